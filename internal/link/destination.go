@@ -1,0 +1,96 @@
+package link
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	whatwgerr "github.com/nlnwa/whatwg-url/errors"
+	whatwg "github.com/nlnwa/whatwg-url/url"
+
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// MaxURLBytes is the length limit of a destination, after encoding.
+const MaxURLBytes = 8192
+
+// A Destination is a URL that a link may lead to.
+type Destination struct {
+	// URL is serialised as a browser would, which makes it printable ASCII.
+	URL string
+	// Host and Port are where an http(s) URL connects to.
+	Host string
+	Port int
+}
+
+// parser follows the URL Standard, which escapes a caret in a path.
+var parser = whatwg.NewParser(whatwg.WithPathPercentEncodeSet(whatwg.PathPercentEncodeSet.Set('^')))
+
+var (
+	schemePrefix = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):`)
+	hostAndPort  = regexp.MustCompile(`^(?i:localhost|[^:]+\.[^:]+):\d+([/?#]|$)`)
+	pathOnly     = regexp.MustCompile(`^https:///[^/]`)
+	lineBreaks   = strings.NewReplacer("\t", "", "\n", "", "\r", "")
+)
+
+// ParseDestination reads a URL as a person gave it. Besides http and https it
+// accepts the given lower-case schemes.
+func ParseDestination(raw string, schemes []string) (Destination, error) {
+	// Parsing can shorten a URL, but no real one by this much.
+	if len(raw) > 2*MaxURLBytes {
+		return Destination{}, tooLong(len(raw))
+	}
+	raw = strings.TrimLeftFunc(raw, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) })
+	raw = lineBreaks.Replace(strings.TrimRightFunc(raw, func(r rune) bool { return r <= ' ' }))
+	if raw == "" {
+		return Destination{}, problem.Invalid("url", "url_missing", "a link needs a url to lead to")
+	}
+
+	scheme := ""
+	if m := schemePrefix.FindStringSubmatch(raw); m != nil {
+		scheme = strings.ToLower(m[1])
+	}
+	web := scheme == "http" || scheme == "https"
+	bare := false
+	switch {
+	case web || slices.Contains(schemes, scheme):
+	case scheme == "" || hostAndPort.MatchString(raw):
+		raw, web, bare = "https://"+raw, true, true
+	case RunsInBrowser(scheme):
+		return Destination{}, problem.Invalid("url", "url_scheme", "a link can never lead to a %s: URL", scheme)
+	default:
+		return Destination{}, problem.Invalid("url", "url_scheme",
+			"the scheme %.40s: is not allowed; an admin can allow it with --allow-scheme", scheme)
+	}
+
+	u, err := parser.Parse(raw)
+	if err != nil {
+		return Destination{}, problem.Invalid("url", "url_invalid", "the url cannot be read: %s", whatwgerr.Type(err))
+	}
+	d := Destination{URL: u.Href(false)}
+	switch {
+	case u.Username() != "" || u.Password() != "":
+		return Destination{}, problem.Invalid("url", "url_credentials",
+			"the url has a user name or password before its host, which hides that it leads to %.253s", u.Hostname())
+	case bare && (pathOnly.MatchString(raw) || !strings.ContainsAny(u.Hostname(), ".:") && u.Hostname() != "localhost"):
+		return Destination{}, problem.Invalid("url", "url_invalid",
+			"the url has neither a scheme nor a full host name; write it like https://example.com/page")
+	case len(d.URL) > MaxURLBytes:
+		return Destination{}, tooLong(len(d.URL))
+	}
+	if web {
+		d.Host, d.Port = strings.TrimSuffix(u.Hostname(), "."), u.DecodedPort()
+	}
+	return d, nil
+}
+
+// RunsInBrowser reports whether URLs of the scheme carry code or reach into
+// the visitor's own machine. No setting allows those.
+func RunsInBrowser(scheme string) bool {
+	return slices.Contains([]string{"javascript", "vbscript", "data", "blob", "file", "filesystem"}, scheme)
+}
+
+func tooLong(n int) error {
+	return problem.Invalid("url", "url_too_long", "the url has %d bytes once encoded; the limit is %d", n, MaxURLBytes)
+}

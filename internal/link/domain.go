@@ -1,0 +1,135 @@
+package link
+
+import (
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	whatwg "github.com/nlnwa/whatwg-url/url"
+
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// A Domain is a host that short links live on. Requests are matched by Host
+// alone; Scheme and Port only say how short URLs are written.
+type Domain struct {
+	ID     int64  `json:"id"`
+	Scheme string `json:"scheme"`
+	// Host is lower-case ASCII without a trailing dot.
+	Host string `json:"host"`
+	// Port is zero for the scheme's own.
+	Port    int  `json:"port,omitempty"`
+	Default bool `json:"default,omitempty"`
+}
+
+const maxHostBytes = 253
+
+var hostName = regexp.MustCompile(`^([a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])$`)
+
+// ParseDomain reads "sho.rt", "kürz.example:8443" or "http://sho.rt". Without a
+// scheme, localhost and IP addresses get http, and all other hosts https.
+func ParseDomain(raw string) (Domain, error) {
+	invalid := func() (Domain, error) {
+		return Domain{}, problem.Invalid("domain", "domain_invalid",
+			"%.100q is not a domain; write it like sho.rt or http://localhost:8080", raw)
+	}
+	text := strings.TrimSpace(raw)
+	if len(text) > 4*maxHostBytes {
+		return invalid()
+	}
+	bare := !strings.Contains(text, "://")
+	if bare {
+		text = "https://" + text
+	}
+	u, err := whatwg.Parse(text)
+	if err != nil || (u.Scheme() != "http" && u.Scheme() != "https") || u.Href(false) != u.Scheme()+"://"+u.Host()+"/" {
+		return invalid()
+	}
+	d := Domain{Scheme: u.Scheme(), Host: strings.TrimSuffix(u.Hostname(), ".")}
+	if len(d.Host) > maxHostBytes || !hostName.MatchString(d.Host) {
+		return invalid()
+	}
+	if u.Port() != "" {
+		d.Port = u.DecodedPort()
+	}
+	if bare && (u.IsIPv4() || u.IsIPv6() || d.Host == "localhost" || d.Port == 80) {
+		return ParseDomain("http://" + strings.TrimSpace(raw))
+	}
+	return d, nil
+}
+
+// Name returns the host, with its port if it has one.
+func (d Domain) Name() string {
+	if d.Port == 0 {
+		return d.Host
+	}
+	return d.Host + ":" + strconv.Itoa(d.Port)
+}
+
+// ShortURL returns the address of code on the domain, in ASCII.
+func (d Domain) ShortURL(code string) string {
+	return (&url.URL{Scheme: d.Scheme, Host: d.Name(), Path: "/" + code}).String()
+}
+
+// Domains is the list of an installation's short domains.
+type Domains []Domain
+
+// Default returns the domain that answers for unknown hosts.
+func (ds Domains) Default() Domain {
+	d, _ := ds.find(func(d Domain) bool { return d.Default })
+	return d
+}
+
+// ByID returns the domain with the given id.
+func (ds Domains) ByID(id int64) (Domain, bool) {
+	return ds.find(func(d Domain) bool { return d.ID == id })
+}
+
+// ByHost returns the domain with the given canonical host.
+func (ds Domains) ByHost(host string) (Domain, bool) {
+	return ds.find(func(d Domain) bool { return d.Host == host })
+}
+
+// Named returns the domain that a user means by name, in any spelling.
+func (ds Domains) Named(name string) (Domain, error) {
+	if d, ok := ds.find(func(d Domain) bool { return d.Name() == name }); ok {
+		return d, nil
+	}
+	parsed, err := ParseDomain(name)
+	if err != nil {
+		return Domain{}, err
+	}
+	if d, ok := ds.ByHost(parsed.Host); ok {
+		return d, nil
+	}
+	return Domain{}, problem.Invalid("domain", "domain_unknown", "%s is not one of the short domains; add it first", parsed.Host)
+}
+
+// Serving returns the domain that answers a request with the given Host header.
+func (ds Domains) Serving(hostHeader string) Domain {
+	host := hostHeader
+	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
+		host = host[:i]
+	}
+	if d, ok := ds.ByHost(strings.ToLower(strings.TrimSuffix(host, "."))); ok {
+		return d
+	}
+	return ds.Default()
+}
+
+// Contain reports whether dest leads back to one of the domains. A domain with
+// a port shares its host with other services, so only that port counts.
+func (ds Domains) Contain(dest Destination) bool {
+	d, ok := ds.ByHost(dest.Host)
+	return ok && (d.Port == 0 || d.Port == dest.Port)
+}
+
+func (ds Domains) find(match func(Domain) bool) (Domain, bool) {
+	for _, d := range ds {
+		if match(d) {
+			return d, true
+		}
+	}
+	return Domain{}, false
+}

@@ -1,0 +1,112 @@
+package origin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// Redis is the cache that all edges share. A value is a record's sequence, a
+// space and its JSON. Redis may lose or resurrect any value at any time, so a
+// reader must judge the sequence.
+type Redis struct{ client *redis.Client }
+
+// OpenRedis returns a client whose commands fail after the timeout, without a
+// retry. It does not connect yet.
+func OpenRedis(url string, timeout time.Duration) (*Redis, error) {
+	opts, err := redis.ParseURL(url)
+	if err != nil { // its text can show the password
+		return nil, errors.New("the Redis URL is malformed; write it like redis://:password@host:6379/0")
+	}
+	opts.ContextTimeoutEnabled = true
+	opts.DialTimeout, opts.ReadTimeout, opts.WriteTimeout, opts.PoolTimeout = timeout, timeout, timeout, timeout
+	opts.MaxRetries, opts.DialerRetries = -1, 1
+	opts.Protocol, opts.DisableIdentity = 2, true
+	if opts.PoolSize == 0 {
+		opts.PoolSize = 64
+	}
+	return &Redis{redis.NewClient(opts)}, nil
+}
+
+// Close closes the connections.
+func (r *Redis) Close() error { return r.client.Close() }
+
+// lifetime is 7 days, give or take half a day, so that a campaign's links do
+// not all expire together.
+func lifetime() time.Duration {
+	const day = 24 * time.Hour
+	return (7*day - day/2 + rand.N(day)).Truncate(time.Second)
+}
+
+func redisKey(epoch, name string) string { return "el:" + epoch + ":" + name }
+
+// Get returns the record of key and renews its lifetime. A value that cannot
+// be read is a miss.
+func (r *Redis) Get(ctx context.Context, epoch string, key link.Key) (rec link.Record, found bool, err error) {
+	value, err := r.client.GetEx(ctx, redisKey(epoch, key.String()), lifetime()).Result()
+	if errors.Is(err, redis.Nil) {
+		return link.Record{}, false, nil
+	}
+	if err != nil {
+		return link.Record{}, false, fmt.Errorf("read Redis: %w", err)
+	}
+	_, body, _ := strings.Cut(value, " ")
+	return rec, json.Unmarshal([]byte(body), &rec) == nil && rec.Key == key, nil
+}
+
+const setIfNewerSource = `
+local held = tonumber(string.match(redis.call('GET', KEYS[1]) or '', '^%d+'))
+if not held or held <= tonumber(string.match(ARGV[1], '^%d+')) then
+  redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2])
+end
+return 0`
+
+var setIfNewer = redis.NewScript(setIfNewerSource)
+
+// Put stores each record unless Redis holds a newer one. A deletion is stored
+// like any record, so that a slow writer cannot bring the link back.
+func (r *Redis) Put(ctx context.Context, epoch string, records []link.Record) error {
+	_, err := r.client.Pipelined(ctx, func(p redis.Pipeliner) error {
+		p.ScriptLoad(ctx, setIfNewerSource) // a restarted Redis has forgotten it
+		for _, rec := range records {
+			value := strconv.FormatInt(rec.Seq, 10) + " " + string(wire.Encode(rec))
+			setIfNewer.EvalSha(ctx, p, []string{redisKey(epoch, rec.Key.String())}, value, int64(lifetime().Seconds()))
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("write Redis: %w", err)
+	}
+	return nil
+}
+
+// Cursor returns the sequence up to which Redis has been given the change log.
+// It lives in Redis so that a Redis that goes back in time takes it along.
+func (r *Redis) Cursor(ctx context.Context, epoch string) (seq int64, found bool, err error) {
+	seq, err = r.client.Get(ctx, redisKey(epoch, "cursor")).Int64()
+	if errors.Is(err, redis.Nil) {
+		return 0, false, nil
+	}
+	if err != nil {
+		return 0, false, fmt.Errorf("read Redis: %w", err)
+	}
+	return seq, true, nil
+}
+
+// SetCursor stores what [Redis.Cursor] returns.
+func (r *Redis) SetCursor(ctx context.Context, epoch string, seq int64) error {
+	if err := r.client.Set(ctx, redisKey(epoch, "cursor"), seq, lifetime()).Err(); err != nil {
+		return fmt.Errorf("write Redis: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+// Package origin reads what lies behind an edge: links, domains, the change log
+// and filter snapshots in SQL, and links in Redis. It never writes SQL, so all
+// of it works on a read-only account.
+package origin
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// A Source says where the database is: in MySQL, or else in a SQLite file.
+type Source struct {
+	// MySQL is a DSN, as in "user:password@tcp(host:3306)/edgelink".
+	MySQL string
+	// SQLite is a path. The program must have registered the driver "sqlite".
+	SQLite string
+}
+
+// Open returns a pool of at most conns connections. It does not connect yet.
+func (s Source) Open(conns int, log *slog.Logger) (*sql.DB, error) {
+	pool, err := s.open(log)
+	if err != nil {
+		return nil, err
+	}
+	pool.SetMaxOpenConns(conns)
+	pool.SetMaxIdleConns(conns)
+	pool.SetConnMaxLifetime(4 * time.Minute)
+	pool.SetConnMaxIdleTime(8 * time.Second)
+	return pool, nil
+}
+
+func (s Source) open(log *slog.Logger) (*sql.DB, error) {
+	if s.MySQL == "" {
+		if s.SQLite == "" {
+			return nil, errors.New("no database is set")
+		}
+		file := url.URL{Scheme: "file", OmitHost: true, Path: s.SQLite, RawQuery: "_txlock=immediate" +
+			"&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"}
+		return sql.Open("sqlite", file.String())
+	}
+
+	cfg, err := mysql.ParseDSN(s.MySQL)
+	if err != nil || cfg.DBName == "" { // the driver's text can show the password
+		return nil, errors.New("the MySQL DSN is malformed; write it like user:password@tcp(host:3306)/edgelink")
+	}
+	// Interpolation saves two round trips a query, and is safe in utf8mb4.
+	cfg.InterpolateParams = true
+	if err := cfg.Apply(mysql.Charset("utf8mb4", "")); err != nil {
+		return nil, err
+	}
+	cfg.ClientFoundRows = true
+	cfg.RejectReadOnly = true
+	cfg.Timeout = 2 * time.Second
+	cfg.ReadTimeout, cfg.WriteTimeout = time.Minute, time.Minute
+	cfg.Logger = slog.NewLogLogger(log.Handler(), slog.LevelDebug)
+	if cfg.Params == nil {
+		cfg.Params = map[string]string{}
+	}
+	// The server hangs up on a frozen client, which frees the locks it holds.
+	cfg.Params["wait_timeout"] = "15"
+	connector, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("set up MySQL: %w", err)
+	}
+	return sql.OpenDB(connector), nil
+}

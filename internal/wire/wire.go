@@ -1,0 +1,78 @@
+// Package wire holds what control planes and edges say to each other: changes,
+// edges' reports and filter snapshots. Messages are JSON, so that a reader can
+// pass over fields that it does not know, on subjects that carry a version.
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+// NATS subjects.
+const (
+	// ChangesSubject carries a [Batch] from a control plane to all edges.
+	ChangesSubject = "edgelink.v1.changes"
+	// ReportsSubject carries a [Report] from an edge to all control planes.
+	ReportsSubject = "edgelink.v1.reports"
+)
+
+// Kind is the type of a change.
+type Kind string
+
+// The kinds of change.
+const (
+	// LinkAdded is a link whose key was never used before, so that no cache
+	// anywhere can hold an older value for it.
+	LinkAdded Kind = "link.added"
+	// LinkChanged is any other write of a link, deletion included.
+	LinkChanged Kind = "link.changed"
+	// DomainsChanged carries the whole new list of domains.
+	DomainsChanged Kind = "domains.changed"
+)
+
+// A Change is one entry of the change log.
+type Change struct {
+	Seq     int64        `json:"seq"`
+	Kind    Kind         `json:"kind"`
+	Link    *link.Record `json:"link,omitempty"`
+	Domains link.Domains `json:"domains,omitempty"`
+}
+
+// A Batch is a run of consecutive changes.
+type Batch struct {
+	Epoch   string   `json:"epoch"`
+	Changes []Change `json:"changes"`
+}
+
+// ReportEvery is how often an edge reports when nothing happens.
+const ReportEvery = 500 * time.Millisecond
+
+// A Report is an edge's sign of life and its acknowledgement.
+type Report struct {
+	Edge string `json:"edge"`
+	Name string `json:"name"`
+	// MaxStale is how long the edge serves without being current.
+	MaxStale time.Duration `json:"max_stale"`
+	// Epoch and Seq say that no tier answers as before that change any more.
+	Epoch string `json:"epoch"`
+	Seq   int64  `json:"seq"`
+	// Join asks for a place in the register, and Leave gives it up.
+	Join  bool `json:"join,omitempty"`
+	Leave bool `json:"leave,omitempty"`
+}
+
+// Encode returns v as JSON on one line, with "&" left as it is: URLs are full
+// of them. It is meant for plain data, and panics on a type that has no JSON.
+func Encode(v any) []byte {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		panic(fmt.Sprintf("wire: %v", err))
+	}
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+}
