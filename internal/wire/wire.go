@@ -48,6 +48,11 @@ type Batch struct {
 	Changes []Change `json:"changes"`
 }
 
+// EncodeBatch returns the message of a batch whose changes are encoded already.
+func EncodeBatch(epoch string, changes [][]byte) []byte {
+	return fmt.Appendf(nil, `{"epoch":%s,"changes":[%s]}`, Encode(epoch), bytes.Join(changes, []byte(",")))
+}
+
 // ReportEvery is how often an edge reports when nothing happens.
 const ReportEvery = 500 * time.Millisecond
 

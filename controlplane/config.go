@@ -1,0 +1,83 @@
+package controlplane
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+// Config is the settings of a control plane.
+type Config struct {
+	// AdminListen is the address of the API. The default is 127.0.0.1:8081.
+	AdminListen string
+	// AdminKey replaces the admin's API key. Without it, the first start makes
+	// a key and passes it to Ready.
+	AdminKey string
+
+	// MySQL is the DSN of the database.
+	MySQL string
+	// SQLite is the path of the database if MySQL is empty. The program must
+	// import modernc.org/sqlite.
+	SQLite string
+	// Redis is the URL of the edges' shared cache, and may be empty.
+	Redis string
+	// NATS is the URL of the NATS server.
+	NATS string
+	// NATSServer is a server in this process, to use in place of NATS.
+	NATSServer nats.InProcessConnProvider
+
+	// Domain is the default short domain, such as "sho.rt".
+	Domain string
+	// ProvisionalDomain stands in until Domain has been set once. The default
+	// is localhost:8080.
+	ProvisionalDomain string
+	// AllowSchemes lists the schemes that destinations may have besides http
+	// and https.
+	AllowSchemes []string
+	// ChangeRetention is how long the change log is kept. The default is 7 days.
+	ChangeRetention time.Duration
+
+	// Log defaults to [slog.Default].
+	Log *slog.Logger
+	// Ready, if set, is called once, when the API answers.
+	Ready func(Started)
+}
+
+// Started describes a control plane that is up.
+type Started struct {
+	// AdminAddr is the address that the API is bound to.
+	AdminAddr string
+	// NewAdminKey is set if this start made the key. It is never shown again.
+	NewAdminKey string
+}
+
+// settle fills in the defaults, checks the settings, and returns the domain.
+func (c *Config) settle() (link.Domain, error) {
+	c.AdminListen = cmp.Or(c.AdminListen, "127.0.0.1:8081")
+	c.AdminKey = strings.TrimSpace(c.AdminKey)
+	c.ChangeRetention = cmp.Or(c.ChangeRetention, 7*24*time.Hour)
+	c.Log = cmp.Or(c.Log, slog.Default())
+	if c.ChangeRetention < time.Second {
+		return link.Domain{}, errors.New("the change log must be kept for at least a second")
+	}
+
+	var schemes []string
+	for _, given := range c.AllowSchemes {
+		scheme := strings.ToLower(strings.Trim(given, " :/"))
+		if link.RunsInBrowser(scheme) {
+			return link.Domain{}, fmt.Errorf("the scheme %s can never be allowed", scheme)
+		}
+		if scheme != "" {
+			schemes = append(schemes, scheme)
+		}
+	}
+	c.AllowSchemes = schemes
+	return link.ParseDomain(cmp.Or(c.Domain, c.ProvisionalDomain, "localhost:8080"))
+}

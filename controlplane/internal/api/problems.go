@@ -1,0 +1,79 @@
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/gin-gonic/gin"
+
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const problemType = "application/problem+json"
+
+// explain returns the problem to show for err. Any other error comes from the
+// database; its text goes to the log, and the caller gets an id to find it by.
+func (a *API) explain(ctx context.Context, err error) *problem.Problem {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		return p
+	}
+	id := rand.Text()[:10]
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		a.Log.Error("a request failed", "id", id, "error", err)
+	}
+	return problem.New(http.StatusServiceUnavailable, "unavailable",
+		"the database did not answer, and a write may or may not have been made; the log has the cause under the id %s", id)
+}
+
+// refusal carries a problem through huma.
+type refusal struct{ *problem.Problem }
+
+func (r refusal) GetStatus() int          { return r.Status }
+func (refusal) ContentType(string) string { return problemType }
+
+// abort answers with a problem outside of huma.
+func abort(c *gin.Context, p *problem.Problem) {
+	advise(c.Header, p)
+	c.Data(p.Status, problemType, append(wire.Encode(p), '\n'))
+	c.Abort()
+}
+
+func advise(setHeader func(name, value string), p *problem.Problem) {
+	switch p.Status {
+	case http.StatusUnauthorized:
+		setHeader("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		setHeader("Retry-After", "1")
+	}
+}
+
+// restate gives huma's own complaints the shape of all other problems.
+func restate(ctx huma.Context, _ string, body any) (any, error) {
+	switch e := body.(type) {
+	case refusal:
+		advise(ctx.SetHeader, e.Problem)
+	case *huma.ErrorModel:
+		p := problem.New(e.Status, "request_invalid", "%s", e.Detail)
+		if e.Status == http.StatusRequestEntityTooLarge {
+			p.Code = "request_too_large"
+		}
+		if len(e.Errors) > 0 {
+			first := e.Errors[0]
+			_, p.Field, _ = strings.Cut(first.Location, ".")
+			p.Detail = first.Location + ": " + first.Message
+		}
+		return p, nil
+	}
+	return body, nil
+}
+
+func problemResponse(api huma.API) *huma.Response {
+	schema := api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[problem.Problem](), true, "")
+	return &huma.Response{Description: "A problem", Content: map[string]*huma.MediaType{problemType: {Schema: schema}}}
+}

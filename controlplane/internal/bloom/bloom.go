@@ -1,0 +1,134 @@
+// Package bloom builds the filter with which edges turn away unknown codes, and
+// stores its snapshots where edges can read them.
+package bloom
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/bits-and-blooms/bloom/v3"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	// falsePositives at capacity costs 1.2 bytes a link.
+	falsePositives = 0.01
+	minCapacity    = 10_000
+	// A new filter has room for a quarter more links than there are, and is
+	// replaced when it may be 95% full.
+	headroom = 1.25
+	fullAt   = 0.95
+	// maxAge bounds how long deleted links stay in the filter.
+	maxAge = 24 * time.Hour
+
+	scanStep  = 10_000
+	partBytes = 1 << 20
+)
+
+// Job builds a new snapshot whenever the newest no longer serves.
+func Job(d *db.DB, log *slog.Logger) jobs.Job {
+	return jobs.Job{Name: "build the Bloom filter", Every: time.Second, Do: func(ctx context.Context) error {
+		last, err := newest(ctx, d)
+		if err != nil {
+			return err
+		}
+		head, err := origin.ReadHead(ctx, d)
+		if err != nil || last.serves(head) {
+			return err
+		}
+		next, data, err := build(ctx, d, head)
+		if err != nil {
+			return fmt.Errorf("read the links: %w", err)
+		}
+		// The clock keeps two builders, should a lease be overrun, apart.
+		next.generation = max(last.generation+1, time.Now().UnixMicro())
+		if err := store(ctx, d, next, data, last.generation); err != nil {
+			return fmt.Errorf("store the snapshot: %w", err)
+		}
+		log.Debug("built the Bloom filter", "links", next.links, "capacity", next.capacity, "bytes", len(data))
+		return nil
+	}}
+}
+
+// A snapshot is a row of the table filters.
+type snapshot struct {
+	epoch                                     string
+	generation, seq, links, capacity, builtAt int64
+}
+
+// serves reports whether the snapshot and the changes since make a good filter.
+// It counts each change as a new link, which also bounds an edge's catching up.
+func (s snapshot) serves(head origin.Head) bool {
+	since := head.Seq - s.seq
+	return s.epoch == head.Epoch && s.seq >= head.Pruned && since >= 0 &&
+		float64(s.links+since) < fullAt*float64(s.capacity) &&
+		(since == 0 || time.Since(time.UnixMilli(s.builtAt)) < maxAge)
+}
+
+func newest(ctx context.Context, d *db.DB) (s snapshot, err error) {
+	err = d.QueryRowContext(ctx, `SELECT generation, epoch, seq, links, capacity, built_at FROM filters ORDER BY generation DESC LIMIT 1`).
+		Scan(&s.generation, &s.epoch, &s.seq, &s.links, &s.capacity, &s.builtAt)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return snapshot{}, fmt.Errorf("read the newest snapshot: %w", err)
+	}
+	return s, nil
+}
+
+// build needs no lock. A link's id is the sequence that made it, so the scan
+// finds all that existed at the head and still does; the log has the rest.
+func build(ctx context.Context, d *db.DB, head origin.Head) (snapshot, []byte, error) {
+	s := snapshot{epoch: head.Epoch, seq: head.Seq, builtAt: time.Now().UnixMilli()}
+	if err := d.QueryRowContext(ctx, `SELECT COUNT(*) FROM links WHERE deleted_seq = 0`).Scan(&s.links); err != nil {
+		return snapshot{}, nil, err
+	}
+	s.capacity = max(minCapacity, int64(headroom*float64(s.links)))
+	filter := bloom.NewWithEstimates(uint(s.capacity), falsePositives)
+
+	for after := int64(0); ; {
+		page, err := origin.Select(ctx, d, func(r *link.Record) []any { return []any{&r.ID, &r.Domain, &r.Code} },
+			`SELECT id, domain_id, code FROM links WHERE id > ? AND id <= ? AND deleted_seq = 0 ORDER BY id LIMIT ?`,
+			after, head.Seq, scanStep)
+		if err != nil {
+			return snapshot{}, nil, err
+		}
+		for _, r := range page {
+			filter.AddString(r.Key.String())
+			after = r.ID
+		}
+		if len(page) < scanStep {
+			data, err := wire.Snapshot{Epoch: head.Epoch, Seq: head.Seq, Filter: filter}.Encode()
+			return s, data, err
+		}
+	}
+}
+
+// store keeps the previous generation, which an edge may be downloading.
+func store(ctx context.Context, d *db.DB, s snapshot, data []byte, previous int64) error {
+	for i, part := range slices.Collect(slices.Chunk(data, partBytes)) {
+		if _, err := d.ExecContext(ctx, `INSERT INTO filter_parts (generation, part, data) VALUES (?, ?, ?)`, s.generation, i, part); err != nil {
+			return err
+		}
+	}
+	return d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `INSERT INTO filters (generation, epoch, seq, links, capacity, built_at) VALUES (?, ?, ?, ?, ?, ?)`,
+			s.generation, s.epoch, s.seq, s.links, s.capacity, s.builtAt)
+		if err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM filters WHERE generation < ?`, previous); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `DELETE FROM filter_parts WHERE generation < ?`, previous)
+		return err
+	})
+}

@@ -1,0 +1,164 @@
+// Package changes owns the change log: committing to it, delivering it to edges
+// and to Redis, the register of edges, and the receipts that their
+// acknowledgements add up to.
+package changes
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// maxMessageBytes leaves room below NATS's default limit of 1 MiB.
+const maxMessageBytes = 512 << 10
+
+// Log is one control plane's handle on the change log.
+type Log struct {
+	db   *db.DB
+	nats *nats.Conn
+	log  *slog.Logger
+
+	// committing keeps this process's messages in the order of their commits.
+	committing sync.Mutex
+	committed  chan struct{}
+	reports    reports
+}
+
+// Open starts the log if the database is new, and listens to the edges for as
+// long as nc is open.
+func Open(ctx context.Context, d *db.DB, nc *nats.Conn, log *slog.Logger) (*Log, error) {
+	epoch := rand.Text()[:10]
+	if _, err := d.Seed(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`, epoch); err != nil {
+		return nil, fmt.Errorf("start the change log: %w", err)
+	}
+	l := &Log{db: d, nats: nc, log: log, committed: make(chan struct{}, 1)}
+	l.reports.latest, l.reports.news = map[string]report{}, make(chan struct{})
+	if _, err := nc.Subscribe(wire.ReportsSubject, l.hear); err != nil {
+		return nil, fmt.Errorf("listen to the edges: %w", err)
+	}
+	return l, nil
+}
+
+// A Tx is a transaction that holds the log's lock: no other write is under way.
+type Tx struct {
+	*sql.Tx
+	// Now is the time of every change in the transaction.
+	Now time.Time
+
+	head    origin.Head
+	changes []wire.Change
+}
+
+// NextSeq returns the sequence that the next change will get.
+func (tx *Tx) NextSeq() int64 { return tx.head.Seq + 1 }
+
+// AppendLink logs the new record of a link.
+func (tx *Tx) AppendLink(kind wire.Kind, r link.Record) {
+	r.Seq = tx.NextSeq()
+	tx.append(wire.Change{Kind: kind, Link: &r})
+}
+
+// AppendDomains logs the new list of domains.
+func (tx *Tx) AppendDomains(ds link.Domains) {
+	tx.append(wire.Change{Kind: wire.DomainsChanged, Domains: ds})
+}
+
+func (tx *Tx) append(c wire.Change) {
+	tx.head.Seq++
+	c.Seq = tx.head.Seq
+	tx.changes = append(tx.changes, c)
+}
+
+// Commit runs fn, perhaps more than once, and commits its work together with
+// the changes that it appended. It then sends them on their way to the edges.
+func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (Ticket, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	l.committing.Lock()
+	defer l.committing.Unlock()
+
+	var (
+		ticket Ticket
+		bodies [][]byte
+	)
+	err := l.locked(ctx, func(ctx context.Context, tx *Tx) (err error) {
+		if err := fn(ctx, tx); err != nil {
+			return err
+		}
+		if bodies, err = tx.store(ctx); err != nil {
+			return err
+		}
+		// Edges join under the same lock: one that is missing here has yet to
+		// read the head, and will find these changes before it serves.
+		ticket = Ticket{epoch: tx.head.Epoch, seq: tx.head.Seq}
+		ticket.edges, err = readRegister(ctx, tx)
+		return err
+	})
+	if err != nil {
+		return Ticket{}, err
+	}
+	l.publish(ticket.epoch, bodies)
+	select {
+	case l.committed <- struct{}{}:
+	default:
+	}
+	return ticket, nil
+}
+
+func (l *Log) locked(ctx context.Context, fn func(context.Context, *Tx) error) error {
+	return l.db.Tx(ctx, func(ctx context.Context, sqlTx *sql.Tx) error {
+		tx := &Tx{Tx: sqlTx}
+		err := tx.QueryRowContext(ctx, `SELECT epoch, seq, pruned FROM change_head WHERE id = 1`+l.db.ForUpdate()).
+			Scan(&tx.head.Epoch, &tx.head.Seq, &tx.head.Pruned)
+		if err != nil {
+			return fmt.Errorf("lock the change log: %w", err)
+		}
+		tx.Now = time.Now()
+		return fn(ctx, tx)
+	})
+}
+
+// store writes the appended changes, and returns them encoded.
+func (tx *Tx) store(ctx context.Context) ([][]byte, error) {
+	if len(tx.changes) == 0 {
+		return nil, nil
+	}
+	bodies, rows := make([][]byte, len(tx.changes)), make([][]any, len(tx.changes))
+	for i, c := range tx.changes {
+		bodies[i] = wire.Encode(c)
+		rows[i] = []any{c.Seq, string(c.Kind), tx.Now.UnixMilli(), string(bodies[i])}
+	}
+	if err := db.Insert(ctx, tx.Tx, "changes (seq, kind, committed_at, body)", rows); err != nil {
+		return nil, err
+	}
+	if _, err := tx.ExecContext(ctx, `UPDATE change_head SET seq = ? WHERE id = 1`, tx.head.Seq); err != nil {
+		return nil, fmt.Errorf("advance the change log: %w", err)
+	}
+	return bodies, nil
+}
+
+// publish is best effort: an edge reads from the database what does not arrive.
+func (l *Log) publish(epoch string, bodies [][]byte) {
+	for len(bodies) > 0 {
+		n := 1
+		for size := len(bodies[0]); n < len(bodies) && size < maxMessageBytes; n++ {
+			size += len(bodies[n])
+		}
+		if err := l.nats.Publish(wire.ChangesSubject, wire.EncodeBatch(epoch, bodies[:n])); err != nil {
+			l.log.Debug("changes were not published", "error", err)
+			return
+		}
+		bodies = bodies[n:]
+	}
+}

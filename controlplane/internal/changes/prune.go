@@ -1,0 +1,43 @@
+package changes
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+)
+
+// pruneStep keeps the log's lock short.
+const pruneStep = 1000
+
+// PruneJob deletes the changes that are older than the retention.
+func (l *Log) PruneJob(retention time.Duration) jobs.Job {
+	return jobs.Job{Name: "prune the change log", Every: min(retention, time.Minute), Do: func(ctx context.Context) error {
+		for {
+			if more, err := l.prune(ctx, retention); err != nil || !more {
+				return err
+			}
+		}
+	}}
+}
+
+func (l *Log) prune(ctx context.Context, retention time.Duration) (more bool, err error) {
+	err = l.locked(ctx, func(ctx context.Context, tx *Tx) error {
+		var upTo int64
+		err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(seq), 0) FROM changes WHERE seq <= ? AND committed_at < ?`,
+			tx.head.Pruned+pruneStep, tx.Now.Add(-retention).UnixMilli()).Scan(&upTo)
+		if more = upTo > 0; err != nil || !more {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM changes WHERE seq <= ?`, upTo); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `UPDATE change_head SET pruned = ? WHERE id = 1`, upTo)
+		return err
+	})
+	if err != nil {
+		return false, fmt.Errorf("prune: %w", err)
+	}
+	return more, nil
+}

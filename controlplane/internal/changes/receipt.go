@@ -1,0 +1,123 @@
+package changes
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// maxWait is how long a write waits for live edges.
+const maxWait = time.Second
+
+// The statuses of a receipt.
+const (
+	Confirmed = "confirmed"
+	Pending   = "pending"
+	Partial   = "partial"
+)
+
+// A Receipt says how far a change has come.
+type Receipt struct {
+	Seq         int64    `json:"seq"`
+	Status      string   `json:"status" enum:"confirmed,pending,partial" doc:"confirmed: no registered edge gives the old answer again. pending: a live edge is slow. partial: only silent edges remain."`
+	Pending     []string `json:"pending" nullable:"false" doc:"Live edges that have not applied the change."`
+	Unreachable []string `json:"unreachable" nullable:"false" doc:"Silent edges that have not applied the change."`
+}
+
+// A Ticket is a point of the log, and the edges that must reach it.
+type Ticket struct {
+	epoch string
+	seq   int64
+	edges []report
+}
+
+// Await returns the receipt as soon as no live edge is missing from it, or else
+// after a second. A silent edge is not waited for.
+func (l *Log) Await(ctx context.Context, t Ticket) Receipt {
+	var receipt Receipt
+	l.watch(ctx, t, maxWait, func(edges []report) bool {
+		receipt = t.receipt(edges)
+		return receipt.Status != Pending
+	})
+	return receipt
+}
+
+// Receipt returns the present state of an earlier write.
+func (l *Log) Receipt(ctx context.Context, seq int64) (Receipt, error) {
+	t, err := l.ticket(ctx)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if seq < 1 || seq > t.seq {
+		return Receipt{}, problem.New(http.StatusNotFound, "receipt_not_found", "no change has the sequence %d", seq)
+	}
+	t.seq = seq
+	edges, _ := l.reports.update(t.edges)
+	return t.receipt(edges), nil
+}
+
+// RollCall gives the registered edges time to report, so that a control plane
+// that has just started does not take them for silent.
+func (l *Log) RollCall(ctx context.Context) error {
+	t, err := l.ticket(ctx)
+	if err != nil {
+		return err
+	}
+	l.watch(ctx, t, 3*wire.ReportEvery, func(edges []report) bool {
+		return !slices.ContainsFunc(edges, func(r report) bool { return !r.live() })
+	})
+	return nil
+}
+
+// watch shows the ticket's edges to done whenever one reports, until it
+// returns true or the time is up.
+func (l *Log) watch(ctx context.Context, t Ticket, limit time.Duration, done func([]report) bool) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for {
+		edges, news := l.reports.update(t.edges)
+		if done(edges) || ctx.Err() != nil {
+			return
+		}
+		select {
+		case <-news:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// ticket returns the ticket of the head. The register is read second, so an
+// edge that is missing from it joins after that head.
+func (l *Log) ticket(ctx context.Context) (Ticket, error) {
+	head, err := origin.ReadHead(ctx, l.db)
+	if err != nil {
+		return Ticket{}, err
+	}
+	edges, err := readRegister(ctx, l.db)
+	return Ticket{epoch: head.Epoch, seq: head.Seq, edges: edges}, err
+}
+
+func (t Ticket) receipt(edges []report) Receipt {
+	r := Receipt{Seq: t.seq, Status: Confirmed, Pending: []string{}, Unreachable: []string{}}
+	for _, e := range edges {
+		switch {
+		case e.covers(t.epoch, t.seq):
+		case e.live():
+			r.Pending = append(r.Pending, e.Name)
+		default:
+			r.Unreachable = append(r.Unreachable, e.Name)
+		}
+	}
+	switch {
+	case len(r.Pending) > 0:
+		r.Status = Pending
+	case len(r.Unreachable) > 0:
+		r.Status = Partial
+	}
+	return r
+}

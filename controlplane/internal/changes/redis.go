@@ -1,0 +1,61 @@
+package changes
+
+import (
+	"context"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+)
+
+// RedisJob copies every change of a link to Redis. It follows the log instead
+// of being part of a write, so that Redis can be down or go back in time and
+// still catch up. Edges never depend on its being up to date.
+func (l *Log) RedisJob(redis *origin.Redis) jobs.Job {
+	f := &redisFollower{db: l.db, redis: redis}
+	return jobs.Job{Name: "copy changes to Redis", Every: 500 * time.Millisecond, Wake: l.committed, Do: f.catchUp}
+}
+
+type redisFollower struct {
+	db    origin.Querier
+	redis *origin.Redis
+	epoch string
+	seq   int64
+}
+
+func (f *redisFollower) catchUp(ctx context.Context) error {
+	head, err := origin.ReadHead(ctx, f.db)
+	if err != nil {
+		return err
+	}
+	stored, found, err := f.redis.Cursor(ctx, head.Epoch)
+	if err != nil {
+		return err
+	}
+	// An emptied Redis has no cursor. It is not given the whole log again just
+	// when the database is busiest: visitors refill it with what they need.
+	if found || f.epoch != head.Epoch {
+		f.epoch, f.seq = head.Epoch, stored
+	}
+	for f.seq = max(f.seq, head.Pruned); f.seq < head.Seq; {
+		page, err := origin.Changes(ctx, f.db, f.seq, head.Seq)
+		if err != nil {
+			return err
+		}
+		records := make([]link.Record, 0, len(page))
+		for _, c := range page {
+			if c.Link != nil {
+				records = append(records, *c.Link)
+			}
+		}
+		if err := f.redis.Put(ctx, f.epoch, records); err != nil {
+			return err
+		}
+		f.seq += int64(len(page))
+		if err := f.redis.SetCursor(ctx, f.epoch, f.seq); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package changes
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// An Edge is an entry of the register.
+type Edge struct {
+	ID       string    `json:"id"`
+	Name     string    `json:"name"`
+	Live     bool      `json:"live" doc:"Whether it has reported in the last 2 s."`
+	Acked    int64     `json:"acked" doc:"The last change that it has applied."`
+	Lag      int64     `json:"lag" doc:"How many changes it has yet to apply."`
+	LastSeen time.Time `json:"last_seen"`
+}
+
+// Edges returns the register, by name.
+func (l *Log) Edges(ctx context.Context) ([]Edge, error) {
+	head, err := l.ticket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	heard, _ := l.reports.update(head.edges)
+	edges := make([]Edge, len(heard))
+	for i, r := range heard {
+		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond)}
+		if r.Epoch == head.epoch {
+			e.Acked = r.Seq
+		}
+		e.Lag = max(0, head.seq-e.Acked)
+		edges[i] = e
+	}
+	return edges, nil
+}
+
+// RemoveEdge takes a silent edge off the register, so that receipts no longer
+// count on it. If it comes back, it joins again.
+func (l *Log) RemoveEdge(ctx context.Context, id string) error {
+	edges, err := l.Edges(ctx)
+	if err != nil {
+		return err
+	}
+	switch i := slices.IndexFunc(edges, func(e Edge) bool { return e.ID == id }); {
+	case i < 0:
+		return problem.New(http.StatusNotFound, "edge_not_found", "no registered edge has this id")
+	case edges[i].Live:
+		return problem.New(http.StatusConflict, "edge_live", "the edge %s is running and would join again; stop it first", edges[i].Name)
+	}
+	return l.deregister(ctx, id)
+}
+
+// RegisterJob stores the edges' acknowledgements, so that they outlive this
+// process, and removes the edges that have been silent for so long that they
+// have stopped serving.
+func (l *Log) RegisterJob() jobs.Job {
+	return jobs.Job{Name: "keep the register of edges", Every: time.Second, Do: func(ctx context.Context) error {
+		stored, err := readRegister(ctx, l.db)
+		if err != nil || len(stored) == 0 {
+			return err
+		}
+		heard, _ := l.reports.update(stored)
+		return l.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+			for _, r := range heard {
+				if err := l.keep(ctx, tx, r); err != nil {
+					return fmt.Errorf("update the edge %s: %w", r.Name, err)
+				}
+			}
+			return nil
+		})
+	}}
+}
+
+func (l *Log) keep(ctx context.Context, tx *sql.Tx, r report) (err error) {
+	if time.Since(r.at) > r.MaxStale+silentAfter {
+		l.log.Warn("removing an edge that has been silent for longer than its --max-stale", "edge", r.Name)
+		_, err = tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ? AND seen_at <= ?`, r.Edge, r.at.UnixMilli())
+		return err
+	}
+	_, err = tx.ExecContext(ctx,
+		`UPDATE edges SET name = ?, max_stale = ?, acked_epoch = ?, acked = ?, seen_at = ? WHERE id = ? AND seen_at < ?`,
+		r.Name, r.MaxStale.Milliseconds(), r.Epoch, r.Seq, r.at.UnixMilli(), r.Edge, r.at.UnixMilli())
+	return err
+}
+
+func (l *Log) register(ctx context.Context, r wire.Report) error {
+	return l.locked(ctx, func(ctx context.Context, tx *Tx) error {
+		if _, registered, err := origin.ReadHeadAs(ctx, tx, r.Edge); err != nil || registered {
+			return err
+		}
+		l.log.Info("an edge joins", "edge", r.Name, "id", r.Edge)
+		_, err := tx.ExecContext(ctx, `INSERT INTO edges (id, name, max_stale, acked_epoch, acked, seen_at) VALUES (?, ?, ?, ?, ?, ?)`,
+			r.Edge, r.Name, r.MaxStale.Milliseconds(), r.Epoch, r.Seq, tx.Now.UnixMilli())
+		return err
+	})
+}
+
+func (l *Log) deregister(ctx context.Context, id string) error {
+	return l.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ?`, id)
+		return err
+	})
+}
+
+func readRegister(ctx context.Context, q origin.Querier) ([]report, error) {
+	type row struct {
+		wire.Report
+		maxStale, seenAt int64
+	}
+	rows, err := origin.Select(ctx, q, func(r *row) []any { return []any{&r.Edge, &r.Name, &r.maxStale, &r.Epoch, &r.Seq, &r.seenAt} },
+		`SELECT id, name, max_stale, acked_epoch, acked, seen_at FROM edges ORDER BY name, id`)
+	if err != nil {
+		return nil, fmt.Errorf("read the register of edges: %w", err)
+	}
+	register := make([]report, len(rows))
+	for i, r := range rows {
+		r.MaxStale = time.Duration(r.maxStale) * time.Millisecond
+		register[i] = report{r.Report, time.UnixMilli(r.seenAt)}
+	}
+	return register, nil
+}

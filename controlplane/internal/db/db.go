@@ -1,0 +1,126 @@
+// Package db owns transactions, the schema, and the differences between MySQL
+// and SQLite. Each subject keeps its own SQL, in what the two have in common.
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/trouble"
+)
+
+const (
+	maxConns = 16
+	// txTimeout bounds a transaction with its waits for locks.
+	txTimeout = 10 * time.Second
+	// startTimeout is how long a server that is still starting is waited for.
+	startTimeout = 30 * time.Second
+)
+
+// DB is the control plane's database.
+type DB struct {
+	*sql.DB
+	mysql bool
+}
+
+// Open connects and brings the schema up to date.
+func Open(ctx context.Context, source origin.Source, log *slog.Logger) (*DB, error) {
+	pool, err := source.Open(maxConns, log)
+	if err != nil {
+		return nil, err
+	}
+	d := &DB{DB: pool, mysql: source.MySQL != ""}
+	if err := d.await(ctx, log); err != nil {
+		return nil, errors.Join(fmt.Errorf("connect to the database: %w", err), pool.Close())
+	}
+	if err := d.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("migrate the database: %w", err), pool.Close())
+	}
+	return d, nil
+}
+
+func (d *DB) await(ctx context.Context, log *slog.Logger) error {
+	report := trouble.New(log, "connect to the database")
+	for start := time.Now(); ; time.Sleep(200 * time.Millisecond) {
+		err := d.PingContext(ctx)
+		if _, unreachable := errors.AsType[*net.OpError](err); !unreachable || time.Since(start) > startTimeout {
+			return err
+		}
+		report.Note(ctx, err)
+	}
+}
+
+// Tx runs fn in a transaction in which each statement sees all earlier commits.
+// After a deadlock it runs fn again.
+func (d *DB) Tx(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, txTimeout)
+	defer cancel()
+	for {
+		if err := d.attempt(ctx, fn); !isMySQL(err, errDeadlock, errLockWait) {
+			return err
+		}
+	}
+}
+
+func (d *DB) attempt(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
+	tx, err := d.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	if err := fn(ctx, tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// ForUpdate ends a SELECT whose rows must stay locked until the commit. SQLite
+// needs nothing: its transactions lock the whole file.
+func (d *DB) ForUpdate() string {
+	if d.mysql {
+		return " FOR UPDATE"
+	}
+	return ""
+}
+
+// Now is an expression for the database's clock, in Unix seconds.
+func (d *DB) Now() string {
+	if d.mysql {
+		return "UNIX_TIMESTAMP()"
+	}
+	return "unixepoch()"
+}
+
+// Seed runs an INSERT of a row that may exist already.
+func (d *DB) Seed(ctx context.Context, insert string, args ...any) (inserted bool, err error) {
+	_, err = d.ExecContext(ctx, insert, args...)
+	if isMySQL(err, errDuplicateKey) || (err != nil && strings.Contains(err.Error(), "UNIQUE constraint failed")) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// MySQL's error numbers.
+const (
+	errDuplicateKey = 1062
+	errLockWait     = 1205
+	errDeadlock     = 1213
+)
+
+func isMySQL(err error, numbers ...uint16) bool {
+	for _, n := range numbers {
+		if errors.Is(err, &mysql.MySQLError{Number: n}) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,117 @@
+// Package jobs runs background work on one control plane at a time: the one
+// that holds the lease.
+package jobs
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/trouble"
+)
+
+// The holder gives up well before the others may take over: two renewals can
+// take renewEvery+renewTimeout between them, and the lease is in whole seconds.
+const (
+	leaseSeconds = 6
+	renewEvery   = time.Second
+	renewTimeout = 1500 * time.Millisecond
+)
+
+// A Job is work that is repeated. A process can be frozen past the end of its
+// lease, so Do must be safe, if wasteful, beside a second run.
+type Job struct {
+	Name  string
+	Every time.Duration
+	// Wake, if set, brings the next run forward.
+	Wake <-chan struct{}
+	Do   func(context.Context) error
+}
+
+// Run competes for the lease until ctx ends, and runs the jobs while it has it.
+func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
+	l := lease{db: d, holder: rand.Text()}
+	defer l.release(ctx, log)
+	report := trouble.New(log, "hold the lease for background jobs")
+	holds := func() bool {
+		held, err := l.renew(ctx)
+		report.Note(ctx, err)
+		return held
+	}
+
+	for ok := true; ok; ok = pause(ctx, renewEvery, nil) {
+		if !holds() {
+			continue
+		}
+		term, end := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		for _, job := range jobs {
+			running.Go(func() { job.repeat(term, log) })
+		}
+		for held := true; held; {
+			held = pause(ctx, renewEvery, nil) && holds()
+		}
+		end()
+		running.Wait()
+	}
+}
+
+func (j Job) repeat(ctx context.Context, log *slog.Logger) {
+	report := trouble.New(log, j.Name)
+	for ok := true; ok; {
+		err := j.Do(ctx)
+		report.Note(ctx, err)
+		if err != nil {
+			ok = pause(ctx, min(j.Every, time.Minute), nil)
+		} else {
+			ok = pause(ctx, j.Every, j.Wake)
+		}
+	}
+}
+
+// pause reports whether ctx is still alive after the wait.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	case <-wake:
+	}
+	return ctx.Err() == nil
+}
+
+type lease struct {
+	db     *db.DB
+	holder string
+	seeded bool
+}
+
+func (l *lease) renew(ctx context.Context) (held bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
+	defer cancel()
+	if !l.seeded {
+		if _, err := l.db.Seed(ctx, `INSERT INTO leases (name, holder, held_until) VALUES ('jobs', '', 0)`); err != nil {
+			return false, fmt.Errorf("create the lease: %w", err)
+		}
+		l.seeded = true
+	}
+	res, err := l.db.ExecContext(ctx, `UPDATE leases SET holder = ?, held_until = `+l.db.Now()+` + ?
+		WHERE name = 'jobs' AND (holder = ? OR held_until < `+l.db.Now()+`)`, l.holder, leaseSeconds, l.holder)
+	if err != nil {
+		return false, fmt.Errorf("renew the lease: %w", err)
+	}
+	n, err := res.RowsAffected()
+	return n == 1, err
+}
+
+// release spares the next holder the wait for the lease to run out.
+func (l *lease) release(ctx context.Context, log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewTimeout)
+	defer cancel()
+	if _, err := l.db.ExecContext(ctx, `UPDATE leases SET held_until = 0 WHERE name = 'jobs' AND holder = ?`, l.holder); err != nil {
+		log.Debug("the lease was not released and will run out", "error", err)
+	}
+}

@@ -1,0 +1,101 @@
+// Package controlplane runs the side of Edgelink that owns the links: the API,
+// the change log and the background jobs. Any number can share one database.
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/api"
+	"github.com/edgelink/edgelink/controlplane/internal/bloom"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/httpserver"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// redisTimeout is generous, as no request waits for Redis.
+const redisTimeout = 2 * time.Second
+
+// Run serves until ctx ends, and then finishes the requests under way.
+func Run(ctx context.Context, cfg Config) error {
+	domain, err := cfg.settle()
+	if err != nil {
+		return err
+	}
+	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.AdminListen)
+	if err != nil {
+		return fmt.Errorf("open the admin port: %w", err)
+	}
+	defer ln.Close()
+	database, err := db.Open(ctx, origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}, cfg.Log)
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	nc, err := wire.Connect(cfg.NATS, cfg.NATSServer, "edgelink control", cfg.Log)
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+
+	changeLog, err := changes.Open(ctx, database, nc, cfg.Log)
+	if err != nil {
+		return err
+	}
+	background := []jobs.Job{changeLog.RegisterJob(), changeLog.PruneJob(cfg.ChangeRetention), bloom.Job(database, cfg.Log)}
+	if cfg.Redis != "" {
+		redis, err := origin.OpenRedis(cfg.Redis, redisTimeout)
+		if err != nil {
+			return err
+		}
+		defer redis.Close()
+		background = append(background, changeLog.RedisJob(redis))
+	}
+	sequence, err := codes.Open(ctx, database)
+	if err != nil {
+		return err
+	}
+	a := &api.API{
+		Links:   links.New(database, changeLog, sequence, cfg.AllowSchemes),
+		Domains: domains.New(database, changeLog),
+		Changes: changeLog,
+		Ready:   database.PingContext,
+		Log:     cfg.Log,
+	}
+	if a.Accounts, err = accounts.Open(ctx, database); err != nil {
+		return err
+	}
+	if err := a.Domains.SetDefault(ctx, domain, cfg.Domain == ""); err != nil {
+		return err
+	}
+	if err := changeLog.RollCall(ctx); err != nil {
+		return err
+	}
+	// Nothing may fail between making a key and showing it.
+	newKey, err := a.Accounts.SetAdminKey(ctx, cfg.AdminKey)
+	if err != nil {
+		return err
+	}
+	if cfg.Ready != nil {
+		cfg.Ready(Started{AdminAddr: ln.Addr().String(), NewAdminKey: newKey})
+	}
+
+	// The writer outlives ctx, for the sake of the last requests.
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	work, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	workers.Go(func() { a.Links.Run(work) })
+	workers.Go(func() { jobs.Run(work, database, cfg.Log, background...) })
+	return httpserver.Serve(ctx, ln, a.Handler(), cfg.Log)
+}
