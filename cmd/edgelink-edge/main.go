@@ -1,0 +1,34 @@
+// Command edgelink-edge runs one edge: the agent and, if asked, its nginx.
+package main
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/edgelink/edgelink/cmd/internal/cli"
+	"github.com/edgelink/edgelink/edge"
+)
+
+type command struct {
+	Data        string `default:"edgelink-edge-data" placeholder:"DIR" help:"This edge's own folder (${default})."`
+	MySQL       string `name:"mysql" required:"" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink. A read-only account will do."`
+	Redis       string `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
+	NATS        string `name:"nats" required:"" placeholder:"URL" help:"The NATS server, as nats://user:password@host:4222."`
+	AdminListen string `placeholder:"ADDR" help:"Address for /status, /healthz and /readyz (none)."`
+	Ephemeral   bool   `help:"Wipe the saved links and leave the register of edges on stopping."`
+	cli.Edge
+	cli.Common
+}
+
+func main() {
+	var c command
+	cli.Main("edgelink-edge", "Answer the visitors of short links.", &c, &c.Common)
+}
+
+func (c *command) Run(ctx context.Context, log *slog.Logger) error {
+	cfg := c.Config(log)
+	cfg.Data, cfg.AdminListen, cfg.Ephemeral = c.Data, c.AdminListen, c.Ephemeral
+	cfg.MySQL, cfg.Redis, cfg.NATS = c.MySQL, c.Redis, c.NATS
+	cfg.Ready = func(s edge.Started) { log.Info("serving visitors", "address", s.Addr) }
+	return edge.Run(ctx, cfg)
+}

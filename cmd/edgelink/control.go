@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane"
+)
+
+// controlFlags is the flags of a control plane, alone or in the all-in-one server.
+type controlFlags struct {
+	Data            string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default})."`
+	AdminListen     string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API (${default})."`
+	AdminKey        string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
+	Domain          string        `placeholder:"HOST" help:"The default short domain, as sho.rt or http://host:8080."`
+	MySQL           string        `name:"mysql" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink."`
+	Redis           string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
+	AllowScheme     []string      `placeholder:"SCHEME" help:"Schemes that destinations may have besides http and https, as mailto,myapp."`
+	ChangeRetention time.Duration `default:"168h" help:"How long the change log is kept."`
+	natsFlags
+}
+
+// config returns the settings, with an embedded NATS server if they call for
+// one. The caller must call stop.
+func (f controlFlags) config(log *slog.Logger) (cfg controlplane.Config, stop func(), err error) {
+	cfg = controlplane.Config{
+		AdminListen: f.AdminListen, AdminKey: f.AdminKey, Domain: f.Domain, MySQL: f.MySQL, Redis: f.Redis, NATS: f.NATS,
+		AllowSchemes: f.AllowScheme, ChangeRetention: f.ChangeRetention, Log: log,
+	}
+	if f.NATS != "" {
+		return cfg, func() {}, nil
+	}
+	if f.NATSListen != "" && f.MySQL == "" {
+		return cfg, nil, errors.New("--nats-listen needs --mysql: other edges cannot read a SQLite file")
+	}
+	server, err := f.startNATS(log)
+	if err != nil {
+		return cfg, nil, err
+	}
+	cfg.NATS, cfg.NATSServer = f.embeddedURL(), server
+	return cfg, server.Shutdown, nil
+}
+
+type controlCommand struct{ controlFlags }
+
+func (c *controlCommand) Run(ctx context.Context, log *slog.Logger) error {
+	if c.MySQL == "" || (c.NATS == "" && c.NATSListen == "") {
+		return errors.New(`a control plane needs --mysql, and --nats or --nats-listen; "edgelink serve" runs without them`)
+	}
+	cfg, stop, err := c.config(log)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	cfg.Ready = func(s controlplane.Started) {
+		log.Info("serving the API", "address", s.AdminAddr)
+		if s.NewAdminKey != "" {
+			showKey(s.NewAdminKey)
+		}
+	}
+	return controlplane.Run(ctx, cfg)
+}
+
+// showKey writes to standard output, which is not the log.
+func showKey(key string) { fmt.Printf("Admin key, shown only this once: %s\n", key) }

@@ -1,0 +1,55 @@
+// Package cli is what the two programs share: how they read their settings,
+// log, and stop.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9"
+)
+
+// Common is the flags of every command.
+type Common struct {
+	LogLevel  slog.Level       `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error."`
+	LogFormat string           `default:"text" enum:"text,json" help:"text or json."`
+	Version   kong.VersionFlag `env:"-" help:"Print the version."`
+}
+
+// Main fills grammar, which embeds common, from flags and EDGELINK_* variables,
+// and calls the chosen command's Run with a context and a logger. The first
+// interrupt ends the context, and a second the program.
+func Main(name, description string, grammar any, common *Common) {
+	version := "unknown"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		version = build.Main.Version
+	}
+	command := kong.Parse(grammar, kong.Name(name), kong.Description(description),
+		kong.DefaultEnvars("EDGELINK"), kong.Vars{"version": version},
+		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}), kong.ShortUsageOnError())
+
+	options := &slog.HandlerOptions{Level: common.LogLevel}
+	log := slog.New(slog.NewTextHandler(os.Stderr, options))
+	if common.LogFormat == "json" {
+		log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	redis.SetLogger(redisLog{log})
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	command.BindTo(ctx, (*context.Context)(nil))
+	command.FatalIfErrorf(command.Run(log))
+}
+
+// redisLog quiets the Redis client, whose failures its callers report.
+type redisLog struct{ *slog.Logger }
+
+func (l redisLog) Printf(ctx context.Context, format string, args ...any) {
+	l.DebugContext(ctx, fmt.Sprintf(format, args...))
+}

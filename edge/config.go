@@ -1,0 +1,102 @@
+package edge
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Config is the settings of an edge.
+type Config struct {
+	// Data is the edge's own folder, which holds its identity, its hot set, its
+	// access log and nginx's files.
+	Data string
+	// Name is how receipts name the edge. The default is the host's name.
+	Name string
+	// Listen is the address for visitors. The default is 127.0.0.1:8080.
+	Listen string
+	// AdminListen is the address of the status page, and may be empty.
+	AdminListen string
+	// Ephemeral makes the edge wipe its links and leave the register when it
+	// stops.
+	Ephemeral bool
+
+	// MySQL is the DSN of the database. A read-only account will do.
+	MySQL string
+	// SQLite is the path of the database if MySQL is empty. The program must
+	// import modernc.org/sqlite.
+	SQLite string
+	// Redis is the URL of the edges' shared cache, and may be empty.
+	Redis string
+	// NATS is the URL of the NATS server.
+	NATS string
+	// NATSServer is a server in this process, to use in place of NATS.
+	NATSServer nats.InProcessConnProvider
+
+	// Nginx puts nginx in front. Without it the agent answers visitors itself.
+	Nginx bool
+	// NginxBinary is the program, if it is not in a usual place.
+	NginxBinary string
+	// NginxWorkers defaults to one a core.
+	NginxWorkers int
+
+	// MaxStale is how long the edge serves without its origin. The default is
+	// 24 hours.
+	MaxStale time.Duration
+	// HotLinks is the size of the hot set. The default is 10,000.
+	HotLinks int
+	// MemoryBytes bounds the agent's cache of links. The default is 16 MiB.
+	MemoryBytes int64
+	// SpoolBytes bounds the access log. The default is 1 GiB.
+	SpoolBytes int64
+	// MaxLookups bounds the concurrent look-ups in the database. The default
+	// is 16.
+	MaxLookups int
+	// DebugHeaders names the tier that answered in X-Edgelink-Tier.
+	DebugHeaders bool
+
+	// Log defaults to [slog.Default].
+	Log *slog.Logger
+	// Ready, if set, is called once, when the edge first serves links.
+	Ready func(Started)
+}
+
+// Started describes an edge that is up.
+type Started struct {
+	// Addr is the address that visitors reach.
+	Addr string
+}
+
+// settle fills in the defaults and checks the settings.
+func (c *Config) settle() error {
+	host, _ := os.Hostname()
+	c.Name = cmp.Or(c.Name, host, "edge")
+	c.Listen = cmp.Or(c.Listen, "127.0.0.1:8080")
+	c.MaxStale = cmp.Or(c.MaxStale, 24*time.Hour)
+	c.HotLinks = cmp.Or(c.HotLinks, 10_000)
+	c.MemoryBytes = cmp.Or(c.MemoryBytes, 16<<20)
+	c.SpoolBytes = cmp.Or(c.SpoolBytes, 1<<30)
+	c.MaxLookups = cmp.Or(c.MaxLookups, 16)
+	c.Log = cmp.Or(c.Log, slog.Default())
+
+	switch {
+	case c.Data == "":
+		return errors.New("an edge needs a data folder")
+	case len(c.Name) > 255 || !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unicode.IsControl):
+		return errors.New("an edge's name is one line of at most 255 bytes")
+	case c.MaxStale < time.Second:
+		return errors.New("the time that an edge may be stale must be at least a second")
+	case c.HotLinks < 0 || c.HotLinks > 1_000_000:
+		return errors.New("the hot set holds between 1 and 1,000,000 links")
+	case c.MemoryBytes < 0 || c.SpoolBytes < 0 || c.MaxLookups < 0 || c.NginxWorkers < 0:
+		return errors.New("sizes and counts cannot be negative")
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/trouble"
+)
+
+// loadFloors tells the resolver, at the start and after each reset, of the
+// changes from before its time, which Redis may have forgotten again.
+func (f *Follower) loadFloors(ctx context.Context) {
+	report := trouble.New(f.cfg.Log, "reload the floors of recent changes")
+	var loadedAt resolve.Mark
+	for wait := time.Duration(0); pause(ctx, wait); {
+		mark := f.cfg.Resolver.Mark()
+		if wait = eagerly; mark.Epoch == "" {
+			continue
+		}
+		if wait = pollEvery; f.cfg.Resolver.Continues(loadedAt) {
+			continue
+		}
+		err := f.raiseFloors(ctx, mark)
+		if report.Note(ctx, err); err == nil {
+			loadedAt = mark
+		}
+	}
+}
+
+// raiseFloors starts at the log's head and not at the mark: before a restart,
+// the edge may have acknowledged more than it had reason to save.
+func (f *Follower) raiseFloors(ctx context.Context, mark resolve.Mark) error {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	var horizon int64
+	for before, read := int64(math.MaxInt64), 0; ; {
+		page, err := origin.ChangedLinks(ctx, f.cfg.DB, before)
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
+			break
+		}
+		mark.RaiseFloors(page)
+		before, read = page[len(page)-1].Seq, read+len(page)
+		if read >= resolve.FloorsKept {
+			horizon = before
+			break
+		}
+	}
+
+	// The head is read last, in case the log was pruned under the loop.
+	head, err := origin.ReadHead(ctx, f.cfg.DB)
+	if err != nil {
+		return err
+	}
+	if head.Epoch != mark.Epoch {
+		return errors.New("the log is of another database")
+	}
+	mark.TrustRedis(max(horizon, head.Pruned))
+	return nil
+}

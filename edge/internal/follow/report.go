@@ -1,0 +1,55 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const leaveTimeout = 3 * time.Second
+
+func (f *Follower) reportSoon() {
+	select {
+	case f.report <- struct{}{}:
+	default:
+	}
+}
+
+// sendReports has a goroutine of its own, so that an edge that is stuck shows
+// as slow and not as silent.
+func (f *Follower) sendReports(ctx context.Context) {
+	for tick := time.Tick(wire.ReportEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		case <-f.report:
+		}
+		if err := f.cfg.NATS.Publish(wire.ReportsSubject, wire.Encode(f.status())); err != nil {
+			f.cfg.Log.Debug("a report was not sent", "error", err)
+		}
+	}
+}
+
+func (f *Follower) status() wire.Report {
+	settled := f.cfg.Hot.Settled()
+	return wire.Report{
+		Edge: f.cfg.ID, Name: f.cfg.Name, MaxStale: f.cfg.MaxStale,
+		Epoch: settled.Epoch, Seq: settled.Seq, Join: f.joining.Load(),
+	}
+}
+
+// Leave takes the edge off the register. It must have stopped serving, and
+// [Follower.Run] must have returned.
+func (f *Follower) Leave(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	r := f.status()
+	r.Join, r.Leave = false, true
+	if _, err := f.cfg.NATS.RequestWithContext(ctx, wire.ReportsSubject, wire.Encode(r)); err != nil {
+		return fmt.Errorf("leave the register of edges: %w", err)
+	}
+	return nil
+}

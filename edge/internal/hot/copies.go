@@ -1,0 +1,114 @@
+package hot
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/edge/internal/nginx"
+	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/trouble"
+)
+
+// luaCopy is what the set knows about nginx's shared memory.
+type luaCopy struct {
+	inStep bool
+	pushed time.Time
+	report *trouble.Reporter
+}
+
+// toLua reports whether nginx is in step afterwards.
+func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
+	if s.cfg.Dict == nil {
+		return true
+	}
+	deadline := s.cfg.Resolver.Deadline()
+	amend := s.lua.inStep && st.Domains == nil
+	var err error
+	if amend {
+		u := update(st)
+		for _, rec := range changed {
+			u.Outdate(rec.Key, rec.Seq)
+		}
+		// An empty update still renews the deadline and finds a new nginx.
+		if u.Empty() && time.Since(s.lua.pushed) < tendEvery/2 {
+			return true
+		}
+		err = s.cfg.Dict.Push(ctx, u, deadline)
+	}
+	if !amend || errors.Is(err, nginx.ErrOutOfStep) {
+		err = s.cfg.Dict.Replace(ctx, s.domains, update(s.whole()), deadline)
+	}
+	s.lua.inStep, s.lua.pushed = err == nil, time.Now()
+	s.lua.report.Note(ctx, err)
+	return s.lua.inStep
+}
+
+func update(st step) (u nginx.Update) {
+	for _, key := range st.Drop {
+		u.Drop(key)
+	}
+	now := time.Now()
+	for _, rec := range st.Put {
+		if a := rec.Answer(now); a.Replayable() {
+			u.Put(rec.Key, spool.LinkName(rec), a)
+		} else {
+			u.Drop(rec.Key)
+		}
+	}
+	return u
+}
+
+// diskCopy is what the set knows about its file.
+type diskCopy struct {
+	journal
+	// removed is true while there is no file, because writing it failed.
+	removed bool
+	tried   time.Time
+	// currentAt is the time that the file has for when the edge was current.
+	currentAt time.Time
+	report    *trouble.Reporter
+}
+
+// toDisk reports whether a restart can no longer bring back what was before the
+// step: the file has the step or, on a disk that takes no writes, is gone.
+func (s *Set) toDisk(ctx context.Context, st step) bool {
+	d := &s.disk
+	currentAt := s.cfg.Resolver.CurrentAt()
+	idle := d.file != nil && st.empty() && currentAt.Sub(d.currentAt) < s.cfg.SaveEvery
+	if s.at.Epoch == "" || idle || (d.removed && time.Since(d.tried) < s.cfg.SaveEvery) {
+		return true
+	}
+
+	write := d.append
+	if d.file == nil || d.bloated() {
+		st, write = s.whole(), d.rewrite
+	}
+	st.Epoch, st.Seq, st.CurrentAt = s.at.Epoch, s.at.Seq, currentAt
+	err := write(st)
+	d.tried, d.currentAt = time.Now(), currentAt
+	d.report.Note(ctx, err)
+	d.removed = err != nil && d.remove() == nil
+	return err == nil || d.removed
+}
+
+// whole returns the step that makes the set from nothing.
+func (s *Set) whole() step {
+	return step{Domains: s.domains, Put: slices.Collect(maps.Values(s.members))}
+}
+
+// Close saves the set a last time or, if keep is false, deletes its file.
+func (s *Set) Close(ctx context.Context, keep bool) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if !keep {
+		return s.disk.remove()
+	}
+	s.disk.currentAt = time.Time{}
+	s.toDisk(ctx, step{})
+	s.disk.close()
+	return nil
+}

@@ -1,0 +1,127 @@
+package hot
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// The saved set is this line, then one step a line: its CRC-32 in hex, a space
+// and its JSON. The first step has the whole set and the others amend it, so a
+// takedown costs one short append, whatever the size of the set.
+const journalMagic = "edgelink hot set 1\n"
+
+// A step is a change to the set. After it, the set is right as of Seq.
+type step struct {
+	Epoch     string        `json:"epoch"`
+	Seq       int64         `json:"seq"`
+	CurrentAt time.Time     `json:"current_at"`
+	Domains   link.Domains  `json:"domains,omitempty"`
+	Drop      []link.Key    `json:"drop,omitempty"`
+	Put       []link.Record `json:"put,omitempty"`
+}
+
+func (s step) empty() bool { return s.Domains == nil && len(s.Drop)+len(s.Put) == 0 }
+
+func (s step) line() []byte {
+	body := wire.Encode(s)
+	return fmt.Appendf(nil, "%08x %s\n", crc32.ChecksumIEEE(body), body)
+}
+
+// readJournal returns the steps of the file, which need not exist.
+func readJournal(path string) ([]step, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, ok := bytes.CutPrefix(data, []byte(journalMagic))
+	if !ok {
+		return nil, errors.New("the file has an unknown format")
+	}
+	var steps []step
+	for line := range bytes.Lines(data) {
+		// A line that a crash cut short was never acknowledged. Any other damage
+		// may hide a takedown, and spoils the whole file.
+		line, whole := bytes.CutSuffix(line, []byte("\n"))
+		if !whole {
+			break
+		}
+		sum, body, _ := bytes.Cut(line, []byte(" "))
+		var s step
+		if string(sum) != fmt.Sprintf("%08x", crc32.ChecksumIEEE(body)) || json.Unmarshal(body, &s) != nil {
+			return nil, fmt.Errorf("line %d is damaged", len(steps)+2)
+		}
+		steps = append(steps, s)
+	}
+	return steps, nil
+}
+
+// A journal writes the file. What it has written survives a loss of power.
+type journal struct {
+	path string
+	// file is nil while the file does not hold the set.
+	file       *os.File
+	base, size int
+}
+
+// bloated reports whether the amendments outweigh the set.
+func (j *journal) bloated() bool { return j.size > 2*j.base+1<<20 }
+
+func (j *journal) append(s step) error {
+	n, err := j.file.Write(s.line())
+	j.size += n
+	return errors.Join(err, j.file.Sync())
+}
+
+func (j *journal) rewrite(whole step) error {
+	j.close()
+	data := append([]byte(journalMagic), whole.line()...)
+	if err := renameio.WriteFile(j.path, data, 0o600, renameio.WithTempDir(filepath.Dir(j.path))); err != nil {
+		return err
+	}
+	if err := j.syncDir(); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
+	j.file, j.base, j.size = file, len(data), len(data)
+	return err
+}
+
+// remove works on a full disk too.
+func (j *journal) remove() error {
+	j.close()
+	if err := os.Remove(j.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return j.syncDir()
+}
+
+func (j *journal) syncDir() error {
+	dir, err := os.Open(filepath.Dir(j.path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+func (j *journal) close() {
+	if j.file != nil {
+		_ = j.file.Close() // every write was synced
+		j.file = nil
+	}
+}

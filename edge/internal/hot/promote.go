@@ -1,0 +1,88 @@
+package hot
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+const (
+	// promoteEvery adds to the 200 ms that nginx buffers its log and the 100 ms
+	// between reads of it: a viral link is in the set within a second.
+	promoteEvery = 250 * time.Millisecond
+	// maxMoves keeps a step short, as a takedown may be waiting behind it.
+	maxMoves = 2000
+	// tendEvery is how often the copies are checked when nothing happens.
+	tendEvery = 250 * time.Millisecond
+)
+
+// Count notes a visit to the link with the given key.
+func (s *Set) Count(key []byte) { s.ranking.count(key) }
+
+// Run keeps the set to the most visited links, and its copies in step, until
+// ctx ends.
+func (s *Set) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() { every(ctx, tendEvery, s.Tend) })
+	loops.Go(func() { every(ctx, promoteEvery, s.promote) })
+	loops.Wait()
+}
+
+func every(ctx context.Context, period time.Duration, fn func(context.Context)) {
+	for tick := time.Tick(period); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+			fn(ctx)
+		}
+	}
+}
+
+// Tend repairs any copy that is out of step, and renews nginx's deadline.
+func (s *Set) Tend(ctx context.Context) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.take(ctx, step{}, nil)
+}
+
+// promote makes the moves that the ranking calls for. One that is not made,
+// for want of time or of an answer, comes up again at the link's next visit.
+func (s *Set) promote(ctx context.Context) {
+	type arrival struct {
+		link.Record
+		replaces string
+	}
+	var arrivals []arrival
+	start, mark := time.Now(), s.cfg.Resolver.Mark()
+	for _, m := range s.ranking.plan(start) {
+		if len(arrivals) == maxMoves || time.Since(start) > promoteEvery {
+			break
+		}
+		if key, ok := link.ParseKey(m.in); ok {
+			if rec, _, err := s.cfg.Resolver.Lookup(ctx, key); err == nil && rec.Exists() {
+				arrivals = append(arrivals, arrival{rec, m.out})
+			}
+		}
+	}
+
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	var st step
+	for _, a := range arrivals {
+		// A change since the look-up may have passed the set by already. A later
+		// one finds the link in it.
+		if !s.cfg.Resolver.Unchanged(a.Key, mark) {
+			continue
+		}
+		if out, ok := link.ParseKey(a.replaces); ok {
+			st.Drop = append(st.Drop, out)
+		}
+		st.Put = append(st.Put, a.Record)
+	}
+	if !st.empty() {
+		s.take(ctx, st, nil)
+	}
+}

@@ -1,0 +1,162 @@
+// Package nginx owns an edge's nginx: its configuration, its process, and what
+// its shared memory holds.
+package nginx
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"syscall"
+	"text/template"
+
+	"github.com/edgelink/edgelink/lua"
+	conf "github.com/edgelink/edgelink/nginx"
+)
+
+// linkKB is the room in shared memory for a link with the longest code and URL.
+// Pages that are never used cost nothing.
+const linkKB = 13
+
+// Config is the operator's settings for nginx.
+type Config struct {
+	// Dir is nginx's own folder. Only its owner may be able to enter it, as the
+	// sockets in it take anyone's word.
+	Dir string
+	// Binary is the program. If empty, the usual places are searched.
+	Binary string
+	Listen *net.TCPAddr
+	// Workers is zero for one a core.
+	Workers      int
+	HotLinks     int
+	DebugHeaders bool
+	// AccessLog is relative to Dir.
+	AccessLog string
+	// Unavailable is the 503 page, by language.
+	Unavailable map[string][]byte
+	Log         *slog.Logger
+}
+
+// FindBinary returns the path of the given nginx or, given none, of any.
+func FindBinary(given string) (string, error) {
+	names := []string{"openresty", "nginx", "/usr/sbin/nginx"}
+	if given != "" {
+		names = []string{given}
+	}
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	return "", fmt.Errorf("found no nginx as %v; install Debian's nginx and libnginx-mod-http-lua, or OpenResty", names)
+}
+
+var (
+	modulesPath = regexp.MustCompile(`--modules-path=(\S+)`)
+	builtInLua  = regexp.MustCompile(`--add-module=\S*lua`)
+)
+
+// luaModules returns what the binary must load to speak Lua.
+func luaModules(ctx context.Context, binary string) ([]string, error) {
+	build, err := exec.CommandContext(ctx, binary, "-V").CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("run %s -V: %w", binary, err)
+	}
+	if builtInLua.Match(build) {
+		return nil, nil
+	}
+	if m := modulesPath.FindSubmatch(build); m != nil {
+		modules := []string{filepath.Join(string(m[1]), "ndk_http_module.so"), filepath.Join(string(m[1]), "ngx_http_lua_module.so")}
+		if _, err := os.Stat(modules[1]); err == nil {
+			return modules, nil
+		}
+	}
+	return nil, fmt.Errorf("%s has no Lua module; install libnginx-mod-http-lua, or OpenResty", binary)
+}
+
+// files is the contents of nginx's folder, by path.
+type files map[string][]byte
+
+func (c Config) render(ctx context.Context) (files, error) {
+	modules, err := luaModules(ctx, c.Binary)
+	if err != nil {
+		return nil, err
+	}
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return nil, err
+	}
+	openFiles := min(limit.Cur, 1<<16)
+	workers := "auto"
+	if c.Workers > 0 {
+		workers = strconv.Itoa(c.Workers)
+	}
+	listen := c.Listen.String()
+	if c.Listen.IP == nil {
+		listen = "*" + listen
+	} else if c.Listen.IP.Equal(net.IPv6unspecified) {
+		listen += " ipv6only=off"
+	}
+
+	tmpl, err := template.ParseFS(conf.Files, "nginx.conf")
+	if err != nil {
+		return nil, err
+	}
+	var main bytes.Buffer
+	err = tmpl.Option("missingkey=error").Execute(&main, map[string]any{
+		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles, "Connections": openFiles / 2,
+		"Listen": listen, "LinksKB": 1024 + linkKB*c.HotLinks, "AccessLog": c.AccessLog, "DebugHeaders": c.DebugHeaders,
+	})
+
+	f := files{}
+	err = errors.Join(err, f.add(".", conf.Files, "*.conf"), f.add("lua", lua.Files, "*/*.lua"))
+	f["nginx.conf"] = main.Bytes()
+	for language, page := range c.Unavailable {
+		f["pages/unavailable."+language+".html"] = page
+	}
+	return f, err
+}
+
+func (f files) add(dir string, from fs.FS, pattern string) error {
+	names, err := fs.Glob(from, pattern)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if f[filepath.Join(dir, name)], err = fs.ReadFile(from, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// areIn reports whether dir holds exactly these contents.
+func (f files) areIn(dir string) bool {
+	for name, want := range f {
+		if got, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !bytes.Equal(got, want) {
+			return false
+		}
+	}
+	return true
+}
+
+func (f files) writeTo(dir string) error {
+	for name, data := range f {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

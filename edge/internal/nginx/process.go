@@ -1,0 +1,214 @@
+package nginx
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/trouble"
+)
+
+const (
+	watchEvery   = 100 * time.Millisecond
+	startTimeout = 15 * time.Second
+	// stopTimeout is longer than the configuration's worker_shutdown_timeout.
+	stopTimeout      = 12 * time.Second
+	maxErrorLogBytes = 8 << 20
+)
+
+// A Process is the nginx of one folder. It runs in a session of its own, so
+// that it goes on serving hot links if the agent is killed.
+//
+// Every process of that nginx inherits a lock on the file "running". While the
+// lock is held, the number in the file is the id of their process group, and of
+// no other: that is how an agent knows which nginx is its own to adopt or end.
+type Process struct {
+	cfg   Config
+	files files
+	dir   *os.File
+	pid   atomic.Int64
+	// exited is closed when a master that this agent started is gone.
+	exited chan struct{}
+}
+
+// Prepare checks that nginx is fit to run, and makes its folder.
+func Prepare(ctx context.Context, cfg Config) (_ *Process, err error) {
+	if cfg.Binary, err = FindBinary(cfg.Binary); err != nil {
+		return nil, err
+	}
+	p := &Process{cfg: cfg}
+	if p.files, err = cfg.render(ctx); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.MkdirAll(cfg.Dir, 0o700), os.Chmod(cfg.Dir, 0o700)); err != nil {
+		return nil, err
+	}
+	p.dir, err = os.Open(cfg.Dir)
+	return p, err
+}
+
+// Close releases the folder. It does not stop nginx.
+func (p *Process) Close() error { return p.dir.Close() }
+
+func (p *Process) path(name string) string { return filepath.Join(p.cfg.Dir, name) }
+
+// Start adopts the nginx that an earlier agent left running, if its settings
+// are still the same, and otherwise starts one.
+func (p *Process) Start(ctx context.Context) error {
+	if text, err := os.ReadFile(p.path("running")); err == nil && p.running() {
+		pid, err := strconv.ParseInt(string(text), 10, 32)
+		if err != nil || pid < 2 {
+			return fmt.Errorf("an nginx of unknown id is running in %s; end it first", p.cfg.Dir)
+		}
+		p.pid.Store(pid)
+		if p.healthy() && p.files.areIn(p.cfg.Dir) {
+			p.cfg.Log.Info("adopted the running nginx", "pid", pid)
+			p.Reopen()
+			return nil
+		}
+		p.Stop()
+	}
+	return p.launch(ctx)
+}
+
+// Run restarts nginx whenever it dies, until ctx ends.
+func (p *Process) Run(ctx context.Context) {
+	report := trouble.New(p.cfg.Log, "keep nginx running")
+	for tick := time.Tick(watchEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if info, err := os.Stat(p.path("error.log")); err == nil && info.Size() > maxErrorLogBytes {
+			report.Note(ctx, os.Truncate(p.path("error.log"), 0))
+		}
+		if !p.healthy() {
+			p.cfg.Log.Warn("nginx has died; starting it again")
+			p.Stop() // workers outlive their master, and would answer on
+			report.Note(ctx, p.launch(ctx))
+		}
+	}
+}
+
+// Reopen moves nginx to the current access log.
+func (p *Process) Reopen() { p.signal(syscall.SIGUSR1, false) }
+
+// Stop lets nginx finish the requests under way, and returns when it is gone.
+func (p *Process) Stop() {
+	p.signal(syscall.SIGQUIT, true)
+	for deadline := time.Now().Add(stopTimeout); p.running(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			p.signal(syscall.SIGKILL, true)
+		}
+	}
+	if p.exited != nil {
+		<-p.exited
+	}
+}
+
+func (p *Process) signal(sig syscall.Signal, group bool) {
+	pid := int(p.pid.Load())
+	if pid == 0 || !p.running() {
+		return
+	}
+	if group {
+		pid = -pid
+	}
+	if err := syscall.Kill(pid, sig); err != nil && !errors.Is(err, syscall.ESRCH) {
+		p.cfg.Log.Warn("nginx was not signalled", "signal", sig, "error", err)
+	}
+}
+
+// running reports whether any process of this folder's nginx is left.
+func (p *Process) running() bool {
+	f, err := os.Open(p.path("running"))
+	if err != nil {
+		// Out of descriptors, say: no reason to think that nginx has gone.
+		return !errors.Is(err, os.ErrNotExist)
+	}
+	defer f.Close()
+	return errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
+// healthy reports whether the master is among them.
+func (p *Process) healthy() bool { return p.running() && syscall.Kill(int(p.pid.Load()), 0) == nil }
+
+func (p *Process) launch(ctx context.Context) error {
+	for _, name := range []string{"cache", "control.sock", "nginx.pid"} {
+		if err := os.RemoveAll(p.path(name)); err != nil {
+			return err
+		}
+	}
+	if !p.files.areIn(p.cfg.Dir) { // a full disk must not keep nginx from coming back
+		if err := p.files.writeTo(p.cfg.Dir); err != nil {
+			return err
+		}
+	}
+	if err := p.spawn(); err != nil {
+		return fmt.Errorf("start nginx: %w", err)
+	}
+
+	// nginx writes its id once it has its ports and handles signals.
+	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline) && ctx.Err() == nil; {
+		select {
+		case <-p.exited:
+			return fmt.Errorf("nginx did not start: %s", p.lastError())
+		case <-time.After(5 * time.Millisecond):
+		}
+		if _, err := os.Stat(p.path("nginx.pid")); err == nil {
+			return nil
+		}
+	}
+	p.Stop()
+	return fmt.Errorf("nginx did not start in time: %s", p.lastError())
+}
+
+func (p *Process) spawn() error {
+	lock, err := os.OpenFile(p.path("running"), os.O_CREATE|os.O_RDWR|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	p.pid.Store(0)
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	cmd := exec.Command(p.cfg.Binary, "-p", "./", "-c", "nginx.conf", "-e", "error.log") //nolint:noctx // it outlives the agent
+	cmd.Dir, cmd.ExtraFiles = p.cfg.Dir, []*os.File{lock}
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGELINK_") })
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.pid.Store(int64(cmd.Process.Pid))
+	exited := make(chan struct{})
+	p.exited = exited
+	go func() {
+		defer close(exited)
+		p.cfg.Log.Debug("nginx has ended", "cause", cmd.Wait())
+	}()
+	_, err = lock.WriteString(strconv.Itoa(cmd.Process.Pid))
+	return err
+}
+
+// lastError returns the last two lines of nginx's error log: when a port is
+// taken, the very last says only "still could not bind()".
+func (p *Process) lastError() []byte {
+	text, err := os.ReadFile(p.path("error.log"))
+	if err != nil {
+		return []byte(err.Error())
+	}
+	lines := bytes.Split(bytes.TrimSpace(text), []byte("\n"))
+	return bytes.Join(lines[max(0, len(lines)-2):], []byte("; "))
+}

@@ -1,0 +1,158 @@
+// Package resolve finds the record of a key in the tiers behind nginx: memory,
+// the Bloom filter, Redis and the database. It never returns a version older
+// than one that it has been told of, and never calls a link missing unless it
+// knows.
+package resolve
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+)
+
+// currentFor is how long after reading the log's head an edge is current.
+const currentFor = 3 * time.Second
+
+// A Tier is where a record was found.
+type Tier string
+
+// The tiers, from near to far.
+const (
+	Memory   Tier = "memory"
+	Bloom    Tier = "bloom"
+	Redis    Tier = "redis"
+	Database Tier = "db"
+)
+
+var errOtherEpoch = errors.New("the database has been replaced")
+
+// Config is the settings of a resolver.
+type Config struct {
+	DB origin.Querier
+	// Redis may be nil.
+	Redis *origin.Redis
+	// MemoryBytes bounds the cache of links.
+	MemoryBytes int64
+	// MaxLookups bounds the concurrent look-ups in the database.
+	MaxLookups int
+	// MaxStale is how long the edge serves without being current.
+	MaxStale time.Duration
+	Log      *slog.Logger
+}
+
+// A Resolver answers look-ups from any goroutine. A single one, the follower of
+// the change log, tells it what has changed.
+type Resolver struct {
+	cfg   Config
+	db    *database
+	redis *sharedCache
+
+	view      atomic.Pointer[view]
+	currentAt atomic.Pointer[time.Time]
+	counts    counts
+}
+
+// New returns a resolver that serves nothing until it is [Resolver.Reset].
+func New(cfg Config) *Resolver {
+	r := &Resolver{cfg: cfg}
+	r.db = newDatabase(cfg, &r.counts)
+	if cfg.Redis != nil {
+		r.redis = newSharedCache(cfg, &r.counts)
+	}
+	r.view.Store(newView("", 0, nil, cfg.MemoryBytes))
+	r.currentAt.Store(new(time.Time))
+	return r
+}
+
+// Run writes what the database answered to Redis, until ctx ends.
+func (r *Resolver) Run(ctx context.Context) {
+	if r.redis != nil {
+		r.redis.run(ctx)
+	}
+	<-ctx.Done()
+	r.view.Load().close()
+}
+
+// Lookup returns the record of key, which may say that there is no such link.
+// An error means that the edge cannot find out.
+func (r *Resolver) Lookup(ctx context.Context, key link.Key) (link.Record, Tier, error) {
+	// "Absent" is only as good as the changes that had been applied when the
+	// edge was last current, so that is read before any tier.
+	current := r.Current()
+	v := r.view.Load()
+	if rec, ok := v.links.GetIfPresent(key); ok {
+		return rec, Memory, nil
+	}
+	name := key.String()
+	if current {
+		if _, ok := v.absent.GetIfPresent(key); ok {
+			return link.Record{Key: key}, Memory, nil
+		}
+		if v.filter.excludes(name) {
+			r.counts.filtered.Add(1)
+			return link.Record{Key: key}, Bloom, nil
+		}
+	}
+
+	// Concurrent misses share a look-up, but not one that began before a change
+	// to their link.
+	flight := name + " " + strconv.FormatInt(v.touched.of(key), 10)
+	shared, err, _ := v.flights.Do(flight, func() (any, error) { return r.fetch(context.WithoutCancel(ctx), v, key) })
+	f, _ := shared.(fetched)
+	return f.record, f.tier, err
+}
+
+type fetched struct {
+	record link.Record
+	tier   Tier
+}
+
+func (r *Resolver) fetch(ctx context.Context, v *view, key link.Key) (fetched, error) {
+	if rec, ok := v.links.GetIfPresent(key); ok { // from a look-up that has just landed
+		return fetched{rec, Memory}, nil
+	}
+	if r.redis != nil && v.floorsLoaded() {
+		current := r.Current()
+		if rec, ok := r.redis.get(ctx, v.epoch, key); ok && v.trusts(rec, current) {
+			v.remember(rec)
+			return fetched{rec, Redis}, nil
+		}
+	}
+	rec, epoch, err := r.db.get(ctx, key)
+	if err != nil {
+		return fetched{}, err
+	}
+	if epoch != v.epoch {
+		return fetched{}, errOtherEpoch
+	}
+	v.remember(rec)
+	if r.redis != nil && rec.Exists() {
+		r.redis.fill(epoch, rec)
+	}
+	return fetched{rec, Database}, nil
+}
+
+// Domains returns the short domains.
+func (r *Resolver) Domains() link.Domains { return *r.view.Load().domains.Load() }
+
+// SetCurrent records that every change up to a head that was read at the given
+// time has been applied.
+func (r *Resolver) SetCurrent(at time.Time) { r.currentAt.Store(&at) }
+
+// CurrentAt returns the time last given to [Resolver.SetCurrent].
+func (r *Resolver) CurrentAt() time.Time { return *r.currentAt.Load() }
+
+// Current reports whether the edge knows of every link that is over 3 s old.
+func (r *Resolver) Current() bool { return time.Since(r.CurrentAt()) < currentFor }
+
+// Deadline returns when the edge stops serving, unless it is current before.
+func (r *Resolver) Deadline() time.Time { return r.CurrentAt().Add(r.cfg.MaxStale) }
+
+// Serving reports whether the edge may answer visitors.
+func (r *Resolver) Serving() bool { return time.Now().Before(r.Deadline()) }

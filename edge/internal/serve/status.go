@@ -1,0 +1,39 @@
+package serve
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// Status returns the handler of an edge's admin port.
+func Status(id, name string, resolver *resolve.Resolver, set *hot.Set, log *spool.Spool) http.Handler {
+	type lookups = resolve.Stats
+	type lines = spool.Stats
+	type status struct {
+		ID        string    `json:"id"`
+		Name      string    `json:"name"`
+		Serving   bool      `json:"serving"`
+		Current   bool      `json:"current"`
+		CurrentAt time.Time `json:"current_at,omitzero"`
+		Acked     int64     `json:"acked"`
+		HotLinks  int       `json:"hot_links"`
+		lookups
+		lines
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { plain(w, http.StatusOK, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { health(w, resolver) })
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(append(wire.Encode(status{
+			ID: id, Name: name, Serving: resolver.Serving(), Current: resolver.Current(), CurrentAt: resolver.CurrentAt().UTC(),
+			Acked: set.Settled().Seq, HotLinks: set.Len(), lookups: resolver.Stats(), lines: log.Stats(),
+		}), '\n'))
+	})
+	return mux
+}

@@ -1,0 +1,166 @@
+// Package edge runs the side of Edgelink that answers visitors: the agent and,
+// if asked, the nginx in front of it.
+package edge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/edgelink/edgelink/edge/internal/follow"
+	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/serve"
+	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/httpserver"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// followerConns is the database connections that the follower needs besides
+// those for look-ups, so that a flood of these cannot starve it.
+const followerConns = 4
+
+// Run serves until ctx ends, and then finishes the requests under way. It needs
+// none of its backends in order to start.
+func Run(ctx context.Context, cfg Config) error {
+	if err := cfg.settle(); err != nil {
+		return err
+	}
+	dir, err := openFolder(cfg.Data)
+	if err != nil {
+		return err
+	}
+	defer dir.close()
+	db, err := origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}.Open(cfg.MaxLookups+followerConns, cfg.Log)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	var redis *origin.Redis
+	if cfg.Redis != "" {
+		if redis, err = origin.OpenRedis(cfg.Redis, resolve.RedisTimeout); err != nil {
+			return err
+		}
+		defer redis.Close()
+	}
+	nc, err := wire.Connect(cfg.NATS, cfg.NATSServer, "edgelink edge "+cfg.Name, cfg.Log)
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+
+	a := &agent{cfg: cfg, dir: dir}
+	if a.pages, err = serve.NewPages(); err != nil {
+		return err
+	}
+	if a.spool, err = spool.Open(dir.path(spoolFolder), cfg.SpoolBytes, cfg.Log); err != nil {
+		return err
+	}
+	defer a.spool.Close()
+	if a.front, err = openFront(ctx, cfg, dir, a.pages); err != nil {
+		return err
+	}
+	defer a.front.close()
+	a.resolver = resolve.New(resolve.Config{
+		DB: db, Redis: redis, MemoryBytes: cfg.MemoryBytes, MaxLookups: cfg.MaxLookups, MaxStale: cfg.MaxStale, Log: cfg.Log,
+	})
+	a.hot = hot.Open(hot.Config{
+		Path: dir.hotSet(), Size: cfg.HotLinks, Resolver: a.resolver, Dict: a.front.dict,
+		SaveEvery: min(10*time.Second, cfg.MaxStale/10), Log: cfg.Log,
+	})
+	a.follower, err = follow.New(follow.Config{
+		ID: dir.id, Name: cfg.Name, MaxStale: cfg.MaxStale, DB: db, NATS: nc,
+		Resolver: a.resolver, Hot: a.hot, UsesRedis: redis != nil, Log: cfg.Log,
+	})
+	if err != nil {
+		return err
+	}
+	return a.run(ctx)
+}
+
+type agent struct {
+	cfg      Config
+	dir      *folder
+	pages    serve.Pages
+	spool    *spool.Spool
+	front    *front
+	resolver *resolve.Resolver
+	hot      *hot.Set
+	follower *follow.Follower
+}
+
+func (a *agent) run(ctx context.Context) error {
+	var admin net.Listener
+	if a.cfg.AdminListen != "" {
+		ln, err := new(net.ListenConfig).Listen(ctx, "tcp", a.cfg.AdminListen)
+		if err != nil {
+			return fmt.Errorf("open the admin port: %w", err)
+		}
+		defer ln.Close()
+		admin = ln
+	}
+	if err := a.front.start(ctx); err != nil {
+		return err
+	}
+	a.hot.Tend(ctx)
+
+	// Changes are followed for as long as anyone is answered.
+	after := context.WithoutCancel(ctx)
+	work, stop := context.WithCancel(after)
+	var workers sync.WaitGroup
+	workers.Go(func() { a.resolver.Run(work) })
+	workers.Go(func() { a.hot.Run(work) })
+	workers.Go(func() { a.follower.Run(work) })
+	workers.Go(func() { a.spool.Run(work, a.hot.Count, a.front.reopenLog) })
+	err := a.serve(ctx, admin)
+	stop()
+	workers.Wait()
+
+	err = errors.Join(err, a.hot.Close(after, !a.cfg.Ephemeral))
+	if a.cfg.Ephemeral && err == nil {
+		if err := a.follower.Leave(after); err != nil {
+			a.cfg.Log.Warn("the edge stays registered until it is removed or --max-stale has passed", "error", err)
+			return nil
+		}
+		return a.dir.forget()
+	}
+	return err
+}
+
+func (a *agent) serve(ctx context.Context, admin net.Listener) error {
+	handler := &serve.Handler{Resolver: a.resolver, Hot: a.hot, Pages: a.pages, DebugHeaders: a.cfg.DebugHeaders}
+	if !a.cfg.Nginx {
+		handler.Spool = a.spool
+	}
+	servers, ctx := errgroup.WithContext(ctx)
+	servers.Go(func() error { return a.front.serve(ctx, handler) })
+	if admin != nil {
+		servers.Go(func() error {
+			return httpserver.Serve(ctx, admin, serve.Status(a.dir.id, a.cfg.Name, a.resolver, a.hot, a.spool), a.cfg.Log)
+		})
+	}
+	a.announce(ctx)
+	return servers.Wait()
+}
+
+// announce returns when the edge first serves, or stops.
+func (a *agent) announce(ctx context.Context) {
+	for patience := time.After(3 * time.Second); !a.resolver.Serving(); {
+		select {
+		case <-ctx.Done():
+			return
+		case <-patience:
+			a.cfg.Log.Warn("answering 503 until the database is reached and, through NATS, a control plane has registered this edge")
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	if a.cfg.Ready != nil {
+		a.cfg.Ready(Started{Addr: a.front.addr})
+	}
+}

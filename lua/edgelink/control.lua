@@ -1,0 +1,81 @@
+-- The agent's updates to shared memory. An update is its turn number on the
+-- first line, then one command a line: a name and arguments, split by tabs.
+local store = require("edgelink.store")
+
+local links, floors, state = store.links, store.floors, store.state
+
+local control = {}
+
+---@param deadline string Unix milliseconds
+---@return number seconds at least a millisecond's worth, or zero if it has passed
+local function time_left(deadline)
+    local left = tonumber(deadline) / 1000 - ngx.now()
+    return left >= 0.002 and left or 0
+end
+
+---@type table<string, fun(...: string)>
+local commands = {}
+
+function commands.clear()
+    state:delete("epoch")
+    links:flush_all()
+    links:flush_expired()
+end
+
+function commands.domains(list)
+    assert(state:safe_set("domains", list))
+end
+
+-- A link that does not fit is left to the agent, and never evicts another.
+function commands.put(key, name, target, deadline)
+    local lifetime = deadline == "" and 0 or time_left(deadline)
+    if (deadline ~= "" and lifetime == 0) or not links:safe_set(key, name .. target, lifetime, #name) then
+        links:delete(key)
+    end
+end
+
+function commands.drop(key)
+    links:delete(key)
+end
+
+function commands.floor(key, seq)
+    assert(floors:safe_set(store.bucket(key), tonumber(seq)))
+end
+
+function commands.serve(epoch, deadline)
+    local lifetime = time_left(deadline)
+    if lifetime > 0 then
+        assert(state:safe_set("epoch", tonumber(epoch), lifetime))
+    else
+        state:delete("epoch")
+    end
+end
+
+---@param line string
+local function run(line)
+    local fields = {}
+    for field in string.gmatch(line .. "\t", "([^\t]*)\t") do
+        fields[#fields + 1] = field
+    end
+    commands[fields[1]](unpack(fields, 2))
+end
+
+--- Applies an update if it is the next in turn, and answers with the turn that
+--- nginx is at. So the agent notices an nginx that has restarted, and an update
+--- that it gave up on cannot undo a later one by arriving after all.
+function control.update()
+    ngx.req.read_body()
+    local lines = string.gmatch(ngx.req.get_body_data() or "", "[^\n]+")
+    local turn = assert(state:incr("turn", 1, 0))
+    if tonumber(lines()) == turn then
+        ngx.update_time()
+        for line in lines do
+            run(line)
+        end
+    else
+        ngx.status = ngx.HTTP_CONFLICT
+    end
+    ngx.print(turn)
+end
+
+return control

@@ -1,0 +1,64 @@
+-- What runs for each visitor. It decides nothing: it replays the redirects that
+-- the agent prepared, and leaves all else to it.
+--
+-- LuaJIT cannot compile a function that ends in a tail call to a built-in, such
+-- as "return sub(...)", and interpreted this path costs twice as much.
+local store = require("edgelink.store")
+
+local links, floors, state = store.links, store.floors, store.state
+local var, get_method, sub = ngx.var, ngx.req.get_method, string.sub
+
+local redirect = {}
+
+-- This worker's copy of the domains, and the epoch that it is good for.
+---@type table<string, string>, number?
+local domains, domains_epoch = {}, nil
+
+---@return string? domain the id of the request's domain, if nginx may answer
+---@return number? epoch
+local function find_domain()
+    local epoch = state:get("epoch")
+    if not epoch then
+        return nil, nil
+    end
+    if epoch ~= domains_epoch then
+        domains, domains_epoch = {}, epoch
+        for host, id in string.gmatch(state:get("domains"), "(%S+)=(%d+)") do
+            domains[host] = id
+        end
+    end
+    return domains[var.host] or domains["*"], epoch
+end
+
+--- Returns the target of a hot link, and names the link for the log.
+---@return string target empty for any other request
+function redirect.target()
+    local method = get_method()
+    local domain = (method == "GET" or method == "HEAD") and find_domain()
+    if not domain then
+        return ""
+    end
+    local entry, name_length = links:get(domain .. var.uri)
+    if not entry then
+        return ""
+    end
+    var.link = sub(entry, 1, name_length)
+    local target = sub(entry, name_length + 1)
+    return target
+end
+
+--- Returns the request's key in proxy_cache. That cannot be purged safely, so a
+--- change moves the link to a new key: a slow answer from before the change
+--- lands under the old one, where nobody looks any more.
+---@return string
+function redirect.cache_key()
+    local domain, epoch = find_domain()
+    if not domain then
+        return "none" -- told of no domain, the agent lets nothing be stored
+    end
+    var.domain = domain
+    local key = domain .. var.uri
+    return epoch .. " " .. (floors:get(store.bucket(key)) or 0) .. " " .. key
+end
+
+return redirect

@@ -1,0 +1,27 @@
+-- The layout of shared memory, which the agent writes and requests read.
+local store = {}
+
+-- "domain/code" -> the link's name in the log, then its target. The entry's
+-- flags hold the length of the name, and its lifetime is the link's.
+store.links = ngx.shared.links
+
+-- Bucket -> the sequence of the last change to any link in that bucket.
+store.floors = ngx.shared.floors
+
+-- "epoch":   names what the other entries hold. It is absent until the agent has
+--            filled them, and runs out when the edge has been stale too long.
+-- "domains": "host=id" pairs, where the host "*" is the default.
+-- "turn":    the number of the agent's last update.
+store.state = ngx.shared.state
+
+-- Links share floors, so that there is always room and none is ever dropped. A
+-- change then costs its neighbours a few seconds of proxy_cache.
+local BUCKETS = 16384
+
+---@param key string
+---@return integer
+function store.bucket(key)
+    return ngx.crc32_short(key) % BUCKETS
+end
+
+return store

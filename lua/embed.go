@@ -1,0 +1,9 @@
+// Package lua holds the modules that run inside an edge's nginx.
+package lua
+
+import "embed"
+
+// Files holds the modules, under the paths by which they are required.
+//
+//go:embed edgelink/*.lua
+var Files embed.FS
