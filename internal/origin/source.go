@@ -54,6 +54,7 @@ func (s Source) open(log *slog.Logger) (*sql.DB, error) {
 	if err := cfg.Apply(mysql.Charset("utf8mb4", "")); err != nil {
 		return nil, err
 	}
+	cfg.ParseTime, cfg.Loc = true, time.UTC // for the lock on migrations
 	cfg.ClientFoundRows = true
 	cfg.RejectReadOnly = true
 	cfg.Timeout = 2 * time.Second

@@ -1,0 +1,51 @@
+BUILD := CGO_ENABLED=0 go
+RELEASE := -trimpath -ldflags='-s -w'
+# The URL Standard's own test cases are read from here, if it is set.
+TAGS := $(if $(EDGELINK_TEST_CORPUS),-tags corpus)
+# One package at a time, as each starts servers of its own.
+TEST := go test $(TAGS) -count=1 -p 1 -timeout 20m
+
+.PHONY: run stack build install test test-mysql lint bench servers
+
+# A control plane and an edge in one process. Needs only Go.
+run:
+	$(BUILD) build $(RELEASE) -o bin/ ./cmd/edgelink
+	@bin/edgelink serve --data "$${EDGELINK_DATA:-.data/run}" $(ARGS)
+
+# Two nginx edges, a control plane, MariaDB, Redis and NATS, on loopback.
+stack: servers
+	@go build -o .tools/stack ./internal/testbed/stack
+	@.tools/stack $(ARGS)
+
+build:
+	$(BUILD) build $(RELEASE) -o bin/ ./cmd/...
+
+install:
+	$(BUILD) install $(RELEASE) ./cmd/...
+
+# RACE=1 adds the race detector, to the programs under test too. It needs gcc.
+test: servers
+	$(if $(RACE),EDGELINK_TEST_RACE=1) $(TEST) $(if $(RACE),-race) ./...
+
+# The tests of the SQL again, on MySQL 9 in place of MariaDB.
+test-mysql: servers
+	mysqld=$$(scripts/conda-tool mysqld mysql-server=9.6) && export EDGELINK_TEST_MYSQLD=$$mysqld && \
+		$(TEST) ./controlplane/... && $(TEST) -run 'TestEveryTier|TestRedisComingBack|TestFilterGrows' ./e2e
+
+lint:
+	@scripts/install-servers luacheck:lua-check
+	go vet -tags corpus ./...
+	go mod tidy -diff
+	tool=$$(scripts/conda-tool golangci-lint golangci-lint=2.12.2) && $$tool run
+	luacheck --quiet lua loadtest
+	tool=$$(scripts/conda-tool stylua stylua=2.5.2) && $$tool --check lua loadtest
+	tool=$$(scripts/conda-tool lua-language-server lua-language-server=3.17.1) && \
+		$$tool --check lua --checklevel Warning --configpath "$(CURDIR)/.luarc.json" --logpath .tools/luals --metapath .tools/luals-meta
+
+bench:
+	@scripts/install-servers wrk:wrk taskset:util-linux
+	@go build -o .tools/bench ./loadtest/bench
+	@.tools/bench $(ARGS)
+
+servers:
+	@scripts/install-servers

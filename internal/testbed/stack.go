@@ -1,0 +1,138 @@
+package testbed
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// A Stack is a bed with the three backends, to add control planes and edges to.
+type Stack struct {
+	*Bed
+	MySQL       *MySQL
+	Redis, NATS *Server
+}
+
+// StartStack starts the backends.
+func (b *Bed) StartStack(ctx context.Context) (s *Stack, err error) {
+	s = &Stack{Bed: b}
+	if s.MySQL, err = b.StartMySQL(ctx); err != nil {
+		return nil, err
+	}
+	if s.Redis, err = b.StartRedis(ctx); err != nil {
+		return nil, err
+	}
+	s.NATS, err = b.StartNATS(ctx)
+	return s, err
+}
+
+func (s *Stack) backends(dsn string) []string {
+	return []string{"EDGELINK_MYSQL=" + dsn, "EDGELINK_REDIS=" + s.Redis.URL, "EDGELINK_NATS=" + s.NATS.URL}
+}
+
+// A Control is a control plane and a client of its API.
+type Control struct {
+	*Process
+	API
+}
+
+// StartControl starts a control plane whose API is on addr.
+func (s *Stack) StartControl(ctx context.Context, name, addr string, flags ...string) (*Control, error) {
+	if err := checkFree(addr); err != nil {
+		return nil, err
+	}
+	command := []string{filepath.Join(s.Bin, "edgelink"), "control", "--data", name, "--admin-listen", addr}
+	c := &Control{API: API{URL: "http://" + addr, Key: s.Secret}}
+	c.Process = s.Add(name, append(command, flags...), Answers(c.URL+"/readyz"))
+	c.Env = append(s.backends(s.MySQL.DSN("edgelink")), "EDGELINK_ADMIN_KEY="+s.Secret)
+	return c, c.Start(ctx)
+}
+
+// An Edge is an agent, with its nginx.
+type Edge struct {
+	*Process
+	Site
+	Data     string
+	AdminURL string
+}
+
+// AddEdge returns an edge, not yet started, that serves visitors on addr.
+func (s *Stack) AddEdge(name, addr string, flags ...string) (*Edge, error) {
+	if err := checkFree(addr); err != nil {
+		return nil, err
+	}
+	admin := FreeAddr()
+	e := &Edge{Site: Site{URL: "http://" + addr}, Data: filepath.Join(s.Dir, name), AdminURL: "http://" + admin}
+	command := []string{
+		filepath.Join(s.Bin, "edgelink-edge"), "--data", e.Data, "--name", name, "--listen", addr, "--admin-listen", admin, "--nginx",
+	}
+	e.Process = s.Add(name, append(command, flags...), Answers(e.URL+"/-/health"))
+	e.Env = s.backends(s.MySQL.ReadOnlyDSN("edgelink"))
+	s.edges = append(s.edges, e)
+	return e, nil
+}
+
+// StartEdge is [Stack.AddEdge], and waits until the edge serves.
+func (s *Stack) StartEdge(ctx context.Context, name, addr string, flags ...string) (*Edge, error) {
+	e, err := s.AddEdge(name, addr, flags...)
+	if err != nil {
+		return nil, err
+	}
+	return e, e.Start(ctx)
+}
+
+// NginxPID returns the id of nginx's master and its process group, or zero if
+// none of the group is running.
+func (e *Edge) NginxPID() int {
+	path := filepath.Join(e.Data, "nginx", "running")
+	lock := flock.New(path)
+	defer lock.Close()
+	if free, err := lock.TryRLock(); free || err != nil {
+		return 0
+	}
+	text, _ := os.ReadFile(path)
+	pid, _ := strconv.Atoi(string(text))
+	return pid
+}
+
+// SignalNginx signals all of nginx's processes.
+func (e *Edge) SignalNginx(sig syscall.Signal) {
+	if pid := e.NginxPID(); pid > 1 {
+		_ = syscall.Kill(-pid, sig) // it fails only if they have ended meanwhile
+	}
+}
+
+// KillNginx ends nginx without warning.
+func (e *Edge) KillNginx() {
+	pid := e.NginxPID()
+	e.SignalNginx(syscall.SIGKILL)
+	for pid != 0 && e.NginxPID() == pid {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// EdgeStatus is an edge's status page.
+type EdgeStatus struct {
+	ID           string `json:"id"`
+	Current      bool   `json:"current"`
+	Acked        int64  `json:"acked"`
+	HotLinks     int    `json:"hot_links"`
+	MemoryLinks  int    `json:"memory_links"`
+	FilterBytes  int    `json:"filter_bytes"`
+	UsesRedis    bool   `json:"uses_redis"`
+	RedisLookups int64  `json:"redis_lookups"`
+	DBLookups    int64  `json:"db_lookups"`
+	LogLines     int64  `json:"log_lines"`
+	BadLogLines  int64  `json:"log_lines_unreadable"`
+}
+
+// Status reads the edge's status page.
+func (e *Edge) Status(ctx context.Context) (status EdgeStatus, err error) {
+	err = API{URL: e.AdminURL}.Call(ctx, "GET", "/status", nil, &status)
+	return status, err
+}
