@@ -1,0 +1,168 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+)
+
+// visitAll wants the same status for n codes.
+func (w *world) visitAll(e *edge, n, status int, code func(i int) string) {
+	w.Helper()
+	w.inParallel(n, 32, func(i int) error {
+		r, err := e.Visit(w.Context(), code(i))
+		if err == nil && r.Status != status {
+			err = fmt.Errorf("/%s: status %d from the tier %q", code(i), r.Status, r.Tier())
+		}
+		return err
+	})
+}
+
+// redisReads asks Redis itself how many links it has been asked for.
+func (w *world) redisReads(client *redis.Client) int {
+	m := regexp.MustCompile(`cmdstat_getex:calls=(\d+)`).FindStringSubmatch(client.Info(w.Context(), "commandstats").Val())
+	if m == nil {
+		return 0
+	}
+	n, err := strconv.Atoi(m[1])
+	require.NoError(w, err)
+	return n
+}
+
+func TestAScanOfUnknownCodesStopsAtTheFilter(t *testing.T) {
+	w := newWorld(t, "--hot-links=200")
+	client := w.redis()
+	links := w.createMany(9400) // as full as a filter gets
+	w.heat(links[:200]...)
+
+	const requests = 100_000
+	lookups := func() int {
+		return w.redisReads(client) + int(w.status(w.edges[0]).DBLookups+w.status(w.edges[1]).DBLookups)
+	}
+	before := lookups()
+	for n, e := range w.edges {
+		w.visitAll(e, requests/2, 404, func(i int) string { return fmt.Sprintf("x%d_%d", n, i) })
+	}
+	behind := lookups() - before
+	t.Logf("%d look-ups in Redis and MySQL together", behind)
+	assert.LessOrEqual(t, behind, requests*2/100)
+
+	for _, e := range w.edges {
+		for _, l := range links[:200] {
+			require.Equal(t, "hot", w.visit(e, l.Code).Tier())
+		}
+	}
+}
+
+func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
+	w := newWorld(t)
+	e := w.edges[0]
+	assert.InDelta(t, 1.2*10_000, w.status(e).FilterBytes, 100)
+
+	var links []testbed.Link
+	for range 6 { // links are made while filters are built, loaded and swapped
+		fresh := w.createMany(5000)
+		w.visitAll(e, 500, 302, func(i int) string { return fresh[i*10].Code })
+		links = append(links, fresh...)
+	}
+	w.eventually("the filter has room for all", func() bool { return float64(w.status(e).FilterBytes) > 1.2*float64(len(links)) })
+	assert.Less(t, float64(w.status(e).FilterBytes), 1.51*float64(len(links)+6))
+
+	w.visitAll(e, len(links), 302, func(i int) string { return links[i].Code })
+	before := w.status(e).DBLookups
+	w.visitAll(e, 5000, 404, func(i int) string { return fmt.Sprint("x_", i) })
+	assert.Less(t, w.status(e).DBLookups-before, int64(5000*2/100))
+}
+
+func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
+	w := newWorld(t, "--redis=", "--max-lookups=4")
+	e, links := w.edges[0], w.createMany(50)
+
+	before := w.status(e).DBLookups
+	w.inParallel(len(links)*40, 200, func(i int) error {
+		r, err := e.Visit(t.Context(), links[i/40].Code)
+		if err == nil && r.Status != 302 {
+			err = fmt.Errorf("status %d", r.Status)
+		}
+		return err
+	})
+	assert.Equal(t, int64(len(links)), w.status(e).DBLookups-before)
+}
+
+func TestAHungDatabaseGetsFewLookupsAndHotLinksGoOn(t *testing.T) {
+	w := newWorld(t, "--redis=", "--max-lookups=4")
+	e, links := w.edges[0], w.createMany(301)
+	w.heat(links[300])
+
+	before := w.status(e).DBLookups
+	w.MySQL.Freeze()
+	w.visitAll(e, 300, 503, func(i int) string { return links[i].Code })
+	assert.Less(t, w.status(e).DBLookups-before, int64(30))
+	w.expect(links[300].Code, 302, links[300].URL)
+
+	w.MySQL.Thaw()
+	w.eventually("look-ups work again", func() bool { return w.visit(e, links[0].Code).Status == 302 })
+}
+
+func TestTheHotSetFollowsTheTraffic(t *testing.T) {
+	w := newWorld(t, "--hot-links=50")
+	links := w.createMany(2100)
+	yesterday, today, once := links[:50], links[50:100], links[100:]
+	w.heat(yesterday...)
+
+	e := w.edges[0]
+	w.visitAll(e, len(once), 302, func(i int) string { return once[i].Code })
+	assert.Equal(t, "memory", w.visit(e, once[0].Code).Tier(), "a link seen once is not in proxy_cache")
+	for _, l := range yesterday {
+		require.Equal(t, "hot", w.visit(e, l.Code).Tier(), "and displaces nothing")
+	}
+
+	w.eventually("today's links have taken over", func() bool {
+		hot := 0
+		for _, l := range today {
+			if w.visit(e, l.Code).Tier() == "hot" {
+				hot++
+			}
+		}
+		return hot == len(today)
+	})
+	assert.Equal(t, 50, w.status(e).HotLinks)
+	r := w.visit(e, yesterday[0].Code)
+	assert.Equal(t, yesterday[0].URL, r.Location())
+	assert.NotEqual(t, "hot", r.Tier())
+}
+
+func TestTheAccessLogIsRotatedBoundedAndReadWhole(t *testing.T) {
+	w := newWorld(t, "--spool-mb=2")
+	e, l := w.edges[0], w.create("https://example.com/"+strings.Repeat("x", 1000))
+	size := func() (total int64) {
+		files, err := filepath.Glob(filepath.Join(e.Data, "spool", "*.log"))
+		require.NoError(t, err)
+		for _, name := range files {
+			if info, err := os.Stat(name); err == nil {
+				total += info.Size()
+			}
+		}
+		return total
+	}
+
+	before := w.status(e).LogLines // the last health checks may still add to it
+	const rounds, visits = 30, 200 // over six megabytes
+	for round := range int64(rounds) {
+		w.visitAll(e, visits, 302, func(int) string { return l.Code })
+		w.eventually("every line is read", func() bool { return w.status(e).LogLines >= before+(round+1)*visits })
+	}
+	assert.Zero(t, w.status(e).BadLogLines)
+	assert.Less(t, size(), int64(3<<20))
+	assert.Greater(t, size(), int64(1<<20))
+}
