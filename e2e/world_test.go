@@ -235,9 +235,7 @@ func (w *world) inParallel(n, goroutines int, fn func(i int) error) {
 }
 
 func (w *world) redis() *redis.Client {
-	opts, err := redis.ParseURL(w.Redis.URL)
-	require.NoError(w, err)
-	client := redis.NewClient(opts)
+	client := w.RedisClient()
 	w.Cleanup(func() { _ = client.Close() })
 	return client
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+	"github.com/redis/go-redis/v9"
 )
 
 // A Bed is a folder and the processes that keep their state in it.
@@ -80,7 +81,7 @@ func (b *Bed) folder(name string) (string, error) {
 // A Server is Redis or NATS.
 type Server struct {
 	*Process
-	URL string
+	Addr, URL string
 }
 
 // StartRedis starts a Redis that evicts, and saves only when told to.
@@ -91,6 +92,11 @@ func (b *Bed) StartRedis(ctx context.Context) (*Server, error) {
 	}
 	return b.startServer(ctx, "redis", []string{binary}, "redis://:%s@%s",
 		"bind 127.0.0.1\nport %s\nrequirepass %s\nsave \"\"\nmaxmemory 1gb\nmaxmemory-policy allkeys-lru\n")
+}
+
+// RedisClient returns a client for the caller to close.
+func (s *Stack) RedisClient() *redis.Client {
+	return redis.NewClient(&redis.Options{Addr: s.Redis.Addr, Password: s.Secret})
 }
 
 // StartNATS starts a NATS server.
@@ -111,7 +117,7 @@ func (b *Bed) startServer(ctx context.Context, name string, command []string, ur
 	if err := os.WriteFile(filepath.Join(dir, "server.conf"), fmt.Appendf(nil, config, port, b.Secret), 0o600); err != nil {
 		return nil, err
 	}
-	s := &Server{Process: b.Add(name, append(command, "./server.conf"), Accepts(addr)), URL: fmt.Sprintf(url, b.Secret, addr)}
+	s := &Server{Process: b.Add(name, append(command, "./server.conf"), Accepts(addr)), Addr: addr, URL: fmt.Sprintf(url, b.Secret, addr)}
 	s.Dir = dir
 	return s, s.Start(ctx)
 }

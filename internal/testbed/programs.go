@@ -16,9 +16,9 @@ func Environ() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGELINK_") })
 }
 
-// Build compiles Edgelink's programs and the NATS server, and returns their
-// folder. EDGELINK_TEST_RACE puts the race detector into ours.
-func Build(ctx context.Context) (string, error) {
+// Build compiles Edgelink's programs, the NATS server and any more packages, and
+// returns their folder. EDGELINK_TEST_RACE puts the race detector into ours.
+func Build(ctx context.Context, more ...string) (string, error) {
 	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
 	if err != nil {
 		return "", fmt.Errorf("find the checkout: %w", err)
@@ -28,7 +28,7 @@ func Build(ctx context.Context) (string, error) {
 	if os.Getenv("EDGELINK_TEST_RACE") != "" {
 		bin, race = bin+"-race", "-race"
 	}
-	for _, what := range [][]string{{race, "./cmd/..."}, {"github.com/nats-io/nats-server/v2"}} {
+	for _, what := range [][]string{{race, "./cmd/..."}, append(more, "github.com/nats-io/nats-server/v2")} {
 		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-o", bin + "/"}, what...)...)
 		cmd.Dir = checkout
 		if out, err := cmd.CombinedOutput(); err != nil {

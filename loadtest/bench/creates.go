@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+)
+
+// creates counts confirmed single creates.
+func (b *bench) creates(ctx context.Context) error {
+	const clients, each = 64, 600
+	if err := b.checkDurable(ctx); err != nil {
+		return err
+	}
+	times := make([][]time.Duration, clients)
+	g, ctx := errgroup.WithContext(ctx)
+	start := time.Now()
+	for client := range clients {
+		g.Go(func() (err error) {
+			times[client], err = sample(each, func(i int) (time.Duration, error) {
+				sent := time.Now()
+				l, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(client*each + i)})
+				if err == nil && l.Receipt.Status != "confirmed" {
+					err = fmt.Errorf("a receipt is %q", l.Receipt.Status)
+				}
+				return time.Since(sent), err
+			})
+			return err
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	rate := clients * each / time.Since(start).Seconds()
+	fmt.Printf("\nCreates, each durable and confirmed by two edges\n")
+	verdict(fmt.Sprintf("singly, from %d clients", clients),
+		fmt.Sprintf("%.0f a second, p99 %s", rate, millis(quantile(slices.Concat(times...), .99))), "2000", rate >= 2000)
+	return nil
+}
+
+func (b *bench) checkDurable(ctx context.Context) error {
+	db, err := b.MySQL.Open("edgelink")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	var flush int
+	if err := db.QueryRowContext(ctx, `SELECT @@innodb_flush_log_at_trx_commit`).Scan(&flush); err != nil || flush != 1 {
+		return errors.Join(errors.New("the database's commits are not durable"), err)
+	}
+	return nil
+}

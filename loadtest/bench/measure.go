@@ -1,0 +1,110 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/loadtest"
+)
+
+// zipfVisits returns visits in which the link of rank n has a share of 1/n.
+func zipfVisits(links []testbed.Link) []string {
+	var codes []string
+	for rank, l := range links {
+		codes = append(codes, slices.Repeat([]string{l.Code}, len(links)/(rank+1))...)
+	}
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(codes), func(i, j int) { codes[i], codes[j] = codes[j], codes[i] })
+	return codes
+}
+
+func (b *bench) writeVisits(name string, codes []string) (string, error) {
+	path := filepath.Join(b.Dir, name+".txt")
+	return path, errors.Join(
+		os.WriteFile(path, []byte(strings.Join(codes, "\n")), 0o600),
+		os.WriteFile(filepath.Join(b.Dir, "visitors.lua"), loadtest.Visitors, 0o600))
+}
+
+// A load is the outcome of one run of wrk. Times are in microseconds.
+type load struct {
+	Requests, Micros, P99 float64
+	// Broken counts failed connections, and Refused answers of 400 and up.
+	Broken, Refused int
+}
+
+func (l load) perSecond() float64 { return l.Requests / l.Micros * 1e6 }
+
+func (b *bench) wrk(ctx context.Context, url, visits string, connections int, d time.Duration) (l load, err error) {
+	cmd := exec.CommandContext(ctx, "wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", int(d.Seconds())),
+		"--timeout=10s", "-s", filepath.Join(b.Dir, "visitors.lua"), url, "--", visits)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // on which it still reports
+	out, err := cmd.Output()
+	if json.Unmarshal(out[bytes.LastIndex(out, []byte("\n{"))+1:], &l) != nil {
+		return load{}, errors.Join(fmt.Errorf("wrk gave no result: %s", out), err)
+	}
+	if l.Broken > 0 {
+		return load{}, fmt.Errorf("%d requests to %s broke", l.Broken, url)
+	}
+	return l, nil
+}
+
+// redirectsOnly is wrk for a load in which every visit must be redirected.
+func (b *bench) redirectsOnly(ctx context.Context, url, visits string, d time.Duration) (load, error) {
+	l, err := b.wrk(ctx, url, visits, 64, d)
+	if err == nil && l.Refused > 0 {
+		err = fmt.Errorf("%d requests to %s were not redirected", l.Refused, url)
+	}
+	return l, cmp.Or(err, ctx.Err())
+}
+
+// cpuTime returns what the processes and their children have used so far.
+func cpuTime(pids ...int) (total time.Duration, err error) {
+	const tick = 10 * time.Millisecond // of /proc, whatever the kernel's own
+	stats, err := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range stats {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			continue // it has ended
+		}
+		var pid, parent int
+		var user, system time.Duration
+		f := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
+		if _, err := fmt.Sscan(strings.Join([]string{filepath.Base(filepath.Dir(path)), f[1], f[11], f[12]}, " "), &pid, &parent, &user, &system); err != nil {
+			return 0, fmt.Errorf("read %s: %w", path, err)
+		}
+		if slices.Contains(pids, pid) || slices.Contains(pids, parent) {
+			total += (user + system) * tick
+		}
+	}
+	return total, err
+}
+
+// peakMB returns the most memory that a process has had resident.
+func peakMB(pid int) (float64, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(text), "VmHWM:")
+	number, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	kib, err := strconv.ParseFloat(number, 64)
+	return kib * 1024 / 1e6, err
+}
+
+func quantile[T cmp.Ordered](values []T, q float64) T {
+	return slices.Sorted(slices.Values(values))[min(len(values)-1, int(q*float64(len(values))))]
+}
+
+func millis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

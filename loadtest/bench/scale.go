@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// scale makes a million links in batches, and then fills every cache of an agent.
+func (b *bench) scale(ctx context.Context) error {
+	if err := b.checkDurable(ctx); err != nil {
+		return err
+	}
+	start := time.Now()
+	codes, err := b.createInBatches(ctx)
+	if err != nil {
+		return err
+	}
+	if err := b.awaitRedis(ctx); err != nil {
+		return err
+	}
+	rate := float64(len(codes)) / time.Since(start).Seconds()
+	fmt.Printf("\n%d more links\n", len(codes))
+	verdict("in batches of 1,000, until Redis has them too", fmt.Sprintf("%.0f links a second", rate), "10000", rate >= 10_000)
+
+	e := b.edges[0]
+	if err := b.warm(ctx, e); err != nil {
+		return err
+	}
+	once, err := b.writeVisits("once", codes)
+	if err != nil {
+		return err
+	}
+	l, err := b.redirectsOnly(ctx, e.URL, once, 40*time.Second)
+	if err != nil {
+		return err
+	}
+	status, err := e.Status(ctx)
+	if err != nil {
+		return err
+	}
+	peak, err := peakMB(e.PID())
+	fmt.Printf("  visited one after the other: %.0f links at %.0f a second\n", l.Requests, l.perSecond())
+	fmt.Printf("  the agent holds %d hot links, %d more in memory, and a filter of %d bytes\n", status.HotLinks, status.MemoryLinks, status.FilterBytes)
+	verdict("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 100 MB", peak < 100)
+	return err
+}
+
+func (b *bench) createInBatches(ctx context.Context) ([]string, error) {
+	const clients, batch = 4, 1000
+	codes := make([]string, b.Links)
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(clients)
+	for first := 0; first < len(codes) && ctx.Err() == nil; first += batch {
+		g.Go(func() error {
+			links, err := b.control.CreateMany(ctx, min(batch, len(codes)-first), func(i int) string { return destination(first + i) })
+			for i, l := range links {
+				codes[first+i] = l.Code
+			}
+			return err
+		})
+	}
+	return codes, g.Wait()
+}
+
+// awaitRedis returns when Redis has been given the whole log.
+func (b *bench) awaitRedis(ctx context.Context) error {
+	db, err := b.MySQL.Open("edgelink")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	client := b.RedisClient()
+	defer client.Close()
+	var epoch, head string
+	if err := db.QueryRowContext(ctx, `SELECT epoch, seq FROM change_head`).Scan(&epoch, &head); err != nil {
+		return err
+	}
+	for {
+		if cursor, err := client.Get(ctx, "el:"+epoch+":cursor").Result(); err != nil || cursor == head {
+			return err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}

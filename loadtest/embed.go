@@ -1,0 +1,15 @@
+// Package loadtest holds what the benchmarks hand to other programs.
+package loadtest
+
+import _ "embed"
+
+// Visitors is the script for wrk.
+//
+//go:embed visitors.lua
+var Visitors []byte
+
+// Ceiling is the configuration of an nginx that only says "return 302", as a
+// text/template.
+//
+//go:embed ceiling.conf
+var Ceiling string
