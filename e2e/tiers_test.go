@@ -76,7 +76,7 @@ func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
 		links = append(links, fresh...)
 	}
 	w.eventually("the filter has room for all", func() bool { return float64(w.status(e).FilterBytes) > 1.2*float64(len(links)) })
-	assert.Less(t, float64(w.status(e).FilterBytes), 1.51*float64(len(links)+6))
+	assert.Less(t, float64(w.status(e).FilterBytes), 2.41*float64(len(links)+6))
 
 	w.visitAll(e, len(links), 302, func(i int) string { return links[i].Code })
 	before := w.status(e).DBLookups

@@ -1,16 +1,15 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/edgelink/edgelink/internal/wire"
 )
-
-// pageSize is the most changes that one read returns.
-const pageSize = 1000
 
 // ErrPruned means that the log no longer holds the changes asked for.
 var ErrPruned = errors.New("the change log no longer reaches back that far")
@@ -43,31 +42,36 @@ func ReadHeadAs(ctx context.Context, q Querier, edge string) (h Head, registered
 // Changes returns the first page of the changes in (after, upTo], a range that
 // must not be empty or reach past the head.
 func Changes(ctx context.Context, q Querier, after, upTo int64) ([]wire.Change, error) {
-	upTo = min(upTo, after+pageSize)
-	changes, err := readChanges(ctx, q, `SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`, after, upTo)
-	if err == nil && int64(len(changes)) != upTo-after {
+	// The batch with the next change ends no later than this.
+	changes, err := readChanges(ctx, q, `SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`, after, after+wire.MaxBatch)
+	if err != nil {
+		return nil, err
+	}
+	if len(changes) == 0 || changes[0].Seq > after+1 {
 		return nil, ErrPruned
 	}
+	return slices.DeleteFunc(changes, func(c wire.Change) bool { return c.Seq <= after || c.Seq > upTo }), nil
+}
+
+// OutdatingChanges returns the last page of changes before the given sequence,
+// which must start a page, leaving out most that are not [wire.LinkChanged].
+func OutdatingChanges(ctx context.Context, q Querier, before int64) ([]wire.Change, error) {
+	changes, err := readChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq < ? ORDER BY seq DESC LIMIT 32`, before)
+	slices.SortFunc(changes, func(a, b wire.Change) int { return cmp.Compare(a.Seq, b.Seq) })
 	return changes, err
 }
 
-// ChangedLinks returns a page of the [wire.LinkChanged] changes before the
-// given sequence, newest first.
-func ChangedLinks(ctx context.Context, q Querier, before int64) ([]wire.Change, error) {
-	return readChanges(ctx, q, `SELECT body FROM changes WHERE kind = ? AND seq < ? ORDER BY seq DESC LIMIT ?`,
-		string(wire.LinkChanged), before, pageSize)
-}
-
-func readChanges(ctx context.Context, q Querier, query string, args ...any) ([]wire.Change, error) {
+func readChanges(ctx context.Context, q Querier, query string, args ...any) (changes []wire.Change, _ error) {
 	bodies, err := Select(ctx, q, One[[]byte], query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the change log: %w", err)
 	}
-	changes := make([]wire.Change, len(bodies))
-	for i, body := range bodies {
-		if err := json.Unmarshal(body, &changes[i]); err != nil {
+	for _, body := range bodies {
+		var batch wire.Batch
+		if err := json.Unmarshal(body, &batch); err != nil {
 			return nil, fmt.Errorf("decode the change log: %w", err)
 		}
+		changes = append(changes, batch.Changes...)
 	}
 	return changes, nil
 }

@@ -4,7 +4,9 @@
 package origin
 
 import (
+	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -69,5 +71,20 @@ func (s Source) open(log *slog.Logger) (*sql.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up MySQL: %w", err)
 	}
-	return sql.OpenDB(connector), nil
+	return sql.OpenDB(readCommitted{connector}), nil
+}
+
+// readCommitted sets the isolation level once for a connection, which saves each
+// transaction a round trip. MariaDB and MySQL have no variable for it in common.
+type readCommitted struct{ driver.Connector }
+
+func (c readCommitted) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", nil); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
 }

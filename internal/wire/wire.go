@@ -42,15 +42,13 @@ type Change struct {
 	Domains link.Domains `json:"domains,omitempty"`
 }
 
-// A Batch is a run of consecutive changes.
+// MaxBatch is the most changes in a batch.
+const MaxBatch = 1000
+
+// A Batch is a run of consecutive changes: a NATS message, and a row of the log.
 type Batch struct {
 	Epoch   string   `json:"epoch"`
 	Changes []Change `json:"changes"`
-}
-
-// EncodeBatch returns the message of a batch whose changes are encoded already.
-func EncodeBatch(epoch string, changes [][]byte) []byte {
-	return fmt.Appendf(nil, `{"epoch":%s,"changes":[%s]}`, Encode(epoch), bytes.Join(changes, []byte(",")))
 }
 
 // ReportEvery is how often an edge reports when nothing happens.

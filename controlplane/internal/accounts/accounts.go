@@ -13,6 +13,8 @@ import (
 	"time"
 	_ "time/tzdata" // zone names must not depend on the machine
 
+	"github.com/maypok86/otter/v2"
+
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -20,6 +22,8 @@ import (
 const (
 	defaultWorkspace = 1
 	adminKey         = 1
+	// keyRecheck is how long a key still works after it has been replaced.
+	keyRecheck = time.Second
 )
 
 // An Actor is whoever a request was made by.
@@ -34,14 +38,21 @@ type Workspace struct {
 }
 
 // Store keeps workspaces and keys.
-type Store struct{ db *db.DB }
+type Store struct {
+	db *db.DB
+	// known has the actors of recent keys, by digest.
+	known *otter.Cache[string, Actor]
+}
 
 // Open makes the default workspace if the database is new.
 func Open(ctx context.Context, d *db.DB) (*Store, error) {
 	if _, err := d.Seed(ctx, `INSERT INTO workspaces (id, name, time_zone) VALUES (?, 'Default', 'UTC')`, defaultWorkspace); err != nil {
 		return nil, fmt.Errorf("create the default workspace: %w", err)
 	}
-	return &Store{d}, nil
+	return &Store{db: d, known: otter.Must(&otter.Options[string, Actor]{
+		MaximumSize:      10_000,
+		ExpiryCalculator: otter.ExpiryWriting[string, Actor](keyRecheck),
+	})}, nil
 }
 
 // SetAdminKey makes key the admin's key, in place of any earlier one. Given no
@@ -66,14 +77,19 @@ func (s *Store) SetAdminKey(ctx context.Context, key string) (made string, err e
 
 // Authenticate returns the actor that an API key stands for.
 func (s *Store) Authenticate(ctx context.Context, key string) (Actor, error) {
-	var a Actor
-	err := s.db.QueryRowContext(ctx, `SELECT workspace_id FROM api_keys WHERE digest = ?`, digest(key)).Scan(&a.Workspace)
+	sum := digest(key)
+	a, ok := s.known.GetIfPresent(sum)
+	if ok {
+		return a, nil
+	}
+	err := s.db.QueryRowContext(ctx, `SELECT workspace_id FROM api_keys WHERE digest = ?`, sum).Scan(&a.Workspace)
 	if errors.Is(err, sql.ErrNoRows) {
 		return Actor{}, problem.New(http.StatusUnauthorized, "key_invalid", "the API key is not known")
 	}
 	if err != nil {
 		return Actor{}, fmt.Errorf("check the API key: %w", err)
 	}
+	s.known.Set(sum, a)
 	return a, nil
 }
 

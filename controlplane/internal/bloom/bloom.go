@@ -23,13 +23,6 @@ import (
 const (
 	// falsePositives at capacity costs 1.2 bytes a link.
 	falsePositives = 0.01
-	minCapacity    = 10_000
-	// A new filter has room for a quarter more links than there are, and is
-	// replaced when it may be 95% full.
-	headroom = 1.25
-	fullAt   = 0.95
-	// maxAge bounds how long deleted links stay in the filter.
-	maxAge = 24 * time.Hour
 
 	scanStep  = 10_000
 	partBytes = 1 << 20
@@ -43,10 +36,14 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 			return err
 		}
 		head, err := origin.ReadHead(ctx, d)
-		if err != nil || last.serves(head) {
+		if err != nil {
 			return err
 		}
-		next, data, err := build(ctx, d, head)
+		capacity, err := plan(ctx, d, last, head)
+		if capacity == 0 {
+			return err
+		}
+		next, data, err := build(ctx, d, head, capacity)
 		if err != nil {
 			return fmt.Errorf("read the links: %w", err)
 		}
@@ -60,19 +57,16 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 	}}
 }
 
-// A snapshot is a row of the table filters.
-type snapshot struct {
-	epoch                                     string
-	generation, seq, links, capacity, builtAt int64
-}
-
-// serves reports whether the snapshot and the changes since make a good filter.
-// It counts each change as a new link, which also bounds an edge's catching up.
-func (s snapshot) serves(head origin.Head) bool {
-	since := head.Seq - s.seq
-	return s.epoch == head.Epoch && s.seq >= head.Pruned && since >= 0 &&
-		float64(s.links+since) < fullAt*float64(s.capacity) &&
-		(since == 0 || time.Since(time.UnixMilli(s.builtAt)) < maxAge)
+// plan returns the capacity of the snapshot to build, or zero for none.
+func plan(ctx context.Context, d *db.DB, last snapshot, head origin.Head) (int64, error) {
+	if last.leadsTo(head) {
+		return last.successor(head, time.Now()), nil
+	}
+	var links int64
+	if err := d.QueryRowContext(ctx, `SELECT COUNT(*) FROM links WHERE deleted_seq = 0`).Scan(&links); err != nil {
+		return 0, fmt.Errorf("count the links: %w", err)
+	}
+	return capacityFor(links, headroom), nil
 }
 
 func newest(ctx context.Context, d *db.DB) (s snapshot, err error) {
@@ -86,12 +80,8 @@ func newest(ctx context.Context, d *db.DB) (s snapshot, err error) {
 
 // build needs no lock. A link's id is the sequence that made it, so the scan
 // finds all that existed at the head and still does; the log has the rest.
-func build(ctx context.Context, d *db.DB, head origin.Head) (snapshot, []byte, error) {
-	s := snapshot{epoch: head.Epoch, seq: head.Seq, builtAt: time.Now().UnixMilli()}
-	if err := d.QueryRowContext(ctx, `SELECT COUNT(*) FROM links WHERE deleted_seq = 0`).Scan(&s.links); err != nil {
-		return snapshot{}, nil, err
-	}
-	s.capacity = max(minCapacity, int64(headroom*float64(s.links)))
+func build(ctx context.Context, d *db.DB, head origin.Head, capacity int64) (snapshot, []byte, error) {
+	s := snapshot{epoch: head.Epoch, seq: head.Seq, capacity: capacity, builtAt: time.Now().UnixMilli()}
 	filter := bloom.NewWithEstimates(uint(s.capacity), falsePositives)
 
 	for after := int64(0); ; {
@@ -105,7 +95,7 @@ func build(ctx context.Context, d *db.DB, head origin.Head) (snapshot, []byte, e
 			filter.AddString(r.Key.String())
 			after = r.ID
 		}
-		if len(page) < scanStep {
+		if s.links += int64(len(page)); len(page) < scanStep {
 			data, err := wire.Snapshot{Epoch: head.Epoch, Seq: head.Seq, Filter: filter}.Encode()
 			return s, data, err
 		}

@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,8 +21,9 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// maxMessageBytes leaves room below NATS's default limit of 1 MiB.
-const maxMessageBytes = 512 << 10
+// batchTextBytes keeps a batch, with all its text escaped, below NATS's default
+// limit of 1 MiB.
+const batchTextBytes = 256 << 10
 
 // Log is one control plane's handle on the change log.
 type Log struct {
@@ -89,14 +91,14 @@ func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (
 	defer l.committing.Unlock()
 
 	var (
-		ticket Ticket
-		bodies [][]byte
+		ticket   Ticket
+		messages [][]byte
 	)
 	err := l.locked(ctx, func(ctx context.Context, tx *Tx) (err error) {
 		if err := fn(ctx, tx); err != nil {
 			return err
 		}
-		if bodies, err = tx.store(ctx); err != nil {
+		if messages, err = tx.store(ctx); err != nil {
 			return err
 		}
 		// Edges join under the same lock: one that is missing here has yet to
@@ -108,7 +110,7 @@ func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (
 	if err != nil {
 		return Ticket{}, err
 	}
-	l.publish(ticket.epoch, bodies)
+	l.publish(messages)
 	select {
 	case l.committed <- struct{}{}:
 	default:
@@ -129,36 +131,43 @@ func (l *Log) locked(ctx context.Context, fn func(context.Context, *Tx) error) e
 	})
 }
 
-// store writes the appended changes, and returns them encoded.
-func (tx *Tx) store(ctx context.Context) ([][]byte, error) {
+// store writes the appended changes, and returns them as messages.
+func (tx *Tx) store(ctx context.Context) (messages [][]byte, err error) {
 	if len(tx.changes) == 0 {
 		return nil, nil
 	}
-	bodies, rows := make([][]byte, len(tx.changes)), make([][]any, len(tx.changes))
-	for i, c := range tx.changes {
-		bodies[i] = wire.Encode(c)
-		rows[i] = []any{c.Seq, string(c.Kind), tx.Now.UnixMilli(), string(bodies[i])}
+	var rows [][]any
+	for rest := tx.changes; len(rest) > 0; {
+		n, message := tx.encodeSome(rest)
+		outdates := slices.ContainsFunc(rest[:n], func(c wire.Change) bool { return c.Kind == wire.LinkChanged })
+		rows = append(rows, []any{rest[n-1].Seq, outdates, tx.Now.UnixMilli(), string(message)})
+		messages, rest = append(messages, message), rest[n:]
 	}
-	if err := db.Insert(ctx, tx.Tx, "changes (seq, kind, committed_at, body)", rows); err != nil {
+	if err := db.Insert(ctx, tx.Tx, "changes (seq, outdates, committed_at, body)", rows); err != nil {
 		return nil, err
 	}
 	if _, err := tx.ExecContext(ctx, `UPDATE change_head SET seq = ? WHERE id = 1`, tx.head.Seq); err != nil {
 		return nil, fmt.Errorf("advance the change log: %w", err)
 	}
-	return bodies, nil
+	return messages, nil
+}
+
+// encodeSome returns a batch of the first n changes that fits in a message.
+func (tx *Tx) encodeSome(changes []wire.Change) (n int, message []byte) {
+	for size := 0; n < min(len(changes), wire.MaxBatch) && size < batchTextBytes; n++ {
+		if r := changes[n].Link; r != nil {
+			size += len(r.Code) + len(r.URL)
+		}
+	}
+	return n, wire.Encode(wire.Batch{Epoch: tx.head.Epoch, Changes: changes[:n]})
 }
 
 // publish is best effort: an edge reads from the database what does not arrive.
-func (l *Log) publish(epoch string, bodies [][]byte) {
-	for len(bodies) > 0 {
-		n := 1
-		for size := len(bodies[0]); n < len(bodies) && size < maxMessageBytes; n++ {
-			size += len(bodies[n])
-		}
-		if err := l.nats.Publish(wire.ChangesSubject, wire.EncodeBatch(epoch, bodies[:n])); err != nil {
+func (l *Log) publish(messages [][]byte) {
+	for _, message := range messages {
+		if err := l.nats.Publish(wire.ChangesSubject, message); err != nil {
 			l.log.Debug("changes were not published", "error", err)
 			return
 		}
-		bodies = bodies[n:]
 	}
 }

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // pruneStep keeps the log's lock short.
-const pruneStep = 1000
+const pruneStep = 2 * wire.MaxBatch
 
 // PruneJob deletes the changes that are older than the retention.
 func (l *Log) PruneJob(retention time.Duration) jobs.Job {

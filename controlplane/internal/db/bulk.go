@@ -33,6 +33,10 @@ func Insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any) error {
 	return nil
 }
 
+// MaxIn is the longest list to give to IN. MariaDB turns one of 1,000 into a
+// subquery, which may scan the table.
+const MaxIn = 500
+
 // In returns what follows IN for a list that is not empty, and its arguments.
 func In[T any](values []T) (list string, args []any) {
 	for _, v := range values {

@@ -72,7 +72,7 @@ func (d *DB) Tx(ctx context.Context, fn func(context.Context, *sql.Tx) error) er
 }
 
 func (d *DB) attempt(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
-	tx, err := d.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	tx, err := d.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
@@ -90,6 +90,15 @@ func (d *DB) ForUpdate() string {
 		return " FOR UPDATE"
 	}
 	return ""
+}
+
+// Using follows a table's name in a query that must use the index. Statistics
+// lag behind a table that grows quickly, and would make the planner scan it.
+func (d *DB) Using(index string) string {
+	if d.mysql {
+		return " FORCE INDEX (" + index + ")"
+	}
+	return " INDEXED BY " + index
 }
 
 // Now is an expression for the database's clock, in Unix seconds.

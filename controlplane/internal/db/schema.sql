@@ -12,14 +12,16 @@ CREATE TABLE change_head (
   pruned BIGINT        NOT NULL
 ) CHARSET utf8mb4;
 
+-- A row is a batch of changes from one commit, as NATS carries it. seq is that of
+-- its last change, and outdates is true if any changes an existing link.
 CREATE TABLE changes (
-  seq          BIGINT        NOT NULL PRIMARY KEY,
-  kind         VARBINARY(32) NOT NULL,
-  committed_at BIGINT        NOT NULL,
-  body         MEDIUMTEXT    NOT NULL
+  seq          BIGINT     NOT NULL PRIMARY KEY,
+  outdates     BOOLEAN    NOT NULL,
+  committed_at BIGINT     NOT NULL,
+  body         MEDIUMTEXT NOT NULL
 ) CHARSET utf8mb4;
 
-CREATE INDEX changes_by_kind ON changes (kind, seq);
+CREATE INDEX changes_that_outdate ON changes (outdates, seq);
 
 CREATE TABLE edges (
   id          VARBINARY(64)  NOT NULL PRIMARY KEY,
@@ -81,9 +83,10 @@ CREATE TABLE links (
   disabled        BOOLEAN        NOT NULL,
   disabled_reason VARCHAR(500)   NOT NULL,
   updated_at      BIGINT         NOT NULL,
-  deleted_seq     BIGINT         NOT NULL,
-  UNIQUE (domain_id, code, deleted_seq)
+  deleted_seq     BIGINT         NOT NULL
 ) CHARSET utf8mb4;
+
+CREATE UNIQUE INDEX links_by_code ON links (domain_id, code, deleted_seq);
 
 CREATE INDEX links_by_workspace ON links (workspace_id, id);
 

@@ -22,12 +22,15 @@ const (
 	renewTimeout = 1500 * time.Millisecond
 )
 
+const wakeDelay = 50 * time.Millisecond
+
 // A Job is work that is repeated. A process can be frozen past the end of its
 // lease, so Do must be safe, if wasteful, beside a second run.
 type Job struct {
 	Name  string
 	Every time.Duration
-	// Wake, if set, brings the next run forward.
+	// Wake, if set, brings the next run forward. It comes a moment later, so
+	// that one run serves many wakes and stays out of the way of their cause.
 	Wake <-chan struct{}
 	Do   func(context.Context) error
 }
@@ -79,6 +82,7 @@ func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	case <-ctx.Done():
 	case <-time.After(d):
 	case <-wake:
+		return pause(ctx, wakeDelay, nil)
 	}
 	return ctx.Err() == nil
 }

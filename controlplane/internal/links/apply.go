@@ -42,29 +42,31 @@ type group struct {
 	keys    map[link.Key]keyUse
 
 	created []Link
-	edited  map[int64]bool
+	// edited has the edited links as they are stored.
+	edited map[int64]Link
 }
 
-func apply(ctx context.Context, tx *changes.Tx, tasks []task) error {
-	g := &group{tx: tx, edited: map[int64]bool{}}
-	if err := g.read(ctx, tasks); err != nil {
+func (s *Store) apply(ctx context.Context, tx *changes.Tx, tasks []task) error {
+	g, err := s.readGroup(ctx, tx, tasks)
+	if err != nil {
 		return err
 	}
 	for _, t := range tasks {
 		t.result.Link, t.result.Err = g.do(t.screened)
 	}
 	// Edits come first: a deletion may have freed the code of a new link.
-	for id := range g.edited {
-		if err := update(ctx, tx.Tx, g.links[id]); err != nil {
+	for id, before := range g.edited {
+		if err := update(ctx, tx.Tx, before, g.links[id]); err != nil {
 			return err
 		}
 	}
 	return insert(ctx, tx.Tx, g.created)
 }
 
-func (g *group) read(ctx context.Context, tasks []task) (err error) {
-	if g.domains, err = origin.Domains(ctx, g.tx); err != nil {
-		return err
+func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, tasks []task) (g *group, err error) {
+	g = &group{tx: tx, edited: map[int64]Link{}}
+	if g.domains, err = origin.Domains(ctx, tx); err != nil {
+		return nil, err
 	}
 	var ids []int64
 	codes := map[int64][]string{}
@@ -75,11 +77,11 @@ func (g *group) read(ctx context.Context, tasks []task) (err error) {
 			codes[d.ID] = append(codes[d.ID], t.Code)
 		}
 	}
-	if g.links, err = readByID(ctx, g.tx, ids); err != nil {
-		return err
+	if g.links, err = readByID(ctx, tx, g.domains, ids); err != nil {
+		return nil, err
 	}
-	g.keys, err = readKeyUses(ctx, g.tx, codes)
-	return err
+	g.keys, err = s.readKeyUses(ctx, tx, codes)
+	return g, err
 }
 
 func (g *group) domain(name string) (link.Domain, error) {
@@ -143,7 +145,10 @@ func (g *group) edit(op screened) (Link, error) {
 		return l, nil
 	}
 	l.UpdatedAt = g.tx.Now.UnixMilli()
-	g.links[l.ID], g.edited[l.ID] = l, true
+	g.links[l.ID] = l
+	if _, again := g.edited[l.ID]; !again {
+		g.edited[l.ID] = before
+	}
 	g.tx.AppendLink(wire.LinkChanged, l.record())
 	return l, nil
 }

@@ -22,7 +22,11 @@ type Filter struct {
 
 // Get returns one of the actor's links.
 func (s *Store) Get(ctx context.Context, actor accounts.Actor, id int64) (Link, error) {
-	found, err := readByID(ctx, s.db, []int64{id})
+	domains, err := origin.Domains(ctx, s.db)
+	if err != nil {
+		return Link{}, err
+	}
+	found, err := readByID(ctx, s.db, domains, []int64{id})
 	if err != nil {
 		return Link{}, err
 	}
@@ -46,7 +50,7 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor, f Filter, cursor
 	if cursor != 0 {
 		q.where(q.id+" < ?", cursor)
 	}
-	page, err = read(ctx, s.db, q.String()+" ORDER BY "+q.id+" DESC LIMIT ?", append(q.args, limit+1)...)
+	page, err = read(ctx, s.db, domains, q.String()+" ORDER BY "+q.id+" DESC LIMIT ?", append(q.args, limit+1)...)
 	if len(page) > limit {
 		page, next = page[:limit], page[limit-1].ID
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
@@ -12,7 +13,7 @@ import (
 
 // read returns the links, with their domains and tags, that the rest of a query
 // selects from "links l". Deleted links are for it to leave out.
-func read(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Link, error) {
+func read(ctx context.Context, q origin.Querier, domains link.Domains, rest string, args ...any) ([]Link, error) {
 	found, err := origin.Select(ctx, q, func(l *Link) []any {
 		return []any{
 			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, &l.CreatedAt,
@@ -24,60 +25,68 @@ func read(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Li
 	if err != nil {
 		return nil, fmt.Errorf("read links: %w", err)
 	}
-	if len(found) == 0 {
-		return nil, nil
-	}
-
-	domains, err := origin.Domains(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	ids, byID := make([]int64, len(found)), make(map[int64]*Link, len(found))
 	for i, l := range found {
 		found[i].Domain, _ = domains.ByID(l.Domain.ID)
-		ids[i], byID[l.ID] = l.ID, &found[i]
 	}
-	type tagRow struct {
-		link int64
-		tag  string
-	}
-	list, args := db.In(ids)
-	tags, err := origin.Select(ctx, q, func(r *tagRow) []any { return []any{&r.link, &r.tag} },
-		`SELECT link_id, tag FROM link_tags WHERE link_id IN `+list+` ORDER BY link_id, tag`, args...)
-	if err != nil {
-		return nil, fmt.Errorf("read tags: %w", err)
-	}
-	for _, r := range tags {
-		byID[r.link].Tags = append(byID[r.link].Tags, r.tag)
+	for some := range slices.Chunk(found, db.MaxIn) {
+		if err := readTags(ctx, q, some); err != nil {
+			return nil, err
+		}
 	}
 	return found, nil
 }
 
-func readByID(ctx context.Context, q origin.Querier, ids []int64) (map[int64]Link, error) {
-	byID := map[int64]Link{}
-	if len(ids) == 0 {
-		return byID, nil
+func readTags(ctx context.Context, q origin.Querier, links []Link) error {
+	ids, byID := make([]int64, len(links)), make(map[int64]*Link, len(links))
+	for i, l := range links {
+		ids[i], byID[l.ID] = l.ID, &links[i]
+	}
+	type row struct {
+		link int64
+		tag  string
 	}
 	list, args := db.In(ids)
-	found, err := read(ctx, q, `WHERE l.deleted_seq = 0 AND l.id IN `+list, args...)
-	for _, l := range found {
-		byID[l.ID] = l
+	rows, err := origin.Select(ctx, q, func(r *row) []any { return []any{&r.link, &r.tag} },
+		`SELECT link_id, tag FROM link_tags WHERE link_id IN `+list+` ORDER BY link_id, tag`, args...)
+	if err != nil {
+		return fmt.Errorf("read tags: %w", err)
 	}
-	return byID, err
+	for _, r := range rows {
+		byID[r.link].Tags = append(byID[r.link].Tags, r.tag)
+	}
+	return nil
+}
+
+func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids []int64) (map[int64]Link, error) {
+	byID := map[int64]Link{}
+	for some := range slices.Chunk(ids, db.MaxIn) {
+		list, args := db.In(some)
+		found, err := read(ctx, q, domains, `WHERE l.deleted_seq = 0 AND l.id IN `+list, args...)
+		if err != nil {
+			return nil, err
+		}
+		for _, l := range found {
+			byID[l.ID] = l
+		}
+	}
+	return byID, nil
 }
 
 // readKeyUses returns the use of those codes, given by domain, that have any.
-func readKeyUses(ctx context.Context, q origin.Querier, codes map[int64][]string) (map[link.Key]keyUse, error) {
+func (s *Store) readKeyUses(ctx context.Context, q origin.Querier, codes map[int64][]string) (map[link.Key]keyUse, error) {
 	uses := map[link.Key]keyUse{}
 	for domain, wanted := range codes {
-		list, args := db.In(wanted)
-		found, err := origin.Select(ctx, q, func(l *Link) []any { return []any{&l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} },
-			`SELECT domain_id, code, custom, deleted_seq FROM links WHERE code IN `+list+` AND domain_id = ?`, append(args, domain)...)
-		if err != nil {
-			return nil, fmt.Errorf("check codes: %w", err)
-		}
-		for _, l := range found {
-			uses[l.key()] = max(uses[l.key()], useOf(l))
+		for some := range slices.Chunk(wanted, db.MaxIn) {
+			list, args := db.In(some)
+			found, err := origin.Select(ctx, q, func(l *Link) []any { return []any{&l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} },
+				`SELECT domain_id, code, custom, deleted_seq FROM links`+s.db.Using("links_by_code")+`
+				WHERE code IN `+list+` AND domain_id = ?`, append(args, domain)...)
+			if err != nil {
+				return nil, fmt.Errorf("check codes: %w", err)
+			}
+			for _, l := range found {
+				uses[l.key()] = max(uses[l.key()], useOf(l))
+			}
 		}
 	}
 	return uses, nil
@@ -99,12 +108,15 @@ func insert(ctx context.Context, tx *sql.Tx, links []Link) error {
 	return insertTags(ctx, tx, links...)
 }
 
-func update(ctx context.Context, tx *sql.Tx, l Link) error {
+func update(ctx context.Context, tx *sql.Tx, before, l Link) error {
 	_, err := tx.ExecContext(ctx, `UPDATE links
 		SET url = ?, title = ?, expires_at = ?, disabled = ?, disabled_reason = ?, updated_at = ?, deleted_seq = ? WHERE id = ?`,
 		l.URL, l.Title, l.ExpiresAt, l.Disabled, l.DisabledReason, l.UpdatedAt, l.deletedSeq, l.ID)
 	if err != nil {
 		return fmt.Errorf("update link: %w", err)
+	}
+	if slices.Equal(before.Tags, l.Tags) {
+		return nil
 	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM link_tags WHERE link_id = ?`, l.ID); err != nil {
 		return fmt.Errorf("update tags: %w", err)

@@ -156,7 +156,7 @@ func (s *Store) commit(ctx context.Context, group ...*request) {
 	for _, r := range group {
 		tasks = append(tasks, r.tasks...)
 	}
-	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error { return apply(ctx, tx, tasks) })
+	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error { return s.apply(ctx, tx, tasks) })
 	for _, r := range group {
 		r.ticket = ticket
 		r.done <- err

@@ -38,7 +38,7 @@ func (f *Follower) raiseFloors(ctx context.Context, mark resolve.Mark) error {
 	defer cancel()
 	var horizon int64
 	for before, read := int64(math.MaxInt64), 0; ; {
-		page, err := origin.ChangedLinks(ctx, f.cfg.DB, before)
+		page, err := origin.OutdatingChanges(ctx, f.cfg.DB, before)
 		if err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func (f *Follower) raiseFloors(ctx context.Context, mark resolve.Mark) error {
 			break
 		}
 		mark.RaiseFloors(page)
-		before, read = page[len(page)-1].Seq, read+len(page)
+		before, read = page[0].Seq, read+len(page)
 		if read >= resolve.FloorsKept {
 			horizon = before
 			break

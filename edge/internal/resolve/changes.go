@@ -55,7 +55,9 @@ func (r *Resolver) SetFilter(bits *bloom.BloomFilter) { r.view.Load().filter.rep
 // RaiseFloors takes changes from before the mark, in any order.
 func (m Mark) RaiseFloors(changes []wire.Change) {
 	for _, c := range changes {
-		m.view.changed.raise(c.Link.Key, c.Seq)
+		if c.Kind == wire.LinkChanged {
+			m.view.changed.raise(c.Link.Key, c.Seq)
+		}
 	}
 }
 
