@@ -41,7 +41,11 @@ func Main(name, description string, grammar any, common *Common) {
 	}
 	redis.SetLogger(redisLog{log})
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	stopOn := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal must not leave nginx behind
+		stopOn = append(stopOn, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), stopOn...)
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
 	command.FatalIfErrorf(command.Run(log))

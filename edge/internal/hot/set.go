@@ -155,8 +155,9 @@ func (s *Set) Reset(ctx context.Context) {
 // proxy_cache. A copy that fails is replaced whole by a later step.
 func (s *Set) take(ctx context.Context, st step, changed []link.Record) {
 	s.remember(st)
-	inLua := s.toLua(ctx, st, changed)
-	if s.toDisk(ctx, st) && inLua {
+	inLua := make(chan bool)
+	go func() { inLua <- s.toLua(ctx, st, changed) }()
+	if onDisk := s.toDisk(ctx, st); <-inLua && onDisk {
 		s.settled.Store(new(s.at))
 	}
 }

@@ -26,8 +26,8 @@ const (
 	maxErrorLogBytes = 8 << 20
 )
 
-// A Process is the nginx of one folder. It runs in a session of its own, so
-// that it goes on serving hot links if the agent is killed.
+// A Process is the nginx of one folder. It runs in a process group of its own,
+// and goes on serving hot links if the agent is killed.
 //
 // Every process of that nginx inherits a lock on the file "running". While the
 // lock is held, the number in the file is the id of their process group, and of
@@ -187,7 +187,7 @@ func (p *Process) spawn() error {
 	cmd := exec.Command(p.cfg.Binary, "-p", "./", "-c", "nginx.conf", "-e", "error.log") //nolint:noctx // it outlives the agent
 	cmd.Dir, cmd.ExtraFiles = p.cfg.Dir, []*os.File{lock}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGELINK_") })
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
