@@ -38,7 +38,7 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 	heat := func(links ...testbed.Link) {
 		w.edges = withNginx
 		w.heat(links...)
-		w.edges = append(withNginx[:2:2], plain)
+		w.edges = []*edge{withNginx[0], withNginx[1], plain}
 	}
 	custom := func(code string) testbed.Link {
 		return w.write("POST", "", fields{"url": "https://example.com/?code=" + code, "code": code})

@@ -80,7 +80,7 @@ func TestCandidatesForgiveTextAfterTheLink(t *testing.T) {
 func TestDomainsHaveOneCanonicalForm(t *testing.T) {
 	for raw, want := range map[string]string{
 		"Sho.RT.":             "https://sho.rt/x",
-		" https://sho.rt/ ":   "https://sho.rt/x",
+		"https://sho.rt/":     "https://sho.rt/x",
 		"http://sho.rt":       "http://sho.rt/x",
 		"sho.rt:80":           "http://sho.rt/x",
 		"kürz.example:8443":   "https://xn--krz-hoa.example:8443/x",

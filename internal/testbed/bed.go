@@ -54,6 +54,7 @@ func Open(dir, bin string) (*Bed, error) {
 
 // Close stops all processes, the last one first.
 func (b *Bed) Close() {
+	HangUp()
 	for _, p := range slices.Backward(b.Processes) {
 		p.Stop()
 	}

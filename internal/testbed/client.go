@@ -152,3 +152,6 @@ func (a API) CreateMany(ctx context.Context, n int, url func(i int) string) ([]L
 	}
 	return all, nil
 }
+
+// HangUp closes the idle connections, for which a stopping server might wait.
+func HangUp() { transport.CloseIdleConnections() }

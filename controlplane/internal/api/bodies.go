@@ -32,10 +32,10 @@ func (n *NewLink) op() links.Op {
 // LinkEdit is the body of an edit. A field that is left out stays as it is, and
 // null empties it.
 type LinkEdit struct {
-	URL       given[string]   `json:"url,omitempty"`
-	Title     given[string]   `json:"title,omitempty"`
-	Tags      given[[]string] `json:"tags,omitempty" doc:"Replaces all tags."`
-	ExpiresAt given[string]   `json:"expires_at,omitempty" doc:"An RFC 3339 time, or null for never."`
+	URL       given[string]   `json:"url" required:"false"`
+	Title     given[string]   `json:"title" required:"false"`
+	Tags      given[[]string] `json:"tags" required:"false" doc:"Replaces all tags."`
+	ExpiresAt given[string]   `json:"expires_at" required:"false" doc:"An RFC 3339 time, or null for never."`
 }
 
 // given tells a field that is null from one that is left out.

@@ -61,11 +61,9 @@ func appendEscaped(line []byte, field string) []byte {
 func linkKey(line []byte) (key []byte, ok bool) {
 	var fields [4][]byte // version, time, status, link
 	for i := range fields {
-		end := bytes.IndexByte(line, '\t')
-		if end < 0 {
+		if fields[i], line, ok = bytes.Cut(line, []byte{'\t'}); !ok {
 			return nil, false
 		}
-		fields[i], line = line[:end], line[end+1:]
 	}
 	name := fields[3]
 	colon := bytes.IndexByte(name, ':')

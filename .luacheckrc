@@ -1,0 +1,2 @@
+std = "ngx_lua"
+files["loadtest"] = { std = "luajit", read_globals = { "wrk" }, globals = { "init", "request", "done" } }

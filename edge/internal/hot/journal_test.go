@@ -1,0 +1,46 @@
+package hot
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+func TestAJournalForgivesOnlyAnUnfinishedLastLine(t *testing.T) {
+	key := link.Key{Domain: 1, Code: "活动"}
+	steps := []step{
+		{Epoch: "E", Seq: 1, Domains: link.Domains{{ID: 1, Host: "sho.rt"}}, Put: []link.Record{{Key: key, ID: 1, URL: "https://example.com/"}}},
+		{Epoch: "E", Seq: 2, Drop: []link.Key{key}},
+	}
+	j := journal{path: filepath.Join(t.TempDir(), "hot-set")}
+	require.NoError(t, j.rewrite(steps[0]))
+	require.NoError(t, j.append(steps[1]))
+	j.close()
+	data, err := os.ReadFile(j.path)
+	require.NoError(t, err)
+	read := func(data []byte) ([]step, error) {
+		require.NoError(t, os.WriteFile(j.path, data, 0o600))
+		return readJournal(j.path)
+	}
+
+	got, err := read(data)
+	require.NoError(t, err)
+	assert.Equal(t, steps, got)
+	for end := j.base; end < len(data); end++ {
+		got, err := read(data[:end])
+		require.NoError(t, err)
+		require.Equal(t, steps[:1], got)
+	}
+	for i := range len(data) - 1 {
+		flipped := slices.Clone(data)
+		flipped[i] ^= 1
+		_, err := read(flipped)
+		require.Error(t, err, "byte %d flipped", i)
+	}
+}

@@ -1,0 +1,95 @@
+package hot
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// traffic drives a ranking on a clock of its own.
+type traffic struct {
+	*ranking
+	now time.Time
+}
+
+func newTraffic(size int) *traffic {
+	now := time.Unix(0, 0)
+	return &traffic{newRanking(size, now), now}
+}
+
+// visit gives each of n links with the prefix some visits.
+func (tr *traffic) visit(prefix string, n, visits int) {
+	for i := range n * visits {
+		tr.count(fmt.Append(nil, prefix, i%n))
+	}
+}
+
+// tick makes the planned moves, and returns how many there were.
+func (tr *traffic) tick() int {
+	tr.now = tr.now.Add(promoteEvery)
+	moves := tr.plan(tr.now)
+	for _, m := range moves {
+		if m.out != "" {
+			tr.setMember(m.out, false)
+		}
+		tr.setMember(m.in, true)
+	}
+	return len(moves)
+}
+
+func (tr *traffic) has(key string) bool { return tr.entries[key] != nil && tr.entries[key].member }
+
+func TestAViralLinkEntersAFullSetInTheMiddleOfABlast(t *testing.T) {
+	tr := newTraffic(1000)
+	for range 100 {
+		tr.visit("steady", 1000, 1)
+		tr.tick()
+	}
+	require.Equal(t, 1000, tr.members)
+
+	for round := range 4 { // one second
+		tr.visit("steady", 1000, 1)
+		tr.visit(fmt.Sprint("once", round, "-"), 30_000, 1)
+		tr.visit("viral", 1, 25)
+		tr.tick()
+	}
+	assert.True(t, tr.has("viral0"))
+	assert.Equal(t, 1000, tr.members)
+	assert.LessOrEqual(t, len(tr.entries), 1000+minTracked)
+}
+
+func TestTheSetFollowsTrafficAndThenRests(t *testing.T) {
+	tr := newTraffic(100)
+	for range 4 * 3600 { // long enough for the weights to be scaled back
+		tr.visit("old", 100, 1)
+		tr.tick()
+	}
+	moves := 0
+	for range 4 * 15 {
+		tr.visit("new", 100, 1)
+		moves += tr.tick()
+	}
+	assert.Equal(t, 100, moves)
+	assert.True(t, tr.has("new0"))
+	assert.False(t, tr.has("old0"))
+
+	for range 4 * 60 {
+		tr.visit("old", 100, 1)
+		tr.visit("new", 100, 1)
+		require.Zero(t, tr.tick(), "equals do not swap")
+	}
+}
+
+func TestRankingSurvivesALongSleep(t *testing.T) {
+	tr := newTraffic(1)
+	tr.visit("before", 1, 1000)
+	tr.tick()
+	tr.now = tr.now.Add(365 * 24 * time.Hour)
+	tr.tick()
+	tr.visit("after", 1, minVisits)
+	tr.tick()
+	assert.True(t, tr.has("after0"))
+}

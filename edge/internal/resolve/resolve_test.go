@@ -1,0 +1,137 @@
+package resolve
+
+import (
+	"context"
+	"database/sql"
+	"log/slog"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+var promo = link.Key{Domain: 1, Code: "promo"}
+
+// slowDB holds back one answer after reading it, as a slow network would.
+type slowDB struct {
+	*sql.DB
+	hold chan chan struct{}
+}
+
+func (db slowDB) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	row := db.DB.QueryRowContext(context.WithoutCancel(ctx), query, args...)
+	select {
+	case gate := <-db.hold:
+		gate <- struct{}{}
+		<-gate
+	default:
+	}
+	return row
+}
+
+type fixture struct {
+	*testing.T
+	*Resolver
+	db  slowDB
+	seq int64
+}
+
+func newFixture(t *testing.T) *fixture {
+	log := slog.New(slog.DiscardHandler)
+	db, err := origin.Source{SQLite: filepath.Join(t.TempDir(), "db")}.Open(4, log)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	_, err = db.ExecContext(t.Context(), `CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq;
+		CREATE TABLE links (id, domain_id, code, url, expires_at, disabled, deleted_seq)`)
+	require.NoError(t, err)
+	f := &fixture{T: t, db: slowDB{db, make(chan chan struct{}, 1)}}
+	f.Resolver = New(Config{DB: f.db, MemoryBytes: 1 << 20, MaxLookups: 4, MaxStale: time.Hour, Log: log})
+	f.Reset("E", 0, nil)
+	f.SetCurrent(time.Now().Add(time.Hour))
+	return f
+}
+
+// commit points promo at a URL, and returns the change.
+func (f *fixture) commit(kind wire.Kind, url string) []wire.Change {
+	f.seq++
+	_, err := f.db.ExecContext(f.Context(),
+		`UPDATE change_head SET seq = ?1; DELETE FROM links; INSERT INTO links VALUES (1, 1, 'promo', ?2, 0, 0, 0)`, f.seq, url)
+	require.NoError(f, err)
+	return []wire.Change{{Seq: f.seq, Kind: kind, Link: &link.Record{Key: promo, Seq: f.seq, ID: 1, URL: url}}}
+}
+
+func (f *fixture) url() string {
+	rec, _, err := f.Lookup(f.Context(), promo)
+	assert.NoError(f, err)
+	return rec.URL
+}
+
+// slowLookup starts a look-up that has read the database, and ends at finish.
+func (f *fixture) slowLookup() (finish func() string) {
+	gate, result := make(chan struct{}), make(chan string)
+	f.db.hold <- gate
+	go func() { result <- f.url() }()
+	<-gate
+	return func() string { close(gate); return <-result }
+}
+
+func TestASlowLookupNeitherServesLaterVisitorsNorEntersTheCache(t *testing.T) {
+	f := newFixture(t)
+	f.Apply(f.commit(wire.LinkAdded, "old"))
+	finish := f.slowLookup()
+	f.Apply(f.commit(wire.LinkChanged, "new"))
+
+	assert.Equal(t, "new", f.url())
+	f.view.Load().links.InvalidateAll() // as if evicted
+	assert.Equal(t, "old", finish())
+	assert.Equal(t, "new", f.url())
+}
+
+func TestASlowNotFoundDoesNotHideANewLink(t *testing.T) {
+	f := newFixture(t)
+	finish := f.slowLookup()
+	f.Apply(f.commit(wire.LinkAdded, "new"))
+
+	assert.Empty(t, finish())
+	assert.Equal(t, "new", f.url())
+}
+
+func TestAbsenceIsTrustedOnlyWhileTheEdgeIsCurrent(t *testing.T) {
+	f := newFixture(t)
+	require.Empty(t, f.url())
+	f.commit(wire.LinkAdded, "unannounced")
+	assert.Empty(t, f.url(), "from the negative cache")
+
+	f.SetCurrent(time.Now().Add(-currentFor))
+	assert.Equal(t, "unannounced", f.url())
+}
+
+func TestAReplayedChangeDoesNotUndoANewerRead(t *testing.T) {
+	f := newFixture(t)
+	late := f.commit(wire.LinkChanged, "old")
+	f.commit(wire.LinkChanged, "new")
+	require.Equal(t, "new", f.url())
+
+	f.Apply(late)
+	assert.Equal(t, "new", f.url())
+}
+
+func TestAMarkTellsWhetherALinkHasChangedSince(t *testing.T) {
+	f := newFixture(t)
+	f.Apply(f.commit(wire.LinkChanged, "old"))
+	mark := f.Mark()
+	assert.True(t, f.Unchanged(promo, mark))
+	f.Apply(f.commit(wire.LinkChanged, "new"))
+	assert.False(t, f.Unchanged(promo, mark))
+
+	mark = f.Mark()
+	f.Reset("E", f.seq, nil)
+	assert.False(t, f.Unchanged(promo, mark))
+}

@@ -1,0 +1,40 @@
+package origin_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/testbed"
+)
+
+func TestRedisKeepsTheNewestRecordInAnyOrderOfWrites(t *testing.T) {
+	bed, err := testbed.Open(t.TempDir(), "")
+	require.NoError(t, err)
+	defer bed.Close()
+	server, err := bed.StartRedis(t.Context())
+	require.NoError(t, err)
+	redis, err := origin.OpenRedis(server.URL, 10*time.Second)
+	require.NoError(t, err)
+	defer redis.Close()
+
+	key := link.Key{Domain: 1, Code: "活动"}
+	made := link.Record{Key: key, Seq: 9, ID: 9, URL: "https://example.com/?a&b"}
+	deleted := link.Record{Key: key, Seq: 10}
+	again := link.Record{Key: key, Seq: 1 << 40, ID: 1 << 40, URL: "https://example.com/again"}
+	for _, step := range [][2]link.Record{{made, made}, {deleted, deleted}, {made, deleted}, {again, again}, {deleted, again}} {
+		require.NoError(t, redis.Put(t.Context(), "one", step[:1]))
+		got, found, err := redis.Get(t.Context(), "one", key)
+		require.NoError(t, err)
+		assert.True(t, found)
+		assert.Equal(t, step[1], got)
+	}
+
+	_, found, err := redis.Get(t.Context(), "another", key)
+	require.NoError(t, err)
+	assert.False(t, found, "epochs are apart")
+}
