@@ -48,4 +48,4 @@ bench:
 	@.tools/bench $(ARGS)
 
 servers:
-	@scripts/install-servers
+	@scripts/install-servers curl:curl
