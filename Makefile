@@ -40,7 +40,7 @@ lint:
 	luacheck --quiet lua loadtest
 	tool=$$(scripts/conda-tool stylua stylua=2.5.2) && $$tool --check lua loadtest
 	tool=$$(scripts/conda-tool lua-language-server lua-language-server=3.17.1) && \
-		$$tool --check . --checklevel Warning --logpath .tools/luals --metapath .tools/luals-meta
+		$$tool --check . --checklevel Warning
 
 bench:
 	@scripts/install-servers wrk:wrk taskset:util-linux

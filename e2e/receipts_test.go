@@ -84,6 +84,8 @@ func TestAnEdgeWhoseNginxHangsDoesNotAcknowledge(t *testing.T) {
 		assert.Equal(t, "pending", r.Status)
 		assert.Equal(t, []string{"edge-1"}, r.Pending)
 	}
+	assert.Contains(t, w.edges[0].Log(), "update nginx's shared memory", "the agent has given up on an update")
+	assert.Equal(t, l.Receipt.Seq, w.status(w.edges[0]).Acked)
 
 	// The updates that the agent gave up on now arrive after all.
 	w.edges[0].SignalNginx(syscall.SIGCONT)

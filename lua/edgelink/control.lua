@@ -75,7 +75,7 @@ function control.update()
     else
         ngx.status = ngx.HTTP_CONFLICT
     end
-    ngx.print(turn)
+    ngx.print(tostring(turn))
 end
 
 return control

@@ -17,13 +17,14 @@ local domains, domains_epoch = {}, nil
 ---@return string? domain the id of the request's domain, if nginx may answer
 ---@return number? epoch
 local function find_domain()
-    local epoch = state:get("epoch")
+    local epoch = state:get("epoch") --[[@as number?]]
     if not epoch then
         return nil, nil
     end
     if epoch ~= domains_epoch then
         domains, domains_epoch = {}, epoch
-        for host, id in string.gmatch(state:get("domains"), "(%S+)=(%d+)") do
+        local list = state:get("domains") --[[@as string]]
+        for host, id in string.gmatch(list, "(%S+)=(%d+)") do
             domains[host] = id
         end
     end
@@ -42,6 +43,8 @@ function redirect.target()
     if not entry then
         return ""
     end
+    ---@cast entry string
+    ---@cast name_length integer
     var.link = sub(entry, 1, name_length)
     local target = sub(entry, name_length + 1)
     return target

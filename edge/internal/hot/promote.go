@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -51,10 +52,6 @@ func (s *Set) Tend(ctx context.Context) {
 // promote makes the moves that the ranking calls for. One that is not made,
 // for want of time or of an answer, comes up again at the link's next visit.
 func (s *Set) promote(ctx context.Context) {
-	type arrival struct {
-		link.Record
-		replaces string
-	}
 	var arrivals []arrival
 	start, mark := time.Now(), s.cfg.Resolver.Mark()
 	for _, m := range s.ranking.plan(start) {
@@ -67,7 +64,17 @@ func (s *Set) promote(ctx context.Context) {
 			}
 		}
 	}
+	s.admit(ctx, arrivals, mark)
+}
 
+// An arrival is a link on its way into the set, and the key that makes room.
+type arrival struct {
+	link.Record
+	replaces string
+}
+
+// admit takes links that were looked up after the mark.
+func (s *Set) admit(ctx context.Context, arrivals []arrival, mark resolve.Mark) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	var st step
