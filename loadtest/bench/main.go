@@ -29,7 +29,7 @@ const (
 
 type settings struct {
 	Only   []string `enum:"redirects,takedowns,creates,scale" default:"redirects,takedowns,creates,scale" help:"The scenarios to run."`
-	Rounds int      `default:"20" help:"How often each design is measured for redirects."`
+	Rounds int      `default:"60" help:"How often each design is measured for redirects."`
 	Links  int      `default:"1000000" help:"How many links the scale scenario makes."`
 }
 

@@ -103,6 +103,13 @@ func peakMB(pid int) (float64, error) {
 	return kib * 1024 / 1e6, err
 }
 
+func mean(values []float64) (sum float64) {
+	for _, v := range values {
+		sum += v
+	}
+	return sum / float64(len(values))
+}
+
 func quantile[T cmp.Ordered](values []T, q float64) T {
 	return slices.Sorted(slices.Values(values))[min(len(values)-1, int(q*float64(len(values))))]
 }

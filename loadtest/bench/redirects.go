@@ -51,9 +51,9 @@ func (b *bench) redirects(ctx context.Context) error {
 		}
 	}
 
-	fmt.Printf("\nHot links: medians of %d rounds\n  %-10s %12s %10s %14s\n", b.Rounds, "", "requests/s", "p99", "CPU/request")
+	fmt.Printf("\nHot links: means of %d rounds\n  %-10s %12s %10s %14s\n", b.Rounds, "", "requests/s", "p99", "CPU/request")
 	for _, d := range designs {
-		fmt.Printf("  %-10s %12.0f %7.2f ms %11.1f µs\n", d.name, quantile(d.perSecond, .5), quantile(d.p99, .5)/1000, quantile(d.cpu, .5))
+		fmt.Printf("  %-10s %12.0f %7.2f ms %11.1f µs\n", d.name, mean(d.perSecond), mean(d.p99)/1000, mean(d.cpu))
 	}
 	compare("of the ceiling, by requests/s", edgelink.perSecond, ceiling.perSecond, 0.70)
 	compare("of the ceiling, by CPU", ceiling.cpu, edgelink.cpu, 0.70)
@@ -67,7 +67,7 @@ func (b *bench) round(ctx context.Context, d *design) error {
 	if err != nil {
 		return err
 	}
-	l, err := b.redirectsOnly(ctx, d.url, b.zipf, 2*time.Second)
+	l, err := b.redirectsOnly(ctx, d.url, b.zipf, time.Second)
 	if err != nil {
 		return err
 	}
@@ -78,15 +78,15 @@ func (b *bench) round(ctx context.Context, d *design) error {
 	return err
 }
 
-// compare judges the median of the rounds' own ratios.
+// compare judges the ratio of the means, and shows how the rounds' own ratios spread.
 func compare(what string, over, under []float64, target float64) {
 	ratios := make([]float64, len(over))
 	for i := range ratios {
 		ratios[i] = over[i] / under[i]
 	}
-	median := quantile(ratios, .5)
-	figure := fmt.Sprintf("%.2f, quartiles %.2f-%.2f", median, quantile(ratios, .25), quantile(ratios, .75))
-	verdict(what, figure, fmt.Sprintf("%.2f", target), median >= target)
+	ratio := mean(over) / mean(under)
+	figure := fmt.Sprintf("%.2f; single rounds' quartiles %.2f-%.2f", ratio, quantile(ratios, .25), quantile(ratios, .75))
+	verdict(what, figure, fmt.Sprintf("%.2f", target), ratio >= target)
 }
 
 // warm loads an edge until it has found the hot links by itself.
