@@ -36,7 +36,7 @@ lint:
 	@scripts/install-servers luacheck:lua-check
 	go vet -tags corpus ./...
 	go mod tidy -diff
-	tool=$$(scripts/conda-tool golangci-lint golangci-lint=2.12.2) && $$tool run
+	tool=$$(scripts/conda-tool golangci-lint golangci-lint=2.12.2) && GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" $$tool run
 	luacheck --quiet lua loadtest
 	tool=$$(scripts/conda-tool stylua stylua=2.5.2) && $$tool --check lua loadtest
 	tool=$$(scripts/conda-tool lua-language-server lua-language-server=3.17.1) && \

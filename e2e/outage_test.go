@@ -97,8 +97,13 @@ func TestNginxOutlivesItsAgentAndIsAdopted(t *testing.T) {
 	require.NoError(t, e.Launch())
 	w.eventually("a new nginx runs", func() bool { return e.NginxPID() != pid && e.Ready(t.Context()) == nil })
 	w.expect(l.Code, 410, "")
-	e.Stop()
+
+	// And an agent without nginx leaves none behind to answer for it.
+	e.Kill()
+	e.Command = append(e.Command, "--nginx=false")
+	w.start(e.Process)
 	assert.Zero(t, e.NginxPID())
+	w.expect(l.Code, 410, "")
 }
 
 func TestAnEdgeThatIsStaleForTooLongStopsServing(t *testing.T) {
@@ -157,6 +162,9 @@ func TestAnEdgeThatCannotFollowOnStartsAfresh(t *testing.T) {
 	}
 	w.start(w.control.Process)
 	w.eventually("both edges have joined it", func() bool { return len(w.register()) == 2 })
+	for _, e := range w.edges {
+		w.awaitTiers(e)
+	}
 	w.write("POST", "", fields{"url": "https://example.com/second", "code": "same"})
 	w.expect("same", 302, "https://example.com/second")
 }

@@ -88,6 +88,28 @@ func TestServeOpensItsNATSServerToOtherEdges(t *testing.T) {
 	assert.Equal(t, l.URL, r.Location())
 }
 
+func TestServeOutlivesItsDatabaseThroughARestart(t *testing.T) {
+	bed := openBed(t)
+	mysql, err := bed.StartMySQL(t.Context())
+	require.NoError(t, err)
+	p, site, api := serve(t, bed, "all", "--mysql", mysql.DSN("edgelink"), "--admin-key", bed.Secret, "--nginx", "--debug-headers")
+	api.Key = bed.Secret
+	l, err := api.Link(t.Context(), "POST", "", fields{"url": "https://example.com/"})
+	require.NoError(t, err)
+	hot := func() bool {
+		r, err := site.Visit(t.Context(), l.Code)
+		return err == nil && r.Tier() == "hot"
+	}
+	eventually(t, "the link is hot", hot)
+
+	mysql.Stop()
+	p.Stop()
+	require.NoError(t, p.Start(t.Context()))
+	eventually(t, "it is served again", hot)
+	require.NoError(t, mysql.Start(t.Context()))
+	eventually(t, "the API is back", func() bool { return testbed.Answers(api.URL+"/readyz")(t.Context()) == nil })
+}
+
 func TestBadSettingsAreNamedWithoutTheirSecrets(t *testing.T) {
 	bed := openBed(t)
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", testbed.FreeAddr())

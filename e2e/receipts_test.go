@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -112,6 +113,14 @@ func TestChangesReachTheEdgesWithoutNATS(t *testing.T) {
 	w.awaitConfirmed(fresh.Receipt)
 }
 
+func TestALongOutageOfNATSDoesNotEmptyTheRegister(t *testing.T) {
+	w := newWorld(t, "--max-stale=2s")
+	w.NATS.Stop()
+	for stopped := time.Now(); time.Since(stopped) < 7*time.Second; time.Sleep(200 * time.Millisecond) {
+		require.NotEqual(t, "confirmed", w.send("POST", "", fields{"url": "https://example.com/"}).Receipt.Status)
+	}
+}
+
 func TestAStoppedEdgeStaysRegisteredUnlessItIsEphemeralOrRemoved(t *testing.T) {
 	w := newWorld(t)
 	passing := w.join("passing", "--ephemeral")
@@ -136,8 +145,24 @@ func TestAStoppedEdgeStaysRegisteredUnlessItIsEphemeralOrRemoved(t *testing.T) {
 
 	w.start(w.edges[1].Process)
 	w.eventually("it has joined again", func() bool { return len(w.register()) == 2 })
+	w.awaitTiers(w.edges[1])
 	w.awaitConfirmed(r)
 	assert.Equal(t, 410, w.visit(w.edges[1], l.Code).Status)
+}
+
+func TestAnEdgeThatIsOffTheRegisterStopsAnswering(t *testing.T) {
+	w := newWorld(t)
+	e, l := w.edges[1], w.create("https://example.com/")
+	w.heat(l)
+	e.Stop()
+	e.Env = append(e.Env, "EDGELINK_NATS=nats://edgelink:outdated@"+w.NATS.Addr)
+	w.start(e.Process)
+	w.awaitSilent(e.Name)
+	w.expect(l.Code, 302, l.URL)
+
+	require.NoError(t, w.control.Call(t.Context(), "DELETE", "/api/v1/edges/"+w.status(e).ID, nil, nil))
+	w.eventually("it has seen that", func() bool { return w.visit(e, l.Code).Status == 503 })
+	assert.Equal(t, 503, w.visit(e, "-/health").Status)
 }
 
 func TestANewEdgeServesNothingUntilItIsRegistered(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/edgelink/edgelink/internal/httpserver"
 )
 
-const spoolFolder = "spool"
+const spoolFolder, nginxFolder = "spool", "nginx"
 
 // A front is how visitors reach the agent: through nginx, or straight.
 type front struct {
@@ -31,6 +31,9 @@ type front struct {
 
 func openFront(ctx context.Context, cfg Config, dir *folder, pages serve.Pages) (*front, error) {
 	if !cfg.Nginx {
+		if err := nginx.StopLeftover(dir.path(nginxFolder), cfg.Log); err != nil {
+			return nil, err
+		}
 		ln, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
 		if err != nil {
 			return nil, fmt.Errorf("open the public port: %w", err)
@@ -46,7 +49,7 @@ func openFront(ctx context.Context, cfg Config, dir *folder, pages serve.Pages) 
 		return nil, errors.New("nginx cannot choose a port; name one")
 	}
 	process, err := nginx.Prepare(ctx, nginx.Config{
-		Dir: dir.path("nginx"), Binary: cfg.NginxBinary, Listen: addr, Workers: cfg.NginxWorkers,
+		Dir: dir.path(nginxFolder), Binary: cfg.NginxBinary, Listen: addr, Workers: cfg.NginxWorkers,
 		HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders,
 		AccessLog: filepath.Join("..", spoolFolder, spool.Current), Unavailable: pages.Unavailable(), Log: cfg.Log,
 	})

@@ -12,7 +12,7 @@ import (
 
 // controlFlags is the flags of a control plane, alone or in the all-in-one server.
 type controlFlags struct {
-	Data            string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default})."`
+	Data            string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default}). A control plane alone keeps nothing there."`
 	AdminListen     string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API (${default})."`
 	AdminKey        string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
 	Domain          string        `placeholder:"HOST" help:"The default short domain, as sho.rt or http://host:8080."`

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/cmd/internal/cli"
 	"github.com/edgelink/edgelink/controlplane"
@@ -22,6 +24,13 @@ type serveCommand struct {
 func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if err := os.MkdirAll(c.Data, 0o700); err != nil {
 		return fmt.Errorf("make the data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(c.Data, "lock"))
+	defer lock.Close()
+	if locked, err := lock.TryLock(); err != nil {
+		return fmt.Errorf("lock the data folder: %w", err)
+	} else if !locked {
+		return fmt.Errorf("another server is running in %s", c.Data)
 	}
 	if _, port, err := net.SplitHostPort(c.Listen); err != nil || port == "0" {
 		return fmt.Errorf("--listen needs a host and a port, as in 127.0.0.1:8080, and not %q", c.Listen)
@@ -41,35 +50,39 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 	return runBoth(ctx, control, agent)
 }
 
-// runBoth starts the edge once the database is set up. Whichever of the two ends
-// first takes the other with it.
+// runBoth runs the two until either ends. A new edge waits for the control plane
+// to set up the database. One that has run before has links to serve without it.
 func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	started, ended := make(chan controlplane.Started, 1), make(chan error, 1)
-	control.Ready = func(s controlplane.Started) { started <- s }
-	go func() {
-		defer cancel()
-		ended <- controlplane.Run(ctx, control)
-	}()
+	both, ctx := errgroup.WithContext(ctx)
+	var (
+		api           controlplane.Started
+		visitors      edge.Started
+		apiUp, edgeUp = make(chan struct{}), make(chan struct{})
+	)
+	control.Ready = func(s controlplane.Started) { api = s; close(apiUp) }
+	agent.Ready = func(s edge.Started) { visitors = s; close(edgeUp) }
+	comes := func(up <-chan struct{}) bool {
+		select {
+		case <-up:
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
 
-	var api controlplane.Started
-	select {
-	case api = <-started:
-	case err := <-ended:
-		return err
+	both.Go(func() error { return controlplane.Run(ctx, control) })
+	if _, err := os.Stat(agent.Data); err == nil || comes(apiUp) {
+		both.Go(func() error { return edge.Run(ctx, agent) })
 	}
-	welcomed := false
-	agent.Ready = func(s edge.Started) {
-		welcome(s, api)
-		welcomed = true
+	if comes(apiUp) && comes(edgeUp) {
+		welcome(visitors, api)
+		return both.Wait()
 	}
-	err := edge.Run(ctx, agent)
-	if !welcomed && api.NewAdminKey != "" {
+	err := both.Wait()
+	if api.NewAdminKey != "" {
 		showKey(api.NewAdminKey)
 	}
-	cancel()
-	return errors.Join(err, <-ended)
+	return err
 }
 
 func welcome(visitors edge.Started, api controlplane.Started) {

@@ -41,8 +41,7 @@ func ParseDestination(raw string, schemes []string) (Destination, error) {
 	if len(raw) > 2*MaxURLBytes {
 		return Destination{}, tooLong(len(raw))
 	}
-	raw = strings.TrimLeftFunc(raw, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) })
-	raw = lineBreaks.Replace(strings.TrimRightFunc(raw, func(r rune) bool { return r <= ' ' }))
+	raw = lineBreaks.Replace(strings.TrimFunc(raw, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) }))
 	if raw == "" {
 		return Destination{}, problem.Invalid("url", "url_missing", "a link needs a url to lead to")
 	}

@@ -36,7 +36,7 @@ func TestDestinationsAreSerialisedAsByABrowser(t *testing.T) {
 	for raw, want := range map[string]string{
 		"https://example.com?id=77XY9":               "https://example.com/?id=77XY9",
 		"  https://example.com/list?r=South side \n": "https://example.com/list?r=South%20side",
-		"\u3000https://example.com/a\u00a0":          "https://example.com/a%C2%A0",
+		"\u3000https://example.com/a\u00a0":          "https://example.com/a",
 		"https://example.com/文档?q=北京":                "https://example.com/%E6%96%87%E6%A1%A3?q=%E5%8C%97%E4%BA%AC",
 		"https://bücher.example/a":                   "https://xn--bcher-kva.example/a",
 		"HTTP://EXAMPLE.com:80/a/../b":               "http://example.com/b",

@@ -3,6 +3,7 @@ package link
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -121,9 +122,12 @@ func (ds Domains) Serving(hostHeader string) Domain {
 // Contain reports whether dest leads back to one of the domains. A domain with
 // a port shares its host with other services, so only that port counts.
 func (ds Domains) Contain(dest Destination) bool {
-	d, ok := ds.ByHost(dest.Host)
-	return ok && (d.Port == 0 || d.Port == dest.Port)
+	return slices.ContainsFunc(ds, func(d Domain) bool {
+		return (d.Host == dest.Host || loopback(d.Host) && loopback(dest.Host)) && (d.Port == 0 || d.Port == dest.Port)
+	})
 }
+
+func loopback(host string) bool { return host == "localhost" || host == "127.0.0.1" || host == "[::1]" }
 
 func (ds Domains) find(match func(Domain) bool) (Domain, bool) {
 	for _, d := range ds {

@@ -110,7 +110,7 @@ func TestRequestsFindTheirDomain(t *testing.T) {
 func TestDestinationsOnOurOwnDomainsAreRecognised(t *testing.T) {
 	ds := link.Domains{{Host: "sho.rt"}, {Host: "127.0.0.1", Port: 8080}}
 	for raw, want := range map[string]bool{
-		"https://SHO.rt./a": true, "http://sho.rt:81/": true, "http://0x7f.1:8080/a": true,
+		"https://SHO.rt./a": true, "http://sho.rt:81/": true, "http://0x7f.1:8080/a": true, "localhost:8080": true,
 		"http://127.0.0.1:3000/": false, "https://www.sho.rt/": false,
 	} {
 		dest, err := link.ParseDestination(raw, nil)

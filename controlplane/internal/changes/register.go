@@ -63,7 +63,14 @@ func (l *Log) RemoveEdge(ctx context.Context, id string) error {
 // process, and removes the edges that have been silent for so long that they
 // have stopped serving.
 func (l *Log) RegisterJob() jobs.Job {
+	deaf := time.Now()
 	return jobs.Job{Name: "keep the register of edges", Every: time.Second, Do: func(ctx context.Context) error {
+		// Without NATS all edges seem silent, and are not.
+		if l.nats.FlushTimeout(time.Second) != nil {
+			deaf = time.Now()
+		}
+		listening := time.Since(deaf) > 2*silentAfter
+
 		stored, err := readRegister(ctx, l.db)
 		if err != nil || len(stored) == 0 {
 			return err
@@ -71,7 +78,7 @@ func (l *Log) RegisterJob() jobs.Job {
 		heard, _ := l.reports.update(stored)
 		return l.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 			for _, r := range heard {
-				if err := l.keep(ctx, tx, r); err != nil {
+				if err := l.keep(ctx, tx, r, listening); err != nil {
 					return fmt.Errorf("update the edge %s: %w", r.Name, err)
 				}
 			}
@@ -80,8 +87,8 @@ func (l *Log) RegisterJob() jobs.Job {
 	}}
 }
 
-func (l *Log) keep(ctx context.Context, tx *sql.Tx, r report) (err error) {
-	if time.Since(r.at) > r.MaxStale+silentAfter {
+func (l *Log) keep(ctx context.Context, tx *sql.Tx, r report, listening bool) (err error) {
+	if listening && time.Since(r.at) > r.MaxStale+silentAfter {
 		l.log.Warn("removing an edge that has been silent for longer than its --max-stale", "edge", r.Name)
 		_, err = tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ? AND seen_at <= ?`, r.Edge, r.at.UnixMilli())
 		return err

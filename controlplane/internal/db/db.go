@@ -22,8 +22,6 @@ const (
 	maxConns = 16
 	// txTimeout bounds a transaction with its waits for locks.
 	txTimeout = 10 * time.Second
-	// startTimeout is how long a server that is still starting is waited for.
-	startTimeout = 30 * time.Second
 )
 
 // DB is the control plane's database.
@@ -32,7 +30,7 @@ type DB struct {
 	mysql bool
 }
 
-// Open connects and brings the schema up to date.
+// Open waits until the server can be reached, and brings the schema up to date.
 func Open(ctx context.Context, source origin.Source, log *slog.Logger) (*DB, error) {
 	pool, err := source.Open(maxConns, log)
 	if err != nil {
@@ -50,9 +48,9 @@ func Open(ctx context.Context, source origin.Source, log *slog.Logger) (*DB, err
 
 func (d *DB) await(ctx context.Context, log *slog.Logger) error {
 	report := trouble.New(log, "connect to the database")
-	for start := time.Now(); ; time.Sleep(200 * time.Millisecond) {
+	for ; ; time.Sleep(200 * time.Millisecond) {
 		err := d.PingContext(ctx)
-		if _, unreachable := errors.AsType[*net.OpError](err); !unreachable || time.Since(start) > startTimeout {
+		if _, unreachable := errors.AsType[*net.OpError](err); !unreachable || ctx.Err() != nil {
 			return err
 		}
 		report.Note(ctx, err)

@@ -117,7 +117,12 @@ func (f *Follower) receive(ctx context.Context, msg *nats.Msg) error {
 // reach brings the edge to a head that was polled, which makes it current.
 func (f *Follower) reach(ctx context.Context, p poll) error {
 	at := f.cfg.Resolver.Mark()
-	if (at.Epoch == "" && !p.registered) || !f.cfg.Resolver.Continues(p.before) {
+	if !f.cfg.Resolver.Continues(p.before) {
+		return nil
+	}
+	if !p.registered { // no receipt waits for this edge, so it must not answer
+		f.cfg.Resolver.SetCurrent(time.Time{})
+		f.cfg.Hot.Tend(ctx)
 		return nil
 	}
 	// The first start, a database that was replaced or wound back, or a log that

@@ -36,7 +36,7 @@ func (f *Follower) pollHead(ctx context.Context) {
 		}
 		if f.joining.Store(!p.registered); !p.registered {
 			f.reportSoon()
-			if p.before.Epoch == "" && f.cfg.NATS.IsConnected() {
+			if f.cfg.NATS.IsConnected() {
 				wait = eagerly
 			}
 		}

@@ -78,7 +78,7 @@ type diskCopy struct {
 func (s *Set) toDisk(ctx context.Context, st step) bool {
 	d := &s.disk
 	currentAt := s.cfg.Resolver.CurrentAt()
-	idle := d.file != nil && st.empty() && currentAt.Sub(d.currentAt) < s.cfg.SaveEvery
+	idle := d.file != nil && st.empty() && currentAt.Sub(d.currentAt).Abs() < s.cfg.SaveEvery
 	if s.at.Epoch == "" || idle || (d.removed && time.Since(d.tried) < s.cfg.SaveEvery) {
 		return true
 	}

@@ -80,7 +80,7 @@ func Open(cfg Config) *Set {
 	last := steps[len(steps)-1]
 	s.at = Position{last.Epoch, last.Seq}
 	cfg.Resolver.Reset(last.Epoch, last.Seq, s.domains)
-	cfg.Resolver.SetCurrent(last.CurrentAt)
+	cfg.Resolver.Resume(last.CurrentAt)
 	return s
 }
 

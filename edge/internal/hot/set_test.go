@@ -62,7 +62,11 @@ func TestTheSavedSetHasEverySettledChangeAndStaysSmall(t *testing.T) {
 		change(t, s, rec)
 	}
 
+	s.cfg.Resolver.SetCurrent(time.Now())
+	require.NoError(t, s.Close(t.Context(), true))
 	restarted := openSet(t, s.cfg.Path)
+	assert.True(t, restarted.cfg.Resolver.Serving())
+	assert.False(t, restarted.cfg.Resolver.Current())
 	assert.Equal(t, map[link.Key]link.Record{rec.Key: rec}, restarted.members)
 	assert.Equal(t, int64(300), restarted.cfg.Resolver.Mark().Seq)
 	info, err := os.Stat(s.cfg.Path)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +23,10 @@ const (
 	watchEvery   = 100 * time.Millisecond
 	startTimeout = 15 * time.Second
 	// stopTimeout is longer than the configuration's worker_shutdown_timeout.
-	stopTimeout      = 12 * time.Second
+	stopTimeout = 12 * time.Second
+	// replaceTimeout is short, as the port is closed meanwhile.
+	replaceTimeout = time.Second
+
 	maxErrorLogBytes = 8 << 20
 )
 
@@ -65,20 +69,43 @@ func (p *Process) path(name string) string { return filepath.Join(p.cfg.Dir, nam
 // Start adopts the nginx that an earlier agent left running, if its settings
 // are still the same, and otherwise starts one.
 func (p *Process) Start(ctx context.Context) error {
-	if text, err := os.ReadFile(p.path("running")); err == nil && p.running() {
-		pid, err := strconv.ParseInt(string(text), 10, 32)
-		if err != nil || pid < 2 {
-			return fmt.Errorf("an nginx of unknown id is running in %s; end it first", p.cfg.Dir)
-		}
-		p.pid.Store(pid)
-		if p.healthy() && p.files.areIn(p.cfg.Dir) {
-			p.cfg.Log.Info("adopted the running nginx", "pid", pid)
-			p.Reopen()
-			return nil
-		}
-		p.Stop()
+	if err := p.findLeftover(); err != nil {
+		return err
 	}
+	if p.healthy() && p.files.areIn(p.cfg.Dir) {
+		p.cfg.Log.Info("adopted the running nginx", "pid", p.pid.Load())
+		p.Reopen()
+		return nil
+	}
+	p.stop(replaceTimeout)
 	return p.launch(ctx)
+}
+
+// StopLeftover ends the nginx, if any, that an earlier agent left running in dir.
+// Nothing would tell it of changes any more.
+func StopLeftover(dir string, log *slog.Logger) error {
+	p := &Process{cfg: Config{Dir: dir, Log: log}}
+	if err := p.findLeftover(); err != nil {
+		return err
+	}
+	p.stop(replaceTimeout)
+	return nil
+}
+
+func (p *Process) findLeftover() error {
+	if !p.running() {
+		return nil
+	}
+	text, err := os.ReadFile(p.path("running"))
+	if err != nil {
+		return err
+	}
+	pid, err := strconv.ParseInt(string(text), 10, 32)
+	if err != nil || pid < 2 {
+		return fmt.Errorf("an nginx of unknown id is running in %s; end it first", p.cfg.Dir)
+	}
+	p.pid.Store(pid)
+	return nil
 }
 
 // Run restarts nginx whenever it dies, until ctx ends.
@@ -95,7 +122,7 @@ func (p *Process) Run(ctx context.Context) {
 		}
 		if !p.healthy() {
 			p.cfg.Log.Warn("nginx has died; starting it again")
-			p.Stop() // workers outlive their master, and would answer on
+			p.stop(replaceTimeout) // workers outlive their master, and would answer on
 			report.Note(ctx, p.launch(ctx))
 		}
 	}
@@ -105,9 +132,11 @@ func (p *Process) Run(ctx context.Context) {
 func (p *Process) Reopen() { p.signal(syscall.SIGUSR1, false) }
 
 // Stop lets nginx finish the requests under way, and returns when it is gone.
-func (p *Process) Stop() {
+func (p *Process) Stop() { p.stop(stopTimeout) }
+
+func (p *Process) stop(grace time.Duration) {
 	p.signal(syscall.SIGQUIT, true)
-	for deadline := time.Now().Add(stopTimeout); p.running(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(grace); p.running(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.signal(syscall.SIGKILL, true)
 		}

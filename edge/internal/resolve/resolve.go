@@ -145,6 +145,15 @@ func (r *Resolver) Domains() link.Domains { return *r.view.Load().domains.Load()
 // time has been applied.
 func (r *Resolver) SetCurrent(at time.Time) { r.currentAt.Store(&at) }
 
+// Resume is [Resolver.SetCurrent] for a time from before a restart. That never
+// makes the edge current: it may have confirmed links that it has not saved.
+func (r *Resolver) Resume(at time.Time) {
+	if latest := time.Now().Add(-currentFor); at.After(latest) {
+		at = latest
+	}
+	r.SetCurrent(at)
+}
+
 // CurrentAt returns the time last given to [Resolver.SetCurrent].
 func (r *Resolver) CurrentAt() time.Time { return *r.currentAt.Load() }
 
