@@ -170,7 +170,7 @@ func TestEveryTierGivesTheNewAnswerOnceAWriteIsConfirmed(t *testing.T) {
 	client := tr.redis()
 	tr.run(func(ctx context.Context) {
 		for range 3 {
-			tr.await(ctx, 1500)
+			tr.await(ctx, 1000)
 			require.NoError(t, client.FlushAll(ctx).Err())
 		}
 		tr.await(ctx, 500)
@@ -197,7 +197,7 @@ func TestConfirmedWritesHoldThroughCrashes(t *testing.T) {
 			func() { one.Stop(); tr.start(one.Process) },
 		} {
 			crash()
-			tr.await(ctx, 400)
+			tr.await(ctx, 250)
 		}
 	})
 	assert.Greater(t, tr.tiers["hot"], 100)
