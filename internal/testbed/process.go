@@ -82,9 +82,6 @@ func (p *Process) Launch() error {
 // PID returns the id of the last start.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// Exited is closed when the last start has ended.
-func (p *Process) Exited() <-chan struct{} { return p.exited }
-
 // ExitCode waits for the end, and returns its code; -1 stands for a signal.
 func (p *Process) ExitCode() int {
 	<-p.exited

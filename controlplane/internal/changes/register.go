@@ -60,8 +60,9 @@ func (l *Log) RemoveEdge(ctx context.Context, id string) error {
 }
 
 // RegisterJob stores the edges' acknowledgements, so that they outlive this
-// process, and removes the edges that have been silent for so long that they
-// have stopped serving.
+// process, and removes the edges that have been silent for longer than they
+// serve without their origin. One that still reads the database stops serving
+// when it finds itself removed.
 func (l *Log) RegisterJob() jobs.Job {
 	deaf := time.Now()
 	return jobs.Job{Name: "keep the register of edges", Every: time.Second, Do: func(ctx context.Context) error {

@@ -116,7 +116,6 @@ func (f *Follower) receive(ctx context.Context, msg *nats.Msg) error {
 
 // reach brings the edge to a head that was polled, which makes it current.
 func (f *Follower) reach(ctx context.Context, p poll) error {
-	at := f.cfg.Resolver.Mark()
 	if !f.cfg.Resolver.Continues(p.before) {
 		return nil
 	}
@@ -127,8 +126,7 @@ func (f *Follower) reach(ctx context.Context, p poll) error {
 	}
 	// The first start, a database that was replaced or wound back, or a log that
 	// has moved on without this edge: nothing that it holds can be checked.
-	afresh := at.Epoch != p.head.Epoch || p.head.Seq < p.before.Seq || at.Seq < p.head.Pruned
-	if afresh {
+	if at := f.cfg.Resolver.Mark(); at.Epoch != p.head.Epoch || p.head.Seq < p.before.Seq || at.Seq < p.head.Pruned {
 		if err := f.startAfresh(ctx, p.head); err != nil {
 			return err
 		}

@@ -45,8 +45,8 @@ type Config struct {
 	Log         *slog.Logger
 }
 
-// FindBinary returns the path of the given nginx or, given none, of any.
-func FindBinary(given string) (string, error) {
+// findBinary returns the path of the given nginx or, given none, of any.
+func findBinary(given string) (string, error) {
 	names := []string{"openresty", "nginx", "/usr/sbin/nginx"}
 	if given != "" {
 		names = []string{given}

@@ -47,7 +47,7 @@ type Process struct {
 
 // Prepare checks that nginx is fit to run, and makes its folder.
 func Prepare(ctx context.Context, cfg Config) (_ *Process, err error) {
-	if cfg.Binary, err = FindBinary(cfg.Binary); err != nil {
+	if cfg.Binary, err = findBinary(cfg.Binary); err != nil {
 		return nil, err
 	}
 	p := &Process{cfg: cfg}

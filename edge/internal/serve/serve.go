@@ -77,7 +77,7 @@ func (h *Handler) answer(w http.ResponseWriter, r *http.Request) spool.Visit {
 		visit.Link = spool.LinkName(rec)
 		if h.Spool == nil {
 			w.Header().Set("X-Edgelink-Link", visit.Link)
-			offerToCache(w, r, rec, tier, now)
+			offerToCache(w, r, rec.Key, a, tier, now)
 		}
 	}
 
@@ -108,9 +108,8 @@ func (h *Handler) find(ctx context.Context, host, path string) (rec link.Record,
 // offerToCache lets proxy_cache hold the answer of a link that has been asked
 // for before. Only a change to the link of nginx's cache key outdates an entry,
 // so that must be the link that answered: the same domain, and the exact code.
-func offerToCache(w http.ResponseWriter, r *http.Request, rec link.Record, tier resolve.Tier, now time.Time) {
-	a := rec.Answer(now)
-	if !a.Replayable() || tier != resolve.Memory || r.Header.Get("X-Edgelink-Domain")+r.URL.Path != rec.Key.String() {
+func offerToCache(w http.ResponseWriter, r *http.Request, key link.Key, a link.Answer, tier resolve.Tier, now time.Time) {
+	if !a.Replayable() || tier != resolve.Memory || r.Header.Get("X-Edgelink-Domain")+r.URL.Path != key.String() {
 		return
 	}
 	lastSecond := now.Unix() + warmSeconds
