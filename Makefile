@@ -2,10 +2,10 @@ BUILD := CGO_ENABLED=0 go
 RELEASE := -trimpath -ldflags='-s -w'
 # The URL Standard's own test cases are read from here, if it is set.
 TAGS := $(if $(EDGELINK_TEST_CORPUS),-tags corpus)
-# One package at a time, as each starts servers of its own.
-TEST := go test $(TAGS) -count=1 -p 1 -timeout 20m
+# One package at a time, as each starts servers of its own. Its tests mostly wait.
+TEST := go test $(TAGS) -count=1 -p 1 -parallel 3 -timeout 20m
 
-.PHONY: run stack build install test test-mysql lint bench servers
+.PHONY: run stack build install test test-mysql lint bench servers test-servers
 
 # A control plane and an edge in one process. Needs only Go.
 run:
@@ -24,11 +24,11 @@ install:
 	$(BUILD) install $(RELEASE) ./cmd/...
 
 # RACE=1 adds the race detector, to the programs under test too. It needs gcc.
-test: servers
+test: test-servers
 	$(if $(RACE),EDGELINK_TEST_RACE=1) $(TEST) $(if $(RACE),-race) ./...
 
 # The tests of the SQL again, on MySQL 9 in place of MariaDB.
-test-mysql: servers
+test-mysql: test-servers
 	mysqld=$$(scripts/conda-tool mysqld mysql-server=9.6) && export EDGELINK_TEST_MYSQLD=$$mysqld && \
 		$(TEST) ./controlplane/... && $(TEST) -run 'TestEveryTier|TestRedisComingBack|TestFilterGrows' ./e2e
 
@@ -49,3 +49,6 @@ bench:
 
 servers:
 	@scripts/install-servers curl:curl
+
+test-servers:
+	@scripts/install-servers curl:curl clickhouse-server:clickhouse-server

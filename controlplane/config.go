@@ -28,7 +28,7 @@ type Config struct {
 	SQLite string
 	// Redis is the URL of the edges' shared cache, and may be empty.
 	Redis string
-	// NATS is the URL of the NATS server.
+	// NATS is the URL of the NATS server, which must have JetStream.
 	NATS string
 	// NATSServer is a server in this process, to use in place of NATS.
 	NATSServer nats.InProcessConnProvider
@@ -43,6 +43,16 @@ type Config struct {
 	AllowSchemes []string
 	// ChangeRetention is how long the change log is kept. The default is 7 days.
 	ChangeRetention time.Duration
+
+	// MinuteRetention and HourRetention are how long statistics are kept by the
+	// minute and by the hour. The defaults are 48 hours and 400 days.
+	MinuteRetention, HourRetention time.Duration
+	// ClickRetention and ClickStreamBytes bound the stream of single clicks. The
+	// defaults are 72 hours and 1 GiB.
+	ClickRetention   time.Duration
+	ClickStreamBytes int64
+	// ClickHouse is the URL of a server that gets every click, and may be empty.
+	ClickHouse string
 
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
@@ -64,8 +74,15 @@ func (c *Config) settle() (link.Domain, error) {
 	c.AdminKey = strings.TrimSpace(c.AdminKey)
 	c.ChangeRetention = cmp.Or(c.ChangeRetention, 7*24*time.Hour)
 	c.Log = cmp.Or(c.Log, slog.Default())
-	if c.ChangeRetention < time.Second {
+	c.MinuteRetention, c.HourRetention = cmp.Or(c.MinuteRetention, 48*time.Hour), cmp.Or(c.HourRetention, 400*24*time.Hour)
+	c.ClickRetention, c.ClickStreamBytes = cmp.Or(c.ClickRetention, 72*time.Hour), cmp.Or(c.ClickStreamBytes, 1<<30)
+	switch {
+	case c.ChangeRetention < time.Second:
 		return link.Domain{}, errors.New("the change log must be kept for at least a second")
+	case c.MinuteRetention < 2*time.Hour || c.HourRetention < c.MinuteRetention:
+		return link.Domain{}, errors.New("statistics must be kept by the minute for at least 2 hours, and by the hour no shorter than that")
+	case c.ClickRetention < time.Minute || c.ClickStreamBytes < 8<<20:
+		return link.Domain{}, errors.New("the stream of clicks needs at least a minute and 8 MiB")
 	}
 
 	var schemes []string

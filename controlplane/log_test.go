@@ -24,8 +24,8 @@ func TestTheLogHasNoGapsAndAddsUpToTheLinks(t *testing.T) {
 		for n := range 8 {
 			writers.Go(func() error {
 				// Long URLs split a commit into several batches.
-				links, err := planes[n%2].CreateMany(t.Context(), 300, func(i int) string {
-					return fmt.Sprint(anyURL, n, "/", i, strings.Repeat("x", 2000))
+				links, err := planes[n%2].CreateMany(t.Context(), 300, func(i int) fields {
+					return fields{"url": fmt.Sprint(anyURL, n, "/", i, strings.Repeat("x", 2000))}
 				})
 				for i := 0; err == nil && i < 20; i++ {
 					_, err = planes[i%2].Link(t.Context(), []string{"PATCH", "DELETE"}[i%2], "/"+links[i].ID, fields{"url": anyURL})
@@ -75,7 +75,7 @@ func TestTheLogHasNoGapsAndAddsUpToTheLinks(t *testing.T) {
 
 func TestTheFilterOutlivesThePrunedLog(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		links, err := p.CreateMany(t.Context(), 2500, func(int) string { return anyURL })
+		links, err := p.CreateMany(t.Context(), 2500, func(int) fields { return fields{"url": anyURL} })
 		require.NoError(t, err)
 		p = p.restart(func(c *controlplane.Config) { c.ChangeRetention = time.Second })
 		db := p.db()

@@ -4,10 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"io"
 	"log"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -23,10 +26,7 @@ import (
 
 type fields = testbed.Fields
 
-var (
-	mysql *testbed.MySQL
-	nats  *server.Server
-)
+var mysql *testbed.MySQL
 
 func TestMain(m *testing.M) {
 	if err := runWithServers(m); err != nil {
@@ -48,11 +48,6 @@ func runWithServers(m *testing.M) error {
 	if mysql, err = bed.StartMySQL(context.Background()); err != nil {
 		return err
 	}
-	if nats, err = server.NewServer(&server.Options{DontListen: true, NoSigs: true}); err != nil {
-		return err
-	}
-	nats.Start()
-	defer nats.Shutdown()
 	m.Run()
 	return nil
 }
@@ -63,18 +58,53 @@ type plane struct {
 	testbed.API
 	cfg     controlplane.Config
 	started controlplane.Started
+	log     *transcript
+	pool    *sql.DB
 	stop    func()
 }
 
+// A transcript is a log that a test can read while it is written.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *transcript) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *transcript) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+var databases = map[string]func(*testing.T) controlplane.Config{"sqlite": newSQLite, "mysql": newMySQL}
+
 // onEachDatabase runs a test on SQLite and on MySQL.
 func onEachDatabase(t *testing.T, test func(*testing.T, *plane)) {
-	for name, database := range map[string]func(*testing.T) controlplane.Config{"sqlite": newSQLite, "mysql": newMySQL} {
+	t.Parallel()
+	for name, database := range databases {
 		t.Run(name, func(t *testing.T) {
-			cfg := database(t)
-			cfg.Domain, cfg.AdminKey = "sho.rt", "the-key"
-			test(t, start(t, cfg))
+			t.Parallel()
+			test(t, startOn(t, database(t)))
 		})
 	}
+}
+
+func startOn(t *testing.T, cfg controlplane.Config) *plane {
+	cfg.Domain, cfg.AdminKey = "sho.rt", "the-key"
+	return start(t, cfg)
+}
+
+func newNATS(t *testing.T) *server.Server {
+	nats, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()})
+	require.NoError(t, err)
+	nats.Start()
+	t.Cleanup(nats.Shutdown)
+	return nats
 }
 
 func newSQLite(t *testing.T) controlplane.Config {
@@ -93,7 +123,11 @@ func newMySQL(t *testing.T) controlplane.Config {
 
 func start(t *testing.T, cfg controlplane.Config) *plane {
 	ready, ended := make(chan controlplane.Started, 1), make(chan struct{})
-	cfg.AdminListen, cfg.NATSServer, cfg.Log = "127.0.0.1:0", nats, slog.New(slog.NewTextHandler(t.Output(), nil))
+	if cfg.NATSServer == nil {
+		cfg.NATSServer = newNATS(t)
+	}
+	log := new(transcript)
+	cfg.AdminListen, cfg.Log = "127.0.0.1:0", slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), log), nil))
 	cfg.Ready = func(s controlplane.Started) { ready <- s }
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
@@ -102,7 +136,7 @@ func start(t *testing.T, cfg controlplane.Config) *plane {
 			t.Error(err)
 		}
 	}()
-	p := &plane{T: t, cfg: cfg, stop: func() { testbed.HangUp(); cancel(); <-ended }}
+	p := &plane{T: t, cfg: cfg, log: log, stop: func() { testbed.HangUp(); cancel(); <-ended }}
 	t.Cleanup(p.stop)
 	select {
 	case p.started = <-ready:
@@ -122,10 +156,13 @@ func (p *plane) restart(change func(*controlplane.Config)) *plane {
 }
 
 func (p *plane) db() *sql.DB {
-	db, err := origin.Source{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}.Open(2, p.cfg.Log)
-	require.NoError(p, err)
-	p.Cleanup(func() { _ = db.Close() })
-	return db
+	if p.pool == nil {
+		db, err := origin.Source{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}.Open(2, p.cfg.Log)
+		require.NoError(p, err)
+		p.Cleanup(func() { _ = db.Close() })
+		p.pool = db
+	}
+	return p.pool
 }
 
 func (p *plane) link(method, path string, in any) testbed.Link {

@@ -1,5 +1,6 @@
 // Package controlplane runs the side of Edgelink that owns the links: the API,
-// the change log and the background jobs. Any number can share one database.
+// the change log, the statistics and the background jobs. Any number can share
+// one database.
 package controlplane
 
 import (
@@ -10,15 +11,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/api"
 	"github.com/edgelink/edgelink/controlplane/internal/bloom"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -74,11 +79,17 @@ func Run(ctx context.Context, cfg Config) error {
 		Domains: domains.New(database, changeLog),
 		Changes: changeLog,
 		Ready:   database.PingContext,
+		Serving: ctx,
 		Log:     cfg.Log,
 	}
 	if a.Accounts, err = accounts.Open(ctx, database); err != nil {
 		return err
 	}
+	stream, consumers, err := openClicks(ctx, cfg, database, nc, a)
+	if err != nil {
+		return err
+	}
+	background = append(background, a.Stats.Jobs()...)
 	if err := a.Domains.SetDefault(ctx, domain, cfg.Domain == ""); err != nil {
 		return err
 	}
@@ -101,5 +112,35 @@ func Run(ctx context.Context, cfg Config) error {
 	defer stop()
 	workers.Go(func() { a.Links.Run(work) })
 	workers.Go(func() { jobs.Run(work, database, cfg.Log, background...) })
+	for _, c := range consumers {
+		workers.Go(func() { stream.Consume(work, c) })
+	}
 	return httpserver.Serve(ctx, ln, a.Handler(), cfg.Log)
+}
+
+// openClicks gives the API its parts for clicks, and returns their stream and
+// those who consume it.
+func openClicks(ctx context.Context, cfg Config, database *db.DB, nc *nats.Conn, a *api.API) (*clicks.Stream, []clicks.Consumer, error) {
+	stream, err := clicks.NewStream(nc, cfg.ClickRetention, cfg.ClickStreamBytes, cfg.Log)
+	if err != nil {
+		return nil, nil, err
+	}
+	catalog := clicks.NewCatalog()
+	a.Clicks = clicks.NewFeed(stream, catalog, database)
+	if a.Visitors, err = clicks.OpenSettings(ctx, database, a.Changes); err != nil {
+		return nil, nil, err
+	}
+	a.Stats, err = stats.Open(ctx, database, a.Links, catalog, stats.Retention{Minutes: cfg.MinuteRetention, Hours: cfg.HourRetention})
+	if err != nil {
+		return nil, nil, err
+	}
+	consumers := []clicks.Consumer{a.Stats.Aggregator()}
+	if cfg.ClickHouse != "" {
+		sink, err := clicks.NewClickHouse(cfg.ClickHouse, catalog, database)
+		if err != nil {
+			return nil, nil, err
+		}
+		consumers = append(consumers, sink.Consumer())
+	}
+	return stream, consumers, nil
 }

@@ -26,6 +26,7 @@ func serve(t *testing.T, bed *testbed.Bed, name string, flags ...string) (*testb
 }
 
 func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
+	t.Parallel()
 	bed := openBed(t)
 	first, _, _ := serve(t, bed, "first")
 	key := regexp.MustCompile(`el_\w+`).FindString(first.Log())
@@ -58,6 +59,7 @@ func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
 }
 
 func TestServeOpensItsNATSServerToOtherEdges(t *testing.T) {
+	t.Parallel()
 	bed := openBed(t)
 	mysql, err := bed.StartMySQL(t.Context())
 	require.NoError(t, err)
@@ -89,6 +91,7 @@ func TestServeOpensItsNATSServerToOtherEdges(t *testing.T) {
 }
 
 func TestServeOutlivesItsDatabaseThroughARestart(t *testing.T) {
+	t.Parallel()
 	bed := openBed(t)
 	mysql, err := bed.StartMySQL(t.Context())
 	require.NoError(t, err)
@@ -111,6 +114,7 @@ func TestServeOutlivesItsDatabaseThroughARestart(t *testing.T) {
 }
 
 func TestBadSettingsAreNamedWithoutTheirSecrets(t *testing.T) {
+	t.Parallel()
 	bed := openBed(t)
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", testbed.FreeAddr())
 	require.NoError(t, err)
@@ -130,6 +134,12 @@ func TestBadSettingsAreNamedWithoutTheirSecrets(t *testing.T) {
 		"open the admin port":                   {"--admin-listen=" + taken.Addr().String()},
 		"Address already in use":                {"--listen=" + taken.Addr().String(), "--nginx"},
 		"found no nginx as [/nowhere/to/nginx]": {"--nginx", "--nginx-binary=/nowhere/to/nginx"},
+		"ClickHouse URL is malformed":           {"--clickhouse=tcp://u:" + bed.Secret + "@localhost"},
+		"is not an address or a network":        {"--trusted-proxy=10.*"},
+		"is not the name of a header":           {"--client-header=X';"},
+		"only from trusted proxies":             {"--country-header=CF-IPCountry"},
+		"read places from no.mmdb":              {"--geoip=no.mmdb"},
+		"by the minute for at least 2 hours":    {"--minute-retention=1h"},
 		"is running in busy":                    {"--data=busy"},
 	} {
 		command := []string{filepath.Join(bin, "edgelink"), "serve", "--listen", testbed.FreeAddr(), "--admin-listen", testbed.FreeAddr()}

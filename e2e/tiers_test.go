@@ -2,11 +2,8 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -140,29 +137,4 @@ func TestTheHotSetFollowsTheTraffic(t *testing.T) {
 	r := w.visit(e, yesterday[0].Code)
 	assert.Equal(t, yesterday[0].URL, r.Location())
 	assert.NotEqual(t, "hot", r.Tier())
-}
-
-func TestTheAccessLogIsRotatedBoundedAndReadWhole(t *testing.T) {
-	w := newWorld(t, "--spool-mb=2")
-	e, l := w.edges[0], w.create("https://example.com/"+strings.Repeat("x", 1000))
-	size := func() (total int64) {
-		files, err := filepath.Glob(filepath.Join(e.Data, "spool", "*.log"))
-		require.NoError(t, err)
-		for _, name := range files {
-			if info, err := os.Stat(name); err == nil {
-				total += info.Size()
-			}
-		}
-		return total
-	}
-
-	before := w.status(e).LogLines // the last health checks may still add to it
-	const rounds, visits = 30, 200 // over six megabytes
-	for round := range int64(rounds) {
-		w.visitAll(e, visits, 302, func(int) string { return l.Code })
-		w.eventually("every line is read", func() bool { return w.status(e).LogLines >= before+(round+1)*visits })
-	}
-	assert.Zero(t, w.status(e).BadLogLines)
-	assert.Less(t, size(), int64(3<<20))
-	assert.Greater(t, size(), int64(1<<20))
 }

@@ -34,7 +34,6 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 	w := newWorld(t)
 	plain := w.join("plain", "--nginx=false")
 	withNginx := w.edges[:2]
-	t.Cleanup(func() { w.edges = withNginx })
 	heat := func(links ...testbed.Link) {
 		w.edges = withNginx
 		w.heat(links...)
@@ -184,8 +183,8 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 	step("nginx and the agent write the same log line", func(t *testing.T) {
 		l := custom("日志")
 		heat(l)
-		want := "\t302\t" + l.ID + ":1/日志\t" + l.URL + "\tGET\t127.0.0.1\t81.2.69.142\tchannel=sms\thttps://example.org/\t" +
-			`a\tb \"c\" \\ ` + "\xff\tprefetch\n"
+		want := "\t302\t" + l.ID + ":1/日志\t" + l.URL + "\tGET\t127.0.0.1\tchannel=sms\thttps://example.org/\t" +
+			`a\tb \"c\" \\ ` + "\xff\tprefetch\t81.2.69.142\t\t\t\n"
 		for _, e := range w.edges {
 			w.visit(e, "日志?channel=sms", "User-Agent", "a\tb \"c\" \\ \xff", "Referer", "https://example.org/",
 				"X-Forwarded-For", "81.2.69.142", "Sec-Purpose", "prefetch")

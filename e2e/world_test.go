@@ -65,14 +65,21 @@ type world struct {
 }
 
 func newWorld(t *testing.T, edgeFlags ...string) *world {
+	w := newStack(t)
+	w.join("edge-1", edgeFlags...)
+	w.join("edge-2", edgeFlags...)
+	return w
+}
+
+// newStack returns a world that has no edge yet.
+func newStack(t *testing.T) *world {
+	t.Parallel()
 	w := &world{T: t}
 	var err error
 	w.Stack, err = openBed(t).StartStack(t.Context())
 	require.NoError(t, err)
 	w.control, err = w.StartControl(t.Context(), "control", testbed.FreeAddr(), "--domain=sho.rt", "--allow-scheme=mailto,myapp")
 	require.NoError(t, err)
-	w.join("edge-1", edgeFlags...)
-	w.join("edge-2", edgeFlags...)
 	t.Cleanup(w.checkNginxLogs)
 	return w
 }
@@ -95,6 +102,9 @@ func (w *world) awaitTiers(e *edge) {
 
 func (w *world) checkNginxLogs() {
 	for _, e := range w.edges {
+		if slices.Contains(e.Command, "--nginx=false") {
+			continue
+		}
 		text, err := os.ReadFile(filepath.Join(e.Data, "nginx", "error.log"))
 		require.NoError(w, err)
 		for line := range strings.Lines(string(text)) {
@@ -172,7 +182,7 @@ func (w *world) create(url string) testbed.Link {
 
 func (w *world) createMany(n int) []testbed.Link {
 	w.Helper()
-	links, err := w.control.CreateMany(w.Context(), n, func(i int) string { return fmt.Sprint("https://example.com/", i) })
+	links, err := w.control.CreateMany(w.Context(), n, func(i int) fields { return fields{"url": fmt.Sprint("https://example.com/", i)} })
 	require.NoError(w, err)
 	w.create("https://example.com/last") // its receipt covers all before it
 	return links

@@ -3,14 +3,20 @@ package edge
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // Config is the settings of an edge.
@@ -24,8 +30,8 @@ type Config struct {
 	Listen string
 	// AdminListen is the address of the status page, and may be empty.
 	AdminListen string
-	// Ephemeral makes the edge wipe its links and leave the register when it
-	// stops.
+	// Ephemeral makes the edge see its clicks counted, wipe its links and leave
+	// the register when it stops.
 	Ephemeral bool
 
 	// MySQL is the DSN of the database. A read-only account will do.
@@ -59,6 +65,17 @@ type Config struct {
 	// MaxLookups bounds the concurrent look-ups in the database. The default
 	// is 16.
 	MaxLookups int
+
+	// TrustedProxies is the addresses and networks whose headers are believed.
+	TrustedProxies []string
+	// ClientHeader has the visitor's address. The default is X-Forwarded-For.
+	ClientHeader string
+	// CountryHeader, RegionHeader and CityHeader have the visitor's place, and
+	// may be empty.
+	CountryHeader, RegionHeader, CityHeader string
+	// GeoIP is the path of an mmdb file with places, and may be empty.
+	GeoIP string
+
 	// DebugHeaders names the tier that answered in X-Edgelink-Tier.
 	DebugHeaders bool
 
@@ -84,6 +101,7 @@ func (c *Config) settle() error {
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, 16<<20)
 	c.SpoolBytes = cmp.Or(c.SpoolBytes, 1<<30)
 	c.MaxLookups = cmp.Or(c.MaxLookups, 16)
+	c.ClientHeader = cmp.Or(c.ClientHeader, "X-Forwarded-For")
 	c.Log = cmp.Or(c.Log, slog.Default())
 
 	switch {
@@ -97,6 +115,32 @@ func (c *Config) settle() error {
 		return errors.New("the hot set holds between 1 and 1,000,000 links")
 	case c.MemoryBytes < 0 || c.SpoolBytes < 0 || c.MaxLookups < 0 || c.NginxWorkers < 0:
 		return errors.New("sizes and counts cannot be negative")
+	case c.CountryHeader+c.RegionHeader+c.CityHeader != "" && len(c.TrustedProxies) == 0:
+		return errors.New("headers with a visitor's place are believed only from trusted proxies, and none is set")
+	}
+	for _, name := range c.headers() {
+		if !headerName.MatchString(name) {
+			return fmt.Errorf("%.60q is not the name of a header; write it like CF-IPCountry", name)
+		}
 	}
 	return nil
+}
+
+// headerName is narrow, as names go into nginx's configuration.
+var headerName = regexp.MustCompile(`^[A-Za-z0-9-]*$`)
+
+func (c *Config) headers() spool.Headers {
+	return spool.Headers{c.ClientHeader, c.CountryHeader, c.RegionHeader, c.CityHeader}
+}
+
+func (c *Config) proxies() (visitor.Proxies, error) {
+	var networks []netip.Prefix
+	for _, text := range c.TrustedProxies {
+		network, err := visitor.ParseNetwork(text)
+		if err != nil {
+			return visitor.Proxies{}, fmt.Errorf("a trusted proxy: %w", err)
+		}
+		networks = append(networks, network)
+	}
+	return visitor.TrustProxies(networks), nil
 }

@@ -48,9 +48,10 @@ func openFront(ctx context.Context, cfg Config, dir *folder, pages serve.Pages) 
 	if addr.Port == 0 {
 		return nil, errors.New("nginx cannot choose a port; name one")
 	}
+	headers := cfg.headers()
 	process, err := nginx.Prepare(ctx, nginx.Config{
 		Dir: dir.path(nginxFolder), Binary: cfg.NginxBinary, Listen: addr, Workers: cfg.NginxWorkers,
-		HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders,
+		HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders, LoggedHeaders: headers[:],
 		AccessLog: filepath.Join("..", spoolFolder, spool.Current), Unavailable: pages.Unavailable(), Log: cfg.Log,
 	})
 	if err != nil {

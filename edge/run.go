@@ -13,18 +13,20 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/edge/internal/follow"
+	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/serve"
+	"github.com/edgelink/edgelink/edge/internal/ship"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// followerConns is the database connections that the follower needs besides
-// those for look-ups, so that a flood of these cannot starve it.
-const followerConns = 4
+// ownConns is the database connections that the follower and the shipper need
+// besides those for look-ups, so that a flood of these cannot starve them.
+const ownConns = 5
 
 // Run serves until ctx ends, and then finishes the requests under way. It needs
 // none of its backends in order to start.
@@ -32,12 +34,21 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.settle(); err != nil {
 		return err
 	}
+	proxies, err := cfg.proxies()
+	if err != nil {
+		return err
+	}
 	dir, err := openFolder(cfg.Data)
 	if err != nil {
 		return err
 	}
 	defer dir.close()
-	db, err := origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}.Open(cfg.MaxLookups+followerConns, cfg.Log)
+	atlas, err := geo.Open(cfg.GeoIP, dir.path("places.mmdb"))
+	if err != nil {
+		return err
+	}
+	defer atlas.Close()
+	db, err := origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}.Open(cfg.MaxLookups+ownConns, cfg.Log)
 	if err != nil {
 		return err
 	}
@@ -59,7 +70,8 @@ func Run(ctx context.Context, cfg Config) error {
 	if a.pages, err = serve.NewPages(); err != nil {
 		return err
 	}
-	if a.spool, err = spool.Open(dir.path(spoolFolder), cfg.SpoolBytes, cfg.Log); err != nil {
+	a.spool, err = spool.Open(spool.Config{Dir: dir.path(spoolFolder), MaxBytes: cfg.SpoolBytes, Headers: cfg.headers(), Log: cfg.Log})
+	if err != nil {
 		return err
 	}
 	defer a.spool.Close()
@@ -74,9 +86,15 @@ func Run(ctx context.Context, cfg Config) error {
 		Path: dir.hotSet(), Size: cfg.HotLinks, Resolver: a.resolver, Dict: a.front.dict,
 		SaveEvery: min(10*time.Second, cfg.MaxStale/10), Log: cfg.Log,
 	})
+	a.shipper, err = ship.New(ship.Config{
+		Name: cfg.Name, Spool: a.spool, Resolver: a.resolver, Proxies: proxies, Atlas: atlas, DB: db, NATS: nc, Log: cfg.Log,
+	})
+	if err != nil {
+		return err
+	}
 	a.follower, err = follow.New(follow.Config{
 		ID: dir.id, Name: cfg.Name, MaxStale: cfg.MaxStale, DB: db, NATS: nc,
-		Resolver: a.resolver, Hot: a.hot, UsesRedis: redis != nil, Log: cfg.Log,
+		Resolver: a.resolver, Hot: a.hot, UsesRedis: redis != nil, Shipping: a.shipper.Stats, Log: cfg.Log,
 	})
 	if err != nil {
 		return err
@@ -93,6 +111,7 @@ type agent struct {
 	resolver *resolve.Resolver
 	hot      *hot.Set
 	follower *follow.Follower
+	shipper  *ship.Shipper
 }
 
 func (a *agent) run(ctx context.Context) error {
@@ -118,10 +137,14 @@ func (a *agent) run(ctx context.Context) error {
 	workers.Go(func() { a.hot.Run(work) })
 	workers.Go(func() { a.follower.Run(work) })
 	workers.Go(func() { a.spool.Run(work, a.hot.Count, a.front.reopenLog) })
+	workers.Go(func() { a.shipper.Run(work) })
 	err := a.serve(ctx, admin)
 	stop()
 	workers.Wait()
 
+	if err := errors.Join(a.spool.Finish(), a.shipper.Drain(after, !a.cfg.Ephemeral)); err != nil {
+		a.cfg.Log.Warn("clicks stay in the spool until this edge starts again", "error", err)
+	}
 	err = errors.Join(err, a.hot.Close(after, !a.cfg.Ephemeral))
 	if a.cfg.Ephemeral && err == nil {
 		if err := a.follower.Leave(after); err != nil {
@@ -142,7 +165,7 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	servers.Go(func() error { return a.front.serve(ctx, handler) })
 	if admin != nil {
 		servers.Go(func() error {
-			return httpserver.Serve(ctx, admin, serve.Status(a.dir.id, a.cfg.Name, a.resolver, a.hot, a.spool), a.cfg.Log)
+			return httpserver.Serve(ctx, admin, serve.Status(a.dir.id, a.cfg.Name, a.resolver, a.hot, a.spool, a.shipper.Stats), a.cfg.Log)
 		})
 	}
 	a.announce(ctx)

@@ -1,23 +1,31 @@
--- A script for wrk. It visits the codes in the file that is its argument, in
--- that order and round again, and prints its result as one line of JSON.
-local PHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 "
-    .. "(KHTML, like Gecko) Mobile/15E148 MicroMessenger/8.0.49"
+-- A script for wrk. It visits the codes in the file that is its first argument, in
+-- that order and round again, as people picked from the second. It prints its
+-- result as one line of JSON.
 
----@type string[], integer
-local requests, sent = {}, 0
+-- A person is the rest of a request, up to the last number of their address.
+---@type string[], string[], integer
+local starts, people, sent = {}, {}, 0
 
 ---@param args string[]
 function init(args)
-    local before, after = wrk.format("GET", "/@", { ["Host"] = "sho.rt", ["User-Agent"] = PHONE }):match("^(.-)@(.*)$")
+    math.randomseed(os.time())
     for code in io.lines(args[1]) do
-        requests[#requests + 1] = before .. code .. after
+        starts[#starts + 1] = "GET /" .. code
+    end
+    for line in io.lines(args[2]) do
+        local query, agent, referrer, network = line:match("^(.*)\t(.*)\t(.*)\t(.*)$")
+        local headers = "Host: sho.rt\r\nUser-Agent: " .. agent
+        if referrer ~= "" then
+            headers = headers .. "\r\nReferer: " .. referrer
+        end
+        people[#people + 1] = query .. " HTTP/1.1\r\n" .. headers .. "\r\nX-Forwarded-For: " .. network
     end
 end
 
 ---@return string
 function request()
-    sent = sent % #requests + 1
-    return requests[sent]
+    sent = sent % #starts + 1
+    return starts[sent] .. people[math.random(#people)] .. math.random(250) .. "\r\n\r\n"
 end
 
 ---@param summary { requests: integer, duration: integer, errors: table<string, integer> }

@@ -3,7 +3,7 @@ package nginx
 
 import "embed"
 
-// Files holds nginx.conf, a text/template, and the files that it includes.
+// Files holds nginx.conf and the files that it includes, each a text/template.
 //
 //go:embed *.conf
 var Files embed.FS

@@ -15,7 +15,7 @@ type command struct {
 	Redis       string `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
 	NATS        string `name:"nats" required:"" placeholder:"URL" help:"The NATS server, as nats://user:password@host:4222."`
 	AdminListen string `placeholder:"ADDR" help:"Address for /status, /healthz and /readyz (none)."`
-	Ephemeral   bool   `help:"Wipe the saved links and leave the register of edges on stopping."`
+	Ephemeral   bool   `help:"On stopping, see the clicks counted, wipe the saved links and leave the register of edges."`
 	cli.Edge
 	cli.Common
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane"
@@ -12,7 +13,7 @@ import (
 
 // controlFlags is the flags of a control plane, alone or in the all-in-one server.
 type controlFlags struct {
-	Data            string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default}). A control plane alone keeps nothing there."`
+	Data            string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default}). A control plane alone needs it only for the embedded NATS server."`
 	AdminListen     string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API (${default})."`
 	AdminKey        string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
 	Domain          string        `placeholder:"HOST" help:"The default short domain, as sho.rt or http://host:8080."`
@@ -20,6 +21,11 @@ type controlFlags struct {
 	Redis           string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
 	AllowScheme     []string      `placeholder:"SCHEME" help:"Schemes that destinations may have besides http and https, as mailto,myapp."`
 	ChangeRetention time.Duration `default:"168h" help:"How long the change log is kept."`
+	MinuteRetention time.Duration `default:"48h" help:"How long statistics are kept by the minute."`
+	HourRetention   time.Duration `default:"9600h" help:"How long they are kept by the hour. Days and totals stay."`
+	ClickRetention  time.Duration `default:"72h" help:"How long NATS holds single clicks."`
+	ClickStreamMB   int64         `name:"click-stream-mb" default:"1024" help:"How much of them it holds at most, in MiB."`
+	ClickHouse      string        `name:"clickhouse" placeholder:"URL" help:"Copy every click to ClickHouse, as http://user:password@host:8123/database."`
 	natsFlags
 }
 
@@ -28,7 +34,8 @@ type controlFlags struct {
 func (f controlFlags) config(log *slog.Logger) (cfg controlplane.Config, stop func(), err error) {
 	cfg = controlplane.Config{
 		AdminListen: f.AdminListen, AdminKey: f.AdminKey, Domain: f.Domain, MySQL: f.MySQL, Redis: f.Redis, NATS: f.NATS,
-		AllowSchemes: f.AllowScheme, ChangeRetention: f.ChangeRetention, Log: log,
+		AllowSchemes: f.AllowScheme, ChangeRetention: f.ChangeRetention, MinuteRetention: f.MinuteRetention, HourRetention: f.HourRetention,
+		ClickRetention: f.ClickRetention, ClickStreamBytes: f.ClickStreamMB << 20, ClickHouse: f.ClickHouse, Log: log,
 	}
 	if f.NATS != "" {
 		return cfg, func() {}, nil
@@ -36,7 +43,7 @@ func (f controlFlags) config(log *slog.Logger) (cfg controlplane.Config, stop fu
 	if f.NATSListen != "" && f.MySQL == "" {
 		return cfg, nil, errors.New("--nats-listen needs --mysql: other edges cannot read a SQLite file")
 	}
-	server, err := f.startNATS(log)
+	server, err := f.startNATS(filepath.Join(f.Data, "nats"), log)
 	if err != nil {
 		return cfg, nil, err
 	}

@@ -12,14 +12,15 @@ import (
 )
 
 type natsFlags struct {
-	NATS         string `name:"nats" xor:"nats" placeholder:"URL" help:"A NATS server, as nats://user:password@host:4222, in place of the embedded one."`
+	NATS         string `name:"nats" xor:"nats" placeholder:"URL" help:"A NATS server with JetStream, as nats://user:password@host:4222, in place of the embedded one."`
 	NATSListen   string `name:"nats-listen" xor:"nats" placeholder:"ADDR" help:"Open the embedded NATS server to other edges."`
 	NATSUser     string `name:"nats-user" default:"edgelink" placeholder:"NAME" help:"The user that --nats-listen asks for (${default})."`
 	NATSPassword string `name:"nats-password" placeholder:"SECRET" help:"The password that --nats-listen asks for. Needed off loopback."`
 }
 
-func (f natsFlags) startNATS(log *slog.Logger) (*server.Server, error) {
-	opts := &server.Options{DontListen: f.NATSListen == "", NoSigs: true}
+func (f natsFlags) startNATS(dir string, log *slog.Logger) (*server.Server, error) {
+	// Left to itself, JetStream refuses a stream that the disk has no room for yet.
+	opts := &server.Options{DontListen: f.NATSListen == "", NoSigs: true, JetStream: true, StoreDir: dir, JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 64 << 20}
 	if f.NATSPassword != "" {
 		opts.Username, opts.Password = f.NATSUser, f.NATSPassword
 	}

@@ -23,6 +23,23 @@ func Link(ctx context.Context, q Querier, key link.Key) (r link.Record, epoch st
 	return r, epoch, nil
 }
 
+// MaxTopLinks is the length of the list of top links.
+const MaxTopLinks = 10_000
+
+// TopLinks returns the records of the most visited links of late, the most
+// visited first. Like that of [Link], each was true at its sequence.
+func TopLinks(ctx context.Context, q Querier, epoch string, limit int) ([]link.Record, error) {
+	top, err := Select(ctx, q, func(r *link.Record) []any {
+		return []any{&r.Domain, &r.Code, &r.Seq, &r.ID, &r.URL, &r.ExpiresAt, &r.Disabled}
+	}, `SELECT l.domain_id, l.code, h.seq, l.id, l.url, l.expires_at, l.disabled
+		FROM top_links t JOIN links l ON l.id = t.link_id AND l.deleted_seq = 0 JOIN change_head h ON h.id = 1 AND h.epoch = ?
+		ORDER BY t.heat DESC LIMIT ?`, epoch, limit)
+	if err != nil {
+		return nil, fmt.Errorf("read the top links: %w", err)
+	}
+	return top, nil
+}
+
 // Domains returns all short domains, oldest first.
 func Domains(ctx context.Context, q Querier) (link.Domains, error) {
 	ds, err := Select(ctx, q, func(d *link.Domain) []any { return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default} },

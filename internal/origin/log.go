@@ -61,6 +61,12 @@ func OutdatingChanges(ctx context.Context, q Querier, before int64) ([]wire.Chan
 	return changes, err
 }
 
+// OutdatingChangesAfter returns the first page of the changes after the given
+// sequence, leaving out most that are not [wire.LinkChanged].
+func OutdatingChangesAfter(ctx context.Context, q Querier, after int64) ([]wire.Change, error) {
+	return readChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq > ? ORDER BY seq LIMIT 32`, after)
+}
+
 func readChanges(ctx context.Context, q Querier, query string, args ...any) (changes []wire.Change, _ error) {
 	bodies, err := Select(ctx, q, One[[]byte], query, args...)
 	if err != nil {

@@ -13,20 +13,30 @@ type Querier interface {
 
 // Select runs a query and returns one value for each row. The function columns
 // says where in a value the row's columns go.
-func Select[T any](ctx context.Context, q Querier, columns func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
+func Select[T any](ctx context.Context, q Querier, columns func(*T) []any, query string, args ...any) (all []T, _ error) {
+	if err := Each(ctx, q, columns, func(v T) error { all = append(all, v); return nil }, query, args...); err != nil {
 		return nil, err
 	}
+	return all, nil
+}
+
+// Each is [Select] for more than should be in memory at once. fn must not use q.
+func Each[T any](ctx context.Context, q Querier, columns func(*T) []any, fn func(T) error, query string, args ...any) error {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
 	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		all = append(all, *new(T))
-		if err := rows.Scan(columns(&all[len(all)-1])...); err != nil {
-			return nil, err
+	var v T
+	for into := columns(&v); rows.Next(); {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		if err := fn(v); err != nil {
+			return err
 		}
 	}
-	return all, rows.Err()
+	return rows.Err()
 }
 
 // One is the columns function for a query with a single column.

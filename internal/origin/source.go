@@ -1,6 +1,6 @@
-// Package origin reads what lies behind an edge: links, domains, the change log
-// and filter snapshots in SQL, and links in Redis. It never writes SQL, so all
-// of it works on a read-only account.
+// Package origin reads what lies behind an edge: links, domains, the change log,
+// filter snapshots and the state of clicks in SQL, and links in Redis. It never
+// writes SQL, so all of it works on a read-only account.
 package origin
 
 import (

@@ -100,10 +100,10 @@ func (s *Stack) RedisClient() *redis.Client {
 	return redis.NewClient(&redis.Options{Addr: s.Redis.Addr, Password: s.Secret})
 }
 
-// StartNATS starts a NATS server.
+// StartNATS starts a NATS server, with JetStream's files in "store" in its folder.
 func (b *Bed) StartNATS(ctx context.Context) (*Server, error) {
 	return b.startServer(ctx, "nats", []string{filepath.Join(b.Bin, "nats-server"), "-c"}, "nats://edgelink:%s@%s",
-		"listen: 127.0.0.1:%s\nauthorization { user: edgelink, password: %q }\n")
+		"listen: 127.0.0.1:%s\nauthorization { user: edgelink, password: %q }\njetstream { store_dir: store }\n")
 }
 
 // startServer takes the formats of the URL, from secret and address, and of the

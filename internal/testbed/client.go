@@ -88,6 +88,7 @@ type Link struct {
 	ShortURL                            string     `json:"short_url"`
 	DisabledReason                      string     `json:"disabled_reason"`
 	ExpiresAt                           *time.Time `json:"expires_at"`
+	Clicks, Bots                        int64
 	Receipt                             Receipt
 	Status                              int
 }
@@ -131,13 +132,13 @@ func (a API) Batch(ctx context.Context, links []Fields) ([]Link, Receipt, error)
 	return out.Results, out.Receipt, err
 }
 
-// CreateMany creates n links with generated codes, to the URLs that url gives.
-func (a API) CreateMany(ctx context.Context, n int, url func(i int) string) ([]Link, error) {
+// CreateMany creates n links with generated codes, from what fields gives.
+func (a API) CreateMany(ctx context.Context, n int, fields func(i int) Fields) ([]Link, error) {
 	var all []Link
 	for len(all) < n {
 		batch := make([]Fields, min(1000, n-len(all)))
 		for i := range batch {
-			batch[i] = Fields{"url": url(len(all) + i)}
+			batch[i] = fields(len(all) + i)
 		}
 		links, _, err := a.Batch(ctx, batch)
 		if err != nil {

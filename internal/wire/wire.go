@@ -1,6 +1,7 @@
 // Package wire holds what control planes and edges say to each other: changes,
-// edges' reports and filter snapshots. Messages are JSON, so that a reader can
-// pass over fields that it does not know, on subjects that carry a version.
+// edges' reports, filter snapshots and clicks. Subjects carry a version. Changes
+// and reports are JSON, so that a reader can pass over fields that it does not
+// know.
 package wire
 
 import (
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // NATS subjects.
@@ -18,6 +20,8 @@ const (
 	ChangesSubject = "edgelink.v1.changes"
 	// ReportsSubject carries a [Report] from an edge to all control planes.
 	ReportsSubject = "edgelink.v1.reports"
+	// ClicksSubject carries a [ClickBatch] from an edge into JetStream.
+	ClicksSubject = "edgelink.v1.clicks"
 )
 
 // Kind is the type of a change.
@@ -32,14 +36,19 @@ const (
 	LinkChanged Kind = "link.changed"
 	// DomainsChanged carries the whole new list of domains.
 	DomainsChanged Kind = "domains.changed"
+	// BotsChanged carries the whole new list of bots.
+	BotsChanged Kind = "bots.changed"
 )
 
 // A Change is one entry of the change log.
 type Change struct {
-	Seq     int64        `json:"seq"`
-	Kind    Kind         `json:"kind"`
-	Link    *link.Record `json:"link,omitempty"`
-	Domains link.Domains `json:"domains,omitempty"`
+	Seq  int64        `json:"seq"`
+	Kind Kind         `json:"kind"`
+	Link *link.Record `json:"link,omitempty"`
+	// Retagged is the tags that a changed link has gained or lost.
+	Retagged []string         `json:"retagged,omitempty"`
+	Domains  link.Domains     `json:"domains,omitempty"`
+	Bots     *visitor.BotList `json:"bots,omitempty"`
 }
 
 // MaxBatch is the most changes in a batch.
@@ -66,6 +75,15 @@ type Report struct {
 	// Join asks for a place in the register, and Leave gives it up.
 	Join  bool `json:"join,omitempty"`
 	Leave bool `json:"leave,omitempty"`
+	// Clicks is how shipping stands.
+	Clicks Shipping `json:"clicks"`
+}
+
+// Shipping describes an edge's clicks. Counts are since its agent's start.
+type Shipping struct {
+	BacklogBytes int64 `json:"click_backlog_bytes" doc:"How much of its access log is not yet counted."`
+	Dropped      int64 `json:"clicks_dropped" doc:"Clicks that a full spool has dropped since the agent started."`
+	BadLines     int64 `json:"log_lines_unreadable" doc:"Lines of the access log that were skipped since the agent started."`
 }
 
 // Encode returns v as JSON on one line, with "&" left as it is: URLs are full

@@ -46,13 +46,8 @@ func (b *bench) creates(ctx context.Context) error {
 }
 
 func (b *bench) checkDurable(ctx context.Context) error {
-	db, err := b.MySQL.Open("edgelink")
-	if err != nil {
-		return err
-	}
-	defer db.Close()
 	var flush int
-	if err := db.QueryRowContext(ctx, `SELECT @@innodb_flush_log_at_trx_commit`).Scan(&flush); err != nil || flush != 1 {
+	if err := b.db.QueryRowContext(ctx, `SELECT @@innodb_flush_log_at_trx_commit`).Scan(&flush); err != nil || flush != 1 {
 		return errors.Join(errors.New("the database's commits are not durable"), err)
 	}
 	return nil

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -23,14 +24,16 @@ import (
 const (
 	serverCore, loadCore = "0", "1"
 	hotLinks             = 10_000
+	connections          = 64
 	// timeLimit ends a run that has gone wrong.
-	timeLimit = 30 * time.Minute
+	timeLimit = 90 * time.Minute
 )
 
 type settings struct {
-	Only   []string `enum:"redirects,takedowns,creates,scale" default:"redirects,takedowns,creates,scale" help:"The scenarios to run."`
-	Rounds int      `default:"60" help:"How often each design is measured for redirects."`
-	Links  int      `default:"1000000" help:"How many links the scale scenario makes."`
+	Only   []string `enum:"redirects,clicks,takedowns,creates,scale,history" default:"redirects,clicks,takedowns,creates,scale,history" help:"The scenarios to run."`
+	Rounds int      `default:"8" help:"How often each design is measured for redirects."`
+	Links  int      `default:"1000000" help:"How many links scale and history have."`
+	Clicks int      `default:"100000000" help:"How many clicks history has."`
 }
 
 // A bench is the stack under measurement, with its hot links.
@@ -39,8 +42,11 @@ type bench struct {
 	*testbed.Stack
 	control *testbed.Control
 	// The first edge is as in production. The second names its tiers.
-	edges [2]*testbed.Edge
-	links []testbed.Link
+	edges  [2]*testbed.Edge
+	db     *sql.DB
+	people []profile
+	// links is the hot ones, and many those that scale or history has made.
+	links, many []testbed.Link
 	// zipf is a file of visits to the links, for wrk.
 	zipf string
 }
@@ -80,14 +86,18 @@ func run(ctx context.Context, s settings) error {
 		return fmt.Errorf("move to the load's core: %w: %s", err, out)
 	}
 
-	b := &bench{settings: s}
+	b := &bench{settings: s, people: newPeople()}
 	if err := b.start(ctx, bed); err != nil {
 		return err
 	}
+	defer b.db.Close()
 	for _, scenario := range []struct {
 		name string
 		run  func(context.Context) error
-	}{{"redirects", b.redirects}, {"takedowns", b.takedowns}, {"creates", b.creates}, {"scale", b.scale}} {
+	}{
+		{"redirects", b.redirects}, {"clicks", b.clicks}, {"takedowns", b.takedowns},
+		{"creates", b.creates}, {"scale", b.scale}, {"history", b.history},
+	} {
 		if slices.Contains(s.Only, scenario.name) {
 			if err := scenario.run(ctx); err != nil {
 				return fmt.Errorf("%s: %w", scenario.name, err)
@@ -104,13 +114,20 @@ func (b *bench) start(ctx context.Context, bed *testbed.Bed) (err error) {
 	if b.control, err = b.StartControl(ctx, "control", testbed.FreeAddr(), "--domain=sho.rt"); err != nil {
 		return err
 	}
+	if b.db, err = b.MySQL.Open("edgelink"); err != nil {
+		return err
+	}
+	if err := b.writePeople(); err != nil {
+		return err
+	}
 	for i := range b.edges {
-		b.edges[i], err = b.StartEdge(ctx, fmt.Sprint("edge-", i+1), testbed.FreeAddr(), "--nginx-workers=1", fmt.Sprint("--debug-headers=", i == 1))
+		b.edges[i], err = b.StartEdge(ctx, fmt.Sprint("edge-", i+1), testbed.FreeAddr(),
+			"--nginx-workers=1", "--trusted-proxy=127.0.0.1", "--geoip="+b.atlas(), fmt.Sprint("--debug-headers=", i == 1))
 		if err != nil {
 			return err
 		}
 	}
-	if b.links, err = b.control.CreateMany(ctx, hotLinks, destination); err != nil {
+	if b.links, err = b.control.CreateMany(ctx, hotLinks, func(i int) testbed.Fields { return testbed.Fields{"url": destination(i)} }); err != nil {
 		return err
 	}
 	b.zipf, err = b.writeVisits("zipf", zipfVisits(b.links))

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/testbed"
-	"github.com/edgelink/edgelink/loadtest"
 )
 
 // zipfVisits returns visits in which the link of rank n has a share of 1/n.
@@ -32,9 +31,7 @@ func zipfVisits(links []testbed.Link) []string {
 
 func (b *bench) writeVisits(name string, codes []string) (string, error) {
 	path := filepath.Join(b.Dir, name+".txt")
-	return path, errors.Join(
-		os.WriteFile(path, []byte(strings.Join(codes, "\n")), 0o600),
-		os.WriteFile(filepath.Join(b.Dir, "visitors.lua"), loadtest.Visitors, 0o600))
+	return path, os.WriteFile(path, []byte(strings.Join(codes, "\n")), 0o600)
 }
 
 // A load is the outcome of one run of wrk. Times are in microseconds.
@@ -48,7 +45,7 @@ func (l load) perSecond() float64 { return l.Requests / l.Micros * 1e6 }
 
 func (b *bench) wrk(ctx context.Context, url, visits string, connections int, d time.Duration) (l load, err error) {
 	cmd := exec.CommandContext(ctx, "wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", int(d.Seconds())),
-		"--timeout=10s", "-s", filepath.Join(b.Dir, "visitors.lua"), url, "--", visits)
+		"--timeout=10s", "-s", filepath.Join(b.Dir, "visitors.lua"), url, "--", visits, filepath.Join(b.Dir, "people.txt"))
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // on which it still reports
 	out, err := cmd.Output()
 	if json.Unmarshal(out[bytes.LastIndex(out, []byte("\n{"))+1:], &l) != nil {
@@ -62,15 +59,17 @@ func (b *bench) wrk(ctx context.Context, url, visits string, connections int, d 
 
 // redirectsOnly is wrk for a load in which every visit must be redirected.
 func (b *bench) redirectsOnly(ctx context.Context, url, visits string, d time.Duration) (load, error) {
-	l, err := b.wrk(ctx, url, visits, 64, d)
+	l, err := b.wrk(ctx, url, visits, connections, d)
 	if err == nil && l.Refused > 0 {
 		err = fmt.Errorf("%d requests to %s were not redirected", l.Refused, url)
 	}
 	return l, cmp.Or(err, ctx.Err())
 }
 
-// cpuTime returns what the processes and their children have used so far.
-func cpuTime(pids ...int) (total time.Duration, err error) {
+// cpuTimes returns what each process has used so far, together with those of its
+// children that are not listed themselves.
+func cpuTimes(pids []int) (map[int]time.Duration, error) {
+	used := map[int]time.Duration{}
 	const tick = 10 * time.Millisecond // of /proc, whatever the kernel's own
 	stats, err := filepath.Glob("/proc/[0-9]*/stat")
 	for _, path := range stats {
@@ -82,13 +81,14 @@ func cpuTime(pids ...int) (total time.Duration, err error) {
 		var user, system time.Duration
 		f := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 		if _, err := fmt.Sscan(strings.Join([]string{filepath.Base(filepath.Dir(path)), f[1], f[11], f[12]}, " "), &pid, &parent, &user, &system); err != nil {
-			return 0, fmt.Errorf("read %s: %w", path, err)
+			return nil, fmt.Errorf("read %s: %w", path, err)
 		}
-		if slices.Contains(pids, pid) || slices.Contains(pids, parent) {
-			total += (user + system) * tick
+		if !slices.Contains(pids, pid) {
+			pid = parent
 		}
+		used[pid] += (user + system) * tick
 	}
-	return total, err
+	return used, err
 }
 
 // peakMB returns the most memory that a process has had resident.
@@ -115,3 +115,7 @@ func quantile[T cmp.Ordered](values []T, q float64) T {
 }
 
 func millis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+
+func spread(times []time.Duration) string {
+	return fmt.Sprintf("median %s, p95 %s, slowest %s", millis(quantile(times, .5)), millis(quantile(times, .95)), millis(slices.Max(times)))
+}

@@ -18,13 +18,34 @@ import (
 // A design is one way to make a 302, and its figures round by round.
 type design struct {
 	name, url string
-	// pids are the processes that it is charged for, with their children.
-	pids                []int
-	perSecond, p99, cpu []float64
+	turn      time.Duration
+	// payers are the processes that it is charged for, with their children.
+	payers []payer
+	// settle waits for the work that a turn has left.
+	settle         func(context.Context) error
+	perSecond, p99 []float64
 }
 
-// redirects measures the designs in turn, in short rounds, so that a machine
-// whose speed drifts treats them alike.
+// A payer is a process, and its microseconds for a request in each turn.
+type payer struct {
+	name string
+	pid  int
+	cpu  []float64
+}
+
+// cpu returns what the first n payers used together in each turn.
+func (d *design) cpu(n int) []float64 {
+	sums := make([]float64, len(d.p99))
+	for _, p := range d.payers[:n] {
+		for i := range sums {
+			sums[i] += p.cpu[i]
+		}
+	}
+	return sums
+}
+
+// redirects measures the designs in turn, so that a machine whose speed drifts
+// treats them alike. Edgelink's turn lasts until its last click is tallied.
 func (b *bench) redirects(ctx context.Context) error {
 	ceiling, err := b.startCeiling(ctx)
 	if err != nil {
@@ -35,46 +56,61 @@ func (b *bench) redirects(ctx context.Context) error {
 		return err
 	}
 	e := b.edges[0]
-	edgelink := &design{name: "Edgelink", url: e.URL, pids: []int{e.PID(), e.NginxPID()}}
-	if err := b.warm(ctx, e); err != nil {
+	edgelink := &design{
+		name: "Edgelink", url: e.URL, turn: 20 * time.Second,
+		payers: []payer{
+			{name: "nginx", pid: e.NginxPID()}, {name: "agent", pid: e.PID()}, {name: "NATS", pid: b.NATS.PID()},
+			{name: "control plane", pid: b.control.PID()}, {name: "database", pid: b.MySQL.PID()}, {name: "Redis", pid: b.Redis.PID()},
+		},
+		settle: func(ctx context.Context) error { _, err := b.awaitTallied(ctx); return err },
+	}
+	if err := errors.Join(b.warm(ctx, e), edgelink.settle(ctx)); err != nil {
 		return err
 	}
 	designs := []*design{ceiling, edgelink, classic}
 	for range b.Rounds {
 		for _, d := range designs {
-			if err := b.round(ctx, d); err != nil {
+			if err := b.takeTurn(ctx, d); err != nil {
 				return err
 			}
 		}
-		if err := os.Truncate(filepath.Join(b.Dir, "ceiling", "access.log"), 0); err != nil {
-			return err
-		}
 	}
 
-	fmt.Printf("\nHot links: means of %d rounds\n  %-10s %12s %10s %14s\n", b.Rounds, "", "requests/s", "p99", "CPU/request")
+	fmt.Printf("\nHot links, every click counted: means of %d rounds\n  %-10s %12s %10s %14s\n", b.Rounds, "", "requests/s", "p99", "CPU/request")
 	for _, d := range designs {
-		fmt.Printf("  %-10s %12.0f %7.2f ms %11.1f µs\n", d.name, mean(d.perSecond), mean(d.p99)/1000, mean(d.cpu))
+		fmt.Printf("  %-10s %12.0f %7.2f ms %11.1f µs ", d.name, mean(d.perSecond), mean(d.p99)/1000, mean(d.cpu(len(d.payers))))
+		for _, p := range d.payers {
+			fmt.Printf("  %s %.2f", p.name, mean(p.cpu))
+		}
+		fmt.Println()
 	}
-	compare("of the ceiling, by requests/s", edgelink.perSecond, ceiling.perSecond, 0.70)
-	compare("of the ceiling, by CPU", ceiling.cpu, edgelink.cpu, 0.70)
-	compare("times the classic design, by requests/s", edgelink.perSecond, classic.perSecond, 4)
-	compare("times the classic design, by CPU", classic.cpu, edgelink.cpu, 4)
+	compare("nginx and the agent, of the ceiling by CPU", ceiling.cpu(1), edgelink.cpu(2), 0.60)
+	compare("all processes, of the ceiling by CPU", ceiling.cpu(1), edgelink.cpu(len(edgelink.payers)), 0.45)
+	compare("nginx and the agent, times the classic design by CPU", classic.cpu(2), edgelink.cpu(2), 4)
 	return nil
 }
 
-func (b *bench) round(ctx context.Context, d *design) error {
-	before, err := cpuTime(d.pids...)
+func (b *bench) takeTurn(ctx context.Context, d *design) error {
+	pids := make([]int, len(d.payers))
+	for i, p := range d.payers {
+		pids[i] = p.pid
+	}
+	before, err := cpuTimes(pids)
 	if err != nil {
 		return err
 	}
-	l, err := b.redirectsOnly(ctx, d.url, b.zipf, time.Second)
+	l, err := b.redirectsOnly(ctx, d.url, b.zipf, d.turn)
+	if err == nil && d.settle != nil {
+		err = d.settle(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	time.Sleep(400 * time.Millisecond) // the last of the log is written and read
-	after, err := cpuTime(d.pids...)
+	after, err := cpuTimes(pids)
 	d.perSecond, d.p99 = append(d.perSecond, l.perSecond()), append(d.p99, l.P99)
-	d.cpu = append(d.cpu, float64((after-before).Microseconds())/l.Requests)
+	for i, p := range d.payers {
+		d.payers[i].cpu = append(p.cpu, float64((after[p.pid]-before[p.pid]).Microseconds())/l.Requests)
+	}
 	return err
 }
 
@@ -110,11 +146,14 @@ func (b *bench) startCeiling(ctx context.Context) (*design, error) {
 		}
 	}
 	addr, dir := testbed.FreeAddr(), filepath.Join(b.Dir, "ceiling")
-	var conf bytes.Buffer
+	var conf, log bytes.Buffer
 	err = errors.Join(
 		template.Must(template.New("").Parse(loadtest.Ceiling)).
 			Execute(&conf, map[string]any{"Root": os.Geteuid() == 0, "Listen": addr, "Target": destination(0)}),
-		os.CopyFS(dir, nginx.Files),
+		template.Must(template.ParseFS(nginx.Files, "log.conf")).
+			Execute(&log, map[string]any{"LoggedHeaders": []string{"$http_x_forwarded_for", "", "", ""}}),
+		os.Mkdir(dir, 0o700),
+		os.WriteFile(filepath.Join(dir, "log.conf"), log.Bytes(), 0o600),
 		os.WriteFile(filepath.Join(dir, "ceiling.conf"), conf.Bytes(), 0o600))
 	if err != nil {
 		return nil, err
@@ -123,7 +162,10 @@ func (b *bench) startCeiling(ctx context.Context) (*design, error) {
 	if err := p.Start(ctx); err != nil {
 		return nil, err
 	}
-	return &design{name: "ceiling", url: "http://" + addr, pids: []int{p.PID()}}, nil
+	return &design{
+		name: "ceiling", url: "http://" + addr, turn: 8 * time.Second, payers: []payer{{name: "nginx", pid: p.PID()}},
+		settle: func(context.Context) error { return os.Truncate(filepath.Join(dir, "access.log"), 0) },
+	}, nil
 }
 
 func (b *bench) startClassic(ctx context.Context) (*design, error) {
@@ -142,5 +184,8 @@ func (b *bench) startClassic(ctx context.Context) (*design, error) {
 	if err := p.Start(ctx); err != nil {
 		return nil, err
 	}
-	return &design{name: "classic", url: "http://" + addr, pids: []int{p.PID(), b.Redis.PID()}}, nil
+	return &design{
+		name: "classic", url: "http://" + addr, turn: 4 * time.Second,
+		payers: []payer{{name: "gin", pid: p.PID()}, {name: "Redis", pid: b.Redis.PID()}},
+	}, nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/edgelink/edgelink/internal/testbed"
 )
 
 // scale makes a million links in batches, and then fills every cache of an agent.
@@ -14,14 +16,17 @@ func (b *bench) scale(ctx context.Context) error {
 		return err
 	}
 	start := time.Now()
-	codes, err := b.createInBatches(ctx)
-	if err != nil {
+	if err := b.createInBatches(ctx); err != nil {
 		return err
 	}
 	if err := b.awaitRedis(ctx); err != nil {
 		return err
 	}
-	rate := float64(len(codes)) / time.Since(start).Seconds()
+	rate := float64(len(b.many)) / time.Since(start).Seconds()
+	codes := make([]string, len(b.many))
+	for i, l := range b.many {
+		codes[i] = l.Code
+	}
 	fmt.Printf("\n%d more links\n", len(codes))
 	verdict("in batches of 1,000, until Redis has them too", fmt.Sprintf("%.0f links a second", rate), "10000", rate >= 10_000)
 
@@ -48,34 +53,37 @@ func (b *bench) scale(ctx context.Context) error {
 	return err
 }
 
-func (b *bench) createInBatches(ctx context.Context) ([]string, error) {
+// campaign is the tag of every tenth link.
+const campaign = "campaign"
+
+func (b *bench) createInBatches(ctx context.Context) error {
 	const clients, batch = 4, 1000
-	codes := make([]string, b.Links)
+	b.many = make([]testbed.Link, b.Links)
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(clients)
-	for first := 0; first < len(codes) && ctx.Err() == nil; first += batch {
+	for first := 0; first < len(b.many) && ctx.Err() == nil; first += batch {
 		g.Go(func() error {
-			links, err := b.control.CreateMany(ctx, min(batch, len(codes)-first), func(i int) string { return destination(first + i) })
+			links, err := b.control.CreateMany(ctx, min(batch, len(b.many)-first), func(i int) testbed.Fields {
+				if i%10 == 0 {
+					return testbed.Fields{"url": destination(first + i), "tags": []string{campaign}}
+				}
+				return testbed.Fields{"url": destination(first + i)}
+			})
 			for i, l := range links {
-				codes[first+i] = l.Code
+				b.many[first+i] = testbed.Link{ID: l.ID, Code: l.Code, Tags: l.Tags}
 			}
 			return err
 		})
 	}
-	return codes, g.Wait()
+	return g.Wait()
 }
 
 // awaitRedis returns when Redis has been given the whole log.
 func (b *bench) awaitRedis(ctx context.Context) error {
-	db, err := b.MySQL.Open("edgelink")
-	if err != nil {
-		return err
-	}
-	defer db.Close()
 	client := b.RedisClient()
 	defer client.Close()
 	var epoch, head string
-	if err := db.QueryRowContext(ctx, `SELECT epoch, seq FROM change_head`).Scan(&epoch, &head); err != nil {
+	if err := b.db.QueryRowContext(ctx, `SELECT epoch, seq FROM change_head`).Scan(&epoch, &head); err != nil {
 		return err
 	}
 	for {

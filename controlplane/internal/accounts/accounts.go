@@ -16,6 +16,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -110,11 +111,29 @@ func (s *Store) Workspace(ctx context.Context, a Actor) (Workspace, error) {
 
 // SetTimeZone changes the time zone of the actor's workspace.
 func (s *Store) SetTimeZone(ctx context.Context, a Actor, zone string) (Workspace, error) {
-	if _, err := time.LoadLocation(zone); err != nil || zone == "" || zone == "Local" {
-		return Workspace{}, problem.Invalid("time_zone", "time_zone_unknown", "%.64q is not a time zone; write it like Asia/Shanghai", zone)
+	if _, err := ParseZone(zone); err != nil {
+		return Workspace{}, err
 	}
 	if _, err := s.db.ExecContext(ctx, `UPDATE workspaces SET time_zone = ? WHERE id = ?`, zone, a.Workspace); err != nil {
 		return Workspace{}, fmt.Errorf("store the time zone: %w", err)
 	}
 	return s.Workspace(ctx, a)
+}
+
+// ParseZone returns the time zone with an IANA name.
+func ParseZone(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "" || name == "Local" {
+		return nil, problem.Invalid("time_zone", "time_zone_unknown", "%.64q is not a time zone; write it like Asia/Shanghai", name)
+	}
+	return zone, nil
+}
+
+// Zone returns the time zone that a workspace reports in.
+func Zone(ctx context.Context, q origin.Querier, workspace int64) (*time.Location, error) {
+	var name string
+	if err := q.QueryRowContext(ctx, `SELECT time_zone FROM workspaces WHERE id = ?`, workspace).Scan(&name); err != nil {
+		return nil, fmt.Errorf("read the time zone: %w", err)
+	}
+	return ParseZone(name)
 }

@@ -16,8 +16,10 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -35,6 +37,11 @@ type API struct {
 	Links    *links.Store
 	Domains  *domains.Store
 	Changes  *changes.Log
+	Stats    *stats.Store
+	Clicks   *clicks.Feed
+	Visitors *clicks.Settings
+	// Serving ends when the server stops, and with it the endless answers.
+	Serving context.Context
 	// Ready says whether writes can be taken.
 	Ready func(context.Context) error
 	Log   *slog.Logger
@@ -69,6 +76,8 @@ func (a *API) Handler() http.Handler {
 	r := router{humagin.New(engine, cfg), a}
 	r.UseMiddleware(a.authenticate)
 	a.linkRoutes(r)
+	a.statsRoutes(r)
+	a.clickRoutes(r)
 	a.edgeRoutes(r)
 	a.settingRoutes(r)
 	return engine
@@ -105,7 +114,7 @@ func (a *API) authenticate(ctx huma.Context, next func(huma.Context)) {
 		abort(humagin.Unwrap(ctx), a.explain(limited, err))
 		return
 	}
-	next(huma.WithContext(ctx, context.WithValue(limited, actorKey{}, actor)))
+	next(huma.WithValue(ctx, actorKey{}, actor))
 }
 
 type router struct {
@@ -113,20 +122,34 @@ type router struct {
 	api *API
 }
 
+func get(id, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: id, Method: http.MethodGet, Path: path, Summary: summary}
+}
+
+// A handler takes the actor and the request, and returns what to answer.
+type handler[In, Out any] = func(context.Context, accounts.Actor, *In) (Out, error)
+
 type response[Body any] struct{ Body Body }
 
-// route adds an operation whose handler takes the actor and returns the body.
-func route[In, Body any](r router, op huma.Operation, handle func(context.Context, accounts.Actor, *In) (Body, error)) {
+// route adds an operation that answers with JSON.
+func route[In, Body any](r router, op huma.Operation, handle handler[In, Body]) {
+	op.Responses = map[string]*huma.Response{}
+	register(r, op, handle, func(body Body) *response[Body] { return &response[Body]{body} })
+}
+
+func register[In, Out, Response any](r router, op huma.Operation, handle handler[In, Out], respond func(Out) *Response) {
 	op.Path = prefix + op.Path
 	op.MaxBodyBytes = max(op.MaxBodyBytes, maxBodyBytes)
 	op.BodyReadTimeout = requestTimeout
-	op.Responses = map[string]*huma.Response{"default": problemResponse(r)}
-	huma.Register(r.API, op, func(ctx context.Context, in *In) (*response[Body], error) {
+	op.Responses["default"] = problemResponse(r)
+	huma.Register(r.API, op, func(ctx context.Context, in *In) (*Response, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
 		actor, _ := ctx.Value(actorKey{}).(accounts.Actor)
-		body, err := handle(ctx, actor, in)
+		out, err := handle(ctx, actor, in)
 		if err != nil {
 			return nil, refusal{r.api.explain(ctx, err)}
 		}
-		return &response[Body]{body}, nil
+		return respond(out), nil
 	})
 }

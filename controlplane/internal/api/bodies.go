@@ -66,13 +66,15 @@ type Link struct {
 	ExpiresAt      *time.Time `json:"expires_at"`
 	CreatedAt      time.Time  `json:"created_at"`
 	UpdatedAt      time.Time  `json:"updated_at"`
+	Clicks         int64      `json:"clicks" doc:"Redirects of people, ever."`
+	Bots           int64      `json:"bots" doc:"Redirects of bots, ever."`
 }
 
 func showLink(l links.Link) Link {
 	shown := Link{
 		ID: strconv.FormatInt(l.ID, 10), Domain: l.Domain.Name(), Code: l.Code, ShortURL: l.Domain.ShortURL(l.Code),
 		URL: l.URL, Title: l.Title, Tags: append([]string{}, l.Tags...),
-		State: l.State(time.Now()), DisabledReason: l.DisabledReason,
+		State: l.State(time.Now()), DisabledReason: l.DisabledReason, Clicks: l.Clicks, Bots: l.Bots,
 		CreatedAt: time.UnixMilli(l.CreatedAt).UTC(), UpdatedAt: time.UnixMilli(l.UpdatedAt).UTC(),
 	}
 	if l.ExpiresAt != 0 {

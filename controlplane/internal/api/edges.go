@@ -11,12 +11,12 @@ import (
 )
 
 func (a *API) edgeRoutes(r router) {
-	route(r, huma.Operation{OperationID: "list-edges", Method: http.MethodGet, Path: "/edges", Summary: "List the registered edges"}, a.listEdges)
+	route(r, get("list-edges", "/edges", "List the registered edges"), a.listEdges)
 	route(r, huma.Operation{
 		OperationID: "remove-edge", Method: http.MethodDelete, Path: "/edges/{id}",
 		Summary: "Remove a stopped edge, and list those that remain",
 	}, a.removeEdge)
-	route(r, huma.Operation{OperationID: "get-receipt", Method: http.MethodGet, Path: "/receipts/{seq}", Summary: "Check on an earlier write"}, a.getReceipt)
+	route(r, get("get-receipt", "/receipts/{seq}", "Check on an earlier write"), a.getReceipt)
 }
 
 // EdgeList is the register of edges.

@@ -10,7 +10,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/problem"
 )
 
 func (a *API) linkRoutes(r router) {
@@ -22,8 +21,8 @@ func (a *API) linkRoutes(r router) {
 		OperationID: "create-links", Method: http.MethodPost, Path: "/links/batch", Summary: "Create up to 1,000 links",
 		MaxBodyBytes: maxBatchBytes,
 	}, a.createLinks)
-	route(r, huma.Operation{OperationID: "list-links", Method: http.MethodGet, Path: "/links", Summary: "List links, newest first"}, a.listLinks)
-	route(r, huma.Operation{OperationID: "get-link", Method: http.MethodGet, Path: "/links/{id}", Summary: "Read a link"}, a.getLink)
+	route(r, get("list-links", "/links", "List links"), a.listLinks)
+	route(r, get("get-link", "/links/{id}", "Read a link"), a.getLink)
 	route(r, huma.Operation{OperationID: "edit-link", Method: http.MethodPatch, Path: "/links/{id}", Summary: "Edit a link"}, a.editLink)
 	route(r, huma.Operation{OperationID: "delete-link", Method: http.MethodDelete, Path: "/links/{id}", Summary: "Delete a link"}, a.deleteLink)
 	route(r, huma.Operation{OperationID: "disable-link", Method: http.MethodPost, Path: "/links/{id}/disable", Summary: "Disable a link"}, a.disableLink)
@@ -123,23 +122,20 @@ type listRequest struct {
 	Code   string `query:"code"`
 	Tag    string `query:"tag"`
 	State  string `query:"state" doc:"active, disabled or expired."`
+	Sort   string `query:"sort" default:"created" enum:"created,clicks" doc:"The newest first, or those with the most clicks."`
 	Cursor string `query:"cursor" doc:"The next of the page before."`
 	Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
 }
 
 func (a *API) listLinks(ctx context.Context, actor accounts.Actor, in *listRequest) (LinkPage, error) {
-	cursor, err := strconv.ParseInt(in.Cursor, 10, 64)
-	if err != nil && in.Cursor != "" {
-		return LinkPage{}, problem.Invalid("cursor", "cursor_invalid", "the cursor is not the next of an earlier page")
-	}
 	filter := links.Filter{Domain: in.Domain, Code: in.Code, Tag: in.Tag, State: link.State(in.State)}
-	found, next, err := a.Links.List(ctx, actor, filter, cursor, in.Limit)
+	found, next, err := a.Links.List(ctx, actor, filter, links.Order(in.Sort), in.Cursor, in.Limit)
 	page := LinkPage{Links: make([]Link, len(found))}
 	for i, l := range found {
 		page.Links[i] = showLink(l)
 	}
-	if next != 0 {
-		page.Next = new(strconv.FormatInt(next, 10))
+	if next != "" {
+		page.Next = &next
 	}
 	return page, err
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 func (a *API) settingRoutes(r router) {
-	route(r, huma.Operation{OperationID: "list-domains", Method: http.MethodGet, Path: "/domains", Summary: "List the short domains"}, a.listDomains)
+	route(r, get("list-domains", "/domains", "List the short domains"), a.listDomains)
 	route(r, huma.Operation{
 		OperationID: "add-domain", Method: http.MethodPost, Path: "/domains", Summary: "Add a short domain",
 		DefaultStatus: http.StatusCreated,
@@ -21,8 +22,13 @@ func (a *API) settingRoutes(r router) {
 		OperationID: "remove-domain", Method: http.MethodDelete, Path: "/domains/{domain}",
 		Summary: "Remove a short domain that has no links",
 	}, a.removeDomain)
-	route(r, huma.Operation{OperationID: "get-workspace", Method: http.MethodGet, Path: "/workspace", Summary: "Read the key's workspace"}, a.getWorkspace)
+	route(r, get("get-workspace", "/workspace", "Read the key's workspace"), a.getWorkspace)
 	route(r, huma.Operation{OperationID: "edit-workspace", Method: http.MethodPatch, Path: "/workspace", Summary: "Set the workspace's time zone"}, a.editWorkspace)
+	route(r, get("get-bots", "/bots", "Read what counts as a bot besides the known ones"), a.getBots)
+	route(r, huma.Operation{
+		OperationID: "set-bots", Method: http.MethodPut, Path: "/bots", Summary: "Replace the list of further bots",
+		MaxBodyBytes: maxBatchBytes,
+	}, a.setBots)
 }
 
 // Domain is a short domain as the API shows it.
@@ -90,4 +96,34 @@ type WorkspaceEdit struct {
 
 func (a *API) editWorkspace(ctx context.Context, actor accounts.Actor, in *struct{ Body WorkspaceEdit }) (accounts.Workspace, error) {
 	return a.Accounts.SetTimeZone(ctx, actor, in.Body.TimeZone)
+}
+
+// BotList is what counts as a bot besides the known ones.
+type BotList struct {
+	Networks []string `json:"networks" required:"false" doc:"Addresses and networks, as 192.0.2.0/24."`
+	Agents   []string `json:"agents" required:"false" doc:"Parts of user agents, in any case."`
+}
+
+func showBots(list visitor.BotList) BotList {
+	shown := BotList{Networks: make([]string, len(list.Networks)), Agents: append([]string{}, list.Agents...)}
+	for i, network := range list.Networks {
+		shown.Networks[i] = network.String()
+	}
+	return shown
+}
+
+// WrittenBotList is the list after a write.
+type WrittenBotList struct {
+	BotList
+	Receipt changes.Receipt `json:"receipt"`
+}
+
+func (a *API) getBots(ctx context.Context, _ accounts.Actor, _ *struct{}) (BotList, error) {
+	list, err := a.Visitors.Bots(ctx)
+	return showBots(list), err
+}
+
+func (a *API) setBots(ctx context.Context, _ accounts.Actor, in *struct{ Body BotList }) (WrittenBotList, error) {
+	list, receipt, err := a.Visitors.SetBots(ctx, in.Body.Networks, in.Body.Agents)
+	return WrittenBotList{showBots(list), receipt}, err
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -65,15 +67,21 @@ type Tx struct {
 // NextSeq returns the sequence that the next change will get.
 func (tx *Tx) NextSeq() int64 { return tx.head.Seq + 1 }
 
-// AppendLink logs the new record of a link.
-func (tx *Tx) AppendLink(kind wire.Kind, r link.Record) {
+// AppendLink logs the new record of a link, and the tags that an edit has given
+// it or taken from it.
+func (tx *Tx) AppendLink(kind wire.Kind, r link.Record, retagged ...string) {
 	r.Seq = tx.NextSeq()
-	tx.append(wire.Change{Kind: kind, Link: &r})
+	tx.append(wire.Change{Kind: kind, Link: &r, Retagged: retagged})
 }
 
 // AppendDomains logs the new list of domains.
 func (tx *Tx) AppendDomains(ds link.Domains) {
 	tx.append(wire.Change{Kind: wire.DomainsChanged, Domains: ds})
+}
+
+// AppendBots logs the new list of bots.
+func (tx *Tx) AppendBots(list visitor.BotList) {
+	tx.append(wire.Change{Kind: wire.BotsChanged, Bots: &list})
 }
 
 func (tx *Tx) append(c wire.Change) {
@@ -156,7 +164,7 @@ func (tx *Tx) store(ctx context.Context) (messages [][]byte, err error) {
 func (tx *Tx) encodeSome(changes []wire.Change) (n int, message []byte) {
 	for size := 0; n < min(len(changes), wire.MaxBatch) && size < batchTextBytes; n++ {
 		if r := changes[n].Link; r != nil {
-			size += len(r.Code) + len(r.URL)
+			size += len(r.Code) + len(r.URL) + len(strings.Join(changes[n].Retagged, `","`))
 		}
 	}
 	return n, wire.Encode(wire.Batch{Epoch: tx.head.Epoch, Changes: changes[:n]})

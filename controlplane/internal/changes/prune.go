@@ -14,13 +14,8 @@ const pruneStep = 2 * wire.MaxBatch
 
 // PruneJob deletes the changes that are older than the retention.
 func (l *Log) PruneJob(retention time.Duration) jobs.Job {
-	return jobs.Job{Name: "prune the change log", Every: min(retention, time.Minute), Do: func(ctx context.Context) error {
-		for {
-			if more, err := l.prune(ctx, retention); err != nil || !more {
-				return err
-			}
-		}
-	}}
+	step := func(ctx context.Context) (bool, error) { return l.prune(ctx, retention) }
+	return jobs.Job{Name: "prune the change log", Every: min(retention, time.Minute), Do: jobs.Until(step)}
 }
 
 func (l *Log) prune(ctx context.Context, retention time.Duration) (more bool, err error) {

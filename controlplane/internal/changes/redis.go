@@ -2,11 +2,13 @@ package changes
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // RedisJob copies every change of a link to Redis. It follows the log instead
@@ -33,10 +35,13 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// An emptied Redis has no cursor. It is not given the whole log again just
-	// when the database is busiest: visitors refill it with what they need.
 	if found || f.epoch != head.Epoch {
 		f.epoch, f.seq = head.Epoch, stored
+	}
+	if !found {
+		if err := f.refill(ctx); err != nil {
+			return err
+		}
 	}
 	for f.seq = max(f.seq, head.Pruned); f.seq < head.Seq; {
 		page, err := origin.Changes(ctx, f.db, f.seq, head.Seq)
@@ -58,4 +63,19 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// refill gives an emptied Redis the top links. It is not given the whole log again
+// just when the database is busiest: visitors bring back the rest.
+func (f *redisFollower) refill(ctx context.Context) error {
+	top, err := origin.TopLinks(ctx, f.db, f.epoch, origin.MaxTopLinks)
+	if err != nil {
+		return err
+	}
+	for some := range slices.Chunk(top, wire.MaxBatch) {
+		if err := f.redis.Put(ctx, f.epoch, some); err != nil {
+			return err
+		}
+	}
+	return f.redis.SetCursor(ctx, f.epoch, f.seq)
 }

@@ -22,6 +22,7 @@ type Edge struct {
 	Acked    int64     `json:"acked" doc:"The last change that it has applied."`
 	Lag      int64     `json:"lag" doc:"How many changes it has yet to apply."`
 	LastSeen time.Time `json:"last_seen"`
+	wire.Shipping
 }
 
 // Edges returns the register, by name.
@@ -33,7 +34,7 @@ func (l *Log) Edges(ctx context.Context) ([]Edge, error) {
 	heard, _ := l.reports.update(head.edges)
 	edges := make([]Edge, len(heard))
 	for i, r := range heard {
-		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond)}
+		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond), Shipping: r.Clicks}
 		if r.Epoch == head.epoch {
 			e.Acked = r.Seq
 		}

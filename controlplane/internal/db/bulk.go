@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -16,21 +17,54 @@ const (
 
 // Insert adds rows to a table, given as "name (column, ...)", in few statements.
 func Insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any) error {
+	return insert(ctx, tx, table, rows, "")
+}
+
+var newColumn = regexp.MustCompile(`\bnew\.(\w+)`)
+
+// Upsert is [Insert] for rows whose key may be there already. Those are changed by
+// the assignments in set, where "new.column" is the value that was to be inserted.
+func (d *DB) Upsert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, set string) error {
+	if d.mysql {
+		return insert(ctx, tx, table, rows, " ON DUPLICATE KEY UPDATE "+newColumn.ReplaceAllString(set, "VALUES($1)"))
+	}
+	return insert(ctx, tx, table, rows, " ON CONFLICT DO UPDATE SET "+newColumn.ReplaceAllString(set, "excluded.$1"))
+}
+
+func insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, suffix string) error {
 	for len(rows) > 0 {
 		var args []any
-		n := 0
-		for size := 0; n < len(rows) && size < maxStatementBytes && len(args) < maxStatementArgs; n++ {
+		n, size := 0, 0
+		for ; n < len(rows) && size < maxStatementBytes && len(args) < maxStatementArgs; n++ {
 			args = append(args, rows[n]...)
 			size += textBytes(rows[n])
 		}
 		row := marks(len(rows[0]))
-		if _, err := tx.ExecContext(ctx, "INSERT INTO "+table+" VALUES "+strings.Repeat(row+",", n-1)+row, args...); err != nil {
+		if err := exec(ctx, tx, "INSERT INTO "+table+" VALUES "+strings.Repeat(row+",", n-1)+row+suffix, args, size > preparedBytes); err != nil {
 			name, _, _ := strings.Cut(table, " ")
 			return fmt.Errorf("insert into %s: %w", name, err)
 		}
 		rows = rows[n:]
 	}
 	return nil
+}
+
+// preparedBytes is the text past which a statement is prepared. That costs two
+// round trips, and spares both sides escaping it.
+const preparedBytes = 256 << 10
+
+func exec(ctx context.Context, tx *sql.Tx, query string, args []any, prepared bool) error {
+	if !prepared {
+		_, err := tx.ExecContext(ctx, query, args...)
+		return err
+	}
+	statement, err := tx.PrepareContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	_, err = statement.ExecContext(ctx, args...)
+	return err
 }
 
 // MaxIn is the longest list to give to IN. MariaDB turns one of 1,000 into a
@@ -49,8 +83,11 @@ func marks(n int) string { return "(" + strings.Repeat("?,", n-1) + "?)" }
 
 func textBytes(row []any) (n int) {
 	for _, v := range row {
-		if s, ok := v.(string); ok {
-			n += len(s)
+		switch v := v.(type) {
+		case string:
+			n += len(v)
+		case []byte:
+			n += len(v)
 		}
 	}
 	return n

@@ -21,7 +21,8 @@ import (
 const (
 	maxConns = 16
 	// txTimeout bounds a transaction with its waits for locks.
-	txTimeout = 10 * time.Second
+	txTimeout     = 10 * time.Second
+	longTxTimeout = 2 * time.Minute
 )
 
 // DB is the control plane's database.
@@ -62,6 +63,14 @@ func (d *DB) await(ctx context.Context, log *slog.Logger) error {
 func (d *DB) Tx(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, txTimeout)
 	defer cancel()
+	return d.LongTx(ctx, fn)
+}
+
+// LongTx is [DB.Tx] for bulk work that no request waits for, and that a slow
+// server must get through too.
+func (d *DB) LongTx(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, longTxTimeout)
+	defer cancel()
 	for {
 		if err := d.attempt(ctx, fn); !isMySQL(err, errDeadlock, errLockWait) {
 			return err
@@ -79,6 +88,16 @@ func (d *DB) attempt(ctx context.Context, fn func(context.Context, *sql.Tx) erro
 		return err
 	}
 	return tx.Commit()
+}
+
+// Snapshot runs fn in a transaction that only reads, and sees no later commit.
+func (d *DB) Snapshot(ctx context.Context, fn func(*sql.Tx) error) error {
+	tx, err := d.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	return fn(tx)
 }
 
 // ForUpdate ends a SELECT whose rows must stay locked until the commit. SQLite

@@ -114,3 +114,75 @@ CREATE TABLE filter_parts (
   data       MEDIUMBLOB NOT NULL,
   PRIMARY KEY (generation, part)
 ) CHARSET utf8mb4;
+
+-- One row: the key with which edges hash visitors, and the list of bots as JSON.
+CREATE TABLE click_settings (
+  id          INT        NOT NULL PRIMARY KEY,
+  visitor_key BLOB       NOT NULL,
+  bots        MEDIUMTEXT NOT NULL
+) CHARSET utf8mb4;
+
+-- applied is the ranges of an edge's access log that are counted, as JSON. Those
+-- of finished files merge into one. The row itself stays, as a copy of any batch
+-- may yet turn up.
+CREATE TABLE click_logs (
+  id      VARBINARY(64) NOT NULL PRIMARY KEY,
+  applied MEDIUMTEXT    NOT NULL,
+  probe   BIGINT        NOT NULL
+) CHARSET utf8mb4;
+
+CREATE TABLE link_totals (
+  link_id      BIGINT NOT NULL PRIMARY KEY,
+  workspace_id BIGINT NOT NULL,
+  clicks       BIGINT NOT NULL,
+  bots         BIGINT NOT NULL
+) CHARSET utf8mb4;
+
+CREATE INDEX link_totals_by_clicks ON link_totals (workspace_id, clicks, link_id);
+
+-- Batches that are in the totals, and wait some seconds to be tallied.
+CREATE TABLE parked_clicks (
+  parked_at   BIGINT        NOT NULL,
+  log         VARBINARY(64) NOT NULL,
+  first_click BIGINT        NOT NULL,
+  clicks      INT           NOT NULL,
+  batch       MEDIUMBLOB    NOT NULL,
+  PRIMARY KEY (parked_at, log, first_click)
+) CHARSET utf8mb4;
+
+-- A row sums up the clicks of a link, a tag, a domain or a workspace in a period.
+-- starts and ends are in minutes since 1970.
+CREATE TABLE tallies (
+  shelf        VARBINARY(300) NOT NULL,
+  starts       BIGINT         NOT NULL,
+  ends         BIGINT         NOT NULL,
+  grain        SMALLINT       NOT NULL,
+  workspace_id BIGINT         NOT NULL,
+  series       BLOB           NOT NULL,
+  details      MEDIUMBLOB     NOT NULL,
+  PRIMARY KEY (shelf, starts, ends)
+) CHARSET utf8mb4;
+
+CREATE INDEX tallies_by_age ON tallies (grain, ends);
+
+-- One row, which every writer of tallies locks. followed is the last change that
+-- has been checked for new and lost tags.
+CREATE TABLE tally_state (
+  id       INT    NOT NULL PRIMARY KEY,
+  followed BIGINT NOT NULL
+) CHARSET utf8mb4;
+
+-- The tags whose tallies are being made anew.
+CREATE TABLE recounts (
+  workspace_id BIGINT         NOT NULL,
+  tag          VARBINARY(255) NOT NULL,
+  done_to      BIGINT         NOT NULL,
+  again        BOOLEAN        NOT NULL,
+  PRIMARY KEY (workspace_id, tag)
+) CHARSET utf8mb4;
+
+-- The links that warm a new edge and an emptied Redis.
+CREATE TABLE top_links (
+  link_id BIGINT NOT NULL PRIMARY KEY,
+  heat    DOUBLE NOT NULL
+) CHARSET utf8mb4;

@@ -29,10 +29,25 @@ const wakeDelay = 50 * time.Millisecond
 type Job struct {
 	Name  string
 	Every time.Duration
+	// UpTo, if set, lets a run that was long put off the next by as much as this,
+	// so that the job takes about a twentieth of the time.
+	UpTo time.Duration
 	// Wake, if set, brings the next run forward. It comes a moment later, so
 	// that one run serves many wakes and stays out of the way of their cause.
 	Wake <-chan struct{}
 	Do   func(context.Context) error
+}
+
+// Until makes a job's Do of a step, which is repeated until it has no more to do.
+func Until(step func(context.Context) (more bool, err error)) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for {
+			// The pause lets other writers at a SQLite file.
+			if more, err := step(ctx); err != nil || !more || !Pause(ctx, wakeDelay) {
+				return err
+			}
+		}
+	}
 }
 
 // Run competes for the lease until ctx ends, and runs the jobs while it has it.
@@ -46,7 +61,7 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 		return held
 	}
 
-	for ok := true; ok; ok = pause(ctx, renewEvery, nil) {
+	for ok := true; ok; ok = Pause(ctx, renewEvery) {
 		if !holds() {
 			continue
 		}
@@ -56,7 +71,7 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 			running.Go(func() { job.repeat(term, log) })
 		}
 		for held := true; held; {
-			held = pause(ctx, renewEvery, nil) && holds()
+			held = Pause(ctx, renewEvery) && holds()
 		}
 		end()
 		running.Wait()
@@ -66,23 +81,26 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 func (j Job) repeat(ctx context.Context, log *slog.Logger) {
 	report := trouble.New(log, j.Name)
 	for ok := true; ok; {
+		start := time.Now()
 		err := j.Do(ctx)
 		report.Note(ctx, err)
 		if err != nil {
-			ok = pause(ctx, min(j.Every, time.Minute), nil)
+			ok = Pause(ctx, min(j.Every, time.Minute))
 		} else {
-			ok = pause(ctx, j.Every, j.Wake)
+			ok = pause(ctx, max(j.Every, min(20*time.Since(start), j.UpTo)), j.Wake)
 		}
 	}
 }
 
-// pause reports whether ctx is still alive after the wait.
+// Pause reports whether ctx is still alive after the wait.
+func Pause(ctx context.Context, d time.Duration) bool { return pause(ctx, d, nil) }
+
 func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
 	case <-wake:
-		return pause(ctx, wakeDelay, nil)
+		return Pause(ctx, wakeDelay)
 	}
 	return ctx.Err() == nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/internal/link"
@@ -149,8 +150,12 @@ func (g *group) edit(op screened) (Link, error) {
 	if _, again := g.edited[l.ID]; !again {
 		g.edited[l.ID] = before
 	}
-	g.tx.AppendLink(wire.LinkChanged, l.record())
+	g.tx.AppendLink(wire.LinkChanged, l.record(), slices.Concat(without(l.Tags, before.Tags), without(before.Tags, l.Tags))...)
 	return l, nil
+}
+
+func without(tags, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return slices.Contains(others, tag) })
 }
 
 func codeTaken(format string, args ...any) error {

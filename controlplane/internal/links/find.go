@@ -2,6 +2,7 @@ package links
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"time"
 
@@ -22,42 +23,34 @@ type Filter struct {
 
 // Get returns one of the actor's links.
 func (s *Store) Get(ctx context.Context, actor accounts.Actor, id int64) (Link, error) {
-	domains, err := origin.Domains(ctx, s.db)
-	if err != nil {
-		return Link{}, err
-	}
-	found, err := readByID(ctx, s.db, domains, []int64{id})
-	if err != nil {
-		return Link{}, err
-	}
-	if l, ok := found[id]; ok && l.Workspace == actor.Workspace {
-		return l, nil
+	found, err := s.GetMany(ctx, actor, []int64{id})
+	if l, ok := found[id]; ok || err != nil {
+		return l, err
 	}
 	return Link{}, NotFound()
 }
 
-// List returns a page of links, newest first, and the cursor of the next page.
-// A cursor of zero is the first page going in, and the end coming out.
-func (s *Store) List(ctx context.Context, actor accounts.Actor, f Filter, cursor int64, limit int) (page []Link, next int64, err error) {
+// GetMany returns those of the links that are there, and the actor's.
+func (s *Store) GetMany(ctx context.Context, actor accounts.Actor, ids []int64) (map[int64]Link, error) {
 	domains, err := origin.Domains(ctx, s.db)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	q, err := f.query(actor, domains)
-	if err != nil {
-		return nil, 0, err
-	}
-	if cursor != 0 {
-		q.where(q.id+" < ?", cursor)
-	}
-	page, err = read(ctx, s.db, domains, q.String()+" ORDER BY "+q.id+" DESC LIMIT ?", append(q.args, limit+1)...)
-	if len(page) > limit {
-		page, next = page[:limit], page[limit-1].ID
-	}
-	return page, next, err
+	found, err := readByID(ctx, s.db, domains, ids)
+	maps.DeleteFunc(found, func(_ int64, l Link) bool { return l.Workspace != actor.Workspace })
+	return found, err
 }
 
-// A query is what follows "FROM links l".
+// Check returns nil if a link is there, and the actor's.
+func Check(ctx context.Context, q origin.Querier, actor accounts.Actor, id int64) error {
+	found, err := readByID(ctx, q, nil, []int64{id})
+	if l, ok := found[id]; err == nil && (!ok || l.Workspace != actor.Workspace) {
+		return NotFound()
+	}
+	return err
+}
+
+// A query is what follows the tables that [read] names.
 type query struct {
 	join string
 	// id is the column with the link's id that an index keeps in order.

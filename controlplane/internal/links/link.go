@@ -31,6 +31,8 @@ type Link struct {
 	DisabledReason string
 	CreatedAt      int64
 	UpdatedAt      int64
+	// Clicks and Bots are the totals of its statistics.
+	Clicks, Bots int64
 
 	deletedSeq int64
 }

@@ -12,16 +12,16 @@ import (
 )
 
 // read returns the links, with their domains and tags, that the rest of a query
-// selects from "links l". Deleted links are for it to leave out.
+// selects from "links l" and their totals "c". Deleted links are for it to leave out.
 func read(ctx context.Context, q origin.Querier, domains link.Domains, rest string, args ...any) ([]Link, error) {
 	found, err := origin.Select(ctx, q, func(l *Link) []any {
 		return []any{
 			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, &l.CreatedAt,
-			&l.URL, &l.Title, &l.ExpiresAt, &l.Disabled, &l.DisabledReason, &l.UpdatedAt,
+			&l.URL, &l.Title, &l.ExpiresAt, &l.Disabled, &l.DisabledReason, &l.UpdatedAt, &l.Clicks, &l.Bots,
 		}
 	}, `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom, l.created_at,
-			l.url, l.title, l.expires_at, l.disabled, l.disabled_reason, l.updated_at
-		FROM links l `+rest, args...)
+			l.url, l.title, l.expires_at, l.disabled, l.disabled_reason, l.updated_at, COALESCE(c.clicks, 0), COALESCE(c.bots, 0)
+		FROM links l LEFT JOIN link_totals c ON c.link_id = l.id `+rest, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read links: %w", err)
 	}

@@ -39,7 +39,9 @@ type Config struct {
 	Hot      *hot.Set
 	// UsesRedis says whether the resolver needs the floors of past changes.
 	UsesRedis bool
-	Log       *slog.Logger
+	// Shipping returns what reports say of clicks.
+	Shipping func() wire.Shipping
+	Log      *slog.Logger
 }
 
 // A Follower applies changes in order, on one goroutine. Its helpers do the
@@ -139,13 +141,27 @@ func (f *Follower) reach(ctx context.Context, p poll) error {
 	if !serving {
 		f.cfg.Hot.Tend(ctx)
 	}
-	return nil
+	return f.loadBots(ctx)
+}
+
+// loadBots reads the list once; changes then keep it up to date.
+func (f *Follower) loadBots(ctx context.Context) error {
+	if f.cfg.Resolver.Bots() != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	list, err := origin.Bots(ctx, f.cfg.DB)
+	if err == nil {
+		f.cfg.Resolver.SetBots(list)
+	}
+	return err
 }
 
 func (f *Follower) startAfresh(ctx context.Context, head origin.Head) error {
 	query, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	// The domains may be newer than the head; the changes in between replay them.
+	// Domains and links may be newer than the head; the changes in between replay them.
 	domains, err := origin.Domains(query, f.cfg.DB)
 	if err != nil {
 		return err
@@ -156,8 +172,12 @@ func (f *Follower) startAfresh(ctx context.Context, head origin.Head) error {
 	if f.cfg.Resolver.Mark().Epoch != "" {
 		f.cfg.Log.Warn("the change log does not go on from where this edge is; dropping all that it holds")
 	}
+	top, err := origin.TopLinks(query, f.cfg.DB, head.Epoch, f.cfg.Hot.Size())
+	if err != nil {
+		f.cfg.Log.Warn("starting with an empty hot set", "error", err)
+	}
 	f.cfg.Resolver.Reset(head.Epoch, head.Seq, domains)
-	f.cfg.Hot.Reset(ctx)
+	f.cfg.Hot.Reset(ctx, top)
 	f.reportSoon()
 	return nil
 }

@@ -16,8 +16,9 @@ import (
 // luaCopy is what the set knows about nginx's shared memory.
 type luaCopy struct {
 	inStep bool
-	pushed time.Time
-	report *trouble.Reporter
+	// pushed is when the last update gave nginx its deadline.
+	pushed, deadline time.Time
+	report           *trouble.Reporter
 }
 
 // toLua reports whether nginx is in step afterwards.
@@ -34,7 +35,7 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 			u.Outdate(rec.Key, rec.Seq)
 		}
 		// An empty update still renews the deadline and finds a new nginx.
-		if u.Empty() && time.Since(s.lua.pushed) < tendEvery/2 {
+		if u.Empty() && time.Since(s.lua.pushed) < tendEvery/2 && s.lua.deadline.After(s.lua.pushed) == deadline.After(time.Now()) {
 			return true
 		}
 		err = s.cfg.Dict.Push(ctx, u, deadline)
@@ -42,7 +43,7 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 	if !amend || errors.Is(err, nginx.ErrOutOfStep) {
 		err = s.cfg.Dict.Replace(ctx, s.domains, update(s.whole()), deadline)
 	}
-	s.lua.inStep, s.lua.pushed = err == nil, time.Now()
+	s.lua.inStep, s.lua.pushed, s.lua.deadline = err == nil, time.Now(), deadline
 	s.lua.report.Note(ctx, err)
 	return s.lua.inStep
 }

@@ -136,7 +136,7 @@ func (r *ranking) setMember(key string, member bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.entries[key]
-	if e == nil { // restored from disk: it had earned its place once
+	if e == nil { // restored from disk, or one of the top links: it has earned its place
 		e = &entry{key: key, score: minVisits * r.weight, visits: minVisits}
 		r.entries[key] = e
 	}

@@ -102,6 +102,9 @@ func (s *Set) Len() int {
 	return len(s.members)
 }
 
+// Size returns the most links that the set holds.
+func (s *Set) Size() int { return s.cfg.Size }
+
 // Settled returns the point of the log that no copy is behind any more.
 func (s *Set) Settled() Position { return *s.settled.Load() }
 
@@ -125,7 +128,7 @@ func (s *Set) Apply(ctx context.Context, changes []wire.Change) {
 			if held, ok := s.members[c.Link.Key]; ok && held.Seq < c.Seq {
 				last[held.Key] = *c.Link
 			}
-		case wire.LinkAdded: // nothing holds it yet
+		case wire.LinkAdded, wire.BotsChanged: // no copy holds anything that they outdate
 		}
 	}
 	for key, rec := range last {
@@ -138,13 +141,14 @@ func (s *Set) Apply(ctx context.Context, changes []wire.Change) {
 	s.take(ctx, st, changed)
 }
 
-// Reset empties the set after the resolver has started afresh.
-func (s *Set) Reset(ctx context.Context) {
+// Reset replaces the set after the resolver has started afresh. The new members
+// must be no older than the point at which it did.
+func (s *Set) Reset(ctx context.Context, members []link.Record) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	mark := s.cfg.Resolver.Mark()
 	s.at = Position{mark.Epoch, mark.Seq}
-	st := step{Domains: s.cfg.Resolver.Domains()}
+	st := step{Domains: s.cfg.Resolver.Domains(), Put: members}
 	for key := range s.members {
 		st.Drop = append(st.Drop, key)
 	}

@@ -5,7 +5,6 @@ package nginx
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -15,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"text/template"
 
@@ -40,6 +40,8 @@ type Config struct {
 	DebugHeaders bool
 	// AccessLog is relative to Dir.
 	AccessLog string
+	// LoggedHeaders end a line of it. An empty name leaves its field empty.
+	LoggedHeaders []string
 	// Unavailable is the 503 page, by language.
 	Unavailable map[string][]byte
 	Log         *slog.Logger
@@ -106,23 +108,34 @@ func (c Config) render(ctx context.Context) (files, error) {
 		listen += " ipv6only=off"
 	}
 
-	tmpl, err := template.ParseFS(conf.Files, "nginx.conf")
+	logged := make([]string, len(c.LoggedHeaders))
+	for i, name := range c.LoggedHeaders {
+		if name != "" {
+			logged[i] = "$http_" + strings.ReplaceAll(strings.ToLower(name), "-", "_")
+		}
+	}
+	settings := map[string]any{
+		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles, "Connections": openFiles / 2,
+		"Listen": listen, "LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
+		"AccessLog": c.AccessLog, "LoggedHeaders": logged,
+	}
+
+	templates, err := template.ParseFS(conf.Files, "*.conf")
 	if err != nil {
 		return nil, err
 	}
-	var main bytes.Buffer
-	err = tmpl.Option("missingkey=error").Execute(&main, map[string]any{
-		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles, "Connections": openFiles / 2,
-		"Listen": listen, "LinksKB": 1024 + linkKB*c.HotLinks, "AccessLog": c.AccessLog, "DebugHeaders": c.DebugHeaders,
-	})
-
 	f := files{}
-	err = errors.Join(err, f.add(".", conf.Files, "*.conf"), f.add("lua", lua.Files, "*/*.lua"))
-	f["nginx.conf"] = main.Bytes()
+	for _, t := range templates.Option("missingkey=error").Templates() {
+		var text bytes.Buffer
+		if err := t.Execute(&text, settings); err != nil {
+			return nil, err
+		}
+		f[t.Name()] = text.Bytes()
+	}
 	for language, page := range c.Unavailable {
 		f["pages/unavailable."+language+".html"] = page
 	}
-	return f, err
+	return f, f.add("lua", lua.Files, "*/*.lua")
 }
 
 func (f files) add(dir string, from fs.FS, pattern string) error {

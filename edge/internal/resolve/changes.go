@@ -4,6 +4,7 @@ import (
 	"github.com/bits-and-blooms/bloom/v3"
 
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -21,10 +22,19 @@ func (r *Resolver) Apply(changes []wire.Change) {
 			v.learn(*c.Link, c.Kind == wire.LinkAdded)
 		case wire.DomainsChanged:
 			v.domains.Store(&c.Domains)
+		case wire.BotsChanged:
+			r.SetBots(*c.Bots)
 		}
 		v.applied.Store(c.Seq)
 	}
 }
+
+// SetBots takes the operator's list of bots.
+func (r *Resolver) SetBots(list visitor.BotList) { r.view.Load().bots.Store(visitor.NewBots(list)) }
+
+// Bots returns what tells bots from people. After a reset it is nil until the
+// list has been set.
+func (r *Resolver) Bots() *visitor.Bots { return r.view.Load().bots.Load() }
 
 // A Mark is how far a resolver had come at one moment.
 type Mark struct {

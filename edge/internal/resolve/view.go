@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 const (
@@ -27,6 +28,7 @@ type view struct {
 	epoch   string
 	applied atomic.Int64
 	domains atomic.Pointer[link.Domains]
+	bots    atomic.Pointer[visitor.Bots]
 
 	// Changes update these two in place, so an entry is right while it is there.
 	links  *otter.Cache[link.Key, link.Record]

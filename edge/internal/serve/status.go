@@ -11,7 +11,7 @@ import (
 )
 
 // Status returns the handler of an edge's admin port.
-func Status(id, name string, resolver *resolve.Resolver, set *hot.Set, log *spool.Spool) http.Handler {
+func Status(id, name string, resolver *resolve.Resolver, set *hot.Set, log *spool.Spool, shipping func() wire.Shipping) http.Handler {
 	type lookups = resolve.Stats
 	type lines = spool.Stats
 	type status struct {
@@ -24,6 +24,7 @@ func Status(id, name string, resolver *resolve.Resolver, set *hot.Set, log *spoo
 		HotLinks  int       `json:"hot_links"`
 		lookups
 		lines
+		wire.Shipping
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { plain(w, http.StatusOK, "ok\n") })
@@ -32,7 +33,7 @@ func Status(id, name string, resolver *resolve.Resolver, set *hot.Set, log *spoo
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(append(wire.Encode(status{
 			ID: id, Name: name, Serving: resolver.Serving(), Current: resolver.Current(), CurrentAt: resolver.CurrentAt().UTC(),
-			Acked: set.Settled().Seq, HotLinks: set.Len(), lookups: resolver.Stats(), lines: log.Stats(),
+			Acked: set.Settled().Seq, HotLinks: set.Len(), lookups: resolver.Stats(), lines: log.Stats(), Shipping: shipping(),
 		}), '\n'))
 	})
 	return mux

@@ -2,11 +2,15 @@ package spool
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/edgelink/edgelink/internal/link"
 )
@@ -14,8 +18,42 @@ import (
 // version is the first field of a line. nginx/log.conf has the same format.
 const version = "1"
 
+// The fields of a line.
+const (
+	fieldVersion = iota
+	fieldTime
+	fieldStatus
+	Link
+	Target
+	Method
+	Peer
+	Query
+	Referrer
+	UserAgent
+	// Purpose is the headers that mark a prefetch, one after the other.
+	Purpose
+	// The last four are the [Headers].
+	Forwarded
+	Country
+	Region
+	City
+	fields
+)
+
+// Headers names the headers in which proxies give a visitor's address, country,
+// region and city, in that order. A name may be empty.
+type Headers [fields - Forwarded]string
+
 // LinkName returns how the log names a link: its id, then its key.
 func LinkName(r link.Record) string { return strconv.FormatInt(r.ID, 10) + ":" + r.Key.String() }
+
+// ParseLinkName is the inverse of [LinkName].
+func ParseLinkName(name string) (id int64, key link.Key, ok bool) {
+	number, rest, _ := strings.Cut(name, ":")
+	id, err := strconv.ParseInt(number, 10, 64)
+	key, ok = link.ParseKey(rest)
+	return id, key, ok && err == nil
+}
 
 // A Visit is a request and its answer.
 type Visit struct {
@@ -27,16 +65,17 @@ type Visit struct {
 	Target string
 }
 
-func (v Visit) appendTo(line []byte) []byte {
-	r := v.Request
+func (v Visit) appendTo(line []byte, headers Headers) []byte {
+	r, h := v.Request, v.Request.Header
 	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
+	purpose := h.Get("Sec-Purpose") + h.Get("Purpose") + h.Get("X-Purpose") + h.Get("X-Moz")
 	ms := v.Time.UnixMilli()
 	line = fmt.Appendf(line, "%s\t%d.%03d\t%d", version, ms/1000, ms%1000, v.Status)
-	for _, field := range [...]string{
-		v.Link, v.Target, r.Method, peer, r.Header.Get("X-Forwarded-For"), r.URL.RawQuery,
-		r.Referer(), r.UserAgent(), r.Header.Get("Sec-Purpose"),
-	} {
+	for _, field := range [...]string{v.Link, v.Target, r.Method, peer, r.URL.RawQuery, r.Referer(), r.UserAgent(), purpose} {
 		line = appendEscaped(append(line, '\t'), field)
+	}
+	for _, name := range headers {
+		line = appendEscaped(append(line, '\t'), strings.Join(h.Values(name), ", "))
 	}
 	return append(line, '\n')
 }
@@ -57,15 +96,56 @@ func appendEscaped(line []byte, field string) []byte {
 	return line
 }
 
-// linkKey returns the key of the link that answered, which is empty if none did.
-func linkKey(line []byte) (key []byte, ok bool) {
-	var fields [4][]byte // version, time, status, link
-	for i := range fields {
-		if fields[i], line, ok = bytes.Cut(line, []byte{'\t'}); !ok {
-			return nil, false
+// Text returns a field without its escapes, as valid UTF-8.
+func Text(field []byte) string {
+	if bytes.IndexByte(field, '\\') < 0 && utf8.Valid(field) {
+		return string(field)
+	}
+	var text string
+	_ = json.Unmarshal(slices.Concat([]byte{'"'}, field, []byte{'"'}), &text) // what no writer produces stays empty
+	return text
+}
+
+// A Line is the fields of a line, still escaped. They point into the text.
+type Line struct {
+	Field [fields][]byte
+	// Time is in Unix milliseconds.
+	Time int64
+}
+
+// Parse fills the line from its text, and reports whether that is a good one. A
+// line that a full disk has cut short runs into the next, and has too many fields.
+func (l *Line) Parse(text []byte) bool {
+	text, whole := bytes.CutSuffix(text, []byte{'\n'})
+	for i := range fields - 1 {
+		tab := bytes.IndexByte(text, '\t')
+		if tab < 0 {
+			return false
+		}
+		l.Field[i], text = text[:tab], text[tab+1:]
+	}
+	l.Field[fields-1], l.Time = text, 0
+	for _, c := range l.Field[fieldTime] { // seconds with three decimals
+		if '0' <= c && c <= '9' {
+			l.Time = 10*l.Time + int64(c-'0')
+		} else if c != '.' {
+			return false
 		}
 	}
-	name := fields[3]
-	colon := bytes.IndexByte(name, ':')
-	return name[colon+1:], string(fields[0]) == version && (colon > 0 || len(name) == 0)
+	return whole && string(l.Field[fieldVersion]) == version && bytes.IndexByte(text, '\t') < 0
+}
+
+// IsClick reports whether a link sent the visitor on.
+func (l *Line) IsClick() bool {
+	return len(l.Field[Link]) > 0 && bytes.HasPrefix(l.Field[fieldStatus], []byte("30"))
+}
+
+// linkKey returns the key of the link that answered, which is empty if none did.
+// It is all that ranking needs of a line, and much quicker than [Line.Parse].
+func linkKey(text []byte) (key []byte) {
+	for range Link + 1 {
+		key, text, _ = bytes.Cut(text, []byte{'\t'})
+	}
+	_, key, _ = bytes.Cut(key, []byte{':'})
+	return key
 }

@@ -7,16 +7,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/edgelink/edgelink/internal/trouble"
 )
@@ -24,180 +22,151 @@ import (
 // Current is the symbolic link, in the spool's folder, to the file to write to.
 const Current = "current"
 
-const (
-	readEvery    = 100 * time.Millisecond
-	bufferBytes  = 256 << 10
-	maxFileBytes = 64 << 20
-	// linger is how long a file is still read after a rotation: each of nginx's
-	// workers flushes to the old file in its own time.
-	linger = 2 * time.Second
-)
+const tendEvery = 100 * time.Millisecond
 
-// A Spool is a folder of log files, named by their start and a random id.
-type Spool struct {
-	dir      string
-	maxBytes int64
-	log      *slog.Logger
-
-	// tails is the files that may still grow. The last is the current one.
-	tails []*tail
-	buf   []byte
-
-	// Lines that the agent itself writes wait here, for a tenth of a second.
-	mu      sync.Mutex
-	pending []byte
-	out     *os.File
-
-	lines, badLines, lostBytes atomic.Int64
+// Config is the settings of a spool.
+type Config struct {
+	Dir string
+	// MaxBytes is the size of all files together, past which the oldest go.
+	MaxBytes int64
+	Headers  Headers
+	Log      *slog.Logger
 }
 
-// Open starts a new file in dir, whose files together are kept near maxBytes.
-func Open(dir string, maxBytes int64, log *slog.Logger) (*Spool, error) {
-	s := &Spool{dir: dir, maxBytes: maxBytes, log: log, buf: make([]byte, bufferBytes)}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+// A Spool is a folder of log files, which stay until their clicks are counted.
+type Spool struct {
+	cfg    Config
+	log    string
+	writer writer
+
+	mu    sync.Mutex
+	files []*File
+
+	// These belong to Run.
+	current         *File
+	opened, rotated time.Time
+	inherited       int64
+	buf             []byte
+
+	lines, dropped atomic.Int64
+}
+
+// Open takes over the files of earlier agents, and starts a new log.
+func Open(cfg Config) (_ *Spool, err error) {
+	s := &Spool{cfg: cfg, opened: time.Now(), buf: make([]byte, BufferBytes)}
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := s.rotate(); err != nil {
+	if s.files, err = listFiles(cfg.Dir); err != nil {
+		return nil, err
+	}
+	for _, f := range s.files {
+		if err := f.measure(); err != nil {
+			return nil, err
+		}
+		f.retired, f.ranked = s.opened, f.Base+Span
+		s.inherited += f.size.Load()
+	}
+	s.log = fmt.Sprintf("%d-%s", s.opened.Unix(), strings.ToLower(rand.Text()[:16]))
+	if err := s.start(newFile(cfg.Dir, s.log, 0)); err != nil {
 		return nil, fmt.Errorf("start the access log: %w", err)
 	}
 	return s, nil
 }
 
-// Write logs a visit that the agent answered by itself.
-func (s *Spool) Write(v Visit) {
+// Log returns the id of the log that this agent has started.
+func (s *Spool) Log() string { return s.log }
+
+// Files returns the files, oldest first.
+func (s *Spool) Files() []*File {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pending = v.appendTo(s.pending); len(s.pending) >= bufferBytes {
-		s.flushLocked()
-	}
+	return slices.Clone(s.files)
 }
 
-func (s *Spool) flush() {
+// Remove deletes a finished file.
+func (s *Spool) Remove(f *File) error {
+	if err := os.Remove(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.flushLocked()
+	s.files = slices.DeleteFunc(s.files, func(other *File) bool { return other == f })
+	return nil
 }
 
-// flushLocked drops what a full disk does not take, as redirects must go on.
-func (s *Spool) flushLocked() {
-	if len(s.pending) > 0 {
-		n, _ := s.out.Write(s.pending)
-		s.lostBytes.Add(int64(len(s.pending) - n))
-		s.pending = s.pending[:0]
-	}
-}
-
-// Run reads the log until ctx ends, and gives count the key of each link that
-// was visited; the key is only valid during the call. After a rotation it calls
+// Run tends the files until ctx ends, and gives count the key of each link that
+// is visited; the key is only valid during the call. After a rotation it calls
 // reopen, which must move any other writer to the new file.
 func (s *Spool) Run(ctx context.Context, count func(key []byte), reopen func()) {
-	report := trouble.New(s.log, "read and rotate the access log")
-	for tick := time.Tick(readEvery); ctx.Err() == nil; {
+	report := trouble.New(s.cfg.Log, "read and rotate the access log")
+	for tick := time.Tick(tendEvery); ctx.Err() == nil; {
 		select {
 		case <-ctx.Done():
 		case <-tick:
-			s.flush()
-			report.Note(ctx, errors.Join(s.read(count), s.tend(reopen)))
+			report.Note(ctx, s.tend(count, reopen))
 		}
 	}
 }
 
-// Close writes the last lines.
-func (s *Spool) Close() (err error) {
-	s.flush()
-	for _, t := range s.tails {
-		err = errors.Join(err, t.file.Close())
+// Finish ends the log, once its writers have stopped and [Spool.Run] has returned.
+func (s *Spool) Finish() (err error) {
+	s.writer.moveTo(nil)
+	for _, f := range s.Files() {
+		f.retired = time.Time{}
+		err = errors.Join(err, f.settle())
 	}
 	return err
 }
 
-func (s *Spool) read(count func(key []byte)) (err error) {
-	var lines, bad int64
-	for _, t := range s.tails {
-		err = errors.Join(err, t.read(s.buf, func(line []byte) {
-			lines++
-			if key, ok := linkKey(line); !ok {
-				bad++
-			} else if len(key) > 0 {
-				count(key)
-			}
-		}))
+// Close lets go of the current file.
+func (s *Spool) Close() { s.writer.moveTo(nil) }
+
+func (s *Spool) tend(count func(key []byte), reopen func()) (err error) {
+	s.writer.flush()
+	for _, f := range s.Files() {
+		if !f.Finished() {
+			err = errors.Join(err, s.follow(f, count))
+		}
 	}
+	return errors.Join(err, s.trim(), s.rotate(reopen))
+}
+
+// follow takes in what has been written to a file.
+func (s *Spool) follow(f *File, count func(key []byte)) (err error) {
+	if f == s.current {
+		err = f.measure()
+	} else {
+		err = f.settle()
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		s.cfg.Log.Warn("a file of the access log was deleted before its clicks were counted", "file", f.path)
+		return s.Remove(f)
+	}
+	if err != nil || f.ranked >= f.End() {
+		return err
+	}
+	var lines int64
+	f.ranked, err = f.Read(f.ranked, s.buf, func(_ int64, line []byte) bool {
+		if key := linkKey(line); len(key) > 0 {
+			count(key)
+		}
+		lines++
+		return true
+	})
 	s.lines.Add(lines)
-	s.badLines.Add(bad)
 	return err
-}
-
-func (s *Spool) fileBytes() int64 { return min(maxFileBytes, s.maxBytes/8) }
-
-func (s *Spool) tend(reopen func()) error {
-	if oldest := s.tails[0]; len(s.tails) > 1 && time.Since(oldest.retired) > linger {
-		s.tails = s.tails[1:]
-		if err := oldest.file.Close(); err != nil {
-			return err
-		}
-	}
-	if s.tails[len(s.tails)-1].offset < s.fileBytes() {
-		return nil
-	}
-	defer reopen()
-	return s.rotate()
-}
-
-// rotate makes room for a new file, and makes that the current one.
-func (s *Spool) rotate() error {
-	if err := s.trim(); err != nil {
-		return err
-	}
-	name := fmt.Sprintf("%d-%s.log", time.Now().UnixMilli(), strings.ToLower(rand.Text()))
-	file, err := os.OpenFile(filepath.Join(s.dir, name), os.O_CREATE|os.O_EXCL|os.O_RDWR|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := renameio.Symlink(name, filepath.Join(s.dir, Current)); err != nil {
-		return errors.Join(err, file.Close(), os.Remove(file.Name()))
-	}
-	if len(s.tails) > 0 {
-		s.tails[len(s.tails)-1].retired = time.Now()
-	}
-	s.tails = append(s.tails, &tail{file: file})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.out = file
-	return nil
-}
-
-// trim deletes the oldest files until one more fits. A file that is still being
-// read stays readable through its descriptor.
-func (s *Spool) trim() error {
-	entries, err := os.ReadDir(s.dir)
-	if err != nil {
-		return err
-	}
-	room := s.maxBytes - s.fileBytes()
-	for _, entry := range slices.Backward(entries) {
-		info, err := entry.Info()
-		if err != nil || filepath.Ext(entry.Name()) != ".log" {
-			continue
-		}
-		if room -= info.Size(); room < 0 {
-			if err := os.Remove(filepath.Join(s.dir, entry.Name())); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // Stats describes a spool. Counts are since its start.
 type Stats struct {
-	Lines    int64 `json:"log_lines"`
-	BadLines int64 `json:"log_lines_unreadable"`
+	Lines int64 `json:"log_lines"`
 	// LostBytes counts what the agent itself could not write.
 	LostBytes int64 `json:"log_bytes_lost"`
 }
 
 // Stats returns the spool's present figures.
-func (s *Spool) Stats() Stats {
-	return Stats{Lines: s.lines.Load(), BadLines: s.badLines.Load(), LostBytes: s.lostBytes.Load()}
-}
+func (s *Spool) Stats() Stats { return Stats{Lines: s.lines.Load(), LostBytes: s.writer.lost.Load()} }
+
+// Dropped returns how many clicks the cap has cost.
+func (s *Spool) Dropped() int64 { return s.dropped.Load() }

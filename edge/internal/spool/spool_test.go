@@ -6,39 +6,136 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func TestTheReaderTakesWholeLinesFromOldAndNewFiles(t *testing.T) {
-	dir := t.TempDir()
-	s, err := Open(dir, 1<<20, slog.New(slog.DiscardHandler))
+// A bench is a spool, and the test as the nginx that writes it.
+type bench struct {
+	*testing.T
+	*Spool
+	reopened int
+}
+
+func open(t *testing.T, dir string, maxBytes int64) *bench {
+	s, err := Open(Config{Dir: dir, MaxBytes: maxBytes, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
-	defer s.Close()
-	open := func() *os.File {
-		f, err := os.OpenFile(filepath.Join(dir, Current), os.O_WRONLY|os.O_APPEND, 0)
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = f.Close() })
-		return f
-	}
-	readAfter := func(f *os.File, text string) (keys []string) {
+	t.Cleanup(s.Close)
+	return &bench{T: t, Spool: s}
+}
+
+func (b *bench) worker() *os.File {
+	f, err := os.OpenFile(filepath.Join(b.cfg.Dir, Current), os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(b, err)
+	b.Cleanup(func() { _ = f.Close() })
+	return f
+}
+
+// after writes, tends, and returns the keys that ranking is given.
+func (b *bench) after(f *os.File, text string) (keys []string) {
+	if text != "" {
 		_, err := f.WriteString(text)
-		require.NoError(t, err)
-		require.NoError(t, s.read(func(key []byte) { keys = append(keys, string(key)) }))
-		return keys
+		require.NoError(b, err)
 	}
+	require.NoError(b, b.tend(func(key []byte) { keys = append(keys, string(key)) }, func() { b.reopened++ }))
+	return keys
+}
 
-	old := open()
-	assert.Equal(t, []string{"1/a"}, readAfter(old, "1\t0.0\t302\t7:1/a\tx\n1\t0.0\t404\t\t\n1\t0.0\t302\t8:1/"))
-	assert.Equal(t, []string{"1/活动"}, readAfter(old, "活动\tx\n"))
-	assert.Equal(t, []string{"1/b"},
-		readAfter(old, "torn\n2\t0.0\t302\t7:1/a\tx\n"+strings.Repeat("x", bufferBytes+1)+"\n1\t0.0\t302\t9:1/b\tx\n"))
-	assert.Equal(t, Stats{Lines: 8, BadLines: 4}, s.Stats())
+func line(status, link string) string {
+	return "1\t1700000000.250\t" + status + "\t" + link + "\thttps://example.com/\tGET\t127.0.0.1\t\t\tagent\t\t\t\t\t\n"
+}
 
-	reopened := false
-	require.NoError(t, s.tend(func() { reopened = true }))
-	require.True(t, reopened)
-	assert.Equal(t, []string{"1/new"}, readAfter(open(), "1\t0.0\t302\t1:1/new\tx\n"))
-	assert.Equal(t, []string{"1/late"}, readAfter(old, "1\t0.0\t302\t2:1/late\tx\n"))
+func TestOnlyWholeLinesOfThisVersionAreRead(t *testing.T) {
+	var l Line
+	good := line("302", "7:1/a")
+	require.True(t, l.Parse([]byte(good)))
+	assert.Equal(t, int64(1700000000250), l.Time)
+	assert.True(t, l.IsClick())
+
+	for cut := 1; cut < len(good); cut++ {
+		assert.False(t, l.Parse([]byte(good[:cut])), "cut off after %q", good[:cut])
+		assert.False(t, l.Parse([]byte(good[:cut]+good)), "run into the next after %q", good[:cut])
+	}
+	assert.False(t, l.Parse([]byte("2"+good[1:])))
+	for _, other := range []string{line("410", "7:1/a"), line("404", ""), line("302", "")} {
+		assert.True(t, l.Parse([]byte(other)) && !l.IsClick(), other)
+	}
+}
+
+func TestAFileIsReadUntilItsLastWriterHasLeft(t *testing.T) {
+	b := open(t, t.TempDir(), 1<<20)
+	slow := b.worker()
+	half := line("302", "8:1/活动")
+	assert.Equal(t, []string{"1/a"}, b.after(slow, line("302", "7:1/a")+line("404", "")+half[:20]))
+	assert.Equal(t, []string{"1/活动"}, b.after(slow, half[20:]))
+	assert.Equal(t, []string{"1/b"}, b.after(slow, strings.Repeat("x", BufferBytes+1)+"\n"+line("302", "9:1/b")))
+	require.Equal(t, 1, b.reopened)
+
+	old := b.Files()[0]
+	assert.Equal(t, []string{"1/new"}, b.after(b.worker(), line("302", "1:1/new")))
+	assert.False(t, old.Finished())
+	assert.Equal(t, []string{"1/late"}, b.after(slow, line("302", "2:1/late")))
+	require.NoError(t, slow.Close())
+	require.Eventually(t, func() bool { b.after(nil, ""); return old.Finished() }, time.Minute, 10*time.Millisecond)
+	assert.Equal(t, old.Base+Span, b.Files()[1].Base)
+}
+
+func TestTheCapDropsTheOldestAndCountsWhatHadNotLeft(t *testing.T) {
+	const perFile, maxBytes = 20, 8 << 10
+	b, click := open(t, t.TempDir(), maxBytes), line("302", "7:1/a")
+	first := b.Files()[0]
+	first.Shipped.Store(int64(5 * len(click)))
+	for range 30 {
+		w := b.worker()
+		b.after(w, strings.Repeat(click, perFile)+line("404", ""))
+		require.NoError(t, w.Close())
+	}
+	require.NoError(t, b.Finish())
+	require.NoError(t, b.trim())
+
+	var held, size int64
+	for _, f := range b.Files() {
+		size += f.End() - f.Base
+		held += (f.End() - f.Base) / int64(len(click)*perFile) * perFile
+	}
+	assert.LessOrEqual(t, size, int64(maxBytes))
+	assert.Greater(t, size, int64(maxBytes/2))
+	assert.Equal(t, 30*perFile-5-held, b.Dropped())
+	assert.NoFileExists(t, first.path)
+}
+
+func TestANewAgentKeepsWhatNginxLoggedWithoutOne(t *testing.T) {
+	dir := t.TempDir()
+	killed := open(t, dir, 1<<10)
+	w := killed.worker()
+	_, err := w.WriteString(strings.Repeat(line("302", "7:1/a"), 100))
+	require.NoError(t, err)
+	require.NoError(t, w.Close())
+	killed.Close()
+
+	b := open(t, dir, 1<<10)
+	require.NoError(t, b.Finish())
+	require.NoError(t, b.trim())
+	assert.Len(t, b.Files(), 2)
+	assert.NotEqual(t, killed.Spool.Log(), b.Spool.Log())
+
+	b.opened = b.opened.Add(-startGrace)
+	require.NoError(t, b.trim())
+	assert.Equal(t, int64(100), b.Dropped(), "once it has had its time")
+}
+
+func TestAQuietLogIsRotatedByAgeAndADeletedOneAtOnce(t *testing.T) {
+	b := open(t, t.TempDir(), 1<<20)
+	b.rotated = b.rotated.Add(-2 * maxFileAge)
+	b.after(nil, "")
+	assert.Zero(t, b.reopened, "while it is empty")
+	b.after(b.worker(), line("302", "7:1/a"))
+	assert.Equal(t, 1, b.reopened)
+
+	require.NoError(t, os.Remove(b.current.path))
+	b.after(nil, "")
+	assert.Equal(t, 2, b.reopened)
+	assert.Equal(t, []string{"1/b"}, b.after(b.worker(), line("302", "8:1/b")))
 }

@@ -1,0 +1,207 @@
+package controlplane_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/controlplane"
+	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// stats reads a report, and checks that all its parts add up.
+func (p *plane) stats(path string) testbed.Stats {
+	p.Helper()
+	s, err := p.Stats(p.Context(), path)
+	require.NoError(p, err)
+	var clicks, bots, kinds int64
+	for _, point := range s.Series {
+		clicks, bots = clicks+point.Clicks, bots+point.Bots
+	}
+	for _, n := range s.BotKinds {
+		kinds += n
+	}
+	require.Equal(p, []int64{s.Clicks, s.Bots, s.Bots}, []int64{clicks, bots, kinds}, path)
+	require.Len(p, s.Breakdowns, 10)
+	for dimension, shares := range s.Breakdowns {
+		sum := int64(0)
+		for _, share := range shares {
+			sum += share.Clicks
+		}
+		require.Equal(p, s.Clicks, sum, "%s by %s", path, dimension)
+	}
+	return s
+}
+
+func TestAggregatorsCountEachClickOnceInAnyOrderAndOverlap(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		start(t, p.cfg)
+		s, random := p.sender(), rand.New(rand.NewPCG(1, 1))
+		links, err := p.CreateMany(t.Context(), 20, func(int) fields { return fields{"url": anyURL} })
+		require.NoError(t, err)
+		for i := range 2000 {
+			s.click(links[i%20], time.Now(), 1, labels{wire.Channel: fmt.Sprint(i % 4)})
+		}
+		whole := s.log.Cut()
+
+		// As edges that restart would cut it, three times over.
+		var parts []wire.ClickBatch
+		for range 3 {
+			for from := int64(0); from < whole.To; {
+				part := *whole
+				part.Range = wire.Range{From: from, To: min(whole.To, from+1+random.Int64N(80))}
+				part.Clicks = whole.Clicks[part.From:part.To]
+				parts, from = append(parts, part), part.To
+			}
+		}
+		random.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
+		seen := int64(0)
+		for some := range slices.Chunk(parts, 10) {
+			for _, part := range some {
+				s.publish(part.Encode())
+			}
+			now := p.stats("/stats").Clicks
+			require.True(t, seen <= now && now <= 2000, "%d clicks after %d", now, seen)
+			seen = now
+		}
+		s.settle()
+		assert.Equal(t, map[string]int64{"0": 500, "1": 500, "2": 500, "3": 500}, p.stats("/stats").By("channel"))
+		for _, l := range links {
+			assert.Equal(t, int64(100), p.link("GET", "/"+l.ID, nil).Clicks)
+		}
+		assert.Equal(t, int64(1), p.number(`SELECT COUNT(*) FROM click_logs WHERE applied = '[{"from":0,"to":2000}]'`))
+	})
+}
+
+func TestClicksGoToTheirOwnLinkAndWorkspaceOrNowhere(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		s, now := p.sender(), time.Now()
+		require.NoError(t, p.Call(t.Context(), "POST", "/api/v1/domains", fields{"domain": "two.example"}, nil))
+		create := func(domain, code string) testbed.Link {
+			return p.link("POST", "", fields{"url": anyURL, "domain": domain, "code": code, "tags": []string{"x"}})
+		}
+		first, second, foreign := create("sho.rt", "a"), create("two.example", "a"), create("sho.rt", "foreign")
+		_, err := p.db().ExecContext(t.Context(), `UPDATE links SET workspace_id = 2 WHERE code = 'foreign'`)
+		require.NoError(t, err)
+		_, err = p.db().ExecContext(t.Context(), `INSERT INTO workspaces (id, name, time_zone) VALUES (2, 'Other', 'UTC')`)
+		require.NoError(t, err)
+		s.click(first, now, 1, labels{})
+		s.click(second, now.AddDate(50, 0, 0), 2, labels{}) // by an edge with a wrong clock
+		s.click(foreign, now, 4, labels{})
+		s.click(testbed.Link{ID: "999", Domain: "sho.rt", Code: "a"}, now, 8, labels{})
+		s.click(testbed.Link{ID: first.ID, Domain: "sho.rt", Code: "of-another-database"}, now, 16, labels{})
+
+		check := func() {
+			for path, want := range map[string]int64{
+				"/stats": 3, "/stats?tag=x": 3, "/stats?tag=y": 0, "/stats?domain=sho.rt": 1, "/stats?domain=two.example": 2,
+				"/links/" + second.ID + "/stats": 2,
+			} {
+				assert.Equal(t, want, p.stats(path).Clicks, path)
+			}
+		}
+		s.ship()
+		check()
+		s.settle()
+		check()
+		assert.Equal(t, int64(1), p.link("GET", "/"+first.ID, nil).Clicks)
+		assert.Equal(t, "link_not_found", p.refusal("GET", "/links/"+foreign.ID+"/stats", nil))
+		assert.Equal(t, "link_not_found", p.refusal("GET", "/clicks?link="+foreign.ID, nil))
+		assert.NotContains(t, p.text("/clicks")+p.text("/stats/top"), "foreign")
+
+		p.link("DELETE", "/"+first.ID, nil)
+		assert.Zero(t, p.stats("/links/"+create("sho.rt", "a").ID+"/stats").Clicks)
+		check()
+	})
+}
+
+func TestATagsStatisticsFollowItsLinks(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		s, now := p.sender(), time.Now()
+		links, err := p.CreateMany(t.Context(), 120, func(int) fields { return fields{"url": anyURL, "tags": []string{"old"}} })
+		require.NoError(t, err)
+		for _, l := range links {
+			s.click(l, now.AddDate(0, 0, -9), 1, labels{})
+			s.click(l, now, 1, labels{})
+		}
+		s.click(links[0], now, 10, labels{wire.Country: "SE"})
+		s.settle()
+
+		awaitTag := func(tag string, want int64) testbed.Stats {
+			p.eventually(func() bool {
+				stats, err := p.Stats(t.Context(), "/stats?tag="+tag)
+				return err == nil && stats.Clicks == want && !stats.Recounting
+			})
+			return p.stats("/stats?tag=" + tag)
+		}
+		p.link("PATCH", "/"+links[0].ID, fields{"tags": []string{"新"}})
+		s.click(links[0], now, 1, labels{wire.Country: "SE"})
+		s.click(links[1], now, 1, labels{})
+		s.settle()
+		moved, left := awaitTag("新", 13), awaitTag("old", 239)
+		assert.Equal(t, []int64{13, 11, 239, 0}, []int64{moved.Visitors, moved.By("country")["SE"], left.Visitors, left.By("country")["SE"]})
+		assert.Equal(t, []string{links[1].Code}, p.ranking("top?tag=old&limit=1"))
+
+		// A change that is pruned before it has been followed is not missed.
+		p.stop()
+		for _, statement := range []string{`UPDATE link_tags SET tag = 'old'`, `UPDATE tally_state SET followed = 0`, `UPDATE change_head SET pruned = seq`} {
+			_, err = p.db().ExecContext(t.Context(), statement)
+			require.NoError(t, err)
+		}
+		p = p.restart(func(*controlplane.Config) {})
+		awaitTag("old", 252)
+		awaitTag("新", 0)
+	})
+}
+
+func TestFineBucketsAgeOutAndTotalsStay(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		require.NoError(t, p.Call(t.Context(), "PATCH", "/api/v1/workspace", fields{"time_zone": "Asia/Kolkata"}, nil))
+		s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
+		for i := range 300 {
+			s.click(l, time.Now().Add(-time.Duration(i*i)*time.Minute), 1, labels{wire.Channel: fmt.Sprint(i % 7)})
+		}
+		s.settle()
+		path := "/links/" + l.ID + "/stats"
+		byDay, byHour, rows := p.stats(path), p.stats(path+"?last=70h"), p.number(`SELECT COUNT(*) FROM tallies`)
+		assert.Equal(t, []int64{300, 300}, []int64{byDay.Clicks, byDay.Visitors})
+
+		p = p.restart(func(c *controlplane.Config) { c.MinuteRetention, c.HourRetention = 2*time.Hour, 72*time.Hour })
+		now := time.Now().Unix() / 60
+		p.eventually(func() bool {
+			return p.number(`SELECT COUNT(*) FROM tallies WHERE (grain = 0 AND ends < ?) OR (grain = 1 AND ends < ?)`, now-2*60-1, now-72*60-1) == 0
+		})
+		assert.Less(t, p.number(`SELECT COUNT(*) FROM tallies`), rows/4)
+		aged := p.stats(path)
+		assert.Equal(t, byDay.Series, aged.Series[:len(byDay.Series)])
+		assert.Equal(t, []any{byDay.Breakdowns, byDay.Visitors, false}, []any{aged.Breakdowns, aged.Visitors, aged.Estimated})
+		assert.Subset(t, p.stats(path+"?last=71h").Series, byHour.Series)
+		assert.Equal(t, "interval_too_fine", p.refusal("GET", path+"?last=80h", nil))
+		assert.Equal(t, "interval_too_fine", p.refusal("GET", path+"?last=3h&interval=minute", nil))
+	})
+}
+
+func TestAFloodOfValuesGrowsNoTable(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		s, l, at := p.sender(), p.link("POST", "", fields{"url": anyURL}), time.Now()
+		flood := func(round int) (rows, bytes int64) {
+			for i := range 2000 {
+				s.visitors = 0
+				s.click(l, at, 1, labels{wire.Referrer: fmt.Sprint(round, "-", 1000+i), wire.Channel: fmt.Sprint(round, "-", 1000+i)})
+			}
+			s.click(l, at, 5, labels{wire.Referrer: "example.org"})
+			s.settle()
+			return p.number(`SELECT COUNT(*) FROM tallies`), p.number(`SELECT SUM(LENGTH(details)) FROM tallies`)
+		}
+		rows, bytes := flood(1)
+		moreRows, moreBytes := flood(2)
+		assert.Equal(t, rows, moreRows)
+		assert.InDelta(t, bytes, moreBytes, 100)
+		assert.Equal(t, map[string]int64{"example.org": 10, "other": 4000}, p.stats("/stats?limit=1").By("referrer"))
+	})
+}

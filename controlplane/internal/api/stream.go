@@ -1,0 +1,68 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humagin"
+)
+
+const (
+	csvType    = "text/csv; charset=utf-8"
+	linesType  = "application/x-ndjson"
+	eventsType = "text/event-stream"
+)
+
+// A body writes an answer, for as long as that takes.
+type body func(context.Context, *flow) error
+
+// A flow is the way to a client, which must take each write in good time.
+type flow struct {
+	w       http.ResponseWriter
+	control *http.ResponseController
+}
+
+func (f *flow) Write(p []byte) (int, error) {
+	if err := f.control.SetWriteDeadline(time.Now().Add(requestTimeout)); err != nil {
+		return 0, err
+	}
+	return f.w.Write(p)
+}
+
+// Flush sends what has been written.
+func (f *flow) Flush() error { return f.control.Flush() }
+
+// stream adds an operation that does not answer with JSON. Its handler can still
+// refuse; the body that it returns is written afterwards.
+func stream[In any](r router, op huma.Operation, contentType string, handle handler[In, body]) {
+	op.Responses = map[string]*huma.Response{"200": {
+		Description: "OK", Content: map[string]*huma.MediaType{contentType: {Schema: &huma.Schema{Type: huma.TypeString}}},
+	}}
+	register(r, op, handle, func(write body) *huma.StreamResponse {
+		return &huma.StreamResponse{Body: func(hc huma.Context) {
+			w := humagin.Unwrap(hc).Writer
+			w.Header().Set("Content-Type", contentType)
+			w.Header().Set("X-Accel-Buffering", "no")
+			r.api.pour(hc.Context(), w, write)
+		}}
+	})
+}
+
+func (a *API) pour(ctx context.Context, w http.ResponseWriter, write body) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.Serving, cancel)()
+	f := &flow{w, http.NewResponseController(w)}
+	// Neither of the server's limits on a request's time is meant for this.
+	_ = f.control.SetReadDeadline(time.Time{})
+	_ = f.Flush()
+	if err := write(ctx, f); err != nil {
+		if ctx.Err() == nil {
+			a.Log.Warn("an answer was broken off", "error", err)
+		}
+		// Without its last chunk, the client sees that the answer is not whole.
+		_ = f.control.SetWriteDeadline(time.Unix(1, 0))
+	}
+}

@@ -1,0 +1,114 @@
+package clicks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// A Subject is what a user asks about: a link, a tag, a domain or, if all are
+// empty, everything.
+type Subject struct {
+	Link        int64
+	Tag, Domain string
+}
+
+// A Scope is a subject within a workspace. Unlike a list, it takes in the links
+// that have been deleted: their clicks were made all the same.
+type Scope struct {
+	Workspace, Link, Domain int64
+	Tag                     string
+}
+
+// Scope checks that the actor may ask about the subject.
+func (s Subject) Scope(ctx context.Context, q origin.Querier, actor accounts.Actor) (Scope, error) {
+	scope := Scope{Workspace: actor.Workspace, Link: s.Link, Tag: strings.TrimSpace(s.Tag)}
+	switch link, tag, domain := s.Link != 0, scope.Tag != "", s.Domain != ""; {
+	case link && tag, link && domain, tag && domain:
+		return Scope{}, problem.Invalid("", "subject_ambiguous", "ask about a link, a tag or a domain, and only one of them")
+	case link:
+		return scope, links.Check(ctx, q, actor, s.Link)
+	case domain:
+		domains, err := origin.Domains(ctx, q)
+		if err != nil {
+			return Scope{}, err
+		}
+		d, err := domains.Named(s.Domain)
+		scope.Domain = d.ID
+		return scope, err
+	}
+	return scope, nil
+}
+
+// A Sieve finds a scope's links in batches. It remembers each link, and so does
+// not notice when one gets or loses a tag.
+type Sieve struct {
+	scope   Scope
+	catalog *Catalog
+	db      origin.Querier
+	tagged  map[int64]bool
+}
+
+// Sieve returns a sieve for the scope.
+func (c *Catalog) Sieve(q origin.Querier, scope Scope) *Sieve {
+	return &Sieve{scope: scope, catalog: c, db: q, tagged: map[int64]bool{}}
+}
+
+// Pick returns the places of a batch's clicks that are in the scope.
+func (s *Sieve) Pick(ctx context.Context, b *wire.ClickBatch) (picked []int, _ error) {
+	if err := s.readTags(ctx, b.Links); err != nil {
+		return nil, err
+	}
+	var (
+		likely []wire.ClickedLink
+		places []int
+	)
+	for i, l := range b.Links {
+		if sc := s.scope; (sc.Link == 0 || sc.Link == l.ID) && (sc.Domain == 0 || sc.Domain == l.Key.Domain) && (sc.Tag == "" || s.tagged[l.ID]) {
+			likely, places = append(likely, l), append(places, i)
+		}
+	}
+	owners, err := s.catalog.Owners(ctx, s.db, likely)
+	in := make([]bool, len(b.Links))
+	for i, owner := range owners {
+		in[places[i]] = owner == s.scope.Workspace
+	}
+	for i := range b.Clicks {
+		if in[b.Clicks[i].Link] {
+			picked = append(picked, i)
+		}
+	}
+	return picked, err
+}
+
+func (s *Sieve) readTags(ctx context.Context, links []wire.ClickedLink) error {
+	if s.scope.Tag == "" {
+		return nil
+	}
+	var missing []int64
+	for _, l := range links {
+		if _, known := s.tagged[l.ID]; !known {
+			s.tagged[l.ID], missing = false, append(missing, l.ID)
+		}
+	}
+	for some := range slices.Chunk(missing, db.MaxIn) {
+		list, args := db.In(some)
+		ids, err := origin.Select(ctx, s.db, origin.One[int64],
+			`SELECT link_id FROM link_tags WHERE link_id IN `+list+` AND tag = ?`, append(args, s.scope.Tag)...)
+		if err != nil {
+			return fmt.Errorf("read tags: %w", err)
+		}
+		for _, id := range ids {
+			s.tagged[id] = true
+		}
+	}
+	return nil
+}

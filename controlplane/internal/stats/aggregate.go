@@ -1,0 +1,170 @@
+package stats
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// maxLinks ends a commit, to keep its locks short: its cost is by the link.
+const maxLinks = 20_000
+
+// Aggregator returns the consumer that counts clicks. Any number can run at once.
+func (s *Store) Aggregator() clicks.Consumer {
+	return clicks.Consumer{Name: "aggregator", Task: "count clicks", Handle: s.aggregate}
+}
+
+// An arrival is a delivery, and the workspace of each of its links.
+type arrival struct {
+	clicks.Delivery
+	owners []int64
+}
+
+func (s *Store) aggregate(ctx context.Context, deliveries []clicks.Delivery) error {
+	var group []arrival
+	links := map[int64]struct{}{}
+	for i, d := range deliveries {
+		owners, err := s.catalog.Owners(ctx, s.db, d.Links)
+		if err != nil {
+			return err
+		}
+		group = append(group, arrival{d, owners})
+		for _, l := range d.Links {
+			links[l.ID] = struct{}{}
+		}
+		if len(links) < maxLinks && i < len(deliveries)-1 {
+			continue
+		}
+		if err := s.commit(ctx, group); err != nil {
+			return err
+		}
+		group = nil
+		clear(links)
+	}
+	return nil
+}
+
+func (s *Store) commit(ctx context.Context, group []arrival) error {
+	if err := s.awaitRoom(ctx); err != nil {
+		return err
+	}
+	var batches []parked
+	err := s.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+		batches, err = s.apply(ctx, tx, group)
+		return err
+	})
+	if err == nil {
+		s.parking.remember(batches)
+	}
+	return err
+}
+
+func (s *Store) awaitRoom(ctx context.Context) error {
+	for {
+		var parked int64
+		if err := s.db.QueryRowContext(ctx, `SELECT COALESCE(SUM(clicks), 0) FROM parked_clicks`).Scan(&parked); err != nil {
+			return fmt.Errorf("count the parked clicks: %w", err)
+		}
+		if parked > maxParked/2 {
+			select {
+			case s.crowded <- struct{}{}:
+			default:
+			}
+		}
+		if parked < maxParked || !jobs.Pause(ctx, 100*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}
+
+// apply counts the clicks that are in no range applied before, and commits their
+// ranges with them. So batches may come in any order, overlap, and come again.
+func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches []parked, _ error) {
+	logs, err := s.lockLogs(ctx, tx, group)
+	if err != nil {
+		return nil, err
+	}
+	var rows [][]any
+	now, sums := time.Now().UnixMilli(), totals{}
+	for _, a := range group {
+		log := logs[a.Log]
+		applied, fresh := log.Applied.Admit(a.ClickBatch)
+		logs[a.Log] = origin.ClickLog{Applied: applied, Probe: max(log.Probe, a.Probe)}
+		if len(fresh.Clicks) == 0 {
+			continue
+		}
+		if sums.add(fresh, a.owners); fresh != a.ClickBatch {
+			a.Data = fresh.Encode()
+		}
+		p := parked{ticket{now, a.Log, fresh.Clicks[0].Offset}, fresh}
+		batches, rows = append(batches, p), append(rows, []any{p.at, p.log, p.first, len(p.Clicks), a.Data})
+	}
+
+	for id, log := range logs {
+		_, err := tx.ExecContext(ctx, `UPDATE click_logs SET applied = ?, probe = ? WHERE id = ?`, string(wire.Encode(log.Applied)), log.Probe, id)
+		if err != nil {
+			return nil, fmt.Errorf("note the applied ranges: %w", err)
+		}
+	}
+	if err := db.Insert(ctx, tx, "parked_clicks (parked_at, log, first_click, clicks, batch)", rows); err != nil {
+		return nil, err
+	}
+	return batches, s.db.Upsert(ctx, tx, "link_totals (link_id, workspace_id, clicks, bots)", sums.rows(),
+		"clicks = clicks + new.clicks, bots = bots + new.bots")
+}
+
+func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (map[string]origin.ClickLog, error) {
+	logs := map[string]origin.ClickLog{}
+	for _, a := range group {
+		logs[a.Log] = origin.ClickLog{}
+	}
+	for _, id := range slices.Sorted(maps.Keys(logs)) {
+		err := s.db.Upsert(ctx, tx, "click_logs (id, applied, probe)", [][]any{{id, "[]", 0}}, "probe = probe")
+		if err != nil {
+			return nil, err
+		}
+		if logs[id], err = origin.ReadClickLog(ctx, tx, id); err != nil {
+			return nil, err
+		}
+	}
+	return logs, nil
+}
+
+// totals is what to add to each link's total.
+type totals map[int64]total
+
+type total struct {
+	tally.Count
+	workspace int64
+}
+
+func (t totals) add(b *wire.ClickBatch, owners []int64) {
+	counts := make([]tally.Count, len(b.Links))
+	for i := range b.Clicks {
+		c := &b.Clicks[i]
+		counts[c.Link] = counts[c.Link].Plus(tally.CountOf(c))
+	}
+	for i, l := range b.Links {
+		if owners[i] != 0 && counts[i] != (tally.Count{}) {
+			t[l.ID] = total{t[l.ID].Plus(counts[i]), owners[i]}
+		}
+	}
+}
+
+// rows are in one order, against deadlocks.
+func (t totals) rows() (rows [][]any) {
+	for _, id := range slices.Sorted(maps.Keys(t)) {
+		rows = append(rows, []any{id, t[id].workspace, t[id].Clicks, t[id].Bots})
+	}
+	return rows
+}

@@ -1,0 +1,176 @@
+package stats
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// maxPoints is the longest series.
+const maxPoints = 10_000
+
+// A Question is a subject and a time, as the user gave them. Without From, To and
+// Last, it is about all the time that its interval is kept for.
+type Question struct {
+	clicks.Subject
+	// From and To are RFC 3339 times, or dates, which are taken whole.
+	From, To string
+	// Last is a number of whole intervals that ends with this one, as in "7d".
+	Last     string
+	Interval tally.Interval
+	// TimeZone stands in for the workspace's.
+	TimeZone string
+}
+
+// A frame is the time that a question is about.
+type frame struct {
+	tally.Span
+	interval tally.Interval
+	zone     *time.Location
+	// open is true if the series is to begin with the first click.
+	open bool
+}
+
+var (
+	lastFormat = regexp.MustCompile(`^(\d{1,5}) ?(m|h|d|mo)$`)
+	lastUnits  = map[string]tally.Interval{"m": tally.ByMinute, "h": tally.ByHour, "d": tally.ByDay, "mo": tally.ByMonth}
+)
+
+func (q Question) frame(now time.Time, zone *time.Location, kept Retention) (f frame, err error) {
+	present := tally.MinuteOf(now)
+	f = frame{Span: tally.Span{To: tally.Always.To}, interval: cmp.Or(q.Interval, tally.ByDay), zone: zone, open: q.From+q.Last == ""}
+	if q.Last != "" {
+		m := lastFormat.FindStringSubmatch(strings.ToLower(strings.TrimSpace(q.Last)))
+		if m == nil || strings.Trim(m[1], "0") == "" || q.From+q.To != "" {
+			return f, problem.Invalid("last", "range_invalid", "last is a number with m, h, d or mo, as in 7d, and goes without from and to")
+		}
+		n, _ := strconv.Atoi(m[1])
+		f.interval, f.From = cmp.Or(q.Interval, lastUnits[m[2]]), back(lastUnits[m[2]], n, present, zone)
+	}
+	if q.From != "" {
+		if f.From, _, err = parseBound("from", q.From, zone); err != nil {
+			return f, err
+		}
+	}
+	if q.To != "" {
+		if _, f.To, err = parseBound("to", q.To, zone); err != nil {
+			return f, err
+		}
+	}
+	if f.From = max(f.From, 0); f.To <= f.From {
+		return f, problem.Invalid("to", "range_invalid", "to must be after from, and after 1970")
+	}
+	f.To = min(f.To, f.interval.Around(present, zone).To) // there is no tomorrow
+	return f, f.fit(now, kept)
+}
+
+// fit holds the frame to what its interval is kept for.
+func (f *frame) fit(now time.Time, kept Retention) error {
+	var (
+		horizon tally.Minute
+		keptFor time.Duration
+	)
+	switch f.interval {
+	case tally.ByMinute:
+		horizon, keptFor = kept.horizon(tally.Quarters, now), kept.Minutes
+	case tally.ByHour:
+		horizon, keptFor = kept.horizon(tally.Days, now), kept.Hours
+	case tally.ByDay, tally.ByMonth:
+	default:
+		return problem.Invalid("interval", "interval_unknown", "the interval must be minute, hour, day or month")
+	}
+	if f.open && f.To > horizon {
+		f.From = horizon
+	}
+	if f.From < horizon {
+		return problem.Invalid("interval", "interval_too_fine",
+			"clicks by the %s are kept for %.0f hours; start later, or take a longer interval", f.interval, keptFor.Hours())
+	}
+	return nil
+}
+
+// back returns the start of the n intervals that end with that of a minute.
+func back(interval tally.Interval, n int, m tally.Minute, zone *time.Location) tally.Minute {
+	for m++; n > 0 && m > 0; n-- {
+		m = interval.Around(m-1, zone).From
+	}
+	return m
+}
+
+// parseBound returns the minutes at which a date or a time starts and ends.
+func parseBound(field, text string, zone *time.Location) (from, to tally.Minute, _ error) {
+	start, end, err := parseTime(field, text, zone)
+	return tally.MinuteOf(start), tally.MinuteOf(end.Add(time.Minute - time.Nanosecond)), err
+}
+
+func parseTime(field, text string, zone *time.Location) (start, end time.Time, _ error) {
+	text = strings.ToUpper(strings.TrimSpace(text))
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		year, month, day := date.Date()
+		return tally.StartOfDay(year, month, day, zone).In(zone), tally.StartOfDay(year, month, day+1, zone).In(zone), nil
+	}
+	t, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "+", 1)) // a query turns "+" into a space
+	if err != nil {
+		return t, t, problem.Invalid(field, "range_invalid", "%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00", text)
+	}
+	return t, t, nil
+}
+
+// Since reads a date in the actor's zone, a time, or how long ago, as in "90m" or
+// "2d". An empty text is the start of time.
+func (s *Store) Since(ctx context.Context, actor accounts.Actor, text string) (time.Time, error) {
+	if text == "" {
+		return time.Unix(0, 0), nil
+	}
+	if ago, err := time.ParseDuration(text); err == nil {
+		return time.Now().Add(-ago), nil
+	}
+	if m := lastFormat.FindStringSubmatch(text); m != nil && m[2] == "d" {
+		days, _ := strconv.Atoi(m[1])
+		return time.Now().AddDate(0, 0, -days), nil
+	}
+	zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
+	if err != nil {
+		return time.Time{}, err
+	}
+	start, _, err := parseTime("since", text, zone)
+	return start, err
+}
+
+// A Point is one interval of a series.
+type Point struct {
+	Time time.Time `json:"time" doc:"When the interval starts."`
+	tally.Count
+}
+
+// points returns the series interval by interval, with zeros filled in. It moves
+// the start of an open frame to the first click.
+func (f *frame) points(series tally.Series) ([]Point, error) {
+	minutes := slices.Sorted(maps.Keys(series))
+	if f.open {
+		f.From = max(f.From, f.interval.Around(slices.Min(append(minutes, f.To-1)), f.zone).From)
+	}
+	points := []Point{}
+	for at := f.From; at < f.To; {
+		if len(points) == maxPoints {
+			return nil, problem.Invalid("interval", "interval_too_fine", "the series would have over %d points; take a longer interval", maxPoints)
+		}
+		span := f.interval.Around(at, f.zone)
+		p := Point{Time: span.From.In(f.zone)}
+		for ; len(minutes) > 0 && minutes[0] < span.To; minutes = minutes[1:] {
+			p.Count = p.Plus(series[minutes[0]])
+		}
+		points, at = append(points, p), span.To
+	}
+	return points, nil
+}

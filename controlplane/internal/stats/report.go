@@ -1,0 +1,150 @@
+package stats
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/tally"
+)
+
+// A Report is the statistics of a subject over a time.
+type Report struct {
+	From     time.Time      `json:"from"`
+	To       time.Time      `json:"to" doc:"The first moment that is left out."`
+	TimeZone string         `json:"time_zone"`
+	Interval tally.Interval `json:"interval" enum:"minute,hour,day,month"`
+	tally.Count
+	Visitors   int64                    `json:"visitors" doc:"Different people, within 2%."`
+	Series     []Point                  `json:"series" nullable:"false"`
+	Breakdowns map[string][]tally.Share `json:"breakdowns" doc:"By country, region, city, referrer, device, os, browser, app, channel and edge. Each adds up to clicks."`
+	BotKinds   map[string]int64         `json:"bot_kinds" doc:"Adds up to bots."`
+	Estimated  bool                     `json:"estimated" doc:"The time cuts through a stored period, whose part of the visitors and breakdowns is then estimated."`
+	Recounting bool                     `json:"recounting" doc:"The tag's links have changed, and their earlier clicks are still being moved."`
+}
+
+// Report answers a question, with at most limit values in each breakdown.
+func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, limit int) (r Report, err error) {
+	err = s.look(ctx, actor, q, func(v *view) error {
+		sum, err := v.sum(ctx, v.frame.Span)
+		if err != nil {
+			return err
+		}
+		if r.Series, err = v.frame.points(sum.Series); err != nil {
+			return err
+		}
+		f := v.frame
+		r.From, r.To, r.TimeZone, r.Interval = f.From.In(f.zone), max(f.From, f.To).In(f.zone), f.zone.String(), f.interval
+		r.Count, r.Visitors, r.Estimated = sum.Series.Total(), sum.Visitors(), v.estimated
+		r.Breakdowns, r.BotKinds = map[string][]tally.Share{}, map[string]int64{}
+		for _, d := range tally.Breakdowns {
+			r.Breakdowns[d.String()] = sum.Shares(d, limit)
+		}
+		for _, kind := range sum.Shares(tally.BotKind, tally.MaxValues) {
+			r.BotKinds[kind.Value] = kind.Count
+		}
+		return v.tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM recounts WHERE workspace_id = ? AND tag = ?)`,
+			v.scope.Workspace, v.scope.Tag).Scan(&r.Recounting)
+	})
+	return r, err
+}
+
+// A view reads a scope's clicks as they stood at one moment, so that a click
+// that is being tallied is seen once.
+type view struct {
+	*Store
+	tx    *sql.Tx
+	scope clicks.Scope
+	frame frame
+
+	// What sum has found on its way: a cut tally, and each link's parked clicks.
+	estimated bool
+	fresh     map[int64]tally.Series
+}
+
+func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn func(*view) error) error {
+	select {
+	case s.reporting <- struct{}{}:
+		defer func() { <-s.reporting }()
+	case <-ctx.Done():
+		return fmt.Errorf("wait for other reports: %w", ctx.Err())
+	}
+	return s.db.Snapshot(ctx, func(tx *sql.Tx) (err error) {
+		v := &view{tx: tx, Store: s, fresh: map[int64]tally.Series{}}
+		if v.scope, err = q.Scope(ctx, tx, actor); err != nil {
+			return err
+		}
+		var zone *time.Location
+		if q.TimeZone != "" {
+			zone, err = accounts.ParseZone(q.TimeZone)
+		} else {
+			zone, err = accounts.Zone(ctx, tx, actor.Workspace)
+		}
+		if err != nil {
+			return err
+		}
+		if v.frame, err = q.frame(time.Now(), zone, s.retention); err != nil {
+			return err
+		}
+		return fn(v)
+	})
+}
+
+// overlapping is the condition for the tallies that reach into a span. None is
+// longer than a month, which lets the key narrow them down.
+func overlapping(span tally.Span) (condition string, args []any) {
+	const longest tally.Minute = 32 * 24 * 60
+	return ` AND starts > ? AND starts < ? AND ends > ?`, []any{span.From - longest, span.To, span.From}
+}
+
+// sum returns the scope's clicks in a span.
+func (v *view) sum(ctx context.Context, span tally.Span) (*tally.Tally, error) {
+	sum := tally.New()
+	within, args := overlapping(span)
+	err := scanRows(ctx, v.tx, func(r row) error {
+		if span.Covers(r.Span) {
+			return sum.Absorb(r.Stored)
+		}
+		part := tally.New()
+		if err := part.Absorb(r.Stored); err != nil {
+			return err
+		}
+		v.estimated = part.Clip(span) || v.estimated
+		sum.Merge(part)
+		return nil
+	}, `WHERE shelf = ?`+within, append([]any{shelfOf(v.scope).name}, args...)...)
+	if err != nil {
+		return nil, err
+	}
+	return sum, v.addParked(ctx, sum, span)
+}
+
+func (v *view) addParked(ctx context.Context, sum *tally.Tally, span tally.Span) error {
+	sieve := v.catalog.Sieve(v.tx, v.scope)
+	for b, err := range v.parking.all(ctx, v.tx) {
+		if err != nil {
+			return err
+		}
+		picked, err := sieve.Pick(ctx, b.ClickBatch)
+		if err != nil {
+			return err
+		}
+		for _, i := range picked {
+			c := &b.Clicks[i]
+			id, minute := b.Links[c.Link].ID, b.minute(c)
+			if v.fresh[id] == nil {
+				v.fresh[id] = tally.Series{}
+			}
+			if v.fresh[id].Add(minute, tally.CountOf(c)); span.Has(minute) {
+				sum.Add(b.ClickBatch, c, minute)
+			}
+		}
+	}
+	for id, series := range v.fresh {
+		sum.Credit(id, series.Within(span).Clicks)
+	}
+	return nil
+}

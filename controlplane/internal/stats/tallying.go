@@ -1,0 +1,182 @@
+package stats
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/origin"
+)
+
+const (
+	// tallyUpTo is how long clicks stay parked at most, unless they are a backlog.
+	tallyUpTo = 20 * time.Second
+	// maxRound is the clicks that one round holds in memory.
+	maxRound = 1_000_000
+)
+
+// A round is parked clicks, sorted by their links.
+type round struct {
+	batches []parked
+	links   map[int64]*clicked
+	// full is true if more clicks were parked than fit.
+	full bool
+}
+
+type clicked struct {
+	workspace, domain int64
+	clicks            []struct{ batch, click int32 }
+}
+
+// tallyParked moves clicks from parking to the tallies of their links, domains,
+// tags and workspaces, all in one commit.
+func (s *Store) tallyParked(ctx context.Context) (more bool, err error) {
+	r, err := s.readRound(ctx)
+	if err != nil || len(r.batches) == 0 {
+		return false, err
+	}
+	err = s.locked(ctx, func(ctx context.Context, tx *sql.Tx, _ int64) error {
+		if err := s.parking.remove(ctx, tx, r.batches); err != nil {
+			return err
+		}
+		return s.tallyRound(ctx, tx, r)
+	})
+	s.parking.forget(r.batches)
+	return r.full, err
+}
+
+func (s *Store) readRound(ctx context.Context) (*round, error) {
+	r, size := &round{links: map[int64]*clicked{}}, 0
+	for p, err := range s.parking.all(ctx, s.db) {
+		if r.full = size >= maxRound || len(r.links) >= maxLinks; err != nil || r.full {
+			return r, err
+		}
+		owners, err := s.catalog.Owners(ctx, s.db, p.Links)
+		if err != nil {
+			return nil, err
+		}
+		links := make([]*clicked, len(p.Links))
+		for i, l := range p.Links {
+			if owners[i] != 0 {
+				if r.links[l.ID] == nil {
+					r.links[l.ID] = &clicked{workspace: owners[i], domain: l.Key.Domain}
+				}
+				links[i] = r.links[l.ID]
+			}
+		}
+		for i := range p.Clicks {
+			if l := links[p.Clicks[i].Link]; l != nil {
+				l.clicks = append(l.clicks, struct{ batch, click int32 }{int32(len(r.batches)), int32(i)})
+			}
+		}
+		r.batches, size = append(r.batches, p), size+len(p.Clicks)
+	}
+	return r, nil
+}
+
+func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
+	recounts, err := readRecounts(ctx, tx)
+	if err != nil {
+		return err
+	}
+	var (
+		calendar = newCalendar(tx, s.retention)
+		groups   = pile{}
+		heats    = map[int64]float64{}
+	)
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(r.links)), db.MaxIn) {
+		tags, err := readTags(ctx, tx, ids)
+		if err != nil {
+			return err
+		}
+		own, owner := pile{}, map[place]int64{}
+		for _, id := range ids {
+			l := r.links[id]
+			periods, err := r.tallyLink(ctx, l, calendar)
+			if err != nil {
+				return err
+			}
+			shelves := l.groups(id, tags[id], recounts)
+			for period, t := range periods {
+				at := place{linkShelf(l.workspace, id), period}
+				own[at], owner[at] = t, id
+				for _, group := range shelves {
+					groups.at(place{group, period}).Merge(t)
+					groups.at(place{group, period}).Credit(id, t.Series.Total().Clicks)
+				}
+			}
+		}
+		if err := s.shelve(ctx, tx, own); err != nil {
+			return err
+		}
+		for at, t := range own {
+			if at.Grain == tally.Quarters {
+				heats[owner[at]] = max(heats[owner[at]], heat(at.Period, t.Series.Total()))
+			}
+		}
+	}
+	if err := s.shelve(ctx, tx, groups); err != nil {
+		return err
+	}
+	return s.raiseTopLinks(ctx, tx, heats)
+}
+
+func (r *round) tallyLink(ctx context.Context, l *clicked, calendar *calendar) (map[tally.Period]*tally.Tally, error) {
+	var (
+		periods  = map[tally.Period]*tally.Tally{}
+		t        *tally.Tally
+		last, at = tally.Minute(-1), tally.Minute(0)
+	)
+	for _, ref := range l.clicks {
+		b := r.batches[ref.batch]
+		c := &b.Clicks[ref.click]
+		if minute := b.minute(c); minute != last {
+			period, slot, err := calendar.place(ctx, l.workspace, minute)
+			if err != nil {
+				return nil, err
+			}
+			if periods[period] == nil {
+				periods[period] = tally.New()
+			}
+			t, last, at = periods[period], minute, slot
+		}
+		t.Add(b.ClickBatch, c, at)
+	}
+	return periods, nil
+}
+
+// groups returns the shelves that a link's clicks go on besides its own.
+func (l *clicked) groups(id int64, tags []string, recounts map[shelf]recount) []shelf {
+	shelves := []shelf{shelfOf(clicks.Scope{Workspace: l.workspace}), shelfOf(clicks.Scope{Workspace: l.workspace, Domain: l.domain})}
+	for _, tag := range tags {
+		tagged := shelfOf(clicks.Scope{Workspace: l.workspace, Tag: tag})
+		if shelves = append(shelves, tagged); id <= recounts[tagged].doneTo {
+			shelves = append(shelves, tagged.draft())
+		}
+	}
+	return shelves
+}
+
+func readTags(ctx context.Context, q origin.Querier, ids []int64) (map[int64][]string, error) {
+	type tagging struct {
+		link int64
+		tag  string
+	}
+	list, args := db.In(ids)
+	rows, err := origin.Select(ctx, q, func(t *tagging) []any { return []any{&t.link, &t.tag} },
+		`SELECT link_id, tag FROM link_tags WHERE link_id IN `+list, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read tags: %w", err)
+	}
+	tags := map[int64][]string{}
+	for _, t := range rows {
+		tags[t.link] = append(tags[t.link], t.tag)
+	}
+	return tags, nil
+}

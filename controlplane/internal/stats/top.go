@@ -1,0 +1,139 @@
+package stats
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/origin"
+)
+
+// A link is rising if its last minutes brought a few clicks, and at least twice
+// as many as its pace in the time before would have.
+const (
+	risingMinutes, usualMinutes = 10, 60
+	minRising                   = 5
+)
+
+// A Standing is a link's place in a ranking.
+type Standing struct {
+	Link links.Link
+	// Clicks is those of the time asked about, and Expected, for a rising link,
+	// what its earlier pace would have brought.
+	Clicks, Expected int64
+}
+
+// Top returns the links with the most clicks. Folded tallies name the candidates,
+// and the links' own give their counts.
+func (s *Store) Top(ctx context.Context, actor accounts.Actor, q Question, limit int) ([]Standing, error) {
+	var standings []Standing
+	err := s.look(ctx, actor, q, func(v *view) error {
+		counts, err := v.leaders(ctx, v.frame.Span, 2*limit+10, v.frame.Span)
+		for id, c := range counts {
+			if c[0] > 0 {
+				standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[0]})
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.rank(ctx, actor, standings, limit)
+}
+
+// Rising returns the links whose clicks are furthest above their earlier pace.
+func (s *Store) Rising(ctx context.Context, actor accounts.Actor, subject clicks.Subject, limit int) ([]Standing, error) {
+	end := tally.MinuteOf(time.Now()) + 1
+	late := tally.Span{From: end - risingMinutes, To: end}
+	usual := tally.Span{From: late.From - usualMinutes, To: late.From}
+	var standings []Standing
+	err := s.look(ctx, actor, Question{Subject: subject}, func(v *view) error {
+		quarters := tally.Span{From: late.From - late.From%tally.Quarter, To: end + tally.Quarter}
+		counts, err := v.leaders(ctx, quarters, tally.MaxValues, late, usual)
+		for id, c := range counts {
+			if expected := c[1] * risingMinutes / usualMinutes; c[0] >= max(minRising, 2*expected) {
+				standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[0], Expected: expected})
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.rank(ctx, actor, standings, limit)
+}
+
+// leaders finds the n links that lead in one span, and counts their clicks in
+// others, which go back in time.
+func (v *view) leaders(ctx context.Context, among tally.Span, n int, spans ...tally.Span) (map[int64][]int64, error) {
+	sum, err := v.sum(ctx, among)
+	if err != nil {
+		return nil, err
+	}
+	ids := sum.Leaders(n)
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	type stored struct {
+		shelf  string
+		series []byte
+	}
+	byShelf := linkShelves(v.scope.Workspace, ids)
+	list, args := db.In(slices.Collect(maps.Keys(byShelf)))
+	within, bounds := overlapping(tally.Span{From: spans[len(spans)-1].From, To: spans[0].To})
+	rows, err := origin.Select(ctx, v.tx, func(s *stored) []any { return []any{&s.shelf, &s.series} },
+		`SELECT shelf, series FROM tallies WHERE shelf IN `+list+within, append(args, bounds...)...)
+	if err != nil {
+		return nil, fmt.Errorf("read series: %w", err)
+	}
+
+	counts := map[int64][]int64{}
+	for _, id := range ids {
+		for _, span := range spans {
+			counts[id] = append(counts[id], v.fresh[id].Within(span).Clicks)
+		}
+	}
+	for _, r := range rows {
+		sums := counts[byShelf[r.shelf]]
+		err := tally.Scan(r.series, func(at tally.Minute, c tally.Count) {
+			for i, span := range spans {
+				if span.Has(at) {
+					sums[i] += c.Clicks
+				}
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return counts, nil
+}
+
+// rank returns the best standings with their links filled in, less deleted ones.
+func (s *Store) rank(ctx context.Context, actor accounts.Actor, standings []Standing, limit int) ([]Standing, error) {
+	slices.SortFunc(standings, func(a, b Standing) int {
+		return cmp.Or(cmp.Compare(b.Clicks-b.Expected, a.Clicks-a.Expected), cmp.Compare(b.Link.ID, a.Link.ID))
+	})
+	ids := make([]int64, len(standings))
+	for i, st := range standings {
+		ids[i] = st.Link.ID
+	}
+	found, err := s.links.GetMany(ctx, actor, ids)
+	var best []Standing
+	for _, st := range standings {
+		if l, ok := found[st.Link.ID]; ok && len(best) < limit {
+			st.Link = l
+			best = append(best, st)
+		}
+	}
+	return best, err
+}

@@ -1,0 +1,176 @@
+package controlplane_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// series returns the clicks of each point, by its time.
+func series(s testbed.Stats) map[string]int64 {
+	points := map[string]int64{}
+	for _, p := range s.Series {
+		points[p.Time] = p.Clicks
+	}
+	return points
+}
+
+// ranking returns the codes in a ranking.
+func (p *plane) ranking(path string) (codes []string) {
+	for _, l := range p.standings(path) {
+		codes = append(codes, l.Link.Code)
+	}
+	return codes
+}
+
+type standing struct {
+	Link             testbed.Link
+	Clicks, Expected int64
+}
+
+func (p *plane) standings(path string) []standing {
+	var top struct{ Links []standing }
+	require.NoError(p, p.Call(p.Context(), "GET", "/api/v1/stats/"+path, nil, &top))
+	return top.Links
+}
+
+func TestSeriesFollowTheReportingTimeZone(t *testing.T) {
+	for name, database := range databases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cfg := database(t)
+			cfg.HourRetention = 50 * 365 * 24 * time.Hour
+			p := startOn(t, cfg)
+			s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
+			for _, text := range []string{"2025-03-10T18:20:00Z", "2025-03-10T18:40:00Z", "2025-10-26T00:30:00Z", "2025-10-26T01:30:00Z", "2025-10-26T22:30:00Z"} {
+				at, err := time.Parse(time.RFC3339, text)
+				require.NoError(t, err)
+				s.click(l, at, 1, labels{})
+			}
+			s.settle()
+
+			// The zone is set only after the clicks have been tallied in UTC.
+			require.NoError(t, p.Call(t.Context(), "PATCH", "/api/v1/workspace", fields{"time_zone": "Asia/Kolkata"}, nil))
+			path := "/links/" + l.ID + "/stats?"
+			assert.Equal(t, map[string]int64{"2025-03-09T00:00:00+05:30": 0, "2025-03-10T00:00:00+05:30": 1, "2025-03-11T00:00:00+05:30": 1},
+				series(p.stats(path+"from=2025-03-09&to=2025-03-11")))
+			assert.Equal(t, map[string]int64{"2025-03-10T23:00:00+05:30": 1, "2025-03-11T00:00:00+05:30": 1},
+				series(p.stats(path+"from=2025-03-10T23:00:00+05:30&to=2025-03-10T19:30:00Z&interval=hour")))
+			cut := p.stats(path + "from=2025-03-11&to=2025-03-11")
+			assert.Equal(t, []any{int64(1), true}, []any{cut.Clicks, cut.Estimated})
+
+			berlin := path + "time_zone=Europe/Berlin&from=2025-10-26&to=2025-10-26"
+			assert.Equal(t, map[string]int64{"2025-10-26T00:00:00+02:00": 3}, series(p.stats(berlin)))
+			hours := series(p.stats(berlin + "&interval=hour"))
+			assert.Len(t, hours, 25)
+			assert.Subset(t, hours, map[string]int64{"2025-10-26T02:00:00+02:00": 1, "2025-10-26T02:00:00+01:00": 1, "2025-10-26T23:00:00+01:00": 1})
+			months := p.stats(path + "interval=month&to=2025-10-31")
+			assert.Len(t, months.Series, 8)
+			assert.Subset(t, series(months), map[string]int64{"2025-03-01T00:00:00+05:30": 2, "2025-06-01T00:00:00+05:30": 0, "2025-10-01T00:00:00+05:30": 3})
+		})
+	}
+}
+
+func TestRecentSeriesEndNowWithZeros(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	s, l, now := p.sender(), p.link("POST", "", fields{"url": anyURL}), time.Now().UTC()
+	assert.Len(t, p.stats("/stats").Series, 1)
+	s.click(l, now.AddDate(0, 0, -4), 2, labels{})
+	s.settle()
+
+	for _, query := range []string{"last=7d", "from=" + now.AddDate(0, 0, -6).Format(time.DateOnly) + "&to=2999-01-01"} {
+		week := p.stats("/stats?" + query)
+		if today := time.Now().UTC().Format(time.DateOnly); today == now.Format(time.DateOnly) { // not across midnight
+			require.Len(t, week.Series, 7)
+			assert.Equal(t, today+"T00:00:00Z", week.Series[6].Time)
+			assert.Equal(t, []int64{2, 2}, []int64{week.Series[2].Clicks, week.Clicks})
+		}
+	}
+
+	s.click(l, now.Add(-20*time.Minute), 3, labels{})
+	s.settle()
+	hour := p.stats("/stats?last=60m")
+	assert.Len(t, hour.Series, 60)
+	assert.Equal(t, int64(3), series(hour)[now.Add(-20*time.Minute).Format("2006-01-02T15:04:00Z")])
+
+	for query, want := range map[string]string{
+		"last=7": "range_invalid", "last=0d": "range_invalid", "last=7d&to=2030-01-01": "range_invalid", "from=1/2/2026": "range_invalid",
+		"from=2026-02-02&to=2026-02-01": "range_invalid", "interval=week": "interval_unknown", "from=1970-01-01": "interval_too_fine",
+		"time_zone=CST": "time_zone_unknown", "domain=no.example": "domain_unknown", "tag=a&domain=sho.rt": "subject_ambiguous",
+	} {
+		assert.Equal(t, want, p.refusal("GET", "/stats?"+query, nil), query)
+	}
+	assert.Empty(t, p.stats("/stats?from=2999-01-01").Series)
+}
+
+func TestLinksAreRankedByClicks(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		s, now := p.sender(), time.Now()
+		links := map[string]testbed.Link{}
+		for _, code := range strings.Fields("idle steady old viral tie bots gone") {
+			links[code] = p.link("POST", "", fields{"url": anyURL, "code": code, "tags": []string{"x"}})
+		}
+		for minute := range 75 {
+			s.click(links["steady"], now.Add(-time.Duration(minute)*time.Minute), 10, labels{})
+		}
+		s.click(links["old"], now.AddDate(0, 0, -10), 1000, labels{})
+		s.click(links["tie"], now.AddDate(0, 0, -10), 46, labels{})
+		s.click(links["viral"], now.Add(-30*time.Minute), 6, labels{})
+		s.click(links["viral"], now, 20, labels{})
+		s.click(links["bots"], now, 2000, labels{wire.Bot: "crawler"})
+		s.click(links["gone"], now, 900, labels{})
+		s.settle()
+		p.link("DELETE", "/"+links["gone"].ID, nil)
+		s.click(links["viral"], now, 20, labels{})
+		s.ship()
+
+		assert.Equal(t, []string{"old", "steady", "tie", "viral"}, p.ranking("top"))
+		top := p.standings("top?last=3d&tag=x")
+		require.Len(t, top, 2)
+		assert.Equal(t, []int64{750, 46}, []int64{top[0].Clicks, top[1].Clicks})
+		rising := p.standings("rising")
+		require.Len(t, rising, 1)
+		assert.Equal(t, []any{"viral", int64(40), int64(1)}, []any{rising[0].Link.Code, rising[0].Clicks, rising[0].Expected})
+
+		for _, query := range []string{"limit=1", "limit=3&tag=x", "limit=5"} {
+			var got []string
+			for cursor, more := "", true; more; more = cursor != "" {
+				var codes []string
+				codes, cursor = p.list("sort=clicks&" + query + "&cursor=" + cursor)
+				got = append(got, codes...)
+			}
+			assert.Equal(t, strings.Fields("old steady tie viral bots idle"), got, query)
+		}
+		_, newest := p.list("limit=1")
+		assert.Equal(t, "cursor_invalid", p.refusal("GET", "/links?sort=clicks&cursor="+newest, nil))
+	})
+}
+
+func TestStatisticsExportAsOneTable(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
+	at := time.Date(2026, 3, 10, 20, 0, 0, 0, time.UTC)
+	s.click(l, at, 2, labels{wire.Channel: "=1+1", wire.City: "长春\tJilin\tCN"})
+	s.click(l, at, 1, labels{wire.Bot: "head"})
+	s.ship()
+
+	const query = "stats.csv?from=2026-03-10&to=2026-03-11&time_zone=Asia/Shanghai"
+	rows := p.table("/links/" + l.ID + "/" + query)
+	assert.Equal(t, [][]string{
+		{"by", "value", "within", "clicks", "bots", "visitors"},
+		{"total", "2026-03-10T00:00:00+08:00/2026-03-12T00:00:00+08:00", "Asia/Shanghai", "2", "1", "2"},
+		{"day", "2026-03-10", "UTC+08:00", "0", "0", ""},
+		{"day", "2026-03-11", "UTC+08:00", "2", "1", ""},
+		{"country", "Unknown", "", "2", "", ""},
+	}, rows[:5])
+	assert.Subset(t, rows, [][]string{{"city", "长春", "Jilin, CN", "2", "", ""}, {"channel", "'=1+1", "", "2", "", ""}, {"bot", "head", "", "", "1", ""}})
+	assert.Equal(t, rows, p.table("/"+query))
+}

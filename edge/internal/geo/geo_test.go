@@ -1,0 +1,37 @@
+package geo
+
+import (
+	"net/netip"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+)
+
+func TestTheFileMayBeWrittenOverWhileItIsInUse(t *testing.T) {
+	path, addr := filepath.Join(t.TempDir(), "places.mmdb"), netip.MustParseAddr("192.0.2.7")
+	_, err := Open(path, path+".copy")
+	assert.ErrorContains(t, err, "places.mmdb")
+	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {}}))
+	_, err = Open(path, path+".copy")
+	assert.ErrorContains(t, err, "no countries")
+
+	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {"SE", "Skåne", "Lund"}}))
+	atlas, err := Open(path, path+".copy")
+	require.NoError(t, err)
+	defer atlas.Close()
+
+	require.NoError(t, os.Truncate(path, 0))
+	assert.Error(t, atlas.Refresh())
+	assert.Equal(t, Place{"SE", "Skåne", "Lund"}, atlas.Find(addr))
+	assert.Zero(t, atlas.Find(netip.MustParseAddr("2001:db8::1")))
+
+	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {"CN", "Jilin", "Changchun"}}))
+	require.NoError(t, atlas.Refresh())
+	assert.Equal(t, "Changchun", atlas.Find(addr).City)
+	assert.NoFileExists(t, path+".copy")
+}

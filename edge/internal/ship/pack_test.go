@@ -1,0 +1,105 @@
+package ship
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/edge/internal/geo"
+	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/internal/visitor"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+type request struct{ link, target, peer, query, referrer, agent, forwarded, country, city string }
+
+func (r request) line() []byte {
+	return fmt.Appendf(nil, "1\t1700000000.000\t302\t%s:1/a\t%s\tGET\t%s\t%s\t%s\t%s\t\t%s\t%s\t\t%s\n",
+		"7"+r.link, r.target, r.peer, r.query, r.referrer, r.agent, r.forwarded, r.country, r.city)
+}
+
+func newTestPacker(t *testing.T, key string) *packer {
+	path := filepath.Join(t.TempDir(), "places.mmdb")
+	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}))
+	atlas, err := geo.Open(path, path+".copy")
+	require.NoError(t, err)
+	t.Cleanup(atlas.Close)
+	p := newPacker("edge", visitor.TrustProxies([]netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}), atlas)
+	p.begin([]byte(strings.Repeat(key, 32)), visitor.NewBots(visitor.BotList{}))
+	return p
+}
+
+func (p *packer) pack(t *testing.T, r request) *wire.Click {
+	require.True(t, p.add(0, r.line()))
+	return &p.batch.Clicks[len(p.batch.Clicks)-1]
+}
+
+func TestOnlyAMaskAndAKeyedHashOfTheAddressAreShipped(t *testing.T) {
+	p := newTestPacker(t, "k")
+	first := *p.pack(t, request{peer: "81.2.69.142", agent: "one"})
+	assert.Equal(t, "81.2.69.0/24", first.Network.String())
+	assert.Equal(t, first.Visitor, p.pack(t, request{peer: "10.0.0.1", forwarded: "81.2.69.142", agent: "one"}).Visitor)
+	assert.NotEqual(t, first.Visitor, p.pack(t, request{peer: "81.2.69.143", agent: "one"}).Visitor)
+	assert.NotEqual(t, first.Visitor, p.pack(t, request{peer: "81.2.69.142", agent: "two"}).Visitor)
+	assert.NotEqual(t, first.Visitor, newTestPacker(t, "x").pack(t, request{peer: "81.2.69.142", agent: "one"}).Visitor)
+
+	shipped, err := s2.Decode(nil, p.batch.Encode())
+	require.NoError(t, err)
+	assert.NotContains(t, string(shipped), "69.142")
+	assert.NotContains(t, string(shipped), string([]byte{81, 2, 69, 142}))
+}
+
+func TestAPlaceComesFromATrustedHeaderOrElseTheAtlas(t *testing.T) {
+	p := newTestPacker(t, "k")
+	for r, want := range map[request][2]string{
+		{peer: "81.2.69.142"}: {"GB", "London\tEngland\tGB"},
+		{peer: "81.2.69.142", country: "CN", city: "Beijing"}:             {"GB", "London\tEngland\tGB"},
+		{peer: "10.0.0.1", forwarded: "81.2.69.142", country: "gb"}:       {"GB", "London\tEngland\tGB"},
+		{peer: "10.0.0.1", forwarded: "81.2.69.142", country: "XX"}:       {"GB", "London\tEngland\tGB"},
+		{peer: "10.0.0.1", forwarded: "81.2.69.142", country: "CN"}:       {"CN", ""},
+		{peer: "10.0.0.1", country: "CN", city: "北京"}:                     {"CN", "北京\tCN"},
+		{peer: "10.0.0.1", forwarded: "203.0.113.7", country: "T1"}:       {},
+		{peer: "10.0.0.1", forwarded: "203.0.113.7", country: "<b>x</b>"}: {},
+	} {
+		c := p.pack(t, r)
+		assert.Equal(t, want, [2]string{p.batch.Label(c, wire.Country), p.batch.Label(c, wire.City)}, "%+v", r)
+	}
+}
+
+func TestAFullBatchFitsInAMessageWhateverVisitorsSend(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	noise := func(n int) string {
+		text := make([]byte, n)
+		for i := range text {
+			if text[i] = byte(35 + random.IntN(220)); text[i] == '\\' {
+				text[i] = 'x'
+			}
+		}
+		return string(text)
+	}
+	for _, size := range []int{0, 3, 40, 8000} {
+		p := newTestPacker(t, "k")
+		for i := 0; !p.full(); i++ {
+			r := request{
+				link: fmt.Sprint(i), target: noise(size), peer: "10.0.0.1", forwarded: fmt.Sprintf("2001:%x::1", i),
+				query: "channel=" + noise(size), referrer: noise(size), agent: noise(size), city: noise(size),
+			}
+			require.True(t, p.add(int64(i)<<20, r.line()))
+		}
+		p.batch.Log = "log"
+		data := p.batch.Encode()
+		assert.Less(t, len(data), 1<<20)
+		back, err := wire.DecodeClicks(data)
+		require.NoError(t, err)
+		assert.Equal(t, p.batch.Clicks, back.Clicks)
+		assert.True(t, utf8.ValidString(strings.Join(back.Words, " ")))
+	}
+}

@@ -1,0 +1,49 @@
+package origin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/edgelink/edgelink/internal/visitor"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// A ClickLog is how far the clicks of an access log have been counted.
+type ClickLog struct {
+	Applied wire.Ranges
+	// Probe is the highest [wire.ClickBatch.Probe] that has come through.
+	Probe int64
+}
+
+// ReadClickLog returns the state of a log, which is empty for an unknown one.
+func ReadClickLog(ctx context.Context, q Querier, id string) (l ClickLog, err error) {
+	var applied []byte
+	rows, err := Select(ctx, q, func(l *ClickLog) []any { return []any{&applied, &l.Probe} },
+		`SELECT applied, probe FROM click_logs WHERE id = ?`, id)
+	if err == nil && len(rows) > 0 {
+		l = rows[0]
+		err = json.Unmarshal(applied, &l.Applied)
+	}
+	if err != nil {
+		return ClickLog{}, fmt.Errorf("read how far clicks are counted: %w", err)
+	}
+	return l, nil
+}
+
+// VisitorKey returns the key with which all edges hash their visitors.
+func VisitorKey(ctx context.Context, q Querier) (key []byte, err error) {
+	if err := q.QueryRowContext(ctx, `SELECT visitor_key FROM click_settings WHERE id = 1`).Scan(&key); err != nil {
+		return nil, fmt.Errorf("read the key for visitors: %w", err)
+	}
+	return key, nil
+}
+
+// Bots returns the operator's list of bots.
+func Bots(ctx context.Context, q Querier) (list visitor.BotList, err error) {
+	var text []byte
+	if err := q.QueryRowContext(ctx, `SELECT bots FROM click_settings WHERE id = 1`).Scan(&text); err != nil {
+		return list, fmt.Errorf("read the list of bots: %w", err)
+	}
+	return list, json.Unmarshal(text, &list)
+}

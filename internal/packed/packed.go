@@ -1,0 +1,115 @@
+// Package packed writes and reads runs of varints and strings. It is for clicks
+// and their tallies, which are too many for JSON.
+package packed
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// A Writer is the bytes written so far.
+type Writer []byte
+
+// Int writes a number in as few bytes as its size allows.
+func (w *Writer) Int(n int64) { *w = binary.AppendVarint(*w, n) }
+
+// Len writes a length or an index.
+func (w *Writer) Len(n int) { *w = binary.AppendUvarint(*w, uint64(n)) }
+
+// Hash writes a number that has no small values.
+func (w *Writer) Hash(n uint64) { *w = binary.LittleEndian.AppendUint64(*w, n) }
+
+// Text writes a string after its length.
+func (w *Writer) Text(s string) {
+	w.Len(len(s))
+	*w = append(*w, s...)
+}
+
+// Bytes writes bytes after their length.
+func (w *Writer) Bytes(b []byte) {
+	w.Len(len(b))
+	*w = append(*w, b...)
+}
+
+// A Reader reads what a [Writer] wrote. After a fault it returns zeros, so that
+// its user need only ask for [Reader.Err] at the end.
+type Reader struct {
+	data   []byte
+	at     int
+	broken bool
+	// text is a copy of some of the data before textEnd.
+	text    string
+	textEnd int
+}
+
+// textChunk is how far a reader copies ahead, to spare allocations.
+const textChunk = 1024
+
+// NewReader returns a reader of data.
+func NewReader(data []byte) *Reader { return &Reader{data: data} }
+
+// Err reports whether the data was cut short or had a number out of range.
+func (r *Reader) Err() error {
+	if r.broken {
+		return errors.New("the data is damaged")
+	}
+	return nil
+}
+
+func (r *Reader) fail() { r.at, r.broken = len(r.data), true }
+
+// Int reads what [Writer.Int] wrote.
+func (r *Reader) Int() int64 {
+	n, size := binary.Varint(r.data[r.at:])
+	if size <= 0 {
+		r.fail()
+		return 0
+	}
+	r.at += size
+	return n
+}
+
+// Index reads what [Writer.Len] wrote, which must be below the limit.
+func (r *Reader) Index(limit int) int {
+	n, size := binary.Uvarint(r.data[r.at:])
+	if size <= 0 || n >= uint64(limit) {
+		r.fail()
+		return 0
+	}
+	r.at += size
+	return int(n)
+}
+
+// Len reads the number of things that follow, each of a byte or more.
+func (r *Reader) Len() int { return r.Index(len(r.data) - r.at) }
+
+// Hash reads what [Writer.Hash] wrote.
+func (r *Reader) Hash() uint64 {
+	if len(r.data)-r.at < 8 {
+		r.fail()
+		return 0
+	}
+	r.at += 8
+	return binary.LittleEndian.Uint64(r.data[r.at-8:])
+}
+
+// Bytes reads what [Writer.Bytes] wrote, as a part of the data.
+func (r *Reader) Bytes() []byte {
+	n := r.Len()
+	if n > len(r.data)-r.at {
+		r.fail()
+		return nil
+	}
+	r.at += n
+	return r.data[r.at-n : r.at]
+}
+
+// Text reads what [Writer.Text] wrote. Neighbouring strings share their memory.
+func (r *Reader) Text() string {
+	n := len(r.Bytes())
+	if r.at > r.textEnd {
+		r.textEnd = min(len(r.data), r.at+textChunk)
+		r.text = string(r.data[r.at-n : r.textEnd])
+	}
+	return r.text[len(r.text)-(r.textEnd-r.at)-n:][:n]
+}

@@ -1,0 +1,41 @@
+package testbed
+
+import (
+	"bytes"
+	"net"
+	"os"
+
+	"github.com/maxmind/mmdbwriter"
+	"github.com/maxmind/mmdbwriter/mmdbtype"
+)
+
+// A Place is a country's code, a region and a city.
+type Place [3]string
+
+// WriteAtlas writes an mmdb file in GeoLite2's layout, with a place for each network.
+func WriteAtlas(path string, places map[string]Place) error {
+	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "Test-City", IncludeReservedNetworks: true})
+	if err != nil {
+		return err
+	}
+	named := func(name string) mmdbtype.Map {
+		return mmdbtype.Map{"names": mmdbtype.Map{"en": mmdbtype.String(name)}}
+	}
+	for text, p := range places {
+		_, network, err := net.ParseCIDR(text)
+		if err != nil {
+			return err
+		}
+		err = tree.Insert(network, mmdbtype.Map{
+			"country": mmdbtype.Map{"iso_code": mmdbtype.String(p[0])}, "subdivisions": mmdbtype.Slice{named(p[1])}, "city": named(p[2]),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	var file bytes.Buffer
+	if _, err := tree.WriteTo(&file); err != nil {
+		return err
+	}
+	return os.WriteFile(path, file.Bytes(), 0o600)
+}

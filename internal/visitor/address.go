@@ -1,0 +1,103 @@
+// Package visitor says who is asking: from which address, with what software,
+// by which way, and whether it is a person. Nothing here does I/O.
+package visitor
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"go4.org/netipx"
+)
+
+// ParseNetwork reads a network, as in "10.0.0.0/8", or a single address.
+func ParseNetwork(text string) (netip.Prefix, error) {
+	text = strings.TrimSpace(text)
+	if addr, err := netip.ParseAddr(text); err == nil {
+		addr = addr.Unmap()
+		return netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	network, err := netip.ParsePrefix(text)
+	if err != nil || network.Addr().Is4In6() {
+		return netip.Prefix{}, fmt.Errorf("%.60q is not an address or a network; write it like 192.0.2.7 or 10.0.0.0/8", text)
+	}
+	return network.Masked(), nil
+}
+
+func setOf(networks []netip.Prefix) *netipx.IPSet {
+	var b netipx.IPSetBuilder
+	for _, n := range networks {
+		b.AddPrefix(n)
+	}
+	set, _ := b.IPSet() // it names the networks that were not valid, and has the others
+	return set
+}
+
+// Proxies is the peers whose word about a visitor is taken.
+type Proxies struct{ set *netipx.IPSet }
+
+// TrustProxies returns the proxies in the given networks.
+func TrustProxies(networks []netip.Prefix) Proxies { return Proxies{setOf(networks)} }
+
+// Client returns the visitor's address, and whether the peer is trusted. Each
+// proxy appends its own peer to the forwarding header, so it is read from the
+// right, up to the first address that is no proxy: the rest is that one's word.
+func (p Proxies) Client(peer, forwarded string) (client netip.Addr, trusted bool) {
+	client = parseAddress(peer)
+	trusted = p.set.Contains(client)
+	for believed := trusted; believed && forwarded != ""; {
+		comma := strings.LastIndexByte(forwarded, ',')
+		next := parseAddress(strings.TrimSpace(forwarded[comma+1:]))
+		if !next.IsValid() {
+			break
+		}
+		client, believed, forwarded = next, p.set.Contains(next), forwarded[:max(comma, 0)]
+	}
+	return client, trusted
+}
+
+// parseAddress also takes an address with a port, as some proxies write it.
+func parseAddress(text string) netip.Addr {
+	addr, err := netip.ParseAddr(text)
+	if err != nil {
+		withPort, _ := netip.ParseAddrPort(text)
+		addr = withPort.Addr()
+	}
+	return addr.Unmap().WithZone("")
+}
+
+// A Network is what may leave an edge of an address: the first 24 bits of an
+// IPv4 one, or the first 48 of an IPv6 one. Its last two bits say which.
+type Network int64
+
+const (
+	ipv4 Network = 1
+	ipv6 Network = 2
+)
+
+// Mask returns the network of an address.
+func Mask(addr netip.Addr) Network {
+	b := addr.As16()
+	switch {
+	case addr.Is4():
+		return Network(binary.BigEndian.Uint32(b[12:])>>8)<<2 | ipv4
+	case addr.Is6():
+		return Network(binary.BigEndian.Uint64(b[:])>>16)<<2 | ipv6
+	}
+	return 0
+}
+
+// String returns the network as in "81.2.69.0/24", or "" if it is not known.
+func (n Network) String() string {
+	var b [16]byte
+	switch n & 3 {
+	case ipv4:
+		binary.BigEndian.PutUint32(b[:], uint32(n>>2)<<8)
+		return netip.PrefixFrom(netip.AddrFrom4([4]byte(b[:])), 24).String()
+	case ipv6:
+		binary.BigEndian.PutUint64(b[:], uint64(n>>2)<<16)
+		return netip.PrefixFrom(netip.AddrFrom16(b), 48).String()
+	}
+	return ""
+}

@@ -1,0 +1,174 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/packed"
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+// A Label is something that is known of a click, as text. Labels are stored by
+// their number: add new ones at the end.
+type Label int
+
+// The labels. Each is empty if it is not known or does not apply.
+const (
+	Country Label = iota
+	// Region and City go on with the places that they are in, each after a tab.
+	Region
+	City
+	Referrer
+	Device
+	OS
+	Browser
+	App
+	Channel
+	Edge
+	// Bot is the kind of bot, and empty for a person.
+	Bot
+	UserAgent
+	Labels
+)
+
+// SplitPlace returns the name in a [Region] or a [City], and where that is.
+func SplitPlace(label string) (name, within string) {
+	name, within, _ = strings.Cut(label, "\t")
+	return name, strings.ReplaceAll(within, "\t", ", ")
+}
+
+// A ClickBatch is the clicks in a range of one access log.
+type ClickBatch struct {
+	// Log is the random id of the log. Together with an offset it names a click.
+	Log string
+	Range
+	// Probe, in a batch with an empty range, is a number for the aggregator to
+	// note. That tells the edge that what it sent before is counted or lost.
+	Probe int64
+
+	Links []ClickedLink
+	// Words is the text of the labels. The first is empty.
+	Words  []string
+	Clicks []Click
+}
+
+// A ClickedLink is a link that answered, and where it sent the visitor.
+type ClickedLink struct {
+	ID     int64
+	Key    link.Key
+	Target string
+}
+
+// A Click is a redirect that was given.
+type Click struct {
+	// Offset is where its line starts in the log.
+	Offset int64
+	// Time is in Unix milliseconds.
+	Time int64
+	// Visitor is a keyed hash of the address and the user agent.
+	Visitor uint64
+	Network visitor.Network
+	// Link and Labels are places in the batch's Links and Words.
+	Link   uint16
+	Labels [Labels]uint16
+}
+
+// IsBot reports whether no person made the click.
+func (c *Click) IsBot() bool { return c.Labels[Bot] != 0 }
+
+// Label returns a label of one of the batch's clicks.
+func (b *ClickBatch) Label(c *Click, l Label) string { return b.Words[c.Labels[l]] }
+
+const (
+	clicksVersion = 1
+	// maxClickBytes is NATS's default limit for a message.
+	maxClickBytes = 1 << 20
+)
+
+// Encode returns the batch's bytes: a version, then the fields in their order,
+// compressed as one S2 block. A click's offset and time are relative to the last.
+func (b *ClickBatch) Encode() []byte {
+	w := make(packed.Writer, 0, 40*len(b.Clicks)+100*(len(b.Links)+len(b.Words)))
+	w.Int(clicksVersion)
+	w.Text(b.Log)
+	w.Int(b.From)
+	w.Int(b.To)
+	w.Int(b.Probe)
+	w.Len(len(b.Links))
+	for _, l := range b.Links {
+		w.Int(l.ID)
+		w.Int(l.Key.Domain)
+		w.Text(l.Key.Code)
+		w.Text(l.Target)
+	}
+	w.Len(len(b.Words))
+	for _, word := range b.Words {
+		w.Text(word)
+	}
+	w.Int(int64(Labels))
+	w.Len(len(b.Clicks))
+	last := new(Click)
+	for i := range b.Clicks {
+		c := &b.Clicks[i]
+		w.Int(c.Offset - last.Offset)
+		w.Int(c.Time - last.Time)
+		w.Hash(c.Visitor)
+		w.Int(int64(c.Network))
+		w.Len(int(c.Link))
+		for _, word := range c.Labels {
+			w.Len(int(word))
+		}
+		last = c
+	}
+	return s2.Encode(nil, w)
+}
+
+// DecodeClicks is the inverse of [ClickBatch.Encode]. It passes over labels that
+// it does not know.
+func DecodeClicks(data []byte) (*ClickBatch, error) {
+	if size, err := s2.DecodedLen(data); err != nil || size > maxClickBytes {
+		return nil, errors.New("a batch of clicks has no valid length")
+	}
+	data, err := s2.Decode(nil, data)
+	if err != nil {
+		return nil, fmt.Errorf("unpack a batch of clicks: %w", err)
+	}
+	r := packed.NewReader(data)
+	if version := r.Int(); version != clicksVersion {
+		return nil, fmt.Errorf("a batch of clicks has the unknown version %d", version)
+	}
+	b := &ClickBatch{Log: strings.Clone(r.Text()), Range: Range{r.Int(), r.Int()}, Probe: r.Int()}
+	b.Links = make([]ClickedLink, r.Len())
+	for i := range b.Links {
+		b.Links[i] = ClickedLink{ID: r.Int(), Key: link.Key{Domain: r.Int(), Code: r.Text()}, Target: r.Text()}
+	}
+	b.Words = make([]string, r.Len())
+	for i := range b.Words {
+		b.Words[i] = r.Text()
+	}
+	labels := Label(min(r.Int(), 4*int64(Labels)))
+	b.Clicks = make([]Click, r.Len())
+	last := new(Click)
+	for i := range b.Clicks {
+		c := &b.Clicks[i]
+		c.Offset, c.Time = last.Offset+r.Int(), last.Time+r.Int()
+		c.Visitor, c.Network, c.Link = r.Hash(), visitor.Network(r.Int()), uint16(r.Index(len(b.Links)))
+		for l := range labels {
+			if word := r.Index(len(b.Words)); l < Labels {
+				c.Labels[l] = uint16(word)
+			}
+		}
+		last = c
+	}
+	if err := r.Err(); err != nil {
+		return nil, fmt.Errorf("read a batch of clicks: %w", err)
+	}
+	if b.Log == "" || len(b.Log) > 64 || b.To < b.From || (len(b.Words) == 0 && len(b.Clicks) > 0) {
+		return nil, errors.New("a batch of clicks makes no sense")
+	}
+	return b, nil
+}

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/internal/visitor"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const historySpan = 90 * 24 * time.Hour
+
+// history has the aggregator count 90 days of clicks, and times questions about them.
+func (b *bench) history(ctx context.Context) error {
+	if b.many == nil {
+		if err := b.createInBatches(ctx); err != nil {
+			return err
+		}
+	}
+	before, err := b.awaitTallied(ctx)
+	if err != nil {
+		return err
+	}
+	ranks := rand.New(rand.NewPCG(3, 3)).Perm(len(b.many))
+	start := time.Now()
+	sent, err := b.sendHistory(ctx, ranks)
+	if err != nil {
+		return err
+	}
+	after, err := b.awaitTallied(ctx)
+	if err != nil {
+		return err
+	}
+	if all, err := b.control.Stats(ctx, "/stats"); err != nil || after-before != sent || all.Clicks+all.Bots != after {
+		return errors.Join(fmt.Errorf("of %d clicks, the totals have %d and the overview %d", before+sent, after, all.Clicks+all.Bots), err)
+	}
+	fmt.Printf("\n%d clicks on %d links over 90 days, counted in %s\n", sent, len(b.many), time.Since(start).Round(time.Second))
+
+	top := b.many[slices.Index(ranks, 0)]
+	for _, q := range []struct {
+		what   string
+		path   func(i int) string
+		target time.Duration
+	}{
+		{"any link", func(i int) string { return "/links/" + b.many[i*7919%len(b.many)].ID + "/stats?last=91d" }, 50 * time.Millisecond},
+		{"the link with the most clicks", func(int) string { return "/links/" + top.ID + "/stats?last=91d" }, 50 * time.Millisecond},
+		{"the overview", func(int) string { return "/stats?last=91d" }, 200 * time.Millisecond},
+		{"the top links", func(int) string { return "/stats/top?last=91d" }, 200 * time.Millisecond},
+		{"a list by clicks", func(int) string { return "/links?sort=clicks" }, 200 * time.Millisecond},
+		{"a tag on a tenth of the links", func(int) string { return "/stats?last=91d&tag=" + campaign }, time.Second},
+		{"its list by clicks", func(int) string { return "/links?sort=clicks&tag=" + campaign }, time.Second},
+	} {
+		times, err := sample(100, func(i int) (time.Duration, error) {
+			asked := time.Now()
+			err := b.control.Call(ctx, http.MethodGet, "/api/v1"+q.path(i), nil, nil)
+			return time.Since(asked), err
+		})
+		if err != nil {
+			return err
+		}
+		verdict(q.what, spread(times), "p95 under "+q.target.String(), quantile(times, .95) < q.target)
+	}
+	return b.retag(ctx, top)
+}
+
+// sendHistory stands in for the edges. The link of rank n gets a share of 1/n. The
+// top hundredth are clicked all the time, and the others for some days each.
+func (b *bench) sendHistory(ctx context.Context, ranks []int) (sent int64, err error) {
+	nc, err := nats.Connect(b.NATS.URL)
+	if err != nil {
+		return 0, err
+	}
+	defer nc.Close()
+	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(time.Minute))
+	if err != nil {
+		return 0, err
+	}
+	var domain int64
+	if err := b.db.QueryRowContext(ctx, `SELECT id FROM domains`).Scan(&domain); err != nil {
+		return 0, err
+	}
+	labels := b.labels()
+	log, random, now := testbed.NewLog("history"), rand.New(rand.NewPCG(4, 4)), time.Now()
+	harmonic := math.Log(float64(len(ranks))) + 0.5772
+	for i, l := range b.many {
+		id, _ := strconv.ParseInt(l.ID, 10, 64)
+		launch := time.Duration(random.Int64N(int64(historySpan)))
+		for range int(math.Round(float64(b.Clicks) / harmonic / float64(ranks[i]+1))) {
+			at := (launch + time.Duration(random.ExpFloat64()*float64(48*time.Hour))) % historySpan
+			if ranks[i] < len(ranks)/100 {
+				at = time.Duration(random.Int64N(int64(historySpan)))
+			}
+			person := random.IntN(250 * len(labels))
+			log.Add(id, link.Key{Domain: domain, Code: l.Code}, now.Add(at-historySpan), uint64(person), &labels[person/250])
+			if sent++; log.Full() {
+				if err := publish(ctx, js, log.Cut(), 200); err != nil {
+					return 0, err
+				}
+			}
+		}
+	}
+	return sent, publish(ctx, js, log.Cut(), 0)
+}
+
+// labels returns what an edge would make of each profile.
+func (b *bench) labels() []testbed.Labels {
+	all, bots := make([]testbed.Labels, len(b.people)), visitor.NewBots(visitor.BotList{})
+	for i, p := range b.people {
+		s, region := visitor.ReadSoftware(p.agent), p.place[1]+"\t"+p.place[0]
+		all[i] = testbed.Labels{
+			wire.Country: p.place[0], wire.Region: region, wire.City: p.place[2] + "\t" + region, wire.Referrer: p.referrer,
+			wire.Device: s.Device, wire.OS: s.OS, wire.Browser: s.Browser, wire.App: s.App, wire.Channel: p.channel,
+			wire.Edge: fmt.Sprint("edge-", 1+i%2), wire.Bot: bots.ByAgent(p.agent), wire.UserAgent: p.agent,
+		}
+	}
+	return all
+}
+
+// publish returns when the aggregator is at most so many batches behind.
+func publish(ctx context.Context, js jetstream.JetStream, batch *wire.ClickBatch, behind int) error {
+	if _, err := js.Publish(ctx, wire.ClicksSubject, batch.Encode()); err != nil {
+		return err
+	}
+	for ; ; time.Sleep(200 * time.Millisecond) {
+		aggregator, err := js.Consumer(ctx, "EDGELINK_CLICKS", "aggregator")
+		if err != nil {
+			return err
+		}
+		if info := aggregator.CachedInfo(); int(info.NumPending)+info.NumAckPending <= behind {
+			return nil
+		}
+	}
+}
+
+// retag gives a link the big tag, and times the recount that follows.
+func (b *bench) retag(ctx context.Context, l testbed.Link) error {
+	before, err := b.control.Stats(ctx, "/stats?tag="+campaign)
+	if err != nil {
+		return err
+	}
+	tags := []string{campaign}
+	if len(l.Tags) > 0 {
+		tags = nil
+	}
+	start := time.Now()
+	if l, err = b.control.Link(ctx, http.MethodPatch, "/"+l.ID, testbed.Fields{"tags": tags}); err != nil {
+		return err
+	}
+	for ; ; time.Sleep(time.Second) {
+		after, err := b.control.Stats(ctx, "/stats?tag="+campaign)
+		if moved := max(after.Clicks-before.Clicks, before.Clicks-after.Clicks); err != nil || (moved != 0 && moved != l.Clicks) {
+			return errors.Join(fmt.Errorf("a link with %d clicks has changed its tag's by %d", l.Clicks, moved), err)
+		} else if moved != 0 {
+			fmt.Printf("  recounting that tag after a change to its links: %s\n", time.Since(start).Round(time.Second))
+			return nil
+		}
+	}
+}
