@@ -112,7 +112,7 @@ func (p *plane) follow(path string) func(prefix string) string {
 	req, err := http.NewRequestWithContext(p.Context(), "GET", p.URL+"/api/v1"+path, nil)
 	require.NoError(p, err)
 	req.Header.Set("Authorization", "Bearer "+p.Key)
-	res, err := (&http.Client{Transport: new(http.Transport), Timeout: time.Minute}).Do(req) //nolint:bodyclose // at the test's end
+	res, err := (&http.Client{Transport: new(http.Transport), Timeout: time.Minute}).Do(req)
 	require.NoError(p, err)
 	p.Cleanup(func() { _ = res.Body.Close() })
 	require.Equal(p, 200, res.StatusCode)

@@ -114,7 +114,7 @@ func TestLinksAreRankedByClicks(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		s, now := p.sender(), time.Now()
 		links := map[string]testbed.Link{}
-		for _, code := range strings.Fields("idle steady old viral tie bots gone") {
+		for code := range strings.FieldsSeq("idle steady old viral tie bots gone") {
 			links[code] = p.link("POST", "", fields{"url": anyURL, "code": code, "tags": []string{"x"}})
 		}
 		for minute := range 75 {

@@ -109,7 +109,7 @@ func (b *bench) takeTurn(ctx context.Context, d *design) error {
 	after, err := cpuTimes(pids)
 	d.perSecond, d.p99 = append(d.perSecond, l.perSecond()), append(d.p99, l.P99)
 	for i, p := range d.payers {
-		d.payers[i].cpu = append(p.cpu, float64((after[p.pid]-before[p.pid]).Microseconds())/l.Requests)
+		d.payers[i].cpu = append(d.payers[i].cpu, float64((after[p.pid]-before[p.pid]).Microseconds())/l.Requests)
 	}
 	return err
 }

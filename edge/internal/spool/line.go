@@ -118,11 +118,10 @@ type Line struct {
 func (l *Line) Parse(text []byte) bool {
 	text, whole := bytes.CutSuffix(text, []byte{'\n'})
 	for i := range fields - 1 {
-		tab := bytes.IndexByte(text, '\t')
-		if tab < 0 {
+		var found bool
+		if l.Field[i], text, found = bytes.Cut(text, []byte{'\t'}); !found {
 			return false
 		}
-		l.Field[i], text = text[:tab], text[tab+1:]
 	}
 	l.Field[fields-1], l.Time = text, 0
 	for _, c := range l.Field[fieldTime] { // seconds with three decimals
