@@ -30,7 +30,7 @@ test: test-servers
 # The tests of the SQL again, on MySQL 9 in place of MariaDB.
 test-mysql: test-servers
 	mysqld=$$(scripts/conda-tool mysqld mysql-server=9.6) && export EDGELINK_TEST_MYSQLD=$$mysqld && \
-		$(TEST) ./controlplane/... && $(TEST) -run 'TestEveryTier|TestRedisComingBack|TestFilterGrows' ./e2e
+		$(TEST) ./controlplane/... && $(TEST) -run 'TestEveryTierGives|TestRedisComingBack|TestFilterGrows|TestEveryRedirectIsCounted' ./e2e
 
 lint:
 	@scripts/install-servers luacheck:lua-check

@@ -24,7 +24,7 @@ const (
 	maxFetch = 64
 	// A consumer rests ten times as long as it worked, but no longer than maxRest.
 	// The more clicks there are, the more of them then share each write.
-	maxRest   = time.Second
+	maxRest   = 1500 * time.Millisecond
 	retryRest = 250 * time.Millisecond
 )
 

@@ -33,13 +33,13 @@ func (s *Store) age(ctx context.Context) (more bool, err error) {
 }
 
 func (s *Store) coarsen(ctx context.Context, tx *sql.Tx, rows []row, calendar *calendar) error {
-	coarser, places := pile{}, make([]place, len(rows))
+	coarser, places := newPile(tally.NewBook()), make([]place, len(rows))
 	for i, r := range rows {
 		zone, err := calendar.zone(ctx, r.workspace)
 		if err != nil {
 			return err
 		}
-		t := tally.New()
+		t := coarser.book.New()
 		if err := t.Absorb(r.Stored); err != nil {
 			return fmt.Errorf("shelf %q: %w", r.name, err)
 		}

@@ -145,7 +145,7 @@ func allTags(ctx context.Context, q origin.Querier) ([]clicks.Scope, error) {
 
 // advance adds links to the draft until the deadline, or swaps it in after the last.
 func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline time.Time) error {
-	draft, done := pile{}, false
+	draft, done := newPile(tally.NewBook()), false
 	for first := true; !done && (first || time.Now().Before(deadline)); first = false {
 		ids, err := origin.Select(ctx, tx, origin.One[int64], `SELECT t.link_id FROM link_tags t`+s.db.Using("link_tags_by_tag")+`
 			WHERE t.tag = ? AND t.link_id > ? AND (SELECT workspace_id FROM link_totals WHERE link_id = t.link_id) = ?

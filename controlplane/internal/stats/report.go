@@ -57,6 +57,7 @@ func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, li
 type view struct {
 	*Store
 	tx    *sql.Tx
+	book  *tally.Book
 	scope clicks.Scope
 	frame frame
 
@@ -73,7 +74,7 @@ func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn f
 		return fmt.Errorf("wait for other reports: %w", ctx.Err())
 	}
 	return s.db.Snapshot(ctx, func(tx *sql.Tx) (err error) {
-		v := &view{tx: tx, Store: s, fresh: map[int64]tally.Series{}}
+		v := &view{tx: tx, Store: s, book: tally.NewBook(), fresh: map[int64]tally.Series{}}
 		if v.scope, err = q.Scope(ctx, tx, actor); err != nil {
 			return err
 		}
@@ -102,13 +103,13 @@ func overlapping(span tally.Span) (condition string, args []any) {
 
 // sum returns the scope's clicks in a span.
 func (v *view) sum(ctx context.Context, span tally.Span) (*tally.Tally, error) {
-	sum := tally.New()
+	sum := v.book.New()
 	within, args := overlapping(span)
 	err := scanRows(ctx, v.tx, func(r row) error {
 		if span.Covers(r.Span) {
 			return sum.Absorb(r.Stored)
 		}
-		part := tally.New()
+		part := v.book.New()
 		if err := part.Absorb(r.Stored); err != nil {
 			return err
 		}
@@ -132,6 +133,7 @@ func (v *view) addParked(ctx context.Context, sum *tally.Tally, span tally.Span)
 		if err != nil {
 			return err
 		}
+		page := v.book.Open(b.ClickBatch)
 		for _, i := range picked {
 			c := &b.Clicks[i]
 			id, minute := b.Links[c.Link].ID, b.minute(c)
@@ -139,7 +141,7 @@ func (v *view) addParked(ctx context.Context, sum *tally.Tally, span tally.Span)
 				v.fresh[id] = tally.Series{}
 			}
 			if v.fresh[id].Add(minute, tally.CountOf(c)); span.Has(minute) {
-				sum.Add(b.ClickBatch, c, minute)
+				sum.Add(page, c, minute)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -74,13 +75,18 @@ func scanRows(ctx context.Context, q origin.Querier, fn func(row) error, rest st
 }
 
 // A pile is tallies on their way to being added to the stored ones.
-type pile map[place]*tally.Tally
+type pile struct {
+	book    *tally.Book
+	tallies map[place]*tally.Tally
+}
+
+func newPile(book *tally.Book) pile { return pile{book, map[place]*tally.Tally{}} }
 
 func (p pile) at(where place) *tally.Tally {
-	t := p[where]
+	t := p.tallies[where]
 	if t == nil {
-		t = tally.New()
-		p[where] = t
+		t = p.book.New()
+		p.tallies[where] = t
 	}
 	return t
 }
@@ -104,16 +110,19 @@ func inChunks(places []place, fn func(where string, args []any) error) error {
 
 // shelve adds a pile to what is stored, and leaves the sums in it.
 func (s *Store) shelve(ctx context.Context, tx *sql.Tx, p pile) error {
-	places := slices.Collect(maps.Keys(p))
+	// In the order of the key, new rows fill the database's pages.
+	places := slices.SortedFunc(maps.Keys(p.tallies), func(a, b place) int {
+		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.From, b.From))
+	})
 	err := inChunks(places, func(where string, args []any) error {
-		return scanRows(ctx, tx, func(r row) error { return p[r.place].Absorb(r.Stored) }, where, args...)
+		return scanRows(ctx, tx, func(r row) error { return p.at(r.place).Absorb(r.Stored) }, where, args...)
 	})
 	if err != nil {
 		return err
 	}
 	rows := make([][]any, len(places))
 	for i, at := range places {
-		stored, err := p[at].Store()
+		stored, err := p.at(at).Store()
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,6 @@
 // Package stats counts clicks, and answers questions about them.
 //
-// A click takes two steps. The aggregator, about once a second, adds it to its
+// A click takes two steps. The aggregator, within a second or two, adds it to its
 // link's total and parks its batch in the database. A job then sums the parked
 // clicks into tallies, which cost more to write and are worth writing less often.
 // A report reads the tallies and the parked clicks together.

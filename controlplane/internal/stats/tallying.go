@@ -23,7 +23,9 @@ const (
 
 // A round is parked clicks, sorted by their links.
 type round struct {
+	book    *tally.Book
 	batches []parked
+	pages   []*tally.Page
 	links   map[int64]*clicked
 	// full is true if more clicks were parked than fit.
 	full bool
@@ -52,7 +54,7 @@ func (s *Store) tallyParked(ctx context.Context) (more bool, err error) {
 }
 
 func (s *Store) readRound(ctx context.Context) (*round, error) {
-	r, size := &round{links: map[int64]*clicked{}}, 0
+	r, size := &round{book: tally.NewBook(), links: map[int64]*clicked{}}, 0
 	for p, err := range s.parking.all(ctx, s.db) {
 		if r.full = size >= maxRound || len(r.links) >= maxLinks; err != nil || r.full {
 			return r, err
@@ -75,7 +77,7 @@ func (s *Store) readRound(ctx context.Context) (*round, error) {
 				l.clicks = append(l.clicks, struct{ batch, click int32 }{int32(len(r.batches)), int32(i)})
 			}
 		}
-		r.batches, size = append(r.batches, p), size+len(p.Clicks)
+		r.batches, r.pages, size = append(r.batches, p), append(r.pages, r.book.Open(p.ClickBatch)), size+len(p.Clicks)
 	}
 	return r, nil
 }
@@ -87,7 +89,7 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 	}
 	var (
 		calendar = newCalendar(tx, s.retention)
-		groups   = pile{}
+		groups   = newPile(r.book)
 		heats    = map[int64]float64{}
 	)
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(r.links)), db.MaxIn) {
@@ -95,7 +97,7 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 		if err != nil {
 			return err
 		}
-		own, owner := pile{}, map[place]int64{}
+		own, owner := newPile(r.book), map[place]int64{}
 		for _, id := range ids {
 			l := r.links[id]
 			periods, err := r.tallyLink(ctx, l, calendar)
@@ -105,7 +107,7 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 			shelves := l.groups(id, tags[id], recounts)
 			for period, t := range periods {
 				at := place{linkShelf(l.workspace, id), period}
-				own[at], owner[at] = t, id
+				own.tallies[at], owner[at] = t, id
 				for _, group := range shelves {
 					groups.at(place{group, period}).Merge(t)
 					groups.at(place{group, period}).Credit(id, t.Series.Total().Clicks)
@@ -115,7 +117,7 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 		if err := s.shelve(ctx, tx, own); err != nil {
 			return err
 		}
-		for at, t := range own {
+		for at, t := range own.tallies {
 			if at.Grain == tally.Quarters {
 				heats[owner[at]] = max(heats[owner[at]], heat(at.Period, t.Series.Total()))
 			}
@@ -142,11 +144,11 @@ func (r *round) tallyLink(ctx context.Context, l *clicked, calendar *calendar) (
 				return nil, err
 			}
 			if periods[period] == nil {
-				periods[period] = tally.New()
+				periods[period] = r.book.New()
 			}
 			t, last, at = periods[period], minute, slot
 		}
-		t.Add(b.ClickBatch, c, at)
+		t.Add(r.pages[ref.batch], c, at)
 	}
 	return periods, nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/edgelink/edgelink/internal/packed"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -72,84 +71,74 @@ type Share struct {
 	Count  int64  `json:"clicks"`
 }
 
-// A breakdown is counts by value. It is nil while it has none.
-type breakdown map[string]int64
-
-func (b *breakdown) add(value string, n int64) {
-	if *b == nil {
-		*b = breakdown{}
+// breakdowns returns one entry for each value, by dimension.
+func (t *Tally) breakdowns() (by [len(dimensions)][]entry) {
+	t.compact()
+	var sizes [len(by)]int
+	for _, e := range t.entries {
+		sizes[t.book.terms[e.term].dimension]++
 	}
-	(*b)[value] += n
+	room := make([]entry, len(t.entries))
+	for d, size := range sizes {
+		by[d], room = room[:0:size], room[size:]
+	}
+	for _, e := range t.entries {
+		d := t.book.terms[e.term].dimension
+		by[d] = append(by[d], e)
+	}
+	return by
 }
 
-// top returns the n most frequent values, and after them the rest as [Other].
-func (b breakdown) top(n int) []Share {
-	shares, rest := make([]Share, 0, len(b)), b[Other]
-	for value, count := range b {
-		if value != Other {
-			shares = append(shares, Share{Value: value, Count: count})
-		}
+// top returns the n most frequent values of a breakdown, which it reorders, and
+// after them the rest as [Other].
+func (b *Book) top(d Dimension, entries []entry, n int) []entry {
+	rest := entry{term: b.number(d, Other)}
+	if i := slices.IndexFunc(entries, func(e entry) bool { return e.term == rest.term }); i >= 0 {
+		rest = entries[i]
+		entries = slices.Delete(entries, i, i+1)
 	}
-	slices.SortFunc(shares, func(a, b Share) int {
-		if a.Count != b.Count {
-			return cmp.Compare(b.Count, a.Count)
+	slices.SortFunc(entries, func(x, y entry) int {
+		if x.n != y.n {
+			return cmp.Compare(y.n, x.n)
 		}
-		return cmp.Compare(a.Value, b.Value)
+		return cmp.Compare(b.terms[x.term].value, b.terms[y.term].value)
 	})
-	n = min(n, len(shares))
-	for _, s := range shares[n:] {
-		rest += s.Count
+	n = min(n, len(entries))
+	for _, e := range entries[n:] {
+		rest.n += e.n
 	}
-	if shares = shares[:n]; rest > 0 {
-		shares = append(shares, Share{Value: Other, Count: rest})
+	if entries = entries[:n]; rest.n > 0 {
+		entries = append(entries, rest)
 	}
-	return shares
+	return entries
 }
 
-// encode writes the breakdown, with its rarest values folded if it has too many.
-func (b breakdown) encode(w *packed.Writer) {
-	if len(b) <= MaxValues {
-		w.Len(len(b))
-		for value, n := range b {
-			w.Text(value)
-			w.Int(n)
+// scale makes the breakdowns those of a part of the whole. It rounds the running
+// sum, not each count, so that the counts add up to the part.
+func (t *Tally) scale(part, whole Count) {
+	by := t.breakdowns()
+	t.entries, t.compacted = nil, 0
+	for d, entries := range by {
+		over, under := part.Clicks, whole.Clicks
+		if Dimension(d) == BotKind {
+			over, under = part.Bots, whole.Bots
 		}
-		return
-	}
-	kept := b.top(MaxValues)
-	w.Len(len(kept))
-	for _, s := range kept {
-		w.Text(s.Value)
-		w.Int(s.Count)
-	}
-}
-
-func (b *breakdown) absorb(r *packed.Reader) {
-	for range r.Len() {
-		b.add(r.Text(), r.Int())
-	}
-}
-
-// scaled returns the breakdown of a part of the whole. It rounds the running sum,
-// not each count, so that the counts add up to the part.
-func (b breakdown) scaled(part, whole int64) (smaller breakdown) {
-	var sum, given int64
-	for _, s := range b.top(len(b)) {
-		sum += s.Count
-		if due := int64(math.Round(float64(sum) / float64(whole) * float64(part))); due > given {
-			smaller.add(s.Value, due-given)
-			given = due
+		var sum, given int64
+		for _, e := range t.book.top(Dimension(d), entries, len(entries)) {
+			sum += e.n
+			if due := int64(math.Round(float64(sum) / float64(under) * float64(over))); due > given {
+				t.entries, given = append(t.entries, entry{e.term, due - given}), due
+			}
 		}
 	}
-	return smaller
 }
 
 // Shares returns the most frequent values of a dimension, as users read them.
 func (t *Tally) Shares(d Dimension, limit int) []Share {
-	shares := t.by[d].top(limit)
-	for i, s := range shares {
-		name, within := wire.SplitPlace(s.Value)
-		shares[i].Value, shares[i].Within = cmp.Or(name, dimensions[d].blank), within
+	shares := []Share{}
+	for _, e := range t.book.top(d, t.breakdowns()[d], limit) {
+		name, within := wire.SplitPlace(t.book.terms[e.term].value)
+		shares = append(shares, Share{Value: cmp.Or(name, dimensions[d].blank), Within: within, Count: e.n})
 	}
 	return shares
 }
@@ -157,13 +146,13 @@ func (t *Tally) Shares(d Dimension, limit int) []Share {
 // Credit notes clicks, which are in the tally, as those of a link.
 func (t *Tally) Credit(id, clicks int64) {
 	if clicks > 0 {
-		t.by[link].add(strconv.FormatInt(id, 10), clicks)
+		t.entries = append(t.entries, entry{t.book.number(link, strconv.FormatInt(id, 10)), clicks})
 	}
 }
 
 // Leaders returns the links that are credited most, as far as folding has left them.
 func (t *Tally) Leaders(limit int) (ids []int64) {
-	for _, s := range t.by[link].top(limit) {
+	for _, s := range t.Shares(link, limit) {
 		if id, err := strconv.ParseInt(s.Value, 10, 64); err == nil {
 			ids = append(ids, id)
 		}

@@ -4,11 +4,10 @@
 package tally
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/axiomhq/hyperloglog"
 
-	"github.com/edgelink/edgelink/internal/packed"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -18,39 +17,56 @@ const precision = 15
 
 // A Tally is a sum of clicks. Only people count as visitors.
 type Tally struct {
-	Series   Series
-	by       [len(dimensions)]breakdown
-	visitors *hyperloglog.Sketch
+	Series Series
+	book   *Book
+	// entries may have a term many times, but the first compacted have each once.
+	entries   []entry
+	compacted int
+	visitors  *hyperloglog.Sketch
 }
 
 // New returns an empty tally.
-func New() *Tally {
+func (b *Book) New() *Tally {
 	visitors, _ := hyperloglog.NewSketch(precision, true) // the precision is valid
-	return &Tally{Series: Series{}, visitors: visitors}
+	return &Tally{Series: Series{}, book: b, visitors: visitors}
 }
 
-// Add counts one of a batch's clicks, as made in the given minute.
-func (t *Tally) Add(b *wire.ClickBatch, c *wire.Click, minute Minute) {
+// Add counts a click on a page of the tally's book, as made in the given minute.
+func (t *Tally) Add(p *Page, c *wire.Click, minute Minute) {
 	t.Series.Add(minute, CountOf(c))
+	t.makeRoom(len(Breakdowns))
 	if c.IsBot() {
-		t.by[BotKind].add(b.Label(c, wire.Bot), 1)
+		t.entries = append(t.entries, entry{p.number(c, BotKind), 1})
 		return
 	}
 	t.visitors.InsertHash(c.Visitor)
 	for _, d := range Breakdowns {
-		t.by[d].add(b.Label(c, dimensions[d].label), 1)
+		t.entries = append(t.entries, entry{p.number(c, d), 1})
 	}
 }
 
-// Merge adds another tally.
+// Merge adds another tally of the same book.
 func (t *Tally) Merge(other *Tally) {
 	t.Series.Merge(other.Series)
-	for d, b := range other.by {
-		for value, n := range b {
-			t.by[d].add(value, n)
-		}
-	}
+	other.compact()
+	t.makeRoom(len(other.entries))
+	t.entries = append(t.entries, other.entries...)
 	_ = t.visitors.Merge(other.visitors) // all have one precision
+}
+
+// makeRoom compacts a tally in place of growing it, as long as that frees much.
+func (t *Tally) makeRoom(n int) {
+	if len(t.entries)+n > cap(t.entries) {
+		t.compact()
+		t.entries = slices.Grow(t.entries, max(n, len(t.entries)))
+	}
+}
+
+func (t *Tally) compact() {
+	if t.compacted != len(t.entries) {
+		t.entries = t.book.sum(t.entries)
+		t.compacted = len(t.entries)
+	}
 }
 
 // Visitors estimates the number of different people.
@@ -69,56 +85,10 @@ func (t *Tally) Clip(span Span) (cut bool) {
 	case whole:
 		return false
 	case Count{}:
-		*t = *New()
+		*t = *t.book.New()
 		return false
 	default:
-		for d, b := range t.by {
-			if t.by[d] = b.scaled(part.Clicks, max(1, whole.Clicks)); Dimension(d) == BotKind {
-				t.by[d] = b.scaled(part.Bots, max(1, whole.Bots))
-			}
-		}
+		t.scale(part, whole)
 		return true
 	}
-}
-
-// A Stored tally is in two parts, so that its series can be read alone. The
-// details are a version, each dimension's values and counts, and the sketch.
-type Stored struct{ Series, Details []byte }
-
-const version = 1
-
-// Store returns the tally's bytes, with at most [MaxValues] in each dimension.
-func (t *Tally) Store() (Stored, error) {
-	sketch, err := t.visitors.MarshalBinary()
-	size := len(sketch) + 32
-	for _, b := range t.by {
-		size += 24 * min(len(b), MaxValues)
-	}
-	w := make(packed.Writer, 0, size)
-	w.Int(version)
-	w.Len(len(t.by))
-	for _, b := range t.by {
-		b.encode(&w)
-	}
-	w.Bytes(sketch)
-	return Stored{Series: t.Series.encode(), Details: w}, err
-}
-
-// Absorb adds a stored tally. After an error, the tally is of no use.
-func (t *Tally) Absorb(stored Stored) error {
-	if err := t.Series.Absorb(stored.Series); err != nil {
-		return err
-	}
-	r := packed.NewReader(stored.Details)
-	if v := r.Int(); v != version {
-		return fmt.Errorf("a tally has the unknown version %d", v)
-	}
-	for d := range r.Index(len(t.by) + 1) {
-		t.by[d].absorb(r)
-	}
-	var visitors hyperloglog.Sketch
-	if err := visitors.UnmarshalBinary(r.Bytes()); err != nil {
-		return fmt.Errorf("read a tally: %w", err)
-	}
-	return t.visitors.Merge(&visitors)
 }

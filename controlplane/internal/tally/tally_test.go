@@ -16,7 +16,7 @@ import (
 func add(t *Tally, at Minute, visitor uint64, label wire.Label, value string) {
 	c := wire.Click{Visitor: visitor}
 	c.Labels[label] = 1
-	t.Add(&wire.ClickBatch{Words: []string{"", value}}, &c, at)
+	t.Add(t.book.Open(&wire.ClickBatch{Words: []string{"", value}}), &c, at)
 }
 
 func absorb(t *testing.T, into, from *Tally) {
@@ -34,9 +34,9 @@ func sum(shares []Share) (n int64) {
 
 func TestVisitorsAreWithinTwoPercentHoweverTheyAreMerged(t *testing.T) {
 	for _, people := range []int{1, 40, 3000, 15_000, 40_000, 90_000, 400_000} {
-		all := New()
+		all := NewBook().New()
 		for part := range 3 { // each person is in two of the parts
-			day := New()
+			day := NewBook().New()
 			hashes := rand.NewPCG(uint64(people), 1)
 			for i := range people {
 				if visitor := hashes.Uint64(); i%3 != part {
@@ -51,15 +51,15 @@ func TestVisitorsAreWithinTwoPercentHoweverTheyAreMerged(t *testing.T) {
 }
 
 func TestAFloodOfValuesFoldsIntoOther(t *testing.T) {
-	stored := New()
+	stored := NewBook().New()
 	for round := range 20 {
-		next := New()
+		next := stored.book.New()
 		for i := range 1000 {
 			add(next, 0, 1, wire.Referrer, fmt.Sprint("spam-", round, "-", i))
 			add(next, 0, 1, wire.Referrer, "example.org")
 		}
 		next.Merge(stored)
-		stored = New()
+		stored = NewBook().New()
 		absorb(t, stored, next)
 	}
 	shares := stored.Shares(Referrer, 10_000)
@@ -72,7 +72,7 @@ func TestAFloodOfValuesFoldsIntoOther(t *testing.T) {
 
 func TestBreakdownsAddUpWhereverATallyIsCut(t *testing.T) {
 	for cut := range Minute(62) {
-		random, tally := rand.New(rand.NewPCG(1, 1)), New()
+		random, tally := rand.New(rand.NewPCG(1, 1)), NewBook().New()
 		for range 300 {
 			add(tally, 1+Minute(random.IntN(60)), random.Uint64(), []wire.Label{wire.Country, wire.Bot}[random.IntN(2)], fmt.Sprint(random.IntN(30)))
 		}

@@ -38,7 +38,8 @@ type Atlas struct {
 	read          os.FileInfo
 	db            *maxminddb.Reader
 	// known has places by their offset in the file.
-	known map[uintptr]Place
+	known   map[uintptr]*Place
+	nowhere Place
 }
 
 // Open reads the file at path by way of a copy at scratch. Without a path,
@@ -59,7 +60,7 @@ func (a *Atlas) Refresh() error {
 		var db *maxminddb.Reader
 		if db, err = a.load(); err == nil {
 			a.Close()
-			a.db, a.read, a.known = db, info, map[uintptr]Place{}
+			a.db, a.read, a.known = db, info, map[uintptr]*Place{}
 		}
 	}
 	if err != nil {
@@ -116,21 +117,22 @@ func decode(result maxminddb.Result) Place {
 	return p
 }
 
-// Find returns the place of an address.
-func (a *Atlas) Find(addr netip.Addr) Place {
+// Find returns the place of an address. The same place is mostly the same
+// pointer, and must not be changed.
+func (a *Atlas) Find(addr netip.Addr) *Place {
 	if a.db == nil || !addr.IsValid() {
-		return Place{}
+		return &a.nowhere
 	}
 	result := a.db.Lookup(addr)
 	if !result.Found() {
-		return Place{}
+		return &a.nowhere
 	}
-	p, ok := a.known[result.Offset()]
-	if !ok {
+	p := a.known[result.Offset()]
+	if p == nil {
 		if len(a.known) == maxKnown {
 			clear(a.known)
 		}
-		p = decode(result)
+		p = new(decode(result))
 		a.known[result.Offset()] = p
 	}
 	return p

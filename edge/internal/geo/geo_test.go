@@ -27,8 +27,8 @@ func TestTheFileMayBeWrittenOverWhileItIsInUse(t *testing.T) {
 
 	require.NoError(t, os.Truncate(path, 0))
 	assert.Error(t, atlas.Refresh())
-	assert.Equal(t, Place{"SE", "Skåne", "Lund"}, atlas.Find(addr))
-	assert.Zero(t, atlas.Find(netip.MustParseAddr("2001:db8::1")))
+	assert.Equal(t, Place{"SE", "Skåne", "Lund"}, *atlas.Find(addr))
+	assert.Zero(t, *atlas.Find(netip.MustParseAddr("2001:db8::1")))
 
 	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {"CN", "Jilin", "Changchun"}}))
 	require.NoError(t, atlas.Refresh())

@@ -23,7 +23,7 @@ func TestMaxMindsOwnTestFiles(t *testing.T) {
 		atlas, err := Open(filepath.Join(os.Getenv("EDGELINK_TEST_CORPUS"), "maxmind", name), filepath.Join(t.TempDir(), "copy"))
 		require.NoError(t, err)
 		for addr, want := range places {
-			assert.Equal(t, want, atlas.Find(netip.MustParseAddr(addr)), addr)
+			assert.Equal(t, want, *atlas.Find(netip.MustParseAddr(addr)), addr)
 		}
 		atlas.Close()
 	}

@@ -43,7 +43,7 @@ type packer struct {
 	links     map[string]uint16
 	referrers map[string]uint16
 	channels  map[string]uint16
-	places    map[geo.Place][3]uint16
+	places    map[sighting][3]uint16
 	// agents outlives a batch, and batches says which one this is.
 	agents  map[string]*agent
 	batches int
@@ -64,7 +64,7 @@ func newPacker(edge string, proxies visitor.Proxies, atlas *geo.Atlas) *packer {
 	return &packer{
 		edge: edge, proxies: proxies, atlas: atlas,
 		words: map[string]uint16{}, links: map[string]uint16{}, referrers: map[string]uint16{}, channels: map[string]uint16{},
-		places: map[geo.Place][3]uint16{}, agents: map[string]*agent{},
+		places: map[sighting][3]uint16{}, agents: map[string]*agent{},
 	}
 }
 
@@ -184,27 +184,39 @@ func (p *packer) agent(field []byte) [wire.Labels]uint16 {
 	return a.labels
 }
 
+// A sighting is the atlas's place, and what a trusted proxy has said.
+type sighting struct {
+	found *geo.Place
+	told  string
+}
+
 // place returns the labels for country, region and city. A trusted proxy's word
 // comes first, and the atlas fills in the rest if it agrees on the country.
-func (p *packer) place(client netip.Addr, trusted bool) [3]uint16 {
-	place, field := p.atlas.Find(client), &p.line.Field
+func (p *packer) place(client netip.Addr, trusted bool) (labels [3]uint16) {
+	var country, region, city []byte
+	s := sighting{found: p.atlas.Find(client)}
 	if trusted {
-		if told := strings.ToUpper(string(field[spool.Country])); isCountry(told) && told != place.Country {
-			place = geo.Place{Country: told}
-		}
-		place.Region = cmp.Or(spool.Text(field[spool.Region]), place.Region)
-		place.City = cmp.Or(spool.Text(field[spool.City]), place.City)
+		country, region, city = p.line.Field[spool.Country], p.line.Field[spool.Region], p.line.Field[spool.City]
 	}
-	labels, ok := p.places[place]
-	if !ok {
-		within := ""
-		for i, name := range []string{place.Country, place.Region, place.City} {
-			if name = tidy(name, maxLabelBytes); name != "" {
-				within = strings.TrimSuffix(name+"\t"+within, "\t")
-				labels[i] = p.word(within)
-			}
+	if len(country)+len(region)+len(city) > 0 {
+		s.told = string(country) + "\t" + string(region) + "\t" + string(city)
+	}
+	labels, ok := p.places[s]
+	if ok {
+		return labels
+	}
+	place, within := *s.found, ""
+	if told := strings.ToUpper(string(country)); isCountry(told) && told != place.Country {
+		place = geo.Place{Country: told}
+	}
+	for i, name := range []string{place.Country, cmp.Or(spool.Text(region), place.Region), cmp.Or(spool.Text(city), place.City)} {
+		if name = tidy(name, maxLabelBytes); name != "" {
+			within = strings.TrimSuffix(name+"\t"+within, "\t")
+			labels[i] = p.word(within)
 		}
-		p.places[place] = labels
+	}
+	if len(s.told) <= maxAgentBytes {
+		p.places[s] = labels
 	}
 	return labels
 }
