@@ -4,6 +4,8 @@ package main
 import (
 	"context"
 	"log/slog"
+	"os"
+	"runtime/debug"
 
 	"github.com/edgelink/edgelink/cmd/internal/cli"
 	"github.com/edgelink/edgelink/edge"
@@ -21,6 +23,9 @@ type command struct {
 }
 
 func main() {
+	if os.Getenv("GOGC") == "" { // an agent makes little garbage, and should stay small
+		debug.SetGCPercent(60)
+	}
 	var c command
 	cli.Main("edgelink-edge", "Answer the visitors of short links.", &c, &c.Common)
 }

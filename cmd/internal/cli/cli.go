@@ -8,12 +8,17 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9"
 )
+
+// minThreads is for small machines. With one thread a core, a takedown waits at
+// each hop behind work on clicks; the kernel lets a thread that wakes go first.
+const minThreads = 4
 
 // Common is the flags of every command.
 type Common struct {
@@ -40,6 +45,9 @@ func Main(name, description string, grammar any, common *Common) {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	redis.SetLogger(redisLog{log})
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < minThreads {
+		runtime.GOMAXPROCS(minThreads)
+	}
 
 	stopOn := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal must not leave nginx behind
