@@ -45,7 +45,7 @@ type Config struct {
 	ChangeRetention time.Duration
 
 	// MinuteRetention and HourRetention are how long statistics are kept by the
-	// minute and by the hour. The defaults are 48 hours and 400 days.
+	// minute and by the hour. The defaults are 24 hours and 400 days.
 	MinuteRetention, HourRetention time.Duration
 	// ClickRetention and ClickStreamBytes bound the stream of single clicks. The
 	// defaults are 72 hours and 1 GiB.
@@ -74,7 +74,7 @@ func (c *Config) settle() (link.Domain, error) {
 	c.AdminKey = strings.TrimSpace(c.AdminKey)
 	c.ChangeRetention = cmp.Or(c.ChangeRetention, 7*24*time.Hour)
 	c.Log = cmp.Or(c.Log, slog.Default())
-	c.MinuteRetention, c.HourRetention = cmp.Or(c.MinuteRetention, 48*time.Hour), cmp.Or(c.HourRetention, 400*24*time.Hour)
+	c.MinuteRetention, c.HourRetention = cmp.Or(c.MinuteRetention, 24*time.Hour), cmp.Or(c.HourRetention, 400*24*time.Hour)
 	c.ClickRetention, c.ClickStreamBytes = cmp.Or(c.ClickRetention, 72*time.Hour), cmp.Or(c.ClickStreamBytes, 1<<30)
 	switch {
 	case c.ChangeRetention < time.Second:

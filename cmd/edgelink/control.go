@@ -21,7 +21,7 @@ type controlFlags struct {
 	Redis           string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
 	AllowScheme     []string      `placeholder:"SCHEME" help:"Schemes that destinations may have besides http and https, as mailto,myapp."`
 	ChangeRetention time.Duration `default:"168h" help:"How long the change log is kept."`
-	MinuteRetention time.Duration `default:"48h" help:"How long statistics are kept by the minute."`
+	MinuteRetention time.Duration `default:"24h" help:"How long statistics are kept by the minute."`
 	HourRetention   time.Duration `default:"9600h" help:"How long they are kept by the hour. Days and totals stay."`
 	ClickRetention  time.Duration `default:"72h" help:"How long NATS holds single clicks."`
 	ClickStreamMB   int64         `name:"click-stream-mb" default:"1024" help:"How much of them it holds at most, in MiB."`
