@@ -145,6 +145,8 @@ func TestSingleClicksAreGivenOnceAndStayText(t *testing.T) {
 
 	assert.Equal(t, 3, strings.Count(p.text("/clicks"), "\n"))
 	assert.Equal(t, 2, strings.Count(p.text("/clicks?since=1h"), "\n"))
+	assert.Equal(t, 3, strings.Count(p.text("/clicks?since=1MO"), "\n"))
+	assert.Equal(t, "range_invalid", p.refusal("GET", "/clicks?since=-5m", nil))
 	assert.Equal(t, 2, strings.Count(p.text("/clicks?link="+other.ID), "\n"))
 	c := decodeClick(t, p.text("/clicks?tag=sms&since=3d"))
 	assert.Equal(t, []string{tagged.ID, "sho.rt", "活动", "Lund", "=cmd|'/c calc'!A1"}, []string{c.LinkID, c.Domain, c.Code, c.City, c.Channel})

@@ -140,6 +140,9 @@ func TestATagsStatisticsFollowItsLinks(t *testing.T) {
 			return p.stats("/stats?tag=" + tag)
 		}
 		p.link("PATCH", "/"+links[0].ID, fields{"tags": []string{"新"}})
+		if soon := p.stats("/stats?tag=新"); !soon.Recounting {
+			assert.Equal(t, int64(12), soon.Clicks)
+		}
 		s.click(links[0], now, 1, labels{wire.Country: "SE"})
 		s.click(links[1], now, 1, labels{})
 		s.settle()

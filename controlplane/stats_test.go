@@ -174,3 +174,34 @@ func TestStatisticsExportAsOneTable(t *testing.T) {
 	assert.Subset(t, rows, [][]string{{"city", "长春", "Jilin, CN", "2", "", ""}, {"channel", "'=1+1", "", "2", "", ""}, {"bot", "head", "", "", "1", ""}})
 	assert.Equal(t, rows, p.table("/"+query))
 }
+
+func TestATimeIsWidenedToWhatAgedClicksCanBeToldApartBy(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
+	hour, day := time.Now().UTC().AddDate(0, 0, -5).Truncate(time.Hour), time.Date(2024, 3, 10, 0, 0, 0, 0, time.UTC)
+	s.click(l, hour.Add(10*time.Minute), 7, labels{})
+	s.click(l, day.Add(20*time.Hour), 3, labels{})
+	s.settle()
+
+	quarter := p.stats("/stats?from=" + hour.Add(5*time.Minute).Format(time.RFC3339) + "&to=" + hour.Add(12*time.Minute).Format(time.RFC3339))
+	assert.Equal(t, []any{int64(7), hour, hour.Add(15 * time.Minute), false}, []any{quarter.Clicks, quarter.From, quarter.To, quarter.Estimated})
+	old := p.stats("/stats?from=2024-03-10T18:00:00Z&to=2024-03-10T23:00:00Z")
+	assert.Equal(t, []any{int64(3), day, day.AddDate(0, 0, 1), false}, []any{old.Clicks, old.From, old.To, old.Estimated})
+	assert.True(t, p.stats("/stats?from=2024-03-11&to=2024-03-11&time_zone=Asia/Shanghai").Estimated)
+}
+
+func TestDeletedLeadersMakeRoomInTheTopList(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	s := p.sender()
+	links, err := p.CreateMany(t.Context(), 31, func(int) fields { return fields{"url": anyURL} })
+	require.NoError(t, err)
+	s.click(links[0], time.Now(), 1, labels{})
+	for _, spam := range links[1:] {
+		s.click(spam, time.Now(), 9, labels{})
+		p.link("DELETE", "/"+spam.ID, nil)
+	}
+	s.ship()
+	assert.Equal(t, []string{links[0].Code}, p.ranking("top"))
+}

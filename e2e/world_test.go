@@ -108,6 +108,10 @@ func (w *world) checkNginxLogs() {
 		text, err := os.ReadFile(filepath.Join(e.Data, "nginx", "error.log"))
 		require.NoError(w, err)
 		for line := range strings.Lines(string(text)) {
+			// A minute after its start, nginx lists its cache while entries expire.
+			if strings.Contains(line, `stat() "./cache/`) {
+				continue
+			}
 			if !w.rough || strings.Contains(line, "lua") {
 				w.Errorf("nginx of %s complains: %s", e.Name, line)
 				break

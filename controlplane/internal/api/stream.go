@@ -58,7 +58,11 @@ func (a *API) pour(ctx context.Context, w http.ResponseWriter, write body) {
 	// Neither of the server's limits on a request's time is meant for this.
 	_ = f.control.SetReadDeadline(time.Time{})
 	_ = f.Flush()
-	if err := write(ctx, f); err != nil {
+	err := write(ctx, f)
+	if err == nil {
+		_, err = f.Write(nil) // gives the last chunk its time
+	}
+	if err != nil {
 		if ctx.Err() == nil {
 			a.Log.Warn("an answer was broken off", "error", err)
 		}

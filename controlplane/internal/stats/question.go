@@ -71,7 +71,24 @@ func (q Question) frame(now time.Time, zone *time.Location, kept Retention) (f f
 		return f, problem.Invalid("to", "range_invalid", "to must be after from, and after 1970")
 	}
 	f.To = min(f.To, f.interval.Around(present, zone).To) // there is no tomorrow
-	return f, f.fit(now, kept)
+	if err := f.fit(now, kept); err != nil {
+		return f, err
+	}
+	f.From, f.To = max(0, f.step(f.From, now, kept).From), f.step(f.To-1, now, kept).To
+	return f, nil
+}
+
+// step returns the shortest time around a minute that its clicks can be told
+// apart by. A frame is widened to whole ones.
+func (f *frame) step(m tally.Minute, now time.Time, kept Retention) tally.Span {
+	switch {
+	case m < kept.horizon(tally.Days, now):
+		return tally.ByDay.Around(m, f.zone)
+	case m < kept.horizon(tally.Quarters, now):
+		quarter, _ := tally.Quarters.Place(m, f.zone)
+		return quarter.Span
+	}
+	return tally.Span{From: m, To: m + 1}
 }
 
 // fit holds the frame to what its interval is kept for.
@@ -113,15 +130,15 @@ func parseBound(field, text string, zone *time.Location) (from, to tally.Minute,
 	return tally.MinuteOf(start), tally.MinuteOf(end.Add(time.Minute - time.Nanosecond)), err
 }
 
-func parseTime(field, text string, zone *time.Location) (start, end time.Time, _ error) {
-	text = strings.ToUpper(strings.TrimSpace(text))
+func parseTime(field, given string, zone *time.Location) (start, end time.Time, _ error) {
+	text := strings.ToUpper(strings.TrimSpace(given))
 	if date, err := time.Parse(time.DateOnly, text); err == nil {
 		year, month, day := date.Date()
 		return tally.StartOfDay(year, month, day, zone).In(zone), tally.StartOfDay(year, month, day+1, zone).In(zone), nil
 	}
 	t, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "+", 1)) // a query turns "+" into a space
 	if err != nil {
-		return t, t, problem.Invalid(field, "range_invalid", "%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00", text)
+		return t, t, problem.Invalid(field, "range_invalid", "%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00", given)
 	}
 	return t, t, nil
 }
@@ -129,22 +146,28 @@ func parseTime(field, text string, zone *time.Location) (start, end time.Time, _
 // Since reads a date in the actor's zone, a time, or how long ago, as in "90m" or
 // "2d". An empty text is the start of time.
 func (s *Store) Since(ctx context.Context, actor accounts.Actor, text string) (time.Time, error) {
-	if text == "" {
+	lower := strings.ToLower(strings.TrimSpace(text))
+	if lower == "" {
 		return time.Unix(0, 0), nil
 	}
-	if ago, err := time.ParseDuration(text); err == nil {
+	if ago, err := time.ParseDuration(lower); err == nil && ago >= 0 {
 		return time.Now().Add(-ago), nil
 	}
-	if m := lastFormat.FindStringSubmatch(text); m != nil && m[2] == "d" {
-		days, _ := strconv.Atoi(m[1])
-		return time.Now().AddDate(0, 0, -days), nil
+	if m := lastFormat.FindStringSubmatch(lower); m != nil {
+		n, _ := strconv.Atoi(m[1])
+		const day = 24 * time.Hour
+		unit := map[string]time.Duration{"m": time.Minute, "h": time.Hour, "d": day, "mo": 31 * day}[m[2]]
+		return time.Unix(time.Now().Unix()-int64(n)*int64(unit.Seconds()), 0), nil
 	}
 	zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
 	if err != nil {
 		return time.Time{}, err
 	}
 	start, _, err := parseTime("since", text, zone)
-	return start, err
+	if err != nil {
+		return start, problem.Invalid("since", "range_invalid", "%v, nor a time ago like 15m or 2d", err)
+	}
+	return start, nil
 }
 
 // A Point is one interval of a series.

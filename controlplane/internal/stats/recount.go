@@ -106,6 +106,25 @@ func (s *Store) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more
 	return followed < head.Seq, err
 }
 
+// isStale reports whether a tag is being recounted, or is about to be.
+func isStale(ctx context.Context, q origin.Querier, tag clicks.Scope) (stale bool, err error) {
+	var followed int64
+	err = q.QueryRowContext(ctx, `SELECT followed, EXISTS (SELECT 1 FROM recounts WHERE workspace_id = ? AND tag = ?) FROM tally_state`,
+		tag.Workspace, tag.Tag).Scan(&followed, &stale)
+	for err == nil && !stale {
+		page, err := origin.OutdatingChangesAfter(ctx, q, followed)
+		if err != nil || len(page) == 0 {
+			return false, err
+		}
+		tags, err := staleTags(ctx, q, page)
+		if err != nil {
+			return false, err
+		}
+		stale, followed = slices.Contains(tags, tag), page[len(page)-1].Seq
+	}
+	return stale, err
+}
+
 // staleTags returns the tags that links with clicks have got or lost.
 func staleTags(ctx context.Context, q origin.Querier, page []wire.Change) ([]clicks.Scope, error) {
 	retagged := map[int64][]string{}

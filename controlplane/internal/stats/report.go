@@ -46,8 +46,10 @@ func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, li
 		for _, kind := range sum.Shares(tally.BotKind, tally.MaxValues) {
 			r.BotKinds[kind.Value] = kind.Count
 		}
-		return v.tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM recounts WHERE workspace_id = ? AND tag = ?)`,
-			v.scope.Workspace, v.scope.Tag).Scan(&r.Recounting)
+		if v.scope.Tag != "" {
+			r.Recounting, err = isStale(ctx, v.tx, v.scope)
+		}
+		return err
 	})
 	return r, err
 }
@@ -106,6 +108,9 @@ func (v *view) sum(ctx context.Context, span tally.Span) (*tally.Tally, error) {
 	sum := v.book.New()
 	within, args := overlapping(span)
 	err := scanRows(ctx, v.tx, func(r row) error {
+		if r.Grain == tally.Months && r.Span != tally.ByMonth.Around(r.From, v.frame.zone) {
+			v.estimated = true // its days are those of another zone
+		}
 		if span.Covers(r.Span) {
 			return sum.Absorb(r.Stored)
 		}

@@ -79,9 +79,9 @@ func (v *view) leaders(ctx context.Context, among tally.Span, n int, spans ...ta
 	if err != nil {
 		return nil, err
 	}
-	ids := sum.Leaders(n)
-	if len(ids) == 0 {
-		return nil, nil
+	ids, err := v.firstLive(ctx, sum.Leaders(), n)
+	if err != nil || len(ids) == 0 {
+		return nil, err
 	}
 	type stored struct {
 		shelf  string
@@ -118,7 +118,22 @@ func (v *view) leaders(ctx context.Context, among tally.Span, n int, spans ...ta
 	return counts, nil
 }
 
-// rank returns the best standings with their links filled in, less deleted ones.
+// firstLive returns the first n of the links that are not deleted.
+func (v *view) firstLive(ctx context.Context, ids []int64, n int) (first []int64, _ error) {
+	for some := range slices.Chunk(ids, min(n, db.MaxIn)) {
+		list, args := db.In(some)
+		live, err := origin.Select(ctx, v.tx, origin.One[int64], `SELECT id FROM links WHERE deleted_seq = 0 AND id IN `+list, args...)
+		if err != nil {
+			return nil, fmt.Errorf("read links: %w", err)
+		}
+		if first = append(first, slices.DeleteFunc(some, func(id int64) bool { return !slices.Contains(live, id) })...); len(first) >= n {
+			return first[:n], nil
+		}
+	}
+	return first, nil
+}
+
+// rank returns the best standings with their links filled in.
 func (s *Store) rank(ctx context.Context, actor accounts.Actor, standings []Standing, limit int) ([]Standing, error) {
 	slices.SortFunc(standings, func(a, b Standing) int {
 		return cmp.Or(cmp.Compare(b.Clicks-b.Expected, a.Clicks-a.Expected), cmp.Compare(b.Link.ID, a.Link.ID))

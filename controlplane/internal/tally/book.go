@@ -11,9 +11,9 @@ import (
 type Book struct {
 	terms   []term
 	numbers [len(dimensions)]map[string]uint32
-	// sums is scratch room for each term, and all zero between uses.
-	sums    []int64
-	scratch packed.Writer
+	// sums and wear are scratch room for each term, and all zero between uses.
+	sums, wear []int64
+	scratch    packed.Writer
 }
 
 // A term is a value of a dimension.
@@ -33,7 +33,7 @@ func NewBook() *Book {
 	b := new(Book)
 	for d := range b.numbers {
 		b.numbers[d] = map[string]uint32{}
-		b.number(Dimension(d), "")
+		b.numbers[d][dimensions[d].blank] = b.number(Dimension(d), "") // they read the same
 	}
 	return b
 }
@@ -42,7 +42,8 @@ func (b *Book) number(d Dimension, value string) uint32 {
 	n, ok := b.numbers[d][value]
 	if !ok {
 		n = uint32(len(b.terms))
-		b.numbers[d][value], b.terms, b.sums = n, append(b.terms, term{d, value}), append(b.sums, 0)
+		b.numbers[d][value], b.terms = n, append(b.terms, term{d, value})
+		b.sums, b.wear = append(b.sums, 0), append(b.wear, 0)
 	}
 	return n
 }

@@ -90,41 +90,44 @@ func (t *Tally) breakdowns() (by [len(dimensions)][]entry) {
 }
 
 // top returns the n most frequent values of a breakdown, which it reorders, and
-// after them the rest as [Other].
-func (b *Book) top(d Dimension, entries []entry, n int) []entry {
+// after them the rest as [Other]. It also returns the highest weight in that rest.
+// A value's weight is its count, less its wear in the book.
+func (b *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
 	rest := entry{term: b.number(d, Other)}
 	if i := slices.IndexFunc(entries, func(e entry) bool { return e.term == rest.term }); i >= 0 {
 		rest = entries[i]
 		entries = slices.Delete(entries, i, i+1)
 	}
+	weight := func(e entry) int64 { return e.n - b.wear[e.term] }
 	slices.SortFunc(entries, func(x, y entry) int {
-		if x.n != y.n {
-			return cmp.Compare(y.n, x.n)
+		if order := cmp.Or(cmp.Compare(weight(y), weight(x)), cmp.Compare(y.n, x.n)); order != 0 {
+			return order
 		}
 		return cmp.Compare(b.terms[x.term].value, b.terms[y.term].value)
 	})
 	n = min(n, len(entries))
 	for _, e := range entries[n:] {
-		rest.n += e.n
+		rest.n, cut = rest.n+e.n, max(cut, weight(e))
 	}
 	if entries = entries[:n]; rest.n > 0 {
 		entries = append(entries, rest)
 	}
-	return entries
+	return entries, cut
 }
 
 // scale makes the breakdowns those of a part of the whole. It rounds the running
 // sum, not each count, so that the counts add up to the part.
 func (t *Tally) scale(part, whole Count) {
 	by := t.breakdowns()
-	t.entries, t.compacted = nil, 0
+	t.entries, t.worn, t.compacted = nil, nil, 0
 	for d, entries := range by {
 		over, under := part.Clicks, whole.Clicks
 		if Dimension(d) == BotKind {
 			over, under = part.Bots, whole.Bots
 		}
 		var sum, given int64
-		for _, e := range t.book.top(Dimension(d), entries, len(entries)) {
+		entries, _ = t.book.top(Dimension(d), entries, len(entries))
+		for _, e := range entries {
 			sum += e.n
 			if due := int64(math.Round(float64(sum) / float64(under) * float64(over))); due > given {
 				t.entries, given = append(t.entries, entry{e.term, due - given}), due
@@ -136,7 +139,8 @@ func (t *Tally) scale(part, whole Count) {
 // Shares returns the most frequent values of a dimension, as users read them.
 func (t *Tally) Shares(d Dimension, limit int) []Share {
 	shares := []Share{}
-	for _, e := range t.book.top(d, t.breakdowns()[d], limit) {
+	entries, _ := t.book.top(d, t.breakdowns()[d], limit)
+	for _, e := range entries {
 		name, within := wire.SplitPlace(t.book.terms[e.term].value)
 		shares = append(shares, Share{Value: cmp.Or(name, dimensions[d].blank), Within: within, Count: e.n})
 	}
@@ -150,9 +154,9 @@ func (t *Tally) Credit(id, clicks int64) {
 	}
 }
 
-// Leaders returns the links that are credited most, as far as folding has left them.
-func (t *Tally) Leaders(limit int) (ids []int64) {
-	for _, s := range t.Shares(link, limit) {
+// Leaders returns the links that folding has left, the most credited first.
+func (t *Tally) Leaders() (ids []int64) {
+	for _, s := range t.Shares(link, math.MaxInt) {
 		if id, err := strconv.ParseInt(s.Value, 10, 64); err == nil {
 			ids = append(ids, id)
 		}

@@ -11,25 +11,37 @@ import (
 )
 
 // A Stored tally is in two parts, so that its series can be read alone. The
-// details are a version, each dimension's values and counts as an S2 block, and
-// the sketch.
+// details are a version, each dimension's values with their count and wear as an
+// S2 block, and the sketch.
 type Stored struct{ Series, Details []byte }
 
 const version = 1
 
 // Store returns the tally's bytes, with at most [MaxValues] in each dimension.
+//
+// Which values stay is decided as by Misra and Gries: each fold wears down those
+// that it keeps by the weight of the best that it drops. So a newcomer that keeps
+// coming gets in, however few clicks it brings at a time.
 func (t *Tally) Store() (Stored, error) {
 	by, values := t.breakdowns(), t.book.scratch[:0]
 	values.Len(len(by))
+	for _, e := range t.worn {
+		t.book.wear[e.term] += e.n
+	}
 	for d, entries := range by {
+		var cut int64
 		if len(entries) > MaxValues {
-			entries = t.book.top(Dimension(d), entries, MaxValues)
+			entries, cut = t.book.top(Dimension(d), entries, MaxValues)
 		}
 		values.Len(len(entries))
 		for _, e := range entries {
 			values.Text(t.book.terms[e.term].value)
 			values.Int(e.n)
+			values.Int(t.book.wear[e.term] + cut)
 		}
+	}
+	for _, e := range t.worn {
+		t.book.wear[e.term] = 0
 	}
 	t.book.scratch = values
 
@@ -71,6 +83,9 @@ func (t *Tally) absorbValues(compressed []byte) (err error) {
 				term = b.number(d, string(value))
 			}
 			t.entries = append(t.entries, entry{term, values.Int()})
+			if wear := values.Int(); wear > 0 {
+				t.worn = append(t.worn, entry{term, wear})
+			}
 		}
 	}
 	return values.Err()

@@ -22,7 +22,9 @@ type Tally struct {
 	// entries may have a term many times, but the first compacted have each once.
 	entries   []entry
 	compacted int
-	visitors  *hyperloglog.Sketch
+	// worn is what earlier folds have taken from the weight of values.
+	worn     []entry
+	visitors *hyperloglog.Sketch
 }
 
 // New returns an empty tally.
@@ -50,7 +52,7 @@ func (t *Tally) Merge(other *Tally) {
 	t.Series.Merge(other.Series)
 	other.compact()
 	t.makeRoom(len(other.entries))
-	t.entries = append(t.entries, other.entries...)
+	t.entries, t.worn = append(t.entries, other.entries...), append(t.worn, other.worn...)
 	_ = t.visitors.Merge(other.visitors) // all have one precision
 }
 
@@ -64,7 +66,7 @@ func (t *Tally) makeRoom(n int) {
 
 func (t *Tally) compact() {
 	if t.compacted != len(t.entries) {
-		t.entries = t.book.sum(t.entries)
+		t.entries, t.worn = t.book.sum(t.entries), t.book.sum(t.worn)
 		t.compacted = len(t.entries)
 	}
 }

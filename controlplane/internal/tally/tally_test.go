@@ -70,6 +70,26 @@ func TestAFloodOfValuesFoldsIntoOther(t *testing.T) {
 	assert.Equal(t, []Share{shares[0], {Value: Other, Count: 20_000}}, stored.Shares(Referrer, 1))
 }
 
+func TestASteadyNewcomerGetsIntoAFullBreakdown(t *testing.T) {
+	stored := NewBook().New()
+	for i := range 3 * MaxValues {
+		add(stored, 0, 1, wire.Channel, fmt.Sprint("early-", i%MaxValues))
+	}
+	for range 40 {
+		add(stored, 0, 1, wire.Channel, "late")
+		next := NewBook().New()
+		absorb(t, next, stored)
+		stored = next
+	}
+	leader := stored.Shares(Channel, 1)[0]
+	assert.Equal(t, "late", leader.Value)
+	assert.InDelta(t, 38, leader.Count, 2)
+	assert.Equal(t, int64(3*MaxValues+40), sum(stored.Shares(Channel, 1000)))
+
+	add(stored, 0, 1, wire.App, "none")
+	assert.Len(t, stored.Shares(App, 10), 1, "a value that reads like no value is one row with it")
+}
+
 func TestBreakdownsAddUpWhereverATallyIsCut(t *testing.T) {
 	for cut := range Minute(62) {
 		random, tally := rand.New(rand.NewPCG(1, 1)), NewBook().New()

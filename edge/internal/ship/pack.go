@@ -103,10 +103,8 @@ func (p *packer) add(offset int64, text []byte) bool {
 		Offset: offset, Time: p.line.Time, Link: link,
 		Visitor: p.hash(client, field[spool.UserAgent]), Network: visitor.Mask(client), Labels: p.agent(field[spool.UserAgent]),
 	}
-	if !c.IsBot() {
-		if kind := p.bots.ByRequest(client, string(field[spool.Method]), string(field[spool.Purpose])); kind != "" {
-			c.Labels[wire.Bot] = p.word(kind)
-		}
+	if kind := p.bots.ByRequest(client, string(field[spool.Method]), string(field[spool.Purpose])); kind != "" {
+		c.Labels[wire.Bot] = p.word(kind)
 	}
 	place := p.place(client, trusted)
 	c.Labels[wire.Country], c.Labels[wire.Region], c.Labels[wire.City] = place[0], place[1], place[2]
@@ -165,15 +163,15 @@ func (p *packer) derive(known map[string]uint16, field []byte, read func(string)
 
 // agent returns the labels that a user agent decides.
 func (p *packer) agent(field []byte) [wire.Labels]uint16 {
-	field = field[:min(len(field), 2*maxAgentBytes)]
-	a := p.agents[string(field)]
+	start := field[:min(len(field), 2*maxAgentBytes)]
+	a := p.agents[string(start)]
 	if a == nil {
 		if len(p.agents) == maxAgents {
 			clear(p.agents)
 		}
-		text := spool.Text(field)
+		text := tidy(spool.Text(field), 2*maxAgentBytes)
 		a = &agent{Software: visitor.ReadSoftware(text), bot: p.bots.ByAgent(text), text: tidy(text, maxAgentBytes)}
-		p.agents[string(field)] = a
+		p.agents[string(start)] = a
 	}
 	if a.batch != p.batches {
 		a.batch, a.labels = p.batches, [wire.Labels]uint16{

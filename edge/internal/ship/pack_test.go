@@ -103,3 +103,11 @@ func TestAFullBatchFitsInAMessageWhateverVisitorsSend(t *testing.T) {
 		assert.True(t, utf8.ValidString(strings.Join(back.Words, " ")))
 	}
 }
+
+func TestALongUserAgentIsReadWhereverItIsCut(t *testing.T) {
+	p := newTestPacker(t, "k")
+	for _, pad := range []string{"", " "} {
+		c := p.pack(t, request{peer: "192.0.2.1", agent: testbed.Phone + pad + strings.Repeat(`\"`, 2000)})
+		assert.Equal(t, []string{"iOS", ""}, []string{p.batch.Label(c, wire.OS), p.batch.Label(c, wire.Bot)})
+	}
+}
