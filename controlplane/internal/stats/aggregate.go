@@ -71,11 +71,11 @@ func (s *Store) commit(ctx context.Context, group []arrival) error {
 
 func (s *Store) awaitRoom(ctx context.Context) error {
 	for {
-		var parked int64
-		if err := s.db.QueryRowContext(ctx, `SELECT COALESCE(SUM(clicks), 0) FROM parked_clicks`).Scan(&parked); err != nil {
-			return fmt.Errorf("count the parked clicks: %w", err)
+		parked, _, err := s.parking.size(ctx, s.db)
+		if err != nil {
+			return err
 		}
-		if parked > maxParked/2 {
+		if parked >= maxParked/2 {
 			select {
 			case s.crowded <- struct{}{}:
 			default:

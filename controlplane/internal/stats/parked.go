@@ -19,7 +19,7 @@ import (
 
 // Every report goes through all parked clicks. From half of maxParked on they are
 // tallied at once, and past it the next ones wait in the stream.
-const maxParked = 1_500_000
+const maxParked = 2_000_000
 
 var errTaken = errors.New("another control plane has tallied these clicks")
 
@@ -52,6 +52,16 @@ func newParking() parking {
 		Weigher:          func(_ ticket, b *wire.ClickBatch) uint32 { return uint32(len(b.Clicks) + len(b.Words)) },
 		ExpiryCalculator: otter.ExpiryWriting[ticket, *wire.ClickBatch](tallyUpTo + 10*time.Second),
 	})}
+}
+
+// size returns how many clicks are parked, and since when.
+func (parking) size(ctx context.Context, q origin.Querier) (clicks int64, since time.Time, _ error) {
+	var at int64
+	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(clicks), 0), COALESCE(MIN(parked_at), 0) FROM parked_clicks`).Scan(&clicks, &at)
+	if err != nil {
+		return 0, since, fmt.Errorf("count the parked clicks: %w", err)
+	}
+	return clicks, time.UnixMilli(at), nil
 }
 
 // all returns the parked batches, oldest first.

@@ -15,8 +15,11 @@ import (
 )
 
 const (
-	// tallyUpTo is how long clicks stay parked at most, unless they are a backlog.
-	tallyUpTo = 20 * time.Second
+	// tallyUpTo is the longest that tallying is put off.
+	tallyUpTo = 30 * time.Second
+	// A round costs by the link, however few clicks each has. So the more clicks
+	// are parked, the more is gained by waiting for others to share it.
+	patiencePerClick = time.Millisecond
 	// maxRound is the clicks that one round holds in memory.
 	maxRound = 1_000_000
 )
@@ -39,6 +42,10 @@ type clicked struct {
 // tallyParked moves clicks from parking to the tallies of their links, domains,
 // tags and workspaces, all in one commit.
 func (s *Store) tallyParked(ctx context.Context) (more bool, err error) {
+	clicks, since, err := s.parking.size(ctx, s.db)
+	if patience := min(time.Duration(clicks)*patiencePerClick, tallyUpTo); err != nil || clicks == 0 || (clicks < maxParked/2 && time.Since(since) < patience) {
+		return false, err
+	}
 	r, err := s.readRound(ctx)
 	if err != nil || len(r.batches) == 0 {
 		return false, err
