@@ -158,7 +158,9 @@ func (a *agent) run(ctx context.Context) error {
 
 func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	handler := &serve.Handler{Resolver: a.resolver, Hot: a.hot, Pages: a.pages, DebugHeaders: a.cfg.DebugHeaders}
-	if !a.cfg.Nginx {
+	if a.cfg.Nginx {
+		handler.CanCache = a.front.nginx.CanCache
+	} else {
 		handler.Spool = a.spool
 	}
 	servers, ctx := errgroup.WithContext(ctx)

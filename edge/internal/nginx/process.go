@@ -41,6 +41,7 @@ type Process struct {
 	files files
 	dir   *os.File
 	pid   atomic.Int64
+	roomy atomic.Bool
 	// exited is closed when a master that this agent started is gone.
 	exited chan struct{}
 }
@@ -108,10 +109,11 @@ func (p *Process) findLeftover() error {
 	return nil
 }
 
-// Run restarts nginx whenever it dies, until ctx ends.
+// Run restarts nginx whenever it dies, and watches its disk, until ctx ends.
 func (p *Process) Run(ctx context.Context) {
 	report := trouble.New(p.cfg.Log, "keep nginx running")
 	for tick := time.Tick(watchEvery); ; {
+		p.roomy.Store(hasRoom(p.cfg.Dir, minFreeBytes))
 		select {
 		case <-ctx.Done():
 			return

@@ -32,7 +32,9 @@ type Handler struct {
 	Hot      *hot.Set
 	Pages    Pages
 	// Spool is nil behind nginx, which logs for itself.
-	Spool        *spool.Spool
+	Spool *spool.Spool
+	// CanCache, behind nginx, says whether proxy_cache may be offered an answer.
+	CanCache     func() bool
 	DebugHeaders bool
 }
 
@@ -77,7 +79,9 @@ func (h *Handler) answer(w http.ResponseWriter, r *http.Request) spool.Visit {
 		visit.Link = spool.LinkName(rec)
 		if h.Spool == nil {
 			w.Header().Set("X-Edgelink-Link", visit.Link)
-			offerToCache(w, r, rec.Key, a, tier, now)
+			if h.CanCache() {
+				offerToCache(w, r, rec.Key, a, tier, now)
+			}
 		}
 	}
 
