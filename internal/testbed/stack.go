@@ -129,7 +129,6 @@ type EdgeStatus struct {
 	DBLookups    int64  `json:"db_lookups"`
 	LogLines     int64  `json:"log_lines"`
 	BadLogLines  int64  `json:"log_lines_unreadable"`
-	LostLogBytes int64  `json:"log_bytes_lost"`
 	Backlog      int64  `json:"click_backlog_bytes"`
 	Dropped      int64  `json:"clicks_dropped"`
 }

@@ -25,36 +25,40 @@ func read(ctx context.Context, q origin.Querier, domains link.Domains, rest stri
 	if err != nil {
 		return nil, fmt.Errorf("read links: %w", err)
 	}
+	ids := make([]int64, len(found))
+	for i, l := range found {
+		ids[i] = l.ID
+	}
+	tags, err := ReadTags(ctx, q, ids)
+	if err != nil {
+		return nil, err
+	}
 	for i, l := range found {
 		found[i].Domain, _ = domains.ByID(l.Domain.ID)
-	}
-	for some := range slices.Chunk(found, db.MaxIn) {
-		if err := readTags(ctx, q, some); err != nil {
-			return nil, err
-		}
+		found[i].Tags = tags[l.ID]
 	}
 	return found, nil
 }
 
-func readTags(ctx context.Context, q origin.Querier, links []Link) error {
-	ids, byID := make([]int64, len(links)), make(map[int64]*Link, len(links))
-	for i, l := range links {
-		ids[i], byID[l.ID] = l.ID, &links[i]
-	}
+// ReadTags returns the sorted tags of links, deleted or not, by their ids.
+func ReadTags(ctx context.Context, q origin.Querier, ids []int64) (map[int64][]string, error) {
 	type row struct {
 		link int64
 		tag  string
 	}
-	list, args := db.In(ids)
-	rows, err := origin.Select(ctx, q, func(r *row) []any { return []any{&r.link, &r.tag} },
-		`SELECT link_id, tag FROM link_tags WHERE link_id IN `+list+` ORDER BY link_id, tag`, args...)
-	if err != nil {
-		return fmt.Errorf("read tags: %w", err)
+	tags := map[int64][]string{}
+	for some := range slices.Chunk(ids, db.MaxIn) {
+		list, args := db.In(some)
+		rows, err := origin.Select(ctx, q, func(r *row) []any { return []any{&r.link, &r.tag} },
+			`SELECT link_id, tag FROM link_tags WHERE link_id IN `+list+` ORDER BY link_id, tag`, args...)
+		if err != nil {
+			return nil, fmt.Errorf("read tags: %w", err)
+		}
+		for _, r := range rows {
+			tags[r.link] = append(tags[r.link], r.tag)
+		}
 	}
-	for _, r := range rows {
-		byID[r.link].Tags = append(byID[r.link].Tags, r.tag)
-	}
-	return nil
+	return tags, nil
 }
 
 func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids []int64) (map[int64]Link, error) {

@@ -3,15 +3,14 @@ package stats
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
-	"github.com/edgelink/edgelink/internal/origin"
 )
 
 const (
@@ -100,7 +99,7 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 		heats    = map[int64]float64{}
 	)
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(r.links)), db.MaxIn) {
-		tags, err := readTags(ctx, tx, ids)
+		tags, err := links.ReadTags(ctx, tx, ids)
 		if err != nil {
 			return err
 		}
@@ -170,22 +169,4 @@ func (l *clicked) groups(id int64, tags []string, recounts map[shelf]recount) []
 		}
 	}
 	return shelves
-}
-
-func readTags(ctx context.Context, q origin.Querier, ids []int64) (map[int64][]string, error) {
-	type tagging struct {
-		link int64
-		tag  string
-	}
-	list, args := db.In(ids)
-	rows, err := origin.Select(ctx, q, func(t *tagging) []any { return []any{&t.link, &t.tag} },
-		`SELECT link_id, tag FROM link_tags WHERE link_id IN `+list, args...)
-	if err != nil {
-		return nil, fmt.Errorf("read tags: %w", err)
-	}
-	tags := map[int64][]string{}
-	for _, t := range rows {
-		tags[t.link] = append(tags[t.link], t.tag)
-	}
-	return tags, nil
 }
