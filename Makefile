@@ -30,7 +30,7 @@ test: test-servers
 # The tests of the SQL again, on MySQL 9 in place of MariaDB.
 test-mysql: test-servers
 	mysqld=$$(scripts/conda-tool mysqld mysql-server=9.6) && export EDGELINK_TEST_MYSQLD=$$mysqld && \
-		$(TEST) ./controlplane/... && $(TEST) -run 'TestEveryTierGives|TestRedisComingBack|TestFilterGrows|TestEveryRedirectIsCounted' ./e2e
+		$(TEST) ./controlplane/... && $(TEST) -run 'TestEveryTierGives|TestRedisComingBack|TestFilterGrows|TestEveryRedirectIsCounted|TestALimitHolds' ./e2e
 
 lint:
 	@scripts/install-servers luacheck:lua-check
@@ -51,4 +51,4 @@ servers:
 	@scripts/install-servers curl:curl
 
 test-servers:
-	@scripts/install-servers curl:curl clickhouse-server:clickhouse-server
+	@scripts/install-servers curl:curl clickhouse-server:clickhouse-server zbarimg:zbar-tools rsvg-convert:librsvg2-bin

@@ -32,7 +32,7 @@ func TestBadRequestsGetProblemsWithStableCodes(t *testing.T) {
 		{"POST /links", `url=example.com`, 400, "request_invalid", "invalid character"},
 		{"POST /links", `{"url": 5}`, 422, "request_invalid", "url"},
 		{"POST /links", strings.Repeat("[", 20_000), 400, "request_invalid", "depth"},
-		{"POST /links", with("title", long(200_000)), 413, "request_too_large", "131072"},
+		{"POST /links", with("title", long(300_000)), 413, "request_too_large", "262144"},
 		{"POST /links", with("expires", `"2030-01-01T00:00:00Z"`), 422, "request_invalid", "expires"},
 		{"POST /links", `{}`, 422, "url_missing", "url"},
 		{"POST /links", `{"url": "https://example.com/` + strings.Repeat("a", 8193-20) + `"}`, 422, "url_too_long", "8192"},
@@ -84,6 +84,9 @@ func TestEveryRouteNeedsAKey(t *testing.T) {
 	require.Contains(t, doc.Paths, "/api/v1/links/batch")
 	for path, methods := range doc.Paths {
 		for method := range methods {
+			if method+path == "post/api/v1/sessions" {
+				continue
+			}
 			url := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "1")
 			for key, want := range map[string]string{"": "key_missing", "wrong": "key_invalid"} {
 				err := testbed.API{URL: p.URL, Key: key}.Call(t.Context(), strings.ToUpper(method), url, nil, nil)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -20,6 +21,12 @@ type Config struct {
 	// AdminKey replaces the admin's API key. Without it, the first start makes
 	// a key and passes it to Ready.
 	AdminKey string
+	// RecoverAdminKey makes Run replace the admin's key with a new one, pass it to
+	// Ready and return. It needs only the database, and works beside a running server.
+	RecoverAdminKey bool
+	// AdminURL is where the visitors of members-only links reach the admin port. Until
+	// it has been set once, the port's own address stands in.
+	AdminURL string
 
 	// MySQL is the DSN of the database.
 	MySQL string
@@ -41,6 +48,11 @@ type Config struct {
 	// AllowSchemes lists the schemes that destinations may have besides http
 	// and https.
 	AllowSchemes []string
+	// Region, from 0 to 31, picks the range of worker ids for snowflake codes.
+	Region int
+	// ExpiredRetention is how long after its expiry a link is deleted. The default
+	// is never.
+	ExpiredRetention time.Duration
 	// ChangeRetention is how long the change log is kept. The default is 7 days.
 	ChangeRetention time.Duration
 
@@ -74,9 +86,19 @@ func (c *Config) settle() (link.Domain, error) {
 	c.AdminKey = strings.TrimSpace(c.AdminKey)
 	c.ChangeRetention = cmp.Or(c.ChangeRetention, 7*24*time.Hour)
 	c.Log = cmp.Or(c.Log, slog.Default())
+	if c.Ready == nil {
+		c.Ready = func(Started) {}
+	}
 	c.MinuteRetention, c.HourRetention = cmp.Or(c.MinuteRetention, 24*time.Hour), cmp.Or(c.HourRetention, 400*24*time.Hour)
 	c.ClickRetention, c.ClickStreamBytes = cmp.Or(c.ClickRetention, 72*time.Hour), cmp.Or(c.ClickStreamBytes, 1<<30)
-	switch {
+	c.AdminURL = strings.TrimRight(strings.TrimSpace(c.AdminURL), "/")
+	switch _, err := link.ParseDomain(c.AdminURL); {
+	case c.AdminURL != "" && (err != nil || !strings.Contains(c.AdminURL, "://")):
+		return link.Domain{}, errors.New("the admin URL is a scheme and a host, as in https://admin.example.com")
+	case c.Region < 0 || c.Region >= codes.Regions:
+		return link.Domain{}, fmt.Errorf("the region is a number from 0 to %d", codes.Regions-1)
+	case c.ExpiredRetention != 0 && c.ExpiredRetention < time.Second:
+		return link.Domain{}, errors.New("expired links must be kept for at least a second")
 	case c.ChangeRetention < time.Second:
 		return link.Domain{}, errors.New("the change log must be kept for at least a second")
 	case c.MinuteRetention < 2*time.Hour || c.HourRetention < c.MinuteRetention:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ func (p *plane) stats(path string) testbed.Stats {
 		kinds += n
 	}
 	require.Equal(p, []int64{s.Clicks, s.Bots, s.Bots}, []int64{clicks, bots, kinds}, path)
-	require.Len(p, s.Breakdowns, 10)
+	require.Len(p, s.Breakdowns, 10+strings.Count(path, "/links/"), "only a link has targets")
 	for dimension, shares := range s.Breakdowns {
 		sum := int64(0)
 		for _, share := range shares {
@@ -86,11 +87,8 @@ func TestClicksGoToTheirOwnLinkAndWorkspaceOrNowhere(t *testing.T) {
 		create := func(domain, code string) testbed.Link {
 			return p.link("POST", "", fields{"url": anyURL, "domain": domain, "code": code, "tags": []string{"x"}})
 		}
-		first, second, foreign := create("sho.rt", "a"), create("two.example", "a"), create("sho.rt", "foreign")
-		_, err := p.db().ExecContext(t.Context(), `UPDATE links SET workspace_id = 2 WHERE code = 'foreign'`)
-		require.NoError(t, err)
-		_, err = p.db().ExecContext(t.Context(), `INSERT INTO workspaces (id, name, time_zone) VALUES (2, 'Other', 'UTC')`)
-		require.NoError(t, err)
+		first, second := create("sho.rt", "a"), create("two.example", "a")
+		foreign := p.team("Other").link("POST", "", fields{"url": anyURL, "code": "foreign", "tags": []string{"x"}})
 		s.click(first, now, 1, labels{})
 		s.click(second, now.AddDate(50, 0, 0), 2, labels{}) // by an edge with a wrong clock
 		s.click(foreign, now, 4, labels{})
@@ -110,8 +108,8 @@ func TestClicksGoToTheirOwnLinkAndWorkspaceOrNowhere(t *testing.T) {
 		s.settle()
 		check()
 		assert.Equal(t, int64(1), p.link("GET", "/"+first.ID, nil).Clicks)
-		assert.Equal(t, "link_not_found", p.refusal("GET", "/links/"+foreign.ID+"/stats", nil))
-		assert.Equal(t, "link_not_found", p.refusal("GET", "/clicks?link="+foreign.ID, nil))
+		assert.Equal(t, "link_not_found", p.key().refusal("GET", "/links/"+foreign.ID+"/stats", nil))
+		assert.Equal(t, "link_not_found", p.key().refusal("GET", "/clicks?link="+foreign.ID, nil))
 		assert.NotContains(t, p.text("/clicks")+p.text("/stats/top"), "foreign")
 
 		p.link("DELETE", "/"+first.ID, nil)

@@ -109,7 +109,7 @@ func TestAGeneratedCodeIsNeverGivenOutTwice(t *testing.T) {
 		assert.Equal(t, "code_taken", p.refusal("POST", "/links", fields{"url": anyURL, "code": gone.Code}))
 
 		// Even a counter that has gone back only costs a retry.
-		_, err := p.db().ExecContext(t.Context(), `UPDATE code_counter SET next_number = 0`)
+		_, err := p.db().ExecContext(t.Context(), `UPDATE code_counters SET next_number = 0`)
 		require.NoError(t, err)
 		p = p.restart(func(*controlplane.Config) {})
 		fresh := p.link("POST", "", fields{"url": anyURL})
@@ -177,17 +177,5 @@ func TestListsAreFilteredAndPaged(t *testing.T) {
 			}
 			assert.Equal(t, want, got, query)
 		}
-	})
-}
-
-func TestAnotherWorkspacesLinksAreOutOfReach(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, p *plane) {
-		path := "/links/" + p.link("POST", "", fields{"url": anyURL}).ID
-		_, err := p.db().ExecContext(t.Context(), `UPDATE links SET workspace_id = 2`)
-		require.NoError(t, err)
-		assert.Equal(t, "link_not_found", p.refusal("GET", path, nil))
-		assert.Equal(t, "link_not_found", p.refusal("POST", path+"/disable", nil))
-		codes, _ := p.list("")
-		assert.Empty(t, codes)
 	})
 }

@@ -95,7 +95,7 @@ func onEachDatabase(t *testing.T, test func(*testing.T, *plane)) {
 }
 
 func startOn(t *testing.T, cfg controlplane.Config) *plane {
-	cfg.Domain, cfg.AdminKey = "sho.rt", "the-key"
+	cfg.Domain, cfg.AdminKey, cfg.AdminURL = "sho.rt", "the-key", "https://admin.example"
 	return start(t, cfg)
 }
 

@@ -4,16 +4,19 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/allowance"
 	"github.com/edgelink/edgelink/controlplane/internal/api"
 	"github.com/edgelink/edgelink/controlplane/internal/bloom"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
@@ -21,15 +24,19 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/fleet"
+	"github.com/edgelink/edgelink/controlplane/internal/gate"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/password"
+	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// redisTimeout is generous, as no request waits for Redis.
+// redisTimeout is generous, as requests set their own.
 const redisTimeout = 2 * time.Second
 
 // Run serves until ctx ends, and then finishes the requests under way.
@@ -38,109 +45,156 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	if cfg.RecoverAdminKey {
+		return recoverAdminKey(ctx, cfg)
+	}
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.AdminListen)
 	if err != nil {
 		return fmt.Errorf("open the admin port: %w", err)
 	}
 	defer ln.Close()
-	database, err := db.Open(ctx, origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}, cfg.Log)
-	if errors.Is(err, context.Canceled) {
+	p := &plane{cfg: cfg, addr: httpserver.Reachable(ln.Addr().String())}
+	if p.db, err = db.Open(ctx, origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}, cfg.Log); errors.Is(err, context.Canceled) {
 		return nil
-	}
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
-	defer database.Close()
-	nc, err := wire.Connect(cfg.NATS, cfg.NATSServer, "edgelink control", cfg.Log)
-	if err != nil {
+	defer p.db.Close()
+	if p.nats, err = wire.Connect(cfg.NATS, cfg.NATSServer, "edgelink control", cfg.Log); err != nil {
 		return err
 	}
-	defer nc.Close()
-
-	changeLog, err := changes.Open(ctx, database, nc, cfg.Log)
-	if err != nil {
-		return err
-	}
-	background := []jobs.Job{changeLog.RegisterJob(), changeLog.PruneJob(cfg.ChangeRetention), bloom.Job(database, cfg.Log)}
+	defer p.nats.Close()
 	if cfg.Redis != "" {
-		redis, err := origin.OpenRedis(cfg.Redis, redisTimeout)
-		if err != nil {
+		if p.redis, err = origin.OpenRedis(cfg.Redis, redisTimeout); err != nil {
 			return err
 		}
-		defer redis.Close()
-		background = append(background, changeLog.RedisJob(redis))
+		defer p.redis.Close()
 	}
-	sequence, err := codes.Open(ctx, database)
-	if err != nil {
+	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openClicks} {
+		if err := open(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.Domains.SetDefault(ctx, domain, cfg.Domain == ""); err != nil {
 		return err
 	}
-	a := &api.API{
-		Links:   links.New(database, changeLog, sequence, cfg.AllowSchemes),
-		Domains: domains.New(database, changeLog),
-		Changes: changeLog,
-		Ready:   database.PingContext,
-		Serving: ctx,
-		Log:     cfg.Log,
-	}
-	if a.Accounts, err = accounts.Open(ctx, database); err != nil {
-		return err
-	}
-	stream, consumers, err := openClicks(ctx, cfg, database, nc, a)
-	if err != nil {
-		return err
-	}
-	background = append(background, a.Stats.Jobs()...)
-	if err := a.Domains.SetDefault(ctx, domain, cfg.Domain == ""); err != nil {
-		return err
-	}
-	if err := changeLog.RollCall(ctx); err != nil {
+	if err := p.Changes.RollCall(ctx); err != nil {
 		return err
 	}
 	// Nothing may fail between making a key and showing it.
-	newKey, err := a.Accounts.SetAdminKey(ctx, cfg.AdminKey)
+	started, key := Started{AdminAddr: ln.Addr().String()}, cmp.Or(cfg.AdminKey, accounts.NewSecret())
+	if made, err := p.Accounts.SetAdminKey(ctx, key, cfg.AdminKey != ""); err != nil {
+		return err
+	} else if made && cfg.AdminKey == "" {
+		started.NewAdminKey = key
+	}
+	cfg.Ready(started)
+	return p.serve(ctx, ln)
+}
+
+// A plane is the parts of a control plane.
+type plane struct {
+	cfg   Config
+	addr  string
+	db    *db.DB
+	nats  *nats.Conn
+	redis *origin.Redis
+	api.API
+	// jobs run on one control plane at a time, and workers on each.
+	jobs    []jobs.Job
+	workers []func(context.Context)
+}
+
+func (p *plane) openLog(ctx context.Context) (err error) {
+	if p.Changes, err = changes.Open(ctx, p.db, p.cfg.Log); err != nil {
+		return err
+	}
+	p.jobs = append(p.jobs, p.Changes.RegisterJob(), p.Changes.PruneJob(p.cfg.ChangeRetention), bloom.Job(p.db, p.cfg.Log))
+	if p.redis != nil {
+		p.jobs = append(p.jobs, p.Changes.RedisJob(p.redis))
+	}
+	if err := p.Changes.Connect(p.nats); err != nil {
+		return err
+	}
+	p.Fleet, err = fleet.Open(ctx, p.db, p.Changes, cmp.Or(p.cfg.AdminURL, "http://"+p.addr), p.cfg.AdminURL != "")
+	return err
+}
+
+func (p *plane) openLinks(ctx context.Context) (err error) {
+	if p.Accounts, err = accounts.Open(ctx, p.db, p.Changes, password.NewGuard(ratelimit.New(p.redis))); err != nil {
+		return err
+	}
+	generator, err := codes.Open(ctx, p.db, p.redis, p.cfg.Region)
 	if err != nil {
 		return err
 	}
-	if cfg.Ready != nil {
-		cfg.Ready(Started{AdminAddr: ln.Addr().String(), NewAdminKey: newKey})
+	if p.redis != nil {
+		p.jobs = append(p.jobs, generator.PoolJob())
 	}
+	p.Domains, p.Links = domains.New(p.db, p.Changes), links.New(p.db, p.Changes, generator, p.cfg.AllowSchemes)
+	p.Gate = (&gate.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: strings.HasPrefix(p.cfg.AdminURL, "https:"), Log: p.cfg.Log}).Handler()
+	bank, err := allowance.Open(p.db, p.Links, p.nats, p.cfg.Log)
+	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, bank.Run)
+	return err
+}
 
-	// The writer outlives ctx, for the sake of the last requests.
+func (p *plane) openClicks(ctx context.Context) error {
+	stream, err := clicks.NewStream(p.nats, p.cfg.ClickRetention, p.cfg.ClickStreamBytes, p.cfg.Log)
+	if err != nil {
+		return err
+	}
+	catalog := clicks.NewCatalog()
+	p.Clicks = clicks.NewFeed(stream, catalog, p.db)
+	if p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}); err != nil {
+		return err
+	}
+	consumers := []clicks.Consumer{p.Stats.Aggregator()}
+	if p.cfg.ClickHouse != "" {
+		sink, err := clicks.NewClickHouse(p.cfg.ClickHouse, catalog, p.db)
+		if err != nil {
+			return err
+		}
+		consumers = append(consumers, sink.Consumer())
+	}
+	for _, c := range consumers {
+		p.workers = append(p.workers, func(ctx context.Context) { stream.Consume(ctx, c) })
+	}
+	p.jobs = append(p.jobs, p.Stats.Jobs()...)
+	return nil
+}
+
+// serve lets the workers outlive ctx, for the sake of the last requests.
+func (p *plane) serve(ctx context.Context, ln net.Listener) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	workers.Go(func() { a.Links.Run(work) })
-	workers.Go(func() { jobs.Run(work, database, cfg.Log, background...) })
-	for _, c := range consumers {
-		workers.Go(func() { stream.Consume(work, c) })
+	workers.Go(func() { jobs.Run(work, p.db, p.cfg.Log, p.jobs...) })
+	for _, run := range p.workers {
+		workers.Go(func() { run(work) })
 	}
-	return httpserver.Serve(ctx, ln, a.Handler(), cfg.Log)
+	p.Ready, p.Serving, p.Log = p.db.PingContext, ctx, p.cfg.Log
+	return httpserver.Serve(ctx, ln, p.Handler(), p.cfg.Log)
 }
 
-// openClicks gives the API its parts for clicks, and returns their stream and
-// those who consume it.
-func openClicks(ctx context.Context, cfg Config, database *db.DB, nc *nats.Conn, a *api.API) (*clicks.Stream, []clicks.Consumer, error) {
-	stream, err := clicks.NewStream(nc, cfg.ClickRetention, cfg.ClickStreamBytes, cfg.Log)
+func recoverAdminKey(ctx context.Context, cfg Config) error {
+	database, err := db.Open(ctx, origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}, cfg.Log)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	catalog := clicks.NewCatalog()
-	a.Clicks = clicks.NewFeed(stream, catalog, database)
-	if a.Visitors, err = clicks.OpenSettings(ctx, database, a.Changes); err != nil {
-		return nil, nil, err
-	}
-	a.Stats, err = stats.Open(ctx, database, a.Links, catalog, stats.Retention{Minutes: cfg.MinuteRetention, Hours: cfg.HourRetention})
+	defer database.Close()
+	changeLog, err := changes.Open(ctx, database, cfg.Log)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	consumers := []clicks.Consumer{a.Stats.Aggregator()}
-	if cfg.ClickHouse != "" {
-		sink, err := clicks.NewClickHouse(cfg.ClickHouse, catalog, database)
-		if err != nil {
-			return nil, nil, err
-		}
-		consumers = append(consumers, sink.Consumer())
+	store, err := accounts.Open(ctx, database, changeLog, nil)
+	if err != nil {
+		return err
 	}
-	return stream, consumers, nil
+	key := accounts.NewSecret()
+	if _, err := store.SetAdminKey(ctx, key, true); err != nil {
+		return err
+	}
+	cfg.Ready(Started{NewAdminKey: key})
+	return nil
 }

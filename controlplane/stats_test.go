@@ -1,6 +1,7 @@
 package controlplane_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -172,7 +173,8 @@ func TestStatisticsExportAsOneTable(t *testing.T) {
 		{"country", "Unknown", "", "2", "", ""},
 	}, rows[:5])
 	assert.Subset(t, rows, [][]string{{"city", "长春", "Jilin, CN", "2", "", ""}, {"channel", "'=1+1", "", "2", "", ""}, {"bot", "head", "", "", "1", ""}})
-	assert.Equal(t, rows, p.table("/"+query))
+	assert.Contains(t, rows, []string{"target", "https://example.com/", "", "2", "", ""})
+	assert.Equal(t, slices.DeleteFunc(rows, func(row []string) bool { return row[0] == "target" }), p.table("/"+query))
 }
 
 func TestATimeIsWidenedToWhatAgedClicksCanBeToldApartBy(t *testing.T) {

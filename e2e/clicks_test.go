@@ -98,9 +98,9 @@ func TestVisitorsAreCountedForWhoTheyAre(t *testing.T) {
 	assert.Equal(t, 1+27, strings.Count(string(out), "\n"))
 	assert.Equal(t, 2, strings.Count(string(out), ",81.2.69.0/24,GB,England,London,example.org,sms,"))
 	assert.Regexp(t, spoofed.Code+",.*,127.0.0.0/24,.*,wary\n", string(out))
-	out, err = exec.CommandContext(t.Context(), command.Path, "clicks", "--url", w.control.URL, "--key=wrong").CombinedOutput()
+	out, err = exec.CommandContext(t.Context(), command.Path, "clicks", "--server", w.control.URL, "--key=wrong").CombinedOutput()
 	assert.Error(t, err)
-	assert.Contains(t, string(out), "the API key is not known")
+	assert.Contains(t, string(out), "the key is not known")
 }
 
 func TestEveryTierCountsAgainstTheLinkThatAnswered(t *testing.T) {
@@ -166,7 +166,7 @@ func TestServeCountsOnSQLiteAndThroughARestart(t *testing.T) {
 	api.Key = bed.Secret
 	l, err := api.Link(t.Context(), "POST", "", fields{"url": "https://example.com/"})
 	require.NoError(t, err)
-	follower := bed.Add("follower", []string{filepath.Join(bin, "edgelink"), "clicks", "--follow", "--url", api.URL}, nil)
+	follower := bed.Add("follower", []string{filepath.Join(bin, "edgelink"), "clicks", "--follow", "--server", api.URL}, nil)
 	follower.Env = []string{"EDGELINK_KEY=" + bed.Secret}
 	require.NoError(t, follower.Launch())
 	visit := func() {

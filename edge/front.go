@@ -29,7 +29,7 @@ type front struct {
 	dict  *nginx.Dict
 }
 
-func openFront(ctx context.Context, cfg Config, dir *folder, pages serve.Pages) (*front, error) {
+func openFront(ctx context.Context, cfg Config, dir *folder) (*front, error) {
 	if !cfg.Nginx {
 		if err := nginx.StopLeftover(dir.path(nginxFolder), cfg.Log); err != nil {
 			return nil, err
@@ -52,7 +52,7 @@ func openFront(ctx context.Context, cfg Config, dir *folder, pages serve.Pages) 
 	process, err := nginx.Prepare(ctx, nginx.Config{
 		Dir: dir.path(nginxFolder), Binary: cfg.NginxBinary, Listen: addr, Workers: cfg.NginxWorkers,
 		HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders, LoggedHeaders: headers[:],
-		AccessLog: filepath.Join("..", spoolFolder, spool.Current), Unavailable: pages.Unavailable(), Log: cfg.Log,
+		AccessLog: filepath.Join("..", spoolFolder, spool.Current), Unavailable: serve.Unavailable(), Log: cfg.Log,
 	})
 	if err != nil {
 		return nil, err

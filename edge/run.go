@@ -18,9 +18,12 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/ship"
+	"github.com/edgelink/edgelink/edge/internal/spend"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/password"
+	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -66,16 +69,16 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	defer nc.Close()
 
-	a := &agent{cfg: cfg, dir: dir}
-	if a.pages, err = serve.NewPages(); err != nil {
-		return err
+	a := &agent{
+		cfg: cfg, dir: dir, spender: spend.New(nc, cfg.Log), guard: password.NewGuard(ratelimit.New(redis)),
+		visitors: serve.NewVisitors(proxies, cfg.headers(), atlas, cfg.Nginx),
 	}
 	a.spool, err = spool.Open(spool.Config{Dir: dir.path(spoolFolder), MaxBytes: cfg.SpoolBytes, Headers: cfg.headers(), Log: cfg.Log})
 	if err != nil {
 		return err
 	}
 	defer a.spool.Close()
-	if a.front, err = openFront(ctx, cfg, dir, a.pages); err != nil {
+	if a.front, err = openFront(ctx, cfg, dir); err != nil {
 		return err
 	}
 	defer a.front.close()
@@ -105,7 +108,9 @@ func Run(ctx context.Context, cfg Config) error {
 type agent struct {
 	cfg      Config
 	dir      *folder
-	pages    serve.Pages
+	visitors *serve.Visitors
+	guard    *password.Guard
+	spender  *spend.Spender
 	spool    *spool.Spool
 	front    *front
 	resolver *resolve.Resolver
@@ -138,6 +143,7 @@ func (a *agent) run(ctx context.Context) error {
 	workers.Go(func() { a.follower.Run(work) })
 	workers.Go(func() { a.spool.Run(work, a.hot.Count, a.front.reopenLog) })
 	workers.Go(func() { a.shipper.Run(work) })
+	workers.Go(func() { a.spender.Run(work) })
 	err := a.serve(ctx, admin)
 	stop()
 	workers.Wait()
@@ -157,7 +163,9 @@ func (a *agent) run(ctx context.Context) error {
 }
 
 func (a *agent) serve(ctx context.Context, admin net.Listener) error {
-	handler := &serve.Handler{Resolver: a.resolver, Hot: a.hot, Pages: a.pages, DebugHeaders: a.cfg.DebugHeaders}
+	handler := &serve.Handler{
+		Resolver: a.resolver, Hot: a.hot, Visitors: a.visitors, Guard: a.guard, Spender: a.spender, DebugHeaders: a.cfg.DebugHeaders,
+	}
 	if a.cfg.Nginx {
 		handler.CanCache = a.front.nginx.CanCache
 	} else {

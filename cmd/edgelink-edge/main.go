@@ -27,7 +27,7 @@ func main() {
 		debug.SetGCPercent(60)
 	}
 	var c command
-	cli.Main("edgelink-edge", "Answer the visitors of short links.", &c, &c.Common)
+	cli.Main(cli.Parser("edgelink-edge", "Answer the visitors of short links.", &c), &c.Common)
 }
 
 func (c *command) Run(ctx context.Context, log *slog.Logger) error {

@@ -13,19 +13,22 @@ import (
 
 // controlFlags is the flags of a control plane, alone or in the all-in-one server.
 type controlFlags struct {
-	Data            string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default}). A control plane alone needs it only for the embedded NATS server."`
-	AdminListen     string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API (${default})."`
-	AdminKey        string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
-	Domain          string        `placeholder:"HOST" help:"The default short domain, as sho.rt or http://host:8080."`
-	MySQL           string        `name:"mysql" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink."`
-	Redis           string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
-	AllowScheme     []string      `placeholder:"SCHEME" help:"Schemes that destinations may have besides http and https, as mailto,myapp."`
-	ChangeRetention time.Duration `default:"168h" help:"How long the change log is kept."`
-	MinuteRetention time.Duration `default:"24h" help:"How long statistics are kept by the minute."`
-	HourRetention   time.Duration `default:"9600h" help:"How long they are kept by the hour. Days and totals stay."`
-	ClickRetention  time.Duration `default:"72h" help:"How long NATS holds single clicks."`
-	ClickStreamMB   int64         `name:"click-stream-mb" default:"1024" help:"How much of them it holds at most, in MiB."`
-	ClickHouse      string        `name:"clickhouse" placeholder:"URL" help:"Copy every click to ClickHouse, as http://user:password@host:8123/database."`
+	Data             string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default}). A control plane alone needs it only for the embedded NATS server."`
+	AdminListen      string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API (${default})."`
+	AdminKey         string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
+	AdminURL         string        `name:"admin-url" placeholder:"URL" help:"Where the visitors of members-only links reach the admin port, as https://admin.example.com."`
+	Domain           string        `placeholder:"HOST" help:"The default short domain, as sho.rt or http://host:8080."`
+	MySQL            string        `name:"mysql" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink."`
+	Redis            string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
+	AllowScheme      []string      `placeholder:"SCHEME" help:"Schemes that destinations may have besides http and https, as mailto,myapp."`
+	Region           int           `help:"A number from 0 to 31, which picks this control plane's range of snowflake worker ids."`
+	ExpiredRetention time.Duration `placeholder:"DURATION" help:"Delete links that have been expired for this long, as 2160h (never)."`
+	ChangeRetention  time.Duration `default:"168h" help:"How long the change log is kept."`
+	MinuteRetention  time.Duration `default:"24h" help:"How long statistics are kept by the minute."`
+	HourRetention    time.Duration `default:"9600h" help:"How long they are kept by the hour. Days and totals stay."`
+	ClickRetention   time.Duration `default:"72h" help:"How long NATS holds single clicks."`
+	ClickStreamMB    int64         `name:"click-stream-mb" default:"1024" help:"How much of them it holds at most, in MiB."`
+	ClickHouse       string        `name:"clickhouse" placeholder:"URL" help:"Copy every click to ClickHouse, as http://user:password@host:8123/database."`
 	natsFlags
 }
 
@@ -34,6 +37,7 @@ type controlFlags struct {
 func (f controlFlags) config(log *slog.Logger) (cfg controlplane.Config, stop func(), err error) {
 	cfg = controlplane.Config{
 		AdminListen: f.AdminListen, AdminKey: f.AdminKey, Domain: f.Domain, MySQL: f.MySQL, Redis: f.Redis, NATS: f.NATS,
+		AdminURL: f.AdminURL, Region: f.Region, ExpiredRetention: f.ExpiredRetention,
 		AllowSchemes: f.AllowScheme, ChangeRetention: f.ChangeRetention, MinuteRetention: f.MinuteRetention, HourRetention: f.HourRetention,
 		ClickRetention: f.ClickRetention, ClickStreamBytes: f.ClickStreamMB << 20, ClickHouse: f.ClickHouse, Log: log,
 	}

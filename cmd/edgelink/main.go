@@ -3,17 +3,48 @@
 package main
 
 import (
+	"os"
+
+	"github.com/alecthomas/kong"
+	"github.com/posener/complete"
+	"github.com/willabides/kongplete"
 	_ "modernc.org/sqlite" // the database when there is no MySQL
 
 	"github.com/edgelink/edgelink/cmd/internal/cli"
+	"github.com/edgelink/edgelink/cmd/internal/client"
 )
 
 func main() {
 	var grammar struct {
-		Serve   serveCommand   `cmd:"" help:"Run a control plane and one edge. Needs no other server."`
-		Control controlCommand `cmd:"" help:"Run a control plane for edges that run elsewhere."`
-		Clicks  clicksCommand  `cmd:"" help:"Export or follow the single clicks that a server still holds."`
+		Serve      serveCommand   `cmd:"" group:"Servers" help:"Run a control plane and one edge. Needs no other server."`
+		Control    controlCommand `cmd:"" group:"Servers" help:"Run a control plane for edges that run elsewhere."`
+		RecoverKey recoverCommand `cmd:"" group:"Servers" help:"On the server, replace a lost admin key and print the new one."`
+		client.Commands
+		Completion completionCommand `cmd:"" group:"Admin" help:"Print what makes a shell complete these commands."`
 		cli.Common
 	}
-	cli.Main("edgelink", "A link shortener that answers at the edge.", &grammar, &grammar.Common)
+	parser := cli.Parser("edgelink", "A link shortener that answers at the edge.", &grammar,
+		kong.PostBuild(dropClientVariables), kong.Exit(func(code int) {
+			if code == kongUsage {
+				code = client.ExitUsage
+			}
+			os.Exit(code)
+		}))
+	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
+	cli.Main(parser, &grammar.Common)
+}
+
+// kongUsage is the code with which kong leaves after a bad command line.
+const kongUsage = 80
+
+// dropClientVariables leaves a client's command only those that it names itself.
+func dropClientVariables(k *kong.Kong) error {
+	for _, command := range k.Model.Leaves(false) {
+		for _, flag := range command.Flags {
+			if command.ClosestGroup().Key != "Servers" && !flag.Tag.Has("env") {
+				flag.Envs, flag.Tag.Envs = nil, nil
+			}
+		}
+	}
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/edgelink/edgelink/cmd/internal/cli"
 	"github.com/edgelink/edgelink/controlplane"
 	"github.com/edgelink/edgelink/edge"
+	"github.com/edgelink/edgelink/internal/httpserver"
 )
 
 type serveCommand struct {
@@ -40,8 +41,8 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer stop()
-	control.SQLite = filepath.Join(c.Data, "edgelink.db")
-	control.ProvisionalDomain = reachable(c.Listen)
+	control.SQLite = filepath.Join(c.Data, sqliteFile)
+	control.ProvisionalDomain = httpserver.Reachable(c.Listen)
 
 	agent := c.Config(log)
 	agent.Data = filepath.Join(c.Data, "edge")
@@ -100,14 +101,5 @@ Shorten a link:
 
   curl http://%[2]s/api/v1/links -H "Authorization: Bearer %[4]s" -d '{"url": "https://example.com/hello"}'
 
-`, reachable(visitors.Addr), reachable(api.AdminAddr), note, key)
-}
-
-// reachable turns an address to listen on into one to connect to.
-func reachable(listen string) string {
-	host, port, _ := net.SplitHostPort(listen)
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "localhost"
-	}
-	return net.JoinHostPort(host, port)
+`, httpserver.Reachable(visitors.Addr), httpserver.Reachable(api.AdminAddr), note, key)
 }

@@ -43,3 +43,12 @@ func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog
 	<-failed
 	return err
 }
+
+// Reachable turns an address to listen on into one to connect to.
+func Reachable(listen string) string {
+	host, port, _ := net.SplitHostPort(listen)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	return net.JoinHostPort(host, port)
+}

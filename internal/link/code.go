@@ -33,13 +33,14 @@ func CheckCode(code string) error {
 			`the code %q has a part that is empty, "." or "..", which browsers and proxies remove`, code)
 	case strings.HasSuffix(code, "."):
 		return problem.Invalid("code", "code_invalid", "a code cannot end in a dot, which apps read as the end of a sentence")
-	case reserved(code):
+	case Reserved(code):
 		return problem.Invalid("code", "code_reserved", "the path /%s is reserved", code)
 	}
 	return nil
 }
 
-func reserved(code string) bool {
+// Reserved reports whether a path, without its first slash, is the product's own.
+func Reserved(code string) bool {
 	first, _, _ := strings.Cut(code, "/")
 	return first == "-" || first == ".well-known" || code == "robots.txt" || code == "favicon.ico"
 }

@@ -22,6 +22,19 @@ type Domain struct {
 	// Port is zero for the scheme's own.
 	Port    int  `json:"port,omitempty"`
 	Default bool `json:"default,omitempty"`
+	// Site is the change that last wrote its [Site], and zero if it has none.
+	Site int64 `json:"site,omitempty"`
+
+	// Workspace is zero for a shared domain. Edges need neither of these.
+	Workspace int64     `json:"-"`
+	Codes     CodeStyle `json:"-"`
+}
+
+// A CodeStyle says how a domain's codes are generated.
+type CodeStyle struct {
+	Strategy string `json:"strategy,omitempty" doc:"sequence, hash, random or snowflake."`
+	Length   int    `json:"length,omitempty" doc:"The least number of characters. Without it, the strategy's own."`
+	Alphabet string `json:"alphabet,omitempty" doc:"base62, or readable, which has no 0, O, o, 1, I or l."`
 }
 
 const maxHostBytes = 253
@@ -69,8 +82,11 @@ func (d Domain) Name() string {
 }
 
 // ShortURL returns the address of code on the domain, in ASCII.
-func (d Domain) ShortURL(code string) string {
-	return (&url.URL{Scheme: d.Scheme, Host: d.Name(), Path: "/" + code}).String()
+func (d Domain) ShortURL(code string) string { return d.ShortURLWith(code, "") }
+
+// ShortURLWith is [Domain.ShortURL] with a visitor's query.
+func (d Domain) ShortURLWith(code, query string) string {
+	return (&url.URL{Scheme: d.Scheme, Host: d.Name(), Path: "/" + code, RawQuery: escapeQuery(query)}).String()
 }
 
 // Domains is the list of an installation's short domains.
@@ -81,6 +97,14 @@ func (ds Domains) Default() Domain {
 	d, _ := ds.find(func(d Domain) bool { return d.Default })
 	return d
 }
+
+// For returns the domains that a workspace may use, which include the default.
+func (ds Domains) For(workspace int64) Domains {
+	return slices.DeleteFunc(slices.Clone(ds), func(d Domain) bool { return !d.Serves(workspace) })
+}
+
+// Serves reports whether a workspace may use the domain.
+func (d Domain) Serves(workspace int64) bool { return d.Workspace == 0 || d.Workspace == workspace }
 
 // ByID returns the domain with the given id.
 func (ds Domains) ByID(id int64) (Domain, bool) {
@@ -117,6 +141,15 @@ func (ds Domains) Serving(hostHeader string) Domain {
 		return d
 	}
 	return ds.Default()
+}
+
+// Refuse returns the problem with a destination that leads back to one of the
+// domains, or nil.
+func (ds Domains) Refuse(dest Destination) error {
+	if !ds.Contain(dest) {
+		return nil
+	}
+	return problem.Invalid("url", "url_own_domain", "%s is one of the short domains here, and a link cannot lead to another link", dest.Host)
 }
 
 // Contain reports whether dest leads back to one of the domains. A domain with

@@ -4,7 +4,7 @@
 package link
 
 import (
-	"net/http"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -38,23 +38,38 @@ type Record struct {
 	// ExpiresAt is in Unix milliseconds, and zero for never.
 	ExpiresAt int64 `json:"e,omitempty"`
 	Disabled  bool  `json:"x,omitempty"`
+	UsedUp    bool  `json:"o,omitempty"`
+	// Behaviour is nil for a plain link. Copies of a record share it.
+	Behaviour *Behaviour `json:"b,omitempty"`
+}
+
+// Bytes returns about how much text the record has.
+func (r Record) Bytes() int {
+	n := len(r.Code) + len(r.URL)
+	if r.Behaviour != nil {
+		text, _ := json.Marshal(r.Behaviour) // it is plain data
+		n += len(text)
+	}
+	return n
 }
 
 // State says whether a link redirects and, if not, why.
 type State string
 
-// The states of a link.
+// The states of a link. Where several fit, the last holds.
 const (
-	Active   State = "active"
-	Disabled State = "disabled"
-	Expired  State = "expired"
-	Deleted  State = "deleted"
+	Active    State = "active"
+	UsedUp    State = "used_up"
+	Scheduled State = "scheduled"
+	Expired   State = "expired"
+	Disabled  State = "disabled"
+	Deleted   State = "deleted"
 )
 
 // Exists reports whether a link has the record's key.
 func (r Record) Exists() bool { return r.ID != 0 }
 
-// State derives the link's state from its switch and the clock.
+// State derives the link's state from its switch, its limit and the clock.
 func (r Record) State(now time.Time) State {
 	switch {
 	case !r.Exists():
@@ -63,37 +78,19 @@ func (r Record) State(now time.Time) State {
 		return Disabled
 	case r.ExpiresAt != 0 && now.UnixMilli() >= r.ExpiresAt:
 		return Expired
+	case now.Before(r.behaviour().StartsAt):
+		return Scheduled
+	case r.UsedUp:
+		return UsedUp
 	default:
 		return Active
 	}
 }
 
-// An Answer is what a visitor of a link gets.
-type Answer struct {
-	State    State
-	Status   int
-	Location string
-	// Until is when the clock alone ends the answer, and zero for never.
-	Until time.Time
-}
-
-// Answer decides what a visitor gets at the given time.
-func (r Record) Answer(now time.Time) Answer {
-	a := Answer{State: r.State(now)}
-	switch a.State {
-	case Active:
-		a.Status, a.Location = http.StatusFound, r.URL
-		if r.ExpiresAt != 0 {
-			a.Until = time.UnixMilli(r.ExpiresAt)
-		}
-	case Disabled, Expired:
-		a.Status = http.StatusGone
-	case Deleted:
-		a.Status = http.StatusNotFound
+// behaviour is never nil.
+func (r Record) behaviour() *Behaviour {
+	if r.Behaviour == nil {
+		return &plain
 	}
-	return a
+	return r.Behaviour
 }
-
-// Replayable reports whether a tier that cannot think, such as Lua or
-// proxy_cache, may repeat the answer to every visitor until [Answer.Until].
-func (a Answer) Replayable() bool { return a.State == Active }

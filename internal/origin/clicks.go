@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -33,17 +32,16 @@ func ReadClickLog(ctx context.Context, q Querier, id string) (l ClickLog, err er
 
 // VisitorKey returns the key with which all edges hash their visitors.
 func VisitorKey(ctx context.Context, q Querier) (key []byte, err error) {
-	if err := q.QueryRowContext(ctx, `SELECT visitor_key FROM click_settings WHERE id = 1`).Scan(&key); err != nil {
+	if err := q.QueryRowContext(ctx, `SELECT visitor_key FROM edge_settings WHERE id = 1`).Scan(&key); err != nil {
 		return nil, fmt.Errorf("read the key for visitors: %w", err)
 	}
 	return key, nil
 }
 
-// Bots returns the operator's list of bots.
-func Bots(ctx context.Context, q Querier) (list visitor.BotList, err error) {
-	var text []byte
-	if err := q.QueryRowContext(ctx, `SELECT bots FROM click_settings WHERE id = 1`).Scan(&text); err != nil {
-		return list, fmt.Errorf("read the list of bots: %w", err)
+// Settings returns what all edges go by.
+func Settings(ctx context.Context, q Querier) (s wire.Settings, err error) {
+	if err := q.QueryRowContext(ctx, `SELECT body FROM edge_settings WHERE id = 1`).Scan(JSON(&s)); err != nil {
+		return s, fmt.Errorf("read the settings of edges: %w", err)
 	}
-	return list, json.Unmarshal(text, &list)
+	return s, nil
 }

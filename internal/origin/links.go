@@ -13,10 +13,11 @@ import (
 func Link(ctx context.Context, q Querier, key link.Key) (r link.Record, epoch string, err error) {
 	r.Key = key
 	err = q.QueryRowContext(ctx, `
-		SELECT h.epoch, h.seq, COALESCE(l.id, 0), COALESCE(l.url, ''), COALESCE(l.expires_at, 0), COALESCE(l.disabled, 0)
+		SELECT h.epoch, h.seq, COALESCE(l.id, 0), COALESCE(l.url, ''), COALESCE(l.expires_at, 0), COALESCE(l.disabled, 0),
+			COALESCE(l.used_up, 0), l.behaviour
 		FROM change_head h LEFT JOIN links l ON l.domain_id = ? AND l.code = ? AND l.deleted_seq = 0
 		WHERE h.id = 1`, key.Domain, key.Code,
-	).Scan(&epoch, &r.Seq, &r.ID, &r.URL, &r.ExpiresAt, &r.Disabled)
+	).Scan(&epoch, &r.Seq, &r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, JSON(&r.Behaviour))
 	if err != nil {
 		return link.Record{}, "", fmt.Errorf("read link: %w", err)
 	}
@@ -30,8 +31,8 @@ const MaxTopLinks = 10_000
 // visited first. Like that of [Link], each was true at its sequence.
 func TopLinks(ctx context.Context, q Querier, epoch string, limit int) ([]link.Record, error) {
 	top, err := Select(ctx, q, func(r *link.Record) []any {
-		return []any{&r.Domain, &r.Code, &r.Seq, &r.ID, &r.URL, &r.ExpiresAt, &r.Disabled}
-	}, `SELECT l.domain_id, l.code, h.seq, l.id, l.url, l.expires_at, l.disabled
+		return []any{&r.Domain, &r.Code, &r.Seq, &r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, JSON(&r.Behaviour)}
+	}, `SELECT l.domain_id, l.code, h.seq, l.id, l.url, l.expires_at, l.disabled, l.used_up, l.behaviour
 		FROM top_links t JOIN links l ON l.id = t.link_id AND l.deleted_seq = 0 JOIN change_head h ON h.id = 1 AND h.epoch = ?
 		ORDER BY t.heat DESC LIMIT ?`, epoch, limit)
 	if err != nil {
@@ -42,10 +43,19 @@ func TopLinks(ctx context.Context, q Querier, epoch string, limit int) ([]link.R
 
 // Domains returns all short domains, oldest first.
 func Domains(ctx context.Context, q Querier) (link.Domains, error) {
-	ds, err := Select(ctx, q, func(d *link.Domain) []any { return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default} },
-		`SELECT id, scheme, host, port, is_default FROM domains ORDER BY id`)
+	ds, err := Select(ctx, q, func(d *link.Domain) []any {
+		return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.Site, &d.Workspace, &d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet}
+	}, `SELECT id, scheme, host, port, is_default, site_seq, workspace_id, code_strategy, code_length, code_alphabet FROM domains ORDER BY id`)
 	if err != nil {
 		return nil, fmt.Errorf("read domains: %w", err)
 	}
 	return ds, nil
+}
+
+// Site returns what a domain serves besides links, which may be nothing.
+func Site(ctx context.Context, q Querier, domain int64) (site link.Site, err error) {
+	if err := q.QueryRowContext(ctx, `SELECT (SELECT body FROM sites WHERE domain_id = ?)`, domain).Scan(JSON(&site)); err != nil {
+		return site, fmt.Errorf("read a domain's site: %w", err)
+	}
+	return site, nil
 }

@@ -38,6 +38,9 @@ func OpenRedis(url string, timeout time.Duration) (*Redis, error) {
 	return &Redis{redis.NewClient(opts)}, nil
 }
 
+// Client is for the users of Redis that keep something other than links in it.
+func (r *Redis) Client() *redis.Client { return r.client }
+
 // Close closes the connections.
 func (r *Redis) Close() error { return r.client.Close() }
 

@@ -3,6 +3,8 @@ package origin
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
+	"time"
 )
 
 // A Querier is a pool or a transaction.
@@ -41,3 +43,39 @@ func Each[T any](ctx context.Context, q Querier, columns func(*T) []any, fn func
 
 // One is the columns function for a query with a single column.
 func One[T any](v *T) []any { return []any{v} }
+
+// JSON returns where a column of JSON goes. An empty one is the zero value.
+func JSON[T any](v *T) sql.Scanner { return jsonColumn[T]{v} }
+
+type jsonColumn[T any] struct{ v *T }
+
+func (c jsonColumn[T]) Scan(src any) error {
+	var text sql.Null[[]byte]
+	*c.v = *new(T)
+	if err := text.Scan(src); err != nil || len(text.V) == 0 {
+		return err
+	}
+	return json.Unmarshal(text.V, c.v)
+}
+
+// Time returns where a column of Unix milliseconds goes. Zero is the zero time.
+func Time(t *time.Time) sql.Scanner { return timeColumn{t} }
+
+type timeColumn struct{ t *time.Time }
+
+func (c timeColumn) Scan(src any) error {
+	var ms sql.Null[int64]
+	err := ms.Scan(src)
+	if *c.t = (time.Time{}); ms.V != 0 {
+		*c.t = time.UnixMilli(ms.V).UTC()
+	}
+	return err
+}
+
+// Millis is the inverse of [Time].
+func Millis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}

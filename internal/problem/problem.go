@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 )
 
 // A Problem is an error that is safe to show to whoever caused it.
@@ -15,6 +16,8 @@ type Problem struct {
 	Code   string `json:"code" doc:"Names the cause, and never changes." example:"code_taken"`
 	Detail string `json:"detail" doc:"The cause, for people."`
 	Field  string `json:"field,omitempty" doc:"The input at fault, if it is a single one."`
+	// RetryAfter is how long to wait before trying again, if that is known.
+	RetryAfter time.Duration `json:"-"`
 }
 
 // New returns a problem whose detail is formatted as by [fmt.Sprintf].
@@ -32,6 +35,18 @@ func Invalid(field, code, format string, args ...any) *Problem {
 	p := New(http.StatusUnprocessableEntity, code, format, args...)
 	p.Field = field
 	return p
+}
+
+// About makes a problem that err wraps one of the given field, which its detail
+// then begins with.
+func About(field string, err error) error {
+	p, ok := errors.AsType[*Problem](err)
+	if !ok || p.Field == field {
+		return err
+	}
+	moved := *p
+	moved.Field, moved.Detail = field, field+": "+p.Detail
+	return &moved
 }
 
 func (p *Problem) Error() string { return p.Detail }

@@ -68,7 +68,11 @@ func (s Site) Visit(ctx context.Context, code string, headers ...string) (Reply,
 }
 
 // API is a client of an admin port.
-type API struct{ URL, Key string }
+type API struct {
+	URL, Key string
+	// Headers go with each call, as name, value, name, value.
+	Headers []string
+}
 
 // Fields is a JSON object.
 type Fields = map[string]any
@@ -88,6 +92,8 @@ type Link struct {
 	ShortURL                            string     `json:"short_url"`
 	DisabledReason                      string     `json:"disabled_reason"`
 	ExpiresAt                           *time.Time `json:"expires_at"`
+	ClicksLeft                          int64      `json:"clicks_left"`
+	Reused                              bool
 	Clicks, Bots                        int64
 	Receipt                             Receipt
 	Status                              int
@@ -100,7 +106,7 @@ func (a API) Call(ctx context.Context, method, path string, in, out any) error {
 	if in != nil {
 		body = wire.Encode(in)
 	}
-	r, err := Send(ctx, method, a.URL+path, body, "Authorization", "Bearer "+a.Key)
+	r, err := Send(ctx, method, a.URL+path, body, append([]string{"Authorization", "Bearer " + a.Key}, a.Headers...)...)
 	switch {
 	case err != nil:
 		return err

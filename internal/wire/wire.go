@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // NATS subjects.
@@ -22,7 +21,16 @@ const (
 	ReportsSubject = "edgelink.v1.reports"
 	// ClicksSubject carries a [ClickBatch] from an edge into JetStream.
 	ClicksSubject = "edgelink.v1.clicks"
+	// SpendSubject carries an [Allowance] that an edge wants to one control plane.
+	// The reply is what it gets, or empty if the count could not be reached.
+	SpendSubject = "edgelink.v1.spend"
 )
+
+// An Allowance is numbers of clicks, by link.
+type Allowance map[int64]int64
+
+// SpendTimeout is how long an edge waits for a reply on [SpendSubject].
+const SpendTimeout = 2 * time.Second
 
 // Kind is the type of a change.
 type Kind string
@@ -36,8 +44,8 @@ const (
 	LinkChanged Kind = "link.changed"
 	// DomainsChanged carries the whole new list of domains.
 	DomainsChanged Kind = "domains.changed"
-	// BotsChanged carries the whole new list of bots.
-	BotsChanged Kind = "bots.changed"
+	// SettingsChanged carries the whole new [Settings].
+	SettingsChanged Kind = "settings.changed"
 )
 
 // A Change is one entry of the change log.
@@ -46,9 +54,9 @@ type Change struct {
 	Kind Kind         `json:"kind"`
 	Link *link.Record `json:"link,omitempty"`
 	// Retagged is the tags that a changed link has gained or lost.
-	Retagged []string         `json:"retagged,omitempty"`
-	Domains  link.Domains     `json:"domains,omitempty"`
-	Bots     *visitor.BotList `json:"bots,omitempty"`
+	Retagged []string     `json:"retagged,omitempty"`
+	Domains  link.Domains `json:"domains,omitempty"`
+	Settings *Settings    `json:"settings,omitempty"`
 }
 
 // MaxBatch is the most changes in a batch.

@@ -27,9 +27,10 @@ function commands.domains(list)
 end
 
 -- A link that does not fit is left to the agent, and never evicts another.
-function commands.put(key, name, target, deadline)
+function commands.put(key, name, manner, target, deadline)
     local lifetime = deadline == "" and 0 or time_left(deadline)
-    if (deadline ~= "" and lifetime == 0) or not links:safe_set(key, name .. target, lifetime, #name) then
+    local entry, lengths = name .. manner .. target, #name + store.MANNER * #manner
+    if (deadline ~= "" and lifetime == 0) or not links:safe_set(key, entry, lifetime, lengths) then
         links:delete(key)
     end
 end

@@ -8,6 +8,8 @@ local store = require("edgelink.store")
 local links, floors, state = store.links, store.floors, store.state
 local var, get_method, sub = ngx.var, ngx.req.get_method, string.sub
 
+local MANNER = store.MANNER
+
 local redirect = {}
 
 -- This worker's copy of the domains, and the epoch that it is good for.
@@ -31,22 +33,38 @@ local function find_domain()
     return domains[var.host] or domains["*"], epoch
 end
 
+--- Leaves a redirect that is not a 302 in variables.
+---@param entry string
+---@param lengths integer
+local function prepare_other(entry, lengths)
+    local name_end = lengths % MANNER
+    local manner_end = name_end + (lengths - name_end) / MANNER
+    var.link = sub(entry, 1, name_end)
+    var.other_status = sub(entry, name_end + 1, name_end + 3)
+    var.other_caching = sub(entry, name_end + 4, manner_end)
+    var.other_target = sub(entry, manner_end + 1)
+end
+
 --- Returns the target of a hot link, and names the link for the log.
----@return string target empty for any other request
+---@return string target empty for any request that does not get a 302 from here
 function redirect.target()
     local method = get_method()
     local domain = (method == "GET" or method == "HEAD") and find_domain()
     if not domain then
         return ""
     end
-    local entry, name_length = links:get(domain .. var.uri)
+    local entry, lengths = links:get(domain .. var.uri)
     if not entry then
         return ""
     end
     ---@cast entry string
-    ---@cast name_length integer
-    var.link = sub(entry, 1, name_length)
-    local target = sub(entry, name_length + 1)
+    ---@cast lengths integer
+    if lengths >= MANNER then
+        prepare_other(entry, lengths)
+        return ""
+    end
+    var.link = sub(entry, 1, lengths)
+    local target = sub(entry, lengths + 1)
     return target
 end
 

@@ -1,9 +1,12 @@
 -- The layout of shared memory, which the agent writes and requests read.
 local store = {}
 
--- "domain/code" -> the link's name in the log, then its target. The entry's
--- flags hold the length of the name, and its lifetime is the link's.
+-- "domain/code" -> the link's name in the log, its manner, then its target. The
+-- manner is a status followed by a Cache-Control header, and empty for a 302. The
+-- entry's lifetime is the answer's, and its flags are the length of the name plus
+-- MANNER times that of the manner.
 store.links = ngx.shared.links
+store.MANNER = 1024
 
 -- Bucket -> the sequence of the last change to any link in that bucket.
 store.floors = ngx.shared.floors

@@ -27,17 +27,26 @@ type Common struct {
 	Version   kong.VersionFlag `env:"-" help:"Print the version."`
 }
 
-// Main fills grammar, which embeds common, from flags and EDGELINK_* variables,
-// and calls the chosen command's Run with a context and a logger. The first
-// interrupt ends the context, and a second the program.
-func Main(name, description string, grammar any, common *Common) {
+// Parser returns what fills a grammar from flags and EDGELINK_* variables.
+func Parser(name, description string, grammar any, options ...kong.Option) *kong.Kong {
 	version := "unknown"
 	if build, ok := debug.ReadBuildInfo(); ok {
 		version = build.Main.Version
 	}
-	command := kong.Parse(grammar, kong.Name(name), kong.Description(description),
-		kong.DefaultEnvars("EDGELINK"), kong.Vars{"version": version},
-		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}), kong.ShortUsageOnError())
+	return kong.Must(grammar, append([]kong.Option{
+		kong.Name(name), kong.Description(description), kong.DefaultEnvars("EDGELINK"), kong.Vars{"version": version},
+		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}),
+	}, options...)...)
+}
+
+// Main parses the command line into a grammar that embeds common, and calls the
+// chosen command's Run with a context and a logger. The first interrupt ends the
+// context, and a second the program.
+func Main(parser *kong.Kong, common *Common) {
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		parser.FatalIfErrorf(fmt.Errorf("%w; see --help", err))
+	}
 
 	options := &slog.HandlerOptions{Level: common.LogLevel}
 	log := slog.New(slog.NewTextHandler(os.Stderr, options))

@@ -1,9 +1,9 @@
 package api
 
 import (
-	"encoding/json"
+	"cmp"
+	"net/http"
 	"reflect"
-	"strconv"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -17,69 +17,82 @@ import (
 // NewLink is the body of a create. The schema demands no field, so that a link
 // without its url is that link's problem and not its whole batch's.
 type NewLink struct {
-	URL       string   `json:"url,omitempty" doc:"Required. Where the link leads." example:"https://example.com/spring"`
-	Code      string   `json:"code,omitempty" nullable:"true" doc:"A custom code. Without one, a code is generated."`
-	Domain    string   `json:"domain,omitempty" nullable:"true" doc:"One of the short domains. Without one, the default."`
-	Title     string   `json:"title,omitempty" nullable:"true"`
-	Tags      []string `json:"tags,omitempty"`
-	ExpiresAt string   `json:"expires_at,omitempty" nullable:"true" doc:"An RFC 3339 time." example:"2030-01-01T12:00:00+08:00"`
+	links.Fields
+	Code   string `json:"code,omitempty" nullable:"true" doc:"A custom code. Without one, a code is generated."`
+	Domain string `json:"domain,omitempty" nullable:"true" doc:"One of the short domains. Without one, the default."`
+	Reuse  bool   `json:"reuse,omitempty" nullable:"true" doc:"Take the workspace's live link with the same domain and fields, if there is one."`
 }
 
 func (n *NewLink) op() links.Op {
-	return links.Op{Domain: n.Domain, Code: n.Code, URL: &n.URL, Title: &n.Title, Tags: &n.Tags, ExpiresAt: &n.ExpiresAt}
+	return links.Op{Domain: n.Domain, Code: n.Code, Reuse: n.Reuse, Fields: n.Fields}
 }
 
-// LinkEdit is the body of an edit. A field that is left out stays as it is, and
-// null empties it.
-type LinkEdit struct {
-	URL       given[string]   `json:"url" required:"false"`
-	Title     given[string]   `json:"title" required:"false"`
-	Tags      given[[]string] `json:"tags" required:"false" doc:"Replaces all tags."`
-	ExpiresAt given[string]   `json:"expires_at" required:"false" doc:"An RFC 3339 time, or null for never."`
-}
+// LinkEdit is the body of an edit.
+type LinkEdit struct{ links.Fields }
 
-// given tells a field that is null from one that is left out.
-type given[T any] struct{ value *T }
+// choices stands in for [link.Choices] in the schema.
+type choices struct{}
 
-func (g *given[T]) UnmarshalJSON(data []byte) error {
-	g.value = new(T)
-	return json.Unmarshal(data, g.value)
-}
-
-func (given[T]) Schema(r huma.Registry) *huma.Schema {
-	s := huma.SchemaFromType(r, reflect.TypeFor[T]())
-	s.Nullable = true
-	return s
+func (choices) Schema(huma.Registry) *huma.Schema {
+	text := &huma.Schema{Type: huma.TypeString}
+	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeArray, Items: text}, text}}
 }
 
 // Link is a link as the API shows it.
 type Link struct {
-	ID             string     `json:"id"`
-	Domain         string     `json:"domain"`
-	Code           string     `json:"code"`
-	ShortURL       string     `json:"short_url"`
-	URL            string     `json:"url"`
-	Title          string     `json:"title"`
-	Tags           []string   `json:"tags" nullable:"false"`
-	State          link.State `json:"state" enum:"active,disabled,expired,deleted"`
-	DisabledReason string     `json:"disabled_reason,omitempty"`
-	ExpiresAt      *time.Time `json:"expires_at"`
-	CreatedAt      time.Time  `json:"created_at"`
-	UpdatedAt      time.Time  `json:"updated_at"`
-	Clicks         int64      `json:"clicks" doc:"Redirects of people, ever."`
-	Bots           int64      `json:"bots" doc:"Redirects of bots, ever."`
+	ID             int64          `json:"id,string"`
+	Workspace      int64          `json:"workspace_id,string"`
+	Domain         string         `json:"domain"`
+	Code           string         `json:"code"`
+	ShortURL       string         `json:"short_url"`
+	URL            string         `json:"url"`
+	Title          string         `json:"title"`
+	Notes          string         `json:"notes,omitempty"`
+	Tags           []string       `json:"tags" nullable:"false"`
+	State          link.State     `json:"state" enum:"active,scheduled,expired,used_up,disabled,deleted"`
+	DisabledReason string         `json:"disabled_reason,omitempty"`
+	UTM            link.UTM       `json:"utm,omitzero"`
+	StartsAt       time.Time      `json:"starts_at,omitzero"`
+	ExpiresAt      *time.Time     `json:"expires_at"`
+	FallbackURL    string         `json:"fallback_url,omitempty"`
+	RedirectStatus int            `json:"redirect_status"`
+	ForwardQuery   bool           `json:"forward_query,omitempty"`
+	MaxClicks      int64          `json:"max_clicks,omitempty"`
+	ClicksLeft     *int64         `json:"clicks_left,omitempty" doc:"Of max_clicks."`
+	Rules          []link.Rule    `json:"rules,omitempty"`
+	Split          []link.Variant `json:"split,omitempty"`
+	OpenInBrowser  bool           `json:"open_in_browser,omitempty"`
+	HasPassword    bool           `json:"has_password,omitempty"`
+	MembersOnly    bool           `json:"members_only,omitempty"`
+	Creator        string         `json:"creator" doc:"A user's email address, or else the name of a key."`
+	CreatedAt      time.Time      `json:"created_at"`
+	UpdatedAt      time.Time      `json:"updated_at"`
+	Clicks         int64          `json:"clicks" doc:"Redirects of people, ever."`
+	Bots           int64          `json:"bots" doc:"Redirects of bots, ever."`
+	Reused         bool           `json:"reused,omitempty" doc:"A create has found this link instead of making it."`
 }
 
 func showLink(l links.Link) Link {
 	shown := Link{
-		ID: strconv.FormatInt(l.ID, 10), Domain: l.Domain.Name(), Code: l.Code, ShortURL: l.Domain.ShortURL(l.Code),
-		URL: l.URL, Title: l.Title, Tags: append([]string{}, l.Tags...),
-		State: l.State(time.Now()), DisabledReason: l.DisabledReason, Clicks: l.Clicks, Bots: l.Bots,
-		CreatedAt: time.UnixMilli(l.CreatedAt).UTC(), UpdatedAt: time.UnixMilli(l.UpdatedAt).UTC(),
+		ID: l.ID, Workspace: l.Workspace, Domain: l.Domain.Name(), Code: l.Code, ShortURL: l.Domain.ShortURL(l.Code),
+		URL: l.URL, Title: l.Title, Notes: l.Notes, Tags: orEmpty(l.Tags), State: l.State(time.Now()), DisabledReason: l.DisabledReason,
+		UTM: l.UTM, StartsAt: l.StartsAt, FallbackURL: l.FallbackURL, RedirectStatus: cmp.Or(l.Status, http.StatusFound),
+		ForwardQuery: l.ForwardQuery, MaxClicks: l.MaxClicks, Rules: l.Rules, Split: l.Split,
+		OpenInBrowser: l.OpenInBrowser, HasPassword: l.Password != "", MembersOnly: l.MembersOnly,
+		Creator: l.CreatorName, CreatedAt: l.CreatedAt, UpdatedAt: l.UpdatedAt, Clicks: l.Clicks, Bots: l.Bots,
 	}
-	if l.ExpiresAt != 0 {
-		shown.ExpiresAt = new(time.UnixMilli(l.ExpiresAt).UTC())
+	if !l.ExpiresAt.IsZero() {
+		shown.ExpiresAt = new(l.ExpiresAt)
 	}
+	if l.MaxClicks > 0 {
+		shown.ClicksLeft = new(max(0, l.MaxClicks-l.Spent))
+	}
+	return shown
+}
+
+func showResult(r links.Result) Link {
+	shown := showLink(r.Link)
+	shown.Reused = r.Reused
 	return shown
 }
 
@@ -87,6 +100,10 @@ func showLink(l links.Link) Link {
 type WrittenLink struct {
 	Link
 	Receipt changes.Receipt `json:"receipt"`
+}
+
+func written(r links.Result, receipt changes.Receipt, err error) (WrittenLink, error) {
+	return WrittenLink{showResult(r), receipt}, err
 }
 
 // LinkPage is a page of a list.
@@ -113,4 +130,28 @@ func (linksOrProblems) Schema(r huma.Registry) *huma.Schema {
 		r.Schema(reflect.TypeFor[Link](), true, ""),
 		r.Schema(reflect.TypeFor[problem.Problem](), true, ""),
 	}}}
+}
+
+// Paging asks for a page of a list.
+type Paging struct {
+	Cursor string `query:"cursor" doc:"The next of the page before."`
+	Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
+}
+
+// orEmpty keeps a list from showing as null.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
+
+func orNull(cursor string) *string {
+	if cursor == "" {
+		return nil
+	}
+	return &cursor
+}
+
+func showAll[T, Shown any](list []T, show func(T) Shown) []Shown {
+	shown := make([]Shown, len(list))
+	for i, item := range list {
+		shown[i] = show(item)
+	}
+	return shown
 }

@@ -34,11 +34,11 @@ type ClickFilter struct {
 	Group
 }
 
-func (f ClickFilter) wish() (w clicks.Wish, err error) {
+func (f ClickFilter) wish() (w clicks.Wish) {
 	if w.Subject = f.subject(); f.Link != "" {
-		w.Link, err = LinkPath{f.Link}.parse()
+		w.Link = parseID(f.Link)
 	}
-	return w, err
+	return w
 }
 
 type clicksRequest struct {
@@ -52,14 +52,12 @@ type format func(*flow) func(clicks.Page) error
 
 func (a *API) readClicks(start format) handler[clicksRequest, body] {
 	return func(ctx context.Context, actor accounts.Actor, in *clicksRequest) (body, error) {
-		wish, err := in.wish()
+		since, err := a.Stats.Since(ctx, actor, in.Since)
 		if err != nil {
 			return nil, err
 		}
-		if wish.Since, err = a.Stats.Since(ctx, actor, in.Since); err != nil {
-			return nil, err
-		}
-		wish.Past, wish.Future = true, in.Follow
+		wish := in.wish()
+		wish.Since, wish.Past, wish.Future = since, true, in.Follow
 		reader, err := a.Clicks.Open(ctx, actor, wish)
 		return func(ctx context.Context, w *flow) error {
 			defer reader.Close()
@@ -101,10 +99,7 @@ func writeTable(w *flow) func(clicks.Page) error {
 // watchClicks sends single clicks as far as an eye can follow them, and each
 // second the count of all.
 func (a *API) watchClicks(ctx context.Context, actor accounts.Actor, in *ClickFilter) (body, error) {
-	wish, err := in.wish()
-	if err != nil {
-		return nil, err
-	}
+	wish := in.wish()
 	wish.Since, wish.Future = time.Now().Add(-liveLag), true
 	reader, err := a.Clicks.Open(ctx, actor, wish)
 	return func(ctx context.Context, w *flow) error {

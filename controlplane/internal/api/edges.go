@@ -3,20 +3,19 @@ package api
 import (
 	"context"
 	"net/http"
-
-	"github.com/danielgtaylor/huma/v2"
+	"net/netip"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 func (a *API) edgeRoutes(r router) {
 	route(r, get("list-edges", "/edges", "List the registered edges"), a.listEdges)
-	route(r, huma.Operation{
-		OperationID: "remove-edge", Method: http.MethodDelete, Path: "/edges/{id}",
-		Summary: "Remove a stopped edge, and list those that remain",
-	}, a.removeEdge)
+	route(r, operation(http.MethodDelete, "remove-edge", "/edges/{id}", "Remove a stopped edge, and list those that remain"), a.removeEdge)
 	route(r, get("get-receipt", "/receipts/{seq}", "Check on an earlier write"), a.getReceipt)
+	route(r, get("get-bots", "/bots", "Read what counts as a bot besides the known ones"), a.getBots)
+	route(r, large(operation(http.MethodPut, "set-bots", "/bots", "Replace the list of further bots")), a.setBots)
 }
 
 // EdgeList is the register of edges.
@@ -24,17 +23,13 @@ type EdgeList struct {
 	Edges []changes.Edge `json:"edges" nullable:"false"`
 }
 
-func (a *API) listEdges(ctx context.Context, _ accounts.Actor, _ *struct{}) (EdgeList, error) {
-	edges, err := a.Changes.Edges(ctx)
+func (a *API) listEdges(ctx context.Context, actor accounts.Actor, _ *struct{}) (EdgeList, error) {
+	edges, err := a.Fleet.Edges(ctx, actor)
 	return EdgeList{edges}, err
 }
 
-type edgePath struct {
-	ID string `path:"id"`
-}
-
-func (a *API) removeEdge(ctx context.Context, actor accounts.Actor, in *edgePath) (EdgeList, error) {
-	if err := a.Changes.RemoveEdge(ctx, in.ID); err != nil {
+func (a *API) removeEdge(ctx context.Context, actor accounts.Actor, in *IDPath) (EdgeList, error) {
+	if err := a.Fleet.RemoveEdge(ctx, actor, in.ID); err != nil {
 		return EdgeList{}, err
 	}
 	return a.listEdges(ctx, actor, nil)
@@ -46,4 +41,30 @@ type receiptPath struct {
 
 func (a *API) getReceipt(ctx context.Context, _ accounts.Actor, in *receiptPath) (changes.Receipt, error) {
 	return a.Changes.Receipt(ctx, in.Seq)
+}
+
+// BotList is what counts as a bot besides the known ones.
+type BotList struct {
+	Networks []string `json:"networks" required:"false" doc:"Addresses and networks, as 192.0.2.0/24."`
+	Agents   []string `json:"agents" required:"false" doc:"Parts of user agents, in any case."`
+}
+
+func showBots(list visitor.BotList) BotList {
+	return BotList{Networks: showAll(list.Networks, netip.Prefix.String), Agents: orEmpty(list.Agents)}
+}
+
+// WrittenBotList is the list after a write.
+type WrittenBotList struct {
+	BotList
+	Receipt changes.Receipt `json:"receipt"`
+}
+
+func (a *API) getBots(ctx context.Context, actor accounts.Actor, _ *struct{}) (BotList, error) {
+	list, err := a.Fleet.Bots(ctx, actor)
+	return showBots(list), err
+}
+
+func (a *API) setBots(ctx context.Context, actor accounts.Actor, in *struct{ Body BotList }) (WrittenBotList, error) {
+	list, receipt, err := a.Fleet.SetBots(ctx, actor, in.Body.Networks, in.Body.Agents)
+	return WrittenBotList{showBots(list), receipt}, err
 }

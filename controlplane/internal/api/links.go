@@ -3,30 +3,30 @@ package api
 import (
 	"context"
 	"net/http"
-	"strconv"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/controlplane/internal/patch"
+	"github.com/edgelink/edgelink/controlplane/internal/qr"
 )
 
 func (a *API) linkRoutes(r router) {
-	route(r, huma.Operation{
-		OperationID: "create-link", Method: http.MethodPost, Path: "/links", Summary: "Create a link",
-		DefaultStatus: http.StatusCreated,
-	}, a.createLink)
-	route(r, huma.Operation{
-		OperationID: "create-links", Method: http.MethodPost, Path: "/links/batch", Summary: "Create up to 1,000 links",
-		MaxBodyBytes: maxBatchBytes,
-	}, a.createLinks)
-	route(r, get("list-links", "/links", "List links"), a.listLinks)
+	register(r, create("create-link", "/links", "Create a link, or with reuse find it (200)"), a.createLink, func(l WrittenLink) *createdLink {
+		if l.Reused {
+			return &createdLink{http.StatusOK, l}
+		}
+		return &createdLink{http.StatusCreated, l}
+	})
+	route(r, large(operation(http.MethodPost, "create-links", "/links/batch", "Create up to 1,000 links")), a.createLinks)
+	route(r, get("list-links", "/links", "Find links"), a.listLinks)
 	route(r, get("get-link", "/links/{id}", "Read a link"), a.getLink)
-	route(r, huma.Operation{OperationID: "edit-link", Method: http.MethodPatch, Path: "/links/{id}", Summary: "Edit a link"}, a.editLink)
-	route(r, huma.Operation{OperationID: "delete-link", Method: http.MethodDelete, Path: "/links/{id}", Summary: "Delete a link"}, a.deleteLink)
-	route(r, huma.Operation{OperationID: "disable-link", Method: http.MethodPost, Path: "/links/{id}/disable", Summary: "Disable a link"}, a.disableLink)
-	route(r, huma.Operation{OperationID: "enable-link", Method: http.MethodPost, Path: "/links/{id}/enable", Summary: "Enable a link"}, a.enableLink)
+	route(r, operation(http.MethodPatch, "edit-link", "/links/{id}", "Edit a link"), a.editLink)
+	route(r, operation(http.MethodDelete, "delete-link", "/links/{id}", "Delete a link"), a.deleteLink)
+	route(r, operation(http.MethodPost, "disable-link", "/links/{id}/disable", "Disable a link"), a.disableLink)
+	route(r, operation(http.MethodPost, "enable-link", "/links/{id}/enable", "Enable a link"), a.enableLink)
+	route(r, get("explain-link", "/links/{id}/explain", "Say where a visitor would go, and why"), a.explainLink)
+	stream(r, get("get-qr-png", "/links/{id}/qr.png", "Draw a link's QR code"), "image/png", a.drawQR(qr.PNG))
+	stream(r, get("get-qr-svg", "/links/{id}/qr.svg", "Draw a link's QR code for print"), "image/svg+xml", a.drawQR(qr.SVG))
 }
 
 // LinkPath names a link in a route.
@@ -34,45 +34,40 @@ type LinkPath struct {
 	ID string `path:"id"`
 }
 
-func (p LinkPath) parse() (int64, error) {
-	id, err := strconv.ParseInt(p.ID, 10, 64)
-	if err != nil || id < 1 {
-		return 0, links.NotFound()
-	}
-	return id, nil
+func (p LinkPath) id() int64 { return parseID(p.ID) }
+
+// Retriable is a create that may be sent again.
+type Retriable struct {
+	Key string `header:"Idempotency-Key" maxLength:"255" doc:"For 24 hours, the same request with this key makes nothing and gets the same links."`
 }
 
-func (a *API) write(ctx context.Context, actor accounts.Actor, op links.Op) (WrittenLink, error) {
-	l, receipt, err := a.Links.WriteOne(ctx, actor, op)
-	return WrittenLink{showLink(l), receipt}, err
+type createRequest struct {
+	Retriable
+	Body NewLink
 }
 
-func (a *API) writeTo(ctx context.Context, actor accounts.Actor, path LinkPath, op links.Op) (_ WrittenLink, err error) {
-	if op.ID, err = path.parse(); err != nil {
-		return WrittenLink{}, err
-	}
-	return a.write(ctx, actor, op)
+type createdLink struct {
+	Status int
+	Body   WrittenLink
 }
 
-func (a *API) createLink(ctx context.Context, actor accounts.Actor, in *struct{ Body NewLink }) (WrittenLink, error) {
-	return a.write(ctx, actor, in.Body.op())
+func (a *API) createLink(ctx context.Context, actor accounts.Actor, in *createRequest) (WrittenLink, error) {
+	return written(a.Links.WriteOne(ctx, actor, in.Key, in.Body.op()))
 }
 
-func (a *API) createLinks(ctx context.Context, actor accounts.Actor, in *struct{ Body Batch }) (BatchResults, error) {
-	ops := make([]links.Op, len(in.Body.Links))
-	for i := range ops {
-		ops[i] = in.Body.Links[i].op()
-	}
-	results, receipt, err := a.Links.Write(ctx, actor, ops...)
-	out := BatchResults{Results: make(linksOrProblems, len(results)), Receipt: receipt}
-	for i, r := range results {
+type batchRequest struct {
+	Retriable
+	Body Batch
+}
+
+func (a *API) createLinks(ctx context.Context, actor accounts.Actor, in *batchRequest) (BatchResults, error) {
+	results, receipt, err := a.Links.Write(ctx, actor, in.Key, showAll(in.Body.Links, func(n NewLink) links.Op { return n.op() })...)
+	return BatchResults{Receipt: receipt, Results: showAll(results, func(r links.Result) any {
 		if r.Err != nil {
-			out.Results[i] = a.explain(ctx, r.Err)
-		} else {
-			out.Results[i] = showLink(r.Link)
+			return a.explain(ctx, r.Err)
 		}
-	}
-	return out, err
+		return showResult(r)
+	})}, err
 }
 
 type editRequest struct {
@@ -81,8 +76,7 @@ type editRequest struct {
 }
 
 func (a *API) editLink(ctx context.Context, actor accounts.Actor, in *editRequest) (WrittenLink, error) {
-	e := in.Body
-	return a.writeTo(ctx, actor, in.LinkPath, links.Op{URL: e.URL.value, Title: e.Title.value, Tags: e.Tags.value, ExpiresAt: e.ExpiresAt.value})
+	return written(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Fields: in.Body.Fields}))
 }
 
 type disableRequest struct {
@@ -93,49 +87,61 @@ type disableRequest struct {
 }
 
 func (a *API) disableLink(ctx context.Context, actor accounts.Actor, in *disableRequest) (WrittenLink, error) {
-	op := links.Op{Disabled: new(true)}
+	op := links.Op{ID: in.id(), Disabled: patch.To(true)}
 	if in.Body != nil {
 		op.Reason = in.Body.Reason
 	}
-	return a.writeTo(ctx, actor, in.LinkPath, op)
+	return written(a.Links.WriteOne(ctx, actor, "", op))
 }
 
 func (a *API) enableLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (WrittenLink, error) {
-	return a.writeTo(ctx, actor, *in, links.Op{Disabled: new(false)})
+	return written(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Disabled: patch.To(false)}))
 }
 
 func (a *API) deleteLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (WrittenLink, error) {
-	return a.writeTo(ctx, actor, *in, links.Op{Delete: true})
+	return written(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Delete: true}))
 }
 
 func (a *API) getLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (Link, error) {
-	id, err := in.parse()
-	if err != nil {
-		return Link{}, err
-	}
-	l, err := a.Links.Get(ctx, actor, id)
+	l, err := a.Links.Get(ctx, actor, in.id())
 	return showLink(l), err
 }
 
 type listRequest struct {
-	Domain string `query:"domain"`
-	Code   string `query:"code"`
-	Tag    string `query:"tag"`
-	State  string `query:"state" doc:"active, disabled or expired."`
-	Sort   string `query:"sort" default:"created" enum:"created,clicks" doc:"The newest first, or those with the most clicks."`
-	Cursor string `query:"cursor" doc:"The next of the page before."`
-	Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
+	links.Filter
+	Sort string `query:"sort" default:"created" enum:"created,clicks" doc:"The newest first, or those with the most clicks."`
+	Paging
 }
 
 func (a *API) listLinks(ctx context.Context, actor accounts.Actor, in *listRequest) (LinkPage, error) {
-	filter := links.Filter{Domain: in.Domain, Code: in.Code, Tag: in.Tag, State: link.State(in.State)}
-	found, next, err := a.Links.List(ctx, actor, filter, links.Order(in.Sort), in.Cursor, in.Limit)
-	page := LinkPage{Links: make([]Link, len(found))}
-	for i, l := range found {
-		page.Links[i] = showLink(l)
+	found, next, err := a.Links.List(ctx, actor, in.Filter, links.Order(in.Sort), in.Cursor, in.Limit)
+	return LinkPage{showAll(found, showLink), orNull(next)}, err
+}
+
+type explainRequest struct {
+	LinkPath
+	links.Visit
+}
+
+func (a *API) explainLink(ctx context.Context, actor accounts.Actor, in *explainRequest) (links.Explanation, error) {
+	return a.Links.Explain(ctx, actor, in.id(), in.Visit)
+}
+
+type qrRequest struct {
+	LinkPath
+	Size int `query:"size" default:"512" minimum:"64" maximum:"2048" doc:"In pixels, rounded down to whole modules."`
+}
+
+func (a *API) drawQR(format qr.Format) handler[qrRequest, body] {
+	return func(ctx context.Context, actor accounts.Actor, in *qrRequest) (body, error) {
+		l, err := a.Links.Get(ctx, actor, in.id())
+		if err != nil {
+			return nil, err
+		}
+		image, err := qr.Draw(l.Domain.ShortURL(l.Code), format, in.Size)
+		return func(_ context.Context, w *flow) error {
+			_, err := w.Write(image)
+			return err
+		}, err
 	}
-	if next != "" {
-		page.Next = &next
-	}
-	return page, err
 }

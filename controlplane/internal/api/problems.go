@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -48,8 +49,8 @@ func advise(setHeader func(name, value string), p *problem.Problem) {
 	switch p.Status {
 	case http.StatusUnauthorized:
 		setHeader("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable:
-		setHeader("Retry-After", "1")
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
+		setHeader("Retry-After", strconv.Itoa(int(p.RetryAfter.Seconds())+1))
 	}
 }
 

@@ -51,11 +51,7 @@ type linkStatsRequest struct {
 }
 
 func (a *API) linkStats(ctx context.Context, actor accounts.Actor, in *linkStatsRequest) (stats.Report, error) {
-	id, err := in.parse()
-	if err != nil {
-		return stats.Report{}, err
-	}
-	return a.Stats.Report(ctx, actor, in.question(clicks.Subject{Link: id}, in.Interval), in.Limit)
+	return a.Stats.Report(ctx, actor, in.question(clicks.Subject{Link: in.id()}, in.Interval), in.Limit)
 }
 
 type groupStatsRequest struct {

@@ -3,10 +3,15 @@ package api
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 const (
@@ -45,14 +50,29 @@ func stream[In any](r router, op huma.Operation, contentType string, handle hand
 			w := humagin.Unwrap(hc).Writer
 			w.Header().Set("Content-Type", contentType)
 			w.Header().Set("X-Accel-Buffering", "no")
-			r.api.pour(hc.Context(), w, write)
+			r.api.pour(hc, w, write)
 		}}
 	})
 }
 
-func (a *API) pour(ctx context.Context, w http.ResponseWriter, write body) {
-	ctx, cancel := context.WithCancel(ctx)
+// whileAllowed returns when ctx ends, or the request's key or role no longer gives
+// what it gave.
+func (a *API) whileAllowed(ctx context.Context, request huma.Context) {
+	began, _ := ctx.Value(actorKey{}).(accounts.Actor)
+	for jobs.Pause(ctx, accounts.Recheck) {
+		actor, err := a.actorOf(ctx, request)
+		if problem.Code(err) != "" || err == nil && (actor.Workspace != began.Workspace || began.Scopes&^actor.Scopes != 0) {
+			return
+		}
+	}
+}
+
+func (a *API) pour(request huma.Context, w http.ResponseWriter, write body) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithCancel(request.Context())
 	defer cancel()
+	watching.Go(func() { a.whileAllowed(ctx, request); cancel() })
 	defer context.AfterFunc(a.Serving, cancel)()
 	f := &flow{w, http.NewResponseController(w)}
 	// Neither of the server's limits on a request's time is meant for this.

@@ -19,7 +19,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -39,19 +38,25 @@ type Log struct {
 	reports    reports
 }
 
-// Open starts the log if the database is new, and listens to the edges for as
-// long as nc is open.
-func Open(ctx context.Context, d *db.DB, nc *nats.Conn, log *slog.Logger) (*Log, error) {
+// Open starts the log if the database is new.
+func Open(ctx context.Context, d *db.DB, log *slog.Logger) (*Log, error) {
 	epoch := rand.Text()[:10]
 	if _, err := d.Seed(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`, epoch); err != nil {
 		return nil, fmt.Errorf("start the change log: %w", err)
 	}
-	l := &Log{db: d, nats: nc, log: log, committed: make(chan struct{}, 1)}
+	l := &Log{db: d, log: log, committed: make(chan struct{}, 1)}
 	l.reports.latest, l.reports.news = map[string]report{}, make(chan struct{})
-	if _, err := nc.Subscribe(wire.ReportsSubject, l.hear); err != nil {
-		return nil, fmt.Errorf("listen to the edges: %w", err)
-	}
 	return l, nil
+}
+
+// Connect must come before any commit that has changes for the edges. It listens
+// to them for as long as nc is open.
+func (l *Log) Connect(nc *nats.Conn) error {
+	l.nats = nc
+	if _, err := nc.Subscribe(wire.ReportsSubject, l.hear); err != nil {
+		return fmt.Errorf("listen to the edges: %w", err)
+	}
+	return nil
 }
 
 // A Tx is a transaction that holds the log's lock: no other write is under way.
@@ -79,9 +84,9 @@ func (tx *Tx) AppendDomains(ds link.Domains) {
 	tx.append(wire.Change{Kind: wire.DomainsChanged, Domains: ds})
 }
 
-// AppendBots logs the new list of bots.
-func (tx *Tx) AppendBots(list visitor.BotList) {
-	tx.append(wire.Change{Kind: wire.BotsChanged, Bots: &list})
+// AppendSettings logs the new settings of edges.
+func (tx *Tx) AppendSettings(s wire.Settings) {
+	tx.append(wire.Change{Kind: wire.SettingsChanged, Settings: &s})
 }
 
 func (tx *Tx) append(c wire.Change) {
@@ -164,7 +169,7 @@ func (tx *Tx) store(ctx context.Context) (messages [][]byte, err error) {
 func (tx *Tx) encodeSome(changes []wire.Change) (n int, message []byte) {
 	for size := 0; n < min(len(changes), wire.MaxBatch) && size < batchTextBytes; n++ {
 		if r := changes[n].Link; r != nil {
-			size += len(r.Code) + len(r.URL) + len(strings.Join(changes[n].Retagged, `","`))
+			size += r.Bytes() + len(strings.Join(changes[n].Retagged, `","`))
 		}
 	}
 	return n, wire.Encode(wire.Batch{Epoch: tx.head.Epoch, Changes: changes[:n]})

@@ -44,20 +44,20 @@ func (l *Log) Edges(ctx context.Context) ([]Edge, error) {
 	return edges, nil
 }
 
-// RemoveEdge takes a silent edge off the register, so that receipts no longer
-// count on it. If it comes back, it joins again.
-func (l *Log) RemoveEdge(ctx context.Context, id string) error {
+// SilentEdge returns an edge that may be taken off the register.
+func (l *Log) SilentEdge(ctx context.Context, id string) (Edge, error) {
 	edges, err := l.Edges(ctx)
 	if err != nil {
-		return err
+		return Edge{}, err
 	}
 	switch i := slices.IndexFunc(edges, func(e Edge) bool { return e.ID == id }); {
 	case i < 0:
-		return problem.New(http.StatusNotFound, "edge_not_found", "no registered edge has this id")
+		return Edge{}, problem.New(http.StatusNotFound, "edge_not_found", "no registered edge has this id")
 	case edges[i].Live:
-		return problem.New(http.StatusConflict, "edge_live", "the edge %s is running and would join again; stop it first", edges[i].Name)
+		return Edge{}, problem.New(http.StatusConflict, "edge_live", "the edge %s is running and would join again; stop it first", edges[i].Name)
+	default:
+		return edges[i], nil
 	}
-	return l.deregister(ctx, id)
 }
 
 // RegisterJob stores the edges' acknowledgements, so that they outlive this
@@ -113,11 +113,10 @@ func (l *Log) register(ctx context.Context, r wire.Report) error {
 	})
 }
 
-func (l *Log) deregister(ctx context.Context, id string) error {
-	return l.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ?`, id)
-		return err
-	})
+// Deregister takes an edge off the register.
+func (tx *Tx) Deregister(ctx context.Context, id string) error {
+	_, err := tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ?`, id)
+	return err
 }
 
 func readRegister(ctx context.Context, q origin.Querier) ([]report, error) {

@@ -75,7 +75,8 @@ func (l *Log) hear(msg *nats.Msg) {
 	var err error
 	switch ctx := context.Background(); {
 	case r.Leave:
-		if err = l.deregister(ctx, r.Edge); err == nil && msg.Reply != "" {
+		err = l.locked(ctx, func(ctx context.Context, tx *Tx) error { return tx.Deregister(ctx, r.Edge) })
+		if err == nil && msg.Reply != "" {
 			err = msg.Respond(nil)
 		}
 	case r.Join:

@@ -3,7 +3,6 @@ package clicks
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/maypok86/otter/v2"
 
@@ -38,18 +37,15 @@ func (c *Catalog) Owners(ctx context.Context, q origin.Querier, links []wire.Cli
 			missing = append(missing, l.ID)
 		}
 	}
-	read := make(map[int64]entry, len(missing))
-	for some := range slices.Chunk(missing, db.MaxIn) {
-		list, args := db.In(some)
-		found, err := origin.Select(ctx, q, func(e *entry) []any { return []any{&e.id, &e.workspace, &e.key.Domain, &e.key.Code} },
-			`SELECT id, workspace_id, domain_id, code FROM links WHERE id IN `+list, args...)
-		if err != nil {
-			return nil, fmt.Errorf("look up clicked links: %w", err)
-		}
-		for _, e := range found {
-			read[e.id] = e
-			c.known.Set(e.id, e)
-		}
+	found, err := db.SelectIn(ctx, q, func(e *entry) []any { return []any{&e.id, &e.workspace, &e.key.Domain, &e.key.Code} },
+		`SELECT id, workspace_id, domain_id, code FROM links WHERE id IN %s`, missing)
+	if err != nil {
+		return nil, fmt.Errorf("look up clicked links: %w", err)
+	}
+	read := make(map[int64]entry, len(found))
+	for _, e := range found {
+		read[e.id] = e
+		c.known.Set(e.id, e)
 	}
 	owners := make([]int64, len(links))
 	for i, e := range entries {

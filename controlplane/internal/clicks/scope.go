@@ -3,7 +3,6 @@ package clicks
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -29,19 +28,23 @@ type Scope struct {
 }
 
 // Scope checks that the actor may ask about the subject.
-func (s Subject) Scope(ctx context.Context, q origin.Querier, actor accounts.Actor) (Scope, error) {
-	scope := Scope{Workspace: actor.Workspace, Link: s.Link, Tag: strings.TrimSpace(s.Tag)}
+func (s Subject) Scope(ctx context.Context, q origin.Querier, actor accounts.Actor) (scope Scope, err error) {
+	if err := actor.Need(accounts.ReadStats); err != nil {
+		return Scope{}, err
+	}
+	scope = Scope{Workspace: actor.Workspace, Link: s.Link, Tag: strings.TrimSpace(s.Tag)}
 	switch link, tag, domain := s.Link != 0, scope.Tag != "", s.Domain != ""; {
 	case link && tag, link && domain, tag && domain:
 		return Scope{}, problem.Invalid("", "subject_ambiguous", "ask about a link, a tag or a domain, and only one of them")
 	case link:
-		return scope, links.Check(ctx, q, actor, s.Link)
+		scope.Workspace, err = links.WorkspaceOf(ctx, q, actor, s.Link)
+		return scope, err
 	case domain:
 		domains, err := origin.Domains(ctx, q)
 		if err != nil {
 			return Scope{}, err
 		}
-		d, err := domains.Named(s.Domain)
+		d, err := domains.For(actor.Workspace).Named(s.Domain)
 		scope.Domain = d.ID
 		return scope, err
 	}
@@ -99,16 +102,12 @@ func (s *Sieve) readTags(ctx context.Context, links []wire.ClickedLink) error {
 			s.tagged[l.ID], missing = false, append(missing, l.ID)
 		}
 	}
-	for some := range slices.Chunk(missing, db.MaxIn) {
-		list, args := db.In(some)
-		ids, err := origin.Select(ctx, s.db, origin.One[int64],
-			`SELECT link_id FROM link_tags WHERE link_id IN `+list+` AND tag = ?`, append(args, s.scope.Tag)...)
-		if err != nil {
-			return fmt.Errorf("read tags: %w", err)
-		}
-		for _, id := range ids {
-			s.tagged[id] = true
-		}
+	ids, err := db.SelectIn(ctx, s.db, origin.One[int64], `SELECT link_id FROM link_tags WHERE link_id IN %s AND tag = ?`, missing, s.scope.Tag)
+	if err != nil {
+		return fmt.Errorf("read tags: %w", err)
+	}
+	for _, id := range ids {
+		s.tagged[id] = true
 	}
 	return nil
 }

@@ -7,43 +7,36 @@ import (
 	"encoding/binary"
 )
 
-const (
-	alphabet  = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-	base      = uint64(len(alphabet))
-	minLength = 6
-	rounds    = 10
-)
+const rounds = 10
 
 // A permutation turns consecutive numbers into codes that do not look it, and
 // never two numbers into one code.
-type permutation struct{ prf cipher.Block }
+type permutation struct {
+	format
+	prf cipher.Block
+}
 
-func newPermutation(secret string) (permutation, error) {
+func newPermutation(secret string, f format) permutation {
 	key := sha256.Sum256([]byte(secret))
-	prf, err := aes.NewCipher(key[:])
-	return permutation{prf}, err
+	prf, _ := aes.NewCipher(key[:]) // the key has a valid size
+	return permutation{f, prf}
 }
 
-// code maps the first 62^6 numbers to six characters, the next 62^7 to seven,
-// and so on.
+// code gives the first numbers all codes of the format's length, the next those
+// of one character more, and so on.
 func (p permutation) code(n uint64) string {
-	length := minLength
-	for ; n >= power(length); length++ {
-		n -= power(length)
+	length := p.length
+	for ; n >= p.power(length); length++ {
+		n -= p.power(length)
 	}
-	n = p.shuffle(n, length)
-	code := make([]byte, length)
-	for i := length - 1; i >= 0; i-- {
-		code[i], n = alphabet[n%base], n/base
-	}
-	return string(code)
+	return p.write(0, p.shuffle(n, length), length)
 }
 
-// shuffle permutes [0, 62^length). It is a Feistel network on the two halves of
-// the digits: a round adds to one half what depends only on the other, so each
-// can be undone.
+// shuffle permutes the numbers of so many digits. It is a Feistel network on the
+// two halves of the digits: a round adds to one half what depends only on the
+// other, so each can be undone.
 func (p permutation) shuffle(n uint64, length int) uint64 {
-	leftSize, rightSize := power(length/2), power(length-length/2)
+	leftSize, rightSize := p.power(length/2), p.power(length-length/2)
 	left, right := n/rightSize, n%rightSize
 	block := make([]byte, aes.BlockSize)
 	for round := range rounds {
@@ -56,10 +49,10 @@ func (p permutation) shuffle(n uint64, length int) uint64 {
 	return left*rightSize + right
 }
 
-func power(digits int) uint64 {
+func (p permutation) power(digits int) uint64 {
 	n := uint64(1)
 	for range digits {
-		n *= base
+		n *= uint64(len(p.alphabet))
 	}
 	return n
 }

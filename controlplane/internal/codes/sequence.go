@@ -1,9 +1,7 @@
-// Package codes generates the codes of links whose owners did not choose one.
 package codes
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"fmt"
 	"sync"
@@ -15,50 +13,49 @@ import (
 // used when it stops is never used.
 const segment = 10_000
 
-// A Sequence hands out codes that no control plane has handed out before.
-type Sequence struct {
-	db      *db.DB
-	shuffle permutation
+// sequence counts, and disguises the count. Each format has a counter of its own,
+// so that long codes do not use up the short ones.
+type sequence struct {
+	db *db.DB
 
-	mu        sync.Mutex
+	mu       sync.Mutex
+	counters map[string]*counter
+}
+
+type counter struct {
+	shuffle   permutation
 	next, end int64
 }
 
-// Open returns the installation's sequence, whose secret the first start makes.
-func Open(ctx context.Context, d *db.DB) (*Sequence, error) {
-	if _, err := d.Seed(ctx, `INSERT INTO code_counter (id, secret, next_number) VALUES (1, ?, 0)`, rand.Text()); err != nil {
-		return nil, fmt.Errorf("start the code counter: %w", err)
-	}
-	var secret string
-	if err := d.QueryRowContext(ctx, `SELECT secret FROM code_counter WHERE id = 1`).Scan(&secret); err != nil {
-		return nil, fmt.Errorf("read the code counter: %w", err)
-	}
-	shuffle, err := newPermutation(secret)
-	return &Sequence{db: d, shuffle: shuffle}, err
-}
-
-// Next returns a new code. It may need a transaction of its own, so it must not
-// be called inside one.
-func (s *Sequence) Next(ctx context.Context) (string, error) {
+func (s *sequence) code(ctx context.Context, _ Wish, f format) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.next == s.end {
-		start, err := s.lease(ctx)
+	c := s.counters[f.name]
+	if c == nil {
+		secret, err := secretOf(ctx, s.db, f.name)
+		if err != nil {
+			return "", err
+		}
+		c = &counter{shuffle: newPermutation(secret, f)}
+		s.counters[f.name] = c
+	}
+	if c.next == c.end {
+		start, err := s.lease(ctx, f.name)
 		if err != nil {
 			return "", fmt.Errorf("lease codes: %w", err)
 		}
-		s.next, s.end = start, start+segment
+		c.next, c.end = start, start+segment
 	}
-	s.next++
-	return s.shuffle.code(uint64(s.next - 1)), nil
+	c.next++
+	return c.shuffle.code(uint64(c.next - 1)), nil
 }
 
-func (s *Sequence) lease(ctx context.Context) (start int64, err error) {
+func (s *sequence) lease(ctx context.Context, name string) (start int64, err error) {
 	err = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := tx.QueryRowContext(ctx, `SELECT next_number FROM code_counter WHERE id = 1`+s.db.ForUpdate()).Scan(&start); err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT next_number FROM code_counters WHERE name = ?`+s.db.ForUpdate(), name).Scan(&start); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `UPDATE code_counter SET next_number = ? WHERE id = 1`, start+segment)
+		_, err := tx.ExecContext(ctx, `UPDATE code_counters SET next_number = ? WHERE name = ?`, start+segment, name)
 		return err
 	})
 	return start, err

@@ -1,11 +1,15 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/edgelink/edgelink/internal/origin"
 )
 
 // One statement stays far below MariaDB's 16 MiB packet, even with every byte
@@ -77,6 +81,20 @@ func In[T any](values []T) (list string, args []any) {
 		args = append(args, v)
 	}
 	return marks(len(values)), args
+}
+
+// SelectIn is [origin.Select] for a query with "IN %s", and any number of values for
+// it. The other arguments come after the list.
+func SelectIn[T any, V cmp.Ordered](ctx context.Context, q origin.Querier, columns func(*T) []any, query string, values []V, args ...any) (all []T, _ error) {
+	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(values))), MaxIn) {
+		list, first := In(some)
+		found, err := origin.Select(ctx, q, columns, fmt.Sprintf(query, list), append(first, args...)...)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
 }
 
 func marks(n int) string { return "(" + strings.Repeat("?,", n-1) + "?)" }

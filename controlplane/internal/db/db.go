@@ -118,6 +118,22 @@ func (d *DB) Using(index string) string {
 	return " INDEXED BY " + index
 }
 
+// ByKey is [DB.Using] for the primary key.
+func (d *DB) ByKey() string {
+	if d.mysql {
+		return d.Using("PRIMARY")
+	}
+	return ""
+}
+
+// Then is a JOIN whose left side is read first.
+func (d *DB) Then() string {
+	if d.mysql {
+		return " STRAIGHT_JOIN "
+	}
+	return " CROSS JOIN "
+}
+
 // Now is an expression for the database's clock, in Unix seconds.
 func (d *DB) Now() string {
 	if d.mysql {

@@ -39,37 +39,129 @@ CREATE TABLE leases (
   held_until BIGINT        NOT NULL
 ) CHARSET utf8mb4;
 
+-- One row: the key with which edges hash visitors, and their settings as JSON.
+CREATE TABLE edge_settings (
+  id          INT        NOT NULL PRIMARY KEY,
+  visitor_key BLOB       NOT NULL,
+  body        MEDIUMTEXT NOT NULL
+) CHARSET utf8mb4;
+
+-- handle is the name in lower case.
 CREATE TABLE workspaces (
   id        BIGINT         NOT NULL PRIMARY KEY,
   name      VARBINARY(255) NOT NULL,
+  handle    VARBINARY(255) NOT NULL UNIQUE,
   time_zone VARBINARY(64)  NOT NULL
 ) CHARSET utf8mb4;
 
-CREATE TABLE api_keys (
-  id           BIGINT        NOT NULL PRIMARY KEY,
+CREATE TABLE users (
+  id            BIGINT         NOT NULL PRIMARY KEY,
+  email         VARBINARY(255) NOT NULL UNIQUE,
+  name          VARBINARY(255) NOT NULL,
+  role          VARBINARY(16)  NOT NULL,
+  disabled      BOOLEAN        NOT NULL,
+  created_at    BIGINT         NOT NULL,
+  password_hash VARBINARY(255) NOT NULL
+) CHARSET utf8mb4;
+
+CREATE TABLE members (
   workspace_id BIGINT        NOT NULL,
-  digest       VARBINARY(64) NOT NULL UNIQUE
+  user_id      BIGINT        NOT NULL,
+  role         VARBINARY(16) NOT NULL,
+  joined_at    BIGINT        NOT NULL,
+  PRIMARY KEY (workspace_id, user_id)
 ) CHARSET utf8mb4;
 
--- A domain is provisional while the operator has not named one.
+CREATE INDEX members_by_user ON members (user_id);
+
+CREATE TABLE sessions (
+  id         BIGINT         NOT NULL PRIMARY KEY,
+  user_id    BIGINT         NOT NULL,
+  digest     VARBINARY(64)  NOT NULL UNIQUE,
+  client     VARBINARY(255) NOT NULL,
+  created_at BIGINT         NOT NULL,
+  expires_at BIGINT         NOT NULL
+) CHARSET utf8mb4;
+
+CREATE INDEX sessions_by_user ON sessions (user_id);
+
+-- user_id is zero for a key that acts for no user. scopes is a set of bits.
+CREATE TABLE api_keys (
+  id           BIGINT         NOT NULL PRIMARY KEY,
+  workspace_id BIGINT         NOT NULL,
+  user_id      BIGINT         NOT NULL,
+  name         VARBINARY(255) NOT NULL,
+  digest       VARBINARY(64)  NOT NULL UNIQUE,
+  scopes       INT            NOT NULL,
+  created_at   BIGINT         NOT NULL,
+  expires_at   BIGINT         NOT NULL,
+  revoked_at   BIGINT         NOT NULL
+) CHARSET utf8mb4;
+
+CREATE INDEX api_keys_by_workspace ON api_keys (workspace_id);
+
+-- was and became are the subject's fields as JSON, or null.
+CREATE TABLE audit (
+  id           BIGINT         NOT NULL PRIMARY KEY,
+  workspace_id BIGINT         NOT NULL,
+  made_at      BIGINT         NOT NULL,
+  user_id      BIGINT         NOT NULL,
+  key_id       BIGINT         NOT NULL,
+  actor        VARBINARY(255) NOT NULL,
+  action       VARBINARY(32)  NOT NULL,
+  subject      VARBINARY(300) NOT NULL,
+  was          MEDIUMTEXT     NOT NULL,
+  became       MEDIUMTEXT     NOT NULL
+) CHARSET utf8mb4;
+
+CREATE INDEX audit_by_workspace ON audit (workspace_id, id);
+
+CREATE INDEX audit_by_subject ON audit (workspace_id, subject, id);
+
+-- A domain is provisional while the operator has not named one. workspace_id is
+-- zero for a shared one, and site_seq for one that has never had a site.
 CREATE TABLE domains (
-  id          BIGINT         NOT NULL PRIMARY KEY,
-  scheme      VARBINARY(8)   NOT NULL,
-  host        VARBINARY(255) NOT NULL UNIQUE,
-  port        INT            NOT NULL,
-  is_default  BOOLEAN        NOT NULL,
-  provisional BOOLEAN        NOT NULL
+  id            BIGINT         NOT NULL PRIMARY KEY,
+  scheme        VARBINARY(8)   NOT NULL,
+  host          VARBINARY(255) NOT NULL UNIQUE,
+  port          INT            NOT NULL,
+  is_default    BOOLEAN        NOT NULL,
+  provisional   BOOLEAN        NOT NULL,
+  workspace_id  BIGINT         NOT NULL,
+  code_strategy VARBINARY(16)  NOT NULL,
+  code_length   INT            NOT NULL,
+  code_alphabet VARBINARY(16)  NOT NULL,
+  site_seq      BIGINT         NOT NULL
 ) CHARSET utf8mb4;
 
--- One row: the key of the permutation, and the first number not yet leased.
-CREATE TABLE code_counter (
-  id          INT           NOT NULL PRIMARY KEY,
+-- What a domain serves besides links, as JSON.
+CREATE TABLE sites (
+  domain_id BIGINT     NOT NULL PRIMARY KEY,
+  body      MEDIUMTEXT NOT NULL
+) CHARSET utf8mb4;
+
+-- For each alphabet and length, the key of the permutation and the first number
+-- not yet leased. The row "hash" has only the secret of that strategy.
+CREATE TABLE code_counters (
+  name        VARBINARY(32) NOT NULL PRIMARY KEY,
   secret      VARBINARY(64) NOT NULL,
   next_number BIGINT        NOT NULL
 ) CHARSET utf8mb4;
 
+-- held_until is in Unix seconds, by the database's clock. No code of this worker
+-- has a time of reserved_to or later.
+CREATE TABLE code_workers (
+  id          INT           NOT NULL PRIMARY KEY,
+  holder      VARBINARY(64) NOT NULL,
+  held_until  BIGINT        NOT NULL,
+  reserved_to BIGINT        NOT NULL
+) CHARSET utf8mb4;
+
 -- id is the sequence of the change that made the link. A deleted link keeps its
 -- row, and deleted_seq takes it out of the way of a new link with its code.
+-- behaviour is JSON, and empty for a plain link. The columns from max_clicks on are
+-- derived: state is as of the last write or filing, and due_at is the start of a
+-- scheduled link and the expiry of any other.
 CREATE TABLE links (
   id              BIGINT         NOT NULL PRIMARY KEY,
   workspace_id    BIGINT         NOT NULL,
@@ -77,26 +169,76 @@ CREATE TABLE links (
   code            VARBINARY(255) NOT NULL,
   custom          BOOLEAN        NOT NULL,
   created_at      BIGINT         NOT NULL,
+  creator         BIGINT         NOT NULL,
+  key_id          BIGINT         NOT NULL,
   url             TEXT           NOT NULL,
   title           VARCHAR(500)   NOT NULL,
+  notes           TEXT           NOT NULL,
   expires_at      BIGINT         NOT NULL,
+  behaviour       MEDIUMTEXT     NOT NULL,
   disabled        BOOLEAN        NOT NULL,
   disabled_reason VARCHAR(500)   NOT NULL,
   updated_at      BIGINT         NOT NULL,
-  deleted_seq     BIGINT         NOT NULL
+  deleted_seq     BIGINT         NOT NULL,
+  max_clicks      BIGINT         NOT NULL,
+  used_up         BOOLEAN        NOT NULL,
+  state           VARBINARY(16)  NOT NULL,
+  due_at          BIGINT         NOT NULL,
+  digest          BIGINT         NOT NULL
 ) CHARSET utf8mb4;
 
 CREATE UNIQUE INDEX links_by_code ON links (domain_id, code, deleted_seq);
 
-CREATE INDEX links_by_workspace ON links (workspace_id, id);
+CREATE INDEX links_by_age ON links (workspace_id, deleted_seq, created_at, id);
+
+CREATE INDEX links_by_creator ON links (workspace_id, creator, deleted_seq, id);
+
+CREATE INDEX links_by_state ON links (workspace_id, state, id);
+
+CREATE INDEX links_by_due ON links (state, due_at);
+
+CREATE INDEX links_by_digest ON links (digest, id);
+
+-- The hosts of all the destinations of each link that is not deleted.
+CREATE TABLE link_hosts (
+  host         VARBINARY(255) NOT NULL,
+  workspace_id BIGINT         NOT NULL,
+  link_id      BIGINT         NOT NULL,
+  PRIMARY KEY (host, workspace_id, link_id)
+) CHARSET utf8mb4;
+
+-- What a search finds each such link by, in lower case: a narrow table to scan.
+CREATE TABLE link_texts (
+  workspace_id BIGINT           NOT NULL,
+  link_id      BIGINT           NOT NULL,
+  words        VARBINARY(60000) NOT NULL,
+  PRIMARY KEY (workspace_id, link_id)
+) CHARSET utf8mb4;
+
+-- The clicks that a link has spent while it had a limit.
+CREATE TABLE allowances (
+  link_id BIGINT NOT NULL PRIMARY KEY,
+  spent   BIGINT NOT NULL
+) CHARSET utf8mb4;
+
+-- What came of a create with an Idempotency-Key. name and request are digests.
+CREATE TABLE idempotent_writes (
+  name    VARBINARY(64) NOT NULL PRIMARY KEY,
+  request VARBINARY(64) NOT NULL,
+  made_at BIGINT        NOT NULL,
+  results MEDIUMTEXT    NOT NULL
+) CHARSET utf8mb4;
+
+CREATE INDEX idempotent_writes_by_age ON idempotent_writes (made_at);
 
 CREATE TABLE link_tags (
-  link_id BIGINT         NOT NULL,
-  tag     VARBINARY(255) NOT NULL,
+  link_id      BIGINT         NOT NULL,
+  tag          VARBINARY(255) NOT NULL,
+  workspace_id BIGINT         NOT NULL,
   PRIMARY KEY (link_id, tag)
 ) CHARSET utf8mb4;
 
-CREATE INDEX link_tags_by_tag ON link_tags (tag, link_id);
+CREATE INDEX link_tags_by_tag ON link_tags (tag, workspace_id, link_id);
 
 -- A snapshot's row is written after all its parts. Neither ever changes.
 CREATE TABLE filters (
@@ -113,13 +255,6 @@ CREATE TABLE filter_parts (
   part       INT        NOT NULL,
   data       MEDIUMBLOB NOT NULL,
   PRIMARY KEY (generation, part)
-) CHARSET utf8mb4;
-
--- One row: the key with which edges hash visitors, and the list of bots as JSON.
-CREATE TABLE click_settings (
-  id          INT        NOT NULL PRIMARY KEY,
-  visitor_key BLOB       NOT NULL,
-  bots        MEDIUMTEXT NOT NULL
 ) CHARSET utf8mb4;
 
 -- applied is the ranges of an edge's access log that are counted, as JSON. Those

@@ -1,21 +1,22 @@
-// Package domains owns the list of short domains.
+// Package domains owns the short domains: whose each is, how its codes are made,
+// and what it serves besides links.
 package domains
 
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
-
-// maxDomains keeps the list, which travels whole, within one NATS message.
-const maxDomains = 1000
 
 // Store keeps the domains.
 type Store struct {
@@ -26,98 +27,94 @@ type Store struct {
 // New returns the store.
 func New(d *db.DB, log *changes.Log) *Store { return &Store{db: d, log: log} }
 
-// List returns all domains, oldest first.
-func (s *Store) List(ctx context.Context) (link.Domains, error) { return origin.Domains(ctx, s.db) }
-
-// Add adds a short domain.
-func (s *Store) Add(ctx context.Context, name string) (link.Domain, changes.Receipt, error) {
-	d, err := link.ParseDomain(name)
-	if err != nil {
-		return link.Domain{}, changes.Receipt{}, err
-	}
-	ticket, err := s.edit(ctx, func(ctx context.Context, tx *changes.Tx, ds link.Domains) error {
-		if _, exists := ds.ByHost(d.Host); exists {
-			return problem.New(http.StatusConflict, "domain_exists", "%s is a short domain already", d.Host)
-		}
-		if len(ds) >= maxDomains {
-			return problem.Invalid("domain", "too_many_domains", "an installation has at most %d domains", maxDomains)
-		}
-		return insert(ctx, tx, d, false)
-	})
-	if err != nil {
-		return link.Domain{}, changes.Receipt{}, err
-	}
-	return d, s.log.Await(ctx, ticket), nil
+// A Domain is a short domain with its site.
+type Domain struct {
+	link.Domain
+	Site link.Site
 }
 
-// Remove removes a domain that has no links.
-func (s *Store) Remove(ctx context.Context, name string) (changes.Receipt, error) {
-	ticket, err := s.edit(ctx, func(ctx context.Context, tx *changes.Tx, ds link.Domains) error {
-		d, err := ds.Named(name)
+// logged returns the domain's fields for the audit log, each file as one.
+func (d Domain) logged() map[string]any {
+	fields := map[string]any{"base_url": d.ShortURL(""), "codes": d.Codes, "root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL}
+	if d.Workspace != 0 {
+		fields["workspace_id"] = fmt.Sprint(d.Workspace)
+	}
+	for name, text := range d.Site.Files {
+		fields["files/"+name] = text
+	}
+	return fields
+}
+
+// seenBy returns the domains that the actor may know of.
+func seenBy(all link.Domains, actor accounts.Actor) link.Domains {
+	if actor.Can(accounts.Moderate) {
+		return all
+	}
+	return all.For(actor.Workspace)
+}
+
+// List returns the domains that the actor may know of, oldest first.
+func (s *Store) List(ctx context.Context, actor accounts.Actor) (list []Domain, _ error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return nil, err
+	}
+	all, err := origin.Domains(ctx, s.db)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range seenBy(all, actor) {
+		whole, err := withSite(ctx, s.db, d)
 		if err != nil {
-			return problem.New(http.StatusNotFound, "domain_unknown", "%.100q is not one of the short domains", name)
+			return nil, err
 		}
-		var used bool
-		if err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM links WHERE domain_id = ? AND deleted_seq = 0)`, d.ID).Scan(&used); err != nil {
-			return err
-		}
-		switch {
-		case d.Default:
-			return problem.New(http.StatusConflict, "domain_in_use", "%s is the default domain; name another with --domain first", d.Host)
-		case used:
-			return problem.New(http.StatusConflict, "domain_in_use", "%s still has links; delete them first", d.Host)
-		}
-		_, err = tx.ExecContext(ctx, `DELETE FROM domains WHERE id = ?`, d.ID)
-		return err
-	})
-	if err != nil {
-		return changes.Receipt{}, err
+		list = append(list, whole)
 	}
-	return s.log.Await(ctx, ticket), nil
+	return list, nil
 }
 
-// SetDefault makes d the default domain. An earlier default that the operator
-// named stays, with its links. A provisional one, which only stood in until
-// they named one, is renamed and takes its links along; it never displaces a
-// named one.
-func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool) error {
-	d.Default = true
-	_, err := s.edit(ctx, func(ctx context.Context, tx *changes.Tx, ds link.Domains) error {
-		if len(ds) == 0 {
-			return insert(ctx, tx, d, provisional)
-		}
-		var standIn bool
-		if err := tx.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&standIn); err != nil {
-			return err
-		}
-		target, exists := ds.ByHost(d.Host)
-		if provisional && (!standIn || exists && !target.Default) {
-			return nil
-		}
-		if _, err := tx.ExecContext(ctx, `UPDATE domains SET is_default = FALSE`); err != nil {
-			return err
-		}
-		if !exists && !standIn {
-			return insert(ctx, tx, d, false)
-		}
-		if !exists {
-			target = ds.Default()
-		}
-		_, err := tx.ExecContext(ctx, `UPDATE domains SET scheme = ?, host = ?, port = ?, is_default = TRUE, provisional = ? WHERE id = ?`,
-			d.Scheme, d.Host, d.Port, provisional, target.ID)
-		return err
-	})
-	return err
+// Get returns one of [Store.List].
+func (s *Store) Get(ctx context.Context, actor accounts.Actor, name string) (Domain, error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return Domain{}, err
+	}
+	all, err := origin.Domains(ctx, s.db)
+	if err != nil {
+		return Domain{}, err
+	}
+	return find(ctx, s.db, seenBy(all, actor), name)
 }
 
-// edit runs fn, and logs the new list if it differs.
-func (s *Store) edit(ctx context.Context, fn func(context.Context, *changes.Tx, link.Domains) error) (changes.Ticket, error) {
-	ticket, err := s.log.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
+func find(ctx context.Context, q origin.Querier, among link.Domains, name string) (Domain, error) {
+	d, err := among.Named(name)
+	if err != nil {
+		return Domain{}, problem.New(http.StatusNotFound, "domain_unknown", "%.100q is not one of the short domains", name)
+	}
+	return withSite(ctx, q, d)
+}
+
+func withSite(ctx context.Context, q origin.Querier, d link.Domain) (whole Domain, err error) {
+	if whole.Domain = d; d.Site != 0 {
+		whole.Site, err = origin.Site(ctx, q, d.ID)
+	}
+	return whole, err
+}
+
+// A commit is one change to the domains, under the log's lock.
+type commit struct {
+	*changes.Tx
+	actor accounts.Actor
+	all   link.Domains
+	entry *audit.Change
+}
+
+// commit runs fn, and logs the new list if it differs.
+func (s *Store) commit(ctx context.Context, actor accounts.Actor, fn func(context.Context, commit) error) (changes.Ticket, error) {
+	ticket, err := audit.Commit(ctx, s.log, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
 		before, err := origin.Domains(ctx, tx)
 		if err != nil {
 			return err
 		}
-		if err := fn(ctx, tx, before); err != nil {
+		if err := fn(ctx, commit{tx, actor, before, entry}); err != nil {
 			return err
 		}
 		after, err := origin.Domains(ctx, tx)
@@ -132,9 +129,23 @@ func (s *Store) edit(ctx context.Context, fn func(context.Context, *changes.Tx, 
 	return ticket, nil
 }
 
-// insert numbers the domain by its change, so that no id comes back.
-func insert(ctx context.Context, tx *changes.Tx, d link.Domain, provisional bool) error {
-	_, err := tx.ExecContext(ctx, `INSERT INTO domains (id, scheme, host, port, is_default, provisional) VALUES (?, ?, ?, ?, ?, ?)`,
-		tx.NextSeq(), d.Scheme, d.Host, d.Port, d.Default, provisional)
-	return err
+// note fills in the audit log's entry. Either domain may be nil.
+func (c commit) note(action string, before, after *Domain) {
+	for _, side := range []struct {
+		domain *Domain
+		fields *any
+	}{{before, &c.entry.Before}, {after, &c.entry.After}} {
+		if d := side.domain; d != nil {
+			c.entry.Workspace, c.entry.Action, c.entry.Subject, *side.fields = d.Workspace, action, "domain/"+d.Host, d.logged()
+		}
+	}
+	// A domain that changes hands tells neither workspace of the other.
+	if before != nil && after != nil && before.Workspace != after.Workspace {
+		c.entry.Workspace = audit.Installation
+	}
+}
+
+func (d Domain) clone() Domain {
+	d.Site.Files = maps.Clone(d.Site.Files)
+	return d
 }

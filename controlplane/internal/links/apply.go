@@ -1,156 +1,190 @@
 package links
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"reflect"
 	"slices"
+	"time"
 
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// keyUse is what has become of a key so far. Greater values outrank smaller ones.
-type keyUse int
-
-const (
-	unused  keyUse = iota
-	freed          // by deleting a link with a custom code
-	retired        // by deleting a link with a generated code
-	taken
-)
-
-func useOf(l Link) keyUse {
-	switch {
-	case l.deletedSeq == 0:
-		return taken
-	case l.Custom:
-		return freed
-	default:
-		return retired
-	}
-}
-
-// A group is the ops of one commit at work. It holds the log's lock, so what it
-// has read stays true: it decides op by op in memory, then writes all at once.
-type group struct {
-	tx      *changes.Tx
-	domains link.Domains
-	links   map[int64]Link
-	keys    map[link.Key]keyUse
-
-	created []Link
-	// edited has the edited links as they are stored.
-	edited map[int64]Link
-}
-
-func (s *Store) apply(ctx context.Context, tx *changes.Tx, tasks []task) error {
-	g, err := s.readGroup(ctx, tx, tasks)
-	if err != nil {
+// do decides a request. One that needs other codes is left for a later commit.
+func (g *group) do(ctx context.Context, r *request) error {
+	r.err = nil
+	if replayed, err := g.replay(ctx, r); replayed || err != nil {
 		return err
 	}
-	for _, t := range tasks {
-		t.result.Link, t.result.Err = g.do(t.screened)
+	usable := g.domains.For(r.actor.Workspace)
+	if g.checkCodes(r, usable); r.needsCodes() {
+		return nil
 	}
-	// Edits come first: a deletion may have freed the code of a new link.
-	for id, before := range g.edited {
-		if err := update(ctx, tx.Tx, before, g.links[id]); err != nil {
-			return err
+	first := len(g.created)
+	for _, t := range r.tasks {
+		if t.ID == 0 {
+			t.result = g.create(r.actor, usable, t)
+		} else {
+			t.result.Link, t.result.Err = g.edit(r.actor, t)
 		}
 	}
-	return insert(ctx, tx.Tx, g.created)
+	g.noteCreated(r.actor, g.created[first:])
+	g.noteOutcome(r)
+	return nil
 }
 
-func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, tasks []task) (g *group, err error) {
-	g = &group{tx: tx, edited: map[int64]Link{}}
-	if g.domains, err = origin.Domains(ctx, tx); err != nil {
-		return nil, err
-	}
-	var ids []int64
-	codes := map[int64][]string{}
-	for _, t := range tasks {
-		if t.ID != 0 {
-			ids = append(ids, t.ID)
-		} else if d, err := g.domain(t.Domain); err == nil {
-			codes[d.ID] = append(codes[d.ID], t.Code)
+func (g *group) checkCodes(r *request, usable link.Domains) {
+	claimed := map[link.Key]bool{}
+	for _, generated := range []bool{false, true} { // a custom code has the better claim
+		for _, t := range r.tasks {
+			if t.ID != 0 || t.generated() != generated {
+				continue
+			}
+			t.needsCode, t.inUse = false, false
+			l, err := g.draft(r.actor, usable, t)
+			if err != nil {
+				continue
+			}
+			if _, found := g.twin(t, l); generated && !found {
+				t.inUse = claimed[l.key()] || g.keys[l.key()].use != unused
+				t.needsCode = t.inUse || t.codeFor.ID != l.Domain.ID || t.codeFor.Codes != l.Domain.Codes
+			}
+			claimed[l.key()] = true
 		}
 	}
-	if g.links, err = readByID(ctx, tx, g.domains, ids); err != nil {
-		return nil, err
-	}
-	g.keys, err = s.readKeyUses(ctx, tx, codes)
-	return g, err
 }
 
-func (g *group) domain(name string) (link.Domain, error) {
-	if name == "" {
-		return g.domains.Default(), nil
-	}
-	return g.domains.Named(name)
-}
-
-func (g *group) do(op screened) (Link, error) {
-	if g.domains.Contain(op.destination) {
-		return Link{}, problem.Invalid("url", "url_own_domain",
-			"%s is one of the short domains here, and a link cannot lead to another link", op.destination.Host)
-	}
-	if op.ID == 0 {
-		return g.create(op)
-	}
-	return g.edit(op)
-}
-
-func (g *group) create(op screened) (Link, error) {
-	domain, err := g.domain(op.Domain)
-	if err != nil {
+// draft returns the link that a create asks for.
+func (g *group) draft(actor accounts.Actor, usable link.Domains, t *task) (l Link, err error) {
+	if err := g.admit(t); err != nil {
 		return Link{}, err
 	}
-	now := g.tx.Now.UnixMilli()
-	l := op.applyTo(Link{
-		ID: g.tx.NextSeq(), Workspace: op.workspace, Domain: domain, Code: op.Code, Custom: op.custom,
-		CreatedAt: now, UpdatedAt: now,
-	})
-
-	kind := wire.LinkAdded
-	switch use := g.keys[l.key()]; {
-	case use == unused:
-	case !op.custom:
-		return Link{}, errCodeUsed
-	case use == freed:
-		kind = wire.LinkChanged
-	case use == retired:
-		return Link{}, codeTaken("the code %q was generated for a link that is deleted, and is never given out again", op.Code)
-	default:
-		return Link{}, codeTaken("the code %q is taken on %s", op.Code, domain.Name())
+	now := time.UnixMilli(g.tx.Now.UnixMilli()).UTC()
+	l = Link{
+		Workspace: actor.Workspace, Code: t.Code, Custom: t.custom, CreatedAt: now, UpdatedAt: now,
+		Creator: actor.Creator(), Key: actor.Key, CreatorName: actor.Name,
 	}
-	g.keys[l.key()] = taken
-	g.created = append(g.created, l)
-	g.tx.AppendLink(kind, l.record())
-	return l, nil
+	if l.Domain, err = domainNamed(usable, t.Domain); err == nil {
+		l.Spec, err = t.applyTo(Spec{})
+	}
+	return l, err
 }
 
-func (g *group) edit(op screened) (Link, error) {
-	before, ok := g.links[op.ID]
-	if !ok || before.Workspace != op.workspace || before.deletedSeq != 0 {
+// admit returns the problem with a task's input, if there is one.
+func (g *group) admit(t *task) error {
+	if t.refusal != nil {
+		return t.refusal
+	}
+	for _, d := range t.leadsTo {
+		if err := g.domains.Refuse(d.Destination); err != nil {
+			return problem.About(d.field, err)
+		}
+	}
+	return nil
+}
+
+// twin returns the live link that a create is to reuse.
+func (g *group) twin(t *task, l Link) (Link, bool) {
+	if !t.Reuse {
+		return Link{}, false
+	}
+	id := g.twins[l.digest()]
+	if t.custom {
+		id = g.keys[l.key()].id
+	}
+	twin, found := g.links[id]
+	state := twin.State(g.tx.Now)
+	return twin, found && (state == link.Active || state == link.Scheduled) && bytes.Equal(twin.identity(), l.identity())
+}
+
+func (g *group) create(actor accounts.Actor, usable link.Domains, t *task) Result {
+	l, err := g.draft(actor, usable, t)
+	if err != nil {
+		return Result{Err: err}
+	}
+	if twin, found := g.twin(t, l); found {
+		return Result{Link: twin, Reused: true}
+	}
+	kind := wire.LinkAdded
+	switch _, isFile := g.sites[l.Domain.ID].Files[l.Code]; {
+	case isFile:
+		return codeTaken("%s serves a file named %q", l.Domain.Name(), l.Code)
+	case g.keys[l.key()].use == freed:
+		kind = wire.LinkChanged
+	case g.keys[l.key()].use == retired:
+		return codeTaken("the code %q was generated for a link that is deleted, and is never given out again", l.Code)
+	case g.keys[l.key()].use == taken:
+		return codeTaken("the code %q is taken on %s", l.Code, l.Domain.Name())
+	}
+	l.ID = g.tx.NextSeq()
+	g.keys[l.key()], g.links[l.ID], g.created = holder{taken, l.ID}, l, append(g.created, l)
+	if t.Reuse {
+		g.twins[l.digest()] = l.ID
+	}
+	g.tx.AppendLink(kind, l.Record())
+	return Result{Link: l}
+}
+
+// noteCreated makes one entry for all the links of a write. A link's history can
+// tell how it began without an entry of its own.
+func (g *group) noteCreated(actor accounts.Actor, made []Link) {
+	entry := audit.Change{Who: actor.Who, Workspace: actor.Workspace}
+	switch n := len(made); {
+	case n == 1:
+		entry.Action, entry.Subject, entry.After = created, subjectOf(made[0].ID), made[0].logged()
+	case n > 1: // their ids are consecutive
+		entry.Action, entry.Subject = "links.create", "links"
+		entry.After = map[string]any{"links": n, "first_id": fmt.Sprint(made[0].ID), "last_id": fmt.Sprint(made[n-1].ID)}
+	}
+	g.entries = append(g.entries, entry)
+}
+
+func (g *group) edit(actor accounts.Actor, t *task) (l Link, err error) {
+	before, found := g.links[t.ID]
+	if actor = actor.In(before.Workspace); !found || before.deletedSeq != 0 || !actor.Can(accounts.ReadLinks) {
 		return Link{}, NotFound()
 	}
-	l := op.applyTo(before)
-	if op.Delete {
-		l.deletedSeq = g.tx.NextSeq()
-		g.keys[l.key()] = useOf(l)
+	if !t.switches() || !actor.Can(accounts.Moderate) {
+		if err := actor.Need(accounts.WriteLinks); err != nil {
+			return Link{}, err
+		}
+	}
+	if err := g.admit(t); err != nil {
+		return Link{}, err
+	}
+	if err := t.checkUndo(before); err != nil {
+		return Link{}, err
+	}
+	if !t.expiredBefore.IsZero() && before.State(t.expiredBefore) != link.Expired {
+		return before, nil
+	}
+
+	l = before
+	if l.Spec, err = t.applyTo(before.Spec); err != nil {
+		return Link{}, err
+	}
+	entry := audit.Change{Who: actor.Who, Workspace: l.Workspace, Action: t.action(), Subject: subjectOf(l.ID), Before: before.logged(), After: l.logged()}
+	if l.usedUp = l.exhausted(); t.Delete {
+		l.deletedSeq, entry.After = g.tx.NextSeq(), nil
+		g.keys[l.key()] = holder{use: useOf(l)}
 	}
 	if reflect.DeepEqual(l, before) {
 		return l, nil
 	}
-	l.UpdatedAt = g.tx.Now.UnixMilli()
-	g.links[l.ID] = l
+	if t.Delete || !reflect.DeepEqual(l.Spec, before.Spec) {
+		l.UpdatedAt = time.UnixMilli(g.tx.Now.UnixMilli()).UTC()
+	}
+	g.links[l.ID], g.entries = l, append(g.entries, entry)
 	if _, again := g.edited[l.ID]; !again {
 		g.edited[l.ID] = before
 	}
-	g.tx.AppendLink(wire.LinkChanged, l.record(), slices.Concat(without(l.Tags, before.Tags), without(before.Tags, l.Tags))...)
+	g.tx.AppendLink(wire.LinkChanged, l.Record(), slices.Concat(without(l.Tags, before.Tags), without(before.Tags, l.Tags))...)
 	return l, nil
 }
 
@@ -158,8 +192,8 @@ func without(tags, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return slices.Contains(others, tag) })
 }
 
-func codeTaken(format string, args ...any) error {
+func codeTaken(format string, args ...any) Result {
 	p := problem.New(http.StatusConflict, "code_taken", format, args...)
 	p.Field = "code"
-	return p
+	return Result{Err: p}
 }

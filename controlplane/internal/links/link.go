@@ -4,17 +4,32 @@ package links
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A Link is all that the control plane knows about a short link. Times are in
-// Unix milliseconds.
+// A Spec is what an owner can change of a link. Its JSON has the names of [Fields],
+// and is what the audit log keeps.
+type Spec struct {
+	URL   string `json:"url"`
+	Title string `json:"title,omitempty"`
+	Notes string `json:"notes,omitempty"`
+	// Tags are sorted, and each is there once.
+	Tags      []string  `json:"tags,omitempty"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	link.Behaviour
+	Disabled       bool   `json:"disabled,omitempty"`
+	DisabledReason string `json:"disabled_reason,omitempty"`
+}
+
+// A Link is all that the control plane knows about a short link.
 type Link struct {
 	ID        int64
 	Workspace int64
@@ -22,32 +37,52 @@ type Link struct {
 	Code      string
 	// Custom is true if the owner chose the code.
 	Custom bool
-	URL    string
-	Title  string
-	// Tags are sorted, and each is there once.
-	Tags           []string
-	ExpiresAt      int64
-	Disabled       bool
-	DisabledReason string
-	CreatedAt      int64
-	UpdatedAt      int64
-	// Clicks and Bots are the totals of its statistics.
-	Clicks, Bots int64
+	Spec
+	CreatedAt, UpdatedAt time.Time
+	// Creator is a user or else a key, and Key the key that was used, if any.
+	Creator, Key int64
+	CreatorName  string
+	// Clicks and Bots are the totals of its statistics, and Spent is what counts
+	// against its limit.
+	Clicks, Bots, Spent int64
 
 	deletedSeq int64
+	// usedUp is what edges have been told.
+	usedUp bool
 }
 
 // State says whether the link redirects at the given time.
-func (l Link) State(now time.Time) link.State { return l.record().State(now) }
+func (l Link) State(now time.Time) link.State { return l.Record().State(now) }
 
 func (l Link) key() link.Key { return link.Key{Domain: l.Domain.ID, Code: l.Code} }
 
-// record returns the part of the link that edges need.
-func (l Link) record() link.Record {
+func (l Link) exhausted() bool { return l.MaxClicks > 0 && l.Spent >= l.MaxClicks }
+
+// Record returns the part of the link that edges need.
+func (l Link) Record() link.Record {
 	if l.deletedSeq != 0 {
 		return link.Record{Key: l.key()}
 	}
-	return link.Record{Key: l.key(), ID: l.ID, URL: l.URL, ExpiresAt: l.ExpiresAt, Disabled: l.Disabled}
+	r := link.Record{Key: l.key(), ID: l.ID, URL: l.URL, ExpiresAt: origin.Millis(l.ExpiresAt), Disabled: l.Disabled, UsedUp: l.exhausted()}
+	if !l.Plain() {
+		r.Behaviour = new(l.Behaviour)
+	}
+	return r
+}
+
+// destinations returns all the URLs that the link may lead to, without UTM fields.
+func (s *Spec) destinations() []string {
+	all := []string{s.URL}
+	if s.FallbackURL != "" {
+		all = append(all, s.FallbackURL)
+	}
+	for _, r := range s.Rules {
+		all = append(all, r.URL)
+	}
+	for _, v := range s.Split {
+		all = append(all, v.URL)
+	}
+	return all
 }
 
 // NotFound is the answer for a link that is not there, or not the actor's.
@@ -59,8 +94,10 @@ func NotFound() error {
 type Store struct {
 	db      *db.DB
 	changes *changes.Log
-	codes   *codes.Sequence
+	codes   *codes.Generator
 	schemes []string
+	// domains is as the last commit saw them. Codes are made by it, before the next.
+	domains atomic.Pointer[link.Domains]
 
 	urgent, bulk chan *request
 	bulkTurns    chan struct{}
@@ -69,12 +106,14 @@ type Store struct {
 
 // New returns a store, which writes while [Store.Run] runs. Destinations may
 // have the given schemes besides http and https.
-func New(d *db.DB, changeLog *changes.Log, sequence *codes.Sequence, schemes []string) *Store {
-	return &Store{
-		db: d, changes: changeLog, codes: sequence, schemes: schemes,
+func New(d *db.DB, changeLog *changes.Log, generator *codes.Generator, schemes []string) *Store {
+	s := &Store{
+		db: d, changes: changeLog, codes: generator, schemes: schemes,
 		urgent:    make(chan *request, maxQueued),
 		bulk:      make(chan *request, bulkAtOnce),
 		bulkTurns: make(chan struct{}, bulkAtOnce),
 		stopped:   make(chan struct{}),
 	}
+	s.domains.Store(new(link.Domains))
+	return s
 }

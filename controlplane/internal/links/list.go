@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -21,12 +22,14 @@ const (
 	MostClickedFirst Order = "clicks"
 )
 
-// A cursor is the last link of a page.
-type cursor struct{ clicks, id int64 }
+// A cursor is a link's place in a list.
+type cursor struct{ clicks, created, id int64 }
+
+var beginning = cursor{math.MaxInt64, math.MaxInt64, math.MaxInt64}
 
 func parseCursor(text string, order Order) (cursor, error) {
-	c := cursor{math.MaxInt64, math.MaxInt64}
-	if _, err := fmt.Sscanf(text, string(order)+"-%d-%d", &c.clicks, &c.id); err != nil && text != "" {
+	c := beginning
+	if _, err := fmt.Sscanf(text, string(order)+"-%d-%d-%d", &c.clicks, &c.created, &c.id); err != nil && text != "" {
 		return c, problem.Invalid("cursor", "cursor_invalid", "the cursor is not the next of an earlier page in this order")
 	}
 	return c, nil
@@ -35,37 +38,85 @@ func parseCursor(text string, order Order) (cursor, error) {
 // List returns a page of links, and the cursor of the next page. An empty cursor
 // is the first page going in, and the end coming out.
 func (s *Store) List(ctx context.Context, actor accounts.Actor, f Filter, order Order, after string, limit int) (page []Link, next string, err error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return nil, "", err
+	}
 	at, err := parseCursor(after, order)
 	if err != nil {
 		return nil, "", err
 	}
-	domains, err := origin.Domains(ctx, s.db)
+	q, err := s.query(ctx, actor, f)
 	if err != nil {
 		return nil, "", err
 	}
-	q, err := f.query(actor, domains)
+	found, err := s.find(ctx, q, order, at, limit+1)
 	if err != nil {
-		return nil, "", err
+		return nil, "", fmt.Errorf("list links: %w", err)
 	}
-
-	// Links that were never clicked have no total, and come after the others.
-	if order == MostClickedFirst {
-		if at.clicks > 0 {
-			rest := " AND c.workspace_id = ? AND c.clicks BETWEEN 1 AND ? AND (c.clicks < ? OR c.link_id < ?) ORDER BY c.clicks DESC, c.link_id DESC LIMIT ?"
-			page, err = read(ctx, s.db, domains, q.String()+rest, slices.Concat(q.args, []any{actor.Workspace, at.clicks, at.clicks, at.id, limit + 1})...)
-			at.id = math.MaxInt64
+	if len(found) > limit {
+		last := found[limit-1]
+		found, next = found[:limit], fmt.Sprintf("%s-%d-%d-%d", order, last.clicks, last.created, last.id)
+	}
+	ids := make([]int64, len(found))
+	for i, c := range found {
+		ids[i] = c.id
+	}
+	byID, err := s.GetMany(ctx, actor, ids)
+	for _, id := range ids {
+		if l, ok := byID[id]; ok {
+			page = append(page, l)
 		}
-		q.where("COALESCE(c.clicks, 0) = 0")
-	}
-	if err == nil && len(page) <= limit {
-		var newest []Link
-		q.where(q.id+" < ?", at.id)
-		newest, err = read(ctx, s.db, domains, q.String()+" ORDER BY "+q.id+" DESC LIMIT ?", append(q.args, limit+1-len(page))...)
-		page = append(page, newest...)
-	}
-	if len(page) > limit {
-		last := page[limit-1]
-		page, next = page[:limit], fmt.Sprintf("%s-%d-%d", order, last.Clicks, last.ID)
 	}
 	return page, next, err
+}
+
+// find puts the links that were never clicked, which have no total, after the others.
+func (s *Store) find(ctx context.Context, q *query, order Order, at cursor, n int) (found []cursor, err error) {
+	if order == MostClickedFirst {
+		if at.clicks > 0 {
+			if found, err = s.mostClicked(ctx, q, at, n); err != nil || len(found) == n {
+				return found, err
+			}
+			at = beginning
+		}
+		q.narrow("", "NOT EXISTS (SELECT 1 FROM link_totals c WHERE c.link_id = l.id AND c.clicks > 0)")
+	}
+	newest, err := s.newest(ctx, q, at, n-len(found))
+	return append(found, newest...), err
+}
+
+// joins returns the query's finders, but for one that it starts from.
+func (q *query) joins(join, besides string) string {
+	var tables strings.Builder
+	for _, f := range q.joined {
+		if f.table != besides {
+			tables.WriteString(join + f.table + " ON " + f.table + ".link_id = l.id")
+		}
+	}
+	return tables.String()
+}
+
+func (s *Store) mostClicked(ctx context.Context, q *query, at cursor, n int) ([]cursor, error) {
+	tables := "links l JOIN link_totals c ON c.link_id = l.id AND c.workspace_id = l.workspace_id" + q.joins(" JOIN ", "")
+	return s.selectCursors(ctx, "c.clicks", tables, q,
+		"c.clicks BETWEEN 1 AND ? AND (c.clicks < ? OR c.link_id < ?) ORDER BY c.clicks DESC, c.link_id DESC LIMIT ?", at.clicks, at.clicks, at.id, n)
+}
+
+func (s *Store) newest(ctx context.Context, q *query, at cursor, n int) ([]cursor, error) {
+	tables, id := "links l"+s.db.Using(q.lead), "l.id"
+	if slices.ContainsFunc(q.joined, func(f finder) bool { return f.table == q.lead }) {
+		id = q.lead + ".link_id"
+		tables = q.lead + s.db.Then() + "links l" + s.db.ByKey() + " ON l.id = " + id
+	}
+	tables += q.joins(s.db.Then(), q.lead)
+	if q.lead == byAge {
+		return s.selectCursors(ctx, "0", tables, q,
+			"l.created_at <= ? AND (l.created_at < ? OR l.id < ?) ORDER BY l.created_at DESC, l.id DESC LIMIT ?", at.created, at.created, at.id, n)
+	}
+	return s.selectCursors(ctx, "0", tables, q, id+" < ? ORDER BY "+id+" DESC LIMIT ?", at.id, n)
+}
+
+func (s *Store) selectCursors(ctx context.Context, clicks, tables string, q *query, rest string, args ...any) ([]cursor, error) {
+	return origin.Select(ctx, s.db, func(c *cursor) []any { return []any{&c.clicks, &c.created, &c.id} },
+		"SELECT "+clicks+", l.created_at, l.id FROM "+tables+" WHERE "+strings.Join(q.conditions, " AND ")+" AND "+rest, slices.Concat(q.args, args)...)
 }

@@ -1,144 +1,130 @@
 package links
 
 import (
-	"slices"
-	"strings"
+	"cmp"
+	"net/http"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// Limits on what a link carries; lengths are in characters.
-const (
-	maxTags       = 50
-	maxTagLength  = 60
-	maxTextLength = 500
-)
+// maxBehaviourBytes bounds what every tier holds of a link besides its URL.
+const maxBehaviourBytes = 64 << 10
 
-// An Op is one write to one link, with its input as the user gave it. A field
-// that is nil stays as it is.
+// Fields is what a create or an edit sets, as the user gave it. A field that is
+// left out stays as it is, and null empties it.
+type Fields struct {
+	URL           patch.Field[string]         `json:"url" required:"false" doc:"Where the link leads. A new link needs it."`
+	Title         patch.Field[string]         `json:"title" required:"false"`
+	Notes         patch.Field[string]         `json:"notes" required:"false"`
+	Tags          patch.Field[[]string]       `json:"tags" required:"false" doc:"Replaces all tags."`
+	UTM           patch.Field[link.UTM]       `json:"utm" required:"false" doc:"Added to each of the link's destinations."`
+	StartsAt      patch.Field[string]         `json:"starts_at" required:"false" doc:"An RFC 3339 time."`
+	ExpiresAt     patch.Field[string]         `json:"expires_at" required:"false" doc:"An RFC 3339 time."`
+	FallbackURL   patch.Field[string]         `json:"fallback_url" required:"false" doc:"Where it leads once it is expired or used up."`
+	Status        patch.Field[int]            `json:"redirect_status" required:"false" doc:"301, 302, 307 or 308."`
+	ForwardQuery  patch.Field[bool]           `json:"forward_query" required:"false" doc:"Add the visitor's query to the destination."`
+	MaxClicks     patch.Field[int64]          `json:"max_clicks" required:"false" doc:"How many people may get through."`
+	Rules         patch.Field[[]link.Rule]    `json:"rules" required:"false" doc:"The first that a visitor meets chooses the destination."`
+	Split         patch.Field[[]link.Variant] `json:"split" required:"false" doc:"Takes the place of url for the visitors who meet no rule."`
+	OpenInBrowser patch.Field[bool]           `json:"open_in_browser" required:"false" doc:"Ask visitors in an app, such as WeChat, to use their browser."`
+	Password      patch.Field[string]         `json:"password" required:"false"`
+	MembersOnly   patch.Field[bool]           `json:"members_only" required:"false" doc:"Only for the workspace's members, once they have signed in."`
+}
+
+// An Op is one write to one link.
 type Op struct {
 	// ID is the link to change, or zero to create one.
 	ID int64
 	// Domain and Code place a new link. They default to the default domain and
 	// a generated code.
 	Domain, Code string
+	// Reuse takes a live link with the same fields, if there is one, for the new one.
+	Reuse bool
 
-	URL   *string
-	Title *string
-	Tags  *[]string
-	// ExpiresAt is an RFC 3339 time, or empty for never.
-	ExpiresAt *string
-	Disabled  *bool
+	Fields
+	Disabled patch.Field[bool]
 	// Reason goes with disabling.
 	Reason string
 	Delete bool
+
+	// undoes, if set, is the entry whose values the link must still have. The
+	// password is then a hash already.
+	undoes *audit.Entry
+	// expiredBefore, if set, must be after the link's expiry.
+	expiredBefore time.Time
 }
 
-// A screened op has passed the checks that need no database.
-type screened struct {
-	Op
-	workspace   int64
-	custom      bool
-	destination link.Destination
-	tags        []string
-	expiresAt   int64
+// switches reports whether the op does no more than disable or enable a link.
+func (op *Op) switches() bool {
+	f := op.Fields
+	return op.ID != 0 && !op.Delete && !cmp.Or(f.URL.Given, f.Title.Given, f.Notes.Given, f.Tags.Given, f.UTM.Given, f.StartsAt.Given,
+		f.ExpiresAt.Given, f.FallbackURL.Given, f.Status.Given, f.ForwardQuery.Given, f.MaxClicks.Given, f.Rules.Given, f.Split.Given,
+		f.OpenInBrowser.Given, f.Password.Given, f.MembersOnly.Given)
 }
 
-func (s *Store) screen(op Op) (c screened, err error) {
-	c = screened{Op: op, custom: op.Code != ""}
-	if op.ID == 0 && op.URL == nil {
-		c.URL = new("")
+// action names what the op did to a link, for the audit log.
+func (op *Op) action() string {
+	switch {
+	case op.Delete:
+		return "link.delete"
+	case op.undoes != nil:
+		return "link.undo"
+	case !op.Disabled.Given:
+		return "link.edit"
+	case op.Disabled.Value:
+		return "link.disable"
 	}
-	if c.URL != nil {
-		if c.destination, err = link.ParseDestination(*c.URL, s.schemes); err != nil {
-			return c, err
-		}
-	}
-	if c.custom {
-		if err := link.CheckCode(op.Code); err != nil {
-			return c, err
-		}
-	}
-	if op.Title != nil {
-		if err := checkText("title", *op.Title); err != nil {
-			return c, err
-		}
-	}
-	if op.Tags != nil {
-		if c.tags, err = cleanTags(*op.Tags); err != nil {
-			return c, err
-		}
-	}
-	if op.ExpiresAt != nil && *op.ExpiresAt != "" {
-		if c.expiresAt, err = parseExpiry(*op.ExpiresAt); err != nil {
-			return c, err
-		}
-	}
-	return c, checkText("reason", op.Reason)
+	return "link.enable"
 }
 
-// applyTo returns l with the fields that the op sets.
-func (c screened) applyTo(l Link) Link {
-	if c.URL != nil {
-		l.URL = c.destination.URL
-	}
-	if c.Title != nil {
-		l.Title = *c.Title
-	}
-	if c.Tags != nil {
-		l.Tags = c.tags
-	}
-	if c.ExpiresAt != nil {
-		l.ExpiresAt = c.expiresAt
-	}
+// applyTo returns s with the fields that the op sets, or why they do not go together.
+func (c *screened) applyTo(s Spec) (Spec, error) {
+	c.URL.Into(&s.URL)
+	c.Title.Into(&s.Title)
+	c.Notes.Into(&s.Notes)
+	c.Tags.Into(&s.Tags)
+	c.UTM.Into(&s.UTM)
+	c.startsAt.Into(&s.StartsAt)
+	c.expiresAt.Into(&s.ExpiresAt)
+	c.FallbackURL.Into(&s.FallbackURL)
+	c.Status.Into(&s.Status)
+	c.ForwardQuery.Into(&s.ForwardQuery)
+	c.MaxClicks.Into(&s.MaxClicks)
+	c.Rules.Into(&s.Rules)
+	c.Split.Into(&s.Split)
+	c.OpenInBrowser.Into(&s.OpenInBrowser)
+	c.Password.Into(&s.Password)
+	c.MembersOnly.Into(&s.MembersOnly)
 	// Disabling twice keeps the first reason, unless a new one is given.
-	if c.Disabled != nil && (*c.Disabled != l.Disabled || c.Reason != "") {
-		l.Disabled, l.DisabledReason = *c.Disabled, c.Reason
+	if c.Disabled.Given && (c.Disabled.Value != s.Disabled || c.Reason != "" || c.undoes != nil) {
+		s.Disabled, s.DisabledReason = c.Disabled.Value, c.Reason
 	}
-	return l
+	if s.Status == http.StatusFound {
+		s.Status = 0
+	}
+	return s, s.check()
 }
 
-func checkText(field, text string) error {
-	if !utf8.ValidString(text) {
-		return problem.Invalid(field, field+"_invalid", "the %s is not UTF-8", field)
+func (s *Spec) check() error {
+	switch {
+	case !s.ExpiresAt.IsZero() && !s.StartsAt.Before(s.ExpiresAt):
+		return problem.Invalid("starts_at", "starts_at_invalid", "the link would expire before it starts")
+	case s.Password != "" && s.MembersOnly:
+		return problem.Invalid("password", "password_invalid", "a link has a password or is for members only, and not both")
+	case len(s.Rules)+len(s.Split) > 0 && len(wire.Encode(s.Behaviour)) > maxBehaviourBytes:
+		return problem.Invalid("rules", "too_many_rules", "a link's rules and split have at most %d KiB together", maxBehaviourBytes>>10)
+	case s.UTM == link.UTM{}:
+		return nil
 	}
-	if n := utf8.RuneCountInString(text); n > maxTextLength {
-		return problem.Invalid(field, field+"_too_long", "the %s has %d characters; the limit is %d", field, n, maxTextLength)
+	for _, url := range s.destinations() {
+		if n := len(s.UTM.AddTo(url)); n > link.MaxURLBytes {
+			return problem.Invalid("utm", "url_too_long", "a destination has %d bytes with the UTM fields; the limit is %d", n, link.MaxURLBytes)
+		}
 	}
 	return nil
-}
-
-func cleanTags(given []string) ([]string, error) {
-	if len(given) > maxTags {
-		return nil, problem.Invalid("tags", "too_many_tags", "the link has %d tags; the limit is %d", len(given), maxTags)
-	}
-	var tags []string
-	for _, tag := range given {
-		tag = strings.TrimSpace(tag)
-		if utf8.RuneCountInString(tag) > maxTagLength || !utf8.ValidString(tag) || strings.ContainsFunc(tag, unicode.IsControl) {
-			return nil, problem.Invalid("tags", "tag_invalid", "the tag %.70q is not one line of at most %d characters", tag, maxTagLength)
-		}
-		if tag != "" {
-			tags = append(tags, tag)
-		}
-	}
-	slices.Sort(tags)
-	return slices.Compact(tags), nil
-}
-
-func parseExpiry(text string) (int64, error) {
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(strings.TrimSpace(text), " ", "T", 1)))
-	switch {
-	case err != nil:
-		return 0, problem.Invalid("expires_at", "expires_at_invalid",
-			"%.40q is not a time with its offset; write it like 2030-01-01T12:00:00+08:00", text)
-	case t.UnixMilli() <= 0 || t.UTC().Year() > 9999:
-		return 0, problem.Invalid("expires_at", "expires_at_invalid",
-			"%.40q is not between 1970 and 9999; for a link that never expires, send null", text)
-	}
-	return t.UnixMilli(), nil
 }

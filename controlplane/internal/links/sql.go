@@ -2,42 +2,41 @@ package links
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// read returns the links, with their domains and tags, that the rest of a query
-// selects from "links l" and their totals "c". Deleted links are for it to leave out.
-func read(ctx context.Context, q origin.Querier, domains link.Domains, rest string, args ...any) ([]Link, error) {
-	found, err := origin.Select(ctx, q, func(l *Link) []any {
+// readByID returns links, deleted or not, with their domains and tags.
+func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids []int64) (map[int64]Link, error) {
+	found, err := db.SelectIn(ctx, q, func(l *Link) []any {
 		return []any{
-			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, &l.CreatedAt,
-			&l.URL, &l.Title, &l.ExpiresAt, &l.Disabled, &l.DisabledReason, &l.UpdatedAt, &l.Clicks, &l.Bots,
+			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, origin.Time(&l.CreatedAt), &l.Creator, &l.Key,
+			&l.URL, &l.Title, &l.Notes, origin.Time(&l.ExpiresAt), origin.JSON(&l.Behaviour), &l.Disabled, &l.DisabledReason,
+			origin.Time(&l.UpdatedAt), &l.deletedSeq, &l.usedUp, &l.CreatorName, &l.Clicks, &l.Bots, &l.Spent,
 		}
-	}, `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom, l.created_at,
-			l.url, l.title, l.expires_at, l.disabled, l.disabled_reason, l.updated_at, COALESCE(c.clicks, 0), COALESCE(c.bots, 0)
-		FROM links l LEFT JOIN link_totals c ON c.link_id = l.id `+rest, args...)
+	}, `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom, l.created_at, l.creator, l.key_id,
+			l.url, l.title, l.notes, l.expires_at, l.behaviour, l.disabled, l.disabled_reason,
+			l.updated_at, l.deleted_seq, l.used_up, COALESCE(u.email, k.name, ''), COALESCE(c.clicks, 0), COALESCE(c.bots, 0), COALESCE(a.spent, 0)
+		FROM links l LEFT JOIN users u ON u.id = l.creator LEFT JOIN api_keys k ON k.id = l.creator
+			LEFT JOIN link_totals c ON c.link_id = l.id LEFT JOIN allowances a ON a.link_id = l.id
+		WHERE l.id IN %s`, ids)
 	if err != nil {
 		return nil, fmt.Errorf("read links: %w", err)
 	}
-	ids := make([]int64, len(found))
-	for i, l := range found {
-		ids[i] = l.ID
-	}
 	tags, err := ReadTags(ctx, q, ids)
-	if err != nil {
-		return nil, err
+	byID := make(map[int64]Link, len(found))
+	for _, l := range found {
+		l.Domain, _ = domains.ByID(l.Domain.ID)
+		l.Tags = tags[l.ID]
+		byID[l.ID] = l
 	}
-	for i, l := range found {
-		found[i].Domain, _ = domains.ByID(l.Domain.ID)
-		found[i].Tags = tags[l.ID]
-	}
-	return found, nil
+	return byID, err
 }
 
 // ReadTags returns the sorted tags of links, deleted or not, by their ids.
@@ -46,94 +45,99 @@ func ReadTags(ctx context.Context, q origin.Querier, ids []int64) (map[int64][]s
 		link int64
 		tag  string
 	}
+	rows, err := db.SelectIn(ctx, q, func(r *row) []any { return []any{&r.link, &r.tag} },
+		`SELECT link_id, tag FROM link_tags WHERE link_id IN %s ORDER BY link_id, tag`, ids)
+	if err != nil {
+		return nil, fmt.Errorf("read tags: %w", err)
+	}
 	tags := map[int64][]string{}
-	for some := range slices.Chunk(ids, db.MaxIn) {
-		list, args := db.In(some)
-		rows, err := origin.Select(ctx, q, func(r *row) []any { return []any{&r.link, &r.tag} },
-			`SELECT link_id, tag FROM link_tags WHERE link_id IN `+list+` ORDER BY link_id, tag`, args...)
-		if err != nil {
-			return nil, fmt.Errorf("read tags: %w", err)
-		}
-		for _, r := range rows {
-			tags[r.link] = append(tags[r.link], r.tag)
-		}
+	for _, r := range rows {
+		tags[r.link] = append(tags[r.link], r.tag)
 	}
 	return tags, nil
 }
 
-func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids []int64) (map[int64]Link, error) {
-	byID := map[int64]Link{}
-	for some := range slices.Chunk(ids, db.MaxIn) {
-		list, args := db.In(some)
-		found, err := read(ctx, q, domains, `WHERE l.deleted_seq = 0 AND l.id IN `+list, args...)
+// readHolders returns the use of those codes, given by domain, that have any.
+func (s *Store) readHolders(ctx context.Context, q origin.Querier, codes map[int64][]string) (map[link.Key]holder, error) {
+	holders := map[link.Key]holder{}
+	for domain, wanted := range codes {
+		found, err := db.SelectIn(ctx, q, func(l *Link) []any { return []any{&l.ID, &l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} },
+			`SELECT id, domain_id, code, custom, deleted_seq FROM links`+s.db.Using("links_by_code")+` WHERE code IN %s AND domain_id = ?`, wanted, domain)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("check codes: %w", err)
 		}
 		for _, l := range found {
-			byID[l.ID] = l
-		}
-	}
-	return byID, nil
-}
-
-// readKeyUses returns the use of those codes, given by domain, that have any.
-func (s *Store) readKeyUses(ctx context.Context, q origin.Querier, codes map[int64][]string) (map[link.Key]keyUse, error) {
-	uses := map[link.Key]keyUse{}
-	for domain, wanted := range codes {
-		for some := range slices.Chunk(wanted, db.MaxIn) {
-			list, args := db.In(some)
-			found, err := origin.Select(ctx, q, func(l *Link) []any { return []any{&l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} },
-				`SELECT domain_id, code, custom, deleted_seq FROM links`+s.db.Using("links_by_code")+`
-				WHERE code IN `+list+` AND domain_id = ?`, append(args, domain)...)
-			if err != nil {
-				return nil, fmt.Errorf("check codes: %w", err)
-			}
-			for _, l := range found {
-				uses[l.key()] = max(uses[l.key()], useOf(l))
+			if useOf(l) > holders[l.key()].use {
+				holders[l.key()] = holder{useOf(l), l.ID}
 			}
 		}
 	}
-	return uses, nil
+	return holders, nil
 }
 
-func insert(ctx context.Context, tx *sql.Tx, links []Link) error {
+// readTwins returns the oldest link of each digest that has any.
+func (s *Store) readTwins(ctx context.Context, q origin.Querier, digests []int64) (map[int64]int64, error) {
+	found, err := db.SelectIn(ctx, q, func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
+		`SELECT digest, MIN(id) FROM links`+s.db.Using("links_by_digest")+` WHERE digest IN %s GROUP BY digest`, digests)
+	if err != nil {
+		return nil, fmt.Errorf("look for links to reuse: %w", err)
+	}
+	twins := map[int64]int64{}
+	for _, r := range found {
+		twins[r[0]] = r[1]
+	}
+	return twins, nil
+}
+
+// changeable returns the values of the columns that an edit writes, in their order.
+func (l Link) changeable(tx *changes.Tx) []any {
+	rec, behaviour, due := l.Record(), "", l.ExpiresAt
+	if !l.Plain() {
+		behaviour = string(wire.Encode(l.Behaviour))
+	}
+	state, digest := rec.State(tx.Now), int64(0)
+	if state == link.Scheduled {
+		due = l.StartsAt
+	}
+	if rec.Exists() && !rec.Disabled && !rec.UsedUp {
+		digest = l.digest()
+	}
+	return []any{
+		l.URL, l.Title, l.Notes, origin.Millis(l.ExpiresAt), behaviour, l.Disabled, l.DisabledReason, l.UpdatedAt.UnixMilli(), l.deletedSeq,
+		l.MaxClicks, l.usedUp, string(state), origin.Millis(due), digest,
+	}
+}
+
+func insert(ctx context.Context, tx *changes.Tx, links []Link) error {
 	rows := make([][]any, len(links))
 	for i, l := range links {
-		rows[i] = []any{
-			l.ID, l.Workspace, l.Domain.ID, l.Code, l.Custom, l.CreatedAt,
-			l.URL, l.Title, l.ExpiresAt, l.Disabled, l.DisabledReason, l.UpdatedAt, l.deletedSeq,
-		}
+		rows[i] = append([]any{l.ID, l.Workspace, l.Domain.ID, l.Code, l.Custom, l.CreatedAt.UnixMilli(), l.Creator, l.Key}, l.changeable(tx)...)
 	}
-	err := db.Insert(ctx, tx, `links (id, workspace_id, domain_id, code, custom, created_at,
-		url, title, expires_at, disabled, disabled_reason, updated_at, deleted_seq)`, rows)
+	err := db.Insert(ctx, tx.Tx, `links (id, workspace_id, domain_id, code, custom, created_at, creator, key_id,
+		url, title, notes, expires_at, behaviour, disabled, disabled_reason, updated_at, deleted_seq, max_clicks, used_up, state, due_at, digest)`, rows)
 	if err != nil {
 		return err
 	}
-	return insertTags(ctx, tx, links...)
+	for _, f := range finders {
+		if err := f.add(ctx, tx, links...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func update(ctx context.Context, tx *sql.Tx, before, l Link) error {
-	_, err := tx.ExecContext(ctx, `UPDATE links
-		SET url = ?, title = ?, expires_at = ?, disabled = ?, disabled_reason = ?, updated_at = ?, deleted_seq = ? WHERE id = ?`,
-		l.URL, l.Title, l.ExpiresAt, l.Disabled, l.DisabledReason, l.UpdatedAt, l.deletedSeq, l.ID)
+func update(ctx context.Context, tx *changes.Tx, before, l Link) error {
+	_, err := tx.ExecContext(ctx, `UPDATE links SET url = ?, title = ?, notes = ?, expires_at = ?, behaviour = ?, disabled = ?, disabled_reason = ?,
+		updated_at = ?, deleted_seq = ?, max_clicks = ?, used_up = ?, state = ?, due_at = ?, digest = ? WHERE id = ?`, append(l.changeable(tx), l.ID)...)
 	if err != nil {
 		return fmt.Errorf("update link: %w", err)
 	}
-	if slices.Equal(before.Tags, l.Tags) {
-		return nil
-	}
-	if _, err := tx.ExecContext(ctx, `DELETE FROM link_tags WHERE link_id = ?`, l.ID); err != nil {
-		return fmt.Errorf("update tags: %w", err)
-	}
-	return insertTags(ctx, tx, l)
-}
-
-func insertTags(ctx context.Context, tx *sql.Tx, links ...Link) error {
-	var rows [][]any
-	for _, l := range links {
-		for _, tag := range l.Tags {
-			rows = append(rows, []any{l.ID, tag})
+	for _, f := range finders {
+		if old := f.values(before); !slices.Equal(old, f.values(l)) {
+			if err := f.replace(ctx, tx, old, l); err != nil {
+				return err
+			}
 		}
 	}
-	return db.Insert(ctx, tx, "link_tags (link_id, tag)", rows)
+	return nil
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"sync"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/codes"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -21,25 +25,60 @@ const (
 	maxQueued = 4096
 )
 
-var (
-	errStopped = errors.New("the control plane is stopping")
-	// errCodeUsed means that someone has chosen a generated code as a custom one.
-	errCodeUsed = errors.New("the generated code is in use")
-)
+var errStopped = errors.New("the control plane is stopping")
 
 // A Result is the link as an op left it, or the problem with the op.
 type Result struct {
 	Link Link
-	Err  error
+	// Reused is true if a create has found its link instead of making it.
+	Reused bool
+	Err    error
 }
 
-// Write is the one way to change links. It screens the ops, commits the good
-// ones, and waits for the edges. The results are in the order of the ops. If
-// all were refused, the receipt is that of the newest change.
-func (s *Store) Write(ctx context.Context, actor accounts.Actor, ops ...Op) ([]Result, changes.Receipt, error) {
+// A task is an op on its way through a commit.
+type task struct {
+	screened
+	// refusal is the problem that screening found.
+	refusal error
+	result  Result
+
+	// codeFor is the domain that the code was generated for. A commit sets
+	// needsCode if the code will not do, and inUse if that is why.
+	codeFor          link.Domain
+	needsCode, inUse bool
+	refused          int
+}
+
+// A request is the tasks of one write. They are committed together or not at all.
+type request struct {
+	actor accounts.Actor
+	tasks []*task
+	once  *once
+	// err refuses the whole request.
+	err    error
+	ticket changes.Ticket
+	done   chan error
+}
+
+func (r *request) needsCodes() bool {
+	return slices.ContainsFunc(r.tasks, func(t *task) bool { return t.needsCode })
+}
+
+// Write is the one way to change links. It authorises and screens the ops, commits
+// the good ones, and waits for the edges. The results are in the order of the ops.
+// If nothing changed, the receipt is that of the newest change.
+//
+// With an idempotency key, the same ops again make nothing and get the same links.
+func (s *Store) Write(ctx context.Context, actor accounts.Actor, idempotencyKey string, ops ...Op) ([]Result, changes.Receipt, error) {
 	if len(ops) > MaxBatch {
 		return nil, changes.Receipt{}, problem.Invalid("links", "batch_too_large", "the batch has %d links; the limit is %d", len(ops), MaxBatch)
 	}
+	if !actor.Can(accounts.Moderate) || slices.ContainsFunc(ops, func(op Op) bool { return !op.switches() }) {
+		if err := actor.Need(accounts.WriteLinks); err != nil {
+			return nil, changes.Receipt{}, err
+		}
+	}
+	r := &request{actor: actor, tasks: s.screen(ctx, actor, ops), once: newOnce(actor, idempotencyKey, ops)}
 	lane := s.urgent
 	if len(ops) > maxUrgent {
 		lane = s.bulk
@@ -50,115 +89,86 @@ func (s *Store) Write(ctx context.Context, actor accounts.Actor, ops ...Op) ([]R
 			return nil, changes.Receipt{}, ctx.Err()
 		}
 	}
-
-	results := make([]Result, len(ops))
-	var todo []task
-	for i, op := range ops {
-		c, err := s.screen(op)
-		c.workspace = actor.Workspace
-		if results[i].Err = err; err == nil {
-			todo = append(todo, task{c, &results[i]})
-		}
-	}
-	for {
-		ticket, err := s.submit(ctx, lane, todo)
-		if err != nil {
+	for again := true; again; again = r.needsCodes() {
+		if err := s.generateCodes(ctx, r); err != nil {
 			return nil, changes.Receipt{}, err
 		}
-		var again []task
-		for _, t := range todo {
-			if errors.Is(t.result.Err, errCodeUsed) {
-				again = append(again, t)
-			}
-		}
-		if todo = again; len(todo) == 0 {
-			return results, s.changes.Await(ctx, ticket), nil
+		if err := s.submit(lane, r); err != nil {
+			return nil, changes.Receipt{}, err
 		}
 	}
+	results := make([]Result, len(ops))
+	for i, t := range r.tasks {
+		results[i] = t.result
+	}
+	return results, s.changes.Await(ctx, r.ticket), nil
 }
 
 // WriteOne is [Store.Write] for a single op, whose problem is the error.
-func (s *Store) WriteOne(ctx context.Context, actor accounts.Actor, op Op) (Link, changes.Receipt, error) {
-	results, receipt, err := s.Write(ctx, actor, op)
+func (s *Store) WriteOne(ctx context.Context, actor accounts.Actor, idempotencyKey string, op Op) (Result, changes.Receipt, error) {
+	results, receipt, err := s.Write(ctx, actor, idempotencyKey, op)
 	if err != nil {
-		return Link{}, changes.Receipt{}, err
+		return Result{}, changes.Receipt{}, err
 	}
-	return results[0].Link, receipt, results[0].Err
+	return results[0], receipt, results[0].Err
 }
 
-// A task is an op on its way through a commit.
-type task struct {
-	screened
-	result *Result
+func (s *Store) screen(ctx context.Context, actor accounts.Actor, ops []Op) []*task {
+	screen := screen{schemes: s.schemes, hashes: map[string]string{}, zone: sync.OnceValues(func() (string, error) {
+		zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
+		return zone.String(), err
+	})}
+	tasks := make([]*task, len(ops))
+	for i, op := range ops {
+		t := new(task)
+		t.screened, t.refusal = screen.check(op)
+		t.needsCode, tasks[i] = t.generated(), t
+	}
+	return tasks
 }
 
-// A request is the tasks of one write. They are committed together.
-type request struct {
-	tasks  []task
-	ticket changes.Ticket
-	done   chan error
-}
+func (t *task) generated() bool { return t.refusal == nil && t.ID == 0 && !t.custom }
 
-func (s *Store) submit(ctx context.Context, lane chan<- *request, tasks []task) (_ changes.Ticket, err error) {
-	for i, t := range tasks {
-		if t.ID == 0 && !t.custom {
-			if tasks[i].Code, err = s.codes.Next(ctx); err != nil {
-				return changes.Ticket{}, err
+// generateCodes passes over a task whose domain is not known yet. The commit then
+// finds the domain, or the problem with it.
+func (s *Store) generateCodes(ctx context.Context, r *request) error {
+	domains := s.domains.Load().For(r.actor.Workspace)
+	for _, t := range r.tasks {
+		if !t.needsCode {
+			continue
+		}
+		if t.inUse {
+			t.refused++
+		}
+		if d, err := domainNamed(domains, t.Domain); err == nil && d.ID != 0 {
+			t.codeFor = d
+			if t.Code, err = s.codes.Next(ctx, codes.Wish{Domain: d, Workspace: r.actor.Workspace, URL: t.URL.Value, Refused: t.refused}); err != nil {
+				return err
 			}
 		}
 	}
-	r := &request{tasks: tasks, done: make(chan error, 1)}
+	return ctx.Err()
+}
+
+func domainNamed(domains link.Domains, name string) (link.Domain, error) {
+	if name == "" {
+		return domains.Default(), nil
+	}
+	return domains.Named(name)
+}
+
+func (s *Store) submit(lane chan<- *request, r *request) error {
+	r.done = make(chan error, 1)
 	select {
 	case lane <- r:
 	default:
-		return changes.Ticket{}, problem.New(http.StatusServiceUnavailable, "overloaded", "too many writes are waiting; try again")
+		return problem.New(http.StatusServiceUnavailable, "overloaded", "too many writes are waiting; try again")
 	}
 	// A write that is under way is seen through, even if its caller has left.
 	select {
 	case err := <-r.done:
-		return r.ticket, err
+		return err
 	case <-s.stopped:
-		return changes.Ticket{}, errStopped
-	}
-}
-
-// Run commits writes until ctx ends. Those that arrive during one commit share
-// the next, and with it the cost of making it durable.
-func (s *Store) Run(ctx context.Context) {
-	defer close(s.stopped)
-	for ctx.Err() == nil {
-		select {
-		case r := <-s.urgent:
-			s.commitUrgent(ctx, r)
-		case r := <-s.bulk:
-			select {
-			case first := <-s.urgent:
-				s.commitUrgent(ctx, first)
-			default:
-			}
-			s.commit(ctx, r)
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (s *Store) commitUrgent(ctx context.Context, first *request) {
-	group := []*request{first}
-	for n := len(first.tasks); len(s.urgent) > 0 && n+maxUrgent <= MaxBatch; {
-		r := <-s.urgent
-		group, n = append(group, r), n+len(r.tasks)
-	}
-	s.commit(ctx, group...)
-}
-
-func (s *Store) commit(ctx context.Context, group ...*request) {
-	var tasks []task
-	for _, r := range group {
-		tasks = append(tasks, r.tasks...)
-	}
-	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error { return s.apply(ctx, tx, tasks) })
-	for _, r := range group {
-		r.ticket = ticket
-		r.done <- err
+		return errStopped
 	}
 }

@@ -126,21 +126,8 @@ func back(interval tally.Interval, n int, m tally.Minute, zone *time.Location) t
 
 // parseBound returns the minutes at which a date or a time starts and ends.
 func parseBound(field, text string, zone *time.Location) (from, to tally.Minute, _ error) {
-	start, end, err := parseTime(field, text, zone)
+	start, end, err := tally.ParseTime(field, text, zone)
 	return tally.MinuteOf(start), tally.MinuteOf(end.Add(time.Minute - time.Nanosecond)), err
-}
-
-func parseTime(field, given string, zone *time.Location) (start, end time.Time, _ error) {
-	text := strings.ToUpper(strings.TrimSpace(given))
-	if date, err := time.Parse(time.DateOnly, text); err == nil {
-		year, month, day := date.Date()
-		return tally.StartOfDay(year, month, day, zone).In(zone), tally.StartOfDay(year, month, day+1, zone).In(zone), nil
-	}
-	t, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "+", 1)) // a query turns "+" into a space
-	if err != nil {
-		return t, t, problem.Invalid(field, "range_invalid", "%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00", given)
-	}
-	return t, t, nil
 }
 
 // Since reads a date in the actor's zone, a time, or how long ago, as in "90m" or
@@ -159,11 +146,14 @@ func (s *Store) Since(ctx context.Context, actor accounts.Actor, text string) (t
 		unit := map[string]time.Duration{"m": time.Minute, "h": time.Hour, "d": day, "mo": 31 * day}[m[2]]
 		return time.Unix(time.Now().Unix()-int64(n)*int64(unit.Seconds()), 0), nil
 	}
+	if err := actor.Need(accounts.ReadStats); err != nil {
+		return time.Time{}, err
+	}
 	zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
 	if err != nil {
 		return time.Time{}, err
 	}
-	start, _, err := parseTime("since", text, zone)
+	start, _, err := tally.ParseTime("since", text, zone)
 	if err != nil {
 		return start, problem.Invalid("since", "range_invalid", "%v, nor a time ago like 15m or 2d", err)
 	}

@@ -167,7 +167,7 @@ func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline tim
 	draft, done := newPile(tally.NewBook()), false
 	for first := true; !done && (first || time.Now().Before(deadline)); first = false {
 		ids, err := origin.Select(ctx, tx, origin.One[int64], `SELECT t.link_id FROM link_tags t`+s.db.Using("link_tags_by_tag")+`
-			WHERE t.tag = ? AND t.link_id > ? AND (SELECT workspace_id FROM link_totals WHERE link_id = t.link_id) = ?
+			WHERE t.tag = ? AND t.link_id > ? AND t.workspace_id = ? AND EXISTS (SELECT 1 FROM link_totals WHERE link_id = t.link_id)
 			ORDER BY t.link_id LIMIT ?`, r.Tag, r.doneTo, r.Workspace, recountLinks)
 		if err != nil {
 			return err

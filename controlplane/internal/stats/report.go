@@ -9,6 +9,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/link"
 )
 
 // A Report is the statistics of a subject over a time.
@@ -20,7 +21,7 @@ type Report struct {
 	tally.Count
 	Visitors   int64                    `json:"visitors" doc:"Different people, within 2%."`
 	Series     []Point                  `json:"series" nullable:"false"`
-	Breakdowns map[string][]tally.Share `json:"breakdowns" doc:"By country, region, city, referrer, device, os, browser, app, channel and edge. Each adds up to clicks."`
+	Breakdowns map[string][]tally.Share `json:"breakdowns" doc:"By country, region, city, referrer, device, os, browser, app, channel and edge, and for a link by target. Each adds up to clicks."`
 	BotKinds   map[string]int64         `json:"bot_kinds" doc:"Adds up to bots."`
 	Estimated  bool                     `json:"estimated" doc:"The time cuts through a stored period, whose part of the visitors and breakdowns is then estimated."`
 	Recounting bool                     `json:"recounting" doc:"The tag's links have changed, and their earlier clicks are still being moved."`
@@ -41,7 +42,9 @@ func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, li
 		r.Count, r.Visitors, r.Estimated = sum.Series.Total(), sum.Visitors(), v.estimated
 		r.Breakdowns, r.BotKinds = map[string][]tally.Share{}, map[string]int64{}
 		for _, d := range tally.Breakdowns {
-			r.Breakdowns[d.String()] = sum.Shares(d, limit)
+			if d != tally.Target || v.scope.Link != 0 {
+				r.Breakdowns[d.String()] = sum.Shares(d, limit)
+			}
 		}
 		for _, kind := range sum.Shares(tally.BotKind, tally.MaxValues) {
 			r.BotKinds[kind.Value] = kind.Count
@@ -82,9 +85,9 @@ func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn f
 		}
 		var zone *time.Location
 		if q.TimeZone != "" {
-			zone, err = accounts.ParseZone(q.TimeZone)
+			zone, err = link.ParseZone(q.TimeZone)
 		} else {
-			zone, err = accounts.Zone(ctx, tx, actor.Workspace)
+			zone, err = accounts.Zone(ctx, tx, v.scope.Workspace)
 		}
 		if err != nil {
 			return err

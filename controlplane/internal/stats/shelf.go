@@ -39,6 +39,8 @@ func linkShelf(workspace, id int64) shelf {
 	return shelfOf(clicks.Scope{Workspace: workspace, Link: id})
 }
 
+func (s shelf) ofLink() bool { return s.name[0] == 'l' }
+
 // linkShelves returns links by the names of their shelves.
 func linkShelves(workspace int64, ids []int64) map[string]int64 {
 	byName := map[string]int64{}
@@ -122,6 +124,9 @@ func (s *Store) shelve(ctx context.Context, tx *sql.Tx, p pile) error {
 	}
 	rows := make([][]any, len(places))
 	for i, at := range places {
+		if !at.ofLink() { // each of many links has targets of its own
+			p.at(at).Forget(tally.Target)
+		}
 		stored, err := p.at(at).Store()
 		if err != nil {
 			return err

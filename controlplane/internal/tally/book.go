@@ -68,6 +68,8 @@ type Page struct {
 	*wire.ClickBatch
 	book  *Book
 	known []numbered
+	// targets has the number of each link's target, or zero.
+	targets []uint32
 }
 
 // numbered is a word's number in the dimension in which it was last met.
@@ -78,10 +80,16 @@ type numbered struct {
 
 // Open returns a page from which the book's tallies can add clicks.
 func (b *Book) Open(batch *wire.ClickBatch) *Page {
-	return &Page{ClickBatch: batch, book: b, known: make([]numbered, len(batch.Words))}
+	return &Page{ClickBatch: batch, book: b, known: make([]numbered, len(batch.Words)), targets: make([]uint32, len(batch.Links))}
 }
 
 func (p *Page) number(c *wire.Click, d Dimension) uint32 {
+	if d == Target {
+		if p.targets[c.Link] == 0 {
+			p.targets[c.Link] = p.book.number(d, p.Links[c.Link].Target)
+		}
+		return p.targets[c.Link]
+	}
 	word := c.Labels[dimensions[d].label]
 	if word == 0 {
 		return uint32(d)

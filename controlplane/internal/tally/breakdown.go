@@ -29,10 +29,12 @@ const (
 	App
 	Channel
 	Edge
+	// Target is where the visitor was sent.
+	Target
 )
 
 // Breakdowns is the dimensions that each click has a value in.
-var Breakdowns = [...]Dimension{Country, Region, City, Referrer, Device, OS, Browser, App, Channel, Edge}
+var Breakdowns = [...]Dimension{Country, Region, City, Referrer, Device, OS, Browser, App, Channel, Edge, Target}
 
 const unknown = "Unknown"
 
@@ -53,6 +55,7 @@ var dimensions = [...]struct {
 	App:      {"app", wire.App, "none"},
 	Channel:  {"channel", wire.Channel, "none"},
 	Edge:     {"edge", wire.Edge, unknown},
+	Target:   {name: "target", blank: unknown},
 }
 
 func (d Dimension) String() string { return dimensions[d].name }
@@ -145,6 +148,13 @@ func (t *Tally) Shares(d Dimension, limit int) []Share {
 		shares = append(shares, Share{Value: cmp.Or(name, dimensions[d].blank), Within: within, Count: e.n})
 	}
 	return shares
+}
+
+// Forget drops a breakdown.
+func (t *Tally) Forget(d Dimension) {
+	t.compact()
+	t.entries = slices.DeleteFunc(t.entries, func(e entry) bool { return t.book.terms[e.term].dimension == d })
+	t.compacted = len(t.entries)
 }
 
 // Credit notes clicks, which are in the tally, as those of a link.

@@ -2,7 +2,10 @@ package tally
 
 import (
 	"math"
+	"strings"
 	"time"
+
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // A Minute is a time, in whole minutes since 1970 began.
@@ -118,4 +121,18 @@ func (g Grain) Place(m Minute, zone *time.Location) (Period, Minute) {
 		year, month, day := m.In(zone).Date()
 		return Period{ByMonth.Around(m, zone), g}, MinuteOf(time.Date(year, month, day, 12, 0, 0, 0, zone))
 	}
+}
+
+// ParseTime returns when a date in a zone, or an RFC 3339 time, starts and ends.
+func ParseTime(field, given string, zone *time.Location) (start, end time.Time, _ error) {
+	text := strings.ToUpper(strings.TrimSpace(given))
+	if date, err := time.Parse(time.DateOnly, text); err == nil {
+		year, month, day := date.Date()
+		return StartOfDay(year, month, day, zone).In(zone), StartOfDay(year, month, day+1, zone).In(zone), nil
+	}
+	t, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "+", 1)) // a query turns "+" into a space
+	if err != nil {
+		return t, t, problem.Invalid(field, "range_invalid", "%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00", given)
+	}
+	return t, t, nil
 }

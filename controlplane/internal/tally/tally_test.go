@@ -16,7 +16,7 @@ import (
 func add(t *Tally, at Minute, visitor uint64, label wire.Label, value string) {
 	c := wire.Click{Visitor: visitor}
 	c.Labels[label] = 1
-	t.Add(t.book.Open(&wire.ClickBatch{Words: []string{"", value}}), &c, at)
+	t.Add(t.book.Open(&wire.ClickBatch{Links: make([]wire.ClickedLink, 1), Words: []string{"", value}}), &c, at)
 }
 
 func absorb(t *testing.T, into, from *Tally) {

@@ -136,24 +136,25 @@ func (f *Follower) reach(ctx context.Context, p poll) error {
 	if err := f.catchUp(ctx, p.head.Seq); err != nil {
 		return err
 	}
+	err := f.loadSettings(ctx) // most links need none
 	serving := f.cfg.Resolver.Serving()
 	f.cfg.Resolver.SetCurrent(p.at)
 	if !serving {
 		f.cfg.Hot.Tend(ctx)
 	}
-	return f.loadBots(ctx)
+	return err
 }
 
-// loadBots reads the list once; changes then keep it up to date.
-func (f *Follower) loadBots(ctx context.Context) error {
-	if f.cfg.Resolver.Bots() != nil {
+// loadSettings reads them once; changes then keep them up to date.
+func (f *Follower) loadSettings(ctx context.Context) error {
+	if f.cfg.Resolver.Settings() != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	list, err := origin.Bots(ctx, f.cfg.DB)
+	settings, err := origin.Settings(ctx, f.cfg.DB)
 	if err == nil {
-		f.cfg.Resolver.SetBots(list)
+		f.cfg.Resolver.SetSettings(settings)
 	}
 	return err
 }

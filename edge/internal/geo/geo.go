@@ -3,11 +3,14 @@
 package geo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/netip"
 	"os"
+	"strings"
+	"sync"
 
 	"github.com/oschwald/maxminddb-golang/v2"
 )
@@ -32,11 +35,28 @@ type named struct {
 	} `maxminddb:"names"`
 }
 
-// An Atlas is an mmdb file. It is not safe for concurrent use.
+// Corrected returns the place by a trusted proxy's word. What that leaves out is
+// kept if it agrees on the country.
+func (p Place) Corrected(told Place) Place {
+	if country := strings.ToUpper(told.Country); isCountry(country) && country != p.Country {
+		p = Place{Country: country}
+	}
+	return Place{p.Country, cmp.Or(told.Region, p.Region), cmp.Or(told.City, p.City)}
+}
+
+// isCountry turns away what CDNs send in place of a country: XX, ZZ and T1.
+func isCountry(code string) bool {
+	letter := func(c byte) bool { return 'A' <= c && c <= 'Z' }
+	return len(code) == 2 && letter(code[0]) && letter(code[1]) && code != "XX" && code != "ZZ"
+}
+
+// An Atlas is an mmdb file. Any goroutine may find places, and one refreshes it.
 type Atlas struct {
 	path, scratch string
 	read          os.FileInfo
-	db            *maxminddb.Reader
+
+	mu sync.Mutex
+	db *maxminddb.Reader
 	// known has places by their offset in the file.
 	known   map[uintptr]*Place
 	nowhere Place
@@ -59,8 +79,8 @@ func (a *Atlas) Refresh() error {
 	if err == nil && (a.read == nil || !info.ModTime().Equal(a.read.ModTime()) || info.Size() != a.read.Size()) {
 		var db *maxminddb.Reader
 		if db, err = a.load(); err == nil {
-			a.Close()
-			a.db, a.read, a.known = db, info, map[uintptr]*Place{}
+			a.read = info
+			a.replace(db)
 		}
 	}
 	if err != nil {
@@ -120,6 +140,8 @@ func decode(result maxminddb.Result) Place {
 // Find returns the place of an address. The same place is mostly the same
 // pointer, and must not be changed.
 func (a *Atlas) Find(addr netip.Addr) *Place {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if a.db == nil || !addr.IsValid() {
 		return &a.nowhere
 	}
@@ -139,8 +161,13 @@ func (a *Atlas) Find(addr netip.Addr) *Place {
 }
 
 // Close lets go of the file.
-func (a *Atlas) Close() {
+func (a *Atlas) Close() { a.replace(nil) }
+
+func (a *Atlas) replace(db *maxminddb.Reader) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if a.db != nil {
 		_ = a.db.Close() // it was only read
 	}
+	a.db, a.known = db, map[uintptr]*Place{}
 }

@@ -18,7 +18,9 @@ type luaCopy struct {
 	inStep bool
 	// pushed is when the last update gave nginx its deadline.
 	pushed, deadline time.Time
-	report           *trouble.Reporter
+	// due has the members whose answers the clock will change, and when.
+	due    map[link.Key]time.Time
+	report *trouble.Reporter
 }
 
 // toLua reports whether nginx is in step afterwards.
@@ -30,7 +32,7 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 	amend := s.lua.inStep && st.Domains == nil
 	var err error
 	if amend {
-		u := update(st)
+		u := s.lua.update(s.withDue(st))
 		for _, rec := range changed {
 			u.Outdate(rec.Key, rec.Seq)
 		}
@@ -41,23 +43,42 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 		err = s.cfg.Dict.Push(ctx, u, deadline)
 	}
 	if !amend || errors.Is(err, nginx.ErrOutOfStep) {
-		err = s.cfg.Dict.Replace(ctx, s.domains, update(s.whole()), deadline)
+		clear(s.lua.due)
+		err = s.cfg.Dict.Replace(ctx, s.domains, s.lua.update(s.whole()), deadline)
 	}
 	s.lua.inStep, s.lua.pushed, s.lua.deadline = err == nil, time.Now(), deadline
 	s.lua.report.Note(ctx, err)
 	return s.lua.inStep
 }
 
-func update(st step) (u nginx.Update) {
+// withDue adds to a step the members that have started or ended since Lua got them.
+// Its entries run out by themselves, so this is only for speed.
+func (s *Set) withDue(st step) step {
+	now := time.Now()
+	st.Put = slices.Clip(st.Put)
+	for key, at := range s.lua.due {
+		if rec, member := s.members[key]; member && now.After(at) {
+			st.Put = append(st.Put, rec)
+		}
+	}
+	return st
+}
+
+func (l *luaCopy) update(st step) (u nginx.Update) {
 	for _, key := range st.Drop {
 		u.Drop(key)
+		delete(l.due, key)
 	}
 	now := time.Now()
 	for _, rec := range st.Put {
-		if a := rec.Answer(now); a.Replayable() {
+		a := rec.Answer(now)
+		if a.Replayable() {
 			u.Put(rec.Key, spool.LinkName(rec), a)
 		} else {
 			u.Drop(rec.Key)
+		}
+		if delete(l.due, rec.Key); rec.Behaviour != nil && !a.Until.IsZero() {
+			l.due[rec.Key] = a.Until
 		}
 	}
 	return u

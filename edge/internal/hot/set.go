@@ -59,7 +59,7 @@ func Open(cfg Config) *Set {
 	s := &Set{
 		cfg: cfg, ranking: newRanking(cfg.Size, time.Now()), members: map[link.Key]link.Record{},
 		disk: diskCopy{journal: journal{path: cfg.Path}, report: trouble.New(cfg.Log, "save the hot set")},
-		lua:  luaCopy{report: trouble.New(cfg.Log, "update nginx's shared memory")},
+		lua:  luaCopy{due: map[link.Key]time.Time{}, report: trouble.New(cfg.Log, "update nginx's shared memory")},
 	}
 	s.settled.Store(new(Position))
 	steps, err := readJournal(cfg.Path)
@@ -128,7 +128,7 @@ func (s *Set) Apply(ctx context.Context, changes []wire.Change) {
 			if held, ok := s.members[c.Link.Key]; ok && held.Seq < c.Seq {
 				last[held.Key] = *c.Link
 			}
-		case wire.LinkAdded, wire.BotsChanged: // no copy holds anything that they outdate
+		case wire.LinkAdded, wire.SettingsChanged: // no copy holds anything that they outdate
 		}
 	}
 	for key, rec := range last {

@@ -117,7 +117,7 @@ func (c Config) render(ctx context.Context) (files, error) {
 	settings := map[string]any{
 		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles, "Connections": openFiles / 2,
 		"Listen": listen, "LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
-		"AccessLog": c.AccessLog, "LoggedHeaders": logged,
+		"OtherStatuses": []int{301, 307, 308}, "AccessLog": c.AccessLog, "LoggedHeaders": logged,
 	}
 
 	templates, err := template.ParseFS(conf.Files, "*.conf")

@@ -36,7 +36,11 @@ func (u *Update) Put(key link.Key, name string, a link.Answer) {
 	if !a.Until.IsZero() {
 		until = millis(a.Until)
 	}
-	u.add("put", key.String(), name, a.Location, until)
+	manner := ""
+	if a.Status != http.StatusFound {
+		manner = strconv.Itoa(a.Status) + a.CacheControl()
+	}
+	u.add("put", key.String(), name, manner, a.Location, until)
 }
 
 // Drop leaves a key to the agent.

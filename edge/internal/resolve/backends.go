@@ -27,8 +27,8 @@ const (
 var errBusy = errors.New("too many look-ups are waiting for the database")
 
 // newBreaker opens after five failures in a row, and tries again each second.
-func newBreaker(backend string, log *slog.Logger) *gobreaker.CircuitBreaker[link.Record] {
-	return gobreaker.NewCircuitBreaker[link.Record](gobreaker.Settings{
+func newBreaker(backend string, log *slog.Logger) *gobreaker.CircuitBreaker[struct{}] {
+	return gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     time.Second,
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= 5 },
 		IsExcluded:  func(err error) bool { return errors.Is(err, errBusy) },
@@ -45,7 +45,7 @@ func newBreaker(backend string, log *slog.Logger) *gobreaker.CircuitBreaker[link
 // database shields the database from the edge, and the edge from the database.
 type database struct {
 	db      origin.Querier
-	breaker *gobreaker.CircuitBreaker[link.Record]
+	breaker *gobreaker.CircuitBreaker[struct{}]
 	turns   chan struct{}
 	waiting atomic.Int64
 	counts  *counts
@@ -56,19 +56,34 @@ func newDatabase(cfg Config, c *counts) *database {
 }
 
 func (d *database) get(ctx context.Context, key link.Key) (rec link.Record, epoch string, err error) {
-	rec, err = d.breaker.Execute(func() (link.Record, error) {
+	err = d.ask(ctx, func(ctx context.Context) (err error) {
+		rec, epoch, err = origin.Link(ctx, d.db, key)
+		return err
+	})
+	return rec, epoch, err
+}
+
+func (d *database) site(ctx context.Context, domain int64) (*link.Site, error) {
+	site := new(link.Site)
+	return site, d.ask(ctx, func(ctx context.Context) (err error) {
+		*site, err = origin.Site(ctx, d.db, domain)
+		return err
+	})
+}
+
+func (d *database) ask(ctx context.Context, query func(context.Context) error) error {
+	_, err := d.breaker.Execute(func() (struct{}, error) {
 		if !d.awaitTurn() {
 			d.counts.refused.Add(1)
-			return link.Record{}, errBusy
+			return struct{}{}, errBusy
 		}
 		defer func() { <-d.turns }()
 		ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 		defer cancel()
 		d.counts.database.Add(1)
-		rec, epoch, err = origin.Link(ctx, d.db, key)
-		return rec, err
+		return struct{}{}, query(ctx)
 	})
-	return rec, epoch, err
+	return err
 }
 
 func (d *database) awaitTurn() bool {
@@ -87,7 +102,7 @@ func (d *database) awaitTurn() bool {
 // sharedCache is Redis as a tier: whatever goes wrong with it is a miss.
 type sharedCache struct {
 	redis   *origin.Redis
-	breaker *gobreaker.CircuitBreaker[link.Record]
+	breaker *gobreaker.CircuitBreaker[struct{}]
 	fills   chan fill
 	counts  *counts
 }
@@ -102,12 +117,12 @@ func newSharedCache(cfg Config, c *counts) *sharedCache {
 }
 
 func (s *sharedCache) get(ctx context.Context, epoch string, key link.Key) (rec link.Record, found bool) {
-	_, err := s.breaker.Execute(func() (_ link.Record, err error) {
+	_, err := s.breaker.Execute(func() (_ struct{}, err error) {
 		ctx, cancel := context.WithTimeout(ctx, RedisTimeout)
 		defer cancel()
 		s.counts.redis.Add(1)
 		rec, found, err = s.redis.Get(ctx, epoch, key)
-		return rec, err
+		return struct{}{}, err
 	})
 	return rec, found && err == nil
 }

@@ -22,19 +22,26 @@ func (r *Resolver) Apply(changes []wire.Change) {
 			v.learn(*c.Link, c.Kind == wire.LinkAdded)
 		case wire.DomainsChanged:
 			v.domains.Store(&c.Domains)
-		case wire.BotsChanged:
-			r.SetBots(*c.Bots)
+		case wire.SettingsChanged:
+			r.SetSettings(*c.Settings)
 		}
 		v.applied.Store(c.Seq)
 	}
 }
 
-// SetBots takes the operator's list of bots.
-func (r *Resolver) SetBots(list visitor.BotList) { r.view.Load().bots.Store(visitor.NewBots(list)) }
+// Settings is the operator's settings, ready for use.
+type Settings struct {
+	wire.Settings
+	Bots *visitor.Bots
+}
 
-// Bots returns what tells bots from people. After a reset it is nil until the
-// list has been set.
-func (r *Resolver) Bots() *visitor.Bots { return r.view.Load().bots.Load() }
+// SetSettings takes the operator's settings.
+func (r *Resolver) SetSettings(s wire.Settings) {
+	r.view.Load().settings.Store(&Settings{s, visitor.NewBots(s.Bots)})
+}
+
+// Settings returns nil after a reset, until they have been set.
+func (r *Resolver) Settings() *Settings { return r.view.Load().settings.Load() }
 
 // A Mark is how far a resolver had come at one moment.
 type Mark struct {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -70,12 +71,14 @@ func New(cfg Config) *Resolver {
 	return r
 }
 
-// Run writes what the database answered to Redis, until ctx ends.
+// Run writes what the database answered to Redis, and loads sites, until ctx ends.
 func (r *Resolver) Run(ctx context.Context) {
+	var filling sync.WaitGroup
 	if r.redis != nil {
-		r.redis.run(ctx)
+		filling.Go(func() { r.redis.run(ctx) })
 	}
-	<-ctx.Done()
+	r.keepSites(ctx)
+	filling.Wait()
 	r.view.Load().close()
 }
 

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -9,7 +10,6 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 const (
@@ -25,10 +25,12 @@ const (
 // Starting afresh replaces it whole, so that a look-up still under way can only
 // write to the view that was left behind.
 type view struct {
-	epoch   string
-	applied atomic.Int64
-	domains atomic.Pointer[link.Domains]
-	bots    atomic.Pointer[visitor.Bots]
+	epoch    string
+	applied  atomic.Int64
+	domains  atomic.Pointer[link.Domains]
+	settings atomic.Pointer[Settings]
+	// sites has a heldSite by the id of its domain.
+	sites sync.Map
 
 	// Changes update these two in place, so an entry is right while it is there.
 	links  *otter.Cache[link.Key, link.Record]
@@ -49,7 +51,7 @@ func newView(epoch string, seq int64, domains link.Domains, memoryBytes int64) *
 		epoch: epoch,
 		links: otter.Must(&otter.Options[link.Key, link.Record]{
 			MaximumWeight: uint64(memoryBytes),
-			Weigher:       func(k link.Key, r link.Record) uint32 { return uint32(entryBytes + len(k.Code) + len(r.URL)) },
+			Weigher:       func(_ link.Key, r link.Record) uint32 { return uint32(entryBytes + r.Bytes()) },
 		}),
 		absent: otter.Must(&otter.Options[link.Key, struct{}]{
 			MaximumSize:      absentKeys,

@@ -7,22 +7,20 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/spend"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/page"
+	"github.com/edgelink/edgelink/internal/password"
 )
 
-const (
-	// maxPathBytes has room for any code and the rest of a text message.
-	maxPathBytes = 2048
-	// warmSeconds is how long proxy_cache holds an answer. nginx counts whole
-	// seconds and includes the last, which makes ten at most.
-	warmSeconds = 9
-)
+// maxPathBytes has room for any code and the rest of a text message.
+const maxPathBytes = 2048
 
 var errStale = errors.New("the edge has not been current for too long")
 
@@ -30,7 +28,9 @@ var errStale = errors.New("the edge has not been current for too long")
 type Handler struct {
 	Resolver *resolve.Resolver
 	Hot      *hot.Set
-	Pages    Pages
+	Visitors *Visitors
+	Guard    *password.Guard
+	Spender  *spend.Spender
 	// Spool is nil behind nginx, which logs for itself.
 	Spool *spool.Spool
 	// CanCache, behind nginx, says whether proxy_cache may be offered an answer.
@@ -38,105 +38,146 @@ type Handler struct {
 	DebugHeaders bool
 }
 
+// An exchange is one request on its way to an answer. Its methods that answer
+// return the status.
+type exchange struct {
+	*Handler
+	w http.ResponseWriter
+	r *http.Request
+
+	domain link.Domain
+	rec    link.Record
+	tier   resolve.Tier
+	now    time.Time
+	visit  spool.Visit
+}
+
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "private, no-store")
-	visit := spool.Visit{Request: r}
-	switch path := r.URL.Path; {
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		w.Header().Set("Allow", "GET, HEAD")
-		visit.Status = plain(w, http.StatusMethodNotAllowed, "Only GET and HEAD are allowed.\n")
-	case len(path) > maxPathBytes:
-		visit.Status = plain(w, http.StatusRequestURITooLong, "The address is too long for a short link.\n")
-	case path == "/-/health":
-		visit.Status = health(w, h.Resolver)
-	case path == "/robots.txt": // link previews obey it
-		visit.Status = plain(w, http.StatusOK, "User-agent: *\nAllow: /\n")
-	case path == "/favicon.ico":
-		visit.Status = http.StatusNoContent
-		w.WriteHeader(visit.Status)
-	default:
-		visit = h.answer(w, r)
-	}
+	x := exchange{Handler: h, w: w, r: r}
+	status := x.route()
 	if h.Spool != nil {
-		visit.Time = time.Now()
-		h.Spool.Write(visit)
+		x.visit.Request, x.visit.Status, x.visit.Time = r, status, time.Now()
+		h.Spool.Write(x.visit)
 	}
 }
 
-func (h *Handler) answer(w http.ResponseWriter, r *http.Request) spool.Visit {
-	rec, tier, err := h.find(r.Context(), r.Host, r.URL.Path)
-	if err != nil {
-		w.Header().Set("Retry-After", "2")
-		return spool.Visit{Request: r, Status: h.Pages.write(w, r, http.StatusServiceUnavailable, unavailable)}
+func (x *exchange) route() int {
+	switch path := x.r.URL.Path; {
+	case len(path) > maxPathBytes:
+		return tooLong(x.w)
+	case !x.reads(): // only a link may take it
+	case path == "/-/health":
+		return health(x.w, x.Resolver)
+	case path == "/robots.txt": // link previews obey it
+		return plain(x.w, http.StatusOK, "User-agent: *\nAllow: /\n")
+	case path == "/favicon.ico":
+		x.w.WriteHeader(http.StatusNoContent)
+		return http.StatusNoContent
 	}
-	now := time.Now()
-	a := rec.Answer(now)
-	visit := spool.Visit{Request: r, Status: a.Status, Target: a.Location}
-	if h.DebugHeaders && tier != "" {
-		w.Header().Set("X-Edgelink-Tier", string(tier))
+	if err := x.find(x.r.Context()); err != nil {
+		return x.unavailable()
 	}
-	if rec.Exists() {
-		visit.Link = spool.LinkName(rec)
-		if h.Spool == nil {
-			w.Header().Set("X-Edgelink-Link", visit.Link)
-			if h.CanCache() {
-				offerToCache(w, r, rec.Key, a, tier, now)
-			}
-		}
+	if x.now = time.Now(); x.DebugHeaders && x.tier != "" {
+		x.w.Header().Set("X-Edgelink-Tier", string(x.tier))
 	}
-
-	if a.Location == "" {
-		h.Pages.write(w, r, a.Status, topic(a.State))
-		return visit
+	switch {
+	case !x.rec.Exists():
+		return x.site()
+	case x.reads() && strings.HasSuffix(x.r.URL.Path, "+"):
+		return x.preview()
 	}
-	w.Header().Set("Location", a.Location)
-	w.WriteHeader(a.Status)
-	return visit
+	return x.link()
 }
 
-// find returns the best link for a path, or a record that says there is none.
-// If a better one cannot be ruled out, a worse one is no answer.
-func (h *Handler) find(ctx context.Context, host, path string) (rec link.Record, tier resolve.Tier, err error) {
-	if !h.Resolver.Serving() {
-		return link.Record{}, "", errStale
+func (x *exchange) reads() bool { return x.r.Method == http.MethodGet || x.r.Method == http.MethodHead }
+
+// find looks for the best link for the path. If a better one cannot be ruled out,
+// a worse one is no answer.
+func (x *exchange) find(ctx context.Context) (err error) {
+	if !x.Resolver.Serving() {
+		return errStale
 	}
-	domain := h.Resolver.Domains().Serving(host)
-	for _, code := range link.Candidates(path) {
-		if rec, tier, err = h.Hot.Lookup(ctx, link.Key{Domain: domain.ID, Code: code}); err != nil || rec.Exists() {
+	x.domain = x.Resolver.Domains().Serving(x.r.Host)
+	if x.hasFile(ctx) { // and so no link, which an outage might keep from being ruled out
+		return nil
+	}
+	for _, code := range link.Candidates(x.r.URL.Path) {
+		if x.rec, x.tier, err = x.Hot.Lookup(ctx, link.Key{Domain: x.domain.ID, Code: code}); err != nil || x.rec.Exists() {
 			break
 		}
 	}
-	return rec, tier, err
+	return err
 }
 
-// offerToCache lets proxy_cache hold the answer of a link that has been asked
-// for before. Only a change to the link of nginx's cache key outdates an entry,
-// so that must be the link that answered: the same domain, and the exact code.
-func offerToCache(w http.ResponseWriter, r *http.Request, key link.Key, a link.Answer, tier resolve.Tier, now time.Time) {
-	if !a.Replayable() || tier != resolve.Memory || r.Header.Get("X-Edgelink-Domain")+r.URL.Path != key.String() {
-		return
+func (x *exchange) hasFile(ctx context.Context) (found bool) {
+	if x.domain.Site != 0 && link.IsFileName(strings.TrimPrefix(x.r.URL.Path, "/")) {
+		if site, err := x.Resolver.Site(ctx, x.domain); err == nil {
+			_, _, found = site.File(x.r.URL.Path)
+		}
 	}
-	lastSecond := now.Unix() + warmSeconds
-	if !a.Until.IsZero() {
-		lastSecond = min(lastSecond, a.Until.Unix()-2)
+	return found
+}
+
+// site answers for a path that no link has.
+func (x *exchange) site() int {
+	if !x.reads() {
+		return x.wrongMethod()
 	}
-	if lastSecond > now.Unix() {
-		w.Header().Set("X-Accel-Expires", "@"+strconv.FormatInt(lastSecond, 10))
+	site, err := x.Resolver.Site(x.r.Context(), x.domain)
+	if err != nil {
+		return x.unavailable()
 	}
+	path := x.r.URL.Path
+	if text, contentType, found := site.File(path); found {
+		x.w.Header().Set("X-Content-Type-Options", "nosniff")
+		return write(x.w, http.StatusOK, contentType, text)
+	}
+	switch {
+	case path == "/" && site.RootURL != "":
+		return x.redirect(http.StatusFound, site.RootURL)
+	case site.NotFoundURL != "" && !link.Reserved(strings.TrimPrefix(path, "/")):
+		return x.redirect(http.StatusFound, site.NotFoundURL)
+	}
+	return closed[link.Deleted].Send(x.w, x.r, http.StatusNotFound)
+}
+
+func (x *exchange) redirect(status int, location string) int {
+	x.w.Header().Set("Location", location)
+	x.w.WriteHeader(status)
+	return status
+}
+
+func (x *exchange) unavailable() int {
+	page.RetryAfter(x.w, 2*time.Second)
+	return unavailable.Send(x.w, x.r, http.StatusServiceUnavailable)
+}
+
+func (x *exchange) wrongMethod() int {
+	x.w.Header().Set("Allow", "GET, HEAD")
+	return plain(x.w, http.StatusMethodNotAllowed, "Only GET and HEAD are allowed.\n")
+}
+
+func tooLong(w http.ResponseWriter) int {
+	return plain(w, http.StatusRequestURITooLong, "The address is too long for a short link.\n")
 }
 
 // health fails only when the edge has nothing to give: with its origin down it
 // is still the best place for a visitor.
 func health(w http.ResponseWriter, resolver *resolve.Resolver) int {
 	if !resolver.Serving() {
-		w.Header().Set("Retry-After", "2")
+		page.RetryAfter(w, 2*time.Second)
 		return plain(w, http.StatusServiceUnavailable, "not in touch with the origin\n")
 	}
 	return plain(w, http.StatusOK, "ok\n")
 }
 
 func plain(w http.ResponseWriter, status int, text string) int {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	return write(w, status, "text/plain; charset=utf-8", text)
+}
+
+func write(w http.ResponseWriter, status int, contentType, text string) int {
+	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, text) // a visitor who has left is no error
 	return status

@@ -1,7 +1,6 @@
 package ship
 
 import (
-	"cmp"
 	"net/netip"
 	"strings"
 	"unicode"
@@ -188,8 +187,7 @@ type sighting struct {
 	told  string
 }
 
-// place returns the labels for country, region and city. A trusted proxy's word
-// comes first, and the atlas fills in the rest if it agrees on the country.
+// place returns the labels for country, region and city.
 func (p *packer) place(client netip.Addr, trusted bool) (labels [3]uint16) {
 	var country, region, city []byte
 	s := sighting{found: p.atlas.Find(client)}
@@ -203,11 +201,8 @@ func (p *packer) place(client netip.Addr, trusted bool) (labels [3]uint16) {
 	if ok {
 		return labels
 	}
-	place, within := *s.found, ""
-	if told := strings.ToUpper(string(country)); isCountry(told) && told != place.Country {
-		place = geo.Place{Country: told}
-	}
-	for i, name := range []string{place.Country, cmp.Or(spool.Text(region), place.Region), cmp.Or(spool.Text(city), place.City)} {
+	place, within := s.found.Corrected(geo.Place{Country: string(country), Region: spool.Text(region), City: spool.Text(city)}), ""
+	for i, name := range []string{place.Country, place.Region, place.City} {
 		if name = tidy(name, maxLabelBytes); name != "" {
 			within = strings.TrimSuffix(name+"\t"+within, "\t")
 			labels[i] = p.word(within)
@@ -217,12 +212,6 @@ func (p *packer) place(client netip.Addr, trusted bool) (labels [3]uint16) {
 		p.places[s] = labels
 	}
 	return labels
-}
-
-// isCountry turns away what CDNs send in place of a country: XX, ZZ and T1.
-func isCountry(code string) bool {
-	letter := func(c byte) bool { return 'A' <= c && c <= 'Z' }
-	return len(code) == 2 && letter(code[0]) && letter(code[1]) && code != "XX" && code != "ZZ"
 }
 
 // tidy makes a visitor's text one short line of valid UTF-8.

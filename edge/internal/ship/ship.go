@@ -133,8 +133,8 @@ func (s *Shipper) Drain(ctx context.Context, kept bool) error {
 func (s *Shipper) step(ctx context.Context) (sent bool, err error) {
 	parcels := s.gather()
 	defer s.weigh(parcels)
-	bots := s.cfg.Resolver.Bots()
-	if bots == nil {
+	settings := s.cfg.Resolver.Settings()
+	if settings == nil {
 		return false, errUnsettled
 	}
 	if !s.cfg.NATS.IsConnected() {
@@ -153,7 +153,7 @@ func (s *Shipper) step(ctx context.Context) (sent bool, err error) {
 			if time.Since(start) > checkEvery {
 				return false, unchecked
 			}
-			if more, err = s.send(ctx, p, bots); err != nil {
+			if more, err = s.send(ctx, p, settings.Bots); err != nil {
 				return false, err
 			}
 		}

@@ -44,6 +44,21 @@ const (
 // region and city, in that order. A name may be empty.
 type Headers [fields - Forwarded]string
 
+// Values returns what a request has in the headers.
+func (h Headers) Values(r *http.Request) (values [len(Headers{})]string) {
+	for i, name := range h {
+		if name != "" {
+			values[i] = strings.Join(r.Header.Values(name), ", ")
+		}
+	}
+	return values
+}
+
+// PurposeOf returns a request's field [Purpose].
+func PurposeOf(r *http.Request) string {
+	return r.Header.Get("Sec-Purpose") + r.Header.Get("Purpose") + r.Header.Get("X-Purpose") + r.Header.Get("X-Moz")
+}
+
 // LinkName returns how the log names a link: its id, then its key.
 func LinkName(r link.Record) string { return strconv.FormatInt(r.ID, 10) + ":" + r.Key.String() }
 
@@ -66,16 +81,15 @@ type Visit struct {
 }
 
 func (v Visit) appendTo(line []byte, headers Headers) []byte {
-	r, h := v.Request, v.Request.Header
+	r := v.Request
 	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
-	purpose := h.Get("Sec-Purpose") + h.Get("Purpose") + h.Get("X-Purpose") + h.Get("X-Moz")
 	ms := v.Time.UnixMilli()
 	line = fmt.Appendf(line, "%s\t%d.%03d\t%d", version, ms/1000, ms%1000, v.Status)
-	for _, field := range [...]string{v.Link, v.Target, r.Method, peer, r.URL.RawQuery, r.Referer(), r.UserAgent(), purpose} {
+	for _, field := range [...]string{v.Link, v.Target, r.Method, peer, r.URL.RawQuery, r.Referer(), r.UserAgent(), PurposeOf(r)} {
 		line = appendEscaped(append(line, '\t'), field)
 	}
-	for _, name := range headers {
-		line = appendEscaped(append(line, '\t'), strings.Join(h.Values(name), ", "))
+	for _, value := range headers.Values(r) {
+		line = appendEscaped(append(line, '\t'), value)
 	}
 	return append(line, '\n')
 }

@@ -1,16 +1,14 @@
-package clicks
+package fleet
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
 	"net/netip"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/visitor"
@@ -25,42 +23,31 @@ const (
 	minAgentLength, maxAgentLength = 3, 100
 )
 
-// Settings is what edges need in order to tell visitors apart.
-type Settings struct {
-	db      *db.DB
-	changes *changes.Log
-}
-
-// OpenSettings makes the key for visitors if the database is new.
-func OpenSettings(ctx context.Context, d *db.DB, changeLog *changes.Log) (*Settings, error) {
-	key := make([]byte, 32)
-	_, _ = rand.Read(key) // it never fails
-	if _, err := d.Seed(ctx, `INSERT INTO click_settings (id, visitor_key, bots) VALUES (1, ?, '{}')`, key); err != nil {
-		return nil, fmt.Errorf("make the key for visitors: %w", err)
-	}
-	return &Settings{db: d, changes: changeLog}, nil
-}
-
 // Bots returns what counts as a bot besides the known ones.
-func (s *Settings) Bots(ctx context.Context) (visitor.BotList, error) { return origin.Bots(ctx, s.db) }
+func (f *Fleet) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return visitor.BotList{}, err
+	}
+	settings, err := origin.Settings(ctx, f.db)
+	return settings.Bots, err
+}
 
 // SetBots replaces that list. It holds for the clicks that edges ship from then on.
-func (s *Settings) SetBots(ctx context.Context, networks, agents []string) (list visitor.BotList, _ changes.Receipt, err error) {
+func (f *Fleet) SetBots(ctx context.Context, actor accounts.Actor, networks, agents []string) (list visitor.BotList, _ changes.Receipt, err error) {
+	if err := actor.Need(accounts.Administer); err != nil {
+		return list, changes.Receipt{}, err
+	}
 	if list.Networks, err = parseNetworks(networks); err != nil {
 		return list, changes.Receipt{}, err
 	}
 	if list.Agents, err = cleanAgents(agents); err != nil {
 		return list, changes.Receipt{}, err
 	}
-	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
-		tx.AppendBots(list)
-		_, err := tx.ExecContext(ctx, `UPDATE click_settings SET bots = ? WHERE id = 1`, string(wire.Encode(list)))
-		return err
-	})
+	ticket, err := f.edit(ctx, actor, func(s *wire.Settings) { s.Bots = list })
 	if err != nil {
-		return list, changes.Receipt{}, fmt.Errorf("store the list of bots: %w", err)
+		return list, changes.Receipt{}, err
 	}
-	return list, s.changes.Await(ctx, ticket), nil
+	return list, f.changes.Await(ctx, ticket), nil
 }
 
 func parseNetworks(given []string) (networks []netip.Prefix, _ error) {

@@ -1,0 +1,42 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+)
+
+type clicks struct {
+	Link   string `xor:"subject" help:"Only this link's: a short URL, a code, or an id."`
+	Tag    string `xor:"subject" help:"Only those of the links with this tag."`
+	Domain string `xor:"subject" placeholder:"HOST" help:"Only those on this short domain."`
+	Since  string `placeholder:"WHEN" help:"A date, an RFC 3339 time, or how long ago, as in 15m or 2d. Without it: all, or with --follow the last minute."`
+	Follow bool   `short:"f" help:"Go on with new clicks, until interrupted."`
+	Format string `default:"jsonl" enum:"jsonl,csv" help:"jsonl or csv."`
+	server
+}
+
+func (c *clicks) Run(ctx context.Context) (err error) {
+	if c.Follow && c.Since == "" {
+		c.Since = "1m"
+	}
+	if c.Link != "" {
+		if c.Link, err = c.linkID(ctx, c.Link); err != nil {
+			return err
+		}
+	}
+	path := map[string]string{"jsonl": "/clicks", "csv": "/clicks.csv"}[c.Format]
+	clicks, err := c.open(ctx, get(path, map[string]string{
+		"link": c.Link, "tag": c.Tag, "domain": c.Domain, "since": c.Since, "follow": strconv.FormatBool(c.Follow),
+	}))
+	if err != nil {
+		return err
+	}
+	defer clicks.Close()
+	if _, err := io.Copy(os.Stdout, clicks); err != nil && (!c.Follow || ctx.Err() == nil) {
+		return fmt.Errorf("the clicks broke off before their end: %w", err)
+	}
+	return nil
+}

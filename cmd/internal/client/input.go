@@ -1,0 +1,87 @@
+package client
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// set adds a flag to a body if it was given.
+func set[T any](body fields, name string, flag *T) {
+	if flag != nil {
+		body[name] = *flag
+	}
+}
+
+// setTime also takes a date, which begins in this machine's zone, and a time from
+// now, as in 90m or 7d.
+func setTime(body fields, name string, flag *string) {
+	if set(body, name, flag); flag == nil {
+		return
+	}
+	number, inDays := strings.CutSuffix(*flag, "d")
+	if days, err := strconv.Atoi(number); inDays && err == nil {
+		body[name] = time.Now().AddDate(0, 0, days)
+	} else if d, err := time.ParseDuration(*flag); err == nil && d != 0 {
+		body[name] = time.Now().Add(d)
+	} else if date, err := time.ParseInLocation(time.DateOnly, *flag, time.Local); err == nil {
+		body[name] = date
+	}
+}
+
+// setJSON takes the JSON itself, or "@" and the name of a file that has it.
+func setJSON(body fields, name string, flag *string) (err error) {
+	if flag == nil {
+		return nil
+	}
+	text := *flag
+	if path, isFile := strings.CutPrefix(text, "@"); isFile {
+		if text, err = readText(path); err != nil {
+			return err
+		}
+	}
+	var value json.RawMessage
+	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(text), "null")), &value); err != nil {
+		return usage("--%s is not JSON: %v", name, err)
+	}
+	body[name] = value
+	return nil
+}
+
+// readText reads a file, or standard input for "-", as editors save it.
+func readText(path string) (_ string, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return "", usage("%v", err)
+		}
+		defer file.Close()
+	}
+	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	return string(text), err
+}
+
+// askPassword keeps it off the command line, where other users could see it.
+func askPassword() (string, error) {
+	if fd := int(os.Stdin.Fd()); term.IsTerminal(fd) {
+		fmt.Fprint(os.Stderr, "Password: ")
+		defer fmt.Fprintln(os.Stderr)
+		text, err := term.ReadPassword(fd)
+		return string(text), err
+	}
+	lines := bufio.NewScanner(os.Stdin)
+	if !lines.Scan() || lines.Text() == "" {
+		return "", usage("type the password at a terminal, or give it on standard input")
+	}
+	return lines.Text(), nil
+}

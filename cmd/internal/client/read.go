@@ -1,0 +1,175 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// linkID returns the id of the link that a short URL, an id or a code stands for.
+func (s server) linkID(ctx context.Context, ref string) (string, error) {
+	ref = strings.TrimSpace(ref)
+	if _, err := strconv.ParseUint(ref, 10, 64); err == nil {
+		return ref, nil
+	}
+	by := "code"
+	if host, _, hasPath := strings.Cut(ref, "/"); hasPath && (strings.ContainsAny(host, ".:") || host == "localhost") {
+		by = "short_url"
+	}
+	var page object
+	if ref != "" {
+		if err := s.call(ctx, get("/links", map[string]string{by: ref}), &page); err != nil {
+			return "", err
+		}
+	}
+	switch found := page.list("links"); len(found) {
+	case 0:
+		return "", s.refusal(problem.New(http.StatusNotFound, "link_not_found", "there is no link %q", ref))
+	case 1:
+		return found[0].text("id"), nil
+	default:
+		return "", usage("several domains have the code %q; give the whole short URL, such as %s", ref, found[0].text("short_url"))
+	}
+}
+
+// oneLink is a command about a link.
+type oneLink struct {
+	Link string `arg:"" help:"A short URL, a code, or an id."`
+	server
+}
+
+func (c oneLink) path(ctx context.Context) (string, error) {
+	id, err := c.linkID(ctx, c.Link)
+	return at("links", id), err
+}
+
+// doBelow is [server.do] for a path below the link's.
+func (c oneLink) doBelow(ctx context.Context, r request, forPeople func(object)) error {
+	path, err := c.path(ctx)
+	if err != nil {
+		return err
+	}
+	r.path = path + r.path
+	return c.do(ctx, r, forPeople)
+}
+
+var linkDetails = details("short_url", "url", "id", "state", "disabled_reason", "title", "notes", "tags", "utm", "starts_at", "expires_at",
+	"fallback_url", "redirect_status", "forward_query", "max_clicks", "clicks_left", "rules", "split", "open_in_browser", "has_password",
+	"members_only", "clicks", "bots", "creator", "created_at", "updated_at", "receipt.status")
+
+type show struct{ oneLink }
+
+func (c *show) Run(ctx context.Context) error { return c.doBelow(ctx, get("", nil), linkDetails) }
+
+type list struct {
+	Text    []string `arg:"" optional:"" help:"Words that are all in a link's code, url, title, notes or tags."`
+	Code    string   `help:"Only the links with this code."`
+	Domain  string   `placeholder:"HOST" help:"Only those on this short domain."`
+	Host    string   `help:"Only those that lead to this host."`
+	Tag     string   `help:"Only those with this tag."`
+	State   string   `help:"active, scheduled, expired, used_up or disabled."`
+	Creator string   `placeholder:"WHO" help:"A user's email address, or the id of a key."`
+	From    string   `placeholder:"DATE" help:"Only those made on this day or later."`
+	To      string   `placeholder:"DATE" help:"Only those made on this day or earlier."`
+	Sort    string   `default:"created" enum:"created,clicks" help:"created or clicks."`
+	Limit   int      `default:"50" help:"The most to list; 0 for all."`
+	server
+}
+
+func (c *list) Run(ctx context.Context) error {
+	const maxPage = 1000
+	query := map[string]string{
+		"q": strings.Join(c.Text, " "), "code": c.Code, "domain": c.Domain, "host": c.Host, "tag": c.Tag, "state": c.State,
+		"creator": c.Creator, "created_from": c.From, "created_to": c.To, "sort": c.Sort,
+	}
+	all, page := []object{}, object{}
+	for more := true; more; more = query["cursor"] != "" && len(all) != c.Limit {
+		if query["limit"] = strconv.Itoa(maxPage); c.Limit != 0 {
+			query["limit"] = strconv.Itoa(min(maxPage, c.Limit-len(all)))
+		}
+		if err := c.call(ctx, get("/links", query), &page); err != nil {
+			return err
+		}
+		all, query["cursor"] = append(all, page.list("links")...), page.text("next")
+	}
+	if page["links"] = wire.Encode(all); c.JSON {
+		fmt.Printf("%s\n", wire.Encode(page))
+	} else {
+		table("links", "id", "short_url", "state", "clicks", "url")(page)
+	}
+	return nil
+}
+
+type history struct {
+	Limit string `default:"50" help:"The most entries to show."`
+	oneLink
+}
+
+func (c *history) Run(ctx context.Context) error {
+	return c.doBelow(ctx, get("/history", map[string]string{"limit": c.Limit}), entries)
+}
+
+type explain struct {
+	UserAgent string `short:"A" placeholder:"TEXT" help:"The visitor's user agent."`
+	IP        string `name:"ip" placeholder:"ADDR" help:"Their address, which decides a split."`
+	Country   string `placeholder:"CODE" help:"Their country, as CN."`
+	Region    string `placeholder:"NAME" help:"Their region, as Guangdong."`
+	Language  string `placeholder:"TAGS" help:"Their Accept-Language header."`
+	Query     string `placeholder:"TEXT" help:"The query of the short link."`
+	Time      string `placeholder:"WHEN" help:"An RFC 3339 time."`
+	oneLink
+}
+
+func (c *explain) Run(ctx context.Context) error {
+	return c.doBelow(ctx, get("/explain", map[string]string{
+		"user_agent": c.UserAgent, "ip": c.IP, "country": c.Country, "region": c.Region, "language": c.Language, "query": c.Query, "time": c.Time,
+	}), details("url", "status", "reason", "gate", "unmet", "visitor"))
+}
+
+type qr struct {
+	Output string `short:"o" placeholder:"FILE" predictor:"file" help:"Where to write it. Without it, standard output."`
+	Format string `enum:",png,svg" default:"" help:"png or svg. Without it, the file's extension, or else png."`
+	Size   string `default:"512" placeholder:"PIXELS" help:"Its width (${default})."`
+	oneLink
+}
+
+func (c *qr) Run(ctx context.Context) error {
+	format := cmp.Or(c.Format, strings.TrimPrefix(strings.ToLower(filepath.Ext(c.Output)), "."), "png")
+	switch {
+	case format != "png" && format != "svg":
+		return usage("a QR code is a .png or an .svg file")
+	case c.Output == "" && (c.JSON || format == "png" && term.IsTerminal(int(os.Stdout.Fd()))):
+		return usage("name a file with -o")
+	}
+	path, err := c.path(ctx)
+	if err != nil {
+		return err
+	}
+	body, err := c.open(ctx, get(path+"/qr."+format, map[string]string{"size": c.Size}))
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	image, err := io.ReadAll(body)
+	switch {
+	case err != nil:
+	case c.Output == "":
+		_, err = os.Stdout.Write(image)
+	default:
+		if err = os.WriteFile(c.Output, image, 0o666); err == nil && c.JSON {
+			fmt.Printf("%s\n", wire.Encode(fields{"file": c.Output, "format": format}))
+		}
+	}
+	return err
+}

@@ -1,0 +1,155 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+)
+
+// linkFlags is the fields of a link. In an edit, an empty value clears one.
+type linkFlags struct {
+	Title         *string  `help:"For your own lists."`
+	Notes         *string  `help:"For your own team."`
+	Tag           []string `sep:"none" help:"May be repeated. In an edit, replaces all tags."`
+	Starts        *string  `placeholder:"WHEN" help:"An RFC 3339 time, a date, or how long from now, as in 90m or 7d."`
+	Expires       *string  `placeholder:"WHEN" help:"The same for its end."`
+	Fallback      *string  `placeholder:"URL" help:"Where it leads once it is expired or used up."`
+	Status        *int     `placeholder:"CODE" help:"301, 302, 307 or 308."`
+	ForwardQuery  *bool    `negatable:"" help:"Add the visitor's query to the destination."`
+	MaxClicks     *int64   `placeholder:"N" help:"How many people may get through; 0 for any number."`
+	Rules         *string  `placeholder:"JSON" help:"A list of rules, or @FILE."`
+	Split         []string `sep:"none" placeholder:"[WEIGHT=]URL" help:"Repeat it for each destination of a split."`
+	OpenInBrowser *bool    `negatable:"" help:"Ask visitors in an app, such as WeChat, to use their browser."`
+	Password      *bool    `negatable:"" help:"Protect it with a password, which is asked for or read from standard input."`
+	MembersOnly   *bool    `negatable:"" help:"Only for the workspace's members."`
+	UTMSource     *string  `name:"utm-source" placeholder:"TEXT" help:"Added to the destination, as are the other UTM fields."`
+	UTMMedium     *string  `name:"utm-medium" placeholder:"TEXT"`
+	UTMCampaign   *string  `name:"utm-campaign" placeholder:"TEXT"`
+	UTMTerm       *string  `name:"utm-term" placeholder:"TEXT"`
+	UTMContent    *string  `name:"utm-content" placeholder:"TEXT"`
+}
+
+var weighted = regexp.MustCompile(`^(?:(\d{1,9})=)?(?s)(.*)$`)
+
+// body keeps those of a link's UTM fields that no flag names.
+func (f linkFlags) body(utm object) (body fields, err error) {
+	body = fields{}
+	set(body, "title", f.Title)
+	set(body, "notes", f.Notes)
+	set(body, "fallback_url", f.Fallback)
+	set(body, "redirect_status", f.Status)
+	set(body, "forward_query", f.ForwardQuery)
+	set(body, "max_clicks", f.MaxClicks)
+	set(body, "open_in_browser", f.OpenInBrowser)
+	set(body, "members_only", f.MembersOnly)
+	setTime(body, "starts_at", f.Starts)
+	setTime(body, "expires_at", f.Expires)
+	if f.Tag != nil {
+		body["tags"] = f.Tag
+	}
+	if f.Split != nil {
+		split := []fields{}
+		for _, text := range slices.DeleteFunc(f.Split, func(text string) bool { return text == "" }) {
+			m := weighted.FindStringSubmatch(text)
+			weight, _ := strconv.Atoi(cmp.Or(m[1], "1"))
+			split = append(split, fields{"url": m[2], "weight": weight})
+		}
+		body["split"] = split
+	}
+	given := fields{}
+	for name, flag := range map[string]*string{"source": f.UTMSource, "medium": f.UTMMedium, "campaign": f.UTMCampaign, "term": f.UTMTerm, "content": f.UTMContent} {
+		set(given, name, flag)
+	}
+	if len(given) > 0 {
+		all := fields{}
+		for name, value := range utm {
+			all[name] = value
+		}
+		maps.Copy(all, given)
+		body["utm"] = all
+	}
+	if f.Password != nil {
+		if body["password"] = nil; *f.Password {
+			body["password"], err = askPassword()
+		}
+	}
+	return body, cmp.Or(err, setJSON(body, "rules", f.Rules))
+}
+
+type shorten struct {
+	URL            string `arg:"" help:"Where the link leads."`
+	Code           string `help:"A custom code."`
+	Domain         string `placeholder:"HOST" help:"A short domain other than the default."`
+	Reuse          bool   `help:"Take a live link with the same URL and settings, if there is one."`
+	IdempotencyKey string `placeholder:"TEXT" help:"Makes it safe to run the command again."`
+	linkFlags
+	server
+}
+
+func (c *shorten) Run(ctx context.Context) error {
+	body, err := c.body(nil)
+	if err != nil {
+		return err
+	}
+	maps.Copy(body, fields{"url": c.URL, "code": c.Code, "domain": c.Domain, "reuse": c.Reuse})
+	return c.do(ctx, request{method: http.MethodPost, path: "/links", body: body, idempotencyKey: c.IdempotencyKey}, line("short_url"))
+}
+
+type edit struct {
+	URL *string `help:"The new destination."`
+	linkFlags
+	oneLink
+}
+
+func (c *edit) Run(ctx context.Context) error {
+	path, err := c.path(ctx)
+	if err != nil {
+		return err
+	}
+	var before object
+	if err := c.call(ctx, get(path, nil), &before); err != nil {
+		return err
+	}
+	body, err := c.body(before.object("utm"))
+	if err != nil {
+		return err
+	}
+	if set(body, "url", c.URL); len(body) == 0 {
+		return usage("say what to change, as with --url or --title")
+	}
+	return c.do(ctx, request{method: http.MethodPatch, path: path, body: body}, linkDetails)
+}
+
+var outcome = line("short_url", "state", "receipt.status")
+
+type disable struct {
+	Reason string `help:"Kept with the link, and never shown to visitors."`
+	oneLink
+}
+
+func (c *disable) Run(ctx context.Context) error {
+	return c.doBelow(ctx, post("/disable", fields{"reason": c.Reason}), outcome)
+}
+
+type enable struct{ oneLink }
+
+func (c *enable) Run(ctx context.Context) error { return c.doBelow(ctx, post("/enable", nil), outcome) }
+
+type deleteLink struct{ oneLink }
+
+func (c *deleteLink) Run(ctx context.Context) error {
+	return c.doBelow(ctx, request{method: http.MethodDelete}, outcome)
+}
+
+type undo struct {
+	Entry string `placeholder:"ID" help:"An entry of the link's history. Without it, the newest."`
+	oneLink
+}
+
+func (c *undo) Run(ctx context.Context) error {
+	return c.doBelow(ctx, post("/undo", fields{"entry": c.Entry}), linkDetails)
+}

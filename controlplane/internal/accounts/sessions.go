@@ -1,0 +1,176 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/ratelimit"
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+const (
+	sessionPrefix = "els_"
+	sessionLife   = 30 * 24 * time.Hour
+	// Wrong passwords for one user in a minute, from one address and from all.
+	wrongFromOne, wrongFromAll = 10, 60
+)
+
+// A Session is a user's sign-in. Its token works wherever a key does.
+type Session struct {
+	ID        int64     `json:"id,string"`
+	Client    string    `json:"client" doc:"The browser and system that signed in, if they are known."`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at"`
+	Token     string    `json:"token,omitempty" doc:"Shown only at sign-in."`
+}
+
+// A SignIn is an attempt to get a session.
+type SignIn struct {
+	Email, Password string
+	From            netip.Addr
+	UserAgent       string
+}
+
+// SignIn starts a session. It answers alike, and as slowly, whatever was wrong.
+func (s *Store) SignIn(ctx context.Context, in SignIn) (Session, error) {
+	u, err := s.checkPassword(ctx, in)
+	if err != nil {
+		return Session{}, err
+	}
+	software := visitor.ReadSoftware(in.UserAgent)
+	session, token := Session{ID: newID(), Client: strings.TrimSpace(software.Browser + " " + software.OS)}, sessionPrefix+rand.Text()
+	err = s.change(ctx, Actor{Who: audit.Who{User: u.ID, Name: u.Email}}, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		// A password that was changed meanwhile must not leave a session behind.
+		if now, err := findUser(ctx, tx, u.Email); err != nil || now.hash != u.hash || now.Disabled {
+			return cmp.Or(err, signInFailed())
+		}
+		session.CreatedAt, session.ExpiresAt = tx.Now.UTC(), tx.Now.UTC().Add(sessionLife)
+		c.Action, c.Subject, c.After = "session.create", "user/"+u.Email, session
+		if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_id = ? AND expires_at < ?`, u.ID, tx.Now.UnixMilli()); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, user_id, digest, client, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)`,
+			session.ID, u.ID, digest(token), session.Client, session.CreatedAt.UnixMilli(), session.ExpiresAt.UnixMilli())
+		return err
+	})
+	session.Token = token
+	return session, err
+}
+
+func (s *Store) checkPassword(ctx context.Context, in SignIn) (User, error) {
+	email := handle(in.Email)
+	found, err := readUsers(ctx, s.db, `WHERE email = ? AND NOT disabled`, email)
+	if err != nil {
+		return User{}, err
+	}
+	decoy, err := s.decoy()
+	if err != nil {
+		return User{}, err
+	}
+	u := append(found, User{hash: decoy})[0]
+	right, wait := s.guard.Check(ctx, u.hash, in.Password,
+		ratelimit.Bucket{Name: "sign-in " + visitor.Subscriber(in.From) + " " + email, PerMinute: wrongFromOne},
+		ratelimit.Bucket{Name: "sign-in all " + email, PerMinute: wrongFromAll})
+	switch {
+	case wait > 0:
+		p := problem.New(http.StatusTooManyRequests, "too_many_attempts", "there have been too many attempts to sign in; wait a moment")
+		p.RetryAfter = wait
+		return User{}, p
+	case !right:
+		return User{}, signInFailed()
+	}
+	return u, nil
+}
+
+func signInFailed() error {
+	return problem.New(http.StatusUnauthorized, "sign_in_failed", "the email address or the password is wrong")
+}
+
+// ChangePassword replaces the actor's own password, and ends their other sessions.
+func (s *Store) ChangePassword(ctx context.Context, actor Actor, from netip.Addr, current, next string) (User, error) {
+	if actor.session == 0 {
+		return User{}, needsSession()
+	}
+	u, err := s.checkPassword(ctx, SignIn{Email: actor.Name, Password: current, From: from})
+	if problem.Code(err) == "sign_in_failed" {
+		return User{}, problem.Invalid("current_password", "password_wrong", "the current password is wrong")
+	}
+	if err != nil {
+		return User{}, err
+	}
+	if next == "" {
+		return User{}, problem.Invalid("password", "password_invalid", "the new password is empty")
+	}
+	return s.editUser(ctx, actor, u.Email, UserFields{Password: next})
+}
+
+func needsSession() error {
+	return forbidden("this is for a user who has signed in, and not for a key")
+}
+
+// sessionsOf returns whose sessions are meant: the actor's own if user is empty.
+func sessionsOf(ctx context.Context, q origin.Querier, actor Actor, user string) (User, error) {
+	switch {
+	case user != "":
+		if err := actor.Need(Administer); err != nil {
+			return User{}, err
+		}
+		return findUser(ctx, q, user)
+	case actor.session == 0:
+		return User{}, needsSession()
+	}
+	return User{ID: actor.User, Email: actor.Name}, nil
+}
+
+func readSessions(ctx context.Context, q origin.Querier, user int64, rest string, args ...any) ([]Session, error) {
+	all, err := origin.Select(ctx, q, func(s *Session) []any {
+		return []any{&s.ID, &s.Client, origin.Time(&s.CreatedAt), origin.Time(&s.ExpiresAt)}
+	}, `SELECT id, client, created_at, expires_at FROM sessions WHERE user_id = ? AND expires_at > ? `+rest,
+		append([]any{user, time.Now().UnixMilli()}, args...)...)
+	if err != nil {
+		return nil, fmt.Errorf("read sessions: %w", err)
+	}
+	return all, nil
+}
+
+// Sessions returns the actor's own sessions or, for an admin, a user's.
+func (s *Store) Sessions(ctx context.Context, actor Actor, user string) ([]Session, error) {
+	u, err := sessionsOf(ctx, s.db, actor, user)
+	if err != nil {
+		return nil, err
+	}
+	return readSessions(ctx, s.db, u.ID, `ORDER BY created_at DESC`)
+}
+
+// EndSession revokes one of [Store.Sessions]. The id "current" is the actor's own.
+func (s *Store) EndSession(ctx context.Context, actor Actor, user, id string) (ended Session, err error) {
+	if id == "current" {
+		id = strconv.FormatInt(actor.session, 10)
+	}
+	u, err := sessionsOf(ctx, s.db, actor, user)
+	if err != nil {
+		return Session{}, err
+	}
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		found, err := readSessions(ctx, tx, u.ID, `AND id = ?`, parseID(id))
+		if err != nil || len(found) == 0 {
+			return cmp.Or[error](err, problem.New(http.StatusNotFound, "session_not_found", "the user has no session with this id"))
+		}
+		ended = found[0]
+		c.Action, c.Subject, c.Before = "session.revoke", "user/"+u.Email, ended
+		_, err = tx.ExecContext(ctx, `DELETE FROM sessions WHERE id = ?`, ended.ID)
+		return err
+	})
+	return ended, err
+}

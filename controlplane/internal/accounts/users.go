@@ -1,0 +1,175 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/mail"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/password"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+const (
+	maxEmailBytes     = 254
+	minPasswordLength = 10
+)
+
+// A User is a person who can sign in.
+type User struct {
+	ID        int64     `json:"id,string"`
+	Email     string    `json:"email"`
+	Name      string    `json:"name"`
+	Role      string    `json:"role" enum:"user,moderator,admin" doc:"In the installation. Roles in workspaces come with membership."`
+	Disabled  bool      `json:"disabled"`
+	CreatedAt time.Time `json:"created_at"`
+
+	hash string
+}
+
+// UserFields changes a user. What is left out stays as it is.
+type UserFields struct {
+	Name     string `json:"name,omitempty"`
+	Password string `json:"password,omitempty" doc:"At least 10 characters. A new one ends the user's sessions."`
+	Role     string `json:"role,omitempty" doc:"user, moderator or admin."`
+	Disabled *bool  `json:"disabled,omitempty" doc:"A disabled user cannot sign in, and their keys do not work."`
+}
+
+// loggedUser shows the audit log that a password was set, and nothing of it.
+type loggedUser struct {
+	User
+	PasswordSet bool `json:"password,omitempty"`
+}
+
+func readUsers(ctx context.Context, q origin.Querier, rest string, args ...any) ([]User, error) {
+	all, err := origin.Select(ctx, q, func(u *User) []any {
+		return []any{&u.ID, &u.Email, &u.Name, &u.Role, &u.Disabled, origin.Time(&u.CreatedAt), &u.hash}
+	}, `SELECT id, email, name, role, disabled, created_at, password_hash FROM users `+rest, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read users: %w", err)
+	}
+	return all, nil
+}
+
+// findUser takes an id or an email address.
+func findUser(ctx context.Context, q origin.Querier, ref string) (User, error) {
+	found, err := readUsers(ctx, q, `WHERE id = ? OR email = ?`, parseID(ref), handle(ref))
+	if err != nil || len(found) == 0 {
+		return User{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "user_not_found", "no user has this id or email address; an admin can add one"))
+	}
+	return found[0], nil
+}
+
+// FindCreator returns what [Actor.Creator] is for an email address or an id, and
+// something that it never is if there is no such user.
+func FindCreator(ctx context.Context, q origin.Querier, ref string) (int64, error) {
+	if id := parseID(ref); id != 0 {
+		return id, nil
+	}
+	found, err := readUsers(ctx, q, `WHERE email = ?`, handle(ref))
+	if len(found) == 0 {
+		return -1, err
+	}
+	return found[0].ID, nil
+}
+
+// Users returns all users, by email address.
+func (s *Store) Users(ctx context.Context, actor Actor) ([]User, error) {
+	if err := actor.Need(Administer); err != nil {
+		return nil, err
+	}
+	return readUsers(ctx, s.db, `ORDER BY email`)
+}
+
+// AddUser makes a user who is in no workspace yet.
+func (s *Store) AddUser(ctx context.Context, actor Actor, email string, f UserFields) (User, error) {
+	if err := actor.Need(Administer); err != nil {
+		return User{}, err
+	}
+	email = handle(email)
+	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || len(email) > maxEmailBytes {
+		return User{}, problem.Invalid("email", "email_invalid", "%.100q is not an email address; write it like ana@example.com", email)
+	}
+	hash, err := hashNew(f.Password)
+	if err != nil {
+		return User{}, err
+	}
+	u, err := f.applyTo(User{ID: newID(), Email: email, Role: "user"}, hash)
+	if err != nil {
+		return User{}, err
+	}
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		if twins, err := readUsers(ctx, tx, `WHERE email = ?`, email); err != nil || len(twins) > 0 {
+			return cmp.Or[error](err, problem.New(http.StatusConflict, "user_exists", "%s is a user already", email))
+		}
+		u.CreatedAt = tx.Now.UTC()
+		c.Action, c.Subject, c.After = "user.create", "user/"+email, u
+		_, err := tx.ExecContext(ctx, `INSERT INTO users (id, email, name, role, disabled, created_at, password_hash) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+			u.ID, u.Email, u.Name, u.Role, u.Disabled, u.CreatedAt.UnixMilli(), u.hash)
+		return err
+	})
+	return u, err
+}
+
+// EditUser changes the user with an id or an email address.
+func (s *Store) EditUser(ctx context.Context, actor Actor, ref string, f UserFields) (User, error) {
+	if err := actor.Need(Administer); err != nil {
+		return User{}, err
+	}
+	return s.editUser(ctx, actor, ref, f)
+}
+
+func (s *Store) editUser(ctx context.Context, actor Actor, ref string, f UserFields) (u User, err error) {
+	var hash string
+	if f.Password != "" {
+		if hash, err = hashNew(f.Password); err != nil {
+			return User{}, err
+		}
+	}
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		before, err := findUser(ctx, tx, ref)
+		if err != nil {
+			return err
+		}
+		if u, err = f.applyTo(before, hash); err != nil {
+			return err
+		}
+		c.Action, c.Subject, c.Before, c.After = "user.edit", "user/"+u.Email, before, loggedUser{u, hash != ""}
+		if hash != "" || u.Disabled {
+			if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_id = ? AND id <> ?`, u.ID, actor.session); err != nil {
+				return err
+			}
+		}
+		_, err = tx.ExecContext(ctx, `UPDATE users SET name = ?, role = ?, disabled = ?, password_hash = ? WHERE id = ?`, u.Name, u.Role, u.Disabled, u.hash, u.ID)
+		return err
+	})
+	return u, err
+}
+
+func (f UserFields) applyTo(u User, hash string) (_ User, err error) {
+	u.Role, u.hash = cmp.Or(strings.ToLower(f.Role), u.Role), cmp.Or(hash, u.hash)
+	if _, ok := installationRoles[u.Role]; !ok {
+		return User{}, problem.Invalid("role", "role_unknown", "a user's role is user, moderator or admin; viewers and editors are members of a workspace")
+	}
+	if f.Disabled != nil {
+		u.Disabled = *f.Disabled
+	}
+	if f.Name != "" {
+		u.Name, err = cleanName(f.Name)
+	}
+	return u, err
+}
+
+func hashNew(text string) (string, error) {
+	if utf8.RuneCountInString(text) < minPasswordLength || len(text) > password.MaxBytes {
+		return "", problem.Invalid("password", "password_invalid", "a user's password has at least %d characters and at most %d bytes", minPasswordLength, password.MaxBytes)
+	}
+	return password.Hash(text)
+}

@@ -1,0 +1,150 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+const defaultWorkspace = 1
+
+// A Workspace owns links.
+type Workspace struct {
+	ID       int64  `json:"id,string"`
+	Name     string `json:"name"`
+	TimeZone string `json:"time_zone" doc:"What its reports go by."`
+}
+
+// WorkspaceFields makes a workspace or changes one. What is empty stays as it is.
+type WorkspaceFields struct {
+	Name     string `json:"name,omitempty" example:"Marketing"`
+	TimeZone string `json:"time_zone,omitempty" doc:"An IANA name." example:"Asia/Shanghai"`
+}
+
+// workspaceNotFound is also the answer for one that is not the actor's to see.
+func workspaceNotFound() error {
+	return problem.New(http.StatusNotFound, "workspace_not_found", "none of your workspaces has this id or name")
+}
+
+func readWorkspaces(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Workspace, error) {
+	all, err := origin.Select(ctx, q, func(w *Workspace) []any { return []any{&w.ID, &w.Name, &w.TimeZone} },
+		`SELECT id, name, time_zone FROM workspaces `+rest, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read workspaces: %w", err)
+	}
+	return all, nil
+}
+
+// findWorkspace takes an id, or a name in any case.
+func findWorkspace(ctx context.Context, q origin.Querier, ref string) (Workspace, error) {
+	found, err := readWorkspaces(ctx, q, `WHERE id = ? OR handle = ?`, parseID(ref), handle(ref))
+	if err != nil || len(found) == 0 {
+		return Workspace{}, cmp.Or(err, workspaceNotFound())
+	}
+	return found[0], nil
+}
+
+func handle(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// FindWorkspace returns the workspace with an id or a name, if the actor can see it.
+func FindWorkspace(ctx context.Context, q origin.Querier, actor Actor, ref string) (Workspace, error) {
+	w, err := findWorkspace(ctx, q, ref)
+	if err == nil && actor.In(w.ID).Scopes == 0 {
+		return Workspace{}, workspaceNotFound()
+	}
+	return w, err
+}
+
+// Workspace returns the actor's workspace.
+func (s *Store) Workspace(ctx context.Context, actor Actor) (Workspace, error) {
+	return FindWorkspace(ctx, s.db, actor, strconv.FormatInt(actor.Workspace, 10))
+}
+
+// Workspaces returns those that the actor can work in, by name.
+func (s *Store) Workspaces(ctx context.Context, actor Actor) ([]Workspace, error) {
+	switch {
+	case actor.Can(Moderate):
+		return readWorkspaces(ctx, s.db, `ORDER BY handle`)
+	case actor.session != 0:
+		return readWorkspaces(ctx, s.db, `WHERE id IN (SELECT workspace_id FROM members WHERE user_id = ?) ORDER BY handle`, actor.User)
+	}
+	return readWorkspaces(ctx, s.db, `WHERE id = ?`, actor.Workspace)
+}
+
+// AddWorkspace makes a workspace that has no members yet.
+func (s *Store) AddWorkspace(ctx context.Context, actor Actor, f WorkspaceFields) (w Workspace, err error) {
+	if err := actor.Need(Administer); err != nil {
+		return Workspace{}, err
+	}
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		if w, err = f.applyTo(ctx, tx, Workspace{ID: newID(), TimeZone: "UTC"}); err != nil {
+			return err
+		}
+		c.Workspace, c.Action, c.Subject, c.After = w.ID, "workspace.create", fmt.Sprint("workspace/", w.ID), w
+		_, err := tx.ExecContext(ctx, `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, ?, ?, ?)`, w.ID, w.Name, handle(w.Name), w.TimeZone)
+		return err
+	})
+	return w, err
+}
+
+// EditWorkspace changes the actor's workspace. Names are the installation's to
+// give, as a clash would tell of another workspace.
+func (s *Store) EditWorkspace(ctx context.Context, actor Actor, f WorkspaceFields) (w Workspace, err error) {
+	need := ManageWorkspace
+	if f.Name != "" {
+		need = Administer
+	}
+	if err := actor.Need(need); err != nil {
+		return Workspace{}, err
+	}
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		before, err := findWorkspace(ctx, tx, strconv.FormatInt(actor.Workspace, 10))
+		if err != nil {
+			return err
+		}
+		if w, err = f.applyTo(ctx, tx, before); err != nil {
+			return err
+		}
+		c.Workspace, c.Action, c.Subject, c.Before, c.After = w.ID, "workspace.edit", fmt.Sprint("workspace/", w.ID), before, w
+		_, err = tx.ExecContext(ctx, `UPDATE workspaces SET name = ?, handle = ?, time_zone = ? WHERE id = ?`, w.Name, handle(w.Name), w.TimeZone, w.ID)
+		return err
+	})
+	return w, err
+}
+
+func (f WorkspaceFields) applyTo(ctx context.Context, q origin.Querier, w Workspace) (_ Workspace, err error) {
+	w.TimeZone = cmp.Or(f.TimeZone, w.TimeZone)
+	if _, err := link.ParseZone(w.TimeZone); err != nil {
+		return Workspace{}, err
+	}
+	if w.Name, err = cleanName(cmp.Or(f.Name, w.Name)); err != nil {
+		return Workspace{}, err
+	}
+	if parseID(w.Name) != 0 {
+		return Workspace{}, problem.Invalid("name", "name_invalid", "a workspace's name cannot be a number, which would be taken for an id")
+	}
+	others, err := readWorkspaces(ctx, q, `WHERE handle = ? AND id <> ?`, handle(w.Name), w.ID)
+	if len(others) > 0 {
+		return Workspace{}, problem.New(http.StatusConflict, "workspace_exists", "there is a workspace named %q already", others[0].Name)
+	}
+	return w, err
+}
+
+// Zone returns the time zone that a workspace reports in.
+func Zone(ctx context.Context, q origin.Querier, workspace int64) (*time.Location, error) {
+	var name string
+	if err := q.QueryRowContext(ctx, `SELECT time_zone FROM workspaces WHERE id = ?`, workspace).Scan(&name); err != nil {
+		return nil, fmt.Errorf("read the time zone: %w", err)
+	}
+	return link.ParseZone(name)
+}

@@ -1,0 +1,66 @@
+// Package audit owns the record of who changed what. An entry is committed with
+// its change, under the change log's lock, and is never changed or deleted.
+package audit
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// Installation is the workspace of the entries that belong to none.
+const Installation = 0
+
+// Who made a change: a user, a key, a user by their key or, with neither, a job.
+type Who struct {
+	User int64 `json:"user_id,string,omitempty"`
+	Key  int64 `json:"key_id,string,omitempty"`
+	// Name is as it was at the time.
+	Name string `json:"name" doc:"The user's email address, or else the name of the key or the job."`
+}
+
+// A Change is an entry to be.
+type Change struct {
+	Who       Who
+	Workspace int64
+	// Action is like "link.edit", and Subject like "link/12".
+	Action, Subject string
+	// Before and After make JSON objects, and are nil for what did not exist.
+	Before, After any
+}
+
+// Record adds entries for those of the changes that changed something.
+func Record(ctx context.Context, tx *changes.Tx, made ...Change) error {
+	var rows [][]any
+	for _, c := range made {
+		if before, after := wire.Encode(c.Before), wire.Encode(c.After); !bytes.Equal(before, after) {
+			rows = append(rows, []any{nil, c.Workspace, tx.Now.UnixMilli(), c.Who.User, c.Who.Key, c.Who.Name, c.Action, c.Subject, string(before), string(after)})
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	var last int64
+	if err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) FROM audit`).Scan(&last); err != nil {
+		return fmt.Errorf("find the end of the audit log: %w", err)
+	}
+	for i, row := range rows {
+		row[0] = last + 1 + int64(i)
+	}
+	return db.Insert(ctx, tx.Tx, "audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became)", rows)
+}
+
+// Commit is [changes.Log.Commit] for work that makes one entry, which fn fills in.
+func Commit(ctx context.Context, log *changes.Log, who Who, fn func(context.Context, *changes.Tx, *Change) error) (changes.Ticket, error) {
+	return log.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
+		c := Change{Who: who}
+		if err := fn(ctx, tx, &c); err != nil {
+			return err
+		}
+		return Record(ctx, tx, c)
+	})
+}

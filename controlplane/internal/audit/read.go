@@ -1,0 +1,103 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// Values is the fields of a subject.
+type Values map[string]json.RawMessage
+
+// An Entry is a change that was made, with all the fields of its subject.
+type Entry struct {
+	ID      int64     `json:"id,string,omitempty"`
+	Time    time.Time `json:"time"`
+	Who     Who       `json:"actor"`
+	Action  string    `json:"action" example:"link.edit"`
+	Subject string    `json:"subject" example:"link/12"`
+	Before  Values    `json:"before" nullable:"true" doc:"The fields that changed, as they were. Null for something new."`
+	After   Values    `json:"after" nullable:"true" doc:"The same as they became. Null for something removed."`
+}
+
+// Changed returns the names of the fields that differ.
+func (e Entry) Changed() map[string]bool {
+	changed := map[string]bool{}
+	for _, values := range []Values{e.Before, e.After} {
+		for name := range values {
+			if !bytes.Equal(e.Before[name], e.After[name]) {
+				changed[name] = true
+			}
+		}
+	}
+	return changed
+}
+
+// Shown returns the entry as users get it: with only the fields that changed,
+// null for those that were empty, and no hash of a password.
+func (e Entry) Shown() Entry {
+	changed := e.Changed()
+	narrow := func(all Values) Values {
+		some := maps.Clone(all)
+		maps.DeleteFunc(some, func(name string, _ json.RawMessage) bool { return !changed[name] })
+		for name := range changed {
+			if all != nil && all[name] == nil {
+				some[name] = json.RawMessage("null")
+			} else if all != nil && name == "password" {
+				some[name] = json.RawMessage(`"(hidden)"`)
+			}
+		}
+		return some
+	}
+	e.Before, e.After = narrow(e.Before), narrow(e.After)
+	return e
+}
+
+// A Query selects a page of a workspace's entries, the newest first.
+type Query struct {
+	Workspace int64
+	// Subject, Action and Actor are ignored if empty.
+	Subject, Action, Actor string
+	// Cursor is what [Read] returned for the page before.
+	Cursor string
+	Limit  int
+}
+
+// Read returns a page, and the cursor of the next or "".
+func Read(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, err error) {
+	before := int64(math.MaxInt64)
+	if q.Cursor != "" {
+		if before, err = strconv.ParseInt(q.Cursor, 10, 64); err != nil {
+			return nil, "", problem.Invalid("cursor", "cursor_invalid", "the cursor is not the next of an earlier page")
+		}
+	}
+	index, where, args := "audit_by_workspace", "workspace_id = ? AND id < ?", []any{q.Workspace, before}
+	for column, value := range map[string]string{"subject": q.Subject, "action": q.Action, "actor": q.Actor} {
+		if value != "" {
+			where, args = where+" AND "+column+" = ?", append(args, value)
+		}
+	}
+	if q.Subject != "" {
+		index = "audit_by_subject"
+	}
+	page, err = origin.Select(ctx, d, func(e *Entry) []any {
+		return []any{&e.ID, origin.Time(&e.Time), &e.Who.User, &e.Who.Key, &e.Who.Name, &e.Action, &e.Subject, origin.JSON(&e.Before), origin.JSON(&e.After)}
+	}, `SELECT id, made_at, user_id, key_id, actor, action, subject, was, became FROM audit`+d.Using(index)+`
+		WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, q.Limit+1)...)
+	if err != nil {
+		return nil, "", fmt.Errorf("read the audit log: %w", err)
+	}
+	if len(page) > q.Limit {
+		page, next = page[:q.Limit], strconv.FormatInt(page[q.Limit-1].ID, 10)
+	}
+	return page, next, nil
+}

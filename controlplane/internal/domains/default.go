@@ -1,0 +1,50 @@
+package domains
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+// SetDefault makes d the default domain. An earlier default that the operator
+// named stays, with its links. A provisional one, which only stood in until
+// they named one, is renamed and takes its links along; it never displaces a
+// named one.
+func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool) error {
+	d.Default = true
+	_, err := s.commit(ctx, accounts.Job("server"), func(ctx context.Context, c commit) error {
+		if len(c.all) == 0 {
+			_, err := c.insert(ctx, d, provisional)
+			return err
+		}
+		var standIn bool
+		if err := c.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&standIn); err != nil {
+			return err
+		}
+		target, exists := c.all.ByHost(d.Host)
+		if provisional && (!standIn || exists && !target.Default) {
+			return nil
+		}
+		if target.Workspace != 0 {
+			return fmt.Errorf("%s belongs to one workspace, and the default domain is for all; share it first", d.Host)
+		}
+		c.entry.Action, c.entry.Subject = "settings.edit", "settings"
+		c.entry.Before, c.entry.After = map[string]string{"default_domain": c.all.Default().ShortURL("")}, map[string]string{"default_domain": d.ShortURL("")}
+		if _, err := c.ExecContext(ctx, `UPDATE domains SET is_default = FALSE`); err != nil {
+			return err
+		}
+		if !exists && !standIn {
+			_, err := c.insert(ctx, d, false)
+			return err
+		}
+		if !exists {
+			target = c.all.Default()
+		}
+		_, err := c.ExecContext(ctx, `UPDATE domains SET scheme = ?, host = ?, port = ?, is_default = TRUE, provisional = ? WHERE id = ?`,
+			d.Scheme, d.Host, d.Port, provisional, target.ID)
+		return err
+	})
+	return err
+}

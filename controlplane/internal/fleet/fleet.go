@@ -1,0 +1,85 @@
+// Package fleet is the edges as the installation's admins run them: their
+// register, and the settings that all of them go by.
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"reflect"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// Fleet is all edges.
+type Fleet struct {
+	db      *db.DB
+	changes *changes.Log
+}
+
+// Open makes the edges' keys if the database is new, and tells them where
+// visitors sign in. An address that the operator has not named displaces none that they have.
+func Open(ctx context.Context, d *db.DB, changeLog *changes.Log, adminURL string, named bool) (*Fleet, error) {
+	visitorKey := make([]byte, 32)
+	_, _ = rand.Read(visitorKey) // it never fails
+	first := wire.Settings{AdminURL: adminURL, Named: named, PassKey: rand.Text()}
+	if _, err := d.Seed(ctx, `INSERT INTO edge_settings (id, visitor_key, body) VALUES (1, ?, ?)`, visitorKey, string(wire.Encode(first))); err != nil {
+		return nil, fmt.Errorf("make the edges' keys: %w", err)
+	}
+	f := &Fleet{db: d, changes: changeLog}
+	_, err := f.edit(ctx, accounts.Job("server"), func(s *wire.Settings) {
+		if named || !s.Named {
+			s.AdminURL, s.Named = adminURL, named
+		}
+	})
+	return f, err
+}
+
+func (f *Fleet) edit(ctx context.Context, actor accounts.Actor, change func(*wire.Settings)) (changes.Ticket, error) {
+	ticket, err := audit.Commit(ctx, f.changes, actor.Who, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		before, err := origin.Settings(ctx, tx)
+		after := before
+		if change(&after); err != nil || reflect.DeepEqual(before, after) {
+			return err
+		}
+		tx.AppendSettings(after)
+		_, err = tx.ExecContext(ctx, `UPDATE edge_settings SET body = ? WHERE id = 1`, string(wire.Encode(after)))
+		before.PassKey, after.PassKey = "", ""
+		c.Action, c.Subject, c.Before, c.After = "settings.edit", "settings", before, after
+		return err
+	})
+	if err != nil {
+		return changes.Ticket{}, fmt.Errorf("store the settings of edges: %w", err)
+	}
+	return ticket, nil
+}
+
+// Edges returns the register, by name.
+func (f *Fleet) Edges(ctx context.Context, actor accounts.Actor) ([]changes.Edge, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return nil, err
+	}
+	return f.changes.Edges(ctx)
+}
+
+// RemoveEdge takes a silent edge off the register, so that receipts no longer
+// count on it. If it comes back, it joins again.
+func (f *Fleet) RemoveEdge(ctx context.Context, actor accounts.Actor, id string) error {
+	if err := actor.Need(accounts.Administer); err != nil {
+		return err
+	}
+	edge, err := f.changes.SilentEdge(ctx, id)
+	if err != nil {
+		return err
+	}
+	_, err = audit.Commit(ctx, f.changes, actor.Who, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		c.Action, c.Subject, c.Before = "edge.remove", "edge/"+id, edge
+		return tx.Deregister(ctx, id)
+	})
+	return err
+}

@@ -1,0 +1,56 @@
+package links
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+)
+
+// Run commits writes until ctx ends. Those that arrive during one commit share
+// the next, and with it the cost of making it durable.
+func (s *Store) Run(ctx context.Context) {
+	defer close(s.stopped)
+	for ctx.Err() == nil {
+		select {
+		case r := <-s.urgent:
+			s.commitUrgent(ctx, r)
+		case r := <-s.bulk:
+			select {
+			case first := <-s.urgent:
+				s.commitUrgent(ctx, first)
+			default:
+			}
+			s.commit(ctx, r)
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Store) commitUrgent(ctx context.Context, first *request) {
+	requests := []*request{first}
+	for n := len(first.tasks); len(s.urgent) > 0 && n+maxUrgent <= MaxBatch; {
+		r := <-s.urgent
+		requests, n = append(requests, r), n+len(r.tasks)
+	}
+	s.commit(ctx, requests...)
+}
+
+func (s *Store) commit(ctx context.Context, requests ...*request) {
+	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
+		g, err := s.readGroup(ctx, tx, requests)
+		if err != nil {
+			return err
+		}
+		for _, r := range requests {
+			if err := g.do(ctx, r); err != nil {
+				return err
+			}
+		}
+		return g.store(ctx)
+	})
+	for _, r := range requests {
+		r.ticket = ticket
+		r.done <- cmp.Or(err, r.err)
+	}
+}

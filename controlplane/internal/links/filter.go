@@ -1,0 +1,186 @@
+package links
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+const maxSearchWords = 10
+
+// A Filter selects among an actor's links. Empty fields select all.
+type Filter struct {
+	ShortURL string `query:"short_url" doc:"Finds one link. Moderators and admins find it in any workspace."`
+	Domain   string `query:"domain"`
+	Code     string `query:"code"`
+	Host     string `query:"host" doc:"That of any of a link's destinations, with or without www."`
+	Text     string `query:"q" doc:"Words that are all in its code, url, title, notes, tags or UTM campaign, in any case."`
+	Tag      string `query:"tag"`
+	State    string `query:"state" doc:"active, scheduled, expired, used_up or disabled."`
+	Creator  string `query:"creator" doc:"A user's email address or id, or the id of a key that acts for no user."`
+	From     string `query:"created_from" doc:"A date in the workspace's time zone, or an RFC 3339 time."`
+	To       string `query:"created_to" doc:"A date, which is included, or an RFC 3339 time."`
+}
+
+// A query selects from "links l", and from the finders that it joins by name.
+type query struct {
+	// lead is the table or index to start from. Each gives the newest link first,
+	// so that a page is found without reading the rest.
+	lead       string
+	joined     []finder
+	conditions []string
+	args       []any
+}
+
+// narrow adds a condition. The first that names a lead is the one to start from.
+func (q *query) narrow(lead, condition string, args ...any) {
+	if q.lead == "" {
+		q.lead = lead
+	}
+	q.conditions, q.args = append(q.conditions, condition), append(q.args, args...)
+}
+
+func (q *query) join(f finder, workspace int64, condition string, args ...any) {
+	q.joined = append(q.joined, f)
+	q.narrow(f.table, f.table+".workspace_id = ? AND "+condition, append([]any{workspace}, args...)...)
+}
+
+// query goes through the filter's fields from the one that most likely selects few.
+func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*query, error) {
+	q := new(query)
+	if err := s.narrowByPlace(ctx, q, actor, f); err != nil {
+		return nil, err
+	}
+	state := link.State(strings.ToLower(f.State))
+	if state != "" {
+		if !slices.Contains([]link.State{link.Active, link.Scheduled, link.Expired, link.UsedUp, link.Disabled}, state) {
+			return nil, problem.Invalid("state", "state_unknown", "the state must be active, scheduled, expired, used_up or disabled")
+		}
+		if _, err := s.refile(ctx); err != nil {
+			return nil, err
+		}
+		if state != link.Active {
+			q.narrow("links_by_state", "l.state = ?", string(state))
+		}
+	}
+	if f.Tag != "" {
+		q.join(byTag, actor.Workspace, "link_tags.tag = ?", strings.TrimSpace(f.Tag))
+	}
+	if f.Host != "" {
+		d, err := link.ParseDestination(f.Host, nil)
+		if err != nil {
+			return nil, problem.Invalid("host", "host_invalid", "%.100q is not a host; write it like example.com", f.Host)
+		}
+		q.join(byHost, actor.Workspace, "link_hosts.host = ?", hostOf(d.URL))
+	}
+	if f.Creator != "" {
+		creator, err := accounts.FindCreator(ctx, s.db, f.Creator)
+		if err != nil {
+			return nil, err
+		}
+		q.narrow("links_by_creator", "l.creator = ?", creator)
+	}
+	if words := strings.Fields(foldURL(f.Text)); len(words) > maxSearchWords {
+		return nil, problem.Invalid("q", "search_too_long", "a search has at most %d words", maxSearchWords)
+	} else if len(words) > 0 {
+		_, args := db.In(words)
+		q.join(byWords, actor.Workspace, strings.Repeat("INSTR(link_texts.words, ?) > 0 AND ", len(words)-1)+"INSTR(link_texts.words, ?) > 0", args...)
+	}
+	if err := s.narrowByTime(ctx, q, actor, f); err != nil {
+		return nil, err
+	}
+	if state == link.Active {
+		q.narrow("links_by_state", "l.state = ?", string(state))
+	}
+	q.narrow(byAge, "l.deleted_seq = 0")
+	return q, nil
+}
+
+const byAge = "links_by_age"
+
+func (s *Store) narrowByPlace(ctx context.Context, q *query, actor accounts.Actor, f Filter) error {
+	domains, err := origin.Domains(ctx, s.db)
+	if err != nil {
+		return err
+	}
+	if f.ShortURL == "" || !actor.Can(accounts.Moderate) {
+		domains = domains.For(actor.Workspace)
+		q.narrow("", "l.workspace_id = ?", actor.Workspace)
+	}
+	if f.ShortURL != "" {
+		key, err := keyOf(domains, f.ShortURL)
+		if err != nil {
+			return err
+		}
+		q.narrow("links_by_code", "l.domain_id = ? AND l.code = ?", key.Domain, key.Code)
+	}
+	if f.Domain != "" {
+		d, err := domains.Named(f.Domain)
+		if err != nil {
+			return err
+		}
+		domains = link.Domains{d}
+		q.narrow("", "l.domain_id = ?", d.ID)
+	}
+	if f.Code != "" {
+		// Naming the domains lets the unique key find the code.
+		var ids []int64
+		for _, d := range domains {
+			ids = append(ids, d.ID)
+		}
+		list, args := db.In(ids)
+		q.narrow("links_by_code", "l.domain_id IN "+list+" AND l.code = ?", append(args, f.Code)...)
+	}
+	return nil
+}
+
+// keyOf reads a short URL as it may be pasted: without its scheme, or with a query
+// or a mark after it. It never guesses a shorter code, as its link may be changed.
+func keyOf(domains link.Domains, shortURL string) (link.Key, error) {
+	d, err := link.ParseDestination(shortURL, nil)
+	if err != nil {
+		return link.Key{}, problem.Invalid("short_url", "short_url_invalid", "%.100q is not a short URL", shortURL)
+	}
+	domain, known := domains.ByHost(d.Host)
+	if !known && len(domains) > 0 && domains.Contain(d) { // another name for loopback
+		domain, known = domains.Default(), true
+	}
+	u, err := url.Parse(d.URL)
+	if !known || err != nil {
+		return link.Key{}, problem.Invalid("short_url", "domain_unknown", "%.100q is not on one of the short domains", shortURL)
+	}
+	return link.Key{Domain: domain.ID, Code: append(link.Candidates(u.Path), "")[0]}, nil
+}
+
+func (s *Store) narrowByTime(ctx context.Context, q *query, actor accounts.Actor, f Filter) (err error) {
+	var zone *time.Location
+	if f.From+f.To != "" {
+		if zone, err = accounts.Zone(ctx, s.db, actor.Workspace); err != nil {
+			return err
+		}
+	}
+	if f.From != "" {
+		from, _, err := tally.ParseTime("created_from", f.From, zone)
+		if err != nil {
+			return err
+		}
+		q.narrow(byAge, "l.created_at >= ?", from.UnixMilli())
+	}
+	if f.To != "" {
+		_, to, err := tally.ParseTime("created_to", f.To, zone)
+		if err != nil {
+			return err
+		}
+		q.narrow(byAge, "l.created_at < ?", to.UnixMilli())
+	}
+	return nil
+}

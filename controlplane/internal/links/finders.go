@@ -1,0 +1,105 @@
+package links
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// maxWordsBytes is the size of its column, and more than all fields can fill.
+const maxWordsBytes = 60_000
+
+// A finder is a table by whose values links are found.
+type finder struct {
+	table, column string
+	values        func(Link) []string
+}
+
+var (
+	// A deleted link keeps its tags, for their statistics.
+	byTag   = finder{"link_tags", "tag", func(l Link) []string { return l.Tags }}
+	byHost  = finder{"link_hosts", "host", Link.hosts}
+	byWords = finder{"link_texts", "words", Link.words}
+	finders = []finder{byTag, byHost, byWords}
+)
+
+func (f finder) add(ctx context.Context, tx *changes.Tx, links ...Link) error {
+	var rows [][]any
+	for _, l := range links {
+		for _, value := range f.values(l) {
+			rows = append(rows, []any{l.Workspace, l.ID, value})
+		}
+	}
+	return db.Insert(ctx, tx.Tx, f.table+" (workspace_id, link_id, "+f.column+")", rows)
+}
+
+func (f finder) replace(ctx context.Context, tx *changes.Tx, old []string, l Link) error {
+	if len(old) > 0 {
+		list, args := db.In(old)
+		_, err := tx.ExecContext(ctx, `DELETE FROM `+f.table+` WHERE `+f.column+` IN `+list+` AND workspace_id = ? AND link_id = ?`, append(args, l.Workspace, l.ID)...)
+		if err != nil {
+			return fmt.Errorf("update %s: %w", f.table, err)
+		}
+	}
+	return f.add(ctx, tx, l)
+}
+
+func (l Link) hosts() (hosts []string) {
+	for _, destination := range l.destinations() {
+		if host := hostOf(destination); host != "" && l.deletedSeq == 0 {
+			hosts = append(hosts, host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// hostOf returns the host of a stored web destination, without any "www.".
+func hostOf(destination string) string {
+	scheme, rest, _ := strings.Cut(destination, "://")
+	if scheme != "http" && scheme != "https" {
+		return ""
+	}
+	host, _, _ := strings.Cut(rest, "/")
+	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
+		host = host[:i]
+	}
+	host = strings.TrimPrefix(strings.TrimSuffix(host, "."), "www.")
+	return host[max(0, len(host)-255):] // a longer one is no name in the DNS
+}
+
+func (l Link) words() []string {
+	if l.deletedSeq != 0 {
+		return nil
+	}
+	text := fold(strings.Join(slices.Concat([]string{l.Code, l.Title, l.Notes, l.UTM.Campaign}, l.Tags), " ")) + " " + foldURL(l.URL)
+	return []string{strings.ToValidUTF8(text[:min(len(text), maxWordsBytes)], "")}
+}
+
+func fold(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
+
+// foldURL lets an address be found by the text that its escapes stand for.
+func foldURL(address string) string {
+	if decoded, err := url.PathUnescape(address); err == nil {
+		address = strings.ReplaceAll(decoded, "\x00", " ")
+	}
+	return fold(address)
+}
+
+// identity is all that two links must share for one to be reused for the other.
+func (l Link) identity() []byte {
+	return fmt.Appendf(nil, "%d %d %s", l.Workspace, l.Domain.ID, wire.Encode(l.Spec))
+}
+
+func (l Link) digest() int64 {
+	sum := sha256.Sum256(l.identity())
+	return int64(binary.BigEndian.Uint64(sum[:])>>1 | 1) // zero is for links that are not live
+}

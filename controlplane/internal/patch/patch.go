@@ -1,0 +1,39 @@
+// Package patch has the field of an edit, which may be left out, be null or have
+// a value.
+package patch
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+// A Field is left out if it is zero. Null gives it the zero value.
+type Field[T any] struct {
+	Value T
+	Given bool
+}
+
+// To returns a field that is given.
+func To[T any](value T) Field[T] { return Field[T]{value, true} }
+
+// Into sets *target if the field is given.
+func (f Field[T]) Into(target *T) {
+	if f.Given {
+		*target = f.Value
+	}
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (f *Field[T]) UnmarshalJSON(data []byte) error {
+	f.Given = true
+	return json.Unmarshal(data, &f.Value)
+}
+
+// Schema describes the field in OpenAPI.
+func (Field[T]) Schema(r huma.Registry) *huma.Schema {
+	s := huma.SchemaFromType(r, reflect.TypeFor[T]())
+	s.Nullable = true
+	return s
+}

@@ -1,0 +1,299 @@
+package controlplane_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/controlplane"
+	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const anyPassword = "correct horse 电池"
+
+// as returns the plane as the bearer of a key sees it.
+func (p *plane) as(key string, headers ...string) *plane {
+	other := *p
+	other.Key, other.Headers = key, headers
+	return &other
+}
+
+func (p *plane) in(workspace string) *plane { return p.as(p.Key, "Edgelink-Workspace", workspace) }
+
+func (p *plane) call(method, path string, in any) (out fields) {
+	p.Helper()
+	require.NoError(p, p.Call(p.Context(), method, "/api/v1"+path, in, &out), "%s %s", method, path)
+	return out
+}
+
+func (p *plane) key(scopes ...string) *plane {
+	p.Helper()
+	return p.as(p.call("POST", "/keys", fields{"name": "a key", "scopes": scopes})["key"].(string))
+}
+
+// team returns a new workspace as its admin's key sees it.
+func (p *plane) team(name string) *plane {
+	p.Helper()
+	p.call("POST", "/workspaces", fields{"name": name})
+	return p.in(name).key("workspace:admin")
+}
+
+func (p *plane) signIn(email string) *plane {
+	p.Helper()
+	return p.as(p.call("POST", "/sessions", fields{"email": email, "password": anyPassword})["token"].(string))
+}
+
+func (p *plane) entries(path string) (lines []string) {
+	p.Helper()
+	for _, e := range p.call("GET", path, nil)["entries"].([]any) {
+		e := e.(fields)
+		lines = append(lines, fmt.Sprintf("%s %s %s %s", e["actor"].(fields)["name"], e["action"], wire.Encode(e["before"]), wire.Encode(e["after"])))
+	}
+	return lines
+}
+
+func TestEachRoleAndScopeAllowsWhatItSaysAndNoMore(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		team := p.team("Sales")
+		link := "/links/" + team.link("POST", "", fields{"url": anyURL}).ID
+		allowed := func(who *plane) (names string) {
+			for _, c := range []struct {
+				name, method, path string
+				body               any
+			}{
+				{"read", "GET", link, nil}, {"stats", "GET", link + "/stats", nil}, {"switch", "POST", link + "/enable", nil},
+				{"edit", "PATCH", link, fields{"title": "x"}}, {"create", "POST", "/links", fields{"url": anyURL}},
+				{"members", "GET", "/members", nil}, {"audit", "GET", "/audit", nil}, {"edges", "GET", "/edges", nil},
+				{"users", "GET", "/users", nil}, {"bots", "PUT", "/bots", fields{}}, {"shared", "PATCH", "/domains/sho.rt", fields{}},
+			} {
+				if refusal := who.refusal(c.method, c.path, c.body); refusal == "" {
+					names += " " + c.name
+				} else {
+					assert.Equal(t, "forbidden", refusal, c.name)
+				}
+			}
+			return strings.TrimSpace(names)
+		}
+		const editor = "read stats switch edit create"
+		assert.Equal(t, "read", allowed(team.key("links:read")))
+		assert.Equal(t, "read switch edit create", allowed(team.key("links:write")))
+		assert.Equal(t, editor, allowed(team.key()))
+		assert.Equal(t, "read stats switch edges", allowed(p.key("moderate")), "in a workspace that is not its own")
+		assert.Equal(t, "forbidden", team.refusal("POST", "/keys", fields{"name": "x", "scopes": []string{"admin"}}))
+		assert.Equal(t, "forbidden", team.key().refusal("POST", "/keys", fields{"name": "x"}))
+
+		p.call("POST", "/users", fields{"email": "Ana@Example.com", "password": anyPassword})
+		team.call("PUT", "/members/ana@example.com", fields{"role": "admin"})
+		ana := p.signIn(" ANA@example.com")
+		hers := ana.key("workspace:admin")
+		for role, want := range map[string]string{"viewer": "read stats", "editor": editor, "admin": editor + " members audit"} {
+			team.call("PUT", "/members/ana@example.com", fields{"role": role})
+			assert.Equal(t, want, allowed(ana), role)
+			assert.Equal(t, want, allowed(hers), "a key can do no more than its user")
+		}
+		team.call("DELETE", "/members/ana@example.com", nil)
+		assert.Empty(t, allowed(ana))
+		assert.Equal(t, "key_invalid", hers.refusal("GET", link, nil))
+		p.call("PATCH", "/users/ana@example.com", fields{"role": "admin"})
+		assert.Equal(t, editor+" members audit edges users bots shared", allowed(ana))
+
+		// The admin of the default workspace is no admin of the installation.
+		assert.Equal(t, "key_not_found", p.key("workspace:admin").refusal("DELETE", "/keys/1", nil))
+	})
+}
+
+func TestKeysAndSessionsEnd(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		other := start(t, p.cfg)
+		made := p.call("POST", "/keys", fields{"name": "crm"})
+		key := made["key"].(string)
+		live, err := http.NewRequestWithContext(t.Context(), "GET", p.URL+"/api/v1/clicks/live", nil)
+		require.NoError(t, err)
+		live.Header.Set("Authorization", "Bearer "+key)
+		stream, err := http.DefaultTransport.RoundTrip(live)
+		require.NoError(t, err)
+		defer stream.Body.Close()
+		require.Equal(t, 200, stream.StatusCode)
+		require.Empty(t, other.as(key).refusal("GET", "/links", nil))
+
+		p.call("DELETE", "/keys/"+made["id"].(string), nil)
+		assert.Equal(t, "key_invalid", p.as(key).refusal("GET", "/links", nil))
+		p.eventually(func() bool { return other.as(key).refusal("GET", "/links", nil) == "key_invalid" })
+		_, _ = io.Copy(io.Discard, stream.Body) // it ends
+
+		brief := p.as(p.call("POST", "/keys", fields{"name": "brief", "expires_at": time.Now().Add(2 * time.Second)})["key"].(string))
+		p.eventually(func() bool { return brief.refusal("GET", "/links", nil) == "key_expired" })
+
+		p.call("POST", "/users", fields{"email": "ana@example.com", "password": anyPassword})
+		phone, laptop := p.signIn("ana@example.com"), p.signIn("ana@example.com")
+		assert.Len(t, phone.call("GET", "/sessions", nil)["sessions"], 2)
+		phone.call("PUT", "/me/password", fields{"current_password": anyPassword, "password": "another password"})
+		assert.Equal(t, "key_invalid", laptop.refusal("GET", "/me", nil))
+		assert.Equal(t, "sign_in_failed", p.refusal("POST", "/sessions", fields{"email": "ana@example.com", "password": anyPassword}))
+		phone.call("DELETE", "/sessions/current", nil)
+		assert.Equal(t, "key_invalid", phone.refusal("GET", "/me", nil))
+
+		everything := fmt.Sprint(p.entries("/audit"), p.entries("/audit?installation=true"), p.call("GET", "/keys", nil), p.log)
+		assert.NotRegexp(t, `el_\w{26}|els_|\$2a\$|horse|another password`, everything)
+		assert.Zero(t, p.number(`SELECT COUNT(*) FROM api_keys WHERE digest = ?`, key))
+	})
+}
+
+func TestALostAdminKeyIsRecoveredBesideARunningServer(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		var key string
+		require.NoError(t, controlplane.Run(t.Context(), controlplane.Config{
+			RecoverAdminKey: true, MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite, Ready: func(s controlplane.Started) { key = s.NewAdminKey },
+		}))
+		assert.Empty(t, p.as(key).refusal("GET", "/users", nil))
+		assert.Equal(t, "key_invalid", p.refusal("GET", "/users", nil))
+	})
+}
+
+// Every route is called with what names another workspace's things, and with names
+// of nothing. The two answers must be the same, and hold none of its words.
+func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		victim, spy := p.team("secret-team"), p.team("Spy")
+		p.call("POST", "/domains", fields{"domain": "secret.example", "workspace": "secret-team", "root_url": "https://secret.test/"})
+		victim.call("PUT", "/domains/secret.example/files/secret.txt", fields{"content": "secret"})
+		p.call("POST", "/users", fields{"email": "secret@example.com", "password": anyPassword})
+		victim.call("PUT", "/members/secret@example.com", fields{"role": "editor"})
+		member := p.signIn("secret@example.com")
+		l := member.as(member.Key, "Idempotency-Key", "k").link("POST", "", fields{"url": "https://secret.test/", "code": "secret", "tags": []string{"secret"}})
+		member.link("PATCH", "/"+l.ID, fields{"title": "secret"})
+		key := victim.call("POST", "/keys", fields{"name": "secret"})["id"].(string)
+		session := member.call("GET", "/sessions", nil)["sessions"].([]any)[0].(fields)["id"].(string)
+		s := p.sender()
+		s.click(l, time.Now(), 7777, labels{wire.Referrer: "secret.test"})
+		s.ship()
+		require.Equal(t, int64(7777), victim.stats("/stats?tag=secret").Clicks)
+		state := func() string {
+			return fmt.Sprint(victim.call("GET", "/links", nil), victim.entries("/audit"), member.call("GET", "/sessions", nil))
+		}
+		before := state()
+
+		theirs := map[string]string{
+			"domain": "secret.example", "name": "secret.txt", "user": "secret@example.com", "link": l.ID, "tag": "secret", "code": "secret",
+			"q": "secret", "host": "secret.test", "creator": "secret@example.com", "short_url": l.ShortURL, "subject": "link/" + l.ID,
+			"actor": "secret@example.com", "installation": "true", "Edgelink-Workspace": "secret-team", "seq": "1",
+			"links": l.ID, "keys": key, "sessions": session, "edges": "1",
+		}
+		nobodys := maps.Clone(theirs)
+		for name, value := range nobodys {
+			nobodys[name] = strings.ReplaceAll(value, "secret", "absent")
+		}
+		maps.Copy(nobodys, map[string]string{"link": "999", "links": "999", "subject": "link/999", "keys": "999", "sessions": "999"})
+		bodies := map[string]string{
+			"create-link": `{"url": "https://example.com/", "domain": "DOMAIN"}`, "create-links": `{"links": [{"url": "https://example.com/", "domain": "DOMAIN"}]}`,
+			"edit-link": `{"title": "x"}`, "put-file": `{"content": "x"}`, "add-domain": `{"domain": "DOMAIN"}`, "add-workspace": `{"name": "secret-team"}`,
+			"edit-workspace": `{"name": "secret-team"}`, "add-key": `{"name": "x", "scopes": ["moderate"]}`, "set-member": `{"role": "none"}`,
+			"add-user": `{"email": "a@b.c"}`, "sign-in": `{"email": "", "password": ""}`, "change-password": `{"current_password": "", "password": ""}`,
+		}
+		var doc struct {
+			Paths map[string]map[string]struct {
+				OperationID string
+				Parameters  []struct{ Name, In string }
+				RequestBody json.RawMessage
+			}
+		}
+		require.NoError(t, p.Call(t.Context(), "GET", "/api/v1/openapi.json", nil, &doc))
+		varying, calls := regexp.MustCompile(`absent|secret|\d{4}-\d\d-\d\d[T\d:.]*|"seq":\d+`), 0
+		for path, methods := range doc.Paths {
+			for method, op := range methods {
+				for _, also := range append(op.Parameters, struct{ Name, In string }{}) {
+					if also.Name != "" && (also.In == "path" || theirs[also.Name] == "") {
+						continue
+					}
+					ask := func(names map[string]string) string {
+						url := strings.Replace(path, "{id}", names[strings.Split(path, "/")[3]], 1)
+						for name, value := range names {
+							url = strings.Replace(url, "{"+name+"}", value, 1)
+						}
+						require.NotContains(t, url, "{")
+						headers, body := []string{"Authorization", "Bearer " + spy.Key}, ""
+						switch also.In {
+						case "query":
+							url += "?" + also.Name + "=" + names[also.Name]
+						case "header":
+							headers = append(headers, also.Name, names[also.Name])
+						}
+						if op.RequestBody != nil {
+							body = strings.ReplaceAll(cmp.Or(bodies[op.OperationID], "{}"), "DOMAIN", names["domain"])
+						}
+						if op.OperationID == "watch-clicks" && (also.Name == "" || also.Name == "tag") {
+							return "" // it never ends, and is tried below
+						}
+						r, err := testbed.Send(t.Context(), strings.ToUpper(method), p.URL+url, []byte(body), headers...)
+						require.NoError(t, err)
+						assert.NotContains(t, r.Body, "request_invalid", "%s %s was not really tried", method, url)
+						assert.NotRegexp(t, `\b7777\b`, r.Body, "%s %s", method, url)
+						if r.Status < 300 && op.OperationID != "create-links" {
+							assert.NotContains(t, r.Body, "secret", "%s %s", method, url)
+						}
+						calls++
+						return fmt.Sprint(r.Status, varying.ReplaceAllString(r.Body, ""))
+					}
+					assert.Equal(t, ask(nobodys), ask(theirs), "%s %s with %s", method, path, also.Name)
+				}
+			}
+		}
+		assert.Greater(t, calls, 200)
+		assert.Equal(t, before, state())
+
+		mine := spy.as(spy.Key, "Idempotency-Key", "k").link("POST", "", fields{"url": "https://secret.test/", "tags": []string{"secret"}, "reuse": true})
+		assert.NotEqual(t, l.ID, mine.ID)
+		next := spy.follow("/clicks/live")
+		s.click(l, time.Now(), 1, labels{})
+		s.click(mine, time.Now(), 1, labels{})
+		s.ship()
+		assert.Contains(t, next(`data: {"id"`), `"code":"`+mine.Code+`"`)
+	})
+}
+
+func TestALinksHistoryIsReadAndAnEditUndone(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		made, _, err := p.Batch(t.Context(), []fields{{"url": anyURL, "code": "a", "password": "first"}, {"url": anyURL}})
+		require.NoError(t, err)
+		link := "/links/" + made[0].ID
+		hash := func() (text string) {
+			require.NoError(t, p.db().QueryRowContext(t.Context(), `SELECT behaviour FROM links WHERE code = 'a'`).Scan(&text))
+			return text
+		}
+		original, editor := hash(), p.key()
+		editor.call("PATCH", link, fields{"url": "https://example.org/", "password": "second", "title": ""})
+		first := p.call("GET", link+"/history", nil)["entries"].([]any)[0].(fields)["id"]
+		p.call("PATCH", link, fields{"title": "Spring"})
+		p.call("PATCH", link, fields{"title": "Spring"})
+		p.call("POST", link+"/disable", fields{"reason": "spam"})
+		assert.Equal(t, []string{
+			`admin key link.disable {"disabled":null,"disabled_reason":null} {"disabled":true,"disabled_reason":"spam"}`,
+			`admin key link.edit {"title":null} {"title":"Spring"}`,
+			`a key link.edit {"password":"(hidden)","url":"` + anyURL + `"} {"password":"(hidden)","url":"https://example.org/"}`,
+			`admin key link.create null {"password":"(hidden)","short_url":"https://sho.rt/a","url":"` + anyURL + `"}`,
+		}, p.entries(link+"/history"))
+
+		assert.Equal(t, "active", p.call("POST", link+"/undo", nil)["state"])
+		undone := p.link("POST", "/"+made[0].ID+"/undo", fields{"entry": first})
+		assert.Equal(t, []string{anyURL, "Spring", "confirmed", original}, []string{undone.URL, undone.Title, undone.Receipt.Status, hash()})
+		assert.Equal(t, "undo_conflict", p.refusal("POST", link+"/undo", fields{"entry": first}))
+		assert.Equal(t, "nothing_to_undo", p.refusal("POST", "/links/"+made[1].ID+"/undo", nil))
+		assert.Equal(t, "nothing_to_undo", p.refusal("POST", "/links/"+made[1].ID+"/undo", fields{"entry": first}))
+
+		p.call("DELETE", link, nil)
+		assert.Len(t, p.entries(link+"/history"), 7)
+		assert.Len(t, p.entries("/audit?actor=a+key"), 1)
+		assert.Contains(t, p.entries("/audit?action=links.create")[0], `"links":2`)
+	})
+}

@@ -1,0 +1,277 @@
+package e2e
+
+import (
+	"fmt"
+	"html"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+)
+
+const (
+	iPhone  = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_4 like Mac OS X) AppleWebKit/605.1.15 Version/17.4 Mobile/15E148 Safari/604.1"
+	windows = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/124.0.0.0 Safari/537.36"
+	secret  = "https://example.com/hush-hush"
+)
+
+// newMixedWorld has an edge with nginx and one without.
+func newMixedWorld(t *testing.T, flags ...string) *world {
+	w := newStack(t)
+	flags = append(flags, "--trusted-proxy=127.0.0.1")
+	w.join("edge-1", flags...)
+	w.join("edge-2", append(flags, "--nginx=false")...)
+	return w
+}
+
+func (w *world) call(method, path string, in any) (out fields) {
+	w.Helper()
+	require.NoError(w, w.control.Call(w.Context(), method, "/api/v1"+path, in, &out))
+	if receipt, written := out["receipt"].(fields); written {
+		w.awaitConfirmed(testbed.Receipt{Seq: int64(receipt["seq"].(float64))})
+	}
+	return out
+}
+
+func (w *world) request(method, address, form string, headers ...string) testbed.Reply {
+	w.Helper()
+	r, err := testbed.Send(w.Context(), method, address, []byte(form), append([]string{"Content-Type", "application/x-www-form-urlencoded"}, headers...)...)
+	require.NoError(w, err)
+	return r
+}
+
+func TestEachStatusAndTheClockGiveTheSameAtEveryTier(t *testing.T) {
+	w := newMixedWorld(t)
+	const target = "https://example.com/?a=1&utm_source=sms"
+	for status, caching := range map[int]string{301: "private, max-age=90", 302: "private, no-store", 307: "private, no-store", 308: "private, max-age=90"} {
+		l := w.write("POST", "", fields{"url": "https://example.com/?a=1", "redirect_status": status, "utm": fields{"source": "sms"}})
+		visits := 0
+		w.eventually("the link is hot", func() bool {
+			var tiers []string
+			for _, e := range w.edges {
+				r := w.visit(e, l.Code, "User-Agent", iPhone)
+				require.Equal(t, []any{status, target, caching}, []any{r.Status, r.Location(), r.Header.Get("Cache-Control")}, r.Tier())
+				tiers, visits = append(tiers, r.Tier()), visits+1
+			}
+			return tiers[0] == "hot"
+		})
+		assert.Equal(t, map[string]int64{target: int64(visits)}, w.counted(l, visits).By("target"))
+		for _, e := range w.edges {
+			assert.Equal(t, map[bool]int{true: status, false: 405}[status > 302], w.request("POST", e.URL+"/"+l.Code, "a=1").Status)
+		}
+	}
+
+	l := w.write("POST", "", fields{"url": target, "starts_at": "2090-01-01T00:00:00Z", "fallback_url": "https://example.com/over"})
+	w.expect(l.Code, 403, "")
+	start := time.Now().Add(1500 * time.Millisecond).Truncate(time.Millisecond)
+	end := start.Add(1500 * time.Millisecond)
+	w.write("PATCH", "/"+l.ID, fields{"starts_at": start, "expires_at": end})
+	answerAt := func(at time.Time) string {
+		return map[bool]string{true: target}[!at.Before(start) && at.Before(end)] + map[bool]string{true: "https://example.com/over"}[!at.Before(end)]
+	}
+	w.eventually("Lua gives the fallback", func() bool {
+		sent := time.Now()
+		r := w.visit(w.edges[0], l.Code)
+		require.Contains(t, []string{answerAt(sent.Add(-100 * time.Millisecond)), answerAt(sent), answerAt(time.Now())}, r.Location(), r.Tier())
+		return sent.After(end) && r.Tier() == "hot"
+	})
+	w.expect(l.Code, 302, "https://example.com/over")
+}
+
+func TestRulesAndSplitsChooseAlikeOnEveryEdge(t *testing.T) {
+	atlas := filepath.Join(t.TempDir(), "places.mmdb")
+	require.NoError(t, testbed.WriteAtlas(atlas, map[string]testbed.Place{"10.1.0.0/16": {"CN", "Guangdong", "Shenzhen"}}))
+	w := newMixedWorld(t, "--geoip="+atlas, "--country-header=CF-IPCountry")
+	to := func(name string) string { return "https://example.com/" + name }
+	l := w.create(to("plain"))
+	w.eventually("the link is hot", func() bool { return w.visit(w.edges[0], l.Code).Tier() == "hot" })
+	w.write("PATCH", "/"+l.ID, fields{"forward_query": true, "rules": []fields{
+		{"region": "Guangdong", "url": to("south")}, {"country": "JP", "url": to("japan")}, {"language": "en", "url": to("en")},
+		{"language": "de", "url": to("de")}, {"query": fields{"v": "2"}, "url": to("p?ref=site#faq")}, {"os": "iOS", "app": "none", "url": to("ios")},
+	}})
+	for range 5 { // often enough for any cache to take an answer
+		w.expect(l.Code, 302, to("plain"), "User-Agent", windows)
+		w.expect(l.Code, 302, to("ios"), "User-Agent", iPhone)
+		w.expect(l.Code, 302, to("plain"), "User-Agent", weChat)
+		w.expect(l.Code, 302, to("south"), "X-Forwarded-For", "10.1.2.3")
+		w.expect(l.Code, 302, to("japan"), "X-Forwarded-For", "10.1.2.3", "CF-IPCountry", "JP")
+		w.expect(l.Code, 302, to("de"), "Accept-Language", "de-DE,de;q=0.9,en;q=0.5")
+		w.expect(l.Code+"?v=2&t=x&t=y&ref=mail", 302, to("p?ref=site&v=2&t=x&t=y#faq"))
+	}
+
+	longest := to(strings.Repeat("b", 8192-len(to(""))))
+	split := w.write("POST", "", fields{"forward_query": true, "split": []fields{{"url": to("a"), "weight": 3}, {"url": longest}}})
+	want, query := map[string]int64{}, "?q="+strings.Repeat("x", 4094)
+	for i := range 60 {
+		address := fmt.Sprint("10.2.0.", i)
+		chosen := w.call("GET", "/links/"+split.ID+"/explain?ip="+address+"&user_agent="+url.QueryEscape(iPhone), nil)["url"].(string)
+		w.expect(split.Code+query, 302, chosen+query, "User-Agent", iPhone, "X-Forwarded-For", address)
+		want[chosen] += 2
+	}
+	assert.Len(t, want, 2)
+	assert.Equal(t, want, w.counted(split, 120).By("target"))
+	w.expect(split.Code+query+"x", 414, "")
+}
+
+func TestADomainServesItsRootItsUnknownCodesAndItsFiles(t *testing.T) {
+	w := newMixedWorld(t)
+	w.call("POST", "/domains", fields{"domain": "go.example", "root_url": "example.com/home", "not_found_url": "example.com/lost"})
+	files := map[string]string{
+		".well-known/apple-app-site-association": `{"applinks": {}}`, ".well-known/assetlinks.json": `[` + strings.Repeat(" ", 200_000) + `]`,
+		"MP_verify_Ab1.txt": "Ab1", "baidu_verify_x.html": "<script>1</script>",
+	}
+	for path, text := range files {
+		w.call("PUT", "/domains/go.example/files/"+filepath.Base(path), fields{"content": text})
+	}
+	check := func() {
+		w.expect("", 302, "https://example.com/home", "Host", "go.example")
+		for path, text := range files {
+			for _, e := range w.edges {
+				r := w.visit(e, path, "Host", "go.example")
+				require.Equal(t, text, r.Body)
+				assert.Equal(t, map[bool]string{true: "application/json", false: "text/plain; charset=utf-8"}[path[0] == '.'], r.Header.Get("Content-Type"))
+			}
+		}
+	}
+	check()
+	w.expect("nothing", 302, "https://example.com/lost", "Host", "go.example")
+	w.expect(".well-known/other", 404, "", "Host", "go.example")
+	w.expect("MP_verify_Ab1.txt", 404, "")
+	w.call("PATCH", "/domains/go.example", fields{"not_found_url": nil})
+	w.expect("nothing", 404, "", "Host", "go.example")
+
+	w.stopOrigin()
+	w.eventually("the edges miss their origin", func() bool { return !w.status(w.edges[0]).Current && !w.status(w.edges[1]).Current })
+	check()
+}
+
+// probe asks for a link in every way that takes no password, and finds no destination.
+func (w *world) probe(l testbed.Link) {
+	w.Helper()
+	for _, e := range w.edges {
+		for _, method := range []string{"GET", "HEAD", "PUT"} {
+			for _, path := range []string{l.Code, l.Code + "+", l.Code + "。", l.Code + "?password=sesame"} {
+				for _, agent := range []string{iPhone, weChat, "Slackbot 1.0"} {
+					assert.NotContains(w, fmt.Sprint(w.request(method, e.URL+"/"+path, "", "User-Agent", agent)), "hush", "%s /%s as %s", method, path, agent)
+				}
+			}
+		}
+	}
+}
+
+func TestAProtectedDestinationLeaksNowhere(t *testing.T) {
+	w := newMixedWorld(t)
+	l := w.write("POST", "", fields{"url": secret, "redirect_status": 307})
+	w.eventually("the link is hot", func() bool { return w.visit(w.edges[0], l.Code).Tier() == "hot" })
+	for _, e := range w.edges {
+		preview := w.visit(e, l.Code+"+")
+		assert.Equal(t, 200, preview.Status)
+		assert.Contains(t, preview.Body, "<code>"+secret+"</code>")
+	}
+	w.write("PATCH", "/"+l.ID, fields{"password": "芝麻 sesame"})
+	w.probe(l)
+	guess := func(e *edge, from, password string) testbed.Reply {
+		return w.request("POST", e.URL+"/"+l.Code, "password="+url.QueryEscape(password), "X-Forwarded-For", from, "User-Agent", iPhone)
+	}
+	for _, e := range w.edges {
+		r := guess(e, "10.0.0.1", "芝麻 sesame")
+		assert.Equal(t, []any{303, secret, "private, no-store"}, []any{r.Status, r.Location(), r.Header.Get("Cache-Control")})
+	}
+	w.probe(l)
+
+	// Both edges draw on one allowance of guesses.
+	statuses := make([]int, 16)
+	w.inParallel(len(statuses), len(statuses), func(i int) error {
+		r := guess(w.edges[i%2], "10.0.0.2", "wrong")
+		statuses[i] = r.Status
+		assert.Equal(t, r.Status == 429, r.Header.Get("Retry-After") != "")
+		return nil
+	})
+	assert.Contains(t, statuses, 429)
+	assert.Contains(t, statuses, 403)
+	assert.Subset(t, []int{403, 429}, statuses)
+
+	inApp := w.write("POST", "", fields{"url": secret, "open_in_browser": true})
+	w.expect(inApp.Code, 302, secret, "User-Agent", iPhone)
+	for _, e := range w.edges {
+		r := w.visit(e, inApp.Code+`?a="<b>`, "User-Agent", weChat, "Accept-Language", "zh-CN")
+		assert.Contains(t, r.Body, "<h1>请在浏览器中打开</h1>")
+		assert.Contains(t, r.Body, inApp.ShortURL+"?a=%22%3Cb%3E")
+		assert.NotContains(t, fmt.Sprint(r), "hush")
+	}
+
+	w.stopOrigin()
+	assert.Equal(t, secret, guess(w.edges[0], "10.0.0.3", "芝麻 sesame").Location(), "a password needs no origin")
+}
+
+func TestOnlyMembersGetThroughAndOnlyAfterSigningIn(t *testing.T) {
+	w := newMixedWorld(t)
+	const password = "correct horse"
+	for _, email := range []string{"ana@example.com", "outsider@example.com"} {
+		w.call("POST", "/users", fields{"email": email, "password": password})
+	}
+	w.call("PUT", "/members/ana@example.com", fields{"role": "viewer"})
+	l := w.write("POST", "", fields{"url": secret, "members_only": true, "forward_query": true})
+	other := w.write("POST", "", fields{"url": secret, "members_only": true})
+	w.probe(l)
+
+	gate := w.visit(w.edges[0], l.Code+"?a=1&b=2").Location()
+	require.Contains(t, gate, w.control.URL)
+	assert.Contains(t, w.request("GET", gate, "").Body, `name="password"`)
+	signIn := func(email string, headers ...string) testbed.Reply {
+		return w.request("POST", gate, url.Values{"email": {email}, "password": {password}}.Encode(), headers...)
+	}
+	for _, refused := range []testbed.Reply{signIn("outsider@example.com"), signIn("ana@example.com", "Sec-Fetch-Site", "cross-site")} {
+		assert.Equal(t, 403, refused.Status)
+		assert.NotContains(t, refused.Body, `name="pass"`)
+	}
+	cookie, _, _ := strings.Cut(signIn("ana@example.com").Header.Get("Set-Cookie"), ";")
+	form := regexp.MustCompile(`(?s)action="https://sho.rt(.*?)".*name="pass".*?value="(.*?)"`).FindStringSubmatch(w.request("GET", gate, "", "Cookie", cookie).Body)
+	require.NotNil(t, form)
+	for _, e := range w.edges {
+		post := func(path, pass string) testbed.Reply {
+			return w.request("POST", e.URL+path, "pass="+pass, "User-Agent", iPhone)
+		}
+		assert.Equal(t, secret+"?a=1&b=2", post(html.UnescapeString(form[1]), form[2]).Location())
+		assert.Equal(t, 403, post("/"+other.Code, form[2]).Status)
+		assert.Equal(t, 403, post("/"+l.Code, "9"+form[2]).Status)
+	}
+	assert.Zero(t, w.counted(l, 2).Bots, "being sent to sign in is no click")
+
+	w.call("DELETE", "/members/ana@example.com", nil)
+	assert.Equal(t, 403, w.request("GET", gate, "", "Cookie", cookie).Status)
+}
+
+func TestRandomCodesComeFromAPoolAndOutliveIt(t *testing.T) {
+	w := newStack(t)
+	client := w.redis()
+	w.call("PATCH", "/domains/sho.rt", fields{"codes": fields{"strategy": "random"}})
+	const pool = "el:pool:1:base62-12"
+	filled := func() bool { return client.LLen(w.Context(), pool).Val() > 9000 }
+	w.eventually("the pool is filled", filled)
+	w.eventually("a code comes from it", func() bool {
+		waiting := client.LRange(w.Context(), pool, 0, 200).Val()
+		return strings.Contains(strings.Join(waiting, " "), w.create(secret).Code)
+	})
+
+	// A pool that has gone back in time costs a retry.
+	used := w.create(secret).Code
+	require.NoError(t, client.LPush(w.Context(), pool, used, used, "no code!").Err())
+	for _, l := range w.createMany(300) {
+		require.Regexp(t, `^\w{12}$`, l.Code)
+		require.NotEqual(t, used, l.Code)
+	}
+	require.NoError(t, client.FlushAll(w.Context()).Err())
+	w.createMany(300)
+	w.eventually("the pool is filled again", filled)
+	w.Redis.Freeze()
+	w.createMany(300)
+	w.Redis.Thaw()
+}

@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+)
+
+// A shell runs edgelink as a user would.
+type shell struct {
+	*testing.T
+	dir, input string
+	env        []string
+}
+
+func (s shell) with(env ...string) shell {
+	s.env = slices.Concat(s.env, env)
+	return s
+}
+
+func (s shell) try(args ...string) (out, complaint string, code int) {
+	var stdout, stderr strings.Builder
+	command := exec.CommandContext(s.Context(), filepath.Join(bin, "edgelink"), args...)
+	command.Dir, command.Env, command.Stdin, command.Stdout, command.Stderr = s.dir, s.env, strings.NewReader(s.input), &stdout, &stderr
+	_ = command.Run()
+	return stdout.String(), stderr.String(), command.ProcessState.ExitCode()
+}
+
+func (s shell) run(args ...string) string {
+	s.Helper()
+	out, complaint, code := s.try(args...)
+	require.Zero(s, code, "%v: %s", args, complaint)
+	require.Empty(s, complaint)
+	return strings.TrimSuffix(out, "\n")
+}
+
+func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
+	t.Parallel()
+	bed := openBed(t)
+	_, site, api := serve(t, bed, "server", "--domain=sho.rt")
+	// The race detector would wait a second at each exit, and a server's variables mean nothing to a client.
+	sh := shell{T: t, dir: bed.Dir, input: "correct horse\r\n", env: []string{"GORACE=atexit_sleep_ms=0", "EDGELINK_URL=" + api.URL, "EDGELINK_DOMAIN=elsewhere"}}
+	admin := sh.with("EDGELINK_KEY=" + sh.run("recover-key", "--data", "my data?"))
+	admin.run("workspaces", "add", "市场部", "--time-zone=Asia/Shanghai")
+	admin.run("users", "add", "ana@example.com")
+	admin.run("members", "set", "ana@example.com", "editor", "-w", "市场部")
+	admin.run("domains", "add", "go.example", "--owner=市场部", "--strategy=random", "--length=8")
+	require.NoError(t, os.WriteFile(filepath.Join(bed.Dir, "assetlinks.json"), []byte("\xff\xfe[\x00]\x00"), 0o600))
+	assert.Contains(t, admin.run("domains", "put-file", "https://go.example/", "assetlinks.json"), "assetlinks.json")
+	assert.Regexp(t, `true +0 `, admin.run("edges"))
+	ana := sh.with("EDGELINK_KEY=" + sh.with("EDGELINK_KEY="+sh.run("sign-in", "ana@example.com")).run("keys", "add", "laptop", "--expires=7d"))
+
+	short := ana.run("shorten", "example.com/spring", "--domain=go.example", "--tag=a,b", "--title=\x1b[31mred", "--utm-source=sms",
+		`--rules=[{"os": "android", "url": "example.com/android"}]`)
+	require.Regexp(t, `^https://go\.example/\w{8}$`, short)
+	assert.Contains(t, ana.run("show", short), `\x1b[31mred`)
+	ana.run("edit", strings.TrimPrefix(short, "https://"), "--url=example.com/summer", "--utm-medium=text", "--title=")
+	r, err := site.Visit(t.Context(), filepath.Base(short), "Host", "go.example", "User-Agent", iPhone)
+	require.NoError(t, err)
+	assert.Equal(t, "https://example.com/summer?utm_source=sms&utm_medium=text", r.Location())
+	eventually(t, "the click shows", func() bool { return strings.Contains(ana.run("stats", short), r.Location()) })
+	assert.Contains(t, ana.run("explain", short, "-A", "Mozilla/5.0 (Linux; Android 14)"), "example.com/android")
+	assert.Contains(t, ana.run("history", short), "url: https://example.com/spring -> https://example.com/summer")
+	assert.Contains(t, ana.run("undo", short), "example.com/spring")
+	assert.Contains(t, ana.run("list", "SPRING", "--tag=a,b", "--creator=ana@example.com"), short)
+	assert.Contains(t, ana.run("qr", short, "--format=svg"), "<svg")
+
+	// The abuse desk needs nothing but the short URL.
+	desk := sh.with("EDGELINK_KEY=" + admin.run("keys", "add", "desk", "--scope=moderate"))
+	assert.Equal(t, short+" disabled confirmed", desk.run("disable", short+"。", "--reason=spam"))
+	var l testbed.Link
+	require.NoError(t, json.Unmarshal([]byte(ana.run("show", filepath.Base(short), "--json")), &l))
+	assert.Equal(t, "spam", l.DisabledReason)
+	assert.Equal(t, short+" active confirmed", desk.run("enable", l.ID))
+
+	for want, args := range map[int][]string{
+		2: {"shorten"}, 3: {"show", "sho.rt/nothing"}, 4: {"users"}, 5: {"shorten", "javascript:1"}, 6: {"list", "--server", site.URL},
+	} {
+		out, complaint, code := ana.try(args...)
+		assert.Equal(t, []any{want, ""}, []any{code, out}, "%v: %s", args, complaint)
+		assert.NotEmpty(t, complaint)
+	}
+	assert.Contains(t, sh.run("completion", "bash"), "complete -C edgelink")
+	assert.Equal(t, "--state", sh.with("COMP_LINE=edgelink list --sta").run())
+}
+
+func TestACommandSaysSoWhenAnEdgeHasNotConfirmed(t *testing.T) {
+	w := newStack(t)
+	w.join("asleep", "--nginx=false").Kill()
+	out, complaint, code := shell{T: t, env: []string{"EDGELINK_URL=" + w.control.URL, "EDGELINK_KEY=" + w.control.Key}}.try("shorten", secret)
+	assert.Regexp(t, `^https://sho\.rt/\w{6}\n$`, out)
+	assert.Contains(t, complaint, "asleep")
+	assert.Equal(t, 7, code)
+}

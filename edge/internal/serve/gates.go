@@ -1,0 +1,85 @@
+package serve
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/page"
+	"github.com/edgelink/edgelink/internal/ratelimit"
+	"github.com/edgelink/edgelink/internal/visitor"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	maxFormBytes = 8 << 10
+	// Wrong passwords for one link in a minute, from one address and from all.
+	wrongFromOne, wrongFromAll = 10, 300
+)
+
+// hold answers a visitor at a gate, or returns zero if they have come through.
+func (x *exchange) hold(gate link.Gate, v *visitor.Visitor) int {
+	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxFormBytes)
+	switch {
+	case gate == link.InApp:
+		shown := inApp
+		shown.Address = x.shortURL()
+		return x.show(shown, nil, http.StatusOK)
+	case gate == link.Members:
+		return x.holdForMembers()
+	case gate == link.Password:
+		return x.holdForPassword(v)
+	case x.postsForm():
+		return 0
+	}
+	return x.show(confirm, &page.Form{}, http.StatusOK)
+}
+
+func (x *exchange) show(p page.Page, form *page.Form, status int) int {
+	x.name()
+	p.Form = form
+	return p.Send(x.w, x.r, status)
+}
+
+func (x *exchange) holdForPassword(v *visitor.Visitor) int {
+	form := &page.Form{AskPassword: true}
+	if !x.postsForm() {
+		return x.show(askPassword, form, http.StatusOK)
+	}
+	right, wait := x.Guard.Check(x.r.Context(), x.rec.Behaviour.Password, x.r.PostFormValue("password"),
+		ratelimit.Bucket{Name: fmt.Sprint("link ", x.rec.ID, " ", visitor.Subscriber(v.Address)), PerMinute: wrongFromOne},
+		ratelimit.Bucket{Name: fmt.Sprint("link ", x.rec.ID), PerMinute: wrongFromAll})
+	switch {
+	case wait > 0:
+		page.RetryAfter(x.w, wait)
+		return x.show(page.TooManyAttempts(), form, http.StatusTooManyRequests)
+	case !right:
+		return x.show(wrongPassword, form, http.StatusForbidden)
+	}
+	return 0
+}
+
+// holdForMembers sends the visitor to a control plane, which has them post a pass.
+// That redirect is not under the link's name, and so is no click.
+func (x *exchange) holdForMembers() int {
+	settings := x.Resolver.Settings()
+	switch {
+	case settings == nil:
+		return x.unavailable()
+	case !x.postsForm():
+		query := ""
+		if x.r.URL.RawQuery != "" {
+			query = "?q=" + url.QueryEscape(x.r.URL.RawQuery)
+		}
+		if len(query) > 3*link.MaxQueryBytes {
+			return tooLong(x.w)
+		}
+		return x.redirect(http.StatusFound, fmt.Sprint(settings.AdminURL, wire.GatePath, x.rec.ID, query))
+	case !settings.Admits(x.r.PostFormValue("pass"), x.rec.ID, x.now):
+		shown := stalePass
+		shown.Onward = x.shortURL()
+		return x.show(shown, nil, http.StatusForbidden)
+	}
+	return 0
+}

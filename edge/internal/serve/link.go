@@ -1,0 +1,131 @@
+package serve
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+// warmSeconds is how long proxy_cache holds an answer. nginx counts whole seconds
+// and includes the last, which makes ten at most.
+const warmSeconds = 9
+
+// link answers for the link that was found.
+func (x *exchange) link() int {
+	if !x.reads() && !x.postsForm() && !x.rec.KeepsMethod() {
+		return x.wrongMethod()
+	}
+	a := x.rec.Answer(x.now)
+	if !a.Personal {
+		return x.give(a)
+	}
+
+	v := x.visitor()
+	if a = x.rec.AnswerFor(&v, x.now, ""); a.Gate != "" {
+		if status := x.hold(a.Gate, &v); status != 0 {
+			return status
+		}
+		a = x.rec.AnswerFor(&v, x.now, a.Gate)
+	}
+	if a.Spends {
+		// Without the operator's list, a bot might pass for a person.
+		if x.Resolver.Settings() == nil {
+			return x.unavailable()
+		}
+		granted, err := x.Spender.Spend(x.rec.ID)
+		if err != nil {
+			return x.unavailable()
+		}
+		if x.rec.UsedUp = !granted; x.rec.UsedUp {
+			a = x.rec.Answer(x.now)
+			a.Personal = true // the record may not say so yet
+		}
+	}
+	return x.give(a)
+}
+
+func (x *exchange) postsForm() bool { return x.r.Method == http.MethodPost && x.rec.Guarded() }
+
+func (x *exchange) visitor() visitor.Visitor {
+	var bots *visitor.Bots
+	if settings := x.Resolver.Settings(); settings != nil {
+		bots = settings.Bots
+	}
+	return x.Visitors.read(x.r, bots, x.rec.Behaviour)
+}
+
+// give sends an answer, and has it logged under the link's name.
+func (x *exchange) give(a link.Answer) int {
+	x.name()
+	switch {
+	case a.Status == http.StatusRequestURITooLong:
+		return tooLong(x.w)
+	case a.Location == "":
+		return closed[a.State].Send(x.w, x.r, a.Status)
+	case x.postsForm(): // a 307 would post the password to the destination
+		a.Status = http.StatusSeeOther
+	case a.MaxAge > 0:
+		x.w.Header().Set("Cache-Control", a.CacheControl())
+	}
+	if x.visit.Target = a.Target; x.Spool == nil {
+		if a.Target != a.Location {
+			x.w.Header().Set("X-Edgelink-Target", a.Target)
+		}
+		x.offerToCache(a)
+	}
+	return x.redirect(a.Status, a.Location)
+}
+
+// name makes the answer count for the link's rank and, if it is a redirect, as its click.
+func (x *exchange) name() {
+	if x.visit.Link = spool.LinkName(x.rec); x.Spool == nil {
+		x.w.Header().Set("X-Edgelink-Link", x.visit.Link)
+	}
+}
+
+// offerToCache lets proxy_cache hold the answer of a link that has been asked
+// for before. Only a change to the link of nginx's cache key outdates an entry,
+// so that must be the link that answered: the same domain, and the exact code.
+func (x *exchange) offerToCache(a link.Answer) {
+	if !a.Replayable() || x.tier != resolve.Memory || x.r.Method != http.MethodGet || !x.CanCache() ||
+		x.r.Header.Get("X-Edgelink-Domain")+x.r.URL.Path != x.rec.Key.String() {
+		return
+	}
+	last := x.now.Add(warmSeconds * time.Second).Unix()
+	if !a.Until.IsZero() {
+		last = min(last, a.Until.Unix()-2)
+	}
+	if last > x.now.Unix() {
+		x.w.Header().Set("X-Accel-Expires", "@"+strconv.FormatInt(last, 10))
+	}
+}
+
+// preview shows where the link would lead, which is no click.
+func (x *exchange) preview() int {
+	a := x.rec.Answer(x.now)
+	shown := previewPlain
+	switch {
+	case a.Personal && x.rec.Guarded():
+		shown = previewNone
+	case a.Personal:
+		v := x.visitor()
+		if a = x.rec.AnswerFor(&v, x.now, link.InApp); a.Location == "" {
+			return tooLong(x.w)
+		}
+		if len(x.rec.Behaviour.Rules)+len(x.rec.Behaviour.Split) > 0 {
+			shown = previewYours
+		}
+	case a.Location == "":
+		return closed[a.State].Send(x.w, x.r, a.Status)
+	}
+	shown.Address, shown.Onward = a.Location, x.shortURL()
+	return shown.Send(x.w, x.r, http.StatusOK)
+}
+
+// shortURL returns the link's own address, with the query that the visitor brought.
+func (x *exchange) shortURL() string { return x.domain.ShortURLWith(x.rec.Code, x.r.URL.RawQuery) }

@@ -1,0 +1,78 @@
+package serve
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/edgelink/edgelink/edge/internal/geo"
+	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+const (
+	maxAgents     = 4096
+	maxAgentBytes = 1024
+)
+
+// Visitors reads who is asking from a request, as shipping does from its line.
+type Visitors struct {
+	proxies     visitor.Proxies
+	headers     spool.Headers
+	atlas       *geo.Atlas
+	behindNginx bool
+	agents      *otter.Cache[string, agent]
+}
+
+// An agent is what a user agent tells, by one list of bots.
+type agent struct {
+	visitor.Software
+	bot string
+	by  *visitor.Bots
+}
+
+// NewVisitors returns a reader. Behind nginx, it takes nginx's word for the peer.
+func NewVisitors(proxies visitor.Proxies, headers spool.Headers, atlas *geo.Atlas, behindNginx bool) *Visitors {
+	return &Visitors{
+		proxies: proxies, headers: headers, atlas: atlas, behindNginx: behindNginx,
+		agents: otter.Must(&otter.Options[string, agent]{MaximumSize: maxAgents}),
+	}
+}
+
+// read finds a place only for a link that asks, and a bot only if bots is not nil.
+func (vs *Visitors) read(r *http.Request, bots *visitor.Bots, b *link.Behaviour) visitor.Visitor {
+	told := vs.headers.Values(r)
+	peer := r.RemoteAddr
+	if vs.behindNginx {
+		peer = r.Header.Get("X-Edgelink-Peer")
+	}
+	client, trusted := vs.proxies.Client(peer, told[0])
+	v := visitor.Visitor{Address: client, Agent: r.UserAgent(), Languages: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery}
+
+	a := vs.agent(v.Agent[:min(len(v.Agent), maxAgentBytes)], bots)
+	if v.Software, v.Bot = a.Software, a.bot; bots != nil && v.Bot == "" {
+		v.Bot = bots.ByRequest(client, r.Method, spool.PurposeOf(r))
+	}
+	if slices.ContainsFunc(b.Rules, func(r link.Rule) bool { return len(r.Country)+len(r.Region) > 0 }) {
+		place := *vs.atlas.Find(client)
+		if trusted {
+			place = place.Corrected(geo.Place{Country: told[1], Region: told[2]})
+		}
+		v.Country, v.Region = place.Country, place.Region
+	}
+	return v
+}
+
+func (vs *Visitors) agent(text string, bots *visitor.Bots) agent {
+	a, ok := vs.agents.GetIfPresent(text)
+	if !ok || a.by != bots {
+		if a = (agent{Software: visitor.ReadSoftware(text), by: bots}); bots != nil {
+			a.bot = bots.ByAgent(text)
+		}
+		vs.agents.Set(strings.Clone(text), a)
+	}
+	return a
+}

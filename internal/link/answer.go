@@ -1,0 +1,186 @@
+package link
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/twmb/murmur3"
+
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+// permanentFor is how long browsers keep a 301 or a 308. Nothing can take one back
+// from them, so this is also how long a takedown may take to reach them.
+const permanentFor = 90 * time.Second
+
+// A Gate is what stands between a visitor and a link's destination.
+type Gate string
+
+// The gates.
+const (
+	// InApp asks the visitor to leave an app's own browser.
+	InApp    Gate = "open_in_browser"
+	Password Gate = "password"
+	Members  Gate = "members_only"
+	// Confirm keeps bots from a limited link. A person who was taken for one can
+	// press a button.
+	Confirm Gate = "confirm"
+)
+
+// An Answer is what a visitor of a link gets.
+type Answer struct {
+	State State
+	// Personal is true if the rest is for [Record.AnswerFor] to say.
+	Personal bool
+	Status   int
+	// Target is the destination that was chosen, and Location the same with the
+	// visitor's query. Both are empty if the answer is a page.
+	Target, Location string
+	// MaxAge is how many seconds a browser may keep the answer.
+	MaxAge int
+	// Until is when the clock alone changes the answer, and zero for never.
+	Until time.Time
+
+	// Gate, if there is one, says which page the answer is.
+	Gate Gate
+	// Spends is true if the visitor may go on only with one of the link's clicks.
+	Spends bool
+	// Rule or Variant, counted from 1, is the one that chose the target.
+	Rule, Variant int
+}
+
+// Answer decides what all visitors get at the given time, as far as they get the same.
+func (r Record) Answer(now time.Time) Answer {
+	b, a := r.behaviour(), Answer{State: r.State(now)}
+	switch a.State {
+	case Deleted:
+		a.Status = http.StatusNotFound
+	case Disabled:
+		a.Status = http.StatusGone
+	case Scheduled:
+		a.Status, a.Until = http.StatusForbidden, b.StartsAt
+	case Expired, UsedUp:
+		if a.Status = http.StatusGone; b.FallbackURL != "" {
+			a.lead(http.StatusFound, b.UTM.AddTo(b.FallbackURL))
+		}
+	case Active:
+		if r.ExpiresAt != 0 {
+			a.Until = time.UnixMilli(r.ExpiresAt)
+		}
+		if a.Personal = b.personal(); !a.Personal {
+			a.lead(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(r.URL))
+			a.letBrowsersKeep(now)
+		}
+	}
+	return a
+}
+
+func (a *Answer) lead(status int, target string) {
+	a.Status, a.Target, a.Location = status, target, target
+}
+
+// letBrowsersKeep a permanent redirect, unless they might keep it past its end.
+func (a *Answer) letBrowsersKeep(now time.Time) {
+	if a.Status != http.StatusMovedPermanently && a.Status != http.StatusPermanentRedirect {
+		return
+	}
+	if last := a.Until.Add(-permanentFor); a.Until.IsZero() {
+		a.MaxAge = int(permanentFor.Seconds())
+	} else if now.Before(last) {
+		a.MaxAge, a.Until = int(permanentFor.Seconds()), last
+	}
+}
+
+// CacheControl returns the answer's header of that name.
+func (a Answer) CacheControl() string {
+	if a.MaxAge == 0 {
+		return "private, no-store"
+	}
+	return "private, max-age=" + strconv.Itoa(a.MaxAge)
+}
+
+// Replayable reports whether a tier that cannot think, such as Lua or
+// proxy_cache, may repeat the answer to every visitor until [Answer.Until].
+func (a Answer) Replayable() bool { return a.Location != "" && !a.Personal }
+
+// AnswerFor decides what one visitor gets. passed is the gate that they have
+// come through, if any.
+func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer {
+	b, a := r.behaviour(), r.Answer(now)
+	if !a.Personal {
+		return a
+	}
+	if a.Gate = b.gate(v); a.Gate != "" && a.Gate != passed {
+		a.Status = http.StatusOK
+		return a
+	}
+	a.Gate, a.Spends = "", b.MaxClicks > 0
+	target := r.URL
+	if a.Rule = b.firstRule(v, now); a.Rule > 0 {
+		target = b.Rules[a.Rule-1].URL
+	} else if a.Variant = b.variant(r.ID, v); a.Variant > 0 {
+		target = b.Split[a.Variant-1].URL
+	}
+	a.lead(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(target))
+	if b.ForwardQuery && v.Query != "" {
+		query := escapeQuery(v.Query)
+		if len(query) > MaxQueryBytes {
+			return Answer{State: a.State, Personal: true, Status: http.StatusRequestURITooLong}
+		}
+		a.Location = forward(a.Target, query)
+	}
+	return a
+}
+
+// Guarded reports whether the link's destination is kept from whoever only asks.
+func (r Record) Guarded() bool { return r.behaviour().guarded() }
+
+// KeepsMethod reports whether the link passes on requests of any method, which is
+// what 307 and 308 are for.
+func (r Record) KeepsMethod() bool {
+	status := r.behaviour().Status
+	return (status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect) && !r.Guarded()
+}
+
+func (b *Behaviour) gate(v *visitor.Visitor) Gate {
+	switch {
+	case b.OpenInBrowser && v.App != "":
+		return InApp
+	case b.Password != "":
+		return Password
+	case b.MembersOnly:
+		return Members
+	case b.MaxClicks > 0 && v.Bot != "":
+		return Confirm
+	}
+	return ""
+}
+
+func (b *Behaviour) firstRule(v *visitor.Visitor, now time.Time) int {
+	for i := range b.Rules {
+		if b.Rules[i].Unmet(v, now) == "" {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// variant hashes the visitor to a point on a line that the weights divide. So every
+// edge chooses alike without a cookie, and a small change of weights moves few.
+func (b *Behaviour) variant(id int64, v *visitor.Visitor) int {
+	var total uint64
+	for _, variant := range b.Split {
+		total += uint64(variant.Weight)
+	}
+	if total == 0 {
+		return 0
+	}
+	hash := murmur3.SeedStringSum64(uint64(id), visitor.Subscriber(v.Address)+v.Agent)
+	point, n := int((hash>>32)*total>>32), 0
+	for ; point >= 0; n++ {
+		point -= b.Split[n].Weight
+	}
+	return n
+}

@@ -1,0 +1,82 @@
+package link
+
+import (
+	"encoding/json"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Behaviour is what a link does beyond a 302 to its URL. Its JSON is the same
+// in the database, in a change and in the audit log.
+type Behaviour struct {
+	// Status is zero for 302.
+	Status   int       `json:"redirect_status,omitempty"`
+	StartsAt time.Time `json:"starts_at,omitzero"`
+	// FallbackURL is for the visitors of a link that is expired or used up.
+	FallbackURL   string    `json:"fallback_url,omitempty"`
+	UTM           UTM       `json:"utm,omitzero"`
+	ForwardQuery  bool      `json:"forward_query,omitempty"`
+	MaxClicks     int64     `json:"max_clicks,omitempty"`
+	Rules         []Rule    `json:"rules,omitempty"`
+	Split         []Variant `json:"split,omitempty"`
+	OpenInBrowser bool      `json:"open_in_browser,omitempty"`
+	// Password is a hash.
+	Password    string `json:"password,omitempty"`
+	MembersOnly bool   `json:"members_only,omitempty"`
+}
+
+// plain is never changed.
+var plain Behaviour
+
+// Plain reports whether the link does nothing but a 302.
+func (b Behaviour) Plain() bool { return reflect.ValueOf(&b).Elem().IsZero() }
+
+// personal reports whether two visitors may get different answers.
+func (b *Behaviour) personal() bool {
+	return b.guarded() || b.ForwardQuery || b.OpenInBrowser || len(b.Rules)+len(b.Split) > 0
+}
+
+// guarded reports whether the destination is not for whoever asks.
+func (b *Behaviour) guarded() bool { return b.Password != "" || b.MembersOnly || b.MaxClicks > 0 }
+
+// A Variant is one destination of a split.
+type Variant struct {
+	URL    string `json:"url"`
+	Weight int    `json:"weight" required:"false" doc:"Its share is this over the sum of all weights. Without one, 1."`
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (v *Variant) UnmarshalJSON(data []byte) error {
+	type fields Variant
+	v.Weight = 1
+	return json.Unmarshal(data, (*fields)(v))
+}
+
+// UTM is the campaign fields that are added to a link's destinations.
+type UTM struct {
+	Source   string `json:"source,omitempty"`
+	Medium   string `json:"medium,omitempty"`
+	Campaign string `json:"campaign,omitempty"`
+	Term     string `json:"term,omitempty"`
+	Content  string `json:"content,omitempty"`
+}
+
+// AddTo returns a destination with the fields in place of its own of those names.
+func (u UTM) AddTo(destination string) string {
+	if u == (UTM{}) {
+		return destination
+	}
+	base, pairs, fragment := splitQuery(destination)
+	for _, f := range [...]struct{ name, value string }{
+		{"utm_source", u.Source}, {"utm_medium", u.Medium}, {"utm_campaign", u.Campaign}, {"utm_term", u.Term}, {"utm_content", u.Content},
+	} {
+		if f.value != "" {
+			pairs = slices.DeleteFunc(pairs, func(pair string) bool { return nameOf(pair) == f.name })
+			pairs = append(pairs, f.name+"="+strings.ReplaceAll(url.QueryEscape(f.value), "+", "%20"))
+		}
+	}
+	return base + "?" + strings.Join(pairs, "&") + fragment
+}

@@ -1,0 +1,138 @@
+package link
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/language"
+
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+// aliases are other spellings that people use for the values of conditions.
+var aliases = map[string]string{
+	"mobile": "Phone", "pc": "Desktop", "mac": "macOS", "weixin": "WeChat", "微信": "WeChat", "twitter": "X",
+	"monday": "mon", "tuesday": "tue", "wednesday": "wed", "thursday": "thu", "friday": "fri", "saturday": "sat", "sunday": "sun",
+}
+
+var hoursFormat = regexp.MustCompile(`^(\d\d?)(?::([0-5]\d))? *[-–] *(\d\d?)(?::([0-5]\d))?$`)
+
+// Canonical returns a rule as a person gave it with its conditions as they are
+// stored. One that could never be met is refused. zone is the default time zone.
+func (r Rule) Canonical(zone string) (_ Rule, err error) {
+	devices, systems, browsers, apps := visitor.Names()
+	for _, c := range []struct {
+		name    string
+		choices *Choices
+		parse   func(string) (string, error)
+	}{
+		{"device", &r.Device, oneOf(devices)}, {"os", &r.OS, oneOf(systems)}, {"browser", &r.Browser, oneOf(browsers)},
+		{"app", &r.App, oneOf(append(apps, anyApp, noApp))}, {"days", &r.Days, oneOf(weekdays)},
+		{"country", &r.Country, parseCountry}, {"region", &r.Region, parseRegion}, {"language", &r.Language, parseLanguage},
+	} {
+		var parsed Choices
+		for _, given := range *c.choices {
+			value, err := c.parse(strings.TrimSpace(given))
+			if err != nil {
+				return Rule{}, invalidRule("the %s %.40q is not %v", c.name, given, err)
+			}
+			parsed = append(parsed, value)
+		}
+		*c.choices = parsed
+	}
+	for name, values := range r.Query {
+		if name == "" || len(values) == 0 {
+			return Rule{}, invalidRule("a query parameter needs a name, and a value or * for any")
+		}
+	}
+	if len(r.Query) == 0 {
+		r.Query = nil
+	}
+	if r, err = r.canonicalTimes(zone); err == nil && reflect.DeepEqual(r, Rule{URL: r.URL}) {
+		err = invalidRule("it has no condition; the link's own url is for everyone else")
+	}
+	return r, err
+}
+
+func (r Rule) canonicalTimes(zone string) (Rule, error) {
+	if r.From, r.Until = r.From.UTC(), r.Until.UTC(); r.From.Year() < 1 || max(r.From.Year(), r.Until.Year()) > 9999 {
+		return Rule{}, invalidRule("its times are not between the years 1 and 9999")
+	}
+	if !r.Until.IsZero() && !r.From.Before(r.Until) {
+		return Rule{}, invalidRule("until is not after from")
+	}
+	if r.Hours != "" {
+		from, until, ok := parseHours(r.Hours)
+		if !ok {
+			return Rule{}, invalidRule("the hours %.40q are not two different times of day, like 09:00-18:00", r.Hours)
+		}
+		r.Hours = from + "-" + until
+	}
+	if r.TimeZone = cmp.Or(r.TimeZone, zone); r.Hours == "" && len(r.Days) == 0 {
+		r.TimeZone = ""
+		return r, nil
+	}
+	_, err := ParseZone(r.TimeZone)
+	return r, err
+}
+
+func parseHours(text string) (from, until string, ok bool) {
+	m := hoursFormat.FindStringSubmatch(strings.TrimSpace(text))
+	if m == nil {
+		return "", "", false
+	}
+	clock := func(hour, minute string) string {
+		h, _ := strconv.Atoi(hour)
+		return fmt.Sprintf("%02d:%s", h, cmp.Or(minute, "00"))
+	}
+	from, until = clock(m[1], m[2]), clock(m[3], m[4])
+	return from, until, from < "24:00" && until <= "24:00" && from != until
+}
+
+// An expected says what a value should have been.
+type expected string
+
+func (e expected) Error() string { return string(e) }
+
+func oneOf(names []string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		text = cmp.Or(aliases[strings.ToLower(text)], text)
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, text) }); i >= 0 {
+			return names[i], nil
+		}
+		return "", expected("one of " + strings.Join(names, ", "))
+	}
+}
+
+func parseCountry(text string) (string, error) {
+	region, err := language.ParseRegion(text)
+	if region = region.Canonicalize(); err != nil || !region.IsCountry() { // UK is GB
+		return "", expected("an ISO code, like CN or US")
+	}
+	return region.String(), nil
+}
+
+func parseRegion(text string) (string, error) {
+	if text == "" {
+		return "", expected("a name, like Guangdong")
+	}
+	return text, nil
+}
+
+func parseLanguage(text string) (string, error) {
+	tag, err := language.Raw.Parse(text)
+	if err != nil || tag.IsRoot() {
+		return "", expected("a language tag, like de or zh-TW")
+	}
+	return tag.String(), nil
+}
+
+func invalidRule(format string, args ...any) error {
+	return problem.Invalid("rules", "rule_invalid", format, args...)
+}

@@ -1,0 +1,79 @@
+// Package password hashes the passwords of users and of links, and checks guesses
+// at a pace that neither finds a password nor takes the machine.
+package password
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"time"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/edgelink/edgelink/internal/ratelimit"
+)
+
+// MaxBytes is the length limit of a password.
+const MaxBytes = 1024
+
+// A guess waits for at most maxWait to be one of the atOnce that are hashed.
+const (
+	atOnce  = 2
+	maxWait = 3 * time.Second
+)
+
+// Hash returns a salted hash. It is bcrypt, which needs no memory to speak of, as
+// edges must stay small.
+func Hash(password string) (string, error) {
+	hash, err := bcrypt.GenerateFromPassword(condense(password), bcrypt.DefaultCost)
+	if err != nil {
+		return "", fmt.Errorf("hash a password: %w", err)
+	}
+	return string(hash), nil
+}
+
+// condense gets round bcrypt's limit of 72 bytes, which is 24 Chinese characters.
+func condense(password string) []byte {
+	sum := sha256.Sum256([]byte(password))
+	return base64.StdEncoding.AppendEncode(nil, sum[:])
+}
+
+// A Guard checks guesses.
+type Guard struct {
+	limiter *ratelimit.Limiter
+	turns   chan struct{}
+}
+
+// NewGuard returns a guard.
+func NewGuard(limiter *ratelimit.Limiter) *Guard {
+	return &Guard{limiter: limiter, turns: make(chan struct{}, atOnce)}
+}
+
+// Check judges a guess, or else says how long to wait before the next. A wrong
+// guess costs a turn from each bucket. Turns are taken first and given back, so
+// that guesses made at once cannot slip through together.
+func (g *Guard) Check(ctx context.Context, hash, guess string, buckets ...ratelimit.Bucket) (right bool, wait time.Duration) {
+	var taken []ratelimit.Bucket
+	defer func() {
+		if right || wait > 0 {
+			for _, b := range taken {
+				g.limiter.Refund(context.WithoutCancel(ctx), b)
+			}
+		}
+	}()
+	for _, b := range buckets {
+		// Hanging up must not be a way past Redis.
+		if wait := g.limiter.Take(context.WithoutCancel(ctx), b); wait > 0 {
+			return false, wait
+		}
+		taken = append(taken, b)
+	}
+	select {
+	case g.turns <- struct{}{}:
+		defer func() { <-g.turns }()
+		return bcrypt.CompareHashAndPassword([]byte(hash), condense(guess)) == nil, 0
+	case <-time.After(maxWait):
+		return false, maxWait
+	}
+}
