@@ -24,10 +24,8 @@ const historySpan = 90 * 24 * time.Hour
 
 // history has the aggregator count 90 days of clicks, and times questions about them.
 func (b *bench) history(ctx context.Context) error {
-	if b.many == nil {
-		if err := b.createInBatches(ctx); err != nil {
-			return err
-		}
+	if err := b.needMany(ctx); err != nil {
+		return err
 	}
 	before, err := b.awaitTallied(ctx)
 	if err != nil {

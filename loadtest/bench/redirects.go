@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,9 @@ import (
 // A design is one way to make a 302, and its figures round by round.
 type design struct {
 	name, url string
-	turn      time.Duration
+	// visits is a file for wrk.
+	visits string
+	turn   time.Duration
 	// payers are the processes that it is charged for, with their children.
 	payers []payer
 	// settle waits for the work that a turn has left.
@@ -51,32 +54,45 @@ func (b *bench) redirects(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	classic, err := b.startClassic(ctx)
+	classic, err := b.classic(ctx)
 	if err != nil {
 		return err
 	}
+	edgelink := b.edgelink(20 * time.Second)
+	if err := errors.Join(b.warm(ctx, b.edges[0]), edgelink.settle(ctx)); err != nil {
+		return err
+	}
+	if err := b.inTurns(ctx, "Hot links", b.Rounds, ceiling, edgelink, classic); err != nil {
+		return err
+	}
+	compare("nginx and the agent, of the ceiling by CPU", ceiling.cpu(1), edgelink.cpu(2), 0.60)
+	compare("all processes, of the ceiling by CPU", ceiling.cpu(1), edgelink.cpu(len(edgelink.payers)), 0.45)
+	compare("nginx and the agent, times the classic design by CPU", classic.cpu(2), edgelink.cpu(2), 4)
+	return nil
+}
+
+func (b *bench) edgelink(turn time.Duration) *design {
 	e := b.edges[0]
-	edgelink := &design{
-		name: "Edgelink", url: e.URL, turn: 20 * time.Second,
+	return &design{
+		name: "Edgelink", url: e.URL, turn: turn,
 		payers: []payer{
 			{name: "nginx", pid: e.NginxPID()}, {name: "agent", pid: e.PID()}, {name: "NATS", pid: b.NATS.PID()},
 			{name: "control plane", pid: b.control.PID()}, {name: "database", pid: b.MySQL.PID()}, {name: "Redis", pid: b.Redis.PID()},
 		},
 		settle: func(ctx context.Context) error { _, err := b.awaitTallied(ctx); return err },
 	}
-	if err := errors.Join(b.warm(ctx, e), edgelink.settle(ctx)); err != nil {
-		return err
-	}
-	designs := []*design{ceiling, edgelink, classic}
-	for range b.Rounds {
+}
+
+// inTurns measures the designs, and prints their figures.
+func (b *bench) inTurns(ctx context.Context, title string, rounds int, designs ...*design) error {
+	for range rounds {
 		for _, d := range designs {
 			if err := b.takeTurn(ctx, d); err != nil {
 				return err
 			}
 		}
 	}
-
-	fmt.Printf("\nHot links, every click counted: means of %d rounds\n  %-10s %12s %10s %14s\n", b.Rounds, "", "requests/s", "p99", "CPU/request")
+	fmt.Printf("\n%s, every click counted: means of %d rounds\n  %-10s %12s %10s %14s\n", title, rounds, "", "requests/s", "p99", "CPU/request")
 	for _, d := range designs {
 		fmt.Printf("  %-10s %12.0f %7.2f ms %11.1f µs ", d.name, mean(d.perSecond), mean(d.p99)/1000, mean(d.cpu(len(d.payers))))
 		for _, p := range d.payers {
@@ -84,9 +100,6 @@ func (b *bench) redirects(ctx context.Context) error {
 		}
 		fmt.Println()
 	}
-	compare("nginx and the agent, of the ceiling by CPU", ceiling.cpu(1), edgelink.cpu(2), 0.60)
-	compare("all processes, of the ceiling by CPU", ceiling.cpu(1), edgelink.cpu(len(edgelink.payers)), 0.45)
-	compare("nginx and the agent, times the classic design by CPU", classic.cpu(2), edgelink.cpu(2), 4)
 	return nil
 }
 
@@ -99,7 +112,7 @@ func (b *bench) takeTurn(ctx context.Context, d *design) error {
 	if err != nil {
 		return err
 	}
-	l, err := b.redirectsOnly(ctx, d.url, b.zipf, d.turn)
+	l, err := b.redirectsOnly(ctx, d.url, cmp.Or(d.visits, b.zipf), d.turn)
 	if err == nil && d.settle != nil {
 		err = d.settle(ctx)
 	}
@@ -168,7 +181,8 @@ func (b *bench) startCeiling(ctx context.Context) (*design, error) {
 	}, nil
 }
 
-func (b *bench) startClassic(ctx context.Context) (*design, error) {
+// classic starts one for each scenario; an idle one costs nothing.
+func (b *bench) classic(ctx context.Context) (*design, error) {
 	client := b.RedisClient()
 	defer client.Close()
 	pairs := map[string]string{}
@@ -179,7 +193,7 @@ func (b *bench) startClassic(ctx context.Context) (*design, error) {
 		return nil, err
 	}
 	addr := testbed.FreeAddr()
-	p := b.Add("classic", []string{filepath.Join(b.Bin, "classic")}, testbed.Accepts(addr))
+	p := b.Add(fmt.Sprint("classic-", len(b.Processes)), []string{filepath.Join(b.Bin, "classic")}, testbed.Accepts(addr))
 	p.Env = []string{"REDIS=" + b.Redis.URL, "LISTEN=" + addr}
 	if err := p.Start(ctx); err != nil {
 		return nil, err

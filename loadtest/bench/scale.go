@@ -56,6 +56,17 @@ func (b *bench) scale(ctx context.Context) error {
 // campaign is the tag of every tenth link.
 const campaign = "campaign"
 
+// needMany makes the links, unless an earlier scenario has.
+func (b *bench) needMany(ctx context.Context) error {
+	if b.many != nil {
+		return nil
+	}
+	if err := b.createInBatches(ctx); err != nil {
+		return err
+	}
+	return b.awaitRedis(ctx)
+}
+
 func (b *bench) createInBatches(ctx context.Context) error {
 	const clients, batch = 4, 1000
 	b.many = make([]testbed.Link, b.Links)
