@@ -19,7 +19,7 @@ func (b *bench) rules(ctx context.Context) error {
 			"url": destination(i),
 			"rules": []testbed.Fields{
 				{"query": testbed.Fields{"utm_source": "channel-3"}, "url": to("channel")},
-				{"country": []string{"AB", "AC"}, "url": to("country")},
+				{"country": []string{"AD", "BB"}, "url": to("country")},
 				{"app": "WeChat", "os": "Android", "url": to("wechat")},
 				{"language": "de", "url": to("de")},
 				{"device": "Tablet", "days": []string{"sat", "sun"}, "hours": "09:00-18:00", "url": to("weekend")},
