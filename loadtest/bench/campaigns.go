@@ -38,7 +38,7 @@ func (b *bench) rules(ctx context.Context) error {
 	if edgelink.visits, err = b.writeVisits("rules", zipfVisits(links)); err != nil {
 		return err
 	}
-	if _, err := b.redirectsOnly(ctx, edgelink.url, edgelink.visits, 15*time.Second); err != nil {
+	if _, err := b.redirectsOnly(ctx, edgelink.url, edgelink.visits, 30*time.Second); err != nil {
 		return err
 	}
 	if err := errors.Join(edgelink.settle(ctx), b.inTurns(ctx, "Links with five rules and a split", max(1, b.Rounds/2), edgelink, classic)); err != nil {
@@ -46,7 +46,9 @@ func (b *bench) rules(ctx context.Context) error {
 	}
 	compare("of the classic design by requests a second", edgelink.perSecond, classic.perSecond, 0.8)
 	compare("all processes, of the classic design by CPU", classic.cpu(2), edgelink.cpu(len(edgelink.payers)), 0.8)
-	return nil
+	peak, err := peakMB(b.edges[0].PID())
+	fmt.Printf("  the agent's peak resident memory so far: %.0f MB\n", peak)
+	return err
 }
 
 // limits measures one link, each of whose clicks is committed before it is given.

@@ -73,6 +73,10 @@ end
 --- lands under the old one, where nobody looks any more.
 ---@return string
 function redirect.cache_key()
+    if var.other_status == "ask" then
+        var.cache = "off"
+        return ""
+    end
     local domain, epoch = find_domain()
     if not domain then
         return "none" -- told of no domain, the agent lets nothing be stored

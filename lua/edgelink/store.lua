@@ -2,9 +2,9 @@
 local store = {}
 
 -- "domain/code" -> the link's name in the log, its manner, then its target. The
--- manner is a status followed by a Cache-Control header, and empty for a 302. The
--- entry's lifetime is the answer's, and its flags are the length of the name plus
--- MANNER times that of the manner.
+-- manner is a status followed by a Cache-Control header, empty for a 302, and "ask"
+-- for a link whose answers no cache may hold. The entry's lifetime is the answer's,
+-- and its flags are the length of the name plus MANNER times that of the manner.
 store.links = ngx.shared.links
 store.MANNER = 1024
 

@@ -72,9 +72,12 @@ func (l *luaCopy) update(st step) (u nginx.Update) {
 	now := time.Now()
 	for _, rec := range st.Put {
 		a := rec.Answer(now)
-		if a.Replayable() {
+		switch {
+		case a.Replayable():
 			u.Put(rec.Key, spool.LinkName(rec), a)
-		} else {
+		case a.Personal:
+			u.Pass(rec.Key)
+		default:
 			u.Drop(rec.Key)
 		}
 		if delete(l.due, rec.Key); rec.Behaviour != nil && !a.Until.IsZero() {

@@ -43,6 +43,9 @@ func (u *Update) Put(key link.Key, name string, a link.Answer) {
 	u.add("put", key.String(), name, manner, a.Location, until)
 }
 
+// Pass has Lua send a key's visitors to the agent without a look at proxy_cache.
+func (u *Update) Pass(key link.Key) { u.add("put", key.String(), "", "ask", "", "") }
+
 // Drop leaves a key to the agent.
 func (u *Update) Drop(key link.Key) { u.add("drop", key.String()) }
 

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// entryBytes is what a cached link costs besides its text.
-	entryBytes = 200
+	// What a cached link costs besides its text, and each part of its behaviour.
+	entryBytes, partBytes = 200, 400
 	// The negative cache catches the filter's false positives, which would
 	// otherwise reach the database on every visit.
 	absentKeys = 10_000
@@ -51,7 +51,7 @@ func newView(epoch string, seq int64, domains link.Domains, memoryBytes int64) *
 		epoch: epoch,
 		links: otter.Must(&otter.Options[link.Key, link.Record]{
 			MaximumWeight: uint64(memoryBytes),
-			Weigher:       func(_ link.Key, r link.Record) uint32 { return uint32(entryBytes + r.Bytes()) },
+			Weigher:       weigh,
 		}),
 		absent: otter.Must(&otter.Options[link.Key, struct{}]{
 			MaximumSize:      absentKeys,
@@ -64,6 +64,14 @@ func newView(epoch string, seq int64, domains link.Domains, memoryBytes int64) *
 	v.domains.Store(&domains)
 	v.horizon.Store(math.MaxInt64)
 	return v
+}
+
+func weigh(_ link.Key, r link.Record) uint32 {
+	n := entryBytes + r.Bytes()
+	if r.Behaviour != nil {
+		n += partBytes * (1 + cap(r.Behaviour.Rules))
+	}
+	return uint32(n)
 }
 
 func (v *view) close() {
