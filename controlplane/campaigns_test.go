@@ -112,7 +112,7 @@ func TestLinksAreFoundByEachFilter(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		crm := p.call("POST", "/keys", fields{"name": "crm"})
 		soon, today := time.Now().Add(time.Second), time.Now().UTC().Format(time.DateOnly)
-		p.link("POST", "", fields{"code": "a", "url": "https://www.Shop.example:8443/文档?q=100%25", "title": "Spring ÉTÉ", "tags": []string{"sms"}})
+		p.link("POST", "", fields{"code": "a", "url": "https://www.Shop.example:8443/文档?q=100%", "title": "Spring ÉTÉ", "tags": []string{"sms"}})
 		p.as(crm["key"].(string)).link("POST", "", fields{"code": "b", "url": anyURL, "notes": "春季促销", "rules": []fields{{"os": "ios", "url": "shop.example/ios"}}})
 		p.link("POST", "", fields{"code": "c", "url": "https://other.shop.example/", "starts_at": "2090-01-01T00:00:00Z"})
 		p.link("POST", "", fields{"code": "d", "url": "https://bücher.example/", "starts_at": soon})
@@ -160,16 +160,20 @@ func TestBadSettingsOfALinkAreRefusedByField(t *testing.T) {
 		"rule_invalid rules[1]": rule(fields{"os": "Symbian", "url": anyURL}), "url_scheme rules[1].url": rule(fields{"os": "iOS", "url": "javascript:1"}),
 		"url_own_domain fallback_url": {"fallback_url": "sho.rt/x"}, "url_own_domain split[0].url": {"split": []fields{{"url": "sho.rt/x"}}},
 		"split_invalid split": {"split": []fields{{"url": anyURL, "weight": 0}}}, "redirect_status_invalid redirect_status": {"redirect_status": 303},
-		"max_clicks_invalid max_clicks": {"max_clicks": -1}, "password_invalid password": {"password": "x", "members_only": true},
+		"max_clicks_invalid max_clicks": {"max_clicks": 0}, "password_invalid password": {"password": "x", "members_only": true},
 		"starts_at_invalid starts_at": {"starts_at": "2031-01-01T00:00:00Z", "expires_at": "2030-01-01T00:00:00Z"},
 		"url_too_long utm":            {"fallback_url": anyURL + strings.Repeat("a", 8100), "utm": fields{"source": strings.Repeat("b", 100)}},
 		"too_many_rules rules":        {"rules": slices.Repeat([]fields{{"os": "iOS", "url": anyURL + strings.Repeat("a", 8000)}}, 9)},
-		"code_taken code":             {"code": "MP_verify_x.txt"},
+		"url_missing rules[1].url":    rule(fields{"os": "iOS"}), "code_reserved code": {"code": "assetlinks.json"},
+		"code_taken code": {"code": "MP_verify_x.txt"},
 	} {
 		in["url"] = anyURL
 		got := p.call("POST", "/links/batch", fields{"links": []fields{in}})["results"].([]any)[0].(fields)
 		assert.Equal(t, want, fmt.Sprint(got["code"], " ", got["field"]))
 	}
+	split := "/links/" + p.link("POST", "", fields{"split": []fields{{"url": anyURL}}, "password": "x"}).ID
+	assert.Equal(t, "split_invalid", p.refusal("PATCH", split, fields{"url": "example.org"}), "no visitor would go there")
+	assert.Equal(t, "password_invalid", p.refusal("PATCH", split, fields{"password": ""}))
 	assert.Equal(t, "file_invalid", p.refusal("PUT", "/domains/sho.rt/files/assetlinks.json", fields{"content": "{"}))
 	assert.Equal(t, "file_name_invalid", p.refusal("PUT", "/domains/sho.rt/files/robots.txt", fields{"content": ""}))
 	assert.Equal(t, "url_own_domain", p.refusal("PATCH", "/domains/sho.rt", fields{"not_found_url": "https://sho.rt/lost"}))

@@ -57,7 +57,10 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(bed.Dir, "assetlinks.json"), []byte("\xff\xfe[\x00]\x00"), 0o600))
 	assert.Contains(t, admin.run("domains", "put-file", "https://go.example/", "assetlinks.json"), "assetlinks.json")
 	assert.Regexp(t, `true +0 `, admin.run("edges"))
-	ana := sh.with("EDGELINK_KEY=" + sh.with("EDGELINK_KEY="+sh.run("sign-in", "ana@example.com")).run("keys", "add", "laptop", "--expires=7d"))
+	session := sh.with("EDGELINK_KEY=" + sh.run("sign-in", "ana@example.com"))
+	ana := sh.with("EDGELINK_KEY=" + session.run("keys", "add", "laptop", "--expires=7d"))
+	listed := admin.run("sessions", "--user=ana@example.com")
+	assert.Contains(t, listed, session.run("sessions", "revoke", "current"))
 
 	short := ana.run("shorten", "example.com/spring", "--domain=go.example", "--tag=a,b", "--title=\x1b[31mred", "--utm-source=sms",
 		`--rules=[{"os": "android", "url": "example.com/android"}]`)
@@ -82,8 +85,9 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 	assert.Equal(t, "spam", l.DisabledReason)
 	assert.Equal(t, short+" active confirmed", desk.run("enable", l.ID))
 
+	ana.run("shorten", "example.com", "--code", l.ID) // which the id could now be taken for
 	for want, args := range map[int][]string{
-		2: {"shorten"}, 3: {"show", "sho.rt/nothing"}, 4: {"users"}, 5: {"shorten", "javascript:1"}, 6: {"list", "--server", site.URL},
+		2: {"delete", l.ID}, 3: {"show", "sho.rt/nothing"}, 4: {"users"}, 5: {"shorten", "javascript:1"}, 6: {"list", "--server", site.URL},
 	} {
 		out, complaint, code := ana.try(args...)
 		assert.Equal(t, []any{want, ""}, []any{code, out}, "%v: %s", args, complaint)

@@ -19,7 +19,7 @@ func TestALimitHoldsExactlyForACrowdOnTwoEdges(t *testing.T) {
 	l := w.write("POST", "", fields{"url": secret, "max_clicks": 100})
 	var mu sync.Mutex
 	statuses := map[int]int{}
-	w.inParallel(10_000, 400, func(i int) error {
+	w.inParallel(10_000, 10_000, func(i int) error {
 		r, err := w.edges[i%2].Visit(w.Context(), l.Code, "User-Agent", iPhone)
 		mu.Lock()
 		defer mu.Unlock()
@@ -42,6 +42,7 @@ func TestBotsSpendNothingAndAnUnreachableCountIsA503(t *testing.T) {
 		l := w.write("POST", "", fields{"url": secret, "max_clicks": 1})
 		for _, r := range []testbed.Reply{
 			w.request("HEAD", e.URL+"/"+l.Code, "", "User-Agent", iPhone), w.visit(e, l.Code, "User-Agent", "facebookexternalhit/1.1"),
+			w.request("POST", e.URL+"/"+l.Code, "", "User-Agent", "Slackbot"),
 			w.visit(e, l.Code, "User-Agent", iPhone, "Sec-Purpose", "prefetch"), w.visit(e, l.Code+"+", "User-Agent", iPhone),
 		} {
 			assert.Equal(t, 200, r.Status)
@@ -53,7 +54,7 @@ func TestBotsSpendNothingAndAnUnreachableCountIsA503(t *testing.T) {
 	}
 
 	l := w.write("POST", "", fields{"url": secret, "max_clicks": 10})
-	assert.Equal(t, secret, w.request("POST", w.edges[0].URL+"/"+l.Code, "", "User-Agent", "AnUnknownApp/1").Location(), "by the page's button")
+	assert.Equal(t, secret, w.request("POST", w.edges[0].URL+"/"+l.Code, "open=yes", "User-Agent", "AnUnknownApp/1").Location(), "by the page's button")
 	w.expect(l.Code, 302, secret, "User-Agent", iPhone)
 	for _, p := range []*testbed.Process{w.MySQL.Process, w.control.Process, w.NATS.Process} {
 		p.Stop()

@@ -50,7 +50,7 @@ func TestARuleNamesTheFirstConditionThatIsNotMet(t *testing.T) {
 
 func TestARuleThatCouldNeverBeMetIsRefused(t *testing.T) {
 	for text, cause := range map[string]string{
-		`{}`: "no condition", `{"device": [], "query": {}}`: "no condition", `{"os": "iphone"}`: "iOS", `{"country": "China"}`: "ISO",
+		`{}`: "no condition", `{"query": {}}`: "no condition", `{"country": [], "os": "iOS"}`: "empty", `{"os": "iphone"}`: "iOS", `{"country": "China"}`: "ISO",
 		`{"language": "Chinese!"}`: "tag", `{"hours": "9-9"}`: "09:00-18:00", `{"hours": "25-26"}`: "hours", `{"query": {"a": []}}`: "*",
 		`{"from": "2030-01-02T00:00:00Z", "until": "2030-01-01T00:00:00Z"}`: "after", `{"days": "mon", "time_zone": "Beijing"}`: "time zone",
 	} {
@@ -61,8 +61,8 @@ func TestARuleThatCouldNeverBeMetIsRefused(t *testing.T) {
 }
 
 func TestTheLanguageThatIsWantedMostDecidesAndNotTheOrderOfRules(t *testing.T) {
-	r := behaving("other", Behaviour{Rules: []Rule{{Language: Choices{"en"}, URL: "en"}, {Language: Choices{"de"}, URL: "de"}}})
-	for header, want := range map[string]string{"de-DE,de;q=0.9,en;q=0.5": "de", "zh-CN,en;q=0.8": "other", "de;q=0,en": "en", "": "other", "*": "other"} {
+	r := behaving("other", Behaviour{Rules: []Rule{{Language: Choices{"en"}, URL: "en"}, {Language: Choices{"de"}, URL: "de"}, {Language: Choices{"zh-Hant"}, URL: "hant"}}})
+	for header, want := range map[string]string{"de-DE,de;q=0.9,en;q=0.5": "de", "zh-CN,en;q=0.8": "other", "de;q=0,en": "en", "zh-HK": "hant", "": "other", "*": "other"} {
 		assert.Equal(t, want, r.AnswerFor(&visitor.Visitor{Languages: header}, friday, "").Location, header)
 	}
 }

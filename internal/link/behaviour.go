@@ -44,7 +44,7 @@ func (b *Behaviour) guarded() bool { return b.Password != "" || b.MembersOnly ||
 
 // A Variant is one destination of a split.
 type Variant struct {
-	URL    string `json:"url"`
+	URL    string `json:"url" required:"false"`
 	Weight int    `json:"weight" required:"false" doc:"Its share is this over the sum of all weights. Without one, 1."`
 }
 

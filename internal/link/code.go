@@ -42,7 +42,7 @@ func CheckCode(code string) error {
 // Reserved reports whether a path, without its first slash, is the product's own.
 func Reserved(code string) bool {
 	first, _, _ := strings.Cut(code, "/")
-	return first == "-" || first == ".well-known" || code == "robots.txt" || code == "favicon.ico"
+	return first == "-" || first == ".well-known" || code == "robots.txt" || code == "favicon.ico" || code == AppleFile || code == AndroidFile
 }
 
 // endsCode reports whether r cannot be part of a code.

@@ -128,7 +128,7 @@ func (ds Domains) Named(name string) (Domain, error) {
 	if d, ok := ds.ByHost(parsed.Host); ok {
 		return d, nil
 	}
-	return Domain{}, problem.Invalid("domain", "domain_unknown", "%s is not one of the short domains; add it first", parsed.Host)
+	return Domain{}, problem.Invalid("domain", "domain_unknown", "%s is not one of this workspace's short domains; add it, or work in its own workspace", parsed.Host)
 }
 
 // Serving returns the domain that answers a request with the given Host header.

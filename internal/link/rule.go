@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/language"
+
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
@@ -24,7 +26,7 @@ type Rule struct {
 	Days     Choices            `json:"days,omitempty" doc:"Of mon, tue, wed, thu, fri, sat and sun."`
 	Hours    string             `json:"hours,omitempty" doc:"As 09:00-18:00, which may run past midnight."`
 	TimeZone string             `json:"time_zone,omitempty" doc:"For days and hours. Without it, the workspace's at the time of writing."`
-	URL      string             `json:"url"`
+	URL      string             `json:"url" required:"false"`
 }
 
 // Choices is a condition that any of its values meets. In JSON, one may stand alone.
@@ -79,9 +81,13 @@ func (r *Rule) Unmet(v *visitor.Visitor, now time.Time) string {
 }
 
 // speaks reports whether a tag has all the parts of a choice, as zh-Hant-TW has
-// those of zh and of zh-TW.
+// those of zh and of zh-TW. Browsers mostly leave out the script of Chinese.
 func speaks(tag string, choices Choices) bool {
 	parts := Choices(strings.Split(tag, "-"))
+	if strings.EqualFold(parts[0], "zh") {
+		script, _ := language.Make(tag).Script()
+		parts = append(parts, script.String())
+	}
 	return slices.ContainsFunc(choices, func(choice string) bool {
 		wanted := strings.Split(choice, "-")
 		return strings.EqualFold(wanted[0], parts[0]) && !slices.ContainsFunc(wanted[1:], func(part string) bool { return !parts.admit(part) })

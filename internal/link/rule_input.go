@@ -36,6 +36,9 @@ func (r Rule) Canonical(zone string) (_ Rule, err error) {
 		{"app", &r.App, oneOf(append(apps, anyApp, noApp))}, {"days", &r.Days, oneOf(weekdays)},
 		{"country", &r.Country, parseCountry}, {"region", &r.Region, parseRegion}, {"language", &r.Language, parseLanguage},
 	} {
+		if *c.choices != nil && len(*c.choices) == 0 {
+			return Rule{}, invalidRule("its list for %s is empty", c.name)
+		}
 		var parsed Choices
 		for _, given := range *c.choices {
 			value, err := c.parse(strings.TrimSpace(given))

@@ -18,6 +18,30 @@ func (c *signIn) Run(ctx context.Context) error {
 	return c.do(ctx, post("/sessions", fields{"email": c.Email, "password": password}), line("token"))
 }
 
+type sessions struct {
+	List   listSessions  `cmd:"" default:"withargs" help:"List your sessions."`
+	Revoke revokeSession `cmd:"" help:"End a session."`
+}
+
+type listSessions struct {
+	User string `placeholder:"EMAIL" help:"For an admin: this user's."`
+	server
+}
+
+func (c *listSessions) Run(ctx context.Context) error {
+	return c.do(ctx, get("/sessions", map[string]string{"user": c.User}), table("sessions", "id", "created_at", "expires_at", "client"))
+}
+
+type revokeSession struct {
+	ID   string `arg:"" help:"Its id, or current to sign out."`
+	User string `placeholder:"EMAIL" help:"For an admin: whose it is."`
+	server
+}
+
+func (c *revokeSession) Run(ctx context.Context) error {
+	return c.do(ctx, request{method: http.MethodDelete, path: at("sessions", c.ID), query: map[string]string{"user": c.User}}, line("id"))
+}
+
 type workspaces struct {
 	List listWorkspaces `cmd:"" default:"withargs" help:"List the workspaces that you can work in."`
 	Add  addWorkspace   `cmd:"" help:"Add a workspace."`

@@ -35,6 +35,7 @@ type Commands struct {
 	Clicks  clicks     `cmd:"" group:"Links" help:"Export or follow the single clicks that a server still holds."`
 
 	SignIn     signIn     `cmd:"" group:"Admin" help:"Sign in as a user, and print a token to use as EDGELINK_KEY."`
+	Sessions   sessions   `cmd:"" group:"Admin" help:"List and end sessions."`
 	Workspaces workspaces `cmd:"" group:"Admin" help:"List, add and edit workspaces."`
 	Users      users      `cmd:"" group:"Admin" help:"List, add and edit users."`
 	Members    members    `cmd:"" group:"Admin" help:"List a workspace's members, and give or take roles."`
@@ -81,7 +82,7 @@ func at(segments ...string) (path string) {
 
 // open returns the body of an answer, for the caller to close.
 func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
-	if s.Key == "" && r.path != "/sessions" {
+	if s.Key == "" && (r.path != "/sessions" || r.method != http.MethodPost) {
 		return nil, failure{errors.New("set EDGELINK_KEY to an API key"), exitDenied}
 	}
 	query := url.Values{}

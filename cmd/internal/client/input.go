@@ -23,20 +23,29 @@ func set[T any](body fields, name string, flag *T) {
 	}
 }
 
-// setTime also takes a date, which begins in this machine's zone, and a time from
-// now, as in 90m or 7d.
+// setTime also takes a date, which begins in this machine's zone.
 func setTime(body fields, name string, flag *string) {
 	if set(body, name, flag); flag == nil {
 		return
 	}
-	number, inDays := strings.CutSuffix(*flag, "d")
-	if days, err := strconv.Atoi(number); inDays && err == nil {
-		body[name] = time.Now().AddDate(0, 0, days)
-	} else if d, err := time.ParseDuration(*flag); err == nil && d != 0 {
-		body[name] = time.Now().Add(d)
+	if t, ok := fromNow(flag); ok {
+		body[name] = t
 	} else if date, err := time.ParseInLocation(time.DateOnly, *flag, time.Local); err == nil {
 		body[name] = date
 	}
+}
+
+// fromNow reads a flag such as 90m or 7d.
+func fromNow(flag *string) (t time.Time, ok bool) {
+	if flag == nil {
+		return t, false
+	}
+	number, inDays := strings.CutSuffix(*flag, "d")
+	if days, err := strconv.Atoi(number); inDays && err == nil {
+		return time.Now().AddDate(0, 0, days), true
+	}
+	d, err := time.ParseDuration(*flag)
+	return time.Now().Add(d), err == nil && d != 0
 }
 
 // setJSON takes the JSON itself, or "@" and the name of a file that has it.
@@ -77,6 +86,9 @@ func askPassword() (string, error) {
 		fmt.Fprint(os.Stderr, "Password: ")
 		defer fmt.Fprintln(os.Stderr)
 		text, err := term.ReadPassword(fd)
+		if err == nil && len(text) == 0 {
+			return "", usage("the password is empty")
+		}
 		return string(text), err
 	}
 	lines := bufio.NewScanner(os.Stdin)

@@ -17,30 +17,35 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// linkID returns the id of the link that a short URL, an id or a code stands for.
+// linkID returns the id of the link that a short URL, a code or an id stands for.
+// It never chooses between two.
 func (s server) linkID(ctx context.Context, ref string) (string, error) {
-	ref = strings.TrimSpace(ref)
-	if _, err := strconv.ParseUint(ref, 10, 64); err == nil {
+	if ref = strings.TrimSpace(ref); ref == "" {
+		return "", usage("name a link")
+	}
+	found, err := s.linksBy(ctx, "code", ref)
+	if host, _, hasPath := strings.Cut(ref, "/"); err == nil && len(found) == 0 && hasPath && (strings.ContainsAny(host, ".:") || host == "localhost") {
+		found, err = s.linksBy(ctx, "short_url", ref)
+	}
+	if err != nil {
+		return "", err
+	}
+	_, notID := strconv.ParseUint(ref, 10, 64)
+	switch {
+	case len(found) == 0 && notID == nil:
 		return ref, nil
-	}
-	by := "code"
-	if host, _, hasPath := strings.Cut(ref, "/"); hasPath && (strings.ContainsAny(host, ".:") || host == "localhost") {
-		by = "short_url"
-	}
-	var page object
-	if ref != "" {
-		if err := s.call(ctx, get("/links", map[string]string{by: ref}), &page); err != nil {
-			return "", err
-		}
-	}
-	switch found := page.list("links"); len(found) {
-	case 0:
+	case len(found) == 0:
 		return "", s.refusal(problem.New(http.StatusNotFound, "link_not_found", "there is no link %q", ref))
-	case 1:
-		return found[0].text("id"), nil
-	default:
-		return "", usage("several domains have the code %q; give the whole short URL, such as %s", ref, found[0].text("short_url"))
+	case len(found) > 1 || notID == nil && found[0].text("id") != ref:
+		return "", usage("%q could mean more than one link; give the whole short URL, such as %s", ref, found[0].text("short_url"))
 	}
+	return found[0].text("id"), nil
+}
+
+func (s server) linksBy(ctx context.Context, filter, value string) ([]object, error) {
+	var page object
+	err := s.call(ctx, get("/links", map[string]string{filter: value}), &page)
+	return page.list("links"), err
 }
 
 // oneLink is a command about a link.

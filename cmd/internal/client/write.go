@@ -20,7 +20,8 @@ type linkFlags struct {
 	Fallback      *string  `placeholder:"URL" help:"Where it leads once it is expired or used up."`
 	Status        *int     `placeholder:"CODE" help:"301, 302, 307 or 308."`
 	ForwardQuery  *bool    `negatable:"" help:"Add the visitor's query to the destination."`
-	MaxClicks     *int64   `placeholder:"N" help:"How many people may get through; 0 for any number."`
+	MaxClicks     *int64   `xor:"limit" placeholder:"N" help:"How many people may get through."`
+	NoLimit       bool     `xor:"limit" help:"Lift that limit."`
 	Rules         *string  `placeholder:"JSON" help:"A list of rules, or @FILE."`
 	Split         []string `sep:"none" placeholder:"[WEIGHT=]URL" help:"Repeat it for each destination of a split."`
 	OpenInBrowser *bool    `negatable:"" help:"Ask visitors in an app, such as WeChat, to use their browser."`
@@ -43,7 +44,9 @@ func (f linkFlags) body(utm object) (body fields, err error) {
 	set(body, "fallback_url", f.Fallback)
 	set(body, "redirect_status", f.Status)
 	set(body, "forward_query", f.ForwardQuery)
-	set(body, "max_clicks", f.MaxClicks)
+	if set(body, "max_clicks", f.MaxClicks); f.NoLimit {
+		body["max_clicks"] = nil
+	}
 	set(body, "open_in_browser", f.OpenInBrowser)
 	set(body, "members_only", f.MembersOnly)
 	setTime(body, "starts_at", f.Starts)
@@ -91,6 +94,11 @@ type shorten struct {
 }
 
 func (c *shorten) Run(ctx context.Context) error {
+	for _, flag := range []*string{c.Starts, c.Expires} {
+		if _, moving := fromNow(flag); moving && (c.Reuse || c.IdempotencyKey != "") {
+			return usage("%s is another time at each run; with --reuse or --idempotency-key, give a date or a time", *flag)
+		}
+	}
 	body, err := c.body(nil)
 	if err != nil {
 		return err

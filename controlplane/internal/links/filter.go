@@ -144,7 +144,7 @@ func (s *Store) narrowByPlace(ctx context.Context, q *query, actor accounts.Acto
 }
 
 // keyOf reads a short URL as it may be pasted: without its scheme, or with a query
-// or a mark after it. It never guesses a shorter code, as its link may be changed.
+// or a mark after it. Unlike an edge, it tries only the longest code that this leaves.
 func keyOf(domains link.Domains, shortURL string) (link.Key, error) {
 	d, err := link.ParseDestination(shortURL, nil)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -88,11 +89,13 @@ func fold(text string) string { return strings.ToLower(strings.Join(strings.Fiel
 
 // foldURL lets an address be found by the text that its escapes stand for.
 func foldURL(address string) string {
-	if decoded, err := url.PathUnescape(address); err == nil {
-		address = strings.ReplaceAll(decoded, "\x00", " ")
-	}
-	return fold(address)
+	return fold(escapes.ReplaceAllStringFunc(address, func(run string) string {
+		decoded, _ := url.PathUnescape(run) // it has nothing but escapes
+		return strings.ReplaceAll(decoded, "\x00", " ")
+	}))
 }
+
+var escapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
 
 // identity is all that two links must share for one to be reused for the other.
 func (l Link) identity() []byte {

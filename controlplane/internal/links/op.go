@@ -84,6 +84,9 @@ func (op *Op) action() string {
 
 // applyTo returns s with the fields that the op sets, or why they do not go together.
 func (c *screened) applyTo(s Spec) (Spec, error) {
+	if c.URL.Given && c.URL.Value != s.URL && len(s.Split) > 0 && !c.Split.Given && c.undoes == nil {
+		return s, problem.Invalid("url", "split_invalid", "the link's split takes the place of its url; change or remove the split as well")
+	}
 	c.URL.Into(&s.URL)
 	c.Title.Into(&s.Title)
 	c.Notes.Into(&s.Notes)

@@ -70,7 +70,7 @@ func (s *screen) check(op Op) (c screened, err error) {
 			return c, err
 		}
 	}
-	if err := cmp.Or(c.checkTexts(), c.cleanTags(), c.parseTimes(), c.checkNumbers(), s.rules(&c), s.split(&c)); err != nil {
+	if err := cmp.Or(c.checkTexts(), c.cleanTags(), c.parseTimes(), c.checkChoices(), s.rules(&c), s.split(&c)); err != nil {
 		return c, err
 	}
 	if c.Password.Value != "" && op.undoes == nil {
@@ -133,11 +133,14 @@ func (c *screened) parseTimes() (err error) {
 	return err
 }
 
-func (c *screened) checkNumbers() error {
+// checkChoices takes neither 0 nor "" for none, which would open a link by mistake.
+func (c *screened) checkChoices() error {
 	switch {
 	case !slices.Contains([]int{0, 301, 302, 307, 308}, c.Status.Value):
 		return problem.Invalid("redirect_status", "redirect_status_invalid", "a link redirects with 301, 302, 307 or 308")
-	case c.MaxClicks.Value < 0:
+	case c.Password.Given && !c.Password.Null && c.Password.Value == "":
+		return problem.Invalid("password", "password_invalid", "the password is empty; for none, send null")
+	case c.MaxClicks.Given && !c.MaxClicks.Null && c.MaxClicks.Value < 1:
 		return problem.Invalid("max_clicks", "max_clicks_invalid", "max_clicks is 1 or more; for no limit, send null")
 	}
 	return nil

@@ -13,10 +13,11 @@ import (
 type Field[T any] struct {
 	Value T
 	Given bool
+	Null  bool
 }
 
 // To returns a field that is given.
-func To[T any](value T) Field[T] { return Field[T]{value, true} }
+func To[T any](value T) Field[T] { return Field[T]{Value: value, Given: true} }
 
 // Into sets *target if the field is given.
 func (f Field[T]) Into(target *T) {
@@ -27,7 +28,7 @@ func (f Field[T]) Into(target *T) {
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (f *Field[T]) UnmarshalJSON(data []byte) error {
-	f.Given = true
+	f.Given, f.Null = true, string(data) == "null"
 	return json.Unmarshal(data, &f.Value)
 }
 

@@ -30,7 +30,7 @@ func (x *exchange) hold(gate link.Gate, v *visitor.Visitor) int {
 		return x.holdForMembers()
 	case gate == link.Password:
 		return x.holdForPassword(v)
-	case x.postsForm():
+	case x.postsForm() && x.r.PostFormValue("open") != "": // the page's button
 		return 0
 	}
 	return x.show(confirm, &page.Form{}, http.StatusOK)
