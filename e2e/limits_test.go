@@ -19,7 +19,7 @@ func TestALimitHoldsExactlyForACrowdOnTwoEdges(t *testing.T) {
 	l := w.write("POST", "", fields{"url": secret, "max_clicks": 100})
 	var mu sync.Mutex
 	statuses := map[int]int{}
-	w.inParallel(10_000, 10_000, func(i int) error {
+	w.inParallel(10_000, 1000, func(i int) error {
 		r, err := w.edges[i%2].Visit(w.Context(), l.Code, "User-Agent", iPhone)
 		mu.Lock()
 		defer mu.Unlock()

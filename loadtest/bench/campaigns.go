@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/internal/testbed"
@@ -76,6 +79,38 @@ func (b *bench) limits(ctx context.Context) error {
 	rate := float64(limit-l.ClicksLeft) / load.Micros * 1e6
 	fmt.Printf("\nOne limited link, on %d connections\n", crowd)
 	verdict("clicks spent", fmt.Sprintf("%.0f a second, p99 %.0f ms, %d refused", rate, load.P99/1000, load.Refused), "5000", rate >= 5000 && load.Refused == 0)
-	_, err = b.awaitTallied(ctx)
-	return err
+	if _, err := b.awaitTallied(ctx); err != nil {
+		return err
+	}
+	return b.stampede(ctx)
+}
+
+// stampede connects all its visitors first, and reads no answer until all have asked.
+func (b *bench) stampede(ctx context.Context) error {
+	const visitors, limit = 10_000, 100
+	l, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(0), "max_clicks": limit})
+	if err != nil {
+		return err
+	}
+	conns := make([]net.Conn, visitors)
+	for i := range conns {
+		if conns[i], err = new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(b.edges[i%2].URL, "http://")); err != nil {
+			return err
+		}
+		defer conns[i].Close()
+	}
+	for _, conn := range conns {
+		_, err := fmt.Fprintf(conn, "GET /%s HTTP/1.1\r\nHost: sho.rt\r\nUser-Agent: %s\r\n\r\n", l.Code, testbed.Phone)
+		if err := errors.Join(err, conn.SetReadDeadline(time.Now().Add(time.Minute))); err != nil {
+			return err
+		}
+	}
+	statuses := map[int]int{}
+	for _, conn := range conns {
+		var status int // stays zero for a visitor who is hung up on
+		_, _ = fmt.Fscanf(bufio.NewReader(conn), "HTTP/1.1 %d", &status)
+		statuses[status]++
+	}
+	verdict("10,000 visitors at once on two edges, by status", fmt.Sprint(statuses), "100 redirected", statuses[http.StatusFound] == limit)
+	return nil
 }
