@@ -115,7 +115,7 @@ func (c Config) render(ctx context.Context) (files, error) {
 		}
 	}
 	settings := map[string]any{
-		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles, "Connections": openFiles / 2,
+		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles, "Connections": openFiles * 3 / 4,
 		"Listen": listen, "LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
 		"OtherStatuses": []int{301, 307, 308}, "AccessLog": c.AccessLog, "LoggedHeaders": logged,
 	}
