@@ -9,7 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
-// A Field is left out if it is zero. Null gives it the zero value.
+// A Field is left out if it is zero. A null is given, and has the zero value.
 type Field[T any] struct {
 	Value T
 	Given bool
