@@ -2,6 +2,7 @@ package controlplane_test
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -235,7 +236,9 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 						if op.OperationID == "watch-clicks" && (also.Name == "" || also.Name == "tag") {
 							return "" // it never ends, and is tried below
 						}
-						r, err := testbed.Send(t.Context(), strings.ToUpper(method), p.URL+url, []byte(body), headers...)
+						ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // a feed that opens would never end
+						defer cancel()
+						r, err := testbed.Send(ctx, strings.ToUpper(method), p.URL+url, []byte(body), headers...)
 						require.NoError(t, err)
 						assert.NotContains(t, r.Body, "request_invalid", "%s %s was not really tried", method, url)
 						assert.NotRegexp(t, `\b7777\b`, r.Body, "%s %s", method, url)
