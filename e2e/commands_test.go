@@ -71,6 +71,8 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "https://example.com/summer?utm_source=sms&utm_medium=text", r.Location())
 	eventually(t, "the click shows", func() bool { return strings.Contains(ana.run("stats", short), r.Location()) })
+	_, complaint, _ := ana.try("edit", short, "--rules=@"+os.DevNull)
+	assert.Contains(t, complaint, "not JSON", "an empty file clears no rules")
 	assert.Contains(t, ana.run("explain", short, "-A", "Mozilla/5.0 (Linux; Android 14)"), "example.com/android")
 	assert.Contains(t, ana.run("history", short), "url: https://example.com/spring -> https://example.com/summer")
 	assert.Contains(t, ana.run("undo", short), "example.com/spring")

@@ -53,14 +53,14 @@ func setJSON(body fields, name string, flag *string) (err error) {
 	if flag == nil {
 		return nil
 	}
-	text := *flag
+	text := cmp.Or(*flag, "null")
 	if path, isFile := strings.CutPrefix(text, "@"); isFile {
 		if text, err = readText(path); err != nil {
 			return err
 		}
 	}
 	var value json.RawMessage
-	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(text), "null")), &value); err != nil {
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
 		return usage("--%s is not JSON: %v", name, err)
 	}
 	body[name] = value
