@@ -22,14 +22,13 @@ func (g *group) do(ctx context.Context, r *request) error {
 	if replayed, err := g.replay(ctx, r); replayed || err != nil {
 		return err
 	}
-	usable := g.domains.For(r.actor.Workspace)
-	if g.checkCodes(r, usable); r.needsCodes() {
+	if g.checkCodes(r); r.needsCodes() {
 		return nil
 	}
 	first := len(g.created)
 	for _, t := range r.tasks {
 		if t.ID == 0 {
-			t.result = g.create(r.actor, usable, t)
+			t.result = g.create(t)
 		} else {
 			t.result.Link, t.result.Err = g.edit(r.actor, t)
 		}
@@ -39,18 +38,17 @@ func (g *group) do(ctx context.Context, r *request) error {
 	return nil
 }
 
-func (g *group) checkCodes(r *request, usable link.Domains) {
+func (g *group) checkCodes(r *request) {
 	claimed := map[link.Key]bool{}
 	for _, generated := range []bool{false, true} { // a custom code has the better claim
 		for _, t := range r.tasks {
 			if t.ID != 0 || t.generated() != generated {
 				continue
 			}
-			t.needsCode, t.inUse = false, false
-			l, err := g.draft(r.actor, usable, t)
-			if err != nil {
+			if t.needsCode, t.inUse = false, false; t.draft.Err != nil {
 				continue
 			}
+			l := t.draft.Link
 			if _, found := g.twin(t, l); generated && !found {
 				t.inUse = claimed[l.key()] || g.keys[l.key()].use != unused
 				t.needsCode = t.inUse || t.codeFor.ID != l.Domain.ID || t.codeFor.Codes != l.Domain.Codes
@@ -103,11 +101,11 @@ func (g *group) twin(t *task, l Link) (Link, bool) {
 	return twin, found && (state == link.Active || state == link.Scheduled) && bytes.Equal(twin.identity(), l.identity())
 }
 
-func (g *group) create(actor accounts.Actor, usable link.Domains, t *task) Result {
-	l, err := g.draft(actor, usable, t)
-	if err != nil {
-		return Result{Err: err}
+func (g *group) create(t *task) Result {
+	if t.draft.Err != nil {
+		return Result{Err: t.draft.Err}
 	}
+	l := t.draft.Link
 	if twin, found := g.twin(t, l); found {
 		return Result{Link: twin, Reused: true}
 	}

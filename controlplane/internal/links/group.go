@@ -73,10 +73,10 @@ func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, requests []*reque
 				ids = append(ids, t.ID)
 				continue
 			}
-			l, err := g.draft(r.actor, usable, t)
-			if err != nil {
+			if t.draft.Link, t.draft.Err = g.draft(r.actor, usable, t); t.draft.Err != nil {
 				continue
 			}
+			l := t.draft.Link
 			codes[l.Domain.ID] = append(codes[l.Domain.ID], l.Code)
 			if t.Reuse {
 				digests, reusedKeys = append(digests, l.digest()), append(reusedKeys, l.key())

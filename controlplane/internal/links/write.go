@@ -40,7 +40,8 @@ type task struct {
 	screened
 	// refusal is the problem that screening found.
 	refusal error
-	result  Result
+	// draft is the link that a create asks for in the commit at hand, or its problem.
+	draft, result Result
 
 	// codeFor is the domain that the code was generated for. A commit sets
 	// needsCode if the code will not do, and inUse if that is why.
