@@ -29,6 +29,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/transfer"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
@@ -70,7 +71,7 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 		defer p.redis.Close()
 	}
-	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openClicks} {
+	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openClicks, p.openTransfer} {
 		if err := open(ctx); err != nil {
 			return err
 		}
@@ -160,6 +161,12 @@ func (p *plane) openClicks(ctx context.Context) error {
 		p.workers = append(p.workers, func(ctx context.Context) { stream.Consume(ctx, c) })
 	}
 	p.jobs = append(p.jobs, p.Stats.Jobs()...)
+	return nil
+}
+
+func (p *plane) openTransfer(context.Context) error {
+	p.Transfer = transfer.New(transfer.Subjects{DB: p.db, Changes: p.Changes, Accounts: p.Accounts, Domains: p.Domains, Links: p.Links, Stats: p.Stats})
+	p.jobs = append(p.jobs, p.Transfer.Jobs()...)
 	return nil
 }
 

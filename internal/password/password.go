@@ -33,6 +33,13 @@ func Hash(password string) (string, error) {
 	return string(hash), nil
 }
 
+// IsHash reports whether text could be from [Hash]. One with a higher cost would let
+// a single guess take an edge's core for days.
+func IsHash(text string) bool {
+	cost, err := bcrypt.Cost([]byte(text))
+	return err == nil && cost == bcrypt.DefaultCost && len(text) == 60
+}
+
 // condense gets round bcrypt's limit of 72 bytes, which is 24 Chinese characters.
 func condense(password string) []byte {
 	sum := sha256.Sum256([]byte(password))

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -34,6 +35,11 @@ type Commands struct {
 	Stats   stats      `cmd:"" group:"Links" help:"Show the statistics of a link, a tag, a domain or everything."`
 	Clicks  clicks     `cmd:"" group:"Links" help:"Export or follow the single clicks that a server still holds."`
 
+	Import  importFile `cmd:"" group:"Many links" help:"Make a link for each row of a sheet, or move in from another shortener."`
+	Imports imports    `cmd:"" group:"Many links" help:"List imports, and get a sheet back with its clicks."`
+	Export  export     `cmd:"" group:"Many links" help:"Export links, or their QR codes."`
+	Bulk    bulk       `cmd:"" group:"Many links" help:"Edit all the links that pass a filter."`
+
 	SignIn     signIn     `cmd:"" group:"Admin" help:"Sign in as a user, and print a token to use as EDGELINK_KEY."`
 	Sessions   sessions   `cmd:"" group:"Admin" help:"List and end sessions."`
 	Workspaces workspaces `cmd:"" group:"Admin" help:"List, add and edit workspaces."`
@@ -58,9 +64,13 @@ type fields = map[string]any
 
 // A request is a call of the API. Empty parameters are left out.
 type request struct {
-	method, path   string
-	query          map[string]string
+	method, path string
+	query        map[string]string
+	// repeated has the parameters that may come more than once.
+	repeated url.Values
+	// body is sent as JSON, and file as it is.
 	body           any
+	file           *upload
 	idempotencyKey string
 }
 
@@ -86,6 +96,7 @@ func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		return nil, failure{errors.New("set EDGELINK_KEY to an API key"), exitDenied}
 	}
 	query := url.Values{}
+	maps.Copy(query, r.repeated)
 	for name, value := range r.query {
 		if value != "" {
 			query.Set(name, value)
@@ -99,6 +110,10 @@ func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, base+"/api/v1"+r.path+"?"+query.Encode(), bytes.NewReader(body))
 	if err != nil || req.URL.Host == "" {
 		return nil, usage("the server's URL is malformed; write it like http://127.0.0.1:8081")
+	}
+	if r.file != nil {
+		req.Body, req.GetBody, req.ContentLength = io.NopCloser(r.file), nil, r.file.size
+		req.Header.Set("Expect", "100-continue") // a refusal need not wait for the file
 	}
 	req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(s.Key))
 	req.Header.Set("Edgelink-Workspace", s.Workspace)

@@ -16,6 +16,7 @@ const (
 	exitRefused     = 5
 	exitUnavailable = 6
 	exitUnconfirmed = 7
+	exitSomeFailed  = 8
 )
 
 // A failure is an error with the code that the program exits with.

@@ -71,33 +71,45 @@ func (c oneLink) doBelow(ctx context.Context, r request, forPeople func(object))
 
 var linkDetails = details("short_url", "url", "id", "state", "disabled_reason", "title", "notes", "tags", "utm", "starts_at", "expires_at",
 	"fallback_url", "redirect_status", "forward_query", "max_clicks", "clicks_left", "rules", "split", "open_in_browser", "has_password",
-	"members_only", "clicks", "bots", "creator", "created_at", "updated_at", "receipt.status")
+	"members_only", "clicks", "earlier_clicks", "first_click_at", "bots", "creator", "created_at", "updated_at", "receipt.status")
 
 type show struct{ oneLink }
 
 func (c *show) Run(ctx context.Context) error { return c.doBelow(ctx, get("", nil), linkDetails) }
 
+// filter is the flags that select links.
+type filter struct {
+	Code    string `group:"Filter" help:"Only the links with this code."`
+	Domain  string `group:"Filter" placeholder:"HOST" help:"Only those on this short domain."`
+	Host    string `group:"Filter" help:"Only those that lead to this host."`
+	Tag     string `group:"Filter" help:"Only those with this tag."`
+	State   string `group:"Filter" help:"active, scheduled, expired, used_up or disabled."`
+	Creator string `group:"Filter" placeholder:"WHO" help:"A user's email address, or the id of a key."`
+	From    string `group:"Filter" placeholder:"DATE" help:"Only those made on this day or later."`
+	To      string `group:"Filter" placeholder:"DATE" help:"Only those made on this day or earlier."`
+	Search  string `group:"Filter" placeholder:"WORDS" help:"Only those with these words in their code, url, title, notes or tags."`
+	IDs     string `group:"Filter" name:"ids" placeholder:"ID,..." help:"Only those with these ids."`
+}
+
+func (f filter) query() map[string]string {
+	return map[string]string{
+		"q": f.Search, "code": f.Code, "domain": f.Domain, "host": f.Host, "tag": f.Tag, "state": f.State,
+		"creator": f.Creator, "created_from": f.From, "created_to": f.To, "ids": f.IDs,
+	}
+}
+
 type list struct {
-	Text    []string `arg:"" optional:"" help:"Words that are all in a link's code, url, title, notes or tags."`
-	Code    string   `help:"Only the links with this code."`
-	Domain  string   `placeholder:"HOST" help:"Only those on this short domain."`
-	Host    string   `help:"Only those that lead to this host."`
-	Tag     string   `help:"Only those with this tag."`
-	State   string   `help:"active, scheduled, expired, used_up or disabled."`
-	Creator string   `placeholder:"WHO" help:"A user's email address, or the id of a key."`
-	From    string   `placeholder:"DATE" help:"Only those made on this day or later."`
-	To      string   `placeholder:"DATE" help:"Only those made on this day or earlier."`
-	Sort    string   `default:"created" enum:"created,clicks" help:"created or clicks."`
-	Limit   int      `default:"50" help:"The most to list; 0 for all."`
+	Text  []string `arg:"" optional:"" help:"The same as --search."`
+	Sort  string   `default:"created" enum:"created,clicks" help:"created or clicks."`
+	Limit int      `default:"50" help:"The most to list; 0 for all."`
+	filter
 	server
 }
 
 func (c *list) Run(ctx context.Context) error {
 	const maxPage = 1000
-	query := map[string]string{
-		"q": strings.Join(c.Text, " "), "code": c.Code, "domain": c.Domain, "host": c.Host, "tag": c.Tag, "state": c.State,
-		"creator": c.Creator, "created_from": c.From, "created_to": c.To, "sort": c.Sort,
-	}
+	query := c.query()
+	query["q"], query["sort"] = strings.TrimSpace(strings.Join(append(c.Text, c.Search), " ")), c.Sort
 	all, page := []object{}, object{}
 	for more := true; more; more = query["cursor"] != "" && len(all) != c.Limit {
 		if query["limit"] = strconv.Itoa(maxPage); c.Limit != 0 {

@@ -37,7 +37,7 @@ func (c *stats) Run(ctx context.Context) error {
 }
 
 func printReport(report object) {
-	details("clicks", "visitors", "bots", "from", "to", "time_zone")(report)
+	details("clicks", "earlier_clicks", "visitors", "bots", "from", "to", "time_zone")(report)
 	fmt.Println()
 	table("series", "time", "clicks", "bots")(report)
 	for by := range strings.FieldsSeq("target country region city referrer channel device os browser app") {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -28,25 +30,50 @@ func (s *Store) Authenticate(ctx context.Context, token, workspace string) (a Ac
 	c := credentials{digest(token), workspace, s.generation.Load()}
 	a, ok := s.known.GetIfPresent(c)
 	if !ok {
-		if a, err = s.identify(ctx, c, strings.HasPrefix(token, sessionPrefix)); err != nil {
+		query := byKey
+		if strings.HasPrefix(token, sessionPrefix) {
+			query = bySession
+		}
+		if a, err = s.identify(ctx, query+"digest = ?", c.digest, workspace); err != nil {
 			return Actor{}, err
 		}
 		s.known.Set(c, a)
 	}
-	if !a.expires.IsZero() && !time.Now().Before(a.expires) {
-		return Actor{}, problem.New(http.StatusUnauthorized, "key_expired", "the key or session expired at %s", a.expires.Format(time.RFC3339))
+	if err := a.checkExpiry(); err != nil {
+		return Actor{}, err
 	}
 	return a, nil
 }
 
-func (s *Store) identify(ctx context.Context, c credentials, isSession bool) (Actor, error) {
-	query := `SELECT k.id, 0, k.user_id, k.workspace_id, k.name, k.scopes, k.expires_at FROM api_keys k WHERE k.revoked_at = 0 AND k.digest = ?`
-	if isSession {
-		query = fmt.Sprintf(`SELECT 0, id, user_id, 0, '', %d, expires_at FROM sessions WHERE digest = ?`, everything)
+const (
+	byKey     = `SELECT id, 0, user_id, workspace_id, name, scopes, expires_at FROM api_keys WHERE revoked_at = 0 AND `
+	bySession = `SELECT 0, id, user_id, 0, '', 255, expires_at FROM sessions WHERE `
+	byUser    = `SELECT 0, 0, id, 0, '', 255, 0 FROM users WHERE `
+)
+
+// Resume returns an actor for work that they began earlier, with no more than they
+// may do now. Signing out does not end it, as revoking a key does.
+func (s *Store) Resume(ctx context.Context, who audit.Who, workspace int64) (Actor, error) {
+	query := byKey
+	if who.Key == 0 {
+		query = byUser
 	}
+	a, err := s.identify(ctx, query+"id = ?", cmp.Or(who.Key, who.User), strconv.FormatInt(workspace, 10))
+	return a, cmp.Or(err, a.checkExpiry())
+}
+
+func (a Actor) checkExpiry() error {
+	if !a.expires.IsZero() && !time.Now().Before(a.expires) {
+		return problem.New(http.StatusUnauthorized, "key_expired", "the key or session expired at %s", a.expires.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// identify starts a user without a key from all scopes, which their roles cut down.
+func (s *Store) identify(ctx context.Context, query string, by any, workspace string) (Actor, error) {
 	found, err := origin.Select(ctx, s.db, func(a *Actor) []any {
 		return []any{&a.Key, &a.session, &a.User, &a.Workspace, &a.Name, (*uint8)(&a.Scopes), origin.Time(&a.expires)}
-	}, query, c.digest)
+	}, query, by)
 	if err != nil {
 		return Actor{}, fmt.Errorf("check the key: %w", err)
 	}
@@ -54,12 +81,12 @@ func (s *Store) identify(ctx context.Context, c credentials, isSession bool) (Ac
 		return Actor{}, problem.New(http.StatusUnauthorized, "key_invalid", "the key is not known, or has been revoked")
 	}
 	a, wanted := found[0], Workspace{}
-	if c.workspace != "" {
-		if wanted, err = findWorkspace(ctx, s.db, c.workspace); err != nil {
+	if workspace != "" {
+		if wanted, err = findWorkspace(ctx, s.db, workspace); err != nil {
 			return Actor{}, err
 		}
 	}
-	if isSession {
+	if a.Key == 0 {
 		a.Workspace = wanted.ID
 	}
 	if a.User != 0 {

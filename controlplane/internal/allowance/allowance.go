@@ -170,3 +170,12 @@ func (b *Bank) close(ctx context.Context, ids []int64) error {
 	_, _, err := b.links.Write(ctx, accounts.Job("click limit"), "", ops...)
 	return err
 }
+
+// Carry gives new links the clicks that they had spent elsewhere, by their ids.
+func Carry(ctx context.Context, tx *sql.Tx, spent map[int64]int64) error {
+	var rows [][]any
+	for id, n := range spent {
+		rows = append(rows, []any{id, n})
+	}
+	return db.Insert(ctx, tx, "allowances (link_id, spent)", rows)
+}

@@ -23,6 +23,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/fleet"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/transfer"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -32,6 +33,8 @@ const (
 	prefix = "/api/v1"
 	// requestTimeout turns a hung database into an answer.
 	requestTimeout = 30 * time.Second
+	// patientTimeout is for a request that goes through a whole file, or all links.
+	patientTimeout = time.Hour
 	maxBodyBytes   = 256 << 10
 	maxBatchBytes  = 16 << 20
 )
@@ -45,6 +48,7 @@ type API struct {
 	Stats    *stats.Store
 	Clicks   *clicks.Feed
 	Fleet    *fleet.Fleet
+	Transfer *transfer.Store
 	// Gate signs in the visitors of members-only links.
 	Gate http.Handler
 	// Serving ends when the server stops, and with it the endless answers.
@@ -62,7 +66,8 @@ func (a *API) Handler() http.Handler {
 	engine.Use(gin.CustomRecoveryWithWriter(nil, a.recovered), func(c *gin.Context) {
 		c.Header("X-Content-Type-Options", "nosniff")
 		c.Header("Cache-Control", "no-store")
-		if strings.HasPrefix(c.FullPath(), prefix) { // every body is JSON, whatever curl's -d labels it as
+		// Every body but a file is JSON, whatever curl's -d labels it as.
+		if strings.HasPrefix(c.FullPath(), prefix) && c.FullPath() != prefix+importsPath {
 			c.Request.Header.Set("Content-Type", "application/json")
 		}
 	})
@@ -88,6 +93,7 @@ func (a *API) Handler() http.Handler {
 	described.UseMiddleware(a.authenticate)
 	under := func(tag string) router { return router{described, a, tag} }
 	a.linkRoutes(under("Links"))
+	a.transferRoutes(under("Import and export"))
 	a.historyRoutes(under("History"))
 	a.statsRoutes(under("Statistics"))
 	a.clickRoutes(under("Statistics"))

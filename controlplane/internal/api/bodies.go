@@ -68,6 +68,8 @@ type Link struct {
 	CreatedAt      time.Time      `json:"created_at"`
 	UpdatedAt      time.Time      `json:"updated_at"`
 	Clicks         int64          `json:"clicks" doc:"Redirects of people, ever."`
+	EarlierClicks  int64          `json:"earlier_clicks,omitempty" doc:"Those of the clicks that came before it was imported."`
+	FirstClickAt   time.Time      `json:"first_click_at,omitzero" doc:"Of a person."`
 	Bots           int64          `json:"bots" doc:"Redirects of bots, ever."`
 	Reused         bool           `json:"reused,omitempty" doc:"A create has found this link instead of making it."`
 }
@@ -80,6 +82,7 @@ func showLink(l links.Link) Link {
 		ForwardQuery: l.ForwardQuery, MaxClicks: l.MaxClicks, Rules: l.Rules, Split: l.Split,
 		OpenInBrowser: l.OpenInBrowser, HasPassword: l.Password != "", MembersOnly: l.MembersOnly,
 		Creator: l.CreatorName, CreatedAt: l.CreatedAt, UpdatedAt: l.UpdatedAt, Clicks: l.Clicks, Bots: l.Bots,
+		EarlierClicks: l.EarlierClicks, FirstClickAt: l.FirstClick,
 	}
 	if !l.ExpiresAt.IsZero() {
 		shown.ExpiresAt = new(l.ExpiresAt)

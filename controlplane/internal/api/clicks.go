@@ -87,10 +87,11 @@ func writeLines(w *flow) func(clicks.Page) error {
 }
 
 func writeTable(w *flow) func(clicks.Page) error {
-	table := sheet.NewCSV(w, clicks.Columns()...)
+	table := sheet.NewText(w, sheet.ShapeOf(sheet.CSV))
+	_ = table.Row(sheet.Cells(clicks.Columns())...) // Flush has the error
 	return func(page clicks.Page) error {
 		for i := range page.Len() {
-			table.Row(page.At(i).Cells()...)
+			_ = table.Row(sheet.Cells(page.At(i).Cells())...)
 		}
 		return table.Flush()
 	}

@@ -127,9 +127,14 @@ func (a *API) explainLink(ctx context.Context, actor accounts.Actor, in *explain
 	return a.Links.Explain(ctx, actor, in.id(), in.Visit)
 }
 
+// QRSize is the width of a QR code.
+type QRSize struct {
+	Size int `query:"size" default:"512" minimum:"64" maximum:"2048" doc:"In pixels, rounded down to whole modules."`
+}
+
 type qrRequest struct {
 	LinkPath
-	Size int `query:"size" default:"512" minimum:"64" maximum:"2048" doc:"In pixels, rounded down to whole modules."`
+	QRSize
 }
 
 func (a *API) drawQR(format qr.Format) handler[qrRequest, body] {

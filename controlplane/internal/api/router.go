@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
@@ -27,6 +28,10 @@ func (a *API) authenticate(ctx huma.Context, next func(huma.Context)) {
 	if err != nil {
 		abort(humagin.Unwrap(ctx), a.explain(ctx.Context(), err))
 		return
+	}
+	if timeout := ctx.Operation().BodyReadTimeout; timeout > requestTimeout { // past the server's own limits
+		control, deadline := http.NewResponseController(humagin.Unwrap(ctx).Writer), time.Now().Add(timeout+requestTimeout)
+		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 	}
 	next(huma.WithValue(ctx, actorKey{}, actor))
 }
@@ -67,6 +72,11 @@ func large(op huma.Operation) huma.Operation {
 	return op
 }
 
+func patient(op huma.Operation) huma.Operation {
+	op.BodyReadTimeout = patientTimeout
+	return op
+}
+
 // IDPath names something in a route.
 type IDPath struct {
 	ID string `path:"id"`
@@ -93,7 +103,7 @@ func route[In, Body any](r router, op huma.Operation, handle handler[In, Body]) 
 func register[In, Out, Response any](r router, op huma.Operation, handle handler[In, Out], respond func(Out) *Response) {
 	op.Path, op.Tags = prefix+op.Path, []string{r.tag}
 	op.MaxBodyBytes = max(op.MaxBodyBytes, maxBodyBytes)
-	op.BodyReadTimeout = requestTimeout
+	op.BodyReadTimeout = max(op.BodyReadTimeout, requestTimeout)
 	op.Responses["default"] = problemResponse(r)
 	if op.Security == nil {
 		op.Parameters = []*huma.Param{{
@@ -102,7 +112,7 @@ func register[In, Out, Response any](r router, op huma.Operation, handle handler
 		}}
 	}
 	huma.Register(r.API, op, func(ctx context.Context, in *In) (*Response, error) {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		ctx, cancel := context.WithTimeout(ctx, op.BodyReadTimeout)
 		defer cancel()
 		actor, _ := ctx.Value(actorKey{}).(accounts.Actor)
 		out, err := handle(ctx, actor, in)

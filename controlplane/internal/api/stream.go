@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"mime"
 	"net/http"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/transfer"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -42,17 +44,39 @@ func (f *flow) Flush() error { return f.control.Flush() }
 // stream adds an operation that does not answer with JSON. Its handler can still
 // refuse; the body that it returns is written afterwards.
 func stream[In any](r router, op huma.Operation, contentType string, handle handler[In, body]) {
-	op.Responses = map[string]*huma.Response{"200": {
-		Description: "OK", Content: map[string]*huma.MediaType{contentType: {Schema: &huma.Schema{Type: huma.TypeString}}},
-	}}
-	register(r, op, handle, func(write body) *huma.StreamResponse {
-		return &huma.StreamResponse{Body: func(hc huma.Context) {
-			w := humagin.Unwrap(hc).Writer
-			w.Header().Set("Content-Type", contentType)
-			w.Header().Set("X-Accel-Buffering", "no")
-			r.api.pour(hc, w, write)
-		}}
+	register(r, answers(op, contentType), handle, func(write body) *huma.StreamResponse { return r.api.streamed(write, contentType, "") })
+}
+
+// download is [stream] for a file with a name, of one of the types.
+func download[In any](r router, op huma.Operation, handle handler[In, transfer.File], contentTypes ...string) {
+	register(r, answers(op, contentTypes...), handle, func(f transfer.File) *huma.StreamResponse {
+		return r.api.streamed(func(ctx context.Context, w *flow) error { return f.Write(ctx, w) }, f.MediaType, f.Name)
 	})
+}
+
+func answers(op huma.Operation, contentTypes ...string) huma.Operation {
+	op.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: opaque(contentTypes...)}}
+	return op
+}
+
+func opaque(contentTypes ...string) map[string]*huma.MediaType {
+	content := map[string]*huma.MediaType{}
+	for _, name := range contentTypes {
+		content[name] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
+	}
+	return content
+}
+
+func (a *API) streamed(write body, contentType, fileName string) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		w := humagin.Unwrap(hc).Writer
+		w.Header().Set("Content-Type", contentType)
+		w.Header().Set("X-Accel-Buffering", "no")
+		if fileName != "" {
+			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fileName}))
+		}
+		a.pour(hc, w, write)
+	}}
 }
 
 // whileAllowed returns when ctx ends, or the request's key or role no longer gives

@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -67,6 +68,12 @@ type Tx struct {
 
 	head    origin.Head
 	changes []wire.Change
+}
+
+// Imagine returns a transaction for trying a write out. It holds no lock, its changes
+// go nowhere, and their sequences are none that a real one has.
+func Imagine(tx *sql.Tx, now time.Time) *Tx {
+	return &Tx{Tx: tx, Now: now, head: origin.Head{Seq: math.MaxInt64 / 2}}
 }
 
 // NextSeq returns the sequence that the next change will get.

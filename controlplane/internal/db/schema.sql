@@ -266,11 +266,15 @@ CREATE TABLE click_logs (
   probe   BIGINT        NOT NULL
 ) CHARSET utf8mb4;
 
+-- earlier is those of the clicks that a link had before it was imported.
+-- first_click is a person's, and zero for none.
 CREATE TABLE link_totals (
   link_id      BIGINT NOT NULL PRIMARY KEY,
   workspace_id BIGINT NOT NULL,
   clicks       BIGINT NOT NULL,
-  bots         BIGINT NOT NULL
+  bots         BIGINT NOT NULL,
+  earlier      BIGINT NOT NULL,
+  first_click  BIGINT NOT NULL
 ) CHARSET utf8mb4;
 
 CREATE INDEX link_totals_by_clicks ON link_totals (workspace_id, clicks, link_id);
@@ -320,4 +324,36 @@ CREATE TABLE recounts (
 CREATE TABLE top_links (
   link_id BIGINT NOT NULL PRIMARY KEY,
   heat    DOUBLE NOT NULL
+) CHARSET utf8mb4;
+
+-- An import or a bulk edit. plan and progress are JSON, and step is the next of its
+-- parts. content and series are digests by which an import finds the one that it
+-- repeats. A job that is not running is removed after keep_until, unless that is zero.
+CREATE TABLE bulk_jobs (
+  id           BIGINT         NOT NULL PRIMARY KEY,
+  workspace_id BIGINT         NOT NULL,
+  kind         VARBINARY(16)  NOT NULL,
+  name         VARBINARY(255) NOT NULL,
+  content      VARBINARY(64)  NOT NULL,
+  series       VARBINARY(64)  NOT NULL,
+  state        VARBINARY(16)  NOT NULL,
+  created_at   BIGINT         NOT NULL,
+  keep_until   BIGINT         NOT NULL,
+  step         INT            NOT NULL,
+  plan         MEDIUMTEXT     NOT NULL,
+  progress     MEDIUMTEXT     NOT NULL
+) CHARSET utf8mb4;
+
+CREATE INDEX bulk_jobs_by_age ON bulk_jobs (workspace_id, kind, created_at);
+
+CREATE INDEX bulk_jobs_by_state ON bulk_jobs (state, keep_until);
+
+-- What a job works through, a commit for each part. The shelves are an import's rows,
+-- what came of them, its workbook, and the ids that a bulk edit has selected.
+CREATE TABLE bulk_parts (
+  job_id BIGINT        NOT NULL,
+  shelf  VARBINARY(16) NOT NULL,
+  part   INT           NOT NULL,
+  data   MEDIUMBLOB    NOT NULL,
+  PRIMARY KEY (job_id, shelf, part)
 ) CHARSET utf8mb4;

@@ -2,6 +2,7 @@ package links
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -30,7 +31,9 @@ func (g *group) do(ctx context.Context, r *request) error {
 		if t.ID == 0 {
 			t.result = g.create(t)
 		} else {
+			next := g.tx.NextSeq()
 			t.result.Link, t.result.Err = g.edit(r.actor, t)
+			t.result.Changed = g.tx.NextSeq() > next
 		}
 	}
 	g.noteCreated(r.actor, g.created[first:])
@@ -65,12 +68,14 @@ func (g *group) draft(actor accounts.Actor, usable link.Domains, t *task) (l Lin
 	}
 	now := time.UnixMilli(g.tx.Now.UnixMilli()).UTC()
 	l = Link{
-		Workspace: actor.Workspace, Code: t.Code, Custom: t.custom, CreatedAt: now, UpdatedAt: now,
+		Workspace: actor.Workspace, Code: t.Code, Custom: t.custom && !t.Past.Generated, Spent: t.Past.Spent,
+		CreatedAt: cmp.Or(t.Past.CreatedAt, now), UpdatedAt: cmp.Or(t.Past.UpdatedAt, now),
 		Creator: actor.Creator(), Key: actor.Key, CreatorName: actor.Name,
 	}
 	if l.Domain, err = domainNamed(usable, t.Domain); err == nil {
 		l.Spec, err = t.applyTo(Spec{})
 	}
+	l.usedUp = l.exhausted()
 	return l, err
 }
 
@@ -159,6 +164,9 @@ func (g *group) edit(actor accounts.Actor, t *task) (l Link, err error) {
 	if err := t.checkUndo(before); err != nil {
 		return Link{}, err
 	}
+	if t.Expects != nil && !reflect.DeepEqual(*t.Expects, before.Spec) {
+		return Link{}, ErrChanged
+	}
 	if !t.expiredBefore.IsZero() && before.State(t.expiredBefore) != link.Expired {
 		return before, nil
 	}
@@ -186,8 +194,8 @@ func (g *group) edit(actor accounts.Actor, t *task) (l Link, err error) {
 	return l, nil
 }
 
-func without(tags, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return slices.Contains(others, tag) })
+func without(values, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return slices.Contains(others, v) })
 }
 
 func codeTaken(format string, args ...any) Result {

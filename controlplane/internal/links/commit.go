@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/origin"
 )
 
 // Run commits writes until ctx ends. Those that arrive during one commit share
@@ -38,7 +39,12 @@ func (s *Store) commitUrgent(ctx context.Context, first *request) {
 
 func (s *Store) commit(ctx context.Context, requests ...*request) {
 	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
-		g, err := s.readGroup(ctx, tx, requests)
+		domains, err := origin.Domains(ctx, tx)
+		if err != nil {
+			return err
+		}
+		s.domains.Store(&domains)
+		g, err := s.readGroup(ctx, tx, domains, requests...)
 		if err != nil {
 			return err
 		}
@@ -47,7 +53,13 @@ func (s *Store) commit(ctx context.Context, requests ...*request) {
 				return err
 			}
 		}
-		return g.store(ctx)
+		if err := s.save(ctx, g); err != nil {
+			return err
+		}
+		if r := requests[0]; r.record != nil && !r.needsCodes() { // it has the commit to itself
+			return r.record(ctx, tx, r.results())
+		}
+		return nil
 	})
 	for _, r := range requests {
 		r.ticket = ticket

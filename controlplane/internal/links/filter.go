@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,16 +20,17 @@ const maxSearchWords = 10
 
 // A Filter selects among an actor's links. Empty fields select all.
 type Filter struct {
-	ShortURL string `query:"short_url" doc:"Finds one link. Moderators and admins find it in any workspace."`
-	Domain   string `query:"domain"`
-	Code     string `query:"code"`
-	Host     string `query:"host" doc:"That of any of a link's destinations, with or without www."`
-	Text     string `query:"q" doc:"Words that are all in its code, url, title, notes, tags or UTM campaign, in any case."`
-	Tag      string `query:"tag"`
-	State    string `query:"state" doc:"active, scheduled, expired, used_up or disabled."`
-	Creator  string `query:"creator" doc:"A user's email address or id, or the id of a key that acts for no user."`
-	From     string `query:"created_from" doc:"A date in the workspace's time zone, or an RFC 3339 time."`
-	To       string `query:"created_to" doc:"A date, which is included, or an RFC 3339 time."`
+	IDs      string `query:"ids" json:"ids,omitempty" doc:"Up to 500 ids, with commas between them."`
+	ShortURL string `query:"short_url" json:"short_url,omitempty" doc:"Finds one link. Moderators and admins find it in any workspace."`
+	Domain   string `query:"domain" json:"domain,omitempty"`
+	Code     string `query:"code" json:"code,omitempty"`
+	Host     string `query:"host" json:"host,omitempty" doc:"That of any of a link's destinations, with or without www."`
+	Text     string `query:"q" json:"q,omitempty" doc:"Words that are all in its code, url, title, notes, tags or UTM campaign, in any case."`
+	Tag      string `query:"tag" json:"tag,omitempty"`
+	State    string `query:"state" json:"state,omitempty" doc:"active, scheduled, expired, used_up or disabled."`
+	Creator  string `query:"creator" json:"creator,omitempty" doc:"A user's email address or id, or the id of a key that acts for no user."`
+	From     string `query:"created_from" json:"created_from,omitempty" doc:"A date in the workspace's time zone, or an RFC 3339 time."`
+	To       string `query:"created_to" json:"created_to,omitempty" doc:"A date, which is included, or an RFC 3339 time."`
 }
 
 // A query selects from "links l", and from the finders that it joins by name.
@@ -57,6 +59,9 @@ func (q *query) join(f finder, workspace int64, condition string, args ...any) {
 // query goes through the filter's fields from the one that most likely selects few.
 func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*query, error) {
 	q := new(query)
+	if err := q.narrowByIDs(f.IDs); err != nil {
+		return nil, err
+	}
 	if err := s.narrowByPlace(ctx, q, actor, f); err != nil {
 		return nil, err
 	}
@@ -105,7 +110,23 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 	return q, nil
 }
 
-const byAge = "links_by_age"
+const byAge, byID = "links_by_age", "id"
+
+func (q *query) narrowByIDs(text string) error {
+	if text == "" {
+		return nil
+	}
+	var ids []int64
+	for given := range strings.SplitSeq(text, ",") {
+		id, err := strconv.ParseInt(strings.TrimSpace(given), 10, 64)
+		if ids = append(ids, id); err != nil || len(ids) > db.MaxIn {
+			return problem.Invalid("ids", "ids_invalid", "ids is up to %d ids of links, with commas between them", db.MaxIn)
+		}
+	}
+	list, args := db.In(ids)
+	q.narrow(byID, "l.id IN "+list, args...)
+	return nil
+}
 
 func (s *Store) narrowByPlace(ctx context.Context, q *query, actor accounts.Actor, f Filter) error {
 	domains, err := origin.Domains(ctx, s.db)

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
@@ -23,6 +24,41 @@ func (s *Store) GetMany(ctx context.Context, actor accounts.Actor, ids []int64) 
 	found, err := s.readable(ctx, actor, ids)
 	maps.DeleteFunc(found, func(_ int64, l Link) bool { return l.deletedSeq != 0 })
 	return found, err
+}
+
+// InOrder is [Store.GetMany] as a list.
+func (s *Store) InOrder(ctx context.Context, actor accounts.Actor, ids []int64) (list []Link, _ error) {
+	found, err := s.GetMany(ctx, actor, ids)
+	for _, id := range ids {
+		if l, ok := found[id]; ok {
+			list = append(list, l)
+		}
+	}
+	return list, err
+}
+
+// ByKeys returns the links of the actor's own workspace that have the keys.
+func (s *Store) ByKeys(ctx context.Context, actor accounts.Actor, keys []link.Key) (map[link.Key]Link, error) {
+	codes := map[int64][]string{}
+	for _, key := range keys {
+		codes[key.Domain] = append(codes[key.Domain], key.Code)
+	}
+	holders, err := s.readHolders(ctx, s.db, codes)
+	if err != nil {
+		return nil, err
+	}
+	var ids []int64
+	for _, h := range holders {
+		ids = append(ids, h.id)
+	}
+	found, err := s.GetMany(ctx, actor, ids)
+	own := map[link.Key]Link{}
+	for _, l := range found {
+		if l.Workspace == actor.Workspace {
+			own[l.key()] = l
+		}
+	}
+	return own, err
 }
 
 // readable is [Store.GetMany] with the deleted links.

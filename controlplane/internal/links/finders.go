@@ -3,6 +3,7 @@ package links
 import (
 	"context"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/binary"
 	"fmt"
 	"net/url"
@@ -10,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -21,40 +21,63 @@ const maxWordsBytes = 60_000
 // A finder is a table by whose values links are found.
 type finder struct {
 	table, column string
-	values        func(Link) []string
+	// keyed is false if a link has a single value, which is no part of the key.
+	keyed  bool
+	values func(Link) []string
 }
 
 var (
 	// A deleted link keeps its tags, for their statistics.
-	byTag   = finder{"link_tags", "tag", func(l Link) []string { return l.Tags }}
-	byHost  = finder{"link_hosts", "host", Link.hosts}
-	byWords = finder{"link_texts", "words", Link.words}
+	byTag   = finder{"link_tags", "tag", true, func(l Link) []string { return l.Tags }}
+	byHost  = finder{"link_hosts", "host", true, Link.hosts}
+	byWords = finder{"link_texts", "words", false, Link.words}
 	finders = []finder{byTag, byHost, byWords}
 )
 
-func (f finder) add(ctx context.Context, tx *changes.Tx, links ...Link) error {
+// update replaces the values of the edited links that differ, and adds those of the new.
+func (f finder) update(ctx context.Context, tx *sql.Tx, before, after, created []Link) error {
+	// Each place is the start of the table's key, which the link's id completes.
+	type place struct {
+		workspace int64
+		value     string
+	}
 	var rows [][]any
-	for _, l := range links {
-		for _, value := range f.values(l) {
+	stale := map[place][]int64{}
+	add := func(l Link, values []string) {
+		for _, value := range values {
 			rows = append(rows, []any{l.Workspace, l.ID, value})
 		}
 	}
-	return db.Insert(ctx, tx.Tx, f.table+" (workspace_id, link_id, "+f.column+")", rows)
-}
-
-func (f finder) replace(ctx context.Context, tx *changes.Tx, old []string, l Link) error {
-	if len(old) > 0 {
-		list, args := db.In(old)
-		_, err := tx.ExecContext(ctx, `DELETE FROM `+f.table+` WHERE `+f.column+` IN `+list+` AND workspace_id = ? AND link_id = ?`, append(args, l.Workspace, l.ID)...)
-		if err != nil {
-			return fmt.Errorf("update %s: %w", f.table, err)
+	for i, l := range after {
+		old, values := f.values(before[i]), f.values(l)
+		for _, value := range without(old, values) {
+			if !f.keyed {
+				value = ""
+			}
+			stale[place{l.Workspace, value}] = append(stale[place{l.Workspace, value}], l.ID)
+		}
+		add(l, without(values, old))
+	}
+	for _, l := range created {
+		add(l, f.values(l))
+	}
+	for at, ids := range stale {
+		for some := range slices.Chunk(ids, db.MaxIn) {
+			list, args := db.In(some)
+			query, args := `DELETE FROM `+f.table+` WHERE link_id IN `+list+` AND workspace_id = ?`, append(args, at.workspace)
+			if f.keyed {
+				query, args = query+` AND `+f.column+` = ?`, append(args, at.value)
+			}
+			if _, err := tx.ExecContext(ctx, query, args...); err != nil {
+				return fmt.Errorf("update %s: %w", f.table, err)
+			}
 		}
 	}
-	return f.add(ctx, tx, l)
+	return db.Insert(ctx, tx, f.table+" (workspace_id, link_id, "+f.column+")", rows)
 }
 
 func (l Link) hosts() (hosts []string) {
-	for _, destination := range l.destinations() {
+	for _, destination := range l.Destinations() {
 		if host := hostOf(destination); host != "" && l.deletedSeq == 0 {
 			hosts = append(hosts, host)
 		}
@@ -89,6 +112,9 @@ func fold(text string) string { return strings.ToLower(strings.Join(strings.Fiel
 
 // foldURL lets an address be found by the text that its escapes stand for.
 func foldURL(address string) string {
+	if !strings.Contains(address, "%") {
+		return fold(address)
+	}
 	return fold(escapes.ReplaceAllStringFunc(address, func(run string) string {
 		decoded, _ := url.PathUnescape(run) // it has nothing but escapes
 		return strings.ReplaceAll(decoded, "\x00", " ")

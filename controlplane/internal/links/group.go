@@ -54,13 +54,8 @@ type group struct {
 	entries []audit.Change
 }
 
-func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, requests []*request) (g *group, err error) {
-	g = &group{tx: tx, edited: map[int64]Link{}, sites: map[int64]link.Site{}}
-	if g.domains, err = origin.Domains(ctx, tx); err != nil {
-		return nil, err
-	}
-	s.domains.Store(&g.domains)
-
+func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, domains link.Domains, requests ...*request) (g *group, err error) {
+	g = &group{tx: tx, domains: domains, edited: map[int64]Link{}, sites: map[int64]link.Site{}}
 	var (
 		ids, digests []int64
 		reusedKeys   []link.Key
@@ -107,24 +102,8 @@ func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, requests []*reque
 
 // readSite reads that of a new link's domain, if a file may have the link's code.
 func (g *group) readSite(ctx context.Context, l Link) (err error) {
-	if _, read := g.sites[l.Domain.ID]; !read && l.Custom && l.Domain.Site != 0 && link.IsFileName(l.Code) {
+	if _, read := g.sites[l.Domain.ID]; !read && l.Domain.Site != 0 && link.IsFileName(l.Code) {
 		g.sites[l.Domain.ID], err = origin.Site(ctx, g.tx, l.Domain.ID)
 	}
 	return err
-}
-
-func (g *group) store(ctx context.Context) error {
-	// Edits come first: a deletion may have freed the code of a new link.
-	for id, before := range g.edited {
-		if err := update(ctx, g.tx, before, g.links[id]); err != nil {
-			return err
-		}
-	}
-	if err := insert(ctx, g.tx, g.created); err != nil {
-		return err
-	}
-	if err := g.storeOutcomes(ctx); err != nil {
-		return err
-	}
-	return audit.Record(ctx, g.tx, g.entries...)
 }

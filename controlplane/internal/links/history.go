@@ -79,7 +79,7 @@ func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64)
 }
 
 func undoing(id int64, e *audit.Entry) (Op, error) {
-	op, earlier := Op{ID: id, undoes: e}, audit.Values{}
+	op, earlier := Op{ID: id, Hashed: true, undoes: e}, audit.Values{}
 	changed := e.Changed()
 	for name := range changed {
 		earlier[name] = e.Before[name] // which encodes as null if it was empty

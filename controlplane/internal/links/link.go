@@ -45,6 +45,9 @@ type Link struct {
 	// Clicks and Bots are the totals of its statistics, and Spent is what counts
 	// against its limit.
 	Clicks, Bots, Spent int64
+	// EarlierClicks is those of the clicks that came before it was imported.
+	EarlierClicks int64
+	FirstClick    time.Time
 
 	deletedSeq int64
 	// usedUp is what edges have been told.
@@ -70,8 +73,8 @@ func (l Link) Record() link.Record {
 	return r
 }
 
-// destinations returns all the URLs that the link may lead to, without UTM fields.
-func (s *Spec) destinations() []string {
+// Destinations returns all the URLs that the link may lead to, without UTM fields.
+func (s *Spec) Destinations() []string {
 	all := []string{s.URL}
 	if s.FallbackURL != "" {
 		all = append(all, s.FallbackURL)

@@ -61,12 +61,7 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor, f Filter, order 
 	for i, c := range found {
 		ids[i] = c.id
 	}
-	byID, err := s.GetMany(ctx, actor, ids)
-	for _, id := range ids {
-		if l, ok := byID[id]; ok {
-			page = append(page, l)
-		}
-	}
+	page, err = s.InOrder(ctx, actor, ids)
 	return page, next, err
 }
 
@@ -81,7 +76,7 @@ func (s *Store) find(ctx context.Context, q *query, order Order, at cursor, n in
 		}
 		q.narrow("", "NOT EXISTS (SELECT 1 FROM link_totals c WHERE c.link_id = l.id AND c.clicks > 0)")
 	}
-	newest, err := s.newest(ctx, q, at, n-len(found))
+	newest, err := s.byTime(ctx, q, backwards, at, n-len(found))
 	return append(found, newest...), err
 }
 
@@ -102,18 +97,26 @@ func (s *Store) mostClicked(ctx context.Context, q *query, at cursor, n int) ([]
 		"c.clicks BETWEEN 1 AND ? AND (c.clicks < ? OR c.link_id < ?) ORDER BY c.clicks DESC, c.link_id DESC LIMIT ?", at.clicks, at.clicks, at.id, n)
 }
 
-func (s *Store) newest(ctx context.Context, q *query, at cursor, n int) ([]cursor, error) {
+// A direction is the words that walk an index one way.
+type direction struct{ past, order string }
+
+var backwards, forwards = direction{"<", "DESC"}, direction{">", "ASC"}
+
+// byTime returns the links that follow a cursor in the query's lead.
+func (s *Store) byTime(ctx context.Context, q *query, d direction, at cursor, n int) ([]cursor, error) {
 	tables, id := "links l"+s.db.Using(q.lead), "l.id"
-	if slices.ContainsFunc(q.joined, func(f finder) bool { return f.table == q.lead }) {
+	if q.lead == byID {
+		tables = "links l" + s.db.ByKey()
+	} else if slices.ContainsFunc(q.joined, func(f finder) bool { return f.table == q.lead }) {
 		id = q.lead + ".link_id"
 		tables = q.lead + s.db.Then() + "links l" + s.db.ByKey() + " ON l.id = " + id
 	}
 	tables += q.joins(s.db.Then(), q.lead)
 	if q.lead == byAge {
-		return s.selectCursors(ctx, "0", tables, q,
-			"l.created_at <= ? AND (l.created_at < ? OR l.id < ?) ORDER BY l.created_at DESC, l.id DESC LIMIT ?", at.created, at.created, at.id, n)
+		rest := "l.created_at %[1]s= ? AND (l.created_at %[1]s ? OR l.id %[1]s ?) ORDER BY l.created_at %[2]s, l.id %[2]s LIMIT ?"
+		return s.selectCursors(ctx, "0", tables, q, fmt.Sprintf(rest, d.past, d.order), at.created, at.created, at.id, n)
 	}
-	return s.selectCursors(ctx, "0", tables, q, id+" < ? ORDER BY "+id+" DESC LIMIT ?", at.id, n)
+	return s.selectCursors(ctx, "0", tables, q, fmt.Sprintf("%s %s ? ORDER BY %[1]s %[3]s LIMIT ?", id, d.past, d.order), at.id, n)
 }
 
 func (s *Store) selectCursors(ctx context.Context, clicks, tables string, q *query, rest string, args ...any) ([]cursor, error) {

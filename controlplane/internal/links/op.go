@@ -52,12 +52,30 @@ type Op struct {
 	Reason string
 	Delete bool
 
-	// undoes, if set, is the entry whose values the link must still have. The
-	// password is then a hash already.
+	// Hashed says that the password is a hash already.
+	Hashed bool
+	// Past is for a new link that has been somewhere else before.
+	Past Past
+	// Expects, if set, is what the link must still be like.
+	Expects *Spec
+
+	// undoes, if set, is the entry whose values the link must still have.
 	undoes *audit.Entry
 	// expiredBefore, if set, must be after the link's expiry.
 	expiredBefore time.Time
 }
+
+// A Past is what an imported link brings along. Times that are zero are now.
+type Past struct {
+	CreatedAt, UpdatedAt time.Time
+	// Generated is true if its owner did not choose its code.
+	Generated bool
+	// Spent counts against its limit. Whoever records the write must store it.
+	Spent int64
+}
+
+// ErrChanged is the problem of an op whose link is not as it expects.
+var ErrChanged error = problem.New(http.StatusConflict, "link_changed", "the link has been changed meanwhile")
 
 // switches reports whether the op does no more than disable or enable a link.
 func (op *Op) switches() bool {
@@ -124,7 +142,7 @@ func (s *Spec) check() error {
 	case s.UTM == link.UTM{}:
 		return nil
 	}
-	for _, url := range s.destinations() {
+	for _, url := range s.Destinations() {
 		if n := len(s.UTM.AddTo(url)); n > link.MaxURLBytes {
 			return problem.Invalid("utm", "url_too_long", "a destination has %d bytes with the UTM fields; the limit is %d", n, link.MaxURLBytes)
 		}

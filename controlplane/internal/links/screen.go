@@ -73,8 +73,12 @@ func (s *screen) check(op Op) (c screened, err error) {
 	if err := cmp.Or(c.checkTexts(), c.cleanTags(), c.parseTimes(), c.checkChoices(), s.rules(&c), s.split(&c)); err != nil {
 		return c, err
 	}
-	if c.Password.Value != "" && op.undoes == nil {
+	switch {
+	case c.Password.Value == "":
+	case !op.Hashed:
 		c.Password.Value, err = s.hash(c.Password.Value)
+	case !password.IsHash(c.Password.Value):
+		err = problem.Invalid("password", "password_invalid", "the password's hash is not one that Edgelink has made")
 	}
 	return c, err
 }
@@ -106,23 +110,27 @@ func checkText(field, text string, limit int) error {
 	return nil
 }
 
-func (c *screened) cleanTags() error {
-	if n := len(c.Tags.Value); n > maxTags {
-		return problem.Invalid("tags", "too_many_tags", "the link has %d tags; the limit is %d", n, maxTags)
+func (c *screened) cleanTags() (err error) {
+	c.Tags.Value, err = CleanTags(c.Tags.Value)
+	return err
+}
+
+// CleanTags returns tags as a link has them, or the problem with them.
+func CleanTags(given []string) (tags []string, _ error) {
+	if n := len(given); n > maxTags {
+		return nil, problem.Invalid("tags", "too_many_tags", "the link has %d tags; the limit is %d", n, maxTags)
 	}
-	var tags []string
-	for _, tag := range c.Tags.Value {
+	for _, tag := range given {
 		tag = strings.TrimSpace(tag)
 		if utf8.RuneCountInString(tag) > maxTagLength || !utf8.ValidString(tag) || strings.ContainsFunc(tag, unicode.IsControl) {
-			return problem.Invalid("tags", "tag_invalid", "the tag %.70q is not one line of at most %d characters", tag, maxTagLength)
+			return nil, problem.Invalid("tags", "tag_invalid", "the tag %.70q is not one line of at most %d characters", tag, maxTagLength)
 		}
 		if tag != "" {
 			tags = append(tags, tag)
 		}
 	}
 	slices.Sort(tags)
-	c.Tags.Value = slices.Compact(tags)
-	return nil
+	return slices.Compact(tags), nil
 }
 
 func (c *screened) parseTimes() (err error) {

@@ -3,13 +3,10 @@ package links
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // readByID returns links, deleted or not, with their domains and tags.
@@ -19,10 +16,12 @@ func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids [
 			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, origin.Time(&l.CreatedAt), &l.Creator, &l.Key,
 			&l.URL, &l.Title, &l.Notes, origin.Time(&l.ExpiresAt), origin.JSON(&l.Behaviour), &l.Disabled, &l.DisabledReason,
 			origin.Time(&l.UpdatedAt), &l.deletedSeq, &l.usedUp, &l.CreatorName, &l.Clicks, &l.Bots, &l.Spent,
+			&l.EarlierClicks, origin.Time(&l.FirstClick),
 		}
 	}, `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom, l.created_at, l.creator, l.key_id,
 			l.url, l.title, l.notes, l.expires_at, l.behaviour, l.disabled, l.disabled_reason,
-			l.updated_at, l.deleted_seq, l.used_up, COALESCE(u.email, k.name, ''), COALESCE(c.clicks, 0), COALESCE(c.bots, 0), COALESCE(a.spent, 0)
+			l.updated_at, l.deleted_seq, l.used_up, COALESCE(u.email, k.name, ''), COALESCE(c.clicks, 0), COALESCE(c.bots, 0), COALESCE(a.spent, 0),
+			COALESCE(c.earlier, 0), COALESCE(c.first_click, 0)
 		FROM links l LEFT JOIN users u ON u.id = l.creator LEFT JOIN api_keys k ON k.id = l.creator
 			LEFT JOIN link_totals c ON c.link_id = l.id LEFT JOIN allowances a ON a.link_id = l.id
 		WHERE l.id IN %s`, ids)
@@ -87,57 +86,4 @@ func (s *Store) readTwins(ctx context.Context, q origin.Querier, digests []int64
 		twins[r[0]] = r[1]
 	}
 	return twins, nil
-}
-
-// changeable returns the values of the columns that an edit writes, in their order.
-func (l Link) changeable(tx *changes.Tx) []any {
-	rec, behaviour, due := l.Record(), "", l.ExpiresAt
-	if !l.Plain() {
-		behaviour = string(wire.Encode(l.Behaviour))
-	}
-	state, digest := rec.State(tx.Now), int64(0)
-	if state == link.Scheduled {
-		due = l.StartsAt
-	}
-	if rec.Exists() && !rec.Disabled && !rec.UsedUp {
-		digest = l.digest()
-	}
-	return []any{
-		l.URL, l.Title, l.Notes, origin.Millis(l.ExpiresAt), behaviour, l.Disabled, l.DisabledReason, l.UpdatedAt.UnixMilli(), l.deletedSeq,
-		l.MaxClicks, l.usedUp, string(state), origin.Millis(due), digest,
-	}
-}
-
-func insert(ctx context.Context, tx *changes.Tx, links []Link) error {
-	rows := make([][]any, len(links))
-	for i, l := range links {
-		rows[i] = append([]any{l.ID, l.Workspace, l.Domain.ID, l.Code, l.Custom, l.CreatedAt.UnixMilli(), l.Creator, l.Key}, l.changeable(tx)...)
-	}
-	err := db.Insert(ctx, tx.Tx, `links (id, workspace_id, domain_id, code, custom, created_at, creator, key_id,
-		url, title, notes, expires_at, behaviour, disabled, disabled_reason, updated_at, deleted_seq, max_clicks, used_up, state, due_at, digest)`, rows)
-	if err != nil {
-		return err
-	}
-	for _, f := range finders {
-		if err := f.add(ctx, tx, links...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func update(ctx context.Context, tx *changes.Tx, before, l Link) error {
-	_, err := tx.ExecContext(ctx, `UPDATE links SET url = ?, title = ?, notes = ?, expires_at = ?, behaviour = ?, disabled = ?, disabled_reason = ?,
-		updated_at = ?, deleted_seq = ?, max_clicks = ?, used_up = ?, state = ?, due_at = ?, digest = ? WHERE id = ?`, append(l.changeable(tx), l.ID)...)
-	if err != nil {
-		return fmt.Errorf("update link: %w", err)
-	}
-	for _, f := range finders {
-		if old := f.values(before); !slices.Equal(old, f.values(l)) {
-			if err := f.replace(ctx, tx, old, l); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -32,7 +32,9 @@ type Result struct {
 	Link Link
 	// Reused is true if a create has found its link instead of making it.
 	Reused bool
-	Err    error
+	// Changed is true if an edit has made a difference.
+	Changed bool
+	Err     error
 }
 
 // A task is an op on its way through a commit.
@@ -52,13 +54,23 @@ type task struct {
 
 // A request is the tasks of one write. They are committed together or not at all.
 type request struct {
-	actor accounts.Actor
-	tasks []*task
-	once  *once
+	actor  accounts.Actor
+	tasks  []*task
+	once   *once
+	record Recorder
 	// err refuses the whole request.
-	err    error
-	ticket changes.Ticket
-	done   chan error
+	err     error
+	ticket  changes.Ticket
+	receipt changes.Receipt
+	done    chan error
+}
+
+func (r *request) results() []Result {
+	results := make([]Result, len(r.tasks))
+	for i, t := range r.tasks {
+		results[i] = t.result
+	}
+	return results
 }
 
 func (r *request) needsCodes() bool {
@@ -71,38 +83,51 @@ func (r *request) needsCodes() bool {
 //
 // With an idempotency key, the same ops again make nothing and get the same links.
 func (s *Store) Write(ctx context.Context, actor accounts.Actor, idempotencyKey string, ops ...Op) ([]Result, changes.Receipt, error) {
+	r, err := s.accept(ctx, actor, ops)
+	if err != nil {
+		return nil, changes.Receipt{}, err
+	}
+	r.once = newOnce(actor, idempotencyKey, ops)
+	if err := s.write(ctx, r); err != nil {
+		return nil, changes.Receipt{}, err
+	}
+	return r.results(), r.receipt, nil
+}
+
+// accept authorises and screens.
+func (s *Store) accept(ctx context.Context, actor accounts.Actor, ops []Op) (*request, error) {
 	if len(ops) > MaxBatch {
-		return nil, changes.Receipt{}, problem.Invalid("links", "batch_too_large", "the batch has %d links; the limit is %d", len(ops), MaxBatch)
+		return nil, problem.Invalid("links", "batch_too_large", "the batch has %d links; the limit is %d", len(ops), MaxBatch)
 	}
 	if !actor.Can(accounts.Moderate) || slices.ContainsFunc(ops, func(op Op) bool { return !op.switches() }) {
 		if err := actor.Need(accounts.WriteLinks); err != nil {
-			return nil, changes.Receipt{}, err
+			return nil, err
 		}
 	}
-	r := &request{actor: actor, tasks: s.screen(ctx, actor, ops), once: newOnce(actor, idempotencyKey, ops)}
+	return &request{actor: actor, tasks: s.screen(ctx, actor, ops)}, nil
+}
+
+func (s *Store) write(ctx context.Context, r *request) error {
 	lane := s.urgent
-	if len(ops) > maxUrgent {
+	if len(r.tasks) > maxUrgent || r.record != nil {
 		lane = s.bulk
 		select {
 		case s.bulkTurns <- struct{}{}:
 			defer func() { <-s.bulkTurns }()
 		case <-ctx.Done():
-			return nil, changes.Receipt{}, ctx.Err()
+			return ctx.Err()
 		}
 	}
 	for again := true; again; again = r.needsCodes() {
 		if err := s.generateCodes(ctx, r); err != nil {
-			return nil, changes.Receipt{}, err
+			return err
 		}
 		if err := s.submit(lane, r); err != nil {
-			return nil, changes.Receipt{}, err
+			return err
 		}
 	}
-	results := make([]Result, len(ops))
-	for i, t := range r.tasks {
-		results[i] = t.result
-	}
-	return results, s.changes.Await(ctx, r.ticket), nil
+	r.receipt = s.changes.Await(ctx, r.ticket)
+	return nil
 }
 
 // WriteOne is [Store.Write] for a single op, whose problem is the error.

@@ -1,36 +1,125 @@
-// Package sheet writes tables that a spreadsheet opens as they were meant.
+// Package sheet reads tables as people save them, and writes tables that a
+// spreadsheet opens as they were meant. It knows nothing of links.
 package sheet
 
 import (
-	"encoding/csv"
-	"io"
+	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A CSV is a table in UTF-8, with the mark that makes Excel read it as that.
-type CSV struct {
-	w *csv.Writer
-}
+// The limits on what is read.
+const (
+	MaxFileBytes = 2 << 30
+	maxRows      = 5_000_000
+	maxColumns   = 1000
+	maxRowBytes  = 1 << 20
+	maxCellBytes = 128 << 10
+)
 
-// NewCSV starts a table with its header.
-func NewCSV(w io.Writer, header ...string) *CSV {
-	c := &CSV{csv.NewWriter(w)}
-	c.Row(append([]string{"\uFEFF" + header[0]}, header[1:]...)...)
-	return c
-}
+// A Format is a kind of file.
+type Format string
 
-// Row adds a row. A cell that could be taken for a formula gets a quote in front.
-func (c *CSV) Row(cells ...string) {
-	for i, cell := range cells {
-		if strings.IndexAny(strings.TrimSpace(cell), "=+-@＝＋－＠") == 0 {
-			cells[i] = "'" + cell
-		}
+// The formats. A list has one cell a line, whatever that holds.
+const (
+	CSV   Format = "csv"
+	TSV   Format = "tsv"
+	XLSX  Format = "xlsx"
+	JSONL Format = "jsonl"
+	List  Format = "list"
+)
+
+// MediaType returns the format's name in HTTP.
+func (f Format) MediaType() string {
+	switch f {
+	case XLSX:
+		return "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+	case JSONL:
+		return "application/x-ndjson"
+	case TSV:
+		return "text/tab-separated-values"
+	default:
+		return "text/csv"
 	}
-	_ = c.w.Write(cells) // Flush has the error
 }
 
-// Flush writes the rows so far.
-func (c *CSV) Flush() error {
-	c.w.Flush()
-	return c.w.Error()
+// A Shape is how a table lies in its file.
+type Shape struct {
+	Format    Format `json:"format" enum:"csv,tsv,xlsx,jsonl,list"`
+	Separator string `json:"separator,omitempty"`
+	Encoding  string `json:"encoding,omitempty"`
+	BOM       bool   `json:"bom,omitempty"`
+	CRLF      bool   `json:"crlf,omitempty"`
+	Sheet     string `json:"sheet,omitempty" doc:"Of a workbook."`
+}
+
+// ShapeOf returns the shape for a new file. Excel needs the BOM to read UTF-8.
+func ShapeOf(f Format) Shape {
+	s := Shape{Format: f, Encoding: "utf-8", BOM: f == CSV || f == TSV, Separator: ","}
+	if f == TSV {
+		s.Separator = "\t"
+	}
+	return s
+}
+
+// A Row is a row of a table, empty or not.
+type Row struct {
+	// Line is where it starts, from 1. The keys of JSON Lines are a row on line 0.
+	Line  int      `json:"n"`
+	Cells []string `json:"c,omitempty"`
+	// Object is the line itself, in JSON Lines.
+	Object string `json:"o,omitempty"`
+	// Flaw says why the cells cannot be trusted.
+	Flaw string `json:"f,omitempty"`
+}
+
+// Cell returns the text in a column, which the row may end before.
+func (r Row) Cell(column int) string {
+	if column < 0 || column >= len(r.Cells) {
+		return ""
+	}
+	return r.Cells[column]
+}
+
+// Blank reports whether the row has nothing but space.
+func (r Row) Blank() bool {
+	return r.Flaw == "" && !slices.ContainsFunc(r.Cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+}
+
+// Bytes returns about how much room the row takes.
+func (r Row) Bytes() int {
+	n := len(r.Object)
+	for _, cell := range r.Cells {
+		n += len(cell) + 1
+	}
+	return n
+}
+
+func (r Row) check() error {
+	switch {
+	case r.Line > maxRows:
+		return TooLarge("the file has more than %d lines", maxRows)
+	case len(r.Cells) > maxColumns:
+		return TooLarge("line %d has more than %d columns", r.Line, maxColumns)
+	case slices.ContainsFunc(r.Cells, func(cell string) bool { return len(cell) > maxCellBytes }):
+		return TooLarge("line %d has a cell of more than %d KiB", r.Line, maxCellBytes>>10)
+	case r.Bytes()-len(r.Object) > maxRowBytes:
+		return rowTooLarge(r.Line)
+	}
+	return nil
+}
+
+// TooLarge refuses a file that is past a limit.
+func TooLarge(format string, args ...any) error {
+	return problem.New(http.StatusRequestEntityTooLarge, "file_too_large", format+", which is the limit", args...)
+}
+
+func rowTooLarge(line int) error {
+	return TooLarge("the row on line %d has more than %d MiB", line, maxRowBytes>>20)
+}
+
+func unreadable(format string, args ...any) error {
+	return problem.Invalid("", "file_unreadable", format, args...)
 }

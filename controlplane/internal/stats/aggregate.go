@@ -11,7 +11,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
-	"github.com/edgelink/edgelink/controlplane/internal/tally"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -95,7 +94,7 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 		return nil, err
 	}
 	var rows [][]any
-	now, sums := time.Now().UnixMilli(), totals{}
+	now, sums := time.Now().UnixMilli(), Totals{}
 	for _, a := range group {
 		log := logs[a.Log]
 		applied, fresh := log.Applied.Admit(a.ClickBatch)
@@ -119,8 +118,7 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 	if err := db.Insert(ctx, tx, "parked_clicks (parked_at, log, first_click, clicks, batch)", rows); err != nil {
 		return nil, err
 	}
-	return batches, s.db.Upsert(ctx, tx, "link_totals (link_id, workspace_id, clicks, bots)", sums.rows(),
-		"clicks = clicks + new.clicks, bots = bots + new.bots")
+	return batches, s.AddTotals(ctx, tx, sums)
 }
 
 func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (map[string]origin.ClickLog, error) {
@@ -138,33 +136,4 @@ func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (map[
 		}
 	}
 	return logs, nil
-}
-
-// totals is what to add to each link's total.
-type totals map[int64]total
-
-type total struct {
-	tally.Count
-	workspace int64
-}
-
-func (t totals) add(b *wire.ClickBatch, owners []int64) {
-	counts := make([]tally.Count, len(b.Links))
-	for i := range b.Clicks {
-		c := &b.Clicks[i]
-		counts[c.Link] = counts[c.Link].Plus(tally.CountOf(c))
-	}
-	for i, l := range b.Links {
-		if owners[i] != 0 && counts[i] != (tally.Count{}) {
-			t[l.ID] = total{t[l.ID].Plus(counts[i]), owners[i]}
-		}
-	}
-}
-
-// rows are in one order, against deadlocks.
-func (t totals) rows() (rows [][]any) {
-	for _, id := range slices.Sorted(maps.Keys(t)) {
-		rows = append(rows, []any{id, t[id].workspace, t[id].Clicks, t[id].Bots})
-	}
-	return rows
 }

@@ -19,6 +19,7 @@ type Report struct {
 	TimeZone string         `json:"time_zone"`
 	Interval tally.Interval `json:"interval" enum:"minute,hour,day,month"`
 	tally.Count
+	Earlier    int64                    `json:"earlier_clicks,omitempty" doc:"Those that a link had before it was imported. They have no time, and are not in clicks."`
 	Visitors   int64                    `json:"visitors" doc:"Different people, within 2%."`
 	Series     []Point                  `json:"series" nullable:"false"`
 	Breakdowns map[string][]tally.Share `json:"breakdowns" doc:"By country, region, city, referrer, device, os, browser, app, channel and edge, and for a link by target. Each adds up to clicks."`
@@ -51,6 +52,10 @@ func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, li
 		}
 		if v.scope.Tag != "" {
 			r.Recounting, err = isStale(ctx, v.tx, v.scope)
+		} else if id := v.scope.Link; id != 0 {
+			var totals Totals
+			totals, err = ReadTotals(ctx, v.tx, []int64{id})
+			r.Earlier = totals[id].Earlier
 		}
 		return err
 	})

@@ -1,0 +1,163 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+type imports struct {
+	List   listImports  `cmd:"" default:"withargs" help:"List the newest imports."`
+	Show   showImport   `cmd:"" help:"Show an import, and what share of its rows was clicked."`
+	Result importResult `cmd:"" help:"Get an import's sheet, with each row's link, clicks and first click."`
+	Cancel cancelImport `cmd:"" help:"Stop an import. Its links so far stay."`
+	Delete deleteImport `cmd:"" help:"Remove an import and its file from the server. Its links stay."`
+}
+
+type jobList struct {
+	Limit string `default:"50" help:"The most to list."`
+	server
+}
+
+func (c jobList) print(ctx context.Context, collection string, columns ...string) error {
+	return c.do(ctx, get(at(collection), map[string]string{"limit": c.Limit}),
+		table("jobs", append(append([]string{"id", "created_at", "state", "total", "done", "failed"}, columns...), "name")...))
+}
+
+type listImports struct{ jobList }
+
+func (c *listImports) Run(ctx context.Context) error {
+	return c.print(ctx, "imports", "dry_run", "tags")
+}
+
+// oneImport is a command about an import.
+type oneImport struct {
+	Import string `arg:"" help:"Its id, or the name of its file for the newest of that."`
+	server
+}
+
+func (c oneImport) find(ctx context.Context) (job, error) {
+	var named struct{ Jobs []job }
+	if _, notID := strconv.ParseUint(c.Import, 10, 64); notID != nil {
+		if err := c.call(ctx, get("/imports", map[string]string{"name": filepath.Base(c.Import)}), &named); err != nil {
+			return job{}, err
+		}
+	}
+	for _, j := range named.Jobs {
+		if !j.DryRun {
+			return c.job(ctx, get(at("imports", j.ID), nil))
+		}
+	}
+	return c.job(ctx, get(at("imports", filepath.Base(c.Import)), nil))
+}
+
+// printReach prints the share of an import's rows that was clicked, for programs with the job.
+func (s server) printReach(ctx context.Context, j job, to *os.File) error {
+	var (
+		raw   json.RawMessage
+		reach struct {
+			Rows, Clicked, Clicks int
+			Share                 float64
+		}
+	)
+	if err := s.call(ctx, get(at("imports", j.ID, "clicks"), nil), &raw, &reach); err != nil {
+		return err
+	}
+	text := fmt.Sprintf("Clicked: %d of %s (%.1f%%), %s in all", reach.Clicked, plural(reach.Rows, "row"), 100*reach.Share, plural(reach.Clicks, "click"))
+	if s.JSON {
+		text = string(wire.Encode(fields{"import": j.raw, "clicks": raw}))
+	}
+	_, err := fmt.Fprintln(to, text)
+	return err
+}
+
+type showImport struct{ oneImport }
+
+func (c *showImport) Run(ctx context.Context) error {
+	j, err := c.find(ctx)
+	if err != nil {
+		return err
+	}
+	if !c.JSON {
+		fmt.Printf("Import %s of %s is %s. %s\n", j.ID, oneLine(cmp.Or(j.Name, "standard input")), j.State, oneLine(j.Error))
+		j.describe(os.Stdout)
+		j.summarise(os.Stdout)
+	}
+	return c.printReach(ctx, j, os.Stdout)
+}
+
+type resultFlags struct {
+	Output   string `short:"o" placeholder:"FILE" predictor:"file" help:"Where to write it; - for standard output. Without it, NAME-links.EXT in this folder."`
+	Format   string `enum:",csv,tsv,xlsx,jsonl" default:"" help:"csv, tsv, xlsx or jsonl. Without it, the extension of -o, or else as the file was."`
+	Clicks   bool   `default:"true" negatable:"" help:"Add each row's clicks and first click."`
+	Failed   bool   `help:"Only the rows that did not go in."`
+	Verbatim bool   `help:"For CSV that no spreadsheet will open: put no apostrophe before a cell such as =1+1."`
+}
+
+func (f resultFlags) download(ctx context.Context, s server, j job) error {
+	format := f.Format
+	if filepath.Ext(f.Output) != filepath.Ext(j.Name) { // a .csv with tabs keeps them
+		format = cmp.Or(format, formatOf(f.Output, "csv", "tsv", "xlsx", "jsonl"))
+	}
+	if err := refuseTerminal(f.Output, cmp.Or(format, j.Layout.Format)); err != nil {
+		return err
+	}
+	return s.download(ctx, get(at("imports", j.ID, "result"), map[string]string{
+		"format": format, "clicks": strconv.FormatBool(f.Clicks), "failed": strconv.FormatBool(f.Failed), "verbatim": strconv.FormatBool(f.Verbatim),
+	}), f.Output)
+}
+
+type importResult struct {
+	resultFlags
+	oneImport
+}
+
+func (c *importResult) Run(ctx context.Context) error {
+	j, err := c.find(ctx)
+	if err != nil {
+		return err
+	}
+	named := j
+	if named.Layout.Format = cmp.Or(c.Format, j.Layout.Format); c.Failed { // it must not replace the whole sheet
+		named.Name = "failed-" + cmp.Or(j.Name, "import")
+	}
+	c.Output = cmp.Or(c.Output, named.resultName())
+	if err := c.resultFlags.download(ctx, c.server, j); err != nil {
+		return err
+	}
+	if c.Output == stdio {
+		return c.printReach(ctx, j, os.Stderr)
+	} else if !c.JSON {
+		fmt.Println("Wrote", c.Output)
+	}
+	return c.printReach(ctx, j, os.Stdout)
+}
+
+var jobState = line("id", "state")
+
+type cancelImport struct{ oneImport }
+
+func (c *cancelImport) Run(ctx context.Context) error {
+	j, err := c.find(ctx)
+	if err != nil {
+		return err
+	}
+	return c.do(ctx, post(at("imports", j.ID, "cancel"), nil), jobState)
+}
+
+type deleteImport struct{ oneImport }
+
+func (c *deleteImport) Run(ctx context.Context) error {
+	j, err := c.find(ctx)
+	if err != nil {
+		return err
+	}
+	return c.do(ctx, request{method: http.MethodDelete, path: at("imports", j.ID)}, func(object) { fmt.Println(j.ID, "deleted") })
+}

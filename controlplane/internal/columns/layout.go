@@ -1,0 +1,146 @@
+package columns
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/sheet"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// sampleRows is how many rows that are not empty are searched for the header.
+const sampleRows = 50
+
+// Hints is what a user says of a file, where it does not speak for itself.
+type Hints struct {
+	Format    string   `query:"format" enum:"csv,tsv,xlsx,jsonl,list" doc:"Without it, the file's content tells."`
+	Encoding  string   `query:"encoding" doc:"That of text without a BOM, such as gb18030. Without it, UTF-8."`
+	Sheet     string   `query:"sheet" doc:"Of a workbook. Without it, the first that has links."`
+	Columns   []string `query:"column,explode" doc:"FIELD=COLUMN, by the column's name or letter. FIELD= leaves a field out. May be repeated."`
+	DateOrder string   `query:"date_order" enum:"dmy,mdy,ymd" doc:"How to read a date such as 03/04/2025."`
+}
+
+// A Layout is a file as it has been understood.
+type Layout struct {
+	sheet.Shape
+	Source      Source   `json:"source,omitempty" doc:"bitly, dub, edgelink, shlink or yourls, if the header is theirs."`
+	OtherSheets []string `json:"other_sheets,omitempty" doc:"Those that are not read."`
+	Header      []string `json:"header,omitempty"`
+	HeaderLine  int      `json:"header_line,omitempty"`
+	FirstLine   int      `json:"first_line" doc:"The lines above it are no links."`
+	Columns     []Column `json:"columns"`
+	Ignored     []string `json:"ignored,omitempty" doc:"The columns that stand for no field. They are in the result all the same."`
+	Width       int      `json:"width" doc:"The number of columns."`
+
+	usualOrder, givenOrder sheet.Order
+	dates                  map[string]*sheet.DateColumn
+}
+
+func (l *Layout) has(field string) bool {
+	return slices.ContainsFunc(l.Columns, func(c Column) bool { return c.Field == field })
+}
+
+// HasCodes reports whether rows can say where their links are to be.
+func (l *Layout) HasCodes() bool {
+	return l.has(codeField) || l.has(shortURLField) || l.has(aliasField)
+}
+
+// A reading is the start of a file in one of its shapes.
+type reading struct {
+	shape sheet.Shape
+	rows  []sheet.Row
+	// err is what ended the rows early.
+	err error
+}
+
+// Find works out a file's layout from its first rows. [Layout.See] must then be shown
+// them all, and [Layout.Settle] be called.
+func Find(file *sheet.File, hints Hints) (*Layout, error) {
+	mapped, err := parseMapping(hints.Columns)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		readings []reading
+		sheets   []string
+	)
+	for _, shape := range file.Shapes {
+		if shape.Sheet != "" {
+			sheets = append(sheets, shape.Sheet)
+		}
+		if (hints.Format == "" || hints.Format == string(shape.Format)) && (hints.Sheet == "" || strings.EqualFold(hints.Sheet, shape.Sheet)) {
+			readings = append(readings, sample(file, shape))
+		}
+	}
+	switch {
+	case len(readings) > 0:
+	case hints.Sheet != "" && len(sheets) > 0:
+		return nil, problem.Invalid("sheet", "sheet_unknown", "the workbook has no sheet %.40q, but %s", hints.Sheet, quoted(sheets))
+	default:
+		return nil, problem.Invalid("format", "file_unreadable", "the file is not in the format %s", cmp.Or(hints.Format, "xlsx"))
+	}
+	l, err := byHeader(readings, mapped)
+	if l == nil {
+		l, err = withoutHeader(readings, mapped, hints.Format != "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.OtherSheets = slices.DeleteFunc(sheets, func(name string) bool { return name == l.Sheet })
+	l.givenOrder, l.dates = sheet.Order(hints.DateOrder), map[string]*sheet.DateColumn{}
+	return l, nil
+}
+
+func sample(file *sheet.File, shape sheet.Shape) reading {
+	r := reading{shape: shape}
+	for row, err := range file.Rows(shape) {
+		if r.err = err; err == nil && !row.Blank() {
+			r.rows = append(r.rows, row)
+		}
+		if len(r.rows) == sampleRows || shape.Format == sheet.JSONL {
+			break
+		}
+	}
+	return r
+}
+
+// byHeader takes the row that names the most fields, and among equals the widest. It
+// goes no further than the first sheet that has one.
+func byHeader(readings []reading, mapped mapping) (best *Layout, err error) {
+	for _, r := range readings {
+		if best != nil && best.Sheet != r.shape.Sheet {
+			break
+		}
+		for _, l := range r.candidates(mapped) {
+			flaw := l.readHeader(mapped)
+			if l.has(urlField) && (best == nil || cmp.Or(len(l.Columns)-len(best.Columns), len(l.Header)-len(best.Header)) > 0) {
+				best, err = l, flaw
+			}
+		}
+	}
+	return best, err
+}
+
+var urlLike = regexp.MustCompile(`^(?i)[\s\x{200b}]*(?:[a-z][a-z0-9+.-]*://|[\pL\d-]+(?:\.[\pL\d-]+)*\.[a-z]{2,}(?:[/?#:]|\s*$))`)
+
+// candidates returns a layout for each row that could be the header. If the user has
+// pointed at the destinations, it is the one above them.
+func (r reading) candidates(mapped mapping) (all []*Layout) {
+	ref := mapped[urlField]
+	if at := position(ref); at >= 0 && !slices.ContainsFunc(r.rows, func(row sheet.Row) bool { return indexByName(row.Cells, ref) >= 0 }) {
+		first := slices.IndexFunc(r.rows, func(row sheet.Row) bool { return urlLike.MatchString(row.Cell(at)) })
+		if first < 0 || r.shape.Separator != "" && len(r.rows[first].Cells) == 1 || r.shape.Format == sheet.List && r.separator(first) != "" {
+			return nil
+		}
+		all = append(all, &Layout{Shape: r.shape, FirstLine: r.rows[first].Line})
+		r.rows = r.rows[:first]
+	}
+	for _, row := range r.rows {
+		if !slices.ContainsFunc(row.Cells, func(cell string) bool { return strings.Contains(cell, "://") }) {
+			all = append(all, &Layout{Shape: r.shape, Header: row.Cells, HeaderLine: row.Line, FirstLine: row.Line + 1})
+		}
+	}
+	return all
+}

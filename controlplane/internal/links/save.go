@@ -1,0 +1,68 @@
+package links
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	linksTable = `links (id, workspace_id, domain_id, code, custom, created_at, creator, key_id,
+		url, title, notes, expires_at, behaviour, disabled, disabled_reason, updated_at, deleted_seq, max_clicks, used_up, state, due_at, digest)`
+	editable = `url = new.url, title = new.title, notes = new.notes, expires_at = new.expires_at, behaviour = new.behaviour,
+		disabled = new.disabled, disabled_reason = new.disabled_reason, updated_at = new.updated_at, deleted_seq = new.deleted_seq,
+		max_clicks = new.max_clicks, used_up = new.used_up, state = new.state, due_at = new.due_at, digest = new.digest`
+)
+
+// save writes what a group has decided, in a few statements for any number of links.
+func (s *Store) save(ctx context.Context, g *group) error {
+	var before, after []Link
+	for _, id := range slices.Sorted(maps.Keys(g.edited)) {
+		before, after = append(before, g.edited[id]), append(after, g.links[id])
+	}
+	// Edits come first: a deletion may have freed the code of a new link.
+	if err := s.db.Upsert(ctx, g.tx.Tx, linksTable, g.rows(after), editable); err != nil {
+		return err
+	}
+	if err := db.Insert(ctx, g.tx.Tx, linksTable, g.rows(g.created)); err != nil {
+		return err
+	}
+	for _, f := range finders {
+		if err := f.update(ctx, g.tx.Tx, before, after, g.created); err != nil {
+			return err
+		}
+	}
+	if err := g.storeOutcomes(ctx); err != nil {
+		return err
+	}
+	return audit.Record(ctx, g.tx, g.entries...)
+}
+
+func (g *group) rows(links []Link) [][]any {
+	rows := make([][]any, len(links))
+	for i, l := range links {
+		rec, behaviour, due := l.Record(), "", l.ExpiresAt
+		if !l.Plain() {
+			behaviour = string(wire.Encode(l.Behaviour))
+		}
+		state, digest := rec.State(g.tx.Now), int64(0)
+		if state == link.Scheduled {
+			due = l.StartsAt
+		}
+		if rec.Exists() && !rec.Disabled && !rec.UsedUp {
+			digest = l.digest()
+		}
+		rows[i] = []any{
+			l.ID, l.Workspace, l.Domain.ID, l.Code, l.Custom, l.CreatedAt.UnixMilli(), l.Creator, l.Key,
+			l.URL, l.Title, l.Notes, origin.Millis(l.ExpiresAt), behaviour, l.Disabled, l.DisabledReason, l.UpdatedAt.UnixMilli(), l.deletedSeq,
+			l.MaxClicks, l.usedUp, string(state), origin.Millis(due), digest,
+		}
+	}
+	return rows
+}

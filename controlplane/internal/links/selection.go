@@ -1,0 +1,67 @@
+package links
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+)
+
+// A Selection is all the links that pass a filter, oldest first. It holds no snapshot:
+// a link that is changed while it is read may be in it as it was, or as it is.
+type Selection struct {
+	store *Store
+	actor accounts.Actor
+	query *query
+}
+
+// Select checks a filter. It reads no link yet.
+func (s *Store) Select(ctx context.Context, actor accounts.Actor, f Filter) (Selection, error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return Selection{}, err
+	}
+	q, err := s.query(ctx, actor, f)
+	return Selection{s, actor, q}, err
+}
+
+// IDs yields their ids, up to [MaxBatch] at a time. An error is its last item.
+func (s Selection) IDs(ctx context.Context) iter.Seq2[[]int64, error] {
+	return func(yield func([]int64, error) bool) {
+		for at := (cursor{}); ; {
+			found, err := s.store.byTime(ctx, s.query, forwards, at, MaxBatch)
+			if err != nil {
+				yield(nil, fmt.Errorf("select links: %w", err))
+				return
+			}
+			ids := make([]int64, len(found))
+			for i, c := range found {
+				ids[i], at = c.id, c
+			}
+			if len(ids) == 0 || !yield(ids, nil) || len(ids) < MaxBatch {
+				return
+			}
+		}
+	}
+}
+
+// Links yields the links themselves. An error is its last item.
+func (s Selection) Links(ctx context.Context) iter.Seq2[Link, error] {
+	return func(yield func(Link, error) bool) {
+		for ids, err := range s.IDs(ctx) {
+			var page []Link
+			if err == nil {
+				page, err = s.store.InOrder(ctx, s.actor, ids)
+			}
+			if err != nil {
+				yield(Link{}, err)
+				return
+			}
+			for _, l := range page {
+				if !yield(l, nil) {
+					return
+				}
+			}
+		}
+	}
+}

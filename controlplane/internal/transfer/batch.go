@@ -1,0 +1,175 @@
+package transfer
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/allowance"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/columns"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/patch"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// A batch is one part of an import on its way to a write.
+type batch struct {
+	job    Job
+	wishes []wish
+	ops    []links.Op
+}
+
+// A wish is what a row asks for.
+type wish struct {
+	row
+	entry columns.Entry
+	slots []slot
+}
+
+// A slot is one link of a row: one that is there already, an op's, or a problem.
+type slot struct {
+	place
+	found links.Link
+	// op is a place in the batch's, or -1.
+	op  int
+	err error
+}
+
+func (s *Store) importPart(ctx context.Context, actor accounts.Actor, j Job) error {
+	rows, err := s.readPart(ctx, j.ID, j.step)
+	if err != nil {
+		return err
+	}
+	placer, err := s.newPlacer(ctx, &j)
+	if err != nil {
+		return err
+	}
+	b := &batch{job: j, wishes: make([]wish, len(rows))}
+	if err := b.read(rows, placer); err != nil {
+		return err
+	}
+	if err := b.decide(ctx, s.Links, actor); err != nil {
+		return err
+	}
+	if !j.DryRun {
+		return s.Links.WriteStep(ctx, actor, b.ops, func(ctx context.Context, tx *changes.Tx, results []links.Result) error {
+			t := b.reckon(results)
+			t.Seq = tx.NextSeq() - 1
+			if err := s.Stats.AddTotals(ctx, tx.Tx, t.totals); err != nil {
+				return err
+			}
+			if err := allowance.Carry(ctx, tx.Tx, t.spent); err != nil {
+				return err
+			}
+			return t.store(ctx, tx.Tx)
+		})
+	}
+	results, err := s.Links.Rehearse(ctx, actor, placer.all, b.ops)
+	if err != nil {
+		return err
+	}
+	return s.DB.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return b.reckon(results).store(ctx, tx) })
+}
+
+func (b *batch) read(rows []row, placer *placer) error {
+	zone, err := link.ParseZone(b.job.TimeZone)
+	if err != nil {
+		return err
+	}
+	for i, r := range rows {
+		w := &b.wishes[i]
+		if w.row = r; !b.job.Layout.IsData(r.Row) || r.Code != "" {
+			continue
+		}
+		var places []place
+		if w.entry, err = b.job.Layout.Entry(r.Row, zone); err == nil {
+			places, err = placer.of(r.Row)
+		}
+		w.refuse(err)
+		for _, p := range places {
+			w.slots = append(w.slots, slot{place: p, op: -1, err: p.check()})
+		}
+	}
+	return nil
+}
+
+// refuse notes a row's first problem.
+func (o *outcome) refuse(err error) {
+	if err != nil && o.Code == "" {
+		o.Code, o.Detail = problem.Code(err), err.Error()
+		if o.Code == "code_taken" {
+			o.Detail += "; --overwrite edits a link of this workspace"
+		} else if o.Code == "" {
+			o.Code, o.Detail = "unavailable", "the database did not answer; import the file again"
+		}
+	}
+}
+
+// decide makes an op for each slot whose link is not there yet, or is to be overwritten.
+func (b *batch) decide(ctx context.Context, store *links.Store, actor accounts.Actor) error {
+	var (
+		ids  []int64
+		keys []link.Key
+	)
+	for _, w := range b.wishes {
+		ids = append(ids, idsOf(w.outcome)...)
+		for _, s := range w.slots {
+			if s.code != "" && s.err == nil {
+				keys = append(keys, s.key())
+			}
+		}
+	}
+	earlier, err := store.GetMany(ctx, actor, ids)
+	if err != nil {
+		return err
+	}
+	holders, err := store.ByKeys(ctx, actor, keys)
+	if err != nil {
+		return err
+	}
+	for _, w := range b.wishes {
+		for i := range w.slots {
+			s := &w.slots[i]
+			if at := slices.IndexFunc(w.Links, func(l rowLink) bool { return l.Place == i }); at >= 0 {
+				s.found = earlier[w.Links[at].ID]
+			}
+			if holder := holders[s.key()]; s.code != "" && holder.ID != s.found.ID {
+				if s.found = (links.Link{}); b.job.Overwrite || leadsTo(holder, w.entry.URL.Value) {
+					s.found = holder
+				}
+			}
+			if s.err == nil && (s.found.ID == 0 || b.job.Overwrite && s.code != "") {
+				s.op, b.ops = len(b.ops), append(b.ops, b.op(w.entry.Op, s))
+			}
+		}
+	}
+	return nil
+}
+
+func leadsTo(l links.Link, url string) bool {
+	if l.ID == 0 || l.URL == url {
+		return l.ID != 0
+	}
+	d, err := link.ParseDestination(url, nil)
+	return err == nil && d.URL == l.URL
+}
+
+// op adds what the job has for all rows.
+func (b *batch) op(op links.Op, s *slot) links.Op {
+	if op.ID, op.URL.Given = s.found.ID, true; op.ID == 0 {
+		op.Domain, op.Code = s.domain.Name(), s.code
+	}
+	if !op.Tags.Given {
+		op.Tags.Value = s.found.Tags
+	}
+	if len(b.job.Tags) > 0 {
+		op.Tags = patch.To(slices.Concat(op.Tags.Value, b.job.Tags))
+	}
+	if !op.ExpiresAt.Given && b.job.ExpiresAt != "" {
+		op.ExpiresAt = patch.To(b.job.ExpiresAt)
+	}
+	return op
+}

@@ -1,0 +1,160 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/columns"
+	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/sheet"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// maxNewDomains is how many domains one import adds.
+const maxNewDomains = 100
+
+// An intake reads a whole file into a job's parts. So all that can be wrong with the
+// file as a whole is known before its first link is made.
+type intake struct {
+	*Store
+	job   *Job
+	actor accounts.Actor
+	made  *made
+
+	placer *placer
+	// claimed has the line that first asks for a code, by its hash.
+	claimed map[uint64]int32
+	seed    maphash.Seed
+	missing link.Domains
+
+	// These are the part that is being filled.
+	cells        []sheet.Row
+	outcomes     []outcome
+	links, bytes int
+}
+
+func (in *intake) read(ctx context.Context, file *os.File, hints columns.Hints) error {
+	j := in.job
+	table, err := sheet.Open(file, hints.Encoding)
+	if err != nil {
+		return err
+	}
+	defer table.Close()
+	if j.Layout, err = columns.Find(table, hints); err != nil {
+		return err
+	}
+	if in.placer, err = in.newPlacer(ctx, j); err != nil {
+		return err
+	}
+	in.claimed, in.seed = map[uint64]int32{}, maphash.MakeSeed()
+	for r, err := range table.Rows(j.Layout.Shape) {
+		if err == nil {
+			err = in.add(ctx, r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if j.Total == 0 {
+		return problem.Invalid("", "file_empty", "the file has a header, and no rows")
+	}
+	if err := j.Layout.Settle(); err != nil {
+		return err
+	}
+	if err := in.flush(ctx); err != nil {
+		return err
+	}
+	if j.Layout.Format == sheet.XLSX {
+		if err := in.keepWorkbook(ctx, file); err != nil {
+			return err
+		}
+	}
+	return in.addDomains(ctx)
+}
+
+func (in *intake) add(ctx context.Context, r sheet.Row) error {
+	layout := in.job.Layout
+	layout.See(r)
+	o, places := outcome{}, []place(nil)
+	if layout.IsData(r) {
+		in.job.Total++
+		places, _ = in.placer.of(r) // its step will tell
+		o = outcome{Links: in.made.take(layout, r, len(places))}
+		for _, p := range places {
+			in.claim(p, r.Line, &o)
+		}
+	}
+	if in.links+len(places) > links.MaxBatch || len(in.cells) == 2*links.MaxBatch || in.bytes > partBytes {
+		if err := in.flush(ctx); err != nil {
+			return err
+		}
+	}
+	in.cells, in.outcomes = append(in.cells, r), append(in.outcomes, o)
+	in.links, in.bytes = in.links+len(places), in.bytes+r.Bytes()
+	return nil
+}
+
+// claim refuses a second row with a code, which would share or overwrite the first's link.
+func (in *intake) claim(p place, line int, o *outcome) {
+	if p.code == "" {
+		return
+	}
+	key := maphash.Comparable(in.seed, [2]string{p.domain.Host, p.code})
+	if first, taken := in.claimed[key]; taken {
+		*o = outcome{Code: "code_repeated", Detail: fmt.Sprintf("line %d has the code %.255q too", first, p.code)}
+	} else {
+		in.claimed[key] = int32(line)
+	}
+	if _, noted := in.missing.ByHost(p.domain.Host); p.domain.ID == 0 && !noted && len(in.missing) < maxNewDomains && !columns.IsProviders(p.domain.Host) {
+		in.missing = append(in.missing, p.domain)
+	}
+}
+
+func (in *intake) flush(ctx context.Context) error {
+	j := in.job
+	if err := rowShelf.put(ctx, in.DB, j.ID, j.Parts, in.cells); err != nil {
+		return err
+	}
+	err := outcomeShelf.put(ctx, in.DB, j.ID, j.Parts, in.outcomes)
+	j.Parts, in.cells, in.outcomes, in.links, in.bytes = j.Parts+1, in.cells[:0], in.outcomes[:0], 0, 0
+	return err
+}
+
+func (in *intake) keepWorkbook(ctx context.Context, file *os.File) error {
+	data := make([]byte, partBytes)
+	for part := 0; ; part++ {
+		n, err := file.ReadAt(data, int64(part)*partBytes)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if err := workbookShelf.put(ctx, in.DB, in.job.ID, part, data[:n]); err != nil || n < partBytes {
+			return err
+		}
+	}
+}
+
+// addDomains adds those of another shortener's printed links, if the actor could. In
+// anybody's sheet, a domain that is not known is more likely a mistake.
+func (in *intake) addDomains(ctx context.Context) error {
+	if in.job.Layout.Source == "" || !in.actor.Can(accounts.Administer) {
+		return nil
+	}
+	for _, d := range slices.DeleteFunc(in.missing, func(d link.Domain) bool { _, exists := in.placer.all.ByHost(d.Host); return exists }) {
+		name := d.Scheme + "://" + d.Name()
+		if !in.job.DryRun {
+			if _, _, err := in.Domains.Add(ctx, in.actor, name, domains.Fields{}); err != nil && problem.Code(err) != "domain_exists" {
+				return err
+			}
+		}
+		in.job.AddedDomains = append(in.job.AddedDomains, name)
+	}
+	return nil
+}
