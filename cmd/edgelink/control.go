@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane"
@@ -30,6 +31,13 @@ type controlFlags struct {
 	ClickStreamMB    int64         `name:"click-stream-mb" default:"1024" help:"How much of them it holds at most, in MiB."`
 	ClickHouse       string        `name:"clickhouse" placeholder:"URL" help:"Copy every click to ClickHouse, as http://user:password@host:8123/database."`
 	natsFlags
+}
+
+// runControl keeps the heap from counting as small, as it would then be collected several
+// times in each bulk commit. The pages that do so are never touched.
+func runControl(ctx context.Context, cfg controlplane.Config) error {
+	defer runtime.KeepAlive(make([]byte, 32<<20))
+	return controlplane.Run(ctx, cfg)
 }
 
 // config returns the settings, with an embedded NATS server if they call for
@@ -72,7 +80,7 @@ func (c *controlCommand) Run(ctx context.Context, log *slog.Logger) error {
 			showKey(s.NewAdminKey)
 		}
 	}
-	return controlplane.Run(ctx, cfg)
+	return runControl(ctx, cfg)
 }
 
 // showKey writes to standard output, which is not the log.

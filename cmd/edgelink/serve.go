@@ -71,7 +71,7 @@ func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config
 		}
 	}
 
-	both.Go(func() error { return controlplane.Run(ctx, control) })
+	both.Go(func() error { return runControl(ctx, control) })
 	if _, err := os.Stat(agent.Data); err == nil || comes(apiUp) {
 		both.Go(func() error { return edge.Run(ctx, agent) })
 	}

@@ -41,6 +41,13 @@ func ParseDestination(raw string, schemes []string) (Destination, error) {
 	if len(raw) > 2*MaxURLBytes {
 		return Destination{}, tooLong(len(raw))
 	}
+	if d, ok := asItIs(raw); ok {
+		return d, nil
+	}
+	return parseDestination(raw, schemes)
+}
+
+func parseDestination(raw string, schemes []string) (Destination, error) {
 	raw = lineBreaks.Replace(strings.TrimFunc(raw, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) }))
 	if raw == "" {
 		return Destination{}, problem.Invalid("url", "url_missing", "a link needs a url to lead to")

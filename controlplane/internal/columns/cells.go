@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -70,6 +71,9 @@ var wholeNumber = regexp.MustCompile(`^\+?(\d{1,15}|\d{1,3}(?:[,.'’ \x{a0}\x{2
 
 func count(set func(*Entry, int64)) setter {
 	return func(e *Entry, c cell) error {
+		if n, err := strconv.ParseFloat(c.text, 64); err == nil && strings.ContainsAny(c.text, "eE") && n == math.Trunc(n) {
+			c.text = strconv.FormatFloat(n, 'f', 0, 64)
+		}
 		m := wholeNumber.FindStringSubmatch(width.Fold.String(c.text))
 		if c.none() {
 			return nil

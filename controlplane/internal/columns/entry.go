@@ -39,7 +39,7 @@ func (l *Layout) cell(r sheet.Row, c Column) string {
 	}
 	// Text that was copied from a chat or a page may bring invisible marks along.
 	trimmed := strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
-	if l.Source == Own && fieldNamed(c.Field).traits&spaced != 0 {
+	if l.Source == Own && fieldNamed[c.Field].traits&spaced != 0 {
 		return text
 	}
 	return trimmed
@@ -63,7 +63,7 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 		return e, problem.Invalid("", "row_invalid", "the row has %d cells and the header %d; a cell with %q in it needs quotes around it", len(r.Cells), n, l.Separator)
 	}
 	for _, c := range l.Columns {
-		f, text := fieldNamed(c.Field), l.cell(r, c)
+		f, text := fieldNamed[c.Field], l.cell(r, c)
 		if f.set == nil || text == "" {
 			continue
 		}

@@ -109,12 +109,13 @@ func utm(name string, part func(*link.UTM) *string) field {
 	}}
 }
 
-func fieldNamed(name string) *field {
-	if i := slices.IndexFunc(fields, func(f field) bool { return f.name == name }); i >= 0 {
-		return &fields[i]
+var fieldNamed = func() map[string]*field {
+	named := map[string]*field{}
+	for i := range fields {
+		named[fields[i].name] = &fields[i]
 	}
-	return nil
-}
+	return named
+}()
 
 // rank says how well a folded name fits the field: the lower the better, and -1 not at all.
 func (f *field) rank(name string) int {

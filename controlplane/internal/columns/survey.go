@@ -9,7 +9,7 @@ import (
 func (l *Layout) See(r sheet.Row) {
 	l.Width = max(l.Width, len(r.Cells))
 	for _, c := range l.Columns {
-		if l.givenOrder != "" || fieldNamed(c.Field).traits&dated == 0 || !l.IsData(r) {
+		if l.givenOrder != "" || fieldNamed[c.Field].traits&dated == 0 || !l.IsData(r) {
 			continue
 		}
 		if l.dates[c.Field] == nil {
@@ -23,7 +23,7 @@ func (l *Layout) See(r sheet.Row) {
 func (l *Layout) Settle() (err error) {
 	for i := range l.Columns {
 		c := &l.Columns[i]
-		if fieldNamed(c.Field).traits&dated != 0 {
+		if fieldNamed[c.Field].traits&dated != 0 {
 			c.DateOrder = l.givenOrder
 		}
 		if dates := l.dates[c.Field]; dates != nil {

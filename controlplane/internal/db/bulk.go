@@ -16,7 +16,7 @@ import (
 // escaped, and below the number of variables that SQLite binds quickly.
 const (
 	maxStatementBytes = 2 << 20
-	maxStatementArgs  = 2000
+	maxStatementArgs  = 1000
 )
 
 // Insert adds rows to a table, given as "name (column, ...)", in few statements.
@@ -35,40 +35,46 @@ func (d *DB) Upsert(ctx context.Context, tx *sql.Tx, table string, rows [][]any,
 	return insert(ctx, tx, table, rows, " ON CONFLICT DO UPDATE SET "+newColumn.ReplaceAllString(set, "excluded.$1"))
 }
 
-func insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, suffix string) error {
-	for len(rows) > 0 {
-		var args []any
-		n, size := 0, 0
-		for ; n < len(rows) && size < maxStatementBytes && len(args) < maxStatementArgs; n++ {
-			args = append(args, rows[n]...)
-			size += textBytes(rows[n])
-		}
-		row := marks(len(rows[0]))
-		if err := exec(ctx, tx, "INSERT INTO "+table+" VALUES "+strings.Repeat(row+",", n-1)+row+suffix, args, size > preparedBytes); err != nil {
-			name, _, _ := strings.Cut(table, " ")
-			return fmt.Errorf("insert into %s: %w", name, err)
-		}
-		rows = rows[n:]
-	}
-	return nil
-}
-
 // preparedBytes is the text past which a statement is prepared. That costs two
 // round trips, and spares both sides escaping it.
 const preparedBytes = 256 << 10
 
-func exec(ctx context.Context, tx *sql.Tx, query string, args []any, prepared bool) error {
-	if !prepared {
-		_, err := tx.ExecContext(ctx, query, args...)
-		return err
+// insert also prepares a statement that it will send again, to have it parsed once.
+func insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, suffix string) (err error) {
+	var (
+		args     []any
+		prepared = map[int]*sql.Stmt{}
+	)
+	defer func() {
+		for _, statement := range prepared {
+			_ = statement.Close() // or else the transaction's end does
+		}
+	}()
+	for len(rows) > 0 && err == nil {
+		n, size := 0, 0
+		for args = args[:0]; n < len(rows) && size < maxStatementBytes && len(args) < maxStatementArgs; n++ {
+			args = append(args, rows[n]...)
+			size += textBytes(rows[n])
+		}
+		row := marks(len(rows[0]))
+		query := "INSERT INTO " + table + " VALUES " + strings.Repeat(row+",", n-1) + row + suffix
+		if prepared[n] == nil && (size > preparedBytes || len(rows) >= 3*n) {
+			if prepared[n], err = tx.PrepareContext(ctx, query); err != nil {
+				delete(prepared, n)
+				break
+			}
+		}
+		if rows = rows[n:]; prepared[n] != nil {
+			_, err = prepared[n].ExecContext(ctx, args...)
+		} else {
+			_, err = tx.ExecContext(ctx, query, args...)
+		}
 	}
-	statement, err := tx.PrepareContext(ctx, query)
 	if err != nil {
-		return err
+		name, _, _ := strings.Cut(table, " ")
+		return fmt.Errorf("insert into %s: %w", name, err)
 	}
-	defer statement.Close()
-	_, err = statement.ExecContext(ctx, args...)
-	return err
+	return nil
 }
 
 // MaxIn is the longest list to give to IN. MariaDB turns one of 1,000 into a
