@@ -176,12 +176,13 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		member.link("PATCH", "/"+l.ID, fields{"title": "secret"})
 		key := victim.call("POST", "/keys", fields{"name": "secret"})["id"].(string)
 		session := member.call("GET", "/sessions", nil)["sessions"].([]any)[0].(fields)["id"].(string)
+		imported, edited := member.load("name=secret.txt", "secret.test").ID, member.bulk(fields{"all": true, "add_tags": []string{"secret"}}).ID
 		s := p.sender()
 		s.click(l, time.Now(), 7777, labels{wire.Referrer: "secret.test"})
 		s.ship()
 		require.Equal(t, int64(7777), victim.stats("/stats?tag=secret").Clicks)
 		state := func() string {
-			return fmt.Sprint(victim.call("GET", "/links", nil), victim.entries("/audit"), member.call("GET", "/sessions", nil))
+			return fmt.Sprint(victim.call("GET", "/links", nil), victim.entries("/audit"), victim.call("GET", "/imports/"+imported+"/clicks", nil), member.call("GET", "/sessions", nil))
 		}
 		before := state()
 
@@ -189,17 +190,19 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 			"domain": "secret.example", "name": "secret.txt", "user": "secret@example.com", "link": l.ID, "tag": "secret", "code": "secret",
 			"q": "secret", "host": "secret.test", "creator": "secret@example.com", "short_url": l.ShortURL, "subject": "link/" + l.ID,
 			"actor": "secret@example.com", "installation": "true", "Edgelink-Workspace": "secret-team", "seq": "1",
-			"links": l.ID, "keys": key, "sessions": session, "edges": "1",
+			"links": l.ID, "keys": key, "sessions": session, "edges": "1", "imports": imported, "bulk-edits": edited, "ids": l.ID,
 		}
 		nobodys := maps.Clone(theirs)
 		for name, value := range nobodys {
 			nobodys[name] = strings.ReplaceAll(value, "secret", "absent")
 		}
-		maps.Copy(nobodys, map[string]string{"link": "999", "links": "999", "subject": "link/999", "keys": "999", "sessions": "999"})
+		maps.Copy(nobodys, map[string]string{"link": "999", "links": "999", "subject": "link/999", "keys": "999", "sessions": "999",
+			"imports": "999", "bulk-edits": "999", "ids": "999"})
 		bodies := map[string]string{
 			"create-link": `{"url": "https://example.com/", "domain": "DOMAIN"}`, "create-links": `{"links": [{"url": "https://example.com/", "domain": "DOMAIN"}]}`,
 			"edit-link": `{"title": "x"}`, "put-file": `{"content": "x"}`, "add-domain": `{"domain": "DOMAIN"}`, "add-workspace": `{"name": "secret-team"}`,
 			"edit-workspace": `{"name": "secret-team"}`, "add-key": `{"name": "x", "scopes": ["moderate"]}`, "set-member": `{"role": "none"}`,
+			"start-import": " ", "start-bulk-edit": `{"filter": {"domain": "DOMAIN"}, "delete": true}`, "preview-bulk-edit": `{"all": true, "delete": true}`,
 			"add-user": `{"email": "a@b.c"}`, "sign-in": `{"email": "", "password": ""}`, "change-password": `{"current_password": "", "password": ""}`,
 		}
 		var doc struct {
@@ -245,7 +248,9 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 						if r.Status < 300 && op.OperationID != "create-links" {
 							assert.NotContains(t, r.Body, "secret", "%s %s", method, url)
 						}
-						calls++
+						if calls++; op.OperationID == "export-qr-codes" { // it has the time of its making
+							r.Body = fmt.Sprint(strings.Count(r.Body, "PK"))
+						}
 						return fmt.Sprint(r.Status, varying.ReplaceAllString(r.Body, ""))
 					}
 					assert.Equal(t, ask(nobodys), ask(theirs), "%s %s with %s", method, path, also.Name)

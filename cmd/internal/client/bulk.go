@@ -38,7 +38,7 @@ type manyLinks struct {
 func (c *manyLinks) AfterApply(line *kong.Context) error {
 	for _, given := range line.Path {
 		if f := given.Flag; f != nil && f.Group != nil && f.Group.Key == "Filter" && strings.TrimSpace(f.Target.String()) == "" {
-			return fmt.Errorf("--%s is empty", f.Name)
+			return usage("--%s is empty", f.Name)
 		}
 	}
 	return nil

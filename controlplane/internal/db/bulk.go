@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,43 +37,51 @@ func (d *DB) Upsert(ctx context.Context, tx *sql.Tx, table string, rows [][]any,
 }
 
 // preparedBytes is the text past which a statement is prepared. That costs two
-// round trips, and spares both sides escaping it.
+// round trips, and spares both sides escaping it. One that is sent often is prepared
+// too, to be parsed once.
 const preparedBytes = 256 << 10
 
-// insert also prepares a statement that it will send again, to have it parsed once.
-func insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, suffix string) (err error) {
-	var (
-		args     []any
-		prepared = map[int]*sql.Stmt{}
-	)
-	defer func() {
-		for _, statement := range prepared {
-			_ = statement.Close() // or else the transaction's end does
-		}
-	}()
-	for len(rows) > 0 && err == nil {
-		n, size := 0, 0
-		for args = args[:0]; n < len(rows) && size < maxStatementBytes && len(args) < maxStatementArgs; n++ {
-			args = append(args, rows[n]...)
-			size += textBytes(rows[n])
+func insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, suffix string) error {
+	for len(rows) > 0 {
+		// Each run is statements of one length.
+		n, size := fitting(rows)
+		run := n
+		for next, _ := fitting(rows[run:]); next == n; next, _ = fitting(rows[run:]) {
+			run += n
 		}
 		row := marks(len(rows[0]))
 		query := "INSERT INTO " + table + " VALUES " + strings.Repeat(row+",", n-1) + row + suffix
-		if prepared[n] == nil && (size > preparedBytes || len(rows) >= 3*n) {
-			if prepared[n], err = tx.PrepareContext(ctx, query); err != nil {
-				delete(prepared, n)
-				break
-			}
+		if err := exec(ctx, tx, query, slices.Chunk(rows[:run], n), size > preparedBytes || run >= 3*n); err != nil {
+			name, _, _ := strings.Cut(table, " ")
+			return fmt.Errorf("insert into %s: %w", name, err)
 		}
-		if rows = rows[n:]; prepared[n] != nil {
-			_, err = prepared[n].ExecContext(ctx, args...)
-		} else {
-			_, err = tx.ExecContext(ctx, query, args...)
-		}
+		rows = rows[run:]
 	}
-	if err != nil {
-		name, _, _ := strings.Cut(table, " ")
-		return fmt.Errorf("insert into %s: %w", name, err)
+	return nil
+}
+
+// fitting returns how many of the rows go into one statement, and their text's size.
+func fitting(rows [][]any) (n, size int) {
+	for ; n < len(rows) && size < maxStatementBytes && n*len(rows[0]) < maxStatementArgs; n++ {
+		size += textBytes(rows[n])
+	}
+	return n, size
+}
+
+func exec(ctx context.Context, tx *sql.Tx, query string, each iter.Seq[[][]any], prepared bool) error {
+	send := func(ctx context.Context, args ...any) (sql.Result, error) { return tx.ExecContext(ctx, query, args...) }
+	if prepared {
+		statement, err := tx.PrepareContext(ctx, query)
+		if err != nil {
+			return err
+		}
+		defer statement.Close()
+		send = statement.ExecContext
+	}
+	for rows := range each {
+		if _, err := send(ctx, slices.Concat(rows...)...); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -33,6 +33,12 @@ type Filter struct {
 	To       string `query:"created_to" json:"created_to,omitempty" doc:"A date, which is included, or an RFC 3339 time."`
 }
 
+// Empty reports whether the filter selects all links.
+func (f Filter) Empty() bool {
+	f.Text = foldURL(f.Text)
+	return f == Filter{}
+}
+
 // A query selects from "links l", and from the finders that it joins by name.
 type query struct {
 	// lead is the table or index to start from. Each gives the newest link first,

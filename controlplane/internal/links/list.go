@@ -109,7 +109,11 @@ func (s *Store) byTime(ctx context.Context, q *query, d direction, at cursor, n 
 		tables = "links l" + s.db.ByKey()
 	} else if slices.ContainsFunc(q.joined, func(f finder) bool { return f.table == q.lead }) {
 		id = q.lead + ".link_id"
-		tables = q.lead + s.db.Then() + "links l" + s.db.ByKey() + " ON l.id = " + id
+		index := s.db.ByKey()
+		if q.lead == byTag.table { // or else MariaDB reads each page from the tag's start
+			index = s.db.Using("link_tags_by_tag")
+		}
+		tables = q.lead + index + s.db.Then() + "links l" + s.db.ByKey() + " ON l.id = " + id
 	}
 	tables += q.joins(s.db.Then(), q.lead)
 	if q.lead == byAge {

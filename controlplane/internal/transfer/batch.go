@@ -99,10 +99,10 @@ func (b *batch) read(rows []row, placer *placer) error {
 // refuse notes a row's first problem.
 func (o *outcome) refuse(err error) {
 	if err != nil && o.Code == "" {
-		o.Code, o.Detail = problem.Code(err), err.Error()
-		if o.Code == "code_taken" {
+		switch o.Code, o.Detail = problem.Code(err), err.Error(); o.Code {
+		case "code_taken":
 			o.Detail += "; --overwrite edits a link of this workspace"
-		} else if o.Code == "" {
+		case "":
 			o.Code, o.Detail = "unavailable", "the database did not answer; import the file again"
 		}
 	}

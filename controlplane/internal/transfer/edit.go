@@ -63,7 +63,7 @@ func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err 
 	case err != nil:
 	case len(does) == 0 || e.Delete && len(does) > 1:
 		err = problem.Invalid("", "edit_invalid", "say what to change, or else to delete")
-	case e.Filter == links.Filter{} && e.Replace == nil && !e.All:
+	case e.Filter.Empty() && e.Replace == nil && !e.All:
 		err = problem.Invalid("filter", "filter_missing", "there is no filter; to edit every link of the workspace, add --all")
 	}
 	return cut(strings.Join(does, "; ")), err

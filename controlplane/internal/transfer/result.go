@@ -57,11 +57,10 @@ func (s *Store) Result(ctx context.Context, actor accounts.Actor, id int64, opti
 		return f, err
 	}
 	r.shape = r.job.Layout.Shape
-	if r.shape.Format == sheet.List {
-		r.shape.Format = sheet.CSV
-	}
 	if format := sheet.Format(options.Format); format != "" && format != r.shape.Format {
 		r.shape = sheet.ShapeOf(format)
+	} else if r.shape.Format == sheet.List {
+		r.shape.Format = sheet.CSV
 	}
 	name := cmp.Or(strings.TrimSuffix(r.job.Name, path.Ext(r.job.Name)), "import")
 	return File{name + "-links." + string(r.shape.Format), r.shape.Format.MediaType(), r.write}, nil
