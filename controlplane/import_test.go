@@ -21,7 +21,7 @@ import (
 
 // A job is as the API shows it or, with a Code, the problem in its place.
 type job struct {
-	ID, State, Error, Code, Detail                   string
+	ID, State, Error, Code, Detail, Repeats          string
 	Total, Done, Created, Updated, Unchanged, Failed int
 	Problems                                         []struct {
 		Line int
@@ -165,6 +165,15 @@ func TestAWorkbookComesBackWithAllThatItHad(t *testing.T) {
 		{"13800138000", "example.com/a", "04/03/31", "007", "", "https://sho.rt/007", "0"},
 	}, rows)
 	assert.Equal(t, []any{"A4*2", date, []string{"Sheet1", "名单"}}, []any{formula, kept, back.GetSheetList()})
+	must(book.SetSheetRow("Sheet1", "A1", &[]any{"url", "code"}), book.SetSheetCol("Sheet1", "B2", &[]any{"a", "b", "c", "d"}),
+		book.SetSheetCol("Sheet1", "A2", &[]any{"example.com/sale", "https://example.com/edited"}),
+		book.SetCellHyperLink("Sheet1", "A2", "https://example.com/sale?u=1", "External"), book.SetCellHyperLink("Sheet1", "A3", "https://example.com/stale", "External"),
+		book.SetCellFormula("Sheet1", "A4", `HYPERLINK("https://example.com/?u=3","Open")`), book.SetCellFormula("Sheet1", "A5", `HYPERLINK(A3&"?u=4","example.com")`))
+	file, err = book.WriteToBuffer()
+	must(err)
+	assert.Equal(t, "done: 3 created, 0 updated, 0 unchanged, failed [{5 url_invalid}]", p.load("", file.String()).counts())
+	assert.Equal(t, []string{"https://example.com/sale?u=1", "https://example.com/edited", "https://example.com/?u=3"},
+		[]string{p.at("sho.rt/a", "url"), p.at("sho.rt/b", "url"), p.at("sho.rt/c", "url")})
 	assert.Equal(t, "sheet_unknown", p.upload("sheet=other", file.String()).Code)
 }
 
@@ -212,10 +221,10 @@ func TestPrintedLinksMoveInFromOtherShorteners(t *testing.T) {
 func TestATakenCodeIsOverwrittenOnlyWhenAsked(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p.team("Others").link("POST", "", fields{"url": "example.com/theirs", "code": "theirs"})
-		ours := p.link("POST", "", fields{"url": "example.com/old", "code": "ours", "tags": []string{"print"}, "notes": "kept"})
+		ours := p.link("POST", "", fields{"url": "example.com/old", "code": "ours", "tags": []string{"print"}, "notes": "kept", "utm": fields{"term": "t"}})
 		p.call("POST", "/links/"+ours.ID+"/disable", nil)
 		p.link("POST", "", fields{"url": "example.com/same", "code": "same"})
-		const file = "code,url,status,notes\nours,example.com/new,active,\ntheirs,example.com/theirs\nsame,example.com/same\nfree,example.com/1\nfree,example.com/2\na b,example.com/3"
+		const file = "code,url,status,notes,utm_source\nours,example.com/new,active,,s\ntheirs,example.com/theirs\nsame,example.com/same\nfree,example.com/1\nfree,example.com/2\na b,example.com/3"
 		const others = "{6 code_repeated} {7 code_invalid}]"
 		for _, query := range []string{"dry_run=true", ""} {
 			assert.Equal(t, "done: 1 created, 0 updated, 1 unchanged, failed [{2 code_taken} {3 code_taken} "+others, p.load(query, file).counts())
@@ -224,7 +233,7 @@ func TestATakenCodeIsOverwrittenOnlyWhenAsked(t *testing.T) {
 		for _, query := range []string{"overwrite=true&dry_run=true", "overwrite=true"} {
 			assert.Equal(t, "done: 0 created, 1 updated, 2 unchanged, failed [{3 code_taken} "+others, p.load(query, file).counts())
 		}
-		assert.Equal(t, ours.ID+" https://example.com/new disabled [print] kept", p.at("sho.rt/ours", "id", "url", "state", "tags", "notes"))
+		assert.Equal(t, ours.ID+" https://example.com/new disabled [print] kept map[source:s term:t]", p.at("sho.rt/ours", "id", "url", "state", "tags", "notes", "utm"))
 		assert.Equal(t, "https://example.com/1", p.at("sho.rt/free", "url"))
 	})
 }
@@ -262,6 +271,16 @@ func TestAnImportThatIsRepeatedAddsNothingTwice(t *testing.T) {
 		assert.Equal(t, 1, p.load(settings+"another.txt", "example.com/a").Created)
 		assert.Equal(t, 3, p.team("Others").load(settings+"list.txt", file).Created)
 
+		// Each column of URLs is an import of its own, and a part of a file does not hide the rest.
+		const apps = "phone,ios,android\n+01,example.com/i,example.com/a\n"
+		for i, c := range [][2]string{
+			{"ios", apps}, {"android", apps}, {"ios", "phone,ios\n2,example.com/i"}, {"ios", apps}, {"ios", "android,phone,ios\nexample.com/a,1,example.com/i\n,2,example.com/i"},
+		} {
+			assert.Equal(t, i < 3, p.load("name=apps.csv&column=url="+c[0], c[1]).Created > 0, c)
+		}
+		p.bulk(fields{"filter": fields{"tag": "x"}, "expires_at": "2020-01-01"})
+		assert.Equal(t, 3, p.load(settings+"list.txt", file).Created, "a month on, it is another campaign")
+
 		j = p.load("", "{\"url\": \"example.com/a\", \"n\": 1.50 }\n\n{broken\n")
 		assert.Regexp(t, `^{"url": "example.com/a", "n": 1.50,"short_url":"https://sho.rt/\w{6}"}\n\n{"error":"the line is not[^"]+","text":"{broken"}\n$`, p.result(j, "clicks=false"))
 	})
@@ -279,8 +298,8 @@ func TestAJobStopsWhenItIsCanceledOrItsKeyIsRevoked(t *testing.T) {
 	}
 	pause(time.Now().Add(time.Hour).Unix())
 	key := p.call("POST", "/keys", fields{"name": "crm"})
-	revoked, canceled := p.as(key["key"].(string)).upload("", "example.com/a"), p.upload("name=b", "example.com/b")
-	assert.Equal(t, canceled.ID, p.upload("name=b", "example.com/b").ID)
+	revoked, canceled := p.as(key["key"].(string)).upload("", "example.com/a"), p.upload("name=b&new=true", "example.com/b")
+	assert.Equal(t, canceled.ID, p.upload("name=b&new=true", "example.com/b").ID)
 	assert.Equal(t, "job_running", p.upload("name=b", "example.com/c").Code)
 	assert.Equal(t, "job_running", p.refusal("GET", path.Join("/imports", canceled.ID, "result"), nil))
 	for i := range 8 {
@@ -295,5 +314,6 @@ func TestAJobStopsWhenItIsCanceledOrItsKeyIsRevoked(t *testing.T) {
 	assert.Equal(t, []string{"failed", "the key is not known, or has been revoked"}, []string{revoked.State, revoked.Error})
 	assert.Contains(t, p.result(canceled, ""), "stopped before this row")
 	assert.Zero(t, p.count())
-	assert.Equal(t, 1, p.load("name=b", "example.com/b").Created)
+	resumed := p.load("name=b&new=true", "example.com/b")
+	assert.Equal(t, []any{1, canceled.ID}, []any{resumed.Created, resumed.Repeats})
 }

@@ -82,6 +82,8 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 	case bare && (pathOnly.MatchString(raw) || !strings.ContainsAny(u.Hostname(), ".:") && u.Hostname() != "localhost"):
 		return Destination{}, problem.Invalid("url", "url_invalid",
 			"the url has neither a scheme nor a full host name; write it like https://example.com/page")
+	case bare && u.IsIPv4() && !strings.HasPrefix(raw, "https://"+u.Hostname()):
+		return Destination{}, problem.Invalid("url", "url_invalid", "the url is a number; write it like https://example.com/page")
 	case len(d.URL) > MaxURLBytes:
 		return Destination{}, tooLong(len(d.URL))
 	}

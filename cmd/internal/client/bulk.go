@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 )
 
@@ -32,16 +31,6 @@ type manyLinks struct {
 	DryRun bool `short:"n" xor:"ask" help:"Only show the count."`
 	filter
 	server
-}
-
-// AfterApply keeps a shell's empty variable from widening the filter.
-func (c *manyLinks) AfterApply(line *kong.Context) error {
-	for _, given := range line.Path {
-		if f := given.Flag; f != nil && f.Group != nil && f.Group.Key == "Filter" && strings.TrimSpace(f.Target.String()) == "" {
-			return usage("--%s is empty", f.Name)
-		}
-	}
-	return nil
 }
 
 // edit shows the count, and makes the change if that still holds.

@@ -72,14 +72,14 @@ func refuseTerminal(path, format string) error {
 
 type export struct {
 	Output string `short:"o" default:"-" placeholder:"FILE" predictor:"file" help:"Where to write it. Without it, standard output."`
-	Format string `enum:",csv,xlsx,jsonl,png,svg" default:"" help:"csv, xlsx or jsonl; or png or svg, for a zip of QR codes. Without it, the file's extension, or else csv."`
+	Format string `enum:",csv,tsv,xlsx,jsonl,png,svg" default:"" help:"csv, tsv, xlsx or jsonl; or png or svg, for a zip of QR codes. Without it, the file's extension, or else csv."`
 	Size   string `placeholder:"PIXELS" help:"The width of the QR codes (512)."`
 	filter
 	server
 }
 
 func (c *export) Run(ctx context.Context) error {
-	format := cmp.Or(c.Format, formatOf(c.Output, "xlsx", "jsonl", "zip"), "csv")
+	format := cmp.Or(c.Format, formatOf(c.Output, "tsv", "xlsx", "jsonl", "zip"), "csv")
 	r := get("/links."+format, c.query())
 	if format == "zip" || format == "png" || format == "svg" {
 		r.path, r.query["format"], r.query["size"] = "/qr.zip", strings.TrimSuffix(format, "zip"), c.Size

@@ -28,7 +28,7 @@ type importFile struct {
 	Expires   string   `placeholder:"WHEN" help:"For the rows that have no expiry: a date or a time in the workspace's zone, or a span such as 30d."`
 	Domain    string   `placeholder:"HOST" help:"The short domain of all links, in place of any in the file."`
 	DryRun    bool     `short:"n" help:"Only report what would happen."`
-	Overwrite bool     `help:"Edit the link that has a row's code, instead of refusing the row."`
+	Overwrite bool     `help:"Edit the link that has a row's code, or that the row got in an earlier import."`
 	New       bool     `help:"Make fresh links, even if the file has been imported before."`
 	Name      string   `help:"Stands for the file's name. Equal rows of two imports with one name get the same links."`
 	Verbatim  bool     `help:"For a CSV result that no spreadsheet will open: put no apostrophe before a cell such as =1+1."`
@@ -138,12 +138,15 @@ func (j job) describe(w io.Writer) {
 		}
 	}
 	if j.Repeats != "" {
-		_, _ = fmt.Fprintf(w, "Rows that were in the import %s keep their links; --new makes fresh ones.\n", j.Repeats)
+		_, _ = fmt.Fprintf(w, "Rows equal to those of the import %s keep their links as they are; --overwrite edits those, and --new makes fresh ones.\n", j.Repeats)
 	}
 }
 
 func (j job) summarise(w *os.File) {
 	printProblems(os.Stderr, j.Problems, j.Failed)
+	if j.Dead > 0 {
+		_, _ = fmt.Fprintf(w, "Rows whose link is expired, used up or disabled: %d\n", j.Dead)
+	}
 	if !j.DryRun {
 		_, _ = fmt.Fprintln(w, j.counts("row"))
 		return

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -18,7 +19,7 @@ type imports struct {
 	Show   showImport   `cmd:"" help:"Show an import, and what share of its rows was clicked."`
 	Result importResult `cmd:"" help:"Get an import's sheet, with each row's link, clicks and first click."`
 	Cancel cancelImport `cmd:"" help:"Stop an import. Its links so far stay."`
-	Delete deleteImport `cmd:"" help:"Remove an import and its file from the server. Its links stay."`
+	Delete deleteImport `cmd:"" help:"Remove an import, or all of a name, with its file from the server. Its links stay."`
 }
 
 type jobList struct {
@@ -43,19 +44,34 @@ type oneImport struct {
 	server
 }
 
-func (c oneImport) find(ctx context.Context) (job, error) {
+// all returns the ids that the argument stands for: the newest first, and dry runs last.
+func (c oneImport) all(ctx context.Context) (ids []string, _ error) {
+	if _, err := strconv.ParseUint(c.Import, 10, 64); err == nil {
+		return []string{c.Import}, nil
+	}
 	var named struct{ Jobs []job }
-	if _, notID := strconv.ParseUint(c.Import, 10, 64); notID != nil {
-		if err := c.call(ctx, get("/imports", map[string]string{"name": filepath.Base(c.Import)}), &named); err != nil {
-			return job{}, err
+	if err := c.call(ctx, get("/imports", map[string]string{"name": filepath.Base(c.Import), "limit": "1000"}), &named); err != nil {
+		return nil, err
+	}
+	for _, dry := range []bool{false, true} {
+		for _, j := range named.Jobs {
+			if j.DryRun == dry {
+				ids = append(ids, j.ID)
+			}
 		}
 	}
-	for _, j := range named.Jobs {
-		if !j.DryRun {
-			return c.job(ctx, get(at("imports", j.ID), nil))
-		}
+	if ids == nil {
+		return nil, c.refusal(problem.New(http.StatusNotFound, "job_not_found", "no import is of a file named %q", filepath.Base(c.Import)))
 	}
-	return c.job(ctx, get(at("imports", filepath.Base(c.Import)), nil))
+	return ids, nil
+}
+
+func (c oneImport) find(ctx context.Context) (job, error) {
+	ids, err := c.all(ctx)
+	if err != nil {
+		return job{}, err
+	}
+	return c.job(ctx, get(at("imports", ids[0]), nil))
 }
 
 // printReach prints the share of an import's rows that was clicked, for programs with the job.
@@ -155,9 +171,11 @@ func (c *cancelImport) Run(ctx context.Context) error {
 type deleteImport struct{ oneImport }
 
 func (c *deleteImport) Run(ctx context.Context) error {
-	j, err := c.find(ctx)
-	if err != nil {
-		return err
+	ids, err := c.all(ctx)
+	for _, id := range ids {
+		if err == nil {
+			err = c.do(ctx, request{method: http.MethodDelete, path: at("imports", id)}, func(object) { fmt.Println(id, "deleted") })
+		}
 	}
-	return c.do(ctx, request{method: http.MethodDelete, path: at("imports", j.ID)}, func(object) { fmt.Println(j.ID, "deleted") })
+	return err
 }

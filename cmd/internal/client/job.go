@@ -22,6 +22,8 @@ type job struct {
 
 	ID, Name, State, Error                           string
 	Total, Done, Created, Updated, Unchanged, Failed int
+	Dead                                             int
+	New                                              bool
 	DryRun                                           bool     `json:"dry_run"`
 	AddedDomains                                     []string `json:"added_domains"`
 	Repeats                                          string
@@ -56,7 +58,11 @@ func (s server) follow(ctx context.Context, collection string, j job) (job, erro
 			cancel()
 		}
 		if err != nil {
-			return j, fmt.Errorf("%w; the job %s goes on by itself, and the same command again does nothing twice", err, j.ID)
+			again := "the same command"
+			if j.New {
+				again += " without --new"
+			}
+			return j, fmt.Errorf("%w; the job %s goes on by itself, and %s does nothing twice", err, j.ID, again)
 		}
 		if j = next; j.State != "running" && j.Receipt.Status != "pending" {
 			break

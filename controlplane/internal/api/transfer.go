@@ -34,7 +34,7 @@ func (a *API) transferRoutes(r router) {
 		sheet.CSV.MediaType(), sheet.TSV.MediaType(), sheet.XLSX.MediaType(), sheet.JSONL.MediaType())
 	route(r, patient(get("get-import-clicks", "/imports/{id}/clicks", "Say what share of the rows was clicked")), a.importClicks)
 
-	for _, format := range []sheet.Format{sheet.CSV, sheet.XLSX, sheet.JSONL} {
+	for _, format := range []sheet.Format{sheet.CSV, sheet.TSV, sheet.XLSX, sheet.JSONL} {
 		download(r, get("export-links-"+string(format), "/links."+string(format), "Export links"),
 			func(ctx context.Context, actor accounts.Actor, in *links.Filter) (transfer.File, error) {
 				return a.Transfer.Export(ctx, actor, *in, format)

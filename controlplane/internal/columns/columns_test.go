@@ -94,7 +94,7 @@ func TestAListHasOneURLALine(t *testing.T) {
 
 func TestWhatIsAmbiguousOrWrongIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"https://example.com/a,Ana\nhttps://example.com/b,Bo\n":        "--column url=A, or --format list",
+		"https://example.com/a,Ana\nhttps://example.com/b,Bo\n":        `--format list if each whole line is a URL, or --column url=A if only "https://example.com/a" is`,
 		"手机,页面\n138,https://example.com/a\n":                           `"手机", "页面". Add --column url=B`,
 		"url,link\nexample.com/a,example.com/b\n":                      "--column url=A or --column url=B",
 		"url,expires\nexample.com/a,3/4/2031\n":                        `"3/4/2031" on line 2 can be read in two ways, and no other in its column settles it; add --date-order`,
@@ -108,7 +108,11 @@ func TestWhatIsAmbiguousOrWrongIsNamed(t *testing.T) {
 		"{\"url\": \"example.com/a\"}\n{\"url\": \"example.com/b\"\n":  "line 2: the line is not one whole JSON object",
 		"url,status,clicks,source\nexample.com/a,inactive,5,SMS\n":     "example.com/a [{ }]  []  0 false", // these are about the recipient
 		"Short link,url\nhttps://go.example/%E6%B4%BB/,example.com/\n": "[{https://go.example 活}]",
-		"\n \n": "no rows",
+		"url,title\n\"example.com/a\nexample.com/b\",\n":               "a row has one URL",
+		"n,url\n1,example.com/a\nn,url,title\n2,example.com/b,x\n":     "example.com/a [",
+		"n,url\n1,example.com/a\n2,www.example.com/b,link\n":           "example.com/a [",
+		"example.com/a\nLink\nexample.com/b\n":                         "example.com/a [",
+		"\n \n":                                                        "no rows",
 	} {
 		assert.Contains(t, understand(t, text, columns.Hints{}), want)
 	}

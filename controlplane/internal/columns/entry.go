@@ -39,6 +39,10 @@ func (l *Layout) cell(r sheet.Row, c Column) string {
 	}
 	// Text that was copied from a chat or a page may bring invisible marks along.
 	trimmed := strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
+	// Where a whole URL is shown, it is the hyperlink that tends to be out of date.
+	if target, links := r.Targets[c.Index]; links && c.Field == urlField && !strings.Contains(text, "://") {
+		return target
+	}
 	if l.Source == Own && fieldNamed[c.Field].traits&spaced != 0 {
 		return text
 	}
@@ -46,10 +50,8 @@ func (l *Layout) cell(r sheet.Row, c Column) string {
 }
 
 func (l *Layout) text(r sheet.Row, field string) string {
-	for _, c := range l.Columns {
-		if c.Field == field {
-			return l.cell(r, c)
-		}
+	if c, found := l.column(field); found {
+		return l.cell(r, c)
 	}
 	return ""
 }
@@ -64,6 +66,11 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 	}
 	for _, c := range l.Columns {
 		f, text := fieldNamed[c.Field], l.cell(r, c)
+		if _, links := r.Targets[c.Index]; f.name == urlField && links && text == "" {
+			return e, problem.Invalid(f.name, "url_invalid", "the cell shows a label, and a formula works out its link; put the URL itself in a column")
+		} else if f.name == urlField && strings.ContainsAny(text, "\t\n") {
+			return e, problem.Invalid(f.name, "url_invalid", "the url has a line break or a tab in it; a row has one URL")
+		}
 		if f.set == nil || text == "" {
 			continue
 		}
@@ -95,7 +102,7 @@ func (l *Layout) Places(r sheet.Row) (places []Place, _ error) {
 		named.Domain = ""
 	}
 	printed := strings.FieldsFunc(l.text(r, aliasField), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) })
-	if short := l.text(r, shortURLField); short != "" {
+	if short := l.text(r, shortURLField); short != "" && !(cell{text: short}).none() {
 		printed = append([]string{short}, printed...)
 	} else if named.Code != "" || len(printed) == 0 {
 		places = append(places, named)
@@ -134,5 +141,7 @@ func parseShortURL(text string) (Place, error) {
 	return Place{host, code}, nil
 }
 
-// URL returns a row's destination as it is written.
-func (l *Layout) URL(r sheet.Row) string { return l.text(r, urlField) }
+// Gist returns the cells that say which link a row is.
+func (l *Layout) Gist(r sheet.Row) [3]string {
+	return [...]string{l.text(r, urlField), l.text(r, codeField), l.text(r, shortURLField)}
+}

@@ -1,6 +1,7 @@
 package columns
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,6 +82,9 @@ func noURLColumn(readings []reading, ref string) error {
 	case ref != "":
 		return problem.Invalid("column", "column_invalid", "no column %.80q has URLs; the file begins with %s", ref, quoted(widest.Cells))
 	}
-	return problem.Invalid("column", "column_missing",
-		"no column is named like url or 长链接; the file has %s. Add --column url=%s, or --format list if each line is one URL", quoted(widest.Cells), suggestion)
+	advice := "--column url=" + suggestion
+	if suggestion == "A" && readings[0].shape.Format == sheet.List {
+		advice = fmt.Sprintf("--format list if each whole line is a URL, or --column url=A if only %.100q is", widest.Cell(0))
+	}
+	return problem.Invalid("column", "column_missing", "no column is named like url or 长链接; the file has %s. Add %s", quoted(widest.Cells), advice)
 }

@@ -38,8 +38,22 @@ type Layout struct {
 	dates                  map[string]*sheet.DateColumn
 }
 
+func (l *Layout) column(field string) (Column, bool) {
+	if i := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Field == field }); i >= 0 {
+		return l.Columns[i], true
+	}
+	return Column{}, false
+}
+
 func (l *Layout) has(field string) bool {
-	return slices.ContainsFunc(l.Columns, func(c Column) bool { return c.Field == field })
+	_, found := l.column(field)
+	return found
+}
+
+// Destinations names the sheet and the column that the URLs are in.
+func (l *Layout) Destinations() string {
+	c, _ := l.column(urlField)
+	return l.Sheet + "!" + fold(c.title())
 }
 
 // HasCodes reports whether rows can say where their links are to be.
@@ -107,7 +121,7 @@ func sample(file *sheet.File, shape sheet.Shape) reading {
 }
 
 // byHeader takes the row that names the most fields, and among equals the widest. It
-// goes no further than the first sheet that has one.
+// goes no further than the first sheet that has one, and never past a row with a link.
 func byHeader(readings []reading, mapped mapping) (best *Layout, err error) {
 	for _, r := range readings {
 		if best != nil && best.Sheet != r.shape.Sheet {
@@ -115,7 +129,10 @@ func byHeader(readings []reading, mapped mapping) (best *Layout, err error) {
 		}
 		for _, l := range r.candidates(mapped) {
 			flaw := l.readHeader(mapped)
-			if l.has(urlField) && (best == nil || cmp.Or(len(l.Columns)-len(best.Columns), len(l.Header)-len(best.Header)) > 0) {
+			if best != nil && best.Shape == l.Shape && r.hasURLs(best, best.FirstLine, l.HeaderLine) {
+				break
+			}
+			if l.has(urlField) && !r.hasURLs(l, 0, l.HeaderLine) && (best == nil || cmp.Or(len(l.Columns)-len(best.Columns), len(l.Header)-len(best.Header)) > 0) {
 				best, err = l, flaw
 			}
 		}
@@ -124,6 +141,16 @@ func byHeader(readings []reading, mapped mapping) (best *Layout, err error) {
 }
 
 var urlLike = regexp.MustCompile(`^(?i)[\s\x{200b}]*(?:[a-z][a-z0-9+.-]*://|[\pL\d-]+(?:\.[\pL\d-]+)*\.[a-z]{2,}(?:[/?#:]|\s*$))`)
+
+// hasURLs reports whether a row between two lines is a link by the layout. A URL with
+// nothing beside it may be the title of a wider table.
+func (r reading) hasURLs(l *Layout, from, before int) bool {
+	c, _ := l.column(urlField)
+	return slices.ContainsFunc(r.rows, func(row sheet.Row) bool {
+		alone := len(row.Cells) == 0 || sheet.Row{Cells: row.Cells[1:]}.Blank()
+		return row.Line >= from && row.Line < before && urlLike.MatchString(row.Cell(c.Index)) && (!alone || from > 0 || len(l.Header) == 1)
+	})
+}
 
 // candidates returns a layout for each row that could be the header. If the user has
 // pointed at the destinations, it is the one above them.

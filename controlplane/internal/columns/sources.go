@@ -32,7 +32,7 @@ type dialect struct {
 var dialects = []dialect{
 	{Own, "shorturl url state updatedat domain code", nil, ""},
 	{shlink, "shortcode longurl visits", nil, ""},
-	{bitly, "link destinationurl datecreated", map[string]string{"link": shortURLField}, sheet.MonthFirst},
+	{bitly, "link destinationurl datecreated title status", map[string]string{"link": shortURLField}, sheet.MonthFirst},
 	{bitly, "bitlink longurl", nil, sheet.MonthFirst},
 	{dub, "shortlink destinationurl createdat", map[string]string{"key": codeField}, ""},
 	{dub, "link url createdat clicks", map[string]string{"link": shortURLField, "key": codeField}, ""},

@@ -31,9 +31,10 @@ type Date struct {
 }
 
 var (
-	chinese = strings.NewReplacer("年", "-", "月", "-", "日", " ", "号", " ", "时", ":", "点", ":", "分", ":", "秒", "")
-	weekday = regexp.MustCompile(`\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?:星期|周).|\(.*\)$|\bat\b|\bof\b`)
-	clock   = regexp.MustCompile(`(?:^|[t\s,])(上午|下午)?\s*(\d\d?)(?::(\d\d?)?(?::(\d\d?(?:[.,]\d+)?)?)?\s*([ap])?(?:\.?m\.?)?|\s*([ap])\.?m\.?)` +
+	chinese  = strings.NewReplacer("年", "-", "月", "-", "日", " ", "号", " ", "时", ":", "点", ":", "分", ":", "秒", "")
+	filler   = regexp.MustCompile(`\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?:星期|周).|[()]|\bat\b|\bof\b`)
+	zoneName = regexp.MustCompile(`([+-]\d{4}) *\(.*\)$`)
+	clock    = regexp.MustCompile(`(?:^|[t\s,])(上午|下午)?\s*(\d\d?)(?::(\d\d?)?(?::(\d\d?(?:[.,]\d+)?)?)?\s*([ap])?(?:\.?m\.?)?|\s*([ap])\.?m\.?)` +
 		`\s*(z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?\s*(?:utc)?$`)
 	dayParts = regexp.MustCompile(`^[\s,]*([a-z]+|\d{1,4})(?:st|nd|rd|th)?[-/.,\s]+([a-z]+|\d\d?)(?:st|nd|rd|th)?[-/.,\s]+(\d{1,4})[.,\s]*$`)
 	compact  = regexp.MustCompile(`^((?:19|2\d)\d\d)(\d\d)(\d\d)(?:t?(\d\d)(\d\d)(\d\d)(z?))?$`)
@@ -60,7 +61,7 @@ func ParseDate(text string) (d Date, ok bool) {
 	case compact.MatchString(text):
 		text = strings.TrimSuffix(compact.ReplaceAllString(text, "$1-$2-$3 $4:$5:$6$7"), " ::")
 	}
-	text = strings.TrimSpace(chinese.Replace(weekday.ReplaceAllString(text, "")))
+	text = strings.TrimSpace(chinese.Replace(filler.ReplaceAllString(zoneName.ReplaceAllString(text, "$1"), "")))
 	if m := clock.FindStringSubmatch(text); m != nil {
 		if text = strings.TrimSuffix(text, m[0]); !d.setClock(m) {
 			return d, false

@@ -4,17 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/xml"
-	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"os"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/klauspost/compress/zip"
 	"github.com/xuri/excelize/v2"
@@ -115,39 +110,4 @@ func (e Extension) within(cells []byte, prefix string) []byte {
 		}
 		cells = cells[:last]
 	}
-}
-
-// partOf returns the part of a workbook that holds a sheet.
-func partOf(archive *zip.Reader, sheet string) (*zip.File, error) {
-	var book struct {
-		Sheets []struct {
-			Name string `xml:"name,attr"`
-			ID   string `xml:"id,attr"`
-		} `xml:"sheets>sheet"`
-		Relations []struct {
-			ID     string `xml:"Id,attr"`
-			Target string `xml:"Target,attr"`
-		} `xml:"Relationship"`
-	}
-	for _, name := range []string{"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} {
-		text, err := fs.ReadFile(archive, name)
-		if err = cmp.Or(err, xml.Unmarshal(text, &book)); err != nil {
-			return nil, notAWorkbook(err)
-		}
-	}
-	for _, s := range book.Sheets {
-		for _, r := range book.Relations {
-			if s.Name != sheet || r.ID != s.ID {
-				continue
-			}
-			name, absolute := strings.CutPrefix(r.Target, "/")
-			if !absolute {
-				name = path.Join("xl", name)
-			}
-			if i := slices.IndexFunc(archive.File, func(f *zip.File) bool { return strings.EqualFold(f.Name, name) }); i >= 0 {
-				return archive.File[i], nil
-			}
-		}
-	}
-	return nil, notAWorkbook(fmt.Errorf("the sheet %q is missing", sheet))
 }

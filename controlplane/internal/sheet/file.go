@@ -60,7 +60,8 @@ func textShapes(sample []byte, encoding string) (shapes []Shape, _ error) {
 		}
 	}
 	text, _ := io.ReadAll(s.decode(bytes.NewReader(sample))) // the rows will tell
-	s.CRLF = bytes.Contains(text, []byte("\r\n"))
+	firstLine, _, _ := bytes.Cut(text, []byte("\n"))
+	s.CRLF = bytes.HasSuffix(firstLine, []byte("\r"))
 	if jsonStart.Match(text) {
 		s.Format = JSONL
 		return []Shape{s}, nil

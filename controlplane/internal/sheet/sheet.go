@@ -71,6 +71,9 @@ type Row struct {
 	Cells []string `json:"c,omitempty"`
 	// Object is the line itself, in JSON Lines.
 	Object string `json:"o,omitempty"`
+	// Targets has where a workbook's cells link to, by column. One that a formula works
+	// out is empty.
+	Targets map[int]string `json:"h,omitempty"`
 	// Flaw says why the cells cannot be trusted.
 	Flaw string `json:"f,omitempty"`
 }
@@ -93,6 +96,9 @@ func (r Row) Bytes() int {
 	n := len(r.Object)
 	for _, cell := range r.Cells {
 		n += len(cell) + 1
+	}
+	for _, target := range r.Targets {
+		n += len(target)
 	}
 	return n
 }

@@ -1,7 +1,6 @@
 package sheet
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -30,27 +29,17 @@ type workbook struct {
 	*excelize.File
 	// rows is how many each sheet's part holds.
 	rows map[string]int
-	zip  *zip.Reader
+	// targets has the parts with hyperlinks, and those once they are read.
+	targets map[string]*targets
+	zip     *zip.Reader
 }
 
 func notAWorkbook(cause error) error {
 	return unreadable("the file is not a whole .xlsx workbook: %.200v", cause)
 }
 
-func openZip(file *os.File) (*zip.Reader, error) {
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	archive, err := zip.NewReader(file, info.Size())
-	if err != nil {
-		return nil, notAWorkbook(err)
-	}
-	return archive, nil
-}
-
 func openWorkbook(file *os.File) (_ *workbook, err error) {
-	b := &workbook{rows: map[string]int{}}
+	b := &workbook{rows: map[string]int{}, targets: map[string]*targets{}}
 	if b.zip, err = openZip(file); err != nil {
 		return nil, err
 	}
@@ -92,7 +81,7 @@ func (b *workbook) measure() error {
 	case all > maxUnpackedBytes:
 		return TooLarge("the workbook unpacks to more than %d GiB", maxUnpackedBytes>>30)
 	case other > maxOtherBytes:
-		return TooLarge("the workbook has more than %d MiB besides its cells, such as pictures", maxOtherBytes>>20)
+		return tooMuchElse()
 	}
 	for _, f := range b.zip.File {
 		if err := b.count(f); err != nil {
@@ -102,6 +91,10 @@ func (b *workbook) measure() error {
 	return nil
 }
 
+func tooMuchElse() error {
+	return TooLarge("the workbook has more than %d MiB besides its cells, such as pictures", maxOtherBytes>>20)
+}
+
 func (b *workbook) count(f *zip.File) error {
 	element, limit := "row", excelize.TotalRows
 	if isTexts(f) {
@@ -109,66 +102,21 @@ func (b *workbook) count(f *zip.File) error {
 	} else if !isSheet(f) {
 		return nil
 	}
-	starts := 0
+	starts, rest := 0, 0
 	return eachElement(f, element, func(piece []byte, whole bool) error {
 		if whole {
 			b.rows[f.Name]++
+		} else if rest += len(piece); rest > maxOtherBytes {
+			return tooMuchElse()
+		}
+		if bytes.Contains(piece, []byte("hyperlink")) || bytes.Contains(piece, []byte("HYPERLINK(")) {
+			b.targets[f.Name] = nil
 		}
 		if starts += bytes.Count(piece, []byte(element+"/>")); b.rows[f.Name]+starts > limit {
 			return TooLarge("the workbook has more than %d rows in a sheet or %d different texts", excelize.TotalRows, maxTexts)
 		}
 		return nil
 	})
-}
-
-// eachElement cuts a part after each end tag of the name. Those pieces are whole,
-// and bounded. What follows a sheet's last row may be long, and comes as it is read.
-func eachElement(f *zip.File, name string, fn func(piece []byte, whole bool) error) error {
-	part, err := f.Open()
-	if err != nil {
-		return notAWorkbook(err)
-	}
-	defer part.Close()
-	whole, past := false, false
-	pieces := bufio.NewScanner(part)
-	pieces.Buffer(make([]byte, sampleBytes), maxRowXMLBytes)
-	pieces.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		end := endOf(data, name)
-		if whole = end > 0 && !past; whole {
-			return end, data[:end], nil
-		}
-		if past = past || endOf(data, "sheetData") > 0; len(data) > 0 && (past || atEOF) {
-			return len(data), data, nil
-		}
-		return 0, nil, nil
-	})
-	for pieces.Scan() {
-		if err := fn(pieces.Bytes(), whole); err != nil {
-			return err
-		}
-	}
-	if err := pieces.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return TooLarge("the workbook has a row or a text of more than %d MiB of XML", maxRowXMLBytes>>20)
-	} else if err != nil {
-		return notAWorkbook(err)
-	}
-	return nil
-}
-
-// endOf returns where the first end tag of the name ends, with or without a prefix.
-func endOf(data []byte, name string) int {
-	suffix := []byte(name + ">")
-	for from := 0; ; {
-		i := bytes.Index(data[from:], suffix)
-		if i < 0 {
-			return 0
-		}
-		before := data[from : from+i]
-		tag := before[max(0, bytes.LastIndexByte(before, '<')):]
-		if from += i + len(suffix); bytes.HasPrefix(tag, []byte("</")) && (len(tag) == 2 || tag[len(tag)-1] == ':') {
-			return from
-		}
-	}
 }
 
 var (
@@ -226,6 +174,15 @@ func (b *workbook) read(sheet string, emit func(Row) error) error {
 	if err != nil {
 		return err
 	}
+	links, hasLinks := b.targets[part.Name]
+	if !hasLinks {
+		links = new(targets)
+	} else if links == nil {
+		if links, err = readTargets(b.zip, part); err != nil {
+			return err
+		}
+		b.targets[part.Name] = links
+	}
 	rows, err := b.Rows(sheet)
 	if err != nil {
 		return notAWorkbook(err)
@@ -238,7 +195,7 @@ func (b *workbook) read(sheet string, emit func(Row) error) error {
 		if err != nil {
 			return notAWorkbook(err)
 		}
-		if err := emit(Row{Line: line, Cells: cells}); err != nil {
+		if err := emit(Row{Line: line, Cells: cells, Targets: links.byLine[line]}); err != nil {
 			return err
 		}
 	}

@@ -1,8 +1,10 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"net/http"
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -99,10 +101,7 @@ func (b *batch) read(rows []row, placer *placer) error {
 // refuse notes a row's first problem.
 func (o *outcome) refuse(err error) {
 	if err != nil && o.Code == "" {
-		switch o.Code, o.Detail = problem.Code(err), err.Error(); o.Code {
-		case "code_taken":
-			o.Detail += "; --overwrite edits a link of this workspace"
-		case "":
+		if o.Code, o.Detail = problem.Code(err), err.Error(); o.Code == "" {
 			o.Code, o.Detail = "unavailable", "the database did not answer; import the file again"
 		}
 	}
@@ -136,17 +135,29 @@ func (b *batch) decide(ctx context.Context, store *links.Store, actor accounts.A
 			if at := slices.IndexFunc(w.Links, func(l rowLink) bool { return l.Place == i }); at >= 0 {
 				s.found = earlier[w.Links[at].ID]
 			}
+			if s.code == "" && !w.entry.ExpiresAt.Given && b.outlives(s.found) {
+				s.found = links.Link{}
+			}
 			if holder := holders[s.key()]; s.code != "" && holder.ID != s.found.ID {
 				if s.found = (links.Link{}); b.job.Overwrite || leadsTo(holder, w.entry.URL.Value) {
 					s.found = holder
+				} else if holder.ID != 0 {
+					s.err = problem.New(http.StatusConflict, "code_taken", "the code %q is taken on %s, by a link to %.200s; --overwrite edits that", s.code, s.domain.Name(), holder.URL)
 				}
 			}
-			if s.err == nil && (s.found.ID == 0 || b.job.Overwrite && s.code != "") {
+			if s.err == nil && (s.found.ID == 0 || b.job.Overwrite) {
 				s.op, b.ops = len(b.ops), append(b.ops, b.op(w.entry.Op, s))
 			}
 		}
 	}
 	return nil
+}
+
+// outlives reports whether a link has expired, and one of this import's would not have.
+// Next month's sheet with --expires 30d is a new campaign.
+func (b *batch) outlives(l links.Link) bool {
+	expiry, _ := link.ParseTime("", b.job.ExpiresAt) // it is checked, or empty
+	return l.State(b.job.CreatedAt) == link.Expired && expiry.After(b.job.CreatedAt)
 }
 
 func leadsTo(l links.Link, url string) bool {
@@ -157,10 +168,15 @@ func leadsTo(l links.Link, url string) bool {
 	return err == nil && d.URL == l.URL
 }
 
-// op adds what the job has for all rows.
+// op adds what the job has for all rows, and keeps what the row does not name.
 func (b *batch) op(op links.Op, s *slot) links.Op {
-	if op.ID, op.URL.Given = s.found.ID, true; op.ID == 0 {
+	if op.ID = s.found.ID; op.ID == 0 {
 		op.Domain, op.Code = s.domain.Name(), s.code
+	}
+	given, had := op.UTM.Value, s.found.UTM
+	op.UTM.Value = link.UTM{
+		Source: cmp.Or(given.Source, had.Source), Medium: cmp.Or(given.Medium, had.Medium), Campaign: cmp.Or(given.Campaign, had.Campaign),
+		Term: cmp.Or(given.Term, had.Term), Content: cmp.Or(given.Content, had.Content),
 	}
 	if !op.Tags.Given {
 		op.Tags.Value = s.found.Tags

@@ -12,12 +12,24 @@ import (
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
-// earlier returns the import that a job repeats, if any: the newest with its settings
-// and its file or else, as the file may have been put right, its file's name.
-func (j *Job) earlier(ctx context.Context, q origin.Querier) (Job, error) {
-	found, err := readJobs(ctx, q, visible+`AND (content = ? OR series = ? AND series <> '') ORDER BY content = ? DESC, created_at DESC, id DESC LIMIT 1`,
+// maxRepeated is how many versions of a file are remembered.
+const maxRepeated = 5
+
+// earlier returns the imports that a job repeats, the one to prefer first: those with its
+// settings and its file or, as the file may have been put right, its file's name. They end
+// with one that asked for fresh links.
+func (j *Job) earlier(ctx context.Context, q origin.Querier) (repeated []Job, _ error) {
+	found, err := readJobs(ctx, q, visible+`AND (content = ? OR series = ? AND series <> '') ORDER BY content = ? DESC, created_at DESC, id DESC LIMIT 100`,
 		j.workspace, string(Import), j.content, j.series, j.content)
-	return append(found, Job{})[0], err
+	for _, e := range found {
+		if !slices.ContainsFunc(repeated, func(r Job) bool { return r.content == e.content }) {
+			repeated = append(repeated, e)
+		}
+		if e.New || len(repeated) == maxRepeated {
+			break
+		}
+	}
+	return repeated, err
 }
 
 // made has the links of an earlier import by their rows, at 16 bytes each. Equal rows
@@ -49,12 +61,12 @@ func (s *Store) readMade(ctx context.Context, earlier Job) (*made, error) {
 	return m, nil
 }
 
-// hash is the same for a row that has been saved again with other empty cells, or
-// with its columns in another order.
+// hash is the same for a row that has been saved again with other empty cells, with its
+// columns in another order, or by a spreadsheet that takes phone numbers for numbers.
 func (m *made) hash(l *columns.Layout, r sheet.Row, place int) uint64 {
-	sum := maphash.Comparable(m.seed, [2]any{l.URL(r), place})
+	sum := maphash.Comparable(m.seed, [2]any{l.Gist(r), place})
 	for _, cell := range r.Cells {
-		if cell = strings.TrimSpace(cell); cell != "" {
+		if cell = strings.TrimLeft(strings.TrimSpace(cell), "'+0"); cell != "" {
 			sum += maphash.String(m.seed, cell)
 		}
 	}
@@ -63,7 +75,7 @@ func (m *made) hash(l *columns.Layout, r sheet.Row, place int) uint64 {
 
 // take returns the links that a row had, for each of its places.
 func (m *made) take(l *columns.Layout, r sheet.Row, places int) (had []rowLink) {
-	for place := 0; m != nil && place < places; place++ {
+	for place := range places {
 		row := m.hash(l, r, place)
 		first, found := slices.BinarySearchFunc(m.links, row, func(l madeLink, row uint64) int { return cmp.Compare(l.row, row) })
 		if !found {

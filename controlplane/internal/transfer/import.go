@@ -7,10 +7,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -31,24 +30,14 @@ type Settings struct {
 	Tags      []string `query:"tag,explode" json:"tags,omitempty" doc:"Added to each link. May be repeated."`
 	Domain    string   `query:"domain" json:"domain,omitempty" doc:"The short domain of all links, in place of any in the file."`
 	ExpiresAt string   `query:"expires_at" json:"expires_at,omitempty" doc:"For the rows that have none: a date or a time, in the workspace's zone unless it has its own, or a span such as 30d."`
-	Overwrite bool     `query:"overwrite" json:"overwrite,omitempty" doc:"Edit the workspace's link that has a row's code, instead of refusing the row."`
+	Overwrite bool     `query:"overwrite" json:"overwrite,omitempty" doc:"Edit the workspace's link that has a row's code, or that the row got in an earlier import."`
 	New       bool     `query:"new" json:"new,omitempty" doc:"Make fresh links, even if the file has been imported before."`
 	DryRun    bool     `query:"dry_run" json:"dry_run,omitempty" doc:"Only report what would happen."`
 }
 
-// An Upload is a file to import.
-type Upload struct {
-	Name string
-	// Size is what the sender says it has, if they do.
-	Size int64
-	Body io.Reader
-	Settings
-	columns.Hints
-}
-
 // Import reads a whole file, refuses it or starts a job, and returns that. If the same
 // job is running already, that is returned.
-func (s *Store) Import(ctx context.Context, actor accounts.Actor, u Upload) (Job, error) {
+func (s *Store) Import(ctx context.Context, actor accounts.Actor, u Upload) (started Job, _ error) {
 	if err := Import.allow(actor); err != nil {
 		return Job{}, err
 	}
@@ -56,37 +45,38 @@ func (s *Store) Import(ctx context.Context, actor accounts.Actor, u Upload) (Job
 	if err := s.settle(ctx, &j); err != nil {
 		return Job{}, err
 	}
-	dir, err := os.MkdirTemp("", "edgelink-import-")
-	if err != nil {
-		return Job{}, err
+	if !s.receiving.TryAcquire(1) {
+		return Job{}, problem.New(http.StatusTooManyRequests, "too_many_jobs", "%d files are on their way in; try again", maxReceiving)
 	}
-	defer os.RemoveAll(dir)
-	file, err := os.Create(filepath.Join(dir, "upload"))
-	if err != nil {
-		return Job{}, err
-	}
-	defer file.Close()
-	content, err := u.copyTo(file)
-	if err != nil {
-		return Job{}, err
-	}
-	// A span is compared as it was written, and not as the time that it makes today.
-	settings := wire.Encode([]any{j.Tags, j.Domain, strings.TrimSpace(u.ExpiresAt)})
-	if j.content = digest(settings, content); j.Name != "" {
-		j.series = digest(settings, []byte(j.Name))
-	}
-
-	select {
-	case s.reading <- struct{}{}:
-		defer func() { <-s.reading }()
-	case <-ctx.Done():
-		return Job{}, ctx.Err()
-	}
-	for {
-		if started, err := s.startImport(ctx, actor, j, file, u.Hints); !errors.Is(err, errOvertaken) {
-			return started, err
+	defer s.receiving.Release(1)
+	err := withScratch(func(file *os.File) error {
+		content, err := u.copyTo(file)
+		if err != nil {
+			return err
 		}
-	}
+		if err := s.reading.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer s.reading.Release(1)
+		table, err := sheet.Open(file, u.Encoding)
+		if err != nil {
+			return err
+		}
+		defer table.Close()
+		if j.Layout, err = columns.Find(table, u.Hints); err != nil {
+			return err
+		}
+		// A span is compared as it was written, and not as the time that it makes today.
+		settings := wire.Encode([]any{j.Tags, j.Domain, strings.TrimSpace(u.ExpiresAt), j.Layout.Destinations()})
+		if j.content = digest(settings, content); j.Name != "" {
+			j.series = digest(settings, []byte(j.Name))
+		}
+		for err = errOvertaken; errors.Is(err, errOvertaken); {
+			started, err = s.startImport(ctx, j, intake{Store: s, actor: actor, file: file, table: table})
+		}
+		return err
+	})
+	return started, err
 }
 
 func digest(settings, of []byte) string {
@@ -134,61 +124,52 @@ func (s *Store) settle(ctx context.Context, j *Job) (err error) {
 	return err
 }
 
-// copyTo returns the digest of the file.
-func (u Upload) copyTo(file *os.File) ([]byte, error) {
-	tooLarge := sheet.TooLarge("the file has more than %d GiB", sheet.MaxFileBytes>>30)
-	if u.Size > sheet.MaxFileBytes {
-		return nil, tooLarge
-	}
-	sum := sha256.New()
-	n, err := io.Copy(io.MultiWriter(file, sum), io.LimitReader(u.Body, sheet.MaxFileBytes+1))
-	if _, ours := errors.AsType[*os.PathError](err); err != nil && !ours {
-		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the file did not arrive whole: %v", err)
-	} else if n > sheet.MaxFileBytes {
-		return nil, tooLarge
-	}
-	return sum.Sum(nil), err
-}
-
 // startImport fails with errOvertaken if an import that it should repeat has come in meanwhile.
-func (s *Store) startImport(ctx context.Context, actor accounts.Actor, j Job, file *os.File, hints columns.Hints) (_ Job, err error) {
+func (s *Store) startImport(ctx context.Context, j Job, in intake) (_ Job, err error) {
 	earlier, err := j.earlier(ctx, s.DB)
-	switch {
-	case err != nil:
+	if err != nil {
 		return Job{}, err
-	case earlier.State == running && earlier.content == j.content && earlier.Overwrite == j.Overwrite && (earlier.New || !j.New) && !j.DryRun:
-		return earlier, nil
-	case earlier.State == running && !j.New:
-		return Job{}, earlier.stillRunning()
 	}
-	in := intake{Store: s, job: &j, actor: actor}
-	if !j.New && earlier.ID != 0 {
-		j.Repeats = earlier.ID
-		if in.made, err = s.readMade(ctx, earlier); err != nil {
+	last := append(earlier, Job{})[0]
+	// Fresh links that were asked for, and are not all made yet, are not made twice.
+	if same := last.content == j.content; j.New && (!same || !last.New || last.State == done) {
+		earlier = nil
+	} else if same && last.State == running && j.doesAs(last) {
+		return last, nil
+	}
+	for _, e := range earlier {
+		if j.Repeats = last.ID; e.State == running {
+			return Job{}, e.stillRunning()
+		}
+		m, err := s.readMade(ctx, e)
+		if in.made = append(in.made, m); err != nil {
 			return Job{}, err
 		}
 	}
-	var keep time.Duration
-	if j.DryRun {
-		keep = dryRunsKept
-	}
-	stored := j
+	asked, keep := j, time.Duration(0)
 	if j.DryRun { // no import repeats it
-		j.content, j.series = "", ""
+		j.content, j.series, keep = "", "", dryRunsKept
 	}
 	if err := s.begin(ctx, &j); err != nil {
 		return Job{}, err
 	}
 	defer s.abandon(ctx, &j)
-	if err := in.read(ctx, file, hints); err != nil {
+	if err := in.read(ctx, &j); err != nil {
 		return Job{}, err
 	}
 	err = s.start(ctx, &j, keep, func(ctx context.Context, tx *sql.Tx) error {
-		newest, err := stored.earlier(ctx, tx)
-		if newest.ID != earlier.ID {
+		newest, err := asked.earlier(ctx, tx)
+		if append(newest, Job{})[0].ID != last.ID {
 			return cmp.Or(err, errOvertaken)
 		}
 		return err
 	})
 	return j, err
+}
+
+// doesAs reports whether a job of the same file would do the same with it.
+func (j *Job) doesAs(other Job) bool {
+	return !j.DryRun && j.Overwrite == other.Overwrite && slices.EqualFunc(j.Layout.Columns, other.Layout.Columns, func(a, b columns.Column) bool {
+		return a.Field == b.Field && a.Index == b.Index
+	})
 }

@@ -27,7 +27,10 @@ type intake struct {
 	*Store
 	job   *Job
 	actor accounts.Actor
-	made  *made
+	file  *os.File
+	table *sheet.File
+	// made is of the imports that it repeats, the one to prefer first.
+	made []*made
 
 	placer *placer
 	// claimed has the line that first asks for a code, by its hash.
@@ -41,21 +44,13 @@ type intake struct {
 	links, bytes int
 }
 
-func (in *intake) read(ctx context.Context, file *os.File, hints columns.Hints) error {
-	j := in.job
-	table, err := sheet.Open(file, hints.Encoding)
-	if err != nil {
-		return err
-	}
-	defer table.Close()
-	if j.Layout, err = columns.Find(table, hints); err != nil {
-		return err
-	}
+func (in *intake) read(ctx context.Context, j *Job) (err error) {
+	in.job = j
 	if in.placer, err = in.newPlacer(ctx, j); err != nil {
 		return err
 	}
 	in.claimed, in.seed = map[uint64]int32{}, maphash.MakeSeed()
-	for r, err := range table.Rows(j.Layout.Shape) {
+	for r, err := range in.table.Rows(j.Layout.Shape) {
 		if err == nil {
 			err = in.add(ctx, r)
 		}
@@ -73,7 +68,7 @@ func (in *intake) read(ctx context.Context, file *os.File, hints columns.Hints) 
 		return err
 	}
 	if j.Layout.Format == sheet.XLSX {
-		if err := in.keepWorkbook(ctx, file); err != nil {
+		if err := in.keepWorkbook(ctx); err != nil {
 			return err
 		}
 	}
@@ -86,8 +81,12 @@ func (in *intake) add(ctx context.Context, r sheet.Row) error {
 	o, places := outcome{}, []place(nil)
 	if layout.IsData(r) {
 		in.job.Total++
-		places, _ = in.placer.of(r) // its step will tell
-		o = outcome{Links: in.made.take(layout, r, len(places))}
+		places, _ = in.placer.of(r)                  // its step will tell
+		for _, m := range slices.Backward(in.made) { // each counts the row, so that equal rows stay in step
+			if had := m.take(layout, r, len(places)); had != nil {
+				o.Links = had
+			}
+		}
 		for _, p := range places {
 			in.claim(p, r.Line, &o)
 		}
@@ -128,10 +127,10 @@ func (in *intake) flush(ctx context.Context) error {
 	return err
 }
 
-func (in *intake) keepWorkbook(ctx context.Context, file *os.File) error {
+func (in *intake) keepWorkbook(ctx context.Context) error {
 	data := make([]byte, partBytes)
 	for part := 0; ; part++ {
-		n, err := file.ReadAt(data, int64(part)*partBytes)
+		n, err := in.file.ReadAt(data, int64(part)*partBytes)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}

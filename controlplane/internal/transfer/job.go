@@ -6,12 +6,15 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
@@ -29,8 +32,10 @@ import (
 const (
 	// maxRunning is for the jobs of one workspace.
 	maxRunning = 10
-	// maxReading is how many files a control plane takes apart at once. Others wait.
-	maxReading = 2
+	// A control plane has up to maxReceiving files on its disk, and takes maxReading
+	// of them apart at once. None stays for as long as storingTakes.
+	maxReceiving, maxReading = 8, 2
+	storingTakes             = 2 * time.Hour
 	// Of a job's problems and links, these many are shown with it.
 	maxProblems, maxSamples = 100, 5
 	maxNameBytes            = 255
@@ -39,8 +44,8 @@ const (
 // Store keeps the jobs.
 type Store struct {
 	Subjects
-	reading chan struct{}
-	started chan struct{}
+	receiving, reading *semaphore.Weighted
+	started            chan struct{}
 }
 
 // Subjects is what jobs work with.
@@ -55,7 +60,7 @@ type Subjects struct {
 
 // New returns the store. Its jobs advance while [Store.Jobs] are run.
 func New(s Subjects) *Store {
-	return &Store{Subjects: s, reading: make(chan struct{}, maxReading), started: make(chan struct{}, 1)}
+	return &Store{Subjects: s, receiving: semaphore.NewWeighted(maxReceiving), reading: semaphore.NewWeighted(maxReading), started: make(chan struct{}, 1)}
 }
 
 // A Kind is what a job does.
@@ -122,6 +127,7 @@ type Progress struct {
 	Updated   int `json:"updated"`
 	Unchanged int `json:"unchanged" doc:"Those that were as they should be already."`
 	Failed    int `json:"failed"`
+	Dead      int `json:"dead,omitempty" doc:"Besides, the rows of an import with a link that is expired, used up or disabled."`
 
 	Problems   []RowProblem `json:"problems,omitempty" doc:"The first 100."`
 	Samples    []Sample     `json:"samples,omitempty" doc:"The first links, as they are left."`
@@ -152,7 +158,7 @@ type Sample struct {
 
 func (p *Progress) show(l links.Link) {
 	if len(p.Samples) < maxSamples {
-		p.Samples = append(p.Samples, Sample{l.Domain.ShortURL(l.Code), l.URL, l.Title, l.Tags, string(l.State(time.Now())), l.CreatedAt, l.ExpiresAt, l.Clicks})
+		p.Samples = append(p.Samples, Sample{l.Domain.ShortURL(cmp.Or(l.Code, "...")), l.URL, l.Title, l.Tags, string(l.State(time.Now())), l.CreatedAt, l.ExpiresAt, l.Clicks})
 	}
 }
 
@@ -178,7 +184,6 @@ const visible = `WHERE workspace_id = ? AND kind = ? AND state NOT IN ('storing'
 // begin stores a job without its plan, so that its parts can follow. If that is as
 // far as it gets, it is swept away.
 func (s *Store) begin(ctx context.Context, j *Job) (err error) {
-	const storingTakes = 2 * time.Hour
 	for stored := false; !stored && err == nil; {
 		j.ID, j.CreatedAt = 1e9+rand.Int64N(9e9), time.Now().UTC().Truncate(time.Millisecond)
 		stored, err = s.DB.Seed(ctx, `INSERT INTO bulk_jobs (id, workspace_id, kind, name, content, series, state, created_at, keep_until, step, plan, progress)

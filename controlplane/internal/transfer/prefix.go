@@ -26,15 +26,14 @@ func (r *Replacement) settle() (err error) {
 }
 
 // apply keeps the rest of the path, the query and the fragment byte for byte. A query
-// of the new prefix goes before the link's own, and a fragment in place of its own.
+// of the new prefix goes before the link's own, and a fragment in place of its own. Where
+// the new prefix extends the old, a URL that has it already stays, so an edit can be repeated.
 func (r *Replacement) apply(url string) string {
-	rest, found := strings.CutPrefix(url, r.From)
-	last := rune(r.From[len(r.From)-1])
-	endsInWord := unicode.IsLetter(last) || unicode.IsDigit(last)
-	if !found || endsInWord && rest != "" && !strings.ContainsRune("/?&#", rune(rest[0])) {
+	from, to := split(r.From), split(r.To)
+	if !begins(url, r.From) || begins(r.To, r.From) && (begins(url, r.To) || len(to.path) > len(from.path) && begins(url, to.path)) {
 		return url
 	}
-	from, to := split(r.From), split(r.To)
+	rest, last := url[len(r.From):], r.From[len(r.From)-1]
 	switch {
 	case from.fragment != "" || from.query != "" && last == '=' && strings.HasSuffix(r.To, "="): // it goes on where the prefix ends
 		return r.To + rest
@@ -50,12 +49,18 @@ func (r *Replacement) apply(url string) string {
 	if strings.HasPrefix(own.path, "/") {
 		to.path = strings.TrimSuffix(to.path, "/")
 	}
-	if len(to.query) > 1 && own.query != "" {
+	if len(to.query) > 1 && own.query != "" && !begins(own.query, to.query) {
 		to.query = strings.TrimSuffix(to.query, "&") + strings.TrimSuffix("&"+own.query[1:], "&")
 	} else {
 		to.query = cmp.Or(own.query, to.query)
 	}
 	return to.path + own.path + to.query + cmp.Or(to.fragment, own.fragment)
+}
+
+func begins(url, prefix string) bool {
+	rest, found := strings.CutPrefix(url, prefix)
+	last := rune(prefix[len(prefix)-1])
+	return found && (rest == "" || strings.ContainsRune("/?&#", rune(rest[0])) || !unicode.IsLetter(last) && !unicode.IsDigit(last))
 }
 
 // pieces is a URL, or its end. The query has its "?", and the fragment its "#".

@@ -13,6 +13,9 @@ func TestAPrefixIsReplacedAndTheRestKept(t *testing.T) {
 	for line := range strings.Lines(`a.test/sale   b.test/new       a.test/sale?u=a%2Bb+c&x#top   b.test/new?u=a%2Bb+c&x#top
 		a.test/sale      a.test/new       a.test/sale/1?u=1     a.test/new/1?u=1
 		a.test/sale      a.test/new       a.test/sale2?u=1      a.test/sale2?u=1
+		a.test/sale      a.test/sale/27   a.test/sale/x?u=1     a.test/sale/27/x?u=1
+		a.test/sale      a.test/sale?v=2  a.test/sale/x?u=1     a.test/sale/x?v=2&u=1
+		a.test           a.test/en?v=2    a.test/x              a.test/en/x?v=2
 		a.test/p-        a.test/q-        a.test/p-7            a.test/q-7
 		a.test           b.test/shop      a.test/x/y?u=1        b.test/shop/x/y?u=1
 		a.test           b.test/p.html    a.test/?u=1           b.test/p.html?u=1
@@ -32,5 +35,6 @@ func TestAPrefixIsReplacedAndTheRestKept(t *testing.T) {
 		r := Replacement{f[0], f[1]}
 		require.NoError(t, r.settle())
 		assert.Equal(t, "https://"+f[3], r.apply("https://"+f[2]), line)
+		assert.Equal(t, "https://"+f[3], r.apply("https://"+f[3]), "again: %s", line)
 	}
 }

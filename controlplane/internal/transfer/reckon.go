@@ -36,7 +36,7 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 	o := outcome{Code: w.Code, Detail: w.Detail}
 	// A row's earlier clicks go to the first link that is ever made of it.
 	counted := slices.ContainsFunc(w.slots, func(s slot) bool { return s.found.ID != 0 })
-	created, updated := false, false
+	created, updated, dead := false, false, 0
 	if len(w.slots) == 0 { // it keeps what it had, for the import after this
 		o.Links = w.Links
 	}
@@ -57,11 +57,14 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 				t.spent[l.ID] = l.Spent
 			}
 		}
+		if state := l.State(t.CreatedAt); state != link.Active && state != link.Scheduled {
+			dead = 1
+		}
 		if t.show(l); !t.DryRun || s.found.ID != 0 {
 			o.Links = append(o.Links, rowLink{l.ID, i, link.Key{Domain: l.Domain.ID, Code: l.Code}})
 		}
 	}
-	switch {
+	switch t.Dead += dead; {
 	case o.Code != "":
 		t.fail(RowProblem{Line: w.Line, Code: o.Code, Detail: o.Detail})
 	case created:

@@ -71,7 +71,12 @@ func (r *result) write(ctx context.Context, w io.Writer) error {
 	e := sheet.Extension{Width: layout.Width, Names: r.names(), Rows: r.rows(ctx)}
 	switch format := r.shape.Format; {
 	case format == sheet.XLSX && layout.Format == format && !r.Failed:
-		return r.withWorkbook(ctx, func(original *os.File) error { return e.WriteWorkbook(w, original, layout.Sheet) })
+		return withScratch(func(original *os.File) error {
+			if err := r.copyWorkbook(ctx, original); err != nil {
+				return err
+			}
+			return e.WriteWorkbook(w, original, layout.Sheet)
+		})
 	case format == sheet.JSONL && layout.Format == format:
 		return e.WriteObjects(w, r.shape)
 	case format == sheet.CSV || format == sheet.TSV:
@@ -83,23 +88,17 @@ func (r *result) write(ctx context.Context, w io.Writer) error {
 	}
 }
 
-func (r *result) withWorkbook(ctx context.Context, use func(*os.File) error) error {
-	file, err := os.CreateTemp("", "edgelink-result-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
+func (r *result) copyWorkbook(ctx context.Context, to io.Writer) error {
 	for part, n := 0, partBytes; n == partBytes; part++ {
 		data, err := workbookShelf.get(ctx, r.DB, r.job.ID, part)
 		if err != nil {
 			return err
 		}
-		if n, err = file.Write(data); err != nil {
+		if n, err = to.Write(data); err != nil {
 			return err
 		}
 	}
-	return use(file)
+	return nil
 }
 
 // cells leaves out the columns that are not wanted. Errors come last, so that the
