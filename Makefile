@@ -2,8 +2,8 @@ BUILD := CGO_ENABLED=0 go
 RELEASE := -trimpath -ldflags='-s -w'
 # The URL Standard's own test cases are read from here, if it is set.
 TAGS := $(if $(EDGELINK_TEST_CORPUS),-tags corpus)
-# One package at a time, as each starts servers of its own. Its tests mostly wait.
-TEST := go test $(TAGS) -count=1 -p 1 -parallel 3 -timeout 20m
+# Tests mostly wait. Those in e2e start many servers each, and get the machine to themselves.
+TEST := go test $(TAGS) -count=1 -p 2 -parallel 3 -timeout 20m
 
 .PHONY: run stack build install test test-mysql lint bench servers test-servers
 
@@ -25,7 +25,8 @@ install:
 
 # RACE=1 adds the race detector, to the programs under test too. It needs gcc.
 test: test-servers
-	$(if $(RACE),EDGELINK_TEST_RACE=1) $(TEST) $(if $(RACE),-race) ./...
+	$(TEST) $(if $(RACE),-race) $$(go list ./... | grep -v '/e2e$$')
+	$(if $(RACE),EDGELINK_TEST_RACE=1) $(TEST) $(if $(RACE),-race) ./e2e
 
 # The tests of the SQL again, on MySQL 9 in place of MariaDB.
 test-mysql: test-servers
