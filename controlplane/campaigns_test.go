@@ -146,7 +146,7 @@ func TestLongExpiredLinksAreRemovedOnlyIfAsked(t *testing.T) {
 			p.link("POST", "", fields{"url": anyURL, "code": code, "expires_at": end})
 		}
 		p = p.restart(func(c *controlplane.Config) { c.ExpiredRetention = time.Hour })
-		p.eventually(func() bool { return len(p.entries("/audit?actor=retention")) == 1 })
+		p.eventually(func() bool { return len(p.entries("/audit?actor=retention&action=link.delete")) == 1 })
 		codes, _ := p.list("")
 		assert.ElementsMatch(t, []string{"lately", "never"}, codes)
 	})

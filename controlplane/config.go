@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/scanners"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // Config is the settings of a control plane.
@@ -66,6 +69,21 @@ type Config struct {
 	// ClickHouse is the URL of a server that gets every click, and may be empty.
 	ClickHouse string
 
+	// TrustedProxies is the addresses and networks that are believed about their clients'
+	// addresses, which they put in ClientHeader. Its default is X-Forwarded-For.
+	TrustedProxies []string
+	ClientHeader   string
+	// AllowNetworks is the private networks that checks, feeds and webhooks may reach.
+	AllowNetworks []string
+	// WebRiskKey has links scanned by Google Web Risk. WebRiskURL stands in for Google's address.
+	WebRiskKey, WebRiskURL string
+	// ScannerURL is that of a further scanner, and ScannerSecret signs the requests to it.
+	ScannerURL, ScannerSecret string
+	// RescanEvery is how often the scanners see all links again. The default is 7 days.
+	RescanEvery time.Duration
+	// CheckEvery is how often some links to each host are checked. The default is never.
+	CheckEvery time.Duration
+
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
 	// Ready, if set, is called once, when the API answers.
@@ -80,8 +98,51 @@ type Started struct {
 	NewAdminKey string
 }
 
-// settle fills in the defaults, checks the settings, and returns the domain.
-func (c *Config) settle() (link.Domain, error) {
+// settings is a [Config] with its defaults, that has been checked and read.
+type settings struct {
+	Config
+	domain   link.Domain
+	proxies  visitor.Proxies
+	networks []netip.Prefix
+	scanners []scanners.Scanner
+}
+
+func (c Config) settle() (s settings, err error) {
+	c.setDefaults()
+	if err := c.check(); err != nil {
+		return settings{}, err
+	}
+	s.Config, s.AllowSchemes = c, nil
+	for _, given := range c.AllowSchemes {
+		scheme := strings.ToLower(strings.Trim(given, " :/"))
+		if link.RunsInBrowser(scheme) {
+			return settings{}, fmt.Errorf("the scheme %s can never be allowed", scheme)
+		}
+		if scheme != "" {
+			s.AllowSchemes = append(s.AllowSchemes, scheme)
+		}
+	}
+	if s.proxies, err = visitor.ParseProxies(c.TrustedProxies); err != nil {
+		return settings{}, err
+	}
+	if s.networks, err = visitor.ParseNetworks(c.AllowNetworks); err != nil {
+		return settings{}, fmt.Errorf("an allowed network: %w", err)
+	}
+	if c.WebRiskKey != "" {
+		s.scanners = append(s.scanners, scanners.WebRisk(c.WebRiskURL, c.WebRiskKey))
+	}
+	if c.ScannerURL != "" {
+		hook, err := scanners.Hook(c.ScannerURL, c.ScannerSecret)
+		if err != nil {
+			return settings{}, err
+		}
+		s.scanners = append(s.scanners, hook)
+	}
+	s.domain, err = link.ParseDomain(cmp.Or(c.Domain, c.ProvisionalDomain, "localhost:8080"))
+	return s, err
+}
+
+func (c *Config) setDefaults() {
 	c.AdminListen = cmp.Or(c.AdminListen, "127.0.0.1:8081")
 	c.AdminKey = strings.TrimSpace(c.AdminKey)
 	c.ChangeRetention = cmp.Or(c.ChangeRetention, 7*24*time.Hour)
@@ -92,31 +153,26 @@ func (c *Config) settle() (link.Domain, error) {
 	c.MinuteRetention, c.HourRetention = cmp.Or(c.MinuteRetention, 24*time.Hour), cmp.Or(c.HourRetention, 400*24*time.Hour)
 	c.ClickRetention, c.ClickStreamBytes = cmp.Or(c.ClickRetention, 72*time.Hour), cmp.Or(c.ClickStreamBytes, 1<<30)
 	c.AdminURL = strings.TrimRight(strings.TrimSpace(c.AdminURL), "/")
+	c.ClientHeader, c.WebRiskURL = cmp.Or(c.ClientHeader, "X-Forwarded-For"), cmp.Or(c.WebRiskURL, "https://webrisk.googleapis.com")
+	c.RescanEvery = cmp.Or(c.RescanEvery, 7*24*time.Hour)
+}
+
+func (c *Config) check() error {
 	switch _, err := link.ParseDomain(c.AdminURL); {
 	case c.AdminURL != "" && (err != nil || !strings.Contains(c.AdminURL, "://")):
-		return link.Domain{}, errors.New("the admin URL is a scheme and a host, as in https://admin.example.com")
+		return errors.New("the admin URL is a scheme and a host, as in https://admin.example.com")
 	case c.Region < 0 || c.Region >= codes.Regions:
-		return link.Domain{}, fmt.Errorf("the region is a number from 0 to %d", codes.Regions-1)
+		return fmt.Errorf("the region is a number from 0 to %d", codes.Regions-1)
 	case c.ExpiredRetention != 0 && c.ExpiredRetention < time.Second:
-		return link.Domain{}, errors.New("expired links must be kept for at least a second")
+		return errors.New("expired links must be kept for at least a second")
 	case c.ChangeRetention < time.Second:
-		return link.Domain{}, errors.New("the change log must be kept for at least a second")
+		return errors.New("the change log must be kept for at least a second")
 	case c.MinuteRetention < 2*time.Hour || c.HourRetention < c.MinuteRetention:
-		return link.Domain{}, errors.New("statistics must be kept by the minute for at least 2 hours, and by the hour no shorter than that")
+		return errors.New("statistics must be kept by the minute for at least 2 hours, and by the hour no shorter than that")
+	case c.RescanEvery < time.Second || c.CheckEvery != 0 && c.CheckEvery < time.Second:
+		return errors.New("rescans and checks must be at least a second apart")
 	case c.ClickRetention < time.Minute || c.ClickStreamBytes < 8<<20:
-		return link.Domain{}, errors.New("the stream of clicks needs at least a minute and 8 MiB")
+		return errors.New("the stream of clicks needs at least a minute and 8 MiB")
 	}
-
-	var schemes []string
-	for _, given := range c.AllowSchemes {
-		scheme := strings.ToLower(strings.Trim(given, " :/"))
-		if link.RunsInBrowser(scheme) {
-			return link.Domain{}, fmt.Errorf("the scheme %s can never be allowed", scheme)
-		}
-		if scheme != "" {
-			schemes = append(schemes, scheme)
-		}
-	}
-	c.AllowSchemes = schemes
-	return link.ParseDomain(cmp.Or(c.Domain, c.ProvisionalDomain, "localhost:8080"))
+	return nil
 }

@@ -9,17 +9,21 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/allowance"
 	"github.com/edgelink/edgelink/controlplane/internal/api"
 	"github.com/edgelink/edgelink/controlplane/internal/bloom"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -28,8 +32,10 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/gate"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
+	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
@@ -41,13 +47,13 @@ import (
 const redisTimeout = 2 * time.Second
 
 // Run serves until ctx ends, and then finishes the requests under way.
-func Run(ctx context.Context, cfg Config) error {
-	domain, err := cfg.settle()
+func Run(ctx context.Context, config Config) error {
+	cfg, err := config.settle()
 	if err != nil {
 		return err
 	}
 	if cfg.RecoverAdminKey {
-		return recoverAdminKey(ctx, cfg)
+		return recoverAdminKey(ctx, cfg.Config)
 	}
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.AdminListen)
 	if err != nil {
@@ -71,12 +77,14 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 		defer p.redis.Close()
 	}
-	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openClicks, p.openTransfer} {
+	p.limiter, p.outbound = ratelimit.New(p.redis), outbound.NewGuard(cfg.networks).Client()
+	defer p.outbound.CloseIdleConnections()
+	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openOutbound, p.openClicks, p.openTransfer} {
 		if err := open(ctx); err != nil {
 			return err
 		}
 	}
-	if err := p.Domains.SetDefault(ctx, domain, cfg.Domain == ""); err != nil {
+	if err := p.Domains.SetDefault(ctx, cfg.domain, cfg.Domain == ""); err != nil {
 		return err
 	}
 	if err := p.Changes.RollCall(ctx); err != nil {
@@ -95,11 +103,14 @@ func Run(ctx context.Context, cfg Config) error {
 
 // A plane is the parts of a control plane.
 type plane struct {
-	cfg   Config
+	cfg   settings
 	addr  string
 	db    *db.DB
 	nats  *nats.Conn
 	redis *origin.Redis
+	// limiter is for all rates, and outbound for all addresses that users supply.
+	limiter  *ratelimit.Limiter
+	outbound *http.Client
 	api.API
 	// jobs run on one control plane at a time, and workers on each.
 	jobs    []jobs.Job
@@ -122,7 +133,7 @@ func (p *plane) openLog(ctx context.Context) (err error) {
 }
 
 func (p *plane) openLinks(ctx context.Context) (err error) {
-	if p.Accounts, err = accounts.Open(ctx, p.db, p.Changes, password.NewGuard(ratelimit.New(p.redis))); err != nil {
+	if p.Accounts, err = accounts.Open(ctx, p.db, p.Changes, password.NewGuard(p.limiter)); err != nil {
 		return err
 	}
 	generator, err := codes.Open(ctx, p.db, p.redis, p.cfg.Region)
@@ -132,11 +143,30 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	if p.redis != nil {
 		p.jobs = append(p.jobs, generator.PoolJob())
 	}
-	p.Domains, p.Links = domains.New(p.db, p.Changes), links.New(p.db, p.Changes, generator, p.cfg.AllowSchemes)
+	warden, err := abuse.Open(ctx, p.db, p.Changes, p.limiter, p.cfg.scanners)
+	if err != nil {
+		return err
+	}
+	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.Refuse), links.New(p.db, p.Changes, generator, warden, p.cfg.AllowSchemes)
+	p.Desk = abuse.NewDesk(warden, p.Links, p.outbound)
+	takeReports, err := p.Desk.TakeReports(p.nats, p.cfg.Log)
+	if err != nil {
+		return err
+	}
 	p.Gate = (&gate.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: strings.HasPrefix(p.cfg.AdminURL, "https:"), Log: p.cfg.Log}).Handler()
 	bank, err := allowance.Open(p.db, p.Links, p.nats, p.cfg.Log)
-	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, bank.Run)
+	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, bank.Run, takeReports)
 	return err
+}
+
+func (p *plane) openOutbound(context.Context) error {
+	p.Checker = &checks.Checker{DB: p.db, Links: p.Links, Limiter: p.limiter, Client: p.outbound}
+	if p.cfg.CheckEvery > 0 {
+		p.jobs = append(p.jobs, p.Checker.Job(p.cfg.CheckEvery))
+	}
+	p.Webhooks = webhooks.New(p.db, p.Changes, p.Links, p.outbound)
+	p.jobs = append(p.jobs, p.Webhooks.Jobs()...)
+	return nil
 }
 
 func (p *plane) openClicks(ctx context.Context) error {
@@ -146,7 +176,7 @@ func (p *plane) openClicks(ctx context.Context) error {
 	}
 	catalog := clicks.NewCatalog()
 	p.Clicks = clicks.NewFeed(stream, catalog, p.db)
-	if p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}); err != nil {
+	if p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}, p.Webhooks.Milestones); err != nil {
 		return err
 	}
 	consumers := []clicks.Consumer{p.Stats.Aggregator()}
@@ -160,7 +190,7 @@ func (p *plane) openClicks(ctx context.Context) error {
 	for _, c := range consumers {
 		p.workers = append(p.workers, func(ctx context.Context) { stream.Consume(ctx, c) })
 	}
-	p.jobs = append(p.jobs, p.Stats.Jobs()...)
+	p.jobs = slices.Concat(p.jobs, p.Stats.Jobs(), p.Desk.Jobs(stream, p.cfg.RescanEvery))
 	return nil
 }
 
@@ -181,6 +211,7 @@ func (p *plane) serve(ctx context.Context, ln net.Listener) error {
 		workers.Go(func() { run(work) })
 	}
 	p.Ready, p.Serving, p.Log = p.db.PingContext, ctx, p.cfg.Log
+	p.Proxies, p.ClientHeader = p.cfg.proxies, p.cfg.ClientHeader
 	return httpserver.Serve(ctx, ln, p.Handler(), p.cfg.Log)
 }
 

@@ -177,6 +177,8 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		key := victim.call("POST", "/keys", fields{"name": "secret"})["id"].(string)
 		session := member.call("GET", "/sessions", nil)["sessions"].([]any)[0].(fields)["id"].(string)
 		imported, edited := member.load("name=secret.txt", "secret.test").ID, member.bulk(fields{"all": true, "add_tags": []string{"secret"}}).ID
+		hook := victim.call("POST", "/webhooks", fields{"url": newReceiver(t).URL + "/secret", "events": []string{"link.deleted"}})["id"].(string)
+		takedown := p.call("POST", "/takedowns", fields{"host": "secret.invalid", "reason": "secret"})["id"].(string)
 		s := p.sender()
 		s.click(l, time.Now(), 7777, labels{wire.Referrer: "secret.test"})
 		s.ship()
@@ -191,18 +193,20 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 			"q": "secret", "host": "secret.test", "creator": "secret@example.com", "short_url": l.ShortURL, "subject": "link/" + l.ID,
 			"actor": "secret@example.com", "installation": "true", "Edgelink-Workspace": "secret-team", "seq": "1",
 			"links": l.ID, "keys": key, "sessions": session, "edges": "1", "imports": imported, "bulk-edits": edited, "ids": l.ID,
+			"webhooks": hook, "cases": takedown, "list": "block",
 		}
 		nobodys := maps.Clone(theirs)
 		for name, value := range nobodys {
 			nobodys[name] = strings.ReplaceAll(value, "secret", "absent")
 		}
 		maps.Copy(nobodys, map[string]string{"link": "999", "links": "999", "subject": "link/999", "keys": "999", "sessions": "999",
-			"imports": "999", "bulk-edits": "999", "ids": "999"})
+			"imports": "999", "bulk-edits": "999", "ids": "999", "webhooks": "999", "cases": "999"})
 		bodies := map[string]string{
 			"create-link": `{"url": "https://example.com/", "domain": "DOMAIN"}`, "create-links": `{"links": [{"url": "https://example.com/", "domain": "DOMAIN"}]}`,
 			"edit-link": `{"title": "x"}`, "put-file": `{"content": "x"}`, "add-domain": `{"domain": "DOMAIN"}`, "add-workspace": `{"name": "secret-team"}`,
 			"edit-workspace": `{"name": "secret-team"}`, "add-key": `{"name": "x", "scopes": ["moderate"]}`, "set-member": `{"role": "none"}`,
 			"start-import": " ", "start-bulk-edit": `{"filter": {"domain": "DOMAIN"}, "delete": true}`, "preview-bulk-edit": `{"all": true, "delete": true}`,
+			"add-entries": `{"patterns": ["DOMAIN"]}`, "remove-entries": `{"patterns": ["DOMAIN"]}`, "subscribe-feed": `{"url": ""}`, "upload-feed": " ", "check-url": `{"url": ""}`,
 			"add-user": `{"email": "a@b.c"}`, "sign-in": `{"email": "", "password": ""}`, "change-password": `{"current_password": "", "password": ""}`,
 		}
 		var doc struct {
@@ -232,6 +236,9 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 							url += "?" + also.Name + "=" + names[also.Name]
 						case "header":
 							headers = append(headers, also.Name, names[also.Name])
+						}
+						if op.OperationID == "look-up" && also.Name != "q" {
+							url += "?q=" + names["link"]
 						}
 						if op.RequestBody != nil {
 							body = strings.ReplaceAll(cmp.Or(bodies[op.OperationID], "{}"), "DOMAIN", names["domain"])
@@ -286,7 +293,7 @@ func TestALinksHistoryIsReadAndAnEditUndone(t *testing.T) {
 		p.call("PATCH", link, fields{"title": "Spring"})
 		p.call("POST", link+"/disable", fields{"reason": "spam"})
 		assert.Equal(t, []string{
-			`admin key link.disable {"disabled":null,"disabled_reason":null} {"disabled":true,"disabled_reason":"spam"}`,
+			`admin key link.disable {"disabled":null,"disabled_reason":null,"locked":null} {"disabled":true,"disabled_reason":"spam","locked":true}`,
 			`admin key link.edit {"title":null} {"title":"Spring"}`,
 			`a key link.edit {"password":"(hidden)","url":"` + anyURL + `"} {"password":"(hidden)","url":"https://example.org/"}`,
 			`admin key link.create null {"password":"(hidden)","short_url":"https://sho.rt/a","url":"` + anyURL + `"}`,

@@ -60,7 +60,7 @@ type trial struct {
 
 func newTrial(t *testing.T) *trial {
 	// Small tiers and long URLs leave links to every tier.
-	tr := &trial{world: newWorld(t, "--hot-links=30", "--memory-mb=1"), tiers: map[string]int{}}
+	tr := &trial{world: newWorld(t, "--max-misses=0", "--hot-links=30", "--memory-mb=1"), tiers: map[string]int{}}
 	for i := range 1200 {
 		tr.subjects = append(tr.subjects, &subject{code: fmt.Sprint("c", i), answers: []string{"404"}})
 	}

@@ -37,7 +37,7 @@ func (w *world) redisReads(client *redis.Client) int {
 }
 
 func TestAScanOfUnknownCodesStopsAtTheFilter(t *testing.T) {
-	w := newWorld(t, "--hot-links=200")
+	w := newWorld(t, "--max-misses=0", "--hot-links=200")
 	client := w.redis()
 	links := w.createMany(9400) // as full as a filter gets
 	w.heat(links[:200]...)
@@ -62,7 +62,7 @@ func TestAScanOfUnknownCodesStopsAtTheFilter(t *testing.T) {
 }
 
 func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, "--max-misses=0")
 	e := w.edges[0]
 	assert.InDelta(t, 1.2*10_000, w.status(e).FilterBytes, 100)
 

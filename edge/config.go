@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"os"
 	"regexp"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/edge/internal/spool"
-	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // Config is the settings of an edge.
@@ -65,6 +63,9 @@ type Config struct {
 	// MaxLookups bounds the concurrent look-ups in the database. The default
 	// is 16.
 	MaxLookups int
+	// MaxMisses is how many unknown codes an address may ask for in a minute, if
+	// most of its requests are such. The default is 300, and a negative number any.
+	MaxMisses int
 
 	// TrustedProxies is the addresses and networks whose headers are believed.
 	TrustedProxies []string
@@ -101,6 +102,7 @@ func (c *Config) settle() error {
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, 16<<20)
 	c.SpoolBytes = cmp.Or(c.SpoolBytes, 1<<30)
 	c.MaxLookups = cmp.Or(c.MaxLookups, 16)
+	c.MaxMisses = cmp.Or(c.MaxMisses, 300)
 	c.ClientHeader = cmp.Or(c.ClientHeader, "X-Forwarded-For")
 	c.Log = cmp.Or(c.Log, slog.Default())
 
@@ -131,16 +133,4 @@ var headerName = regexp.MustCompile(`^[A-Za-z0-9-]*$`)
 
 func (c *Config) headers() spool.Headers {
 	return spool.Headers{c.ClientHeader, c.CountryHeader, c.RegionHeader, c.CityHeader}
-}
-
-func (c *Config) proxies() (visitor.Proxies, error) {
-	var networks []netip.Prefix
-	for _, text := range c.TrustedProxies {
-		network, err := visitor.ParseNetwork(text)
-		if err != nil {
-			return visitor.Proxies{}, fmt.Errorf("a trusted proxy: %w", err)
-		}
-		networks = append(networks, network)
-	}
-	return visitor.TrustProxies(networks), nil
 }

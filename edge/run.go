@@ -10,11 +10,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/ship"
@@ -24,6 +26,7 @@ import (
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
+	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -37,7 +40,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.settle(); err != nil {
 		return err
 	}
-	proxies, err := cfg.proxies()
+	proxies, err := visitor.ParseProxies(cfg.TrustedProxies)
 	if err != nil {
 		return err
 	}
@@ -70,7 +73,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer nc.Close()
 
 	a := &agent{
-		cfg: cfg, dir: dir, spender: spend.New(nc, cfg.Log), guard: password.NewGuard(ratelimit.New(redis)),
+		cfg: cfg, dir: dir, nats: nc, spender: spend.New(nc, cfg.Log), limiter: ratelimit.New(redis), misses: misses.New(cfg.MaxMisses, proxies),
 		visitors: serve.NewVisitors(proxies, cfg.headers(), atlas, cfg.Nginx),
 	}
 	a.spool, err = spool.Open(spool.Config{Dir: dir.path(spoolFolder), MaxBytes: cfg.SpoolBytes, Headers: cfg.headers(), Log: cfg.Log})
@@ -109,7 +112,9 @@ type agent struct {
 	cfg      Config
 	dir      *folder
 	visitors *serve.Visitors
-	guard    *password.Guard
+	nats     *nats.Conn
+	limiter  *ratelimit.Limiter
+	misses   *misses.Watch
 	spender  *spend.Spender
 	spool    *spool.Spool
 	front    *front
@@ -141,7 +146,7 @@ func (a *agent) run(ctx context.Context) error {
 	workers.Go(func() { a.resolver.Run(work) })
 	workers.Go(func() { a.hot.Run(work) })
 	workers.Go(func() { a.follower.Run(work) })
-	workers.Go(func() { a.spool.Run(work, a.hot.Count, a.front.reopenLog) })
+	workers.Go(func() { a.spool.Run(work, a.count, a.front.reopenLog) })
 	workers.Go(func() { a.shipper.Run(work) })
 	workers.Go(func() { a.spender.Run(work) })
 	err := a.serve(ctx, admin)
@@ -162,9 +167,16 @@ func (a *agent) run(ctx context.Context) error {
 	return err
 }
 
+func (a *agent) count(line, key []byte) {
+	if a.misses.Count(line, len(key) > 0); len(key) > 0 {
+		a.hot.Count(key)
+	}
+}
+
 func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	handler := &serve.Handler{
-		Resolver: a.resolver, Hot: a.hot, Visitors: a.visitors, Guard: a.guard, Spender: a.spender, DebugHeaders: a.cfg.DebugHeaders,
+		Resolver: a.resolver, Hot: a.hot, Visitors: a.visitors, Guard: password.NewGuard(a.limiter), Limiter: a.limiter,
+		Misses: a.misses, Spender: a.spender, NATS: a.nats, DebugHeaders: a.cfg.DebugHeaders,
 	}
 	if a.cfg.Nginx {
 		handler.CanCache = a.front.nginx.CanCache

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/edgelink/edgelink/cmd/internal/cli"
 	"github.com/edgelink/edgelink/controlplane"
 )
 
@@ -30,6 +31,13 @@ type controlFlags struct {
 	ClickRetention   time.Duration `default:"72h" help:"How long NATS holds single clicks."`
 	ClickStreamMB    int64         `name:"click-stream-mb" default:"1024" help:"How much of them it holds at most, in MiB."`
 	ClickHouse       string        `name:"clickhouse" placeholder:"URL" help:"Copy every click to ClickHouse, as http://user:password@host:8123/database."`
+	AllowNetwork     []string      `placeholder:"NETWORK" help:"Private networks that checks, feeds and webhooks may reach, as 10.1.0.0/16."`
+	WebRiskKey       string        `placeholder:"KEY" help:"Have links scanned by Google Web Risk, with this API key."`
+	WebRiskURL       string        `name:"web-risk-url" placeholder:"URL" help:"A relay that stands in for Google's address."`
+	ScannerURL       string        `name:"scanner-url" placeholder:"URL" help:"Have links scanned by this service."`
+	ScannerSecret    string        `placeholder:"SECRET" help:"Sign the requests to it, with whsec_ and a key in base64."`
+	RescanEvery      time.Duration `default:"168h" help:"How often scanners see all links again."`
+	CheckEvery       time.Duration `placeholder:"DURATION" help:"Check a few links to each host so often, as 24h (never)."`
 	natsFlags
 }
 
@@ -42,12 +50,15 @@ func runControl(ctx context.Context, cfg controlplane.Config) error {
 
 // config returns the settings, with an embedded NATS server if they call for
 // one. The caller must call stop.
-func (f controlFlags) config(log *slog.Logger) (cfg controlplane.Config, stop func(), err error) {
+func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg controlplane.Config, stop func(), err error) {
 	cfg = controlplane.Config{
 		AdminListen: f.AdminListen, AdminKey: f.AdminKey, Domain: f.Domain, MySQL: f.MySQL, Redis: f.Redis, NATS: f.NATS,
 		AdminURL: f.AdminURL, Region: f.Region, ExpiredRetention: f.ExpiredRetention,
 		AllowSchemes: f.AllowScheme, ChangeRetention: f.ChangeRetention, MinuteRetention: f.MinuteRetention, HourRetention: f.HourRetention,
-		ClickRetention: f.ClickRetention, ClickStreamBytes: f.ClickStreamMB << 20, ClickHouse: f.ClickHouse, Log: log,
+		ClickRetention: f.ClickRetention, ClickStreamBytes: f.ClickStreamMB << 20, ClickHouse: f.ClickHouse,
+		TrustedProxies: proxies.TrustedProxy, ClientHeader: proxies.ClientHeader, AllowNetworks: f.AllowNetwork,
+		WebRiskKey: f.WebRiskKey, WebRiskURL: f.WebRiskURL, ScannerURL: f.ScannerURL, ScannerSecret: f.ScannerSecret,
+		RescanEvery: f.RescanEvery, CheckEvery: f.CheckEvery, Log: log,
 	}
 	if f.NATS != "" {
 		return cfg, func() {}, nil
@@ -63,13 +74,16 @@ func (f controlFlags) config(log *slog.Logger) (cfg controlplane.Config, stop fu
 	return cfg, server.Shutdown, nil
 }
 
-type controlCommand struct{ controlFlags }
+type controlCommand struct {
+	controlFlags
+	cli.Proxies
+}
 
 func (c *controlCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if c.MySQL == "" || (c.NATS == "" && c.NATSListen == "") {
 		return errors.New(`a control plane needs --mysql, and --nats or --nats-listen; "edgelink serve" runs without them`)
 	}
-	cfg, stop, err := c.config(log)
+	cfg, stop, err := c.config(c.Proxies, log)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if _, port, err := net.SplitHostPort(c.Listen); err != nil || port == "0" {
 		return fmt.Errorf("--listen needs a host and a port, as in 127.0.0.1:8080, and not %q", c.Listen)
 	}
-	control, stop, err := c.config(log)
+	control, stop, err := c.config(c.Proxies, log)
 	if err != nil {
 		return err
 	}

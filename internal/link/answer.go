@@ -20,6 +20,8 @@ type Gate string
 
 // The gates.
 const (
+	// Warning comes before any other, for a link that is suspect.
+	Warning Gate = "warning"
 	// InApp asks the visitor to leave an app's own browser.
 	InApp    Gate = "open_in_browser"
 	Password Gate = "password"
@@ -57,8 +59,10 @@ func (r Record) Answer(now time.Time) Answer {
 	switch a.State {
 	case Deleted:
 		a.Status = http.StatusNotFound
-	case Disabled:
+	case Disabled, Blocked:
 		a.Status = http.StatusGone
+	case InReview:
+		a.Status = http.StatusForbidden
 	case Scheduled:
 		a.Status, a.Until = http.StatusForbidden, b.StartsAt
 	case Expired, UsedUp:
@@ -73,6 +77,9 @@ func (r Record) Answer(now time.Time) Answer {
 			a.lead(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(r.URL))
 			a.letBrowsersKeep(now)
 		}
+	}
+	if r.Hold == Warn && a.Location != "" {
+		return Answer{State: a.State, Personal: true, Until: a.Until}
 	}
 	return a
 }
@@ -105,11 +112,20 @@ func (a Answer) CacheControl() string {
 // proxy_cache, may repeat the answer to every visitor until [Answer.Until].
 func (a Answer) Replayable() bool { return a.Location != "" && !a.Personal }
 
-// AnswerFor decides what one visitor gets. passed is the gate that they have
-// come through, if any.
+// AnswerFor decides what one visitor gets. passed is the last gate that they
+// have come through, if any.
 func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer {
 	b, a := r.behaviour(), r.Answer(now)
 	if !a.Personal {
+		return a
+	}
+	if r.Hold == Warn {
+		if r.Hold = Free; passed == "" {
+			a.Gate, a.Status = Warning, http.StatusOK
+			return a
+		}
+		a = r.AnswerFor(v, now, passed)
+		a.Personal, a.MaxAge = true, 0
 		return a
 	}
 	if a.Gate = b.gate(v); a.Gate != "" && a.Gate != passed {
@@ -137,11 +153,14 @@ func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer
 // Guarded reports whether the link's destination is kept from whoever only asks.
 func (r Record) Guarded() bool { return r.behaviour().guarded() }
 
+// TakesForms reports whether a POST to the link is from one of its own pages.
+func (r Record) TakesForms() bool { return r.Guarded() || r.Hold == Warn }
+
 // KeepsMethod reports whether the link passes on requests of any method, which is
 // what 307 and 308 are for.
 func (r Record) KeepsMethod() bool {
 	status := r.behaviour().Status
-	return (status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect) && !r.Guarded()
+	return (status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect) && !r.TakesForms()
 }
 
 func (b *Behaviour) gate(v *visitor.Visitor) Gate {

@@ -34,6 +34,21 @@ var plain Behaviour
 // Plain reports whether the link does nothing but a 302.
 func (b Behaviour) Plain() bool { return reflect.ValueOf(&b).Elem().IsZero() }
 
+// With returns a link's URL together with all the others that it may lead to.
+func (b *Behaviour) With(url string) []string {
+	all := []string{url}
+	if b.FallbackURL != "" {
+		all = append(all, b.FallbackURL)
+	}
+	for _, r := range b.Rules {
+		all = append(all, r.URL)
+	}
+	for _, v := range b.Split {
+		all = append(all, v.URL)
+	}
+	return all
+}
+
 // personal reports whether two visitors may get different answers.
 func (b *Behaviour) personal() bool {
 	return b.guarded() || b.ForwardQuery || b.OpenInBrowser || len(b.Rules)+len(b.Split) > 0

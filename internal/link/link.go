@@ -39,6 +39,8 @@ type Record struct {
 	ExpiresAt int64 `json:"e,omitempty"`
 	Disabled  bool  `json:"x,omitempty"`
 	UsedUp    bool  `json:"o,omitempty"`
+	Hold      Hold  `json:"h,omitempty"`
+	Owner
 	// Behaviour is nil for a plain link. Copies of a record share it.
 	Behaviour *Behaviour `json:"b,omitempty"`
 }
@@ -62,20 +64,26 @@ const (
 	UsedUp    State = "used_up"
 	Scheduled State = "scheduled"
 	Expired   State = "expired"
+	InReview  State = "in_review"
 	Disabled  State = "disabled"
+	Blocked   State = "blocked"
 	Deleted   State = "deleted"
 )
 
 // Exists reports whether a link has the record's key.
 func (r Record) Exists() bool { return r.ID != 0 }
 
-// State derives the link's state from its switch, its limit and the clock.
+// State derives the link's state from its switch, its hold, its limit and the clock.
 func (r Record) State(now time.Time) State {
 	switch {
 	case !r.Exists():
 		return Deleted
+	case r.Hold == Block:
+		return Blocked
 	case r.Disabled:
 		return Disabled
+	case r.Hold == Review:
+		return InReview
 	case r.ExpiresAt != 0 && now.UnixMilli() >= r.ExpiresAt:
 		return Expired
 	case now.Before(r.behaviour().StartsAt):
@@ -86,6 +94,9 @@ func (r Record) State(now time.Time) State {
 		return Active
 	}
 }
+
+// Destinations returns all the URLs that the link may lead to, without UTM fields.
+func (r Record) Destinations() []string { return r.behaviour().With(r.URL) }
 
 // behaviour is never nil.
 func (r Record) behaviour() *Behaviour {

@@ -36,6 +36,9 @@ type Page struct {
 	// Address is shown as text, and Onward is where a button leads.
 	Address, Onward string
 	Form            *Form
+	Report          *Report
+	// ReportURL is where the link can be reported.
+	ReportURL string
 }
 
 // A Form is posted to its action or, without one, to the page's own address.
@@ -43,6 +46,8 @@ type Form struct {
 	Action                string
 	AskEmail, AskPassword bool
 	Email                 string
+	// Anyway makes its button say that a warning is not heeded.
+	Anyway bool
 	// Pass is hidden in a form that sends itself.
 	Pass string
 }
@@ -56,9 +61,11 @@ func (p Page) Render() Rendered { return Rendered{"en": p.render("en"), "zh": p.
 func (p Page) render(language string) []byte {
 	type side struct {
 		Words
-		Lang, Continue, Email, Password string
+		Lang, Continue, Email, Password, Anyway, Report, Link, Why, Details, Contact, Send string
 	}
-	first, second := side{p.EN, "en", "Continue", "Email", "Password"}, side{p.ZH, "zh-Hans", "继续", "邮箱", "密码"}
+	first := side{p.EN, "en", "Continue", "Email", "Password", "Continue anyway", "Report this link",
+		"The short link", "What is wrong with it?", "Details (optional)", "Your email address (optional)", "Send the report"}
+	second := side{p.ZH, "zh-Hans", "继续", "邮箱", "密码", "仍要继续", "举报此链接", "短链接", "举报原因", "详细说明（选填）", "您的邮箱（选填）", "提交举报"}
 	if language == "zh" {
 		first, second = second, first
 	}

@@ -61,21 +61,14 @@ func NewGuard(limiter *ratelimit.Limiter) *Guard {
 // guess costs a turn from each bucket. Turns are taken first and given back, so
 // that guesses made at once cannot slip through together.
 func (g *Guard) Check(ctx context.Context, hash, guess string, buckets ...ratelimit.Bucket) (right bool, wait time.Duration) {
-	var taken []ratelimit.Bucket
+	if _, wait := g.limiter.TakeAll(ctx, 1, buckets...); wait > 0 {
+		return false, wait
+	}
 	defer func() {
 		if right || wait > 0 {
-			for _, b := range taken {
-				g.limiter.Refund(context.WithoutCancel(ctx), b)
-			}
+			g.limiter.Refund(ctx, 1, buckets...)
 		}
 	}()
-	for _, b := range buckets {
-		// Hanging up must not be a way past Redis.
-		if wait := g.limiter.Take(context.WithoutCancel(ctx), b); wait > 0 {
-			return false, wait
-		}
-		taken = append(taken, b)
-	}
 	select {
 	case g.turns <- struct{}{}:
 		defer func() { <-g.turns }()

@@ -7,6 +7,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-redis/redis_rate/v10"
@@ -18,6 +20,8 @@ import (
 
 const (
 	redisTimeout = 150 * time.Millisecond
+	// After a failure, Redis is left alone for so long.
+	redisRest = time.Second
 	// Past maxBuckets, the least used are forgotten and so filled.
 	maxBuckets = 50_000
 )
@@ -29,8 +33,9 @@ type Bucket struct {
 	PerMinute int
 }
 
+// key gives a bucket whose size is changed a fresh start.
 func (b Bucket) key() string {
-	sum := sha256.Sum256([]byte(b.Name))
+	sum := sha256.Sum256([]byte(strconv.Itoa(b.PerMinute) + " " + b.Name))
 	return hex.EncodeToString(sum[:12])
 }
 
@@ -38,6 +43,8 @@ func (b Bucket) key() string {
 type Limiter struct {
 	shared *redis_rate.Limiter
 	local  *otter.Cache[string, *rate.Limiter]
+	// failed is when Redis last did, in Unix nanoseconds.
+	failed atomic.Int64
 }
 
 // New returns a limiter. redis may be nil.
@@ -49,24 +56,42 @@ func New(redis *origin.Redis) *Limiter {
 	return l
 }
 
-// Take takes a turn and returns zero, or else returns how long to wait for one.
-func (l *Limiter) Take(ctx context.Context, b Bucket) time.Duration { return l.take(ctx, b, 1) }
+// TakeAll takes n turns from each bucket or, if one has too few, from none. Then it
+// returns that bucket, and how long to wait for them.
+func (l *Limiter) TakeAll(ctx context.Context, n int, buckets ...Bucket) (short Bucket, wait time.Duration) {
+	for i, b := range buckets {
+		if wait := l.take(ctx, b, n); wait > 0 {
+			l.Refund(ctx, n, buckets[:i]...)
+			return b, wait
+		}
+	}
+	return Bucket{}, 0
+}
 
-// Refund puts back a turn that was taken for something that is not to count.
-func (l *Limiter) Refund(ctx context.Context, b Bucket) { l.take(ctx, b, -1) }
+// Refund puts back turns that were taken for something that is not to count.
+func (l *Limiter) Refund(ctx context.Context, n int, buckets ...Bucket) {
+	for _, b := range buckets {
+		l.take(ctx, b, -n)
+	}
+}
 
 func (l *Limiter) take(ctx context.Context, b Bucket, n int) time.Duration {
-	key, refill := b.key(), time.Minute/time.Duration(b.PerMinute)
+	key, now, refill := b.key(), time.Now(), time.Minute/time.Duration(b.PerMinute)
 	local, _ := l.local.ComputeIfAbsent(key, func() (*rate.Limiter, bool) { return rate.NewLimiter(rate.Every(refill), b.PerMinute), false })
-	if !local.AllowN(time.Now(), n) {
-		return refill
+	if !local.AllowN(now, n) {
+		return max(1, time.Duration((float64(n)-local.TokensAt(now))*float64(refill)))
 	}
-	if l.shared == nil {
+	if l.shared == nil || now.UnixNano()-l.failed.Load() < int64(redisRest) {
 		return 0
 	}
-	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	// Hanging up must not be a way past Redis.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisTimeout)
 	defer cancel()
-	if res, err := l.shared.AllowN(ctx, key, redis_rate.PerMinute(b.PerMinute), n); err == nil && res.RetryAfter > 0 {
+	res, err := l.shared.AllowN(ctx, key, redis_rate.PerMinute(b.PerMinute), n)
+	if err != nil {
+		l.failed.Store(time.Now().UnixNano())
+	} else if res.RetryAfter > 0 {
+		local.AllowN(now, -n)
 		return res.RetryAfter
 	}
 	return 0

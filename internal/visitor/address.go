@@ -25,6 +25,21 @@ func ParseNetwork(text string) (netip.Prefix, error) {
 	return network.Masked(), nil
 }
 
+// ParseNetworks is [ParseNetwork] for a list, in which it passes over empty texts.
+func ParseNetworks(texts []string) (networks []netip.Prefix, _ error) {
+	for _, text := range texts {
+		if strings.TrimSpace(text) == "" {
+			continue
+		}
+		network, err := ParseNetwork(text)
+		if err != nil {
+			return nil, err
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
+}
+
 func setOf(networks []netip.Prefix) *netipx.IPSet {
 	var b netipx.IPSetBuilder
 	for _, n := range networks {
@@ -37,8 +52,14 @@ func setOf(networks []netip.Prefix) *netipx.IPSet {
 // Proxies is the peers whose word about a visitor is taken.
 type Proxies struct{ set *netipx.IPSet }
 
-// TrustProxies returns the proxies in the given networks.
-func TrustProxies(networks []netip.Prefix) Proxies { return Proxies{setOf(networks)} }
+// ParseProxies returns the proxies in the given networks.
+func ParseProxies(texts []string) (Proxies, error) {
+	networks, err := ParseNetworks(texts)
+	if err != nil {
+		return Proxies{}, fmt.Errorf("a trusted proxy: %w", err)
+	}
+	return Proxies{setOf(networks)}, nil
+}
 
 // Client returns the visitor's address, and whether the peer is trusted. Each
 // proxy appends its own peer to the forwarding header, so it is read from the

@@ -88,3 +88,9 @@ func (b *Bots) ByRequest(client netip.Addr, method, purpose string) string {
 }
 
 var purposes = []sign{named(prefetch, "prefetch", "prerender", "preview")}
+
+// FollowsMessages reports whether a kind of bot comes, in numbers, wherever a link is sent
+// or shared, or is one that the operator expects.
+func FollowsMessages(kind string) bool {
+	return kind == preview || kind == scanner || kind == prefetch || kind == listed
+}

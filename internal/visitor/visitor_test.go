@@ -87,9 +87,8 @@ func TestBotsAreToldByKind(t *testing.T) {
 }
 
 func TestAForwardingHeaderIsBelievedOnlyAsFarAsProxiesAreTrusted(t *testing.T) {
-	network, err := ParseNetwork(" 10.1.2.3/8")
+	proxies, err := ParseProxies([]string{" 10.1.2.3/8"})
 	require.NoError(t, err)
-	proxies := TrustProxies([]netip.Prefix{network})
 	for _, c := range [][3]string{
 		{"10.0.0.1", "81.2.69.142, 10.0.0.8", "81.2.69.142"},
 		{"203.0.113.7", "81.2.69.142, 10.0.0.8", "203.0.113.7"},

@@ -3,6 +3,7 @@ package wire
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -42,7 +43,11 @@ func (s Settings) Admits(pass string, link int64, now time.Time) bool {
 }
 
 func (s Settings) sign(link, until int64) string {
+	return fmt.Sprint(until, ".", s.mac(fmt.Sprint(link, until)))
+}
+
+func (s Settings) mac(text string) string {
 	mac := hmac.New(sha256.New, []byte(s.PassKey))
-	mac.Write(fmt.Appendf(nil, "%d %d", link, until))
-	return fmt.Sprintf("%d.%x", until, mac.Sum(nil))
+	mac.Write([]byte(text))
+	return hex.EncodeToString(mac.Sum(nil))
 }

@@ -46,6 +46,8 @@ const (
 	DomainsChanged Kind = "domains.changed"
 	// SettingsChanged carries the whole new [Settings].
 	SettingsChanged Kind = "settings.changed"
+	// BansChanged carries the whole new list of bans.
+	BansChanged Kind = "bans.changed"
 )
 
 // A Change is one entry of the change log.
@@ -57,6 +59,7 @@ type Change struct {
 	Retagged []string     `json:"retagged,omitempty"`
 	Domains  link.Domains `json:"domains,omitempty"`
 	Settings *Settings    `json:"settings,omitempty"`
+	Bans     link.Bans    `json:"bans,omitempty"`
 }
 
 // MaxBatch is the most changes in a batch.

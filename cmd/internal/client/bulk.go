@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"strings"
 
@@ -35,8 +34,15 @@ type manyLinks struct {
 
 // edit shows the count, and makes the change if that still holds.
 func (c *manyLinks) edit(ctx context.Context, edit fields) error {
-	filter := c.query()
-	maps.DeleteFunc(filter, func(_, value string) bool { return value == "" })
+	filter := fields{}
+	for name, value := range c.query() {
+		if value != "" {
+			filter[name] = value
+		}
+	}
+	if c.Broken {
+		filter["broken"] = true
+	}
 	edit["filter"], edit["all"] = filter, c.All
 	var (
 		raw     json.RawMessage

@@ -34,11 +34,21 @@ type Commands struct {
 	QR      qr         `cmd:"" group:"Links" name:"qr" help:"Draw a link's QR code."`
 	Stats   stats      `cmd:"" group:"Links" help:"Show the statistics of a link, a tag, a domain or everything."`
 	Clicks  clicks     `cmd:"" group:"Links" help:"Export or follow the single clicks that a server still holds."`
+	Check   check      `cmd:"" group:"Links" help:"Open a link's destinations, and say what comes of it."`
 
 	Import  importFile `cmd:"" group:"Many links" help:"Make a link for each row of a sheet, or move in from another shortener."`
 	Imports imports    `cmd:"" group:"Many links" help:"List imports, and get a sheet back with its clicks."`
 	Export  export     `cmd:"" group:"Many links" help:"Export links, or their QR codes."`
 	Bulk    bulk       `cmd:"" group:"Many links" help:"Edit all the links that pass a filter."`
+
+	Takedown  takedown    `cmd:"" group:"Abuse" help:"Stop all links of a host, a creator, a key or a workspace."`
+	Cases     cases       `cmd:"" group:"Abuse" help:"Work through the review queue, and undo decisions."`
+	Lookup    lookUp      `cmd:"" group:"Abuse" help:"Find links in all workspaces, deleted or edited since or not."`
+	Blocklist patternList `cmd:"" group:"Abuse" help:"The destinations that are refused."`
+	Allowlist patternList `cmd:"" group:"Abuse" help:"The destinations that are always taken."`
+	Feeds     feeds       `cmd:"" group:"Abuse" help:"Long block lists that others keep."`
+	Policy    policy      `cmd:"" group:"Abuse" help:"Show and change the rates, the review and what happens by itself."`
+	Standings standings   `cmd:"" group:"Abuse" help:"Who is trusted or exempt, or has a rate or a quota."`
 
 	SignIn     signIn     `cmd:"" group:"Admin" help:"Sign in as a user, and print a token to use as EDGELINK_KEY."`
 	Sessions   sessions   `cmd:"" group:"Admin" help:"List and end sessions."`
@@ -47,6 +57,7 @@ type Commands struct {
 	Members    members    `cmd:"" group:"Admin" help:"List a workspace's members, and give or take roles."`
 	Keys       keys       `cmd:"" group:"Admin" help:"List, make and revoke API keys."`
 	Domains    domains    `cmd:"" group:"Admin" help:"List, add, edit and remove short domains, and their files."`
+	Webhooks   webhooks   `cmd:"" group:"Admin" help:"Send events to other systems and to chats."`
 	Edges      edges      `cmd:"" group:"Admin" help:"List the edges, or remove one."`
 	Audit      audit      `cmd:"" group:"Admin" help:"Show who changed what."`
 }

@@ -13,7 +13,8 @@ type filter struct {
 	Domain  string `group:"Filter" placeholder:"HOST" help:"Only those on this short domain."`
 	Host    string `group:"Filter" help:"Only those that lead to this host."`
 	Tag     string `group:"Filter" help:"Only those with this tag."`
-	State   string `group:"Filter" help:"active, scheduled, expired, used_up or disabled."`
+	State   string `group:"Filter" help:"active, scheduled, expired, used_up, disabled, in_review or blocked."`
+	Broken  bool   `group:"Filter" help:"Only those with a destination that failed its last check."`
 	Creator string `group:"Filter" placeholder:"WHO" help:"A user's email address, or the id of a key."`
 	From    string `group:"Filter" placeholder:"DATE" help:"Only those made on this day or later."`
 	To      string `group:"Filter" placeholder:"DATE" help:"Only those made on this day or earlier."`
@@ -23,7 +24,8 @@ type filter struct {
 
 func (f filter) query() map[string]string {
 	return map[string]string{
-		"q": f.Search, "code": f.Code, "domain": f.Domain, "host": f.Host, "tag": f.Tag, "state": f.State,
+		"broken": map[bool]string{true: "true"}[f.Broken],
+		"q":      f.Search, "code": f.Code, "domain": f.Domain, "host": f.Host, "tag": f.Tag, "state": f.State,
 		"creator": f.Creator, "created_from": f.From, "created_to": f.To, "ids": f.IDs,
 	}
 }

@@ -77,20 +77,17 @@ func (c *importFile) Run(ctx context.Context) error {
 }
 
 func (c *importFile) send(ctx context.Context) (_ job, err error) {
-	file, size := os.Stdin, int64(-1)
-	if c.File != stdio {
-		if file, err = os.Open(c.File); err != nil {
-			return job{}, usage("%v", err)
-		}
-		defer file.Close()
+	file, err := openFile(c.File)
+	if err != nil {
+		return job{}, err
 	}
+	defer file.Close()
+	size := int64(-1)
 	info, err := file.Stat()
 	if err != nil {
 		return job{}, err
 	}
 	switch out, _ := os.Stat(c.Output); {
-	case info.IsDir():
-		return job{}, usage("%s is a folder", c.File)
 	case out != nil && info.Mode().IsRegular() && os.SameFile(info, out):
 		return job{}, usage("the result would replace the file itself; name another with -o")
 	case info.Mode().IsRegular() && c.File != stdio: // the name of a pipe says nothing

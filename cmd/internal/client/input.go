@@ -67,15 +67,29 @@ func setJSON(body fields, name string, flag *string) (err error) {
 	return nil
 }
 
-// readText reads a file, or standard input for "-", as editors save it.
-func readText(path string) (_ string, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return "", usage("%v", err)
-		}
-		defer file.Close()
+// openFile takes "-" for standard input.
+func openFile(path string) (*os.File, error) {
+	if path == stdio {
+		return os.Stdin, nil
 	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, usage("%v", err)
+	}
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		_ = file.Close()
+		return nil, usage("%s is a folder", path)
+	}
+	return file, nil
+}
+
+// readText reads a file as editors save it.
+func readText(path string) (string, error) {
+	file, err := openFile(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
 	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	return string(text), err
 }

@@ -32,7 +32,7 @@ func (o object) text(name string) string {
 	)
 	switch {
 	case len(raw) == 0 || bytes.Equal(raw, []byte("null")):
-	case (name == "time" || name == "last_seen" || strings.HasSuffix(name, "_at")) && json.Unmarshal(raw, &t) == nil:
+	case (name == "time" || name == "until" || name == "last_seen" || strings.HasSuffix(name, "_at")) && json.Unmarshal(raw, &t) == nil:
 		text = t.Format("2006-01-02 15:04:05Z07:00")
 	case json.Unmarshal(raw, &text) == nil:
 	case json.Unmarshal(raw, &texts) == nil:

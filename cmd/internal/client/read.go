@@ -69,7 +69,7 @@ func (c oneLink) doBelow(ctx context.Context, r request, forPeople func(object))
 	return c.do(ctx, r, forPeople)
 }
 
-var linkDetails = details("short_url", "url", "id", "state", "disabled_reason", "title", "notes", "tags", "utm", "starts_at", "expires_at",
+var linkDetails = details("short_url", "url", "id", "state", "disabled_reason", "locked", "hold", "broken", "title", "notes", "tags", "utm", "starts_at", "expires_at",
 	"fallback_url", "redirect_status", "forward_query", "max_clicks", "clicks_left", "rules", "split", "open_in_browser", "has_password",
 	"members_only", "clicks", "earlier_clicks", "first_click_at", "bots", "creator", "created_at", "updated_at", "receipt.status")
 

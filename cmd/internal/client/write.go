@@ -3,8 +3,10 @@ package client
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -104,7 +106,11 @@ func (c *shorten) Run(ctx context.Context) error {
 		return err
 	}
 	maps.Copy(body, fields{"url": c.URL, "code": c.Code, "domain": c.Domain, "reuse": c.Reuse})
-	return c.do(ctx, request{method: http.MethodPost, path: "/links", body: body, idempotencyKey: c.IdempotencyKey}, line("short_url"))
+	return c.do(ctx, request{method: http.MethodPost, path: "/links", body: body, idempotencyKey: c.IdempotencyKey}, func(l object) {
+		if line("short_url")(l); l.text("state") == "in_review" {
+			fmt.Fprintln(os.Stderr, "It will redirect once a moderator has approved it.")
+		}
+	})
 }
 
 type edit struct {

@@ -78,9 +78,9 @@ func (s *Store) Audit(ctx context.Context, actor Actor, q audit.Query, installat
 	return audit.Read(ctx, s.db, q)
 }
 
-// newID returns an id that says nothing of how many there are. Users and keys
+// NewID returns an id that says nothing of how many there are. Users and keys
 // draw from one range, so that an id alone can name the creator of a link.
-func newID() int64 {
+func NewID() int64 {
 	var b [8]byte
 	_, _ = rand.Read(b[:]) // it never fails
 	return 1e14 + int64(binary.BigEndian.Uint64(b[:])%9e14)

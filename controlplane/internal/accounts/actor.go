@@ -3,6 +3,7 @@ package accounts
 import (
 	"cmp"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ const (
 	ReadStats
 	// ManageWorkspace is for its settings, members, keys, domains and audit log.
 	ManageWorkspace
-	// Moderate is for reading, disabling and enabling links in every workspace.
+	// Moderate is for the abuse desk, which reads and stops links in every workspace.
 	Moderate
 	// Administer is for everything, everywhere.
 	Administer
@@ -83,6 +84,8 @@ type Actor struct {
 	// Workspace is zero for a user who is in none.
 	Workspace int64
 	Scopes    Scopes
+	// From is where the request came from, if there is one.
+	From netip.Addr
 
 	session int64
 	// expires is when the key or the session ends, and zero for never.
@@ -93,6 +96,17 @@ type Actor struct {
 func Job(name string) Actor {
 	return Actor{Who: audit.Who{Name: name}, Workspace: defaultWorkspace, Scopes: everything}
 }
+
+// Anonymous returns the actor for somebody without a key, who may make links.
+func Anonymous(workspace int64) Actor {
+	return Actor{Who: audit.Who{Name: AnonymousName}, Workspace: workspace, Scopes: WriteLinks}
+}
+
+// AnonymousName stands for the creator of a link that has none.
+const AnonymousName = "anonymous"
+
+// IsAnonymous reports whether the actor is from [Anonymous].
+func (a Actor) IsAnonymous() bool { return a.Creator() == 0 && !a.Can(Moderate) }
 
 // Creator returns the id that the actor's links are filed under.
 func (a Actor) Creator() int64 { return cmp.Or(a.User, a.Key) }

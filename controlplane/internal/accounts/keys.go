@@ -103,7 +103,7 @@ func (s *Store) AddKey(ctx context.Context, actor Actor, f KeyFields) (Key, erro
 const keysTable = "api_keys (id, workspace_id, user_id, name, digest, scopes, created_at, expires_at, revoked_at)"
 
 func (f KeyFields) key(actor Actor) (k Key, err error) {
-	k.ID = newID()
+	k.ID = NewID()
 	if k.Name, err = cleanName(f.Name); err != nil {
 		return Key{}, err
 	}

@@ -24,6 +24,8 @@ const (
 	sessionLife   = 30 * 24 * time.Hour
 	// Wrong passwords for one user in a minute, from one address and from all.
 	wrongFromOne, wrongFromAll = 10, 60
+	// wrongForAll is those from one address, whoever they are for.
+	wrongForAll = 30
 )
 
 // A Session is a user's sign-in. Its token works wherever a key does.
@@ -49,7 +51,7 @@ func (s *Store) SignIn(ctx context.Context, in SignIn) (Session, error) {
 		return Session{}, err
 	}
 	software := visitor.ReadSoftware(in.UserAgent)
-	session, token := Session{ID: newID(), Client: strings.TrimSpace(software.Browser + " " + software.OS)}, sessionPrefix+rand.Text()
+	session, token := Session{ID: NewID(), Client: strings.TrimSpace(software.Browser + " " + software.OS)}, sessionPrefix+rand.Text()
 	err = s.change(ctx, Actor{Who: audit.Who{User: u.ID, Name: u.Email}}, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
 		// A password that was changed meanwhile must not leave a session behind.
 		if now, err := findUser(ctx, tx, u.Email); err != nil || now.hash != u.hash || now.Disabled {
@@ -81,6 +83,7 @@ func (s *Store) checkPassword(ctx context.Context, in SignIn) (User, error) {
 	u := append(found, User{hash: decoy})[0]
 	right, wait := s.guard.Check(ctx, u.hash, in.Password,
 		ratelimit.Bucket{Name: "sign-in " + visitor.Subscriber(in.From) + " " + email, PerMinute: wrongFromOne},
+		ratelimit.Bucket{Name: "sign-in from " + visitor.Subscriber(in.From), PerMinute: wrongForAll},
 		ratelimit.Bucket{Name: "sign-in all " + email, PerMinute: wrongFromAll})
 	switch {
 	case wait > 0:

@@ -101,7 +101,7 @@ func (s *Store) AddUser(ctx context.Context, actor Actor, email string, f UserFi
 	if err != nil {
 		return User{}, err
 	}
-	u, err := f.applyTo(User{ID: newID(), Email: email, Role: "user"}, hash)
+	u, err := f.applyTo(User{ID: NewID(), Email: email, Role: "user"}, hash)
 	if err != nil {
 		return User{}, err
 	}

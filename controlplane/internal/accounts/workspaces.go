@@ -87,7 +87,7 @@ func (s *Store) AddWorkspace(ctx context.Context, actor Actor, f WorkspaceFields
 		return Workspace{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		if w, err = f.applyTo(ctx, tx, Workspace{ID: newID(), TimeZone: "UTC"}); err != nil {
+		if w, err = f.applyTo(ctx, tx, Workspace{ID: NewID(), TimeZone: "UTC"}); err != nil {
 			return err
 		}
 		c.Workspace, c.Action, c.Subject, c.After = w.ID, "workspace.create", fmt.Sprint("workspace/", w.ID), w

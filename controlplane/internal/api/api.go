@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"reflect"
 	"runtime/debug"
 	"strings"
@@ -16,16 +17,20 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/swaggest/swgui/v5emb"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/fleet"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
+	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -49,6 +54,12 @@ type API struct {
 	Clicks   *clicks.Feed
 	Fleet    *fleet.Fleet
 	Transfer *transfer.Store
+	Desk     *abuse.Desk
+	Checker  *checks.Checker
+	Webhooks *webhooks.Store
+	// Proxies are believed about their clients' addresses, which they put in ClientHeader.
+	Proxies      visitor.Proxies
+	ClientHeader string
 	// Gate signs in the visitors of members-only links.
 	Gate http.Handler
 	// Serving ends when the server stops, and with it the endless answers.
@@ -66,8 +77,11 @@ func (a *API) Handler() http.Handler {
 	engine.Use(gin.CustomRecoveryWithWriter(nil, a.recovered), func(c *gin.Context) {
 		c.Header("X-Content-Type-Options", "nosniff")
 		c.Header("Cache-Control", "no-store")
+		// From here on, a request's address is its client's.
+		client, _ := a.Proxies.Client(c.Request.RemoteAddr, strings.Join(c.Request.Header.Values(a.ClientHeader), ","))
+		c.Request.RemoteAddr = netip.AddrPortFrom(client, 0).String()
 		// Every body but a file is JSON, whatever curl's -d labels it as.
-		if strings.HasPrefix(c.FullPath(), prefix) && c.FullPath() != prefix+importsPath {
+		if path, ours := strings.CutPrefix(c.FullPath(), prefix); ours && path != importsPath && path != feedFilePath {
 			c.Request.Header.Set("Content-Type", "application/json")
 		}
 	})
@@ -93,6 +107,7 @@ func (a *API) Handler() http.Handler {
 	described.UseMiddleware(a.authenticate)
 	under := func(tag string) router { return router{described, a, tag} }
 	a.linkRoutes(under("Links"))
+	a.checkRoutes(under("Links"))
 	a.transferRoutes(under("Import and export"))
 	a.historyRoutes(under("History"))
 	a.statsRoutes(under("Statistics"))
@@ -100,6 +115,9 @@ func (a *API) Handler() http.Handler {
 	a.domainRoutes(under("Domains"))
 	a.workspaceRoutes(under("Workspaces"))
 	a.userRoutes(under("Users"))
+	a.caseRoutes(under("Abuse desk"))
+	a.policyRoutes(under("Policy, lists and feeds"))
+	a.webhookRoutes(under("Webhooks"))
 	a.edgeRoutes(under("Edges"))
 	return engine
 }

@@ -49,8 +49,11 @@ type Link struct {
 	Title          string         `json:"title"`
 	Notes          string         `json:"notes,omitempty"`
 	Tags           []string       `json:"tags" nullable:"false"`
-	State          link.State     `json:"state" enum:"active,scheduled,expired,used_up,disabled,deleted"`
+	State          link.State     `json:"state" enum:"active,scheduled,expired,used_up,disabled,in_review,blocked,deleted"`
 	DisabledReason string         `json:"disabled_reason,omitempty"`
+	Locked         bool           `json:"locked,omitempty" doc:"It is the abuse desk that has disabled it."`
+	Hold           link.Hold      `json:"hold,omitempty" doc:"What the abuse desk has put on it: warn, review or block."`
+	Broken         string         `json:"broken,omitempty" doc:"How a destination has failed its last check."`
 	UTM            link.UTM       `json:"utm,omitzero"`
 	StartsAt       time.Time      `json:"starts_at,omitzero"`
 	ExpiresAt      *time.Time     `json:"expires_at"`
@@ -76,13 +79,13 @@ type Link struct {
 
 func showLink(l links.Link) Link {
 	shown := Link{
-		ID: l.ID, Workspace: l.Workspace, Domain: l.Domain.Name(), Code: l.Code, ShortURL: l.Domain.ShortURL(l.Code),
+		ID: l.ID, Workspace: l.Workspace, Domain: l.Domain.Name(), Code: l.Code, ShortURL: l.ShortURL(),
 		URL: l.URL, Title: l.Title, Notes: l.Notes, Tags: orEmpty(l.Tags), State: l.State(time.Now()), DisabledReason: l.DisabledReason,
 		UTM: l.UTM, StartsAt: l.StartsAt, FallbackURL: l.FallbackURL, RedirectStatus: cmp.Or(l.Status, http.StatusFound),
 		ForwardQuery: l.ForwardQuery, MaxClicks: l.MaxClicks, Rules: l.Rules, Split: l.Split,
 		OpenInBrowser: l.OpenInBrowser, HasPassword: l.Password != "", MembersOnly: l.MembersOnly,
 		Creator: l.CreatorName, CreatedAt: l.CreatedAt, UpdatedAt: l.UpdatedAt, Clicks: l.Clicks, Bots: l.Bots,
-		EarlierClicks: l.EarlierClicks, FirstClickAt: l.FirstClick,
+		EarlierClicks: l.EarlierClicks, FirstClickAt: l.FirstClick, Locked: l.Locked, Hold: l.Hold, Broken: l.Broken,
 	}
 	if !l.ExpiresAt.IsZero() {
 		shown.ExpiresAt = new(l.ExpiresAt)

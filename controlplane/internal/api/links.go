@@ -10,8 +10,11 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/qr"
 )
 
+// createLinkID is the one operation that the policy may open to callers without a key.
+const createLinkID = "create-link"
+
 func (a *API) linkRoutes(r router) {
-	register(r, create("create-link", "/links", "Create a link, or with reuse find it (200)"), a.createLink, func(l WrittenLink) *createdLink {
+	register(r, create(createLinkID, "/links", "Create a link, or with reuse find it (200)"), a.createLink, func(l WrittenLink) *createdLink {
 		if l.Reused {
 			return &createdLink{http.StatusOK, l}
 		}
@@ -143,7 +146,7 @@ func (a *API) drawQR(format qr.Format) handler[qrRequest, body] {
 		if err != nil {
 			return nil, err
 		}
-		image, err := qr.Draw(l.Domain.ShortURL(l.Code), format, in.Size)
+		image, err := qr.Draw(l.ShortURL(), format, in.Size)
 		return func(_ context.Context, w *flow) error {
 			_, err := w.Write(image)
 			return err

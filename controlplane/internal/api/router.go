@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -33,17 +34,28 @@ func (a *API) authenticate(ctx huma.Context, next func(huma.Context)) {
 		control, deadline := http.NewResponseController(humagin.Unwrap(ctx).Writer), time.Now().Add(timeout+requestTimeout)
 		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 	}
+	actor.From = addressOf(ctx)
 	next(huma.WithValue(ctx, actorKey{}, actor))
 }
 
 func (a *API) actorOf(ctx context.Context, request huma.Context) (accounts.Actor, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	scheme, key, _ := strings.Cut(request.Header("Authorization"), " ")
+	if scheme == "" && request.Operation().OperationID == createLinkID {
+		if actor, taken, err := a.Desk.Anonymous(ctx); taken || err != nil {
+			return actor, err
+		}
+	}
 	if key = strings.TrimSpace(key); !strings.EqualFold(scheme, "Bearer") || key == "" {
 		return accounts.Actor{}, problem.New(http.StatusUnauthorized, "key_missing", `send an API key as "Authorization: Bearer KEY"`)
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	return a.Accounts.Authenticate(ctx, key, request.Header(workspaceHeader))
+}
+
+func addressOf(request huma.Context) netip.Addr {
+	peer, _ := netip.ParseAddrPort(request.RemoteAddr())
+	return peer.Addr()
 }
 
 // A router adds operations under one heading of the reference.

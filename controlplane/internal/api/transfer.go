@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
@@ -15,7 +14,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/qr"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
-	"github.com/edgelink/edgelink/internal/problem"
 )
 
 const importsPath = "/imports"
@@ -76,25 +74,15 @@ type importRequest struct {
 	Name string `query:"name" doc:"That of the file. An import with the name and the settings of an earlier one gives equal rows the same links."`
 	transfer.Settings
 	columns.Hints
-	request *http.Request
-}
-
-// Resolve takes the body, which huma would read into memory.
-func (in *importRequest) Resolve(ctx huma.Context) []error {
-	in.request = humagin.Unwrap(ctx).Request
-	return nil
+	Upload
 }
 
 func (a *API) startImport(ctx context.Context, actor accounts.Actor, in *importRequest) (transfer.Job, error) {
-	u := transfer.Upload{Name: in.Name, Size: in.request.ContentLength, Body: in.request.Body, Settings: in.Settings, Hints: in.Hints}
-	if form, err := in.request.MultipartReader(); err == nil {
-		file, err := form.NextPart()
-		if err != nil || file.FileName() == "" {
-			return transfer.Job{}, problem.New(http.StatusBadRequest, "request_invalid", "a form has the file as its one part; the settings go in the query")
-		}
-		u.Name, u.Body = cmp.Or(u.Name, file.FileName()), file
+	file, name, err := in.file()
+	if err != nil {
+		return transfer.Job{}, err
 	}
-	return a.Transfer.Import(ctx, actor, u)
+	return a.Transfer.Import(ctx, actor, transfer.Upload{Name: cmp.Or(in.Name, name), Size: in.request.ContentLength, Body: file, Settings: in.Settings, Hints: in.Hints})
 }
 
 func (a *API) deleteImport(ctx context.Context, actor accounts.Actor, in *IDPath) (transfer.Job, error) {

@@ -32,8 +32,7 @@ type Peer struct {
 
 // Resolve implements [huma.Resolver].
 func (p *Peer) Resolve(ctx huma.Context) []error {
-	peer, _ := netip.ParseAddrPort(ctx.RemoteAddr())
-	p.address, p.agent = peer.Addr(), ctx.Header("User-Agent")
+	p.address, p.agent = addressOf(ctx), ctx.Header("User-Agent")
 	return nil
 }
 
@@ -85,7 +84,6 @@ func (a *API) me(_ context.Context, actor accounts.Actor, _ *struct{}) (Me, erro
 }
 
 type passwordRequest struct {
-	Peer
 	Body struct {
 		Current  string `json:"current_password"`
 		Password string `json:"password"`
@@ -93,7 +91,7 @@ type passwordRequest struct {
 }
 
 func (a *API) changePassword(ctx context.Context, actor accounts.Actor, in *passwordRequest) (accounts.User, error) {
-	return a.Accounts.ChangePassword(ctx, actor, in.address, in.Body.Current, in.Body.Password)
+	return a.Accounts.ChangePassword(ctx, actor, actor.From, in.Body.Current, in.Body.Password)
 }
 
 // UserList is all users.

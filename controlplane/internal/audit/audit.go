@@ -5,7 +5,6 @@ package audit
 import (
 	"bytes"
 	"context"
-	"fmt"
 
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -31,6 +30,8 @@ type Change struct {
 	Action, Subject string
 	// Before and After make JSON objects, and are nil for what did not exist.
 	Before, After any
+	// InBulk marks a step of work that has an entry of its own.
+	InBulk bool
 }
 
 // Record adds entries for those of the changes that changed something.
@@ -38,20 +39,20 @@ func Record(ctx context.Context, tx *changes.Tx, made ...Change) error {
 	var rows [][]any
 	for _, c := range made {
 		if before, after := wire.Encode(c.Before), wire.Encode(c.After); !bytes.Equal(before, after) {
-			rows = append(rows, []any{nil, c.Workspace, tx.Now.UnixMilli(), c.Who.User, c.Who.Key, c.Who.Name, c.Action, c.Subject, string(before), string(after)})
+			rows = append(rows, []any{nil, c.Workspace, tx.Now.UnixMilli(), c.Who.User, c.Who.Key, c.Who.Name, c.Action, c.Subject, string(before), string(after), c.InBulk})
 		}
 	}
 	if len(rows) == 0 {
 		return nil
 	}
-	var last int64
-	if err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) FROM audit`).Scan(&last); err != nil {
-		return fmt.Errorf("find the end of the audit log: %w", err)
+	last, err := End(ctx, tx)
+	if err != nil {
+		return err
 	}
 	for i, row := range rows {
 		row[0] = last + 1 + int64(i)
 	}
-	return db.Insert(ctx, tx.Tx, "audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became)", rows)
+	return db.Insert(ctx, tx.Tx, "audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became, in_bulk)", rows)
 }
 
 // Commit is [changes.Log.Commit] for work that makes one entry, which fn fills in.

@@ -20,13 +20,14 @@ type Values map[string]json.RawMessage
 
 // An Entry is a change that was made, with all the fields of its subject.
 type Entry struct {
-	ID      int64     `json:"id,string,omitempty"`
-	Time    time.Time `json:"time"`
-	Who     Who       `json:"actor"`
-	Action  string    `json:"action" example:"link.edit"`
-	Subject string    `json:"subject" example:"link/12"`
-	Before  Values    `json:"before" nullable:"true" doc:"The fields that changed, as they were. Null for something new."`
-	After   Values    `json:"after" nullable:"true" doc:"The same as they became. Null for something removed."`
+	ID        int64     `json:"id,string,omitempty"`
+	Workspace int64     `json:"-"`
+	Time      time.Time `json:"time"`
+	Who       Who       `json:"actor"`
+	Action    string    `json:"action" example:"link.edit"`
+	Subject   string    `json:"subject" example:"link/12"`
+	Before    Values    `json:"before" nullable:"true" doc:"The fields that changed, as they were. Null for something new."`
+	After     Values    `json:"after" nullable:"true" doc:"The same as they became. Null for something removed."`
 }
 
 // Changed returns the names of the fields that differ.
@@ -89,15 +90,33 @@ func Read(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, er
 	if q.Subject != "" {
 		index = "audit_by_subject"
 	}
-	page, err = origin.Select(ctx, d, func(e *Entry) []any {
-		return []any{&e.ID, origin.Time(&e.Time), &e.Who.User, &e.Who.Key, &e.Who.Name, &e.Action, &e.Subject, origin.JSON(&e.Before), origin.JSON(&e.After)}
-	}, `SELECT id, made_at, user_id, key_id, actor, action, subject, was, became FROM audit`+d.Using(index)+`
-		WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, q.Limit+1)...)
-	if err != nil {
-		return nil, "", fmt.Errorf("read the audit log: %w", err)
-	}
+	page, err = read(ctx, d, d.Using(index)+` WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, q.Limit+1)...)
 	if len(page) > q.Limit {
 		page, next = page[:q.Limit], strconv.FormatInt(page[q.Limit-1].ID, 10)
 	}
-	return page, next, nil
+	return page, next, err
+}
+
+// Between returns the entries of all workspaces after one id and up to another, without
+// those made in bulk. Ids follow commit order, so a reader that goes by them misses none.
+func Between(ctx context.Context, q origin.Querier, after, last int64) ([]Entry, error) {
+	return read(ctx, q, ` WHERE id > ? AND id <= ? AND NOT in_bulk ORDER BY id`, after, last)
+}
+
+// End returns the id of the newest entry.
+func End(ctx context.Context, q origin.Querier) (last int64, _ error) {
+	if err := q.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) FROM audit`).Scan(&last); err != nil {
+		return 0, fmt.Errorf("find the end of the audit log: %w", err)
+	}
+	return last, nil
+}
+
+func read(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Entry, error) {
+	entries, err := origin.Select(ctx, q, func(e *Entry) []any {
+		return []any{&e.ID, &e.Workspace, origin.Time(&e.Time), &e.Who.User, &e.Who.Key, &e.Who.Name, &e.Action, &e.Subject, origin.JSON(&e.Before), origin.JSON(&e.After)}
+	}, `SELECT id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became FROM audit`+rest, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read the audit log: %w", err)
+	}
+	return entries, nil
 }

@@ -96,6 +96,11 @@ func (tx *Tx) AppendSettings(s wire.Settings) {
 	tx.append(wire.Change{Kind: wire.SettingsChanged, Settings: &s})
 }
 
+// AppendBans logs the new list of bans.
+func (tx *Tx) AppendBans(bans link.Bans) {
+	tx.append(wire.Change{Kind: wire.BansChanged, Bans: bans})
+}
+
 func (tx *Tx) append(c wire.Change) {
 	tx.head.Seq++
 	c.Seq = tx.head.Seq
@@ -178,6 +183,7 @@ func (tx *Tx) encodeSome(changes []wire.Change) (n int, message []byte) {
 		if r := changes[n].Link; r != nil {
 			size += r.Bytes() + len(strings.Join(changes[n].Retagged, `","`))
 		}
+		size += len(changes[n].Bans) * link.MaxPatternBytes
 	}
 	return n, wire.Encode(wire.Batch{Epoch: tx.head.Epoch, Changes: changes[:n]})
 }

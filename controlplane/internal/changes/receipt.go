@@ -49,16 +49,19 @@ func (l *Log) Await(ctx context.Context, t Ticket) Receipt {
 
 // Receipt returns the present state of an earlier write.
 func (l *Log) Receipt(ctx context.Context, seq int64) (Receipt, error) {
+	t, err := l.TicketAt(ctx, seq)
+	edges, _ := l.reports.update(t.edges)
+	return t.receipt(edges), err
+}
+
+// TicketAt returns the ticket of an earlier write.
+func (l *Log) TicketAt(ctx context.Context, seq int64) (Ticket, error) {
 	t, err := l.ticket(ctx)
-	if err != nil {
-		return Receipt{}, err
-	}
-	if seq < 1 || seq > t.seq {
-		return Receipt{}, problem.New(http.StatusNotFound, "receipt_not_found", "no change has the sequence %d", seq)
+	if err == nil && (seq < 1 || seq > t.seq) {
+		err = problem.New(http.StatusNotFound, "receipt_not_found", "no change has the sequence %d", seq)
 	}
 	t.seq = seq
-	edges, _ := l.reports.update(t.edges)
-	return t.receipt(edges), nil
+	return t, err
 }
 
 // RollCall gives the registered edges time to report, so that a control plane

@@ -127,7 +127,7 @@ func past(in func(*Entry) *time.Time) setter {
 // setState never enables, so that overwriting cannot undo a takedown.
 func setState(e *Entry, c cell) error {
 	switch {
-	case c.isOneOf("disabled deleted inactive deactivated blocked 禁用 已禁用 停用 已停用 删除 已删除"):
+	case c.isOneOf("disabled deleted inactive deactivated blocked in_review 禁用 已禁用 停用 已停用 删除 已删除"):
 		e.Disabled = patch.To(true)
 	case c.isOneOf("expired 过期 已过期"):
 		e.expired = true

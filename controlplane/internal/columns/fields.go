@@ -81,6 +81,7 @@ var fields = []field{
 	{codeField, "shortcode customcode slug customslug backhalf 短码 短链码 自定义短码 后缀 自定义后缀", 0, func(l *links.Link) any { return l.Code }, nil},
 	{"notes", "note 备注", spaced, func(l *links.Link) any { return l.Notes }, text(func(e *Entry) *patch.Field[string] { return &e.Notes })},
 	{"disabled_reason", "", ofOldLink | spaced, func(l *links.Link) any { return l.DisabledReason }, func(e *Entry, c cell) error { e.Reason = c.text; return nil }},
+	{"locked", "", ofOldLink, func(l *links.Link) any { return orNil(l.Stopped() || l.Hold == link.Review) }, yesOrNo(func(e *Entry, yes bool) { e.Past.Locked = yes })},
 	{"utm", "", onlyInJSON, func(l *links.Link) any { return orNil(l.UTM) }, fromJSON(func(e *Entry) *patch.Field[link.UTM] { return &e.UTM })},
 	utm("source", func(u *link.UTM) *string { return &u.Source }),
 	utm("medium", func(u *link.UTM) *string { return &u.Medium }),

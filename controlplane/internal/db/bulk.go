@@ -3,7 +3,9 @@ package db
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"database/sql"
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"regexp"
@@ -124,4 +126,10 @@ func textBytes(row []any) (n int) {
 		}
 	}
 	return n
+}
+
+// Digest returns a number above zero to index something by that is too long for a key.
+func Digest[T ~string | ~[]byte](text T) int64 {
+	sum := sha256.Sum256([]byte(text))
+	return int64(binary.BigEndian.Uint64(sum[:])>>1 | 1)
 }

@@ -39,6 +39,12 @@ CREATE TABLE leases (
   held_until BIGINT        NOT NULL
 ) CHARSET utf8mb4;
 
+-- How far a job has come through something long, as JSON.
+CREATE TABLE bookmarks (
+  name VARBINARY(64) NOT NULL PRIMARY KEY,
+  body MEDIUMTEXT    NOT NULL
+) CHARSET utf8mb4;
+
 -- One row: the key with which edges hash visitors, and their settings as JSON.
 CREATE TABLE edge_settings (
   id          INT        NOT NULL PRIMARY KEY,
@@ -100,7 +106,8 @@ CREATE TABLE api_keys (
 
 CREATE INDEX api_keys_by_workspace ON api_keys (workspace_id);
 
--- was and became are the subject's fields as JSON, or null.
+-- was and became are the subject's fields as JSON, or null. in_bulk marks the steps
+-- of work that has an entry of its own.
 CREATE TABLE audit (
   id           BIGINT         NOT NULL PRIMARY KEY,
   workspace_id BIGINT         NOT NULL,
@@ -111,7 +118,8 @@ CREATE TABLE audit (
   action       VARBINARY(32)  NOT NULL,
   subject      VARBINARY(300) NOT NULL,
   was          MEDIUMTEXT     NOT NULL,
-  became       MEDIUMTEXT     NOT NULL
+  became       MEDIUMTEXT     NOT NULL,
+  in_bulk      BOOLEAN        NOT NULL
 ) CHARSET utf8mb4;
 
 CREATE INDEX audit_by_workspace ON audit (workspace_id, id);
@@ -159,9 +167,9 @@ CREATE TABLE code_workers (
 
 -- id is the sequence of the change that made the link. A deleted link keeps its
 -- row, and deleted_seq takes it out of the way of a new link with its code.
--- behaviour is JSON, and empty for a plain link. The columns from max_clicks on are
--- derived: state is as of the last write or filing, and due_at is the start of a
--- scheduled link and the expiry of any other.
+-- behaviour is JSON, and empty for a plain link. The columns from hold on are derived:
+-- hold is the greatest effect of the link's cases, state is as of the last write or
+-- filing, and due_at is the start of a scheduled link and the expiry of any other.
 CREATE TABLE links (
   id              BIGINT         NOT NULL PRIMARY KEY,
   workspace_id    BIGINT         NOT NULL,
@@ -180,6 +188,8 @@ CREATE TABLE links (
   disabled_reason VARCHAR(500)   NOT NULL,
   updated_at      BIGINT         NOT NULL,
   deleted_seq     BIGINT         NOT NULL,
+  locked          BOOLEAN        NOT NULL,
+  hold            SMALLINT       NOT NULL,
   max_clicks      BIGINT         NOT NULL,
   used_up         BOOLEAN        NOT NULL,
   state           VARBINARY(16)  NOT NULL,
@@ -199,7 +209,8 @@ CREATE INDEX links_by_due ON links (state, due_at);
 
 CREATE INDEX links_by_digest ON links (digest, id);
 
--- The hosts of all the destinations of each link that is not deleted.
+-- The hosts of all the destinations of each link that is not deleted, written as
+-- "com.example.", so that a domain and its subdomains are one range.
 CREATE TABLE link_hosts (
   host         VARBINARY(255) NOT NULL,
   workspace_id BIGINT         NOT NULL,
@@ -213,6 +224,25 @@ CREATE TABLE link_texts (
   link_id      BIGINT           NOT NULL,
   words        VARBINARY(60000) NOT NULL,
   PRIMARY KEY (workspace_id, link_id)
+) CHARSET utf8mb4;
+
+-- Where a link led until it was edited or deleted. digest is that of the url.
+CREATE TABLE past_destinations (
+  link_id BIGINT         NOT NULL,
+  digest  BIGINT         NOT NULL,
+  host    VARBINARY(255) NOT NULL,
+  url     TEXT           NOT NULL,
+  left_at BIGINT         NOT NULL,
+  PRIMARY KEY (link_id, digest)
+) CHARSET utf8mb4;
+
+CREATE INDEX past_destinations_by_host ON past_destinations (host, link_id);
+
+-- The links with a destination that failed its last check.
+CREATE TABLE broken_links (
+  link_id      BIGINT NOT NULL PRIMARY KEY,
+  workspace_id BIGINT NOT NULL,
+  reason       TEXT   NOT NULL
 ) CHARSET utf8mb4;
 
 -- The clicks that a link has spent while it had a limit.
@@ -357,3 +387,125 @@ CREATE TABLE bulk_parts (
   data   MEDIUMBLOB    NOT NULL,
   PRIMARY KEY (job_id, shelf, part)
 ) CHARSET utf8mb4;
+
+-- One row: the abuse policy as JSON. version moves with anything that writes of links
+-- are judged by: the policy, the lists, feeds, standings and takedowns.
+CREATE TABLE policy (
+  id      INT        NOT NULL PRIMARY KEY,
+  version BIGINT     NOT NULL,
+  body    MEDIUMTEXT NOT NULL
+) CHARSET utf8mb4;
+
+-- The block list and the allow list. digest is that of the pattern.
+CREATE TABLE list_entries (
+  digest BIGINT     NOT NULL PRIMARY KEY,
+  body   MEDIUMTEXT NOT NULL
+) CHARSET utf8mb4;
+
+CREATE TABLE feeds (
+  name VARBINARY(64) NOT NULL PRIMARY KEY,
+  body MEDIUMTEXT    NOT NULL
+) CHARSET utf8mb4;
+
+-- The entries of one edition of a feed, as sorted 64-bit hashes.
+CREATE TABLE feed_parts (
+  feed    VARBINARY(64) NOT NULL,
+  edition BIGINT        NOT NULL,
+  part    INT           NOT NULL,
+  data    MEDIUMBLOB    NOT NULL,
+  PRIMARY KEY (feed, edition, part)
+) CHARSET utf8mb4;
+
+-- subject is like "workspace/12".
+CREATE TABLE standings (
+  subject VARBINARY(64) NOT NULL PRIMARY KEY,
+  body    MEDIUMTEXT    NOT NULL
+) CHARSET utf8mb4;
+
+-- For each workspace with a quota: its links, and those made on a day since 1970.
+CREATE TABLE quota_use (
+  workspace_id BIGINT NOT NULL PRIMARY KEY,
+  links        BIGINT NOT NULL,
+  day          BIGINT NOT NULL,
+  made         BIGINT NOT NULL
+) CHARSET utf8mb4;
+
+-- body is the whole case as JSON. topic is a digest of what it is about.
+CREATE TABLE cases (
+  id      BIGINT        NOT NULL PRIMARY KEY,
+  kind    VARBINARY(16) NOT NULL,
+  topic   BIGINT        NOT NULL,
+  is_open BOOLEAN       NOT NULL,
+  effect  SMALLINT      NOT NULL,
+  settled BOOLEAN       NOT NULL,
+  body    MEDIUMTEXT    NOT NULL
+) CHARSET utf8mb4;
+
+CREATE INDEX cases_by_topic ON cases (topic, id);
+
+CREATE INDEX cases_by_kind ON cases (kind, effect);
+
+CREATE INDEX cases_in_queue ON cases (is_open, id);
+
+CREATE INDEX cases_at_work ON cases (settled, id);
+
+CREATE TABLE case_links (
+  case_id BIGINT NOT NULL,
+  link_id BIGINT NOT NULL,
+  PRIMARY KEY (case_id, link_id)
+) CHARSET utf8mb4;
+
+CREATE INDEX case_links_by_link ON case_links (link_id);
+
+-- The takedowns that edges enforce by themselves until each link has its hold.
+CREATE TABLE bans (
+  case_id BIGINT NOT NULL PRIMARY KEY,
+  ban     TEXT   NOT NULL
+) CHARSET utf8mb4;
+
+-- reporter is a keyed hash of an address.
+CREATE TABLE reports (
+  case_id  BIGINT        NOT NULL,
+  reporter VARBINARY(64) NOT NULL,
+  network  BIGINT        NOT NULL,
+  made_at  BIGINT        NOT NULL,
+  category VARBINARY(32) NOT NULL,
+  details  TEXT          NOT NULL,
+  contact  TEXT          NOT NULL,
+  PRIMARY KEY (case_id, reporter)
+) CHARSET utf8mb4;
+
+-- The links that scanners see before all others.
+CREATE TABLE scan_queue (
+  scanner VARBINARY(32) NOT NULL,
+  link_id BIGINT        NOT NULL,
+  due_at  BIGINT        NOT NULL,
+  PRIMARY KEY (scanner, link_id)
+) CHARSET utf8mb4;
+
+CREATE INDEX scan_queue_by_due ON scan_queue (scanner, due_at);
+
+-- workspace_id is zero for one of the installation.
+CREATE TABLE webhooks (
+  id           BIGINT     NOT NULL PRIMARY KEY,
+  workspace_id BIGINT     NOT NULL,
+  body         MEDIUMTEXT NOT NULL
+) CHARSET utf8mb4;
+
+CREATE INDEX webhooks_by_workspace ON webhooks (workspace_id);
+
+-- due_at is zero once a delivery has succeeded or been given up.
+CREATE TABLE deliveries (
+  webhook_id BIGINT        NOT NULL,
+  event_id   VARBINARY(64) NOT NULL,
+  made_at    BIGINT        NOT NULL,
+  due_at     BIGINT        NOT NULL,
+  attempts   INT           NOT NULL,
+  failure    TEXT          NOT NULL,
+  event      MEDIUMTEXT    NOT NULL,
+  PRIMARY KEY (webhook_id, event_id)
+) CHARSET utf8mb4;
+
+CREATE INDEX deliveries_by_due ON deliveries (webhook_id, due_at);
+
+CREATE INDEX deliveries_by_age ON deliveries (webhook_id, made_at);

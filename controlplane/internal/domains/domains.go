@@ -4,6 +4,7 @@ package domains
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"maps"
 	"net/http"
@@ -20,12 +21,16 @@ import (
 
 // Store keeps the domains.
 type Store struct {
-	db  *db.DB
-	log *changes.Log
+	db     *db.DB
+	log    *changes.Log
+	screen Screen
 }
 
+// A Screen returns the problem with a destination, if it has one.
+type Screen func(_ context.Context, _ *sql.Tx, url string) error
+
 // New returns the store.
-func New(d *db.DB, log *changes.Log) *Store { return &Store{db: d, log: log} }
+func New(d *db.DB, log *changes.Log, screen Screen) *Store { return &Store{d, log, screen} }
 
 // A Domain is a short domain with its site.
 type Domain struct {
@@ -102,9 +107,10 @@ func withSite(ctx context.Context, q origin.Querier, d link.Domain) (whole Domai
 // A commit is one change to the domains, under the log's lock.
 type commit struct {
 	*changes.Tx
-	actor accounts.Actor
-	all   link.Domains
-	entry *audit.Change
+	actor  accounts.Actor
+	all    link.Domains
+	entry  *audit.Change
+	screen Screen
 }
 
 // commit runs fn, and logs the new list if it differs.
@@ -114,7 +120,7 @@ func (s *Store) commit(ctx context.Context, actor accounts.Actor, fn func(contex
 		if err != nil {
 			return err
 		}
-		if err := fn(ctx, commit{tx, actor, before, entry}); err != nil {
+		if err := fn(ctx, commit{tx, actor, before, entry, s.screen}); err != nil {
 			return err
 		}
 		after, err := origin.Domains(ctx, tx)

@@ -110,16 +110,16 @@ func (f Fields) applyTo(ctx context.Context, c commit, d *Domain) (err error) {
 			return err
 		}
 	}
-	return cmp.Or(c.setURL("root_url", f.RootURL, &d.Site.RootURL), c.setURL("not_found_url", f.NotFoundURL, &d.Site.NotFoundURL))
+	return cmp.Or(c.setURL(ctx, "root_url", f.RootURL, &d.Site.RootURL), c.setURL(ctx, "not_found_url", f.NotFoundURL, &d.Site.NotFoundURL))
 }
 
-func (c commit) setURL(field string, given patch.Field[string], url *string) error {
+func (c commit) setURL(ctx context.Context, field string, given patch.Field[string], url *string) error {
 	if given.Into(url); given.Value == "" {
 		return nil
 	}
 	destination, err := link.ParseDestination(given.Value, nil)
 	*url = destination.URL
-	return problem.About(field, cmp.Or(err, c.all.Refuse(destination)))
+	return problem.About(field, cmp.Or(err, c.all.Refuse(destination), c.screen(ctx, c.Tx.Tx, *url)))
 }
 
 // owner returns the id of the workspace that a domain is to be given to.

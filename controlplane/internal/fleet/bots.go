@@ -50,19 +50,13 @@ func (f *Fleet) SetBots(ctx context.Context, actor accounts.Actor, networks, age
 	return list, f.changes.Await(ctx, ticket), nil
 }
 
-func parseNetworks(given []string) (networks []netip.Prefix, _ error) {
+func parseNetworks(given []string) ([]netip.Prefix, error) {
 	if len(given) > maxBotNetworks {
 		return nil, problem.Invalid("networks", "too_many_bots", "the list has %d networks; the limit is %d", len(given), maxBotNetworks)
 	}
-	for _, text := range given {
-		if strings.TrimSpace(text) == "" {
-			continue
-		}
-		network, err := visitor.ParseNetwork(text)
-		if err != nil {
-			return nil, problem.Invalid("networks", "network_invalid", "%v", err)
-		}
-		networks = append(networks, network)
+	networks, err := visitor.ParseNetworks(given)
+	if err != nil {
+		return nil, problem.Invalid("networks", "network_invalid", "%v", err)
 	}
 	return networks, nil
 }

@@ -38,6 +38,17 @@ type Job struct {
 	Do   func(context.Context) error
 }
 
+// Waker returns a channel for a job's Wake, and the function that wakes it.
+func Waker() (<-chan struct{}, func()) {
+	c := make(chan struct{}, 1)
+	return c, func() {
+		select {
+		case c <- struct{}{}:
+		default:
+		}
+	}
+}
+
 // Until makes a job's Do of a step, which is repeated until it has no more to do.
 func Until(step func(context.Context) (more bool, err error)) func(context.Context) error {
 	return func(ctx context.Context) error {
@@ -87,15 +98,16 @@ func (j Job) repeat(ctx context.Context, log *slog.Logger) {
 		if err != nil {
 			ok = Pause(ctx, min(j.Every, time.Minute))
 		} else {
-			ok = pause(ctx, max(j.Every, min(20*time.Since(start), j.UpTo)), j.Wake)
+			ok = Await(ctx, max(j.Every, min(20*time.Since(start), j.UpTo)), j.Wake)
 		}
 	}
 }
 
 // Pause reports whether ctx is still alive after the wait.
-func Pause(ctx context.Context, d time.Duration) bool { return pause(ctx, d, nil) }
+func Pause(ctx context.Context, d time.Duration) bool { return Await(ctx, d, nil) }
 
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+// Await is a [Pause] that a wake cuts short.
+func Await(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):

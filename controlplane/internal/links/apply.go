@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
 	"time"
 
@@ -26,17 +25,23 @@ func (g *group) do(ctx context.Context, r *request) error {
 	if g.checkCodes(r); r.needsCodes() {
 		return nil
 	}
-	first := len(g.created)
+	first, firstEntry := len(g.created), len(g.entries)
 	for _, t := range r.tasks {
 		if t.ID == 0 {
-			t.result = g.create(t)
+			t.result = g.create(ctx, r.actor, t)
 		} else {
 			next := g.tx.NextSeq()
-			t.result.Link, t.result.Err = g.edit(r.actor, t)
+			t.result.Link, t.result.Err = g.edit(ctx, r.actor, t)
 			t.result.Changed = g.tx.NextSeq() > next
+		}
+		if g.failure != nil {
+			return g.failure
 		}
 	}
 	g.noteCreated(r.actor, g.created[first:])
+	for i := firstEntry; i < len(g.entries); i++ {
+		g.entries[i].InBulk = r.record != nil
+	}
 	g.noteOutcome(r)
 	return nil
 }
@@ -75,8 +80,8 @@ func (g *group) draft(actor accounts.Actor, usable link.Domains, t *task) (l Lin
 	if l.Domain, err = domainNamed(usable, t.Domain); err == nil {
 		l.Spec, err = t.applyTo(Spec{})
 	}
-	l.usedUp = l.exhausted()
-	return l, err
+	l.usedUp, l.Locked = l.exhausted(), t.Past.Locked && l.Disabled && actor.Can(accounts.Moderate)
+	return l, cmp.Or(err, g.refuseDestinations(&l.Spec))
 }
 
 // admit returns the problem with a task's input, if there is one.
@@ -103,10 +108,10 @@ func (g *group) twin(t *task, l Link) (Link, bool) {
 	}
 	twin, found := g.links[id]
 	state := twin.State(g.tx.Now)
-	return twin, found && (state == link.Active || state == link.Scheduled) && bytes.Equal(twin.identity(), l.identity())
+	return twin, found && (state == link.Active || state == link.Scheduled || state == link.InReview) && bytes.Equal(twin.identity(), l.identity())
 }
 
-func (g *group) create(t *task) Result {
+func (g *group) create(ctx context.Context, actor accounts.Actor, t *task) Result {
 	if t.draft.Err != nil {
 		return Result{Err: t.draft.Err}
 	}
@@ -126,6 +131,9 @@ func (g *group) create(t *task) Result {
 		return codeTaken("the code %q is taken on %s", l.Code, l.Domain.Name())
 	}
 	l.ID = g.tx.NextSeq()
+	if err := g.pass(ctx, actor, Link{}, &l); err != nil {
+		return Result{Err: err}
+	}
 	g.keys[l.key()], g.links[l.ID], g.created = holder{taken, l.ID}, l, append(g.created, l)
 	if t.Reuse {
 		g.twins[l.digest()] = l.ID
@@ -146,52 +154,6 @@ func (g *group) noteCreated(actor accounts.Actor, made []Link) {
 		entry.After = map[string]any{"links": n, "first_id": fmt.Sprint(made[0].ID), "last_id": fmt.Sprint(made[n-1].ID)}
 	}
 	g.entries = append(g.entries, entry)
-}
-
-func (g *group) edit(actor accounts.Actor, t *task) (l Link, err error) {
-	before, found := g.links[t.ID]
-	if actor = actor.In(before.Workspace); !found || before.deletedSeq != 0 || !actor.Can(accounts.ReadLinks) {
-		return Link{}, NotFound()
-	}
-	if !t.switches() || !actor.Can(accounts.Moderate) {
-		if err := actor.Need(accounts.WriteLinks); err != nil {
-			return Link{}, err
-		}
-	}
-	if err := g.admit(t); err != nil {
-		return Link{}, err
-	}
-	if err := t.checkUndo(before); err != nil {
-		return Link{}, err
-	}
-	if t.Expects != nil && !reflect.DeepEqual(*t.Expects, before.Spec) {
-		return Link{}, ErrChanged
-	}
-	if !t.expiredBefore.IsZero() && before.State(t.expiredBefore) != link.Expired {
-		return before, nil
-	}
-
-	l = before
-	if l.Spec, err = t.applyTo(before.Spec); err != nil {
-		return Link{}, err
-	}
-	entry := audit.Change{Who: actor.Who, Workspace: l.Workspace, Action: t.action(), Subject: subjectOf(l.ID), Before: before.logged(), After: l.logged()}
-	if l.usedUp = l.exhausted(); t.Delete {
-		l.deletedSeq, entry.After = g.tx.NextSeq(), nil
-		g.keys[l.key()] = holder{use: useOf(l)}
-	}
-	if reflect.DeepEqual(l, before) {
-		return l, nil
-	}
-	if t.Delete || !reflect.DeepEqual(l.Spec, before.Spec) {
-		l.UpdatedAt = time.UnixMilli(g.tx.Now.UnixMilli()).UTC()
-	}
-	g.links[l.ID], g.entries = l, append(g.entries, entry)
-	if _, again := g.edited[l.ID]; !again {
-		g.edited[l.ID] = before
-	}
-	g.tx.AppendLink(wire.LinkChanged, l.Record(), slices.Concat(without(l.Tags, before.Tags), without(before.Tags, l.Tags))...)
-	return l, nil
 }
 
 func without(values, others []string) []string {

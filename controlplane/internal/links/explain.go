@@ -29,7 +29,7 @@ type Visit struct {
 // An Explanation says where a visit would lead, and why.
 type Explanation struct {
 	State   link.State  `json:"state"`
-	Gate    link.Gate   `json:"gate,omitempty" doc:"The page that comes first: open_in_browser, password, members_only or confirm. The rest is for after it."`
+	Gate    link.Gate   `json:"gate,omitempty" doc:"The page that comes first: warning, open_in_browser, password, members_only or confirm. The rest is for after it."`
 	Status  int         `json:"status"`
 	URL     string      `json:"url,omitempty"`
 	Reason  string      `json:"reason"`
@@ -63,8 +63,14 @@ func (s *Store) Explain(ctx context.Context, actor accounts.Actor, id int64, vis
 	if err != nil {
 		return Explanation{}, err
 	}
+	if l.banned {
+		l.Hold = link.Block
+	}
 	gate := l.Record().AnswerFor(v, now, "").Gate
 	a := l.Record().AnswerFor(v, now, gate)
+	if a.Gate != "" { // there is another after a warning
+		a = l.Record().AnswerFor(v, now, a.Gate)
+	}
 	e := Explanation{
 		State: a.State, Gate: gate, Status: a.Status, URL: a.Location, Reason: reason(l, a), Rule: a.Rule, Variant: a.Variant, Unmet: []string{},
 		Visitor: SeenVisitor{v.Device, v.OS, v.Browser, v.App, v.Bot, v.Language()},

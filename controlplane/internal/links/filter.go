@@ -27,7 +27,8 @@ type Filter struct {
 	Host     string `query:"host" json:"host,omitempty" doc:"That of any of a link's destinations, with or without www."`
 	Text     string `query:"q" json:"q,omitempty" doc:"Words that are all in its code, url, title, notes, tags or UTM campaign, in any case."`
 	Tag      string `query:"tag" json:"tag,omitempty"`
-	State    string `query:"state" json:"state,omitempty" doc:"active, scheduled, expired, used_up or disabled."`
+	State    string `query:"state" json:"state,omitempty" doc:"active, scheduled, expired, used_up, disabled, in_review or blocked."`
+	Broken   bool   `query:"broken" json:"broken,omitempty" doc:"Only those with a destination that failed its last check."`
 	Creator  string `query:"creator" json:"creator,omitempty" doc:"A user's email address or id, or the id of a key that acts for no user."`
 	From     string `query:"created_from" json:"created_from,omitempty" doc:"A date in the workspace's time zone, or an RFC 3339 time."`
 	To       string `query:"created_to" json:"created_to,omitempty" doc:"A date, which is included, or an RFC 3339 time."`
@@ -73,8 +74,8 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 	}
 	state := link.State(strings.ToLower(f.State))
 	if state != "" {
-		if !slices.Contains([]link.State{link.Active, link.Scheduled, link.Expired, link.UsedUp, link.Disabled}, state) {
-			return nil, problem.Invalid("state", "state_unknown", "the state must be active, scheduled, expired, used_up or disabled")
+		if !slices.Contains([]link.State{link.Active, link.Scheduled, link.Expired, link.UsedUp, link.Disabled, link.InReview, link.Blocked}, state) {
+			return nil, problem.Invalid("state", "state_unknown", "the state must be active, scheduled, expired, used_up, disabled, in_review or blocked")
 		}
 		if _, err := s.refile(ctx); err != nil {
 			return nil, err
@@ -82,6 +83,9 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 		if state != link.Active {
 			q.narrow("links_by_state", "l.state = ?", string(state))
 		}
+	}
+	if f.Broken {
+		q.join(finder{table: "broken_links"}, actor.Workspace, "TRUE")
 	}
 	if f.Tag != "" {
 		q.join(byTag, actor.Workspace, "link_tags.tag = ?", strings.TrimSpace(f.Tag))
@@ -91,7 +95,7 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 		if err != nil {
 			return nil, problem.Invalid("host", "host_invalid", "%.100q is not a host; write it like example.com", f.Host)
 		}
-		q.join(byHost, actor.Workspace, "link_hosts.host = ?", hostOf(d.URL))
+		q.join(byHost, actor.Workspace, "link_hosts.host = ?", hostKey(link.HostOf(d.URL)))
 	}
 	if f.Creator != "" {
 		creator, err := accounts.FindCreator(ctx, s.db, f.Creator)

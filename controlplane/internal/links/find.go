@@ -27,14 +27,9 @@ func (s *Store) GetMany(ctx context.Context, actor accounts.Actor, ids []int64) 
 }
 
 // InOrder is [Store.GetMany] as a list.
-func (s *Store) InOrder(ctx context.Context, actor accounts.Actor, ids []int64) (list []Link, _ error) {
+func (s *Store) InOrder(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
 	found, err := s.GetMany(ctx, actor, ids)
-	for _, id := range ids {
-		if l, ok := found[id]; ok {
-			list = append(list, l)
-		}
-	}
-	return list, err
+	return inOrder(found, ids), err
 }
 
 // ByKeys returns the links of the actor's own workspace that have the keys.
@@ -85,4 +80,22 @@ func WorkspaceOf(ctx context.Context, q origin.Querier, actor accounts.Actor, id
 		return 0, NotFound()
 	}
 	return found[0], nil
+}
+
+// WithDeleted is [Store.InOrder] for the abuse desk, which also sees what is deleted.
+func (s *Store) WithDeleted(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return nil, err
+	}
+	found, err := s.readable(ctx, actor, ids)
+	return inOrder(found, ids), err
+}
+
+func inOrder(found map[int64]Link, ids []int64) (list []Link) {
+	for _, id := range ids {
+		if l, ok := found[id]; ok {
+			list = append(list, l)
+		}
+	}
+	return list
 }

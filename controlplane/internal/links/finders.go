@@ -2,16 +2,13 @@ package links
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
-	"encoding/binary"
 	"fmt"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -78,26 +75,25 @@ func (f finder) update(ctx context.Context, tx *sql.Tx, before, after, created [
 
 func (l Link) hosts() (hosts []string) {
 	for _, destination := range l.Destinations() {
-		if host := hostOf(destination); host != "" && l.deletedSeq == 0 {
-			hosts = append(hosts, host)
+		if host := link.HostOf(destination); host != "" && l.deletedSeq == 0 {
+			hosts = append(hosts, hostKey(host))
 		}
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
 }
 
-// hostOf returns the host of a stored web destination, without any "www.".
-func hostOf(destination string) string {
-	scheme, rest, _ := strings.Cut(destination, "://")
-	if scheme != "http" && scheme != "https" {
-		return ""
-	}
-	host, _, _ := strings.Cut(rest, "/")
-	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
-		host = host[:i]
-	}
-	host = strings.TrimPrefix(strings.TrimSuffix(host, "."), "www.")
-	return host[max(0, len(host)-255):] // a longer one is no name in the DNS
+// hostKey returns a host as it is stored: without any "www.", and from its last label
+// to its first, each with a dot.
+func hostKey(host string) string {
+	key := backToFront(link.Bare(host)) + "."
+	return key[:min(len(key), 255)] // a longer one is no name in the DNS
+}
+
+func backToFront(host string) string {
+	labels := strings.Split(host, ".")
+	slices.Reverse(labels)
+	return strings.Join(labels, ".")
 }
 
 func (l Link) words() []string {
@@ -111,24 +107,11 @@ func (l Link) words() []string {
 func fold(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
 
 // foldURL lets an address be found by the text that its escapes stand for.
-func foldURL(address string) string {
-	if !strings.Contains(address, "%") {
-		return fold(address)
-	}
-	return fold(escapes.ReplaceAllStringFunc(address, func(run string) string {
-		decoded, _ := url.PathUnescape(run) // it has nothing but escapes
-		return strings.ReplaceAll(decoded, "\x00", " ")
-	}))
-}
-
-var escapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
+func foldURL(address string) string { return fold(link.Unescape(address)) }
 
 // identity is all that two links must share for one to be reused for the other.
 func (l Link) identity() []byte {
 	return fmt.Appendf(nil, "%d %d %s", l.Workspace, l.Domain.ID, wire.Encode(l.Spec))
 }
 
-func (l Link) digest() int64 {
-	sum := sha256.Sum256(l.identity())
-	return int64(binary.BigEndian.Uint64(sum[:])>>1 | 1) // zero is for links that are not live
-}
+func (l Link) digest() int64 { return db.Digest(l.identity()) } // zero is for links that are not live

@@ -40,9 +40,12 @@ type holder struct {
 // has read stays true: it decides op by op in memory, then writes all at once.
 type group struct {
 	tx      *changes.Tx
+	watch   Watch
 	domains link.Domains
-	links   map[int64]Link
-	keys    map[link.Key]holder
+	// holds has those of the links that are to be given theirs again.
+	holds map[int64]link.Hold
+	links map[int64]Link
+	keys  map[link.Key]holder
 	// twins has a link for each digest that a create may reuse.
 	twins map[int64]int64
 	sites map[int64]link.Site
@@ -52,18 +55,26 @@ type group struct {
 	// edited has the edited links as they are stored.
 	edited  map[int64]Link
 	entries []audit.Change
+	// failure is the warden's, and ends the commit.
+	failure error
 }
 
 func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, domains link.Domains, requests ...*request) (g *group, err error) {
 	g = &group{tx: tx, domains: domains, edited: map[int64]Link{}, sites: map[int64]link.Site{}}
+	if g.watch, err = s.warden.Watch(ctx, tx); err != nil {
+		return nil, err
+	}
 	var (
-		ids, digests []int64
-		reusedKeys   []link.Key
-		codes        = map[int64][]string{}
+		ids, reheld, digests []int64
+		reusedKeys           []link.Key
+		codes                = map[int64][]string{}
 	)
 	for _, r := range requests {
 		usable := g.domains.For(r.actor.Workspace)
 		for _, t := range r.tasks {
+			if t.Rehold {
+				reheld = append(reheld, t.ID)
+			}
 			if t.ID != 0 {
 				ids = append(ids, t.ID)
 				continue
@@ -94,6 +105,9 @@ func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, domains link.Doma
 		ids = append(ids, g.keys[key].id)
 	}
 	if g.links, err = readByID(ctx, tx, g.domains, ids); err != nil {
+		return nil, err
+	}
+	if g.holds, err = g.watch.Holds(ctx, reheld); err != nil {
 		return nil, err
 	}
 	g.onces, err = readOutcomes(ctx, tx, requests)

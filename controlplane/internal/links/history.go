@@ -24,9 +24,10 @@ func subjectOf(id int64) string { return "link/" + strconv.FormatInt(id, 10) }
 type loggedLink struct {
 	ShortURL string `json:"short_url"`
 	Spec
+	Locked bool `json:"locked,omitempty"`
 }
 
-func (l Link) logged() loggedLink { return loggedLink{l.Domain.ShortURL(l.Code), l.Spec} }
+func (l Link) logged() loggedLink { return loggedLink{l.ShortURL(), l.Spec, l.Locked} }
 
 func (l Link) values() (values audit.Values) {
 	_ = json.Unmarshal(wire.Encode(l.logged()), &values) // it is an object
@@ -84,10 +85,10 @@ func undoing(id int64, e *audit.Entry) (Op, error) {
 	for name := range changed {
 		earlier[name] = e.Before[name] // which encodes as null if it was empty
 	}
-	var before Spec
+	var before loggedLink
 	err := cmp.Or(json.Unmarshal(wire.Encode(earlier), &op.Fields), json.Unmarshal(wire.Encode(e.Before), &before))
-	if op.Disabled.Given = changed["disabled"] || changed["disabled_reason"]; op.Disabled.Given {
-		op.Disabled.Value, op.Reason = before.Disabled, before.DisabledReason
+	if op.Disabled.Given = changed["disabled"] || changed["disabled_reason"] || changed["locked"]; op.Disabled.Given {
+		op.Disabled.Value, op.Reason, op.unlocks = before.Disabled, before.DisabledReason, !before.Locked
 	}
 	return op, err
 }

@@ -3,7 +3,9 @@
 package links
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -48,14 +50,36 @@ type Link struct {
 	// EarlierClicks is those of the clicks that came before it was imported.
 	EarlierClicks int64
 	FirstClick    time.Time
+	// Hold is the greatest that the abuse desk has put on it, and Locked is true if
+	// it is the desk that has disabled it.
+	Hold   link.Hold
+	Locked bool
+	// Broken says how a destination failed its last check.
+	Broken string
 
+	// banned is true while a takedown has yet to give the link its hold.
+	banned     bool
 	deletedSeq int64
 	// usedUp is what edges have been told.
 	usedUp bool
 }
 
 // State says whether the link redirects at the given time.
-func (l Link) State(now time.Time) link.State { return l.Record().State(now) }
+func (l Link) State(now time.Time) link.State {
+	if l.banned {
+		l.Hold = link.Block
+	}
+	return l.Record().State(now)
+}
+
+// Deleted reports whether all that is left of the link is its record for the abuse desk.
+func (l Link) Deleted() bool { return l.deletedSeq != 0 }
+
+// ShortURL returns the link's address.
+func (l Link) ShortURL() string { return l.Domain.ShortURL(l.Code) }
+
+// Stopped reports whether the link is out of its owner's hands.
+func (l Link) Stopped() bool { return l.Locked || l.banned || l.Hold == link.Block }
 
 func (l Link) key() link.Key { return link.Key{Domain: l.Domain.ID, Code: l.Code} }
 
@@ -66,7 +90,13 @@ func (l Link) Record() link.Record {
 	if l.deletedSeq != 0 {
 		return link.Record{Key: l.key()}
 	}
-	r := link.Record{Key: l.key(), ID: l.ID, URL: l.URL, ExpiresAt: origin.Millis(l.ExpiresAt), Disabled: l.Disabled, UsedUp: l.exhausted()}
+	r := link.Record{
+		Key: l.key(), ID: l.ID, URL: l.URL, ExpiresAt: origin.Millis(l.ExpiresAt), Disabled: l.Disabled, UsedUp: l.exhausted(),
+		Hold: l.Hold, Owner: link.Owner{Workspace: l.Workspace, Creator: l.Creator},
+	}
+	if l.Key != l.Creator {
+		r.APIKey = l.Key
+	}
 	if !l.Plain() {
 		r.Behaviour = new(l.Behaviour)
 	}
@@ -74,18 +104,20 @@ func (l Link) Record() link.Record {
 }
 
 // Destinations returns all the URLs that the link may lead to, without UTM fields.
-func (s *Spec) Destinations() []string {
-	all := []string{s.URL}
-	if s.FallbackURL != "" {
-		all = append(all, s.FallbackURL)
+func (s *Spec) Destinations() []string { return s.With(s.URL) }
+
+// fieldOf names the field that has one of the destinations.
+func (s *Spec) fieldOf(url string) string {
+	if url == s.URL {
+		return "url"
 	}
-	for _, r := range s.Rules {
-		all = append(all, r.URL)
+	if i := slices.IndexFunc(s.Rules, func(r link.Rule) bool { return r.URL == url }); i >= 0 {
+		return fmt.Sprintf("rules[%d].url", i)
 	}
-	for _, v := range s.Split {
-		all = append(all, v.URL)
+	if i := slices.IndexFunc(s.Split, func(v link.Variant) bool { return v.URL == url }); i >= 0 {
+		return fmt.Sprintf("split[%d].url", i)
 	}
-	return all
+	return "fallback_url"
 }
 
 // NotFound is the answer for a link that is not there, or not the actor's.
@@ -98,6 +130,7 @@ type Store struct {
 	db      *db.DB
 	changes *changes.Log
 	codes   *codes.Generator
+	warden  Warden
 	schemes []string
 	// domains is as the last commit saw them. Codes are made by it, before the next.
 	domains atomic.Pointer[link.Domains]
@@ -109,9 +142,9 @@ type Store struct {
 
 // New returns a store, which writes while [Store.Run] runs. Destinations may
 // have the given schemes besides http and https.
-func New(d *db.DB, changeLog *changes.Log, generator *codes.Generator, schemes []string) *Store {
+func New(d *db.DB, changeLog *changes.Log, generator *codes.Generator, warden Warden, schemes []string) *Store {
 	s := &Store{
-		db: d, changes: changeLog, codes: generator, schemes: schemes,
+		db: d, changes: changeLog, codes: generator, warden: warden, schemes: schemes,
 		urgent:    make(chan *request, maxQueued),
 		bulk:      make(chan *request, bulkAtOnce),
 		bulkTurns: make(chan struct{}, bulkAtOnce),

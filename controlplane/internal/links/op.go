@@ -51,6 +51,8 @@ type Op struct {
 	// Reason goes with disabling.
 	Reason string
 	Delete bool
+	// Rehold asks the warden for the link's hold again.
+	Rehold bool
 
 	// Hashed says that the password is a hash already.
 	Hashed bool
@@ -61,6 +63,8 @@ type Op struct {
 
 	// undoes, if set, is the entry whose values the link must still have.
 	undoes *audit.Entry
+	// unlocks leaves a link that stays disabled to its owner again.
+	unlocks bool
 	// expiredBefore, if set, must be after the link's expiry.
 	expiredBefore time.Time
 }
@@ -70,6 +74,8 @@ type Past struct {
 	CreatedAt, UpdatedAt time.Time
 	// Generated is true if its owner did not choose its code.
 	Generated bool
+	// Locked counts only for a disabled link that the abuse desk brings.
+	Locked bool
 	// Spent counts against its limit. Whoever records the write must store it.
 	Spent int64
 }
@@ -84,6 +90,9 @@ func (op *Op) switches() bool {
 		f.ExpiresAt.Given, f.FallbackURL.Given, f.Status.Given, f.ForwardQuery.Given, f.MaxClicks.Given, f.Rules.Given, f.Split.Given,
 		f.OpenInBrowser.Given, f.Password.Given, f.MembersOnly.Given)
 }
+
+// stops reports whether the op can only take a link out of service.
+func (op *Op) stops() bool { return op.Delete || op.switches() && op.Disabled.Value }
 
 // action names what the op did to a link, for the audit log.
 func (op *Op) action() string {

@@ -14,10 +14,11 @@ import (
 
 const (
 	linksTable = `links (id, workspace_id, domain_id, code, custom, created_at, creator, key_id,
-		url, title, notes, expires_at, behaviour, disabled, disabled_reason, updated_at, deleted_seq, max_clicks, used_up, state, due_at, digest)`
+		url, title, notes, expires_at, behaviour, disabled, disabled_reason, updated_at, deleted_seq,
+		locked, hold, max_clicks, used_up, state, due_at, digest)`
 	editable = `url = new.url, title = new.title, notes = new.notes, expires_at = new.expires_at, behaviour = new.behaviour,
 		disabled = new.disabled, disabled_reason = new.disabled_reason, updated_at = new.updated_at, deleted_seq = new.deleted_seq,
-		max_clicks = new.max_clicks, used_up = new.used_up, state = new.state, due_at = new.due_at, digest = new.digest`
+		locked = new.locked, hold = new.hold, max_clicks = new.max_clicks, used_up = new.used_up, state = new.state, due_at = new.due_at, digest = new.digest`
 )
 
 // save writes what a group has decided, in a few statements for any number of links.
@@ -38,10 +39,16 @@ func (s *Store) save(ctx context.Context, g *group) error {
 			return err
 		}
 	}
+	if err := s.saveDepartures(ctx, g.tx, before, after); err != nil {
+		return err
+	}
 	if err := g.storeOutcomes(ctx); err != nil {
 		return err
 	}
-	return audit.Record(ctx, g.tx, g.entries...)
+	if err := audit.Record(ctx, g.tx, g.entries...); err != nil {
+		return err
+	}
+	return g.watch.Save(ctx)
 }
 
 func (g *group) rows(links []Link) [][]any {
@@ -55,13 +62,13 @@ func (g *group) rows(links []Link) [][]any {
 		if state == link.Scheduled {
 			due = l.StartsAt
 		}
-		if rec.Exists() && !rec.Disabled && !rec.UsedUp {
+		if rec.Exists() && !rec.Disabled && !rec.UsedUp && rec.Hold != link.Block {
 			digest = l.digest()
 		}
 		rows[i] = []any{
 			l.ID, l.Workspace, l.Domain.ID, l.Code, l.Custom, l.CreatedAt.UnixMilli(), l.Creator, l.Key,
 			l.URL, l.Title, l.Notes, origin.Millis(l.ExpiresAt), behaviour, l.Disabled, l.DisabledReason, l.UpdatedAt.UnixMilli(), l.deletedSeq,
-			l.MaxClicks, l.usedUp, string(state), origin.Millis(due), digest,
+			l.Locked, int8(l.Hold), l.MaxClicks, l.usedUp, string(state), origin.Millis(due), digest,
 		}
 	}
 	return rows

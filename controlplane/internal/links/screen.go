@@ -93,14 +93,15 @@ func (c *screened) checkTexts() error {
 	utm := &c.UTM.Value
 	for _, value := range []*string{&utm.Source, &utm.Medium, &utm.Campaign, &utm.Term, &utm.Content} {
 		*value = strings.TrimSpace(*value)
-		if err := checkText("utm", *value, maxTextLength); err != nil {
+		if err := CheckText("utm", *value, maxTextLength); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(checkText("title", c.Title.Value, maxTextLength), checkText("notes", c.Notes.Value, maxNotesLength), checkText("reason", c.Reason, maxTextLength))
+	return cmp.Or(CheckText("title", c.Title.Value, maxTextLength), CheckText("notes", c.Notes.Value, maxNotesLength), CheckText("reason", c.Reason, maxTextLength))
 }
 
-func checkText(field, text string, limit int) error {
+// CheckText refuses a field that is not text of at most so many characters.
+func CheckText(field, text string, limit int) error {
 	if !utf8.ValidString(text) {
 		return problem.Invalid(field, field+"_invalid", "the %s field is not UTF-8", field)
 	}

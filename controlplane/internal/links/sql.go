@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -11,19 +12,27 @@ import (
 
 // readByID returns links, deleted or not, with their domains and tags.
 func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids []int64) (map[int64]Link, error) {
+	if len(ids) == 0 {
+		return map[int64]Link{}, nil
+	}
+	// A ban ends after its links have their holds, so one that is missed here is no loss.
+	bans, err := origin.Bans(ctx, q)
+	if err != nil {
+		return nil, err
+	}
 	found, err := db.SelectIn(ctx, q, func(l *Link) []any {
 		return []any{
 			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, origin.Time(&l.CreatedAt), &l.Creator, &l.Key,
 			&l.URL, &l.Title, &l.Notes, origin.Time(&l.ExpiresAt), origin.JSON(&l.Behaviour), &l.Disabled, &l.DisabledReason,
 			origin.Time(&l.UpdatedAt), &l.deletedSeq, &l.usedUp, &l.CreatorName, &l.Clicks, &l.Bots, &l.Spent,
-			&l.EarlierClicks, origin.Time(&l.FirstClick),
+			&l.EarlierClicks, origin.Time(&l.FirstClick), &l.Locked, (*int8)(&l.Hold), &l.Broken,
 		}
 	}, `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom, l.created_at, l.creator, l.key_id,
 			l.url, l.title, l.notes, l.expires_at, l.behaviour, l.disabled, l.disabled_reason,
-			l.updated_at, l.deleted_seq, l.used_up, COALESCE(u.email, k.name, ''), COALESCE(c.clicks, 0), COALESCE(c.bots, 0), COALESCE(a.spent, 0),
-			COALESCE(c.earlier, 0), COALESCE(c.first_click, 0)
+			l.updated_at, l.deleted_seq, l.used_up, COALESCE(u.email, k.name, '`+accounts.AnonymousName+`'), COALESCE(c.clicks, 0), COALESCE(c.bots, 0), COALESCE(a.spent, 0),
+			COALESCE(c.earlier, 0), COALESCE(c.first_click, 0), l.locked, l.hold, COALESCE(b.reason, '')
 		FROM links l LEFT JOIN users u ON u.id = l.creator LEFT JOIN api_keys k ON k.id = l.creator
-			LEFT JOIN link_totals c ON c.link_id = l.id LEFT JOIN allowances a ON a.link_id = l.id
+			LEFT JOIN link_totals c ON c.link_id = l.id LEFT JOIN allowances a ON a.link_id = l.id LEFT JOIN broken_links b ON b.link_id = l.id
 		WHERE l.id IN %s`, ids)
 	if err != nil {
 		return nil, fmt.Errorf("read links: %w", err)
@@ -32,7 +41,7 @@ func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids [
 	byID := make(map[int64]Link, len(found))
 	for _, l := range found {
 		l.Domain, _ = domains.ByID(l.Domain.ID)
-		l.Tags = tags[l.ID]
+		l.Tags, l.banned = tags[l.ID], len(bans) > 0 && bans.Stop(l.Record())
 		byID[l.ID] = l
 	}
 	return byID, err

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -63,8 +65,20 @@ func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool,
 	for i, id := range ids {
 		ops[i] = Op{ID: id, Delete: true, expiredBefore: before}
 	}
-	_, _, err = s.Write(ctx, accounts.Job("retention"), "", ops...)
-	return len(ids) == db.MaxIn, err
+	actor := accounts.Job("retention")
+	return len(ids) == db.MaxIn, s.WriteStep(ctx, actor, ops, func(ctx context.Context, tx *changes.Tx, results []Result) error {
+		removed := map[int64]int{}
+		for _, r := range results {
+			if r.Changed {
+				removed[r.Link.Workspace]++
+			}
+		}
+		var entries []audit.Change
+		for workspace, n := range removed {
+			entries = append(entries, audit.Change{Who: actor.Who, Workspace: workspace, Action: "links.delete", Subject: "links", After: map[string]int{"links": n}})
+		}
+		return audit.Record(ctx, tx, entries...)
+	})
 }
 
 func (s *Store) forgetOutcomes(ctx context.Context) (more bool, _ error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -87,6 +88,9 @@ func (s *Store) Write(ctx context.Context, actor accounts.Actor, idempotencyKey 
 	if err != nil {
 		return nil, changes.Receipt{}, err
 	}
+	if err := s.warden.Allow(ctx, actor, len(slices.DeleteFunc(slices.Clone(r.tasks), (*task).stops))); err != nil {
+		return nil, changes.Receipt{}, err
+	}
 	r.once = newOnce(actor, idempotencyKey, ops)
 	if err := s.write(ctx, r); err != nil {
 		return nil, changes.Receipt{}, err
@@ -103,6 +107,9 @@ func (s *Store) accept(ctx context.Context, actor accounts.Actor, ops []Op) (*re
 		if err := actor.Need(accounts.WriteLinks); err != nil {
 			return nil, err
 		}
+	}
+	if actor.IsAnonymous() && slices.ContainsFunc(ops, func(op Op) bool { return !reflect.DeepEqual(op, Op{Fields: Fields{URL: op.URL}}) }) {
+		return nil, problem.New(http.StatusForbidden, "forbidden", "without a key, a link has a url and nothing else")
 	}
 	return &request{actor: actor, tasks: s.screen(ctx, actor, ops)}, nil
 }

@@ -118,7 +118,10 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 	if err := db.Insert(ctx, tx, "parked_clicks (parked_at, log, first_click, clicks, batch)", rows); err != nil {
 		return nil, err
 	}
-	return batches, s.AddTotals(ctx, tx, sums)
+	if err := s.AddTotals(ctx, tx, sums); err != nil {
+		return nil, err
+	}
+	return batches, s.counted(ctx, tx, sums)
 }
 
 func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (map[string]origin.ClickLog, error) {

@@ -39,18 +39,22 @@ type Store struct {
 	catalog   *clicks.Catalog
 	parking   parking
 	retention Retention
+	counted   Counted
 	// crowded calls for the parked clicks to be tallied now.
 	crowded   chan struct{}
 	reporting chan struct{}
 }
 
+// Counted is told what the aggregator has added to the totals, in its transaction.
+type Counted func(context.Context, *sql.Tx, Totals) error
+
 // Open returns the statistics of a database.
-func Open(ctx context.Context, d *db.DB, l *links.Store, catalog *clicks.Catalog, retention Retention) (*Store, error) {
+func Open(ctx context.Context, d *db.DB, l *links.Store, catalog *clicks.Catalog, retention Retention, counted Counted) (*Store, error) {
 	if _, err := d.Seed(ctx, `INSERT INTO tally_state (id, followed) VALUES (1, 0)`); err != nil {
 		return nil, fmt.Errorf("start the statistics: %w", err)
 	}
 	return &Store{
-		db: d, links: l, catalog: catalog, parking: newParking(), retention: retention,
+		db: d, links: l, catalog: catalog, parking: newParking(), retention: retention, counted: counted,
 		crowded: make(chan struct{}, 1), reporting: make(chan struct{}, maxReports),
 	}, nil
 }

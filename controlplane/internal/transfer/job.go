@@ -233,5 +233,5 @@ func (s *Store) start(ctx context.Context, j *Job, keep time.Duration, check fun
 
 func (j *Job) note(entry *audit.Change, action string) {
 	entry.Workspace, entry.Action, entry.Subject = j.workspace, string(j.kind)+"."+action, fmt.Sprint(j.kind, "/", j.ID)
-	entry.After = map[string]any{"name": j.Name, "total": j.Total}
+	entry.After = map[string]any{"name": j.Name, "total": j.Total, "created": j.Created, "updated": j.Updated, "failed": j.Failed}
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -91,8 +93,16 @@ func changedOne(result sql.Result, err error) error {
 
 func (s *Store) finish(ctx context.Context, j Job, state string) error {
 	j.FinishedAt = time.Now().UTC().Truncate(time.Millisecond)
-	_, err := s.DB.ExecContext(ctx, `UPDATE bulk_jobs SET state = ?, progress = ? WHERE id = ? AND state = ? AND step = ?`,
-		state, string(wire.Encode(j.Progress)), j.ID, running, j.step)
+	_, err := audit.Commit(ctx, s.Changes, j.Creator, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+		if !j.DryRun {
+			j.note(entry, "finish")
+		}
+		return changedOne(tx.ExecContext(ctx, `UPDATE bulk_jobs SET state = ?, progress = ? WHERE id = ? AND state = ? AND step = ?`,
+			state, string(wire.Encode(j.Progress)), j.ID, running, j.step))
+	})
+	if errors.Is(err, errOvertaken) {
+		return nil
+	}
 	return err
 }
 

@@ -162,13 +162,17 @@ func (f *Follower) loadSettings(ctx context.Context) error {
 func (f *Follower) startAfresh(ctx context.Context, head origin.Head) error {
 	query, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	// Domains and links may be newer than the head; the changes in between replay them.
+	// Domains, bans and links may be newer than the head; the changes in between replay them.
 	domains, err := origin.Domains(query, f.cfg.DB)
 	if err != nil {
 		return err
 	}
 	if len(domains) == 0 {
 		return errors.New("the control plane has not set up a domain yet")
+	}
+	bans, err := origin.Bans(query, f.cfg.DB)
+	if err != nil {
+		return err
 	}
 	if f.cfg.Resolver.Mark().Epoch != "" {
 		f.cfg.Log.Warn("the change log does not go on from where this edge is; dropping all that it holds")
@@ -177,7 +181,7 @@ func (f *Follower) startAfresh(ctx context.Context, head origin.Head) error {
 	if err != nil {
 		f.cfg.Log.Warn("starting with an empty hot set", "error", err)
 	}
-	f.cfg.Resolver.Reset(head.Epoch, head.Seq, domains)
+	f.cfg.Resolver.Reset(head.Epoch, head.Seq, domains, bans)
 	f.cfg.Hot.Reset(ctx, top)
 	f.reportSoon()
 	return nil

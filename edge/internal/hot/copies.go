@@ -19,7 +19,9 @@ type luaCopy struct {
 	// pushed is when the last update gave nginx its deadline.
 	pushed, deadline time.Time
 	// due has the members whose answers the clock will change, and when.
-	due    map[link.Key]time.Time
+	due map[link.Key]time.Time
+	// banned has the members that a ban keeps out.
+	banned map[link.Key]struct{}
 	report *trouble.Reporter
 }
 
@@ -32,19 +34,23 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 	amend := s.lua.inStep && st.Domains == nil
 	var err error
 	if amend {
-		u := s.lua.update(s.withDue(st))
+		u := s.lua.update(s.withBanned(s.withDue(st)), s.bans)
+		if st.Bans != nil {
+			s.cfg.Dict.OutdateAll()
+		}
 		for _, rec := range changed {
 			u.Outdate(rec.Key, rec.Seq)
 		}
 		// An empty update still renews the deadline and finds a new nginx.
-		if u.Empty() && time.Since(s.lua.pushed) < tendEvery/2 && s.lua.deadline.After(s.lua.pushed) == deadline.After(time.Now()) {
+		if u.Empty() && st.Bans == nil && time.Since(s.lua.pushed) < tendEvery/2 && s.lua.deadline.After(s.lua.pushed) == deadline.After(time.Now()) {
 			return true
 		}
 		err = s.cfg.Dict.Push(ctx, u, deadline)
 	}
 	if !amend || errors.Is(err, nginx.ErrOutOfStep) {
 		clear(s.lua.due)
-		err = s.cfg.Dict.Replace(ctx, s.domains, s.lua.update(s.whole()), deadline)
+		clear(s.lua.banned)
+		err = s.cfg.Dict.Replace(ctx, s.domains, s.lua.update(s.whole(), s.bans), deadline)
 	}
 	s.lua.inStep, s.lua.pushed, s.lua.deadline = err == nil, time.Now(), deadline
 	s.lua.report.Note(ctx, err)
@@ -64,13 +70,29 @@ func (s *Set) withDue(st step) step {
 	return st
 }
 
-func (l *luaCopy) update(st step) (u nginx.Update) {
+// withBanned adds the members that a step's bans stop, or no longer stop.
+func (s *Set) withBanned(st step) step {
+	if st.Bans != nil {
+		for key, rec := range s.members {
+			if _, was := s.lua.banned[key]; was != s.bans.Stop(rec) {
+				st.Put = append(st.Put, rec)
+			}
+		}
+	}
+	return st
+}
+
+func (l *luaCopy) update(st step, bans link.Bans) (u nginx.Update) {
 	for _, key := range st.Drop {
 		u.Drop(key)
 		delete(l.due, key)
+		delete(l.banned, key)
 	}
 	now := time.Now()
 	for _, rec := range st.Put {
+		if delete(l.banned, rec.Key); bans.Stop(rec) {
+			rec.Hold, l.banned[rec.Key] = link.Block, struct{}{}
+		}
 		a := rec.Answer(now)
 		switch {
 		case a.Replayable():
@@ -122,7 +144,7 @@ func (s *Set) toDisk(ctx context.Context, st step) bool {
 
 // whole returns the step that makes the set from nothing.
 func (s *Set) whole() step {
-	return step{Domains: s.domains, Put: slices.Collect(maps.Values(s.members))}
+	return step{Domains: s.domains, Bans: listed(s.bans), Put: slices.Collect(maps.Values(s.members))}
 }
 
 // Close saves the set a last time or, if keep is false, deletes its file.

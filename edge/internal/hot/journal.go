@@ -28,11 +28,15 @@ type step struct {
 	Seq       int64         `json:"seq"`
 	CurrentAt time.Time     `json:"current_at"`
 	Domains   link.Domains  `json:"domains,omitempty"`
+	Bans      *link.Bans    `json:"bans,omitempty"`
 	Drop      []link.Key    `json:"drop,omitempty"`
 	Put       []link.Record `json:"put,omitempty"`
 }
 
-func (s step) empty() bool { return s.Domains == nil && len(s.Drop)+len(s.Put) == 0 }
+// listed keeps an empty list from being saved as null, which would read as no change.
+func listed(bans link.Bans) *link.Bans { return new(append(link.Bans{}, bans...)) }
+
+func (s step) empty() bool { return s.Domains == nil && s.Bans == nil && len(s.Drop)+len(s.Put) == 0 }
 
 func (s step) line() []byte {
 	body := wire.Encode(s)

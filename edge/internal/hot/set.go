@@ -46,6 +46,7 @@ type Set struct {
 	writing sync.Mutex
 	at      Position
 	domains link.Domains
+	bans    link.Bans
 	disk    diskCopy
 	lua     luaCopy
 	// members is written under both locks, so visitors never wait for I/O.
@@ -59,7 +60,7 @@ func Open(cfg Config) *Set {
 	s := &Set{
 		cfg: cfg, ranking: newRanking(cfg.Size, time.Now()), members: map[link.Key]link.Record{},
 		disk: diskCopy{journal: journal{path: cfg.Path}, report: trouble.New(cfg.Log, "save the hot set")},
-		lua:  luaCopy{due: map[link.Key]time.Time{}, report: trouble.New(cfg.Log, "update nginx's shared memory")},
+		lua:  luaCopy{due: map[link.Key]time.Time{}, banned: map[link.Key]struct{}{}, report: trouble.New(cfg.Log, "update nginx's shared memory")},
 	}
 	s.settled.Store(new(Position))
 	steps, err := readJournal(cfg.Path)
@@ -79,7 +80,7 @@ func Open(cfg Config) *Set {
 	}
 	last := steps[len(steps)-1]
 	s.at = Position{last.Epoch, last.Seq}
-	cfg.Resolver.Reset(last.Epoch, last.Seq, s.domains)
+	cfg.Resolver.Reset(last.Epoch, last.Seq, s.domains, s.bans)
 	cfg.Resolver.Resume(last.CurrentAt)
 	return s
 }
@@ -93,6 +94,14 @@ func (s *Set) Lookup(ctx context.Context, key link.Key) (link.Record, resolve.Ti
 		return rec, resolve.Memory, nil
 	}
 	return s.cfg.Resolver.Lookup(ctx, key)
+}
+
+// Has reports whether a link is in the set.
+func (s *Set) Has(key link.Key) bool {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	_, ok := s.members[key]
+	return ok
 }
 
 // Len returns the number of links in the set.
@@ -123,6 +132,8 @@ func (s *Set) Apply(ctx context.Context, changes []wire.Change) {
 		switch c.Kind {
 		case wire.DomainsChanged:
 			st.Domains = c.Domains
+		case wire.BansChanged:
+			st.Bans = listed(c.Bans)
 		case wire.LinkChanged:
 			changed = append(changed, *c.Link)
 			if held, ok := s.members[c.Link.Key]; ok && held.Seq < c.Seq {
@@ -148,7 +159,7 @@ func (s *Set) Reset(ctx context.Context, members []link.Record) {
 	defer s.writing.Unlock()
 	mark := s.cfg.Resolver.Mark()
 	s.at = Position{mark.Epoch, mark.Seq}
-	st := step{Domains: s.cfg.Resolver.Domains(), Put: members}
+	st := step{Domains: s.cfg.Resolver.Domains(), Bans: listed(s.cfg.Resolver.Bans()), Put: members}
 	for key := range s.members {
 		st.Drop = append(st.Drop, key)
 	}
@@ -169,6 +180,9 @@ func (s *Set) take(ctx context.Context, st step, changed []link.Record) {
 func (s *Set) remember(st step) {
 	if st.Domains != nil {
 		s.domains = st.Domains
+	}
+	if st.Bans != nil {
+		s.bans = *st.Bans
 	}
 	s.reading.Lock()
 	defer s.reading.Unlock()

@@ -29,7 +29,7 @@ func openSet(t *testing.T, path string) *Set {
 
 func newSet(t *testing.T) *Set {
 	s := openSet(t, filepath.Join(t.TempDir(), "hot-set"))
-	s.cfg.Resolver.Reset("E", 1, link.Domains{{ID: 1, Default: true}})
+	s.cfg.Resolver.Reset("E", 1, link.Domains{{ID: 1, Default: true}}, nil)
 	s.Reset(t.Context(), nil)
 	return s
 }

@@ -88,8 +88,13 @@ func (d *Dict) Replace(ctx context.Context, domains link.Domains, u Update, dead
 	if err != nil {
 		return err
 	}
-	d.epoch = strconv.FormatInt(rand.Int64N(1<<46), 10) // Lua prints 14 digits exactly
+	d.OutdateAll()
 	return d.Push(ctx, u, deadline)
+}
+
+// OutdateAll has the next push put all that proxy_cache holds out of reach.
+func (d *Dict) OutdateAll() {
+	d.epoch = strconv.FormatInt(rand.Int64N(1<<46), 10) // Lua prints 14 digits exactly
 }
 
 // Push applies an update, and lets nginx answer by itself until the deadline.

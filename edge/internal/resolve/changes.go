@@ -9,8 +9,8 @@ import (
 )
 
 // Reset forgets everything, and goes on from the given point of the log.
-func (r *Resolver) Reset(epoch string, seq int64, domains link.Domains) {
-	r.view.Swap(newView(epoch, seq, domains, r.cfg.MemoryBytes)).close()
+func (r *Resolver) Reset(epoch string, seq int64, domains link.Domains, bans link.Bans) {
+	r.view.Swap(newView(epoch, seq, domains, bans, r.cfg.MemoryBytes)).close()
 }
 
 // Apply takes the changes that follow the last one applied.
@@ -22,6 +22,8 @@ func (r *Resolver) Apply(changes []wire.Change) {
 			v.learn(*c.Link, c.Kind == wire.LinkAdded)
 		case wire.DomainsChanged:
 			v.domains.Store(&c.Domains)
+		case wire.BansChanged:
+			v.bans.Store(&c.Bans)
 		case wire.SettingsChanged:
 			r.SetSettings(*c.Settings)
 		}

@@ -66,7 +66,7 @@ func New(cfg Config) *Resolver {
 	if cfg.Redis != nil {
 		r.redis = newSharedCache(cfg, &r.counts)
 	}
-	r.view.Store(newView("", 0, nil, cfg.MemoryBytes))
+	r.view.Store(newView("", 0, nil, nil, cfg.MemoryBytes))
 	r.currentAt.Store(new(time.Time))
 	return r
 }
@@ -143,6 +143,9 @@ func (r *Resolver) fetch(ctx context.Context, v *view, key link.Key) (fetched, e
 
 // Domains returns the short domains.
 func (r *Resolver) Domains() link.Domains { return *r.view.Load().domains.Load() }
+
+// Bans returns those that the records of [Resolver.Lookup] may not show yet.
+func (r *Resolver) Bans() link.Bans { return *r.view.Load().bans.Load() }
 
 // SetCurrent records that every change up to a head that was read at the given
 // time has been applied.

@@ -49,11 +49,11 @@ func newFixture(t *testing.T) *fixture {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	_, err = db.ExecContext(t.Context(), `CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq;
-		CREATE TABLE links (id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour)`)
+		CREATE TABLE links (id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour, hold, workspace_id, creator, key_id)`)
 	require.NoError(t, err)
 	f := &fixture{T: t, db: slowDB{db, make(chan chan struct{}, 1)}}
 	f.Resolver = New(Config{DB: f.db, MemoryBytes: 1 << 20, MaxLookups: 4, MaxStale: time.Hour, Log: log})
-	f.Reset("E", 0, nil)
+	f.Reset("E", 0, nil, nil)
 	f.SetCurrent(time.Now().Add(time.Hour))
 	return f
 }
@@ -62,7 +62,7 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) commit(kind wire.Kind, url string) []wire.Change {
 	f.seq++
 	_, err := f.db.ExecContext(f.Context(),
-		`UPDATE change_head SET seq = ?1; DELETE FROM links; INSERT INTO links VALUES (1, 1, 'promo', ?2, 0, 0, 0, 0, '')`, f.seq, url)
+		`UPDATE change_head SET seq = ?1; DELETE FROM links; INSERT INTO links VALUES (1, 1, 'promo', ?2, 0, 0, 0, 0, '', 0, 1, 1, 1)`, f.seq, url)
 	require.NoError(f, err)
 	return []wire.Change{{Seq: f.seq, Kind: kind, Link: &link.Record{Key: promo, Seq: f.seq, ID: 1, URL: url}}}
 }
@@ -132,6 +132,6 @@ func TestAMarkTellsWhetherALinkHasChangedSince(t *testing.T) {
 	assert.False(t, f.Unchanged(promo, mark))
 
 	mark = f.Mark()
-	f.Reset("E", f.seq, nil)
+	f.Reset("E", f.seq, nil, nil)
 	assert.False(t, f.Unchanged(promo, mark))
 }

@@ -28,6 +28,7 @@ type view struct {
 	epoch    string
 	applied  atomic.Int64
 	domains  atomic.Pointer[link.Domains]
+	bans     atomic.Pointer[link.Bans]
 	settings atomic.Pointer[Settings]
 	// sites has a heldSite by the id of its domain.
 	sites sync.Map
@@ -46,7 +47,7 @@ type view struct {
 	flights singleflight.Group
 }
 
-func newView(epoch string, seq int64, domains link.Domains, memoryBytes int64) *view {
+func newView(epoch string, seq int64, domains link.Domains, bans link.Bans, memoryBytes int64) *view {
 	v := &view{
 		epoch: epoch,
 		links: otter.Must(&otter.Options[link.Key, link.Record]{
@@ -62,6 +63,7 @@ func newView(epoch string, seq int64, domains link.Domains, memoryBytes int64) *
 	}
 	v.applied.Store(seq)
 	v.domains.Store(&domains)
+	v.bans.Store(&bans)
 	v.horizon.Store(math.MaxInt64)
 	return v
 }

@@ -22,6 +22,10 @@ const (
 func (x *exchange) hold(gate link.Gate, v *visitor.Visitor) int {
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxFormBytes)
 	switch {
+	case gate == link.Warning && x.posted: // any other page of the link comes after this one
+		return 0
+	case gate == link.Warning:
+		return x.show(x.warn(), &page.Form{Anyway: true}, http.StatusOK)
 	case gate == link.InApp:
 		shown := inApp
 		shown.Address = x.shortURL()
@@ -30,10 +34,23 @@ func (x *exchange) hold(gate link.Gate, v *visitor.Visitor) int {
 		return x.holdForMembers()
 	case gate == link.Password:
 		return x.holdForPassword(v)
-	case x.postsForm() && x.r.PostFormValue("open") != "": // the page's button
+	case x.posted && x.r.PostFormValue("open") != "": // the page's button
 		return 0
 	}
 	return x.show(confirm, &page.Form{}, http.StatusOK)
+}
+
+// answered reports whether the visitor has sent a form other than the warning's.
+func (x *exchange) answered() bool { return x.posted && x.r.PostFormValue("open") != "anyway" }
+
+// warn names the host, unless the destination is not for whoever asks.
+func (x *exchange) warn() page.Page {
+	shown := warning
+	if shown.ReportURL = x.reportURL(); !x.rec.Guarded() {
+		v := x.visitor()
+		shown.Address = link.HostOf(x.rec.AnswerFor(&v, x.now, link.InApp).Target)
+	}
+	return shown
 }
 
 func (x *exchange) show(p page.Page, form *page.Form, status int) int {
@@ -44,7 +61,7 @@ func (x *exchange) show(p page.Page, form *page.Form, status int) int {
 
 func (x *exchange) holdForPassword(v *visitor.Visitor) int {
 	form := &page.Form{AskPassword: true}
-	if !x.postsForm() {
+	if !x.answered() {
 		return x.show(askPassword, form, http.StatusOK)
 	}
 	right, wait := x.Guard.Check(x.r.Context(), x.rec.Behaviour.Password, x.r.PostFormValue("password"),
@@ -67,7 +84,7 @@ func (x *exchange) holdForMembers() int {
 	switch {
 	case settings == nil:
 		return x.unavailable()
-	case !x.postsForm():
+	case !x.answered():
 		query := ""
 		if x.r.URL.RawQuery != "" {
 			query = "?q=" + url.QueryEscape(x.r.URL.RawQuery)

@@ -17,7 +17,7 @@ const warmSeconds = 9
 
 // link answers for the link that was found.
 func (x *exchange) link() int {
-	if !x.reads() && !x.postsForm() && !x.rec.KeepsMethod() {
+	if x.posted = x.r.Method == http.MethodPost && x.rec.TakesForms(); !x.reads() && !x.posted && !x.rec.KeepsMethod() {
 		return x.wrongMethod()
 	}
 	a := x.rec.Answer(x.now)
@@ -26,11 +26,10 @@ func (x *exchange) link() int {
 	}
 
 	v := x.visitor()
-	if a = x.rec.AnswerFor(&v, x.now, ""); a.Gate != "" {
+	for a = x.rec.AnswerFor(&v, x.now, ""); a.Gate != ""; a = x.rec.AnswerFor(&v, x.now, a.Gate) {
 		if status := x.hold(a.Gate, &v); status != 0 {
 			return status
 		}
-		a = x.rec.AnswerFor(&v, x.now, a.Gate)
 	}
 	if a.Spends {
 		// Without the operator's list, a bot might pass for a person.
@@ -42,14 +41,12 @@ func (x *exchange) link() int {
 			return x.unavailable()
 		}
 		if x.rec.UsedUp = !granted; x.rec.UsedUp {
-			a = x.rec.Answer(x.now)
+			a = x.rec.AnswerFor(&v, x.now, link.Warning)
 			a.Personal = true // the record may not say so yet
 		}
 	}
 	return x.give(a)
 }
-
-func (x *exchange) postsForm() bool { return x.r.Method == http.MethodPost && x.rec.Guarded() }
 
 func (x *exchange) visitor() visitor.Visitor {
 	var bots *visitor.Bots
@@ -67,15 +64,15 @@ func (x *exchange) give(a link.Answer) int {
 		return tooLong(x.w)
 	case a.Location == "":
 		return closed[a.State].Send(x.w, x.r, a.Status)
-	case x.postsForm(): // a 307 would post the password to the destination
+	case x.posted: // a 307 would post the password to the destination
 		a.Status = http.StatusSeeOther
 	case a.MaxAge > 0:
 		x.w.Header().Set("Cache-Control", a.CacheControl())
 	}
-	if x.visit.Target = a.Target; x.Spool == nil {
-		if a.Target != a.Location {
-			x.w.Header().Set("X-Edgelink-Target", a.Target)
-		}
+	if x.visit.Target = a.Target; a.Target != a.Location {
+		x.logTarget(a.Target)
+	}
+	if x.Spool == nil {
 		x.offerToCache(a)
 	}
 	return x.redirect(a.Status, a.Location)
@@ -110,6 +107,8 @@ func (x *exchange) preview() int {
 	a := x.rec.Answer(x.now)
 	shown := previewPlain
 	switch {
+	case a.Personal && x.rec.Hold == link.Warn:
+		return x.warn().Send(x.w, x.r, http.StatusOK)
 	case a.Personal && x.rec.Guarded():
 		shown = previewNone
 	case a.Personal:
@@ -123,7 +122,7 @@ func (x *exchange) preview() int {
 	case a.Location == "":
 		return closed[a.State].Send(x.w, x.r, a.Status)
 	}
-	shown.Address, shown.Onward = a.Location, x.shortURL()
+	shown.Address, shown.Onward, shown.ReportURL = a.Location, x.shortURL(), x.reportURL()
 	return shown.Send(x.w, x.r, http.StatusOK)
 }
 

@@ -7,16 +7,21 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/spend"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/page"
 	"github.com/edgelink/edgelink/internal/password"
+	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
 // maxPathBytes has room for any code and the rest of a text message.
@@ -30,7 +35,10 @@ type Handler struct {
 	Hot      *hot.Set
 	Visitors *Visitors
 	Guard    *password.Guard
+	Limiter  *ratelimit.Limiter
+	Misses   *misses.Watch
 	Spender  *spend.Spender
+	NATS     *nats.Conn
 	// Spool is nil behind nginx, which logs for itself.
 	Spool *spool.Spool
 	// CanCache, behind nginx, says whether proxy_cache may be offered an answer.
@@ -50,6 +58,8 @@ type exchange struct {
 	tier   resolve.Tier
 	now    time.Time
 	visit  spool.Visit
+	// posted is true for a form from one of the link's pages.
+	posted bool
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -66,6 +76,8 @@ func (x *exchange) route() int {
 	switch path := x.r.URL.Path; {
 	case len(path) > maxPathBytes:
 		return tooLong(x.w)
+	case path == reportPath:
+		return x.report()
 	case !x.reads(): // only a link may take it
 	case path == "/-/health":
 		return health(x.w, x.Resolver)
@@ -74,6 +86,11 @@ func (x *exchange) route() int {
 	case path == "/favicon.ico":
 		x.w.WriteHeader(http.StatusNoContent)
 		return http.StatusNoContent
+	}
+	x.domain = x.Resolver.Domains().Serving(x.r.Host)
+	if wait := x.Misses.Wait(x.whence); wait > 0 && !x.asksForHotLink() {
+		page.RetryAfter(x.w, wait)
+		return tooManyMisses.Send(x.w, x.r, http.StatusTooManyRequests)
 	}
 	if err := x.find(x.r.Context()); err != nil {
 		return x.unavailable()
@@ -92,21 +109,33 @@ func (x *exchange) route() int {
 
 func (x *exchange) reads() bool { return x.r.Method == http.MethodGet || x.r.Method == http.MethodHead }
 
-// find looks for the best link for the path. If a better one cannot be ruled out,
+func (x *exchange) whence() (peer, forwarded string) { return x.Visitors.whence(x.r) }
+
+func (x *exchange) asksForHotLink() bool {
+	return slices.ContainsFunc(link.Candidates(x.r.URL.Path), func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) })
+}
+
+func (x *exchange) find(ctx context.Context) error {
+	if x.Resolver.Serving() && x.hasFile(ctx) { // and so no link, which an outage might keep from being ruled out
+		return nil
+	}
+	return x.lookUp(ctx, x.domain, x.r.URL.Path)
+}
+
+// lookUp looks for the best link for a path. If a better one cannot be ruled out,
 // a worse one is no answer.
-func (x *exchange) find(ctx context.Context) (err error) {
+func (x *exchange) lookUp(ctx context.Context, domain link.Domain, path string) (err error) {
 	if !x.Resolver.Serving() {
 		return errStale
 	}
-	x.domain = x.Resolver.Domains().Serving(x.r.Host)
-	if x.hasFile(ctx) { // and so no link, which an outage might keep from being ruled out
-		return nil
-	}
-	for _, code := range link.Candidates(x.r.URL.Path) {
-		if x.rec, x.tier, err = x.Hot.Lookup(ctx, link.Key{Domain: x.domain.ID, Code: code}); err != nil || x.rec.Exists() {
+	// A ban ends after its links have changed, so it is read before them.
+	bans := x.Resolver.Bans()
+	for _, code := range link.Candidates(path) {
+		if x.rec, x.tier, err = x.Hot.Lookup(ctx, link.Key{Domain: domain.ID, Code: code}); err != nil || x.rec.Exists() {
 			break
 		}
 	}
+	x.rec = bans.Apply(x.rec)
 	return err
 }
 
@@ -133,13 +162,20 @@ func (x *exchange) site() int {
 		x.w.Header().Set("X-Content-Type-Options", "nosniff")
 		return write(x.w, http.StatusOK, contentType, text)
 	}
-	switch {
-	case path == "/" && site.RootURL != "":
+	if path == "/" && site.RootURL != "" {
 		return x.redirect(http.StatusFound, site.RootURL)
-	case site.NotFoundURL != "" && !link.Reserved(strings.TrimPrefix(path, "/")):
+	}
+	if x.logTarget(spool.NoTarget); site.NotFoundURL != "" && !link.Reserved(strings.TrimPrefix(path, "/")) {
 		return x.redirect(http.StatusFound, site.NotFoundURL)
 	}
 	return closed[link.Deleted].Send(x.w, x.r, http.StatusNotFound)
+}
+
+// logTarget gives the access log a target other than the answer's Location.
+func (x *exchange) logTarget(target string) {
+	if x.visit.Target = target; x.Spool == nil {
+		x.w.Header().Set("X-Edgelink-Target", target)
+	}
 }
 
 func (x *exchange) redirect(status int, location string) int {

@@ -42,23 +42,26 @@ func NewVisitors(proxies visitor.Proxies, headers spool.Headers, atlas *geo.Atla
 	}
 }
 
-// read finds a place only for a link that asks, and a bot only if bots is not nil.
-func (vs *Visitors) read(r *http.Request, bots *visitor.Bots, b *link.Behaviour) visitor.Visitor {
-	told := vs.headers.Values(r)
-	peer := r.RemoteAddr
-	if vs.behindNginx {
+// whence returns a request's peer, and whom that says it speaks for.
+func (vs *Visitors) whence(r *http.Request) (peer, forwarded string) {
+	if peer = r.RemoteAddr; vs.behindNginx {
 		peer = r.Header.Get("X-Edgelink-Peer")
 	}
-	client, trusted := vs.proxies.Client(peer, told[0])
+	return peer, strings.Join(r.Header.Values(vs.headers[0]), ", ")
+}
+
+// read finds a place only for a link that asks, and a bot only if bots is not nil.
+func (vs *Visitors) read(r *http.Request, bots *visitor.Bots, b *link.Behaviour) visitor.Visitor {
+	client, trusted := vs.proxies.Client(vs.whence(r))
 	v := visitor.Visitor{Address: client, Agent: r.UserAgent(), Languages: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery}
 
 	a := vs.agent(v.Agent[:min(len(v.Agent), maxAgentBytes)], bots)
 	if v.Software, v.Bot = a.Software, a.bot; bots != nil && v.Bot == "" {
 		v.Bot = bots.ByRequest(client, r.Method, spool.PurposeOf(r))
 	}
-	if slices.ContainsFunc(b.Rules, func(r link.Rule) bool { return len(r.Country)+len(r.Region) > 0 }) {
+	if b != nil && slices.ContainsFunc(b.Rules, func(r link.Rule) bool { return len(r.Country)+len(r.Region) > 0 }) {
 		place := *vs.atlas.Find(client)
-		if trusted {
+		if told := vs.headers.Values(r); trusted {
 			place = place.Corrected(geo.Place{Country: told[1], Region: told[2]})
 		}
 		v.Country, v.Region = place.Country, place.Region

@@ -3,7 +3,6 @@ package ship
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/netip"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -32,7 +31,9 @@ func newTestPacker(t *testing.T, key string) *packer {
 	atlas, err := geo.Open(path, path+".copy")
 	require.NoError(t, err)
 	t.Cleanup(atlas.Close)
-	p := newPacker("edge", visitor.TrustProxies([]netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}), atlas)
+	proxies, err := visitor.ParseProxies([]string{"10.0.0.0/8"})
+	require.NoError(t, err)
+	p := newPacker("edge", proxies, atlas)
 	p.begin([]byte(strings.Repeat(key, 32)), visitor.NewBots(visitor.BotList{}))
 	return p
 }

@@ -153,6 +153,12 @@ func (l *Line) IsClick() bool {
 	return len(l.Field[Link]) > 0 && bytes.HasPrefix(l.Field[fieldStatus], []byte("30"))
 }
 
+// NoTarget is the [Target] of a request for a code that no link has.
+const NoTarget = "-"
+
+// IsMiss reports whether the request was one.
+func (l *Line) IsMiss() bool { return string(l.Field[Target]) == NoTarget }
+
 // linkKey returns the key of the link that answered, which is empty if none did.
 // It is all that ranking needs of a line, and much quicker than [Line.Parse].
 func linkKey(text []byte) (key []byte) {

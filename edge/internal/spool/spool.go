@@ -95,10 +95,10 @@ func (s *Spool) Remove(f *File) error {
 	return nil
 }
 
-// Run tends the files until ctx ends, and gives count the key of each link that
-// is visited; the key is only valid during the call. After a rotation it calls
+// Run tends the files until ctx ends, and gives count each line with the key of its
+// link, if any; both are only valid during the call. After a rotation it calls
 // reopen, which must move any other writer to the new file.
-func (s *Spool) Run(ctx context.Context, count func(key []byte), reopen func()) {
+func (s *Spool) Run(ctx context.Context, count func(line, key []byte), reopen func()) {
 	report := trouble.New(s.cfg.Log, "read and rotate the access log")
 	for tick := time.Tick(tendEvery); ctx.Err() == nil; {
 		select {
@@ -122,7 +122,7 @@ func (s *Spool) Finish() (err error) {
 // Close lets go of the current file.
 func (s *Spool) Close() { s.writer.moveTo(nil) }
 
-func (s *Spool) tend(count func(key []byte), reopen func()) (err error) {
+func (s *Spool) tend(count func(line, key []byte), reopen func()) (err error) {
 	s.writer.flush()
 	for _, f := range s.Files() {
 		if !f.Finished() {
@@ -133,7 +133,7 @@ func (s *Spool) tend(count func(key []byte), reopen func()) (err error) {
 }
 
 // follow takes in what has been written to a file.
-func (s *Spool) follow(f *File, count func(key []byte)) (err error) {
+func (s *Spool) follow(f *File, count func(line, key []byte)) (err error) {
 	if f == s.current {
 		err = f.measure()
 	} else {
@@ -148,9 +148,7 @@ func (s *Spool) follow(f *File, count func(key []byte)) (err error) {
 	}
 	var lines int64
 	f.ranked, err = f.Read(f.ranked, s.buf, func(_ int64, line []byte) bool {
-		if key := linkKey(line); len(key) > 0 {
-			count(key)
-		}
+		count(line, linkKey(line))
 		lines++
 		return true
 	})

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,8 +40,8 @@ func (b *bench) after(f *os.File, text string) (keys []string) {
 		_, err := f.WriteString(text)
 		require.NoError(b, err)
 	}
-	require.NoError(b, b.tend(func(key []byte) { keys = append(keys, string(key)) }, func() { b.reopened++ }))
-	return keys
+	require.NoError(b, b.tend(func(_, key []byte) { keys = append(keys, string(key)) }, func() { b.reopened++ }))
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
 }
 
 func line(status, link string) string {

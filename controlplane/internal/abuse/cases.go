@@ -1,0 +1,152 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// A Kind says what opened a case.
+type Kind string
+
+const (
+	takedownCase Kind = "takedown"
+	newHostCase  Kind = "new_host"
+	keywordCase  Kind = "keyword"
+	reportCase   Kind = "report"
+	trafficCase  Kind = "traffic"
+	scannerCase  Kind = "scanner"
+	feedCase     Kind = "feed"
+)
+
+// maxDecisions is how many a case keeps. The audit log has all.
+const maxDecisions = 100
+
+// A Case is some links, what is held against them, and what has been decided.
+type Case struct {
+	ID        int64     `json:"id,string"`
+	Kind      Kind      `json:"kind" enum:"takedown,new_host,keyword,report,traffic,scanner,feed"`
+	Subject   string    `json:"subject" doc:"A pattern, a short URL, or whose links it is about."`
+	Workspace int64     `json:"workspace_id,string,omitempty" doc:"That of all its links, if it is about only one."`
+	Open      bool      `json:"open" doc:"It waits in the queue for a person."`
+	Effect    link.Hold `json:"effect" doc:"On its links: none, warn, review or block."`
+	Links     int       `json:"links"`
+	Reports   int       `json:"reports,omitempty"`
+	Settled   bool      `json:"settled" doc:"Each of its links has the effect stored."`
+	// Decisions is never empty.
+	Decisions []Decision `json:"decisions" nullable:"false" doc:"The first opened the case, and the last holds."`
+}
+
+// A Decision is a person's or a detector's.
+type Decision struct {
+	Action string    `json:"action" enum:"open,approve,warn,block,undo"`
+	Effect link.Hold `json:"effect"`
+	Open   bool      `json:"open"`
+	Reason string    `json:"reason"`
+	Who    audit.Who `json:"actor"`
+	Time   time.Time `json:"time"`
+}
+
+func (d Decision) byPerson() bool { return d.Who.User != 0 || d.Who.Key != 0 }
+
+func (c *Case) last() Decision { return c.Decisions[len(c.Decisions)-1] }
+
+// A record is a case as it is stored.
+type record struct {
+	Case
+	// Topic finds the case again, and is zero once its feed is gone.
+	Topic int64 `json:"topic"`
+	// Source is the feed, the scanner or the link that the case is for.
+	Source string `json:"source,omitempty"`
+	// Ban selects the links of a takedown, but for that of a single link. Banning is true
+	// if edges were given it when the effect was decided.
+	Ban     *link.Ban `json:"ban,omitempty"`
+	Banning bool      `json:"banning,omitempty"`
+	// Round counts the times that the work on its links began, and Step is how far that is.
+	Round int   `json:"round"`
+	Step  int64 `json:"step"`
+	// Seq is the change with which edges have the effect.
+	Seq int64 `json:"seq"`
+	// Told is the effect that the links' workspaces were last told of.
+	Told link.Hold `json:"told"`
+	// Overruled is true if a person has dismissed an earlier case on its topic.
+	Overruled bool `json:"overruled,omitempty"`
+
+	// untold has the decisions that are not yet in the audit log.
+	untold []Decision
+}
+
+// A finding is grounds for a case.
+type finding struct {
+	kind            Kind
+	subject, source string
+	workspace       int64
+	// by is the detector.
+	by, reason string
+	effect     link.Hold
+}
+
+func (f finding) topic() int64 {
+	return db.Digest(fmt.Sprintf("%s %q %q %d", f.kind, f.subject, f.source, f.workspace))
+}
+
+// blank returns a case that has yet to get its first decision.
+func (f finding) blank() record {
+	return record{Case: Case{Kind: f.kind, Subject: f.subject, Workspace: f.workspace, Settled: true}, Topic: f.topic(), Source: f.source}
+}
+
+func (f finding) open(now time.Time) record {
+	c := f.blank()
+	c.decide(Decision{Action: "open", Effect: f.effect, Open: true, Reason: f.reason, Who: audit.Who{Name: f.by}}, now)
+	return c
+}
+
+func (c *record) decide(d Decision, now time.Time) {
+	if d.Effect != c.Effect {
+		c.restart(c.Ban != nil && (c.Effect == link.Free || c.Step == gathering && !c.Settled) && d.Effect != link.Free)
+	}
+	if len(c.Decisions) == maxDecisions {
+		c.Decisions = slices.Delete(c.Decisions, 1, 2)
+	}
+	d.Time = now.UTC().Truncate(time.Millisecond)
+	c.Effect, c.Open, c.Decisions, c.untold = d.Effect, d.Open, append(c.Decisions, d), append(c.untold, d)
+}
+
+// automatic reports whether a detector may still act on the case by itself.
+func (c *record) automatic() bool {
+	return !c.Overruled && !slices.ContainsFunc(c.Decisions, Decision.byPerson)
+}
+
+// escalate is a detector's decision, which leaves the case in the queue.
+func (c *record) escalate(effect link.Hold, by, reason string, now time.Time) {
+	c.decide(Decision{Action: effect.String(), Effect: effect, Open: true, Reason: reason, Who: audit.Who{Name: by}}, now)
+}
+
+// restart has each of the case's links given its hold again.
+func (c *record) restart(gather bool) {
+	c.Settled, c.Banning, c.Round, c.Step = false, false, c.Round+1, hottest
+	if gather {
+		c.Step = gathering
+	}
+}
+
+func readCases(ctx context.Context, q origin.Querier, rest string, args ...any) ([]record, error) {
+	return readBodies[record](ctx, q, `SELECT body FROM cases `+rest, args...)
+}
+
+func readCase(ctx context.Context, q origin.Querier, id int64) (record, error) {
+	found, err := readCases(ctx, q, `WHERE id = ?`, id)
+	if len(found) == 0 {
+		return record{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "case_not_found", "no case has this id"))
+	}
+	return found[0], nil
+}

@@ -1,0 +1,117 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// An Outcome is a case, and how far its effect has come.
+type Outcome struct {
+	Case
+	Receipt changes.Receipt `json:"receipt"`
+}
+
+// A Ruling goes with a person's decision.
+type Ruling struct {
+	Reason string `json:"reason,omitempty"`
+	Expect *int   `json:"expect,omitempty" doc:"The number of links that was seen. If the case has another by now, nothing is decided."`
+}
+
+// Decide closes a case with approve, warn or block, or takes its last decision back with undo.
+func (d *Desk) Decide(ctx context.Context, actor accounts.Actor, id int64, action string, r Ruling) (Outcome, error) {
+	if err := cmp.Or(actor.Need(accounts.Moderate), checkReason(r.Reason)); err != nil {
+		return Outcome{}, err
+	}
+	var c record
+	err := d.commit(ctx, func(ctx context.Context, docket docket) (err error) {
+		if c, err = readCase(ctx, docket.tx, id); err != nil {
+			return err
+		}
+		if r.Expect != nil && *r.Expect != c.Links {
+			return problem.New(http.StatusConflict, "count_changed", "the case has %d links now, and not %d; nothing was decided", c.Links, *r.Expect)
+		}
+		next := Decision{Action: action, Reason: r.Reason, Who: actor.Who}
+		switch n := len(c.Decisions); {
+		case action == "warn":
+			next.Effect = link.Warn
+		case action == "block":
+			next.Effect = link.Block
+		case action == "undo" && c.last().Action == "undo":
+			return problem.New(http.StatusConflict, "nothing_to_undo", "the last decision has been undone already; approve, warn or block instead")
+		case action == "undo" && n > 1:
+			next.Effect, next.Open = c.Decisions[n-2].Effect, c.Decisions[n-2].Open
+		}
+		if next.Effect == c.Effect && next.Open == c.Open && action != "undo" {
+			return nil
+		}
+		c.decide(next, docket.tx.Now)
+		return docket.file(ctx, &c, nil)
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return d.carryOut(ctx, c)
+}
+
+// carryOut settles a small case at once, and leaves a large one to the job.
+func (d *Desk) carryOut(ctx context.Context, c record) (_ Outcome, err error) {
+	if c.Step == gathering && !c.Settled {
+		found, err := d.links.Banned(ctx, *c.Ban)
+		if err != nil {
+			return Outcome{}, err
+		}
+		c.Links = max(c.Links, len(found))
+	}
+	for !c.Settled && c.Links < links.MaxBatch {
+		if err = d.spread(ctx, c); err == nil {
+			c, err = readCase(ctx, d.db, c.ID)
+		}
+		if err != nil {
+			return Outcome{}, err
+		}
+	}
+	d.wake()
+	return d.outcome(ctx, c)
+}
+
+func (d *Desk) outcome(ctx context.Context, c record) (Outcome, error) {
+	ticket, err := d.changes.TicketAt(ctx, c.Seq)
+	if err != nil {
+		return Outcome{}, err
+	}
+	o := Outcome{c.Case, d.changes.Await(ctx, ticket)}
+	if !c.Settled && !c.Banning { // edges have yet to be sent some of its links
+		o.Receipt.Status = changes.Pending
+	}
+	return o, nil
+}
+
+// raise puts links in the open case on a finding's topic, or else in a new one. It passes
+// over those that have been in any such case before, so a person's decision stands.
+func (d *Desk) raise(ctx context.Context, f finding, ids []int64) error {
+	defer d.wake()
+	return d.commit(ctx, func(ctx context.Context, docket docket) error {
+		ids, err := docket.unfiled(ctx, ids, "c.topic = ?", f.topic())
+		if len(ids) == 0 {
+			return err
+		}
+		c, err := docket.latest(ctx, f.topic())
+		if err != nil {
+			return err
+		}
+		if !c.Open {
+			c = f.open(docket.tx.Now)
+		} else if c.Effect != link.Free {
+			c.restart(false)
+			c.Told = link.Free
+		}
+		return docket.file(ctx, &c, ids)
+	})
+}

@@ -1,0 +1,126 @@
+package abuse
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// maxBans bounds what edges compare each link with. A takedown past it reaches them
+// link by link.
+const maxBans = 200
+
+// A docket writes cases, under the change log's lock.
+type docket struct {
+	db *db.DB
+	tx *changes.Tx
+}
+
+func (d *Desk) commit(ctx context.Context, fn func(context.Context, docket) error) error {
+	_, err := d.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error { return fn(ctx, docket{d.db, tx}) })
+	return err
+}
+
+// latest returns the newest case on a topic, or a zero one.
+func (d docket) latest(ctx context.Context, topic int64) (record, error) {
+	found, err := readCases(ctx, d.tx, `WHERE topic = ? ORDER BY id DESC LIMIT 1`, topic)
+	return append(found, record{})[0], err
+}
+
+// unfiled returns those of the links that are in none of the cases that a condition selects.
+func (d docket) unfiled(ctx context.Context, ids []int64, condition string, arg int64) ([]int64, error) {
+	filed, err := db.SelectIn(ctx, d.tx, origin.One[int64],
+		`SELECT m.link_id FROM case_links m`+d.db.Using("case_links_by_link")+d.db.Then()+`cases c ON c.id = m.case_id WHERE m.link_id IN %s AND `+condition, ids, arg)
+	if err != nil {
+		return nil, fmt.Errorf("read the links of a case: %w", err)
+	}
+	slices.Sort(filed)
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ids))), func(id int64) bool {
+		_, found := slices.BinarySearch(filed, id)
+		return found
+	}), nil
+}
+
+// file stores a case, new or not, with any further links. It tells the audit log, the
+// rules and the edges what they need to know of its decisions.
+func (d docket) file(ctx context.Context, c *record, ids []int64) error {
+	if c.ID == 0 {
+		if err := d.tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) + 1 FROM cases`).Scan(&c.ID); err != nil {
+			return fmt.Errorf("number a case: %w", err)
+		}
+	}
+	ids, err := d.unfiled(ctx, ids, "c.id = ?", c.ID)
+	if err != nil {
+		return err
+	}
+	if err := addLinks(ctx, d.db, d.tx.Tx, c.ID, ids); err != nil {
+		return err
+	}
+	if c.Links += len(ids); len(c.untold) > 0 {
+		if err := d.announce(ctx, c); err != nil {
+			return err
+		}
+	}
+	return d.db.Upsert(ctx, d.tx.Tx, "cases (id, kind, topic, is_open, effect, settled, body)",
+		[][]any{{c.ID, string(c.Kind), c.Topic, c.Open, int8(c.Effect), c.Settled, string(wire.Encode(c))}},
+		"topic = new.topic, is_open = new.is_open, effect = new.effect, settled = new.settled, body = new.body")
+}
+
+func addLinks(ctx context.Context, d *db.DB, tx *sql.Tx, caseID int64, ids []int64) error {
+	rows := make([][]any, len(ids))
+	for i, id := range ids {
+		rows[i] = []any{caseID, id}
+	}
+	return d.Upsert(ctx, tx, "case_links (case_id, link_id)", rows, "case_id = case_id")
+}
+
+func (d docket) announce(ctx context.Context, c *record) error {
+	if c.Kind == takedownCase || c.Kind == feedCase && len(c.Decisions) > 1 {
+		if err := outdateRules(ctx, d.tx); err != nil {
+			return err
+		}
+	}
+	if c.Ban != nil && !c.Settled {
+		var err error
+		if c.Banning, err = d.setBan(ctx, c, c.Effect == link.Block); err != nil {
+			return err
+		}
+	}
+	var entries []audit.Change
+	for _, made := range c.untold {
+		entries = append(entries, audit.Change{Who: made.Who, Action: "case." + made.Action, Subject: subjectOf("case", c.ID), After: map[string]any{
+			"kind": c.Kind, "subject": c.Subject, "effect": made.Effect, "open": made.Open, "reason": made.Reason, "links": c.Links,
+		}})
+	}
+	c.untold, c.Seq = nil, d.tx.NextSeq()-1
+	return audit.Record(ctx, d.tx, entries...)
+}
+
+// setBan gives edges a takedown's ban or takes it back, and reports whether they have it.
+func (d docket) setBan(ctx context.Context, c *record, wanted bool) (set bool, _ error) {
+	before, err := origin.Bans(ctx, d.tx)
+	if err != nil {
+		return false, err
+	}
+	if _, err = d.tx.ExecContext(ctx, `DELETE FROM bans WHERE case_id = ?`, c.ID); err != nil {
+		return false, fmt.Errorf("lift a ban: %w", err)
+	}
+	if set = wanted && len(before) < maxBans; set {
+		if err := db.Insert(ctx, d.tx.Tx, "bans (case_id, ban)", [][]any{{c.ID, string(wire.Encode(c.Ban))}}); err != nil {
+			return false, err
+		}
+	}
+	after, err := origin.Bans(ctx, d.tx)
+	if !slices.Equal(before, after) {
+		d.tx.AppendBans(after)
+	}
+	return set, err
+}

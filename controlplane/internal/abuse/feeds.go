@@ -1,0 +1,180 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/blocklist"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	maxFeeds = 50
+	// Feeds ask not to be fetched more often than minFeedMinutes.
+	defaultFeedMinutes, minFeedMinutes = 60, 5
+	hashesPerPart                      = 128 << 10
+)
+
+var feedName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,59}$`)
+
+// A Feed is a long block list that somebody else keeps.
+type Feed struct {
+	Name         string    `json:"name"`
+	Source       string    `json:"source" doc:"The host of its URL, as the rest may be secret. Empty for a file."`
+	EveryMinutes int       `json:"every_minutes,omitempty"`
+	Entries      int       `json:"entries" doc:"Those in force."`
+	Skipped      int       `json:"skipped" doc:"Lines that were not understood."`
+	UpdatedAt    time.Time `json:"updated_at,omitzero" doc:"When it was last read without fault."`
+	Error        string    `json:"error,omitempty" doc:"Why the last fetch was not taken."`
+	Waiting      *Update   `json:"waiting,omitempty" doc:"An update that waits for an admin."`
+}
+
+// An Update is an edition of a feed that is not in force.
+type Update struct {
+	Edition int64 `json:"edition,string"`
+	Entries int   `json:"entries"`
+	Skipped int   `json:"skipped"`
+	Links   int   `json:"links" doc:"How many it would block."`
+}
+
+// A feedRecord is a feed as it is stored.
+type feedRecord struct {
+	Feed
+	URL     string    `json:"url,omitempty"`
+	TriedAt time.Time `json:"tried_at"`
+	Edition int64     `json:"edition"`
+	// Swept is the last edition that existing links have been compared with.
+	Swept int64 `json:"swept"`
+}
+
+func readFeeds(ctx context.Context, q origin.Querier, rest string, args ...any) ([]feedRecord, error) {
+	return readBodies[feedRecord](ctx, q, `SELECT body FROM feeds `+rest+` ORDER BY name`, args...)
+}
+
+func readFeed(ctx context.Context, q origin.Querier, name string) (feedRecord, error) {
+	found, err := readFeeds(ctx, q, `WHERE name = ?`, name)
+	if len(found) == 0 {
+		return feedRecord{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "feed_not_found", "there is no feed %.60q", name))
+	}
+	return found[0], nil
+}
+
+// store also drops the editions that the feed has no more use for.
+func (f feedRecord) store(ctx context.Context, d *db.DB, tx *changes.Tx) error {
+	if _, err := tx.ExecContext(ctx, `DELETE FROM feed_parts WHERE feed = ? AND edition NOT IN (?, ?)`, f.Name, f.Edition, cmp.Or(f.Waiting, &Update{}).Edition); err != nil {
+		return fmt.Errorf("drop old editions of a feed: %w", err)
+	}
+	return d.Upsert(ctx, tx.Tx, "feeds (name, body)", [][]any{{f.Name, string(wire.Encode(f))}}, "body = new.body")
+}
+
+func readSet(ctx context.Context, q origin.Querier, feed string, edition int64) (set blocklist.Set, _ error) {
+	err := origin.Each(ctx, q, origin.One[[]byte], func(part []byte) error { set = set.Append(part); return nil },
+		`SELECT data FROM feed_parts WHERE feed = ? AND edition = ? ORDER BY part`, feed, edition)
+	if err != nil {
+		return nil, fmt.Errorf("read a feed: %w", err)
+	}
+	return set, nil
+}
+
+func (d *Desk) storeSet(ctx context.Context, e edition) (parts int, _ error) {
+	for some := range slices.Chunk(e.Set, hashesPerPart) {
+		err := d.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+			return d.db.Upsert(ctx, tx, "feed_parts (feed, edition, part, data)", [][]any{{e.feed, e.id, parts, some.Bytes()}}, "part = part")
+		})
+		if parts++; err != nil {
+			return 0, err
+		}
+	}
+	return parts, nil
+}
+
+// Feeds returns all, by name.
+func (d *Desk) Feeds(ctx context.Context, actor accounts.Actor) ([]Feed, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return nil, err
+	}
+	return readBodies[Feed](ctx, d.db, `SELECT body FROM feeds ORDER BY name`)
+}
+
+// A Subscription says where a feed is fetched from.
+type Subscription struct {
+	URL          string `json:"url"`
+	EveryMinutes int    `json:"every_minutes,omitempty" minimum:"5" maximum:"525600" doc:"60 if left out."`
+}
+
+// Subscribe adds a feed or gives it another URL, if that can be read now.
+func (d *Desk) Subscribe(ctx context.Context, actor accounts.Actor, name string, s Subscription) (Feed, error) {
+	host, err := outbound.CheckURL(s.URL)
+	if err = cmp.Or(checkFeed(actor, name), err); err != nil {
+		return Feed{}, err
+	}
+	list, err := d.fetch(ctx, s.URL)
+	if err != nil {
+		return Feed{}, err
+	}
+	return d.update(ctx, actor.Who, name, list, func(f *feedRecord) {
+		f.URL, f.Source, f.EveryMinutes = s.URL, host, cmp.Or(s.EveryMinutes, defaultFeedMinutes)
+	})
+}
+
+// Upload adds a feed or replaces its entries, from a file.
+func (d *Desk) Upload(ctx context.Context, actor accounts.Actor, name string, file io.Reader) (Feed, error) {
+	if err := checkFeed(actor, name); err != nil {
+		return Feed{}, err
+	}
+	list, err := blocklist.Read(file)
+	if err != nil {
+		return Feed{}, err
+	}
+	return d.update(ctx, actor.Who, name, list, func(f *feedRecord) { f.URL, f.Source, f.EveryMinutes = "", "", 0 })
+}
+
+func checkFeed(actor accounts.Actor, name string) error {
+	if err := actor.Need(accounts.Administer); err != nil || feedName.MatchString(name) {
+		return err
+	}
+	return problem.Invalid("name", "name_invalid", "a feed's name is up to 60 small letters, digits, dots, dashes and underscores")
+}
+
+// RemoveFeed also lifts those of the feed's cases that no person has decided on.
+func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name string) (f Feed, _ error) {
+	if err := actor.Need(accounts.Administer); err != nil {
+		return Feed{}, err
+	}
+	defer d.wake()
+	err := d.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+		stored, err := readFeed(ctx, tx, name)
+		cases, casesErr := readCases(ctx, tx, `WHERE kind = ? AND is_open`, feedCase)
+		if err = cmp.Or(err, casesErr); err != nil {
+			return err
+		}
+		f, entry.Action, entry.Subject, entry.Before = stored.Feed, "feed.remove", "feed/"+name, stored.Feed
+		for _, c := range slices.DeleteFunc(cases, func(c record) bool { return c.Source != name }) {
+			c.Topic = 0
+			c.decide(Decision{Action: "undo", Reason: "its feed has been removed", Who: actor.Who}, tx.Now)
+			if err := (docket{d.db, tx}).file(ctx, &c, nil); err != nil {
+				return err
+			}
+		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM feed_parts WHERE feed = ?`, name); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `DELETE FROM feeds WHERE name = ?`, name)
+		return err
+	})
+	return f, err
+}

@@ -1,0 +1,112 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	blockList, allowList = "block", "allow"
+	// maxEntries is for both lists together. Feeds are for more.
+	maxEntries = 20_000
+)
+
+// A ListEntry is a pattern on the block list or the allow list.
+type ListEntry struct {
+	Pattern link.Pattern `json:"pattern"`
+	List    string       `json:"list" enum:"block,allow"`
+	Reason  string       `json:"reason"`
+	Who     audit.Who    `json:"actor"`
+	Time    time.Time    `json:"time"`
+}
+
+// A Listing puts patterns on a list, or takes them off.
+type Listing struct {
+	Patterns []string `json:"patterns" minItems:"1" maxItems:"1000" doc:"Each is like example.com, *.example.com or example.com/path."`
+	Reason   string   `json:"reason,omitempty"`
+}
+
+func readEntries(ctx context.Context, q origin.Querier, rest string, args ...any) ([]ListEntry, error) {
+	return readBodies[ListEntry](ctx, q, `SELECT body FROM list_entries `+rest, args...)
+}
+
+// Entries returns a list, by pattern.
+func (w *Warden) Entries(ctx context.Context, actor accounts.Actor, list string) ([]ListEntry, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return nil, err
+	}
+	all, err := readEntries(ctx, w.db, ``)
+	slices.SortFunc(all, func(a, b ListEntry) int { return cmp.Compare(a.Pattern, b.Pattern) })
+	return slices.DeleteFunc(all, func(e ListEntry) bool { return e.List != list }), err
+}
+
+// Enlist puts patterns on a list, and so takes them off the other. Links that
+// exist are left as they are.
+func (w *Warden) Enlist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
+	return w.editList(ctx, actor, list, l, func(ctx context.Context, tx *changes.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
+		err := w.db.Upsert(ctx, tx.Tx, "list_entries (digest, body)", [][]any{{db.Digest(e.Pattern), string(wire.Encode(e))}}, "body = new.body")
+		return audit.Change{Action: "list.add", Before: before, After: e}, err
+	})
+}
+
+// Delist takes patterns off a list.
+func (w *Warden) Delist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
+	return w.editList(ctx, actor, list, l, func(ctx context.Context, tx *changes.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
+		if before == nil || before.List != list {
+			return audit.Change{}, problem.New(http.StatusNotFound, "entry_not_found", "%.200s is not on the %s list; nothing was changed", e.Pattern, list)
+		}
+		_, err := tx.ExecContext(ctx, `DELETE FROM list_entries WHERE digest = ?`, db.Digest(e.Pattern))
+		return audit.Change{Action: "list.remove", Before: before, After: map[string]string{"reason": e.Reason}}, err
+	})
+}
+
+// A listEdit changes one pattern, whose entry was before, or nil.
+type listEdit func(_ context.Context, _ *changes.Tx, before *ListEntry, e ListEntry) (audit.Change, error)
+
+func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string, l Listing, edit listEdit) (entries []ListEntry, _ error) {
+	if err := cmp.Or(actor.Need(accounts.Moderate), checkReason(l.Reason)); err != nil {
+		return nil, err
+	}
+	for _, given := range l.Patterns {
+		p, err := link.ParsePattern(given)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(entries, func(e ListEntry) bool { return e.Pattern == p }) {
+			entries = append(entries, ListEntry{p, list, l.Reason, actor.Who, time.Now().UTC().Truncate(time.Millisecond)})
+		}
+	}
+	return entries, w.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, _ *audit.Change) error {
+		var made []audit.Change
+		for _, e := range entries {
+			var before *ListEntry
+			if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).Scan(origin.JSON(&before)); err != nil {
+				return fmt.Errorf("read the lists: %w", err)
+			}
+			c, err := edit(ctx, tx, before, e)
+			if err != nil {
+				return err
+			}
+			c.Who, c.Subject = actor.Who, fmt.Sprintf("list/%.70s", e.Pattern)
+			made = append(made, c)
+		}
+		var n int
+		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM list_entries`).Scan(&n); err != nil || n > maxEntries {
+			return cmp.Or[error](err, problem.Invalid("patterns", "too_many_entries", "the lists hold %d patterns together; a feed takes more", maxEntries))
+		}
+		return audit.Record(ctx, tx, made...)
+	})
+}

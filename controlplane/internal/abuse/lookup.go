@@ -1,0 +1,82 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// A Dossier is what the desk knows of a link.
+type Dossier struct {
+	Link  links.Link
+	Past  []links.PastDestination
+	Cases []Case
+}
+
+// Findings answers a look-up.
+type Findings struct {
+	// Total counts the links, of which Dossiers has the newest.
+	Total    int
+	Dossiers []Dossier
+	// Refusal is why a destination would be refused for a new link.
+	Refusal string
+}
+
+// LookUp takes a short URL, a link's id or a pattern of destinations, defanged or not.
+// It finds links in all workspaces, also those that are deleted or lead elsewhere now.
+func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, limit int) (f Findings, _ error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return Findings{}, err
+	}
+	ids, err := d.linksNamed(ctx, text)
+	if problem.Code(err) != "" { // it is on no short domain
+		ids, f.Refusal, err = d.leadingTo(ctx, text)
+	}
+	if err != nil {
+		return Findings{}, err
+	}
+	found, err := d.links.WithDeleted(ctx, actor, ids[:min(len(ids), limit)])
+	if err != nil {
+		return Findings{}, err
+	}
+	f.Total = len(found) + max(0, len(ids)-limit)
+	for _, l := range found {
+		past, err := d.links.PastDestinations(ctx, l.ID)
+		cases, casesErr := readBodies[Case](ctx, d.db,
+			`SELECT c.body FROM case_links m JOIN cases c ON c.id = m.case_id WHERE m.link_id = ? ORDER BY c.id DESC LIMIT 20`, l.ID)
+		if err = cmp.Or(err, casesErr); err != nil {
+			return Findings{}, err
+		}
+		f.Dossiers = append(f.Dossiers, Dossier{l, past, cases})
+	}
+	return f, nil
+}
+
+func (d *Desk) leadingTo(ctx context.Context, text string) (ids []int64, refusal string, _ error) {
+	p, err := link.ParsePattern(text)
+	if err != nil {
+		return nil, "", problem.About("q", err)
+	}
+	if !p.HasSubdomains() {
+		p = link.Pattern(link.Bare(string(p)))
+	}
+	now, err := d.links.Banned(ctx, link.Ban{Pattern: p})
+	once, onceErr := d.links.OnceLedTo(ctx, p)
+	r, rulesErr := d.newest(ctx)
+	if err = cmp.Or(err, onceErr, rulesErr); err != nil {
+		return nil, "", err
+	}
+	if destination, err := link.ParseDestination(link.Refang(text), nil); err == nil {
+		if err := r.refuse(destination.URL); err != nil {
+			refusal = err.Error()
+		}
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(append(once, idsOf(now)...))))
+	slices.Reverse(ids)
+	return ids, refusal, nil
+}

@@ -1,0 +1,81 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// A Party names whose links are meant, or a single one. One of its fields is set.
+type Party struct {
+	Creator   string `json:"creator,omitempty" doc:"A user's email address or id."`
+	Key       string `json:"key,omitempty" doc:"An API key's id."`
+	Workspace string `json:"workspace,omitempty" doc:"A workspace's name or id."`
+	Link      string `json:"link,omitempty" doc:"A short URL or a link's id."`
+}
+
+// A party is a [Party] that has been found.
+type party struct {
+	// kind is the field that named it.
+	kind string
+	id   int64
+	name string
+	// owner is zero for a link.
+	owner link.Owner
+}
+
+func subjectOf(kind string, id int64) string { return kind + "/" + strconv.FormatInt(id, 10) }
+
+func (p Party) fields() []string { return []string{p.Creator, p.Key, p.Workspace, p.Link} }
+
+func oneOf(fields []string, names string) error {
+	if len(slices.DeleteFunc(fields, func(f string) bool { return f == "" })) != 1 {
+		return problem.Invalid("", "target_invalid", "give exactly one of %s", names)
+	}
+	return nil
+}
+
+func (d *Desk) find(ctx context.Context, actor accounts.Actor, p Party) (party, error) {
+	switch {
+	case p.Workspace != "":
+		w, err := accounts.FindWorkspace(ctx, d.db, actor, p.Workspace)
+		return party{"workspace", w.ID, w.Name, link.Owner{Workspace: w.ID}}, err
+	case p.Link != "":
+		ids, err := d.linksNamed(ctx, p.Link)
+		if err != nil {
+			return party{}, problem.About("link", err)
+		}
+		found, err := d.links.InOrder(ctx, actor, ids)
+		if len(found) == 0 {
+			return party{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "link_not_found", "there is no link %.100q", p.Link))
+		}
+		return party{kind: "link", id: found[0].ID, name: found[0].ShortURL()}, nil
+	}
+	id, err := accounts.FindCreator(ctx, d.db, cmp.Or(p.Creator, p.Key))
+	if err != nil {
+		return party{}, err
+	}
+	found, err := origin.Select(ctx, d.db, func(p *party) []any { return []any{&p.kind, &p.id, &p.name, &p.owner.Creator, &p.owner.APIKey} },
+		`SELECT 'creator', id, email, id, 0 FROM users WHERE id = ? UNION ALL
+		SELECT 'key', id, name, CASE WHEN user_id = 0 THEN id ELSE 0 END, CASE WHEN user_id = 0 THEN 0 ELSE id END FROM api_keys WHERE id = ?`, id, id)
+	if len(found) == 0 {
+		return party{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "creator_not_found", "there is no user or key %.100q", cmp.Or(p.Creator, p.Key)))
+	}
+	return found[0], nil
+}
+
+// linksNamed takes an id or a short URL, and returns deleted links too.
+func (d *Desk) linksNamed(ctx context.Context, name string) ([]int64, error) {
+	if id, err := strconv.ParseInt(strings.TrimSpace(name), 10, 64); err == nil {
+		return []int64{id}, nil
+	}
+	return d.links.EverAt(ctx, name)
+}

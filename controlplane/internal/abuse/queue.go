@@ -1,0 +1,84 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// A Query selects cases.
+type Query struct {
+	State string `query:"state" default:"open" enum:"open,closed,all" doc:"Those that are open are the queue."`
+	Kind  Kind   `query:"kind" enum:"takedown,new_host,keyword,report,traffic,scanner,feed"`
+}
+
+// before reads the cursor of a list that has the greatest id first.
+func before(cursor string) (int64, error) {
+	id, err := strconv.ParseInt(cmp.Or(cursor, strconv.Itoa(math.MaxInt64)), 10, 64)
+	if err != nil {
+		return 0, problem.Invalid("cursor", "cursor_invalid", "the cursor is not the next of an earlier page")
+	}
+	return id, nil
+}
+
+// Cases returns a page, the newest first, and the cursor of the next.
+func (d *Desk) Cases(ctx context.Context, actor accounts.Actor, q Query, cursor string, limit int) (page []Case, next string, _ error) {
+	id, err := before(cursor)
+	if err = cmp.Or(actor.Need(accounts.Moderate), err); err != nil {
+		return nil, "", err
+	}
+	where, args := `WHERE id < ?`, []any{id}
+	if q.State != "all" {
+		where, args = where+` AND is_open = ?`, append(args, q.State != "closed")
+	}
+	if q.Kind != "" {
+		where, args = where+` AND kind = ?`, append(args, q.Kind)
+	}
+	page, err = readBodies[Case](ctx, d.db, `SELECT body FROM cases `+where+` ORDER BY id DESC LIMIT ?`, append(args, limit+1)...)
+	if len(page) > limit {
+		page, next = page[:limit], strconv.FormatInt(page[limit-1].ID, 10)
+	}
+	return page, next, err
+}
+
+// Case returns one, with its receipt as it is now.
+func (d *Desk) Case(ctx context.Context, actor accounts.Actor, id int64) (Outcome, error) {
+	c, err := d.read(ctx, actor, id)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return d.outcome(ctx, c)
+}
+
+func (d *Desk) read(ctx context.Context, actor accounts.Actor, id int64) (record, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return record{}, err
+	}
+	return readCase(ctx, d.db, id)
+}
+
+// Links returns a page of a case's links, deleted or not, the newest first.
+func (d *Desk) Links(ctx context.Context, actor accounts.Actor, id int64, cursor string, limit int) (page []links.Link, next string, _ error) {
+	_, err := d.read(ctx, actor, id)
+	last, badCursor := before(cursor)
+	if err = cmp.Or(err, badCursor); err != nil {
+		return nil, "", err
+	}
+	ids, err := origin.Select(ctx, d.db, origin.One[int64],
+		`SELECT link_id FROM case_links WHERE case_id = ? AND link_id < ? ORDER BY link_id DESC LIMIT ?`, id, last, limit+1)
+	if err != nil {
+		return nil, "", fmt.Errorf("read the links of a case: %w", err)
+	}
+	if len(ids) > limit {
+		ids, next = ids[:limit], strconv.FormatInt(ids[limit-1], 10)
+	}
+	page, err = d.links.WithDeleted(ctx, actor, ids)
+	return page, next, err
+}

@@ -1,0 +1,75 @@
+package abuse
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+const day = 24 * time.Hour
+
+// A quotaUse is a workspace's links, and how many it made on one day.
+type quotaUse struct{ links, day, made int64 }
+
+func dayOf(t time.Time) int64 { return t.Unix() / int64(day.Seconds()) }
+
+func (s Standing) hasQuota() bool { return s.MaxLinks > 0 || s.MaxLinksPerDay > 0 }
+
+// count adds a link to a workspace's quota or takes one off, if it has a quota.
+func (w *watch) count(ctx context.Context, workspace, n int64) error {
+	if len(w.rules.standings) == 0 {
+		return nil
+	}
+	s, use := w.rules.standings[subjectOf("workspace", workspace)], w.quotas[workspace]
+	if !s.hasQuota() {
+		return nil
+	}
+	if use == nil {
+		use = &quotaUse{day: dayOf(w.tx.Now)}
+		err := w.tx.QueryRowContext(ctx, `SELECT links, CASE WHEN day = ? THEN made ELSE 0 END FROM quota_use WHERE workspace_id = ?`, use.day, workspace).
+			Scan(&use.links, &use.made)
+		if err != nil {
+			return fmt.Errorf("read a quota: %w", err)
+		}
+		w.quotas[workspace] = use
+	}
+	switch {
+	case n > 0 && s.MaxLinks > 0 && use.links >= s.MaxLinks:
+		return problem.New(http.StatusForbidden, "quota_exceeded", "the workspace has %d links, and its quota is %d", use.links, s.MaxLinks)
+	case n > 0 && s.MaxLinksPerDay > 0 && use.made >= s.MaxLinksPerDay:
+		p := problem.New(http.StatusTooManyRequests, "daily_quota_exceeded", "the workspace has made its %d links for the day, which ends at midnight UTC", s.MaxLinksPerDay)
+		p.RetryAfter = w.tx.Now.Truncate(day).Add(day).Sub(w.tx.Now)
+		return p
+	}
+	use.links, use.made = use.links+n, use.made+max(n, 0)
+	return nil
+}
+
+func (w *watch) saveQuotas(ctx context.Context) error {
+	for workspace, use := range w.quotas {
+		if err := w.storeUse(ctx, w.tx, workspace, *use); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startQuota counts a workspace's links once. Writes then keep the count.
+func (w *Warden) startQuota(ctx context.Context, tx *changes.Tx, workspace int64) error {
+	use := quotaUse{day: dayOf(tx.Now)}
+	err := tx.QueryRowContext(ctx, `SELECT COUNT(*), COUNT(CASE WHEN created_at >= ? THEN 1 END) FROM links`+w.db.Using("links_by_age")+`
+		WHERE workspace_id = ? AND deleted_seq = 0`, tx.Now.Truncate(day).UnixMilli(), workspace).Scan(&use.links, &use.made)
+	if err != nil {
+		return fmt.Errorf("count a workspace's links: %w", err)
+	}
+	return w.storeUse(ctx, tx, workspace, use)
+}
+
+func (w *Warden) storeUse(ctx context.Context, tx *changes.Tx, workspace int64, use quotaUse) error {
+	return w.db.Upsert(ctx, tx.Tx, "quota_use (workspace_id, links, day, made)", [][]any{{workspace, use.links, use.day, use.made}},
+		"links = new.links, day = new.day, made = new.made")
+}

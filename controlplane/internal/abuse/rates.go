@@ -1,0 +1,60 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/ratelimit"
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+// Allow implements [links.Warden].
+func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
+	if n == 0 { // stopping a link is never limited
+		return nil
+	}
+	r, err := w.recent(ctx)
+	if err != nil {
+		return err
+	}
+	buckets := slices.DeleteFunc(r.buckets(actor), func(b ratelimit.Bucket) bool { return b.PerMinute == 0 })
+	for _, b := range buckets {
+		if n > b.PerMinute {
+			return problem.Invalid("links", "batch_too_large", "the batch has %d links, and the rate limit is %d a minute", n, b.PerMinute)
+		}
+	}
+	short, wait := w.limiter.TakeAll(ctx, n, buckets...)
+	if wait == 0 {
+		return nil
+	}
+	whose, _, _ := strings.Cut(short.Name, " ")
+	p := problem.New(http.StatusTooManyRequests, "rate_limited", "this %s may make or edit %d links a minute; wait a moment", whose, short.PerMinute)
+	p.RetryAfter = wait
+	return p
+}
+
+// buckets spares the abuse desk all rates but those of their own standing.
+func (r *rules) buckets(actor accounts.Actor) []ratelimit.Bucket {
+	address := visitor.Subscriber(actor.From)
+	if actor.IsAnonymous() {
+		return []ratelimit.Bucket{{Name: "address without a key " + address, PerMinute: r.AnonymousRate}}
+	}
+	own := ratelimit.Bucket{Name: fmt.Sprint("key ", actor.Key)}
+	if actor.Key == 0 {
+		own.Name = fmt.Sprint("user ", actor.User)
+	}
+	for s := range r.standingsOf(actor.Workspace, actor.User, actor.Key, 0) {
+		own.PerMinute = cmp.Or(own.PerMinute, s.Rate)
+	}
+	if own.PerMinute > 0 || actor.Can(accounts.Moderate) {
+		return []ratelimit.Bucket{own}
+	}
+	own.PerMinute = r.KeyRate
+	return []ratelimit.Bucket{own, {Name: "address " + address, PerMinute: r.AddressRate}}
+}

@@ -1,0 +1,147 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/visitor"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	// maxReports is how many a case stores. Further ones add nothing that it lacks.
+	maxReports = 1000
+	// Past maxComplaints waiting, the next is dropped, and its sender is asked to try again.
+	maxComplaints = 256
+)
+
+// A Complaint is a visitor's report of a link.
+type Complaint struct {
+	Category string    `json:"category"`
+	Details  string    `json:"details"`
+	Contact  string    `json:"contact"`
+	Network  string    `json:"network" example:"192.0.2.0/24"`
+	Time     time.Time `json:"time"`
+}
+
+// TakeReports listens to the edges for as long as nc is open, and returns the work of
+// storing what they send. Control planes share it.
+func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Context), error) {
+	waiting := make(chan *nats.Msg, maxComplaints)
+	if _, err := nc.ChanQueueSubscribe(wire.ComplaintsSubject, "control", waiting); err != nil {
+		return nil, fmt.Errorf("listen for reports: %w", err)
+	}
+	return func(ctx context.Context) {
+		for report := trouble.New(log, "store a visitor's report"); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case msg := <-waiting:
+				var complaint wire.Complaint
+				var reply []byte
+				err := json.Unmarshal(msg.Data, &complaint)
+				if err == nil {
+					err = d.takeReport(ctx, complaint)
+				}
+				if report.Note(ctx, err); err == nil {
+					reply = []byte("stored")
+				}
+				_ = msg.Respond(reply) // or else the edge asks its visitor to try again
+			}
+		}
+	}, nil
+}
+
+// takeReport adds to the link's case. A case that a person has dismissed is not reopened,
+// and the one that follows it does nothing by itself.
+func (d *Desk) takeReport(ctx context.Context, complaint wire.Complaint) error {
+	found, err := d.links.WithDeleted(ctx, accounts.Job("reports"), []int64{complaint.Link})
+	if len(found) == 0 {
+		return cmp.Or(err, links.NotFound())
+	}
+	l := found[0]
+	f := finding{
+		kind: reportCase, subject: l.ShortURL(), source: subjectOf("link", l.ID), workspace: l.Workspace,
+		by: "reports", reason: "a visitor has reported it for " + complaint.Category,
+	}
+	defer d.wake()
+	return d.commit(ctx, func(ctx context.Context, docket docket) error {
+		r, err := d.rulesIn(ctx, docket.tx.Tx)
+		c, caseErr := docket.latest(ctx, f.topic())
+		if err = cmp.Or(err, caseErr); err != nil || c.Reports >= maxReports && c.Open {
+			return err
+		}
+		if !c.Open && c.Effect != link.Block {
+			overruled := c.ID != 0
+			c = f.open(docket.tx.Now)
+			c.Overruled = overruled
+			if err := docket.file(ctx, &c, []int64{l.ID}); err != nil {
+				return err
+			}
+		}
+		networks, err := docket.addReport(ctx, &c, complaint)
+		if err != nil {
+			return err
+		}
+		if r.ReportThreshold > 0 && networks >= r.ReportThreshold && c.Effect < r.ReportAction && c.automatic() && !r.exempts(l.Record()) {
+			c.escalate(r.ReportAction, "reports", fmt.Sprintf("it has been reported from %d networks", networks), docket.tx.Now)
+		}
+		return docket.file(ctx, &c, nil)
+	})
+}
+
+// addReport keeps one report for each reporter, and returns from how many networks they are.
+func (d docket) addReport(ctx context.Context, c *record, r wire.Complaint) (networks int, _ error) {
+	if c.Reports >= maxReports {
+		return 0, nil
+	}
+	err := d.db.Upsert(ctx, d.tx.Tx, "reports (case_id, reporter, network, made_at, category, details, contact)",
+		[][]any{{c.ID, r.Reporter, int64(r.Network), d.tx.Now.UnixMilli(), r.Category, r.Details, r.Contact}},
+		"made_at = new.made_at, category = new.category, details = new.details, contact = new.contact")
+	if err != nil {
+		return 0, err
+	}
+	before := c.Reports
+	if err := d.tx.QueryRowContext(ctx, `SELECT COUNT(*), COUNT(DISTINCT network) FROM reports WHERE case_id = ?`, c.ID).Scan(&c.Reports, &networks); err != nil {
+		return 0, fmt.Errorf("count reports: %w", err)
+	}
+	if c.Reports == before {
+		return networks, nil
+	}
+	return networks, audit.Record(ctx, d.tx, audit.Change{
+		Who: audit.Who{Name: "reports"}, Action: "report.create", Subject: subjectOf("case", c.ID),
+		After: map[string]any{"short_url": c.Subject, "category": r.Category, "reports": c.Reports},
+	})
+}
+
+// Reports returns those of a case, the newest first.
+func (d *Desk) Reports(ctx context.Context, actor accounts.Actor, id int64) (reports []Complaint, _ error) {
+	if _, err := d.read(ctx, actor, id); err != nil {
+		return nil, err
+	}
+	var network visitor.Network
+	err := origin.Each(ctx, d.db, func(r *Complaint) []any {
+		return []any{&r.Category, &r.Details, &r.Contact, &network, origin.Time(&r.Time)}
+	},
+		func(r Complaint) error {
+			r.Network = network.String()
+			reports = append(reports, r)
+			return nil
+		}, `SELECT category, details, contact, network, made_at FROM reports WHERE case_id = ? ORDER BY made_at DESC`, id)
+	if err != nil {
+		return nil, fmt.Errorf("read reports: %w", err)
+	}
+	return reports, nil
+}

@@ -1,0 +1,161 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/patch"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const maxStandings = 20_000
+
+// A Standing is how the policy treats one workspace, creator, key or link.
+type Standing struct {
+	Subject string `json:"subject" example:"workspace/1"`
+	Name    string `json:"name"`
+	Terms
+	Reason string    `json:"reason"`
+	Who    audit.Who `json:"actor"`
+	Time   time.Time `json:"time"`
+}
+
+// Terms are what a standing says. Zero leaves each to the policy.
+type Terms struct {
+	Trusted        *bool `json:"trusted,omitempty" doc:"Whether links to a new host go without review."`
+	Exempt         bool  `json:"exempt,omitempty" doc:"Nothing automatic stops its links, and their traffic is not judged."`
+	Rate           int   `json:"rate,omitempty" doc:"In place of the policy's rates."`
+	MaxLinks       int64 `json:"max_links,omitempty"`
+	MaxLinksPerDay int64 `json:"max_links_per_day,omitempty"`
+}
+
+// A StandingEdit changes the terms that it gives. Null leaves one to the policy again.
+type StandingEdit struct {
+	Party
+	Trusted        patch.Field[bool]  `json:"trusted" required:"false"`
+	Exempt         patch.Field[bool]  `json:"exempt" required:"false"`
+	Rate           patch.Field[int]   `json:"rate" required:"false" doc:"Links that each key or user may make or edit in a minute."`
+	MaxLinks       patch.Field[int64] `json:"max_links" required:"false" doc:"A workspace's quota."`
+	MaxLinksPerDay patch.Field[int64] `json:"max_links_per_day" required:"false" doc:"A workspace's quota for a day in UTC."`
+	Reason         string             `json:"reason,omitempty"`
+}
+
+func readStandings(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Standing, error) {
+	return readBodies[Standing](ctx, q, `SELECT body FROM standings `+rest, args...)
+}
+
+// Standings returns all that there are.
+func (w *Warden) Standings(ctx context.Context, actor accounts.Actor) ([]Standing, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return nil, err
+	}
+	return readStandings(ctx, w.db, `ORDER BY subject`)
+}
+
+// EditStanding needs an admin for rates and quotas.
+func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e StandingEdit) (s Standing, _ error) {
+	if err := e.check(actor); err != nil {
+		return Standing{}, err
+	}
+	p, err := d.find(ctx, actor, e.Party)
+	if err != nil {
+		return Standing{}, err
+	}
+	err = d.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+		s = Standing{Subject: subjectOf(p.kind, p.id), Name: p.name, Reason: e.Reason, Who: actor.Who, Time: tx.Now.UTC().Truncate(time.Millisecond)}
+		r, err := d.rulesIn(ctx, tx.Tx)
+		if err != nil {
+			return err
+		}
+		before, known := r.standings[s.Subject]
+		if s.Terms = e.applyTo(before.Terms); !known && len(r.standings) >= maxStandings {
+			return problem.Invalid("", "too_many_standings", "there are %d standings, which is the limit", maxStandings)
+		}
+		if s.hasQuota() && !before.hasQuota() {
+			if err := d.startQuota(ctx, tx, p.id); err != nil {
+				return err
+			}
+		}
+		entry.Action, entry.Subject, entry.Before, entry.After = "standing.edit", "standing/"+s.Subject, before.Terms, s
+		if s.Terms == (Terms{}) {
+			_, err = tx.ExecContext(ctx, `DELETE FROM standings WHERE subject = ?`, s.Subject)
+			return err
+		}
+		return d.db.Upsert(ctx, tx.Tx, "standings (subject, body)", [][]any{{s.Subject, string(wire.Encode(s))}}, "body = new.body")
+	})
+	return s, err
+}
+
+func (e StandingEdit) check(actor accounts.Actor) error {
+	need, quota := accounts.Moderate, e.MaxLinks.Given || e.MaxLinksPerDay.Given
+	if quota || e.Rate.Given {
+		need = accounts.Administer
+	}
+	switch err := cmp.Or(actor.Need(need), oneOf(e.fields(), "creator, key, workspace and link"), checkReason(e.Reason)); {
+	case err != nil:
+		return err
+	case quota && e.Workspace == "":
+		return problem.Invalid("max_links", "standing_invalid", "only a workspace has a quota")
+	case e.Link != "" && (e.Trusted.Given || e.Rate.Given):
+		return problem.Invalid("link", "standing_invalid", "a link can be exempt, and no more")
+	case min(int64(e.Rate.Value), e.MaxLinks.Value, e.MaxLinksPerDay.Value) < 0 || e.Rate.Value > 1e8:
+		return problem.Invalid("", "standing_invalid", "a quota is 0 or more, and a rate from 0 to 100,000,000")
+	}
+	return nil
+}
+
+func (e StandingEdit) applyTo(t Terms) Terms {
+	if e.Trusted.Null {
+		t.Trusted = nil
+	} else if e.Trusted.Given {
+		t.Trusted = &e.Trusted.Value
+	}
+	e.Exempt.Into(&t.Exempt)
+	e.Rate.Into(&t.Rate)
+	e.MaxLinks.Into(&t.MaxLinks)
+	e.MaxLinksPerDay.Into(&t.MaxLinksPerDay)
+	return t
+}
+
+// standingsOf yields those that there are, the narrowest first.
+func (r *rules) standingsOf(workspace, user, key, linkID int64) iter.Seq[Standing] {
+	return func(yield func(Standing) bool) {
+		if len(r.standings) == 0 {
+			return
+		}
+		for _, subject := range []string{subjectOf("link", linkID), subjectOf("key", key), subjectOf("creator", user), subjectOf("workspace", workspace)} {
+			if s, found := r.standings[subject]; found && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func (r *rules) trusts(actor accounts.Actor) bool {
+	if actor.IsAnonymous() {
+		return false
+	}
+	for s := range r.standingsOf(actor.Workspace, actor.User, actor.Key, 0) {
+		if s.Trusted != nil {
+			return *s.Trusted
+		}
+	}
+	return !r.ReviewNewHosts
+}
+
+func (r *rules) exempts(l link.Record) bool {
+	for s := range r.standingsOf(l.Workspace, l.Creator, cmp.Or(l.APIKey, l.Creator), l.ID) {
+		if s.Exempt {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,136 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/stats"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// previewLinks is how many links a preview shows.
+const previewLinks = 10
+
+// A Target is what a takedown is for. One of its fields is set, besides subdomains.
+type Target struct {
+	Host       string `json:"host,omitempty" doc:"That of any of a link's destinations, with or without www. Of a URL, only the host counts."`
+	Subdomains bool   `json:"subdomains,omitempty" doc:"Also all hosts below it."`
+	Prefix     string `json:"prefix,omitempty" doc:"The start of a destination, as example.com/path."`
+	Party
+}
+
+// A Takedown stops the links of a target, and refuses new ones.
+type Takedown struct {
+	Target
+	Reason string `json:"reason,omitempty"`
+	Warn   bool   `json:"warn,omitempty" doc:"Put a warning page before the links in place of blocking them."`
+}
+
+// aim returns the case that a target would get and, for a single link, that.
+func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c record, single []int64, _ error) {
+	names := "host, prefix, creator, key, workspace and link"
+	if err := cmp.Or(actor.Need(accounts.Moderate), oneOf(append(t.fields(), t.Host, t.Prefix), names), checkReason(t.Reason)); err != nil {
+		return record{}, nil, err
+	}
+	if t.Subdomains && t.Host == "" {
+		return record{}, nil, problem.Invalid("subdomains", "target_invalid", "subdomains goes with host")
+	}
+	if t.Party == (Party{}) {
+		p, err := t.pattern()
+		c = finding{kind: takedownCase, subject: string(p)}.blank()
+		c.Ban = &link.Ban{Pattern: p}
+		return c, nil, err
+	}
+	p, err := d.find(ctx, actor, t.Party)
+	c = finding{kind: takedownCase, source: subjectOf(p.kind, p.id)}.blank()
+	if p.kind == "link" {
+		c.Subject, single = p.name, []int64{p.id}
+	} else {
+		c.Subject, c.Ban = p.kind+" "+p.name, &link.Ban{Owner: p.owner}
+	}
+	return c, single, err
+}
+
+func (t Target) pattern() (link.Pattern, error) {
+	if t.Prefix != "" {
+		p, err := link.ParsePattern(t.Prefix)
+		return p, problem.About("prefix", err)
+	}
+	p, err := link.ParsePattern(t.Host)
+	host := link.Pattern(link.Bare(p.Host()))
+	if t.Subdomains || p.HasSubdomains() {
+		host = "*." + host
+	}
+	return host, problem.About("host", err)
+}
+
+// TakeDown commits the block first, and with it a ban by which edges stop all the links
+// at once. Each link then gets its own hold. The same takedown again is the same case.
+func (d *Desk) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (Outcome, error) {
+	blank, single, err := d.aim(ctx, actor, t)
+	if err != nil {
+		return Outcome{}, err
+	}
+	var c record
+	err = d.commit(ctx, func(ctx context.Context, docket docket) (err error) {
+		if c, err = docket.latest(ctx, blank.Topic); err != nil {
+			return err
+		}
+		next := Decision{Action: "block", Effect: link.Block, Reason: t.Reason, Who: actor.Who}
+		if t.Warn {
+			next.Action, next.Effect = "warn", link.Warn
+		}
+		if c.Effect == link.Free {
+			c, next.Action = blank, "open"
+		} else if c.Effect >= next.Effect {
+			return nil
+		}
+		c.decide(next, docket.tx.Now)
+		return docket.file(ctx, &c, single)
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return d.carryOut(ctx, c)
+}
+
+// A Reach is what a takedown would hit.
+type Reach struct {
+	Subject    string
+	Links      int
+	Workspaces int
+	// Hottest is the links with the most clicks.
+	Hottest []links.Link
+}
+
+// Preview changes nothing.
+func (d *Desk) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (Reach, error) {
+	c, ids, err := d.aim(ctx, actor, t)
+	if err != nil {
+		return Reach{}, err
+	}
+	r := Reach{Subject: c.Subject, Workspaces: 1}
+	if c.Ban != nil {
+		found, err := d.links.Banned(ctx, *c.Ban)
+		if err != nil {
+			return Reach{}, err
+		}
+		workspaces := map[int64]bool{}
+		for _, ref := range found {
+			workspaces[ref.Workspace] = true
+		}
+		ids, r.Workspaces = idsOf(found), len(workspaces)
+	}
+	totals, err := stats.ReadTotals(ctx, d.db, ids)
+	if err != nil {
+		return Reach{}, err
+	}
+	slices.SortStableFunc(ids, func(a, b int64) int { return cmp.Compare(totals[b].Clicks, totals[a].Clicks) })
+	r.Links = len(ids)
+	r.Hottest, err = d.links.InOrder(ctx, actor, ids[:min(len(ids), previewLinks)])
+	return r, err
+}

@@ -1,0 +1,116 @@
+package abuse
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/scanners"
+	"github.com/edgelink/edgelink/internal/ratelimit"
+)
+
+// recheck is how long rates may lag behind another control plane's change. Commits
+// always go by the newest rules.
+const recheck = time.Second
+
+// A Warden holds writes to the rules, and keeps those.
+type Warden struct {
+	db       *db.DB
+	changes  *changes.Log
+	limiter  *ratelimit.Limiter
+	scanners []scanners.Scanner
+
+	rules atomic.Pointer[rules]
+	// checked is when the rules were last found current, in Unix nanoseconds.
+	checked atomic.Int64
+}
+
+// Open stores the default policy if the database is new.
+func Open(ctx context.Context, d *db.DB, changeLog *changes.Log, limiter *ratelimit.Limiter, scanners []scanners.Scanner) (*Warden, error) {
+	if _, err := d.Seed(ctx, `INSERT INTO policy (id, version, body) VALUES (1, 1, '{}')`); err != nil {
+		return nil, fmt.Errorf("create the policy: %w", err)
+	}
+	w := &Warden{db: d, changes: changeLog, limiter: limiter, scanners: scanners}
+	w.rules.Store(new(rules))
+	_, err := w.newest(ctx)
+	return w, err
+}
+
+// rulesIn returns the rules that a transaction sees.
+func (w *Warden) rulesIn(ctx context.Context, tx *sql.Tx) (r *rules, err error) {
+	var version int64
+	if err := tx.QueryRowContext(ctx, `SELECT version FROM policy WHERE id = 1`).Scan(&version); err != nil {
+		return nil, fmt.Errorf("read the policy: %w", err)
+	}
+	if r = w.rules.Load(); r.version != version {
+		if r, err = loadRules(ctx, tx, version, r); err != nil {
+			return nil, err
+		}
+		w.rules.Store(r)
+	}
+	w.checked.Store(time.Now().UnixNano())
+	return r, nil
+}
+
+func (w *Warden) newest(ctx context.Context) (r *rules, err error) {
+	err = w.db.Snapshot(ctx, func(tx *sql.Tx) error {
+		r, err = w.rulesIn(ctx, tx)
+		return err
+	})
+	return r, err
+}
+
+// recent returns rules that are at most a moment old.
+func (w *Warden) recent(ctx context.Context) (*rules, error) {
+	if time.Now().UnixNano()-w.checked.Load() < int64(recheck) {
+		return w.rules.Load(), nil
+	}
+	return w.newest(ctx)
+}
+
+// change is how the rules are written. They are then loaded here, so that no commit has to.
+func (w *Warden) change(ctx context.Context, who audit.Who, fn func(context.Context, *changes.Tx, *audit.Change) error) error {
+	_, err := audit.Commit(ctx, w.changes, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+		if err := fn(ctx, tx, entry); err != nil {
+			return err
+		}
+		return outdateRules(ctx, tx)
+	})
+	if err == nil {
+		_, err = w.newest(ctx)
+	}
+	return err
+}
+
+func outdateRules(ctx context.Context, tx *changes.Tx) error {
+	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = version + 1 WHERE id = 1`); err != nil {
+		return fmt.Errorf("advance the policy: %w", err)
+	}
+	return nil
+}
+
+// Refuse returns the problem with a destination that is not a link's.
+func (w *Warden) Refuse(ctx context.Context, tx *sql.Tx, url string) error {
+	r, err := w.rulesIn(ctx, tx)
+	if err != nil {
+		return err
+	}
+	return r.refuse(url)
+}
+
+// Anonymous returns the actor for a create without a key, if the policy takes those.
+func (w *Warden) Anonymous(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
+	r, err := w.recent(ctx)
+	if err != nil {
+		return accounts.Actor{}, false, err
+	}
+	workspace, _ := strconv.ParseInt(r.AnonymousWorkspace, 10, 64)
+	return accounts.Anonymous(workspace), workspace != 0, nil
+}

@@ -1,0 +1,200 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/idna"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// scannedFirst is how many of a commit's links to one host go to the scanners ahead of
+// all others. So a bulk job delays nobody's scan.
+const scannedFirst = 5
+
+// A watch is the warden during one commit.
+type watch struct {
+	*Warden
+	rules *rules
+	tx    *changes.Tx
+
+	// established has the hosts that were asked about.
+	established map[string]bool
+	reviews     map[finding][]int64
+	// joining has the new links of takedowns that only warn, by case.
+	joining map[int64][]int64
+	toScan  map[string][]int64
+	quotas  map[int64]*quotaUse
+}
+
+// Watch implements [links.Warden].
+func (w *Warden) Watch(ctx context.Context, tx *changes.Tx) (links.Watch, error) {
+	r, err := w.rulesIn(ctx, tx.Tx)
+	return &watch{
+		Warden: w, rules: r, tx: tx, established: map[string]bool{}, reviews: map[finding][]int64{},
+		joining: map[int64][]int64{}, toScan: map[string][]int64{}, quotas: map[int64]*quotaUse{},
+	}, err
+}
+
+func (w *watch) Refuse(url string) error { return w.rules.refuse(url) }
+
+func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *links.Link) (hold link.Hold, err error) {
+	if after.Deleted() {
+		return link.Free, w.count(ctx, after.Workspace, -1)
+	}
+	warnings, err := w.takedownsOf(actor, after)
+	if err != nil {
+		return link.Free, err
+	}
+	fresh := slices.DeleteFunc(after.Destinations(), func(url string) bool { return slices.Contains(before.Destinations(), url) })
+	reviews, err := w.reviewsOf(ctx, actor, before, after, fresh)
+	if err == nil && before.ID == 0 {
+		err = w.count(ctx, after.Workspace, 1)
+	}
+	if err != nil {
+		return link.Free, err
+	}
+
+	for _, id := range warnings {
+		w.joining[id], hold = append(w.joining[id], after.ID), link.Warn
+	}
+	for _, f := range reviews {
+		w.reviews[f], hold = append(w.reviews[f], after.ID), link.Review
+	}
+	for _, url := range fresh {
+		if host := link.HostOf(url); len(w.scanners) > 0 && (before.ID != 0 || len(w.toScan[host]) < scannedFirst) {
+			w.toScan[host] = append(w.toScan[host], after.ID)
+		}
+	}
+	return hold, nil
+}
+
+// takedownsOf returns those that warn of a link, or refuses it for one that blocks.
+func (w *watch) takedownsOf(actor accounts.Actor, l *links.Link) (warnings []int64, _ error) {
+	if len(w.rules.takedowns) == 0 {
+		return nil, nil
+	}
+	stopped := problem.New(http.StatusForbidden, "creator_blocked", "the abuse desk has stopped the links of this creator, key or workspace")
+	for _, writer := range []link.Owner{{Creator: actor.Creator()}, {APIKey: actor.Key}} {
+		if w.rules.takedowns[link.Ban{Owner: writer}].Effect == link.Block {
+			return nil, stopped
+		}
+	}
+	for ban := range l.Record().Bans() {
+		switch c := w.rules.takedowns[ban]; c.Effect {
+		case link.Block:
+			return nil, stopped
+		case link.Warn:
+			warnings = append(warnings, c.ID)
+		}
+	}
+	return warnings, nil
+}
+
+// reviewsOf returns why a link must wait for approval. fresh is its new destinations.
+func (w *watch) reviewsOf(ctx context.Context, actor accounts.Actor, before, l *links.Link, fresh []string) (reviews []finding, err error) {
+	if actor.Can(accounts.Moderate) {
+		return nil, nil
+	}
+	review := func(kind Kind, url, reason string) {
+		host := link.Bare(cmp.Or(link.HostOf(url), "no host"))
+		reviews = append(reviews, finding{kind: kind, subject: host, workspace: l.Workspace, by: "policy", reason: reason, effect: link.Review})
+	}
+	if word, url := w.keywordIn(before, l, fresh); word != "" {
+		review(keywordCase, url, fmt.Sprintf("it has the keyword %q", word))
+	}
+	if w.rules.trusts(actor) {
+		return reviews, nil
+	}
+	for _, url := range fresh {
+		host := link.HostOf(url)
+		if _, asked := w.established[host]; !asked {
+			if w.established[host], err = links.IsEstablished(ctx, w.tx, host); err != nil {
+				return nil, err
+			}
+		}
+		if !w.established[host] && !w.rules.allows(url) {
+			review(newHostCase, url, "no link leads to this host yet, and its creator is not trusted")
+		}
+	}
+	return reviews, nil
+}
+
+// keywordIn looks only at what the write has brought, so an approved link stays so.
+func (w *watch) keywordIn(before, l *links.Link, fresh []string) (word, url string) {
+	if len(w.rules.Keywords) == 0 {
+		return "", ""
+	}
+	find := func(text string) bool {
+		text = foldText(text)
+		return slices.ContainsFunc(w.rules.Keywords, func(k string) bool { word = k; return strings.Contains(text, k) })
+	}
+	for _, url := range fresh {
+		host, _ := idna.ToUnicode(link.HostOf(url)) // as far as it can be
+		if !w.rules.allows(url) && find(link.Unescape(url)+" "+host) {
+			return word, url
+		}
+	}
+	if l.Title != before.Title && find(l.Title) || l.Custom && l.Code != before.Code && find(l.Code) {
+		return word, l.URL
+	}
+	return "", ""
+}
+
+func (w *watch) Holds(ctx context.Context, ids []int64) (map[int64]link.Hold, error) {
+	found, err := db.SelectIn(ctx, w.tx, func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
+		`SELECT m.link_id, MAX(c.effect) FROM case_links m`+w.db.Using("case_links_by_link")+w.db.Then()+`cases c ON c.id = m.case_id
+		WHERE m.link_id IN %s GROUP BY m.link_id`, ids)
+	if err != nil {
+		return nil, fmt.Errorf("read holds: %w", err)
+	}
+	holds := map[int64]link.Hold{}
+	for _, r := range found {
+		holds[r[0]] = link.Hold(r[1])
+	}
+	return holds, nil
+}
+
+// Save puts links in their cases. They have those cases' holds already.
+func (w *watch) Save(ctx context.Context) error {
+	docket := docket{w.db, w.tx}
+	for f, ids := range w.reviews {
+		c, err := docket.latest(ctx, f.topic())
+		if err != nil {
+			return err
+		}
+		if !c.Open {
+			c = f.open(w.tx.Now)
+			c.Settled, c.Told = true, c.Effect
+		}
+		if err := docket.file(ctx, &c, ids); err != nil {
+			return err
+		}
+	}
+	for id, ids := range w.joining {
+		c, err := readCase(ctx, w.tx, id)
+		if err == nil {
+			err = docket.file(ctx, &c, ids)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, s := range w.scanners {
+		if err := w.queueScans(ctx, w.tx.Tx, s, slices.Concat(slices.Collect(maps.Values(w.toScan))...), w.tx.Now); err != nil {
+			return err
+		}
+	}
+	return w.saveQuotas(ctx)
+}

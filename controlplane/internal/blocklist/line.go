@@ -1,0 +1,89 @@
+package blocklist
+
+import (
+	"encoding/csv"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+// readLine returns a line's entries. A comment has none, and is understood.
+func readLine(line string) (patterns []link.Pattern, understood bool) {
+	line = strings.TrimSpace(line)
+	if strings.Trim(line, ",;\t\" ") == "" || strings.ContainsAny(strings.TrimPrefix(line, `"`)[:1], "#!;") || strings.HasPrefix(line, "//") {
+		return nil, true
+	}
+	if line[0] == '<' || line[0] == '{' { // a page or a program's answer, whatever it mentions
+		return nil, false
+	}
+	words := strings.Fields(line)
+	if i := slices.IndexFunc(words, func(w string) bool { return w[0] == '#' || w == ";" }); i >= 0 {
+		words = words[:i]
+	}
+	if sink, err := netip.ParseAddr(words[0]); err == nil && len(words) > 1 && !sink.IsGlobalUnicast() {
+		for _, name := range words[1:] {
+			if p, ok := entry(name); ok && !isBoilerplate(name) {
+				patterns = append(patterns, p)
+			}
+		}
+		return patterns, true
+	}
+	if len(words) == 1 && !isRow(words[0]) {
+		return one(entry(words[0]))
+	}
+	return readRow(line)
+}
+
+func one(p link.Pattern, ok bool) ([]link.Pattern, bool) {
+	if !ok {
+		return nil, false
+	}
+	return []link.Pattern{p}, true
+}
+
+// isRow tells the separators of a table from those in a URL.
+func isRow(word string) bool {
+	first := strings.IndexAny(word, `,;|"`)
+	return first >= 0 && (!strings.Contains(word[:first], "/") || strings.ContainsAny(word[len(word)-1:], ",;"))
+}
+
+// readRow takes the first cell that is a URL, or else a host in the first. URLhaus has a
+// link to itself in a later one.
+func readRow(line string) ([]link.Pattern, bool) {
+	cells := csv.NewReader(strings.NewReader(line))
+	cells.LazyQuotes = true
+	if i := strings.IndexAny(line, ",;\t|"); i >= 0 {
+		cells.Comma = rune(line[i])
+	}
+	row, err := cells.Read()
+	if err != nil {
+		return nil, false
+	}
+	i := slices.IndexFunc(row, func(cell string) bool { return strings.Contains(link.Refang(cell), "://") })
+	if first, ok := entry(row[0]); ok && (i < 0 || !strings.Contains(row[i], first.Host())) {
+		return []link.Pattern{first}, true
+	}
+	if i < 0 {
+		return nil, false
+	}
+	return one(entry(row[i]))
+}
+
+// entry refuses numbers, dates and mail addresses, which a URL parser takes for hosts.
+func entry(text string) (link.Pattern, bool) {
+	text = strings.TrimSpace(text)
+	p, err := link.ParsePattern(text)
+	if err != nil || strings.Contains(link.Refang(text), "://") {
+		return p, err == nil
+	}
+	_, notIP := netip.ParseAddr(p.Host())
+	return p, !strings.ContainsAny(text, " \t") && !strings.Contains(text, "@"+p.Host()) && (notIP != nil || strings.HasPrefix(link.Refang(text), p.Host()))
+}
+
+// isBoilerplate reports whether a name is one that hosts files give the machine itself.
+func isBoilerplate(name string) bool {
+	_, err := netip.ParseAddr(name)
+	return err == nil || strings.EqualFold(name, "localhost.localdomain")
+}

@@ -1,0 +1,97 @@
+package checks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/charset"
+
+	"github.com/edgelink/edgelink/controlplane/internal/outbound"
+)
+
+const (
+	timeout      = 10 * time.Second
+	maxHops      = 10
+	maxPageBytes = 512 << 10
+)
+
+// A Check is what has come of opening a destination.
+type Check struct {
+	URL    string `json:"url"`
+	Status int    `json:"status" doc:"That of the last answer, or 0 for none."`
+	Chain  []Hop  `json:"chain" nullable:"false" doc:"Each request that was made, in order."`
+	Title  string `json:"title"`
+	Broken bool   `json:"broken"`
+	Error  string `json:"error,omitempty" doc:"Why it is broken, or could not be checked."`
+}
+
+// A Hop is one request.
+type Hop struct {
+	URL    string `json:"url"`
+	Status int    `json:"status"`
+}
+
+// open does not take a site for broken that only turns robots away.
+func (c *Checker) open(ctx context.Context, url string) Check {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	r := Check{URL: url}
+	switch err := c.follow(ctx, &r); {
+	case errors.Is(err, context.DeadlineExceeded):
+		r.Broken, r.Error = true, "there is no answer in "+timeout.String()
+	case err != nil:
+		r.Broken, r.Error = !errors.Is(err, outbound.ErrRefused), fmt.Sprintf("%.200s", err)
+	case r.Status == http.StatusNotFound || r.Status == http.StatusGone || r.Status >= http.StatusInternalServerError:
+		r.Broken, r.Error = true, fmt.Sprint("it answers with status ", r.Status)
+	}
+	return r
+}
+
+func (c *Checker) follow(ctx context.Context, r *Check) error {
+	client := outbound.Direct(c.Client)
+	client.Jar, _ = cookiejar.New(nil) // it never fails
+	for url := r.URL; len(r.Chain) < maxHops; {
+		r.Status, r.Chain = 0, append(r.Chain, Hop{URL: url})
+		if !strings.HasPrefix(url, "http:") && !strings.HasPrefix(url, "https:") { // it is an app's
+			return nil
+		}
+		res, err := outbound.Do(ctx, client, http.MethodGet, url, http.Header{"Accept": {"text/html,*/*"}}, nil)
+		if err != nil {
+			return err
+		}
+		r.Status, r.Chain[len(r.Chain)-1].Status = res.StatusCode, res.StatusCode
+		next, err := res.Location()
+		if err != nil || res.StatusCode/100 != 3 {
+			r.Title = titleOf(res)
+			return res.Body.Close()
+		}
+		url, _ = next.String(), res.Body.Close()
+	}
+	return fmt.Errorf("it still redirects after %d requests", maxHops)
+}
+
+func titleOf(res *http.Response) string {
+	kind := res.Header.Get("Content-Type")
+	if !strings.Contains(strings.ToLower(kind), "html") {
+		return ""
+	}
+	text, err := charset.NewReader(io.LimitReader(res.Body, maxPageBytes), kind)
+	if err != nil {
+		return ""
+	}
+	for page := html.NewTokenizer(text); page.Next() != html.ErrorToken; {
+		if t := page.Token(); t.Type == html.StartTagToken && t.Data == "title" && page.Next() == html.TextToken {
+			words := strings.FieldsFunc(page.Token().Data, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+			return fmt.Sprintf("%.200s", strings.Join(words, " "))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,29 @@
+package jobs
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// A Bookmark names the place where a job goes on, on whichever control plane.
+type Bookmark[T any] string
+
+// Read returns the zero value if the bookmark has never been set.
+func (b Bookmark[T]) Read(ctx context.Context, q origin.Querier) (at T, _ error) {
+	if err := q.QueryRowContext(ctx, `SELECT (SELECT body FROM bookmarks WHERE name = ?)`, string(b)).Scan(origin.JSON(&at)); err != nil {
+		return at, fmt.Errorf("read the bookmark of %s: %w", b, err)
+	}
+	return at, nil
+}
+
+// Set moves the bookmark.
+func (b Bookmark[T]) Set(ctx context.Context, d *db.DB, at T) error {
+	return d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		return d.Upsert(ctx, tx, "bookmarks (name, body)", [][]any{{string(b), string(wire.Encode(at))}}, "body = new.body")
+	})
+}

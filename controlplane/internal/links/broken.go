@@ -1,0 +1,46 @@
+package links
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+// SetBroken notes what a check has found of a link, unless its destinations have
+// changed since it was read. An empty reason says that they work.
+func (s *Store) SetBroken(ctx context.Context, who audit.Who, checked Link, reason string) error {
+	if reason == checked.Broken {
+		return nil
+	}
+	_, err := audit.Commit(ctx, s.changes, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+		found, err := readByID(ctx, tx, link.Domains{checked.Domain}, []int64{checked.ID})
+		l := found[checked.ID]
+		if err != nil || len(departed(checked, l)) > 0 {
+			return err
+		}
+		if (l.Broken == "") != (reason == "") {
+			entry.Workspace, entry.Action, entry.Subject = l.Workspace, "check.fail", fmt.Sprint("check/", l.ID)
+			entry.After = map[string]string{"short_url": l.ShortURL(), "url": l.URL, "reason": reason}
+			if reason == "" {
+				entry.Action = "check.pass"
+			}
+		}
+		l.Broken = reason
+		return s.storeBroken(ctx, tx.Tx, l)
+	})
+	return err
+}
+
+func (s *Store) storeBroken(ctx context.Context, tx *sql.Tx, l Link) error {
+	if l.Broken != "" {
+		return s.db.Upsert(ctx, tx, "broken_links (link_id, workspace_id, reason)", [][]any{{l.ID, l.Workspace, l.Broken}}, "reason = new.reason")
+	}
+	if _, err := tx.ExecContext(ctx, `DELETE FROM broken_links WHERE link_id = ?`, l.ID); err != nil {
+		return fmt.Errorf("unflag a link: %w", err)
+	}
+	return nil
+}

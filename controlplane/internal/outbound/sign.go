@@ -1,0 +1,32 @@
+package outbound
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+)
+
+// NewSecret returns a key to sign with.
+func NewSecret() string {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // it never fails
+	return "whsec_" + base64.StdEncoding.EncodeToString(key)
+}
+
+// Signed returns the headers for a JSON body, signed as Standard Webhooks describes.
+func Signed(secret, id string, now time.Time, body []byte) (http.Header, error) {
+	signer, err := standardwebhooks.NewWebhook(secret)
+	if err != nil {
+		return nil, errors.New("a signing secret is whsec_ and a key in base64")
+	}
+	signature, err := signer.Sign(id, now, body)
+	return http.Header{
+		"Content-Type": {"application/json"}, "Webhook-Id": {id},
+		"Webhook-Timestamp": {strconv.FormatInt(now.Unix(), 10)}, "Webhook-Signature": {signature},
+	}, err
+}

@@ -1,0 +1,64 @@
+package webhooks
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	bookmark jobs.Bookmark[int64] = "webhooks"
+	// stride is how many entries of the audit log are read at a time.
+	stride = 2000
+)
+
+// follow queues the events of the next entries. It may do so twice, to no effect.
+func (s *Store) follow(ctx context.Context) (more bool, _ error) {
+	// A webhook that is added after end is read wants nothing up to there.
+	end, err := audit.End(ctx, s.db)
+	at, readErr := bookmark.Read(ctx, s.db)
+	if err = cmp.Or(err, readErr); err != nil || at >= end {
+		return false, err
+	}
+	hooks, err := readHooks(ctx, s.db, ``)
+	if len(hooks) == 0 {
+		return false, err
+	}
+	at = max(at, slices.MinFunc(hooks, func(a, b hook) int { return cmp.Compare(a.Since, b.Since) }).Since)
+	last := min(end, at+stride)
+	entries, err := audit.Between(ctx, s.db, at, last)
+	if err != nil {
+		return false, err
+	}
+	var rows [][]any
+	for _, entry := range entries {
+		if e, is := eventOf(entry); is {
+			rows = append(rows, rowsFor(hooks, e, entry.ID)...)
+		}
+	}
+	if err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.queue(ctx, tx, rows) }); err != nil {
+		return false, err
+	}
+	s.wake()
+	return last < end, bookmark.Set(ctx, s.db, last)
+}
+
+// rowsFor returns an event's deliveries to those of the webhooks that want it, and
+// that were there before an entry of the audit log.
+func rowsFor(hooks []hook, e Event, entry int64) (rows [][]any) {
+	for _, h := range hooks {
+		if h.Since < entry && h.wants(e.Type, e.Workspace) {
+			rows = append(rows, []any{h.ID, e.ID, e.Time.UnixMilli(), e.Time.UnixMilli(), 0, "", string(wire.Encode(e))})
+		}
+	}
+	return rows
+}
+
+func (s *Store) queue(ctx context.Context, tx *sql.Tx, rows [][]any) error {
+	return s.db.Upsert(ctx, tx, "deliveries (webhook_id, event_id, made_at, due_at, attempts, failure, event)", rows, "attempts = attempts")
+}

@@ -1,0 +1,173 @@
+package controlplane_test
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func sign(key []byte, text string) string {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(text))
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// isSigned follows the Standard Webhooks specification, and not the library that signs.
+func isSigned(secret string, h http.Header, body []byte) bool {
+	key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+	return h.Get("Webhook-Signature") == "v1,"+sign(key, h.Get("Webhook-Id")+"."+h.Get("Webhook-Timestamp")+"."+string(body))
+}
+
+// A receiver keeps the requests that it has taken.
+type receiver struct {
+	*site
+	// status, if set, is the answer to all.
+	status atomic.Int64
+	mu     sync.Mutex
+	taken  []received
+}
+
+type received struct {
+	*http.Request
+	body []byte
+}
+
+func newReceiver(t *testing.T) *receiver {
+	r := new(receiver)
+	r.site = newSite(t, func(w http.ResponseWriter, req *http.Request) {
+		if status := r.status.Load(); status != 0 {
+			w.WriteHeader(int(status))
+			return
+		}
+		body, _ := io.ReadAll(req.Body)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.taken = append(r.taken, received{req, body})
+		_, _ = io.WriteString(w, `{"errcode": 0, "errmsg": "ok"}`)
+	})
+	return r
+}
+
+// await returns the requests up to the first that has a text.
+func (r *receiver) await(p *plane, text string) (taken []received) {
+	p.Helper()
+	p.eventually(func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		taken = r.taken[:1+slices.IndexFunc(r.taken, func(one received) bool { return strings.Contains(string(one.body), text) })]
+		return len(taken) > 0
+	})
+	return taken
+}
+
+func typesOf(t *testing.T, taken []received) (types []string) {
+	for _, one := range taken {
+		var event struct{ Type string }
+		require.NoError(t, json.Unmarshal(one.body, &event))
+		types = append(types, event.Type)
+	}
+	return types
+}
+
+func TestWebhooksGetSignedEventsAndOneForABulkOperation(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		p = p.allowingLoopback()
+		team, own, desk := p.team("Sales"), newReceiver(t), newReceiver(t)
+		team.create("example.com/before")
+		secret := team.call("POST", "/webhooks", fields{"url": own.URL + "/hush"})["secret"].(string)
+		p.call("POST", "/webhooks", fields{"url": desk.URL, "installation": true, "events": []string{"case.*", "link.deleted"}})
+		assert.Equal(t, "event_unknown", team.refusal("POST", "/webhooks", fields{"url": own.URL, "events": []string{"case.*"}}))
+		assert.Equal(t, "forbidden", team.refusal("POST", "/webhooks", fields{"url": own.URL, "installation": true}))
+
+		p.create("example.com/of-another-workspace")
+		l := team.link("POST", "", fields{"url": anyURL, "password": "sesame"})
+		team.link("PATCH", "/"+l.ID, fields{"title": "Spring", "password": "another"})
+		team.load("", strings.Repeat("spam.example\n", 1100))
+		team.bulk(fields{"filter": fields{"host": "spam.example"}, "add_tags": []string{"x"}})
+		p.takeDown(fields{"host": "spam.example", "reason": "phishing"})
+		own.await(p, "links.moderated")
+		s := p.sender()
+		for _, n := range []int{99, 2, 500} {
+			s.click(l, time.Now(), n, labels{})
+			s.ship()
+		}
+		team.link("DELETE", "/"+l.ID, nil)
+
+		taken := own.await(p, "link.deleted")
+		assert.Equal(t, []string{"link.created", "link.updated", "import.finished", "bulk_edit.finished", "links.moderated", "link.milestone", "link.deleted"}, typesOf(t, taken))
+		for _, one := range taken {
+			assert.True(t, isSigned(secret, one.Header, one.body))
+			assert.NotRegexp(t, `\$2a\$|phishing`, string(one.body))
+		}
+		assert.Equal(t, []string{"case.opened", "link.deleted"}, typesOf(t, desk.await(p, "link.deleted")))
+		assert.NotRegexp(t, `hush|whsec_`, fmt.Sprint(team.text("/webhooks"), team.entries("/audit"), p.log))
+	})
+}
+
+func TestADeliveryOutlivesItsReceiverAndItsSender(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		r := newReceiver(t)
+		hook := "/webhooks/" + p.call("POST", "/webhooks", fields{"url": r.URL})["id"].(string)
+		assert.Contains(t, p.call("POST", hook+"/test", nil)["error"], "private")
+		p = p.allowingLoopback()
+		r.status.Store(500)
+		p.create("example.com/first")
+		p.eventually(func() bool { return strings.Contains(p.text(hook+"/deliveries"), "status 500") })
+		p = p.allowingLoopback()
+		r.status.Store(0)
+		r.await(p, "first")
+
+		r.status.Store(410)
+		p.create("example.com/second")
+		p.eventually(func() bool { return strings.Contains(p.text("/webhooks"), `"disabled":true`) })
+		r.status.Store(0)
+		p.call("PATCH", hook, fields{"disabled": false})
+		assert.InDelta(t, 1, p.call("POST", hook+"/retry", nil)["deliveries"], 0)
+		assert.Len(t, r.await(p, "second"), 2)
+
+		p.eventually(func() bool { return !strings.Contains(p.text(hook+"/deliveries"), "pending") })
+		_, err := p.db().ExecContext(t.Context(), `UPDATE deliveries SET made_at = 1, due_at = 9e15`)
+		require.NoError(t, err)
+		p = p.allowingLoopback()
+		p.eventually(func() bool { return strings.Contains(p.text("/webhooks"), `"dropped":2`) })
+	})
+}
+
+func TestChatsGetMessagesInWhichUsersTextStaysText(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t)).allowingLoopback()
+	chats, hooks := map[string]*receiver{}, map[string]string{}
+	for _, format := range []string{"slack", "dingtalk", "wecom"} {
+		chats[format] = newReceiver(t)
+		hooks[format] = p.call("POST", "/webhooks", fields{
+			"url": chats[format].URL + "/send?access_token=t", "format": format, "secret": "SEC123", "events": []string{"link.disabled"},
+		})["id"].(string)
+	}
+	l := p.link("POST", "", fields{"url": anyURL, "code": "a"})
+	p.link("POST", "/"+l.ID+"/disable", fields{"reason": "<!channel> & <@all>"})
+	const line = "Edgelink: Link disabled | short url: https://sho.rt/a | disabled reason: %s | url: " + anyURL + " | by admin key"
+	assert.JSONEq(t, fmt.Sprintf(`{"text": "`+line+`", "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}`, "&lt;!channel&gt; &amp; &lt;@all&gt;"),
+		string(chats["slack"].await(p, "")[0].body))
+	for _, robot := range []string{"dingtalk", "wecom"} {
+		assert.JSONEq(t, fmt.Sprintf(`{"msgtype": "text", "text": {"content": "`+line+`"}}`, "(!channel) & (@all)"), string(chats[robot].await(p, "")[0].body))
+	}
+	query := chats["dingtalk"].await(p, "")[0].URL.Query()
+	assert.Equal(t, "t", query.Get("access_token"))
+	assert.Equal(t, sign([]byte("SEC123"), query.Get("timestamp")+"\nSEC123"), query.Get("sign"))
+
+	chats["wecom"].answer(200, `{"errcode": 93000, "errmsg": "invalid webhook url"}`)
+	assert.Contains(t, p.call("POST", "/webhooks/"+hooks["wecom"]+"/test", nil)["error"], "93000")
+}

@@ -1,0 +1,93 @@
+package link
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+)
+
+// A Hold is what the abuse desk has put on a link. The greatest of several counts.
+type Hold int8
+
+// The holds. They are stored by number.
+const (
+	Free Hold = iota
+	// Warn puts a page before the destination.
+	Warn
+	// Review keeps a link closed until it is approved.
+	Review
+	Block
+)
+
+var holdNames = []string{"none", "warn", "review", "block"}
+
+func (h Hold) String() string { return holdNames[h] }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (h Hold) MarshalText() ([]byte, error) { return []byte(holdNames[h]), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (h *Hold) UnmarshalText(text []byte) error {
+	i := slices.Index(holdNames, string(text))
+	if i < 0 {
+		return fmt.Errorf("%.20q is not none, warn, review or block", text)
+	}
+	*h = Hold(i)
+	return nil
+}
+
+// An Owner is whose a link is.
+type Owner struct {
+	Workspace int64 `json:"w,omitempty"`
+	// Creator is a user or else a key. APIKey is set only for a user's key.
+	Creator int64 `json:"m,omitempty"`
+	APIKey  int64 `json:"k,omitempty"`
+}
+
+// A Ban is the links that a takedown stops. One of its fields is set.
+type Ban struct {
+	Pattern Pattern `json:"p,omitempty"`
+	Owner
+}
+
+// Bans yields all the bans that would stop the link.
+func (r Record) Bans() iter.Seq[Ban] {
+	return func(yield func(Ban) bool) {
+		for _, o := range [...]Owner{{Workspace: r.Workspace}, {Creator: r.Creator}, {APIKey: r.APIKey}} {
+			if o != (Owner{}) && !yield(Ban{Owner: o}) {
+				return
+			}
+		}
+		for _, destination := range r.Destinations() {
+			for p := range PatternsOf(destination) {
+				if !yield(Ban{Pattern: p}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Bans is the takedowns that have not yet been written to each of their links. Edges
+// go by them meanwhile, so one change stops any number of links.
+type Bans []Ban
+
+// Stop reports whether any of the bans stops a link.
+func (bans Bans) Stop(r Record) bool {
+	if len(bans) > 0 && r.Exists() {
+		for ban := range r.Bans() {
+			if slices.Contains(bans, ban) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Apply returns the record as it will be when the bans have been written.
+func (bans Bans) Apply(r Record) Record {
+	if bans.Stop(r) {
+		r.Hold = Block
+	}
+	return r
+}
