@@ -15,18 +15,28 @@ import (
 
 // creates counts confirmed single creates.
 func (b *bench) creates(ctx context.Context) error {
-	const clients, each = 64, 600
 	if err := b.checkDurable(ctx); err != nil {
 		return err
 	}
-	times := make([][]time.Duration, clients)
+	rate, p99, err := createSingly(ctx, b.control.API, 600)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nCreates, each durable and confirmed by two edges\n")
+	verdict(fmt.Sprintf("singly, from %d clients", connections),
+		fmt.Sprintf("%.0f a second, p99 %s", rate, millis(p99)), "2000", rate >= 2000)
+	return nil
+}
+
+func createSingly(ctx context.Context, api testbed.API, each int) (perSecond float64, p99 time.Duration, _ error) {
+	times := make([][]time.Duration, connections)
 	g, ctx := errgroup.WithContext(ctx)
 	start := time.Now()
-	for client := range clients {
+	for client := range connections {
 		g.Go(func() (err error) {
 			times[client], err = sample(each, func(i int) (time.Duration, error) {
 				sent := time.Now()
-				l, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(client*each + i)})
+				l, err := api.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(client*each + i)})
 				if err == nil && l.Receipt.Status != "confirmed" {
 					err = fmt.Errorf("a receipt is %q", l.Receipt.Status)
 				}
@@ -36,13 +46,9 @@ func (b *bench) creates(ctx context.Context) error {
 		})
 	}
 	if err := g.Wait(); err != nil {
-		return err
+		return 0, 0, err
 	}
-	rate := clients * each / time.Since(start).Seconds()
-	fmt.Printf("\nCreates, each durable and confirmed by two edges\n")
-	verdict(fmt.Sprintf("singly, from %d clients", clients),
-		fmt.Sprintf("%.0f a second, p99 %s", rate, millis(quantile(slices.Concat(times...), .99))), "2000", rate >= 2000)
-	return nil
+	return float64(connections*each) / time.Since(start).Seconds(), quantile(slices.Concat(times...), .99), nil
 }
 
 func (b *bench) checkDurable(ctx context.Context) error {

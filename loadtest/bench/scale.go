@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -77,6 +78,9 @@ func (b *bench) createInBatches(ctx context.Context) error {
 			links, err := b.control.CreateMany(ctx, min(batch, len(b.many)-first), func(i int) testbed.Fields {
 				if i%10 == 0 {
 					return testbed.Fields{"url": destination(first + i), "tags": []string{campaign}}
+				}
+				if isSpam(i) {
+					return testbed.Fields{"url": strings.Replace(destination(first+i), "example.com", spamHost, 1)}
 				}
 				return testbed.Fields{"url": destination(first + i)}
 			})

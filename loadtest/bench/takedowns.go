@@ -21,27 +21,16 @@ func (b *bench) takedowns(ctx context.Context) error {
 			return err
 		}
 	}
-	loaded, stop := context.WithCancel(ctx)
-	defer stop()
-	var (
-		visitors errgroup.Group
-		loads    [2]load
-	)
-	for i, e := range b.edges {
-		visitors.Go(func() (err error) {
-			loads[i], err = b.wrk(loaded, e.URL, b.zipf, 32, 10*time.Minute)
-			return err
-		})
-	}
+	stop := b.loadEdges(ctx, b.zipf)
 	time.Sleep(time.Second)
 	disables, err1 := sample(1000, func(i int) (time.Duration, error) { return b.disable(ctx, b.links[i*7%hotLinks]) })
 	rises, err2 := sample(20, func(int) (time.Duration, error) { return b.goViral(ctx) })
-	stop()
-	if err := errors.Join(err1, err2, visitors.Wait()); err != nil {
+	load, err := stop()
+	if err := errors.Join(err1, err2, err); err != nil {
 		return err
 	}
 
-	fmt.Printf("\nTwo edges under %.0f requests/s\n", loads[0].perSecond()+loads[1].perSecond())
+	fmt.Printf("\nTwo edges under %.0f requests/s\n", load)
 	p99, slowest := quantile(disables, .99), slices.Max(rises)
 	verdict(fmt.Sprintf("disable to confirmed, %d hot links", len(disables)),
 		fmt.Sprintf("median %s, p99 %s, slowest %s", millis(quantile(disables, .5)), millis(p99), millis(slices.Max(disables))),
@@ -49,6 +38,26 @@ func (b *bench) takedowns(ctx context.Context) error {
 	verdict(fmt.Sprintf("first visit to hot, %d links", len(rises)),
 		fmt.Sprintf("median %s, slowest %s", millis(quantile(rises, .5)), millis(slowest)), "2 s", slowest < 2*time.Second)
 	return nil
+}
+
+// loadEdges visits both until stop, which returns the requests per second.
+func (b *bench) loadEdges(ctx context.Context, visits string) (stop func() (float64, error)) {
+	ctx, cancel := context.WithCancel(ctx)
+	var (
+		visitors errgroup.Group
+		loads    [2]load
+	)
+	for i, e := range b.edges {
+		visitors.Go(func() (err error) {
+			loads[i], err = b.wrk(ctx, e.URL, visits, 32, 10*time.Minute)
+			return err
+		})
+	}
+	return func() (float64, error) {
+		cancel()
+		err := visitors.Wait()
+		return loads[0].perSecond() + loads[1].perSecond(), err
+	}
 }
 
 func sample(n int, measure func(i int) (time.Duration, error)) (times []time.Duration, _ error) {
