@@ -52,12 +52,12 @@ func (d *Desk) spread(ctx context.Context, c record) error {
 	if err != nil {
 		return fmt.Errorf("read the links of a case: %w", err)
 	}
-	then := func(_ context.Context, _ docket, c *record) error {
+	then := progress(func(_ context.Context, _ docket, c *record) error {
 		if c.Step = 0; !byHeat {
 			c.Step = ids[len(ids)-1]
 		}
 		return nil
-	}
+	})
 	if !byHeat && len(ids) < links.MaxBatch {
 		if then, err = d.settling(ctx, c); err != nil {
 			return err

@@ -30,7 +30,8 @@ func hostRange(p link.Pattern) (condition string, args []any) {
 // Banned returns the links that a ban would stop, by id.
 func (s *Store) Banned(ctx context.Context, ban link.Ban) (refs []Ref, err error) {
 	const owned = `SELECT l.id, l.workspace_id FROM workspaces w%slinks l%s ON l.workspace_id = w.id WHERE l.deleted_seq = 0 AND `
-	query, args := fmt.Sprintf(owned, s.db.Then(), s.db.Using("links_by_creator")), []any(nil)
+	query := fmt.Sprintf(owned, s.db.Then(), s.db.Using("links_by_creator"))
+	var args []any
 	switch p := ban.Pattern; {
 	case p.IsPrefix() || strings.HasPrefix(p.Host(), "www."): // which the hosts alone do not settle
 		err := s.Near(ctx, p, func(r link.Record) {
