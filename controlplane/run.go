@@ -147,8 +147,8 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.Refuse), links.New(p.db, p.Changes, generator, warden, p.cfg.AllowSchemes)
-	p.Desk = abuse.NewDesk(warden, p.Links, p.outbound)
+	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.ScreenSite), links.New(p.db, p.Changes, generator, warden, p.cfg.AllowSchemes)
+	p.Desk, p.Accounts.Screen = abuse.NewDesk(warden, p.Links, p.outbound), warden.RefuseWriter
 	takeReports, err := p.Desk.TakeReports(p.nats, p.cfg.Log)
 	if err != nil {
 		return err

@@ -45,6 +45,10 @@ func TestListsDecideOnEveryDestinationOfEveryWrite(t *testing.T) {
 		assert.Equal(t, "destination_is_shortener", p.refuses("https://BIT.ly/x"))
 		p.policy(fields{"allow_list_only": true})
 		assert.Equal(t, []string{"destination_not_allowed", ""}, []string{p.refuses(anyURL), p.refuses("good.spam.example")})
+		p.call("POST", "/lists/allow/add", fields{"patterns": []string{"corp.example/wiki"}})
+		for url, want := range map[string]string{"/wiki/a": "", "/wiki/..%2Fout": "destination_not_allowed", "/out/..%2Fwiki": "destination_not_allowed"} {
+			assert.Equal(t, want, p.refuses("corp.example"+url), url)
+		}
 		p.link("POST", "/"+l.ID+"/disable", nil) // stopping is never refused
 		p.policy(fields{"allow_list_only": false})
 		p.call("POST", "/lists/block/remove", fields{"patterns": []string{"*.SPAM.example"}})
@@ -86,6 +90,9 @@ func TestLinksWaitForReviewWithOneCaseForAHost(t *testing.T) {
 		approved := team.create("new.example/more")
 		assert.Equal(t, "active", approved.State)
 		assert.Equal(t, "in_review", team.link("PATCH", "/"+approved.ID, fields{"fallback_url": "switched.example"}).State)
+		assert.Equal(t, "link_in_review", team.refusal("PATCH", "/links/"+approved.ID, fields{"fallback_url": "switched.example/again"}))
+		p.call("POST", "/domains", fields{"domain": "go.example", "workspace": "Sales"})
+		assert.Equal(t, "destination_needs_review", team.refusal("PATCH", "/domains/go.example", fields{"root_url": "unseen.example"}))
 	})
 }
 
@@ -172,12 +179,18 @@ func TestAFeedKeepsItsLastGoodListAndWaitsBeforeBlockingMuch(t *testing.T) {
 		assert.InDelta(t, 3, p.call("POST", "/feeds/spam/refresh", nil)["waiting"].(fields)["links"], 0)
 		p = p.allowingLoopback()
 		assert.Equal(t, "blocked active active active active", p.states(links...))
-		p.call("POST", "/feeds/spam/approve", nil)
+		p.call("POST", "/feeds/spam/approve?reason=looked+through", nil)
+		assert.Contains(t, p.entries("/audit?installation=true&action=feed.approve")[0], "looked through")
 		p.eventually(func() bool { return p.states(links...) == "blocked active blocked blocked blocked" })
 
 		p.call("POST", p.awaitQueue("feed a.spam.example block 1", "feed big.example block 3")+"/approve", fields{"reason": "a mistake of theirs"})
 		assert.Equal(t, "blocked active active active active", p.states(links...))
 		assert.Empty(t, p.refuses("big.example/4"))
+		allowed := fields{"patterns": []string{"a.spam.example/2"}}
+		p.call("POST", "/lists/allow/add", allowed)
+		spared := p.create("a.spam.example/2")
+		p.call("POST", "/lists/allow/remove", allowed)
+		p.eventually(func() bool { return p.states(spared) == "blocked" })
 		assert.NotContains(t, fmt.Sprint(p.text("/feeds"), p.entries("/audit?installation=true"), p.log), "hush")
 		p.call("DELETE", "/feeds/spam", nil)
 		p.eventually(func() bool { return p.states(links[0]) == "active" })
@@ -217,5 +230,10 @@ func TestScannersSeeLinksAfterTheirMakingAndAgain(t *testing.T) {
 		turned.Store(true)
 		p.eventually(func() bool { return p.states(sleeper) == "blocked" })
 		assert.NotContains(t, p.log.String(), "hush")
+
+		p.call("POST", p.awaitQueue("scanner odd.example warn 1", "scanner phish.example block 1", "scanner sleeper.example block 1")+"/approve", nil)
+		assert.Equal(t, "active", p.states(sleeper))
+		p.link("PATCH", "/"+sleeper.ID, fields{"url": "sleeper.example/other"})
+		p.eventually(func() bool { return p.states(sleeper) == "blocked" })
 	})
 }

@@ -113,6 +113,12 @@ func TestATakedownOfACreatorAKeyOrAWorkspace(t *testing.T) {
 			id := p.takeDown(target)
 			assert.Equal(t, strings.Repeat("blocked ", i+1)+strings.Repeat("active ", 2-i)+"active", p.states(links...), target)
 			assert.Equal(t, "creator_blocked", writers[i].refusal("POST", "/links", fields{"url": anyURL}), target)
+			if i < 2 {
+				assert.Equal(t, "creator_blocked", writers[i].refusal("DELETE", "/links/"+links[2].ID, nil), target)
+			}
+			if writers[i] == ana {
+				assert.Equal(t, "creator_blocked", ana.refusal("POST", "/keys", fields{"name": "another"}))
+			}
 			p.call("POST", "/cases/"+id+"/undo", nil)
 			assert.Equal(t, "active active active active", p.states(links...), target)
 		}

@@ -39,7 +39,12 @@ func TestAConfirmedTakedownHoldsInEveryTierThroughACrash(t *testing.T) {
 	for range 3 {
 		w.expect(cached.Code, 302, cached.URL)
 	}
+	w.call("POST", "/domains", fields{"domain": "go.example", "not_found_url": "example.com/lost"})
+	lost := func() int { return w.visit(w.edges[0], "nothing", "Host", "go.example").Status }
+	assert.Equal(t, 302, lost())
+	assert.Equal(t, []any{"go.example"}, w.call("POST", "/takedowns/preview", fields{"host": "example.com"})["domains"])
 	path := w.decide("/takedowns", fields{"host": "example.com"})
+	assert.Equal(t, 404, lost())
 	w.control.Kill()
 	check := func() {
 		for _, l := range []testbed.Link{hot, cached, links[0], links[3500]} {
@@ -67,6 +72,7 @@ func TestAConfirmedTakedownHoldsInEveryTierThroughACrash(t *testing.T) {
 	w.decide(path+"/approve", nil)
 	w.expect(hot.Code, 302, hot.URL)
 	w.expect(links[0].Code, 302, links[0].URL)
+	assert.Equal(t, 302, lost())
 }
 
 func TestVisitorsReportAndGuessersAreThrottled(t *testing.T) {

@@ -88,6 +88,12 @@ func origin(address string) string {
 // PatternOf returns the narrowest pattern of a stored destination, and "" for one
 // that is not on the web.
 func PatternOf(destination string) Pattern {
+	return patternOf(destination, func(file string) string { // a stored ".." is beside an escaped slash, and browsers leave it
+		return strings.ReplaceAll(path.Clean(strings.ReplaceAll(file, "..", "\x00")), "\x00", "..")
+	})
+}
+
+func patternOf(destination string, clean func(string) string) Pattern {
 	host := HostOf(destination)
 	if host == "" {
 		return ""
@@ -96,7 +102,7 @@ func PatternOf(destination string) Pattern {
 	if i := strings.IndexAny(file, "?#"); i >= 0 {
 		file, tail = file[:i], file[i:]
 	}
-	file = strings.TrimSuffix(path.Clean("/"+Unescape(file)), "/")
+	file = strings.TrimSuffix(clean("/"+Unescape(file)), "/")
 	return Pattern(host + strings.TrimRight(strings.ToLower(file+Unescape(tail)), boundaries))
 }
 
@@ -117,9 +123,9 @@ func HostOf(destination string) string {
 	return strings.TrimRight(host, ".")
 }
 
-// Bare returns a host without any "www.".
+// Bare returns a host without any "www.", short of its top-level domain.
 func Bare(host string) string {
-	for strings.HasPrefix(host, "www.") {
+	for strings.HasPrefix(host, "www.") && strings.Count(host, ".") > 1 {
 		host = host[len("www."):]
 	}
 	return host
@@ -151,22 +157,37 @@ func (p Pattern) HasSubdomains() bool { return strings.HasPrefix(string(p), "*."
 // IsPrefix reports whether the pattern is for only some of its host's URLs.
 func (p Pattern) IsPrefix() bool { return strings.ContainsAny(string(p), "/?#") }
 
+// Climbs reports whether the pattern's path has a "..", as from /a/..%2Fb. Some servers
+// take that for a page below /a, and others for /b.
+func (p Pattern) Climbs() bool { return strings.Contains(string(p), "/..") }
+
 // PatternsOf yields all the patterns that a stored destination matches, the narrowest
 // first. Matching a list of any length is then a few look-ups in it.
 func PatternsOf(destination string) iter.Seq[Pattern] {
 	return func(yield func(Pattern) bool) {
 		own := PatternOf(destination)
 		host := own.Host()
-		bare, www := strings.CutPrefix(string(own), "www.")
-		for end := len(own); end >= len(host) && host != ""; end = strings.LastIndexAny(string(own[:min(end, MaxPatternBytes+5)]), boundaries) {
-			if !yield(own[:end]) || www && !yield(Pattern(bare[:end-len("www.")])) {
-				return
-			}
+		if host == "" || !own.prefixes(len(host)+1, yield) {
+			return
 		}
-		for more := host != ""; more; _, host, more = strings.Cut(host, ".") {
+		if own.Climbs() && !patternOf(destination, path.Clean).prefixes(len(host)+1, yield) || !Pattern(host).prefixes(len(host), yield) {
+			return
+		}
+		for more := true; more; _, host, more = strings.Cut(host, ".") {
 			if len(host) <= maxHostBytes && !yield(Pattern("*."+host)) {
 				return
 			}
 		}
 	}
+}
+
+// prefixes yields those of at least the given length, each also without a "www.".
+func (p Pattern) prefixes(least int, yield func(Pattern) bool) bool {
+	bare, www := strings.CutPrefix(string(p), "www.")
+	for end := len(p); end >= least; end = strings.LastIndexAny(string(p[:min(end, MaxPatternBytes+5)]), boundaries) {
+		if !yield(p[:end]) || www && !yield(Pattern(bare[:end-len("www.")])) {
+			return false
+		}
+	}
+	return true
 }

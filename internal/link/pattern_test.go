@@ -21,7 +21,8 @@ func TestNoSpellingOfAURLGetsRoundAPattern(t *testing.T) {
 			[]string{"http://203.0.113.70"},
 		},
 		"docs.example/view/spam": {
-			[]string{"docs.example/view/spam", "docs.example/VIEW/%73pam/page", "docs.example//view/x/../spam?a=1", "www.docs.example:444/view/spam#x"},
+			[]string{"docs.example/view/spam", "docs.example/VIEW/%73pam/page", "docs.example//view/x/../spam?a=1", "www.docs.example:444/view/spam#x",
+				"docs.example//view/spam/..%2Fok", "docs.example/view/ok/..%2Fspam"},
 			[]string{"docs.example/view/spammy", "docs.example/view", "docs.example"},
 		},
 	} {

@@ -2,6 +2,7 @@ package link
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -10,6 +11,8 @@ type Site struct {
 	// RootURL is where "/" leads, and NotFoundURL where an unknown code does.
 	RootURL     string `json:"root_url,omitempty"`
 	NotFoundURL string `json:"not_found_url,omitempty"`
+	// Stopped has those of the two that a takedown is for.
+	Stopped []string `json:"stopped,omitempty"`
 	// Files has the text of each file, by a name that [IsFileName] accepts.
 	Files map[string]string `json:"files,omitempty"`
 }
@@ -27,6 +30,9 @@ var verificationFile = regexp.MustCompile(`^[A-Za-z0-9_-]{1,100}\.(txt|html|xml)
 func IsFileName(name string) bool {
 	return name == AppleFile || name == AndroidFile || (name != "robots.txt" && verificationFile.MatchString(name))
 }
+
+// LeadsTo reports whether visitors are sent to one of the site's URLs.
+func (s *Site) LeadsTo(url string) bool { return url != "" && !slices.Contains(s.Stopped, url) }
 
 // File returns the file at a path, which may be at the root or in /.well-known.
 func (s *Site) File(urlPath string) (text, contentType string, found bool) {

@@ -43,6 +43,9 @@ func (c *takedown) Run(ctx context.Context) error {
 				table("hottest", "short_url", "state", "clicks", "creator", "url")(o)
 			}
 			fmt.Printf("%s: %s in %s\n", o.text("subject"), o.count("links", "link"), o.count("workspaces", "workspace"))
+			if domains := o.text("domains"); domains != "" {
+				fmt.Println("Also the root or not-found URL of:", domains)
+			}
 		})
 		if err != nil || c.DryRun {
 			return err

@@ -18,7 +18,7 @@ type domains struct {
 	RemoveFile removeFile   `cmd:"" help:"Stop serving a file."`
 }
 
-var domainDetails = details("base_url", "default", "workspace_id", "codes.strategy", "codes.length", "codes.alphabet", "root_url", "not_found_url", "files", "receipt.status")
+var domainDetails = details("base_url", "default", "workspace_id", "codes.strategy", "codes.length", "codes.alphabet", "root_url", "not_found_url", "stopped", "files", "receipt.status")
 
 type listDomains struct{ server }
 

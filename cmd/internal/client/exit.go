@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -51,6 +52,6 @@ func (r receipt) check() error {
 	if r.Status == "" || r.Status == "confirmed" {
 		return nil
 	}
-	return failure{fmt.Errorf("change %d is made, but its receipt is %s: %s may still give the old answer",
-		r.Seq, r.Status, strings.Join(slices.Concat(r.Pending, r.Unreachable), ", ")), exitUnconfirmed}
+	behind := cmp.Or(strings.Join(slices.Concat(r.Pending, r.Unreachable), ", "), "the links that it has yet to reach")
+	return failure{fmt.Errorf("change %d is made, but its receipt is %s: %s may still give the old answer", r.Seq, r.Status, behind), exitUnconfirmed}
 }

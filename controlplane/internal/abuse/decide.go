@@ -93,25 +93,30 @@ func (d *Desk) outcome(ctx context.Context, c record) (Outcome, error) {
 	return o, nil
 }
 
-// raise puts links in the open case on a finding's topic, or else in a new one. It passes
-// over those that have been in any such case before, so a person's decision stands.
-func (d *Desk) raise(ctx context.Context, f finding, ids []int64) error {
+// raiseOnce passes over the links that have been in any case on the finding's topic, so
+// a person's decision stands.
+func (d *Desk) raiseOnce(ctx context.Context, f finding, ids []int64) error {
 	defer d.wake()
 	return d.commit(ctx, func(ctx context.Context, docket docket) error {
 		ids, err := docket.unfiled(ctx, ids, "c.topic = ?", f.topic())
 		if len(ids) == 0 {
 			return err
 		}
-		c, err := docket.latest(ctx, f.topic())
-		if err != nil {
-			return err
-		}
-		if !c.Open {
-			c = f.open(docket.tx.Now)
-		} else if c.Effect != link.Free {
-			c.restart(false)
-			c.Told = link.Free
-		}
-		return docket.file(ctx, &c, ids)
+		return docket.raise(ctx, f, ids)
 	})
+}
+
+// raise puts links in the open case on a finding's topic, or else in a new one.
+func (d docket) raise(ctx context.Context, f finding, ids []int64) error {
+	c, err := d.latest(ctx, f.topic())
+	if err != nil {
+		return err
+	}
+	if !c.Open {
+		c = f.open(d.tx.Now)
+	} else if c.Effect != link.Free {
+		c.restart(false)
+		c.Told = link.Free
+	}
+	return d.file(ctx, &c, ids)
 }

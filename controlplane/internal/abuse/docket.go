@@ -93,12 +93,17 @@ func (d docket) announce(ctx context.Context, c *record) error {
 		if c.Banning, err = d.setBan(ctx, c, c.Effect == link.Block); err != nil {
 			return err
 		}
+		if err := d.stopSites(ctx, c); err != nil {
+			return err
+		}
 	}
 	var entries []audit.Change
 	for _, made := range c.untold {
-		entries = append(entries, audit.Change{Who: made.Who, Action: "case." + made.Action, Subject: subjectOf("case", c.ID), After: map[string]any{
-			"kind": c.Kind, "subject": c.Subject, "effect": made.Effect, "open": made.Open, "reason": made.Reason, "links": c.Links,
-		}})
+		after := map[string]any{"kind": c.Kind, "subject": c.Subject, "effect": made.Effect, "open": made.Open, "reason": made.Reason}
+		if c.Step != gathering { // or they are not counted yet
+			after["links"] = c.Links
+		}
+		entries = append(entries, audit.Change{Who: made.Who, Action: "case." + made.Action, Subject: subjectOf("case", c.ID), After: after})
 	}
 	c.untold, c.Seq = nil, d.tx.NextSeq()-1
 	return audit.Record(ctx, d.tx, entries...)

@@ -18,7 +18,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 const fetchTimeout = 5 * time.Minute
@@ -37,7 +36,7 @@ func (d *Desk) fetch(ctx context.Context, url string) (blocklist.List, error) {
 	return blocklist.Read(res.Body)
 }
 
-// refreshFeeds fetches those that are due, and finishes what a crash has cut short.
+// refreshFeeds fetches those that are due, and does their sweeps, also after a crash.
 func (d *Desk) refreshFeeds(ctx context.Context) error {
 	feeds, err := readFeeds(ctx, d.db, ``)
 	for _, f := range feeds {
@@ -48,7 +47,7 @@ func (d *Desk) refreshFeeds(ctx context.Context) error {
 		if f.URL != "" && time.Since(f.TriedAt) >= time.Duration(every)*time.Minute {
 			_, failure := d.refresh(ctx, audit.Who{Name: "feeds"}, f)
 			err = errors.Join(err, failure)
-		} else if f.Swept != f.Edition {
+		} else if f.Swept != f.Due {
 			err = errors.Join(err, d.sweep(ctx, f))
 		}
 	}
@@ -129,12 +128,15 @@ func (d *Desk) update(ctx context.Context, who audit.Who, name string, list bloc
 }
 
 func (f *feedRecord) enforce(u *Update, now time.Time) {
+	if f.Edition != u.Edition {
+		f.Due++
+	}
 	f.Edition, f.Entries, f.Skipped, f.UpdatedAt, f.Waiting = u.Edition, u.Entries, u.Skipped, now.UTC().Truncate(time.Millisecond), nil
 }
 
 // ApproveFeed puts the update in force that waits.
-func (d *Desk) ApproveFeed(ctx context.Context, actor accounts.Actor, name string) (Feed, error) {
-	if err := actor.Need(accounts.Administer); err != nil {
+func (d *Desk) ApproveFeed(ctx context.Context, actor accounts.Actor, name, reason string) (Feed, error) {
+	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil {
 		return Feed{}, err
 	}
 	return d.editFeed(ctx, actor.Who, name, false, func(_ context.Context, tx *changes.Tx, f *feedRecord) (string, error) {
@@ -142,6 +144,7 @@ func (d *Desk) ApproveFeed(ctx context.Context, actor accounts.Actor, name strin
 			return "", problem.New(http.StatusConflict, "nothing_to_approve", "no update of the feed is waiting")
 		}
 		f.enforce(f.Waiting, tx.Now)
+		f.Reason = reason
 		return "feed.approve", nil
 	})
 }
@@ -158,13 +161,16 @@ func (d *Desk) editFeed(ctx context.Context, who audit.Who, name string, mayAdd 
 				return problem.Invalid("name", "too_many_feeds", "there are %d feeds, which is the limit", maxFeeds)
 			}
 		}
+		before := f.Feed
 		if f.Name = name; err != nil {
 			return err
 		}
 		if entry.Action, err = edit(ctx, tx, &f); err != nil {
 			return err
 		} else if entry.Action != "" {
-			entry.Subject, entry.After = "feed/"+name, f.Feed
+			if entry.Subject, entry.After = "feed/"+name, f.Feed; before.Name != "" {
+				entry.Before = before
+			}
 		}
 		return f.store(ctx, d.db, tx)
 	})
@@ -191,17 +197,17 @@ func (d *Desk) sweep(ctx context.Context, f feedRecord) error {
 			if _, err := readFeed(ctx, d.db, f.Name); err != nil {
 				return err
 			}
-			if err := d.raise(ctx, found, some); err != nil {
+			if err := d.raiseOnce(ctx, found, some); err != nil {
 				return err
 			}
 		}
 	}
 	return d.commit(ctx, func(ctx context.Context, docket docket) error {
 		now, err := readFeed(ctx, docket.tx, f.Name)
-		if now.Swept = f.Edition; err != nil {
+		if now.Swept = f.Due; err != nil {
 			return err
 		}
-		return d.db.Upsert(ctx, docket.tx.Tx, "feeds (name, body)", [][]any{{f.Name, string(wire.Encode(now))}}, "body = new.body")
+		return now.save(ctx, d.db, docket.tx)
 	})
 }
 

@@ -40,6 +40,7 @@ type Feed struct {
 	Skipped      int       `json:"skipped" doc:"Lines that were not understood."`
 	UpdatedAt    time.Time `json:"updated_at,omitzero" doc:"When it was last read without fault."`
 	Error        string    `json:"error,omitempty" doc:"Why the last fetch was not taken."`
+	Reason       string    `json:"reason,omitempty" doc:"Why an admin last added, approved or removed it."`
 	Waiting      *Update   `json:"waiting,omitempty" doc:"An update that waits for an admin."`
 }
 
@@ -57,8 +58,10 @@ type feedRecord struct {
 	URL     string    `json:"url,omitempty"`
 	TriedAt time.Time `json:"tried_at"`
 	Edition int64     `json:"edition"`
-	// Swept is the last edition that existing links have been compared with.
-	Swept int64 `json:"swept"`
+	// Due counts the times that existing links were to be compared with the feed, and
+	// Swept is the last of them that is done.
+	Due   int `json:"due"`
+	Swept int `json:"swept"`
 }
 
 func readFeeds(ctx context.Context, q origin.Querier, rest string, args ...any) ([]feedRecord, error) {
@@ -78,7 +81,21 @@ func (f feedRecord) store(ctx context.Context, d *db.DB, tx *changes.Tx) error {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM feed_parts WHERE feed = ? AND edition NOT IN (?, ?)`, f.Name, f.Edition, cmp.Or(f.Waiting, &Update{}).Edition); err != nil {
 		return fmt.Errorf("drop old editions of a feed: %w", err)
 	}
+	return f.save(ctx, d, tx)
+}
+
+func (f feedRecord) save(ctx context.Context, d *db.DB, tx *changes.Tx) error {
 	return d.Upsert(ctx, tx.Tx, "feeds (name, body)", [][]any{{f.Name, string(wire.Encode(f))}}, "body = new.body")
+}
+
+// sweepAgain is for when links are no longer spared.
+func (w *Warden) sweepAgain(ctx context.Context, tx *changes.Tx) error {
+	feeds, err := readFeeds(ctx, tx, ``)
+	for _, f := range feeds {
+		f.Due++
+		err = cmp.Or(err, f.save(ctx, w.db, tx))
+	}
+	return err
 }
 
 func readSet(ctx context.Context, q origin.Querier, feed string, edition int64) (set blocklist.Set, _ error) {
@@ -114,12 +131,13 @@ func (d *Desk) Feeds(ctx context.Context, actor accounts.Actor) ([]Feed, error) 
 type Subscription struct {
 	URL          string `json:"url"`
 	EveryMinutes int    `json:"every_minutes,omitempty" minimum:"5" maximum:"525600" doc:"60 if left out."`
+	Reason       string `json:"reason,omitempty"`
 }
 
 // Subscribe adds a feed or gives it another URL, if that can be read now.
 func (d *Desk) Subscribe(ctx context.Context, actor accounts.Actor, name string, s Subscription) (Feed, error) {
 	host, err := outbound.CheckURL(s.URL)
-	if err = cmp.Or(checkFeed(actor, name), err); err != nil {
+	if err = cmp.Or(checkFeed(actor, name, s.Reason), err); err != nil {
 		return Feed{}, err
 	}
 	list, err := d.fetch(ctx, s.URL)
@@ -127,32 +145,32 @@ func (d *Desk) Subscribe(ctx context.Context, actor accounts.Actor, name string,
 		return Feed{}, err
 	}
 	return d.update(ctx, actor.Who, name, list, func(f *feedRecord) {
-		f.URL, f.Source, f.EveryMinutes = s.URL, host, cmp.Or(s.EveryMinutes, defaultFeedMinutes)
+		f.URL, f.Source, f.EveryMinutes, f.Reason = s.URL, host, cmp.Or(s.EveryMinutes, defaultFeedMinutes), s.Reason
 	})
 }
 
 // Upload adds a feed or replaces its entries, from a file.
-func (d *Desk) Upload(ctx context.Context, actor accounts.Actor, name string, file io.Reader) (Feed, error) {
-	if err := checkFeed(actor, name); err != nil {
+func (d *Desk) Upload(ctx context.Context, actor accounts.Actor, name, reason string, file io.Reader) (Feed, error) {
+	if err := checkFeed(actor, name, reason); err != nil {
 		return Feed{}, err
 	}
 	list, err := blocklist.Read(file)
 	if err != nil {
 		return Feed{}, err
 	}
-	return d.update(ctx, actor.Who, name, list, func(f *feedRecord) { f.URL, f.Source, f.EveryMinutes = "", "", 0 })
+	return d.update(ctx, actor.Who, name, list, func(f *feedRecord) { f.URL, f.Source, f.EveryMinutes, f.Reason = "", "", 0, reason })
 }
 
-func checkFeed(actor accounts.Actor, name string) error {
-	if err := actor.Need(accounts.Administer); err != nil || feedName.MatchString(name) {
+func checkFeed(actor accounts.Actor, name, reason string) error {
+	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil || feedName.MatchString(name) {
 		return err
 	}
 	return problem.Invalid("name", "name_invalid", "a feed's name is up to 60 small letters, digits, dots, dashes and underscores")
 }
 
 // RemoveFeed also lifts those of the feed's cases that no person has decided on.
-func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name string) (f Feed, _ error) {
-	if err := actor.Need(accounts.Administer); err != nil {
+func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reason string) (f Feed, _ error) {
+	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil {
 		return Feed{}, err
 	}
 	defer d.wake()
@@ -163,6 +181,7 @@ func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name string
 			return err
 		}
 		f, entry.Action, entry.Subject, entry.Before = stored.Feed, "feed.remove", "feed/"+name, stored.Feed
+		f.Reason, entry.After = reason, map[string]string{"reason": reason}
 		for _, c := range slices.DeleteFunc(cases, func(c record) bool { return c.Source != name }) {
 			c.Topic = 0
 			c.decide(Decision{Action: "undo", Reason: "its feed has been removed", Who: actor.Who}, tx.Now)

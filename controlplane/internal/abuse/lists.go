@@ -90,7 +90,10 @@ func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string
 		}
 	}
 	return entries, w.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, _ *audit.Change) error {
-		var made []audit.Change
+		var (
+			made       []audit.Change
+			wasAllowed bool
+		)
 		for _, e := range entries {
 			var before *ListEntry
 			if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).Scan(origin.JSON(&before)); err != nil {
@@ -101,7 +104,12 @@ func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string
 				return err
 			}
 			c.Who, c.Subject = actor.Who, fmt.Sprintf("list/%.70s", e.Pattern)
-			made = append(made, c)
+			made, wasAllowed = append(made, c), wasAllowed || before != nil && before.List == allowList
+		}
+		if wasAllowed {
+			if err := w.sweepAgain(ctx, tx); err != nil {
+				return err
+			}
 		}
 		var n int
 		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM list_entries`).Scan(&n); err != nil || n > maxEntries {

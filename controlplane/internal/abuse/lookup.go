@@ -63,7 +63,7 @@ func (d *Desk) leadingTo(ctx context.Context, text string) (ids []int64, refusal
 		return nil, "", problem.About("q", err)
 	}
 	if !p.HasSubdomains() {
-		p = link.Pattern(link.Bare(string(p)))
+		p = link.Pattern(link.Bare(p.Host())) + p[len(p.Host()):]
 	}
 	now, err := d.links.Banned(ctx, link.Ban{Pattern: p})
 	once, onceErr := d.links.OnceLedTo(ctx, p)

@@ -48,6 +48,8 @@ func (d *Desk) find(ctx context.Context, actor accounts.Actor, p Party) (party, 
 	case p.Workspace != "":
 		w, err := accounts.FindWorkspace(ctx, d.db, actor, p.Workspace)
 		return party{"workspace", w.ID, w.Name, link.Owner{Workspace: w.ID}}, err
+	case strings.EqualFold(p.Creator, accounts.AnonymousName):
+		return party{}, problem.Invalid("creator", "target_invalid", "anonymous links have no creator; name their workspace or their host")
 	case p.Link != "":
 		ids, err := d.linksNamed(ctx, p.Link)
 		if err != nil {

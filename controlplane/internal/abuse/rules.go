@@ -3,8 +3,10 @@ package abuse
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/blocklist"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -103,10 +105,27 @@ func (r *rules) refuse(url string) error {
 	return nil
 }
 
-// entryFor returns the first of the patterns that is on a list.
+// refuseWriter refuses a user or a key that has been taken down.
+func (r *rules) refuseWriter(actor accounts.Actor) error {
+	if r.blocks(link.Owner{Creator: actor.Creator()}) || r.blocks(link.Owner{APIKey: actor.Key}) {
+		return creatorBlocked()
+	}
+	return nil
+}
+
+func (r *rules) blocks(o link.Owner) bool {
+	return r.takedowns[link.Ban{Owner: o}].Effect == link.Block
+}
+
+func creatorBlocked() error {
+	return problem.New(http.StatusForbidden, "creator_blocked", "the abuse desk has stopped the links of this creator, key or workspace")
+}
+
+// entryFor returns the first of the patterns that is on a list. No prefix allows a URL
+// that may lead out of it.
 func (r *rules) entryFor(patterns []link.Pattern) (_ link.Pattern, allowed bool) {
 	for _, p := range patterns {
-		if allowed, listed := r.listed[p]; listed {
+		if allowed, listed := r.listed[p]; listed && (!allowed || !p.IsPrefix() || !patterns[0].Climbs()) {
 			return p, allowed
 		}
 	}

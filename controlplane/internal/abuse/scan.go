@@ -159,11 +159,28 @@ func (s *scan) judge(ctx context.Context, r *rules, l links.Link) error {
 				f.effect = link.Free
 			}
 			f.source = fmt.Sprint(s.scanner.Name, " ", f.effect)
-			err = s.raise(ctx, f, []int64{l.ID})
+			err = s.report(ctx, f, l.ID, url)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// report raises a finding once for each destination of a link. So a person's decision
+// stands for that destination, and for no other that the link is given.
+func (s *scan) report(ctx context.Context, f finding, id int64, url string) error {
+	defer s.wake()
+	digest := db.Digest(f.source + " " + url)
+	return s.commit(ctx, func(ctx context.Context, docket docket) error {
+		known, err := origin.Select(ctx, docket.tx, origin.One[int64], `SELECT 1 FROM scan_findings WHERE link_id = ? AND digest = ?`, id, digest)
+		if err != nil || len(known) > 0 {
+			return err
+		}
+		if err := db.Insert(ctx, docket.tx.Tx, "scan_findings (link_id, digest)", [][]any{{id, digest}}); err != nil {
+			return err
+		}
+		return docket.raise(ctx, f, []int64{id})
+	})
 }

@@ -84,6 +84,11 @@ func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e Standin
 				return err
 			}
 		}
+		if before.Exempt && !s.Exempt {
+			if err := d.sweepAgain(ctx, tx); err != nil {
+				return err
+			}
+		}
 		entry.Action, entry.Subject, entry.Before, entry.After = "standing.edit", "standing/"+s.Subject, before.Terms, s
 		if s.Terms == (Terms{}) {
 			_, err = tx.ExecContext(ctx, `DELETE FROM standings WHERE subject = ?`, s.Subject)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/internal/link"
@@ -103,6 +104,8 @@ type Reach struct {
 	Subject    string
 	Links      int
 	Workspaces int
+	// Domains is those whose root or not-found URL it would stop.
+	Domains []string
 	// Hottest is the links with the most clicks.
 	Hottest []links.Link
 }
@@ -124,6 +127,9 @@ func (d *Desk) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (R
 			workspaces[ref.Workspace] = true
 		}
 		ids, r.Workspaces = idsOf(found), len(workspaces)
+		if r.Domains, err = domains.StoppedBy(ctx, d.db, *c.Ban); err != nil {
+			return Reach{}, err
+		}
 	}
 	totals, err := stats.ReadTotals(ctx, d.db, ids)
 	if err != nil {

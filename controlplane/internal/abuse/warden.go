@@ -96,13 +96,13 @@ func outdateRules(ctx context.Context, tx *changes.Tx) error {
 	return nil
 }
 
-// Refuse returns the problem with a destination that is not a link's.
-func (w *Warden) Refuse(ctx context.Context, tx *sql.Tx, url string) error {
-	r, err := w.rulesIn(ctx, tx)
+// RefuseWriter refuses a user or a key that has been taken down.
+func (w *Warden) RefuseWriter(ctx context.Context, actor accounts.Actor) error {
+	r, err := w.newest(ctx)
 	if err != nil {
 		return err
 	}
-	return r.refuse(url)
+	return r.refuseWriter(actor)
 }
 
 // Anonymous returns the actor for a create without a key, if the policy takes those.

@@ -40,6 +40,10 @@ type watch struct {
 
 // Watch implements [links.Warden].
 func (w *Warden) Watch(ctx context.Context, tx *changes.Tx) (links.Watch, error) {
+	return w.watch(ctx, tx)
+}
+
+func (w *Warden) watch(ctx context.Context, tx *changes.Tx) (*watch, error) {
 	r, err := w.rulesIn(ctx, tx.Tx)
 	return &watch{
 		Warden: w, rules: r, tx: tx, established: map[string]bool{}, reviews: map[finding][]int64{},
@@ -50,10 +54,13 @@ func (w *Warden) Watch(ctx context.Context, tx *changes.Tx) (links.Watch, error)
 func (w *watch) Refuse(url string) error { return w.rules.refuse(url) }
 
 func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *links.Link) (hold link.Hold, err error) {
+	if err := w.rules.refuseWriter(actor); err != nil {
+		return link.Free, err
+	}
 	if after.Deleted() {
 		return link.Free, w.count(ctx, after.Workspace, -1)
 	}
-	warnings, err := w.takedownsOf(actor, after)
+	warnings, err := w.takedownsOf(after)
 	if err != nil {
 		return link.Free, err
 	}
@@ -81,20 +88,14 @@ func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *
 }
 
 // takedownsOf returns those that warn of a link, or refuses it for one that blocks.
-func (w *watch) takedownsOf(actor accounts.Actor, l *links.Link) (warnings []int64, _ error) {
+func (w *watch) takedownsOf(l *links.Link) (warnings []int64, _ error) {
 	if len(w.rules.takedowns) == 0 {
 		return nil, nil
-	}
-	stopped := problem.New(http.StatusForbidden, "creator_blocked", "the abuse desk has stopped the links of this creator, key or workspace")
-	for _, writer := range []link.Owner{{Creator: actor.Creator()}, {APIKey: actor.Key}} {
-		if w.rules.takedowns[link.Ban{Owner: writer}].Effect == link.Block {
-			return nil, stopped
-		}
 	}
 	for ban := range l.Record().Bans() {
 		switch c := w.rules.takedowns[ban]; c.Effect {
 		case link.Block:
-			return nil, stopped
+			return nil, creatorBlocked()
 		case link.Warn:
 			warnings = append(warnings, c.ID)
 		}
@@ -106,6 +107,9 @@ func (w *watch) takedownsOf(actor accounts.Actor, l *links.Link) (warnings []int
 func (w *watch) reviewsOf(ctx context.Context, actor accounts.Actor, before, l *links.Link, fresh []string) (reviews []finding, err error) {
 	if actor.Can(accounts.Moderate) {
 		return nil, nil
+	}
+	if before.Hold == link.Review && len(fresh) > 0 { // what is approved must be what was seen
+		return nil, problem.New(http.StatusConflict, "link_in_review", "the link waits for approval, and gets no other destination until then; delete it and make another")
 	}
 	review := func(kind Kind, url, reason string) {
 		host := link.Bare(cmp.Or(link.HostOf(url), "no host"))

@@ -29,6 +29,9 @@ const maxNameLength = 60
 
 // Store keeps the accounts.
 type Store struct {
+	// Screen, if set before the first request, refuses an actor who is to make no more keys.
+	Screen func(context.Context, Actor) error
+
 	db    *db.DB
 	log   *changes.Log
 	guard *password.Guard

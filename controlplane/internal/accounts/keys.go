@@ -85,6 +85,9 @@ func (s *Store) AddKey(ctx context.Context, actor Actor, f KeyFields) (Key, erro
 		return Key{}, err
 	}
 	k, err := f.key(actor)
+	if err == nil && s.Screen != nil {
+		err = s.Screen(ctx, actor)
+	}
 	if err != nil {
 		return Key{}, err
 	}

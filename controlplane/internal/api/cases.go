@@ -37,15 +37,16 @@ func (a *API) takeDown(ctx context.Context, actor accounts.Actor, in *takedownRe
 
 // TakedownPreview is what a takedown would hit.
 type TakedownPreview struct {
-	Subject    string `json:"subject"`
-	Links      int    `json:"links"`
-	Workspaces int    `json:"workspaces"`
-	Hottest    []Link `json:"hottest" nullable:"false" doc:"Those with the most clicks."`
+	Subject    string   `json:"subject"`
+	Links      int      `json:"links"`
+	Workspaces int      `json:"workspaces"`
+	Domains    []string `json:"domains,omitempty" doc:"Those whose root or not-found URL it would stop."`
+	Hottest    []Link   `json:"hottest" nullable:"false" doc:"Those with the most clicks."`
 }
 
 func (a *API) previewTakedown(ctx context.Context, actor accounts.Actor, in *takedownRequest) (TakedownPreview, error) {
 	r, err := a.Desk.Preview(ctx, actor, in.Body)
-	return TakedownPreview{r.Subject, r.Links, r.Workspaces, showAll(r.Hottest, showLink)}, err
+	return TakedownPreview{r.Subject, r.Links, r.Workspaces, r.Domains, showAll(r.Hottest, showLink)}, err
 }
 
 type casesRequest struct {

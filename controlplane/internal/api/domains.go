@@ -33,13 +33,14 @@ type Domain struct {
 	Codes       link.CodeStyle `json:"codes"`
 	RootURL     string         `json:"root_url,omitempty"`
 	NotFoundURL string         `json:"not_found_url,omitempty"`
+	Stopped     []string       `json:"stopped,omitempty" doc:"The URLs that a takedown keeps visitors from."`
 	Files       []string       `json:"files" nullable:"false"`
 }
 
 func showDomain(d domains.Domain) Domain {
 	return Domain{
 		Domain: d.Name(), BaseURL: d.ShortURL(""), Default: d.Default, Workspace: d.Workspace, Codes: d.Codes,
-		RootURL: d.Site.RootURL, NotFoundURL: d.Site.NotFoundURL, Files: orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
+		RootURL: d.Site.RootURL, NotFoundURL: d.Site.NotFoundURL, Stopped: d.Site.Stopped, Files: orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
 	}
 }
 

@@ -26,7 +26,7 @@ func (a *API) policyRoutes(r router) {
 	route(r, patient(operation(http.MethodPut, "subscribe-feed", "/feeds/{name}", "Add a feed from a URL")), a.subscribeFeed)
 	route(r, patient(operation(http.MethodPut, "upload-feed", "/feeds/{name}/file", "Add or update a feed from the file that is the body")), a.uploadFeed)
 	r.OpenAPI().Paths[prefix+"/feeds/{name}/file"].Put.RequestBody = &huma.RequestBody{Required: true, Content: opaque("application/octet-stream")}
-	route(r, patient(operation(http.MethodPost, "refresh-feed", "/feeds/{name}/refresh", "Fetch a feed now")), onFeed(a.Desk.RefreshFeed))
+	route(r, patient(operation(http.MethodPost, "refresh-feed", "/feeds/{name}/refresh", "Fetch a feed now")), a.refreshFeed)
 	route(r, operation(http.MethodPost, "approve-feed", "/feeds/{name}/approve", "Put the update in force that waits"), onFeed(a.Desk.ApproveFeed))
 	route(r, operation(http.MethodDelete, "remove-feed", "/feeds/{name}", "Remove a feed, and lift its blocks"), onFeed(a.Desk.RemoveFeed))
 }
@@ -100,9 +100,19 @@ type FeedPath struct {
 	Name string `path:"name"`
 }
 
-func onFeed(do func(context.Context, accounts.Actor, string) (abuse.Feed, error)) handler[FeedPath, abuse.Feed] {
-	return func(ctx context.Context, actor accounts.Actor, in *FeedPath) (abuse.Feed, error) {
-		return do(ctx, actor, in.Name)
+func (a *API) refreshFeed(ctx context.Context, actor accounts.Actor, in *FeedPath) (abuse.Feed, error) {
+	return a.Desk.RefreshFeed(ctx, actor, in.Name)
+}
+
+// FeedDecision is a request about a feed that has no JSON body.
+type FeedDecision struct {
+	FeedPath
+	Reason string `query:"reason" doc:"Kept in the audit log."`
+}
+
+func onFeed(do func(_ context.Context, _ accounts.Actor, name, reason string) (abuse.Feed, error)) handler[FeedDecision, abuse.Feed] {
+	return func(ctx context.Context, actor accounts.Actor, in *FeedDecision) (abuse.Feed, error) {
+		return do(ctx, actor, in.Name, in.Reason)
 	}
 }
 
@@ -116,7 +126,7 @@ func (a *API) subscribeFeed(ctx context.Context, actor accounts.Actor, in *subsc
 }
 
 type feedFileRequest struct {
-	FeedPath
+	FeedDecision
 	Upload
 }
 
@@ -125,5 +135,5 @@ func (a *API) uploadFeed(ctx context.Context, actor accounts.Actor, in *feedFile
 	if err != nil {
 		return abuse.Feed{}, err
 	}
-	return a.Desk.Upload(ctx, actor, in.Name, file)
+	return a.Desk.Upload(ctx, actor, in.Name, in.Reason, file)
 }

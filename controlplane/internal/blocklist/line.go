@@ -3,6 +3,7 @@ package blocklist
 import (
 	"encoding/csv"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,8 +50,10 @@ func isRow(word string) bool {
 	return first >= 0 && (!strings.Contains(word[:first], "/") || strings.ContainsAny(word[len(word)-1:], ",;"))
 }
 
-// readRow takes the first cell that is a URL, or else a host in the first. URLhaus has a
-// link to itself in a later one.
+// ownPage is the link to itself that URLhaus has in each row.
+var ownPage = regexp.MustCompile(`^https://urlhaus\.[a-z.]+/url/\d+/$`)
+
+// readRow takes the first cell that is a URL, or else a host in the first.
 func readRow(line string) ([]link.Pattern, bool) {
 	cells := csv.NewReader(strings.NewReader(line))
 	cells.LazyQuotes = true
@@ -61,7 +64,9 @@ func readRow(line string) ([]link.Pattern, bool) {
 	if err != nil {
 		return nil, false
 	}
-	i := slices.IndexFunc(row, func(cell string) bool { return strings.Contains(link.Refang(cell), "://") })
+	i := slices.IndexFunc(row, func(cell string) bool {
+		return strings.Contains(link.Refang(cell), "://") && !ownPage.MatchString(cell)
+	})
 	if first, ok := entry(row[0]); ok && (i < 0 || !strings.Contains(row[i], first.Host())) {
 		return []link.Pattern{first}, true
 	}

@@ -33,8 +33,9 @@ func TestAFeedListsWhatItSaysAndNothingWider(t *testing.T) {
 	const docs = "https://docs.example/d/evil?x=1,2"
 	for name, text := range map[string]string{
 		"urlhaus": urlhaus, "zipped": zipped(t, urlhaus),
-		"plain": "\uFEFF# Title\r\n\r\nA.Spam.Example.\r\n" + docs + "\r\n",
-		"hosts": "127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n0.0.0.0\ta.spam.example # why\n" + docs,
+		"reordered": "x,https://urlhaus.example/url/1/,http://a.spam.example/\ny,https://urlhaus.example/url/2/,\"" + docs + "\"",
+		"plain":     "\uFEFF# Title\r\n\r\nA.Spam.Example.\r\n" + docs + "\r\n",
+		"hosts":     "127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n0.0.0.0\ta.spam.example # why\n" + docs,
 	} {
 		list, err := Read(strings.NewReader(text))
 		require.NoError(t, err, name)

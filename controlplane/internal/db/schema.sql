@@ -485,6 +485,13 @@ CREATE TABLE scan_queue (
 
 CREATE INDEX scan_queue_by_due ON scan_queue (scanner, due_at);
 
+-- What scanners have found. digest is of the scanner, the effect and the destination.
+CREATE TABLE scan_findings (
+  link_id BIGINT NOT NULL,
+  digest  BIGINT NOT NULL,
+  PRIMARY KEY (link_id, digest)
+) CHARSET utf8mb4;
+
 -- workspace_id is zero for one of the installation.
 CREATE TABLE webhooks (
   id           BIGINT     NOT NULL PRIMARY KEY,

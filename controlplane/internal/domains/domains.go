@@ -4,7 +4,6 @@ package domains
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"maps"
 	"net/http"
@@ -27,7 +26,7 @@ type Store struct {
 }
 
 // A Screen returns the problem with a destination, if it has one.
-type Screen func(_ context.Context, _ *sql.Tx, url string) error
+type Screen func(_ context.Context, _ *changes.Tx, _ accounts.Actor, url string) error
 
 // New returns the store.
 func New(d *db.DB, log *changes.Log, screen Screen) *Store { return &Store{d, log, screen} }

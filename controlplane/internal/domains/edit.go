@@ -9,6 +9,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -119,7 +120,7 @@ func (c commit) setURL(ctx context.Context, field string, given patch.Field[stri
 	}
 	destination, err := link.ParseDestination(given.Value, nil)
 	*url = destination.URL
-	return problem.About(field, cmp.Or(err, c.all.Refuse(destination), c.screen(ctx, c.Tx.Tx, *url)))
+	return problem.About(field, cmp.Or(err, c.all.Refuse(destination), c.screen(ctx, c.Tx, c.actor, *url)))
 }
 
 // owner returns the id of the workspace that a domain is to be given to.
@@ -191,12 +192,20 @@ func (c commit) insert(ctx context.Context, d link.Domain, provisional bool) (_ 
 
 func (s *Store) update(ctx context.Context, c commit, before, d Domain) error {
 	if !reflect.DeepEqual(before.Site, d.Site) {
-		d.Domain.Site = c.NextSeq()
-		if err := s.db.Upsert(ctx, c.Tx.Tx, "sites (domain_id, body)", [][]any{{d.ID, string(wire.Encode(d.Site))}}, "body = new.body"); err != nil {
+		if _, err := saveSite(ctx, s.db, c.Tx, d); err != nil {
 			return err
 		}
 	}
-	_, err := c.ExecContext(ctx, `UPDATE domains SET workspace_id = ?, code_strategy = ?, code_length = ?, code_alphabet = ?, site_seq = ? WHERE id = ?`,
-		d.Workspace, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet, d.Domain.Site, d.ID)
+	_, err := c.ExecContext(ctx, `UPDATE domains SET workspace_id = ?, code_strategy = ?, code_length = ?, code_alphabet = ? WHERE id = ?`,
+		d.Workspace, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet, d.ID)
 	return err
+}
+
+// saveSite returns the site's new version, which is the next change.
+func saveSite(ctx context.Context, store *db.DB, tx *changes.Tx, d Domain) (int64, error) {
+	if err := store.Upsert(ctx, tx.Tx, "sites (domain_id, body)", [][]any{{d.ID, string(wire.Encode(d.Site))}}, "body = new.body"); err != nil {
+		return 0, err
+	}
+	_, err := tx.ExecContext(ctx, `UPDATE domains SET site_seq = ? WHERE id = ?`, tx.NextSeq(), d.ID)
+	return tx.NextSeq(), err
 }

@@ -162,10 +162,10 @@ func (x *exchange) site() int {
 		x.w.Header().Set("X-Content-Type-Options", "nosniff")
 		return write(x.w, http.StatusOK, contentType, text)
 	}
-	if path == "/" && site.RootURL != "" {
+	if path == "/" && site.LeadsTo(site.RootURL) {
 		return x.redirect(http.StatusFound, site.RootURL)
 	}
-	if x.logTarget(spool.NoTarget); site.NotFoundURL != "" && !link.Reserved(strings.TrimPrefix(path, "/")) {
+	if x.logTarget(spool.NoTarget); site.LeadsTo(site.NotFoundURL) && !link.Reserved(strings.TrimPrefix(path, "/")) {
 		return x.redirect(http.StatusFound, site.NotFoundURL)
 	}
 	return closed[link.Deleted].Send(x.w, x.r, http.StatusNotFound)

@@ -1,0 +1,46 @@
+package abuse
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// A domain's root and not-found URLs redirect as links do, but are in no case.
+
+// ScreenSite implements [domains.Screen]. It refuses what a link would have to wait with.
+func (w *Warden) ScreenSite(ctx context.Context, tx *changes.Tx, actor accounts.Actor, url string) error {
+	watch, err := w.watch(ctx, tx)
+	if err != nil {
+		return err
+	}
+	if watch.rules.blocks(link.Owner{Workspace: actor.Workspace}) {
+		return creatorBlocked()
+	}
+	reviews, err := watch.reviewsOf(ctx, actor, new(links.Link), new(links.Link), []string{url})
+	if err = cmp.Or(err, watch.rules.refuseWriter(actor), watch.Refuse(url)); err != nil || len(reviews) == 0 {
+		return err
+	}
+	return problem.Invalid("url", "destination_needs_review", "a link to it would wait for approval, so an admin of the installation must set it")
+}
+
+// stopSites brings the domains in line with the takedowns, of which c is being decided.
+func (d docket) stopSites(ctx context.Context, c *record) error {
+	blocking, err := readCases(ctx, d.tx, `WHERE kind = ? AND effect = ? AND id <> ?`, takedownCase, int8(link.Block), c.ID)
+	if err != nil {
+		return err
+	}
+	var bans link.Bans
+	for _, t := range append(blocking, *c) {
+		if t.Ban != nil && t.Effect == link.Block {
+			bans = append(bans, *t.Ban)
+		}
+	}
+	return domains.Stop(ctx, d.db, d.tx, bans)
+}
