@@ -46,9 +46,11 @@ type minute struct {
 
 type sample struct {
 	size, odd int
-	networks  map[visitor.Network]int
-	agents    map[uint64]struct{}
-	reported  bool
+	// busiest is the greatest count among the networks.
+	busiest  int
+	networks map[visitor.Network]int
+	agents   map[uint64]struct{}
+	reported bool
 }
 
 // A Detector is not safe for concurrent use.
@@ -67,11 +69,11 @@ func NewDetector() *Detector {
 // for a minute. Only a minute with at least rate visits is judged.
 func (d *Detector) Add(b *wire.ClickBatch, rate int, now time.Time) (found []Anomaly) {
 	d.sweep(now)
-	busy := map[minuteOf]struct{}{}
+	busy, oldest := map[minuteOf]struct{}{}, now.Add(-late).UnixMilli()
 	for i := range b.Clicks {
 		c := &b.Clicks[i]
 		bot := b.Label(c, wire.Bot)
-		if c.Time < now.Add(-late).UnixMilli() || visitor.FollowsMessages(bot) {
+		if c.Time < oldest || visitor.FollowsMessages(bot) {
 			continue
 		}
 		at := minuteOf{b.Links[c.Link].ID, c.Time / time.Minute.Milliseconds()}
@@ -82,16 +84,16 @@ func (d *Detector) Add(b *wire.ClickBatch, rate int, now time.Time) (found []Ano
 		if d.minutes[at] = m; m.sample == nil || m.reported {
 			continue
 		}
-		if m.size++; bot != "" || b.Label(c, wire.Browser)+b.Label(c, wire.App)+b.Label(c, wire.OS) == "" {
+		if m.size++; bot != "" || c.Labels[wire.Browser]|c.Labels[wire.App]|c.Labels[wire.OS] == 0 {
 			m.odd++
 		}
-		if len(m.networks) < maxNetworks || m.networks[c.Network] > 0 {
-			m.networks[c.Network]++
+		if n := m.networks[c.Network]; n > 0 || len(m.networks) < maxNetworks {
+			m.networks[c.Network], m.busiest = n+1, max(m.busiest, n+1)
 		}
 		if len(m.agents) < crowdAgents {
 			m.agents[maphash.String(d.seed, b.Label(c, wire.UserAgent))] = struct{}{}
 		}
-		if m.visits >= rate {
+		if m.visits >= rate && (m.share(m.odd) >= oddShare || m.share(fewNetworks*m.busiest) >= fewShare) { // which spares a crowd the sorting
 			busy[at] = struct{}{}
 		}
 	}
@@ -105,10 +107,11 @@ func (d *Detector) Add(b *wire.ClickBatch, rate int, now time.Time) (found []Ano
 	return found
 }
 
+func (s *sample) share(n int) float64 { return float64(n) / float64(s.size) }
+
 func (m minute) judge() (Anomaly, bool) {
-	share := func(n int) float64 { return float64(n) / float64(m.size) }
-	if share(m.odd) >= oddShare {
-		return Anomaly{Reason: fmt.Sprintf("%d visits in a minute, %.0f%% of them by programs or unknown user agents", m.visits, 100*share(m.odd))}, true
+	if m.share(m.odd) >= oddShare {
+		return Anomaly{Reason: fmt.Sprintf("%d visits in a minute, %.0f%% of them by programs or unknown user agents", m.visits, 100*m.share(m.odd))}, true
 	}
 	counts := slices.Sorted(maps.Values(m.networks))
 	top, busiest := 0, counts[max(0, len(counts)-fewNetworks):]
@@ -116,9 +119,9 @@ func (m minute) judge() (Anomaly, bool) {
 		top += n
 	}
 	return Anomaly{
-		Reason: fmt.Sprintf("%d visits in a minute, %.0f%% of them from no more than %d networks", m.visits, 100*share(top), fewNetworks),
+		Reason: fmt.Sprintf("%d visits in a minute, %.0f%% of them from no more than %d networks", m.visits, 100*m.share(top), fewNetworks),
 		Crowd:  len(m.agents) >= crowdAgents,
-	}, share(top) >= fewShare
+	}, m.share(top) >= fewShare
 }
 
 func (d *Detector) sweep(now time.Time) {
