@@ -26,7 +26,7 @@ const (
 	hotLinks             = 10_000
 	connections          = 64
 	// timeLimit ends a run that has gone wrong.
-	timeLimit = 90 * time.Minute
+	timeLimit = 3 * time.Hour
 )
 
 type settings struct {
