@@ -23,7 +23,11 @@ build:
 install:
 	$(BUILD) install $(RELEASE) ./cmd/...
 
-# RACE=1 adds the race detector, to the programs under test too. It needs gcc.
+# RACE=1 adds the race detector, to the programs under test too. It needs gcc. It is
+# left out of SQLite and bcrypt, which it makes many times slower. A package that uses
+# generics cannot be left out: others would share its copy of them, and report false races.
+UNWATCHED := modernc.org/sqlite/lib golang.org/x/crypto/blowfish
+test: export GOFLAGS := $(shell go env GOFLAGS) $(if $(RACE),$(foreach p,$(UNWATCHED),-gcflags=$(p)=-race=false))
 test: test-servers
 	$(TEST) $(if $(RACE),-race) $$(go list ./... | grep -v '/e2e$$')
 	$(if $(RACE),EDGELINK_TEST_RACE=1) $(TEST) $(if $(RACE),-race) ./e2e

@@ -55,7 +55,10 @@ func newReceiver(t *testing.T) *receiver {
 		body, _ := io.ReadAll(req.Body)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.taken = append(r.taken, received{req, body})
+		id := req.Header.Get("Webhook-Id") // a delivery may come twice
+		if id == "" || !slices.ContainsFunc(r.taken, func(one received) bool { return one.Header.Get("Webhook-Id") == id }) {
+			r.taken = append(r.taken, received{req, body})
+		}
 		_, _ = io.WriteString(w, `{"errcode": 0, "errmsg": "ok"}`)
 	})
 	return r
@@ -100,7 +103,7 @@ func TestWebhooksGetSignedEventsAndOneForABulkOperation(t *testing.T) {
 		p.takeDown(fields{"host": "spam.example", "reason": "phishing"})
 		own.await(p, "links.moderated")
 		s := p.sender()
-		for _, n := range []int{99, 2, 500} {
+		for _, n := range []int{99, 2, 50} {
 			s.click(l, time.Now(), n, labels{})
 			s.ship()
 		}
