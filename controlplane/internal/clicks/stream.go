@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,6 +37,9 @@ type Stream struct {
 	// Past these, the oldest clicks go.
 	maxAge   time.Duration
 	maxBytes int64
+	// setUp is held to make the stream or a consumer. NATS has a data race between
+	// updating the one and adding the other.
+	setUp sync.Mutex
 }
 
 // NewStream returns the stream. It is made by its consumers, whenever it is missing.
@@ -87,14 +91,24 @@ func (s *Stream) Consume(ctx context.Context, c Consumer) {
 	}
 }
 
-func (s *Stream) consume(ctx context.Context, c Consumer, report *trouble.Reporter) error {
+func (s *Stream) open(ctx context.Context, name string) (jetstream.Consumer, error) {
+	s.setUp.Lock()
+	defer s.setUp.Unlock()
 	stream, err := s.ensure(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	source, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: c.Name})
+	source, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: name})
 	if err != nil {
-		return fmt.Errorf("set up the consumer: %w", err)
+		return nil, fmt.Errorf("set up the consumer: %w", err)
+	}
+	return source, nil
+}
+
+func (s *Stream) consume(ctx context.Context, c Consumer, report *trouble.Reporter) error {
+	source, err := s.open(ctx, c.Name)
+	if err != nil {
+		return err
 	}
 	for ctx.Err() == nil {
 		messages, err := fetch(ctx, source)
