@@ -37,6 +37,13 @@ func Invalid(field, code, format string, args ...any) *Problem {
 	return p
 }
 
+// TooSoon returns the problem of a request that may be made again after a wait.
+func TooSoon(wait time.Duration, code, format string, args ...any) *Problem {
+	p := New(http.StatusTooManyRequests, code, format, args...)
+	p.RetryAfter = wait
+	return p
+}
+
 // About makes a problem that err wraps one of the given field, which its detail
 // then begins with.
 func About(field string, err error) error {

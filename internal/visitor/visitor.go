@@ -37,9 +37,12 @@ func (v *Visitor) Language() (best string) {
 
 // Subscriber returns what one customer of a carrier has for themselves at most:
 // an IPv4 address, or an IPv6 network of 64 bits.
-func Subscriber(addr netip.Addr) string {
+func Subscriber(addr netip.Addr) string { return SubscriberNetwork(addr).String() }
+
+// SubscriberNetwork is [Subscriber] as a network.
+func SubscriberNetwork(addr netip.Addr) netip.Prefix {
 	network, _ := addr.Prefix(min(addr.BitLen(), 64)) // no address has no network
-	return network.String()
+	return network
 }
 
 // Names returns the values that each field of [Software] can have.

@@ -25,15 +25,12 @@ type Desk struct {
 	// outbound fetches feeds.
 	outbound *http.Client
 
-	unsettled <-chan struct{}
-	wake      func()
+	unsettled jobs.Waker
 }
 
 // NewDesk returns the desk for a store that the warden guards.
 func NewDesk(w *Warden, store *links.Store, outbound *http.Client) *Desk {
-	d := &Desk{Warden: w, links: store, outbound: outbound}
-	d.unsettled, d.wake = jobs.Waker()
-	return d
+	return &Desk{Warden: w, links: store, outbound: outbound, unsettled: jobs.NewWaker()}
 }
 
 // Jobs returns the desk's background work. Scanners see every link again after rescan.

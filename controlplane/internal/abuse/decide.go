@@ -77,7 +77,7 @@ func (d *Desk) carryOut(ctx context.Context, c record) (_ Outcome, err error) {
 			return Outcome{}, err
 		}
 	}
-	d.wake()
+	d.unsettled.Wake()
 	return d.outcome(ctx, c)
 }
 
@@ -96,7 +96,7 @@ func (d *Desk) outcome(ctx context.Context, c record) (Outcome, error) {
 // raiseOnce passes over the links that have been in any case on the finding's topic, so
 // a person's decision stands.
 func (d *Desk) raiseOnce(ctx context.Context, f finding, ids []int64) error {
-	defer d.wake()
+	defer d.unsettled.Wake()
 	return d.commit(ctx, func(ctx context.Context, docket docket) error {
 		ids, err := docket.unfiled(ctx, ids, "c.topic = ?", f.topic())
 		if len(ids) == 0 {

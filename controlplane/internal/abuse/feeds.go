@@ -173,7 +173,7 @@ func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reaso
 	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil {
 		return Feed{}, err
 	}
-	defer d.wake()
+	defer d.unsettled.Wake()
 	err := d.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
 		stored, err := readFeed(ctx, tx, name)
 		cases, casesErr := readCases(ctx, tx, `WHERE kind = ? AND is_open`, feedCase)

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"strconv"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // A Query selects cases.
@@ -19,18 +18,9 @@ type Query struct {
 	Kind  Kind   `query:"kind" enum:"takedown,new_host,keyword,report,traffic,scanner,feed"`
 }
 
-// before reads the cursor of a list that has the greatest id first.
-func before(cursor string) (int64, error) {
-	id, err := strconv.ParseInt(cmp.Or(cursor, strconv.Itoa(math.MaxInt64)), 10, 64)
-	if err != nil {
-		return 0, problem.Invalid("cursor", "cursor_invalid", "the cursor is not the next of an earlier page")
-	}
-	return id, nil
-}
-
 // Cases returns a page, the newest first, and the cursor of the next.
 func (d *Desk) Cases(ctx context.Context, actor accounts.Actor, q Query, cursor string, limit int) (page []Case, next string, _ error) {
-	id, err := before(cursor)
+	id, err := db.Before(cursor)
 	if err = cmp.Or(actor.Need(accounts.Moderate), err); err != nil {
 		return nil, "", err
 	}
@@ -67,7 +57,7 @@ func (d *Desk) read(ctx context.Context, actor accounts.Actor, id int64) (record
 // Links returns a page of a case's links, deleted or not, the newest first.
 func (d *Desk) Links(ctx context.Context, actor accounts.Actor, id int64, cursor string, limit int) (page []links.Link, next string, _ error) {
 	_, err := d.read(ctx, actor, id)
-	last, badCursor := before(cursor)
+	last, badCursor := db.Before(cursor)
 	if err = cmp.Or(err, badCursor); err != nil {
 		return nil, "", err
 	}

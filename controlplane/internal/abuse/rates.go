@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -34,9 +33,7 @@ func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 		return nil
 	}
 	whose, _, _ := strings.Cut(short.Name, " ")
-	p := problem.New(http.StatusTooManyRequests, "rate_limited", "this %s may make or edit %d links a minute; wait a moment", whose, short.PerMinute)
-	p.RetryAfter = wait
-	return p
+	return problem.TooSoon(wait, "rate_limited", "this %s may make or edit %d links a minute; wait a moment", whose, short.PerMinute)
 }
 
 // buckets spares the abuse desk all rates but those of their own standing.

@@ -76,7 +76,7 @@ func (d *Desk) takeReport(ctx context.Context, complaint wire.Complaint) error {
 		kind: reportCase, subject: l.ShortURL(), source: subjectOf("link", l.ID), workspace: l.Workspace,
 		by: "reports", reason: "a visitor has reported it for " + complaint.Category,
 	}
-	defer d.wake()
+	defer d.unsettled.Wake()
 	return d.commit(ctx, func(ctx context.Context, docket docket) error {
 		r, err := d.rulesIn(ctx, docket.tx.Tx)
 		c, caseErr := docket.latest(ctx, f.topic())

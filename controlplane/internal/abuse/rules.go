@@ -108,7 +108,7 @@ func (r *rules) refuse(url string) error {
 // refuseWriter refuses a user or a key that has been taken down.
 func (r *rules) refuseWriter(actor accounts.Actor) error {
 	if r.blocks(link.Owner{Creator: actor.Creator()}) || r.blocks(link.Owner{APIKey: actor.Key}) {
-		return creatorBlocked()
+		return errCreatorBlocked
 	}
 	return nil
 }
@@ -117,9 +117,7 @@ func (r *rules) blocks(o link.Owner) bool {
 	return r.takedowns[link.Ban{Owner: o}].Effect == link.Block
 }
 
-func creatorBlocked() error {
-	return problem.New(http.StatusForbidden, "creator_blocked", "the abuse desk has stopped the links of this creator, key or workspace")
-}
+var errCreatorBlocked = problem.New(http.StatusForbidden, "creator_blocked", "the abuse desk has stopped the links of this creator, key or workspace")
 
 // entryFor returns the first of the patterns that is on a list. No prefix allows a URL
 // that may lead out of it.

@@ -171,7 +171,7 @@ func (s *scan) judge(ctx context.Context, r *rules, l links.Link) error {
 // report raises a finding once for each destination of a link. So a person's decision
 // stands for that destination, and for no other that the link is given.
 func (s *scan) report(ctx context.Context, f finding, id int64, url string) error {
-	defer s.wake()
+	defer s.unsettled.Wake()
 	digest := db.Digest(f.source + " " + url)
 	return s.commit(ctx, func(ctx context.Context, docket docket) error {
 		known, err := origin.Select(ctx, docket.tx, origin.One[int64], `SELECT 1 FROM scan_findings WHERE link_id = ? AND digest = ?`, id, digest)

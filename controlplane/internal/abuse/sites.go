@@ -21,7 +21,7 @@ func (w *Warden) ScreenSite(ctx context.Context, tx *changes.Tx, actor accounts.
 		return err
 	}
 	if watch.rules.blocks(link.Owner{Workspace: actor.Workspace}) {
-		return creatorBlocked()
+		return errCreatorBlocked
 	}
 	reviews, err := watch.reviewsOf(ctx, actor, new(links.Link), new(links.Link), []string{url})
 	if err = cmp.Or(err, watch.rules.refuseWriter(actor), watch.Refuse(url)); err != nil || len(reviews) == 0 {

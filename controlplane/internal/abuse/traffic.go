@@ -47,7 +47,7 @@ func (d *Desk) flag(ctx context.Context, r *rules, a anomaly.Anomaly) error {
 	if !a.Crowd {
 		f.effect = r.TrafficAction
 	}
-	defer d.wake()
+	defer d.unsettled.Wake()
 	return d.commit(ctx, func(ctx context.Context, docket docket) error {
 		c, err := docket.latest(ctx, f.topic())
 		switch now := docket.tx.Now; {

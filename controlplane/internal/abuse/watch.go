@@ -95,7 +95,7 @@ func (w *watch) takedownsOf(l *links.Link) (warnings []int64, _ error) {
 	for ban := range l.Record().Bans() {
 		switch c := w.rules.takedowns[ban]; c.Effect {
 		case link.Block:
-			return nil, creatorBlocked()
+			return nil, errCreatorBlocked
 		case link.Warn:
 			warnings = append(warnings, c.ID)
 		}

@@ -87,9 +87,7 @@ func (s *Store) checkPassword(ctx context.Context, in SignIn) (User, error) {
 		ratelimit.Bucket{Name: "sign-in all " + email, PerMinute: wrongFromAll})
 	switch {
 	case wait > 0:
-		p := problem.New(http.StatusTooManyRequests, "too_many_attempts", "there have been too many attempts to sign in; wait a moment")
-		p.RetryAfter = wait
-		return User{}, p
+		return User{}, problem.TooSoon(wait, "too_many_attempts", "there have been too many attempts to sign in; wait a moment")
 	case !right:
 		return User{}, signInFailed()
 	}

@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"strconv"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // Values is the fields of a subject.
@@ -75,11 +73,9 @@ type Query struct {
 
 // Read returns a page, and the cursor of the next or "".
 func Read(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, err error) {
-	before := int64(math.MaxInt64)
-	if q.Cursor != "" {
-		if before, err = strconv.ParseInt(q.Cursor, 10, 64); err != nil {
-			return nil, "", problem.Invalid("cursor", "cursor_invalid", "the cursor is not the next of an earlier page")
-		}
+	before, err := db.Before(q.Cursor)
+	if err != nil {
+		return nil, "", err
 	}
 	index, where, args := "audit_by_workspace", "workspace_id = ? AND id < ?", []any{q.Workspace, before}
 	for column, value := range map[string]string{"subject": q.Subject, "action": q.Action, "actor": q.Actor} {

@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -35,7 +36,7 @@ type Log struct {
 
 	// committing keeps this process's messages in the order of their commits.
 	committing sync.Mutex
-	committed  chan struct{}
+	committed  jobs.Waker
 	reports    reports
 }
 
@@ -45,7 +46,7 @@ func Open(ctx context.Context, d *db.DB, log *slog.Logger) (*Log, error) {
 	if _, err := d.Seed(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`, epoch); err != nil {
 		return nil, fmt.Errorf("start the change log: %w", err)
 	}
-	l := &Log{db: d, log: log, committed: make(chan struct{}, 1)}
+	l := &Log{db: d, log: log, committed: jobs.NewWaker()}
 	l.reports.latest, l.reports.news = map[string]report{}, make(chan struct{})
 	return l, nil
 }
@@ -136,10 +137,7 @@ func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (
 		return Ticket{}, err
 	}
 	l.publish(messages)
-	select {
-	case l.committed <- struct{}{}:
-	default:
-	}
+	l.committed.Wake()
 	return ticket, nil
 }
 

@@ -42,9 +42,7 @@ func (c *Checker) allow(ctx context.Context, actor accounts.Actor) error {
 	if wait == 0 {
 		return nil
 	}
-	p := problem.New(http.StatusTooManyRequests, "rate_limited", "a key or a user may make %d checks a minute; wait a moment", perMinute)
-	p.RetryAfter = wait
-	return p
+	return problem.TooSoon(wait, "rate_limited", "a key or a user may make %d checks a minute; wait a moment", perMinute)
 }
 
 // URL checks a destination that need not be a link's.

@@ -38,14 +38,17 @@ type Job struct {
 	Do   func(context.Context) error
 }
 
-// Waker returns a channel for a job's Wake, and the function that wakes it.
-func Waker() (<-chan struct{}, func()) {
-	c := make(chan struct{}, 1)
-	return c, func() {
-		select {
-		case c <- struct{}{}:
-		default:
-		}
+// A Waker is a channel for a job's Wake.
+type Waker chan struct{}
+
+// NewWaker returns one that keeps a wake until the job takes it.
+func NewWaker() Waker { return make(Waker, 1) }
+
+// Wake never waits.
+func (w Waker) Wake() {
+	select {
+	case w <- struct{}{}:
+	default:
 	}
 }
 

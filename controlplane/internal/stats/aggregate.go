@@ -75,10 +75,7 @@ func (s *Store) awaitRoom(ctx context.Context) error {
 			return err
 		}
 		if parked >= maxParked/2 {
-			select {
-			case s.crowded <- struct{}{}:
-			default:
-			}
+			s.crowded.Wake()
 		}
 		if parked < maxParked || !jobs.Pause(ctx, 100*time.Millisecond) {
 			return ctx.Err()

@@ -41,7 +41,7 @@ type Store struct {
 	retention Retention
 	counted   Counted
 	// crowded calls for the parked clicks to be tallied now.
-	crowded   chan struct{}
+	crowded   jobs.Waker
 	reporting chan struct{}
 }
 
@@ -55,7 +55,7 @@ func Open(ctx context.Context, d *db.DB, l *links.Store, catalog *clicks.Catalog
 	}
 	return &Store{
 		db: d, links: l, catalog: catalog, parking: newParking(), retention: retention, counted: counted,
-		crowded: make(chan struct{}, 1), reporting: make(chan struct{}, maxReports),
+		crowded: jobs.NewWaker(), reporting: make(chan struct{}, maxReports),
 	}, nil
 }
 

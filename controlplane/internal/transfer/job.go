@@ -22,6 +22,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -45,7 +46,7 @@ const (
 type Store struct {
 	Subjects
 	receiving, reading *semaphore.Weighted
-	started            chan struct{}
+	started            jobs.Waker
 }
 
 // Subjects is what jobs work with.
@@ -60,7 +61,7 @@ type Subjects struct {
 
 // New returns the store. Its jobs advance while [Store.Jobs] are run.
 func New(s Subjects) *Store {
-	return &Store{Subjects: s, receiving: semaphore.NewWeighted(maxReceiving), reading: semaphore.NewWeighted(maxReading), started: make(chan struct{}, 1)}
+	return &Store{Subjects: s, receiving: semaphore.NewWeighted(maxReceiving), reading: semaphore.NewWeighted(maxReading), started: jobs.NewWaker()}
 }
 
 // A Kind is what a job does.
@@ -224,10 +225,7 @@ func (s *Store) start(ctx context.Context, j *Job, keep time.Duration, check fun
 		return changedOne(tx.ExecContext(ctx, `UPDATE bulk_jobs SET state = ?, created_at = ?, keep_until = ?, plan = ? WHERE id = ? AND state = ?`,
 			running, j.CreatedAt.UnixMilli(), until, string(wire.Encode(j.Plan)), j.ID, storing))
 	})
-	select {
-	case s.started <- struct{}{}:
-	default:
-	}
+	s.started.Wake()
 	return err
 }
 

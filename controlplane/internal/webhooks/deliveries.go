@@ -50,7 +50,7 @@ func (s *Store) Retry(ctx context.Context, actor accounts.Actor, id int64) (int6
 	if _, err := find(ctx, s.db, actor, id); err != nil {
 		return 0, err
 	}
-	defer s.wake()
+	defer s.due.Wake()
 	res, err := s.db.ExecContext(ctx, `UPDATE deliveries SET due_at = made_at WHERE webhook_id = ? AND failure <> ''`, id)
 	if err != nil {
 		return 0, fmt.Errorf("retry deliveries: %w", err)

@@ -44,7 +44,7 @@ func (s *Store) follow(ctx context.Context) (more bool, _ error) {
 	if err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.queue(ctx, tx, rows) }); err != nil {
 		return false, err
 	}
-	s.wake()
+	s.due.Wake()
 	return last < end, bookmark.Set(ctx, s.db, last)
 }
 

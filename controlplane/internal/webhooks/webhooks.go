@@ -51,15 +51,12 @@ type Store struct {
 	links   *links.Store
 	client  *http.Client
 
-	due  <-chan struct{}
-	wake func()
+	due jobs.Waker
 }
 
 // New returns the store. The client must be guarded.
 func New(d *db.DB, changeLog *changes.Log, l *links.Store, client *http.Client) *Store {
-	s := &Store{db: d, changes: changeLog, links: l, client: outbound.Direct(client)}
-	s.due, s.wake = jobs.Waker()
-	return s
+	return &Store{db: d, changes: changeLog, links: l, client: outbound.Direct(client), due: jobs.NewWaker()}
 }
 
 // Jobs returns the work of making events and delivering them.

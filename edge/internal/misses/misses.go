@@ -85,8 +85,7 @@ func (w *Watch) startAgain(now time.Time) {
 // forgotten to trust. Throttling that would shut out everybody.
 func (w *Watch) subscriber(peer, forwarded string) (_ netip.Prefix, known bool) {
 	client, trusted := w.proxies.Client(peer, forwarded)
-	network, err := client.Prefix(min(client.BitLen(), 64))
-	return network, err == nil && client.IsValid() && (trusted || forwarded == "" || !client.IsPrivate() && !client.IsLoopback())
+	return visitor.SubscriberNetwork(client), client.IsValid() && (trusted || forwarded == "" || !client.IsPrivate() && !client.IsLoopback())
 }
 
 // Wait returns for how long a visitor is still throttled, or zero.

@@ -1,0 +1,20 @@
+package db
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// Before reads the cursor of a list that has the greatest id first.
+func Before(cursor string) (int64, error) {
+	if cursor == "" {
+		return math.MaxInt64, nil
+	}
+	id, err := strconv.ParseInt(cursor, 10, 64)
+	if err != nil {
+		return 0, problem.Invalid("cursor", "cursor_invalid", "the cursor is not the next of an earlier page")
+	}
+	return id, nil
+}
