@@ -184,7 +184,7 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 		l := custom("日志")
 		heat(l)
 		want := "\t302\t" + l.ID + ":1/日志\t" + l.URL + "\tGET\t127.0.0.1\tchannel=sms\thttps://example.org/\t" +
-			`a\tb \"c\" \\ ` + "\xff\tprefetch\t81.2.69.142\t\t\t\n"
+			`a\tb \"c\" \\ ` + "\xff\tprefetch\t81.2.69.142\t\t\t\t"
 		for _, e := range w.edges {
 			w.visit(e, "日志?channel=sms", "User-Agent", "a\tb \"c\" \\ \xff", "Referer", "https://example.org/",
 				"X-Forwarded-For", "81.2.69.142", "Sec-Purpose", "prefetch")

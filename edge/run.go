@@ -22,6 +22,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/ship"
 	"github.com/edgelink/edgelink/edge/internal/spend"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/edge/internal/tiers"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
@@ -98,9 +99,13 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	a.tiers = &tiers.Watch{Edge: dir.id, Resolver: a.resolver, Hot: a.hot, Nginx: a.front.nginx, Log: cfg.Log}
+	if err := a.tiers.Listen(nc); err != nil {
+		return err
+	}
 	a.follower, err = follow.New(follow.Config{
 		ID: dir.id, Name: cfg.Name, MaxStale: cfg.MaxStale, DB: db, NATS: nc,
-		Resolver: a.resolver, Hot: a.hot, UsesRedis: redis != nil, Shipping: a.shipper.Stats, Log: cfg.Log,
+		Resolver: a.resolver, Hot: a.hot, UsesRedis: redis != nil, Shipping: a.shipper.Stats, Answers: a.tiers.Answers, Log: cfg.Log,
 	})
 	if err != nil {
 		return err
@@ -122,6 +127,7 @@ type agent struct {
 	hot      *hot.Set
 	follower *follow.Follower
 	shipper  *ship.Shipper
+	tiers    *tiers.Watch
 }
 
 func (a *agent) run(ctx context.Context) error {
@@ -168,6 +174,7 @@ func (a *agent) run(ctx context.Context) error {
 }
 
 func (a *agent) count(line, key []byte) {
+	a.tiers.Count(line, len(key) > 0)
 	if a.misses.Count(line, len(key) > 0); len(key) > 0 {
 		a.hot.Count(key)
 	}

@@ -88,6 +88,8 @@ type Report struct {
 	Leave bool `json:"leave,omitempty"`
 	// Clicks is how shipping stands.
 	Clicks Shipping `json:"clicks"`
+	// Answers is counted since the agent's start.
+	Answers Answers `json:"answers"`
 }
 
 // Shipping describes an edge's clicks. Counts are since its agent's start.

@@ -79,4 +79,19 @@ function control.update()
     ngx.print(tostring(turn))
 end
 
+--- Answers for the key that is the body with its key in proxy_cache and, on a second
+--- line, its target in Lua. An nginx that may not answer by itself has neither.
+function control.peek()
+    ngx.req.read_body()
+    local key, epoch = ngx.req.get_body_data() or "", state:get("epoch") --[[@as number?]]
+    if not epoch then
+        return
+    end
+    local entry, lengths = links:get(key)
+    ---@cast entry string?
+    lengths = lengths or 0
+    local before_target = lengths % store.MANNER + math.floor(lengths / store.MANNER)
+    ngx.print(store.cache_key(epoch, key) .. "\n" .. string.sub(entry or "", before_target + 1))
+end
+
 return control

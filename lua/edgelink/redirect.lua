@@ -5,7 +5,7 @@
 -- as "return sub(...)", and interpreted this path costs twice as much.
 local store = require("edgelink.store")
 
-local links, floors, state = store.links, store.floors, store.state
+local links, state = store.links, store.state
 local var, get_method, sub = ngx.var, ngx.req.get_method, string.sub
 
 local MANNER = store.MANNER
@@ -68,9 +68,7 @@ function redirect.target()
     return target
 end
 
---- Returns the request's key in proxy_cache. That cannot be purged safely, so a
---- change moves the link to a new key: a slow answer from before the change
---- lands under the old one, where nobody looks any more.
+--- Returns the request's key in proxy_cache.
 ---@return string
 function redirect.cache_key()
     if var.other_status == "ask" then
@@ -78,12 +76,11 @@ function redirect.cache_key()
         return ""
     end
     local domain, epoch = find_domain()
-    if not domain then
+    if not (domain and epoch) then
         return "none" -- told of no domain, the agent lets nothing be stored
     end
     var.domain = domain
-    local key = domain .. var.uri
-    return epoch .. " " .. (floors:get(store.bucket(key)) or 0) .. " " .. key
+    return store.cache_key(epoch, domain .. var.uri)
 end
 
 return redirect

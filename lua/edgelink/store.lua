@@ -27,4 +27,14 @@ function store.bucket(key)
     return ngx.crc32_short(key) % BUCKETS
 end
 
+--- Returns a link's key in proxy_cache. That cannot be purged safely, so a change
+--- moves the link to a new key: a slow answer from before the change lands under
+--- the old one, where nobody looks any more.
+---@param epoch number
+---@param key string
+---@return string
+function store.cache_key(epoch, key)
+    return epoch .. " " .. (store.floors:get(store.bucket(key)) or 0) .. " " .. key
+end
+
 return store

@@ -39,8 +39,9 @@ type Config struct {
 	Hot      *hot.Set
 	// UsesRedis says whether the resolver needs the floors of past changes.
 	UsesRedis bool
-	// Shipping returns what reports say of clicks.
+	// Shipping and Answers return what reports say of clicks and of tiers.
 	Shipping func() wire.Shipping
+	Answers  func() wire.Answers
 	Log      *slog.Logger
 }
 

@@ -87,20 +87,23 @@ func Open(cfg Config) *Set {
 
 // Lookup is [resolve.Resolver.Lookup] with the hot set in front.
 func (s *Set) Lookup(ctx context.Context, key link.Key) (link.Record, resolve.Tier, error) {
-	s.reading.RLock()
-	rec, ok := s.members[key]
-	s.reading.RUnlock()
-	if ok {
+	if rec, ok := s.Member(key); ok {
 		return rec, resolve.Memory, nil
 	}
 	return s.cfg.Resolver.Lookup(ctx, key)
 }
 
-// Has reports whether a link is in the set.
-func (s *Set) Has(key link.Key) bool {
+// Member returns a link's record if it is in the set.
+func (s *Set) Member(key link.Key) (link.Record, bool) {
 	s.reading.RLock()
 	defer s.reading.RUnlock()
-	_, ok := s.members[key]
+	rec, ok := s.members[key]
+	return rec, ok
+}
+
+// Has reports whether a link is in the set.
+func (s *Set) Has(key link.Key) bool {
+	_, ok := s.Member(key)
 	return ok
 }
 

@@ -141,6 +141,14 @@ func (r *Resolver) fetch(ctx context.Context, v *view, key link.Key) (fetched, e
 	return fetched{rec, Database}, nil
 }
 
+// Peek returns what memory holds of a key, and whether the filter rules it out. It is
+// no look-up: nothing is fetched, counted or kept for longer.
+func (r *Resolver) Peek(key link.Key) (rec link.Record, held, excluded bool) {
+	v := r.view.Load()
+	entry, held := v.links.GetEntryQuietly(key)
+	return entry.Value, held, v.filter.excludes(key.String())
+}
+
 // Domains returns the short domains.
 func (r *Resolver) Domains() link.Domains { return *r.view.Load().domains.Load() }
 

@@ -95,8 +95,8 @@ func (x *exchange) route() int {
 	if err := x.find(x.r.Context()); err != nil {
 		return x.unavailable()
 	}
-	if x.now = time.Now(); x.DebugHeaders && x.tier != "" {
-		x.w.Header().Set("X-Edgelink-Tier", string(x.tier))
+	if x.now, x.visit.Tier = time.Now(), string(x.tier); x.tier != "" && (x.DebugHeaders || x.Spool == nil) {
+		x.w.Header().Set("X-Edgelink-Tier", x.visit.Tier)
 	}
 	switch {
 	case !x.rec.Exists():

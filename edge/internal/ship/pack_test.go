@@ -21,7 +21,7 @@ import (
 type request struct{ link, target, peer, query, referrer, agent, forwarded, country, city string }
 
 func (r request) line() []byte {
-	return fmt.Appendf(nil, "1\t1700000000.000\t302\t%s:1/a\t%s\tGET\t%s\t%s\t%s\t%s\t\t%s\t%s\t\t%s\n",
+	return fmt.Appendf(nil, "1\t1700000000.000\t302\t%s:1/a\t%s\tGET\t%s\t%s\t%s\t%s\t\t%s\t%s\t\t%s\t\n",
 		"7"+r.link, r.target, r.peer, r.query, r.referrer, r.agent, r.forwarded, r.country, r.city)
 }
 

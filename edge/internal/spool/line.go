@@ -32,17 +32,18 @@ const (
 	UserAgent
 	// Purpose is the headers that mark a prefetch, one after the other.
 	Purpose
-	// The last four are the [Headers].
+	// The next four are the [Headers].
 	Forwarded
 	Country
 	Region
 	City
+	fieldTier
 	fields
 )
 
 // Headers names the headers in which proxies give a visitor's address, country,
 // region and city, in that order. A name may be empty.
-type Headers [fields - Forwarded]string
+type Headers [fieldTier - Forwarded]string
 
 // Values returns what a request has in the headers.
 func (h Headers) Values(r *http.Request) (values [len(Headers{})]string) {
@@ -78,6 +79,8 @@ type Visit struct {
 	// Link is the [LinkName] of the link that answered, if any did.
 	Link   string
 	Target string
+	// Tier is empty if nothing was looked up.
+	Tier string
 }
 
 func (v Visit) appendTo(line []byte, headers Headers) []byte {
@@ -91,7 +94,7 @@ func (v Visit) appendTo(line []byte, headers Headers) []byte {
 	for _, value := range headers.Values(r) {
 		line = appendEscaped(append(line, '\t'), value)
 	}
-	return append(line, '\n')
+	return append(append(append(line, '\t'), v.Tier...), '\n')
 }
 
 // appendEscaped escapes as nginx does: like JSON, but leaving bytes that are not
@@ -167,4 +170,9 @@ func linkKey(text []byte) (key []byte) {
 	}
 	_, key, _ = bytes.Cut(key, []byte{':'})
 	return key
+}
+
+// TierOf returns the tier that a line names. nginx names none for Lua's own answers.
+func TierOf(text []byte) []byte {
+	return bytes.TrimSuffix(text[bytes.LastIndexByte(text, '\t')+1:], []byte{'\n'})
 }

@@ -1,0 +1,92 @@
+// Package tiers shows operators how an edge's tiers are doing: how many answers each
+// has given, and what each holds of a link.
+package tiers
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/nginx"
+	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// A Watch is on the tiers of one edge.
+type Watch struct {
+	Edge     string
+	Resolver *resolve.Resolver
+	Hot      *hot.Set
+	// Nginx is nil on an edge without one.
+	Nginx *nginx.Process
+	Log   *slog.Logger
+
+	hot, cache, memory, bloom, redis, database atomic.Int64
+}
+
+// Count takes a line of the access log, which may name a link.
+func (w *Watch) Count(line []byte, named bool) {
+	switch string(spool.TierOf(line)) {
+	case "":
+		if named {
+			w.hot.Add(1)
+		}
+	case "cache":
+		w.cache.Add(1)
+	case string(resolve.Memory):
+		w.memory.Add(1)
+	case string(resolve.Bloom):
+		w.bloom.Add(1)
+	case string(resolve.Redis):
+		w.redis.Add(1)
+	case string(resolve.Database):
+		w.database.Add(1)
+	}
+}
+
+// Answers returns the counts so far.
+func (w *Watch) Answers() wire.Answers {
+	return wire.Answers{
+		Hot: w.hot.Load(), Cache: w.cache.Load(), Memory: w.memory.Load(),
+		Bloom: w.bloom.Load(), Redis: w.redis.Load(), Database: w.database.Load(),
+	}
+}
+
+// Listen replies on [wire.InspectSubject] until the connection is closed.
+func (w *Watch) Listen(nc *nats.Conn) error {
+	_, err := nc.Subscribe(wire.InspectSubject, func(msg *nats.Msg) {
+		var key link.Key
+		err := json.Unmarshal(msg.Data, &key)
+		if err == nil {
+			err = msg.Respond(wire.Encode(w.holding(context.Background(), key)))
+		}
+		if err != nil {
+			w.Log.Warn("a question about a link's tiers was not answered", "error", err)
+		}
+	})
+	return err
+}
+
+func (w *Watch) holding(ctx context.Context, key link.Key) wire.Holding {
+	rec, held, excluded := w.Resolver.Peek(key)
+	h, bans := wire.Holding{Edge: w.Edge, Nginx: w.Nginx != nil, Excluded: excluded}, w.Resolver.Bans()
+	if held {
+		h.Memory = new(bans.Apply(rec))
+	}
+	if rec, saved := w.Hot.Member(key); saved {
+		h.Saved = new(bans.Apply(rec))
+	}
+	if h.Nginx {
+		var err error
+		if h.Lua, h.Cache, err = w.Nginx.Peek(ctx, key); err != nil {
+			h.Error = err.Error()
+		}
+	}
+	return h
+}
