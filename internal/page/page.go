@@ -46,6 +46,8 @@ type Form struct {
 	Action                string
 	AskEmail, AskPassword bool
 	Email                 string
+	// SingleSignOn is the address of another way to sign in.
+	SingleSignOn string
 	// Anyway makes its button say that a warning is not heeded.
 	Anyway bool
 	// Pass is hidden in a form that sends itself.
@@ -61,11 +63,11 @@ func (p Page) Render() Rendered { return Rendered{"en": p.render("en"), "zh": p.
 func (p Page) render(language string) []byte {
 	type side struct {
 		Words
-		Lang, Continue, Email, Password, Anyway, Report, Link, Why, Details, Contact, Send string
+		Lang, Continue, Email, Password, Anyway, Report, Link, Why, Details, Contact, Send, SingleSignOn string
 	}
 	first := side{p.EN, "en", "Continue", "Email", "Password", "Continue anyway", "Report this link",
-		"The short link", "What is wrong with it?", "Details (optional)", "Your email address (optional)", "Send the report"}
-	second := side{p.ZH, "zh-Hans", "继续", "邮箱", "密码", "仍要继续", "举报此链接", "短链接", "举报原因", "详细说明（选填）", "您的邮箱（选填）", "提交举报"}
+		"The short link", "What is wrong with it?", "Details (optional)", "Your email address (optional)", "Send the report", "Use single sign-on"}
+	second := side{p.ZH, "zh-Hans", "继续", "邮箱", "密码", "仍要继续", "举报此链接", "短链接", "举报原因", "详细说明（选填）", "您的邮箱（选填）", "提交举报", "使用单点登录"}
 	if language == "zh" {
 		first, second = second, first
 	}

@@ -3,8 +3,11 @@
 package problem
 
 import (
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"time"
 )
@@ -64,4 +67,18 @@ func Code(err error) string {
 		return p.Code
 	}
 	return ""
+}
+
+// Explain returns the problem to show for a request's error. Any other error comes from
+// the database; its text goes to the log, and the caller gets an id to find it by.
+func Explain(ctx context.Context, log *slog.Logger, err error) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	id := rand.Text()[:10]
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		log.Error("a request failed", "id", id, "error", err)
+	}
+	return New(http.StatusServiceUnavailable, "unavailable",
+		"the database did not answer, and a write may or may not have been made; the log has the cause under the id %s", id)
 }

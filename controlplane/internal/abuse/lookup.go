@@ -23,6 +23,8 @@ type Findings struct {
 	// Total counts the links, of which Dossiers has the newest.
 	Total    int
 	Dossiers []Dossier
+	// Pattern is what was looked up, unless that was a short link.
+	Pattern link.Pattern
 	// Refusal is why a destination would be refused for a new link.
 	Refusal string
 }
@@ -35,7 +37,7 @@ func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, li
 	}
 	ids, err := d.linksNamed(ctx, text)
 	if problem.Code(err) != "" { // it is on no short domain
-		ids, f.Refusal, err = d.leadingTo(ctx, text)
+		ids, f, err = d.leadingTo(ctx, text)
 	}
 	if err != nil {
 		return Findings{}, err
@@ -57,10 +59,10 @@ func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, li
 	return f, nil
 }
 
-func (d *Desk) leadingTo(ctx context.Context, text string) (ids []int64, refusal string, _ error) {
+func (d *Desk) leadingTo(ctx context.Context, text string) (ids []int64, f Findings, _ error) {
 	p, err := link.ParsePattern(text)
 	if err != nil {
-		return nil, "", problem.About("q", err)
+		return nil, f, problem.About("q", err)
 	}
 	if !p.HasSubdomains() {
 		p = link.Pattern(link.Bare(p.Host())) + p[len(p.Host()):]
@@ -69,14 +71,15 @@ func (d *Desk) leadingTo(ctx context.Context, text string) (ids []int64, refusal
 	once, onceErr := d.links.OnceLedTo(ctx, p)
 	r, rulesErr := d.newest(ctx)
 	if err = cmp.Or(err, onceErr, rulesErr); err != nil {
-		return nil, "", err
+		return nil, f, err
 	}
 	if destination, err := link.ParseDestination(link.Refang(text), nil); err == nil {
 		if err := r.refuse(destination.URL); err != nil {
-			refusal = err.Error()
+			f.Refusal = err.Error()
 		}
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(append(once, idsOf(now)...))))
 	slices.Reverse(ids)
-	return ids, refusal, nil
+	f.Pattern = p
+	return ids, f, nil
 }

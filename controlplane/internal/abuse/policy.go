@@ -32,6 +32,7 @@ type Policy struct {
 	ReviewNewHosts     bool     `json:"review_new_hosts" doc:"Links to a new host wait for approval unless their creator is trusted. Anonymous ones always do."`
 	Keywords           []string `json:"keywords" nullable:"false" doc:"A link with one of these in a destination, its code or its title waits for approval."`
 	AnonymousWorkspace string   `json:"anonymous_workspace" doc:"Takes the links that are made without a key. Empty for none."`
+	PublicWorkspace    string   `json:"public_workspace" doc:"Takes the links from the public page, which has a captcha. Empty for no such page."`
 
 	KeyRate       int `json:"key_rate" minimum:"0" maximum:"100000000" doc:"Links that a key or a user may make or edit in a minute."`
 	AddressRate   int `json:"address_rate" minimum:"0" maximum:"100000000" doc:"The same for an address."`
@@ -108,12 +109,16 @@ func (p Policy) checked(ctx context.Context, q origin.Querier, actor accounts.Ac
 			keywords = append(keywords, word)
 		}
 	}
-	if p.Keywords = keywords; p.AnonymousWorkspace != "" {
-		workspace, err := accounts.FindWorkspace(ctx, q, actor, p.AnonymousWorkspace)
-		if err != nil {
-			return p, problem.About("anonymous_workspace", err)
+	p.Keywords = keywords
+	for field, ref := range map[string]*string{"anonymous_workspace": &p.AnonymousWorkspace, "public_workspace": &p.PublicWorkspace} {
+		if *ref == "" {
+			continue
 		}
-		p.AnonymousWorkspace = strconv.FormatInt(workspace.ID, 10)
+		workspace, err := accounts.FindWorkspace(ctx, q, actor, *ref)
+		if err != nil {
+			return p, problem.About(field, err)
+		}
+		*ref = strconv.FormatInt(workspace.ID, 10)
 	}
 	return p, checkReason(p.Reason)
 }

@@ -107,10 +107,19 @@ func (w *Warden) RefuseWriter(ctx context.Context, actor accounts.Actor) error {
 
 // Anonymous returns the actor for a create without a key, if the policy takes those.
 func (w *Warden) Anonymous(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
+	return w.stranger(ctx, func(r *rules) string { return r.AnonymousWorkspace })
+}
+
+// Public is [Warden.Anonymous] for the public page.
+func (w *Warden) Public(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
+	return w.stranger(ctx, func(r *rules) string { return r.PublicWorkspace })
+}
+
+func (w *Warden) stranger(ctx context.Context, workspaceOf func(*rules) string) (_ accounts.Actor, taken bool, _ error) {
 	r, err := w.recent(ctx)
 	if err != nil {
 		return accounts.Actor{}, false, err
 	}
-	workspace, _ := strconv.ParseInt(r.AnonymousWorkspace, 10, 64)
+	workspace, _ := strconv.ParseInt(workspaceOf(r), 10, 64)
 	return accounts.Anonymous(workspace), workspace != 0, nil
 }

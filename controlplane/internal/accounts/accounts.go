@@ -68,12 +68,13 @@ func (s *Store) change(ctx context.Context, actor Actor, fn func(context.Context
 }
 
 // Audit returns a page of the audit log of the actor's workspace or, if asked,
-// of the installation's own, and the cursor of the next.
+// of the installation's own, and the cursor of the next. Of the installation's, a
+// moderator gets what the abuse desk has done.
 func (s *Store) Audit(ctx context.Context, actor Actor, q audit.Query, installation bool) ([]audit.Entry, string, error) {
 	q.Workspace = actor.Workspace
 	need := ManageWorkspace
 	if installation {
-		q.Workspace, need = audit.Installation, Administer
+		q.Workspace, q.OfDesk, need = audit.Installation, q.OfDesk || !actor.Can(Administer), Moderate
 	}
 	if err := actor.Need(need); err != nil {
 		return nil, "", err

@@ -44,27 +44,42 @@ func (s *Store) SetMember(ctx context.Context, actor Actor, user, role string) (
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return Member{}, err
 	}
-	if role = strings.ToLower(role); memberRoles[role] == 0 {
-		return Member{}, problem.Invalid("role", "role_unknown", "a member's role is viewer, editor or admin")
+	if role, err = cleanMemberRole(role); err != nil {
+		return Member{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		u, err := findUser(ctx, tx, user)
-		if err != nil {
-			return err
-		}
-		before, err := readMembers(ctx, tx, actor.Workspace, `AND u.id = ?`, u.ID)
-		if err != nil {
-			return err
-		}
-		m = Member{User: u.ID, Email: u.Email, Name: u.Name, Role: role}
-		c.Workspace, c.Action, c.Subject, c.After = actor.Workspace, "member.add", "member/"+u.Email, m
-		if len(before) > 0 {
-			c.Action, c.Before = "member.edit", before[0]
-		}
-		return s.db.Upsert(ctx, tx.Tx, "members (workspace_id, user_id, role, joined_at)",
-			[][]any{{actor.Workspace, u.ID, role, tx.Now.UnixMilli()}}, "role = new.role")
+		m, err = s.putMember(ctx, tx, c, actor.Workspace, user, role)
+		return err
 	})
 	return m, err
+}
+
+func cleanMemberRole(role string) (string, error) {
+	if role = strings.ToLower(role); memberRoles[role] == 0 {
+		return "", problem.Invalid("role", "role_unknown", "a member's role is viewer, editor or admin")
+	}
+	return role, nil
+}
+
+// putMember also ends the user's invitation, which must not bring them back later.
+func (s *Store) putMember(ctx context.Context, tx *changes.Tx, c *audit.Change, workspace int64, user, role string) (Member, error) {
+	u, err := findUser(ctx, tx, user)
+	if err != nil {
+		return Member{}, err
+	}
+	before, err := readMembers(ctx, tx, workspace, `AND u.id = ?`, u.ID)
+	if err != nil {
+		return Member{}, err
+	}
+	m := Member{User: u.ID, Email: u.Email, Name: u.Name, Role: role}
+	c.Workspace, c.Action, c.Subject, c.After = workspace, "member.add", "member/"+u.Email, m
+	if len(before) > 0 {
+		c.Action, c.Before = "member.edit", before[0]
+	}
+	if _, err := tx.ExecContext(ctx, `DELETE FROM invitations WHERE workspace_id = ? AND email = ?`, workspace, u.Email); err != nil {
+		return Member{}, err
+	}
+	return m, s.db.Upsert(ctx, tx.Tx, "members (workspace_id, user_id, role, joined_at)", [][]any{{workspace, u.ID, role, tx.Now.UnixMilli()}}, "role = new.role")
 }
 
 // RemoveMember takes a user out of the actor's workspace, and revokes their keys

@@ -37,6 +37,9 @@ type Session struct {
 	Token     string    `json:"token,omitempty" doc:"Shown only at sign-in."`
 }
 
+// Session returns the id of the actor's own, or zero.
+func (a Actor) Session() int64 { return a.session }
+
 // A SignIn is an attempt to get a session.
 type SignIn struct {
 	Email, Password string
@@ -50,9 +53,13 @@ func (s *Store) SignIn(ctx context.Context, in SignIn) (Session, error) {
 	if err != nil {
 		return Session{}, err
 	}
-	software := visitor.ReadSoftware(in.UserAgent)
+	return s.startSession(ctx, u, in.UserAgent)
+}
+
+func (s *Store) startSession(ctx context.Context, u User, userAgent string) (Session, error) {
+	software := visitor.ReadSoftware(userAgent)
 	session, token := Session{ID: NewID(), Client: strings.TrimSpace(software.Browser + " " + software.OS)}, sessionPrefix+rand.Text()
-	err = s.change(ctx, Actor{Who: audit.Who{User: u.ID, Name: u.Email}}, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err := s.change(ctx, u.actor(), func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
 		// A password that was changed meanwhile must not leave a session behind.
 		if now, err := findUser(ctx, tx, u.Email); err != nil || now.hash != u.hash || now.Disabled {
 			return cmp.Or(err, signInFailed())
@@ -72,7 +79,7 @@ func (s *Store) SignIn(ctx context.Context, in SignIn) (Session, error) {
 
 func (s *Store) checkPassword(ctx context.Context, in SignIn) (User, error) {
 	email := handle(in.Email)
-	found, err := readUsers(ctx, s.db, `WHERE email = ? AND NOT disabled`, email)
+	found, err := readUsers(ctx, s.db, `WHERE email = ? AND NOT disabled AND LENGTH(password_hash) > 0`, email)
 	if err != nil {
 		return User{}, err
 	}

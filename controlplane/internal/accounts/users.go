@@ -32,7 +32,11 @@ type User struct {
 	CreatedAt time.Time `json:"created_at"`
 
 	hash string
+	// vouched is false if nobody but a workspace's admin says that the address is theirs.
+	vouched bool
 }
+
+func (u User) actor() Actor { return Actor{Who: audit.Who{User: u.ID, Name: u.Email}} }
 
 // UserFields changes a user. What is left out stays as it is.
 type UserFields struct {
@@ -50,8 +54,8 @@ type loggedUser struct {
 
 func readUsers(ctx context.Context, q origin.Querier, rest string, args ...any) ([]User, error) {
 	all, err := origin.Select(ctx, q, func(u *User) []any {
-		return []any{&u.ID, &u.Email, &u.Name, &u.Role, &u.Disabled, origin.Time(&u.CreatedAt), &u.hash}
-	}, `SELECT id, email, name, role, disabled, created_at, password_hash FROM users `+rest, args...)
+		return []any{&u.ID, &u.Email, &u.Name, &u.Role, &u.Disabled, origin.Time(&u.CreatedAt), &u.hash, &u.vouched}
+	}, `SELECT id, email, name, role, disabled, created_at, password_hash, vouched FROM users `+rest, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read users: %w", err)
 	}
@@ -93,29 +97,47 @@ func (s *Store) AddUser(ctx context.Context, actor Actor, email string, f UserFi
 	if err := actor.Need(Administer); err != nil {
 		return User{}, err
 	}
+	u, err := newUser(email, f)
+	if err != nil {
+		return User{}, err
+	}
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, _ *audit.Change) error {
+		return insertUser(ctx, tx, actor.Who, &u)
+	})
+	return u, err
+}
+
+func cleanEmail(email string) (string, error) {
 	email = handle(email)
 	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || len(email) > maxEmailBytes {
-		return User{}, problem.Invalid("email", "email_invalid", "%.100q is not an email address; write it like ana@example.com", email)
+		return "", problem.Invalid("email", "email_invalid", "%.100q is not an email address; write it like ana@example.com", email)
+	}
+	return email, nil
+}
+
+func newUser(email string, f UserFields) (User, error) {
+	email, err := cleanEmail(email)
+	if err != nil {
+		return User{}, err
 	}
 	hash, err := hashNew(f.Password)
 	if err != nil {
 		return User{}, err
 	}
-	u, err := f.applyTo(User{ID: NewID(), Email: email, Role: "user"}, hash)
-	if err != nil {
-		return User{}, err
+	return f.applyTo(User{ID: NewID(), Email: email, Role: "user", vouched: true}, hash)
+}
+
+func insertUser(ctx context.Context, tx *changes.Tx, by audit.Who, u *User) error {
+	if twins, err := readUsers(ctx, tx, `WHERE email = ?`, u.Email); err != nil || len(twins) > 0 {
+		return cmp.Or[error](err, problem.New(http.StatusConflict, "user_exists", "%s is a user already", u.Email))
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		if twins, err := readUsers(ctx, tx, `WHERE email = ?`, email); err != nil || len(twins) > 0 {
-			return cmp.Or[error](err, problem.New(http.StatusConflict, "user_exists", "%s is a user already", email))
-		}
-		u.CreatedAt = tx.Now.UTC()
-		c.Action, c.Subject, c.After = "user.create", "user/"+email, u
-		_, err := tx.ExecContext(ctx, `INSERT INTO users (id, email, name, role, disabled, created_at, password_hash) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			u.ID, u.Email, u.Name, u.Role, u.Disabled, u.CreatedAt.UnixMilli(), u.hash)
+	u.CreatedAt = tx.Now.UTC()
+	_, err := tx.ExecContext(ctx, `INSERT INTO users (id, email, name, role, disabled, created_at, password_hash, vouched) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		u.ID, u.Email, u.Name, u.Role, u.Disabled, u.CreatedAt.UnixMilli(), u.hash, u.vouched)
+	if err != nil {
 		return err
-	})
-	return u, err
+	}
+	return audit.Record(ctx, tx, audit.Change{Who: by, Action: "user.create", Subject: "user/" + u.Email, After: u})
 }
 
 // EditUser changes the user with an id or an email address.

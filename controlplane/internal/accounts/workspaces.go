@@ -108,17 +108,23 @@ func (s *Store) EditWorkspace(ctx context.Context, actor Actor, f WorkspaceField
 		return Workspace{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		before, err := findWorkspace(ctx, tx, strconv.FormatInt(actor.Workspace, 10))
-		if err != nil {
-			return err
-		}
-		if w, err = f.applyTo(ctx, tx, before); err != nil {
-			return err
-		}
-		c.Workspace, c.Action, c.Subject, c.Before, c.After = w.ID, "workspace.edit", fmt.Sprint("workspace/", w.ID), before, w
-		_, err = tx.ExecContext(ctx, `UPDATE workspaces SET name = ?, handle = ?, time_zone = ? WHERE id = ?`, w.Name, handle(w.Name), w.TimeZone, w.ID)
+		w, err = editWorkspace(ctx, tx, c, actor.Workspace, f)
 		return err
 	})
+	return w, err
+}
+
+func editWorkspace(ctx context.Context, tx *changes.Tx, c *audit.Change, id int64, f WorkspaceFields) (Workspace, error) {
+	before, err := findWorkspace(ctx, tx, strconv.FormatInt(id, 10))
+	if err != nil {
+		return Workspace{}, err
+	}
+	w, err := f.applyTo(ctx, tx, before)
+	if err != nil {
+		return Workspace{}, err
+	}
+	c.Workspace, c.Action, c.Subject, c.Before, c.After = w.ID, "workspace.edit", fmt.Sprint("workspace/", w.ID), before, w
+	_, err = tx.ExecContext(ctx, `UPDATE workspaces SET name = ?, handle = ?, time_zone = ? WHERE id = ?`, w.Name, handle(w.Name), w.TimeZone, w.ID)
 	return w, err
 }
 

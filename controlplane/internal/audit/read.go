@@ -66,6 +66,8 @@ type Query struct {
 	Workspace int64
 	// Subject, Action and Actor are ignored if empty.
 	Subject, Action, Actor string
+	// OfDesk leaves only the entries of abuse control.
+	OfDesk bool
 	// Cursor is what [Read] returned for the page before.
 	Cursor string
 	Limit  int
@@ -82,6 +84,9 @@ func Read(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, er
 		if value != "" {
 			where, args = where+" AND "+column+" = ?", append(args, value)
 		}
+	}
+	if q.OfDesk {
+		where += ` AND SUBSTR(action, 1, INSTR(action, '.')) IN ('case.', 'report.', 'list.', 'feed.', 'policy.', 'standing.')`
 	}
 	if q.Subject != "" {
 		index = "audit_by_subject"

@@ -16,12 +16,13 @@ import (
 
 // An Edge is an entry of the register.
 type Edge struct {
-	ID       string    `json:"id"`
-	Name     string    `json:"name"`
-	Live     bool      `json:"live" doc:"Whether it has reported in the last 2 s."`
-	Acked    int64     `json:"acked" doc:"The last change that it has applied."`
-	Lag      int64     `json:"lag" doc:"How many changes it has yet to apply."`
-	LastSeen time.Time `json:"last_seen"`
+	ID       string       `json:"id"`
+	Name     string       `json:"name"`
+	Live     bool         `json:"live" doc:"Whether it has reported in the last 2 s."`
+	Acked    int64        `json:"acked" doc:"The last change that it has applied."`
+	Lag      int64        `json:"lag" doc:"How many changes it has yet to apply."`
+	LastSeen time.Time    `json:"last_seen"`
+	Answers  wire.Answers `json:"answers" doc:"By tier, in the last five to ten minutes. A control plane that is younger gives those since the edge's start."`
 	wire.Shipping
 }
 
@@ -34,7 +35,7 @@ func (l *Log) Edges(ctx context.Context) ([]Edge, error) {
 	heard, _ := l.reports.update(head.edges)
 	edges := make([]Edge, len(heard))
 	for i, r := range heard {
-		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond), Shipping: r.Clicks}
+		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond), Answers: r.Answers.Since(r.older), Shipping: r.Clicks}
 		if r.Epoch == head.epoch {
 			e.Acked = r.Seq
 		}
@@ -132,7 +133,7 @@ func readRegister(ctx context.Context, q origin.Querier) ([]report, error) {
 	register := make([]report, len(rows))
 	for i, r := range rows {
 		r.MaxStale = time.Duration(r.maxStale) * time.Millisecond
-		register[i] = report{r.Report, time.UnixMilli(r.seenAt)}
+		register[i] = report{Report: r.Report, at: time.UnixMilli(r.seenAt)}
 	}
 	return register, nil
 }

@@ -19,6 +19,25 @@ const silentAfter = 4 * wire.ReportEvery
 type report struct {
 	wire.Report
 	at time.Time
+	// older and newer are its answers at earlier times, one to two and up to one
+	// recentSpan ago.
+	older, newer wire.Answers
+	sampled      time.Time
+}
+
+const recentSpan = 5 * time.Minute
+
+// then returns the report that follows this one.
+func (r report) then(next wire.Report) report {
+	switch now := time.Now(); {
+	case next.Answers.Total() < r.Answers.Total(): // its agent has restarted
+		return report{Report: next, at: now, sampled: now}
+	case now.Sub(r.sampled) > recentSpan:
+		return report{Report: next, at: now, older: r.newer, newer: next.Answers, sampled: now}
+	default:
+		r.Report, r.at = next, now
+		return r
+	}
 }
 
 func (r report) live() bool { return time.Since(r.at) < silentAfter }
@@ -37,7 +56,7 @@ type reports struct {
 func (rs *reports) put(r wire.Report) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	rs.latest[r.Edge] = report{r, time.Now()}
+	rs.latest[r.Edge] = rs.latest[r.Edge].then(r)
 	if time.Since(rs.swept) > time.Hour {
 		maps.DeleteFunc(rs.latest, func(_ string, r report) bool { return r.Leave || time.Since(r.at) > r.MaxStale })
 		rs.swept = time.Now()

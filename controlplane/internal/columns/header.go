@@ -44,11 +44,7 @@ func parseMapping(pairs []string) (mapping, error) {
 		name, column, ok := strings.Cut(pair, "=")
 		i := slices.IndexFunc(fields, func(f field) bool { return f.rank(fold(name)) >= 0 })
 		if !ok || i < 0 {
-			var names []string
-			for _, f := range fields {
-				names = append(names, f.name)
-			}
-			return nil, problem.Invalid("column", "column_invalid", "%.80q is not FIELD=COLUMN with one of the fields %s", pair, strings.Join(names, ", "))
+			return nil, problem.Invalid("column", "column_invalid", "%.80q is not FIELD=COLUMN with one of the fields %s", pair, strings.Join(Fields(), ", "))
 		}
 		m[fields[i].name] = strings.TrimSpace(column)
 	}

@@ -22,6 +22,10 @@ type Hints struct {
 	DateOrder string   `query:"date_order" enum:"dmy,mdy,ymd" doc:"How to read a date such as 03/04/2025."`
 }
 
+func (h Hints) admit(shape sheet.Shape) bool {
+	return (h.Format == "" || h.Format == string(shape.Format)) && (h.Sheet == "" || strings.EqualFold(h.Sheet, shape.Sheet))
+}
+
 // A Layout is a file as it has been understood.
 type Layout struct {
 	sheet.Shape
@@ -84,7 +88,7 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 		if shape.Sheet != "" {
 			sheets = append(sheets, shape.Sheet)
 		}
-		if (hints.Format == "" || hints.Format == string(shape.Format)) && (hints.Sheet == "" || strings.EqualFold(hints.Sheet, shape.Sheet)) {
+		if hints.admit(shape) {
 			readings = append(readings, sample(file, shape))
 		}
 	}

@@ -60,6 +60,8 @@ CREATE TABLE workspaces (
   time_zone VARBINARY(64)  NOT NULL
 ) CHARSET utf8mb4;
 
+-- vouched is false if only a workspace's admin stands for the address. password_hash
+-- is empty for a user who has only an identity.
 CREATE TABLE users (
   id            BIGINT         NOT NULL PRIMARY KEY,
   email         VARBINARY(255) NOT NULL UNIQUE,
@@ -67,7 +69,37 @@ CREATE TABLE users (
   role          VARBINARY(16)  NOT NULL,
   disabled      BOOLEAN        NOT NULL,
   created_at    BIGINT         NOT NULL,
-  password_hash VARBINARY(255) NOT NULL
+  password_hash VARBINARY(255) NOT NULL,
+  vouched       BOOLEAN        NOT NULL
+) CHARSET utf8mb4;
+
+-- digest is that of an identity provider's issuer and subject.
+CREATE TABLE identities (
+  digest  VARBINARY(64) NOT NULL PRIMARY KEY,
+  user_id BIGINT        NOT NULL
+) CHARSET utf8mb4;
+
+-- They are good only while there is no user.
+CREATE TABLE setup_tokens (
+  digest     VARBINARY(64) NOT NULL PRIMARY KEY,
+  expires_at BIGINT        NOT NULL
+) CHARSET utf8mb4;
+
+-- inviter is JSON.
+CREATE TABLE invitations (
+  workspace_id BIGINT         NOT NULL,
+  email        VARBINARY(255) NOT NULL,
+  id           BIGINT         NOT NULL UNIQUE,
+  role         VARBINARY(16)  NOT NULL,
+  inviter      TEXT           NOT NULL,
+  digest       VARBINARY(64)  NOT NULL UNIQUE,
+  expires_at   BIGINT         NOT NULL,
+  PRIMARY KEY (workspace_id, email)
+) CHARSET utf8mb4;
+
+CREATE TABLE tried_captchas (
+  id         VARBINARY(64) NOT NULL PRIMARY KEY,
+  expires_at BIGINT        NOT NULL
 ) CHARSET utf8mb4;
 
 CREATE TABLE members (

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
@@ -18,6 +20,10 @@ import (
 
 // Fleet is all edges.
 type Fleet struct {
+	// NATS and Redis, which may be nil, are where [Fleet.Inspect] asks.
+	NATS  *nats.Conn
+	Redis *origin.Redis
+
 	db      *db.DB
 	changes *changes.Log
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -21,7 +22,6 @@ import (
 )
 
 const (
-	cookieName   = "edgelink_session"
 	maxFormBytes = 8 << 10
 	timeout      = 15 * time.Second
 )
@@ -41,7 +41,9 @@ type Gate struct {
 	DB       origin.Querier
 	// Secure is true if visitors come by HTTPS.
 	Secure bool
-	Log    *slog.Logger
+	// SingleSignOn is the path where that begins, if there is any.
+	SingleSignOn string
+	Log          *slog.Logger
 }
 
 // Handler takes no form from another site.
@@ -61,6 +63,9 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 	if p, refused := errors.AsType[*problem.Problem](err); refused {
 		shown, status = refusal(w, p)
 		shown.Form = &page.Form{AskEmail: true, AskPassword: true, Email: r.PostFormValue("email")}
+		if g.SingleSignOn != "" {
+			shown.Form.SingleSignOn = g.SingleSignOn + "?next=" + url.QueryEscape(r.URL.RequestURI())
+		}
 	} else if err != nil {
 		g.Log.Error("a sign-in failed", "error", err)
 		shown, status = page.Unavailable(), http.StatusServiceUnavailable
@@ -84,19 +89,14 @@ func refusal(w http.ResponseWriter, p *problem.Problem) (page.Page, int) {
 // session returns the token of the visitor's cookie, or of their sign-in.
 func (g *Gate) session(ctx context.Context, w http.ResponseWriter, r *http.Request) (token string, _ error) {
 	if r.Method != http.MethodPost {
-		if cookie, err := r.Cookie(cookieName); err == nil {
-			token = cookie.Value
-		}
-		return token, nil
+		return Token(r), nil
 	}
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	s, err := g.Accounts.SignIn(ctx, accounts.SignIn{
 		Email: r.PostFormValue("email"), Password: r.PostFormValue("password"), From: peer.Addr(), UserAgent: r.UserAgent(),
 	})
 	if err == nil {
-		http.SetCookie(w, &http.Cookie{
-			Name: cookieName, Value: s.Token, Path: "/", Expires: s.ExpiresAt, HttpOnly: true, Secure: g.Secure, SameSite: http.SameSiteLaxMode,
-		})
+		Keep(w, s, g.Secure)
 	}
 	return s.Token, err
 }

@@ -136,7 +136,7 @@ func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := keyOf(domains, link.Refang(shortURL))
+	key, err := KeyOf(domains, link.Refang(shortURL))
 	if err != nil {
 		return nil, err
 	}
@@ -144,6 +144,31 @@ func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
 		`SELECT id FROM links`+s.db.Using("links_by_code")+` WHERE domain_id = ? AND code = ? ORDER BY id DESC`, key.Domain, key.Code)
 	if err != nil {
 		return nil, fmt.Errorf("look up a short URL: %w", err)
+	}
+	return ids, nil
+}
+
+// SomeTo returns up to n links that lead to a host, each workspace's newest first.
+func (s *Store) SomeTo(ctx context.Context, host string, n int) ([]int64, error) {
+	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT link_id FROM link_hosts WHERE host = ? ORDER BY workspace_id DESC, link_id DESC LIMIT ?`, hostKey(host), n)
+	if err != nil {
+		return nil, fmt.Errorf("find the links to a host: %w", err)
+	}
+	return ids, nil
+}
+
+// SomeBy returns up to n links of a creator, each workspace's newest first.
+func (s *Store) SomeBy(ctx context.Context, creator int64, n int) (ids []int64, _ error) {
+	workspaces, err := origin.Select(ctx, s.db, origin.One[int64],
+		`SELECT id FROM workspaces w WHERE EXISTS (SELECT 1 FROM links l`+s.db.Using("links_by_creator")+` WHERE l.workspace_id = w.id AND l.creator = ?)`, creator)
+	for i := 0; i < len(workspaces) && len(ids) < n && err == nil; i++ {
+		var some []int64
+		some, err = origin.Select(ctx, s.db, origin.One[int64], `SELECT id FROM links`+s.db.Using("links_by_creator")+
+			` WHERE workspace_id = ? AND creator = ? AND deleted_seq = 0 ORDER BY id DESC LIMIT ?`, workspaces[i], creator, n-len(ids))
+		ids = append(ids, some...)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("find the links of a creator: %w", err)
 	}
 	return ids, nil
 }

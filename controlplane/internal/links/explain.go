@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -55,6 +56,29 @@ func (s *Store) Explain(ctx context.Context, actor accounts.Actor, id int64, vis
 	if err != nil {
 		return Explanation{}, err
 	}
+	return s.explain(ctx, l, visit)
+}
+
+// Try is [Store.Explain] for a link as an op would leave it. Nothing is written.
+func (s *Store) Try(ctx context.Context, actor accounts.Actor, op Op, visit Visit) (_ Explanation, err error) {
+	l := Link{ID: -1} // a link that is not made yet, but exists
+	if err = actor.Need(accounts.ReadLinks); err == nil && op.ID != 0 {
+		l, err = s.Get(ctx, actor, op.ID)
+	}
+	if err != nil {
+		return Explanation{}, err
+	}
+	t := s.screen(ctx, actor.In(cmp.Or(l.Workspace, actor.Workspace)), []Op{op})[0]
+	if t.refusal != nil {
+		return Explanation{}, t.refusal
+	}
+	if l.Spec, err = t.applyTo(l.Spec); err != nil {
+		return Explanation{}, err
+	}
+	return s.explain(ctx, l, visit)
+}
+
+func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, error) {
 	settings, err := origin.Settings(ctx, s.db)
 	if err != nil {
 		return Explanation{}, err

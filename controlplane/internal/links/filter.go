@@ -148,7 +148,7 @@ func (s *Store) narrowByPlace(ctx context.Context, q *query, actor accounts.Acto
 		q.narrow("", "l.workspace_id = ?", actor.Workspace)
 	}
 	if f.ShortURL != "" {
-		key, err := keyOf(domains, f.ShortURL)
+		key, err := KeyOf(domains, f.ShortURL)
 		if err != nil {
 			return err
 		}
@@ -174,9 +174,9 @@ func (s *Store) narrowByPlace(ctx context.Context, q *query, actor accounts.Acto
 	return nil
 }
 
-// keyOf reads a short URL as it may be pasted: without its scheme, or with a query
+// KeyOf reads a short URL as it may be pasted: without its scheme, or with a query
 // or a mark after it. Unlike an edge, it tries only the longest code that this leaves.
-func keyOf(domains link.Domains, shortURL string) (link.Key, error) {
+func KeyOf(domains link.Domains, shortURL string) (link.Key, error) {
 	d, err := link.ParseDestination(shortURL, nil)
 	if err != nil {
 		return link.Key{}, problem.Invalid("short_url", "short_url_invalid", "%.100q is not a short URL", shortURL)

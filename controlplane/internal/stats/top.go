@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -58,10 +57,10 @@ func (s *Store) Rising(ctx context.Context, actor accounts.Actor, subject clicks
 	var standings []Standing
 	err := s.look(ctx, actor, Question{Subject: subject}, func(v *view) error {
 		quarters := tally.Span{From: late.From - late.From%tally.Quarter, To: end + tally.Quarter}
-		counts, err := v.leaders(ctx, quarters, tally.MaxValues, late, usual)
+		counts, err := v.leaders(ctx, quarters, tally.MaxValues, usual, late)
 		for id, c := range counts {
-			if expected := c[1] * risingMinutes / usualMinutes; c[0] >= max(minRising, 2*expected) {
-				standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[0], Expected: expected})
+			if expected := c[0] * risingMinutes / usualMinutes; c[1] >= max(minRising, 2*expected) {
+				standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[1], Expected: expected})
 			}
 		}
 		return err
@@ -73,7 +72,7 @@ func (s *Store) Rising(ctx context.Context, actor accounts.Actor, subject clicks
 }
 
 // leaders finds the n links that lead in one span, and counts their clicks in
-// others, which go back in time.
+// others, which go forward in time.
 func (v *view) leaders(ctx context.Context, among tally.Span, n int, spans ...tally.Span) (map[int64][]int64, error) {
 	sum, err := v.sum(ctx, among)
 	if err != nil {
@@ -83,39 +82,7 @@ func (v *view) leaders(ctx context.Context, among tally.Span, n int, spans ...ta
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	type stored struct {
-		shelf  string
-		series []byte
-	}
-	byShelf := linkShelves(v.scope.Workspace, ids)
-	list, args := db.In(slices.Collect(maps.Keys(byShelf)))
-	within, bounds := overlapping(tally.Span{From: spans[len(spans)-1].From, To: spans[0].To})
-	rows, err := origin.Select(ctx, v.tx, func(s *stored) []any { return []any{&s.shelf, &s.series} },
-		`SELECT shelf, series FROM tallies WHERE shelf IN `+list+within, append(args, bounds...)...)
-	if err != nil {
-		return nil, fmt.Errorf("read series: %w", err)
-	}
-
-	counts := map[int64][]int64{}
-	for _, id := range ids {
-		for _, span := range spans {
-			counts[id] = append(counts[id], v.fresh[id].Within(span).Clicks)
-		}
-	}
-	for _, r := range rows {
-		sums := counts[byShelf[r.shelf]]
-		err := tally.Scan(r.series, func(at tally.Minute, c tally.Count) {
-			for i, span := range spans {
-				if span.Has(at) {
-					sums[i] += c.Clicks
-				}
-			}
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return counts, nil
+	return v.count(ctx, ids, spans)
 }
 
 // firstLive returns the first n of the links that are not deleted.

@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -19,7 +18,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -45,24 +43,7 @@ func (s *Store) Import(ctx context.Context, actor accounts.Actor, u Upload) (sta
 	if err := s.settle(ctx, &j); err != nil {
 		return Job{}, err
 	}
-	if !s.receiving.TryAcquire(1) {
-		return Job{}, problem.New(http.StatusTooManyRequests, "too_many_jobs", "%d files are on their way in; try again", maxReceiving)
-	}
-	defer s.receiving.Release(1)
-	err := withScratch(func(file *os.File) error {
-		content, err := u.copyTo(file)
-		if err != nil {
-			return err
-		}
-		if err := s.reading.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		defer s.reading.Release(1)
-		table, err := sheet.Open(file, u.Encoding)
-		if err != nil {
-			return err
-		}
-		defer table.Close()
+	err := s.receive(ctx, u, func(file *os.File, table *sheet.File, content []byte) (err error) {
 		if j.Layout, err = columns.Find(table, u.Hints); err != nil {
 			return err
 		}

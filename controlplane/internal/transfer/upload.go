@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -22,6 +24,42 @@ type Upload struct {
 	Body io.Reader
 	Settings
 	columns.Hints
+}
+
+// Glance shows how an import would read the start of a file. It keeps nothing.
+func (s *Store) Glance(ctx context.Context, actor accounts.Actor, u Upload) (g columns.Glimpse, _ error) {
+	if err := Import.allow(actor); err != nil {
+		return g, err
+	}
+	err := s.receive(ctx, u, func(_ *os.File, table *sheet.File, _ []byte) error {
+		g = columns.Glance(table, u.Hints)
+		return nil
+	})
+	return g, err
+}
+
+// receive gives use the whole file, open, and its digest.
+func (s *Store) receive(ctx context.Context, u Upload, use func(_ *os.File, _ *sheet.File, content []byte) error) error {
+	if !s.receiving.TryAcquire(1) {
+		return problem.New(http.StatusTooManyRequests, "too_many_jobs", "%d files are on their way in; try again", maxReceiving)
+	}
+	defer s.receiving.Release(1)
+	return withScratch(func(file *os.File) error {
+		content, err := u.copyTo(file)
+		if err != nil {
+			return err
+		}
+		if err := s.reading.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer s.reading.Release(1)
+		table, err := sheet.Open(file, u.Encoding)
+		if err != nil {
+			return err
+		}
+		defer table.Close()
+		return use(file, table, content)
+	})
 }
 
 // copyTo returns the digest of the file.

@@ -59,14 +59,18 @@ func covers(wish, name string) bool {
 	return wish == name || wish == group+".*"
 }
 
-func parseTypes(given []string, workspace int64) ([]string, error) {
-	var open []string
+// Types returns the events that a webhook of a workspace, or of the installation, can get.
+func Types(installation bool) (open []string) {
 	for _, t := range eventTypes {
-		if !t.ofDesk || workspace == audit.Installation {
+		if !t.ofDesk || installation {
 			open = append(open, t.name)
 		}
 	}
-	wishes := []string{}
+	return open
+}
+
+func parseTypes(given []string, workspace int64) ([]string, error) {
+	open, wishes := Types(workspace == audit.Installation), []string{}
 	for _, wish := range given {
 		if wish = strings.ToLower(strings.TrimSpace(wish)); !slices.ContainsFunc(open, func(name string) bool { return covers(wish, name) }) {
 			return nil, problem.Invalid("events", "event_unknown", "%.40q is none of the events that this webhook can get: %s", wish, strings.Join(open, ", "))
@@ -78,8 +82,12 @@ func parseTypes(given []string, workspace int64) ([]string, error) {
 }
 
 func (h hook) wants(name string, workspace int64) bool {
-	return !h.Disabled && (h.Workspace == audit.Installation || h.Workspace == workspace) &&
-		(len(h.Events) == 0 || slices.ContainsFunc(h.Events, func(wish string) bool { return covers(wish, name) }))
+	return !h.Disabled && (h.Workspace == audit.Installation || h.Workspace == workspace) && (len(h.Events) == 0 || h.Lists(name))
+}
+
+// Lists reports whether the webhook's events name a type, or its group.
+func (w Webhook) Lists(name string) bool {
+	return slices.ContainsFunc(w.Events, func(wish string) bool { return covers(wish, name) })
 }
 
 func eventOf(entry audit.Entry) (_ Event, is bool) {

@@ -1,0 +1,88 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// SetupLife is how long a set-up token is good for.
+const SetupLife = time.Hour
+
+// OfferSetup returns a token with which to make the first user, or "" if there is one.
+func (s *Store) OfferSetup(ctx context.Context) (token string, _ error) {
+	if needed, err := s.NeedsSetup(ctx); !needed {
+		return "", err
+	}
+	token, now := rand.Text(), time.Now()
+	err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM setup_tokens WHERE expires_at < ?`, now.UnixMilli()); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO setup_tokens (digest, expires_at) VALUES (?, ?)`, digest(token), now.Add(SetupLife).UnixMilli())
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("store a set-up token: %w", err)
+	}
+	return token, nil
+}
+
+// NeedsSetup reports whether there is no user yet.
+func (s *Store) NeedsSetup(ctx context.Context) (bool, error) {
+	users, err := readUsers(ctx, s.db, `LIMIT 1`)
+	return err == nil && len(users) == 0, err
+}
+
+// CheckSetup returns the problem with a set-up token.
+func (s *Store) CheckSetup(ctx context.Context, token string) error {
+	return checkSetup(ctx, s.db, token)
+}
+
+func checkSetup(ctx context.Context, q origin.Querier, token string) error {
+	found, err := origin.Select(ctx, q, origin.One[int],
+		`SELECT 1 FROM setup_tokens WHERE digest = ? AND expires_at > ? AND NOT EXISTS (SELECT 1 FROM users)`, digest(token), time.Now().UnixMilli())
+	if err != nil || len(found) > 0 {
+		return err
+	}
+	return problem.New(http.StatusNotFound, "setup_over", "the set-up link has been used or has expired; a server that has no user prints a new one when it starts")
+}
+
+// SetUp makes the first user, an admin, and signs them in. The default workspace gets
+// the time zone, unless that is empty.
+func (s *Store) SetUp(ctx context.Context, token, zone string, in SignIn) (Session, error) {
+	if err := s.CheckSetup(ctx, token); err != nil { // before the slow hash
+		return Session{}, err
+	}
+	u, err := newUser(in.Email, UserFields{Password: in.Password, Role: "admin"})
+	if err != nil {
+		return Session{}, err
+	}
+	err = s.change(ctx, u.actor(), func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+		if err := checkSetup(ctx, tx, token); err != nil {
+			return err
+		}
+		zoned := audit.Change{Who: c.Who}
+		if _, err := editWorkspace(ctx, tx, &zoned, defaultWorkspace, WorkspaceFields{TimeZone: zone}); err != nil {
+			return err
+		}
+		if err := cmp.Or(insertUser(ctx, tx, c.Who, &u), audit.Record(ctx, tx, zoned)); err != nil {
+			return err
+		}
+		_, err := s.putMember(ctx, tx, c, defaultWorkspace, u.Email, "admin")
+		return err
+	})
+	if err != nil {
+		return Session{}, err
+	}
+	return s.startSession(ctx, u, in.UserAgent)
+}
