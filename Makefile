@@ -56,4 +56,4 @@ servers:
 	@scripts/install-servers curl:curl
 
 test-servers:
-	@scripts/install-servers curl:curl clickhouse-server:clickhouse-server zbarimg:zbar-tools rsvg-convert:librsvg2-bin
+	@scripts/install-servers curl:curl clickhouse-server:clickhouse-server zbarimg:zbar-tools rsvg-convert:librsvg2-bin chromium:chromium

@@ -19,7 +19,7 @@ import (
 
 // Config is the settings of a control plane.
 type Config struct {
-	// AdminListen is the address of the API. The default is 127.0.0.1:8081.
+	// AdminListen is the address of the API and the console. The default is 127.0.0.1:8081.
 	AdminListen string
 	// AdminKey replaces the admin's API key. Without it, the first start makes
 	// a key and passes it to Ready.
@@ -27,9 +27,11 @@ type Config struct {
 	// RecoverAdminKey makes Run replace the admin's key with a new one, pass it to
 	// Ready and return. It needs only the database, and works beside a running server.
 	RecoverAdminKey bool
-	// AdminURL is where the visitors of members-only links reach the admin port. Until
-	// it has been set once, the port's own address stands in.
+	// AdminURL is where browsers reach the admin port. Without it, the port's own address
+	// stands in, though edges keep any that has been set before.
 	AdminURL string
+	// OIDCIssuer is the URL of an OpenID Connect provider at which users can sign in.
+	OIDCIssuer, OIDCClientID, OIDCClientSecret string
 
 	// MySQL is the DSN of the database.
 	MySQL string
@@ -96,6 +98,10 @@ type Started struct {
 	AdminAddr string
 	// NewAdminKey is set if this start made the key. It is never shown again.
 	NewAdminKey string
+	// ConsoleURL is where the console is.
+	ConsoleURL string
+	// SetupURL is set while there is no user. For an hour, it makes the first.
+	SetupURL string
 }
 
 // settings is a [Config] with its defaults, that has been checked and read.
@@ -161,6 +167,10 @@ func (c *Config) check() error {
 	switch _, err := link.ParseDomain(c.AdminURL); {
 	case c.AdminURL != "" && (err != nil || !strings.Contains(c.AdminURL, "://")):
 		return errors.New("the admin URL is a scheme and a host, as in https://admin.example.com")
+	case (c.OIDCIssuer == "") != (c.OIDCClientID == ""):
+		return errors.New("single sign-on needs both an issuer and a client id")
+	case c.OIDCIssuer != "" && !strings.HasPrefix(c.OIDCIssuer, "https://") && !strings.HasPrefix(c.OIDCIssuer, "http://"):
+		return errors.New("the issuer is a URL, as in https://id.example.com")
 	case c.Region < 0 || c.Region >= codes.Regions:
 		return fmt.Errorf("the region is a number from 0 to %d", codes.Regions-1)
 	case c.ExpiredRetention != 0 && c.ExpiredRetention < time.Second:

@@ -1,5 +1,5 @@
 // Package controlplane runs the side of Edgelink that owns the links: the API,
-// the change log, the statistics and the background jobs. Any number can share
+// the console, the change log, the statistics and the background jobs. Any number can share
 // one database.
 package controlplane
 
@@ -22,17 +22,21 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/allowance"
 	"github.com/edgelink/edgelink/controlplane/internal/api"
 	"github.com/edgelink/edgelink/controlplane/internal/bloom"
+	"github.com/edgelink/edgelink/controlplane/internal/captcha"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/console"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/demo"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/fleet"
 	"github.com/edgelink/edgelink/controlplane/internal/gate"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
+	"github.com/edgelink/edgelink/controlplane/internal/sso"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
 	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
@@ -60,7 +64,7 @@ func Run(ctx context.Context, config Config) error {
 		return fmt.Errorf("open the admin port: %w", err)
 	}
 	defer ln.Close()
-	p := &plane{cfg: cfg, addr: httpserver.Reachable(ln.Addr().String())}
+	p := &plane{cfg: cfg, url: cmp.Or(cfg.AdminURL, "http://"+httpserver.Reachable(ln.Addr().String()))}
 	if p.db, err = db.Open(ctx, origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}, cfg.Log); errors.Is(err, context.Canceled) {
 		return nil
 	} else if err != nil {
@@ -79,7 +83,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	p.limiter, p.outbound = ratelimit.New(p.redis), outbound.NewGuard(cfg.networks).Client()
 	defer p.outbound.CloseIdleConnections()
-	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openOutbound, p.openClicks, p.openTransfer} {
+	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openOutbound, p.openClicks, p.openTransfer, p.openConsole} {
 		if err := open(ctx); err != nil {
 			return err
 		}
@@ -90,8 +94,13 @@ func Run(ctx context.Context, config Config) error {
 	if err := p.Changes.RollCall(ctx); err != nil {
 		return err
 	}
+	started, key := Started{AdminAddr: ln.Addr().String(), ConsoleURL: p.url}, cmp.Or(cfg.AdminKey, accounts.NewSecret())
+	if token, err := p.Accounts.OfferSetup(ctx); err != nil {
+		return err
+	} else if token != "" {
+		started.SetupURL = p.url + console.SetupPath + token
+	}
 	// Nothing may fail between making a key and showing it.
-	started, key := Started{AdminAddr: ln.Addr().String()}, cmp.Or(cfg.AdminKey, accounts.NewSecret())
 	if made, err := p.Accounts.SetAdminKey(ctx, key, cfg.AdminKey != ""); err != nil {
 		return err
 	} else if made && cfg.AdminKey == "" {
@@ -103,8 +112,9 @@ func Run(ctx context.Context, config Config) error {
 
 // A plane is the parts of a control plane.
 type plane struct {
-	cfg   settings
-	addr  string
+	cfg settings
+	// url is where browsers reach the admin port.
+	url   string
 	db    *db.DB
 	nats  *nats.Conn
 	redis *origin.Redis
@@ -112,6 +122,7 @@ type plane struct {
 	limiter  *ratelimit.Limiter
 	outbound *http.Client
 	api.API
+	console *console.Console
 	// jobs run on one control plane at a time, and workers on each.
 	jobs    []jobs.Job
 	workers []func(context.Context)
@@ -128,8 +139,11 @@ func (p *plane) openLog(ctx context.Context) (err error) {
 	if err := p.Changes.Connect(p.nats); err != nil {
 		return err
 	}
-	p.Fleet, err = fleet.Open(ctx, p.db, p.Changes, cmp.Or(p.cfg.AdminURL, "http://"+p.addr), p.cfg.AdminURL != "")
-	return err
+	if p.Fleet, err = fleet.Open(ctx, p.db, p.Changes, p.url, p.cfg.AdminURL != ""); err != nil {
+		return err
+	}
+	p.Fleet.NATS, p.Fleet.Redis = p.nats, p.redis
+	return nil
 }
 
 func (p *plane) openLinks(ctx context.Context) (err error) {
@@ -153,7 +167,6 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.Gate = (&gate.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: strings.HasPrefix(p.cfg.AdminURL, "https:"), Log: p.cfg.Log}).Handler()
 	bank, err := allowance.Open(p.db, p.Links, p.nats, p.cfg.Log)
 	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, bank.Run, takeReports)
 	return err
@@ -200,6 +213,23 @@ func (p *plane) openTransfer(context.Context) error {
 	return nil
 }
 
+func (p *plane) openConsole(ctx context.Context) error {
+	puzzles, err := captcha.Open(ctx, p.db, p.limiter)
+	p.Demo, p.jobs = &demo.Filler{Accounts: p.Accounts, Links: p.Links, Stats: p.Stats}, append(p.jobs, puzzles.Job())
+	secure := strings.HasPrefix(p.url, "https:")
+	p.console = &console.Console{
+		Accounts: p.Accounts, Links: p.Links, Domains: p.Domains, Changes: p.Changes, Stats: p.Stats, Fleet: p.Fleet, Transfer: p.Transfer,
+		Desk: p.Desk, Checker: p.Checker, Webhooks: p.Webhooks, Demo: p.Demo, Captcha: puzzles, URL: p.cfg.AdminURL, Secure: secure, Log: p.cfg.Log,
+	}
+	members := &gate.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: secure, Log: p.cfg.Log}
+	if c := p.cfg; c.OIDCIssuer != "" {
+		p.console.SSO = sso.New(sso.Config{Issuer: c.OIDCIssuer, ClientID: c.OIDCClientID, ClientSecret: c.OIDCClientSecret, RedirectURL: p.url + console.CallbackPath})
+		members.SingleSignOn = console.SingleSignOnPath
+	}
+	p.Gate = members.Handler()
+	return err
+}
+
 // serve lets the workers outlive ctx, for the sake of the last requests.
 func (p *plane) serve(ctx context.Context, ln net.Listener) error {
 	var workers sync.WaitGroup
@@ -212,7 +242,7 @@ func (p *plane) serve(ctx context.Context, ln net.Listener) error {
 	}
 	p.Ready, p.Serving, p.Log = p.db.PingContext, ctx, p.cfg.Log
 	p.Proxies, p.ClientHeader = p.cfg.proxies, p.cfg.ClientHeader
-	return httpserver.Serve(ctx, ln, p.Handler(), p.cfg.Log)
+	return httpserver.Serve(ctx, ln, p.Handler(p.console.Handler), p.cfg.Log)
 }
 
 func recoverAdminKey(ctx context.Context, cfg Config) error {

@@ -178,6 +178,7 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		session := member.call("GET", "/sessions", nil)["sessions"].([]any)[0].(fields)["id"].(string)
 		imported, edited := member.load("name=secret.txt", "secret.test").ID, member.bulk(fields{"all": true, "add_tags": []string{"secret"}}).ID
 		hook := victim.call("POST", "/webhooks", fields{"url": newReceiver(t).URL + "/secret", "events": []string{"link.deleted"}})["id"].(string)
+		invitation := victim.call("POST", "/invitations", fields{"email": "secret@example.org", "role": "viewer"})["id"].(string)
 		takedown := p.call("POST", "/takedowns", fields{"host": "secret.invalid", "reason": "secret"})["id"].(string)
 		s := p.sender()
 		s.click(l, time.Now(), 7777, labels{wire.Referrer: "secret.test"})
@@ -193,21 +194,21 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 			"q": "secret", "host": "secret.test", "creator": "secret@example.com", "short_url": l.ShortURL, "subject": "link/" + l.ID,
 			"actor": "secret@example.com", "installation": "true", "Edgelink-Workspace": "secret-team", "seq": "1",
 			"links": l.ID, "keys": key, "sessions": session, "edges": "1", "imports": imported, "bulk-edits": edited, "ids": l.ID,
-			"webhooks": hook, "cases": takedown, "list": "block",
+			"webhooks": hook, "cases": takedown, "invitations": invitation, "list": "block",
 		}
 		nobodys := maps.Clone(theirs)
 		for name, value := range nobodys {
 			nobodys[name] = strings.ReplaceAll(value, "secret", "absent")
 		}
 		maps.Copy(nobodys, map[string]string{"link": "999", "links": "999", "subject": "link/999", "keys": "999", "sessions": "999",
-			"imports": "999", "bulk-edits": "999", "ids": "999", "webhooks": "999", "cases": "999"})
+			"imports": "999", "bulk-edits": "999", "ids": "999", "webhooks": "999", "cases": "999", "invitations": "999"})
 		bodies := map[string]string{
 			"create-link": `{"url": "https://example.com/", "domain": "DOMAIN"}`, "create-links": `{"links": [{"url": "https://example.com/", "domain": "DOMAIN"}]}`,
 			"edit-link": `{"title": "x"}`, "put-file": `{"content": "x"}`, "add-domain": `{"domain": "DOMAIN"}`, "add-workspace": `{"name": "secret-team"}`,
 			"edit-workspace": `{"name": "secret-team"}`, "add-key": `{"name": "x", "scopes": ["moderate"]}`, "set-member": `{"role": "none"}`,
 			"start-import": " ", "start-bulk-edit": `{"filter": {"domain": "DOMAIN"}, "delete": true}`, "preview-bulk-edit": `{"all": true, "delete": true}`,
 			"add-entries": `{"patterns": ["DOMAIN"]}`, "remove-entries": `{"patterns": ["DOMAIN"]}`, "subscribe-feed": `{"url": ""}`, "upload-feed": " ", "check-url": `{"url": ""}`,
-			"add-user": `{"email": "a@b.c"}`, "sign-in": `{"email": "", "password": ""}`, "change-password": `{"current_password": "", "password": ""}`,
+			"invite": `{"email": "a@b.c", "role": "none"}`, "add-user": `{"email": "a@b.c"}`, "sign-in": `{"email": "", "password": ""}`, "change-password": `{"current_password": "", "password": ""}`,
 		}
 		var doc struct {
 			Paths map[string]map[string]struct {
@@ -239,6 +240,9 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 						}
 						if op.OperationID == "look-up" && also.Name != "q" {
 							url += "?q=" + names["link"]
+						}
+						if op.OperationID == "inspect-link" && also.Name != "short_url" {
+							url += "?short_url=" + names["short_url"]
 						}
 						if op.RequestBody != nil {
 							body = strings.ReplaceAll(cmp.Or(bodies[op.OperationID], "{}"), "DOMAIN", names["domain"])

@@ -3,7 +3,9 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -137,4 +139,41 @@ func TestTheHotSetFollowsTheTraffic(t *testing.T) {
 	r := w.visit(e, yesterday[0].Code)
 	assert.Equal(t, yesterday[0].URL, r.Location())
 	assert.NotEqual(t, "hot", r.Tier())
+}
+
+func TestALookUpShowsWhatEachTierHoldsAndBringsNothingIn(t *testing.T) {
+	w := newMixedWorld(t)
+	l, client := w.create("https://example.com/a"), w.redis()
+	holders := func(status string) (names []string) {
+		for _, c := range w.call("GET", "/tiers?short_url="+l.ShortURL, nil)["tiers"].([]any) {
+			if c := c.(fields); c["status"] == status && c["tier"] != "bloom" {
+				names = append(names, strings.TrimPrefix(fmt.Sprint(c["edge"], " ", c["tier"]), "<nil> "))
+			}
+		}
+		return names
+	}
+	w.awaitInRedis(client, l)
+	for range 4 {
+		assert.Equal(t, []string{"db", "redis"}, holders("held"))
+	}
+	w.eventually("it is hot on both edges", func() bool {
+		w.expect(l.Code, 302, l.URL)
+		return slices.Contains(holders("held"), "edge-1 saved") && slices.Contains(holders("held"), "edge-2 saved")
+	})
+	assert.Subset(t, holders("held"), []string{"edge-1 hot", "edge-1 memory", "edge-2 memory"})
+	w.eventually("both edges have reported who answered", func() bool {
+		return !slices.ContainsFunc(w.call("GET", "/edges", nil)["edges"].([]any), func(e any) bool {
+			answers := e.(fields)["answers"].(fields)
+			return answers["memory"] == 0.0 || answers["redis"] == 0.0
+		})
+	})
+
+	key, stale := w.inRedis(client, l.Code)
+	w.write("PATCH", "/"+l.ID, fields{"url": "https://example.com/b"})
+	w.eventually("no tier is behind", func() bool { return holders("outdated") == nil })
+	require.NoError(t, client.Set(t.Context(), key, stale, 0).Err())
+	assert.Equal(t, []string{"redis"}, holders("outdated"))
+	w.edges[1].Freeze()
+	defer w.edges[1].Thaw()
+	assert.Equal(t, []string{"edge-2 edge"}, holders("unknown"))
 }

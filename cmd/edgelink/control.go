@@ -16,9 +16,12 @@ import (
 // controlFlags is the flags of a control plane, alone or in the all-in-one server.
 type controlFlags struct {
 	Data             string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default}). A control plane alone needs it only for the embedded NATS server."`
-	AdminListen      string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API (${default})."`
+	AdminListen      string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API and the console (${default})."`
 	AdminKey         string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
-	AdminURL         string        `name:"admin-url" placeholder:"URL" help:"Where the visitors of members-only links reach the admin port, as https://admin.example.com."`
+	AdminURL         string        `name:"admin-url" placeholder:"URL" help:"Where browsers reach the admin port, as https://admin.example.com."`
+	OIDCIssuer       string        `name:"oidc-issuer" placeholder:"URL" help:"Let users sign in at this OpenID Connect provider."`
+	OIDCClientID     string        `name:"oidc-client-id" placeholder:"ID" help:"The client that is registered there, with ADMIN_URL/sso/callback to redirect to."`
+	OIDCClientSecret string        `name:"oidc-client-secret" placeholder:"SECRET" help:"That client's secret."`
 	Domain           string        `placeholder:"HOST" help:"The default short domain, as sho.rt or http://host:8080."`
 	MySQL            string        `name:"mysql" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink."`
 	Redis            string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
@@ -58,6 +61,7 @@ func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg control
 		ClickRetention: f.ClickRetention, ClickStreamBytes: f.ClickStreamMB << 20, ClickHouse: f.ClickHouse,
 		TrustedProxies: proxies.TrustedProxy, ClientHeader: proxies.ClientHeader, AllowNetworks: f.AllowNetwork,
 		WebRiskKey: f.WebRiskKey, WebRiskURL: f.WebRiskURL, ScannerURL: f.ScannerURL, ScannerSecret: f.ScannerSecret,
+		OIDCIssuer: f.OIDCIssuer, OIDCClientID: f.OIDCClientID, OIDCClientSecret: f.OIDCClientSecret,
 		RescanEvery: f.RescanEvery, CheckEvery: f.CheckEvery, Log: log,
 	}
 	if f.NATS != "" {
@@ -89,7 +93,8 @@ func (c *controlCommand) Run(ctx context.Context, log *slog.Logger) error {
 	}
 	defer stop()
 	cfg.Ready = func(s controlplane.Started) {
-		log.Info("serving the API", "address", s.AdminAddr)
+		log.Info("serving the API and the console", "address", s.AdminAddr)
+		showSetup(s)
 		if s.NewAdminKey != "" {
 			showKey(s.NewAdminKey)
 		}
@@ -99,3 +104,9 @@ func (c *controlCommand) Run(ctx context.Context, log *slog.Logger) error {
 
 // showKey writes to standard output, which is not the log.
 func showKey(key string) { fmt.Printf("Admin key, shown only this once: %s\n", key) }
+
+func showSetup(s controlplane.Started) {
+	if s.SetupURL != "" {
+		fmt.Printf("Make your account, within an hour:\n\n  %s\n\n", s.SetupURL)
+	}
+}

@@ -94,6 +94,7 @@ func welcome(visitors edge.Started, api controlplane.Started) {
 	fmt.Printf(`Edgelink is running.
 
   Short links  http://%[1]s
+  Console      %[5]s
   API          http://%[2]s/api/v1
   Admin key    %[3]s
 
@@ -101,5 +102,6 @@ Shorten a link:
 
   curl http://%[2]s/api/v1/links -H "Authorization: Bearer %[4]s" -d '{"url": "https://example.com/hello"}'
 
-`, httpserver.Reachable(visitors.Addr), httpserver.Reachable(api.AdminAddr), note, key)
+`, httpserver.Reachable(visitors.Addr), httpserver.Reachable(api.AdminAddr), note, key, api.ConsoleURL)
+	showSetup(api)
 }

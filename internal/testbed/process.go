@@ -6,10 +6,12 @@ package testbed
 import (
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"sync"
 	"syscall"
@@ -33,6 +35,8 @@ type Process struct {
 
 	cmd    *exec.Cmd
 	exited chan struct{}
+	// logStart is where the log of the last start begins.
+	logStart int64
 }
 
 // Start runs the process and waits until it is ready.
@@ -64,6 +68,9 @@ func (p *Process) Launch() error {
 		return err
 	}
 	defer log.Close()
+	if p.logStart, err = log.Seek(0, io.SeekEnd); err != nil {
+		return err
+	}
 	cmd := exec.Command(p.Command[0], p.Command[1:]...) //nolint:noctx // Stop ends it
 	cmd.Dir, cmd.Env = p.Dir, append(Environ(), p.Env...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, childAttributes()
@@ -125,6 +132,11 @@ func (p *Process) Stop() {
 func (p *Process) Log() string {
 	text, _ := os.ReadFile(p.LogPath)
 	return string(text)
+}
+
+// SetupURL returns the set-up link that a server has printed when it last started, if any.
+func (p *Process) SetupURL() string {
+	return regexp.MustCompile(`http://\S+/setup/\w+`).FindString(p.Log()[p.logStart:])
 }
 
 // LogTail returns the end of the log.

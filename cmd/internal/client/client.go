@@ -60,6 +60,7 @@ type Commands struct {
 	Webhooks   webhooks   `cmd:"" group:"Admin" help:"Send events to other systems and to chats."`
 	Edges      edges      `cmd:"" group:"Admin" help:"List the edges, or remove one."`
 	Audit      audit      `cmd:"" group:"Admin" help:"Show who changed what."`
+	Demo       demo       `cmd:"" group:"Admin" help:"Fill an empty installation with made-up links and clicks, in a workspace named Demo."`
 }
 
 // server is the flags that every command has.

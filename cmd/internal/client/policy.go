@@ -14,7 +14,7 @@ type policy struct {
 	Set  setPolicy  `cmd:"" help:"Change it."`
 }
 
-var policyDetails = details("allow_list_only", "refuse_shorteners", "review_new_hosts", "keywords", "anonymous_workspace", "key_rate", "address_rate",
+var policyDetails = details("allow_list_only", "refuse_shorteners", "review_new_hosts", "keywords", "anonymous_workspace", "public_workspace", "key_rate", "address_rate",
 	"anonymous_rate", "feed_max_links", "scanner_action", "report_threshold", "report_action", "traffic_rate", "traffic_action", "reason")
 
 type showPolicy struct{ server }
@@ -30,6 +30,7 @@ type policyFlags struct {
 	ReviewNewHosts     *bool    `json:"review_new_hosts,omitzero" negatable:"" help:"Links to a new host wait for approval unless their creator is trusted."`
 	Keywords           []string `json:"keywords,omitzero" placeholder:"WORD" help:"A link with one of these waits for approval. Replaces all; empty for none."`
 	AnonymousWorkspace *string  `json:"anonymous_workspace,omitzero" placeholder:"NAME" help:"Takes the links that are made without a key; empty for none."`
+	PublicWorkspace    *string  `json:"public_workspace,omitzero" placeholder:"NAME" help:"Takes the links from the public page; empty for no such page."`
 	KeyRate            *int     `json:"key_rate,omitzero" placeholder:"N" help:"Links that a key or a user may make or edit in a minute; 0 for any number."`
 	AddressRate        *int     `json:"address_rate,omitzero" placeholder:"N" help:"The same for an address."`
 	AnonymousRate      *int     `json:"anonymous_rate,omitzero" placeholder:"N" help:"The same for an address without a key."`

@@ -22,6 +22,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/demo"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/fleet"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -57,6 +58,7 @@ type API struct {
 	Desk     *abuse.Desk
 	Checker  *checks.Checker
 	Webhooks *webhooks.Store
+	Demo     *demo.Filler
 	// Proxies are believed about their clients' addresses, which they put in ClientHeader.
 	Proxies      visitor.Proxies
 	ClientHeader string
@@ -69,8 +71,9 @@ type API struct {
 	Log   *slog.Logger
 }
 
-// Handler returns all that the admin port serves.
-func (a *API) Handler() http.Handler {
+// Handler returns all that the admin port serves. The paths that are not the API's go to
+// the console, which is given the API for its downloads.
+func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler {
 	gin.SetMode(gin.ReleaseMode)
 	engine := gin.New()
 	engine.HandleMethodNotAllowed = true
@@ -85,7 +88,14 @@ func (a *API) Handler() http.Handler {
 			c.Request.Header.Set("Content-Type", "application/json")
 		}
 	})
+	pages := console(engine)
 	engine.NoRoute(func(c *gin.Context) {
+		if !strings.HasPrefix(c.Request.URL.Path+"/", "/api/") {
+			c.Status(http.StatusOK) // gin has made it 404
+			pages.ServeHTTP(c.Writer, c.Request)
+			c.Writer.WriteHeaderNow()
+			return
+		}
 		abort(c, problem.New(http.StatusNotFound, "route_not_found", "there is no such route; %[1]s/docs and %[1]s/openapi.json describe the API", prefix))
 	})
 	engine.NoMethod(func(c *gin.Context) {

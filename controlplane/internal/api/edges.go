@@ -7,12 +7,14 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/fleet"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 func (a *API) edgeRoutes(r router) {
 	route(r, get("list-edges", "/edges", "List the registered edges"), a.listEdges)
 	route(r, operation(http.MethodDelete, "remove-edge", "/edges/{id}", "Remove a stopped edge, and list those that remain"), a.removeEdge)
+	route(r, get("inspect-link", "/tiers", "Show what each tier holds of a short URL"), a.inspect)
 	route(r, get("get-receipt", "/receipts/{seq}", "Check on an earlier write"), a.getReceipt)
 	route(r, get("get-bots", "/bots", "Read what counts as a bot besides the known ones"), a.getBots)
 	route(r, large(operation(http.MethodPut, "set-bots", "/bots", "Replace the list of further bots")), a.setBots)
@@ -33,6 +35,14 @@ func (a *API) removeEdge(ctx context.Context, actor accounts.Actor, in *IDPath) 
 		return EdgeList{}, err
 	}
 	return a.listEdges(ctx, actor, nil)
+}
+
+type inspectRequest struct {
+	ShortURL string `query:"short_url" required:"true" maxLength:"8192"`
+}
+
+func (a *API) inspect(ctx context.Context, actor accounts.Actor, in *inspectRequest) (fleet.Inspection, error) {
+	return a.Fleet.Inspect(ctx, actor, in.ShortURL)
 }
 
 type receiptPath struct {

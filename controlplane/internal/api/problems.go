@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"net/http"
 	"reflect"
 	"strconv"
@@ -18,18 +16,8 @@ import (
 
 const problemType = "application/problem+json"
 
-// explain returns the problem to show for err. Any other error comes from the
-// database; its text goes to the log, and the caller gets an id to find it by.
 func (a *API) explain(ctx context.Context, err error) *problem.Problem {
-	if p, ok := errors.AsType[*problem.Problem](err); ok {
-		return p
-	}
-	id := rand.Text()[:10]
-	if !errors.Is(ctx.Err(), context.Canceled) {
-		a.Log.Error("a request failed", "id", id, "error", err)
-	}
-	return problem.New(http.StatusServiceUnavailable, "unavailable",
-		"the database did not answer, and a write may or may not have been made; the log has the cause under the id %s", id)
+	return problem.Explain(ctx, a.Log, err)
 }
 
 // refusal carries a problem through huma.

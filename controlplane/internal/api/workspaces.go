@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/demo"
 )
 
 func (a *API) workspaceRoutes(r router) {
@@ -12,9 +13,13 @@ func (a *API) workspaceRoutes(r router) {
 	route(r, create("add-workspace", "/workspaces", "Add a workspace"), a.addWorkspace)
 	route(r, get("get-workspace", "/workspace", "Read the workspace"), a.getWorkspace)
 	route(r, operation(http.MethodPatch, "edit-workspace", "/workspace", "Set the workspace's time zone or name"), a.editWorkspace)
+	route(r, create("add-demo", "/demo", "Add a workspace of made-up links and clicks"), a.addDemo)
 	route(r, get("list-members", "/members", "List the workspace's members"), a.listMembers)
 	route(r, operation(http.MethodPut, "set-member", "/members/{user}", "Give a user a role in the workspace"), a.setMember)
 	route(r, operation(http.MethodDelete, "remove-member", "/members/{user}", "Take a user out of the workspace"), a.removeMember)
+	route(r, get("list-invitations", "/invitations", "List the open invitations"), a.listInvitations)
+	route(r, create("invite", "/invitations", "Invite somebody, by a link that is shown this once"), a.invite)
+	route(r, operation(http.MethodDelete, "revoke-invitation", "/invitations/{id}", "Take an invitation back"), a.revokeInvitation)
 	route(r, get("list-keys", "/keys", "List API keys"), a.listKeys)
 	route(r, create("add-key", "/keys", "Make an API key, which is shown this once"), a.addKey)
 	route(r, operation(http.MethodDelete, "revoke-key", "/keys/{id}", "Revoke an API key"), a.revokeKey)
@@ -44,6 +49,16 @@ func (a *API) editWorkspace(ctx context.Context, actor accounts.Actor, in *works
 	return a.Accounts.EditWorkspace(ctx, actor, in.Body)
 }
 
+type demoRequest struct {
+	Body *struct {
+		Force bool `json:"force,omitempty" doc:"Also if the installation has links."`
+	}
+}
+
+func (a *API) addDemo(ctx context.Context, actor accounts.Actor, in *demoRequest) (demo.Filled, error) {
+	return a.Demo.Fill(ctx, actor, in.Body != nil && in.Body.Force)
+}
+
 // MemberList is a workspace's members.
 type MemberList struct {
 	Members []accounts.Member `json:"members" nullable:"false"`
@@ -67,6 +82,30 @@ func (a *API) setMember(ctx context.Context, actor accounts.Actor, in *memberReq
 
 func (a *API) removeMember(ctx context.Context, actor accounts.Actor, in *UserPath) (accounts.Member, error) {
 	return a.Accounts.RemoveMember(ctx, actor, in.User)
+}
+
+// InvitationList is invitations, without their tokens.
+type InvitationList struct {
+	Invitations []accounts.Invitation `json:"invitations" nullable:"false"`
+}
+
+func (a *API) listInvitations(ctx context.Context, actor accounts.Actor, _ *struct{}) (InvitationList, error) {
+	all, err := a.Accounts.Invitations(ctx, actor)
+	return InvitationList{orEmpty(all)}, err
+}
+
+// NewInvitation is the body that makes one.
+type NewInvitation struct {
+	Email string `json:"email"`
+	Role  string `json:"role" doc:"viewer, editor or admin."`
+}
+
+func (a *API) invite(ctx context.Context, actor accounts.Actor, in *struct{ Body NewInvitation }) (accounts.Invitation, error) {
+	return a.Accounts.Invite(ctx, actor, in.Body.Email, in.Body.Role)
+}
+
+func (a *API) revokeInvitation(ctx context.Context, actor accounts.Actor, in *IDPath) (accounts.Invitation, error) {
+	return a.Accounts.RevokeInvitation(ctx, actor, in.ID)
 }
 
 // KeyList is API keys, without their secrets.

@@ -17,7 +17,7 @@ type settings struct {
 	Data        string `default:".data/stack" help:"Folder for all state and logs."`
 	Listen      string `default:"127.0.0.1:8080" help:"Address of the first edge."`
 	ListenTwo   string `default:"127.0.0.1:8082" help:"Address of the second edge."`
-	AdminListen string `default:"127.0.0.1:8081" help:"Address of the API."`
+	AdminListen string `default:"127.0.0.1:8081" help:"Address of the API and the console."`
 }
 
 func main() {
@@ -62,6 +62,7 @@ Edgelink is running, on MariaDB, Redis and NATS.
 
   Edge 1     %[1]s   status: %[2]s/status
   Edge 2     %[3]s   status: %[4]s/status
+  Console    %[5]s
   API        %[5]s/api/v1
   Admin key  %[6]s
   Logs       %[7]s
@@ -72,6 +73,9 @@ Shorten a link:
 
 Ctrl-C stops everything.
 `, edges[0].URL, edges[0].AdminURL, edges[1].URL, edges[1].AdminURL, control.URL, control.Key, s.Data)
+	if link := control.SetupURL(); link != "" {
+		fmt.Printf("\nMake your account, within an hour:\n\n  %s\n", link)
+	}
 	<-ctx.Done()
 	fmt.Println("\nStopping…")
 	return nil

@@ -1,0 +1,171 @@
+// Package console is the way into the control plane for people. Like the API's, its
+// handlers translate; the rules are with the subjects that they call.
+//
+// A page is a path, a method of [visit] that shows it, and the template of that name. Its
+// forms post to the same path, and name one of its actions in the query.
+package console
+
+import (
+	"log/slog"
+	"maps"
+	"net/http"
+
+	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/captcha"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/checks"
+	"github.com/edgelink/edgelink/controlplane/internal/demo"
+	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/fleet"
+	"github.com/edgelink/edgelink/controlplane/internal/gate"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/sso"
+	"github.com/edgelink/edgelink/controlplane/internal/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/transfer"
+	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
+)
+
+// Paths that other parts name.
+const (
+	// SetupPath goes on with a set-up token.
+	SetupPath = "/setup/"
+	// SingleSignOnPath sends a browser to the identity provider, and CallbackPath takes it back.
+	SingleSignOnPath = "/sso"
+	CallbackPath     = "/sso/callback"
+)
+
+// policy lets a page load nothing from elsewhere, and no script turn text into markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// Console is what the pages work with.
+type Console struct {
+	Accounts *accounts.Store
+	Links    *links.Store
+	Domains  *domains.Store
+	Changes  *changes.Log
+	Stats    *stats.Store
+	Fleet    *fleet.Fleet
+	Transfer *transfer.Store
+	Desk     *abuse.Desk
+	Checker  *checks.Checker
+	Webhooks *webhooks.Store
+	Demo     *demo.Filler
+	Captcha  *captcha.Captcha
+	// SSO is nil without an identity provider.
+	SSO *sso.Provider
+	// URL is where browsers reach the console. If it is empty, each request says.
+	URL string
+	// Secure is true if they come by HTTPS.
+	Secure bool
+	Log    *slog.Logger
+
+	assets    assets
+	languages languages
+}
+
+// A step shows a page or carries out a form.
+type step func(*visit) error
+
+// actions has the forms of a page, by the name in their query.
+type actions map[string]step
+
+// Handler returns the console. It has the API serve its downloads and its stream of clicks.
+func (c *Console) Handler(api http.Handler) http.Handler {
+	c.assets = loadAssets()
+	c.languages = newLanguages(c.assets)
+	mux := http.NewServeMux()
+	open := func(path string, show step, forms actions) { mux.Handle(path, c.page(nil, show, forms)) }
+	inside := func(path string, show step, forms actions) {
+		mux.Handle("/w/{workspace}"+path, c.page((*visit).enter, show, forms))
+	}
+
+	open("/", func(*visit) error { return errNoPage }, nil)
+	open("/{$}", (*visit).home, actions{"sign-out": (*visit).signOut})
+	open("/preferences", func(*visit) error { return errNoPage }, actions{"prefer": (*visit).prefer})
+	open("/sign-in", (*visit).signInPage, actions{"sign-in": (*visit).signIn})
+	open(SetupPath+"{token}", (*visit).setupPage, actions{"set-up": (*visit).setUp})
+	open("/join/{token}", (*visit).joinPage, actions{"join": (*visit).join, "accept": (*visit).accept})
+	open(SingleSignOnPath, (*visit).leaveForProvider, nil)
+	open(CallbackPath, (*visit).returnFromProvider, nil)
+	open("/shorten", (*visit).publicPage, actions{"shorten": (*visit).shortenPublicly})
+	open("/shorten/captcha/{file}", (*visit).challenge, nil)
+
+	inside("/{$}", func(v *visit) error { return v.goTo("/links") }, nil)
+	inside("/links", (*visit).linksPage, actions{"create": (*visit).createLink, "demo": (*visit).fillDemo})
+	switches := actions{"disable": (*visit).disableLink, "enable": (*visit).enableLink, "delete": (*visit).deleteLink}
+	inside("/links/{id}", (*visit).statsPage, switches)
+	inside("/links/{id}/live", (*visit).livePage, switches)
+	inside("/links/{id}/edit", (*visit).editPage, switches.and("save", (*visit).saveLink))
+	inside("/links/{id}/history", (*visit).historyPage, switches.and("undo", (*visit).undoEdit))
+	inside("/receipts/{id}", (*visit).receiptPage, nil)
+	inside("/bulk", (*visit).bulkPage, actions{"edit": patient((*visit).editInBulk)})
+	inside("/bulk/{id}", jobPage(transfer.BulkEdit), actions{"cancel": cancelJob(transfer.BulkEdit)})
+	inside("/stats", (*visit).statsPage, nil)
+	inside("/live", (*visit).livePage, nil)
+	inside("/imports", (*visit).importsPage, actions{"import": patient((*visit).importFile)})
+	inside("/imports/{id}", jobPage(transfer.Import), actions{"cancel": cancelJob(transfer.Import), "delete": (*visit).deleteImport})
+
+	inside("/abuse", (*visit).deskPage, actions{"find": func(*visit) error { return nil }, "stop": patient((*visit).takeDown)})
+	inside("/abuse/cases", (*visit).casesPage, nil)
+	inside("/abuse/cases/{id}", (*visit).casePage, actions{"decide": patient((*visit).decide)})
+	inside("/abuse/lists", (*visit).listsPage, actions{"add": (*visit).enlist, "remove": (*visit).delist})
+	inside("/abuse/feeds", (*visit).feedsPage, actions{
+		"subscribe": patient((*visit).subscribe), "upload": patient((*visit).uploadFeed), "refresh": patient((*visit).refreshFeed),
+		"approve": (*visit).approveFeed, "remove": (*visit).removeFeed,
+	})
+	inside("/abuse/policy", (*visit).policyPage, actions{"save": (*visit).savePolicy})
+	inside("/abuse/audit", auditPage(ofDesk), nil)
+	inside("/edges", (*visit).edgesPage, actions{"remove": (*visit).removeEdge})
+
+	inside("/settings", (*visit).workspacePage, actions{"save": (*visit).saveWorkspace, "add": (*visit).addWorkspace})
+	inside("/settings/members", (*visit).membersPage, actions{
+		"invite": (*visit).invite, "revoke": (*visit).revokeInvitation, "role": (*visit).setRole, "remove": (*visit).removeMember,
+	})
+	inside("/settings/keys", (*visit).keysPage, actions{"add": (*visit).addKey, "revoke": (*visit).revokeKey})
+	inside("/settings/domains", (*visit).domainsPage, actions{"add": (*visit).addDomain})
+	inside("/settings/domains/{domain}", (*visit).domainPage, actions{
+		"save": (*visit).saveDomain, "remove": (*visit).removeDomain, "put-file": (*visit).putFile, "remove-file": (*visit).removeFile,
+	})
+	inside("/settings/webhooks", (*visit).webhooksPage, actions{"add": (*visit).addWebhook})
+	inside("/settings/webhooks/{id}", (*visit).webhookPage, actions{
+		"save": (*visit).saveWebhook, "test": (*visit).testWebhook, "retry": (*visit).retryWebhook, "remove": (*visit).removeWebhook,
+	})
+	inside("/settings/audit", auditPage(ofWorkspace), nil)
+	inside("/settings/users", (*visit).usersPage, actions{"add": (*visit).addUser, "edit": (*visit).editUser})
+	inside("/settings/users/audit", auditPage(ofInstallation), nil)
+	inside("/account", (*visit).accountPage, actions{"password": (*visit).changePassword, "end": (*visit).endSession})
+
+	mux.Handle("GET /w/{workspace}/api/{path...}", throughAPI(api))
+	mux.Handle("GET "+assetsPath+"{name}", c.assets)
+	return guarded(mux)
+}
+
+func (a actions) and(name string, do step) actions {
+	more := maps.Clone(a)
+	more[name] = do
+	return more
+}
+
+// guarded takes no form from another site, and lets no token in a path leave as a referrer.
+func guarded(pages http.Handler) http.Handler {
+	pages = http.NewCrossOriginProtection().Handler(pages)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		pages.ServeHTTP(w, r)
+	})
+}
+
+// throughAPI makes a browser's GET one of the API, with the session for its key.
+func throughAPI(api http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		inner := r.Clone(r.Context())
+		inner.URL.Path, inner.URL.RawPath = "/api/v1/"+r.PathValue("path"), ""
+		inner.Header.Set("Authorization", "Bearer "+gate.Token(r))
+		inner.Header.Set("Edgelink-Workspace", r.PathValue("workspace"))
+		api.ServeHTTP(w, inner)
+	})
+}

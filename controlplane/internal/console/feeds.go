@@ -1,0 +1,48 @@
+package console
+
+import (
+	"cmp"
+
+	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+)
+
+func (v *visit) feedsPage() error {
+	feeds, err := v.Desk.Feeds(v.ctx, v.actor)
+	if err != nil {
+		return err
+	}
+	return v.render("feeds", feeds)
+}
+
+func (v *visit) subscribe() error {
+	form := v.read(v.form)
+	s := abuse.Subscription{URL: form.text("url"), EveryMinutes: form.number("every_minutes")}
+	if err := cmp.Or(form.err, conform(s)); err != nil {
+		return err
+	}
+	_, err := v.Desk.Subscribe(v.ctx, v.actor, form.text("name"), s)
+	return v.done("saved", err)
+}
+
+func (v *visit) uploadFeed() error {
+	if err := v.needFile(); err != nil {
+		return err
+	}
+	_, err := v.Desk.Upload(v.ctx, v.actor, v.read(v.form).text("name"), "", v.file)
+	return v.done("saved", err)
+}
+
+func (v *visit) refreshFeed() error {
+	_, err := v.Desk.RefreshFeed(v.ctx, v.actor, v.query.Get("feed"))
+	return v.done("fetched", err)
+}
+
+func (v *visit) approveFeed() error {
+	_, err := v.Desk.ApproveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
+	return v.done("saved", err)
+}
+
+func (v *visit) removeFeed() error {
+	_, err := v.Desk.RemoveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
+	return v.done("removed", err)
+}

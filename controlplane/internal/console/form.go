@@ -1,0 +1,156 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+)
+
+// A form is one as a template draws it: with what was typed if it is the one that was
+// posted, and else with its defaults.
+type form struct {
+	Action string
+	// ID is one that no other form of the page has.
+	ID            string
+	Posted        bool
+	about, values url.Values
+	frame         *frame
+	// answerable is true if the visit's refusal is about this form.
+	answerable bool
+}
+
+// Form returns the form for one of the page's actions. The pairs say what it is about.
+func (f *frame) Form(action string, pairs ...any) *form {
+	r := f.v.r
+	own := address(r.URL.EscapedPath(), nil, append(pairs, "do", action)...)
+	posted := r.Method == http.MethodPost && own == address(r.URL.EscapedPath(), f.v.query)
+	f.forms++
+	return &form{Action: own, ID: fmt.Sprint(action, "-", f.forms), Posted: posted, about: withPairs(nil, pairs), frame: f, answerable: posted}
+}
+
+// Search returns the form whose fields are the page's query.
+func (f *frame) Search() *form {
+	s := &form{Action: f.v.r.URL.EscapedPath(), ID: "search", frame: f}
+	if s.answerable = f.v.r.Method != http.MethodPost; s.answerable {
+		s.values = f.v.query
+	}
+	return s
+}
+
+// From gives the form its defaults.
+func (f *form) From(defaults url.Values) *form {
+	f.values = defaults
+	return f
+}
+
+// All returns the values of a field.
+func (f *form) All(name string) []string {
+	if f.Posted {
+		return f.frame.v.form[name]
+	}
+	return f.values[name]
+}
+
+// Get returns the first of them.
+func (f *form) Get(name string) string { return cmp.Or(f.All(name)...) }
+
+// fieldsAtFault is for the problems that name none.
+var fieldsAtFault = map[string]string{
+	"code_taken": "code", "code_reserved": "code", "user_exists": "email", "domain_exists": "domain", "workspace_exists": "name", "sign_in_failed": "password",
+}
+
+func (f *form) faults(name string) bool {
+	p := f.frame.v.refusal
+	return f.answerable && p != nil && cmp.Or(p.Field, fieldsAtFault[p.Code]) == name
+}
+
+// Refused reports whether the form has come back with a problem.
+func (f *form) Refused() bool { return f.Posted && f.frame.v.refusal != nil }
+
+// Shows reports whether any of the fields has a value or a problem, and so must not be folded away.
+func (f *form) Shows(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return f.Get(name) != "" || f.faults(name) })
+}
+
+// Error returns the problem with a field, to show beside it.
+func (f *form) Error(name string) *explanation {
+	if f.faults(name) {
+		return f.frame.Refusal()
+	}
+	return nil
+}
+
+// Rest returns the form's problem if no field has shown it.
+func (f *form) Rest() *explanation { return f.frame.Refusal() }
+
+// Has reports whether the form is about something of this name.
+func (f *form) Has(name string) bool { return f.about.Has(name) }
+
+// A field is one of a form, for the templates of parts/fields.html.
+type field struct {
+	ID, Name, Label, Value string
+	Values                 []string
+	Error                  *explanation
+	// With has what else the template takes, such as "type", "hint" and "choices".
+	With map[string]any
+}
+
+// Field returns one. The pairs are its [field.With], where "value" is its default.
+func (f *form) Field(name, label string, pairs ...any) field {
+	one := field{ID: f.ID + "-" + name, Name: name, Label: label, Values: f.All(name), Error: f.Error(name), With: map[string]any{}}
+	for pair := range slices.Chunk(pairs, 2) {
+		one.With[fmt.Sprint(pair[0])] = pair[1]
+	}
+	if value, given := one.With["value"]; given && !f.Posted && one.Values == nil {
+		one.Values = []string{fmt.Sprint(value)}
+	}
+	if one.Value = cmp.Or(one.Values...); f.frame.Refused() { // the problem gets the focus
+		delete(one.With, "focus")
+	}
+	return one
+}
+
+// Has reports whether a choice is made.
+func (f field) Has(value string) bool { return slices.Contains(f.Values, value) }
+
+// A choice is one of a select's, or of a row of check boxes.
+type choice struct{ Value, Label string }
+
+// choices returns values with their names. Each argument is one or a list.
+func (l *language) choices(kind string, values ...any) (all []choice) {
+	for _, value := range values {
+		list, isList := value.([]string)
+		if !isList {
+			list = []string{fmt.Sprint(value)}
+		}
+		for _, one := range list {
+			all = append(all, choice{one, l.name(kind, one)})
+		}
+	}
+	return all
+}
+
+// WorkspaceChoices returns those that the user can see, after a choice of none.
+func (f *frame) WorkspaceChoices(none string) []choice {
+	all := []choice{{"", none}}
+	for _, w := range f.Workspaces {
+		all = append(all, choice{strconv.FormatInt(w.ID, 10), w.Name})
+	}
+	return all
+}
+
+// A confirmation asks before a form is posted, for parts/confirm.html.
+type confirmation struct {
+	*form
+	Button, Question, Advice string
+	// Reason is true if it asks for one, and Calm if nothing is stopped or lost.
+	Reason, Calm bool
+}
+
+// Confirm returns a confirmation of the form. The marks are "reason" and "calm".
+func (f *form) Confirm(button, question, advice string, marks ...string) confirmation {
+	return confirmation{f, button, question, advice, slices.Contains(marks, "reason"), slices.Contains(marks, "calm")}
+}

@@ -1,0 +1,152 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/columns"
+	"github.com/edgelink/edgelink/controlplane/internal/sheet"
+	"github.com/edgelink/edgelink/controlplane/internal/transfer"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// An importing is what the form has come to. The file stays in the browser, which sends
+// it again for each button.
+type importing struct {
+	Glimpse *glimpse
+	// Trial is a dry run.
+	Trial *transfer.Job
+}
+
+type glimpse struct {
+	columns.Glimpse
+	Table []column
+	// Flaw is why the columns could not be told.
+	Flaw *explanation
+	// Understood is the choices, if the file has made them by itself.
+	Understood []string
+}
+
+// A column has the choices of what it stands for, each as in [columns.Hints].
+type column struct {
+	Letter, Name string
+	Cells        []string
+	Choices      []choice
+	Chosen       string
+}
+
+func (v *visit) importsPage() error {
+	jobs, err := v.Transfer.List(v.ctx, v.actor, transfer.Import, "", pageSize)
+	domains, domainsErr := v.domainChoices()
+	if err = cmp.Or(err, domainsErr); err != nil {
+		return err
+	}
+	domains[0].Value = domains[0].Label
+	return v.render("imports", struct {
+		Jobs    []transfer.Job
+		Domains []choice
+	}{jobs, slices.Insert(domains, 0, choice{"", v.t("As in the file, or the default")})})
+}
+
+func (v *visit) upload() (u transfer.Upload, err error) {
+	if err := v.needFile(); err != nil {
+		return u, err
+	}
+	if u.Settings, err = bind[transfer.Settings](only(v.form, "domain", "expires_at", "overwrite", "new")); err != nil {
+		return u, err
+	}
+	u.Hints, err = bind[columns.Hints](only(v.form, "format", "encoding", "sheet", "date_order"))
+	if !slices.Contains([]string{"", "dmy", "mdy", "ymd"}, u.DateOrder) {
+		err = problem.Invalid("date_order", "request_invalid", "the order of a date is dmy, mdy or ymd")
+	}
+	form := v.read(v.form)
+	u.Name, u.Body, u.Tags, u.Columns = cmp.Or(form.text("name"), v.file.FileName()), v.file, form.list("tags"), filled(v.form["column"])
+	return u, err
+}
+
+func (v *visit) importFile() error {
+	u, err := v.upload()
+	if err != nil {
+		return err
+	}
+	switch button := v.form.Get("step"); button {
+	case "look":
+		u.Columns = nil
+		return v.glance(u)
+	case "hint":
+		return v.glance(u)
+	default:
+		u.DryRun = button == "try"
+	}
+	if u.Columns, err = corrections(u.Columns, v.form["understood"]); err != nil {
+		return err
+	}
+	job, err := v.Transfer.Import(v.ctx, v.actor, u)
+	if err != nil || u.DryRun {
+		if err == nil {
+			v.outcome = importing{Trial: &job}
+		}
+		return err
+	}
+	return v.goTo("/imports/%d", job.ID)
+}
+
+// corrections returns no hints if the user has changed no column, and else those that
+// make the columns just as the form shows them.
+func corrections(chosen, understood []string) ([]string, error) {
+	if slices.Equal(chosen, understood) {
+		return nil, nil
+	}
+	left := columns.Fields()
+	for _, hint := range chosen {
+		field, _, _ := strings.Cut(hint, "=")
+		at := slices.Index(left, field)
+		if at < 0 {
+			return nil, problem.Invalid("column", "column_twice", "two columns are chosen for %.40s", field)
+		}
+		left = slices.Delete(left, at, at+1)
+	}
+	for _, field := range left {
+		chosen = append(chosen, field+"=")
+	}
+	return chosen, nil
+}
+
+func (v *visit) glance(u transfer.Upload) error {
+	seen, err := v.Transfer.Glance(v.ctx, v.actor, u)
+	if err != nil {
+		return err
+	}
+	g := &glimpse{Glimpse: seen}
+	if p, ok := errors.AsType[*problem.Problem](seen.Problem); ok && p.Field == "column" {
+		g.Flaw, seen.Problem = new(v.explain(p.Code, p.Detail)), nil
+	}
+	for i := range seen.Width {
+		c := v.column(seen, i)
+		if g.Table = append(g.Table, c); c.Chosen != "" && u.Columns == nil {
+			g.Understood = append(g.Understood, c.Chosen)
+		}
+	}
+	v.outcome = importing{Glimpse: g}
+	return seen.Problem
+}
+
+func (v *visit) column(g columns.Glimpse, i int) column {
+	c := column{Letter: sheet.ColumnName(i), Name: sheet.Row{Cells: g.Header}.Cell(i)}
+	for _, row := range g.Rows {
+		c.Cells = append(c.Cells, fmt.Sprintf("%.200s", row.Cell(i)))
+	}
+	ref := g.Ref(i)
+	for _, field := range columns.Fields() {
+		c.Choices = append(c.Choices, choice{field + "=" + ref, v.name("field", field)})
+	}
+	for _, known := range g.Columns {
+		if known.Index == i {
+			c.Chosen = known.Field + "=" + ref
+		}
+	}
+	return c
+}

@@ -1,0 +1,131 @@
+package console
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+const (
+	pageSize = 50
+	// trendDays is how far back a sparkline goes.
+	trendDays = 14
+)
+
+// filterNames is the parameters of the list that select links.
+var filterNames = []string{"q", "tag", "state", "domain", "host", "creator", "created_from", "created_to", "broken"}
+
+func only(values url.Values, names ...string) url.Values {
+	kept := url.Values{}
+	for _, name := range names {
+		if value := strings.TrimSpace(values.Get(name)); value != "" {
+			kept.Set(name, value)
+		}
+	}
+	return kept
+}
+
+type linkList struct {
+	Editor editor
+	// Made is the link that has just been made.
+	Made    *links.Link
+	Receipt changes.Receipt
+	Rows    []linkRow
+	Next    string
+	Filter  url.Values
+	Tags    []string
+	// OffersDemo is true for an installation that has no link at all.
+	OffersDemo bool
+}
+
+type linkRow struct {
+	links.Link
+	Trend plot
+}
+
+// Export returns the address of all the links that pass the filter, as a file.
+func (l linkList) Export(file string) string { return address("/api/"+file, l.Filter) }
+
+func (v *visit) linksPage() (err error) {
+	page := linkList{Filter: only(v.query, filterNames...)}
+	if page.Editor, err = v.editor(links.Link{}); err != nil {
+		return err
+	}
+	if id := v.query.Get("made"); id != "" {
+		made, err := v.Links.Get(v.ctx, v.actor, parseID(id))
+		if err != nil {
+			return err
+		}
+		if page.Receipt, err = v.Changes.Receipt(v.ctx, made.ID); err != nil { // a link's id is the sequence that made it
+			return err
+		}
+		page.Made = &made
+	}
+	if err := v.tolerate(v.findLinks(&page)); err != nil {
+		return err
+	}
+	if len(page.Rows) == 0 && v.actor.Can(accounts.Administer) {
+		if page.OffersDemo, err = v.Demo.Fits(v.ctx); err != nil {
+			return err
+		}
+	}
+	return v.render("links", page)
+}
+
+func (v *visit) findLinks(page *linkList) error {
+	filter, err := bind[links.Filter](page.Filter)
+	if err != nil {
+		return err
+	}
+	order := links.NewestFirst
+	if v.query.Get("sort") == string(links.MostClickedFirst) {
+		order = links.MostClickedFirst
+	}
+	found, next, err := v.search(filter, order)
+	if err != nil {
+		return err
+	}
+	trends, err := v.Stats.Trends(v.ctx, v.actor, found, trendDays)
+	for _, l := range found {
+		page.Rows, page.Tags = append(page.Rows, linkRow{l, sparkline(trends[l.ID])}), append(page.Tags, l.Tags...)
+	}
+	slices.Sort(page.Tags)
+	page.Next, page.Tags = next, slices.Compact(page.Tags)
+	return err
+}
+
+// search takes a short link that is pasted into the box for that link, and not for words.
+func (v *visit) search(filter links.Filter, order links.Order) ([]links.Link, string, error) {
+	if strings.Contains(filter.Text, "/") {
+		found, _, err := v.Links.List(v.ctx, v.actor, links.Filter{ShortURL: filter.Text}, order, "", 1)
+		if len(found) > 0 || err != nil && problem.Code(err) == "" {
+			return found, "", err
+		}
+	}
+	return v.Links.List(v.ctx, v.actor, filter, order, v.query.Get("after"), pageSize)
+}
+
+func (v *visit) createLink() error {
+	op, err := v.draft(0)
+	if op == nil {
+		return err
+	}
+	made, _, err := v.Links.WriteOne(v.ctx, v.actor, "", *op)
+	if err != nil {
+		return v.locate(err)
+	}
+	return v.goTo("/links?made=%d", made.Link.ID)
+}
+
+func (v *visit) fillDemo() error {
+	filled, err := v.Demo.Fill(v.ctx, v.actor, false)
+	if err != nil {
+		return err
+	}
+	return v.redirect(workspacePath(filled.WorkspaceID) + "/links")
+}

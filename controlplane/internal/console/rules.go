@@ -1,0 +1,161 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+// In a form, "rules" and "split" list the names of their rows in order. A row's fields
+// begin with its name and a dot, and "NAME.has" lists the conditions that a rule shows.
+
+// A condition is one that a rule can have.
+type condition struct {
+	Name string
+	// Choices is empty for one that is typed, like Example.
+	Choices       []choice
+	Type, Example string
+}
+
+func (v *visit) conditions() []condition {
+	devices, systems, browsers, apps := visitor.Names()
+	return []condition{
+		{Name: "device", Choices: v.choices("value", devices)}, {Name: "os", Choices: v.choices("value", systems)},
+		{Name: "browser", Choices: v.choices("value", browsers)}, {Name: "app", Choices: v.choices("value", "any", "none", apps)},
+		{Name: "country", Example: "CN, US"}, {Name: "region", Example: "Guangdong"}, {Name: "language", Example: "zh, de"},
+		{Name: "query", Example: "channel=sms&vip=*"}, {Name: "from", Type: "datetime-local"}, {Name: "until", Type: "datetime-local"},
+		{Name: "days", Choices: v.choices("day", "mon", "tue", "wed", "thu", "fri", "sat", "sun")},
+		{Name: "hours", Example: "09:00-18:00"}, {Name: "time_zone", Example: v.workspace.TimeZone},
+	}
+}
+
+func (v *visit) addRuleValues(values url.Values, rules []link.Rule, split []link.Variant) {
+	for _, r := range rules {
+		query := url.Values{}
+		for name, choices := range r.Query {
+			query[name] = choices
+		}
+		row := addRow(values, "rules")
+		for name, texts := range valuesOf(map[string]any{
+			"device": []string(r.Device), "os": []string(r.OS), "browser": []string(r.Browser), "app": []string(r.App), "days": []string(r.Days),
+			"country": listValue(r.Country), "region": listValue(r.Region), "language": listValue(r.Language),
+			"query": strings.ReplaceAll(query.Encode(), "%2A", "*"), "from": v.timeValue(r.From), "until": v.timeValue(r.Until),
+			"hours": r.Hours, "time_zone": r.TimeZone,
+		}) {
+			if len(texts) > 0 {
+				values[row+"."+name] = slices.Clone(texts)
+				values.Add(row+".has", name)
+			}
+		}
+		for _, c := range v.conditions() { // in the order in which a browser sends them back
+			place := func(value string) int {
+				return slices.IndexFunc(c.Choices, func(one choice) bool { return one.Value == value })
+			}
+			slices.SortFunc(values[row+"."+c.Name], func(a, b string) int { return place(a) - place(b) })
+		}
+		values.Set(row+".url", r.URL)
+	}
+	for _, variant := range split {
+		row := addRow(values, "split")
+		values.Set(row+".url", variant.URL)
+		values.Set(row+".weight", strconv.Itoa(variant.Weight))
+	}
+}
+
+func addRow(values url.Values, list string) (row string) {
+	for n := len(values[list]); row == "" || slices.Contains(values[list], row); n++ {
+		row = list + strconv.Itoa(n)
+	}
+	values.Add(list, row)
+	return row
+}
+
+func (r *reader) rules() (rules []link.Rule) {
+	for _, row := range r.Values["rules"] {
+		at := row + "."
+		rule := link.Rule{
+			Device: r.Values[at+"device"], OS: r.Values[at+"os"], Browser: r.Values[at+"browser"], App: r.Values[at+"app"], Days: r.Values[at+"days"],
+			Country: r.list(at + "country"), Region: r.list(at + "region"), Language: r.list(at + "language"), Query: r.parameters(at + "query"),
+			From: r.time(at + "from"), Until: r.time(at + "until"), Hours: r.text(at + "hours"), TimeZone: r.text(at + "time_zone"), URL: r.Get(at + "url"),
+		}
+		for _, name := range r.Values[at+"has"] { // left out, it would let everybody through
+			if r.text(at+name) == "" && name != "time_zone" {
+				r.err = cmp.Or[error](r.err, problem.Invalid(at+name, "condition_empty", "the condition has no value"))
+			}
+		}
+		rules = append(rules, rule)
+	}
+	return rules
+}
+
+func (r *reader) parameters(name string) map[string]link.Choices {
+	query, err := url.ParseQuery(strings.TrimPrefix(r.text(name), "?"))
+	if err != nil {
+		r.err = cmp.Or[error](r.err, problem.Invalid(name, "rule_invalid", "write the parameters like a=1&b=*"))
+	}
+	parameters := map[string]link.Choices{}
+	for name, values := range query {
+		parameters[name] = values
+	}
+	return parameters
+}
+
+func (r *reader) split() (split []link.Variant) {
+	for _, row := range r.Values["split"] {
+		variant := link.Variant{URL: r.Get(row + ".url"), Weight: 1}
+		if r.text(row+".weight") != "" {
+			variant.Weight = r.number(row + ".weight")
+		}
+		split = append(split, variant)
+	}
+	return split
+}
+
+// rearrange carries out a button such as "add rules", "raise rules rules2" or "drop rules0.has os".
+func rearrange(form url.Values, button string) {
+	words := append(strings.Fields(button), "", "", "")
+	verb, list, item := words[0], words[1], words[2]
+	at := slices.Index(form[list], item)
+	switch {
+	case verb == "add" && list == "rules":
+		form.Add(addRow(form, list)+".has", "device")
+	case verb == "add" && list == "split":
+		if len(form[list]) == 0 { // a split takes the place of the link's own destination
+			form.Set(addRow(form, list)+".url", form.Get("url"))
+		}
+		addRow(form, list)
+	case verb == "condition" && form.Get(list+".add") != "":
+		form.Add(list+".has", form.Get(list+".add"))
+	case verb == "drop" && at >= 0:
+		form[list] = slices.Delete(form[list], at, at+1)
+	case verb == "raise" && at > 0:
+		form[list][at-1], form[list][at] = item, form[list][at-1]
+	}
+}
+
+var rowField = regexp.MustCompile(`^(rules|split)\[(\d+)\](.*)$`)
+
+// locate gives a problem about a row of the rules or the split the name of that row's field.
+func (v *visit) locate(err error) error {
+	p, ok := errors.AsType[*problem.Problem](err)
+	if !ok {
+		return err
+	}
+	m := rowField.FindStringSubmatch(p.Field)
+	if m == nil {
+		return err
+	}
+	located := *p
+	if i, _ := strconv.Atoi(m[2]); i < len(v.form[m[1]]) {
+		located.Field, located.Detail = v.form[m[1]][i]+m[3], strings.TrimPrefix(p.Detail, p.Field+": ")
+	}
+	return &located
+}

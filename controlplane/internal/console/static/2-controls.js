@@ -1,0 +1,95 @@
+// What buttons, fields and keys do beyond what a browser gives them.
+
+/** @param {string} text for a screen reader */
+function say(text) {
+  document.getElementById("spoken").textContent = text;
+}
+
+/**
+ * A page that came by plain HTTP has no navigator.clipboard, and so uses the older way.
+ * @param {HTMLElement} button
+ */
+function copy(button) {
+  const fill = (event) => {
+    event.clipboardData.setData("text/plain", button.dataset.copy);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill);
+  const copied = document.execCommand("copy");
+  document.removeEventListener("copy", fill);
+  if (!copied) return;
+  const show = (icon) => {
+    button.classList.toggle("copied", icon === "check");
+    button.querySelector("use").setAttribute("href", `#i-${icon}`);
+  };
+  show("check");
+  say(document.body.dataset.copied);
+  setTimeout(show, 1500, "copy");
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (button) copy(button);
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target) && !target.closest("a");
+});
+
+document.addEventListener("change", ({ target }) => {
+  const { ticks, presses } = target.dataset;
+  if (ticks) {
+    for (const box of target.form.querySelectorAll(`[name=${ticks}], [data-ticks]:not([name])`)) box.checked = target.checked;
+  }
+  if (target.form?.matches("#list") && !target.checked) {
+    for (const box of target.form.querySelectorAll("[data-ticks]")) box.checked = false;
+  }
+  if (target.files?.length && presses) {
+    target.form.querySelector("[data-file-name]").textContent = target.files[0].name;
+    for (const choice of target.form.querySelectorAll("select[data-presses]")) choice.value = ""; // they were the last file's
+  }
+  if (presses) document.getElementById(presses).click();
+});
+
+/**
+ * @param {HTMLElement} plot
+ * @param {number} step
+ */
+function moveAlong(plot, step) {
+  const points = [...plot.querySelectorAll(".point")];
+  const at = points.findIndex((point) => point.classList.contains("chosen"));
+  const next = points[at < 0 ? points.length - 1 : at + step] ?? points[at];
+  points.forEach((point) => point.classList.toggle("chosen", point === next));
+  say(next.textContent);
+}
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  const typing = target.matches("input:not([type=checkbox]), textarea, select");
+  const menu = document.querySelector(".menu[open]");
+  if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (key === "Escape" && menu) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  } else if (key === "Enter" && target.dataset.enter) {
+    document.getElementById(target.dataset.enter).click();
+  } else if (key === "Enter" && !event.shiftKey && "sends" in target.dataset) {
+    target.form.requestSubmit();
+  } else if (key === "/" && !typing) {
+    document.querySelector("[name=q]")?.focus();
+  } else if ((key === "ArrowLeft" || key === "ArrowRight") && target.matches(".plot")) {
+    moveAlong(target, key === "ArrowLeft" ? -1 : 1);
+  } else {
+    return;
+  }
+  event.preventDefault();
+});
+
+// A dialog takes the focus, and a field that the browser refuses is unfolded.
+document.addEventListener("toggle", ({ target, newState }) => {
+  if (target.matches(".dialog") && newState === "open") (target.querySelector("[aria-invalid]") ?? target.querySelector("input, button, a")).focus();
+}, true);
+document.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+
+document.getElementById("zones")?.append(...["UTC", ...Intl.supportedValuesOf("timeZone")].map((zone) => new Option(zone)));
+for (const field of document.querySelectorAll("[list=zones]")) field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+document.querySelector("[data-open]")?.showPopover();
+focusFault(document);

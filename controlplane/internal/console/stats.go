@@ -1,0 +1,239 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+const (
+	// A breakdown has up to maxBars, of which the first are in sight.
+	maxBars  = 50
+	topLinks = 10
+	// A longer time is drawn by the month.
+	maxDays = 200
+)
+
+// A subject is what a page of statistics is about.
+type subject struct {
+	clicks.Subject
+	// Link is zero for many.
+	Link links.Link
+}
+
+func (v *visit) subject() (s subject, err error) {
+	if v.r.PathValue("id") == "" {
+		s.Tag, s.Domain = strings.TrimSpace(v.query.Get("tag")), v.query.Get("domain")
+		return s, nil
+	}
+	s.Link, err = v.link()
+	s.Subject.Link = s.Link.ID
+	return s, err
+}
+
+// API returns the address of a route that takes the subject in its query.
+func (s subject) API(path string) string {
+	return address("/api"+path, valuesOf(map[string]any{"link": s.Subject.Link, "tag": s.Tag, "domain": s.Domain}))
+}
+
+type statistics struct {
+	subject
+	Range  string
+	Report stats.Report
+	// Before is nil where there is nothing to compare with.
+	Before     *stats.Report
+	Chart      chart
+	Top        []bar
+	Breakdowns map[string][]bar
+	Targets    []target
+	Export     string
+}
+
+// A bar is one value of a breakdown. Width is its part of the longest, and Share of all.
+type bar struct {
+	Label, Note  string
+	Count        int64
+	Width, Share string
+	Link         int64
+}
+
+// A target is one of the places that a link with rules or a split leads to.
+type target struct {
+	bar
+	// Planned is its share of the split, and Got what has come of that.
+	Planned, Got string
+	Rules        []int
+}
+
+// A change is how a total compares with the one before.
+type change struct {
+	Text string
+	Up   bool
+}
+
+// Change returns nil where there is nothing to compare with.
+func (statistics) Change(now, before int64) *change {
+	if before == 0 {
+		return nil
+	}
+	return &change{share(max(now-before, before-now), before), now >= before}
+}
+
+// question returns what the page's query asks, and the name of its range.
+func (v *visit) question(about clicks.Subject) (stats.Question, string) {
+	q := stats.Question{Subject: about, From: v.query.Get("from"), To: v.query.Get("to"), Interval: tally.ByDay}
+	if q.From+q.To == "" {
+		if q.Last = cmp.Or(v.query.Get("range"), "30d"); q.Last == "all" {
+			return stats.Question{Subject: about, Interval: tally.ByMonth}, q.Last
+		}
+		return stats.Question{Subject: about, Last: q.Last}, q.Last
+	}
+	from, _, _ := tally.ParseTime("from", q.From, v.zone) // the report says what is wrong
+	_, to, err := tally.ParseTime("to", q.To, v.zone)
+	if err != nil {
+		to = time.Now()
+	}
+	if days := to.Sub(from).Hours() / 24; days > maxDays {
+		q.Interval = tally.ByMonth
+	} else if days < 2.5 {
+		q.Interval = tally.ByHour
+	}
+	return q, "custom"
+}
+
+// report takes another interval where the first choice is not kept, or is too coarse to draw.
+func (v *visit) report(q *stats.Question) (stats.Report, error) {
+	r, err := v.Stats.Report(v.ctx, v.actor, *q, maxBars)
+	if q.Interval == tally.ByHour && problem.Code(err) == "interval_too_fine" || q.Interval == tally.ByMonth && err == nil && len(r.Series) <= maxDays/31 {
+		q.Interval = tally.ByDay
+		return v.Stats.Report(v.ctx, v.actor, *q, maxBars)
+	}
+	return r, err
+}
+
+func (v *visit) statsPage() (err error) {
+	var page statistics
+	if page.subject, err = v.subject(); err != nil {
+		return err
+	}
+	if err := v.tolerate(v.gather(&page)); err != nil {
+		return err
+	}
+	return v.render("stats", page)
+}
+
+func (v *visit) gather(page *statistics) (err error) {
+	var q stats.Question
+	q, page.Range = v.question(page.Subject)
+	if page.Report, err = v.report(&q); err != nil {
+		return err
+	}
+	var before stats.Report
+	if q.From+q.Last != "" && v.query.Get("compare") != "off" {
+		if before, err = v.Stats.Report(v.ctx, v.actor, q.Earlier(page.Report), 1); err == nil {
+			page.Before = &before
+		} else if problem.Code(err) == "" { // and not only a time that is no longer kept so finely
+			return err
+		}
+	}
+	page.Chart, page.Breakdowns = v.chart(page.Report, before), v.breakdowns(page.Report)
+	asked := valuesOf(map[string]any{"tag": q.Tag, "domain": q.Domain, "from": q.From, "to": q.To, "last": q.Last, "interval": q.Interval})
+	if l := page.Link; l.ID != 0 {
+		page.Targets, page.Export = targets(l, page.Breakdowns["target"]), address(fmt.Sprintf("/api/links/%d/stats.csv", l.ID), asked)
+		return nil
+	}
+	top, err := v.Stats.Top(v.ctx, v.actor, q, topLinks)
+	page.Top, page.Export = linkBars(top, page.Report.Clicks), address("/api/stats.csv", asked)
+	return err
+}
+
+func (v *visit) breakdowns(r stats.Report) map[string][]bar {
+	all := map[string][]bar{}
+	for dimension, shares := range r.Breakdowns {
+		var bars []bar
+		for _, s := range shares {
+			b := bar{Label: v.name("value", s.Value), Note: s.Within, Count: s.Count}
+			if dimension == tally.Country.String() {
+				b.Label = v.country(s.Value)
+			}
+			bars = append(bars, b)
+		}
+		all[dimension] = measure(bars, r.Clicks)
+	}
+	var bots []bar
+	for _, kind := range slices.Sorted(maps.Keys(r.BotKinds)) {
+		bots = append(bots, bar{Label: v.name("bot", kind), Count: r.BotKinds[kind]})
+	}
+	slices.SortStableFunc(bots, func(a, b bar) int { return cmp.Compare(b.Count, a.Count) })
+	all[tally.BotKind.String()] = measure(bots, r.Bots)
+	return all
+}
+
+func linkBars(standings []stats.Standing, total int64) (bars []bar) {
+	for _, s := range standings {
+		bars = append(bars, bar{Label: short(s.Link.ShortURL()), Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
+	}
+	return measure(bars, total)
+}
+
+func measure(bars []bar, total int64) []bar {
+	var longest int64
+	for _, b := range bars {
+		longest = max(longest, b.Count)
+	}
+	for i, b := range bars {
+		bars[i].Width, bars[i].Share = share(b.Count, longest), share(b.Count, total)
+	}
+	return bars
+}
+
+// targets returns where a link has led, with the destinations of its split that nobody has got.
+func targets(l links.Link, got []bar) (all []target) {
+	if len(l.Rules)+len(l.Split) == 0 && len(got) < 2 {
+		return nil
+	}
+	weights, total := map[string]int{}, 0
+	for _, variant := range l.Split {
+		url := l.UTM.AddTo(variant.URL)
+		if weights[url], total = weights[url]+variant.Weight, total+variant.Weight; !slices.ContainsFunc(got, func(b bar) bool { return b.Label == url }) {
+			got = append(slices.Clip(got), bar{Label: url, Width: "0", Share: "0%"})
+		}
+	}
+	var split int64
+	for _, b := range got {
+		if _, has := weights[b.Label]; has {
+			split += b.Count
+		}
+	}
+	for _, b := range got {
+		t := target{bar: b}
+		if weight, has := weights[b.Label]; has {
+			t.Planned, t.Got = share(weight, total), share(b.Count, split)
+		}
+		for i, rule := range l.Rules {
+			if l.UTM.AddTo(rule.URL) == b.Label {
+				t.Rules = append(t.Rules, i+1)
+			}
+		}
+		all = append(all, t)
+	}
+	return all
+}
+
+// A panel is breakdowns that share a card.
+type panel struct {
+	Dimensions []string
+	Bars       map[string][]bar
+}
+
+// Panel returns the one of some dimensions.
+func (s statistics) Panel(dimensions ...string) panel { return panel{dimensions, s.Breakdowns} }

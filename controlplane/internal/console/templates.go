@@ -1,0 +1,71 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/url"
+	"path"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/dustin/go-humanize"
+
+	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+// parsePages gives each page's template the parts, which all share.
+func parsePages(funcs template.FuncMap) map[string]func() *template.Template {
+	pages := map[string]func() *template.Template{}
+	for _, file := range must(fs.Glob(files, "templates/*.html")) {
+		pages[strings.TrimSuffix(path.Base(file), ".html")] = sync.OnceValue(func() *template.Template {
+			return must(template.New("").Funcs(funcs).ParseFS(files, "templates/parts/*.html", file))
+		})
+	}
+	return pages
+}
+
+func (l *language) funcs(a assets) template.FuncMap {
+	return template.FuncMap{
+		"t": l.t, "name": l.name, "number": l.number, "explain": l.explain, "choices": l.choices, "asset": a.url,
+		"bare": bare, "short": short, "host": link.HostOf, "initial": initial, "tint": tint, "size": size,
+		"join": strings.Join, "pathescape": url.PathEscape, "workspace": workspacePath, "webhookEvents": webhooks.Types,
+		"add": func(a, b int) int { return a + b }, "strings": func(all ...string) []string { return all },
+	}
+}
+
+// bare returns an address without the scheme of the web.
+func bare(address string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
+}
+
+// short is [bare] for a short URL, whose code it spells out in any script.
+func short(shortURL string) string {
+	spelled, _ := url.PathUnescape(bare(shortURL)) // it was escaped here
+	return spelled
+}
+
+// initial returns the letter that stands for a name or a host. No icon is fetched.
+func initial(name string) string {
+	for _, r := range link.Bare(name) {
+		return string(unicode.ToUpper(r))
+	}
+	return "·"
+}
+
+// tint picks one of the style sheet's six colours for a name.
+func tint(name string) uint64 { return xxhash.Sum64String(name) % 6 }
+
+// share returns a percentage, with a decimal where it is small.
+func share[N int | int64](part, whole N) string {
+	percent := 100 * float64(part) / float64(max(whole, 1))
+	if percent > 0 && percent < 10 || percent > 99 && percent < 100 {
+		return fmt.Sprintf("%.1f%%", percent)
+	}
+	return fmt.Sprintf("%.0f%%", percent)
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

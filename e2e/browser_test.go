@@ -1,0 +1,296 @@
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// A browser is headless Chromium, which can reach loopback and nothing else. Whatever
+// it writes to its console fails the test: errors, warnings and policy violations.
+type browser struct {
+	*testing.T
+	ctx context.Context
+
+	mu sync.Mutex
+	// refusals are the statuses that the test is about to provoke, which Chromium logs.
+	refusals []string
+}
+
+func newBrowser(t *testing.T) *browser {
+	program, err := testbed.Find(cmp.Or(os.Getenv("EDGELINK_TEST_CHROMIUM"), "chromium"))
+	require.NoError(t, err)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("accept-lang", "en"), chromedp.Flag("hide-scrollbars", true))
+	ctx, quit := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	b, messages := &browser{T: t, ctx: ctx}, chromedp.Console(ctx)
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		for m, err := range messages {
+			if err != nil {
+				return
+			}
+			b.hear(m)
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		quit()
+		listening.Wait()
+	})
+	_, err = chromedp.Call(ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Shanghai"})
+	require.NoError(t, err)
+	b.do(chromedp.EmulateViewport(wide, tall))
+	return b
+}
+
+const wide, narrow, tall = 1280, 375, 800
+
+func (b *browser) hear(m chromedp.ConsoleMessage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.refusals) > 0 && strings.Contains(m.Text, "status of "+b.refusals[0]) {
+		b.refusals = b.refusals[1:]
+	} else if m.Type != chromedp.ConsoleDebug {
+		b.Errorf("the browser's console, for %s: %s", m.URL, m)
+	}
+}
+
+func (b *browser) expectRefusal(status int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.refusals = append(b.refusals, strconv.Itoa(status))
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	require.NoError(b, chromedp.Do(ctx, steps...))
+}
+
+// find is for the scripts below. It takes the first element in sight that has a selector or,
+// after "=", a text or a label. An open dialog hides all else.
+const find = `const find = (what) => {
+	const within = document.querySelector(":popover-open") ?? document, text = what.startsWith("=") && what.slice(1);
+	const all = [...within.querySelectorAll(text ? "a, button, summary, label" : what)];
+	return all.find((e) => e.checkVisibility() && !e.ariaHidden && (!text || e.textContent.trim() === text || e.ariaLabel === text));
+};`
+
+func evaluate[T any](b *browser, script string, args ...any) (T, error) {
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[T](fmt.Sprintf("((...args) => { %s %s })(...%s)", find, script, wire.Encode(append([]any{}, args...))), chromedp.EvalAwaitPromise))
+}
+
+func (b *browser) ask(script string, args ...any) string {
+	b.Helper()
+	text, err := evaluate[string](b, "return "+script, args...)
+	require.NoError(b, err, "%v", args)
+	return text
+}
+
+// await takes a page that is just being left for one where the condition does not hold yet.
+func (b *browser) await(condition string, args ...any) {
+	b.Helper()
+	for deadline := time.Now().Add(8 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		holds, err := evaluate[bool](b, `return document.readyState === "complete" && !window.leaving && !!(`+condition+")", args...)
+		if holds {
+			return
+		}
+		if time.Now().After(deadline) {
+			b.Fatalf("gave up waiting for %s with %q (%v) on:\n%s", condition, args, err, b.text("body"))
+		}
+	}
+}
+
+func (b *browser) open(address string) { b.Helper(); b.do(chromedp.Navigate(address)) }
+
+func (b *browser) text(what string) string {
+	b.Helper()
+	return b.ask(`find(args[0])?.innerText ?? ""`, what)
+}
+
+func (b *browser) value(what string) string { b.Helper(); return b.ask(`find(args[0]).value`, what) }
+
+func (b *browser) sees(what, text string) {
+	b.Helper()
+	b.await(`find(args[0])?.innerText.includes(args[1])`, what, text)
+}
+
+func (b *browser) place(what string) (x, y float64) {
+	b.Helper()
+	b.await(`find(args[0])`, what)
+	at, err := evaluate[[2]float64](b, `const e = find(args[0]); e.scrollIntoView({block: "center"});
+		const r = e.getClientRects()[0]; return [r.x + r.width / 2, r.y + r.height / 2]`, what)
+	require.NoError(b, err)
+	return at[0], at[1]
+}
+
+// click also waits for any part of the page that it has asked for.
+func (b *browser) click(what ...string) {
+	b.Helper()
+	for _, one := range what {
+		b.do(chromedp.MouseClickXY(b.place(one)))
+		b.await(`!document.querySelector("[aria-busy=true]")`)
+	}
+}
+
+func (b *browser) hover(what string) {
+	b.Helper()
+	x, y := b.place(what)
+	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y))
+}
+
+// leaveBy does something that loads another page, and waits for that.
+func (b *browser) leaveBy(step chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	b.ask(`String(window.leaving = true)`)
+	b.do(step)
+	b.await("true")
+}
+
+func (b *browser) follow(what ...string) {
+	b.Helper()
+	for _, one := range what {
+		b.leaveBy(chromedp.MouseClickXY(b.place(one)))
+	}
+}
+
+func (b *browser) enter() { b.Helper(); b.leaveBy(chromedp.KeyEvent(kb.Enter)) }
+
+// paste puts text wherever the focus is.
+func (b *browser) paste(text string) {
+	b.Helper()
+	b.await(`document.activeElement.matches("input, textarea")`)
+	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	require.NoError(b, err)
+}
+
+// fill takes the names of fields and their values, and leaves the focus in the last.
+func (b *browser) fill(pairs ...string) {
+	b.Helper()
+	for pair := range slices.Chunk(pairs, 2) {
+		field := pair[0]
+		if !strings.ContainsAny(field, "#[") {
+			field = fmt.Sprintf("[name=%q]", field)
+		}
+		b.await(`find(args[0])`, field)
+		b.ask(`(e => (e.focus(), e.value = args[1], e.dispatchEvent(new Event("change", {bubbles: true})), ""))(find(args[0]))`, field, pair[1])
+		b.await(`!document.querySelector("[aria-busy=true]")`)
+	}
+}
+
+func (b *browser) drop(name, content string) {
+	b.Helper()
+	path := filepath.Join(b.TempDir(), name)
+	require.NoError(b, os.WriteFile(path, []byte(content), 0o600))
+	b.do(chromedp.SetUploadFiles(chromedp.ID("file"), []string{path}))
+	b.sees(".drop", name)
+	b.await(`!document.querySelector("[aria-busy=true]")`)
+}
+
+// download returns what a link leads to, with the browser's session.
+func (b *browser) download(what string) string {
+	b.Helper()
+	return b.ask(`fetch(find(args[0]).href).then((answer) => answer.text())`, what)
+}
+
+func (b *browser) setUp(server *testbed.Process) {
+	b.Helper()
+	eventually(b.T, "it has printed the set-up link", func() bool { return server.SetupURL() != "" })
+	b.open(server.SetupURL())
+	b.look("setup")
+	b.fill("email", "ana@example.com", "password", "correct horse")
+	b.enter()
+}
+
+// hostile would add an element, or run, if it were ever taken for markup.
+const hostile = `"'><img id=pwned src=x onerror=alert(1)>{{.}}`
+
+// look holds the page to what all must be like, wide and narrow. If EDGELINK_TEST_SCREENSHOTS
+// names a folder, it leaves pictures there.
+func (b *browser) look(name string) {
+	b.Helper()
+	for _, width := range []int64{narrow, wide} {
+		b.do(chromedp.EmulateViewport(width, tall))
+		assert.Empty(b, b.ask(`[
+			document.documentElement.scrollWidth > innerWidth && "it is wider than the screen",
+			document.getElementById("pwned") && "text has become markup",
+			document.querySelectorAll("h1").length !== 1 && "it does not have one heading",
+			/%!|<no value>|ZgotmplZ|<nil>/.exec(document.body.outerHTML)?.[0],
+			...[...document.querySelectorAll("input, select, textarea, button, a")]
+				.filter((e) => e.checkVisibility() && !e.ariaHidden && !e.labels?.length && !e.ariaLabel && !(e.matches("a, button") && e.textContent.trim()))
+				.map((e) => "no name: " + e.outerHTML),
+			...[...document.querySelectorAll("[id]")].map((e) => e.getAttribute("id")).filter((id, i, all) => all.indexOf(id) < i).map((id) => "twice: #" + id),
+			...performance.getEntriesByType("resource").map((r) => r.name).filter((url) => !url.startsWith(location.origin + "/")),
+		].filter(Boolean).join("\n")`), "%s at %d pixels", name, width)
+		b.picture(name, width)
+	}
+}
+
+func (b *browser) picture(name string, width int64) {
+	folder := os.Getenv("EDGELINK_TEST_SCREENSHOTS")
+	if folder == "" {
+		return
+	}
+	for _, scheme := range []string{"dark", "light"} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+		require.NoError(b, err)
+		png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+		require.NoError(b, err)
+		file := fmt.Sprintf("%s.%s.%d.%s.png", name, b.ask(`document.documentElement.lang.slice(0, 2)`), width, scheme)
+		require.NoError(b, os.WriteFile(filepath.Join(folder, file), png, 0o600))
+	}
+}
+
+// speak switches the language, by the menu.
+func (b *browser) speak(language string) {
+	b.Helper()
+	b.click(".menu.end summary")
+	b.follow("[name=language][value=" + language + "]")
+}
+
+// tour looks at every page that needs no id, and at some more.
+func (b *browser) tour(state string, more ...string) {
+	b.Helper()
+	base := regexp.MustCompile(`^.*/w/\d+`).FindString(b.ask("location.href"))
+	for _, path := range append([]string{
+		"/links", "/stats", "/live", "/imports", "/abuse", "/abuse/cases", "/abuse/lists", "/abuse/feeds", "/abuse/policy", "/abuse/audit", "/edges",
+		"/settings", "/settings/members", "/settings/keys", "/settings/domains", "/settings/webhooks", "/settings/audit", "/settings/users", "/account",
+	}, more...) {
+		b.open(base + path)
+		b.look(state + regexp.MustCompile(`[\W\d]+`).ReplaceAllString(path, "-"))
+	}
+}
+
+// tourIn is for one language, or for both where pictures are wanted. It ends in English.
+func (b *browser) tourIn(language, state string, more ...string) {
+	b.Helper()
+	for _, each := range []string{"zh", "en"} {
+		if b.speak(each); each == language || os.Getenv("EDGELINK_TEST_SCREENSHOTS") != "" {
+			b.tour(state, more...)
+		}
+	}
+}
