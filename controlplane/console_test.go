@@ -236,3 +236,14 @@ func TestTheDemoIsMarkedAndKeepsOutOfRealFigures(t *testing.T) {
 		assert.Zero(t, p.stats("/stats").Clicks)
 	})
 }
+
+func TestTheDeskSaysWhenItHasReadOnlyAHostsNewestLinks(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newMySQL(t))
+	p.link("POST", "", fields{"url": "https://big.example/spam", "code": "old"})
+	_, err := p.CreateMany(t.Context(), 10_000, func(int) fields { return fields{"url": "https://big.example/fine"} })
+	require.NoError(t, err)
+	desk := p.user("desk@example.com", "moderator", "").open("/w/1/abuse?q=big.example/spam")
+	assert.Contains(t, desk.text(".lead"), "0 of the newest links")
+	assert.Contains(t, desk.follow("#search-all").text(".dossier h2"), "sho.rt/old")
+}

@@ -140,7 +140,12 @@ func TestLinksAreRankedByClicks(t *testing.T) {
 		require.Len(t, rising, 1)
 		assert.Equal(t, []any{"viral", int64(40), int64(1)}, []any{rising[0].Link.Code, rising[0].Clicks, rising[0].Expected})
 
-		for _, query := range []string{"limit=1", "limit=3&tag=x", "limit=5"} {
+		for _, query := range []string{"limit=1", "limit=3&tag=x", "limit=5", "tag=x&limit=2"} {
+			if query == "tag=x&limit=2" { // behind thousands of others that have more
+				_, err := p.db().ExecContext(t.Context(), `INSERT INTO link_totals
+					WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99) SELECT 1000 + 100 * a.i + b.i, 1, 9999, 0, 0, 0 FROM n a, n b`)
+				require.NoError(t, err)
+			}
 			var got []string
 			for cursor, more := "", true; more; more = cursor != "" {
 				var codes []string

@@ -18,7 +18,7 @@ const (
 	maxComplaintBytes = 256 << 10
 	// maxLeads is how many addresses of a complaint are looked up.
 	maxLeads = 20
-	// maxCounted is where the count of a link's siblings stops.
+	// maxCounted is where a quick search and the count of a link's siblings stop.
 	maxCounted = 10_000
 )
 
@@ -56,7 +56,7 @@ type Lead struct {
 
 // Investigate looks up the addresses in any text, or a link's id. Those that find links
 // come first. It also returns how many addresses were past the limit.
-func (d *Desk) Investigate(ctx context.Context, actor accounts.Actor, text string, linksEach int) (leads []Lead, more int, _ error) {
+func (d *Desk) Investigate(ctx context.Context, actor accounts.Actor, text string, s Search) (leads []Lead, more int, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, 0, err
 	}
@@ -68,7 +68,7 @@ func (d *Desk) Investigate(ctx context.Context, actor accounts.Actor, text strin
 		addresses = words // as it is: an id, or a host in any script
 	}
 	for _, a := range addresses[:min(len(addresses), maxLeads)] {
-		lead, err := d.follow(ctx, actor, a, linksEach)
+		lead, err := d.follow(ctx, actor, a, s)
 		if problem.Code(err) != "" { // it only looked like an address
 			continue
 		} else if err != nil {
@@ -81,10 +81,10 @@ func (d *Desk) Investigate(ctx context.Context, actor accounts.Actor, text strin
 }
 
 // follow tries again without any words that run into the address, as Chinese has no spaces.
-func (d *Desk) follow(ctx context.Context, actor accounts.Actor, text string, limit int) (Lead, error) {
-	f, err := d.LookUp(ctx, actor, text, limit)
+func (d *Desk) follow(ctx context.Context, actor accounts.Actor, text string, s Search) (Lead, error) {
+	f, err := d.LookUp(ctx, actor, text, s)
 	if end := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII }); f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") {
-		return d.follow(ctx, actor, text[:end], limit)
+		return d.follow(ctx, actor, text[:end], s)
 	}
 	return Lead{text, f}, err
 }
@@ -111,7 +111,7 @@ func (d *Desk) Siblings(ctx context.Context, actor accounts.Actor, l links.Link,
 		s.Some, err = d.links.InOrder(ctx, actor, ids[:min(len(ids), limit)])
 		return s, err
 	}
-	byHost, hostErr := read(d.links.SomeTo(ctx, link.HostOf(l.URL), maxCounted+1))
+	byHost, hostErr := read(d.links.SomeTo(ctx, link.Pattern(link.HostOf(l.URL)), maxCounted+1))
 	byCreator, err := read(d.links.SomeBy(ctx, l.Creator, maxCounted+1))
 	return byHost, byCreator, cmp.Or(hostErr, err)
 }

@@ -3,6 +3,7 @@ package abuse
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -23,30 +24,40 @@ type Findings struct {
 	// Total counts the links, of which Dossiers has the newest.
 	Total    int
 	Dossiers []Dossier
+	// Partial is true if a quick search has left some of the host's links unread.
+	Partial bool
 	// Pattern is what was looked up, unless that was a short link.
 	Pattern link.Pattern
 	// Refusal is why a destination would be refused for a new link.
 	Refusal string
 }
 
+// A Search says how far a look-up goes.
+type Search struct {
+	// Limit is the most dossiers.
+	Limit int
+	// Quick reads only the newest of a large host's links.
+	Quick bool
+}
+
 // LookUp takes a short URL, a link's id or a pattern of destinations, defanged or not.
 // It finds links in all workspaces, also those that are deleted or lead elsewhere now.
-func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, limit int) (f Findings, _ error) {
+func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, s Search) (f Findings, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return Findings{}, err
 	}
 	ids, err := d.linksNamed(ctx, text)
 	if problem.Code(err) != "" { // it is on no short domain
-		ids, f, err = d.leadingTo(ctx, text)
+		ids, f, err = d.leadingTo(ctx, text, s.Quick)
 	}
 	if err != nil {
 		return Findings{}, err
 	}
-	found, err := d.links.WithDeleted(ctx, actor, ids[:min(len(ids), limit)])
+	found, err := d.links.WithDeleted(ctx, actor, ids[:min(len(ids), s.Limit)])
 	if err != nil {
 		return Findings{}, err
 	}
-	f.Total = len(found) + max(0, len(ids)-limit)
+	f.Total = len(found) + max(0, len(ids)-s.Limit)
 	for _, l := range found {
 		past, err := d.links.PastDestinations(ctx, l.ID)
 		cases, casesErr := readBodies[Case](ctx, d.db,
@@ -59,7 +70,7 @@ func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, li
 	return f, nil
 }
 
-func (d *Desk) leadingTo(ctx context.Context, text string) (ids []int64, f Findings, _ error) {
+func (d *Desk) leadingTo(ctx context.Context, text string, quick bool) (ids []int64, f Findings, _ error) {
 	p, err := link.ParsePattern(text)
 	if err != nil {
 		return nil, f, problem.About("q", err)
@@ -67,10 +78,15 @@ func (d *Desk) leadingTo(ctx context.Context, text string) (ids []int64, f Findi
 	if !p.HasSubdomains() {
 		p = link.Pattern(link.Bare(p.Host())) + p[len(p.Host()):]
 	}
-	now, err := d.links.Banned(ctx, link.Ban{Pattern: p})
-	once, onceErr := d.links.OnceLedTo(ctx, p)
+	among := math.MaxInt
+	if quick {
+		among = maxCounted
+	}
+	near, err := d.links.SomeTo(ctx, p, among)
+	now, nowErr := d.links.Matching(ctx, p, near)
+	once, read, onceErr := d.links.OnceLedTo(ctx, p, among)
 	r, rulesErr := d.newest(ctx)
-	if err = cmp.Or(err, onceErr, rulesErr); err != nil {
+	if err = cmp.Or(err, nowErr, onceErr, rulesErr); err != nil {
 		return nil, f, err
 	}
 	if destination, err := link.ParseDestination(link.Refang(text), nil); err == nil {
@@ -78,8 +94,8 @@ func (d *Desk) leadingTo(ctx context.Context, text string) (ids []int64, f Findi
 			f.Refusal = err.Error()
 		}
 	}
-	ids = slices.Compact(slices.Sorted(slices.Values(append(once, idsOf(now)...))))
+	ids = slices.Compact(slices.Sorted(slices.Values(append(once, now...))))
 	slices.Reverse(ids)
-	f.Pattern = p
+	f.Pattern, f.Partial = p, max(len(near), read) == among
 	return ids, f, nil
 }

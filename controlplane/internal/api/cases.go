@@ -114,7 +114,7 @@ type Findings struct {
 }
 
 func (a *API) lookUp(ctx context.Context, actor accounts.Actor, in *lookUpRequest) (Findings, error) {
-	f, err := a.Desk.LookUp(ctx, actor, in.Text, in.Limit)
+	f, err := a.Desk.LookUp(ctx, actor, in.Text, abuse.Search{Limit: in.Limit})
 	return Findings{f.Total, showAll(f.Dossiers, func(d abuse.Dossier) FoundLink {
 		return FoundLink{showLink(d.Link), orEmpty(d.Past), orEmpty(d.Cases)}
 	}), f.Refusal}, err

@@ -80,16 +80,14 @@ func Read(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, er
 		return nil, "", err
 	}
 	index, where, args := "audit_by_workspace", "workspace_id = ? AND id < ?", []any{q.Workspace, before}
-	for column, value := range map[string]string{"subject": q.Subject, "action": q.Action, "actor": q.Actor} {
-		if value != "" {
-			where, args = where+" AND "+column+" = ?", append(args, value)
+	// The last that is given most likely selects the fewest.
+	for _, by := range []struct{ column, value string }{{"actor", q.Actor}, {"action", q.Action}, {"subject", q.Subject}} {
+		if by.value != "" {
+			index, where, args = "audit_by_"+by.column, where+" AND "+by.column+" = ?", append(args, by.value)
 		}
 	}
 	if q.OfDesk {
 		where += ` AND SUBSTR(action, 1, INSTR(action, '.')) IN ('case.', 'report.', 'list.', 'feed.', 'policy.', 'standing.')`
-	}
-	if q.Subject != "" {
-		index = "audit_by_subject"
 	}
 	page, err = read(ctx, d, d.Using(index)+` WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, q.Limit+1)...)
 	if len(page) > q.Limit {

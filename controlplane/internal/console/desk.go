@@ -50,14 +50,14 @@ func (v *visit) deskPage() (err error) {
 }
 
 func (v *visit) investigate(page *desk) error {
-	found, skipped, err := v.Desk.Investigate(v.ctx, v.actor, page.Text, inBrief)
+	found, skipped, err := v.Desk.Investigate(v.ctx, v.actor, page.Text, abuse.Search{Limit: inBrief, Quick: !v.query.Has("all")})
 	if page.Skipped = skipped; err != nil {
 		return err
 	}
 	for _, f := range found {
 		l := lead{Lead: f}
 		for _, d := range f.Dossiers {
-			if f.Pattern != "" && (len(found) > 1 || f.Total > 1) {
+			if f.Pattern != "" && (len(found) > 1 || f.Total > 1 || f.Partial) {
 				l.Links = append(l.Links, d.Link)
 				continue
 			}

@@ -90,10 +90,10 @@ func (statistics) Change(now, before int64) *change {
 
 // question returns what the page's query asks, and the name of its range.
 func (v *visit) question(about clicks.Subject) (stats.Question, string) {
-	q := stats.Question{Subject: about, From: v.query.Get("from"), To: v.query.Get("to"), Interval: tally.ByDay}
+	q := stats.Question{Subject: about, From: v.query.Get("from"), To: v.query.Get("to"), Interval: tally.ByDay, MaxDays: maxDays}
 	if q.From+q.To == "" {
 		if q.Last = cmp.Or(v.query.Get("range"), "30d"); q.Last == "all" {
-			return stats.Question{Subject: about, Interval: tally.ByMonth}, q.Last
+			return stats.Question{Subject: about, MaxDays: maxDays}, q.Last
 		}
 		return stats.Question{Subject: about, Last: q.Last}, q.Last
 	}
@@ -102,22 +102,24 @@ func (v *visit) question(about clicks.Subject) (stats.Question, string) {
 	if err != nil {
 		to = time.Now()
 	}
-	if days := to.Sub(from).Hours() / 24; days > maxDays {
-		q.Interval = tally.ByMonth
-	} else if days < 2.5 {
+	if to.Sub(from) < 60*time.Hour {
 		q.Interval = tally.ByHour
 	}
 	return q, "custom"
 }
 
-// report takes another interval where the first choice is not kept, or is too coarse to draw.
-func (v *visit) report(q *stats.Question) (stats.Report, error) {
-	r, err := v.Stats.Report(v.ctx, v.actor, *q, maxBars)
-	if q.Interval == tally.ByHour && problem.Code(err) == "interval_too_fine" || q.Interval == tally.ByMonth && err == nil && len(r.Series) <= maxDays/31 {
-		q.Interval = tally.ByDay
-		return v.Stats.Report(v.ctx, v.actor, *q, maxBars)
+// overview goes by the day where hours are no longer kept.
+func (v *visit) overview(q stats.Question) (stats.Report, []stats.Standing, error) {
+	top := topLinks
+	if q.Link != 0 {
+		top = 0
 	}
-	return r, err
+	r, standings, err := v.Stats.Overview(v.ctx, v.actor, q, maxBars, top)
+	if q.Interval == tally.ByHour && problem.Code(err) == "interval_too_fine" {
+		q.Interval = tally.ByDay
+		return v.overview(q)
+	}
+	return r, standings, err
 }
 
 func (v *visit) statsPage() (err error) {
@@ -132,9 +134,12 @@ func (v *visit) statsPage() (err error) {
 }
 
 func (v *visit) gather(page *statistics) (err error) {
-	var q stats.Question
+	var (
+		q   stats.Question
+		top []stats.Standing
+	)
 	q, page.Range = v.question(page.Subject)
-	if page.Report, err = v.report(&q); err != nil {
+	if page.Report, top, err = v.overview(q); err != nil {
 		return err
 	}
 	var before stats.Report
@@ -146,14 +151,13 @@ func (v *visit) gather(page *statistics) (err error) {
 		}
 	}
 	page.Chart, page.Breakdowns = v.chart(page.Report, before), v.breakdowns(page.Report)
-	asked := valuesOf(map[string]any{"tag": q.Tag, "domain": q.Domain, "from": q.From, "to": q.To, "last": q.Last, "interval": q.Interval})
+	asked := valuesOf(map[string]any{"tag": q.Tag, "domain": q.Domain, "from": q.From, "to": q.To, "last": q.Last, "interval": page.Report.Interval})
 	if l := page.Link; l.ID != 0 {
 		page.Targets, page.Export = targets(l, page.Breakdowns["target"]), address(fmt.Sprintf("/api/links/%d/stats.csv", l.ID), asked)
 		return nil
 	}
-	top, err := v.Stats.Top(v.ctx, v.actor, q, topLinks)
 	page.Top, page.Export = linkBars(top, page.Report.Clicks), address("/api/stats.csv", asked)
-	return err
+	return nil
 }
 
 func (v *visit) breakdowns(r stats.Report) map[string][]bar {

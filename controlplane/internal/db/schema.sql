@@ -158,6 +158,10 @@ CREATE INDEX audit_by_workspace ON audit (workspace_id, id);
 
 CREATE INDEX audit_by_subject ON audit (workspace_id, subject, id);
 
+CREATE INDEX audit_by_actor ON audit (workspace_id, actor, id);
+
+CREATE INDEX audit_by_action ON audit (workspace_id, action, id);
+
 -- A domain is provisional while the operator has not named one. workspace_id is
 -- zero for a shared one, and site_seq for one that has never had a site.
 CREATE TABLE domains (

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
@@ -27,13 +28,25 @@ func hostRange(p link.Pattern) (condition string, args []any) {
 	return "h.host = ?", []any{key}
 }
 
+// backThrough begins the order that walks a [hostRange] from its end. MariaDB would sort
+// all of a single host's rows if that were named in it.
+func backThrough(p link.Pattern) string {
+	if p.HasSubdomains() {
+		return " ORDER BY host DESC, "
+	}
+	return " ORDER BY "
+}
+
+// settledByHost reports whether all links in a pattern's [hostRange] match it.
+func settledByHost(p link.Pattern) bool { return !p.IsPrefix() && !strings.HasPrefix(p.Host(), "www.") }
+
 // Banned returns the links that a ban would stop, by id.
 func (s *Store) Banned(ctx context.Context, ban link.Ban) (refs []Ref, err error) {
 	const owned = `SELECT l.id, l.workspace_id FROM workspaces w%slinks l%s ON l.workspace_id = w.id WHERE l.deleted_seq = 0 AND `
 	query := fmt.Sprintf(owned, s.db.Then(), s.db.Using("links_by_creator"))
 	var args []any
 	switch p := ban.Pattern; {
-	case p.IsPrefix() || strings.HasPrefix(p.Host(), "www."): // which the hosts alone do not settle
+	case !settledByHost(p):
 		err := s.Near(ctx, p, func(r link.Record) {
 			if (link.Bans{ban}).Stop(r) {
 				refs = append(refs, Ref{r.ID, r.Workspace})
@@ -148,13 +161,32 @@ func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
 	return ids, nil
 }
 
-// SomeTo returns up to n links that lead to a host, each workspace's newest first.
-func (s *Store) SomeTo(ctx context.Context, host string, n int) ([]int64, error) {
-	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT link_id FROM link_hosts WHERE host = ? ORDER BY workspace_id DESC, link_id DESC LIMIT ?`, hostKey(host), n)
+// SomeTo returns up to n links that lead to a pattern's hosts, each workspace's newest first.
+func (s *Store) SomeTo(ctx context.Context, p link.Pattern, n int) ([]int64, error) {
+	within, args := hostRange(p)
+	ids, err := origin.Select(ctx, s.db, origin.One[int64],
+		`SELECT link_id FROM link_hosts h WHERE `+within+backThrough(p)+`workspace_id DESC, link_id DESC LIMIT ?`, append(args, n)...)
 	if err != nil {
 		return nil, fmt.Errorf("find the links to a host: %w", err)
 	}
 	return ids, nil
+}
+
+// Matching returns those of some links to a pattern's hosts that match all of it.
+func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matching []int64, _ error) {
+	if settledByHost(p) {
+		return ids, nil
+	}
+	records, err := db.SelectIn(ctx, s.db, origin.RecordFields, `SELECT `+origin.RecordColumns+` FROM links l WHERE l.id IN %s`, ids)
+	if err != nil {
+		return nil, fmt.Errorf("read the links to a host: %w", err)
+	}
+	for _, r := range records {
+		if (link.Bans{{Pattern: p}}).Stop(r) {
+			matching = append(matching, r.ID)
+		}
+	}
+	return matching, nil
 }
 
 // SomeBy returns up to n links of a creator, each workspace's newest first.

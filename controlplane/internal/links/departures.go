@@ -52,21 +52,23 @@ func (s *Store) PastDestinations(ctx context.Context, id int64) ([]PastDestinati
 	return past, nil
 }
 
-// OnceLedTo returns the links with a past destination that matches a pattern.
-func (s *Store) OnceLedTo(ctx context.Context, p link.Pattern) (ids []int64, _ error) {
+// OnceLedTo returns the links with a past destination that matches a pattern. It goes
+// through no more than so many of the hosts' past destinations, and says how many it has.
+func (s *Store) OnceLedTo(ctx context.Context, p link.Pattern, among int) (ids []int64, read int, _ error) {
 	type row struct {
 		link int64
 		url  string
 	}
 	within, args := hostRange(p)
 	err := origin.Each(ctx, s.db, func(r *row) []any { return []any{&r.link, &r.url} }, func(r row) error {
-		if slices.Contains(slices.Collect(link.PatternsOf(r.url)), p) {
+		if read++; slices.Contains(slices.Collect(link.PatternsOf(r.url)), p) {
 			ids = append(ids, r.link)
 		}
 		return nil
-	}, `SELECT link_id, url FROM past_destinations h WHERE `+within, args...)
+	}, `SELECT link_id, url FROM past_destinations h`+s.db.Using("past_destinations_by_host")+` WHERE `+within+backThrough(p)+`link_id DESC LIMIT ?`,
+		append(args, among)...)
 	if err != nil {
-		return nil, fmt.Errorf("search past destinations: %w", err)
+		return nil, 0, fmt.Errorf("search past destinations: %w", err)
 	}
-	return ids, nil
+	return ids, read, nil
 }

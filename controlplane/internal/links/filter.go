@@ -45,6 +45,7 @@ type query struct {
 	// lead is the table or index to start from. Each gives the newest link first,
 	// so that a page is found without reading the rest.
 	lead       string
+	workspace  int64
 	joined     []finder
 	conditions []string
 	args       []any
@@ -58,14 +59,14 @@ func (q *query) narrow(lead, condition string, args ...any) {
 	q.conditions, q.args = append(q.conditions, condition), append(q.args, args...)
 }
 
-func (q *query) join(f finder, workspace int64, condition string, args ...any) {
+func (q *query) join(f finder, condition string, args ...any) {
 	q.joined = append(q.joined, f)
-	q.narrow(f.table, f.table+".workspace_id = ? AND "+condition, append([]any{workspace}, args...)...)
+	q.narrow(f.table, f.table+".workspace_id = ? AND "+condition, append([]any{q.workspace}, args...)...)
 }
 
 // query goes through the filter's fields from the one that most likely selects few.
 func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*query, error) {
-	q := new(query)
+	q := &query{workspace: actor.Workspace}
 	if err := q.narrowByIDs(f.IDs); err != nil {
 		return nil, err
 	}
@@ -85,17 +86,17 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 		}
 	}
 	if f.Broken {
-		q.join(finder{table: "broken_links"}, actor.Workspace, "TRUE")
+		q.join(finder{table: "broken_links"}, "TRUE")
 	}
 	if f.Tag != "" {
-		q.join(byTag, actor.Workspace, "link_tags.tag = ?", strings.TrimSpace(f.Tag))
+		q.join(byTag, "link_tags.tag = ?", strings.TrimSpace(f.Tag))
 	}
 	if f.Host != "" {
 		d, err := link.ParseDestination(f.Host, nil)
 		if err != nil {
 			return nil, problem.Invalid("host", "host_invalid", "%.100q is not a host; write it like example.com", f.Host)
 		}
-		q.join(byHost, actor.Workspace, "link_hosts.host = ?", hostKey(link.HostOf(d.URL)))
+		q.join(byHost, "link_hosts.host = ?", hostKey(link.HostOf(d.URL)))
 	}
 	if f.Creator != "" {
 		creator, err := accounts.FindCreator(ctx, s.db, f.Creator)
@@ -108,7 +109,7 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 		return nil, problem.Invalid("q", "search_too_long", "a search has at most %d words", maxSearchWords)
 	} else if len(words) > 0 {
 		_, args := db.In(words)
-		q.join(byWords, actor.Workspace, strings.Repeat("INSTR(link_texts.words, ?) > 0 AND ", len(words)-1)+"INSTR(link_texts.words, ?) > 0", args...)
+		q.join(byWords, strings.Repeat("INSTR(link_texts.words, ?) > 0 AND ", len(words)-1)+"INSTR(link_texts.words, ?) > 0", args...)
 	}
 	if err := s.narrowByTime(ctx, q, actor, f); err != nil {
 		return nil, err

@@ -69,7 +69,8 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor, f Filter, order 
 func (s *Store) find(ctx context.Context, q *query, order Order, at cursor, n int) (found []cursor, err error) {
 	if order == MostClickedFirst {
 		if at.clicks > 0 {
-			if found, err = s.mostClicked(ctx, q, at, n); err != nil || len(found) == n {
+			var whole bool
+			if found, whole, err = s.mostClicked(ctx, q, at, n); err != nil || whole || len(found) == n {
 				return found, err
 			}
 			at = beginning
@@ -91,10 +92,36 @@ func (q *query) joins(join, besides string) string {
 	return tables.String()
 }
 
-func (s *Store) mostClicked(ctx context.Context, q *query, at cursor, n int) ([]cursor, error) {
-	tables := "links l JOIN link_totals c ON c.link_id = l.id AND c.workspace_id = l.workspace_id" + q.joins(" JOIN ", "")
-	return s.selectCursors(ctx, "c.clicks", tables, q,
-		"c.clicks BETWEEN 1 AND ? AND (c.clicks < ? OR c.link_id < ?) ORDER BY c.clicks DESC, c.link_id DESC LIMIT ?", at.clicks, at.clicks, at.id, n)
+// likelyAmong is how many of the most clicked links are tried before all that pass are sorted.
+const likelyAmong = 5000
+
+// mostClicked spares the planner a guess. What many links have, the most clicked soon have
+// too, and what few have is quickly sorted. Only then is the answer whole, with the links
+// that were never clicked.
+func (s *Store) mostClicked(ctx context.Context, q *query, at cursor, n int) (found []cursor, whole bool, err error) {
+	if !q.leadsByFinder() {
+		tables := "links l JOIN link_totals c ON c.link_id = l.id AND c.workspace_id = l.workspace_id" + q.joins(" JOIN ", "")
+		found, err = s.selectCursors(ctx, "c.clicks", tables, q,
+			"c.clicks BETWEEN 1 AND ? AND (c.clicks < ? OR c.link_id < ?) ORDER BY c.clicks DESC, c.link_id DESC LIMIT ?", at.clicks, at.clicks, at.id, n)
+		return found, false, err
+	}
+	byClicks := func(clicks, tables string) ([]cursor, error) {
+		rest := fmt.Sprintf("(%[1]s < ? OR %[1]s = ? AND l.id < ?) ORDER BY %[1]s DESC, l.id DESC LIMIT ?", clicks)
+		return s.selectCursors(ctx, clicks, tables, q, rest, at.clicks, at.clicks, at.id, n)
+	}
+	top := fmt.Sprintf(`(SELECT link_id, clicks FROM link_totals%s WHERE workspace_id = %d AND clicks BETWEEN 1 AND %d
+		ORDER BY clicks DESC, link_id DESC LIMIT %d) c`, s.db.Using("link_totals_by_clicks"), q.workspace, at.clicks, likelyAmong)
+	found, err = byClicks("c.clicks", top+s.db.Then()+"links l"+s.db.ByKey()+" ON l.id = c.link_id"+q.joins(s.db.Then(), ""))
+	if err != nil || len(found) == n {
+		return found, false, err
+	}
+	var tried int
+	if err := s.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+top).Scan(&tried); err != nil || tried < likelyAmong {
+		return found, false, err
+	}
+	tables, _ := s.fromLead(q)
+	found, err = byClicks("COALESCE(c.clicks, 0)", tables+" LEFT JOIN link_totals c ON c.link_id = l.id")
+	return found, true, err
 }
 
 // A direction is the words that walk an index one way.
@@ -102,12 +129,16 @@ type direction struct{ past, order string }
 
 var backwards, forwards = direction{"<", "DESC"}, direction{">", "ASC"}
 
-// byTime returns the links that follow a cursor in the query's lead.
-func (s *Store) byTime(ctx context.Context, q *query, d direction, at cursor, n int) ([]cursor, error) {
-	tables, id := "links l"+s.db.Using(q.lead), "l.id"
+func (q *query) leadsByFinder() bool {
+	return slices.ContainsFunc(q.joined, func(f finder) bool { return f.table == q.lead })
+}
+
+// fromLead returns the query's tables, starting with its lead, and the lead's column of ids.
+func (s *Store) fromLead(q *query) (tables, id string) {
+	tables, id = "links l"+s.db.Using(q.lead), "l.id"
 	if q.lead == byID {
 		tables = "links l" + s.db.ByKey()
-	} else if slices.ContainsFunc(q.joined, func(f finder) bool { return f.table == q.lead }) {
+	} else if q.leadsByFinder() {
 		id = q.lead + ".link_id"
 		index := s.db.ByKey()
 		if q.lead == byTag.table { // or else MariaDB reads each page from the tag's start
@@ -115,7 +146,12 @@ func (s *Store) byTime(ctx context.Context, q *query, d direction, at cursor, n 
 		}
 		tables = q.lead + index + s.db.Then() + "links l" + s.db.ByKey() + " ON l.id = " + id
 	}
-	tables += q.joins(s.db.Then(), q.lead)
+	return tables + q.joins(s.db.Then(), q.lead), id
+}
+
+// byTime returns the links that follow a cursor in the query's lead.
+func (s *Store) byTime(ctx context.Context, q *query, d direction, at cursor, n int) ([]cursor, error) {
+	tables, id := s.fromLead(q)
 	if q.lead == byAge {
 		rest := "l.created_at %[1]s= ? AND (l.created_at %[1]s ? OR l.id %[1]s ?) ORDER BY l.created_at %[2]s, l.id %[2]s LIMIT ?"
 		return s.selectCursors(ctx, "0", tables, q, fmt.Sprintf(rest, d.past, d.order), at.created, at.created, at.id, n)

@@ -30,6 +30,8 @@ type Question struct {
 	Interval tally.Interval
 	// TimeZone stands in for the workspace's.
 	TimeZone string
+	// MaxDays, if set, turns a series of more days than that into one of months.
+	MaxDays int
 }
 
 // A frame is the time that a question is about.
@@ -38,7 +40,8 @@ type frame struct {
 	interval tally.Interval
 	zone     *time.Location
 	// open is true if the series is to begin with the first click.
-	open bool
+	open    bool
+	maxDays int
 }
 
 var (
@@ -48,7 +51,7 @@ var (
 
 func (q Question) frame(now time.Time, zone *time.Location, kept Retention) (f frame, err error) {
 	present := tally.MinuteOf(now)
-	f = frame{Span: tally.Span{To: tally.Always.To}, interval: cmp.Or(q.Interval, tally.ByDay), zone: zone, open: q.From+q.Last == ""}
+	f = frame{Span: tally.Span{To: tally.Always.To}, interval: cmp.Or(q.Interval, tally.ByDay), zone: zone, open: q.From+q.Last == "", maxDays: q.MaxDays}
 	if q.Last != "" {
 		m := lastFormat.FindStringSubmatch(strings.ToLower(strings.TrimSpace(q.Last)))
 		if m == nil || strings.Trim(m[1], "0") == "" || q.From+q.To != "" {
@@ -170,9 +173,14 @@ type Point struct {
 // the start of an open frame to the first click.
 func (f *frame) points(series tally.Series) ([]Point, error) {
 	minutes := slices.Sorted(maps.Keys(series))
+	first := f.From
 	if f.open {
-		f.From = max(f.From, f.interval.Around(slices.Min(append(minutes, f.To-1)), f.zone).From)
+		first = slices.Min(append(minutes, f.To-1))
 	}
+	if f.maxDays > 0 && f.interval == tally.ByDay && int(f.To-first) > f.maxDays*24*60 {
+		f.interval = tally.ByMonth
+	}
+	f.From = max(f.From, f.interval.Around(first, f.zone).From)
 	points := []Point{}
 	for at := f.From; at < f.To; {
 		if len(points) == maxPoints {

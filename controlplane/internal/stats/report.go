@@ -29,36 +29,52 @@ type Report struct {
 }
 
 // Report answers a question, with at most limit values in each breakdown.
-func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, limit int) (r Report, err error) {
+func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, limit int) (Report, error) {
+	r, _, err := s.Overview(ctx, actor, q, limit, 0)
+	return r, err
+}
+
+// Overview is [Store.Report] and [Store.Top] from one reading of the tallies.
+func (s *Store) Overview(ctx context.Context, actor accounts.Actor, q Question, limit, top int) (r Report, standings []Standing, err error) {
 	err = s.look(ctx, actor, q, func(v *view) error {
 		sum, err := v.sum(ctx, v.frame.Span)
-		if err != nil {
-			return err
+		if err == nil && top > 0 {
+			standings, err = v.standings(ctx, sum, top)
 		}
-		if r.Series, err = v.frame.points(sum.Series); err != nil {
-			return err
-		}
-		f := v.frame
-		r.From, r.To, r.TimeZone, r.Interval = f.From.In(f.zone), max(f.From, f.To).In(f.zone), f.zone.String(), f.interval
-		r.Count, r.Visitors, r.Estimated = sum.Series.Total(), sum.Visitors(), v.estimated
-		r.Breakdowns, r.BotKinds = map[string][]tally.Share{}, map[string]int64{}
-		for _, d := range tally.Breakdowns {
-			if d != tally.Target || v.scope.Link != 0 {
-				r.Breakdowns[d.String()] = sum.Shares(d, limit)
-			}
-		}
-		for _, kind := range sum.Shares(tally.BotKind, tally.MaxValues) {
-			r.BotKinds[kind.Value] = kind.Count
-		}
-		if v.scope.Tag != "" {
-			r.Recounting, err = isStale(ctx, v.tx, v.scope)
-		} else if id := v.scope.Link; id != 0 {
-			var totals Totals
-			totals, err = ReadTotals(ctx, v.tx, []int64{id})
-			r.Earlier = totals[id].Earlier
+		if err == nil {
+			r, err = v.report(ctx, sum, limit)
 		}
 		return err
 	})
+	if err == nil && top > 0 {
+		standings, err = s.rank(ctx, actor, standings, top)
+	}
+	return r, standings, err
+}
+
+func (v *view) report(ctx context.Context, sum *tally.Tally, limit int) (r Report, err error) {
+	if r.Series, err = v.frame.points(sum.Series); err != nil {
+		return Report{}, err
+	}
+	f := v.frame
+	r.From, r.To, r.TimeZone, r.Interval = f.From.In(f.zone), max(f.From, f.To).In(f.zone), f.zone.String(), f.interval
+	r.Count, r.Visitors, r.Estimated = sum.Series.Total(), sum.Visitors(), v.estimated
+	r.Breakdowns, r.BotKinds = map[string][]tally.Share{}, map[string]int64{}
+	for _, d := range tally.Breakdowns {
+		if d != tally.Target || v.scope.Link != 0 {
+			r.Breakdowns[d.String()] = sum.Shares(d, limit)
+		}
+	}
+	for _, kind := range sum.Shares(tally.BotKind, tally.MaxValues) {
+		r.BotKinds[kind.Value] = kind.Count
+	}
+	if v.scope.Tag != "" {
+		r.Recounting, err = isStale(ctx, v.tx, v.scope)
+	} else if id := v.scope.Link; id != 0 {
+		var totals Totals
+		totals, err = ReadTotals(ctx, v.tx, []int64{id})
+		r.Earlier = totals[id].Earlier
+	}
 	return r, err
 }
 

@@ -35,11 +35,9 @@ type Standing struct {
 func (s *Store) Top(ctx context.Context, actor accounts.Actor, q Question, limit int) ([]Standing, error) {
 	var standings []Standing
 	err := s.look(ctx, actor, q, func(v *view) error {
-		counts, err := v.leaders(ctx, v.frame.Span, 2*limit+10, v.frame.Span)
-		for id, c := range counts {
-			if c[0] > 0 {
-				standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[0]})
-			}
+		sum, err := v.sum(ctx, v.frame.Span)
+		if err == nil {
+			standings, err = v.standings(ctx, sum, limit)
 		}
 		return err
 	})
@@ -49,6 +47,17 @@ func (s *Store) Top(ctx context.Context, actor accounts.Actor, q Question, limit
 	return s.rank(ctx, actor, standings, limit)
 }
 
+// standings returns the candidates for the first places in the frame, in no order.
+func (v *view) standings(ctx context.Context, sum *tally.Tally, places int) (standings []Standing, _ error) {
+	counts, err := v.leaders(ctx, sum, 2*places+10, v.frame.Span)
+	for id, c := range counts {
+		if c[0] > 0 {
+			standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[0]})
+		}
+	}
+	return standings, err
+}
+
 // Rising returns the links whose clicks are furthest above their earlier pace.
 func (s *Store) Rising(ctx context.Context, actor accounts.Actor, subject clicks.Subject, limit int) ([]Standing, error) {
 	end := tally.MinuteOf(time.Now()) + 1
@@ -56,8 +65,11 @@ func (s *Store) Rising(ctx context.Context, actor accounts.Actor, subject clicks
 	usual := tally.Span{From: late.From - usualMinutes, To: late.From}
 	var standings []Standing
 	err := s.look(ctx, actor, Question{Subject: subject}, func(v *view) error {
-		quarters := tally.Span{From: late.From - late.From%tally.Quarter, To: end + tally.Quarter}
-		counts, err := v.leaders(ctx, quarters, tally.MaxValues, usual, late)
+		sum, err := v.sum(ctx, tally.Span{From: late.From - late.From%tally.Quarter, To: end + tally.Quarter})
+		if err != nil {
+			return err
+		}
+		counts, err := v.leaders(ctx, sum, tally.MaxValues, usual, late)
 		for id, c := range counts {
 			if expected := c[0] * risingMinutes / usualMinutes; c[1] >= max(minRising, 2*expected) {
 				standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[1], Expected: expected})
@@ -71,13 +83,9 @@ func (s *Store) Rising(ctx context.Context, actor accounts.Actor, subject clicks
 	return s.rank(ctx, actor, standings, limit)
 }
 
-// leaders finds the n links that lead in one span, and counts their clicks in
-// others, which go forward in time.
-func (v *view) leaders(ctx context.Context, among tally.Span, n int, spans ...tally.Span) (map[int64][]int64, error) {
-	sum, err := v.sum(ctx, among)
-	if err != nil {
-		return nil, err
-	}
+// leaders finds the n links that lead in a sum, and counts their clicks in spans,
+// which go forward in time.
+func (v *view) leaders(ctx context.Context, sum *tally.Tally, n int, spans ...tally.Span) (map[int64][]int64, error) {
 	ids, err := v.firstLive(ctx, sum.Leaders(), n)
 	if err != nil || len(ids) == 0 {
 		return nil, err
