@@ -168,7 +168,8 @@ func TestTheDeskFindsTheLinksInAComplaint(t *testing.T) {
 		for _, text := range []string{
 			"sho.rt/win", spam.ID, "hxxps://sho[.]rt/win", "SPAM(.)example", "see <https://sho.rt/win>.", "(https://sho.rt/win?x=1), thanks", "请看https://sho.rt/win谢谢",
 			`<a href="https://sho.rt/win">`, "[this](https://sho.rt/win)", "From: a@bank.example\r\nSubject: spam\r\n\r\nIt leads to hxxps[:]//spam[.]example/win",
-			strings.Repeat("Received: from mx.bank.example\n", 50) + "sho.rt/win",
+			strings.Repeat("Received: from mx.bank.example\n", 50) + "sho.rt/win", "https://spam.example/win?utm_source=sms",
+			"举报https://sho.rt/no和https://sho.rt/win都是诈骗", "sho.rt/no,sho.rt/win", "https://sho.rt/no|https://sho.rt/win", "[https://sho.rt/no](https://sho.rt/win)",
 		} {
 			assert.Contains(t, desk.open("/w/1/abuse").submit("find", "q", text).done().text(".dossier h2, .lead .rows a"), "sho.rt/win", text)
 		}
@@ -234,6 +235,7 @@ func TestTheDemoIsMarkedAndKeepsOutOfRealFigures(t *testing.T) {
 		counted := demo.stats("/stats")
 		assert.InDelta(t, filled["clicks"], counted.Clicks+counted.Bots, 0)
 		assert.Zero(t, p.stats("/stats").Clicks)
+		assert.Equal(t, "Demo 2", p.call("POST", "/demo", fields{"force": true})["workspace"])
 	})
 }
 
@@ -246,4 +248,21 @@ func TestTheDeskSaysWhenItHasReadOnlyAHostsNewestLinks(t *testing.T) {
 	desk := p.user("desk@example.com", "moderator", "").open("/w/1/abuse?q=big.example/spam")
 	assert.Contains(t, desk.text(".lead"), "0 of the newest links")
 	assert.Contains(t, desk.follow("#search-all").text(".dossier h2"), "sho.rt/old")
+}
+
+func TestTheDeskStopsTheHostThatWasLookedUp(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	p.link("POST", "", fields{"url": "https://good.example/", "rules": []fields{{"device": "phone", "url": "https://bad.example/login"}}})
+	desk := p.user("desk@example.com", "moderator", "").open("/w/1/abuse?q=bad.example")
+	assert.Contains(t, desk.text(".dossier .heading"), "Stop good.example")
+	desk.submit("stop&host").done()
+	assert.Equal(t, []string{"destination_blocked", ""}, []string{p.refuses("bad.example"), p.refuses("good.example")})
+}
+
+func TestASearchForAShortLinkExportsThatLink(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	p.link("POST", "", fields{"url": "https://example.com/found", "code": "one"})
+	assert.Contains(t, p.user("ana@example.com", "user", "viewer").open("/w/1/links?q=sho.rt/one").follow("a[href*='links.csv']").Body, "example.com/found")
 }

@@ -29,12 +29,16 @@ var address = regexp.MustCompile(`(?i)(@?)((?:https?://(?:\[[0-9a-f:.]+\]|[\pL\d
 
 var looseHxxp = regexp.MustCompile(`(?i)h(?:xx|\*\*)p(s?://)`)
 
+// runOn finds an address that follows another without a space. One in another's query has "=" or "/" before it.
+var runOn = regexp.MustCompile(`(?i)([\p{Han},;|(])(https?://|(?:[a-z\d-]+\.)+[a-z]{2,}/)`)
+
 // addressesIn returns each once, those with a scheme or a path first: a complaint's
 // headers and signature are full of bare hosts.
 func addressesIn(text string) (found []string) {
 	seen := map[string]bool{}
-	for _, m := range address.FindAllStringSubmatch(looseHxxp.ReplaceAllString(link.Refang(text), "http$1"), -1) {
-		a := strings.TrimRight(m[2], `.,;:!?'*`)
+	text = runOn.ReplaceAllString(looseHxxp.ReplaceAllString(link.Refang(text), "http$1"), "$1 $2")
+	for _, m := range address.FindAllStringSubmatch(text, -1) {
+		a := strings.TrimRight(m[2], `.,;:!?'*|(`)
 		for _, pair := range []string{"()", "[]"} {
 			if !strings.Contains(a, pair[:1]) {
 				a, _, _ = strings.Cut(a, pair[1:])
@@ -80,11 +84,17 @@ func (d *Desk) Investigate(ctx context.Context, actor accounts.Actor, text strin
 	return leads, max(0, len(addresses)-maxLeads), nil
 }
 
-// follow tries again without any words that run into the address, as Chinese has no spaces.
+// follow tries again without any words that run into the address, as Chinese has no spaces,
+// and without the query, which a visitor may have picked up on the way.
 func (d *Desk) follow(ctx context.Context, actor accounts.Actor, text string, s Search) (Lead, error) {
 	f, err := d.LookUp(ctx, actor, text, s)
 	if end := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII }); f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") {
 		return d.follow(ctx, actor, text[:end], s)
+	}
+	if bare, _, hasQuery := strings.Cut(text, "?"); f.Total == 0 && hasQuery && err == nil {
+		if wider, err := d.follow(ctx, actor, bare, s); err != nil || wider.Total > 0 {
+			return wider, err
+		}
 	}
 	return Lead{text, f}, err
 }
@@ -97,8 +107,8 @@ type Siblings struct {
 	Some   []links.Link
 }
 
-// Siblings returns those of a link by its destination's host, and by its creator.
-func (d *Desk) Siblings(ctx context.Context, actor accounts.Actor, l links.Link, limit int) (byHost, byCreator Siblings, _ error) {
+// Siblings returns those of a link by one of its hosts, and by its creator.
+func (d *Desk) Siblings(ctx context.Context, actor accounts.Actor, l links.Link, host string, limit int) (byHost, byCreator Siblings, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return byHost, byCreator, err
 	}
@@ -111,7 +121,7 @@ func (d *Desk) Siblings(ctx context.Context, actor accounts.Actor, l links.Link,
 		s.Some, err = d.links.InOrder(ctx, actor, ids[:min(len(ids), limit)])
 		return s, err
 	}
-	byHost, hostErr := read(d.links.SomeTo(ctx, link.Pattern(link.HostOf(l.URL)), maxCounted+1))
+	byHost, hostErr := read(d.links.SomeTo(ctx, link.Pattern(host), maxCounted+1))
 	byCreator, err := read(d.links.SomeBy(ctx, l.Creator, maxCounted+1))
 	return byHost, byCreator, cmp.Or(hostErr, err)
 }

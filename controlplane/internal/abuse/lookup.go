@@ -19,6 +19,20 @@ type Dossier struct {
 	Cases []Case
 }
 
+// Hosts returns those that the link leads to or once did, without any "www.".
+func (d Dossier) Hosts() (hosts []string) {
+	urls := d.Link.Destinations()
+	for _, past := range d.Past {
+		urls = append(urls, past.URL)
+	}
+	for _, url := range urls {
+		if host := link.Bare(link.HostOf(url)); host != "" && !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
+
 // Findings answers a look-up.
 type Findings struct {
 	// Total counts the links, of which Dossiers has the newest.

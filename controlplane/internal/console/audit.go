@@ -94,6 +94,9 @@ func (v *visit) spell(field string, value any) string {
 		if slices.Contains([]string{"effect", "kind", "state"}, field) {
 			return v.name(field, value)
 		}
+		if field == "role" {
+			return cmp.Or(v.words["role."+value], v.name("rank", value))
+		}
 		return value
 	case []any:
 		between := ", "

@@ -2,11 +2,13 @@ package console
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
 )
 
 // Of a lead's links, a link's siblings and its history, so many are shown.
@@ -30,8 +32,10 @@ type lead struct {
 
 type dossier struct {
 	abuse.Dossier
-	Workspace         accounts.Workspace
-	History           []entry
+	Workspace accounts.Workspace
+	History   []entry
+	// Hosts begins with the one that was looked up, if any was, which ByHost is about.
+	Hosts             []string
 	ByHost, ByCreator abuse.Siblings
 }
 
@@ -61,7 +65,7 @@ func (v *visit) investigate(page *desk) error {
 				l.Links = append(l.Links, d.Link)
 				continue
 			}
-			whole, err := v.dossier(d)
+			whole, err := v.dossier(d, f.Pattern)
 			if err != nil {
 				return err
 			}
@@ -72,8 +76,12 @@ func (v *visit) investigate(page *desk) error {
 	return nil
 }
 
-func (v *visit) dossier(d abuse.Dossier) (whole dossier, err error) {
-	whole.Dossier = d
+func (v *visit) dossier(d abuse.Dossier, asked link.Pattern) (whole dossier, err error) {
+	whole.Dossier, whole.Hosts = d, d.Hosts()
+	if i := slices.Index(whole.Hosts, asked.Host()); i > 0 {
+		whole.Hosts[0], whole.Hosts[i] = whole.Hosts[i], whole.Hosts[0]
+	}
+	whole.Hosts = whole.Hosts[:min(len(whole.Hosts), inBrief)]
 	if whole.Workspace, err = v.Accounts.Workspace(v.ctx, v.actor.In(d.Link.Workspace)); err != nil {
 		return whole, err
 	}
@@ -81,7 +89,7 @@ func (v *visit) dossier(d abuse.Dossier) (whole dossier, err error) {
 	if whole.History = v.showEntries(history); err != nil {
 		return whole, err
 	}
-	whole.ByHost, whole.ByCreator, err = v.Desk.Siblings(v.ctx, v.actor, d.Link, inBrief)
+	whole.ByHost, whole.ByCreator, err = v.Desk.Siblings(v.ctx, v.actor, d.Link, cmp.Or(whole.Hosts...), inBrief)
 	return whole, err
 }
 

@@ -63,7 +63,7 @@ func (v *visit) upload() (u transfer.Upload, err error) {
 		err = problem.Invalid("date_order", "request_invalid", "the order of a date is dmy, mdy or ymd")
 	}
 	form := v.read(v.form)
-	u.Name, u.Body, u.Tags, u.Columns = cmp.Or(form.text("name"), v.file.FileName()), v.file, form.list("tags"), filled(v.form["column"])
+	u.Name, u.Body, u.Tags, u.Columns = cmp.Or(form.text("name"), v.file.FileName()), v.file, form.list("tags"), filled(slices.Clone(v.form["column"]))
 	return u, err
 }
 
@@ -130,8 +130,26 @@ func (v *visit) glance(u transfer.Upload) error {
 			g.Understood = append(g.Understood, c.Chosen)
 		}
 	}
+	g.keep(v.form["column"], v.form["understood"])
 	v.outcome = importing{Glimpse: g}
 	return seen.Problem
+}
+
+// keep brings back the user's corrections, if the columns are still the ones that they were made for.
+func (g *glimpse) keep(chosen, understood []string) {
+	if len(chosen) != len(g.Table) || slices.Equal(filled(slices.Clone(chosen)), understood) {
+		return
+	}
+	for i, value := range chosen {
+		if value != "" && !slices.ContainsFunc(g.Table[i].Choices, func(c choice) bool { return c.Value == value }) {
+			return
+		}
+	}
+	for i, value := range chosen {
+		if value != "" || len(understood) > 0 {
+			g.Table[i].Chosen = value
+		}
+	}
 }
 
 func (v *visit) column(g columns.Glimpse, i int) column {

@@ -100,8 +100,9 @@ func (l *language) explain(code, detail string) explanation {
 	if own, has := l.words["problem."+code]; has {
 		return explanation{Text: own}
 	}
+	detail = flagAdvice.ReplaceAllString(detail, "")
 	if general, has := l.words["cause."+code]; has {
-		return explanation{general, flagAdvice.ReplaceAllString(detail, "")}
+		return explanation{general, detail}
 	}
 	if word, _, _ := strings.Cut(detail, " "); word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz") == "" { // and not a user's text
 		detail = strings.ToUpper(detail[:1]) + detail[1:]

@@ -39,6 +39,8 @@ type linkList struct {
 	Next    string
 	Filter  url.Values
 	Tags    []string
+	// ShortURL is set if the search was for that one link.
+	ShortURL string
 	// OffersDemo is true for an installation that has no link at all.
 	OffersDemo bool
 }
@@ -49,7 +51,12 @@ type linkRow struct {
 }
 
 // Export returns the address of all the links that pass the filter, as a file.
-func (l linkList) Export(file string) string { return address("/api/"+file, l.Filter) }
+func (l linkList) Export(file string) string {
+	if l.ShortURL != "" {
+		return address("/api/"+file, url.Values{"short_url": {l.ShortURL}})
+	}
+	return address("/api/"+file, l.Filter)
+}
 
 func (v *visit) linksPage() (err error) {
 	page := linkList{Filter: only(v.query, filterNames...)}
@@ -86,7 +93,7 @@ func (v *visit) findLinks(page *linkList) error {
 	if v.query.Get("sort") == string(links.MostClickedFirst) {
 		order = links.MostClickedFirst
 	}
-	found, next, err := v.search(filter, order)
+	found, next, err := v.search(page, filter, order)
 	if err != nil {
 		return err
 	}
@@ -100,10 +107,11 @@ func (v *visit) findLinks(page *linkList) error {
 }
 
 // search takes a short link that is pasted into the box for that link, and not for words.
-func (v *visit) search(filter links.Filter, order links.Order) ([]links.Link, string, error) {
+func (v *visit) search(page *linkList, filter links.Filter, order links.Order) ([]links.Link, string, error) {
 	if strings.Contains(filter.Text, "/") {
 		found, _, err := v.Links.List(v.ctx, v.actor, links.Filter{ShortURL: filter.Text}, order, "", 1)
 		if len(found) > 0 || err != nil && problem.Code(err) == "" {
+			page.ShortURL = filter.Text
 			return found, "", err
 		}
 	}

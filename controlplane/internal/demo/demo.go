@@ -5,6 +5,7 @@ package demo
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// Workspace is the name of the demo's.
+// Workspace is the name of the demo's. If that is taken, a number follows it.
 const Workspace = "Demo"
 
 // A Filler has what it takes to make the demo.
@@ -54,6 +55,9 @@ func (f *Filler) Fill(ctx context.Context, actor accounts.Actor, beside bool) (F
 		return Filled{}, err
 	}
 	w, err := f.Accounts.AddWorkspace(ctx, actor, accounts.WorkspaceFields{Name: Workspace, TimeZone: home.TimeZone})
+	for n := 2; problem.Code(err) == "workspace_exists"; n++ {
+		w, err = f.Accounts.AddWorkspace(ctx, actor, accounts.WorkspaceFields{Name: fmt.Sprint(Workspace, " ", n), TimeZone: home.TimeZone})
+	}
 	if err != nil {
 		return Filled{}, err
 	}
