@@ -116,9 +116,9 @@ func campaigns() []campaign {
 	}
 }
 
-func (c campaign) op(now time.Time) links.Op {
-	op := links.Op{Code: "demo-" + c.code, Fields: c.more, Past: links.Past{CreatedAt: now.AddDate(0, 0, -c.days)}}
-	op.URL, op.Title, op.Tags = patch.To(c.url), patch.To("Demo: "+c.title), patch.To([]string{"demo", c.tag})
+func (plan campaign) op(now time.Time) links.Op {
+	op := links.Op{Code: "demo-" + plan.code, Fields: plan.more, Past: links.Past{CreatedAt: now.AddDate(0, 0, -plan.days)}}
+	op.URL, op.Title, op.Tags = patch.To(plan.url), patch.To("Demo: "+plan.title), patch.To([]string{"demo", plan.tag})
 	op.Notes = patch.To("This link and its first clicks are made up.")
 	return op
 }
