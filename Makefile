@@ -5,7 +5,7 @@ TAGS := $(if $(EDGELINK_TEST_CORPUS),-tags corpus)
 # Tests mostly wait. Those in e2e start many servers each, and get the machine to themselves.
 TEST := go test $(TAGS) -count=1 -p 2 -parallel 3 -timeout 20m
 
-.PHONY: run stack build install test test-mysql lint bench servers test-servers
+.PHONY: run stack build install dist docs test test-mysql lint bench servers test-servers
 
 # A control plane and an edge in one process. Needs only Go.
 run:
@@ -22,6 +22,14 @@ build:
 
 install:
 	$(BUILD) install $(RELEASE) ./cmd/...
+
+# Release archives for Linux, in dist/.
+dist:
+	scripts/dist
+
+# The pages that are written from the code.
+docs: build
+	scripts/settings-reference bin >docs/settings.md
 
 # RACE=1 adds the race detector, to the programs under test too. It needs gcc. It is
 # left out of SQLite and bcrypt, which it makes many times slower. A package that uses
@@ -46,6 +54,8 @@ lint:
 	tool=$$(scripts/conda-tool stylua stylua=2.5.2) && $$tool --check lua loadtest
 	tool=$$(scripts/conda-tool lua-language-server lua-language-server=3.17.1) && \
 		$$tool --check . --checklevel Warning
+	tool=$$(scripts/conda-tool docker-compose docker-compose=5.5.1) && \
+		$$tool -f docker-compose.yml -f deploy/docker/https.yml --profile monitoring config --quiet
 
 bench:
 	@scripts/install-servers wrk:wrk taskset:util-linux
@@ -56,4 +66,5 @@ servers:
 	@scripts/install-servers curl:curl
 
 test-servers:
-	@scripts/install-servers curl:curl clickhouse-server:clickhouse-server zbarimg:zbar-tools rsvg-convert:librsvg2-bin chromium:chromium
+	@scripts/install-servers curl:curl clickhouse-server:clickhouse-server zbarimg:zbar-tools rsvg-convert:librsvg2-bin chromium:chromium \
+		varnishd:varnish promtool:prometheus amtool:prometheus-alertmanager wget:wget

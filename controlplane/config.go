@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/scanners"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
@@ -24,9 +26,12 @@ type Config struct {
 	// AdminKey replaces the admin's API key. Without it, the first start makes
 	// a key and passes it to Ready.
 	AdminKey string
-	// RecoverAdminKey makes Run replace the admin's key with a new one, pass it to
-	// Ready and return. It needs only the database, and works beside a running server.
-	RecoverAdminKey bool
+	// AdminTLSDir, if set, is a folder of certificates and keys, with which that port speaks HTTPS.
+	AdminTLSDir string
+	// MetricsToken opens /metrics to other machines.
+	MetricsToken string
+	// Maintenance, if any of it is set, is done in place of serving.
+	Maintenance Maintenance
 	// AdminURL is where browsers reach the admin port. Without it, the port's own address
 	// stands in, though edges keep any that has been set before.
 	AdminURL string
@@ -35,13 +40,24 @@ type Config struct {
 
 	// MySQL is the DSN of the database.
 	MySQL string
+	// MySQLReplica is the DSN of a replica to read statistics from, and may be empty.
+	MySQLReplica string
+	// MySQLConnections is the most connections to each of the two. The default is 20.
+	MySQLConnections int
 	// SQLite is the path of the database if MySQL is empty. The program must
 	// import modernc.org/sqlite.
 	SQLite string
 	// Redis is the URL of the edges' shared cache, and may be empty.
 	Redis string
-	// NATS is the URL of the NATS server, which must have JetStream.
+	// RedisMode is "single", which is the default, "sentinel" or "cluster".
+	RedisMode string
+	// NATS is the URL of the NATS server, which must have JetStream, or several with commas between them.
 	NATS string
+	// NATSCredentials is the path of a .creds file, and may be empty.
+	NATSCredentials string
+	// BackendTLS has the certificates for those of the three that are reached over TLS.
+	// Without it, the system's are trusted.
+	BackendTLS *tls.Config
 	// NATSServer is a server in this process, to use in place of NATS.
 	NATSServer nats.InProcessConnProvider
 
@@ -68,6 +84,8 @@ type Config struct {
 	// defaults are 72 hours and 1 GiB.
 	ClickRetention   time.Duration
 	ClickStreamBytes int64
+	// ClickReplicas is how many NATS servers hold it. The default is to leave that as it is.
+	ClickReplicas int
 	// ClickHouse is the URL of a server that gets every click, and may be empty.
 	ClickHouse string
 
@@ -75,7 +93,7 @@ type Config struct {
 	// addresses, which they put in ClientHeader. Its default is X-Forwarded-For.
 	TrustedProxies []string
 	ClientHeader   string
-	// AllowNetworks is the private networks that checks, feeds and webhooks may reach.
+	// AllowNetworks is the private networks that checks, feeds, webhooks and purges may reach.
 	AllowNetworks []string
 	// WebRiskKey has links scanned by Google Web Risk. WebRiskURL stands in for Google's address.
 	WebRiskKey, WebRiskURL string
@@ -148,6 +166,10 @@ func (c Config) settle() (s settings, err error) {
 	return s, err
 }
 
+func (c *Config) source() origin.Source {
+	return origin.Source{MySQL: c.MySQL, SQLite: c.SQLite, TLS: c.BackendTLS}
+}
+
 func (c *Config) setDefaults() {
 	c.AdminListen = cmp.Or(c.AdminListen, "127.0.0.1:8081")
 	c.AdminKey = strings.TrimSpace(c.AdminKey)
@@ -160,6 +182,7 @@ func (c *Config) setDefaults() {
 	c.ClickRetention, c.ClickStreamBytes = cmp.Or(c.ClickRetention, 72*time.Hour), cmp.Or(c.ClickStreamBytes, 1<<30)
 	c.AdminURL = strings.TrimRight(strings.TrimSpace(c.AdminURL), "/")
 	c.ClientHeader, c.WebRiskURL = cmp.Or(c.ClientHeader, "X-Forwarded-For"), cmp.Or(c.WebRiskURL, "https://webrisk.googleapis.com")
+	c.MySQLConnections = cmp.Or(c.MySQLConnections, 20)
 	c.RescanEvery = cmp.Or(c.RescanEvery, 7*24*time.Hour)
 }
 
@@ -171,6 +194,12 @@ func (c *Config) check() error {
 		return errors.New("single sign-on needs both an issuer and a client id")
 	case c.OIDCIssuer != "" && !strings.HasPrefix(c.OIDCIssuer, "https://") && !strings.HasPrefix(c.OIDCIssuer, "http://"):
 		return errors.New("the issuer is a URL, as in https://id.example.com")
+	case c.MySQLConnections < 8:
+		return errors.New("a control plane needs at least 8 connections to the database")
+	case c.MySQLReplica != "" && c.MySQL == "":
+		return errors.New("a replica needs a MySQL database that it is a copy of")
+	case c.ClickReplicas < 0 || c.ClickReplicas > 5:
+		return errors.New("the stream of clicks has 1 to 5 replicas")
 	case c.Region < 0 || c.Region >= codes.Regions:
 		return fmt.Errorf("the region is a number from 0 to %d", codes.Regions-1)
 	case c.ExpiredRetention != 0 && c.ExpiredRetention < time.Second:

@@ -185,7 +185,7 @@ func TestTheDeskFindsTheLinksInAComplaint(t *testing.T) {
 func TestThePublicPageIsBehindACaptchaTheRateAndTheQueue(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.restart(func(c *controlplane.Config) { c.TrustedProxies = []string{"127.0.0.1"} })
-		database, err := db.Open(t.Context(), origin.Source{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}, p.cfg.Log)
+		database, err := db.Connect(t.Context(), origin.Source{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}, 2, p.cfg.Log)
 		require.NoError(t, err)
 		defer database.Close()
 		eyes, err := captcha.Open(t.Context(), database, nil)

@@ -7,13 +7,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -23,7 +21,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/api"
 	"github.com/edgelink/edgelink/controlplane/internal/bloom"
 	"github.com/edgelink/edgelink/controlplane/internal/captcha"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/cdn"
+	"github.com/edgelink/edgelink/controlplane/internal/cdnlogs"
 	"github.com/edgelink/edgelink/controlplane/internal/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
@@ -33,6 +32,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/fleet"
 	"github.com/edgelink/edgelink/controlplane/internal/gate"
+	"github.com/edgelink/edgelink/controlplane/internal/health"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
@@ -44,11 +44,7 @@ import (
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
-	"github.com/edgelink/edgelink/internal/wire"
 )
-
-// redisTimeout is generous, as requests set their own.
-const redisTimeout = 2 * time.Second
 
 // Run serves until ctx ends, and then finishes the requests under way.
 func Run(ctx context.Context, config Config) error {
@@ -56,34 +52,24 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	if cfg.RecoverAdminKey {
-		return recoverAdminKey(ctx, cfg.Config)
+	if cfg.Maintenance != (Maintenance{}) {
+		return maintain(ctx, cfg.Config)
 	}
-	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.AdminListen)
+	p := &plane{cfg: cfg}
+	ln, err := p.listen(ctx)
 	if err != nil {
-		return fmt.Errorf("open the admin port: %w", err)
+		return err
 	}
 	defer ln.Close()
-	p := &plane{cfg: cfg, url: cmp.Or(cfg.AdminURL, "http://"+httpserver.Reachable(ln.Addr().String()))}
-	if p.db, err = db.Open(ctx, origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}, cfg.Log); errors.Is(err, context.Canceled) {
+	defer p.disconnect()
+	if err := p.connect(ctx); errors.Is(err, context.Canceled) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer p.db.Close()
-	if p.nats, err = wire.Connect(cfg.NATS, cfg.NATSServer, "edgelink control", cfg.Log); err != nil {
-		return err
-	}
-	defer p.nats.Close()
-	if cfg.Redis != "" {
-		if p.redis, err = origin.OpenRedis(cfg.Redis, redisTimeout); err != nil {
-			return err
-		}
-		defer p.redis.Close()
-	}
 	p.limiter, p.outbound = ratelimit.New(p.redis), outbound.NewGuard(cfg.networks).Client()
 	defer p.outbound.CloseIdleConnections()
-	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openOutbound, p.openClicks, p.openTransfer, p.openConsole} {
+	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openOutbound, p.openClicks, p.openTransfer, p.openConsole, p.openHealth} {
 		if err := open(ctx); err != nil {
 			return err
 		}
@@ -123,13 +109,15 @@ type plane struct {
 	outbound *http.Client
 	api.API
 	console *console.Console
+	codes   *codes.Generator
+	stream  *clicks.Stream
 	// jobs run on one control plane at a time, and workers on each.
 	jobs    []jobs.Job
 	workers []func(context.Context)
 }
 
 func (p *plane) openLog(ctx context.Context) (err error) {
-	if p.Changes, err = changes.Open(ctx, p.db, p.cfg.Log); err != nil {
+	if p.Changes, err = prepare(ctx, p.db, p.cfg.Config); err != nil {
 		return err
 	}
 	p.jobs = append(p.jobs, p.Changes.RegisterJob(), p.Changes.PruneJob(p.cfg.ChangeRetention), bloom.Job(p.db, p.cfg.Log))
@@ -150,18 +138,17 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	if p.Accounts, err = accounts.Open(ctx, p.db, p.Changes, password.NewGuard(p.limiter)); err != nil {
 		return err
 	}
-	generator, err := codes.Open(ctx, p.db, p.redis, p.cfg.Region)
-	if err != nil {
+	if p.codes, err = codes.Open(ctx, p.db, p.redis, p.cfg.Region); err != nil {
 		return err
 	}
 	if p.redis != nil {
-		p.jobs = append(p.jobs, generator.PoolJob())
+		p.jobs = append(p.jobs, p.codes.PoolJob())
 	}
 	warden, err := abuse.Open(ctx, p.db, p.Changes, p.limiter, p.cfg.scanners)
 	if err != nil {
 		return err
 	}
-	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.ScreenSite), links.New(p.db, p.Changes, generator, warden, p.cfg.AllowSchemes)
+	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.ScreenSite), links.New(p.db, p.Changes, p.codes, warden, p.cfg.AllowSchemes)
 	p.Desk, p.Accounts.Screen = abuse.NewDesk(warden, p.Links, p.outbound), warden.RefuseWriter
 	takeReports, err := p.Desk.TakeReports(p.nats, p.cfg.Log)
 	if err != nil {
@@ -178,12 +165,19 @@ func (p *plane) openOutbound(context.Context) error {
 		p.jobs = append(p.jobs, p.Checker.Job(p.cfg.CheckEvery))
 	}
 	p.Webhooks = webhooks.New(p.db, p.Changes, p.Links, p.outbound)
-	p.jobs = append(p.jobs, p.Webhooks.Jobs()...)
+	p.Purger = cdn.New(p.db, p.Changes, p.limiter, p.outbound, p.cfg.Log)
+	p.jobs, p.Changes.CDN = slices.Concat(p.jobs, p.Webhooks.Jobs(), p.Purger.Jobs()), p.Purger.State
 	return nil
 }
 
 func (p *plane) openClicks(ctx context.Context) error {
-	stream, err := clicks.NewStream(p.nats, p.cfg.ClickRetention, p.cfg.ClickStreamBytes, p.cfg.Log)
+	head, err := origin.ReadHead(ctx, p.db)
+	if err != nil {
+		return err
+	}
+	stream, err := clicks.NewStream(p.nats, clicks.StreamConfig{
+		Epoch: head.Epoch, MaxAge: p.cfg.ClickRetention, MaxBytes: p.cfg.ClickStreamBytes, Replicas: p.cfg.ClickReplicas,
+	}, p.cfg.Log)
 	if err != nil {
 		return err
 	}
@@ -203,7 +197,8 @@ func (p *plane) openClicks(ctx context.Context) error {
 	for _, c := range consumers {
 		p.workers = append(p.workers, func(ctx context.Context) { stream.Consume(ctx, c) })
 	}
-	p.jobs = slices.Concat(p.jobs, p.Stats.Jobs(), p.Desk.Jobs(stream, p.cfg.RescanEvery))
+	p.stream, p.Logs = stream, &cdnlogs.Intake{DB: p.db, Stats: p.Stats, Stream: stream}
+	p.jobs = slices.Concat(p.jobs, p.Stats.Jobs(), []jobs.Job{p.Logs.Job()}, p.Desk.Jobs(stream, p.cfg.RescanEvery))
 	return nil
 }
 
@@ -219,7 +214,7 @@ func (p *plane) openConsole(ctx context.Context) error {
 	secure := strings.HasPrefix(p.url, "https:")
 	p.console = &console.Console{
 		Accounts: p.Accounts, Links: p.Links, Domains: p.Domains, Changes: p.Changes, Stats: p.Stats, Fleet: p.Fleet, Transfer: p.Transfer,
-		Desk: p.Desk, Checker: p.Checker, Webhooks: p.Webhooks, Demo: p.Demo, Captcha: puzzles, URL: p.cfg.AdminURL, Secure: secure, Log: p.cfg.Log,
+		Desk: p.Desk, Checker: p.Checker, Webhooks: p.Webhooks, Demo: p.Demo, Purger: p.Purger, Captcha: puzzles, URL: p.cfg.AdminURL, Secure: secure, Log: p.cfg.Log,
 	}
 	members := &gate.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: secure, Log: p.cfg.Log}
 	if c := p.cfg; c.OIDCIssuer != "" {
@@ -228,6 +223,15 @@ func (p *plane) openConsole(ctx context.Context) error {
 	}
 	p.Gate = members.Handler()
 	return err
+}
+
+func (p *plane) openHealth(context.Context) error {
+	p.Health = &health.Watch{
+		DB: p.db, Redis: p.redis, NATS: p.nats, Changes: p.Changes, Codes: p.codes, Links: p.Links, Stream: p.stream, Purger: p.Purger, AdminURL: p.url,
+	}
+	p.Meters, p.MetricsToken = p.Health.Meters(), p.cfg.MetricsToken
+	p.Changes.Timed = p.Meters.Receipt
+	return nil
 }
 
 // serve lets the workers outlive ctx, for the sake of the last requests.
@@ -243,26 +247,4 @@ func (p *plane) serve(ctx context.Context, ln net.Listener) error {
 	p.Ready, p.Serving, p.Log = p.db.PingContext, ctx, p.cfg.Log
 	p.Proxies, p.ClientHeader = p.cfg.proxies, p.cfg.ClientHeader
 	return httpserver.Serve(ctx, ln, p.Handler(p.console.Handler), p.cfg.Log)
-}
-
-func recoverAdminKey(ctx context.Context, cfg Config) error {
-	database, err := db.Open(ctx, origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}, cfg.Log)
-	if err != nil {
-		return err
-	}
-	defer database.Close()
-	changeLog, err := changes.Open(ctx, database, cfg.Log)
-	if err != nil {
-		return err
-	}
-	store, err := accounts.Open(ctx, database, changeLog, nil)
-	if err != nil {
-		return err
-	}
-	key := accounts.NewSecret()
-	if _, err := store.SetAdminKey(ctx, key, true); err != nil {
-		return err
-	}
-	cfg.Ready(Started{NewAdminKey: key})
-	return nil
 }

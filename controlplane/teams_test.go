@@ -155,7 +155,7 @@ func TestALostAdminKeyIsRecoveredBesideARunningServer(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		var key string
 		require.NoError(t, controlplane.Run(t.Context(), controlplane.Config{
-			RecoverAdminKey: true, MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite, Ready: func(s controlplane.Started) { key = s.NewAdminKey },
+			Maintenance: controlplane.Maintenance{RecoverAdminKey: true}, MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite, Ready: func(s controlplane.Started) { key = s.NewAdminKey },
 		}))
 		assert.Empty(t, p.as(key).refusal("GET", "/users", nil))
 		assert.Equal(t, "key_invalid", p.refusal("GET", "/users", nil))

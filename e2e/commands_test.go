@@ -102,7 +102,7 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 func TestACommandSaysSoWhenAnEdgeHasNotConfirmed(t *testing.T) {
 	w := newStack(t)
 	w.join("asleep", "--nginx=false").Kill()
-	out, complaint, code := shell{T: t, env: []string{"EDGELINK_URL=" + w.control.URL, "EDGELINK_KEY=" + w.control.Key}}.try("shorten", secret)
+	out, complaint, code := w.shell().try("shorten", secret)
 	assert.Regexp(t, `^https://sho\.rt/\w{6}\n$`, out)
 	assert.Contains(t, complaint, "asleep")
 	assert.Equal(t, 7, code)

@@ -53,14 +53,18 @@ type trial struct {
 	writes, confirmed atomic.Int64
 	// outages allows failed requests and 503s. A wrong answer is never allowed.
 	outages bool
+	// pace is the rest between two requests of a reader or a writer.
+	pace time.Duration
 
 	mu    sync.Mutex
 	tiers map[string]int
 }
 
-func newTrial(t *testing.T) *trial {
-	// Small tiers and long URLs leave links to every tier.
-	tr := &trial{world: newWorld(t, "--max-misses=0", "--hot-links=30", "--memory-mb=1"), tiers: map[string]int{}}
+// Small tiers and long URLs leave links to every tier.
+var smallTiers = []string{"--max-misses=0", "--hot-links=30", "--memory-mb=1"}
+
+func newTrial(w *world) *trial {
+	tr := &trial{world: w, tiers: map[string]int{}}
 	for i := range 1200 {
 		tr.subjects = append(tr.subjects, &subject{code: fmt.Sprint("c", i), answers: []string{"404"}})
 	}
@@ -83,7 +87,7 @@ func (tr *trial) run(fn func(ctx context.Context)) {
 	for n := range writers + readers {
 		r := rand.New(rand.NewPCG(1, uint64(n)))
 		g.Go(func() (err error) {
-			for ctx.Err() == nil && err == nil {
+			for ; ctx.Err() == nil && err == nil; time.Sleep(tr.pace) {
 				if i := tr.pick(r); n < writers {
 					err = tr.change(r, tr.subjects[i-i%writers+n])
 				} else {
@@ -166,7 +170,7 @@ func (tr *trial) await(ctx context.Context, writes int64) {
 }
 
 func TestEveryTierGivesTheNewAnswerOnceAWriteIsConfirmed(t *testing.T) {
-	tr := newTrial(t)
+	tr := newTrial(newWorld(t, smallTiers...))
 	client := tr.redis()
 	tr.run(func(ctx context.Context) {
 		for range 3 {
@@ -181,7 +185,7 @@ func TestEveryTierGivesTheNewAnswerOnceAWriteIsConfirmed(t *testing.T) {
 }
 
 func TestConfirmedWritesHoldThroughCrashes(t *testing.T) {
-	tr := newTrial(t)
+	tr := newTrial(newWorld(t, smallTiers...))
 	tr.rough, tr.outages = true, true
 	one, two, client := tr.edges[0], tr.edges[1], tr.redis()
 	tr.run(func(ctx context.Context) {

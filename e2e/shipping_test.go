@@ -39,9 +39,9 @@ func (w *world) wipeNATS() {
 // A crowd visits links on every edge until it is stopped, and counts the
 // redirects that it gets.
 type crowd struct {
-	redirects []atomic.Int64
-	all       atomic.Int64
-	stop      func()
+	redirects    []atomic.Int64
+	all, refused atomic.Int64
+	stop         func()
 }
 
 func (w *world) startCrowd(links []testbed.Link) *crowd {
@@ -59,6 +59,8 @@ func (w *world) startCrowd(links []testbed.Link) *crowd {
 				if assert.NoError(w, err) && r.Status == 302 {
 					c.redirects[i].Add(1)
 					c.all.Add(1)
+				} else {
+					c.refused.Add(1)
 				}
 				time.Sleep(3 * time.Millisecond)
 			}
@@ -142,7 +144,7 @@ func TestAFullSpoolDropsItsOldestClicksAndCountsThem(t *testing.T) {
 	e := w.join("edge", "--spool-mb=2")
 	early, late := w.create("https://example.com/"+strings.Repeat("x", 1000)), w.create("https://example.com/")
 	w.NATS.Stop()
-	before := w.status(e).LogLines // the last health checks may still add to it
+	before := w.status(e).LogLines
 	const rounds, visits = 20, 200 // over four megabytes
 	for round := range int64(rounds) {
 		w.visitAll(e, visits, 302, func(int) string { return early.Code })

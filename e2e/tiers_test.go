@@ -84,7 +84,7 @@ func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
 }
 
 func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
-	w := newWorld(t, "--redis=", "--max-lookups=4")
+	w := newWorld(t, "--redis=", "--mysql-connections=8")
 	e, links := w.edges[0], w.createMany(50)
 
 	before := w.status(e).DBLookups
@@ -99,7 +99,7 @@ func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
 }
 
 func TestAHungDatabaseGetsFewLookupsAndHotLinksGoOn(t *testing.T) {
-	w := newWorld(t, "--redis=", "--max-lookups=4")
+	w := newWorld(t, "--redis=", "--mysql-connections=8")
 	e, links := w.edges[0], w.createMany(301)
 	w.heat(links[300])
 

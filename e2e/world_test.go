@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -72,12 +73,15 @@ func newWorld(t *testing.T, edgeFlags ...string) *world {
 }
 
 // newStack returns a world that has no edge yet.
-func newStack(t *testing.T) *world {
+func newStack(t *testing.T) *world { return newStackWith(t, func(*testbed.Stack) error { return nil }) }
+
+// newStackWith lets prepare start backends, in place of the usual ones, and add settings.
+func newStackWith(t *testing.T, prepare func(*testbed.Stack) error) *world {
 	t.Parallel()
-	w := &world{T: t}
+	w := &world{T: t, Stack: &testbed.Stack{Bed: openBed(t)}}
+	require.NoError(t, prepare(w.Stack))
+	require.NoError(t, w.Complete(t.Context()))
 	var err error
-	w.Stack, err = openBed(t).StartStack(t.Context())
-	require.NoError(t, err)
 	w.control, err = w.StartControl(t.Context(), "control", testbed.FreeAddr(), "--domain=sho.rt", "--allow-scheme=mailto,myapp")
 	require.NoError(t, err)
 	t.Cleanup(w.checkNginxLogs)
@@ -270,4 +274,52 @@ func (w *world) awaitInRedis(client *redis.Client, l testbed.Link) {
 		_, value := w.inRedis(client, l.Code)
 		return strings.Contains(value, `"`+l.URL+`"`)
 	})
+}
+
+// metric returns the sum of the series on an admin port that begin with some text.
+func (w *world) metric(adminURL, start string) (sum float64) {
+	w.Helper()
+	r := w.request("GET", adminURL+"/metrics", "")
+	require.Equal(w, 200, r.Status, r.Body)
+	for line := range strings.Lines(r.Body) {
+		if strings.HasPrefix(line, "edgelink_"+start) {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
+			require.NoError(w, err)
+			sum += value
+		}
+	}
+	return sum
+}
+
+// exec runs statements on a server, with all rights.
+func (w *world) exec(server *testbed.MySQL, statements ...string) {
+	w.Helper()
+	db, err := server.Open("edgelink")
+	require.NoError(w, err)
+	defer db.Close()
+	for _, statement := range statements {
+		_, err := db.ExecContext(w.Context(), statement)
+		require.NoError(w, err)
+	}
+}
+
+// shell returns one with the admin's key, in the bed's folder.
+func (w *world) shell() shell {
+	return shell{T: w.T, dir: w.Dir, env: []string{"GORACE=atexit_sleep_ms=0", "EDGELINK_URL=" + w.control.URL, "EDGELINK_KEY=" + w.control.Key}}
+}
+
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return string(text)
+}
+
+// save writes a file, and returns its path.
+func save(t *testing.T, text string, path ...string) string {
+	t.Helper()
+	name := filepath.Join(path...)
+	require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o700))
+	require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
+	return name
 }

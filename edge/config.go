@@ -2,10 +2,10 @@ package edge
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -22,25 +22,43 @@ type Config struct {
 	// Data is the edge's own folder, which holds its identity, its hot set, its
 	// access log and nginx's files.
 	Data string
-	// Name is how receipts name the edge. The default is the host's name.
+	// Name is how receipts name the edge. The default is the host's name and the
+	// start of the edge's id.
 	Name string
 	// Listen is the address for visitors. The default is 127.0.0.1:8080.
 	Listen string
-	// AdminListen is the address of the status page, and may be empty.
+	// TLSListen is the address for visitors over HTTPS, and may be empty. TLSDir is the
+	// folder with its certificates and keys.
+	TLSListen, TLSDir string
+	// AdminListen is the address of the status page and the metrics, and may be empty.
 	AdminListen string
+	// Drain is how long the edge goes on serving after it is told to stop, while
+	// /-/ready fails.
+	Drain time.Duration
 	// Ephemeral makes the edge see its clicks counted, wipe its links and leave
 	// the register when it stops.
 	Ephemeral bool
 
 	// MySQL is the DSN of the database. A read-only account will do.
 	MySQL string
+	// MySQLReplica is the DSN of a replica that takes the look-ups, and may be empty.
+	MySQLReplica string
+	// MySQLConnections is the most connections to each of the two. The default is 20.
+	MySQLConnections int
 	// SQLite is the path of the database if MySQL is empty. The program must
 	// import modernc.org/sqlite.
 	SQLite string
 	// Redis is the URL of the edges' shared cache, and may be empty.
 	Redis string
-	// NATS is the URL of the NATS server.
+	// RedisMode is "single", which is the default, "sentinel" or "cluster".
+	RedisMode string
+	// NATS is the URL of the NATS server, or several with commas between them.
 	NATS string
+	// NATSCredentials is the path of a .creds file, and may be empty.
+	NATSCredentials string
+	// BackendTLS has the certificates for those of the three that are reached over TLS.
+	// Without it, the system's are trusted.
+	BackendTLS *tls.Config
 	// NATSServer is a server in this process, to use in place of NATS.
 	NATSServer nats.InProcessConnProvider
 
@@ -60,9 +78,6 @@ type Config struct {
 	MemoryBytes int64
 	// SpoolBytes bounds the access log. The default is 1 GiB.
 	SpoolBytes int64
-	// MaxLookups bounds the concurrent look-ups in the database. The default
-	// is 16.
-	MaxLookups int
 	// MaxMisses is how many unknown codes an address may ask for in a minute, if
 	// most of its requests are such. The default is 300, and a negative number any.
 	MaxMisses int
@@ -94,14 +109,12 @@ type Started struct {
 
 // settle fills in the defaults and checks the settings.
 func (c *Config) settle() error {
-	host, _ := os.Hostname()
-	c.Name = cmp.Or(c.Name, host, "edge")
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1:8080")
 	c.MaxStale = cmp.Or(c.MaxStale, 24*time.Hour)
 	c.HotLinks = cmp.Or(c.HotLinks, 10_000)
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, 16<<20)
 	c.SpoolBytes = cmp.Or(c.SpoolBytes, 1<<30)
-	c.MaxLookups = cmp.Or(c.MaxLookups, 16)
+	c.MySQLConnections = cmp.Or(c.MySQLConnections, 20)
 	c.MaxMisses = cmp.Or(c.MaxMisses, 300)
 	c.ClientHeader = cmp.Or(c.ClientHeader, "X-Forwarded-For")
 	c.Log = cmp.Or(c.Log, slog.Default())
@@ -115,8 +128,12 @@ func (c *Config) settle() error {
 		return errors.New("the time that an edge may be stale must be at least a second")
 	case c.HotLinks < 0 || c.HotLinks > 1_000_000:
 		return errors.New("the hot set holds between 1 and 1,000,000 links")
-	case c.MemoryBytes < 0 || c.SpoolBytes < 0 || c.MaxLookups < 0 || c.NginxWorkers < 0:
+	case c.MemoryBytes < 0 || c.SpoolBytes < 0 || c.Drain < 0 || c.NginxWorkers < 0:
 		return errors.New("sizes and counts cannot be negative")
+	case c.MySQLConnections < 4:
+		return errors.New("an edge needs at least 4 connections to the database")
+	case (c.TLSListen == "") != (c.TLSDir == ""):
+		return errors.New("HTTPS needs both an address and a folder of certificates")
 	case c.CountryHeader+c.RegionHeader+c.CityHeader != "" && len(c.TrustedProxies) == 0:
 		return errors.New("headers with a visitor's place are believed only from trusted proxies, and none is set")
 	}

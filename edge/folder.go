@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -59,6 +60,12 @@ func (f *folder) identify() error {
 		return fmt.Errorf("%s is damaged; delete it to start as a new edge", f.path("id"))
 	}
 	return err
+}
+
+// name tells apart the edges of one host, and of hosts that are made from one image.
+func (f *folder) name() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s-%.6s", cmp.Or(host, "edge"), f.id)
 }
 
 func (f *folder) hotSet() string { return f.path("hot-set") }

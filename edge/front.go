@@ -14,6 +14,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/certs"
 	"github.com/edgelink/edgelink/internal/httpserver"
 )
 
@@ -21,47 +22,83 @@ const spoolFolder, nginxFolder = "spool", "nginx"
 
 // A front is how visitors reach the agent: through nginx, or straight.
 type front struct {
-	addr string
-	ln   net.Listener
-	log  *slog.Logger
+	addr      string
+	listeners []net.Listener
+	log       *slog.Logger
+	// certificates is nil without TLS.
+	certificates *certs.Folder
 	// Both are nil without nginx.
 	nginx *nginx.Process
 	dict  *nginx.Dict
 }
 
-func openFront(ctx context.Context, cfg Config, dir *folder) (*front, error) {
-	if !cfg.Nginx {
-		if err := nginx.StopLeftover(dir.path(nginxFolder), cfg.Log); err != nil {
-			return nil, err
+// open may leave something to close after an error.
+func (f *front) open(ctx context.Context, cfg Config, dir *folder) (err error) {
+	if f.log = cfg.Log; cfg.TLSListen != "" {
+		if f.certificates, err = certs.Open(cfg.TLSDir); err != nil {
+			return err
 		}
-		ln, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
-		if err != nil {
-			return nil, fmt.Errorf("open the public port: %w", err)
-		}
-		return &front{addr: ln.Addr().String(), ln: ln, log: cfg.Log}, nil
 	}
+	if cfg.Nginx {
+		return f.openNginx(ctx, cfg, dir)
+	}
+	if err := nginx.StopLeftover(dir.path(nginxFolder), cfg.Log); err != nil {
+		return err
+	}
+	plain, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
+	if err != nil {
+		return fmt.Errorf("open the public port: %w", err)
+	}
+	if f.addr, f.listeners = plain.Addr().String(), []net.Listener{plain}; f.certificates != nil {
+		secure, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.TLSListen)
+		if err != nil {
+			return fmt.Errorf("open the public port for TLS: %w", err)
+		}
+		f.listeners = append(f.listeners, f.certificates.Listener(secure))
+	}
+	return nil
+}
 
-	addr, err := net.ResolveTCPAddr("tcp", cfg.Listen)
+func (f *front) openNginx(ctx context.Context, cfg Config, dir *folder) error {
+	plain, err := nginxAddr(cfg.Listen)
+	secure, secureErr := nginxAddr(cfg.TLSListen)
+	if err := errors.Join(err, secureErr); err != nil {
+		return err
+	}
+	headers := cfg.headers()
+	process, err := nginx.Prepare(ctx, nginx.Config{
+		Dir: dir.path(nginxFolder), Binary: cfg.NginxBinary, Listen: plain, ListenTLS: secure, Workers: cfg.NginxWorkers,
+		HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders, LoggedHeaders: headers[:],
+		AccessLog: filepath.Join("..", spoolFolder, spool.Current), Unavailable: serve.Unavailable(), Log: cfg.Log,
+	})
+	if err != nil {
+		return err
+	}
+	if f.addr, f.nginx, f.dict = plain.String(), process, process.Dict(); f.certificates != nil {
+		if err := process.SetCertificates(f.certificates.Set()); err != nil {
+			return fmt.Errorf("give nginx the certificates: %w", err)
+		}
+	}
+	ln, err := process.Listen(ctx)
+	if err == nil {
+		f.listeners = []net.Listener{ln}
+	}
+	return err
+}
+
+// nginxAddr returns nil for no address.
+func nginxAddr(listen string) (*net.TCPAddr, error) {
+	if listen == "" {
+		return nil, nil
+	}
+	addr, err := net.ResolveTCPAddr("tcp", listen)
 	if err != nil {
 		return nil, fmt.Errorf("open the public port: %w", err)
 	}
 	if addr.Port == 0 {
 		return nil, errors.New("nginx cannot choose a port; name one")
 	}
-	headers := cfg.headers()
-	process, err := nginx.Prepare(ctx, nginx.Config{
-		Dir: dir.path(nginxFolder), Binary: cfg.NginxBinary, Listen: addr, Workers: cfg.NginxWorkers,
-		HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders, LoggedHeaders: headers[:],
-		AccessLog: filepath.Join("..", spoolFolder, spool.Current), Unavailable: serve.Unavailable(), Log: cfg.Log,
-	})
-	if err != nil {
-		return nil, err
-	}
-	ln, err := process.Listen(ctx)
-	if err != nil {
-		return nil, errors.Join(err, process.Close())
-	}
-	return &front{addr: addr.String(), ln: ln, log: cfg.Log, nginx: process, dict: process.Dict()}, nil
+	return addr, nil
 }
 
 func (f *front) start(ctx context.Context) error {
@@ -77,23 +114,38 @@ func (f *front) reopenLog() {
 	}
 }
 
+// renew keeps the certificates up with their files until ctx ends.
+func (f *front) renew(ctx context.Context) {
+	switch {
+	case f.certificates == nil:
+	case f.nginx == nil:
+		f.certificates.Watch(ctx, f.log, nil)
+	default:
+		f.certificates.Watch(ctx, f.log, f.nginx.SetCertificates)
+	}
+}
+
 // serve answers until ctx ends. nginx stops first, as its last requests need
 // the agent.
 func (f *front) serve(ctx context.Context, handler http.Handler) error {
-	if f.nginx == nil {
-		return httpserver.Serve(ctx, f.ln, handler, f.log)
-	}
 	behind, stop := context.WithCancel(context.WithoutCancel(ctx))
 	agent, ctx := errgroup.WithContext(ctx)
-	agent.Go(func() error { return httpserver.Serve(behind, f.ln, handler, f.log) })
-	f.nginx.Run(ctx)
-	f.nginx.Stop()
+	for _, ln := range f.listeners {
+		agent.Go(func() error { return httpserver.Serve(behind, ln, handler, f.log) })
+	}
+	if f.nginx != nil {
+		f.nginx.Run(ctx)
+		f.nginx.Stop()
+	}
+	<-ctx.Done()
 	stop()
 	return agent.Wait()
 }
 
 func (f *front) close() {
-	_ = f.ln.Close() // serving has closed it, unless the start failed
+	for _, ln := range f.listeners {
+		_ = ln.Close() // serving has closed it, unless the start failed
+	}
 	if f.nginx != nil {
 		f.dict.Close()
 		_ = f.nginx.Close()

@@ -3,6 +3,7 @@
 package edge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/edge/internal/follow"
@@ -24,16 +24,11 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/edge/internal/tiers"
 	"github.com/edgelink/edgelink/internal/httpserver"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/metrics"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/visitor"
-	"github.com/edgelink/edgelink/internal/wire"
 )
-
-// ownConns is the database connections that the follower and the shipper need
-// besides those for look-ups, so that a flood of these cannot starve them.
-const ownConns = 5
 
 // Run serves until ctx ends, and then finishes the requests under way. It needs
 // none of its backends in order to start.
@@ -55,26 +50,16 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer atlas.Close()
-	db, err := origin.Source{MySQL: cfg.MySQL, SQLite: cfg.SQLite}.Open(cfg.MaxLookups+ownConns, cfg.Log)
-	if err != nil {
+	cfg.Name = cmp.Or(cfg.Name, dir.name())
+	var behind backends
+	defer behind.close()
+	if err := behind.open(cfg); err != nil {
 		return err
 	}
-	defer db.Close()
-	var redis *origin.Redis
-	if cfg.Redis != "" {
-		if redis, err = origin.OpenRedis(cfg.Redis, resolve.RedisTimeout); err != nil {
-			return err
-		}
-		defer redis.Close()
-	}
-	nc, err := wire.Connect(cfg.NATS, cfg.NATSServer, "edgelink edge "+cfg.Name, cfg.Log)
-	if err != nil {
-		return err
-	}
-	defer nc.Close()
+	db, nc := behind.Primary, behind.NATS
 
 	a := &agent{
-		cfg: cfg, dir: dir, nats: nc, spender: spend.New(nc, cfg.Log), limiter: ratelimit.New(redis), misses: misses.New(cfg.MaxMisses, proxies),
+		cfg: cfg, dir: dir, behind: behind, spender: spend.New(nc, cfg.Log), limiter: ratelimit.New(behind.Redis), misses: misses.New(cfg.MaxMisses, proxies),
 		visitors: serve.NewVisitors(proxies, cfg.headers(), atlas, cfg.Nginx),
 	}
 	a.spool, err = spool.Open(spool.Config{Dir: dir.path(spoolFolder), MaxBytes: cfg.SpoolBytes, Headers: cfg.headers(), Log: cfg.Log})
@@ -82,17 +67,16 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer a.spool.Close()
-	if a.front, err = openFront(ctx, cfg, dir); err != nil {
+	defer a.front.close()
+	if err := a.front.open(ctx, cfg, dir); err != nil {
 		return err
 	}
-	defer a.front.close()
-	a.resolver = resolve.New(resolve.Config{
-		DB: db, Redis: redis, MemoryBytes: cfg.MemoryBytes, MaxLookups: cfg.MaxLookups, MaxStale: cfg.MaxStale, Log: cfg.Log,
-	})
+	a.resolver = behind.resolver(cfg)
 	a.hot = hot.Open(hot.Config{
 		Path: dir.hotSet(), Size: cfg.HotLinks, Resolver: a.resolver, Dict: a.front.dict,
 		SaveEvery: min(10*time.Second, cfg.MaxStale/10), Log: cfg.Log,
 	})
+	a.readiness = serve.NewReadiness(a.resolver, a.hot)
 	a.shipper, err = ship.New(ship.Config{
 		Name: cfg.Name, Spool: a.spool, Resolver: a.resolver, Proxies: proxies, Atlas: atlas, DB: db, NATS: nc, Log: cfg.Log,
 	})
@@ -105,7 +89,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	a.follower, err = follow.New(follow.Config{
 		ID: dir.id, Name: cfg.Name, MaxStale: cfg.MaxStale, DB: db, NATS: nc,
-		Resolver: a.resolver, Hot: a.hot, UsesRedis: redis != nil, Shipping: a.shipper.Stats, Answers: a.tiers.Answers, Log: cfg.Log,
+		Resolver: a.resolver, Hot: a.hot, Connections: cfg.MySQLConnections, Shipping: a.shipper.Stats, Answers: a.tiers.Answers, Log: cfg.Log,
 	})
 	if err != nil {
 		return err
@@ -114,20 +98,21 @@ func Run(ctx context.Context, cfg Config) error {
 }
 
 type agent struct {
-	cfg      Config
-	dir      *folder
-	visitors *serve.Visitors
-	nats     *nats.Conn
-	limiter  *ratelimit.Limiter
-	misses   *misses.Watch
-	spender  *spend.Spender
-	spool    *spool.Spool
-	front    *front
-	resolver *resolve.Resolver
-	hot      *hot.Set
-	follower *follow.Follower
-	shipper  *ship.Shipper
-	tiers    *tiers.Watch
+	cfg       Config
+	dir       *folder
+	visitors  *serve.Visitors
+	behind    backends
+	limiter   *ratelimit.Limiter
+	misses    *misses.Watch
+	spender   *spend.Spender
+	spool     *spool.Spool
+	front     front
+	resolver  *resolve.Resolver
+	hot       *hot.Set
+	follower  *follow.Follower
+	shipper   *ship.Shipper
+	tiers     *tiers.Watch
+	readiness *serve.Readiness
 }
 
 func (a *agent) run(ctx context.Context) error {
@@ -155,6 +140,7 @@ func (a *agent) run(ctx context.Context) error {
 	workers.Go(func() { a.spool.Run(work, a.count, a.front.reopenLog) })
 	workers.Go(func() { a.shipper.Run(work) })
 	workers.Go(func() { a.spender.Run(work) })
+	workers.Go(func() { a.front.renew(work) })
 	err := a.serve(ctx, admin)
 	stop()
 	workers.Wait()
@@ -183,22 +169,38 @@ func (a *agent) count(line, key []byte) {
 func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	handler := &serve.Handler{
 		Resolver: a.resolver, Hot: a.hot, Visitors: a.visitors, Guard: password.NewGuard(a.limiter), Limiter: a.limiter,
-		Misses: a.misses, Spender: a.spender, NATS: a.nats, DebugHeaders: a.cfg.DebugHeaders,
+		Misses: a.misses, Spender: a.spender, NATS: a.behind.NATS, Readiness: a.readiness, DebugHeaders: a.cfg.DebugHeaders,
 	}
 	if a.cfg.Nginx {
 		handler.CanCache = a.front.nginx.CanCache
 	} else {
 		handler.Spool = a.spool
 	}
-	servers, ctx := errgroup.WithContext(ctx)
-	servers.Go(func() error { return a.front.serve(ctx, handler) })
+	open, shut := context.WithCancel(context.WithoutCancel(ctx))
+	servers, open := errgroup.WithContext(open)
+	servers.Go(func() error { return a.front.serve(open, handler) })
 	if admin != nil {
-		servers.Go(func() error {
-			return httpserver.Serve(ctx, admin, serve.Status(a.dir.id, a.cfg.Name, a.resolver, a.hot, a.spool, a.shipper.Stats), a.cfg.Log)
-		})
+		status := serve.Status(a.dir.id, a.cfg.Name, a.readiness, a.spool, a.shipper.Stats, metrics.Handler(a.behind.Backends, a.note))
+		servers.Go(func() error { return httpserver.Serve(open, admin, status, a.cfg.Log) })
 	}
-	a.announce(ctx)
+	running, stop := context.WithCancel(open)
+	defer context.AfterFunc(ctx, stop)()
+	a.announce(running)
+	<-running.Done()
+	a.drain(open)
+	shut()
 	return servers.Wait()
+}
+
+// drain gives a load balancer the time to notice that the edge is going.
+func (a *agent) drain(ctx context.Context) {
+	if a.readiness.Drain(); a.cfg.Drain > 0 && a.resolver.Serving() && ctx.Err() == nil {
+		a.cfg.Log.Info("draining", "for", a.cfg.Drain)
+		select {
+		case <-ctx.Done():
+		case <-time.After(a.cfg.Drain):
+		}
+	}
 }
 
 // announce returns when the edge first serves, or stops.

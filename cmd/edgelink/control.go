@@ -19,6 +19,8 @@ type controlFlags struct {
 	AdminListen      string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API and the console (${default})."`
 	AdminKey         string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
 	AdminURL         string        `name:"admin-url" placeholder:"URL" help:"Where browsers reach the admin port, as https://admin.example.com."`
+	AdminTLSDir      string        `name:"admin-tls-dir" placeholder:"DIR" help:"Have the admin port speak HTTPS, with the certificates and keys in this folder."`
+	MetricsToken     string        `placeholder:"SECRET" help:"The bearer token for /metrics. Without it, only this machine gets them."`
 	OIDCIssuer       string        `name:"oidc-issuer" placeholder:"URL" help:"Let users sign in at this OpenID Connect provider."`
 	OIDCClientID     string        `name:"oidc-client-id" placeholder:"ID" help:"The client that is registered there, with ADMIN_URL/sso/callback to redirect to."`
 	OIDCClientSecret string        `name:"oidc-client-secret" placeholder:"SECRET" help:"That client's secret."`
@@ -33,8 +35,9 @@ type controlFlags struct {
 	HourRetention    time.Duration `default:"9600h" help:"How long they are kept by the hour. Days and totals stay."`
 	ClickRetention   time.Duration `default:"72h" help:"How long NATS holds single clicks."`
 	ClickStreamMB    int64         `name:"click-stream-mb" default:"1024" help:"How much of them it holds at most, in MiB."`
+	ClickReplicas    int           `placeholder:"N" help:"How many servers of a NATS cluster hold them (one, or as the stream has it)."`
 	ClickHouse       string        `name:"clickhouse" placeholder:"URL" help:"Copy every click to ClickHouse, as http://user:password@host:8123/database."`
-	AllowNetwork     []string      `placeholder:"NETWORK" help:"Private networks that checks, feeds and webhooks may reach, as 10.1.0.0/16."`
+	AllowNetwork     []string      `placeholder:"NETWORK" help:"Private networks that checks, feeds, webhooks and purges may reach, as 10.1.0.0/16."`
 	WebRiskKey       string        `placeholder:"KEY" help:"Have links scanned by Google Web Risk, with this API key."`
 	WebRiskURL       string        `name:"web-risk-url" placeholder:"URL" help:"A relay that stands in for Google's address."`
 	ScannerURL       string        `name:"scanner-url" placeholder:"URL" help:"Have links scanned by this service."`
@@ -42,6 +45,7 @@ type controlFlags struct {
 	RescanEvery      time.Duration `default:"168h" help:"How often scanners see all links again."`
 	CheckEvery       time.Duration `placeholder:"DURATION" help:"Check a few links to each host so often, as 24h (never)."`
 	natsFlags
+	cli.Backends
 }
 
 // runControl keeps the heap from counting as small, as it would then be collected several
@@ -63,6 +67,11 @@ func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg control
 		WebRiskKey: f.WebRiskKey, WebRiskURL: f.WebRiskURL, ScannerURL: f.ScannerURL, ScannerSecret: f.ScannerSecret,
 		OIDCIssuer: f.OIDCIssuer, OIDCClientID: f.OIDCClientID, OIDCClientSecret: f.OIDCClientSecret,
 		RescanEvery: f.RescanEvery, CheckEvery: f.CheckEvery, Log: log,
+		AdminTLSDir: f.AdminTLSDir, MetricsToken: f.MetricsToken, ClickReplicas: f.ClickReplicas,
+		MySQLReplica: f.MySQLReplica, MySQLConnections: f.MySQLConnections, RedisMode: f.RedisMode, NATSCredentials: f.NATSCreds,
+	}
+	if cfg.BackendTLS, err = f.Load(); err != nil {
+		return cfg, nil, err
 	}
 	if f.NATS != "" {
 		return cfg, func() {}, nil
@@ -70,11 +79,11 @@ func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg control
 	if f.NATSListen != "" && f.MySQL == "" {
 		return cfg, nil, errors.New("--nats-listen needs --mysql: other edges cannot read a SQLite file")
 	}
-	server, err := f.startNATS(filepath.Join(f.Data, "nats"), log)
+	server, url, err := f.startNATS(filepath.Join(f.Data, "nats"), log)
 	if err != nil {
 		return cfg, nil, err
 	}
-	cfg.NATS, cfg.NATSServer = f.embeddedURL(), server
+	cfg.NATS, cfg.NATSServer = url, server
 	return cfg, server.Shutdown, nil
 }
 

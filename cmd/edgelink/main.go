@@ -19,6 +19,8 @@ func main() {
 		Serve      serveCommand   `cmd:"" group:"Servers" help:"Run a control plane and one edge. Needs no other server."`
 		Control    controlCommand `cmd:"" group:"Servers" help:"Run a control plane for edges that run elsewhere."`
 		RecoverKey recoverCommand `cmd:"" group:"Servers" help:"On the server, replace a lost admin key and print the new one."`
+		Backup     backupCommand  `cmd:"" group:"Servers" help:"Copy the whole database to a file, while it is in use."`
+		Restore    restoreCommand `cmd:"" group:"Servers" help:"Go back to a backup, and have the edges drop what it does not hold."`
 		client.Commands
 		Completion completionCommand `cmd:"" group:"Admin" help:"Print what makes a shell complete these commands."`
 		cli.Common

@@ -1,36 +1,43 @@
 package main
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 type natsFlags struct {
-	NATS         string `name:"nats" xor:"nats" placeholder:"URL" help:"A NATS server with JetStream, as nats://user:password@host:4222, in place of the embedded one."`
+	NATS         string `name:"nats" xor:"nats" placeholder:"URL" help:"A NATS server with JetStream, as nats://user:password@host:4222, or several with commas between them, in place of the embedded one."`
 	NATSListen   string `name:"nats-listen" xor:"nats" placeholder:"ADDR" help:"Open the embedded NATS server to other edges."`
-	NATSUser     string `name:"nats-user" default:"edgelink" placeholder:"NAME" help:"The user that --nats-listen asks for (${default})."`
-	NATSPassword string `name:"nats-password" placeholder:"SECRET" help:"The password that --nats-listen asks for. Needed off loopback."`
+	NATSUser     string `name:"nats-user" default:"edgelink" placeholder:"NAME" help:"The user that --nats-listen asks edges for (${default})."`
+	NATSPassword string `name:"nats-password" placeholder:"SECRET" help:"Their password, with which they can do only what edges must. Needed off loopback."`
 }
 
-func (f natsFlags) startNATS(dir string, log *slog.Logger) (*server.Server, error) {
+// startNATS also returns the URL for clients in this process, which has only their credentials.
+func (f natsFlags) startNATS(dir string, log *slog.Logger) (*server.Server, string, error) {
 	// Left to itself, JetStream refuses a stream that the disk has no room for yet.
 	opts := &server.Options{DontListen: f.NATSListen == "", NoSigs: true, JetStream: true, StoreDir: dir, JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 64 << 20}
+	own := &server.User{Username: rand.Text(), Password: rand.Text()}
 	if f.NATSPassword != "" {
-		opts.Username, opts.Password = f.NATSUser, f.NATSPassword
+		opts.Users = []*server.User{own, {Username: f.NATSUser, Password: f.NATSPassword, Permissions: &server.Permissions{
+			Publish: &server.SubjectPermission{Allow: wire.EdgePublishes}, Subscribe: &server.SubjectPermission{Allow: wire.EdgeSubscribes},
+			Response: &server.ResponsePermission{MaxMsgs: 1, Expires: time.Minute},
+		}}}
 	}
 	if f.NATSListen != "" {
 		addr, err := net.ResolveTCPAddr("tcp", f.NATSListen)
 		if err != nil {
-			return nil, fmt.Errorf("--nats-listen: %w", err)
+			return nil, "", fmt.Errorf("--nats-listen: %w", err)
 		}
 		if !addr.IP.IsLoopback() && f.NATSPassword == "" {
-			return nil, errors.New("--nats-listen needs --nats-password off loopback: whoever reaches NATS can redirect any link")
+			return nil, "", errors.New("--nats-listen needs --nats-password off loopback: whoever reaches NATS can redirect any link")
 		}
 		opts.Port = addr.Port
 		if addr.IP != nil {
@@ -40,7 +47,7 @@ func (f natsFlags) startNATS(dir string, log *slog.Logger) (*server.Server, erro
 
 	s, err := server.NewServer(opts)
 	if err != nil {
-		return nil, fmt.Errorf("set up the embedded NATS server: %w", err)
+		return nil, "", fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
 	logger := &natsLog{Logger: log.With("from", "nats"), fatal: make(chan error, 1)}
 	s.SetLogger(logger, false, false)
@@ -49,16 +56,11 @@ func (f natsFlags) startNATS(dir string, log *slog.Logger) (*server.Server, erro
 		select {
 		case err := <-logger.fatal:
 			s.Shutdown()
-			return nil, fmt.Errorf("start the embedded NATS server: %w", err)
+			return nil, "", fmt.Errorf("start the embedded NATS server: %w", err)
 		default:
 		}
 	}
-	return s, nil
-}
-
-// embeddedURL carries the credentials; a client in this process needs no address.
-func (f natsFlags) embeddedURL() string {
-	return (&url.URL{Scheme: "nats", User: url.UserPassword(f.NATSUser, f.NATSPassword), Host: "embedded"}).String()
+	return s, "nats://" + own.Username + ":" + own.Password + "@embedded", nil
 }
 
 // natsLog passes the embedded server's troubles to our log.

@@ -7,8 +7,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/cmd/internal/cli"
@@ -20,19 +20,15 @@ import (
 type serveCommand struct {
 	controlFlags
 	cli.Edge
+	Drain time.Duration `placeholder:"DURATION" help:"On stopping, go on serving visitors for so long while /-/ready fails (not at all)."`
 }
 
 func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
-	if err := os.MkdirAll(c.Data, 0o700); err != nil {
-		return fmt.Errorf("make the data folder: %w", err)
+	lock, err := lockData(c.Data)
+	if err != nil {
+		return err
 	}
-	lock := flock.New(filepath.Join(c.Data, "lock"))
 	defer lock.Close()
-	if locked, err := lock.TryLock(); err != nil {
-		return fmt.Errorf("lock the data folder: %w", err)
-	} else if !locked {
-		return fmt.Errorf("another server is running in %s", c.Data)
-	}
 	if _, port, err := net.SplitHostPort(c.Listen); err != nil || port == "0" {
 		return fmt.Errorf("--listen needs a host and a port, as in 127.0.0.1:8080, and not %q", c.Listen)
 	}
@@ -47,7 +43,9 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 	agent := c.Config(log)
 	agent.Data = filepath.Join(c.Data, "edge")
 	agent.MySQL, agent.SQLite, agent.Redis = control.MySQL, control.SQLite, control.Redis
-	agent.NATS, agent.NATSServer = control.NATS, control.NATSServer
+	agent.NATS, agent.NATSServer, agent.NATSCredentials = control.NATS, control.NATSServer, control.NATSCredentials
+	agent.MySQLReplica, agent.MySQLConnections = control.MySQLReplica, control.MySQLConnections
+	agent.RedisMode, agent.BackendTLS, agent.Drain = control.RedisMode, control.BackendTLS, c.Drain
 	return runBoth(ctx, control, agent)
 }
 
@@ -76,7 +74,7 @@ func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config
 		both.Go(func() error { return edge.Run(ctx, agent) })
 	}
 	if comes(apiUp) && comes(edgeUp) {
-		welcome(visitors, api)
+		welcome(visitors, api, control.AdminTLSDir != "")
 		return both.Wait()
 	}
 	err := both.Wait()
@@ -86,7 +84,11 @@ func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config
 	return err
 }
 
-func welcome(visitors edge.Started, api controlplane.Started) {
+func welcome(visitors edge.Started, api controlplane.Started, secure bool) {
+	scheme := "http://"
+	if secure {
+		scheme = "https://"
+	}
 	key, note := api.NewAdminKey, api.NewAdminKey+"  (shown only this once)"
 	if key == "" {
 		key, note = "$EDGELINK_ADMIN_KEY", "as set in EDGELINK_ADMIN_KEY, or as shown at the first start"
@@ -95,13 +97,13 @@ func welcome(visitors edge.Started, api controlplane.Started) {
 
   Short links  http://%[1]s
   Console      %[5]s
-  API          http://%[2]s/api/v1
+  API          %[2]s/api/v1
   Admin key    %[3]s
 
 Shorten a link:
 
-  curl http://%[2]s/api/v1/links -H "Authorization: Bearer %[4]s" -d '{"url": "https://example.com/hello"}'
+  curl %[2]s/api/v1/links -H "Authorization: Bearer %[4]s" -d '{"url": "https://example.com/hello"}'
 
-`, httpserver.Reachable(visitors.Addr), httpserver.Reachable(api.AdminAddr), note, key, api.ConsoleURL)
+`, httpserver.Reachable(visitors.Addr), scheme+httpserver.Reachable(api.AdminAddr), note, key, api.ConsoleURL)
 	showSetup(api)
 }

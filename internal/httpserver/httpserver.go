@@ -5,9 +5,11 @@ package httpserver
 import (
 	"context"
 	"errors"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -23,7 +25,7 @@ func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog
 		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       75 * time.Second,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ErrorLog:          stdlog.New(serverLog{log}, "", 0),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- srv.Serve(ln) }()
@@ -42,6 +44,18 @@ func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog
 	}
 	<-failed
 	return err
+}
+
+// serverLog quiets what any scanner causes, with its address.
+type serverLog struct{ *slog.Logger }
+
+func (l serverLog) Write(text []byte) (int, error) {
+	level, line := slog.LevelWarn, strings.TrimSpace(string(text))
+	if strings.HasPrefix(line, "http: TLS handshake error") || strings.HasPrefix(line, "http2: ") && !strings.Contains(line, "panic") {
+		level = slog.LevelDebug
+	}
+	l.Log(context.Background(), level, line)
+	return len(text), nil
 }
 
 // Reachable turns an address to listen on into one to connect to.

@@ -42,6 +42,8 @@ type Answer struct {
 	Target, Location string
 	// MaxAge is how many seconds a browser may keep the answer.
 	MaxAge int
+	// Shared is set by [CDN.Share] if a CDN may keep it.
+	Shared *Caching
 	// Until is when the clock alone changes the answer, and zero for never.
 	Until time.Time
 
@@ -100,16 +102,22 @@ func (a *Answer) letBrowsersKeep(now time.Time) {
 	}
 }
 
-// CacheControl returns the answer's header of that name.
-func (a Answer) CacheControl() string {
-	if a.MaxAge == 0 {
-		return "private, no-store"
+// unkept is the Cache-Control of all but a few answers.
+const unkept = "private, no-store"
+
+// Caching returns the headers that say who may keep the answer.
+func (a Answer) Caching() Caching {
+	switch {
+	case a.Shared != nil:
+		return *a.Shared
+	case a.MaxAge > 0:
+		return Caching{"private, max-age=" + strconv.Itoa(a.MaxAge)}
 	}
-	return "private, max-age=" + strconv.Itoa(a.MaxAge)
+	return Caching{unkept}
 }
 
-// Replayable reports whether a tier that cannot think, such as Lua or
-// proxy_cache, may repeat the answer to every visitor until [Answer.Until].
+// Replayable reports whether a tier that cannot think, such as Lua, proxy_cache
+// or a CDN, may repeat the answer to every visitor until [Answer.Until].
 func (a Answer) Replayable() bool { return a.Location != "" && !a.Personal }
 
 // AnswerFor decides what one visitor gets. passed is the last gate that they

@@ -108,11 +108,11 @@ func TestASplitKeepsToItsWeightsAndAChangeMovesFew(t *testing.T) {
 
 func TestBrowsersKeepAPermanentRedirectBrieflyAndNeverPastItsEnd(t *testing.T) {
 	r := behaving("https://e.com/", Behaviour{Status: 301})
-	assert.Equal(t, "private, max-age=90", r.Answer(friday).CacheControl())
+	assert.Equal(t, "private, max-age=90", r.Answer(friday).Caching()[0])
 	r.ExpiresAt = friday.Add(time.Hour).UnixMilli()
 	assert.WithinDuration(t, friday.Add(time.Hour-permanentFor), r.Answer(friday).Until, 0)
-	assert.Equal(t, "private, no-store", r.Answer(friday.Add(time.Hour-time.Minute)).CacheControl())
+	assert.Equal(t, "private, no-store", r.Answer(friday.Add(time.Hour - time.Minute)).Caching()[0])
 	limited := behaving("https://e.com/", Behaviour{Status: 308, MaxClicks: 1}).AnswerFor(new(visitor.Visitor), friday, "")
-	assert.Equal(t, "private, no-store", limited.CacheControl())
+	assert.Equal(t, "private, no-store", limited.Caching()[0])
 	assert.False(t, limited.Replayable())
 }

@@ -24,6 +24,7 @@ type Domain struct {
 	Default bool `json:"default,omitempty"`
 	// Site is the change that last wrote its [Site], and zero if it has none.
 	Site int64 `json:"site,omitempty"`
+	CDN  CDN   `json:"cdn,omitzero"`
 
 	// Workspace is zero for a shared domain. Edges need neither of these.
 	Workspace int64     `json:"-"`

@@ -45,6 +45,17 @@ type Record struct {
 	Behaviour *Behaviour `json:"b,omitempty"`
 }
 
+// Name is how logs name the link: its id, then its key.
+func (r Record) Name() string { return strconv.FormatInt(r.ID, 10) + ":" + r.Key.String() }
+
+// ParseName is the inverse of [Record.Name].
+func ParseName(name string) (id int64, key Key, ok bool) {
+	number, rest, _ := strings.Cut(name, ":")
+	id, err := strconv.ParseInt(number, 10, 64)
+	key, ok = ParseKey(rest)
+	return id, key, ok && err == nil
+}
+
 // Bytes returns about how much text the record has.
 func (r Record) Bytes() int {
 	n := len(r.Code) + len(r.URL)

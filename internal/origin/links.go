@@ -51,8 +51,8 @@ func TopLinks(ctx context.Context, q Querier, epoch string, limit int) ([]link.R
 // Domains returns all short domains, oldest first.
 func Domains(ctx context.Context, q Querier) (link.Domains, error) {
 	ds, err := Select(ctx, q, func(d *link.Domain) []any {
-		return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.Site, &d.Workspace, &d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet}
-	}, `SELECT id, scheme, host, port, is_default, site_seq, workspace_id, code_strategy, code_length, code_alphabet FROM domains ORDER BY id`)
+		return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.Site, &d.Workspace, &d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet, JSON(&d.CDN)}
+	}, `SELECT id, scheme, host, port, is_default, site_seq, workspace_id, code_strategy, code_length, code_alphabet, cdn FROM domains ORDER BY id`)
 	if err != nil {
 		return nil, fmt.Errorf("read domains: %w", err)
 	}

@@ -3,7 +3,6 @@ package origin
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -73,9 +72,9 @@ func readChanges(ctx context.Context, q Querier, query string, args ...any) (cha
 		return nil, fmt.Errorf("read the change log: %w", err)
 	}
 	for _, body := range bodies {
-		var batch wire.Batch
-		if err := json.Unmarshal(body, &batch); err != nil {
-			return nil, fmt.Errorf("decode the change log: %w", err)
+		batch, err := wire.DecodeBatch(body)
+		if err != nil {
+			return nil, err
 		}
 		changes = append(changes, batch.Changes...)
 	}

@@ -19,27 +19,10 @@ import (
 // Redis is the cache that all edges share. A value is a record's sequence, a
 // space and its JSON. Redis may lose or resurrect any value at any time, so a
 // reader must judge the sequence.
-type Redis struct{ client *redis.Client }
-
-// OpenRedis returns a client whose commands fail after the timeout, without a
-// retry. It does not connect yet.
-func OpenRedis(url string, timeout time.Duration) (*Redis, error) {
-	opts, err := redis.ParseURL(url)
-	if err != nil { // its text can show the password
-		return nil, errors.New("the Redis URL is malformed; write it like redis://:password@host:6379/0")
-	}
-	opts.ContextTimeoutEnabled = true
-	opts.DialTimeout, opts.ReadTimeout, opts.WriteTimeout, opts.PoolTimeout = timeout, timeout, timeout, timeout
-	opts.MaxRetries, opts.DialerRetries = -1, 1
-	opts.Protocol, opts.DisableIdentity = 2, true
-	if opts.PoolSize == 0 {
-		opts.PoolSize = 64
-	}
-	return &Redis{redis.NewClient(opts)}, nil
-}
+type Redis struct{ client redis.UniversalClient }
 
 // Client is for the users of Redis that keep something other than links in it.
-func (r *Redis) Client() *redis.Client { return r.client }
+func (r *Redis) Client() redis.UniversalClient { return r.client }
 
 // Close closes the connections.
 func (r *Redis) Close() error { return r.client.Close() }
@@ -51,7 +34,10 @@ func lifetime() time.Duration {
 	return (7*day - day/2 + rand.N(day)).Truncate(time.Second)
 }
 
-func redisKey(epoch, name string) string { return "el:" + epoch + ":" + name }
+// redisKey keeps the records of each version from the programs of the others.
+func redisKey(epoch, name string) string {
+	return "el:" + epoch + ":" + strconv.Itoa(wire.Version) + ":" + name
+}
 
 // Get returns the record of key and renews its lifetime. A value that cannot
 // be read is a miss.
@@ -67,26 +53,30 @@ func (r *Redis) Get(ctx context.Context, epoch string, key link.Key) (rec link.R
 	return rec, json.Unmarshal([]byte(body), &rec) == nil && rec.Key == key, nil
 }
 
-const setIfNewerSource = `
+var setIfNewer = redis.NewScript(`
 local held = tonumber(string.match(redis.call('GET', KEYS[1]) or '', '^%d+'))
 if not held or held <= tonumber(string.match(ARGV[1], '^%d+')) then
   redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2])
 end
-return 0`
-
-var setIfNewer = redis.NewScript(setIfNewerSource)
+return 0`)
 
 // Put stores each record unless Redis holds a newer one. A deletion is stored
 // like any record, so that a slow writer cannot bring the link back.
 func (r *Redis) Put(ctx context.Context, epoch string, records []link.Record) error {
-	_, err := r.client.Pipelined(ctx, func(p redis.Pipeliner) error {
-		p.ScriptLoad(ctx, setIfNewerSource) // a restarted Redis has forgotten it
-		for _, rec := range records {
-			value := strconv.FormatInt(rec.Seq, 10) + " " + string(wire.Encode(rec))
-			setIfNewer.EvalSha(ctx, p, []string{redisKey(epoch, rec.Key.String())}, value, int64(lifetime().Seconds()))
-		}
-		return nil
-	})
+	put := func(run func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
+		_, err := r.client.Pipelined(ctx, func(p redis.Pipeliner) error {
+			for _, rec := range records {
+				value := strconv.FormatInt(rec.Seq, 10) + " " + string(wire.Encode(rec))
+				run(ctx, p, []string{redisKey(epoch, rec.Key.String())}, value, int64(lifetime().Seconds()))
+			}
+			return nil
+		})
+		return err
+	}
+	err := put(setIfNewer.EvalSha)
+	if redis.HasErrorPrefix(err, "NOSCRIPT") { // a server that is new has never seen it
+		err = put(setIfNewer.Eval)
+	}
 	if err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}

@@ -18,7 +18,7 @@ func TestRedisKeepsTheNewestRecordInAnyOrderOfWrites(t *testing.T) {
 	defer bed.Close()
 	server, err := bed.StartRedis(t.Context())
 	require.NoError(t, err)
-	redis, err := origin.OpenRedis(server.URL, 10*time.Second)
+	redis, err := origin.RedisSource{URL: server.URL}.Open(10 * time.Second)
 	require.NoError(t, err)
 	defer redis.Close()
 

@@ -5,6 +5,7 @@ package origin
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
@@ -22,6 +23,8 @@ type Source struct {
 	MySQL string
 	// SQLite is a path. The program must have registered the driver "sqlite".
 	SQLite string
+	// TLS has the certificates for a DSN with tls=true, and may be nil.
+	TLS *tls.Config
 }
 
 // Open returns a pool of at most conns connections. It does not connect yet.
@@ -57,6 +60,7 @@ func (s Source) open(log *slog.Logger) (*sql.DB, error) {
 		return nil, err
 	}
 	cfg.ParseTime, cfg.Loc = true, time.UTC // for the lock on migrations
+	cfg.TLS = withCertificates(cfg.TLS, s.TLS)
 	cfg.ClientFoundRows = true
 	cfg.RejectReadOnly = true
 	cfg.Timeout = 2 * time.Second

@@ -26,16 +26,23 @@ const (
 	maxBuckets = 50_000
 )
 
-// A Bucket holds a minute's worth of turns, and refills evenly.
+// A Bucket holds a minute's or else a day's worth of turns, and refills evenly.
 type Bucket struct {
 	// Name says what is counted, and for whom. Redis sees only its hash.
-	Name      string
-	PerMinute int
+	Name              string
+	PerMinute, PerDay int
+}
+
+func (b Bucket) limit() redis_rate.Limit {
+	if b.PerDay > 0 {
+		return redis_rate.Limit{Rate: b.PerDay, Burst: b.PerDay, Period: 24 * time.Hour}
+	}
+	return redis_rate.PerMinute(b.PerMinute)
 }
 
 // key gives a bucket whose size is changed a fresh start.
 func (b Bucket) key() string {
-	sum := sha256.Sum256([]byte(strconv.Itoa(b.PerMinute) + " " + b.Name))
+	sum := sha256.Sum256([]byte(strconv.Itoa(b.PerMinute-b.PerDay) + " " + b.Name))
 	return hex.EncodeToString(sum[:12])
 }
 
@@ -76,8 +83,9 @@ func (l *Limiter) Refund(ctx context.Context, n int, buckets ...Bucket) {
 }
 
 func (l *Limiter) take(ctx context.Context, b Bucket, n int) time.Duration {
-	key, now, refill := b.key(), time.Now(), time.Minute/time.Duration(b.PerMinute)
-	local, _ := l.local.ComputeIfAbsent(key, func() (*rate.Limiter, bool) { return rate.NewLimiter(rate.Every(refill), b.PerMinute), false })
+	limit := b.limit()
+	key, now, refill := b.key(), time.Now(), limit.Period/time.Duration(limit.Rate)
+	local, _ := l.local.ComputeIfAbsent(key, func() (*rate.Limiter, bool) { return rate.NewLimiter(rate.Every(refill), limit.Burst), false })
 	if !local.AllowN(now, n) {
 		return max(1, time.Duration((float64(n)-local.TokensAt(now))*float64(refill)))
 	}
@@ -87,7 +95,7 @@ func (l *Limiter) take(ctx context.Context, b Bucket, n int) time.Duration {
 	// Hanging up must not be a way past Redis.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisTimeout)
 	defer cancel()
-	res, err := l.shared.AllowN(ctx, key, redis_rate.PerMinute(b.PerMinute), n)
+	res, err := l.shared.AllowN(ctx, key, limit, n)
 	if err != nil {
 		l.failed.Store(time.Now().UnixNano())
 	} else if res.RetryAfter > 0 {

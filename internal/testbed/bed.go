@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/redis/go-redis/v9"
@@ -87,12 +87,21 @@ type Server struct {
 
 // StartRedis starts a Redis that evicts, and saves only when told to.
 func (b *Bed) StartRedis(ctx context.Context) (*Server, error) {
+	return b.StartRedisWith(ctx, "redis", "")
+}
+
+// StartRedisWith adds lines to its configuration.
+func (b *Bed) StartRedisWith(ctx context.Context, name, config string) (*Server, error) {
+	return b.startRedis(ctx, name, "save \"\"\nmaxmemory 1gb\nmaxmemory-policy allkeys-lru\n"+config)
+}
+
+func (b *Bed) startRedis(ctx context.Context, name, config string, flags ...string) (*Server, error) {
 	binary, err := Find("redis-server")
 	if err != nil {
 		return nil, err
 	}
-	return b.startServer(ctx, "redis", []string{binary}, "redis://:%s@%s",
-		"bind 127.0.0.1\nport %s\nrequirepass %s\nsave \"\"\nmaxmemory 1gb\nmaxmemory-policy allkeys-lru\n")
+	return b.startServer(ctx, name, append([]string{binary, serverConfig}, flags...), "redis://:{secret}@{addr}",
+		"bind 127.0.0.1\nport {port}\nrequirepass {secret}\n"+config)
 }
 
 // RedisClient returns a client for the caller to close.
@@ -102,23 +111,29 @@ func (s *Stack) RedisClient() *redis.Client {
 
 // StartNATS starts a NATS server, with JetStream's files in "store" in its folder.
 func (b *Bed) StartNATS(ctx context.Context) (*Server, error) {
-	return b.startServer(ctx, "nats", []string{filepath.Join(b.Bin, "nats-server"), "-c"}, "nats://edgelink:%s@%s",
-		"listen: 127.0.0.1:%s\nauthorization { user: edgelink, password: %q }\njetstream { store_dir: store }\n")
+	return b.StartNATSWith(ctx, "nats", "")
 }
 
-// startServer takes the formats of the URL, from secret and address, and of the
-// configuration file, from port and secret.
+// StartNATSWith adds lines to its configuration.
+func (b *Bed) StartNATSWith(ctx context.Context, name, config string) (*Server, error) {
+	return b.startServer(ctx, name, []string{filepath.Join(b.Bin, "nats-server"), "-c", serverConfig}, "nats://edgelink:{secret}@{addr}",
+		"listen: {addr}\nauthorization { user: edgelink, password: \"{secret}\" }\njetstream { store_dir: store }\n"+config)
+}
+
+const serverConfig = "./server.conf"
+
+// startServer fills in {addr}, {port} and {secret}, in the URL and in the configuration.
 func (b *Bed) startServer(ctx context.Context, name string, command []string, url, config string) (*Server, error) {
 	dir, err := b.folder(name)
 	if err != nil {
 		return nil, err
 	}
 	addr := FreeAddr()
-	_, port, _ := net.SplitHostPort(addr)
-	if err := os.WriteFile(filepath.Join(dir, "server.conf"), fmt.Appendf(nil, config, port, b.Secret), 0o600); err != nil {
+	fill := strings.NewReplacer("{addr}", addr, "{port}", Port(addr), "{secret}", b.Secret).Replace
+	if err := os.WriteFile(filepath.Join(dir, serverConfig), []byte(fill(config)), 0o600); err != nil {
 		return nil, err
 	}
-	s := &Server{Process: b.Add(name, append(command, "./server.conf"), Accepts(addr)), Addr: addr, URL: fmt.Sprintf(url, b.Secret, addr)}
+	s := &Server{Process: b.Add(name, command, Accepts(addr)), Addr: addr, URL: fill(url)}
 	s.Dir = dir
 	return s, s.Start(ctx)
 }

@@ -26,8 +26,8 @@ type Stats struct {
 		Value, Within string
 		Clicks        int64
 	}
-	BotKinds              map[string]int64 `json:"bot_kinds"`
-	Estimated, Recounting bool
+	BotKinds                       map[string]int64 `json:"bot_kinds"`
+	Estimated, Recounting, Partial bool
 }
 
 // By returns a breakdown as clicks by value.

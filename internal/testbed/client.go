@@ -80,7 +80,7 @@ type Fields = map[string]any
 // A Receipt is as the API shows it.
 type Receipt struct {
 	Seq                  int64
-	Status               string
+	Status, CDN          string
 	Pending, Unreachable []string
 }
 

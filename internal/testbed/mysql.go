@@ -4,10 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -21,7 +21,12 @@ type MySQL struct {
 // StartMySQL starts a server with the database "edgelink". Its commits are
 // durable, as by default.
 func (b *Bed) StartMySQL(ctx context.Context) (*MySQL, error) {
-	dir, err := b.folder("mysql")
+	return b.StartMySQLWith(ctx, "mysql", FreeAddr(), "")
+}
+
+// StartMySQLWith runs some statements at each start, one on a line, and adds flags.
+func (b *Bed) StartMySQLWith(ctx context.Context, name, addr, statements string, flags ...string) (*MySQL, error) {
+	dir, err := b.folder(name)
 	if err != nil {
 		return nil, err
 	}
@@ -36,18 +41,17 @@ func (b *Bed) StartMySQL(ctx context.Context) (*MySQL, error) {
 	grants := fmt.Appendf(nil, `CREATE DATABASE IF NOT EXISTS edgelink;
 CREATE USER IF NOT EXISTS control@'127.0.0.1' IDENTIFIED BY '%[1]s';
 CREATE USER IF NOT EXISTS edge@'127.0.0.1' IDENTIFIED BY '%[1]s';
-GRANT ALL ON *.* TO control@'127.0.0.1';
+GRANT ALL ON *.* TO control@'127.0.0.1' WITH GRANT OPTION;
 GRANT SELECT ON *.* TO edge@'127.0.0.1';
-`, b.Secret)
+%[2]s`, b.Secret, statements)
 	if err := os.WriteFile(filepath.Join(dir, "init.sql"), grants, 0o600); err != nil {
 		return nil, err
 	}
 
-	m := &MySQL{addr: FreeAddr(), secret: b.Secret}
-	_, port, _ := net.SplitHostPort(m.addr)
-	options = append(options, "--bind-address=127.0.0.1", "--port="+port, "--socket=mysql.sock", "--skip-name-resolve",
+	m := &MySQL{addr: addr, secret: b.Secret}
+	options = append(options, "--bind-address=127.0.0.1", "--port="+Port(addr), "--socket=mysql.sock", "--skip-name-resolve",
 		"--loose-mysqlx=OFF", "--init-file="+filepath.Join(dir, "init.sql"), "--innodb-buffer-pool-size=1G")
-	m.Process = b.Add("mysql", append([]string{server}, options...), func(ctx context.Context) error {
+	m.Process = b.Add(name, slices.Concat([]string{server}, options, flags), func(ctx context.Context) error {
 		db, err := m.Open("edgelink")
 		if err != nil {
 			return err

@@ -158,6 +158,12 @@ func FreeAddr() string {
 	}
 }
 
+// Port returns that of an address.
+func Port(addr string) string {
+	_, port, _ := net.SplitHostPort(addr)
+	return port
+}
+
 func checkFree(addr string) error {
 	ln, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
 	if err != nil {

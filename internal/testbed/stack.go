@@ -16,23 +16,32 @@ type Stack struct {
 	*Bed
 	MySQL       *MySQL
 	Redis, NATS *Server
+	// Env has more settings, for control planes and edges alike.
+	Env []string
 }
 
 // StartStack starts the backends.
-func (b *Bed) StartStack(ctx context.Context) (s *Stack, err error) {
-	s = &Stack{Bed: b}
-	if s.MySQL, err = b.StartMySQL(ctx); err != nil {
-		return nil, err
+func (b *Bed) StartStack(ctx context.Context) (*Stack, error) {
+	s := &Stack{Bed: b}
+	return s, s.Complete(ctx)
+}
+
+// Complete starts those of the backends that the stack has not been given.
+func (s *Stack) Complete(ctx context.Context) (err error) {
+	if s.MySQL == nil {
+		s.MySQL, err = s.StartMySQL(ctx)
 	}
-	if s.Redis, err = b.StartRedis(ctx); err != nil {
-		return nil, err
+	if s.Redis == nil && err == nil {
+		s.Redis, err = s.StartRedis(ctx)
 	}
-	s.NATS, err = b.StartNATS(ctx)
-	return s, err
+	if s.NATS == nil && err == nil {
+		s.NATS, err = s.StartNATS(ctx)
+	}
+	return err
 }
 
 func (s *Stack) backends(dsn string) []string {
-	return []string{"EDGELINK_MYSQL=" + dsn, "EDGELINK_REDIS=" + s.Redis.URL, "EDGELINK_NATS=" + s.NATS.URL}
+	return append([]string{"EDGELINK_MYSQL=" + dsn, "EDGELINK_REDIS=" + s.Redis.URL, "EDGELINK_NATS=" + s.NATS.URL}, s.Env...)
 }
 
 // A Control is a control plane and a client of its API.
@@ -72,7 +81,7 @@ func (s *Stack) AddEdge(name, addr string, flags ...string) (*Edge, error) {
 		filepath.Join(s.Bin, "edgelink-edge"), "--data", e.Data, "--name", name, "--listen", addr, "--admin-listen", admin, "--nginx",
 	}
 	e.Process = s.Add(name, append(command, flags...), Answers(e.URL+"/-/health"))
-	e.Env = s.backends(s.MySQL.ReadOnlyDSN("edgelink"))
+	e.Env = append(s.backends(s.MySQL.ReadOnlyDSN("edgelink")), "EDGELINK_DRAIN=0s")
 	s.edges = append(s.edges, e)
 	return e, nil
 }

@@ -61,13 +61,20 @@ func ParseProxies(texts []string) (Proxies, error) {
 	return Proxies{setOf(networks)}, nil
 }
 
-// Client returns the visitor's address, and whether the peer is trusted. Each
-// proxy appends its own peer to the forwarding header, so it is read from the
-// right, up to the first address that is no proxy: the rest is that one's word.
+// Client returns the visitor's address, and whether the peer is trusted.
 func (p Proxies) Client(peer, forwarded string) (client netip.Addr, trusted bool) {
 	client = parseAddress(peer)
-	trusted = p.set.Contains(client)
-	for believed := trusted; believed && forwarded != ""; {
+	if trusted = p.set.Contains(client); trusted {
+		client = p.behind(client, forwarded)
+	}
+	return client, trusted
+}
+
+// behind returns whom a proxy speaks for. Each appends its own peer to the header, so it
+// is read from the right, up to the first address that is no proxy: the rest is that one's word.
+func (p Proxies) behind(proxy netip.Addr, forwarded string) netip.Addr {
+	client := proxy
+	for believed := true; believed && forwarded != ""; {
 		comma := strings.LastIndexByte(forwarded, ',')
 		next := parseAddress(strings.TrimSpace(forwarded[comma+1:]))
 		if !next.IsValid() {
@@ -75,7 +82,7 @@ func (p Proxies) Client(peer, forwarded string) (client netip.Addr, trusted bool
 		}
 		client, believed, forwarded = next, p.set.Contains(next), forwarded[:max(comma, 0)]
 	}
-	return client, trusted
+	return client
 }
 
 // parseAddress also takes an address with a port, as some proxies write it.

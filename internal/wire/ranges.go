@@ -35,10 +35,11 @@ func (rs Ranges) Admit(b *ClickBatch) (Ranges, *ClickBatch) {
 		b = new(*b)
 		b.Clicks = slices.DeleteFunc(slices.Clone(b.Clicks), seen)
 	}
-	return rs.with(b.Range), b
+	return rs.With(b.Range), b
 }
 
-func (rs Ranges) with(r Range) Ranges {
+// With returns the ranges together with one more.
+func (rs Ranges) With(r Range) Ranges {
 	if r.From == r.To {
 		return rs
 	}

@@ -1,7 +1,6 @@
 // Package wire holds what control planes and edges say to each other: changes,
-// edges' reports, filter snapshots and clicks. Subjects carry a version. Changes
-// and reports are JSON, so that a reader can pass over fields that it does not
-// know.
+// edges' reports, filter snapshots and clicks. Each has a version, so that the
+// programs can be upgraded one by one; see [Version].
 package wire
 
 import (
@@ -67,6 +66,7 @@ const MaxBatch = 1000
 
 // A Batch is a run of consecutive changes: a NATS message, and a row of the log.
 type Batch struct {
+	Version int      `json:"v"`
 	Epoch   string   `json:"epoch"`
 	Changes []Change `json:"changes"`
 }
@@ -78,6 +78,13 @@ const ReportEvery = 500 * time.Millisecond
 type Report struct {
 	Edge string `json:"edge"`
 	Name string `json:"name"`
+	// Version is the highest that the edge reads, and Software its release.
+	Version  int    `json:"v"`
+	Software string `json:"software"`
+	// Connections is the most that it opens to the database.
+	Connections int `json:"connections"`
+	// Time is by its own clock.
+	Time time.Time `json:"time"`
 	// MaxStale is how long the edge serves without being current.
 	MaxStale time.Duration `json:"max_stale"`
 	// Epoch and Seq say that no tier answers as before that change any more.

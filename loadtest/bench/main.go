@@ -30,9 +30,9 @@ const (
 )
 
 type settings struct {
-	Only   []string `enum:"redirects,clicks,takedowns,creates,feeds,imports,scale,rules,limits,search,abuse,history,console" default:"redirects,clicks,takedowns,creates,feeds,imports,scale,rules,limits,search,abuse,history,console" help:"The scenarios to run."`
+	Only   []string `enum:"redirects,clicks,takedowns,creates,feeds,imports,scale,rules,limits,search,abuse,history,console,capacity" default:"redirects,clicks,takedowns,creates,feeds,imports,scale,rules,limits,search,abuse,history,console,capacity" help:"The scenarios to run."`
 	Rounds int      `default:"8" help:"How often each design is measured for redirects."`
-	Links  int      `default:"1000000" help:"How many links imports, scale, abuse, history and console have."`
+	Links  int      `default:"1000000" help:"How many links imports, scale, abuse, history, console and capacity have."`
 	Clicks int      `default:"100000000" help:"How many clicks history has."`
 }
 
@@ -98,7 +98,7 @@ func run(ctx context.Context, s settings) error {
 		{"redirects", b.redirects}, {"clicks", b.clicks}, {"takedowns", b.takedowns},
 		{"creates", b.creates}, {"feeds", b.feeds}, {"imports", b.imports},
 		{"scale", b.scale}, {"rules", b.rules}, {"limits", b.limits}, {"search", b.search}, {"abuse", b.abuse}, {"history", b.history},
-		{"console", b.console},
+		{"console", b.console}, {"capacity", b.capacity},
 	} {
 		if slices.Contains(s.Only, scenario.name) {
 			if err := scenario.run(ctx); err != nil {

@@ -104,27 +104,35 @@ func (b *bench) inTurns(ctx context.Context, title string, rounds int, designs .
 }
 
 func (b *bench) takeTurn(ctx context.Context, d *design) error {
+	_, err := d.charge(func() (float64, error) {
+		l, err := b.redirectsOnly(ctx, d.url, cmp.Or(d.visits, b.zipf), d.turn)
+		if err == nil && d.settle != nil {
+			err = d.settle(ctx)
+		}
+		d.perSecond, d.p99 = append(d.perSecond, l.perSecond()), append(d.p99, l.P99)
+		return l.Requests, err
+	})
+	return err
+}
+
+// charge notes what each payer has used for each of the things that some work has done.
+func (d *design) charge(work func() (float64, error)) (done float64, _ error) {
 	pids := make([]int, len(d.payers))
 	for i, p := range d.payers {
 		pids[i] = p.pid
 	}
 	before, err := cpuTimes(pids)
-	if err != nil {
-		return err
-	}
-	l, err := b.redirectsOnly(ctx, d.url, cmp.Or(d.visits, b.zipf), d.turn)
-	if err == nil && d.settle != nil {
-		err = d.settle(ctx)
+	if err == nil {
+		done, err = work()
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	after, err := cpuTimes(pids)
-	d.perSecond, d.p99 = append(d.perSecond, l.perSecond()), append(d.p99, l.P99)
 	for i, p := range d.payers {
-		d.payers[i].cpu = append(d.payers[i].cpu, float64((after[p.pid]-before[p.pid]).Microseconds())/l.Requests)
+		d.payers[i].cpu = append(d.payers[i].cpu, float64((after[p.pid]-before[p.pid]).Microseconds())/done)
 	}
-	return err
+	return done, err
 }
 
 // compare judges the ratio of the means, and shows how the rounds' own ratios spread.

@@ -24,18 +24,14 @@ func (b *bench) scale(ctx context.Context) error {
 		return err
 	}
 	rate := float64(len(b.many)) / time.Since(start).Seconds()
-	codes := make([]string, len(b.many))
-	for i, l := range b.many {
-		codes[i] = l.Code
-	}
-	fmt.Printf("\n%d more links\n", len(codes))
+	fmt.Printf("\n%d more links\n", len(b.many))
 	verdict("in batches of 1,000, until Redis has them too", fmt.Sprintf("%.0f links a second", rate), "10000", rate >= 10_000)
 
 	e := b.edges[0]
 	if err := b.warm(ctx, e); err != nil {
 		return err
 	}
-	once, err := b.writeVisits("once", codes)
+	once, err := b.writeOnce()
 	if err != nil {
 		return err
 	}
@@ -52,6 +48,15 @@ func (b *bench) scale(ctx context.Context) error {
 	fmt.Printf("  the agent holds %d hot links, %d more in memory, and a filter of %d bytes\n", status.HotLinks, status.MemoryLinks, status.FilterBytes)
 	verdict("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 100 MB", peak < 100)
 	return err
+}
+
+// writeOnce returns a file of one visit to each of the many links.
+func (b *bench) writeOnce() (string, error) {
+	codes := make([]string, len(b.many))
+	for i, l := range b.many {
+		codes[i] = l.Code
+	}
+	return b.writeVisits("once", codes)
 }
 
 // campaign is the tag of every tenth link.
@@ -102,7 +107,7 @@ func (b *bench) awaitRedis(ctx context.Context) error {
 		return err
 	}
 	for {
-		if cursor, err := client.Get(ctx, "el:"+epoch+":cursor").Result(); err != nil || cursor == head {
+		if cursor, err := client.Get(ctx, "el:"+epoch+":1:cursor").Result(); err != nil || cursor == head {
 			return err
 		}
 		time.Sleep(20 * time.Millisecond)

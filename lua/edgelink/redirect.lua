@@ -3,37 +3,17 @@
 --
 -- LuaJIT cannot compile a function that ends in a tail call to a built-in, such
 -- as "return sub(...)", and interpreted this path costs twice as much.
+local find_domain = require("edgelink.domains").find
 local store = require("edgelink.store")
 
-local links, state = store.links, store.state
+local links = store.links
 local var, get_method, sub = ngx.var, ngx.req.get_method, string.sub
 
 local MANNER = store.MANNER
 
 local redirect = {}
 
--- This worker's copy of the domains, and the epoch that it is good for.
----@type table<string, string>, number?
-local domains, domains_epoch = {}, nil
-
----@return string? domain the id of the request's domain, if nginx may answer
----@return number? epoch
-local function find_domain()
-    local epoch = state:get("epoch") --[[@as number?]]
-    if not epoch then
-        return nil, nil
-    end
-    if epoch ~= domains_epoch then
-        domains, domains_epoch = {}, epoch
-        local list = state:get("domains") --[[@as string]]
-        for host, id in string.gmatch(list, "(%S+)=(%d+)") do
-            domains[host] = id
-        end
-    end
-    return domains[var.host] or domains["*"], epoch
-end
-
---- Leaves a redirect that is not a 302 in variables.
+--- Leaves a redirect that is not a plain 302 in variables.
 ---@param entry string
 ---@param lengths integer
 local function prepare_other(entry, lengths)
@@ -41,7 +21,13 @@ local function prepare_other(entry, lengths)
     local manner_end = name_end + (lengths - name_end) / MANNER
     var.link = sub(entry, 1, name_end)
     var.other_status = sub(entry, name_end + 1, name_end + 3)
-    var.other_caching = sub(entry, name_end + 4, manner_end)
+    local i = 0
+    for value in string.gmatch(sub(entry, name_end + 4, manner_end) .. "|", "([^|]*)|") do
+        if value ~= "" then
+            var["caching_" .. i] = value
+        end
+        i = i + 1
+    end
     var.other_target = sub(entry, manner_end + 1)
 end
 

@@ -2,9 +2,10 @@
 local store = {}
 
 -- "domain/code" -> the link's name in the log, its manner, then its target. The
--- manner is a status followed by a Cache-Control header, empty for a 302, and "ask"
--- for a link whose answers no cache may hold. The entry's lifetime is the answer's,
--- and its flags are the length of the name plus MANNER times that of the manner.
+-- manner is a status followed by link.Caching with bars between its values, empty
+-- for a plain 302, and "ask" for a link whose answers no cache may hold. The entry's
+-- lifetime is the answer's, and its flags are the length of the name plus MANNER times
+-- that of the manner.
 store.links = ngx.shared.links
 store.MANNER = 1024
 
@@ -13,7 +14,8 @@ store.floors = ngx.shared.floors
 
 -- "epoch":   names what the other entries hold. It is absent until the agent has
 --            filled them, and runs out when the edge has been stale too long.
--- "domains": "host=id" pairs, where the host "*" is the default.
+-- "domains": "host=id" pairs, where the host "*" is the default. Behind a CDN, the
+--            id goes on with ",client's variable,country's variable,secrets".
 -- "turn":    the number of the agent's last update.
 store.state = ngx.shared.state
 

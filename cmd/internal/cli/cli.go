@@ -9,11 +9,12 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // minThreads is for small machines. With one thread a core, a takedown waits at
@@ -25,16 +26,14 @@ type Common struct {
 	LogLevel  slog.Level       `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error."`
 	LogFormat string           `default:"text" enum:"text,json" help:"text or json."`
 	Version   kong.VersionFlag `env:"-" help:"Print the version."`
+	Reference referenceFlag    `env:"-" hidden:""`
 }
 
-// Parser returns what fills a grammar from flags and EDGELINK_* variables.
+// Parser returns what fills a grammar from flags, EDGELINK_* variables and the files that those name.
 func Parser(name, description string, grammar any, options ...kong.Option) *kong.Kong {
-	version := "unknown"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = build.Main.Version
-	}
 	return kong.Must(grammar, append([]kong.Option{
-		kong.Name(name), kong.Description(description), kong.DefaultEnvars("EDGELINK"), kong.Vars{"version": version},
+		kong.Name(name), kong.Description(description), kong.DefaultEnvars("EDGELINK"), kong.Vars{"version": wire.Software()},
+		kong.Resolvers(kong.ResolverFunc(fromFile)),
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}),
 	}, options...)...)
 }

@@ -11,7 +11,9 @@ import (
 // Edge is the flags of an edge, alone or in the all-in-one server.
 type Edge struct {
 	Listen       string        `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address for visitors (${default})."`
-	Name         string        `placeholder:"NAME" help:"How receipts name this edge (the host's name)."`
+	TLSListen    string        `name:"tls-listen" placeholder:"ADDR" help:"Address for visitors over HTTPS and HTTP/2 (none)."`
+	TLSDir       string        `name:"tls-dir" placeholder:"DIR" help:"A folder with its certificates and keys in PEM, under any names. It is read again when it changes."`
+	Name         string        `placeholder:"NAME" help:"How receipts name this edge (the host's name and the start of the edge's id)."`
 	Nginx        bool          `help:"Put nginx with Lua in front of the agent."`
 	NginxWorkers int           `placeholder:"N" help:"nginx's worker processes (one a core)."`
 	NginxBinary  string        `placeholder:"PATH" help:"The nginx or OpenResty program, if it is not in a usual place."`
@@ -19,7 +21,6 @@ type Edge struct {
 	HotLinks     int           `default:"10000" help:"Size of the hot set."`
 	MemoryMB     int64         `name:"memory-mb" default:"16" help:"Size of the agent's cache of links, in MiB."`
 	SpoolMB      int64         `name:"spool-mb" default:"1024" help:"Size of the access log, in MiB; past it the oldest clicks are dropped."`
-	MaxLookups   int           `default:"16" help:"Most look-ups in the database at a time."`
 	MaxMisses    int           `default:"300" help:"Unknown codes that an address may ask for in a minute, if it asks for little else; 0 for any number."`
 	Proxies
 	CountryHeader string `placeholder:"NAME" help:"Where they put the country's code, as CF-IPCountry."`
@@ -42,6 +43,6 @@ func (e Edge) Config(log *slog.Logger) edge.Config {
 		MaxStale: e.MaxStale, HotLinks: e.HotLinks, MemoryBytes: e.MemoryMB << 20, SpoolBytes: e.SpoolMB << 20,
 		TrustedProxies: e.TrustedProxy, ClientHeader: e.ClientHeader, GeoIP: e.GeoIP,
 		CountryHeader: e.CountryHeader, RegionHeader: e.RegionHeader, CityHeader: e.CityHeader,
-		MaxLookups: e.MaxLookups, MaxMisses: cmp.Or(e.MaxMisses, -1), DebugHeaders: e.DebugHeaders, Log: log,
+		TLSListen: e.TLSListen, TLSDir: e.TLSDir, MaxMisses: cmp.Or(e.MaxMisses, -1), DebugHeaders: e.DebugHeaders, Log: log,
 	}
 }

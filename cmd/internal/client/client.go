@@ -50,17 +50,20 @@ type Commands struct {
 	Policy    policy      `cmd:"" group:"Abuse" help:"Show and change the rates, the review and what happens by itself."`
 	Standings standings   `cmd:"" group:"Abuse" help:"Who is trusted or exempt, or has a rate or a quota."`
 
-	SignIn     signIn     `cmd:"" group:"Admin" help:"Sign in as a user, and print a token to use as EDGELINK_KEY."`
-	Sessions   sessions   `cmd:"" group:"Admin" help:"List and end sessions."`
-	Workspaces workspaces `cmd:"" group:"Admin" help:"List, add and edit workspaces."`
-	Users      users      `cmd:"" group:"Admin" help:"List, add and edit users."`
-	Members    members    `cmd:"" group:"Admin" help:"List a workspace's members, and give or take roles."`
-	Keys       keys       `cmd:"" group:"Admin" help:"List, make and revoke API keys."`
-	Domains    domains    `cmd:"" group:"Admin" help:"List, add, edit and remove short domains, and their files."`
-	Webhooks   webhooks   `cmd:"" group:"Admin" help:"Send events to other systems and to chats."`
-	Edges      edges      `cmd:"" group:"Admin" help:"List the edges, or remove one."`
-	Audit      audit      `cmd:"" group:"Admin" help:"Show who changed what."`
-	Demo       demo       `cmd:"" group:"Admin" help:"Fill an empty installation with made-up links and clicks, in a workspace named Demo."`
+	SignIn     signIn      `cmd:"" group:"Admin" help:"Sign in as a user, and print a token to use as EDGELINK_KEY."`
+	Sessions   sessions    `cmd:"" group:"Admin" help:"List and end sessions."`
+	Workspaces workspaces  `cmd:"" group:"Admin" help:"List, add and edit workspaces."`
+	Users      users       `cmd:"" group:"Admin" help:"List, add and edit users."`
+	Members    members     `cmd:"" group:"Admin" help:"List a workspace's members, and give or take roles."`
+	Keys       keys        `cmd:"" group:"Admin" help:"List, make and revoke API keys."`
+	Domains    domains     `cmd:"" group:"Admin" help:"List, add, edit and remove short domains, and their files."`
+	Webhooks   webhooks    `cmd:"" group:"Admin" help:"Send events to other systems and to chats."`
+	Edges      edges       `cmd:"" group:"Admin" help:"List the edges, or remove one."`
+	CDN        cdn         `cmd:"" group:"Admin" name:"cdn" help:"Put a domain behind a CDN, and count the clicks in its logs."`
+	Receipt    showReceipt `cmd:"" group:"Admin" help:"Say how far a change has come, at the edges and the CDN."`
+	Doctor     doctor      `cmd:"" group:"Admin" help:"Check the installation, and say what to fix."`
+	Audit      audit       `cmd:"" group:"Admin" help:"Show who changed what."`
+	Demo       demo        `cmd:"" group:"Admin" help:"Fill an empty installation with made-up links and clicks, in a workspace named Demo."`
 }
 
 // server is the flags that every command has.
@@ -102,6 +105,8 @@ func at(segments ...string) (path string) {
 	return path
 }
 
+func (s server) base() string { return strings.TrimSuffix(strings.TrimRight(s.Server, "/"), "/api/v1") }
+
 // open returns the body of an answer, for the caller to close.
 func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if s.Key == "" && (r.path != "/sessions" || r.method != http.MethodPost) {
@@ -118,8 +123,7 @@ func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if r.body != nil {
 		body = wire.Encode(r.body)
 	}
-	base := strings.TrimSuffix(strings.TrimRight(s.Server, "/"), "/api/v1")
-	req, err := http.NewRequestWithContext(ctx, r.method, base+"/api/v1"+r.path+"?"+query.Encode(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, r.method, s.base()+"/api/v1"+r.path+"?"+query.Encode(), bytes.NewReader(body))
 	if err != nil || req.URL.Host == "" {
 		return nil, usage("the server's URL is malformed; write it like http://127.0.0.1:8081")
 	}

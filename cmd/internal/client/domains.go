@@ -18,12 +18,12 @@ type domains struct {
 	RemoveFile removeFile   `cmd:"" help:"Stop serving a file."`
 }
 
-var domainDetails = details("base_url", "default", "workspace_id", "codes.strategy", "codes.length", "codes.alphabet", "root_url", "not_found_url", "stopped", "files", "receipt.status")
+var domainDetails = details("base_url", "default", "workspace_id", "codes.strategy", "codes.length", "codes.alphabet", "root_url", "not_found_url", "stopped", "files", "cdn.provider", "receipt.status")
 
 type listDomains struct{ server }
 
 func (c *listDomains) Run(ctx context.Context) error {
-	return c.do(ctx, get("/domains", nil), table("domains", "domain", "default", "workspace_id", "codes.strategy", "files"))
+	return c.do(ctx, get("/domains", nil), table("domains", "domain", "default", "workspace_id", "codes.strategy", "cdn.provider", "files"))
 }
 
 type oneDomain struct {

@@ -1,11 +1,8 @@
 package client
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 )
 
 // The exit codes, besides 0 and 1 for all else.
@@ -40,18 +37,4 @@ func exitFor(status int) int {
 		return exitUnavailable
 	}
 	return exitRefused
-}
-
-type receipt struct {
-	Seq                  int64
-	Status               string
-	Pending, Unreachable []string
-}
-
-func (r receipt) check() error {
-	if r.Status == "" || r.Status == "confirmed" {
-		return nil
-	}
-	behind := cmp.Or(strings.Join(slices.Concat(r.Pending, r.Unreachable), ", "), "the links that it has yet to reach")
-	return failure{fmt.Errorf("change %d is made, but its receipt is %s: %s may still give the old answer", r.Seq, r.Status, behind), exitUnconfirmed}
 }

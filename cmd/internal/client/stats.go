@@ -38,6 +38,9 @@ func (c *stats) Run(ctx context.Context) error {
 
 func printReport(report object) {
 	details("clicks", "earlier_clicks", "visitors", "bots", "from", "to", "time_zone")(report)
+	if report.text("partial") == "true" {
+		fmt.Println("These figures are partial: a CDN may have answered clicks that are not counted.")
+	}
 	fmt.Println()
 	table("series", "time", "clicks", "bots")(report)
 	for by := range strings.FieldsSeq("target country region city referrer channel device os browser app") {

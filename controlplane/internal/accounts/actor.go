@@ -26,13 +26,15 @@ const (
 	Moderate
 	// Administer is for everything, everywhere.
 	Administer
+	// SendLogs is for a CDN, which reports the clicks that it has answered.
+	SendLogs
 )
 
 const (
 	viewer     = ReadLinks | ReadStats
 	editor     = viewer | WriteLinks
 	moderator  = viewer | Moderate
-	everything = editor | ManageWorkspace | Moderate | Administer
+	everything = editor | ManageWorkspace | Moderate | SendLogs | Administer
 )
 
 type scopeName struct {
@@ -47,6 +49,7 @@ var scopeNames = []scopeName{
 	{"stats:read", ReadStats, ReadLinks},
 	{"workspace:admin", ManageWorkspace, editor},
 	{"moderate", Moderate, moderator},
+	{"cdn:logs", SendLogs, 0},
 	{"admin", Administer, everything},
 }
 

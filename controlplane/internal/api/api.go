@@ -19,12 +19,15 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/cdn"
+	"github.com/edgelink/edgelink/controlplane/internal/cdnlogs"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/demo"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/fleet"
+	"github.com/edgelink/edgelink/controlplane/internal/health"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
@@ -59,6 +62,12 @@ type API struct {
 	Checker  *checks.Checker
 	Webhooks *webhooks.Store
 	Demo     *demo.Filler
+	Purger   *cdn.Purger
+	Logs     *cdnlogs.Intake
+	Health   *health.Watch
+	Meters   *health.Meters
+	// MetricsToken may be empty.
+	MetricsToken string
 	// Proxies are believed about their clients' addresses, which they put in ClientHeader.
 	Proxies      visitor.Proxies
 	ClientHeader string
@@ -77,14 +86,14 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	gin.SetMode(gin.ReleaseMode)
 	engine := gin.New()
 	engine.HandleMethodNotAllowed = true
-	engine.Use(gin.CustomRecoveryWithWriter(nil, a.recovered), func(c *gin.Context) {
+	engine.Use(a.measure, gin.CustomRecoveryWithWriter(nil, a.recovered), func(c *gin.Context) {
 		c.Header("X-Content-Type-Options", "nosniff")
 		c.Header("Cache-Control", "no-store")
 		// From here on, a request's address is its client's.
 		client, _ := a.Proxies.Client(c.Request.RemoteAddr, strings.Join(c.Request.Header.Values(a.ClientHeader), ","))
 		c.Request.RemoteAddr = netip.AddrPortFrom(client, 0).String()
 		// Every body but a file is JSON, whatever curl's -d labels it as.
-		if path, ours := strings.CutPrefix(c.FullPath(), prefix); ours && path != importsPath && path != feedFilePath {
+		if path, ours := strings.CutPrefix(c.FullPath(), prefix); ours && path != importsPath && path != feedFilePath && path != logsPath {
 			c.Request.Header.Set("Content-Type", "application/json")
 		}
 	})
@@ -103,6 +112,8 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	})
 	engine.GET("/healthz", func(c *gin.Context) { c.JSON(http.StatusOK, gin.H{"status": "ok"}) })
 	engine.GET("/readyz", a.readyz)
+	engine.GET("/metrics", a.metrics)
+	engine.GET("/.well-known/fastly/logging/challenge", a.fastlyChallenge)
 	engine.Match([]string{http.MethodGet, http.MethodHead, http.MethodPost}, wire.GatePath+":id", gin.WrapH(a.Gate))
 	engine.GET(prefix+"/docs/*file", gin.WrapH(v5emb.New("Edgelink API", prefix+"/openapi.json", prefix+"/docs/")))
 
@@ -129,17 +140,8 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	a.policyRoutes(under("Policy, lists and feeds"))
 	a.webhookRoutes(under("Webhooks"))
 	a.edgeRoutes(under("Edges"))
+	a.operationRoutes(under("Operations"))
 	return engine
-}
-
-func (a *API) readyz(c *gin.Context) {
-	ctx, cancel := context.WithTimeout(c.Request.Context(), 2*time.Second)
-	defer cancel()
-	if err := a.Ready(ctx); err != nil {
-		abort(c, problem.New(http.StatusServiceUnavailable, "unavailable", "the database does not answer"))
-		return
-	}
-	c.JSON(http.StatusOK, gin.H{"status": "ok"})
 }
 
 func (a *API) recovered(c *gin.Context, cause any) {

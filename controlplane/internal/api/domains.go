@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/cdn"
+	"github.com/edgelink/edgelink/controlplane/internal/cdnapi"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/internal/link"
@@ -35,12 +37,35 @@ type Domain struct {
 	NotFoundURL string         `json:"not_found_url,omitempty"`
 	Stopped     []string       `json:"stopped,omitempty" doc:"The URLs that a takedown keeps visitors from."`
 	Files       []string       `json:"files" nullable:"false"`
+	CDN         *CDN           `json:"cdn,omitempty"`
+}
+
+// CDN is a domain's, without its secrets.
+type CDN struct {
+	Provider      string          `json:"provider"`
+	Cache         bool            `json:"cache"`
+	CacheSeconds  int             `json:"cache_seconds,omitempty"`
+	OriginSecrets int             `json:"origin_secrets" doc:"How many there are."`
+	Purge         *cdnapi.Account `json:"purge,omitempty" doc:"Only for those who may edit the domain."`
+	Queue         *cdn.Backlog    `json:"queue,omitempty" doc:"The same, when a single domain is read."`
+}
+
+func showCDN(d domains.Domain) *CDN {
+	if d.CDN.Provider == "" {
+		return nil
+	}
+	shown := &CDN{Provider: d.CDN.Provider, Cache: d.CDN.Seconds > 0, CacheSeconds: d.CDN.Seconds, OriginSecrets: d.CDN.SecretCount()}
+	if account := d.Caching.Account; account.Given() {
+		account.Token, shown.Purge = "", &account
+	}
+	return shown
 }
 
 func showDomain(d domains.Domain) Domain {
 	return Domain{
 		Domain: d.Name(), BaseURL: d.ShortURL(""), Default: d.Default, Workspace: d.Workspace, Codes: d.Codes,
 		RootURL: d.Site.RootURL, NotFoundURL: d.Site.NotFoundURL, Stopped: d.Site.Stopped, Files: orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
+		CDN: showCDN(d),
 	}
 }
 
@@ -81,7 +106,13 @@ type DomainPath struct {
 
 func (a *API) getDomain(ctx context.Context, actor accounts.Actor, in *DomainPath) (Domain, error) {
 	d, err := a.Domains.Get(ctx, actor, in.Domain)
-	return showDomain(d), err
+	shown := showDomain(d)
+	if err != nil || !d.Caching.Account.Given() {
+		return shown, err
+	}
+	backlogs, err := a.Purger.Backlogs(ctx)
+	shown.CDN.Queue = new(backlogs[d.ID])
+	return shown, err
 }
 
 // DomainEdit is the body that changes a domain.

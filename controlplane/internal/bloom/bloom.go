@@ -3,6 +3,7 @@
 package bloom
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -67,6 +68,16 @@ func plan(ctx context.Context, d *db.DB, last snapshot, head origin.Head) (int64
 		return 0, fmt.Errorf("count the links: %w", err)
 	}
 	return capacityFor(links, headroom), nil
+}
+
+// Fill returns at most how full the newest snapshot is by now, and zero if there is none.
+func Fill(ctx context.Context, d *db.DB) (float64, error) {
+	last, err := newest(ctx, d)
+	head, headErr := origin.ReadHead(ctx, d)
+	if err = cmp.Or(err, headErr); err != nil || !last.leadsTo(head) {
+		return 0, err
+	}
+	return float64(last.links+head.Seq-last.seq) / float64(last.capacity), nil
 }
 
 func newest(ctx context.Context, d *db.DB) (s snapshot, err error) {

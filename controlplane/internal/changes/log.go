@@ -30,6 +30,11 @@ const batchTextBytes = 256 << 10
 
 // Log is one control plane's handle on the change log.
 type Log struct {
+	// CDN, if set, says how far the CDNs are with the changes up to one.
+	CDN func(ctx context.Context, epoch string, seq int64) (string, error)
+	// Timed, if set, is told how long each write has waited for its receipt.
+	Timed func(status string, took time.Duration)
+
 	db   *db.DB
 	nats *nats.Conn
 	log  *slog.Logger
@@ -42,13 +47,26 @@ type Log struct {
 
 // Open starts the log if the database is new.
 func Open(ctx context.Context, d *db.DB, log *slog.Logger) (*Log, error) {
-	epoch := rand.Text()[:10]
-	if _, err := d.Seed(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`, epoch); err != nil {
+	if _, err := d.Seed(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`, newEpoch()); err != nil {
 		return nil, fmt.Errorf("start the change log: %w", err)
 	}
 	l := &Log{db: d, log: log, committed: jobs.NewWaker()}
 	l.reports.latest, l.reports.news = map[string]report{}, make(chan struct{})
 	return l, nil
+}
+
+func newEpoch() string { return rand.Text()[:10] }
+
+// BeginEpoch starts the log afresh at a sequence, so that edges drop all that they hold and
+// nothing in Redis is read again. The registered edges are waited for as if just heard.
+func BeginEpoch(ctx context.Context, d *db.DB, tx *sql.Tx, seq int64) error {
+	if _, err := tx.ExecContext(ctx, `DELETE FROM changes`); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, `UPDATE edges SET seen_at = ?`, time.Now().UnixMilli()); err != nil {
+		return err
+	}
+	return d.Upsert(ctx, tx, "change_head (id, epoch, seq, pruned)", [][]any{{1, newEpoch(), seq, seq}}, "epoch = new.epoch, seq = new.seq, pruned = new.pruned")
 }
 
 // Connect must come before any commit that has changes for the edges. It listens
@@ -130,12 +148,14 @@ func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (
 		// Edges join under the same lock: one that is missing here has yet to
 		// read the head, and will find these changes before it serves.
 		ticket = Ticket{epoch: tx.head.Epoch, seq: tx.head.Seq}
+		ticket.adds = len(tx.changes) > 0 && !slices.ContainsFunc(tx.changes, func(c wire.Change) bool { return c.Kind != wire.LinkAdded })
 		ticket.edges, err = readRegister(ctx, tx)
 		return err
 	})
 	if err != nil {
 		return Ticket{}, err
 	}
+	ticket.committed = time.Now()
 	l.publish(messages)
 	l.committed.Wake()
 	return ticket, nil
@@ -183,7 +203,7 @@ func (tx *Tx) encodeSome(changes []wire.Change) (n int, message []byte) {
 		}
 		size += len(changes[n].Bans) * link.MaxPatternBytes
 	}
-	return n, wire.Encode(wire.Batch{Epoch: tx.head.Epoch, Changes: changes[:n]})
+	return n, wire.Encode(wire.Batch{Version: wire.Version, Epoch: tx.head.Epoch, Changes: changes[:n]})
 }
 
 // publish is best effort: an edge reads from the database what does not arrive.

@@ -27,6 +27,7 @@ type Receipt struct {
 	Status      string   `json:"status" enum:"confirmed,pending,partial" doc:"confirmed: no registered edge gives the old answer again. pending: a live edge is slow. partial: only silent edges remain."`
 	Pending     []string `json:"pending" nullable:"false" doc:"Live edges that have not applied the change."`
 	Unreachable []string `json:"unreachable" nullable:"false" doc:"Silent edges that have not applied the change."`
+	CDN         string   `json:"cdn,omitempty" enum:"pending,failing,partial,purged" doc:"How far CDNs are with their copies. partial: purged, and to be purged again when the remaining edges have the change. Left out if none can have one."`
 }
 
 // A Ticket is a point of the log, and the edges that must reach it.
@@ -34,6 +35,9 @@ type Ticket struct {
 	epoch string
 	seq   int64
 	edges []report
+	// Only a commit's own ticket has its time, and says whether it has just added links.
+	committed time.Time
+	adds      bool
 }
 
 // Await returns the receipt as soon as no live edge is missing from it, or else
@@ -44,14 +48,43 @@ func (l *Log) Await(ctx context.Context, t Ticket) Receipt {
 		receipt = t.receipt(edges)
 		return receipt.Status != Pending
 	})
-	return receipt
+	if l.Timed != nil && !t.committed.IsZero() {
+		l.Timed(receipt.Status, time.Since(t.committed))
+	}
+	return l.withCDN(ctx, t, receipt)
+}
+
+func (l *Log) withCDN(ctx context.Context, t Ticket, r Receipt) Receipt {
+	if l.CDN != nil && !t.adds {
+		var err error
+		if r.CDN, err = l.CDN(ctx, t.epoch, t.seq); err != nil { // the write stands, and must be answered
+			r.CDN = Pending
+		}
+	}
+	return r
 }
 
 // Receipt returns the present state of an earlier write.
 func (l *Log) Receipt(ctx context.Context, seq int64) (Receipt, error) {
 	t, err := l.TicketAt(ctx, seq)
+	if err != nil {
+		return Receipt{}, err
+	}
 	edges, _ := l.reports.update(t.edges)
-	return t.receipt(edges), err
+	return l.withCDN(ctx, t, t.receipt(edges)), nil
+}
+
+// Reach returns the last change that all live edges have, and the last that all have.
+func (l *Log) Reach(ctx context.Context) (live, all int64, _ error) {
+	t, err := l.ticket(ctx)
+	edges, _ := l.reports.update(t.edges)
+	live, all = t.seq, t.seq
+	for _, e := range edges {
+		if all = min(all, e.acked(t.epoch)); e.live() {
+			live = min(live, e.acked(t.epoch))
+		}
+	}
+	return live, all, err
 }
 
 // TicketAt returns the ticket of an earlier write.

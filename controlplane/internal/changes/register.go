@@ -24,6 +24,12 @@ type Edge struct {
 	LastSeen time.Time    `json:"last_seen"`
 	Answers  wire.Answers `json:"answers" doc:"By tier, in the last five to ten minutes. A control plane that is younger gives those since the edge's start."`
 	wire.Shipping
+
+	// These are known once it has been heard.
+	Software    string `json:"software,omitempty" doc:"Its release."`
+	WireVersion int    `json:"wire_version,omitempty" doc:"The highest version of changes that it reads."`
+	Connections int    `json:"mysql_connections,omitempty" doc:"The most that it opens."`
+	ClockOffset int64  `json:"clock_offset_ms,omitempty" doc:"How far its clock is ahead of this control plane's, less the time that a report takes."`
 }
 
 // Edges returns the register, by name.
@@ -36,8 +42,8 @@ func (l *Log) Edges(ctx context.Context) ([]Edge, error) {
 	edges := make([]Edge, len(heard))
 	for i, r := range heard {
 		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond), Answers: r.Answers.Since(r.older), Shipping: r.Clicks}
-		if r.Epoch == head.epoch {
-			e.Acked = r.Seq
+		if e.Acked = r.acked(head.epoch); !r.Time.IsZero() {
+			e.Software, e.WireVersion, e.Connections, e.ClockOffset = r.Software, r.Version, r.Connections, r.Time.Sub(r.at).Milliseconds()
 		}
 		e.Lag = max(0, head.seq-e.Acked)
 		edges[i] = e

@@ -44,6 +44,13 @@ func (r report) live() bool { return time.Since(r.at) < silentAfter }
 
 func (r report) covers(epoch string, seq int64) bool { return r.Epoch == epoch && r.Seq >= seq }
 
+func (r report) acked(epoch string) int64 {
+	if r.Epoch != epoch {
+		return 0
+	}
+	return r.Seq
+}
+
 // reports is what this control plane has heard. Each hears every edge itself,
 // so a receipt never waits for an acknowledgement to pass through the database.
 type reports struct {

@@ -4,6 +4,7 @@
 package clicks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,21 +35,63 @@ const (
 type Stream struct {
 	js  jetstream.JetStream
 	log *slog.Logger
-	// Past these, the oldest clicks go.
-	maxAge   time.Duration
-	maxBytes int64
+	cfg StreamConfig
 	// setUp is held to make the stream or a consumer. NATS has a data race between
 	// updating the one and adding the other.
 	setUp sync.Mutex
 }
 
-// NewStream returns the stream. It is made by its consumers, whenever it is missing.
-func NewStream(nc *nats.Conn, maxAge time.Duration, maxBytes int64, log *slog.Logger) (*Stream, error) {
-	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(2*time.Second))
-	return &Stream{js: js, log: log, maxAge: maxAge, maxBytes: maxBytes}, err
+// StreamConfig is the settings of the stream.
+type StreamConfig struct {
+	// Epoch is the database's.
+	Epoch string
+	// Past these, the oldest clicks go.
+	MaxAge   time.Duration
+	MaxBytes int64
+	// Replicas is zero to leave them as they are.
+	Replicas int
 }
 
-// ensure keeps whatever else an operator has set on the stream, such as replicas.
+// NewStream returns the stream. It is made by its consumers, whenever it is missing.
+func NewStream(nc *nats.Conn, cfg StreamConfig, log *slog.Logger) (*Stream, error) {
+	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(2*time.Second))
+	return &Stream{js: js, log: log, cfg: cfg}, err
+}
+
+// Offer shows the stream's readers a batch that is counted already. They may miss it.
+func (s *Stream) Offer(ctx context.Context, batch []byte) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if _, err := s.js.Publish(ctx, wire.ClicksSubject, batch); err != nil {
+		s.log.Warn("clicks from a CDN's log are counted, but not among the single clicks", "error", err)
+	}
+}
+
+// AggregatorName is that of the consumer that counts.
+const AggregatorName = "aggregator"
+
+// StreamState is how the stream stands.
+type StreamState struct {
+	Replicas int
+	// Waiting is the batches that are not yet counted.
+	Waiting int
+}
+
+// State asks NATS.
+func (s *Stream) State(ctx context.Context) (StreamState, error) {
+	stream, err := s.js.Stream(ctx, streamName)
+	if err != nil {
+		return StreamState{}, err
+	}
+	aggregator, err := stream.Consumer(ctx, AggregatorName)
+	if err != nil {
+		return StreamState{}, err
+	}
+	info := aggregator.CachedInfo()
+	return StreamState{stream.CachedInfo().Config.Replicas, int(info.NumPending) + info.NumAckPending}, nil
+}
+
+// ensure keeps whatever else an operator has set on the stream.
 func (s *Stream) ensure(ctx context.Context) (jetstream.Stream, error) {
 	cfg := jetstream.StreamConfig{Name: streamName, Subjects: []string{wire.ClicksSubject}, Duplicates: time.Second}
 	stream, err := s.js.Stream(ctx, streamName)
@@ -57,10 +100,10 @@ func (s *Stream) ensure(ctx context.Context) (jetstream.Stream, error) {
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("find the stream of clicks, for which NATS must run with JetStream: %w", err)
 	}
-	if cfg.MaxAge != s.maxAge || cfg.MaxBytes != s.maxBytes {
-		cfg.MaxAge, cfg.MaxBytes = s.maxAge, s.maxBytes
+	if replicas := cmp.Or(s.cfg.Replicas, cfg.Replicas); cfg.MaxAge != s.cfg.MaxAge || cfg.MaxBytes != s.cfg.MaxBytes || cfg.Replicas != replicas {
+		cfg.MaxAge, cfg.MaxBytes, cfg.Replicas = s.cfg.MaxAge, s.cfg.MaxBytes, replicas
 		if stream, err = s.js.CreateOrUpdateStream(ctx, cfg); err != nil {
-			return nil, fmt.Errorf("set up the stream of clicks with %d MiB: %w", s.maxBytes>>20, err)
+			return nil, fmt.Errorf("set up the stream of clicks with %d MiB: %w", s.cfg.MaxBytes>>20, err)
 		}
 	}
 	return stream, nil
@@ -98,7 +141,13 @@ func (s *Stream) open(ctx context.Context, name string) (jetstream.Consumer, err
 	if err != nil {
 		return nil, err
 	}
-	source, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: name})
+	// A restored database gets all that the stream still holds, and takes what it lacks.
+	if old, err := stream.Consumer(ctx, name); err == nil && name == AggregatorName && old.CachedInfo().Config.Description != s.cfg.Epoch {
+		if err := stream.DeleteConsumer(ctx, name); err != nil {
+			return nil, fmt.Errorf("start counting afresh: %w", err)
+		}
+	}
+	source, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: name, Description: s.cfg.Epoch})
 	if err != nil {
 		return nil, fmt.Errorf("set up the consumer: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"math/bits"
 	"strings"
+	"sync/atomic"
 
 	"github.com/edgelink/edgelink/controlplane/internal/bloom"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -87,7 +88,10 @@ func (f format) write(high, low uint64, length int) string {
 type Generator struct {
 	strategies map[string]strategy
 	random     *random
+	counts     map[string]*tally
 }
+
+type tally struct{ generated, collided atomic.Int64 }
 
 // Open returns a generator for a control plane in a region. redis may be nil.
 func Open(ctx context.Context, d *db.DB, redis *origin.Redis, region int) (*Generator, error) {
@@ -100,6 +104,10 @@ func Open(ctx context.Context, d *db.DB, redis *origin.Redis, region int) (*Gene
 		"random":    g.random,
 		"snowflake": newSnowflake(d, region),
 	}
+	g.counts = map[string]*tally{}
+	for name := range g.strategies {
+		g.counts[name] = new(tally)
+	}
 	return g, err
 }
 
@@ -109,7 +117,23 @@ func (g *Generator) Next(ctx context.Context, w Wish) (string, error) {
 	if !known {
 		return "", fmt.Errorf("the strategy %q is that of a later version", w.Domain.Codes.Strategy)
 	}
+	counts := g.counts[w.Domain.Codes.Strategy]
+	if counts.generated.Add(1); w.Refused > 0 {
+		counts.collided.Add(1)
+	}
 	return s.code(ctx, w, formatOf(w.Domain.Codes))
+}
+
+// A Count is of the codes that a strategy has proposed, and those of them that were in use.
+type Count struct{ Generated, Collided int64 }
+
+// Counts returns each strategy's since the start.
+func (g *Generator) Counts() map[string]Count {
+	all := map[string]Count{}
+	for name, counts := range g.counts {
+		all[name] = Count{counts.generated.Load(), counts.collided.Load()}
+	}
+	return all
 }
 
 // secretOf returns the secret of a counter, which the first to ask makes.

@@ -22,8 +22,9 @@ func style(alphabet string, length int) format {
 }
 
 func openDB(t *testing.T) *db.DB {
-	d, err := db.Open(t.Context(), origin.Source{SQLite: filepath.Join(t.TempDir(), "db")}, slog.Default())
+	d, err := db.Connect(t.Context(), origin.Source{SQLite: filepath.Join(t.TempDir(), "db")}, 16, slog.Default())
 	require.NoError(t, err)
+	require.NoError(t, d.Migrate(t.Context(), db.NewestVersion()))
 	t.Cleanup(func() { _ = d.Close() })
 	return d
 }

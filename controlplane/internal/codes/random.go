@@ -94,6 +94,17 @@ func (g *Generator) PoolJob() jobs.Job {
 	}}
 }
 
+// PoolLevels returns how full the domains' pools are, by host. One that cannot be read is empty.
+func (g *Generator) PoolLevels(ctx context.Context, domains link.Domains) map[string]float64 {
+	levels := map[string]float64{}
+	for _, d := range domains {
+		if d.Codes.Strategy == "random" && g.random.redis != nil {
+			levels[d.Host] = float64(g.random.redis.Client().LLen(ctx, poolOf(d)).Val()) / poolSize
+		}
+	}
+	return levels
+}
+
 func (r *random) fill(ctx context.Context, d link.Domain) error {
 	client, pool, f := r.redis.Client(), poolOf(d), formatOf(d.Codes)
 	held, err := client.LLen(ctx, pool).Result()

@@ -60,3 +60,9 @@ func (s *sequence) lease(ctx context.Context, name string) (start int64, err err
 	})
 	return start, err
 }
+
+// Skip leaves out the next n numbers of every sequence.
+func Skip(ctx context.Context, tx *sql.Tx, n int64) error {
+	_, err := tx.ExecContext(ctx, `UPDATE code_counters SET next_number = next_number + ?`, n)
+	return err
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/captcha"
+	"github.com/edgelink/edgelink/controlplane/internal/cdn"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/demo"
@@ -52,6 +53,7 @@ type Console struct {
 	Checker  *checks.Checker
 	Webhooks *webhooks.Store
 	Demo     *demo.Filler
+	Purger   *cdn.Purger
 	Captcha  *captcha.Captcha
 	// SSO is nil without an identity provider.
 	SSO *sso.Provider
@@ -126,6 +128,7 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	inside("/settings/keys", (*visit).keysPage, actions{"add": (*visit).addKey, "revoke": (*visit).revokeKey})
 	inside("/settings/domains", (*visit).domainsPage, actions{"add": (*visit).addDomain})
 	inside("/settings/domains/{domain}", (*visit).domainPage, actions{
+		"cdn":  (*visit).saveCDN,
 		"save": (*visit).saveDomain, "remove": (*visit).removeDomain, "put-file": (*visit).putFile, "remove-file": (*visit).removeFile,
 	})
 	inside("/settings/webhooks", (*visit).webhooksPage, actions{"add": (*visit).addWebhook})

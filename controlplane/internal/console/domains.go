@@ -3,6 +3,7 @@ package console
 import (
 	"net/url"
 
+	"github.com/edgelink/edgelink/controlplane/internal/cdn"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/link"
@@ -27,10 +28,15 @@ func (v *visit) domainPage() error {
 	if err != nil {
 		return err
 	}
+	backlogs, err := v.Purger.Backlogs(v.ctx)
+	if err != nil {
+		return err
+	}
 	return v.render("domain", struct {
 		domains.Domain
-		Values url.Values
-	}{d, valuesOf(map[string]any{
+		Queue             cdn.Backlog
+		CDNValues, Values url.Values
+	}{d, backlogs[d.ID], cdnValues(d), valuesOf(map[string]any{
 		"root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL, "workspace": d.Workspace,
 		"strategy": d.Codes.Strategy, "length": d.Codes.Length, "alphabet": d.Codes.Alphabet,
 	})})

@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	maxConns = 16
 	// txTimeout bounds a transaction with its waits for locks.
 	txTimeout     = 10 * time.Second
 	longTxTimeout = 2 * time.Minute
@@ -28,21 +27,20 @@ const (
 // DB is the control plane's database.
 type DB struct {
 	*sql.DB
-	mysql bool
+	// Replica is nil unless one has been opened.
+	Replica *Replica
+	mysql   bool
 }
 
-// Open waits until the server can be reached, and brings the schema up to date.
-func Open(ctx context.Context, source origin.Source, log *slog.Logger) (*DB, error) {
-	pool, err := source.Open(maxConns, log)
+// Connect waits until the server can be reached.
+func Connect(ctx context.Context, source origin.Source, conns int, log *slog.Logger) (*DB, error) {
+	pool, err := source.Open(conns, log)
 	if err != nil {
 		return nil, err
 	}
 	d := &DB{DB: pool, mysql: source.MySQL != ""}
 	if err := d.await(ctx, log); err != nil {
 		return nil, errors.Join(fmt.Errorf("connect to the database: %w", err), pool.Close())
-	}
-	if err := d.migrate(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("migrate the database: %w", err), pool.Close())
 	}
 	return d, nil
 }
@@ -100,6 +98,32 @@ func (d *DB) Snapshot(ctx context.Context, fn func(*sql.Tx) error) error {
 	return fn(tx)
 }
 
+// Linger keeps the server from hanging up on a transaction whose reader is slow. It holds for
+// the connection, and so is for a program that does nothing else.
+func (d *DB) Linger(ctx context.Context, tx *sql.Tx) (err error) {
+	if d.mysql {
+		_, err = tx.ExecContext(ctx, `SET SESSION wait_timeout = 3600, net_write_timeout = 3600`)
+	}
+	return err
+}
+
+// A Server is how the database is set up. Its limits are zero for SQLite.
+type Server struct {
+	Name                      string
+	Durable                   bool
+	MaxConnections, MaxPacket int
+}
+
+// Server asks the database.
+func (d *DB) Server(ctx context.Context) (s Server, err error) {
+	query := `SELECT 'SQLite ' || sqlite_version(), TRUE, 0, 0`
+	if d.mysql {
+		query = `SELECT CONCAT('MySQL ', VERSION()), @@innodb_flush_log_at_trx_commit IN (1, 3), @@max_connections, @@max_allowed_packet`
+	}
+	err = d.QueryRowContext(ctx, query).Scan(&s.Name, &s.Durable, &s.MaxConnections, &s.MaxPacket)
+	return s, err
+}
+
 // ForUpdate ends a SELECT whose rows must stay locked until the commit. SQLite
 // needs nothing: its transactions lock the whole file.
 func (d *DB) ForUpdate() string {
@@ -154,6 +178,7 @@ func (d *DB) Seed(ctx context.Context, insert string, args ...any) (inserted boo
 // MySQL's error numbers.
 const (
 	errDuplicateKey = 1062
+	errNoTable      = 1146
 	errLockWait     = 1205
 	errDeadlock     = 1213
 )

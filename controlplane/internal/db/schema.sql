@@ -163,7 +163,7 @@ CREATE INDEX audit_by_actor ON audit (workspace_id, actor, id);
 CREATE INDEX audit_by_action ON audit (workspace_id, action, id);
 
 -- A domain is provisional while the operator has not named one. workspace_id is
--- zero for a shared one, and site_seq for one that has never had a site.
+-- zero for a shared one, and site_seq for one that has never had a site. cdn is JSON.
 CREATE TABLE domains (
   id            BIGINT         NOT NULL PRIMARY KEY,
   scheme        VARBINARY(8)   NOT NULL,
@@ -175,7 +175,40 @@ CREATE TABLE domains (
   code_strategy VARBINARY(16)  NOT NULL,
   code_length   INT            NOT NULL,
   code_alphabet VARBINARY(16)  NOT NULL,
-  site_seq      BIGINT         NOT NULL
+  site_seq      BIGINT         NOT NULL,
+  cdn           TEXT           NOT NULL
+) CHARSET utf8mb4;
+
+-- How a domain's CDN is purged, with the token, and when it has had copies, as JSON.
+CREATE TABLE cachings (
+  domain_id BIGINT     NOT NULL PRIMARY KEY,
+  body      MEDIUMTEXT NOT NULL
+) CHARSET utf8mb4;
+
+-- A row is the changes from first_seq to seq, of one link or, without a code, of any.
+CREATE TABLE purges (
+  domain_id BIGINT         NOT NULL,
+  seq       BIGINT         NOT NULL,
+  first_seq BIGINT         NOT NULL,
+  code      VARBINARY(255) NOT NULL,
+  urgent    BOOLEAN        NOT NULL,
+  made_at   BIGINT         NOT NULL,
+  stage     SMALLINT       NOT NULL,
+  due_at    BIGINT         NOT NULL,
+  failure   TEXT           NOT NULL,
+  PRIMARY KEY (domain_id, seq)
+) CHARSET utf8mb4;
+
+-- logged is the times for which a domain's CDN has sent its logs, as JSON.
+CREATE TABLE cdn_logs (
+  domain_id BIGINT     NOT NULL PRIMARY KEY,
+  logged    MEDIUMTEXT NOT NULL
+) CHARSET utf8mb4;
+
+-- The requests of one Unix second that are counted from such logs, in 8 bytes each.
+CREATE TABLE cdn_requests (
+  made_at BIGINT     NOT NULL PRIMARY KEY,
+  digests MEDIUMBLOB NOT NULL
 ) CHARSET utf8mb4;
 
 -- What a domain serves besides links, as JSON.

@@ -31,10 +31,11 @@ type Screen func(_ context.Context, _ *changes.Tx, _ accounts.Actor, url string)
 // New returns the store.
 func New(d *db.DB, log *changes.Log, screen Screen) *Store { return &Store{d, log, screen} }
 
-// A Domain is a short domain with its site.
+// A Domain is a short domain with all that belongs to it.
 type Domain struct {
 	link.Domain
-	Site link.Site
+	Site    link.Site
+	Caching Caching
 }
 
 // logged returns the domain's fields for the audit log, each file as one.
@@ -42,6 +43,9 @@ func (d Domain) logged() map[string]any {
 	fields := map[string]any{"base_url": d.ShortURL(""), "codes": d.Codes, "root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL}
 	if d.Workspace != 0 {
 		fields["workspace_id"] = fmt.Sprint(d.Workspace)
+	}
+	if d.CDN.Provider != "" {
+		fields["cdn"] = d.loggedCDN()
 	}
 	for name, text := range d.Site.Files {
 		fields["files/"+name] = text
@@ -67,11 +71,11 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor) (list []Domain, 
 		return nil, err
 	}
 	for _, d := range seenBy(all, actor) {
-		whole, err := withSite(ctx, s.db, d)
+		whole, err := readWhole(ctx, s.db, d)
 		if err != nil {
 			return nil, err
 		}
-		list = append(list, whole)
+		list = append(list, whole.shownTo(actor))
 	}
 	return list, nil
 }
@@ -85,7 +89,16 @@ func (s *Store) Get(ctx context.Context, actor accounts.Actor, name string) (Dom
 	if err != nil {
 		return Domain{}, err
 	}
-	return find(ctx, s.db, seenBy(all, actor), name)
+	d, err := find(ctx, s.db, seenBy(all, actor), name)
+	return d.shownTo(actor), err
+}
+
+// shownTo leaves the CDN's account to those who may edit the domain.
+func (d Domain) shownTo(actor accounts.Actor) Domain {
+	if !actor.Can(accounts.Administer) && (d.Workspace != actor.Workspace || !actor.Can(accounts.ManageWorkspace)) {
+		d.Caching = Caching{}
+	}
+	return d
 }
 
 func find(ctx context.Context, q origin.Querier, among link.Domains, name string) (Domain, error) {
@@ -93,12 +106,15 @@ func find(ctx context.Context, q origin.Querier, among link.Domains, name string
 	if err != nil {
 		return Domain{}, problem.New(http.StatusNotFound, "domain_unknown", "%.100q is not one of the short domains", name)
 	}
-	return withSite(ctx, q, d)
+	return readWhole(ctx, q, d)
 }
 
-func withSite(ctx context.Context, q origin.Querier, d link.Domain) (whole Domain, err error) {
+func readWhole(ctx context.Context, q origin.Querier, d link.Domain) (whole Domain, err error) {
 	if whole.Domain = d; d.Site != 0 {
 		whole.Site, err = origin.Site(ctx, q, d.ID)
+	}
+	if err == nil {
+		err = q.QueryRowContext(ctx, `SELECT (SELECT body FROM cachings WHERE domain_id = ?)`, d.ID).Scan(origin.JSON(&whole.Caching))
 	}
 	return whole, err
 }

@@ -25,6 +25,7 @@ type Fields struct {
 	Codes       patch.Field[link.CodeStyle] `json:"codes" required:"false" doc:"How new codes are generated. What it leaves out stays, but a new strategy brings its own length."`
 	RootURL     patch.Field[string]         `json:"root_url" required:"false" doc:"Where the bare domain leads."`
 	NotFoundURL patch.Field[string]         `json:"not_found_url" required:"false" doc:"Where unknown codes lead, in place of a 404."`
+	CDN         patch.Field[CDNFields]      `json:"cdn" required:"false" doc:"The CDN in front of it, or null for none."`
 }
 
 // Add adds a short domain. That is for the installation's admins: no link can lead
@@ -111,6 +112,14 @@ func (f Fields) applyTo(ctx context.Context, c commit, d *Domain) (err error) {
 			return err
 		}
 	}
+	if before := *d; f.CDN.Given {
+		if f.CDN.Null {
+			d.dropCDN()
+		} else if err := f.CDN.Value.applyTo(d); err != nil {
+			return err
+		}
+		c.noteCaching(before, d)
+	}
 	return cmp.Or(c.setURL(ctx, "root_url", f.RootURL, &d.Site.RootURL), c.setURL(ctx, "not_found_url", f.NotFoundURL, &d.Site.NotFoundURL))
 }
 
@@ -158,8 +167,10 @@ func (s *Store) Remove(ctx context.Context, actor accounts.Actor, name string) (
 			return cmp.Or(err, inUse("%s still has links; delete them first", d.Host))
 		}
 		c.note("domain.remove", &d, nil)
-		if _, err := c.ExecContext(ctx, `DELETE FROM sites WHERE domain_id = ?`, d.ID); err != nil {
-			return err
+		for _, table := range []string{"sites", "cachings"} {
+			if _, err := c.ExecContext(ctx, `DELETE FROM `+table+` WHERE domain_id = ?`, d.ID); err != nil {
+				return err
+			}
 		}
 		_, err = c.ExecContext(ctx, `DELETE FROM domains WHERE id = ?`, d.ID)
 		return err
@@ -184,8 +195,8 @@ func (c commit) hasLinks(ctx context.Context, domain, besidesWorkspace int64) (u
 func (c commit) insert(ctx context.Context, d link.Domain, provisional bool) (_ Domain, err error) {
 	d.ID = c.NextSeq()
 	if d.Codes, err = codes.Settle(d.Codes); err == nil {
-		_, err = c.ExecContext(ctx, `INSERT INTO domains (id, scheme, host, port, is_default, provisional, workspace_id, code_strategy, code_length, code_alphabet, site_seq)
-			VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, ?, 0)`, d.ID, d.Scheme, d.Host, d.Port, d.Default, provisional, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet)
+		_, err = c.ExecContext(ctx, `INSERT INTO domains (id, scheme, host, port, is_default, provisional, workspace_id, code_strategy, code_length, code_alphabet, site_seq, cdn)
+			VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, ?, 0, '')`, d.ID, d.Scheme, d.Host, d.Port, d.Default, provisional, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet)
 	}
 	return Domain{Domain: d}, err
 }
@@ -196,8 +207,13 @@ func (s *Store) update(ctx context.Context, c commit, before, d Domain) error {
 			return err
 		}
 	}
-	_, err := c.ExecContext(ctx, `UPDATE domains SET workspace_id = ?, code_strategy = ?, code_length = ?, code_alphabet = ? WHERE id = ?`,
-		d.Workspace, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet, d.ID)
+	if !reflect.DeepEqual(before.Caching, d.Caching) {
+		if err := s.db.Upsert(ctx, c.Tx.Tx, "cachings (domain_id, body)", [][]any{{d.ID, string(wire.Encode(d.Caching))}}, "body = new.body"); err != nil {
+			return err
+		}
+	}
+	_, err := c.ExecContext(ctx, `UPDATE domains SET workspace_id = ?, code_strategy = ?, code_length = ?, code_alphabet = ?, cdn = ? WHERE id = ?`,
+		d.Workspace, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet, string(wire.Encode(d.CDN)), d.ID)
 	return err
 }
 

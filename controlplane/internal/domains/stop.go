@@ -18,7 +18,7 @@ func Stop(ctx context.Context, store *db.DB, tx *changes.Tx, bans link.Bans) err
 	}
 	changed := false
 	for i := range all {
-		d, err := withSite(ctx, tx, all[i])
+		d, err := readWhole(ctx, tx, all[i])
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func Stop(ctx context.Context, store *db.DB, tx *changes.Tx, bans link.Bans) err
 func StoppedBy(ctx context.Context, q origin.Querier, ban link.Ban) (names []string, _ error) {
 	all, err := origin.Domains(ctx, q)
 	for _, bare := range all {
-		d, err := withSite(ctx, q, bare)
+		d, err := readWhole(ctx, q, bare)
 		if err != nil {
 			return nil, err
 		}

@@ -120,6 +120,14 @@ func Await(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
+// Held reports whether any control plane is running the jobs.
+func Held(ctx context.Context, d *db.DB) (held bool, _ error) {
+	if err := d.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM leases WHERE held_until >= `+d.Now()).Scan(&held); err != nil {
+		return false, fmt.Errorf("read the lease: %w", err)
+	}
+	return held, nil
+}
+
 type lease struct {
 	db     *db.DB
 	holder string

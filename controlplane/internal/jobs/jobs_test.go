@@ -36,7 +36,10 @@ func TestAJobRunsOnOneControlPlaneAtATime(t *testing.T) {
 	terms := make(chan context.CancelFunc, planes)
 	for range planes {
 		all.Go(func() {
-			database, err := db.Open(ctx, origin.Source{MySQL: mysql.DSN("edgelink")}, log) // they migrate at once, too
+			database, err := db.Connect(ctx, origin.Source{MySQL: mysql.DSN("edgelink")}, 4, log)
+			if err == nil {
+				err = database.Migrate(ctx, db.NewestVersion()) // they do so at once, too
+			}
 			if !assert.NoError(t, err) {
 				return
 			}

@@ -38,6 +38,7 @@ func (s *Store) commitUrgent(ctx context.Context, first *request) {
 }
 
 func (s *Store) commit(ctx context.Context, requests ...*request) {
+	var made int
 	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
 		domains, err := origin.Domains(ctx, tx)
 		if err != nil {
@@ -53,6 +54,7 @@ func (s *Store) commit(ctx context.Context, requests ...*request) {
 				return err
 			}
 		}
+		made = len(g.created)
 		if err := s.save(ctx, g); err != nil {
 			return err
 		}
@@ -61,8 +63,14 @@ func (s *Store) commit(ctx context.Context, requests ...*request) {
 		}
 		return nil
 	})
+	if err == nil {
+		s.made.Add(int64(made))
+	}
 	for _, r := range requests {
 		r.ticket = ticket
 		r.done <- cmp.Or(err, r.err)
 	}
 }
+
+// Created returns how many links this control plane has made.
+func (s *Store) Created() int64 { return s.made.Load() }

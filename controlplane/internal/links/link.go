@@ -127,6 +127,7 @@ func NotFound() error {
 
 // Store reads and writes links.
 type Store struct {
+	made    atomic.Int64
 	db      *db.DB
 	changes *changes.Log
 	codes   *codes.Generator

@@ -20,7 +20,7 @@ const maxLinks = 20_000
 
 // Aggregator returns the consumer that counts clicks. Any number can run at once.
 func (s *Store) Aggregator() clicks.Consumer {
-	return clicks.Consumer{Name: "aggregator", Task: "count clicks", Handle: s.aggregate}
+	return clicks.Consumer{Name: clicks.AggregatorName, Task: "count clicks", Handle: s.aggregate}
 }
 
 // An arrival is a delivery, and the workspace of each of its links.
@@ -121,19 +121,22 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 	return batches, s.counted(ctx, tx, sums)
 }
 
-func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (map[string]origin.ClickLog, error) {
+func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (_ map[string]origin.ClickLog, err error) {
 	logs := map[string]origin.ClickLog{}
 	for _, a := range group {
 		logs[a.Log] = origin.ClickLog{}
 	}
 	for _, id := range slices.Sorted(maps.Keys(logs)) {
-		err := s.db.Upsert(ctx, tx, "click_logs (id, applied, probe)", [][]any{{id, "[]", 0}}, "probe = probe")
-		if err != nil {
-			return nil, err
-		}
-		if logs[id], err = origin.ReadClickLog(ctx, tx, id); err != nil {
+		if logs[id], err = s.lockLog(ctx, tx, id); err != nil {
 			return nil, err
 		}
 	}
 	return logs, nil
+}
+
+func (s *Store) lockLog(ctx context.Context, tx *sql.Tx, id string) (origin.ClickLog, error) {
+	if err := s.db.Upsert(ctx, tx, "click_logs (id, applied, probe)", [][]any{{id, "[]", 0}}, "probe = probe"); err != nil {
+		return origin.ClickLog{}, err
+	}
+	return origin.ReadClickLog(ctx, tx, id)
 }

@@ -18,6 +18,9 @@ func (r Report) WriteCSV(w io.Writer) error {
 	row("by", "value", "within", "clicks", "bots", "visitors")
 	row("total", r.From.Format(time.RFC3339)+"/"+r.To.Format(time.RFC3339), r.TimeZone, r.Clicks, r.Bots, r.Visitors)
 
+	if r.Partial {
+		row("partial", "a CDN may have answered clicks that are not counted", "", "", "", "")
+	}
 	// Spreadsheets read these as dates. The offset tells a repeated hour apart.
 	layout := map[tally.Interval]string{tally.ByMonth: "2006-01", tally.ByDay: time.DateOnly}[r.Interval]
 	for _, p := range r.Series {

@@ -26,6 +26,7 @@ type Report struct {
 	BotKinds   map[string]int64         `json:"bot_kinds" doc:"Adds up to bots."`
 	Estimated  bool                     `json:"estimated" doc:"The time cuts through a stored period, whose part of the visitors and breakdowns is then estimated."`
 	Recounting bool                     `json:"recounting" doc:"The tag's links have changed, and their earlier clicks are still being moved."`
+	Partial    bool                     `json:"partial" doc:"A CDN may have answered clicks in this time that are not counted, as it has sent no logs for it."`
 }
 
 // Report answers a question, with at most limit values in each breakdown.
@@ -36,7 +37,7 @@ func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, li
 
 // Overview is [Store.Report] and [Store.Top] from one reading of the tallies.
 func (s *Store) Overview(ctx context.Context, actor accounts.Actor, q Question, limit, top int) (r Report, standings []Standing, err error) {
-	err = s.look(ctx, actor, q, func(v *view) error {
+	err = s.look(ctx, actor, q, func(ctx context.Context, v *view) error {
 		sum, err := v.sum(ctx, v.frame.Span)
 		if err == nil && top > 0 {
 			standings, err = v.standings(ctx, sum, top)
@@ -68,6 +69,9 @@ func (v *view) report(ctx context.Context, sum *tally.Tally, limit int) (r Repor
 	for _, kind := range sum.Shares(tally.BotKind, tally.MaxValues) {
 		r.BotKinds[kind.Value] = kind.Count
 	}
+	if r.Partial, err = v.partial(ctx); err != nil {
+		return Report{}, err
+	}
 	if v.scope.Tag != "" {
 		r.Recounting, err = isStale(ctx, v.tx, v.scope)
 	} else if id := v.scope.Link; id != 0 {
@@ -92,31 +96,33 @@ type view struct {
 	fresh     map[int64]tally.Series
 }
 
-func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn func(*view) error) error {
+func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn func(context.Context, *view) error) error {
 	select {
 	case s.reporting <- struct{}{}:
 		defer func() { <-s.reporting }()
 	case <-ctx.Done():
 		return fmt.Errorf("wait for other reports: %w", ctx.Err())
 	}
-	return s.db.Snapshot(ctx, func(tx *sql.Tx) (err error) {
-		v := &view{tx: tx, Store: s, book: tally.NewBook(), fresh: map[int64]tally.Series{}}
-		if v.scope, err = q.Scope(ctx, tx, actor); err != nil {
-			return err
-		}
-		var zone *time.Location
-		if q.TimeZone != "" {
-			zone, err = link.ParseZone(q.TimeZone)
-		} else {
-			zone, err = accounts.Zone(ctx, tx, v.scope.Workspace)
-		}
-		if err != nil {
-			return err
-		}
-		if v.frame, err = q.frame(time.Now(), zone, s.retention); err != nil {
-			return err
-		}
-		return fn(v)
+	// What is asked about may be too new for a replica.
+	scope, err := q.Scope(ctx, s.db, actor)
+	if err != nil {
+		return err
+	}
+	var zone *time.Location
+	if q.TimeZone != "" {
+		zone, err = link.ParseZone(q.TimeZone)
+	} else {
+		zone, err = accounts.Zone(ctx, s.db, scope.Workspace)
+	}
+	if err != nil {
+		return err
+	}
+	frame, err := q.frame(time.Now(), zone, s.retention)
+	if err != nil {
+		return err
+	}
+	return s.db.Recent(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		return fn(ctx, &view{Store: s, tx: tx, book: tally.NewBook(), scope: scope, frame: frame, fresh: map[int64]tally.Series{}})
 	})
 }
 

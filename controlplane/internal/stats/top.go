@@ -34,7 +34,7 @@ type Standing struct {
 // and the links' own give their counts.
 func (s *Store) Top(ctx context.Context, actor accounts.Actor, q Question, limit int) ([]Standing, error) {
 	var standings []Standing
-	err := s.look(ctx, actor, q, func(v *view) error {
+	err := s.look(ctx, actor, q, func(ctx context.Context, v *view) error {
 		sum, err := v.sum(ctx, v.frame.Span)
 		if err == nil {
 			standings, err = v.standings(ctx, sum, limit)
@@ -64,7 +64,7 @@ func (s *Store) Rising(ctx context.Context, actor accounts.Actor, subject clicks
 	late := tally.Span{From: end - risingMinutes, To: end}
 	usual := tally.Span{From: late.From - usualMinutes, To: late.From}
 	var standings []Standing
-	err := s.look(ctx, actor, Question{Subject: subject}, func(v *view) error {
+	err := s.look(ctx, actor, Question{Subject: subject}, func(ctx context.Context, v *view) error {
 		sum, err := v.sum(ctx, tally.Span{From: late.From - late.From%tally.Quarter, To: end + tally.Quarter})
 		if err != nil {
 			return err

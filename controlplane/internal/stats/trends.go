@@ -26,7 +26,7 @@ func (s *Store) Trends(ctx context.Context, actor accounts.Actor, of []links.Lin
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	err = s.look(ctx, actor, Question{Last: strconv.Itoa(days) + "d"}, func(v *view) error {
+	err = s.look(ctx, actor, Question{Last: strconv.Itoa(days) + "d"}, func(ctx context.Context, v *view) error {
 		var spans []tally.Span
 		for at := v.frame.From; at < v.frame.To; at = spans[len(spans)-1].To {
 			spans = append(spans, tally.ByDay.Around(at, v.frame.zone))

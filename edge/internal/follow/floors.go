@@ -61,6 +61,6 @@ func (f *Follower) raiseFloors(ctx context.Context, mark resolve.Mark) error {
 	if head.Epoch != mark.Epoch {
 		return errors.New("the log is of another database")
 	}
-	mark.TrustRedis(max(horizon, head.Pruned))
+	mark.TrustCopies(max(horizon, head.Pruned))
 	return nil
 }

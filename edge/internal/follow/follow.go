@@ -5,7 +5,6 @@ package follow
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -37,8 +36,8 @@ type Config struct {
 	NATS     *nats.Conn
 	Resolver *resolve.Resolver
 	Hot      *hot.Set
-	// UsesRedis says whether the resolver needs the floors of past changes.
-	UsesRedis bool
+	// Connections is the edge's budget at the database.
+	Connections int
 	// Shipping and Answers return what reports say of clicks and of tiers.
 	Shipping func() wire.Shipping
 	Answers  func() wire.Answers
@@ -48,10 +47,11 @@ type Config struct {
 // A Follower applies changes in order, on one goroutine. Its helpers do the
 // slow reading, so that a hung database holds up nothing that NATS delivers.
 type Follower struct {
-	cfg     Config
-	inbox   chan *nats.Msg
-	polls   chan poll
-	filters chan loadedFilter
+	cfg      Config
+	software string
+	inbox    chan *nats.Msg
+	polls    chan poll
+	filters  chan loadedFilter
 	// joining is true while the database says that this edge is not registered.
 	joining atomic.Bool
 	report  chan struct{}
@@ -60,7 +60,7 @@ type Follower struct {
 // New returns a follower that is listening to NATS.
 func New(cfg Config) (*Follower, error) {
 	f := &Follower{
-		cfg: cfg, inbox: make(chan *nats.Msg, maxInbox),
+		cfg: cfg, software: wire.Software(), inbox: make(chan *nats.Msg, maxInbox),
 		polls: make(chan poll), filters: make(chan loadedFilter), report: make(chan struct{}, 1),
 	}
 	if _, err := cfg.NATS.ChanSubscribe(wire.ChangesSubject, f.inbox); err != nil {
@@ -76,7 +76,7 @@ func (f *Follower) Run(ctx context.Context) {
 	helpers.Go(func() { f.pollHead(ctx) })
 	helpers.Go(func() { f.sendReports(ctx) })
 	helpers.Go(func() { f.loadFilters(ctx) })
-	if f.cfg.UsesRedis {
+	if f.cfg.Resolver.NeedsFloors() {
 		helpers.Go(func() { f.loadFloors(ctx) })
 	}
 
@@ -100,9 +100,9 @@ func (f *Follower) Run(ctx context.Context) {
 
 // receive applies a batch from NATS, after any changes that are missing before it.
 func (f *Follower) receive(ctx context.Context, msg *nats.Msg) error {
-	var batch wire.Batch
-	if err := json.Unmarshal(msg.Data, &batch); err != nil {
-		return fmt.Errorf("decode a batch of changes: %w", err)
+	batch, err := wire.DecodeBatch(msg.Data)
+	if err != nil {
+		return err
 	}
 	if batch.Epoch != f.cfg.Resolver.Mark().Epoch || len(batch.Changes) == 0 {
 		return nil

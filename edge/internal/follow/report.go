@@ -37,6 +37,7 @@ func (f *Follower) status() wire.Report {
 	settled := f.cfg.Hot.Settled()
 	return wire.Report{
 		Edge: f.cfg.ID, Name: f.cfg.Name, MaxStale: f.cfg.MaxStale,
+		Version: wire.Version, Software: f.software, Connections: f.cfg.Connections, Time: time.Now(),
 		Epoch: settled.Epoch, Seq: settled.Seq, Join: f.joining.Load(), Clicks: f.cfg.Shipping(), Answers: f.cfg.Answers(),
 	}
 }

@@ -3,23 +3,20 @@
 package geo
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/netip"
 	"os"
-	"strings"
 	"sync"
 
 	"github.com/oschwald/maxminddb-golang/v2"
+
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // maxKnown bounds the places that are kept decoded.
 const maxKnown = 20_000
-
-// A Place is a country's ISO code, and English names. Any may be empty.
-type Place struct{ Country, Region, City string }
 
 type record struct {
 	Country struct {
@@ -35,21 +32,6 @@ type named struct {
 	} `maxminddb:"names"`
 }
 
-// Corrected returns the place by a trusted proxy's word. What that leaves out is
-// kept if it agrees on the country.
-func (p Place) Corrected(told Place) Place {
-	if country := strings.ToUpper(told.Country); isCountry(country) && country != p.Country {
-		p = Place{Country: country}
-	}
-	return Place{p.Country, cmp.Or(told.Region, p.Region), cmp.Or(told.City, p.City)}
-}
-
-// isCountry turns away what CDNs send in place of a country: XX, ZZ and T1.
-func isCountry(code string) bool {
-	letter := func(c byte) bool { return 'A' <= c && c <= 'Z' }
-	return len(code) == 2 && letter(code[0]) && letter(code[1]) && code != "XX" && code != "ZZ"
-}
-
 // An Atlas is an mmdb file. Any goroutine may find places, and one refreshes it.
 type Atlas struct {
 	path, scratch string
@@ -58,8 +40,8 @@ type Atlas struct {
 	mu sync.Mutex
 	db *maxminddb.Reader
 	// known has places by their offset in the file.
-	known   map[uintptr]*Place
-	nowhere Place
+	known   map[uintptr]*visitor.Place
+	nowhere visitor.Place
 }
 
 // Open reads the file at path by way of a copy at scratch. Without a path,
@@ -125,12 +107,12 @@ func hasCountries(db *maxminddb.Reader) bool {
 	return false
 }
 
-func decode(result maxminddb.Result) Place {
+func decode(result maxminddb.Result) visitor.Place {
 	var r record
 	if result.Decode(&r) != nil {
-		return Place{}
+		return visitor.Place{}
 	}
-	p := Place{Country: r.Country.Code, City: r.City.Names.English}
+	p := visitor.Place{Country: r.Country.Code, City: r.City.Names.English}
 	if len(r.Subdivisions) > 0 {
 		p.Region = r.Subdivisions[0].Names.English
 	}
@@ -139,7 +121,7 @@ func decode(result maxminddb.Result) Place {
 
 // Find returns the place of an address. The same place is mostly the same
 // pointer, and must not be changed.
-func (a *Atlas) Find(addr netip.Addr) *Place {
+func (a *Atlas) Find(addr netip.Addr) *visitor.Place {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.db == nil || !addr.IsValid() {
@@ -169,5 +151,5 @@ func (a *Atlas) replace(db *maxminddb.Reader) {
 	if a.db != nil {
 		_ = a.db.Close() // it was only read
 	}
-	a.db, a.known = db, map[uintptr]*Place{}
+	a.db, a.known = db, map[uintptr]*visitor.Place{}
 }

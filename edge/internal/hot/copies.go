@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/nginx"
-	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
@@ -34,7 +33,7 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 	amend := s.lua.inStep && st.Domains == nil
 	var err error
 	if amend {
-		u := s.lua.update(s.withBanned(s.withDue(st)), s.bans)
+		u := s.lua.update(s.withBanned(s.withDue(st)), s.bans, s.domains)
 		if st.Bans != nil {
 			s.cfg.Dict.OutdateAll()
 		}
@@ -50,7 +49,7 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 	if !amend || errors.Is(err, nginx.ErrOutOfStep) {
 		clear(s.lua.due)
 		clear(s.lua.banned)
-		err = s.cfg.Dict.Replace(ctx, s.domains, s.lua.update(s.whole(), s.bans), deadline)
+		err = s.cfg.Dict.Replace(ctx, s.domains, s.lua.update(s.whole(), s.bans, s.domains), deadline)
 	}
 	s.lua.inStep, s.lua.pushed, s.lua.deadline = err == nil, time.Now(), deadline
 	s.lua.report.Note(ctx, err)
@@ -82,27 +81,32 @@ func (s *Set) withBanned(st step) step {
 	return st
 }
 
-func (l *luaCopy) update(st step, bans link.Bans) (u nginx.Update) {
+func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx.Update) {
 	for _, key := range st.Drop {
 		u.Drop(key)
 		delete(l.due, key)
 		delete(l.banned, key)
 	}
-	now := time.Now()
+	now, cdns := time.Now(), map[int64]link.CDN{}
+	for _, d := range domains {
+		if d.CDN.Seconds > 0 {
+			cdns[d.ID] = d.CDN
+		}
+	}
 	for _, rec := range st.Put {
 		if delete(l.banned, rec.Key); bans.Stop(rec) {
 			rec.Hold, l.banned[rec.Key] = link.Block, struct{}{}
 		}
-		a := rec.Answer(now)
+		a := cdns[rec.Domain].Share(rec.Key, rec.Answer(now), now)
 		switch {
 		case a.Replayable():
-			u.Put(rec.Key, spool.LinkName(rec), a)
+			u.Put(rec.Key, rec.Name(), a)
 		case a.Personal:
 			u.Pass(rec.Key)
 		default:
 			u.Drop(rec.Key)
 		}
-		if delete(l.due, rec.Key); rec.Behaviour != nil && !a.Until.IsZero() {
+		if delete(l.due, rec.Key); (rec.Behaviour != nil || a.Shared != nil) && !a.Until.IsZero() {
 			l.due[rec.Key] = a.Until
 		}
 	}

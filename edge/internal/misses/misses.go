@@ -5,6 +5,7 @@ package misses
 
 import (
 	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
@@ -52,7 +53,7 @@ func (w *Watch) Count(text []byte, hit bool) {
 	if now.Sub(w.began).Abs() > Window || len(w.counts) == maxWatched {
 		w.startAgain(now)
 	}
-	who, known := w.subscriber(string(w.line.Field[spool.Peer]), string(w.line.Field[spool.Forwarded]))
+	who, known := w.subscriber(w.line.Route())
 	c := w.counts[who]
 	switch {
 	case !known || hit && c == nil:
@@ -81,15 +82,16 @@ func (w *Watch) startAgain(now time.Time) {
 	}
 }
 
-// subscriber does not know who is behind a proxy of the operator's that they have
-// forgotten to trust. Throttling that would shut out everybody.
-func (w *Watch) subscriber(peer, forwarded string) (_ netip.Prefix, known bool) {
-	client, trusted := w.proxies.Client(peer, forwarded)
-	return visitor.SubscriberNetwork(client), client.IsValid() && (trusted || forwarded == "" || !client.IsPrivate() && !client.IsLoopback())
+// subscriber does not know who is behind a CDN or a proxy of the operator's that they
+// have forgotten to trust. Throttling that would shut out everybody.
+func (w *Watch) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
+	t := w.proxies.Trace(r)
+	hidden := !t.Trusted && (strings.HasPrefix(r.Via, "0") || r.Forwarded != "" && (t.Client.IsPrivate() || t.Client.IsLoopback()))
+	return visitor.SubscriberNetwork(t.Client), t.Client.IsValid() && !hidden
 }
 
 // Wait returns for how long a visitor is still throttled, or zero.
-func (w *Watch) Wait(who func() (peer, forwarded string)) time.Duration {
+func (w *Watch) Wait(who func() visitor.Route) time.Duration {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	if len(w.throttled) == 0 {

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"text/template"
 
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/lua"
 	conf "github.com/edgelink/edgelink/nginx"
 )
@@ -33,7 +34,8 @@ type Config struct {
 	Dir string
 	// Binary is the program. If empty, the usual places are searched.
 	Binary string
-	Listen *net.TCPAddr
+	// ListenTLS may be nil.
+	Listen, ListenTLS *net.TCPAddr
 	// Workers is zero for one a core.
 	Workers      int
 	HotLinks     int
@@ -101,23 +103,17 @@ func (c Config) render(ctx context.Context) (files, error) {
 	if c.Workers > 0 {
 		workers = strconv.Itoa(c.Workers)
 	}
-	listen := c.Listen.String()
-	if c.Listen.IP == nil {
-		listen = "*" + listen
-	} else if c.Listen.IP.Equal(net.IPv6unspecified) {
-		listen += " ipv6only=off"
-	}
-
 	logged := make([]string, len(c.LoggedHeaders))
 	for i, name := range c.LoggedHeaders {
 		if name != "" {
-			logged[i] = "$http_" + strings.ReplaceAll(strings.ToLower(name), "-", "_")
+			logged[i] = "$" + variableOf(name)
 		}
 	}
 	settings := map[string]any{
 		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles, "Connections": openFiles * 3 / 4,
-		"Listen": listen, "LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
-		"OtherStatuses": []int{301, 307, 308}, "AccessLog": c.AccessLog, "LoggedHeaders": logged,
+		"Listen": listenOn(c.Listen), "ListenTLS": listenOn(c.ListenTLS), "CacheHeaders": link.CacheHeaders,
+		"LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
+		"OtherStatuses": []int{302, 301, 307, 308}, "Checks": []string{"/-/health", "/-/ready"}, "AccessLog": c.AccessLog, "LoggedHeaders": logged,
 	}
 
 	templates, err := template.ParseFS(conf.Files, "*.conf")
@@ -136,6 +132,27 @@ func (c Config) render(ctx context.Context) (files, error) {
 		f["pages/unavailable."+language+".html"] = page
 	}
 	return f, f.add("lua", lua.Files, "*/*.lua")
+}
+
+// listenOn returns the start of a listen directive, or nothing for nil.
+func listenOn(addr *net.TCPAddr) string {
+	switch {
+	case addr == nil:
+		return ""
+	case addr.IP == nil:
+		return "*" + addr.String()
+	case addr.IP.Equal(net.IPv6unspecified):
+		return addr.String() + " ipv6only=off"
+	}
+	return addr.String()
+}
+
+// variableOf returns the name of the one that has a request's header, if that has a name.
+func variableOf(header string) string {
+	if header == "" {
+		return ""
+	}
+	return "http_" + strings.ReplaceAll(strings.ToLower(header), "-", "_")
 }
 
 func (f files) add(dir string, from fs.FS, pattern string) error {

@@ -2,6 +2,7 @@ package nginx
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,8 +38,8 @@ func (u *Update) Put(key link.Key, name string, a link.Answer) {
 		until = millis(a.Until)
 	}
 	manner := ""
-	if a.Status != http.StatusFound {
-		manner = strconv.Itoa(a.Status) + a.CacheControl()
+	if caching := a.Caching(); a.Status != http.StatusFound || a.Shared != nil {
+		manner = strconv.Itoa(a.Status) + strings.Join(caching[:], "|")
 	}
 	u.add("put", key.String(), name, manner, a.Location, until)
 }
@@ -74,9 +75,9 @@ func (p *Process) Dict() *Dict {
 // Replace empties both Lua's tier and proxy_cache, and starts them on the given
 // domains and update. Until it is done, nginx passes every request on.
 func (d *Dict) Replace(ctx context.Context, domains link.Domains, u Update, deadline time.Time) error {
-	hosts := fmt.Appendf(nil, "*=%d", domains.Default().ID)
+	hosts := fmt.Appendf(nil, "*=%s", forLua(domains.Default()))
 	for _, domain := range domains {
-		hosts = fmt.Appendf(hosts, " %s=%d", domain.Host, domain.ID)
+		hosts = fmt.Appendf(hosts, " %s=%s", domain.Host, forLua(domain))
 	}
 	var start Update
 	start.add("clear")
@@ -90,6 +91,16 @@ func (d *Dict) Replace(ctx context.Context, domains link.Domains, u Update, dead
 	}
 	d.OutdateAll()
 	return d.Push(ctx, u, deadline)
+}
+
+// forLua returns a domain as lua/edgelink/domains.lua reads it.
+func forLua(d link.Domain) string {
+	id := strconv.FormatInt(d.ID, 10)
+	if d.CDN.Provider == "" {
+		return id
+	}
+	profile := link.Profiles[d.CDN.Provider]
+	return strings.Join([]string{id, variableOf(cmp.Or(profile.ClientHeader, "None")), variableOf(profile.CountryHeader), d.CDN.Secrets}, ",")
 }
 
 // OutdateAll has the next push put all that proxy_cache holds out of reach.

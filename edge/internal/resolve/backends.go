@@ -48,11 +48,12 @@ type database struct {
 	breaker *gobreaker.CircuitBreaker[struct{}]
 	turns   chan struct{}
 	waiting atomic.Int64
-	counts  *counts
+	// refused counts the look-ups that got no turn.
+	lookups, refused atomic.Int64
 }
 
-func newDatabase(cfg Config, c *counts) *database {
-	return &database{db: cfg.DB, breaker: newBreaker("database", cfg.Log), turns: make(chan struct{}, cfg.MaxLookups), counts: c}
+func newDatabase(name string, db origin.Querier, cfg Config) *database {
+	return &database{db: db, breaker: newBreaker(name, cfg.Log), turns: make(chan struct{}, cfg.MaxLookups)}
 }
 
 func (d *database) get(ctx context.Context, key link.Key) (rec link.Record, epoch string, err error) {
@@ -74,13 +75,13 @@ func (d *database) site(ctx context.Context, domain int64) (*link.Site, error) {
 func (d *database) ask(ctx context.Context, query func(context.Context) error) error {
 	_, err := d.breaker.Execute(func() (struct{}, error) {
 		if !d.awaitTurn() {
-			d.counts.refused.Add(1)
+			d.refused.Add(1)
 			return struct{}{}, errBusy
 		}
 		defer func() { <-d.turns }()
 		ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 		defer cancel()
-		d.counts.database.Add(1)
+		d.lookups.Add(1)
 		return struct{}{}, query(ctx)
 	})
 	return err

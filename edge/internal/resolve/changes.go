@@ -80,6 +80,6 @@ func (m Mark) RaiseFloors(changes []wire.Change) {
 	}
 }
 
-// TrustRedis says that floors have been raised for every change after the
-// horizon. Until then, no value from Redis can be judged, and none is read.
-func (m Mark) TrustRedis(horizon int64) { m.view.horizon.Store(horizon) }
+// TrustCopies says that floors have been raised for every change after the
+// horizon. Until then, no value from Redis or a replica can be judged, and none is read.
+func (m Mark) TrustCopies(horizon int64) { m.view.horizon.Store(horizon) }

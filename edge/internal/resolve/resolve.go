@@ -36,8 +36,9 @@ var errOtherEpoch = errors.New("the database has been replaced")
 // Config is the settings of a resolver.
 type Config struct {
 	DB origin.Querier
-	// Redis may be nil.
-	Redis *origin.Redis
+	// Replica and Redis may be nil.
+	Replica origin.Querier
+	Redis   *origin.Redis
 	// MemoryBytes bounds the cache of links.
 	MemoryBytes int64
 	// MaxLookups bounds the concurrent look-ups in the database.
@@ -50,9 +51,10 @@ type Config struct {
 // A Resolver answers look-ups from any goroutine. A single one, the follower of
 // the change log, tells it what has changed.
 type Resolver struct {
-	cfg   Config
-	db    *database
-	redis *sharedCache
+	cfg     Config
+	db      *database
+	replica *database
+	redis   *sharedCache
 
 	view      atomic.Pointer[view]
 	currentAt atomic.Pointer[time.Time]
@@ -62,7 +64,10 @@ type Resolver struct {
 // New returns a resolver that serves nothing until it is [Resolver.Reset].
 func New(cfg Config) *Resolver {
 	r := &Resolver{cfg: cfg}
-	r.db = newDatabase(cfg, &r.counts)
+	r.db = newDatabase("database", cfg.DB, cfg)
+	if cfg.Replica != nil {
+		r.replica = newDatabase("replica", cfg.Replica, cfg)
+	}
 	if cfg.Redis != nil {
 		r.redis = newSharedCache(cfg, &r.counts)
 	}
@@ -127,7 +132,7 @@ func (r *Resolver) fetch(ctx context.Context, v *view, key link.Key) (fetched, e
 			return fetched{rec, Redis}, nil
 		}
 	}
-	rec, epoch, err := r.db.get(ctx, key)
+	rec, epoch, err := r.read(ctx, v, key)
 	if err != nil {
 		return fetched{}, err
 	}
@@ -139,6 +144,28 @@ func (r *Resolver) fetch(ctx context.Context, v *view, key link.Key) (fetched, e
 		r.redis.fill(epoch, rec)
 	}
 	return fetched{rec, Database}, nil
+}
+
+// read asks the primary only if the replica fails, or is behind what the edge knows of the key.
+func (r *Resolver) read(ctx context.Context, v *view, key link.Key) (link.Record, string, error) {
+	if r.replica != nil && v.floorsLoaded() {
+		current := r.Current()
+		rec, epoch, err := r.replica.get(ctx, key)
+		if err == nil && epoch == v.epoch && v.trusts(rec, current) && (rec.Exists() || rec.Seq >= max(v.first, v.touched.of(key))) {
+			return rec, epoch, nil
+		}
+		r.counts.fallbacks.Add(1)
+	}
+	return r.db.get(ctx, key)
+}
+
+// NeedsFloors reports whether there is a tier that may be behind the edge.
+func (r *Resolver) NeedsFloors() bool { return r.redis != nil || r.replica != nil }
+
+// Shielded reports whether all that keeps look-ups off the database is in place.
+func (r *Resolver) Shielded() bool {
+	v := r.view.Load()
+	return v.filter.bytes() > 0 && (v.floorsLoaded() || !r.NeedsFloors())
 }
 
 // Peek returns what memory holds of a key, and whether the filter rules it out. It is

@@ -1,9 +1,15 @@
 package resolve
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/sony/gobreaker/v2"
+
+	"github.com/edgelink/edgelink/internal/metrics"
+)
 
 type counts struct {
-	filtered, redis, database, refused, fillsDropped atomic.Int64
+	filtered, redis, fallbacks, fillsDropped atomic.Int64
 }
 
 // Stats describes a resolver. Counts are since its start.
@@ -30,8 +36,28 @@ func (r *Resolver) Stats() Stats {
 		UsesRedis:       r.redis != nil && v.floorsLoaded(),
 		Filtered:        r.counts.filtered.Load(),
 		RedisLookups:    r.counts.redis.Load(),
-		DatabaseLookups: r.counts.database.Load(),
-		Refused:         r.counts.refused.Load(),
+		DatabaseLookups: r.db.lookups.Load(),
+		Refused:         r.db.refused.Load(),
 		FillsDropped:    r.counts.fillsDropped.Load(),
 	}
+}
+
+// Note writes them down for Prometheus.
+func (r *Resolver) Note(s metrics.Sheet) {
+	backend := func(name string, lookups int64, state gobreaker.State) {
+		metrics.Counter(s, "lookups", "Look-ups that have left the edge.", lookups, "backend", name)
+		metrics.Flag(s, "breaker_open", "Whether the edge is doing without a backend that fails.", state != gobreaker.StateClosed, "backend", name)
+	}
+	stats := r.Stats()
+	backend("primary", stats.DatabaseLookups, r.db.breaker.State())
+	if r.replica != nil {
+		backend("replica", r.replica.lookups.Load(), r.replica.breaker.State())
+		metrics.Counter(s, "replica_fallbacks", "Look-ups that went on to the primary, as the replica failed or was behind.", r.counts.fallbacks.Load())
+	}
+	if r.redis != nil {
+		backend("redis", stats.RedisLookups, r.redis.breaker.State())
+	}
+	metrics.Counter(s, "lookups_refused", "Look-ups that got no turn at the primary.", stats.Refused)
+	metrics.Gauge(s, "memory_links", "Links in the agent's cache.", stats.MemoryLinks)
+	metrics.Gauge(s, "filter_bytes", "The size of the Bloom filter.", stats.FilterBytes)
 }

@@ -25,7 +25,9 @@ const (
 // Starting afresh replaces it whole, so that a look-up still under way can only
 // write to the view that was left behind.
 type view struct {
-	epoch    string
+	epoch string
+	// first is the change that the run began after.
+	first    int64
 	applied  atomic.Int64
 	domains  atomic.Pointer[link.Domains]
 	bans     atomic.Pointer[link.Bans]
@@ -50,6 +52,7 @@ type view struct {
 func newView(epoch string, seq int64, domains link.Domains, bans link.Bans, memoryBytes int64) *view {
 	v := &view{
 		epoch: epoch,
+		first: seq,
 		links: otter.Must(&otter.Options[link.Key, link.Record]{
 			MaximumWeight: uint64(memoryBytes),
 			Weigher:       weigh,
@@ -83,7 +86,7 @@ func (v *view) close() {
 
 func (v *view) floorsLoaded() bool { return v.horizon.Load() != math.MaxInt64 }
 
-// trusts judges a value from Redis.
+// trusts judges a value from Redis or a replica.
 func (v *view) trusts(r link.Record, current bool) bool {
 	return r.Seq >= max(v.horizon.Load(), v.changed.of(r.Key)) && (r.Exists() || current)
 }

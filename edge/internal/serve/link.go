@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
-	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
@@ -22,7 +21,7 @@ func (x *exchange) link() int {
 	}
 	a := x.rec.Answer(x.now)
 	if !a.Personal {
-		return x.give(a)
+		return x.give(x.share(a))
 	}
 
 	v := x.visitor()
@@ -48,12 +47,20 @@ func (x *exchange) link() int {
 	return x.give(a)
 }
 
+// share lets the domain's CDN keep a hot link's answer. A purge reaches only the exact code.
+func (x *exchange) share(a link.Answer) link.Answer {
+	if x.domain.CDN.Seconds == 0 || !x.reads() || x.r.URL.Path != "/"+x.rec.Code || !x.Hot.Has(x.rec.Key) {
+		return a
+	}
+	return x.domain.CDN.Share(x.rec.Key, a, x.now)
+}
+
 func (x *exchange) visitor() visitor.Visitor {
 	var bots *visitor.Bots
 	if settings := x.Resolver.Settings(); settings != nil {
 		bots = settings.Bots
 	}
-	return x.Visitors.read(x.r, bots, x.rec.Behaviour)
+	return x.Visitors.read(x.r, x.whence(), bots, x.rec.Behaviour)
 }
 
 // give sends an answer, and has it logged under the link's name.
@@ -66,13 +73,17 @@ func (x *exchange) give(a link.Answer) int {
 		return closed[a.State].Send(x.w, x.r, a.Status)
 	case x.posted: // a 307 would post the password to the destination
 		a.Status = http.StatusSeeOther
-	case a.MaxAge > 0:
-		x.w.Header().Set("Cache-Control", a.CacheControl())
+	case a.MaxAge > 0 || a.Shared != nil:
+		for i, value := range a.Caching() {
+			if value != "" {
+				x.w.Header().Set(link.CacheHeaders[i], value)
+			}
+		}
 	}
 	if x.visit.Target = a.Target; a.Target != a.Location {
 		x.logTarget(a.Target)
 	}
-	if x.Spool == nil {
+	if x.Spool == nil && a.Shared == nil { // or else the two lifetimes would add up
 		x.offerToCache(a)
 	}
 	return x.redirect(a.Status, a.Location)
@@ -80,7 +91,7 @@ func (x *exchange) give(a link.Answer) int {
 
 // name makes the answer count for the link's rank and, if it is a redirect, as its click.
 func (x *exchange) name() {
-	if x.visit.Link = spool.LinkName(x.rec); x.Spool == nil {
+	if x.visit.Link = x.rec.Name(); x.Spool == nil {
 		x.w.Header().Set("X-Edgelink-Link", x.visit.Link)
 	}
 }

@@ -53,7 +53,7 @@ func (x *exchange) report() int {
 func (x *exchange) takeReport(form *page.Report) int {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(x.r.Context()), reportTimeout)
 	defer cancel()
-	from, _ := x.Visitors.proxies.Client(x.whence())
+	from := x.Visitors.proxies.Trace(x.whence()).Client
 	if _, wait := x.Limiter.TakeAll(ctx, 1,
 		ratelimit.Bucket{Name: "report " + visitor.Subscriber(from), PerMinute: reportsFromOne},
 		ratelimit.Bucket{Name: "report network " + visitor.Mask(from).String(), PerMinute: reportsFromNetwork}); wait > 0 {

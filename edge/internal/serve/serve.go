@@ -22,6 +22,7 @@ import (
 	"github.com/edgelink/edgelink/internal/page"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // maxPathBytes has room for any code and the rest of a text message.
@@ -31,14 +32,15 @@ var errStale = errors.New("the edge has not been current for too long")
 
 // Handler serves the public port.
 type Handler struct {
-	Resolver *resolve.Resolver
-	Hot      *hot.Set
-	Visitors *Visitors
-	Guard    *password.Guard
-	Limiter  *ratelimit.Limiter
-	Misses   *misses.Watch
-	Spender  *spend.Spender
-	NATS     *nats.Conn
+	Resolver  *resolve.Resolver
+	Hot       *hot.Set
+	Visitors  *Visitors
+	Guard     *password.Guard
+	Limiter   *ratelimit.Limiter
+	Misses    *misses.Watch
+	Spender   *spend.Spender
+	NATS      *nats.Conn
+	Readiness *Readiness
 	// Spool is nil behind nginx, which logs for itself.
 	Spool *spool.Spool
 	// CanCache, behind nginx, says whether proxy_cache may be offered an answer.
@@ -64,30 +66,38 @@ type exchange struct {
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "private, no-store")
-	x := exchange{Handler: h, w: w, r: r}
+	switch r.URL.Path { // a load balancer is no visitor: it is not logged, and needs no secret
+	case "/-/health":
+		verdict(w, sickness(h.Resolver))
+		return
+	case "/-/ready":
+		verdict(w, h.Readiness.Lack())
+		return
+	}
+	x, start := exchange{Handler: h, w: w, r: r}, time.Now()
 	status := x.route()
 	if h.Spool != nil {
-		x.visit.Request, x.visit.Status, x.visit.Time = r, status, time.Now()
+		x.visit.Request, x.visit.Status, x.visit.Time, x.visit.Took = r, status, time.Now(), time.Since(start)
 		h.Spool.Write(x.visit)
 	}
 }
 
 func (x *exchange) route() int {
+	x.domain = x.Resolver.Domains().Serving(x.r.Host)
 	switch path := x.r.URL.Path; {
+	case !x.comeThroughCDN():
+		return plain(x.w, http.StatusForbidden, "This domain answers only through its CDN.\n")
 	case len(path) > maxPathBytes:
 		return tooLong(x.w)
 	case path == reportPath:
 		return x.report()
 	case !x.reads(): // only a link may take it
-	case path == "/-/health":
-		return health(x.w, x.Resolver)
 	case path == "/robots.txt": // link previews obey it
 		return plain(x.w, http.StatusOK, "User-agent: *\nAllow: /\n")
 	case path == "/favicon.ico":
 		x.w.WriteHeader(http.StatusNoContent)
 		return http.StatusNoContent
 	}
-	x.domain = x.Resolver.Domains().Serving(x.r.Host)
 	if wait := x.Misses.Wait(x.whence); wait > 0 && !x.asksForHotLink() {
 		page.RetryAfter(x.w, wait)
 		return tooManyMisses.Send(x.w, x.r, http.StatusTooManyRequests)
@@ -109,7 +119,25 @@ func (x *exchange) route() int {
 
 func (x *exchange) reads() bool { return x.r.Method == http.MethodGet || x.r.Method == http.MethodHead }
 
-func (x *exchange) whence() (peer, forwarded string) { return x.Visitors.whence(x.r) }
+func (x *exchange) whence() visitor.Route { return x.Visitors.whence(x.r, x.visit.Via) }
+
+// comeThroughCDN checks the origin secret, and notes what the CDN says of the visitor.
+func (x *exchange) comeThroughCDN() (admitted bool) {
+	cdn, header := x.domain.CDN, x.r.Header
+	if cdn.Provider == "" {
+		return true
+	}
+	if !cdn.Admits(header.Get(link.SecretHeader)) {
+		return false
+	}
+	profile := link.Profiles[cdn.Provider]
+	x.visit.Via = visitor.Via(cdn.Secrets != "", header.Get(profile.CountryHeader), strings.Join(header.Values(profile.ClientHeader), ", "))
+	// Lua has logged it if it has named the domain, and only then may proxy_cache keep this header.
+	if x.Spool == nil && header.Get("X-Edgelink-Domain") == "" {
+		x.w.Header().Set("X-Edgelink-Via", x.visit.Via)
+	}
+	return true
+}
 
 func (x *exchange) asksForHotLink() bool {
 	return slices.ContainsFunc(link.Candidates(x.r.URL.Path), func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) })
@@ -196,16 +224,6 @@ func (x *exchange) wrongMethod() int {
 
 func tooLong(w http.ResponseWriter) int {
 	return plain(w, http.StatusRequestURITooLong, "The address is too long for a short link.\n")
-}
-
-// health fails only when the edge has nothing to give: with its origin down it
-// is still the best place for a visitor.
-func health(w http.ResponseWriter, resolver *resolve.Resolver) int {
-	if !resolver.Serving() {
-		page.RetryAfter(w, 2*time.Second)
-		return plain(w, http.StatusServiceUnavailable, "not in touch with the origin\n")
-	}
-	return plain(w, http.StatusOK, "ok\n")
 }
 
 func plain(w http.ResponseWriter, status int, text string) int {

@@ -4,14 +4,14 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // Status returns the handler of an edge's admin port.
-func Status(id, name string, resolver *resolve.Resolver, set *hot.Set, log *spool.Spool, shipping func() wire.Shipping) http.Handler {
+func Status(id, name string, r *Readiness, log *spool.Spool, shipping func() wire.Shipping, metrics http.Handler) http.Handler {
+	resolver, set := r.resolver, r.hot
 	type lookups = resolve.Stats
 	type lines = spool.Stats
 	type status struct {
@@ -28,7 +28,8 @@ func Status(id, name string, resolver *resolve.Resolver, set *hot.Set, log *spoo
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { plain(w, http.StatusOK, "ok\n") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { health(w, resolver) })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { verdict(w, r.Lack()) })
+	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(append(wire.Encode(status{

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -42,17 +43,19 @@ func NewVisitors(proxies visitor.Proxies, headers spool.Headers, atlas *geo.Atla
 	}
 }
 
-// whence returns a request's peer, and whom that says it speaks for.
-func (vs *Visitors) whence(r *http.Request) (peer, forwarded string) {
-	if peer = r.RemoteAddr; vs.behindNginx {
-		peer = r.Header.Get("X-Edgelink-Peer")
+// whence returns how a request has come.
+func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
+	route := visitor.Route{Peer: r.RemoteAddr, Forwarded: strings.Join(r.Header.Values(vs.headers[0]), ", "), Via: via}
+	if vs.behindNginx {
+		route.Peer = r.Header.Get("X-Edgelink-Peer")
 	}
-	return peer, strings.Join(r.Header.Values(vs.headers[0]), ", ")
+	return route
 }
 
 // read finds a place only for a link that asks, and a bot only if bots is not nil.
-func (vs *Visitors) read(r *http.Request, bots *visitor.Bots, b *link.Behaviour) visitor.Visitor {
-	client, trusted := vs.proxies.Client(vs.whence(r))
+func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bots, b *link.Behaviour) visitor.Visitor {
+	trace := vs.proxies.Trace(route)
+	client := trace.Client
 	v := visitor.Visitor{Address: client, Agent: r.UserAgent(), Languages: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery}
 
 	a := vs.agent(v.Agent[:min(len(v.Agent), maxAgentBytes)], bots)
@@ -60,10 +63,11 @@ func (vs *Visitors) read(r *http.Request, bots *visitor.Bots, b *link.Behaviour)
 		v.Bot = bots.ByRequest(client, r.Method, spool.PurposeOf(r))
 	}
 	if b != nil && slices.ContainsFunc(b.Rules, func(r link.Rule) bool { return len(r.Country)+len(r.Region) > 0 }) {
-		place := *vs.atlas.Find(client)
-		if told := vs.headers.Values(r); trusted {
-			place = place.Corrected(geo.Place{Country: told[1], Region: told[2]})
+		told := visitor.Place{Country: trace.Country}
+		if values := vs.headers.Values(r); trace.Trusted {
+			told = visitor.Place{Country: cmp.Or(trace.Country, values[1]), Region: values[2]}
 		}
+		place := vs.atlas.Find(client).Corrected(told)
 		v.Country, v.Region = place.Country, place.Region
 	}
 	return v

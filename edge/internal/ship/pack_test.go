@@ -21,7 +21,7 @@ import (
 type request struct{ link, target, peer, query, referrer, agent, forwarded, country, city string }
 
 func (r request) line() []byte {
-	return fmt.Appendf(nil, "1\t1700000000.000\t302\t%s:1/a\t%s\tGET\t%s\t%s\t%s\t%s\t\t%s\t%s\t\t%s\t\n",
+	return fmt.Appendf(nil, "1\t1700000000.000\t302\t%s:1/a\t%s\tGET\t%s\t%s\t%s\t%s\t\t%s\t%s\t\t%s\t\t0.000\t\n",
 		"7"+r.link, r.target, r.peer, r.query, r.referrer, r.agent, r.forwarded, r.country, r.city)
 }
 
@@ -34,13 +34,13 @@ func newTestPacker(t *testing.T, key string) *packer {
 	proxies, err := visitor.ParseProxies([]string{"10.0.0.0/8"})
 	require.NoError(t, err)
 	p := newPacker("edge", proxies, atlas)
-	p.begin([]byte(strings.Repeat(key, 32)), visitor.NewBots(visitor.BotList{}))
+	p.Begin([]byte(strings.Repeat(key, 32)), visitor.NewBots(visitor.BotList{}))
 	return p
 }
 
 func (p *packer) pack(t *testing.T, r request) *wire.Click {
 	require.True(t, p.add(0, r.line()))
-	return &p.batch.Clicks[len(p.batch.Clicks)-1]
+	return &p.Batch.Clicks[len(p.Batch.Clicks)-1]
 }
 
 func TestOnlyAMaskAndAKeyedHashOfTheAddressAreShipped(t *testing.T) {
@@ -52,7 +52,7 @@ func TestOnlyAMaskAndAKeyedHashOfTheAddressAreShipped(t *testing.T) {
 	assert.NotEqual(t, first.Visitor, p.pack(t, request{peer: "81.2.69.142", agent: "two"}).Visitor)
 	assert.NotEqual(t, first.Visitor, newTestPacker(t, "x").pack(t, request{peer: "81.2.69.142", agent: "one"}).Visitor)
 
-	shipped, err := s2.Decode(nil, p.batch.Encode())
+	shipped, err := s2.Decode(nil, p.Batch.Encode())
 	require.NoError(t, err)
 	assert.NotContains(t, string(shipped), "69.142")
 	assert.NotContains(t, string(shipped), string([]byte{81, 2, 69, 142}))
@@ -71,7 +71,7 @@ func TestAPlaceComesFromATrustedHeaderOrElseTheAtlas(t *testing.T) {
 		{peer: "10.0.0.1", forwarded: "203.0.113.7", country: "<b>x</b>"}: {},
 	} {
 		c := p.pack(t, r)
-		assert.Equal(t, want, [2]string{p.batch.Label(c, wire.Country), p.batch.Label(c, wire.City)}, "%+v", r)
+		assert.Equal(t, want, [2]string{p.Batch.Label(c, wire.Country), p.Batch.Label(c, wire.City)}, "%+v", r)
 	}
 }
 
@@ -88,19 +88,19 @@ func TestAFullBatchFitsInAMessageWhateverVisitorsSend(t *testing.T) {
 	}
 	for _, size := range []int{0, 3, 40, 8000} {
 		p := newTestPacker(t, "k")
-		for i := 0; !p.full(); i++ {
+		for i := 0; !p.Full(); i++ {
 			r := request{
 				link: fmt.Sprint(i), target: noise(size), peer: "10.0.0.1", forwarded: fmt.Sprintf("2001:%x::1", i),
 				query: "channel=" + noise(size), referrer: noise(size), agent: noise(size), city: noise(size),
 			}
 			require.True(t, p.add(int64(i)<<20, r.line()))
 		}
-		p.batch.Log = "log"
-		data := p.batch.Encode()
+		p.Batch.Log = "log"
+		data := p.Batch.Encode()
 		assert.Less(t, len(data), 1<<20)
 		back, err := wire.DecodeClicks(data)
 		require.NoError(t, err)
-		assert.Equal(t, p.batch.Clicks, back.Clicks)
+		assert.Equal(t, p.Batch.Clicks, back.Clicks)
 		assert.True(t, utf8.ValidString(strings.Join(back.Words, " ")))
 	}
 }
@@ -109,6 +109,6 @@ func TestALongUserAgentIsReadWhereverItIsCut(t *testing.T) {
 	p := newTestPacker(t, "k")
 	for _, pad := range []string{"", " "} {
 		c := p.pack(t, request{peer: "192.0.2.1", agent: testbed.Phone + pad + strings.Repeat(`\"`, 2000)})
-		assert.Equal(t, []string{"iOS", ""}, []string{p.batch.Label(c, wire.OS), p.batch.Label(c, wire.Bot)})
+		assert.Equal(t, []string{"iOS", ""}, []string{p.Batch.Label(c, wire.OS), p.Batch.Label(c, wire.Bot)})
 	}
 }

@@ -169,12 +169,12 @@ func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.Bots) (more
 	}
 	var bad int64
 	shipped := p.Shipped.Load()
-	s.packer.begin(s.key, bots)
+	s.packer.Begin(s.key, bots)
 	to, err := p.Read(from, s.buf, func(offset int64, line []byte) bool {
 		if !s.packer.add(offset, line) && offset >= shipped {
 			bad++
 		}
-		return !s.packer.full()
+		return !s.packer.Full()
 	})
 	if errors.Is(err, fs.ErrNotExist) { // the spool has dropped it
 		return false, s.cfg.Spool.Remove(p.File)
@@ -182,13 +182,13 @@ func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.Bots) (more
 	if err != nil {
 		return false, fmt.Errorf("read the access log: %w", err)
 	}
-	if more = s.packer.full(); finished && !more {
+	if more = s.packer.Full(); finished && !more {
 		to = p.last()
 	}
 	if to == from {
 		return false, nil
 	}
-	batch := &s.packer.batch
+	batch := &s.packer.Batch
 	batch.Log, batch.Range = p.Log, wire.Range{From: from, To: to}
 	if err := s.publish(ctx, batch); err != nil {
 		return false, err

@@ -7,12 +7,11 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // version is the first field of a line. nginx/log.conf has the same format.
@@ -37,13 +36,15 @@ const (
 	Country
 	Region
 	City
+	fieldVia
+	fieldTook
 	fieldTier
 	fields
 )
 
 // Headers names the headers in which proxies give a visitor's address, country,
 // region and city, in that order. A name may be empty.
-type Headers [fieldTier - Forwarded]string
+type Headers [fieldVia - Forwarded]string
 
 // Values returns what a request has in the headers.
 func (h Headers) Values(r *http.Request) (values [len(Headers{})]string) {
@@ -60,25 +61,18 @@ func PurposeOf(r *http.Request) string {
 	return r.Header.Get("Sec-Purpose") + r.Header.Get("Purpose") + r.Header.Get("X-Purpose") + r.Header.Get("X-Moz")
 }
 
-// LinkName returns how the log names a link: its id, then its key.
-func LinkName(r link.Record) string { return strconv.FormatInt(r.ID, 10) + ":" + r.Key.String() }
-
-// ParseLinkName is the inverse of [LinkName].
-func ParseLinkName(name string) (id int64, key link.Key, ok bool) {
-	number, rest, _ := strings.Cut(name, ":")
-	id, err := strconv.ParseInt(number, 10, 64)
-	key, ok = link.ParseKey(rest)
-	return id, key, ok && err == nil
-}
-
 // A Visit is a request and its answer.
 type Visit struct {
 	Request *http.Request
-	Time    time.Time
-	Status  int
-	// Link is the [LinkName] of the link that answered, if any did.
+	// Time is when the answer was given.
+	Time   time.Time
+	Took   time.Duration
+	Status int
+	// Link is the [link.Record.Name] of the link that answered, if any did.
 	Link   string
 	Target string
+	// Via is as in [visitor.Route].
+	Via string
 	// Tier is empty if nothing was looked up.
 	Tier string
 }
@@ -94,7 +88,8 @@ func (v Visit) appendTo(line []byte, headers Headers) []byte {
 	for _, value := range headers.Values(r) {
 		line = appendEscaped(append(line, '\t'), value)
 	}
-	return append(append(append(line, '\t'), v.Tier...), '\n')
+	took := v.Took.Milliseconds()
+	return fmt.Appendf(appendEscaped(append(line, '\t'), v.Via), "\t%d.%03d\t%s\n", took/1000, took%1000, v.Tier)
 }
 
 // appendEscaped escapes as nginx does: like JSON, but leaving bytes that are not
@@ -140,15 +135,26 @@ func (l *Line) Parse(text []byte) bool {
 			return false
 		}
 	}
-	l.Field[fields-1], l.Time = text, 0
-	for _, c := range l.Field[fieldTime] { // seconds with three decimals
+	l.Field[fields-1], l.Time = text, digits(l.Field[fieldTime])
+	return whole && l.Time >= 0 && string(l.Field[fieldVersion]) == version && bytes.IndexByte(text, '\t') < 0
+}
+
+// digits reads a number without its point, which makes milliseconds of nginx's seconds.
+// It returns -1 for any other text.
+func digits(field []byte) (n int64) {
+	for _, c := range field {
 		if '0' <= c && c <= '9' {
-			l.Time = 10*l.Time + int64(c-'0')
+			n = 10*n + int64(c-'0')
 		} else if c != '.' {
-			return false
+			return -1
 		}
 	}
-	return whole && string(l.Field[fieldVersion]) == version && bytes.IndexByte(text, '\t') < 0
+	return n
+}
+
+// Route returns how the request came.
+func (l *Line) Route() visitor.Route {
+	return visitor.Route{Peer: string(l.Field[Peer]), Forwarded: string(l.Field[Forwarded]), Via: string(l.Field[fieldVia])}
 }
 
 // IsClick reports whether a link sent the visitor on.
@@ -172,7 +178,17 @@ func linkKey(text []byte) (key []byte) {
 	return key
 }
 
-// TierOf returns the tier that a line names. nginx names none for Lua's own answers.
-func TierOf(text []byte) []byte {
-	return bytes.TrimSuffix(text[bytes.LastIndexByte(text, '\t')+1:], []byte{'\n'})
+// Outcome returns how a request ended, much quicker than [Line.Parse]. nginx names no tier
+// for Lua's own answers. Of a damaged line, the status is mostly none that there is.
+func Outcome(text []byte) (status, millis int, tier []byte) {
+	last := bytes.LastIndexByte(text, '\t')
+	if last < 0 {
+		return 0, 0, nil
+	}
+	took, rest := text[bytes.LastIndexByte(text[:last], '\t')+1:last], text
+	var field []byte
+	for range fieldStatus + 1 {
+		field, rest, _ = bytes.Cut(rest, []byte{'\t'})
+	}
+	return int(digits(field)), int(digits(took)), bytes.TrimSuffix(text[last+1:], []byte{'\n'})
 }

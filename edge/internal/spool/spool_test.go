@@ -45,7 +45,7 @@ func (b *bench) after(f *os.File, text string) (keys []string) {
 }
 
 func line(status, link string) string {
-	return "1\t1700000000.250\t" + status + "\t" + link + "\thttps://example.com/\tGET\t127.0.0.1\t\t\tagent\t\t\t\t\t\t\n"
+	return "1\t1700000000.250\t" + status + "\t" + link + "\thttps://example.com/\tGET\t127.0.0.1\t\t\tagent\t\t\t\t\t\t\t0.000\t\n"
 }
 
 func TestOnlyWholeLinesOfThisVersionAreRead(t *testing.T) {

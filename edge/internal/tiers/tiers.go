@@ -6,14 +6,12 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
-	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -27,35 +25,7 @@ type Watch struct {
 	Nginx *nginx.Process
 	Log   *slog.Logger
 
-	hot, cache, memory, bloom, redis, database atomic.Int64
-}
-
-// Count takes a line of the access log, which may name a link.
-func (w *Watch) Count(line []byte, named bool) {
-	switch string(spool.TierOf(line)) {
-	case "":
-		if named {
-			w.hot.Add(1)
-		}
-	case "cache":
-		w.cache.Add(1)
-	case string(resolve.Memory):
-		w.memory.Add(1)
-	case string(resolve.Bloom):
-		w.bloom.Add(1)
-	case string(resolve.Redis):
-		w.redis.Add(1)
-	case string(resolve.Database):
-		w.database.Add(1)
-	}
-}
-
-// Answers returns the counts so far.
-func (w *Watch) Answers() wire.Answers {
-	return wire.Answers{
-		Hot: w.hot.Load(), Cache: w.cache.Load(), Memory: w.memory.Load(),
-		Bloom: w.bloom.Load(), Redis: w.redis.Load(), Database: w.database.Load(),
-	}
+	counts [len(names)]counts
 }
 
 // Listen replies on [wire.InspectSubject] until the connection is closed.

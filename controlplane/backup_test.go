@@ -1,0 +1,88 @@
+package controlplane_test
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/controlplane"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+func maintain(t *testing.T, cfg controlplane.Config, task controlplane.Maintenance) error {
+	return controlplane.Run(t.Context(), controlplane.Config{SQLite: cfg.SQLite, MySQL: cfg.MySQL, Maintenance: task})
+}
+
+func (p *plane) backUp() []byte {
+	var file bytes.Buffer
+	require.NoError(p, maintain(p.T, p.cfg, controlplane.Maintenance{BackupTo: &file}))
+	return file.Bytes()
+}
+
+func TestABackupOfEitherDatabaseOpensWholeOnTheOther(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		p.call("POST", "/users", fields{"email": "ana@example.com", "password": anyPassword})
+		team := p.team("市场部")
+		l := team.link("POST", "", fields{"url": anyURL, "code": "活动", "title": "'\"\\ 😀", "tags": []string{"短信"}, "password": "open sesame", "max_clicks": 9})
+		p.createTagged(5100, "many") // more than a chunk
+		p.takeDown(fields{"host": "spam.example", "reason": "spam"})
+		clicks := p.sender()
+		clicks.click(l, time.Now(), 5, labels{wire.Country: "CN"})
+		clicks.settle()
+		all := func(p *plane) []any {
+			team := p.as(team.Key)
+			s := team.stats("/links/" + l.ID + "/stats")
+			return []any{team.call("GET", "/links", nil), team.call("GET", "/audit", nil), s.Clicks, s.Visitors, s.By("country"), p.count(), p.refuses("https://spam.example/")}
+		}
+		before, file := all(p), p.backUp()
+		lost := p.create(anyURL)
+
+		other := newMySQL(t)
+		if p.cfg.MySQL != "" {
+			other = newSQLite(t)
+		}
+		require.NoError(t, maintain(t, other, controlplane.Maintenance{RestoreFrom: bytes.NewReader(file)}))
+		p = startOn(t, other)
+		assert.Equal(t, before, all(p))
+		p.signIn("ana@example.com")
+		for _, l := range p.createTagged(50, "later") {
+			assert.NotEqual(t, lost.Code, l.Code)
+			assert.NotEqual(t, lost.ID, l.ID)
+		}
+	})
+}
+
+func TestABadBackupChangesNothing(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		file, l := p.backUp(), p.create(anyURL)
+		flipped := bytes.Clone(file)
+		flipped[len(file)-6]++
+		p = p.restart(func(cfg *controlplane.Config) {
+			for want, bad := range map[string][]byte{"cut short": file[:len(file)/2], "damaged": flipped, "--in-place": []byte("-- MySQL dump 10.13\n")} {
+				assert.ErrorContains(t, maintain(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(bad), Replace: true}), want)
+			}
+		})
+		p.link("GET", "/"+l.ID, nil)
+	})
+}
+
+func TestADatabaseThatOtherToolsHaveWoundBackGivesNoCodeAgain(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	kept, copied := p.create(anyURL), newSQLite(t)
+	p = p.restart(func(*controlplane.Config) {
+		_, err := p.db().ExecContext(t.Context(), `VACUUM INTO ?`, copied.SQLite)
+		require.NoError(t, err)
+	})
+	lost := p.create(anyURL)
+
+	require.NoError(t, maintain(t, copied, controlplane.Maintenance{RestoreInPlace: true}))
+	p = startOn(t, copied)
+	p.link("GET", "/"+kept.ID, nil)
+	next := p.create(anyURL)
+	assert.NotEqual(t, lost.Code, next.Code)
+	assert.NotEqual(t, lost.ID, next.ID)
+}

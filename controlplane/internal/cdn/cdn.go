@@ -1,0 +1,170 @@
+// Package cdn keeps what CDNs hold in step with the links. It follows the change log into
+// a queue in the database, and works that off within each provider's limits.
+//
+// A purge that comes before an edge has the change is undone by the next miss. So a change
+// is purged once the live edges have it, again when any others have, and once more a little
+// later for the answers that were on their way meanwhile.
+package cdn
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/ratelimit"
+)
+
+// Past hostBatches calls' worth of links, the whole host is purged.
+const hostBatches = 5
+
+// A stage is what a row of the queue waits for. They are stored by number.
+type stage int
+
+const (
+	// forLiveEdges has not been purged at all.
+	forLiveEdges stage = iota
+	forStragglers
+	// forEffect has been accepted by a provider that takes its time.
+	forEffect
+	forEcho
+)
+
+// The states of a change at the CDNs, in a receipt.
+const (
+	Purged  = "purged"
+	Pending = "pending"
+	Failing = "failing"
+	// Partial has been purged, and will be again when the remaining edges have it.
+	Partial = "partial"
+)
+
+// A Purger is one control plane's handle on the queue.
+type Purger struct {
+	db      *db.DB
+	changes *changes.Log
+	limiter *ratelimit.Limiter
+	client  *http.Client
+	log     *slog.Logger
+	queued  jobs.Waker
+
+	mu    sync.Mutex
+	calls map[Outcome]int64
+}
+
+// An Outcome is a kind of call to a provider.
+type Outcome struct {
+	Provider string
+	Accepted bool
+}
+
+// New returns a purger whose calls go through the client.
+func New(d *db.DB, changeLog *changes.Log, limiter *ratelimit.Limiter, client *http.Client, log *slog.Logger) *Purger {
+	return &Purger{db: d, changes: changeLog, limiter: limiter, client: client, log: log, queued: jobs.NewWaker(), calls: map[Outcome]int64{}}
+}
+
+// Jobs returns the work that fills and empties the queue.
+func (p *Purger) Jobs() []jobs.Job {
+	return []jobs.Job{
+		{Name: "queue purges", Every: 200 * time.Millisecond, Do: jobs.Until(p.follow)},
+		{Name: "purge CDNs", Every: time.Second, Do: p.sendAll},
+	}
+}
+
+// A target is a domain that can be purged, and may have to be.
+type target struct {
+	link.Domain
+	domains.Caching
+}
+
+func readTargets(ctx context.Context, q origin.Querier) (map[int64]target, error) {
+	cachings, err := domains.Cachings(ctx, q)
+	if len(cachings) == 0 {
+		return nil, err
+	}
+	all, err := origin.Domains(ctx, q)
+	targets := map[int64]target{}
+	for _, d := range all {
+		if c := cachings[d.ID]; c.Since != 0 && c.Account.Given() {
+			targets[d.ID] = target{d, c}
+		}
+	}
+	return targets, err
+}
+
+// State says how far the CDNs are with the changes up to one. It is empty if none is purged.
+func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, error) {
+	targets, err := readTargets(ctx, p.db)
+	if len(targets) == 0 {
+		return "", err
+	}
+	// The bookmark moves after the rows are in, so it is read before them.
+	at, err := readPlace(ctx, p.db, epoch, targets)
+	if err != nil {
+		return "", err
+	}
+	type group struct {
+		stage   stage
+		failing bool
+	}
+	groups, err := origin.Select(ctx, p.db, func(g *group) []any { return []any{(*int)(&g.stage), &g.failing} },
+		`SELECT stage, MAX(failure <> '') FROM purges WHERE first_seq <= ? AND stage <> ? GROUP BY stage`, seq, int(forEcho))
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("read the queue of purges: %w", err)
+	case slices.ContainsFunc(groups, func(g group) bool { return g.failing }):
+		return Failing, nil
+	case at.Epoch != epoch || at.Seq < seq || slices.ContainsFunc(groups, func(g group) bool { return g.stage != forStragglers }):
+		return Pending, nil
+	case len(groups) > 0:
+		return Partial, nil
+	}
+	return Purged, nil
+}
+
+// A Backlog is the purges of a domain that have not been made once.
+type Backlog struct {
+	Waiting int64     `json:"waiting"`
+	Since   time.Time `json:"since,omitzero"`
+	Failure string    `json:"failure,omitempty" doc:"Why the last call failed."`
+}
+
+// Backlogs returns them by the id of their domain.
+func (p *Purger) Backlogs(ctx context.Context) (map[int64]Backlog, error) {
+	type row struct {
+		domain int64
+		Backlog
+	}
+	all := map[int64]Backlog{}
+	err := origin.Each(ctx, p.db, func(r *row) []any { return []any{&r.domain, &r.Waiting, origin.Time(&r.Since), &r.Failure} },
+		func(r row) error { all[r.domain] = r.Backlog; return nil },
+		`SELECT domain_id, COUNT(*), MIN(made_at), MAX(failure) FROM purges WHERE stage = ? OR failure <> '' GROUP BY domain_id`, int(forLiveEdges))
+	if err != nil {
+		return nil, fmt.Errorf("read the queue of purges: %w", err)
+	}
+	return all, nil
+}
+
+// EachCount visits the numbers of calls that this control plane has made.
+func (p *Purger) EachCount(visit func(Outcome, int64)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for outcome, n := range p.calls {
+		visit(outcome, n)
+	}
+}
+
+func (p *Purger) count(o Outcome) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.calls[o]++
+}

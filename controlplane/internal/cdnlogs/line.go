@@ -1,0 +1,136 @@
+package cdnlogs
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// A request is a line of a CDN's log.
+type request struct {
+	ID        scalar `json:"id"`
+	Time      scalar `json:"time"`
+	Host      scalar `json:"host"`
+	Path      scalar `json:"path"`
+	Method    scalar `json:"method"`
+	Status    scalar `json:"status"`
+	Cache     scalar `json:"cache"`
+	IP        scalar `json:"ip"`
+	UserAgent scalar `json:"user_agent"`
+	Referrer  scalar `json:"referrer"`
+	Country   scalar `json:"country"`
+	Purpose   scalar `json:"purpose"`
+	Location  scalar `json:"location"`
+}
+
+// logpush is the same in the names of Cloudflare's HTTP requests dataset.
+type logpush struct {
+	RayID, EdgeStartTimestamp, ClientRequestHost, ClientRequestURI, ClientRequestMethod, EdgeResponseStatus scalar
+	CacheCacheStatus, ClientIP, ClientRequestUserAgent, ClientRequestReferer, ClientCountry                 scalar
+
+	ResponseHeaders struct{ Location scalar }
+	// Content is all that the file has with which Logpush tries a new destination.
+	Content scalar
+}
+
+// A scalar is a text or a number. Logs write "-" for what a request did not have.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) (err error) {
+	text := string(data)
+	if data[0] == '"' {
+		err = json.Unmarshal(data, &text)
+	}
+	if text = strings.TrimSpace(text); text != "-" && text != "null" && text != "(null)" {
+		*s = scalar(text)
+	}
+	return err
+}
+
+var errTrial = errors.New("the line only tries the destination")
+
+func parse(text []byte) (r request, at time.Time, _ error) {
+	var line struct {
+		request
+		logpush
+	}
+	if err := json.Unmarshal(text, &line); err != nil {
+		return r, at, errors.New("it is not a JSON object")
+	}
+	r, c := line.request, line.logpush
+	if c.RayID+c.ClientRequestHost+c.EdgeStartTimestamp != "" {
+		r = request{
+			ID: c.RayID, Time: c.EdgeStartTimestamp, Host: c.ClientRequestHost, Path: c.ClientRequestURI, Method: c.ClientRequestMethod,
+			Status: c.EdgeResponseStatus, Cache: c.CacheCacheStatus, IP: c.ClientIP, UserAgent: c.ClientRequestUserAgent,
+			Referrer: c.ClientRequestReferer, Country: c.ClientCountry, Location: c.ResponseHeaders.Location,
+		}
+	} else if c.Content != "" && r == (request{}) {
+		return r, at, errTrial
+	}
+	for _, needed := range []struct {
+		value scalar
+		names string
+	}{
+		{r.ID, "id (RayID)"}, {r.Time, "time (EdgeStartTimestamp)"}, {r.Host, "host (ClientRequestHost)"},
+		{r.Path, "path (ClientRequestURI)"}, {r.Status, "status (EdgeResponseStatus)"}, {r.Cache, "cache (CacheCacheStatus)"},
+	} {
+		if needed.value == "" {
+			return r, at, fmt.Errorf("it has no %s", needed.names)
+		}
+	}
+	at, err := parseTime(string(r.Time))
+	return r, at, err
+}
+
+// parseTime takes RFC 3339, or a Unix time in any unit from seconds to nanoseconds.
+func parseTime(text string) (time.Time, error) {
+	if number, err := strconv.ParseFloat(text, 64); err == nil && number > 0 && number < 1e20 {
+		for number >= 1e11 {
+			number /= 1000
+		}
+		return time.UnixMilli(int64(number*1000 + .001)), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if at, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("its time %.40q is neither RFC 3339, with a zone, nor a Unix time", text)
+}
+
+// answeredAlone reports whether the CDN gave a redirect without asking an edge, which would
+// have counted it. Fastly's HITPASS and Varnish's hitmiss did ask one.
+func (r request) answeredAlone() bool {
+	cache := strings.ToLower(string(r.Cache))
+	held := cache == "hit" || cache == "stale" || cache == "updating" || strings.HasPrefix(cache, "hit-") && !strings.Contains(cache, "synth")
+	return held && len(r.Status) == 3 && strings.HasPrefix(string(r.Status), "30")
+}
+
+// target splits the path into a code and a query. The code is empty if it cannot be one.
+func (r request) target() (code, query string) {
+	if u, err := url.ParseRequestURI(string(r.Path)); err == nil {
+		return strings.TrimPrefix(u.Path, "/"), u.RawQuery
+	}
+	return "", ""
+}
+
+func (r request) client() netip.Addr {
+	addr, _ := netip.ParseAddr(string(r.IP)) // or else the visitor is unknown
+	return addr.Unmap().WithZone("")
+}
+
+func (r request) method() []byte { return []byte(strings.ToUpper(cmp.Or(string(r.Method), "GET"))) }
+
+// hourAround is the time that a line vouches for: while lines come, none are taken to be missing.
+func hourAround(at time.Time) wire.Range {
+	hour := at.Truncate(time.Hour)
+	return wire.Range{From: hour.Add(-time.Hour).UnixMilli(), To: hour.Add(2 * time.Hour).UnixMilli()}
+}

@@ -1,0 +1,171 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/stats"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	checkTimeout = 3 * time.Second
+	// An edge is behind past these. Its backlog is usually about a second's worth.
+	maxLag, maxBacklogBytes = 2 * wire.MaxBatch, 200 << 20
+	maxClockOffset          = 2 * time.Second
+	maxPurgeWait            = time.Minute
+)
+
+// A Finding is what a check has come to.
+type Finding struct {
+	Subject string `json:"subject" example:"redis"`
+	Level   string `json:"level" enum:"ok,warning,problem"`
+	Text    string `json:"text"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// An exam collects the findings on one subject.
+type exam struct {
+	subject  string
+	findings []Finding
+}
+
+func (e *exam) warn(fix, format string, args ...any) {
+	e.findings = append(e.findings, Finding{e.subject, "warning", fmt.Sprintf(format, args...), fix})
+}
+
+func (e *exam) fail(fix, format string, args ...any) {
+	e.findings = append(e.findings, Finding{e.subject, "problem", fmt.Sprintf(format, args...), fix})
+}
+
+// well sums up a subject that nothing has been found on.
+func (e *exam) well(format string, args ...any) {
+	if len(e.findings) == 0 {
+		e.findings = []Finding{{e.subject, "ok", fmt.Sprintf(format, args...), ""}}
+	}
+}
+
+// Examine changes nothing, and reaches only the installation's own backends.
+func (w *Watch) Examine(ctx context.Context, actor accounts.Actor) (findings []Finding, _ error) {
+	if err := actor.Need(accounts.Administer); err != nil {
+		return nil, err
+	}
+	for _, check := range []struct {
+		subject string
+		run     func(context.Context, *exam) error
+	}{
+		{"database", w.checkDatabase}, {"replica", w.checkReplica}, {"redis", w.checkRedis}, {"nats", w.checkNATS},
+		{"edges", w.checkEdges}, {"domains", w.checkDomains}, {"cdn", w.checkCDNs},
+	} {
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+		e := &exam{subject: check.subject}
+		if err := check.run(ctx, e); err != nil {
+			e.fail("See that it runs, and that this control plane has its address, password and certificate.", "It cannot be checked: %v", err)
+		}
+		cancel()
+		findings = append(findings, e.findings...)
+	}
+	return findings, nil
+}
+
+func (w *Watch) checkEdges(ctx context.Context, e *exam) error {
+	edges, err := w.Changes.Edges(ctx)
+	if err != nil {
+		return err
+	}
+	if len(edges) == 0 {
+		e.fail("Start edgelink-edge with this database and this NATS server, and read its log.", "No edge is registered, so no link is served.")
+	}
+	names := map[string]int{}
+	for _, edge := range edges {
+		if names[edge.Name]++; names[edge.Name] == 2 {
+			e.warn("Give each its own --name, or none.", "Several edges are named %s, and receipts cannot tell them apart.", edge.Name)
+		}
+		checkEdge(edge, e)
+	}
+	e.well("%d registered, all in contact and up to date.", len(edges))
+	return nil
+}
+
+func checkEdge(edge changes.Edge, e *exam) {
+	if !edge.Live {
+		e.fail("Start it, or check its way to NATS. If it is gone for good: edgelink edges remove "+edge.ID,
+			"%s has been silent since %s, so no receipt is confirmed.", edge.Name, edge.LastSeen.Format(time.RFC3339))
+		return
+	}
+	if edge.WireVersion < wire.Version {
+		e.fail("Upgrade it.", "%s runs %s, which cannot read this control plane's changes.", edge.Name, edge.Software)
+	} else if edge.Software != wire.Software() {
+		e.warn("Finish the upgrade.", "%s runs %s, and this control plane %s.", edge.Name, edge.Software, wire.Software())
+	}
+	if edge.Lag > maxLag {
+		e.fail("Read its log, and check its way to the database.", "%s is %d changes behind.", edge.Name, edge.Lag)
+	}
+	if offset := time.Duration(edge.ClockOffset) * time.Millisecond; offset.Abs() > maxClockOffset {
+		e.warn("Run NTP on both machines.", "The clock of %s is off by %s, which moves expiry and the times of clicks.", edge.Name, offset)
+	}
+	if edge.Dropped > 0 {
+		e.fail("Raise its --spool-mb. The count starts again with the agent.", "%s has dropped %d clicks from a full spool.", edge.Name, edge.Dropped)
+	}
+	if edge.BacklogBytes > maxBacklogBytes {
+		e.warn("Check NATS, and the control planes' logs.", "%s holds %s of clicks that are not counted.", edge.Name, humanize.Bytes(uint64(edge.BacklogBytes)))
+	}
+}
+
+func (w *Watch) checkDomains(ctx context.Context, e *exam) error {
+	var standIn bool
+	all, err := origin.Domains(ctx, w.DB)
+	if err = cmp.Or(err, w.DB.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&standIn)); err != nil {
+		return err
+	}
+	if standIn {
+		e.warn("Start the control planes with --domain. The links move along.", "No short domain is named, so links begin with %s.", all.Default().ShortURL(""))
+	}
+	if !standIn && !strings.HasPrefix(w.AdminURL, "https://") {
+		e.warn("Serve it over TLS, and give that address as --admin-url.", "The console has no HTTPS address, so its cookies are not marked secure.")
+	}
+	e.well("%d, and the default is %s.", len(all), all.Default().ShortURL(""))
+	return nil
+}
+
+func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
+	all, err := origin.Domains(ctx, w.DB)
+	cachings, cachingErr := domains.Cachings(ctx, w.DB)
+	backlogs, backlogErr := w.Purger.Backlogs(ctx)
+	if err = cmp.Or(err, cachingErr, backlogErr); err != nil {
+		return err
+	}
+	behind, now := 0, time.Now().UnixMilli()
+	for _, d := range all {
+		if d.CDN.Provider == "" {
+			continue
+		}
+		if behind++; d.CDN.Secrets == "" {
+			e.warn("Set one with edgelink cdn set --origin-secret, or list the CDN in the edges' --trusted-proxy and shut out all others.",
+				"%s has no origin secret, so its edges answer whoever goes round the CDN.", d.Host)
+		}
+		if b := backlogs[d.ID]; b.Failure != "" {
+			e.fail("Give the account again with edgelink cdn set. A private address needs the control planes' --allow-network.", "Purging %s fails: %s", d.Host, b.Failure)
+		} else if b.Waiting > 0 && time.Since(b.Since) > maxPurgeWait {
+			e.warn("If the provider's plan allows more, say so with edgelink cdn set.", "%d purges of %s are waiting for the provider's limit.", b.Waiting, d.Host)
+		}
+		if missing, err := stats.Unlogged(ctx, w.DB, d.ID, cachings[d.ID], wire.Range{From: now - 1000, To: now}); err != nil {
+			return err
+		} else if missing {
+			e.warn("Send its logs to /api/v1/cdn/logs.", "The CDN of %s answers clicks that are not counted.", d.Host)
+		}
+	}
+	if behind > 0 {
+		e.well("%d domains are behind one, and no purge is late.", behind)
+	}
+	return nil
+}

@@ -1,0 +1,30 @@
+// Package health looks at a whole installation from one control plane: as metrics for
+// Prometheus, and as a doctor's findings for the operator.
+package health
+
+import (
+	"github.com/nats-io/nats.go"
+
+	"github.com/edgelink/edgelink/controlplane/internal/cdn"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/origin"
+)
+
+// A Watch is on the parts of a control plane.
+type Watch struct {
+	DB *db.DB
+	// Redis may be nil.
+	Redis   *origin.Redis
+	NATS    *nats.Conn
+	Changes *changes.Log
+	Codes   *codes.Generator
+	Links   *links.Store
+	Stream  *clicks.Stream
+	Purger  *cdn.Purger
+	// AdminURL is where browsers reach the admin port.
+	AdminURL string
+}

@@ -1,0 +1,106 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/edgelink/edgelink/controlplane/internal/bloom"
+	"github.com/edgelink/edgelink/controlplane/internal/cdn"
+	"github.com/edgelink/edgelink/internal/metrics"
+	"github.com/edgelink/edgelink/internal/origin"
+)
+
+// Meters serves the metrics, and takes the times of what has no count of its own.
+type Meters struct {
+	http.Handler
+	requests           *prometheus.CounterVec
+	durations, receipt *prometheus.HistogramVec
+}
+
+// Meters returns a new set.
+func (w *Watch) Meters() *Meters {
+	histogram := func(name, help, label string) *prometheus.HistogramVec {
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: metrics.Prefix + name, Help: help, Buckets: metrics.Seconds[:]}, []string{label})
+	}
+	m := &Meters{
+		requests:  prometheus.NewCounterVec(prometheus.CounterOpts{Name: metrics.Prefix + "api_requests_total", Help: "Answers on the admin port."}, []string{"route", "status"}),
+		durations: histogram("api_request_duration_seconds", "How long they took.", "route"),
+		receipt:   histogram("receipt_seconds", "From a write's commit to its receipt, by the receipt's status.", "status"),
+	}
+	backends := metrics.Backends{Primary: w.DB.DB, Redis: w.Redis, NATS: w.NATS}
+	if w.DB.Replica != nil {
+		backends.Replica = w.DB.Replica.DB.DB
+	}
+	m.Handler = metrics.Handler(backends, w.note, m.requests, m.durations, m.receipt)
+	return m
+}
+
+// Request takes one by the pattern of its route.
+func (m *Meters) Request(route string, status int, took time.Duration) {
+	m.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
+	m.durations.WithLabelValues(route).Observe(took.Seconds())
+}
+
+// Receipt takes that of a write.
+func (m *Meters) Receipt(status string, took time.Duration) {
+	m.receipt.WithLabelValues(status).Observe(took.Seconds())
+}
+
+func (w *Watch) note(ctx context.Context, s metrics.Sheet) {
+	metrics.Counter(s, "links_created", "Links that this control plane has made.", w.Links.Created())
+	for strategy, n := range w.Codes.Counts() {
+		metrics.Counter(s, "codes_generated", "Codes that were proposed.", n.Generated, "strategy", strategy)
+		metrics.Counter(s, "code_collisions", "Those that were in use.", n.Collided, "strategy", strategy)
+	}
+	w.Purger.EachCount(func(o cdn.Outcome, n int64) {
+		metrics.Counter(s, "purge_calls", "Calls to CDNs.", n, "provider", o.Provider, "accepted", strconv.FormatBool(o.Accepted))
+	})
+	if w.DB.Replica != nil {
+		state := w.DB.Replica.State()
+		if metrics.Flag(s, "replica_in_use", "Whether statistics are read from the replica.", state.InUse()); state.Err == nil {
+			metrics.Gauge(s, "replica_lag_seconds", "How far the replica is behind.", state.Lag.Seconds())
+		}
+	}
+	err := cmp.Or(w.noteEdges(ctx, s), w.noteDomains(ctx, s))
+	metrics.Flag(s, "database_up", "Whether the primary has answered for this scrape.", err == nil)
+	if stream, err := w.Stream.State(ctx); err == nil {
+		metrics.Gauge(s, "click_batches_waiting", "Batches in JetStream that are not yet counted.", stream.Waiting)
+	}
+}
+
+func (w *Watch) noteEdges(ctx context.Context, s metrics.Sheet) error {
+	edges, err := w.Changes.Edges(ctx)
+	for _, e := range edges {
+		labels := []string{"edge", e.Name, "id", e.ID}
+		metrics.Flag(s, "edge_live", "Whether a registered edge reports.", e.Live, labels...)
+		metrics.Gauge(s, "edge_lag_changes", "How many changes it has yet to apply.", e.Lag, labels...)
+	}
+	fill, fillErr := bloom.Fill(ctx, w.DB)
+	if fillErr == nil {
+		metrics.Gauge(s, "filter_fill_ratio", "At most how full the Bloom filter is. It is replaced at 0.95.", fill)
+	}
+	return cmp.Or(err, fillErr)
+}
+
+func (w *Watch) noteDomains(ctx context.Context, s metrics.Sheet) error {
+	domains, err := origin.Domains(ctx, w.DB)
+	backlogs, backlogErr := w.Purger.Backlogs(ctx)
+	if err = cmp.Or(err, backlogErr); err != nil {
+		return err
+	}
+	for _, d := range domains {
+		if b := backlogs[d.ID]; d.CDN.Seconds > 0 || b.Waiting > 0 {
+			metrics.Gauge(s, "purges_waiting", "Purges that have not been made.", b.Waiting, "domain", d.Host)
+			metrics.Gauge(s, "purge_wait_seconds", "The age of the oldest.", time.Since(cmp.Or(b.Since, time.Now())).Round(time.Millisecond).Seconds(), "domain", d.Host)
+		}
+	}
+	for host, level := range w.Codes.PoolLevels(ctx, domains) {
+		metrics.Gauge(s, "code_pool_ratio", "How full a domain's pool of random codes is.", level, "domain", host)
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package controlplane
+
+import (
+	"context"
+	"io"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/backup"
+	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+)
+
+// Maintenance is work that [Run] does in place of serving, for which it needs only the
+// database. At most one task is set.
+type Maintenance struct {
+	// RecoverAdminKey replaces the admin's key with a new one, and passes it to Ready. It
+	// works beside a running server.
+	RecoverAdminKey bool
+	// BackupTo gets a backup, also beside a running server.
+	BackupTo io.Writer
+	// RestoreFrom is a backup to load, while no control plane runs. Without Replace, the
+	// database must be empty.
+	RestoreFrom io.ReadSeeker
+	Replace     bool
+	// RestoreInPlace makes a database that other tools have wound back safe to go on from.
+	RestoreInPlace bool
+}
+
+func maintain(ctx context.Context, cfg Config) error {
+	database, err := db.Connect(ctx, cfg.source(), cfg.MySQLConnections, cfg.Log)
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	switch m := cfg.Maintenance; {
+	case m.BackupTo != nil:
+		return backup.Write(ctx, database, m.BackupTo)
+	case m.RestoreFrom != nil:
+		return backup.Restore(ctx, database, m.RestoreFrom, m.Replace)
+	case m.RestoreInPlace:
+		return backup.Renew(ctx, database)
+	}
+	return recoverAdminKey(ctx, database, cfg)
+}
+
+// prepare brings a database that is whole up to date.
+func prepare(ctx context.Context, database *db.DB, cfg Config) (*changes.Log, error) {
+	if err := database.Migrate(ctx, db.NewestVersion()); err != nil {
+		return nil, err
+	}
+	if err := backup.CheckWhole(ctx, database); err != nil {
+		return nil, err
+	}
+	return changes.Open(ctx, database, cfg.Log)
+}
+
+func recoverAdminKey(ctx context.Context, database *db.DB, cfg Config) error {
+	changeLog, err := prepare(ctx, database, cfg)
+	if err != nil {
+		return err
+	}
+	store, err := accounts.Open(ctx, database, changeLog, nil)
+	if err != nil {
+		return err
+	}
+	key := accounts.NewSecret()
+	if _, err := store.SetAdminKey(ctx, key, true); err != nil {
+		return err
+	}
+	cfg.Ready(Started{NewAdminKey: key})
+	return nil
+}

@@ -1,0 +1,176 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+)
+
+const originSecret = "a-secret-of-the-origin"
+
+// A varnish runs the configuration in deploy/varnish, in front of a world's two edges.
+type varnish struct {
+	*world
+	site testbed.Site
+	work string
+	// redirects counts those that visitors have got, by code.
+	redirects map[string]int
+}
+
+// newVarnish makes further replacements in default.vcl.
+func newVarnish(t *testing.T, replace ...string) *varnish {
+	w := newStackWith(t, func(s *testbed.Stack) error { s.Env = []string{"EDGELINK_ALLOW_NETWORK=127.0.0.1"}; return nil })
+	one, two, addr := w.join("edge-1"), w.join("edge-2"), testbed.FreeAddr()
+	v := &varnish{world: w, site: testbed.Site{URL: "http://" + addr}, work: filepath.Join(w.Dir, "varnish"), redirects: map[string]int{}}
+	save(t, read(t, "../deploy/varnish/edgelink.vcl"), w.Dir, "edgelink.vcl")
+	vcl := save(t, strings.NewReplacer(append(replace, "ORIGIN_SECRET", originSecret,
+		"127.0.0.1:8080", strings.TrimPrefix(one.URL, "http://"), "127.0.0.1:8082", strings.TrimPrefix(two.URL, "http://"),
+	)...).Replace(read(t, "../deploy/varnish/default.vcl")), w.Dir, "default.vcl")
+	program, err := testbed.Find("varnishd")
+	require.NoError(t, err)
+	w.start(w.Add("varnish", []string{program, "-F", "-j", "none", "-T", "none", "-a", addr, "-n", v.work, "-f", vcl, "-p", "vcl_path=" + w.Dir, "-s", "malloc,32m"},
+		testbed.Answers(v.site.URL+"/-/health")))
+
+	_, complaint, code := w.shell().try("cdn", "set", "sho.rt", "--provider=varnish", "--cache", "--purge-url="+v.site.URL, "--origin-secret", save(t, originSecret+"\n", w.Dir, "origin"))
+	require.Zero(t, code, complaint)
+	return v
+}
+
+// get reports whether Varnish has answered by itself, for which it names two requests.
+func (v *varnish) get(path string, headers ...string) (_ testbed.Reply, held bool) {
+	v.Helper()
+	r, err := v.site.Visit(v.Context(), path, append([]string{"Host", "sho.rt", "User-Agent", weChat}, headers...)...)
+	require.NoError(v, err)
+	if code, _, _ := strings.Cut(path, "?"); r.Status == 302 {
+		v.redirects[code]++
+	}
+	return r, strings.Contains(r.Header.Get("X-Varnish"), " ")
+}
+
+func (v *varnish) awaitHeld(links ...testbed.Link) {
+	v.Helper()
+	for _, l := range links {
+		v.eventually("Varnish holds /"+l.Code, func() bool {
+			r, held := v.get(l.Code)
+			require.Equal(v, l.URL, r.Location())
+			return held
+		})
+	}
+}
+
+func (w *world) awaitCDN(r testbed.Receipt, state string) {
+	w.Helper()
+	w.eventually("the CDN is "+state, func() bool { return w.receipt(r.Seq).CDN == state })
+}
+
+func (v *varnish) expect(l testbed.Link, status int, location string) {
+	v.Helper()
+	for _, query := range []string{"", "?utm_source=sms", "?b=1&a=2", ""} {
+		r, _ := v.get(l.Code + query)
+		assert.Equal(v, []any{status, location}, []any{r.Status, r.Location()}, "/%s%s", l.Code, query)
+	}
+}
+
+func TestVarnishHoldsHotLinksUntilTheyChange(t *testing.T) {
+	v := newVarnish(t)
+	links := append(v.createMany(4), v.create("https://spam.example/"))
+	edited, disabled, deleted, untouched, spam := links[0], links[1], links[2], links[3], links[4]
+	v.awaitHeld(links...)
+	r, held := v.get(edited.Code+"?from=timeline", "Cookie", "a=b")
+	assert.True(t, held, "whatever the query")
+	assert.Regexp(t, `^max-age=0, s-maxage=60\b`, r.Header.Get("Cache-Control"), "and no browser does")
+	assert.Equal(t, 403, v.visit(v.edges[0], edited.Code).Status, "nobody goes round it")
+
+	v.write("PATCH", "/"+edited.ID, fields{"url": "https://example.com/new"})
+	v.write("DELETE", "/"+deleted.ID, nil)
+	receipt := v.write("POST", "/"+disabled.ID+"/disable", nil).Receipt
+	assert.Regexp(t, `cdn +purged`, v.shell().run("receipt", fmt.Sprint(receipt.Seq), "--wait=1m"))
+	v.expect(edited, 302, "https://example.com/new")
+	v.expect(disabled, 410, "")
+	v.expect(deleted, 404, "")
+	_, held = v.get(untouched.Code)
+	assert.True(t, held, "other links stay")
+
+	v.write("POST", "/"+disabled.ID+"/enable", nil)
+	v.expect(disabled, 302, disabled.URL) // as no refusal is kept
+	takedown := v.call("POST", "/takedowns", fields{"host": "spam.example", "reason": "spam"})
+	v.awaitCDN(testbed.Receipt{Seq: int64(takedown["receipt"].(fields)["seq"].(float64))}, "purged")
+	v.expect(spam, 410, "")
+
+	v.awaitHeld(untouched)
+	off := v.call("PATCH", "/domains/sho.rt", fields{"cdn": fields{"cache": false}})
+	v.awaitCDN(testbed.Receipt{Seq: int64(off["receipt"].(fields)["seq"].(float64))}, "purged")
+	for range 4 {
+		r, held = v.get(untouched.Code)
+		assert.Equal(t, []any{false, "private, no-store"}, []any{held, r.Header.Get("Cache-Control")})
+	}
+}
+
+func TestVarnishHoldsNothingPersonalOrAboutToEndAndItsClicksCountOnce(t *testing.T) {
+	v := newVarnish(t)
+	plain := v.create("https://example.com/")
+	var others []testbed.Link
+	for _, with := range []fields{
+		{"max_clicks": 100_000}, {"forward_query": true}, {"expires_at": time.Now().Add(time.Minute)},
+		{"rules": []fields{{"os": "android", "url": "https://example.com/android"}}},
+	} {
+		with["url"] = "https://example.com/"
+		others = append(others, v.write("POST", "", with))
+	}
+	v.eventually("all are hot on both edges", func() bool {
+		for _, l := range append(others, plain) {
+			r, held := v.get(l.Code)
+			require.Equal(t, l.URL, r.Location())
+			require.False(t, held && l.Code != plain.Code, "/%s", l.Code)
+		}
+		return v.status(v.edges[0]).HotLinks >= 4 && v.status(v.edges[1]).HotLinks >= 4
+	})
+	v.awaitHeld(plain)
+	for _, l := range others {
+		for range 4 {
+			r, held := v.get(l.Code)
+			assert.Equal(t, []any{false, "private, no-store"}, []any{held, r.Header.Get("Cache-Control")})
+		}
+		assert.True(t, v.counted(l, v.redirects[l.Code]).Partial, "no log has come")
+	}
+	for range 7 {
+		v.get(plain.Code + "?utm_source=poster")
+	}
+	v.get(plain.Code, "User-Agent", "Slackbot-LinkExpanding 1.0")
+
+	sh := v.shell()
+	v.eventually("the log has the last visit", func() bool {
+		log, err := exec.CommandContext(t.Context(), "varnishncsa", "-n", v.work, "-d", "-j", "-f", "../deploy/varnish/log.format").Output()
+		require.NoError(t, err)
+		sh.input = string(log)
+		return strings.Contains(sh.input, "Slackbot")
+	})
+	assert.Regexp(t, `: [1-9]\d* counted, 0 repeated, [1-9]\d* ignored, 0 too old, 0 unreadable`, sh.run("cdn", "send-logs", "-"))
+	assert.Regexp(t, `: 0 counted, [1-9]\d* repeated`, sh.run("cdn", "send-logs", "-"))
+	s := v.counted(plain, v.redirects[plain.Code])
+	assert.Equal(t, []any{int64(7), int64(1), false}, []any{s.By("channel")["poster"], s.Bots, s.Partial})
+	assert.Len(t, s.By("edge"), 3)
+}
+
+func TestVarnishIsPurgedAgainOnceAStragglerHasTheChange(t *testing.T) {
+	v := newVarnish(t, ".window = 3", ".window = 60") // as a CDN that is slow to give up on an edge
+	l, straggler := v.create("https://example.com/spam"), v.edges[1]
+	v.eventually("its nginx holds the link", func() bool { return v.visit(straggler, l.Code, "X-Edgelink-Secret", originSecret).Tier() == "hot" })
+	v.awaitHeld(l)
+
+	straggler.Freeze()
+	receipt := v.send("POST", "/"+l.ID+"/disable", nil).Receipt
+	v.awaitCDN(receipt, "partial")
+	v.eventually("Varnish has the old answer from the straggler", func() bool { _, held := v.get(l.Code); return held })
+	straggler.Thaw()
+	v.awaitCDN(receipt, "purged")
+	v.expect(l, 410, "")
+}

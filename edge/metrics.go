@@ -1,0 +1,26 @@
+package edge
+
+import (
+	"context"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/metrics"
+)
+
+// note writes the edge's figures down for Prometheus.
+func (a *agent) note(_ context.Context, s metrics.Sheet) {
+	a.tiers.Note(s)
+	a.resolver.Note(s)
+	metrics.Flag(s, "ready", "Whether /-/ready answers 200.", a.readiness.Lack() == "")
+	metrics.Gauge(s, "hot_links", "Links in the hot set.", a.hot.Len())
+	if at := a.resolver.CurrentAt(); !at.IsZero() {
+		metrics.Gauge(s, "change_lag_seconds", "The age of the last head of the change log that the edge has reached.", time.Since(at).Seconds())
+	}
+	shipping := a.shipper.Stats()
+	metrics.Gauge(s, "click_backlog_bytes", "How much of the access log is not yet counted.", shipping.BacklogBytes)
+	metrics.Counter(s, "clicks_dropped", "Clicks that a full spool has dropped.", shipping.Dropped)
+	metrics.Counter(s, "log_lines_unreadable", "Lines of the access log that were skipped.", shipping.BadLines)
+	if a.front.certificates != nil {
+		metrics.Gauge(s, "certificate_expiry_timestamp_seconds", "When the first of the certificates runs out.", a.front.certificates.Set().Expiry().Unix())
+	}
+}

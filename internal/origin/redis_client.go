@@ -1,0 +1,87 @@
+package origin
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const redisConns = 64
+
+// A RedisSource says where Redis is.
+type RedisSource struct {
+	URL string
+	// Mode is "single", which is the default, "sentinel" or "cluster".
+	Mode string
+	// TLS has the certificates for a URL with rediss://, and may be nil.
+	TLS *tls.Config
+}
+
+// Open returns a client whose commands fail after the timeout, without a retry, or nil
+// if there is no URL. It does not connect yet. Its errors never show the URL.
+func (s RedisSource) Open(timeout time.Duration) (*Redis, error) {
+	open, known := map[string]func(time.Duration) (*Redis, error){
+		"single": s.openSingle, "sentinel": s.openSentinel, "cluster": s.openCluster,
+	}[cmp.Or(s.Mode, "single")]
+	switch {
+	case !known:
+		return nil, fmt.Errorf("the Redis mode is single, sentinel or cluster, and not %.20q", s.Mode)
+	case s.URL == "":
+		return nil, nil
+	}
+	return open(timeout)
+}
+
+func (s RedisSource) openSingle(timeout time.Duration) (*Redis, error) {
+	o, err := redis.ParseURL(s.URL)
+	if err != nil {
+		return nil, errors.New("the Redis URL is malformed; write it like redis://:password@host:6379/0, or name its mode")
+	}
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout, o.PoolTimeout, o.ContextTimeoutEnabled = timeout, timeout, timeout, timeout, true
+	o.MaxRetries, o.DialerRetries, o.Protocol, o.DisableIdentity = -1, 1, 2, true
+	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
+	return &Redis{redis.NewClient(o)}, nil
+}
+
+func (s RedisSource) openSentinel(timeout time.Duration) (*Redis, error) {
+	o, err := redis.ParseFailoverURL(s.URL)
+	if err != nil || o.MasterName == "" {
+		return nil, errors.New("the Redis URL is malformed; for Sentinel, write it like redis://:password@one:26379?addr=two:26379&master_name=NAME")
+	}
+	if o.Password == "" { // the URL's own is the sentinels', and mostly the same
+		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
+	}
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout, o.PoolTimeout, o.ContextTimeoutEnabled = timeout, timeout, timeout, timeout, true
+	o.MaxRetries, o.DialerRetries, o.Protocol, o.DisableIdentity = -1, 1, 2, true
+	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
+	return &Redis{redis.NewFailoverClient(o)}, nil
+}
+
+func (s RedisSource) openCluster(timeout time.Duration) (*Redis, error) {
+	o, err := redis.ParseClusterURL(s.URL)
+	if err != nil {
+		return nil, errors.New("the Redis URL is malformed; for a cluster, write it like redis://:password@one:6379?addr=two:6379")
+	}
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout, o.PoolTimeout, o.ContextTimeoutEnabled = timeout, timeout, timeout, timeout, true
+	o.MaxRetries, o.DialerRetries, o.Protocol, o.DisableIdentity = -1, 1, 2, true
+	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
+	// A dead master cannot say who has taken its place.
+	o.ClusterStateReloadInterval = 2 * time.Second
+	return &Redis{redis.NewClusterClient(o)}, nil
+}
+
+// withCertificates adds the operator's to what a URL or a DSN has asked for, which is nil
+// for no TLS. Each server is checked against the name that it is dialled by.
+func withCertificates(asked, own *tls.Config) *tls.Config {
+	if asked != nil {
+		asked = asked.Clone()
+		if asked.ServerName = ""; own != nil {
+			asked.RootCAs, asked.Certificates = own.RootCAs, own.Certificates
+		}
+	}
+	return asked
+}

@@ -1,0 +1,71 @@
+-- Maps a request's host to its domain, and does what the domain's CDN calls for.
+local store = require("edgelink.store")
+
+local state, var = store.state, ngx.var
+
+local domains = {}
+
+---@class Domain
+---@field id string
+---@field client string? the variable with the visitor's address, behind a CDN
+---@field country string the same for their country, or empty
+---@field secrets string the digests of its origin secrets, or empty
+---@field known string? the last secret that was right
+
+-- This worker's copy of the domains, and the epoch that it is good for.
+---@type table<string, Domain>, number?
+local by_host, copied_at = {}, nil
+
+local function copy()
+    by_host = {}
+    for host, id, cdn in string.gmatch(state:get("domains") --[[@as string]], "(%S+)=(%d+)(%S*)") do
+        local client, country, secrets = string.match(cdn, "^,([%w_]+),([%w_]*),(.*)$")
+        by_host[host] = { id = id, client = client, country = country, secrets = secrets }
+    end
+end
+
+---@param domain Domain
+---@return boolean
+local function knows_secret(domain)
+    local given = var.http_x_edgelink_secret
+    if given and given ~= domain.known then
+        if not string.find(domain.secrets, ngx.encode_base64(ngx.sha1_bin(given), true), 1, true) then
+            return false
+        end
+        domain.known = given
+    end
+    return given ~= nil
+end
+
+--- Notes for the log what the CDN says of the visitor, as visitor.Via does.
+---@param domain Domain
+---@return boolean admitted
+local function come_through(domain)
+    local vouched = domain.secrets ~= ""
+    if vouched and not knows_secret(domain) then
+        return false
+    end
+    local country = domain.country ~= "" and string.match(var[domain.country] or "", "^%a%a$") or "--"
+    var.via = (vouched and "1" or "0") .. country .. (var[domain.client] or "")
+    return true
+end
+
+---@return string? domain the id of the request's domain, if nginx may answer
+---@return number? epoch
+function domains.find()
+    local epoch = state:get("epoch") --[[@as number?]]
+    if not epoch then
+        return nil, nil
+    end
+    if epoch ~= copied_at then
+        copy()
+        copied_at = epoch
+    end
+    local domain = by_host[var.host] or by_host["*"]
+    if domain.client and not come_through(domain) then
+        return nil, nil
+    end
+    return domain.id, epoch
+end
+
+return domains
