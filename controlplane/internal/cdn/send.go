@@ -141,7 +141,7 @@ func (r *round) choose(ctx context.Context) bool {
 		return true
 	}
 	rows := slices.DeleteFunc(r.ready, ofHost)
-	if rows = rows[:min(len(rows), r.provider.Batch, db.MaxIn)]; len(rows) == 0 {
+	if rows = rows[:min(len(rows), r.provider.Batch)]; len(rows) == 0 {
 		return false
 	}
 	var seqs []int64
