@@ -2,6 +2,7 @@ package controlplane_test
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 	"time"
 
@@ -85,4 +86,22 @@ func TestADatabaseThatOtherToolsHaveWoundBackGivesNoCodeAgain(t *testing.T) {
 	next := p.create(anyURL)
 	assert.NotEqual(t, lost.Code, next.Code)
 	assert.NotEqual(t, lost.ID, next.ID)
+}
+
+func TestAfterARestoreACDNIsPurgedAndItsLogCountsOnce(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t)).allowingLoopback()
+	c, l := p.behind("fastly", 0), p.create(anyURL)
+	file, log := p.backUp(), logpush("a", "/"+l.Code, "hit", 302, time.Now().Unix())
+	require.Equal(t, "1 0 0 0 0", p.sendLog(log))
+	p = p.restart(func(cfg *controlplane.Config) {
+		require.NoError(t, maintain(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(file), Replace: true}))
+	})
+	p.eventually(func() bool { return slices.Contains(c.purged(), "el_1") })
+
+	assert.Equal(t, "1 0 0 0 0", p.sendLog(log))
+	clicks := p.sender()
+	clicks.click(l, time.Now(), 1, labels{})
+	clicks.ship() // and so all that the stream had before
+	assert.Equal(t, int64(2), p.stats("/links/"+l.ID+"/stats").Clicks)
 }

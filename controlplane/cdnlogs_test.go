@@ -88,8 +88,10 @@ func TestJSONLinesAreReadAsTheyAreSavedOrRefusedWithTheCause(t *testing.T) {
 		line(3, "HITPASS") + "\n" + line(4, "hitmiss"):                  "0 0 2 0 0",
 		"# edge.log\n" + line(5, "hit"):                                 "1 0 0 0 1",
 		many.String():                                                   "9000 0 0 0 0",
-		"":                                                              "0 0 0 0 0",
-		"time,host,path\n1,sho.rt,/a":                                   "line 1: it is not a JSON object",
+		strings.Replace(line(9, "hit"), `"302"`, "302.0", 1):            "1 0 0 0 0",
+		strings.Replace(line(10, "hit"), `"302"`, `"n/a"`, 1):           "is not a number",
+		"":                            "0 0 0 0 0",
+		"time,host,path\n1,sho.rt,/a": "line 1: it is not a JSON object",
 		strings.Replace(line(6, "hit"), `"id"`, `"number"`, 1): "it has no id",
 		zipped(line(7, "miss"))[:40]:                           "it breaks off",
 		strings.Repeat("x", 300_000):                           "a line has over 256 KiB",
@@ -97,6 +99,6 @@ func TestJSONLinesAreReadAsTheyAreSavedOrRefusedWithTheCause(t *testing.T) {
 		assert.Contains(t, p.sendLog(log), want)
 	}
 	s := p.stats("/links/" + l.ID + "/stats")
-	assert.Equal(t, int64(9003), s.Clicks+s.Bots)
+	assert.Equal(t, int64(9004), s.Clicks+s.Bots)
 	assert.Contains(t, p.key("workspace:admin").sendLog(line(8, "hit")), "cdn:logs")
 }

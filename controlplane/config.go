@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/scanners"
@@ -30,6 +31,8 @@ type Config struct {
 	AdminTLSDir string
 	// MetricsToken opens /metrics to other machines.
 	MetricsToken string
+	// MoreMetrics, if set, is served there too.
+	MoreMetrics prometheus.Collector
 	// Maintenance, if any of it is set, is done in place of serving.
 	Maintenance Maintenance
 	// AdminURL is where browsers reach the admin port. Without it, the port's own address

@@ -139,3 +139,33 @@ func TestACDNIsSetUpOnlyWithWhatItNeeds(t *testing.T) {
 	assert.NotContains(t, fmt.Sprint(stranger.call("GET", "/domains", nil)), c.URL)
 	assert.NotEmpty(t, stranger.refusal("PATCH", "/domains/sho.rt", fields{"cdn": nil}))
 }
+
+func TestAnAccountIsKeptWhileItsCDNMayHoldCopies(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		p = p.allowingLoopback()
+		c := p.behind("fastly", 0)
+		set := func(cdn any) string { return p.refusal("PATCH", "/domains/sho.rt", fields{"cdn": cdn}) }
+		require.Empty(t, set(fields{"cache_seconds": 600, "origin_secrets": []string{"a-secret-of-the-origin"}}))
+		assert.Equal(t, "cdn_has_copies", set(nil))
+
+		c.busy.Store(true)
+		require.Empty(t, set(fields{"cache": false}))
+		for _, cdn := range []any{nil, fields{"provider": "varnish"}, fields{"purge": nil}} {
+			assert.Equal(t, "cdn_has_copies", set(cdn), "%v", cdn)
+		}
+		c.busy.Store(false)
+		p.eventually(func() bool { return set(fields{"provider": "varnish"}) == "" })
+		assert.Contains(t, c.purged(), "el_1")
+		assert.Equal(t, fields{"provider": "varnish", "cache": false, "origin_secrets": 1.0}, p.call("GET", "/domains/sho.rt", nil)["cdn"])
+	})
+}
+
+func TestOneWorkspacesCDNIsNotInAnothersReceipts(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	team := p.team("others")
+	p.call("POST", "/domains", fields{"domain": "go.example", "workspace": "others"})
+	team.call("PATCH", "/domains/go.example", fields{"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{p.URL}}}})
+	p.awaitCDN(team.link("DELETE", "/"+team.link("POST", "", fields{"url": anyURL, "domain": "go.example"}).ID, nil), "failing")
+	assert.Empty(t, p.link("DELETE", "/"+p.create(anyURL).ID, nil).Receipt.CDN)
+}

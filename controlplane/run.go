@@ -148,7 +148,7 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.ScreenSite), links.New(p.db, p.Changes, p.codes, warden, p.cfg.AllowSchemes)
+	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.ScreenSite, cdn.Done), links.New(p.db, p.Changes, p.codes, warden, p.cfg.AllowSchemes)
 	p.Desk, p.Accounts.Screen = abuse.NewDesk(warden, p.Links, p.outbound), warden.RefuseWriter
 	takeReports, err := p.Desk.TakeReports(p.nats, p.cfg.Log)
 	if err != nil {
@@ -229,7 +229,7 @@ func (p *plane) openHealth(context.Context) error {
 	p.Health = &health.Watch{
 		DB: p.db, Redis: p.redis, NATS: p.nats, Changes: p.Changes, Codes: p.codes, Links: p.Links, Stream: p.stream, Purger: p.Purger, AdminURL: p.url,
 	}
-	p.Meters, p.MetricsToken = p.Health.Meters(), p.cfg.MetricsToken
+	p.Meters, p.MetricsToken = p.Health.Meters(p.cfg.MoreMetrics), p.cfg.MetricsToken
 	p.Changes.Timed = p.Meters.Receipt
 	return nil
 }

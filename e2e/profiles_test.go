@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -36,7 +37,8 @@ func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 		}
 
 		set(fields{"provider": provider})
-		forged, believed, vouched, hot := create(), create(), create(), create()
+		forged, believed, vouched, hot := create(), create(), create(), w.write("POST", "", fields{"url": secret, "domain": host, "code": "a活动"})
+		hot.Code = url.PathEscape(hot.Code)
 		for _, e := range wary {
 			visit(e, forged, "CF-IPCountry", "CN", "X-Country-Code", "CN")
 		}
@@ -63,6 +65,8 @@ func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 				return caching(r) != "private, no-store||||" && (r.Tier() == "hot" || e.Name == "plain")
 			})
 			assert.Regexp(t, "^"+want.caching+"$", caching(r), "%s on %s", provider, e.Name)
+			spelt := visit(e, testbed.Link{Code: "%61" + hot.Code[1:]}, "X-Edgelink-Secret", originSecret)
+			assert.Equal(t, []any{302, "private, no-store||||"}, []any{spelt.Status, caching(spelt)}, "another spelling, on %s", e.Name)
 			assert.Equal(t, 302, visit(e, hot, "X-Edgelink-Secret", "the-one-before-this").Status)
 			for _, refused := range []testbed.Reply{visit(e, hot), visit(e, hot, "X-Edgelink-Secret", originSecret+"x")} {
 				assert.Equal(t, []any{403, "private, no-store||||"}, []any{refused.Status, caching(refused)}, "%s on %s", provider, e.Name)

@@ -56,6 +56,10 @@ func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, l.URL, r.Location())
 	assert.Equal(t, "nginx", r.Header.Get("Server"))
+	eventually(t, "the metrics have both sides", func() bool {
+		r, err := testbed.Send(t.Context(), "GET", api.URL+"/metrics", nil)
+		return err == nil && regexp.MustCompile(`(?s)edgelink_edge_live.*edgelink_requests_total\{status="302",tier="db"\} 1`).MatchString(r.Body)
+	})
 }
 
 func TestServeOpensItsNATSServerToOtherEdges(t *testing.T) {

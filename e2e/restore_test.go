@@ -27,7 +27,8 @@ func TestEdgesDropWhatARestoredDatabaseDoesNotHold(t *testing.T) {
 	w.edges[1].Stop() // with the links on its disk
 	_, complaint, _ = sh.try("restore", "backup")
 	assert.Contains(t, complaint, "not empty")
-	sh.run("restore", "backup", "--replace")
+	sh.input = read(t, w.Dir, "backup")
+	sh.run("restore", "-", "--replace")
 	w.start(w.control.Process, w.edges[1].Process)
 
 	later := append(w.createMany(50), w.create("https://example.com/"))

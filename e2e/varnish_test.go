@@ -36,7 +36,7 @@ func newVarnish(t *testing.T, replace ...string) *varnish {
 	)...).Replace(read(t, "../deploy/varnish/default.vcl")), w.Dir, "default.vcl")
 	program, err := testbed.Find("varnishd")
 	require.NoError(t, err)
-	w.start(w.Add("varnish", []string{program, "-F", "-j", "none", "-T", "none", "-a", addr, "-n", v.work, "-f", vcl, "-p", "vcl_path=" + w.Dir, "-s", "malloc,32m"},
+	w.start(w.Add("varnish", []string{program, "-F", "-j", "none", "-T", "none", "-a", addr, "-n", v.work, "-f", vcl, "-s", "malloc,32m"},
 		testbed.Answers(v.site.URL+"/-/health")))
 
 	_, complaint, code := w.shell().try("cdn", "set", "sho.rt", "--provider=varnish", "--cache", "--purge-url="+v.site.URL, "--origin-secret", save(t, originSecret+"\n", w.Dir, "origin"))
@@ -87,6 +87,10 @@ func TestVarnishHoldsHotLinksUntilTheyChange(t *testing.T) {
 	r, held := v.get(edited.Code+"?from=timeline", "Cookie", "a=b")
 	assert.True(t, held, "whatever the query")
 	assert.Regexp(t, `^max-age=0, s-maxage=60\b`, r.Header.Get("Cache-Control"), "and no browser does")
+	for range 4 {
+		r, held = v.get(edited.Code, "Host", "www.sho.rt")
+		assert.Equal(t, []any{302, false}, []any{r.Status, held}, "but not under another host, whose log would not be counted")
+	}
 	assert.Equal(t, 403, v.visit(v.edges[0], edited.Code).Status, "nobody goes round it")
 
 	v.write("PATCH", "/"+edited.ID, fields{"url": "https://example.com/new"})

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/edgelink/edgelink/edge/internal/spool"
 )
@@ -32,6 +33,8 @@ type Config struct {
 	TLSListen, TLSDir string
 	// AdminListen is the address of the status page and the metrics, and may be empty.
 	AdminListen string
+	// Metrics, if set, is given the metrics too, for a process that serves them itself.
+	Metrics prometheus.Registerer
 	// Drain is how long the edge goes on serving after it is told to stop, while
 	// /-/ready fails.
 	Drain time.Duration

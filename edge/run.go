@@ -94,6 +94,11 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	if cfg.Metrics != nil {
+		if err := cfg.Metrics.Register(metrics.Guest("edge-", behind.Backends, a.note)); err != nil {
+			return err
+		}
+	}
 	return a.run(ctx)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -83,7 +84,7 @@ func (c *backupCommand) Run(ctx context.Context, log *slog.Logger) error {
 }
 
 type restoreCommand struct {
-	File    string `arg:"" optional:"" predictor:"file" help:"A file from \"edgelink backup\"."`
+	File    string `arg:"" optional:"" predictor:"file" help:"A file from \"edgelink backup\", or - for standard input."`
 	Replace bool   `env:"-" help:"Drop all that the database holds."`
 	InPlace bool   `env:"-" help:"In place of a file: other tools have loaded a dump or a snapshot."`
 	databaseFlags
@@ -95,7 +96,7 @@ func (c *restoreCommand) Run(ctx context.Context, log *slog.Logger) error {
 		return errors.New("name a backup, or give --in-place")
 	}
 	if c.File != "" {
-		file, err := os.Open(c.File)
+		file, err := openBackup(c.File)
 		if err != nil {
 			return err
 		}
@@ -112,6 +113,24 @@ func (c *restoreCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if err := c.maintain(ctx, log, task); err != nil {
 		return err
 	}
-	fmt.Println("Restored. Start the control planes, and repeat any takedown or revocation from after the backup.")
+	fmt.Println(`Restored. Start the control planes, and then see to what came after the backup:
+  - repeat any takedown or revocation;
+  - compare "edgelink edges" with the edges that run;
+  - set any change to a CDN again, purge one that the backup does not know, and send the CDNs' logs again.`)
 	return nil
+}
+
+// openBackup makes a file of standard input, as a backup is read twice.
+func openBackup(name string) (*os.File, error) {
+	if name != "-" {
+		return os.Open(name)
+	}
+	file, err := os.CreateTemp("", "edgelink-backup-")
+	if err == nil {
+		err = os.Remove(file.Name())
+	}
+	if err == nil {
+		_, err = io.Copy(file, os.Stdin)
+	}
+	return file, err
 }

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/edgelink/edgelink/cmd/internal/cli"
 	"github.com/edgelink/edgelink/controlplane"
 	"github.com/edgelink/edgelink/edge"
@@ -46,6 +48,8 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 	agent.NATS, agent.NATSServer, agent.NATSCredentials = control.NATS, control.NATSServer, control.NATSCredentials
 	agent.MySQLReplica, agent.MySQLConnections = control.MySQLReplica, control.MySQLConnections
 	agent.RedisMode, agent.BackendTLS, agent.Drain = control.RedisMode, control.BackendTLS, c.Drain
+	ofEdge := prometheus.NewRegistry()
+	agent.Metrics, control.MoreMetrics = ofEdge, ofEdge
 	return runBoth(ctx, control, agent)
 }
 

@@ -1,5 +1,6 @@
 FROM golang:1.26.8-alpine AS build
 ARG GOPROXY
+RUN apk add --no-cache git
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

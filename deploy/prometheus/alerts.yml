@@ -127,7 +127,7 @@ groups:
           summary: "The CDN of {{ $labels.domain }} has not been purged for {{ $value | humanizeDuration }}."
           runbook: |
             Its copies still run out by themselves. `edgelink cdn show DOMAIN` has the provider's last answer.
-            Mostly the token has run out: give a new one with `edgelink cdn set`.
+            Mostly the token has run out: give the account again with `edgelink cdn set`.
 
       - alert: EdgelinkReplicaUnused
         expr: edgelink_replica_in_use == 0

@@ -27,4 +27,4 @@ sub vcl_backend_fetch {
     set bereq.http.X-Edgelink-Secret = "ORIGIN_SECRET";
 }
 
-include "edgelink.vcl";
+include "./edgelink.vcl";

@@ -134,14 +134,18 @@ func (ds Domains) Named(name string) (Domain, error) {
 
 // Serving returns the domain that answers a request with the given Host header.
 func (ds Domains) Serving(hostHeader string) Domain {
-	host := hostHeader
-	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
-		host = host[:i]
-	}
-	if d, ok := ds.ByHost(strings.ToLower(strings.TrimSuffix(host, "."))); ok {
+	if d, ok := ds.ByHost(HostIn(hostHeader)); ok {
 		return d
 	}
 	return ds.Default()
+}
+
+// HostIn returns the canonical host in a Host header.
+func HostIn(header string) string {
+	if i := strings.LastIndexByte(header, ':'); i > strings.LastIndexByte(header, ']') {
+		header = header[:i]
+	}
+	return strings.ToLower(strings.TrimSuffix(header, "."))
 }
 
 // Refuse returns the problem with a destination that leads back to one of the

@@ -106,18 +106,37 @@ func (p *program) Collect(out chan<- prometheus.Metric) {
 	Gauge(s, "build_info", "Always 1, with the release.", 1, "version", wire.Software())
 	Counter(s, "clock_steps_back", "Times that the clock was found set back.", p.clock.stepsBack(time.Now()))
 	Flag(s, "nats_connected", "Whether there is a connection to NATS.", p.NATS.IsConnected())
-	for name, pool := range map[string]*sql.DB{"primary": p.Primary, "replica": p.Replica} {
+	p.notePools(s, "")
+	p.read(ctx, s)
+}
+
+// Guest returns what read notes, and the pools under names with a prefix, for the [Handler] of another
+// program in the same process.
+func Guest(prefix string, b Backends, read func(context.Context, Sheet)) prometheus.Collector {
+	return guest(func(s Sheet) {
+		b.notePools(s, prefix)
+		read(context.Background(), s)
+	})
+}
+
+type guest func(Sheet)
+
+func (guest) Describe(chan<- *prometheus.Desc) {}
+
+func (g guest) Collect(out chan<- prometheus.Metric) { g(Sheet{out}) }
+
+func (b Backends) notePools(s Sheet, prefix string) {
+	for name, pool := range map[string]*sql.DB{prefix + "primary": b.Primary, prefix + "replica": b.Replica} {
 		if pool != nil {
 			stats := pool.Stats()
 			notePool(s, name, stats.InUse, stats.Idle, stats.WaitCount)
 			Gauge(s, "pool_limit", "The most connections that a pool to the database opens.", stats.MaxOpenConnections, "pool", name)
 		}
 	}
-	if p.Redis != nil {
-		stats := p.Redis.Client().PoolStats()
-		notePool(s, "redis", int(stats.TotalConns)-int(stats.IdleConns), int(stats.IdleConns), int64(stats.WaitCount))
+	if b.Redis != nil {
+		stats := b.Redis.Client().PoolStats()
+		notePool(s, prefix+"redis", int(stats.TotalConns)-int(stats.IdleConns), int(stats.IdleConns), int64(stats.WaitCount))
 	}
-	p.read(ctx, s)
 }
 
 func notePool(s Sheet, name string, busy, idle int, waits int64) {

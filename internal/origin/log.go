@@ -52,6 +52,15 @@ func Changes(ctx context.Context, q Querier, after, upTo int64) ([]wire.Change, 
 	return slices.DeleteFunc(changes, func(c wire.Change) bool { return c.Seq <= after || c.Seq > upTo }), nil
 }
 
+// CommitOf returns the changes that were committed with one, or none if the log no longer has it.
+func CommitOf(ctx context.Context, q Querier, seq int64) ([]wire.Change, error) {
+	changes, err := readChanges(ctx, q, `SELECT body FROM changes WHERE seq >= ? ORDER BY seq LIMIT 1`, seq)
+	if len(changes) == 0 || changes[0].Seq > seq {
+		return nil, err
+	}
+	return changes, nil
+}
+
 // OutdatingChanges returns the last page of changes before the given sequence,
 // which must start a page, leaving out most that are not [wire.LinkChanged].
 func OutdatingChanges(ctx context.Context, q Querier, before int64) ([]wire.Change, error) {

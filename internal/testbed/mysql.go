@@ -15,7 +15,7 @@ import (
 // MySQL is a MariaDB server or, if EDGELINK_TEST_MYSQLD names one, a MySQL.
 type MySQL struct {
 	*Process
-	addr, secret string
+	Addr, secret string
 }
 
 // StartMySQL starts a server with the database "edgelink". Its commits are
@@ -48,7 +48,7 @@ GRANT SELECT ON *.* TO edge@'127.0.0.1';
 		return nil, err
 	}
 
-	m := &MySQL{addr: addr, secret: b.Secret}
+	m := &MySQL{Addr: addr, secret: b.Secret}
 	options = append(options, "--bind-address=127.0.0.1", "--port="+Port(addr), "--socket=mysql.sock", "--skip-name-resolve",
 		"--loose-mysqlx=OFF", "--init-file="+filepath.Join(dir, "init.sql"), "--innodb-buffer-pool-size=1G")
 	m.Process = b.Add(name, slices.Concat([]string{server}, options, flags), func(ctx context.Context) error {
@@ -91,7 +91,7 @@ func (m *MySQL) DSN(database string) string { return m.dsn("control", database) 
 func (m *MySQL) ReadOnlyDSN(database string) string { return m.dsn("edge", database) }
 
 func (m *MySQL) dsn(user, database string) string {
-	return fmt.Sprintf("%s:%s@tcp(%s)/%s", user, m.secret, m.addr, database)
+	return fmt.Sprintf("%s:%s@tcp(%s)/%s", user, m.secret, m.Addr, database)
 }
 
 // Open connects with all rights.

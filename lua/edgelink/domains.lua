@@ -68,4 +68,10 @@ function domains.find()
     return domain.id, epoch
 end
 
+--- Reports whether the request names its domain, and is not one for an unknown host.
+---@return boolean
+function domains.named()
+    return by_host[var.host] ~= nil
+end
+
 return domains

@@ -3,15 +3,29 @@
 --
 -- LuaJIT cannot compile a function that ends in a tail call to a built-in, such
 -- as "return sub(...)", and interpreted this path costs twice as much.
-local find_domain = require("edgelink.domains").find
+local domains = require("edgelink.domains")
 local store = require("edgelink.store")
 
-local links = store.links
+local find_domain, links = domains.find, store.links
 local var, get_method, sub = ngx.var, ngx.req.get_method, string.sub
 
 local MANNER = store.MANNER
+-- Goes before the cache headers of an answer that a CDN may keep.
+local SHARED = "+"
 
 local redirect = {}
+
+---@param byte string
+---@return string
+local function escape(byte)
+    return string.format("%%%02X", string.byte(byte))
+end
+
+--- Purges and a CDN's log go by the short link as it is written, so it may keep no other spelling.
+---@return boolean
+local function is_exact()
+    return domains.named() and string.match(var.request_uri, "^[^?]*") == (string.gsub(var.uri, "[\128-\255]", escape))
+end
 
 --- Leaves a redirect that is not a plain 302 in variables.
 ---@param entry string
@@ -21,8 +35,11 @@ local function prepare_other(entry, lengths)
     local manner_end = name_end + (lengths - name_end) / MANNER
     var.link = sub(entry, 1, name_end)
     var.other_status = sub(entry, name_end + 1, name_end + 3)
-    local i = 0
-    for value in string.gmatch(sub(entry, name_end + 4, manner_end) .. "|", "([^|]*)|") do
+    local caching, i = sub(entry, name_end + 4, manner_end), 0
+    if sub(caching, 1, 1) == SHARED then
+        caching = is_exact() and sub(caching, 2) or "private, no-store"
+    end
+    for value in string.gmatch(caching .. "|", "([^|]*)|") do
         if value ~= "" then
             var["caching_" .. i] = value
         end

@@ -168,7 +168,7 @@ func (c *listKeys) Run(ctx context.Context) error {
 
 type addKey struct {
 	Name    string   `arg:"" help:"What it is for."`
-	Scope   []string `help:"Of links:read, links:write, stats:read, workspace:admin, moderate and admin (the first three)."`
+	Scope   []string `help:"Of links:read, links:write, stats:read, workspace:admin, moderate, cdn:logs and admin (the first three)."`
 	Expires *string  `placeholder:"WHEN" help:"An RFC 3339 time, a date, or how long from now, as in 90d."`
 	server
 }

@@ -20,7 +20,13 @@ var cdnDetails = details("base_url", "cdn.provider", "cdn.cache", "cdn.cache_sec
 
 type showCDN struct{ oneDomain }
 
-func (c *showCDN) Run(ctx context.Context) error { return c.do(ctx, get(c.path(), nil), cdnDetails) }
+func (c *showCDN) Run(ctx context.Context) error {
+	return c.do(ctx, get(c.path(), nil), func(o object) {
+		if cdnDetails(o); o.text("cdn.provider") == "" {
+			fmt.Println("It is behind no CDN.")
+		}
+	})
+}
 
 type setCDN struct {
 	oneDomain

@@ -40,7 +40,7 @@ type Key struct {
 // KeyFields makes a key.
 type KeyFields struct {
 	Name      string   `json:"name" example:"CRM"`
-	Scopes    []string `json:"scopes,omitempty" doc:"Of links:read, links:write, stats:read, workspace:admin, moderate and admin. Without any: the first three, as far as you have them."`
+	Scopes    []string `json:"scopes,omitempty" doc:"Of links:read, links:write, stats:read, workspace:admin, moderate, cdn:logs and admin. Without any: the first three, as far as you have them."`
 	ExpiresAt string   `json:"expires_at,omitempty" nullable:"true" doc:"An RFC 3339 time."`
 }
 

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -37,15 +36,6 @@ const (
 	// forEffect has been accepted by a provider that takes its time.
 	forEffect
 	forEcho
-)
-
-// The states of a change at the CDNs, in a receipt.
-const (
-	Purged  = "purged"
-	Pending = "pending"
-	Failing = "failing"
-	// Partial has been purged, and will be again when the remaining edges have it.
-	Partial = "partial"
 )
 
 // A Purger is one control plane's handle on the queue.
@@ -99,36 +89,6 @@ func readTargets(ctx context.Context, q origin.Querier) (map[int64]target, error
 		}
 	}
 	return targets, err
-}
-
-// State says how far the CDNs are with the changes up to one. It is empty if none is purged.
-func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, error) {
-	targets, err := readTargets(ctx, p.db)
-	if len(targets) == 0 {
-		return "", err
-	}
-	// The bookmark moves after the rows are in, so it is read before them.
-	at, err := readPlace(ctx, p.db, epoch, targets)
-	if err != nil {
-		return "", err
-	}
-	type group struct {
-		stage   stage
-		failing bool
-	}
-	groups, err := origin.Select(ctx, p.db, func(g *group) []any { return []any{(*int)(&g.stage), &g.failing} },
-		`SELECT stage, MAX(failure <> '') FROM purges WHERE first_seq <= ? AND stage <> ? GROUP BY stage`, seq, int(forEcho))
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("read the queue of purges: %w", err)
-	case slices.ContainsFunc(groups, func(g group) bool { return g.failing }):
-		return Failing, nil
-	case at.Epoch != epoch || at.Seq < seq || slices.ContainsFunc(groups, func(g group) bool { return g.stage != forStragglers }):
-		return Pending, nil
-	case len(groups) > 0:
-		return Partial, nil
-	}
-	return Purged, nil
 }
 
 // A Backlog is the purges of a domain that have not been made once.

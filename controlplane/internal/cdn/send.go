@@ -177,7 +177,7 @@ func (r *round) note(ctx context.Context, failure error) error {
 		}
 		last, wait := forEcho, echoAfter
 		if r.provider.Takes > 0 { // by then, no answer is still on its way
-			last, wait = forEffect, min(r.provider.Takes, cmp.Or(r.CDN.Lifetime(), r.provider.Takes))
+			last, wait = forEffect, min(r.provider.Takes, max(r.CDN.Lifetime(), time.Until(r.Lingers)))
 		}
 		return cmp.Or(
 			run(`DELETE FROM purges`, "stage = ?", int(forEcho)),

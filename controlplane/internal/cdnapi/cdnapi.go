@@ -52,14 +52,14 @@ func (a Account) Check(provider string) error {
 	case a.CallsPerMinute < 0:
 		return invalid("the calls in a minute cannot be negative")
 	case provider == link.Varnish && (len(a.URLs) == 0 || len(a.URLs) > maxURLs):
-		return invalid("purging Varnish needs the URL of each server, up to %d", maxURLs)
+		return invalid("purging Varnish needs the URL of each server (--purge-url), up to %d", maxURLs)
 	case provider == link.Varnish:
 	case len(a.URLs) > 1:
 		return invalid("only Varnish is purged at more than one URL")
 	case provider == link.Alibaba && (a.KeyID == "" || a.Token == ""):
-		return invalid("purging Alibaba Cloud CDN needs a key's id, and its secret as the token")
+		return invalid("purging Alibaba Cloud CDN needs a key's id, and its secret as the token, given together")
 	case provider != link.Alibaba && (a.Zone == "" || a.Token == ""):
-		return invalid("purging %s needs a token, and the id of the zone or service", provider)
+		return invalid("purging %s needs a token, and the id of the zone or service, given together", provider)
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -139,8 +138,7 @@ func (d *delivery) read(number int, text []byte) {
 	if err == nil && time.Until(at) > time.Hour {
 		err = errors.New("its time is yet to come")
 	}
-	host, _, _ := strings.Cut(strings.ToLower(string(r.Host)), ":")
-	domain, ours := d.domains.ByHost(strings.TrimSuffix(host, "."))
+	domain, ours := d.domains.ByHost(link.HostIn(string(r.Host)))
 	switch {
 	case err != nil && !errors.Is(err, errTrial):
 		if d.Unreadable++; d.Problem == "" {

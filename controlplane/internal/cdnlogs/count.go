@@ -38,7 +38,7 @@ func (d *delivery) count(ctx context.Context) error {
 	bots, packer := visitor.NewBots(settings.Bots), clickpack.New(edgeName, func(field []byte) string { return strings.ToValidUTF8(string(field), "") })
 	for len(hits) > 0 {
 		var done Tally
-		data, err := d.Stats.Append(ctx, "cdn-"+head.Epoch, func(ctx context.Context, tx *sql.Tx) (*wire.ClickBatch, error) {
+		data, err := d.Stats.Append(ctx, head.Epoch, func(ctx context.Context, tx *sql.Tx) (*wire.ClickBatch, error) {
 			seen, err := readSeen(ctx, tx, hits)
 			if err != nil {
 				return nil, err

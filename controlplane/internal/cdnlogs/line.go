@@ -63,7 +63,7 @@ func parse(text []byte) (r request, at time.Time, _ error) {
 		logpush
 	}
 	if err := json.Unmarshal(text, &line); err != nil {
-		return r, at, errors.New("it is not a JSON object")
+		return r, at, errors.New("it is not a JSON object; each request is one, on a line of its own")
 	}
 	r, c := line.request, line.logpush
 	if c.RayID+c.ClientRequestHost+c.EdgeStartTimestamp != "" {
@@ -85,6 +85,9 @@ func parse(text []byte) (r request, at time.Time, _ error) {
 		if needed.value == "" {
 			return r, at, fmt.Errorf("it has no %s", needed.names)
 		}
+	}
+	if r.Status = scalar(strings.TrimSuffix(string(r.Status), ".0")); strings.Trim(string(r.Status), "0123456789") != "" {
+		return r, at, fmt.Errorf("its status %.20q is not a number", r.Status)
 	}
 	at, err := parseTime(string(r.Time))
 	return r, at, err

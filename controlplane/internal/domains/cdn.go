@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/cdnapi"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
@@ -21,7 +23,7 @@ const usualCacheSeconds, maxCacheSeconds = 60, 86_400
 
 // CDNFields is what can be set of a domain's CDN. What is left out stays as it is.
 type CDNFields struct {
-	Provider      string                      `json:"provider,omitempty" doc:"cloudflare, fastly, alibaba or varnish. Another one starts afresh."`
+	Provider      string                      `json:"provider,omitempty" doc:"cloudflare, fastly, alibaba or varnish. Another one needs caching and purging set anew."`
 	Cache         patch.Field[bool]           `json:"cache" required:"false" doc:"Let it keep the answers of hot links that are the same for every visitor. It needs purge."`
 	CacheSeconds  patch.Field[int]            `json:"cache_seconds" required:"false" doc:"For how long: 60 by default, and up to a day."`
 	OriginSecrets patch.Field[[]string]       `json:"origin_secrets" required:"false" doc:"Edges then answer only requests with one of these in X-Edgelink-Secret. Two allow for a change."`
@@ -35,6 +37,8 @@ type Caching struct {
 	Since, Cut int64
 	// Periods is when it may have had some, in Unix milliseconds.
 	Periods wire.Ranges
+	// Lingers is when the last copy from before the Cut runs out by itself.
+	Lingers time.Time
 }
 
 // Cachings returns those of the domains that have had one, by id.
@@ -60,8 +64,7 @@ func invalidCDN(format string, args ...any) error {
 
 func (f CDNFields) applyTo(d *Domain) error {
 	if provider := strings.ToLower(strings.TrimSpace(f.Provider)); provider != "" && provider != d.CDN.Provider {
-		d.dropCDN()
-		d.CDN.Provider = provider
+		d.CDN, d.Caching.Account = link.CDN{Provider: provider, Secrets: d.CDN.Secrets}, cdnapi.Account{}
 	}
 	if _, known := link.Profiles[d.CDN.Provider]; !known {
 		return invalidCDN("the provider is cloudflare, fastly, alibaba or varnish")
@@ -99,19 +102,55 @@ func (f CDNFields) setLifetime(d *Domain) error {
 	return nil
 }
 
-func (d *Domain) dropCDN() { d.CDN, d.Caching.Account = link.CDN{}, cdnapi.Account{} }
+// setCDN takes nil for none.
+func (c commit) setCDN(ctx context.Context, d *Domain, f *CDNFields) error {
+	before := *d
+	if f == nil {
+		d.CDN, d.Caching.Account = link.CDN{}, cdnapi.Account{}
+	} else if err := f.applyTo(d); err != nil {
+		return err
+	}
+	if d.CDN.Provider != before.CDN.Provider || !d.Caching.Account.Given() {
+		if err := c.release(ctx, before); err != nil {
+			return err
+		}
+	}
+	c.noteCaching(before, d)
+	return nil
+}
+
+// release refuses to forget how a CDN is purged while it may hold a copy.
+func (c commit) release(ctx context.Context, d Domain) error {
+	held := func(format string, args ...any) error {
+		return problem.About("cdn", problem.New(http.StatusConflict, "cdn_has_copies", "the CDN of "+d.Host+" may still hold answers, and could not be purged any more; "+format, args...))
+	}
+	if d.CDN.Seconds > 0 {
+		return held("turn its caching off first")
+	}
+	if !d.Caching.Account.Given() || c.Now.After(d.Caching.Lingers) {
+		return nil
+	}
+	purged, err := c.purged(ctx, c, d.ID, d.Caching.Cut)
+	if err == nil && !purged {
+		return held("try again when its purge is done, which mostly takes seconds, or in %s at the latest", d.Caching.Lingers.Sub(c.Now).Round(time.Second))
+	}
+	return err
+}
 
 // noteCaching records what an edit, which is the next change, means for the CDN's copies.
 func (c commit) noteCaching(before Domain, d *Domain) {
-	was, is, now := before.CDN, d.CDN, c.Now.UnixMilli()
+	was, is := before.CDN, d.CDN
 	if is.Seconds < was.Seconds {
 		d.Caching.Cut = c.NextSeq()
+		if end := c.Now.Add(was.Lifetime()); end.After(d.Caching.Lingers) {
+			d.Caching.Lingers = end
+		}
 	}
 	switch periods := slices.Clone(d.Caching.Periods); {
 	case was.Seconds == 0 && is.Seconds > 0:
-		d.Caching.Since, d.Caching.Periods = cmp.Or(d.Caching.Since, c.NextSeq()), periods.With(wire.Range{From: now, To: math.MaxInt64})
+		d.Caching.Since, d.Caching.Periods = cmp.Or(d.Caching.Since, c.NextSeq()), periods.With(wire.Range{From: c.Now.UnixMilli(), To: math.MaxInt64})
 	case was.Seconds > 0 && is.Seconds == 0:
-		periods[len(periods)-1].To = now + was.Lifetime().Milliseconds()
+		periods[len(periods)-1].To = d.Caching.Lingers.UnixMilli()
 		d.Caching.Periods = periods
 	}
 }

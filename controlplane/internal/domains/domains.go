@@ -23,13 +23,19 @@ type Store struct {
 	db     *db.DB
 	log    *changes.Log
 	screen Screen
+	purged Purged
 }
+
+// Purged reports whether a domain's CDN has had all purges of the changes up to one.
+type Purged func(_ context.Context, _ origin.Querier, domain, seq int64) (bool, error)
 
 // A Screen returns the problem with a destination, if it has one.
 type Screen func(_ context.Context, _ *changes.Tx, _ accounts.Actor, url string) error
 
 // New returns the store.
-func New(d *db.DB, log *changes.Log, screen Screen) *Store { return &Store{d, log, screen} }
+func New(d *db.DB, log *changes.Log, screen Screen, purged Purged) *Store {
+	return &Store{d, log, screen, purged}
+}
 
 // A Domain is a short domain with all that belongs to it.
 type Domain struct {
@@ -126,6 +132,7 @@ type commit struct {
 	all    link.Domains
 	entry  *audit.Change
 	screen Screen
+	purged Purged
 }
 
 // commit runs fn, and logs the new list if it differs.
@@ -135,7 +142,7 @@ func (s *Store) commit(ctx context.Context, actor accounts.Actor, fn func(contex
 		if err != nil {
 			return err
 		}
-		if err := fn(ctx, commit{tx, actor, before, entry, s.screen}); err != nil {
+		if err := fn(ctx, commit{tx, actor, before, entry, s.screen, s.purged}); err != nil {
 			return err
 		}
 		after, err := origin.Domains(ctx, tx)

@@ -112,13 +112,13 @@ func (f Fields) applyTo(ctx context.Context, c commit, d *Domain) (err error) {
 			return err
 		}
 	}
-	if before := *d; f.CDN.Given {
+	if cdn := &f.CDN.Value; f.CDN.Given {
 		if f.CDN.Null {
-			d.dropCDN()
-		} else if err := f.CDN.Value.applyTo(d); err != nil {
+			cdn = nil
+		}
+		if err := c.setCDN(ctx, d, cdn); err != nil {
 			return err
 		}
-		c.noteCaching(before, d)
 	}
 	return cmp.Or(c.setURL(ctx, "root_url", f.RootURL, &d.Site.RootURL), c.setURL(ctx, "not_found_url", f.NotFoundURL, &d.Site.NotFoundURL))
 }
@@ -165,6 +165,9 @@ func (s *Store) Remove(ctx context.Context, actor accounts.Actor, name string) (
 		}
 		if used, err := c.hasLinks(ctx, d.ID, 0); err != nil || used {
 			return cmp.Or(err, inUse("%s still has links; delete them first", d.Host))
+		}
+		if err := c.release(ctx, d); err != nil {
+			return err
 		}
 		c.note("domain.remove", &d, nil)
 		for _, table := range []string{"sites", "cachings"} {

@@ -165,7 +165,7 @@ func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
 		}
 	}
 	if behind > 0 {
-		e.well("%d domains are behind one, and no purge is late.", behind)
+		e.well("Domains behind one: %d. No purge is late.", behind)
 	}
 	return nil
 }

@@ -22,8 +22,8 @@ type Meters struct {
 	durations, receipt *prometheus.HistogramVec
 }
 
-// Meters returns a new set.
-func (w *Watch) Meters() *Meters {
+// Meters returns a new set, with more if that is not nil.
+func (w *Watch) Meters(more prometheus.Collector) *Meters {
 	histogram := func(name, help, label string) *prometheus.HistogramVec {
 		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: metrics.Prefix + name, Help: help, Buckets: metrics.Seconds[:]}, []string{label})
 	}
@@ -36,7 +36,11 @@ func (w *Watch) Meters() *Meters {
 	if w.DB.Replica != nil {
 		backends.Replica = w.DB.Replica.DB.DB
 	}
-	m.Handler = metrics.Handler(backends, w.note, m.requests, m.durations, m.receipt)
+	collectors := []prometheus.Collector{m.requests, m.durations, m.receipt}
+	if more != nil {
+		collectors = append(collectors, more)
+	}
+	m.Handler = metrics.Handler(backends, w.note, collectors...)
 	return m
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
@@ -32,6 +33,7 @@ type arrival struct {
 func (s *Store) aggregate(ctx context.Context, deliveries []clicks.Delivery) error {
 	var group []arrival
 	links := map[int64]struct{}{}
+	deliveries = slices.DeleteFunc(slices.Clone(deliveries), func(d clicks.Delivery) bool { return strings.HasPrefix(d.Log, appendedLog) })
 	for i, d := range deliveries {
 		owners, err := s.catalog.Owners(ctx, s.db, d.Links)
 		if err != nil {

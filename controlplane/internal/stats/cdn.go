@@ -14,13 +14,18 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
+// appendedLog begins the id of the log that [Store.Append] keeps in each epoch. Its batches are in the stream only
+// for other readers: counted from there after a restore, they would lack the record that tells a repeated request.
+const appendedLog = "cdn-"
+
 // Append counts clicks that no edge has logged, as the next of a log of their own. next makes
 // them in the transaction, which holds that log's lock. The batch's bytes come back.
-func (s *Store) Append(ctx context.Context, log string, next func(context.Context, *sql.Tx) (*wire.ClickBatch, error)) (data []byte, _ error) {
+func (s *Store) Append(ctx context.Context, epoch string, next func(context.Context, *sql.Tx) (*wire.ClickBatch, error)) (data []byte, _ error) {
 	if err := s.awaitRoom(ctx); err != nil {
 		return nil, err
 	}
 	err := s.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		log := appendedLog + epoch
 		state, err := s.lockLog(ctx, tx, log)
 		if err != nil {
 			return err

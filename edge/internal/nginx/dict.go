@@ -38,7 +38,9 @@ func (u *Update) Put(key link.Key, name string, a link.Answer) {
 		until = millis(a.Until)
 	}
 	manner := ""
-	if caching := a.Caching(); a.Status != http.StatusFound || a.Shared != nil {
+	if caching := a.Caching(); a.Shared != nil {
+		manner = strconv.Itoa(a.Status) + "+" + strings.Join(caching[:], "|")
+	} else if a.Status != http.StatusFound {
 		manner = strconv.Itoa(a.Status) + strings.Join(caching[:], "|")
 	}
 	u.add("put", key.String(), name, manner, a.Location, until)

@@ -47,9 +47,11 @@ func (x *exchange) link() int {
 	return x.give(a)
 }
 
-// share lets the domain's CDN keep a hot link's answer. A purge reaches only the exact code.
+// share lets the domain's CDN keep a hot link's answer. Purges and the CDN's log go by the short link as it
+// is written, so no other spelling of the host or the path is kept. Behind nginx, only Lua sees those.
 func (x *exchange) share(a link.Answer) link.Answer {
-	if x.domain.CDN.Seconds == 0 || !x.reads() || x.r.URL.Path != "/"+x.rec.Code || !x.Hot.Has(x.rec.Key) {
+	if x.domain.CDN.Seconds == 0 || x.Spool == nil || !x.reads() || !x.Hot.Has(x.rec.Key) ||
+		link.HostIn(x.r.Host) != x.domain.Host || x.r.URL.Path != "/"+x.rec.Code || x.r.URL.RawPath != "" {
 		return a
 	}
 	return x.domain.CDN.Share(x.rec.Key, a, x.now)
@@ -83,7 +85,7 @@ func (x *exchange) give(a link.Answer) int {
 	if x.visit.Target = a.Target; a.Target != a.Location {
 		x.logTarget(a.Target)
 	}
-	if x.Spool == nil && a.Shared == nil { // or else the two lifetimes would add up
+	if x.Spool == nil {
 		x.offerToCache(a)
 	}
 	return x.redirect(a.Status, a.Location)
