@@ -18,7 +18,8 @@ local by_host, copied_at = {}, nil
 
 local function copy()
     by_host = {}
-    for host, id, cdn in string.gmatch(state:get("domains") --[[@as string]], "(%S+)=(%d+)(%S*)") do
+    local list = state:get("domains") --[[@as string]]
+    for host, id, cdn in string.gmatch(list, "(%S+)=(%d+)(%S*)") do
         local client, country, secrets = string.match(cdn, "^,([%w_]+),([%w_]*),(.*)$")
         by_host[host] = { id = id, client = client, country = country, secrets = secrets }
     end
