@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
 
@@ -55,12 +56,7 @@ func (f *Folder) Set() Set { return *f.held.Load() }
 // Watch reads the folder again whenever it changes, until ctx ends, and tells changed.
 func (f *Folder) Watch(ctx context.Context, log *slog.Logger, changed func(Set) error) {
 	report, told := trouble.New(log, "reload the certificates"), true
-	for tick := time.Tick(lookEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
+	loop.Every(ctx, lookEvery, func(ctx context.Context) {
 		fresh, err := f.reload()
 		if (fresh || !told) && changed != nil {
 			failure := changed(f.Set())
@@ -69,7 +65,7 @@ func (f *Folder) Watch(ctx context.Context, log *slog.Logger, changed func(Set) 
 			}
 		}
 		report.Note(ctx, err)
-	}
+	})
 }
 
 // reload takes no name away: between the two files of a renewal, it has no pair.

@@ -9,7 +9,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -88,12 +87,6 @@ func NewID() int64 {
 	var b [8]byte
 	_, _ = rand.Read(b[:]) // it never fails
 	return 1e14 + int64(binary.BigEndian.Uint64(b[:])%9e14)
-}
-
-// parseID returns zero, which nothing has, for text that is no id.
-func parseID(text string) int64 {
-	id, _ := strconv.ParseInt(text, 10, 64)
-	return id
 }
 
 // digest is all that is stored of a key or a session's token. They are random, so

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -89,7 +90,7 @@ func (s *Store) RevokeInvitation(ctx context.Context, actor Actor, id string) (i
 		return Invitation{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		found, err := readInvitations(ctx, tx, `workspace_id = ? AND id = ?`, actor.Workspace, parseID(id))
+		found, err := readInvitations(ctx, tx, `workspace_id = ? AND id = ?`, actor.Workspace, db.ParseID(id))
 		if err != nil || len(found) == 0 {
 			return cmp.Or(err, invitationNotFound())
 		}

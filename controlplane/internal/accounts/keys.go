@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -139,7 +140,7 @@ func (s *Store) RevokeKey(ctx context.Context, actor Actor, id string) (k Key, e
 		return Key{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		found, err := readKeys(ctx, tx, actor, `AND k.id = ?`, parseID(id))
+		found, err := readKeys(ctx, tx, actor, `AND k.id = ?`, db.ParseID(id))
 		if err != nil || len(found) == 0 {
 			return cmp.Or[error](err, problem.New(http.StatusNotFound, "key_not_found", "none of your keys has this id"))
 		}

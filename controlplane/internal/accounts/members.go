@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -89,7 +90,7 @@ func (s *Store) RemoveMember(ctx context.Context, actor Actor, user string) (m M
 		return Member{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		found, err := readMembers(ctx, tx, actor.Workspace, `AND (u.id = ? OR u.email = ?)`, parseID(user), handle(user))
+		found, err := readMembers(ctx, tx, actor.Workspace, `AND (u.id = ? OR u.email = ?)`, db.ParseID(user), handle(user))
 		if err != nil || len(found) == 0 {
 			return cmp.Or[error](err, problem.New(http.StatusNotFound, "member_not_found", "no member has this id or email address"))
 		}

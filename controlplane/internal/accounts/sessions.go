@@ -13,6 +13,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/ratelimit"
@@ -171,7 +172,7 @@ func (s *Store) EndSession(ctx context.Context, actor Actor, user, id string) (e
 		return Session{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		found, err := readSessions(ctx, tx, u.ID, `AND id = ?`, parseID(id))
+		found, err := readSessions(ctx, tx, u.ID, `AND id = ?`, db.ParseID(id))
 		if err != nil || len(found) == 0 {
 			return cmp.Or[error](err, problem.New(http.StatusNotFound, "session_not_found", "the user has no session with this id"))
 		}

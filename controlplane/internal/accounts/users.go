@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -64,7 +65,7 @@ func readUsers(ctx context.Context, q origin.Querier, rest string, args ...any) 
 
 // findUser takes an id or an email address.
 func findUser(ctx context.Context, q origin.Querier, ref string) (User, error) {
-	found, err := readUsers(ctx, q, `WHERE id = ? OR email = ?`, parseID(ref), handle(ref))
+	found, err := readUsers(ctx, q, `WHERE id = ? OR email = ?`, db.ParseID(ref), handle(ref))
 	if err != nil || len(found) == 0 {
 		return User{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "user_not_found", "no user has this id or email address; an admin can add one"))
 	}
@@ -74,7 +75,7 @@ func findUser(ctx context.Context, q origin.Querier, ref string) (User, error) {
 // FindCreator returns what [Actor.Creator] is for an email address or an id, and
 // something that it never is if there is no such user.
 func FindCreator(ctx context.Context, q origin.Querier, ref string) (int64, error) {
-	if id := parseID(ref); id != 0 {
+	if id := db.ParseID(ref); id > 0 {
 		return id, nil
 	}
 	found, err := readUsers(ctx, q, `WHERE email = ?`, handle(ref))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -47,7 +48,7 @@ func readWorkspaces(ctx context.Context, q origin.Querier, rest string, args ...
 
 // findWorkspace takes an id, or a name in any case.
 func findWorkspace(ctx context.Context, q origin.Querier, ref string) (Workspace, error) {
-	found, err := readWorkspaces(ctx, q, `WHERE id = ? OR handle = ?`, parseID(ref), handle(ref))
+	found, err := readWorkspaces(ctx, q, `WHERE id = ? OR handle = ?`, db.ParseID(ref), handle(ref))
 	if err != nil || len(found) == 0 {
 		return Workspace{}, cmp.Or(err, workspaceNotFound())
 	}
@@ -136,7 +137,7 @@ func (f WorkspaceFields) applyTo(ctx context.Context, q origin.Querier, w Worksp
 	if w.Name, err = cleanName(cmp.Or(f.Name, w.Name)); err != nil {
 		return Workspace{}, err
 	}
-	if parseID(w.Name) != 0 {
+	if db.ParseID(w.Name) > 0 {
 		return Workspace{}, problem.Invalid("name", "name_invalid", "a workspace's name cannot be a number, which would be taken for an id")
 	}
 	others, err := readWorkspaces(ctx, q, `WHERE handle = ? AND id <> ?`, handle(w.Name), w.ID)

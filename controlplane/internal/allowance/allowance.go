@@ -18,6 +18,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -67,27 +68,13 @@ func Open(d *db.DB, store *links.Store, nc *nats.Conn, log *slog.Logger) (*Bank,
 
 // Run spends until ctx ends. The asks that arrive during one commit share the next.
 func (b *Bank) Run(ctx context.Context) {
-	var closing sync.WaitGroup
-	defer closing.Wait()
-	closing.Go(func() {
-		inGroups(ctx, b.usedUp, trouble.New(b.log, "close the links that are used up"), b.close)
+	closing, spending := trouble.New(b.log, "close the links that are used up"), trouble.New(b.log, "spend the clicks of limited links")
+	var closer sync.WaitGroup
+	defer closer.Wait()
+	closer.Go(func() {
+		loop.InGroups(ctx, b.usedUp, func(ctx context.Context, ids []int64) { closing.Note(ctx, b.close(ctx, ids)) })
 	})
-	inGroups(ctx, b.waiting, trouble.New(b.log, "spend the clicks of limited links"), b.answer)
-}
-
-func inGroups[T any](ctx context.Context, queue <-chan T, report *trouble.Reporter, do func(context.Context, []T) error) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case first := <-queue:
-			group := []T{first}
-			for range min(len(queue), cap(queue)-1) {
-				group = append(group, <-queue)
-			}
-			report.Note(ctx, do(ctx, group))
-		}
-	}
+	loop.InGroups(ctx, b.waiting, func(ctx context.Context, asks []*ask) { spending.Note(ctx, b.answer(ctx, asks)) })
 }
 
 func (b *Bank) answer(ctx context.Context, asks []*ask) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 )
 
@@ -23,7 +24,7 @@ func (a *API) caseRoutes(r router) {
 	} {
 		route(r, patient(operation(http.MethodPost, d.action+"-case", "/cases/{id}/"+d.action, d.summary)),
 			func(ctx context.Context, actor accounts.Actor, in *decisionRequest) (abuse.Outcome, error) {
-				return a.Desk.Decide(ctx, actor, parseID(in.ID), d.action, *cmp.Or(in.Body, new(abuse.Ruling)))
+				return a.Desk.Decide(ctx, actor, db.ParseID(in.ID), d.action, *cmp.Or(in.Body, new(abuse.Ruling)))
 			})
 	}
 	route(r, get("look-up", "/lookup", "Find links in all workspaces, deleted or edited since or not"), a.lookUp)
@@ -66,7 +67,7 @@ func (a *API) listCases(ctx context.Context, actor accounts.Actor, in *casesRequ
 }
 
 func (a *API) getCase(ctx context.Context, actor accounts.Actor, in *IDPath) (abuse.Outcome, error) {
-	return a.Desk.Case(ctx, actor, parseID(in.ID))
+	return a.Desk.Case(ctx, actor, db.ParseID(in.ID))
 }
 
 type caseLinksRequest struct {
@@ -75,7 +76,7 @@ type caseLinksRequest struct {
 }
 
 func (a *API) caseLinks(ctx context.Context, actor accounts.Actor, in *caseLinksRequest) (LinkPage, error) {
-	page, next, err := a.Desk.Links(ctx, actor, parseID(in.ID), in.Cursor, in.Limit)
+	page, next, err := a.Desk.Links(ctx, actor, db.ParseID(in.ID), in.Cursor, in.Limit)
 	return LinkPage{showAll(page, showLink), orNull(next)}, err
 }
 
@@ -85,7 +86,7 @@ type ReportList struct {
 }
 
 func (a *API) caseReports(ctx context.Context, actor accounts.Actor, in *IDPath) (ReportList, error) {
-	all, err := a.Desk.Reports(ctx, actor, parseID(in.ID))
+	all, err := a.Desk.Reports(ctx, actor, db.ParseID(in.ID))
 	return ReportList{orEmpty(all)}, err
 }
 

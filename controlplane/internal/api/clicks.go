@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -36,7 +37,7 @@ type ClickFilter struct {
 
 func (f ClickFilter) wish() (w clicks.Wish) {
 	if w.Subject = f.subject(); f.Link != "" {
-		w.Link = parseID(f.Link)
+		w.Link = db.ParseID(f.Link)
 	}
 	return w
 }

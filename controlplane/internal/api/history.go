@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 )
 
 func (a *API) historyRoutes(r router) {
@@ -43,7 +44,7 @@ type undoRequest struct {
 func (a *API) undo(ctx context.Context, actor accounts.Actor, in *undoRequest) (WrittenLink, error) {
 	var entry int64
 	if in.Body != nil && in.Body.Entry != "" {
-		entry = parseID(in.Body.Entry)
+		entry = db.ParseID(in.Body.Entry)
 	}
 	return written(a.Links.Undo(ctx, actor, in.id(), entry))
 }

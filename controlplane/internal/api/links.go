@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/controlplane/internal/qr"
@@ -37,7 +38,7 @@ type LinkPath struct {
 	ID string `path:"id"`
 }
 
-func (p LinkPath) id() int64 { return parseID(p.ID) }
+func (p LinkPath) id() int64 { return db.ParseID(p.ID) }
 
 // Retriable is a create that may be sent again.
 type Retriable struct {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/netip"
-	"strconv"
 	"strings"
 	"time"
 
@@ -92,14 +91,6 @@ func patient(op huma.Operation) huma.Operation {
 // IDPath names something in a route.
 type IDPath struct {
 	ID string `path:"id"`
-}
-
-// parseID returns an id that nothing has for text that is none.
-func parseID(text string) int64 {
-	if id, err := strconv.ParseInt(text, 10, 63); err == nil && id > 0 {
-		return id
-	}
-	return -1
 }
 
 // A handler takes the actor and the request, and returns what to answer.

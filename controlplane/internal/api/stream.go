@@ -11,8 +11,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -83,7 +83,7 @@ func (a *API) streamed(write body, contentType, fileName string) *huma.StreamRes
 // what it gave.
 func (a *API) whileAllowed(ctx context.Context, request huma.Context) {
 	began, _ := ctx.Value(actorKey{}).(accounts.Actor)
-	for jobs.Pause(ctx, accounts.Recheck) {
+	for loop.Pause(ctx, accounts.Recheck) {
 		actor, err := a.actorOf(ctx, request)
 		if problem.Code(err) != "" || err == nil && (actor.Workspace != began.Workspace || began.Scopes&^actor.Scopes != 0) {
 			return

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/qr"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
@@ -62,11 +63,11 @@ func (a *API) jobRoutes(r router, kind transfer.Kind, path, noun string) {
 		return JobList{orEmpty(found)}, err
 	})
 	route(r, get("get-"+id, path+"/{id}", "Read how far the "+noun+" has come"), func(ctx context.Context, actor accounts.Actor, in *IDPath) (transfer.Job, error) {
-		return a.Transfer.Get(ctx, actor, kind, parseID(in.ID))
+		return a.Transfer.Get(ctx, actor, kind, db.ParseID(in.ID))
 	})
 	route(r, operation(http.MethodPost, "cancel-"+id, path+"/{id}/cancel", "Stop the "+noun+"; what it has done stays"),
 		func(ctx context.Context, actor accounts.Actor, in *IDPath) (transfer.Job, error) {
-			return a.Transfer.Cancel(ctx, actor, kind, parseID(in.ID))
+			return a.Transfer.Cancel(ctx, actor, kind, db.ParseID(in.ID))
 		})
 }
 
@@ -86,7 +87,7 @@ func (a *API) startImport(ctx context.Context, actor accounts.Actor, in *importR
 }
 
 func (a *API) deleteImport(ctx context.Context, actor accounts.Actor, in *IDPath) (transfer.Job, error) {
-	return a.Transfer.Forget(ctx, actor, parseID(in.ID))
+	return a.Transfer.Forget(ctx, actor, db.ParseID(in.ID))
 }
 
 type resultRequest struct {
@@ -95,11 +96,11 @@ type resultRequest struct {
 }
 
 func (a *API) importResult(ctx context.Context, actor accounts.Actor, in *resultRequest) (transfer.File, error) {
-	return a.Transfer.Result(ctx, actor, parseID(in.ID), in.ResultOptions)
+	return a.Transfer.Result(ctx, actor, db.ParseID(in.ID), in.ResultOptions)
 }
 
 func (a *API) importClicks(ctx context.Context, actor accounts.Actor, in *IDPath) (transfer.Reach, error) {
-	return a.Transfer.Reach(ctx, actor, parseID(in.ID))
+	return a.Transfer.Reach(ctx, actor, db.ParseID(in.ID))
 }
 
 type qrCodesRequest struct {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
 )
 
@@ -45,15 +46,15 @@ type editWebhookRequest struct {
 }
 
 func (a *API) editWebhook(ctx context.Context, actor accounts.Actor, in *editWebhookRequest) (webhooks.Webhook, error) {
-	return a.Webhooks.Edit(ctx, actor, parseID(in.ID), in.Body.Fields)
+	return a.Webhooks.Edit(ctx, actor, db.ParseID(in.ID), in.Body.Fields)
 }
 
 func (a *API) removeWebhook(ctx context.Context, actor accounts.Actor, in *IDPath) (webhooks.Webhook, error) {
-	return a.Webhooks.Remove(ctx, actor, parseID(in.ID))
+	return a.Webhooks.Remove(ctx, actor, db.ParseID(in.ID))
 }
 
 func (a *API) testWebhook(ctx context.Context, actor accounts.Actor, in *IDPath) (webhooks.Delivery, error) {
-	return a.Webhooks.Test(ctx, actor, parseID(in.ID))
+	return a.Webhooks.Test(ctx, actor, db.ParseID(in.ID))
 }
 
 type deliveriesRequest struct {
@@ -67,7 +68,7 @@ type DeliveryList struct {
 }
 
 func (a *API) listDeliveries(ctx context.Context, actor accounts.Actor, in *deliveriesRequest) (DeliveryList, error) {
-	all, err := a.Webhooks.Deliveries(ctx, actor, parseID(in.ID), in.Limit)
+	all, err := a.Webhooks.Deliveries(ctx, actor, db.ParseID(in.ID), in.Limit)
 	return DeliveryList{orEmpty(all)}, err
 }
 
@@ -77,6 +78,6 @@ type Retried struct {
 }
 
 func (a *API) retryDeliveries(ctx context.Context, actor accounts.Actor, in *IDPath) (Retried, error) {
-	n, err := a.Webhooks.Retry(ctx, actor, parseID(in.ID))
+	n, err := a.Webhooks.Retry(ctx, actor, db.ParseID(in.ID))
 	return Retried{n}, err
 }

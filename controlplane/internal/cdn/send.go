@@ -15,6 +15,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/cdnapi"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/trouble"
@@ -54,7 +55,7 @@ func (p *Purger) sendAll(ctx context.Context) error {
 // serve makes a domain's calls until its queue is empty.
 func (p *Purger) serve(ctx context.Context, domain int64) error {
 	report, retry := trouble.New(p.log.With("domain", domain), "purge a CDN"), firstRetry
-	for wait := time.Duration(0); jobs.Pause(ctx, wait); {
+	for wait := time.Duration(0); loop.Pause(ctx, wait); {
 		r, err := p.plan(ctx, domain)
 		if r == nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/loop"
 )
 
 // perHost is how many links to a host a round picks, besides as many that are flagged.
@@ -32,7 +33,7 @@ func (c *Checker) Job(every time.Duration) jobs.Job {
 	open := func(ctx context.Context, url string) Check {
 		r, _ := seen.Get(ctx, url, otter.LoaderFunc[string, Check](func(ctx context.Context, url string) (Check, error) {
 			r := c.open(ctx, url)
-			if r.Broken && jobs.Pause(ctx, time.Second) { // once may be chance
+			if r.Broken && loop.Pause(ctx, time.Second) { // once may be chance
 				r = c.open(ctx, url)
 			}
 			return r, ctx.Err()

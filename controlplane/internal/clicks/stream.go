@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -129,7 +129,7 @@ type Consumer struct {
 // Consume runs a consumer until ctx ends.
 func (s *Stream) Consume(ctx context.Context, c Consumer) {
 	report := trouble.New(s.log, c.Task)
-	for ok := true; ok; ok = jobs.Pause(ctx, retryRest) {
+	for ok := true; ok; ok = loop.Pause(ctx, retryRest) {
 		report.Note(ctx, s.consume(ctx, c, report))
 	}
 }
@@ -210,7 +210,7 @@ func (s *Stream) deliver(ctx context.Context, c Consumer, messages []jetstream.M
 		if report.Note(ctx, err); err == nil {
 			break
 		}
-		if !jobs.Pause(ctx, max(retryRest, c.MinRest)) {
+		if !loop.Pause(ctx, max(retryRest, c.MinRest)) {
 			for _, msg := range messages {
 				_ = msg.Nak() // or else they come again a little later
 			}
@@ -221,6 +221,6 @@ func (s *Stream) deliver(ctx context.Context, c Consumer, messages []jetstream.M
 		_ = msg.Ack() // or else they come again, which does no harm
 	}
 	if len(messages) < maxFetch {
-		jobs.Pause(ctx, max(c.MinRest, min(10*time.Since(start), maxRest)))
+		loop.Pause(ctx, max(c.MinRest, min(10*time.Since(start), maxRest)))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 )
 
 // The console's cookies, besides that of the session.
@@ -84,10 +85,10 @@ func (v *visit) takeNotice() (*notice, error) {
 	if !known {
 		return nil, nil
 	}
-	if parseID(seq) < 0 {
+	if db.ParseID(seq) < 0 {
 		return &notice{Text: text}, nil
 	}
-	receipt, err := v.Changes.Receipt(v.ctx, parseID(seq))
+	receipt, err := v.Changes.Receipt(v.ctx, db.ParseID(seq))
 	return &notice{text, &receipt}, err
 }
 

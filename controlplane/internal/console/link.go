@@ -1,6 +1,7 @@
 package console
 
 import (
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 )
@@ -66,6 +67,6 @@ func (v *visit) historyPage() error {
 }
 
 func (v *visit) undoEdit() error {
-	_, receipt, err := v.Links.Undo(v.ctx, v.actor, v.id(), parseID(v.query.Get("entry")))
+	_, receipt, err := v.Links.Undo(v.ctx, v.actor, v.id(), db.ParseID(v.query.Get("entry")))
 	return v.written("undone", receipt, err)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -64,7 +65,7 @@ func (v *visit) linksPage() (err error) {
 		return err
 	}
 	if id := v.query.Get("made"); id != "" {
-		made, err := v.Links.Get(v.ctx, v.actor, parseID(id))
+		made, err := v.Links.Get(v.ctx, v.actor, db.ParseID(id))
 		if err != nil {
 			return err
 		}

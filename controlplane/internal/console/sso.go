@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/sso"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -29,7 +30,7 @@ func (v *visit) leaveForProvider() error {
 	if err != nil {
 		return err
 	}
-	j := journey{attempt, local(v.query.Get("next")), v.query.Get("invitation"), parseID(v.query.Get("connect"))}
+	j := journey{attempt, local(v.query.Get("next")), v.query.Get("invitation"), db.ParseID(v.query.Get("connect"))}
 	v.setCookie(attemptCookie, base64.RawURLEncoding.EncodeToString(wire.Encode(j)), attemptLife)
 	return v.redirect(to)
 }

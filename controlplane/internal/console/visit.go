@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -141,14 +142,7 @@ func (v *visit) fail(err error) {
 }
 
 // id is that in the path. For text that is none, it is one that nothing has.
-func (v *visit) id() int64 { return parseID(v.r.PathValue("id")) }
-
-func parseID(text string) int64 {
-	if id, err := strconv.ParseInt(text, 10, 64); err == nil && id > 0 {
-		return id
-	}
-	return -1
-}
+func (v *visit) id() int64 { return db.ParseID(v.r.PathValue("id")) }
 
 func (v *visit) from() netip.Addr {
 	peer, _ := netip.ParseAddrPort(v.r.RemoteAddr)

@@ -84,7 +84,8 @@ var errSilent = errors.New("the edge did not answer")
 func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	switch rec, found, err := f.Redis.Get(ctx, epoch, t.Key); {
+	records, err := f.Redis.Get(ctx, epoch, t.Key)
+	switch rec, found := records[t.Key]; {
 	case err != nil:
 		return Copy{Tier: "redis", Status: unknown, Error: err.Error()}
 	case found:

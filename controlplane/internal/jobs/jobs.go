@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
 
@@ -57,7 +58,7 @@ func Until(step func(context.Context) (more bool, err error)) func(context.Conte
 	return func(ctx context.Context) error {
 		for {
 			// The pause lets other writers at a SQLite file.
-			if more, err := step(ctx); err != nil || !more || !Pause(ctx, wakeDelay) {
+			if more, err := step(ctx); err != nil || !more || !loop.Pause(ctx, wakeDelay) {
 				return err
 			}
 		}
@@ -75,7 +76,7 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 		return held
 	}
 
-	for ok := true; ok; ok = Pause(ctx, renewEvery) {
+	for ok := true; ok; ok = loop.Pause(ctx, renewEvery) {
 		if !holds() {
 			continue
 		}
@@ -85,7 +86,7 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 			running.Go(func() { job.repeat(term, log) })
 		}
 		for held := true; held; {
-			held = Pause(ctx, renewEvery) && holds()
+			held = loop.Pause(ctx, renewEvery) && holds()
 		}
 		end()
 		running.Wait()
@@ -99,23 +100,20 @@ func (j Job) repeat(ctx context.Context, log *slog.Logger) {
 		err := j.Do(ctx)
 		report.Note(ctx, err)
 		if err != nil {
-			ok = Pause(ctx, min(j.Every, time.Minute))
+			ok = loop.Pause(ctx, min(j.Every, time.Minute))
 		} else {
 			ok = Await(ctx, max(j.Every, min(20*time.Since(start), j.UpTo)), j.Wake)
 		}
 	}
 }
 
-// Pause reports whether ctx is still alive after the wait.
-func Pause(ctx context.Context, d time.Duration) bool { return Await(ctx, d, nil) }
-
-// Await is a [Pause] that a wake cuts short.
+// Await is a [loop.Pause] that a wake cuts short.
 func Await(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
 	case <-wake:
-		return Pause(ctx, wakeDelay)
+		return loop.Pause(ctx, wakeDelay)
 	}
 	return ctx.Err() == nil
 }

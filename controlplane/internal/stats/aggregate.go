@@ -11,7 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -79,7 +79,7 @@ func (s *Store) awaitRoom(ctx context.Context) error {
 		if parked >= maxParked/2 {
 			s.crowded.Wake()
 		}
-		if parked < maxParked || !jobs.Pause(ctx, 100*time.Millisecond) {
+		if parked < maxParked || !loop.Pause(ctx, 100*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -75,7 +76,7 @@ func (s *Store) serve(ctx context.Context, h hook) error {
 		if errors.Is(failure, errGone) {
 			return s.amend(ctx, h, func(h *hook) { h.Disabled = true })
 		}
-		if !jobs.Pause(ctx, format.gap) || failure != nil {
+		if !loop.Pause(ctx, format.gap) || failure != nil {
 			break
 		}
 	}

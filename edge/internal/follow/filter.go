@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -30,7 +31,7 @@ func (f *Follower) loadFilters(ctx context.Context) {
 		generation int64
 		loadedAt   resolve.Mark
 	)
-	for wait := time.Duration(0); pause(ctx, wait); {
+	for wait := time.Duration(0); loop.Pause(ctx, wait); {
 		mark := f.cfg.Resolver.Mark()
 		if wait = eagerly; mark.Epoch == "" {
 			continue

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
@@ -16,7 +17,7 @@ import (
 func (f *Follower) loadFloors(ctx context.Context) {
 	report := trouble.New(f.cfg.Log, "reload the floors of recent changes")
 	var loadedAt resolve.Mark
-	for wait := time.Duration(0); pause(ctx, wait); {
+	for wait := time.Duration(0); loop.Pause(ctx, wait); {
 		mark := f.cfg.Resolver.Mark()
 		if wait = eagerly; mark.Epoch == "" {
 			continue

@@ -212,12 +212,3 @@ func (f *Follower) readLog(ctx context.Context, after, upTo int64, fn func([]wir
 	}
 	return nil
 }
-
-// pause reports whether ctx is still alive after the wait.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
@@ -28,7 +29,7 @@ type poll struct {
 
 func (f *Follower) pollHead(ctx context.Context) {
 	report := trouble.New(f.cfg.Log, "read the change log")
-	for wait := time.Duration(0); pause(ctx, wait); {
+	for wait := time.Duration(0); loop.Pause(ctx, wait); {
 		p, err := f.poll(ctx)
 		report.Note(ctx, err)
 		if wait = pollEvery; err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/loop"
 )
 
 const (
@@ -26,20 +27,9 @@ func (s *Set) Count(key []byte) { s.ranking.count(key) }
 // ctx ends.
 func (s *Set) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { every(ctx, tendEvery, s.Tend) })
-	loops.Go(func() { every(ctx, promoteEvery, s.promote) })
+	loops.Go(func() { loop.Every(ctx, tendEvery, s.Tend) })
+	loops.Go(func() { loop.Every(ctx, promoteEvery, s.promote) })
 	loops.Wait()
-}
-
-func every(ctx context.Context, period time.Duration, fn func(context.Context)) {
-	for tick := time.Tick(period); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			fn(ctx)
-		}
-	}
 }
 
 // Tend repairs any copy that is out of step, and renews nginx's deadline.
@@ -59,7 +49,7 @@ func (s *Set) promote(ctx context.Context) {
 			break
 		}
 		if key, ok := link.ParseKey(m.in); ok {
-			if rec, _, err := s.cfg.Resolver.Lookup(ctx, key); err == nil && rec.Exists() {
+			if rec, _, err := s.cfg.Resolver.Lookup(key); err == nil && rec.Exists() {
 				arrivals = append(arrivals, arrival{rec, m.out})
 			}
 		}

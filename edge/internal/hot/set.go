@@ -86,11 +86,11 @@ func Open(cfg Config) *Set {
 }
 
 // Lookup is [resolve.Resolver.Lookup] with the hot set in front.
-func (s *Set) Lookup(ctx context.Context, key link.Key) (link.Record, resolve.Tier, error) {
+func (s *Set) Lookup(key link.Key) (link.Record, resolve.Tier, error) {
 	if rec, ok := s.Member(key); ok {
 		return rec, resolve.Memory, nil
 	}
-	return s.cfg.Resolver.Lookup(ctx, key)
+	return s.cfg.Resolver.Lookup(key)
 }
 
 // Member returns a link's record if it is in the set.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -56,22 +57,13 @@ func (s *Spender) Spend(link int64) (granted bool, err error) {
 // none waits for more than two.
 func (s *Spender) Run(ctx context.Context) {
 	report := trouble.New(s.log, "spend the clicks of limited links")
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case first := <-s.waiting:
-			wishes := []*wish{first}
-			for range len(s.waiting) {
-				wishes = append(wishes, <-s.waiting)
-			}
-			err := s.ask(ctx, wishes)
-			for _, w := range wishes {
-				w.done <- err
-			}
-			report.Note(ctx, err)
+	loop.InGroups(ctx, s.waiting, func(ctx context.Context, wishes []*wish) {
+		err := s.ask(ctx, wishes)
+		for _, w := range wishes {
+			w.done <- err
 		}
-	}
+		report.Note(ctx, err)
+	})
 }
 
 func (s *Spender) ask(ctx context.Context, wishes []*wish) error {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
 
@@ -100,13 +101,7 @@ func (s *Spool) Remove(f *File) error {
 // reopen, which must move any other writer to the new file.
 func (s *Spool) Run(ctx context.Context, count func(line, key []byte), reopen func()) {
 	report := trouble.New(s.cfg.Log, "read and rotate the access log")
-	for tick := time.Tick(tendEvery); ctx.Err() == nil; {
-		select {
-		case <-ctx.Done():
-		case <-tick:
-			report.Note(ctx, s.tend(count, reopen))
-		}
-	}
+	loop.Every(ctx, tendEvery, func(ctx context.Context) { report.Note(ctx, s.tend(count, reopen)) })
 }
 
 // Finish ends the log, once its writers have stopped and [Spool.Run] has returned.

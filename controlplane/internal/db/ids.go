@@ -18,3 +18,11 @@ func Before(cursor string) (int64, error) {
 	}
 	return id, nil
 }
+
+// ParseID returns -1, which no row has and no filter takes for "any", for text that is no id.
+func ParseID(text string) int64 {
+	if id, err := strconv.ParseInt(text, 10, 64); err == nil && id > 0 {
+		return id
+	}
+	return -1
+}
