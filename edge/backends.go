@@ -34,7 +34,7 @@ func (b *backends) open(cfg Config) (err error) {
 
 func (b *backends) resolver(cfg Config) *resolve.Resolver {
 	settings := resolve.Config{
-		DB: b.Primary, Redis: b.Redis, MaxLookups: cfg.MySQLConnections - min(ownConns, cfg.MySQLConnections/2),
+		DB: b.Primary, Redis: b.Redis, MaxQueries: cfg.MySQLConnections - min(ownConns, cfg.MySQLConnections/2),
 		MemoryBytes: cfg.MemoryBytes, MaxStale: cfg.MaxStale, Log: cfg.Log,
 	}
 	if b.Replica != nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/edge/internal/tiers"
 	"github.com/edgelink/edgelink/internal/httpserver"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/metrics"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
@@ -201,10 +202,7 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 func (a *agent) drain(ctx context.Context) {
 	if a.readiness.Drain(); a.cfg.Drain > 0 && a.resolver.Serving() && ctx.Err() == nil {
 		a.cfg.Log.Info("draining", "for", a.cfg.Drain)
-		select {
-		case <-ctx.Done():
-		case <-time.After(a.cfg.Drain):
-		}
+		loop.Pause(ctx, a.cfg.Drain)
 	}
 }
 

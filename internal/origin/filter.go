@@ -1,9 +1,11 @@
 package origin
 
 import (
-	"bytes"
 	"context"
+	"database/sql"
 	"fmt"
+	"io"
+	"sync"
 
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -19,9 +21,18 @@ func NewestFilter(ctx context.Context, q Querier) (generation int64, err error) 
 
 // Filter downloads and checks one snapshot.
 func Filter(ctx context.Context, q Querier, generation int64) (wire.Snapshot, error) {
-	parts, err := Select(ctx, q, One[[]byte], `SELECT data FROM filter_parts WHERE generation = ? ORDER BY part`, generation)
+	var size int64
+	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(LENGTH(data)), 0) FROM filter_parts WHERE generation = ?`, generation).Scan(&size)
 	if err != nil {
 		return wire.Snapshot{}, fmt.Errorf("download the filter: %w", err)
 	}
-	return wire.DecodeSnapshot(bytes.Join(parts, nil))
+	r, w := io.Pipe()
+	var download sync.WaitGroup
+	defer download.Wait()
+	defer r.Close()
+	download.Go(func() {
+		w.CloseWithError(Each(ctx, q, One[sql.RawBytes], func(part sql.RawBytes) error { _, err := w.Write(part); return err },
+			`SELECT data FROM filter_parts WHERE generation = ? ORDER BY part`, generation))
+	})
+	return wire.ReadSnapshot(r, size)
 }

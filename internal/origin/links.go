@@ -2,7 +2,9 @@ package origin
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
+	"strings"
 
 	"github.com/edgelink/edgelink/internal/link"
 )
@@ -16,19 +18,46 @@ func RecordFields(r *link.Record) []any {
 	return []any{&r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, (*int8)(&r.Hold), &r.Workspace, &r.Creator, &r.APIKey, JSON(&r.Behaviour)}
 }
 
-// Link returns the record of key, also when no link has it, and the epoch that
-// its sequence belongs to. One statement reads both the link and the head of
-// the log, so the record was true at that head.
-func Link(ctx context.Context, q Querier, key link.Key) (r link.Record, epoch string, err error) {
-	err = q.QueryRowContext(ctx, `SELECT h.epoch, h.seq, `+RecordColumns+`
-		FROM change_head h LEFT JOIN links l ON l.domain_id = ? AND l.code = ? AND l.deleted_seq = 0
-		WHERE h.id = 1`, key.Domain, key.Code,
-	).Scan(append([]any{&epoch, &r.Seq}, RecordFields(&r)...)...)
-	r.Key = key
-	if err != nil {
-		return link.Record{}, "", fmt.Errorf("read link: %w", err)
+// A Reading is the links that some keys had at one point of the change log.
+type Reading struct {
+	Epoch string
+	seq   int64
+	links map[string]link.Record
+}
+
+// Of returns the record of one of the keys, also when no link has it.
+func (r Reading) Of(key link.Key) link.Record {
+	rec := r.links[key.Code]
+	rec.Key, rec.Seq = key, r.seq
+	return rec
+}
+
+// Links reads some keys of one domain. One statement reads both the links and
+// the head of the log, so each record was true at that head.
+func Links(ctx context.Context, q Querier, keys []link.Key) (Reading, error) {
+	read, args := Reading{links: make(map[string]link.Record, len(keys))}, []any{keys[0].Domain}
+	for _, key := range keys {
+		args = append(args, key.Code)
 	}
-	return r, epoch, nil
+	err := Each(ctx, q,
+		func(r *link.Record) []any { return append([]any{&read.Epoch, &read.seq, &r.Code}, RecordFields(r)...) },
+		func(r link.Record) error { read.links[r.Code] = r; return nil },
+		`SELECT h.epoch, h.seq, COALESCE(l.code, ''), `+RecordColumns+`
+		FROM change_head h LEFT JOIN links l ON l.domain_id = ? AND l.code IN (?`+strings.Repeat(", ?", len(keys)-1)+`) AND l.deleted_seq = 0
+		WHERE h.id = 1`, args...)
+	if err == nil && len(read.links) == 0 { // the head is there without a link too
+		err = sql.ErrNoRows
+	}
+	if err != nil {
+		return Reading{}, fmt.Errorf("read links: %w", err)
+	}
+	return read, nil
+}
+
+// Link is [Links] for one key.
+func Link(ctx context.Context, q Querier, key link.Key) (_ link.Record, epoch string, _ error) {
+	read, err := Links(ctx, q, []link.Key{key})
+	return read.Of(key), read.Epoch, err
 }
 
 // MaxTopLinks is the length of the list of top links.

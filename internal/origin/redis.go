@@ -39,18 +39,26 @@ func redisKey(epoch, name string) string {
 	return "el:" + epoch + ":" + strconv.Itoa(wire.Version) + ":" + name
 }
 
-// Get returns the record of key and renews its lifetime. A value that cannot
-// be read is a miss.
-func (r *Redis) Get(ctx context.Context, epoch string, key link.Key) (rec link.Record, found bool, err error) {
-	value, err := r.client.GetEx(ctx, redisKey(epoch, key.String()), lifetime()).Result()
-	if errors.Is(err, redis.Nil) {
-		return link.Record{}, false, nil
+// Get returns the records that it finds, and renews their lifetimes. A value that cannot be read
+// is a miss. In a cluster, some may be found beside an error.
+func (r *Redis) Get(ctx context.Context, epoch string, keys ...link.Key) (map[link.Key]link.Record, error) {
+	pipe, replies := r.client.Pipeline(), make([]*redis.StringCmd, len(keys))
+	for i, key := range keys {
+		replies[i] = pipe.GetEx(ctx, redisKey(epoch, key.String()), lifetime())
 	}
-	if err != nil {
-		return link.Record{}, false, fmt.Errorf("read Redis: %w", err)
+	_, _ = pipe.Exec(ctx) // each reply has its own error
+	found := make(map[link.Key]link.Record, len(keys))
+	var failure error
+	for i, reply := range replies {
+		var rec link.Record
+		_, body, _ := strings.Cut(reply.Val(), " ")
+		if err := reply.Err(); err != nil && !errors.Is(err, redis.Nil) {
+			failure = fmt.Errorf("read Redis: %w", err)
+		} else if json.Unmarshal([]byte(body), &rec) == nil && rec.Key == keys[i] {
+			found[rec.Key] = rec
+		}
 	}
-	_, body, _ := strings.Cut(value, " ")
-	return rec, json.Unmarshal([]byte(body), &rec) == nil && rec.Key == key, nil
+	return found, failure
 }
 
 var setIfNewer = redis.NewScript(`

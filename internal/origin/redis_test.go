@@ -28,13 +28,12 @@ func TestRedisKeepsTheNewestRecordInAnyOrderOfWrites(t *testing.T) {
 	again := link.Record{Key: key, Seq: 1 << 40, ID: 1 << 40, URL: "https://example.com/again"}
 	for _, step := range [][2]link.Record{{made, made}, {deleted, deleted}, {made, deleted}, {again, again}, {deleted, again}} {
 		require.NoError(t, redis.Put(t.Context(), "one", step[:1]))
-		got, found, err := redis.Get(t.Context(), "one", key)
+		found, err := redis.Get(t.Context(), "one", link.Key{Domain: 1, Code: "other"}, key)
 		require.NoError(t, err)
-		assert.True(t, found)
-		assert.Equal(t, step[1], got)
+		assert.Equal(t, map[link.Key]link.Record{key: step[1]}, found)
 	}
 
-	_, found, err := redis.Get(t.Context(), "another", key)
+	found, err := redis.Get(t.Context(), "another", key)
 	require.NoError(t, err)
-	assert.False(t, found, "epochs are apart")
+	assert.Empty(t, found, "epochs are apart")
 }

@@ -1,11 +1,13 @@
 package wire
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/bits-and-blooms/bloom/v3"
 )
@@ -21,7 +23,7 @@ type Snapshot struct {
 	Filter *bloom.BloomFilter
 }
 
-const snapshotMagic = "edgelink filter 1\n"
+const snapshotMagic, maxHashes = "edgelink filter 1\n", 64
 
 // Encode returns the snapshot's bytes.
 func (s Snapshot) Encode() ([]byte, error) {
@@ -34,21 +36,40 @@ func (s Snapshot) Encode() ([]byte, error) {
 	return append(buf.Bytes(), sum[:]...), nil
 }
 
-// DecodeSnapshot is the inverse of [Snapshot.Encode]. One lost bit would turn a
-// real link into a 404, so nothing is read before the checksum has held.
-func DecodeSnapshot(data []byte) (Snapshot, error) {
-	end := len(data) - sha256.Size
-	if end < 0 || sha256.Sum256(data[:end]) != [sha256.Size]byte(data[end:]) {
-		return Snapshot{}, errors.New("the filter snapshot is damaged")
+var errDamagedSnapshot = errors.New("the filter snapshot is damaged")
+
+// ReadSnapshot is the inverse of [Snapshot.Encode], and holds no second copy of a large filter.
+// One lost bit would turn a real link into a 404, so nothing is returned unless the checksum holds.
+func ReadSnapshot(from io.Reader, size int64) (Snapshot, error) {
+	sum := sha256.New()
+	body := bufio.NewReader(io.TeeReader(io.LimitReader(from, size-sha256.Size), sum))
+	var head struct {
+		Magic      [len(snapshotMagic)]byte
+		Seq        int64
+		EpochBytes uint8
 	}
-	body, ok := bytes.CutPrefix(data[:end], []byte(snapshotMagic))
-	if !ok || len(body) < 9 || len(body) < 9+int(body[8]) {
-		return Snapshot{}, errors.New("the filter snapshot has an unknown format")
+	if err := binary.Read(body, binary.BigEndian, &head); err != nil || string(head.Magic[:]) != snapshotMagic {
+		return Snapshot{}, errors.Join(errors.New("the filter snapshot has an unknown format"), err)
 	}
-	epoch, bits := body[9:9+int(body[8])], body[9+int(body[8]):]
-	s := Snapshot{Epoch: string(epoch), Seq: int64(binary.BigEndian.Uint64(body)), Filter: new(bloom.BloomFilter)}
-	if _, err := s.Filter.ReadFrom(bytes.NewReader(bits)); err != nil {
+	epoch := make([]byte, head.EpochBytes)
+	if _, err := io.ReadFull(body, epoch); err != nil || !plausible(body, size) {
+		return Snapshot{}, errors.Join(errDamagedSnapshot, err)
+	}
+	s := Snapshot{Epoch: string(epoch), Seq: head.Seq, Filter: new(bloom.BloomFilter)}
+	if _, err := s.Filter.ReadFrom(body); err != nil {
 		return Snapshot{}, fmt.Errorf("read the filter snapshot: %w", err)
 	}
+	if rest, err := io.ReadAll(from); err != nil || !bytes.Equal(rest, sum.Sum(nil)) {
+		return Snapshot{}, errors.Join(errDamagedSnapshot, err)
+	}
 	return s, nil
+}
+
+// plausible checks what the library takes on trust: the filter's size, its number of
+// hashes, and its size again, which go before the bits.
+func plausible(filter *bufio.Reader, maxBytes int64) bool {
+	var head struct{ Size, Hashes, Bits uint64 }
+	next, _ := filter.Peek(binary.Size(head)) // too few fail below
+	_, err := binary.Decode(next, binary.BigEndian, &head)
+	return err == nil && head.Size == head.Bits && head.Hashes <= maxHashes && head.Size > 0 && head.Size <= 8*uint64(maxBytes)
 }

@@ -13,6 +13,11 @@ local MANNER = store.MANNER
 -- Goes before the cache headers of an answer that a CDN may keep.
 local SHARED = "+"
 
+-- The checksums of the keys that this worker has lately passed on.
+local SEEN_SLOTS = 65536
+---@type table<integer, integer>
+local seen = {}
+
 local redirect = {}
 
 ---@param byte string
@@ -71,6 +76,17 @@ function redirect.target()
     return target
 end
 
+--- A miss in proxy_cache costs a third of a request, and a link that is asked for once,
+--- or a guess, can only miss. A collision costs a miss or a hit, never a wrong answer.
+---@param key string
+---@return boolean
+local function is_new(key)
+    local sum = ngx.crc32_short(key)
+    local new = seen[sum % SEEN_SLOTS] ~= sum
+    seen[sum % SEEN_SLOTS] = sum
+    return new
+end
+
 --- Returns the request's key in proxy_cache.
 ---@return string
 function redirect.cache_key()
@@ -83,7 +99,12 @@ function redirect.cache_key()
         return "none" -- told of no domain, the agent lets nothing be stored
     end
     var.domain = domain
-    return store.cache_key(epoch, domain .. var.uri)
+    local key = domain .. var.uri
+    if is_new(key) then
+        var.cache = "off"
+        return ""
+    end
+    return store.cache_key(epoch, key)
 end
 
 return redirect

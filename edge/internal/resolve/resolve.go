@@ -41,8 +41,8 @@ type Config struct {
 	Redis   *origin.Redis
 	// MemoryBytes bounds the cache of links.
 	MemoryBytes int64
-	// MaxLookups bounds the concurrent look-ups in the database.
-	MaxLookups int
+	// MaxQueries bounds the concurrent queries for links in the database.
+	MaxQueries int
 	// MaxStale is how long the edge serves without being current.
 	MaxStale time.Duration
 	Log      *slog.Logger
@@ -76,20 +76,20 @@ func New(cfg Config) *Resolver {
 	return r
 }
 
-// Run writes what the database answered to Redis, and loads sites, until ctx ends.
+// Run writes to Redis, and loads sites, until ctx ends.
 func (r *Resolver) Run(ctx context.Context) {
-	var filling sync.WaitGroup
+	var redis sync.WaitGroup
 	if r.redis != nil {
-		filling.Go(func() { r.redis.run(ctx) })
+		redis.Go(func() { r.redis.keepFilling(ctx) })
 	}
 	r.keepSites(ctx)
-	filling.Wait()
+	redis.Wait()
 	r.view.Load().close()
 }
 
 // Lookup returns the record of key, which may say that there is no such link.
 // An error means that the edge cannot find out.
-func (r *Resolver) Lookup(ctx context.Context, key link.Key) (link.Record, Tier, error) {
+func (r *Resolver) Lookup(key link.Key) (link.Record, Tier, error) {
 	// "Absent" is only as good as the changes that had been applied when the
 	// edge was last current, so that is read before any tier.
 	current := r.Current()
@@ -111,7 +111,7 @@ func (r *Resolver) Lookup(ctx context.Context, key link.Key) (link.Record, Tier,
 	// Concurrent misses share a look-up, but not one that began before a change
 	// to their link.
 	flight := name + " " + strconv.FormatInt(v.touched.of(key), 10)
-	shared, err, _ := v.flights.Do(flight, func() (any, error) { return r.fetch(context.WithoutCancel(ctx), v, key) })
+	shared, err, _ := v.flights.Do(flight, func() (any, error) { return r.fetch(v, key) })
 	f, _ := shared.(fetched)
 	return f.record, f.tier, err
 }
@@ -121,18 +121,18 @@ type fetched struct {
 	tier   Tier
 }
 
-func (r *Resolver) fetch(ctx context.Context, v *view, key link.Key) (fetched, error) {
+func (r *Resolver) fetch(v *view, key link.Key) (fetched, error) {
 	if rec, ok := v.links.GetIfPresent(key); ok { // from a look-up that has just landed
 		return fetched{rec, Memory}, nil
 	}
 	if r.redis != nil && v.floorsLoaded() {
 		current := r.Current()
-		if rec, ok := r.redis.get(ctx, v.epoch, key); ok && v.trusts(rec, current) {
+		if rec, ok := r.redis.get(v.epoch, key); ok && v.trusts(rec, current) {
 			v.remember(rec)
 			return fetched{rec, Redis}, nil
 		}
 	}
-	rec, epoch, err := r.read(ctx, v, key)
+	rec, epoch, err := r.read(v, key)
 	if err != nil {
 		return fetched{}, err
 	}
@@ -147,16 +147,16 @@ func (r *Resolver) fetch(ctx context.Context, v *view, key link.Key) (fetched, e
 }
 
 // read asks the primary only if the replica fails, or is behind what the edge knows of the key.
-func (r *Resolver) read(ctx context.Context, v *view, key link.Key) (link.Record, string, error) {
+func (r *Resolver) read(v *view, key link.Key) (link.Record, string, error) {
 	if r.replica != nil && v.floorsLoaded() {
 		current := r.Current()
-		rec, epoch, err := r.replica.get(ctx, key)
+		rec, epoch, err := r.replica.get(key)
 		if err == nil && epoch == v.epoch && v.trusts(rec, current) && (rec.Exists() || rec.Seq >= max(v.first, v.touched.of(key))) {
 			return rec, epoch, nil
 		}
 		r.counts.fallbacks.Add(1)
 	}
-	return r.db.get(ctx, key)
+	return r.db.get(key)
 }
 
 // NeedsFloors reports whether there is a tier that may be behind the edge.

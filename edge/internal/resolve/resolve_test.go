@@ -25,15 +25,15 @@ type slowDB struct {
 	hold chan chan struct{}
 }
 
-func (db slowDB) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	row := db.DB.QueryRowContext(context.WithoutCancel(ctx), query, args...)
+func (db slowDB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	rows, err := db.DB.QueryContext(context.WithoutCancel(ctx), query, args...)
 	select {
 	case gate := <-db.hold:
 		gate <- struct{}{}
 		<-gate
 	default:
 	}
-	return row
+	return rows, err
 }
 
 type fixture struct {
@@ -52,7 +52,7 @@ func newFixture(t *testing.T) *fixture {
 		CREATE TABLE links (id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour, hold, workspace_id, creator, key_id)`)
 	require.NoError(t, err)
 	f := &fixture{T: t, db: slowDB{db, make(chan chan struct{}, 1)}}
-	f.Resolver = New(Config{DB: f.db, MemoryBytes: 1 << 20, MaxLookups: 4, MaxStale: time.Hour, Log: log})
+	f.Resolver = New(Config{DB: f.db, MemoryBytes: 1 << 20, MaxQueries: 4, MaxStale: time.Hour, Log: log})
 	f.Reset("E", 0, nil, nil)
 	f.SetCurrent(time.Now().Add(time.Hour))
 	return f
@@ -68,7 +68,7 @@ func (f *fixture) commit(kind wire.Kind, url string) []wire.Change {
 }
 
 func (f *fixture) url() string {
-	rec, _, err := f.Lookup(f.Context(), promo)
+	rec, _, err := f.Lookup(promo)
 	assert.NoError(f, err)
 	return rec.URL
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/loop"
 )
 
 // A heldSite is a site that is no older than a version.
@@ -37,16 +38,11 @@ func (r *Resolver) Site(ctx context.Context, d link.Domain) (*link.Site, error) 
 
 // keepSites loads them before they are asked for, and so before an outage.
 func (r *Resolver) keepSites(ctx context.Context) {
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			for _, d := range r.Domains() {
-				if _, err := r.Site(ctx, d); err != nil { // the breaker logs it
-					break
-				}
+	loop.Every(ctx, time.Second, func(ctx context.Context) {
+		for _, d := range r.Domains() {
+			if _, err := r.Site(ctx, d); err != nil { // the breaker logs it
+				break
 			}
 		}
-	}
+	})
 }

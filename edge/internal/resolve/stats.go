@@ -37,7 +37,7 @@ func (r *Resolver) Stats() Stats {
 		Filtered:        r.counts.filtered.Load(),
 		RedisLookups:    r.counts.redis.Load(),
 		DatabaseLookups: r.db.lookups.Load(),
-		Refused:         r.db.refused.Load(),
+		Refused:         r.db.shuttle.refused.Load(),
 		FillsDropped:    r.counts.fillsDropped.Load(),
 	}
 }

@@ -61,7 +61,7 @@ func (x *exchange) takeReport(form *page.Report) int {
 		return x.showReport(page.TooManyAttempts(), form, http.StatusTooManyRequests)
 	}
 	settings, stored := x.Resolver.Settings(), false
-	if err := x.findReported(ctx, form.Link); err == nil && !x.rec.Exists() {
+	if err := x.findReported(form.Link); err == nil && !x.rec.Exists() {
 		return x.showReport(reportUnknown, form, http.StatusUnprocessableEntity)
 	} else if err == nil && settings != nil {
 		reply, err := x.NATS.RequestWithContext(ctx, wire.ComplaintsSubject, wire.Encode(wire.Complaint{
@@ -78,7 +78,7 @@ func (x *exchange) takeReport(form *page.Report) int {
 }
 
 // findReported takes a code, a short URL, or a message with one in it.
-func (x *exchange) findReported(ctx context.Context, text string) error {
+func (x *exchange) findReported(text string) error {
 	domains := x.Resolver.Domains()
 	domain, path := domains.Serving(x.r.Host), text
 	for word := range strings.FieldsSeq(link.Refang(text)) {
@@ -91,7 +91,7 @@ func (x *exchange) findReported(ctx context.Context, text string) error {
 			}
 		}
 	}
-	return x.lookUp(ctx, domain, path)
+	return x.lookUp(domain, path)
 }
 
 func (x *exchange) showReport(p page.Page, form *page.Report, status int) int {

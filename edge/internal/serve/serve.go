@@ -147,19 +147,19 @@ func (x *exchange) find(ctx context.Context) error {
 	if x.Resolver.Serving() && x.hasFile(ctx) { // and so no link, which an outage might keep from being ruled out
 		return nil
 	}
-	return x.lookUp(ctx, x.domain, x.r.URL.Path)
+	return x.lookUp(x.domain, x.r.URL.Path)
 }
 
 // lookUp looks for the best link for a path. If a better one cannot be ruled out,
 // a worse one is no answer.
-func (x *exchange) lookUp(ctx context.Context, domain link.Domain, path string) (err error) {
+func (x *exchange) lookUp(domain link.Domain, path string) (err error) {
 	if !x.Resolver.Serving() {
 		return errStale
 	}
 	// A ban ends after its links have changed, so it is read before them.
 	bans := x.Resolver.Bans()
 	for _, code := range link.Candidates(path) {
-		if x.rec, x.tier, err = x.Hot.Lookup(ctx, link.Key{Domain: domain.ID, Code: code}); err != nil || x.rec.Exists() {
+		if x.rec, x.tier, err = x.Hot.Lookup(link.Key{Domain: domain.ID, Code: code}); err != nil || x.rec.Exists() {
 			break
 		}
 	}
