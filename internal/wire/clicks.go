@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/s2"
@@ -167,7 +168,9 @@ func DecodeClicks(data []byte) (*ClickBatch, error) {
 	if err := r.Err(); err != nil {
 		return nil, fmt.Errorf("read a batch of clicks: %w", err)
 	}
-	if b.Log == "" || len(b.Log) > 64 || b.To < b.From || (len(b.Words) == 0 && len(b.Clicks) > 0) {
+	// A click outside the range would count each time that it is sent.
+	strays := slices.ContainsFunc(b.Clicks, func(c Click) bool { return c.Offset < b.From || c.Offset >= b.To })
+	if b.Log == "" || len(b.Log) > 64 || b.To < b.From || strays || (len(b.Words) == 0 && len(b.Clicks) > 0) {
 		return nil, errors.New("a batch of clicks makes no sense")
 	}
 	return b, nil

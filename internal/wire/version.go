@@ -28,5 +28,10 @@ func DecodeBatch(data []byte) (b Batch, _ error) {
 	if err != nil {
 		return Batch{}, fmt.Errorf("decode a batch of changes: %w", err)
 	}
+	for _, c := range b.Changes {
+		if (c.Kind == LinkAdded || c.Kind == LinkChanged) && c.Link == nil || c.Kind == SettingsChanged && c.Settings == nil {
+			return Batch{}, fmt.Errorf("change %d, of the kind %s, is empty", c.Seq, c.Kind)
+		}
+	}
 	return b, nil
 }

@@ -1,0 +1,50 @@
+package link
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func FuzzAPathMeansAFewGoodCodesThatItBeginsWith(f *testing.F) {
+	for _, seed := range []string{"/abc123", "/abc123，回T退订", "/a/活动b点击.", "//a/../b+", "/-/health"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, urlPath string) {
+		codes := Candidates(urlPath)
+		require.LessOrEqual(t, len(codes), maxGuesses)
+		for _, code := range codes {
+			require.NoError(t, CheckCode(code))
+			require.True(t, strings.HasPrefix(path.Clean("/"+urlPath), "/"+code))
+			id, key, ok := ParseName(Record{ID: 7, Key: Key{Domain: 1, Code: code}}.Name())
+			require.Equal(t, []any{int64(7), code, true}, []any{id, key.Code, ok})
+		}
+		if code := strings.TrimPrefix(urlPath, "/"); CheckCode(code) == nil {
+			require.Equal(t, 0, slices.Index(codes, code), "a link's own path means that link first")
+		}
+	})
+}
+
+func FuzzADestinationFitsAHeaderAndIsFoundByItsHost(f *testing.F) {
+	for _, seed := range []string{"https://example.com/a?b=1#c", " Example.COM:8080/活动\n", "http://[::1]/%2e./x", "https://例子.中国./"} {
+		f.Add(seed, "utm_source=sms&b=2 3")
+	}
+	f.Fuzz(func(t *testing.T, raw, query string) {
+		d, err := ParseDestination(raw, nil)
+		if err != nil {
+			return
+		}
+		slow, err := parseDestination(raw, nil)
+		require.NoError(t, err)
+		require.Equal(t, slow, d, "the short cut agrees with the parser")
+		require.Regexp(t, `^https?://[!-~]+$`, forward(d.URL, query))
+		require.Equal(t, HostOf(d.URL), HostOf(forward(d.URL, query)), "a visitor's query cannot change the host")
+		if host, err := ParsePattern(d.Host); err == nil && !host.HasSubdomains() && url.PathEscape(d.Host) == d.Host {
+			require.Contains(t, slices.Collect(PatternsOf(d.URL)), host)
+		}
+	})
+}
