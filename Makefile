@@ -5,7 +5,7 @@ TAGS := $(if $(EDGELINK_TEST_CORPUS),-tags corpus)
 # Tests mostly wait. Those in e2e start many servers each, and get the machine to themselves.
 TEST := go test $(TAGS) -count=1 -p 2 -parallel 3 -timeout 20m
 
-.PHONY: run stack build install dist docs test test-mysql lint bench servers test-servers
+.PHONY: run stack build install dist docs test test-mysql lint bench chaos fuzz servers test-servers
 
 # A control plane and an edge in one process. Needs only Go.
 run:
@@ -36,6 +36,7 @@ docs: build
 # generics cannot be left out: others would share its copy of them, and report false races.
 UNWATCHED := modernc.org/sqlite/lib golang.org/x/crypto/blowfish
 test: export GOFLAGS := $(shell go env GOFLAGS) $(if $(RACE),$(foreach p,$(UNWATCHED),-gcflags=$(p)=-race=false))
+test: export GORACE := atexit_sleep_ms=0
 test: test-servers
 	$(TEST) $(if $(RACE),-race) $$(go list ./... | grep -v '/e2e$$')
 	$(if $(RACE),EDGELINK_TEST_RACE=1) $(TEST) $(if $(RACE),-race) ./e2e
@@ -61,6 +62,15 @@ bench:
 	@scripts/install-servers wrk:wrk taskset:util-linux
 	@go build -o .tools/bench ./loadtest/bench
 	@.tools/bench $(ARGS)
+
+# The whole stack under load, while its parts are broken.
+chaos: servers
+	@go build -o .tools/chaos ./loadtest/chaos
+	@.tools/chaos $(ARGS)
+
+FOR := 20s
+fuzz:
+	@scripts/fuzz $(FOR)
 
 servers:
 	@scripts/install-servers curl:curl

@@ -135,7 +135,7 @@ func TestABatchAnswersForEachLink(t *testing.T) {
 		// The largest batch there can be.
 		batch := make([]fields, 1000)
 		for i := range batch {
-			batch[i] = fields{"url": fmt.Sprintf("%s%04d?%s", anyURL, i, strings.Repeat(`a\`, 4083)), "tags": []string{"big"}}
+			batch[i] = fields{"url": fmt.Sprintf("%s%04d?%s", anyURL, i, strings.Repeat("a&", 4083)), "tags": []string{"big"}}
 		}
 		results, _, err = p.Batch(t.Context(), batch)
 		require.NoError(t, err)

@@ -136,7 +136,7 @@ func TestAnAbuseDeskWorksFromTheCommandLine(t *testing.T) {
 	_, _, api := serve(t, bed, "server", "--domain=sho.rt", "--allow-network=127.0.0.1")
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html><title>Fine</title>") }))
 	defer web.Close()
-	sh := shell{T: t, dir: bed.Dir, input: "0.0.0.0 fed.example\n", env: []string{"GORACE=atexit_sleep_ms=0", "EDGELINK_URL=" + api.URL}}
+	sh := shell{T: t, dir: bed.Dir, input: "0.0.0.0 fed.example\n", env: []string{"EDGELINK_URL=" + api.URL}}
 	admin := sh.with("EDGELINK_KEY=" + sh.run("recover-key", "--data", "my data?"))
 	short := admin.run("shorten", "spam.example/login")
 

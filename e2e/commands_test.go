@@ -48,7 +48,7 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 	bed := openBed(t)
 	_, site, api := serve(t, bed, "server", "--domain=sho.rt")
 	// The race detector would wait a second at each exit, and a server's variables mean nothing to a client.
-	sh := shell{T: t, dir: bed.Dir, input: "correct horse\r\n", env: []string{"GORACE=atexit_sleep_ms=0", "EDGELINK_URL=" + api.URL, "EDGELINK_DOMAIN=elsewhere"}}
+	sh := shell{T: t, dir: bed.Dir, input: "correct horse\r\n", env: []string{"EDGELINK_URL=" + api.URL, "EDGELINK_DOMAIN=elsewhere"}}
 	admin := sh.with("EDGELINK_KEY=" + sh.run("recover-key", "--data", "my data?"))
 	admin.run("workspaces", "add", "市场部", "--time-zone=Asia/Shanghai")
 	admin.run("users", "add", "ana@example.com")

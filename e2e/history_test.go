@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -51,8 +50,6 @@ type trial struct {
 	*world
 	subjects          []*subject
 	writes, confirmed atomic.Int64
-	// outages allows failed requests and 503s. A wrong answer is never allowed.
-	outages bool
 	// pace is the rest between two requests of a reader or a writer.
 	pace time.Duration
 
@@ -64,7 +61,7 @@ type trial struct {
 var smallTiers = []string{"--max-misses=0", "--hot-links=30", "--memory-mb=1"}
 
 func newTrial(w *world) *trial {
-	tr := &trial{world: w, tiers: map[string]int{}}
+	tr := &trial{world: w, pace: 5 * time.Millisecond, tiers: map[string]int{}}
 	for i := range 1200 {
 		tr.subjects = append(tr.subjects, &subject{code: fmt.Sprint("c", i), answers: []string{"404"}})
 	}
@@ -137,9 +134,6 @@ func (tr *trial) change(r *rand.Rand, s *subject) error {
 func (tr *trial) check(s *subject, e *edge) error {
 	since := s.confirmed.Load()
 	r, err := e.Visit(tr.Context(), s.code)
-	if tr.outages && (err != nil || r.Status == 503) {
-		return nil
-	}
 	if err != nil {
 		return err
 	}
@@ -181,35 +175,5 @@ func TestEveryTierGivesTheNewAnswerOnceAWriteIsConfirmed(t *testing.T) {
 	})
 	for _, tier := range []string{"hot", "cache", "memory", "bloom", "redis", "db"} {
 		assert.Greater(t, tr.tiers[tier], 20, "answers from the tier %s", tier)
-	}
-}
-
-func TestConfirmedWritesHoldThroughCrashes(t *testing.T) {
-	tr := newTrial(newWorld(t, smallTiers...))
-	tr.rough, tr.outages = true, true
-	one, two, client := tr.edges[0], tr.edges[1], tr.redis()
-	tr.run(func(ctx context.Context) {
-		tr.await(ctx, 1000)
-		require.NoError(t, client.Save(ctx).Err())
-		for _, crash := range []func(){
-			one.KillNginx,
-			func() { require.NoError(t, syscall.Kill(two.NginxPID(), syscall.SIGKILL)) }, // its workers live on
-			func() { one.Kill(); tr.start(one.Process) },
-			func() { tr.Redis.Kill(); tr.start(tr.Redis.Process) },
-			func() { two.Kill(); two.KillNginx(); tr.start(two.Process) },
-			func() { tr.NATS.Kill(); tr.start(tr.NATS.Process) },
-			func() { one.Stop(); tr.start(one.Process) },
-		} {
-			crash()
-			tr.await(ctx, 250)
-		}
-	})
-	assert.Greater(t, tr.tiers["hot"], 100)
-
-	tr.create("https://example.com/last")
-	for _, s := range tr.subjects {
-		for _, e := range tr.edges {
-			require.Equal(t, s.answers[len(s.answers)-1], answerOf(tr.visit(e, s.code)), "/%s on %s", s.code, e.Name)
-		}
 	}
 }

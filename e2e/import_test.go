@@ -18,7 +18,7 @@ func TestAnImportThatIsKilledHalfwayIsFinishedWithNothingTwice(t *testing.T) {
 	e := w.join("edge")
 	hot := w.create("https://example.com/hot")
 	w.heat(hot)
-	sh := shell{T: t, dir: w.Dir, env: []string{"GORACE=atexit_sleep_ms=0", "EDGELINK_URL=" + w.control.URL, "EDGELINK_KEY=" + w.control.Key}}
+	sh := shell{T: t, dir: w.Dir, env: []string{"EDGELINK_URL=" + w.control.URL, "EDGELINK_KEY=" + w.control.Key}}
 	file := []byte("phone,url\n")
 	for i := range n {
 		file = fmt.Appendf(file, "%d,https://example.com/wrong?u=%d\n", i, i/2)
@@ -78,7 +78,7 @@ func TestACampaignIsRunFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	bed := openBed(t)
 	_, site, api := serve(t, bed, "server", "--domain=sho.rt", "--admin-key="+bed.Secret)
-	sh := shell{T: t, dir: bed.Dir, env: []string{"GORACE=atexit_sleep_ms=0", "EDGELINK_URL=" + api.URL, "EDGELINK_KEY=" + bed.Secret}}
+	sh := shell{T: t, dir: bed.Dir, env: []string{"EDGELINK_URL=" + api.URL, "EDGELINK_KEY=" + bed.Secret}}
 	path := filepath.Join(bed.Dir, "名单.csv")
 	require.NoError(t, os.WriteFile(path, []byte("手机,页面,短码\n1,example.com/wrong?u=1,a\n2,example.com/wrong?u=2,\n3,wrong,\n"), 0o600))
 	expect := func(want int, inOutput string, args ...string) {

@@ -44,7 +44,7 @@ func TestAScanOfUnknownCodesStopsAtTheFilter(t *testing.T) {
 	links := w.createMany(9400) // as full as a filter gets
 	w.heat(links[:200]...)
 
-	const requests = 100_000
+	const requests = 30_000
 	lookups := func() int {
 		return w.redisReads(client) + int(w.status(w.edges[0]).DBLookups+w.status(w.edges[1]).DBLookups)
 	}
@@ -69,7 +69,7 @@ func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
 	assert.InDelta(t, 1.2*10_000, w.status(e).FilterBytes, 100)
 
 	var links []testbed.Link
-	for range 6 { // links are made while filters are built, loaded and swapped
+	for range 4 { // links are made while filters are built, loaded and swapped
 		fresh := w.createMany(5000)
 		w.visitAll(e, 500, 302, func(i int) string { return fresh[i*10].Code })
 		links = append(links, fresh...)

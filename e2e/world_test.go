@@ -305,7 +305,7 @@ func (w *world) exec(server *testbed.MySQL, statements ...string) {
 
 // shell returns one with the admin's key, in the bed's folder.
 func (w *world) shell() shell {
-	return shell{T: w.T, dir: w.Dir, env: []string{"GORACE=atexit_sleep_ms=0", "EDGELINK_URL=" + w.control.URL, "EDGELINK_KEY=" + w.control.Key}}
+	return shell{T: w.T, dir: w.Dir, env: []string{"EDGELINK_URL=" + w.control.URL, "EDGELINK_KEY=" + w.control.Key}}
 }
 
 func read(t *testing.T, path ...string) string {

@@ -16,6 +16,9 @@ func Environ() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGELINK_") })
 }
 
+// NATSServer is the package of that program.
+const NATSServer = "github.com/nats-io/nats-server/v2"
+
 // Build compiles Edgelink's programs, the NATS server and any more packages, and
 // returns their folder. EDGELINK_TEST_RACE puts the race detector into ours.
 func Build(ctx context.Context, more ...string) (string, error) {
@@ -28,7 +31,7 @@ func Build(ctx context.Context, more ...string) (string, error) {
 	if os.Getenv("EDGELINK_TEST_RACE") != "" {
 		bin, race = bin+"-race", "-race"
 	}
-	for _, what := range [][]string{{race, "./cmd/..."}, append(more, "github.com/nats-io/nats-server/v2")} {
+	for _, what := range [][]string{{race, "./cmd/..."}, append(more, NATSServer)} {
 		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-o", bin + "/"}, what...)...)
 		cmd.Dir = checkout
 		if out, err := cmd.CombinedOutput(); err != nil {

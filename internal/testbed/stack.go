@@ -116,6 +116,13 @@ func (e *Edge) SignalNginx(sig syscall.Signal) {
 	}
 }
 
+// KillNginxMaster leaves the workers running.
+func (e *Edge) KillNginxMaster() {
+	if pid := e.NginxPID(); pid > 1 {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it fails only if it has ended meanwhile
+	}
+}
+
 // KillNginx ends nginx without warning.
 func (e *Edge) KillNginx() {
 	pid := e.NginxPID()

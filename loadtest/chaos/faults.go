@@ -1,0 +1,120 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// unflushed is the 200 ms for which a line may be in its writer's buffer, and as much for a busy machine.
+const unflushed = 400 * time.Millisecond
+
+// A fault is a way to break one component.
+type fault struct {
+	kind   string
+	target *testbed.Process
+	// halts and loses are as in [history.Fault]. lasts is true if clicks are lost until it is mended.
+	halts, loses, lasts bool
+	// strike returns how to mend it.
+	strike func() (mend func() error, _ error)
+}
+
+// faults returns all that can happen, by component.
+func (r *rig) faults(ctx context.Context, dice *rand.Rand) (all [][]fault) {
+	processes := []*testbed.Process{r.MySQL.Process, r.Redis.Process, r.NATS.Process}
+	for _, c := range r.controls {
+		processes = append(processes, c.Process)
+	}
+	for _, p := range processes {
+		all = append(all, append(processFaults(p), r.networkFaults(ctx, p, dice)...))
+	}
+	all[1], all[2] = append(all[1], r.redisFaults(ctx)...), append(all[2], fault{kind: "wipe", target: r.NATS.Process, strike: func() (func() error, error) {
+		r.NATS.Kill()
+		return r.NATS.Launch, os.RemoveAll(filepath.Join(r.NATS.Dir, "store"))
+	}})
+	for _, e := range r.edges {
+		all = append(all, append(edgeFaults(e), r.networkFaults(ctx, e.Process, dice)...))
+	}
+	return all
+}
+
+// steps makes a strike of one step that cannot fail, and the one that mends it.
+func steps(strike func(), mend func() error) func() (func() error, error) {
+	return func() (func() error, error) { strike(); return mend, nil }
+}
+
+func processFaults(p *testbed.Process) []fault {
+	return []fault{
+		{kind: "kill", target: p, strike: steps(p.Kill, p.Launch)},
+		{kind: "restart", target: p, strike: steps(p.Stop, p.Launch)},
+		{kind: "freeze", target: p, strike: steps(p.Freeze, func() error { p.Thaw(); return nil })},
+	}
+}
+
+func edgeFaults(e *testbed.Edge) []fault {
+	faults := append(processFaults(e.Process),
+		fault{kind: "fill the disk", loses: true, lasts: true, strike: func() (func() error, error) { return fillDisk(e.Data) }})
+	if faults[0].loses = e.NginxPID() == 0; e.NginxPID() != 0 {
+		faults = append(faults,
+			fault{kind: "kill nginx", loses: true, strike: steps(e.KillNginx, func() error { return nil })},
+			fault{kind: "kill master", loses: true, strike: steps(e.KillNginxMaster, func() error { return nil })},
+			fault{kind: "kill both", loses: true, strike: steps(func() { e.Kill(); e.KillNginx() }, e.Launch)},
+			fault{kind: "freeze nginx", strike: steps(func() { e.SignalNginx(syscall.SIGSTOP) }, func() error { e.SignalNginx(syscall.SIGCONT); return nil })})
+	}
+	for i := range faults {
+		faults[i].target, faults[i].halts = e.Process, !faults[i].lasts
+	}
+	return faults
+}
+
+func (r *rig) redisFaults(ctx context.Context) []fault {
+	call := func(command string) error {
+		client := r.RedisClient()
+		defer client.Close()
+		return client.Do(ctx, command).Err()
+	}
+	return []fault{
+		{kind: "empty", target: r.Redis.Process, strike: func() (func() error, error) { return func() error { return nil }, call("FLUSHALL") }},
+		{kind: "wind back", target: r.Redis.Process, strike: func() (func() error, error) {
+			return func() error { r.Redis.Kill(); return r.Redis.Launch() }, call("SAVE")
+		}},
+	}
+}
+
+// networkFaults strike some of a component's cables: at least one, and now and then all.
+func (r *rig) networkFaults(ctx context.Context, p *testbed.Process, dice *rand.Rand) []fault {
+	cables := slices.DeleteFunc(slices.Clone(r.cables), func(c cable) bool { return c.from != p.Name && c.to != p.Name })
+	slices.SortFunc(cables, func(a, b cable) int { return strings.Compare(a.from+a.to, b.from+b.to) })
+	dice.Shuffle(len(cables), func(i, j int) { cables[i], cables[j] = cables[j], cables[i] })
+	cables = cables[:1+dice.IntN(len(cables))]
+
+	poison := func(kind, toxic string, attributes testbed.Fields) fault {
+		stream := []string{"upstream", "downstream"}[dice.IntN(2)]
+		return fault{kind: kind, target: p, strike: func() (_ func() error, err error) {
+			for _, c := range cables {
+				_, failure := c.Toxics.AddToxicJson(bytes.NewReader(wire.Encode(testbed.Fields{"name": p.Name, "type": toxic, "stream": stream, "attributes": attributes})))
+				err = errors.Join(err, failure)
+			}
+			return func() (err error) {
+				for _, c := range cables {
+					err = errors.Join(err, c.Toxics.RemoveToxic(ctx, p.Name))
+				}
+				return err
+			}, err
+		}}
+	}
+	return []fault{
+		poison("delay", "latency", testbed.Fields{"latency": 20 << dice.IntN(8), "jitter": 20}),
+		poison("cut off", "timeout", testbed.Fields{"timeout": 0}), // which drops all that is sent
+	}
+}

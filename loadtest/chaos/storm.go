@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/edgelink/edgelink/internal/loop"
+	"github.com/edgelink/edgelink/loadtest/history"
+)
+
+// A blow is a fault, and its time within a round.
+type blow struct {
+	fault
+	after, hold time.Duration
+}
+
+// storm strikes in rounds of up to three components at once. After each, the stack must recover.
+func (r *rig) storm(ctx context.Context, s settings) error {
+	dice, end := rand.New(rand.NewPCG(s.Seed, 0)), time.Now().Add(s.For)
+	between := func(least, most time.Duration) time.Duration {
+		return least + time.Duration(dice.Int64N(int64(most-least)))
+	}
+	for done := 0; done < s.Faults && time.Now().Before(end); {
+		components := r.faults(ctx, dice)
+		var round []blow
+		for _, i := range dice.Perm(len(components))[:min(1+dice.IntN(3), s.Faults-done)] {
+			b := blow{components[i][dice.IntN(len(components[i]))], between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
+			if dice.IntN(4) == 0 { // past the times for which an edge is current, and a lease is held
+				b.hold = between(3*time.Second, 8*time.Second)
+			}
+			round = append(round, b)
+		}
+		var blows errgroup.Group
+		for _, b := range round {
+			blows.Go(func() error { return r.deal(ctx, b) })
+		}
+		if err := blows.Wait(); err != nil {
+			return err
+		}
+		if err := r.recover(ctx); err != nil {
+			return err
+		}
+		done += len(round)
+		loop.Pause(ctx, unflushed)
+	}
+	return ctx.Err()
+}
+
+func (r *rig) deal(ctx context.Context, b blow) error {
+	loop.Pause(ctx, b.after)
+	f := history.Fault{Span: history.Span{Start: r.now()}, Kind: b.kind, Target: b.target.Name, Halts: b.halts}
+	fmt.Printf("%8.1fs  %-14s %-10s for %.1fs\n", f.Start.Seconds(), f.Kind, f.Target, b.hold.Seconds())
+	mend, err := b.strike()
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", f.Kind, f.Target, err)
+	}
+	loses := history.Span{Start: f.Start - unflushed, End: r.now()}
+	loop.Pause(ctx, b.hold)
+	if err = mend(); err == nil {
+		err = await(ctx, f.Target+" answers", b.target.Ready)
+	}
+	if f.End = r.now(); b.lasts { // a line that was cut short takes the next one with it
+		loses.End = f.End + unflushed
+	}
+	if b.loses {
+		f.Loses = &loses
+	}
+	r.history.Add(f)
+	return err
+}

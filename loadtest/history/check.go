@@ -1,0 +1,139 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+	"time"
+)
+
+// A Promise is one that a history can break.
+type Promise string
+
+// The promises.
+const (
+	NoOldAnswer    Promise = "no old answer after a confirmed receipt"
+	NoFalse404     Promise = "no 404 for a link that is confirmed, or 3 s old"
+	NoLinkLost     Promise = "no acknowledged write lost"
+	NoCodeTwice    Promise = "no code given twice"
+	NoLimitPassed  Promise = "no limit exceeded"
+	NoClickDoubled Promise = "no click doubled"
+	NoClickLost    Promise = "no click lost outside the documented cases"
+	HotLinksServed Promise = "hot links served whatever the origin does"
+)
+
+// Promises lists them.
+var Promises = []Promise{NoOldAnswer, NoFalse404, NoLinkLost, NoCodeTwice, NoLimitPassed, NoClickDoubled, NoClickLost, HotLinksServed}
+
+// knownAfter is the age from which no edge calls a link missing, confirmed or not.
+const knownAfter = 3 * time.Second
+
+// A Verdict has the breaches of each promise.
+type Verdict struct {
+	Breaches map[Promise][]string
+	// Redirects is those that visitors got. Of them Excusable might have been lost, and Lost were.
+	Redirects, Excusable, Lost int
+}
+
+func (v *Verdict) breach(p Promise, format string, args ...any) {
+	v.Breaches[p] = append(v.Breaches[p], fmt.Sprintf(format, args...))
+}
+
+// Check reads a history that is finished.
+func Check(h *History) Verdict {
+	v := Verdict{Breaches: map[Promise][]string{}}
+	writes := map[string][]Write{}
+	for _, w := range h.Writes {
+		writes[w.ShortLink] = append(writes[w.ShortLink], w)
+	}
+	v.checkAnswers(h, writes)
+	v.checkCodes(h)
+	v.checkHotLinks(h)
+	v.checkClicks(h, writes)
+	return v
+}
+
+// confirmedBy returns a function that gives the last change that was confirmed before a time.
+func confirmedBy(confirmations []Confirmation) func(time.Duration) int64 {
+	sorted := slices.SortedFunc(slices.Values(confirmations), func(a, b Confirmation) int { return cmp.Compare(a.At, b.At) })
+	for i := 1; i < len(sorted); i++ {
+		sorted[i].Seq = max(sorted[i].Seq, sorted[i-1].Seq)
+	}
+	return func(t time.Duration) int64 {
+		i := sort.Search(len(sorted), func(i int) bool { return sorted[i].At >= t })
+		if i == 0 {
+			return 0
+		}
+		return sorted[i-1].Seq
+	}
+}
+
+func (v *Verdict) checkAnswers(h *History, writes map[string][]Write) {
+	confirmed := confirmedBy(h.Confirmations)
+	for _, visit := range h.Visits {
+		broken, upTo := NoOldAnswer, confirmed(visit.Start)
+		switch {
+		case visit.Final:
+			broken, upTo = NoLinkLost, math.MaxInt64
+		case visit.Answer == Unavailable || visit.Answer == Silence:
+			continue
+		case visit.Answer == Missing:
+			broken = NoFalse404
+		}
+		if ok, last := allows(writes[visit.ShortLink], visit, upTo); !ok {
+			v.breach(broken, "at %s, %s answered %s with %q from the tier %q; change %d had made it %q at %s",
+				visit.Start, visit.Edge, visit.ShortLink, visit.Answer, visit.Tier, last.Seq, last.Answer, last.End)
+		}
+	}
+}
+
+// allows reports whether a visit has the answer of a write that nothing had outdated for it. last
+// is the newest write that had to show.
+func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) {
+	ok, undecided := visit.Answer == Missing, false
+	for _, w := range writes {
+		gives := w.Answer == visit.Answer && w.Start <= visit.End
+		switch known := visit.Answer == Missing && w.Creates && w.End+knownAfter < visit.Start; {
+		case w.Seq == 0:
+			undecided = undecided || gives
+		case w.Seq <= confirmed || known:
+			ok, last = gives, w
+		default:
+			ok = ok || gives
+		}
+	}
+	return ok || undecided, last
+}
+
+func (v *Verdict) checkCodes(h *History) {
+	owners := map[string]int64{}
+	for _, w := range h.Writes {
+		if !w.Generated {
+			continue
+		}
+		if first, given := owners[w.ShortLink]; given {
+			v.breach(NoCodeTwice, "%s was given to link %d, and at %s to link %d", w.ShortLink, first, w.End, w.Link)
+		}
+		owners[w.ShortLink] = w.Link
+	}
+}
+
+// checkHotLinks lets an edge fail a hot link only if it has itself been halted since it last served it.
+func (v *Verdict) checkHotLinks(h *History) {
+	served := map[[2]string]time.Duration{}
+	for _, visit := range h.Visits {
+		key := [2]string{visit.Edge, visit.ShortLink}
+		halted := func(f Fault) bool {
+			return f.Halts && f.Target == visit.Edge && f.overlaps(Span{served[key], visit.End})
+		}
+		switch {
+		case !visit.Hot:
+		case visit.Answer != Unavailable && visit.Answer != Silence:
+			served[key] = visit.Start
+		case !slices.ContainsFunc(h.Faults, halted):
+			v.breach(HotLinksServed, "at %s, %s answered %s with %q", visit.Start, visit.Edge, visit.ShortLink, visit.Answer)
+		}
+	}
+}

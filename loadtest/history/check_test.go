@@ -1,0 +1,63 @@
+package history
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const old, newer = "https://example.com/old", "https://example.com/new"
+
+func at(second float64) Span {
+	start := time.Duration(second * float64(time.Second))
+	return Span{start, start + time.Millisecond}
+}
+
+func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
+	visit := func(second float64, answer string) Visit {
+		return Visit{Span: at(second), Edge: "edge", ShortLink: "a", Answer: answer}
+	}
+	edit, confirmed := Write{Span: at(10), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}, Confirmation{at(11).Start, 3}
+	undecided := Write{Span: at(10), ShortLink: "a", Answer: newer, Link: 1}
+	hot, final, broken := visit(20, Unavailable), visit(20, old), visit(20, Silence)
+	hot.Hot, final.Final, broken.Unanswered = true, true, 1
+	killed := Fault{Span: at(19), Target: "edge", Halts: true, Loses: &Span{at(18).Start, at(19).End}}
+
+	for name, c := range map[string]struct {
+		events []any
+		clicks int
+		want   Promise
+	}{
+		"the old answer before the receipt":      {[]any{edit, confirmed, visit(10.5, old)}, 1, ""},
+		"the old answer after a later receipt":   {[]any{edit, confirmed, visit(12, old)}, 1, NoOldAnswer},
+		"an answer before its write":             {[]any{edit, visit(9, newer)}, 1, NoOldAnswer},
+		"either answer of an undecided write":    {[]any{undecided, confirmed, visit(12, newer), visit(13, old)}, 2, ""},
+		"404 for a young link":                   {[]any{visit(3.9, Missing)}, 0, ""},
+		"404 for an older one":                   {[]any{visit(4.1, Missing)}, 0, NoFalse404},
+		"404 for a confirmed one":                {[]any{Confirmation{at(1.1).Start, 1}, visit(1.2, Missing)}, 0, NoFalse404},
+		"404 for a deleted one":                  {[]any{Write{Span: at(10), ShortLink: "a", Answer: Missing, Seq: 2}, visit(10, Missing)}, 0, ""},
+		"a write that the database lacks":        {[]any{edit, final}, 1, NoLinkLost},
+		"a code with a second owner":             {[]any{Write{Span: at(10), ShortLink: "a", Seq: 2, Link: 2, Creates: true, Generated: true}}, 0, NoCodeTwice},
+		"a third redirect":                       {[]any{visit(5, old), visit(6, old), visit(7, old)}, 3, NoLimitPassed},
+		"a click too many":                       {[]any{visit(5, old)}, 2, NoClickDoubled},
+		"a click whose answer never came":        {[]any{broken}, 1, ""},
+		"a click too few":                        {[]any{killed, visit(17, old)}, 0, NoClickLost},
+		"a click just before its edge is killed": {[]any{killed, visit(18.5, old)}, 0, ""},
+		"a hot link that fails":                  {[]any{Fault{Span: at(19), Target: "mysql"}, hot}, 0, HotLinksServed},
+		"one that fails with its edge":           {[]any{killed, hot}, 0, ""},
+	} {
+		h := &History{Clicks: map[int64]int{1: c.clicks}}
+		h.Add(Write{Span: at(1), ShortLink: "a", Answer: old, Seq: 1, Link: 1, Creates: true, Generated: true, Limit: 2})
+		for _, event := range c.events {
+			h.Add(event)
+		}
+		var want []Promise
+		if c.want != "" {
+			want = append(want, c.want)
+		}
+		assert.Equal(t, want, slices.Collect(maps.Keys(Check(h).Breaches)), name)
+	}
+}
