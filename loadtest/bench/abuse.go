@@ -73,7 +73,7 @@ func (b *bench) abuse(ctx context.Context) error {
 	settled, _ := of(func(t takedown) time.Duration { return t.settled })
 	lifted, _ := of(func(t takedown) time.Duration { return t.lifted })
 	fmt.Printf("  each link has its own hold: %s\n  without the load, it is undone in %s\n", settled, lifted)
-	compare("other hot links with it in force, of those without, by CPU", hot[0].cpu(2), hot[1].cpu(2), 0.95)
+	compare("other hot links with it in force, of those without, by CPU", hot[0].cpu("nginx", "agent"), hot[1].cpu("nginx", "agent"), 0.95)
 	return nil
 }
 

@@ -33,7 +33,7 @@ func (b *bench) rules(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	classic, err := b.classic(ctx)
+	classic, err := b.classic(ctx, b.links)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (b *bench) rules(ctx context.Context) error {
 		return err
 	}
 	compare("of the classic design by requests a second", edgelink.perSecond, classic.perSecond, 0.8)
-	compare("all processes, of the classic design by CPU", classic.cpu(2), edgelink.cpu(len(edgelink.payers)), 0.8)
+	compare("all processes, of the classic design by CPU", classic.cpu(), edgelink.cpu(), 0.8)
 	peak, err := peakMB(b.edges[0].PID())
 	fmt.Printf("  the agent's peak resident memory so far: %.0f MB\n", peak)
 	return err
@@ -56,7 +56,7 @@ func (b *bench) rules(ctx context.Context) error {
 
 // limits measures one link, each of whose clicks is committed before it is given.
 func (b *bench) limits(ctx context.Context) error {
-	const limit, crowd = 1_000_000_000, 256
+	const limit, callers = 1_000_000_000, 256
 	if err := b.checkDurable(ctx); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (b *bench) limits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	load, err := b.wrk(ctx, b.edges[0].URL, visits, crowd, 15*time.Second)
+	load, err := b.wrk(ctx, b.edges[0].URL, visits, callers, 15*time.Second)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (b *bench) limits(ctx context.Context) error {
 	}
 	// The bots among the visitors spend nothing, and are not counted here.
 	rate := float64(limit-l.ClicksLeft) / load.Micros * 1e6
-	fmt.Printf("\nOne limited link, on %d connections\n", crowd)
+	fmt.Printf("\nOne limited link, on %d connections\n", callers)
 	verdict("clicks spent", fmt.Sprintf("%.0f a second, p99 %.0f ms, %d refused", rate, load.P99/1000, load.Refused), "5000", rate >= 5000 && load.Refused == 0)
 	if _, err := b.awaitTallied(ctx); err != nil {
 		return err

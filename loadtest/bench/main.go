@@ -10,9 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,14 +28,28 @@ const (
 	hotLinks             = 10_000
 	connections          = 64
 	// timeLimit ends a run that has gone wrong.
-	timeLimit = 3 * time.Hour
+	timeLimit = 5 * time.Hour
 )
 
 type settings struct {
-	Only   []string `enum:"redirects,clicks,takedowns,creates,feeds,imports,scale,rules,limits,search,abuse,history,console,capacity" default:"redirects,clicks,takedowns,creates,feeds,imports,scale,rules,limits,search,abuse,history,console,capacity" help:"The scenarios to run."`
-	Rounds int      `default:"8" help:"How often each design is measured for redirects."`
-	Links  int      `default:"1000000" help:"How many links imports, scale, abuse, history, console and capacity have."`
-	Clicks int      `default:"100000000" help:"How many clicks history has."`
+	Only   []string      `enum:"${scenarios}" default:"${scenarios}" help:"The scenarios to run."`
+	Rounds int           `default:"8" help:"How often each design is measured."`
+	Links  int           `default:"1000000" help:"How many links the scenarios with many have."`
+	Clicks int           `default:"100000000" help:"How many clicks history has."`
+	Soak   time.Duration `default:"20m" help:"How long the soak is."`
+	Chart  string        `default:".tools/bench.svg" type:"path" help:"Where to draw the designs that were compared."`
+}
+
+// scenarios is in the order in which they run, on one stack.
+var scenarios = []struct {
+	name string
+	run  func(*bench, context.Context) error
+}{
+	{"redirects", (*bench).redirects}, {"viral", (*bench).viral}, {"clicks", (*bench).clicks}, {"takedowns", (*bench).takedowns},
+	{"fleet", (*bench).fleet}, {"creates", (*bench).creates}, {"feeds", (*bench).feeds}, {"imports", (*bench).imports},
+	{"scale", (*bench).scale}, {"scan", (*bench).scan}, {"blast", (*bench).blast}, {"rules", (*bench).rules}, {"limits", (*bench).limits},
+	{"search", (*bench).search}, {"soak", (*bench).soak}, {"abuse", (*bench).abuse}, {"history", (*bench).history},
+	{"console", (*bench).console}, {"capacity", (*bench).capacity}, {"growth", (*bench).growth},
 }
 
 // A bench is the stack under measurement, with its hot links.
@@ -42,18 +58,25 @@ type bench struct {
 	*testbed.Stack
 	control *testbed.Control
 	// The first edge is as in production. The second names its tiers.
-	edges  [2]*testbed.Edge
+	edges  []*testbed.Edge
 	db     *sql.DB
 	people []profile
 	// links is the hot ones, and many those that scale or history has made.
 	links, many []testbed.Link
 	// zipf is a file of visits to the links, for wrk.
 	zipf string
+	// ceiling is started when it is first needed.
+	ceiling *design
+	tables  []table
 }
 
 func main() {
 	var s settings
-	command := kong.Parse(&s)
+	var names []string
+	for _, scenario := range scenarios {
+		names = append(names, scenario.name)
+	}
+	command := kong.Parse(&s, kong.Vars{"scenarios": strings.Join(names, ",")})
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	err := run(ctx, s)
@@ -70,46 +93,53 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	// Beside the checkout, as /tmp may be memory and make commits look cheap.
-	dir, err := os.MkdirTemp(bin+"/..", "bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	bed, err := testbed.Open(dir, bin)
-	if err != nil {
-		return err
-	}
-	defer bed.Close()
-	bed.Prefix = []string{"taskset", "-c", serverCore}
-	if out, err := exec.CommandContext(ctx, "taskset", "-a", "-c", "-p", loadCore, strconv.Itoa(os.Getpid())).CombinedOutput(); err != nil {
-		return fmt.Errorf("move to the load's core: %w: %s", err, out)
-	}
-
 	b := &bench{settings: s, people: newPeople()}
-	if err := b.start(ctx, bed); err != nil {
+	defer b.close()
+	if err := errors.Join(pin(ctx, os.Getpid(), loadCore), b.start(ctx, bin)); err != nil {
 		return err
 	}
-	defer b.db.Close()
-	for _, scenario := range []struct {
-		name string
-		run  func(context.Context) error
-	}{
-		{"redirects", b.redirects}, {"clicks", b.clicks}, {"takedowns", b.takedowns},
-		{"creates", b.creates}, {"feeds", b.feeds}, {"imports", b.imports},
-		{"scale", b.scale}, {"rules", b.rules}, {"limits", b.limits}, {"search", b.search}, {"abuse", b.abuse}, {"history", b.history},
-		{"console", b.console}, {"capacity", b.capacity},
-	} {
+	for _, scenario := range scenarios {
 		if slices.Contains(s.Only, scenario.name) {
-			if err := scenario.run(ctx); err != nil {
+			if err := scenario.run(b, ctx); err != nil {
 				return fmt.Errorf("%s: %w", scenario.name, err)
 			}
 		}
 	}
+	if len(b.tables) == 0 {
+		return nil
+	}
+	fmt.Println("\nThe chart is in", s.Chart)
+	return drawChart(s.Chart, b.tables)
+}
+
+func pin(ctx context.Context, pid int, core string) error {
+	if out, err := exec.CommandContext(ctx, "taskset", "-a", "-c", "-p", core, strconv.Itoa(pid)).CombinedOutput(); err != nil {
+		return fmt.Errorf("move to core %s: %w: %s", core, err, out)
+	}
 	return nil
 }
 
-func (b *bench) start(ctx context.Context, bed *testbed.Bed) (err error) {
+func (b *bench) close() {
+	if b.db != nil {
+		_ = b.db.Close() // it only reads
+	}
+	if b.Stack != nil {
+		b.Close()
+		_ = os.RemoveAll(b.Dir) // git ignores what is left
+	}
+}
+
+func (b *bench) start(ctx context.Context, bin string) error {
+	// Beside the checkout, as /tmp may be memory and make commits look cheap.
+	dir, err := os.MkdirTemp(filepath.Dir(bin), "bench-")
+	if err != nil {
+		return err
+	}
+	bed, err := testbed.Open(dir, bin)
+	if err != nil {
+		return err
+	}
+	bed.Prefix = []string{"taskset", "-c", serverCore}
 	if b.Stack, err = bed.StartStack(ctx); err != nil {
 		return err
 	}
@@ -122,12 +152,8 @@ func (b *bench) start(ctx context.Context, bed *testbed.Bed) (err error) {
 	if err := b.writePeople(); err != nil {
 		return err
 	}
-	for i := range b.edges {
-		b.edges[i], err = b.StartEdge(ctx, fmt.Sprint("edge-", i+1), testbed.FreeAddr(),
-			"--nginx-workers=1", "--trusted-proxy=127.0.0.1", "--geoip="+b.atlas(), fmt.Sprint("--debug-headers=", i == 1))
-		if err != nil {
-			return err
-		}
+	if err := errors.Join(b.addEdge(ctx), b.addEdge(ctx, "--debug-headers")); err != nil {
+		return err
 	}
 	if b.links, err = b.control.CreateMany(ctx, hotLinks, func(i int) testbed.Fields { return testbed.Fields{"url": destination(i)} }); err != nil {
 		return err

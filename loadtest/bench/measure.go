@@ -92,12 +92,14 @@ func cpuTimes(pids []int) (map[int]time.Duration, error) {
 }
 
 // peakMB returns the most memory that a process has had resident.
-func peakMB(pid int) (float64, error) {
+func peakMB(pid int) (float64, error) { return memoryMB(pid, "VmHWM") }
+
+func memoryMB(pid int, field string) (float64, error) {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(text), "VmHWM:")
+	_, rest, _ := strings.Cut(string(text), field+":")
 	number, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
 	kib, err := strconv.ParseFloat(number, 64)
 	return kib * 1024 / 1e6, err

@@ -19,6 +19,17 @@ type profile struct {
 	agent, referrer, channel string
 }
 
+// source returns the query and the referrer of their requests.
+func (p *profile) source() (query, referrer string) {
+	if p.channel != "" {
+		query = "?utm_source=" + p.channel
+	}
+	if p.referrer != "" {
+		referrer = "https://" + p.referrer + "/"
+	}
+	return query, referrer
+}
+
 // agentForms take a model's number and a version.
 var agentForms = []string{
 	"Mozilla/5.0 (iPhone; CPU iPhone OS 17_%d like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148 MicroMessenger/8.0.%d",
@@ -63,13 +74,7 @@ func (b *bench) writePeople() error {
 	var lines bytes.Buffer
 	places := map[string]testbed.Place{}
 	for _, p := range b.people {
-		query, referrer := "", ""
-		if p.channel != "" {
-			query = "?utm_source=" + p.channel
-		}
-		if p.referrer != "" {
-			referrer = "https://" + p.referrer + "/"
-		}
+		query, referrer := p.source()
 		fmt.Fprintf(&lines, "%s\t%s\t%s\t%s\n", query, p.agent, referrer, p.network)
 		places[p.network+"0/24"] = p.place
 	}

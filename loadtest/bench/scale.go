@@ -23,8 +23,8 @@ func (b *bench) scale(ctx context.Context) error {
 	if err := b.awaitRedis(ctx); err != nil {
 		return err
 	}
-	rate := float64(len(b.many)) / time.Since(start).Seconds()
-	fmt.Printf("\n%d more links\n", len(b.many))
+	rate := float64(b.Links) / time.Since(start).Seconds()
+	fmt.Printf("\n%d more links\n", b.Links)
 	verdict("in batches of 1,000, until Redis has them too", fmt.Sprintf("%.0f links a second", rate), "10000", rate >= 10_000)
 
 	e := b.edges[0]
@@ -73,14 +73,16 @@ func (b *bench) needMany(ctx context.Context) error {
 	return b.awaitRedis(ctx)
 }
 
+// createInBatches remembers a million or so of the links, spread evenly.
 func (b *bench) createInBatches(ctx context.Context) error {
 	const clients, batch = 4, 1000
-	b.many = make([]testbed.Link, b.Links)
+	stride := max(1, b.Links/1_000_000)
+	b.many = make([]testbed.Link, (b.Links+stride-1)/stride)
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(clients)
-	for first := 0; first < len(b.many) && ctx.Err() == nil; first += batch {
+	for first := 0; first < b.Links && ctx.Err() == nil; first += batch {
 		g.Go(func() error {
-			links, err := b.control.CreateMany(ctx, min(batch, len(b.many)-first), func(i int) testbed.Fields {
+			links, err := b.control.CreateMany(ctx, min(batch, b.Links-first), func(i int) testbed.Fields {
 				if i%10 == 0 {
 					return testbed.Fields{"url": destination(first + i), "tags": []string{campaign}}
 				}
@@ -90,7 +92,9 @@ func (b *bench) createInBatches(ctx context.Context) error {
 				return testbed.Fields{"url": destination(first + i)}
 			})
 			for i, l := range links {
-				b.many[first+i] = testbed.Link{ID: l.ID, Code: l.Code, Tags: l.Tags}
+				if (first+i)%stride == 0 {
+					b.many[(first+i)/stride] = testbed.Link{ID: l.ID, Code: l.Code, Tags: l.Tags}
+				}
 			}
 			return err
 		})
@@ -112,4 +116,10 @@ func (b *bench) awaitRedis(ctx context.Context) error {
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
+}
+
+func (b *bench) tellRedis(ctx context.Context, command ...any) error {
+	client := b.RedisClient()
+	defer client.Close()
+	return client.Do(ctx, command...).Err()
 }

@@ -23,40 +23,52 @@ func (b *bench) takedowns(ctx context.Context) error {
 	}
 	stop := b.loadEdges(ctx, b.zipf)
 	time.Sleep(time.Second)
-	disables, err1 := sample(1000, func(i int) (time.Duration, error) { return b.disable(ctx, b.links[i*7%hotLinks]) })
+	disables, err1 := b.disableMany(ctx)
 	rises, err2 := sample(20, func(int) (time.Duration, error) { return b.goViral(ctx) })
 	load, err := stop()
 	if err := errors.Join(err1, err2, err); err != nil {
 		return err
 	}
 
-	fmt.Printf("\nTwo edges under %.0f requests/s\n", load)
-	p99, slowest := quantile(disables, .99), slices.Max(rises)
-	verdict(fmt.Sprintf("disable to confirmed, %d hot links", len(disables)),
-		fmt.Sprintf("median %s, p99 %s, slowest %s", millis(quantile(disables, .5)), millis(p99), millis(slices.Max(disables))),
-		"p99 under 50 ms", p99 < 50*time.Millisecond)
+	fmt.Printf("\nTwo edges\n")
+	judgeDisables(load, disables)
+	slowest := slices.Max(rises)
 	verdict(fmt.Sprintf("first visit to hot, %d links", len(rises)),
 		fmt.Sprintf("median %s, slowest %s", millis(quantile(rises, .5)), millis(slowest)), "2 s", slowest < 2*time.Second)
 	return nil
 }
 
-// loadEdges visits both until stop, which returns the requests per second.
+func (b *bench) disableMany(ctx context.Context) ([]time.Duration, error) {
+	return sample(1000, func(i int) (time.Duration, error) { return b.disable(ctx, b.links[i*7%hotLinks]) })
+}
+
+func judgeDisables(load float64, times []time.Duration) {
+	p99 := quantile(times, .99)
+	verdict(fmt.Sprintf("disable to confirmed, %d hot links under %.0f requests/s", len(times), load),
+		fmt.Sprintf("median %s, p99 %s, slowest %s", millis(quantile(times, .5)), millis(p99), millis(slices.Max(times))),
+		"p99 under 50 ms", p99 < 50*time.Millisecond)
+}
+
+// loadEdges visits them all until stop, which returns the requests per second.
 func (b *bench) loadEdges(ctx context.Context, visits string) (stop func() (float64, error)) {
 	ctx, cancel := context.WithCancel(ctx)
 	var (
 		visitors errgroup.Group
-		loads    [2]load
+		loads    = make([]load, len(b.edges))
 	)
 	for i, e := range b.edges {
 		visitors.Go(func() (err error) {
-			loads[i], err = b.wrk(ctx, e.URL, visits, 32, 10*time.Minute)
+			loads[i], err = b.wrk(ctx, e.URL, visits, connections/len(b.edges), 10*time.Minute)
 			return err
 		})
 	}
-	return func() (float64, error) {
+	return func() (perSecond float64, _ error) {
 		cancel()
 		err := visitors.Wait()
-		return loads[0].perSecond() + loads[1].perSecond(), err
+		for _, l := range loads {
+			perSecond += l.perSecond()
+		}
+		return perSecond, err
 	}
 }
 

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"bytes"
+	_ "embed"
+	"html/template"
+	"os"
+)
+
+//go:embed chart.svg
+var chartSource string
+
+// A table is designs that have been measured side by side.
+type table struct {
+	title   string
+	designs []*design
+}
+
+// The chart's measures, in pixels.
+const barsLeft, barsWidth, rowHeight = 100, 560, 24
+
+// colours has one for each payer. Those behind the edge are pale.
+var colours = map[string]string{"nginx": "#1f7a4d", "agent": "#2f6fde", "gin": "#7a5cc7", "Redis": "#d1495b"}
+
+const behindTheEdge = "#c3c9d4"
+
+// drawChart writes the CPU for a request in each design, as stacked bars.
+func drawChart(path string, tables []table) error {
+	type part struct {
+		X, Width float64
+		Colour   string
+	}
+	type row struct {
+		Y          int
+		Name       string
+		Parts      []part
+		End, Total float64
+	}
+	var longest float64
+	for _, t := range tables {
+		for _, d := range t.designs {
+			longest = max(longest, mean(d.cpu()))
+		}
+	}
+	var rows []row
+	add := func(r row) { r.Y = (len(rows) + 3) * rowHeight; rows = append(rows, r) }
+	for _, t := range tables {
+		add(row{Name: t.title})
+		for _, d := range t.designs {
+			r := row{Name: d.name, End: barsLeft, Total: mean(d.cpu())}
+			for _, p := range d.payers {
+				colour, named := colours[p.name]
+				if !named {
+					colour = behindTheEdge
+				}
+				width := mean(p.cpu) / longest * barsWidth
+				r.Parts, r.End = append(r.Parts, part{r.End, width, colour}), r.End+width
+			}
+			add(r)
+		}
+	}
+	var svg bytes.Buffer
+	err := template.Must(template.New("").Parse(chartSource)).Execute(&svg, map[string]any{
+		"Rows": rows, "Height": (len(rows) + 3) * rowHeight, "Colours": colours, "Behind": behindTheEdge,
+	})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, svg.Bytes(), 0o600)
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/loop"
+	"github.com/edgelink/edgelink/internal/testbed"
+)
+
+// addEdge starts one as in production, and returns when it is ready.
+func (b *bench) addEdge(ctx context.Context, flags ...string) error {
+	e, err := b.StartEdge(ctx, fmt.Sprint("edge-", len(b.Processes)), testbed.FreeAddr(),
+		append([]string{"--nginx-workers=1", "--trusted-proxy=127.0.0.1", "--geoip=" + b.atlas()}, flags...)...)
+	if err != nil {
+		return err
+	}
+	b.edges = append(b.edges, e)
+	return b.awaitReady(ctx, e)
+}
+
+// dropEdges stops all but the first two, which leave if they are ephemeral.
+func (b *bench) dropEdges() {
+	for _, e := range b.edges[2:] {
+		e.Stop()
+	}
+	b.edges = b.edges[:2]
+}
+
+func (b *bench) awaitReady(ctx context.Context, e *testbed.Edge) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for {
+		if err := testbed.Answers(e.URL + "/-/ready")(ctx); err == nil || !loop.Pause(ctx, 20*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+func (b *bench) edgeURLs() (urls []string) {
+	for _, e := range b.edges {
+		urls = append(urls, e.URL)
+	}
+	return urls
+}
+
+func (b *bench) statuses(ctx context.Context) (all []testbed.EdgeStatus, failure error) {
+	for _, e := range b.edges {
+		status, err := e.Status(ctx)
+		all, failure = append(all, status), errors.Join(failure, err)
+	}
+	return all, failure
+}

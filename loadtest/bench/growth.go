@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// growth holds a second stack, with ten times the links, beside a fresh one.
+func (b *bench) growth(ctx context.Context) error {
+	var (
+		stacks                    [2]*bench
+		hot, cached, stored, made [2]*design
+	)
+	for i, links := range []int{b.Links, 10 * b.Links} {
+		s := &bench{settings: b.settings, people: b.people}
+		s.Links = links
+		defer s.close()
+		if err := s.start(ctx, b.Bin); err != nil {
+			return err
+		}
+		if err := s.fill(ctx); err != nil {
+			return err
+		}
+		stacks[i], hot[i], cached[i], stored[i], made[i] = s, s.edgelink(8*time.Second), s.edgelink(0), s.edgelink(0), s.edgelink(0)
+		hot[i].visits = s.zipf
+		cached[i].load = s.eachOnce(cached[i].url, min(30_000, len(s.many)/b.Rounds/2))
+		stored[i].load = cached[i].load
+		made[i].load = func(ctx context.Context) (load, error) {
+			const each = 150
+			rate, p99, err := createSingly(ctx, s.control.API, each)
+			return load{Requests: connections * each, Micros: connections * each / rate * 1e6, P99: float64(p99.Microseconds())}, err
+		}
+		for _, d := range []*design{hot[i], cached[i], stored[i], made[i]} {
+			d.name = fmt.Sprint(links)
+		}
+	}
+	for _, work := range []struct {
+		title   string
+		designs [2]*design
+		// emptied is true for work that begins with Redis emptied.
+		emptied bool
+	}{{"Hot links", hot, false}, {"First clicks from Redis", cached, false}, {"Single creates", made, false}, {"First clicks from the database", stored, true}} {
+		for _, s := range stacks {
+			if work.emptied {
+				if err := s.tellRedis(ctx, "FLUSHALL"); err != nil {
+					return err
+				}
+			}
+		}
+		small, large := work.designs[0], work.designs[1]
+		if err := b.inTurns(ctx, work.title+", by the number of links", b.Rounds, small, large); err != nil {
+			return err
+		}
+		byTime, byCPU := mean(small.perSecond)/mean(large.perSecond), mean(large.cpu())/mean(small.cpu())
+		verdict("with ten times the links", fmt.Sprintf("%.2f times the time, and %.2f times the CPU", byTime, byCPU), "1.25", max(byTime, byCPU) <= 1.25)
+	}
+
+	large, start := stacks[1], time.Now()
+	if err := large.addEdge(ctx); err != nil {
+		return err
+	}
+	took := time.Since(start)
+	peak, err := peakMB(large.edges[0].PID())
+	fmt.Printf("\nWith %d links\n", large.Links)
+	verdict("a new edge is ready after", millis(took), "5 s", took < 5*time.Second)
+	verdict("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 150 MB", peak < 150)
+	return err
+}
+
+// fill makes the links and the hot set. That is not measured, so it may use both cores.
+func (b *bench) fill(ctx context.Context) error {
+	err := errors.Join(b.tellRedis(ctx, "CONFIG", "SET", "maxmemory", "4gb"), pin(ctx, b.control.PID(), loadCore))
+	if err == nil {
+		err = errors.Join(b.needMany(ctx), pin(ctx, b.control.PID(), serverCore), b.warm(ctx, b.edges[0]))
+	}
+	if err == nil {
+		_, err = b.awaitTallied(ctx)
+	}
+	return err
+}
