@@ -61,6 +61,7 @@ services:
       - secrets-control:/secrets/control
       - secrets-edge:/secrets/edge
       - secrets-monitoring:/secrets/monitoring
+      - ./deploy/mysql/edge-grants.sql:/secrets/edge-grants.sql:ro
       - nats:/data # which makes the volume ours, as NATS's image has no user
 
   mysql:

@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -214,8 +215,19 @@ func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 		assert.NotContains(t, p.Log(), "Violation")
 	}
 
+	h.checkEdgesRightsInMySQL()
 	h.checkEdgesRightsInNATS()
 	h.checkMonitoring()
+}
+
+func (h *harbour) checkEdgesRightsInMySQL() {
+	asEdge, err := sql.Open("mysql", h.localize("edge-1", h.secret("secrets-edge/mysql")))
+	require.NoError(h, err)
+	defer asEdge.Close()
+	for _, statement := range []string{"SELECT * FROM users", "DELETE FROM links", "CREATE TABLE IF NOT EXISTS links (id INT)"} {
+		_, err := asEdge.ExecContext(h.Context(), statement)
+		assert.ErrorContains(h, err, "command denied", statement)
+	}
 }
 
 func (h *harbour) checkEdgesRightsInNATS() {
