@@ -68,6 +68,10 @@ func TestLogpushCountsOnlyWhatNoEdgeHasSeenAndOnlyOnce(t *testing.T) {
 		p.eventually(func() bool { s = p.stats(stats); return s.By("country")["CN"] == 3 })
 		assert.Equal(t, []any{int64(3), int64(1), false}, []any{s.Clicks, s.Visitors, s.Partial})
 		assert.Equal(t, []int64{1, 3, 3}, []int64{s.By("channel")["sms"], s.By("referrer")["example.org"], s.By("edge")["CDN"]})
+
+		p.sendLog(strings.Replace(logpush("j", path, "hit", 302, now.Unix()), "{", `{"RequestHeaders": {"sec-purpose": "prefetch"}, `, 1))
+		p.eventually(func() bool { s = p.stats(stats); return s.Clicks+s.Bots == 4 })
+		assert.EqualValues(t, 3, s.Clicks, "a prefetch is no person")
 	})
 }
 

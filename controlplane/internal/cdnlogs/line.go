@@ -36,6 +36,9 @@ type logpush struct {
 	RayID, EdgeStartTimestamp, ClientRequestHost, ClientRequestURI, ClientRequestMethod, EdgeResponseStatus scalar
 	CacheCacheStatus, ClientIP, ClientRequestUserAgent, ClientRequestReferer, ClientCountry                 scalar
 
+	RequestHeaders struct {
+		Purpose scalar `json:"sec-purpose"`
+	}
 	ResponseHeaders struct{ Location scalar }
 	// Content is all that the file has with which Logpush tries a new destination.
 	Content scalar
@@ -70,7 +73,7 @@ func parse(text []byte) (r request, at time.Time, _ error) {
 		r = request{
 			ID: c.RayID, Time: c.EdgeStartTimestamp, Host: c.ClientRequestHost, Path: c.ClientRequestURI, Method: c.ClientRequestMethod,
 			Status: c.EdgeResponseStatus, Cache: c.CacheCacheStatus, IP: c.ClientIP, UserAgent: c.ClientRequestUserAgent,
-			Referrer: c.ClientRequestReferer, Country: c.ClientCountry, Location: c.ResponseHeaders.Location,
+			Referrer: c.ClientRequestReferer, Country: c.ClientCountry, Purpose: c.RequestHeaders.Purpose, Location: c.ResponseHeaders.Location,
 		}
 	} else if c.Content != "" && r == (request{}) {
 		return r, at, errTrial
