@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,64 +18,64 @@ import (
 // A safeguard is some code, or a setting of the database, that a promise rests on.
 type safeguard struct {
 	keeps history.Promise
-	// It is taken out by putting one text in place of another in a file, or by flags for MySQL.
-	file, text, without string
-	mysql               []string
+	// It is taken out by edits, each to another file, or by flags for MySQL.
+	edits []edit
+	mysql []string
 }
 
+// An edit puts one text in place of another.
+type edit struct{ file, text, without string }
+
 var safeguards = map[string]safeguard{
-	"floors": {
-		keeps: history.NoOldAnswer, file: "edge/internal/resolve/resolve.go",
-		text: "ok && v.trusts(rec, current) {\n\t\t\tv.remember(rec)", without: "ok && (rec.Exists() || current) {",
-	},
-	"silent-edges": {
-		keeps: history.NoOldAnswer, file: "controlplane/internal/changes/receipt.go",
-		text: "r.Status = Partial", without: "r.Status = Confirmed",
-	},
-	"currency": {
-		keeps: history.NoFalse404, file: "edge/internal/resolve/resolve.go",
-		text: "time.Since(r.CurrentAt()) < currentFor", without: "true",
-	},
+	"floors": {keeps: history.NoOldAnswer, edits: []edit{
+		{"edge/internal/resolve/resolve.go", "ok && v.trusts(rec, current) {\n\t\t\tv.remember(rec)", "ok && (rec.Exists() || current) {"},
+	}},
+	"silent-edges": {keeps: history.NoOldAnswer, edits: []edit{
+		{"controlplane/internal/changes/receipt.go", "r.Status = Partial", "r.Status = Confirmed"},
+	}},
+	"currency": {keeps: history.NoFalse404, edits: []edit{
+		{"edge/internal/resolve/resolve.go", "time.Since(r.CurrentAt()) < currentFor", "true"},
+	}},
 	"durable-commits": {keeps: history.NoLinkLost, mysql: []string{"--innodb-flush-log-at-trx-commit=0"}},
-	"strict-spending": {
-		keeps: history.NoLimitPassed, file: "edge/internal/spend/spend.go",
-		text: "return w.granted, err", without: "return w.granted || err != nil, nil",
-	},
-	"applied-ranges": {
-		keeps: history.NoClickDoubled, file: "controlplane/internal/stats/aggregate.go",
-		text: "applied, fresh := log.Applied.Admit(a.ClickBatch)", without: "applied, _ := log.Applied.Admit(a.ClickBatch)\nfresh := a.ClickBatch",
-	},
-	"resending": {
-		keeps: history.NoClickLost, file: "edge/internal/ship/parcel.go",
-		text: "min(p.applied.End(p.Base), p.last())", without: "min(max(p.sent, p.applied.End(p.Base)), p.last())",
-	},
-	"serving-alone": {
-		keeps: history.HotLinksServed, file: "edge/internal/resolve/resolve.go",
-		text: "r.CurrentAt().Add(r.cfg.MaxStale)", without: "r.CurrentAt().Add(currentFor)",
-	},
+	"used-codes": {keeps: history.NoCodeTwice, edits: []edit{
+		{"controlplane/internal/codes/sequence.go", "start+segment, name)", "start, name)"},
+		{"controlplane/internal/links/group.go", "return retired", "return freed"},
+	}},
+	"strict-spending": {keeps: history.NoLimitPassed, edits: []edit{
+		{"edge/internal/spend/spend.go", "return w.granted, err", "return w.granted || err != nil, nil"},
+	}},
+	"applied-ranges": {keeps: history.NoClickDoubled, edits: []edit{
+		{"controlplane/internal/stats/aggregate.go", "applied, fresh := log.Applied.Admit(a.ClickBatch)", "applied, _ := log.Applied.Admit(a.ClickBatch)\nfresh := a.ClickBatch"},
+	}},
+	"resending": {keeps: history.NoClickLost, edits: []edit{
+		{"edge/internal/ship/parcel.go", "min(p.applied.End(p.Base), p.last())", "min(max(p.sent, p.applied.End(p.Base)), p.last())"},
+	}},
+	"serving-alone": {keeps: history.HotLinksServed, edits: []edit{
+		{"edge/internal/resolve/resolve.go", "r.CurrentAt().Add(r.cfg.MaxStale)", "r.CurrentAt().Add(currentFor)"},
+	}},
 }
 
 // build returns the folder of the programs. The checkout stays as it is: a changed file is an overlay.
-func build(ctx context.Context, without string) (bin string, _ error) {
+func build(ctx context.Context, without string) (string, error) {
 	s, known := safeguards[without]
 	if without != "" && !known {
 		return "", fmt.Errorf("there is no safeguard %q", without)
 	}
-	if s.file == "" {
+	if len(s.edits) == 0 {
 		return testbed.Build(ctx)
 	}
-	source, err := os.ReadFile(s.file)
-	if err != nil || bytes.Count(source, []byte(s.text)) != 1 {
-		return "", errors.Join(fmt.Errorf("the safeguard is not in %s", s.file), err)
-	}
-	if bin, err = filepath.Abs(filepath.Join(".tools", "without-"+without)); err != nil {
+	bin, err := filepath.Abs(filepath.Join(".tools", "without-"+without))
+	if err := cmp.Or(err, os.MkdirAll(bin, 0o700)); err != nil {
 		return "", err
 	}
-	changed, overlay := filepath.Join(bin, "changed"), filepath.Join(bin, "overlay.json")
-	err = errors.Join(os.MkdirAll(bin, 0o700),
-		os.WriteFile(changed, bytes.Replace(source, []byte(s.text), []byte(s.without), 1), 0o600),
-		os.WriteFile(overlay, wire.Encode(testbed.Fields{"Replace": testbed.Fields{s.file: changed}}), 0o600))
-	if err != nil {
+	changed, overlay := map[string]string{}, filepath.Join(bin, "overlay.json")
+	for i, e := range s.edits {
+		changed[e.file] = filepath.Join(bin, fmt.Sprint("changed-", i))
+		if err := e.writeTo(changed[e.file]); err != nil {
+			return "", err
+		}
+	}
+	if err := os.WriteFile(overlay, wire.Encode(testbed.Fields{"Replace": changed}), 0o600); err != nil {
 		return "", err
 	}
 	out, err := exec.CommandContext(ctx, "go", "build", "-overlay", overlay, "-o", bin+"/", "./cmd/...", testbed.NATSServer).CombinedOutput()
@@ -82,4 +83,12 @@ func build(ctx context.Context, without string) (bin string, _ error) {
 		return "", fmt.Errorf("build: %w\n%s", err, out)
 	}
 	return bin, nil
+}
+
+func (e edit) writeTo(path string) error {
+	source, err := os.ReadFile(e.file)
+	if err != nil || bytes.Count(source, []byte(e.text)) != 1 {
+		return errors.Join(fmt.Errorf("the safeguard is not in %s", e.file), err)
+	}
+	return os.WriteFile(path, bytes.Replace(source, []byte(e.text), []byte(e.without), 1), 0o600)
 }
