@@ -91,13 +91,6 @@ func (x *exchange) give(a link.Answer) int {
 	return x.redirect(a.Status, a.Location)
 }
 
-// name makes the answer count for the link's rank and, if it is a redirect, as its click.
-func (x *exchange) name() {
-	if x.visit.Link = x.rec.Name(); x.Spool == nil {
-		x.w.Header().Set("X-Edgelink-Link", x.visit.Link)
-	}
-}
-
 // offerToCache lets proxy_cache hold the answer of a link that has been asked
 // for before. Only a change to the link of nginx's cache key outdates an entry,
 // so that must be the link that answered: the same domain, and the exact code.

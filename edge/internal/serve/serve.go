@@ -3,11 +3,7 @@
 package serve
 
 import (
-	"context"
-	"errors"
-	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,8 +23,6 @@ import (
 
 // maxPathBytes has room for any code and the rest of a text message.
 const maxPathBytes = 2048
-
-var errStale = errors.New("the edge has not been current for too long")
 
 // Handler serves the public port.
 type Handler struct {
@@ -137,102 +131,4 @@ func (x *exchange) comeThroughCDN() (admitted bool) {
 		x.w.Header().Set("X-Edgelink-Via", x.visit.Via)
 	}
 	return true
-}
-
-func (x *exchange) asksForHotLink() bool {
-	return slices.ContainsFunc(link.Candidates(x.r.URL.Path), func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) })
-}
-
-func (x *exchange) find(ctx context.Context) error {
-	if x.Resolver.Serving() && x.hasFile(ctx) { // and so no link, which an outage might keep from being ruled out
-		return nil
-	}
-	return x.lookUp(x.domain, x.r.URL.Path)
-}
-
-// lookUp looks for the best link for a path. If a better one cannot be ruled out,
-// a worse one is no answer.
-func (x *exchange) lookUp(domain link.Domain, path string) (err error) {
-	if !x.Resolver.Serving() {
-		return errStale
-	}
-	// A ban ends after its links have changed, so it is read before them.
-	bans := x.Resolver.Bans()
-	for _, code := range link.Candidates(path) {
-		if x.rec, x.tier, err = x.Hot.Lookup(link.Key{Domain: domain.ID, Code: code}); err != nil || x.rec.Exists() {
-			break
-		}
-	}
-	x.rec = bans.Apply(x.rec)
-	return err
-}
-
-func (x *exchange) hasFile(ctx context.Context) (found bool) {
-	if x.domain.Site != 0 && link.IsFileName(strings.TrimPrefix(x.r.URL.Path, "/")) {
-		if site, err := x.Resolver.Site(ctx, x.domain); err == nil {
-			_, _, found = site.File(x.r.URL.Path)
-		}
-	}
-	return found
-}
-
-// site answers for a path that no link has.
-func (x *exchange) site() int {
-	if !x.reads() {
-		return x.wrongMethod()
-	}
-	site, err := x.Resolver.Site(x.r.Context(), x.domain)
-	if err != nil {
-		return x.unavailable()
-	}
-	path := x.r.URL.Path
-	if text, contentType, found := site.File(path); found {
-		x.w.Header().Set("X-Content-Type-Options", "nosniff")
-		return write(x.w, http.StatusOK, contentType, text)
-	}
-	if path == "/" && site.LeadsTo(site.RootURL) {
-		return x.redirect(http.StatusFound, site.RootURL)
-	}
-	if x.logTarget(spool.NoTarget); site.LeadsTo(site.NotFoundURL) && !link.Reserved(strings.TrimPrefix(path, "/")) {
-		return x.redirect(http.StatusFound, site.NotFoundURL)
-	}
-	return closed[link.Deleted].Send(x.w, x.r, http.StatusNotFound)
-}
-
-// logTarget gives the access log a target other than the answer's Location.
-func (x *exchange) logTarget(target string) {
-	if x.visit.Target = target; x.Spool == nil {
-		x.w.Header().Set("X-Edgelink-Target", target)
-	}
-}
-
-func (x *exchange) redirect(status int, location string) int {
-	x.w.Header().Set("Location", location)
-	x.w.WriteHeader(status)
-	return status
-}
-
-func (x *exchange) unavailable() int {
-	page.RetryAfter(x.w, 2*time.Second)
-	return unavailable.Send(x.w, x.r, http.StatusServiceUnavailable)
-}
-
-func (x *exchange) wrongMethod() int {
-	x.w.Header().Set("Allow", "GET, HEAD")
-	return plain(x.w, http.StatusMethodNotAllowed, "Only GET and HEAD are allowed.\n")
-}
-
-func tooLong(w http.ResponseWriter) int {
-	return plain(w, http.StatusRequestURITooLong, "The address is too long for a short link.\n")
-}
-
-func plain(w http.ResponseWriter, status int, text string) int {
-	return write(w, status, "text/plain; charset=utf-8", text)
-}
-
-func write(w http.ResponseWriter, status int, contentType, text string) int {
-	w.Header().Set("Content-Type", contentType)
-	w.WriteHeader(status)
-	_, _ = io.WriteString(w, text) // a visitor who has left is no error
-	return status
 }

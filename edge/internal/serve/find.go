@@ -1,0 +1,49 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+var errStale = errors.New("the edge has not been current for too long")
+
+func (x *exchange) find(ctx context.Context) error {
+	if x.Resolver.Serving() && x.hasFile(ctx) { // and so no link, which an outage might keep from being ruled out
+		return nil
+	}
+	return x.lookUp(x.domain, x.r.URL.Path)
+}
+
+// lookUp looks for the best link for a path. If a better one cannot be ruled out,
+// a worse one is no answer.
+func (x *exchange) lookUp(domain link.Domain, path string) (err error) {
+	if !x.Resolver.Serving() {
+		return errStale
+	}
+	// A ban ends after its links have changed, so it is read before them.
+	bans := x.Resolver.Bans()
+	for _, code := range link.Candidates(path) {
+		if x.rec, x.tier, err = x.Hot.Lookup(link.Key{Domain: domain.ID, Code: code}); err != nil || x.rec.Exists() {
+			break
+		}
+	}
+	x.rec = bans.Apply(x.rec)
+	return err
+}
+
+func (x *exchange) hasFile(ctx context.Context) (found bool) {
+	if x.domain.Site != 0 && link.IsFileName(strings.TrimPrefix(x.r.URL.Path, "/")) {
+		if site, err := x.Resolver.Site(ctx, x.domain); err == nil {
+			_, _, found = site.File(x.r.URL.Path)
+		}
+	}
+	return found
+}
+
+func (x *exchange) asksForHotLink() bool {
+	return slices.ContainsFunc(link.Candidates(x.r.URL.Path), func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) })
+}

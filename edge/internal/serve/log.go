@@ -1,0 +1,15 @@
+package serve
+
+// name makes the answer count for the link's rank and, if it is a redirect, as its click.
+func (x *exchange) name() {
+	if x.visit.Link = x.rec.Name(); x.Spool == nil {
+		x.w.Header().Set("X-Edgelink-Link", x.visit.Link)
+	}
+}
+
+// logTarget gives the access log a target other than the answer's Location.
+func (x *exchange) logTarget(target string) {
+	if x.visit.Target = target; x.Spool == nil {
+		x.w.Header().Set("X-Edgelink-Target", target)
+	}
+}
