@@ -18,8 +18,8 @@ const (
 	wrongFromOne, wrongFromAll = 10, 300
 )
 
-// hold answers a visitor at a gate, or returns zero if they have come through.
-func (x *exchange) hold(gate link.Gate, v *visitor.Visitor) int {
+// stopAt answers a visitor at a gate, or returns zero if they have come through.
+func (x *exchange) stopAt(gate link.Gate, v *visitor.Visitor) int {
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxFormBytes)
 	switch {
 	case gate == link.Warning && x.posted: // any other page of the link comes after this one
@@ -31,9 +31,9 @@ func (x *exchange) hold(gate link.Gate, v *visitor.Visitor) int {
 		shown.Address = x.shortURL()
 		return x.show(shown, nil, http.StatusOK)
 	case gate == link.Members:
-		return x.holdForMembers()
+		return x.stopForMembers()
 	case gate == link.Password:
-		return x.holdForPassword(v)
+		return x.stopForPassword(v)
 	case x.posted && x.r.PostFormValue("open") != "": // the page's button
 		return 0
 	}
@@ -54,12 +54,12 @@ func (x *exchange) warn() page.Page {
 }
 
 func (x *exchange) show(p page.Page, form *page.Form, status int) int {
-	x.name()
+	x.logLink()
 	p.Form = form
 	return p.Send(x.w, x.r, status)
 }
 
-func (x *exchange) holdForPassword(v *visitor.Visitor) int {
+func (x *exchange) stopForPassword(v *visitor.Visitor) int {
 	form := &page.Form{AskPassword: true}
 	if !x.answered() {
 		return x.show(askPassword, form, http.StatusOK)
@@ -77,9 +77,9 @@ func (x *exchange) holdForPassword(v *visitor.Visitor) int {
 	return 0
 }
 
-// holdForMembers sends the visitor to a control plane, which has them post a pass.
+// stopForMembers sends the visitor to a control plane, which has them post a pass.
 // That redirect is not under the link's name, and so is no click.
-func (x *exchange) holdForMembers() int {
+func (x *exchange) stopForMembers() int {
 	settings := x.Resolver.Settings()
 	switch {
 	case settings == nil:

@@ -26,7 +26,7 @@ func (x *exchange) link() int {
 
 	v := x.visitor()
 	for a = x.rec.AnswerFor(&v, x.now, ""); a.Gate != ""; a = x.rec.AnswerFor(&v, x.now, a.Gate) {
-		if status := x.hold(a.Gate, &v); status != 0 {
+		if status := x.stopAt(a.Gate, &v); status != 0 {
 			return status
 		}
 	}
@@ -50,7 +50,7 @@ func (x *exchange) link() int {
 // share lets the domain's CDN keep a hot link's answer. Purges and the CDN's log go by the short link as it
 // is written, so no other spelling of the host or the path is kept. Behind nginx, only Lua sees those.
 func (x *exchange) share(a link.Answer) link.Answer {
-	if x.domain.CDN.Seconds == 0 || x.Spool == nil || !x.reads() || !x.Hot.Has(x.rec.Key) ||
+	if x.domain.CDN.Seconds == 0 || x.behindNginx() || !x.reads() || !x.Hot.Has(x.rec.Key) ||
 		link.HostIn(x.r.Host) != x.domain.Host || x.r.URL.Path != "/"+x.rec.Code || x.r.URL.RawPath != "" {
 		return a
 	}
@@ -67,7 +67,7 @@ func (x *exchange) visitor() visitor.Visitor {
 
 // give sends an answer, and has it logged under the link's name.
 func (x *exchange) give(a link.Answer) int {
-	x.name()
+	x.logLink()
 	switch {
 	case a.Status == http.StatusRequestURITooLong:
 		return tooLong(x.w)
@@ -85,7 +85,7 @@ func (x *exchange) give(a link.Answer) int {
 	if x.visit.Target = a.Target; a.Target != a.Location {
 		x.logTarget(a.Target)
 	}
-	if x.Spool == nil {
+	if x.behindNginx() {
 		x.offerToCache(a)
 	}
 	return x.redirect(a.Status, a.Location)

@@ -1,15 +1,17 @@
 package serve
 
-// name makes the answer count for the link's rank and, if it is a redirect, as its click.
-func (x *exchange) name() {
-	if x.visit.Link = x.rec.Name(); x.Spool == nil {
+// Behind nginx, what the access log needs goes to it in headers.
+
+// logLink makes the answer count for the link's rank and, if it is a redirect, as its click.
+func (x *exchange) logLink() {
+	if x.visit.Link = x.rec.Name(); x.behindNginx() {
 		x.w.Header().Set("X-Edgelink-Link", x.visit.Link)
 	}
 }
 
 // logTarget gives the access log a target other than the answer's Location.
 func (x *exchange) logTarget(target string) {
-	if x.visit.Target = target; x.Spool == nil {
+	if x.visit.Target = target; x.behindNginx() {
 		x.w.Header().Set("X-Edgelink-Target", target)
 	}
 }

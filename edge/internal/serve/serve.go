@@ -42,6 +42,8 @@ type Handler struct {
 	DebugHeaders bool
 }
 
+func (h *Handler) behindNginx() bool { return h.Spool == nil }
+
 // An exchange is one request on its way to an answer. Its methods that answer
 // return the status.
 type exchange struct {
@@ -70,7 +72,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	x, start := exchange{Handler: h, w: w, r: r}, time.Now()
 	status := x.route()
-	if h.Spool != nil {
+	if !h.behindNginx() {
 		x.visit.Request, x.visit.Status, x.visit.Time, x.visit.Took = r, status, time.Now(), time.Since(start)
 		h.Spool.Write(x.visit)
 	}
@@ -79,7 +81,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (x *exchange) route() int {
 	x.domain = x.Resolver.Domains().Serving(x.r.Host)
 	switch path := x.r.URL.Path; {
-	case !x.comeThroughCDN():
+	case !x.admit():
 		return plain(x.w, http.StatusForbidden, "This domain answers only through its CDN.\n")
 	case len(path) > maxPathBytes:
 		return tooLong(x.w)
@@ -99,7 +101,7 @@ func (x *exchange) route() int {
 	if err := x.find(x.r.Context()); err != nil {
 		return x.unavailable()
 	}
-	if x.now, x.visit.Tier = time.Now(), string(x.tier); x.tier != "" && (x.DebugHeaders || x.Spool == nil) {
+	if x.now, x.visit.Tier = time.Now(), string(x.tier); x.tier != "" && (x.DebugHeaders || x.behindNginx()) {
 		x.w.Header().Set("X-Edgelink-Tier", x.visit.Tier)
 	}
 	switch {
@@ -115,8 +117,8 @@ func (x *exchange) reads() bool { return x.r.Method == http.MethodGet || x.r.Met
 
 func (x *exchange) whence() visitor.Route { return x.Visitors.whence(x.r, x.visit.Via) }
 
-// comeThroughCDN checks the origin secret, and notes what the CDN says of the visitor.
-func (x *exchange) comeThroughCDN() (admitted bool) {
+// admit checks the origin secret, and notes what the CDN says of the visitor.
+func (x *exchange) admit() (admitted bool) {
 	cdn, header := x.domain.CDN, x.r.Header
 	if cdn.Provider == "" {
 		return true
@@ -127,7 +129,7 @@ func (x *exchange) comeThroughCDN() (admitted bool) {
 	profile := link.Profiles[cdn.Provider]
 	x.visit.Via = visitor.Via(cdn.Secrets != "", header.Get(profile.CountryHeader), strings.Join(header.Values(profile.ClientHeader), ", "))
 	// Lua has logged it if it has named the domain, and only then may proxy_cache keep this header.
-	if x.Spool == nil && header.Get("X-Edgelink-Domain") == "" {
+	if x.behindNginx() && header.Get("X-Edgelink-Domain") == "" {
 		x.w.Header().Set("X-Edgelink-Via", x.visit.Via)
 	}
 	return true
