@@ -152,5 +152,10 @@ func (c *Config) settle() error {
 var headerName = regexp.MustCompile(`^[A-Za-z0-9-]*$`)
 
 func (c *Config) headers() spool.Headers {
-	return spool.Headers{c.ClientHeader, c.CountryHeader, c.RegionHeader, c.CityHeader}
+	return spool.Headers{
+		spool.ClientHeader:  c.ClientHeader,
+		spool.CountryHeader: c.CountryHeader,
+		spool.RegionHeader:  c.RegionHeader,
+		spool.CityHeader:    c.CityHeader,
+	}
 }

@@ -45,7 +45,7 @@ func NewVisitors(proxies visitor.Proxies, headers spool.Headers, atlas *geo.Atla
 
 // whence returns how a request has come.
 func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
-	route := visitor.Route{Peer: r.RemoteAddr, Forwarded: strings.Join(r.Header.Values(vs.headers[0]), ", "), Via: via}
+	route := visitor.Route{Peer: r.RemoteAddr, Forwarded: strings.Join(r.Header.Values(vs.headers[spool.ClientHeader]), ", "), Via: via}
 	if vs.behindNginx {
 		route.Peer = r.Header.Get("X-Edgelink-Peer")
 	}
@@ -65,7 +65,7 @@ func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bot
 	if b != nil && slices.ContainsFunc(b.Rules, func(r link.Rule) bool { return len(r.Country)+len(r.Region) > 0 }) {
 		told := visitor.Place{Country: trace.Country}
 		if values := vs.headers.Values(r); trace.Trusted {
-			told = visitor.Place{Country: cmp.Or(trace.Country, values[1]), Region: values[2]}
+			told = visitor.Place{Country: cmp.Or(trace.Country, values[spool.CountryHeader]), Region: values[spool.RegionHeader]}
 		}
 		place := vs.atlas.Find(client).Corrected(told)
 		v.Country, v.Region = place.Country, place.Region

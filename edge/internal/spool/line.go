@@ -42,9 +42,17 @@ const (
 	fields
 )
 
-// Headers names the headers in which proxies give a visitor's address, country,
-// region and city, in that order. A name may be empty.
+// Headers names the headers in which proxies give a visitor's address and place.
+// A name may be empty.
 type Headers [fieldVia - Forwarded]string
+
+// The indices of [Headers], in the order of their fields.
+const (
+	ClientHeader = iota
+	CountryHeader
+	RegionHeader
+	CityHeader
+)
 
 // Values returns what a request has in the headers.
 func (h Headers) Values(r *http.Request) (values [len(Headers{})]string) {
