@@ -20,8 +20,10 @@ const (
 	maxClicks    = 8000
 	maxTextBytes = 500 << 10
 
-	maxLabelBytes = 100
-	maxAgentBytes = 512
+	maxLabelBytes      = 100
+	maxAgentLabelBytes = 512
+	// A text of more than maxKeyBytes is not remembered, but read each time.
+	maxKeyBytes = 512
 	// maxAgents bounds the user agents whose reading is remembered.
 	maxAgents = 4096
 )
@@ -159,7 +161,7 @@ func (p *Packer) derive(known map[string]uint16, field []byte, read func(string)
 	i, ok := known[string(field)]
 	if !ok {
 		i = p.word(tidy(read(p.text(field)), maxLabelBytes))
-		if len(field) <= maxAgentBytes {
+		if len(field) <= maxKeyBytes {
 			known[string(field)] = i
 		}
 	}
@@ -168,14 +170,14 @@ func (p *Packer) derive(known map[string]uint16, field []byte, read func(string)
 
 // agent returns the labels that a user agent decides.
 func (p *Packer) agent(field []byte) [wire.Labels]uint16 {
-	start := field[:min(len(field), 2*maxAgentBytes)]
+	start := field[:min(len(field), visitor.MaxAgentBytes)]
 	a := p.agents[string(start)]
 	if a == nil {
 		if len(p.agents) == maxAgents {
 			clear(p.agents)
 		}
-		text := tidy(p.text(field), 2*maxAgentBytes)
-		a = &agent{Software: visitor.ReadSoftware(text), bot: p.bots.ByAgent(text), text: tidy(text, maxAgentBytes)}
+		text := tidy(p.text(field), visitor.MaxAgentBytes)
+		a = &agent{Software: visitor.ReadSoftware(text), bot: p.bots.ByAgent(text), text: tidy(text, maxAgentLabelBytes)}
 		p.agents[string(start)] = a
 	}
 	if a.batch != p.batches {
@@ -210,7 +212,7 @@ func (p *Packer) place(v *Visit) (labels [3]uint16) {
 			labels[i] = p.word(within)
 		}
 	}
-	if len(s.told) <= maxAgentBytes {
+	if len(s.told) <= maxKeyBytes {
 		p.places[s] = labels
 	}
 	return labels

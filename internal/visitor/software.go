@@ -2,6 +2,9 @@ package visitor
 
 import "strings"
 
+// MaxAgentBytes is how much of a user agent is read, for a redirect and for its click alike.
+const MaxAgentBytes = 1024
+
 // Software is what a user agent tells. A field is empty if it tells nothing.
 type Software struct {
 	Device, OS, Browser string

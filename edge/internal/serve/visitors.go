@@ -14,10 +14,8 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-const (
-	maxAgents     = 4096
-	maxAgentBytes = 1024
-)
+// maxAgents bounds the user agents whose reading is remembered.
+const maxAgents = 4096
 
 // Visitors reads who is asking from a request, as shipping does from its line.
 type Visitors struct {
@@ -58,7 +56,7 @@ func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bot
 	client := trace.Client
 	v := visitor.Visitor{Address: client, Agent: r.UserAgent(), Languages: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery}
 
-	a := vs.agent(v.Agent[:min(len(v.Agent), maxAgentBytes)], bots)
+	a := vs.agent(v.Agent[:min(len(v.Agent), visitor.MaxAgentBytes)], bots)
 	if v.Software, v.Bot = a.Software, a.bot; bots != nil && v.Bot == "" {
 		v.Bot = bots.ByRequest(client, r.Method, spool.PurposeOf(r))
 	}
