@@ -60,8 +60,8 @@ func (d Decision) byPerson() bool { return d.Who.User != 0 || d.Who.Key != 0 }
 
 func (c *Case) last() Decision { return c.Decisions[len(c.Decisions)-1] }
 
-// A record is a case as it is stored.
-type record struct {
+// A caseRecord is a case as it is stored.
+type caseRecord struct {
 	Case
 	// Topic finds the case again, and is zero once its feed is gone.
 	Topic int64 `json:"topic"`
@@ -100,17 +100,17 @@ func (f finding) topic() int64 {
 }
 
 // blank returns a case that has yet to get its first decision.
-func (f finding) blank() record {
-	return record{Case: Case{Kind: f.kind, Subject: f.subject, Workspace: f.workspace, Settled: true}, Topic: f.topic(), Source: f.source}
+func (f finding) blank() caseRecord {
+	return caseRecord{Case: Case{Kind: f.kind, Subject: f.subject, Workspace: f.workspace, Settled: true}, Topic: f.topic(), Source: f.source}
 }
 
-func (f finding) open(now time.Time) record {
+func (f finding) open(now time.Time) caseRecord {
 	c := f.blank()
 	c.decide(Decision{Action: "open", Effect: f.effect, Open: true, Reason: f.reason, Who: audit.Who{Name: f.by}}, now)
 	return c
 }
 
-func (c *record) decide(d Decision, now time.Time) {
+func (c *caseRecord) decide(d Decision, now time.Time) {
 	if d.Effect != c.Effect {
 		c.restart(c.Ban != nil && (c.Effect == link.Free || c.Step == gathering && !c.Settled) && d.Effect != link.Free)
 	}
@@ -122,31 +122,31 @@ func (c *record) decide(d Decision, now time.Time) {
 }
 
 // automatic reports whether a detector may still act on the case by itself.
-func (c *record) automatic() bool {
+func (c *caseRecord) automatic() bool {
 	return !c.Overruled && !slices.ContainsFunc(c.Decisions, Decision.byPerson)
 }
 
 // escalate is a detector's decision, which leaves the case in the queue.
-func (c *record) escalate(effect link.Hold, by, reason string, now time.Time) {
+func (c *caseRecord) escalate(effect link.Hold, by, reason string, now time.Time) {
 	c.decide(Decision{Action: effect.String(), Effect: effect, Open: true, Reason: reason, Who: audit.Who{Name: by}}, now)
 }
 
 // restart has each of the case's links given its hold again.
-func (c *record) restart(gather bool) {
+func (c *caseRecord) restart(gather bool) {
 	c.Settled, c.Banning, c.Round, c.Step = false, false, c.Round+1, hottest
 	if gather {
 		c.Step = gathering
 	}
 }
 
-func readCases(ctx context.Context, q origin.Querier, rest string, args ...any) ([]record, error) {
-	return readBodies[record](ctx, q, `SELECT body FROM cases `+rest, args...)
+func readCases(ctx context.Context, q origin.Querier, rest string, args ...any) ([]caseRecord, error) {
+	return readBodies[caseRecord](ctx, q, `SELECT body FROM cases `+rest, args...)
 }
 
-func readCase(ctx context.Context, q origin.Querier, id int64) (record, error) {
+func readCase(ctx context.Context, q origin.Querier, id int64) (caseRecord, error) {
 	found, err := readCases(ctx, q, `WHERE id = ?`, id)
 	if len(found) == 0 {
-		return record{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "case_not_found", "no case has this id"))
+		return caseRecord{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "case_not_found", "no case has this id"))
 	}
 	return found[0], nil
 }

@@ -29,7 +29,7 @@ func (d *Desk) Decide(ctx context.Context, actor accounts.Actor, id int64, actio
 	if err := cmp.Or(actor.Need(accounts.Moderate), checkReason(r.Reason)); err != nil {
 		return Outcome{}, err
 	}
-	var c record
+	var c caseRecord
 	err := d.commit(ctx, func(ctx context.Context, docket docket) (err error) {
 		if c, err = readCase(ctx, docket.tx, id); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (d *Desk) Decide(ctx context.Context, actor accounts.Actor, id int64, actio
 }
 
 // carryOut settles a small case at once, and leaves a large one to the job.
-func (d *Desk) carryOut(ctx context.Context, c record) (_ Outcome, err error) {
+func (d *Desk) carryOut(ctx context.Context, c caseRecord) (_ Outcome, err error) {
 	if c.Step == gathering && !c.Settled {
 		found, err := d.links.Banned(ctx, *c.Ban)
 		if err != nil {
@@ -81,7 +81,7 @@ func (d *Desk) carryOut(ctx context.Context, c record) (_ Outcome, err error) {
 	return d.outcome(ctx, c)
 }
 
-func (d *Desk) outcome(ctx context.Context, c record) (Outcome, error) {
+func (d *Desk) outcome(ctx context.Context, c caseRecord) (Outcome, error) {
 	ticket, err := d.changes.TicketAt(ctx, c.Seq)
 	if err != nil {
 		return Outcome{}, err

@@ -30,9 +30,9 @@ func (d *Desk) commit(ctx context.Context, fn func(context.Context, docket) erro
 }
 
 // latest returns the newest case on a topic, or a zero one.
-func (d docket) latest(ctx context.Context, topic int64) (record, error) {
+func (d docket) latest(ctx context.Context, topic int64) (caseRecord, error) {
 	found, err := readCases(ctx, d.tx, `WHERE topic = ? ORDER BY id DESC LIMIT 1`, topic)
-	return append(found, record{})[0], err
+	return append(found, caseRecord{})[0], err
 }
 
 // unfiled returns those of the links that are in none of the cases that a condition selects.
@@ -51,7 +51,7 @@ func (d docket) unfiled(ctx context.Context, ids []int64, condition string, arg 
 
 // file stores a case, new or not, with any further links. It tells the audit log, the
 // rules and the edges what they need to know of its decisions.
-func (d docket) file(ctx context.Context, c *record, ids []int64) error {
+func (d docket) file(ctx context.Context, c *caseRecord, ids []int64) error {
 	if c.ID == 0 {
 		if err := d.tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) + 1 FROM cases`).Scan(&c.ID); err != nil {
 			return fmt.Errorf("number a case: %w", err)
@@ -82,7 +82,7 @@ func addLinks(ctx context.Context, d *db.DB, tx *sql.Tx, caseID int64, ids []int
 	return d.Upsert(ctx, tx, "case_links (case_id, link_id)", rows, "case_id = case_id")
 }
 
-func (d docket) announce(ctx context.Context, c *record) error {
+func (d docket) announce(ctx context.Context, c *caseRecord) error {
 	if c.Kind == takedownCase || c.Kind == feedCase && len(c.Decisions) > 1 {
 		if err := outdateRules(ctx, d.tx); err != nil {
 			return err
@@ -110,7 +110,7 @@ func (d docket) announce(ctx context.Context, c *record) error {
 }
 
 // setBan gives edges a takedown's ban or takes it back, and reports whether they have it.
-func (d docket) setBan(ctx context.Context, c *record, wanted bool) (set bool, _ error) {
+func (d docket) setBan(ctx context.Context, c *caseRecord, wanted bool) (set bool, _ error) {
 	before, err := origin.Bans(ctx, d.tx)
 	if err != nil {
 		return false, err

@@ -22,7 +22,7 @@ import (
 
 const fetchTimeout = 5 * time.Minute
 
-func (d *Desk) fetch(ctx context.Context, url string) (blocklist.List, error) {
+func (d *Desk) fetchFeed(ctx context.Context, url string) (blocklist.List, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	res, err := outbound.Do(ctx, d.outbound, http.MethodGet, url, nil, nil)
@@ -45,10 +45,10 @@ func (d *Desk) refreshFeeds(ctx context.Context) error {
 			every = min(every, 3*minFeedMinutes)
 		}
 		if f.URL != "" && time.Since(f.TriedAt) >= time.Duration(every)*time.Minute {
-			_, failure := d.refresh(ctx, audit.Who{Name: "feeds"}, f)
+			_, failure := d.refreshFeed(ctx, audit.Who{Name: "feeds"}, f)
 			err = errors.Join(err, failure)
 		} else if f.Swept != f.Due {
-			err = errors.Join(err, d.sweep(ctx, f))
+			err = errors.Join(err, d.sweepFeed(ctx, f))
 		}
 	}
 	return err
@@ -63,14 +63,14 @@ func (d *Desk) RefreshFeed(ctx context.Context, actor accounts.Actor, name strin
 	if f.URL == "" {
 		return Feed{}, problem.New(http.StatusConflict, "feed_has_no_url", "the feed came from a file; send the file again")
 	}
-	return d.refresh(ctx, actor.Who, f)
+	return d.refreshFeed(ctx, actor.Who, f)
 }
 
-// refresh leaves the last good edition in force if the fetch fails.
-func (d *Desk) refresh(ctx context.Context, who audit.Who, f feedRecord) (Feed, error) {
-	list, failure := d.fetch(ctx, f.URL)
+// refreshFeed leaves the last good edition in force if the fetch fails.
+func (d *Desk) refreshFeed(ctx context.Context, who audit.Who, f feedRecord) (Feed, error) {
+	list, failure := d.fetchFeed(ctx, f.URL)
 	if failure == nil {
-		return d.update(ctx, who, f.Name, list, nil)
+		return d.updateFeed(ctx, who, f.Name, list, nil)
 	}
 	_, err := audit.Commit(ctx, d.changes, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) (err error) {
 		if f, err = readFeed(ctx, tx, f.Name); err != nil {
@@ -80,16 +80,16 @@ func (d *Desk) refresh(ctx context.Context, who audit.Who, f feedRecord) (Feed, 
 		if f.Error, f.TriedAt = failure.Error(), tx.Now; first {
 			entry.Action, entry.Subject, entry.After = "feed.fail", "feed/"+f.Name, f.Feed
 		}
-		return f.store(ctx, d.db, tx)
+		return f.saveAndPrune(ctx, d.db, tx)
 	})
 	return Feed{}, cmp.Or(err, fmt.Errorf("feed %s: %w", f.Name, failure))
 }
 
-// update puts a list in force, unless it would block too many links. With set, which
+// updateFeed puts a list in force, unless it would block too many links. With set, which
 // says where it is from, the feed may be new.
-func (d *Desk) update(ctx context.Context, who audit.Who, name string, list blocklist.List, set func(*feedRecord)) (Feed, error) {
+func (d *Desk) updateFeed(ctx context.Context, who audit.Who, name string, list blocklist.List, set func(*feedRecord)) (Feed, error) {
 	e := edition{name, db.Digest(list.Bytes()), list.Set}
-	r, err := d.newest(ctx)
+	r, err := d.newestRules(ctx)
 	if err != nil {
 		return Feed{}, err
 	}
@@ -154,7 +154,7 @@ type feedEdit func(context.Context, *changes.Tx, *feedRecord) (action string, _ 
 
 func (d *Desk) editFeed(ctx context.Context, who audit.Who, name string, mayAdd bool, edit feedEdit) (Feed, error) {
 	var f feedRecord
-	err := d.change(ctx, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) (err error) {
+	err := d.changeRules(ctx, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) (err error) {
 		if f, err = readFeed(ctx, tx, name); mayAdd && problem.Code(err) != "" {
 			var all []feedRecord
 			if all, err = readFeeds(ctx, tx, ``); len(all) >= maxFeeds {
@@ -172,14 +172,14 @@ func (d *Desk) editFeed(ctx context.Context, who audit.Who, name string, mayAdd 
 				entry.Before = before
 			}
 		}
-		return f.store(ctx, d.db, tx)
+		return f.saveAndPrune(ctx, d.db, tx)
 	})
 	return f.Feed, err
 }
 
-// sweep blocks the links that a feed lists, with a case for each entry.
-func (d *Desk) sweep(ctx context.Context, f feedRecord) error {
-	r, err := d.newest(ctx)
+// sweepFeed blocks the links that a feed lists, with a case for each entry.
+func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
+	r, err := d.newestRules(ctx)
 	if err != nil {
 		return err
 	}

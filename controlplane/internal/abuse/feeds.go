@@ -76,8 +76,8 @@ func readFeed(ctx context.Context, q origin.Querier, name string) (feedRecord, e
 	return found[0], nil
 }
 
-// store also drops the editions that the feed has no more use for.
-func (f feedRecord) store(ctx context.Context, d *db.DB, tx *changes.Tx) error {
+// saveAndPrune also drops the editions that the feed has no more use for.
+func (f feedRecord) saveAndPrune(ctx context.Context, d *db.DB, tx *changes.Tx) error {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM feed_parts WHERE feed = ? AND edition NOT IN (?, ?)`, f.Name, f.Edition, cmp.Or(f.Waiting, &Update{}).Edition); err != nil {
 		return fmt.Errorf("drop old editions of a feed: %w", err)
 	}
@@ -140,11 +140,11 @@ func (d *Desk) Subscribe(ctx context.Context, actor accounts.Actor, name string,
 	if err = cmp.Or(checkFeed(actor, name, s.Reason), err); err != nil {
 		return Feed{}, err
 	}
-	list, err := d.fetch(ctx, s.URL)
+	list, err := d.fetchFeed(ctx, s.URL)
 	if err != nil {
 		return Feed{}, err
 	}
-	return d.update(ctx, actor.Who, name, list, func(f *feedRecord) {
+	return d.updateFeed(ctx, actor.Who, name, list, func(f *feedRecord) {
 		f.URL, f.Source, f.EveryMinutes, f.Reason = s.URL, host, cmp.Or(s.EveryMinutes, defaultFeedMinutes), s.Reason
 	})
 }
@@ -158,7 +158,7 @@ func (d *Desk) Upload(ctx context.Context, actor accounts.Actor, name, reason st
 	if err != nil {
 		return Feed{}, err
 	}
-	return d.update(ctx, actor.Who, name, list, func(f *feedRecord) { f.URL, f.Source, f.EveryMinutes, f.Reason = "", "", 0, reason })
+	return d.updateFeed(ctx, actor.Who, name, list, func(f *feedRecord) { f.URL, f.Source, f.EveryMinutes, f.Reason = "", "", 0, reason })
 }
 
 func checkFeed(actor accounts.Actor, name, reason string) error {
@@ -174,7 +174,7 @@ func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reaso
 		return Feed{}, err
 	}
 	defer d.unsettled.Wake()
-	err := d.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+	err := d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
 		stored, err := readFeed(ctx, tx, name)
 		cases, casesErr := readCases(ctx, tx, `WHERE kind = ? AND is_open`, feedCase)
 		if err = cmp.Or(err, casesErr); err != nil {
@@ -182,7 +182,7 @@ func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reaso
 		}
 		f, entry.Action, entry.Subject, entry.Before = stored.Feed, "feed.remove", "feed/"+name, stored.Feed
 		f.Reason, entry.After = reason, map[string]string{"reason": reason}
-		for _, c := range slices.DeleteFunc(cases, func(c record) bool { return c.Source != name }) {
+		for _, c := range slices.DeleteFunc(cases, func(c caseRecord) bool { return c.Source != name }) {
 			c.Topic = 0
 			c.decide(Decision{Action: "undo", Reason: "its feed has been removed", Who: actor.Who}, tx.Now)
 			if err := (docket{d.db, tx}).file(ctx, &c, nil); err != nil {

@@ -89,7 +89,7 @@ func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string
 			entries = append(entries, ListEntry{p, list, l.Reason, actor.Who, time.Now().UTC().Truncate(time.Millisecond)})
 		}
 	}
-	return entries, w.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, _ *audit.Change) error {
+	return entries, w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, _ *audit.Change) error {
 		var (
 			made       []audit.Change
 			wasAllowed bool

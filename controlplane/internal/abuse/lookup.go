@@ -99,7 +99,7 @@ func (d *Desk) leadingTo(ctx context.Context, text string, quick bool) (ids []in
 	near, err := d.links.SomeTo(ctx, p, among)
 	now, nowErr := d.links.Matching(ctx, p, near)
 	once, read, onceErr := d.links.OnceLedTo(ctx, p, among)
-	r, rulesErr := d.newest(ctx)
+	r, rulesErr := d.newestRules(ctx)
 	if err = cmp.Or(err, nowErr, onceErr, rulesErr); err != nil {
 		return nil, f, err
 	}

@@ -43,7 +43,7 @@ func oneOf(fields []string, names string) error {
 	return nil
 }
 
-func (d *Desk) find(ctx context.Context, actor accounts.Actor, p Party) (party, error) {
+func (d *Desk) findParty(ctx context.Context, actor accounts.Actor, p Party) (party, error) {
 	switch {
 	case p.Workspace != "":
 		w, err := accounts.FindWorkspace(ctx, d.db, actor, p.Workspace)

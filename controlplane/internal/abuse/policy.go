@@ -77,7 +77,7 @@ func (w *Warden) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 	if err := actor.Need(accounts.Administer); err != nil {
 		return Policy{}, err
 	}
-	err = w.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+	err = w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
 		before, err := readPolicy(ctx, tx)
 		if err != nil {
 			return err

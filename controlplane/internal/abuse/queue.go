@@ -47,9 +47,9 @@ func (d *Desk) Case(ctx context.Context, actor accounts.Actor, id int64) (Outcom
 	return d.outcome(ctx, c)
 }
 
-func (d *Desk) read(ctx context.Context, actor accounts.Actor, id int64) (record, error) {
+func (d *Desk) read(ctx context.Context, actor accounts.Actor, id int64) (caseRecord, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
-		return record{}, err
+		return caseRecord{}, err
 	}
 	return readCase(ctx, d.db, id)
 }

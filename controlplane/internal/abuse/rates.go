@@ -18,7 +18,7 @@ func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 	if n == 0 { // stopping a link is never limited
 		return nil
 	}
-	r, err := w.recent(ctx)
+	r, err := w.recentRules(ctx)
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func (d *Desk) takeReport(ctx context.Context, complaint wire.Complaint) error {
 }
 
 // addReport keeps one report for each reporter, and returns from how many networks they are.
-func (d docket) addReport(ctx context.Context, c *record, r wire.Complaint) (networks int, _ error) {
+func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.Complaint) (networks int, _ error) {
 	if c.Reports >= maxReports {
 		return 0, nil
 	}

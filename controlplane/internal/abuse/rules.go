@@ -22,7 +22,7 @@ type rules struct {
 	feeds  []edition
 	// pardoned has the entries of feeds that a moderator has overruled.
 	pardoned  map[link.Pattern]bool
-	takedowns map[link.Ban]record
+	takedowns map[link.Ban]caseRecord
 	standings map[string]Standing
 }
 
@@ -35,7 +35,7 @@ type edition struct {
 
 // loadRules takes the editions that have not changed from the earlier rules.
 func loadRules(ctx context.Context, q origin.Querier, version int64, earlier *rules) (r *rules, err error) {
-	r = &rules{version: version, listed: map[link.Pattern]bool{}, pardoned: map[link.Pattern]bool{}, takedowns: map[link.Ban]record{}, standings: map[string]Standing{}}
+	r = &rules{version: version, listed: map[link.Pattern]bool{}, pardoned: map[link.Pattern]bool{}, takedowns: map[link.Ban]caseRecord{}, standings: map[string]Standing{}}
 	r.Policy, err = readPolicy(ctx, q)
 	entries, entriesErr := readEntries(ctx, q, ``)
 	standings, standingsErr := readStandings(ctx, q, ``)

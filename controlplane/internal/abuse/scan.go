@@ -116,7 +116,7 @@ func (s *scan) goRound(ctx context.Context) (more bool, _ error) {
 
 // see scans links, and returns those that it could not.
 func (s *scan) see(ctx context.Context, ids []int64) (failed []int64, _ error) {
-	r, err := s.recent(ctx)
+	r, err := s.recentRules(ctx)
 	found, readErr := s.links.InOrder(ctx, accounts.Job("scanner"), ids)
 	if err = cmp.Or(err, readErr); err != nil {
 		return ids, err

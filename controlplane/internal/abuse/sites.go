@@ -31,7 +31,7 @@ func (w *Warden) ScreenSite(ctx context.Context, tx *changes.Tx, actor accounts.
 }
 
 // stopSites brings the domains in line with the takedowns, of which c is being decided.
-func (d docket) stopSites(ctx context.Context, c *record) error {
+func (d docket) stopSites(ctx context.Context, c *caseRecord) error {
 	blocking, err := readCases(ctx, d.tx, `WHERE kind = ? AND effect = ? AND id <> ?`, takedownCase, int8(link.Block), c.ID)
 	if err != nil {
 		return err

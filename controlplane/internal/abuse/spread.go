@@ -38,7 +38,7 @@ func (d *Desk) spreadAll(ctx context.Context) error {
 
 // spread takes one step. Links get the hold that their cases give at the commit, so a
 // step that is repeated or overtaken does no harm.
-func (d *Desk) spread(ctx context.Context, c record) error {
+func (d *Desk) spread(ctx context.Context, c caseRecord) error {
 	if c.Step == gathering {
 		return d.gather(ctx, c)
 	}
@@ -52,7 +52,7 @@ func (d *Desk) spread(ctx context.Context, c record) error {
 	if err != nil {
 		return fmt.Errorf("read the links of a case: %w", err)
 	}
-	then := progress(func(_ context.Context, _ docket, c *record) error {
+	then := progress(func(_ context.Context, _ docket, c *caseRecord) error {
 		if c.Step = 0; !byHeat {
 			c.Step = ids[len(ids)-1]
 		}
@@ -73,10 +73,10 @@ func (d *Desk) spread(ctx context.Context, c record) error {
 }
 
 // A progress notes a step in its case.
-type progress func(context.Context, docket, *record) error
+type progress func(context.Context, docket, *caseRecord) error
 
 // advance does nothing if the case is no longer at the step that was taken.
-func (d docket) advance(ctx context.Context, was record, then progress) error {
+func (d docket) advance(ctx context.Context, was caseRecord, then progress) error {
 	c, err := readCase(ctx, d.tx, was.ID)
 	if err != nil || c.Settled || c.Round != was.Round || c.Step != was.Step {
 		return err
@@ -90,7 +90,7 @@ func (d docket) advance(ctx context.Context, was record, then progress) error {
 	return d.file(ctx, &c, nil)
 }
 
-func (d *Desk) gather(ctx context.Context, c record) error {
+func (d *Desk) gather(ctx context.Context, c caseRecord) error {
 	found, err := d.links.Banned(ctx, *c.Ban)
 	if err != nil {
 		return err
@@ -128,14 +128,14 @@ func idsOf(refs []links.Ref) []int64 {
 
 // settling returns the last step, which ends the ban and tells each workspace how many
 // of its links are affected, but not why.
-func (d *Desk) settling(ctx context.Context, c record) (progress, error) {
+func (d *Desk) settling(ctx context.Context, c caseRecord) (progress, error) {
 	type share struct{ workspace, links, first int64 }
 	shares, err := origin.Select(ctx, d.db, func(s *share) []any { return []any{&s.workspace, &s.links, &s.first} },
 		`SELECT l.workspace_id, COUNT(*), MIN(l.id) FROM case_links m`+d.db.Then()+`links l ON l.id = m.link_id WHERE m.case_id = ? GROUP BY l.workspace_id`, c.ID)
 	if err != nil {
 		return nil, fmt.Errorf("count the links of a case: %w", err)
 	}
-	return func(ctx context.Context, d docket, c *record) error {
+	return func(ctx context.Context, d docket, c *caseRecord) error {
 		var entries []audit.Change
 		for _, s := range shares {
 			if c.Effect != c.Told {

@@ -65,11 +65,11 @@ func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e Standin
 	if err := e.check(actor); err != nil {
 		return Standing{}, err
 	}
-	p, err := d.find(ctx, actor, e.Party)
+	p, err := d.findParty(ctx, actor, e.Party)
 	if err != nil {
 		return Standing{}, err
 	}
-	err = d.change(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+	err = d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
 		s = Standing{Subject: subjectOf(p.kind, p.id), Name: p.name, Reason: e.Reason, Who: actor.Who, Time: tx.Now.UTC().Truncate(time.Millisecond)}
 		r, err := d.rulesIn(ctx, tx.Tx)
 		if err != nil {

@@ -32,13 +32,13 @@ type Takedown struct {
 }
 
 // aim returns the case that a target would get and, for a single link, that.
-func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c record, single []int64, _ error) {
+func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c caseRecord, single []int64, _ error) {
 	names := "host, prefix, creator, key, workspace and link"
 	if err := cmp.Or(actor.Need(accounts.Moderate), oneOf(append(t.fields(), t.Host, t.Prefix), names), checkReason(t.Reason)); err != nil {
-		return record{}, nil, err
+		return caseRecord{}, nil, err
 	}
 	if t.Subdomains && t.Host == "" {
-		return record{}, nil, problem.Invalid("subdomains", "target_invalid", "subdomains goes with host")
+		return caseRecord{}, nil, problem.Invalid("subdomains", "target_invalid", "subdomains goes with host")
 	}
 	if t.Party == (Party{}) {
 		p, err := t.pattern()
@@ -46,7 +46,7 @@ func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c rec
 		c.Ban = &link.Ban{Pattern: p}
 		return c, nil, err
 	}
-	p, err := d.find(ctx, actor, t.Party)
+	p, err := d.findParty(ctx, actor, t.Party)
 	c = finding{kind: takedownCase, source: subjectOf(p.kind, p.id)}.blank()
 	if p.kind == "link" {
 		c.Subject, single = p.name, []int64{p.id}
@@ -76,7 +76,7 @@ func (d *Desk) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (
 	if err != nil {
 		return Outcome{}, err
 	}
-	var c record
+	var c caseRecord
 	err = d.commit(ctx, func(ctx context.Context, docket docket) (err error) {
 		if c, err = docket.latest(ctx, blank.Topic); err != nil {
 			return err

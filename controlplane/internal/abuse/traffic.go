@@ -19,7 +19,7 @@ func (d *Desk) trafficWatch() clicks.Consumer {
 	var found []anomaly.Anomaly
 	var seen *wire.ClickBatch
 	return clicks.Consumer{Name: "traffic", Task: "watch traffic", MinRest: 250 * time.Millisecond, Handle: func(ctx context.Context, deliveries []clicks.Delivery) error {
-		r, err := d.recent(ctx)
+		r, err := d.recentRules(ctx)
 		if err != nil || r.TrafficRate == 0 || len(deliveries) == 0 {
 			return err
 		}

@@ -39,7 +39,7 @@ func Open(ctx context.Context, d *db.DB, changeLog *changes.Log, limiter *rateli
 	}
 	w := &Warden{db: d, changes: changeLog, limiter: limiter, scanners: scanners}
 	w.rules.Store(new(rules))
-	_, err := w.newest(ctx)
+	_, err := w.newestRules(ctx)
 	return w, err
 }
 
@@ -59,7 +59,7 @@ func (w *Warden) rulesIn(ctx context.Context, tx *sql.Tx) (r *rules, err error) 
 	return r, nil
 }
 
-func (w *Warden) newest(ctx context.Context) (r *rules, err error) {
+func (w *Warden) newestRules(ctx context.Context) (r *rules, err error) {
 	err = w.db.Snapshot(ctx, func(tx *sql.Tx) error {
 		r, err = w.rulesIn(ctx, tx)
 		return err
@@ -67,16 +67,16 @@ func (w *Warden) newest(ctx context.Context) (r *rules, err error) {
 	return r, err
 }
 
-// recent returns rules that are at most a moment old.
-func (w *Warden) recent(ctx context.Context) (*rules, error) {
+// recentRules returns rules that are at most a moment old.
+func (w *Warden) recentRules(ctx context.Context) (*rules, error) {
 	if time.Now().UnixNano()-w.checked.Load() < int64(recheck) {
 		return w.rules.Load(), nil
 	}
-	return w.newest(ctx)
+	return w.newestRules(ctx)
 }
 
-// change is how the rules are written. They are then loaded here, so that no commit has to.
-func (w *Warden) change(ctx context.Context, who audit.Who, fn func(context.Context, *changes.Tx, *audit.Change) error) error {
+// changeRules is how they are written. They are then loaded here, so that no commit has to.
+func (w *Warden) changeRules(ctx context.Context, who audit.Who, fn func(context.Context, *changes.Tx, *audit.Change) error) error {
 	_, err := audit.Commit(ctx, w.changes, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
 		if err := fn(ctx, tx, entry); err != nil {
 			return err
@@ -84,7 +84,7 @@ func (w *Warden) change(ctx context.Context, who audit.Who, fn func(context.Cont
 		return outdateRules(ctx, tx)
 	})
 	if err == nil {
-		_, err = w.newest(ctx)
+		_, err = w.newestRules(ctx)
 	}
 	return err
 }
@@ -98,7 +98,7 @@ func outdateRules(ctx context.Context, tx *changes.Tx) error {
 
 // RefuseWriter refuses a user or a key that has been taken down.
 func (w *Warden) RefuseWriter(ctx context.Context, actor accounts.Actor) error {
-	r, err := w.newest(ctx)
+	r, err := w.newestRules(ctx)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (w *Warden) Public(ctx context.Context) (_ accounts.Actor, taken bool, _ er
 }
 
 func (w *Warden) stranger(ctx context.Context, workspaceOf func(*rules) string) (_ accounts.Actor, taken bool, _ error) {
-	r, err := w.recent(ctx)
+	r, err := w.recentRules(ctx)
 	if err != nil {
 		return accounts.Actor{}, false, err
 	}
