@@ -3,13 +3,11 @@ package abuse
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -83,31 +81,6 @@ type caseRecord struct {
 
 	// untold has the decisions that are not yet in the audit log.
 	untold []Decision
-}
-
-// A finding is grounds for a case.
-type finding struct {
-	kind            Kind
-	subject, source string
-	workspace       int64
-	// by is the detector.
-	by, reason string
-	effect     link.Hold
-}
-
-func (f finding) topic() int64 {
-	return db.Digest(fmt.Sprintf("%s %q %q %d", f.kind, f.subject, f.source, f.workspace))
-}
-
-// blank returns a case that has yet to get its first decision.
-func (f finding) blank() caseRecord {
-	return caseRecord{Case: Case{Kind: f.kind, Subject: f.subject, Workspace: f.workspace, Settled: true}, Topic: f.topic(), Source: f.source}
-}
-
-func (f finding) open(now time.Time) caseRecord {
-	c := f.blank()
-	c.decide(Decision{Action: "open", Effect: f.effect, Open: true, Reason: f.reason, Who: audit.Who{Name: f.by}}, now)
-	return c
 }
 
 func (c *caseRecord) decide(d Decision, now time.Time) {

@@ -92,31 +92,3 @@ func (d *Desk) outcome(ctx context.Context, c caseRecord) (Outcome, error) {
 	}
 	return o, nil
 }
-
-// raiseOnce passes over the links that have been in any case on the finding's topic, so
-// a person's decision stands.
-func (d *Desk) raiseOnce(ctx context.Context, f finding, ids []int64) error {
-	defer d.unsettled.Wake()
-	return d.commit(ctx, func(ctx context.Context, docket docket) error {
-		ids, err := docket.unfiled(ctx, ids, "c.topic = ?", f.topic())
-		if len(ids) == 0 {
-			return err
-		}
-		return docket.raise(ctx, f, ids)
-	})
-}
-
-// raise puts links in the open case on a finding's topic, or else in a new one.
-func (d docket) raise(ctx context.Context, f finding, ids []int64) error {
-	c, err := d.latest(ctx, f.topic())
-	if err != nil {
-		return err
-	}
-	if !c.Open {
-		c = f.open(d.tx.Now)
-	} else if c.Effect != link.Free {
-		c.restart(false)
-		c.Told = link.Free
-	}
-	return d.file(ctx, &c, ids)
-}

@@ -14,9 +14,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/blocklist"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
-	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -175,65 +173,4 @@ func (d *Desk) editFeed(ctx context.Context, who audit.Who, name string, mayAdd 
 		return f.saveAndPrune(ctx, d.db, tx)
 	})
 	return f.Feed, err
-}
-
-// sweepFeed blocks the links that a feed lists, with a case for each entry.
-func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
-	r, err := d.newestRules(ctx)
-	if err != nil {
-		return err
-	}
-	i := slices.IndexFunc(r.feeds, func(e edition) bool { return e.feed == f.Name && e.id == f.Edition })
-	if i < 0 { // it has changed again
-		return nil
-	}
-	hits, _, err := d.hits(ctx, r, r.feeds[i].Set)
-	if err != nil {
-		return err
-	}
-	for p, ids := range hits {
-		found := finding{kind: feedCase, subject: string(p), source: f.Name, by: "feed " + f.Name, reason: "the feed " + f.Name + " lists it", effect: link.Block}
-		for some := range slices.Chunk(ids, 10*links.MaxBatch) {
-			if _, err := readFeed(ctx, d.db, f.Name); err != nil {
-				return err
-			}
-			if err := d.raiseOnce(ctx, found, some); err != nil {
-				return err
-			}
-		}
-	}
-	return d.commit(ctx, func(ctx context.Context, docket docket) error {
-		now, err := readFeed(ctx, docket.tx, f.Name)
-		if now.Swept = f.Due; err != nil {
-			return err
-		}
-		return now.save(ctx, d.db, docket.tx)
-	})
-}
-
-// hits returns the links that a set lists by its entries, and how many of them are not
-// blocked yet. It reads only the links of hosts that the set has something for.
-func (d *Desk) hits(ctx context.Context, r *rules, set blocklist.Set) (hits map[link.Pattern][]int64, live int, _ error) {
-	hits, unblocked := map[link.Pattern][]int64{}, map[int64]bool{}
-	visit := func(l link.Record) {
-		for _, url := range l.Destinations() {
-			if p := r.hit(set, slices.Collect(link.PatternsOf(url))); p != "" && !r.allows(url) && !r.exempts(l) {
-				if hits[p] = append(hits[p], l.ID); l.Hold != link.Block {
-					unblocked[l.ID] = true
-				}
-			}
-		}
-	}
-	for cursor, more := "", true; more; more = cursor != "" {
-		hosts, next, err := d.links.Hosts(ctx, cursor, 5000)
-		for _, host := range hosts {
-			if err == nil && set.Touches(host) {
-				err = d.links.Near(ctx, link.Pattern(host), visit)
-			}
-		}
-		if cursor = next; err != nil {
-			return nil, 0, err
-		}
-	}
-	return hits, len(unblocked), nil
 }

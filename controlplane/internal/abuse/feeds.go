@@ -88,16 +88,6 @@ func (f feedRecord) save(ctx context.Context, d *db.DB, tx *changes.Tx) error {
 	return d.Upsert(ctx, tx.Tx, "feeds (name, body)", [][]any{{f.Name, string(wire.Encode(f))}}, "body = new.body")
 }
 
-// sweepAgain is for when links are no longer spared.
-func (w *Warden) sweepAgain(ctx context.Context, tx *changes.Tx) error {
-	feeds, err := readFeeds(ctx, tx, ``)
-	for _, f := range feeds {
-		f.Due++
-		err = cmp.Or(err, f.save(ctx, w.db, tx))
-	}
-	return err
-}
-
 func readSet(ctx context.Context, q origin.Querier, feed string, edition int64) (set blocklist.Set, _ error) {
 	err := origin.Each(ctx, q, origin.One[[]byte], func(part []byte) error { set = set.Append(part); return nil },
 		`SELECT data FROM feed_parts WHERE feed = ? AND edition = ? ORDER BY part`, feed, edition)
