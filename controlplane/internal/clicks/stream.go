@@ -15,20 +15,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-const (
-	streamName = "EDGELINK_CLICKS"
-	// maxFetch is how many messages, each below 1 MiB, a consumer takes at once.
-	maxFetch = 64
-	// A consumer rests ten times as long as it worked, but no longer than maxRest.
-	// The more clicks there are, the more of them then share each write.
-	maxRest   = 1500 * time.Millisecond
-	retryRest = 250 * time.Millisecond
-)
+const streamName = "EDGELINK_CLICKS"
 
 // A Stream is the clicks that edges have shipped. It may lose them, or have them
 // twice.
@@ -107,120 +97,4 @@ func (s *Stream) ensure(ctx context.Context) (jetstream.Stream, error) {
 		}
 	}
 	return stream, nil
-}
-
-// A Delivery is a batch and its bytes.
-type Delivery struct {
-	*wire.ClickBatch
-	Data []byte
-}
-
-// A Consumer gets every batch at least once. Control planes that run the same
-// one share its work.
-type Consumer struct {
-	// Name is its name in JetStream, and Task what the log calls it.
-	Name, Task string
-	// MinRest is the least time between two calls of Handle that were not full.
-	MinRest time.Duration
-	// Handle is called again with the same batches until it succeeds.
-	Handle func(context.Context, []Delivery) error
-}
-
-// Consume runs a consumer until ctx ends.
-func (s *Stream) Consume(ctx context.Context, c Consumer) {
-	report := trouble.New(s.log, c.Task)
-	for ok := true; ok; ok = loop.Pause(ctx, retryRest) {
-		report.Note(ctx, s.consume(ctx, c, report))
-	}
-}
-
-func (s *Stream) open(ctx context.Context, name string) (jetstream.Consumer, error) {
-	s.setUp.Lock()
-	defer s.setUp.Unlock()
-	stream, err := s.ensure(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// A restored database gets all that the stream still holds, and takes what it lacks.
-	if old, err := stream.Consumer(ctx, name); err == nil && name == AggregatorName && old.CachedInfo().Config.Description != s.cfg.Epoch {
-		if err := stream.DeleteConsumer(ctx, name); err != nil {
-			return nil, fmt.Errorf("start counting afresh: %w", err)
-		}
-	}
-	source, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: name, Description: s.cfg.Epoch})
-	if err != nil {
-		return nil, fmt.Errorf("set up the consumer: %w", err)
-	}
-	return source, nil
-}
-
-func (s *Stream) consume(ctx context.Context, c Consumer, report *trouble.Reporter) error {
-	source, err := s.open(ctx, c.Name)
-	if err != nil {
-		return err
-	}
-	for ctx.Err() == nil {
-		messages, err := fetch(ctx, source)
-		if report.Note(ctx, err); len(messages) > 0 {
-			s.deliver(ctx, c, messages, report)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fetch returns the messages that are waiting, or else waits a moment for one.
-func fetch(ctx context.Context, source jetstream.Consumer) ([]jetstream.Msg, error) {
-	messages, err := collect(source.FetchNoWait(maxFetch))
-	if len(messages) > 0 || err != nil {
-		return messages, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	if messages, err = collect(source.Fetch(1, jetstream.FetchContext(ctx))); ctx.Err() != nil {
-		return messages, nil
-	}
-	return messages, err
-}
-
-func collect(batch jetstream.MessageBatch, err error) (messages []jetstream.Msg, _ error) {
-	if err != nil {
-		return nil, err
-	}
-	for msg := range batch.Messages() {
-		messages = append(messages, msg)
-	}
-	return messages, batch.Error()
-}
-
-func (s *Stream) deliver(ctx context.Context, c Consumer, messages []jetstream.Msg, report *trouble.Reporter) {
-	start := time.Now()
-	var deliveries []Delivery
-	for _, msg := range messages {
-		if batch, err := wire.DecodeClicks(msg.Data()); err != nil { // its edge keeps the clicks
-			s.log.Warn("passing over a message in the stream of clicks", "error", err)
-		} else {
-			deliveries = append(deliveries, Delivery{batch, msg.Data()})
-		}
-	}
-	for {
-		err := c.Handle(ctx, deliveries)
-		if report.Note(ctx, err); err == nil {
-			break
-		}
-		if !loop.Pause(ctx, max(retryRest, c.MinRest)) {
-			for _, msg := range messages {
-				_ = msg.Nak() // or else they come again a little later
-			}
-			return
-		}
-	}
-	for _, msg := range messages {
-		_ = msg.Ack() // or else they come again, which does no harm
-	}
-	if len(messages) < maxFetch {
-		loop.Pause(ctx, max(c.MinRest, min(10*time.Since(start), maxRest)))
-	}
 }
