@@ -1,68 +1,18 @@
-// Package transfer moves links in bulk: imports, exports and edits by filter.
-//
-// An import or an edit is a job. What it is to do is stored first, in parts. The
-// control plane that runs background jobs then makes one write for each part, and
-// notes the part as done in the same commit.
 package transfer
 
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
-	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/domains"
-	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
-
-const (
-	// maxRunning is for the jobs of one workspace.
-	maxRunning = 10
-	// A control plane has up to maxReceiving files on its disk, and takes maxReading
-	// of them apart at once. None stays for as long as storingTakes.
-	maxReceiving, maxReading = 8, 2
-	storingTakes             = 2 * time.Hour
-	// Of a job's problems and links, these many are shown with it.
-	maxProblems, maxSamples = 100, 5
-	maxNameBytes            = 255
-)
-
-// Store keeps the jobs.
-type Store struct {
-	Subjects
-	receiving, reading *semaphore.Weighted
-	started            jobs.Waker
-}
-
-// Subjects is what jobs work with.
-type Subjects struct {
-	DB       *db.DB
-	Changes  *changes.Log
-	Accounts *accounts.Store
-	Domains  *domains.Store
-	Links    *links.Store
-	Stats    *stats.Store
-}
-
-// New returns the store. Its jobs advance while [Store.Jobs] are run.
-func New(s Subjects) *Store {
-	return &Store{Subjects: s, receiving: semaphore.NewWeighted(maxReceiving), reading: semaphore.NewWeighted(maxReading), started: jobs.NewWaker()}
-}
 
 // A Kind is what a job does.
 type Kind string
@@ -181,53 +131,6 @@ func readJobs(ctx context.Context, q origin.Querier, rest string, args ...any) (
 
 // visible is the jobs of a workspace and a kind that users know of.
 const visible = `WHERE workspace_id = ? AND kind = ? AND state NOT IN ('storing', 'gone') `
-
-// begin stores a job without its plan, so that its parts can follow. If that is as
-// far as it gets, it is swept away.
-func (s *Store) begin(ctx context.Context, j *Job) (err error) {
-	for stored := false; !stored && err == nil; {
-		j.ID, j.CreatedAt = 1e9+rand.Int64N(9e9), time.Now().UTC().Truncate(time.Millisecond)
-		stored, err = s.DB.Seed(ctx, `INSERT INTO bulk_jobs (id, workspace_id, kind, name, content, series, state, created_at, keep_until, step, plan, progress)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, '', '')`,
-			j.ID, j.workspace, string(j.kind), j.Name, j.content, j.series, storing, j.CreatedAt.UnixMilli(), j.CreatedAt.Add(storingTakes).UnixMilli())
-	}
-	return err
-}
-
-// abandon lets go of a job that did not start.
-func (s *Store) abandon(ctx context.Context, j *Job) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_, _ = s.DB.ExecContext(ctx, `UPDATE bulk_jobs SET keep_until = 1 WHERE id = ? AND state = ?`, j.ID, storing) // or else its time runs out
-}
-
-// start lets a job run, unless check, which holds the log's lock, fails. The job is
-// kept for the given time, or for good.
-func (s *Store) start(ctx context.Context, j *Job, keep time.Duration, check func(context.Context, *sql.Tx) error) error {
-	_, err := audit.Commit(ctx, s.Changes, j.Creator, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
-		var busy int
-		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM bulk_jobs WHERE state = ? AND workspace_id = ?`, running, j.workspace).Scan(&busy); err != nil {
-			return err
-		} else if busy >= maxRunning {
-			return problem.New(http.StatusTooManyRequests, "too_many_jobs", "the workspace has %d jobs running, which is the limit", busy)
-		}
-		if err := check(ctx, tx.Tx); err != nil {
-			return err
-		}
-		if !j.DryRun {
-			j.note(entry, "start")
-		}
-		until := int64(0)
-		if keep != 0 {
-			until = tx.Now.Add(keep).UnixMilli()
-		}
-		j.State, j.CreatedAt = running, tx.Now.UTC().Truncate(time.Millisecond)
-		return changedOne(tx.ExecContext(ctx, `UPDATE bulk_jobs SET state = ?, created_at = ?, keep_until = ?, plan = ? WHERE id = ? AND state = ?`,
-			running, j.CreatedAt.UnixMilli(), until, string(wire.Encode(j.Plan)), j.ID, storing))
-	})
-	s.started.Wake()
-	return err
-}
 
 func (j *Job) note(entry *audit.Change, action string) {
 	entry.Workspace, entry.Action, entry.Subject = j.workspace, string(j.kind)+"."+action, fmt.Sprint(j.kind, "/", j.ID)
