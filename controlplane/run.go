@@ -8,41 +8,13 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
-	"slices"
-	"strings"
 	"sync"
 
-	"github.com/nats-io/nats.go"
-
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/allowance"
-	"github.com/edgelink/edgelink/controlplane/internal/api"
-	"github.com/edgelink/edgelink/controlplane/internal/bloom"
-	"github.com/edgelink/edgelink/controlplane/internal/captcha"
-	"github.com/edgelink/edgelink/controlplane/internal/cdn"
-	"github.com/edgelink/edgelink/controlplane/internal/cdnlogs"
-	"github.com/edgelink/edgelink/controlplane/internal/checks"
-	"github.com/edgelink/edgelink/controlplane/internal/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/console"
-	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/demo"
-	"github.com/edgelink/edgelink/controlplane/internal/domains"
-	"github.com/edgelink/edgelink/controlplane/internal/fleet"
-	"github.com/edgelink/edgelink/controlplane/internal/gate"
-	"github.com/edgelink/edgelink/controlplane/internal/health"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
-	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
-	"github.com/edgelink/edgelink/controlplane/internal/sso"
-	"github.com/edgelink/edgelink/controlplane/internal/stats"
-	"github.com/edgelink/edgelink/controlplane/internal/transfer"
-	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
 	"github.com/edgelink/edgelink/internal/httpserver"
-	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
@@ -94,144 +66,6 @@ func Run(ctx context.Context, config Config) error {
 	}
 	cfg.Ready(started)
 	return p.serve(ctx, ln)
-}
-
-// A plane is the parts of a control plane.
-type plane struct {
-	cfg settings
-	// url is where browsers reach the admin port.
-	url   string
-	db    *db.DB
-	nats  *nats.Conn
-	redis *origin.Redis
-	// limiter is for all rates, and outbound for all addresses that users supply.
-	limiter  *ratelimit.Limiter
-	outbound *http.Client
-	api.API
-	console *console.Console
-	codes   *codes.Generator
-	stream  *clicks.Stream
-	// jobs run on one control plane at a time, and workers on each.
-	jobs    []jobs.Job
-	workers []func(context.Context)
-}
-
-func (p *plane) openLog(ctx context.Context) (err error) {
-	if p.Changes, err = prepare(ctx, p.db, p.cfg.Config); err != nil {
-		return err
-	}
-	p.jobs = append(p.jobs, p.Changes.RegisterJob(), p.Changes.PruneJob(p.cfg.ChangeRetention), bloom.Job(p.db, p.cfg.Log))
-	if p.redis != nil {
-		p.jobs = append(p.jobs, p.Changes.RedisJob(p.redis))
-	}
-	if err := p.Changes.Connect(p.nats); err != nil {
-		return err
-	}
-	if p.Fleet, err = fleet.Open(ctx, p.db, p.Changes, p.url, p.cfg.AdminURL != ""); err != nil {
-		return err
-	}
-	p.Fleet.NATS, p.Fleet.Redis = p.nats, p.redis
-	return nil
-}
-
-func (p *plane) openLinks(ctx context.Context) (err error) {
-	if p.Accounts, err = accounts.Open(ctx, p.db, p.Changes, password.NewGuard(p.limiter)); err != nil {
-		return err
-	}
-	if p.codes, err = codes.Open(ctx, p.db, p.redis, p.cfg.Region); err != nil {
-		return err
-	}
-	if p.redis != nil {
-		p.jobs = append(p.jobs, p.codes.PoolJob())
-	}
-	warden, err := abuse.Open(ctx, p.db, p.Changes, p.limiter, p.cfg.scanners)
-	if err != nil {
-		return err
-	}
-	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.ScreenSite, cdn.Done), links.New(p.db, p.Changes, p.codes, warden, p.cfg.AllowSchemes)
-	p.Desk, p.Accounts.Screen = abuse.NewDesk(warden, p.Links, p.outbound), warden.RefuseWriter
-	takeReports, err := p.Desk.TakeReports(p.nats, p.cfg.Log)
-	if err != nil {
-		return err
-	}
-	bank, err := allowance.Open(p.db, p.Links, p.nats, p.cfg.Log)
-	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, bank.Run, takeReports)
-	return err
-}
-
-func (p *plane) openOutbound(context.Context) error {
-	p.Checker = &checks.Checker{DB: p.db, Links: p.Links, Limiter: p.limiter, Client: p.outbound}
-	if p.cfg.CheckEvery > 0 {
-		p.jobs = append(p.jobs, p.Checker.Job(p.cfg.CheckEvery))
-	}
-	p.Webhooks = webhooks.New(p.db, p.Changes, p.Links, p.outbound)
-	p.Purger = cdn.New(p.db, p.Changes, p.limiter, p.outbound, p.cfg.Log)
-	p.jobs, p.Changes.CDN = slices.Concat(p.jobs, p.Webhooks.Jobs(), p.Purger.Jobs()), p.Purger.State
-	return nil
-}
-
-func (p *plane) openClicks(ctx context.Context) error {
-	head, err := origin.ReadHead(ctx, p.db)
-	if err != nil {
-		return err
-	}
-	stream, err := clicks.NewStream(p.nats, clicks.StreamConfig{
-		Epoch: head.Epoch, MaxAge: p.cfg.ClickRetention, MaxBytes: p.cfg.ClickStreamBytes, Replicas: p.cfg.ClickReplicas,
-	}, p.cfg.Log)
-	if err != nil {
-		return err
-	}
-	catalog := clicks.NewCatalog()
-	p.Clicks = clicks.NewFeed(stream, catalog, p.db)
-	if p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}, p.Webhooks.Milestones); err != nil {
-		return err
-	}
-	consumers := []clicks.Consumer{p.Stats.Aggregator()}
-	if p.cfg.ClickHouse != "" {
-		sink, err := clicks.NewClickHouse(p.cfg.ClickHouse, catalog, p.db)
-		if err != nil {
-			return err
-		}
-		consumers = append(consumers, sink.Consumer())
-	}
-	for _, c := range consumers {
-		p.workers = append(p.workers, func(ctx context.Context) { stream.Consume(ctx, c) })
-	}
-	p.stream, p.Logs = stream, &cdnlogs.Intake{DB: p.db, Stats: p.Stats, Stream: stream}
-	p.jobs = slices.Concat(p.jobs, p.Stats.Jobs(), []jobs.Job{p.Logs.Job()}, p.Desk.Jobs(stream, p.cfg.RescanEvery))
-	return nil
-}
-
-func (p *plane) openTransfer(context.Context) error {
-	p.Transfer = transfer.New(transfer.Subjects{DB: p.db, Changes: p.Changes, Accounts: p.Accounts, Domains: p.Domains, Links: p.Links, Stats: p.Stats})
-	p.jobs = append(p.jobs, p.Transfer.Jobs()...)
-	return nil
-}
-
-func (p *plane) openConsole(ctx context.Context) error {
-	puzzles, err := captcha.Open(ctx, p.db, p.limiter)
-	p.Demo, p.jobs = &demo.Filler{Accounts: p.Accounts, Links: p.Links, Stats: p.Stats}, append(p.jobs, puzzles.Job())
-	secure := strings.HasPrefix(p.url, "https:")
-	p.console = &console.Console{
-		Accounts: p.Accounts, Links: p.Links, Domains: p.Domains, Changes: p.Changes, Stats: p.Stats, Fleet: p.Fleet, Transfer: p.Transfer,
-		Desk: p.Desk, Checker: p.Checker, Webhooks: p.Webhooks, Demo: p.Demo, Purger: p.Purger, Captcha: puzzles, URL: p.cfg.AdminURL, Secure: secure, Log: p.cfg.Log,
-	}
-	members := &gate.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: secure, Log: p.cfg.Log}
-	if c := p.cfg; c.OIDCIssuer != "" {
-		p.console.SSO = sso.New(sso.Config{Issuer: c.OIDCIssuer, ClientID: c.OIDCClientID, ClientSecret: c.OIDCClientSecret, RedirectURL: p.url + console.CallbackPath})
-		members.SingleSignOn = console.SingleSignOnPath
-	}
-	p.Gate = members.Handler()
-	return err
-}
-
-func (p *plane) openHealth(context.Context) error {
-	p.Health = &health.Watch{
-		DB: p.db, Redis: p.redis, NATS: p.nats, Changes: p.Changes, Codes: p.codes, Links: p.Links, Stream: p.stream, Purger: p.Purger, AdminURL: p.url,
-	}
-	p.Meters, p.MetricsToken = p.Health.Meters(p.cfg.MoreMetrics), p.cfg.MetricsToken
-	p.Changes.Timed = p.Meters.Receipt
-	return nil
 }
 
 // serve lets the workers outlive ctx, for the sake of the last requests.
