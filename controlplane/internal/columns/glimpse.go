@@ -58,10 +58,15 @@ func (r reading) width() (n int) {
 	return n
 }
 
+// firstWithURL returns the index of the first row that has a URL, or -1.
+func (r reading) firstWithURL() int {
+	return slices.IndexFunc(r.rows, func(row sheet.Row) bool { return slices.ContainsFunc(row.Cells, urlLike.MatchString) })
+}
+
 // guess takes the row above the first URL for the header.
 func (r reading) guess() Layout {
 	l := Layout{Shape: r.shape}
-	first := slices.IndexFunc(r.rows, func(row sheet.Row) bool { return slices.ContainsFunc(row.Cells, urlLike.MatchString) })
+	first := r.firstWithURL()
 	if first > 0 || r.shape.Format == sheet.JSONL && len(r.rows) > 0 {
 		header := r.rows[max(0, first-1)]
 		l.Header, l.HeaderLine, l.FirstLine = header.Cells, header.Line, header.Line+1

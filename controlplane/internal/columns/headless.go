@@ -33,7 +33,7 @@ var attempt = regexp.MustCompile(`^\s*[a-zA-Z]+:\S|^\S*[./]\S*$`)
 // withoutHeader takes a file that has URLs and nothing else, and refuses any other.
 func withoutHeader(readings []reading, mapped mapping, isList bool) (*Layout, error) {
 	for _, r := range readings {
-		first := slices.IndexFunc(r.rows, func(row sheet.Row) bool { return slices.ContainsFunc(row.Cells, urlLike.MatchString) })
+		first := r.firstWithURL()
 		if first < 0 || len(mapped) > 0 || r.shape.Separator != "" || r.shape.Format == sheet.JSONL {
 			continue
 		}
