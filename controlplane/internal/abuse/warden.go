@@ -75,7 +75,7 @@ func (w *Warden) recentRules(ctx context.Context) (*rules, error) {
 	return w.newestRules(ctx)
 }
 
-// changeRules is how they are written. They are then loaded here, so that no commit has to.
+// changeRules is how the rules are written. They are then loaded here, so that no commit has to.
 func (w *Warden) changeRules(ctx context.Context, who audit.Who, fn func(context.Context, *changes.Tx, *audit.Change) error) error {
 	_, err := audit.Commit(ctx, w.changes, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
 		if err := fn(ctx, tx, entry); err != nil {

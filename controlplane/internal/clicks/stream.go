@@ -1,6 +1,5 @@
 // Package clicks owns single clicks: the stream in JetStream that holds them for
-// a while, its readers, the copy to ClickHouse, and the settings by which edges
-// tell visitors apart.
+// a while, its readers, and the copy to ClickHouse.
 package clicks
 
 import (
