@@ -24,7 +24,8 @@ func (p *plane) listen(ctx context.Context) (net.Listener, error) {
 		return nil, fmt.Errorf("open the admin port: %w", err)
 	}
 	addr := httpserver.Reachable(ln.Addr().String())
-	if p.url = cmp.Or(p.cfg.AdminURL, "http://"+addr); p.cfg.AdminTLSDir == "" {
+	p.url = cmp.Or(p.cfg.AdminURL, "http://"+addr)
+	if p.cfg.AdminTLSDir == "" {
 		return ln, nil
 	}
 	folder, err := certs.Open(p.cfg.AdminTLSDir)

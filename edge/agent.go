@@ -91,7 +91,8 @@ func (a *agent) run(ctx context.Context) error {
 
 func (a *agent) count(line, key []byte) {
 	a.tiers.Count(line, len(key) > 0)
-	if a.misses.Count(line, len(key) > 0); len(key) > 0 {
+	a.misses.Count(line, len(key) > 0)
+	if len(key) > 0 {
 		a.hot.Count(key)
 	}
 }
@@ -124,7 +125,8 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 
 // drain gives a load balancer the time to notice that the edge is going.
 func (a *agent) drain(ctx context.Context) {
-	if a.readiness.Drain(); a.cfg.Drain > 0 && a.resolver.Serving() && ctx.Err() == nil {
+	a.readiness.Drain()
+	if a.cfg.Drain > 0 && a.resolver.Serving() && ctx.Err() == nil {
 		a.cfg.Log.Info("draining", "for", a.cfg.Drain)
 		loop.Pause(ctx, a.cfg.Drain)
 	}

@@ -34,7 +34,8 @@ type front struct {
 
 // open may leave something to close after an error.
 func (f *front) open(ctx context.Context, cfg Config, dir *folder) (err error) {
-	if f.log = cfg.Log; cfg.TLSListen != "" {
+	f.log = cfg.Log
+	if cfg.TLSListen != "" {
 		if f.certificates, err = certs.Open(cfg.TLSDir); err != nil {
 			return err
 		}
@@ -49,7 +50,8 @@ func (f *front) open(ctx context.Context, cfg Config, dir *folder) (err error) {
 	if err != nil {
 		return fmt.Errorf("open the public port: %w", err)
 	}
-	if f.addr, f.listeners = plain.Addr().String(), []net.Listener{plain}; f.certificates != nil {
+	f.addr, f.listeners = plain.Addr().String(), []net.Listener{plain}
+	if f.certificates != nil {
 		secure, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.TLSListen)
 		if err != nil {
 			return fmt.Errorf("open the public port for TLS: %w", err)
@@ -74,7 +76,8 @@ func (f *front) openNginx(ctx context.Context, cfg Config, dir *folder) error {
 	if err != nil {
 		return err
 	}
-	if f.addr, f.nginx, f.dict = plain.String(), process, process.Dict(); f.certificates != nil {
+	f.addr, f.nginx, f.dict = plain.String(), process, process.Dict()
+	if f.certificates != nil {
 		if err := process.SetCertificates(f.certificates.Set()); err != nil {
 			return fmt.Errorf("give nginx the certificates: %w", err)
 		}

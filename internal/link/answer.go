@@ -68,7 +68,8 @@ func (r Record) Answer(now time.Time) Answer {
 	case Scheduled:
 		a.Status, a.Until = http.StatusForbidden, b.StartsAt
 	case Expired, UsedUp:
-		if a.Status = http.StatusGone; b.FallbackURL != "" {
+		a.Status = http.StatusGone
+		if b.FallbackURL != "" {
 			a.lead(http.StatusFound, b.UTM.AddTo(b.FallbackURL))
 		}
 	case Active:
@@ -128,7 +129,8 @@ func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer
 		return a
 	}
 	if r.Hold == Warn {
-		if r.Hold = Free; passed == "" {
+		r.Hold = Free
+		if passed == "" {
 			a.Gate, a.Status = Warning, http.StatusOK
 			return a
 		}

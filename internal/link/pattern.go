@@ -60,7 +60,8 @@ func ParsePattern(given string) (Pattern, error) {
 	address := scheme + "://" + strings.TrimSuffix(text, "*")
 	if _, ok := asItIs(address); !ok {
 		u, err := parser.Parse(address)
-		if address = ""; err == nil {
+		address = ""
+		if err == nil {
 			address = u.Scheme() + "://" + u.Host() + strings.TrimPrefix(u.Href(false), origin(u.Href(false)))
 		}
 	}

@@ -77,7 +77,8 @@ func (r Rule) canonicalTimes(zone string) (Rule, error) {
 		}
 		r.Hours = from + "-" + until
 	}
-	if r.TimeZone = cmp.Or(r.TimeZone, zone); r.Hours == "" && len(r.Days) == 0 {
+	r.TimeZone = cmp.Or(r.TimeZone, zone)
+	if r.Hours == "" && len(r.Days) == 0 {
 		r.TimeZone = ""
 		return r, nil
 	}

@@ -64,7 +64,8 @@ func (d docket) file(ctx context.Context, c *caseRecord, ids []int64) error {
 	if err := addLinks(ctx, d.db, d.tx.Tx, c.ID, ids); err != nil {
 		return err
 	}
-	if c.Links += len(ids); len(c.untold) > 0 {
+	c.Links += len(ids)
+	if len(c.untold) > 0 {
 		if err := d.announce(ctx, c); err != nil {
 			return err
 		}

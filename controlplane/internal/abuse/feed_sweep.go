@@ -38,7 +38,8 @@ func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
 	}
 	return d.commit(ctx, func(ctx context.Context, docket docket) error {
 		now, err := readFeed(ctx, docket.tx, f.Name)
-		if now.Swept = f.Due; err != nil {
+		now.Swept = f.Due
+		if err != nil {
 			return err
 		}
 		return now.save(ctx, d.db, docket.tx)
@@ -52,7 +53,8 @@ func (d *Desk) hits(ctx context.Context, r *rules, set blocklist.Set) (hits map[
 	visit := func(l link.Record) {
 		for _, url := range l.Destinations() {
 			if p := r.hit(set, slices.Collect(link.PatternsOf(url))); p != "" && !r.allows(url) && !r.exempts(l) {
-				if hits[p] = append(hits[p], l.ID); l.Hold != link.Block {
+				hits[p] = append(hits[p], l.ID)
+				if l.Hold != link.Block {
 					unblocked[l.ID] = true
 				}
 			}
@@ -65,7 +67,8 @@ func (d *Desk) hits(ctx context.Context, r *rules, set blocklist.Set) (hits map[
 				err = d.links.Near(ctx, link.Pattern(host), visit)
 			}
 		}
-		if cursor = next; err != nil {
+		cursor = next
+		if err != nil {
 			return nil, 0, err
 		}
 	}

@@ -75,7 +75,8 @@ func (d *Desk) refreshFeed(ctx context.Context, who audit.Who, f feedRecord) (Fe
 			return err
 		}
 		first := f.Error == ""
-		if f.Error, f.TriedAt = failure.Error(), tx.Now; first {
+		f.Error, f.TriedAt = failure.Error(), tx.Now
+		if first {
 			entry.Action, entry.Subject, entry.After = "feed.fail", "feed/"+f.Name, f.Feed
 		}
 		return f.saveAndPrune(ctx, d.db, tx)
@@ -106,7 +107,8 @@ func (d *Desk) updateFeed(ctx context.Context, who audit.Who, name string, list 
 		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM feed_parts WHERE feed = ? AND edition = ?`, name, e.id).Scan(&stored); err != nil || stored != parts {
 			return "", cmp.Or[error](err, problem.New(http.StatusConflict, "feed_busy", "the feed was updated by somebody else meanwhile; try again"))
 		}
-		if f.Error, f.TriedAt = "", tx.Now; set != nil {
+		f.Error, f.TriedAt = "", tx.Now
+		if set != nil {
 			set(f)
 			action = "feed.update"
 		}
@@ -160,13 +162,15 @@ func (d *Desk) editFeed(ctx context.Context, who audit.Who, name string, mayAdd 
 			}
 		}
 		before := f.Feed
-		if f.Name = name; err != nil {
+		f.Name = name
+		if err != nil {
 			return err
 		}
 		if entry.Action, err = edit(ctx, tx, &f); err != nil {
 			return err
 		} else if entry.Action != "" {
-			if entry.Subject, entry.After = "feed/"+name, f.Feed; before.Name != "" {
+			entry.Subject, entry.After = "feed/"+name, f.Feed
+			if before.Name != "" {
 				entry.Before = before
 			}
 		}

@@ -102,7 +102,8 @@ func (d *Desk) storeSet(ctx context.Context, e edition) (parts int, _ error) {
 		err := d.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 			return d.db.Upsert(ctx, tx, "feed_parts (feed, edition, part, data)", [][]any{{e.feed, e.id, parts, some.Bytes()}}, "part = part")
 		})
-		if parts++; err != nil {
+		parts++
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -55,7 +55,8 @@ func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Contex
 				if err == nil {
 					err = d.takeReport(ctx, complaint)
 				}
-				if report.Note(ctx, err); err == nil {
+				report.Note(ctx, err)
+				if err == nil {
 					reply = []byte("stored")
 				}
 				_ = msg.Respond(reply) // or else the edge asks its visitor to try again

@@ -53,7 +53,8 @@ func (d *Desk) spread(ctx context.Context, c caseRecord) error {
 		return fmt.Errorf("read the links of a case: %w", err)
 	}
 	then := progress(func(_ context.Context, _ docket, c *caseRecord) error {
-		if c.Step = 0; !byHeat {
+		c.Step = 0
+		if !byHeat {
 			c.Step = ids[len(ids)-1]
 		}
 		return nil
@@ -145,7 +146,8 @@ func (d *Desk) settling(ctx context.Context, c caseRecord) (progress, error) {
 				})
 			}
 		}
-		if c.Settled, c.Told = true, c.Effect; c.Ban != nil {
+		c.Settled, c.Told = true, c.Effect
+		if c.Ban != nil {
 			if _, err := d.setBan(ctx, c, false); err != nil {
 				return err
 			}

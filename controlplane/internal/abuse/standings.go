@@ -76,7 +76,8 @@ func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e Standin
 			return err
 		}
 		before, known := r.standings[s.Subject]
-		if s.Terms = e.applyTo(before.Terms); !known && len(r.standings) >= maxStandings {
+		s.Terms = e.applyTo(before.Terms)
+		if !known && len(r.standings) >= maxStandings {
 			return problem.Invalid("", "too_many_standings", "there are %d standings, which is the limit", maxStandings)
 		}
 		if s.hasQuota() && !before.hasQuota() {

@@ -80,7 +80,8 @@ func (l *Log) Reach(ctx context.Context) (live, all int64, _ error) {
 	edges, _ := l.reports.update(t.edges)
 	live, all = t.seq, t.seq
 	for _, e := range edges {
-		if all = min(all, e.acked(t.epoch)); e.live() {
+		all = min(all, e.acked(t.epoch))
+		if e.live() {
 			live = min(live, e.acked(t.epoch))
 		}
 	}

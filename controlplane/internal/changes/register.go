@@ -42,7 +42,8 @@ func (l *Log) Edges(ctx context.Context) ([]Edge, error) {
 	edges := make([]Edge, len(heard))
 	for i, r := range heard {
 		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond), Answers: r.Answers.Since(r.older), Shipping: r.Clicks}
-		if e.Acked = r.acked(head.epoch); !r.Time.IsZero() {
+		e.Acked = r.acked(head.epoch)
+		if !r.Time.IsZero() {
 			e.Software, e.WireVersion, e.Connections, e.ClockOffset = r.Software, r.Version, r.Connections, r.Time.Sub(r.at).Milliseconds()
 		}
 		e.Lag = max(0, head.seq-e.Acked)

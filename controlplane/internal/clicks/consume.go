@@ -73,7 +73,8 @@ func (s *Stream) consume(ctx context.Context, c Consumer, report *trouble.Report
 	}
 	for ctx.Err() == nil {
 		messages, err := fetch(ctx, source)
-		if report.Note(ctx, err); len(messages) > 0 {
+		report.Note(ctx, err)
+		if len(messages) > 0 {
 			s.deliver(ctx, c, messages, report)
 		}
 		if err != nil {
@@ -91,7 +92,8 @@ func fetch(ctx context.Context, source jetstream.Consumer) ([]jetstream.Msg, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if messages, err = collect(source.Fetch(1, jetstream.FetchContext(ctx))); ctx.Err() != nil {
+	messages, err = collect(source.Fetch(1, jetstream.FetchContext(ctx)))
+	if ctx.Err() != nil {
 		return messages, nil
 	}
 	return messages, err
@@ -119,7 +121,8 @@ func (s *Stream) deliver(ctx context.Context, c Consumer, messages []jetstream.M
 	}
 	for {
 		err := c.Handle(ctx, deliveries)
-		if report.Note(ctx, err); err == nil {
+		report.Note(ctx, err)
+		if err == nil {
 			break
 		}
 		if !loop.Pause(ctx, max(retryRest, c.MinRest)) {

@@ -22,7 +22,8 @@ func (g *group) do(ctx context.Context, r *request) error {
 	if replayed, err := g.replay(ctx, r); replayed || err != nil {
 		return err
 	}
-	if g.checkCodes(r); r.needsCodes() {
+	g.checkCodes(r)
+	if r.needsCodes() {
 		return nil
 	}
 	first, firstEntry := len(g.created), len(g.entries)
@@ -53,7 +54,8 @@ func (g *group) checkCodes(r *request) {
 			if t.ID != 0 || t.generated() != generated {
 				continue
 			}
-			if t.needsCode, t.inUse = false, false; t.draft.Err != nil {
+			t.needsCode, t.inUse = false, false
+			if t.draft.Err != nil {
 				continue
 			}
 			l := t.draft.Link

@@ -61,7 +61,8 @@ func (s *Store) OnceLedTo(ctx context.Context, p link.Pattern, among int) (ids [
 	}
 	within, args := hostRange(p)
 	err := origin.Each(ctx, s.db, func(r *row) []any { return []any{&r.link, &r.url} }, func(r row) error {
-		if read++; slices.Contains(slices.Collect(link.PatternsOf(r.url)), p) {
+		read++
+		if slices.Contains(slices.Collect(link.PatternsOf(r.url)), p) {
 			ids = append(ids, r.link)
 		}
 		return nil

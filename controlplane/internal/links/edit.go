@@ -35,7 +35,8 @@ func (g *group) edit(ctx context.Context, actor accounts.Actor, t *task) (l Link
 	if t.Delete {
 		entry.After, g.keys[l.key()] = nil, holder{use: useOf(l)}
 	}
-	if g.links[l.ID] = l; !t.Rehold { // the entry is the case's
+	g.links[l.ID] = l
+	if !t.Rehold { // the entry is the case's
 		g.entries = append(g.entries, entry)
 	}
 	if _, again := g.edited[l.ID]; !again {
@@ -76,12 +77,14 @@ func (g *group) revise(ctx context.Context, actor accounts.Actor, t *task, befor
 	if t.Rehold {
 		l.Hold = g.holds[l.ID]
 	}
-	if l.usedUp = l.exhausted(); t.Delete {
+	l.usedUp = l.exhausted()
+	if t.Delete {
 		l.deletedSeq = g.tx.NextSeq()
 	} else if reflect.DeepEqual(l.Spec, before.Spec) {
 		return l, nil
 	}
-	if l.UpdatedAt = time.UnixMilli(g.tx.Now.UnixMilli()).UTC(); len(departed(before, l)) > 0 {
+	l.UpdatedAt = time.UnixMilli(g.tx.Now.UnixMilli()).UTC()
+	if len(departed(before, l)) > 0 {
 		l.Broken = ""
 	}
 	if !t.stops() {

@@ -118,7 +118,8 @@ func (visit Visit) read(bots *visitor.Bots) (v *visitor.Visitor, now time.Time, 
 			return nil, now, problem.Invalid("ip", "ip_invalid", "%.60q is not an address", visit.Address)
 		}
 	}
-	if v.Address = v.Address.Unmap(); v.Bot == "" {
+	v.Address = v.Address.Unmap()
+	if v.Bot == "" {
 		v.Bot = bots.ByRequest(v.Address, http.MethodGet, "")
 	}
 	if visit.Time == "" {

@@ -157,7 +157,8 @@ func (c *screened) checkChoices() error {
 
 func (s *screen) rules(c *screened) error {
 	given := c.Rules.Value
-	if c.Rules.Value = nil; len(given) > maxRules {
+	c.Rules.Value = nil
+	if len(given) > maxRules {
 		return problem.Invalid("rules", "too_many_rules", "the link has %d rules; the limit is %d", len(given), maxRules)
 	}
 	for i, r := range given {
@@ -179,7 +180,8 @@ func (s *screen) rules(c *screened) error {
 
 func (s *screen) split(c *screened) error {
 	given := c.Split.Value
-	if c.Split.Value = nil; len(given) > maxVariants {
+	c.Split.Value = nil
+	if len(given) > maxVariants {
 		return problem.Invalid("split", "split_invalid", "the split has %d destinations; the limit is %d", len(given), maxVariants)
 	}
 	total := 0

@@ -41,7 +41,8 @@ func (g *group) refuseDestinations(s *Spec) error {
 // pass takes a link past the warden.
 func (g *group) pass(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
 	hold, err := g.watch.Admit(ctx, actor, &before, l)
-	if l.Hold = max(l.Hold, hold); problem.Code(err) == "" {
+	l.Hold = max(l.Hold, hold)
+	if problem.Code(err) == "" {
 		g.failure = err
 	}
 	return err

@@ -101,7 +101,8 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 		if len(fresh.Clicks) == 0 {
 			continue
 		}
-		if sums.add(fresh, a.owners); fresh != a.ClickBatch {
+		sums.add(fresh, a.owners)
+		if fresh != a.ClickBatch {
 			a.Data = fresh.Encode()
 		}
 		p := parked{ticket{now, a.Log, fresh.Clicks[0].Offset}, fresh}

@@ -40,7 +40,8 @@ func (s *Store) Append(ctx context.Context, epoch string, next func(context.Cont
 		}
 		b.Log, b.Range = log, wire.Range{From: from, To: from + int64(len(b.Clicks))}
 		owners, err := s.catalog.Owners(ctx, tx, b.Links)
-		if data = b.Encode(); err == nil {
+		data = b.Encode()
+		if err == nil {
 			_, err = s.apply(ctx, tx, []arrival{{clicks.Delivery{ClickBatch: b, Data: data}, owners}})
 		}
 		return err

@@ -58,7 +58,8 @@ func (s *Store) recount(ctx context.Context) (more bool, err error) {
 		recounts, err := readRecounts(ctx, tx)
 		deadline := time.Now().Add(recountStep)
 		for _, r := range recounts { // in a random order, so that a big one holds up no other
-			if more = true; time.Now().After(deadline) {
+			more = true
+			if time.Now().After(deadline) {
 				break
 			}
 			if err := s.advance(ctx, tx, r, deadline); err != nil {
@@ -99,7 +100,8 @@ func (s *Store) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more
 	if err := s.db.Upsert(ctx, tx, "recounts (workspace_id, tag, done_to, again)", rows, "again = done_to > 0"); err != nil {
 		return false, err
 	}
-	if followed = head.Seq; len(page) > 0 {
+	followed = head.Seq
+	if len(page) > 0 {
 		followed = page[len(page)-1].Seq
 	}
 	_, err = tx.ExecContext(ctx, `UPDATE tally_state SET followed = ? WHERE id = 1`, followed)
@@ -172,7 +174,8 @@ func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline tim
 		if err != nil {
 			return err
 		}
-		if done = len(ids) < recountLinks; len(ids) > 0 {
+		done = len(ids) < recountLinks
+		if len(ids) > 0 {
 			if err := r.add(ctx, tx, ids, draft); err != nil {
 				return err
 			}

@@ -175,7 +175,8 @@ func (v *view) addParked(ctx context.Context, sum *tally.Tally, span tally.Span)
 			if v.fresh[id] == nil {
 				v.fresh[id] = tally.Series{}
 			}
-			if v.fresh[id].Add(minute, tally.CountOf(c)); span.Has(minute) {
+			v.fresh[id].Add(minute, tally.CountOf(c))
+			if span.Has(minute) {
 				sum.Add(page, c, minute)
 			}
 		}

@@ -164,7 +164,8 @@ func (l *clicked) groups(id int64, tags []string, recounts map[shelf]recount) []
 	shelves := []shelf{shelfOf(clicks.Scope{Workspace: l.workspace}), shelfOf(clicks.Scope{Workspace: l.workspace, Domain: l.domain})}
 	for _, tag := range tags {
 		tagged := shelfOf(clicks.Scope{Workspace: l.workspace, Tag: tag})
-		if shelves = append(shelves, tagged); id <= recounts[tagged].doneTo {
+		shelves = append(shelves, tagged)
+		if id <= recounts[tagged].doneTo {
 			shelves = append(shelves, tagged.draft())
 		}
 	}

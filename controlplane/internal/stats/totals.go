@@ -38,7 +38,8 @@ func (t Totals) add(b *wire.ClickBatch, owners []int64) {
 	for i := range b.Clicks {
 		c := &b.Clicks[i]
 		sum := &sums[c.Link]
-		if sum.Count = sum.Plus(tally.CountOf(c)); !c.IsBot() {
+		sum.Count = sum.Plus(tally.CountOf(c))
+		if !c.IsBot() {
 			sum.First = earliest(sum.First, c.Time)
 		}
 	}

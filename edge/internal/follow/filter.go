@@ -33,7 +33,8 @@ func (f *Follower) loadFilters(ctx context.Context) {
 	)
 	for wait := time.Duration(0); loop.Pause(ctx, wait); {
 		mark := f.cfg.Resolver.Mark()
-		if wait = eagerly; mark.Epoch == "" {
+		wait = eagerly
+		if mark.Epoch == "" {
 			continue
 		}
 		if !f.cfg.Resolver.Continues(loadedAt) {

@@ -19,14 +19,17 @@ func (f *Follower) loadFloors(ctx context.Context) {
 	var loadedAt resolve.Mark
 	for wait := time.Duration(0); loop.Pause(ctx, wait); {
 		mark := f.cfg.Resolver.Mark()
-		if wait = eagerly; mark.Epoch == "" {
+		wait = eagerly
+		if mark.Epoch == "" {
 			continue
 		}
-		if wait = pollEvery; f.cfg.Resolver.Continues(loadedAt) {
+		wait = pollEvery
+		if f.cfg.Resolver.Continues(loadedAt) {
 			continue
 		}
 		err := f.raiseFloors(ctx, mark)
-		if report.Note(ctx, err); err == nil {
+		report.Note(ctx, err)
+		if err == nil {
 			loadedAt = mark
 		}
 	}

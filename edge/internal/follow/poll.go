@@ -32,10 +32,12 @@ func (f *Follower) pollHead(ctx context.Context) {
 	for wait := time.Duration(0); loop.Pause(ctx, wait); {
 		p, err := f.poll(ctx)
 		report.Note(ctx, err)
-		if wait = pollEvery; err != nil {
+		wait = pollEvery
+		if err != nil {
 			continue
 		}
-		if f.joining.Store(!p.registered); !p.registered {
+		f.joining.Store(!p.registered)
+		if !p.registered {
 			f.reportSoon()
 			if f.cfg.NATS.IsConnected() {
 				wait = eagerly

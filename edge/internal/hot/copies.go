@@ -94,7 +94,8 @@ func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx
 		}
 	}
 	for _, rec := range st.Put {
-		if delete(l.banned, rec.Key); bans.Stop(rec) {
+		delete(l.banned, rec.Key)
+		if bans.Stop(rec) {
 			rec.Hold, l.banned[rec.Key] = link.Block, struct{}{}
 		}
 		a := cdns[rec.Domain].Share(rec.Key, rec.Answer(now), now)
@@ -106,7 +107,8 @@ func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx
 		default:
 			u.Drop(rec.Key)
 		}
-		if delete(l.due, rec.Key); (rec.Behaviour != nil || a.Shared != nil) && !a.Until.IsZero() {
+		delete(l.due, rec.Key)
+		if (rec.Behaviour != nil || a.Shared != nil) && !a.Until.IsZero() {
 			l.due[rec.Key] = a.Until
 		}
 	}

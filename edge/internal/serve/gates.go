@@ -46,7 +46,8 @@ func (x *exchange) answered() bool { return x.posted && x.r.PostFormValue("open"
 // warn names the host, unless the destination is not for whoever asks.
 func (x *exchange) warn() page.Page {
 	shown := warning
-	if shown.ReportURL = x.reportURL(); !x.rec.Guarded() {
+	shown.ReportURL = x.reportURL()
+	if !x.rec.Guarded() {
 		v := x.visitor()
 		shown.Address = link.HostOf(x.rec.AnswerFor(&v, x.now, link.InApp).Target)
 	}

@@ -82,7 +82,8 @@ func (x *exchange) give(a link.Answer) int {
 			}
 		}
 	}
-	if x.visit.Target = a.Target; a.Target != a.Location {
+	x.visit.Target = a.Target
+	if a.Target != a.Location {
 		x.logTarget(a.Target)
 	}
 	if x.behindNginx() {

@@ -4,14 +4,16 @@ package serve
 
 // logLink makes the answer count for the link's rank and, if it is a redirect, as its click.
 func (x *exchange) logLink() {
-	if x.visit.Link = x.rec.Name(); x.behindNginx() {
+	x.visit.Link = x.rec.Name()
+	if x.behindNginx() {
 		x.w.Header().Set("X-Edgelink-Link", x.visit.Link)
 	}
 }
 
 // logTarget gives the access log a target other than the answer's Location.
 func (x *exchange) logTarget(target string) {
-	if x.visit.Target = target; x.behindNginx() {
+	x.visit.Target = target
+	if x.behindNginx() {
 		x.w.Header().Set("X-Edgelink-Target", target)
 	}
 }

@@ -101,7 +101,8 @@ func (x *exchange) route() int {
 	if err := x.find(x.r.Context()); err != nil {
 		return x.unavailable()
 	}
-	if x.now, x.visit.Tier = time.Now(), string(x.tier); x.tier != "" && (x.DebugHeaders || x.behindNginx()) {
+	x.now, x.visit.Tier = time.Now(), string(x.tier)
+	if x.tier != "" && (x.DebugHeaders || x.behindNginx()) {
 		x.w.Header().Set("X-Edgelink-Tier", x.visit.Tier)
 	}
 	switch {

@@ -25,7 +25,8 @@ func (x *exchange) site() int {
 	if path == "/" && site.LeadsTo(site.RootURL) {
 		return x.redirect(http.StatusFound, site.RootURL)
 	}
-	if x.logTarget(spool.NoTarget); site.LeadsTo(site.NotFoundURL) && !link.Reserved(strings.TrimPrefix(path, "/")) {
+	x.logTarget(spool.NoTarget)
+	if site.LeadsTo(site.NotFoundURL) && !link.Reserved(strings.TrimPrefix(path, "/")) {
 		return x.redirect(http.StatusFound, site.NotFoundURL)
 	}
 	return closed[link.Deleted].Send(x.w, x.r, http.StatusNotFound)

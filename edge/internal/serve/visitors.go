@@ -74,7 +74,8 @@ func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bot
 func (vs *Visitors) agent(text string, bots *visitor.Bots) agent {
 	a, ok := vs.agents.GetIfPresent(text)
 	if !ok || a.by != bots {
-		if a = (agent{Software: visitor.ReadSoftware(text), by: bots}); bots != nil {
+		a = (agent{Software: visitor.ReadSoftware(text), by: bots})
+		if bots != nil {
 			a.bot = bots.ByAgent(text)
 		}
 		vs.agents.Set(strings.Clone(text), a)

@@ -51,7 +51,8 @@ func (p *parcel) hear(log origin.ClickLog) {
 		p.moved = time.Now()
 	}
 	if p.probe != 0 && log.Probe >= p.probe {
-		if p.probe = 0; p.counted() < p.probed {
+		p.probe = 0
+		if p.counted() < p.probed {
 			p.sent = p.counted()
 		}
 	}
@@ -107,7 +108,8 @@ func (s *Shipper) check(ctx context.Context, parcels []*parcel) error {
 			// A new probe must outnumber those of earlier agents too.
 			logs[p.Log], s.probes = log, max(s.probes, log.Probe)
 		}
-		if p.hear(log); p.counted() == p.last() {
+		p.hear(log)
+		if p.counted() == p.last() {
 			if err := s.cfg.Spool.Remove(p.File); err != nil {
 				return err
 			}
@@ -121,7 +123,8 @@ func (s *Shipper) probe(ctx context.Context, p *parcel) error {
 	if p.counted() >= p.sent || time.Since(p.moved) < stalledAfter {
 		return nil
 	}
-	if p.moved = time.Now(); p.probe == 0 {
+	p.moved = time.Now()
+	if p.probe == 0 {
 		s.probes++
 		p.probe, p.probed = s.probes, p.sent
 	}

@@ -164,7 +164,8 @@ func (s *Shipper) step(ctx context.Context) (sent bool, err error) {
 // send ships the next batch of a file, and reports whether there is more.
 func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.Bots) (more bool, err error) {
 	finished, from := p.Finished(), p.applied.End(p.sent)
-	if p.sent = from; from >= p.last() || (from >= p.End() && !finished) {
+	p.sent = from
+	if from >= p.last() || (from >= p.End() && !finished) {
 		return false, nil
 	}
 	var bad int64

@@ -91,7 +91,8 @@ func (f *File) Read(offset int64, buf []byte, fn func(offset int64, line []byte)
 		}
 		for line := range bytes.Lines(buf[:end]) {
 			more := fn(offset, line)
-			if offset += int64(len(line)); !more {
+			offset += int64(len(line))
+			if !more {
 				return offset, nil
 			}
 		}

@@ -93,7 +93,8 @@ func (s *Spool) drop(f *File) error {
 	if err := s.Remove(f); err != nil {
 		return err
 	}
-	if s.dropped.Add(clicks); clicks > 0 {
+	s.dropped.Add(clicks)
+	if clicks > 0 {
 		s.cfg.Log.Warn("the spool is full; dropping its oldest clicks", "clicks", clicks)
 	}
 	return err
