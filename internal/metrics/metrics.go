@@ -134,7 +134,7 @@ func (b Backends) notePools(s Sheet, prefix string) {
 		}
 	}
 	if b.Redis != nil {
-		stats := b.Redis.Client().PoolStats()
+		stats := origin.ClientOf(b.Redis).PoolStats()
 		notePool(s, prefix+"redis", int(stats.TotalConns)-int(stats.IdleConns), int(stats.IdleConns), int64(stats.WaitCount))
 	}
 }

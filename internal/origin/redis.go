@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -19,10 +20,11 @@ import (
 // Redis is the cache that all edges share. A value is a record's sequence, a
 // space and its JSON. Redis may lose or resurrect any value at any time, so a
 // reader must judge the sequence.
-type Redis struct{ client redis.UniversalClient }
+type Redis struct{ client io.Closer }
 
-// Client is for the users of Redis that keep something other than links in it.
-func (r *Redis) Client() redis.UniversalClient { return r.client }
+// ClientOf is also for those who keep something other than links in Redis. Neither a field nor a method
+// names the client's type, or the compiler would build its 3,000 generic methods in every importer.
+func ClientOf(r *Redis) redis.UniversalClient { return r.client.(redis.UniversalClient) }
 
 // Close closes the connections.
 func (r *Redis) Close() error { return r.client.Close() }
@@ -42,7 +44,7 @@ func redisKey(epoch, name string) string {
 // Get returns the records that it finds, and renews their lifetimes. A value that cannot be read
 // is a miss. In a cluster, some may be found beside an error.
 func (r *Redis) Get(ctx context.Context, epoch string, keys ...link.Key) (map[link.Key]link.Record, error) {
-	pipe, replies := r.client.Pipeline(), make([]*redis.StringCmd, len(keys))
+	pipe, replies := ClientOf(r).Pipeline(), make([]*redis.StringCmd, len(keys))
 	for i, key := range keys {
 		replies[i] = pipe.GetEx(ctx, redisKey(epoch, key.String()), lifetime())
 	}
@@ -72,7 +74,7 @@ return 0`)
 // like any record, so that a slow writer cannot bring the link back.
 func (r *Redis) Put(ctx context.Context, epoch string, records []link.Record) error {
 	put := func(run func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
-		_, err := r.client.Pipelined(ctx, func(p redis.Pipeliner) error {
+		_, err := ClientOf(r).Pipelined(ctx, func(p redis.Pipeliner) error {
 			for _, rec := range records {
 				value := strconv.FormatInt(rec.Seq, 10) + " " + string(wire.Encode(rec))
 				run(ctx, p, []string{redisKey(epoch, rec.Key.String())}, value, int64(lifetime().Seconds()))
@@ -94,7 +96,7 @@ func (r *Redis) Put(ctx context.Context, epoch string, records []link.Record) er
 // Cursor returns the sequence up to which Redis has been given the change log.
 // It lives in Redis so that a Redis that goes back in time takes it along.
 func (r *Redis) Cursor(ctx context.Context, epoch string) (seq int64, found bool, err error) {
-	seq, err = r.client.Get(ctx, redisKey(epoch, "cursor")).Int64()
+	seq, err = ClientOf(r).Get(ctx, redisKey(epoch, "cursor")).Int64()
 	if errors.Is(err, redis.Nil) {
 		return 0, false, nil
 	}
@@ -106,7 +108,7 @@ func (r *Redis) Cursor(ctx context.Context, epoch string) (seq int64, found bool
 
 // SetCursor stores what [Redis.Cursor] returns.
 func (r *Redis) SetCursor(ctx context.Context, epoch string, seq int64) error {
-	if err := r.client.Set(ctx, redisKey(epoch, "cursor"), seq, lifetime()).Err(); err != nil {
+	if err := ClientOf(r).Set(ctx, redisKey(epoch, "cursor"), seq, lifetime()).Err(); err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
@@ -48,19 +49,15 @@ func (b Bucket) key() string {
 
 // A Limiter is safe for concurrent use.
 type Limiter struct {
-	shared *redis_rate.Limiter
-	local  *otter.Cache[string, *rate.Limiter]
+	shared *origin.Redis
+	local  cache.Of[string, *rate.Limiter]
 	// failed is when Redis last did, in Unix nanoseconds.
 	failed atomic.Int64
 }
 
 // New returns a limiter. redis may be nil.
 func New(redis *origin.Redis) *Limiter {
-	l := &Limiter{local: otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: maxBuckets})}
-	if redis != nil {
-		l.shared = redis_rate.NewLimiter(redis.Client())
-	}
-	return l
+	return &Limiter{shared: redis, local: otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: maxBuckets})}
 }
 
 // TakeAll takes n turns from each bucket or, if one has too few, from none. Then it
@@ -95,7 +92,7 @@ func (l *Limiter) take(ctx context.Context, b Bucket, n int) time.Duration {
 	// Hanging up must not be a way past Redis.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisTimeout)
 	defer cancel()
-	res, err := l.shared.AllowN(ctx, key, limit, n)
+	res, err := redis_rate.NewLimiter(origin.ClientOf(l.shared)).AllowN(ctx, key, limit, n)
 	if err != nil {
 		l.failed.Store(time.Now().UnixNano())
 	} else if res.RetryAfter > 0 {

@@ -16,6 +16,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/scanners"
+	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
@@ -37,7 +38,7 @@ type scan struct {
 	round   jobs.Bookmark[round]
 	pace    *rate.Limiter
 	// verdicts spares the scanner a destination that many links share.
-	verdicts *otter.Cache[string, scanners.Verdict]
+	verdicts cache.Of[string, scanners.Verdict]
 }
 
 type round struct {

@@ -20,6 +20,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -39,7 +40,7 @@ type Store struct {
 
 	// known has the actors of recent requests. A write moves on to a new
 	// generation, which puts all of them out of reach.
-	known      *otter.Cache[credentials, Actor]
+	known      cache.Of[credentials, Actor]
 	generation atomic.Int64
 }
 

@@ -7,13 +7,14 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // A Catalog knows whose each clicked link is.
-type Catalog struct{ known *otter.Cache[int64, entry] }
+type Catalog struct{ known cache.Of[int64, entry] }
 
 // An entry never changes, even when its link is deleted.
 type entry struct {

@@ -58,7 +58,7 @@ func (r *random) draw(ctx context.Context, pool string) (code string) {
 	if len(r.drawn[pool]) == 0 && time.Now().After(r.resting) {
 		ctx, cancel := context.WithTimeout(ctx, drawTimeout)
 		defer cancel()
-		if r.drawn[pool] = r.redis.Client().LPopCount(ctx, pool, drawSize).Val(); len(r.drawn[pool]) == 0 {
+		if r.drawn[pool] = origin.ClientOf(r.redis).LPopCount(ctx, pool, drawSize).Val(); len(r.drawn[pool]) == 0 {
 			r.resting = time.Now().Add(poolRest)
 		}
 	}
@@ -99,14 +99,14 @@ func (g *Generator) PoolLevels(ctx context.Context, domains link.Domains) map[st
 	levels := map[string]float64{}
 	for _, d := range domains {
 		if d.Codes.Strategy == "random" && g.random.redis != nil {
-			levels[d.Host] = float64(g.random.redis.Client().LLen(ctx, poolOf(d)).Val()) / poolSize
+			levels[d.Host] = float64(origin.ClientOf(g.random.redis).LLen(ctx, poolOf(d)).Val()) / poolSize
 		}
 	}
 	return levels
 }
 
 func (r *random) fill(ctx context.Context, d link.Domain) error {
-	client, pool, f := r.redis.Client(), poolOf(d), formatOf(d.Codes)
+	client, pool, f := origin.ClientOf(r.redis), poolOf(d), formatOf(d.Codes)
 	held, err := client.LLen(ctx, pool).Result()
 	if err != nil {
 		return fmt.Errorf("read Redis: %w", err)

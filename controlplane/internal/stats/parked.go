@@ -13,6 +13,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -43,7 +44,7 @@ func (p parked) minute(c *wire.Click) tally.Minute {
 
 // parking reads parked batches. They never change, so it keeps them decoded.
 type parking struct {
-	known *otter.Cache[ticket, *wire.ClickBatch]
+	known cache.Of[ticket, *wire.ClickBatch]
 }
 
 func newParking() parking {

@@ -9,6 +9,7 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -36,8 +37,8 @@ type view struct {
 	sites sync.Map
 
 	// Changes update these two in place, so an entry is right while it is there.
-	links  *otter.Cache[link.Key, link.Record]
-	absent *otter.Cache[link.Key, struct{}]
+	links  cache.Of[link.Key, link.Record]
+	absent cache.Of[link.Key, struct{}]
 	filter filter
 
 	// touched has the floors of all changes, and changed those of all but new

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
@@ -23,7 +24,7 @@ type Visitors struct {
 	headers     spool.Headers
 	atlas       *geo.Atlas
 	behindNginx bool
-	agents      *otter.Cache[string, agent]
+	agents      cache.Of[string, agent]
 }
 
 // An agent is what a user agent tells, by one list of bots.

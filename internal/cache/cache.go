@@ -1,0 +1,24 @@
+// Package cache names what is used of an [otter.Cache]. The compiler builds a generic type anew
+// in every package that can reach it through a field, and for otter that takes seconds each time.
+// So a field has this interface as its type.
+package cache
+
+import (
+	"context"
+
+	"github.com/maypok86/otter/v2"
+)
+
+// Of is a cache of values by their keys.
+type Of[K comparable, V any] interface {
+	GetIfPresent(key K) (V, bool)
+	GetEntryQuietly(key K) (otter.Entry[K, V], bool)
+	Get(ctx context.Context, key K, loader otter.Loader[K, V]) (V, error)
+	Set(key K, value V) (V, bool)
+	Compute(key K, remap func(held V, found bool) (V, otter.ComputeOp)) (V, bool)
+	ComputeIfAbsent(key K, create func() (_ V, cancel bool)) (V, bool)
+	Invalidate(key K) (V, bool)
+	InvalidateAll()
+	EstimatedSize() int
+	StopAllGoroutines() bool
+}
