@@ -17,7 +17,7 @@ const warmSeconds = 9
 // link answers for the link that was found.
 func (x *exchange) link() int {
 	if x.posted = x.r.Method == http.MethodPost && x.rec.TakesForms(); !x.reads() && !x.posted && !x.rec.KeepsMethod() {
-		return x.wrongMethod()
+		return x.wrongMethod(x.rec.TakesForms())
 	}
 	a := x.rec.Answer(x.now)
 	if !a.Personal {

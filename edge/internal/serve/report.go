@@ -31,7 +31,7 @@ func (x *exchange) report() int {
 		return x.showReport(askReport, &page.Report{Link: x.r.URL.Query().Get("link")}, http.StatusOK)
 	}
 	if x.r.Method != http.MethodPost {
-		return x.wrongMethod()
+		return x.wrongMethod(true)
 	}
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxReportBytes)
 	err := x.r.ParseForm()

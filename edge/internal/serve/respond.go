@@ -19,9 +19,13 @@ func (x *exchange) unavailable() int {
 	return unavailable.Send(x.w, x.r, http.StatusServiceUnavailable)
 }
 
-func (x *exchange) wrongMethod() int {
-	x.w.Header().Set("Allow", "GET, HEAD")
-	return plain(x.w, http.StatusMethodNotAllowed, "Only GET and HEAD are allowed.\n")
+func (x *exchange) wrongMethod(takesPost bool) int {
+	allowed := "GET, HEAD"
+	if takesPost {
+		allowed += ", POST"
+	}
+	x.w.Header().Set("Allow", allowed)
+	return plain(x.w, http.StatusMethodNotAllowed, "Only these methods are allowed: "+allowed+".\n")
 }
 
 func tooLong(w http.ResponseWriter) int {

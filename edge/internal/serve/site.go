@@ -11,7 +11,7 @@ import (
 // site answers for a path that no link has.
 func (x *exchange) site() int {
 	if !x.reads() {
-		return x.wrongMethod()
+		return x.wrongMethod(false)
 	}
 	site, err := x.Resolver.Site(x.r.Context(), x.domain)
 	if err != nil {
