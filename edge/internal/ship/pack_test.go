@@ -95,7 +95,7 @@ func TestAFullBatchFitsInAMessageWhateverVisitorsSend(t *testing.T) {
 			}
 			require.True(t, p.add(int64(i)<<20, r.line()))
 		}
-		p.Batch.Log = "log"
+		p.Batch.Log, p.Batch.Range = "log", wire.Range{To: 1 << 40}
 		data := p.Batch.Encode()
 		assert.Less(t, len(data), 1<<20)
 		back, err := wire.DecodeClicks(data)
