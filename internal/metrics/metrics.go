@@ -59,7 +59,8 @@ func Histogram(s Sheet, name, help string, counts [len(Seconds) + 1]uint64, sum 
 	var total uint64
 	buckets := map[float64]uint64{}
 	for i, n := range counts {
-		if total += n; i < len(Seconds) {
+		total += n
+		if i < len(Seconds) {
 			buckets[Seconds[i]] = total
 		}
 	}

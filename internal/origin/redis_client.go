@@ -79,7 +79,8 @@ func (s RedisSource) openCluster(timeout time.Duration) (*Redis, error) {
 func withCertificates(asked, own *tls.Config) *tls.Config {
 	if asked != nil {
 		asked = asked.Clone()
-		if asked.ServerName = ""; own != nil {
+		asked.ServerName = ""
+		if own != nil {
 			asked.RootCAs, asked.Certificates = own.RootCAs, own.Certificates
 		}
 	}

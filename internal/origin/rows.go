@@ -66,7 +66,8 @@ type timeColumn struct{ t *time.Time }
 func (c timeColumn) Scan(src any) error {
 	var ms sql.Null[int64]
 	err := ms.Scan(src)
-	if *c.t = (time.Time{}); ms.V != 0 {
+	*c.t = (time.Time{})
+	if ms.V != 0 {
 		*c.t = time.UnixMilli(ms.V).UTC()
 	}
 	return err

@@ -53,7 +53,8 @@ func (b *bench) abuse(ctx context.Context) error {
 		if err == nil {
 			t.lifted, err = b.lift(ctx, t)
 		}
-		if takedowns = append(takedowns, t); err != nil {
+		takedowns = append(takedowns, t)
+		if err != nil {
 			return err
 		}
 	}
@@ -121,10 +122,12 @@ func (b *bench) timeTakedown(ctx context.Context, spam []testbed.Link, t *takedo
 	})
 	var c caseState
 	err := b.control.Call(ctx, http.MethodPost, "/api/v1/takedowns", testbed.Fields{"host": spamHost}, &c)
-	if t.path = "/api/v1/cases/" + c.ID; err == nil && c.Receipt.Status != "confirmed" {
+	t.path = "/api/v1/cases/" + c.ID
+	if err == nil && c.Receipt.Status != "confirmed" {
 		err = b.awaitCase(ctx, t.path, false)
 	}
-	if t.confirmed = time.Since(start); err == nil && c.Links != len(spam) {
+	t.confirmed = time.Since(start)
+	if err == nil && c.Links != len(spam) {
 		err = fmt.Errorf("the takedown has %d links, and not %d", c.Links, len(spam))
 	}
 	if err := errors.Join(err, watcher.Wait()); err != nil {

@@ -102,7 +102,8 @@ func (b *bench) sendHistory(ctx context.Context, ranks []int) (sent int64, err e
 			}
 			person := random.IntN(250 * len(labels))
 			log.Add(id, link.Key{Domain: domain, Code: l.Code}, now.Add(at-historySpan), uint64(person), &labels[person/250])
-			if sent++; log.Full() {
+			sent++
+			if log.Full() {
 				if err := publish(ctx, js, log.Cut(), 200); err != nil {
 					return 0, err
 				}

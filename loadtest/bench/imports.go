@@ -103,7 +103,8 @@ func (b *bench) command(ctx context.Context, args ...string) (r commandRun, err 
 	desk.Go(func() error {
 		for i := 0; i == 0 || working.Err() == nil; i++ {
 			took, err := b.disable(ctx, b.links[i%hotLinks])
-			if r.disables = append(r.disables, took); err != nil {
+			r.disables = append(r.disables, took)
+			if err != nil {
 				return err
 			}
 			time.Sleep(250 * time.Millisecond)

@@ -76,7 +76,8 @@ func (b *bench) soak(ctx context.Context) error {
 		for time.Now().Before(end) && loop.Pause(ctx, 2*time.Second) {
 			for _, g := range gauges {
 				value, err := g.read()
-				if g.samples = append(g.samples, value); err != nil {
+				g.samples = append(g.samples, value)
+				if err != nil {
 					return err
 				}
 			}

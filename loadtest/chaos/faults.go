@@ -64,7 +64,8 @@ func processFaults(p *testbed.Process) []fault {
 func edgeFaults(e *testbed.Edge) []fault {
 	faults := append(processFaults(e.Process),
 		fault{kind: "fill the disk", loses: true, lasts: true, strike: func() (func() error, error) { return fillDisk(e.Data) }})
-	if faults[0].loses = e.NginxPID() == 0; e.NginxPID() != 0 {
+	faults[0].loses = e.NginxPID() == 0
+	if e.NginxPID() != 0 {
 		faults = append(faults,
 			fault{kind: "kill nginx", loses: true, strike: steps(e.KillNginx, func() error { return nil })},
 			fault{kind: "kill master", loses: true, strike: steps(e.KillNginxMaster, func() error { return nil })},

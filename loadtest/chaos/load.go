@@ -148,7 +148,8 @@ func (l *load) visit(ctx context.Context, e *testbed.Edge, shortLink string) his
 	defer cancel()
 	host, code, _ := strings.Cut(shortLink, "/")
 	r, _ := e.Visit(ctx, code, "Host", host, "User-Agent", testbed.Phone) // a failure has no status
-	if v.End, v.Tier = l.now(), r.Tier(); r.Status != 0 {
+	v.End, v.Tier = l.now(), r.Tier()
+	if r.Status != 0 {
 		target, _, _ := strings.Cut(r.Location(), "?")
 		v.Answer, v.Unanswered = cmp.Or(target, strconv.Itoa(r.Status)), v.Unanswered-1
 	}

@@ -63,7 +63,8 @@ func (r *rig) deal(ctx context.Context, b blow) error {
 	if err = mend(); err == nil {
 		err = await(ctx, f.Target+" answers", b.target.Ready)
 	}
-	if f.End = r.now(); b.lasts { // a line that was cut short takes the next one with it
+	f.End = r.now()
+	if b.lasts { // a line that was cut short takes the next one with it
 		loses.End = f.End + unflushed
 	}
 	if b.loses {

@@ -42,7 +42,8 @@ func tallyVisits(h *History, writes map[string][]Write) map[int64]tally {
 				t.unanswered += visit.Unanswered
 			}
 			if redirected && w.Answer == visit.Answer {
-				if t.redirects, redirected = t.redirects+1, false; slices.ContainsFunc(h.Faults, excuses) {
+				t.redirects, redirected = t.redirects+1, false
+				if slices.ContainsFunc(h.Faults, excuses) {
 					t.excusable++
 				}
 			}

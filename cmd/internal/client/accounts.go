@@ -115,7 +115,8 @@ type editUser struct {
 
 func (c *editUser) Run(ctx context.Context) (err error) {
 	body := fields{"name": c.Name, "role": c.Role}
-	if set(body, "disabled", c.Disabled); c.Password {
+	set(body, "disabled", c.Disabled)
+	if c.Password {
 		if body["password"], err = askPassword(); err != nil {
 			return err
 		}

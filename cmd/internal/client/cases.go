@@ -146,7 +146,8 @@ func (c *lookUp) Run(ctx context.Context) error {
 			section(l, "cases", "id", "kind", "open", "effect", "subject")
 			fmt.Println()
 		}
-		if fmt.Println(o.count("total", "link")); o.text("refusal") != "" {
+		fmt.Println(o.count("total", "link"))
+		if o.text("refusal") != "" {
 			fmt.Println("A new link would be refused:", o.text("refusal"))
 		}
 	})

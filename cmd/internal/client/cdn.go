@@ -22,7 +22,8 @@ type showCDN struct{ oneDomain }
 
 func (c *showCDN) Run(ctx context.Context) error {
 	return c.do(ctx, get(c.path(), nil), func(o object) {
-		if cdnDetails(o); o.text("cdn.provider") == "" {
+		cdnDetails(o)
+		if o.text("cdn.provider") == "" {
 			fmt.Println("It is behind no CDN.")
 		}
 	})

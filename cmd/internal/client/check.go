@@ -20,7 +20,8 @@ func (c *check) Run(ctx context.Context) (err error) {
 		return usage("name a link, or a destination with --url")
 	} else if c.Link != "" {
 		id, err := c.linkID(ctx, c.Link)
-		if r = post(at("links", id, "check"), nil); err != nil {
+		r = post(at("links", id, "check"), nil)
+		if err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,8 @@ func (c *doctor) Run(ctx context.Context) error {
 		problems int
 	)
 	for _, f := range findings {
-		if rows = append(rows, []string{f.Level, f.Subject, oneLine(f.Text)}); f.Fix != "" {
+		rows = append(rows, []string{f.Level, f.Subject, oneLine(f.Text)})
+		if f.Fix != "" {
 			rows = append(rows, []string{"", "", "→ " + oneLine(f.Fix)})
 		}
 		if f.Level == "problem" {

@@ -53,7 +53,8 @@ func (f domainFlags) body() fields {
 	set(body, "not_found_url", f.NotFound)
 	set(codes, "strategy", f.Strategy)
 	set(codes, "length", f.Length)
-	if set(codes, "alphabet", f.Alphabet); len(codes) > 0 {
+	set(codes, "alphabet", f.Alphabet)
+	if len(codes) > 0 {
 		body["codes"] = codes
 	}
 	return body

@@ -141,7 +141,8 @@ func (c *importResult) Run(ctx context.Context) error {
 		return err
 	}
 	named := j
-	if named.Layout.Format = cmp.Or(c.Format, j.Layout.Format); c.Failed { // it must not replace the whole sheet
+	named.Layout.Format = cmp.Or(c.Format, j.Layout.Format)
+	if c.Failed { // it must not replace the whole sheet
 		named.Name = "failed-" + cmp.Or(j.Name, "import")
 	}
 	c.Output = cmp.Or(c.Output, named.resultName())

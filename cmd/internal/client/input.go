@@ -25,7 +25,8 @@ func set[T any](body fields, name string, flag *T) {
 
 // setTime also takes a date, which begins in this machine's zone.
 func setTime(body fields, name string, flag *string) {
-	if set(body, name, flag); flag == nil {
+	set(body, name, flag)
+	if flag == nil {
 		return
 	}
 	if t, ok := fromNow(flag); ok {

@@ -110,7 +110,8 @@ type setStanding struct {
 
 func (c *setStanding) Run(ctx context.Context) error {
 	body := c.body()
-	if body["reason"] = c.Reason; c.Trusted != "" {
+	body["reason"] = c.Reason
+	if c.Trusted != "" {
 		body["trusted"] = fields{"yes": true, "no": false}[c.Trusted]
 	}
 	set(body, "exempt", c.Exempt)

@@ -91,7 +91,8 @@ func (c *list) Run(ctx context.Context) error {
 	query["q"], query["sort"] = strings.TrimSpace(strings.Join(append(c.Text, c.Search), " ")), c.Sort
 	all, page := []object{}, object{}
 	for more := true; more; more = query["cursor"] != "" && len(all) != c.Limit {
-		if query["limit"] = strconv.Itoa(maxPage); c.Limit != 0 {
+		query["limit"] = strconv.Itoa(maxPage)
+		if c.Limit != 0 {
 			query["limit"] = strconv.Itoa(min(maxPage, c.Limit-len(all)))
 		}
 		if err := c.call(ctx, get("/links", query), &page); err != nil {
@@ -99,7 +100,8 @@ func (c *list) Run(ctx context.Context) error {
 		}
 		all, query["cursor"] = append(all, page.list("links")...), page.text("next")
 	}
-	if page["links"] = wire.Encode(all); c.JSON {
+	page["links"] = wire.Encode(all)
+	if c.JSON {
 		fmt.Printf("%s\n", wire.Encode(page))
 	} else {
 		table("links", "id", "short_url", "state", "clicks", "url")(page)

@@ -46,7 +46,8 @@ func (f linkFlags) body(utm object) (body fields, err error) {
 	set(body, "fallback_url", f.Fallback)
 	set(body, "redirect_status", f.Status)
 	set(body, "forward_query", f.ForwardQuery)
-	if set(body, "max_clicks", f.MaxClicks); f.NoLimit {
+	set(body, "max_clicks", f.MaxClicks)
+	if f.NoLimit {
 		body["max_clicks"] = nil
 	}
 	set(body, "open_in_browser", f.OpenInBrowser)
@@ -78,7 +79,8 @@ func (f linkFlags) body(utm object) (body fields, err error) {
 		body["utm"] = all
 	}
 	if f.Password != nil {
-		if body["password"] = nil; *f.Password {
+		body["password"] = nil
+		if *f.Password {
 			body["password"], err = askPassword()
 		}
 	}
@@ -107,7 +109,8 @@ func (c *shorten) Run(ctx context.Context) error {
 	}
 	maps.Copy(body, fields{"url": c.URL, "code": c.Code, "domain": c.Domain, "reuse": c.Reuse})
 	return c.do(ctx, request{method: http.MethodPost, path: "/links", body: body, idempotencyKey: c.IdempotencyKey}, func(l object) {
-		if line("short_url")(l); l.text("state") == "in_review" {
+		line("short_url")(l)
+		if l.text("state") == "in_review" {
 			fmt.Fprintln(os.Stderr, "It will redirect once a moderator has approved it.")
 		}
 	})
@@ -132,7 +135,8 @@ func (c *edit) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if set(body, "url", c.URL); len(body) == 0 {
+	set(body, "url", c.URL)
+	if len(body) == 0 {
 		return usage("say what to change, as with --url or --title")
 	}
 	return c.do(ctx, request{method: http.MethodPatch, path: path, body: body}, linkDetails)

@@ -81,10 +81,12 @@ func (d *Detector) Add(b *wire.ClickBatch, rate int, now time.Time) (found []Ano
 		if m.visits, m.touched = m.visits+1, now.Unix(); m.sample == nil && m.visits > rate/10 {
 			m.sample = &sample{networks: map[visitor.Network]int{}, agents: map[uint64]struct{}{}}
 		}
-		if d.minutes[at] = m; m.sample == nil || m.reported {
+		d.minutes[at] = m
+		if m.sample == nil || m.reported {
 			continue
 		}
-		if m.size++; bot != "" || c.Labels[wire.Browser]|c.Labels[wire.App]|c.Labels[wire.OS] == 0 {
+		m.size++
+		if bot != "" || c.Labels[wire.Browser]|c.Labels[wire.App]|c.Labels[wire.OS] == 0 {
 			m.odd++
 		}
 		if n := m.networks[c.Network]; n > 0 || len(m.networks) < maxNetworks {

@@ -36,7 +36,8 @@ type ClickFilter struct {
 }
 
 func (f ClickFilter) wish() (w clicks.Wish) {
-	if w.Subject = f.subject(); f.Link != "" {
+	w.Subject = f.subject()
+	if f.Link != "" {
 		w.Link = db.ParseID(f.Link)
 	}
 	return w

@@ -129,7 +129,8 @@ func scan(rows *sql.Rows, types []*sql.ColumnType) (row []any, size int, _ error
 		case string:
 			size += len(v)
 		case []byte:
-			if size += len(v); len(v) == 0 || !strings.Contains(types[i].DatabaseTypeName(), "BLOB") {
+			size += len(v)
+			if len(v) == 0 || !strings.Contains(types[i].DatabaseTypeName(), "BLOB") {
 				row[i] = string(v)
 			}
 		}

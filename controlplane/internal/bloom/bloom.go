@@ -106,7 +106,8 @@ func build(ctx context.Context, d *db.DB, head origin.Head, capacity int64) (sna
 			filter.AddString(r.Key.String())
 			after = r.ID
 		}
-		if s.links += int64(len(page)); len(page) < scanStep {
+		s.links += int64(len(page))
+		if len(page) < scanStep {
 			data, err := wire.Snapshot{Epoch: head.Epoch, Seq: head.Seq, Filter: filter}.Encode()
 			return s, data, err
 		}

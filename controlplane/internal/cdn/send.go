@@ -60,7 +60,8 @@ func (p *Purger) serve(ctx context.Context, domain int64) error {
 		if r == nil {
 			return err
 		}
-		if wait = lookEvery; !r.choose(ctx) {
+		wait = lookEvery
+		if !r.choose(ctx) {
 			continue
 		}
 		failure := r.provider.Send(ctx, p.client, r.purge)

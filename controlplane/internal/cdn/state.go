@@ -32,7 +32,8 @@ func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, er
 	if err = cmp.Or(err, commitErr); err != nil {
 		return "", err
 	}
-	if maps.DeleteFunc(targets, func(_ int64, t target) bool { return len(commit) > 0 && !slices.ContainsFunc(commit, t.concerns) }); len(targets) == 0 {
+	maps.DeleteFunc(targets, func(_ int64, t target) bool { return len(commit) > 0 && !slices.ContainsFunc(commit, t.concerns) })
+	if len(targets) == 0 {
 		return "", nil
 	}
 	type group struct {

@@ -29,7 +29,8 @@ func purgeCloudflare(ctx context.Context, client *http.Client, p Purge) error {
 			Success bool
 			Errors  []struct{ Message string }
 		}
-		if _ = json.Unmarshal(body, &reply); len(reply.Errors) > 0 { // any other body is a no
+		_ = json.Unmarshal(body, &reply)
+		if len(reply.Errors) > 0 { // any other body is a no
 			return false, reply.Errors[0].Message
 		}
 		return reply.Success, ""

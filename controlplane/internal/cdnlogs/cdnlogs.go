@@ -91,7 +91,8 @@ func (in *Intake) Take(ctx context.Context, actor accounts.Actor, log io.Reader)
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLineBytes)
 	for number := 1; lines.Scan() && (d.Unreadable < giveUpAfter || d.Unreadable < d.Lines); number++ {
-		if d.read(number, bytes.TrimSpace(lines.Bytes())); len(d.hits) == hitsAtOnce || d.bytes > bytesAtOnce {
+		d.read(number, bytes.TrimSpace(lines.Bytes()))
+		if len(d.hits) == hitsAtOnce || d.bytes > bytesAtOnce {
 			if err := d.count(ctx); err != nil {
 				return Tally{}, err
 			}
@@ -118,7 +119,8 @@ func unreadable(format string, args ...any) error {
 
 func unpack(log io.Reader) (_ io.Reader, err error) {
 	buffered := bufio.NewReader(log)
-	if log = buffered; startsWith(buffered, "\x1f\x8b") {
+	log = buffered
+	if startsWith(buffered, "\x1f\x8b") {
 		log, err = gzip.NewReader(buffered)
 	}
 	return transform.NewReader(log, unicode.BOMOverride(transform.Nop)), err
@@ -141,7 +143,8 @@ func (d *delivery) read(number int, text []byte) {
 	domain, ours := d.domains.ByHost(link.HostIn(string(r.Host)))
 	switch {
 	case err != nil && !errors.Is(err, errTrial):
-		if d.Unreadable++; d.Problem == "" {
+		d.Unreadable++
+		if d.Problem == "" {
 			d.Problem = fmt.Sprintf("line %d: %v", number, err)
 		}
 		return

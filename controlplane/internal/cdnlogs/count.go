@@ -25,7 +25,8 @@ const edgeName = "CDN"
 // count commits the hits that are held, each with its id, unless that is there already.
 func (d *delivery) count(ctx context.Context) error {
 	hits := d.hits
-	if d.hits, d.bytes = nil, 0; len(hits) == 0 {
+	d.hits, d.bytes = nil, 0
+	if len(hits) == 0 {
 		return nil
 	}
 	holders, err := readHolders(ctx, d.DB, hits)
@@ -74,7 +75,8 @@ var nowhere visitor.Place
 // visit takes the link's present destination if the line names none.
 func (h hit) visit(rec link.Record) *clickpack.Visit {
 	target := string(h.Location)
-	if rec.Disabled, rec.Hold = false, link.Free; target == "" || len(target) > link.MaxURLBytes {
+	rec.Disabled, rec.Hold = false, link.Free
+	if target == "" || len(target) > link.MaxURLBytes {
 		target = cmp.Or(rec.Answer(h.at).Target, rec.URL)
 	}
 	return &clickpack.Visit{

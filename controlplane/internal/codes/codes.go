@@ -118,7 +118,8 @@ func (g *Generator) Next(ctx context.Context, w Wish) (string, error) {
 		return "", fmt.Errorf("the strategy %q is that of a later version", w.Domain.Codes.Strategy)
 	}
 	counts := g.counts[w.Domain.Codes.Strategy]
-	if counts.generated.Add(1); w.Refused > 0 {
+	counts.generated.Add(1)
+	if w.Refused > 0 {
 		counts.collided.Add(1)
 	}
 	return s.code(ctx, w, formatOf(w.Domain.Codes))

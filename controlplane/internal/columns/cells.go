@@ -59,7 +59,8 @@ func fromJSON[T any](in func(*Entry) *patch.Field[T]) setter {
 func yesOrNo(set func(*Entry, bool)) setter {
 	return func(e *Entry, c cell) error {
 		yes := c.isOneOf("true yes y 1 是")
-		if set(e, yes); !yes && !c.isOneOf("false no n 0 否") {
+		set(e, yes)
+		if !yes && !c.isOneOf("false no n 0 否") {
 			return errors.New("true or false")
 		}
 		return nil
@@ -157,7 +158,8 @@ func (t tagList) String() string {
 }
 
 func setTags(e *Entry, c cell) error {
-	if e.Tags.Given = true; c.text[0] == '[' && json.Unmarshal([]byte(c.text), &e.Tags.Value) == nil {
+	e.Tags.Given = true
+	if c.text[0] == '[' && json.Unmarshal([]byte(c.text), &e.Tags.Value) == nil {
 		return nil
 	}
 	separators := tagSeparators

@@ -78,7 +78,8 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 			return e, problem.Invalid(f.name, f.name+"_invalid", "%.60q in the column %q is not %v", text, c.title(), err)
 		}
 	}
-	if e.Hashed = true; e.locked && !e.Password.Given {
+	e.Hashed = true
+	if e.locked && !e.Password.Given {
 		return e, problem.Invalid("password", "password_invalid",
 			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without")
 	}

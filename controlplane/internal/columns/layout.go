@@ -114,7 +114,8 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 func sample(file *sheet.File, shape sheet.Shape) reading {
 	r := reading{shape: shape}
 	for row, err := range file.Rows(shape) {
-		if r.err = err; err == nil && !row.Blank() {
+		r.err = err
+		if err == nil && !row.Blank() {
 			r.rows = append(r.rows, row)
 		}
 		if len(r.rows) == sampleRows || shape.Format == sheet.JSONL {

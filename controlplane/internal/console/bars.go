@@ -74,7 +74,8 @@ func targets(l links.Link, got []bar) (all []target) {
 	weights, total := map[string]int{}, 0
 	for _, variant := range l.Split {
 		url := l.UTM.AddTo(variant.URL)
-		if weights[url], total = weights[url]+variant.Weight, total+variant.Weight; !slices.ContainsFunc(got, func(b bar) bool { return b.Label == url }) {
+		weights[url], total = weights[url]+variant.Weight, total+variant.Weight
+		if !slices.ContainsFunc(got, func(b bar) bool { return b.Label == url }) {
 			got = append(slices.Clip(got), bar{Label: url, Width: "0", Share: "0%"})
 		}
 	}

@@ -33,7 +33,8 @@ func (v *visit) saveCDN() error {
 	account := cdnapi.Account{Zone: form.text("zone"), KeyID: form.text("key_id"), Token: form.text("token"), CallsPerMinute: form.number("calls_per_minute")}
 	account.URLs = append(account.URLs, form.lines("urls")...)
 	shown := d.Caching.Account
-	if shown.Token = ""; !reflect.DeepEqual(account, shown) {
+	shown.Token = ""
+	if !reflect.DeepEqual(account, shown) {
 		fields.Purge = patch.To(account)
 	}
 	if form.err != nil {

@@ -45,7 +45,8 @@ func (v *visit) deskPage() (err error) {
 	if err != nil {
 		return err
 	}
-	if page.Queue, page.HasMore = queue, next != ""; page.Text != "" {
+	page.Queue, page.HasMore = queue, next != ""
+	if page.Text != "" {
 		if err := v.tolerate(v.investigate(&page)); err != nil {
 			return err
 		}
@@ -55,7 +56,8 @@ func (v *visit) deskPage() (err error) {
 
 func (v *visit) investigate(page *desk) error {
 	found, skipped, err := v.Desk.Investigate(v.ctx, v.actor, page.Text, abuse.Search{Limit: inBrief, Quick: !v.query.Has("all")})
-	if page.Skipped = skipped; err != nil {
+	page.Skipped = skipped
+	if err != nil {
 		return err
 	}
 	for _, f := range found {
@@ -86,7 +88,8 @@ func (v *visit) dossier(d abuse.Dossier, asked link.Pattern) (whole dossier, err
 		return whole, err
 	}
 	history, _, err := v.Links.History(v.ctx, v.actor, d.Link.ID, "", inBrief)
-	if whole.History = v.showEntries(history); err != nil {
+	whole.History = v.showEntries(history)
+	if err != nil {
 		return whole, err
 	}
 	whole.ByHost, whole.ByCreator, err = v.Desk.Siblings(v.ctx, v.actor, d.Link, cmp.Or(whole.Hosts...), inBrief)

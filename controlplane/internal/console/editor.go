@@ -138,7 +138,8 @@ func (v *visit) checkDestination() error {
 	if err != nil {
 		return err
 	}
-	if v.outcome = (trial{Check: &check}); v.form.Get("title") == "" && !check.Broken {
+	v.outcome = (trial{Check: &check})
+	if v.form.Get("title") == "" && !check.Broken {
 		v.form.Set("title", check.Title)
 	}
 	return nil

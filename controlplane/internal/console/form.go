@@ -107,7 +107,8 @@ func (f *form) Field(name, label string, pairs ...any) field {
 	if value, given := one.With["value"]; given && !f.Posted && one.Values == nil {
 		one.Values = []string{fmt.Sprint(value)}
 	}
-	if one.Value = cmp.Or(one.Values...); f.frame.Refused() { // the problem gets the focus
+	one.Value = cmp.Or(one.Values...)
+	if f.frame.Refused() { // the problem gets the focus
 		delete(one.With, "focus")
 	}
 	return one

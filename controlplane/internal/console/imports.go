@@ -126,7 +126,8 @@ func (v *visit) glance(u transfer.Upload) error {
 	}
 	for i := range seen.Width {
 		c := v.column(seen, i)
-		if g.Table = append(g.Table, c); c.Chosen != "" && u.Columns == nil {
+		g.Table = append(g.Table, c)
+		if c.Chosen != "" && u.Columns == nil {
 			g.Understood = append(g.Understood, c.Chosen)
 		}
 	}

@@ -71,7 +71,8 @@ func (v *visit) readParts(room int64) error {
 			var value []byte
 			room -= int64(len(part.FormName())) + 1
 			value, err = io.ReadAll(http.MaxBytesReader(v.w, part, room))
-			if v.form.Add(part.FormName(), string(value)); room < 0 {
+			v.form.Add(part.FormName(), string(value))
+			if room < 0 {
 				err = new(http.MaxBytesError)
 			}
 			room -= int64(len(value))

@@ -26,7 +26,8 @@ func (v *visit) livePage() (err error) {
 	page.Chart, page.Breakdowns = v.chart(page.Report, stats.Report{}), v.breakdowns(page.Report)
 	if page.Link.ID == 0 {
 		rising, err := v.Stats.Rising(v.ctx, v.actor, page.Subject, topLinks)
-		if page.Rising = linkBars(rising, page.Report.Clicks); err != nil {
+		page.Rising = linkBars(rising, page.Report.Clicks)
+		if err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,8 @@ import (
 // stranger makes the visitor the actor of the public page, if there is one.
 func (v *visit) stranger() (accounts.Actor, error) {
 	actor, open, err := v.Desk.Public(v.ctx)
-	if actor.From = v.from(); err == nil && !open {
+	actor.From = v.from()
+	if err == nil && !open {
 		err = errNoPage
 	}
 	return actor, err

@@ -55,7 +55,8 @@ func (v *visit) returnFromProvider() error {
 	}
 	if j.Invitation != "" {
 		offer, err := v.Accounts.Offer(v.ctx, j.Invitation)
-		if arrival.Offer = &offer; err != nil {
+		arrival.Offer = &offer
+		if err != nil {
 			return err
 		}
 	}

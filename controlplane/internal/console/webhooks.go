@@ -41,7 +41,8 @@ func (v *visit) webhookFields() webhooks.Fields {
 
 func (v *visit) addWebhook() error {
 	wish := webhooks.NewWebhook{Fields: v.webhookFields(), Format: v.form.Get("format"), Installation: v.form.Has("installation")}
-	if wish.URL.Given = true; !slices.Contains([]string{"standard", "slack", "dingtalk", "wecom"}, wish.Format) {
+	wish.URL.Given = true
+	if !slices.Contains([]string{"standard", "slack", "dingtalk", "wecom"}, wish.Format) {
 		return problem.Invalid("format", "request_invalid", "the format is standard, slack, dingtalk or wecom")
 	}
 	hook, err := v.Webhooks.Add(v.ctx, v.actor, wish)

@@ -61,7 +61,8 @@ func (r *Replica) Watch(ctx context.Context, log *slog.Logger) {
 		if next.Lag > MaxLag {
 			unfit = fmt.Errorf("it is %s behind", next.Lag)
 		}
-		if report.Note(ctx, unfit); unfit != nil {
+		report.Note(ctx, unfit)
+		if unfit != nil {
 			next.term = nil
 			end()
 		} else if next.term == nil {

@@ -79,7 +79,8 @@ func (f CDNFields) applyTo(d *Domain) error {
 		}
 		d.CDN.Secrets = strings.Join(digests, ",")
 	}
-	if f.Purge.Into(&d.Caching.Account); d.Caching.Account.Given() {
+	f.Purge.Into(&d.Caching.Account)
+	if d.Caching.Account.Given() {
 		if err := d.Caching.Account.Check(d.CDN.Provider); err != nil {
 			return err
 		}

@@ -116,7 +116,8 @@ func find(ctx context.Context, q origin.Querier, among link.Domains, name string
 }
 
 func readWhole(ctx context.Context, q origin.Querier, d link.Domain) (whole Domain, err error) {
-	if whole.Domain = d; d.Site != 0 {
+	whole.Domain = d
+	if d.Site != 0 {
 		whole.Site, err = origin.Site(ctx, q, d.ID)
 	}
 	if err == nil {

@@ -124,7 +124,8 @@ func (f Fields) applyTo(ctx context.Context, c commit, d *Domain) (err error) {
 }
 
 func (c commit) setURL(ctx context.Context, field string, given patch.Field[string], url *string) error {
-	if given.Into(url); given.Value == "" {
+	given.Into(url)
+	if given.Value == "" {
 		return nil
 	}
 	destination, err := link.ParseDestination(given.Value, nil)

@@ -50,7 +50,8 @@ func (f *Fleet) edit(ctx context.Context, actor accounts.Actor, change func(*wir
 	ticket, err := audit.Commit(ctx, f.changes, actor.Who, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
 		before, err := origin.Settings(ctx, tx)
 		after := before
-		if change(&after); err != nil || reflect.DeepEqual(before, after) {
+		change(&after)
+		if err != nil || reflect.DeepEqual(before, after) {
 			return err
 		}
 		tx.AppendSettings(after)

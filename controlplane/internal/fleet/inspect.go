@@ -147,7 +147,8 @@ func (t truth) ofRecord(tier string, stored *link.Record) Copy {
 	}
 	rec := t.bans.Apply(*stored)
 	c := Copy{Tier: tier, Status: held, State: rec.State(time.Now()), URL: rec.URL, Seq: rec.Seq}
-	if rec.Seq = t.Seq; !bytes.Equal(wire.Encode(rec), wire.Encode(t.Record)) {
+	rec.Seq = t.Seq
+	if !bytes.Equal(wire.Encode(rec), wire.Encode(t.Record)) {
 		c.Status = outdated
 	}
 	return c

@@ -149,7 +149,8 @@ func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
 		if d.CDN.Provider == "" {
 			continue
 		}
-		if behind++; d.CDN.Secrets == "" {
+		behind++
+		if d.CDN.Secrets == "" {
 			e.warn("Set one with edgelink cdn set --origin-secret, or list the CDN in the edges' --trusted-proxy and shut out all others.",
 				"%s has no origin secret, so its edges answer whoever goes round the CDN.", d.Host)
 		}

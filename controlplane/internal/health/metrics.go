@@ -66,7 +66,8 @@ func (w *Watch) note(ctx context.Context, s metrics.Sheet) {
 	})
 	if w.DB.Replica != nil {
 		state := w.DB.Replica.State()
-		if metrics.Flag(s, "replica_in_use", "Whether statistics are read from the replica.", state.InUse()); state.Err == nil {
+		metrics.Flag(s, "replica_in_use", "Whether statistics are read from the replica.", state.InUse())
+		if state.Err == nil {
 			metrics.Gauge(s, "replica_lag_seconds", "How far the replica is behind.", state.Lag.Seconds())
 		}
 	}

@@ -100,7 +100,8 @@ func call(ctx context.Context, method, address string, header http.Header, body 
 		return 0, fmt.Errorf("ask the scanner: %w", err)
 	}
 	defer res.Body.Close()
-	if err = json.NewDecoder(io.LimitReader(res.Body, maxReplyBytes)).Decode(reply); res.StatusCode != http.StatusOK {
+	err = json.NewDecoder(io.LimitReader(res.Body, maxReplyBytes)).Decode(reply)
+	if res.StatusCode != http.StatusOK {
 		return res.StatusCode, fmt.Errorf("the scanner answers with status %d", res.StatusCode)
 	} else if err != nil {
 		return res.StatusCode, fmt.Errorf("read the scanner's answer: %w", err)

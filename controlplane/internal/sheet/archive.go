@@ -121,7 +121,8 @@ func endOf(data []byte, name string) int {
 		}
 		before := data[from : from+i]
 		tag := before[max(0, bytes.LastIndexByte(before, '<')):]
-		if from += i + len(suffix); bytes.HasPrefix(tag, []byte("</")) && (len(tag) == 2 || tag[len(tag)-1] == ':') {
+		from += i + len(suffix)
+		if bytes.HasPrefix(tag, []byte("</")) && (len(tag) == 2 || tag[len(tag)-1] == ':') {
 			return from
 		}
 	}

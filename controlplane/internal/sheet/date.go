@@ -63,7 +63,8 @@ func ParseDate(text string) (d Date, ok bool) {
 	}
 	text = strings.TrimSpace(chinese.Replace(filler.ReplaceAllString(zoneName.ReplaceAllString(text, "$1"), "")))
 	if m := clock.FindStringSubmatch(text); m != nil {
-		if text = strings.TrimSuffix(text, m[0]); !d.setClock(m) {
+		text = strings.TrimSuffix(text, m[0])
+		if !d.setClock(m) {
 			return d, false
 		}
 	}

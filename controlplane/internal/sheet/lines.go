@@ -51,7 +51,8 @@ func anyLineEnd(data []byte, atEOF bool) (advance int, line []byte, err error) {
 
 // next returns a line without its end, or [io.EOF].
 func (l *lines) next() ([]byte, error) {
-	if l.number++; !l.Scan() {
+	l.number++
+	if !l.Scan() {
 		if errors.Is(l.Err(), bufio.ErrTooLong) {
 			return nil, rowTooLarge(l.number)
 		} else if l.Err() != nil {

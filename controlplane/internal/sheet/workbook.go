@@ -71,7 +71,8 @@ func (b *workbook) measure() error {
 	var all, other uint64
 	for _, f := range b.zip.File {
 		size := min(f.UncompressedSize64, maxUnpackedBytes+1)
-		if all += size; !isSheet(f) && !isTexts(f) || size <= inMemoryBytes {
+		all += size
+		if !isSheet(f) && !isTexts(f) || size <= inMemoryBytes {
 			other += size
 		}
 	}

@@ -112,7 +112,8 @@ func (b *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
 	for _, e := range entries[n:] {
 		rest.n, cut = rest.n+e.n, max(cut, weight(e))
 	}
-	if entries = entries[:n]; rest.n > 0 {
+	entries = entries[:n]
+	if rest.n > 0 {
 		entries = append(entries, rest)
 	}
 	return entries, cut

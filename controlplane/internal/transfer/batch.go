@@ -83,7 +83,8 @@ func (b *batch) read(rows []row, placer *placer) error {
 	}
 	for i, r := range rows {
 		w := &b.wishes[i]
-		if w.row = r; !b.job.Layout.IsData(r.Row) || r.Code != "" {
+		w.row = r
+		if !b.job.Layout.IsData(r.Row) || r.Code != "" {
 			continue
 		}
 		var places []place
@@ -139,7 +140,8 @@ func (b *batch) decide(ctx context.Context, store *links.Store, actor accounts.A
 				s.found = links.Link{}
 			}
 			if holder := holders[s.key()]; s.code != "" && holder.ID != s.found.ID {
-				if s.found = (links.Link{}); b.job.Overwrite || leadsTo(holder, w.entry.URL.Value) {
+				s.found = (links.Link{})
+				if b.job.Overwrite || leadsTo(holder, w.entry.URL.Value) {
 					s.found = holder
 				} else if holder.ID != 0 {
 					s.err = problem.New(http.StatusConflict, "code_taken", "the code %q is taken on %s, by a link to %.200s; --overwrite edits that", s.code, s.domain.Name(), holder.URL)

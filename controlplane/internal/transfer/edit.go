@@ -82,7 +82,8 @@ func (e *Edit) op(l links.Link) links.Op {
 		op.ExpiresAt = patch.To(strings.TrimPrefix(e.ExpiresAt, never))
 	}
 	if e.Disabled != nil {
-		if op.Disabled = patch.To(*e.Disabled); *e.Disabled {
+		op.Disabled = patch.To(*e.Disabled)
+		if *e.Disabled {
 			op.Reason = e.Reason
 		}
 	}

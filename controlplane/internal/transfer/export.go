@@ -43,7 +43,8 @@ func (s *Store) QRCodes(ctx context.Context, actor accounts.Actor, f links.Filte
 	}
 	n := 0
 	for ids, err := range selection.IDs(ctx) {
-		if n += len(ids); err != nil {
+		n += len(ids)
+		if err != nil {
 			return File{}, err
 		} else if n > maxImages {
 			return File{}, problem.Invalid("", "too_many_links", "an archive has at most %d QR codes; narrow the filter", maxImages)

@@ -49,7 +49,8 @@ func (s *Store) Import(ctx context.Context, actor accounts.Actor, u Upload) (sta
 		}
 		// A span is compared as it was written, and not as the time that it makes today.
 		settings := wire.Encode([]any{j.Tags, j.Domain, strings.TrimSpace(u.ExpiresAt), j.Layout.Destinations()})
-		if j.content = digest(settings, content); j.Name != "" {
+		j.content = digest(settings, content)
+		if j.Name != "" {
 			j.series = digest(settings, []byte(j.Name))
 		}
 		for err = errOvertaken; errors.Is(err, errOvertaken); {
@@ -119,11 +120,13 @@ func (s *Store) startImport(ctx context.Context, j Job, in intake) (_ Job, err e
 		return last, nil
 	}
 	for _, e := range earlier {
-		if j.Repeats = last.ID; e.State == running {
+		j.Repeats = last.ID
+		if e.State == running {
 			return Job{}, e.stillRunning()
 		}
 		m, err := s.readMade(ctx, e)
-		if in.made = append(in.made, m); err != nil {
+		in.made = append(in.made, m)
+		if err != nil {
 			return Job{}, err
 		}
 	}

@@ -114,7 +114,8 @@ func (p *Progress) show(l links.Link) {
 }
 
 func (p *Progress) fail(cause RowProblem) {
-	if p.Failed++; len(p.Problems) < maxProblems {
+	p.Failed++
+	if len(p.Problems) < maxProblems {
 		p.Problems = append(p.Problems, cause)
 	}
 }

@@ -45,11 +45,13 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 		if s.op >= 0 {
 			l, s.err, updated = results[s.op].Link, results[s.op].Err, updated || results[s.op].Changed
 		}
-		if o.refuse(s.err); s.err != nil {
+		o.refuse(s.err)
+		if s.err != nil {
 			continue
 		}
 		if e := w.entry; s.found.ID == 0 {
-			if created = true; !counted && e.Clicks+e.Bots > 0 {
+			created = true
+			if !counted && e.Clicks+e.Bots > 0 {
 				t.totals[l.ID] = stats.Total{Workspace: l.Workspace, Count: tally.Count{Clicks: e.Clicks, Bots: e.Bots}, Earlier: e.Clicks, First: origin.Millis(e.FirstClick)}
 				l.Clicks, counted = e.Clicks, true
 			}
@@ -60,7 +62,8 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 		if state := l.State(t.CreatedAt); state != link.Active && state != link.Scheduled {
 			dead = 1
 		}
-		if t.show(l); !t.DryRun || s.found.ID != 0 {
+		t.show(l)
+		if !t.DryRun || s.found.ID != 0 {
 			o.Links = append(o.Links, rowLink{l.ID, i, link.Key{Domain: l.Domain.ID, Code: l.Code}})
 		}
 	}

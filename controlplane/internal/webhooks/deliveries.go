@@ -92,7 +92,8 @@ func (s *Store) pruneOf(ctx context.Context, id int64) error {
 	if err == nil {
 		err = s.db.QueryRowContext(ctx, `SELECT COALESCE((SELECT made_at FROM deliveries WHERE webhook_id = ? ORDER BY made_at DESC LIMIT 1 OFFSET ?), 0)`, id, keepMost).Scan(&before)
 	}
-	if before = max(before, time.Now().Add(-keepFor).UnixMilli()); len(hooks) == 0 {
+	before = max(before, time.Now().Add(-keepFor).UnixMilli())
+	if len(hooks) == 0 {
 		before = math.MaxInt64
 	}
 	if err == nil {

@@ -120,7 +120,8 @@ func (f Fields) applyTo(h *hook) (shown Webhook, err error) {
 			return Webhook{}, err
 		}
 	}
-	if shown = h.Webhook; h.Format == standard && h.SigningKey == "" {
+	shown = h.Webhook
+	if h.Format == standard && h.SigningKey == "" {
 		h.SigningKey = outbound.NewSecret()
 		shown.Secret = h.SigningKey
 	}

@@ -102,7 +102,8 @@ func eventOf(entry audit.Entry) (_ Event, is bool) {
 	} else if entry.Before != nil {
 		e.Data["previous"] = wire.Encode(entry.Shown().Before)
 	}
-	if maps.Copy(e.Data, fields); e.Data["password"] != nil {
+	maps.Copy(e.Data, fields)
+	if e.Data["password"] != nil {
 		e.Data["has_password"] = wire.Encode(true)
 		delete(e.Data, "password")
 	}
