@@ -95,6 +95,16 @@ func (p *Process) ExitCode() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
+// Ended reports whether the process that was last launched is gone.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // Signal signals the process if it is running.
 func (p *Process) Signal(sig syscall.Signal) {
 	if p.cmd != nil {

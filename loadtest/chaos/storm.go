@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/internal/loop"
+	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/loadtest/history"
 )
 
@@ -61,7 +63,7 @@ func (r *rig) deal(ctx context.Context, b blow) error {
 	loses := history.Span{Start: f.Start - unflushed, End: r.now()}
 	loop.Pause(ctx, b.hold)
 	if err = mend(); err == nil {
-		err = await(ctx, f.Target+" answers", b.target.Ready)
+		err = r.awaitAnswer(ctx, b.target)
 	}
 	f.End = r.now()
 	if b.lasts { // a line that was cut short takes the next one with it
@@ -72,4 +74,18 @@ func (r *rig) deal(ctx context.Context, b blow) error {
 	}
 	r.history.Add(f)
 	return err
+}
+
+// awaitAnswer does what systemd would for a control plane, which ends if it loses the database while it starts.
+func (r *rig) awaitAnswer(ctx context.Context, p *testbed.Process) error {
+	supervised := slices.ContainsFunc(r.controls, func(c *testbed.Control) bool { return c.Process == p })
+	return await(ctx, p.Name+" answers", func(ctx context.Context) error {
+		if supervised && p.Ended() {
+			fmt.Printf("%8.1fs  %s has ended at its start, and is started again\n", r.now().Seconds(), p.Name)
+			if err := p.Launch(); err != nil {
+				return err
+			}
+		}
+		return p.Ready(ctx)
+	})
 }

@@ -3,8 +3,10 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -49,8 +51,11 @@ func (d *DB) await(ctx context.Context, log *slog.Logger) error {
 	report := trouble.New(log, "connect to the database")
 	for ; ; time.Sleep(200 * time.Millisecond) {
 		err := d.PingContext(ctx)
-		if _, unreachable := errors.AsType[*net.OpError](err); !unreachable || ctx.Err() != nil {
-			return err
+		// A proxy takes the connection, and hangs up if its server is down.
+		_, unreachable := errors.AsType[*net.OpError](err)
+		hungUp := errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
+		if ctx.Err() != nil || !unreachable && !hungUp {
+			return cmp.Or(ctx.Err(), err)
 		}
 		report.Note(ctx, err)
 	}
