@@ -110,7 +110,8 @@ func (c Config) render(ctx context.Context) (files, error) {
 		}
 	}
 	settings := map[string]any{
-		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles, "Connections": openFiles * 3 / 4,
+		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles,
+		"Connections": openFiles * 3 / 4, "AgentConnections": openFiles / 8,
 		"Listen": listenOn(c.Listen), "ListenTLS": listenOn(c.ListenTLS), "CacheHeaders": link.CacheHeaders,
 		"LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
 		"OtherStatuses": []int{302, 301, 307, 308}, "Checks": []string{"/-/health", "/-/ready"}, "AccessLog": c.AccessLog, "LoggedHeaders": logged,
