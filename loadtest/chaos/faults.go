@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -43,7 +44,7 @@ func (r *rig) faults(ctx context.Context, dice *rand.Rand) (all [][]fault) {
 		return r.NATS.Launch, os.RemoveAll(filepath.Join(r.NATS.Dir, "store"))
 	}})
 	for _, e := range r.edges {
-		all = append(all, append(edgeFaults(e), r.networkFaults(ctx, e.Process, dice)...))
+		all = append(all, append(edgeFaults(ctx, e), r.networkFaults(ctx, e.Process, dice)...))
 	}
 	return all
 }
@@ -61,14 +62,14 @@ func processFaults(p *testbed.Process) []fault {
 	}
 }
 
-func edgeFaults(e *testbed.Edge) []fault {
+func edgeFaults(ctx context.Context, e *testbed.Edge) []fault {
 	faults := append(processFaults(e.Process),
 		fault{kind: "fill the disk", loses: true, lasts: true, strike: func() (func() error, error) { return fillDisk(e.Data) }})
 	faults[0].loses = e.NginxPID() == 0
 	if e.NginxPID() != 0 {
 		faults = append(faults,
 			fault{kind: "kill nginx", loses: true, strike: steps(e.KillNginx, func() error { return nil })},
-			fault{kind: "kill master", loses: true, strike: steps(e.KillNginxMaster, func() error { return nil })},
+			fault{kind: "kill master", loses: true, strike: func() (func() error, error) { return killMaster(ctx, e), nil }},
 			fault{kind: "kill both", loses: true, strike: steps(func() { e.Kill(); e.KillNginx() }, e.Launch)},
 			fault{kind: "freeze nginx", strike: steps(func() { e.SignalNginx(syscall.SIGSTOP) }, func() error { e.SignalNginx(syscall.SIGCONT); return nil })})
 	}
@@ -76,6 +77,20 @@ func edgeFaults(e *testbed.Edge) []fault {
 		faults[i].target, faults[i].halts = e.Process, !faults[i].lasts
 	}
 	return faults
+}
+
+// killMaster leaves the workers serving. The fault is not over until the agent has replaced them.
+func killMaster(ctx context.Context, e *testbed.Edge) (mend func() error) {
+	old := e.NginxPID()
+	e.KillNginxMaster()
+	return func() error {
+		return await(ctx, e.Name+" has a new nginx", func(context.Context) error {
+			if pid := e.NginxPID(); pid == old || pid == 0 {
+				return fmt.Errorf("its process group is %d", pid)
+			}
+			return nil
+		})
+	}
 }
 
 func (r *rig) redisFaults(ctx context.Context) []fault {
