@@ -3,7 +3,7 @@ RELEASE := -trimpath -ldflags='-s -w'
 # The URL Standard's own test cases are read from here, if it is set.
 TAGS := $(if $(EDGELINK_TEST_CORPUS),-tags corpus)
 # Tests mostly wait. Those in e2e start many servers each, and get the machine to themselves.
-TEST := go test $(TAGS) -count=1 -p 2 -parallel 3 -timeout 20m
+TEST := go test $(TAGS) -count=1 -p 2 -parallel 4 -timeout 20m
 
 .PHONY: run stack build install dist docs test test-mysql lint bench chaos fuzz servers test-servers
 
@@ -31,15 +31,15 @@ dist:
 docs: build
 	scripts/settings-reference bin >docs/settings.md
 
-# RACE=1 adds the race detector, to the programs under test too. It needs gcc. It is
-# left out of SQLite and bcrypt, which it makes many times slower. A package that uses
-# generics cannot be left out: others would share its copy of them, and report false races.
+# RACE=1 adds the race detector, to the programs under test too, and RACE=packages to all but e2e.
+# It needs gcc. It is left out of SQLite and bcrypt, which it makes many times slower. A package that
+# uses generics cannot be left out: others would share its copy of them, and report false races.
 UNWATCHED := modernc.org/sqlite/lib golang.org/x/crypto/blowfish
-test: export GOFLAGS := $(shell go env GOFLAGS) $(if $(RACE),$(foreach p,$(UNWATCHED),-gcflags=$(p)=-race=false))
-test: export GORACE := atexit_sleep_ms=0
+WATCH := GORACE=atexit_sleep_ms=0 GOFLAGS='$(shell go env GOFLAGS) $(foreach p,$(UNWATCHED),-gcflags=$(p)=-race=false)'
+WATCH_PROGRAMS := $(if $(filter 1,$(RACE)),$(WATCH) EDGELINK_TEST_RACE=1)
 test: test-servers
-	$(TEST) $(if $(RACE),-race) $$(go list ./... | grep -v '/e2e$$')
-	$(if $(RACE),EDGELINK_TEST_RACE=1) $(TEST) $(if $(RACE),-race) ./e2e
+	$(if $(RACE),$(WATCH)) $(TEST) $(if $(RACE),-race) $$(go list ./... | grep -v '/e2e$$')
+	$(WATCH_PROGRAMS) $(TEST) $(if $(WATCH_PROGRAMS),-race) ./e2e
 
 # The tests of the SQL again, on MySQL 9 in place of MariaDB.
 test-mysql: test-servers
@@ -66,7 +66,7 @@ bench:
 # The whole stack under load, while its parts are broken.
 chaos: servers
 	@go build -o .tools/chaos ./loadtest/chaos
-	@.tools/chaos $(ARGS)
+	@$(WATCH_PROGRAMS) .tools/chaos $(ARGS)
 
 FOR := 20s
 fuzz:
