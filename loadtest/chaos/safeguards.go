@@ -39,7 +39,7 @@ var safeguards = map[string]safeguard{
 	"durable-commits": {keeps: history.NoLinkLost, mysql: []string{"--innodb-flush-log-at-trx-commit=0"}},
 	"used-codes": {keeps: history.NoCodeTwice, edits: []edit{
 		{"controlplane/internal/codes/sequence.go", "start+segment, name)", "start, name)"},
-		{"controlplane/internal/links/group.go", "return retired", "return freed"},
+		{"controlplane/internal/links/group.go", "return retired", "return unused"},
 	}},
 	"strict-spending": {keeps: history.NoLimitPassed, edits: []edit{
 		{"edge/internal/spend/spend.go", "return w.granted, err", "return w.granted || err != nil, nil"},
