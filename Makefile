@@ -44,7 +44,8 @@ test: test-servers
 # The tests of the SQL again, on MySQL 9 in place of MariaDB.
 test-mysql: test-servers
 	mysqld=$$(scripts/conda-tool mysqld mysql-server=9.6) && export EDGELINK_TEST_MYSQLD=$$mysqld && \
-		$(TEST) -skip /sqlite ./controlplane/... && $(TEST) -run 'TestEveryTierGives|TestRedisComingBack|TestFilterGrows|TestEveryRedirectIsCounted|TestALimitHolds' ./e2e
+		$(TEST) -skip /sqlite ./controlplane ./controlplane/internal/jobs && \
+		$(TEST) -run 'TestEveryTierGives|TestRedisComingBack|TestAStoppingEdgeShips|TestALimitHolds|TestTheComposeFile' ./e2e
 
 lint:
 	@scripts/install-servers luacheck:lua-check
