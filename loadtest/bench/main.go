@@ -63,8 +63,8 @@ type bench struct {
 	people []profile
 	// links is the hot ones, and many those that scale or history has made.
 	links, many []testbed.Link
-	// zipf is a file of visits to the links, for wrk.
-	zipf string
+	// zipf and even are files of visits to the links, for wrk.
+	zipf, even string
 	// ceiling is started when it is first needed.
 	ceiling *design
 	tables  []table
@@ -156,6 +156,13 @@ func (b *bench) start(ctx context.Context, bin string) error {
 		return err
 	}
 	if b.links, err = b.control.CreateMany(ctx, hotLinks, func(i int) testbed.Fields { return testbed.Fields{"url": destination(i)} }); err != nil {
+		return err
+	}
+	codes := make([]string, len(b.links))
+	for i, l := range b.links {
+		codes[i] = l.Code
+	}
+	if b.even, err = b.writeVisits("even", codes); err != nil {
 		return err
 	}
 	b.zipf, err = b.writeVisits("zipf", zipfVisits(b.links))

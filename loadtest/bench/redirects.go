@@ -35,19 +35,11 @@ func (b *bench) redirects(ctx context.Context) error {
 // warm loads an edge until it has found the hot links by itself. They are visited evenly,
 // as on a slow machine the rarest of the measured load come too seldom to take a place.
 func (b *bench) warm(ctx context.Context, e *testbed.Edge) error {
-	codes := make([]string, len(b.links))
-	for i, l := range b.links {
-		codes[i] = l.Code
-	}
-	even, err := b.writeVisits("even", codes)
-	if err != nil {
-		return err
-	}
 	for range 30 {
 		if status, err := e.Status(ctx); err != nil || status.HotLinks == hotLinks {
 			return err
 		}
-		if _, err := b.redirectsOnly(ctx, e.URL, even, 5*time.Second); err != nil {
+		if _, err := b.redirectsOnly(ctx, e.URL, b.even, 5*time.Second); err != nil {
 			return err
 		}
 	}

@@ -65,8 +65,9 @@ func processFaults(p *testbed.Process) []fault {
 func edgeFaults(ctx context.Context, e *testbed.Edge) []fault {
 	faults := append(processFaults(e.Process),
 		fault{kind: "fill the disk", loses: true, lasts: true, strike: func() (func() error, error) { return fillDisk(e.Data) }})
-	faults[0].loses = e.NginxPID() == 0
-	if e.NginxPID() != 0 {
+	if e.NginxPID() == 0 {
+		faults[0].loses = true // the agent that is killed writes the log itself
+	} else {
 		faults = append(faults,
 			fault{kind: "kill nginx", loses: true, strike: steps(e.KillNginx, func() error { return nil })},
 			fault{kind: "kill master", loses: true, strike: func() (func() error, error) { return killMaster(ctx, e), nil }},
