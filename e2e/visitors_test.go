@@ -131,7 +131,11 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 				assert.Equal(t, want, r.Status, "%s on %s", method, e.Name)
 				assert.Equal(t, []string{"private, no-store"}, r.Header.Values("Cache-Control"))
 				assert.Empty(t, r.Header.Get("X-Edgelink-Link"))
+				assert.Equal(t, map[int]string{405: "GET, HEAD"}[want], r.Header.Get("Allow"))
 			}
+			form, err := testbed.Send(t.Context(), "PUT", e.URL+"/-/report", nil)
+			require.NoError(t, err)
+			assert.Equal(t, "GET, HEAD, POST", form.Header.Get("Allow"))
 			assert.Equal(t, 200, w.visit(e, "robots.txt").Status)
 		}
 	})

@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/edge/internal/upstream"
 	"github.com/edgelink/edgelink/internal/certs"
 	"github.com/edgelink/edgelink/internal/httpserver"
 )
@@ -128,21 +130,28 @@ func (f *front) renew(ctx context.Context) {
 	}
 }
 
-// serve answers until ctx ends. nginx stops first, as its last requests need
-// the agent.
+// serve answers until ctx ends.
 func (f *front) serve(ctx context.Context, handler http.Handler) error {
-	behind, stop := context.WithCancel(context.WithoutCancel(ctx))
-	agent, ctx := errgroup.WithContext(ctx)
-	for _, ln := range f.listeners {
-		agent.Go(func() error { return httpserver.Serve(behind, ln, handler, f.log) })
-	}
 	if f.nginx != nil {
-		f.nginx.Run(ctx)
-		f.nginx.Stop()
+		f.serveNginx(ctx, handler)
+		return nil
 	}
-	<-ctx.Done()
+	ports, ctx := errgroup.WithContext(ctx)
+	for _, ln := range f.listeners {
+		ports.Go(func() error { return httpserver.Serve(ctx, ln, handler, f.log) })
+	}
+	return ports.Wait()
+}
+
+// serveNginx stops nginx first, as its last requests need the agent.
+func (f *front) serveNginx(ctx context.Context, handler http.Handler) {
+	behind, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var agent sync.WaitGroup
+	agent.Go(func() { upstream.Serve(behind, f.listeners[0], handler, f.log) })
+	f.nginx.Run(ctx)
+	f.nginx.Stop()
 	stop()
-	return agent.Wait()
+	agent.Wait()
 }
 
 func (f *front) close() {
