@@ -103,10 +103,10 @@ func TestAHungDatabaseGetsFewLookupsAndHotLinksGoOn(t *testing.T) {
 	e, links := w.edges[0], w.createMany(301)
 	w.heat(links[300])
 
-	before := w.status(e).DBLookups
+	before := w.status(e).DBQueries
 	w.MySQL.Freeze()
 	w.visitAll(e, 300, 503, func(i int) string { return links[i].Code })
-	assert.Less(t, w.status(e).DBLookups-before, int64(150), "once the breaker is open, none is sent")
+	assert.Less(t, w.status(e).DBQueries-before, int64(30), "once the breaker is open, none is sent")
 	w.expect(links[300].Code, 302, links[300].URL)
 
 	w.MySQL.Thaw()

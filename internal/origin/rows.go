@@ -66,7 +66,7 @@ type timeColumn struct{ t *time.Time }
 func (c timeColumn) Scan(src any) error {
 	var ms sql.Null[int64]
 	err := ms.Scan(src)
-	*c.t = (time.Time{})
+	*c.t = time.Time{}
 	if ms.V != 0 {
 		*c.t = time.UnixMilli(ms.V).UTC()
 	}

@@ -143,6 +143,7 @@ type EdgeStatus struct {
 	UsesRedis    bool   `json:"uses_redis"`
 	RedisLookups int64  `json:"redis_lookups"`
 	DBLookups    int64  `json:"db_lookups"`
+	DBQueries    int64  `json:"db_queries"`
 	LogLines     int64  `json:"log_lines"`
 	BadLogLines  int64  `json:"log_lines_unreadable"`
 	Backlog      int64  `json:"click_backlog_bytes"`

@@ -36,7 +36,8 @@ type database struct {
 	breaker *gobreaker.CircuitBreaker[struct{}]
 	// shuttle goes by domain.
 	shuttle *shuttle[int64, origin.Reading]
-	lookups atomic.Int64
+
+	lookups, queries atomic.Int64
 }
 
 func newDatabase(name string, db origin.Querier, cfg Config) *database {
@@ -53,6 +54,7 @@ func (d *database) get(key link.Key) (_ link.Record, epoch string, _ error) {
 // links belongs to no one visitor, so that one who leaves fails nobody else.
 func (d *database) links(_ int64, keys []link.Key) (read origin.Reading, err error) {
 	err = d.ask(context.Background(), func(ctx context.Context) (err error) {
+		d.queries.Add(1)
 		d.lookups.Add(int64(len(keys)))
 		read, err = origin.Links(ctx, d.db, keys)
 		return err

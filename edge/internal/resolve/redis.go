@@ -16,6 +16,8 @@ const (
 	RedisTimeout = 150 * time.Millisecond
 	// maxFills is how many records may wait to be written. Past it, one is dropped.
 	maxFills = 4096
+	// fillRest gathers them into fewer writes.
+	fillRest = 50 * time.Millisecond
 )
 
 // sharedCache is Redis as a tier: whatever goes wrong with it is a miss.
@@ -59,7 +61,12 @@ func (s *sharedCache) links(epoch string, keys []link.Key) (found map[link.Key]l
 }
 
 // keepFilling writes what is queued until ctx ends.
-func (s *sharedCache) keepFilling(ctx context.Context) { loop.InGroups(ctx, s.fills, s.put) }
+func (s *sharedCache) keepFilling(ctx context.Context) {
+	loop.InGroups(ctx, s.fills, func(ctx context.Context, group []fill) {
+		s.put(ctx, group)
+		loop.Pause(ctx, fillRest)
+	})
+}
 
 // fill queues a record for Redis; no visitor waits for the write.
 func (s *sharedCache) fill(epoch string, rec link.Record) {

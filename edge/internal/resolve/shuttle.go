@@ -16,12 +16,14 @@ const (
 	// A look-up waits this long for its trip to leave. Past maxWaiting of them, the next is refused at once.
 	maxWait    = time.Second
 	maxWaiting = 2048
+	// linger is how long a trip waits for company if another is ahead of it.
+	linger = 10 * time.Millisecond
 )
 
 var errBusy = errors.New("too many look-ups are waiting")
 
 // A shuttle lets the look-ups that wait for a backend share a round trip, which costs both ends
-// more than any key in it. None waits for company, and none joins a trip that has left.
+// more than any key in it. One that comes alone leaves at once, and none joins a trip that has left.
 // Only those with the same route, such as a domain, go together.
 type shuttle[Route comparable, Result any] struct {
 	drive func(Route, []link.Key) (Result, error)
@@ -76,6 +78,9 @@ func (s *shuttle[Route, Result]) lead(route Route, t *trip[Result]) {
 	select {
 	case s.turns <- struct{}{}:
 		defer func() { <-s.turns }()
+		if len(s.turns) > 1 {
+			time.Sleep(linger)
+		}
 		runtime.Gosched() // lets the requests that have already come in board
 		s.closeDoors(route, t)
 		t.result, t.err = s.drive(route, t.keys)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -20,9 +21,9 @@ type depot struct {
 	riders sync.WaitGroup
 }
 
-func newDepot() *depot {
+func newDepot(atOnce int) *depot {
 	d := &depot{road: make(chan struct{})}
-	d.shuttle = newShuttle(1, func(_ int64, keys []link.Key) ([]link.Key, error) {
+	d.shuttle = newShuttle(atOnce, func(_ int64, keys []link.Key) ([]link.Key, error) {
 		d.trips = append(d.trips, len(keys))
 		<-d.road
 		return keys, nil
@@ -45,7 +46,7 @@ func (d *depot) send(t *testing.T, domain int64, riders int, want error) {
 
 func TestLookupsThatWaitShareATripByRoute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDepot()
+		d := newDepot(1)
 		d.send(t, 1, 1, nil)
 		d.send(t, 1, seats+5, nil)
 		d.send(t, 2, 3, nil)
@@ -55,9 +56,24 @@ func TestLookupsThatWaitShareATripByRoute(t *testing.T) {
 	})
 }
 
+func TestATripWaitsForCompanyOnlyWhileAnotherIsOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDepot(4)
+		d.send(t, 1, 1, nil)
+		assert.Equal(t, []int{1}, d.trips, "at once")
+		for range 3 {
+			d.send(t, 1, 1, nil)
+			time.Sleep(linger / 4)
+		}
+		close(d.road)
+		d.riders.Wait()
+		assert.Equal(t, []int{1, 3}, d.trips)
+	})
+}
+
 func TestLookupsAreRefusedWhenTooManyWaitOrForTooLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDepot()
+		d := newDepot(1)
 		go d.ride(1, promo) //nolint:errcheck // it only blocks the road
 		synctest.Wait()
 		d.send(t, 1, maxWaiting+9, errBusy)

@@ -21,6 +21,8 @@ type Stats struct {
 	Filtered        int64 `json:"filtered"`
 	RedisLookups    int64 `json:"redis_lookups"`
 	DatabaseLookups int64 `json:"db_lookups"`
+	// DatabaseQueries counts the round trips that those have shared.
+	DatabaseQueries int64 `json:"db_queries"`
 	// Refused counts the look-ups that got no turn at the database.
 	Refused int64 `json:"db_lookups_refused"`
 	// FillsDropped counts the records that were not written back to Redis.
@@ -37,6 +39,7 @@ func (r *Resolver) Stats() Stats {
 		Filtered:        r.counts.filtered.Load(),
 		RedisLookups:    r.counts.redis.Load(),
 		DatabaseLookups: r.db.lookups.Load(),
+		DatabaseQueries: r.db.queries.Load(),
 		Refused:         r.db.shuttle.refused.Load(),
 		FillsDropped:    r.counts.fillsDropped.Load(),
 	}
