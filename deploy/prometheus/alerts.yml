@@ -13,6 +13,7 @@ groups:
             An edge answers 503 when it cannot find out about a link. Run `edgelink doctor`.
             If edgelink_breaker_open is 1, bring that backend back. If edgelink_lookups_refused_total
             rises, the database is too slow: bring Redis back, or add a replica.
+            If edgelink_requests_total{tier="refused"} rises, the edge is out of CPU: add cores or edges.
             Links with a click limit also need NATS and a control plane.
 
       - alert: EdgelinkAPIErrors

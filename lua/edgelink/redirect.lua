@@ -1,9 +1,10 @@
--- What runs for each visitor. It decides nothing: it replays the redirects that
--- the agent prepared, and leaves all else to it.
+-- What runs for each visitor. It knows nothing of links: it replays the redirects
+-- that the agent prepared, and leaves all else to it.
 --
 -- LuaJIT cannot compile a function that ends in a tail call to a built-in, such
 -- as "return sub(...)", and interpreted this path costs twice as much.
 local domains = require("edgelink.domains")
+local overload = require("edgelink.overload")
 local store = require("edgelink.store")
 
 local find_domain, links = domains.find, store.links
@@ -87,7 +88,7 @@ local function is_new(key)
     return new
 end
 
---- Returns the request's key in proxy_cache.
+--- Returns the request's key in proxy_cache, or "refused".
 ---@return string
 function redirect.cache_key()
     if var.other_status == "ask" then
@@ -102,7 +103,7 @@ function redirect.cache_key()
     local key = domain .. var.uri
     if is_new(key) then
         var.cache = "off"
-        return ""
+        return overload.admit() and "" or "refused"
     end
     return store.cache_key(epoch, key)
 end

@@ -12,8 +12,24 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// names ends with the tier of the answers that no look-up is behind, such as a 503.
-var names = [...]string{"hot", "cache", string(resolve.Memory), string(resolve.Bloom), string(resolve.Redis), string(resolve.Database), "none"}
+// The tiers that an answer may come from.
+const (
+	fromLua = iota
+	fromCache
+	fromMemory
+	fromBloom
+	fromRedis
+	fromDatabase
+	// refused is nginx's 503 for a first visit, under overload.
+	refused
+	// none is for the other answers that no look-up is behind.
+	none
+)
+
+var names = [...]string{
+	fromLua: "hot", fromCache: "cache", fromMemory: string(resolve.Memory), fromBloom: string(resolve.Bloom),
+	fromRedis: string(resolve.Redis), fromDatabase: string(resolve.Database), refused: "refused", none: "none",
+}
 
 // counts is those of one tier.
 type counts struct {
@@ -32,9 +48,9 @@ func (c *counts) total() (n int64) {
 // Count takes a line of the access log, which may name a link.
 func (w *Watch) Count(line []byte, named bool) {
 	status, millis, tier := spool.Outcome(line)
-	i := 0
+	i := fromLua
 	if len(tier) > 0 || !named {
-		i = slices.IndexFunc(names[:], func(name string) bool { return name == string(tier) || name == "none" })
+		i = slices.IndexFunc(names[:], func(name string) bool { return name == string(tier) || name == names[none] })
 	}
 	c, bucket := &w.counts[i], 0
 	if status < 100 || status >= len(c.byStatus) {
@@ -51,7 +67,9 @@ func (w *Watch) Count(line []byte, named bool) {
 // Answers returns the counts so far.
 func (w *Watch) Answers() wire.Answers {
 	of := func(i int) int64 { return w.counts[i].total() }
-	return wire.Answers{Hot: of(0), Cache: of(1), Memory: of(2), Bloom: of(3), Redis: of(4), Database: of(5)}
+	return wire.Answers{
+		Hot: of(fromLua), Cache: of(fromCache), Memory: of(fromMemory), Bloom: of(fromBloom), Redis: of(fromRedis), Database: of(fromDatabase),
+	}
 }
 
 // Note writes them down for Prometheus.
@@ -60,7 +78,7 @@ func (w *Watch) Note(s metrics.Sheet) {
 		c := &w.counts[i]
 		for status := range c.byStatus {
 			// A series that begins at its first error would hide that one from a rate.
-			if n := c.byStatus[status].Load(); n > 0 || status == 302 || status == 503 && tier == "none" {
+			if n := c.byStatus[status].Load(); n > 0 || status == 302 || status == 503 && i >= refused {
 				metrics.Counter(s, "requests", "Answers to visitors, nginx's included.", n, "tier", tier, "status", strconv.Itoa(status))
 			}
 		}

@@ -1,0 +1,66 @@
+-- Says when a worker must refuse first visits, the dearest that there are, because
+-- the edge has no CPU left for them.
+--
+-- While they come, it sends the agent probes. A probe waits wherever they wait, in
+-- nginx and in the agent, but for no backend: a distant database is no overload.
+-- Visits are refused while a probe is overdue. Each late one halves the time that the
+-- next is given, so a burst is served whole, and a queue that stays is cut short.
+local now = ngx.now
+
+-- In seconds.
+local LATE, LEAST_PATIENCE, MOST_PATIENCE = 0.1, 0.005, 1
+-- What a probe this old has found says nothing of the present, and one that is still out is lost.
+local FORGET = 10
+-- This many visits go before a probe, and at least as many follow it.
+local SHARE = 32
+
+---@type integer, number, number
+local visits, sent_at, patience = 0, 0, MOST_PATIENCE
+
+local overload = {}
+
+--- Returns when the agent has answered, or failed to.
+local function ask_agent()
+    local socket = ngx.socket.tcp()
+    socket:settimeout(10000)
+    if
+        socket:connect("unix:agent.sock")
+        and socket:send("HEAD /-/health HTTP/1.1\r\nHost: agent\r\n\r\n")
+        and socket:receiveuntil("\r\n\r\n")()
+    then
+        socket:setkeepalive(10000, 1)
+    end
+end
+
+---@param stopping boolean
+local function probe(stopping)
+    if not stopping then
+        ask_agent()
+    end
+    local factor = now() - sent_at > LATE and 0.5 or 1.1
+    visits, patience = 0, math.min(math.max(patience * factor, LEAST_PATIENCE), MOST_PATIENCE)
+end
+
+local function send_probe()
+    if now() - sent_at > FORGET then
+        patience = MOST_PATIENCE
+    end
+    sent_at = now()
+    visits = ngx.timer.at(0, probe) and SHARE or 0
+end
+
+--- Takes note of a first visit.
+---@return boolean admitted
+function overload.admit()
+    visits = visits + 1
+    if visits == SHARE or visits > SHARE and now() - sent_at > FORGET then
+        send_probe()
+    end
+    if visits <= 2 * SHARE then
+        return true
+    end
+    ngx.update_time() -- which otherwise stands still through hundreds of requests
+    return now() - sent_at <= patience
+end
+
+return overload
