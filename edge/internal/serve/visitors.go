@@ -24,11 +24,11 @@ type Visitors struct {
 	headers     spool.Headers
 	atlas       *geo.Atlas
 	behindNginx bool
-	agents      cache.Of[string, agent]
+	agents      cache.Of[string, userAgent]
 }
 
-// An agent is what a user agent tells, by one list of bots.
-type agent struct {
+// A userAgent is what that header tells, by one list of bots.
+type userAgent struct {
 	visitor.Software
 	bot string
 	by  *visitor.Bots
@@ -38,7 +38,7 @@ type agent struct {
 func NewVisitors(proxies visitor.Proxies, headers spool.Headers, atlas *geo.Atlas, behindNginx bool) *Visitors {
 	return &Visitors{
 		proxies: proxies, headers: headers, atlas: atlas, behindNginx: behindNginx,
-		agents: otter.Must(&otter.Options[string, agent]{MaximumSize: maxAgents}),
+		agents: otter.Must(&otter.Options[string, userAgent]{MaximumSize: maxAgents}),
 	}
 }
 
@@ -57,7 +57,7 @@ func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bot
 	client := trace.Client
 	v := visitor.Visitor{Address: client, Agent: r.UserAgent(), Languages: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery}
 
-	a := vs.agent(v.Agent[:min(len(v.Agent), visitor.MaxAgentBytes)], bots)
+	a := vs.userAgent(v.Agent[:min(len(v.Agent), visitor.MaxAgentBytes)], bots)
 	if v.Software, v.Bot = a.Software, a.bot; bots != nil && v.Bot == "" {
 		v.Bot = bots.ByRequest(client, r.Method, spool.PurposeOf(r))
 	}
@@ -72,10 +72,10 @@ func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bot
 	return v
 }
 
-func (vs *Visitors) agent(text string, bots *visitor.Bots) agent {
+func (vs *Visitors) userAgent(text string, bots *visitor.Bots) userAgent {
 	a, ok := vs.agents.GetIfPresent(text)
 	if !ok || a.by != bots {
-		a = (agent{Software: visitor.ReadSoftware(text), by: bots})
+		a = userAgent{Software: visitor.ReadSoftware(text), by: bots}
 		if bots != nil {
 			a.bot = bots.ByAgent(text)
 		}
