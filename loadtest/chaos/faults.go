@@ -26,6 +26,8 @@ type fault struct {
 	target *testbed.Process
 	// halts and loses are as in [history.Fault]. lasts is true if clicks are lost until it is mended.
 	halts, loses, lasts bool
+	// long is true for one that always outlasts the time for which an edge is current.
+	long bool
 	// strike returns how to mend it.
 	strike func() (mend func() error, _ error)
 }
@@ -63,19 +65,21 @@ func processFaults(p *testbed.Process) []fault {
 }
 
 func edgeFaults(ctx context.Context, e *testbed.Edge) []fault {
-	faults := append(processFaults(e.Process),
-		fault{kind: "fill the disk", loses: true, lasts: true, strike: func() (func() error, error) { return fillDisk(e.Data) }})
-	if e.NginxPID() == 0 {
-		faults[0].loses = true // the agent that is killed writes the log itself
+	faults := processFaults(e.Process)
+	kill, restart, freeze := &faults[0], &faults[1], &faults[2]
+	restart.halts = true
+	if e.NginxPID() == 0 { // the agent itself faces the visitors, and writes the log
+		kill.halts, kill.loses, freeze.halts = true, true, true
 	} else {
 		faults = append(faults,
-			fault{kind: "kill nginx", loses: true, strike: steps(e.KillNginx, func() error { return nil })},
-			fault{kind: "kill master", loses: true, strike: func() (func() error, error) { return killMaster(ctx, e), nil }},
-			fault{kind: "kill both", loses: true, strike: steps(func() { e.Kill(); e.KillNginx() }, e.Launch)},
-			fault{kind: "freeze nginx", strike: steps(func() { e.SignalNginx(syscall.SIGSTOP) }, func() error { e.SignalNginx(syscall.SIGCONT); return nil })})
+			fault{kind: "kill nginx", halts: true, loses: true, strike: steps(e.KillNginx, func() error { return nil })},
+			fault{kind: "kill master", halts: true, loses: true, strike: func() (func() error, error) { return killMaster(ctx, e), nil }},
+			fault{kind: "kill both", halts: true, loses: true, strike: steps(func() { e.Kill(); e.KillNginx() }, e.Launch)},
+			fault{kind: "freeze nginx", halts: true, strike: steps(func() { e.SignalNginx(syscall.SIGSTOP) }, func() error { e.SignalNginx(syscall.SIGCONT); return nil })})
 	}
+	faults = append(faults, fault{kind: "fill the disk", loses: true, lasts: true, strike: func() (func() error, error) { return fillDisk(e.Data) }})
 	for i := range faults {
-		faults[i].target, faults[i].halts = e.Process, !faults[i].lasts
+		faults[i].target = e.Process
 	}
 	return faults
 }
@@ -108,30 +112,37 @@ func (r *rig) redisFaults(ctx context.Context) []fault {
 	}
 }
 
-// networkFaults strike some of a component's cables: at least one, and now and then all.
+// networkFaults strike some of a component's cables, or else all of them.
 func (r *rig) networkFaults(ctx context.Context, p *testbed.Process, dice *rand.Rand) []fault {
-	cables := slices.DeleteFunc(slices.Clone(r.cables), func(c cable) bool { return c.from != p.Name && c.to != p.Name })
-	slices.SortFunc(cables, func(a, b cable) int { return strings.Compare(a.from+a.to, b.from+b.to) })
-	dice.Shuffle(len(cables), func(i, j int) { cables[i], cables[j] = cables[j], cables[i] })
-	cables = cables[:1+dice.IntN(len(cables))]
+	all := slices.DeleteFunc(slices.Clone(r.cables), func(c cable) bool { return c.from != p.Name && c.to != p.Name })
+	slices.SortFunc(all, func(a, b cable) int { return strings.Compare(a.from+a.to, b.from+b.to) })
+	dice.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	some := all[:1+dice.IntN(len(all))]
 
-	poison := func(kind, toxic string, attributes testbed.Fields) fault {
-		stream := []string{"upstream", "downstream"}[dice.IntN(2)]
-		return fault{kind: kind, target: p, strike: func() (_ func() error, err error) {
+	poison := func(cables []cable, toxic string, attributes testbed.Fields, streams ...string) func() (func() error, error) {
+		each := func(do func(c cable, name, stream string) error) (err error) {
 			for _, c := range cables {
-				_, failure := c.Toxics.AddToxicJson(bytes.NewReader(wire.Encode(testbed.Fields{"name": p.Name, "type": toxic, "stream": stream, "attributes": attributes})))
-				err = errors.Join(err, failure)
-			}
-			return func() (err error) {
-				for _, c := range cables {
-					err = errors.Join(err, c.Toxics.RemoveToxic(ctx, p.Name))
+				for _, stream := range streams {
+					err = errors.Join(err, do(c, p.Name+" "+stream, stream))
 				}
+			}
+			return err
+		}
+		return func() (func() error, error) {
+			mend := func() error {
+				return each(func(c cable, name, _ string) error { return c.Toxics.RemoveToxic(ctx, name) })
+			}
+			return mend, each(func(c cable, name, stream string) error {
+				_, err := c.Toxics.AddToxicJson(bytes.NewReader(wire.Encode(testbed.Fields{"name": name, "type": toxic, "stream": stream, "attributes": attributes})))
 				return err
-			}, err
-		}}
+			})
+		}
 	}
+	directions := []string{"upstream", "downstream"}
+	one, dropAll := directions[dice.IntN(2)], testbed.Fields{"timeout": 0}
 	return []fault{
-		poison("delay", "latency", testbed.Fields{"latency": 20 << dice.IntN(8), "jitter": 20}),
-		poison("cut off", "timeout", testbed.Fields{"timeout": 0}), // which drops all that is sent
+		{kind: "delay", target: p, strike: poison(some, "latency", testbed.Fields{"latency": 20 << dice.IntN(8), "jitter": 20}, one)},
+		{kind: "cut off", target: p, strike: poison(some, "timeout", dropAll, one)},
+		{kind: "isolate", target: p, long: true, strike: poison(all, "timeout", dropAll, directions...)},
 	}
 }

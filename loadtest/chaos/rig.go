@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -110,15 +113,20 @@ func await(ctx context.Context, what string, ask func(context.Context) error) er
 	}
 }
 
-// recover returns once each control plane has made a link that all edges have confirmed.
+// recover returns once each control plane has made a link that all edges have confirmed, and serve.
 func (r *rig) recover(ctx context.Context) error {
 	for _, c := range r.controls {
-		err := await(ctx, "a write through "+c.Name+" is confirmed", func(ctx context.Context) error {
+		err := await(ctx, "a write through "+c.Name+" is confirmed and served", func(ctx context.Context) error {
 			l, err := c.Link(ctx, "POST", "", testbed.Fields{"url": "https://example.com/"})
-			if err == nil && !r.hear(l.Receipt) {
-				return fmt.Errorf("its receipt is %+v", l.Receipt)
+			if err != nil || !r.hear(l.Receipt) {
+				return cmp.Or(err, fmt.Errorf("its receipt is %+v", l.Receipt))
 			}
-			return err
+			for _, e := range r.edges {
+				if reply, err := e.Visit(ctx, l.Code, "Host", domains[0]); err != nil || reply.Location() != l.URL {
+					return cmp.Or(err, fmt.Errorf("%s answers %d", e.Name, reply.Status))
+				}
+			}
+			return nil
 		})
 		if err != nil {
 			return err
@@ -142,6 +150,12 @@ func (r *rig) checkLogs() (err error) {
 			if strings.Contains(p.Log(), text) {
 				err = errors.Join(err, fmt.Errorf("the log of %s has %s", p.Name, what))
 			}
+		}
+	}
+	for _, e := range r.edges {
+		text, _ := os.ReadFile(filepath.Join(e.Data, "nginx", "error.log")) // an edge without nginx has none
+		if _, cause, failed := strings.Cut(string(text), "runtime error"); failed {
+			err = errors.Join(err, fmt.Errorf("in the nginx of %s, Lua has failed%.300s", e.Name, cause))
 		}
 	}
 	return err

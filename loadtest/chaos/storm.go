@@ -31,7 +31,7 @@ func (r *rig) storm(ctx context.Context, s settings) error {
 		var round []blow
 		for _, i := range dice.Perm(len(components))[:min(1+dice.IntN(3), s.Faults-done)] {
 			b := blow{components[i][dice.IntN(len(components[i]))], between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
-			if dice.IntN(4) == 0 { // past the times for which an edge is current, and a lease is held
+			if dice.IntN(4) == 0 || b.long { // past the times for which an edge is current, and a lease is held
 				b.hold = between(3*time.Second, 8*time.Second)
 			}
 			round = append(round, b)

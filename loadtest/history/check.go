@@ -77,7 +77,7 @@ func (v *Verdict) checkAnswers(h *History, writes map[string][]Write) {
 		switch {
 		case visit.Final:
 			broken, upTo = NoLinkLost, math.MaxInt64
-		case visit.Answer == Unavailable || visit.Answer == Silence:
+		case visit.failed():
 			continue
 		case visit.Answer == Missing:
 			broken = NoFalse404
@@ -120,19 +120,11 @@ func (v *Verdict) checkCodes(h *History) {
 	}
 }
 
-// checkHotLinks lets an edge fail a hot link only if it has itself been halted since it last served it.
+// checkHotLinks lets an edge fail a hot link only while it is itself halted.
 func (v *Verdict) checkHotLinks(h *History) {
-	served := map[[2]string]time.Duration{}
 	for _, visit := range h.Visits {
-		key := [2]string{visit.Edge, visit.ShortLink}
-		halted := func(f Fault) bool {
-			return f.Halts && f.Target == visit.Edge && f.overlaps(Span{served[key], visit.End})
-		}
-		switch {
-		case !visit.Hot:
-		case visit.Answer != Unavailable && visit.Answer != Silence:
-			served[key] = visit.Start
-		case !slices.ContainsFunc(h.Faults, halted):
+		halted := func(f Fault) bool { return f.Halts && f.Target == visit.Edge && f.overlaps(visit.Span) }
+		if visit.Hot && visit.failed() && !slices.ContainsFunc(h.Faults, halted) {
 			v.breach(HotLinksServed, "at %s, %s answered %s with %q", visit.Start, visit.Edge, visit.ShortLink, visit.Answer)
 		}
 	}

@@ -47,7 +47,8 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 		"a click too few":                        {[]any{killed, visit(17, old)}, 0, NoClickLost},
 		"a click just before its edge is killed": {[]any{killed, visit(18.5, old)}, 0, ""},
 		"a hot link that fails":                  {[]any{Fault{Span: at(19), Target: "mysql"}, hot}, 0, HotLinksServed},
-		"one that fails with its edge":           {[]any{killed, hot}, 0, ""},
+		"one that fails with its edge":           {[]any{Fault{Span: at(20), Target: "edge", Halts: true}, hot}, 0, ""},
+		"one that fails once its edge is back":   {[]any{killed, hot}, 0, HotLinksServed},
 	} {
 		h := &History{Clicks: map[int64]int{1: c.clicks}}
 		h.Add(Write{Span: at(1), ShortLink: "a", Answer: old, Seq: 1, Link: 1, Creates: true, Generated: true, Limit: 2})

@@ -53,6 +53,8 @@ type Visit struct {
 	Final bool
 }
 
+func (v Visit) failed() bool { return v.Answer == Unavailable || v.Answer == Silence }
+
 // A Fault lasts until its target answers again.
 type Fault struct {
 	Span
