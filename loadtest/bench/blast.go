@@ -22,9 +22,15 @@ func (b *bench) blast(ctx context.Context) error {
 	for _, d := range []*design{edgelink, classic} {
 		d.load = b.eachOnce(d.url, len(b.many)/b.Rounds)
 	}
-	if err := errors.Join(edgelink.settle(ctx), b.inTurns(ctx, fmt.Sprintf("%d links, each clicked once", len(b.many)), b.Rounds, edgelink, classic)); err != nil {
+	before, err := b.edges[0].Status(ctx)
+	if err := errors.Join(err, edgelink.settle(ctx), b.inTurns(ctx, fmt.Sprintf("%d links, each clicked once", len(b.many)), b.Rounds, edgelink, classic)); err != nil {
 		return err
 	}
+	after, err := b.edges[0].Status(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  look-ups: %d in Redis, and %d in the database\n", after.RedisLookups-before.RedisLookups, after.DBLookups-before.DBLookups)
 	compare("nginx, the agent and Redis, of the classic design by CPU", classic.cpu(), edgelink.cpu("nginx", "agent", "Redis"), 0.6)
 
 	rate := mean(edgelink.perSecond)
@@ -34,9 +40,8 @@ func (b *bench) blast(ctx context.Context) error {
 		return err
 	}
 	return b.withoutRedis(ctx, "that whole rate, which is past capacity", rate, func(cold, hot answers) {
-		if refusals := cold.times(http.StatusServiceUnavailable, 0); len(refusals) > 0 {
-			verdict(fmt.Sprintf("%d answers of 503", len(refusals)), spread(refusals), "p95 under a second", quantile(refusals, .95) < time.Second)
-		}
+		all := append(cold.times(http.StatusServiceUnavailable, 0), cold.times(http.StatusFound, 0)...)
+		verdict("all of those answers", spread(all), "some 503s, and p95 under a second", cold.load().Refused > 0 && quantile(all, .95) < time.Second)
 		times := hot.times(http.StatusFound, 0)
 		verdict("hot links", fmt.Sprintf("%d errors; %s", hot.load().Refused, spread(times)), "no error, and p95 under 50 ms",
 			hot.load().Refused == 0 && quantile(times, .95) < 50*time.Millisecond)
@@ -78,6 +83,9 @@ func (b *bench) withoutRedis(ctx context.Context, title string, rate float64, ju
 		return errors.New("a link got an answer that is neither its redirect nor 503")
 	}
 	fmt.Printf("\nRedis emptied, at %s: %d requests at %.0f a second\n  %d redirects: %s\n", title, len(cold), rate, len(found), spread(found))
+	if refusals := cold.times(http.StatusServiceUnavailable, 0); len(refusals) > 0 {
+		fmt.Printf("  %d answers of 503: %s\n", len(refusals), spread(refusals))
+	}
 	judge(cold, beside.answers)
 	_, err = b.awaitTallied(ctx)
 	return err

@@ -24,7 +24,7 @@ var colours = map[string]string{"nginx": "#1f7a4d", "agent": "#2f6fde", "gin": "
 
 const behindTheEdge = "#c3c9d4"
 
-// drawChart writes the CPU for a request in each design, as stacked bars.
+// drawChart writes the CPU for a request in each design, as stacked bars. Each table has its own scale.
 func drawChart(path string, tables []table) error {
 	type part struct {
 		X, Width float64
@@ -36,16 +36,14 @@ func drawChart(path string, tables []table) error {
 		Parts      []part
 		End, Total float64
 	}
-	var longest float64
-	for _, t := range tables {
-		for _, d := range t.designs {
-			longest = max(longest, mean(d.cpu()))
-		}
-	}
 	var rows []row
 	add := func(r row) { r.Y = (len(rows) + 3) * rowHeight; rows = append(rows, r) }
 	for _, t := range tables {
 		add(row{Name: t.title})
+		var longest float64
+		for _, d := range t.designs {
+			longest = max(longest, mean(d.cpu()))
+		}
 		for _, d := range t.designs {
 			r := row{Name: d.name, End: barsLeft, Total: mean(d.cpu())}
 			for _, p := range d.payers {

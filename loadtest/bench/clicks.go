@@ -63,10 +63,9 @@ func (b *bench) clicks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// wrk leaves out the answers that are under way when it stops.
 	counted := after - before - int64(len(totals))
-	if extra := counted - int64(l.Requests); extra < 0 || extra > connections {
-		return fmt.Errorf("%.0f redirects were counted as %d", l.Requests, counted)
+	if err := checkCount(counted, l.Requests, 1); err != nil {
+		return err
 	}
 
 	fmt.Printf("\n%s of full load: %.0f requests/s, %d clicks counted\n", duration, l.perSecond(), counted)
@@ -76,6 +75,14 @@ func (b *bench) clicks(ctx context.Context) error {
 		"no more than half again", 2*last <= 3*second)
 	verdict(fmt.Sprintf("click to its link's total, %d clicks", len(totals)), spread(totals), "3 s", slices.Max(totals) < 3*time.Second)
 	verdict("click to its breakdowns", spread(breakdowns), "30 s", slices.Max(breakdowns) < 30*time.Second)
+	return nil
+}
+
+// checkCount allows for the answers that are under way whenever wrk stops, which it leaves out.
+func checkCount(clicks int64, redirects float64, runs int) error {
+	if extra := int(clicks) - int(redirects); extra < 0 || extra > runs*connections {
+		return fmt.Errorf("%.0f redirects were counted as %d", redirects, clicks)
+	}
 	return nil
 }
 

@@ -90,7 +90,9 @@ func (b *bench) play(ctx context.Context, c crowd) (answers, error) {
 	sent := 0
 	for tick := time.Tick(time.Millisecond); sent < c.visits && ctx.Err() == nil; <-tick {
 		for now := time.Since(start); sent < c.visits && (c.rate == 0 || float64(sent) <= c.rate*now.Seconds()); sent++ {
-			all[sent].due = now
+			if c.rate > 0 {
+				all[sent].due = time.Duration(float64(sent) / c.rate * float64(time.Second))
+			}
 			due <- sent
 		}
 	}

@@ -20,6 +20,7 @@ type design struct {
 	// settle waits for the work that a turn has left.
 	settle         func(context.Context) error
 	perSecond, p99 []float64
+	requests       float64
 }
 
 // A payer is a process, and its microseconds for a request in each turn.
@@ -55,7 +56,7 @@ func (b *bench) edgelink(turn time.Duration) *design {
 	}
 }
 
-// inTurns measures the designs, and prints their figures.
+// inTurns measures the designs, prints their figures, and adds them to the chart.
 func (b *bench) inTurns(ctx context.Context, title string, rounds int, designs ...*design) error {
 	for range rounds {
 		for _, d := range designs {
@@ -73,7 +74,7 @@ func (b *bench) inTurns(ctx context.Context, title string, rounds int, designs .
 		}
 		fmt.Println()
 	}
-	return nil
+	return drawChart(b.Chart, b.tables)
 }
 
 func (b *bench) takeTurn(ctx context.Context, d *design) error {
@@ -88,6 +89,7 @@ func (b *bench) takeTurn(ctx context.Context, d *design) error {
 			err = d.settle(ctx)
 		}
 		d.perSecond, d.p99 = append(d.perSecond, l.perSecond()), append(d.p99, l.P99)
+		d.requests += l.Requests
 		return l.Requests, err
 	})
 	return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/edgelink/edgelink/internal/loop"
@@ -27,6 +28,20 @@ func (b *bench) dropEdges() {
 		e.Stop()
 	}
 	b.edges = b.edges[:2]
+}
+
+// withFlag restarts a program with one more flag for some work, and then without it.
+func withFlag(ctx context.Context, p *testbed.Process, flag string, work func() error) error {
+	restart := func(command []string) error {
+		p.Stop()
+		p.Command = command
+		return p.Start(ctx)
+	}
+	usual := slices.Clip(p.Command)
+	if err := restart(append(usual, flag)); err != nil {
+		return err
+	}
+	return errors.Join(work(), restart(usual))
 }
 
 func (b *bench) awaitReady(ctx context.Context, e *testbed.Edge) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 )
 
@@ -22,14 +23,18 @@ func (b *bench) fleet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	const atMost = 180 // seconds
 	codes := zipfVisits(b.links)
 	half := b.playBeside(ctx, crowd{
-		urls: b.edgeURLs(), connections: 256, rate: capacity / 2, visits: int(capacity / 2 * 180), code: func(i int) string { return codes[i%len(codes)] },
+		urls: b.edgeURLs(), connections: 256, rate: capacity / 2, visits: int(capacity / 2 * atMost), code: func(i int) string { return codes[i%len(codes)] },
 	})
 	time.Sleep(time.Second)
 	paced, err := b.disableMany(ctx)
 	if err := errors.Join(err, half.stop()); err != nil {
 		return err
+	}
+	if l := half.load(); l.Micros >= atMost*1e6 || half.count(http.StatusFound)+half.count(http.StatusGone) != len(half.answers) {
+		return errors.New("the load ended before the disables, or met with errors")
 	}
 	stop := b.loadEdges(ctx, b.zipf)
 	saturated, err := b.disableMany(ctx)

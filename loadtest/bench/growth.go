@@ -36,6 +36,7 @@ func (b *bench) growth(ctx context.Context) error {
 			d.name = fmt.Sprint(links)
 		}
 	}
+	time.Sleep(90 * time.Second) // in which the filter is trimmed
 	for _, work := range []struct {
 		title   string
 		designs [2]*design
@@ -62,11 +63,12 @@ func (b *bench) growth(ctx context.Context) error {
 		return err
 	}
 	took := time.Since(start)
-	peak, err := peakMB(large.edges[0].PID())
+	status, err := large.edges[2].Status(ctx)
+	peak, unknown := peakMB(large.edges[0].PID())
 	fmt.Printf("\nWith %d links\n", large.Links)
-	verdict("a new edge is ready after", millis(took), "5 s", took < 5*time.Second)
+	verdict(fmt.Sprintf("a new edge is ready, with a filter of %d bytes, after", status.FilterBytes), millis(took), "5 s", took < 5*time.Second && status.FilterBytes > 0)
 	verdict("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 150 MB", peak < 150)
-	return err
+	return errors.Join(err, unknown)
 }
 
 // fill makes the links and the hot set. That is not measured, so it may use both cores.

@@ -45,7 +45,7 @@ var scenarios = []struct {
 	name string
 	run  func(*bench, context.Context) error
 }{
-	{"redirects", (*bench).redirects}, {"viral", (*bench).viral}, {"clicks", (*bench).clicks}, {"takedowns", (*bench).takedowns},
+	{"redirects", (*bench).redirects}, {"viral", (*bench).viral}, {"clicks", (*bench).clicks}, {"disables", (*bench).disables},
 	{"fleet", (*bench).fleet}, {"creates", (*bench).creates}, {"feeds", (*bench).feeds}, {"imports", (*bench).imports},
 	{"scale", (*bench).scale}, {"scan", (*bench).scan}, {"blast", (*bench).blast}, {"rules", (*bench).rules}, {"limits", (*bench).limits},
 	{"search", (*bench).search}, {"soak", (*bench).soak}, {"abuse", (*bench).abuse}, {"history", (*bench).history},
@@ -105,11 +105,10 @@ func run(ctx context.Context, s settings) error {
 			}
 		}
 	}
-	if len(b.tables) == 0 {
-		return nil
+	if len(b.tables) > 0 {
+		fmt.Println("\nThe chart is in", s.Chart)
 	}
-	fmt.Println("\nThe chart is in", s.Chart)
-	return drawChart(s.Chart, b.tables)
+	return nil
 }
 
 func pin(ctx context.Context, pid int, core string) error {

@@ -20,10 +20,15 @@ func (b *bench) redirects(ctx context.Context) error {
 		return err
 	}
 	edgelink := b.edgelink(20 * time.Second)
-	if err := errors.Join(b.warm(ctx, b.edges[0]), edgelink.settle(ctx)); err != nil {
+	if err := b.warm(ctx, b.edges[0]); err != nil {
 		return err
 	}
-	if err := b.inTurns(ctx, "Hot links", b.Rounds, ceiling, edgelink, classic); err != nil {
+	before, err := b.awaitTallied(ctx)
+	if err := errors.Join(err, b.inTurns(ctx, "Hot links", b.Rounds, ceiling, edgelink, classic)); err != nil {
+		return err
+	}
+	after, err := b.awaitTallied(ctx)
+	if err := errors.Join(err, checkCount(after-before, edgelink.requests, b.Rounds)); err != nil {
 		return err
 	}
 	compare("nginx and the agent, of the ceiling by CPU", ceiling.cpu(), edgelink.cpu("nginx", "agent"), 0.70)

@@ -11,10 +11,14 @@ import (
 
 // scan has nine guesses of a code for each visit to a hot link.
 func (b *bench) scan(ctx context.Context) error {
-	const visits = 100_000
 	if err := b.warm(ctx, b.edges[0]); err != nil {
 		return err
 	}
+	return withFlag(ctx, b.edges[0].Process, "--max-misses=0", func() error { return b.scanUnthrottled(ctx) })
+}
+
+func (b *bench) scanUnthrottled(ctx context.Context) error {
+	const visits = 100_000
 	classic, err := b.classic(ctx, b.links)
 	if err != nil {
 		return err
@@ -35,12 +39,9 @@ func (b *bench) scan(ctx context.Context) error {
 		}
 	}
 	e := b.edges[0]
-	e.Stop()
-	e.Command = append(e.Command, "--max-misses=0")
-	if err := errors.Join(e.Start(ctx), b.awaitReady(ctx, e), edgelink.settle(ctx)); err != nil {
+	if err := errors.Join(b.awaitReady(ctx, e), edgelink.settle(ctx)); err != nil {
 		return err
 	}
-	edgelink.payers = b.edgelink(0).payers
 	time.Sleep(time.Minute) // until then, nginx looks on the disk for what its cache's index lacks
 	if err := b.inTurns(ctx, "A scan beside normal traffic", b.Rounds, edgelink, classic); err != nil {
 		return err
@@ -49,7 +50,5 @@ func (b *bench) scan(ctx context.Context) error {
 	status, err := e.Status(ctx)
 	share := 100 * float64(status.RedisLookups) / float64(b.Rounds*visits/10*9)
 	verdict("guesses that reach Redis", fmt.Sprintf("%.2f%%", share), "under 2%", share < 2)
-	e.Stop()
-	e.Command = e.Command[:len(e.Command)-1]
-	return errors.Join(err, e.Start(ctx))
+	return err
 }

@@ -31,22 +31,25 @@ type gauge struct {
 
 // soak keeps up a mixed load, and watches memory, descriptors and disks.
 func (b *bench) soak(ctx context.Context) error {
+	// The stream grows up to its limit, which a soak should reach.
+	return withFlag(ctx, b.control.Process, "--click-stream-mb=64", func() error { return b.watchMixedLoad(ctx) })
+}
+
+func (b *bench) watchMixedLoad(ctx context.Context) error {
 	const rate = 8000
-	b.control.Stop() // the stream grows up to its limit, which a soak should reach
-	b.control.Command = append(b.control.Command, "--click-stream-mb=64")
-	if err := errors.Join(b.control.Start(ctx), b.needMany(ctx), b.warm(ctx, b.edges[0]), b.warm(ctx, b.edges[1])); err != nil {
+	if err := errors.Join(b.needMany(ctx), b.warm(ctx, b.edges[0]), b.warm(ctx, b.edges[1])); err != nil {
 		return err
 	}
+	work, ctx := errgroup.WithContext(ctx)
 	var (
 		gauges = b.gauges()
 		codes  = zipfVisits(b.links)
-		work   errgroup.Group
 		end    = time.Now().Add(b.Soak)
 		writes int
-		wrong  int
+		wrong  = map[int32]int{}
 	)
 	work.Go(func() error {
-		for first := 0; time.Now().Before(end); first += 60 * rate { // with new connections each minute
+		for first := 0; time.Now().Before(end) && ctx.Err() == nil; first += 60 * rate { // with new connections each minute
 			got, err := b.play(ctx, crowd{urls: b.edgeURLs(), connections: 256, rate: rate, visits: 60 * rate, code: func(i int) string {
 				switch i += first; i % 20 {
 				case 0:
@@ -59,7 +62,11 @@ func (b *bench) soak(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			wrong += len(got) - got.count(http.StatusFound) - got.count(http.StatusGone) - len(got)/20
+			for i, a := range got {
+				if guess := i%20 == 1; guess && a.status != http.StatusNotFound || !guess && a.status != http.StatusFound && a.status != http.StatusGone {
+					wrong[a.status]++
+				}
+			}
 		}
 		return nil
 	})
@@ -88,7 +95,7 @@ func (b *bench) soak(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("\nA soak of %s: %d requests/s, and %d writes. Medians by quarter\n", b.Soak, rate, writes)
-	verdict("wrong answers", fmt.Sprint(wrong), "none", wrong == 0)
+	verdict("wrong answers, by status", fmt.Sprint(wrong), "none", len(wrong) == 0)
 	for _, g := range gauges {
 		var medians []float64
 		for quarter := range slices.Chunk(g.samples[len(g.samples)%4:], len(g.samples)/4) {
@@ -104,7 +111,9 @@ func (b *bench) gauges() (all []*gauge) {
 	workers, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", e.NginxPID())) // without one, the gauge fails
 	worker, _, _ := strings.Cut(string(workers), " ")
 	workerPID, _ := strconv.Atoi(worker)
-	for _, p := range []payer{{name: "nginx's worker", pid: workerPID}, {name: "the agent", pid: e.PID()}, {name: "the control plane", pid: b.control.PID()}} {
+	for _, p := range []payer{
+		{name: "nginx's worker", pid: workerPID}, {name: "the agent", pid: e.PID()}, {name: "the control plane", pid: b.control.PID()}, {name: "NATS", pid: b.NATS.PID()},
+	} {
 		all = append(all,
 			&gauge{name: "MB resident in " + p.name, read: func() (float64, error) { return memoryMB(p.pid, "VmRSS") }},
 			&gauge{name: "descriptors of " + p.name, slack: 5, read: func() (float64, error) {
@@ -114,7 +123,8 @@ func (b *bench) gauges() (all []*gauge) {
 	}
 	return append(all,
 		&gauge{name: "MB in the edge's folder", slack: 5, read: func() (float64, error) { return folderMB(e.Data) }},
-		&gauge{name: "MB in JetStream's", slack: 5, read: func() (float64, error) { return folderMB(b.NATS.Dir) }})
+		&gauge{name: "MB in JetStream's", slack: 5, read: func() (float64, error) { return folderMB(b.NATS.Dir) }},
+		&gauge{name: "MB in the database's", read: func() (float64, error) { return folderMB(b.MySQL.Dir) }})
 }
 
 func folderMB(dir string) (mb float64, _ error) {

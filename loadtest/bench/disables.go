@@ -13,9 +13,9 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// takedowns times disables, and the rise of a cold link, while visitors of both
+// disables times those, and the rise of a cold link, while visitors of both
 // edges take all of the servers' core that they can get.
-func (b *bench) takedowns(ctx context.Context) error {
+func (b *bench) disables(ctx context.Context) error {
 	for _, e := range b.edges {
 		if err := b.warm(ctx, e); err != nil {
 			return err
@@ -23,7 +23,7 @@ func (b *bench) takedowns(ctx context.Context) error {
 	}
 	stop := b.loadEdges(ctx, b.zipf)
 	time.Sleep(time.Second)
-	disables, err1 := b.disableMany(ctx)
+	took, err1 := b.disableMany(ctx)
 	rises, err2 := sample(20, func(int) (time.Duration, error) { return b.goViral(ctx) })
 	load, err := stop()
 	if err := errors.Join(err1, err2, err); err != nil {
@@ -31,7 +31,7 @@ func (b *bench) takedowns(ctx context.Context) error {
 	}
 
 	fmt.Printf("\nTwo edges\n")
-	judgeDisables(load, disables)
+	judgeDisables(load, took)
 	slowest := slices.Max(rises)
 	verdict(fmt.Sprintf("first visit to hot, %d links", len(rises)),
 		fmt.Sprintf("median %s, slowest %s", millis(quantile(rises, .5)), millis(slowest)), "2 s", slowest < 2*time.Second)
