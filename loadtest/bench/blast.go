@@ -45,6 +45,7 @@ func (b *bench) blast(ctx context.Context) error {
 		times := hot.times(http.StatusFound, 0)
 		verdict("hot links", fmt.Sprintf("%d errors; %s", hot.load().Refused, spread(times)), "no error, and p95 under 50 ms",
 			hot.load().Refused == 0 && quantile(times, .95) < 50*time.Millisecond)
+		fmt.Printf("  hot links from the sixth second: %s\n", spread(hot.times(http.StatusFound, 5*time.Second)))
 	})
 }
 

@@ -3,8 +3,8 @@
 --
 -- While they come, it sends the agent probes. A probe waits wherever they wait, in
 -- nginx and in the agent, but for no backend: a distant database is no overload.
--- Visits are refused while a probe is overdue. Each late one halves the time that the
--- next is given, so a burst is served whole, and a queue that stays is cut short.
+-- Visits are refused while a probe is overdue. At first it is given a second, so a burst
+-- is served whole. Once some are refused, each late probe halves that, which drains the queue.
 local now = ngx.now
 
 -- In seconds.
@@ -14,8 +14,8 @@ local FORGET = 10
 -- This many visits go before a probe, and at least as many follow it.
 local SHARE = 32
 
----@type integer, number, number
-local visits, sent_at, patience = 0, 0, MOST_PATIENCE
+---@type integer, number, number, number
+local visits, patience, sent_at, refused_at = 0, MOST_PATIENCE, 0, 0
 
 local overload = {}
 
@@ -37,8 +37,12 @@ local function probe(stopping)
     if not stopping then
         ask_agent()
     end
-    local factor = now() - sent_at > LATE and 0.5 or 1.1
-    visits, patience = 0, math.min(math.max(patience * factor, LEAST_PATIENCE), MOST_PATIENCE)
+    visits = 0
+    if now() - sent_at <= LATE then
+        patience = math.min(patience * 1.1, MOST_PATIENCE)
+    elseif now() - refused_at < MOST_PATIENCE then
+        patience = math.max(math.min(patience, LATE) / 2, LEAST_PATIENCE)
+    end
 end
 
 local function send_probe()
@@ -60,7 +64,11 @@ function overload.admit()
         return true
     end
     ngx.update_time() -- which otherwise stands still through hundreds of requests
-    return now() - sent_at <= patience
+    if now() - sent_at <= patience then
+        return true
+    end
+    refused_at = now()
+    return false
 end
 
 return overload
