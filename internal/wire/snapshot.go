@@ -25,6 +25,17 @@ type Snapshot struct {
 
 const snapshotMagic, maxHashes = "edgelink filter 1\n", 64
 
+// Apply adds the changes that follow Seq, and returns about how many keys were new.
+func (s *Snapshot) Apply(changes []Change) (added int64) {
+	for _, c := range changes {
+		if c.Link != nil && c.Link.Exists() && !s.Filter.TestOrAddString(c.Link.Key.String()) {
+			added++
+		}
+		s.Seq = c.Seq
+	}
+	return added
+}
+
 // Encode returns the snapshot's bytes.
 func (s Snapshot) Encode() ([]byte, error) {
 	head := binary.BigEndian.AppendUint64([]byte(snapshotMagic), uint64(s.Seq))

@@ -12,24 +12,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bits-and-blooms/bloom/v3"
-
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
-	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-const (
-	// falsePositives at capacity costs 1.2 bytes a link.
-	falsePositives = 0.01
+const partBytes = 1 << 20
 
-	scanStep  = 10_000
-	partBytes = 1 << 20
-)
-
-// Job builds a new snapshot whenever the newest no longer serves.
+// Job stores a new snapshot whenever the newest no longer serves.
 func Job(d *db.DB, log *slog.Logger) jobs.Job {
 	return jobs.Job{Name: "build the Bloom filter", Every: time.Second, Do: func(ctx context.Context) error {
 		last, err := newest(ctx, d)
@@ -40,20 +31,26 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 		if err != nil {
 			return err
 		}
-		capacity, err := plan(ctx, d, last, head)
-		if capacity == 0 {
-			return err
+		var next draft
+		switch capacity, unplanned := plan(ctx, d, last, head); {
+		case unplanned != nil:
+			return unplanned
+		case capacity > 0:
+			next, err = build(ctx, d, head, capacity)
+		case last.lags(head, time.Now()):
+			next, err = topUp(ctx, d, last, head)
+		default:
+			return nil
 		}
-		next, data, err := build(ctx, d, head, capacity)
 		if err != nil {
-			return fmt.Errorf("read the links: %w", err)
+			return err
 		}
 		// The clock keeps two builders, should a lease be overrun, apart.
 		next.generation = max(last.generation+1, time.Now().UnixMicro())
-		if err := store(ctx, d, next, data, last.generation); err != nil {
+		if err := store(ctx, d, next, last.generation); err != nil {
 			return fmt.Errorf("store the snapshot: %w", err)
 		}
-		log.Debug("built the Bloom filter", "links", next.links, "capacity", next.capacity, "bytes", len(data))
+		log.Debug("built the Bloom filter", "links", next.links, "capacity", next.capacity)
 		return nil
 	}}
 }
@@ -89,33 +86,12 @@ func newest(ctx context.Context, d *db.DB) (s snapshot, err error) {
 	return s, nil
 }
 
-// build needs no lock. A link's id is the sequence that made it, so the scan
-// finds all that existed at the head and still does; the log has the rest.
-func build(ctx context.Context, d *db.DB, head origin.Head, capacity int64) (snapshot, []byte, error) {
-	s := snapshot{epoch: head.Epoch, seq: head.Seq, capacity: capacity, builtAt: time.Now().UnixMilli()}
-	filter := bloom.NewWithEstimates(uint(s.capacity), falsePositives)
-
-	for after := int64(0); ; {
-		page, err := origin.Select(ctx, d, func(r *link.Record) []any { return []any{&r.ID, &r.Domain, &r.Code} },
-			`SELECT id, domain_id, code FROM links WHERE id > ? AND id <= ? AND deleted_seq = 0 ORDER BY id LIMIT ?`,
-			after, head.Seq, scanStep)
-		if err != nil {
-			return snapshot{}, nil, err
-		}
-		for _, r := range page {
-			filter.AddString(r.Key.String())
-			after = r.ID
-		}
-		s.links += int64(len(page))
-		if len(page) < scanStep {
-			data, err := wire.Snapshot{Epoch: head.Epoch, Seq: head.Seq, Filter: filter}.Encode()
-			return s, data, err
-		}
-	}
-}
-
 // store keeps the previous generation, which an edge may be downloading.
-func store(ctx context.Context, d *db.DB, s snapshot, data []byte, previous int64) error {
+func store(ctx context.Context, d *db.DB, s draft, previous int64) error {
+	data, err := wire.Snapshot{Epoch: s.epoch, Seq: s.seq, Filter: s.filter}.Encode()
+	if err != nil {
+		return err
+	}
 	for i, part := range slices.Collect(slices.Chunk(data, partBytes)) {
 		if _, err := d.ExecContext(ctx, `INSERT INTO filter_parts (generation, part, data) VALUES (?, ?, ?)`, s.generation, i, part); err != nil {
 			return err

@@ -17,9 +17,12 @@ const (
 	rush                   = time.Minute
 	// maxAge bounds how long deleted links stay in the filter.
 	maxAge = 24 * time.Hour
+	// An edge reads minLag changes in about a second.
+	minLag = 100_000
 )
 
-// A snapshot is a row of the table filters.
+// A snapshot is a row of the table filters. Its generation is the microsecond in
+// which it was stored, and builtAt the millisecond in which the links were last read.
 type snapshot struct {
 	epoch                                     string
 	generation, seq, links, capacity, builtAt int64
@@ -32,7 +35,7 @@ func (s snapshot) leadsTo(head origin.Head) bool {
 
 // successor returns the capacity of the snapshot that should replace s, or zero
 // while s serves. It counts each change since as a new link, which errs on the
-// safe side and bounds an edge's catching up.
+// safe side.
 func (s snapshot) successor(head origin.Head, now time.Time) int64 {
 	links, age := s.links+head.Seq-s.seq, now.Sub(time.UnixMilli(s.builtAt))
 	full := float64(links) >= fullAt*float64(s.capacity)
@@ -44,6 +47,12 @@ func (s snapshot) successor(head origin.Head, now time.Time) int64 {
 	default:
 		return 0
 	}
+}
+
+// lags reports whether s is worth topping up. Every edge then downloads all of it,
+// so a large filter waits for more changes, and none is stored twice in a rush.
+func (s snapshot) lags(head origin.Head, now time.Time) bool {
+	return head.Seq-s.seq >= max(minLag, s.links/100) && now.Sub(time.UnixMicro(s.generation)) >= rush
 }
 
 func capacityFor(links int64, room float64) int64 {

@@ -27,3 +27,14 @@ func TestAFilterIsReplacedBeforeItFillsAndTrimmedAfterARush(t *testing.T) {
 		assert.Equal(t, c.want, s.successor(origin.Head{Seq: 7 + c.since}, time.UnixMilli(0).Add(c.age)), name)
 	}
 }
+
+func TestALargeOrFreshSnapshotWaitsForItsTopUp(t *testing.T) {
+	now := time.Now()
+	lags := func(links, behind int64, age time.Duration) bool {
+		return snapshot{links: links, generation: now.Add(-age).UnixMicro()}.lags(origin.Head{Seq: behind}, now)
+	}
+	assert.True(t, lags(10_000_000, 100_000, time.Hour))
+	assert.False(t, lags(1000, 99_999, time.Hour))
+	assert.False(t, lags(10_000_000, 100_000, time.Second))
+	assert.False(t, lags(100_000_000, 999_999, time.Hour))
+}

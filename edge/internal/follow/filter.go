@@ -90,12 +90,5 @@ func (f *Follower) advance(ctx context.Context, l loadedFilter) error {
 	if l.Epoch != at.Epoch || !f.cfg.Resolver.Continues(l.since) {
 		return errors.New("the snapshot is of another database")
 	}
-	return f.readLog(ctx, l.Seq, at.Seq, func(page []wire.Change) {
-		for _, c := range page {
-			if c.Link != nil && c.Link.Exists() {
-				l.Filter.AddString(c.Link.Key.String())
-			}
-			l.Seq = c.Seq
-		}
-	})
+	return f.readLog(ctx, l.Seq, at.Seq, func(page []wire.Change) { l.Apply(page) })
 }
