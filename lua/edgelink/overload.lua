@@ -3,8 +3,9 @@
 --
 -- While they come, it sends the agent probes. A probe waits wherever they wait, in
 -- nginx and in the agent, but for no backend: a distant database is no overload.
--- Visits are refused while a probe is overdue. At first it is given a second, so a burst
--- is served whole. Once some are refused, each late probe halves that, which drains the queue.
+-- Visits are refused while a probe is overdue. At first it is given a second, so a burst is
+-- served whole. Once probes have been late for that long, or visits have been refused, each
+-- late one halves the time, which drains the queue.
 local now = ngx.now
 
 -- In seconds.
@@ -16,6 +17,9 @@ local SHARE = 32
 
 ---@type integer, number, number, number
 local visits, patience, sent_at, refused_at = 0, MOST_PATIENCE, 0, 0
+-- What the probes have taken since the last one that was in time.
+---@type number
+local late_for = 0
 
 local overload = {}
 
@@ -38,16 +42,18 @@ local function probe(stopping)
         ask_agent()
     end
     visits = 0
-    if now() - sent_at <= LATE then
+    local took = now() - sent_at
+    late_for = took > LATE and late_for + took or 0
+    if late_for == 0 then
         patience = math.min(patience * 1.1, MOST_PATIENCE)
-    elseif now() - refused_at < MOST_PATIENCE then
+    elseif late_for > MOST_PATIENCE or now() - refused_at < MOST_PATIENCE then
         patience = math.max(math.min(patience, LATE) / 2, LEAST_PATIENCE)
     end
 end
 
 local function send_probe()
     if now() - sent_at > FORGET then
-        patience = MOST_PATIENCE
+        patience, late_for = MOST_PATIENCE, 0
     end
     sent_at = now()
     visits = ngx.timer.at(0, probe) and SHARE or 0
