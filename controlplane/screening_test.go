@@ -62,7 +62,7 @@ func TestLinksWaitForReviewWithOneCaseForAHost(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		team, anonymous := p.team("Sales"), p.URL+"/api/v1/links"
 		post := func(body string) (l testbed.Link) {
-			r, err := testbed.Send(t.Context(), "POST", anonymous, []byte(body))
+			r, err := testbed.Send(t.Context(), "POST", anonymous, []byte(body), "Idempotency-Key", "1") // as many a stranger's would be
 			require.NoError(t, err)
 			require.NoError(t, json.Unmarshal([]byte(r.Body), &l))
 			return l
@@ -70,7 +70,9 @@ func TestLinksWaitForReviewWithOneCaseForAHost(t *testing.T) {
 		assert.Equal(t, 401, post(`{"url": "example.com"}`).Status)
 		p.create("known.example")
 		p.policy(fields{"anonymous_workspace": "default", "keywords": []string{"Casino", "博彩"}})
-		assert.Equal(t, "active", post(`{"url": "known.example/a"}`).State)
+		known := post(`{"url": "known.example/a"}`)
+		assert.Equal(t, "active", known.State)
+		assert.Equal(t, known.Code, post(`{"url": "known.example/a"}`).Code)
 		assert.Equal(t, 403, post(`{"url": "known.example/a", "code": "bank"}`).Status)
 		unknown := post(`{"url": "unknown.example"}`)
 		assert.Equal(t, "in_review in_review active", p.states(unknown, team.create("known.example/%E5%8D%9A%E5%BD%A9"), team.create("trusted.example")))

@@ -30,6 +30,9 @@ func newOnce(actor accounts.Actor, key string, ops []Op) *once {
 		op.Password.Value = "" // a quick hash would give it away
 		request.Write(wire.Encode(op))
 	}
+	if actor.IsAnonymous() { // strangers may well choose the same key
+		key = string(request.Sum([]byte(key)))
+	}
 	name := sha256.Sum256(fmt.Append(nil, actor.Workspace, actor.Creator(), " ", key))
 	return &once{fmt.Sprintf("%x", name), fmt.Sprintf("%x", request.Sum(nil))}
 }
