@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// fleet times disables on eight edges, at half of what they can take and at all of it.
+// fleet times disables on eight edges, at up to half of the visits that they can take.
+// That fills the core which they share, as even visits cost more than wrk's bursts.
 func (b *bench) fleet(ctx context.Context) error {
 	if _, err := b.hotCapacity(ctx); err != nil { // after which new edges start with the hot set
 		return err
@@ -23,28 +24,31 @@ func (b *bench) fleet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const atMost = 180 // seconds
+	fmt.Printf("\nEight edges, which take %.0f requests/s\n", capacity)
+	for _, share := range []float64{0.1, 0.25, 0.5} {
+		if err := b.disableAt(ctx, share*capacity); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// disableAt times them beside visits at a fixed rate.
+func (b *bench) disableAt(ctx context.Context, rate float64) error {
+	const atMost = 300 // seconds
 	codes := zipfVisits(b.links)
-	half := b.playBeside(ctx, crowd{
-		urls: b.edgeURLs(), connections: 256, rate: capacity / 2, visits: int(capacity / 2 * atMost), code: func(i int) string { return codes[i%len(codes)] },
+	visits := b.playBeside(ctx, crowd{
+		urls: b.edgeURLs(), connections: 256, rate: rate, visits: int(rate * atMost), code: func(i int) string { return codes[i%len(codes)] },
 	})
 	time.Sleep(time.Second)
-	paced, err := b.disableMany(ctx)
-	if err := errors.Join(err, half.stop()); err != nil {
+	took, err := b.disableMany(ctx)
+	if err := errors.Join(err, visits.stop()); err != nil {
 		return err
 	}
-	if l := half.load(); l.Micros >= atMost*1e6 || half.count(http.StatusFound)+half.count(http.StatusGone) != len(half.answers) {
+	if visits.load().Micros >= atMost*1e6 || visits.count(http.StatusFound)+visits.count(http.StatusGone) != len(visits.answers) {
 		return errors.New("the load ended before the disables, or met with errors")
 	}
-	stop := b.loadEdges(ctx, b.zipf)
-	saturated, err := b.disableMany(ctx)
-	full, stopped := stop()
-	if err := errors.Join(err, stopped); err != nil {
-		return err
-	}
-	fmt.Printf("\nEight edges\n")
-	judgeDisables(half.load().perSecond(), paced)
-	judgeDisables(full, saturated)
+	judgeDisables(visits.load().perSecond(), took)
 	_, err = b.awaitTallied(ctx)
 	return err
 }
