@@ -37,6 +37,9 @@ func (b *bench) growth(ctx context.Context) error {
 		}
 	}
 	time.Sleep(90 * time.Second) // in which the filter is trimmed
+	if err := stacks[1].timeNewEdge(ctx); err != nil {
+		return err
+	}
 	for _, work := range []struct {
 		title   string
 		designs [2]*design
@@ -58,17 +61,32 @@ func (b *bench) growth(ctx context.Context) error {
 		verdict("with ten times the links", fmt.Sprintf("%.2f times the time, and %.2f times the CPU", byTime, byCPU), "1.25", max(byTime, byCPU) <= 1.25)
 	}
 
-	large, start := stacks[1], time.Now()
-	if err := large.addEdge(ctx); err != nil {
+	peak, err := peakMB(stacks[1].edges[0].PID())
+	verdict("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 150 MB", peak < 150)
+	return err
+}
+
+// timeNewEdge starts one with an empty folder, and waits for its filter too.
+func (b *bench) timeNewEdge(ctx context.Context) error {
+	defer b.dropEdges()
+	start := time.Now()
+	if err := b.addEdge(ctx, "--ephemeral"); err != nil {
 		return err
 	}
-	took := time.Since(start)
-	status, err := large.edges[2].Status(ctx)
-	peak, unknown := peakMB(large.edges[0].PID())
-	fmt.Printf("\nWith %d links\n", large.Links)
-	verdict(fmt.Sprintf("a new edge is ready, with a filter of %d bytes, after", status.FilterBytes), millis(took), "5 s", took < 5*time.Second && status.FilterBytes > 0)
-	verdict("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 150 MB", peak < 150)
-	return errors.Join(err, unknown)
+	ready := time.Since(start)
+	for time.Since(start) < time.Minute {
+		status, err := b.edges[2].Status(ctx)
+		if err != nil {
+			return err
+		}
+		if took := time.Since(start); status.FilterBytes > 0 {
+			fmt.Printf("\nWith %d links, a new edge is ready after %s\n", b.Links, millis(ready))
+			verdict(fmt.Sprintf("it has a filter of %d bytes after", status.FilterBytes), millis(took), "5 s", took < 5*time.Second)
+			return nil
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return errors.New("a new edge got no filter")
 }
 
 // fill makes the links and the hot set. That is not measured, so it may use both cores.

@@ -121,5 +121,5 @@ func (b *bench) awaitRedis(ctx context.Context) error {
 func (b *bench) tellRedis(ctx context.Context, command ...any) error {
 	client := b.RedisClient()
 	defer client.Close()
-	return client.Do(ctx, command...).Err()
+	return client.WithTimeout(5*time.Minute).Do(ctx, command...).Err() // ten million keys take a while to drop
 }
