@@ -183,7 +183,7 @@ func TestFineBucketsAgeOutAndTotalsStay(t *testing.T) {
 		assert.Equal(t, []any{byDay.Breakdowns, byDay.Visitors, false}, []any{aged.Breakdowns, aged.Visitors, aged.Estimated})
 		assert.Subset(t, p.stats(path+"?last=71h").Series, byHour.Series)
 		assert.Equal(t, "interval_too_fine", p.refusal("GET", path+"?last=80h", nil))
-		assert.Equal(t, "interval_too_fine", p.refusal("GET", path+"?last=3h&interval=minute", nil))
+		assert.Equal(t, "interval_too_fine", p.refusal("GET", path+"?last=4h&interval=minute", nil))
 	})
 }
 
