@@ -74,7 +74,7 @@ func (b *bench) withoutRedis(ctx context.Context, title string, rate float64, ju
 	if err := errors.Join(e.Start(ctx), b.awaitReady(ctx, e), b.tellRedis(ctx, "FLUSHALL")); err != nil {
 		return err
 	}
-	beside := b.playBeside(ctx, crowd{urls: []string{e.URL}, connections: 64, rate: hotRate, visits: hotRate * duration, code: func(i int) string { return b.links[i%1000].Code }})
+	beside := b.playBeside(ctx, crowd{urls: []string{e.URL}, connections: 1000, rate: hotRate, visits: hotRate * duration, code: func(i int) string { return b.links[i%1000].Code }})
 	cold, err := b.play(ctx, crowd{urls: []string{e.URL}, connections: 4000, rate: rate, visits: min(len(b.many), int(rate*duration)), code: func(i int) string { return b.many[i].Code }})
 	if err := errors.Join(err, beside.stop()); err != nil {
 		return err

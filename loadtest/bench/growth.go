@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 )
 
@@ -23,6 +24,7 @@ func (b *bench) growth(ctx context.Context) error {
 		if err := s.fill(ctx); err != nil {
 			return err
 		}
+		rand.Shuffle(len(s.many), func(i, j int) { s.many[i], s.many[j] = s.many[j], s.many[i] }) // or visits would read neighbouring rows
 		stacks[i], hot[i], cached[i], stored[i], made[i] = s, s.edgelink(8*time.Second), s.edgelink(0), s.edgelink(0), s.edgelink(0)
 		hot[i].visits = s.zipf
 		cached[i].load = s.eachOnce(cached[i].url, min(30_000, len(s.many)/b.Rounds/2))

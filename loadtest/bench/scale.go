@@ -77,7 +77,7 @@ func (b *bench) needMany(ctx context.Context) error {
 func (b *bench) createInBatches(ctx context.Context) error {
 	const clients, batch = 4, 1000
 	stride := max(1, b.Links/1_000_000)
-	b.many = make([]testbed.Link, (b.Links+stride-1)/stride)
+	b.many = make([]testbed.Link, b.Links/stride)
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(clients)
 	for first := 0; first < b.Links && ctx.Err() == nil; first += batch {
@@ -92,8 +92,8 @@ func (b *bench) createInBatches(ctx context.Context) error {
 				return testbed.Fields{"url": destination(first + i)}
 			})
 			for i, l := range links {
-				if (first+i)%stride == 0 {
-					b.many[(first+i)/stride] = testbed.Link{ID: l.ID, Code: l.Code, Tags: l.Tags}
+				if n := (first + i) / stride; n < len(b.many) && (first+i)%stride == n%stride { // not always the tagged one
+					b.many[n] = testbed.Link{ID: l.ID, Code: l.Code, Tags: l.Tags}
 				}
 			}
 			return err
