@@ -18,6 +18,8 @@ import (
 // A safeguard is some code, or a setting of the database, that a promise rests on.
 type safeguard struct {
 	keeps history.Promise
+	// against is set for one that shows under a single kind of fault.
+	against string
 	// It is taken out by edits, each to another file, or by flags for MySQL.
 	edits []edit
 	mysql []string
@@ -33,10 +35,10 @@ var safeguards = map[string]safeguard{
 	"silent-edges": {keeps: history.NoOldAnswer, edits: []edit{
 		{"controlplane/internal/changes/receipt.go", "r.Status = Partial", "r.Status = Confirmed"},
 	}},
-	"currency": {keeps: history.NoFalse404, edits: []edit{
+	"currency": {keeps: history.NoFalse404, against: "isolate", edits: []edit{
 		{"edge/internal/resolve/resolve.go", "time.Since(r.CurrentAt()) < currentFor", "true"},
 	}},
-	"durable-commits": {keeps: history.NoLinkLost, mysql: []string{"--innodb-flush-log-at-trx-commit=0"}},
+	"durable-commits": {keeps: history.NoLinkLost, against: "kill", mysql: []string{"--innodb-flush-log-at-trx-commit=0"}},
 	"used-codes": {keeps: history.NoCodeTwice, edits: []edit{
 		{"controlplane/internal/codes/sequence.go", "start+segment, name)", "start, name)"},
 		{"controlplane/internal/links/group.go", "return retired", "return unused"},
@@ -47,7 +49,7 @@ var safeguards = map[string]safeguard{
 	"applied-ranges": {keeps: history.NoClickDoubled, edits: []edit{
 		{"controlplane/internal/stats/aggregate.go", "applied, fresh := log.Applied.Admit(a.ClickBatch)", "applied, _ := log.Applied.Admit(a.ClickBatch)\nfresh := a.ClickBatch"},
 	}},
-	"resending": {keeps: history.NoClickLost, edits: []edit{
+	"resending": {keeps: history.NoClickLost, against: "wipe", edits: []edit{
 		{"edge/internal/ship/parcel.go", "min(p.applied.End(p.Base), p.last())", "min(max(p.sent, p.applied.End(p.Base)), p.last())"},
 	}},
 	"serving-alone": {keeps: history.HotLinksServed, edits: []edit{

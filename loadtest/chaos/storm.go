@@ -30,7 +30,7 @@ func (r *rig) storm(ctx context.Context, s settings) error {
 		components := r.faults(ctx, dice)
 		var round []blow
 		for _, i := range dice.Perm(len(components))[:min(1+dice.IntN(3), s.Faults-done)] {
-			b := blow{components[i][dice.IntN(len(components[i]))], between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
+			b := blow{choose(dice, components[i], safeguards[s.Without].against), between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
 			if dice.IntN(4) == 0 || b.long { // past the times for which an edge is current, and a lease is held
 				b.hold = between(3*time.Second, 8*time.Second)
 			}
@@ -50,6 +50,14 @@ func (r *rig) storm(ctx context.Context, s settings) error {
 		loop.Pause(ctx, unflushed)
 	}
 	return ctx.Err()
+}
+
+// choose returns the fault of a kind or, if there is none, any.
+func choose(dice *rand.Rand, faults []fault, kind string) fault {
+	if i := slices.IndexFunc(faults, func(f fault) bool { return f.kind == kind }); i >= 0 {
+		return faults[i]
+	}
+	return faults[dice.IntN(len(faults))]
 }
 
 func (r *rig) deal(ctx context.Context, b blow) error {
