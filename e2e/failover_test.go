@@ -141,6 +141,8 @@ func TestAReplicaThatKeepsUpSparesThePrimary(t *testing.T) {
 	e := w.join("edge", "--redis=", "--nginx=false", "--mysql-replica="+w.MySQL.ReadOnlyDSN("copy"))
 	w.visit(e, links[0].Code)
 	w.counted(links[0], 1)
+	// The copy is no snapshot, and must not catch the click on its way from one table to another.
+	w.eventually("the click is tallied", func() bool { return w.number(`SELECT COUNT(*) FROM parked_clicks`) == 0 })
 	tables, err := origin.Select(t.Context(), db, origin.One[string], "SHOW TABLES")
 	require.NoError(t, err)
 	for _, table := range tables {
