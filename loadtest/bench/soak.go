@@ -36,15 +36,15 @@ func (b *bench) watchMixedLoad(ctx context.Context) error {
 		gauges        = b.gauges()
 		end           = time.Now().Add(b.Soak)
 		visits        mixedVisits
-		receipts      map[string]int
+		writes        int
 	)
 	work.Go(func() (err error) { visits, err = b.visitUntil(working, end); return err })
-	work.Go(func() (err error) { receipts, err = b.writeUntil(working, end); return err })
+	work.Go(func() (err error) { writes, err = b.writeUntil(working, end); return err })
 	work.Go(func() error { return watchUntil(working, end, gauges) })
 	if err := work.Wait(); err != nil {
 		return err
 	}
-	fmt.Printf("\nA soak of %s: %d requests, and writes with the receipts %v\n", b.Soak, visits.all, receipts)
+	fmt.Printf("\nA soak of %s: %d requests, and %d writes\n", b.Soak, visits.all, writes)
 	verdict("wrong answers, by status", fmt.Sprint(visits.wrong), "none", len(visits.wrong) == 0)
 	for _, g := range gauges {
 		g.judge()
@@ -90,20 +90,14 @@ func (b *bench) visitUntil(ctx context.Context, end time.Time) (mixedVisits, err
 	return v, nil
 }
 
-// writeUntil makes links, and disables and enables hot ones. It counts the receipts by their status.
-func (b *bench) writeUntil(ctx context.Context, end time.Time) (map[string]int, error) {
-	receipts := map[string]int{}
+// writeUntil makes links, and disables and enables hot ones.
+func (b *bench) writeUntil(ctx context.Context, end time.Time) (writes int, _ error) {
 	for i := 0; time.Now().Before(end) && loop.Pause(ctx, 100*time.Millisecond); i++ {
-		hot := "/" + b.links[i%hotLinks].ID
-		made, err1 := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(i)})
-		disabled, err2 := b.control.Link(ctx, http.MethodPost, hot+"/disable", nil)
-		enabled, err3 := b.control.Link(ctx, http.MethodPost, hot+"/enable", nil)
-		if err := errors.Join(err1, err2, err3); err != nil {
-			return nil, err
+		_, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(i)})
+		if _, disabling := b.disable(ctx, b.links[i%hotLinks]); err != nil || disabling != nil {
+			return 0, errors.Join(err, disabling)
 		}
-		for _, l := range []testbed.Link{made, disabled, enabled} {
-			receipts[l.Receipt.Status]++
-		}
+		writes += 3
 	}
-	return receipts, nil
+	return writes, nil
 }
