@@ -5,7 +5,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/Shopify/toxiproxy/v2"
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -47,9 +50,12 @@ func TestAnEdgeIsReadyOnlyWhenWarmAndUntilItDrains(t *testing.T) {
 
 func TestAnEdgeKeepsToItsBudgetOfConnections(t *testing.T) {
 	w := newStack(t)
-	links := w.createMany(1000)
-	e := w.join("edge", "--nginx=false", "--redis=", "--mysql-connections=4")
-	w.inParallel(len(links), 32, func(i int) error {
+	links := w.createMany(200)
+	// Look-ups that come together share a query. These come one by one, while earlier ones are still on their way.
+	e := w.join("edge", "--nginx=false", "--redis=", "--mysql-connections=4", "--mysql="+w.distantDatabase(50*time.Millisecond))
+	arrival := time.Tick(5 * time.Millisecond)
+	w.inParallel(len(links), len(links), func(i int) error {
+		<-arrival
 		r, err := e.Visit(t.Context(), links[i].Code)
 		if err == nil && r.Status != 302 && r.Status != 503 {
 			err = fmt.Errorf("status %d", r.Status)
@@ -57,6 +63,17 @@ func TestAnEdgeKeepsToItsBudgetOfConnections(t *testing.T) {
 		return err
 	})
 	assert.Contains(t, []int{2, 3, 4}, w.number(`SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'edge'`))
+}
+
+// distantDatabase returns an edge's DSN, by which each answer comes late.
+func (w *world) distantDatabase(delay time.Duration) string {
+	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	proxy := toxiproxy.NewProxy(server, "distant", testbed.FreeAddr(), w.MySQL.Addr)
+	_, err := proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": "latency", "attributes": {"latency": %d}}`, delay.Milliseconds())))
+	require.NoError(w, err)
+	require.NoError(w, proxy.Start())
+	w.Cleanup(proxy.Stop)
+	return strings.ReplaceAll(w.MySQL.ReadOnlyDSN("edgelink"), w.MySQL.Addr, proxy.Listen)
 }
 
 func TestAnEdgePassesOverNewFieldsAndConfirmsNothingOfANewerVersion(t *testing.T) {
