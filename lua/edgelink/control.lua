@@ -4,7 +4,16 @@ local store = require("edgelink.store")
 
 local links, floors, state = store.links, store.floors, store.state
 
+-- An entry without a lifetime would report the same time left as one in its last millisecond.
+local FOREVER = 1e9
+local MAX_FLAGS = 2 ^ 31
+
 local control = {}
+
+--- Makes the workers drop their copies of links, once the update ends with "serve".
+local function revise()
+    assert(state:incr("revision", 1, 0))
+end
 
 ---@param deadline string Unix milliseconds
 ---@return number seconds at least a millisecond's worth, or zero if it has passed
@@ -17,6 +26,7 @@ end
 local commands = {}
 
 function commands.clear()
+    revise()
     state:delete("epoch")
     links:flush_all()
     links:flush_expired()
@@ -28,14 +38,16 @@ end
 
 -- A link that does not fit is left to the agent, and never evicts another.
 function commands.put(key, name, manner, target, deadline)
-    local lifetime = deadline == "" and 0 or time_left(deadline)
+    revise()
+    local lifetime = deadline == "" and FOREVER or time_left(deadline)
     local entry, lengths = name .. manner .. target, #name + store.MANNER * #manner
-    if (deadline ~= "" and lifetime == 0) or not links:safe_set(key, entry, lifetime, lengths) then
+    if lifetime == 0 or not links:safe_set(key, entry, lifetime, lengths) then
         links:delete(key)
     end
 end
 
 function commands.drop(key)
+    revise()
     links:delete(key)
 end
 
@@ -46,7 +58,7 @@ end
 function commands.serve(epoch, deadline)
     local lifetime = time_left(deadline)
     if lifetime > 0 then
-        assert(state:safe_set("epoch", tonumber(epoch), lifetime))
+        assert(state:safe_set("epoch", tonumber(epoch), lifetime, state:get("revision") % MAX_FLAGS))
     else
         state:delete("epoch")
     end

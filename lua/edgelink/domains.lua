@@ -53,8 +53,10 @@ end
 
 ---@return string? domain the id of the request's domain, if nginx may answer
 ---@return number? epoch
+---@return integer? revision
 function domains.find()
-    local epoch = state:get("epoch") --[[@as number?]]
+    local epoch, revision = state:get("epoch")
+    ---@cast epoch number?
     if not epoch then
         return nil, nil
     end
@@ -66,7 +68,7 @@ function domains.find()
     if domain.client and not come_through(domain) then
         return nil, nil
     end
-    return domain.id, epoch
+    return domain.id, epoch, revision
 end
 
 --- Reports whether the request names its domain, and is not one for an unknown host.

@@ -8,7 +8,7 @@ local overload = require("edgelink.overload")
 local store = require("edgelink.store")
 
 local find_domain, links = domains.find, store.links
-local var, get_method, sub = ngx.var, ngx.req.get_method, string.sub
+local var, get_method, now, sub = ngx.var, ngx.req.get_method, ngx.now, string.sub
 
 local MANNER = store.MANNER
 -- Goes before the cache headers of an answer that a CDN may keep.
@@ -18,6 +18,11 @@ local SHARED = "+"
 local SEEN_SLOTS = 65536
 ---@type table<integer, integer>
 local seen = {}
+
+-- This worker's copies of the plain 302s that it has given, and the revision that they are good
+-- for. That is read before any entry, so a copy is never older than the revision it is kept under.
+---@type table<string, { name: string, target: string, ends: number }>, integer?
+local copies, copied_at = {}, nil
 
 local redirect = {}
 
@@ -58,11 +63,23 @@ end
 ---@return string target empty for any request that does not get a 302 from here
 function redirect.target()
     local method = get_method()
-    local domain = (method == "GET" or method == "HEAD") and find_domain()
+    if method ~= "GET" and method ~= "HEAD" then
+        return ""
+    end
+    local domain, _, revision = find_domain()
     if not domain then
         return ""
     end
-    local entry, lengths = links:get(domain .. var.uri)
+    if revision ~= copied_at then
+        copies, copied_at = {}, revision
+    end
+    local key = domain .. var.uri
+    local copy = copies[key]
+    if copy and now() < copy.ends then
+        var.link = copy.name
+        return copy.target
+    end
+    local entry, lengths = links:get(key)
     if not entry then
         return ""
     end
@@ -72,9 +89,9 @@ function redirect.target()
         prepare_other(entry, lengths)
         return ""
     end
-    var.link = sub(entry, 1, lengths)
-    local target = sub(entry, lengths + 1)
-    return target
+    copy = { name = sub(entry, 1, lengths), target = sub(entry, lengths + 1), ends = now() + (links:ttl(key) or 0) }
+    copies[key], var.link = copy, copy.name
+    return copy.target
 end
 
 --- A miss in proxy_cache costs a third of a request, and a link that is asked for once,

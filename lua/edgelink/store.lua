@@ -12,11 +12,13 @@ store.MANNER = 1024
 -- Bucket -> the sequence of the last change to any link in that bucket.
 store.floors = ngx.shared.floors
 
--- "epoch":   names what the other entries hold. It is absent until the agent has
---            filled them, and runs out when the edge has been stale too long.
--- "domains": "host=id" pairs, where the host "*" is the default. Behind a CDN, the
---            id goes on with ",client's variable,country's variable,secrets".
--- "turn":    the number of the agent's last update.
+-- "epoch":    names what the other entries hold. It is absent until the agent has
+--             filled them, and runs out when the edge has been stale too long. Its
+--             flags are the revision at the end of the last update.
+-- "revision": counts the changes to the links.
+-- "domains":  "host=id" pairs, where the host "*" is the default. Behind a CDN, the
+--             id goes on with ",client's variable,country's variable,secrets".
+-- "turn":     the number of the agent's last update.
 store.state = ngx.shared.state
 
 -- Links share floors, so that there is always room and none is ever dropped. A
