@@ -1,20 +1,17 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/testbed"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // unflushed is the 200 ms for which a line may be in its writer's buffer, and as much for a busy machine.
@@ -41,10 +38,7 @@ func (r *rig) faults(ctx context.Context, dice *rand.Rand) (all [][]fault) {
 	for _, p := range processes {
 		all = append(all, append(processFaults(p), r.networkFaults(ctx, p, dice)...))
 	}
-	all[1], all[2] = append(all[1], r.redisFaults(ctx)...), append(all[2], fault{kind: "wipe", target: r.NATS.Process, strike: func() (func() error, error) {
-		r.NATS.Kill()
-		return r.NATS.Launch, os.RemoveAll(filepath.Join(r.NATS.Dir, "store"))
-	}})
+	all[1], all[2] = append(all[1], r.redisFaults(ctx)...), append(all[2], r.wipe(ctx))
 	for _, e := range r.edges {
 		all = append(all, append(edgeFaults(ctx, e), r.networkFaults(ctx, e.Process, dice)...))
 	}
@@ -112,37 +106,17 @@ func (r *rig) redisFaults(ctx context.Context) []fault {
 	}
 }
 
-// networkFaults strike some of a component's cables, or else all of them.
-func (r *rig) networkFaults(ctx context.Context, p *testbed.Process, dice *rand.Rand) []fault {
-	all := slices.DeleteFunc(slices.Clone(r.cables), func(c cable) bool { return c.from != p.Name && c.to != p.Name })
-	slices.SortFunc(all, func(a, b cable) int { return strings.Compare(a.from+a.to, b.from+b.to) })
-	dice.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-	some := all[:1+dice.IntN(len(all))]
-
-	poison := func(cables []cable, toxic string, attributes testbed.Fields, streams ...string) func() (func() error, error) {
-		each := func(do func(c cable, name, stream string) error) (err error) {
-			for _, c := range cables {
-				for _, stream := range streams {
-					err = errors.Join(err, do(c, p.Name+" "+stream, stream))
-				}
-			}
-			return err
+// wipe first keeps the control planes from hearing NATS, so that its store has clicks that nobody has counted.
+func (r *rig) wipe(ctx context.Context) fault {
+	consumers := r.cablesWhere(func(c cable) bool { return c.to == r.NATS.Name && r.isControl(c.from) })
+	deafen := poison(ctx, r.NATS.Name, consumers, dropAll, "downstream")
+	return fault{kind: "wipe", target: r.NATS.Process, strike: func() (func() error, error) {
+		mend, err := deafen()
+		if err != nil {
+			return nil, err
 		}
-		return func() (func() error, error) {
-			mend := func() error {
-				return each(func(c cable, name, _ string) error { return c.Toxics.RemoveToxic(ctx, name) })
-			}
-			return mend, each(func(c cable, name, stream string) error {
-				_, err := c.Toxics.AddToxicJson(bytes.NewReader(wire.Encode(testbed.Fields{"name": name, "type": toxic, "stream": stream, "attributes": attributes})))
-				return err
-			})
-		}
-	}
-	directions := []string{"upstream", "downstream"}
-	one, dropAll := directions[dice.IntN(2)], testbed.Fields{"timeout": 0}
-	return []fault{
-		{kind: "delay", target: p, strike: poison(some, "latency", testbed.Fields{"latency": 20 << dice.IntN(8), "jitter": 20}, one)},
-		{kind: "cut off", target: p, strike: poison(some, "timeout", dropAll, one)},
-		{kind: "isolate", target: p, long: true, strike: poison(all, "timeout", dropAll, directions...)},
-	}
+		loop.Pause(ctx, time.Second)
+		r.NATS.Kill()
+		return r.NATS.Launch, errors.Join(mend(), os.RemoveAll(filepath.Join(r.NATS.Dir, "store")))
+	}}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,6 +39,10 @@ type cable struct {
 var edgeFlags = []string{"--debug-headers", "--nginx-workers=2", "--max-misses=0", "--hot-links=100", "--memory-mb=1", "--spool-mb=256"}
 
 func (r *rig) now() time.Duration { return time.Since(r.began) }
+
+func (r *rig) isControl(name string) bool {
+	return slices.ContainsFunc(r.controls, func(c *testbed.Control) bool { return c.Name == name })
+}
 
 func (r *rig) start(ctx context.Context, mysqlFlags []string) (err error) {
 	if r.MySQL, err = r.StartMySQLWith(ctx, "mysql", testbed.FreeAddr(), "", mysqlFlags...); err != nil {

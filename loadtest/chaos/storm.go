@@ -86,9 +86,8 @@ func (r *rig) deal(ctx context.Context, b blow) error {
 
 // awaitAnswer does what systemd would for a control plane, which ends if it loses the database while it starts.
 func (r *rig) awaitAnswer(ctx context.Context, p *testbed.Process) error {
-	supervised := slices.ContainsFunc(r.controls, func(c *testbed.Control) bool { return c.Process == p })
 	return await(ctx, p.Name+" answers", func(ctx context.Context) error {
-		if supervised && p.Ended() {
+		if r.isControl(p.Name) && p.Ended() {
 			fmt.Printf("%8.1fs  %s has ended at its start, and is started again\n", r.now().Seconds(), p.Name)
 			if err := p.Launch(); err != nil {
 				return err
