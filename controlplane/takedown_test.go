@@ -155,6 +155,23 @@ func TestALargeTakedownLetsNothingSlipInAndGoesOnAfterARestart(t *testing.T) {
 	})
 }
 
+func TestTheReceiptOfALargeWarningOrUndoIsPendingUntilItsLastLink(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		_, err := p.CreateMany(t.Context(), 2500, func(i int) fields { return fields{"url": fmt.Sprint("https://spam.example/", i)} })
+		require.NoError(t, err)
+		heldOnceConfirmed := func(path string, in any) int64 {
+			seq := p.call("POST", path, in)["receipt"].(fields)["seq"]
+			p.eventually(func() bool {
+				receipt := p.call("GET", fmt.Sprint("/receipts/", seq), nil)
+				return receipt["seq"] == seq && receipt["status"] == "confirmed"
+			})
+			return p.number(`SELECT COUNT(*) FROM links WHERE hold <> 0`)
+		}
+		assert.EqualValues(t, 2500, heldOnceConfirmed("/takedowns", fields{"host": "spam.example", "warn": true}))
+		assert.Zero(t, heldOnceConfirmed("/cases/1/undo", nil))
+	})
+}
+
 func TestALookUpFindsDeletedLinksAndEarlierDestinations(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		team, desk := p.team("Sales"), p.key("moderate")

@@ -47,6 +47,8 @@ const (
 	SettingsChanged Kind = "settings.changed"
 	// BansChanged carries the whole new list of bans.
 	BansChanged Kind = "bans.changed"
+	// Deferred carries nothing. It gives a receipt to work that later changes do.
+	Deferred Kind = "deferred"
 )
 
 // A Change is one entry of the change log.

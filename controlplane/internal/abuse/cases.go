@@ -72,8 +72,10 @@ type caseRecord struct {
 	// Round counts the times that the work on its links began, and Step is how far that is.
 	Round int   `json:"round"`
 	Step  int64 `json:"step"`
-	// Seq is the change with which edges have the effect.
-	Seq int64 `json:"seq"`
+	// Seq is the change whose receipt says when edges have the effect. Deferred has those
+	// that wait for the case to be settled.
+	Seq      int64   `json:"seq"`
+	Deferred []int64 `json:"deferred,omitempty"`
 	// Told is the effect that the links' workspaces were last told of.
 	Told link.Hold `json:"told"`
 	// Overruled is true if a person has dismissed an earlier case on its topic.

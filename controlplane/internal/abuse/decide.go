@@ -86,9 +86,5 @@ func (d *Desk) outcome(ctx context.Context, c caseRecord) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	o := Outcome{c.Case, d.changes.Await(ctx, ticket)}
-	if !c.Settled && !c.Banning { // edges have yet to be sent some of its links
-		o.Receipt.Status = changes.Pending
-	}
-	return o, nil
+	return Outcome{c.Case, d.changes.Await(ctx, ticket)}, nil
 }

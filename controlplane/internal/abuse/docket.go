@@ -1,6 +1,7 @@
 package abuse
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -65,14 +66,33 @@ func (d docket) file(ctx context.Context, c *caseRecord, ids []int64) error {
 		return err
 	}
 	c.Links += len(ids)
-	if len(c.untold) > 0 {
+	decided := len(c.untold) > 0
+	if decided {
 		if err := d.announce(ctx, c); err != nil {
 			return err
 		}
 	}
+	if err := d.keepReceipts(ctx, c, decided); err != nil {
+		return err
+	}
 	return d.db.Upsert(ctx, d.tx.Tx, "cases (id, kind, topic, is_open, effect, settled, body)",
 		[][]any{{c.ID, string(c.Kind), c.Topic, c.Open, int8(c.Effect), c.Settled, string(wire.Encode(c))}},
 		"topic = new.topic, is_open = new.is_open, effect = new.effect, settled = new.settled, body = new.body")
+}
+
+// keepReceipts keeps those of a case pending for as long as its effect goes link by link.
+func (d docket) keepReceipts(ctx context.Context, c *caseRecord, decided bool) (err error) {
+	switch {
+	case c.Settled:
+		for _, seq := range c.Deferred {
+			err = cmp.Or(err, d.tx.Fulfil(ctx, seq))
+		}
+		c.Deferred = nil
+	case !c.Banning && (decided || len(c.Deferred) == 0):
+		c.Seq, err = d.tx.Defer(ctx)
+		c.Deferred = append(c.Deferred, c.Seq)
+	}
+	return err
 }
 
 func addLinks(ctx context.Context, d *db.DB, tx *sql.Tx, caseID int64, ids []int64) error {

@@ -82,9 +82,6 @@ func (d docket) advance(ctx context.Context, was caseRecord, then progress) erro
 	if err != nil || c.Settled || c.Round != was.Round || c.Step != was.Step {
 		return err
 	}
-	if !c.Banning {
-		c.Seq = d.tx.NextSeq() - 1
-	}
 	if err := then(ctx, d, &c); err != nil {
 		return err
 	}

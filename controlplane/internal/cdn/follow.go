@@ -110,7 +110,7 @@ func (at *place) take(c wire.Change, targets map[int64]target, needs map[int64][
 				add(t, "", false)
 			}
 		}
-	case wire.LinkAdded, wire.SettingsChanged:
+	case wire.LinkAdded, wire.SettingsChanged, wire.Deferred:
 	}
 }
 

@@ -65,7 +65,7 @@ func (t target) concerns(c wire.Change) bool {
 		return t.ID == c.Link.Domain || t.Workspace == 0 || t.Workspace == c.Link.Workspace
 	case wire.DomainsChanged:
 		return t.Cut == c.Seq
-	case wire.BansChanged:
+	case wire.BansChanged, wire.Deferred:
 		return true
 	case wire.SettingsChanged:
 	}

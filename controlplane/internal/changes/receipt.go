@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -24,7 +25,7 @@ const (
 // A Receipt says how far a change has come.
 type Receipt struct {
 	Seq         int64    `json:"seq"`
-	Status      string   `json:"status" enum:"confirmed,pending,partial" doc:"confirmed: no registered edge gives the old answer again. pending: a live edge is slow. partial: only silent edges remain."`
+	Status      string   `json:"status" enum:"confirmed,pending,partial" doc:"confirmed: no registered edge gives the old answer again. pending: a live edge is slow, or a case has yet to reach all its links. partial: only silent edges remain."`
 	Pending     []string `json:"pending" nullable:"false" doc:"Live edges that have not applied the change."`
 	Unreachable []string `json:"unreachable" nullable:"false" doc:"Silent edges that have not applied the change."`
 	CDN         string   `json:"cdn,omitempty" enum:"pending,failing,partial,purged" doc:"How far CDNs are with their copies. partial: purged, and to be purged again when the remaining edges have the change. Left out if none can have one."`
@@ -35,6 +36,9 @@ type Ticket struct {
 	epoch string
 	seq   int64
 	edges []report
+	// The ticket of a deferred change is named after that, and has the seq that fulfilled it.
+	named       int64
+	unfulfilled bool
 	// Only a commit's own ticket has its time, and says whether it has just added links.
 	committed time.Time
 	adds      bool
@@ -46,7 +50,7 @@ func (l *Log) Await(ctx context.Context, t Ticket) Receipt {
 	var receipt Receipt
 	l.watch(ctx, t, maxWait, func(edges []report) bool {
 		receipt = t.receipt(edges)
-		return receipt.Status != Pending
+		return len(receipt.Pending) == 0
 	})
 	if l.Timed != nil && !t.committed.IsZero() {
 		l.Timed(receipt.Status, time.Since(t.committed))
@@ -57,7 +61,8 @@ func (l *Log) Await(ctx context.Context, t Ticket) Receipt {
 func (l *Log) withCDN(ctx context.Context, t Ticket, r Receipt) Receipt {
 	if l.CDN != nil && !t.adds {
 		var err error
-		if r.CDN, err = l.CDN(ctx, t.epoch, t.seq); err != nil { // the write stands, and must be answered
+		r.CDN, err = l.CDN(ctx, t.epoch, t.seq) // if this fails the write stands, and must be answered
+		if err != nil || r.CDN != "" && t.unfulfilled {
 			r.CDN = Pending
 		}
 	}
@@ -91,10 +96,19 @@ func (l *Log) Reach(ctx context.Context) (live, all int64, _ error) {
 // TicketAt returns the ticket of an earlier write.
 func (l *Log) TicketAt(ctx context.Context, seq int64) (Ticket, error) {
 	t, err := l.ticket(ctx)
-	if err == nil && (seq < 1 || seq > t.seq) {
-		err = problem.New(http.StatusNotFound, "receipt_not_found", "no change has the sequence %d", seq)
+	if err != nil {
+		return Ticket{}, err
 	}
-	t.seq = seq
+	if seq < 1 || seq > t.seq {
+		return Ticket{}, problem.New(http.StatusNotFound, "receipt_not_found", "no change has the sequence %d", seq)
+	}
+	doneBy, deferred, err := l.doneBy(ctx, seq)
+	// The register that was read says nothing of a later head.
+	t.unfulfilled = deferred && (doneBy == 0 || doneBy > t.seq)
+	t.named, t.seq = seq, seq
+	if deferred && !t.unfulfilled {
+		t.seq = doneBy
+	}
 	return t, err
 }
 
@@ -140,7 +154,7 @@ func (l *Log) ticket(ctx context.Context) (Ticket, error) {
 }
 
 func (t Ticket) receipt(edges []report) Receipt {
-	r := Receipt{Seq: t.seq, Status: Confirmed, Pending: []string{}, Unreachable: []string{}}
+	r := Receipt{Seq: cmp.Or(t.named, t.seq), Status: Confirmed, Pending: []string{}, Unreachable: []string{}}
 	for _, e := range edges {
 		switch {
 		case e.covers(t.epoch, t.seq):
@@ -151,7 +165,7 @@ func (t Ticket) receipt(edges []report) Receipt {
 		}
 	}
 	switch {
-	case len(r.Pending) > 0:
+	case len(r.Pending) > 0 || t.unfulfilled:
 		r.Status = Pending
 	case len(r.Unreachable) > 0:
 		r.Status = Partial

@@ -23,6 +23,12 @@ CREATE TABLE changes (
 
 CREATE INDEX changes_that_outdate ON changes (outdates, seq);
 
+-- A change whose work is done by those up to done_by, which is zero until it is.
+CREATE TABLE deferred_changes (
+  seq     BIGINT NOT NULL PRIMARY KEY,
+  done_by BIGINT NOT NULL
+) CHARSET utf8mb4;
+
 CREATE TABLE edges (
   id          VARBINARY(64)  NOT NULL PRIMARY KEY,
   name        VARBINARY(255) NOT NULL,

@@ -26,6 +26,7 @@ func (r *Resolver) Apply(changes []wire.Change) {
 			v.bans.Store(&c.Bans)
 		case wire.SettingsChanged:
 			r.SetSettings(*c.Settings)
+		case wire.Deferred:
 		}
 		v.applied.Store(c.Seq)
 	}
