@@ -60,13 +60,13 @@ type Packer struct {
 	channels  map[string]uint16
 	places    map[sighting][3]uint16
 	// agents outlives a batch, and batches says which one this is.
-	agents  map[string]*agent
+	agents  map[string]*userAgent
 	batches int
 	scratch []byte
 }
 
-// An agent is what a user agent tells, and its labels in one batch.
-type agent struct {
+// A userAgent is what one tells, and its labels in one batch.
+type userAgent struct {
 	visitor.Software
 	text, bot string
 	batch     int
@@ -78,7 +78,7 @@ func New(edge string, text func([]byte) string) *Packer {
 	return &Packer{
 		edge: edge, text: text,
 		words: map[string]uint16{}, links: map[string]uint16{}, referrers: map[string]uint16{}, channels: map[string]uint16{},
-		places: map[sighting][3]uint16{}, agents: map[string]*agent{},
+		places: map[sighting][3]uint16{}, agents: map[string]*userAgent{},
 	}
 }
 
@@ -108,7 +108,7 @@ func (p *Packer) Add(v *Visit) bool {
 	}
 	c := wire.Click{
 		Offset: v.Offset, Time: v.Time, Link: clicked,
-		Visitor: p.hash(v.Client, v.UserAgent), Network: visitor.Mask(v.Client), Labels: p.agent(v.UserAgent),
+		Visitor: p.hash(v.Client, v.UserAgent), Network: visitor.Mask(v.Client), Labels: p.userAgent(v.UserAgent),
 	}
 	if kind := p.bots.ByRequest(v.Client, string(v.Method), string(v.Purpose)); kind != "" {
 		c.Labels[wire.Bot] = p.word(kind)
@@ -168,8 +168,8 @@ func (p *Packer) derive(known map[string]uint16, field []byte, read func(string)
 	return i
 }
 
-// agent returns the labels that a user agent decides.
-func (p *Packer) agent(field []byte) [wire.Labels]uint16 {
+// userAgent returns the labels that one decides.
+func (p *Packer) userAgent(field []byte) [wire.Labels]uint16 {
 	start := field[:min(len(field), visitor.MaxAgentBytes)]
 	a := p.agents[string(start)]
 	if a == nil {
@@ -177,7 +177,7 @@ func (p *Packer) agent(field []byte) [wire.Labels]uint16 {
 			clear(p.agents)
 		}
 		text := tidy(p.text(field), visitor.MaxAgentBytes)
-		a = &agent{Software: visitor.ReadSoftware(text), bot: p.bots.ByAgent(text), text: tidy(text, maxAgentLabelBytes)}
+		a = &userAgent{Software: visitor.ReadSoftware(text), bot: p.bots.ByAgent(text), text: tidy(text, maxAgentLabelBytes)}
 		p.agents[string(start)] = a
 	}
 	if a.batch != p.batches {

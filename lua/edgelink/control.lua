@@ -101,9 +101,8 @@ function control.peek()
     end
     local entry, lengths = links:get(key)
     ---@cast entry string?
-    lengths = lengths or 0
-    local before_target = lengths % store.MANNER + math.floor(lengths / store.MANNER)
-    ngx.print(store.cache_key(epoch, key) .. "\n" .. string.sub(entry or "", before_target + 1))
+    local _, manner_end = store.parts(lengths --[[@as integer?]] or 0)
+    ngx.print(store.cache_key(epoch, key) .. "\n" .. string.sub(entry or "", manner_end + 1))
 end
 
 return control

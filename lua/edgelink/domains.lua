@@ -14,7 +14,7 @@ local domains = {}
 
 -- This worker's copy of the domains, and the epoch that it is good for.
 ---@type table<string, Domain>, number?
-local by_host, copied_at = {}, nil
+local by_host, copied_epoch = {}, nil
 
 local function copy()
     by_host = {}
@@ -57,12 +57,13 @@ end
 function domains.find()
     local epoch, revision = state:get("epoch")
     ---@cast epoch number?
+    ---@cast revision integer?
     if not epoch then
         return nil, nil
     end
-    if epoch ~= copied_at then
+    if epoch ~= copied_epoch then
         copy()
-        copied_at = epoch
+        copied_epoch = epoch
     end
     local domain = by_host[var.host] or by_host["*"]
     if domain.client and not come_through(domain) then

@@ -22,7 +22,7 @@ local seen = {}
 -- This worker's copies of the plain 302s that it has given, and the revision that they are good
 -- for. That is read before any entry, so a copy is never older than the revision it is kept under.
 ---@type table<string, { name: string, target: string, ends: number }>, integer?
-local copies, copied_at = {}, nil
+local copies, copied_revision = {}, nil
 
 local redirect = {}
 
@@ -42,8 +42,7 @@ end
 ---@param entry string
 ---@param lengths integer
 local function prepare_other(entry, lengths)
-    local name_end = lengths % MANNER
-    local manner_end = name_end + (lengths - name_end) / MANNER
+    local name_end, manner_end = store.parts(lengths)
     var.link = sub(entry, 1, name_end)
     var.other_status = sub(entry, name_end + 1, name_end + 3)
     local caching, i = sub(entry, name_end + 4, manner_end), 0
@@ -70,8 +69,8 @@ function redirect.target()
     if not domain then
         return ""
     end
-    if revision ~= copied_at then
-        copies, copied_at = {}, revision
+    if revision ~= copied_revision then
+        copies, copied_revision = {}, revision
     end
     local key = domain .. var.uri
     local copy = copies[key]

@@ -9,6 +9,15 @@ local store = {}
 store.links = ngx.shared.links
 store.MANNER = 1024
 
+--- Returns where an entry's name and its manner end, given its flags.
+---@param lengths integer
+---@return integer name_end
+---@return integer manner_end
+function store.parts(lengths)
+    local name_end = lengths % store.MANNER
+    return name_end, name_end + (lengths - name_end) / store.MANNER --[[@as integer]]
+end
+
 -- Bucket -> the sequence of the last change to any link in that bucket.
 store.floors = ngx.shared.floors
 

@@ -53,15 +53,15 @@ type Follower struct {
 	polls    chan poll
 	filters  chan loadedFilter
 	// joining is true while the database says that this edge is not registered.
-	joining atomic.Bool
-	report  chan struct{}
+	joining   atomic.Bool
+	reportDue chan struct{}
 }
 
 // New returns a follower that is listening to NATS.
 func New(cfg Config) (*Follower, error) {
 	f := &Follower{
 		cfg: cfg, software: wire.Software(), inbox: make(chan *nats.Msg, maxInbox),
-		polls: make(chan poll), filters: make(chan loadedFilter), report: make(chan struct{}, 1),
+		polls: make(chan poll), filters: make(chan loadedFilter), reportDue: make(chan struct{}, 1),
 	}
 	if _, err := cfg.NATS.ChanSubscribe(wire.ChangesSubject, f.inbox); err != nil {
 		return nil, fmt.Errorf("listen for changes: %w", err)
@@ -178,7 +178,7 @@ func (f *Follower) startAfresh(ctx context.Context, head origin.Head) error {
 	if f.cfg.Resolver.Mark().Epoch != "" {
 		f.cfg.Log.Warn("the change log does not go on from where this edge is; dropping all that it holds")
 	}
-	top, err := origin.TopLinks(query, f.cfg.DB, head.Epoch, f.cfg.Hot.Size())
+	top, err := origin.TopLinks(query, f.cfg.DB, head.Epoch, f.cfg.Hot.Capacity())
 	if err != nil {
 		f.cfg.Log.Warn("starting with an empty hot set", "error", err)
 	}

@@ -12,7 +12,7 @@ const leaveTimeout = 3 * time.Second
 
 func (f *Follower) reportSoon() {
 	select {
-	case f.report <- struct{}{}:
+	case f.reportDue <- struct{}{}:
 	default:
 	}
 }
@@ -25,7 +25,7 @@ func (f *Follower) sendReports(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-tick:
-		case <-f.report:
+		case <-f.reportDue:
 		}
 		if err := f.cfg.NATS.Publish(wire.ReportsSubject, wire.Encode(f.status())); err != nil {
 			f.cfg.Log.Debug("a report was not sent", "error", err)

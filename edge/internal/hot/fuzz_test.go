@@ -27,7 +27,7 @@ func FuzzASavedSetThatIsTakenFitsAndCanBeGivenToNginx(f *testing.F) {
 		require.NoError(t, os.WriteFile(path, file, 0o600))
 
 		s := openSet(t, path)
-		require.LessOrEqual(t, s.Len(), s.Size())
+		require.LessOrEqual(t, s.Len(), s.Capacity())
 		update := s.lua.update(s.whole(), s.bans, s.domains)
 		require.Equal(t, s.Len() == 0, update.Empty())
 	})

@@ -6,6 +6,8 @@ package hot
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -114,8 +116,8 @@ func (s *Set) Len() int {
 	return len(s.members)
 }
 
-// Size returns the most links that the set holds.
-func (s *Set) Size() int { return s.cfg.Size }
+// Capacity returns the most links that the set holds.
+func (s *Set) Capacity() int { return s.cfg.Size }
 
 // Settled returns the point of the log that no copy is behind any more.
 func (s *Set) Settled() Position { return *s.settled.Load() }
@@ -142,7 +144,7 @@ func (s *Set) Apply(ctx context.Context, changes []wire.Change) {
 			if held, ok := s.members[c.Link.Key]; ok && held.Seq < c.Seq {
 				last[held.Key] = *c.Link
 			}
-		case wire.LinkAdded, wire.SettingsChanged: // no copy holds anything that they outdate
+		case wire.LinkAdded, wire.SettingsChanged, wire.Deferred: // no copy holds anything that they outdate
 		}
 	}
 	for key, rec := range last {
@@ -178,6 +180,11 @@ func (s *Set) take(ctx context.Context, st step, changed []link.Record) {
 	if onDisk := s.toDisk(ctx, st); <-inLua && onDisk {
 		s.settled.Store(new(s.at))
 	}
+}
+
+// whole returns the step that makes the set from nothing.
+func (s *Set) whole() step {
+	return step{Domains: s.domains, Bans: listed(s.bans), Put: slices.Collect(maps.Values(s.members))}
 }
 
 func (s *Set) remember(st step) {
