@@ -50,7 +50,10 @@ func (s settings) run(ctx context.Context) error {
 	h := new(history.History)
 	if s.Check != "" {
 		text, err := os.ReadFile(s.Check)
-		return cmp.Or(err, json.Unmarshal(text, h), s.judge(h))
+		if err := cmp.Or(err, json.Unmarshal(text, h)); err != nil {
+			return err
+		}
+		return s.judge(h)
 	}
 	if !hasOwnMounts() {
 		return runWithOwnMounts()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -148,6 +149,9 @@ func (r *rig) hear(receipt testbed.Receipt) bool {
 	return receipt.Status == "confirmed"
 }
 
+// luaFailure is how nginx logs one in a handler, and in set_by_lua.
+var luaFailure = regexp.MustCompile(`(runtime error|failed to run \w+_by_lua).*`)
+
 // checkLogs finds a program that has crashed by itself, or has let a secret out.
 func (r *rig) checkLogs() (err error) {
 	for _, p := range r.Processes {
@@ -159,8 +163,8 @@ func (r *rig) checkLogs() (err error) {
 	}
 	for _, e := range r.edges {
 		text, _ := os.ReadFile(filepath.Join(e.Data, "nginx", "error.log")) // an edge without nginx has none
-		if _, cause, failed := strings.Cut(string(text), "runtime error"); failed {
-			err = errors.Join(err, fmt.Errorf("in the nginx of %s, Lua has failed%.300s", e.Name, cause))
+		if cause := luaFailure.Find(text); cause != nil {
+			err = errors.Join(err, fmt.Errorf("in the nginx of %s, Lua has failed: %.300s", e.Name, cause))
 		}
 	}
 	return err

@@ -32,6 +32,9 @@ var safeguards = map[string]safeguard{
 	"floors": {keeps: history.NoOldAnswer, edits: []edit{
 		{"edge/internal/resolve/resolve.go", "ok && v.trusts(rec, current) {\n\t\t\tv.remember(rec)", "ok && (rec.Exists() || current) {"},
 	}},
+	"revisions": {keeps: history.NoOldAnswer, edits: []edit{
+		{"lua/edgelink/redirect.lua", "copies, copied_revision = {}, revision", "copied_revision = revision"},
+	}},
 	"silent-edges": {keeps: history.NoOldAnswer, edits: []edit{
 		{"controlplane/internal/changes/receipt.go", "r.Status = Partial", "r.Status = Confirmed"},
 	}},

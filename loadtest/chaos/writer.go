@@ -116,10 +116,18 @@ func (w *writer) change(ctx context.Context, l *ownLink) {
 	w.note(history.Write{Span: span, ShortLink: l.shortLink, Answer: answer, Seq: out.Receipt.Seq, Link: l.id})
 }
 
+// crowd gives the host so many links that its takedown is confirmed by the ban alone, before they have their holds.
+func (w *writer) crowd(ctx context.Context) {
+	w.call(ctx, "POST", "/links/batch", testbed.Fields{"links": slices.Repeat([]testbed.Fields{{"url": w.newTarget()}}, 1000)})
+}
+
 func (w *writer) takeDown(ctx context.Context) {
+	if w.dice.IntN(10) == 0 {
+		w.crowd(ctx)
+	}
 	out, span := w.call(ctx, "POST", "/takedowns", testbed.Fields{"host": w.host, "reason": "spam"})
 	for _, l := range w.links {
-		write := history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Seq: out.Receipt.Seq, Link: l.id}
+		write := history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Seq: out.Receipt.Seq, Ban: out.Receipt.Seq, Link: l.id}
 		if l.id == 0 || l.deleted { // it may not be there
 			write.Seq = 0
 		}

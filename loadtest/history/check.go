@@ -94,6 +94,9 @@ func (v *Verdict) checkAnswers(h *History, writes map[string][]Write) {
 func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) {
 	ok, undecided := visit.Answer == Missing, false
 	for _, w := range writes {
+		if w.Ban != 0 && w.Ban <= confirmed && visit.Answer != Gone && visit.Answer != Missing {
+			return false, w
+		}
 		gives := w.Answer == visit.Answer && w.Start <= visit.End
 		switch known := visit.Answer == Missing && w.Creates && w.End+knownAfter < visit.Start; {
 		case w.Seq == 0:

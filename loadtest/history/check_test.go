@@ -22,6 +22,7 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 	}
 	edit, confirmed := Write{Span: at(10), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}, Confirmation{at(11).Start, 3}
 	undecided := Write{Span: at(10), ShortLink: "a", Answer: newer, Link: 1}
+	takedown := Write{Span: at(10.5), ShortLink: "a", Answer: Gone, Seq: 3, Ban: 3, Link: 1}
 	hot, final, broken := visit(20, Unavailable), visit(20, old), visit(20, Silence)
 	hot.Hot, final.Final, broken.Unanswered = true, true, 1
 	killed := Fault{Span: at(19), Target: "edge", Halts: true, Loses: &Span{at(18).Start, at(19).End}}
@@ -35,6 +36,7 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 		"the old answer after a later receipt":   {[]any{edit, confirmed, visit(12, old)}, 1, NoOldAnswer},
 		"an answer before its write":             {[]any{edit, visit(9, newer)}, 1, NoOldAnswer},
 		"either answer of an undecided write":    {[]any{undecided, confirmed, visit(12, newer), visit(13, old)}, 2, ""},
+		"an undecided answer after a takedown":   {[]any{undecided, takedown, confirmed, visit(12, newer)}, 1, NoOldAnswer},
 		"404 for a young link":                   {[]any{visit(3.9, Missing)}, 0, ""},
 		"404 for an older one":                   {[]any{visit(4.1, Missing)}, 0, NoFalse404},
 		"404 for a confirmed one":                {[]any{Confirmation{at(1.1).Start, 1}, visit(1.2, Missing)}, 0, NoFalse404},

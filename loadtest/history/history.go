@@ -28,6 +28,8 @@ type Write struct {
 	ShortLink, Answer string
 	// Seq is its receipt's. It is zero if the write may take effect at any time, or never.
 	Seq int64
+	// Ban is a takedown's sequence. No write, however late, makes a redirect after that.
+	Ban int64
 	// Link is the id of the link, and is zero if that never came back.
 	Link int64
 	// A create says whether its code was generated, and the link's click limit.
