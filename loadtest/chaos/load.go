@@ -13,8 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/testbed"
@@ -63,7 +61,7 @@ func (l *load) warm(ctx context.Context) error {
 	for range hotLinks {
 		first.create(ctx, "", 0)
 	}
-	if err := cmp.Or(first.failure, l.recover(ctx)); err != nil {
+	if err := l.recover(ctx); err != nil {
 		return err
 	}
 	return await(ctx, "the links are hot", func(ctx context.Context) (cold error) {
@@ -81,50 +79,48 @@ func (l *load) warm(ctx context.Context) error {
 
 // during keeps the clients going while fn runs. Their last requests are finished.
 func (l *load) during(ctx context.Context, fn func(context.Context) error) error {
-	clients, alive := errgroup.WithContext(ctx)
-	busy, stop := context.WithCancel(alive)
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	busy, stop := context.WithCancel(ctx)
+	defer stop()
 	var n uint64
-	repeat := func(pace time.Duration, prepare func(dice *rand.Rand) func() error) {
+	repeat := func(pace time.Duration, prepare func(dice *rand.Rand) func()) {
 		n++
 		step := prepare(rand.New(rand.NewPCG(l.seed, 1+n)))
-		clients.Go(func() (err error) {
-			for err == nil && loop.Pause(busy, pace) {
-				err = step()
+		clients.Go(func() {
+			for loop.Pause(busy, pace) {
+				step()
 			}
-			return err
 		})
 	}
 	for range writers {
-		repeat(writePace, func(dice *rand.Rand) func() error {
+		repeat(writePace, func(dice *rand.Rand) func() {
 			w := &writer{load: l, dice: dice}
-			return func() error { return w.step(ctx) }
+			return func() { w.step(ctx) }
 		})
 	}
 	for _, e := range slices.Repeat(l.edges, visitorsPerEdge) {
-		repeat(visitPace, func(dice *rand.Rand) func() error {
-			return func() error {
+		repeat(visitPace, func(dice *rand.Rand) func() {
+			return func() {
 				shortLink, hot := l.pick(dice)
 				v := l.visit(ctx, e, shortLink)
 				v.Hot = hot
 				l.history.Add(v)
-				return nil
 			}
 		})
 	}
 	for _, c := range l.controls { // a receipt may be confirmed long after its write
-		repeat(writePace, func(*rand.Rand) func() error {
-			return func() error {
+		repeat(writePace, func(*rand.Rand) func() {
+			return func() {
 				ctx, cancel := context.WithTimeout(ctx, callTimeout)
 				defer cancel()
 				var receipt testbed.Receipt
 				_ = c.Call(ctx, "GET", fmt.Sprint("/api/v1/receipts/", l.newest.Load()), nil, &receipt) // a failure confirms nothing
 				l.hear(receipt)
-				return nil
 			}
 		})
 	}
-	clients.Go(func() error { defer stop(); return fn(alive) })
-	return clients.Wait()
+	return fn(ctx)
 }
 
 // pick favours the links that have just been written.

@@ -108,6 +108,8 @@ func (s settings) judge(h *history.History) error {
 		}
 	} else if len(verdict.Breaches) > 0 {
 		return errors.New("a promise is broken")
+	} else if len(h.Refusals) > 0 {
+		return fmt.Errorf("%d good writes were refused; %s", len(h.Refusals), h.Refusals[0])
 	}
 	return nil
 }

@@ -23,8 +23,6 @@ type writer struct {
 	dice         *rand.Rand
 	host, domain string
 	links        []*ownLink
-	// failure is a refusal that no fault explains.
-	failure error
 }
 
 // An ownLink is a short link as its writer knows it.
@@ -40,7 +38,7 @@ type ownLink struct {
 // padding makes few links fill an agent's memory.
 var padding = "?" + strings.Repeat("x", 2000)
 
-func (w *writer) step(ctx context.Context) error {
+func (w *writer) step(ctx context.Context) {
 	switch roll := w.dice.IntN(100); {
 	case w.host == "":
 		w.host, w.domain = fmt.Sprintf("host-%d.example", w.targets.Add(1)), domains[w.dice.IntN(len(domains))]
@@ -55,7 +53,6 @@ func (w *writer) step(ctx context.Context) error {
 	default:
 		w.change(ctx, w.links[w.dice.IntN(len(w.links))])
 	}
-	return w.failure
 }
 
 func (w *writer) newTarget() string { return fmt.Sprintf("https://%s/%d", w.host, w.targets.Add(1)) }
@@ -68,7 +65,7 @@ func (w *writer) call(ctx context.Context, method, path string, in testbed.Field
 	start := w.now()
 	err := c.Call(ctx, method, "/api/v1"+path, in, &out)
 	if refusal, ok := errors.AsType[*problem.Problem](err); ok && refusal.Status != http.StatusServiceUnavailable {
-		w.failure = fmt.Errorf("at %s, %s refused %s %s with %d: %w", w.now(), c.Name, method, path, refusal.Status, err)
+		w.history.Add(history.Refusal(fmt.Sprintf("at %s, %s refused %s %s with %d: %v", w.now(), c.Name, method, path, refusal.Status, err)))
 	}
 	w.hear(out.Receipt)
 	return out, history.Span{Start: start, End: w.now()}

@@ -43,6 +43,9 @@ type Confirmation struct {
 	Seq int64
 }
 
+// A Refusal is one of a write that no fault explains, in words.
+type Refusal string
+
 // A Visit is a request to an edge.
 type Visit struct {
 	Span
@@ -72,13 +75,14 @@ type History struct {
 	mu            sync.Mutex
 	Writes        []Write
 	Confirmations []Confirmation
+	Refusals      []Refusal
 	Visits        []Visit
 	Faults        []Fault
 	// Clicks is what was counted in the end, by link.
 	Clicks map[int64]int
 }
 
-// Add takes a write, a confirmation, a visit or a fault.
+// Add takes a write, a confirmation, a refusal, a visit or a fault.
 func (h *History) Add(event any) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -87,6 +91,8 @@ func (h *History) Add(event any) {
 		h.Writes = append(h.Writes, e)
 	case Confirmation:
 		h.Confirmations = append(h.Confirmations, e)
+	case Refusal:
+		h.Refusals = append(h.Refusals, e)
 	case Visit:
 		h.Visits = append(h.Visits, e)
 	case Fault:
