@@ -102,13 +102,14 @@ func (s settings) record(ctx context.Context, dir, bin string, h *history.Histor
 func (s settings) judge(h *history.History) error {
 	verdict := history.Check(h)
 	report(h, verdict)
-	if s.Without != "" {
-		if promise := safeguards[s.Without].keeps; len(verdict.Breaches[promise]) == 0 {
+	switch promise := safeguards[s.Without].keeps; {
+	case s.Without != "":
+		if len(verdict.Breaches[promise]) == 0 {
 			return fmt.Errorf("the checker has missed that %q is gone: %s", s.Without, promise)
 		}
-	} else if len(verdict.Breaches) > 0 {
+	case len(verdict.Breaches) > 0:
 		return errors.New("a promise is broken")
-	} else if len(h.Refusals) > 0 {
+	case len(h.Refusals) > 0:
 		return fmt.Errorf("%d good writes were refused; %s", len(h.Refusals), h.Refusals[0])
 	}
 	return nil
