@@ -58,7 +58,7 @@ func (b *bench) capacity(ctx context.Context) error {
 	if err := b.warm(ctx, e); err != nil {
 		return err
 	}
-	line, err := lineBytes(e)
+	line, err := b.lineBytes(ctx, e)
 	if err := errors.Join(err, hot.settle(ctx)); err != nil {
 		return err
 	}
@@ -109,8 +109,16 @@ func (b *bench) streamBytes(ctx context.Context) (uint64, error) {
 	return stream.CachedInfo().State.Bytes, nil
 }
 
-// lineBytes returns the mean length of the lines in an edge's spool.
-func lineBytes(e *testbed.Edge) (float64, error) {
-	text, err := os.ReadFile(filepath.Join(e.Data, "spool", "current"))
-	return float64(len(text)) / float64(bytes.Count(text, []byte("\n"))), err
+// lineBytes returns the mean length of the lines that hot links leave in an edge's spool.
+func (b *bench) lineBytes(ctx context.Context, e *testbed.Edge) (float64, error) {
+	for { // the file is empty if it has just been rotated
+		_, visiting := b.redirectsOnly(ctx, e.URL, b.zipf, time.Second)
+		text, err := os.ReadFile(filepath.Join(e.Data, "spool", "current"))
+		if err := errors.Join(visiting, err); err != nil {
+			return 0, err
+		}
+		if lines := bytes.Count(text, []byte("\n")); lines > 0 {
+			return float64(len(text)) / float64(lines), nil
+		}
+	}
 }
