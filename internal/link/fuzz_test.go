@@ -30,7 +30,7 @@ func FuzzAPathMeansAFewGoodCodesThatItBeginsWith(f *testing.F) {
 }
 
 func FuzzADestinationFitsAHeaderAndIsFoundByItsHost(f *testing.F) {
-	for _, seed := range []string{"https://example.com/a?b=1#c", " Example.COM:8080/活动\n", "http://[::1]/%2e./x", "https://例子.中国./"} {
+	for _, seed := range []string{"https://example.com/a?b=1#c", " Example.COM:8080/活动\n", "http://[::1]/%2e./x", "https://例子.中国./", "0..", "1.2.."} {
 		f.Add(seed, "utm_source=sms&b=2 3")
 	}
 	f.Fuzz(func(t *testing.T, raw, query string) {
@@ -44,7 +44,8 @@ func FuzzADestinationFitsAHeaderAndIsFoundByItsHost(f *testing.F) {
 		query = escapeQuery(query)
 		require.Regexp(t, `^https?://[!-~]+$`, forward(d.URL, query))
 		require.Equal(t, HostOf(d.URL), HostOf(forward(d.URL, query)), "a visitor's query cannot change the host")
-		if host, err := ParsePattern(d.Host); err == nil && !host.HasSubdomains() && url.PathEscape(d.Host) == d.Host {
+		_, written, _ := strings.Cut(origin(d.URL), "://") // with all its dots: "0.." is a name, and "0." an address
+		if host, err := ParsePattern(written); err == nil && !host.HasSubdomains() && url.PathEscape(d.Host) == d.Host {
 			require.Contains(t, slices.Collect(PatternsOf(d.URL)), host)
 		}
 	})
