@@ -111,7 +111,7 @@ func (b *bench) streamBytes(ctx context.Context) (uint64, error) {
 
 // lineBytes returns the mean length of the lines that hot links leave in an edge's spool.
 func (b *bench) lineBytes(ctx context.Context, e *testbed.Edge) (float64, error) {
-	for { // the file is empty if it has just been rotated
+	for range 30 { // the file is empty if it has just been rotated
 		_, visiting := b.redirectsOnly(ctx, e.URL, b.zipf, time.Second)
 		text, err := os.ReadFile(filepath.Join(e.Data, "spool", "current"))
 		if err := errors.Join(visiting, err); err != nil {
@@ -121,4 +121,5 @@ func (b *bench) lineBytes(ctx context.Context, e *testbed.Edge) (float64, error)
 			return float64(len(text)) / float64(lines), nil
 		}
 	}
+	return 0, errors.New("visits leave no line in the spool")
 }
