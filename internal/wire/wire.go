@@ -73,41 +73,6 @@ type Batch struct {
 	Changes []Change `json:"changes"`
 }
 
-// ReportEvery is how often an edge reports when nothing happens.
-const ReportEvery = 500 * time.Millisecond
-
-// A Report is an edge's sign of life and its acknowledgement.
-type Report struct {
-	Edge string `json:"edge"`
-	Name string `json:"name"`
-	// Version is the highest that the edge reads, and Software its release.
-	Version  int    `json:"v"`
-	Software string `json:"software"`
-	// Connections is the most that it opens to the database.
-	Connections int `json:"connections"`
-	// Time is by its own clock.
-	Time time.Time `json:"time"`
-	// MaxStale is how long the edge serves without being current.
-	MaxStale time.Duration `json:"max_stale"`
-	// Epoch and Seq say that no tier answers as before that change any more.
-	Epoch string `json:"epoch"`
-	Seq   int64  `json:"seq"`
-	// Join asks for a place in the register, and Leave gives it up.
-	Join  bool `json:"join,omitempty"`
-	Leave bool `json:"leave,omitempty"`
-	// Clicks is how shipping stands.
-	Clicks Shipping `json:"clicks"`
-	// Answers is counted since the agent's start.
-	Answers Answers `json:"answers"`
-}
-
-// Shipping describes an edge's clicks. Counts are since its agent's start.
-type Shipping struct {
-	BacklogBytes int64 `json:"click_backlog_bytes" doc:"How much of its access log is not yet counted."`
-	Dropped      int64 `json:"clicks_dropped" doc:"Clicks that a full spool has dropped since the agent started."`
-	BadLines     int64 `json:"log_lines_unreadable" doc:"Lines of the access log that were skipped since the agent started."`
-}
-
 // Encode returns v as JSON on one line, with "&" left as it is: URLs are full
 // of them. It is meant for plain data, and panics on a type that has no JSON.
 func Encode(v any) []byte {
