@@ -26,8 +26,24 @@ type Wish struct {
 	Domain    link.Domain
 	Workspace int64
 	URL       string
+	// Unguessable asks for a random code of at least [unguessableLength] characters,
+	// whatever the domain's strategy is.
+	Unguessable bool
 	// Refused is how many codes for it were in use.
 	Refused int
+}
+
+// unguessableLength gives 58 bits in the smaller alphabet.
+const unguessableLength = 10
+
+// style returns the style of the wish's code. It always has the domain's alphabet.
+func (w Wish) style() link.CodeStyle {
+	style := w.Domain.Codes
+	if w.Unguessable {
+		style.Strategy = "random"
+		style.Length = max(style.Length, unguessableLength)
+	}
+	return style
 }
 
 // A strategy may need a transaction of its own, and must not be called inside one.
@@ -111,18 +127,19 @@ func Open(ctx context.Context, d *db.DB, redis *origin.Redis, region int) (*Gene
 	return g, err
 }
 
-// Next returns a code in the style of the link's domain.
+// Next returns a code in the style of the link's domain, or an unguessable one.
 func (g *Generator) Next(ctx context.Context, w Wish) (string, error) {
-	s, known := g.strategies[w.Domain.Codes.Strategy]
+	style := w.style()
+	s, known := g.strategies[style.Strategy]
 	if !known {
-		return "", fmt.Errorf("the strategy %q is that of a later version", w.Domain.Codes.Strategy)
+		return "", fmt.Errorf("the strategy %q is that of a later version", style.Strategy)
 	}
-	counts := g.counts[w.Domain.Codes.Strategy]
+	counts := g.counts[style.Strategy]
 	counts.generated.Add(1)
 	if w.Refused > 0 {
 		counts.collided.Add(1)
 	}
-	return s.code(ctx, w, formatOf(w.Domain.Codes))
+	return s.code(ctx, w, formatOf(style))
 }
 
 // A Count is of the codes that a strategy has proposed, and those of them that were in use.

@@ -43,7 +43,8 @@ func poolOf(d link.Domain) string {
 }
 
 func (r *random) code(ctx context.Context, w Wish, f format) (string, error) {
-	if w.Refused == 0 && r.redis != nil {
+	hasPool := r.redis != nil && w.style() == w.Domain.Codes // only a domain's own style has a pool
+	if w.Refused == 0 && hasPool {
 		// Redis is not trusted even with the shape of a code.
 		if code := r.draw(ctx, poolOf(w.Domain)); len(code) == f.length && strings.Trim(code, f.alphabet) == "" {
 			return code, nil
