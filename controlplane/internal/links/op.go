@@ -54,6 +54,8 @@ type Op struct {
 	// Rehold asks the warden for the link's hold again.
 	Rehold bool
 
+	// Unguessable makes a generated code random and long, whatever the domain's strategy is.
+	Unguessable bool `json:",omitempty"`
 	// Hashed says that the password is a hash already.
 	Hashed bool
 	// Past is for a new link that has been somewhere else before.

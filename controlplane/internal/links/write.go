@@ -175,7 +175,11 @@ func (s *Store) generateCodes(ctx context.Context, r *request) error {
 		}
 		if d, err := domainNamed(domains, t.Domain); err == nil && d.ID != 0 {
 			t.codeFor = d
-			if t.Code, err = s.codes.Next(ctx, codes.Wish{Domain: d, Workspace: r.actor.Workspace, URL: t.URL.Value, Refused: t.refused}); err != nil {
+			wish := codes.Wish{
+				Domain: d, Workspace: r.actor.Workspace, URL: t.URL.Value,
+				Unguessable: t.Unguessable, Refused: t.refused,
+			}
+			if t.Code, err = s.codes.Next(ctx, wish); err != nil {
 				return err
 			}
 		}
