@@ -25,6 +25,8 @@ type Source struct {
 	SQLite string
 	// TLS has the certificates for a DSN with tls=true, and may be nil.
 	TLS *tls.Config
+	// NoReadTimeout lets a statement take any time on MySQL, as a migration may.
+	NoReadTimeout bool
 }
 
 // Open returns a pool of at most conns connections. It does not connect yet.
@@ -59,12 +61,14 @@ func (s Source) open(log *slog.Logger) (*sql.DB, error) {
 	if err := cfg.Apply(mysql.Charset("utf8mb4", "")); err != nil {
 		return nil, err
 	}
-	cfg.ParseTime, cfg.Loc = true, time.UTC // for the lock on migrations
 	cfg.TLS = withCertificates(cfg.TLS, s.TLS)
 	cfg.ClientFoundRows = true
 	cfg.RejectReadOnly = true
 	cfg.Timeout = 2 * time.Second
 	cfg.ReadTimeout, cfg.WriteTimeout = time.Minute, time.Minute
+	if s.NoReadTimeout {
+		cfg.ReadTimeout = 0
+	}
 	cfg.Logger = slog.NewLogLogger(log.Handler(), slog.LevelDebug)
 	if cfg.Params == nil {
 		cfg.Params = map[string]string{}

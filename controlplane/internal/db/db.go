@@ -1,5 +1,21 @@
 // Package db owns transactions, the schema, and the differences between MySQL
 // and SQLite. Each subject keeps its own SQL, in what the two have in common.
+//
+// # Adding a migration
+//
+// Add a file to the folder migrations with the next number, such as 0123_links_color.sql. Its
+// number is the version of the schema that it makes. Never change a file that has been released.
+//
+//   - A file holds one statement, because MySQL cannot roll DDL back. Comments take whole lines.
+//   - Write it for MySQL. For SQLite, VARBINARY(n) becomes TEXT and " CHARSET utf8mb4" is left out.
+//   - Where the dialects differ, write 0123_links_color.mysql.sql and 0123_links_color.sqlite.sql.
+//     A dialect without a file skips that number.
+//   - The statement creates or drops a table or an index, adds, modifies or drops a column, or changes
+//     rows. Those can be finished after an interruption; a rename cannot.
+//   - Columns are NOT NULL, and an added one has a DEFAULT. MySQL wants that of a TEXT or a BLOB in
+//     parentheses.
+//   - Edges of earlier releases go on reading the tables in deploy/mysql/edge-grants.sql, so keep
+//     the columns that they read. If edges read a new table, add it to that file.
 package db
 
 import (
@@ -32,19 +48,48 @@ type DB struct {
 	// Replica is nil unless one has been opened.
 	Replica *Replica
 	mysql   bool
+	source  origin.Source
+	log     *slog.Logger
+	// superseded ends when a newer schema is seen.
+	superseded context.Context
+	supersede  context.CancelCauseFunc
 }
 
-// Connect waits until the server can be reached.
-func Connect(ctx context.Context, source origin.Source, conns int, log *slog.Logger) (*DB, error) {
+func open(source origin.Source, conns int, log *slog.Logger) (*DB, error) {
 	pool, err := source.Open(conns, log)
 	if err != nil {
 		return nil, err
 	}
-	d := &DB{DB: pool, mysql: source.MySQL != ""}
-	if err := d.await(ctx, log); err != nil {
-		return nil, errors.Join(fmt.Errorf("connect to the database: %w", err), pool.Close())
+	d := &DB{DB: pool, mysql: source.MySQL != "", source: source, log: log}
+	d.superseded, d.supersede = context.WithCancelCause(context.Background())
+	return d, nil
+}
+
+// Connect waits until the server can be reached. It makes a SQLite file its owner's alone.
+func Connect(ctx context.Context, source origin.Source, conns int, log *slog.Logger) (*DB, error) {
+	d, err := open(source, conns, log)
+	if err != nil {
+		return nil, err
+	}
+	if d.mysql {
+		err = d.await(ctx, log)
+	} else {
+		err = d.openFile(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("connect to the database: %w", err), d.Close())
 	}
 	return d, nil
+}
+
+func (d *DB) openFile(ctx context.Context) error {
+	if err := createPrivate(d.source.SQLite); err != nil {
+		return err
+	}
+	if err := d.PingContext(ctx); err != nil {
+		return err
+	}
+	return makePrivate(d.source.SQLite)
 }
 
 func (d *DB) await(ctx context.Context, log *slog.Logger) error {
@@ -62,7 +107,7 @@ func (d *DB) await(ctx context.Context, log *slog.Logger) error {
 }
 
 // Tx runs fn in a transaction in which each statement sees all earlier commits.
-// After a deadlock it runs fn again.
+// After a deadlock it runs fn again. It refuses to run on a schema that is newer than this program.
 func (d *DB) Tx(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, txTimeout)
 	defer cancel()
@@ -87,10 +132,23 @@ func (d *DB) attempt(ctx context.Context, fn func(context.Context, *sql.Tx) erro
 		return err
 	}
 	defer tx.Rollback()
+	if err := d.holdVersion(ctx, tx); err != nil {
+		return err
+	}
 	if err := fn(ctx, tx); err != nil {
 		return err
 	}
 	return tx.Commit()
+}
+
+// ExecContext runs one statement in a [DB.LongTx], so that no write escapes the check of the
+// schema's version.
+func (d *DB) ExecContext(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
+	err = d.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+		result, err = tx.ExecContext(ctx, query, args...)
+		return err
+	})
+	return result, err
 }
 
 // Snapshot runs fn in a transaction that only reads, and sees no later commit.
@@ -182,10 +240,15 @@ func (d *DB) Seed(ctx context.Context, insert string, args ...any) (inserted boo
 
 // MySQL's error numbers.
 const (
-	errDuplicateKey = 1062
-	errNoTable      = 1146
-	errLockWait     = 1205
-	errDeadlock     = 1213
+	errTableExists   = 1050
+	errNoTableToDrop = 1051
+	errColumnExists  = 1060
+	errIndexExists   = 1061
+	errDuplicateKey  = 1062
+	errNothingToDrop = 1091
+	errNoTable       = 1146
+	errLockWait      = 1205
+	errDeadlock      = 1213
 )
 
 func isMySQL(err error, numbers ...uint16) bool {

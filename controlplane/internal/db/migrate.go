@@ -3,86 +3,131 @@ package db
 import (
 	"context"
 	"database/sql"
-	_ "embed"
 	"fmt"
-	"regexp"
-	"strings"
 	"time"
-
-	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 )
 
-//go:embed schema.sql
-var schema string
-
-var (
-	// SQLite would take VARBINARY for a number and turn the code "007" into 7. Its
-	// TEXT is compared byte for byte.
-	varbinary   = regexp.MustCompile(`VARBINARY\(\d+\)`)
-	createTable = regexp.MustCompile(`(?m)^CREATE TABLE (\w+)`)
-)
-
-func statements() []string { return strings.Split(strings.TrimSuffix(schema, ";\n"), ";\n") }
-
-// NewestVersion returns that of the schema that this program works with.
-func NewestVersion() int { return len(statements()) }
-
-// Tables returns the names of those that a version of the schema has.
-func Tables(version int) (names []string) {
-	for _, statement := range statements()[:version] {
-		if m := createTable.FindStringSubmatch(statement); m != nil {
-			names = append(names, m[1])
-		}
-	}
-	return names
+// Migrate brings the schema up to a version, and finishes a migration that was interrupted. Any
+// number of programs may call it at once. It refuses a schema that is newer than this program.
+func (d *DB) Migrate(ctx context.Context, version int) error {
+	return d.migrate(ctx, migrations()[:version])
 }
 
-// Version returns that of the database's schema, which is zero for an empty one.
-func (d *DB) Version(ctx context.Context) (version int, _ error) {
-	err := d.QueryRowContext(ctx, `SELECT COALESCE(MAX(version_id), 0) FROM `+goose.DefaultTablename).Scan(&version)
-	if err != nil && !isMySQL(err, errNoTable) && !strings.Contains(err.Error(), "no such table") {
-		return 0, fmt.Errorf("read the version of the schema: %w", err)
+func (d *DB) migrate(ctx context.Context, wanted []migration) error {
+	current, err := d.Version(ctx)
+	if err != nil {
+		return err
 	}
-	return version, nil
-}
-
-// Empty drops all of our tables, and leaves any others.
-func (d *DB) Empty(ctx context.Context) error {
-	for _, table := range append(Tables(NewestVersion()), goose.DefaultTablename) {
-		if _, err := d.ExecContext(ctx, `DROP TABLE IF EXISTS `+table); err != nil {
-			return fmt.Errorf("drop %s: %w", table, err)
-		}
+	if current >= len(wanted) {
+		return d.refuseNewer(current)
+	}
+	if d.mysql {
+		err = d.migrateMySQL(ctx, wanted)
+	} else {
+		err = d.migrateSQLite(ctx, wanted)
+	}
+	if err != nil {
+		return fmt.Errorf("migrate the database: %w", err)
 	}
 	return nil
 }
 
-// Migrate brings the schema up to a version.
-func (d *DB) Migrate(ctx context.Context, version int) error {
-	dialect, options := goose.DialectSQLite3, []goose.ProviderOption{goose.WithDisableGlobalRegistry(true)}
-	if d.mysql {
-		locker, err := lock.NewMySQLTableLocker(lock.WithTableLockTimeout(time.Second, 300))
-		if err != nil {
-			return err
-		}
-		dialect, options = goose.DialectMySQL, append(options, goose.WithLocker(locker))
-	}
-	for i, statement := range statements() {
-		if !d.mysql {
-			statement = strings.ReplaceAll(varbinary.ReplaceAllString(statement, "TEXT"), " CHARSET utf8mb4", "")
-		}
-		up := &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, statement)
-			return err
-		}}
-		options = append(options, goose.WithGoMigrations(goose.NewGoMigration(int64(i+1), up, nil)))
-	}
-	provider, err := goose.NewProvider(dialect, d.DB, nil, options...)
-	if err == nil {
-		_, err = provider.UpTo(ctx, int64(version))
-	}
+// migrateSQLite uses one transaction, so an interruption leaves the database as it was.
+func (d *DB) migrateSQLite(ctx context.Context, wanted []migration) error {
+	tx, err := d.BeginTx(ctx, nil)
 	if err != nil {
-		return fmt.Errorf("migrate the database: %w", err)
+		return err
+	}
+	defer tx.Rollback()
+	err = d.applyPending(ctx, tx, wanted, func(version int, m migration) error {
+		return applyInTx(ctx, tx, version, m.sqlite)
+	})
+	if err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// A session is a transaction or a connection that holds the lock on migrations.
+type session interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// applyPending calls apply for each wanted migration that the database lacks.
+func (d *DB) applyPending(ctx context.Context, s session, wanted []migration, apply func(int, migration) error) error {
+	if err := createVersionTable(ctx, s); err != nil {
+		return fmt.Errorf("create the table of the schema's version: %w", err)
+	}
+	current, err := readVersion(ctx, s, "")
+	if err != nil {
+		return err
+	}
+	if current >= len(wanted) {
+		return d.refuseNewer(current)
+	}
+	started := time.Now()
+	for i, m := range wanted[current:] {
+		if current > 0 {
+			d.log.Info("applying a migration", "name", m.name)
+		}
+		if err := apply(current+i+1, m); err != nil {
+			return fmt.Errorf("%s: %w", m.name, err)
+		}
+	}
+	if current > 0 {
+		d.log.Info("applied the migrations", "from", current, "to", len(wanted), "took", time.Since(started))
+	}
+	return nil
+}
+
+// createVersionTable also gives the table its row, which an interruption may have left out.
+func createVersionTable(ctx context.Context, s session) error {
+	_, err := s.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+versionTable+
+		` (id BIGINT NOT NULL PRIMARY KEY, version_id BIGINT NOT NULL, is_applied BOOLEAN NOT NULL)`)
+	if err != nil {
+		return err
+	}
+	var rows int
+	if err := s.QueryRowContext(ctx, `SELECT COUNT(*) FROM `+versionTable).Scan(&rows); err != nil || rows > 0 {
+		return err
+	}
+	_, err = s.ExecContext(ctx, `INSERT INTO `+versionTable+` (id, version_id, is_applied) VALUES (1, 0, TRUE)`)
+	return err
+}
+
+// applyInTx moves the version first. That waits for the writes that older programs have under way,
+// so the statement sees all that they will ever write.
+func applyInTx(ctx context.Context, tx *sql.Tx, version int, statement string) error {
+	if err := setVersion(ctx, tx, version); err != nil || statement == "" {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, statement)
+	return err
+}
+
+func setVersion(ctx context.Context, s session, version int) error {
+	_, err := s.ExecContext(ctx, `UPDATE `+versionTable+` SET version_id = ? WHERE version_id = ?`, version, version-1)
+	return err
+}
+
+// Empty drops all of our tables, and leaves any others. It refuses a newer schema, some of whose
+// tables it would not know to drop.
+func (d *DB) Empty(ctx context.Context) error {
+	if err := d.CheckVersion(ctx); err != nil {
+		return fmt.Errorf("%w, or restore into an empty database", err)
+	}
+	var tables []string
+	for _, m := range migrations() {
+		if created := createTable.FindStringSubmatch(m.mysql); created != nil {
+			tables = append(tables, created[1])
+		}
+	}
+	for _, table := range append(tables, versionTable) {
+		if _, err := d.DB.ExecContext(ctx, `DROP TABLE IF EXISTS `+table); err != nil {
+			return fmt.Errorf("drop %s: %w", table, err)
+		}
 	}
 	return nil
 }

@@ -38,11 +38,11 @@ func (s ReplicaState) InUse() bool { return s.term != nil }
 
 // OpenReplica makes [DB.Recent] go to a replica while [Replica.Watch] finds it fit. It does not connect yet.
 func (d *DB) OpenReplica(source origin.Source, conns int, log *slog.Logger) error {
-	pool, err := source.Open(conns, log)
+	replica, err := open(source, conns, log)
 	if err != nil {
 		return fmt.Errorf("the replica: %w", err)
 	}
-	d.Replica = &Replica{DB: &DB{DB: pool, mysql: true}, primary: d}
+	d.Replica = &Replica{DB: replica, primary: d}
 	d.Replica.state.Store(&ReplicaState{Err: errors.New("it has not been asked yet")})
 	return nil
 }

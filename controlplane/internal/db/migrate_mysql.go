@@ -1,0 +1,121 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// lockRetryPause is how long other queries have a table to themselves after a migration has failed
+// to lock it.
+const lockRetryPause = time.Second
+
+// migrateMySQL works on one connection of its own, which has no read timeout and holds the lock on
+// migrations. If this process dies, the server frees the lock as soon as the statement under way ends.
+func (d *DB) migrateMySQL(ctx context.Context, wanted []migration) error {
+	source := d.source
+	source.NoReadTimeout = true
+	pool, err := source.Open(1, d.log)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	conn, err := pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// While DDL waits for a table, the edges' reads of that table queue behind it. So it waits only
+	// briefly, and tries again. The comment is code for MariaDB, whose time limit covers DDL too.
+	if _, err := conn.ExecContext(ctx, `SET SESSION lock_wait_timeout = 1 /*M! , max_statement_time = 0 */`); err != nil {
+		return err
+	}
+	if err := d.lockMigrations(ctx, conn); err != nil {
+		return fmt.Errorf("take the lock on migrations: %w", err)
+	}
+	return d.applyPending(ctx, conn, wanted, func(version int, m migration) error {
+		for {
+			err := applyMySQL(ctx, conn, version, m.mysql)
+			if !isMySQL(err, errLockWait, errDeadlock) {
+				return err
+			}
+			d.log.Warn("a migration is waiting for a long transaction to end, such as a backup", "name", m.name)
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(lockRetryPause):
+			}
+		}
+	})
+}
+
+// lockMigrations waits for as long as another connection migrates this database.
+func (d *DB) lockMigrations(ctx context.Context, conn *sql.Conn) error {
+	const lock = `SELECT GET_LOCK(LEFT(CONCAT('edgelink migrate ', DATABASE()), 64), ?)`
+	for seconds := 1; ; seconds = 30 {
+		var locked sql.NullBool
+		if err := conn.QueryRowContext(ctx, lock, seconds).Scan(&locked); err != nil || locked.Bool {
+			return err
+		}
+		d.log.Info("waiting for another process to finish migrating the database")
+	}
+}
+
+var dataStatement = regexp.MustCompile(`^(?i:INSERT|UPDATE|DELETE|REPLACE|WITH)\b`)
+
+// applyMySQL commits a change of rows together with its version. MySQL commits DDL by itself, so
+// after an interruption the statement runs a second time, and finds its work done.
+func applyMySQL(ctx context.Context, conn *sql.Conn, version int, statement string) error {
+	if statement == "" || dataStatement.MatchString(statement) {
+		tx, err := conn.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback()
+		if err := applyInTx(ctx, tx, version, statement); err != nil {
+			return err
+		}
+		return tx.Commit()
+	}
+	_, err := conn.ExecContext(ctx, statement)
+	if isMySQL(err, errTableExists) {
+		err = checkFreshTable(ctx, conn, statement)
+	}
+	if err != nil && !isMySQL(err, errColumnExists, errIndexExists, errNothingToDrop, errNoTableToDrop) {
+		return err
+	}
+	return setVersion(ctx, conn, version)
+}
+
+var columnDefinition = regexp.MustCompile(`[(,]\s*([a-z]\w*)\s+[A-Z]+\b[^,]*NULL`)
+
+// checkFreshTable returns nil if the table that a statement creates is as the statement leaves it:
+// with those columns and no rows. Any other table of that name was not left by an interruption.
+func checkFreshTable(ctx context.Context, conn *sql.Conn, statement string) error {
+	created := createTable.FindStringSubmatch(statement)
+	if created == nil {
+		return fmt.Errorf("a table exists already for: %s", statement)
+	}
+	rows, err := conn.QueryContext(ctx, `SELECT * FROM `+created[1]+` LIMIT 1`)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	var defined []string
+	for _, definition := range columnDefinition.FindAllStringSubmatch(statement, -1) {
+		defined = append(defined, definition[1])
+	}
+	if rows.Next() || !slices.Equal(columns, defined) {
+		return fmt.Errorf("the table %s exists already, with rows or with other columns; if it is left from a later "+
+			"release that you went back from, drop it; if it is another program's, give Edgelink a database of its own",
+			created[1])
+	}
+	return rows.Err()
+}
