@@ -18,6 +18,9 @@ func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 	if n == 0 { // stopping a link is never limited
 		return nil
 	}
+	if actor.Creator() == 0 && !actor.IsAnonymous() { // it is a job of the control plane, which no rate is for
+		return nil
+	}
 	r, err := w.recentRules(ctx)
 	if err != nil {
 		return err
