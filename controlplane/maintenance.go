@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -24,6 +25,9 @@ type Maintenance struct {
 	Replace     bool
 	// RestoreInPlace makes a database that other tools have wound back safe to go on from.
 	RestoreInPlace bool
+	// UnverifiedLinksTo, if set, gets a line for each link that has clicks left of its limit after a restore.
+	// Such a link may have had clicks that neither the database nor NATS still holds.
+	UnverifiedLinksTo io.Writer
 }
 
 func maintain(ctx context.Context, cfg Config) error {
@@ -35,20 +39,33 @@ func maintain(ctx context.Context, cfg Config) error {
 	switch m := cfg.Maintenance; {
 	case m.BackupTo != nil:
 		return backup.Write(ctx, database, m.BackupTo)
-	case m.RestoreFrom != nil:
-		return backup.Restore(ctx, database, m.RestoreFrom, m.Replace)
-	case m.RestoreInPlace:
-		return backup.Renew(ctx, database)
+	case m.RestoreFrom != nil || m.RestoreInPlace:
+		return restore(ctx, database, m)
 	}
 	return recoverAdminKey(ctx, database, cfg)
 }
 
+func restore(ctx context.Context, database *db.DB, m Maintenance) (err error) {
+	if m.RestoreFrom != nil {
+		err = backup.Restore(ctx, database, m.RestoreFrom, m.Replace)
+	} else {
+		err = backup.Renew(ctx, database)
+	}
+	if err != nil || m.UnverifiedLinksTo == nil {
+		return err
+	}
+	if err := backup.ListUnverifiedLinks(ctx, database, m.UnverifiedLinksTo); err != nil {
+		return fmt.Errorf("the database is restored, but its limited links could not be listed: %w", err)
+	}
+	return nil
+}
+
 // prepare brings a database that is whole up to date.
 func prepare(ctx context.Context, database *db.DB, cfg Config) (*changes.Log, error) {
-	if err := database.Migrate(ctx, db.NewestVersion()); err != nil {
+	if err := backup.CheckWhole(ctx, database); err != nil {
 		return nil, err
 	}
-	if err := backup.CheckWhole(ctx, database); err != nil {
+	if err := database.Migrate(ctx, db.NewestVersion()); err != nil {
 		return nil, err
 	}
 	return changes.Open(ctx, database, cfg.Log)

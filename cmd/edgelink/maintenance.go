@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -67,6 +68,9 @@ type backupCommand struct {
 // Run replaces an earlier file only with a whole backup.
 func (c *backupCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if c.File == "-" {
+		if err := makePrivate(os.Stdout); err != nil {
+			return err
+		}
 		return c.maintain(ctx, log, controlplane.Maintenance{BackupTo: os.Stdout})
 	}
 	if info, err := os.Stat(c.File); err == nil && !info.Mode().IsRegular() {
@@ -83,6 +87,19 @@ func (c *backupCommand) Run(ctx context.Context, log *slog.Logger) error {
 	return file.CloseAtomicallyReplace()
 }
 
+// makePrivate keeps other users out of a file that the shell has made for a redirection. Under "sudo -u" the file
+// is another user's, who alone can change its mode.
+func makePrivate(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	if err := file.Chmod(0o600); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("make the backup private: %w", err)
+	}
+	return nil
+}
+
 type restoreCommand struct {
 	File    string `arg:"" optional:"" predictor:"file" help:"A file from \"edgelink backup\", or - for standard input."`
 	Replace bool   `env:"-" help:"Drop all that the database holds."`
@@ -92,6 +109,7 @@ type restoreCommand struct {
 
 func (c *restoreCommand) Run(ctx context.Context, log *slog.Logger) error {
 	task := controlplane.Maintenance{Replace: c.Replace, RestoreInPlace: c.InPlace}
+	task.UnverifiedLinksTo = &headedWriter{to: os.Stdout, heading: unverifiedHeading}
 	if c.InPlace == (c.File != "") {
 		return errors.New("name a backup, or give --in-place")
 	}
@@ -118,6 +136,24 @@ func (c *restoreCommand) Run(ctx context.Context, log *slog.Logger) error {
   - compare "edgelink edges" with the edges that run;
   - set any change to a CDN again, purge one that the backup does not know, and send the CDNs' logs again.`)
 	return nil
+}
+
+const unverifiedHeading = `These links have a click limit, and may have been used since the backup. The clicks that NATS or an edge
+still holds will be spent again, but any others are lost. Disable the links that must not open once too often:
+`
+
+// A headedWriter writes a heading before the first bytes, and nothing if there are none.
+type headedWriter struct {
+	to      io.Writer
+	heading string
+}
+
+func (w *headedWriter) Write(p []byte) (int, error) {
+	if _, err := io.WriteString(w.to, w.heading); err != nil {
+		return 0, err
+	}
+	w.heading = ""
+	return w.to.Write(p)
 }
 
 // openBackup makes a file of standard input, as a backup is read twice.

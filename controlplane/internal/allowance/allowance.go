@@ -109,26 +109,22 @@ func (b *Bank) answer(ctx context.Context, asks []*ask) error {
 type balance struct{ link, spent, limit int64 }
 
 func (b *Bank) spend(ctx context.Context, tx *sql.Tx, asks []*ask) ([]balance, error) {
+	r, err := lastReplay.Read(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	if r.Running {
+		return nil, errReplaying
+	}
 	wanted := wire.Allowance{}
 	for _, a := range asks {
 		a.granted = wire.Allowance{}
 		maps.Copy(wanted, a.wanted)
 	}
-	// This locks the rows, in one order on all control planes, whether or not they were there.
-	ids := slices.Sorted(maps.Keys(wanted))
-	rows := make([][]any, len(ids))
-	for i, id := range ids {
-		rows[i] = []any{id, 0}
-	}
-	if err := b.db.Upsert(ctx, tx, "allowances (link_id, spent)", rows, "spent = spent"); err != nil {
+	balances, err := lockBalances(ctx, b.db, tx, slices.Collect(maps.Keys(wanted)))
+	if err != nil {
 		return nil, err
 	}
-	balances, err := db.SelectIn(ctx, tx, func(a *balance) []any { return []any{&a.link, &a.spent, &a.limit} },
-		`SELECT a.link_id, a.spent, l.max_clicks FROM allowances a JOIN links l ON l.id = a.link_id WHERE a.link_id IN %s`, ids)
-	if err != nil {
-		return nil, fmt.Errorf("read allowances: %w", err)
-	}
-	rows = rows[:0]
 	for i := range balances {
 		held := &balances[i]
 		for _, a := range asks {
@@ -141,9 +137,35 @@ func (b *Bank) spend(ctx context.Context, tx *sql.Tx, asks []*ask) ([]balance, e
 				a.granted[held.link] = n
 			}
 		}
-		rows = append(rows, []any{held.link, held.spent})
 	}
-	return balances, b.db.Upsert(ctx, tx, "allowances (link_id, spent)", rows, "spent = new.spent")
+	return balances, storeBalances(ctx, b.db, tx, balances)
+}
+
+// lockBalances locks the rows, in one order on all control planes, whether or not they were there.
+func lockBalances(ctx context.Context, d *db.DB, tx *sql.Tx, ids []int64) ([]balance, error) {
+	slices.Sort(ids)
+	rows := make([][]any, len(ids))
+	for i, id := range ids {
+		rows[i] = []any{id, 0}
+	}
+	if err := d.Upsert(ctx, tx, "allowances (link_id, spent)", rows, "spent = spent"); err != nil {
+		return nil, err
+	}
+	balances, err := db.SelectIn(ctx, tx, func(a *balance) []any { return []any{&a.link, &a.spent, &a.limit} },
+		`SELECT a.link_id, a.spent, l.max_clicks FROM allowances a JOIN links l ON l.id = a.link_id
+		WHERE a.link_id IN %s`, ids)
+	if err != nil {
+		return nil, fmt.Errorf("read allowances: %w", err)
+	}
+	return balances, nil
+}
+
+func storeBalances(ctx context.Context, d *db.DB, tx *sql.Tx, balances []balance) error {
+	rows := make([][]any, len(balances))
+	for i, b := range balances {
+		rows[i] = []any{b.link, b.spent}
+	}
+	return d.Upsert(ctx, tx, "allowances (link_id, spent)", rows, "spent = new.spent")
 }
 
 // close has the write path look at links again, which tells the edges that they

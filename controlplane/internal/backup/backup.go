@@ -77,7 +77,10 @@ func Write(ctx context.Context, d *db.DB, to io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("back up the database: %w", err)
 	}
-	return errors.Join(out.Encode(chunk{}), packed.Close())
+	if err := out.Encode(chunk{}); err != nil {
+		return err
+	}
+	return packed.Close()
 }
 
 func writeTable(ctx context.Context, d *db.DB, tx *sql.Tx, table string, out *gob.Encoder) error {
@@ -109,7 +112,10 @@ func writeTable(ctx context.Context, d *db.DB, tx *sql.Tx, table string, out *go
 			c.Rows, size = nil, 0
 		}
 	}
-	return errors.Join(rows.Err(), out.Encode(c))
+	if err := rows.Err(); err != nil {
+		return err
+	}
+	return out.Encode(c)
 }
 
 // scan returns text as strings and all else as it comes, since SQLite tells text from bytes.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/edgelink/edgelink/controlplane/internal/allowance"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -30,8 +31,16 @@ const skipAtLeast, skipPerSecond = 10_000_000, 20_000
 // unfinished is set from a restore's first row to its last.
 const unfinished jobs.Bookmark[bool] = "restore"
 
-// CheckWhole refuses a database whose restore was cut short.
+// CheckWhole refuses a database whose restore was cut short. It works on a schema of any version, so that it can
+// come before a migration.
 func CheckWhole(ctx context.Context, d *db.DB) error {
+	version, err := d.Version(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(db.Tables(min(version, db.NewestVersion())), "bookmarks") {
+		return nil
+	}
 	partly, err := unfinished.Read(ctx, d)
 	if partly {
 		return errors.New("a restore of this database is under way or was cut short; let it finish, or run it again with --replace")
@@ -140,27 +149,37 @@ func Renew(ctx context.Context, d *db.DB) error {
 	if held, err := jobs.Held(ctx, d); err != nil || held {
 		return cmp.Or(err, errRunning)
 	}
-	if err := cmp.Or(CheckWhole(ctx, d), d.Migrate(ctx, db.NewestVersion())); err != nil {
+	if err := CheckWhole(ctx, d); err != nil {
 		return err
 	}
-	head, err := origin.ReadHead(ctx, d)
-	if err != nil {
-		return err
+	// All that may refuse the database comes before the migration, and so reads only what every schema has.
+	var seq int64
+	if err := d.QueryRowContext(ctx, `SELECT seq FROM change_head`).Scan(&seq); err != nil {
+		return fmt.Errorf("read the head of the change log, which a whole dump has: %w", err)
 	}
 	// It is no older than the last that it has heard of an edge, or of a change.
 	var known time.Time
-	err = d.QueryRowContext(ctx, `SELECT MAX(t) FROM (SELECT MAX(seen_at) AS t FROM edges UNION SELECT MAX(made_at) FROM audit
+	err := d.QueryRowContext(ctx, `SELECT MAX(t) FROM (SELECT MAX(seen_at) AS t FROM edges UNION SELECT MAX(made_at) FROM audit
 		UNION SELECT MAX(committed_at) FROM changes) times`).Scan(origin.Time(&known))
 	if err != nil {
 		return fmt.Errorf("find how old the database is: %w", err)
 	}
-	return renew(ctx, d, head.Seq, cmp.Or(known, time.Now()))
+	if err := d.Migrate(ctx, db.NewestVersion()); err != nil {
+		return err
+	}
+	return renew(ctx, d, seq, cmp.Or(known, time.Now()))
 }
 
 func renew(ctx context.Context, d *db.DB, seq int64, made time.Time) error {
 	skip := skipAtLeast + int64(max(0, time.Since(made).Seconds())*skipPerSecond)
 	err := d.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return cmp.Or(codes.Skip(ctx, tx, skip), changes.BeginEpoch(ctx, d, tx, seq+skip))
+		if err := codes.Skip(ctx, tx, skip); err != nil {
+			return err
+		}
+		if err := allowance.BeginReplay(ctx, d, tx); err != nil {
+			return err
+		}
+		return changes.BeginEpoch(ctx, d, tx, seq+skip)
 	})
 	if err != nil {
 		return fmt.Errorf("begin a new epoch: %w", err)

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -78,6 +79,27 @@ func (s *Stream) State(ctx context.Context) (StreamState, error) {
 	}
 	info := aggregator.CachedInfo()
 	return StreamState{stream.CachedInfo().Config.Replicas, int(info.NumPending) + info.NumAckPending}, nil
+}
+
+// AwaitCounted returns when the aggregator of this epoch has dealt with all that the stream holds now.
+func (s *Stream) AwaitCounted(ctx context.Context) error {
+	stream, err := s.js.Stream(ctx, streamName)
+	if err != nil {
+		return fmt.Errorf("find the stream of clicks: %w", err)
+	}
+	last := stream.CachedInfo().State.LastSeq
+	for ok := true; ok; ok = loop.Pause(ctx, 100*time.Millisecond) {
+		aggregator, err := stream.Consumer(ctx, AggregatorName)
+		if err != nil {
+			return fmt.Errorf("find the consumer that counts clicks: %w", err)
+		}
+		info := aggregator.CachedInfo()
+		idle := info.NumPending == 0 && info.NumAckPending == 0
+		if info.Config.Description == s.cfg.Epoch && (idle || info.AckFloor.Stream >= last) {
+			return nil
+		}
+	}
+	return ctx.Err()
 }
 
 // ensure keeps whatever else an operator has set on the stream.

@@ -23,7 +23,20 @@ func (b Bookmark[T]) Read(ctx context.Context, q origin.Querier) (at T, _ error)
 
 // Set moves the bookmark.
 func (b Bookmark[T]) Set(ctx context.Context, d *db.DB, at T) error {
-	return d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return d.Upsert(ctx, tx, "bookmarks (name, body)", [][]any{{string(b), string(wire.Encode(at))}}, "body = new.body")
-	})
+	return d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return b.SetIn(ctx, d, tx, at) })
+}
+
+// SetIn moves the bookmark as a part of a transaction.
+func (b Bookmark[T]) SetIn(ctx context.Context, d *db.DB, tx *sql.Tx, at T) error {
+	return d.Upsert(ctx, tx, "bookmarks (name, body)", [][]any{{string(b), string(wire.Encode(at))}}, "body = new.body")
+}
+
+// Swap moves the bookmark only if it is still where it was.
+func (b Bookmark[T]) Swap(ctx context.Context, d *db.DB, was, at T) error {
+	_, err := d.ExecContext(ctx, `UPDATE bookmarks SET body = ? WHERE name = ? AND body = ?`,
+		string(wire.Encode(at)), string(b), string(wire.Encode(was)))
+	if err != nil {
+		return fmt.Errorf("move the bookmark of %s: %w", b, err)
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/allowance"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/loop"
@@ -119,6 +120,13 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 		return nil, err
 	}
 	if err := s.AddTotals(ctx, tx, sums); err != nil {
+		return nil, err
+	}
+	counted := make([]*wire.ClickBatch, len(batches))
+	for i, b := range batches {
+		counted[i] = b.ClickBatch
+	}
+	if err := allowance.SpendReplayed(ctx, s.db, tx, counted); err != nil {
 		return nil, err
 	}
 	return batches, s.counted(ctx, tx, sums)
