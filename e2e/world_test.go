@@ -279,7 +279,7 @@ func (w *world) awaitInRedis(client *redis.Client, l testbed.Link) {
 // metric returns the sum of the series on an admin port that begin with some text.
 func (w *world) metric(adminURL, start string) (sum float64) {
 	w.Helper()
-	r := w.request("GET", adminURL+"/metrics", "")
+	r := w.request("GET", adminURL+"/metrics", "", "Authorization", "Bearer "+w.Secret)
 	require.Equal(w, 200, r.Status, r.Body)
 	for line := range strings.Lines(r.Body) {
 		if strings.HasPrefix(line, "edgelink_"+start) {

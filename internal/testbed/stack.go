@@ -59,6 +59,7 @@ func (s *Stack) StartControl(ctx context.Context, name, addr string, flags ...st
 	c := &Control{API: API{URL: "http://" + addr, Key: s.Secret}}
 	c.Process = s.Add(name, append(command, flags...), Answers(c.URL+"/readyz"))
 	c.Env = append(s.backends(s.MySQL.DSN("edgelink")), "EDGELINK_ADMIN_KEY="+s.Secret)
+	c.Env = append(c.Env, "EDGELINK_METRICS_TOKEN="+s.Secret)
 	return c, c.Start(ctx)
 }
 
@@ -68,6 +69,8 @@ type Edge struct {
 	Site
 	Data     string
 	AdminURL string
+	// Token opens its status page and its metrics.
+	Token string
 }
 
 // AddEdge returns an edge, not yet started, that serves visitors on addr.
@@ -82,6 +85,8 @@ func (s *Stack) AddEdge(name, addr string, flags ...string) (*Edge, error) {
 	}
 	e.Process = s.Add(name, append(command, flags...), Answers(e.URL+"/-/health"))
 	e.Env = append(s.backends(s.MySQL.ReadOnlyDSN("edgelink")), "EDGELINK_DRAIN=0s")
+	e.Token = s.Secret
+	e.Env = append(e.Env, "EDGELINK_METRICS_TOKEN="+e.Token)
 	s.edges = append(s.edges, e)
 	return e, nil
 }
@@ -152,6 +157,6 @@ type EdgeStatus struct {
 
 // Status reads the edge's status page.
 func (e *Edge) Status(ctx context.Context) (status EdgeStatus, err error) {
-	err = API{URL: e.AdminURL}.Call(ctx, "GET", "/status", nil, &status)
+	err = API{URL: e.AdminURL, Key: e.Token}.Call(ctx, "GET", "/status", nil, &status)
 	return status, err
 }

@@ -64,7 +64,7 @@ Edgelink is running, on MariaDB, Redis and NATS.
   Edge 2     %[3]s   status: %[4]s/status
   Console    %[5]s
   API        %[5]s/api/v1
-  Admin key  %[6]s
+  Admin key  %[6]s   (also the bearer token for /status and /metrics)
   Logs       %[7]s
 
 Shorten a link:
