@@ -53,12 +53,18 @@ func isRow(word string) bool {
 // ownPage is the link to itself that URLhaus has in each row.
 var ownPage = regexp.MustCompile(`^https://urlhaus\.[a-z.]+/url/\d+/$`)
 
+// maxSeparators is for one row, as the CSV reader allocates 40 bytes for each cell.
+const maxSeparators = 10_000
+
 // readRow takes the first cell that is a URL, or else a host in the first.
 func readRow(line string) ([]link.Pattern, bool) {
 	cells := csv.NewReader(strings.NewReader(line))
 	cells.LazyQuotes = true
 	if i := strings.IndexAny(line, ",;\t|"); i >= 0 {
 		cells.Comma = rune(line[i])
+	}
+	if strings.Count(line, string(cells.Comma)) > maxSeparators {
+		return nil, false
 	}
 	row, err := cells.Read()
 	if err != nil {
