@@ -282,7 +282,7 @@ func TestAnImportThatIsRepeatedAddsNothingTwice(t *testing.T) {
 		assert.Equal(t, 3, p.load(settings+"list.txt", file).Created, "a month on, it is another campaign")
 
 		j = p.load("", "{\"url\": \"example.com/a\", \"n\": 1.50 }\n\n{broken\n")
-		assert.Regexp(t, `^{"url": "example.com/a", "n": 1.50,"short_url":"https://sho.rt/\w{6}"}\n\n{"error":"the line is not[^"]+","text":"{broken"}\n$`, p.result(j, "clicks=false"))
+		assert.Regexp(t, `^{"url": "example.com/a", "n": 1.50,"short_url":"https://sho.rt/\w{10}"}\n\n{"error":"the line is not[^"]+","text":"{broken"}\n$`, p.result(j, "clicks=false"))
 	})
 }
 

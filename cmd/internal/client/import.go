@@ -27,6 +27,7 @@ type importFile struct {
 	Tag       []string `sep:"none" help:"Added to each link. May be repeated."`
 	Expires   string   `placeholder:"WHEN" help:"For the rows that have no expiry: a date or a time in the workspace's zone, or a span such as 30d."`
 	Domain    string   `placeholder:"HOST" help:"The short domain of all links, in place of any in the file."`
+	Codes     string   `enum:",random,domain" default:"" placeholder:"KIND" help:"For the rows that have no code: random (the default) makes codes of at least ten characters, which nobody can guess; domain uses the domain's own strategy."`
 	DryRun    bool     `short:"n" help:"Only report what would happen."`
 	Overwrite bool     `help:"Edit the link that has a row's code, or that the row got in an earlier import."`
 	New       bool     `help:"Make fresh links, even if the file has been imported before."`
@@ -99,6 +100,7 @@ func (c *importFile) send(ctx context.Context) (_ job, err error) {
 		method: http.MethodPost, path: "/imports", file: &upload{io.TeeReader(file, bar), size}, repeated: url.Values{"tag": c.Tag, "column": c.Column},
 		query: map[string]string{
 			"name": c.Name, "expires_at": c.Expires, "domain": c.Domain, "date_order": c.DateOrder, "encoding": c.Encoding, "sheet": c.Sheet, "format": c.Format,
+			"codes":   c.Codes,
 			"dry_run": strconv.FormatBool(c.DryRun), "overwrite": strconv.FormatBool(c.Overwrite), "new": strconv.FormatBool(c.New),
 		},
 	})

@@ -78,12 +78,15 @@ type importRequest struct {
 	Upload
 }
 
-func (a *API) startImport(ctx context.Context, actor accounts.Actor, in *importRequest) (transfer.Job, error) {
+// startImport uses the request's own context, which lacks the route's deadline.
+func (a *API) startImport(_ context.Context, actor accounts.Actor, in *importRequest) (transfer.Job, error) {
 	file, name, err := in.file()
 	if err != nil {
 		return transfer.Job{}, err
 	}
-	return a.Transfer.Import(ctx, actor, transfer.Upload{Name: cmp.Or(in.Name, name), Size: in.request.ContentLength, Body: file, Settings: in.Settings, Hints: in.Hints})
+	return a.Transfer.Import(in.request.Context(), actor, transfer.Upload{
+		Name: cmp.Or(in.Name, name), Size: in.request.ContentLength, Body: file, Settings: in.Settings, Hints: in.Hints,
+	})
 }
 
 func (a *API) deleteImport(ctx context.Context, actor accounts.Actor, in *IDPath) (transfer.Job, error) {

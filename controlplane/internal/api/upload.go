@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 
+	"github.com/edgelink/edgelink/controlplane/internal/upload"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -15,7 +16,9 @@ type Upload struct{ request *http.Request }
 
 // Resolve takes the body, which huma would read into memory.
 func (u *Upload) Resolve(ctx huma.Context) []error {
-	u.request = humagin.Unwrap(ctx).Request
+	c := humagin.Unwrap(ctx)
+	upload.Watch(c.Writer, c.Request)
+	u.request = c.Request
 	return nil
 }
 
@@ -23,6 +26,9 @@ func (u *Upload) Resolve(ctx huma.Context) []error {
 func (u *Upload) file() (_ io.Reader, name string, _ error) {
 	if form, err := u.request.MultipartReader(); err == nil {
 		file, err := form.NextPart()
+		if problem.Code(err) != "" {
+			return nil, "", err
+		}
 		if err != nil || file.FileName() == "" {
 			return nil, "", problem.New(http.StatusBadRequest, "request_invalid", "a form has the file as its one part; the settings go in the query")
 		}

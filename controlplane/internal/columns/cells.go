@@ -56,6 +56,26 @@ func fromJSON[T any](in func(*Entry) *patch.Field[T]) setter {
 	}
 }
 
+// destinationsFromJSON is [fromJSON] for rules and splits. It refuses a long list before
+// decoding it if an entry has no URL, as an empty one takes a hundred times its three bytes.
+func destinationsFromJSON[T any](in func(*Entry) *patch.Field[[]T]) setter {
+	const longList = 20
+	decode := fromJSON(in)
+	return func(e *Entry, c cell) error {
+		var entries []struct{ URL string }
+		_ = json.NewDecoder(strings.NewReader(c.text)).Decode(&entries) // decode reports any error
+		for _, entry := range entries {
+			if entry.URL == "" && len(entries) > longList {
+				return errors.New("a JSON list in which each entry has a url")
+			}
+		}
+		if len(entries) > 0 {
+			in(e).Value = make([]T, 0, len(entries))
+		}
+		return decode(e, c)
+	}
+}
+
 func yesOrNo(set func(*Entry, bool)) setter {
 	return func(e *Entry, c cell) error {
 		yes := c.isOneOf("true yes y 1 是")

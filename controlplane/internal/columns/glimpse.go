@@ -27,11 +27,13 @@ func Glance(file *sheet.File, hints Hints) (g Glimpse) {
 		if shape.Sheet != "" {
 			g.Sheets = append(g.Sheets, shape.Sheet)
 		}
-		if !hints.admit(shape) {
-			continue
-		}
-		if r := sample(file, shape); r.width() > widest.width() && (widest.rows == nil || shape.Sheet == "") {
+	}
+	for r := range readingsOf(file, hints) {
+		if r.width() > widest.width() {
 			widest = r
+		}
+		if widest.shape.Sheet != "" { // of a workbook, it is the first sheet with rows
+			break
 		}
 	}
 	if l, err := Find(file, hints); err == nil {
@@ -60,7 +62,7 @@ func (r reading) width() (n int) {
 
 // firstWithURL returns the index of the first row that has a URL, or -1.
 func (r reading) firstWithURL() int {
-	return slices.IndexFunc(r.rows, func(row sheet.Row) bool { return slices.ContainsFunc(row.Cells, urlLike.MatchString) })
+	return slices.IndexFunc(r.rows, func(row sheet.Row) bool { return slices.ContainsFunc(row.Cells, looksLikeURL) })
 }
 
 // guess takes the row above the first URL for the header.

@@ -2,6 +2,7 @@ package columns
 
 import (
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,13 +32,13 @@ func (r reading) separator(first int) string {
 var attempt = regexp.MustCompile(`^\s*[a-zA-Z]+:\S|^\S*[./]\S*$`)
 
 // withoutHeader takes a file that has URLs and nothing else, and refuses any other.
-func withoutHeader(readings []reading, mapped mapping, isList bool) (*Layout, error) {
-	for _, r := range readings {
+func withoutHeader(readings iter.Seq[reading], mapped mapping, isList bool) (*Layout, error) {
+	for r := range readings {
 		first := r.firstWithURL()
 		if first < 0 || len(mapped) > 0 || r.shape.Separator != "" || r.shape.Format == sheet.JSONL {
 			continue
 		}
-		at := slices.IndexFunc(r.rows[first].Cells, urlLike.MatchString)
+		at := slices.IndexFunc(r.rows[first].Cells, looksLikeURL)
 		if !r.hasOnly(at, first) || r.shape.Format == sheet.List && !isList && r.separator(first) != "" {
 			continue
 		}
@@ -61,29 +62,40 @@ func (r reading) hasOnly(column, first int) bool {
 	return true
 }
 
-func noURLColumn(readings []reading, ref string) error {
-	var widest sheet.Row
+func noURLColumn(readings iter.Seq[reading], ref string) error {
+	var (
+		widest sheet.Row
+		first  *reading
+	)
 	suggestion := "NAME"
-	for _, r := range readings {
+	for r := range readings {
+		if first == nil {
+			first = &r
+		}
+		if r.endsSearch {
+			return problem.Invalid("sheet", "sheet_unknown",
+				"no sheet up to %.40q has a column of URLs, and the search ends after %d MiB. Name one with --sheet",
+				r.shape.Sheet, maxSearchBytes>>20)
+		}
 		for _, row := range r.rows {
 			if len(row.Cells) > len(widest.Cells) {
 				widest = row
 			}
-			if at := slices.IndexFunc(row.Cells, urlLike.MatchString); at >= 0 && len(row.Cells) == len(widest.Cells) {
+			if at := slices.IndexFunc(row.Cells, looksLikeURL); at >= 0 && len(row.Cells) == len(widest.Cells) {
 				suggestion = sheet.ColumnName(at)
 			}
 		}
 	}
 	switch {
-	case readings[0].err != nil:
-		return readings[0].err
+	case first.err != nil:
+		return first.err
 	case widest.Cells == nil:
 		return problem.Invalid("", "file_empty", "the file has no rows")
 	case ref != "":
 		return problem.Invalid("column", "column_invalid", "no column %.80q has URLs; the file begins with %s", ref, quoted(widest.Cells))
 	}
 	advice := "--column url=" + suggestion
-	if suggestion == "A" && readings[0].shape.Format == sheet.List {
+	if suggestion == "A" && first.shape.Format == sheet.List {
 		advice = fmt.Sprintf("--format list if each whole line is a URL, or --column url=A if only %.100q is", widest.Cell(0))
 	}
 	return problem.Invalid("column", "column_missing", "no column is named like url or 长链接; the file has %s. Add %s", quoted(widest.Cells), advice)

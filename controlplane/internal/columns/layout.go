@@ -2,6 +2,7 @@ package columns
 
 import (
 	"cmp"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,8 +11,16 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// sampleRows is how many rows that are not empty are searched for the header.
-const sampleRows = 50
+const (
+	// sampleRows is how many rows that are not empty are searched for the header. The
+	// search ends sooner if the rows so far, empty or not, take sampleBytes of memory.
+	sampleRows  = 50
+	sampleBytes = 4 << 20
+	// maxSearchBytes is for the samples of all a workbook's sheets together.
+	maxSearchBytes = 64 << 20
+	// maxHeaderBytes is small, as a job has its header with it wherever it is listed.
+	maxHeaderBytes = 128 << 10
+)
 
 // Hints is what a user says of a file, where it does not speak for itself.
 type Hints struct {
@@ -71,6 +80,10 @@ type reading struct {
 	rows  []sheet.Row
 	// err is what ended the rows early.
 	err error
+	// bytes is the size of the cells that were read, blank or not.
+	bytes int
+	// endsSearch is true if the later sheets are left unread because of [maxSearchBytes].
+	endsSearch bool
 }
 
 // Find works out a file's layout from its first rows. [Layout.See] must then be shown
@@ -80,25 +93,20 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	var (
-		readings []reading
-		sheets   []string
-	)
+	var sheets []string
 	for _, shape := range file.Shapes {
 		if shape.Sheet != "" {
 			sheets = append(sheets, shape.Sheet)
 		}
-		if hints.admit(shape) {
-			readings = append(readings, sample(file, shape))
-		}
 	}
 	switch {
-	case len(readings) > 0:
+	case slices.ContainsFunc(file.Shapes, hints.admit):
 	case hints.Sheet != "" && len(sheets) > 0:
 		return nil, problem.Invalid("sheet", "sheet_unknown", "the workbook has no sheet %.40q, but %s", hints.Sheet, quoted(sheets))
 	default:
 		return nil, problem.Invalid("format", "file_unreadable", "the file is not in the format %s", cmp.Or(hints.Format, "xlsx"))
 	}
+	readings := readingsOf(file, hints)
 	l, err := byHeader(readings, mapped)
 	if l == nil {
 		l, err = withoutHeader(readings, mapped, hints.Format != "")
@@ -106,19 +114,49 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(strings.Join(l.Header, "")) > maxHeaderBytes {
+		return nil, sheet.TooLarge("the header on line %d has more than %d KiB", l.HeaderLine, maxHeaderBytes>>10)
+	}
 	l.OtherSheets = slices.DeleteFunc(sheets, func(name string) bool { return name == l.Sheet })
 	l.givenOrder, l.dates = sheet.Order(hints.DateOrder), map[string]*sheet.DateColumn{}
 	return l, nil
 }
 
+// readingsOf yields a reading for each shape that the hints admit. It keeps none, as a
+// workbook may have thousands of sheets.
+func readingsOf(file *sheet.File, hints Hints) iter.Seq[reading] {
+	return func(yield func(reading) bool) {
+		bytes := 0
+		for i, shape := range file.Shapes {
+			if !hints.admit(shape) {
+				continue
+			}
+			r := sample(file, shape)
+			bytes += r.bytes
+			r.endsSearch = bytes > maxSearchBytes && i+1 < len(file.Shapes)
+			if !yield(r) || r.endsSearch {
+				return
+			}
+		}
+	}
+}
+
 func sample(file *sheet.File, shape sheet.Shape) reading {
 	r := reading{shape: shape}
+	bytes := 0
 	for row, err := range file.Rows(shape) {
 		r.err = err
 		if err == nil && !row.Blank() {
 			r.rows = append(r.rows, row)
 		}
-		if len(r.rows) == sampleRows || shape.Format == sheet.JSONL {
+		bytes += row.Bytes()
+		if len(row.Cells) > 0 {
+			r.bytes += row.Bytes()
+		}
+		if bytes > sampleBytes && r.rows == nil && err == nil {
+			r.err = problem.Invalid("", "file_empty", "the file has nothing in its first %d lines", row.Line)
+		}
+		if len(r.rows) == sampleRows || bytes > sampleBytes || shape.Format == sheet.JSONL {
 			break
 		}
 	}
@@ -127,11 +165,8 @@ func sample(file *sheet.File, shape sheet.Shape) reading {
 
 // byHeader takes the row that names the most fields, and among equals the widest. It
 // goes no further than the first sheet that has one, and never past a row with a link.
-func byHeader(readings []reading, mapped mapping) (best *Layout, err error) {
-	for _, r := range readings {
-		if best != nil && best.Sheet != r.shape.Sheet {
-			break
-		}
+func byHeader(readings iter.Seq[reading], mapped mapping) (best *Layout, err error) {
+	for r := range readings {
 		for _, l := range r.candidates(mapped) {
 			flaw := l.readHeader(mapped)
 			if best != nil && best.Shape == l.Shape && r.hasURLs(best, best.FirstLine, l.HeaderLine) {
@@ -141,11 +176,17 @@ func byHeader(readings []reading, mapped mapping) (best *Layout, err error) {
 				best, err = l, flaw
 			}
 		}
+		if best != nil && best.Sheet != "" {
+			break
+		}
 	}
 	return best, err
 }
 
 var urlLike = regexp.MustCompile(`^(?i)[\s\x{200b}]*(?:[a-z][a-z0-9+.-]*://|[\pL\d-]+(?:\.[\pL\d-]+)*\.[a-z]{2,}(?:[/?#:]|\s*$))`)
+
+// looksLikeURL needs only the start of a cell, which may be long.
+func looksLikeURL(cell string) bool { return urlLike.MatchString(cell[:min(len(cell), 1000)]) }
 
 // hasURLs reports whether a row between two lines is a link by the layout. A URL with
 // nothing beside it may be the title of a wider table.
@@ -153,7 +194,7 @@ func (r reading) hasURLs(l *Layout, from, before int) bool {
 	c, _ := l.column(urlField)
 	return slices.ContainsFunc(r.rows, func(row sheet.Row) bool {
 		alone := len(row.Cells) == 0 || sheet.Row{Cells: row.Cells[1:]}.Blank()
-		return row.Line >= from && row.Line < before && urlLike.MatchString(row.Cell(c.Index)) && (!alone || from > 0 || len(l.Header) == 1)
+		return row.Line >= from && row.Line < before && looksLikeURL(row.Cell(c.Index)) && (!alone || from > 0 || len(l.Header) == 1)
 	})
 }
 
@@ -162,7 +203,7 @@ func (r reading) hasURLs(l *Layout, from, before int) bool {
 func (r reading) candidates(mapped mapping) (all []*Layout) {
 	ref := mapped[urlField]
 	if at := position(ref); at >= 0 && !slices.ContainsFunc(r.rows, func(row sheet.Row) bool { return indexByName(row.Cells, ref) >= 0 }) {
-		first := slices.IndexFunc(r.rows, func(row sheet.Row) bool { return urlLike.MatchString(row.Cell(at)) })
+		first := slices.IndexFunc(r.rows, func(row sheet.Row) bool { return looksLikeURL(row.Cell(at)) })
 		if first < 0 || r.shape.Separator != "" && len(r.rows[first].Cells) == 1 || r.shape.Format == sheet.List && r.separator(first) != "" {
 			return nil
 		}

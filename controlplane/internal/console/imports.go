@@ -55,7 +55,7 @@ func (v *visit) upload() (u transfer.Upload, err error) {
 	if err := v.needFile(); err != nil {
 		return u, err
 	}
-	if u.Settings, err = bind[transfer.Settings](only(v.form, "domain", "expires_at", "overwrite", "new")); err != nil {
+	if u.Settings, err = bind[transfer.Settings](only(v.form, "domain", "codes", "expires_at", "overwrite", "new")); err != nil {
 		return u, err
 	}
 	u.Hints, err = bind[columns.Hints](only(v.form, "format", "encoding", "sheet", "date_order"))
@@ -67,6 +67,7 @@ func (v *visit) upload() (u transfer.Upload, err error) {
 	return u, err
 }
 
+// importFile uses the request's own context, as a slow upload may outlast any deadline.
 func (v *visit) importFile() error {
 	u, err := v.upload()
 	if err != nil {
@@ -84,7 +85,7 @@ func (v *visit) importFile() error {
 	if u.Columns, err = corrections(u.Columns, v.form["understood"]); err != nil {
 		return err
 	}
-	job, err := v.Transfer.Import(v.ctx, v.actor, u)
+	job, err := v.Transfer.Import(v.r.Context(), v.actor, u)
 	if err != nil || u.DryRun {
 		if err == nil {
 			v.outcome = importing{Trial: &job}
@@ -116,7 +117,7 @@ func corrections(chosen, understood []string) ([]string, error) {
 }
 
 func (v *visit) glance(u transfer.Upload) error {
-	seen, err := v.Transfer.Glance(v.ctx, v.actor, u)
+	seen, err := v.Transfer.Glance(v.r.Context(), v.actor, u)
 	if err != nil {
 		return err
 	}

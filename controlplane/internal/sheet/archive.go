@@ -1,129 +1,170 @@
 package sheet
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/zip"
+
+	"github.com/edgelink/edgelink/controlplane/internal/ziplimit"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
-func openZip(file *os.File) (*zip.Reader, error) {
-	info, err := file.Stat()
+// The limits on a workbook's archive and its list of sheets.
+const (
+	maxUnpackedBytes = 2 << 30
+	maxSheets        = 5000
+)
+
+// The parts that every program gives the same name.
+const (
+	bookPart          = "xl/workbook.xml"
+	stylesPart        = "xl/styles.xml"
+	sharedStringsPart = "xl/sharedStrings.xml"
+)
+
+// An archive is the zip file of a workbook, with its list of sheets.
+type archive struct {
+	files  []*zip.File
+	byName map[string]*zip.File
+	sheets []sheetEntry
+	// date1904 is true if the workbook counts its days from 1904, and not from 1900.
+	date1904 bool
+}
+
+type sheetEntry struct {
+	name, relation string
+	hidden         bool
+	// part is nil if the archive lacks it.
+	part *zip.File
+}
+
+// notAWorkbook blames the file, unless the cause is a limit or the server's own disk.
+func notAWorkbook(cause error) error {
+	if _, ours := errors.AsType[*fs.PathError](cause); ours || problem.Code(cause) != "" {
+		return cause
+	}
+	return unreadable("the file is not a whole .xlsx workbook: %.200v", cause)
+}
+
+func openArchive(file io.ReaderAt, size int64) (*archive, error) {
+	zipped, err := ziplimit.Open(file, size)
+	if errors.Is(err, ziplimit.ErrTooManyFiles) {
+		return nil, TooLarge("the workbook has more than %d parts", ziplimit.MaxFiles)
+	}
 	if err != nil {
+		return nil, notAWorkbook(err)
+	}
+	a := &archive{files: zipped.File, byName: map[string]*zip.File{}}
+	var unpacked uint64
+	for _, f := range a.files {
+		// The zip reader fails on a part that unpacks to more than it declares.
+		unpacked += min(f.UncompressedSize64, maxUnpackedBytes+1)
+		a.byName[partKey(f.Name)] = f
+	}
+	if unpacked > maxUnpackedBytes {
+		return nil, TooLarge("the workbook unpacks to more than %d GiB", maxUnpackedBytes>>30)
+	}
+	if err := a.readSheetList(); err != nil {
 		return nil, err
 	}
-	archive, err := zip.NewReader(file, info.Size())
-	if err != nil {
-		return nil, notAWorkbook(err)
+	if len(a.sheets) == 0 {
+		return nil, unreadable("the file is an archive, and no .xlsx workbook; unpack it, or save it as .xlsx")
 	}
-	return archive, nil
+	return a, a.findSheetParts()
 }
 
-// partOf returns the part of a workbook that holds a sheet.
-func partOf(archive *zip.Reader, sheet string) (*zip.File, error) {
-	var book struct {
-		Sheets []struct {
-			Name string `xml:"name,attr"`
-			ID   string `xml:"id,attr"`
-		} `xml:"sheets>sheet"`
+func partKey(name string) string { return strings.ToLower(strings.ReplaceAll(name, `\`, "/")) }
+
+// read is [readXML] for a part by its name. A part that is missing has no elements.
+func (a *archive) read(name string, fn func(*xmlReader, xml.StartElement) error) error {
+	part := a.byName[partKey(name)]
+	if part == nil {
+		return nil
 	}
-	const bookPart = "xl/workbook.xml"
-	text, err := fs.ReadFile(archive, bookPart)
-	if err = cmp.Or(err, xml.Unmarshal(text, &book)); err != nil {
-		return nil, notAWorkbook(err)
-	}
-	parts, err := relationsOf(archive, bookPart)
-	for _, s := range book.Sheets {
-		name, absolute := strings.CutPrefix(parts[s.ID], "/")
-		if !absolute {
-			name = path.Join("xl", name)
-		}
-		if i := slices.IndexFunc(archive.File, func(f *zip.File) bool { return strings.EqualFold(f.Name, name) }); s.Name == sheet && i >= 0 {
-			return archive.File[i], nil
-		}
-	}
-	return nil, cmp.Or(err, notAWorkbook(fmt.Errorf("the sheet %q is missing", sheet)))
+	return readXML(part, fn)
 }
 
-type relations struct {
-	All []struct {
-		ID     string `xml:"Id,attr"`
-		Target string `xml:"Target,attr"`
-	} `xml:"Relationship"`
-}
-
-// relationsOf returns the targets of a part's relations by their ids.
-func relationsOf(archive *zip.Reader, part string) (map[string]string, error) {
-	var found relations
-	text, err := fs.ReadFile(archive, path.Join(path.Dir(part), "_rels", path.Base(part)+".rels"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err = cmp.Or(err, xml.Unmarshal(text, &found)); err != nil {
-		return nil, notAWorkbook(err)
-	}
-	byID := map[string]string{}
-	for _, r := range found.All {
-		byID[r.ID] = r.Target
-	}
-	return byID, nil
-}
-
-// eachElement cuts a part after each end tag of the name. Those pieces are whole,
-// and bounded. What follows a sheet's last row may be long, and comes as it is read.
-func eachElement(f *zip.File, name string, fn func(piece []byte, whole bool) error) error {
-	part, err := f.Open()
-	if err != nil {
-		return notAWorkbook(err)
-	}
-	defer part.Close()
-	whole, past := false, false
-	pieces := bufio.NewScanner(part)
-	pieces.Buffer(make([]byte, sampleBytes), maxRowXMLBytes)
-	pieces.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		end := endOf(data, name)
-		if whole = end > 0 && !past; whole {
-			return end, data[:end], nil
+func (a *archive) readSheetList() error {
+	names := map[string]bool{}
+	return a.read(bookPart, func(_ *xmlReader, e xml.StartElement) error {
+		if value := attribute(e, "date1904"); e.Name.Local == "workbookPr" && value != "" {
+			a.date1904 = value == "1" || value == "true"
 		}
-		if past = past || endOf(data, "sheetData") > 0; len(data) > 0 && (past || atEOF) {
-			return len(data), data, nil
+		if e.Name.Local != "sheet" {
+			return nil
 		}
-		return 0, nil, nil
+		state := attribute(e, "state")
+		s := sheetEntry{name: attribute(e, "name"), relation: attribute(e, "id")}
+		s.hidden = state != "" && state != "visible"
+		switch {
+		case len(a.sheets) == maxSheets:
+			return TooLarge("the workbook has more than %d sheets", maxSheets)
+		case max(len(s.name), len(s.relation)) > maxNameBytes:
+			return TooLarge("the workbook has a sheet whose name or id has more than %d bytes", maxNameBytes)
+		case s.name == "" || names[s.name]:
+			return notAWorkbook(fmt.Errorf("the sheet name %q is empty or used twice", s.name))
+		}
+		names[s.name] = true
+		a.sheets = append(a.sheets, s)
+		return nil
 	})
-	for pieces.Scan() {
-		if err := fn(pieces.Bytes(), whole); err != nil {
-			return err
-		}
+}
+
+// findSheetParts refuses sheets that share a part, as it would be read once for each.
+func (a *archive) findSheetParts() error {
+	parts := map[string]*zip.File{}
+	for _, s := range a.sheets {
+		parts[s.relation] = nil
 	}
-	if err := pieces.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return TooLarge("the workbook has a row or a text of more than %d MiB of XML", maxRowXMLBytes>>20)
-	} else if err != nil {
-		return notAWorkbook(err)
+	err := a.eachRelation(bookPart, func(id, target string) error {
+		if _, wanted := parts[id]; wanted {
+			name, absolute := strings.CutPrefix(target, "/")
+			if !absolute {
+				name = path.Join(path.Dir(bookPart), name)
+			}
+			parts[id] = a.byName[partKey(name)]
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	used := map[*zip.File]bool{}
+	for i, s := range a.sheets {
+		part := parts[s.relation]
+		if part != nil && used[part] {
+			return notAWorkbook(fmt.Errorf("the sheet %q shares its cells with another", s.name))
+		}
+		used[part] = true
+		a.sheets[i].part = part
 	}
 	return nil
 }
 
-// endOf returns where the first end tag of the name ends, with or without a prefix.
-func endOf(data []byte, name string) int {
-	suffix := []byte(name + ">")
-	for from := 0; ; {
-		i := bytes.Index(data[from:], suffix)
-		if i < 0 {
-			return 0
+// eachRelation calls fn for each relationship of a part.
+func (a *archive) eachRelation(part string, fn func(id, target string) error) error {
+	part = partKey(part)
+	name := path.Join(path.Dir(part), "_rels", path.Base(part)+".rels")
+	return a.read(name, func(_ *xmlReader, e xml.StartElement) error {
+		if e.Name.Local != "Relationship" {
+			return nil
 		}
-		before := data[from : from+i]
-		tag := before[max(0, bytes.LastIndexByte(before, '<')):]
-		from += i + len(suffix)
-		if bytes.HasPrefix(tag, []byte("</")) && (len(tag) == 2 || tag[len(tag)-1] == ':') {
-			return from
+		return fn(attribute(e, "Id"), attribute(e, "Target"))
+	})
+}
+
+// partOf returns the part that holds a sheet.
+func (a *archive) partOf(sheet string) (*zip.File, error) {
+	for _, s := range a.sheets {
+		if s.name == sheet && s.part != nil {
+			return s.part, nil
 		}
 	}
+	return nil, notAWorkbook(fmt.Errorf("the sheet %q is missing", sheet))
 }

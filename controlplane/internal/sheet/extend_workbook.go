@@ -2,32 +2,28 @@ package sheet
 
 import (
 	"bufio"
-	"bytes"
-	"cmp"
+	"encoding/xml"
 	"io"
 	"iter"
-	"os"
 	"regexp"
-	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/klauspost/compress/zip"
-	"github.com/xuri/excelize/v2"
 )
 
 // WriteWorkbook copies the workbook that the rows were read from, and puts the new
 // cells into its sheet. All else stays byte for byte: styles, formulas, other sheets.
-func (e Extension) WriteWorkbook(w io.Writer, original *os.File, sheet string) error {
-	archive, err := openZip(original)
+func (e Extension) WriteWorkbook(w io.Writer, original io.ReaderAt, size int64, sheet string) error {
+	archive, err := openArchive(original, size)
 	if err != nil {
 		return err
 	}
-	part, err := partOf(archive, sheet)
+	part, err := archive.partOf(sheet)
 	if err != nil {
 		return err
 	}
 	out := zip.NewWriter(w)
-	for _, f := range archive.File {
+	for _, f := range archive.files {
 		if f == part {
 			err = e.extendPart(out, f)
 		} else {
@@ -40,74 +36,121 @@ func (e Extension) WriteWorkbook(w io.Writer, original *os.File, sheet string) e
 	return out.Close()
 }
 
+// Both are hints, by which some programs would leave out the new columns.
 var (
-	reference = regexp.MustCompile(`\sr\s*=\s*["']([A-Za-z]*)(\d+)`)
-	// Both are hints, by which some programs would leave out the new columns.
-	dimension = regexp.MustCompile(`(<(?:\w+:)?dimension ref="[A-Z]+\d+:)[A-Z]+`)
+	dimension = regexp.MustCompile(`(\sref="[A-Z]+\d+:)[A-Z]+`)
 	spans     = regexp.MustCompile(` spans="[^"]*"`)
 )
+
+// A sheetExtender copies a sheet's XML token by token, and adds cells to its rows.
+type sheetExtender struct {
+	Extension
+	in  *xmlReader
+	out *bufio.Writer
+	// row is the last that nextRow has returned, and line is that of the XML.
+	nextRow func() (Extended, error, bool)
+	row     Extended
+	line    int
+}
 
 func (e Extension) extendPart(archive *zip.Writer, f *zip.File) error {
 	part, err := archive.Create(f.Name)
 	if err != nil {
 		return err
 	}
-	next, stop := iter.Pull2(e.Rows)
+	in, err := openXML(f)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	nextRow, stop := iter.Pull2(e.Rows)
 	defer stop()
-	out, line, row := bufio.NewWriterSize(part, sampleBytes), 0, Extended{}
-	err = eachElement(f, "row", func(piece []byte, whole bool) (err error) {
-		if !whole {
-			_, err := out.Write(piece)
+	s := &sheetExtender{Extension: e, in: in, out: bufio.NewWriterSize(part, sampleBytes), nextRow: nextRow}
+	if err := s.copySheet(); err != nil {
+		return err
+	}
+	return s.out.Flush()
+}
+
+// copySheet does not parse what follows the last row, as the import may not have either.
+func (s *sheetExtender) copySheet() error {
+	for {
+		token, err := s.in.next()
+		if err != nil {
 			return err
 		}
-		if line == 0 {
-			piece = dimension.ReplaceAll(piece, []byte("${1}"+ColumnName(e.Width+len(e.Names)-1)))
+		text := s.in.raw()
+		start, _ := token.(xml.StartElement)
+		if declaration, ok := token.(xml.ProcInst); ok && declaration.Target == "xml" && s.in.transcoded {
+			text = []byte(strings.TrimSpace(xml.Header))
+		} else if start.Name.Local == "dimension" {
+			text = dimension.ReplaceAll(text, []byte("${1}"+ColumnName(s.Width+len(s.Names)-1)))
 		}
-		closing := bytes.LastIndexByte(piece, '<')
-		prefix := string(piece[closing+len("</") : len(piece)-len("row>")])
-		opening := max(0, bytes.LastIndex(piece, []byte("<"+prefix+"row")))
-		tag := tagAt(piece, opening)
-		if m := reference.FindSubmatch(tag); m != nil {
-			line, _ = strconv.Atoi(string(m[2]))
-		} else {
-			line += bytes.Count(piece, []byte("<"+prefix+"row"))
+		if _, err := s.out.Write(text); err != nil {
+			return err
 		}
-		for more := true; more && row.Line < line; {
-			if row, err, more = next(); err != nil {
+		if start.Name.Local == "sheetData" {
+			break
+		}
+	}
+	if err := s.in.tokens(s.copyInRows); err != nil {
+		return err
+	}
+	_, err := io.Copy(s.out, s.in.input)
+	return err
+}
+
+func (s *sheetExtender) copyToken() error {
+	_, err := s.out.Write(s.in.raw())
+	return err
+}
+
+func (s *sheetExtender) copyInRows(token xml.Token) (err error) {
+	start, _ := token.(xml.StartElement)
+	if start.Name.Local != "row" {
+		return s.copyToken()
+	}
+	if s.line, err = lineOf(start, s.line); err != nil {
+		return err
+	}
+	for more := true; more && s.row.Line < s.line; {
+		if s.row, err, more = s.nextRow(); err != nil {
+			return err
+		}
+	}
+	if s.row.Line == s.line && s.row.Added != nil {
+		return s.extendRow(start)
+	}
+	if err := s.copyToken(); err != nil {
+		return err
+	}
+	return s.in.tokens(func(xml.Token) error { return s.copyToken() })
+}
+
+// extendRow drops the cells past the table's width. They have a style and nothing else,
+// and would be in the way.
+func (s *sheetExtender) extendRow(row xml.StartElement) error {
+	if _, err := s.out.Write(spans.ReplaceAll(s.in.raw(), nil)); err != nil {
+		return err
+	}
+	prefix := row.Name.Space
+	if prefix != "" {
+		prefix += ":"
+	}
+	depth := len(s.in.open)
+	column := -1
+	return s.in.tokens(func(token xml.Token) (err error) {
+		if len(s.in.open) < depth { // the token is the row's end tag
+			writeCells(s.out, prefix, s.line, s.Width, s.row.Added)
+		}
+		if start, _ := token.(xml.StartElement); start.Name.Local == "c" {
+			if column, err = columnOf(start, column); err != nil {
 				return err
 			}
+			if column >= s.Width {
+				return s.in.skip()
+			}
 		}
-		if row.Line != line || row.Added == nil {
-			_, err = out.Write(piece)
-			return err
-		}
-		_, _ = out.Write(slices.Concat(piece[:opening], spans.ReplaceAll(tag, nil), e.within(piece[opening+len(tag):closing], prefix)))
-		writeCells(out, prefix, line, e.Width, row.Added)
-		_, err = out.Write(piece[closing:])
-		return err
+		return s.copyToken()
 	})
-	return cmp.Or(err, out.Flush())
-}
-
-func tagAt(text []byte, start int) []byte {
-	return text[start : start+bytes.IndexByte(text[start:], '>')+1]
-}
-
-// within drops the cells past the table's width. They have a style and nothing else,
-// and would be in the way.
-func (e Extension) within(cells []byte, prefix string) []byte {
-	for {
-		last := bytes.LastIndex(cells, []byte("<"+prefix+"c "))
-		if last < 0 {
-			return cells
-		}
-		m := reference.FindSubmatch(tagAt(cells, last))
-		if m == nil {
-			return cells
-		}
-		if column, _ := excelize.ColumnNameToNumber(string(m[1])); column <= e.Width {
-			return cells
-		}
-		cells = cells[:last]
-	}
 }

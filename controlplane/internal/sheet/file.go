@@ -25,7 +25,7 @@ type File struct {
 }
 
 // Open tells a file's format by its content. Text without a BOM has the named
-// encoding. A workbook is unpacked into the folder that the file is in.
+// encoding. A workbook's texts are unpacked into temporary files.
 func Open(file *os.File, encoding string) (f *File, err error) {
 	f = &File{file: file}
 	sample, err := io.ReadAll(io.NewSectionReader(file, 0, sampleBytes))
@@ -89,21 +89,34 @@ func (f *File) Close() error {
 	return f.book.Close()
 }
 
+// CheckSize refuses a sheet whose shared strings and hyperlinks expand past the limit on
+// a table. [File.Rows] does so too, but only after it has yielded that much.
+func (f *File) CheckSize(s Shape) error {
+	if s.Format != XLSX {
+		return nil
+	}
+	return f.book.checkSize(s.Sheet)
+}
+
 var errEnough = errors.New("no more rows are wanted")
 
 // Rows reads the table from its start. An error is its last item.
 func (f *File) Rows(s Shape) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
+		var size tableSize
 		emit := func(r Row) error {
-			if err := r.check(); err != nil || yield(r, nil) {
+			if err := size.add(r); err != nil {
 				return err
 			}
-			return errEnough
+			if !yield(r, nil) {
+				return errEnough
+			}
+			return nil
 		}
 		var err error
 		switch s.Format {
 		case XLSX:
-			err = f.book.read(s.Sheet, emit)
+			err = f.book.readRows(s.Sheet, (*textTable).get, emit)
 		case JSONL:
 			err = readObjects(func() *lines { return newLines(f.file, s) }, emit)
 		default:

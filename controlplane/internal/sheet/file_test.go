@@ -3,7 +3,6 @@ package sheet_test
 import (
 	"archive/zip"
 	"bytes"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,20 +54,7 @@ func write(t *testing.T, format sheet.Format, rows ...[]any) string {
 
 // withSheet returns a workbook whose one sheet is the given XML.
 func withSheet(t *testing.T, xml string) string {
-	book := write(t, sheet.XLSX, []any{"a"})
-	in, err := zip.NewReader(strings.NewReader(book), int64(len(book)))
-	require.NoError(t, err)
-	var data strings.Builder
-	out := zip.NewWriter(&data)
-	part, err := out.Create(in.File[0].Name)
-	require.NoError(t, err)
-	_, err = io.WriteString(part, xml)
-	require.NoError(t, err)
-	for _, f := range in.File[1:] {
-		require.NoError(t, out.Copy(f))
-	}
-	require.NoError(t, out.Close())
-	return data.String()
+	return withParts(t, map[string]string{firstSheet: xml})
 }
 
 func TestRowsKeepTheirLinesWhateverTheQuotes(t *testing.T) {
@@ -99,8 +85,8 @@ func TestAFilePastALimitOrBrokenIsRefusedWithItsCause(t *testing.T) {
 		"a JSON array":                            `[{"url": "a"}]`,
 		".xls workbook":                           "\xd0\xcf\x11\xe0",
 		"unpacks to more than 2 GiB":              bomb.String(),
-		"a row or a text of more than 4 MiB":      withSheet(t, "<worksheet><sheetData><row>"+strings.Repeat(" ", 5<<20)),
-		"not a whole .xlsx workbook: unexpected":  withSheet(t, "<worksheet><sheetData>"+row+"<&>"+row+row+"</sheetData></worksheet>"),
+		"a text or an XML tag of more than 4 MiB": withSheet(t, "<worksheet><sheetData><row>"+strings.Repeat(" ", 5<<20)),
+		"not a whole .xlsx workbook: XML syntax":  withSheet(t, "<worksheet><sheetData>"+row+"<&>"+row+row+"</sheetData></worksheet>"),
 		"not a whole .xlsx workbook: zip: not a ": write(t, sheet.XLSX, []any{"a"})[:300],
 	} {
 		_, err := read(t, data)
@@ -140,7 +126,7 @@ func TestCellsAreAddedToASheetOfAnyMake(t *testing.T) {
 				return
 			}
 		}
-	}}.WriteWorkbook(&out, save(t, original), "Sheet1"))
+	}}.WriteWorkbook(&out, strings.NewReader(original), int64(len(original)), "Sheet1"))
 	rows, err = read(t, out.String())
 	require.NoError(t, err)
 	assert.Equal(t, []sheet.Row{{Line: 2, Cells: []string{"1", "2"}}, {Line: 5, Cells: []string{"2", "5"}}}, slices.DeleteFunc(rows, sheet.Row.Blank))

@@ -3,85 +3,162 @@ package sheet
 import (
 	"cmp"
 	"encoding/xml"
-	"errors"
-	"io"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/zip"
-	"github.com/xuri/excelize/v2"
 )
 
-// targets has where a sheet's hyperlinks lead, by line and column.
-type targets struct {
-	byLine map[int]map[int]string
-	bytes  int
+// maxHyperlinks is for one sheet. Excel itself stops at 65,530.
+const maxHyperlinks = 300_000
+
+func tooManyHyperlinks() error {
+	return TooLarge("the workbook has more than %d hyperlinks in a sheet", maxHyperlinks)
 }
 
-// add takes a cell, or the first column of a range.
-func (t *targets) add(ref, target string) error {
+// hyperlinks has where a sheet's cells link to. They follow the last row in the sheet's
+// XML, so they take a pass of their own. The zero value has none.
+type hyperlinks struct {
+	// cells is sorted by line.
+	cells []hyperlink
+	texts *textTable
+}
+
+// A hyperlink has its target and its fragment as indexes of texts.
+type hyperlink struct{ line, column, target, fragment int32 }
+
+const noFragment = -1
+
+func (h *hyperlinks) read(a *archive, sheet *zip.File) (err error) {
+	if h.texts, err = newTextTable(); err != nil {
+		return err
+	}
+	targets, err := h.readTargets(a, sheet)
+	if err != nil {
+		return err
+	}
+	err = readXML(sheet, func(_ *xmlReader, e xml.StartElement) error {
+		if e.Name.Local != "hyperlink" {
+			return nil
+		}
+		target, external := targets[xxhash.Sum64String(attribute(e, "id"))]
+		if !external {
+			return nil
+		}
+		return h.add(attribute(e, "ref"), target, attribute(e, "location"))
+	})
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(h.cells, func(a, b hyperlink) int { return cmp.Compare(a.line, b.line) })
+	return h.texts.flush()
+}
+
+// readTargets stores the targets of a sheet's relationships, and returns their indexes by
+// the hash of their ids, which may be of any length.
+func (h *hyperlinks) readTargets(a *archive, sheet *zip.File) (map[uint64]int32, error) {
+	targets := map[uint64]int32{}
+	err := a.eachRelation(sheet.Name, func(id, target string) (err error) {
+		if id == "" || target == "" {
+			return nil
+		}
+		if h.texts.count == maxHyperlinks {
+			return tooManyHyperlinks()
+		}
+		targets[xxhash.Sum64String(id)], err = h.texts.add(target)
+		return err
+	})
+	return targets, err
+}
+
+// add takes a cell, or the first column of a range. It leaves out a link that is on no
+// cell that can be read.
+func (h *hyperlinks) add(ref string, target int32, fragment string) error {
 	from, to, _ := strings.Cut(ref, ":")
-	column, first, _ := excelize.CellNameToCoordinates(from)
-	_, last, _ := excelize.CellNameToCoordinates(cmp.Or(to, from))
-	for line := max(1, first); line <= last; line++ {
-		if t.bytes += len(target) + 250; t.bytes > maxOtherBytes {
-			return TooLarge("the workbook has more than %d MiB of hyperlinks", maxOtherBytes>>20)
+	column, first, firstErr := parseReference(from)
+	_, last, lastErr := parseReference(cmp.Or(to, from))
+	if firstErr != nil || lastErr != nil || last < first || column >= maxColumns {
+		return nil
+	}
+	if len(h.cells)+last-first >= maxHyperlinks {
+		return tooManyHyperlinks()
+	}
+	link := hyperlink{column: int32(column), target: target, fragment: noFragment}
+	if fragment != "" {
+		index, err := h.texts.add(fragment)
+		if err != nil {
+			return err
 		}
-		if t.byLine[line] == nil {
-			t.byLine[line] = map[int]string{}
-		}
-		t.byLine[line][column-1] = target
+		link.fragment = index
+	}
+	for line := first; line <= last; line++ {
+		link.line = int32(line)
+		h.cells = append(h.cells, link)
 	}
 	return nil
 }
 
+// each calls fn for each hyperlink on a line.
+func (h *hyperlinks) each(line int, lookup lookup, fn func(column int, target string) error) error {
+	i, _ := slices.BinarySearchFunc(h.cells, line, func(l hyperlink, line int) int { return int(l.line) - line })
+	for ; i < len(h.cells) && int(h.cells[i].line) == line; i++ {
+		link := h.cells[i]
+		target, err := lookup(h.texts, int(link.target))
+		if err != nil {
+			return err
+		}
+		if link.fragment != noFragment {
+			fragment, err := lookup(h.texts, int(link.fragment))
+			if err != nil {
+				return err
+			}
+			target += "#" + fragment
+		}
+		if err := fn(int(link.column), target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// maxBytes is at least the size of all targets with their fragments.
+func (h *hyperlinks) maxBytes() int64 {
+	if h.texts == nil {
+		return 0
+	}
+	return int64(len(h.cells)) * int64(2*h.texts.longest+1)
+}
+
+func (h *hyperlinks) Close() error {
+	if h.texts == nil {
+		return nil
+	}
+	return h.texts.Close()
+}
+
+// A formula is that of a cell. Of the cells that share one, only the first has its text.
+type formula struct{ text, sharedID string }
+
+// linkFormulas has the shared formulas that call HYPERLINK, by the hash of their ids.
+type linkFormulas map[uint64]bool
+
 var literalLink = regexp.MustCompile(`^\s*HYPERLINK\(\s*"([^"]*)"\s*[,)]`)
 
-// readTargets takes a pass of its own, as excelize has hyperlinks only with a whole
-// sheet in memory. A formula that shows a whole URL needs no entry.
-func readTargets(archive *zip.Reader, sheet *zip.File) (*targets, error) {
-	byID, err := relationsOf(archive, sheet.Name)
-	if err != nil {
-		return nil, err
+// target returns where a formula links to, which is empty if the formula works it out.
+func (shared linkFormulas) target(f formula) (target string, isLink bool, _ error) {
+	if !strings.Contains(f.text, "HYPERLINK(") {
+		return "", f.sharedID != "" && shared[xxhash.Sum64String(f.sharedID)], nil
 	}
-	part, err := sheet.Open()
-	if err != nil {
-		return nil, notAWorkbook(err)
+	if f.sharedID != "" {
+		if len(shared) == maxHyperlinks {
+			return "", false, tooManyHyperlinks()
+		}
+		shared[xxhash.Sum64String(f.sharedID)] = true
 	}
-	defer part.Close()
-	found, shared := &targets{byLine: map[int]map[int]string{}}, map[string]bool{}
-	for in := xml.NewDecoder(part); ; {
-		var e struct {
-			Cell     string `xml:"r,attr"`
-			Range    string `xml:"ref,attr"`
-			ID       string `xml:"id,attr"`
-			Location string `xml:"location,attr"`
-			Value    string `xml:"v"`
-			Formula  struct {
-				Text   string `xml:",chardata"`
-				Shared string `xml:"si,attr"`
-			} `xml:"f"`
-		}
-		token, err := in.Token()
-		if start, ok := token.(xml.StartElement); ok && (start.Name.Local == "c" || start.Name.Local == "hyperlink") {
-			err = in.DecodeElement(&e, &start)
-		}
-		isLink := strings.Contains(e.Formula.Text, "HYPERLINK(")
-		if isLink && e.Formula.Shared != "" {
-			shared[e.Formula.Shared] = true
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			return found, nil
-		case err != nil:
-			return nil, notAWorkbook(err)
-		case byID[e.ID] != "":
-			err = found.add(e.Range, strings.TrimSuffix(byID[e.ID]+"#"+e.Location, "#"))
-		case (isLink || shared[e.Formula.Shared]) && !strings.Contains(e.Value, "://"):
-			err = found.add(e.Cell, append(literalLink.FindStringSubmatch(e.Formula.Text), "", "")[1])
-		}
-		if err != nil {
-			return nil, err
-		}
+	if m := literalLink.FindStringSubmatch(f.text); m != nil {
+		target = strings.Clone(m[1]) // the row must not keep the whole formula in memory
 	}
+	return target, true, nil
 }

@@ -19,6 +19,32 @@ type feed struct {
 	row []byte
 	// start is the row's first line, and given how much of it has been read.
 	start, given int
+	cells        cellCounter
+}
+
+// A cellCounter counts a row's separators before the CSV reader gets them, which would
+// allocate 40 MB for a row of a million.
+type cellCounter struct {
+	separator  byte
+	separators int
+	// hasText is true once the cell can no longer open a quote.
+	inQuotes, hasText bool
+}
+
+func (c *cellCounter) count(line []byte) {
+	for _, b := range line {
+		switch {
+		case c.inQuotes:
+			c.inQuotes = b != '"'
+		case b == c.separator:
+			c.separators++
+			c.hasText = false
+		case b == '"' && !c.hasText: // it opens the cell, or is the second of a doubled quote
+			c.inQuotes = true
+		case b != ' ' || c.separator == '\t':
+			c.hasText = true
+		}
+	}
 }
 
 func (f *feed) Read(p []byte) (int, error) {
@@ -32,6 +58,10 @@ func (f *feed) Read(p []byte) (int, error) {
 		}
 		if f.row = append(append(f.row, line...), '\n'); len(f.row) > maxRowBytes {
 			return 0, TooLarge("a quote on line %d opens a row of more than %d MiB", f.start, maxRowBytes>>20)
+		}
+		f.cells.count(line)
+		if f.cells.separators >= maxColumns {
+			return 0, tooManyColumns(f.start)
 		}
 	}
 	n := copy(p, f.row[f.given:])
@@ -47,6 +77,7 @@ func readSeparated(text *lines, separator string, emit func(Row) error) error {
 	for {
 		next := in.number + 1
 		in.row, in.given = in.row[:0], 0
+		in.cells = cellCounter{separator: separator[0]}
 		cells, err := reader.Read()
 		for ; next < in.start; next++ {
 			if err := emit(Row{Line: next}); err != nil {
@@ -62,7 +93,9 @@ func readSeparated(text *lines, separator string, emit func(Row) error) error {
 			lenient.Comma, lenient.LazyQuotes, lenient.TrimLeadingSpace = reader.Comma, true, separator != "\t"
 			row.Cells, err = lenient.Read()
 		case errors.Is(err, csv.ErrQuote) && bytes.Count(in.row, []byte("\n")) == 1:
-			row.Cells, row.Flaw, err = strings.Split(string(in.row[:len(in.row)-1]), separator), "a cell begins with a quote, and does not end with it", nil
+			row.Cells = strings.SplitN(string(in.row[:len(in.row)-1]), separator, maxColumns+1)
+			row.Flaw = "a cell begins with a quote, and does not end with it"
+			err = nil
 		case errors.Is(err, csv.ErrQuote):
 			err = unreadable("a quote on line %d opens a cell that is not closed, so the lines after it cannot be told apart", in.start)
 		}

@@ -17,6 +17,9 @@ const (
 	maxColumns   = 1000
 	maxRowBytes  = 1 << 20
 	maxCellBytes = 128 << 10
+	// maxTableBytes is for the text of all rows. A workbook's shared strings and the keys
+	// of JSON Lines can make that far more than the file's size.
+	maxTableBytes = MaxFileBytes
 )
 
 // A Format is a kind of file.
@@ -91,9 +94,9 @@ func (r Row) Blank() bool {
 	return r.Flaw == "" && !slices.ContainsFunc(r.Cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
-// Bytes returns about how much room the row takes.
-func (r Row) Bytes() int {
-	n := len(r.Object)
+// textBytes returns the size of the cells as CSV would have them, and of their targets.
+func (r Row) textBytes() int {
+	n := 0
 	for _, cell := range r.Cells {
 		n += len(cell) + 1
 	}
@@ -103,18 +106,36 @@ func (r Row) Bytes() int {
 	return n
 }
 
+// Bytes returns about how much memory the row takes. Empty cells take some too.
+func (r Row) Bytes() int {
+	const perRow, perCell, perTarget = 80, 16, 40
+	return perRow + perCell*len(r.Cells) + perTarget*len(r.Targets) + len(r.Object) + r.textBytes()
+}
+
 func (r Row) check() error {
 	switch {
 	case r.Line > maxRows:
 		return TooLarge("the file has more than %d lines", maxRows)
 	case len(r.Cells) > maxColumns:
-		return TooLarge("line %d has more than %d columns", r.Line, maxColumns)
+		return tooManyColumns(r.Line)
 	case slices.ContainsFunc(r.Cells, func(cell string) bool { return len(cell) > maxCellBytes }):
-		return TooLarge("line %d has a cell of more than %d KiB", r.Line, maxCellBytes>>10)
-	case r.Bytes()-len(r.Object) > maxRowBytes:
+		return cellTooLarge(r.Line)
+	case r.textBytes() > maxRowBytes:
 		return rowTooLarge(r.Line)
 	}
 	return nil
+}
+
+// A tableSize is the text of the rows so far, in bytes.
+type tableSize int64
+
+// add checks the limits on a row and on the table.
+func (s *tableSize) add(r Row) error {
+	*s += tableSize(r.textBytes())
+	if *s > maxTableBytes {
+		return tableTooLarge()
+	}
+	return r.check()
 }
 
 // TooLarge refuses a file that is past a limit.
@@ -124,6 +145,18 @@ func TooLarge(format string, args ...any) error {
 
 func rowTooLarge(line int) error {
 	return TooLarge("the row on line %d has more than %d MiB", line, maxRowBytes>>20)
+}
+
+func cellTooLarge(line int) error {
+	return TooLarge("line %d has a cell of more than %d KiB", line, maxCellBytes>>10)
+}
+
+func tooManyColumns(line int) error {
+	return TooLarge("line %d has more than %d columns", line, maxColumns)
+}
+
+func tableTooLarge() error {
+	return TooLarge("the file's cells add up to more than %d GiB of text", maxTableBytes>>30)
 }
 
 func unreadable(format string, args ...any) error {

@@ -5,205 +5,136 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/klauspost/compress/zip"
-	"github.com/xuri/excelize/v2"
 )
 
-// The limits on a workbook. Its sheets and texts are unpacked to disk, and all its
-// other parts to memory.
-const (
-	maxUnpackedBytes = 2 << 30
-	maxOtherBytes    = 64 << 20
-	maxParts         = 5000
-	maxTexts         = 10_000_000
-	// maxRowXMLBytes leaves room for a row's markup.
-	maxRowXMLBytes = 4 * maxRowBytes
-	inMemoryBytes  = 256 << 10
-)
-
+// A workbook is an .xlsx file that is open for reading. Its parts are streamed, and its
+// texts are kept on disk. excelize is not used for this, as it expands styles,
+// relationships and each row in memory before any limit can be checked.
 type workbook struct {
-	*excelize.File
-	// rows is how many each sheet's part holds.
-	rows map[string]int
-	// targets has the parts with hyperlinks, and those once they are read.
-	targets map[string]*targets
-	zip     *zip.Reader
+	*archive
+	shared *textTable
+	styles []numberFormat
+	// last is the sheet that was read last, which is usually read again.
+	last *worksheet
 }
 
-func notAWorkbook(cause error) error {
-	return unreadable("the file is not a whole .xlsx workbook: %.200v", cause)
+// A worksheet is what must be known of a sheet before its first row is read.
+type worksheet struct {
+	part *zip.File
+	// values is at least the number of cells that refer to a shared string.
+	values int64
+	links  hyperlinks
 }
 
-func openWorkbook(file *os.File) (_ *workbook, err error) {
-	b := &workbook{rows: map[string]int{}, targets: map[string]*targets{}}
-	if b.zip, err = openZip(file); err != nil {
-		return nil, err
-	}
-	if err := b.measure(); err != nil {
-		return nil, err
-	}
-	b.File, err = excelize.OpenFile(file.Name(), excelize.Options{
-		UnzipSizeLimit: maxUnpackedBytes, UnzipXMLSizeLimit: inMemoryBytes, TmpDir: filepath.Dir(file.Name()),
-		ShortDatePattern: "yyyy-mm-dd hh:mm:ss",
-	})
+func openWorkbook(file *os.File) (*workbook, error) {
+	info, err := file.Stat()
 	if err != nil {
-		return nil, notAWorkbook(err)
+		return nil, err
 	}
-	if len(b.GetSheetList()) == 0 {
-		return nil, errors.Join(unreadable("the file is an archive, and no .xlsx workbook; unpack it, or save it as .xlsx"), b.Close())
+	b := new(workbook)
+	if b.archive, err = openArchive(file, info.Size()); err != nil {
+		return nil, err
 	}
-	b.showPlainly()
+	if b.styles, err = readStyles(b.archive); err != nil {
+		return nil, err
+	}
+	if b.shared, err = newTextTable(); err != nil {
+		return nil, err
+	}
+	if err := readSharedStrings(b.archive, b.shared); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
 	return b, nil
 }
 
-func isSheet(f *zip.File) bool {
-	return strings.HasPrefix(strings.ToLower(f.Name), "xl/worksheets/sheet")
-}
-func isTexts(f *zip.File) bool { return strings.EqualFold(f.Name, "xl/sharedStrings.xml") }
+// Close frees the temporary files.
+func (b *workbook) Close() error { return errors.Join(b.shared.Close(), b.closeSheet()) }
 
-// measure checks the limits, first by what the archive says of its parts. No part
-// unpacks to more than that.
-func (b *workbook) measure() error {
-	var all, other uint64
-	for _, f := range b.zip.File {
-		size := min(f.UncompressedSize64, maxUnpackedBytes+1)
-		all += size
-		if !isSheet(f) && !isTexts(f) || size <= inMemoryBytes {
-			other += size
-		}
-	}
-	switch {
-	case len(b.zip.File) > maxParts:
-		return TooLarge("the workbook has more than %d parts", maxParts)
-	case all > maxUnpackedBytes:
-		return TooLarge("the workbook unpacks to more than %d GiB", maxUnpackedBytes>>30)
-	case other > maxOtherBytes:
-		return tooMuchElse()
-	}
-	for _, f := range b.zip.File {
-		if err := b.count(f); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func tooMuchElse() error {
-	return TooLarge("the workbook has more than %d MiB besides its cells, such as pictures", maxOtherBytes>>20)
-}
-
-func (b *workbook) count(f *zip.File) error {
-	element, limit := "row", excelize.TotalRows
-	if isTexts(f) {
-		element, limit = "si", maxTexts
-	} else if !isSheet(f) {
+func (b *workbook) closeSheet() error {
+	last := b.last
+	if last == nil {
 		return nil
 	}
-	starts, rest := 0, 0
-	return eachElement(f, element, func(piece []byte, whole bool) error {
-		if whole {
-			b.rows[f.Name]++
-		} else if rest += len(piece); rest > maxOtherBytes {
-			return tooMuchElse()
-		}
-		if bytes.Contains(piece, []byte("hyperlink")) || bytes.Contains(piece, []byte("HYPERLINK(")) {
-			b.targets[f.Name] = nil
-		}
-		if starts += bytes.Count(piece, []byte(element+"/>")); b.rows[f.Name]+starts > limit {
-			return TooLarge("the workbook has more than %d rows in a sheet or %d different texts", excelize.TotalRows, maxTexts)
-		}
-		return nil
-	})
-}
-
-var (
-	literals   = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|\\.|(?i:general)`)
-	zeroPadded = regexp.MustCompile(`^00+$`)
-)
-
-// showPlainly makes every date read as 2030-12-31 23:59:59, and every number as it
-// is stored, unless it is padded with zeros like the code 007.
-func (b *workbook) showPlainly() {
-	if b.Styles == nil || b.Styles.CellXfs == nil {
-		return
-	}
-	const none, shortDate = -1, 14
-	custom := map[int]string{}
-	if b.Styles.NumFmts != nil {
-		for _, f := range b.Styles.NumFmts.NumFmt {
-			custom[f.NumFmtID] = f.FormatCode
-		}
-	}
-	for _, style := range b.Styles.CellXfs.Xf {
-		id := style.NumFmtID
-		switch {
-		case id == nil || zeroPadded.MatchString(custom[*id]):
-		case isDateFormat(*id, custom[*id]):
-			*id = shortDate
-		default:
-			*id = none
-		}
-	}
-}
-
-func isDateFormat(id int, code string) bool {
-	if code != "" {
-		return strings.ContainsAny(literals.ReplaceAllString(code, ""), "yYdD")
-	}
-	return id >= 14 && id <= 17 || id == 22 || id >= 27 && id <= 31 || id == 36 || id >= 50 && id <= 58
+	b.last = nil
+	return last.links.Close()
 }
 
 // shapes puts the hidden sheets last.
 func (b *workbook) shapes() []Shape {
 	var shown, hidden []Shape
-	for _, name := range b.GetSheetList() {
-		if visible, _ := b.GetSheetVisible(name); visible {
-			shown = append(shown, Shape{Format: XLSX, Sheet: name})
+	for _, s := range b.sheets {
+		if s.hidden {
+			hidden = append(hidden, Shape{Format: XLSX, Sheet: s.name})
 		} else {
-			hidden = append(hidden, Shape{Format: XLSX, Sheet: name})
+			shown = append(shown, Shape{Format: XLSX, Sheet: s.name})
 		}
 	}
 	return append(shown, hidden...)
 }
 
-func (b *workbook) read(sheet string, emit func(Row) error) error {
-	part, err := partOf(b.zip, sheet)
+func (b *workbook) openSheet(name string) (*worksheet, error) {
+	part, err := b.partOf(name)
+	if err != nil {
+		return nil, err
+	}
+	if b.last != nil && b.last.part == part {
+		return b.last, nil
+	}
+	if err := b.closeSheet(); err != nil {
+		return nil, err
+	}
+	s := &worksheet{part: part}
+	hasLinks, err := s.scan()
+	if err != nil {
+		return nil, err
+	}
+	if hasLinks {
+		if err := s.links.read(b.archive, part); err != nil {
+			return nil, errors.Join(err, s.links.Close())
+		}
+	}
+	b.last = s
+	return s, nil
+}
+
+// scan searches the sheet's bytes, which is much faster than parsing them. It also makes
+// the zip reader verify the part's checksum.
+func (s *worksheet) scan() (hasLinks bool, _ error) {
+	part, err := s.part.Open()
+	if err != nil {
+		return false, notAWorkbook(err)
+	}
+	defer part.Close()
+	const word = "hyperlink"
+	// Each chunk begins with the end of the one before, so that no word is cut in two.
+	chunk := make([]byte, len(word)+sampleBytes)
+	for {
+		n, err := part.Read(chunk[len(word):])
+		text := chunk[:len(word)+n]
+		hasLinks = hasLinks || bytes.Contains(text, []byte(word))
+		s.values += int64(bytes.Count(text, []byte("v>"))+1) / 2
+		copy(chunk, text[n:])
+		if errors.Is(err, io.EOF) {
+			return hasLinks, nil
+		}
+		if err != nil {
+			return false, notAWorkbook(err)
+		}
+	}
+}
+
+// checkSize adds up the sizes of a sheet's texts without reading them, unless it has too
+// few or too short ones to come to the limit.
+func (b *workbook) checkSize(sheet string) error {
+	s, err := b.openSheet(sheet)
 	if err != nil {
 		return err
 	}
-	links, hasLinks := b.targets[part.Name]
-	if !hasLinks {
-		links = new(targets)
-	} else if links == nil {
-		if links, err = readTargets(b.zip, part); err != nil {
-			return err
-		}
-		b.targets[part.Name] = links
+	if s.values*int64(b.shared.longest)+s.links.maxBytes() <= maxTableBytes {
+		return nil
 	}
-	rows, err := b.Rows(sheet)
-	if err != nil {
-		return notAWorkbook(err)
-	}
-	defer rows.Close()
-	line := 0
-	for rows.Next() {
-		line++
-		cells, err := rows.Columns()
-		if err != nil {
-			return notAWorkbook(err)
-		}
-		if err := emit(Row{Line: line, Cells: cells, Targets: links.byLine[line]}); err != nil {
-			return err
-		}
-	}
-	if err := rows.Error(); err != nil {
-		return notAWorkbook(err)
-	} else if line < b.rows[part.Name] { // the library takes broken XML for the end
-		return notAWorkbook(io.ErrUnexpectedEOF)
-	}
-	return nil
+	var size tableSize
+	return b.readRows(sheet, placeholders(), size.add)
 }

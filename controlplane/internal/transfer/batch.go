@@ -174,6 +174,7 @@ func leadsTo(l links.Link, url string) bool {
 func (b *batch) op(op links.Op, s *slot) links.Op {
 	if op.ID = s.found.ID; op.ID == 0 {
 		op.Domain, op.Code = s.domain.Name(), s.code
+		op.Unguessable = b.job.unguessable()
 	}
 	given, had := op.UTM.Value, s.found.UTM
 	op.UTM.Value = link.UTM{

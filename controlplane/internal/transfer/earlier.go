@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"hash/maphash"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
@@ -66,11 +68,19 @@ func (s *Store) readMade(ctx context.Context, earlier Job) (*made, error) {
 func (m *made) hash(l *columns.Layout, r sheet.Row, place int) uint64 {
 	sum := maphash.Comparable(m.seed, [2]any{l.Gist(r), place})
 	for _, cell := range r.Cells {
-		if cell = strings.TrimLeft(strings.TrimSpace(cell), "'+0"); cell != "" {
+		if cell = strings.TrimLeft(strings.TrimSpace(cell), "'+0"); cell != "" && !isEpochDate(cell) {
 			sum += maphash.String(m.seed, cell)
 		}
 	}
 	return sum
+}
+
+var epochDate = regexp.MustCompile(`^(1899-12|190[04]-0[1-3])-\d\d \d\d:\d\d:\d\d$`)
+
+// isEpochDate reports whether a cell is a small number, such as zero, that a workbook
+// formats as a date. Programs disagree on which day that is, and so do stored imports.
+func isEpochDate(cell string) bool {
+	return len(cell) == len(time.DateTime) && epochDate.MatchString(cell)
 }
 
 // take returns the links that a row had, for each of its places.

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/qr"
+	"github.com/edgelink/edgelink/controlplane/internal/scratch"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -28,10 +30,14 @@ func (s *Store) Export(ctx context.Context, actor accounts.Actor, f links.Filter
 		return File{}, err
 	}
 	zone, err := accounts.Zone(ctx, s.DB, actor.Workspace)
+	if err != nil {
+		return File{}, err
+	}
 	e := columns.Export{Format: format, Zone: zone, Reader: actor}
-	return File{"links." + string(format), format.MediaType(), func(ctx context.Context, w io.Writer) error {
+	write := func(ctx context.Context, w io.Writer) error {
 		return e.Write(sheet.NewWriter(w, sheet.ShapeOf(format)), selection.Links(ctx))
-	}}, err
+	}
+	return s.admit(actor, File{"links." + string(format), format.MediaType(), write})
 }
 
 // QRCodes returns an archive with an image for each link that passes a filter, and a
@@ -50,22 +56,26 @@ func (s *Store) QRCodes(ctx context.Context, actor accounts.Actor, f links.Filte
 			return File{}, problem.Invalid("", "too_many_links", "an archive has at most %d QR codes; narrow the filter", maxImages)
 		}
 	}
-	return File{"qr-codes.zip", "application/zip", func(ctx context.Context, w io.Writer) error {
+	return s.admit(actor, File{"qr-codes.zip", "application/zip", func(ctx context.Context, w io.Writer) error {
 		return writeImages(ctx, zip.NewWriter(w), selection, format, size)
-	}}, nil
+	}})
 }
 
 func writeImages(ctx context.Context, archive *zip.Writer, selection links.Selection, format qr.Format, size int) error {
-	add := func(name string, data []byte) error {
+	add := func(name string, data io.Reader) error {
 		file, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Now()})
 		if err == nil {
-			_, err = file.Write(data)
+			_, err = io.Copy(file, data)
 		}
 		return err
 	}
-	var index strings.Builder
-	table := sheet.NewText(&index, sheet.ShapeOf(sheet.CSV))
-	_ = table.Row("file", "short_url", "title") // memory does not fail
+	index, err := scratch.File()
+	if err != nil {
+		return err
+	}
+	defer index.Close()
+	table := sheet.NewText(index, sheet.ShapeOf(sheet.CSV))
+	_ = table.Row("file", "short_url", "title") // Close has the error
 	for l, err := range selection.Links(ctx) {
 		if err != nil {
 			return err
@@ -73,15 +83,20 @@ func writeImages(ctx context.Context, archive *zip.Writer, selection links.Selec
 		name, shortURL := fileName(l, format), l.Domain.ShortURL(l.Code)
 		image, err := qr.Draw(shortURL, format, size)
 		if err == nil {
-			err = add(name, image)
+			err = add(name, bytes.NewReader(image))
 		}
 		if err != nil {
 			return err
 		}
 		_ = table.Row(name, shortURL, l.Title)
 	}
-	_ = table.Close()
-	if err := add("links.csv", []byte(index.String())); err != nil {
+	if err := table.Close(); err != nil {
+		return err
+	}
+	if _, err := index.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	if err := add("links.csv", index); err != nil {
 		return err
 	}
 	return archive.Close()

@@ -2,10 +2,8 @@ package transfer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/maphash"
-	"io"
 	"os"
 	"slices"
 
@@ -46,6 +44,9 @@ type intake struct {
 
 func (in *intake) read(ctx context.Context, j *Job) (err error) {
 	in.job = j
+	if err := in.table.CheckSize(j.Layout.Shape); err != nil {
+		return err
+	}
 	if in.placer, err = in.newPlacer(ctx, j); err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (in *intake) read(ctx context.Context, j *Job) (err error) {
 		return err
 	}
 	if j.Layout.Format == sheet.XLSX {
-		if err := in.keepWorkbook(ctx); err != nil {
+		if err := storeWorkbook(ctx, in.DB, j.ID, in.file); err != nil {
 			return err
 		}
 	}
@@ -91,7 +92,8 @@ func (in *intake) add(ctx context.Context, r sheet.Row) error {
 			in.claim(p, r.Line, &o)
 		}
 	}
-	if in.links+len(places) > links.MaxBatch || len(in.cells) == 2*links.MaxBatch || in.bytes > partBytes {
+	tooLarge := len(in.cells) > 0 && in.bytes+r.Bytes() > partBytes
+	if in.links+len(places) > links.MaxBatch || len(in.cells) == 2*links.MaxBatch || tooLarge {
 		if err := in.flush(ctx); err != nil {
 			return err
 		}
@@ -125,19 +127,6 @@ func (in *intake) flush(ctx context.Context) error {
 	err := outcomeShelf.put(ctx, in.DB, j.ID, j.Parts, in.outcomes)
 	j.Parts, in.cells, in.outcomes, in.links, in.bytes = j.Parts+1, in.cells[:0], in.outcomes[:0], 0, 0
 	return err
-}
-
-func (in *intake) keepWorkbook(ctx context.Context) error {
-	data := make([]byte, partBytes)
-	for part := 0; ; part++ {
-		n, err := in.file.ReadAt(data, int64(part)*partBytes)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		if err := workbookShelf.put(ctx, in.DB, in.job.ID, part, data[:n]); err != nil || n < partBytes {
-			return err
-		}
-	}
 }
 
 // addDomains adds those of another shortener's printed links, if the actor could. In

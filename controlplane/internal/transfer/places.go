@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
@@ -12,8 +13,9 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// maxSpellings bounds what is remembered of a column that is not about short domains.
-const maxSpellings = 10_000
+// maxSpellings and maxSpellingBytes bound what is remembered of a column that is not
+// about short domains.
+const maxSpellings, maxSpellingBytes = 10_000, 300
 
 // A placer finds the domains that an import's rows name.
 type placer struct {
@@ -63,6 +65,7 @@ func (p *placer) domain(name string) (d link.Domain, err error) {
 	if known {
 		return d, nil
 	}
+	name = strings.Clone(name) // what is remembered must not keep the whole row in memory
 	if name == "" {
 		d = p.all.Default()
 	} else if d, err = link.ParseDomain(name); err != nil {
@@ -70,7 +73,7 @@ func (p *placer) domain(name string) (d link.Domain, err error) {
 	} else if ours, exists := p.all.ByHost(d.Host); exists && ours.Serves(p.job.workspace) {
 		d = ours
 	}
-	if len(p.parsed) < maxSpellings {
+	if len(p.parsed) < maxSpellings && len(name) <= maxSpellingBytes {
 		p.parsed[name] = d
 	}
 	return d, nil

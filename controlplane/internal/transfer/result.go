@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"iter"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -18,12 +17,6 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
-
-// A File is one to download, which is written as it is made.
-type File struct {
-	Name, MediaType string
-	Write           func(context.Context, io.Writer) error
-}
 
 // ResultOptions says what is wanted of an import's result.
 type ResultOptions struct {
@@ -63,7 +56,7 @@ func (s *Store) Result(ctx context.Context, actor accounts.Actor, id int64, opti
 		r.shape.Format = sheet.CSV
 	}
 	name := cmp.Or(strings.TrimSuffix(r.job.Name, path.Ext(r.job.Name)), "import")
-	return File{name + "-links." + string(r.shape.Format), r.shape.Format.MediaType(), r.write}, nil
+	return s.admit(actor, File{name + "-links." + string(r.shape.Format), r.shape.Format.MediaType(), r.write})
 }
 
 func (r *result) write(ctx context.Context, w io.Writer) error {
@@ -71,12 +64,11 @@ func (r *result) write(ctx context.Context, w io.Writer) error {
 	e := sheet.Extension{Width: layout.Width, Names: r.names(), Rows: r.rows(ctx)}
 	switch format := r.shape.Format; {
 	case format == sheet.XLSX && layout.Format == format && !r.Failed:
-		return withScratch(func(original *os.File) error {
-			if err := r.copyWorkbook(ctx, original); err != nil {
-				return err
-			}
-			return e.WriteWorkbook(w, original, layout.Sheet)
-		})
+		original, err := openStoredWorkbook(ctx, r.DB, r.job.ID)
+		if err != nil {
+			return err
+		}
+		return e.WriteWorkbook(w, original, original.size, layout.Sheet)
 	case format == sheet.JSONL && layout.Format == format:
 		return e.WriteObjects(w, r.shape)
 	case format == sheet.CSV || format == sheet.TSV:
@@ -86,19 +78,6 @@ func (r *result) write(ctx context.Context, w io.Writer) error {
 	default:
 		return e.Write(sheet.NewWriter(w, r.shape))
 	}
-}
-
-func (r *result) copyWorkbook(ctx context.Context, to io.Writer) error {
-	for part, n := 0, partBytes; n == partBytes; part++ {
-		data, err := workbookShelf.get(ctx, r.DB, r.job.ID, part)
-		if err != nil {
-			return err
-		}
-		if n, err = to.Write(data); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // cells leaves out the columns that are not wanted. Errors come last, so that the

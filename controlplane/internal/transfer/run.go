@@ -109,7 +109,6 @@ func (s *Store) finish(ctx context.Context, j Job, state string) error {
 // sweep removes a few parts of a job, and after the last the job.
 func (s *Store) sweep(ctx context.Context) (more bool, _ error) {
 	const atOnce = 20
-	removeScratch()
 	due, err := origin.Select(ctx, s.DB, origin.One[int64], `SELECT id FROM bulk_jobs WHERE state IN (?, ?, ?, ?, ?) AND keep_until BETWEEN 1 AND ? LIMIT 1`,
 		gone, storing, done, canceled, failed, time.Now().UnixMilli())
 	if len(due) == 0 {

@@ -8,24 +8,21 @@ package transfer
 import (
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/slots"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 )
 
 const (
 	// maxRunning is for the jobs of one workspace.
 	maxRunning = 10
-	// A control plane has up to maxReceiving files on its disk, and takes maxReading
-	// of them apart at once. None stays for as long as storingTakes.
-	maxReceiving, maxReading = 8, 2
-	storingTakes             = 2 * time.Hour
+	// storingTakes is longer than any job needs to store its parts.
+	storingTakes = 2 * time.Hour
 	// Of a job's problems and links, these many are shown with it.
 	maxProblems, maxSamples = 100, 5
 	maxNameBytes            = 255
@@ -34,8 +31,8 @@ const (
 // Store keeps the jobs.
 type Store struct {
 	Subjects
-	receiving, reading *semaphore.Weighted
-	started            jobs.Waker
+	uploads, disk, parsing, downloads *slots.Pool
+	started                           jobs.Waker
 }
 
 // Subjects is what jobs work with.
@@ -50,5 +47,12 @@ type Subjects struct {
 
 // New returns the store. Its jobs advance while [Store.Jobs] are run.
 func New(s Subjects) *Store {
-	return &Store{Subjects: s, receiving: semaphore.NewWeighted(maxReceiving), reading: semaphore.NewWeighted(maxReading), started: jobs.NewWaker()}
+	return &Store{
+		Subjects:  s,
+		uploads:   slots.New(uploadLimits),
+		disk:      slots.New(diskLimits),
+		parsing:   slots.New(parseLimits),
+		downloads: slots.New(downloadLimits),
+		started:   jobs.NewWaker(),
+	}
 }

@@ -7,14 +7,27 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
+	"github.com/edgelink/edgelink/controlplane/internal/scratch"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
+	"github.com/edgelink/edgelink/controlplane/internal/slots"
 	"github.com/edgelink/edgelink/internal/problem"
 )
+
+// The limits of one control plane. An upload holds disk space only for the bytes that
+// have arrived, and a turn at parsing only once they all have. So a stalled one holds
+// little but its place among the uploads.
+var (
+	uploadLimits = slots.Limits{Caller: 16, Workspace: 48, Total: 64}
+	diskLimits   = slots.Limits{Caller: 4 << 30, Workspace: 12 << 30, Total: 16 << 30}
+	parseLimits  = slots.Limits{Caller: 2, Workspace: 3, Total: 4}
+)
+
+// parseTimeout is for a file that has arrived, until its job starts.
+const parseTimeout = time.Hour
 
 // An Upload is a file to import.
 type Upload struct {
@@ -31,77 +44,95 @@ func (s *Store) Glance(ctx context.Context, actor accounts.Actor, u Upload) (g c
 	if err := Import.allow(actor); err != nil {
 		return g, err
 	}
-	err := s.receive(ctx, u, func(_ *os.File, table *sheet.File, _ []byte) error {
-		g = columns.Glance(table, u.Hints)
+	err := s.receive(ctx, actor, u, func(_ context.Context, r received) error {
+		g = columns.Glance(r.table, u.Hints)
 		return nil
 	})
 	return g, err
 }
 
-// receive gives use the whole file, open, and its digest.
-func (s *Store) receive(ctx context.Context, u Upload, use func(_ *os.File, _ *sheet.File, content []byte) error) error {
-	if !s.receiving.TryAcquire(1) {
-		return problem.New(http.StatusTooManyRequests, "too_many_jobs", "%d files are on their way in; try again", maxReceiving)
-	}
-	defer s.receiving.Release(1)
-	return withScratch(func(file *os.File) error {
-		content, err := u.copyTo(file)
-		if err != nil {
-			return err
-		}
-		if err := s.reading.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		defer s.reading.Release(1)
-		table, err := sheet.Open(file, u.Encoding)
-		if err != nil {
-			return err
-		}
-		defer table.Close()
-		return use(file, table, content)
-	})
+// received is a whole file, open.
+type received struct {
+	file   *os.File
+	table  *sheet.File
+	digest []byte
 }
 
-// copyTo returns the digest of the file.
-func (u Upload) copyTo(file *os.File) ([]byte, error) {
-	tooLarge := sheet.TooLarge("the file has more than %d GiB", sheet.MaxFileBytes>>30)
+// receive waits for a file for as long as its body keeps coming, and then gives it to use.
+func (s *Store) receive(
+	ctx context.Context, actor accounts.Actor, u Upload, use func(context.Context, received) error,
+) error {
 	if u.Size > sheet.MaxFileBytes {
-		return nil, tooLarge
+		return fileTooLarge()
 	}
-	sum := sha256.New()
-	n, err := io.Copy(io.MultiWriter(file, sum), io.LimitReader(u.Body, sheet.MaxFileBytes+1))
-	if _, ours := errors.AsType[*os.PathError](err); err != nil && !ours {
-		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the file did not arrive whole: %v", err)
-	} else if n > sheet.MaxFileBytes {
-		return nil, tooLarge
+	if !s.uploads.TryAcquire(actor, 1) {
+		return problem.New(http.StatusTooManyRequests, "too_many_jobs",
+			"too many files are on their way in; the limit is %v", uploadLimits)
 	}
-	return sum.Sum(nil), err
-}
-
-const scratchPattern = "edgelink-import-*"
-
-// withScratch gives use a file in a folder of its own, for as long as that runs.
-func withScratch(use func(*os.File) error) error {
-	removeScratch()
-	dir, err := os.MkdirTemp("", scratchPattern)
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	file, err := os.Create(filepath.Join(dir, "file"))
+	defer s.uploads.Release(actor, 1)
+	file, err := scratch.File()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return use(file)
+	out := &uploadWriter{file: file, disk: s.disk, actor: actor}
+	defer func() { s.disk.Release(actor, out.bytes) }()
+	digest, err := out.copy(u.Body)
+	if err != nil {
+		return err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, parseTimeout)
+	defer cancel()
+	if err := s.parsing.Acquire(ctx, actor, 1); err != nil {
+		return err
+	}
+	defer s.parsing.Release(actor, 1)
+	// Closing the file stops the parsing when the caller has left.
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	table, err := sheet.Open(file, u.Encoding)
+	if err != nil {
+		return err
+	}
+	defer table.Close()
+	return use(ctx, received{file, table, digest})
 }
 
-// removeScratch removes the files that a process was killed over.
-func removeScratch() {
-	left, _ := filepath.Glob(filepath.Join(os.TempDir(), scratchPattern)) // the pattern is sound
-	for _, dir := range left {
-		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > storingTakes {
-			_ = os.RemoveAll(dir) // it may be another user's
-		}
+func fileTooLarge() error {
+	return sheet.TooLarge("the file has more than %d GiB", sheet.MaxFileBytes>>30)
+}
+
+// An uploadWriter takes its share of the disk as it writes.
+type uploadWriter struct {
+	file  *os.File
+	disk  *slots.Pool
+	actor accounts.Actor
+	// bytes is how much of the share it holds.
+	bytes int64
+}
+
+func (w *uploadWriter) Write(p []byte) (int, error) {
+	n := int64(len(p))
+	if w.bytes+n > sheet.MaxFileBytes {
+		return 0, fileTooLarge()
 	}
+	if !w.disk.TryAcquire(w.actor, n) {
+		inGiB := slots.Limits{
+			Caller: diskLimits.Caller >> 30, Workspace: diskLimits.Workspace >> 30, Total: diskLimits.Total >> 30,
+		}
+		return 0, problem.New(http.StatusTooManyRequests, "too_many_jobs",
+			"the files on their way in are too large together; the limit in GiB is %v", inGiB)
+	}
+	w.bytes += n
+	return w.file.Write(p)
+}
+
+// copy returns the digest of the file.
+func (w *uploadWriter) copy(body io.Reader) ([]byte, error) {
+	sum := sha256.New()
+	_, err := io.Copy(io.MultiWriter(w, sum), body)
+	if _, ours := errors.AsType[*os.PathError](err); err != nil && !ours && problem.Code(err) == "" {
+		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the file did not arrive whole: %v", err)
+	}
+	return sum.Sum(nil), err
 }
