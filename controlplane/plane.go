@@ -52,6 +52,7 @@ type plane struct {
 	console *console.Console
 	codes   *codes.Generator
 	stream  *clicks.Stream
+	bank    *allowance.Bank
 	// jobs run on one control plane at a time, and workers on each.
 	jobs    []jobs.Job
 	workers []func(context.Context)
@@ -95,8 +96,8 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	bank, err := allowance.Open(p.db, p.Links, p.nats, p.cfg.Log)
-	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, bank.Run, takeReports)
+	p.bank, err = allowance.Open(p.db, p.Links, p.nats, p.cfg.Log)
+	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, p.bank.Run, takeReports)
 	return err
 }
 
@@ -139,7 +140,7 @@ func (p *plane) openClicks(ctx context.Context) error {
 		p.workers = append(p.workers, func(ctx context.Context) { stream.Consume(ctx, c) })
 	}
 	p.stream, p.Logs = stream, &cdnlogs.Intake{DB: p.db, Stats: p.Stats, Stream: stream}
-	p.jobs = slices.Concat(p.jobs, p.Stats.Jobs(), []jobs.Job{p.Logs.Job()}, p.Desk.Jobs(stream, p.cfg.RescanEvery))
+	p.jobs = slices.Concat(p.jobs, p.Stats.Jobs(), []jobs.Job{p.Logs.Job(), p.bank.ReplayJob(stream)}, p.Desk.Jobs(stream, p.cfg.RescanEvery))
 	return nil
 }
 
