@@ -4,6 +4,7 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"database/sql"
@@ -25,9 +26,12 @@ type Source struct {
 	SQLite string
 	// TLS has the certificates for a DSN with tls=true, and may be nil.
 	TLS *tls.Config
-	// NoReadTimeout lets a statement take any time on MySQL, as a migration may.
-	NoReadTimeout bool
+	// ReadTimeout is how long MySQL may take to answer. The default is a minute.
+	ReadTimeout time.Duration
 }
+
+// NoTimeout is a [Source.ReadTimeout] that lets a statement take any time, as a migration may.
+const NoTimeout time.Duration = -1
 
 // Open returns a pool of at most conns connections. It does not connect yet.
 func (s Source) Open(conns int, log *slog.Logger) (*sql.DB, error) {
@@ -65,8 +69,8 @@ func (s Source) open(log *slog.Logger) (*sql.DB, error) {
 	cfg.ClientFoundRows = true
 	cfg.RejectReadOnly = true
 	cfg.Timeout = 2 * time.Second
-	cfg.ReadTimeout, cfg.WriteTimeout = time.Minute, time.Minute
-	if s.NoReadTimeout {
+	cfg.ReadTimeout, cfg.WriteTimeout = cmp.Or(s.ReadTimeout, time.Minute), time.Minute
+	if s.ReadTimeout == NoTimeout {
 		cfg.ReadTimeout = 0
 	}
 	cfg.Logger = slog.NewLogLogger(log.Handler(), slog.LevelDebug)

@@ -15,7 +15,8 @@
 //   - Columns are NOT NULL, and an added one has a DEFAULT. MySQL wants that of a TEXT or a BLOB in
 //     parentheses.
 //   - Edges of earlier releases go on reading the tables in deploy/mysql/edge-grants.sql, so keep
-//     the columns that they read. If edges read a new table, add it to that file.
+//     the columns that they read. Put what edges need into those tables: reading another one takes a
+//     grant that every operator must add by hand.
 package db
 
 import (

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/edgelink/edgelink/internal/origin"
 )
 
 // lockRetryPause is how long other queries have a table to themselves after a migration has failed
@@ -17,7 +19,7 @@ const lockRetryPause = time.Second
 // migrations. If this process dies, the server frees the lock as soon as the statement under way ends.
 func (d *DB) migrateMySQL(ctx context.Context, wanted []migration) error {
 	source := d.source
-	source.NoReadTimeout = true
+	source.ReadTimeout = origin.NoTimeout
 	pool, err := source.Open(1, d.log)
 	if err != nil {
 		return err
