@@ -28,7 +28,7 @@ func newOnce(actor accounts.Actor, key string, ops []Op) *once {
 	request := sha256.New()
 	for _, op := range ops {
 		op.Password.Value = "" // a quick hash would give it away
-		request.Write(wire.Encode(op))
+		writeFingerprint(request, op)
 	}
 	if actor.IsAnonymous() { // strangers may well choose the same key
 		key = string(request.Sum([]byte(key)))
