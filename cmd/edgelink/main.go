@@ -21,6 +21,7 @@ func main() {
 		RecoverKey recoverCommand `cmd:"" group:"Servers" help:"On the server, replace a lost admin key and print the new one."`
 		Backup     backupCommand  `cmd:"" group:"Servers" help:"Copy the whole database to a file, while it is in use."`
 		Restore    restoreCommand `cmd:"" group:"Servers" help:"Go back to a backup, and have the edges drop what it does not hold."`
+		Migrate    migrateCommand `cmd:"" group:"Servers" help:"Bring the database's schema up to date, as a control plane does when it starts."`
 		client.Commands
 		Completion completionCommand `cmd:"" group:"Admin" help:"Print what makes a shell complete these commands."`
 		cli.Common
