@@ -7,6 +7,13 @@ import (
 	"errors"
 )
 
+var (
+	// ErrDamaged is wrapped by the error for data that no release can read.
+	ErrDamaged = errors.New("the data is damaged")
+	// ErrNewer is wrapped by the error for data that a later release has written. Such data must be left as it is.
+	ErrNewer = errors.New("the data has the format of a later release; upgrade this program")
+)
+
 // A Writer is the bytes written so far.
 type Writer []byte
 
@@ -51,9 +58,17 @@ func NewReader(data []byte) *Reader { return &Reader{data: data} }
 // Err reports whether the data was cut short or had a number out of range.
 func (r *Reader) Err() error {
 	if r.broken {
-		return errors.New("the data is damaged")
+		return ErrDamaged
 	}
 	return nil
+}
+
+// End is [Reader.Err] for a reader that must have read all of its data.
+func (r *Reader) End() error {
+	if r.at != len(r.data) {
+		return ErrDamaged
+	}
+	return r.Err()
 }
 
 func (r *Reader) fail() { r.at, r.broken = len(r.data), true }

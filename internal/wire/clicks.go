@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +13,8 @@ import (
 )
 
 // A Label is something that is known of a click, as text. Labels are stored by
-// their number: add new ones at the end.
+// their number: add new ones at the end. A batch says how many labels it has, so
+// a new one needs no new version.
 type Label int
 
 // The labels. Each is empty if it is not known or does not apply.
@@ -85,6 +85,8 @@ func (c *Click) IsBot() bool { return c.Labels[Bot] != 0 }
 func (b *ClickBatch) Label(c *Click, l Label) string { return b.Words[c.Labels[l]] }
 
 const (
+	// clicksVersion goes up with any change but a new label. Every version is an S2 block
+	// that begins with its number, and is read by all later releases.
 	clicksVersion = 1
 	// maxClickBytes is NATS's default limit for a message.
 	maxClickBytes = 1 << 20
@@ -128,19 +130,22 @@ func (b *ClickBatch) Encode() []byte {
 	return s2.Encode(nil, w)
 }
 
-// DecodeClicks is the inverse of [ClickBatch.Encode]. It passes over labels that
-// it does not know.
+// DecodeClicks is the inverse of [ClickBatch.Encode]. Labels that an older batch
+// lacks are empty. Any error wraps [packed.ErrNewer] or [packed.ErrDamaged].
 func DecodeClicks(data []byte) (*ClickBatch, error) {
 	if size, err := s2.DecodedLen(data); err != nil || size > maxClickBytes {
-		return nil, errors.New("a batch of clicks has no valid length")
+		return nil, fmt.Errorf("a batch of clicks has no valid length: %w", packed.ErrDamaged)
 	}
 	data, err := s2.Decode(nil, data)
 	if err != nil {
-		return nil, fmt.Errorf("unpack a batch of clicks: %w", err)
+		return nil, fmt.Errorf("unpack a batch of clicks: %w: %w", packed.ErrDamaged, err)
 	}
 	r := packed.NewReader(data)
-	if version := r.Int(); version != clicksVersion {
-		return nil, fmt.Errorf("a batch of clicks has the unknown version %d", version)
+	switch version := r.Int(); {
+	case version > clicksVersion:
+		return nil, fmt.Errorf("a batch of clicks has version %d: %w", version, packed.ErrNewer)
+	case version < 1:
+		return nil, fmt.Errorf("a batch of clicks has no version: %w", packed.ErrDamaged)
 	}
 	b := &ClickBatch{Log: strings.Clone(r.Text()), Range: Range{r.Int(), r.Int()}, Probe: r.Int()}
 	b.Links = make([]ClickedLink, r.Len())
@@ -151,27 +156,32 @@ func DecodeClicks(data []byte) (*ClickBatch, error) {
 	for i := range b.Words {
 		b.Words[i] = r.Text()
 	}
-	labels := Label(min(r.Int(), 4*int64(Labels)))
+	labels := Label(r.Int())
 	b.Clicks = make([]Click, r.Len())
 	last := new(Click)
 	for i := range b.Clicks {
 		c := &b.Clicks[i]
 		c.Offset, c.Time = last.Offset+r.Int(), last.Time+r.Int()
 		c.Visitor, c.Network, c.Link = r.Hash(), visitor.Network(r.Int()), uint16(r.Index(len(b.Links)))
-		for l := range labels {
+		for l := Label(0); l < labels && r.Err() == nil; l++ {
 			if word := r.Index(len(b.Words)); l < Labels {
 				c.Labels[l] = uint16(word)
 			}
 		}
 		last = c
 	}
-	if err := r.Err(); err != nil {
+	if err := r.End(); err != nil {
 		return nil, fmt.Errorf("read a batch of clicks: %w", err)
 	}
 	// A click outside the range would count each time that it is sent.
 	strays := slices.ContainsFunc(b.Clicks, func(c Click) bool { return c.Offset < b.From || c.Offset >= b.To })
-	if b.Log == "" || len(b.Log) > 64 || b.To < b.From || strays || (len(b.Words) == 0 && len(b.Clicks) > 0) {
-		return nil, errors.New("a batch of clicks makes no sense")
+	wordless := len(b.Words) == 0 && len(b.Clicks) > 0
+	if b.Log == "" || len(b.Log) > 64 || b.To < b.From || labels < 0 || strays || wordless {
+		return nil, fmt.Errorf("a batch of clicks makes no sense: %w", packed.ErrDamaged)
+	}
+	// To count such a batch would lose the labels that this release does not know.
+	if labels > Labels {
+		return nil, fmt.Errorf("a batch of clicks has %d labels: %w", labels, packed.ErrNewer)
 	}
 	return b, nil
 }

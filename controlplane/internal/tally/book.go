@@ -14,6 +14,8 @@ type Book struct {
 	// sums and wear are scratch room for each term, and all zero between uses.
 	sums, wear []int64
 	scratch    packed.Writer
+	// counts and wears hold the values of a stored tally until all of it is found readable.
+	counts, wears []entry
 }
 
 // A term is a value of a dimension.

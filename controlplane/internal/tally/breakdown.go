@@ -10,7 +10,8 @@ import (
 )
 
 // A Dimension is a way to break clicks down. Dimensions are stored by their
-// number: add new ones at the end.
+// number: add new ones at the end. The clicks of tallies that were stored before
+// then have no value in it.
 type Dimension uint8
 
 // The dimensions.

@@ -3,7 +3,6 @@ package tally
 import (
 	"testing"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/internal/wire"
@@ -18,7 +17,7 @@ func FuzzATallyThatIsTakenCanBeStoredAndReadAgain(f *testing.F) {
 	f.Add(stored.Series, []byte(seed.book.scratch))
 	f.Fuzz(func(t *testing.T, series, values []byte) {
 		taken, again := NewBook().New(), NewBook().New()
-		if taken.Series.Absorb(series) != nil || taken.absorbValues(s2.Encode(nil, values)) != nil {
+		if taken.Absorb(Stored{series, detailsOf(t, version, values)}) != nil {
 			return
 		}
 		absorb(t, again, taken)

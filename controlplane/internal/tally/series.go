@@ -73,19 +73,20 @@ func (s Series) encode() []byte {
 	return w
 }
 
-// Absorb adds the series of a stored tally.
-func (s Series) Absorb(stored []byte) error { return Scan(stored, s.Add) }
-
-// Scan hands fn each count in the series of a stored tally.
+// Scan hands fn each count in the series of a stored tally, or none if the series is damaged.
 func Scan(stored []byte, fn func(Minute, Count)) error {
+	if err := scan(stored, func(Minute, Count) {}); err != nil {
+		return fmt.Errorf("read a series: %w", err)
+	}
+	return scan(stored, fn)
+}
+
+func scan(stored []byte, fn func(Minute, Count)) error {
 	r := packed.NewReader(stored)
 	var at Minute
 	for range r.Len() {
 		at += Minute(r.Int())
 		fn(at, Count{r.Int(), r.Int()})
 	}
-	if err := r.Err(); err != nil {
-		return fmt.Errorf("read a series: %w", err)
-	}
-	return nil
+	return r.End()
 }

@@ -1,7 +1,6 @@
 package tally
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/axiomhq/hyperloglog"
@@ -13,9 +12,16 @@ import (
 // A Stored tally is in two parts, so that its series can be read alone. The
 // details are a version, each dimension's values with their count and wear as an
 // S2 block, and the sketch.
+//
+// A new dimension needs no new version, as the block says how many it has. Every version keeps the format of the
+// series, and begins its details with those three parts. That is how a newer tally is told from a damaged one.
 type Stored struct{ Series, Details []byte }
 
-const version = 1
+const (
+	version = 1
+	// maxValuesBytes is far above what [MaxValues] of the longest values in each dimension come to.
+	maxValuesBytes = 64 << 20
+)
 
 // Store returns the tally's bytes, with at most [MaxValues] in each dimension.
 //
@@ -54,47 +60,97 @@ func (t *Tally) Store() (Stored, error) {
 	return Stored{Series: t.Series.encode(), Details: details}, err
 }
 
-// Absorb adds a stored tally. After an error, the tally is of no use.
+// Absorb adds a stored tally. Any error wraps [packed.ErrNewer] or [packed.ErrDamaged], and leaves the tally as it was.
 func (t *Tally) Absorb(stored Stored) error {
-	details := packed.NewReader(stored.Details)
-	if v := details.Int(); v != version {
-		return fmt.Errorf("a tally has the unknown version %d", v)
-	}
-	err := errors.Join(t.Series.Absorb(stored.Series), t.absorbValues(details.Bytes()), t.absorbVisitors(details.Bytes()))
-	if err != nil {
+	if err := t.absorb(stored); err != nil {
 		return fmt.Errorf("read a tally: %w", err)
 	}
 	return nil
 }
 
-func (t *Tally) absorbValues(compressed []byte) (err error) {
-	b := t.book
-	if b.scratch, err = s2.Decode(b.scratch, compressed); err != nil {
+func (t *Tally) absorb(stored Stored) error {
+	b, details := t.book, packed.NewReader(stored.Details)
+	storedVersion, compressed, sketch := details.Int(), details.Bytes(), details.Bytes()
+	if details.Err() != nil || storedVersion < 1 {
+		return packed.ErrDamaged
+	}
+	if err := b.unpack(compressed); err != nil {
 		return err
 	}
+	if storedVersion > version {
+		return fmt.Errorf("it has version %d: %w", storedVersion, packed.ErrNewer)
+	}
+	storedDimensions, err := b.readValues()
+	if err != nil {
+		return err
+	}
+	visitors, err := readVisitors(sketch)
+	if err != nil {
+		return err
+	}
+	// The series is the last part that can fail, and the first that changes the tally.
+	var clicks int64
+	err = Scan(stored.Series, func(at Minute, c Count) {
+		t.Series.Add(at, c)
+		clicks += c.Clicks
+	})
+	if err != nil {
+		return err
+	}
+	// Each breakdown adds up to the clicks, also one that is newer than the stored tally.
+	for _, d := range Breakdowns {
+		if int(d) >= storedDimensions && clicks > 0 {
+			b.counts = append(b.counts, entry{b.number(d, ""), clicks})
+		}
+	}
+	t.makeRoom(len(b.counts))
+	t.entries = append(t.entries, b.counts...)
+	t.worn = append(t.worn, b.wears...)
+	return t.visitors.Merge(visitors)
+}
+
+// unpack leaves a block of values in the book's scratch room.
+func (b *Book) unpack(compressed []byte) (err error) {
+	if size, err := s2.DecodedLen(compressed); err != nil || size > maxValuesBytes {
+		return packed.ErrDamaged
+	}
+	if b.scratch, err = s2.Decode(b.scratch, compressed); err != nil {
+		return fmt.Errorf("%w: %w", packed.ErrDamaged, err)
+	}
+	return nil
+}
+
+// readValues fills the book's counts and wears from its scratch room, and returns the number of dimensions.
+func (b *Book) readValues() (stored int, _ error) {
 	values := packed.NewReader(b.scratch)
-	for d := range Dimension(values.Index(len(dimensions) + 1)) {
-		n := values.Len()
-		t.makeRoom(n)
-		for range n {
+	b.counts, b.wears = b.counts[:0], b.wears[:0]
+	stored = values.Len()
+	if stored > len(dimensions) {
+		return 0, fmt.Errorf("it has %d dimensions: %w", stored, packed.ErrNewer)
+	}
+	for d := range Dimension(stored) {
+		for range values.Len() {
 			value := values.Bytes()
 			term, ok := b.numbers[d][string(value)] // which copies nothing
 			if !ok {
 				term = b.number(d, string(value))
 			}
-			t.entries = append(t.entries, entry{term, values.Int()})
+			b.counts = append(b.counts, entry{term, values.Int()})
 			if wear := values.Int(); wear > 0 {
-				t.worn = append(t.worn, entry{term, wear})
+				b.wears = append(b.wears, entry{term, wear})
 			}
 		}
 	}
-	return values.Err()
+	return stored, values.End()
 }
 
-func (t *Tally) absorbVisitors(sketch []byte) error {
+func readVisitors(sketch []byte) (*hyperloglog.Sketch, error) {
 	visitors := new(hyperloglog.Sketch)
 	if err := visitors.UnmarshalBinary(sketch); err != nil {
-		return err
+		return nil, fmt.Errorf("%w: %w", packed.ErrDamaged, err)
 	}
-	return t.visitors.Merge(visitors)
+	if sketch[1] != precision { // The library has no other way to ask.
+		return nil, packed.ErrDamaged
+	}
+	return visitors, nil
 }
