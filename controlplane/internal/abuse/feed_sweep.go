@@ -1,7 +1,6 @@
 package abuse
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -78,9 +77,14 @@ func (d *Desk) hits(ctx context.Context, r *rules, set blocklist.Set) (hits map[
 // sweepAgain is for when links are no longer spared.
 func (w *Warden) sweepAgain(ctx context.Context, tx *changes.Tx) error {
 	feeds, err := readFeeds(ctx, tx, ``)
+	if err != nil {
+		return err
+	}
 	for _, f := range feeds {
 		f.Due++
-		err = cmp.Or(err, f.save(ctx, w.db, tx))
+		if err := f.save(ctx, w.db, tx); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -3,7 +3,6 @@ package abuse
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -15,6 +14,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -34,22 +35,40 @@ func (d *Desk) fetchFeed(ctx context.Context, url string) (blocklist.List, error
 	return blocklist.Read(res.Body)
 }
 
+var badFeeds = quarantine.Queue{Name: "feeds", MaxWait: 5 * time.Minute}
+
 // refreshFeeds fetches those that are due, and does their sweeps, also after a crash.
 func (d *Desk) refreshFeeds(ctx context.Context) error {
-	feeds, err := readFeeds(ctx, d.db, ``)
-	for _, f := range feeds {
-		every := f.EveryMinutes
-		if f.Error != "" {
-			every = min(every, 3*minFeedMinutes)
-		}
-		if f.URL != "" && time.Since(f.TriedAt) >= time.Duration(every)*time.Minute {
-			_, failure := d.refreshFeed(ctx, audit.Who{Name: "feeds"}, f)
-			err = errors.Join(err, failure)
-		} else if f.Swept != f.Due {
-			err = errors.Join(err, d.sweepFeed(ctx, f))
+	names, err := origin.Select(ctx, d.db, origin.One[string], `SELECT name FROM feeds ORDER BY name`)
+	if err != nil {
+		return fmt.Errorf("list the feeds: %w", err)
+	}
+	for _, name := range names {
+		if _, err := badFeeds.Try(ctx, d.db, name, func() error { return d.refreshOrSweep(ctx, name) }); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+func (d *Desk) refreshOrSweep(ctx context.Context, name string) error {
+	found, err := readFeeds(ctx, d.db, `WHERE name = ?`, name)
+	if len(found) == 0 {
+		return err
+	}
+	f := found[0]
+	every := f.EveryMinutes
+	if f.Error != "" {
+		every = min(every, 3*minFeedMinutes)
+	}
+	if f.URL != "" && time.Since(f.TriedAt) >= time.Duration(every)*time.Minute {
+		_, err := d.refreshFeed(ctx, audit.Who{Name: "feeds"}, f)
+		return err
+	}
+	if f.Swept != f.Due {
+		return d.sweepFeed(ctx, f)
+	}
+	return nil
 }
 
 // RefreshFeed fetches one now.

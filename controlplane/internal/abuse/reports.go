@@ -14,6 +14,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/visitor"
@@ -53,7 +54,7 @@ func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Contex
 				var reply []byte
 				err := json.Unmarshal(msg.Data, &complaint)
 				if err == nil {
-					err = d.takeReport(ctx, complaint)
+					err = loop.Recover(func() error { return d.takeReport(ctx, complaint) })
 				}
 				report.Note(ctx, err)
 				if err == nil {

@@ -5,6 +5,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -15,9 +18,11 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/controlplane/internal/scanners"
 	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
@@ -26,7 +31,13 @@ const (
 	// of what Web Risk allows.
 	scansAtOnce, scansPerSecond = 8, 50
 	scanPage                    = 50
-	scanRetry                   = 5 * time.Second
+	// scanRetry is the wait of a link while the scanner is down. One that it refuses waits ever longer, up to maxScanWait.
+	scanRetry, maxScanWait = 5 * time.Second, 6 * time.Hour
+	// probeURL is harmless. A scanner that fails on links and answers for it is up, and so refuses those links.
+	probeURL = "https://example.com/"
+	// maxStall is how long a round waits for a scanner that seems down before it queues one page and goes on.
+	// So no scanner can stop a round for good, and an outage fills the queue only slowly.
+	maxStall = 30 * time.Second
 )
 
 // A scan takes all links past one scanner: those in its queue first, and the others in
@@ -39,6 +50,9 @@ type scan struct {
 	pace    *rate.Limiter
 	// verdicts spares the scanner a destination that many links share.
 	verdicts cache.Of[string, scanners.Verdict]
+	refused  quarantine.Queue
+	// advanced is when the round last moved on.
+	advanced time.Time
 }
 
 type round struct {
@@ -50,6 +64,7 @@ type round struct {
 func (d *Desk) newScan(s scanners.Scanner, rescan time.Duration) *scan {
 	return &scan{
 		Desk: d, scanner: s, rescan: rescan, round: jobs.Bookmark[round]("scan " + s.Name), pace: rate.NewLimiter(scansPerSecond, scansAtOnce),
+		refused: quarantine.Queue{Name: "scans by " + s.Name, MaxWait: maxScanWait}, advanced: time.Now(),
 		verdicts: otter.Must(&otter.Options[string, scanners.Verdict]{
 			MaximumSize: 20_000, ExpiryCalculator: otter.ExpiryWriting[string, scanners.Verdict](min(rescan/2, 10*time.Minute)),
 		}),
@@ -77,19 +92,30 @@ func (s *scan) workQueue(ctx context.Context) (more bool, _ error) {
 	if len(ids) == 0 {
 		return false, err
 	}
-	failed, scanErr := s.see(ctx, ids)
+	page, err := s.see(ctx, ids)
+	if err != nil {
+		return false, err
+	}
 	err = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		list, args := db.In(ids) // one that was edited meanwhile is due later
 		if _, err := tx.ExecContext(ctx, `DELETE FROM scan_queue WHERE link_id IN `+list+` AND scanner = ? AND due_at < ?`, append(args, s.scanner.Name, now.UnixMilli())...); err != nil {
 			return fmt.Errorf("take links off the scan queue: %w", err)
 		}
-		return s.queueScans(ctx, tx, s.scanner, failed, time.Now().Add(scanRetry))
+		return s.queueRetries(ctx, tx, page)
 	})
-	return len(ids) == scanPage, cmp.Or(err, scanErr)
+	return len(ids) == scanPage, cmp.Or(err, page.outage)
 }
 
-// goRound stands still while the scanner is down, and queues the links that it fails on
-// while it is up.
+func (s *scan) queueRetries(ctx context.Context, tx *sql.Tx, page scannedPage) error {
+	for _, id := range slices.Sorted(maps.Keys(page.retries)) {
+		if err := s.queueScans(ctx, tx, s.scanner, []int64{id}, page.retries[id]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// goRound takes the round's next page, and queues the links that fail. It waits for a scanner that is down.
 func (s *scan) goRound(ctx context.Context) (more bool, _ error) {
 	at, err := s.round.Read(ctx, s.db)
 	if err != nil {
@@ -102,55 +128,113 @@ func (s *scan) goRound(ctx context.Context) (more bool, _ error) {
 	if at.Began.IsZero() || len(ids) == 0 && time.Since(at.Began) > s.rescan {
 		return true, s.round.Set(ctx, s.db, round{Began: time.Now()})
 	}
-	failed, err := s.see(ctx, ids)
-	if len(failed) == len(ids) {
+	if len(ids) == 0 {
+		return false, nil
+	}
+	page, err := s.see(ctx, ids)
+	if err != nil {
 		return false, err
 	}
-	if err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return s.queueScans(ctx, tx, s.scanner, failed, time.Now().Add(scanRetry))
-	}); err != nil {
-		return false, err
+	if page.outage != nil && len(page.retries) == len(ids) && time.Since(s.advanced) < maxStall {
+		return false, page.outage
 	}
 	at.Last = ids[len(ids)-1]
-	return true, s.round.Set(ctx, s.db, at)
+	s.advanced = time.Now()
+	return true, s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if err := s.queueRetries(ctx, tx, page); err != nil {
+			return err
+		}
+		return s.round.SetIn(ctx, s.db, tx, at)
+	})
 }
 
-// see scans links, and returns those that it could not.
-func (s *scan) see(ctx context.Context, ids []int64) (failed []int64, _ error) {
+// A scannedPage is what has come of scanning some links.
+type scannedPage struct {
+	// retries has the links that have failed, and when each is due again.
+	retries map[int64]time.Time
+	// outage is the scanner's error if it is down.
+	outage error
+}
+
+// see scans links. Those that fail while the scanner is up are postponed in the quarantine.
+func (s *scan) see(ctx context.Context, ids []int64) (scannedPage, error) {
+	failures, err := s.judgeAll(ctx, ids)
+	if err != nil {
+		return scannedPage{}, err
+	}
+	page := scannedPage{retries: map[int64]time.Time{}}
+	if len(failures) > 0 {
+		_, page.outage = s.ask(ctx, probeURL)
+	}
+	var passed []string
+	for _, id := range ids {
+		item := strconv.FormatInt(id, 10)
+		switch {
+		case failures[id] == nil:
+			passed = append(passed, item)
+		case page.outage != nil:
+			page.retries[id] = time.Now().Add(scanRetry)
+		default:
+			if page.retries[id], err = s.refused.Postpone(ctx, s.db, item, failures[id]); err != nil {
+				return scannedPage{}, err
+			}
+		}
+	}
+	return page, s.refused.Release(ctx, s.db, passed...)
+}
+
+// judgeAll returns the error of each link that it could not read or scan.
+func (s *scan) judgeAll(ctx context.Context, ids []int64) (map[int64]error, error) {
 	r, err := s.recentRules(ctx)
-	found, readErr := s.links.InOrder(ctx, accounts.Job("scanner"), ids)
-	if err = cmp.Or(err, readErr); err != nil {
-		return ids, err
+	if err != nil {
+		return nil, err
+	}
+	var found []links.Link
+	failures := map[int64]error{}
+	read := func(some []int64) error {
+		more, err := s.links.InOrder(ctx, accounts.Job("scanner"), some)
+		if err == nil {
+			found = append(found, more...)
+		}
+		return err
+	}
+	if err := quarantine.Isolate(ids, read, func(id int64, cause error) error { failures[id] = cause; return nil }); err != nil {
+		return nil, err
 	}
 	errs := make([]error, len(found))
 	var all errgroup.Group
 	all.SetLimit(scansAtOnce)
 	for i, l := range found {
 		all.Go(func() error {
-			errs[i] = s.judge(ctx, r, l)
-			return errs[i]
+			errs[i] = loop.Recover(func() error { return s.judge(ctx, r, l) })
+			return ctx.Err()
 		})
 	}
-	err = all.Wait()
+	if err := all.Wait(); err != nil {
+		return nil, err
+	}
 	for i, l := range found {
 		if errs[i] != nil {
-			failed = append(failed, l.ID)
+			failures[l.ID] = errs[i]
 		}
 	}
-	return failed, err
+	return failures, nil
 }
 
-func (s *scan) judge(ctx context.Context, r *rules, l links.Link) error {
+func (s *scan) ask(ctx context.Context, url string) (scanners.Verdict, error) {
+	if err := s.pace.Wait(ctx); err != nil {
+		return scanners.Verdict{}, err
+	}
+	return s.scanner.Scan(ctx, url)
+}
+
+// judge goes on after a failure, so that a destination which the scanner refuses hides no other.
+func (s *scan) judge(ctx context.Context, r *rules, l links.Link) (failure error) {
 	for _, url := range l.Destinations() {
 		if link.HostOf(url) == "" || r.allows(url) || l.Hold == link.Block {
 			continue
 		}
-		v, err := s.verdicts.Get(ctx, url, otter.LoaderFunc[string, scanners.Verdict](func(ctx context.Context, url string) (scanners.Verdict, error) {
-			if err := s.pace.Wait(ctx); err != nil {
-				return scanners.Verdict{}, err
-			}
-			return s.scanner.Scan(ctx, url)
-		}))
+		v, err := s.verdicts.Get(ctx, url, otter.LoaderFunc[string, scanners.Verdict](s.ask))
 		if err == nil && v.Hold != link.Free {
 			f := finding{
 				kind: scannerCase, subject: link.HostOf(url), by: s.scanner.Name, effect: min(v.Hold, r.ScannerAction),
@@ -163,10 +247,10 @@ func (s *scan) judge(ctx context.Context, r *rules, l links.Link) error {
 			err = s.report(ctx, f, l.ID, url)
 		}
 		if err != nil {
-			return err
+			failure = err
 		}
 	}
-	return nil
+	return failure
 }
 
 // report raises a finding once for each destination of a link. So a person's decision

@@ -3,15 +3,16 @@ package abuse
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
@@ -23,15 +24,39 @@ const (
 	hottest   = -1
 )
 
+// casesAtOnce is how many cases take a step before the newest come first again.
+const casesAtOnce = 500
+
+var badCases = quarantine.Queue{Name: "cases", MaxWait: 30 * time.Second}
+
 // spreadAll takes a step of each case in turn, so that a small one never waits for a large.
 func (d *Desk) spreadAll(ctx context.Context) error {
 	for {
-		cases, err := readCases(ctx, d.db, `WHERE settled = ? ORDER BY id DESC LIMIT 500`, false)
-		for _, c := range cases {
-			err = errors.Join(err, d.spread(ctx, c))
+		ids, err := origin.Select(ctx, d.db, origin.One[int64], `SELECT id FROM cases WHERE settled = FALSE ORDER BY id DESC`)
+		if err != nil {
+			return fmt.Errorf("list the cases that are not settled: %w", err)
 		}
-		if err != nil || len(cases) == 0 {
-			return err
+		steps := 0
+		for _, id := range ids {
+			done, err := badCases.Try(ctx, d.db, strconv.FormatInt(id, 10), func() error {
+				c, err := readCase(ctx, d.db, id)
+				if err != nil || c.Settled {
+					return err
+				}
+				return d.spread(ctx, c)
+			})
+			if err != nil {
+				return err
+			}
+			if done {
+				steps++
+			}
+			if steps == casesAtOnce {
+				break
+			}
+		}
+		if steps == 0 {
+			return nil
 		}
 	}
 }

@@ -7,34 +7,48 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/anomaly"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // quiet is how long a link is not flagged again after a person has decided on it.
 const quiet = 24 * time.Hour
 
+var badFlags = quarantine.Queue{Name: "traffic flags"}
+
 func (d *Desk) trafficWatch() clicks.Consumer {
 	detector := anomaly.NewDetector()
 	var found []anomaly.Anomaly
-	var seen *wire.ClickBatch
-	return clicks.Consumer{Name: "traffic", Task: "watch traffic", MinRest: 250 * time.Millisecond, Handle: func(ctx context.Context, deliveries []clicks.Delivery) error {
+	// added has the batches that the detector has had since the last success, as they come again after a failure.
+	added := map[*wire.ClickBatch]bool{}
+	handle := func(ctx context.Context, deliveries []clicks.Delivery) error {
 		r, err := d.recentRules(ctx)
 		if err != nil || r.TrafficRate == 0 || len(deliveries) == 0 {
 			return err
 		}
-		if deliveries[0].ClickBatch != seen { // which they are when this is tried again
-			for _, b := range deliveries {
+		for _, b := range deliveries {
+			if !added[b.ClickBatch] {
 				found = append(found, detector.Add(b.ClickBatch, r.TrafficRate, time.Now())...)
+				added[b.ClickBatch] = true
 			}
 		}
-		for seen = deliveries[0].ClickBatch; len(found) > 0; found = found[1:] {
-			if err := d.flag(ctx, r, found[0]); err != nil {
+		for ; len(found) > 0; found = found[1:] {
+			err := loop.Recover(func() error { return d.flag(ctx, r, found[0]) })
+			if quarantine.IsPoison(err) {
+				err = badFlags.Keep(ctx, d.db, subjectOf("link", found[0].Link), err, []byte(found[0].Reason))
+			}
+			if err != nil {
 				return err
 			}
 		}
+		for _, b := range deliveries {
+			delete(added, b.ClickBatch)
+		}
 		return nil
-	}}
+	}
+	return clicks.Consumer{Name: "traffic", Task: "watch traffic", MinRest: 250 * time.Millisecond, DB: d.db, Handle: handle}
 }
 
 func (d *Desk) flag(ctx context.Context, r *rules, a anomaly.Anomaly) error {

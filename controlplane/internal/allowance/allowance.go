@@ -72,9 +72,13 @@ func (b *Bank) Run(ctx context.Context) {
 	var closer sync.WaitGroup
 	defer closer.Wait()
 	closer.Go(func() {
-		loop.InGroups(ctx, b.usedUp, func(ctx context.Context, ids []int64) { closing.Note(ctx, b.close(ctx, ids)) })
+		loop.InGroups(ctx, b.usedUp, func(ctx context.Context, ids []int64) {
+			closing.Note(ctx, loop.Recover(func() error { return b.close(ctx, ids) }))
+		})
 	})
-	loop.InGroups(ctx, b.waiting, func(ctx context.Context, asks []*ask) { spending.Note(ctx, b.answer(ctx, asks)) })
+	loop.InGroups(ctx, b.waiting, func(ctx context.Context, asks []*ask) {
+		spending.Note(ctx, loop.Recover(func() error { return b.answer(ctx, asks) }))
+	})
 }
 
 func (b *Bank) answer(ctx context.Context, asks []*ask) error {

@@ -3,12 +3,14 @@ package cdn
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/cdnapi"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -64,14 +66,21 @@ func (p *Purger) follow(ctx context.Context) (more bool, _ error) {
 		return false, err
 	}
 	needs := map[int64][]need{}
-	if at.Epoch != head.Epoch || at.Seq < head.Pruned { // anything may have changed
+	purgeAll := func() {
 		for id := range targets {
 			needs[id] = []need{{seq: head.Seq, urgent: true}}
 		}
 		at = place{Epoch: head.Epoch, Seq: head.Seq}
 	}
+	if at.Epoch != head.Epoch || at.Seq < head.Pruned { // anything may have changed
+		purgeAll()
+	}
 	for end := min(head.Seq, at.Seq+stride); at.Seq < end; {
 		page, err := origin.Changes(ctx, p.db, at.Seq, end)
+		if quarantine.IsPoison(err) { // The changes that cannot be read may be about any link.
+			err = quarantine.ChangeLog.Keep(ctx, p.db, fmt.Sprint("purges after ", at.Seq), err, nil)
+			purgeAll()
+		}
 		if err != nil {
 			return false, err
 		}

@@ -6,7 +6,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
+	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -15,6 +18,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/cdnapi"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/ratelimit"
@@ -28,6 +33,11 @@ const (
 	lookEvery = 200 * time.Millisecond
 	// After a failure the wait doubles from firstRetry to lastRetry, unless the provider names one.
 	firstRetry, lastRetry = time.Second, 30 * time.Second
+)
+
+var (
+	badDomains = quarantine.Queue{Name: "purged domains", MaxWait: lastRetry}
+	badCodes   = quarantine.Queue{Name: "purges", MaxWait: time.Minute}
 )
 
 // sendAll serves each domain by itself, so that a slow provider delays no other. It ends
@@ -44,7 +54,8 @@ func (p *Purger) sendAll(ctx context.Context) error {
 			if _, taken := busy.LoadOrStore(domain, true); !taken {
 				all.Go(func() error {
 					defer busy.Delete(domain)
-					return p.serve(ctx, domain)
+					_, err := badDomains.Try(ctx, p.db, strconv.FormatInt(domain, 10), func() error { return p.serve(ctx, domain) })
+					return err
 				})
 			}
 		}
@@ -52,16 +63,18 @@ func (p *Purger) sendAll(ctx context.Context) error {
 	return all.Wait()
 }
 
-// serve makes a domain's calls until its queue is empty.
+// serve makes a domain's calls until its queue is empty. A batch that the provider rejects is halved until the code
+// at fault is alone, and that code is postponed.
 func (p *Purger) serve(ctx context.Context, domain int64) error {
 	report, retry := trouble.New(p.log.With("domain", domain), "purge a CDN"), firstRetry
+	maxCodes := math.MaxInt
 	for wait := time.Duration(0); loop.Pause(ctx, wait); {
 		r, err := p.plan(ctx, domain)
 		if r == nil {
 			return err
 		}
 		wait = lookEvery
-		if !r.choose(ctx) {
+		if !r.choose(ctx, maxCodes) {
 			continue
 		}
 		failure := r.provider.Send(ctx, p.client, r.purge)
@@ -72,6 +85,14 @@ func (p *Purger) serve(ctx context.Context, domain int64) error {
 		}
 		if failure == nil {
 			retry = firstRetry
+			maxCodes = 2 * min(maxCodes, r.provider.Batch)
+			continue
+		}
+		if r.rejected(failure) {
+			wait, maxCodes = firstRetry, len(r.purge.Codes)/2
+			if maxCodes == 0 {
+				maxCodes = math.MaxInt
+			}
 			continue
 		}
 		wait, retry = retry, min(2*retry, lastRetry)
@@ -121,8 +142,12 @@ func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 	}
 	r := &round{
 		Purger: p, target: t, provider: cdnapi.ProviderOf(t.Domain), everywhere: everywhere,
-		condition: `domain_id = ? AND (stage = ? AND (seq <= ? OR made_at <= ?) OR stage = ? AND seq <= ? OR stage = ? AND due_at <= ?)`,
-		args:      []any{domain, int(forLiveEdges), live, now.Add(-patience).UnixMilli(), int(forStragglers), everywhere, int(forEcho), now.UnixMilli()},
+		condition: `domain_id = ? AND (failure = '' OR due_at <= ?)
+			AND (stage = ? AND (seq <= ? OR made_at <= ?) OR stage = ? AND seq <= ? OR stage = ? AND due_at <= ?)`,
+		args: []any{
+			domain, now.UnixMilli(), int(forLiveEdges), live, now.Add(-patience).UnixMilli(),
+			int(forStragglers), everywhere, int(forEcho), now.UnixMilli(),
+		},
 	}
 	r.ready, err = origin.Select(ctx, p.db, func(r *row) []any { return []any{&r.seq, &r.code, &r.urgent} },
 		`SELECT seq, code, urgent FROM purges WHERE `+r.condition+` ORDER BY urgent DESC, stage, seq LIMIT ?`, append(r.args, hostBatches*r.provider.Batch+1)...)
@@ -133,7 +158,7 @@ func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 }
 
 // choose settles on a call that the provider's limits allow, if there is one.
-func (r *round) choose(ctx context.Context) bool {
+func (r *round) choose(ctx context.Context, maxCodes int) bool {
 	if len(r.ready) == 0 {
 		return false
 	}
@@ -143,7 +168,7 @@ func (r *round) choose(ctx context.Context) bool {
 		return true
 	}
 	rows := slices.DeleteFunc(r.ready, ofHost)
-	if rows = rows[:min(len(rows), r.provider.Batch)]; len(rows) == 0 {
+	if rows = rows[:min(len(rows), r.provider.Batch, maxCodes)]; len(rows) == 0 {
 		return false
 	}
 	var seqs []int64
@@ -167,23 +192,59 @@ func (r *round) affords(ctx context.Context, urgent bool) bool {
 	return wait == 0
 }
 
-// note moves the rows that a call was for to their next stage.
+// rejected reports whether a call may have failed because of one of its codes.
+func (r *round) rejected(failure error) bool {
+	refusal, ok := errors.AsType[*cdnapi.Refusal](failure)
+	return ok && refusal.Status == http.StatusBadRequest && refusal.Wait == 0 && len(r.purge.Codes) > 0
+}
+
+// items returns the keys that the call's codes have in the quarantine.
+func (r *round) items() (keys []string) {
+	for _, code := range r.purge.Codes {
+		keys = append(keys, link.Key{Domain: r.ID, Code: code}.String())
+	}
+	return keys
+}
+
+// note records what has come of a call, in the rows that it was for.
 func (r *round) note(ctx context.Context, failure error) error {
-	return r.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		run := func(statement, also string, args ...any) error {
-			_, err := tx.ExecContext(ctx, statement+" WHERE "+also+" AND "+r.condition, append(args, r.args...)...)
+	if failure == nil {
+		if err := r.db.LongTx(ctx, r.advance); err != nil {
 			return err
 		}
-		if failure != nil {
-			return run(`UPDATE purges SET failure = ?`, "TRUE", fmt.Sprintf("%.300s", failure))
+		return badCodes.Release(ctx, r.db, r.items()...)
+	}
+	due := time.Now()
+	if r.rejected(failure) && len(r.purge.Codes) == 1 {
+		var err error
+		if due, err = badCodes.Postpone(ctx, r.db, r.items()[0], failure); err != nil {
+			return err
 		}
-		last, wait := forEcho, echoAfter
-		if r.provider.Takes > 0 { // by then, no answer is still on its way
-			last, wait = forEffect, min(r.provider.Takes, max(r.CDN.Lifetime(), time.Until(r.Lingers)))
-		}
-		return cmp.Or(
-			run(`DELETE FROM purges`, "stage = ?", int(forEcho)),
-			run(`UPDATE purges SET failure = '', urgent = FALSE, stage = ?, due_at = ?`, "seq <= ?", int(last), time.Now().Add(wait).UnixMilli(), r.everywhere),
-			run(`UPDATE purges SET failure = '', stage = ?`, "TRUE", int(forStragglers)))
+	}
+	return r.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		return r.exec(ctx, tx, `UPDATE purges SET failure = ?, due_at = ? WHERE TRUE`, fmt.Sprintf("%.300s", failure), due.UnixMilli())
 	})
+}
+
+// advance moves the rows of a call that was accepted to their next stage.
+func (r *round) advance(ctx context.Context, tx *sql.Tx) error {
+	last, wait := forEcho, echoAfter
+	if r.provider.Takes > 0 { // by then, no answer is still on its way
+		last, wait = forEffect, min(r.provider.Takes, max(r.CDN.Lifetime(), time.Until(r.Lingers)))
+	}
+	if err := r.exec(ctx, tx, `DELETE FROM purges WHERE stage = ?`, int(forEcho)); err != nil {
+		return err
+	}
+	err := r.exec(ctx, tx, `UPDATE purges SET failure = '', urgent = FALSE, stage = ?, due_at = ? WHERE seq <= ?`,
+		int(last), time.Now().Add(wait).UnixMilli(), r.everywhere)
+	if err != nil {
+		return err
+	}
+	return r.exec(ctx, tx, `UPDATE purges SET failure = '', stage = ? WHERE TRUE`, int(forStragglers))
+}
+
+// exec runs a statement, which ends in a condition, on the rows that the call was for.
+func (r *round) exec(ctx context.Context, tx *sql.Tx, statement string, args ...any) error {
+	_, err := tx.ExecContext(ctx, statement+" AND "+r.condition, append(args, r.args...)...)
+	return err
 }

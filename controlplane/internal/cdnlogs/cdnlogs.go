@@ -89,9 +89,10 @@ func (in *Intake) Take(ctx context.Context, actor accounts.Actor, log io.Reader)
 		return Tally{}, unreadable("%v", err)
 	}
 	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, maxLineBytes)
+	lines.Buffer(nil, 2*maxLineBytes)
+	lines.Split(cutLongLines())
 	for number := 1; lines.Scan() && (d.Unreadable < giveUpAfter || d.Unreadable < d.Lines); number++ {
-		d.read(number, bytes.TrimSpace(lines.Bytes()))
+		d.read(number, lines.Bytes())
 		if len(d.hits) == hitsAtOnce || d.bytes > bytesAtOnce {
 			if err := d.count(ctx); err != nil {
 				return Tally{}, err
@@ -101,8 +102,6 @@ func (in *Intake) Take(ctx context.Context, actor accounts.Actor, log io.Reader)
 	switch err := d.count(ctx); {
 	case err != nil:
 		return Tally{}, err
-	case errors.Is(lines.Err(), bufio.ErrTooLong):
-		return Tally{}, unreadable("a line has over %d KiB; each request is one JSON object on a line of its own", maxLineBytes>>10)
 	case lines.Err() != nil:
 		return Tally{}, unreadable("it breaks off after %d lines: %v", d.Lines, lines.Err())
 	case text.N == 0:
@@ -111,6 +110,37 @@ func (in *Intake) Take(ctx context.Context, actor accounts.Actor, log io.Reader)
 		return Tally{}, unreadable("%s", d.Problem)
 	}
 	return d.Tally, in.Stats.NoteLogged(ctx, d.heard)
+}
+
+// cutLongLines splits a log into lines. Of one that is over [maxLineBytes] it gives only the start, which is still
+// too long, and passes over the rest.
+func cutLongLines() bufio.SplitFunc {
+	skipping := false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := bufio.ScanLines(data, atEOF)
+		if advance == 0 && len(data) > maxLineBytes {
+			if !skipping {
+				line = data
+			}
+			skipping = true
+			return len(data), line, err
+		}
+		if advance == 0 || !skipping {
+			return advance, line, err
+		}
+		skipping = false
+		// A scanner that gets no token at the end of its input stops, so the next line is found here.
+		next, line, err := bufio.ScanLines(data[advance:], atEOF)
+		return advance + next, line, err
+	}
+}
+
+func parseLine(line []byte) (request, time.Time, error) {
+	if len(line) > maxLineBytes {
+		err := fmt.Errorf("a line has over %d KiB; each request is one JSON object on a line of its own", maxLineBytes>>10)
+		return request{}, time.Time{}, err
+	}
+	return parse(bytes.TrimSpace(line))
 }
 
 func unreadable(format string, args ...any) error {
@@ -132,11 +162,11 @@ func startsWith(r *bufio.Reader, magic string) bool {
 }
 
 func (d *delivery) read(number int, text []byte) {
-	if len(text) == 0 {
+	if len(bytes.TrimSpace(text)) == 0 {
 		return
 	}
 	d.Lines++
-	r, at, err := parse(text)
+	r, at, err := parseLine(text)
 	if err == nil && time.Until(at) > time.Hour {
 		err = errors.New("its time is yet to come")
 	}

@@ -145,8 +145,9 @@ func readSeen(ctx context.Context, tx *sql.Tx, hits []hit) (seen, error) {
 	}
 	s := seen{map[[2]int64]bool{}, map[int64][]byte{}, map[int64]bool{}}
 	for _, r := range rows {
-		s.stored[r.second] = r.digests
-		for digest := range slices.Chunk(r.digests, 8) {
+		whole := r.digests[:len(r.digests)/8*8] // A damaged row may end within a digest.
+		s.stored[r.second] = whole
+		for digest := range slices.Chunk(whole, 8) {
 			s.digests[[2]int64{r.second, int64(binary.BigEndian.Uint64(digest))}] = true
 		}
 	}

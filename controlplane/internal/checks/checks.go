@@ -15,6 +15,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
@@ -81,8 +82,10 @@ func (c *Checker) check(ctx context.Context, who audit.Who, l links.Link, open f
 	all.SetLimit(atOnce)
 	for i, url := range urls {
 		all.Go(func() error {
-			results[i] = open(ctx, url)
-			return ctx.Err()
+			return loop.Recover(func() error {
+				results[i] = open(ctx, url)
+				return ctx.Err()
+			})
 		})
 	}
 	if err := all.Wait(); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
 )
@@ -25,6 +26,9 @@ type round struct {
 }
 
 const bookmark jobs.Bookmark[round] = "check destinations"
+
+// badHosts has those whose check has failed, which the next round tries again.
+var badHosts = quarantine.Queue{Name: "checks", MaxWait: time.Minute}
 
 // Job returns the work of checking a sample of each host's links so often.
 func (c *Checker) Job(every time.Duration) jobs.Job {
@@ -52,7 +56,10 @@ func (c *Checker) Job(every time.Duration) jobs.Job {
 		var all errgroup.Group
 		all.SetLimit(atOnce)
 		for _, host := range hosts {
-			all.Go(func() error { return c.sample(ctx, host, open) })
+			all.Go(func() error {
+				_, err := badHosts.Try(ctx, c.DB, host, func() error { return c.sample(ctx, host, open) })
+				return err
+			})
 		}
 		if err = cmp.Or(all.Wait(), err); err != nil {
 			return false, err

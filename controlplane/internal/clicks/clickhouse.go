@@ -9,20 +9,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/origin"
 )
-
-// A click that comes twice has the same sorting key, so merges and FINAL drop
-// the copy. The types are those that old servers have too.
-const clickHouseTable = `CREATE TABLE IF NOT EXISTS clicks (
-  id String, time DateTime('UTC'), millisecond UInt16, workspace_id UInt64, link_id UInt64,
-  domain String, code String, target String, bot String, visitor String, network String,
-  country String, region String, city String, referrer String, channel String,
-  device String, os String, browser String, app String, user_agent String, edge String
-) ENGINE = ReplacingMergeTree() PARTITION BY toYYYYMM(time) ORDER BY (link_id, time, id)`
 
 // maxInsertBytes is the size past which an insert is sent.
 const maxInsertBytes = 16 << 20
@@ -34,17 +28,17 @@ type ClickHouse struct {
 	user    *url.Userinfo
 	client  *http.Client
 	catalog *Catalog
-	db      origin.Querier
+	db      *db.DB
 	ready   bool
 }
 
 // NewClickHouse takes the URL of the HTTP interface, whose path is the database.
-func NewClickHouse(address string, catalog *Catalog, q origin.Querier) (*ClickHouse, error) {
+func NewClickHouse(address string, catalog *Catalog, d *db.DB) (*ClickHouse, error) {
 	u, err := url.Parse(address)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.RawQuery != "" {
 		return nil, errors.New("the ClickHouse URL is malformed; write it like http://user:password@host:8123/database")
 	}
-	h := &ClickHouse{address: url.URL{Scheme: u.Scheme, Host: u.Host}, user: u.User, client: &http.Client{Timeout: 25 * time.Second}, catalog: catalog, db: q}
+	h := &ClickHouse{address: url.URL{Scheme: u.Scheme, Host: u.Host}, user: u.User, client: &http.Client{Timeout: 25 * time.Second}, catalog: catalog, db: d}
 	if database := strings.Trim(u.Path, "/"); database != "" {
 		h.address.RawQuery = url.Values{"database": {database}}.Encode()
 	}
@@ -53,7 +47,7 @@ func NewClickHouse(address string, catalog *Catalog, q origin.Querier) (*ClickHo
 
 // Consumer returns its consumer of the stream. ClickHouse wants few inserts.
 func (h *ClickHouse) Consumer() Consumer {
-	return Consumer{Name: "clickhouse", Task: "copy clicks to ClickHouse", MinRest: time.Second, Handle: h.insert}
+	return Consumer{Name: "clickhouse", Task: "copy clicks to ClickHouse", MinRest: time.Second, DB: h.db, Handle: h.insert}
 }
 
 // A clickHouseRow is a click, with those of its fields as numbers that are.
@@ -67,7 +61,7 @@ type clickHouseRow struct {
 
 func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 	if !h.ready { // also a cheap way to wait for a server that is down
-		if err := h.run(ctx, strings.NewReader(clickHouseTable)); err != nil {
+		if err := h.prepareTable(ctx); err != nil {
 			return err
 		}
 		h.ready = true
@@ -92,7 +86,8 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 			}
 		}
 		if rows.Len() > maxInsertBytes || (rows.Len() > 0 && n == len(deliveries)-1) {
-			if err := h.run(ctx, io.MultiReader(strings.NewReader("INSERT INTO clicks FORMAT JSONEachRow\n"), &rows)); err != nil {
+			insert := io.MultiReader(strings.NewReader("INSERT INTO clicks FORMAT JSONEachRow\n"), &rows)
+			if _, err := h.run(ctx, insert); err != nil {
 				h.ready = false
 				return err
 			}
@@ -101,10 +96,13 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 	return nil
 }
 
-func (h *ClickHouse) run(ctx context.Context, query io.Reader) error {
+// aboutRows finds the errors that the rows of an insert have caused. Their status and code differ between versions.
+var aboutRows = regexp.MustCompile(`\(at row \d+\)|the value of key|Too many partitions for single INSERT`)
+
+func (h *ClickHouse) run(ctx context.Context, query io.Reader) (answer string, _ error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, h.address.String(), query)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if h.user != nil {
 		password, _ := h.user.Password()
@@ -112,12 +110,16 @@ func (h *ClickHouse) run(ctx context.Context, query io.Reader) error {
 	}
 	res, err := h.client.Do(req)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer res.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(res.Body, 500))
-	if res.StatusCode != http.StatusOK {
-		return fmt.Errorf("ClickHouse answers %s: %s", res.Status, bytes.TrimSpace(answer))
+	body, err := io.ReadAll(io.LimitReader(res.Body, 1<<20))
+	if res.StatusCode == http.StatusOK {
+		return string(body), err
 	}
-	return err
+	err = fmt.Errorf("ClickHouse answers %s: %.500s", res.Status, bytes.TrimSpace(body))
+	if aboutRows.Match(body) {
+		return "", fmt.Errorf("%w: %w", quarantine.ErrRejected, err)
+	}
+	return "", err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -34,7 +35,10 @@ type Consumer struct {
 	Name, Task string
 	// MinRest is the least time between two calls of Handle that were not full.
 	MinRest time.Duration
-	// Handle is called again with the same batches until it succeeds.
+	// DB has the quarantine.
+	DB *db.DB
+	// Handle is called again with the same batches until it succeeds. After an error that
+	// [quarantine.IsPoison], it gets fewer of them or none, to find the one at fault.
 	Handle func(context.Context, []Delivery) error
 }
 
@@ -59,7 +63,9 @@ func (s *Stream) openConsumer(ctx context.Context, name string) (jetstream.Consu
 			return nil, fmt.Errorf("start counting afresh: %w", err)
 		}
 	}
-	source, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: name, Description: s.cfg.Epoch})
+	// Batches that wait for an upgrade stay unacknowledged, and must not use up a limit that would stop the others.
+	cfg := jetstream.ConsumerConfig{Durable: name, Description: s.cfg.Epoch, MaxAckPending: -1}
+	source, err := stream.CreateOrUpdateConsumer(ctx, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("set up the consumer: %w", err)
 	}
@@ -107,35 +113,4 @@ func collect(batch jetstream.MessageBatch, err error) (messages []jetstream.Msg,
 		messages = append(messages, msg)
 	}
 	return messages, batch.Error()
-}
-
-func (s *Stream) deliver(ctx context.Context, c Consumer, messages []jetstream.Msg, report *trouble.Reporter) {
-	start := time.Now()
-	var deliveries []Delivery
-	for _, msg := range messages {
-		if batch, err := wire.DecodeClicks(msg.Data()); err != nil { // its edge keeps the clicks
-			s.log.Warn("passing over a message in the stream of clicks", "error", err)
-		} else {
-			deliveries = append(deliveries, Delivery{batch, msg.Data()})
-		}
-	}
-	for {
-		err := c.Handle(ctx, deliveries)
-		report.Note(ctx, err)
-		if err == nil {
-			break
-		}
-		if !loop.Pause(ctx, max(retryRest, c.MinRest)) {
-			for _, msg := range messages {
-				_ = msg.Nak() // or else they come again a little later
-			}
-			return
-		}
-	}
-	for _, msg := range messages {
-		_ = msg.Ack() // or else they come again, which does no harm
-	}
-	if len(messages) < maxFetch {
-		loop.Pause(ctx, max(c.MinRest, min(10*time.Since(start), maxRest)))
-	}
 }

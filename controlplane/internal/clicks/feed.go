@@ -15,6 +15,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/packed"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -155,6 +156,9 @@ func (r *Reader) Next(ctx context.Context) (Page, error) {
 		return Page{}, fmt.Errorf("read the stream of clicks: %w", err)
 	}
 	batch, err := wire.DecodeClicks(data)
+	if errors.Is(err, packed.ErrNewer) {
+		return Page{}, ErrUpgradeNeeded
+	}
 	if err != nil { // nothing came, or something that the consumers complain of
 		return Page{}, ctx.Err()
 	}

@@ -5,13 +5,17 @@ package jobs
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/loop"
+	"github.com/edgelink/edgelink/internal/packed"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
 
@@ -67,6 +71,14 @@ func Until(step func(context.Context) (more bool, err error)) func(context.Conte
 
 // Run competes for the lease until ctx ends, and runs the jobs while it has it.
 func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
+	jobs = slices.Concat(jobs, []Job{
+		{Name: "log the items that are set aside", Every: 500 * time.Millisecond, Do: func(ctx context.Context) error {
+			return quarantine.LogNew(ctx, d, log)
+		}},
+		{Name: "prune the quarantine", Every: time.Minute, Do: func(ctx context.Context) error {
+			return quarantine.Prune(ctx, d)
+		}},
+	})
 	l := lease{db: d, holder: rand.Text()}
 	defer l.release(ctx, log)
 	report := trouble.New(log, "hold the lease for background jobs")
@@ -83,7 +95,7 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 		term, end := context.WithCancel(ctx)
 		var running sync.WaitGroup
 		for _, job := range jobs {
-			running.Go(func() { job.repeat(term, log) })
+			running.Go(func() { job.repeat(term, d, log) })
 		}
 		for held := true; held; {
 			held = loop.Pause(ctx, renewEvery) && holds()
@@ -93,17 +105,30 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 	}
 }
 
-func (j Job) repeat(ctx context.Context, log *slog.Logger) {
-	report := trouble.New(log, j.Name)
+var badJobs = quarantine.Queue{Name: "jobs", MaxWait: time.Minute}
+
+// repeat postpones a job that panics, or that meets data which it cannot read. The other jobs go on.
+func (j Job) repeat(ctx context.Context, d *db.DB, log *slog.Logger) {
+	report, postponed := trouble.New(log, j.Name), false
 	for ok := true; ok; {
 		start := time.Now()
-		err := j.Do(ctx)
-		report.Note(ctx, err)
-		if err != nil {
-			ok = loop.Pause(ctx, min(j.Every, time.Minute))
-		} else {
-			ok = Await(ctx, max(j.Every, min(20*time.Since(start), j.UpTo)), j.Wake)
+		err := loop.Recover(func() error { return j.Do(ctx) })
+		if err == nil && postponed {
+			err = badJobs.Release(ctx, d, j.Name)
+			postponed = err != nil
 		}
+		if err == nil {
+			report.Note(ctx, nil)
+			ok = Await(ctx, max(j.Every, min(20*time.Since(start), j.UpTo)), j.Wake)
+			continue
+		}
+		var retryAt time.Time
+		if quarantine.IsPoison(err) || errors.Is(err, packed.ErrNewer) {
+			retryAt, err = badJobs.Postpone(ctx, d, j.Name, err)
+			postponed = true
+		}
+		report.Note(ctx, err)
+		ok = loop.Pause(ctx, max(min(j.Every, time.Minute), time.Until(retryAt)))
 	}
 }
 

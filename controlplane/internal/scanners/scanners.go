@@ -54,8 +54,6 @@ func WebRisk(address, key string) Scanner {
 		switch {
 		case status == http.StatusBadRequest && strings.Contains(reply.Error.Message, "API key"):
 			return Verdict{}, errors.New("the key for Web Risk is not valid")
-		case status == http.StatusBadRequest: // it will never take this URL
-			return Verdict{}, nil
 		case err != nil || len(reply.Threat.Types) == 0:
 			return Verdict{}, err
 		}

@@ -34,20 +34,28 @@ func (s *Store) age(ctx context.Context) (more bool, err error) {
 
 func (s *Store) coarsen(ctx context.Context, tx *sql.Tx, rows []row, calendar *calendar) error {
 	coarser, places := newPile(tally.NewBook()), make([]place, len(rows))
+	var damaged damagedRows
 	for i, r := range rows {
+		places[i] = r.place
 		zone, err := calendar.zone(ctx, r.workspace)
 		if err != nil {
 			return err
 		}
 		t := coarser.book.New()
-		if err := t.Absorb(r.Stored); err != nil {
+		absorbed, err := damaged.absorb(t, r)
+		if err != nil {
 			return fmt.Errorf("shelf %q: %w", r.name, err)
+		}
+		if !absorbed {
+			continue
 		}
 		// By its middle, as a day may have been cut in another zone.
 		period, slot := (r.Grain + 1).Place((r.From+r.To)/2, zone)
 		t.Collapse(slot)
 		coarser.at(place{r.shelf, period}).Merge(t)
-		places[i] = r.place
+	}
+	if err := damaged.keep(ctx, s.db, tx); err != nil {
+		return err
 	}
 	err := inChunks(places, func(where string, args []any) error {
 		_, err := tx.ExecContext(ctx, `DELETE FROM tallies `+where, args...)

@@ -22,7 +22,7 @@ const maxLinks = 20_000
 
 // Aggregator returns the consumer that counts clicks. Any number can run at once.
 func (s *Store) Aggregator() clicks.Consumer {
-	return clicks.Consumer{Name: clicks.AggregatorName, Task: "count clicks", Handle: s.aggregate}
+	return clicks.Consumer{Name: clicks.AggregatorName, Task: "count clicks", DB: s.db, Handle: s.aggregate}
 }
 
 // An arrival is a delivery, and the workspace of each of its links.

@@ -21,6 +21,9 @@ func (r Report) WriteCSV(w io.Writer) error {
 	if r.Partial {
 		row("partial", "a CDN may have answered clicks that are not counted", "", "", "", "")
 	}
+	if r.Incomplete {
+		row("incomplete", "some stored statistics of this time are damaged, and are left out", "", "", "", "")
+	}
 	// Spreadsheets read these as dates. The offset tells a repeated hour apart.
 	layout := map[tally.Interval]string{tally.ByMonth: "2006-01", tally.ByDay: time.DateOnly}[r.Interval]
 	for _, p := range r.Series {

@@ -87,15 +87,23 @@ func (p parking) read(ctx context.Context, q origin.Querier, t ticket) (*wire.Cl
 	if batch, ok := p.known.GetIfPresent(t); ok {
 		return batch, nil
 	}
-	var data []byte
-	if err := q.QueryRowContext(ctx, `SELECT batch FROM parked_clicks WHERE `+byTicket, t.at, t.log, t.first).Scan(&data); err != nil {
-		return nil, fmt.Errorf("read parked clicks: %w", err)
+	data, err := readParked(ctx, q, t)
+	if err != nil {
+		return nil, err
 	}
 	batch, err := wire.DecodeClicks(data)
 	if err == nil {
 		p.known.Set(t, batch)
 	}
 	return batch, err
+}
+
+func readParked(ctx context.Context, q origin.Querier, t ticket) (data []byte, _ error) {
+	err := q.QueryRowContext(ctx, `SELECT batch FROM parked_clicks WHERE `+byTicket, t.at, t.log, t.first).Scan(&data)
+	if err != nil {
+		return nil, fmt.Errorf("read parked clicks: %w", err)
+	}
+	return data, nil
 }
 
 // remove deletes batches, which must all still be there.

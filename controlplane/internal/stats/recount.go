@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -52,23 +53,60 @@ func (s *Store) recount(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	err = s.locked(ctx, func(ctx context.Context, tx *sql.Tx, followed int64) error {
-		if more, err = s.followLog(ctx, tx, followed); err != nil || more {
+		more, err = s.followLog(ctx, tx, followed)
+		return err
+	})
+	if err != nil || more {
+		return more, err
+	}
+	due, err := s.dueRecounts(ctx)
+	if err != nil {
+		return false, err
+	}
+	advance := func(tags []shelf) error { return s.advanceAll(ctx, tags) }
+	return len(due) > 0, quarantine.Isolate(due, advance, func(tag shelf, cause error) error {
+		_, err := badRecounts.Postpone(ctx, s.db, tag.name, cause)
+		return err
+	})
+}
+
+// dueRecounts returns the tags in a random order, so that a big one holds up no other.
+func (s *Store) dueRecounts(ctx context.Context) (due []shelf, _ error) {
+	recounts, err := readRecounts(ctx, s.db)
+	if err != nil || len(recounts) == 0 {
+		return nil, err
+	}
+	postponed, err := badRecounts.Postponed(ctx, s.db)
+	if err != nil {
+		return nil, err
+	}
+	for tag := range recounts {
+		if !badRecounts.Waits(postponed[tag.name]) {
+			due = append(due, tag)
+		}
+	}
+	return due, nil
+}
+
+// advanceAll takes a step in as many of the recounts as one commit has time for.
+func (s *Store) advanceAll(ctx context.Context, tags []shelf) error {
+	return s.locked(ctx, func(ctx context.Context, tx *sql.Tx, _ int64) error {
+		recounts, err := readRecounts(ctx, tx)
+		if err != nil {
 			return err
 		}
-		recounts, err := readRecounts(ctx, tx)
 		deadline := time.Now().Add(recountStep)
-		for _, r := range recounts { // in a random order, so that a big one holds up no other
-			more = true
-			if time.Now().After(deadline) {
-				break
+		for _, tag := range tags {
+			r, running := recounts[tag]
+			if !running || time.Now().After(deadline) {
+				continue
 			}
 			if err := s.advance(ctx, tx, r, deadline); err != nil {
 				return fmt.Errorf("recount the tag %q: %w", r.Tag, err)
 			}
 		}
-		return err
+		return nil
 	})
-	return more, err
 }
 
 // followLog calls for the recounts that a page of the change log makes necessary.
@@ -78,6 +116,10 @@ func (s *Store) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more
 		return false, err
 	}
 	page, err := origin.OutdatingChangesAfter(ctx, tx, followed)
+	unreadable := quarantine.IsPoison(err)
+	if unreadable {
+		err = quarantine.ChangeLog.KeepIn(ctx, s.db, tx, fmt.Sprint("recounts after ", followed), err, nil)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -87,7 +129,7 @@ func (s *Store) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more
 	}
 	if later, err := origin.ReadHead(ctx, tx); err != nil {
 		return false, err
-	} else if followed < later.Pruned { // what was missed could be about any tag
+	} else if unreadable || followed < later.Pruned { // what was missed could be about any tag
 		if stale, err = allTags(ctx, tx); err != nil {
 			return false, err
 		}
@@ -176,7 +218,7 @@ func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline tim
 		}
 		done = len(ids) < recountLinks
 		if len(ids) > 0 {
-			if err := r.add(ctx, tx, ids, draft); err != nil {
+			if err := s.addToDraft(ctx, tx, r, ids, draft); err != nil {
 				return err
 			}
 			r.doneTo = ids[len(ids)-1]
@@ -192,18 +234,25 @@ func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline tim
 	return err
 }
 
-func (r recount) add(ctx context.Context, tx *sql.Tx, ids []int64, draft pile) error {
+// addToDraft passes over a damaged tally, whose clicks the tag then lacks as its link does.
+func (s *Store) addToDraft(ctx context.Context, tx *sql.Tx, r recount, ids []int64, draft pile) error {
 	byShelf := linkShelves(r.Workspace, ids)
 	list, args := db.In(slices.Collect(maps.Keys(byShelf)))
-	return scanRows(ctx, tx, func(stored row) error {
-		var sum tally.Count
+	var damaged damagedRows
+	err := scanRows(ctx, tx, func(stored row) error {
 		t := draft.at(place{shelfOf(r.Scope).draft(), stored.Period})
-		if err := tally.Scan(stored.Series, func(_ tally.Minute, c tally.Count) { sum = sum.Plus(c) }); err != nil {
+		if absorbed, err := damaged.absorb(t, stored); !absorbed {
 			return err
 		}
-		t.Credit(byShelf[stored.name], sum.Clicks)
-		return t.Absorb(stored.Stored)
+		var clicks int64
+		err := tally.Scan(stored.Series, func(_ tally.Minute, c tally.Count) { clicks += c.Clicks })
+		t.Credit(byShelf[stored.name], clicks)
+		return err
 	}, `WHERE shelf IN `+list, args...)
+	if err != nil {
+		return err
+	}
+	return damaged.keep(ctx, s.db, tx)
 }
 
 func (r recount) finish(ctx context.Context, tx *sql.Tx) error {

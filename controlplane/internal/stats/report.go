@@ -3,6 +3,7 @@ package stats
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/packed"
 )
 
 // A Report is the statistics of a subject over a time.
@@ -27,6 +29,7 @@ type Report struct {
 	Estimated  bool                     `json:"estimated" doc:"The time cuts through a stored period, whose part of the visitors and breakdowns is then estimated."`
 	Recounting bool                     `json:"recounting" doc:"The tag's links have changed, and their earlier clicks are still being moved."`
 	Partial    bool                     `json:"partial" doc:"A CDN may have answered clicks in this time that are not counted, as it has sent no logs for it."`
+	Incomplete bool                     `json:"incomplete" doc:"Some stored statistics of this time are damaged, and are left out."`
 }
 
 // Report answers a question, with at most limit values in each breakdown.
@@ -72,6 +75,9 @@ func (v *view) report(ctx context.Context, sum *tally.Tally, limit int) (r Repor
 	if r.Partial, err = v.partial(ctx); err != nil {
 		return Report{}, err
 	}
+	if r.Incomplete, err = v.incomplete(ctx); err != nil {
+		return Report{}, err
+	}
 	if v.scope.Tag != "" {
 		r.Recounting, err = isStale(ctx, v.tx, v.scope)
 	} else if id := v.scope.Link; id != 0 {
@@ -94,6 +100,9 @@ type view struct {
 	// What sum has found on its way: a cut tally, and each link's parked clicks.
 	estimated bool
 	fresh     map[int64]tally.Series
+	// damaged has the tallies that sum has left out, and damagedParked is true if it has left out a parked batch.
+	damaged       damagedRows
+	damagedParked bool
 }
 
 func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn func(context.Context, *view) error) error {
@@ -121,9 +130,19 @@ func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn f
 	if err != nil {
 		return err
 	}
-	return s.db.Recent(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return fn(ctx, &view{Store: s, tx: tx, book: tally.NewBook(), scope: scope, frame: frame, fresh: map[int64]tally.Series{}})
+	var v *view
+	err = s.db.Recent(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		v = &view{Store: s, tx: tx, book: tally.NewBook(), scope: scope, frame: frame, fresh: map[int64]tally.Series{}}
+		return fn(ctx, v)
 	})
+	if errors.Is(err, packed.ErrNewer) {
+		return clicks.ErrUpgradeNeeded
+	}
+	if err == nil && len(v.damaged) > 0 {
+		// No job may ever read these tallies. If this fails, the next report notes them.
+		_ = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return v.damaged.keep(ctx, s.db, tx) })
+	}
+	return err
 }
 
 // overlapping is the condition for the tallies that reach into a span. None is
@@ -142,10 +161,11 @@ func (v *view) sum(ctx context.Context, span tally.Span) (*tally.Tally, error) {
 			v.estimated = true // its days are those of another zone
 		}
 		if span.Covers(r.Span) {
-			return sum.Absorb(r.Stored)
+			_, err := v.damaged.absorb(sum, r)
+			return err
 		}
 		part := v.book.New()
-		if err := part.Absorb(r.Stored); err != nil {
+		if absorbed, err := v.damaged.absorb(part, r); !absorbed {
 			return err
 		}
 		v.estimated = part.Clip(span) || v.estimated
@@ -161,6 +181,10 @@ func (v *view) sum(ctx context.Context, span tally.Span) (*tally.Tally, error) {
 func (v *view) addParked(ctx context.Context, sum *tally.Tally, span tally.Span) error {
 	sieve := v.catalog.Sieve(v.tx, v.scope)
 	for b, err := range v.parking.all(ctx, v.tx) {
+		if errors.Is(err, packed.ErrDamaged) {
+			v.damagedParked = true
+			continue
+		}
 		if err != nil {
 			return err
 		}

@@ -110,16 +110,23 @@ func inChunks(places []place, fn func(where string, args []any) error) error {
 	return nil
 }
 
-// shelve adds a pile to what is stored, and leaves the sums in it.
+// shelve adds a pile to what is stored, and leaves the sums in it. A damaged tally goes to the
+// quarantine, and a new one begins in its place.
 func (s *Store) shelve(ctx context.Context, tx *sql.Tx, p pile) error {
 	// In the order of the key, new rows fill the database's pages.
 	places := slices.SortedFunc(maps.Keys(p.tallies), func(a, b place) int {
 		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.From, b.From))
 	})
-	err := inChunks(places, func(where string, args []any) error {
-		return scanRows(ctx, tx, func(r row) error { return p.at(r.place).Absorb(r.Stored) }, where, args...)
-	})
+	var damaged damagedRows
+	absorb := func(r row) error {
+		_, err := damaged.absorb(p.at(r.place), r)
+		return err
+	}
+	err := inChunks(places, func(where string, args []any) error { return scanRows(ctx, tx, absorb, where, args...) })
 	if err != nil {
+		return err
+	}
+	if err := damaged.keep(ctx, s.db, tx); err != nil {
 		return err
 	}
 	rows := make([][]any, len(places))

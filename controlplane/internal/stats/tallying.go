@@ -3,6 +3,7 @@ package stats
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -10,7 +11,9 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
+	"github.com/edgelink/edgelink/internal/packed"
 )
 
 const (
@@ -29,8 +32,6 @@ type round struct {
 	batches []parked
 	pages   []*tally.Page
 	links   map[int64]*clicked
-	// full is true if more clicks were parked than fit.
-	full bool
 }
 
 type clicked struct {
@@ -45,26 +46,65 @@ func (s *Store) tallyParked(ctx context.Context) (more bool, err error) {
 	if patience := min(time.Duration(clicks)*patiencePerClick, tallyUpTo); err != nil || clicks == 0 || (clicks < maxParked/2 && time.Since(since) < patience) {
 		return false, err
 	}
-	r, err := s.readRound(ctx)
-	if err != nil || len(r.batches) == 0 {
+	batches, full, err := s.nextBatches(ctx)
+	if err != nil {
 		return false, err
 	}
-	err = s.locked(ctx, func(ctx context.Context, tx *sql.Tx, _ int64) error {
+	tallyBatches := func(some []parked) error { return s.tallyBatches(ctx, some) }
+	return full, quarantine.Isolate(batches, tallyBatches, func(p parked, cause error) error {
+		_, err := badParked.Postpone(ctx, s.db, p.key(), cause)
+		return err
+	})
+}
+
+// nextBatches returns those for one round, and whether more are parked than fit. It sets aside any that it cannot read.
+func (s *Store) nextBatches(ctx context.Context) (batches []parked, full bool, _ error) {
+	postponed, err := badParked.Postponed(ctx, s.db)
+	if err != nil {
+		return nil, false, err
+	}
+	clicks, links := 0, map[int64]bool{}
+	for p, err := range s.parking.all(ctx, s.db) {
+		switch {
+		case clicks >= maxRound || len(links) >= maxLinks:
+			return batches, true, nil
+		case badParked.Waits(postponed[p.key()]):
+			continue
+		case errors.Is(err, packed.ErrDamaged):
+			err = s.keepParked(ctx, p, err)
+		case errors.Is(err, packed.ErrNewer):
+			_, err = badParked.Postpone(ctx, s.db, p.key(), err)
+		case err == nil:
+			batches = append(batches, p)
+			clicks += len(p.Clicks)
+			for _, l := range p.Links {
+				links[l.ID] = true
+			}
+		}
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	return batches, false, nil
+}
+
+func (s *Store) tallyBatches(ctx context.Context, batches []parked) error {
+	defer s.parking.forget(batches)
+	r, err := s.readRound(ctx, batches)
+	if err != nil {
+		return err
+	}
+	return s.locked(ctx, func(ctx context.Context, tx *sql.Tx, _ int64) error {
 		if err := s.parking.remove(ctx, tx, r.batches); err != nil {
 			return err
 		}
 		return s.tallyRound(ctx, tx, r)
 	})
-	s.parking.forget(r.batches)
-	return r.full, err
 }
 
-func (s *Store) readRound(ctx context.Context) (*round, error) {
-	r, size := &round{book: tally.NewBook(), links: map[int64]*clicked{}}, 0
-	for p, err := range s.parking.all(ctx, s.db) {
-		if r.full = size >= maxRound || len(r.links) >= maxLinks; err != nil || r.full {
-			return r, err
-		}
+func (s *Store) readRound(ctx context.Context, batches []parked) (*round, error) {
+	r := &round{book: tally.NewBook(), links: map[int64]*clicked{}}
+	for _, p := range batches {
 		owners, err := s.catalog.Owners(ctx, s.db, p.Links)
 		if err != nil {
 			return nil, err
@@ -83,7 +123,8 @@ func (s *Store) readRound(ctx context.Context) (*round, error) {
 				l.clicks = append(l.clicks, struct{ batch, click int32 }{int32(len(r.batches)), int32(i)})
 			}
 		}
-		r.batches, r.pages, size = append(r.batches, p), append(r.pages, r.book.Open(p.ClickBatch)), size+len(p.Clicks)
+		r.batches = append(r.batches, p)
+		r.pages = append(r.pages, r.book.Open(p.ClickBatch))
 	}
 	return r, nil
 }

@@ -64,16 +64,14 @@ func (v *view) count(ctx context.Context, ids []int64, spans []tally.Span) (map[
 	}
 	for _, r := range rows {
 		sums := counts[byShelf[r.shelf]]
-		err := tally.Scan(r.series, func(at tally.Minute, c tally.Count) {
+		// A damaged series adds nothing here. The link's own report says that it is incomplete.
+		_ = tally.Scan(r.series, func(at tally.Minute, c tally.Count) {
 			for i, span := range spans {
 				if span.Has(at) {
 					sums[i] += c.Clicks
 				}
 			}
 		})
-		if err != nil {
-			return nil, err
-		}
 	}
 	return counts, nil
 }

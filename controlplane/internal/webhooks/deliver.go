@@ -15,7 +15,9 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/loop"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -41,15 +43,17 @@ func (s *Store) deliverAll(ctx context.Context) error {
 	all.SetLimit(atOnce)
 	var busy sync.Map
 	for ok := true; ok; ok = jobs.Await(ctx, 500*time.Millisecond, s.due) {
-		hooks, err := readHooks(ctx, s.db, `w WHERE EXISTS (SELECT 1 FROM deliveries d WHERE d.webhook_id = w.id AND d.due_at BETWEEN 1 AND ?)`, time.Now().UnixMilli())
+		rows, err := origin.Select(ctx, s.db, storedHookColumns, `SELECT id, body FROM webhooks w WHERE EXISTS
+			(SELECT 1 FROM deliveries d WHERE d.webhook_id = w.id AND d.due_at BETWEEN 1 AND ?)`, time.Now().UnixMilli())
 		if err != nil {
 			return cmp.Or(all.Wait(), err)
 		}
+		hooks, _ := decodeHooks(rows) // The job that queues events notes the damaged ones.
 		for _, h := range hooks {
 			if _, taken := busy.LoadOrStore(h.ID, true); !taken {
 				all.Go(func() error {
 					defer busy.Delete(h.ID)
-					return s.serve(ctx, h)
+					return s.try(ctx, h.ID, func() error { return s.serve(ctx, h) })
 				})
 			}
 		}
@@ -62,6 +66,9 @@ func (s *Store) serve(ctx context.Context, h hook) error {
 	format := formats[h.Format]
 	for end := time.Now().Add(turn); !h.Disabled && time.Now().Before(end); {
 		due, err := readDeliveries(ctx, s.db, s.db.Using("deliveries_by_due")+` WHERE webhook_id = ? AND due_at BETWEEN 1 AND ? ORDER BY due_at, event_id LIMIT ?`, h.ID, time.Now().UnixMilli(), format.events)
+		if quarantine.IsPoison(err) {
+			return s.keepDamagedDeliveries(ctx, h)
+		}
 		if len(due) == 0 {
 			return err
 		}

@@ -77,7 +77,7 @@ func (s *Store) prune(ctx context.Context) error {
 	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT webhook_id FROM deliveries GROUP BY webhook_id`)
 	for _, id := range ids {
 		if err == nil {
-			err = s.pruneOf(ctx, id)
+			err = s.try(ctx, id, func() error { return s.pruneOf(ctx, id) })
 		}
 	}
 	if err != nil {

@@ -1,7 +1,6 @@
 package webhooks
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -27,10 +27,11 @@ func (s *Store) Milestones(ctx context.Context, tx *sql.Tx, added stats.Totals) 
 	for _, t := range added {
 		workspaces = append(workspaces, t.Workspace)
 	}
-	hooks, err := db.SelectIn(ctx, tx, hookBody, `SELECT body FROM webhooks WHERE workspace_id IN %s`, workspaces)
+	stored, err := db.SelectIn(ctx, tx, storedHookColumns, `SELECT id, body FROM webhooks WHERE workspace_id IN %s`, workspaces)
 	if err != nil {
 		return fmt.Errorf("read webhooks: %w", err)
 	}
+	hooks, _ := decodeHooks(stored) // The job that queues events notes the damaged ones.
 	var watched []int64
 	for id, t := range added {
 		if t.Clicks > 0 && slices.ContainsFunc(hooks, func(h hook) bool { return h.wants(milestone, t.Workspace) }) {
@@ -52,14 +53,23 @@ func (s *Store) Milestones(ctx context.Context, tx *sql.Tx, added stats.Totals) 
 	if len(marks) == 0 {
 		return nil
 	}
-	found, err := s.links.InOrder(ctx, accounts.Job("webhooks"), slices.Collect(maps.Keys(marks)))
 	var rows [][]any
-	for _, l := range found {
-		for _, mark := range marks[l.ID] {
-			rows = append(rows, rowsFor(hooks, milestoneOf(l, mark), math.MaxInt64)...)
+	read := func(ids []int64) error {
+		found, err := s.links.InOrder(ctx, accounts.Job("webhooks"), ids)
+		for _, l := range found {
+			for _, mark := range marks[l.ID] {
+				rows = append(rows, rowsFor(hooks, milestoneOf(l, mark), math.MaxInt64)...)
+			}
 		}
+		return err
 	}
-	return cmp.Or(err, s.queue(ctx, tx, rows))
+	err = quarantine.Isolate(slices.Collect(maps.Keys(marks)), read, func(id int64, cause error) error {
+		return badEvents.KeepIn(ctx, s.db, tx, fmt.Sprint("milestone of link ", id), cause, nil)
+	})
+	if err != nil {
+		return err
+	}
+	return s.queue(ctx, tx, rows)
 }
 
 func milestoneOf(l links.Link, clicks int64) Event {

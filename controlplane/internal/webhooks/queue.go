@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -25,27 +27,43 @@ func (s *Store) follow(ctx context.Context) (more bool, _ error) {
 	if err = cmp.Or(err, readErr); err != nil || at >= end {
 		return false, err
 	}
-	hooks, err := readHooks(ctx, s.db, ``)
+	hooks, err := s.soundHooks(ctx)
 	if len(hooks) == 0 {
 		return false, err
 	}
 	at = max(at, slices.MinFunc(hooks, func(a, b hook) int { return cmp.Compare(a.Since, b.Since) }).Since)
 	last := min(end, at+stride)
-	entries, err := audit.Between(ctx, s.db, at, last)
+	rows, err := s.rowsBetween(ctx, hooks, at, last)
 	if err != nil {
 		return false, err
-	}
-	var rows [][]any
-	for _, entry := range entries {
-		if e, is := eventOf(entry); is {
-			rows = append(rows, rowsFor(hooks, e, entry.ID)...)
-		}
 	}
 	if err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.queue(ctx, tx, rows) }); err != nil {
 		return false, err
 	}
 	s.due.Wake()
 	return last < end, bookmark.Set(ctx, s.db, last)
+}
+
+// rowsBetween returns the deliveries for the entries after one id and up to another. An entry that no event can be
+// made of stays in the audit log, and is noted in the quarantine.
+func (s *Store) rowsBetween(ctx context.Context, hooks []hook, after, last int64) (rows [][]any, _ error) {
+	var ids []int64
+	for id := after + 1; id <= last; id++ {
+		ids = append(ids, id)
+	}
+	read := func(ids []int64) error {
+		entries, err := audit.Between(ctx, s.db, ids[0]-1, ids[len(ids)-1])
+		for _, entry := range entries {
+			if e, is := eventOf(entry); is {
+				rows = append(rows, rowsFor(hooks, e, entry.ID)...)
+			}
+		}
+		return err
+	}
+	err := quarantine.Isolate(ids, read, func(id int64, cause error) error {
+		return badEvents.Keep(ctx, s.db, fmt.Sprint("audit entry ", id), cause, nil)
+	})
+	return rows, err
 }
 
 // rowsFor returns an event's deliveries to those of the webhooks that want it, and

@@ -1,0 +1,1 @@
+CREATE INDEX quarantine_by_logged ON quarantine (logged);
