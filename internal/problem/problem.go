@@ -3,11 +3,8 @@
 package problem
 
 import (
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"time"
 )
@@ -19,6 +16,7 @@ type Problem struct {
 	Code   string `json:"code" doc:"Names the cause, and never changes." example:"code_taken"`
 	Detail string `json:"detail" doc:"The cause, for people."`
 	Field  string `json:"field,omitempty" doc:"The input at fault, if it is a single one."`
+	ID     string `json:"error_id,omitempty" doc:"Finds the cause of a 500 or a 503 in the server's log."`
 	// RetryAfter is how long to wait before trying again, if that is known.
 	RetryAfter time.Duration `json:"-"`
 }
@@ -67,18 +65,4 @@ func Code(err error) string {
 		return p.Code
 	}
 	return ""
-}
-
-// Explain returns the problem to show for a request's error. Any other error comes from
-// the database; its text goes to the log, and the caller gets an id to find it by.
-func Explain(ctx context.Context, log *slog.Logger, err error) *Problem {
-	if p, ok := errors.AsType[*Problem](err); ok {
-		return p
-	}
-	id := rand.Text()[:10]
-	if !errors.Is(ctx.Err(), context.Canceled) {
-		log.Error("a request failed", "id", id, "error", err)
-	}
-	return New(http.StatusServiceUnavailable, "unavailable",
-		"the database did not answer, and a write may or may not have been made; the log has the cause under the id %s", id)
 }

@@ -33,8 +33,10 @@ func exitFor(status int) int {
 		return exitNotFound
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return exitDenied
-	case status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
+	case status == http.StatusTooManyRequests, status > http.StatusInternalServerError:
 		return exitUnavailable
+	case status == http.StatusInternalServerError:
+		return 1
 	}
 	return exitRefused
 }
