@@ -22,6 +22,9 @@ func (g *group) edit(ctx context.Context, actor accounts.Actor, t *task) (l Link
 	if actor = actor.In(before.Workspace); !found || before.Deleted() || !actor.Can(accounts.ReadLinks) {
 		return Link{}, NotFound()
 	}
+	if t.SelectedBy != nil && !t.SelectedBy.stillSelects(before, g.tx.Now) {
+		return before, nil
+	}
 	if err := g.allowEdit(actor, t, before); err != nil {
 		return Link{}, err
 	}

@@ -3,6 +3,7 @@ package links
 import (
 	"context"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,7 @@ type Filter struct {
 	Code     string `query:"code" json:"code,omitempty"`
 	Host     string `query:"host" json:"host,omitempty" doc:"That of any of a link's destinations, with or without www."`
 	Text     string `query:"q" json:"q,omitempty" doc:"Words that are all in its code, url, title, notes, tags or UTM campaign, in any case."`
-	Tag      string `query:"tag" json:"tag,omitempty"`
+	Tags     Tags   `query:"tag,explode" json:"tag,omitempty" doc:"May be repeated, or in JSON be a list. A link must have all."`
 	State    string `query:"state" json:"state,omitempty" doc:"active, scheduled, expired, used_up, disabled, in_review or blocked."`
 	Broken   bool   `query:"broken" json:"broken,omitempty" doc:"Only those with a destination that failed its last check."`
 	Creator  string `query:"creator" json:"creator,omitempty" doc:"A user's email address or id, or the id of a key that acts for no user."`
@@ -37,7 +38,44 @@ type Filter struct {
 // Empty reports whether the filter selects all links.
 func (f Filter) Empty() bool {
 	f.Text = foldURL(f.Text)
-	return f == Filter{}
+	if len(f.Tags) == 0 {
+		f.Tags = nil
+	}
+	return reflect.ValueOf(f).IsZero()
+}
+
+func (f Filter) hostKey() (string, error) {
+	d, err := link.ParseDestination(f.Host, nil)
+	if err != nil {
+		return "", problem.Invalid("host", "host_invalid", "%.100q is not a host; write it like example.com", f.Host)
+	}
+	return hostKey(link.HostOf(d.URL)), nil
+}
+
+// stillSelects reports whether a link that the filter once selected passes it now. It goes by the link itself and
+// by no index, and checks only what can change.
+func (f Filter) stillSelects(l Link, now time.Time) bool {
+	if f.State != "" && !strings.EqualFold(f.State, string(l.Record().State(now))) {
+		return false
+	}
+	if f.Broken && l.Broken == "" {
+		return false
+	}
+	if len(without(f.Tags.distinct(), l.Tags)) > 0 {
+		return false
+	}
+	if f.Host != "" {
+		host, err := f.hostKey()
+		if err != nil || !slices.Contains(l.hosts(), host) {
+			return false
+		}
+	}
+	if f.Text == "" {
+		return true
+	}
+	text := strings.Join(l.words(), " ")
+	isMissing := func(word string) bool { return !strings.Contains(text, word) }
+	return !slices.ContainsFunc(strings.Fields(foldURL(f.Text)), isMissing)
 }
 
 // A query selects from "links l", and from the finders that it joins by name.
@@ -82,21 +120,21 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 			return nil, err
 		}
 		if state != link.Active {
-			q.narrow("links_by_state", "l.state = ?", string(state))
+			q.narrowByState(state, time.Now())
 		}
 	}
 	if f.Broken {
 		q.join(finder{table: "broken_links"}, "TRUE")
 	}
-	if f.Tag != "" {
-		q.join(byTag, "link_tags.tag = ?", strings.TrimSpace(f.Tag))
+	if err := q.narrowByTags(f.Tags); err != nil {
+		return nil, err
 	}
 	if f.Host != "" {
-		d, err := link.ParseDestination(f.Host, nil)
+		host, err := f.hostKey()
 		if err != nil {
-			return nil, problem.Invalid("host", "host_invalid", "%.100q is not a host; write it like example.com", f.Host)
+			return nil, err
 		}
-		q.join(byHost, "link_hosts.host = ?", hostKey(link.HostOf(d.URL)))
+		q.join(byHost, "link_hosts.host = ?", host)
 	}
 	if f.Creator != "" {
 		creator, err := accounts.FindCreator(ctx, s.db, f.Creator)
@@ -115,7 +153,7 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 		return nil, err
 	}
 	if state == link.Active {
-		q.narrow("links_by_state", "l.state = ?", string(state))
+		q.narrowByState(state, time.Now())
 	}
 	q.narrow(byAge, "l.deleted_seq = 0")
 	return q, nil

@@ -62,6 +62,8 @@ type Op struct {
 	Past Past
 	// Expects, if set, is what the link must still be like.
 	Expects *Spec
+	// SelectedBy, if set, is the filter that chose the link. A link that no longer passes it is left as it is.
+	SelectedBy *Filter `json:"-"`
 
 	// undoes, if set, is the entry whose values the link must still have.
 	undoes *audit.Entry

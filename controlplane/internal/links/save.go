@@ -34,6 +34,15 @@ func (s *Store) save(ctx context.Context, g *group) error {
 	if err := db.Insert(ctx, g.tx.Tx, linksTable, g.rows(g.created)); err != nil {
 		return err
 	}
+	var started [][]any
+	for _, written := range [][]Link{after, g.created} {
+		for _, l := range written {
+			started = appendStart(started, l.Record().State(g.tx.Now), l)
+		}
+	}
+	if err := s.saveStarts(ctx, g.tx.Tx, started); err != nil {
+		return err
+	}
 	for _, f := range finders {
 		if err := f.update(ctx, g.tx.Tx, before, after, g.created); err != nil {
 			return err
@@ -54,21 +63,18 @@ func (s *Store) save(ctx context.Context, g *group) error {
 func (g *group) rows(links []Link) [][]any {
 	rows := make([][]any, len(links))
 	for i, l := range links {
-		rec, behaviour, due := l.Record(), "", l.ExpiresAt
+		rec, behaviour := l.Record(), ""
 		if !l.Plain() {
 			behaviour = string(wire.Encode(l.Behaviour))
 		}
 		state, digest := rec.State(g.tx.Now), int64(0)
-		if state == link.Scheduled {
-			due = l.StartsAt
-		}
 		if rec.Exists() && !rec.Disabled && !rec.UsedUp && rec.Hold != link.Block {
 			digest = l.digest()
 		}
 		rows[i] = []any{
 			l.ID, l.Workspace, l.Domain.ID, l.Code, l.Custom, l.CreatedAt.UnixMilli(), l.Creator, l.Key,
 			l.URL, l.Title, l.Notes, origin.Millis(l.ExpiresAt), behaviour, l.Disabled, l.DisabledReason, l.UpdatedAt.UnixMilli(), l.deletedSeq,
-			l.Locked, int8(l.Hold), l.MaxClicks, l.usedUp, string(state), origin.Millis(due), digest,
+			l.Locked, int8(l.Hold), l.MaxClicks, l.usedUp, string(state), dueAt(state, l), digest,
 		}
 	}
 	return rows

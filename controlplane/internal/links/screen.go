@@ -21,11 +21,15 @@ const (
 	maxTagLength   = 60
 	maxTextLength  = 500
 	maxNotesLength = 5000
-	maxRules       = 250
-	maxVariants    = 20
 	maxWeight      = 1_000_000
 	// maxPasswords is for one write, as each takes long to hash.
 	maxPasswords = 100
+)
+
+// The most rules of a link, and the most destinations of its split.
+const (
+	MaxRules    = 250
+	MaxVariants = 20
 )
 
 // A screened op has passed the checks that need no lock, and has its fields in
@@ -158,8 +162,8 @@ func (c *screened) checkChoices() error {
 func (s *screen) rules(c *screened) error {
 	given := c.Rules.Value
 	c.Rules.Value = nil
-	if len(given) > maxRules {
-		return problem.Invalid("rules", "too_many_rules", "the link has %d rules; the limit is %d", len(given), maxRules)
+	if len(given) > MaxRules {
+		return problem.Invalid("rules", "too_many_rules", "the link has %d rules; the limit is %d", len(given), MaxRules)
 	}
 	for i, r := range given {
 		zone, err := s.zone()
@@ -181,8 +185,8 @@ func (s *screen) rules(c *screened) error {
 func (s *screen) split(c *screened) error {
 	given := c.Split.Value
 	c.Split.Value = nil
-	if len(given) > maxVariants {
-		return problem.Invalid("split", "split_invalid", "the split has %d destinations; the limit is %d", len(given), maxVariants)
+	if len(given) > MaxVariants {
+		return problem.Invalid("split", "split_invalid", "the split has %d destinations; the limit is %d", len(given), MaxVariants)
 	}
 	total := 0
 	for i, v := range given {

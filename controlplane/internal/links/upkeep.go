@@ -2,8 +2,6 @@ package links
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -19,45 +17,27 @@ import (
 func (s *Store) Jobs(retention time.Duration) []jobs.Job {
 	all := []jobs.Job{
 		{Name: "file links by state", Every: time.Second, Do: jobs.Until(s.refile)},
-		{Name: "forget idempotency keys", Every: time.Minute, Do: jobs.Until(s.forgetOutcomes)},
+		{Name: "forget idempotency keys", Every: time.Minute, Do: olderThan(outcomesKept, s.forgetOutcomes)},
 	}
 	if retention > 0 {
-		remove := func(ctx context.Context) (bool, error) { return s.removeExpired(ctx, time.Now().Add(-retention)) }
-		all = append(all, jobs.Job{Name: "remove expired links", Every: min(retention, time.Minute), Do: jobs.Until(remove)})
+		remove := olderThan(retention, s.removeExpired)
+		all = append(all, jobs.Job{Name: "remove expired links", Every: min(retention, time.Minute), Do: remove})
 	}
 	return all
 }
 
-// due returns some of the links in the states whose due_at has passed.
-func (s *Store) due(ctx context.Context, states string, by time.Time) ([]int64, error) {
-	ids, err := origin.Select(ctx, s.db, origin.One[int64],
-		`SELECT id FROM links`+s.db.Using("links_by_due")+` WHERE state IN `+states+` AND due_at BETWEEN 1 AND ? LIMIT ?`, by.UnixMilli(), db.MaxIn)
-	if err != nil {
-		return nil, fmt.Errorf("find the links that are due: %w", err)
+// olderThan returns a job's work, which removes what is older than an age, step by step.
+func olderThan(age time.Duration, remove func(context.Context, time.Time) (more bool, _ error)) func(context.Context) error {
+	clock := newSteadyClock()
+	return func(ctx context.Context) error {
+		before := clock.now().Add(-age)
+		return jobs.Until(func(ctx context.Context) (bool, error) { return remove(ctx, before) })(ctx)
 	}
-	return ids, nil
-}
-
-// refile moves links that have started or expired to their new state in the index
-// that lists go by. Edges go by the clock, so this is no change.
-func (s *Store) refile(ctx context.Context) (more bool, _ error) {
-	const waiting = `('scheduled', 'active', 'used_up')`
-	now := time.Now()
-	ids, err := s.due(ctx, waiting, now)
-	if len(ids) == 0 {
-		return false, err
-	}
-	list, args := db.In(ids)
-	return len(ids) == db.MaxIn, s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE links`+s.db.ByKey()+` SET due_at = expires_at,
-			state = CASE WHEN expires_at BETWEEN 1 AND ? THEN 'expired' WHEN used_up THEN 'used_up' ELSE 'active' END
-			WHERE due_at BETWEEN 1 AND ? AND state IN `+waiting+` AND id IN `+list, append([]any{now.UnixMilli(), now.UnixMilli()}, args...)...)
-		return err
-	})
 }
 
 func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool, _ error) {
-	ids, err := s.due(ctx, `('expired')`, before)
+	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT id FROM links`+s.db.Using("links_by_due")+
+		` WHERE state = 'expired' AND due_at BETWEEN 1 AND ? LIMIT ?`, before.UnixMilli(), db.MaxIn)
 	if len(ids) == 0 {
 		return false, err
 	}
@@ -81,9 +61,9 @@ func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool,
 	})
 }
 
-func (s *Store) forgetOutcomes(ctx context.Context) (more bool, _ error) {
+func (s *Store) forgetOutcomes(ctx context.Context, before time.Time) (more bool, _ error) {
 	names, err := origin.Select(ctx, s.db, origin.One[string],
-		`SELECT name FROM idempotent_writes WHERE made_at < ? LIMIT ?`, time.Now().Add(-outcomesKept).UnixMilli(), db.MaxIn)
+		`SELECT name FROM idempotent_writes WHERE made_at < ? LIMIT ?`, before.UnixMilli(), db.MaxIn)
 	if len(names) > 0 {
 		list, args := db.In(names)
 		_, err = s.db.ExecContext(ctx, `DELETE FROM idempotent_writes WHERE name IN `+list, args...)

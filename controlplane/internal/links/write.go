@@ -2,7 +2,6 @@ package links
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"reflect"
 	"slices"
@@ -26,7 +25,8 @@ const (
 	maxQueued = 4096
 )
 
-var errStopped = errors.New("the control plane is stopping")
+var errStopped = problem.New(http.StatusServiceUnavailable, "unavailable",
+	"the control plane is stopping, and the write may or may not have been made")
 
 // A Result is the link as an op left it, or the problem with the op.
 type Result struct {
@@ -111,7 +111,13 @@ func (s *Store) accept(ctx context.Context, actor accounts.Actor, ops []Op) (*re
 	if actor.IsAnonymous() && slices.ContainsFunc(ops, func(op Op) bool { return !reflect.DeepEqual(op, Op{Fields: Fields{URL: op.URL}}) }) {
 		return nil, problem.New(http.StatusForbidden, "forbidden", "without a key, a link has a url and nothing else")
 	}
-	return &request{actor: actor, tasks: s.screen(ctx, actor, ops)}, nil
+	tasks := s.screen(ctx, actor, ops)
+	for _, t := range tasks {
+		if t.refusal != nil && problem.Code(t.refusal) == "" { // The server has failed, and the op is not at fault.
+			return nil, t.refusal
+		}
+	}
+	return &request{actor: actor, tasks: tasks}, nil
 }
 
 func (s *Store) write(ctx context.Context, r *request) error {

@@ -1,0 +1,131 @@
+package links
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+)
+
+// This file keeps the index of states, by which lists find links. The clock starts and expires links, and it can be
+// set back as well as run on, so the index is corrected in both directions. Edges read the clock themselves, and
+// none of this is a change in the log.
+
+// clockStates are the states between which the clock moves a link.
+var clockStates = []link.State{link.Scheduled, link.Active, link.UsedUp, link.Expired}
+
+// dueAt returns the column due_at: the start of a scheduled link, and the expiry of any other.
+func dueAt(state link.State, l Link) int64 {
+	if state == link.Scheduled {
+		return origin.Millis(l.StartsAt)
+	}
+	return origin.Millis(l.ExpiresAt)
+}
+
+// narrowByState leaves out the links whose filed state does not hold now, of which any number may wait to be refiled.
+func (q *query) narrowByState(state link.State, now time.Time) {
+	q.narrow("links_by_state", "l.state = ?", string(state))
+	switch state {
+	case link.Expired:
+		q.narrow("", "l.expires_at <= ?", now.UnixMilli())
+	case link.Scheduled:
+		q.narrow("", "l.due_at > ?", now.UnixMilli())
+	case link.Active, link.UsedUp:
+		q.narrow("", "l.expires_at NOT BETWEEN 1 AND ?", now.UnixMilli())
+		q.narrow("", "NOT EXISTS (SELECT 1 FROM started_links s WHERE s.link_id = l.id AND s.starts_at > ?)", now.UnixMilli())
+	}
+}
+
+// misfiled returns some links that the clock has started or expired since they were filed, and some that were filed
+// as started or expired while it was ahead.
+func (s *Store) misfiled(ctx context.Context, now time.Time) ([]int64, error) {
+	byDue := `SELECT id FROM links` + s.db.Using("links_by_due")
+	query := `SELECT * FROM (` + byDue + ` WHERE state IN ('scheduled', 'active', 'used_up') AND due_at BETWEEN 1 AND ? LIMIT ?) a
+		UNION SELECT * FROM (` + byDue + ` WHERE state = 'expired' AND due_at > ? LIMIT ?) b
+		UNION SELECT * FROM (SELECT link_id FROM started_links` + s.db.Using("started_links_by_start") + `
+			WHERE starts_at > ? LIMIT ?) c`
+	args := slices.Repeat([]any{now.UnixMilli(), db.MaxIn}, 3)
+	ids, err := origin.Select(ctx, s.db, origin.One[int64], query, args...)
+	if err != nil {
+		return nil, fmt.Errorf("find the links whose state has changed: %w", err)
+	}
+	return ids, nil
+}
+
+// refile gives some of the misfiled links the state that they have now.
+func (s *Store) refile(ctx context.Context) (more bool, _ error) {
+	ids, err := s.misfiled(ctx, time.Now())
+	if len(ids) == 0 {
+		return false, err
+	}
+	more = len(ids) >= db.MaxIn
+	ids = ids[:min(len(ids), db.MaxIn)]
+	if err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.refileLinks(ctx, tx, ids) }); err != nil {
+		return false, fmt.Errorf("file links by state: %w", err)
+	}
+	return more, nil
+}
+
+func (s *Store) refileLinks(ctx context.Context, tx *sql.Tx, ids []int64) error {
+	type row struct {
+		Link
+		filed link.State
+	}
+	list, args := db.In(ids)
+	rows, err := origin.Select(ctx, tx, func(r *row) []any {
+		return []any{&r.ID, (*string)(&r.filed), origin.Time(&r.ExpiresAt), origin.JSON(&r.Behaviour), &r.usedUp}
+	}, `SELECT id, state, expires_at, behaviour, used_up FROM links`+s.db.ByKey()+` WHERE id IN `+list+s.db.ForUpdate(), args...)
+	if err != nil {
+		return err
+	}
+	// Links that get the same values share a statement.
+	type filing struct {
+		state link.State
+		// startsAt is set for a scheduled link. Any other is due when it expires.
+		startsAt int64
+	}
+	moved, started, now := map[filing][]int64{}, [][]any{}, time.Now()
+	for _, r := range rows {
+		if !slices.Contains(clockStates, r.filed) { // A write has disabled, held or deleted it.
+			continue
+		}
+		record := r.Record()
+		record.UsedUp = r.usedUp
+		to := filing{state: record.State(now)}
+		if to.state == link.Scheduled {
+			to.startsAt = dueAt(to.state, r.Link)
+		}
+		moved[to] = append(moved[to], r.ID)
+		started = appendStart(started, to.state, r.Link)
+	}
+	for to, ids := range moved {
+		list, args := db.In(ids)
+		_, err := tx.ExecContext(ctx, `UPDATE links`+s.db.ByKey()+` SET state = ?, due_at = COALESCE(NULLIF(?, 0), expires_at)
+			WHERE id IN `+list, append([]any{string(to.state), to.startsAt}, args...)...)
+		if err != nil {
+			return err
+		}
+	}
+	if _, err := tx.ExecContext(ctx, `DELETE FROM started_links WHERE link_id IN `+list, args...); err != nil {
+		return err
+	}
+	return s.saveStarts(ctx, tx, started)
+}
+
+// appendStart adds a link's row of started_links, if it is to have one. A row that an edit has made obsolete does no
+// harm: at worst, it has the link refiled, which removes it.
+func appendStart(rows [][]any, state link.State, l Link) [][]any {
+	if l.StartsAt.IsZero() || state != link.Active && state != link.UsedUp {
+		return rows
+	}
+	return append(rows, []any{l.ID, l.StartsAt.UnixMilli()})
+}
+
+func (s *Store) saveStarts(ctx context.Context, tx *sql.Tx, rows [][]any) error {
+	return s.db.Upsert(ctx, tx, "started_links (link_id, starts_at)", rows, "starts_at = new.starts_at")
+}
