@@ -63,8 +63,8 @@ func readKeys(ctx context.Context, q origin.Querier, actor Actor, rest string, a
 	return keys, nil
 }
 
-// mayManageKeys keeps a key that has leaked from making others.
-func (a Actor) mayManageKeys() error {
+// MayManageKeys keeps a key that has leaked from making others.
+func (a Actor) MayManageKeys() error {
 	if a.session != 0 {
 		return a.Need(ReadLinks)
 	}
@@ -73,7 +73,7 @@ func (a Actor) mayManageKeys() error {
 
 // Keys returns the keys that the actor manages, the oldest first.
 func (s *Store) Keys(ctx context.Context, actor Actor) ([]Key, error) {
-	if err := actor.mayManageKeys(); err != nil {
+	if err := actor.MayManageKeys(); err != nil {
 		return nil, err
 	}
 	return readKeys(ctx, s.db, actor, `ORDER BY k.created_at, k.id`)
@@ -82,7 +82,7 @@ func (s *Store) Keys(ctx context.Context, actor Actor) ([]Key, error) {
 // AddKey makes a key to the actor's workspace. It gets no scope that the actor
 // lacks, and does not outlast a key that made it.
 func (s *Store) AddKey(ctx context.Context, actor Actor, f KeyFields) (Key, error) {
-	if err := actor.mayManageKeys(); err != nil {
+	if err := actor.MayManageKeys(); err != nil {
 		return Key{}, err
 	}
 	k, err := f.key(actor)
@@ -136,7 +136,7 @@ func (f KeyFields) key(actor Actor) (k Key, err error) {
 
 // RevokeKey ends one of [Store.Keys] for good.
 func (s *Store) RevokeKey(ctx context.Context, actor Actor, id string) (k Key, err error) {
-	if err := actor.mayManageKeys(); err != nil {
+	if err := actor.MayManageKeys(); err != nil {
 		return Key{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {

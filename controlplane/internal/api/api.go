@@ -4,11 +4,11 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"reflect"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -89,13 +89,12 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	engine.Use(a.measure, gin.CustomRecoveryWithWriter(nil, a.recovered), func(c *gin.Context) {
 		c.Header("X-Content-Type-Options", "nosniff")
 		c.Header("Cache-Control", "no-store")
+		if strings.HasPrefix(c.Request.URL.Path, prefix+"/") {
+			c.Header("Link", describedBy)
+		}
 		// From here on, a request's address is its client's.
 		client, _ := a.Proxies.Client(c.Request.RemoteAddr, strings.Join(c.Request.Header.Values(a.ClientHeader), ","))
 		c.Request.RemoteAddr = netip.AddrPortFrom(client, 0).String()
-		// Every body but a file is JSON, whatever curl's -d labels it as.
-		if path, ours := strings.CutPrefix(c.FullPath(), prefix); ours && path != importsPath && path != feedFilePath && path != logsPath {
-			c.Request.Header.Set("Content-Type", "application/json")
-		}
 	})
 	pages := console(engine)
 	engine.NoRoute(func(c *gin.Context) {
@@ -124,6 +123,7 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
 	cfg.Security = []map[string][]string{{"key": {}}}
 	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[link.Choices](), reflect.TypeFor[choices]())
+	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[links.Tags](), reflect.TypeFor[choices]())
 	described := humagin.New(engine, cfg)
 	described.UseMiddleware(a.authenticate)
 	under := func(tag string) router { return router{described, a, tag} }
@@ -141,10 +141,11 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	a.webhookRoutes(under("Webhooks"))
 	a.edgeRoutes(under("Edges"))
 	a.operationRoutes(under("Operations"))
+	describeQuotedNumbers(cfg.Components.Schemas)
 	return engine
 }
 
 func (a *API) recovered(c *gin.Context, cause any) {
-	a.Log.Error("a handler panicked", "route", c.FullPath(), "cause", cause, "stack", string(debug.Stack()))
-	abort(c, problem.New(http.StatusInternalServerError, "internal", "the request hit a bug, which the log describes"))
+	err := fmt.Errorf("%s: %w", c.FullPath(), problem.Panicked(cause))
+	abort(c, a.explain(c.Request.Context(), err))
 }

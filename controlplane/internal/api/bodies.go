@@ -30,7 +30,7 @@ func (n *NewLink) op() links.Op {
 // LinkEdit is the body of an edit.
 type LinkEdit struct{ links.Fields }
 
-// choices stands in for [link.Choices] in the schema.
+// choices stands in for [link.Choices] and [links.Tags] in the schema.
 type choices struct{}
 
 func (choices) Schema(huma.Registry) *huma.Schema {
@@ -120,7 +120,7 @@ type LinkPage struct {
 
 // Batch is the body of a batch create.
 type Batch struct {
-	Links []NewLink `json:"links" doc:"At most 1,000."`
+	Links []NewLink `json:"links" maxItems:"1000"`
 }
 
 // BatchResults answers a batch create.

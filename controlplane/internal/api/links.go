@@ -3,6 +3,9 @@ package api
 import (
 	"context"
 	"net/http"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -15,7 +18,14 @@ import (
 const createLinkID = "create-link"
 
 func (a *API) linkRoutes(r router) {
-	register(r, create(createLinkID, "/links", "Create a link, or with reuse find it (200)"), a.createLink, func(l WrittenLink) *createdLink {
+	createOrReuse := create(createLinkID, "/links", "Create a link, or with reuse find it (200)")
+	createOrReuse.Responses["200"] = &huma.Response{
+		Description: "An existing link is reused",
+		Content: map[string]*huma.MediaType{
+			jsonType: {Schema: r.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[WrittenLink](), true, "")},
+		},
+	}
+	register(r, createOrReuse, a.createLink, func(l WrittenLink) *createdLink {
 		if l.Reused {
 			return &createdLink{http.StatusOK, l}
 		}

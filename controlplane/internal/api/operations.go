@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
 	"github.com/gin-gonic/gin"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -26,6 +27,9 @@ func (a *API) operationRoutes(r router) {
 	logs := patient(operation(http.MethodPost, "send-cdn-log", logsPath, "Count the clicks that a CDN has answered"))
 	logs.Description = "The body is JSON lines, which may be compressed with gzip: Cloudflare's Logpush, or the fields that the manual names. A line that comes again is not counted again."
 	route(r, logs, a.takeLog)
+	r.OpenAPI().Paths[prefix+logsPath].Post.RequestBody = &huma.RequestBody{
+		Required: true, Content: opaque("application/octet-stream"),
+	}
 }
 
 // Diagnosis is what a doctor has found.

@@ -11,8 +11,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 )
 
-const feedFilePath = "/feeds/:name/file"
-
 func (a *API) policyRoutes(r router) {
 	route(r, get("get-policy", "/policy", "Read the policy against abuse"), a.getPolicy)
 	route(r, large(operation(http.MethodPatch, "edit-policy", "/policy", "Change the policy")), a.editPolicy)

@@ -49,9 +49,6 @@ func restate(ctx huma.Context, _ string, body any) (any, error) {
 		advise(ctx.SetHeader, e.Problem)
 	case *huma.ErrorModel:
 		p := problem.New(e.Status, "request_invalid", "%s", e.Detail)
-		if e.Status == http.StatusRequestEntityTooLarge {
-			p.Code = "request_too_large"
-		}
 		if len(e.Errors) > 0 {
 			first := e.Errors[0]
 			_, p.Field, _ = strings.Cut(first.Location, ".")

@@ -105,7 +105,8 @@ func route[In, Body any](r router, op huma.Operation, handle handler[In, Body]) 
 
 func register[In, Out, Response any](r router, op huma.Operation, handle handler[In, Out], respond func(Out) *Response) {
 	op.Path, op.Tags = prefix+op.Path, []string{r.tag}
-	op.MaxBodyBytes = max(op.MaxBodyBytes, maxBodyBytes)
+	op.Middlewares = huma.Middlewares{r.checkInput(max(op.MaxBodyBytes, maxBodyBytes))}
+	op.MaxBodyBytes, op.SkipValidateBody = -1, true // checkInput has done both.
 	op.BodyReadTimeout = max(op.BodyReadTimeout, requestTimeout)
 	op.Responses["default"] = problemResponse(r)
 	if op.Security == nil {

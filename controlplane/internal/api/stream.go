@@ -75,7 +75,7 @@ func (a *API) streamed(write body, contentType, fileName string) *huma.StreamRes
 		if fileName != "" {
 			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fileName}))
 		}
-		a.pour(hc, w, write)
+		a.pour(hc, write)
 	}}
 }
 
@@ -91,26 +91,35 @@ func (a *API) whileAllowed(ctx context.Context, request huma.Context) {
 	}
 }
 
-func (a *API) pour(request huma.Context, w http.ResponseWriter, write body) {
+// pour writes a body. Until its first byte has been sent, an error still becomes a problem.
+func (a *API) pour(request huma.Context, write body) {
+	c := humagin.Unwrap(request)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	ctx, cancel := context.WithCancel(request.Context())
 	defer cancel()
 	watching.Go(func() { a.whileAllowed(ctx, request); cancel() })
 	defer context.AfterFunc(a.Serving, cancel)()
-	f := &flow{w, http.NewResponseController(w)}
+	f := &flow{c.Writer, http.NewResponseController(c.Writer)}
 	// Neither of the server's limits on a request's time is meant for this.
 	_ = f.control.SetReadDeadline(time.Time{})
-	_ = f.Flush()
 	err := write(ctx, f)
 	if err == nil {
 		_, err = f.Write(nil) // gives the last chunk its time
 	}
-	if err != nil {
-		if ctx.Err() == nil {
-			a.Log.Warn("an answer was broken off", "error", err)
-		}
-		// Without its last chunk, the client sees that the answer is not whole.
-		_ = f.control.SetWriteDeadline(time.Unix(1, 0))
+	if err == nil {
+		return
 	}
+	if ctx.Err() == nil && !c.Writer.Written() {
+		c.Writer.Header().Del("Content-Type")
+		c.Writer.Header().Del("Content-Disposition")
+		_ = f.control.SetWriteDeadline(time.Now().Add(requestTimeout))
+		abort(c, a.explain(ctx, err))
+		return
+	}
+	if ctx.Err() == nil {
+		a.Log.Warn("an answer was broken off", "error", err)
+	}
+	// Without its last chunk, the client sees that the answer is not whole.
+	_ = f.control.SetWriteDeadline(time.Unix(1, 0))
 }

@@ -33,7 +33,7 @@ func (v *visit) bulkPage() (err error) {
 	case v.query.Has("all"):
 		page.Filter, page.Selection = only(v.query, filterNames...), append(page.Selection, "all", true)
 		for name := range page.Filter {
-			page.Selection = append(page.Selection, name, page.Filter.Get(name))
+			page.Selection = append(page.Selection, name, page.Filter[name])
 		}
 	case v.ids() == "":
 		return problem.Invalid("", "nothing_chosen", "no link is ticked")

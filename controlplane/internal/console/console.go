@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -25,6 +26,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
 	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
+	"github.com/edgelink/edgelink/internal/params"
 )
 
 // Paths that other parts name.
@@ -78,10 +80,15 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	c.assets = loadAssets()
 	c.languages = newLanguages(c.assets)
 	mux := http.NewServeMux()
-	open := func(path string, show step, forms actions) { mux.Handle(path, c.page(nil, show, forms)) }
-	inside := func(path string, show step, forms actions) {
-		mux.Handle("/w/{workspace}"+path, c.page((*visit).enter, show, forms))
+	open := func(path string, show step, forms actions) { mux.Handle(path, c.serve(page{show: show, forms: forms})) }
+	// A page inside a workspace names the scopes of which its forms need one, and the parameters that may be repeated.
+	inside := func(path string, show step, need accounts.Scopes, forms actions, lists ...string) {
+		mux.Handle("/w/{workspace}"+path, c.serve(page{(*visit).enter, show, need, forms, lists}))
 	}
+	const (
+		read, write, moderate = accounts.ReadLinks, accounts.WriteLinks, accounts.Moderate
+		manage, administer    = accounts.ManageWorkspace, accounts.Administer
+	)
 
 	open("/", func(*visit) error { return errNoPage }, nil)
 	open("/{$}", (*visit).home, actions{"sign-out": (*visit).signOut})
@@ -94,51 +101,67 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	open("/shorten", (*visit).publicPage, actions{"shorten": (*visit).shortenPublicly})
 	open("/shorten/captcha/{file}", (*visit).challenge, nil)
 
-	inside("/{$}", func(v *visit) error { return v.goTo("/links") }, nil)
-	inside("/links", (*visit).linksPage, actions{"create": (*visit).createLink, "demo": (*visit).fillDemo})
+	inside("/{$}", func(v *visit) error { return v.goTo("/links") }, read, nil)
+	inside("/links", (*visit).linksPage, write, actions{
+		"create": (*visit).createLink, "demo": (*visit).fillDemo,
+	}, slices.Concat(editorLists, params.Lists{"tag"})...)
 	switches := actions{"disable": (*visit).disableLink, "enable": (*visit).enableLink, "delete": (*visit).deleteLink}
-	inside("/links/{id}", (*visit).statsPage, switches)
-	inside("/links/{id}/live", (*visit).livePage, switches)
-	inside("/links/{id}/edit", (*visit).editPage, switches.and("save", (*visit).saveLink))
-	inside("/links/{id}/history", (*visit).historyPage, switches.and("undo", (*visit).undoEdit))
-	inside("/receipts/{id}", (*visit).receiptPage, nil)
-	inside("/bulk", (*visit).bulkPage, actions{"edit": patient((*visit).editInBulk)})
-	inside("/bulk/{id}", jobPage(transfer.BulkEdit), actions{"cancel": cancelJob(transfer.BulkEdit)})
-	inside("/stats", (*visit).statsPage, nil)
-	inside("/live", (*visit).livePage, nil)
-	inside("/imports", (*visit).importsPage, actions{"import": patient((*visit).importFile)})
-	inside("/imports/{id}", jobPage(transfer.Import), actions{"cancel": cancelJob(transfer.Import), "delete": (*visit).deleteImport})
+	inside("/links/{id}", (*visit).statsPage, write|moderate, switches)
+	inside("/links/{id}/live", (*visit).livePage, write|moderate, switches)
+	inside("/links/{id}/edit", (*visit).editPage, write|moderate, switches.and("save", (*visit).saveLink), editorLists...)
+	inside("/links/{id}/history", (*visit).historyPage, write|moderate, switches.and("undo", (*visit).undoEdit))
+	inside("/receipts/{id}", (*visit).receiptPage, read, nil)
+	inside("/bulk", (*visit).bulkPage, write|moderate, actions{"edit": patient((*visit).editInBulk)}, "id", "tag")
+	inside("/bulk/{id}", jobPage(transfer.BulkEdit), write|moderate, actions{"cancel": cancelJob(transfer.BulkEdit)})
+	inside("/stats", (*visit).statsPage, read, nil, "tag")
+	inside("/live", (*visit).livePage, read, nil, "tag")
+	inside("/imports", (*visit).importsPage, write, actions{
+		"import": patient((*visit).importFile),
+	}, "column", "understood")
+	inside("/imports/{id}", jobPage(transfer.Import), write, actions{
+		"cancel": cancelJob(transfer.Import), "delete": (*visit).deleteImport,
+	})
 
-	inside("/abuse", (*visit).deskPage, actions{"find": func(*visit) error { return nil }, "stop": patient((*visit).takeDown)})
-	inside("/abuse/cases", (*visit).casesPage, nil)
-	inside("/abuse/cases/{id}", (*visit).casePage, actions{"decide": patient((*visit).decide)})
-	inside("/abuse/lists", (*visit).listsPage, actions{"add": (*visit).enlist, "remove": (*visit).delist})
-	inside("/abuse/feeds", (*visit).feedsPage, actions{
+	inside("/abuse", (*visit).deskPage, moderate, actions{
+		"find": func(*visit) error { return nil }, "stop": patient((*visit).takeDown),
+	})
+	inside("/abuse/cases", (*visit).casesPage, read, nil)
+	inside("/abuse/cases/{id}", (*visit).casePage, moderate, actions{"decide": patient((*visit).decide)})
+	inside("/abuse/lists", (*visit).listsPage, moderate, actions{"add": (*visit).enlist, "remove": (*visit).delist})
+	inside("/abuse/feeds", (*visit).feedsPage, administer, actions{
 		"subscribe": patient((*visit).subscribe), "upload": patient((*visit).uploadFeed), "refresh": patient((*visit).refreshFeed),
 		"approve": (*visit).approveFeed, "remove": (*visit).removeFeed,
 	})
-	inside("/abuse/policy", (*visit).policyPage, actions{"save": (*visit).savePolicy})
-	inside("/abuse/audit", auditPage(ofDesk), nil)
-	inside("/edges", (*visit).edgesPage, actions{"remove": (*visit).removeEdge})
+	inside("/abuse/policy", (*visit).policyPage, administer, actions{"save": (*visit).savePolicy})
+	inside("/abuse/audit", auditPage(ofDesk), read, nil)
+	inside("/edges", (*visit).edgesPage, administer, actions{"remove": (*visit).removeEdge})
 
-	inside("/settings", (*visit).workspacePage, actions{"save": (*visit).saveWorkspace, "add": (*visit).addWorkspace})
-	inside("/settings/members", (*visit).membersPage, actions{
+	inside("/settings", (*visit).workspacePage, manage, actions{
+		"save": (*visit).saveWorkspace, "add": (*visit).addWorkspace,
+	})
+	inside("/settings/members", (*visit).membersPage, manage, actions{
 		"invite": (*visit).invite, "revoke": (*visit).revokeInvitation, "role": (*visit).setRole, "remove": (*visit).removeMember,
 	})
-	inside("/settings/keys", (*visit).keysPage, actions{"add": (*visit).addKey, "revoke": (*visit).revokeKey})
-	inside("/settings/domains", (*visit).domainsPage, actions{"add": (*visit).addDomain})
-	inside("/settings/domains/{domain}", (*visit).domainPage, actions{
+	inside("/settings/keys", (*visit).keysPage, read, actions{
+		"add": (*visit).addKey, "revoke": (*visit).revokeKey,
+	}, "scopes")
+	inside("/settings/domains", (*visit).domainsPage, administer, actions{"add": (*visit).addDomain})
+	inside("/settings/domains/{domain}", (*visit).domainPage, manage, actions{
 		"cdn":  (*visit).saveCDN,
 		"save": (*visit).saveDomain, "remove": (*visit).removeDomain, "put-file": (*visit).putFile, "remove-file": (*visit).removeFile,
 	})
-	inside("/settings/webhooks", (*visit).webhooksPage, actions{"add": (*visit).addWebhook})
-	inside("/settings/webhooks/{id}", (*visit).webhookPage, actions{
+	inside("/settings/webhooks", (*visit).webhooksPage, manage, actions{"add": (*visit).addWebhook}, "events")
+	inside("/settings/webhooks/{id}", (*visit).webhookPage, manage, actions{
 		"save": (*visit).saveWebhook, "test": (*visit).testWebhook, "retry": (*visit).retryWebhook, "remove": (*visit).removeWebhook,
+	}, "events")
+	inside("/settings/audit", auditPage(ofWorkspace), read, nil)
+	inside("/settings/users", (*visit).usersPage, administer, actions{
+		"add": (*visit).addUser, "edit": (*visit).editUser,
 	})
-	inside("/settings/audit", auditPage(ofWorkspace), nil)
-	inside("/settings/users", (*visit).usersPage, actions{"add": (*visit).addUser, "edit": (*visit).editUser})
-	inside("/settings/users/audit", auditPage(ofInstallation), nil)
-	inside("/account", (*visit).accountPage, actions{"password": (*visit).changePassword, "end": (*visit).endSession})
+	inside("/settings/users/audit", auditPage(ofInstallation), read, nil)
+	inside("/account", (*visit).accountPage, read, actions{
+		"password": (*visit).changePassword, "end": (*visit).endSession,
+	})
 
 	mux.Handle("GET /w/{workspace}/api/{path...}", throughAPI(api))
 	mux.Handle("GET "+assetsPath+"{name}", c.assets)

@@ -97,6 +97,9 @@ func (r *reader) linkFields() links.Fields {
 // changed, and so leaves alone what others have changed meanwhile.
 func (v *visit) op(id int64) (links.Op, error) {
 	shown, _ := url.ParseQuery(v.form.Get("before")) // what cannot be read counts as changed
+	if err := checkForm(shown, editorLists); err != nil {
+		return links.Op{}, err
+	}
 	form := v.read(v.form)
 	op, before := links.Op{ID: id, Fields: form.linkFields()}, reflect.ValueOf(v.read(shown).linkFields())
 	for field, value := range reflect.ValueOf(&op.Fields).Elem().Fields() {

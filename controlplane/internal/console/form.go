@@ -117,6 +117,20 @@ func (f *form) Field(name, label string, pairs ...any) field {
 // Has reports whether a choice is made.
 func (f field) Has(value string) bool { return slices.Contains(f.Values, value) }
 
+// Repeated returns a field for each of the values, and an empty one for another.
+func (f field) Repeated() []field {
+	var all []field
+	for i, value := range append(filled(f.Values), "") {
+		one := f
+		one.Value = value
+		if i > 0 {
+			one.ID, one.Error = fmt.Sprint(f.ID, "-", i), nil
+		}
+		all = append(all, one)
+	}
+	return all
+}
+
 // A choice is one of a select's, or of a row of check boxes.
 type choice struct{ Value, Label string }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"mime"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -21,6 +20,7 @@ import (
 	"github.com/gin-gonic/gin/binding"
 	"golang.org/x/text/width"
 
+	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -32,53 +32,74 @@ const (
 	maxOpenFormBytes = 64 << 10
 )
 
-// readForm leaves a file, which must come last, to be read as it arrives.
-func (v *visit) readForm() (err error) {
+// readForm leaves a file, which must come last, to be read as it arrives. A form that it refuses is not shown again.
+func (v *visit) readForm(lists params.Lists) error {
 	limit := int64(maxFormBytes)
 	if v.actor.User == 0 {
 		limit = maxOpenFormBytes
 	}
+	read := v.readEncoded
 	if kind, _, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")); kind == "multipart/form-data" && v.actor.User != 0 {
-		err = v.readParts(limit)
-	} else {
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-		err = v.r.ParseForm()
-		v.form = v.r.PostForm
+		read = v.readParts
 	}
+	form, err := read(limit)
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return problem.New(http.StatusRequestEntityTooLarge, "request_too_large", "the form has over %d KiB", limit>>10)
-	} else if err != nil {
+		return formTooLarge(int(limit>>10), "KiB")
+	}
+	if problem.Code(err) != "" {
+		return err
+	}
+	if err != nil {
 		return problem.New(http.StatusBadRequest, "request_invalid", "the form did not arrive whole: %v", err)
 	}
-	for _, values := range v.form {
+	if err := checkForm(form, lists); err != nil {
+		return err
+	}
+	for _, values := range form {
 		for i, value := range values {
 			values[i] = strings.ReplaceAll(value, "\r\n", "\n")
 		}
 	}
+	v.form = form
 	return nil
 }
 
-func (v *visit) readParts(room int64) error {
-	v.form = url.Values{}
+func (v *visit) readEncoded(limit int64) (url.Values, error) {
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
+	err := v.r.ParseForm()
+	return v.r.PostForm, err
+}
+
+func (v *visit) readParts(room int64) (url.Values, error) {
 	parts, err := v.r.MultipartReader()
-	for err == nil && v.file == nil {
-		var part *multipart.Part
-		if part, err = parts.NextPart(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err == nil && part.FileName() != "" {
-			v.file = part
-		} else if err == nil {
-			var value []byte
-			room -= int64(len(part.FormName())) + 1
-			value, err = io.ReadAll(http.MaxBytesReader(v.w, part, room))
-			v.form.Add(part.FormName(), string(value))
-			if room < 0 {
-				err = new(http.MaxBytesError)
-			}
-			room -= int64(len(value))
-		}
+	if err != nil {
+		return nil, err
 	}
-	return err
+	form := url.Values{}
+	for range maxFormFields {
+		part, err := parts.NextPart()
+		if errors.Is(err, io.EOF) {
+			return form, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if part.FileName() != "" {
+			v.file = part
+			return form, nil
+		}
+		room -= int64(len(part.FormName())) + 1
+		if room < 0 {
+			return nil, new(http.MaxBytesError)
+		}
+		value, err := io.ReadAll(http.MaxBytesReader(v.w, part, room))
+		if err != nil {
+			return nil, err
+		}
+		room -= int64(len(value))
+		form.Add(part.FormName(), string(value))
+	}
+	return nil, formTooLarge(maxFormFields, "fields")
 }
 
 func (v *visit) needFile() error {

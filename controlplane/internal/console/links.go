@@ -21,11 +21,12 @@ const (
 // filterNames is the parameters of the list that select links.
 var filterNames = []string{"q", "tag", "state", "domain", "host", "creator", "created_from", "created_to", "broken"}
 
+// only returns the values of some names, without the empty ones that a form sends.
 func only(values url.Values, names ...string) url.Values {
 	kept := url.Values{}
 	for _, name := range names {
-		if value := strings.TrimSpace(values.Get(name)); value != "" {
-			kept.Set(name, value)
+		if given := filled(values[name]); len(given) > 0 {
+			kept[name] = given
 		}
 	}
 	return kept

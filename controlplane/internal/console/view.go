@@ -117,6 +117,18 @@ func (f *frame) Under(paths ...string) bool {
 // Query returns a parameter of the page's address.
 func (f *frame) Query(name string) string { return f.v.query.Get(name) }
 
+// QueryValues returns all values of a parameter that may be repeated, without the empty ones.
+func (f *frame) QueryValues(name string) []string { return filled(f.v.query[name]) }
+
+// Without returns the address of the first page, without one value of a parameter.
+func (f *frame) Without(name, value string) string {
+	others := slices.DeleteFunc(f.QueryValues(name), func(other string) bool { return other == value })
+	return f.Here(name, others, "after", "")
+}
+
+// Address returns that of a page of the workspace, with the parameters that are not empty.
+func (f *frame) Address(path string, pairs ...any) string { return address(f.Base+path, nil, pairs...) }
+
 // Here returns the page's address with some parameters replaced, and without any that are empty.
 func (f *frame) Here(pairs ...any) string {
 	query := maps.Clone(f.v.query)
@@ -134,7 +146,11 @@ func withPairs(query url.Values, pairs []any) url.Values {
 	all := url.Values{}
 	maps.Copy(all, query)
 	for pair := range slices.Chunk(pairs, 2) {
-		all.Set(fmt.Sprint(pair[0]), fmt.Sprint(pair[1]))
+		values, isList := pair[1].([]string)
+		if !isList {
+			values = []string{fmt.Sprint(pair[1])}
+		}
+		all[fmt.Sprint(pair[0])] = values
 	}
 	maps.DeleteFunc(all, func(_ string, values []string) bool { return strings.Join(values, "") == "" })
 	return all

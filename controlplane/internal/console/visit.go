@@ -17,6 +17,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
+	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -54,32 +55,55 @@ type visit struct {
 	answered bool
 }
 
-// page carries out any form. Unless that has led elsewhere it then shows the page, which
-// has what was typed and what is wrong with it.
-func (c *Console) page(enter, show step, forms actions) http.Handler {
+// A page is all that is served at one path.
+type page struct {
+	// enter is nil for a page outside of a workspace.
+	enter, show step
+	// need is the scopes of which a user must have one before a form is read. The subjects make the exact checks.
+	need  accounts.Scopes
+	forms actions
+	// lists names the parameters of the query, and the fields of the forms, that may be repeated.
+	lists params.Lists
+}
+
+func (c *Console) serve(p page) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Console: c, w: w, r: r, language: c.languages.of(r), query: r.URL.Query(), zone: time.UTC}
-		var err error
-		if enter != nil {
-			err = v.take(enter)
-		}
-		if err == nil && r.Method != http.MethodGet && r.Method != http.MethodHead {
-			v.refuse(v.take(forms.carryOut))
-		}
-		if err == nil {
-			err = v.take(show)
-		}
-		if err != nil {
+		v := &visit{Console: c, w: w, r: r, language: c.languages.of(r), query: url.Values{}, zone: time.UTC}
+		if err := p.answer(v); err != nil {
 			v.fail(err)
 		}
 	})
 }
 
+// answer carries out any form. Unless that has led elsewhere it then shows the page, which
+// has what was typed and what is wrong with it.
+func (p page) answer(v *visit) error {
+	query, err := params.Parse(v.r.URL.RawQuery, p.lists)
+	if err != nil {
+		return err
+	}
+	v.query = query
+	if p.enter != nil {
+		if err := v.take(p.enter); err != nil {
+			return err
+		}
+	}
+	if v.r.Method != http.MethodGet && v.r.Method != http.MethodHead {
+		v.refuse(v.take(p.carryOut))
+	}
+	return v.take(p.show)
+}
+
 // take runs a step, unless an earlier one has answered.
-func (v *visit) take(do step) error {
+func (v *visit) take(do step) (err error) {
 	if v.answered {
 		return nil
 	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = problem.Panicked(cause)
+		}
+	}()
 	return v.within(requestTimeout, do)
 }
 
@@ -99,12 +123,17 @@ func patient(do step) step {
 	}
 }
 
-func (a actions) carryOut(v *visit) error {
-	do := a[v.query.Get("do")]
+func (p page) carryOut(v *visit) error {
+	do := p.forms[v.query.Get("do")]
 	if do == nil || v.r.Method != http.MethodPost {
 		return problem.New(http.StatusBadRequest, "request_invalid", "the page has no such form")
 	}
-	if err := v.readForm(); err != nil {
+	if p.enter != nil {
+		if err := v.actor.Need(p.need); err != nil {
+			return err
+		}
+	}
+	if err := v.readForm(p.lists); err != nil {
 		return err
 	}
 	err := do(v)
@@ -137,7 +166,9 @@ func (v *visit) fail(err error) {
 	}
 	if err := v.take(func(v *visit) error { return v.render("error", nil) }); err != nil {
 		v.workspace = accounts.Workspace{} // the frame around it needs the database
-		_ = v.take(func(v *visit) error { return v.render("error", nil) })
+		if err := v.take(func(v *visit) error { return v.render("error", nil) }); err != nil {
+			http.Error(v.w, problem.Explain(v.r.Context(), v.Log, err).Detail, http.StatusInternalServerError)
+		}
 	}
 }
 

@@ -1,0 +1,111 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humagin"
+	"github.com/gin-gonic/gin"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/internal/params"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+const jsonType = "application/json"
+
+// checkInput returns the middleware that stands between authentication and huma's decoding. It checks the caller's
+// rights, then the parameters, and only then reads and validates a JSON body.
+func (r router) checkInput(maxBytes int64) func(huma.Context, func(huma.Context)) {
+	return func(ctx huma.Context, next func(huma.Context)) {
+		if err := r.checkRequest(ctx, maxBytes); err != nil {
+			abort(humagin.Unwrap(ctx), r.api.explain(ctx.Context(), err))
+			return
+		}
+		next(ctx)
+	}
+}
+
+func (r router) checkRequest(ctx huma.Context, maxBytes int64) error {
+	op, c := ctx.Operation(), humagin.Unwrap(ctx)
+	if op.RequestBody != nil {
+		check, listed := bodyRights[op.OperationID]
+		if !listed {
+			return fmt.Errorf("the operation %s has a body, and no entry in bodyRights", op.OperationID)
+		}
+		actor, _ := ctx.Context().Value(actorKey{}).(accounts.Actor)
+		if err := check(actor); err != nil {
+			return err
+		}
+	}
+	if err := checkParameters(c.Request, op.Parameters); err != nil {
+		return err
+	}
+	if op.RequestBody == nil || op.RequestBody.Content[jsonType] == nil {
+		return nil
+	}
+	body, err := readBody(c, maxBytes)
+	if err != nil {
+		return err
+	}
+	if len(body) > 0 { // huma knows whether the body may be left out.
+		if err := validateJSON(r.OpenAPI().Components.Schemas, op.RequestBody.Content[jsonType].Schema, body); err != nil {
+			return err
+		}
+	}
+	c.Request.Body = io.NopCloser(bytes.NewReader(body))
+	c.Request.Header.Set("Content-Type", jsonType) // It is JSON, whatever curl's -d labels it as.
+	return nil
+}
+
+// checkParameters lets only those parameters be repeated that the OpenAPI document describes as exploded lists.
+func checkParameters(request *http.Request, declared []*huma.Param) error {
+	var lists params.Lists
+	headers := url.Values{"Authorization": request.Header.Values("Authorization")}
+	for _, p := range declared {
+		if p.In == "header" {
+			headers[p.Name] = request.Header.Values(p.Name)
+		} else if p.Explode != nil && *p.Explode {
+			lists = append(lists, p.Name)
+		}
+	}
+	query, err := params.Parse(request.URL.RawQuery, lists)
+	if err != nil {
+		return err
+	}
+	for _, name := range lists {
+		// huma would drop a whole list that begins with an empty value.
+		if len(query[name]) > 1 && slices.Contains(query[name], "") {
+			return problem.Invalid(name, "request_invalid", "one of the values of %q is empty", name)
+		}
+	}
+	return params.Check(headers, nil)
+}
+
+func readBody(c *gin.Context, maxBytes int64) ([]byte, error) {
+	tooLarge := problem.New(http.StatusRequestEntityTooLarge, "request_too_large", "the body has over %d bytes", maxBytes)
+	if c.Request.ContentLength > maxBytes {
+		return nil, tooLarge
+	}
+	// A connection that takes no deadline still has the server's own.
+	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(requestTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(c.Writer, c.Request.Body, maxBytes))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, problem.New(http.StatusRequestTimeout, "request_invalid", "the body took over %s to arrive", requestTimeout)
+	}
+	if err != nil {
+		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the body did not arrive whole: %v", err)
+	}
+	return body, nil
+}

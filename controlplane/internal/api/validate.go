@@ -1,0 +1,211 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/edgelink/edgelink/internal/params"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// These limits bound what a body takes in memory once it is decoded, which its size in bytes does not: the two bytes
+// of an empty rule become 300. They leave each link of a full batch 250 values, 25 of them objects.
+const (
+	maxJSONValues  = 250_000
+	maxJSONObjects = 25_000 + 1 // The body itself is one.
+	// maxTextBytes is for one string as it is sent. It has room for a domain's largest file with every byte escaped.
+	maxTextBytes = 2 << 20
+)
+
+// A validator walks a JSON body and its schema together, and stops at the first flaw. It takes the place of huma's
+// validation of bodies, which decodes all of one first and then collects every flaw. huma still checks each string,
+// number and boolean, and decodes the body afterwards.
+type validator struct {
+	registry        huma.Registry
+	decoder         *jsontext.Decoder
+	path            *huma.PathBuffer
+	values, objects int
+}
+
+// validateJSON refuses a body that is not JSON, does not fit its schema, repeats a key or passes the limits above.
+func validateJSON(registry huma.Registry, schema *huma.Schema, body []byte) error {
+	if !json.Valid(body) {
+		syntaxError := json.Unmarshal(body, new(json.RawMessage))
+		return problem.New(http.StatusBadRequest, "request_invalid", "body: %v", syntaxError)
+	}
+	v := validator{
+		registry: registry,
+		decoder:  jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
+		path:     huma.NewPathBuffer(nil, 0),
+	}
+	return v.value(schema)
+}
+
+func (v *validator) value(s *huma.Schema) error {
+	v.values++
+	if v.values > maxJSONValues {
+		return tooMuch("%d values", maxJSONValues)
+	}
+	if s.Ref != "" {
+		s = v.registry.SchemaFromRef(s.Ref)
+	}
+	switch v.decoder.PeekKind() {
+	case '{':
+		return v.object(alternative(s, huma.TypeObject))
+	case '[':
+		return v.array(alternative(s, huma.TypeArray))
+	}
+	return v.scalar(s)
+}
+
+// alternative returns that one of a schema's alternatives which has the type, or else the first.
+func alternative(s *huma.Schema, jsonType string) *huma.Schema {
+	for _, one := range s.OneOf {
+		if one.Type == jsonType {
+			return one
+		}
+	}
+	if len(s.OneOf) > 0 {
+		return s.OneOf[0]
+	}
+	return s
+}
+
+func (v *validator) scalar(s *huma.Schema) error {
+	raw, err := v.decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+	if len(raw) > maxTextBytes {
+		return tooMuch("%d bytes in one value", maxTextBytes)
+	}
+	var value any
+	if err := json.Unmarshal(raw, &value); err != nil {
+		return v.flaw("the number is out of range")
+	}
+	var result huma.ValidateResult
+	huma.Validate(v.registry, s, v.path, huma.ModeWriteToServer, value, &result)
+	for _, err := range result.Errors {
+		if detail, ok := err.(huma.ErrorDetailer); ok {
+			return v.flaw("%.300s", detail.ErrorDetail().Message)
+		}
+	}
+	return nil
+}
+
+func (v *validator) array(s *huma.Schema) error {
+	if s.Type != huma.TypeArray {
+		return v.flaw("expected %s", s.Type)
+	}
+	if _, err := v.decoder.ReadToken(); err != nil {
+		return err
+	}
+	count := 0
+	for ; v.decoder.PeekKind() != ']'; count++ {
+		if s.MaxItems != nil && count == *s.MaxItems {
+			return v.tooManyItems(*s.MaxItems)
+		}
+		v.path.PushIndex(count)
+		if err := v.value(s.Items); err != nil {
+			return err
+		}
+		v.path.Pop()
+	}
+	if s.MinItems != nil && count < *s.MinItems {
+		return v.flaw("expected %d or more items", *s.MinItems)
+	}
+	_, err := v.decoder.ReadToken()
+	return err
+}
+
+func (v *validator) object(s *huma.Schema) error {
+	if s.Type != huma.TypeObject {
+		return v.flaw("expected %s", s.Type)
+	}
+	v.objects++
+	if v.objects > maxJSONObjects {
+		return tooMuch("%d objects", maxJSONObjects-1)
+	}
+	if _, err := v.decoder.ReadToken(); err != nil {
+		return err
+	}
+	seen := map[string]bool{}
+	for v.decoder.PeekKind() != '}' {
+		if err := v.member(s, seen); err != nil {
+			return err
+		}
+	}
+	for _, name := range s.Required {
+		if !seen[name] {
+			v.path.Push(name)
+			return v.flaw("it is required")
+		}
+	}
+	_, err := v.decoder.ReadToken()
+	return err
+}
+
+// member checks an object's next key and value, and adds the key to those seen.
+func (v *validator) member(object *huma.Schema, seen map[string]bool) error {
+	token, err := v.decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	key := token.String()
+	v.path.Push(fmt.Sprintf("%.100s", key))
+	defer v.path.Pop()
+
+	name, schema := property(object, key)
+	if schema == nil {
+		return v.flaw("unexpected property")
+	}
+	if seen[name] {
+		return params.Repeated(v.path.String())
+	}
+	seen[name] = true
+	optional := object.Properties[name] != nil && !slices.Contains(object.Required, name)
+	if optional && v.decoder.PeekKind() == 'n' { // Null is taken for any field that may be left out.
+		return v.decoder.SkipValue()
+	}
+	return v.value(schema)
+}
+
+// property finds a key as encoding/json does: a struct's field in any case, and a map's entry as it is.
+func property(object *huma.Schema, key string) (name string, _ *huma.Schema) {
+	if s, exact := object.Properties[key]; exact {
+		return key, s
+	}
+	for name, s := range object.Properties {
+		if strings.EqualFold(name, key) {
+			return name, s
+		}
+	}
+	entries, _ := object.AdditionalProperties.(*huma.Schema)
+	return key, entries
+}
+
+// flaw returns the problem with the value at hand.
+func (v *validator) flaw(format string, args ...any) error {
+	field := v.path.String()
+	location := strings.TrimSuffix("body."+field, ".")
+	return problem.Invalid(field, "request_invalid", "%s: %s", location, fmt.Sprintf(format, args...))
+}
+
+func (v *validator) tooManyItems(limit int) error {
+	if v.path.String() == "links" {
+		return problem.Invalid("links", "batch_too_large", "the batch has too many links; the limit is %d", limit)
+	}
+	return v.flaw("expected at most %d items", limit)
+}
+
+func tooMuch(what string, limit int) error {
+	return problem.New(http.StatusRequestEntityTooLarge, "request_too_large",
+		"the body has over %s; send it in parts", fmt.Sprintf(what, limit))
+}

@@ -1,0 +1,50 @@
+// Package params reads the named values of an HTTP request: its query, its form and its headers. net/http takes the
+// first of a repeated name and drops a pair that it cannot decode, and either could widen a filter. Here both are
+// refused.
+package params
+
+import (
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// Lists names the parameters that may be repeated. Each name is a pattern as for [path.Match].
+type Lists []string
+
+func (l Lists) has(name string) bool {
+	return slices.ContainsFunc(l, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // The patterns are constants.
+		return matched
+	})
+}
+
+// Parse decodes a query or a form, and checks it with [Check].
+func Parse(encoded string, lists Lists) (url.Values, error) {
+	values, err := url.ParseQuery(encoded)
+	if err != nil {
+		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the parameters are not URL-encoded: %v", err)
+	}
+	if err := Check(values, lists); err != nil {
+		return nil, err
+	}
+	return values, nil
+}
+
+// Check refuses a name that has several values, unless it is one of the lists.
+func Check(values url.Values, lists Lists) error {
+	for name, given := range values {
+		if len(given) > 1 && !lists.has(name) {
+			return Repeated(name)
+		}
+	}
+	return nil
+}
+
+// Repeated returns the problem of a name that takes one value and has got several.
+func Repeated(name string) error {
+	return problem.Invalid(name, "request_invalid", "%.200q is given more than once, and takes one value", name)
+}
