@@ -38,11 +38,39 @@ func Parser(name, description string, grammar any, options ...kong.Option) *kong
 	}, options...)...)
 }
 
+type repeatedFlagError string
+
+func (e repeatedFlagError) Error() string {
+	return "--" + string(e) + " is given more than once, and takes one value"
+}
+
+// ExitCode is the one with which kong leaves after any other bad command line.
+func (repeatedFlagError) ExitCode() int { return 80 }
+
+// refuseRepeatedFlags lets only a list be given more than once. Of any other flag, kong would keep the last value.
+func refuseRepeatedFlags(line *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, given := range line.Path {
+		flag := given.Flag
+		if flag == nil || flag.IsSlice() {
+			continue
+		}
+		if seen[flag] {
+			return repeatedFlagError(flag.Name)
+		}
+		seen[flag] = true
+	}
+	return nil
+}
+
 // Main parses the command line into a grammar that embeds common, and calls the
 // chosen command's Run with a context and a logger. The first interrupt ends the
 // context, and a second the program.
 func Main(parser *kong.Kong, common *Common) {
 	command, err := parser.Parse(os.Args[1:])
+	if err == nil {
+		err = refuseRepeatedFlags(command)
+	}
 	if err != nil {
 		parser.FatalIfErrorf(fmt.Errorf("%w; see --help", err))
 	}

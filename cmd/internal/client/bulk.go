@@ -34,16 +34,7 @@ type manyLinks struct {
 
 // edit shows the count, and makes the change if that still holds.
 func (c *manyLinks) edit(ctx context.Context, edit fields) error {
-	filter := fields{}
-	for name, value := range c.query() {
-		if value != "" {
-			filter[name] = value
-		}
-	}
-	if c.Broken {
-		filter["broken"] = true
-	}
-	edit["filter"], edit["all"] = filter, c.All
+	edit["filter"], edit["all"] = c.object(), c.All
 	var (
 		raw     json.RawMessage
 		preview struct {

@@ -4,17 +4,18 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"strconv"
 )
 
 type clicks struct {
-	Link   string `xor:"subject" help:"Only this link's: a short URL, a code, or an id."`
-	Tag    string `xor:"subject" help:"Only those of the links with this tag."`
-	Domain string `xor:"subject" placeholder:"HOST" help:"Only those on this short domain."`
-	Since  string `placeholder:"WHEN" help:"A date, an RFC 3339 time, or how long ago, as in 15m or 2d. Without it: all, or with --follow the last minute."`
-	Follow bool   `short:"f" help:"Go on with new clicks, until interrupted."`
-	Format string `default:"jsonl" enum:"jsonl,csv" help:"jsonl or csv."`
+	Link   string   `xor:"subject" help:"Only this link's: a short URL, a code, or an id."`
+	Tag    []string `xor:"subject" sep:"none" help:"Only those of the links with this tag. If it is repeated, with all of them."`
+	Domain string   `xor:"subject" placeholder:"HOST" help:"Only those on this short domain."`
+	Since  string   `placeholder:"WHEN" help:"A date, an RFC 3339 time, or how long ago, as in 15m or 2d. Without it: all, or with --follow the last minute."`
+	Follow bool     `short:"f" help:"Go on with new clicks, until interrupted."`
+	Format string   `default:"jsonl" enum:"jsonl,csv" help:"jsonl or csv."`
 	server
 }
 
@@ -28,9 +29,11 @@ func (c *clicks) Run(ctx context.Context) (err error) {
 		}
 	}
 	path := map[string]string{"jsonl": "/clicks", "csv": "/clicks.csv"}[c.Format]
-	clicks, err := c.open(ctx, get(path, map[string]string{
-		"link": c.Link, "tag": c.Tag, "domain": c.Domain, "since": c.Since, "follow": strconv.FormatBool(c.Follow),
-	}))
+	r := get(path, map[string]string{
+		"link": c.Link, "domain": c.Domain, "since": c.Since, "follow": strconv.FormatBool(c.Follow),
+	})
+	r.repeated = url.Values{"tag": c.Tag}
+	clicks, err := c.open(ctx, r)
 	if err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ type export struct {
 
 func (c *export) Run(ctx context.Context) error {
 	format := cmp.Or(c.Format, formatOf(c.Output, "tsv", "xlsx", "jsonl", "zip"), "csv")
-	r := get("/links."+format, c.query())
+	r := c.request("/links." + format)
 	if format == "zip" || format == "png" || format == "svg" {
 		r.path, r.query["format"], r.query["size"] = "/qr.zip", strings.TrimSuffix(format, "zip"), c.Size
 	}

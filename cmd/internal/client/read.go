@@ -87,7 +87,8 @@ type list struct {
 
 func (c *list) Run(ctx context.Context) error {
 	const maxPage = 1000
-	query := c.query()
+	r := c.request("/links")
+	query := r.query
 	query["q"], query["sort"] = strings.TrimSpace(strings.Join(append(c.Text, c.Search), " ")), c.Sort
 	all, page := []object{}, object{}
 	for more := true; more; more = query["cursor"] != "" && len(all) != c.Limit {
@@ -95,7 +96,7 @@ func (c *list) Run(ctx context.Context) error {
 		if c.Limit != 0 {
 			query["limit"] = strconv.Itoa(min(maxPage, c.Limit-len(all)))
 		}
-		if err := c.call(ctx, get("/links", query), &page); err != nil {
+		if err := c.call(ctx, r, &page); err != nil {
 			return err
 		}
 		all, query["cursor"] = append(all, page.list("links")...), page.text("next")
