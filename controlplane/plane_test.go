@@ -49,7 +49,7 @@ func runWithServers(m *testing.M) error {
 		return err
 	}
 	m.Run()
-	return nil
+	return testbed.OpenAPIViolations()
 }
 
 // A plane is a control plane on a database of its own.

@@ -35,6 +35,9 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	m.Run()
+	if err := testbed.OpenAPIViolations(); err != nil {
+		log.Fatal(err)
+	}
 }
 
 // openBed returns a bed whose logs are checked when the test ends.
