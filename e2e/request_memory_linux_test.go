@@ -42,8 +42,10 @@ func costlyAPIRequests() []costlyRequest {
 		{"numbers for links", "POST", batches, batch("0", 1<<20), 422},
 		{"empty links", "POST", batches, batch("{}", 5<<20), 422},
 		{"empty rules", "POST", batches, batch(rules("{}", 5000), 1000), 413},
-		{"as many rules as fit", "POST", batches, batch(rules(`{"os":"ios","url":"a.example"}`, 24), 1000), 200},
+		{"as many rules as fit", "POST", batches, batch(rules(`{"os":"ios","url":"a.example"}`, 14), 1000), 200},
 		{"as many choices as fit", "POST", batches, batch(rules(`{"url":"a.example","region":`+list(`"a"`, 240)+`}`, 1), 1000), 200},
+		{"long links that are refused", "POST", batches, batch(`{"url":`+text("a", 8200)+`}`, 1000), 200},
+		{"as many patterns as fit", "POST", "/api/v1/lists/block/add", `{"patterns":` + list(text("a.", 1_000_000), 8) + `}`, 422},
 		{"empty tags", "POST", batches, batch(`{"tags":`+list(`""`, 5<<20)+`}`, 1), 413},
 		{"errors below a long name", "POST", batches, batch(rules(`{"query":{`+text("a", 1<<19)+`:`+list("0", 1<<20)+`}}`, 1), 1), 422},
 		{"nesting", "POST", batches, strings.Repeat("[", 15<<20), 400},
@@ -58,7 +60,13 @@ func costlyAPIRequests() []costlyRequest {
 
 func costlyConsoleRequests() []costlyRequest {
 	const create = "/w/1/links?do=create"
-	var rows strings.Builder
+	var rows, fullRows strings.Builder
+	for i := range 500 {
+		fmt.Fprintf(&fullRows, "rules=rules%d&", i)
+		for condition := range strings.FieldsSeq("device os browser app country region language query from until days hours") {
+			fmt.Fprintf(&fullRows, "rules%d.has=%s&", i, condition)
+		}
+	}
 	for i := range 9000 {
 		fmt.Fprintf(&rows, "rules=rules%d&", i)
 	}
@@ -69,6 +77,8 @@ func costlyConsoleRequests() []costlyRequest {
 		{"a long rule many times in the earlier form", "POST", create,
 			"before=" + strings.Repeat("rules%3Drules0%26", 250) + "rules0.country%3D" + strings.Repeat("a,", 500_000), 413},
 		{"many rules", "POST", create, rows.String(), 422},
+		{"as many rules as a form holds", "POST", create, fullRows.String() + "step=add+split", 200},
+		{"a title that is escaped when it is shown", "POST", create, "url=a.example&title=" + strings.Repeat(`"`, 2_000_000), 422},
 		{"a long name of a rule", "POST", create, "step=add+split&rules=" + strings.Repeat("<", 2_000_000), 422},
 		{"many tags", "POST", create, "tags=" + strings.Repeat("a,", 1_000_000), 413},
 		{"many patterns", "POST", "/w/1/abuse/lists?do=add", "pattern=" + strings.Repeat("a\n", 1_000_000), 413},

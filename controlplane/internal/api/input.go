@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -61,8 +60,17 @@ func (r router) checkRequest(ctx huma.Context, maxBytes int64) error {
 			return err
 		}
 	}
-	c.Request.Body = io.NopCloser(bytes.NewReader(body))
+	c.Request.Body = &checkedBody{*bytes.NewReader(body)}
 	c.Request.Header.Set("Content-Type", jsonType) // It is JSON, whatever curl's -d labels it as.
+	return nil
+}
+
+// A checkedBody is a request's body that has been read already.
+type checkedBody struct{ bytes.Reader }
+
+// Close frees the bytes, of which huma has made its own copy by then.
+func (b *checkedBody) Close() error {
+	b.Reset(nil)
 	return nil
 }
 
@@ -97,7 +105,9 @@ func readBody(c *gin.Context, maxBytes int64) ([]byte, error) {
 	}
 	// A connection that takes no deadline still has the server's own.
 	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(requestTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(c.Writer, c.Request.Body, maxBytes))
+	// A buffer that had to grow would take twice the memory.
+	body := bytes.NewBuffer(make([]byte, 0, max(0, c.Request.ContentLength)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(c.Writer, c.Request.Body, maxBytes))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	}
@@ -107,5 +117,5 @@ func readBody(c *gin.Context, maxBytes int64) ([]byte, error) {
 	if err != nil {
 		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the body did not arrive whole: %v", err)
 	}
-	return body, nil
+	return body.Bytes(), nil
 }

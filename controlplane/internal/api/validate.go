@@ -16,10 +16,10 @@ import (
 )
 
 // These limits bound what a body takes in memory once it is decoded, which its size in bytes does not: the two bytes
-// of an empty rule become 300. They leave each link of a full batch 250 values, 25 of them objects.
+// of an empty rule become 300. They leave each link of a full batch 250 values, 15 of them objects.
 const (
 	maxJSONValues  = 250_000
-	maxJSONObjects = 25_000 + 1 // The body itself is one.
+	maxJSONObjects = 15_000 + 1 // The body itself is one.
 	// maxTextBytes is for one string as it is sent. It has room for a domain's largest file with every byte escaped.
 	maxTextBytes = 2 << 20
 )
@@ -79,16 +79,25 @@ func alternative(s *huma.Schema, jsonType string) *huma.Schema {
 }
 
 func (v *validator) scalar(s *huma.Schema) error {
-	raw, err := v.decoder.ReadValue()
+	start := v.decoder.InputOffset()
+	token, err := v.decoder.ReadToken()
 	if err != nil {
 		return err
 	}
-	if len(raw) > maxTextBytes {
-		return tooMuch("%d bytes in one value", maxTextBytes)
-	}
 	var value any
-	if err := json.Unmarshal(raw, &value); err != nil {
-		return v.flaw("the number is out of range")
+	switch token.Kind() {
+	case '"':
+		if v.decoder.InputOffset()-start > maxTextBytes {
+			return tooMuch("%d bytes in one string", maxTextBytes)
+		}
+		value = token.String()
+	case '0':
+		value = token.Float()
+	case 't', 'f':
+		value = token.Bool()
+	}
+	if value != nil {
+		s = alternative(s, huma.TypeString) // No schema has another scalar among its alternatives.
 	}
 	var result huma.ValidateResult
 	huma.Validate(v.registry, s, v.path, huma.ModeWriteToServer, value, &result)

@@ -70,10 +70,11 @@ func (v *visit) render(name string, data any) error {
 	if err != nil {
 		return err
 	}
-	var content, whole bytes.Buffer
+	var content strings.Builder
 	page := v.pages[name]()
 	must(f, page.ExecuteTemplate(&content, "content", view{frame: f, Page: data}))
 	f.Content = template.HTML(content.String())
+	var whole bytes.Buffer
 	must(f, page.ExecuteTemplate(&whole, "layout", view{frame: f, Page: data}))
 
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")

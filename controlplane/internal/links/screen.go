@@ -165,6 +165,7 @@ func (s *screen) rules(c *screened) error {
 	if len(given) > MaxRules {
 		return problem.Invalid("rules", "too_many_rules", "the link has %d rules; the limit is %d", len(given), MaxRules)
 	}
+	c.Rules.Value = slices.Grow(c.Rules.Value, len(given))
 	for i, r := range given {
 		zone, err := s.zone()
 		if err != nil {
