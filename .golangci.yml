@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [corpus]
+  build-tags: [corpus, typescript]
   timeout: 10m
 linters:
   default: standard

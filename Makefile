@@ -48,8 +48,8 @@ test-mysql: test-servers
 		$(TEST) -run 'TestEveryTierGives|TestRedisComingBack|TestAStoppingEdgeShips|TestALimitHolds|TestTheComposeFile' ./e2e
 
 lint:
-	@scripts/install-servers luacheck:lua-check
-	go vet -tags corpus ./...
+	@scripts/install-servers luacheck:lua-check npm:npm
+	go vet -tags corpus,typescript ./...
 	go mod tidy -diff
 	tool=$$(scripts/conda-tool golangci-lint golangci-lint=2.12.2) && GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" $$tool run
 	luacheck --quiet lua loadtest
@@ -58,6 +58,7 @@ lint:
 		$$tool --check . --checklevel Warning
 	tool=$$(scripts/conda-tool docker-compose docker-compose=5.5.1) && \
 		$$tool -f docker-compose.yml -f deploy/docker/https.yml --profile monitoring config --quiet
+	go test -tags typescript -count=1 ./e2e/typescript
 
 bench:
 	@scripts/install-servers wrk:wrk taskset:util-linux
