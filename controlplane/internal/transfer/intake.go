@@ -77,6 +77,10 @@ func (in *intake) read(ctx context.Context, j *Job) (err error) {
 }
 
 func (in *intake) add(ctx context.Context, r sheet.Row) error {
+	size, err := storedSize(r)
+	if err != nil {
+		return err
+	}
 	layout := in.job.Layout
 	layout.See(r)
 	o, places := outcome{}, []place(nil)
@@ -92,14 +96,14 @@ func (in *intake) add(ctx context.Context, r sheet.Row) error {
 			in.claim(p, r.Line, &o)
 		}
 	}
-	tooLarge := len(in.cells) > 0 && in.bytes+r.Bytes() > partBytes
+	tooLarge := len(in.cells) > 0 && in.bytes+size > partBytes
 	if in.links+len(places) > links.MaxBatch || len(in.cells) == 2*links.MaxBatch || tooLarge {
 		if err := in.flush(ctx); err != nil {
 			return err
 		}
 	}
 	in.cells, in.outcomes = append(in.cells, r), append(in.outcomes, o)
-	in.links, in.bytes = in.links+len(places), in.bytes+r.Bytes()
+	in.links, in.bytes = in.links+len(places), in.bytes+size
 	return nil
 }
 

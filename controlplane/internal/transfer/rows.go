@@ -16,6 +16,33 @@ const (
 	workbookShelf shelf[[]byte]      = "workbook"
 )
 
+// maxControlCharacters is for one row. JSON takes six bytes for each.
+const maxControlCharacters = 100_000
+
+// storedSize returns about how much memory a row takes on its way to the shelf.
+func storedSize(r sheet.Row) (int, error) {
+	n := controlCharacters(r.Object)
+	for _, cell := range r.Cells {
+		n += controlCharacters(cell)
+	}
+	for _, target := range r.Targets {
+		n += controlCharacters(target)
+	}
+	if n > maxControlCharacters {
+		return 0, sheet.TooLarge("line %d has more than %d control characters", r.Line, maxControlCharacters)
+	}
+	return r.Bytes() + 5*n, nil
+}
+
+func controlCharacters(text string) (n int) {
+	for i := range len(text) {
+		if text[i] < ' ' {
+			n++
+		}
+	}
+	return n
+}
+
 // An outcome is what has come of a row. Before its step, it has the links that the row
 // had in an earlier import, and any problem that was plain from the file.
 type outcome struct {
