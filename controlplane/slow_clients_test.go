@@ -1,0 +1,121 @@
+package controlplane_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// A slowClient has sent a request's header, and goes on only when the test says so.
+type slowClient struct {
+	*testing.T
+	net.Conn
+	answers *bufio.Reader
+}
+
+func (p *plane) slowClient(method, path string, headers ...string) slowClient {
+	conn, err := new(net.Dialer).DialContext(p.Context(), "tcp", p.started.AdminAddr)
+	require.NoError(p, err)
+	p.Cleanup(func() { _ = conn.Close() })
+	require.NoError(p, conn.SetDeadline(time.Now().Add(2*time.Minute)))
+	header := append([]string{method + " " + path + " HTTP/1.1", "Host: a", "Authorization: Bearer " + p.Key}, headers...)
+	c := slowClient{p.T, conn, bufio.NewReader(conn)}
+	c.send(strings.Join(header, "\r\n") + "\r\n\r\n")
+	return c
+}
+
+func (c slowClient) send(text string) {
+	_, err := io.WriteString(c, text)
+	require.NoError(c, err)
+}
+
+// status reads the header of the next answer, and none of its body.
+func (c slowClient) status() int {
+	res, err := http.ReadResponse(c.answers, nil) //nolint:bodyclose // Closing it would read it.
+	require.NoError(c, err)
+	return res.StatusCode
+}
+
+func (c slowClient) job() (j job) {
+	res, err := http.ReadResponse(c.answers, nil)
+	require.NoError(c, err)
+	defer res.Body.Close()
+	require.NoError(c, json.NewDecoder(res.Body).Decode(&j))
+	return j
+}
+
+// stalledUpload returns once the server is waiting for the file.
+func (p *plane) stalledUpload(method, path string, size int, headers ...string) slowClient {
+	c := p.slowClient(method, path, append(headers, fmt.Sprint("Content-Length: ", size), "Expect: 100-continue")...)
+	require.Equal(p, http.StatusContinue, c.status())
+	return c
+}
+
+func TestStalledUploadsBlockNoOtherImport(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	const file = "example.com/slow"
+	careless := p.key()
+	var stalled []slowClient
+	stall := func(n int) {
+		for range n {
+			stalled = append(stalled, careless.stalledUpload("POST", "/api/v1/imports", len(file)))
+		}
+	}
+	stall(8)
+	assert.Equal(t, 1, careless.load("", "example.com/a").Created)
+	stall(8)
+	assert.Contains(t, careless.upload("", "example.com/b").Detail, "16 for a user or a key")
+	assert.Equal(t, 1, p.load("", "example.com/b").Created)
+
+	stalled[0].send(file)
+	assert.Equal(t, 1, p.await("imports", stalled[0].job()).Created)
+	assert.Equal(t, 1, careless.load("", "example.com/c").Created)
+}
+
+func TestEveryKindOfStalledUploadIsEnded(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	const form = "Content-Type: multipart/form-data; boundary=b"
+	stalled := map[string]slowClient{
+		"import":         p.stalledUpload("POST", "/api/v1/imports", 1000),
+		"import in form": p.stalledUpload("POST", "/api/v1/imports", 1000, form),
+		"feed":           p.stalledUpload("PUT", "/api/v1/feeds/a/file", 1000),
+	}
+	for name, c := range stalled {
+		assert.Equal(t, http.StatusRequestTimeout, c.status(), name)
+	}
+}
+
+func TestStalledDownloadsBlockNobodyElse(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	// The export is larger than a connection's buffers.
+	_, err := p.CreateMany(t.Context(), 1000, func(int) fields {
+		return fields{"url": "example.com/" + strings.Repeat("a", 8000), "notes": strings.Repeat("b", 4000)}
+	})
+	require.NoError(t, err)
+	careless := p.key()
+	var stalled []slowClient
+	for range 16 {
+		stalled = append(stalled, careless.slowClient("GET", "/api/v1/links.csv"))
+	}
+	for _, c := range stalled {
+		require.Equal(t, http.StatusOK, c.status())
+	}
+	assert.Equal(t, "too_many_jobs", careless.refusal("GET", "/links.csv?tag=none", nil))
+	j := p.load("", "example.com/a")
+	assert.Contains(t, p.result(j, ""), "https://sho.rt/")
+
+	require.NoError(t, stalled[0].Close())
+	p.eventually(func() bool { return careless.refusal("GET", "/links.csv?tag=none", nil) == "" })
+}
