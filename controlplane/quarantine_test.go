@@ -213,6 +213,24 @@ func TestADamagedCaseHoldsUpNoTakedown(t *testing.T) {
 	p.awaitQuarantined("cases", 1)
 }
 
+func TestADamagedLinkKeepsNoOtherLinkOfItsCaseFromItsHold(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	damaged := p.createTagged(1200, "spam")[3]
+	p.takeDown(fields{"host": "example.com", "reason": "spam"})
+	blocked := func() int64 { return p.number(`SELECT COUNT(*) FROM links WHERE state = 'blocked'`) }
+	p.eventually(func() bool { return blocked() == 1200 })
+	p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
+	p.call("POST", "/cases/1/undo", nil)
+	p.eventually(func() bool { return blocked() == 1 })
+	p.awaitQuarantined("cases", 1)
+	assert.Equal(t, int64(1), p.number(`SELECT COUNT(*) FROM cases WHERE NOT settled`))
+
+	p.tamper(`UPDATE links SET behaviour = '' WHERE id = ?`, damaged.ID)
+	p.eventually(func() bool { return blocked() == 0 })
+	p.awaitQuarantined("cases", 0)
+}
+
 func TestADamagedLinkEndsNoRoundOfChecks(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))

@@ -26,11 +26,14 @@ type Desk struct {
 	outbound *http.Client
 
 	unsettled jobs.Waker
+	// pastDamage has the cases and rounds whose links all have their holds, but for damaged ones.
+	// Only the job that spreads decisions uses it.
+	pastDamage map[[2]int64]bool
 }
 
 // NewDesk returns the desk for a store that the warden guards.
 func NewDesk(w *Warden, store *links.Store, outbound *http.Client) *Desk {
-	return &Desk{Warden: w, links: store, outbound: outbound, unsettled: jobs.NewWaker()}
+	return &Desk{Warden: w, links: store, outbound: outbound, unsettled: jobs.NewWaker(), pastDamage: map[[2]int64]bool{}}
 }
 
 // Jobs returns the desk's background work. Scanners see every link again after rescan.

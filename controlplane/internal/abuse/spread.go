@@ -43,7 +43,7 @@ func (d *Desk) spreadAll(ctx context.Context) error {
 				if err != nil || c.Settled {
 					return err
 				}
-				return d.spread(ctx, c)
+				return d.spreadPastDamage(ctx, c)
 			})
 			if err != nil {
 				return err
@@ -59,6 +59,43 @@ func (d *Desk) spreadAll(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// spreadPastDamage takes one step. If a damaged link fails it, all other links of the case still get their holds.
+// The case stays unsettled, with its ban and its pending receipts, as an edge may hold the damaged link's old record.
+func (d *Desk) spreadPastDamage(ctx context.Context, c caseRecord) error {
+	cause := d.spread(ctx, c)
+	round := [2]int64{c.ID, int64(c.Round)}
+	if !quarantine.IsPoison(cause) || d.pastDamage[round] {
+		return cause
+	}
+	ids, err := origin.Select(ctx, d.db, origin.One[int64],
+		`SELECT link_id FROM case_links WHERE case_id = ? AND link_id > ? ORDER BY link_id`, c.ID, c.Step)
+	if err != nil {
+		return fmt.Errorf("read the links of a case: %w", err)
+	}
+	rehold := func(some []int64) error {
+		return d.rehold(ctx, some, func(context.Context, *changes.Tx, []links.Result) error { return nil })
+	}
+	for page := range slices.Chunk(ids, links.MaxBatch) {
+		err := quarantine.Isolate(page, rehold, func(id int64, err error) error {
+			cause = fmt.Errorf("link %d: %w", id, err)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	d.pastDamage[round] = true
+	return cause
+}
+
+func (d *Desk) rehold(ctx context.Context, ids []int64, record links.Recorder) error {
+	ops := make([]links.Op, len(ids))
+	for i, id := range ids {
+		ops[i] = links.Op{ID: id, Rehold: true}
+	}
+	return d.links.WriteStep(ctx, accounts.Job("abuse desk"), ops, record)
 }
 
 // spread takes one step. Links get the hold that their cases give at the commit, so a
@@ -89,11 +126,7 @@ func (d *Desk) spread(ctx context.Context, c caseRecord) error {
 			return err
 		}
 	}
-	ops := make([]links.Op, len(ids))
-	for i, id := range ids {
-		ops[i] = links.Op{ID: id, Rehold: true}
-	}
-	return d.links.WriteStep(ctx, accounts.Job("abuse desk"), ops, func(ctx context.Context, tx *changes.Tx, _ []links.Result) error {
+	return d.rehold(ctx, ids, func(ctx context.Context, tx *changes.Tx, _ []links.Result) error {
 		return docket{d.db, tx}.advance(ctx, c, then)
 	})
 }
