@@ -103,8 +103,7 @@ func applyInTx(ctx context.Context, tx *sql.Tx, version int, statement string) e
 	if err := setVersion(ctx, tx, version); err != nil || statement == "" {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, statement)
-	return err
+	return execUnlessDone(ctx, tx, statement)
 }
 
 func setVersion(ctx context.Context, s session, version int) error {

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/edgelink/edgelink/internal/origin"
@@ -82,42 +81,8 @@ func applyMySQL(ctx context.Context, conn *sql.Conn, version int, statement stri
 		}
 		return tx.Commit()
 	}
-	_, err := conn.ExecContext(ctx, statement)
-	if isMySQL(err, errTableExists) {
-		err = checkFreshTable(ctx, conn, statement)
-	}
-	if err != nil && !isMySQL(err, errColumnExists, errIndexExists, errNothingToDrop, errNoTableToDrop) {
+	if err := execUnlessDone(ctx, conn, statement); err != nil {
 		return err
 	}
 	return setVersion(ctx, conn, version)
-}
-
-var columnDefinition = regexp.MustCompile(`[(,]\s*([a-z]\w*)\s+[A-Z]+\b[^,]*NULL`)
-
-// checkFreshTable returns nil if the table that a statement creates is as the statement leaves it:
-// with those columns and no rows. Any other table of that name was not left by an interruption.
-func checkFreshTable(ctx context.Context, conn *sql.Conn, statement string) error {
-	created := createTable.FindStringSubmatch(statement)
-	if created == nil {
-		return fmt.Errorf("a table exists already for: %s", statement)
-	}
-	rows, err := conn.QueryContext(ctx, `SELECT * FROM `+created[1]+` LIMIT 1`)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return err
-	}
-	var defined []string
-	for _, definition := range columnDefinition.FindAllStringSubmatch(statement, -1) {
-		defined = append(defined, definition[1])
-	}
-	if rows.Next() || !slices.Equal(columns, defined) {
-		return fmt.Errorf("the table %s exists already, with rows or with other columns; if it is left from a later "+
-			"release that you went back from, drop it; if it is another program's, give Edgelink a database of its own",
-			created[1])
-	}
-	return rows.Err()
 }

@@ -170,17 +170,22 @@ func TestEachKindOfDDLIsFinishedAfterAKill(t *testing.T) {
 	assert.Equal(t, len(schema), number(t, d, selectVersion))
 }
 
-func TestATableThatNoInterruptionLeftIsNotTakenOver(t *testing.T) {
-	t.Parallel()
-	for _, existing := range [][]string{
-		{`CREATE TABLE things (id INT NOT NULL PRIMARY KEY, other INT NOT NULL)`},
-		{createThings, `INSERT INTO things VALUES (1, 1)`},
-	} {
-		d := connect(t, newMySQL(t))
-		execAll(t, d, existing...)
-		require.ErrorContains(t, d.migrate(t.Context(), numbered(createThings)), "the table things exists already")
-		assert.Zero(t, number(t, d, selectVersion))
-	}
+func TestAnExistingTableIsTakenOverOnlyIfItIsAsNew(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, source origin.Source) {
+		d := connect(t, source)
+		const createIndex = `CREATE INDEX by_n ON things (n)`
+		schema := numbered(createThings, createIndex)
+		for _, existing := range [][]string{
+			{`CREATE TABLE things (id INT NOT NULL PRIMARY KEY, other INT NOT NULL)`},
+			{createThings, `INSERT INTO things VALUES (1, 1)`},
+		} {
+			execAll(t, d, existing...)
+			require.ErrorContains(t, d.migrate(t.Context(), schema), "the table things exists already, with rows")
+			execAll(t, d, `DROP TABLE things`)
+		}
+		execAll(t, d, createThings, createIndex)
+		require.NoError(t, d.migrate(t.Context(), schema))
+	})
 }
 
 func TestAChangeOfRowsIsMadeOnceByAnyNumberOfPrograms(t *testing.T) {
