@@ -29,7 +29,7 @@ type Config struct {
 	AdminKey string
 	// AdminTLSDir, if set, is a folder of certificates and keys, with which that port speaks HTTPS.
 	AdminTLSDir string
-	// MetricsToken opens /metrics to other machines.
+	// MetricsToken is the bearer token for /metrics, which otherwise needs an admin's key.
 	MetricsToken string
 	// MoreMetrics, if set, is served there too.
 	MoreMetrics prometheus.Collector

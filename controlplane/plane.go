@@ -158,6 +158,7 @@ func (p *plane) openConsole(ctx context.Context) error {
 		Accounts: p.Accounts, Links: p.Links, Domains: p.Domains, Changes: p.Changes, Stats: p.Stats, Fleet: p.Fleet, Transfer: p.Transfer,
 		Desk: p.Desk, Checker: p.Checker, Webhooks: p.Webhooks, Demo: p.Demo, Purger: p.Purger, Captcha: puzzles, URL: p.cfg.AdminURL, Secure: secure, Log: p.cfg.Log,
 	}
+	p.console.Proxies = p.cfg.proxies
 	members := &gate.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: secure, Log: p.cfg.Log}
 	if c := p.cfg; c.OIDCIssuer != "" {
 		p.console.SSO = sso.New(sso.Config{Issuer: c.OIDCIssuer, ClientID: c.OIDCClientID, ClientSecret: c.OIDCClientSecret, RedirectURL: p.url + console.CallbackPath})
@@ -170,6 +171,7 @@ func (p *plane) openConsole(ctx context.Context) error {
 func (p *plane) openHealth(context.Context) error {
 	p.Health = &health.Watch{
 		DB: p.db, Redis: p.redis, NATS: p.nats, Changes: p.Changes, Codes: p.codes, Links: p.Links, Stream: p.stream, Purger: p.Purger, AdminURL: p.url,
+		Proxies: p.cfg.proxies,
 	}
 	p.Meters, p.MetricsToken = p.Health.Meters(p.cfg.MoreMetrics), p.cfg.MetricsToken
 	p.Changes.Timed = p.Meters.Receipt

@@ -78,7 +78,7 @@ func (p *plane) serve(ctx context.Context, ln net.Listener) error {
 	for _, run := range p.workers {
 		workers.Go(func() { run(work) })
 	}
-	p.Ready, p.Serving, p.Log = p.db.PingContext, ctx, p.cfg.Log
+	p.Serving, p.Log = ctx, p.cfg.Log
 	p.Proxies, p.ClientHeader = p.cfg.proxies, p.cfg.ClientHeader
 	return httpserver.Serve(ctx, ln, p.Handler(p.console.Handler), p.cfg.Log)
 }

@@ -57,7 +57,7 @@ func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
 	assert.Equal(t, l.URL, r.Location())
 	assert.Equal(t, "nginx", r.Header.Get("Server"))
 	eventually(t, "the metrics have both sides", func() bool {
-		r, err := testbed.Send(t.Context(), "GET", api.URL+"/metrics", nil)
+		r, err := testbed.Send(t.Context(), "GET", api.URL+"/metrics", nil, "Authorization", "Bearer "+key)
 		return err == nil && regexp.MustCompile(`(?s)edgelink_edge_live.*edgelink_requests_total\{status="302",tier="db"\} 1`).MatchString(r.Body)
 	})
 }

@@ -20,7 +20,7 @@ type controlFlags struct {
 	AdminKey         string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
 	AdminURL         string        `name:"admin-url" placeholder:"URL" help:"Where browsers reach the admin port, as https://admin.example.com."`
 	AdminTLSDir      string        `name:"admin-tls-dir" placeholder:"DIR" help:"Have the admin port speak HTTPS, with the certificates and keys in this folder."`
-	MetricsToken     string        `placeholder:"SECRET" help:"The bearer token for /metrics. Without it, only this machine gets them."`
+	MetricsToken     string        `placeholder:"SECRET" help:"The bearer token for /metrics. Without it, they need an admin's key."`
 	OIDCIssuer       string        `name:"oidc-issuer" placeholder:"URL" help:"Let users sign in at this OpenID Connect provider."`
 	OIDCClientID     string        `name:"oidc-client-id" placeholder:"ID" help:"The client that is registered there, with ADMIN_URL/sso/callback to redirect to."`
 	OIDCClientSecret string        `name:"oidc-client-secret" placeholder:"SECRET" help:"That client's secret."`

@@ -32,7 +32,8 @@ const (
 type Visit struct {
 	// Offset is its place in the log, and Time in Unix milliseconds.
 	Offset, Time int64
-	Client       netip.Addr
+	// Client and Claimed are as in [visitor.Client]. A claimed address only tells visitors apart.
+	Client, Claimed netip.Addr
 	// Link is a [link.Record.Name].
 	Link, Target, Method, Query, Referrer, UserAgent, Purpose []byte
 	// Found is the place of the address, and the rest what a trusted proxy has said.
@@ -106,9 +107,10 @@ func (p *Packer) Add(v *Visit) bool {
 	if !ok {
 		return false
 	}
+	apparent := visitor.Client{Address: v.Client, Claimed: v.Claimed}.Apparent()
 	c := wire.Click{
 		Offset: v.Offset, Time: v.Time, Link: clicked,
-		Visitor: p.hash(v.Client, v.UserAgent), Network: visitor.Mask(v.Client), Labels: p.userAgent(v.UserAgent),
+		Visitor: p.hash(apparent, v.UserAgent), Network: visitor.Mask(v.Client), Labels: p.userAgent(v.UserAgent),
 	}
 	if kind := p.bots.ByRequest(v.Client, string(v.Method), string(v.Purpose)); kind != "" {
 		c.Labels[wire.Bot] = p.word(kind)

@@ -49,42 +49,6 @@ func setOf(networks []netip.Prefix) *netipx.IPSet {
 	return set
 }
 
-// Proxies is the peers whose word about a visitor is taken.
-type Proxies struct{ set *netipx.IPSet }
-
-// ParseProxies returns the proxies in the given networks.
-func ParseProxies(texts []string) (Proxies, error) {
-	networks, err := ParseNetworks(texts)
-	if err != nil {
-		return Proxies{}, fmt.Errorf("a trusted proxy: %w", err)
-	}
-	return Proxies{setOf(networks)}, nil
-}
-
-// Client returns the visitor's address, and whether the peer is trusted.
-func (p Proxies) Client(peer, forwarded string) (client netip.Addr, trusted bool) {
-	client = parseAddress(peer)
-	if trusted = p.set.Contains(client); trusted {
-		client = p.behind(client, forwarded)
-	}
-	return client, trusted
-}
-
-// behind returns whom a proxy speaks for. Each appends its own peer to the header, so it
-// is read from the right, up to the first address that is no proxy: the rest is that one's word.
-func (p Proxies) behind(proxy netip.Addr, forwarded string) netip.Addr {
-	client := proxy
-	for believed := true; believed && forwarded != ""; {
-		comma := strings.LastIndexByte(forwarded, ',')
-		next := parseAddress(strings.TrimSpace(forwarded[comma+1:]))
-		if !next.IsValid() {
-			break
-		}
-		client, believed, forwarded = next, p.set.Contains(next), forwarded[:max(comma, 0)]
-	}
-	return client
-}
-
 // parseAddress also takes an address with a port, as some proxies write it.
 func parseAddress(text string) netip.Addr {
 	addr, err := netip.ParseAddr(text)

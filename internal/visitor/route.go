@@ -1,7 +1,7 @@
 package visitor
 
 import (
-	"net/netip"
+	"cmp"
 	"regexp"
 )
 
@@ -29,7 +29,7 @@ func Via(vouched bool, country, client string) string {
 
 // A Trace is what can be believed of a route.
 type Trace struct {
-	Client netip.Addr
+	Client Client
 	// Trusted is true if the peer is one of the proxies.
 	Trusted bool
 	// Country is the CDN's word, and may be empty.
@@ -37,16 +37,34 @@ type Trace struct {
 }
 
 // Trace believes a CDN's headers from a trusted peer, and from any that knows the secret.
-func (p Proxies) Trace(r Route) (t Trace) {
-	t.Client, t.Trusted = p.Client(r.Peer, r.Forwarded)
-	if len(r.Via) < len("0--") || !t.Trusted && r.Via[0] != '1' {
-		return t
+func (p Proxies) Trace(r Route) Trace {
+	peer := parseAddress(r.Peer)
+	t := Trace{Client: Client{Address: peer}, Trusted: p.set.Contains(peer)}
+	// unverified is the part of a forwarding header for which no trusted proxy vouches.
+	unverified := r.Forwarded
+	if t.Trusted {
+		if client, rest := lastForwarded(r.Forwarded, p.set.Contains); client.IsValid() {
+			t.Client.Address = client
+			unverified = rest
+		}
 	}
-	if country := r.Via[1:3]; country != "--" {
-		t.Country = country
+	if len(r.Via) >= len("0--") {
+		vouched, country, forwarded := r.Via[0] == '1', r.Via[1:3], r.Via[3:]
+		if !t.Trusted && !vouched {
+			unverified = cmp.Or(forwarded, unverified)
+		} else {
+			if country != "--" {
+				t.Country = country
+			}
+			if client, rest := lastForwarded(forwarded, p.set.Contains); client.IsValid() {
+				t.Client.Address = client
+				unverified = rest
+			}
+		}
 	}
-	if client := p.behind(netip.Addr{}, r.Via[3:]); client.IsValid() {
-		t.Client = client
+	t.Client.Claimed = p.claimedBy(t.Client.Address, unverified)
+	if t.Client.Claimed.IsValid() {
+		p.noteUnnamed(t.Client.Address)
 	}
 	return t
 }

@@ -9,6 +9,7 @@ import (
 
 // A Visitor is all that a link may go by. What is not known is empty.
 type Visitor struct {
+	// Address is [Client.Apparent], and so must not grant or refuse anything.
 	Address netip.Addr
 	Agent   string
 	Software

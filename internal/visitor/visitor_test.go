@@ -98,9 +98,9 @@ func TestAForwardingHeaderIsBelievedOnlyAsFarAsProxiesAreTrusted(t *testing.T) {
 		{"10.0.0.1", "81.2.69.142, unknown, 10.0.0.8", "10.0.0.8"},
 		{"10.0.0.1", "", "10.0.0.1"},
 	} {
-		client, trusted := proxies.Client(c[0], c[1])
-		assert.Equal(t, c[2], client.String(), c)
-		assert.Equal(t, c[0] != "203.0.113.7", trusted, c)
+		trace := proxies.Trace(Route{Peer: c[0], Forwarded: c[1]})
+		assert.Equal(t, Client{Address: netip.MustParseAddr(c[2])}, trace.Client, c)
+		assert.Equal(t, c[0] != "203.0.113.7", trace.Trusted, c)
 	}
 	assert.Equal(t, "255.2.69.0/24", Mask(netip.MustParseAddr("255.2.69.142")).String())
 	assert.Equal(t, "fe01:db8:aaaa::/48", Mask(netip.MustParseAddr("fe01:db8:aaaa:bbbb::1")).String())

@@ -33,6 +33,9 @@ type Report struct {
 // Shipping describes an edge's clicks. Counts are since its agent's start.
 type Shipping struct {
 	BacklogBytes int64 `json:"click_backlog_bytes" doc:"How much of its access log is not yet counted."`
-	Dropped      int64 `json:"clicks_dropped" doc:"Clicks that a full spool has dropped since the agent started."`
+	Dropped      int64 `json:"clicks_dropped" doc:"Clicks lost to a full spool or disk since the agent started."`
 	BadLines     int64 `json:"log_lines_unreadable" doc:"Lines of the access log that were skipped since the agent started."`
+
+	DiskFull     bool   `json:"disk_full" doc:"Whether its access log cannot be written, so that clicks are being lost."`
+	UnnamedProxy string `json:"unnamed_proxy,omitempty" doc:"A proxy of the last hour that its --trusted-proxy lacks."`
 }

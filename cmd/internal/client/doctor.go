@@ -61,11 +61,11 @@ func (c *doctor) Run(ctx context.Context) error {
 
 // examine has its own words for a server that cannot examine anything, as a key is checked in the database.
 func (c *doctor) examine(ctx context.Context) ([]finding, error) {
-	switch res, _, err := fetch(ctx, c.base()+"/readyz"); {
+	switch res, body, err := fetch(ctx, c.base()+"/readyz"); {
 	case err != nil:
 		return []finding{{"server", "problem", "The admin port cannot be reached: " + err.Error(),
 			"Set EDGELINK_URL to it. If that is right, read the control plane's log: it does not answer until it has reached its database."}}, nil
-	case res.StatusCode == http.StatusServiceUnavailable:
+	case res.StatusCode == http.StatusServiceUnavailable && !strings.Contains(body, wire.NoWrites):
 		return []finding{{"database", "problem", "The control plane cannot reach it, so no write is taken. Edges serve what they hold.",
 			"See that it runs, and read the control plane's log."}}, nil
 	}
@@ -121,6 +121,6 @@ func fetch(ctx context.Context, address string) (reply, string, error) {
 		return reply{}, "", err
 	}
 	defer res.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(res.Body, 200))
+	body, err := io.ReadAll(io.LimitReader(res.Body, 1024))
 	return reply{res.Status, res.StatusCode, res.TLS}, strings.TrimSpace(string(body)), err
 }

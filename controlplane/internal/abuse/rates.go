@@ -10,7 +10,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/ratelimit"
-	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // Allow implements [links.Warden].
@@ -41,9 +40,8 @@ func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 
 // buckets spares the abuse desk all rates but those of their own standing.
 func (r *rules) buckets(actor accounts.Actor) []ratelimit.Bucket {
-	address := visitor.Subscriber(actor.From)
 	if actor.IsAnonymous() {
-		return []ratelimit.Bucket{{Name: "address without a key " + address, PerMinute: r.AnonymousRate}}
+		return ratelimit.PerClient("address without a key", actor.From, r.AnonymousRate)
 	}
 	own := ratelimit.Bucket{Name: fmt.Sprint("key ", actor.Key)}
 	if actor.Key == 0 {
@@ -56,5 +54,5 @@ func (r *rules) buckets(actor accounts.Actor) []ratelimit.Bucket {
 		return []ratelimit.Bucket{own}
 	}
 	own.PerMinute = r.KeyRate
-	return []ratelimit.Bucket{own, {Name: "address " + address, PerMinute: r.AddressRate}}
+	return append([]ratelimit.Bucket{own}, ratelimit.PerClient("address", actor.From, r.AddressRate)...)
 }

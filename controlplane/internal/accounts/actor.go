@@ -3,13 +3,13 @@ package accounts
 import (
 	"cmp"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // Scopes is a set of things that may be done.
@@ -88,7 +88,7 @@ type Actor struct {
 	Workspace int64
 	Scopes    Scopes
 	// From is where the request came from, if there is one.
-	From netip.Addr
+	From visitor.Client
 
 	session int64
 	// expires is when the key or the session ends, and zero for never.

@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,7 +44,7 @@ func (a Actor) Session() int64 { return a.session }
 // A SignIn is an attempt to get a session.
 type SignIn struct {
 	Email, Password string
-	From            netip.Addr
+	From            visitor.Client
 	UserAgent       string
 }
 
@@ -89,10 +89,12 @@ func (s *Store) checkPassword(ctx context.Context, in SignIn) (User, error) {
 		return User{}, err
 	}
 	u := append(found, User{hash: decoy})[0]
-	right, wait := s.guard.Check(ctx, u.hash, in.Password,
-		ratelimit.Bucket{Name: "sign-in " + visitor.Subscriber(in.From) + " " + email, PerMinute: wrongFromOne},
-		ratelimit.Bucket{Name: "sign-in from " + visitor.Subscriber(in.From), PerMinute: wrongForAll},
-		ratelimit.Bucket{Name: "sign-in all " + email, PerMinute: wrongFromAll})
+	buckets := slices.Concat(
+		ratelimit.PerClient("sign-in as "+email, in.From, wrongFromOne),
+		ratelimit.PerClient("sign-in from", in.From, wrongForAll),
+		[]ratelimit.Bucket{{Name: "sign-in all " + email, PerMinute: wrongFromAll}},
+	)
+	right, wait := s.guard.Check(ctx, u.hash, in.Password, buckets...)
 	switch {
 	case wait > 0:
 		return User{}, problem.TooSoon(wait, "too_many_attempts", "there have been too many attempts to sign in; wait a moment")
@@ -107,7 +109,7 @@ func signInFailed() error {
 }
 
 // ChangePassword replaces the actor's own password, and ends their other sessions.
-func (s *Store) ChangePassword(ctx context.Context, actor Actor, from netip.Addr, current, next string) (User, error) {
+func (s *Store) ChangePassword(ctx context.Context, actor Actor, from visitor.Client, current, next string) (User, error) {
 	if actor.session == 0 {
 		return User{}, needsSession()
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"reflect"
 	"strings"
 	"time"
@@ -75,9 +74,7 @@ type API struct {
 	Gate http.Handler
 	// Serving ends when the server stops, and with it the endless answers.
 	Serving context.Context
-	// Ready says whether writes can be taken.
-	Ready func(context.Context) error
-	Log   *slog.Logger
+	Log     *slog.Logger
 }
 
 // Handler returns all that the admin port serves. The paths that are not the API's go to
@@ -92,9 +89,9 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 		if strings.HasPrefix(c.Request.URL.Path, prefix+"/") {
 			c.Header("Link", describedBy)
 		}
-		// From here on, a request's address is its client's.
-		client, _ := a.Proxies.Client(c.Request.RemoteAddr, strings.Join(c.Request.Header.Values(a.ClientHeader), ","))
-		c.Request.RemoteAddr = netip.AddrPortFrom(client, 0).String()
+		forwarded := strings.Join(c.Request.Header.Values(a.ClientHeader), ",")
+		trace := a.Proxies.Trace(visitor.Route{Peer: c.Request.RemoteAddr, Forwarded: forwarded})
+		c.Request = c.Request.WithContext(visitor.WithClient(c.Request.Context(), trace.Client))
 	})
 	pages := console(engine)
 	engine.NoRoute(func(c *gin.Context) {

@@ -3,10 +3,8 @@ package api
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"strings"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/cdnlogs"
 	"github.com/edgelink/edgelink/controlplane/internal/health"
+	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -66,18 +65,31 @@ func (a *API) fastlyChallenge(c *gin.Context) {
 	c.String(http.StatusOK, "%s", lines.String())
 }
 
-// metrics needs no database, and so no key. Without a token, it is for this machine alone.
+// metrics takes the metrics token, which works while the database is down, or else an admin's key. The peer's
+// address admits nobody, as behind a proxy on this machine every request comes from loopback.
 func (a *API) metrics(c *gin.Context) {
-	client, _ := netip.ParseAddrPort(c.Request.RemoteAddr)
-	admitted := client.Addr().IsLoopback() && c.GetHeader(a.ClientHeader)+c.GetHeader("X-Forwarded-For") == ""
-	if a.MetricsToken != "" {
-		admitted = subtle.ConstantTimeCompare([]byte(c.GetHeader("Authorization")), []byte("Bearer "+a.MetricsToken)) == 1
-	}
-	if !admitted {
-		abort(c, problem.New(http.StatusUnauthorized, "key_missing", `start the server with --metrics-token, and send that as "Authorization: Bearer TOKEN"`))
-		return
+	if !httpserver.HasToken(c.Request, a.MetricsToken) {
+		if err := a.needAdminKey(c.Request); err != nil {
+			abort(c, a.explain(c.Request.Context(), err))
+			return
+		}
 	}
 	a.Meters.ServeHTTP(c.Writer, c.Request)
+}
+
+func (a *API) needAdminKey(r *http.Request) error {
+	key := httpserver.BearerToken(r)
+	if key == "" {
+		return problem.New(http.StatusUnauthorized, "key_missing",
+			`send the server's --metrics-token, or a key with the scope admin, as "Authorization: Bearer TOKEN"`)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	defer cancel()
+	actor, err := a.Accounts.Authenticate(ctx, key, "")
+	if err != nil {
+		return err
+	}
+	return actor.Need(accounts.Administer)
 }
 
 // measure files a request under its route's pattern, which has nothing that a user has written.
@@ -93,8 +105,8 @@ func (a *API) measure(c *gin.Context) {
 func (a *API) readyz(c *gin.Context) {
 	ctx, cancel := context.WithTimeout(c.Request.Context(), 2*time.Second)
 	defer cancel()
-	if err := a.Ready(ctx); err != nil {
-		abort(c, problem.New(http.StatusServiceUnavailable, "unavailable", "the database does not answer"))
+	if err := a.Health.Ready(ctx); err != nil {
+		abort(c, problem.New(http.StatusServiceUnavailable, "unavailable", "%s", err))
 		return
 	}
 	c.JSON(http.StatusOK, gin.H{"status": "ok"})

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"net/netip"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 const workspaceHeader = "Edgelink-Workspace"
@@ -33,7 +33,7 @@ func (a *API) authenticate(ctx huma.Context, next func(huma.Context)) {
 		control, deadline := http.NewResponseController(humagin.Unwrap(ctx).Writer), time.Now().Add(timeout+requestTimeout)
 		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 	}
-	actor.From = addressOf(ctx)
+	actor.From = visitor.ClientFrom(ctx.Context())
 	next(huma.WithValue(ctx, actorKey{}, actor))
 }
 
@@ -50,11 +50,6 @@ func (a *API) actorOf(ctx context.Context, request huma.Context) (accounts.Actor
 		return accounts.Actor{}, problem.New(http.StatusUnauthorized, "key_missing", `send an API key as "Authorization: Bearer KEY"`)
 	}
 	return a.Accounts.Authenticate(ctx, key, request.Header(workspaceHeader))
-}
-
-func addressOf(request huma.Context) netip.Addr {
-	peer, _ := netip.ParseAddrPort(request.RemoteAddr())
-	return peer.Addr()
 }
 
 // A router adds operations under one heading of the reference.

@@ -3,12 +3,12 @@ package api
 import (
 	"context"
 	"net/http"
-	"net/netip"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 func (a *API) userRoutes(r router) {
@@ -26,13 +26,13 @@ func (a *API) userRoutes(r router) {
 
 // A Peer is who is at the other end of a request.
 type Peer struct {
-	address netip.Addr
+	address visitor.Client
 	agent   string
 }
 
 // Resolve implements [huma.Resolver].
 func (p *Peer) Resolve(ctx huma.Context) []error {
-	p.address, p.agent = addressOf(ctx), ctx.Header("User-Agent")
+	p.address, p.agent = visitor.ClientFrom(ctx.Context()), ctx.Header("User-Agent")
 	return nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -79,7 +78,7 @@ func (c *Captcha) Solution(id string) (text string) {
 }
 
 // Picture returns a challenge as a PNG.
-func (c *Captcha) Picture(ctx context.Context, from netip.Addr, id string) (io.WriterTo, error) {
+func (c *Captcha) Picture(ctx context.Context, from visitor.Client, id string) (io.WriterTo, error) {
 	if _, err := c.admit(ctx, "drawings", maxDrawings, from, id); err != nil {
 		return nil, err
 	}
@@ -87,7 +86,7 @@ func (c *Captcha) Picture(ctx context.Context, from netip.Addr, id string) (io.W
 }
 
 // Sound returns a challenge as a WAV, in the language "en" or "zh".
-func (c *Captcha) Sound(ctx context.Context, from netip.Addr, id, language string) (io.WriterTo, error) {
+func (c *Captcha) Sound(ctx context.Context, from visitor.Client, id, language string) (io.WriterTo, error) {
 	if _, err := c.admit(ctx, "drawings", maxDrawings, from, id); err != nil {
 		return nil, err
 	}
@@ -95,7 +94,7 @@ func (c *Captcha) Sound(ctx context.Context, from netip.Addr, id, language strin
 }
 
 // Check uses a challenge up, whether the answer is right or not.
-func (c *Captcha) Check(ctx context.Context, from netip.Addr, id, answer string) error {
+func (c *Captcha) Check(ctx context.Context, from visitor.Client, id, answer string) error {
 	expires, err := c.admit(ctx, "tries", maxTries, from, id)
 	if err != nil {
 		return err
@@ -110,8 +109,8 @@ func (c *Captcha) Check(ctx context.Context, from netip.Addr, id, answer string)
 	return nil
 }
 
-func (c *Captcha) admit(ctx context.Context, what string, perMinute int, from netip.Addr, id string) (expires time.Time, _ error) {
-	if _, wait := c.limiter.TakeAll(ctx, 1, ratelimit.Bucket{Name: "captcha " + what + " " + visitor.Subscriber(from), PerMinute: perMinute}); wait > 0 {
+func (c *Captcha) admit(ctx context.Context, what string, perMinute int, from visitor.Client, id string) (expires time.Time, _ error) {
+	if _, wait := c.limiter.TakeAll(ctx, 1, ratelimit.PerClient("captcha "+what, from, perMinute)...); wait > 0 {
 		return expires, problem.TooSoon(wait, "too_many_attempts", "there have been too many attempts; wait a moment")
 	}
 	seconds, _, _ := strings.Cut(id, "-")

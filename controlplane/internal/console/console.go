@@ -27,6 +27,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
 	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
 	"github.com/edgelink/edgelink/internal/params"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // Paths that other parts name.
@@ -57,6 +58,8 @@ type Console struct {
 	Demo     *demo.Filler
 	Purger   *cdn.Purger
 	Captcha  *captcha.Captcha
+	// Proxies is those that the admin port trusts.
+	Proxies visitor.Proxies
 	// SSO is nil without an identity provider.
 	SSO *sso.Provider
 	// URL is where browsers reach the console. If it is empty, each request says.

@@ -38,7 +38,10 @@ func (v *visit) edgesPage() error {
 	var page struct {
 		Edges      []edge
 		Inspection fleet.Inspection
+		// UnnamedProxy is the control plane's own.
+		UnnamedProxy string
 	}
+	page.UnnamedProxy = v.Proxies.Unnamed()
 	all, err := v.Fleet.Edges(v.ctx, v.actor)
 	if err != nil {
 		return err

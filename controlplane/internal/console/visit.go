@@ -8,7 +8,6 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
 	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 const (
@@ -175,10 +175,7 @@ func (v *visit) fail(err error) {
 // id is that in the path. For text that is none, it is one that nothing has.
 func (v *visit) id() int64 { return db.ParseID(v.r.PathValue("id")) }
 
-func (v *visit) from() netip.Addr {
-	peer, _ := netip.ParseAddrPort(v.r.RemoteAddr)
-	return peer.Addr()
-}
+func (v *visit) from() visitor.Client { return visitor.ClientFrom(v.r.Context()) }
 
 func workspacePath(id int64) string { return "/w/" + strconv.FormatInt(id, 10) }
 

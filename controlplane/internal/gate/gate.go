@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/page"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -91,9 +91,9 @@ func (g *Gate) session(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	if r.Method != http.MethodPost {
 		return Token(r), nil
 	}
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	s, err := g.Accounts.SignIn(ctx, accounts.SignIn{
-		Email: r.PostFormValue("email"), Password: r.PostFormValue("password"), From: peer.Addr(), UserAgent: r.UserAgent(),
+		Email: r.PostFormValue("email"), Password: r.PostFormValue("password"),
+		From: visitor.ClientFrom(ctx), UserAgent: r.UserAgent(),
 	})
 	if err == nil {
 		Keep(w, s, g.Secure)

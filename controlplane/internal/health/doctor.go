@@ -64,7 +64,7 @@ func (w *Watch) Examine(ctx context.Context, actor accounts.Actor) (findings []F
 		run     func(context.Context, *exam) error
 	}{
 		{"database", w.checkDatabase}, {"replica", w.checkReplica}, {"redis", w.checkRedis}, {"nats", w.checkNATS},
-		{"edges", w.checkEdges}, {"domains", w.checkDomains}, {"cdn", w.checkCDNs},
+		{"edges", w.checkEdges}, {"domains", w.checkDomains}, {"cdn", w.checkCDNs}, {"proxy", w.checkProxies},
 	} {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		e := &exam{subject: check.subject}
@@ -113,12 +113,38 @@ func checkEdge(edge changes.Edge, e *exam) {
 	if offset := time.Duration(edge.ClockOffset) * time.Millisecond; offset.Abs() > maxClockOffset {
 		e.warn("Run NTP on both machines.", "The clock of %s is off by %s, which moves expiry and the times of clicks.", edge.Name, offset)
 	}
+	if edge.DiskFull {
+		e.fail("Make room on the disk of its --data folder.",
+			"The disk of %s is full or takes no writes. It still redirects, but the clicks are lost.", edge.Name)
+	}
 	if edge.Dropped > 0 {
-		e.fail("Raise its --spool-mb. The count starts again with the agent.", "%s has dropped %d clicks from a full spool.", edge.Name, edge.Dropped)
+		e.fail("Give its disk more room or, if that has some, raise its --spool-mb. The count starts again with the agent.",
+			"%s has dropped %d clicks, as its spool or its disk was full.", edge.Name, edge.Dropped)
 	}
 	if edge.BacklogBytes > maxBacklogBytes {
 		e.warn("Check NATS, and the control planes' logs.", "%s holds %s of clicks that are not counted.", edge.Name, humanize.Bytes(uint64(edge.BacklogBytes)))
 	}
+}
+
+// checkProxies only warns, as any machine in a private network can pass for a proxy.
+func (w *Watch) checkProxies(ctx context.Context, e *exam) error {
+	const fix = "If it is your proxy, start %s with --trusted-proxy %s."
+	if proxy := w.Proxies.Unnamed(); proxy != "" {
+		e.warn(fmt.Sprintf(fix, "the control planes", proxy),
+			"The admin port is reached through %s, which is not trusted, so its users share rate limits.", proxy)
+	}
+	edges, err := w.Changes.Edges(ctx)
+	if err != nil {
+		return err
+	}
+	for _, edge := range edges {
+		if edge.UnnamedProxy != "" {
+			e.warn(fmt.Sprintf(fix, edge.Name, edge.UnnamedProxy),
+				"Visitors reach %s through %s, which is not trusted, so they share rate limits and have no location.",
+				edge.Name, edge.UnnamedProxy)
+		}
+	}
+	return nil
 }
 
 func (w *Watch) checkDomains(ctx context.Context, e *exam) error {

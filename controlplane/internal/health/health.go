@@ -12,6 +12,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // A Watch is on the parts of a control plane.
@@ -27,4 +28,8 @@ type Watch struct {
 	Purger  *cdn.Purger
 	// AdminURL is where browsers reach the admin port.
 	AdminURL string
+	// Proxies is those that the admin port trusts.
+	Proxies visitor.Proxies
+
+	writes writeProbe
 }

@@ -73,6 +73,7 @@ func (w *Watch) note(ctx context.Context, s metrics.Sheet) {
 	}
 	err := cmp.Or(w.noteEdges(ctx, s), w.noteDomains(ctx, s))
 	metrics.Flag(s, "database_up", "Whether the primary has answered for this scrape.", err == nil)
+	metrics.Flag(s, "database_writable", "Whether the primary takes writes.", err == nil && w.writable(ctx) == nil)
 	if stream, err := w.Stream.State(ctx); err == nil {
 		metrics.Gauge(s, "click_batches_waiting", "Batches in JetStream that are not yet counted.", stream.Waiting)
 	}

@@ -86,8 +86,8 @@ func (w *Watch) startAgain(now time.Time) {
 // have forgotten to trust. Throttling that would shut out everybody.
 func (w *Watch) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
 	t := w.proxies.Trace(r)
-	hidden := !t.Trusted && (strings.HasPrefix(r.Via, "0") || r.Forwarded != "" && (t.Client.IsPrivate() || t.Client.IsLoopback()))
-	return visitor.SubscriberNetwork(t.Client), t.Client.IsValid() && !hidden
+	hidden := t.Client.Claimed.IsValid() || !t.Trusted && strings.HasPrefix(r.Via, "0")
+	return visitor.SubscriberNetwork(t.Client.Address), t.Client.Address.IsValid() && !hidden
 }
 
 // Wait returns for how long a visitor is still throttled, or zero.

@@ -8,7 +8,6 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/page"
 	"github.com/edgelink/edgelink/internal/ratelimit"
-	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -19,7 +18,7 @@ const (
 )
 
 // stopAt answers a visitor at a gate, or returns zero if they have come through.
-func (x *exchange) stopAt(gate link.Gate, v *visitor.Visitor) int {
+func (x *exchange) stopAt(gate link.Gate) int {
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxFormBytes)
 	switch {
 	case gate == link.Warning && x.posted: // any other page of the link comes after this one
@@ -33,7 +32,7 @@ func (x *exchange) stopAt(gate link.Gate, v *visitor.Visitor) int {
 	case gate == link.Members:
 		return x.stopForMembers()
 	case gate == link.Password:
-		return x.stopForPassword(v)
+		return x.stopForPassword()
 	case x.posted && x.r.PostFormValue("open") != "": // the page's button
 		return 0
 	}
@@ -60,14 +59,15 @@ func (x *exchange) show(p page.Page, form *page.Form, status int) int {
 	return p.Send(x.w, x.r, status)
 }
 
-func (x *exchange) stopForPassword(v *visitor.Visitor) int {
+func (x *exchange) stopForPassword() int {
 	form := &page.Form{AskPassword: true}
 	if !x.answered() {
 		return x.show(askPassword, form, http.StatusOK)
 	}
-	right, wait := x.Guard.Check(x.r.Context(), x.rec.Behaviour.Password, x.r.PostFormValue("password"),
-		ratelimit.Bucket{Name: fmt.Sprint("link ", x.rec.ID, " ", visitor.Subscriber(v.Address)), PerMinute: wrongFromOne},
-		ratelimit.Bucket{Name: fmt.Sprint("link ", x.rec.ID), PerMinute: wrongFromAll})
+	name := fmt.Sprint("link ", x.rec.ID)
+	buckets := ratelimit.PerClient(name, x.client(), wrongFromOne)
+	buckets = append(buckets, ratelimit.Bucket{Name: name, PerMinute: wrongFromAll})
+	right, wait := x.Guard.Check(x.r.Context(), x.rec.Behaviour.Password, x.r.PostFormValue("password"), buckets...)
 	switch {
 	case wait > 0:
 		page.RetryAfter(x.w, wait)

@@ -26,7 +26,7 @@ func (x *exchange) link() int {
 
 	v := x.visitor()
 	for a = x.rec.AnswerFor(&v, x.now, ""); a.Gate != ""; a = x.rec.AnswerFor(&v, x.now, a.Gate) {
-		if status := x.stopAt(a.Gate, &v); status != 0 {
+		if status := x.stopAt(a.Gate); status != 0 {
 			return status
 		}
 	}

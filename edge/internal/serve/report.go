@@ -53,10 +53,13 @@ func (x *exchange) report() int {
 func (x *exchange) takeReport(form *page.Report) int {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(x.r.Context()), reportTimeout)
 	defer cancel()
-	from := x.Visitors.proxies.Trace(x.whence()).Client
-	if _, wait := x.Limiter.TakeAll(ctx, 1,
-		ratelimit.Bucket{Name: "report " + visitor.Subscriber(from), PerMinute: reportsFromOne},
-		ratelimit.Bucket{Name: "report network " + visitor.Mask(from).String(), PerMinute: reportsFromNetwork}); wait > 0 {
+	from := x.client()
+	network := visitor.Mask(from.Address)
+	buckets := ratelimit.PerClient("report", from, reportsFromOne)
+	if !from.Claimed.IsValid() { // a proxy's network is everybody's, and the proxy has a limit of its own
+		buckets = append(buckets, ratelimit.Bucket{Name: "report network " + network.String(), PerMinute: reportsFromNetwork})
+	}
+	if _, wait := x.Limiter.TakeAll(ctx, 1, buckets...); wait > 0 {
 		page.RetryAfter(x.w, wait)
 		return x.showReport(page.TooManyAttempts(), form, http.StatusTooManyRequests)
 	}
@@ -66,7 +69,7 @@ func (x *exchange) takeReport(form *page.Report) int {
 	} else if err == nil && settings != nil {
 		reply, err := x.NATS.RequestWithContext(ctx, wire.ComplaintsSubject, wire.Encode(wire.Complaint{
 			Link: x.rec.ID, Category: form.Category, Details: form.Details, Contact: form.Contact,
-			Reporter: settings.Reporter(visitor.Subscriber(from)), Network: visitor.Mask(from),
+			Reporter: settings.Reporter(from.ID()), Network: network,
 		}))
 		stored = err == nil && len(reply.Data) > 0
 	}

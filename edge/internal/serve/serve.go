@@ -118,6 +118,8 @@ func (x *exchange) reads() bool { return x.r.Method == http.MethodGet || x.r.Met
 
 func (x *exchange) whence() visitor.Route { return x.Visitors.whence(x.r, x.visit.Via) }
 
+func (x *exchange) client() visitor.Client { return x.Visitors.proxies.Trace(x.whence()).Client }
+
 // admit checks the origin secret, and notes what the CDN says of the visitor.
 func (x *exchange) admit() (admitted bool) {
 	cdn, header := x.domain.CDN, x.r.Header

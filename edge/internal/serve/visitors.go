@@ -54,8 +54,12 @@ func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
 // read finds a place only for a link that asks, and a bot only if bots is not nil.
 func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bots, b *link.Behaviour) visitor.Visitor {
 	trace := vs.proxies.Trace(route)
-	client := trace.Client
-	v := visitor.Visitor{Address: client, Agent: r.UserAgent(), Languages: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery}
+	// Places and listed networks decide what a visitor gets, so they never go by a claimed address.
+	client := trace.Client.Address
+	v := visitor.Visitor{
+		Address: trace.Client.Apparent(), Agent: r.UserAgent(),
+		Languages: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery,
+	}
 
 	a := vs.userAgent(v.Agent[:min(len(v.Agent), visitor.MaxAgentBytes)], bots)
 	if v.Software, v.Bot = a.Software, a.bot; bots != nil && v.Bot == "" {

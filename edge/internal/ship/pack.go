@@ -29,7 +29,8 @@ func (p *packer) add(offset int64, text []byte) bool {
 	}
 	field, trace := &p.line.Field, p.proxies.Trace(p.line.Route())
 	v := clickpack.Visit{
-		Offset: offset, Time: p.line.Time, Client: trace.Client, Found: p.atlas.Find(trace.Client),
+		Offset: offset, Time: p.line.Time,
+		Client: trace.Client.Address, Claimed: trace.Client.Claimed, Found: p.atlas.Find(trace.Client.Address),
 		Link: field[spool.Link], Target: field[spool.Target], Method: field[spool.Method], Query: field[spool.Query],
 		Referrer: field[spool.Referrer], UserAgent: field[spool.UserAgent], Purpose: field[spool.Purpose],
 	}

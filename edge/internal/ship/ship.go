@@ -80,7 +80,10 @@ func New(cfg Config) (*Shipper, error) {
 
 // Stats returns the shipper's present figures.
 func (s *Shipper) Stats() wire.Shipping {
-	return wire.Shipping{BacklogBytes: s.backlog.Load(), Dropped: s.cfg.Spool.Dropped(), BadLines: s.badLines.Load()}
+	return wire.Shipping{
+		BacklogBytes: s.backlog.Load(), Dropped: s.cfg.Spool.Dropped(), BadLines: s.badLines.Load(),
+		UnnamedProxy: s.cfg.Proxies.Unnamed(),
+	}
 }
 
 // Run ships until ctx ends.
