@@ -283,4 +283,7 @@ func (h *harbour) checkMonitoring() {
 	assert.NotContains(h, h.request("POST", prometheus+"series", url.Values{"match[]": {`{job=~".+"}`}}.Encode()).Body, l.Code)
 	assert.Contains(h, h.request("GET", prometheus+"rules", "").Body, "EdgelinkErrors")
 	assert.Equal(h, 401, h.request("GET", h.control.URL+"/metrics", "").Status, "without the token")
+	for _, path := range []string{"/metrics", "/status"} {
+		assert.Equal(h, 401, h.request("GET", "http://"+h.addr("edge-1", "8081")+path, "").Status, "without the token")
+	}
 }

@@ -53,8 +53,9 @@ func TestBehindAnUnnamedProxyVisitorsAreToldApartAndNotPunishedTogether(t *testi
 	}
 	assert.True(t, limited)
 
+	named := regexp.MustCompile(`(?s)nginx with --trusted-proxy 127.0.0.1.*plain with --trusted-proxy 127.0.0.1`)
 	w.eventually("the doctor names the setting for both edges", func() bool {
 		out, _, _ := w.shell().try("doctor")
-		return regexp.MustCompile(`(?s)nginx with --trusted-proxy 127.0.0.1.*plain with --trusted-proxy 127.0.0.1`).MatchString(out)
+		return named.MatchString(out)
 	})
 }

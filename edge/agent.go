@@ -43,6 +43,8 @@ type agent struct {
 	shipper   *ship.Shipper
 	tiers     *tiers.Watch
 	readiness *serve.Readiness
+	// countClick is nil without nginx.
+	countClick func()
 }
 
 func (a *agent) run(ctx context.Context) error {
@@ -103,7 +105,7 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 		Misses: a.misses, Spender: a.spender, NATS: a.backends.NATS, Readiness: a.readiness, DebugHeaders: a.cfg.DebugHeaders,
 	}
 	if a.cfg.Nginx {
-		handler.CanCache = a.front.nginx.CanCache
+		handler.CanCache, handler.CountClick = a.front.nginx.CanCache, a.countClick
 	} else {
 		handler.Spool = a.spool
 	}
@@ -112,6 +114,7 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	servers.Go(func() error { return a.front.serve(open, handler) })
 	if admin != nil {
 		status := serve.Status(a.dir.id, a.cfg.Name, a.readiness, a.spool, a.shipper.Stats, metrics.Handler(a.backends.Backends, a.note))
+		status = requireToken(a.cfg.MetricsToken, status)
 		servers.Go(func() error { return httpserver.Serve(open, admin, status, a.cfg.Log) })
 	}
 	running, stop := context.WithCancel(open)

@@ -33,6 +33,8 @@ type Config struct {
 	TLSListen, TLSDir string
 	// AdminListen is the address of the status page and the metrics, and may be empty.
 	AdminListen string
+	// MetricsToken is the bearer token for both. Without it, nobody gets them.
+	MetricsToken string
 	// Metrics, if set, is given the metrics too, for a process that serves them itself.
 	Metrics prometheus.Registerer
 	// Drain is how long the edge goes on serving after it is told to stop, while
@@ -71,6 +73,8 @@ type Config struct {
 	NginxBinary string
 	// NginxWorkers defaults to one a core.
 	NginxWorkers int
+	// NginxUser is the account of nginx's workers if the edge runs as root. The default is nobody.
+	NginxUser string
 
 	// MaxStale is how long the edge serves without its origin. The default is
 	// 24 hours.

@@ -13,21 +13,24 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"github.com/edgelink/edgelink/internal/datadir"
 )
 
 var idFormat = regexp.MustCompile(`^[a-z0-9]{1,64}$`)
 
 // A folder is an edge's data folder, which one agent has at a time.
 type folder struct {
-	dir  string
-	lock *flock.Flock
+	dir     string
+	lock    *flock.Flock
+	reserve *datadir.Reserve
 	// id is the edge's identity. It belongs with the saved links: a receipt
 	// speaks of what this folder can still answer.
 	id string
 }
 
 func openFolder(dir string) (*folder, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := datadir.MakePrivate(dir); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
 	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
@@ -38,6 +41,7 @@ func openFolder(dir string) (*folder, error) {
 	if !locked {
 		return nil, fmt.Errorf("another edge is running in %s", dir)
 	}
+	f.reserve = datadir.OpenReserve(dir)
 	if err := f.identify(); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
@@ -73,4 +77,7 @@ func (f *folder) hotSet() string { return f.path("hot-set") }
 // forget makes the next start that of a new edge.
 func (f *folder) forget() error { return os.Remove(f.path("id")) }
 
-func (f *folder) close() error { return f.lock.Close() }
+func (f *folder) close() error {
+	f.reserve.Close()
+	return f.lock.Close()
+}

@@ -72,7 +72,7 @@ func (f *front) openNginx(ctx context.Context, cfg Config, dir *folder) error {
 	headers := cfg.headers()
 	process, err := nginx.Prepare(ctx, nginx.Config{
 		Dir: dir.path(nginxFolder), Binary: cfg.NginxBinary, Listen: plain, ListenTLS: secure, Workers: cfg.NginxWorkers,
-		HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders, LoggedHeaders: headers[:],
+		User: cfg.NginxUser, HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders, LoggedHeaders: headers[:],
 		AccessLog: filepath.Join("..", spoolFolder, spool.Current), Unavailable: serve.Unavailable(), Log: cfg.Log,
 	})
 	if err != nil {

@@ -18,7 +18,8 @@ func (a *agent) note(_ context.Context, s metrics.Sheet) {
 	}
 	shipping := a.shipper.Stats()
 	metrics.Gauge(s, "click_backlog_bytes", "How much of the access log is not yet counted.", shipping.BacklogBytes)
-	metrics.Counter(s, "clicks_dropped", "Clicks that a full spool has dropped.", shipping.Dropped)
+	metrics.Counter(s, "clicks_dropped", "Clicks lost to a full spool or disk.", shipping.Dropped)
+	metrics.Flag(s, "disk_full", "Whether the access log cannot be written, so that clicks are lost.", shipping.DiskFull)
 	metrics.Counter(s, "log_lines_unreadable", "Lines of the access log that were skipped.", shipping.BadLines)
 	if a.front.certificates != nil {
 		metrics.Gauge(s, "certificate_expiry_timestamp_seconds", "When the first of the certificates runs out.", a.front.certificates.Set().Expiry().Unix())

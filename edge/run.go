@@ -62,6 +62,9 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := a.front.open(ctx, cfg, dir); err != nil {
 		return err
 	}
+	if cfg.Nginx {
+		a.countClick = a.spool.AuditNginx(a.front.nginx.HotClicks)
+	}
 	a.resolver = conns.resolver(cfg)
 	a.hot = hot.Open(hot.Config{
 		Path: dir.hotSet(), Size: cfg.HotLinks, Resolver: a.resolver, Dict: a.front.dict,

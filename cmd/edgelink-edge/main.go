@@ -13,13 +13,14 @@ import (
 )
 
 type command struct {
-	Data        string        `default:"edgelink-edge-data" placeholder:"DIR" help:"This edge's own folder (${default})."`
-	MySQL       string        `name:"mysql" required:"" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink. A read-only account will do."`
-	Redis       string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
-	NATS        string        `name:"nats" required:"" placeholder:"URL" help:"The NATS server, as nats://user:password@host:4222, or several with commas between them."`
-	AdminListen string        `placeholder:"ADDR" help:"Address for /metrics, /status, /healthz and /readyz (none)."`
-	Ephemeral   bool          `help:"On stopping, see the clicks counted, wipe the saved links and leave the register of edges."`
-	Drain       time.Duration `default:"5s" help:"On stopping, go on serving for so long while /-/ready fails."`
+	Data         string        `default:"edgelink-edge-data" placeholder:"DIR" help:"This edge's own folder (${default})."`
+	MySQL        string        `name:"mysql" required:"" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink. A read-only account will do."`
+	Redis        string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
+	NATS         string        `name:"nats" required:"" placeholder:"URL" help:"The NATS server, as nats://user:password@host:4222, or several with commas between them."`
+	AdminListen  string        `placeholder:"ADDR" help:"Address for /metrics, /status, /healthz and /readyz (none)."`
+	MetricsToken string        `placeholder:"SECRET" help:"The bearer token for /metrics and /status. Without it, nobody gets them."`
+	Ephemeral    bool          `help:"On stopping, see the clicks counted, wipe the saved links and leave the register of edges."`
+	Drain        time.Duration `default:"5s" help:"On stopping, go on serving for so long while /-/ready fails."`
 	cli.Backends
 	cli.Edge
 	cli.Common
@@ -41,6 +42,7 @@ func (c *command) Run(ctx context.Context, log *slog.Logger) (err error) {
 	cfg.MySQLReplica, cfg.MySQLConnections, cfg.RedisMode, cfg.NATSCredentials = c.MySQLReplica, c.MySQLConnections, c.RedisMode, c.NATSCreds
 	cfg.Data, cfg.AdminListen, cfg.Ephemeral, cfg.Drain = c.Data, c.AdminListen, c.Ephemeral, c.Drain
 	cfg.MySQL, cfg.Redis, cfg.NATS = c.MySQL, c.Redis, c.NATS
+	cfg.MetricsToken = c.MetricsToken
 	cfg.Ready = func(s edge.Started) { log.Info("serving visitors", "address", s.Addr) }
 	return edge.Run(ctx, cfg)
 }

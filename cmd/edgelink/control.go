@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/cmd/internal/cli"
 	"github.com/edgelink/edgelink/controlplane"
+	"github.com/edgelink/edgelink/internal/datadir"
 )
 
 // controlFlags is the flags of a control plane, alone or in the all-in-one server.
@@ -78,6 +79,9 @@ func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg control
 	}
 	if f.NATSListen != "" && f.MySQL == "" {
 		return cfg, nil, errors.New("--nats-listen needs --mysql: other edges cannot read a SQLite file")
+	}
+	if err := datadir.MakePrivate(f.Data); err != nil {
+		return cfg, nil, fmt.Errorf("make the data folder: %w", err)
 	}
 	server, url, err := f.startNATS(filepath.Join(f.Data, "nats"), log)
 	if err != nil {

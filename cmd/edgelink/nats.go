@@ -21,7 +21,7 @@ type natsFlags struct {
 }
 
 // startNATS also returns the URL for clients in this process, which has only their credentials.
-func (f natsFlags) startNATS(dir string, log *slog.Logger) (*server.Server, string, error) {
+func (f natsFlags) startNATS(dir string, log *slog.Logger) (*embeddedNATS, string, error) {
 	// Left to itself, JetStream refuses a stream that the disk has no room for yet.
 	opts := &server.Options{DontListen: f.NATSListen == "", NoSigs: true, JetStream: true, StoreDir: dir, JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 64 << 20}
 	own := &server.User{Username: rand.Text(), Password: rand.Text()}
@@ -45,22 +45,8 @@ func (f natsFlags) startNATS(dir string, log *slog.Logger) (*server.Server, stri
 		}
 	}
 
-	s, err := server.NewServer(opts)
-	if err != nil {
-		return nil, "", fmt.Errorf("set up the embedded NATS server: %w", err)
-	}
-	logger := &natsLog{Logger: log.With("from", "nats"), fatal: make(chan error, 1)}
-	s.SetLogger(logger, false, false)
-	s.Start()
-	for !s.ReadyForConnections(50 * time.Millisecond) {
-		select {
-		case err := <-logger.fatal:
-			s.Shutdown()
-			return nil, "", fmt.Errorf("start the embedded NATS server: %w", err)
-		default:
-		}
-	}
-	return s, "nats://" + own.Username + ":" + own.Password + "@embedded", nil
+	s, err := startEmbeddedNATS(opts, log.With("from", "nats"))
+	return s, "nats://" + own.Username + ":" + own.Password + "@embedded", err
 }
 
 // natsLog passes the embedded server's troubles to our log.

@@ -16,7 +16,10 @@ import (
 	"github.com/edgelink/edgelink/cmd/internal/cli"
 	"github.com/edgelink/edgelink/controlplane"
 	"github.com/edgelink/edgelink/edge"
+	"github.com/edgelink/edgelink/internal/datadir"
 	"github.com/edgelink/edgelink/internal/httpserver"
+	"github.com/edgelink/edgelink/internal/loop"
+	"github.com/edgelink/edgelink/internal/trouble"
 )
 
 type serveCommand struct {
@@ -31,6 +34,11 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
+	if err := datadir.MakePrivate(c.Data); err != nil {
+		return fmt.Errorf("make the data folder private: %w", err)
+	}
+	reserve := datadir.OpenReserve(c.Data)
+	defer reserve.Close()
 	if _, port, err := net.SplitHostPort(c.Listen); err != nil || port == "0" {
 		return fmt.Errorf("--listen needs a host and a port, as in 127.0.0.1:8080, and not %q", c.Listen)
 	}
@@ -50,12 +58,12 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 	agent.RedisMode, agent.BackendTLS, agent.Drain = control.RedisMode, control.BackendTLS, c.Drain
 	ofEdge := prometheus.NewRegistry()
 	agent.Metrics, control.MoreMetrics = ofEdge, ofEdge
-	return runBoth(ctx, control, agent)
+	return runBoth(ctx, control, agent, c.Data)
 }
 
 // runBoth runs the two until either ends. A new edge waits for the control plane
 // to set up the database. One that has run before has links to serve without it.
-func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config) error {
+func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config, dir string) error {
 	both, ctx := errgroup.WithContext(ctx)
 	var (
 		api           controlplane.Started
@@ -73,7 +81,7 @@ func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config
 		}
 	}
 
-	both.Go(func() error { return runControl(ctx, control) })
+	both.Go(func() error { return runControlOnceItFits(ctx, control, dir) })
 	if _, err := os.Stat(agent.Data); err == nil || comes(apiUp) {
 		both.Go(func() error { return edge.Run(ctx, agent) })
 	}
@@ -86,6 +94,28 @@ func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config
 		showKey(api.NewAdminKey)
 	}
 	return err
+}
+
+// runControlOnceItFits tries again while a start fails on a full disk, so that the edge goes on serving.
+func runControlOnceItFits(ctx context.Context, cfg controlplane.Config, dir string) error {
+	started, ready := false, cfg.Ready
+	cfg.Ready = func(s controlplane.Started) {
+		started = true
+		ready(s)
+	}
+	report := trouble.New(cfg.Log, "start the control plane on a full disk")
+	for {
+		// A failed start frees some room itself, so the disk is also looked at before it.
+		wasFull := datadir.TooFullToStart(dir)
+		err := runControl(ctx, cfg)
+		if err == nil || started || !wasFull && !datadir.TooFullToStart(dir) {
+			return err
+		}
+		report.Note(ctx, err)
+		if !loop.Pause(ctx, 2*time.Second) {
+			return nil
+		}
+	}
 }
 
 func welcome(visitors edge.Started, api controlplane.Started, secure bool) {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -46,11 +47,15 @@ func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog
 	return err
 }
 
-// serverLog quiets what any scanner causes, with its address.
+// peerAddress matches an address with a port, as net/http names a client.
+var peerAddress = regexp.MustCompile(`(\d+\.\d+\.\d+\.\d+|\[[0-9a-f:.]+(%[^\]]+)?\]):\d+`)
+
+// serverLog quiets what any scanner causes, and keeps clients' addresses out of the log.
 type serverLog struct{ *slog.Logger }
 
 func (l serverLog) Write(text []byte) (int, error) {
 	level, line := slog.LevelWarn, strings.TrimSpace(string(text))
+	line = peerAddress.ReplaceAllString(line, "[address]")
 	if strings.HasPrefix(line, "http: TLS handshake error") || strings.HasPrefix(line, "http2: ") && !strings.Contains(line, "panic") {
 		level = slog.LevelDebug
 	}

@@ -3,11 +3,12 @@
 --
 -- LuaJIT cannot compile a function that ends in a tail call to a built-in, such
 -- as "return sub(...)", and interpreted this path costs twice as much.
+local clicks = require("edgelink.clicks")
 local domains = require("edgelink.domains")
 local overload = require("edgelink.overload")
 local store = require("edgelink.store")
 
-local find_domain, links = domains.find, store.links
+local count_click, find_domain, links = clicks.add, domains.find, store.links
 local var, get_method, now, sub = ngx.var, ngx.req.get_method, ngx.now, string.sub
 
 local MANNER = store.MANNER
@@ -44,7 +45,11 @@ end
 local function prepare_other(entry, lengths)
     local name_end, manner_end = store.parts(lengths)
     var.link = sub(entry, 1, name_end)
-    var.other_status = sub(entry, name_end + 1, name_end + 3)
+    local status = sub(entry, name_end + 1, name_end + 3)
+    var.other_status = status
+    if status ~= "ask" then
+        count_click()
+    end
     local caching, i = sub(entry, name_end + 4, manner_end), 0
     if sub(caching, 1, 1) == SHARED then
         caching = is_exact() and sub(caching, 2) or "private, no-store"
@@ -76,6 +81,7 @@ function redirect.target()
     local copy = copies[key]
     if copy and now() < copy.ends then
         var.link = copy.name
+        count_click()
         return copy.target
     end
     local entry, lengths = links:get(key)
@@ -90,6 +96,7 @@ function redirect.target()
     end
     copy = { name = sub(entry, 1, lengths), target = sub(entry, lengths + 1), ends = now() + (links:ttl(key) or 0) }
     copies[key], var.link = copy, copy.name
+    count_click()
     return copy.target
 end
 

@@ -17,6 +17,7 @@ type Edge struct {
 	Nginx        bool          `help:"Put nginx with Lua in front of the agent."`
 	NginxWorkers int           `placeholder:"N" help:"nginx's worker processes (one a core)."`
 	NginxBinary  string        `placeholder:"PATH" help:"The nginx or OpenResty program, if it is not in a usual place."`
+	NginxUser    string        `placeholder:"NAME" help:"The account of nginx's workers, if this program runs as root (nobody)."`
 	MaxStale     time.Duration `default:"24h" help:"How long to go on serving without the origin."`
 	HotLinks     int           `default:"10000" help:"Size of the hot set."`
 	MemoryMB     int64         `name:"memory-mb" default:"16" help:"Size of the agent's cache of links, in MiB."`
@@ -40,7 +41,8 @@ type Proxies struct {
 func (e Edge) Config(log *slog.Logger) edge.Config {
 	return edge.Config{
 		Listen: e.Listen, Name: e.Name, Nginx: e.Nginx, NginxWorkers: e.NginxWorkers, NginxBinary: e.NginxBinary,
-		MaxStale: e.MaxStale, HotLinks: e.HotLinks, MemoryBytes: e.MemoryMB << 20, SpoolBytes: e.SpoolMB << 20,
+		NginxUser: e.NginxUser,
+		MaxStale:  e.MaxStale, HotLinks: e.HotLinks, MemoryBytes: e.MemoryMB << 20, SpoolBytes: e.SpoolMB << 20,
 		TrustedProxies: e.TrustedProxy, ClientHeader: e.ClientHeader, GeoIP: e.GeoIP,
 		CountryHeader: e.CountryHeader, RegionHeader: e.RegionHeader, CityHeader: e.CityHeader,
 		TLSListen: e.TLSListen, TLSDir: e.TLSDir, MaxMisses: cmp.Or(e.MaxMisses, -1), DebugHeaders: e.DebugHeaders, Log: log,

@@ -19,7 +19,7 @@ func (w *Watch) checkDatabase(ctx context.Context, e *exam) error {
 		return err
 	}
 	if err := w.writable(ctx); err != nil {
-		e.fail("Make room on its disk, turn read_only off, or point --mysql at the primary. SQLite needs a folder to write in.",
+		e.fail("Make room on its disk, make it writable, or point --mysql at the primary.",
 			"It takes no writes, so no link can be made or taken down, and no click is counted: %v", err)
 	} else if !held {
 		e.warn("Wait ten seconds. If it stays so, read the control planes' logs.", "No control plane is running the background jobs.")

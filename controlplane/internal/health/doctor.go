@@ -118,7 +118,7 @@ func checkEdge(edge changes.Edge, e *exam) {
 			"The disk of %s is full or takes no writes. It still redirects, but the clicks are lost.", edge.Name)
 	}
 	if edge.Dropped > 0 {
-		e.fail("Give its disk more room or, if that has some, raise its --spool-mb. The count starts again with the agent.",
+		e.fail("Make room on its disk, or raise its --spool-mb. The count starts again with the agent.",
 			"%s has dropped %d clicks, as its spool or its disk was full.", edge.Name, edge.Dropped)
 	}
 	if edge.BacklogBytes > maxBacklogBytes {

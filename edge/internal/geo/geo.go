@@ -12,6 +12,7 @@ import (
 
 	"github.com/oschwald/maxminddb-golang/v2"
 
+	"github.com/edgelink/edgelink/internal/datadir"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
@@ -71,14 +72,14 @@ func (a *Atlas) Refresh() error {
 	return nil
 }
 
-// load maps a private copy: writing over a mapped file would crash the agent.
-func (a *Atlas) load() (*maxminddb.Reader, error) {
+// openCopy maps a private copy: writing over a mapped file would crash the agent.
+func (a *Atlas) openCopy() (*maxminddb.Reader, error) {
 	source, err := os.Open(a.path)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
-	private, err := os.Create(a.scratch)
+	private, err := os.OpenFile(a.scratch, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +88,22 @@ func (a *Atlas) load() (*maxminddb.Reader, error) {
 	if err := errors.Join(err, private.Close()); err != nil {
 		return nil, err
 	}
-	db, err := maxminddb.Open(a.scratch)
+	return maxminddb.Open(a.scratch)
+}
+
+func (a *Atlas) openInMemory() (*maxminddb.Reader, error) {
+	data, err := os.ReadFile(a.path)
+	if err != nil {
+		return nil, err
+	}
+	return maxminddb.OpenBytes(data)
+}
+
+func (a *Atlas) load() (*maxminddb.Reader, error) {
+	db, err := a.openCopy()
+	if datadir.IsFull(err) {
+		db, err = a.openInMemory()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func (p *Process) SetCertificates(set certs.Set) error {
 	for name, pair := range set {
 		path := filepath.Join(dir, name+".pem")
 		if held, _ := os.ReadFile(path); !bytes.Equal(held, pair.PEM) {
-			if err := renameio.WriteFile(path, pair.PEM, 0o600, renameio.WithTempDir(dir)); err != nil {
+			if err := p.replaceCertificate(path, pair.PEM); err != nil {
 				return err
 			}
 		}
@@ -32,5 +32,24 @@ func (p *Process) SetCertificates(set certs.Set) error {
 			err = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return p.account.allowTree(dir) // files that have not changed may be from a start under another account
+}
+
+// replaceCertificate lets the workers read the new file before it takes the old one's place.
+func (p *Process) replaceCertificate(path string, pem []byte) error {
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }() // the next renewal removes what is left
+	if _, err := file.Write(pem); err != nil {
+		return err
+	}
+	if err := p.account.allow(read, file.Name()); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }

@@ -29,11 +29,13 @@ const linkKB = 13
 
 // Config is the operator's settings for nginx.
 type Config struct {
-	// Dir is nginx's own folder. Only its owner may be able to enter it, as the
+	// Dir is nginx's own folder. Only the agent and the workers may be able to enter it, as the
 	// sockets in it take anyone's word.
 	Dir string
 	// Binary is the program. If empty, the usual places are searched.
 	Binary string
+	// User is the account of the workers if the agent is root. The default is nobody.
+	User string
 	// ListenTLS may be nil.
 	Listen, ListenTLS *net.TCPAddr
 	// Workers is zero for one a core.
@@ -89,7 +91,7 @@ func luaModules(ctx context.Context, binary string) ([]string, error) {
 // files is the contents of nginx's folder, by path.
 type files map[string][]byte
 
-func (c Config) render(ctx context.Context) (files, error) {
+func (c Config) render(ctx context.Context, account *account) (files, error) {
 	modules, err := luaModules(ctx, c.Binary)
 	if err != nil {
 		return nil, err
@@ -110,11 +112,12 @@ func (c Config) render(ctx context.Context) (files, error) {
 		}
 	}
 	settings := map[string]any{
-		"Modules": modules, "Root": os.Geteuid() == 0, "Workers": workers, "Files": openFiles,
+		"Modules": modules, "Account": account, "Workers": workers, "Files": openFiles,
 		"Connections": openFiles * 3 / 4, "AgentConnections": openFiles / 8,
 		"Listen": listenOn(c.Listen), "ListenTLS": listenOn(c.ListenTLS), "CacheHeaders": link.CacheHeaders,
 		"LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
-		"OtherStatuses": []int{302, 301, 307, 308}, "Checks": []string{"/-/health", "/-/ready"}, "AccessLog": c.AccessLog, "LoggedHeaders": logged,
+		"OtherStatuses": []int{302, 301, 307, 308}, "Checks": []string{"/-/health", "/-/ready"},
+		"AccessLog": account.pathToLog(c.AccessLog), "LoggedHeaders": logged,
 	}
 
 	templates, err := template.ParseFS(conf.Files, "*.conf")

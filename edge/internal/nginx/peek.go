@@ -3,7 +3,6 @@ package nginx
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/md5"
 	"errors"
@@ -25,23 +24,45 @@ const peekTimeout = 500 * time.Millisecond
 
 // Peek returns the targets that Lua and proxy_cache hold for a key, if they do.
 func (p *Process) Peek(ctx context.Context, key link.Key) (lua, cache string, _ error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://nginx/peek", strings.NewReader(key.String()))
+	reply, err := p.ask(ctx, "/peek", key.String())
 	if err != nil {
 		return "", "", err
+	}
+	cacheKey, lua, _ := strings.Cut(reply, "\n")
+	cache, err = p.cached(cacheKey)
+	return lua, cache, err
+}
+
+// HotClicks returns how many redirects Lua has given in one second of the last minute. An adopted nginx has none
+// until it has moved to this agent's log.
+func (p *Process) HotClicks(ctx context.Context, second int64) (int64, error) {
+	if second <= p.adoptedAt {
+		return 0, nil
+	}
+	reply, err := p.ask(ctx, "/clicks", strconv.FormatInt(second, 10))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(reply, 10, 64)
+}
+
+// ask puts a question to Lua.
+func (p *Process) ask(ctx context.Context, path, question string) (string, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://nginx"+path, strings.NewReader(question))
+	if err != nil {
+		return "", err
 	}
 	client := http.Client{Timeout: peekTimeout, Transport: &http.Transport{DialContext: p.dialControl, DisableKeepAlives: true}}
 	res, err := client.Do(req)
 	if err != nil {
-		return "", "", fmt.Errorf("ask nginx: %w", err)
+		return "", fmt.Errorf("ask nginx: %w", err)
 	}
 	defer res.Body.Close()
-	reply, err := io.ReadAll(res.Body)
-	if err != nil || res.StatusCode != http.StatusOK {
-		return "", "", cmp.Or(err, fmt.Errorf("ask nginx: %s", res.Status))
+	if res.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("ask nginx: %s", res.Status)
 	}
-	cacheKey, lua, _ := strings.Cut(string(reply), "\n")
-	cache, err = p.cached(cacheKey)
-	return lua, cache, err
+	reply, err := io.ReadAll(res.Body)
+	return string(reply), err
 }
 
 // cached reads an entry of proxy_cache. Its file is named by the MD5 of its key, and

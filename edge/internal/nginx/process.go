@@ -1,7 +1,6 @@
 package nginx
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/datadir"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
 
@@ -26,8 +26,6 @@ const (
 	stopTimeout = 12 * time.Second
 	// replaceTimeout is short, as the port is closed meanwhile.
 	replaceTimeout = time.Second
-
-	maxErrorLogBytes = 8 << 20
 )
 
 // A Process is the nginx of one folder. It runs in a process group of its own,
@@ -40,8 +38,13 @@ type Process struct {
 	cfg   Config
 	files files
 	dir   *os.File
-	pid   atomic.Int64
-	roomy atomic.Bool
+	// account is nil if the workers run as the agent's user.
+	account  *account
+	errorLog *errorLog
+	// adoptedAt is the Unix time at which a running nginx was taken over, if one was.
+	adoptedAt int64
+	pid       atomic.Int64
+	roomy     atomic.Bool
 	// exited is closed when a master that this agent started is gone.
 	exited chan struct{}
 }
@@ -52,18 +55,31 @@ func Prepare(ctx context.Context, cfg Config) (_ *Process, err error) {
 		return nil, err
 	}
 	p := &Process{cfg: cfg}
-	if p.files, err = cfg.render(ctx); err != nil {
+	if p.account, err = findAccount(cfg.User); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.MkdirAll(cfg.Dir, 0o700), os.Chmod(cfg.Dir, 0o700)); err != nil {
+	if p.files, err = cfg.render(ctx, p.account); err != nil {
 		return nil, err
 	}
-	p.dir, err = os.Open(cfg.Dir)
-	return p, err
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := p.account.allow(enter, cfg.Dir, p.logDir()); err != nil {
+		return nil, err
+	}
+	if p.dir, err = os.Open(cfg.Dir); err != nil {
+		return nil, err
+	}
+	if p.errorLog, err = p.openErrorLog(ctx); err != nil {
+		return nil, errors.Join(err, p.dir.Close())
+	}
+	return p, nil
 }
 
 // Close releases the folder. It does not stop nginx.
-func (p *Process) Close() error { return p.dir.Close() }
+func (p *Process) Close() error { return errors.Join(p.errorLog.close(), p.dir.Close()) }
+
+func (p *Process) logDir() string { return filepath.Dir(p.path(p.cfg.AccessLog)) }
 
 func (p *Process) path(name string) string { return filepath.Join(p.cfg.Dir, name) }
 
@@ -75,10 +91,12 @@ func (p *Process) Start(ctx context.Context) error {
 	}
 	if p.healthy() && p.files.areIn(p.cfg.Dir) {
 		p.cfg.Log.Info("adopted the running nginx", "pid", p.pid.Load())
+		p.adoptedAt = time.Now().Unix()
 		p.Reopen()
 		return nil
 	}
 	p.stop(replaceTimeout)
+	p.redactErrorLog()
 	return p.launch(ctx)
 }
 
@@ -90,6 +108,7 @@ func StopLeftover(dir string, log *slog.Logger) error {
 		return err
 	}
 	p.stop(replaceTimeout)
+	p.redactErrorLog()
 	return nil
 }
 
@@ -113,7 +132,7 @@ func (p *Process) findLeftover() error {
 func (p *Process) Run(ctx context.Context) {
 	report := trouble.New(p.cfg.Log, "keep nginx running")
 	for tick := time.Tick(watchEvery); ; {
-		p.roomy.Store(hasRoom(p.cfg.Dir, minFreeBytes))
+		p.roomy.Store(datadir.HasRoom(p.cfg.Dir, minFreeBytes, minFreeFiles))
 		select {
 		case <-ctx.Done():
 			return
@@ -131,7 +150,13 @@ func (p *Process) Run(ctx context.Context) {
 }
 
 // Reopen moves nginx to the current access log.
-func (p *Process) Reopen() { p.signal(syscall.SIGUSR1, false) }
+func (p *Process) Reopen() {
+	// The master would do this too, but a slow worker may already find the next file.
+	if err := p.account.allow(write, p.path(p.cfg.AccessLog)); err != nil {
+		p.cfg.Log.Warn("nginx's workers were not given the access log", "error", err)
+	}
+	p.signal(syscall.SIGUSR1, false)
+}
 
 // Stop lets nginx finish the requests under way, and returns when it is gone.
 func (p *Process) Stop() { p.stop(stopTimeout) }
@@ -186,6 +211,9 @@ func (p *Process) launch(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := p.account.allowTree(p.path("pages")); err != nil {
+		return err
+	}
 	if err := p.spawn(); err != nil {
 		return fmt.Errorf("start nginx: %w", err)
 	}
@@ -217,6 +245,14 @@ func (p *Process) spawn() error {
 	}
 	cmd := exec.Command(p.cfg.Binary, "-p", "./", "-c", "nginx.conf", "-e", "error.log") //nolint:noctx // it outlives the agent
 	cmd.Dir, cmd.ExtraFiles = p.cfg.Dir, []*os.File{lock}
+	if p.account != nil {
+		logDir, err := os.Open(p.logDir())
+		if err != nil {
+			return err
+		}
+		defer logDir.Close()
+		cmd.ExtraFiles = append(cmd.ExtraFiles, logDir) // which makes it inheritedLogDir
+	}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGELINK_") })
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
@@ -231,15 +267,4 @@ func (p *Process) spawn() error {
 	}()
 	_, err = lock.WriteString(strconv.Itoa(cmd.Process.Pid))
 	return err
-}
-
-// lastError returns the last two lines of nginx's error log: when a port is
-// taken, the very last says only "still could not bind()".
-func (p *Process) lastError() []byte {
-	text, err := os.ReadFile(p.path("error.log"))
-	if err != nil {
-		return []byte(err.Error())
-	}
-	lines := bytes.Split(bytes.TrimSpace(text), []byte("\n"))
-	return bytes.Join(lines[max(0, len(lines)-2):], []byte("; "))
 }

@@ -1,7 +1,5 @@
 package nginx
 
-import "syscall"
-
 // The room that proxy_cache needs is more than can go between two looks.
 const (
 	minFreeBytes = 64 << 20
@@ -11,8 +9,3 @@ const (
 // CanCache reports whether proxy_cache may be offered an answer. If nginx cannot
 // write one to the disk, it hangs up on the visitor.
 func (p *Process) CanCache() bool { return p.roomy.Load() }
-
-func hasRoom(dir string, bytes uint64) bool {
-	var fs syscall.Statfs_t
-	return syscall.Statfs(dir, &fs) == nil && fs.Bavail*uint64(fs.Bsize) >= bytes && (fs.Files == 0 || fs.Ffree >= minFreeFiles)
-}

@@ -21,13 +21,29 @@ func (p *Process) socket(name string) string {
 	return fmt.Sprintf("/proc/self/fd/%d/%s", p.dir.Fd(), name)
 }
 
+// bind has listen make a socket in nginx's folder, in place of an earlier agent's, and lets the workers use it.
+func (p *Process) bind(name string, listen func(path string) error) error {
+	path := p.socket(name)
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := listen(path); err != nil {
+		return err
+	}
+	return p.account.allow(write, path)
+}
+
 // Listen opens the socket on which nginx passes requests to the agent.
 func (p *Process) Listen(ctx context.Context) (net.Listener, error) {
-	path := p.socket("agent.sock")
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	var ln net.Listener
+	err := p.bind("agent.sock", func(path string) (err error) {
+		ln, err = new(net.ListenConfig).Listen(ctx, "unix", path)
+		return err
+	})
+	if err != nil && ln != nil {
+		return nil, errors.Join(err, ln.Close())
 	}
-	return new(net.ListenConfig).Listen(ctx, "unix", path)
+	return ln, err
 }
 
 func (p *Process) dialControl(ctx context.Context, _, _ string) (net.Conn, error) {

@@ -57,7 +57,8 @@ func (x *exchange) takeReport(form *page.Report) int {
 	network := visitor.Mask(from.Address)
 	buckets := ratelimit.PerClient("report", from, reportsFromOne)
 	if !from.Claimed.IsValid() { // a proxy's network is everybody's, and the proxy has a limit of its own
-		buckets = append(buckets, ratelimit.Bucket{Name: "report network " + network.String(), PerMinute: reportsFromNetwork})
+		ofNetwork := ratelimit.Bucket{Name: "report network " + network.String(), PerMinute: reportsFromNetwork}
+		buckets = append(buckets, ofNetwork)
 	}
 	if _, wait := x.Limiter.TakeAll(ctx, 1, buckets...); wait > 0 {
 		page.RetryAfter(x.w, wait)

@@ -38,7 +38,9 @@ type Handler struct {
 	// Spool is nil behind nginx, which logs for itself.
 	Spool *spool.Spool
 	// CanCache, behind nginx, says whether proxy_cache may be offered an answer.
-	CanCache     func() bool
+	CanCache func() bool
+	// CountClick, behind nginx, is told of each redirect that nginx is to log as a click.
+	CountClick   func()
 	DebugHeaders bool
 }
 
@@ -75,6 +77,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !h.behindNginx() {
 		x.visit.Request, x.visit.Status, x.visit.Time, x.visit.Took = r, status, time.Now(), time.Since(start)
 		h.Spool.Write(x.visit)
+	} else if x.visit.Link != "" && status/10 == 30 {
+		h.CountClick()
 	}
 }
 

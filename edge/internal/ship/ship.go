@@ -82,7 +82,7 @@ func New(cfg Config) (*Shipper, error) {
 func (s *Shipper) Stats() wire.Shipping {
 	return wire.Shipping{
 		BacklogBytes: s.backlog.Load(), Dropped: s.cfg.Spool.Dropped(), BadLines: s.badLines.Load(),
-		UnnamedProxy: s.cfg.Proxies.Unnamed(),
+		DiskFull: s.cfg.Spool.DiskFull(), UnnamedProxy: s.cfg.Proxies.Unnamed(),
 	}
 }
 

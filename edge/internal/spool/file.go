@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,6 +20,10 @@ const Span = 1 << 40
 
 // BufferBytes is the size of a buffer for [File.Read].
 const BufferBytes = 256 << 10
+
+// maxLineBytes is more than any request makes. Its headers have at most 68 KiB, nginx escapes a control byte as
+// six bytes, and the operator's settings can put one header into six fields.
+const maxLineBytes = 4 << 20
 
 // A File is a part of a log. Each start of an agent begins a new log.
 type File struct {
@@ -71,7 +76,7 @@ func (f *File) measure() error {
 
 // Read hands fn each line from the given offset on, through buf, until fn returns
 // false or no whole line is left. It returns the offset after the last line
-// handed. A line that fills buf, or ends a finished file, may come unfinished.
+// handed. A line comes unfinished if it was cut short, ends a finished file, or has more than maxLineBytes.
 func (f *File) Read(offset int64, buf []byte, fn func(offset int64, line []byte) bool) (int64, error) {
 	finished := f.Finished()
 	file, err := os.Open(f.path)
@@ -86,10 +91,14 @@ func (f *File) Read(offset int64, buf []byte, fn func(offset int64, line []byte)
 		}
 		last := n < len(buf)
 		end := bytes.LastIndexByte(buf[:n], '\n') + 1
+		if !last && end == 0 && len(buf) < maxLineBytes {
+			buf = make([]byte, 2*len(buf))
+			continue
+		}
 		if (last && finished) || (!last && end == 0) {
 			end = n
 		}
-		for line := range bytes.Lines(buf[:end]) {
+		for line := range splitLines(buf[:end]) {
 			more := fn(offset, line)
 			offset += int64(len(line))
 			if !more {
@@ -98,6 +107,21 @@ func (f *File) Read(offset int64, buf []byte, fn func(offset int64, line []byte)
 		}
 		if last {
 			return offset, nil
+		}
+	}
+}
+
+// splitLines is [bytes.Lines], but also parts a line that was cut short from the one that it has run into.
+func splitLines(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for line := range bytes.Lines(text) {
+			cut := fragmentLength(line)
+			if cut > 0 && !yield(line[:cut]) {
+				return
+			}
+			if !yield(line[cut:]) {
+				return
+			}
 		}
 	}
 }

@@ -14,10 +14,7 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// version is the first field of a line. nginx/log.conf has the same format.
-const version = "1"
-
-// The fields of a line.
+// The fields of a line. A new one goes at the end, here and in nginx/log.conf, which raises [version].
 const (
 	fieldVersion = iota
 	fieldTime
@@ -89,7 +86,7 @@ func (v Visit) appendTo(line []byte, headers Headers) []byte {
 	r := v.Request
 	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
 	ms := v.Time.UnixMilli()
-	line = fmt.Appendf(line, "%s\t%d.%03d\t%d", version, ms/1000, ms%1000, v.Status)
+	line = fmt.Appendf(line, "%d\t%d.%03d\t%d", version, ms/1000, ms%1000, v.Status)
 	for _, field := range [...]string{v.Link, v.Target, r.Method, peer, r.URL.RawQuery, r.Referer(), r.UserAgent(), PurposeOf(r)} {
 		line = appendEscaped(append(line, '\t'), field)
 	}
@@ -133,18 +130,14 @@ type Line struct {
 	Time int64
 }
 
-// Parse fills the line from its text, and reports whether that is a good one. A
-// line that a full disk has cut short runs into the next, and has too many fields.
+// Parse fills the line from its text, and reports whether that is a whole line of any version.
 func (l *Line) Parse(text []byte) bool {
 	text, whole := bytes.CutSuffix(text, []byte{'\n'})
-	for i := range fields - 1 {
-		var found bool
-		if l.Field[i], text, found = bytes.Cut(text, []byte{'\t'}); !found {
-			return false
-		}
+	if !whole || !split(text, l.Field[:]) {
+		return false
 	}
-	l.Field[fields-1], l.Time = text, digits(l.Field[fieldTime])
-	return whole && l.Time >= 0 && string(l.Field[fieldVersion]) == version && bytes.IndexByte(text, '\t') < 0
+	l.Time = digits(l.Field[fieldTime])
+	return l.Time >= 0
 }
 
 // digits reads a number without its point, which makes milliseconds of nginx's seconds.
@@ -179,24 +172,29 @@ func (l *Line) IsMiss() bool { return string(l.Field[Target]) == NoTarget }
 // linkKey returns the key of the link that answered, which is empty if none did.
 // It is all that ranking needs of a line, and much quicker than [Line.Parse].
 func linkKey(text []byte) (key []byte) {
-	for range Link + 1 {
-		key, text, _ = bytes.Cut(text, []byte{'\t'})
-	}
-	_, key, _ = bytes.Cut(key, []byte{':'})
+	_, key, _ = bytes.Cut(fieldOf(text, Link), []byte{':'})
 	return key
 }
 
 // Outcome returns how a request ended, much quicker than [Line.Parse]. nginx names no tier
 // for Lua's own answers. Of a damaged line, the status is mostly none that there is.
 func Outcome(text []byte) (status, millis int, tier []byte) {
+	text = bytes.TrimSuffix(text, []byte{'\n'})
+	for range declaredFields(text) - (fieldTier + 1) { // the fields that later versions have added
+		text = text[:max(0, bytes.LastIndexByte(text, '\t'))]
+	}
 	last := bytes.LastIndexByte(text, '\t')
 	if last < 0 {
 		return 0, 0, nil
 	}
-	took, rest := text[bytes.LastIndexByte(text[:last], '\t')+1:last], text
-	var field []byte
-	for range fieldStatus + 1 {
-		field, rest, _ = bytes.Cut(rest, []byte{'\t'})
+	took := text[bytes.LastIndexByte(text[:last], '\t')+1 : last]
+	return int(digits(fieldOf(text, fieldStatus))), int(digits(took)), text[last+1:]
+}
+
+// fieldOf returns one of a line's first fields, without reading the rest.
+func fieldOf(text []byte, index int) (field []byte) {
+	for range index + 1 {
+		field, text, _ = bytes.Cut(text, []byte{'\t'})
 	}
-	return int(digits(field)), int(digits(took)), bytes.TrimSuffix(text[last+1:], []byte{'\n'})
+	return field
 }

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/datadir"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/trouble"
 )
@@ -48,14 +49,19 @@ type Spool struct {
 	opened, rotated time.Time
 	inherited       int64
 	buf             []byte
+	probed          time.Time
+
+	// audit is nil unless nginx writes the log.
+	audit *audit
 
 	lines, dropped atomic.Int64
+	diskFull       atomic.Bool
 }
 
 // Open takes over the files of earlier agents, and starts a new log.
 func Open(cfg Config) (_ *Spool, err error) {
 	s := &Spool{cfg: cfg, opened: time.Now(), buf: make([]byte, BufferBytes)}
-	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+	if err := datadir.MakePrivate(cfg.Dir); err != nil {
 		return nil, err
 	}
 	if s.files, err = listFiles(cfg.Dir); err != nil {
@@ -101,7 +107,11 @@ func (s *Spool) Remove(f *File) error {
 // reopen, which must move any other writer to the new file.
 func (s *Spool) Run(ctx context.Context, count func(line, key []byte), reopen func()) {
 	report := trouble.New(s.cfg.Log, "read and rotate the access log")
-	loop.Every(ctx, tendEvery, func(ctx context.Context) { report.Note(ctx, s.tend(count, reopen)) })
+	disk := trouble.New(s.cfg.Log, "write the access log, without which clicks are lost")
+	loop.Every(ctx, tendEvery, func(ctx context.Context) {
+		report.Note(ctx, s.tend(count, reopen))
+		s.watchDisk(ctx, disk)
+	})
 }
 
 // Finish ends the log, once its writers have stopped and [Spool.Run] has returned.
@@ -143,7 +153,11 @@ func (s *Spool) follow(f *File, count func(line, key []byte)) (err error) {
 	}
 	var lines int64
 	f.ranked, err = f.Read(f.ranked, s.buf, func(_ int64, line []byte) bool {
-		count(line, linkKey(line))
+		key := linkKey(line)
+		count(line, key)
+		if s.audit != nil && len(key) > 0 {
+			s.audit.noteLogged(line)
+		}
 		lines++
 		return true
 	})
@@ -161,5 +175,5 @@ type Stats struct {
 // Stats returns the spool's present figures.
 func (s *Spool) Stats() Stats { return Stats{Lines: s.lines.Load(), LostBytes: s.writer.lost.Load()} }
 
-// Dropped returns how many clicks the cap has cost.
-func (s *Spool) Dropped() int64 { return s.dropped.Load() }
+// Dropped returns how many clicks the cap and a full disk have cost.
+func (s *Spool) Dropped() int64 { return s.dropped.Load() + s.writer.lostClicks.Load() }

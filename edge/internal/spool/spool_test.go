@@ -48,7 +48,7 @@ func line(status, link string) string {
 	return "1\t1700000000.250\t" + status + "\t" + link + "\thttps://example.com/\tGET\t127.0.0.1\t\t\tagent\t\t\t\t\t\t\t0.000\t\n"
 }
 
-func TestOnlyWholeLinesOfThisVersionAreRead(t *testing.T) {
+func TestOnlyWholeLinesAreRead(t *testing.T) {
 	var l Line
 	good := line("302", "7:1/a")
 	require.True(t, l.Parse([]byte(good)))

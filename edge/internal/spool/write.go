@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"bytes"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -11,7 +12,8 @@ type writer struct {
 	mu      sync.Mutex
 	pending []byte
 	out     *os.File
-	lost    atomic.Int64
+	// lost and lostClicks count the bytes and the clicks that could not be written.
+	lost, lostClicks atomic.Int64
 }
 
 // Write logs a visit that the agent answered by itself.
@@ -32,11 +34,20 @@ func (w *writer) flush() {
 
 // flushLocked drops what a full disk does not take, as redirects must go on.
 func (w *writer) flushLocked() {
-	if len(w.pending) > 0 {
-		n, _ := w.out.Write(w.pending)
-		w.lost.Add(int64(len(w.pending) - n))
-		w.pending = w.pending[:0]
+	if len(w.pending) == 0 {
+		return
 	}
+	if n, err := w.out.Write(w.pending); err != nil {
+		w.lost.Add(int64(len(w.pending) - n))
+		firstLost := bytes.LastIndexByte(w.pending[:n], '\n') + 1
+		var line Line
+		for text := range bytes.Lines(w.pending[firstLost:]) {
+			if line.Parse(text) && line.IsClick() {
+				w.lostClicks.Add(1)
+			}
+		}
+	}
+	w.pending = w.pending[:0]
 }
 
 // moveTo closes the file, and goes on in the next one, which may be nil.

@@ -1,0 +1,47 @@
+package spool
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestOnlyClicksThatAreMissingWhileTheDiskIsFullCountAsLost(t *testing.T) {
+	const start = 1_700_000_000
+	hot := map[int64]int64{}
+	a := &audit{next: start, hotClicks: func(_ context.Context, second int64) (int64, error) { return hot[second], nil }}
+	now, lost := int64(start), int64(0)
+	// pass lets one second go by.
+	pass := func(diskFull bool, byLua, byAgent int64, loggedTiers ...string) {
+		hot[now] = byLua
+		for range byAgent {
+			a.noteGiven(now)
+		}
+		for _, tier := range loggedTiers {
+			line := strings.NewReplacer("1700000000", fmt.Sprint(now), "redis", tier).Replace(released)
+			a.noteLogged([]byte(line))
+		}
+		lost += a.settle(t.Context(), now, diskFull)
+		now++
+	}
+	rest := func() {
+		for range 2 * settleSeconds {
+			pass(false, 0, 0)
+		}
+	}
+
+	pass(false, 1, 2, "", "db") // a visitor has hung up
+	rest()
+	assert.Zero(t, lost)
+
+	pass(false, 2, 1, "", "cache") // the rest was still in nginx's buffer
+	pass(true, 0, 0, "db")         // logged in another second than it was given in
+	pass(true, 10, 5)
+	pass(false, 1, 0) // nginx has not tried again yet
+	pass(false, 1, 0, "")
+	rest()
+	assert.Equal(t, int64(2-1+15+1), lost)
+}
