@@ -39,6 +39,7 @@ x-edge: &edge
     EDGELINK_ADMIN_LISTEN: 0.0.0.0:8081
     EDGELINK_NGINX: "true"
     EDGELINK_TRUSTED_PROXY: ${EDGELINK_TRUSTED_PROXY:-}
+    EDGELINK_METRICS_TOKEN_FILE: /secrets/metrics-token
     EDGELINK_MYSQL_FILE: /secrets/mysql
     EDGELINK_REDIS_FILE: /secrets/redis
     EDGELINK_NATS_FILE: /secrets/nats

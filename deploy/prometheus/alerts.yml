@@ -96,10 +96,30 @@ groups:
         expr: increase(edgelink_clicks_dropped_total[15m]) > 0
         labels: {severity: page}
         annotations:
-          summary: "The spool of {{ $labels.instance }} is full, and clicks are being lost."
+          summary: "The spool or the disk of {{ $labels.instance }} is full, and clicks are being lost."
           runbook: |
+            If edgelink_disk_full is 1, make room on the disk. Otherwise the spool has reached its size.
             Clicks wait there until NATS, a control plane and the database all work: run `edgelink doctor`.
             To last longer meanwhile, restart the edge with a larger --spool-mb.
+
+      - alert: EdgelinkDiskFull
+        expr: max_over_time(edgelink_disk_full[5m]) == 1
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its access log, so clicks are being lost."
+          runbook: |
+            It still redirects. Make room on the disk of its --data folder, and leave the files in that folder alone.
+            Counting goes on by itself. If there is room, look for a quota or a file system that has become read-only.
+
+      - alert: EdgelinkDatabaseUnwritable
+        expr: edgelink_database_writable == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to the database, so no link can be made or taken down."
+          runbook: |
+            Edges serve what they hold, and keep their clicks. `edgelink doctor` names the cause: the database is down,
+            its disk is full, or it is read-only, as a replica is after a failover.
 
       - alert: EdgelinkDown
         expr: up{job=~"edgelink.*"} == 0
@@ -108,7 +128,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} gives no metrics, so no other alert can speak for it."
           runbook: |
-            See that the program runs. A control plane also needs --metrics-token.
+            See that the program runs, and that Prometheus sends its --metrics-token.
             An nginx without its agent serves hot links only, and hears of no change.
 
       - alert: EdgelinkEdgeBehind

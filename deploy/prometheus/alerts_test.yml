@@ -106,6 +106,28 @@ tests:
         eval_time: 3m
         exp_samples: [{value: 1, labels: 'ALERTS{alertname="EdgelinkClicksDropped", alertstate="firing", severity="page", instance="bad"}'}]
 
+  - name: EdgelinkDiskFull
+    interval: 1m
+    input_series:
+      - {series: 'edgelink_disk_full{instance="bad"}', values: 0 0 0 1 0x16}
+      - {series: 'edgelink_disk_full{instance="fine"}', values: 0x20}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="EdgelinkDiskFull", alertstate="firing"}', eval_time: 2m, exp_samples: []}
+      - expr: ALERTS{alertname="EdgelinkDiskFull", alertstate="firing"}
+        eval_time: 5m
+        exp_samples: [{value: 1, labels: 'ALERTS{alertname="EdgelinkDiskFull", alertstate="firing", severity="page", instance="bad"}'}]
+
+  - name: EdgelinkDatabaseUnwritable
+    interval: 1m
+    input_series:
+      - {series: 'edgelink_database_writable{instance="bad"}', values: 1 1 0x18}
+      - {series: 'edgelink_database_writable{instance="failover"}', values: 1 1 0 1x17}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="EdgelinkDatabaseUnwritable", alertstate="firing"}', eval_time: 2m, exp_samples: []}
+      - expr: ALERTS{alertname="EdgelinkDatabaseUnwritable", alertstate="firing"}
+        eval_time: 3m
+        exp_samples: [{value: 1, labels: 'ALERTS{alertname="EdgelinkDatabaseUnwritable", alertstate="firing", severity="page", instance="bad"}'}]
+
   - name: EdgelinkEdgeSilent
     interval: 1m
     input_series:

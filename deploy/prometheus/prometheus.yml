@@ -13,4 +13,5 @@ scrape_configs:
     authorization: {credentials_file: /secrets/metrics-token}
     static_configs: [{targets: ["control:8081"]}]
   - job_name: edgelink-edge
+    authorization: {credentials_file: /secrets/metrics-token}
     static_configs: [{targets: ["edge-1:8081", "edge-2:8081"]}]
