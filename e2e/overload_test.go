@@ -24,7 +24,7 @@ type rush struct {
 
 // To nginx, a frozen agent is one that gets no CPU.
 func newRush(t *testing.T) *rush {
-	w := newWorld(t, "--nginx-workers=1")
+	w := newWorld(t, "--nginx-workers=1", "--max-misses=0")
 	return &rush{world: w, edge: w.edges[0], cold: w.createMany(1000)}
 }
 
