@@ -193,10 +193,11 @@ func TestTheLiveFeedShowsSomeClicksAndCountsAll(t *testing.T) {
 	assert.JSONEq(t, `{"clicks": 500, "bots": 3}`, next("data: "))
 	assert.JSONEq(t, `{"clicks": 0, "bots": 0}`, next("data: "))
 
-	for range 63 {
+	for range 31 {
 		p.follow("/clicks/live")
 	}
 	assert.Equal(t, "too_many_readers", p.refusal("GET", "/clicks", nil))
+	assert.Empty(t, p.key().refusal("GET", "/clicks", nil), "one caller cannot take every place")
 	p.stop()
 	assert.Empty(t, next("the end"))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/slots"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/packed"
@@ -21,10 +22,8 @@ import (
 )
 
 const (
-	// maxReaders is how many may read single clicks at once, and maxBehind how
-	// many bytes of new ones may wait for each.
-	maxReaders = 64
-	maxBehind  = 16 << 20
+	// maxBehind is how many bytes of new clicks may wait for each reader.
+	maxBehind = 16 << 20
 	// idleAfter is how long [Reader.Next] waits for new clicks.
 	idleAfter = 250 * time.Millisecond
 	// A reader forgets what it knows of links and domains this often.
@@ -33,17 +32,20 @@ const (
 	clockSlack = time.Minute
 )
 
+// readerLimits is how many may read single clicks at once.
+var readerLimits = slots.Limits{Caller: 32, Workspace: 48, Total: 64}
+
 // A Feed hands out the single clicks that the stream holds.
 type Feed struct {
 	stream  *Stream
 	catalog *Catalog
 	db      *db.DB
-	readers chan struct{}
+	readers *slots.Pool
 }
 
 // NewFeed returns a feed.
 func NewFeed(stream *Stream, catalog *Catalog, d *db.DB) *Feed {
-	return &Feed{stream: stream, catalog: catalog, db: d, readers: make(chan struct{}, maxReaders)}
+	return &Feed{stream: stream, catalog: catalog, db: d, readers: slots.New(readerLimits)}
 }
 
 // A Wish is which clicks to read.
@@ -58,6 +60,7 @@ type Wish struct {
 // A Reader gives each click once, in the order in which edges shipped them.
 type Reader struct {
 	feed  *Feed
+	actor accounts.Actor
 	scope Scope
 	since int64
 	seen  map[string]wire.Ranges
@@ -78,12 +81,11 @@ func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w Wish) (*Reader,
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case f.readers <- struct{}{}:
-	default:
-		return nil, problem.New(http.StatusTooManyRequests, "too_many_readers", "%d clients are reading clicks, which is the limit", maxReaders)
+	if !f.readers.TryAcquire(actor, 1) {
+		return nil, problem.New(http.StatusTooManyRequests, "too_many_readers",
+			"too many clients are reading clicks; the limit is %v", readerLimits)
 	}
-	r := &Reader{feed: f, scope: scope, since: w.Since.UnixMilli(), seen: map[string]wire.Ranges{}}
+	r := &Reader{feed: f, actor: actor, scope: scope, since: w.Since.UnixMilli(), seen: map[string]wire.Ranges{}}
 	if err := r.connect(ctx, w); err != nil {
 		r.Close()
 		f.stream.log.Warn("clicks cannot be read", "error", err)
@@ -127,7 +129,7 @@ func (r *Reader) Close() {
 	if r.future != nil {
 		_ = r.future.Unsubscribe() // it fails only on a connection that is closed
 	}
-	<-r.feed.readers
+	r.feed.readers.Release(r.actor, 1)
 }
 
 // More reports whether there is anything left to wait for.
