@@ -43,14 +43,14 @@ func (s server) download(ctx context.Context, r request, path string) error {
 		finish           = func() error { return nil }
 	)
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a device, a pipe or a link is not to be replaced
-		file, err := os.Create(path)
+		file, err := createPrivate(path)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
 		out, finish = file, file.Close
 	} else if path != stdio {
-		file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+		file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(privateMode))
 		if err != nil {
 			return fmt.Errorf("write %s: %w", path, err)
 		}
@@ -61,6 +61,21 @@ func (s server) download(ctx context.Context, r request, path string) error {
 		return fmt.Errorf("the download broke off before its end: %w", err)
 	}
 	return finish()
+}
+
+// privateMode is for results and exports, which hold personal URLs.
+const privateMode = 0o600
+
+// createPrivate opens a device, a pipe or the target of a link, and makes a file private.
+func createPrivate(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, privateMode)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		_ = file.Chmod(privateMode) // another user's file keeps the mode that its owner chose
+	}
+	return file, nil
 }
 
 func refuseTerminal(path, format string) error {

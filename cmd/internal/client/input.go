@@ -84,6 +84,9 @@ func openFile(path string) (*os.File, error) {
 	return file, nil
 }
 
+// maxTextBytes is above what the server takes of any file that [readText] reads.
+const maxTextBytes = 4 << 20
+
 // readText reads a file as editors save it.
 func readText(path string) (string, error) {
 	file, err := openFile(path)
@@ -91,7 +94,11 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxTextBytes+1))
+	if len(text) > maxTextBytes {
+		return "", usage("%s has more than %d MiB, which is the limit", path, maxTextBytes>>20)
+	}
 	return string(text), err
 }
 
