@@ -159,6 +159,19 @@ groups:
           runbook: |
             The replica is down, or over 5 s behind. Answers are still right. Look at SHOW REPLICA STATUS there.
 
+      - alert: EdgelinkItemsSetAside
+        expr: |
+          max by (state) (edgelink_quarantined_items{state="postponed"}) > 0
+            or max by (state) (edgelink_quarantined_items{state="kept"})
+              > min by (state) (min_over_time(edgelink_quarantined_items{state="kept"}[1d]))
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Background work has set {{ $value }} items aside ({{ $labels.state }})."
+          runbook: |
+            All other work goes on. `edgelink doctor` names the queues, and the control planes' logs have each cause
+            under "an item is set aside". If the cause is data of a later release, upgrade the control planes.
+
       - alert: EdgelinkCertificateEnding
         expr: edgelink_certificate_expiry_timestamp_seconds - time() < 7 * 86400
         labels: {severity: ticket}

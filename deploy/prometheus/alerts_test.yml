@@ -183,6 +183,19 @@ tests:
         eval_time: 11m
         exp_samples: [{value: 1, labels: 'ALERTS{alertname="EdgelinkReplicaUnused", alertstate="firing", severity="ticket", instance="bad"}'}]
 
+  - name: EdgelinkItemsSetAside
+    interval: 1m
+    input_series:
+      - {series: 'edgelink_quarantined_items{state="postponed"}', values: 1x19 0x40}
+      - {series: 'edgelink_quarantined_items{state="kept"}', values: 3x19 4x40}
+    promql_expr_test:
+      - expr: ALERTS{alertname="EdgelinkItemsSetAside", alertstate="firing"}
+        eval_time: 17m
+        exp_samples: [{value: 1, labels: 'ALERTS{alertname="EdgelinkItemsSetAside", alertstate="firing", severity="ticket", state="postponed"}'}]
+      - expr: ALERTS{alertname="EdgelinkItemsSetAside", alertstate="firing"}
+        eval_time: 40m
+        exp_samples: [{value: 1, labels: 'ALERTS{alertname="EdgelinkItemsSetAside", alertstate="firing", severity="ticket", state="kept"}'}]
+
   - name: EdgelinkCertificateEnding
     interval: 1m
     input_series:

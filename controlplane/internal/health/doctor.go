@@ -65,6 +65,7 @@ func (w *Watch) Examine(ctx context.Context, actor accounts.Actor) (findings []F
 	}{
 		{"database", w.checkDatabase}, {"replica", w.checkReplica}, {"redis", w.checkRedis}, {"nats", w.checkNATS},
 		{"edges", w.checkEdges}, {"domains", w.checkDomains}, {"cdn", w.checkCDNs}, {"proxy", w.checkProxies},
+		{"quarantine", w.checkQuarantine},
 	} {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		e := &exam{subject: check.subject}

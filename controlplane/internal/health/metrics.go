@@ -64,6 +64,7 @@ func (w *Watch) note(ctx context.Context, s metrics.Sheet) {
 	w.Purger.EachCount(func(o cdn.Outcome, n int64) {
 		metrics.Counter(s, "purge_calls", "Calls to CDNs.", n, "provider", o.Provider, "accepted", strconv.FormatBool(o.Accepted))
 	})
+	w.noteQuarantine(ctx, s)
 	if w.DB.Replica != nil {
 		state := w.DB.Replica.State()
 		metrics.Flag(s, "replica_in_use", "Whether statistics are read from the replica.", state.InUse())

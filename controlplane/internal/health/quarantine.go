@@ -1,0 +1,45 @@
+package health
+
+import (
+	"context"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/internal/metrics"
+)
+
+// keptWarning is how long the doctor warns of a kept item. It stays until the operator deletes it.
+const keptWarning = 7 * 24 * time.Hour
+
+func (w *Watch) checkQuarantine(ctx context.Context, e *exam) error {
+	counts, err := quarantine.Counts(ctx, w.DB)
+	if err != nil {
+		return err
+	}
+	var kept int64
+	for _, c := range counts {
+		kept += c.Kept
+		if c.Postponed > 0 || time.Since(c.Newest) < keptWarning {
+			e.warn(`Find "an item is set aside" in the control planes' logs, or read the table quarantine.`,
+				"The queue %q has set items aside: %d to try again, and %d kept.", c.Queue, c.Postponed, c.Kept)
+		}
+	}
+	e.well("No item waits for another try, and %d older ones are kept.", kept)
+	return nil
+}
+
+// noteQuarantine notes nothing while the database is down, which has a metric of its own.
+func (w *Watch) noteQuarantine(ctx context.Context, s metrics.Sheet) {
+	counts, err := quarantine.Counts(ctx, w.DB)
+	if err != nil {
+		return
+	}
+	var postponed, kept int64
+	for _, c := range counts {
+		postponed += c.Postponed
+		kept += c.Kept
+	}
+	const help = "Items that background work has set aside."
+	metrics.Gauge(s, "quarantined_items", help, postponed, "state", "postponed")
+	metrics.Gauge(s, "quarantined_items", help, kept, "state", "kept")
+}
