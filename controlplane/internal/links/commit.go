@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
@@ -39,7 +40,7 @@ func (s *Store) commitUrgent(ctx context.Context, first *request) {
 
 func (s *Store) commit(ctx context.Context, requests ...*request) {
 	var made int
-	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
+	apply := func(ctx context.Context, tx *changes.Tx) error {
 		domains, err := origin.Domains(ctx, tx)
 		if err != nil {
 			return err
@@ -62,6 +63,10 @@ func (s *Store) commit(ctx context.Context, requests ...*request) {
 			return r.record(ctx, tx, r.results())
 		}
 		return nil
+	}
+	// The steps of jobs are committed on this goroutine, where their panic would end the process.
+	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
+		return loop.Recover(func() error { return apply(ctx, tx) })
 	})
 	if err == nil {
 		s.made.Add(int64(made))

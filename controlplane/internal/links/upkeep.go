@@ -9,6 +9,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
@@ -41,12 +42,18 @@ func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool,
 	if len(ids) == 0 {
 		return false, err
 	}
+	remove := func(some []int64) error { return s.deleteExpired(ctx, some, before) }
+	keep := func(id int64, cause error) error { return s.keepExpired(ctx, id, cause) }
+	return len(ids) == db.MaxIn, quarantine.Isolate(ids, remove, keep)
+}
+
+func (s *Store) deleteExpired(ctx context.Context, ids []int64, before time.Time) error {
 	ops := make([]Op, len(ids))
 	for i, id := range ids {
 		ops[i] = Op{ID: id, Delete: true, expiredBefore: before}
 	}
 	actor := accounts.Job("retention")
-	return len(ids) == db.MaxIn, s.WriteStep(ctx, actor, ops, func(ctx context.Context, tx *changes.Tx, results []Result) error {
+	return s.WriteStep(ctx, actor, ops, func(ctx context.Context, tx *changes.Tx, results []Result) error {
 		removed := map[int64]int{}
 		for _, r := range results {
 			if r.Changed {

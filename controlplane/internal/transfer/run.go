@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -25,19 +27,31 @@ func (s *Store) Jobs() []jobs.Job {
 	}
 }
 
-// run takes a step of each job in turn, so that a small one never waits for a large.
+var badJobs = quarantine.Queue{Name: "imports and bulk edits", MaxWait: time.Minute}
+
+// run takes a step of each job in turn, so that a small one never waits for a large, or for one that fails.
 func (s *Store) run(ctx context.Context) error {
-	for {
-		all, err := readJobs(ctx, s.DB, `WHERE state = ?`, running)
-		advanced := false
-		for _, j := range all {
-			stuck := s.advance(ctx, j)
-			err, advanced = errors.Join(err, stuck), advanced || stuck == nil
+	for advanced := true; advanced; {
+		ids, err := origin.Select(ctx, s.DB, origin.One[int64], `SELECT id FROM bulk_jobs WHERE state = ?`, running)
+		if err != nil {
+			return fmt.Errorf("list the running jobs: %w", err)
 		}
-		if !advanced {
-			return err
+		advanced = false
+		for _, id := range ids {
+			stepped, err := badJobs.Try(ctx, s.DB, strconv.FormatInt(id, 10), func() error {
+				found, err := readJobs(ctx, s.DB, `WHERE id = ? AND state = ?`, id, running)
+				if len(found) == 0 {
+					return err
+				}
+				return s.advance(ctx, found[0])
+			})
+			if err != nil {
+				return err
+			}
+			advanced = advanced || stepped
 		}
 	}
+	return nil
 }
 
 // errOvertaken undoes a step whose job has been canceled, or advanced by another.

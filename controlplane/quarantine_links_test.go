@@ -1,0 +1,32 @@
+package controlplane_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/edgelink/edgelink/controlplane"
+)
+
+func TestADamagedImportHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	p.tamper(`UPDATE bulk_jobs SET state = 'running', progress = '{', series = '', name = '' WHERE id = ?`,
+		p.load("", "first.example").ID)
+	p.createTagged(3, "sms")
+	p.retarget("sms")
+	assert.Equal(t, int64(3), p.number(`SELECT COUNT(*) FROM links WHERE url = 'https://example.org/new'`))
+	p.awaitQuarantined("imports and bulk edits", 1)
+}
+
+func TestADamagedLinkKeepsNoOtherFromBeingRemoved(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	expired := fields{"url": anyURL, "expires_at": "2020-01-01T00:00:00Z"}
+	damaged, sound := p.link("POST", "", expired), p.link("POST", "", expired)
+	p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
+	p = p.restart(func(c *controlplane.Config) { c.ExpiredRetention = time.Hour })
+	p.eventually(func() bool { return p.refusal("GET", "/links/"+sound.ID, nil) == "link_not_found" })
+	p.awaitQuarantined("expired links", 1)
+}
