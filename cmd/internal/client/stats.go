@@ -43,6 +43,9 @@ func printReport(report object) {
 	if report.text("partial") == "true" {
 		fmt.Println("These figures are partial: a CDN may have answered clicks that are not counted.")
 	}
+	if report.text("incomplete") == "true" {
+		fmt.Println("These figures are incomplete: some stored statistics of this time are damaged.")
+	}
 	fmt.Println()
 	table("series", "time", "clicks", "bots")(report)
 	for by := range strings.FieldsSeq("target country region city referrer channel device os browser app") {
