@@ -44,7 +44,7 @@ test: test-servers
 # The tests of the SQL again, on MySQL 9 in place of MariaDB.
 test-mysql: test-servers
 	mysqld=$$(scripts/conda-tool mysqld mysql-server=9.6) && export EDGELINK_TEST_MYSQLD=$$mysqld && \
-		$(TEST) -skip /sqlite ./controlplane ./controlplane/internal/jobs && \
+		$(TEST) -skip /sqlite ./controlplane ./controlplane/internal/jobs ./controlplane/internal/db && \
 		$(TEST) -run 'TestEveryTierGives|TestRedisComingBack|TestAStoppingEdgeShips|TestALimitHolds|TestTheComposeFile' ./e2e
 
 lint:

@@ -72,6 +72,9 @@ func prepare(ctx context.Context, database *db.DB, cfg Config) (*changes.Log, er
 }
 
 func recoverAdminKey(ctx context.Context, database *db.DB, cfg Config) error {
+	if err := refuseOlderSchema(ctx, database); err != nil {
+		return err
+	}
 	changeLog, err := prepare(ctx, database, cfg)
 	if err != nil {
 		return err

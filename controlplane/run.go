@@ -75,10 +75,11 @@ func (p *plane) serve(ctx context.Context, ln net.Listener) error {
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	workers.Go(func() { jobs.Run(work, p.db, p.cfg.Log, p.jobs...) })
+	workers.Go(func() { p.stopWorkOnNewerSchema(work, stop) })
 	for _, run := range p.workers {
 		workers.Go(func() { run(work) })
 	}
 	p.Serving, p.Log = ctx, p.cfg.Log
 	p.Proxies, p.ClientHeader = p.cfg.proxies, p.cfg.ClientHeader
-	return httpserver.Serve(ctx, ln, p.Handler(p.console.Handler), p.cfg.Log)
+	return httpserver.Serve(ctx, ln, p.refuseOnNewerSchema(p.Handler(p.console.Handler)), p.cfg.Log)
 }
