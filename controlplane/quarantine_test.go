@@ -245,7 +245,7 @@ func TestADamagedLinkEndsNoRoundOfChecks(t *testing.T) {
 func TestACodeThatACDNRefusesHoldsUpNoOtherPurge(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t)).allowingLoopback()
-	c, links := p.behind("fastly", 0), p.createTagged(4, "sms")
+	c, links := p.behind("fastly", 0), p.createTagged(4, "mail")
 	refused := p.tagOf(links[0])
 	accept := c.handler.Load().(http.HandlerFunc)
 	c.handler.Store(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -255,7 +255,7 @@ func TestACodeThatACDNRefusesHoldsUpNoOtherPurge(t *testing.T) {
 		}
 		accept(w, r)
 	}))
-	p.retarget("sms")
+	p.retarget("mail")
 	for _, l := range links[1:] {
 		p.eventually(func() bool { return slices.Contains(c.purged(), p.tagOf(l)) })
 	}

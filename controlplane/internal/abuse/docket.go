@@ -1,7 +1,6 @@
 package abuse
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -85,7 +84,9 @@ func (d docket) keepReceipts(ctx context.Context, c *caseRecord, decided bool) (
 	switch {
 	case c.Settled:
 		for _, seq := range c.Deferred {
-			err = cmp.Or(err, d.tx.Fulfil(ctx, seq))
+			if err := d.tx.Fulfil(ctx, seq); err != nil {
+				return err
+			}
 		}
 		c.Deferred = nil
 	case !c.Banning && (decided || len(c.Deferred) == 0):

@@ -1,7 +1,6 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -84,7 +83,10 @@ func (s *Store) claim(ctx context.Context, tx *changes.Tx, a Arrival) (User, err
 	u := User{ID: NewID(), Email: email, Role: "user", vouched: a.Verified || a.Offer.vouched}
 	u.Name, _ = cleanName(a.Name) // one that does not fit is left out
 	joined := audit.Change{Who: u.actor().Who}
-	if err := cmp.Or(insertUser(ctx, tx, joined.Who, &u), s.redeem(ctx, tx, &joined, *a.Offer)); err != nil {
+	if err := insertUser(ctx, tx, joined.Who, &u); err != nil {
+		return User{}, err
+	}
+	if err := s.redeem(ctx, tx, &joined, *a.Offer); err != nil {
 		return User{}, err
 	}
 	return u, audit.Record(ctx, tx, joined)

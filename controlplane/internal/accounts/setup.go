@@ -1,7 +1,6 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -75,7 +74,10 @@ func (s *Store) SetUp(ctx context.Context, token, zone string, in SignIn) (Sessi
 		if _, err := editWorkspace(ctx, tx, &zoned, defaultWorkspace, WorkspaceFields{TimeZone: zone}); err != nil {
 			return err
 		}
-		if err := cmp.Or(insertUser(ctx, tx, c.Who, &u), audit.Record(ctx, tx, zoned)); err != nil {
+		if err := insertUser(ctx, tx, c.Who, &u); err != nil {
+			return err
+		}
+		if err := audit.Record(ctx, tx, zoned); err != nil {
 			return err
 		}
 		_, err := s.putMember(ctx, tx, c, defaultWorkspace, u.Email, "admin")
