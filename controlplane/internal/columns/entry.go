@@ -75,7 +75,8 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 			continue
 		}
 		if err := f.set(&e, cell{text, c.DateOrder, zone}); err != nil {
-			return e, problem.Invalid(f.name, f.name+"_invalid", "%.60q in the column %.60q is not %v", text, c.title(), err)
+			return e, problem.Invalid(f.name, f.name+"_invalid",
+				"%.60q in the column %.60q is not %v", text, c.title(), err)
 		}
 	}
 	e.Hashed = true

@@ -194,7 +194,8 @@ func (r reading) hasURLs(l *Layout, from, before int) bool {
 	c, _ := l.column(urlField)
 	return slices.ContainsFunc(r.rows, func(row sheet.Row) bool {
 		alone := len(row.Cells) == 0 || sheet.Row{Cells: row.Cells[1:]}.Blank()
-		return row.Line >= from && row.Line < before && looksLikeURL(row.Cell(c.Index)) && (!alone || from > 0 || len(l.Header) == 1)
+		return row.Line >= from && row.Line < before && looksLikeURL(row.Cell(c.Index)) &&
+			(!alone || from > 0 || len(l.Header) == 1)
 	})
 }
 

@@ -64,7 +64,8 @@ func TestCellsReadAsExcelizeReadsThem(t *testing.T) {
 		fmt.Fprintf(&rows, `<row><c s="%d" t="s"><v>0</v></c><c s="%[1]d" t="s"><v> 1 </v></c><c t="s"><v>2</v></c>`+
 			`<c s="%[1]d" t="s"><v>3</v></c><c t="s"/><c s="%[1]d" t="b"><v>1</v></c><c t="b"><v>0</v></c>`+
 			`<c s="%[1]d" t="str"><f>A1</f><v>07_x0041_</v></c><c t="e"><v>#REF!</v></c>`+
-			`<c s="%[1]d" t="inlineStr"><is><r><t>4</t></r><r><t>2</t></r></is></c><c><f>A1</f></c><c s="1"/></row>`, style)
+			`<c s="%[1]d" t="inlineStr"><is><r><t>4</t></r><r><t>2</t></r></is></c>`+
+			`<c><f>A1</f></c><c s="1"/></row>`, style)
 	}
 	rows.WriteString(`<row r="200"><c r="C200" s="1" t="d"><v>2031-03-04T18:30:00.000Z</v></c>` +
 		`<c s="1" t="d"><v>2031-03-04T18:30:00</v></c><c s="99"><v>1.0</v></c></row>`)
@@ -79,14 +80,18 @@ func TestCellsReadAsExcelizeReadsThem(t *testing.T) {
 			"xl/workbook.xml": "<workbook" + namespace +
 				` xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships">` + properties +
 				`<sheets><sheet name="Sheet1" sheetId="1" r:id="rId1"/></sheets></workbook>`,
-			"xl/styles.xml": "<styleSheet" + namespace + `><numFmts><numFmt numFmtId="164" formatCode="0000"/></numFmts>` +
+			"xl/styles.xml": "<styleSheet" + namespace + ">" +
+				`<numFmts><numFmt numFmtId="164" formatCode="0000"/></numFmts>` +
 				`<cellStyleXfs><xf numFmtId="14"/></cellStyleXfs>` +
-				`<cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="164"/><xf numFmtId="999"/></cellXfs></styleSheet>`,
-			"xl/sharedStrings.xml": "<sst" + namespace + `><si><t xml:space="preserve"> a &amp; b_x000D__x005F_x0041_</t></si>` +
+				`<cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="164"/><xf numFmtId="999"/>` +
+				`</cellXfs></styleSheet>`,
+			"xl/sharedStrings.xml": "<sst" + namespace + ">" +
+				`<si><t xml:space="preserve"> a &amp; b_x000D__x005F_x0041_</t></si>` +
 				`<si><r><rPr><b/></rPr><t>東</t></r><r><t><![CDATA[<京>]]></t></r><rPh><t>トウ</t></rPh></si>` +
 				`<si/><si><t>7</t></si></sst>`,
 		})
-		reference, err := excelize.OpenReader(strings.NewReader(book), excelize.Options{ShortDatePattern: "yyyy-mm-dd hh:mm:ss"})
+		options := excelize.Options{ShortDatePattern: "yyyy-mm-dd hh:mm:ss"}
+		reference, err := excelize.OpenReader(strings.NewReader(book), options)
 		require.NoError(t, err)
 		want, err := reference.GetRows("Sheet1")
 		require.NoError(t, err)
@@ -107,7 +112,8 @@ func TestHyperlinksComeWithTheirRows(t *testing.T) {
 			`<row><c t="str"><f t="shared" si="0"/><v>Open</v></c></row>`,
 			`<hyperlinks><hyperlink ref="B2" r:id="b" location="top"/><hyperlink ref="A1:C2" r:id="a"/>`+
 				`<hyperlink ref="B1" location="Sheet1!A1"/></hyperlinks>`),
-		"xl/worksheets/_rels/sheet1.xml.rels": `<Relationships><Relationship Id="a" Target="https://a.example/?x&amp;y"/>` +
+		"xl/worksheets/_rels/sheet1.xml.rels": `<Relationships>` +
+			`<Relationship Id="a" Target="https://a.example/?x&amp;y"/>` +
 			`<Relationship Id="b" Target="https://b.example/"/></Relationships>`,
 	}))
 	require.NoError(t, err)

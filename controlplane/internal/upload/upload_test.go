@@ -45,7 +45,8 @@ func send(t *testing.T, path string, pieces, pieceBytes int, pause time.Duration
 		sent := make(chan struct{})
 		go func() {
 			defer close(sent)
-			_, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n", path, 1000*pieceBytes)
+			const header = "POST %s HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n"
+			_, err := fmt.Fprintf(conn, header, path, 1000*pieceBytes)
 			for i := 0; i < pieces && err == nil; i++ {
 				time.Sleep(pause)
 				_, err = io.WriteString(conn, strings.Repeat("a", pieceBytes))
