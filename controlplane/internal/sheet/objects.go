@@ -44,7 +44,7 @@ func readObjects(open func() *lines, emit func(Row) error) error {
 func readKeys(text *lines) (header Row, columns map[string]int, _ error) {
 	columns = map[string]int{}
 	var cells int64
-	err := eachObject(text, func(r Row, members []member) error {
+	err := eachObject(text, func(_ Row, members []member) error {
 		width := 0
 		for _, m := range members {
 			key := strings.ToLower(m.key)
