@@ -29,7 +29,8 @@ func (r Reply) Location() string { return r.Header.Get("Location") }
 // Tier returns the tier that answered, on an edge with --debug-headers.
 func (r Reply) Tier() string { return r.Header.Get("X-Edgelink-Tier") }
 
-// Send makes one request. Headers are given as name, value, name, value.
+// Send makes one request. Headers are given as name, value, name, value. In a test, an answer of the API
+// that does not fit its OpenAPI document is an error.
 func Send(ctx context.Context, method, url string, body []byte, headers ...string) (Reply, error) {
 	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
@@ -45,7 +46,11 @@ func Send(ctx context.Context, method, url string, body []byte, headers ...strin
 	}
 	defer res.Body.Close()
 	text, err := io.ReadAll(res.Body)
-	return Reply{Status: res.StatusCode, Header: res.Header, Body: string(text)}, err
+	reply := Reply{Status: res.StatusCode, Header: res.Header, Body: string(text)}
+	if err != nil {
+		return reply, err
+	}
+	return reply, checkAgainstOpenAPI(ctx, req, reply)
 }
 
 // Answers returns a readiness check that wants a 200 from url.
