@@ -58,7 +58,7 @@ func TestEveryProblemAndEveryAuditedActionHasWords(t *testing.T) {
 	const subjects = `^(controlplane|internal)/.*\.go$`
 	codes := found(t, "../../..", subjects, `problem\.(?:New|Invalid|TooSoon)\([^,]+, "(\w+)"`)
 	for _, code := range codes {
-		onlyForPrograms := slices.Contains([]string{"internal", "key_missing", "method_not_allowed", "route_not_found"}, code)
+		onlyForPrograms := slices.Contains([]string{"key_missing", "method_not_allowed", "route_not_found"}, code)
 		assert.True(t, onlyForPrograms || all.chinese.words["problem."+code]+all.chinese.words["cause."+code] != "", code)
 	}
 	for _, action := range found(t, "../../..", subjects, `Action(?::|\b[^=\n]*=)[^"\n]*"([a-z]+\.[a-z_]+)"`) {

@@ -72,7 +72,7 @@ func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err 
 // op returns the edit of one link. What it has worked out from the link holds only if
 // that is still the same when it is committed.
 func (e *Edit) op(l links.Link) links.Op {
-	op := links.Op{ID: l.ID, Delete: e.Delete, Expects: &l.Spec}
+	op := links.Op{ID: l.ID, Delete: e.Delete, Expects: &l.Spec, SelectedBy: &e.Filter}
 	if len(e.AddTags)+len(e.RemoveTags) > 0 {
 		op.Tags = patch.To(append(slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool {
 			return slices.Contains(e.RemoveTags, tag) || slices.Contains(e.AddTags, tag)
