@@ -86,13 +86,33 @@ func TestEveryKindOfStalledUploadIsEnded(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
 	const form = "Content-Type: multipart/form-data; boundary=b"
+	var cookies []string
+	for name, value := range p.user("ana@example.com", "admin", "").cookies {
+		cookies = append(cookies, name+"="+value)
+	}
+	session := "Cookie: " + strings.Join(cookies, "; ")
 	stalled := map[string]slowClient{
 		"import":         p.stalledUpload("POST", "/api/v1/imports", 1000),
 		"import in form": p.stalledUpload("POST", "/api/v1/imports", 1000, form),
 		"feed":           p.stalledUpload("PUT", "/api/v1/feeds/a/file", 1000),
+		"console import": p.stalledUpload("POST", "/w/1/imports?do=import", 1000, form, session),
+		"console feed":   p.stalledUpload("POST", "/w/1/abuse/feeds?do=upload", 1000, form, session),
+	}
+	for _, name := range []string{"console import", "console feed"} {
+		stalled[name].send("--b\r\nContent-Disposition: form-data; name=name\r\n\r\na\r\n" +
+			"--b\r\nContent-Disposition: form-data; name=file; filename=a\r\n\r\nexample.com")
 	}
 	for name, c := range stalled {
 		assert.Equal(t, http.StatusRequestTimeout, c.status(), name)
+	}
+}
+
+func TestACallerWithoutRightsIsRefusedBeforeItSendsItsFile(t *testing.T) {
+	t.Parallel()
+	reader := startOn(t, newSQLite(t)).key("links:read")
+	for path, method := range map[string]string{"/api/v1/imports": "POST", "/api/v1/feeds/a/file": "PUT"} {
+		c := reader.slowClient(method, path, "Content-Length: 1000", "Content-Type: multipart/form-data; boundary=b")
+		assert.Equal(t, http.StatusForbidden, c.status(), path)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/upload"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
@@ -32,6 +33,7 @@ func (a *API) authenticate(ctx huma.Context, next func(huma.Context)) {
 	if timeout := ctx.Operation().BodyReadTimeout; timeout > requestTimeout { // past the server's own limits
 		control, deadline := http.NewResponseController(humagin.Unwrap(ctx).Writer), time.Now().Add(timeout+requestTimeout)
 		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
+		upload.Watch(humagin.Unwrap(ctx).Writer, humagin.Unwrap(ctx).Request)
 	}
 	actor.From = visitor.ClientFrom(ctx.Context())
 	next(huma.WithValue(ctx, actorKey{}, actor))

@@ -7,7 +7,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 
-	"github.com/edgelink/edgelink/controlplane/internal/upload"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -16,9 +15,7 @@ type Upload struct{ request *http.Request }
 
 // Resolve takes the body, which huma would read into memory.
 func (u *Upload) Resolve(ctx huma.Context) []error {
-	c := humagin.Unwrap(ctx)
-	upload.Watch(c.Writer, c.Request)
-	u.request = c.Request
+	u.request = humagin.Unwrap(ctx).Request
 	return nil
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/gin-gonic/gin/binding"
 	"golang.org/x/text/width"
 
+	"github.com/edgelink/edgelink/controlplane/internal/upload"
 	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -71,6 +72,7 @@ func (v *visit) readEncoded(limit int64) (url.Values, error) {
 }
 
 func (v *visit) readParts(room int64) (url.Values, error) {
+	upload.Watch(v.w, v.r)
 	parts, err := v.r.MultipartReader()
 	if err != nil {
 		return nil, err
