@@ -58,6 +58,10 @@ type Answer struct {
 // Answer decides what all visitors get at the given time, as far as they get the same.
 func (r Record) Answer(now time.Time) Answer {
 	b, a := r.behaviour(), Answer{State: r.State(now)}
+	if !r.Supported() && a.State != Disabled && a.State != Blocked {
+		a.Status = http.StatusServiceUnavailable
+		return a
+	}
 	switch a.State {
 	case Deleted:
 		a.Status = http.StatusNotFound

@@ -18,7 +18,9 @@ import (
 // friday is 20:00 in Shanghai.
 var friday = time.Date(2030, 3, 1, 12, 0, 0, 0, time.UTC)
 
-func behaving(url string, b Behaviour) Record { return Record{ID: 7, URL: url, Behaviour: &b} }
+func behaving(url string, b Behaviour) Record {
+	return Record{ID: 7, URL: url, Behaviour: &StrictBehaviour{Behaviour: b}}
+}
 
 func parseRule(t *testing.T, text string) (Rule, error) {
 	var r Rule

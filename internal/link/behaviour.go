@@ -1,7 +1,6 @@
 package link
 
 import (
-	"encoding/json"
 	"net/url"
 	"reflect"
 	"slices"
@@ -67,7 +66,7 @@ type Variant struct {
 func (v *Variant) UnmarshalJSON(data []byte) error {
 	type fields Variant
 	v.Weight = 1
-	return json.Unmarshal(data, (*fields)(v))
+	return decodeStrictly(data, (*fields)(v))
 }
 
 // UTM is the campaign fields that are added to a link's destinations.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 )
 
 // A Hold is what the abuse desk has put on a link. The greatest of several counts.
@@ -21,10 +22,16 @@ const (
 
 var holdNames = []string{"none", "warn", "review", "block"}
 
-func (h Hold) String() string { return holdNames[h] }
+// String returns the hold's name, or the number of a hold from a later release.
+func (h Hold) String() string {
+	if h > Block {
+		return strconv.Itoa(int(h))
+	}
+	return holdNames[h]
+}
 
 // MarshalText implements [encoding.TextMarshaler].
-func (h Hold) MarshalText() ([]byte, error) { return []byte(holdNames[h]), nil }
+func (h Hold) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (h *Hold) UnmarshalText(text []byte) error {

@@ -42,7 +42,8 @@ type Record struct {
 	Hold      Hold  `json:"h,omitempty"`
 	Owner
 	// Behaviour is nil for a plain link. Copies of a record share it.
-	Behaviour *Behaviour `json:"b,omitempty"`
+	// Every new restriction belongs here, where an older edge notices it.
+	Behaviour *StrictBehaviour `json:"b,omitempty"`
 }
 
 // Name is how logs name the link: its id, then its key.
@@ -114,5 +115,5 @@ func (r Record) behaviour() *Behaviour {
 	if r.Behaviour == nil {
 		return &plain
 	}
-	return r.Behaviour
+	return &r.Behaviour.Behaviour
 }

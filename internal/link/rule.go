@@ -115,7 +115,7 @@ func (r *Rule) unmetByClock(now time.Time) string {
 		return ""
 	}
 	zone, err := ParseZone(r.TimeZone)
-	if err != nil { // only on an edge that is older than the zone
+	if err != nil { // An edge never gets here, because such a link is not [Record.Supported].
 		return "time_zone"
 	}
 	local := now.In(zone)

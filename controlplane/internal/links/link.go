@@ -98,7 +98,7 @@ func (l Link) Record() link.Record {
 		r.APIKey = l.Key
 	}
 	if !l.Plain() {
-		r.Behaviour = new(l.Behaviour)
+		r.Behaviour = &link.StrictBehaviour{Behaviour: l.Behaviour}
 	}
 	return r
 }

@@ -72,7 +72,7 @@ func (x *exchange) give(a link.Answer) int {
 	case a.Status == http.StatusRequestURITooLong:
 		return tooLong(x.w)
 	case a.Location == "":
-		return closed[a.State].Send(x.w, x.r, a.Status)
+		return x.refuse(a)
 	case x.posted: // a 307 would post the password to the destination
 		a.Status = http.StatusSeeOther
 	case a.MaxAge > 0 || a.Shared != nil:
@@ -90,6 +90,14 @@ func (x *exchange) give(a link.Answer) int {
 		x.offerToCache(a)
 	}
 	return x.redirect(a.Status, a.Location)
+}
+
+// refuse sends the page of a link that leads nowhere, or that this edge is too old for.
+func (x *exchange) refuse(a link.Answer) int {
+	if a.Status == http.StatusServiceUnavailable {
+		return x.unavailable()
+	}
+	return closed[a.State].Send(x.w, x.r, a.Status)
 }
 
 // offerToCache lets proxy_cache hold the answer of a link that has been asked
@@ -127,7 +135,7 @@ func (x *exchange) preview() int {
 			shown = previewYours
 		}
 	case a.Location == "":
-		return closed[a.State].Send(x.w, x.r, a.Status)
+		return x.refuse(a)
 	}
 	shown.Address, shown.Onward, shown.ReportURL = a.Location, x.shortURL(), x.reportURL()
 	return shown.Send(x.w, x.r, http.StatusOK)

@@ -52,7 +52,7 @@ func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
 }
 
 // read finds a place only for a link that asks, and a bot only if bots is not nil.
-func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bots, b *link.Behaviour) visitor.Visitor {
+func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bots, b *link.StrictBehaviour) visitor.Visitor {
 	trace := vs.proxies.Trace(route)
 	// Places and listed networks decide what a visitor gets, so they never go by a claimed address.
 	client := trace.Client.Address
