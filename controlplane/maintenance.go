@@ -68,7 +68,7 @@ func prepare(ctx context.Context, database *db.DB, cfg Config) (*changes.Log, er
 	if err := database.Migrate(ctx, db.NewestVersion()); err != nil {
 		return nil, err
 	}
-	return changes.Open(ctx, database, cfg.Log)
+	return changes.Open(ctx, database, backup.Recover, cfg.Log)
 }
 
 func recoverAdminKey(ctx context.Context, database *db.DB, cfg Config) error {

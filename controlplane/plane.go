@@ -65,7 +65,11 @@ func (p *plane) openLog(ctx context.Context) (err error) {
 	p.jobs = append(p.jobs, p.Changes.RegisterJob(), p.Changes.PruneJob(p.cfg.ChangeRetention), bloom.Job(p.db, p.cfg.Log))
 	if p.redis != nil {
 		p.jobs = append(p.jobs, p.Changes.RedisJob(p.redis))
+		if _, err := p.Changes.VerifyRedis(ctx, p.redis); err != nil {
+			p.cfg.Log.Warn("Redis is checked against the change log once it answers", "error", err)
+		}
 	}
+	p.workers = append(p.workers, p.Changes.Run)
 	if err := p.Changes.Connect(p.nats); err != nil {
 		return err
 	}
@@ -113,12 +117,8 @@ func (p *plane) openOutbound(context.Context) error {
 }
 
 func (p *plane) openClicks(ctx context.Context) error {
-	head, err := origin.ReadHead(ctx, p.db)
-	if err != nil {
-		return err
-	}
 	stream, err := clicks.NewStream(p.nats, clicks.StreamConfig{
-		Epoch: head.Epoch, MaxAge: p.cfg.ClickRetention, MaxBytes: p.cfg.ClickStreamBytes, Replicas: p.cfg.ClickReplicas,
+		Epoch: p.Changes.Epoch, MaxAge: p.cfg.ClickRetention, MaxBytes: p.cfg.ClickStreamBytes, Replicas: p.cfg.ClickReplicas,
 	}, p.cfg.Log)
 	if err != nil {
 		return err

@@ -77,7 +77,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	a.tiers = &tiers.Watch{Edge: dir.id, Resolver: a.resolver, Hot: a.hot, Nginx: a.front.nginx, Log: cfg.Log}
+	a.tiers = &tiers.Watch{Edge: dir.id, Resolver: a.resolver, Nginx: a.front.nginx, Log: cfg.Log}
 	if err := a.tiers.Listen(nc); err != nil {
 		return err
 	}

@@ -3,10 +3,14 @@ package origin
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // RecordColumns selects from "links l" what [RecordFields] takes, also of no row.
@@ -18,38 +22,68 @@ func RecordFields(r *link.Record) []any {
 	return []any{&r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, (*int8)(&r.Hold), &r.Workspace, &r.Creator, &r.APIKey, JSON(&r.Behaviour)}
 }
 
+// LinksComplete is an SQL condition on "change_head h" that holds when the table of links
+// has all its rows. A dump fills that table in the order of its ids, after the head. So
+// the newest link, which the head names, is the last to come.
+const LinksComplete = `(h.newest_link = 0 OR EXISTS (SELECT 1 FROM links newest WHERE newest.id = h.newest_link))`
+
+// ErrIncomplete means that the table of links lacks rows, so that no link can be called missing.
+var ErrIncomplete error = problem.New(http.StatusServiceUnavailable, "database_incomplete",
+	`the database lacks links that it should have; if a dump is being loaded, let it finish, `+
+		`and then run "edgelink restore --in-place"`)
+
+// CheckComplete returns [ErrIncomplete] unless [LinksComplete] holds.
+func CheckComplete(ctx context.Context, q Querier) error {
+	var complete bool
+	if err := q.QueryRowContext(ctx, `SELECT `+LinksComplete+` FROM change_head h WHERE h.id = 1`).Scan(&complete); err != nil {
+		return fmt.Errorf("look for the newest link: %w", err)
+	}
+	if !complete {
+		return ErrIncomplete
+	}
+	return nil
+}
+
 // A Reading is the links that some keys had at one point of the change log.
 type Reading struct {
-	Epoch string
-	seq   int64
+	Head  wire.Position
 	links map[string]link.Record
 }
 
 // Of returns the record of one of the keys, also when no link has it.
 func (r Reading) Of(key link.Key) link.Record {
 	rec := r.links[key.Code]
-	rec.Key, rec.Seq = key, r.seq
+	rec.Key, rec.Seq = key, r.Head.Seq
 	return rec
 }
 
 // Links reads some keys of one domain. One statement reads both the links and
 // the head of the log, so each record was true at that head.
 func Links(ctx context.Context, q Querier, keys []link.Key) (Reading, error) {
-	read, args := Reading{links: make(map[string]link.Record, len(keys))}, []any{keys[0].Domain}
+	read := Reading{links: make(map[string]link.Record, len(keys))}
+	args := []any{keys[0].Domain}
 	for _, key := range keys {
 		args = append(args, key.Code)
 	}
-	err := Each(ctx, q,
-		func(r *link.Record) []any { return append([]any{&read.Epoch, &read.seq, &r.Code}, RecordFields(r)...) },
-		func(r link.Record) error { read.links[r.Code] = r; return nil },
-		`SELECT h.epoch, h.seq, COALESCE(l.code, ''), `+RecordColumns+`
-		FROM change_head h LEFT JOIN links l ON l.domain_id = ? AND l.code IN (?`+strings.Repeat(", ?", len(keys)-1)+`) AND l.deleted_seq = 0
-		WHERE h.id = 1`, args...)
-	if err == nil && len(read.links) == 0 { // the head is there without a link too
-		err = sql.ErrNoRows
+	// The head's row is there even if no link is, unless it is being loaded too.
+	complete := false
+	columns := func(r *link.Record) []any {
+		return append([]any{&read.Head.Epoch, &read.Head.Seq, &read.Head.BatchID, &complete, &r.Code}, RecordFields(r)...)
 	}
+	collect := func(r link.Record) error {
+		read.links[r.Code] = r
+		return nil
+	}
+	err := Each(ctx, q, columns, collect,
+		`SELECT h.epoch, h.seq, h.batch_id, `+LinksComplete+`, COALESCE(l.code, ''), `+RecordColumns+`
+		FROM change_head h LEFT JOIN links l
+			ON l.domain_id = ? AND l.code IN (?`+strings.Repeat(", ?", len(keys)-1)+`) AND l.deleted_seq = 0
+		WHERE h.id = 1`, args...)
 	if err != nil {
 		return Reading{}, fmt.Errorf("read links: %w", err)
+	}
+	if !complete {
+		return Reading{}, ErrIncomplete
 	}
 	return read, nil
 }
@@ -57,24 +91,39 @@ func Links(ctx context.Context, q Querier, keys []link.Key) (Reading, error) {
 // Link is [Links] for one key.
 func Link(ctx context.Context, q Querier, key link.Key) (_ link.Record, epoch string, _ error) {
 	read, err := Links(ctx, q, []link.Key{key})
-	return read.Of(key), read.Epoch, err
+	return read.Of(key), read.Head.Epoch, err
 }
 
 // MaxTopLinks is the length of the list of top links.
 const MaxTopLinks = 10_000
 
-// TopLinks returns the records of the most visited links of late, the most
-// visited first. Like that of [Link], each was true at its sequence.
-func TopLinks(ctx context.Context, q Querier, epoch string, limit int) ([]link.Record, error) {
-	top, err := Select(ctx, q, func(r *link.Record) []any {
-		return append([]any{&r.Domain, &r.Code, &r.Seq}, RecordFields(r)...)
-	}, `SELECT l.domain_id, l.code, h.seq, `+RecordColumns+`
-		FROM top_links t JOIN links l ON l.id = t.link_id AND l.deleted_seq = 0 JOIN change_head h ON h.id = 1 AND h.epoch = ?
-		ORDER BY t.heat DESC LIMIT ?`, epoch, limit)
-	if err != nil {
-		return nil, fmt.Errorf("read the top links: %w", err)
+// errEnough ends a query early.
+var errEnough = errors.New("enough rows")
+
+// TopLinks returns the records of the most visited links of late, the most visited
+// first, and the head at which they were true. It stops at a number of links, or of
+// [link.Record.Bytes].
+func TopLinks(ctx context.Context, q Querier, epoch string, maxLinks, maxBytes int) ([]link.Record, wire.Position, error) {
+	var top []link.Record
+	head := wire.Position{Epoch: epoch}
+	columns := func(r *link.Record) []any {
+		return append([]any{&r.Domain, &r.Code, &head.Seq, &head.BatchID}, RecordFields(r)...)
 	}
-	return top, nil
+	collect := func(r link.Record) error {
+		if maxBytes -= r.Bytes(); maxBytes < 0 {
+			return errEnough
+		}
+		r.Seq = head.Seq
+		top = append(top, r)
+		return nil
+	}
+	err := Each(ctx, q, columns, collect, `SELECT l.domain_id, l.code, h.seq, h.batch_id, `+RecordColumns+`
+		FROM top_links t JOIN links l ON l.id = t.link_id AND l.deleted_seq = 0 JOIN change_head h ON h.id = 1 AND h.epoch = ?
+		ORDER BY t.heat DESC LIMIT ?`, epoch, maxLinks)
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, wire.Position{}, fmt.Errorf("read the top links: %w", err)
+	}
+	return top, head, nil
 }
 
 // Domains returns all short domains, oldest first.
@@ -90,7 +139,14 @@ func Domains(ctx context.Context, q Querier) (link.Domains, error) {
 
 // Site returns what a domain serves besides links, which may be nothing.
 func Site(ctx context.Context, q Querier, domain int64) (site link.Site, err error) {
-	if err := q.QueryRowContext(ctx, `SELECT (SELECT body FROM sites WHERE domain_id = ?)`, domain).Scan(JSON(&site)); err != nil {
+	// A domain that names a version of its site has a row, unless a dump is being loaded.
+	var complete bool
+	err = q.QueryRowContext(ctx, `SELECT s.body, d.site_seq = 0 OR s.body IS NOT NULL
+		FROM domains d LEFT JOIN sites s ON s.domain_id = d.id WHERE d.id = ?`, domain).Scan(JSON(&site), &complete)
+	if err == nil && !complete {
+		err = sql.ErrNoRows
+	}
+	if err != nil {
 		return site, fmt.Errorf("read a domain's site: %w", err)
 	}
 	return site, nil

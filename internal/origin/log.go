@@ -7,17 +7,44 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-sql-driver/mysql"
+
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // ErrPruned means that the log no longer holds the changes asked for.
 var ErrPruned = errors.New("the change log no longer reaches back that far")
 
+// errUnknownColumn is MySQL's error number.
+const errUnknownColumn = 1054
+
 // Head is the extent of the change log: it holds the changes after Pruned, up
 // to and including Seq.
 type Head struct {
-	Epoch       string
-	Seq, Pruned int64
+	wire.Position
+	Pruned int64
+}
+
+// Excludes reports whether the head alone shows that the log has lost a position.
+// The position must have been known before the head was read.
+func (h Head) Excludes(p wire.Position) bool {
+	return p.Epoch == h.Epoch && (p.Seq > h.Seq || p.Contradicts(h.Position))
+}
+
+// IsLost is [Head.Excludes], and also looks for an earlier position in the log.
+// A position of another epoch, or one that has been pruned, does not count as lost.
+func IsLost(ctx context.Context, q Querier, head Head, p wire.Position) (bool, error) {
+	if p.Epoch != head.Epoch || p.Seq >= head.Seq || p.BatchID == 0 {
+		return head.Excludes(p), nil
+	}
+	var lost bool
+	err := q.QueryRowContext(ctx,
+		`SELECT pruned < ? AND NOT EXISTS (SELECT 1 FROM changes WHERE seq = ? AND batch_id = ?) FROM change_head WHERE id = 1`,
+		p.Seq, p.Seq, p.BatchID).Scan(&lost)
+	if err != nil {
+		return false, fmt.Errorf("look for a position in the change log: %w", err)
+	}
+	return lost, nil
 }
 
 // ReadHead returns the extent of the log.
@@ -30,26 +57,38 @@ func ReadHead(ctx context.Context, q Querier) (Head, error) {
 // every later write waits for it.
 func ReadHeadAs(ctx context.Context, q Querier, edge string) (h Head, registered bool, err error) {
 	err = q.QueryRowContext(ctx,
-		`SELECT epoch, seq, pruned, EXISTS (SELECT 1 FROM edges WHERE id = ?) FROM change_head WHERE id = 1`, edge,
-	).Scan(&h.Epoch, &h.Seq, &h.Pruned, &registered)
+		`SELECT epoch, seq, batch_id, pruned, EXISTS (SELECT 1 FROM edges WHERE id = ?) FROM change_head WHERE id = 1`, edge,
+	).Scan(&h.Epoch, &h.Seq, &h.BatchID, &h.Pruned, &registered)
+	if errors.Is(err, &mysql.MySQLError{Number: errUnknownColumn}) {
+		err = fmt.Errorf("the database's schema is older than this program; upgrade the control planes first: %w", err)
+	}
 	if err != nil {
 		return Head{}, false, fmt.Errorf("read the head of the change log: %w", err)
 	}
 	return h, registered, nil
 }
 
-// Changes returns the first page of the changes in (after, upTo], a range that
-// must not be empty or reach past the head.
-func Changes(ctx context.Context, q Querier, after, upTo int64) ([]wire.Change, error) {
+// Batches returns the first page of the batches that have changes after the given
+// sequence, which must be before the head.
+func Batches(ctx context.Context, q Querier, after int64) ([]wire.Batch, error) {
 	// The batch with the next change ends no later than this.
-	changes, err := readChanges(ctx, q, `SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`, after, after+wire.MaxBatch)
+	last := after + wire.MaxBatch
+	batches, err := readBatches(ctx, q, `SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`, after, last)
 	if err != nil {
 		return nil, err
 	}
-	if len(changes) == 0 || changes[0].Seq > after+1 {
+	if len(batches) == 0 || batches[0].Start().Seq > after {
 		return nil, ErrPruned
 	}
-	return slices.DeleteFunc(changes, func(c wire.Change) bool { return c.Seq <= after || c.Seq > upTo }), nil
+	return batches, nil
+}
+
+// Changes returns the first page of the changes in (after, upTo], a range that
+// must not be empty or reach past the head.
+func Changes(ctx context.Context, q Querier, after, upTo int64) ([]wire.Change, error) {
+	batches, err := Batches(ctx, q, after)
+	outside := func(c wire.Change) bool { return c.Seq <= after || c.Seq > upTo }
+	return slices.DeleteFunc(changesOf(batches), outside), err
 }
 
 // CommitOf returns the changes that were committed with one, or none if the log no longer has it.
@@ -75,17 +114,28 @@ func OutdatingChangesAfter(ctx context.Context, q Querier, after int64) ([]wire.
 	return readChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq > ? ORDER BY seq LIMIT 32`, after)
 }
 
-func readChanges(ctx context.Context, q Querier, query string, args ...any) (changes []wire.Change, _ error) {
+func readChanges(ctx context.Context, q Querier, query string, args ...any) ([]wire.Change, error) {
+	batches, err := readBatches(ctx, q, query, args...)
+	return changesOf(batches), err
+}
+
+func readBatches(ctx context.Context, q Querier, query string, args ...any) ([]wire.Batch, error) {
 	bodies, err := Select(ctx, q, One[[]byte], query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the change log: %w", err)
 	}
-	for _, body := range bodies {
-		batch, err := wire.DecodeBatch(body)
-		if err != nil {
+	batches := make([]wire.Batch, len(bodies))
+	for i, body := range bodies {
+		if batches[i], err = wire.DecodeBatch(body); err != nil {
 			return nil, err
 		}
+	}
+	return batches, nil
+}
+
+func changesOf(batches []wire.Batch) (changes []wire.Change) {
+	for _, batch := range batches {
 		changes = append(changes, batch.Changes...)
 	}
-	return changes, nil
+	return changes
 }

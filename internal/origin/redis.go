@@ -106,6 +106,25 @@ func (r *Redis) Cursor(ctx context.Context, epoch string) (seq int64, found bool
 	return seq, true, nil
 }
 
+// Head returns the position that was last given to [Redis.SetHead], or the zero position.
+func (r *Redis) Head(ctx context.Context, epoch string) (head wire.Position, _ error) {
+	text, err := ClientOf(r).Get(ctx, redisKey(epoch, "head")).Bytes()
+	if err != nil && !errors.Is(err, redis.Nil) {
+		return head, fmt.Errorf("read Redis: %w", err)
+	}
+	_ = json.Unmarshal(text, &head) // A value that cannot be read is a miss.
+	return head, nil
+}
+
+// SetHead notes the head of the log before its changes are written to Redis. If the
+// database then loses those changes, the note shows that Redis must not be used again.
+func (r *Redis) SetHead(ctx context.Context, head wire.Position) error {
+	if err := ClientOf(r).Set(ctx, redisKey(head.Epoch, "head"), wire.Encode(head), lifetime()).Err(); err != nil {
+		return fmt.Errorf("write Redis: %w", err)
+	}
+	return nil
+}
+
 // SetCursor stores what [Redis.Cursor] returns.
 func (r *Redis) SetCursor(ctx context.Context, epoch string, seq int64) error {
 	if err := ClientOf(r).Set(ctx, redisKey(epoch, "cursor"), seq, lifetime()).Err(); err != nil {

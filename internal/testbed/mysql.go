@@ -15,7 +15,7 @@ import (
 // MySQL is a MariaDB server or, if EDGELINK_TEST_MYSQLD names one, a MySQL.
 type MySQL struct {
 	*Process
-	Addr, secret string
+	Addr, secret, dir string
 }
 
 // StartMySQL starts a server with the database "edgelink". Its commits are
@@ -48,8 +48,8 @@ GRANT SELECT ON *.* TO edge@'127.0.0.1';
 		return nil, err
 	}
 
-	m := &MySQL{Addr: addr, secret: b.Secret}
-	options = append(options, "--bind-address=127.0.0.1", "--port="+Port(addr), "--socket=mysql.sock", "--skip-name-resolve",
+	m := &MySQL{Addr: addr, secret: b.Secret, dir: dir}
+	options = append(options, "--bind-address=127.0.0.1", "--port="+Port(addr), "--socket=../mysql.sock", "--skip-name-resolve",
 		"--loose-mysqlx=OFF", "--init-file="+filepath.Join(dir, "init.sql"), "--innodb-buffer-pool-size=1G")
 	m.Process = b.Add(name, slices.Concat([]string{server}, options, flags), func(ctx context.Context) error {
 		db, err := m.Open("edgelink")

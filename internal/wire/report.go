@@ -18,9 +18,12 @@ type Report struct {
 	Time time.Time `json:"time"`
 	// MaxStale is how long the edge serves without being current.
 	MaxStale time.Duration `json:"max_stale"`
-	// Epoch and Seq say that no tier answers as before that change any more.
-	Epoch string `json:"epoch"`
-	Seq   int64  `json:"seq"`
+	// Features is the [link.KnownFeatures] of the edge. The first release sends none.
+	Features []string `json:"features,omitempty"`
+	// Position is the acknowledgement: no tier answers as it did before that change.
+	Position
+	// Lost is a position that the edge has seen, and that the database no longer has.
+	Lost Position `json:"lost,omitzero"`
 	// Join asks for a place in the register, and Leave gives it up.
 	Join  bool `json:"join,omitempty"`
 	Leave bool `json:"leave,omitempty"`

@@ -2,22 +2,15 @@ package wire
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"runtime/debug"
 )
 
-// Version is that of changes and records. A reader passes over fields and kinds that it
-// does not know, so it goes up only for one that would make an older edge answer wrongly.
-// Such an edge then stops following, and so confirms nothing.
+// Version is the format version of changes and records. A reader ignores the fields and
+// kinds that it does not know, except in a link's behaviour and in a ban. So the version
+// goes up only for another addition that would make an older edge answer wrongly. Such an
+// edge then stops following the log, and confirms nothing.
 const Version = 1
-
-// Software returns the release that this program is of.
-func Software() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		return build.Main.Version
-	}
-	return "unknown"
-}
 
 // DecodeBatch reads a message on [ChangesSubject], or a row of the log.
 func DecodeBatch(data []byte) (b Batch, _ error) {
@@ -27,6 +20,9 @@ func DecodeBatch(data []byte) (b Batch, _ error) {
 	}
 	if err != nil {
 		return Batch{}, fmt.Errorf("decode a batch of changes: %w", err)
+	}
+	if len(b.Changes) == 0 {
+		return Batch{}, errors.New("a batch of changes is empty")
 	}
 	for _, c := range b.Changes {
 		if (c.Kind == LinkAdded || c.Kind == LinkChanged) && c.Link == nil || c.Kind == SettingsChanged && c.Settings == nil {

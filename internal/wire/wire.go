@@ -68,9 +68,22 @@ const MaxBatch = 1000
 
 // A Batch is a run of consecutive changes: a NATS message, and a row of the log.
 type Batch struct {
-	Version int      `json:"v"`
-	Epoch   string   `json:"epoch"`
+	Version int    `json:"v"`
+	Epoch   string `json:"epoch"`
+	// ID is random, and Parent is the id of the batch before this one. Zero means unknown.
+	ID      int64    `json:"id,omitempty"`
+	Parent  int64    `json:"parent,omitempty"`
 	Changes []Change `json:"changes"`
+}
+
+// Start returns the position that the batch follows.
+func (b Batch) Start() Position {
+	return Position{Epoch: b.Epoch, Seq: b.Changes[0].Seq - 1, BatchID: b.Parent}
+}
+
+// End returns the position after the batch's last change.
+func (b Batch) End() Position {
+	return Position{Epoch: b.Epoch, Seq: b.Changes[len(b.Changes)-1].Seq, BatchID: b.ID}
 }
 
 // Encode returns v as JSON on one line, with "&" left as it is: URLs are full

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -89,8 +90,10 @@ func (w *Warden) changeRules(ctx context.Context, who audit.Who, fn func(context
 	return err
 }
 
+// outdateRules gives the rules a random version. A counter would repeat itself after the
+// database had lost commits, and a control plane would take its lost rules for the new ones.
 func outdateRules(ctx context.Context, tx *changes.Tx) error {
-	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = version + 1 WHERE id = 1`); err != nil {
+	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = ? WHERE id = 1`, 1+rand.Int64N(1<<62)); err != nil {
 		return fmt.Errorf("advance the policy: %w", err)
 	}
 	return nil

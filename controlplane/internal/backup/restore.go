@@ -171,18 +171,22 @@ func Renew(ctx context.Context, d *db.DB) error {
 }
 
 func renew(ctx context.Context, d *db.DB, seq int64, made time.Time) error {
-	skip := skipAtLeast + int64(max(0, time.Since(made).Seconds())*skipPerSecond)
-	err := d.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := codes.Skip(ctx, tx, skip); err != nil {
-			return err
-		}
-		if err := allowance.BeginReplay(ctx, d, tx); err != nil {
-			return err
-		}
-		return changes.BeginEpoch(ctx, d, tx, seq+skip)
-	})
+	mayBeLost := int64(max(0, time.Since(made).Seconds()) * skipPerSecond)
+	err := d.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error { return Recover(ctx, d, tx, seq, mayBeLost) })
 	if err != nil {
 		return fmt.Errorf("begin a new epoch: %w", err)
 	}
 	return unfinished.Set(ctx, d, false)
+}
+
+// Recover is a [changes.Recovery]. It makes a database that has lost commits safe to go on from.
+func Recover(ctx context.Context, d *db.DB, tx *sql.Tx, seq, lost int64) error {
+	skip := skipAtLeast + lost
+	if err := codes.Skip(ctx, tx, skip); err != nil {
+		return err
+	}
+	if err := allowance.BeginReplay(ctx, d, tx); err != nil {
+		return err
+	}
+	return changes.BeginEpoch(ctx, d, tx, seq, skip)
 }

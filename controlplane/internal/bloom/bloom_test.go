@@ -25,8 +25,10 @@ func TestASnapshotThatLagsIsToppedUpFromTheLog(t *testing.T) {
 	require.NoError(t, err)
 	defer d.Close()
 	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
+	_, err = d.ExecContext(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, 'E', 0, 0)`)
+	require.NoError(t, err)
 
-	first, err := build(ctx, d, origin.Head{Epoch: "E"}, 2*minLag)
+	first, err := build(ctx, d, origin.Head{Position: wire.Position{Epoch: "E"}}, 2*minLag)
 	require.NoError(t, err)
 	first.generation = time.Now().Add(-rush).UnixMicro()
 	require.NoError(t, store(ctx, d, first, 0))
@@ -56,11 +58,11 @@ func logLinks(ctx context.Context, t *testing.T, d *db.DB, links int64) {
 		}
 		if changes = append(changes, c); len(changes) == wire.MaxBatch {
 			body := wire.Encode(wire.Batch{Version: wire.Version, Epoch: "E", Changes: changes})
-			_, err := d.ExecContext(ctx, `INSERT INTO changes VALUES (?, TRUE, 0, ?)`, seq, string(body))
+			_, err := d.ExecContext(ctx, `INSERT INTO changes (seq, outdates, committed_at, body) VALUES (?, TRUE, 0, ?)`, seq, string(body))
 			require.NoError(t, err)
 			changes = nil
 		}
 	}
-	_, err := d.ExecContext(ctx, `INSERT INTO change_head VALUES (1, ?, ?, 0)`, "E", minLag)
+	_, err := d.ExecContext(ctx, `UPDATE change_head SET seq = ?`, minLag)
 	require.NoError(t, err)
 }

@@ -29,6 +29,10 @@ func build(ctx context.Context, q origin.Querier, head origin.Head, capacity int
 	s := snapshot{epoch: head.Epoch, seq: head.Seq, capacity: capacity, builtAt: time.Now().UnixMilli()}
 	filter := bloom.NewWithEstimates(uint(s.capacity), falsePositives)
 
+	// A filter of a table that a dump is being loaded into would turn links away until its next rebuild.
+	if err := origin.CheckComplete(ctx, q); err != nil {
+		return draft{}, err
+	}
 	for after := int64(0); ; {
 		page, err := origin.Select(ctx, q, func(r *link.Record) []any { return []any{&r.ID, &r.Domain, &r.Code} },
 			`SELECT id, domain_id, code FROM links WHERE id > ? AND id <= ? AND deleted_seq = 0 ORDER BY id LIMIT ?`,
@@ -42,7 +46,7 @@ func build(ctx context.Context, q origin.Querier, head origin.Head, capacity int
 		}
 		s.links += int64(len(page))
 		if len(page) < scanStep {
-			return draft{s, filter}, nil
+			return draft{s, filter}, origin.CheckComplete(ctx, q)
 		}
 	}
 }

@@ -10,26 +10,27 @@ import (
 )
 
 // pruneStep keeps the log's lock short.
-const pruneStep = 2 * wire.MaxBatch
+const pruneStep = wire.MaxBatch
 
-// PruneJob deletes the changes that are older than the retention.
+// PruneJob deletes the changes that are older than the retention, and those of earlier epochs.
 func (l *Log) PruneJob(retention time.Duration) jobs.Job {
 	step := func(ctx context.Context) (bool, error) { return l.prune(ctx, retention) }
 	return jobs.Job{Name: "prune the change log", Every: min(retention, time.Minute), Do: jobs.Until(step)}
 }
 
 func (l *Log) prune(ctx context.Context, retention time.Duration) (more bool, err error) {
-	err = l.locked(ctx, func(ctx context.Context, tx *Tx) error {
+	err = l.locked(ctx, nil, func(ctx context.Context, tx *Tx) error {
 		var upTo int64
-		err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(seq), 0) FROM changes WHERE seq <= ? AND committed_at < ?`,
-			tx.head.Pruned+pruneStep, tx.Now.Add(-retention).UnixMilli()).Scan(&upTo)
+		err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(seq), 0) FROM changes
+			WHERE seq <= (SELECT MIN(seq) FROM changes) + ? AND (committed_at < ? OR seq <= ?)`,
+			pruneStep, tx.Now.Add(-retention).UnixMilli(), tx.head.Pruned).Scan(&upTo)
 		if more = upTo > 0; err != nil || !more {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM changes WHERE seq <= ?`, upTo); err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, `UPDATE change_head SET pruned = ? WHERE id = 1`, upTo)
+		_, err = tx.ExecContext(ctx, `UPDATE change_head SET pruned = ? WHERE id = 1`, max(upTo, tx.head.Pruned))
 		return err
 	})
 	if err != nil {

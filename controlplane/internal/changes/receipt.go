@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -102,6 +101,9 @@ func (l *Log) TicketAt(ctx context.Context, seq int64) (Ticket, error) {
 	if seq < 1 || seq > t.seq {
 		return Ticket{}, problem.New(http.StatusNotFound, "receipt_not_found", "no change has the sequence %d", seq)
 	}
+	if err := l.refuseLost(ctx, seq); err != nil {
+		return Ticket{}, err
+	}
 	doneBy, deferred, err := l.doneBy(ctx, seq)
 	// The register that was read says nothing of a later head.
 	t.unfulfilled = deferred && (doneBy == 0 || doneBy > t.seq)
@@ -113,7 +115,8 @@ func (l *Log) TicketAt(ctx context.Context, seq int64) (Ticket, error) {
 }
 
 // RollCall gives the registered edges time to report, so that a control plane
-// that has just started does not take them for silent.
+// that has just started does not take them for silent. It then checks their
+// positions, so that no write takes the sequence number of a lost one.
 func (l *Log) RollCall(ctx context.Context) error {
 	t, err := l.ticket(ctx)
 	if err != nil {
@@ -122,7 +125,7 @@ func (l *Log) RollCall(ctx context.Context) error {
 	l.watch(ctx, t, 3*wire.ReportEvery, func(edges []report) bool {
 		return !slices.ContainsFunc(edges, func(r report) bool { return !r.live() })
 	})
-	return nil
+	return l.verifyReports(ctx)
 }
 
 // watch shows the ticket's edges to done whenever one reports, until it
@@ -145,7 +148,7 @@ func (l *Log) watch(ctx context.Context, t Ticket, limit time.Duration, done fun
 // ticket returns the ticket of the head. The register is read second, so an
 // edge that is missing from it joins after that head.
 func (l *Log) ticket(ctx context.Context) (Ticket, error) {
-	head, err := origin.ReadHead(ctx, l.db)
+	head, err := l.verify(ctx)
 	if err != nil {
 		return Ticket{}, err
 	}

@@ -11,24 +11,40 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
+// refillBytes bounds the text of the top links that an emptied Redis is given.
+const refillBytes = 16 << 20
+
 // RedisJob copies every change of a link to Redis. It follows the log instead
 // of being part of a write, so that Redis can be down or go back in time and
 // still catch up. Edges never depend on its being up to date.
 func (l *Log) RedisJob(redis *origin.Redis) jobs.Job {
-	f := &redisFollower{db: l.db, redis: redis}
+	f := &redisFollower{log: l, redis: redis}
 	return jobs.Job{Name: "copy changes to Redis", Every: 500 * time.Millisecond, Wake: l.committed, Do: f.catchUp}
 }
 
 type redisFollower struct {
-	db    origin.Querier
+	log   *Log
 	redis *origin.Redis
 	epoch string
 	seq   int64
 }
 
-func (f *redisFollower) catchUp(ctx context.Context) error {
-	head, err := origin.ReadHead(ctx, f.db)
+// VerifyRedis returns the head of the log, after it has begun a new epoch if Redis
+// has been given changes that the database has lost.
+func (l *Log) VerifyRedis(ctx context.Context, redis *origin.Redis) (origin.Head, error) {
+	given, err := redis.Head(ctx, l.Epoch())
 	if err != nil {
+		return origin.Head{}, err
+	}
+	return l.verify(ctx, given)
+}
+
+func (f *redisFollower) catchUp(ctx context.Context) error {
+	head, err := f.log.VerifyRedis(ctx, f.redis)
+	if err != nil {
+		return err
+	}
+	if err := f.redis.SetHead(ctx, head.Position); err != nil {
 		return err
 	}
 	stored, found, err := f.redis.Cursor(ctx, head.Epoch)
@@ -44,7 +60,7 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 		}
 	}
 	for f.seq = max(f.seq, head.Pruned); f.seq < head.Seq; {
-		page, err := origin.Changes(ctx, f.db, f.seq, head.Seq)
+		page, err := origin.Changes(ctx, f.log.db, f.seq, head.Seq)
 		if err != nil {
 			return err
 		}
@@ -68,7 +84,7 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 // refill gives an emptied Redis the top links. It is not given the whole log again
 // just when the database is busiest: visitors bring back the rest.
 func (f *redisFollower) refill(ctx context.Context) error {
-	top, err := origin.TopLinks(ctx, f.db, f.epoch, origin.MaxTopLinks)
+	top, _, err := origin.TopLinks(ctx, f.log.db, f.epoch, origin.MaxTopLinks, refillBytes)
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,11 @@ package changes
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
@@ -86,6 +88,10 @@ func (l *Log) RegisterJob() jobs.Job {
 			return err
 		}
 		heard, _ := l.reports.update(stored)
+		// An acknowledgement of a lost commit must not be stored in the log's new history.
+		if _, err := l.verify(ctx); err != nil {
+			return err
+		}
 		return l.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 			for _, r := range heard {
 				if err := l.keep(ctx, tx, r, listening); err != nil {
@@ -103,44 +109,41 @@ func (l *Log) keep(ctx context.Context, tx *sql.Tx, r report, listening bool) (e
 		_, err = tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ? AND seen_at <= ?`, r.Edge, r.at.UnixMilli())
 		return err
 	}
-	_, err = tx.ExecContext(ctx,
-		`UPDATE edges SET name = ?, max_stale = ?, acked_epoch = ?, acked = ?, seen_at = ? WHERE id = ? AND seen_at < ?`,
-		r.Name, r.MaxStale.Milliseconds(), r.Epoch, r.Seq, r.at.UnixMilli(), r.Edge, r.at.UnixMilli())
-	return err
-}
-
-func (l *Log) register(ctx context.Context, r wire.Report) error {
-	return l.locked(ctx, func(ctx context.Context, tx *Tx) error {
-		if _, registered, err := origin.ReadHeadAs(ctx, tx, r.Edge); err != nil || registered {
-			return err
-		}
-		l.log.Info("an edge joins", "edge", r.Name, "id", r.Edge)
-		_, err := tx.ExecContext(ctx, `INSERT INTO edges (id, name, max_stale, acked_epoch, acked, seen_at) VALUES (?, ?, ?, ?, ?, ?)`,
-			r.Edge, r.Name, r.MaxStale.Milliseconds(), r.Epoch, r.Seq, tx.Now.UnixMilli())
+	// An edge can be started again with an older release.
+	if err := refuseUnsafeEdge(ctx, tx, r.Report); errors.Is(err, errUnsafeEdge) {
+		l.log.Warn("removing an edge", "edge", r.Name, "error", err)
+		_, err = tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ?`, r.Edge)
 		return err
-	})
-}
-
-// Deregister takes an edge off the register.
-func (tx *Tx) Deregister(ctx context.Context, id string) error {
-	_, err := tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ?`, id)
+	} else if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE edges SET name = ?, max_stale = ?, acked_epoch = ?, acked = ?, features = ?, seen_at = ?
+		WHERE id = ? AND seen_at < ?`,
+		r.Name, r.MaxStale.Milliseconds(), r.ack.Epoch, r.ack.Seq, strings.Join(r.Features, " "), r.at.UnixMilli(),
+		r.Edge, r.at.UnixMilli())
 	return err
 }
 
 func readRegister(ctx context.Context, q origin.Querier) ([]report, error) {
 	type row struct {
-		wire.Report
+		report
 		maxStale, seenAt int64
+		features         string
 	}
-	rows, err := origin.Select(ctx, q, func(r *row) []any { return []any{&r.Edge, &r.Name, &r.maxStale, &r.Epoch, &r.Seq, &r.seenAt} },
-		`SELECT id, name, max_stale, acked_epoch, acked, seen_at FROM edges ORDER BY name, id`)
+	columns := func(r *row) []any {
+		return []any{&r.Edge, &r.Name, &r.maxStale, &r.ack.Epoch, &r.ack.Seq, &r.features, &r.seenAt}
+	}
+	rows, err := origin.Select(ctx, q, columns,
+		`SELECT id, name, max_stale, acked_epoch, acked, features, seen_at FROM edges ORDER BY name, id`)
 	if err != nil {
 		return nil, fmt.Errorf("read the register of edges: %w", err)
 	}
 	register := make([]report, len(rows))
 	for i, r := range rows {
 		r.MaxStale = time.Duration(r.maxStale) * time.Millisecond
-		register[i] = report{Report: r.Report, at: time.UnixMilli(r.seenAt)}
+		r.Features = strings.Fields(r.features)
+		r.at = time.UnixMilli(r.seenAt)
+		register[i] = r.report
 	}
 	return register, nil
 }

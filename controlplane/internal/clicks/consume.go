@@ -50,7 +50,7 @@ func (s *Stream) Consume(ctx context.Context, c Consumer) {
 	}
 }
 
-func (s *Stream) openConsumer(ctx context.Context, name string) (jetstream.Consumer, error) {
+func (s *Stream) openConsumer(ctx context.Context, name, epoch string) (jetstream.Consumer, error) {
 	s.setUp.Lock()
 	defer s.setUp.Unlock()
 	stream, err := s.ensure(ctx)
@@ -58,13 +58,13 @@ func (s *Stream) openConsumer(ctx context.Context, name string) (jetstream.Consu
 		return nil, err
 	}
 	// A restored database gets all that the stream still holds, and takes what it lacks.
-	if old, err := stream.Consumer(ctx, name); err == nil && name == AggregatorName && old.CachedInfo().Config.Description != s.cfg.Epoch {
+	if old, err := stream.Consumer(ctx, name); err == nil && name == AggregatorName && old.CachedInfo().Config.Description != epoch {
 		if err := stream.DeleteConsumer(ctx, name); err != nil {
 			return nil, fmt.Errorf("start counting afresh: %w", err)
 		}
 	}
 	// Batches that wait for an upgrade stay unacknowledged, and must not use up a limit that would stop the others.
-	cfg := jetstream.ConsumerConfig{Durable: name, Description: s.cfg.Epoch, MaxAckPending: -1}
+	cfg := jetstream.ConsumerConfig{Durable: name, Description: epoch, MaxAckPending: -1}
 	source, err := stream.CreateOrUpdateConsumer(ctx, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("set up the consumer: %w", err)
@@ -73,11 +73,12 @@ func (s *Stream) openConsumer(ctx context.Context, name string) (jetstream.Consu
 }
 
 func (s *Stream) consume(ctx context.Context, c Consumer, report *trouble.Reporter) error {
-	source, err := s.openConsumer(ctx, c.Name)
+	epoch := s.cfg.Epoch()
+	source, err := s.openConsumer(ctx, c.Name, epoch)
 	if err != nil {
 		return err
 	}
-	for ctx.Err() == nil {
+	for ctx.Err() == nil && s.cfg.Epoch() == epoch {
 		messages, err := fetch(ctx, source)
 		report.Note(ctx, err)
 		if len(messages) > 0 {

@@ -33,8 +33,8 @@ type Stream struct {
 
 // StreamConfig is the settings of the stream.
 type StreamConfig struct {
-	// Epoch is the database's.
-	Epoch string
+	// Epoch returns the database's epoch, which changes when the database has lost commits.
+	Epoch func() string
 	// Past these, the oldest clicks go.
 	MaxAge   time.Duration
 	MaxBytes int64
@@ -95,7 +95,7 @@ func (s *Stream) AwaitCounted(ctx context.Context) error {
 		}
 		info := aggregator.CachedInfo()
 		idle := info.NumPending == 0 && info.NumAckPending == 0
-		if info.Config.Description == s.cfg.Epoch && (idle || info.AckFloor.Stream >= last) {
+		if info.Config.Description == s.cfg.Epoch() && (idle || info.AckFloor.Stream >= last) {
 			return nil
 		}
 	}

@@ -41,7 +41,11 @@ func (s *Store) Rehearse(ctx context.Context, actor accounts.Actor, domains link
 		}
 	}
 	err = s.db.Snapshot(ctx, func(tx *sql.Tx) error {
-		g, err := s.readGroup(ctx, changes.Imagine(tx, time.Now()), domains, r)
+		imagined, err := changes.Imagine(ctx, tx, time.Now())
+		if err != nil {
+			return err
+		}
+		g, err := s.readGroup(ctx, imagined, domains, r)
 		if err != nil {
 			return err
 		}

@@ -40,6 +40,12 @@ func (g *group) refuseDestinations(s *Spec) error {
 
 // pass takes a link past the warden.
 func (g *group) pass(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
+	// A link may keep a feature that an edge is too old for, because that edge answers 503 for it already.
+	if !l.Plain() {
+		if err := g.tx.Require(without(l.Features(), before.Features())...); err != nil {
+			return err
+		}
+	}
 	hold, err := g.watch.Admit(ctx, actor, &before, l)
 	l.Hold = max(l.Hold, hold)
 	if problem.Code(err) == "" {

@@ -90,5 +90,14 @@ func (f *Follower) advance(ctx context.Context, l loadedFilter) error {
 	if l.Epoch != at.Epoch || !f.cfg.Resolver.Continues(l.since) {
 		return errors.New("the snapshot is of another database")
 	}
-	return f.readLog(ctx, l.Seq, at.Seq, func(page []wire.Change) { l.Apply(page) })
+	for l.Seq < at.Seq {
+		query, cancel := context.WithTimeout(ctx, queryTimeout)
+		page, err := origin.Changes(query, f.cfg.DB, l.Seq, at.Seq)
+		cancel()
+		if err != nil {
+			return err
+		}
+		l.Apply(page)
+	}
+	return nil
 }

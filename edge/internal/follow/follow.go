@@ -16,6 +16,7 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -49,6 +50,7 @@ type Config struct {
 type Follower struct {
 	cfg      Config
 	software string
+	features []string
 	inbox    chan *nats.Msg
 	polls    chan poll
 	filters  chan loadedFilter
@@ -60,7 +62,7 @@ type Follower struct {
 // New returns a follower that is listening to NATS.
 func New(cfg Config) (*Follower, error) {
 	f := &Follower{
-		cfg: cfg, software: wire.Software(), inbox: make(chan *nats.Msg, maxInbox),
+		cfg: cfg, software: wire.Software(), features: link.KnownFeatures(), inbox: make(chan *nats.Msg, maxInbox),
 		polls: make(chan poll), filters: make(chan loadedFilter), reportDue: make(chan struct{}, 1),
 	}
 	if _, err := cfg.NATS.ChanSubscribe(wire.ChangesSubject, f.inbox); err != nil {
@@ -99,22 +101,22 @@ func (f *Follower) Run(ctx context.Context) {
 }
 
 // receive applies a batch from NATS, after any changes that are missing before it.
+// It leaves a fork to the next poll, because the message may be the one from a lost commit.
 func (f *Follower) receive(ctx context.Context, msg *nats.Msg) error {
 	batch, err := wire.DecodeBatch(msg.Data)
 	if err != nil {
 		return err
 	}
-	if batch.Epoch != f.cfg.Resolver.Mark().Epoch || len(batch.Changes) == 0 {
+	if batch.Epoch != f.cfg.Resolver.Mark().Epoch {
 		return nil
 	}
-	first := batch.Changes[0].Seq
-	if err := f.catchUp(ctx, first-1); err != nil {
+	if err := f.catchUp(ctx, batch.Start().Seq); err != nil {
 		return err
 	}
-	if known := f.cfg.Resolver.Mark().Seq - first + 1; known < int64(len(batch.Changes)) {
-		f.apply(ctx, batch.Changes[known:])
+	if batch.End().Seq <= f.cfg.Resolver.Mark().Seq {
+		return nil
 	}
-	return nil
+	return f.apply(ctx, batch)
 }
 
 // reach brings the edge to a head that was polled, which makes it current.
@@ -127,14 +129,7 @@ func (f *Follower) reach(ctx context.Context, p poll) error {
 		f.cfg.Hot.Tend(ctx)
 		return nil
 	}
-	// The first start, a database that was replaced or wound back, or a log that
-	// has moved on without this edge: nothing that it holds can be checked.
-	if at := f.cfg.Resolver.Mark(); at.Epoch != p.head.Epoch || p.head.Seq < p.before.Seq || at.Seq < p.head.Pruned {
-		if err := f.startAfresh(ctx, p.head); err != nil {
-			return err
-		}
-	}
-	if err := f.catchUp(ctx, p.head.Seq); err != nil {
+	if err := f.moveTo(ctx, p); err != nil {
 		return err
 	}
 	err := f.loadSettings(ctx) // most links need none
@@ -142,6 +137,25 @@ func (f *Follower) reach(ctx context.Context, p poll) error {
 	f.cfg.Resolver.SetCurrent(p.at)
 	if !serving {
 		f.cfg.Hot.Tend(ctx)
+	}
+	return err
+}
+
+// moveTo applies the changes up to a polled head. If the log does not lead there from
+// the edge's position, nothing that the edge holds can be checked, and it starts afresh.
+func (f *Follower) moveTo(ctx context.Context, p poll) error {
+	at := f.cfg.Resolver.Mark()
+	switch {
+	case at.Epoch != p.head.Epoch:
+		return f.startAfresh(ctx, p.head, wire.Position{})
+	case p.lost != wire.Position{}:
+		return f.startAfresh(ctx, p.head, p.lost)
+	case at.Seq < p.head.Pruned:
+		return f.startAfresh(ctx, p.head, at.Lost())
+	}
+	err := f.catchUp(ctx, p.head.Seq)
+	if fork, ok := errors.AsType[*resolve.ForkError](err); ok {
+		return f.startAfresh(ctx, p.head, fork.Lost)
 	}
 	return err
 }
@@ -160,55 +174,25 @@ func (f *Follower) loadSettings(ctx context.Context) error {
 	return err
 }
 
-func (f *Follower) startAfresh(ctx context.Context, head origin.Head) error {
-	query, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	// Domains, bans and links may be newer than the head; the changes in between replay them.
-	domains, err := origin.Domains(query, f.cfg.DB)
-	if err != nil {
-		return err
-	}
-	if len(domains) == 0 {
-		return errors.New("the control plane has not set up a domain yet")
-	}
-	bans, err := origin.Bans(query, f.cfg.DB)
-	if err != nil {
-		return err
-	}
-	if f.cfg.Resolver.Mark().Epoch != "" {
-		f.cfg.Log.Warn("the change log does not go on from where this edge is; dropping all that it holds")
-	}
-	top, err := origin.TopLinks(query, f.cfg.DB, head.Epoch, f.cfg.Hot.Capacity())
-	if err != nil {
-		f.cfg.Log.Warn("starting with an empty hot set", "error", err)
-	}
-	f.cfg.Resolver.Reset(head.Epoch, head.Seq, domains, bans)
-	f.cfg.Hot.Reset(ctx, top)
-	f.reportSoon()
-	return nil
-}
-
+// catchUp applies batches from the database until the edge has reached a sequence.
 func (f *Follower) catchUp(ctx context.Context, upTo int64) error {
-	return f.readLog(ctx, f.cfg.Resolver.Mark().Seq, upTo, func(page []wire.Change) { f.apply(ctx, page) })
-}
-
-func (f *Follower) apply(ctx context.Context, changes []wire.Change) {
-	f.cfg.Resolver.Apply(changes)
-	f.cfg.Hot.Apply(ctx, changes)
-	f.reportSoon()
-}
-
-// readLog hands fn the changes in (after, upTo], page by page.
-func (f *Follower) readLog(ctx context.Context, after, upTo int64, fn func([]wire.Change)) error {
-	for after < upTo {
+	for f.cfg.Resolver.Mark().Seq < upTo {
 		query, cancel := context.WithTimeout(ctx, queryTimeout)
-		page, err := origin.Changes(query, f.cfg.DB, after, upTo)
+		batches, err := origin.Batches(query, f.cfg.DB, f.cfg.Resolver.Mark().Seq)
 		cancel()
 		if err != nil {
 			return err
 		}
-		fn(page)
-		after += int64(len(page))
+		if err := f.apply(ctx, batches...); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// apply takes consecutive batches as one, so that an edge that is behind pays
+// for one update of nginx and the disk, however many commits it has missed.
+func (f *Follower) apply(ctx context.Context, batches ...wire.Batch) error {
+	defer f.reportSoon()
+	return f.cfg.Hot.Apply(ctx, batches...)
 }

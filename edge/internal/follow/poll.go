@@ -2,12 +2,14 @@ package follow
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 const (
@@ -25,6 +27,8 @@ type poll struct {
 	registered bool
 	at         time.Time
 	before     resolve.Mark
+	// lost is a position that the edge had seen before the poll and the head excludes, if there is one.
+	lost wire.Position
 }
 
 func (f *Follower) pollHead(ctx context.Context) {
@@ -54,6 +58,27 @@ func (f *Follower) poll(ctx context.Context) (p poll, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	p.at, p.before = time.Now(), f.cfg.Resolver.Mark()
+	seen := p.before.Seen()
 	p.head, p.registered, err = origin.ReadHeadAs(ctx, f.cfg.DB, f.cfg.ID)
-	return p, err
+	if err != nil {
+		return poll{}, err
+	}
+	if i := slices.IndexFunc(seen, p.head.Excludes); i >= 0 {
+		p.lost = seen[i]
+	}
+	return p, f.recheckLost(ctx, p)
+}
+
+// recheckLost withdraws the claim that a position is lost if the database has it after
+// all, as it does when the edge had only reached a server that was behind.
+func (f *Follower) recheckLost(ctx context.Context, p poll) error {
+	claimed := p.before.Lost()
+	if claimed.Epoch != p.head.Epoch {
+		return nil
+	}
+	lost, err := origin.IsLost(ctx, f.cfg.DB, p.head, claimed)
+	if err == nil && !lost {
+		p.before.ClearLost()
+	}
+	return err
 }

@@ -34,11 +34,11 @@ func (f *Follower) sendReports(ctx context.Context) {
 }
 
 func (f *Follower) status() wire.Report {
-	settled := f.cfg.Hot.Settled()
 	return wire.Report{
 		Edge: f.cfg.ID, Name: f.cfg.Name, MaxStale: f.cfg.MaxStale,
 		Version: wire.Version, Software: f.software, Connections: f.cfg.Connections, Time: time.Now(),
-		Epoch: settled.Epoch, Seq: settled.Seq, Join: f.joining.Load(), Clicks: f.cfg.Shipping(), Answers: f.cfg.Answers(),
+		Features: f.features, Position: f.cfg.Hot.Settled(), Lost: f.cfg.Resolver.Mark().Lost(),
+		Join: f.joining.Load(), Clicks: f.cfg.Shipping(), Answers: f.cfg.Answers(),
 	}
 }
 

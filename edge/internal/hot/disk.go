@@ -10,34 +10,51 @@ import (
 // diskCopy is what the set knows about its file.
 type diskCopy struct {
 	journal
-	// removed is true while there is no file, because writing it failed.
-	removed bool
-	tried   time.Time
+	// outdated is true if the file has records, domains or bans that the set no longer has.
+	outdated bool
+	// failedAt is when the last write failed, and zero if it succeeded.
+	failedAt time.Time
 	// currentAt is the time that the file has for when the edge was current.
 	currentAt time.Time
 	report    *trouble.Reporter
 }
 
-// toDisk reports whether a restart can no longer bring back what was before the
-// step: the file has the step or, on a disk that takes no writes, is gone.
+// toDisk reports whether a restart can no longer bring back what was before the step. On a
+// disk that takes no writes, the file is kept for as long as it is right, and then deleted.
 func (s *Set) toDisk(ctx context.Context, st step) bool {
 	d := &s.disk
-	currentAt := s.cfg.Resolver.CurrentAt()
-	idle := d.file != nil && st.empty() && currentAt.Sub(d.currentAt).Abs() < s.cfg.SaveEvery
-	if s.at.Epoch == "" || idle || (d.removed && time.Since(d.tried) < s.cfg.SaveEvery) {
+	at, currentAt := s.cfg.Resolver.Mark(), s.cfg.Resolver.CurrentAt()
+	if at.Epoch == "" {
 		return true
 	}
-
-	write := d.append
-	if d.file == nil || d.bloated() {
-		st, write = s.whole(), d.rewrite
+	d.outdated = d.outdated || !st.empty()
+	idle := d.file != nil && !d.outdated && currentAt.Sub(d.currentAt).Abs() < s.cfg.SaveEvery
+	if !idle && time.Since(d.failedAt) >= s.cfg.SaveEvery {
+		write := d.append
+		if d.file == nil || d.bloated() {
+			st, write = s.whole(), d.rewrite
+		}
+		st.Position = at.Position
+		st.Lost = at.Lost()
+		st.CurrentAt = currentAt
+		d.noteWrite(ctx, write(st), currentAt)
 	}
-	st.Epoch, st.Seq, st.CurrentAt = s.at.Epoch, s.at.Seq, currentAt
-	err := write(st)
-	d.tried, d.currentAt = time.Now(), currentAt
+	if d.outdated && d.remove() == nil {
+		d.outdated = false
+	}
+	return !d.outdated
+}
+
+func (d *diskCopy) noteWrite(ctx context.Context, err error, currentAt time.Time) {
 	d.report.Note(ctx, err)
-	d.removed = err != nil && d.remove() == nil
-	return err == nil || d.removed
+	if err != nil {
+		d.failedAt = time.Now()
+		d.close() // The last line may be cut short, so nothing can be appended.
+		return
+	}
+	d.failedAt = time.Time{}
+	d.currentAt = currentAt
+	d.outdated = false
 }
 
 // Close saves the set a last time or, if keep is false, deletes its file.

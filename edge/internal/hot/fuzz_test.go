@@ -15,9 +15,9 @@ import (
 )
 
 func FuzzASavedSetThatIsTakenFitsAndCanBeGivenToNginx(f *testing.F) {
-	whole := wire.Encode(step{Epoch: "E", Seq: 1, Domains: link.Domains{{ID: 1, Host: "sho.rt"}}, Bans: listed(nil), Put: []link.Record{spam}})
+	whole := wire.Encode(step{Position: position(1), Domains: link.Domains{{ID: 1, Host: "sho.rt"}}, Bans: listed(nil), Put: []link.Record{spam}})
 	f.Add(string(whole))
-	f.Add(fmt.Sprintf("%s\n%s", whole, wire.Encode(step{Epoch: "E", Seq: 2, Bans: listed(link.Bans{{Pattern: "example.com"}}), Drop: []link.Key{spam.Key}})))
+	f.Add(fmt.Sprintf("%s\n%s", whole, wire.Encode(step{Position: position(2), Bans: listed(link.Bans{{Pattern: "example.com"}}), Drop: []link.Key{spam.Key}})))
 	path := filepath.Join(f.TempDir(), "hot-set")
 	f.Fuzz(func(t *testing.T, steps string) {
 		file := []byte(journalMagic)
@@ -27,8 +27,8 @@ func FuzzASavedSetThatIsTakenFitsAndCanBeGivenToNginx(f *testing.F) {
 		require.NoError(t, os.WriteFile(path, file, 0o600))
 
 		s := openSet(t, path)
-		require.LessOrEqual(t, s.Len(), s.Capacity())
-		update := s.lua.update(s.whole(), s.bans, s.domains)
+		require.LessOrEqual(t, s.Len(), s.cfg.Size)
+		update := s.lua.update(s.whole(), s.cfg.Resolver.Bans(), s.cfg.Resolver.Domains())
 		require.Equal(t, s.Len() == 0, update.Empty())
 	})
 }

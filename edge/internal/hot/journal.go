@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -24,8 +27,8 @@ const journalMagic = "edgelink hot set 1\n"
 
 // A step is a change to the set. After it, the set is right as of Seq.
 type step struct {
-	Epoch     string        `json:"epoch"`
-	Seq       int64         `json:"seq"`
+	wire.Position
+	Lost      wire.Position `json:"lost,omitzero"`
 	CurrentAt time.Time     `json:"current_at"`
 	Domains   link.Domains  `json:"domains,omitempty"`
 	Bans      *link.Bans    `json:"bans,omitempty"`
@@ -72,6 +75,30 @@ func readJournal(path string) ([]step, error) {
 		steps = append(steps, s)
 	}
 	return steps, nil
+}
+
+// replay returns the state after the steps.
+func replay(steps []step) resolve.State {
+	var state resolve.State
+	members := map[link.Key]link.Record{}
+	for _, st := range steps {
+		state.Position = st.Position
+		state.Lost = st.Lost
+		if st.Domains != nil {
+			state.Domains = st.Domains
+		}
+		if st.Bans != nil {
+			state.Bans = *st.Bans
+		}
+		for _, key := range st.Drop {
+			delete(members, key)
+		}
+		for _, rec := range st.Put {
+			members[rec.Key] = rec
+		}
+	}
+	state.Pinned = slices.Collect(maps.Values(members))
+	return state
 }
 
 // A journal writes the file. What it has written survives a loss of power.

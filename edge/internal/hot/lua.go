@@ -29,10 +29,11 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 		return true
 	}
 	deadline := s.cfg.Resolver.Deadline()
+	domains, bans := s.cfg.Resolver.Domains(), s.cfg.Resolver.Bans()
 	amend := s.lua.inStep && st.Domains == nil
 	var err error
 	if amend {
-		u := s.lua.update(s.withBanned(s.withDue(st)), s.bans, s.domains)
+		u := s.lua.update(s.withBanned(s.withDue(st)), bans, domains)
 		if st.Bans != nil {
 			s.cfg.Dict.OutdateAll()
 		}
@@ -48,7 +49,7 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 	if !amend || errors.Is(err, nginx.ErrOutOfStep) {
 		clear(s.lua.due)
 		clear(s.lua.banned)
-		err = s.cfg.Dict.Replace(ctx, s.domains, s.lua.update(s.whole(), s.bans, s.domains), deadline)
+		err = s.cfg.Dict.Replace(ctx, domains, s.lua.update(s.whole(), bans, domains), deadline)
 	}
 	s.lua.inStep, s.lua.pushed, s.lua.deadline = err == nil, time.Now(), deadline
 	s.lua.report.Note(ctx, err)
@@ -61,7 +62,7 @@ func (s *Set) withDue(st step) step {
 	now := time.Now()
 	st.Put = slices.Clip(st.Put)
 	for key, at := range s.lua.due {
-		if rec, member := s.members[key]; member && now.After(at) {
+		if rec, member := s.cfg.Resolver.Pinned(key); member && now.After(at) {
 			st.Put = append(st.Put, rec)
 		}
 	}
@@ -71,8 +72,8 @@ func (s *Set) withDue(st step) step {
 // withBanned adds the members that a step's bans stop, or no longer stop.
 func (s *Set) withBanned(st step) step {
 	if st.Bans != nil {
-		for key, rec := range s.members {
-			if _, was := s.lua.banned[key]; was != s.bans.Stop(rec) {
+		for _, rec := range s.cfg.Resolver.AllPinned() {
+			if _, was := s.lua.banned[rec.Key]; was != st.Bans.Stop(rec) {
 				st.Put = append(st.Put, rec)
 			}
 		}

@@ -36,7 +36,7 @@ func (s *Set) Run(ctx context.Context) {
 func (s *Set) Tend(ctx context.Context) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.take(ctx, step{}, nil)
+	s.updateCopies(ctx, step{}, nil)
 }
 
 // promote makes the moves that the ranking calls for. One that is not made,
@@ -68,10 +68,15 @@ func (s *Set) admit(ctx context.Context, arrivals []arrival, mark resolve.Mark) 
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	var st step
+	at := s.cfg.Resolver.Mark()
 	for _, a := range arrivals {
 		// A change since the look-up may have passed the set by already. A later
 		// one finds the link in it.
 		if !s.cfg.Resolver.Unchanged(a.Key, mark) {
+			continue
+		}
+		// The saved position must cover the saved records, or a fork could go unnoticed after a restart.
+		if a.Seq > at.Seq {
 			continue
 		}
 		if out, ok := link.ParseKey(a.replaces); ok {
@@ -79,7 +84,7 @@ func (s *Set) admit(ctx context.Context, arrivals []arrival, mark resolve.Mark) 
 		}
 		st.Put = append(st.Put, a.Record)
 	}
-	if !st.empty() {
-		s.take(ctx, st, nil)
+	if st = s.changeMembers(st); !st.empty() {
+		s.updateCopies(ctx, st, nil)
 	}
 }

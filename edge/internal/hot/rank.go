@@ -23,12 +23,17 @@ const (
 
 // A ranking scores keys by their recent visits, and says which belong in the set.
 type ranking struct {
+	maxMembers, maxBytes int
+
 	mu      sync.Mutex
-	size    int
 	entries map[string]*entry
 	members int
+	// bytes is the sum of the members' sizes.
+	bytes int
 	// challengers have been visited since the last plan, and are not members.
 	challengers []*entry
+	// newcomers have become members since the last [ranking.evictExcess].
+	newcomers []*entry
 	// weight is what a visit adds. It grows with time, which comes to the same
 	// as shrinking every score.
 	weight  float64
@@ -40,12 +45,16 @@ type entry struct {
 	score               float64
 	visits              int
 	member, challenging bool
+	// bytes is the size of a member's record.
+	bytes int
+	// established is true for a member that has been through [ranking.evictExcess].
+	established bool
 }
 
 func byScore(a, b *entry) int { return cmp.Compare(a.score, b.score) }
 
-func newRanking(size int, now time.Time) *ranking {
-	return &ranking{size: size, entries: map[string]*entry{}, weight: 1, weighed: now}
+func newRanking(maxMembers, maxBytes int, now time.Time) *ranking {
+	return &ranking{maxMembers: maxMembers, maxBytes: maxBytes, entries: map[string]*entry{}, weight: 1, weighed: now}
 }
 
 func (r *ranking) count(key []byte) {
@@ -53,7 +62,7 @@ func (r *ranking) count(key []byte) {
 	defer r.mu.Unlock()
 	e := r.entries[string(key)]
 	if e == nil {
-		if len(r.entries)-r.members >= max(minTracked, 2*r.size) {
+		if len(r.entries)-r.members >= max(minTracked, 2*r.maxMembers) {
 			r.forgetWeakest()
 		}
 		e = &entry{key: string(key)}
@@ -99,7 +108,7 @@ func (r *ranking) plan(now time.Time) []move {
 	r.challengers = nil
 	slices.SortFunc(challengers, byScore)
 
-	room := r.size - r.members
+	room := r.maxMembers - r.members
 	var weakest []*entry
 	if len(challengers) > room {
 		weakest = r.weakestFirst(true)
@@ -132,19 +141,66 @@ func (r *ranking) age(now time.Time) {
 	}
 }
 
-func (r *ranking) setMember(key string, member bool) {
+// setMember makes a key a member, or notes the new size of its record.
+func (r *ranking) setMember(key string, bytes int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.entries[key]
-	if e == nil { // restored from disk, or one of the top links: it has earned its place
+	if e == nil { // A link from the disk or from the top links has earned its place.
 		e = &entry{key: key, score: minVisits * r.weight, visits: minVisits}
 		r.entries[key] = e
 	}
-	switch {
-	case member && !e.member:
+	if !e.member {
+		e.member = true
 		r.members++
-	case !member && e.member:
-		r.members--
+		r.newcomers = append(r.newcomers, e)
 	}
-	e.member = member
+	r.bytes += bytes - e.bytes
+	e.bytes = bytes
+}
+
+func (r *ranking) removeMember(key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.entries[key]; e != nil && e.member {
+		r.demote(e)
+	}
+}
+
+func (r *ranking) demote(e *entry) {
+	r.members--
+	r.bytes -= e.bytes
+	e.member = false
+	e.established = false
+	e.bytes = 0
+}
+
+// evictExcess removes the weakest members until the rest fit, and returns their keys.
+// A newcomer stays only if it outscores an established member by the margin.
+func (r *ranking) evictExcess() (evicted []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.overflows() {
+		members := r.weakestFirst(true)
+		slices.SortStableFunc(members, func(a, b *entry) int { return cmp.Compare(a.claim(), b.claim()) })
+		for ; r.overflows(); members = members[1:] {
+			r.demote(members[0])
+			evicted = append(evicted, members[0].key)
+		}
+	}
+	for _, e := range r.newcomers {
+		e.established = e.member
+	}
+	r.newcomers = nil
+	return evicted
+}
+
+func (r *ranking) overflows() bool { return r.members > r.maxMembers || r.bytes > r.maxBytes }
+
+// claim is how strongly a member holds its place.
+func (e *entry) claim() float64 {
+	if e.established {
+		return margin * e.score
+	}
+	return e.score
 }

@@ -17,7 +17,7 @@ type traffic struct {
 
 func newTraffic(size int) *traffic {
 	now := time.Unix(0, 0)
-	return &traffic{newRanking(size, now), now}
+	return &traffic{newRanking(size, minBytes, now), now}
 }
 
 // visit gives each of n links with the prefix some visits.
@@ -33,9 +33,9 @@ func (tr *traffic) tick() int {
 	moves := tr.plan(tr.now)
 	for _, m := range moves {
 		if m.out != "" {
-			tr.setMember(m.out, false)
+			tr.removeMember(m.out)
 		}
-		tr.setMember(m.in, true)
+		tr.setMember(m.in, 100)
 	}
 	return len(moves)
 }

@@ -1,12 +1,11 @@
-// Package hot owns the hot set: which links are in it, and its three copies, in
-// the agent, in nginx and on disk. An edge acknowledges a change only when all
-// three have it.
+// Package hot decides which links are in the hot set, and keeps its copies in nginx and on
+// disk. The resolver owns the edge's state, with the set's records. Every write of that state
+// passes through a [Set], and an edge acknowledges a change only when both copies have it.
 package hot
 
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,12 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/trouble"
 	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// The set's links may have bytesPerLink of text on average, and a small set gets minBytes.
+const (
+	bytesPerLink = 1 << 10
+	minBytes     = 4 << 20
 )
 
 // Config is the settings of a set.
@@ -32,108 +37,92 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// A Position is a point of the change log.
-type Position struct {
-	Epoch string
-	Seq   int64
-}
-
 // Set is the hot set.
 type Set struct {
 	cfg     Config
 	ranking *ranking
-	settled atomic.Pointer[Position]
+	settled atomic.Pointer[wire.Position]
 
-	// writing is held through a step, with its I/O, and guards all that follows.
+	// writing is held while the resolver's state and its copies change, and guards the
+	// fields below. Visitors never wait for it.
 	writing sync.Mutex
-	at      Position
-	domains link.Domains
-	bans    link.Bans
 	disk    diskCopy
 	lua     luaCopy
-	// members is written under both locks, so visitors never wait for I/O.
-	reading sync.RWMutex
-	members map[link.Key]link.Record
 }
 
-// Open restores the saved set, if there is one, and with it the resolver's place
-// in the log.
+// Open restores the resolver's state from the saved set, if there is one.
 func Open(cfg Config) *Set {
-	s := &Set{
-		cfg: cfg, ranking: newRanking(cfg.Size, time.Now()), members: map[link.Key]link.Record{},
-		disk: diskCopy{journal: journal{path: cfg.Path}, report: trouble.New(cfg.Log, "save the hot set")},
-		lua:  luaCopy{due: map[link.Key]time.Time{}, banned: map[link.Key]struct{}{}, report: trouble.New(cfg.Log, "update nginx's shared memory")},
+	s := &Set{cfg: cfg, ranking: newRanking(cfg.Size, max(minBytes, cfg.Size*bytesPerLink), time.Now())}
+	s.disk = diskCopy{journal: journal{path: cfg.Path}, report: trouble.New(cfg.Log, "save the hot set")}
+	s.lua = luaCopy{
+		due:    map[link.Key]time.Time{},
+		banned: map[link.Key]struct{}{},
+		report: trouble.New(cfg.Log, "update nginx's shared memory"),
 	}
-	s.settled.Store(new(Position))
+	s.settled.Store(new(wire.Position))
+
 	steps, err := readJournal(cfg.Path)
 	if err != nil {
 		cfg.Log.Warn("starting without the saved hot set", "file", cfg.Path, "error", err)
 	}
-	if len(steps) == 0 {
-		return s
+	if len(steps) > 0 {
+		saved := replay(steps)
+		savedLinks := len(saved.Pinned)
+		s.replace(saved)
+		s.disk.outdated = s.Len() < savedLinks
+		cfg.Resolver.Resume(steps[len(steps)-1].CurrentAt)
 	}
-	for _, st := range steps {
-		s.remember(st)
-	}
-	for key := range s.members { // the size may have been lowered
-		if len(s.members) > cfg.Size {
-			s.remember(step{Drop: []link.Key{key}})
-		}
-	}
-	last := steps[len(steps)-1]
-	s.at = Position{last.Epoch, last.Seq}
-	cfg.Resolver.Reset(last.Epoch, last.Seq, s.domains, s.bans)
-	cfg.Resolver.Resume(last.CurrentAt)
 	return s
-}
-
-// Lookup is [resolve.Resolver.Lookup] with the hot set in front.
-func (s *Set) Lookup(key link.Key) (link.Record, resolve.Tier, error) {
-	if rec, ok := s.Member(key); ok {
-		return rec, resolve.Memory, nil
-	}
-	return s.cfg.Resolver.Lookup(key)
-}
-
-// Member returns a link's record if it is in the set.
-func (s *Set) Member(key link.Key) (link.Record, bool) {
-	s.reading.RLock()
-	defer s.reading.RUnlock()
-	rec, ok := s.members[key]
-	return rec, ok
 }
 
 // Has reports whether a link is in the set.
 func (s *Set) Has(key link.Key) bool {
-	_, ok := s.Member(key)
+	_, ok := s.cfg.Resolver.Pinned(key)
 	return ok
 }
 
 // Len returns the number of links in the set.
-func (s *Set) Len() int {
-	s.reading.RLock()
-	defer s.reading.RUnlock()
-	return len(s.members)
-}
+func (s *Set) Len() int { return s.cfg.Resolver.PinnedCount() }
 
-// Capacity returns the most links that the set holds.
-func (s *Set) Capacity() int { return s.cfg.Size }
+// Capacity returns the most links that the set holds, and the most [link.Record.Bytes] of them all.
+func (s *Set) Capacity() (links, bytes int) { return s.ranking.maxMembers, s.ranking.maxBytes }
 
-// Settled returns the point of the log that no copy is behind any more.
-func (s *Set) Settled() Position { return *s.settled.Load() }
+// Settled returns the position of the log that no copy is behind any more.
+func (s *Set) Settled() wire.Position { return *s.settled.Load() }
 
-// Apply takes changes that the resolver has taken already: nginx must not be
-// sent to the agent for a new answer before the agent has it.
-func (s *Set) Apply(ctx context.Context, changes []wire.Change) {
+// Apply gives the next batches to the resolver, and then to the copies. In the other
+// order, nginx would ask the agent for a new answer before the agent had it.
+func (s *Set) Apply(ctx context.Context, batches ...wire.Batch) (err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	var (
-		st      step
-		changed []link.Record
-		last    = map[link.Key]link.Record{}
-	)
+	var changes []wire.Change
+	repinned := map[link.Key]bool{}
+	for _, batch := range batches {
+		var keys []link.Key
+		if keys, err = s.cfg.Resolver.Apply(batch); err != nil {
+			break
+		}
+		changes = append(changes, batch.Changes...)
+		for _, key := range keys {
+			repinned[key] = true
+		}
+	}
+
+	st, changed := stepFor(changes)
+	for key := range repinned {
+		if rec, pinned := s.cfg.Resolver.Pinned(key); pinned {
+			st.Put = append(st.Put, rec)
+		} else {
+			st.Drop = append(st.Drop, key)
+		}
+	}
+	s.updateCopies(ctx, s.changeMembers(st), changed)
+	return err
+}
+
+// stepFor returns a step with the changes' last domains and bans, and the records of the changed links.
+func stepFor(changes []wire.Change) (st step, changed []link.Record) {
 	for _, c := range changes {
-		s.at.Seq = c.Seq
 		switch c.Kind {
 		case wire.DomainsChanged:
 			st.Domains = c.Domains
@@ -141,67 +130,75 @@ func (s *Set) Apply(ctx context.Context, changes []wire.Change) {
 			st.Bans = listed(c.Bans)
 		case wire.LinkChanged:
 			changed = append(changed, *c.Link)
-			if held, ok := s.members[c.Link.Key]; ok && held.Seq < c.Seq {
-				last[held.Key] = *c.Link
-			}
-		case wire.LinkAdded, wire.SettingsChanged, wire.Deferred: // no copy holds anything that they outdate
+		case wire.LinkAdded, wire.SettingsChanged, wire.Deferred: // No copy holds anything that these outdate.
 		}
 	}
-	for key, rec := range last {
-		if rec.Exists() {
-			st.Put = append(st.Put, rec)
-		} else {
+	return st, changed
+}
+
+// Reset replaces the resolver's state, and the copies.
+func (s *Set) Reset(ctx context.Context, state resolve.State) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.replace(state)
+	s.disk.close()
+	s.disk.outdated = true
+	s.lua.inStep = false
+	s.updateCopies(ctx, step{}, nil)
+}
+
+// replace gives the resolver a new state, with as many of its records as fit in the set.
+func (s *Set) replace(state resolve.State) {
+	var st step
+	for _, rec := range s.cfg.Resolver.AllPinned() {
+		st.Drop = append(st.Drop, rec.Key)
+	}
+	st.Put = state.Pinned
+	state.Pinned = s.fit(st).Put
+	s.cfg.Resolver.Reset(state)
+}
+
+// changeMembers makes a step's changes to the set's members, and returns the step as it was made.
+func (s *Set) changeMembers(st step) step {
+	st = s.fit(st)
+	s.cfg.Resolver.Repin(st.Drop, st.Put)
+	return st
+}
+
+// fit gives a step to the ranking. If the set is then too large, the step that it
+// returns drops the least visited links too.
+func (s *Set) fit(st step) step {
+	for _, key := range st.Drop {
+		s.ranking.removeMember(key.String())
+	}
+	for _, rec := range st.Put {
+		s.ranking.setMember(rec.Key.String(), rec.Bytes())
+	}
+	evicted := map[link.Key]bool{}
+	for _, name := range s.ranking.evictExcess() {
+		key, _ := link.ParseKey(name)
+		evicted[key] = true
+		if s.Has(key) {
 			st.Drop = append(st.Drop, key)
 		}
 	}
-	s.take(ctx, st, changed)
+	st.Put = slices.DeleteFunc(st.Put, func(rec link.Record) bool { return evicted[rec.Key] })
+	return st
 }
 
-// Reset replaces the set after the resolver has started afresh. The new members
-// must be no older than the point at which it did.
-func (s *Set) Reset(ctx context.Context, members []link.Record) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	mark := s.cfg.Resolver.Mark()
-	s.at = Position{mark.Epoch, mark.Seq}
-	st := step{Domains: s.cfg.Resolver.Domains(), Bans: listed(s.cfg.Resolver.Bans()), Put: members}
-	for key := range s.members {
-		st.Drop = append(st.Drop, key)
-	}
-	s.take(ctx, st, nil)
-}
-
-// take brings a step to all three copies, and outdates the changed links in
-// proxy_cache. A copy that fails is replaced whole by a later step.
-func (s *Set) take(ctx context.Context, st step, changed []link.Record) {
-	s.remember(st)
+// updateCopies brings a step that the resolver has to nginx and the disk, and outdates the
+// changed links in proxy_cache. A copy that fails is replaced whole by a later step.
+func (s *Set) updateCopies(ctx context.Context, st step, changed []link.Record) {
 	inLua := make(chan bool)
 	go func() { inLua <- s.toLua(ctx, st, changed) }()
-	if onDisk := s.toDisk(ctx, st); <-inLua && onDisk {
-		s.settled.Store(new(s.at))
+	onDisk := s.toDisk(ctx, st)
+	if <-inLua && onDisk {
+		s.settled.Store(new(s.cfg.Resolver.Mark().Position))
 	}
 }
 
-// whole returns the step that makes the set from nothing.
+// whole returns the step that makes a copy from nothing.
 func (s *Set) whole() step {
-	return step{Domains: s.domains, Bans: listed(s.bans), Put: slices.Collect(maps.Values(s.members))}
-}
-
-func (s *Set) remember(st step) {
-	if st.Domains != nil {
-		s.domains = st.Domains
-	}
-	if st.Bans != nil {
-		s.bans = *st.Bans
-	}
-	s.reading.Lock()
-	defer s.reading.Unlock()
-	for _, key := range st.Drop {
-		delete(s.members, key)
-		s.ranking.setMember(key.String(), false)
-	}
-	for _, rec := range st.Put {
-		s.members[rec.Key] = rec
-		s.ranking.setMember(rec.Key.String(), true)
-	}
+	r := s.cfg.Resolver
+	return step{Domains: r.Domains(), Bans: listed(r.Bans()), Put: r.AllPinned()}
 }

@@ -29,17 +29,17 @@ func openSet(t *testing.T, path string) *Set {
 
 func newSet(t *testing.T) *Set {
 	s := openSet(t, filepath.Join(t.TempDir(), "hot-set"))
-	s.cfg.Resolver.Reset("E", 1, link.Domains{{ID: 1, Default: true}}, nil)
-	s.Reset(t.Context(), nil)
+	s.Reset(t.Context(), resolve.State{Position: position(1), Domains: link.Domains{{ID: 1, Default: true}}})
 	return s
 }
 
 func change(t *testing.T, s *Set, rec link.Record) {
 	changes := []wire.Change{{Seq: rec.Seq, Kind: wire.LinkChanged, Link: &rec}}
-	s.cfg.Resolver.Apply(changes)
-	s.Apply(t.Context(), changes)
-	require.Equal(t, Position{"E", rec.Seq}, s.Settled())
+	require.NoError(t, s.Apply(t.Context(), wire.Batch{Epoch: "E", Changes: changes}))
+	require.Equal(t, position(rec.Seq), s.Settled())
 }
+
+func position(seq int64) wire.Position { return wire.Position{Epoch: "E", Seq: seq} }
 
 func TestALinkThatIsTakenDownOnItsWayInStaysOut(t *testing.T) {
 	s := newSet(t)
@@ -67,9 +67,60 @@ func TestTheSavedSetHasEverySettledChangeAndStaysSmall(t *testing.T) {
 	restarted := openSet(t, s.cfg.Path)
 	assert.True(t, restarted.cfg.Resolver.Serving())
 	assert.False(t, restarted.cfg.Resolver.Current())
-	assert.Equal(t, map[link.Key]link.Record{rec.Key: rec}, restarted.members)
+	assert.Equal(t, []link.Record{rec}, restarted.cfg.Resolver.AllPinned())
 	assert.Equal(t, int64(300), restarted.cfg.Resolver.Mark().Seq)
 	info, err := os.Stat(s.cfg.Path)
 	require.NoError(t, err)
 	assert.Less(t, info.Size(), int64(1200<<10))
+}
+
+func TestTheSetKeepsTheMostVisitedLinksThatFitItsBytes(t *testing.T) {
+	s := newSet(t)
+	large := func(visits int) arrival {
+		rec := spam
+		rec.Code, rec.URL = fmt.Sprint(visits), strings.Repeat("x", minBytes/4)
+		for range visits {
+			s.Count([]byte(rec.Key.String()))
+		}
+		return arrival{Record: rec}
+	}
+	codes := func() (codes []string) {
+		for _, rec := range s.cfg.Resolver.AllPinned() {
+			codes = append(codes, rec.Code)
+		}
+		return codes
+	}
+	s.admit(t.Context(), []arrival{large(10), large(40), large(20), large(30)}, s.cfg.Resolver.Mark())
+	assert.ElementsMatch(t, []string{"20", "30", "40"}, codes())
+
+	s.admit(t.Context(), []arrival{large(21)}, s.cfg.Resolver.Mark())
+	assert.ElementsMatch(t, []string{"20", "30", "40"}, codes(), "equals do not swap")
+
+	grown := large(50).Record
+	s.admit(t.Context(), []arrival{{Record: grown}}, s.cfg.Resolver.Mark())
+	grown.Seq, grown.URL = 2, grown.URL+grown.URL
+	change(t, s, grown)
+	assert.ElementsMatch(t, []string{"40", "50"}, codes())
+	assert.Equal(t, 2, openSet(t, s.cfg.Path).Len())
+}
+
+func TestAFileThatCannotBeWrittenIsKeptOnlyWhileItIsRight(t *testing.T) {
+	s := newSet(t)
+	s.admit(t.Context(), []arrival{{Record: spam}}, s.cfg.Resolver.Mark())
+	require.NoError(t, s.disk.file.Close()) // The next write fails.
+	s.cfg.Resolver.SetCurrent(time.Now())
+	s.Tend(t.Context())
+	require.False(t, s.disk.failedAt.IsZero())
+	assert.Equal(t, 1, openSet(t, s.cfg.Path).Len())
+
+	disabled := spam
+	disabled.Seq, disabled.Disabled = 2, true
+	change(t, s, disabled)
+	assert.NoFileExists(t, s.cfg.Path)
+}
+
+func TestALostPositionOutlivesARestart(t *testing.T) {
+	s := newSet(t)
+	s.Reset(t.Context(), resolve.State{Position: position(1), Lost: position(4)})
+	assert.Equal(t, position(4), openSet(t, s.cfg.Path).cfg.Resolver.Mark().Lost())
 }

@@ -8,28 +8,49 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// Reset forgets everything, and goes on from the given point of the log.
-func (r *Resolver) Reset(epoch string, seq int64, domains link.Domains, bans link.Bans) {
-	r.view.Swap(newView(epoch, seq, domains, bans, r.cfg.MemoryBytes)).close()
+// A State is what an edge needs in order to serve from one position of the log.
+type State struct {
+	wire.Position
+	Domains link.Domains
+	Bans    link.Bans
+	// Pinned is the records of the hot set. Each is no older than the position.
+	Pinned []link.Record
+	// Lost is a position that the edge has seen and the database has lost, if there is one.
+	Lost wire.Position
 }
 
-// Apply takes the changes that follow the last one applied.
-func (r *Resolver) Apply(changes []wire.Change) {
+// Reset forgets everything, and continues from the given state.
+func (r *Resolver) Reset(state State) {
+	r.view.Swap(newView(state, r.cfg.MemoryBytes)).close()
+}
+
+// Apply takes the batch that follows the last one applied. It returns the keys
+// of the pinned links that the batch has changed. A deleted link is unpinned.
+// If the batch is of another history, Apply changes nothing and returns a [*ForkError].
+func (r *Resolver) Apply(batch wire.Batch) (repinned []link.Key, _ error) {
 	v := r.view.Load()
-	for _, c := range changes {
-		switch c.Kind {
-		case wire.LinkAdded, wire.LinkChanged:
-			v.learn(*c.Link, c.Kind == wire.LinkAdded)
-		case wire.DomainsChanged:
-			v.domains.Store(&c.Domains)
-		case wire.BansChanged:
-			v.bans.Store(&c.Bans)
-		case wire.SettingsChanged:
-			r.SetSettings(*c.Settings)
-		case wire.Deferred:
+	err := v.history.advance(batch, func() {
+		// The changes take effect in order, so a ban ends only after its links are blocked.
+		for _, c := range batch.Changes {
+			switch c.Kind {
+			case wire.LinkAdded:
+				v.learn(*c.Link, true)
+			case wire.LinkChanged:
+				v.learn(*c.Link, false)
+				if v.pinned.update(*c.Link) {
+					repinned = append(repinned, c.Link.Key)
+				}
+			case wire.DomainsChanged:
+				v.domains.Store(&c.Domains)
+			case wire.BansChanged:
+				v.bans.Store(&c.Bans)
+			case wire.SettingsChanged:
+				r.SetSettings(*c.Settings)
+			case wire.Deferred:
+			}
 		}
-		v.applied.Store(c.Seq)
-	}
+	})
+	return repinned, err
 }
 
 // Settings is the operator's settings, ready for use.
@@ -48,15 +69,14 @@ func (r *Resolver) Settings() *Settings { return r.view.Load().settings.Load() }
 
 // A Mark is how far a resolver had come at one moment.
 type Mark struct {
-	Epoch string
-	Seq   int64
-	view  *view
+	wire.Position
+	view *view
 }
 
 // Mark returns how far the resolver has come.
 func (r *Resolver) Mark() Mark {
 	v := r.view.Load()
-	return Mark{Epoch: v.epoch, Seq: v.applied.Load(), view: v}
+	return Mark{Position: v.history.position(), view: v}
 }
 
 // Continues reports whether there has been no reset since the mark.

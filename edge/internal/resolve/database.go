@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // databaseTimeout bounds one query.
@@ -46,9 +47,9 @@ func newDatabase(name string, db origin.Querier, cfg Config) *database {
 	return d
 }
 
-func (d *database) get(key link.Key) (_ link.Record, epoch string, _ error) {
+func (d *database) get(key link.Key) (_ link.Record, head wire.Position, _ error) {
 	read, err := d.shuttle.ride(key.Domain, key)
-	return read.Of(key), read.Epoch, err
+	return read.Of(key), read.Head, err
 }
 
 // links belongs to no one visitor, so that one who leaves fails nobody else.

@@ -1,7 +1,7 @@
-// Package resolve finds the record of a key in the tiers behind nginx: memory,
-// the Bloom filter, Redis and the database. It never returns a version older
-// than one that it has been told of, and never calls a link missing unless it
-// knows.
+// Package resolve owns an edge's state: its position in the change log, the domains, the
+// bans and the records. It finds the record of a key in the tiers behind nginx: memory, the
+// Bloom filter, Redis and the database. It never returns a version older than one that it
+// has been told of, and never calls a link missing unless it knows.
 package resolve
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // currentFor is how long after reading the log's head an edge is current.
@@ -71,7 +72,7 @@ func New(cfg Config) *Resolver {
 	if cfg.Redis != nil {
 		r.redis = newSharedCache(cfg, &r.counts)
 	}
-	r.view.Store(newView("", 0, nil, nil, cfg.MemoryBytes))
+	r.view.Store(newView(State{}, cfg.MemoryBytes))
 	r.currentAt.Store(new(time.Time))
 	return r
 }
@@ -87,13 +88,35 @@ func (r *Resolver) Run(ctx context.Context) {
 	r.view.Load().close()
 }
 
-// Lookup returns the record of key, which may say that there is no such link.
-// An error means that the edge cannot find out.
-func (r *Resolver) Lookup(key link.Key) (link.Record, Tier, error) {
+// Find returns the record of the first of the codes that has a link, with the bans applied.
+// An error means that the edge cannot rule a code out, and then a later one is no answer.
+func (r *Resolver) Find(domain int64, codes []string) (rec link.Record, tier Tier, err error) {
 	// "Absent" is only as good as the changes that had been applied when the
 	// edge was last current, so that is read before any tier.
 	current := r.Current()
 	v := r.view.Load()
+	// A ban ends after its links have changed, so it is read before them.
+	bans := *v.bans.Load()
+	for _, code := range codes {
+		rec, tier, err = r.lookup(v, link.Key{Domain: domain, Code: code}, current)
+		if err != nil || rec.Exists() {
+			break
+		}
+	}
+	return bans.Apply(rec), tier, err
+}
+
+// Lookup returns the record of key as it is stored, which may say that there is no
+// such link. An error means that the edge cannot find out.
+func (r *Resolver) Lookup(key link.Key) (link.Record, Tier, error) {
+	current := r.Current()
+	return r.lookup(r.view.Load(), key, current)
+}
+
+func (r *Resolver) lookup(v *view, key link.Key, current bool) (link.Record, Tier, error) {
+	if rec, ok := v.pinned.get(key); ok {
+		return rec, Memory, nil
+	}
 	if rec, ok := v.links.GetIfPresent(key); ok {
 		return rec, Memory, nil
 	}
@@ -125,34 +148,40 @@ func (r *Resolver) fetch(v *view, key link.Key) (fetched, error) {
 	if rec, ok := v.links.GetIfPresent(key); ok { // from a look-up that has just landed
 		return fetched{rec, Memory}, nil
 	}
-	if r.redis != nil && v.floorsLoaded() {
+	if r.redis != nil && v.readsCopies() {
 		current := r.Current()
 		if rec, ok := r.redis.get(v.epoch, key); ok && v.trusts(rec, current) {
-			v.remember(rec)
+			// Redis does not say which history a record is of, so one that is ahead of the edge is not kept.
+			if rec.Seq <= v.history.position().Seq {
+				v.remember(rec)
+			}
 			return fetched{rec, Redis}, nil
 		}
 	}
-	rec, epoch, err := r.read(v, key)
+	rec, head, err := r.read(v, key)
 	if err != nil {
 		return fetched{}, err
 	}
-	if epoch != v.epoch {
+	if head.Epoch != v.epoch {
 		return fetched{}, errOtherEpoch
 	}
-	v.remember(rec)
-	if r.redis != nil && rec.Exists() {
-		r.redis.fill(epoch, rec)
+	if v.history.observe(head) {
+		v.remember(rec)
+		if r.redis != nil && rec.Exists() {
+			r.redis.fill(head.Epoch, rec)
+		}
 	}
 	return fetched{rec, Database}, nil
 }
 
 // read asks the primary only if the replica fails, or is behind what the edge knows of the key.
-func (r *Resolver) read(v *view, key link.Key) (link.Record, string, error) {
-	if r.replica != nil && v.floorsLoaded() {
+func (r *Resolver) read(v *view, key link.Key) (link.Record, wire.Position, error) {
+	if r.replica != nil && v.readsCopies() {
 		current := r.Current()
-		rec, epoch, err := r.replica.get(key)
-		if err == nil && epoch == v.epoch && v.trusts(rec, current) && (rec.Exists() || rec.Seq >= max(v.first, v.touched.of(key))) {
-			return rec, epoch, nil
+		rec, head, err := r.replica.get(key)
+		decisive := rec.Exists() || rec.Seq >= max(v.first, v.touched.of(key))
+		if err == nil && head.Epoch == v.epoch && v.trusts(rec, current) && decisive {
+			return rec, head, nil
 		}
 		r.counts.fallbacks.Add(1)
 	}
@@ -165,7 +194,7 @@ func (r *Resolver) NeedsFloors() bool { return r.redis != nil || r.replica != ni
 // Shielded reports whether all that keeps look-ups off the database is in place.
 func (r *Resolver) Shielded() bool {
 	v := r.view.Load()
-	return v.filter.bytes() > 0 && (v.floorsLoaded() || !r.NeedsFloors())
+	return v.filter.bytes() > 0 && (v.readsCopies() || !r.NeedsFloors())
 }
 
 // Peek returns what memory holds of a key, and whether the filter rules it out. It is

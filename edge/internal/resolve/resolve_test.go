@@ -48,23 +48,30 @@ func newFixture(t *testing.T) *fixture {
 	db, err := origin.Source{SQLite: filepath.Join(t.TempDir(), "db")}.Open(4, log)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
-	_, err = db.ExecContext(t.Context(), `CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq;
+	_, err = db.ExecContext(t.Context(), `CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq, 0 batch_id, 0 newest_link;
 		CREATE TABLE links (id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour, hold, workspace_id, creator, key_id)`)
 	require.NoError(t, err)
 	f := &fixture{T: t, db: slowDB{db, make(chan chan struct{}, 1)}}
 	f.Resolver = New(Config{DB: f.db, MemoryBytes: 1 << 20, MaxQueries: 4, MaxStale: time.Hour, Log: log})
-	f.Reset("E", 0, nil, nil)
+	f.Reset(State{Position: position(0, 0)})
 	f.SetCurrent(time.Now().Add(time.Hour))
 	return f
 }
 
-// commit points promo at a URL, and returns the change.
-func (f *fixture) commit(kind wire.Kind, url string) []wire.Change {
+// commit points promo at a URL, and returns the batch, whose id is its sequence.
+func (f *fixture) commit(kind wire.Kind, url string) wire.Batch {
 	f.seq++
 	_, err := f.db.ExecContext(f.Context(),
-		`UPDATE change_head SET seq = ?1; DELETE FROM links; INSERT INTO links VALUES (1, 1, 'promo', ?2, 0, 0, 0, 0, '', 0, 1, 1, 1)`, f.seq, url)
+		`UPDATE change_head SET seq = ?1, batch_id = ?1, newest_link = 1;
+		DELETE FROM links; INSERT INTO links VALUES (1, 1, 'promo', ?2, 0, 0, 0, 0, '', 0, 1, 1, 1)`, f.seq, url)
 	require.NoError(f, err)
-	return []wire.Change{{Seq: f.seq, Kind: kind, Link: &link.Record{Key: promo, Seq: f.seq, ID: 1, URL: url}}}
+	change := wire.Change{Seq: f.seq, Kind: kind, Link: &link.Record{Key: promo, Seq: f.seq, ID: 1, URL: url}}
+	return wire.Batch{Epoch: "E", ID: f.seq, Parent: f.seq - 1, Changes: []wire.Change{change}}
+}
+
+func (f *fixture) apply(batch wire.Batch) {
+	_, err := f.Apply(batch)
+	assert.NoError(f, err)
 }
 
 func (f *fixture) url() string {
@@ -84,9 +91,9 @@ func (f *fixture) slowLookup() (finish func() string) {
 
 func TestASlowLookupNeitherServesLaterVisitorsNorEntersTheCache(t *testing.T) {
 	f := newFixture(t)
-	f.Apply(f.commit(wire.LinkAdded, "old"))
+	f.apply(f.commit(wire.LinkAdded, "old"))
 	finish := f.slowLookup()
-	f.Apply(f.commit(wire.LinkChanged, "new"))
+	f.apply(f.commit(wire.LinkChanged, "new"))
 
 	assert.Equal(t, "new", f.url())
 	f.view.Load().links.InvalidateAll() // as if evicted
@@ -97,7 +104,7 @@ func TestASlowLookupNeitherServesLaterVisitorsNorEntersTheCache(t *testing.T) {
 func TestASlowNotFoundDoesNotHideANewLink(t *testing.T) {
 	f := newFixture(t)
 	finish := f.slowLookup()
-	f.Apply(f.commit(wire.LinkAdded, "new"))
+	f.apply(f.commit(wire.LinkAdded, "new"))
 
 	assert.Empty(t, finish())
 	assert.Equal(t, "new", f.url())
@@ -119,19 +126,19 @@ func TestAReplayedChangeDoesNotUndoANewerRead(t *testing.T) {
 	f.commit(wire.LinkChanged, "new")
 	require.Equal(t, "new", f.url())
 
-	f.Apply(late)
+	f.apply(late)
 	assert.Equal(t, "new", f.url())
 }
 
 func TestAMarkTellsWhetherALinkHasChangedSince(t *testing.T) {
 	f := newFixture(t)
-	f.Apply(f.commit(wire.LinkChanged, "old"))
+	f.apply(f.commit(wire.LinkChanged, "old"))
 	mark := f.Mark()
 	assert.True(t, f.Unchanged(promo, mark))
-	f.Apply(f.commit(wire.LinkChanged, "new"))
+	f.apply(f.commit(wire.LinkChanged, "new"))
 	assert.False(t, f.Unchanged(promo, mark))
 
 	mark = f.Mark()
-	f.Reset("E", f.seq, nil, nil)
+	f.Reset(State{Position: position(f.seq, 0)})
 	assert.False(t, f.Unchanged(promo, mark))
 }

@@ -35,7 +35,7 @@ func (r *Resolver) Stats() Stats {
 	return Stats{
 		MemoryLinks:     v.links.EstimatedSize(),
 		FilterBytes:     v.filter.bytes(),
-		UsesRedis:       r.redis != nil && v.floorsLoaded(),
+		UsesRedis:       r.redis != nil && v.readsCopies(),
 		Filtered:        r.counts.filtered.Load(),
 		RedisLookups:    r.counts.redis.Load(),
 		DatabaseLookups: r.db.lookups.Load(),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 const (
@@ -29,14 +30,15 @@ type view struct {
 	epoch string
 	// first is the change that the run began after.
 	first    int64
-	applied  atomic.Int64
+	history  history
 	domains  atomic.Pointer[link.Domains]
 	bans     atomic.Pointer[link.Bans]
 	settings atomic.Pointer[Settings]
 	// sites has a heldSite by the id of its domain.
 	sites sync.Map
 
-	// Changes update these two in place, so an entry is right while it is there.
+	// Changes update these in place, so an entry is right while it is there.
+	pinned pinned
 	links  cache.Of[link.Key, link.Record]
 	absent cache.Of[link.Key, struct{}]
 	filter filter
@@ -50,10 +52,11 @@ type view struct {
 	flights singleflight.Group
 }
 
-func newView(epoch string, seq int64, domains link.Domains, bans link.Bans, memoryBytes int64) *view {
+func newView(state State, memoryBytes int64) *view {
 	v := &view{
-		epoch: epoch,
-		first: seq,
+		epoch:  state.Epoch,
+		first:  state.Seq,
+		pinned: pinned{records: make(map[link.Key]link.Record, len(state.Pinned))},
 		links: otter.Must(&otter.Options[link.Key, link.Record]{
 			MaximumWeight: uint64(memoryBytes),
 			Weigher:       weigh,
@@ -65,9 +68,13 @@ func newView(epoch string, seq int64, domains link.Domains, bans link.Bans, memo
 		touched: newFloors(1 << 16),
 		changed: newFloors(FloorsKept),
 	}
-	v.applied.Store(seq)
-	v.domains.Store(&domains)
-	v.bans.Store(&bans)
+	for _, rec := range state.Pinned {
+		v.pinned.records[rec.Key] = rec
+	}
+	v.history.applied.Store(new(state.Position))
+	v.history.lost.Store(new(state.Lost))
+	v.domains.Store(new(state.Domains))
+	v.bans.Store(new(state.Bans))
 	v.horizon.Store(math.MaxInt64)
 	return v
 }
@@ -85,7 +92,10 @@ func (v *view) close() {
 	v.absent.StopAllGoroutines()
 }
 
-func (v *view) floorsLoaded() bool { return v.horizon.Load() != math.MaxInt64 }
+// readsCopies reports whether the view can judge a value from Redis or a replica.
+func (v *view) readsCopies() bool {
+	return v.horizon.Load() != math.MaxInt64 && *v.history.lost.Load() == wire.Position{}
+}
 
 // trusts judges a value from Redis or a replica.
 func (v *view) trusts(r link.Record, current bool) bool {

@@ -18,20 +18,12 @@ func (x *exchange) find(ctx context.Context) error {
 	return x.lookUp(x.domain, x.r.URL.Path)
 }
 
-// lookUp looks for the best link for a path. If a better one cannot be ruled out,
-// a worse one is no answer.
+// lookUp looks for the best link for a path.
 func (x *exchange) lookUp(domain link.Domain, path string) (err error) {
 	if !x.Resolver.Serving() {
 		return errStale
 	}
-	// A ban ends after its links have changed, so it is read before them.
-	bans := x.Resolver.Bans()
-	for _, code := range link.Candidates(path) {
-		if x.rec, x.tier, err = x.Hot.Lookup(link.Key{Domain: domain.ID, Code: code}); err != nil || x.rec.Exists() {
-			break
-		}
-	}
-	x.rec = bans.Apply(x.rec)
+	x.rec, x.tier, err = x.Resolver.Find(domain.ID, link.Candidates(path))
 	return err
 }
 

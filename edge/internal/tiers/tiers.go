@@ -9,7 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
@@ -20,7 +19,6 @@ import (
 type Watch struct {
 	Edge     string
 	Resolver *resolve.Resolver
-	Hot      *hot.Set
 	// Nginx is nil on an edge without one.
 	Nginx *nginx.Process
 	Log   *slog.Logger
@@ -49,7 +47,7 @@ func (w *Watch) holding(ctx context.Context, key link.Key) wire.Holding {
 	if held {
 		h.Memory = new(bans.Apply(rec))
 	}
-	if rec, saved := w.Hot.Member(key); saved {
+	if rec, saved := w.Resolver.Pinned(key); saved {
 		h.Saved = new(bans.Apply(rec))
 	}
 	if h.Nginx {

@@ -1,0 +1,71 @@
+package resolve
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+// pinned holds the records of the hot set. They are never evicted, and changes update them in place.
+type pinned struct {
+	mu      sync.RWMutex
+	records map[link.Key]link.Record
+}
+
+func (p *pinned) get(key link.Key) (link.Record, bool) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	rec, ok := p.records[key]
+	return rec, ok
+}
+
+// update takes a link's new record, and reports whether that has replaced or removed a pinned one.
+func (p *pinned) update(rec link.Record) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	held, ok := p.records[rec.Key]
+	if !ok || held.Seq >= rec.Seq {
+		return false
+	}
+	if rec.Exists() {
+		p.records[rec.Key] = rec
+	} else {
+		delete(p.records, rec.Key)
+	}
+	return true
+}
+
+// Repin unpins some keys, and then pins records that are [Resolver.Unchanged] since
+// they were looked up. It must not run beside [Resolver.Apply].
+func (r *Resolver) Repin(drop []link.Key, put []link.Record) {
+	p := &r.view.Load().pinned
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, key := range drop {
+		delete(p.records, key)
+	}
+	for _, rec := range put {
+		p.records[rec.Key] = rec
+	}
+}
+
+// Pinned returns a link's record if it is pinned.
+func (r *Resolver) Pinned(key link.Key) (link.Record, bool) { return r.view.Load().pinned.get(key) }
+
+// AllPinned returns the pinned records, in no order.
+func (r *Resolver) AllPinned() []link.Record {
+	p := &r.view.Load().pinned
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return slices.Collect(maps.Values(p.records))
+}
+
+// PinnedCount returns the number of pinned records.
+func (r *Resolver) PinnedCount() int {
+	p := &r.view.Load().pinned
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return len(p.records)
+}

@@ -1,0 +1,25 @@
+package testbed
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Snapshot copies the running server's files as a crash would leave them. The function that it
+// returns kills the server and puts the copy in place. So the next start lacks the commits in
+// between, as a replica does that takes over in a failover.
+func (m *MySQL) Snapshot() (rewind func() error, _ error) {
+	data, snapshot := filepath.Join(m.dir, "data"), filepath.Join(m.dir, "snapshot")
+	m.Freeze()
+	defer m.Thaw()
+	if err := os.CopyFS(snapshot, os.DirFS(data)); err != nil {
+		return nil, err
+	}
+	return func() error {
+		m.Kill()
+		if err := os.RemoveAll(data); err != nil {
+			return err
+		}
+		return os.Rename(snapshot, data)
+	}, nil
+}
