@@ -1,5 +1,6 @@
 BUILD := CGO_ENABLED=0 go
-RELEASE := -trimpath -ldflags='-s -w'
+# -buildvcs gives --version the commit, even where GOFLAGS turns that off.
+RELEASE := -buildvcs=auto -trimpath -ldflags='-s -w'
 # The URL Standard's own test cases are read from here, if it is set.
 TAGS := $(if $(EDGELINK_TEST_CORPUS),-tags corpus)
 # Tests mostly wait. Those in e2e start many servers each, and get the machine to themselves.
