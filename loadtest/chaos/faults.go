@@ -25,6 +25,8 @@ type fault struct {
 	halts, loses, lasts bool
 	// long is true for one that always outlasts the time for which an edge is current.
 	long bool
+	// alone is true for one that no other fault may share a round with.
+	alone bool
 	// strike returns how to mend it.
 	strike func() (mend func() error, _ error)
 }
@@ -38,6 +40,7 @@ func (r *rig) faults(ctx context.Context, dice *rand.Rand) (all [][]fault) {
 	for _, p := range processes {
 		all = append(all, append(processFaults(p), r.networkFaults(ctx, p, dice)...))
 	}
+	all[0] = append(all[0], r.rewindFault(ctx, dice))
 	all[1], all[2] = append(all[1], r.redisFaults(ctx)...), append(all[2], r.wipe(ctx))
 	for _, e := range r.edges {
 		all = append(all, append(edgeFaults(ctx, e), r.networkFaults(ctx, e.Process, dice)...))

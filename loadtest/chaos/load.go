@@ -23,7 +23,9 @@ const (
 	writers, visitorsPerEdge = 6, 4
 	writePace, visitPace     = 40 * time.Millisecond, 10 * time.Millisecond
 	hotLinks                 = 10
-	callTimeout              = 20 * time.Second
+	// watchedTimedLinks is about as many as are made before the first of them expires.
+	watchedTimedLinks = 8
+	callTimeout       = 20 * time.Second
 )
 
 // Each domain is named for the strategy of its codes.
@@ -39,6 +41,8 @@ type load struct {
 	mu sync.Mutex
 	// written has a short link for each write, and begins with the hot links.
 	written []string
+	// timed has the links that start or expire, in the order of their creation.
+	timed []string
 }
 
 func (l *load) note(w history.Write) {
@@ -46,6 +50,9 @@ func (l *load) note(w history.Write) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.written = append(l.written, w.ShortLink)
+	if w.StartsAt != 0 || w.ExpiresAt != 0 {
+		l.timed = append(l.timed, w.ShortLink)
+	}
 	l.newest.Store(max(w.Seq, l.newest.Load()))
 }
 
@@ -59,7 +66,7 @@ func (l *load) warm(ctx context.Context) error {
 	}
 	first := &writer{load: l, dice: rand.New(rand.NewPCG(l.seed, 1)), host: "hot.example", domain: domains[0]}
 	for range hotLinks {
-		first.create(ctx, "", 0)
+		first.create(ctx, linkOptions{})
 	}
 	if err := l.recover(ctx); err != nil {
 		return err
@@ -115,21 +122,24 @@ func (l *load) during(ctx context.Context, fn func(context.Context) error) error
 				ctx, cancel := context.WithTimeout(ctx, callTimeout)
 				defer cancel()
 				var receipt testbed.Receipt
+				start := l.now()
 				_ = c.Call(ctx, "GET", fmt.Sprint("/api/v1/receipts/", l.newest.Load()), nil, &receipt) // a failure confirms nothing
-				l.hear(receipt)
+				l.hear(start, receipt)
 			}
 		})
 	}
 	return fn(ctx)
 }
 
-// pick favours the links that have just been written.
+// pick favours the links that have just been written, and those that are about to start or expire.
 func (l *load) pick(dice *rand.Rand) (shortLink string, hot bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch roll, n := dice.IntN(10), len(l.written); {
 	case roll < 3:
 		return l.written[dice.IntN(hotLinks)], true
+	case roll < 4 && len(l.timed) > 0:
+		return l.timed[max(0, len(l.timed)-1-dice.IntN(watchedTimedLinks))], false
 	case roll < 5:
 		return l.written[dice.IntN(n)], false
 	default:

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
@@ -32,6 +33,8 @@ type settings struct {
 	Faults  int           `default:"100" help:"How many faults there are."`
 	For     time.Duration `default:"1h" help:"Begin no fault after this time."`
 	Without string        `placeholder:"SAFEGUARD" help:"Build the programs without one, and succeed only if the checker notices: ${safeguards}."`
+	Prefer  string        `placeholder:"FAULT" help:"Choose this kind of fault wherever a component has it."`
+	Commit  string        `help:"Run the programs of a commit from the history, and not those of the checkout."`
 	Check   string        `placeholder:"FILE" help:"Only check a history.json again."`
 }
 
@@ -58,7 +61,7 @@ func (s settings) run(ctx context.Context) error {
 	if !hasOwnMounts() {
 		return runWithOwnMounts()
 	}
-	bin, err := build(ctx, s.Without)
+	bin, err := s.build(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,6 +77,25 @@ func (s settings) run(ctx context.Context) error {
 		return os.RemoveAll(dir)
 	}
 	return errors.Join(failure, os.WriteFile(filepath.Join(dir, "history.json"), wire.Encode(h), 0o600), fmt.Errorf("the logs and the history are in %s", dir))
+}
+
+// build returns the folder of the programs.
+func (s settings) build(ctx context.Context) (string, error) {
+	if s.Commit == "" {
+		return build(ctx, s.Without)
+	}
+	if s.Without != "" {
+		return "", errors.New("--without takes a safeguard out of the checkout, and so does not go with --commit")
+	}
+	release, err := testbed.BuildRelease(ctx, s.Commit)
+	if err != nil {
+		return "", err
+	}
+	out, err := exec.CommandContext(ctx, "go", "build", "-o", release.Bin+"/", testbed.NATSServer).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("build: %w\n%s", err, out)
+	}
+	return release.Bin, nil
 }
 
 func (s settings) record(ctx context.Context, dir, bin string, h *history.History) error {

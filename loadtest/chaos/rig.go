@@ -28,6 +28,7 @@ type rig struct {
 	cables   []cable
 	history  *history.History
 	began    time.Time
+	lost     lostTimes
 }
 
 // A cable is the way from a program to a backend.
@@ -123,8 +124,9 @@ func await(ctx context.Context, what string, ask func(context.Context) error) er
 func (r *rig) recover(ctx context.Context) error {
 	for _, c := range r.controls {
 		err := await(ctx, "a write through "+c.Name+" is confirmed and served", func(ctx context.Context) error {
+			start := r.now()
 			l, err := c.Link(ctx, "POST", "", testbed.Fields{"url": "https://example.com/"})
-			if err != nil || !r.hear(l.Receipt) {
+			if err != nil || !r.hear(start, l.Receipt) {
 				return cmp.Or(err, fmt.Errorf("its receipt is %+v", l.Receipt))
 			}
 			for _, e := range r.edges {
@@ -141,10 +143,10 @@ func (r *rig) recover(ctx context.Context) error {
 	return nil
 }
 
-// hear notes a receipt, and reports whether it is confirmed.
-func (r *rig) hear(receipt testbed.Receipt) bool {
+// hear notes a receipt that was asked for at the given time, and reports whether it is confirmed.
+func (r *rig) hear(asked time.Duration, receipt testbed.Receipt) bool {
 	if receipt.Status == "confirmed" {
-		r.history.Add(history.Confirmation{At: r.now(), Seq: receipt.Seq})
+		r.history.Add(history.Confirmation{Span: history.Span{Start: asked, End: r.now()}, Seq: receipt.Seq})
 	}
 	return receipt.Status == "confirmed"
 }

@@ -30,13 +30,27 @@ type edit struct{ file, text, without string }
 
 var safeguards = map[string]safeguard{
 	"floors": {keeps: history.NoOldAnswer, edits: []edit{
-		{"edge/internal/resolve/resolve.go", "ok && v.trusts(rec, current) {\n\t\t\tv.remember(rec)", "ok && (rec.Exists() || current) {"},
+		{"edge/internal/resolve/resolve.go", "key); ok && v.trusts(rec, current) {", "key); ok && (rec.Exists() || current) {"},
+		{"edge/internal/resolve/view.go", "return r, r.Seq < v.changed.of(r.Key)", "return r, false"},
 	}},
 	"revisions": {keeps: history.NoOldAnswer, edits: []edit{
 		{"lua/edgelink/redirect.lua", "copies, copied_revision = {}, revision", "copied_revision = revision"},
 	}},
 	"silent-edges": {keeps: history.NoOldAnswer, edits: []edit{
 		{"controlplane/internal/changes/receipt.go", "r.Status = Partial", "r.Status = Confirmed"},
+	}},
+	"fork-detection": {keeps: history.NoOldAnswer, against: loseCommits, edits: []edit{
+		{"internal/wire/position.go", "return known &&", "return false && known &&"},
+		{"controlplane/internal/changes/fork.go", "return furthest, nil", "return 0, nil"},
+	}},
+	"ban-order": {keeps: history.NoOldAnswer, edits: []edit{
+		{
+			"edge/internal/resolve/changes.go", "if v.pinned.update(*c.Link) {",
+			"defer v.pinned.update(*c.Link)\nif _, pinned := v.pinned.get(c.Link.Key); pinned {",
+		},
+	}},
+	"expiry": {keeps: history.OnTime, edits: []edit{
+		{"edge/internal/nginx/dict.go", "until = millis(a.Until)", `until = ""`},
 	}},
 	"currency": {keeps: history.NoFalse404, against: "isolate", edits: []edit{
 		{"edge/internal/resolve/resolve.go", "time.Since(r.CurrentAt()) < currentFor", "true"},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -30,11 +31,14 @@ func (r *rig) storm(ctx context.Context, s settings) error {
 		components := r.faults(ctx, dice)
 		var round []blow
 		for _, i := range dice.Perm(len(components))[:min(1+dice.IntN(3), s.Faults-done)] {
-			b := blow{choose(dice, components[i], safeguards[s.Without].against), between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
+			b := blow{choose(dice, components[i], cmp.Or(s.Prefer, safeguards[s.Without].against)), between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
 			if dice.IntN(4) == 0 || b.long { // past the times for which an edge is current, and a lease is held
 				b.hold = between(3*time.Second, 8*time.Second)
 			}
 			round = append(round, b)
+		}
+		if i := slices.IndexFunc(round, func(b blow) bool { return b.alone }); i >= 0 {
+			round = round[i : i+1]
 		}
 		var blows errgroup.Group
 		for _, b := range round {

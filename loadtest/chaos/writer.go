@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/testbed"
@@ -31,8 +32,18 @@ type ownLink struct {
 	id                int64
 	custom            bool
 	disabled, deleted bool
-	// An undecided link has had a write without an answer, or has a limit, and is left alone.
+	// An undecided link has had a write without an answer, or has a limit or an expiry, and is left alone.
 	undecided bool
+	// written is the time of its last write.
+	written history.Span
+}
+
+// linkOptions is what a new link has besides its destination.
+type linkOptions struct {
+	code  string
+	limit int
+	// These count from now, and are zero for none.
+	startsIn, expiresIn time.Duration
 }
 
 // padding makes few links fill an agent's memory.
@@ -45,11 +56,13 @@ func (w *writer) step(ctx context.Context) {
 	case roll < 2:
 		w.takeDown(ctx)
 	case roll < 5:
-		w.create(ctx, "", 1+w.dice.IntN(8))
+		w.create(ctx, linkOptions{limit: 1 + w.dice.IntN(8)})
+	case roll < 7:
+		w.create(ctx, w.randomTimes())
 	case roll < 15:
-		w.create(ctx, fmt.Sprint("own-", w.targets.Add(1)), 0)
+		w.create(ctx, linkOptions{code: fmt.Sprint("own-", w.targets.Add(1))})
 	case roll < 35 || len(w.links) == 0:
-		w.create(ctx, "", 0)
+		w.create(ctx, linkOptions{})
 	default:
 		w.change(ctx, w.links[w.dice.IntN(len(w.links))])
 	}
@@ -67,24 +80,48 @@ func (w *writer) call(ctx context.Context, method, path string, in testbed.Field
 	if refusal, ok := errors.AsType[*problem.Problem](err); ok && refusal.Status != http.StatusServiceUnavailable {
 		w.history.Add(history.Refusal(fmt.Sprintf("at %s, %s refused %s %s with %d: %v", w.now(), c.Name, method, path, refusal.Status, err)))
 	}
-	w.hear(out.Receipt)
+	w.hear(start, out.Receipt)
 	return out, history.Span{Start: start, End: w.now()}
 }
 
-func (w *writer) create(ctx context.Context, code string, limit int) {
-	l := &ownLink{target: w.newTarget(), custom: code != ""}
-	in := testbed.Fields{"url": l.target + padding, "domain": w.domain, "code": code}
-	if limit > 0 {
-		in["max_clicks"] = limit
+// randomTimes leaves a link the time to become hot before it starts or expires.
+func (w *writer) randomTimes() linkOptions {
+	times := linkOptions{expiresIn: time.Duration(1500+w.dice.IntN(1000)) * time.Millisecond}
+	if w.dice.IntN(2) == 0 {
+		times.startsIn = times.expiresIn / 2
+	}
+	return times
+}
+
+func (w *writer) create(ctx context.Context, options linkOptions) {
+	l := &ownLink{target: w.newTarget(), custom: options.code != ""}
+	write := history.Write{Answer: l.target, Creates: true, Generated: !l.custom, Limit: options.limit}
+	in := testbed.Fields{"url": l.target + padding, "domain": w.domain, "code": options.code}
+	if options.limit > 0 {
+		in["max_clicks"] = options.limit
+	}
+	if options.startsIn > 0 {
+		write.StartsAt = w.now() + options.startsIn
+		in["starts_at"] = w.began.Add(write.StartsAt)
+	}
+	if options.expiresIn > 0 {
+		write.ExpiresAt = w.now() + options.expiresIn
+		in["expires_at"] = w.began.Add(write.ExpiresAt)
 	}
 	out, span := w.call(ctx, "POST", "/links", in)
-	if code = cmp.Or(code, out.Code); code == "" {
+	code := cmp.Or(options.code, out.Code)
+	if code == "" {
 		return
 	}
 	l.id, _ = strconv.ParseInt(out.ID, 10, 64)
-	l.shortLink, l.undecided, w.links = w.domain+"/"+code, l.id == 0 || limit > 0, append(w.links, l)
-	w.note(history.Write{Span: span, ShortLink: l.shortLink, Answer: l.target, Seq: out.Receipt.Seq, Link: l.id, Creates: true, Generated: !l.custom, Limit: limit})
-	if limit > 0 { // its visitors use it up
+	l.shortLink = w.domain + "/" + code
+	l.undecided = l.id == 0 || options.limit > 0 || options.expiresIn > 0
+	l.written = span
+	w.links = append(w.links, l)
+
+	write.Span, write.ShortLink, write.Seq, write.Link = span, l.shortLink, out.Receipt.Seq, l.id
+	w.note(write)
+	if options.limit > 0 { // its visitors use it up
 		w.note(history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Link: l.id})
 	}
 }
@@ -92,11 +129,11 @@ func (w *writer) create(ctx context.Context, code string, limit int) {
 func (w *writer) change(ctx context.Context, l *ownLink) {
 	method, path, in, answer := "POST", fmt.Sprint("/links/", l.id), testbed.Fields{}, l.target
 	switch roll := w.dice.IntN(10); {
-	case l.undecided || l.deleted && !l.custom:
+	case l.undecided || w.lost.touch(l.written) || l.deleted && !l.custom:
 		return
 	case l.deleted:
 		w.links = slices.DeleteFunc(w.links, func(other *ownLink) bool { return other == l })
-		w.create(ctx, strings.TrimPrefix(l.shortLink, w.domain+"/"), 0)
+		w.create(ctx, linkOptions{code: strings.TrimPrefix(l.shortLink, w.domain+"/")})
 		return
 	case l.disabled:
 		path, l.disabled = path+"/enable", false
@@ -110,27 +147,6 @@ func (w *writer) change(ctx context.Context, l *ownLink) {
 	}
 	out, span := w.call(ctx, method, path, in)
 	l.undecided = out.Receipt.Seq == 0
+	l.written = span
 	w.note(history.Write{Span: span, ShortLink: l.shortLink, Answer: answer, Seq: out.Receipt.Seq, Link: l.id})
-}
-
-// crowd gives the host so many links that its takedown is confirmed by the ban alone, before they have their holds.
-func (w *writer) crowd(ctx context.Context) {
-	w.call(ctx, "POST", "/links/batch", testbed.Fields{"links": slices.Repeat([]testbed.Fields{{"url": w.newTarget()}}, 1000)})
-}
-
-func (w *writer) takeDown(ctx context.Context) {
-	if w.dice.IntN(10) == 0 {
-		w.crowd(ctx)
-	}
-	out, span := w.call(ctx, "POST", "/takedowns", testbed.Fields{"host": w.host, "reason": "spam"})
-	for _, l := range w.links {
-		write := history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Seq: out.Receipt.Seq, Ban: out.Receipt.Seq, Link: l.id}
-		if l.id == 0 || l.deleted { // it may not be there
-			write.Seq = 0
-		}
-		if !l.deleted || l.undecided {
-			w.note(write)
-		}
-	}
-	w.host, w.links = "", nil
 }

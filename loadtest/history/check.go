@@ -16,6 +16,7 @@ type Promise string
 const (
 	NoOldAnswer    Promise = "no old answer after a confirmed receipt"
 	NoFalse404     Promise = "no 404 for a link that is confirmed, or 3 s old"
+	OnTime         Promise = "links start and expire on time"
 	NoLinkLost     Promise = "no acknowledged write lost"
 	NoCodeTwice    Promise = "no code given twice"
 	NoLimitPassed  Promise = "no limit exceeded"
@@ -25,7 +26,9 @@ const (
 )
 
 // Promises lists them.
-var Promises = []Promise{NoOldAnswer, NoFalse404, NoLinkLost, NoCodeTwice, NoLimitPassed, NoClickDoubled, NoClickLost, HotLinksServed}
+var Promises = []Promise{
+	NoOldAnswer, NoFalse404, OnTime, NoLinkLost, NoCodeTwice, NoLimitPassed, NoClickDoubled, NoClickLost, HotLinksServed,
+}
 
 // knownAfter is the age from which no edge calls a link missing, confirmed or not.
 const knownAfter = 3 * time.Second
@@ -44,25 +47,27 @@ func (v *Verdict) breach(p Promise, format string, args ...any) {
 // Check reads a history that is finished.
 func Check(h *History) Verdict {
 	v := Verdict{Breaches: map[Promise][]string{}}
+	surviving := h.survivingWrites()
 	writes := map[string][]Write{}
-	for _, w := range h.Writes {
+	for _, w := range surviving {
 		writes[w.ShortLink] = append(writes[w.ShortLink], w)
 	}
 	v.checkAnswers(h, writes)
-	v.checkCodes(h)
+	v.checkTimes(h, writes)
+	v.checkCodes(surviving)
 	v.checkHotLinks(h)
-	v.checkClicks(h, writes)
+	v.checkClicks(h, surviving, writes)
 	return v
 }
 
 // confirmedBy returns a function that gives the last change that was confirmed before a time.
 func confirmedBy(confirmations []Confirmation) func(time.Duration) int64 {
-	sorted := slices.SortedFunc(slices.Values(confirmations), func(a, b Confirmation) int { return cmp.Compare(a.At, b.At) })
+	sorted := slices.SortedFunc(slices.Values(confirmations), func(a, b Confirmation) int { return cmp.Compare(a.End, b.End) })
 	for i := 1; i < len(sorted); i++ {
 		sorted[i].Seq = max(sorted[i].Seq, sorted[i-1].Seq)
 	}
 	return func(t time.Duration) int64 {
-		i := sort.Search(len(sorted), func(i int) bool { return sorted[i].At >= t })
+		i := sort.Search(len(sorted), func(i int) bool { return sorted[i].End >= t })
 		if i == 0 {
 			return 0
 		}
@@ -71,7 +76,7 @@ func confirmedBy(confirmations []Confirmation) func(time.Duration) int64 {
 }
 
 func (v *Verdict) checkAnswers(h *History, writes map[string][]Write) {
-	confirmed := confirmedBy(h.Confirmations)
+	confirmed := confirmedBy(h.survivingConfirmations())
 	for _, visit := range h.Visits {
 		broken, upTo := NoOldAnswer, confirmed(visit.Start)
 		switch {
@@ -97,7 +102,7 @@ func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) 
 		if w.Ban != 0 && w.Ban <= confirmed && visit.Answer != Gone && visit.Answer != Missing {
 			return false, w
 		}
-		gives := w.Answer == visit.Answer && w.Start <= visit.End
+		gives := w.gives(visit.Answer) && w.Start <= visit.End
 		switch known := visit.Answer == Missing && w.Creates && w.End+knownAfter < visit.Start; {
 		case w.Seq == 0:
 			undecided = undecided || gives
@@ -110,9 +115,9 @@ func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) 
 	return ok || undecided, last
 }
 
-func (v *Verdict) checkCodes(h *History) {
+func (v *Verdict) checkCodes(writes []Write) {
 	owners := map[string]int64{}
-	for _, w := range h.Writes {
+	for _, w := range writes {
 		if !w.Generated {
 			continue
 		}
@@ -126,7 +131,7 @@ func (v *Verdict) checkCodes(h *History) {
 // checkHotLinks lets an edge fail a hot link only while it is itself halted.
 func (v *Verdict) checkHotLinks(h *History) {
 	for _, visit := range h.Visits {
-		halted := func(f Fault) bool { return f.Halts && f.Target == visit.Edge && f.overlaps(visit.Span) }
+		halted := func(f Fault) bool { return f.Halts && f.Target == visit.Edge && f.Overlaps(visit.Span) }
 		if visit.Hot && visit.failed() && !slices.ContainsFunc(h.Faults, halted) {
 			v.breach(HotLinksServed, "at %s, %s answered %s with %q", visit.Start, visit.Edge, visit.ShortLink, visit.Answer)
 		}

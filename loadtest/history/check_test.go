@@ -20,12 +20,15 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 	visit := func(second float64, answer string) Visit {
 		return Visit{Span: at(second), Edge: "edge", ShortLink: "a", Answer: answer}
 	}
-	edit, confirmed := Write{Span: at(10), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}, Confirmation{at(11).Start, 3}
+	edit, confirmed := Write{Span: at(10), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}, Confirmation{at(11), 3}
 	undecided := Write{Span: at(10), ShortLink: "a", Answer: newer, Link: 1}
 	takedown := Write{Span: at(10.5), ShortLink: "a", Answer: Gone, Seq: 3, Ban: 3, Link: 1}
 	hot, final, broken := visit(20, Unavailable), visit(20, old), visit(20, Silence)
 	hot.Hot, final.Final, broken.Unanswered = true, true, 1
 	killed := Fault{Span: at(19), Target: "edge", Halts: true, Loses: &Span{at(18).Start, at(19).End}}
+	rewind := Rewind{at(9).Start, at(11.5).End}
+	retry, retried := Write{Span: at(13), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}, Confirmation{at(14), 2}
+	timed := Write{Span: at(10), ShortLink: "a", Answer: newer, Seq: 2, Link: 1, StartsAt: at(13).Start, ExpiresAt: at(15).Start}
 
 	for name, c := range map[string]struct {
 		events []any
@@ -37,9 +40,17 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 		"an answer before its write":             {[]any{edit, visit(9, newer)}, 1, NoOldAnswer},
 		"either answer of an undecided write":    {[]any{undecided, confirmed, visit(12, newer), visit(13, old)}, 2, ""},
 		"an undecided answer after a takedown":   {[]any{undecided, takedown, confirmed, visit(12, newer)}, 1, NoOldAnswer},
+		"the old answer after a lost write":      {[]any{edit, confirmed, rewind, visit(12, old)}, 1, ""},
+		"the same before its retry's receipt":    {[]any{edit, confirmed, rewind, retry, visit(13.5, old)}, 1, ""},
+		"the same after its retry's receipt":     {[]any{edit, confirmed, rewind, retry, retried, visit(15, old)}, 1, NoOldAnswer},
+		"a link that keeps its times":            {[]any{timed, confirmed, visit(12, NotYet), visit(14, newer), visit(16, Gone)}, 1, ""},
+		"a redirect before the start":            {[]any{timed, visit(12, newer)}, 1, OnTime},
+		"no redirect after the start":            {[]any{timed, visit(14, NotYet)}, 0, OnTime},
+		"an early end":                           {[]any{timed, visit(14, Gone)}, 0, OnTime},
+		"a redirect after the end":               {[]any{timed, visit(16, newer)}, 1, OnTime},
 		"404 for a young link":                   {[]any{visit(3.9, Missing)}, 0, ""},
 		"404 for an older one":                   {[]any{visit(4.1, Missing)}, 0, NoFalse404},
-		"404 for a confirmed one":                {[]any{Confirmation{at(1.1).Start, 1}, visit(1.2, Missing)}, 0, NoFalse404},
+		"404 for a confirmed one":                {[]any{Confirmation{at(1.1), 1}, visit(1.2, Missing)}, 0, NoFalse404},
 		"404 for a deleted one":                  {[]any{Write{Span: at(10), ShortLink: "a", Answer: Missing, Seq: 2}, visit(10, Missing)}, 0, ""},
 		"a write that the database lacks":        {[]any{edit, final}, 1, NoLinkLost},
 		"a code with a second owner":             {[]any{Write{Span: at(10), ShortLink: "a", Seq: 2, Link: 2, Creates: true, Generated: true}}, 0, NoCodeTwice},

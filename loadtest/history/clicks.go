@@ -9,17 +9,19 @@ import (
 type tally struct {
 	// An unanswered request may have been a redirect for the edge.
 	redirects, excusable, unanswered int
+	// forgotten is the redirects whose spending of a limit the database may have lost.
+	forgotten int
 }
 
-func (v *Verdict) checkClicks(h *History, writes map[string][]Write) {
+func (v *Verdict) checkClicks(h *History, all []Write, writes map[string][]Write) {
 	tallies := tallyVisits(h, writes)
-	for _, w := range h.Writes {
+	for _, w := range all {
 		if !w.Creates || w.Link == 0 {
 			continue
 		}
 		t, counted := tallies[w.Link], h.Clicks[w.Link]
 		v.Redirects, v.Excusable, v.Lost = v.Redirects+t.redirects, v.Excusable+t.excusable, v.Lost+max(0, t.redirects-counted)
-		if w.Limit > 0 && t.redirects > w.Limit {
+		if w.Limit > 0 && t.redirects-t.forgotten > w.Limit {
 			v.breach(NoLimitPassed, "%s is limited to %d, and redirected %d", w.ShortLink, w.Limit, t.redirects)
 		}
 		if counted > t.redirects+t.unanswered {
@@ -34,7 +36,7 @@ func (v *Verdict) checkClicks(h *History, writes map[string][]Write) {
 func tallyVisits(h *History, writes map[string][]Write) map[int64]tally {
 	tallies := map[int64]tally{}
 	for _, visit := range h.Visits {
-		excuses := func(f Fault) bool { return f.Loses != nil && f.Target == visit.Edge && f.Loses.overlaps(visit.Span) }
+		excuses := func(f Fault) bool { return f.Loses != nil && f.Target == visit.Edge && f.Loses.Overlaps(visit.Span) }
 		redirected := strings.Contains(visit.Answer, "://")
 		for _, w := range writes[visit.ShortLink] {
 			t := tallies[w.Link]
@@ -45,6 +47,9 @@ func tallyVisits(h *History, writes map[string][]Write) map[int64]tally {
 				t.redirects, redirected = t.redirects+1, false
 				if slices.ContainsFunc(h.Faults, excuses) {
 					t.excusable++
+				}
+				if h.rewound(visit.Span) {
+					t.forgotten++
 				}
 			}
 			tallies[w.Link] = t

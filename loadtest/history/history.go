@@ -11,10 +11,12 @@ import (
 // A Span is when something began and ended, from the start of the run.
 type Span struct{ Start, End time.Duration }
 
-func (s Span) overlaps(other Span) bool { return s.Start <= other.End && other.Start <= s.End }
+// Overlaps reports whether the spans share a moment.
+func (s Span) Overlaps(other Span) bool { return s.Start <= other.End && other.Start <= s.End }
 
 // The answers that are no redirect. That of a redirect is its target, which no other write has.
 const (
+	NotYet      = "403"
 	Missing     = "404"
 	Gone        = "410"
 	Unavailable = "503"
@@ -35,11 +37,14 @@ type Write struct {
 	// A create says whether its code was generated, and the link's click limit.
 	Creates, Generated bool
 	Limit              int
+	// StartsAt and ExpiresAt are zero for a link without them.
+	StartsAt, ExpiresAt time.Duration
 }
 
 // A Confirmation is a receipt that said so, which covers all changes before its own.
 type Confirmation struct {
-	At  time.Duration
+	// Span is that of the request.
+	Span
 	Seq int64
 }
 
@@ -78,11 +83,12 @@ type History struct {
 	Refusals      []Refusal
 	Visits        []Visit
 	Faults        []Fault
+	Rewinds       []Rewind
 	// Clicks is what was counted in the end, by link.
 	Clicks map[int64]int
 }
 
-// Add takes a write, a confirmation, a refusal, a visit or a fault.
+// Add takes a write, a confirmation, a refusal, a visit, a fault or a rewind.
 func (h *History) Add(event any) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -97,6 +103,8 @@ func (h *History) Add(event any) {
 		h.Visits = append(h.Visits, e)
 	case Fault:
 		h.Faults = append(h.Faults, e)
+	case Rewind:
+		h.Rewinds = append(h.Rewinds, e)
 	default:
 		panic(fmt.Sprintf("a %T is no event", event))
 	}
