@@ -19,7 +19,7 @@ type Edge struct {
 	NginxBinary  string        `placeholder:"PATH" help:"The nginx or OpenResty program, if it is not in a usual place."`
 	NginxUser    string        `placeholder:"NAME" help:"The account of nginx's workers, if this program runs as root (nobody)."`
 	MaxStale     time.Duration `default:"24h" help:"How long to go on serving without the origin."`
-	HotLinks     int           `default:"10000" help:"Size of the hot set."`
+	HotLinks     int           `default:"10000" help:"Most links in the hot set. Their text has at most 1 KiB for each, or 4 MiB if that is more."`
 	MemoryMB     int64         `name:"memory-mb" default:"16" help:"Size of the agent's cache of links, in MiB."`
 	SpoolMB      int64         `name:"spool-mb" default:"1024" help:"Size of the access log, in MiB; past it the oldest clicks are dropped."`
 	MaxMisses    int           `default:"300" help:"Unknown codes that an address may ask for in a minute, if it asks for little else; 0 for any number."`
