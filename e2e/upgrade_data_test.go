@@ -68,26 +68,29 @@ func (w *world) inLive(headers ...string) *world {
 func everyKindOfLink() map[string]fields {
 	const to = "https://example.com/"
 	return map[string]fields{
-		"plain":     {"url": to + "c%2B%2B.png?sig=ab%2Bcd%3D&x#y", "title": "春 <b>", "notes": "a\nb", "tags": []string{"sms", "Ü"}},
+		"plain": {"url": to + "c%2B%2B.png?sig=ab%2Bcd%3D&x#y", "title": "春 <b>",
+			"notes": "a\nb", "tags": []string{"sms", "Ü"}},
 		"007":       {"url": to + "digits"},
 		"活动🍕":       {"url": to + "文档"},
 		"longest":   {"url": to + strings.Repeat("x", 8192-len(to))},
 		"elsewhere": {"url": to + "elsewhere", "domain": "go.example"},
-		"permanent": {"url": to + "?a=1", "redirect_status": 308, "forward_query": true, "utm": fields{"source": "sms"}},
+		"permanent": {"url": to + "?a=1", "redirect_status": 308, "forward_query": true,
+			"utm": fields{"source": "sms"}},
 		"scheduled": {"url": to, "starts_at": "2090-01-01T00:00:00Z", "expires_at": "2091-01-01T00:00:00Z"},
 		"expired":   {"url": to, "fallback_url": to + "over"},
-		"rules":     {"url": to, "rules": []fields{{"os": "iOS", "url": to + "ios"}, {"language": "de", "url": to + "de"}}},
-		"split":     {"split": []fields{{"url": to + "a", "weight": 3}, {"url": to + "b"}}},
-		"browser":   {"url": to + "browser", "open_in_browser": true},
-		"password":  {"url": secret, "password": "sesame"},
-		"members":   {"url": secret, "members_only": true},
-		"limited":   {"url": to + "limited", "max_clicks": 1000},
-		"used-up":   {"url": secret, "max_clicks": 1},
-		"edited":    {"url": to + "before"},
-		"disabled":  {"url": to},
-		"deleted":   {"url": to},
-		"blocked":   {"url": "https://spam.example/"},
-		"warned":    {"url": "https://odd.example/"},
+		"rules": {"url": to, "rules": []fields{{"os": "iOS", "url": to + "ios"},
+			{"language": "de", "url": to + "de"}}},
+		"split":    {"split": []fields{{"url": to + "a", "weight": 3}, {"url": to + "b"}}},
+		"browser":  {"url": to + "browser", "open_in_browser": true},
+		"password": {"url": secret, "password": "sesame"},
+		"members":  {"url": secret, "members_only": true},
+		"limited":  {"url": to + "limited", "max_clicks": 1000},
+		"used-up":  {"url": secret, "max_clicks": 1},
+		"edited":   {"url": to + "before"},
+		"disabled": {"url": to},
+		"deleted":  {"url": to},
+		"blocked":  {"url": "https://spam.example/"},
+		"warned":   {"url": "https://odd.example/"},
 	}
 }
 
@@ -106,8 +109,9 @@ func (w *world) createEveryKind(prefix string) map[string]testbed.Link {
 	w.eventually("the link is used up", func() bool {
 		return w.visit(e, links["used-up"].Code, "User-Agent", iPhone).Status == http.StatusGone
 	})
-	w.eventually("the link is closed", func() bool { return w.send("GET", "/"+links["used-up"].ID, nil).State == "used_up" })
-	w.eventually("the link has expired", func() bool { return w.send("GET", "/"+links["expired"].ID, nil).State == "expired" })
+	for kind, state := range map[string]string{"used-up": "used_up", "expired": "expired"} {
+		w.eventually("the link is "+state, func() bool { return w.send("GET", "/"+links[kind].ID, nil).State == state })
+	}
 	return links
 }
 
@@ -124,7 +128,8 @@ func (w *world) fillWithRelease() *releasedData {
 	w.call("POST", "/users", fields{"email": "ana@example.com", "password": storedPassword})
 	w.call("PUT", "/members/ana@example.com", fields{"role": "editor"})
 	w.call("POST", "/invitations", fields{"email": "bo@example.com", "role": "viewer"})
-	session := w.call("POST", "/sessions", fields{"email": "ana@example.com", "password": storedPassword})["token"].(string)
+	signIn := fields{"email": "ana@example.com", "password": storedPassword}
+	session := w.call("POST", "/sessions", signIn)["token"].(string)
 	key := w.call("POST", "/keys", fields{"name": "reports", "scopes": []string{"links:read"}})["key"].(string)
 	w.importFile("url,code,clicks\nhttps://example.com/imported,imported,12\nnot a url,refused,0\n")
 
@@ -141,13 +146,15 @@ func (w *world) fillWithRelease() *releasedData {
 		}
 	}
 	data.fillLive(w.inLive(), live)
-	w.call("POST", "/webhooks", fields{"url": "http://127.0.0.1:" + testbed.Port(testbed.FreeAddr()), "events": []string{"link.deleted"}})
+	w.call("POST", "/webhooks", fields{"url": "http://127.0.0.1:" + testbed.Port(testbed.FreeAddr()),
+		"events": []string{"link.deleted"}})
 	for kind, clicks := range map[string]int{"plain": 3, "rules": 3, "split": 3, "used-up": 1} {
 		w.counted(stored[kind], clicks)
 	}
 	w.awaitBacklogCounted()
 
-	period := "?interval=day&from=" + time.Now().AddDate(0, 0, -2).Format(time.DateOnly) + "&to=" + time.Now().AddDate(0, 0, 2).Format(time.DateOnly)
+	period := "?interval=day&from=" + time.Now().AddDate(0, 0, -2).Format(time.DateOnly) +
+		"&to=" + time.Now().AddDate(0, 0, 2).Format(time.DateOnly)
 	paths := []string{
 		"/links?limit=100", "/links?tag=sms", "/links?q=%E6%98%A5", "/links?host=spam.example", "/links?state=disabled",
 		"/stats" + period, "/stats" + period + "&tag=sms", "/lookup?q=" + stored["edited"].ID, "/audit?limit=100",
@@ -186,8 +193,10 @@ func (d *releasedData) fillLive(w *world, links map[string]testbed.Link) {
 		}
 	}
 	visits = append(visits,
-		linkVisit{"sho.rt", "live-password", iPhone, "password=sesame"}, linkVisit{"sho.rt", "live-warned", iPhone, "open=anyway"},
-		linkVisit{host: "go.example"}, linkVisit{host: "go.example", path: "MP_verify_x.txt"}, linkVisit{host: "sho.rt", path: "none"})
+		linkVisit{"sho.rt", "live-password", iPhone, "password=sesame"},
+		linkVisit{"sho.rt", "live-warned", iPhone, "open=anyway"},
+		linkVisit{host: "go.example"}, linkVisit{host: "go.example", path: "MP_verify_x.txt"},
+		linkVisit{host: "sho.rt", path: "none"})
 	for _, v := range visits {
 		d.answers[v] = w.answer(w.edges[0], v)
 	}
@@ -200,7 +209,8 @@ func (d *releasedData) fillLive(w *world, links map[string]testbed.Link) {
 		}
 	}
 	d.retries = []retriedCreate{
-		{path: "/links", idempotencyKey: "one", body: fields{"url": "https://example.com/?a&b", "code": "once", "title": nil}},
+		{path: "/links", idempotencyKey: "one",
+			body: fields{"url": "https://example.com/?a&b", "code": "once", "title": nil}},
 		{path: "/links/batch", idempotencyKey: "many", body: fields{"links": batch}},
 	}
 	for i, r := range d.retries {
@@ -221,7 +231,7 @@ func (d *releasedData) queueWebhookEvent(w *world) {
 		body, _ := io.ReadAll(r.Body)
 		if !d.webhookIsUp.Load() {
 			reply.WriteHeader(http.StatusBadGateway)
-		} else if verifier.Load().Verify(body, r.Header) == nil && strings.Contains(string(body), "example.com/announced") {
+		} else if verifier.Load().Verify(body, r.Header) == nil && strings.Contains(string(body), "/announced") {
 			d.signedEvents.Add(1)
 		}
 	}))
@@ -232,7 +242,9 @@ func (d *releasedData) queueWebhookEvent(w *world) {
 	verifier.Store(signer)
 	d.webhook = fmt.Sprint("/webhooks/", hook["id"])
 	w.write("DELETE", "/"+w.create("https://example.com/announced").ID, nil)
-	w.eventually("a delivery has failed", func() bool { return strings.Contains(fmt.Sprint(w.call("GET", d.webhook+"/deliveries", nil)), "502") })
+	w.eventually("a delivery has failed", func() bool {
+		return strings.Contains(fmt.Sprint(w.call("GET", d.webhook+"/deliveries", nil)), "502")
+	})
 }
 
 // send returns the ids of the links in the answer.
@@ -251,7 +263,8 @@ func (r retriedCreate) send(w *world) (ids []any) {
 
 // importFile returns the job once it is done.
 func (w *world) importFile(text string) (job fields) {
-	headers := append([]string{"Authorization", "Bearer " + w.control.Key, "Content-Type", "text/csv"}, w.control.Headers...)
+	headers := append([]string{"Authorization", "Bearer " + w.control.Key, "Content-Type", "text/csv"},
+		w.control.Headers...)
 	r := w.request("POST", w.control.URL+"/api/v1/imports", text, headers...)
 	require.Less(w, r.Status, 300, r.Body)
 	require.NoError(w, json.Unmarshal([]byte(r.Body), &job))
@@ -311,7 +324,8 @@ func (d *releasedData) checkRepeats(w *world) {
 	}
 	assert.Equal(w, d.reusableID, live.write("POST", "", d.reusable).ID, "with reuse")
 	job := live.importFile(liveImport)
-	assert.Empty(w, lostOrChanged("", fields{"repeats": d.importID, "created": 0.0, "unchanged": 2.0}, job), "the same import")
+	assert.Empty(w, lostOrChanged("", fields{"repeats": d.importID, "created": 0.0, "unchanged": 2.0}, job),
+		"the same import")
 	w.call("POST", "/sessions", fields{"email": "ana@example.com", "password": storedPassword})
 
 	d.signedEvents.Store(0)
@@ -356,7 +370,8 @@ func lostOrChanged(path string, want, got any) (differences []string) {
 
 func TestTheUpgradeComparisonAllowsOnlyNewFields(t *testing.T) {
 	want := fields{"list": []any{fields{"n": 1.0, "none": nil}}}
-	assert.Empty(t, lostOrChanged("", want, fields{"new": true, "list": []any{fields{"n": 1.0, "none": nil, "new": 2.0}}}))
+	assert.Empty(t, lostOrChanged("", want,
+		fields{"new": true, "list": []any{fields{"n": 1.0, "none": nil, "new": 2.0}}}))
 	for name, list := range map[string]any{
 		"a changed value": []any{fields{"n": 2.0, "none": nil}},
 		"a changed type":  []any{fields{"n": "1", "none": nil}},

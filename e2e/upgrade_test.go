@@ -65,7 +65,8 @@ func install(p *testbed.Process, folder string) {
 // serveFrom starts "edgelink serve" on SQLite, and returns it as a world with one edge.
 func (u upgrade) serveFrom(folder, data string) *world {
 	listen, admin := testbed.FreeAddr(), testbed.FreeAddr()
-	command := []string{filepath.Join(folder, "edgelink"), "serve", "--data", data, "--listen", listen, "--admin-listen", admin}
+	command := []string{filepath.Join(folder, "edgelink"), "serve", "--data", data,
+		"--listen", listen, "--admin-listen", admin}
 	p := u.Add(data, slices.Concat(command, upgradeFlags), func(ctx context.Context) error {
 		if err := testbed.Answers("http://" + admin + "/readyz")(ctx); err != nil {
 			return err
@@ -77,7 +78,8 @@ func (u upgrade) serveFrom(folder, data string) *world {
 	return &world{
 		T: u.T, Stack: u.Stack,
 		control: &testbed.Control{Process: p, API: testbed.API{URL: "http://" + admin, Key: u.Secret}},
-		edges:   []*edge{{Process: p, Site: testbed.Site{URL: "http://" + listen}, Data: filepath.Join(u.Dir, data, "edge")}},
+		edges: []*edge{{Process: p, Site: testbed.Site{URL: "http://" + listen},
+			Data: filepath.Join(u.Dir, data, "edge")}},
 	}
 }
 
@@ -209,7 +211,8 @@ func TestUpgradeOfSeveralMachinesUnderLoad(t *testing.T) {
 		u.streamClicks(inStream, 25)
 		out, complaint, code := shell{T: u.T, dir: u.Dir, env: database}.try("migrate")
 		require.Zero(u, code, complaint)
-		assert.Regexp(u, `^(Migrated the schema from version \d+ to|The schema is up to date, at version) \d+\.\n$`, out)
+		assert.Regexp(u,
+			`^(Migrated the schema from version \d+ to|The schema is up to date, at version) \d+\.\n$`, out)
 		load.awaitMore()
 		u.checkReleaseIsRefused(u.control.Process)
 		install(u.control.Process, bin)
@@ -306,7 +309,9 @@ func (u upgrade) streamClicks(l testbed.Link, n int) {
 		next++
 		batch, err := wire.DecodeClicks(message.Data)
 		require.NoError(u, err)
-		return slices.ContainsFunc(batch.Links, func(clicked wire.ClickedLink) bool { return fmt.Sprint(clicked.ID) == l.ID })
+		return slices.ContainsFunc(batch.Links, func(clicked wire.ClickedLink) bool {
+			return fmt.Sprint(clicked.ID) == l.ID
+		})
 	})
 }
 
@@ -325,7 +330,8 @@ type balancedLoad struct {
 func (w *world) startBalancedLoad(links []testbed.Link) *balancedLoad {
 	ctx, cancel := context.WithTimeout(w.Context(), 10*time.Minute)
 	var visitors sync.WaitGroup
-	load := &balancedLoad{w: w, links: links, redirects: make([]atomic.Int64, len(links)), inService: map[*edge]*sync.Mutex{}}
+	load := &balancedLoad{w: w, links: links, redirects: make([]atomic.Int64, len(links)),
+		inService: map[*edge]*sync.Mutex{}}
 	load.stop = func() {
 		cancel()
 		visitors.Wait()
@@ -340,7 +346,8 @@ func (w *world) startBalancedLoad(links []testbed.Link) *balancedLoad {
 				inService.Lock()
 				r, err := e.Visit(context.WithoutCancel(ctx), links[i].Code, "User-Agent", weChat)
 				inService.Unlock()
-				if !assert.NoError(w, err) || !assert.Equal(w, links[i].URL, r.Location(), "status %d on %s", r.Status, e.Name) {
+				if !assert.NoError(w, err) ||
+					!assert.Equal(w, links[i].URL, r.Location(), "status %d on %s", r.Status, e.Name) {
 					return
 				}
 				load.redirects[i].Add(1)

@@ -18,7 +18,9 @@ func (c *migrateCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	cfg := controlplane.Config{MySQL: c.MySQL, SQLite: filepath.Join(c.Data, sqliteFile), BackendTLS: certificates, Log: log}
+	cfg := controlplane.Config{
+		MySQL: c.MySQL, SQLite: filepath.Join(c.Data, sqliteFile), BackendTLS: certificates, Log: log,
+	}
 	if c.MySQL == "" {
 		if _, err := os.Stat(cfg.SQLite); err != nil {
 			return fmt.Errorf("give --data or --mysql as the server has them: %w", err)

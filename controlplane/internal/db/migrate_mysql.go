@@ -31,7 +31,8 @@ func (d *DB) migrateMySQL(ctx context.Context, wanted []migration) error {
 	defer conn.Close()
 	// While DDL waits for a table, the edges' reads of that table queue behind it. So it waits only
 	// briefly, and tries again. The comment is code for MariaDB, whose time limit covers DDL too.
-	if _, err := conn.ExecContext(ctx, `SET SESSION lock_wait_timeout = 1 /*M! , max_statement_time = 0 */`); err != nil {
+	_, err = conn.ExecContext(ctx, `SET SESSION lock_wait_timeout = 1 /*M! , max_statement_time = 0 */`)
+	if err != nil {
 		return err
 	}
 	if err := d.lockMigrations(ctx, conn); err != nil {

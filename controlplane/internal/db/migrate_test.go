@@ -93,7 +93,9 @@ func number(t *testing.T, d *DB, query string, args ...any) (n int) {
 func awaitStatement(t *testing.T, d *DB, start string) {
 	t.Helper()
 	const running = `SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE ?`
-	for deadline := time.Now().Add(time.Minute); number(t, d, running, start+"%") == 0; time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for number(t, d, running, start+"%") == 0 {
+		time.Sleep(5 * time.Millisecond)
 		require.True(t, time.Now().Before(deadline), "no %s is running", start)
 	}
 }
@@ -117,9 +119,10 @@ const createThings = `CREATE TABLE things (id INT NOT NULL PRIMARY KEY, n INT NO
 // describe lists the columns and the indexes of a MySQL database.
 func describe(t *testing.T, d *DB) []string {
 	lines, err := origin.Select(t.Context(), d, func(line *string) []any { return []any{line} }, `
-		SELECT CONCAT_WS(' ', table_name, column_name, column_type) FROM information_schema.columns WHERE table_schema = DATABASE()
-		UNION ALL SELECT CONCAT_WS(' ', table_name, index_name, seq_in_index, column_name) FROM information_schema.statistics
-		WHERE table_schema = DATABASE()`)
+		SELECT CONCAT_WS(' ', table_name, column_name, column_type) FROM information_schema.columns
+		WHERE table_schema = DATABASE()
+		UNION ALL SELECT CONCAT_WS(' ', table_name, index_name, seq_in_index, column_name)
+		FROM information_schema.statistics WHERE table_schema = DATABASE()`)
 	require.NoError(t, err)
 	slices.Sort(lines)
 	return lines
@@ -147,10 +150,11 @@ func TestAMigrationThatTheFirstReleaseWasKilledInIsFinished(t *testing.T) {
 	t.Parallel()
 	d := connect(t, newMySQL(t))
 	execAll(t, d,
-		`CREATE TABLE goose_db_version (id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY, version_id BIGINT NOT NULL,
-			is_applied BOOLEAN NOT NULL, tstamp DATETIME NULL DEFAULT CURRENT_TIMESTAMP)`,
+		`CREATE TABLE goose_db_version (id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+			version_id BIGINT NOT NULL, is_applied BOOLEAN NOT NULL, tstamp DATETIME NULL DEFAULT CURRENT_TIMESTAMP)`,
 		`INSERT INTO goose_db_version (version_id, is_applied) VALUES (0, TRUE), (1, TRUE)`,
-		`CREATE TABLE goose_lock (lock_id BIGINT NOT NULL PRIMARY KEY, locked BOOLEAN NOT NULL, lease_expires_at DATETIME(6))`,
+		`CREATE TABLE goose_lock (lock_id BIGINT NOT NULL PRIMARY KEY, locked BOOLEAN NOT NULL,
+			lease_expires_at DATETIME(6))`,
 		`INSERT INTO goose_lock VALUES (4097083626, TRUE, NOW() + INTERVAL 1 DAY)`,
 		migrations()[0].mysql, migrations()[1].mysql)
 	require.NoError(t, d.Migrate(t.Context(), NewestVersion()))
@@ -161,8 +165,10 @@ func TestAMigrationThatTheFirstReleaseWasKilledInIsFinished(t *testing.T) {
 func TestEachKindOfDDLIsFinishedAfterAKill(t *testing.T) {
 	t.Parallel()
 	d := connect(t, newMySQL(t))
-	schema := numbered(createThings, `ALTER TABLE things ADD COLUMN m INT NOT NULL DEFAULT 0`, `CREATE INDEX by_m ON things (m)`,
-		`ALTER TABLE things MODIFY m BIGINT NOT NULL`, `DROP INDEX by_m ON things`, `ALTER TABLE things DROP COLUMN m`, `DROP TABLE things`)
+	schema := numbered(createThings, `ALTER TABLE things ADD COLUMN m INT NOT NULL DEFAULT 0`,
+		`CREATE INDEX by_m ON things (m)`,
+		`ALTER TABLE things MODIFY m BIGINT NOT NULL`, `DROP INDEX by_m ON things`,
+		`ALTER TABLE things DROP COLUMN m`, `DROP TABLE things`)
 	for i, m := range schema {
 		execAll(t, d, m.mysql)
 		require.NoError(t, d.migrate(t.Context(), schema[:i+1]))
@@ -192,7 +198,8 @@ func TestAChangeOfRowsIsMadeOnceByAnyNumberOfPrograms(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, source origin.Source) {
 		d := connect(t, source)
 		schema := numbered(createThings, `INSERT INTO things VALUES (1, 0)`, `UPDATE things SET n = n + 1`)
-		require.ErrorContains(t, d.migrate(t.Context(), slices.Concat(schema, numbered(`UPDATE things SET missing = 1`))), "missing")
+		failing := slices.Concat(schema, numbered(`UPDATE things SET missing = 1`))
+		require.ErrorContains(t, d.migrate(t.Context(), failing), "missing")
 		schema = slices.Concat(schema, numbered(`UPDATE things SET n = n + 10`))
 		var programs sync.WaitGroup
 		for range 4 {

@@ -19,7 +19,8 @@ func TestReleasedMigrationsNeverChange(t *testing.T) {
 		for _, m := range migrations()[:version] {
 			fmt.Fprintf(hash, "%s;\n%s;\n", m.mysql, m.sqlite)
 		}
-		assert.Equal(t, want, fmt.Sprintf("%x", hash.Sum(nil)), "add a migration instead of changing one up to %d", version)
+		assert.Equal(t, want, fmt.Sprintf("%x", hash.Sum(nil)),
+			"add a migration instead of changing one up to %d", version)
 	}
 }
 

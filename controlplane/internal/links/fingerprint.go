@@ -16,9 +16,9 @@ import (
 // fixed: the JSON that the first release made of a create, and then any other fields that are set.
 const (
 	fingerprintStart = `{"ID":0`
-	fingerprintEnd   = `,"Disabled":{"Value":false,"Given":false,"Null":false},"Reason":"","Delete":false,"Rehold":false,` +
-		`"Hashed":false,"Past":{"CreatedAt":"0001-01-01T00:00:00Z","UpdatedAt":"0001-01-01T00:00:00Z",` +
-		`"Generated":false,"Locked":false,"Spent":0},"Expects":null}`
+	fingerprintEnd   = `,"Disabled":{"Value":false,"Given":false,"Null":false},"Reason":"","Delete":false,` +
+		`"Rehold":false,"Hashed":false,"Past":{"CreatedAt":"0001-01-01T00:00:00Z",` +
+		`"UpdatedAt":"0001-01-01T00:00:00Z","Generated":false,"Locked":false,"Spent":0},"Expects":null}`
 )
 
 // fingerprintFields is the JSON names of the fields between those two. Never add to it.

@@ -12,7 +12,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 )
 
-const everyReleasedField = `{"domain": "sho.rt", "code": "春", "reuse": true, "url": "https://example.com/", "title": null, "notes": "<n>",
+const everyReleasedField = `{"domain": "sho.rt", "code": "春", "reuse": true, "url": "https://example.com/",
+	"title": null, "notes": "<n>",
 	"tags": ["a"], "utm": {"source": "sms"}, "starts_at": "2090-01-01T00:00:00Z", "expires_at": "2091-01-01T00:00:00Z",
 	"fallback_url": "https://example.com/over", "redirect_status": 308, "forward_query": true, "max_clicks": 5,
 	"rules": [{"os": "iOS", "url": "https://example.com/ios"}], "split": [{"url": "https://example.com/a"}],
