@@ -277,8 +277,8 @@ func (u upgrade) startReleasedFleet() {
 	u.exec(u.MySQL, `REVOKE SELECT ON *.* FROM edge@'127.0.0.1'`)
 	grants := strings.ReplaceAll(u.release.EdgeGrants, "TO edge;", "TO edge@'127.0.0.1';")
 	u.exec(u.MySQL, regexp.MustCompile(`(?m)^GRANT.*`).FindAllString(grants, -1)...)
-	u.join("edge-1", "--nginx-workers=1")
-	u.join("edge-2", "--nginx-workers=1")
+	u.join("edge-1")
+	u.join("edge-2")
 	u.Cleanup(u.checkNginxLogs)
 }
 
