@@ -44,6 +44,13 @@ func Check(values url.Values, lists Lists) error {
 	return nil
 }
 
+// CheckForm is [Check] for what [http.Request.PostFormValue] reads, in a form that has no lists. The caller must have
+// limited the body.
+func CheckForm(r *http.Request) error {
+	r.PostFormValue("") // This parses the form.
+	return Check(r.PostForm, nil)
+}
+
 // Repeated returns the problem of a name that takes one value and has got several.
 func Repeated(name string) error {
 	return problem.Invalid(name, "request_invalid", "%.200q is given more than once, and takes one value", name)
