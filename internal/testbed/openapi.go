@@ -52,7 +52,8 @@ func checkAgainstOpenAPI(ctx context.Context, request *http.Request, reply Reply
 	}
 	err := contract.document.check(request.Method, request.URL.EscapedPath(), reply)
 	if err != nil {
-		err = fmt.Errorf("%s %s: the %d does not fit the OpenAPI document: %w", request.Method, request.URL.Path, reply.Status, err)
+		err = fmt.Errorf("%s %s: the %d does not fit the OpenAPI document: %w",
+			request.Method, request.URL.Path, reply.Status, err)
 		contract.violations = append(contract.violations, err)
 	}
 	return err
@@ -94,7 +95,8 @@ func (d *document) check(method, path string, reply Reply) error {
 	template, method := d.template(path), strings.ToLower(method)
 	responses := objectAt(d.paths, template, method, "responses")
 	if responses == nil {
-		if reply.Status >= http.StatusBadRequest || strings.HasPrefix(path, "/api/v1/docs") || strings.HasPrefix(path, "/api/v1/openapi") {
+		isReference := strings.HasPrefix(path, "/api/v1/docs") || strings.HasPrefix(path, "/api/v1/openapi")
+		if reply.Status >= http.StatusBadRequest || isReference {
 			return nil
 		}
 		return errors.New("the operation is not declared")

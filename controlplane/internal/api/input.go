@@ -56,7 +56,8 @@ func (r router) checkRequest(ctx huma.Context, maxBytes int64) error {
 		return err
 	}
 	if len(body) > 0 { // huma knows whether the body may be left out.
-		if err := validateJSON(r.OpenAPI().Components.Schemas, op.RequestBody.Content[jsonType].Schema, body); err != nil {
+		schema := op.RequestBody.Content[jsonType].Schema
+		if err := validateJSON(r.OpenAPI().Components.Schemas, schema, body); err != nil {
 			return err
 		}
 	}
@@ -99,7 +100,8 @@ func checkParameters(request *http.Request, declared []*huma.Param) error {
 }
 
 func readBody(c *gin.Context, maxBytes int64) ([]byte, error) {
-	tooLarge := problem.New(http.StatusRequestEntityTooLarge, "request_too_large", "the body has over %d bytes", maxBytes)
+	tooLarge := problem.New(http.StatusRequestEntityTooLarge, "request_too_large",
+		"the body has over %d bytes", maxBytes)
 	if c.Request.ContentLength > maxBytes {
 		return nil, tooLarge
 	}
@@ -112,7 +114,8 @@ func readBody(c *gin.Context, maxBytes int64) ([]byte, error) {
 		return nil, tooLarge
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, problem.New(http.StatusRequestTimeout, "request_invalid", "the body took over %s to arrive", requestTimeout)
+		return nil, problem.New(http.StatusRequestTimeout, "request_invalid",
+			"the body took over %s to arrive", requestTimeout)
 	}
 	if err != nil {
 		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the body did not arrive whole: %v", err)

@@ -16,10 +16,10 @@ import (
 )
 
 // These limits bound what a body takes in memory once it is decoded, which its size in bytes does not: the two bytes
-// of an empty rule become 300. They leave each link of a full batch 250 values, 15 of them objects.
+// of an empty rule become 300. They leave each link of a full batch 250 values, 12 of them objects.
 const (
 	maxJSONValues  = 250_000
-	maxJSONObjects = 15_000 + 1 // The body itself is one.
+	maxJSONObjects = 12_000 + 1 // The body itself is one.
 	// maxTextBytes is for one string as it is sent. It has room for a domain's largest file with every byte escaped.
 	maxTextBytes = 2 << 20
 )
@@ -40,9 +40,11 @@ func validateJSON(registry huma.Registry, schema *huma.Schema, body []byte) erro
 		syntaxError := json.Unmarshal(body, new(json.RawMessage))
 		return problem.New(http.StatusBadRequest, "request_invalid", "body: %v", syntaxError)
 	}
+	// Repeated keys are left to the validator, which also finds those that differ in case.
+	lenient := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 	v := validator{
 		registry: registry,
-		decoder:  jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
+		decoder:  jsontext.NewDecoder(bytes.NewBuffer(body), lenient...),
 		path:     huma.NewPathBuffer(nil, 0),
 	}
 	return v.value(schema)

@@ -111,7 +111,8 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	switches := actions{"disable": (*visit).disableLink, "enable": (*visit).enableLink, "delete": (*visit).deleteLink}
 	inside("/links/{id}", (*visit).statsPage, write|moderate, switches)
 	inside("/links/{id}/live", (*visit).livePage, write|moderate, switches)
-	inside("/links/{id}/edit", (*visit).editPage, write|moderate, switches.and("save", (*visit).saveLink), editorLists...)
+	editing := switches.and("save", (*visit).saveLink)
+	inside("/links/{id}/edit", (*visit).editPage, write|moderate, editing, editorLists...)
 	inside("/links/{id}/history", (*visit).historyPage, write|moderate, switches.and("undo", (*visit).undoEdit))
 	inside("/receipts/{id}", (*visit).receiptPage, read, nil)
 	inside("/bulk", (*visit).bulkPage, write|moderate, actions{"edit": patient((*visit).editInBulk)}, "id", "tag")

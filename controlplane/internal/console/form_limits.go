@@ -15,6 +15,8 @@ import (
 const (
 	// maxFormFields is the limit that net/url sets for a form without a file.
 	maxFormFields = 10_000
+	// maxFormTextBytes is for all values once they are decoded. A page that shows them again escapes them.
+	maxFormTextBytes = 1 << 20
 	// maxFormItems is for the items of all lists that are typed into one form.
 	maxFormItems = 50_000
 	// listSeparators are all characters at which a field is split into items.
@@ -31,8 +33,11 @@ func checkForm(form url.Values, lists params.Lists) error {
 	if err := params.Check(form, lists); err != nil {
 		return err
 	}
-	items := 0
+	items, size := 0, 0
 	for name, values := range form {
+		for _, value := range values {
+			size += len(value)
+		}
 		if name == "content" || name == "before" { // A domain's file is never split, and the editor checks the other.
 			continue
 		}
@@ -42,6 +47,9 @@ func checkForm(form url.Values, lists params.Lists) error {
 		if strings.HasSuffix(name, ".has") && hasDuplicates(values) {
 			return problem.Invalid(name, "request_invalid", "a rule has each condition once")
 		}
+	}
+	if size > maxFormTextBytes {
+		return formTooLarge(maxFormTextBytes>>10, "KiB of text")
 	}
 	if items > maxFormItems {
 		return formTooLarge(maxFormItems, "items in its lists")

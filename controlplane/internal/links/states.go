@@ -37,7 +37,8 @@ func (q *query) narrowByState(state link.State, now time.Time) {
 		q.narrow("", "l.due_at > ?", now.UnixMilli())
 	case link.Active, link.UsedUp:
 		q.narrow("", "l.expires_at NOT BETWEEN 1 AND ?", now.UnixMilli())
-		q.narrow("", "NOT EXISTS (SELECT 1 FROM started_links s WHERE s.link_id = l.id AND s.starts_at > ?)", now.UnixMilli())
+		const hasStarted = "NOT EXISTS (SELECT 1 FROM started_links s WHERE s.link_id = l.id AND s.starts_at > ?)"
+		q.narrow("", hasStarted, now.UnixMilli())
 	}
 }
 
@@ -45,7 +46,8 @@ func (q *query) narrowByState(state link.State, now time.Time) {
 // as started or expired while it was ahead.
 func (s *Store) misfiled(ctx context.Context, now time.Time) ([]int64, error) {
 	byDue := `SELECT id FROM links` + s.db.Using("links_by_due")
-	query := `SELECT * FROM (` + byDue + ` WHERE state IN ('scheduled', 'active', 'used_up') AND due_at BETWEEN 1 AND ? LIMIT ?) a
+	query := `SELECT * FROM (` + byDue + ` WHERE state IN ('scheduled', 'active', 'used_up')
+			AND due_at BETWEEN 1 AND ? LIMIT ?) a
 		UNION SELECT * FROM (` + byDue + ` WHERE state = 'expired' AND due_at > ? LIMIT ?) b
 		UNION SELECT * FROM (SELECT link_id FROM started_links` + s.db.Using("started_links_by_start") + `
 			WHERE starts_at > ? LIMIT ?) c`
@@ -65,7 +67,8 @@ func (s *Store) refile(ctx context.Context) (more bool, _ error) {
 	}
 	more = len(ids) >= db.MaxIn
 	ids = ids[:min(len(ids), db.MaxIn)]
-	if err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.refileLinks(ctx, tx, ids) }); err != nil {
+	err = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.refileLinks(ctx, tx, ids) })
+	if err != nil {
 		return false, fmt.Errorf("file links by state: %w", err)
 	}
 	return more, nil
@@ -79,7 +82,8 @@ func (s *Store) refileLinks(ctx context.Context, tx *sql.Tx, ids []int64) error 
 	list, args := db.In(ids)
 	rows, err := origin.Select(ctx, tx, func(r *row) []any {
 		return []any{&r.ID, (*string)(&r.filed), origin.Time(&r.ExpiresAt), origin.JSON(&r.Behaviour), &r.usedUp}
-	}, `SELECT id, state, expires_at, behaviour, used_up FROM links`+s.db.ByKey()+` WHERE id IN `+list+s.db.ForUpdate(), args...)
+	}, `SELECT id, state, expires_at, behaviour, used_up FROM links`+s.db.ByKey()+
+		` WHERE id IN `+list+s.db.ForUpdate(), args...)
 	if err != nil {
 		return err
 	}
@@ -105,8 +109,9 @@ func (s *Store) refileLinks(ctx context.Context, tx *sql.Tx, ids []int64) error 
 	}
 	for to, ids := range moved {
 		list, args := db.In(ids)
-		_, err := tx.ExecContext(ctx, `UPDATE links`+s.db.ByKey()+` SET state = ?, due_at = COALESCE(NULLIF(?, 0), expires_at)
-			WHERE id IN `+list, append([]any{string(to.state), to.startsAt}, args...)...)
+		_, err := tx.ExecContext(ctx, `UPDATE links`+s.db.ByKey()+`
+			SET state = ?, due_at = COALESCE(NULLIF(?, 0), expires_at) WHERE id IN `+list,
+			append([]any{string(to.state), to.startsAt}, args...)...)
 		if err != nil {
 			return err
 		}

@@ -70,6 +70,7 @@ func (q *query) narrowByTags(given Tags) error {
 // HasTags returns the SQL condition that the link whose id is in a column has all of some distinct tags.
 func HasTags(idColumn string, tags []string) (condition string, args []any) {
 	list, args := db.In(tags)
-	condition = "(SELECT COUNT(*) FROM link_tags other WHERE other.link_id = " + idColumn + " AND other.tag IN " + list + ") = ?"
+	condition = "(SELECT COUNT(*) FROM link_tags other WHERE other.link_id = " + idColumn +
+		" AND other.tag IN " + list + ") = ?"
 	return condition, append(args, len(tags))
 }

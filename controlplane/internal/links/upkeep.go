@@ -27,8 +27,11 @@ func (s *Store) Jobs(retention time.Duration) []jobs.Job {
 	return all
 }
 
+// A removal is one step of removing what is from before a time.
+type removal func(_ context.Context, before time.Time) (more bool, _ error)
+
 // olderThan returns a job's work, which removes what is older than an age, step by step.
-func olderThan(age time.Duration, remove func(context.Context, time.Time) (more bool, _ error)) func(context.Context) error {
+func olderThan(age time.Duration, remove removal) func(context.Context) error {
 	clock := newSteadyClock()
 	return func(ctx context.Context) error {
 		before := clock.now().Add(-age)
