@@ -27,10 +27,9 @@ func (p *plane) taggedLinks() []testbed.Link {
 }
 
 // sendRaw sends a body as it is. The problem is zero if the request was taken.
-func (p *plane) sendRaw(method, path, body string, headers ...string) (refusal problem.Problem) {
+func (p *plane) sendRaw(method, path, body string) (refusal problem.Problem) {
 	p.Helper()
-	headers = append(headers, "Authorization", "Bearer "+p.Key)
-	r, err := testbed.Send(p.Context(), method, p.URL+"/api/v1"+path, []byte(body), headers...)
+	r, err := testbed.Send(p.Context(), method, p.URL+"/api/v1"+path, []byte(body), "Authorization", "Bearer "+p.Key)
 	require.NoError(p, err)
 	if r.Status >= 400 {
 		require.NoError(p, json.Unmarshal([]byte(r.Body), &refusal))

@@ -53,10 +53,11 @@ func TestRightsAreCheckedBeforeABodyIsRead(t *testing.T) {
 	assert.Greater(t, checked, 30)
 	assert.Equal(t, 100, p.statusBeforeBody("POST", "/api/v1/links/batch", "Authorization: Bearer "+p.Key))
 
-	viewer := "Content-Type: application/x-www-form-urlencoded\r\nCookie: "
+	var cookies []string
 	for name, value := range p.user("ana@example.com", "user", "viewer").cookies {
-		viewer += name + "=" + value + "; "
+		cookies = append(cookies, name+"="+value)
 	}
+	viewer := "Content-Type: application/x-www-form-urlencoded\r\nCookie: " + strings.Join(cookies, "; ")
 	for _, form := range []string{
 		"/links?do=create", "/bulk?do=edit&all=true", "/imports?do=import", "/abuse/lists?do=add", "/abuse/policy?do=save",
 		"/abuse/feeds?do=upload", "/settings/domains/sho.rt?do=put-file", "/settings/webhooks?do=add",

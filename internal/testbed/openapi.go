@@ -123,10 +123,10 @@ func (d *document) check(method, path string, reply Reply) error {
 
 // validate checks JSON against the schema that some keys lead to in the document.
 func (d *document) validate(body string, keys ...string) error {
-	location := "urn:openapi#"
-	for _, key := range keys {
-		location += "/" + url.PathEscape(strings.ReplaceAll(key, "/", "~1"))
+	for i, key := range keys {
+		keys[i] = url.PathEscape(strings.ReplaceAll(key, "/", "~1"))
 	}
+	location := "urn:openapi#/" + strings.Join(keys, "/")
 	schema, err := d.compiler.Compile(location) // The compiler keeps what it has compiled.
 	if err != nil {
 		return err
