@@ -16,8 +16,8 @@ import (
 
 func main() {
 	var grammar struct {
-		Serve      serveCommand   `cmd:"" group:"Servers" help:"Run a control plane and one edge. Needs no other server."`
-		Control    controlCommand `cmd:"" group:"Servers" help:"Run a control plane for edges that run elsewhere."`
+		Serve      serveCommand   `cmd:"" server:"" group:"Servers" help:"Run a control plane and one edge. Needs no other server."`
+		Control    controlCommand `cmd:"" server:"" group:"Servers" help:"Run a control plane for edges that run elsewhere."`
 		RecoverKey recoverCommand `cmd:"" group:"Servers" help:"On the server, replace a lost admin key and print the new one."`
 		Backup     backupCommand  `cmd:"" group:"Servers" help:"Copy the whole database to a file, while it is in use."`
 		Restore    restoreCommand `cmd:"" group:"Servers" help:"Go back to a backup, and have the edges drop what it does not hold."`

@@ -48,7 +48,12 @@ func (e repeatedFlagError) Error() string {
 func (repeatedFlagError) ExitCode() int { return 80 }
 
 // refuseRepeatedFlags lets only a list be given more than once. Of any other flag, kong would keep the last value.
+// A server keeps that rule, because units and images override a flag by adding it again. A server is a
+// command with the tag "server", or a program without commands.
 func refuseRepeatedFlags(line *kong.Context) error {
+	if command := line.Selected(); command == nil || command.Tag.Has("server") {
+		return nil
+	}
 	seen := map[*kong.Flag]bool{}
 	for _, given := range line.Path {
 		flag := given.Flag
