@@ -33,7 +33,7 @@ type settings struct {
 	Faults  int           `default:"100" help:"How many faults there are."`
 	For     time.Duration `default:"1h" help:"Begin no fault after this time."`
 	Without string        `placeholder:"SAFEGUARD" help:"Build the programs without one, and succeed only if the checker notices: ${safeguards}."`
-	Prefer  string        `placeholder:"FAULT" help:"Choose this kind of fault wherever a component has it."`
+	Prefer  string        `placeholder:"FAULT" help:"Have this kind of fault in at least half of the rounds."`
 	Commit  string        `help:"Run the programs of a commit from the history, and not those of the checkout."`
 	Check   string        `placeholder:"FILE" help:"Only check a history.json again."`
 }

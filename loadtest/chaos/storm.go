@@ -24,14 +24,19 @@ type blow struct {
 // storm strikes in rounds of up to three components at once. After each, the stack must recover.
 func (r *rig) storm(ctx context.Context, s settings) error {
 	dice, end := rand.New(rand.NewPCG(s.Seed, 0)), time.Now().Add(s.For)
+	preferred := cmp.Or(s.Prefer, safeguards[s.Without].against)
 	between := func(least, most time.Duration) time.Duration {
 		return least + time.Duration(dice.Int64N(int64(most-least)))
 	}
 	for done := 0; done < s.Faults && time.Now().Before(end); {
 		components := r.faults(ctx, dice)
 		var round []blow
-		for _, i := range dice.Perm(len(components))[:min(1+dice.IntN(3), s.Faults-done)] {
-			b := blow{choose(dice, components[i], cmp.Or(s.Prefer, safeguards[s.Without].against)), between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
+		order := dice.Perm(len(components))
+		if preferred != "" && dice.IntN(2) == 0 {
+			order = withKindFirst(order, components, preferred)
+		}
+		for _, i := range order[:min(1+dice.IntN(3), s.Faults-done)] {
+			b := blow{choose(dice, components[i], preferred), between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
 			if dice.IntN(4) == 0 || b.long { // past the times for which an edge is current, and a lease is held
 				b.hold = between(3*time.Second, 8*time.Second)
 			}
@@ -54,6 +59,17 @@ func (r *rig) storm(ctx context.Context, s settings) error {
 		loop.Pause(ctx, unflushed)
 	}
 	return ctx.Err()
+}
+
+// withKindFirst moves a component that has a kind of fault to the front of the order.
+func withKindFirst(order []int, components [][]fault, kind string) []int {
+	for place, i := range order {
+		if slices.ContainsFunc(components[i], func(f fault) bool { return f.kind == kind }) {
+			order[0], order[place] = order[place], order[0]
+			break
+		}
+	}
+	return order
 }
 
 // choose returns the fault of a kind or, if there is none, any.
