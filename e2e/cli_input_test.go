@@ -26,6 +26,8 @@ func TestRepeatedFlagsAddUpOrAreRefused(t *testing.T) {
 	assert.Equal(t, []string{"sho.rt/has-both"}, codes("list", "--tag=spam", "--tag=old"))
 	assert.Equal(t, []string{"sho.rt/only-old"}, codes("list", "--tag=a,b"))
 	assert.Equal(t, []string{"sho.rt/has-both"}, codes("export", "--tag=spam", "--tag=old"))
+	sh.run("stats", "--tag=spam", "--tag=old")
+	sh.run("clicks", "--tag=spam", "--tag=old")
 	for complaint, args := range map[string][]string{
 		"--state is given more than once":         {"bulk", "delete", "--state=disabled", "--state=active", "--yes"},
 		"--workspace is given more than once":     {"bulk", "delete", "--all", "-w", "Other", "--workspace=Default", "--yes"},

@@ -5,6 +5,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
 )
@@ -20,11 +21,11 @@ func (a *API) statsRoutes(r router) {
 
 // Group names many links in a query.
 type Group struct {
-	Tag    string `query:"tag"`
-	Domain string `query:"domain"`
+	Tags   links.Tags `query:"tag,explode" doc:"May be repeated, for the links that have all."`
+	Domain string     `query:"domain"`
 }
 
-func (g Group) subject() clicks.Subject { return clicks.Subject{Tag: g.Tag, Domain: g.Domain} }
+func (g Group) subject() clicks.Subject { return clicks.Subject{Tags: g.Tags, Domain: g.Domain} }
 
 // Times names a time in a query.
 type Times struct {

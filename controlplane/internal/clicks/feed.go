@@ -61,7 +61,7 @@ type Wish struct {
 type Reader struct {
 	feed  *Feed
 	actor accounts.Actor
-	scope Scope
+	scope Selection
 	since int64
 	seen  map[string]wire.Ranges
 
@@ -77,7 +77,7 @@ type Reader struct {
 
 // Open returns a reader, which its caller must close.
 func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w Wish) (*Reader, error) {
-	scope, err := w.Scope(ctx, f.db, actor)
+	scope, err := w.Select(ctx, f.db, actor)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,7 @@ package clicks
 import (
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -13,11 +13,12 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A Subject is what a user asks about: a link, a tag, a domain or, if all are
+// A Subject is what a user asks about: a link, the links that have all of some tags, a domain or, if all are
 // empty, everything.
 type Subject struct {
-	Link        int64
-	Tag, Domain string
+	Link   int64
+	Tags   links.Tags
+	Domain string
 }
 
 // A Scope is a subject within a workspace. Unlike a list, it takes in the links
@@ -27,41 +28,55 @@ type Scope struct {
 	Tag                     string
 }
 
-// Scope checks that the actor may ask about the subject.
-func (s Subject) Scope(ctx context.Context, q origin.Querier, actor accounts.Actor) (scope Scope, err error) {
+// A Selection is a scope, narrowed to the links that have some other tags as well. Only a scope has tallies.
+type Selection struct {
+	Scope
+	OtherTags []string
+}
+
+// Select checks that the actor may ask about the subject.
+func (s Subject) Select(ctx context.Context, q origin.Querier, actor accounts.Actor) (Selection, error) {
 	if err := actor.Need(accounts.ReadStats); err != nil {
-		return Scope{}, err
+		return Selection{}, err
 	}
-	scope = Scope{Workspace: actor.Workspace, Link: s.Link, Tag: strings.TrimSpace(s.Tag)}
-	switch link, tag, domain := s.Link != 0, scope.Tag != "", s.Domain != ""; {
+	tags, err := s.Tags.Clean()
+	if err != nil {
+		return Selection{}, err
+	}
+	tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == "" })
+	selection := Selection{Scope: Scope{Workspace: actor.Workspace, Link: s.Link}}
+	if len(tags) > 0 {
+		selection.Tag, selection.OtherTags = tags[0], tags[1:]
+	}
+	switch link, tag, domain := s.Link != 0, len(tags) > 0, s.Domain != ""; {
 	case link && tag, link && domain, tag && domain:
-		return Scope{}, problem.Invalid("", "subject_ambiguous", "ask about a link, a tag or a domain, and only one of them")
+		return Selection{}, problem.Invalid("", "subject_ambiguous", "ask about a link, a tag or a domain, and only one of them")
 	case link:
-		scope.Workspace, err = links.WorkspaceOf(ctx, q, actor, s.Link)
-		return scope, err
+		selection.Workspace, err = links.WorkspaceOf(ctx, q, actor, s.Link)
+		return selection, err
 	case domain:
 		domains, err := origin.Domains(ctx, q)
 		if err != nil {
-			return Scope{}, err
+			return Selection{}, err
 		}
 		d, err := domains.For(actor.Workspace).Named(s.Domain)
-		scope.Domain = d.ID
-		return scope, err
+		selection.Domain = d.ID
+		return selection, err
 	}
-	return scope, nil
+	return selection, nil
 }
 
 // A Sieve finds a scope's links in batches. It remembers each link, and so does
 // not notice when one gets or loses a tag.
 type Sieve struct {
-	scope   Scope
+	scope   Selection
 	catalog *Catalog
 	db      origin.Querier
 	tagged  map[int64]bool
 }
 
 // Sieve returns a sieve for the scope.
-func (c *Catalog) Sieve(q origin.Querier, scope Scope) *Sieve {
+func (c *Catalog) Sieve(q origin.Querier, scope Selection) *Sieve {
 	return &Sieve{scope: scope, catalog: c, db: q, tagged: map[int64]bool{}}
 }
 
@@ -92,17 +107,22 @@ func (s *Sieve) Pick(ctx context.Context, b *wire.ClickBatch) (picked []int, _ e
 	return picked, err
 }
 
-func (s *Sieve) readTags(ctx context.Context, links []wire.ClickedLink) error {
+func (s *Sieve) readTags(ctx context.Context, clicked []wire.ClickedLink) error {
 	if s.scope.Tag == "" {
 		return nil
 	}
 	var missing []int64
-	for _, l := range links {
+	for _, l := range clicked {
 		if _, known := s.tagged[l.ID]; !known {
 			s.tagged[l.ID], missing = false, append(missing, l.ID)
 		}
 	}
-	ids, err := db.SelectIn(ctx, s.db, origin.One[int64], `SELECT link_id FROM link_tags WHERE link_id IN %s AND tag = ?`, missing, s.scope.Tag)
+	query, args := `SELECT link_id FROM link_tags t WHERE link_id IN %s AND tag = ?`, []any{s.scope.Tag}
+	if len(s.scope.OtherTags) > 0 {
+		condition, more := links.HasTags("t.link_id", s.scope.OtherTags)
+		query, args = query+" AND "+condition, append(args, more...)
+	}
+	ids, err := db.SelectIn(ctx, s.db, origin.One[int64], query, missing, args...)
 	if err != nil {
 		return fmt.Errorf("read tags: %w", err)
 	}

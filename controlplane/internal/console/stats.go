@@ -30,7 +30,7 @@ type subject struct {
 
 func (v *visit) subject() (s subject, err error) {
 	if v.r.PathValue("id") == "" {
-		s.Tag, s.Domain = strings.TrimSpace(v.query.Get("tag")), v.query.Get("domain")
+		s.Tags, s.Domain = filled(v.query["tag"]), v.query.Get("domain")
 		return s, nil
 	}
 	s.Link, err = v.link()
@@ -38,9 +38,13 @@ func (v *visit) subject() (s subject, err error) {
 	return s, err
 }
 
+// Tag returns the tags as a title has them.
+func (s subject) Tag() string { return strings.Join(s.Tags, " + ") }
+
 // API returns the address of a route that takes the subject in its query.
 func (s subject) API(path string) string {
-	return address("/api"+path, valuesOf(map[string]any{"link": s.Subject.Link, "tag": s.Tag, "domain": s.Domain}))
+	query := valuesOf(map[string]any{"link": s.Subject.Link, "tag": []string(s.Tags), "domain": s.Domain})
+	return address("/api"+path, query)
 }
 
 type statistics struct {
@@ -133,7 +137,10 @@ func (v *visit) gather(page *statistics) (err error) {
 		}
 	}
 	page.Chart, page.Breakdowns = v.chart(page.Report, before), v.breakdowns(page.Report)
-	asked := valuesOf(map[string]any{"tag": q.Tag, "domain": q.Domain, "from": q.From, "to": q.To, "last": q.Last, "interval": page.Report.Interval})
+	asked := valuesOf(map[string]any{
+		"tag": []string(q.Tags), "domain": q.Domain,
+		"from": q.From, "to": q.To, "last": q.Last, "interval": page.Report.Interval,
+	})
 	if l := page.Link; l.ID != 0 {
 		page.Targets, page.Export = targets(l, page.Breakdowns["target"]), address(fmt.Sprintf("/api/links/%d/stats.csv", l.ID), asked)
 		return nil

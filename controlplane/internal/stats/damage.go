@@ -74,14 +74,21 @@ func (v *view) incomplete(ctx context.Context) (bool, error) {
 	if len(v.damaged) > 0 || v.damagedParked {
 		return true, nil
 	}
-	prefix := shelfOf(v.scope).name + "\t"
+	prefix := shelfOf(v.scope.Scope).name + "\t"
+	if v.linkShelves != nil {
+		prefix = "l" // This begins the name of every link's shelf.
+	}
 	tallies, err := badTallies.Kept(ctx, v.tx, prefix)
 	if err != nil {
 		return false, err
 	}
 	for _, key := range tallies {
+		name, period, _ := strings.Cut(key, "\t")
+		if v.linkShelves != nil && v.linkShelves[name] == 0 {
+			continue
+		}
 		var lost tally.Span
-		_, err := fmt.Sscan(strings.TrimPrefix(key, prefix), &lost.From, &lost.To)
+		_, err := fmt.Sscan(period, &lost.From, &lost.To)
 		if err == nil && lost.From < v.frame.To && lost.To > v.frame.From {
 			return true, nil
 		}

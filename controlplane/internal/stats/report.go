@@ -78,8 +78,8 @@ func (v *view) report(ctx context.Context, sum *tally.Tally, limit int) (r Repor
 	if r.Incomplete, err = v.incomplete(ctx); err != nil {
 		return Report{}, err
 	}
-	if v.scope.Tag != "" {
-		r.Recounting, err = isStale(ctx, v.tx, v.scope)
+	if v.scope.Tag != "" && len(v.scope.OtherTags) == 0 {
+		r.Recounting, err = isStale(ctx, v.tx, v.scope.Scope)
 	} else if id := v.scope.Link; id != 0 {
 		var totals Totals
 		totals, err = ReadTotals(ctx, v.tx, []int64{id})
@@ -94,12 +94,14 @@ type view struct {
 	*Store
 	tx    *sql.Tx
 	book  *tally.Book
-	scope clicks.Scope
+	scope clicks.Selection
 	frame frame
 
 	// What sum has found on its way: a cut tally, and each link's parked clicks.
 	estimated bool
 	fresh     map[int64]tally.Series
+	// linkShelves has the links whose own tallies sum has read, for a scope of several tags.
+	linkShelves map[string]int64
 	// damaged has the tallies that sum has left out, and damagedParked is true if it has left out a parked batch.
 	damaged       damagedRows
 	damagedParked bool
@@ -113,7 +115,7 @@ func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn f
 		return fmt.Errorf("wait for other reports: %w", ctx.Err())
 	}
 	// What is asked about may be too new for a replica.
-	scope, err := q.Scope(ctx, s.db, actor)
+	scope, err := q.Select(ctx, s.db, actor)
 	if err != nil {
 		return err
 	}
@@ -155,8 +157,7 @@ func overlapping(span tally.Span) (condition string, args []any) {
 // sum returns the scope's clicks in a span.
 func (v *view) sum(ctx context.Context, span tally.Span) (*tally.Tally, error) {
 	sum := v.book.New()
-	within, args := overlapping(span)
-	err := scanRows(ctx, v.tx, func(r row) error {
+	err := v.scanScope(ctx, span, sum, func(r row) error {
 		if r.Grain == tally.Months && r.Span != tally.ByMonth.Around(r.From, v.frame.zone) {
 			v.estimated = true // its days are those of another zone
 		}
@@ -171,7 +172,7 @@ func (v *view) sum(ctx context.Context, span tally.Span) (*tally.Tally, error) {
 		v.estimated = part.Clip(span) || v.estimated
 		sum.Merge(part)
 		return nil
-	}, `WHERE shelf = ?`+within, append([]any{shelfOf(v.scope).name}, args...)...)
+	})
 	if err != nil {
 		return nil, err
 	}
