@@ -46,6 +46,9 @@ func parseMapping(pairs []string) (mapping, error) {
 		if !ok || i < 0 {
 			return nil, problem.Invalid("column", "column_invalid", "%.80q is not FIELD=COLUMN with one of the fields %s", pair, strings.Join(Fields(), ", "))
 		}
+		if _, again := m[fields[i].name]; again {
+			return nil, problem.Invalid("column", "column_twice", "two columns are chosen for %s", fields[i].name)
+		}
 		m[fields[i].name] = strings.TrimSpace(column)
 	}
 	return m, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/page"
+	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -55,6 +56,10 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+	if err := params.CheckForm(r); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
 	shown, status := onward, http.StatusOK
 	token, err := g.session(ctx, w, r)
 	if err == nil {
@@ -67,10 +72,18 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 			shown.Form.SingleSignOn = g.SingleSignOn + "?next=" + url.QueryEscape(r.URL.RequestURI())
 		}
 	} else if err != nil {
-		g.Log.Error("a sign-in failed", "error", err)
-		shown, status = page.Unavailable(), http.StatusServiceUnavailable
+		shown, status = failure(problem.Explain(r.Context(), g.Log, err))
 	}
 	shown.Send(w, r, status)
+}
+
+// failure returns the page for an error of the server's own.
+func failure(p *problem.Problem) (page.Page, int) {
+	if p.Status == http.StatusServiceUnavailable {
+		return page.Unavailable(), p.Status
+	}
+	return page.Say("Something went wrong", "The server’s log has the cause under the id "+p.ID+".",
+		"出错了", "服务器日志中记录了原因，编号为 "+p.ID+"。"), p.Status
 }
 
 func refusal(w http.ResponseWriter, p *problem.Problem) (page.Page, int) {

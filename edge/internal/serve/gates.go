@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/page"
+	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -21,6 +22,8 @@ const (
 func (x *exchange) stopAt(gate link.Gate) int {
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxFormBytes)
 	switch {
+	case x.posted && params.CheckForm(x.r) != nil:
+		return plain(x.w, http.StatusBadRequest, repeatedField)
 	case gate == link.Warning && x.posted: // any other page of the link comes after this one
 		return 0
 	case gate == link.Warning:
@@ -38,6 +41,8 @@ func (x *exchange) stopAt(gate link.Gate) int {
 	}
 	return x.show(confirm, &page.Form{}, http.StatusOK)
 }
+
+const repeatedField = "A field of the form is given more than once.\n"
 
 // answered reports whether the visitor has sent a form other than the warning's.
 func (x *exchange) answered() bool { return x.posted && x.r.PostFormValue("open") != "anyway" }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/page"
+	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -44,6 +45,8 @@ func (x *exchange) report() int {
 		return x.showReport(askReport, form, http.StatusForbidden)
 	case err != nil || utf8.RuneCountInString(form.Details) > wire.MaxDetails || utf8.RuneCountInString(form.Contact) > wire.MaxContact:
 		return x.showReport(reportTooLong, form, http.StatusRequestEntityTooLarge)
+	case params.CheckForm(x.r) != nil:
+		return plain(x.w, http.StatusBadRequest, repeatedField)
 	case !slices.ContainsFunc(page.Categories(), func(c page.Category) bool { return c.Name == form.Category }):
 		form.Details, form.Category = strings.TrimSpace(form.Category[:min(len(form.Category), 40)]+"\n"+form.Details), "other"
 	}
