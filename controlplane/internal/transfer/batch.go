@@ -102,9 +102,8 @@ func (b *batch) read(rows []row, placer *placer) error {
 // refuse notes a row's first problem.
 func (o *outcome) refuse(err error) {
 	if err != nil && o.Code == "" {
-		if o.Code, o.Detail = problem.Code(err), err.Error(); o.Code == "" {
-			o.Code, o.Detail = "unavailable", "the database did not answer; import the file again"
-		}
+		o.Code = cmp.Or(problem.Code(err), "internal")
+		o.Detail = err.Error()
 	}
 }
 
