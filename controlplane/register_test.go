@@ -3,6 +3,7 @@ package controlplane_test
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,6 +90,24 @@ func TestAnAcknowledgementFromAnotherHistoryConfirmsNothing(t *testing.T) {
 
 		edge.acknowledge(p.head())
 		p.eventually(func() bool { return p.confirmed(second.Receipt.Seq) })
+	})
+}
+
+func TestAWaitingWriteIsNotConfirmedByALostPosition(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		made := p.link("POST", "", fields{"url": anyURL})
+		edge := p.scriptedEdge("edge", link.KnownFeatures()).join()
+		before := p.head()
+		edge.acknowledge(before)
+
+		var reporting sync.WaitGroup
+		reporting.Go(func() {
+			assert.Eventually(t, func() bool { return p.head().Seq > before.Seq }, time.Minute, time.Millisecond)
+			edge.acknowledge(wire.Position{Epoch: before.Epoch, Seq: before.Seq + 3, BatchID: 1})
+		})
+		disabled := p.link("POST", "/"+made.ID+"/disable", nil)
+		reporting.Wait()
+		assert.NotEqual(t, "confirmed", disabled.Receipt.Status)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -130,10 +131,10 @@ func (l *Log) verifyReports(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A position of an earlier epoch may be a lost one, and a write of that epoch may still wait for its number.
+	claims = slices.DeleteFunc(claims, func(r wire.Report) bool { return r.Epoch != head.Epoch })
 	for _, r := range claims {
-		if r.Epoch == head.Epoch {
-			l.history.add(r.Position)
-		}
+		l.history.add(r.Position)
 	}
 	l.reports.acknowledge(claims)
 	return nil
