@@ -125,6 +125,15 @@ func TestClosingUsedUpLinksCountsAgainstNoRate(t *testing.T) {
 	}, 20*time.Second, 10*time.Millisecond)
 }
 
+func TestADumpThatWasCutShortInItsLinksIsRefused(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	p.create(anyURL)
+	p.stop()
+	p.tamper(`DELETE FROM links`)
+	assert.ErrorContains(t, maintain(t, p.cfg, controlplane.Maintenance{RestoreInPlace: true}), "cut short")
+}
+
 func TestADatabaseThatIsRefusedIsNotMigrated(t *testing.T) {
 	t.Parallel()
 	// Each of these leaves the database in a state that no task may go on from.
@@ -142,9 +151,7 @@ func TestADatabaseThatIsRefusedIsNotMigrated(t *testing.T) {
 		require.NoError(t, err)
 
 		assert.ErrorContains(t, maintain(t, p.cfg, controlplane.Maintenance{RestoreInPlace: true}), cause)
-		if cause == "cut short" {
-			assert.ErrorContains(t, maintain(t, p.cfg, controlplane.Maintenance{RecoverAdminKey: true}), cause)
-		}
+		assert.ErrorContains(t, maintain(t, p.cfg, controlplane.Maintenance{RecoverAdminKey: true}), "version 80")
 		version, err := database.Version(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, older, version, cause)

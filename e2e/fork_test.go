@@ -89,6 +89,7 @@ func TestNoLinkIsMissingWhileADumpIsLoaded(t *testing.T) {
 	w.rough = true
 	links := w.createMany(30)
 	e := w.join("edge", "--redis=", "--max-misses=0")
+	w.heat(links[20])
 	client := func(program string, args ...string) *exec.Cmd {
 		login := []string{"--no-defaults", "--host=127.0.0.1", "--port=" + testbed.Port(w.MySQL.Addr), "--user=control"}
 		cmd := exec.CommandContext(t.Context(), program, append(append(login, args...), "edgelink")...)
@@ -104,12 +105,16 @@ func TestNoLinkIsMissingWhileADumpIsLoaded(t *testing.T) {
 	dump, err := client("mariadb-dump", "--single-transaction", "--compact", "--add-drop-table", "--skip-extended-insert").Output()
 	require.NoError(t, err)
 
+	w.create("https://example.com/after-the-dump")
+
 	// The load pauses after ten links.
 	const insert = "INSERT INTO `links` "
 	parts := strings.SplitN(string(dump), insert, 12)
 	require.Len(t, parts, 12)
 	load(strings.Join(parts[:11], insert))
-	for _, l := range links[10:] {
+	w.eventually("the edge has met the older log", func() bool { return !w.status(e).Current })
+	w.expect(links[20].Code, 302, links[20].URL)
+	for _, l := range links[10:20] {
 		require.Equal(t, 503, w.visit(e, l.Code).Status)
 	}
 	_, err = w.control.Link(t.Context(), "POST", "", fields{"url": "https://example.com/"})

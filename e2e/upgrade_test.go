@@ -151,6 +151,8 @@ func TestUpgradeOfServeOnSQLite(t *testing.T) {
 		sh := shell{T: u.T, dir: u.Dir}
 		_, complaint, _ := sh.try("migrate", "--data=data")
 		assert.Contains(u, complaint, "another server is running")
+		_, complaint, code = sh.try("backup", "before-upgrade.backup", "--data=data")
+		assert.Zero(u, code, "the new program backs up the old schema: %s", complaint)
 
 		// While the test holds the write lock, the release can count nothing.
 		uncounted := w.inLive().create("https://example.com/uncounted")

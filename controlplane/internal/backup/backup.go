@@ -63,9 +63,9 @@ func Write(ctx context.Context, d *db.DB, to io.Writer) error {
 	out := gob.NewEncoder(packed)
 	err = d.Snapshot(ctx, func(tx *sql.Tx) error {
 		made := time.Now()
-		head, err := origin.ReadHead(ctx, tx)
+		seq, err := readHeadSeq(ctx, tx)
 		if err == nil {
-			err = out.Encode(header{version, made, head.Seq})
+			err = out.Encode(header{version, made, seq})
 		}
 		for _, table := range db.Tables(version) {
 			if err == nil && !slices.Contains(rebuilt, table) {
@@ -81,6 +81,14 @@ func Write(ctx context.Context, d *db.DB, to io.Writer) error {
 		return err
 	}
 	return packed.Close()
+}
+
+// readHeadSeq returns the last sequence of the change log, from a schema of any version.
+func readHeadSeq(ctx context.Context, q origin.Querier) (seq int64, _ error) {
+	if err := q.QueryRowContext(ctx, `SELECT seq FROM change_head`).Scan(&seq); err != nil {
+		return 0, fmt.Errorf("read the head of the change log, which a whole database has: %w", err)
+	}
+	return seq, nil
 }
 
 func writeTable(ctx context.Context, d *db.DB, tx *sql.Tx, table string, out *gob.Encoder) error {

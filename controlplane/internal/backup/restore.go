@@ -28,6 +28,9 @@ import (
 // more than could have been made since, which also keeps two restores of one backup apart.
 const skipAtLeast, skipPerSecond = 10_000_000, 20_000
 
+// versionWithNewestLink is the first version of the schema in which the head names the newest link.
+const versionWithNewestLink = 99
+
 // unfinished is set from a restore's first row to its last.
 const unfinished jobs.Bookmark[bool] = "restore"
 
@@ -143,7 +146,8 @@ func load(ctx context.Context, d *db.DB, c chunk) error {
 
 // Renew is the last step of a restore, for a database that other tools have wound back.
 func Renew(ctx context.Context, d *db.DB) error {
-	if version, err := d.Version(ctx); err != nil || version == 0 {
+	version, err := d.Version(ctx)
+	if err != nil || version == 0 {
 		return cmp.Or(err, errors.New("the database is empty; load the dump into it first"))
 	}
 	if held, err := jobs.Held(ctx, d); err != nil || held {
@@ -153,13 +157,22 @@ func Renew(ctx context.Context, d *db.DB) error {
 		return err
 	}
 	// All that may refuse the database comes before the migration, and so reads only what every schema has.
-	var seq int64
-	if err := d.QueryRowContext(ctx, `SELECT seq FROM change_head`).Scan(&seq); err != nil {
-		return fmt.Errorf("read the head of the change log, which a whole dump has: %w", err)
+	seq, err := readHeadSeq(ctx, d)
+	if err != nil {
+		return err
+	}
+	if version >= versionWithNewestLink {
+		err = origin.CheckComplete(ctx, d)
+	}
+	if errors.Is(err, origin.ErrIncomplete) {
+		return errors.New("the database lacks its newest links, so the dump was cut short; load it again")
+	}
+	if err != nil {
+		return err
 	}
 	// It is no older than the last that it has heard of an edge, or of a change.
 	var known time.Time
-	err := d.QueryRowContext(ctx, `SELECT MAX(t) FROM (SELECT MAX(seen_at) AS t FROM edges UNION SELECT MAX(made_at) FROM audit
+	err = d.QueryRowContext(ctx, `SELECT MAX(t) FROM (SELECT MAX(seen_at) AS t FROM edges UNION SELECT MAX(made_at) FROM audit
 		UNION SELECT MAX(committed_at) FROM changes) times`).Scan(origin.Time(&known))
 	if err != nil {
 		return fmt.Errorf("find how old the database is: %w", err)

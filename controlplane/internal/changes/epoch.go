@@ -30,10 +30,12 @@ func BeginEpoch(ctx context.Context, d *db.DB, tx *sql.Tx, seq, skip int64) erro
 	if err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) FROM links`).Scan(&newestLink); err != nil {
 		return err
 	}
-	// The rows of the old epoch count as pruned, and the prune job deletes them.
+	// The rows of the old epoch count as pruned, and the prune job deletes them. A head that names its newest link
+	// keeps it, because the table of links may be one that a dump has yet to replace.
 	return d.Upsert(ctx, tx, "change_head (id, epoch, seq, pruned, batch_id, newest_link)",
 		[][]any{{1, newEpoch(), start, start, 0, newestLink}},
-		"epoch = new.epoch, seq = new.seq, pruned = new.pruned, batch_id = new.batch_id, newest_link = new.newest_link")
+		`epoch = new.epoch, seq = new.seq, pruned = new.pruned, batch_id = new.batch_id,
+		newest_link = COALESCE(NULLIF(change_head.newest_link, 0), new.newest_link)`)
 }
 
 // Epoch returns the newest epoch that this control plane has seen.

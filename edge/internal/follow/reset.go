@@ -20,6 +20,10 @@ const rereadStep = 500
 func (f *Follower) startAfresh(ctx context.Context, head origin.Head, lost wire.Position) (err error) {
 	query, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	// While a dump is being loaded, the edge goes on serving what it holds.
+	if err := origin.CheckComplete(query, f.cfg.DB); err != nil {
+		return err
+	}
 	// Domains, bans and links may be newer than the head; the changes in between replay them.
 	state := resolve.State{Position: head.Position, Lost: lost}
 	if state.Domains, err = origin.Domains(query, f.cfg.DB); err != nil {
