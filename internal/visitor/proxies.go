@@ -24,6 +24,9 @@ type Client struct {
 	// Claimed is valid if Address is a private one that forwards for somebody else, as a proxy does that the
 	// operator has not named. Anybody in the private network can forge it.
 	Claimed netip.Addr
+	// Shared is true if the peer itself makes the claim, so that many visitors may share its limits. Behind a
+	// trusted proxy, a claim changes no limit.
+	Shared bool
 }
 
 // Apparent returns the address that best tells one visitor from another, for splits and unique visitors.

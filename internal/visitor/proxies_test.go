@@ -31,6 +31,7 @@ func TestOnlyAPrivatePeerCanClaimAnAddressAndTheClaimIsKeptApart(t *testing.T) {
 		want, unnamed := Client{Address: netip.MustParseAddr(c.address)}, ""
 		if c.claimed != "" {
 			want.Claimed = netip.MustParseAddr(c.claimed)
+			want.Shared = c.route.Peer != "10.0.0.1"
 			unnamed = c.address
 		}
 		assert.Equal(t, want, proxies.Trace(c.route).Client, c.route)

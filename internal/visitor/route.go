@@ -64,6 +64,7 @@ func (p Proxies) Trace(r Route) Trace {
 	}
 	t.Client.Claimed = p.claimedBy(t.Client.Address, unverified)
 	if t.Client.Claimed.IsValid() {
+		t.Client.Shared = t.Client.Address == peer
 		p.noteUnnamed(t.Client.Address)
 	}
 	return t

@@ -86,7 +86,7 @@ func (w *Watch) startAgain(now time.Time) {
 // have forgotten to trust. Throttling that would shut out everybody.
 func (w *Watch) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
 	t := w.proxies.Trace(r)
-	hidden := t.Client.Claimed.IsValid() || !t.Trusted && strings.HasPrefix(r.Via, "0")
+	hidden := t.Client.Shared || !t.Trusted && strings.HasPrefix(r.Via, "0")
 	return visitor.SubscriberNetwork(t.Client.Address), t.Client.Address.IsValid() && !hidden
 }
 

@@ -59,7 +59,7 @@ func (x *exchange) takeReport(form *page.Report) int {
 	from := x.client()
 	network := visitor.Mask(from.Address)
 	buckets := ratelimit.PerClient("report", from, reportsFromOne)
-	if !from.Claimed.IsValid() { // a proxy's network is everybody's, and the proxy has a limit of its own
+	if !from.Shared { // a proxy's network is everybody's, and the proxy has a limit of its own
 		ofNetwork := ratelimit.Bucket{Name: "report network " + network.String(), PerMinute: reportsFromNetwork}
 		buckets = append(buckets, ofNetwork)
 	}
