@@ -1,8 +1,8 @@
 package link
 
 import (
-	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"strconv"
 )
@@ -33,13 +33,15 @@ func (h Hold) String() string {
 // MarshalText implements [encoding.TextMarshaler].
 func (h Hold) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 
-// UnmarshalText implements [encoding.TextUnmarshaler].
+// UnmarshalText implements [encoding.TextUnmarshaler]. It takes any other text for a hold from a later release,
+// which is greater than [Block], so that one such link does not make a whole batch of changes unreadable.
 func (h *Hold) UnmarshalText(text []byte) error {
-	i := slices.Index(holdNames, string(text))
-	if i < 0 {
-		return fmt.Errorf("%.20q is not none, warn, review or block", text)
+	*h = math.MaxInt8
+	if i := slices.Index(holdNames, string(text)); i >= 0 {
+		*h = Hold(i)
+	} else if number, err := strconv.ParseUint(string(text), 10, 7); err == nil && Hold(number) > Block {
+		*h = Hold(number)
 	}
-	*h = Hold(i)
 	return nil
 }
 

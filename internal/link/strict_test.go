@@ -36,10 +36,6 @@ func TestALinkWithSomethingUnknownGets503AndKeepsIt(t *testing.T) {
 func TestALinkWithAnUnknownHoldGets503(t *testing.T) {
 	rec := Record{ID: 7, URL: "https://example.com/", Hold: Block + 1}
 	assert.Equal(t, 503, rec.Answer(time.Now()).Status)
-
-	copied, err := json.Marshal(rec)
-	require.NoError(t, err)
-	assert.Error(t, json.Unmarshal(copied, new(Record)), "a copy in Redis is a miss")
 }
 
 func TestABanOfAnUnknownKindIsRefused(t *testing.T) {
@@ -58,4 +54,16 @@ func TestFeaturesAreTheFieldsThatABehaviourUses(t *testing.T) {
 	assert.Equal(t, used, b.Features())
 	assert.Subset(t, KnownFeatures(), used)
 	assert.Empty(t, new(Behaviour).Features())
+}
+
+func TestAHoldFromALaterReleaseIsReadAndKeptAsUnsupported(t *testing.T) {
+	for _, hold := range []string{"embargo", "4"} {
+		var first, again Record
+		require.NoError(t, json.Unmarshal([]byte(`{"i":1,"h":"`+hold+`"}`), &first))
+		saved, err := json.Marshal(first)
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(saved, &again))
+		assert.Equal(t, first, again)
+		assert.False(t, again.Supported())
+	}
 }

@@ -94,7 +94,8 @@ func (w *Warden) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 }
 
 func (p Policy) checked(ctx context.Context, q origin.Querier, actor accounts.Actor) (Policy, error) {
-	if slices.Contains([]link.Hold{p.ScannerAction, p.ReportAction, p.TrafficAction}, link.Review) {
+	actions := []link.Hold{p.ScannerAction, p.ReportAction, p.TrafficAction}
+	if slices.Contains(actions, link.Review) || slices.Max(actions) > link.Block {
 		return p, problem.Invalid("", "action_invalid", "an action is none, warn or block")
 	}
 	if n := len(p.Keywords); n > maxKeywords {

@@ -8,7 +8,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -30,9 +29,7 @@ func (v *visit) policyPage() error {
 }
 
 func (r *reader) hold(name string) (h link.Hold) {
-	if err := h.UnmarshalText([]byte(r.Get(name))); err != nil {
-		r.err = cmp.Or[error](r.err, problem.Invalid(name, "action_invalid", "%v", err))
-	}
+	_ = h.UnmarshalText([]byte(r.Get(name))) // It never fails, and the policy refuses an unknown hold.
 	return h
 }
 
