@@ -49,8 +49,10 @@ type DB struct {
 	// Replica is nil unless one has been opened.
 	Replica *Replica
 	mysql   bool
-	source  origin.Source
-	log     *slog.Logger
+	// shareLock ends a query that takes shared locks. It is empty for SQLite and TiDB, which have none.
+	shareLock string
+	source    origin.Source
+	log       *slog.Logger
 	// superseded ends when a newer schema is seen.
 	superseded context.Context
 	supersede  context.CancelCauseFunc
@@ -73,7 +75,7 @@ func Connect(ctx context.Context, source origin.Source, conns int, log *slog.Log
 		return nil, err
 	}
 	if d.mysql {
-		err = d.await(ctx, log)
+		err = d.openServer(ctx, log)
 	} else {
 		err = d.openFile(ctx)
 	}
@@ -93,15 +95,24 @@ func (d *DB) openFile(ctx context.Context) error {
 	return makePrivate(d.source.SQLite)
 }
 
-func (d *DB) await(ctx context.Context, log *slog.Logger) error {
+func (d *DB) openServer(ctx context.Context, log *slog.Logger) error {
+	version, err := d.awaitVersion(ctx, log)
+	if !strings.Contains(version, "TiDB") {
+		d.shareLock = " LOCK IN SHARE MODE"
+	}
+	return err
+}
+
+// awaitVersion returns the server's own version, as soon as the server can be reached.
+func (d *DB) awaitVersion(ctx context.Context, log *slog.Logger) (version string, _ error) {
 	report := trouble.New(log, "connect to the database")
 	for ; ; time.Sleep(200 * time.Millisecond) {
-		err := d.PingContext(ctx)
+		err := d.QueryRowContext(ctx, `SELECT VERSION()`).Scan(&version)
 		// A proxy takes the connection, and hangs up if its server is down.
 		_, unreachable := errors.AsType[*net.OpError](err)
 		hungUp := errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
 		if ctx.Err() != nil || !unreachable && !hungUp {
-			return cmp.Or(ctx.Err(), err)
+			return version, cmp.Or(ctx.Err(), err)
 		}
 		report.Note(ctx, err)
 	}

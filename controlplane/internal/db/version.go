@@ -46,11 +46,7 @@ func (d *DB) CheckVersion(ctx context.Context) error {
 // holdVersion is [DB.CheckVersion] for a transaction that writes. Its shared lock makes a migration
 // wait for the transaction, so no write of this program commits after the version has moved.
 func (d *DB) holdVersion(ctx context.Context, tx *sql.Tx) error {
-	lock := ""
-	if d.mysql {
-		lock = " LOCK IN SHARE MODE"
-	}
-	version, err := readVersion(ctx, tx, lock)
+	version, err := readVersion(ctx, tx, d.shareLock)
 	if err != nil {
 		return err
 	}
