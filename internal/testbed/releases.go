@@ -28,9 +28,14 @@ func BuildRelease(ctx context.Context, commit string) (Release, error) {
 		return Release{}, err
 	}
 	checkout := strings.TrimSpace(string(root))
-	grants, err := output(ctx, checkout, nil, "git", "show", commit+":deploy/mysql/edge-grants.sql")
+	hash, err := output(ctx, checkout, nil, "git", "rev-parse", "--short=7", commit+"^{commit}")
 	if err != nil {
 		return Release{}, fmt.Errorf("upgrade tests need the whole history, as from git fetch --unshallow: %w", err)
+	}
+	commit = strings.TrimSpace(string(hash))
+	grants, err := output(ctx, checkout, nil, "git", "show", commit+":deploy/mysql/edge-grants.sql")
+	if err != nil {
+		return Release{}, err
 	}
 	release := Release{Bin: filepath.Join(checkout, ".tools", "releases", commit), EdgeGrants: string(grants)}
 	if err := os.MkdirAll(filepath.Dir(release.Bin), 0o750); err != nil {

@@ -20,7 +20,7 @@ type safeguard struct {
 	keeps history.Promise
 	// against is set for one that shows under a single kind of fault.
 	against string
-	// It is taken out by edits, each to another file, or by flags for MySQL.
+	// It is taken out by edits to files, or by flags for MySQL.
 	edits []edit
 	mysql []string
 }
@@ -44,9 +44,12 @@ var safeguards = map[string]safeguard{
 		{"controlplane/internal/changes/fork.go", "return furthest, nil", "return 0, nil"},
 	}},
 	"ban-order": {keeps: history.NoOldAnswer, edits: []edit{
+		// Hot links get their records a moment after the batch, as they would from a second owner.
+		{"edge/internal/resolve/changes.go", "import (", "import (\n\"time\""},
 		{
 			"edge/internal/resolve/changes.go", "if v.pinned.update(*c.Link) {",
-			"defer v.pinned.update(*c.Link)\nif _, pinned := v.pinned.get(c.Link.Key); pinned {",
+			"if _, pinned := v.pinned.get(c.Link.Key); pinned {\n" +
+				"defer v.pinned.update(*c.Link)\ndefer time.Sleep(2 * time.Millisecond)",
 		},
 	}},
 	"expiry": {keeps: history.OnTime, edits: []edit{
@@ -89,8 +92,9 @@ func build(ctx context.Context, without string) (string, error) {
 	}
 	changed, overlay := map[string]string{}, filepath.Join(bin, "overlay.json")
 	for i, e := range s.edits {
+		from := cmp.Or(changed[e.file], e.file)
 		changed[e.file] = filepath.Join(bin, fmt.Sprint("changed-", i))
-		if err := e.writeTo(changed[e.file]); err != nil {
+		if err := e.apply(from, changed[e.file]); err != nil {
 			return "", err
 		}
 	}
@@ -104,10 +108,10 @@ func build(ctx context.Context, without string) (string, error) {
 	return bin, nil
 }
 
-func (e edit) writeTo(path string) error {
-	source, err := os.ReadFile(e.file)
+func (e edit) apply(from, to string) error {
+	source, err := os.ReadFile(from)
 	if err != nil || bytes.Count(source, []byte(e.text)) != 1 {
 		return errors.Join(fmt.Errorf("the safeguard is not in %s", e.file), err)
 	}
-	return os.WriteFile(path, bytes.Replace(source, []byte(e.text), []byte(e.without), 1), 0o600)
+	return os.WriteFile(to, bytes.Replace(source, []byte(e.text), []byte(e.without), 1), 0o600)
 }

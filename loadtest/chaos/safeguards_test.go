@@ -15,7 +15,7 @@ func TestEachPromiseHasASafeguardThatIsStillInTheCode(t *testing.T) {
 	for name, s := range safeguards {
 		kept = append(kept, s.keeps)
 		for _, e := range s.edits {
-			assert.NoError(t, e.writeTo(filepath.Join(t.TempDir(), "changed")), name)
+			assert.NoError(t, e.apply(e.file, filepath.Join(t.TempDir(), "changed")), name)
 		}
 	}
 	assert.Subset(t, kept, history.Promises)
