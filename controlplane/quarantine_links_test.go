@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane"
 )
@@ -28,5 +29,18 @@ func TestADamagedLinkKeepsNoOtherFromBeingRemoved(t *testing.T) {
 	p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
 	p = p.restart(func(c *controlplane.Config) { c.ExpiredRetention = time.Hour })
 	p.eventually(func() bool { return p.refusal("GET", "/links/"+sound.ID, nil) == "link_not_found" })
-	p.awaitQuarantined("expired links", 1)
+	p.awaitQuarantined("due links", 1)
+}
+
+func TestADamagedLinkKeepsNoOtherFromBeingFiledByState(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		expiring := fields{"url": anyURL, "expires_at": "2040-01-01T00:00:00Z"}
+		damaged, sound := p.link("POST", "", expiring), p.link("POST", "", expiring)
+		p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
+		p.tamper(`UPDATE links SET expires_at = 1000, due_at = 1000`)
+		var expired struct{ Links []struct{ ID string } }
+		require.NoError(t, p.Call(t.Context(), "GET", "/api/v1/links?state=expired", nil, &expired))
+		assert.Equal(t, []struct{ ID string }{{sound.ID}}, expired.Links)
+		p.awaitQuarantined("due links", 1)
+	})
 }

@@ -175,8 +175,9 @@ func (s seen) store(ctx context.Context, d *db.DB, tx *sql.Tx) error {
 
 // Job forgets the requests that are too old to be sent again.
 func (in *Intake) Job() jobs.Job {
-	return jobs.Job{Name: "forget CDNs' requests", Every: time.Minute, Do: func(ctx context.Context) error {
-		_, err := in.DB.ExecContext(ctx, `DELETE FROM cdn_requests WHERE made_at < ?`, time.Now().Add(-maxAge-24*time.Hour).Unix())
-		return err
-	}}
+	forget := func(ctx context.Context, before time.Time) (more bool, _ error) {
+		_, err := in.DB.ExecContext(ctx, `DELETE FROM cdn_requests WHERE made_at < ?`, before.Unix())
+		return false, err
+	}
+	return jobs.Job{Name: "forget CDNs' requests", Every: time.Minute, Do: jobs.OlderThan(maxAge+24*time.Hour, forget)}
 }

@@ -14,16 +14,15 @@ const pruneStep = wire.MaxBatch
 
 // PruneJob deletes the changes that are older than the retention, and those of earlier epochs.
 func (l *Log) PruneJob(retention time.Duration) jobs.Job {
-	step := func(ctx context.Context) (bool, error) { return l.prune(ctx, retention) }
-	return jobs.Job{Name: "prune the change log", Every: min(retention, time.Minute), Do: jobs.Until(step)}
+	return jobs.Job{Name: "prune the change log", Every: min(retention, time.Minute), Do: jobs.OlderThan(retention, l.prune)}
 }
 
-func (l *Log) prune(ctx context.Context, retention time.Duration) (more bool, err error) {
+func (l *Log) prune(ctx context.Context, before time.Time) (more bool, err error) {
 	err = l.locked(ctx, nil, func(ctx context.Context, tx *Tx) error {
 		var upTo int64
 		err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(seq), 0) FROM changes
 			WHERE seq <= (SELECT MIN(seq) FROM changes) + ? AND (committed_at < ? OR seq <= ?)`,
-			pruneStep, tx.Now.Add(-retention).UnixMilli(), tx.head.Pruned).Scan(&upTo)
+			pruneStep, before.UnixMilli(), tx.head.Pruned).Scan(&upTo)
 		if more = upTo > 0; err != nil || !more {
 			return err
 		}

@@ -2,10 +2,12 @@ package changes
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -61,6 +63,9 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 	}
 	for f.seq = max(f.seq, head.Pruned); f.seq < head.Seq; {
 		page, err := origin.Changes(ctx, f.log.db, f.seq, head.Seq)
+		if quarantine.IsPoison(err) {
+			return f.skipTo(ctx, head.Seq, err)
+		}
 		if err != nil {
 			return err
 		}
@@ -79,6 +84,15 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// skipTo passes over changes that cannot be read. Edges then take their links from the database.
+func (f *redisFollower) skipTo(ctx context.Context, seq int64, cause error) error {
+	if err := quarantine.ChangeLog.Keep(ctx, f.log.db, fmt.Sprint("copies after ", f.seq), cause, nil); err != nil {
+		return err
+	}
+	f.seq = seq
+	return f.redis.SetCursor(ctx, f.epoch, f.seq)
 }
 
 // refill gives an emptied Redis the top links. It is not given the whole log again

@@ -20,6 +20,8 @@ const (
 	// The more clicks there are, the more of them then share each write.
 	maxRest   = 1500 * time.Millisecond
 	retryRest = 250 * time.Millisecond
+	// reopenEvery bounds how long a consumer keeps an epoch that an outdated control plane has given it.
+	reopenEvery = time.Minute
 )
 
 // A Delivery is a batch and its bytes.
@@ -78,7 +80,7 @@ func (s *Stream) consume(ctx context.Context, c Consumer, report *trouble.Report
 	if err != nil {
 		return err
 	}
-	for ctx.Err() == nil && s.cfg.Epoch() == epoch {
+	for opened := time.Now(); ctx.Err() == nil && s.cfg.Epoch() == epoch && time.Since(opened) < reopenEvery; {
 		messages, err := fetch(ctx, source)
 		report.Note(ctx, err)
 		if len(messages) > 0 {

@@ -8,15 +8,19 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 )
 
-var badExpired = quarantine.Queue{Name: "expired links"}
+var badDueLinks = quarantine.Queue{Name: "due links"}
 
-// keepExpired notes a link that cannot be removed, and takes it out of the index by which the job finds links.
-func (s *Store) keepExpired(ctx context.Context, id int64, cause error) error {
+// keepDamaged notes a link that cannot be refiled or removed, and takes it out of the indexes by which the jobs
+// find such links.
+func (s *Store) keepDamaged(ctx context.Context, id int64, cause error) error {
 	return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := badExpired.KeepIn(ctx, s.db, tx, strconv.FormatInt(id, 10), cause, nil); err != nil {
+		if err := badDueLinks.KeepIn(ctx, s.db, tx, strconv.FormatInt(id, 10), cause, nil); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `UPDATE links SET due_at = 0 WHERE id = ? AND state = 'expired'`, id)
+		if _, err := tx.ExecContext(ctx, `DELETE FROM started_links WHERE link_id = ?`, id); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `UPDATE links SET due_at = 0 WHERE id = ?`, id)
 		return err
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
@@ -67,8 +68,11 @@ func (s *Store) refile(ctx context.Context) (more bool, _ error) {
 	}
 	more = len(ids) >= db.MaxIn
 	ids = ids[:min(len(ids), db.MaxIn)]
-	err = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.refileLinks(ctx, tx, ids) })
-	if err != nil {
+	refile := func(some []int64) error {
+		return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.refileLinks(ctx, tx, some) })
+	}
+	keep := func(id int64, cause error) error { return s.keepDamaged(ctx, id, cause) }
+	if err := quarantine.Isolate(ids, refile, keep); err != nil {
 		return false, fmt.Errorf("file links by state: %w", err)
 	}
 	return more, nil

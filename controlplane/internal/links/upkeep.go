@@ -18,25 +18,13 @@ import (
 func (s *Store) Jobs(retention time.Duration) []jobs.Job {
 	all := []jobs.Job{
 		{Name: "file links by state", Every: time.Second, Do: jobs.Until(s.refile)},
-		{Name: "forget idempotency keys", Every: time.Minute, Do: olderThan(outcomesKept, s.forgetOutcomes)},
+		{Name: "forget idempotency keys", Every: time.Minute, Do: jobs.OlderThan(outcomesKept, s.forgetOutcomes)},
 	}
 	if retention > 0 {
-		remove := olderThan(retention, s.removeExpired)
+		remove := jobs.OlderThan(retention, s.removeExpired)
 		all = append(all, jobs.Job{Name: "remove expired links", Every: min(retention, time.Minute), Do: remove})
 	}
 	return all
-}
-
-// A removal is one step of removing what is from before a time.
-type removal func(_ context.Context, before time.Time) (more bool, _ error)
-
-// olderThan returns a job's work, which removes what is older than an age, step by step.
-func olderThan(age time.Duration, remove removal) func(context.Context) error {
-	clock := newSteadyClock()
-	return func(ctx context.Context) error {
-		before := clock.now().Add(-age)
-		return jobs.Until(func(ctx context.Context) (bool, error) { return remove(ctx, before) })(ctx)
-	}
 }
 
 func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool, _ error) {
@@ -46,7 +34,7 @@ func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool,
 		return false, err
 	}
 	remove := func(some []int64) error { return s.deleteExpired(ctx, some, before) }
-	keep := func(id int64, cause error) error { return s.keepExpired(ctx, id, cause) }
+	keep := func(id int64, cause error) error { return s.keepDamaged(ctx, id, cause) }
 	return len(ids) == db.MaxIn, quarantine.Isolate(ids, remove, keep)
 }
 

@@ -15,7 +15,7 @@ import (
 // age moves some tallies that are past their retention into coarser ones.
 func (s *Store) age(ctx context.Context) (more bool, err error) {
 	err = s.locked(ctx, func(ctx context.Context, tx *sql.Tx, _ int64) error {
-		calendar := newCalendar(tx, s.retention)
+		calendar := s.newCalendar(tx)
 		for _, g := range []tally.Grain{tally.Quarters, tally.Days} {
 			var due []row
 			err := scanRows(ctx, tx, func(r row) error { due = append(due, r); return nil },
@@ -81,8 +81,11 @@ type placing struct {
 	slot   tally.Minute
 }
 
-func newCalendar(q origin.Querier, r Retention) *calendar {
-	return &calendar{db: q, retention: r, now: time.Now(), zones: map[int64]*time.Location{}, placed: map[[2]int64]placing{}}
+func (s *Store) newCalendar(q origin.Querier) *calendar {
+	return &calendar{
+		db: q, retention: s.retention, now: s.clock.Now(),
+		zones: map[int64]*time.Location{}, placed: map[[2]int64]placing{},
+	}
 }
 
 func (c *calendar) zone(ctx context.Context, workspace int64) (_ *time.Location, err error) {

@@ -34,6 +34,7 @@ const maxReports = 4
 
 // Store keeps the statistics.
 type Store struct {
+	clock     *jobs.SteadyClock
 	db        *db.DB
 	links     *links.Store
 	catalog   *clicks.Catalog
@@ -55,7 +56,7 @@ func Open(ctx context.Context, d *db.DB, l *links.Store, catalog *clicks.Catalog
 	}
 	return &Store{
 		db: d, links: l, catalog: catalog, parking: newParking(), retention: retention, counted: counted,
-		crowded: jobs.NewWaker(), reporting: make(chan struct{}, maxReports),
+		crowded: jobs.NewWaker(), reporting: make(chan struct{}, maxReports), clock: jobs.NewSteadyClock(),
 	}, nil
 }
 

@@ -135,7 +135,7 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 		return err
 	}
 	var (
-		calendar = newCalendar(tx, s.retention)
+		calendar = s.newCalendar(tx)
 		groups   = newPile(r.book)
 		heats    = map[int64]float64{}
 	)

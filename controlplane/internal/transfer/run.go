@@ -23,7 +23,7 @@ import (
 func (s *Store) Jobs() []jobs.Job {
 	return []jobs.Job{
 		{Name: "run imports and bulk edits", Every: time.Second, Wake: s.started, Do: s.run},
-		{Name: "remove old imports", Every: 5 * time.Second, Do: jobs.Until(s.sweep)},
+		{Name: "remove old imports", Every: 5 * time.Second, Do: jobs.OlderThan(0, s.sweep)},
 	}
 }
 
@@ -121,10 +121,10 @@ func (s *Store) finish(ctx context.Context, j Job, state string) error {
 }
 
 // sweep removes a few parts of a job, and after the last the job.
-func (s *Store) sweep(ctx context.Context) (more bool, _ error) {
+func (s *Store) sweep(ctx context.Context, now time.Time) (more bool, _ error) {
 	const atOnce = 20
 	due, err := origin.Select(ctx, s.DB, origin.One[int64], `SELECT id FROM bulk_jobs WHERE state IN (?, ?, ?, ?, ?) AND keep_until BETWEEN 1 AND ? LIMIT 1`,
-		gone, storing, done, canceled, failed, time.Now().UnixMilli())
+		gone, storing, done, canceled, failed, now.UnixMilli())
 	if len(due) == 0 {
 		return false, err
 	}

@@ -73,26 +73,26 @@ func (s *Store) Test(ctx context.Context, actor accounts.Actor, id int64) (Deliv
 	return d, nil
 }
 
-func (s *Store) prune(ctx context.Context) error {
+func (s *Store) prune(ctx context.Context, oldest time.Time) (more bool, _ error) {
 	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT webhook_id FROM deliveries GROUP BY webhook_id`)
 	for _, id := range ids {
 		if err == nil {
-			err = s.try(ctx, id, func() error { return s.pruneOf(ctx, id) })
+			err = s.try(ctx, id, func() error { return s.pruneOf(ctx, id, oldest) })
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("prune deliveries: %w", err)
+		return false, fmt.Errorf("prune deliveries: %w", err)
 	}
-	return nil
+	return false, nil
 }
 
-func (s *Store) pruneOf(ctx context.Context, id int64) error {
+func (s *Store) pruneOf(ctx context.Context, id int64, oldest time.Time) error {
 	var before, dropped int64
 	hooks, err := readHooks(ctx, s.db, `WHERE id = ?`, id)
 	if err == nil {
 		err = s.db.QueryRowContext(ctx, `SELECT COALESCE((SELECT made_at FROM deliveries WHERE webhook_id = ? ORDER BY made_at DESC LIMIT 1 OFFSET ?), 0)`, id, keepMost).Scan(&before)
 	}
-	before = max(before, time.Now().Add(-keepFor).UnixMilli())
+	before = max(before, oldest.UnixMilli())
 	if len(hooks) == 0 {
 		before = math.MaxInt64
 	}

@@ -64,7 +64,7 @@ func (s *Store) Jobs() []jobs.Job {
 	return []jobs.Job{
 		{Name: "queue events for webhooks", Every: 250 * time.Millisecond, Do: jobs.Until(s.follow)},
 		{Name: "deliver webhooks", Every: time.Second, Do: s.deliverAll},
-		{Name: "prune deliveries", Every: time.Minute, Do: s.prune},
+		{Name: "prune deliveries", Every: time.Minute, Do: jobs.OlderThan(keepFor, s.prune)},
 	}
 }
 

@@ -108,7 +108,7 @@ func (r *ranking) plan(now time.Time) []move {
 	r.challengers = nil
 	slices.SortFunc(challengers, byScore)
 
-	room := r.maxMembers - r.members
+	room := r.room()
 	var weakest []*entry
 	if len(challengers) > room {
 		weakest = r.weakestFirst(true)
@@ -127,6 +127,15 @@ func (r *ranking) plan(now time.Time) []move {
 		}
 	}
 	return moves
+}
+
+// room returns how many more members fit, if they are of the present members' average size.
+func (r *ranking) room() int {
+	room := r.maxMembers - r.members
+	if r.bytes == 0 {
+		return room
+	}
+	return min(room, max(0, r.maxBytes-r.bytes)*r.members/r.bytes)
 }
 
 func (r *ranking) age(now time.Time) {
