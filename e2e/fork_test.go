@@ -85,6 +85,12 @@ func TestWritesHoldAfterTheDatabaseHasLostCommits(t *testing.T) {
 }
 
 func TestNoLinkIsMissingWhileADumpIsLoaded(t *testing.T) {
+	t.Parallel()
+	t.Run("over the tables", func(t *testing.T) { checkDumpLoad(t, false) })
+	t.Run("without the table of links", func(t *testing.T) { checkDumpLoad(t, true) })
+}
+
+func checkDumpLoad(t *testing.T, dropsLinksFirst bool) {
 	w := newStack(t)
 	w.rough = true
 	links := w.createMany(30)
@@ -111,9 +117,14 @@ func TestNoLinkIsMissingWhileADumpIsLoaded(t *testing.T) {
 	const insert = "INSERT INTO `links` "
 	parts := strings.SplitN(string(dump), insert, 12)
 	require.Len(t, parts, 12)
+	if dropsLinksFirst {
+		load("DROP TABLE links")
+	}
 	load(strings.Join(parts[:11], insert))
-	w.eventually("the edge has met the older log", func() bool { return !w.status(e).Current })
-	w.expect(links[20].Code, 302, links[20].URL)
+	if dropsLinksFirst {
+		w.eventually("the edge has met the older log", func() bool { return !w.status(e).Current })
+		w.expect(links[20].Code, 302, links[20].URL)
+	}
 	for _, l := range links[10:20] {
 		require.Equal(t, 503, w.visit(e, l.Code).Status)
 	}

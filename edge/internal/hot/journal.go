@@ -21,9 +21,12 @@ import (
 )
 
 // The saved set is this line, then one step a line: its CRC-32 in hex, a space
-// and its JSON. The first step has the whole set and the others amend it, so a
+// and its JSON. The first steps have the whole set and the others amend it, so a
 // takedown costs one short append, whatever the size of the set.
 const journalMagic = "edgelink hot set 1\n"
+
+// recordsPerLine is how many records a line has when the whole set is written.
+const recordsPerLine = 128
 
 // A step is a change to the set. After it, the set is right as of Seq.
 type step struct {
@@ -120,16 +123,44 @@ func (j *journal) append(s step) error {
 
 func (j *journal) rewrite(whole step) error {
 	j.close()
-	data := append([]byte(journalMagic), whole.line()...)
-	if err := renameio.WriteFile(j.path, data, 0o600, renameio.WithTempDir(filepath.Dir(j.path))); err != nil {
+	size, err := replaceFile(j.path, whole)
+	if err != nil {
 		return err
 	}
 	if err := j.syncDir(); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
-	j.file, j.base, j.size = file, len(data), len(data)
+	j.base = size
+	j.size = size
+	j.file, err = os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
 	return err
+}
+
+// replaceFile writes the set in several steps, so that it is never in memory a second time, and returns its size.
+func replaceFile(path string, whole step) (size int, _ error) {
+	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return 0, err
+	}
+	defer file.Cleanup() //nolint:errcheck // It only removes a file that was not finished.
+	if size, err = file.WriteString(journalMagic); err != nil {
+		return 0, err
+	}
+	for rest := whole.Put; ; {
+		part := whole
+		part.Put = rest[:min(len(rest), recordsPerLine)]
+		n, err := file.Write(part.line())
+		if err != nil {
+			return 0, err
+		}
+		size += n
+		rest = rest[len(part.Put):]
+		if len(rest) == 0 {
+			return size, file.CloseAtomicallyReplace()
+		}
+		whole.Domains = nil
+		whole.Bans = nil
+	}
 }
 
 // remove works on a full disk too.

@@ -14,8 +14,8 @@ const (
 	// promoteEvery adds to the 200 ms that nginx buffers its log and the 100 ms
 	// between reads of it: a viral link is in the set within a second.
 	promoteEvery = 250 * time.Millisecond
-	// maxMoves keeps a step short, as a takedown may be waiting behind it.
-	maxMoves = 2000
+	// maxMoves and maxMoveBytes keep a step short, as a takedown may be waiting behind it.
+	maxMoves, maxMoveBytes = 2000, 1 << 20
 	// tendEvery is how often the copies are checked when nothing happens.
 	tendEvery = 250 * time.Millisecond
 )
@@ -43,14 +43,16 @@ func (s *Set) Tend(ctx context.Context) {
 // for want of time or of an answer, comes up again at the link's next visit.
 func (s *Set) promote(ctx context.Context) {
 	var arrivals []arrival
+	bytes := 0
 	start, mark := time.Now(), s.cfg.Resolver.Mark()
 	for _, m := range s.ranking.plan(start) {
-		if len(arrivals) == maxMoves || time.Since(start) > promoteEvery {
+		if len(arrivals) == maxMoves || bytes > maxMoveBytes || time.Since(start) > promoteEvery {
 			break
 		}
 		if key, ok := link.ParseKey(m.in); ok {
 			if rec, _, err := s.cfg.Resolver.Lookup(key); err == nil && rec.Exists() {
 				arrivals = append(arrivals, arrival{rec, m.out})
+				bytes += rec.Bytes()
 			}
 		}
 	}
