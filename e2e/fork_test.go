@@ -13,6 +13,18 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
+// awaitAnswer allows only 503 before the answer, as an edge gives while it starts afresh.
+func (w *world) awaitAnswer(e *edge, code string, status int, location string) {
+	w.Helper()
+	var reply testbed.Reply
+	w.eventually("the edge answers", func() bool {
+		reply = w.visit(e, code)
+		return reply.Status != 503
+	})
+	require.Equal(w, status, reply.Status, code)
+	require.Equal(w, location, reply.Location(), code)
+}
+
 // A write after a failover must hold, whoever is left to remember the lost commits.
 func TestWritesHoldAfterTheDatabaseHasLostCommits(t *testing.T) {
 	t.Parallel()
@@ -66,9 +78,9 @@ func TestWritesHoldAfterTheDatabaseHasLostCommits(t *testing.T) {
 			}
 			w.awaitConfirmed(last.Receipt)
 			for _, l := range disabled {
-				w.expect(l.Code, 410, "")
+				w.awaitAnswer(e, l.Code, 410, "")
 			}
-			w.expect(links[0].Code, 302, links[0].URL)
+			w.awaitAnswer(e, links[0].Code, 302, links[0].URL)
 			w.eventually("the lost link is missing", func() bool { return w.visit(e, "lost").Status == 404 })
 
 			w.awaitTiers(e)
@@ -133,13 +145,9 @@ func checkDumpLoad(t *testing.T, dropsLinksFirst bool) {
 
 	load(insert + parts[11])
 	for _, l := range links {
-		w.eventually("the link redirects", func() bool {
-			status := w.visit(e, l.Code).Status
-			require.Contains(t, []int{302, 503}, status)
-			return status == 302
-		})
+		w.awaitAnswer(e, l.Code, 302, l.URL)
 	}
-	w.expect("never", 404, "")
+	w.awaitAnswer(e, "never", 404, "")
 }
 
 func TestAnEdgeAnswers503ForARestrictionThatItDoesNotKnow(t *testing.T) {

@@ -22,7 +22,9 @@ func BeginEpoch(ctx context.Context, d *db.DB, tx *sql.Tx, seq, skip int64) erro
 		return err
 	}
 	start := seq + skip
-	err := d.Upsert(ctx, tx, "lost_changes (first_seq, last_seq)", [][]any{{seq + 1, start}}, "last_seq = new.last_seq")
+	// The start is not lost. It is the receipt of any write that changes nothing before the epoch's first change.
+	lost := [][]any{{seq + 1, start - 1}}
+	err := d.Upsert(ctx, tx, "lost_changes (first_seq, last_seq)", lost, "last_seq = new.last_seq")
 	if err != nil {
 		return err
 	}
