@@ -63,7 +63,9 @@ func TestBehindAnUnnamedProxyOneClientNeitherBlocksOthersNorEscapesTheLimit(t *t
 	}
 	assert.Equal(t, 201, signIn(anyPassword, "192.0.2.2"))
 
-	var diagnosis struct{ Findings []struct{ Subject, Fix string } }
+	var diagnosis struct {
+		Findings []struct{ Subject, Fix string }
+	}
 	require.NoError(t, p.Call(t.Context(), "GET", "/api/v1/doctor", nil, &diagnosis))
 	assert.Contains(t, fmt.Sprint(diagnosis), "start the control planes with --trusted-proxy 127.0.0.1")
 	assert.Regexp(t, `the proxy 127.0.0.1, .*--trusted-proxy`, admin.open("/w/1/edges").text(".notice"))

@@ -118,7 +118,7 @@ func TestAJoiningEdgeHoldsUpNoAcknowledgement(t *testing.T) {
 		head := p.head()
 		lock, err := p.db().BeginTx(t.Context(), nil)
 		require.NoError(t, err)
-		defer lock.Rollback()
+		defer func() { _ = lock.Rollback() }()
 		_, err = lock.ExecContext(t.Context(), `UPDATE change_head SET seq = seq`)
 		require.NoError(t, err)
 
