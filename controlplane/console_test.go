@@ -86,7 +86,7 @@ func TestTheEditorChangesWhatWasTypedAndNothingElse(t *testing.T) {
 		ana.submit("save", "max_clicks", "５").done()
 		got := p.call("GET", "/links/"+l.ID, nil)
 		rule := want["rules"].([]any)[0].(fields)
-		rule["region"], rule["os"], want["updated_at"] = []any{"Bretagne"}, []any{"Android", "iOS"}, got["updated_at"]
+		rule["region"], rule["os"], want["updated_at"] = []any{"Bretagne"}, []any{"iOS", "Android"}, got["updated_at"]
 		assert.Equal(t, want, got)
 
 		ana.submit("save", "max_clicks", "", "expires_at", "2041-07-01T12:00", "no_password", "true", "tags", "").done()
@@ -215,7 +215,7 @@ func TestThePublicPageIsBehindACaptchaTheRateAndTheQueue(t *testing.T) {
 		assert.Equal(t, "key_missing", p.as("").refuses(anyURL), "the API stays shut")
 
 		desk := p.user("desk@example.com", "moderator", "").follow(`.rows a[href*="/cases/"]`)
-		desk.send("POST", desk.page.Find(`[action*="approve"]`).AttrOr("action", ""), nil).done()
+		desk.decide("approve").done()
 		p.awaitQueue()
 	})
 }
@@ -256,7 +256,7 @@ func TestTheDeskStopsTheHostThatWasLookedUp(t *testing.T) {
 	p.link("POST", "", fields{"url": "https://good.example/", "rules": []fields{{"device": "phone", "url": "https://bad.example/login"}}})
 	desk := p.user("desk@example.com", "moderator", "").open("/w/1/abuse?q=bad.example")
 	assert.Contains(t, desk.text(".dossier .heading"), "Stop good.example")
-	desk.submit("stop&host").done()
+	desk.submit("stop&host").submit("stop&host").done()
 	assert.Equal(t, []string{"destination_blocked", ""}, []string{p.refuses("bad.example"), p.refuses("good.example")})
 }
 

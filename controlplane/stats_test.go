@@ -179,7 +179,8 @@ func TestStatisticsExportAsOneTable(t *testing.T) {
 	}, rows[:5])
 	assert.Subset(t, rows, [][]string{{"city", "长春", "Jilin, CN", "2", "", ""}, {"channel", "'=1+1", "", "2", "", ""}, {"bot", "head", "", "", "1", ""}})
 	assert.Contains(t, rows, []string{"target", "https://example.com/", "", "2", "", ""})
-	assert.Equal(t, slices.DeleteFunc(rows, func(row []string) bool { return row[0] == "target" }), p.table("/"+query))
+	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[0] == "target" })
+	assert.Equal(t, append(rows, []string{"link", l.ShortURL, "", "2", "", ""}), p.table("/"+query))
 }
 
 func TestATimeIsWidenedToWhatAgedClicksCanBeToldApartBy(t *testing.T) {

@@ -67,7 +67,15 @@ func (b *tab) send(method, address string, form url.Values, headers ...string) *
 // submit posts the first form whose action has some text, as it is shown but for the pairs.
 func (b *tab) submit(action string, pairs ...string) *tab {
 	b.p.Helper()
-	form := b.page.Find(`form[action*="do=` + action + `"]`).First()
+	return b.submitAt("do="+action, pairs...)
+}
+
+// decide presses a button on a case's page, and confirms.
+func (b *tab) decide(action string) *tab { b.p.Helper(); return b.submitAt("action=" + action) }
+
+func (b *tab) submitAt(action string, pairs ...string) *tab {
+	b.p.Helper()
+	form := b.page.Find(`form[action*="` + action + `"]`).First()
 	require.NotEmpty(b.p, form.Nodes, "no form for %s on %s: %s", action, b.at, b.text("main"))
 	values := url.Values{}
 	for _, field := range form.Find("input:not([type=checkbox]), input[checked], textarea, select").Filter("[name]").EachIter() {
@@ -102,13 +110,18 @@ func (b *tab) text(selector string) string {
 
 func (b *tab) value(name string) string { return valueOf(b.page.Find(`[name="` + name + `"]`)) }
 
+func (b *tab) alert() string { return b.text("main [role=alert]") }
+
+// another returns a second tab of the same browser.
+func (b *tab) another() *tab { return &tab{p: b.p, cookies: b.cookies, headers: b.headers} }
+
 // fault returns the name of the field that the page has a problem beside.
 func (b *tab) fault() string { return b.page.Find("[aria-invalid]").AttrOr("name", "") }
 
 // done requires that the form before has been carried out.
 func (b *tab) done() *tab {
 	b.p.Helper()
-	require.Equal(b.p, 200, b.Status, b.text("[role=alert]"))
+	require.Equal(b.p, 200, b.Status, b.alert())
 	return b
 }
 

@@ -142,7 +142,7 @@ func TestADeliveryOutlivesItsReceiverAndItsSender(t *testing.T) {
 		assert.Len(t, r.await(p, "second"), 2)
 
 		p.eventually(func() bool { return !strings.Contains(p.text(hook+"/deliveries"), "pending") })
-		_, err := p.db().ExecContext(t.Context(), `UPDATE deliveries SET made_at = 1, due_at = 9e15`)
+		_, err := p.db().ExecContext(t.Context(), `UPDATE deliveries SET made_at = 1, due_at = 9e15 WHERE failure = ''`)
 		require.NoError(t, err)
 		p = p.allowingLoopback()
 		p.eventually(func() bool { return strings.Contains(p.text("/webhooks"), `"dropped":2`) })

@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
@@ -34,6 +36,10 @@ type browser struct {
 	mu sync.Mutex
 	// refusals are the statuses that the test is about to provoke, which Chromium logs.
 	refusals []string
+	// toleratesFailures is set while the server is broken on purpose, and fails any number of requests.
+	toleratesFailures atomic.Bool
+	// prompts counts the times that a page has asked whether to leave it. The answer is always to stay.
+	prompts atomic.Int32
 }
 
 func newBrowser(t *testing.T) *browser {
@@ -54,6 +60,16 @@ func newBrowser(t *testing.T) *browser {
 			b.hear(m)
 		}
 	})
+	dialogs := chromedp.Events(ctx, page.JavascriptDialogOpening)
+	listening.Go(func() {
+		for _, err := range dialogs {
+			if err != nil {
+				return
+			}
+			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{})
+			b.prompts.Add(1)
+		}
+	})
 	t.Cleanup(func() {
 		closeTab()
 		quit()
@@ -72,7 +88,7 @@ func (b *browser) hear(m chromedp.ConsoleMessage) {
 	defer b.mu.Unlock()
 	if len(b.refusals) > 0 && strings.Contains(m.Text, "status of "+b.refusals[0]) {
 		b.refusals = b.refusals[1:]
-	} else if m.Type != chromedp.ConsoleDebug {
+	} else if m.Type != chromedp.ConsoleDebug && (!b.toleratesFailures.Load() || !strings.Contains(m.Text, "Failed to load")) {
 		b.Errorf("the browser's console, for %s: %s", m.URL, m)
 	}
 }
@@ -163,10 +179,13 @@ func (b *browser) hover(what string) {
 	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y))
 }
 
+// markLeaving marks the page until it is shown again, as it may be by the Back button.
+const markLeaving = `String((window.leaving = true, addEventListener("pageshow", () => (window.leaving = false))))`
+
 // leaveBy does something that loads another page, and waits for that.
 func (b *browser) leaveBy(step chromedp.Action[chromedp.Void]) {
 	b.Helper()
-	b.ask(`String(window.leaving = true)`)
+	b.ask(markLeaving)
 	b.do(step)
 	b.await("true")
 }
@@ -179,6 +198,12 @@ func (b *browser) follow(what ...string) {
 }
 
 func (b *browser) enter() { b.Helper(); b.leaveBy(chromedp.KeyEvent(kb.Enter)) }
+
+func (b *browser) back() {
+	b.Helper()
+	b.ask(markLeaving + ` + history.back()`)
+	b.await("true")
+}
 
 // paste puts text wherever the focus is.
 func (b *browser) paste(text string) {
@@ -237,6 +262,8 @@ func (b *browser) look(name string) {
 		b.do(chromedp.EmulateViewport(width, tall))
 		assert.Empty(b, b.ask(`[
 			document.documentElement.scrollWidth > innerWidth && "it is wider than the screen",
+			[...document.querySelectorAll(".scroll")].some((e) => e.scrollWidth > e.clientWidth) && "a table is wider than its card",
+			document.documentElement.lang !== "en" && new Set([...document.querySelectorAll(".tabs a")].map((e) => e.offsetTop)).size > 1 && "a tab wraps",
 			document.getElementById("pwned") && "text has become markup",
 			document.querySelectorAll("h1").length !== 1 && "it does not have one heading",
 			/%!|<no value>|ZgotmplZ|<nil>/.exec(document.body.outerHTML)?.[0],
@@ -278,6 +305,7 @@ func (b *browser) tour(state string, more ...string) {
 	base := regexp.MustCompile(`^.*/w/\d+`).FindString(b.ask("location.href"))
 	for _, path := range append([]string{
 		"/links", "/stats", "/live", "/imports", "/abuse", "/abuse/cases", "/abuse/lists", "/abuse/feeds", "/abuse/policy", "/abuse/audit", "/edges",
+		"/abuse/standings", "/abuse/bots",
 		"/settings", "/settings/members", "/settings/keys", "/settings/domains", "/settings/webhooks", "/settings/audit", "/settings/users", "/account",
 	}, more...) {
 		b.open(base + path)

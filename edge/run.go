@@ -82,7 +82,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	a.follower, err = follow.New(follow.Config{
-		ID: dir.id, Name: cfg.Name, MaxStale: cfg.MaxStale, DB: db, NATS: nc,
+		ID: dir.id, Name: cfg.Name, MaxStale: cfg.MaxStale, DB: db, NATS: nc, Locates: cfg.GeoIP != "",
 		Resolver: a.resolver, Hot: a.hot, Connections: cfg.MySQLConnections, Shipping: a.shipper.Stats, Answers: a.tiers.Answers, Log: cfg.Log,
 	})
 	if err != nil {

@@ -16,6 +16,7 @@ func asItIs(raw string) (d Destination, ok bool) {
 	// A last label that begins with a digit may be a number, which makes an address.
 	last := host[strings.LastIndexByte(host, '.')+1:]
 	ok = d.Port != 0 && hasPath && len(raw) <= MaxURLBytes && last != "" && last[0] >= 'a' &&
+		host != "http" && host != "https" &&
 		only(host, "abcdefghijklmnopqrstuvwxyz0123456789.-") && host[0] != '.' && !strings.Contains(host, "..") && !strings.Contains(host, "--") &&
 		only(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/?%#")
 	segments, _, _ := strings.Cut(rest[len(host):], "?")

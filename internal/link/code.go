@@ -13,7 +13,7 @@ import (
 // MaxCodeBytes is the length limit of a code in UTF-8.
 const MaxCodeBytes = 255
 
-// maxGuesses bounds the look-ups that one request can cause.
+// maxGuesses bounds the look-ups that one request can cause, besides those for other spellings of its whole path.
 const maxGuesses = 4
 
 // CheckCode says why code cannot name a link, or returns nil. A code is never
@@ -62,7 +62,7 @@ func endsCode(r rune) bool {
 
 // Candidates returns the codes that a visitor of the decoded path may mean,
 // best first. Messaging apps often take the text after a link for part of it,
-// so the exact code is followed by what remains without that text.
+// so the exact code and its other spellings are followed by what remains without that text.
 func Candidates(urlPath string) []string {
 	text := path.Clean("/" + urlPath)[1:]
 	if i := strings.IndexFunc(text, endsCode); i >= 0 {
@@ -76,11 +76,17 @@ func Candidates(urlPath string) []string {
 		}
 	}
 	add(text)
+	if len(text) <= 2*MaxCodeBytes {
+		for _, spelling := range otherSpellings(text) {
+			add(spelling)
+		}
+	}
 
 	// Chinese needs no space before the next word: cut where ASCII ends. The
 	// earliest cuts are kept, as a long tail has many and a code has few.
 	exact := len(codes)
-	for i := 1; i < min(len(text), MaxCodeBytes+1) && len(codes) < maxGuesses; i++ {
+	limit := maxGuesses + max(0, exact-1)
+	for i := 1; i < min(len(text), MaxCodeBytes+1) && len(codes) < limit; i++ {
 		if text[i-1] < utf8.RuneSelf && text[i] >= utf8.RuneSelf && text[i-1] != '/' {
 			add(text[:i])
 		}

@@ -31,6 +31,8 @@ var (
 	schemePrefix = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):`)
 	hostAndPort  = regexp.MustCompile(`^(?i:localhost|[^:]+\.[^:]+):\d+([/?#]|$)`)
 	pathOnly     = regexp.MustCompile(`^https:///[^/]`)
+	schemeTwice  = regexp.MustCompile(`^(?i)https?:/*https?(:/|//)`)
+	secondURL    = regexp.MustCompile(`(?i)[\s\p{Z}]https?://`)
 	lineBreaks   = strings.NewReplacer("\t", "", "\n", "", "\r", "")
 )
 
@@ -48,10 +50,16 @@ func ParseDestination(raw string, schemes []string) (Destination, error) {
 }
 
 func parseDestination(raw string, schemes []string) (Destination, error) {
-	raw = lineBreaks.Replace(strings.TrimFunc(raw, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) }))
-	if raw == "" {
+	raw = strings.TrimFunc(raw, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) })
+	switch {
+	case raw == "":
 		return Destination{}, problem.Invalid("url", "url_missing", "a link needs a url to lead to")
+	case schemeTwice.MatchString(raw):
+		return Destination{}, problem.Invalid("url", "url_invalid", "the url has http:// or https:// twice at its start")
+	case secondURL.MatchString(raw):
+		return Destination{}, problem.Invalid("url", "url_invalid", "there are two urls with a space between them; give one")
 	}
+	raw = lineBreaks.Replace(raw)
 
 	scheme := ""
 	if m := schemePrefix.FindStringSubmatch(raw); m != nil {
@@ -72,7 +80,7 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 
 	u, err := parser.Parse(raw)
 	if err != nil {
-		return Destination{}, problem.Invalid("url", "url_invalid", "the url cannot be read: %s", whatwgerr.Type(err))
+		return Destination{}, unreadableURL(err)
 	}
 	d := Destination{URL: u.Href(false)}
 	switch {
@@ -91,6 +99,20 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 		d.Host, d.Port = strings.TrimSuffix(u.Hostname(), "."), u.DecodedPort()
 	}
 	return d, nil
+}
+
+// unreadableURL names the part of a URL that the parser has refused, without the terms of the URL Standard.
+func unreadableURL(cause error) error {
+	switch kind := strings.ToLower(string(whatwgerr.Type(cause))); {
+	case whatwgerr.Type(cause) == whatwgerr.HostMissing:
+		return problem.Invalid("url", "url_invalid", "the url has no host; write it like https://example.com/page")
+	case strings.Contains(kind, "port"):
+		return problem.Invalid("url", "url_invalid", "the url's port, after the colon, is not a number up to 65535")
+	case strings.Contains(kind, "ipv"):
+		return problem.Invalid("url", "url_invalid", "the url's host looks like an IP address, but is not a valid one")
+	default:
+		return problem.Invalid("url", "url_invalid", "the url's host has a space or a character that no host name can have")
+	}
 }
 
 // RunsInBrowser reports whether URLs of the scheme carry code or reach into

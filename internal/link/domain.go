@@ -132,10 +132,14 @@ func (ds Domains) Named(name string) (Domain, error) {
 	return Domain{}, problem.Invalid("domain", "domain_unknown", "%s is not one of this workspace's short domains; add it, or work in its own workspace", parsed.Host)
 }
 
-// Serving returns the domain that answers a request with the given Host header.
+// Serving returns the domain that answers a request with the given Host header. A domain also answers with "www."
+// before it. Lua does the same.
 func (ds Domains) Serving(hostHeader string) Domain {
-	if d, ok := ds.ByHost(HostIn(hostHeader)); ok {
-		return d
+	host := HostIn(hostHeader)
+	for _, name := range []string{host, strings.TrimPrefix(host, "www.")} {
+		if d, ok := ds.ByHost(name); ok {
+			return d
+		}
 	}
 	return ds.Default()
 }

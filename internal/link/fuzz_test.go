@@ -8,7 +8,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/unicode/norm"
 )
+
+func withoutSpelling(text string) string {
+	return norm.NFD.String(strings.ReplaceAll(text, string(emojiSelector), ""))
+}
 
 func FuzzAPathMeansAFewGoodCodesThatItBeginsWith(f *testing.F) {
 	for _, seed := range []string{"/abc123", "/abc123，回T退订", "/a/活动b点击.", "//a/../b+", "/-/health"} {
@@ -16,10 +21,10 @@ func FuzzAPathMeansAFewGoodCodesThatItBeginsWith(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, urlPath string) {
 		codes := Candidates(urlPath)
-		require.LessOrEqual(t, len(codes), maxGuesses)
+		require.LessOrEqual(t, len(codes), len(otherSpellings("é"))+maxGuesses)
 		for _, code := range codes {
 			require.NoError(t, CheckCode(code))
-			require.True(t, strings.HasPrefix(path.Clean("/"+urlPath), "/"+code))
+			require.True(t, strings.HasPrefix(withoutSpelling(path.Clean("/"+urlPath)), "/"+withoutSpelling(code)))
 			id, key, ok := ParseName(Record{ID: 7, Key: Key{Domain: 1, Code: code}}.Name())
 			require.Equal(t, []any{int64(7), code, true}, []any{id, key.Code, ok})
 		}

@@ -27,28 +27,20 @@ type Pattern string
 // boundaries are where a prefix may end, so that /view/spam is not /view/spammy.
 const boundaries = "/?&#;"
 
-var (
-	fangs  = strings.NewReplacer("[.]", ".", "(.)", ".", "[dot]", ".", "[:]", ":", "[://]", "://")
-	hxxp   = regexp.MustCompile(`^(?i)hxxp`)
-	escape = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
-)
-
-// Refang undoes what makes a URL harmless in a complaint, as in hxxp://spam[.]example.
-func Refang(text string) string {
-	return hxxp.ReplaceAllString(fangs.Replace(strings.TrimSpace(text)), "http")
-}
+var escape = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
 
 // ParsePattern reads a host, a domain after "*.", or a URL.
 func ParsePattern(given string) (Pattern, error) {
-	invalid := func(why string) (Pattern, error) {
-		return "", problem.Invalid("pattern", "pattern_invalid", "%.100q %s", given, why)
+	invalid := func(format string, args ...any) (Pattern, error) {
+		return "", problem.Invalid("pattern", "pattern_invalid", format, args...)
 	}
 	if len(given) > MaxURLBytes {
-		return invalid("is too long")
+		return invalid("%.100q is too long", given)
 	}
-	scheme, text, whole := strings.Cut(Refang(given), "://")
+	plain := Refang(given)
+	scheme, text, whole := strings.Cut(plain, "://")
 	if whole = whole && !strings.ContainsAny(scheme, boundaries); !whole {
-		scheme, text = "https", Refang(given)
+		scheme, text = "https", plain
 	}
 	text, below := strings.CutPrefix(strings.TrimPrefix(text, "*"), ".")
 	if addr, err := netip.ParseAddr(text); err == nil && addr.Is6() {
@@ -67,11 +59,11 @@ func ParsePattern(given string) (Pattern, error) {
 	}
 	switch p := PatternOf(address); {
 	case !hostName.MatchString(p.Host()) || len(p.Host()) > maxHostBytes || !whole && !below && !strings.ContainsAny(p.Host(), ".:"):
-		return invalid("is not a host or a web address; write it like example.com, *.example.com or example.com/path")
+		return invalid("%.100q is not a host or a web address; write it like example.com, *.example.com or example.com/path", given)
 	case len(p) > MaxPatternBytes:
-		return invalid("is too long")
+		return invalid("%.100q is too long", given)
 	case below && p.IsPrefix():
-		return invalid("has both *. and a path; a prefix is for one host")
+		return invalid("%.100q has both *. and a path; a prefix is for one host", given)
 	case below:
 		return "*." + p, nil
 	default:

@@ -99,32 +99,27 @@ func parseHours(text string) (from, until string, ok bool) {
 	return from, until, from < "24:00" && until <= "24:00" && from != until
 }
 
-// An expected says what a value should have been.
-type expected string
-
-func (e expected) Error() string { return string(e) }
-
 func oneOf(names []string) func(string) (string, error) {
 	return func(text string) (string, error) {
 		text = cmp.Or(aliases[strings.ToLower(text)], text)
 		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, text) }); i >= 0 {
 			return names[i], nil
 		}
-		return "", expected("one of " + strings.Join(names, ", "))
+		return "", problem.Errorf("one of %s", strings.Join(names, ", "))
 	}
 }
 
 func parseCountry(text string) (string, error) {
 	region, err := language.ParseRegion(text)
 	if region = region.Canonicalize(); err != nil || !region.IsCountry() { // UK is GB
-		return "", expected("an ISO code, like CN or US")
+		return "", problem.Errorf("an ISO code, like CN or US")
 	}
 	return region.String(), nil
 }
 
 func parseRegion(text string) (string, error) {
 	if text == "" {
-		return "", expected("a name, like Guangdong")
+		return "", problem.Errorf("a name, like Guangdong")
 	}
 	return text, nil
 }
@@ -132,7 +127,7 @@ func parseRegion(text string) (string, error) {
 func parseLanguage(text string) (string, error) {
 	tag, err := language.Raw.Parse(text)
 	if err != nil || tag.IsRoot() {
-		return "", expected("a language tag, like de or zh-TW")
+		return "", problem.Errorf("a language tag, like de or zh-TW")
 	}
 	return tag.String(), nil
 }

@@ -7,6 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/crypto/bcrypt"
@@ -46,6 +48,16 @@ func condense(password string) []byte {
 	return base64.StdEncoding.AppendEncode(nil, sum[:])
 }
 
+// matches forgives the spaces that a phone's keyboard or a paste puts around a guess.
+func matches(hash, guess string) bool {
+	for _, spelling := range slices.Compact([]string{guess, strings.TrimSpace(guess)}) {
+		if bcrypt.CompareHashAndPassword([]byte(hash), condense(spelling)) == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // A Guard checks guesses.
 type Guard struct {
 	limiter *ratelimit.Limiter
@@ -72,7 +84,7 @@ func (g *Guard) Check(ctx context.Context, hash, guess string, buckets ...rateli
 	select {
 	case g.turns <- struct{}{}:
 		defer func() { <-g.turns }()
-		return bcrypt.CompareHashAndPassword([]byte(hash), condense(guess)) == nil, 0
+		return matches(hash, guess), 0
 	case <-time.After(maxWait):
 		return false, maxWait
 	}

@@ -4,9 +4,10 @@ package visitor
 
 import (
 	"encoding/binary"
-	"fmt"
 	"net/netip"
 	"strings"
+
+	"github.com/edgelink/edgelink/internal/problem"
 
 	"go4.org/netipx"
 )
@@ -20,7 +21,7 @@ func ParseNetwork(text string) (netip.Prefix, error) {
 	}
 	network, err := netip.ParsePrefix(text)
 	if err != nil || network.Addr().Is4In6() {
-		return netip.Prefix{}, fmt.Errorf("%.60q is not an address or a network; write it like 192.0.2.7 or 10.0.0.0/8", text)
+		return netip.Prefix{}, problem.Errorf("%.60q is not an address or a network; write it like 192.0.2.7 or 10.0.0.0/8", text)
 	}
 	return network.Masked(), nil
 }

@@ -20,6 +20,8 @@ type Report struct {
 	MaxStale time.Duration `json:"max_stale"`
 	// Features is the [link.KnownFeatures] of the edge. The first release sends none.
 	Features []string `json:"features,omitempty"`
+	// Locates says whether the edge has a database of places. The first release does not say.
+	Locates *bool `json:"locates,omitempty"`
 	// Position is the acknowledgement: no tier answers as it did before that change.
 	Position
 	// Lost is a position that the edge has seen, and that the database no longer has.

@@ -65,7 +65,8 @@ function domains.find()
         copy()
         copied_epoch = epoch
     end
-    local domain = by_host[var.host] or by_host["*"]
+    local host = var.host
+    local domain = by_host[host] or (string.sub(host, 1, 4) == "www." and by_host[string.sub(host, 5)]) or by_host["*"]
     if domain.client and not come_through(domain) then
         return nil, nil
     end

@@ -193,13 +193,14 @@ type audit struct {
 	Subject      string `help:"Only the entries about this, as link/12."`
 	Action       string `help:"Only those of this kind, as link.disable."`
 	Actor        string `placeholder:"NAME" help:"Only those of this user or key."`
+	Search       string `short:"q" placeholder:"WORDS" help:"Only those that have all these words, among the newest 20,000."`
 	Installation bool   `help:"In place of the workspace's log, that of users, shared domains and edges."`
 	Limit        string `default:"50" help:"The most entries to show."`
 	server
 }
 
 func (c *audit) Run(ctx context.Context) error {
-	query := map[string]string{"subject": c.Subject, "action": c.Action, "actor": c.Actor, "limit": c.Limit}
+	query := map[string]string{"subject": c.Subject, "action": c.Action, "actor": c.Actor, "q": c.Search, "limit": c.Limit}
 	if c.Installation {
 		query["installation"] = "true"
 	}

@@ -134,11 +134,14 @@ func (c *bulkReplace) Run(ctx context.Context) error {
 
 type bulkDisable struct {
 	Reason string `help:"Kept with each link, and never shown to visitors."`
+	Abuse  *bool  `negatable:"" help:"Stop for the abuse desk, so that the owner cannot enable. It is the default for moderators and admins."`
 	manyLinks
 }
 
 func (c *bulkDisable) Run(ctx context.Context) error {
-	return c.edit(ctx, fields{"disabled": true, "reason": c.Reason})
+	body := fields{"disabled": true, "reason": c.Reason}
+	set(body, "abuse", c.Abuse)
+	return c.edit(ctx, body)
 }
 
 type bulkEnable struct{ manyLinks }

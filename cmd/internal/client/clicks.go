@@ -14,7 +14,8 @@ type clicks struct {
 	Tag    []string `xor:"subject" sep:"none" help:"Only those of the links with this tag. If it is repeated, with all of them."`
 	Domain string   `xor:"subject" placeholder:"HOST" help:"Only those on this short domain."`
 	Since  string   `placeholder:"WHEN" help:"A date, an RFC 3339 time, or how long ago, as in 15m or 2d. Without it: all, or with --follow the last minute."`
-	Follow bool     `short:"f" help:"Go on with new clicks, until interrupted."`
+	Until  string   `xor:"end" placeholder:"WHEN" help:"A date, which is included, or an RFC 3339 time."`
+	Follow bool     `xor:"end" short:"f" help:"Go on with new clicks, until interrupted."`
 	Format string   `default:"jsonl" enum:"jsonl,csv" help:"jsonl or csv."`
 	server
 }
@@ -30,7 +31,7 @@ func (c *clicks) Run(ctx context.Context) (err error) {
 	}
 	path := map[string]string{"jsonl": "/clicks", "csv": "/clicks.csv"}[c.Format]
 	r := get(path, map[string]string{
-		"link": c.Link, "domain": c.Domain, "since": c.Since, "follow": strconv.FormatBool(c.Follow),
+		"link": c.Link, "domain": c.Domain, "since": c.Since, "until": c.Until, "follow": strconv.FormatBool(c.Follow),
 	})
 	r.repeated = url.Values{"tag": c.Tag}
 	clicks, err := c.open(ctx, r)

@@ -23,6 +23,7 @@ import (
 type Commands struct {
 	Shorten shorten    `cmd:"" group:"Links" help:"Make a short link, and print it."`
 	List    list       `cmd:"" group:"Links" help:"Find links."`
+	Tags    tags       `cmd:"" group:"Links" help:"List the workspace's tags."`
 	Show    show       `cmd:"" group:"Links" help:"Show a link."`
 	Edit    edit       `cmd:"" group:"Links" help:"Change a link."`
 	Disable disable    `cmd:"" group:"Links" help:"Stop a link on every edge."`

@@ -34,11 +34,12 @@ type importFile struct {
 	Name      string   `help:"Stands for the file's name. Equal rows of two imports with one name get the same links."`
 	Verbatim  bool     `help:"For a CSV result that no spreadsheet will open: put no apostrophe before a cell such as =1+1."`
 
-	Column    []string `group:"Reading" sep:"none" placeholder:"FIELD=COLUMN" help:"Takes a column, by its name or letter, for a field such as url, code, title or tags. FIELD= leaves one out."`
-	DateOrder string   `group:"Reading" enum:",dmy,mdy,ymd" default:"" help:"dmy, mdy or ymd, for dates such as 03/04/2025."`
-	Encoding  string   `group:"Reading" placeholder:"NAME" help:"If it is not UTF-8: gb18030 for what Chinese Excel saves."`
-	Sheet     string   `group:"Reading" placeholder:"NAME" help:"Of a workbook. Without it, the first that has links."`
-	Format    string   `group:"Reading" enum:",csv,tsv,xlsx,jsonl,list" default:"" help:"csv, tsv, xlsx, jsonl or list. Without it, the content tells."`
+	Column     []string `group:"Reading" sep:"none" placeholder:"FIELD=COLUMN" help:"Takes a column, by its name or letter, for a field such as url, code, title or tags. FIELD= leaves one out."`
+	HeaderLine string   `group:"Reading" placeholder:"LINE" help:"The number of the line that names the columns, or none. Without it, the content tells."`
+	DateOrder  string   `group:"Reading" enum:",dmy,mdy,ymd" default:"" help:"dmy, mdy or ymd, for dates such as 03/04/2025."`
+	Encoding   string   `group:"Reading" placeholder:"NAME" help:"If it is not UTF-8: gb18030 for what Chinese Excel saves."`
+	Sheet      string   `group:"Reading" placeholder:"NAME" help:"Of a workbook. Without it, the first that has links."`
+	Format     string   `group:"Reading" enum:",csv,tsv,xlsx,jsonl,list" default:"" help:"csv, tsv, xlsx, jsonl or list. Without it, the content tells."`
 	server
 }
 
@@ -100,7 +101,7 @@ func (c *importFile) send(ctx context.Context) (_ job, err error) {
 		method: http.MethodPost, path: "/imports", file: &upload{io.TeeReader(file, bar), size}, repeated: url.Values{"tag": c.Tag, "column": c.Column},
 		query: map[string]string{
 			"name": c.Name, "expires_at": c.Expires, "domain": c.Domain, "date_order": c.DateOrder, "encoding": c.Encoding, "sheet": c.Sheet, "format": c.Format,
-			"codes":   c.Codes,
+			"codes": c.Codes, "header_line": c.HeaderLine,
 			"dry_run": strconv.FormatBool(c.DryRun), "overwrite": strconv.FormatBool(c.Overwrite), "new": strconv.FormatBool(c.New),
 		},
 	})

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -110,6 +111,18 @@ func (c *list) Run(ctx context.Context) error {
 	return nil
 }
 
+type tags struct{ server }
+
+func (c *tags) Run(ctx context.Context) error {
+	return c.do(ctx, get("/tags", nil), func(answer object) {
+		var names []string
+		_ = json.Unmarshal(answer["tags"], &names) // The server sends a list of texts.
+		for _, name := range names {
+			fmt.Println(name)
+		}
+	})
+}
+
 type history struct {
 	Limit string `default:"50" help:"The most entries to show."`
 	oneLink
@@ -133,12 +146,13 @@ type explain struct {
 func (c *explain) Run(ctx context.Context) error {
 	return c.doBelow(ctx, get("/explain", map[string]string{
 		"user_agent": c.UserAgent, "ip": c.IP, "country": c.Country, "region": c.Region, "language": c.Language, "query": c.Query, "time": c.Time,
-	}), details("url", "status", "reason", "gate", "unmet", "visitor"))
+	}), details("url", "status", "reason", "gate", "unmet", "unlocated", "visitor"))
 }
 
 type qr struct {
 	Output string `short:"o" placeholder:"FILE" predictor:"file" help:"Where to write it. Without it, standard output."`
 	Format string `enum:",png,svg" default:"" help:"png or svg. Without it, the file's extension, or else png."`
+	Query  string `placeholder:"TEXT" help:"Goes after the short URL, as channel=poster. A query in the link's name does the same."`
 	Size   string `default:"512" placeholder:"PIXELS" help:"Its width (${default})."`
 	oneLink
 }
@@ -151,11 +165,20 @@ func (c *qr) Run(ctx context.Context) error {
 	case c.Output == "" && (c.JSON || format == "png" && term.IsTerminal(int(os.Stdout.Fd()))):
 		return usage("name a file with -o")
 	}
+	name, query, _ := strings.Cut(c.Link, "?")
+	switch {
+	case strings.Contains(c.Link, "#"):
+		return usage("a QR code cannot carry the part after #; put that in the link's destination")
+	case query != "" && c.Query != "":
+		return usage("give the query in the link's name or with --query, and not both")
+	}
+	c.Link = name
 	path, err := c.path(ctx)
 	if err != nil {
 		return err
 	}
-	body, err := c.open(ctx, get(path+"/qr."+format, map[string]string{"size": c.Size}))
+	parameters := map[string]string{"size": c.Size, "query": cmp.Or(query, c.Query)}
+	body, err := c.open(ctx, get(path+"/qr."+format, parameters))
 	if err != nil {
 		return err
 	}

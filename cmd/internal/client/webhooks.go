@@ -22,7 +22,7 @@ type webhooks struct {
 	Retry      retryWebhook   `cmd:"" help:"Try those that have failed again now."`
 }
 
-var webhookDetails = details("id", "host", "format", "events", "disabled", "secret")
+var webhookDetails = details("id", "name", "host", "url_end", "format", "events", "disabled", "secret")
 
 type listWebhooks struct {
 	Installation bool `help:"Those of the installation, in place of the workspace's."`
@@ -31,16 +31,18 @@ type listWebhooks struct {
 
 func (c *listWebhooks) Run(ctx context.Context) error {
 	return c.do(ctx, get("/webhooks", map[string]string{"installation": strconv.FormatBool(c.Installation)}),
-		table("webhooks", "id", "host", "format", "disabled", "dropped", "events"))
+		table("webhooks", "id", "host", "format", "disabled", "dropped", "events", "name", "url_end"))
 }
 
 type webhookFlags struct {
+	Name       *string  `help:"To tell it from others."`
 	Events     []string `placeholder:"TYPE" help:"As link.disabled,case.*. Without any, all."`
 	SecretFile string   `placeholder:"FILE" predictor:"file" help:"Has the secret to sign with, such as a DingTalk robot's; - for standard input."`
 }
 
 func (f webhookFlags) body() (_ fields, err error) {
 	body := fields{}
+	set(body, "name", f.Name)
 	if f.Events != nil {
 		body["events"] = f.Events
 	}

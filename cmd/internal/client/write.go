@@ -146,11 +146,14 @@ var outcome = line("short_url", "state", "receipt.status")
 
 type disable struct {
 	Reason string `help:"Kept with the link, and never shown to visitors."`
+	Abuse  *bool  `negatable:"" help:"Stop for the abuse desk, so that the owner cannot enable. It is the default for moderators and admins."`
 	oneLink
 }
 
 func (c *disable) Run(ctx context.Context) error {
-	return c.doBelow(ctx, post("/disable", fields{"reason": c.Reason}), outcome)
+	body := fields{"reason": c.Reason}
+	set(body, "abuse", c.Abuse)
+	return c.doBelow(ctx, post("/disable", body), outcome)
 }
 
 type enable struct{ oneLink }

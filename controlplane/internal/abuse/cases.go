@@ -38,7 +38,7 @@ type Case struct {
 	Open      bool      `json:"open" doc:"It waits in the queue for a person."`
 	Effect    link.Hold `json:"effect" doc:"On its links: none, warn, review or block."`
 	Links     int       `json:"links"`
-	Reports   int       `json:"reports,omitempty"`
+	Reports   int       `json:"reports,omitempty" doc:"How many reporters there are. Each may have sent several reports."`
 	Settled   bool      `json:"settled" doc:"Each of its links has the effect stored."`
 	// Decisions is never empty.
 	Decisions []Decision `json:"decisions" nullable:"false" doc:"The first opened the case, and the last holds."`

@@ -3,7 +3,6 @@ package abuse
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,45 +15,17 @@ import (
 
 const (
 	maxComplaintBytes = 256 << 10
-	// maxLeads is how many addresses of a complaint are looked up.
-	maxLeads = 20
+	// MaxLeads is how many addresses of a complaint are looked up.
+	MaxLeads = 20
 	// maxCounted is where a quick search and the count of a link's siblings stop.
 	maxCounted = 10_000
 )
 
-// address finds web addresses, and with an "@" before them those of email. A path ends
-// at a space, a quote or the punctuation of Chinese.
-var address = regexp.MustCompile(`(?i)(@?)((?:https?://(?:\[[0-9a-f:.]+\]|[\pL\d_.-]*[\pL\d])|(?:\*\.)?(?:[a-z\d_-]+\.)+(?:xn--[a-z\d-]+|[a-z]{2,})|localhost|\d+(?:\.\d+){3})` +
-	`(?::\d+)?(?:[/?][^\s"<>“”\x{3000}-\x{303f}\x{ff00}-\x{ff65}]*)?)(@?)`)
-
-var looseHxxp = regexp.MustCompile(`(?i)h(?:xx|\*\*)p(s?://)`)
-
-// runOn finds an address that follows another without a space. One in another's query has "=" or "/" before it.
-var runOn = regexp.MustCompile(`(?i)([\p{Han},;|(])(https?://|(?:[a-z\d-]+\.)+[a-z]{2,}/)`)
-
-// addressesIn returns each once, those with a scheme or a path first: a complaint's
-// headers and signature are full of bare hosts.
-func addressesIn(text string) (found []string) {
-	seen := map[string]bool{}
-	text = runOn.ReplaceAllString(looseHxxp.ReplaceAllString(link.Refang(text), "http$1"), "$1 $2")
-	for _, m := range address.FindAllStringSubmatch(text, -1) {
-		a := strings.TrimRight(m[2], `.,;:!?'*|(`)
-		for _, pair := range []string{"()", "[]"} {
-			if !strings.Contains(a, pair[:1]) {
-				a, _, _ = strings.Cut(a, pair[1:])
-			}
-		}
-		if m[1]+m[3] == "" && !seen[a] {
-			seen[a], found = true, append(found, a)
-		}
-	}
-	slices.SortStableFunc(found, func(a, b string) int { return min(1, strings.Count(b, "/")) - min(1, strings.Count(a, "/")) })
-	return found
-}
-
 // A Lead is an address in a complaint, and what a look-up finds for it.
 type Lead struct {
 	Text string
+	// Unclear is true if the text is not a whole address, so that finding no link for it proves nothing.
+	Unclear bool
 	Findings
 }
 
@@ -64,39 +35,51 @@ func (d *Desk) Investigate(ctx context.Context, actor accounts.Actor, text strin
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, 0, err
 	}
-	if len(text) > maxComplaintBytes {
-		return nil, 0, problem.Invalid("q", "complaint_too_long", "the text has over %d KiB; paste the part with the addresses", maxComplaintBytes>>10)
+	if err := CheckComplaint(text); err != nil {
+		return nil, 0, err
 	}
-	addresses := addressesIn(text)
-	if words := strings.Fields(text); len(words) == 1 && !strings.Contains(text, "@") && (len(addresses) == 0 || !strings.Contains(text, "/")) {
-		addresses = words // as it is: an id, or a host in any script
-	}
-	for _, a := range addresses[:min(len(addresses), maxLeads)] {
-		lead, err := d.follow(ctx, actor, a, s)
-		if problem.Code(err) != "" { // it only looked like an address
-			continue
-		} else if err != nil {
+	addresses := AddressesIn(text)
+	for _, given := range addresses[:min(len(addresses), MaxLeads)] {
+		lead, err := d.follow(ctx, actor, given, s)
+		if err != nil && problem.Code(err) == "" {
 			return nil, 0, err
+		}
+		if err != nil || lead.Total == 0 && lead.Pattern != "" && !hasFullHost(lead.Text) {
+			lead = Lead{Text: given, Unclear: true}
 		}
 		leads = append(leads, lead)
 	}
 	slices.SortStableFunc(leads, func(a, b Lead) int { return min(1, b.Total) - min(1, a.Total) })
-	return leads, max(0, len(addresses)-maxLeads), nil
+	return leads, max(0, len(addresses)-MaxLeads), nil
+}
+
+// CheckComplaint refuses a text that is too long to be searched for addresses.
+func CheckComplaint(text string) error {
+	if len(text) > maxComplaintBytes {
+		return problem.Invalid("q", "complaint_too_long",
+			"the text has over %d KiB; paste the part with the addresses", maxComplaintBytes>>10)
+	}
+	return nil
 }
 
 // follow tries again without any words that run into the address, as Chinese has no spaces,
 // and without the query, which a visitor may have picked up on the way.
 func (d *Desk) follow(ctx context.Context, actor accounts.Actor, text string, s Search) (Lead, error) {
 	f, err := d.LookUp(ctx, actor, text, s)
-	if end := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII }); f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") {
-		return d.follow(ctx, actor, text[:end], s)
+	end := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
+	if f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") && hasFullHost(text[:end]) {
+		// An international host that is whole keeps its own answer, unless its start finds links.
+		shorter, shorterErr := d.follow(ctx, actor, text[:end], s)
+		if err != nil || shorter.Total > 0 || !strings.ContainsAny(text[end:], ".。") {
+			return shorter, shorterErr
+		}
 	}
 	if bare, _, hasQuery := strings.Cut(text, "?"); f.Total == 0 && hasQuery && err == nil {
 		if wider, err := d.follow(ctx, actor, bare, s); err != nil || wider.Total > 0 {
 			return wider, err
 		}
 	}
-	return Lead{text, f}, err
+	return Lead{Text: text, Findings: f}, err
 }
 
 // Siblings is the other links that have something in common with one.

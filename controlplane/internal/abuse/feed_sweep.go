@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/edgelink/edgelink/internal/problem"
+
 	"github.com/edgelink/edgelink/controlplane/internal/blocklist"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -25,7 +27,10 @@ func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
 		return err
 	}
 	for p, ids := range hits {
-		found := finding{kind: feedCase, subject: string(p), source: f.Name, by: "feed " + f.Name, reason: "the feed " + f.Name + " lists it", effect: link.Block}
+		found := finding{
+			kind: feedCase, subject: string(p), source: f.Name, effect: link.Block,
+			by: problem.Textf("feed %s", f.Name), reason: problem.Textf("the feed %s lists it", f.Name),
+		}
 		for some := range slices.Chunk(ids, 10*links.MaxBatch) {
 			if _, err := readFeed(ctx, d.db, f.Name); err != nil {
 				return err

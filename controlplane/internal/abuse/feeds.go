@@ -29,6 +29,9 @@ const (
 	hashesPerPart                      = 128 << 10
 )
 
+// FeedRemoved is the reason of the decision that lifts the cases of a feed that is removed.
+var FeedRemoved = problem.Textf("its feed has been removed")
+
 var feedName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,59}$`)
 
 // A Feed is a long block list that somebody else keeps.
@@ -175,7 +178,7 @@ func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reaso
 		f.Reason, entry.After = reason, map[string]string{"reason": reason}
 		for _, c := range slices.DeleteFunc(cases, func(c caseRecord) bool { return c.Source != name }) {
 			c.Topic = 0
-			c.decide(Decision{Action: "undo", Reason: "its feed has been removed", Who: actor.Who}, tx.Now)
+			c.decide(Decision{Action: "undo", Reason: FeedRemoved, Who: actor.Who}, tx.Now)
 			if err := (docket{d.db, tx}).file(ctx, &c, nil); err != nil {
 				return err
 			}

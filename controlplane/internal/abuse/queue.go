@@ -8,7 +8,9 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
@@ -71,4 +73,23 @@ func (d *Desk) Links(ctx context.Context, actor accounts.Actor, id int64, cursor
 	}
 	page, err = d.links.WithDeleted(ctx, actor, ids)
 	return page, next, err
+}
+
+// Overlapping returns some other cases that hold any of a case's links more strictly than it does.
+func (d *Desk) Overlapping(ctx context.Context, actor accounts.Actor, c Case) ([]Case, error) {
+	if err := actor.Need(accounts.Moderate); err != nil || c.Effect == link.Block {
+		return nil, err
+	}
+	return readBodies[Case](ctx, d.db, `SELECT body FROM cases WHERE effect > ? AND id IN (
+		SELECT other.case_id FROM case_links own JOIN case_links other ON other.link_id = own.link_id WHERE own.case_id = ?
+	) ORDER BY id DESC LIMIT 20`, int8(c.Effect), c.ID)
+}
+
+// Domains returns those whose root or not-found URL a block of the case stops.
+func (d *Desk) Domains(ctx context.Context, actor accounts.Actor, id int64) ([]string, error) {
+	c, err := d.read(ctx, actor, id)
+	if err != nil || c.Ban == nil {
+		return nil, err
+	}
+	return domains.StoppedBy(ctx, d.db, *c.Ban)
 }

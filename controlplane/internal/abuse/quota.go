@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -70,4 +72,22 @@ func (w *Warden) startQuota(ctx context.Context, tx *changes.Tx, workspace int64
 func (w *Warden) storeUse(ctx context.Context, tx *changes.Tx, workspace int64, use quotaUse) error {
 	return w.db.Upsert(ctx, tx.Tx, "quota_use (workspace_id, links, day, made)", [][]any{{workspace, use.links, use.day, use.made}},
 		"links = new.links, day = new.day, made = new.made")
+}
+
+// QuotaUse returns how many links each workspace has that has had a quota, by the subject of its standing.
+func (w *Warden) QuotaUse(ctx context.Context, actor accounts.Actor) (map[string]int64, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return nil, err
+	}
+	type row struct{ workspace, links int64 }
+	rows, err := origin.Select(ctx, w.db, func(r *row) []any { return []any{&r.workspace, &r.links} },
+		`SELECT workspace_id, links FROM quota_use`)
+	if err != nil {
+		return nil, fmt.Errorf("read the use of quotas: %w", err)
+	}
+	use := map[string]int64{}
+	for _, r := range rows {
+		use[subjectOf("workspace", r.workspace)] = r.links
+	}
+	return use, nil
 }

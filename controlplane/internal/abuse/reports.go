@@ -8,10 +8,13 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/problem"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
@@ -22,8 +25,8 @@ import (
 )
 
 const (
-	// maxReports is how many a case stores. Further ones add nothing that it lacks.
-	maxReports = 1000
+	// A case stores the reports of maxReports reporters, and maxReportsFromOne of each.
+	maxReports, maxReportsFromOne = 1000, 10
 	// Past maxComplaints waiting, the next is dropped, and its sender is asked to try again.
 	maxComplaints = 256
 )
@@ -76,7 +79,7 @@ func (d *Desk) takeReport(ctx context.Context, complaint wire.Complaint) error {
 	l := found[0]
 	f := finding{
 		kind: reportCase, subject: l.ShortURL(), source: subjectOf("link", l.ID), workspace: l.Workspace,
-		by: "reports", reason: "a visitor has reported it for " + complaint.Category,
+		by: "reports", reason: problem.Textf("a visitor has reported it for %s", complaint.Category),
 	}
 	defer d.unsettled.Wake()
 	return d.commit(ctx, func(ctx context.Context, docket docket) error {
@@ -98,25 +101,37 @@ func (d *Desk) takeReport(ctx context.Context, complaint wire.Complaint) error {
 			return err
 		}
 		if r.ReportThreshold > 0 && networks >= r.ReportThreshold && c.Effect < r.ReportAction && c.automatic() && !r.exempts(l.Record()) {
-			c.escalate(r.ReportAction, "reports", fmt.Sprintf("it has been reported from %d networks", networks), docket.tx.Now)
+			c.escalate(r.ReportAction, "reports", problem.Textf("it has been reported from %d networks", networks), docket.tx.Now)
 		}
 		return docket.file(ctx, &c, nil)
 	})
 }
 
-// addReport keeps one report for each reporter, and returns from how many networks they are.
+// addReport keeps each different report, counts the reporters, and returns from how many networks they are.
 func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.Complaint) (networks int, _ error) {
 	if c.Reports >= maxReports {
 		return 0, nil
 	}
-	err := d.db.Upsert(ctx, d.tx.Tx, "reports (case_id, reporter, network, made_at, category, details, contact)",
-		[][]any{{c.ID, r.Reporter, int64(r.Network), d.tx.Now.UnixMilli(), r.Category, r.Details, r.Contact}},
-		"made_at = new.made_at, category = new.category, details = new.details, contact = new.contact")
+	var earlier int
+	err := d.tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM reports WHERE case_id = ? AND sender = ?`, c.ID, r.Reporter).
+		Scan(&earlier)
+	if err != nil {
+		return 0, fmt.Errorf("count a reporter's reports: %w", err)
+	}
+	if earlier >= maxReportsFromOne {
+		return 0, nil
+	}
+	key := fmt.Sprintf("%s %x", r.Reporter, db.Digest(wire.Encode([]string{r.Category, r.Details, r.Contact})))
+	row := []any{c.ID, key, r.Reporter, int64(r.Network), d.tx.Now.UnixMilli(), r.Category, r.Details, r.Contact}
+	err = d.db.Upsert(ctx, d.tx.Tx, "reports (case_id, reporter, sender, network, made_at, category, details, contact)",
+		[][]any{row}, "made_at = new.made_at")
 	if err != nil {
 		return 0, err
 	}
 	before := c.Reports
-	if err := d.tx.QueryRowContext(ctx, `SELECT COUNT(*), COUNT(DISTINCT network) FROM reports WHERE case_id = ?`, c.ID).Scan(&c.Reports, &networks); err != nil {
+	err = d.tx.QueryRowContext(ctx, `SELECT COUNT(DISTINCT sender), COUNT(DISTINCT network) FROM reports WHERE case_id = ?`,
+		c.ID).Scan(&c.Reports, &networks)
+	if err != nil {
 		return 0, fmt.Errorf("count reports: %w", err)
 	}
 	if c.Reports == before {

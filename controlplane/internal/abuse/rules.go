@@ -77,8 +77,8 @@ func (r *rules) refuse(url string) error {
 	if len(r.takedowns)+len(r.listed)+len(r.feeds) == 0 && !r.AllowListOnly && !r.RefuseShorteners {
 		return nil
 	}
-	blocked := func(why string, args ...any) error {
-		return problem.Invalid("url", "destination_blocked", why, args...)
+	blocked := func(format string, args ...any) error {
+		return problem.Invalid("url", "destination_blocked", format, args...)
 	}
 	patterns := slices.Collect(link.PatternsOf(url))
 	for _, p := range patterns {

@@ -116,7 +116,7 @@ func (w *watch) reviewsOf(ctx context.Context, actor accounts.Actor, before, l *
 		reviews = append(reviews, finding{kind: kind, subject: host, workspace: l.Workspace, by: "policy", reason: reason, effect: link.Review})
 	}
 	if word, url := w.keywordIn(before, l, fresh); word != "" {
-		review(keywordCase, url, fmt.Sprintf("it has the keyword %q", word))
+		review(keywordCase, url, problem.Textf("it has the keyword %q", word))
 	}
 	if w.rules.trusts(actor) {
 		return reviews, nil
@@ -129,7 +129,7 @@ func (w *watch) reviewsOf(ctx context.Context, actor accounts.Actor, before, l *
 			}
 		}
 		if !w.established[host] && !w.rules.allows(url) {
-			review(newHostCase, url, "no link leads to this host yet, and its creator is not trusted")
+			review(newHostCase, url, problem.Textf("no link leads to this host yet, and its creator is not trusted"))
 		}
 	}
 	return reviews, nil

@@ -82,6 +82,14 @@ func (s *Store) Audit(ctx context.Context, actor Actor, q audit.Query, installat
 	return audit.Read(ctx, s.db, q)
 }
 
+// Cautious returns the actor for a change that is decided by what is read from now on. The change is refused if
+// somebody else changes its subject first.
+func (s *Store) Cautious(ctx context.Context, actor Actor) (Actor, error) {
+	last, err := audit.End(ctx, s.db)
+	actor.ReadBefore = last + 1
+	return actor, err
+}
+
 // NewID returns an id that says nothing of how many there are. Users and keys
 // draw from one range, so that an id alone can name the creator of a link.
 func NewID() int64 {

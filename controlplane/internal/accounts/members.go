@@ -50,7 +50,10 @@ func (s *Store) SetMember(ctx context.Context, actor Actor, user, role string) (
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
 		m, err = s.putMember(ctx, tx, c, actor.Workspace, user, role)
-		return err
+		if err != nil || role == "admin" {
+			return err
+		}
+		return keepAWorkspaceAdmin(ctx, tx, actor, m.User)
 	})
 	return m, err
 }
@@ -95,6 +98,9 @@ func (s *Store) RemoveMember(ctx context.Context, actor Actor, user string) (m M
 			return cmp.Or[error](err, problem.New(http.StatusNotFound, "member_not_found", "no member has this id or email address"))
 		}
 		m = found[0]
+		if err := keepAWorkspaceAdmin(ctx, tx, actor, m.User); err != nil {
+			return err
+		}
 		c.Workspace, c.Action, c.Subject, c.Before = actor.Workspace, "member.remove", "member/"+m.Email, m
 		if _, err := tx.ExecContext(ctx, `DELETE FROM members WHERE workspace_id = ? AND user_id = ?`, actor.Workspace, m.User); err != nil {
 			return err

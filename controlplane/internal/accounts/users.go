@@ -164,6 +164,9 @@ func (s *Store) editUser(ctx context.Context, actor Actor, ref string, f UserFie
 		if u, err = f.applyTo(before, hash); err != nil {
 			return err
 		}
+		if err := keepAnAdmin(ctx, tx, actor, u); err != nil {
+			return err
+		}
 		c.Action, c.Subject, c.Before, c.After = "user.edit", "user/"+u.Email, before, loggedUser{u, hash != ""}
 		if hash != "" || u.Disabled {
 			if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_id = ? AND id <> ?`, u.ID, actor.session); err != nil {

@@ -4,11 +4,12 @@
 package anomaly
 
 import (
-	"fmt"
 	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/edgelink/edgelink/internal/problem"
 
 	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -113,7 +114,7 @@ func (s *sample) share(n int) float64 { return float64(n) / float64(s.size) }
 
 func (m minute) judge() (Anomaly, bool) {
 	if m.share(m.odd) >= oddShare {
-		return Anomaly{Reason: fmt.Sprintf("%d visits in a minute, %.0f%% of them by programs or unknown user agents", m.visits, 100*m.share(m.odd))}, true
+		return Anomaly{Reason: problem.Textf("%d visits in a minute, %.0f%% of them by programs or unknown user agents", m.visits, 100*m.share(m.odd))}, true
 	}
 	counts := slices.Sorted(maps.Values(m.networks))
 	top, busiest := 0, counts[max(0, len(counts)-fewNetworks):]
@@ -121,7 +122,7 @@ func (m minute) judge() (Anomaly, bool) {
 		top += n
 	}
 	return Anomaly{
-		Reason: fmt.Sprintf("%d visits in a minute, %.0f%% of them from no more than %d networks", m.visits, 100*m.share(top), fewNetworks),
+		Reason: problem.Textf("%d visits in a minute, %.0f%% of them from no more than %d networks", m.visits, 100*m.share(top), fewNetworks),
 		Crowd:  len(m.agents) >= crowdAgents,
 	}, m.share(top) >= fewShare
 }

@@ -46,6 +46,7 @@ func (f ClickFilter) wish() (w clicks.Wish) {
 type clicksRequest struct {
 	ClickFilter
 	Since  string `query:"since" doc:"A date, an RFC 3339 time, or how long ago, as in 15m or 2d. Without it, all that the stream holds."`
+	Until  string `query:"until" doc:"A date, which is included, or an RFC 3339 time."`
 	Follow bool   `query:"follow" doc:"Go on with the clicks to come."`
 }
 
@@ -59,6 +60,9 @@ func (a *API) readClicks(start format) handler[clicksRequest, body] {
 			return nil, err
 		}
 		wish := in.wish()
+		if wish.Until, err = a.Stats.Until(ctx, actor, in.Until); err != nil {
+			return nil, err
+		}
 		wish.Since, wish.Past, wish.Future = since, true, in.Follow
 		reader, err := a.Clicks.Open(ctx, actor, wish)
 		return func(ctx context.Context, w *flow) error {

@@ -53,11 +53,12 @@ type auditRequest struct {
 	Subject      string `query:"subject" example:"link/12"`
 	Action       string `query:"action" example:"link.disable"`
 	Actor        string `query:"actor" doc:"As entries name them."`
+	Words        string `query:"q" maxLength:"500" doc:"Words that are all in what an entry shows. A page may then be short, or empty, and still have a next."`
 	Installation bool   `query:"installation" doc:"In place of the workspace's log, that of users, shared domains and edges."`
 	Paging
 }
 
 func (a *API) readAudit(ctx context.Context, actor accounts.Actor, in *auditRequest) (EntryPage, error) {
-	q := audit.Query{Subject: in.Subject, Action: in.Action, Actor: in.Actor, Cursor: in.Cursor, Limit: in.Limit}
+	q := audit.Query{Subject: in.Subject, Action: in.Action, Actor: in.Actor, Words: in.Words, Cursor: in.Cursor, Limit: in.Limit}
 	return entryPage(a.Accounts.Audit(ctx, actor, q, in.Installation))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -33,6 +34,7 @@ func (a *API) linkRoutes(r router) {
 	})
 	route(r, large(operation(http.MethodPost, "create-links", "/links/batch", "Create up to 1,000 links")), a.createLinks)
 	route(r, get("list-links", "/links", "Find links"), a.listLinks)
+	route(r, get("list-tags", "/tags", "List the workspace's tags"), a.listTags)
 	route(r, get("get-link", "/links/{id}", "Read a link"), a.getLink)
 	route(r, operation(http.MethodPatch, "edit-link", "/links/{id}", "Edit a link"), a.editLink)
 	route(r, operation(http.MethodDelete, "delete-link", "/links/{id}", "Delete a link"), a.deleteLink)
@@ -97,6 +99,7 @@ type disableRequest struct {
 	LinkPath
 	Body *struct {
 		Reason string `json:"reason,omitempty" nullable:"true" doc:"Kept with the link, and never shown to visitors."`
+		Abuse  *bool  `json:"abuse,omitempty" doc:"True stops it for the abuse desk, so that its owner cannot enable it. False is an ordinary disable. Without it, true for moderators and admins."`
 	}
 }
 
@@ -104,6 +107,7 @@ func (a *API) disableLink(ctx context.Context, actor accounts.Actor, in *disable
 	op := links.Op{ID: in.id(), Disabled: patch.To(true)}
 	if in.Body != nil {
 		op.Reason = in.Body.Reason
+		op.Abuse = in.Body.Abuse
 	}
 	return written(a.Links.WriteOne(ctx, actor, "", op))
 }
@@ -132,6 +136,16 @@ func (a *API) listLinks(ctx context.Context, actor accounts.Actor, in *listReque
 	return LinkPage{showAll(found, showLink), orNull(next)}, err
 }
 
+// TagList is a workspace's tags.
+type TagList struct {
+	Tags []string `json:"tags" nullable:"false" doc:"Up to 10,000, in the order of their bytes."`
+}
+
+func (a *API) listTags(ctx context.Context, actor accounts.Actor, _ *struct{}) (TagList, error) {
+	tags, err := a.Links.AllTags(ctx, actor)
+	return TagList{append([]string{}, tags...)}, err
+}
+
 type explainRequest struct {
 	LinkPath
 	links.Visit
@@ -149,6 +163,7 @@ type QRSize struct {
 type qrRequest struct {
 	LinkPath
 	QRSize
+	Query string `query:"query" maxLength:"1000" doc:"Goes after the short URL." example:"channel=poster"`
 }
 
 func (a *API) drawQR(format qr.Format) handler[qrRequest, body] {
@@ -157,7 +172,7 @@ func (a *API) drawQR(format qr.Format) handler[qrRequest, body] {
 		if err != nil {
 			return nil, err
 		}
-		image, err := qr.Draw(l.ShortURL(), format, in.Size)
+		image, err := qr.Draw(l.Domain.ShortURLWith(l.Code, strings.TrimPrefix(in.Query, "?")), format, in.Size)
 		return func(_ context.Context, w *flow) error {
 			_, err := w.Write(image)
 			return err

@@ -13,8 +13,8 @@ import (
 func (a *API) statsRoutes(r router) {
 	route(r, get("get-link-stats", "/links/{id}/stats", "Read a link's statistics"), a.linkStats)
 	route(r, get("get-stats", "/stats", "Read the statistics of a tag, a domain or everything"), a.groupStats)
-	stream(r, get("export-link-stats", "/links/{id}/stats.csv", "Export a link's statistics"), csvType, asCSV(a.linkStats))
-	stream(r, get("export-stats", "/stats.csv", "Export the statistics of a tag, a domain or everything"), csvType, asCSV(a.groupStats))
+	stream(r, get("export-link-stats", "/links/{id}/stats.csv", "Export a link's statistics"), csvType, a.exportLinkStats)
+	stream(r, get("export-stats", "/stats.csv", "Export the statistics of a tag, a domain or everything"), csvType, a.exportGroupStats)
 	route(r, get("list-top-links", "/stats/top", "List the links with the most clicks"), a.topLinks)
 	route(r, get("list-rising-links", "/stats/rising", "List the links that are rising now"), a.risingLinks)
 }
@@ -65,11 +65,18 @@ func (a *API) groupStats(ctx context.Context, actor accounts.Actor, in *groupSta
 	return a.Stats.Report(ctx, actor, in.question(in.subject(), in.Interval), in.Limit)
 }
 
-func asCSV[In any](report handler[In, stats.Report]) handler[In, body] {
-	return func(ctx context.Context, actor accounts.Actor, in *In) (body, error) {
-		r, err := report(ctx, actor, in)
-		return func(_ context.Context, w *flow) error { return r.WriteCSV(w) }, err
-	}
+func (a *API) exportLinkStats(ctx context.Context, actor accounts.Actor, in *linkStatsRequest) (body, error) {
+	r, err := a.linkStats(ctx, actor, in)
+	return func(_ context.Context, w *flow) error { return r.WriteCSV(w, nil) }, err
+}
+
+// exportedTopLinks is how many of the top links an exported report has.
+const exportedTopLinks = 100
+
+func (a *API) exportGroupStats(ctx context.Context, actor accounts.Actor, in *groupStatsRequest) (body, error) {
+	q := in.question(in.subject(), in.Interval)
+	r, top, err := a.Stats.Overview(ctx, actor, q, in.Limit, min(in.Limit, exportedTopLinks))
+	return func(_ context.Context, w *flow) error { return r.WriteCSV(w, top) }, err
 }
 
 // TopLink is a link in a ranking.

@@ -72,7 +72,7 @@ func (a *API) streamed(write body, contentType, fileName string) *huma.StreamRes
 		w := humagin.Unwrap(hc).Writer
 		w.Header().Set("Content-Type", contentType)
 		w.Header().Set("X-Accel-Buffering", "no")
-		if fileName != "" {
+		if fileName != "" && w.Header().Get("Content-Disposition") == "" { // The console may have named the file.
 			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fileName}))
 		}
 		a.pour(hc, write)

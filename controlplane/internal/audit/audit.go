@@ -5,9 +5,12 @@ package audit
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -20,6 +23,9 @@ type Who struct {
 	Key  int64 `json:"key_id,string,omitempty"`
 	// Name is as it was at the time.
 	Name string `json:"name" doc:"The user's email address, or else the name of the key or the job."`
+	// ReadBefore, if set, is the id that the next entry was to get when the actor read what they are changing.
+	// [Record] refuses a change to a subject that has an entry from then on.
+	ReadBefore int64 `json:"-"`
 }
 
 // A Change is an entry to be.
@@ -39,6 +45,9 @@ func Record(ctx context.Context, tx *changes.Tx, made ...Change) error {
 	var rows [][]any
 	for _, c := range made {
 		if before, after := wire.Encode(c.Before), wire.Encode(c.After); !bytes.Equal(before, after) {
+			if err := c.checkUnchanged(ctx, tx); err != nil {
+				return err
+			}
 			rows = append(rows, []any{nil, c.Workspace, tx.Now.UnixMilli(), c.Who.User, c.Who.Key, c.Who.Name, c.Action, c.Subject, string(before), string(after), c.InBulk})
 		}
 	}
@@ -53,6 +62,26 @@ func Record(ctx context.Context, tx *changes.Tx, made ...Change) error {
 		row[0] = last + 1 + int64(i)
 	}
 	return db.Insert(ctx, tx.Tx, "audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became, in_bulk)", rows)
+}
+
+// ErrChanged refuses a change to something that has been changed since the actor read it.
+var ErrChanged error = problem.New(http.StatusConflict, "changed_meanwhile",
+	"somebody has changed this meanwhile, so nothing was done; look at it again")
+
+func (c Change) checkUnchanged(ctx context.Context, tx *changes.Tx) error {
+	if c.Who.ReadBefore == 0 {
+		return nil
+	}
+	var changed bool
+	err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM audit WHERE workspace_id = ? AND subject = ? AND id >= ?)`,
+		c.Workspace, c.Subject, c.Who.ReadBefore).Scan(&changed)
+	if err != nil {
+		return fmt.Errorf("look for a later change: %w", err)
+	}
+	if changed {
+		return ErrChanged
+	}
+	return nil
 }
 
 // Commit is [changes.Log.Commit] for work that makes one entry, which fn fills in.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -26,6 +27,20 @@ type Entry struct {
 	Subject   string    `json:"subject" example:"link/12"`
 	Before    Values    `json:"before" nullable:"true" doc:"The fields that changed, as they were. Null for something new."`
 	After     Values    `json:"after" nullable:"true" doc:"The same as they became. Null for something removed."`
+}
+
+func (e Entry) cursor() string { return strconv.FormatInt(e.ID, 10) }
+
+// Title returns what people call the entry's subject, such as a link's short URL, or "".
+func (e Entry) Title() (title string) {
+	for _, name := range []string{"short_url", "subject", "name"} {
+		for _, values := range []Values{e.After, e.Before} {
+			if json.Unmarshal(values[name], &title) == nil && title != "" {
+				return title
+			}
+		}
+	}
+	return ""
 }
 
 // Changed returns the names of the fields that differ.
@@ -66,6 +81,9 @@ type Query struct {
 	Workspace int64
 	// Subject, Action and Actor are ignored if empty.
 	Subject, Action, Actor string
+	// Words must all be in what an entry shows, in any case. ActionName, if set, gives an action one more name.
+	Words      string
+	ActionName func(action string) string
 	// OfDesk leaves only the entries of abuse control.
 	OfDesk bool
 	// Cursor is what [Read] returned for the page before.
@@ -75,6 +93,13 @@ type Query struct {
 
 // Read returns a page, and the cursor of the next or "".
 func Read(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, err error) {
+	if strings.TrimSpace(q.Words) != "" {
+		return search(ctx, d, q)
+	}
+	return readPage(ctx, d, q)
+}
+
+func readPage(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, err error) {
 	before, err := db.Before(q.Cursor)
 	if err != nil {
 		return nil, "", err
@@ -91,7 +116,7 @@ func Read(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, er
 	}
 	page, err = read(ctx, d, d.Using(index)+` WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, q.Limit+1)...)
 	if len(page) > q.Limit {
-		page, next = page[:q.Limit], strconv.FormatInt(page[q.Limit-1].ID, 10)
+		page, next = page[:q.Limit], page[q.Limit-1].cursor()
 	}
 	return page, next, err
 }

@@ -24,12 +24,7 @@ func readLine(line string) (patterns []link.Pattern, understood bool) {
 		words = words[:i]
 	}
 	if sink, err := netip.ParseAddr(words[0]); err == nil && len(words) > 1 && !sink.IsGlobalUnicast() {
-		for _, name := range words[1:] {
-			if p, ok := entry(name); ok && !isBoilerplate(name) {
-				patterns = append(patterns, p)
-			}
-		}
-		return patterns, true
+		return readHostNames(words[1:])
 	}
 	if len(words) == 1 && !isRow(words[0]) {
 		return one(entry(words[0]))
@@ -89,12 +84,35 @@ func entry(text string) (link.Pattern, bool) {
 	if err != nil || strings.Contains(link.Refang(text), "://") {
 		return p, err == nil
 	}
+	if _, err := netip.ParseAddr(text); err == nil {
+		return p, true
+	}
 	_, notIP := netip.ParseAddr(p.Host())
 	return p, !strings.ContainsAny(text, " \t") && !strings.Contains(text, "@"+p.Host()) && (notIP != nil || strings.HasPrefix(link.Refang(text), p.Host()))
 }
 
+// readHostNames reads the names column of a hosts file. The line is understood if all of its names are.
+func readHostNames(names []string) (patterns []link.Pattern, understood bool) {
+	understood = true
+	for _, name := range names {
+		if isBoilerplate(name) {
+			continue
+		}
+		p, ok := entry(name)
+		if ok {
+			patterns = append(patterns, p)
+		}
+		understood = understood && ok
+	}
+	return patterns, understood
+}
+
+var ownName = regexp.MustCompile(`^(?i)(local|localhost(\.localdomain)?|broadcasthost|ip6-[a-z]+)$`)
+
 // isBoilerplate reports whether a name is one that hosts files give the machine itself.
 func isBoilerplate(name string) bool {
-	_, err := netip.ParseAddr(name)
-	return err == nil || strings.EqualFold(name, "localhost.localdomain")
+	if addr, err := netip.ParseAddr(name); err == nil {
+		return !addr.IsGlobalUnicast()
+	}
+	return ownName.MatchString(name)
 }

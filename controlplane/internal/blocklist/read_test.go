@@ -58,3 +58,13 @@ func TestWhatAnOutageLooksLikeIsNoFeed(t *testing.T) {
 		assert.Equal(t, "feed_invalid", problem.Code(err), text)
 	}
 }
+
+func TestAnAddressInAHostsFileIsBlockedAndAnUnreadableNameIsCounted(t *testing.T) {
+	list, err := Read(strings.NewReader(
+		"127.0.0.1 192.0.2.46\n:: 2001:db8::7ba1\n255.255.255.255 broadcasthost\n0.0.0.0 0.0.0.0\n0.0.0.0 not^a.host\n"))
+	require.NoError(t, err)
+	assert.Equal(t, [2]int{2, 1}, [2]int{list.Entries, list.Skipped})
+	for _, url := range []string{"http://192.0.2.46/x", "http://[2001:db8::7ba1]/"} {
+		assert.True(t, slices.ContainsFunc(slices.Collect(link.PatternsOf(url)), list.Has), url)
+	}
+}

@@ -4,7 +4,6 @@ package cdnapi
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -114,7 +113,7 @@ func ProviderOf(d link.Domain) Provider {
 		return Provider{Batch: 100, Cost: varnishCost, send: purgeVarnish}
 	}
 	return Provider{Batch: 1, Cost: varnishCost, send: func(context.Context, *http.Client, Purge) error {
-		return fmt.Errorf("the provider %q is that of a later version", d.CDN.Provider)
+		return problem.Errorf("the provider %q is that of a later version", d.CDN.Provider)
 	}}
 }
 
@@ -138,7 +137,10 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("it answers with status %d: %.200s", r.Status, r.Reason), ": ")
+	if r.Reason == "" {
+		return problem.Textf("it answers with status %d", r.Status)
+	}
+	return problem.Textf("it answers with status %d: %.200s", r.Status, r.Reason)
 }
 
 // call has judge say whether a reply's body is a yes and, if not, why.

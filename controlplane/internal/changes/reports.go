@@ -128,6 +128,20 @@ func (rs *reports) update(register []report) ([]report, <-chan struct{}) {
 	return now, rs.news
 }
 
+// Locates reports whether edges can tell where visitors are. It is false only if every live edge says that it cannot.
+func (l *Log) Locates() bool {
+	l.reports.mu.Lock()
+	defer l.reports.mu.Unlock()
+	heard := false
+	for _, r := range l.reports.latest {
+		if r.live() && (r.Locates == nil || *r.Locates) {
+			return true
+		}
+		heard = heard || r.live()
+	}
+	return !heard
+}
+
 // hear takes a report. It never waits, because every edge's acknowledgements queue behind it.
 func (l *Log) hear(msg *nats.Msg) {
 	var r wire.Report

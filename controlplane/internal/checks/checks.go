@@ -93,7 +93,7 @@ func (c *Checker) check(ctx context.Context, who audit.Who, l links.Link, open f
 	}
 	reason := ""
 	if i := slices.IndexFunc(results, func(r Check) bool { return r.Broken }); i >= 0 {
-		reason = fmt.Sprintf("%.100s: %s", link.HostOf(urls[i]), results[i].Error)
+		reason = problem.Textf("%.100s: %s", link.HostOf(urls[i]), results[i].Error)
 	}
 	return results, c.Links.SetBroken(ctx, who, l, reason)
 }

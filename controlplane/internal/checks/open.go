@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/edgelink/edgelink/internal/problem"
+
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
 
@@ -46,11 +48,11 @@ func (c *Checker) open(ctx context.Context, url string) Check {
 	r := Check{URL: url}
 	switch err := c.follow(ctx, &r); {
 	case errors.Is(err, context.DeadlineExceeded):
-		r.Broken, r.Error = true, "there is no answer in "+timeout.String()
+		r.Broken, r.Error = true, problem.Textf("there is no answer in %s", timeout)
 	case err != nil:
 		r.Broken, r.Error = !errors.Is(err, outbound.ErrRefused), fmt.Sprintf("%.200s", err)
 	case r.Status == http.StatusNotFound || r.Status == http.StatusGone || r.Status >= http.StatusInternalServerError:
-		r.Broken, r.Error = true, fmt.Sprint("it answers with status ", r.Status)
+		r.Broken, r.Error = true, problem.Textf("it answers with status %d", r.Status)
 	}
 	return r
 }
@@ -75,7 +77,7 @@ func (c *Checker) follow(ctx context.Context, r *Check) error {
 		}
 		url, _ = next.String(), res.Body.Close()
 	}
-	return fmt.Errorf("it still redirects after %d requests", maxHops)
+	return problem.Errorf("it still redirects after %d requests", maxHops)
 }
 
 func titleOf(res *http.Response) string {

@@ -1,9 +1,11 @@
 package clicks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -51,19 +53,19 @@ func NewFeed(stream *Stream, catalog *Catalog, d *db.DB) *Feed {
 // A Wish is which clicks to read.
 type Wish struct {
 	Subject
-	// Since leaves out the clicks before it.
-	Since time.Time
+	// Since leaves out the clicks before it. Until, if set, leaves out those from then on.
+	Since, Until time.Time
 	// Past asks for those that the stream holds, and Future for those to come.
 	Past, Future bool
 }
 
 // A Reader gives each click once, in the order in which edges shipped them.
 type Reader struct {
-	feed  *Feed
-	actor accounts.Actor
-	scope Selection
-	since int64
-	seen  map[string]wire.Ranges
+	feed         *Feed
+	actor        accounts.Actor
+	scope        Selection
+	since, until int64
+	seen         map[string]wire.Ranges
 
 	// past ends with the message at last. Each source is nil if it has no more.
 	past   jetstream.MessagesContext
@@ -86,6 +88,7 @@ func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w Wish) (*Reader,
 			"too many clients are reading clicks; the limit is %v", readerLimits)
 	}
 	r := &Reader{feed: f, actor: actor, scope: scope, since: w.Since.UnixMilli(), seen: map[string]wire.Ranges{}}
+	r.until = cmp.Or(origin.Millis(w.Until), math.MaxInt64)
 	if err := r.connect(ctx, w); err != nil {
 		r.Close()
 		f.stream.log.Warn("clicks cannot be read", "error", err)
@@ -172,7 +175,9 @@ func (r *Reader) Next(ctx context.Context) (Page, error) {
 		r.sieve, r.refreshed = r.feed.catalog.Sieve(r.feed.db, r.scope), time.Now()
 	}
 	picked, err := r.sieve.Pick(ctx, batch)
-	picked = slices.DeleteFunc(picked, func(i int) bool { return batch.Clicks[i].Time < r.since })
+	picked = slices.DeleteFunc(picked, func(i int) bool {
+		return batch.Clicks[i].Time < r.since || batch.Clicks[i].Time >= r.until
+	})
 	return Page{batch, picked, r.domains}, err
 }
 

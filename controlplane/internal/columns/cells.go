@@ -2,14 +2,14 @@ package columns
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/edgelink/edgelink/internal/problem"
 
 	"golang.org/x/text/width"
 
@@ -50,7 +50,7 @@ func fromJSON[T any](in func(*Entry) *patch.Field[T]) setter {
 		reader.DisallowUnknownFields()
 		in(e).Given = true
 		if err := reader.Decode(&in(e).Value); err != nil {
-			return fmt.Errorf("JSON as the API takes it (%.200w)", err)
+			return problem.Errorf("JSON as the API takes it (%.200w)", err)
 		}
 		return nil
 	}
@@ -66,7 +66,7 @@ func destinationsFromJSON[T any](in func(*Entry) *patch.Field[[]T]) setter {
 		_ = json.NewDecoder(strings.NewReader(c.text)).Decode(&entries) // decode reports any error
 		for _, entry := range entries {
 			if entry.URL == "" && len(entries) > longList {
-				return errors.New("a JSON list in which each entry has a url")
+				return problem.Errorf("a JSON list in which each entry has a url")
 			}
 		}
 		if len(entries) > 0 {
@@ -81,7 +81,7 @@ func yesOrNo(set func(*Entry, bool)) setter {
 		yes := c.isOneOf("true yes y 1 是")
 		set(e, yes)
 		if !yes && !c.isOneOf("false no n 0 否") {
-			return errors.New("true or false")
+			return problem.Errorf("true or false")
 		}
 		return nil
 	}
@@ -99,7 +99,7 @@ func count(set func(*Entry, int64)) setter {
 		if c.none() {
 			return nil
 		} else if m == nil {
-			return errors.New("a whole number")
+			return problem.Errorf("a whole number")
 		}
 		n, _ := strconv.ParseInt(strings.Join(strings.FieldsFunc(m[1], func(r rune) bool { return r < '0' || r > '9' }), ""), 10, 64)
 		set(e, n)
@@ -116,11 +116,11 @@ func (c cell) time() (time.Time, error) {
 	t, inOrder := date.In(c.order, c.zone)
 	switch {
 	case !ok:
-		return t, errors.New("a date, like 2030-12-31 or 2030-12-31 18:00")
+		return t, problem.Errorf("a date, like 2030-12-31 or 2030-12-31 18:00")
 	case !inOrder:
-		return t, fmt.Errorf("a date in the order %s", c.order)
+		return t, problem.Errorf("a date in the order %s", c.order)
 	case t.UnixMilli() <= 0 || t.UTC().Year() > 9999:
-		return t, errors.New("between 1970 and 9999")
+		return t, problem.Errorf("between 1970 and 9999")
 	}
 	return t.UTC().Truncate(time.Millisecond), nil
 }
@@ -139,7 +139,7 @@ func moment(in func(*Entry) *patch.Field[string]) setter {
 func past(in func(*Entry) *time.Time) setter {
 	return func(e *Entry, c cell) (err error) {
 		if *in(e), err = c.time(); time.Until(*in(e)) > 48*time.Hour {
-			return errors.New("in the past")
+			return problem.Errorf("in the past")
 		}
 		return err
 	}
@@ -153,7 +153,7 @@ func setState(e *Entry, c cell) error {
 	case c.isOneOf("expired 过期 已过期"):
 		e.expired = true
 	case !c.isOneOf("active enabled scheduled used_up archived hidden 启用 已启用 正常 有效"):
-		return errors.New("active, disabled, deleted or expired")
+		return problem.Errorf("active, disabled, deleted or expired")
 	}
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/sheet"
 )
 
-// glimpseRows is how many rows a glimpse has below the header.
-const glimpseRows = 4
+// A glimpse has glimpseRows rows below the header, and startRows from the top of the file.
+const glimpseRows, startRows = 4, 20
 
 // A Glimpse is the start of a file, for a user to check its layout by.
 type Glimpse struct {
@@ -17,40 +17,79 @@ type Glimpse struct {
 	Layout
 	Problem error
 	Sheets  []string
-	Rows    []sheet.Row
+	// Rows has the first rows below the header, and Start the first of the whole file, for choosing the header.
+	Rows, Start []sheet.Row
 }
 
 // Glance is [Find] for a person, who can name the columns where it fails.
 func Glance(file *sheet.File, hints Hints) (g Glimpse) {
-	var widest reading
 	for _, shape := range file.Shapes {
 		if shape.Sheet != "" {
 			g.Sheets = append(g.Sheets, shape.Sheet)
 		}
 	}
+	l, err := Find(file, hints)
+	if err != nil {
+		g.Problem = err
+		if l = findAnyway(file, hints); l == nil {
+			return g
+		}
+	}
+	g.Layout = *l
+	g.Width = len(g.Header)
+	for row, err := range file.Rows(g.Shape) {
+		if err != nil || len(g.Rows) == glimpseRows && len(g.Start) == startRows { // The import names any later flaw.
+			break
+		}
+		if row.Blank() {
+			continue
+		}
+		if len(g.Start) < startRows {
+			g.Start = append(g.Start, row)
+		}
+		if row.Line >= g.FirstLine && len(g.Rows) < glimpseRows {
+			g.Rows = append(g.Rows, row)
+			g.Width = max(g.Width, len(row.Cells))
+		}
+	}
+	return g
+}
+
+// findAnyway returns the header that [Find] takes once the user points at the first column with a URL, and no columns.
+func findAnyway(file *sheet.File, hints Hints) *Layout {
+	widest := widestReading(file, hints)
+	if widest.rows == nil {
+		return nil
+	}
+	l := &Layout{Shape: widest.shape}
+	if widest.shape.Format == sheet.JSONL {
+		l.takeHeader(widest.rows[0])
+	}
+	first := widest.firstWithURL()
+	if first < 0 {
+		return l
+	}
+	column := slices.IndexFunc(widest.rows[first].Cells, looksLikeURL)
+	hints.Columns = []string{urlField + "=" + strconv.Itoa(column+1)}
+	if found, err := Find(file, hints); err == nil && found.Shape == l.Shape {
+		l.Header = found.Header
+		l.HeaderLine = found.HeaderLine
+		l.FirstLine = found.FirstLine
+	}
+	return l
+}
+
+// widestReading returns the reading with the most columns. Of a workbook, it is the first sheet with rows.
+func widestReading(file *sheet.File, hints Hints) (widest reading) {
 	for r := range readingsOf(file, hints) {
 		if r.width() > widest.width() {
 			widest = r
 		}
-		if widest.shape.Sheet != "" { // of a workbook, it is the first sheet with rows
+		if widest.shape.Sheet != "" {
 			break
 		}
 	}
-	if l, err := Find(file, hints); err == nil {
-		g.Layout = *l
-	} else if g.Problem, g.Layout = err, widest.guess(); widest.rows == nil {
-		return g
-	}
-	g.Width = len(g.Header)
-	for row, err := range file.Rows(g.Shape) {
-		if err != nil || len(g.Rows) == glimpseRows { // the import names any later flaw
-			break
-		}
-		if row.Line >= g.FirstLine && !row.Blank() {
-			g.Rows, g.Width = append(g.Rows, row), max(g.Width, len(row.Cells))
-		}
-	}
-	return g
+	return widest
 }
 
 func (r reading) width() (n int) {
@@ -63,17 +102,6 @@ func (r reading) width() (n int) {
 // firstWithURL returns the index of the first row that has a URL, or -1.
 func (r reading) firstWithURL() int {
 	return slices.IndexFunc(r.rows, func(row sheet.Row) bool { return slices.ContainsFunc(row.Cells, looksLikeURL) })
-}
-
-// guess takes the row above the first URL for the header.
-func (r reading) guess() Layout {
-	l := Layout{Shape: r.shape}
-	first := r.firstWithURL()
-	if first > 0 || r.shape.Format == sheet.JSONL && len(r.rows) > 0 {
-		header := r.rows[max(0, first-1)]
-		l.Header, l.HeaderLine, l.FirstLine = header.Cells, header.Line, header.Line+1
-	}
-	return l
 }
 
 // Ref returns how [Hints] names one of the columns: by its header if that is its own, or

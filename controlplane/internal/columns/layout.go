@@ -24,11 +24,12 @@ const (
 
 // Hints is what a user says of a file, where it does not speak for itself.
 type Hints struct {
-	Format    string   `query:"format" enum:"csv,tsv,xlsx,jsonl,list" doc:"Without it, the file's content tells."`
-	Encoding  string   `query:"encoding" doc:"That of text without a BOM, such as gb18030. Without it, UTF-8."`
-	Sheet     string   `query:"sheet" doc:"Of a workbook. Without it, the first that has links."`
-	Columns   []string `query:"column,explode" doc:"FIELD=COLUMN, by the column's name or letter. FIELD= leaves a field out. May be repeated."`
-	DateOrder string   `query:"date_order" enum:"dmy,mdy,ymd" doc:"How to read a date such as 03/04/2025."`
+	Format     string   `query:"format" enum:"csv,tsv,xlsx,jsonl,list" doc:"Without it, the file's content tells."`
+	Encoding   string   `query:"encoding" doc:"That of text without a BOM, such as gb18030. Without it, UTF-8."`
+	Sheet      string   `query:"sheet" doc:"Of a workbook. Without it, the first that has links."`
+	Columns    []string `query:"column,explode" doc:"FIELD=COLUMN, by the column's name or letter. FIELD= leaves a field out. May be repeated."`
+	HeaderLine string   `query:"header_line" doc:"The number of the line that names the columns, or none. Without it, the file's content tells."`
+	DateOrder  string   `query:"date_order" enum:"dmy,mdy,ymd" doc:"How to read a date such as 03/04/2025."`
 }
 
 func (h Hints) admit(shape sheet.Shape) bool {
@@ -106,11 +107,7 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 	default:
 		return nil, problem.Invalid("format", "file_unreadable", "the file is not in the format %s", cmp.Or(hints.Format, "xlsx"))
 	}
-	readings := readingsOf(file, hints)
-	l, err := byHeader(readings, mapped)
-	if l == nil {
-		l, err = withoutHeader(readings, mapped, hints.Format != "")
-	}
+	l, err := findHeader(file, hints, mapped)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +117,17 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 	l.OtherSheets = slices.DeleteFunc(sheets, func(name string) bool { return name == l.Sheet })
 	l.givenOrder, l.dates = sheet.Order(hints.DateOrder), map[string]*sheet.DateColumn{}
 	return l, nil
+}
+
+func findHeader(file *sheet.File, hints Hints, mapped mapping) (*Layout, error) {
+	if hints.HeaderLine != "" {
+		return atHeaderLine(file, hints, mapped)
+	}
+	readings := readingsOf(file, hints)
+	if l, err := byHeader(readings, mapped); l != nil {
+		return l, err
+	}
+	return withoutHeader(readings, mapped, hints.Format != "")
 }
 
 // readingsOf yields a reading for each shape that the hints admit. It keeps none, as a
@@ -208,7 +216,7 @@ func (r reading) candidates(mapped mapping) (all []*Layout) {
 		if first < 0 || r.shape.Separator != "" && len(r.rows[first].Cells) == 1 || r.shape.Format == sheet.List && r.separator(first) != "" {
 			return nil
 		}
-		all = append(all, &Layout{Shape: r.shape, FirstLine: r.rows[first].Line})
+		all = append(all, &Layout{Shape: r.shape, FirstLine: r.rows[0].Line})
 		r.rows = r.rows[:first]
 	}
 	for _, row := range r.rows {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/internal/link"
 )
 
 // A logbook is one of the audit logs.
@@ -26,7 +27,9 @@ func auditPage(book logbook) step {
 	return func(v *visit) error {
 		query := v.read(v.query)
 		q := audit.Query{
-			Subject: query.text("subject"), Action: query.text("action"), Actor: query.text("actor"), OfDesk: book == ofDesk, Cursor: query.Get("after"), Limit: pageSize,
+			Subject: query.text("subject"), Action: query.text("action"), Actor: query.text("actor"),
+			Words: query.text("q"), ActionName: func(action string) string { return v.name("action", action) },
+			OfDesk: book == ofDesk, Cursor: query.Get("after"), Limit: pageSize,
 		}
 		entries, next, err := v.Accounts.Audit(v.ctx, v.actor, q, book != ofWorkspace)
 		if err != nil {
@@ -43,6 +46,8 @@ func auditPage(book logbook) step {
 type entry struct {
 	audit.Entry
 	Fields []difference
+	// Title is as [audit.Entry.Title] has it before the unchanged fields are left out.
+	Title string
 }
 
 type difference struct{ Name, Before, After string }
@@ -63,10 +68,13 @@ func (e entry) Page() string {
 
 func (v *visit) showEntries(entries []audit.Entry) (shown []entry) {
 	for _, stored := range entries {
-		e := entry{Entry: stored.Shown()}
+		e := entry{Entry: stored.Shown(), Title: stored.Title()}
 		text := func(name string, values audit.Values) string {
 			var value any
 			_ = json.Unmarshal(values[name], &value) // or else there is none
+			if text, isText := value.(string); isText && (name == "reason" || name == "error") {
+				value = v.reason(e.Who, text)
+			}
 			return fmt.Sprintf("%.2000s", v.spell(name, value))
 		}
 		for _, name := range slices.Sorted(maps.Keys(stored.Changed())) {
@@ -97,7 +105,7 @@ func (v *visit) spell(field string, value any) string {
 		if field == "role" {
 			return cmp.Or(v.words["role."+value], v.name("rank", value))
 		}
-		return value
+		return link.Readable(value)
 	case []any:
 		between := ", "
 		for _, item := range value {

@@ -42,7 +42,7 @@ func (v *visit) breakdowns(r stats.Report) map[string][]bar {
 
 func linkBars(standings []stats.Standing, total int64) (bars []bar) {
 	for _, s := range standings {
-		bars = append(bars, bar{Label: short(s.Link.ShortURL()), Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
+		bars = append(bars, bar{Label: bare(s.Link.ShortURL()), Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
 	}
 	return measure(bars, total)
 }

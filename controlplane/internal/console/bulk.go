@@ -2,7 +2,9 @@ package console
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -15,8 +17,28 @@ type bulkEdit struct {
 	// Chosen is the links that were ticked. Without any, Filter selects them.
 	Chosen []links.Link
 	Filter url.Values
-	// Selection has both, and the action, for the form's address.
+	// Selection has both, and the action and the list's search, for the form's address.
 	Selection []any
+}
+
+// listSearch returns the search and the order of the list that a bulk edit was begun from.
+func (v *visit) listSearch() url.Values {
+	return only(v.query, append([]string{"sort"}, filterNames...)...)
+}
+
+// ListAddress returns the address of that list.
+func (f *frame) ListAddress() string { return address(f.Base+"/links", f.v.listSearch()) }
+
+// BulkActions returns what the user can do with the links that they tick.
+func (f *frame) BulkActions() []choice {
+	offered := []string{"tag", "expire", "replace", "disable", "stop", "enable", "delete", "export"}
+	if !f.Can.Write {
+		offered = []string{"stop", "enable", "export"}
+	}
+	if !f.Can.Moderate {
+		offered = slices.DeleteFunc(offered, func(action string) bool { return action == "stop" })
+	}
+	return f.v.choices("bulk", offered)
 }
 
 // ids returns those that are ticked, with commas between them.
@@ -29,12 +51,13 @@ func (v *visit) ids() string {
 
 func (v *visit) bulkPage() (err error) {
 	page := bulkEdit{Selection: []any{"action", v.query.Get("action"), "id", v.ids()}}
+	for name, values := range v.listSearch() {
+		page.Selection = append(page.Selection, name, values)
+	}
 	switch {
 	case v.query.Has("all"):
-		page.Filter, page.Selection = only(v.query, filterNames...), append(page.Selection, "all", true)
-		for name := range page.Filter {
-			page.Selection = append(page.Selection, name, page.Filter[name])
-		}
+		page.Filter = only(v.query, filterNames...)
+		page.Selection = append(page.Selection, "all", true)
 	case v.ids() == "":
 		return problem.Invalid("", "nothing_chosen", "no link is ticked")
 	default:
@@ -43,7 +66,7 @@ func (v *visit) bulkPage() (err error) {
 		}
 	}
 	if v.query.Get("action") == "export" {
-		return v.goTo("%s", address("/api/links.csv", page.Filter, "ids", v.ids()))
+		return v.goTo("%s", download("/links.csv", withPairs(page.Filter, []any{"ids", v.ids()}), v.exportName(page.Filter)...))
 	}
 	return v.render("bulk", page)
 }
@@ -65,8 +88,10 @@ func (v *visit) bulkWish() (e transfer.Edit, err error) {
 		err = form.err
 	case "replace":
 		e.Replace = &transfer.Replacement{From: form.text("replace.from"), To: form.text("replace.to")}
-	case "disable":
-		e.Disabled, e.Reason = new(true), form.text("reason")
+	case "disable", "stop":
+		e.Disabled = new(true)
+		e.Reason = form.text("reason")
+		e.Abuse = new(v.query.Get("action") == "stop")
 	case "enable":
 		e.Disabled = new(false)
 	case "delete":
@@ -95,5 +120,5 @@ func (v *visit) editInBulk() error {
 	if err != nil {
 		return err
 	}
-	return v.goTo("/bulk/%d", job.ID)
+	return v.goTo("%s", address(fmt.Sprint("/bulk/", job.ID), v.listSearch()))
 }

@@ -21,7 +21,11 @@ func cdnValues(d domains.Domain) url.Values {
 
 // saveCDN keeps the secrets whose fields are left empty. The token stays only with the rest of its account.
 func (v *visit) saveCDN() error {
-	d, err := v.Domains.Get(v.ctx, v.actor, v.r.PathValue("domain"))
+	var d domains.Domain
+	_, err := v.mergeForm(func() (_ url.Values, err error) {
+		d, err = v.domain()
+		return cdnValues(d), err
+	})
 	if err != nil {
 		return err
 	}

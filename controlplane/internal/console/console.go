@@ -20,7 +20,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/demo"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/fleet"
-	"github.com/edgelink/edgelink/controlplane/internal/gate"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/sso"
 	"github.com/edgelink/edgelink/controlplane/internal/stats"
@@ -108,15 +107,20 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	inside("/links", (*visit).linksPage, write, actions{
 		"create": (*visit).createLink, "demo": (*visit).fillDemo,
 	}, slices.Concat(editorLists, params.Lists{"tag"})...)
-	switches := actions{"disable": (*visit).disableLink, "enable": (*visit).enableLink, "delete": (*visit).deleteLink}
+	switches := actions{
+		"disable": disableLink(false), "stop": disableLink(true),
+		"enable": (*visit).enableLink, "delete": (*visit).deleteLink,
+	}
 	inside("/links/{id}", (*visit).statsPage, write|moderate, switches)
 	inside("/links/{id}/live", (*visit).livePage, write|moderate, switches)
-	editing := switches.and("save", (*visit).saveLink)
-	inside("/links/{id}/edit", (*visit).editPage, write|moderate, editing, editorLists...)
+	editing := switches.and("save", (*visit).saveLink) // A viewer may try the link.
+	inside("/links/{id}/edit", (*visit).editPage, read, editing, editorLists...)
 	inside("/links/{id}/history", (*visit).historyPage, write|moderate, switches.and("undo", (*visit).undoEdit))
 	inside("/receipts/{id}", (*visit).receiptPage, read, nil)
 	inside("/bulk", (*visit).bulkPage, write|moderate, actions{"edit": patient((*visit).editInBulk)}, "id", "tag")
-	inside("/bulk/{id}", jobPage(transfer.BulkEdit), write|moderate, actions{"cancel": cancelJob(transfer.BulkEdit)})
+	inside("/bulk/{id}", jobPage(transfer.BulkEdit), write|moderate, actions{
+		"cancel": cancelJob(transfer.BulkEdit),
+	}, "tag")
 	inside("/stats", (*visit).statsPage, read, nil, "tag")
 	inside("/live", (*visit).livePage, read, nil, "tag")
 	inside("/imports", (*visit).importsPage, write, actions{
@@ -127,7 +131,7 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	})
 
 	inside("/abuse", (*visit).deskPage, moderate, actions{
-		"find": func(*visit) error { return nil }, "stop": patient((*visit).takeDown),
+		"find": (*visit).find, "stop": patient((*visit).takeDown),
 	})
 	inside("/abuse/cases", (*visit).casesPage, read, nil)
 	inside("/abuse/cases/{id}", (*visit).casePage, moderate, actions{"decide": patient((*visit).decide)})
@@ -137,6 +141,10 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 		"approve": (*visit).approveFeed, "remove": (*visit).removeFeed,
 	})
 	inside("/abuse/policy", (*visit).policyPage, administer, actions{"save": (*visit).savePolicy})
+	inside("/abuse/standings", (*visit).standingsPage, moderate, actions{
+		"add": (*visit).addStanding, "edit": (*visit).editStanding,
+	})
+	inside("/abuse/bots", (*visit).botsPage, administer, actions{"save": (*visit).saveBots})
 	inside("/abuse/audit", auditPage(ofDesk), read, nil)
 	inside("/edges", (*visit).edgesPage, administer, actions{"remove": (*visit).removeEdge})
 
@@ -186,16 +194,5 @@ func guarded(pages http.Handler) http.Handler {
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		pages.ServeHTTP(w, r)
-	})
-}
-
-// throughAPI makes a browser's GET one of the API, with the session for its key.
-func throughAPI(api http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		inner := r.Clone(r.Context())
-		inner.URL.Path, inner.URL.RawPath = "/api/v1/"+r.PathValue("path"), ""
-		inner.Header.Set("Authorization", "Bearer "+gate.Token(r))
-		inner.Header.Set("Edgelink-Workspace", r.PathValue("workspace"))
-		api.ServeHTTP(w, inner)
 	})
 }

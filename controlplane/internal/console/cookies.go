@@ -17,6 +17,7 @@ const (
 	themeCookie     = "edgelink_theme"
 	workspaceCookie = "edgelink_workspace"
 	noticeCookie    = "edgelink_notice"
+	secretCookie    = "edgelink_secret"
 	attemptCookie   = "edgelink_sso"
 )
 
@@ -55,10 +56,11 @@ func (v *visit) prefer() error {
 // A notice tells of the form before, on the page that it has led to.
 type notice struct {
 	Text    string
+	Bad     bool
 	Receipt *changes.Receipt
 }
 
-// announce leaves a notice, which is one of the language files' "done" entries. The
+// announce leaves a notice, which is one of the language files' "done" or "failed" entries. The
 // receipt may be zero.
 func (v *visit) announce(what string, receipt changes.Receipt) {
 	v.setCookie(noticeCookie, what+":"+strconv.FormatInt(receipt.Seq, 10), time.Minute)
@@ -73,14 +75,17 @@ func (v *visit) written(what string, receipt changes.Receipt, err error) error {
 		return err
 	}
 	v.announce(what, receipt)
-	return v.redirect(v.r.URL.EscapedPath())
+	return v.redirect(v.pageAddress())
 }
 
 func (v *visit) takeNotice() (*notice, error) {
-	if v.r.Header.Get(swapHeader) != "" {
+	if v.isSwap() {
 		return nil, nil
 	}
 	what, seq, _ := strings.Cut(v.takeCookie(noticeCookie), ":")
+	if text, isBad := v.words["failed."+what]; isBad {
+		return &notice{Text: text, Bad: true}, nil
+	}
 	text, known := v.words["done."+what]
 	if !known {
 		return nil, nil
@@ -89,7 +94,7 @@ func (v *visit) takeNotice() (*notice, error) {
 		return &notice{Text: text}, nil
 	}
 	receipt, err := v.Changes.Receipt(v.ctx, db.ParseID(seq))
-	return &notice{text, &receipt}, err
+	return &notice{Text: text, Receipt: &receipt}, err
 }
 
 // receiptPage is what a receipt that is not confirmed is kept up to date from.

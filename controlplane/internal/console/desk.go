@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // Of a lead's links, a link's siblings and its history, so many are shown.
@@ -39,8 +42,47 @@ type dossier struct {
 	ByHost, ByCreator abuse.Siblings
 }
 
+// maxQueryBytes is how long a text to look up may be in the page's address, once it is encoded.
+const maxQueryBytes = 1500
+
+// find leads to an address that the browser can come back to. Of a long complaint, that has only the addresses.
+func (v *visit) find() error {
+	text := v.form.Get("q")
+	if err := abuse.CheckComplaint(text); err != nil {
+		return err
+	}
+	if len(url.QueryEscape(text)) <= maxQueryBytes {
+		return v.goTo("%s", address("/abuse", nil, "q", text))
+	}
+	found := abuse.AddressesIn(text)
+	var kept []string
+	size := 0
+	for _, one := range found[:min(len(found), abuse.MaxLeads)] {
+		// The start of an address finds all the links that the whole does.
+		if len(one) > maxQueryBytes/3 {
+			one = startOf(one, maxQueryBytes/3)
+		}
+		if size += len(url.QueryEscape(one)); size <= 4*maxQueryBytes {
+			kept = append(kept, one)
+		}
+	}
+	if len(kept) == 0 {
+		return problem.Invalid("q", "address_missing", "the text has no address in it")
+	}
+	query := valuesOf(map[string]any{"q": strings.Join(kept, "\n"), "more": len(found) - len(kept)})
+	return v.goTo("%s", address("/abuse", query))
+}
+
+// startOf cuts an address at the last of its boundaries within some bytes.
+func startOf(address string, bytes int) string {
+	if end := strings.LastIndexAny(address[:bytes], "/?&#;"); end > len("https://") {
+		return address[:end]
+	}
+	return strings.ToValidUTF8(address[:bytes], "")
+}
+
 func (v *visit) deskPage() (err error) {
-	page := desk{Text: strings.TrimSpace(cmp.Or(v.form.Get("q"), v.query.Get("q")))}
+	page := desk{Text: strings.TrimSpace(v.query.Get("q"))}
 	queue, next, err := v.Desk.Cases(v.ctx, v.actor, abuse.Query{}, "", 2*inBrief)
 	if err != nil {
 		return err
@@ -56,7 +98,7 @@ func (v *visit) deskPage() (err error) {
 
 func (v *visit) investigate(page *desk) error {
 	found, skipped, err := v.Desk.Investigate(v.ctx, v.actor, page.Text, abuse.Search{Limit: inBrief, Quick: !v.query.Has("all")})
-	page.Skipped = skipped
+	page.Skipped = skipped + v.read(v.query).number("more")
 	if err != nil {
 		return err
 	}
@@ -96,14 +138,31 @@ func (v *visit) dossier(d abuse.Dossier, asked link.Pattern) (whole dossier, err
 	return whole, err
 }
 
+// A reach is what a takedown would hit, for its confirmation.
+type reach struct {
+	abuse.Reach
+	Warn bool
+	// Choices names the choices that it was found for.
+	Choices string
+}
+
+// takeDown stops many links only once the user has been shown how many, for the same choices.
 func (v *visit) takeDown() error {
 	q := v.query
-	outcome, err := v.Desk.TakeDown(v.ctx, v.actor, abuse.Takedown{
-		Target: abuse.Target{
-			Host: q.Get("host"), Prefix: q.Get("prefix"), Subdomains: v.form.Has("subdomains"), Party: abuse.Party{Link: q.Get("link"), Creator: q.Get("creator")},
-		},
-		Reason: v.form.Get("reason"), Warn: v.form.Has("warn"),
-	})
+	target := abuse.Target{
+		Host: q.Get("host"), Prefix: q.Get("prefix"), Subdomains: v.form.Has("subdomains"),
+		Party: abuse.Party{Link: q.Get("link"), Creator: q.Get("creator")},
+	}
+	t := abuse.Takedown{Target: target, Reason: v.form.Get("reason"), Warn: v.form.Has("warn")}
+	choices := fmt.Sprint("subdomains=", t.Subdomains)
+	if t.Link == "" && (v.form.Has("preview") || v.form.Get("previewed") != choices) {
+		found, err := v.Desk.Preview(v.ctx, v.actor, t)
+		if err == nil {
+			v.outcome = reach{found, t.Warn, choices}
+		}
+		return err
+	}
+	outcome, err := v.Desk.TakeDown(v.ctx, v.actor, t)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"net/url"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/cdn"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
@@ -23,8 +24,24 @@ func (v *visit) addDomain() error {
 	return v.written("saved", receipt, err)
 }
 
+func (v *visit) domain() (domains.Domain, error) {
+	return v.Domains.Get(v.ctx, v.actor, v.r.PathValue("domain"))
+}
+
+// domainValues has the workspace only where the form offers it.
+func (v *visit) domainValues(d domains.Domain) url.Values {
+	values := valuesOf(map[string]any{
+		"root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL, "workspace": d.Workspace,
+		"strategy": d.Codes.Strategy, "length": d.Codes.Length, "alphabet": d.Codes.Alphabet,
+	})
+	if !v.actor.Can(accounts.Administer) {
+		values.Del("workspace")
+	}
+	return values
+}
+
 func (v *visit) domainPage() error {
-	d, err := v.Domains.Get(v.ctx, v.actor, v.r.PathValue("domain"))
+	d, err := v.domain()
 	if err != nil {
 		return err
 	}
@@ -36,23 +53,28 @@ func (v *visit) domainPage() error {
 		domains.Domain
 		Queue             cdn.Backlog
 		CDNValues, Values url.Values
-	}{d, backlogs[d.ID], cdnValues(d), valuesOf(map[string]any{
-		"root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL, "workspace": d.Workspace,
-		"strategy": d.Codes.Strategy, "length": d.Codes.Length, "alphabet": d.Codes.Alphabet,
-	})})
+	}{d, backlogs[d.ID], cdnValues(d), v.domainValues(d)})
 }
 
 func (v *visit) saveDomain() error {
-	form := v.read(v.form)
-	fields := domains.Fields{
-		RootURL: patch.To(form.text("root_url")), NotFoundURL: patch.To(form.text("not_found_url")),
-		Codes:     patch.To(link.CodeStyle{Strategy: form.Get("strategy"), Length: form.number("length"), Alphabet: form.Get("alphabet")}),
-		Workspace: patch.Field[string]{Value: form.Get("workspace"), Given: form.Has("workspace")},
+	edited, err := v.mergeForm(func() (url.Values, error) {
+		d, err := v.domain()
+		return v.domainValues(d), err
+	})
+	if err != nil {
+		return err
 	}
+	form := v.read(v.form)
+	style := link.CodeStyle{Strategy: form.Get("strategy"), Length: form.number("length"), Alphabet: form.Get("alphabet")}
 	if form.err != nil {
 		return form.err
 	}
-	_, receipt, err := v.Domains.Edit(v.ctx, v.actor, v.r.PathValue("domain"), fields)
+	_, receipt, err := v.Domains.Edit(v.ctx, v.actor, v.r.PathValue("domain"), domains.Fields{
+		RootURL:     ifEdited(edited, "root_url", form.text("root_url")),
+		NotFoundURL: ifEdited(edited, "not_found_url", form.text("not_found_url")),
+		Workspace:   ifEdited(edited, "workspace", form.Get("workspace")),
+		Codes:       patch.To(style),
+	})
 	return v.written("saved", receipt, err)
 }
 
@@ -66,6 +88,14 @@ func (v *visit) removeDomain() error {
 }
 
 func (v *visit) putFile() error {
+	err := v.refuseNameInUse(func(name string) (bool, error) {
+		d, err := v.domain()
+		_, inUse := d.Site.Files[name]
+		return inUse, err
+	})
+	if err != nil {
+		return err
+	}
 	_, receipt, err := v.Domains.PutFile(v.ctx, v.actor, v.r.PathValue("domain"), v.read(v.form).text("name"), v.form.Get("content"))
 	return v.written("saved", receipt, err)
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"maps"
 	"net/url"
 	"reflect"
 	"slices"
@@ -20,10 +21,9 @@ type editor struct {
 	Domains    []choice
 	Conditions []condition
 	Visitors   []choice
+	// Unlocated names the conditions of place that no visitor can meet.
+	Unlocated map[string]bool
 }
-
-// Before returns the form as it was first shown, which it carries along.
-func (e editor) Before() string { return e.Values.Encode() }
 
 // An editing is an editor with its form, for parts/editor.html.
 type editing struct {
@@ -43,6 +43,8 @@ type trial struct {
 
 func (v *visit) editor(l links.Link) (editor, error) {
 	e := editor{Link: l, Values: v.linkValues(l), Conditions: v.conditions(), Visitors: v.visitors()}
+	knowsCountry, knowsRegion := v.Links.KnownPlaces(l.Domain)
+	e.Unlocated = map[string]bool{"country": !knowsCountry, "region": !knowsRegion}
 	var err error
 	e.Domains, err = v.domainChoices()
 	return e, err
@@ -52,9 +54,9 @@ func (v *visit) domainChoices() (all []choice, _ error) {
 	usable, err := v.Domains.List(v.ctx, v.actor)
 	for _, d := range usable {
 		if d.Default {
-			all = slices.Insert(all, 0, choice{"", d.Name()})
+			all = slices.Insert(all, 0, choice{"", link.Readable(d.Name())})
 		} else if d.Workspace == 0 || d.Workspace == v.actor.Workspace {
-			all = append(all, choice{d.Name(), d.Name()})
+			all = append(all, choice{d.Name(), link.Readable(d.Name())})
 		}
 	}
 	return all, err
@@ -82,13 +84,17 @@ func (v *visit) linkValues(l links.Link) url.Values {
 func (r *reader) linkFields() links.Fields {
 	limit := patch.To(int64(r.number("max_clicks")))
 	limit.Null = r.text("max_clicks") == ""
+	split, destination := r.split(), r.Get("url")
+	if len(split) > 0 { // The form then has no field for the link's own destination, which nobody gets.
+		destination = split[0].URL
+	}
 	return links.Fields{
-		URL: patch.To(r.Get("url")), Title: patch.To(r.Get("title")), Notes: patch.To(r.Get("notes")), Tags: patch.To(r.list("tags")),
+		URL: patch.To(destination), Title: patch.To(r.Get("title")), Notes: patch.To(r.Get("notes")), Tags: patch.To(r.list("tags")),
 		UTM: patch.To(link.UTM{
 			Source: r.Get("utm_source"), Medium: r.Get("utm_medium"), Campaign: r.Get("utm_campaign"), Term: r.Get("utm_term"), Content: r.Get("utm_content"),
 		}),
 		StartsAt: patch.To(r.moment("starts_at")), ExpiresAt: patch.To(r.moment("expires_at")), FallbackURL: patch.To(r.text("fallback_url")),
-		Status: patch.To(r.number("redirect_status")), MaxClicks: limit, Rules: patch.To(r.rules()), Split: patch.To(r.split()),
+		Status: patch.To(r.number("redirect_status")), MaxClicks: limit, Rules: patch.To(r.rules()), Split: patch.To(split),
 		ForwardQuery: patch.To(r.Has("forward_query")), OpenInBrowser: patch.To(r.Has("open_in_browser")), MembersOnly: patch.To(r.Has("members_only")),
 	}
 }
@@ -96,7 +102,7 @@ func (r *reader) linkFields() links.Fields {
 // op returns the write that the form asks for. It has only the fields that the user has
 // changed, and so leaves alone what others have changed meanwhile.
 func (v *visit) op(id int64) (links.Op, error) {
-	shown, _ := url.ParseQuery(v.form.Get("before")) // what cannot be read counts as changed
+	shown := v.shownValues()
 	if err := checkForm(shown, editorLists); err != nil {
 		return links.Op{}, err
 	}
@@ -107,8 +113,8 @@ func (v *visit) op(id int64) (links.Op, error) {
 			value.SetZero()
 		}
 	}
-	if password := v.form.Get("password"); password != "" || v.form.Has("no_password") {
-		op.Password = patch.Field[string]{Value: password, Given: true, Null: password == ""}
+	if password := form.text("password"); v.form.Get("password") != "" || v.form.Has("no_password") {
+		op.Password = patch.Field[string]{Value: password, Given: true, Null: v.form.Get("password") == ""}
 	}
 	if id == 0 {
 		op.Code, op.Domain = form.text("code"), form.text("domain")
@@ -116,8 +122,43 @@ func (v *visit) op(id int64) (links.Op, error) {
 	return op, form.err
 }
 
+// refuseConflict is [visit.mergeForm] for a link. It compares whole fields, as the rules have many in the form.
+func (v *visit) refuseConflict(op *links.Op, l links.Link) error {
+	op.Expects = &l.Spec
+	shownValues, storedValues := v.shownValues(), v.linkValues(l)
+	shown := reflect.ValueOf(v.read(shownValues).linkFields())
+	stored := reflect.ValueOf(v.read(storedValues).linkFields())
+	for field, typed := range reflect.ValueOf(op.Fields).Fields() {
+		now := stored.FieldByIndex(field.Index).Interface()
+		untouched := reflect.DeepEqual(now, shown.FieldByIndex(field.Index).Interface())
+		if typed.IsZero() || untouched || reflect.DeepEqual(now, typed.Interface()) {
+			continue
+		}
+		// The next save replaces what is stored now.
+		name := field.Tag.Get("json")
+		maps.DeleteFunc(shownValues, func(input string, _ []string) bool { return isInputOf(name, input) })
+		for input, values := range storedValues {
+			if isInputOf(name, input) {
+				shownValues[input] = values
+			}
+		}
+		v.form.Set(beforeField, shownValues.Encode())
+		if name == "rules" || name == "split" {
+			return editConflict(name, "")
+		}
+		return editConflict(name, storedValues.Get(name))
+	}
+	return nil
+}
+
+// isInputOf reports whether an input of the form belongs to a field of the link, as utm_source does to utm.
+func isInputOf(field, input string) bool {
+	return strings.HasPrefix(input, field) || field == "url" && strings.HasPrefix(input, "split")
+}
+
 // draft returns the op to write, or nil if the button that was pressed only works on the form.
 func (v *visit) draft(id int64) (*links.Op, error) {
+	v.dropOutdatedTitle()
 	button := v.form.Get("step")
 	if button == "check" {
 		return nil, v.checkDestination()
@@ -136,14 +177,28 @@ func (v *visit) draft(id int64) (*links.Op, error) {
 	return &op, nil
 }
 
+// dropOutdatedTitle empties a title that Check has fetched, if the destination is another by now.
+func (v *visit) dropOutdatedTitle() {
+	if !v.form.Has("checked.url") || v.form.Get("checked.url") == v.read(v.form).linkFields().URL.Value {
+		return
+	}
+	if v.form.Get("title") == v.form.Get("checked.title") {
+		v.form.Del("title")
+	}
+	v.form.Del("checked.url")
+	v.form.Del("checked.title")
+}
+
 func (v *visit) checkDestination() error {
 	check, err := v.Checker.URL(v.ctx, v.actor, v.form.Get("url"))
 	if err != nil {
 		return err
 	}
-	v.outcome = (trial{Check: &check})
+	v.outcome = trial{Check: &check}
 	if v.form.Get("title") == "" && !check.Broken {
 		v.form.Set("title", check.Title)
+		v.form.Set("checked.title", check.Title)
+		v.form.Set("checked.url", v.form.Get("url"))
 	}
 	return nil
 }

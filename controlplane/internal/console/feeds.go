@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"net/url"
+	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 )
@@ -14,10 +16,32 @@ func (v *visit) feedsPage() error {
 	return v.render("feeds", feeds)
 }
 
+// feed returns a zero one for a name that none has.
+func (v *visit) feed(name string) (abuse.Feed, error) {
+	feeds, err := v.Desk.Feeds(v.ctx, v.actor)
+	if at := slices.IndexFunc(feeds, func(f abuse.Feed) bool { return f.Name == name }); at >= 0 {
+		return feeds[at], nil
+	}
+	return abuse.Feed{}, err
+}
+
+func (v *visit) hasFeed(name string) (bool, error) {
+	f, err := v.feed(name)
+	return f.Name != "", err
+}
+
+// feedValues names the update that an approval is for.
+func feedValues(f abuse.Feed) url.Values {
+	return valuesOf(map[string]any{"edition": cmp.Or(f.Waiting, &abuse.Update{}).Edition})
+}
+
 func (v *visit) subscribe() error {
 	form := v.read(v.form)
 	s := abuse.Subscription{URL: form.text("url"), EveryMinutes: form.number("every_minutes")}
 	if err := cmp.Or(form.err, conform(s)); err != nil {
+		return err
+	}
+	if err := v.refuseNameInUse(v.hasFeed); err != nil {
 		return err
 	}
 	_, err := v.Desk.Subscribe(v.ctx, v.actor, form.text("name"), s)
@@ -26,6 +50,9 @@ func (v *visit) subscribe() error {
 
 func (v *visit) uploadFeed() error {
 	if err := v.needFile(); err != nil {
+		return err
+	}
+	if err := v.refuseNameInUse(v.hasFeed); err != nil {
 		return err
 	}
 	_, err := v.Desk.Upload(v.ctx, v.actor, v.read(v.form).text("name"), "", v.file)
@@ -38,7 +65,14 @@ func (v *visit) refreshFeed() error {
 }
 
 func (v *visit) approveFeed() error {
-	_, err := v.Desk.ApproveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
+	err := v.requireUnchanged(func() (url.Values, error) {
+		f, err := v.feed(v.query.Get("feed"))
+		return feedValues(f), err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = v.Desk.ApproveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
 	return v.done("saved", err)
 }
 

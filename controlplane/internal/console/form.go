@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // A form is one as a template draws it: with what was typed if it is the one that was
@@ -27,8 +30,12 @@ func (f *frame) Form(action string, pairs ...any) *form {
 	r := f.v.r
 	own := address(r.URL.EscapedPath(), nil, append(pairs, "do", action)...)
 	posted := r.Method == http.MethodPost && own == address(r.URL.EscapedPath(), f.v.query)
-	f.forms++
-	return &form{Action: own, ID: fmt.Sprint(action, "-", f.forms), Posted: posted, about: withPairs(nil, pairs), frame: f, answerable: posted}
+	// The id stays the same when the page is drawn again with other forms.
+	id := fmt.Sprintf("%s-%x", action, uint32(xxhash.Sum64String(own)))
+	if f.formIDs[id]++; f.formIDs[id] > 1 {
+		id = fmt.Sprint(id, "-", f.formIDs[id])
+	}
+	return &form{Action: own, ID: id, Posted: posted, about: withPairs(nil, pairs), frame: f, answerable: posted}
 }
 
 // Search returns the form whose fields are the page's query.
@@ -47,11 +54,46 @@ func (f *form) From(defaults url.Values) *form {
 }
 
 // All returns the values of a field.
-func (f *form) All(name string) []string {
+func (f *form) All(name string) []string { return f.shown()[name] }
+
+func (f *form) shown() url.Values {
 	if f.Posted {
-		return f.frame.v.form[name]
+		return f.frame.v.form
 	}
-	return f.values[name]
+	return f.values
+}
+
+// IsEdit reports whether the form has defaults, which it then carries along.
+func (f *form) IsEdit() bool { return f.values != nil }
+
+// Before returns the defaults that the form was first shown with, encoded.
+func (f *form) Before() string {
+	if f.Posted {
+		return f.Get(beforeField)
+	}
+	return f.values.Encode()
+}
+
+// Unsaved reports whether the form has come back with changes that are not stored.
+func (f *form) Unsaved() bool {
+	if !f.Posted {
+		return false
+	}
+	typed, shown := f.frame.v.form, f.frame.v.shownValues()
+	return slices.ContainsFunc(namesIn(typed, shown), func(name string) bool {
+		return !notStored.MatchString(name) && !sameValues(typed[name], shown[name])
+	})
+}
+
+// notStored matches the fields that only steer a form.
+var notStored = regexp.MustCompile(`^(before|step|ip|try\..*|checked\..*|.*\.(add|has))$`)
+
+// Outcome returns what posting this form has left for the page to show, or nil.
+func (f *form) Outcome() any {
+	if f.Posted {
+		return f.frame.v.outcome
+	}
+	return nil
 }
 
 // Get returns the first of them.
@@ -76,15 +118,15 @@ func (f *form) Shows(names ...string) bool {
 }
 
 // Error returns the problem with a field, to show beside it.
-func (f *form) Error(name string) *explanation {
+func (f *form) Error(name string) string {
 	if f.faults(name) {
 		return f.frame.Refusal()
 	}
-	return nil
+	return ""
 }
 
 // Rest returns the form's problem if no field has shown it.
-func (f *form) Rest() *explanation { return f.frame.Refusal() }
+func (f *form) Rest() string { return f.frame.Refusal() }
 
 // Has reports whether the form is about something of this name.
 func (f *form) Has(name string) bool { return f.about.Has(name) }
@@ -93,7 +135,7 @@ func (f *form) Has(name string) bool { return f.about.Has(name) }
 type field struct {
 	ID, Name, Label, Value string
 	Values                 []string
-	Error                  *explanation
+	Error                  string
 	// With has what else the template takes, such as "type", "hint" and "choices".
 	With map[string]any
 }
@@ -124,7 +166,7 @@ func (f field) Repeated() []field {
 		one := f
 		one.Value = value
 		if i > 0 {
-			one.ID, one.Error = fmt.Sprint(f.ID, "-", i), nil
+			one.ID, one.Error = fmt.Sprint(f.ID, "-", i), ""
 		}
 		all = append(all, one)
 	}

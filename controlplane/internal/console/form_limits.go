@@ -38,7 +38,7 @@ func checkForm(form url.Values, lists params.Lists) error {
 		for _, value := range values {
 			size += len(value)
 		}
-		if name == "content" || name == "before" { // A domain's file is never split, and the editor checks the other.
+		if name == "content" || name == beforeField { // A domain's file is never split, and the editor checks the other.
 			continue
 		}
 		for _, value := range values {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/columns"
@@ -25,7 +26,9 @@ type glimpse struct {
 	columns.Glimpse
 	Table []column
 	// Flaw is why the columns could not be told.
-	Flaw *explanation
+	Flaw string
+	// Headers is the choices of the line that names the columns.
+	Headers []choice
 	// Understood is the choices, if the file has made them by itself.
 	Understood []string
 }
@@ -44,7 +47,7 @@ func (v *visit) importsPage() error {
 	if err = cmp.Or(err, domainsErr); err != nil {
 		return err
 	}
-	domains[0].Value = domains[0].Label
+	domains[0].Value = domains[0].Label // A domain is known by its readable name too.
 	return v.render("imports", struct {
 		Jobs    []transfer.Job
 		Domains []choice
@@ -58,7 +61,7 @@ func (v *visit) upload() (u transfer.Upload, err error) {
 	if u.Settings, err = bind[transfer.Settings](only(v.form, "domain", "codes", "expires_at", "overwrite", "new")); err != nil {
 		return u, err
 	}
-	u.Hints, err = bind[columns.Hints](only(v.form, "format", "encoding", "sheet", "date_order"))
+	u.Hints, err = bind[columns.Hints](only(v.form, "format", "encoding", "sheet", "header_line", "date_order"))
 	if !slices.Contains([]string{"", "dmy", "mdy", "ymd"}, u.DateOrder) {
 		err = problem.Invalid("date_order", "request_invalid", "the order of a date is dmy, mdy or ymd")
 	}
@@ -121,9 +124,9 @@ func (v *visit) glance(u transfer.Upload) error {
 	if err != nil {
 		return err
 	}
-	g := &glimpse{Glimpse: seen}
+	g := &glimpse{Glimpse: seen, Headers: v.headerChoices(seen)}
 	if p, ok := errors.AsType[*problem.Problem](seen.Problem); ok && p.Field == "column" {
-		g.Flaw, seen.Problem = new(v.explain(p.Code, p.Detail)), nil
+		g.Flaw, seen.Problem = v.sentence(p.Detail), nil
 	}
 	for i := range seen.Width {
 		c := v.column(seen, i)
@@ -135,6 +138,15 @@ func (v *visit) glance(u transfer.Upload) error {
 	g.keep(v.form["column"], v.form["understood"])
 	v.outcome = importing{Glimpse: g}
 	return seen.Problem
+}
+
+func (v *visit) headerChoices(g columns.Glimpse) []choice {
+	all := []choice{{"", v.t("Find it")}, {columns.NoHeader, v.t("The file has none")}}
+	for _, row := range g.Start {
+		cells := fmt.Sprintf("%.60s", strings.Join(row.Cells[:min(len(row.Cells), 10)], " · "))
+		all = append(all, choice{strconv.Itoa(row.Line), v.t("Line %d: %s", row.Line, cells)})
+	}
+	return all
 }
 
 // keep brings back the user's corrections, if the columns are still the ones that they were made for.

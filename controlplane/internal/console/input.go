@@ -114,7 +114,7 @@ func (v *visit) needFile() error {
 // bind fills a struct by the names that the API has for its fields in a query.
 func bind[T any](values url.Values) (filled T, _ error) {
 	if err := binding.MapFormWithTag(&filled, values, "query"); err != nil {
-		return filled, problem.Invalid("", "request_invalid", "a field has a value that its form does not offer: %v", err)
+		return filled, problem.Invalid("", "request_invalid", "a field has a value that its form does not offer")
 	}
 	return filled, nil
 }
@@ -125,9 +125,27 @@ func conform(body any) error {
 	_ = json.Unmarshal(wire.Encode(body), &plain) // it is JSON
 	for _, err := range huma.NewModelValidator().Validate(reflect.TypeOf(body), plain) {
 		flaw, _ := errors.AsType[*huma.ErrorDetail](err)
-		return problem.Invalid(flaw.Location, "request_invalid", "%s", flaw.Message)
+		return plainFlaw(flaw)
 	}
 	return nil
+}
+
+var exceededLimit = regexp.MustCompile(`^expected (number|length|array length) ([<>]=) (\S+)$`)
+
+// plainFlaw words what the schema's validator has found.
+func plainFlaw(flaw *huma.ErrorDetail) error {
+	switch limit := append(exceededLimit.FindStringSubmatch(flaw.Message), "", "", "", ""); limit[1] + limit[2] {
+	case "number>=":
+		return problem.Invalid(flaw.Location, "request_invalid", "the number is at least %s", limit[3])
+	case "number<=":
+		return problem.Invalid(flaw.Location, "request_invalid", "the number is at most %s", limit[3])
+	case "length<=":
+		return problem.Invalid(flaw.Location, "request_invalid", "the text has at most %s characters", limit[3])
+	case "array length<=":
+		return problem.Invalid(flaw.Location, "request_invalid", "the list has at most %s entries", limit[3])
+	default:
+		return problem.Invalid(flaw.Location, "request_invalid", "a field is empty, or has a value that it cannot have")
+	}
 }
 
 // A reader takes typed values from a form, and keeps the first problem.
@@ -139,13 +157,15 @@ type reader struct {
 
 func (v *visit) read(values url.Values) *reader { return &reader{Values: values, zone: v.zone} }
 
+func (r *reader) fail(err error) { r.err = cmp.Or(r.err, err) }
+
 func (r *reader) text(name string) string { return strings.TrimSpace(r.Get(name)) }
 
 // number is zero for an empty field.
 func (r *reader) number(name string) int {
 	n, err := strconv.ParseUint(cmp.Or(width.Fold.String(r.text(name)), "0"), 10, 53)
 	if err != nil {
-		r.err = cmp.Or[error](r.err, problem.Invalid(name, "number_invalid", "%.40q is not a whole number", r.Get(name)))
+		r.fail(problem.Invalid(name, "number_invalid", "%.40q is not a whole number", r.Get(name)))
 	}
 	return int(n)
 }
@@ -161,7 +181,7 @@ func (r *reader) time(name string) time.Time {
 	}
 	t, err := time.ParseInLocation(localTime+":05", text, r.zone)
 	if err != nil && text != "" {
-		r.err = cmp.Or[error](r.err, problem.Invalid(name, "time_invalid", "%.40q is not a date with a time", r.Get(name)))
+		r.fail(problem.Invalid(name, "time_invalid", "%.40q is not a date with a time", r.Get(name)))
 	}
 	return t
 }

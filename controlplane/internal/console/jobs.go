@@ -1,6 +1,9 @@
 package console
 
 import (
+	"strings"
+	"time"
+
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
 )
@@ -11,7 +14,19 @@ func jobPage(kind transfer.Kind) step {
 		if err != nil {
 			return err
 		}
-		return v.render("job", job)
+		page := struct {
+			transfer.Job
+			// Reach is known for an import that has ended.
+			Reach *transfer.Reach
+		}{Job: job}
+		if kind == transfer.Import && !job.DryRun && job.State != "running" {
+			reach, err := v.Transfer.Reach(v.ctx, v.actor, job.ID)
+			if err != nil {
+				return err
+			}
+			page.Reach = &reach
+		}
+		return v.render("job", page)
 	}
 }
 
@@ -28,4 +43,38 @@ func (v *visit) deleteImport() error {
 	}
 	v.announce("removed", changes.Receipt{})
 	return v.goTo("/imports")
+}
+
+// Does says what a bulk edit does, by the names of its buttons.
+func (f *frame) Does(e *transfer.Edit) string {
+	var parts []string
+	add := func(action string, details ...string) {
+		parts = append(parts, strings.TrimSuffix(action+": "+strings.Join(details, ", "), ": "))
+	}
+	if len(e.AddTags) > 0 {
+		add(f.v.t("Tags to add"), e.AddTags...)
+	}
+	if len(e.RemoveTags) > 0 {
+		add(f.v.t("Tags to remove"), e.RemoveTags...)
+	}
+	if expiry, err := time.Parse(time.RFC3339, e.ExpiresAt); err == nil {
+		add(f.v.name("bulk", "expire"), f.When(expiry))
+	} else if e.ExpiresAt != "" {
+		add(f.v.name("bulk", "expire"), f.v.t("Never"))
+	}
+	if e.Replace != nil {
+		add(f.v.name("bulk", "replace"), bare(e.Replace.From)+" → "+bare(e.Replace.To))
+	}
+	switch {
+	case e.Delete:
+		add(f.v.name("bulk", "delete"))
+	case e.Disabled == nil:
+	case !*e.Disabled:
+		add(f.v.name("bulk", "enable"))
+	case e.Abuse != nil && *e.Abuse:
+		add(f.v.name("bulk", "stop"))
+	default:
+		add(f.v.name("bulk", "disable"))
+	}
+	return strings.Join(parts, " · ")
 }

@@ -29,10 +29,10 @@ func (v *visit) addKey() error {
 		return cmp.Or[error](form.err, problem.Invalid("scopes", "nothing_chosen", "no scope is ticked"))
 	}
 	key, err := v.Accounts.AddKey(v.ctx, v.actor, fields)
-	if err == nil {
-		v.reveal(v.t("Copy the key now. It is not shown again."), key.Secret)
+	if err != nil {
+		return err
 	}
-	return err
+	return v.reveal(secret{Kind: "key", Text: key.Secret})
 }
 
 func (v *visit) revokeKey() error {

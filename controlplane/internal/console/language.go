@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
@@ -27,6 +26,8 @@ type language struct {
 	words   map[string]string
 	printer *message.Printer
 	regions display.Namer
+	// translations has the messages of the subjects.
+	translations func() []translation
 	// pages has the templates, each parsed when it is first shown.
 	pages map[string]func() *template.Template
 }
@@ -38,7 +39,7 @@ func newLanguages(a assets) languages {
 }
 
 func newLanguage(code string, tag tags.Tag, names *display.Dictionary, a assets) *language {
-	l := &language{code: code, Tag: tag, regions: names.Regions()}
+	l := &language{code: code, Tag: tag, regions: names.Regions(), translations: loadTranslations(code)}
 	must(l, json.Unmarshal(must(files.ReadFile("languages/"+code+".json")), &l.words))
 	sentences := catalog.NewBuilder()
 	for english, own := range l.words {
@@ -87,25 +88,4 @@ func (l *language) country(code string) string {
 // format takes the name of a layout in the language's file.
 func (l *language) format(t time.Time, layout string) string {
 	return t.Format(l.words["layout."+layout])
-}
-
-// An explanation is a problem in words. Where the language has its own for the code, the
-// particulars follow in English.
-type explanation struct{ Text, Particulars string }
-
-// flagAdvice is the end of a detail that is meant for the command line.
-var flagAdvice = regexp.MustCompile(`[;.] [^;.]*--[a-z].*`)
-
-func (l *language) explain(code, detail string) explanation {
-	if own, has := l.words["problem."+code]; has {
-		return explanation{Text: own}
-	}
-	detail = flagAdvice.ReplaceAllString(detail, "")
-	if general, has := l.words["cause."+code]; has {
-		return explanation{general, detail}
-	}
-	if word, _, _ := strings.Cut(detail, " "); word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz") == "" { // and not a user's text
-		detail = strings.ToUpper(detail[:1]) + detail[1:]
-	}
-	return explanation{Text: detail + "."}
 }

@@ -30,7 +30,7 @@ func found(t *testing.T, root, paths, pattern string) (all []string) {
 	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
 
-var isName = regexp.MustCompile(`^[a-z]+\.(\S|$)`).MatchString
+var isName = regexp.MustCompile(`^[a-z_]+\.(\S|$)`).MatchString
 
 func TestChineseHasAllThatEnglishHasAndNoMore(t *testing.T) {
 	all := newLanguages(loadAssets())
@@ -38,7 +38,7 @@ func TestChineseHasAllThatEnglishHasAndNoMore(t *testing.T) {
 	for key := range all.english.words {
 		if !isName(key) {
 			assert.Contains(t, want, key)
-		} else if !strings.HasPrefix(key, "problem.") && !strings.HasPrefix(key, "cause.") {
+		} else {
 			want = append(want, key)
 		}
 	}
@@ -53,13 +53,11 @@ func TestChineseHasAllThatEnglishHasAndNoMore(t *testing.T) {
 	}
 }
 
-func TestEveryProblemAndEveryAuditedActionHasWords(t *testing.T) {
+func TestEveryAuditedActionAndEveryJobHasWords(t *testing.T) {
 	all := newLanguages(loadAssets())
 	const subjects = `^(controlplane|internal)/.*\.go$`
-	codes := found(t, "../../..", subjects, `problem\.(?:New|Invalid|TooSoon)\([^,]+, "(\w+)"`)
-	for _, code := range codes {
-		onlyForPrograms := slices.Contains([]string{"key_missing", "method_not_allowed", "route_not_found"}, code)
-		assert.True(t, onlyForPrograms || all.chinese.words["problem."+code]+all.chinese.words["cause."+code] != "", code)
+	for _, job := range found(t, "../../..", subjects, `(?:Job\(|Who\{Name: |by: )"([^"]+)"`) {
+		assert.NotEmpty(t, all.chinese.words["job_name."+job], job)
 	}
 	for _, action := range found(t, "../../..", subjects, `Action(?::|\b[^=\n]*=)[^"\n]*"([a-z]+\.[a-z_]+)"`) {
 		assert.Contains(t, slices.Collect(maps.Keys(all.english.words)), "action."+action)

@@ -1,12 +1,21 @@
 package console
 
 import (
+	"maps"
+	"net/url"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 )
 
 func (v *visit) link() (links.Link, error) { return v.Links.Get(v.ctx, v.actor, v.id()) }
+
+func (v *visit) mayEdit(l links.Link) bool {
+	return v.actor.Can(accounts.WriteLinks) && (!l.Stopped() || v.actor.Can(accounts.Moderate))
+}
 
 func (v *visit) editPage() error {
 	l, err := v.link()
@@ -21,9 +30,20 @@ func (v *visit) editPage() error {
 }
 
 func (v *visit) saveLink() error {
-	op, err := v.draft(v.id())
+	l, err := v.link()
+	if err != nil {
+		return err
+	}
+	if !v.mayEdit(l) && v.form.Get("step") == "try" { // A browser does not send the fields that are disabled.
+		maps.Copy(v.form, v.linkValues(l))
+		v.form.Set(beforeField, v.linkValues(l).Encode())
+	}
+	op, err := v.draft(l.ID)
 	if op == nil {
 		return err
+	}
+	if err := v.refuseConflict(op, l); err != nil {
+		return v.locate(err)
 	}
 	return v.locate(v.write("saved", *op))
 }
@@ -33,12 +53,29 @@ func (v *visit) write(notice string, op links.Op) error {
 	return v.written(notice, receipt, err)
 }
 
-func (v *visit) disableLink() error {
-	return v.write("disabled", links.Op{ID: v.id(), Disabled: patch.To(true), Reason: v.form.Get("reason")})
+// disableLink returns the action that disables a link, as its owner does or as the abuse desk does.
+func disableLink(asAbuse bool) step {
+	return func(v *visit) error {
+		op := links.Op{ID: v.id(), Disabled: patch.To(true), Abuse: &asAbuse, Reason: v.form.Get("reason")}
+		return v.write("disabled", op)
+	}
+}
+
+// switchValues returns what a user must have seen of a disabled link before they enable it.
+func switchValues(l links.Link) url.Values {
+	return valuesOf(map[string]any{"reason": l.DisabledReason, "locked": l.Locked})
 }
 
 func (v *visit) enableLink() error {
-	return v.write("enabled", links.Op{ID: v.id(), Disabled: patch.To(false)})
+	l, err := v.link()
+	if err != nil {
+		return err
+	}
+	if l.Disabled && v.shownValues().Encode() != switchValues(l).Encode() {
+		v.form.Set(beforeField, switchValues(l).Encode())
+		return audit.ErrChanged
+	}
+	return v.write("enabled", links.Op{ID: l.ID, Disabled: patch.To(false), Expects: &l.Spec})
 }
 
 func (v *visit) deleteLink() error {

@@ -2,7 +2,6 @@ package console
 
 import (
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -40,7 +39,10 @@ type linkList struct {
 	Rows    []linkRow
 	Next    string
 	Filter  url.Values
-	Tags    []string
+	// UnknownTag is set if the filter has a tag that no link has.
+	UnknownTag *unknownTag
+	// exportName is the parts of the name of an exported file.
+	exportName []string
 	// ShortURL is set if the search was for that one link.
 	ShortURL string
 	// OffersDemo is true for an installation that has no link at all.
@@ -55,9 +57,9 @@ type linkRow struct {
 // Export returns the address of all the links that pass the filter, as a file.
 func (l linkList) Export(file string) string {
 	if l.ShortURL != "" {
-		return address("/api/"+file, url.Values{"short_url": {l.ShortURL}})
+		return download("/"+file, url.Values{"short_url": {l.ShortURL}}, l.exportName...)
 	}
-	return address("/api/"+file, l.Filter)
+	return download("/"+file, l.Filter, l.exportName...)
 }
 
 func (v *visit) linksPage() (err error) {
@@ -65,18 +67,17 @@ func (v *visit) linksPage() (err error) {
 	if page.Editor, err = v.editor(links.Link{}); err != nil {
 		return err
 	}
-	if id := v.query.Get("made"); id != "" {
-		made, err := v.Links.Get(v.ctx, v.actor, db.ParseID(id))
-		if err != nil {
-			return err
-		}
-		if page.Receipt, err = v.Changes.Receipt(v.ctx, made.ID); err != nil { // a link's id is the sequence that made it
-			return err
-		}
-		page.Made = &made
+	page.exportName = v.exportName(page.Filter)
+	if err := v.findMade(&page); err != nil {
+		return err
 	}
 	if err := v.tolerate(v.findLinks(&page)); err != nil {
 		return err
+	}
+	if len(page.Rows) == 0 {
+		if page.UnknownTag, err = v.findUnknownTag(); err != nil {
+			return err
+		}
 	}
 	if len(page.Rows) == 0 && v.actor.Can(accounts.Administer) {
 		if page.OffersDemo, err = v.Demo.Fits(v.ctx); err != nil {
@@ -84,6 +85,28 @@ func (v *visit) linksPage() (err error) {
 		}
 	}
 	return v.render("links", page)
+}
+
+func (v *visit) exportName(filter url.Values) []string {
+	parts := []string{"links", v.workspace.Name}
+	for _, name := range filterNames {
+		parts = append(parts, strings.Join(filter[name], " "))
+	}
+	return append(parts, v.timestamp())
+}
+
+// findMade finds the link that has just been made, unless it has been deleted since.
+func (v *visit) findMade(page *linkList) error {
+	if !v.query.Has("made") {
+		return nil
+	}
+	found, err := v.Links.InOrder(v.ctx, v.actor, []int64{db.ParseID(v.query.Get("made"))})
+	if len(found) == 0 {
+		return err
+	}
+	page.Made = &found[0]
+	page.Receipt, err = v.Changes.Receipt(v.ctx, page.Made.ID) // A link's id is the sequence that made it.
+	return err
 }
 
 func (v *visit) findLinks(page *linkList) error {
@@ -101,16 +124,15 @@ func (v *visit) findLinks(page *linkList) error {
 	}
 	trends, err := v.Stats.Trends(v.ctx, v.actor, found, trendDays)
 	for _, l := range found {
-		page.Rows, page.Tags = append(page.Rows, linkRow{l, sparkline(trends[l.ID])}), append(page.Tags, l.Tags...)
+		page.Rows = append(page.Rows, linkRow{l, sparkline(trends[l.ID])})
 	}
-	slices.Sort(page.Tags)
-	page.Next, page.Tags = next, slices.Compact(page.Tags)
+	page.Next = next
 	return err
 }
 
 // search takes a short link that is pasted into the box for that link, and not for words.
 func (v *visit) search(page *linkList, filter links.Filter, order links.Order) ([]links.Link, string, error) {
-	if strings.Contains(filter.Text, "/") {
+	if strings.Index(filter.Text, "/") > 0 {
 		found, _, err := v.Links.List(v.ctx, v.actor, links.Filter{ShortURL: filter.Text}, order, "", 1)
 		if len(found) > 0 || err != nil && problem.Code(err) == "" {
 			page.ShortURL = filter.Text

@@ -25,13 +25,28 @@ func (v *visit) listsPage() error {
 	if err != nil {
 		return err
 	}
-	wanted := strings.ToLower(link.Refang(v.query.Get("q")))
-	all = slices.DeleteFunc(all, func(e abuse.ListEntry) bool { return !strings.Contains(string(e.Pattern), wanted) })
+	isWanted := entrySearch(v.query.Get("q"))
+	all = slices.DeleteFunc(all, func(e abuse.ListEntry) bool { return !isWanted(e.Pattern) })
 	return v.render("lists", struct {
 		List    string
 		Entries []abuse.ListEntry
 		More    int
 	}{v.listName(), all[:min(len(all), maxEntries)], max(0, len(all)-maxEntries)})
+}
+
+// entrySearch returns what finds the entries that have a text in any spelling, or that cover it if it is an address.
+func entrySearch(text string) func(link.Pattern) bool {
+	text = link.Refang(text)
+	var covering []link.Pattern
+	if d, err := link.ParseDestination(text, nil); err == nil {
+		covering = slices.Collect(link.PatternsOf(d.URL))
+	}
+	wanted := strings.ToLower(bare(text))
+	return func(p link.Pattern) bool {
+		spellings := string(p) + " " + link.Readable(string(p))
+		isBelow := len(covering) > 0 && strings.Contains(string(p), string(covering[0]))
+		return strings.Contains(spellings, wanted) || isBelow || slices.Contains(covering, p)
+	}
 }
 
 func (v *visit) enlist() error {

@@ -11,21 +11,28 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-func (v *visit) policyPage() error {
+func (v *visit) policyValues() (url.Values, error) {
 	p, err := v.Desk.Policy(v.ctx, v.actor)
+	return valuesOf(map[string]any{
+		"allow_list_only": p.AllowListOnly, "refuse_shorteners": p.RefuseShorteners, "review_new_hosts": p.ReviewNewHosts,
+		"keywords": strings.Join(p.Keywords, "\n"), "feed_max_links": p.FeedMaxLinks,
+		"anonymous_workspace": p.AnonymousWorkspace, "public_workspace": p.PublicWorkspace,
+		"key_rate": p.KeyRate, "address_rate": p.AddressRate, "anonymous_rate": p.AnonymousRate,
+		"scanner_action":   p.ScannerAction.String(),
+		"report_threshold": p.ReportThreshold, "report_action": p.ReportAction.String(),
+		"traffic_rate": p.TrafficRate, "traffic_action": p.TrafficAction.String(),
+	}), err
+}
+
+func (v *visit) policyPage() error {
+	values, err := v.policyValues()
 	if err != nil {
 		return err
 	}
 	return v.render("policy", struct {
 		Values    url.Values
 		PublicURL string
-	}{valuesOf(map[string]any{
-		"allow_list_only": p.AllowListOnly, "refuse_shorteners": p.RefuseShorteners, "review_new_hosts": p.ReviewNewHosts,
-		"keywords": strings.Join(p.Keywords, "\n"), "anonymous_workspace": p.AnonymousWorkspace, "public_workspace": p.PublicWorkspace,
-		"key_rate": p.KeyRate, "address_rate": p.AddressRate, "anonymous_rate": p.AnonymousRate, "feed_max_links": p.FeedMaxLinks,
-		"scanner_action": p.ScannerAction, "report_threshold": p.ReportThreshold, "report_action": p.ReportAction,
-		"traffic_rate": p.TrafficRate, "traffic_action": p.TrafficAction,
-	}), v.origin() + "/shorten"})
+	}{values, v.origin() + "/shorten"})
 }
 
 func (r *reader) hold(name string) (h link.Hold) {
@@ -34,6 +41,9 @@ func (r *reader) hold(name string) (h link.Hold) {
 }
 
 func (v *visit) savePolicy() error {
+	if _, err := v.mergeForm(v.policyValues); err != nil {
+		return err
+	}
 	form := v.read(v.form)
 	p := abuse.Policy{
 		AllowListOnly: form.Has("allow_list_only"), RefuseShorteners: form.Has("refuse_shorteners"), ReviewNewHosts: form.Has("review_new_hosts"),

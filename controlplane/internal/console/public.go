@@ -3,10 +3,12 @@ package console
 import (
 	"io"
 	"strings"
+	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
+	"github.com/edgelink/edgelink/internal/link"
 )
 
 // stranger makes the visitor the actor of the public page, if there is one.
@@ -23,7 +25,22 @@ func (v *visit) publicPage() error {
 	if _, err := v.stranger(); err != nil {
 		return err
 	}
-	return v.render("public", v.Captcha.New())
+	var page struct {
+		Challenge string
+		// Made is the short URL in the page's address. It is not looked up, so the page tells nothing about any link.
+		Made string
+	}
+	code := v.query.Get("made")
+	if link.CheckCode(code) != nil {
+		page.Challenge = v.Captcha.New()
+		return v.render("public", page)
+	}
+	d, err := v.Domains.Default(v.ctx)
+	if err != nil {
+		return err
+	}
+	page.Made = d.ShortURL(code)
+	return v.render("public", page)
 }
 
 func (v *visit) shortenPublicly() error {
@@ -35,10 +52,11 @@ func (v *visit) shortenPublicly() error {
 		return err
 	}
 	made, _, err := v.Links.WriteOne(v.ctx, actor, "", links.Op{Fields: links.Fields{URL: patch.To(v.form.Get("url"))}})
-	if err == nil {
-		v.outcome = made.Link
+	if err != nil {
+		return err
 	}
-	return err
+	inReview := made.Link.State(time.Now()) == link.InReview
+	return v.redirect(address("/shorten", valuesOf(map[string]any{"made": made.Link.Code, "review": inReview})))
 }
 
 // challenge serves one as ID.png or ID.wav.

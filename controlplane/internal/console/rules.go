@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"errors"
 	"net/url"
 	"regexp"
@@ -28,13 +27,19 @@ type condition struct {
 func (v *visit) conditions() []condition {
 	devices, systems, browsers, apps := visitor.Names()
 	return []condition{
-		{Name: "device", Choices: v.choices("value", devices)}, {Name: "os", Choices: v.choices("value", systems)},
+		{Name: "device", Choices: v.choices("value", devices)}, {Name: "os", Choices: v.systemChoices(systems)},
 		{Name: "browser", Choices: v.choices("value", browsers)}, {Name: "app", Choices: v.choices("value", "any", "none", apps)},
 		{Name: "country", Example: "CN, US"}, {Name: "region", Example: "Guangdong"}, {Name: "language", Example: "zh, de"},
 		{Name: "query", Example: "channel=sms&vip=*"}, {Name: "from", Type: "datetime-local"}, {Name: "until", Type: "datetime-local"},
 		{Name: "days", Choices: v.choices("day", "mon", "tue", "wed", "thu", "fri", "sat", "sun")},
 		{Name: "hours", Example: "09:00-18:00"}, {Name: "time_zone", Example: v.workspace.TimeZone},
 	}
+}
+
+// systemChoices puts the two systems first that most rules are for, and names the iPhone.
+func (v *visit) systemChoices(systems []string) []choice {
+	others := slices.DeleteFunc(systems, func(name string) bool { return name == "iOS" || name == "Android" })
+	return append([]choice{{"iOS", v.t("iPhone and iPad")}, {"Android", "Android"}}, v.choices("value", others)...)
 }
 
 func (v *visit) addRuleValues(values url.Values, rules []link.Rule, split []link.Variant) {
@@ -88,7 +93,7 @@ func (r *reader) rules() (rules []link.Rule) {
 		}
 		for _, name := range r.Values[at+"has"] { // left out, it would let everybody through
 			if r.text(at+name) == "" && name != "time_zone" {
-				r.err = cmp.Or[error](r.err, problem.Invalid(at+name, "condition_empty", "the condition has no value"))
+				r.fail(problem.Invalid(at+name, "condition_empty", "the condition has no value"))
 			}
 		}
 		rules = append(rules, rule)
@@ -99,24 +104,13 @@ func (r *reader) rules() (rules []link.Rule) {
 func (r *reader) parameters(name string) map[string]link.Choices {
 	query, err := url.ParseQuery(strings.TrimPrefix(r.text(name), "?"))
 	if err != nil {
-		r.err = cmp.Or[error](r.err, problem.Invalid(name, "rule_invalid", "write the parameters like a=1&b=*"))
+		r.fail(problem.Invalid(name, "rule_invalid", "write the parameters like a=1&b=*"))
 	}
 	parameters := map[string]link.Choices{}
 	for name, values := range query {
 		parameters[name] = values
 	}
 	return parameters
-}
-
-func (r *reader) split() (split []link.Variant) {
-	for _, row := range r.Values["split"] {
-		variant := link.Variant{URL: r.Get(row + ".url"), Weight: 1}
-		if r.text(row+".weight") != "" {
-			variant.Weight = r.number(row + ".weight")
-		}
-		split = append(split, variant)
-	}
-	return split
 }
 
 // rearrange carries out a button such as "add rules", "raise rules rules2" or "drop rules0.has os".
@@ -126,7 +120,7 @@ func rearrange(form url.Values, button string) {
 	at := slices.Index(form[list], item)
 	switch {
 	case verb == "add" && list == "rules":
-		form.Add(addRow(form, list)+".has", "device")
+		form.Add(addRow(form, list)+".has", "os")
 	case verb == "add" && list == "split":
 		if len(form[list]) == 0 { // a split takes the place of the link's own destination
 			form.Set(addRow(form, list)+".url", form.Get("url"))
@@ -134,6 +128,10 @@ func rearrange(form url.Values, button string) {
 		addRow(form, list)
 	case verb == "condition" && form.Get(list+".add") != "":
 		form.Add(list+".has", form.Get(list+".add"))
+	case verb == "drop" && list == "split" && at >= 0 && len(form[list]) <= 2:
+		// The last destination of a split is the link's own again.
+		form.Set("url", form.Get(form[list][len(form[list])-1-at]+".url"))
+		form.Del(list)
 	case verb == "drop" && at >= 0:
 		form[list] = slices.Delete(form[list], at, at+1)
 	case verb == "raise" && at > 0:
@@ -148,6 +146,11 @@ func (v *visit) locate(err error) error {
 	p, ok := errors.AsType[*problem.Problem](err)
 	if !ok {
 		return err
+	}
+	if rows := v.form["split"]; p.Field == "url" && len(rows) > 0 {
+		located := *p
+		located.Field = rows[0] + ".url"
+		return &located
 	}
 	m := rowField.FindStringSubmatch(p.Field)
 	if m == nil {

@@ -28,13 +28,18 @@ func (v *visit) enter() error {
 	if err != nil {
 		return err
 	}
+	if !signedIn && v.isSwap() { // The script keeps the page, with what has been typed into it.
+		v.answered = true
+		v.w.WriteHeader(http.StatusUnauthorized)
+		return nil
+	}
 	if !signedIn {
 		return v.redirect(address("/sign-in", nil, "next", (&frame{v: v}).Here()))
 	}
 	if v.workspace, err = v.Accounts.Workspace(v.ctx, v.actor); err != nil {
 		return err
 	}
-	if id := strconv.FormatInt(v.workspace.ID, 10); id != cookie(v.r, workspaceCookie) && v.r.Header.Get(swapHeader) == "" {
+	if id := strconv.FormatInt(v.workspace.ID, 10); id != cookie(v.r, workspaceCookie) && !v.isSwap() {
 		v.setCookie(workspaceCookie, id, year)
 	}
 	v.zone, err = link.ParseZone(v.workspace.TimeZone)

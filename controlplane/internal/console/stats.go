@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -26,12 +27,15 @@ type subject struct {
 	clicks.Subject
 	// Link is zero for many.
 	Link links.Link
+	// UnknownTag is set if no link has one of the tags.
+	UnknownTag *unknownTag
 }
 
 func (v *visit) subject() (s subject, err error) {
 	if v.r.PathValue("id") == "" {
 		s.Tags, s.Domain = filled(v.query["tag"]), v.query.Get("domain")
-		return s, nil
+		s.UnknownTag, err = v.findUnknownTag()
+		return s, err
 	}
 	s.Link, err = v.link()
 	s.Subject.Link = s.Link.ID
@@ -42,9 +46,10 @@ func (v *visit) subject() (s subject, err error) {
 func (s subject) Tag() string { return strings.Join(s.Tags, " + ") }
 
 // API returns the address of a route that takes the subject in its query.
-func (s subject) API(path string) string {
-	query := valuesOf(map[string]any{"link": s.Subject.Link, "tag": []string(s.Tags), "domain": s.Domain})
-	return address("/api"+path, query)
+func (s subject) API(path string) string { return address("/api"+path, s.query()) }
+
+func (s subject) query() url.Values {
+	return valuesOf(map[string]any{"link": s.Subject.Link, "tag": []string(s.Tags), "domain": s.Domain})
 }
 
 type statistics struct {
@@ -57,7 +62,8 @@ type statistics struct {
 	Top        []bar
 	Breakdowns map[string][]bar
 	Targets    []target
-	Export     string
+	// Export and ExportClicks are the paths of the report, and of its single clicks, as files.
+	Export, ExportClicks string
 }
 
 // A change is how a total compares with the one before.
@@ -113,8 +119,10 @@ func (v *visit) statsPage() (err error) {
 	if page.subject, err = v.subject(); err != nil {
 		return err
 	}
-	if err := v.tolerate(v.gather(&page)); err != nil {
-		return err
+	if page.UnknownTag == nil {
+		if err := v.tolerate(v.gather(&page)); err != nil {
+			return err
+		}
 	}
 	return v.render("stats", page)
 }
@@ -130,23 +138,53 @@ func (v *visit) gather(page *statistics) (err error) {
 	}
 	var before stats.Report
 	if q.From+q.Last != "" && v.query.Get("compare") != "off" {
-		if before, err = v.Stats.Report(v.ctx, v.actor, q.Earlier(page.Report), 1); err == nil {
+		if before, err = v.Stats.Report(v.ctx, v.actor, q.Earlier(page.Report, time.Now()), 1); err == nil {
 			page.Before = &before
 		} else if problem.Code(err) == "" { // and not only a time that is no longer kept so finely
 			return err
 		}
 	}
 	page.Chart, page.Breakdowns = v.chart(page.Report, before), v.breakdowns(page.Report)
+	if page.Link.ID != 0 {
+		page.Targets = targets(page.Link, page.Breakdowns["target"])
+	}
+	page.Top = linkBars(top, page.Report.Clicks)
+	v.addExports(page, q)
+	return nil
+}
+
+func (v *visit) addExports(page *statistics, q stats.Question) {
+	r := page.Report
+	about := cmp.Or(page.Link.Code, page.Tag(), page.Domain, v.workspace.Name)
+	first, last := r.From.Format(time.DateOnly), r.To.Add(-time.Minute).Format(time.DateOnly)
+	route := "/stats.csv"
+	if page.Link.ID != 0 {
+		route = fmt.Sprintf("/links/%d/stats.csv", page.Link.ID)
+	}
 	asked := valuesOf(map[string]any{
 		"tag": []string(q.Tags), "domain": q.Domain,
-		"from": q.From, "to": q.To, "last": q.Last, "interval": page.Report.Interval,
+		"from": q.From, "to": q.To, "last": q.Last, "interval": r.Interval,
 	})
-	if l := page.Link; l.ID != 0 {
-		page.Targets, page.Export = targets(l, page.Breakdowns["target"]), address(fmt.Sprintf("/api/links/%d/stats.csv", l.ID), asked)
-		return nil
+	page.Export = download(route, asked, "statistics", about, first, last)
+	span := []any{"since", r.From.Format(time.RFC3339), "until", r.To.Format(time.RFC3339)}
+	page.ExportClicks = download("/clicks.csv", withPairs(page.query(), span), "clicks", about, first, last)
+}
+
+// Period returns the dates of a report, with their times where it does not cover whole days.
+func (f *frame) Period(r stats.Report) string {
+	layout := "date"
+	last := r.To.Add(-time.Minute)
+	if r.Interval == tally.ByMinute || r.Interval == tally.ByHour {
+		layout = "time"
 	}
-	page.Top, page.Export = linkBars(top, page.Report.Clicks), address("/api/stats.csv", asked)
-	return nil
+	from, to := f.v.format(r.From, layout), f.v.format(last, layout)
+	if layout == "date" && last.Format("15:04") != "23:59" {
+		to = f.v.format(last, "time")
+	}
+	if from == to {
+		return from
+	}
+	return from + " – " + to
 }
 
 // A panel is breakdowns that share a card.

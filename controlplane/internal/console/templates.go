@@ -30,22 +30,20 @@ func parsePages(funcs template.FuncMap) map[string]func() *template.Template {
 
 func (l *language) funcs(a assets) template.FuncMap {
 	return template.FuncMap{
-		"t": l.t, "name": l.name, "number": l.number, "explain": l.explain, "choices": l.choices, "asset": a.url,
-		"bare": bare, "short": short, "host": link.HostOf, "initial": initial, "tint": tint, "size": size,
-		"join": strings.Join, "pathescape": url.PathEscape, "workspace": workspacePath, "webhookEvents": webhooks.Types,
+		"t": l.t, "name": l.name, "number": l.number, "sentence": l.sentence, "message": l.message, "who": l.who, "reason": l.reason,
+		"choices": l.choices, "asset": a.url,
+		"bare": bare, "readable": link.Readable, "initial": initial, "tint": tint, "size": size,
+		"destinations": destinationsOf, "mainHost": mainHost,
+		"switchValues": switchValues, "memberValues": memberValues, "userValues": userValues, "feedValues": feedValues,
+		"percent": share[int],
+		"join":    strings.Join, "pathescape": url.PathEscape, "workspace": workspacePath, "webhookEvents": webhooks.Types,
 		"add": func(a, b int) int { return a + b }, "strings": func(all ...string) []string { return all },
 	}
 }
 
-// bare returns an address without the scheme of the web.
+// bare returns an address as people read it, without the scheme of the web.
 func bare(address string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
-}
-
-// short is [bare] for a short URL, whose code it spells out in any script.
-func short(shortURL string) string {
-	spelled, _ := url.PathUnescape(bare(shortURL)) // it was escaped here
-	return spelled
+	return strings.TrimPrefix(strings.TrimPrefix(link.Readable(address), "https://"), "http://")
 }
 
 // initial returns the letter that stands for a name or a host. No icon is fetched.

@@ -1,10 +1,13 @@
 package console
 
 import (
+	"cmp"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 )
 
 func (v *visit) usersPage() error {
@@ -30,7 +33,22 @@ func (v *visit) addUser() error {
 	return v.done("saved", err)
 }
 
+func userValues(u accounts.User) url.Values {
+	return valuesOf(map[string]any{"name": u.Name, "role": u.Role, "disabled": u.Disabled})
+}
+
 func (v *visit) editUser() error {
+	stored := func() (url.Values, error) {
+		all, err := v.Accounts.Users(v.ctx, v.actor)
+		at := slices.IndexFunc(all, func(u accounts.User) bool { return u.ID == db.ParseID(v.query.Get("user")) })
+		if at < 0 {
+			return nil, cmp.Or[error](err, errNoPage)
+		}
+		return userValues(all[at]), nil
+	}
+	if _, err := v.mergeForm(stored); err != nil {
+		return err
+	}
 	_, err := v.Accounts.EditUser(v.ctx, v.actor, v.query.Get("user"), v.userFields())
 	return v.done("saved", err)
 }

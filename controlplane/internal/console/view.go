@@ -41,7 +41,8 @@ type frame struct {
 	Content    template.HTML
 	// placed is true once the refusal has been shown beside its field.
 	placed bool
-	forms  int
+	// formIDs counts the forms by their id.
+	formIDs map[string]int
 }
 
 // abilities decide what is offered. What is allowed is for the subjects to say.
@@ -51,7 +52,7 @@ func (v *visit) frame() (f *frame, err error) {
 	a := v.actor
 	f = &frame{
 		v: v, Lang: v.Tag.String(), Theme: cookie(v.r, themeCookie), Workspace: v.workspace, Base: workspacePath(v.workspace.ID),
-		Email: a.Name, HasSSO: v.SSO != nil, Outcome: v.outcome,
+		Email: a.Name, HasSSO: v.SSO != nil, Outcome: v.outcome, formIDs: map[string]int{},
 		Can: abilities{a.Can(accounts.WriteLinks), a.Can(accounts.ManageWorkspace), a.Can(accounts.Moderate), a.Can(accounts.Administer)},
 	}
 	if v.workspace.ID == 0 {
@@ -93,13 +94,13 @@ func (w view) With(item any) view {
 }
 
 // Refusal returns the one that has not been shown yet, and counts it as shown.
-func (f *frame) Refusal() *explanation {
+func (f *frame) Refusal() string {
 	p := f.v.refusal
 	if p == nil || f.placed {
-		return nil
+		return ""
 	}
 	f.placed = true
-	return new(f.v.explain(p.Code, strings.TrimPrefix(p.Detail, p.Field+": ")))
+	return f.v.sentence(strings.TrimPrefix(p.Detail, p.Field+": "))
 }
 
 // Refused reports whether the page has a problem to show.
@@ -139,6 +140,19 @@ func (f *frame) Here(pairs ...any) string {
 	return address(f.v.r.URL.EscapedPath(), query, pairs...)
 }
 
+// InRange returns the address of another page of statistics, for the same time as this one.
+func (f *frame) InRange(path string, pairs ...any) string {
+	return address(f.Base+path, only(f.v.query, "range", "from", "to", "compare"), pairs...)
+}
+
+// Reloaded returns where a page that answers a form is to be loaded from again, or "" for any other page.
+func (f *frame) Reloaded() string {
+	if f.v.r.Method != http.MethodPost {
+		return ""
+	}
+	return address(f.v.r.URL.EscapedPath(), f.v.query, "do", "")
+}
+
 func address(path string, query url.Values, pairs ...any) string {
 	return strings.TrimSuffix(path+"?"+withPairs(query, pairs).Encode(), "?")
 }
@@ -159,6 +173,12 @@ func withPairs(query url.Values, pairs []any) url.Values {
 
 // State returns a link's state now.
 func (f *frame) State(l links.Link) link.State { return l.State(time.Now()) }
+
+// MayEdit reports whether the user can change a link's fields.
+func (f *frame) MayEdit(l links.Link) bool { return f.v.mayEdit(l) }
+
+// HasPassed reports whether a time is set and over.
+func (f *frame) HasPassed(t time.Time) bool { return !t.IsZero() && t.Before(time.Now()) }
 
 // When returns a time as the workspace's clocks show it.
 func (f *frame) When(t time.Time) string { return f.v.format(t.In(f.v.zone), "time") }

@@ -28,6 +28,8 @@ const (
 	patientTimeout = time.Hour
 	// swapHeader marks a request of the script, for a part of a page.
 	swapHeader = "Edgelink-Swap"
+	// locationHeader takes the place of a redirect for the script, which would follow one and load the page twice.
+	locationHeader = "Edgelink-Location"
 )
 
 var errNoPage = problem.New(http.StatusNotFound, "page_not_found", "there is no such page")
@@ -164,6 +166,9 @@ func (v *visit) fail(err error) {
 	if v.refusal == nil || problem.Code(err) != "" {
 		v.refuse(err)
 	}
+	if v.isAboutRemoved(err) && v.take((*visit).gonePage) == nil {
+		return
+	}
 	if err := v.take(func(v *visit) error { return v.render("error", nil) }); err != nil {
 		v.workspace = accounts.Workspace{} // the frame around it needs the database
 		if err := v.take(func(v *visit) error { return v.render("error", nil) }); err != nil {
@@ -186,8 +191,24 @@ func (v *visit) goTo(format string, args ...any) error {
 
 func (v *visit) redirect(to string) error {
 	v.answered = true
+	if v.isSwap() {
+		v.w.Header().Set(locationHeader, to)
+		v.w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
 	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
 	return nil
+}
+
+func (v *visit) isSwap() bool { return v.r.Header.Get(swapHeader) != "" }
+
+// pageAddress returns the address of the page that a form was posted from, with its search or its range.
+func (v *visit) pageAddress() string {
+	from, err := url.Parse(v.r.Referer())
+	if err != nil || from.Path != v.r.URL.Path || from.Query().Has("do") {
+		return v.r.URL.EscapedPath()
+	}
+	return address(v.r.URL.EscapedPath(), from.Query())
 }
 
 // local returns an address that a browser has named if it is on this site, and else the front page.

@@ -31,16 +31,23 @@ func (v *visit) webhooksPage() error {
 }
 
 // webhookFields leaves an address or a secret that is not typed anew as it is: neither is ever shown.
-func (v *visit) webhookFields() webhooks.Fields {
+func (v *visit) webhookFields(edited edits) webhooks.Fields {
+	form := v.read(v.form)
 	typed := func(name string) patch.Field[string] {
-		text := v.read(v.form).text(name)
-		return patch.Field[string]{Value: text, Given: text != ""}
+		return patch.Field[string]{Value: form.text(name), Given: form.text(name) != ""}
 	}
-	return webhooks.Fields{URL: typed("url"), Secret: typed("secret"), Events: patch.To(v.form["events"]), Disabled: patch.To(v.form.Has("disabled"))}
+	return webhooks.Fields{
+		URL:      typed("url"),
+		Secret:   typed("secret"),
+		Name:     ifEdited(edited, "name", form.text("name")),
+		Events:   ifEdited(edited, "events", v.form["events"]),
+		Disabled: ifEdited(edited, "disabled", form.Has("disabled")),
+	}
 }
 
 func (v *visit) addWebhook() error {
-	wish := webhooks.NewWebhook{Fields: v.webhookFields(), Format: v.form.Get("format"), Installation: v.form.Has("installation")}
+	fields := v.webhookFields(edits{"name": true, "events": true})
+	wish := webhooks.NewWebhook{Fields: fields, Format: v.form.Get("format"), Installation: v.form.Has("installation")}
 	wish.URL.Given = true
 	if !slices.Contains([]string{"standard", "slack", "dingtalk", "wecom"}, wish.Format) {
 		return problem.Invalid("format", "request_invalid", "the format is standard, slack, dingtalk or wecom")
@@ -49,43 +56,60 @@ func (v *visit) addWebhook() error {
 	if err != nil || hook.Secret == "" {
 		return v.done("saved", err)
 	}
-	v.reveal(v.t("Check signatures with this secret. It is not shown again."), hook.Secret)
-	return nil
+	return v.reveal(secret{Kind: "webhook", Text: hook.Secret})
 }
 
-func (v *visit) webhookPage() error {
+func (v *visit) webhook() (webhooks.Webhook, error) {
 	all, err := v.webhooks()
 	at := slices.IndexFunc(all, func(h webhooks.Webhook) bool { return h.ID == v.id() })
 	if at < 0 {
-		return cmp.Or[error](err, errNoPage)
+		return webhooks.Webhook{}, cmp.Or(err, webhooks.ErrNotFound)
 	}
-	deliveries, err := v.Webhooks.Deliveries(v.ctx, v.actor, v.id(), pageSize)
-	if err != nil {
-		return err
-	}
-	hook := all[at]
+	return all[at], nil
+}
+
+func webhookValues(hook webhooks.Webhook) url.Values {
 	var events []string
 	for _, name := range webhooks.Types(hook.Workspace == 0) {
 		if hook.Lists(name) {
 			events = append(events, name)
 		}
 	}
+	return valuesOf(map[string]any{"name": hook.Name, "events": events, "disabled": hook.Disabled})
+}
+
+func (v *visit) webhookPage() error {
+	hook, err := v.webhook()
+	if err != nil {
+		return err
+	}
+	deliveries, err := v.Webhooks.Deliveries(v.ctx, v.actor, hook.ID, pageSize)
+	if err != nil {
+		return err
+	}
 	return v.render("webhook", struct {
 		webhooks.Webhook
 		Values     url.Values
 		Deliveries []webhooks.Delivery
-	}{hook, valuesOf(map[string]any{"events": events, "disabled": hook.Disabled}), deliveries})
+	}{hook, webhookValues(hook), deliveries})
 }
 
 func (v *visit) saveWebhook() error {
-	_, err := v.Webhooks.Edit(v.ctx, v.actor, v.id(), v.webhookFields())
+	edited, err := v.mergeForm(func() (url.Values, error) {
+		hook, err := v.webhook()
+		return webhookValues(hook), err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = v.Webhooks.Edit(v.ctx, v.actor, v.id(), v.webhookFields(edited))
 	return v.done("saved", err)
 }
 
 func (v *visit) testWebhook() error {
 	delivery, err := v.Webhooks.Test(v.ctx, v.actor, v.id())
-	if err == nil && delivery.Error != "" {
-		err = problem.Invalid("", "delivery_failed", "the test did not arrive: %s", delivery.Error)
+	if err == nil && delivery.Error != "" { // The list of deliveries says why.
+		return v.done("undelivered", nil)
 	}
 	return v.done("delivered", err)
 }

@@ -1,8 +1,28 @@
 package console
 
-import "github.com/edgelink/edgelink/controlplane/internal/accounts"
+import (
+	"net/url"
 
-func (v *visit) workspacePage() error { return v.render("workspace", nil) }
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+)
+
+// workspaceValues has the name only for those who may change it.
+func (v *visit) workspaceValues() (url.Values, error) {
+	w, err := v.Accounts.Workspace(v.ctx, v.actor)
+	values := url.Values{"time_zone": {w.TimeZone}}
+	if v.actor.Can(accounts.Administer) {
+		values.Set("name", w.Name)
+	}
+	return values, err
+}
+
+func (v *visit) workspacePage() error {
+	values, err := v.workspaceValues()
+	if err != nil {
+		return err
+	}
+	return v.render("workspace", values)
+}
 
 func (v *visit) workspaceFields() accounts.WorkspaceFields {
 	form := v.read(v.form)
@@ -10,6 +30,9 @@ func (v *visit) workspaceFields() accounts.WorkspaceFields {
 }
 
 func (v *visit) saveWorkspace() error {
+	if _, err := v.mergeForm(v.workspaceValues); err != nil {
+		return err
+	}
 	_, err := v.Accounts.EditWorkspace(v.ctx, v.actor, v.workspaceFields())
 	return v.done("saved", err)
 }

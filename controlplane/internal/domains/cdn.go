@@ -123,7 +123,8 @@ func (c commit) setCDN(ctx context.Context, d *Domain, f *CDNFields) error {
 // release refuses to forget how a CDN is purged while it may hold a copy.
 func (c commit) release(ctx context.Context, d Domain) error {
 	held := func(format string, args ...any) error {
-		return problem.About("cdn", problem.New(http.StatusConflict, "cdn_has_copies", "the CDN of "+d.Host+" may still hold answers, and could not be purged any more; "+format, args...))
+		return problem.About("cdn", problem.New(http.StatusConflict, "cdn_has_copies",
+			"the CDN of %s may still hold answers, and could not be purged any more; %s", d.Host, problem.Textf(format, args...)))
 	}
 	if d.CDN.Seconds > 0 {
 		return held("turn its caching off first")

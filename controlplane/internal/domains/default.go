@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
 )
 
 // SetDefault makes d the default domain. An earlier default that the operator
@@ -47,4 +48,10 @@ func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool)
 		return err
 	})
 	return err
+}
+
+// Default returns the domain that all workspaces share.
+func (s *Store) Default(ctx context.Context) (link.Domain, error) {
+	all, err := origin.Domains(ctx, s.db)
+	return all.Default(), err
 }

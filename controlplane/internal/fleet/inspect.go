@@ -5,10 +5,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/edgelink/edgelink/internal/problem"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
@@ -79,7 +80,7 @@ func (f *Fleet) Inspect(ctx context.Context, actor accounts.Actor, shortURL stri
 	return in, nil
 }
 
-var errSilent = errors.New("the edge did not answer")
+var errSilent = problem.Errorf("the edge did not answer")
 
 func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
@@ -87,7 +88,7 @@ func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
 	records, err := f.Redis.Get(ctx, epoch, t.Key)
 	switch rec, found := records[t.Key]; {
 	case err != nil:
-		return Copy{Tier: "redis", Status: unknown, Error: err.Error()}
+		return Copy{Tier: "redis", Status: unknown, Error: problem.Textf("Redis did not answer: %v", err)}
 	case found:
 		return t.ofRecord("redis", &rec)
 	}

@@ -149,12 +149,26 @@ func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := KeyOf(domains, link.Refang(shortURL))
-	if err != nil {
-		return nil, err
+	shortURL = link.Refang(shortURL)
+	key, unknown := KeyOf(domains, shortURL)
+	if unknown == nil {
+		return s.everWith(ctx, key)
 	}
-	ids, err := origin.Select(ctx, s.db, origin.One[int64],
-		`SELECT id FROM links`+s.db.Using("links_by_code")+` WHERE domain_id = ? AND code = ? ORDER BY id DESC`, key.Domain, key.Code)
+	// A short domain with "www." before it may be a website, so it counts only where it names a link.
+	key, err = KeyOf(domains, strings.Replace(shortURL, "www.", "", 1))
+	if err != nil {
+		return nil, unknown
+	}
+	ids, err := s.everWith(ctx, key)
+	if err == nil && len(ids) == 0 {
+		return nil, unknown
+	}
+	return ids, err
+}
+
+func (s *Store) everWith(ctx context.Context, key link.Key) ([]int64, error) {
+	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT id FROM links`+s.db.Using("links_by_code")+`
+		WHERE domain_id = ? AND code = ? ORDER BY id DESC`, key.Domain, key.Code)
 	if err != nil {
 		return nil, fmt.Errorf("look up a short URL: %w", err)
 	}

@@ -51,7 +51,11 @@ func (g *group) edit(ctx context.Context, actor accounts.Actor, t *task) (l Link
 
 func (g *group) allowEdit(actor accounts.Actor, t *task, l Link) error {
 	desk := actor.Can(accounts.Moderate)
-	if !t.switches() || !desk {
+	asAbuse, asOwner := t.Abuse != nil && *t.Abuse, t.Abuse != nil && !*t.Abuse
+	if asAbuse && !desk {
+		return actor.Need(accounts.Moderate)
+	}
+	if !t.switches() || !desk || asOwner {
 		if err := actor.Need(accounts.WriteLinks); err != nil {
 			return err
 		}
@@ -75,7 +79,7 @@ func (g *group) revise(ctx context.Context, actor accounts.Actor, t *task, befor
 		return Link{}, err
 	}
 	if t.Disabled.Given {
-		l.Locked = l.Disabled && actor.Can(accounts.Moderate) && !t.unlocks
+		l.Locked = l.Disabled && t.locks(actor, before)
 	}
 	if t.Rehold {
 		l.Hold = g.holds[l.ID]

@@ -29,15 +29,16 @@ type Visit struct {
 
 // An Explanation says where a visit would lead, and why.
 type Explanation struct {
-	State   link.State  `json:"state"`
-	Gate    link.Gate   `json:"gate,omitempty" doc:"The page that comes first: warning, open_in_browser, password, members_only or confirm. The rest is for after it."`
-	Status  int         `json:"status"`
-	URL     string      `json:"url,omitempty"`
-	Reason  string      `json:"reason"`
-	Rule    int         `json:"rule,omitempty" doc:"The rule that was met, counted from 1."`
-	Variant int         `json:"variant,omitempty" doc:"The destination of the split, counted from 1."`
-	Unmet   []string    `json:"unmet" nullable:"false" doc:"For each rule that was passed over, the first condition that was not met."`
-	Visitor SeenVisitor `json:"visitor"`
+	State     link.State  `json:"state"`
+	Gate      link.Gate   `json:"gate,omitempty" doc:"The page that comes first: warning, open_in_browser, password, members_only or confirm. The rest is for after it."`
+	Status    int         `json:"status"`
+	URL       string      `json:"url,omitempty"`
+	Reason    string      `json:"reason"`
+	Rule      int         `json:"rule,omitempty" doc:"The rule that was met, counted from 1."`
+	Variant   int         `json:"variant,omitempty" doc:"The destination of the split, counted from 1."`
+	Unmet     []string    `json:"unmet" nullable:"false" doc:"For each rule that was passed over, the first condition that was not met."`
+	Unlocated bool        `json:"unlocated,omitempty" doc:"The visit's country or region was left out, because no edge could tell it."`
+	Visitor   SeenVisitor `json:"visitor"`
 }
 
 // A SeenVisitor is how an edge would read a visit.
@@ -68,6 +69,11 @@ func (s *Store) Try(ctx context.Context, actor accounts.Actor, op Op, visit Visi
 	if err != nil {
 		return Explanation{}, err
 	}
+	if op.ID == 0 {
+		if l.Domain, err = s.domainNamed(ctx, actor, op.Domain); err != nil {
+			return Explanation{}, err
+		}
+	}
 	t := s.screen(ctx, actor.In(cmp.Or(l.Workspace, actor.Workspace)), []Op{op})[0]
 	if t.refusal != nil {
 		return Explanation{}, t.refusal
@@ -76,6 +82,15 @@ func (s *Store) Try(ctx context.Context, actor accounts.Actor, op Op, visit Visi
 		return Explanation{}, err
 	}
 	return s.explain(ctx, l, visit)
+}
+
+// domainNamed returns the default domain for an empty name.
+func (s *Store) domainNamed(ctx context.Context, actor accounts.Actor, name string) (link.Domain, error) {
+	domains, err := origin.Domains(ctx, s.db)
+	if err != nil || name == "" {
+		return domains.Default(), err
+	}
+	return domains.For(actor.Workspace).Named(name)
 }
 
 func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, error) {
@@ -90,6 +105,7 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 	if l.banned {
 		l.Hold = link.Block
 	}
+	unlocated := s.forgetPlace(v, l.Domain)
 	gate := l.Record().AnswerFor(v, now, "").Gate
 	a := l.Record().AnswerFor(v, now, gate)
 	if a.Gate != "" { // there is another after a warning
@@ -97,7 +113,8 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 	}
 	e := Explanation{
 		State: a.State, Gate: gate, Status: a.Status, URL: a.Location, Reason: reason(l, a), Rule: a.Rule, Variant: a.Variant, Unmet: []string{},
-		Visitor: SeenVisitor{v.Device, v.OS, v.Browser, v.App, v.Bot, v.Language()},
+		Unlocated: unlocated,
+		Visitor:   SeenVisitor{v.Device, v.OS, v.Browser, v.App, v.Bot, v.Language()},
 	}
 	for i := range l.Rules {
 		if a.State != link.Active || i+1 == a.Rule {
@@ -106,6 +123,25 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 		e.Unmet = append(e.Unmet, l.Rules[i].Unmet(v, now))
 	}
 	return e, nil
+}
+
+// KnownPlaces reports whether edges can tell the country and the region of a domain's visitors.
+func (s *Store) KnownPlaces(d link.Domain) (country, region bool) {
+	region = s.changes.Locates()
+	return region || link.Profiles[d.CDN.Provider].CountryHeader != "", region
+}
+
+// forgetPlace takes from a visitor what no edge could tell, and reports whether that was anything.
+func (s *Store) forgetPlace(v *visitor.Visitor, d link.Domain) (forgot bool) {
+	given := v.Country + v.Region
+	knowsCountry, knowsRegion := s.KnownPlaces(d)
+	if !knowsCountry {
+		v.Country = ""
+	}
+	if !knowsRegion {
+		v.Region = ""
+	}
+	return v.Country+v.Region != given
 }
 
 func (visit Visit) read(bots *visitor.Bots) (v *visitor.Visitor, now time.Time, err error) {

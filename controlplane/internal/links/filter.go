@@ -26,7 +26,7 @@ type Filter struct {
 	Domain   string `query:"domain" json:"domain,omitempty"`
 	Code     string `query:"code" json:"code,omitempty"`
 	Host     string `query:"host" json:"host,omitempty" doc:"That of any of a link's destinations, with or without www."`
-	Text     string `query:"q" json:"q,omitempty" doc:"Words that are all in its code, url, title, notes, tags or UTM campaign, in any case."`
+	Text     string `query:"q" json:"q,omitempty" doc:"Words that are all in its code, destinations, title, notes, tags or UTM campaign, in any case."`
 	Tags     Tags   `query:"tag,explode" json:"tag,omitempty" doc:"May be repeated, or in JSON be a list. A link must have all."`
 	State    string `query:"state" json:"state,omitempty" doc:"active, scheduled, expired, used_up, disabled, in_review or blocked."`
 	Broken   bool   `query:"broken" json:"broken,omitempty" doc:"Only those with a destination that failed its last check."`
@@ -75,7 +75,7 @@ func (f Filter) stillSelects(l Link, now time.Time) bool {
 	}
 	text := strings.Join(l.words(), " ")
 	isMissing := func(word string) bool { return !strings.Contains(text, word) }
-	return !slices.ContainsFunc(strings.Fields(foldURL(f.Text)), isMissing)
+	return !slices.ContainsFunc(searchWords(f.Text), isMissing)
 }
 
 // A query selects from "links l", and from the finders that it joins by name.
@@ -143,7 +143,7 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 		}
 		q.narrow("links_by_creator", "l.creator = ?", creator)
 	}
-	if words := strings.Fields(foldURL(f.Text)); len(words) > maxSearchWords {
+	if words := searchWords(f.Text); len(words) > maxSearchWords {
 		return nil, problem.Invalid("q", "search_too_long", "a search has at most %d words", maxSearchWords)
 	} else if len(words) > 0 {
 		_, args := db.In(words)

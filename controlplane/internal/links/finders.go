@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// maxWordsBytes is the size of its column, and more than all fields can fill.
+// maxWordsBytes is the size of its column. Only the destinations of very many rules can fill it.
 const maxWordsBytes = 60_000
 
 // A finder is a table by whose values links are found.
@@ -100,7 +101,13 @@ func (l Link) words() []string {
 	if l.deletedSeq != 0 {
 		return nil
 	}
-	text := fold(strings.Join(slices.Concat([]string{l.Code, l.Title, l.Notes, l.UTM.Campaign}, l.Tags), " ")) + " " + foldURL(l.URL)
+	text := fold(strings.Join(slices.Concat([]string{l.Code, l.Title, l.Notes, l.UTM.Campaign}, l.Tags), " "))
+	for _, destination := range l.Destinations() {
+		text += " " + foldURL(destination)
+		if strings.Contains(destination, "xn--") {
+			text += " " + foldURL(link.Readable(destination))
+		}
+	}
 	return []string{strings.ToValidUTF8(text[:min(len(text), maxWordsBytes)], "")}
 }
 
@@ -108,6 +115,15 @@ func fold(text string) string { return strings.ToLower(strings.Join(strings.Fiel
 
 // foldURL lets an address be found by the text that its escapes stand for.
 func foldURL(address string) string { return fold(link.Unescape(address)) }
+
+// searchWords returns the words of a search. A code is also found with the slash that is shown before it.
+func searchWords(text string) []string {
+	words := strings.Fields(foldURL(text))
+	for i, word := range words {
+		words[i] = cmp.Or(strings.TrimPrefix(word, "/"), word)
+	}
+	return words
+}
 
 // identity is all that two links must share for one to be reused for the other.
 func (l Link) identity() []byte {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/link"
@@ -50,6 +51,9 @@ type Op struct {
 	Disabled patch.Field[bool]
 	// Reason goes with disabling.
 	Reason string
+	// Abuse says whether a disable is the abuse desk's, which the link's owner cannot undo. Without it, a
+	// moderator's is.
+	Abuse  *bool `json:",omitempty"`
 	Delete bool
 	// Rehold asks the warden for the link's hold again.
 	Rehold bool
@@ -93,6 +97,14 @@ func (op *Op) switches() bool {
 	return op.ID != 0 && !op.Delete && !cmp.Or(f.URL.Given, f.Title.Given, f.Notes.Given, f.Tags.Given, f.UTM.Given, f.StartsAt.Given,
 		f.ExpiresAt.Given, f.FallbackURL.Given, f.Status.Given, f.ForwardQuery.Given, f.MaxClicks.Given, f.Rules.Given, f.Split.Given,
 		f.OpenInBrowser.Given, f.Password.Given, f.MembersOnly.Given)
+}
+
+// locks reports whether a link that the op disables is out of its owner's hands afterwards.
+func (op *Op) locks(actor accounts.Actor, before Link) bool {
+	if op.Abuse != nil {
+		return *op.Abuse || before.Locked
+	}
+	return actor.Can(accounts.Moderate) && !op.unlocks
 }
 
 // stops reports whether the op can only take a link out of service.

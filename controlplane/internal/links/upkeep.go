@@ -18,6 +18,7 @@ import (
 func (s *Store) Jobs(retention time.Duration) []jobs.Job {
 	all := []jobs.Job{
 		{Name: "file links by state", Every: time.Second, Do: jobs.Until(s.refile)},
+		{Name: "index all destinations", Every: time.Hour, Do: jobs.Until(s.reindex)},
 		{Name: "forget idempotency keys", Every: time.Minute, Do: jobs.OlderThan(outcomesKept, s.forgetOutcomes)},
 	}
 	if retention > 0 {

@@ -28,7 +28,7 @@ const (
 )
 
 // ErrRefused is the cause of a request that the guard has stopped.
-var ErrRefused = errors.New("the address is private, loopback or link-local, and the operator has not allowed its network")
+var ErrRefused = problem.Errorf("the address is private, loopback or link-local, and the operator has not allowed its network")
 
 // A Guard decides on connections.
 type Guard struct{ ssrf *ssrf.Guardian }
@@ -82,7 +82,7 @@ func CheckURL(address string) (host string, _ error) {
 func Do(ctx context.Context, c *http.Client, method, address string, header http.Header, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return nil, errors.New("the URL is not valid")
+		return nil, problem.Errorf("the URL is not valid")
 	}
 	maps.Copy(req.Header, header)
 	req.Header.Set("User-Agent", userAgent)
@@ -90,7 +90,7 @@ func Do(ctx context.Context, c *http.Client, method, address string, header http
 	if errors.Is(err, ErrRefused) {
 		return nil, ErrRefused
 	} else if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return nil, wrapped.Err
+		return nil, networkError{describe(wrapped.Err), wrapped.Err}
 	}
 	return res, err
 }

@@ -3,10 +3,11 @@ package outbound
 import (
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/edgelink/edgelink/internal/problem"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 )
@@ -22,7 +23,7 @@ func NewSecret() string {
 func Signed(secret, id string, now time.Time, body []byte) (http.Header, error) {
 	signer, err := standardwebhooks.NewWebhook(secret)
 	if err != nil {
-		return nil, errors.New("a signing secret is whsec_ and a key in base64")
+		return nil, problem.Errorf("a signing secret is whsec_ and a key in base64")
 	}
 	signature, err := signer.Sign(id, now, body)
 	return http.Header{

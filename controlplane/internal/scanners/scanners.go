@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/problem"
+
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -86,7 +88,7 @@ func Hook(address, secret string) (Scanner, error) {
 		if !known {
 			return Verdict{}, fmt.Errorf("the scanner's verdict %.20q is not clean, suspect or malicious", reply.Verdict)
 		}
-		return Verdict{hold, cmp.Or(reply.Reason, "the scanner finds it "+reply.Verdict)}, nil
+		return Verdict{hold, cmp.Or(reply.Reason, problem.Textf("the scanner finds it %s", reply.Verdict))}, nil
 	}}, nil
 }
 

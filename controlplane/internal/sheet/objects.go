@@ -7,6 +7,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
+
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 var (
@@ -88,7 +90,7 @@ func eachObject(text *lines, fn func(Row, []member) error) error {
 			return tooManyColumns(row.Line)
 		}
 		if !ok {
-			row.Flaw = "the line is not one whole JSON object"
+			row.Flaw = problem.Textf("the line is not one whole JSON object")
 		}
 		if err := fn(row, members); err != nil {
 			return err

@@ -1,6 +1,10 @@
 package sheet
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/edgelink/edgelink/internal/problem"
+)
 
 // A DateColumn finds the order that a column's dates are written in.
 type DateColumn struct {
@@ -41,11 +45,11 @@ func (c *DateColumn) Order(usual Order) (Order, error) {
 		}
 	}
 	if len(left) == 0 {
-		return "", fmt.Errorf("the dates are in more than one order, as %s and %s show", c.against[0], c.against[1])
+		return "", problem.Errorf("the dates are in more than one order, as %s and %s show", c.against[0], c.against[1])
 	}
 	for _, i := range left[1:] {
 		if date := c.differ[i][left[0]]; date != "" {
-			return "", fmt.Errorf("the date %s can be read in two ways, and no other in its column settles it", date)
+			return "", problem.Errorf("the date %s can be read in two ways, and no other in its column settles it", date)
 		}
 	}
 	return orders[left[0]], nil

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // noSeparator stands in for that of a list, whose lines may still be quoted.
@@ -94,7 +96,7 @@ func readSeparated(text *lines, separator string, emit func(Row) error) error {
 			row.Cells, err = lenient.Read()
 		case errors.Is(err, csv.ErrQuote) && bytes.Count(in.row, []byte("\n")) == 1:
 			row.Cells = strings.SplitN(string(in.row[:len(in.row)-1]), separator, maxColumns+1)
-			row.Flaw = "a cell begins with a quote, and does not end with it"
+			row.Flaw = problem.Textf("a cell begins with a quote, and does not end with it")
 			err = nil
 		case errors.Is(err, csv.ErrQuote):
 			err = unreadable("a quote on line %d opens a cell that is not closed, so the lines after it cannot be told apart", in.start)

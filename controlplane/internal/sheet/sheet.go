@@ -140,7 +140,7 @@ func (s *tableSize) add(r Row) error {
 
 // TooLarge refuses a file that is past a limit.
 func TooLarge(format string, args ...any) error {
-	return problem.New(http.StatusRequestEntityTooLarge, "file_too_large", format+", which is the limit", args...)
+	return problem.New(http.StatusRequestEntityTooLarge, "file_too_large", "%s, which is the limit", problem.Textf(format, args...))
 }
 
 func rowTooLarge(line int) error {

@@ -4,8 +4,9 @@ package slots
 
 import (
 	"context"
-	"fmt"
 	"sync"
+
+	"github.com/edgelink/edgelink/internal/problem"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
@@ -16,7 +17,7 @@ type Limits struct{ Caller, Workspace, Total int64 }
 
 // String names the limits, for a refusal.
 func (l Limits) String() string {
-	return fmt.Sprintf("%d for a user or a key, %d for a workspace, and %d in all", l.Caller, l.Workspace, l.Total)
+	return problem.Textf("%d for a user or a key, %d for a workspace, and %d in all", l.Caller, l.Workspace, l.Total)
 }
 
 // A Pool is a weighted semaphore with [Limits].

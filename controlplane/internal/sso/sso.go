@@ -113,5 +113,5 @@ func (p *Provider) discover(ctx context.Context) (provider *oidc.Provider, _ *oa
 }
 
 func failed(format string, args ...any) error {
-	return problem.New(http.StatusBadRequest, "sso_failed", "single sign-on has failed: %s", fmt.Sprintf(format, args...))
+	return problem.New(http.StatusBadRequest, "sso_failed", "single sign-on has failed: %s", problem.Textf(format, args...))
 }

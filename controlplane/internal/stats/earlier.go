@@ -1,29 +1,50 @@
 package stats
 
 import (
+	"math"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
 )
 
-// Earlier returns the question about the time before a report's, and as long. Where the
-// report's time is not over, it ends as far into its own, so that like is compared with like.
-func (q Question) Earlier(r Report) Question {
-	back := func(t time.Time) string {
-		switch n := len(r.Series); r.Interval {
-		case tally.ByMonth:
-			t = t.AddDate(0, -n, 0)
-		case tally.ByDay:
-			t = t.AddDate(0, 0, -n)
-		default:
-			t = t.Add(-r.To.Sub(r.From))
-		}
-		return t.Format(time.RFC3339)
+// Earlier returns the question about the period before the one that a report was asked for. Where the report's
+// period is not over, the earlier one ends as far into its own, so that like is compared with like.
+func (q Question) Earlier(r Report, now time.Time) Question {
+	zone := r.From.Location()
+	askedEnd := r.To
+	if _, end, err := tally.ParseTime("to", q.To, zone); err == nil && end.After(askedEnd) {
+		askedEnd = end.In(zone)
 	}
+	back := stepBack(r.From, askedEnd, r.Interval, q.To != "")
 	end := r.To
-	if now := time.Now().In(end.Location()); now.Before(end) {
-		end = now
+	if now.Before(end) {
+		end = now.In(zone)
 	}
-	q.From, q.To, q.Last, q.Interval = back(r.From), back(end), "", r.Interval
+	earlierEnd := back(end)
+	if earlierEnd.After(r.From) { // The earlier month is the shorter one.
+		earlierEnd = r.From
+	}
+	q.From = back(r.From).Format(time.RFC3339)
+	q.To = earlierEnd.Format(time.RFC3339)
+	q.Last = ""
+	q.Interval = r.Interval
 	return q
 }
+
+// stepBack returns what moves a time back by the length of a period. Days and months go by the calendar.
+func stepBack(from, to time.Time, interval tally.Interval, hasDates bool) func(time.Time) time.Time {
+	last := to.Add(-time.Minute)
+	wholeMonths := hasDates && from.Day() == 1 && to.Day() == 1 && isMidnight(from) && isMidnight(to)
+	switch {
+	case interval == tally.ByMonth || wholeMonths:
+		months := 12*(last.Year()-from.Year()) + int(last.Month()-from.Month()) + 1
+		return func(t time.Time) time.Time { return t.AddDate(0, -months, 0) }
+	case interval == tally.ByDay:
+		days := int(math.Round(to.Sub(from).Hours() / 24))
+		return func(t time.Time) time.Time { return t.AddDate(0, 0, -days) }
+	default:
+		return func(t time.Time) time.Time { return t.Add(-to.Sub(from)) }
+	}
+}
+
+func isMidnight(t time.Time) bool { return t.Hour() == 0 && t.Minute() == 0 }

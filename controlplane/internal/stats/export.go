@@ -11,8 +11,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/tally"
 )
 
-// WriteCSV writes the report as one table, whose first column says what a row is.
-func (r Report) WriteCSV(w io.Writer) error {
+// WriteCSV writes the report as one table, whose first column says what a row is. The top links come last.
+func (r Report) WriteCSV(w io.Writer, top []Standing) error {
 	table := sheet.NewText(w, sheet.ShapeOf(sheet.CSV))
 	row := func(cells ...any) { _ = table.Row(cells...) } // Flush has the error
 	row("by", "value", "within", "clicks", "bots", "visitors")
@@ -36,6 +36,9 @@ func (r Report) WriteCSV(w io.Writer) error {
 	}
 	for _, kind := range slices.Sorted(maps.Keys(r.BotKinds)) {
 		row(tally.BotKind.String(), kind, "", "", r.BotKinds[kind], "")
+	}
+	for _, s := range top {
+		row("link", s.Link.ShortURL(), s.Link.Title, s.Clicks, "", "")
 	}
 	return table.Flush()
 }

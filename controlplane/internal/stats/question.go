@@ -163,6 +163,19 @@ func (s *Store) Since(ctx context.Context, actor accounts.Actor, text string) (t
 	return start, nil
 }
 
+// Until reads a date in the actor's zone, which is included, or a time. An empty text is the zero time.
+func (s *Store) Until(ctx context.Context, actor accounts.Actor, text string) (time.Time, error) {
+	if err := actor.Need(accounts.ReadStats); err != nil || text == "" {
+		return time.Time{}, err
+	}
+	zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
+	if err != nil {
+		return time.Time{}, err
+	}
+	_, end, err := tally.ParseTime("until", text, zone)
+	return end, err
+}
+
 // A Point is one interval of a series.
 type Point struct {
 	Time time.Time `json:"time" doc:"When the interval starts."`

@@ -25,6 +25,7 @@ type Edit struct {
 	Replace    *Replacement `json:"replace,omitempty" doc:"In the url, the rules, the split and the fallback. It selects only links that have the prefix."`
 	Disabled   *bool        `json:"disabled,omitempty"`
 	Reason     string       `json:"reason,omitempty" maxLength:"500" doc:"Goes with disabling."`
+	Abuse      *bool        `json:"abuse,omitempty" doc:"Goes with disabling, as for a single link."`
 	Delete     bool         `json:"delete,omitempty"`
 }
 
@@ -56,6 +57,9 @@ func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err 
 	if len(does) > 0 {
 		err = cmp.Or(actor.Need(accounts.WriteLinks), err, cmp.Or(errs[:]...))
 	}
+	if err == nil && e.Abuse != nil && *e.Abuse {
+		err = actor.Need(accounts.Moderate)
+	}
 	if e.Disabled != nil {
 		does = append(does, map[bool]string{true: "disable", false: "enable"}[*e.Disabled])
 	}
@@ -85,6 +89,7 @@ func (e *Edit) op(l links.Link) links.Op {
 		op.Disabled = patch.To(*e.Disabled)
 		if *e.Disabled {
 			op.Reason = e.Reason
+			op.Abuse = e.Abuse
 		}
 	}
 	if r := e.Replace; r != nil {

@@ -71,9 +71,9 @@ func (b *body) Read(p []byte) (int, error) {
 }
 
 func (b *body) stalled() error {
-	cause := "no byte of the file arrived for " + stallTimeout.String()
+	cause := problem.Textf("no byte of the file arrived for %s", stallTimeout)
 	if !time.Now().Before(b.due) {
-		cause = "the file arrived at less than 1 KiB a second for too long"
+		cause = problem.Textf("the file arrived at less than 1 KiB a second for too long")
 	}
 	return problem.New(http.StatusRequestTimeout, "upload_stalled", "%s; send it again", cause)
 }

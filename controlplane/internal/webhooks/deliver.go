@@ -34,7 +34,7 @@ var retries = []time.Duration{
 	5 * time.Second, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 5 * time.Hour, 10 * time.Hour, 14 * time.Hour, 20 * time.Hour, 24 * time.Hour,
 }
 
-var errGone = errors.New("it answers with status 410, so the webhook is disabled")
+var errGone = problem.Errorf("it answers with status 410, so the webhook is disabled")
 
 // deliverAll serves each webhook by itself, so that a slow one delays no other. It ends
 // only with ctx, or when the database fails.
@@ -117,7 +117,7 @@ func (s *Store) send(ctx context.Context, h hook, events []Event) error {
 	case res.StatusCode == http.StatusGone:
 		return errGone
 	case res.StatusCode/100 != 2:
-		return fmt.Errorf("it answers with status %d", res.StatusCode)
+		return problem.Errorf("it answers with status %d", res.StatusCode)
 	case format.refusal != nil:
 		return format.refusal(reply)
 	}

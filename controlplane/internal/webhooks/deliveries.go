@@ -3,6 +3,7 @@ package webhooks
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"fmt"
 	"math"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // A webhook keeps its deliveries for so long, and so many of the newest.
@@ -17,6 +19,9 @@ const (
 	keepFor  = 7 * 24 * time.Hour
 	keepMost = 100_000
 )
+
+// testPrefix begins the id of a test, which is never sent again.
+const testPrefix = "evt_test_"
 
 // A Delivery is an event on its way to one webhook.
 type Delivery struct {
@@ -51,26 +56,29 @@ func (s *Store) Retry(ctx context.Context, actor accounts.Actor, id int64) (int6
 		return 0, err
 	}
 	defer s.due.Wake()
-	res, err := s.db.ExecContext(ctx, `UPDATE deliveries SET due_at = made_at WHERE webhook_id = ? AND failure <> ''`, id)
+	res, err := s.db.ExecContext(ctx, `UPDATE deliveries SET due_at = made_at
+		WHERE webhook_id = ? AND failure <> '' AND INSTR(event_id, ?) = 0`, id, testPrefix)
 	if err != nil {
 		return 0, fmt.Errorf("retry deliveries: %w", err)
 	}
 	return res.RowsAffected()
 }
 
-// Test sends an event now and once. It is not kept.
+// Test sends an event now and once, and keeps it among the deliveries.
 func (s *Store) Test(ctx context.Context, actor accounts.Actor, id int64) (Delivery, error) {
 	h, err := find(ctx, s.db, actor, id)
 	if err != nil {
 		return Delivery{}, err
 	}
 	d := Delivery{State: "delivered", Attempts: 1, Event: Event{
-		ID: "evt_" + rand.Text(), Type: test, Time: time.Now().UTC().Truncate(time.Millisecond), Workspace: h.Workspace, Actor: actor.Who, Data: audit.Values{},
+		ID: testPrefix + rand.Text(), Type: test,
+		Time: time.Now().UTC().Truncate(time.Millisecond), Workspace: h.Workspace, Actor: actor.Who, Data: audit.Values{},
 	}}
 	if err := s.send(ctx, h, []Event{d.Event}); err != nil {
-		d.State, d.Error = "failed", err.Error()
+		d.State, d.Error = "failed", fmt.Sprintf("%.300s", err)
 	}
-	return d, nil
+	row := []any{h.ID, d.Event.ID, d.Event.Time.UnixMilli(), 0, d.Attempts, d.Error, string(wire.Encode(d.Event))}
+	return d, s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.queue(ctx, tx, [][]any{row}) })
 }
 
 func (s *Store) prune(ctx context.Context, oldest time.Time) (more bool, _ error) {

@@ -3,22 +3,23 @@ package webhooks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
 	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-const maxSecretBytes = 200
+const maxSecretBytes, maxNameLength = 200, 60
 
 // Fields is what can be set of a webhook. What is left out stays as it is.
 type Fields struct {
+	Name     patch.Field[string]   `json:"name" required:"false" doc:"To tell it from others."`
 	URL      patch.Field[string]   `json:"url" required:"false"`
 	Events   patch.Field[[]string] `json:"events" required:"false" doc:"Types, or groups like link.*. Without any, all."`
 	Secret   patch.Field[string]   `json:"secret" required:"false" doc:"To sign with. For the standard format, one is made if it is null or was never given; for DingTalk, the robot's SEC key."`
@@ -109,6 +110,10 @@ func (s *Store) store(ctx context.Context, tx *changes.Tx, h hook) error {
 
 // applyTo returns the webhook with its secret, if it has made one.
 func (f Fields) applyTo(h *hook) (shown Webhook, err error) {
+	f.Name.Into(&h.Name)
+	if err := links.CheckText("name", h.Name, maxNameLength); err != nil {
+		return Webhook{}, err
+	}
 	f.URL.Into(&h.URL)
 	f.Secret.Into(&h.SigningKey)
 	f.Disabled.Into(&h.Disabled)
@@ -120,13 +125,16 @@ func (f Fields) applyTo(h *hook) (shown Webhook, err error) {
 			return Webhook{}, err
 		}
 	}
-	shown = h.Webhook
+	shown = h.shown()
 	if h.Format == standard && h.SigningKey == "" {
 		h.SigningKey = outbound.NewSecret()
 		shown.Secret = h.SigningKey
 	}
-	if _, err := formats[h.Format].request(*h, []Event{{}}); err != nil || len(h.SigningKey) > maxSecretBytes {
-		return Webhook{}, problem.Invalid("secret", "secret_invalid", "%v", cmp.Or(err, errors.New("the secret is too long")))
+	if len(h.SigningKey) > maxSecretBytes {
+		return Webhook{}, problem.Invalid("secret", "secret_invalid", "a secret has at most %d bytes", maxSecretBytes)
+	}
+	if _, err := formats[h.Format].request(*h, []Event{{}}); err != nil {
+		return Webhook{}, problem.Invalid("secret", "secret_invalid", "%v", err)
 	}
 	return shown, nil
 }

@@ -5,14 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/edgelink/edgelink/internal/problem"
 
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -91,9 +91,9 @@ func robotRefusal(reply []byte) error {
 		Message string `json:"errmsg"`
 	}
 	if err := json.Unmarshal(reply, &r); err != nil {
-		return errors.New("the answer is not that of a robot")
+		return problem.Errorf("the answer is not that of a robot")
 	} else if r.Code != 0 {
-		return fmt.Errorf("the robot answers with error %d: %.200q", r.Code, r.Message)
+		return problem.Errorf("the robot answers with error %d: %.200q", r.Code, r.Message)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -27,7 +28,9 @@ const maxPerWorkspace = 20
 type Webhook struct {
 	ID        int64    `json:"id,string"`
 	Workspace int64    `json:"workspace_id,string,omitempty" doc:"Left out for one of the installation, which gets the events of all workspaces and of the abuse desk."`
+	Name      string   `json:"name,omitempty"`
 	Host      string   `json:"host" doc:"That of its URL, as the rest may be secret."`
+	URLEnd    string   `json:"url_end,omitempty" doc:"The last few characters of its URL, to tell it from others to the same host."`
 	Format    string   `json:"format" enum:"standard,slack,dingtalk,wecom"`
 	Events    []string `json:"events" nullable:"false" doc:"Types, or groups like link.*. Empty for all."`
 	Disabled  bool     `json:"disabled" doc:"It gets no new events, and those that wait are held. An answer of 410 sets this."`
@@ -42,6 +45,15 @@ type hook struct {
 	SigningKey string `json:"signing_key"`
 	// Since is the last entry of the audit log that came before it.
 	Since int64 `json:"since"`
+}
+
+// shown returns the webhook as its managers see it, with at most six characters and half of its URL's path.
+func (h hook) shown() Webhook {
+	_, afterScheme, _ := strings.Cut(h.URL, "://")
+	_, path, _ := strings.Cut(afterScheme, "/")
+	characters := []rune(path)
+	h.URLEnd = string(characters[len(characters)-min(6, (len(characters)+1)/2):])
+	return h.Webhook
 }
 
 // Store keeps the webhooks and their deliveries.
@@ -78,6 +90,9 @@ func readHooks(ctx context.Context, q origin.Querier, rest string, args ...any) 
 	return found, nil
 }
 
+// ErrNotFound is the answer for a webhook that is not there, or not the actor's.
+var ErrNotFound error = problem.New(http.StatusNotFound, "webhook_not_found", "no webhook has this id")
+
 // find returns a webhook that the actor may manage.
 func find(ctx context.Context, q origin.Querier, actor accounts.Actor, id int64) (hook, error) {
 	if err := actor.Need(accounts.ManageWorkspace); err != nil {
@@ -85,7 +100,7 @@ func find(ctx context.Context, q origin.Querier, actor accounts.Actor, id int64)
 	}
 	found, err := readHooks(ctx, q, `WHERE id = ?`, id)
 	if len(found) == 0 || !actor.In(found[0].Workspace).Can(accounts.ManageWorkspace) {
-		return hook{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "webhook_not_found", "no webhook has this id"))
+		return hook{}, cmp.Or(err, ErrNotFound)
 	}
 	return found[0], nil
 }
@@ -105,7 +120,7 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor, installation boo
 	}
 	found, err := readHooks(ctx, s.db, `WHERE workspace_id = ?`, workspace)
 	for _, h := range found {
-		list = append(list, h.Webhook)
+		list = append(list, h.shown())
 	}
 	return list, err
 }

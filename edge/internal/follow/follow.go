@@ -39,6 +39,8 @@ type Config struct {
 	Hot      *hot.Set
 	// Connections is the edge's budget at the database.
 	Connections int
+	// Locates is true if the edge has a database of places.
+	Locates bool
 	// Shipping and Answers return what reports say of clicks and of tiers.
 	Shipping func() wire.Shipping
 	Answers  func() wire.Answers

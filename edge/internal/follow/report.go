@@ -37,7 +37,8 @@ func (f *Follower) status() wire.Report {
 	return wire.Report{
 		Edge: f.cfg.ID, Name: f.cfg.Name, MaxStale: f.cfg.MaxStale,
 		Version: wire.Version, Software: f.software, Connections: f.cfg.Connections, Time: time.Now(),
-		Features: f.features, Position: f.cfg.Hot.Settled(), Lost: f.cfg.Resolver.Mark().Lost(),
+		Features: f.features, Locates: &f.cfg.Locates,
+		Position: f.cfg.Hot.Settled(), Lost: f.cfg.Resolver.Mark().Lost(),
 		Join: f.joining.Load(), Clicks: f.cfg.Shipping(), Answers: f.cfg.Answers(),
 	}
 }

@@ -1,17 +1,17 @@
-// Parts of a page are drawn anew by the server, and put in place of the old by their ids.
-// A button does so with data-swap, and a part by itself with data-refresh.
+// The server draws a part of the page anew, and the script puts it in place of the old one.
 
 /**
  * Unlike fetch, XMLHttpRequest reports an upload's progress and parses a page.
  * @param {string} url
- * @param {FormData | URLSearchParams} [body]
- * @param {HTMLProgressElement | null} [progress]
- * @returns {Promise<XMLHttpRequest>} it has no response if the server gave none
+ * @param {{body?: FormData | URLSearchParams, progress?: HTMLProgressElement | null, timeout?: number}} options
+ * @returns {Promise<XMLHttpRequest>} It has no response if the server gave none.
  */
-function load(url, body, progress) {
+function load(url, { body, progress, timeout = 0 }) {
   const request = new XMLHttpRequest();
   request.open(body ? "POST" : "GET", url);
   request.responseType = "document";
+  request.overrideMimeType("text/html");
+  request.timeout = timeout;
   request.setRequestHeader("Edgelink-Swap", "true");
   if (progress) request.upload.onprogress = (event) => (progress.value = event.loaded / event.total);
   return new Promise((resolve) => {
@@ -21,100 +21,53 @@ function load(url, body, progress) {
 }
 
 /**
- * Keeps what the user has opened, and where they are.
- * @param {string} id
- * @param {Document} page
+ * Calls a function with each pair of elements that a selector finds at the same place in two parts.
+ * @param {Element} old
+ * @param {Element} fresh
+ * @param {string} selector
+ * @param {(old: Element, fresh: Element) => void} callback
  */
-function swap(id, page) {
-  const [old, fresh, focused] = [document.getElementById(id), page.getElementById(id), document.activeElement];
+function forEachPair(old, fresh, selector, callback) {
+  const counterparts = fresh.querySelectorAll(selector);
+  old.querySelectorAll(selector).forEach((element, i) => counterparts[i] && callback(element, counterparts[i]));
+}
+
+/**
+ * Replaces a part, and keeps what the user has opened, chosen and scrolled to, and where they are typing.
+ * @param {Element | null} old
+ * @param {Element | null} fresh
+ */
+function swap(old, fresh) {
   if (!old || !fresh) return;
+  const page = fresh.ownerDocument;
   for (const fold of old.querySelectorAll("details[id][open]")) page.getElementById(fold.id)?.setAttribute("open", "");
   for (const field of fresh.querySelectorAll("[autofocus]")) field.removeAttribute("autofocus");
-  const nearest = old.contains(focused) && (focused.id || focused.closest("details[id]")?.id);
+  forEachPair(old, fresh, ".point", (from, to) => to.classList.toggle("chosen", from.classList.contains("chosen")));
+  const scrolled = [[window, scrollX, scrollY]];
+  forEachPair(old, fresh, ".bars, .scroll", (from, to) => scrolled.push([to, from.scrollLeft, from.scrollTop]));
+
+  const focused = document.activeElement;
+  const focusID = old.contains(focused) && (focused.id || focused.closest("details[id]")?.id);
+  const { selectionStart, selectionEnd } = focused;
   old.replaceWith(fresh);
-  const again = nearest && document.getElementById(nearest);
-  if (again) (again.querySelector("summary") ?? again).focus({ preventScroll: true });
-}
-
-/** @param {ParentNode} within */
-function focusFault(within) {
-  const fault = within.querySelector("[aria-invalid], .error[role=alert], #notices [role=alert]");
-  (fault?.querySelector("input") ?? fault)?.focus();
-}
-
-/**
- * @param {HTMLFormElement} form
- * @param {HTMLButtonElement} button
- * @returns {FormData | URLSearchParams} with any file last, as the server reads no further
- */
-function bodyOf(form, button) {
-  const data = new FormData(form, button);
-  const file = data.get("file");
-  if (!file) return new URLSearchParams(data);
-  data.delete("file");
-  data.append("file", file);
-  return data;
+  prepare(fresh);
+  for (const [element, left, top] of scrolled) element.scrollTo(left, top);
+  const again = focusID && document.getElementById(focusID);
+  if (!again) return;
+  (again.querySelector("summary") ?? again).focus({ preventScroll: true });
+  if (typeof selectionStart === "number") again.setSelectionRange?.(selectionStart, selectionEnd);
 }
 
 /**
- * @param {HTMLFormElement} form
- * @param {HTMLButtonElement} button
+ * Shows a problem above the page, with a link to sign in if the session has ended.
+ * @param {string} text
+ * @param {boolean} signedOut
+ * @returns {HTMLElement}
  */
-async function send(form, button) {
-  const progress = form.querySelector("progress");
-  progress?.removeAttribute("hidden");
-  const answer = await load(form.action, bodyOf(form, button), progress);
-  progress?.setAttribute("hidden", "");
-  form.ariaBusy = "false";
-  if (!answer.response?.getElementById("notices")) {
-    const notice = Object.assign(document.createElement("p"), { className: "notice bad", role: "alert", tabIndex: -1 });
-    notice.textContent = document.body.dataset.offline;
-    document.getElementById("notices").replaceChildren(notice);
-  } else if (answer.responseURL !== form.action) {
-    return location.assign(answer.responseURL);
-  } else {
-    for (const id of ["notices", ...button.dataset.swap.split(" ")]) swap(id, answer.response);
-  }
-  focusFault(document);
-  if (form.isConnected && form.dataset.again) {
-    const waiting = document.getElementById(form.dataset.again);
-    delete form.dataset.again;
-    waiting.click();
-  }
+function showProblem(text, signedOut) {
+  const notice = document.getElementById("problem").content.firstElementChild.cloneNode(true);
+  notice.querySelector("span").textContent = text;
+  notice.querySelector("a").hidden = !signedOut;
+  document.getElementById("notices").replaceChildren(notice);
+  return notice;
 }
-
-// A form is posted once, however often it is pressed. Only a choice that was made meanwhile is sent after.
-document.addEventListener("submit", (event) => {
-  const [form, button] = [event.target, event.submitter];
-  if (form.method !== "post") return;
-  if (form.ariaBusy === "true") {
-    if (button?.hidden) form.dataset.again = button.id;
-    return event.preventDefault();
-  }
-  form.ariaBusy = "true";
-  if (button?.dataset.swap) {
-    event.preventDefault();
-    send(form, button);
-  }
-});
-addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = "false")));
-
-/** @type {WeakSet<Element>} */
-const waiting = new WeakSet();
-
-/** @param {HTMLElement} part */
-async function refresh(part) {
-  waiting.add(part);
-  await new Promise((resolve) => setTimeout(resolve, Number(part.dataset.refresh)));
-  const inUse = () => part.querySelector(":popover-open, .plot:hover, .plot:focus, :active");
-  if (part.isConnected && !document.hidden && !inUse()) {
-    const answer = await load(part.dataset.from ?? location.href);
-    if (answer.status === 200 && answer.response && part.isConnected && !inUse()) {
-      if (!answer.response.getElementById(part.id)) return location.reload(); // the session has ended
-      swap(part.id, answer.response);
-    }
-  }
-  waiting.delete(part);
-}
-
-setInterval(() => document.querySelectorAll("[data-refresh]").forEach((part) => waiting.has(part) || refresh(part)), 200);

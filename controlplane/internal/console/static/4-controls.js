@@ -30,6 +30,8 @@ function copy(button) {
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-copy]");
   if (button) copy(button);
+  const point = target.closest(".point"); // A tap has no hover, so it chooses the point.
+  for (const other of point?.parentNode.children ?? []) other.classList.toggle("chosen", other === point);
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target) && !target.closest("a");
 });
 
@@ -46,6 +48,7 @@ document.addEventListener("change", ({ target }) => {
     for (const choice of target.form.querySelectorAll("select[data-presses]")) choice.value = ""; // they were the last file's
   }
   if (presses) document.getElementById(presses).click();
+  if (target.matches(".panel > input")) sessionStorage.setItem(target.name, target.id);
 });
 
 /**
@@ -82,14 +85,33 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-// A dialog takes the focus, and a field that the browser refuses is unfolded.
+// A dialog takes the focus and fetches any preview. A field that the browser refuses is unfolded.
 document.addEventListener("toggle", ({ target, newState }) => {
-  if (target.matches(".dialog") && newState === "open") (target.querySelector("[aria-invalid]") ?? target.querySelector("input, button, a")).focus();
+  if (!target.matches(".dialog") || newState !== "open") return;
+  (target.querySelector("[aria-invalid]") ?? target.querySelector("input:not([type=hidden]), select, button, a")).focus();
+  if (!target.matches("[data-open]")) document.getElementById(`${target.id}-preview`)?.click();
 }, true);
 document.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
 
-document.getElementById("zones")?.append(...["UTC", ...Intl.supportedValuesOf("timeZone")].map((zone) => new Option(zone)));
-for (const field of document.querySelectorAll("[list=zones]")) field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+// A field for a tag offers those of the whole workspace, which are fetched when they are first wanted.
+document.addEventListener("focusin", async ({ target: { list } }) => {
+  const from = list?.dataset.from;
+  if (!from) return;
+  delete list.dataset.from;
+  const answer = await fetch(from).catch(() => null);
+  if (answer?.ok) list.append(...(await answer.json()).tags.map((tag) => new Option(tag)));
+});
 
-document.querySelector("[data-open]")?.showPopover();
+/**
+ * Sets up the page, or a part of it that has just been drawn.
+ * @param {Element} part
+ */
+function prepare(part) {
+  part.querySelector("#zones")?.append(...["UTC", ...Intl.supportedValuesOf("timeZone")].map((zone) => new Option(zone)));
+  for (const field of part.querySelectorAll("[list=zones]")) field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+  for (const tab of part.querySelectorAll(".panel > input")) tab.checked ||= sessionStorage.getItem(tab.name) === tab.id;
+  (part.matches("[data-open]") ? part : part.querySelector("[data-open]"))?.showPopover();
+}
+
+prepare(document.body);
 focusFault(document);

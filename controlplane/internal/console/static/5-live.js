@@ -1,6 +1,8 @@
 // The live view: each second's count as a bar, and the latest clicks as rows.
 
 const LATEST = 8;
+// The server sends a count each second, so a longer silence means that the connection is dead.
+const MAX_SILENCE = 5000;
 
 /** @param {HTMLElement} view */
 function watch(view) {
@@ -40,23 +42,28 @@ function watch(view) {
   const showState = (connected) => {
     part("connected").hidden = !connected;
     part("waiting").hidden = connected;
+    if (!connected) part("rate").textContent = "–";
   };
 
   /** @type {EventSource | undefined} */
   let events;
+  let watchdog;
   // A tab out of sight lets go of its connection, of which a browser has only six for a host.
   const connect = () => {
     events?.close();
+    clearTimeout(watchdog);
     showState(false);
-    if (document.hidden) return;
-    const own = (events = new EventSource(view.dataset.stream));
-    own.addEventListener("count", (event) => showCount(JSON.parse(event.data)));
-    own.addEventListener("click", (event) => showClick(JSON.parse(event.data)));
-    own.onopen = () => showState(true);
-    own.onerror = () => {
-      showState(false);
-      if (own.readyState === EventSource.CLOSED) setTimeout(() => own === events && connect(), 5000); // after a refusal it does not retry
-    };
+    if (document.hidden || !view.isConnected) return;
+    events = new EventSource(view.dataset.stream);
+    watchdog = setTimeout(connect, MAX_SILENCE);
+    events.addEventListener("count", (event) => {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(connect, MAX_SILENCE);
+      showCount(JSON.parse(event.data));
+    });
+    events.addEventListener("click", (event) => showClick(JSON.parse(event.data)));
+    events.onopen = () => showState(true);
+    events.onerror = () => showState(false);
   };
   document.addEventListener("visibilitychange", connect);
   connect();

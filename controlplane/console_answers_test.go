@@ -1,0 +1,196 @@
+package controlplane_test
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/controlplane"
+)
+
+func TestTheDeskReadsDefangedHostsAndGivesNoAllClearForTheRest(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	desk, l := p.user("desk@example.com", "moderator", ""), p.create("https://evil.example/login")
+	lookUp := func(text string) string {
+		return desk.open("/w/1/abuse").submit("find", "q", text).done().text("main > :not(form)")
+	}
+	for _, host := range []string{
+		"evil(dot)example", "evil[DOT]example", "evil{.}example", "evil [.] example", `evil\.example`, "evil。example",
+	} {
+		for _, text := range []string{host, "hxxps://" + host + "/login", "请处理 " + host + " 谢谢", "See http://" + host + ", now"} {
+			found := lookUp(text)
+			assert.Contains(t, found, l.Code, text)
+			assert.NotContains(t, found, "No link leads", text)
+		}
+	}
+	for _, text := range []string{"evil[x]example", "https://evil{-}example/login", "see https://evil example/login", "a[+]evil.test!"} {
+		found := lookUp(text)
+		assert.Contains(t, found, "could not be read as an address", text)
+		assert.NotContains(t, found, "No link leads", text)
+		assert.NotContains(t, found, "Stop", text)
+	}
+	assert.Contains(t, lookUp("good.example"), "No link leads there")
+	assert.Contains(t, lookUp(strings.Repeat("A long complaint. ", 5000)+"evil[.]example"), l.Code)
+	assert.Equal(t, "/w/1/abuse?q=evil.example", desk.at, "the browser can come back to it")
+}
+
+func TestAConfirmationShowsWhatItWillHit(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		desk := p.user("desk@example.com", "moderator", "")
+		one, other, below := p.create("https://evil.example/a"), p.create("https://evil.example/b"), p.create("https://x.evil.example/")
+		p.call("PATCH", "/domains/sho.rt", fields{"root_url": "https://evil.example/"})
+		const stopHost = "stop&host=evil.example"
+		desk.open("/w/1/abuse?q=evil.example/unused")
+		assert.Contains(t, desk.submit(stopHost).text("[data-open] .reach"), "2 links")
+		assert.Contains(t, desk.text("[data-open] .reach"), "URL of sho.rt is stopped too. New links are refused")
+		reach := desk.submit(stopHost, "subdomains", "true", "warn", "true").text("[data-open] .reach")
+		assert.Contains(t, reach, "3 links")
+		assert.Contains(t, reach, "New links are still taken")
+		assert.Equal(t, "active active active", p.states(one, other, below))
+
+		desk.submit(stopHost).done()
+		warned := desk.at
+		p.takeDown(fields{"link": one.ID})
+		desk.open(warned)
+		assert.Contains(t, desk.text(`form[action*="action=approve"]`), "3 links · Another case")
+		desk.decide("approve")
+		assert.Equal(t, "Still held by another case", desk.done().text("#effect"))
+		assert.Contains(t, desk.text("#stricter"), one.Code)
+	})
+}
+
+func TestAnUnknownTagIsNamedWithThoseLikeIt(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		p.createTagged(1, "messy")
+		p.createTagged(60, "later")
+		p.team("other").createTagged(1, "Messy")
+		ana := p.user("ana@example.com", "admin", "")
+		for _, page := range []string{"/stats", "/live", "/links"} {
+			assert.Equal(t, "There is no tag “Messy”", ana.open("/w/1"+page+"?tag=Messy").text("#unknown-tag h2"), page)
+			assert.Empty(t, ana.text("#clicks"))
+			assert.Equal(t, "/w/1"+page+"?tag=messy", ana.follow("#unknown-tag a").at)
+		}
+		assert.JSONEq(t, `{"tags":["later","messy"]}`, p.text("/tags"))
+	})
+}
+
+func TestSearchesFindWhatIsOnTheScreen(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		ana := p.user("ana@example.com", "admin", "")
+		p.link("POST", "", fields{"url": anyURL, "code": "c10"})
+		p.link("POST", "", fields{"url": anyURL, "code": "ruled", "rules": []fields{{"os": "iOS", "url": "https://store.example/"}}})
+		p.link("POST", "", fields{"url": "https://例子.中国/文档", "code": "活动"})
+		searches := map[string]string{"/c10": "c10", "store.example": "ruled", "例子.中国/文档": "活动"}
+		for search, code := range searches {
+			assert.Equal(t, "sho.rt/"+code, ana.open("/w/1/links?q="+url.QueryEscape(search)).text(".links .short"), search)
+		}
+		assert.Contains(t, ana.open("/w/1/links").text(".links"), "例子.中国/文档")
+
+		p.call("POST", "/lists/block/add", fields{"patterns": []string{"*.骗子.中国", "spam.example/win", "other.example"}})
+		for search, entry := range map[string]string{
+			"骗子": "*.骗子.中国", "https://a.骗子.中国/x": "*.骗子.中国", "https://spam.example/win?id=7": "spam.example/win",
+		} {
+			assert.Equal(t, entry, ana.open("/w/1/abuse/lists?q="+url.QueryEscape(search)).text(".rows code"), search)
+		}
+
+		assert.Equal(t, "sho.rt/ruled", ana.open("/w/1/settings/audit?q=Made+STORE").text(".entry summary .grow"))
+		p.link("POST", "", fields{"url": anyURL, "password": "secret"})
+		assert.Empty(t, p.entries("/audit?q="+url.QueryEscape("$2a$")), "a hash cannot be searched")
+
+		// The first release has indexed only a link's own url, as it is encoded.
+		p = p.restart(func(*controlplane.Config) {
+			p.tamper(`UPDATE link_texts SET words = 'c10'`)
+			p.tamper(`DELETE FROM bookmarks WHERE name = 'index all destinations'`)
+		})
+		for _, search := range []string{"store.example", "例子.中国/文档"} {
+			p.eventually(func() bool {
+				codes, _ := p.list("q=" + url.QueryEscape(search))
+				return len(codes) == 1
+			})
+		}
+	})
+}
+
+func TestStatisticsKeepTheirRangeInLinksAndDownloads(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	ana, s, l := p.user("ana@example.com", "admin", ""), p.sender(), p.create(anyURL)
+	yesterday := time.Now().UTC().AddDate(0, 0, -1)
+	s.click(l, yesterday, 2, labels{})
+	s.click(l, time.Now(), 5, labels{})
+	s.settle()
+	day := yesterday.Format(time.DateOnly)
+	dates := fmt.Sprintf("from=%s&to=%[1]s", day)
+	statistics := func() *tab { return ana.open("/w/1/stats?" + dates) }
+
+	assert.Equal(t, "/w/1/links/"+l.ID+"?"+dates, statistics().follow(".bars a").at)
+	assert.Contains(t, statistics().follow("#export").Body, "link,"+l.ShortURL+",,2,,")
+	assert.Contains(t, ana.Header.Get("Content-Disposition"), fmt.Sprintf("statistics-Default-%s-%[1]s.csv", day))
+	assert.Equal(t, 1+2, strings.Count(statistics().follow("#export-clicks").Body, "\n"))
+	assert.Contains(t, statistics().text("#compared"), yesterday.AddDate(0, 0, -1).Format("Jan 2, 2006"))
+}
+
+func TestBulkPagesLeadBackToTheSearch(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	ana, l := p.user("ana@example.com", "admin", ""), p.createTagged(1, "sms")[0]
+	ana.open("/w/1/bulk?action=enable&tag=sms&sort=clicks&id=" + l.ID)
+	assert.Equal(t, "/w/1/links?sort=clicks&tag=sms", ana.page.Find("form a.button").AttrOr("href", ""))
+	assert.Equal(t, "/w/1/links?sort=clicks&tag=sms", ana.submit("edit").done().follow(".heading a.button").at)
+}
+
+func TestPagesOfWhatWasDeletedAreNoErrors(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	ana, l := p.user("ana@example.com", "admin", ""), p.create(anyURL)
+	ana.open("/w/1/links/" + l.ID).submit("delete").done()
+	assert.Equal(t, "This link has been deleted", ana.open("/w/1/links/"+l.ID+"/edit").done().text("h1"))
+	ana.open("/w/1/links?made=" + l.ID).done()
+	assert.Equal(t, "/w/1/settings/webhooks", ana.open("/w/1/settings/webhooks/7").done().follow(".empty a").at)
+	assert.Equal(t, 404, ana.open("/w/1/links/999").Status)
+}
+
+func TestStandingsKeysAndWebhooksShowTheirState(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	ana := p.user("ana@example.com", "admin", "")
+	p.create(anyURL)
+	ana.open("/w/1/abuse/standings").submit("add", "party", "default", "max_links", "1").done()
+	assert.Contains(t, ana.text(".rows li"), "Quota: 1 of 1 links")
+	assert.Equal(t, "quota_exceeded", p.refuses(anyURL))
+	ana.submit("edit", "max_links", "", "trusted", "true").done()
+	assert.Empty(t, p.refuses(anyURL))
+	assert.Contains(t, ana.text(".rows li .badge"), "Trusted")
+
+	p.call("POST", "/keys", fields{"name": "Old"})
+	p.tamper(`UPDATE api_keys SET expires_at = 1000 WHERE name = 'Old'`)
+	assert.Equal(t, "Expired", ana.open("/w/1/settings/keys").text(".rows .badge"))
+
+	p.call("POST", "/webhooks", fields{"url": "http://127.0.0.1:1/hooks/secret-part-a1"})
+	assert.Contains(t, ana.open("/w/1/settings/webhooks").text(".rows"), "127.0.0.1:1/…art-a1")
+	ana.headers = []string{"Accept-Language", "zh"}
+	ana.follow(".rows a").submit("test").done()
+	assert.Contains(t, ana.text(".rows"), "该地址属于内网", "the test is listed, with its failure")
+}
+
+func TestMessagesAreInThePagesLanguage(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	p.policy(fields{"keywords": []string{"prize"}})
+	bo := p.user("bo@example.com", "user", "editor")
+	bo.open("/w/1/links").submit("create", "url", "https://exa mple.com/")
+	assert.Equal(t, "The url's host has a space or a character that no host name can have.", bo.alert())
+	bo.headers = []string{"Accept-Language", "zh"}
+	assert.Equal(t, "网址的主机名中有空格或不允许的字符。", bo.submit("create").alert())
+	bo.submit("create", "url", "https://example.com/prize").done()
+
+	desk := p.user("desk@example.com", "moderator", "")
+	desk.headers = bo.headers
+	require.Contains(t, desk.open("/w/1/abuse").text(".rows"), `含有关键词 "prize"`)
+}

@@ -1,0 +1,44 @@
+// A part with data-refresh is fetched again after so many milliseconds, from data-from or else the page's address.
+
+const REFRESH_TIMEOUT = 10_000;
+
+/** @type {WeakSet<Element>} */
+const refreshing = new WeakSet();
+
+/** @type {HTMLElement | undefined} The notice that the page is out of date. */
+let staleNotice;
+let lastContact = new Date();
+
+/**
+ * @param {HTMLElement} part
+ * @param {boolean} signedOut
+ */
+function markStale(part, signedOut) {
+  part.classList.add("stale");
+  const { stale, zone } = document.body.dataset;
+  const time = lastContact.toLocaleTimeString(document.documentElement.lang, { hourCycle: "h23", timeZone: zone });
+  if (staleNotice?.isConnected && staleNotice.querySelector("a").hidden !== signedOut) return;
+  staleNotice = showProblem(stale.replace("TIME", time), signedOut);
+  staleNotice.id = "stale";
+}
+
+/** @param {HTMLElement} part */
+async function refresh(part) {
+  refreshing.add(part);
+  await new Promise((resolve) => setTimeout(resolve, Number(part.dataset.refresh)));
+  const isFree = () => part.isConnected && !part.querySelector(":popover-open, :is(a, button):active");
+  if (isFree() && !document.hidden) {
+    const answer = await load(part.dataset.from ?? location.href, { timeout: REFRESH_TIMEOUT });
+    const fresh = answer.status === 200 && answer.response?.getElementById(part.id);
+    if (!fresh) {
+      markStale(part, answer.status === 401);
+    } else if (isFree()) {
+      lastContact = new Date();
+      swap(part, fresh);
+      if (!document.querySelector(".stale")) staleNotice?.remove();
+    }
+  }
+  refreshing.delete(part);
+}
+
+setInterval(() => document.querySelectorAll("[data-refresh]").forEach((part) => refreshing.has(part) || refresh(part)), 200);

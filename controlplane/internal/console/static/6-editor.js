@@ -1,0 +1,32 @@
+// What a link's form does while it is typed into. The server does the same when the form is sent.
+
+/**
+ * Takes away the result of Check, and the title that it has fetched.
+ * @param {HTMLFormElement} form
+ */
+function forgetCheck(form) {
+  document.getElementById("check").replaceChildren();
+  const { title, "checked.title": fetched } = form.elements;
+  if (fetched && title.value === fetched.value) title.value = "";
+  for (const field of form.querySelectorAll("[name^='checked.']")) field.remove();
+}
+
+/** @param {HTMLFormElement} form */
+function showShares(form) {
+  const texts = [...form.querySelectorAll("[name$='.weight']")].map((field) => field.value.normalize("NFKC").trim());
+  const inPercent = texts.some((text) => text.endsWith("%"));
+  const given = texts.map((text) => Number(text.replace("%", "").replace(",", ".")));
+  const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
+  const ofEmpty = inPercent ? Math.max(0, 100 - sum(given)) / texts.filter((text) => !text).length : 1;
+  const weights = given.map((weight, i) => (texts[i] ? weight : ofEmpty));
+  const percent = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 2 });
+  const addsUp = sum(weights) > 0 && (!inPercent || Math.abs(sum(weights) - 100) <= 1);
+  form.querySelectorAll("output").forEach((output, i) => (output.value = addsUp ? percent.format(weights[i] / sum(weights)) : ""));
+}
+
+document.addEventListener("input", ({ target: { form, name } }) => {
+  if (!form?.matches("#editor")) return;
+  if (name === "url") forgetCheck(form);
+  if (name.endsWith(".weight")) showShares(form);
+  document.getElementById("tried")?.remove();
+});
