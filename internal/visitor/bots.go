@@ -2,7 +2,6 @@ package visitor
 
 import (
 	"net/netip"
-	"regexp"
 	"strings"
 
 	"go4.org/netipx"
@@ -19,23 +18,23 @@ const (
 	listed   = "listed"
 )
 
-var (
-	bots = []sign{
-		named(preview, "whatsapp/", "facebookexternal", "facebot", "slackbot", "slack-imgproxy", "twitterbot", "telegrambot",
-			"discordbot", "linkedinbot", "pinterestbot", "preview", "embedly", "iframely", "vkshare", "kakaotalk-scrap",
-			"mastodon/", "cardyb", "google-pagerenderer", "googlemessages", "/web/snippet", "dingtalkbot", "mpcrawler"),
-		named(scanner, "barracuda", "proofpoint", "mimecast", "safelinks", "ironport", "ciscosecure", "trendmicro", "trend micro",
-			"symantec", "forcepoint", "fortiguard", "sophos", "zscaler", "virustotal", "urlscan", "google-safety", "scanner",
-			"microsoft office", "ms-office", "msoffice", "microsoft outlook", "googleimageproxy", "yahoomailproxy"),
-		named(crawler, "spider", "crawl", "slurp", "http://", "https://", "googleother", "google-inspectiontool",
-			"-google", "meta-external", "archiver", "lighthouse"),
-		named(script, "headless", "phantomjs", "windowspowershell"),
-	}
-	// A word that ends in "bot", but not a phone made by Cubot.
-	botWord = regexp.MustCompile(`(^|[^u]|[^c]u)bot\b`)
-	// Every browser starts with one of these, as do some apps.
-	browserStart = regexp.MustCompile(`^(mozilla/|opera/|ucweb|mqqbrowser|jdapp)`)
-)
+// bots holds the texts that mark a bot wherever they stand, even in an app's WebView.
+// Bots that are not named here are recognised by [botByForm].
+var bots = []sign{
+	named(preview, "whatsapp/", "facebookexternal", "facebot", "slackbot", "slack-imgproxy", "twitterbot",
+		"telegrambot", "discordbot", "linkedinbot", "pinterestbot", "preview", "embedly", "iframely", "vkshare",
+		"kakaotalk-scrap", "mastodon/", "cardyb", "google-pagerenderer", "googlemessages", "/web/snippet",
+		"dingtalkbot", "mpcrawler"),
+	named(scanner, "barracuda", "proofpoint", "mimecast", "safelinks", "ironport", "ciscosecure", "trendmicro",
+		"trend micro", "symantec", "forcepoint", "fortiguard", "sophos", "zscaler", "virustotal", "urlscan",
+		"google-safety", "microsoft office", "ms-office", "msoffice", "microsoft outlook", "googleimageproxy",
+		"yahoomailproxy", "zgrab"),
+	named(crawler, "spider", "crawl", "slurp", "http://", "https://", "googleother", "google-inspectiontool",
+		"-google", "meta-external", "archiver", "lighthouse"),
+	named(script, "headless", "phantomjs", "windowspowershell", "selenium", "puppeteer", "playwright"),
+	// These services load pages in real browsers, and their names do not say what they do.
+	named(crawler, "pingdom", " ptst/", " ptst ", "gtmetrix", "dareboost"),
+}
 
 // A BotList is what an operator counts as bots besides the known ones.
 type BotList struct {
@@ -62,15 +61,11 @@ func NewBots(list BotList) *Bots {
 // ByAgent judges a user agent. It is the slow part, and worth remembering.
 func (b *Bots) ByAgent(agent string) string {
 	agent = strings.ToLower(agent)
-	switch kind := recognise(b.agents, agent); {
-	case kind != "":
+	kind := recognise(b.agents, agent)
+	if kind != "" {
 		return kind
-	case strings.Contains(agent, "bot") && botWord.MatchString(agent):
-		return crawler
-	case !browserStart.MatchString(agent) && recognise(apps, agent) == "":
-		return script
 	}
-	return ""
+	return botByForm(agent)
 }
 
 // ByRequest judges the rest of a request. The purpose is the text of the headers

@@ -79,11 +79,11 @@ var (
 		named("UC Browser", "ucbrowser/"),
 		named("QQ Browser", "qqbrowser/"),
 		named("Sogou Browser", "sogoumobilebrowser", " metasr "),
-		named("Yandex Browser", "yabrowser/"),
+		named("Yandex Browser", "yabrowser/", "yasearchbrowser/"),
 		named("DuckDuckGo", "duckduckgo/", " ddg/"),
 		named("Vivaldi", "vivaldi/"),
 		named("Firefox", "firefox/", "fxios/"),
-		named(webView, "; wv)"),
+		named(webView, "; wv)", ";wv)"),
 		named("Chrome", "chrome/", "crios/"),
 		named("Internet Explorer", "trident/", "msie "),
 		named("Safari", "safari/"),
@@ -91,8 +91,10 @@ var (
 	}
 	systems = []sign{
 		named("HarmonyOS", "harmonyos", "openharmony"),
-		named("Android", "android"),
+		named("Android", "android", "; adr ", "(adr "),
 		named("iOS", "iphone", "ipad", "ipod"),
+		// In desktop mode an iPhone says "Macintosh", but keeps the token of its browser or its WebView.
+		named("iOS", "crios/", "edgios/", "fxios/", "mobile/15e148"),
 		named("Windows", "windows"),
 		named("ChromeOS", " cros "),
 		named("macOS", "macintosh"),
@@ -101,7 +103,7 @@ var (
 	devices = []sign{
 		named("TV", "smart-tv", "smarttv", "android tv", "web0s", "crkey"),
 		named("Tablet", "ipad", "tablet;"),
-		named("Phone", "mobile", "phone"),
+		named("Phone", "mobile", "phone", "crios/", "edgios/", "fxios/"),
 		named("Tablet", "android"),
 		named("Desktop", "windows", "macintosh", "x11", "(pc;"),
 	}
@@ -112,7 +114,12 @@ const webView = "WebView"
 // ReadSoftware returns what a user agent tells.
 func ReadSoftware(agent string) Software {
 	agent = strings.ToLower(agent)
-	s := Software{Device: recognise(devices, agent), OS: recognise(systems, agent), App: recognise(apps, agent), Browser: webView}
+	s := Software{
+		Device:  recognise(devices, agent),
+		OS:      recognise(systems, agent),
+		App:     recognise(apps, agent),
+		Browser: webView,
+	}
 	if s.App == "" { // an app names the browser that it borrows
 		s.Browser = recognise(browsers, agent)
 	}

@@ -1,0 +1,33 @@
+package visitor
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAnIPhoneInDesktopModeIsNotAMac(t *testing.T) {
+	bots := NewBots(BotList{})
+	for tokens, want := range map[string]Software{
+		"CriOS/147 Version/11.1.1 Safari/605.1.15": {"Phone", "iOS", "Chrome", ""},
+		"EdgiOS/147 Version/18.0 Safari/605.1.15":  {"Phone", "iOS", "Edge", ""},
+		"FxiOS/147 Safari/605.1.15":                {"Phone", "iOS", "Firefox", ""},
+		"Mobile/15E148 MicroMessenger/8.0.60":      {"Phone", "iOS", "WebView", "WeChat"},
+		"MicroMessenger/6.8.0 MacWechat/3.8":       {"Desktop", "macOS", "WebView", "WeChat"},
+		"Version/18.0 Safari/605.1.15":             {"Desktop", "macOS", "Safari", ""},
+	} {
+		assert.Equal(t, want, ReadSoftware(macWebKit+tokens), tokens)
+		assert.Empty(t, bots.ByAgent(macWebKit+tokens), tokens)
+	}
+}
+
+func TestLessCommonAndroidTokensAreRecognised(t *testing.T) {
+	for agent, browser := range map[string]string{
+		strings.Replace(inApp, "; wv)", ";wv)", 1): "WebView",
+		android + " YaSearchBrowser/25.1":          "Yandex Browser",
+		ucMini:                                     "UC Browser",
+	} {
+		assert.Equal(t, Software{"Phone", "Android", browser, ""}, ReadSoftware(agent), agent)
+	}
+}
