@@ -29,11 +29,20 @@ func TestTheDeskReadsDefangedHostsAndGivesNoAllClearForTheRest(t *testing.T) {
 			assert.NotContains(t, found, "No link leads", text)
 		}
 	}
-	for _, text := range []string{"evil[x]example", "https://evil{-}example/login", "see https://evil example/login", "a[+]evil.test!"} {
+	for _, text := range []string{"evil[x]example", "https://evil{-}example/login", "see https://evil example/login", "a[+]evil.test!",
+		"see login.evil example", "你好 请处理例子.中国"} {
 		found := lookUp(text)
 		assert.Contains(t, found, "could not be read as an address", text)
 		assert.NotContains(t, found, "No link leads", text)
 		assert.NotContains(t, found, "Stop", text)
+	}
+	german, chinese := p.create("https://bücher.example/login"), p.create("https://例子.中国/文档")
+	for text, code := range map[string]string{
+		"bücher.example/login": german.Code, "please block bücher.example": german.Code,
+		"例子.中国/文档": chinese.Code, "请处理 例子.中国 谢谢": chinese.Code, "at evil dot example": l.Code,
+	} {
+		assert.Contains(t, lookUp(text), code, text)
+		assert.NotContains(t, desk.text("main"), "No link leads", text)
 	}
 	assert.Contains(t, lookUp("good.example"), "No link leads there")
 	assert.Contains(t, lookUp(strings.Repeat("A long complaint. ", 5000)+"evil[.]example"), l.Code)
@@ -61,7 +70,7 @@ func TestAConfirmationShowsWhatItWillHit(t *testing.T) {
 		assert.Contains(t, desk.text(`form[action*="action=approve"]`), "3 links · Another case")
 		desk.decide("approve")
 		assert.Equal(t, "Still held by another case", desk.done().text("#effect"))
-		assert.Contains(t, desk.text("#stricter"), one.Code)
+		assert.Contains(t, desk.text("#others"), one.Code)
 	})
 }
 
@@ -90,6 +99,7 @@ func TestSearchesFindWhatIsOnTheScreen(t *testing.T) {
 		for search, code := range searches {
 			assert.Equal(t, "sho.rt/"+code, ana.open("/w/1/links?q="+url.QueryEscape(search)).text(".links .short"), search)
 		}
+		assert.Empty(t, ana.open("/w/1/links?q=/10").text(".links"), "a slash is not just dropped")
 		assert.Contains(t, ana.open("/w/1/links").text(".links"), "例子.中国/文档")
 
 		p.call("POST", "/lists/block/add", fields{"patterns": []string{"*.骗子.中国", "spam.example/win", "other.example"}})

@@ -178,3 +178,48 @@ func TestAnEditOfASplitChangesWhatVisitorsGet(t *testing.T) {
 	assert.Contains(t, stored, `"url":"https://b.example/"`)
 	assert.False(t, strings.Contains(stored, "typo.example"), stored)
 }
+
+func TestRemovingASplitLeavesTheDestinationThatIsShown(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	split := []fields{{"url": "https://b.example/", "weight": 1}, {"url": "https://c.example/", "weight": 1}}
+	l := p.link("POST", "", fields{"url": "https://hidden.example/", "split": split})
+	ana := p.user("ana@example.com", "admin", "").open("/w/1/links/" + l.ID + "/edit")
+	ana.submit("save", "step", "drop split split1").submit("save").done()
+	assert.Equal(t, "https://b.example/", p.at(l.ShortURL, "url"))
+}
+
+func TestEachConflictOfAFormIsNamedBeforeItIsOverwritten(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	ana := p.user("ana@example.com", "admin", "").open("/w/1/abuse/policy")
+	p.policy(fields{"address_rate": 1, "key_rate": 2})
+	assert.Equal(t, "address_rate", ana.submit("save", "address_rate", "3", "key_rate", "4").fault())
+	assert.Equal(t, "key_rate", ana.submit("save").fault())
+	assert.Equal(t, "4", ana.submit("save").done().value("key_rate"))
+}
+
+func TestEnablingManyLinksLeavesThoseStoppedAsAbuse(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	ana, own, stopped := p.user("ana@example.com", "admin", ""), p.create(anyURL), p.create(anyURL)
+	p.call("POST", "/links/"+own.ID+"/disable", fields{"abuse": false})
+	p.call("POST", "/links/"+stopped.ID+"/disable", nil)
+	enable := func(pairs ...string) {
+		ana.open("/w/1/bulk?action=enable&id="+own.ID+","+stopped.ID).submit("edit", pairs...)
+		p.eventually(func() bool { return ana.open(ana.at).text("#job .badge.done") != "" })
+	}
+	enable()
+	assert.Equal(t, "active disabled", p.states(own, stopped))
+	enable("stopped", "true")
+	assert.Equal(t, "active active", p.states(own, stopped))
+}
+
+func TestShorteningAgainAfterALostAnswerMakesOneLink(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	ana := p.user("ana@example.com", "admin", "").open("/w/1/links")
+	unanswered := *ana
+	assert.Equal(t, ana.submit("create", "url", anyURL).done().at, unanswered.submit("create", "url", anyURL).done().at)
+	assert.Equal(t, int64(1), p.count())
+}

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -98,6 +99,15 @@ func TestNothingThatWasTypedIsLostInTheBrowser(t *testing.T) {
 		"email=ana@example.com&password=correct horse")
 	b.follow("#save")
 	b.sees(".heading ~ .heading", "Kept")
+
+	// Another tab has changed the same field.
+	b.fill("title", "Mine")
+	w.send("PATCH", "/"+path.Base(path.Dir(b.ask("location.pathname"))), fields{"title": "Theirs"})
+	b.expectRefusal(409)
+	b.click("#save")
+	b.sees(".field:has([name=title]) .error", `"Theirs"`)
+	b.follow("#save")
+	b.sees(".heading ~ .heading", "Mine")
 
 	// Back and Reload post nothing again, and show no error.
 	b.click("=Delete")

@@ -132,14 +132,18 @@ func (ds Domains) Named(name string) (Domain, error) {
 	return Domain{}, problem.Invalid("domain", "domain_unknown", "%s is not one of this workspace's short domains; add it, or work in its own workspace", parsed.Host)
 }
 
-// Serving returns the domain that answers a request with the given Host header. A domain also answers with "www."
-// before it. Lua does the same.
+// ByHostOrWWW is [Domains.ByHost], and also finds a domain with "www." before it. Lua does the same.
+func (ds Domains) ByHostOrWWW(host string) (Domain, bool) {
+	if d, ok := ds.ByHost(host); ok {
+		return d, true
+	}
+	return ds.ByHost(strings.TrimPrefix(host, "www."))
+}
+
+// Serving returns the domain that answers a request with the given Host header.
 func (ds Domains) Serving(hostHeader string) Domain {
-	host := HostIn(hostHeader)
-	for _, name := range []string{host, strings.TrimPrefix(host, "www.")} {
-		if d, ok := ds.ByHost(name); ok {
-			return d
-		}
+	if d, ok := ds.ByHostOrWWW(HostIn(hostHeader)); ok {
+		return d
 	}
 	return ds.Default()
 }

@@ -5,6 +5,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/net/publicsuffix"
 
 	"github.com/edgelink/edgelink/internal/link"
 )
@@ -12,7 +16,8 @@ import (
 // address finds web addresses, and with an "@" before them those of email. A path ends
 // at a space, a quote or the punctuation of Chinese.
 var address = regexp.MustCompile(`(?i)(@?)((?:https?://(?:\[[0-9a-f:.]+\]|[\pL\d_.-]*[\pL\d])|` +
-	`(?:\*\.)?(?:[a-z\d_-]+\.)+(?:xn--[a-z\d-]+|[a-z]{2,})|localhost|\d+(?:\.\d+){3})` +
+	`(?:\*\.)?(?:[\p{Latin}\p{Cyrillic}\p{Greek}\d_-]+\.)+(?:xn--[a-z\d-]+|[a-z]{2,}|\p{Cyrillic}{2,})|` +
+	`localhost|\d+(?:\.\d+){3})` +
 	`(?::\d+)?(?:[/?][^\s"<>“”\x{3000}-\x{303f}\x{ff00}-\x{ff65}]*)?)(@?)`)
 
 // runOn finds an address that follows another without a space. One in another's query has "=" or "/" before it.
@@ -22,6 +27,12 @@ var runOn = regexp.MustCompile(`(?i)([\p{Han},;|(])(https?://|(?:[a-z\d-]+\.)+[a
 var hostWithWideDots = regexp.MustCompile(`(?i)(?:^|://|[^a-z\d_/.=&?%-])[a-z\d_-]+(?:[.。．｡][a-z\d_-]+)+`)
 
 var wideDots = strings.NewReplacer("。", ".", "．", ".", "｡", ".")
+
+// spelledDot is a dot that is written as a word.
+var spelledDot = regexp.MustCompile(`(?i)([a-z\d]) dot ([a-z\d])`)
+
+// chineseHost finds a host that is written in Chinese, with any words that run into it.
+var chineseHost = regexp.MustCompile(`(?:^|[^\p{Han}/])(\p{Han}+\.(?:中国|中國|公司|网络|网址|香港|台灣|com|cn|net))`)
 
 // disguisedHost finds a host with something in brackets where a dot might be, which [link.Refang] does not know.
 var disguisedHost = regexp.MustCompile(`(?i)(?:^|[^a-z\d_/.=&?%-])((?:https?://)?[a-z\d_.-]*[a-z\d]` +
@@ -43,15 +54,21 @@ func AddressesIn(text string) (found []string) {
 		add(disguisedHost.FindStringSubmatch(match)[1])
 		return " "
 	})
-	// A Chinese full stop may as well end a sentence, so both readings are looked up.
-	for _, reading := range []string{hostWithWideDots.ReplaceAllStringFunc(rest, wideDots.Replace), rest} {
+	for _, m := range chineseHost.FindAllStringSubmatch(rest, -1) {
+		add(m[1])
+	}
+	// A Chinese full stop may as well end a sentence, and "dot" be a word, so both readings are looked up.
+	dotted := hostWithWideDots.ReplaceAllStringFunc(spelledDot.ReplaceAllString(rest, "$1.$2"), wideDots.Replace)
+	for _, reading := range []string{dotted, rest} {
 		for _, one := range plainAddressesIn(reading) {
 			if reading != rest || hasFullHost(one) || !slices.ContainsFunc(found, startsWith(one)) {
 				add(one)
 			}
 		}
 	}
-	if len(strings.Fields(text)) == 1 && !strings.Contains(text, "@") && (len(found) == 0 || !strings.Contains(text, "/")) {
+	isOneWord := len(strings.Fields(text)) == 1 && !strings.Contains(text, "@")
+	isWhole := len(found) == 0 || !strings.Contains(text, "/") || len(found) == 1 && strings.HasPrefix(text, found[0]+"/")
+	if isOneWord && isWhole {
 		return []string{text} // It may be an id, or a host in any script.
 	}
 	slices.SortStableFunc(found, func(a, b string) int {
@@ -79,13 +96,33 @@ func plainAddressesIn(text string) (found []string) {
 	return found
 }
 
-// hasFullHost reports whether an address names a host of the public web. A single label, as in https://spam, is
-// more likely what is left of a host whose dot was disguised.
+// privateSuffixes are the top-level names that are in use without being in the public DNS.
+var privateSuffixes = []string{"example", "test", "invalid", "localhost", "local", "internal", "lan"}
+
+// hasFullHost reports whether an address has a host that can exist. Any other, as in https://spam, is more likely
+// what is left of a host whose dot was disguised.
 func hasFullHost(text string) bool {
 	p, err := link.ParsePattern(text)
 	if err != nil {
 		return false
 	}
-	_, notIP := netip.ParseAddr(strings.Trim(p.Host(), "[]"))
-	return notIP == nil || p.Host() == "localhost" || p.HasSubdomains() || strings.Contains(p.Host(), ".")
+	host := p.Host()
+	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil || host == "localhost" {
+		return true
+	}
+	topLevel := host[strings.LastIndexByte(host, '.')+1:]
+	_, isPublic := publicsuffix.PublicSuffix("example." + topLevel)
+	return (topLevel != host || p.HasSubdomains()) && (isPublic || slices.Contains(privateSuffixes, topLevel))
+}
+
+// hasDottedHost reports whether an address has a host of more than one label, or one that needs no more.
+func hasDottedHost(text string) bool {
+	p, err := link.ParsePattern(text)
+	return err == nil && (strings.Contains(p.Host(), ".") || hasFullHost(text))
+}
+
+// mayIncludeWords reports whether an address, taken from a longer text, begins with Chinese that may be no part of it.
+func mayIncludeWords(address, text string) bool {
+	first, _ := utf8.DecodeRuneInString(address)
+	return unicode.Is(unicode.Han, first) && address != link.Refang(text)
 }

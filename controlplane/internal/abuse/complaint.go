@@ -44,7 +44,8 @@ func (d *Desk) Investigate(ctx context.Context, actor accounts.Actor, text strin
 		if err != nil && problem.Code(err) == "" {
 			return nil, 0, err
 		}
-		if err != nil || lead.Total == 0 && lead.Pattern != "" && !hasFullHost(lead.Text) {
+		isDoubtful := !hasFullHost(lead.Text) || mayIncludeWords(given, text)
+		if err != nil || lead.Total == 0 && lead.Pattern != "" && isDoubtful {
 			lead = Lead{Text: given, Unclear: true}
 		}
 		leads = append(leads, lead)
@@ -67,7 +68,7 @@ func CheckComplaint(text string) error {
 func (d *Desk) follow(ctx context.Context, actor accounts.Actor, text string, s Search) (Lead, error) {
 	f, err := d.LookUp(ctx, actor, text, s)
 	end := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
-	if f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") && hasFullHost(text[:end]) {
+	if f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") && hasDottedHost(text[:end]) {
 		// An international host that is whole keeps its own answer, unless its start finds links.
 		shorter, shorterErr := d.follow(ctx, actor, text[:end], s)
 		if err != nil || shorter.Total > 0 || !strings.ContainsAny(text[end:], ".。") {

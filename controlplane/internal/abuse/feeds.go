@@ -162,6 +162,19 @@ func checkFeed(actor accounts.Actor, name, reason string) error {
 	return problem.Invalid("name", "name_invalid", "a feed's name is up to 60 small letters, digits, dots, dashes and underscores")
 }
 
+// BlockedByFeeds returns, by the name of each feed, how many links its removal would lift the block of.
+func (d *Desk) BlockedByFeeds(ctx context.Context, actor accounts.Actor) (map[string]int, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return nil, err
+	}
+	cases, err := readCases(ctx, d.db, `WHERE kind = ? AND is_open`, feedCase)
+	blocked := map[string]int{}
+	for _, c := range cases {
+		blocked[c.Source] += c.Links
+	}
+	return blocked, err
+}
+
 // RemoveFeed also lifts those of the feed's cases that no person has decided on.
 func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reason string) (f Feed, _ error) {
 	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil {

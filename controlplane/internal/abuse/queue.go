@@ -10,7 +10,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
@@ -75,14 +74,18 @@ func (d *Desk) Links(ctx context.Context, actor accounts.Actor, id int64, cursor
 	return page, next, err
 }
 
-// Overlapping returns some other cases that hold any of a case's links more strictly than it does.
+// maxCompared is how many of a case's links are looked for in other cases.
+const maxCompared = 100_000
+
+// Overlapping returns some other cases that hold any of a case's links.
 func (d *Desk) Overlapping(ctx context.Context, actor accounts.Actor, c Case) ([]Case, error) {
-	if err := actor.Need(accounts.Moderate); err != nil || c.Effect == link.Block {
+	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	return readBodies[Case](ctx, d.db, `SELECT body FROM cases WHERE effect > ? AND id IN (
-		SELECT other.case_id FROM case_links own JOIN case_links other ON other.link_id = own.link_id WHERE own.case_id = ?
-	) ORDER BY id DESC LIMIT 20`, int8(c.Effect), c.ID)
+	return readBodies[Case](ctx, d.db, `SELECT body FROM cases WHERE effect > 0 AND id <> ? AND id IN (
+		SELECT other.case_id FROM (SELECT link_id FROM case_links WHERE case_id = ? LIMIT ?) own
+		JOIN case_links other ON other.link_id = own.link_id
+	) ORDER BY id DESC LIMIT 20`, c.ID, c.ID, maxCompared)
 }
 
 // Domains returns those whose root or not-found URL a block of the case stops.

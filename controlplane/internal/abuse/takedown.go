@@ -106,6 +106,8 @@ type Reach struct {
 	Workspaces int
 	// Domains is those whose root or not-found URL it would stop.
 	Domains []string
+	// Blocked is true if an earlier takedown of the same target blocks it already.
+	Blocked bool
 	// Hottest is the links with the most clicks.
 	Hottest []links.Link
 }
@@ -118,6 +120,11 @@ func (d *Desk) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (R
 	}
 	r := Reach{Subject: c.Subject, Workspaces: 1}
 	if c.Ban != nil {
+		rules, err := d.newestRules(ctx)
+		if err != nil {
+			return Reach{}, err
+		}
+		r.Blocked = rules.takedowns[*c.Ban].Effect == link.Block
 		found, err := d.links.Banned(ctx, *c.Ban)
 		if err != nil {
 			return Reach{}, err

@@ -2,9 +2,9 @@ package accounts
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -24,19 +24,12 @@ func keepAnAdmin(ctx context.Context, q origin.Querier, actor Actor, edited User
 }
 
 // keepAWorkspaceAdmin refuses to let the only admin of a workspace give up that role, or leave.
-func keepAWorkspaceAdmin(ctx context.Context, q origin.Querier, actor Actor, user int64) error {
-	if actor.User != user {
-		return nil
+func keepAWorkspaceAdmin(ctx context.Context, q origin.Querier, actor Actor, user string) error {
+	admins, err := readMembers(ctx, q, actor.Workspace, `AND m.role = 'admin' AND NOT u.disabled LIMIT 2`)
+	if err != nil || len(admins) != 1 || admins[0].User != actor.User {
+		return err
 	}
-	var canBeUndone bool
-	err := q.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM users WHERE id = ? AND role = 'admin')
-		OR EXISTS (SELECT 1 FROM members m JOIN users u ON u.id = m.user_id
-			WHERE m.workspace_id = ? AND m.role = 'admin' AND NOT u.disabled AND u.id <> ?)`,
-		user, actor.Workspace, user).Scan(&canBeUndone)
-	if err != nil {
-		return fmt.Errorf("look for another admin: %w", err)
-	}
-	if canBeUndone {
+	if admins[0].User != db.ParseID(user) && admins[0].Email != handle(user) {
 		return nil
 	}
 	return problem.New(http.StatusConflict, "last_admin",

@@ -49,11 +49,13 @@ func (s *Store) SetMember(ctx context.Context, actor Actor, user, role string) (
 		return Member{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		m, err = s.putMember(ctx, tx, c, actor.Workspace, user, role)
-		if err != nil || role == "admin" {
-			return err
+		if role != "admin" {
+			if err := keepAWorkspaceAdmin(ctx, tx, actor, user); err != nil {
+				return err
+			}
 		}
-		return keepAWorkspaceAdmin(ctx, tx, actor, m.User)
+		m, err = s.putMember(ctx, tx, c, actor.Workspace, user, role)
+		return err
 	})
 	return m, err
 }
@@ -98,7 +100,7 @@ func (s *Store) RemoveMember(ctx context.Context, actor Actor, user string) (m M
 			return cmp.Or[error](err, problem.New(http.StatusNotFound, "member_not_found", "no member has this id or email address"))
 		}
 		m = found[0]
-		if err := keepAWorkspaceAdmin(ctx, tx, actor, m.User); err != nil {
+		if err := keepAWorkspaceAdmin(ctx, tx, actor, user); err != nil {
 			return err
 		}
 		c.Workspace, c.Action, c.Subject, c.Before = actor.Workspace, "member.remove", "member/"+m.Email, m

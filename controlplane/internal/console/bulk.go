@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/transfer"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -94,6 +95,9 @@ func (v *visit) bulkWish() (e transfer.Edit, err error) {
 		e.Abuse = new(v.query.Get("action") == "stop")
 	case "enable":
 		e.Disabled = new(false)
+		if v.actor.Can(accounts.WriteLinks) && !form.Has("stopped") {
+			e.Abuse = new(false)
+		}
 	case "delete":
 		e.Delete = true
 	}

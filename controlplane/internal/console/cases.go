@@ -28,8 +28,8 @@ type caseFile struct {
 	Reported  []abuse.Complaint
 	Concerned []links.Link
 	Next      string
-	// Stricter is the other cases that hold some of its links, whatever is decided here.
-	Stricter []abuse.Case
+	// Others is the other cases that hold some of its links, whatever is decided here.
+	Others []abuse.Case
 	// Domains is those whose root or not-found URL a block stops.
 	Domains []string
 }
@@ -58,7 +58,7 @@ func (v *visit) casePage() (err error) {
 		return err
 	}
 	if isRefresh := v.isSwap() && v.r.Method == http.MethodGet; !isRefresh {
-		if page.Stricter, err = v.Desk.Overlapping(v.ctx, v.actor, page.Case); err != nil {
+		if page.Others, err = v.Desk.Overlapping(v.ctx, v.actor, page.Case); err != nil {
 			return err
 		}
 		if page.Domains, err = v.Desk.Domains(v.ctx, v.actor, v.id()); err != nil {

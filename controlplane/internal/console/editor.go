@@ -108,10 +108,14 @@ func (v *visit) op(id int64) (links.Op, error) {
 	}
 	form := v.read(v.form)
 	op, before := links.Op{ID: id, Fields: form.linkFields()}, reflect.ValueOf(v.read(shown).linkFields())
+	destination := op.URL
 	for field, value := range reflect.ValueOf(&op.Fields).Elem().Fields() {
 		if reflect.DeepEqual(value.Interface(), before.FieldByIndex(field.Index).Interface()) {
 			value.SetZero()
 		}
+	}
+	if op.Split.Given { // The stored url may be one that the split has hidden.
+		op.URL = destination
 	}
 	if password := form.text("password"); v.form.Get("password") != "" || v.form.Has("no_password") {
 		op.Password = patch.Field[string]{Value: password, Given: true, Null: v.form.Get("password") == ""}

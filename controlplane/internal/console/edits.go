@@ -37,6 +37,7 @@ func (v *visit) mergeForm(read storedValues) (edits, error) {
 		return nil, err
 	}
 	edited := edits{}
+	acknowledged := maps.Clone(stored)
 	var conflict error
 	for _, name := range namesIn(v.form, shown, stored) {
 		switch typed := v.form[name]; {
@@ -50,8 +51,11 @@ func (v *visit) mergeForm(read storedValues) (edits, error) {
 			edited[name] = true
 		case conflict == nil:
 			conflict = editConflict(name, strings.Join(stored[name], ", "))
+		default: // The next save is refused for this field, which the user has not been told of yet.
+			acknowledged[name] = shown[name]
 		}
 	}
+	v.form.Set(beforeField, acknowledged.Encode())
 	return edited, conflict
 }
 

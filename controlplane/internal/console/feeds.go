@@ -13,7 +13,14 @@ func (v *visit) feedsPage() error {
 	if err != nil {
 		return err
 	}
-	return v.render("feeds", feeds)
+	blocked, err := v.Desk.BlockedByFeeds(v.ctx, v.actor)
+	if err != nil {
+		return err
+	}
+	return v.render("feeds", struct {
+		Feeds   []abuse.Feed
+		Blocked map[string]int
+	}{feeds, blocked})
 }
 
 // feed returns a zero one for a name that none has.

@@ -86,7 +86,7 @@ func (f *form) Unsaved() bool {
 }
 
 // notStored matches the fields that only steer a form.
-var notStored = regexp.MustCompile(`^(before|step|ip|try\..*|checked\..*|.*\.(add|has))$`)
+var notStored = regexp.MustCompile(`^(before|nonce|step|ip|try\..*|checked\..*|.*\.(add|has))$`)
 
 // Outcome returns what posting this form has left for the page to show, or nil.
 func (f *form) Outcome() any {

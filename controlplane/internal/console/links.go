@@ -1,6 +1,9 @@
 package console
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
 	"net/url"
 	"strings"
 
@@ -147,11 +150,21 @@ func (v *visit) createLink() error {
 	if op == nil {
 		return err
 	}
-	made, _, err := v.Links.WriteOne(v.ctx, v.actor, "", *op)
+	made, _, err := v.Links.WriteOne(v.ctx, v.actor, v.idempotencyKey(), *op)
 	if err != nil {
 		return v.locate(err)
 	}
 	return v.goTo("/links?made=%d", made.Link.ID)
+}
+
+// idempotencyKey is the same for a form that is sent again unchanged, as after an answer that was lost.
+func (v *visit) idempotencyKey() string {
+	if !v.form.Has("nonce") {
+		return ""
+	}
+	fields := maps.Clone(v.form)
+	delete(fields, "password") // A quick hash would give it away.
+	return fmt.Sprintf("console %x", sha256.Sum256([]byte(fields.Encode())))
 }
 
 func (v *visit) fillDemo() error {

@@ -54,25 +54,27 @@ func loadTranslations(code string) func() []translation {
 
 // matcherOf returns what matches the texts of a format, with a group for each of its verbs.
 func matcherOf(format string) *regexp.Regexp {
-	pattern := `(?s)^`
-	verbs := formatVerb.FindAllString(format, -1)
-	for i, fixed := range formatVerb.Split(format, -1) {
-		pattern += regexp.QuoteMeta(fixed)
-		if i == len(verbs) {
-			break
-		}
-		switch verbs[i][len(verbs[i])-1] {
-		case '%':
-			pattern += `%`
-		case 'd', 'f':
-			pattern += `(-?[\d.]+)`
-		case 'q':
-			pattern += `("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')`
-		default:
-			pattern += `(.*?)`
-		}
+	parts := formatVerb.Split(format, -1)
+	for i := range parts {
+		parts[i] = regexp.QuoteMeta(parts[i])
 	}
-	return regexp.MustCompile(pattern + `$`)
+	for i, verb := range formatVerb.FindAllString(format, -1) {
+		parts[i] += patternOfVerb(verb[len(verb)-1])
+	}
+	return regexp.MustCompile(`(?s)^` + strings.Join(parts, "") + `$`)
+}
+
+func patternOfVerb(letter byte) string {
+	switch letter {
+	case '%':
+		return `%`
+	case 'd', 'f':
+		return `(-?[\d.]+)`
+	case 'q':
+		return `("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')`
+	default:
+		return `(.*?)`
+	}
 }
 
 // maxNesting is how deep messages are looked for in the arguments of others.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/rand"
 	"fmt"
 	"html/template"
 	"io/fs"
@@ -35,8 +36,8 @@ func (l *language) funcs(a assets) template.FuncMap {
 		"bare": bare, "readable": link.Readable, "initial": initial, "tint": tint, "size": size,
 		"destinations": destinationsOf, "mainHost": mainHost,
 		"switchValues": switchValues, "memberValues": memberValues, "userValues": userValues, "feedValues": feedValues,
-		"percent": share[int],
-		"join":    strings.Join, "pathescape": url.PathEscape, "workspace": workspacePath, "webhookEvents": webhooks.Types,
+		"percent": share[int], "nonce": rand.Text,
+		"join": strings.Join, "pathescape": url.PathEscape, "workspace": workspacePath, "webhookEvents": webhooks.Types,
 		"add": func(a, b int) int { return a + b }, "strings": func(all ...string) []string { return all },
 	}
 }

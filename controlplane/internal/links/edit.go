@@ -60,7 +60,7 @@ func (g *group) allowEdit(actor accounts.Actor, t *task, l Link) error {
 			return err
 		}
 	}
-	if l.Stopped() && !desk {
+	if l.Stopped() && !desk || l.Locked && asOwner && !t.Disabled.Value {
 		return errLinkStopped
 	}
 	if err := cmp.Or(g.admit(t), t.checkUndo(l)); err != nil {

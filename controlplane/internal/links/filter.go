@@ -74,8 +74,8 @@ func (f Filter) stillSelects(l Link, now time.Time) bool {
 		return true
 	}
 	text := strings.Join(l.words(), " ")
-	isMissing := func(word string) bool { return !strings.Contains(text, word) }
-	return !slices.ContainsFunc(searchWords(f.Text), isMissing)
+	isMissing := func(word string) bool { return !hasWord(text, word) }
+	return !slices.ContainsFunc(strings.Fields(foldURL(f.Text)), isMissing)
 }
 
 // A query selects from "links l", and from the finders that it joins by name.
@@ -143,11 +143,14 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 		}
 		q.narrow("links_by_creator", "l.creator = ?", creator)
 	}
-	if words := searchWords(f.Text); len(words) > maxSearchWords {
+	if words := strings.Fields(foldURL(f.Text)); len(words) > maxSearchWords {
 		return nil, problem.Invalid("q", "search_too_long", "a search has at most %d words", maxSearchWords)
 	} else if len(words) > 0 {
-		_, args := db.In(words)
-		q.join(byWords, strings.Repeat("INSTR(link_texts.words, ?) > 0 AND ", len(words)-1)+"INSTR(link_texts.words, ?) > 0", args...)
+		var args []any
+		for _, word := range words {
+			args = append(args, word, withoutSlash(word))
+		}
+		q.join(byWords, strings.Repeat(hasWordInSQL+" AND ", len(words)-1)+hasWordInSQL, args...)
 	}
 	if err := s.narrowByTime(ctx, q, actor, f); err != nil {
 		return nil, err

@@ -101,13 +101,14 @@ func (l Link) words() []string {
 	if l.deletedSeq != 0 {
 		return nil
 	}
-	text := fold(strings.Join(slices.Concat([]string{l.Code, l.Title, l.Notes, l.UTM.Campaign}, l.Tags), " "))
+	parts := slices.Concat([]string{l.Code, l.Title, l.Notes, l.UTM.Campaign}, l.Tags)
 	for _, destination := range l.Destinations() {
-		text += " " + foldURL(destination)
+		parts = append(parts, link.Unescape(destination))
 		if strings.Contains(destination, "xn--") {
-			text += " " + foldURL(link.Readable(destination))
+			parts = append(parts, link.Unescape(link.Readable(destination)))
 		}
 	}
+	text := fold(strings.Join(parts, " "))
 	return []string{strings.ToValidUTF8(text[:min(len(text), maxWordsBytes)], "")}
 }
 
@@ -116,14 +117,15 @@ func fold(text string) string { return strings.ToLower(strings.Join(strings.Fiel
 // foldURL lets an address be found by the text that its escapes stand for.
 func foldURL(address string) string { return fold(link.Unescape(address)) }
 
-// searchWords returns the words of a search. A code is also found with the slash that is shown before it.
-func searchWords(text string) []string {
-	words := strings.Fields(foldURL(text))
-	for i, word := range words {
-		words[i] = cmp.Or(strings.TrimPrefix(word, "/"), word)
-	}
-	return words
+// hasWord reports whether a link's words have one of a search. They begin with its code, which is also found with
+// the slash that is shown before it. [hasWordInSQL] is the same for a word and that word without its slash.
+func hasWord(words, word string) bool {
+	return strings.Contains(words, word) || strings.HasPrefix(words, withoutSlash(word))
 }
+
+const hasWordInSQL = "(INSTR(link_texts.words, ?) > 0 OR INSTR(link_texts.words, ?) = 1)"
+
+func withoutSlash(word string) string { return cmp.Or(strings.TrimPrefix(word, "/"), word) }
 
 // identity is all that two links must share for one to be reused for the other.
 func (l Link) identity() []byte {

@@ -52,7 +52,7 @@ type Op struct {
 	// Reason goes with disabling.
 	Reason string
 	// Abuse says whether a disable is the abuse desk's, which the link's owner cannot undo. Without it, a
-	// moderator's is.
+	// moderator's is. An enable with false does not lift such a stop.
 	Abuse  *bool `json:",omitempty"`
 	Delete bool
 	// Rehold asks the warden for the link's hold again.

@@ -80,7 +80,7 @@ func (s *screen) check(op Op) (c screened, err error) {
 	switch {
 	case c.Password.Value == "":
 	case !op.Hashed:
-		c.Password.Value, err = s.hash(c.Password.Value)
+		c.Password.Value, err = s.hash(cmp.Or(strings.TrimSpace(c.Password.Value), c.Password.Value))
 	case !password.IsHash(c.Password.Value):
 		err = problem.Invalid("password", "password_invalid", "the password's hash is not one that Edgelink has made")
 	}

@@ -175,6 +175,9 @@ func (b *batch) op(op links.Op, s *slot) links.Op {
 		op.Domain, op.Code = s.domain.Name(), s.code
 		op.Unguessable = b.job.unguessable()
 	}
+	if op.ID != 0 && op.Disabled.Value && !op.Past.Locked {
+		op.Abuse = new(false)
+	}
 	given, had := op.UTM.Value, s.found.UTM
 	op.UTM.Value = link.UTM{
 		Source: cmp.Or(given.Source, had.Source), Medium: cmp.Or(given.Medium, had.Medium), Campaign: cmp.Or(given.Campaign, had.Campaign),

@@ -25,7 +25,7 @@ type Edit struct {
 	Replace    *Replacement `json:"replace,omitempty" doc:"In the url, the rules, the split and the fallback. It selects only links that have the prefix."`
 	Disabled   *bool        `json:"disabled,omitempty"`
 	Reason     string       `json:"reason,omitempty" maxLength:"500" doc:"Goes with disabling."`
-	Abuse      *bool        `json:"abuse,omitempty" doc:"Goes with disabling, as for a single link."`
+	Abuse      *bool        `json:"abuse,omitempty" doc:"For disabling, as for a single link. For enabling, false leaves alone the links that are stopped as abuse."`
 	Delete     bool         `json:"delete,omitempty"`
 }
 
@@ -89,8 +89,8 @@ func (e *Edit) op(l links.Link) links.Op {
 		op.Disabled = patch.To(*e.Disabled)
 		if *e.Disabled {
 			op.Reason = e.Reason
-			op.Abuse = e.Abuse
 		}
+		op.Abuse = e.Abuse
 	}
 	if r := e.Replace; r != nil {
 		op.URL, op.FallbackURL = patch.To(r.apply(l.URL)), patch.To(r.apply(l.FallbackURL))

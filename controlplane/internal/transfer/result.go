@@ -56,7 +56,15 @@ func (s *Store) Result(ctx context.Context, actor accounts.Actor, id int64, opti
 		r.shape.Format = sheet.CSV
 	}
 	name := cmp.Or(strings.TrimSuffix(r.job.Name, path.Ext(r.job.Name)), "import")
-	return s.admit(actor, File{name + "-links." + string(r.shape.Format), r.shape.Format.MediaType(), r.write})
+	switch {
+	case options.Failed:
+		name += "-failed."
+	case !options.Clicks:
+		name += "-links-without-clicks."
+	default:
+		name += "-links."
+	}
+	return s.admit(actor, File{name + string(r.shape.Format), r.shape.Format.MediaType(), r.write})
 }
 
 func (r *result) write(ctx context.Context, w io.Writer) error {

@@ -91,7 +91,7 @@ func (x *exchange) findReported(text string) error {
 	for word := range strings.FieldsSeq(link.Refang(text)) {
 		word = word[max(0, strings.Index(word, "http")):]
 		if d, err := link.ParseDestination(word, nil); err == nil {
-			named, known := domains.ByHost(d.Host)
+			named, known := domains.ByHostOrWWW(d.Host)
 			if u, err := url.Parse(d.URL); err == nil && (known || domains.Contain(d) || strings.HasPrefix(x.r.Host, d.Host)) {
 				domain, path = cmp.Or(named, domain), u.Path
 				break

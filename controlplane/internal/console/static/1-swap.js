@@ -68,6 +68,7 @@ function showProblem(text, signedOut) {
   const notice = document.getElementById("problem").content.firstElementChild.cloneNode(true);
   notice.querySelector("span").textContent = text;
   notice.querySelector("a").hidden = !signedOut;
-  document.getElementById("notices").replaceChildren(notice);
+  document.querySelector("#notices .pinned")?.remove();
+  document.getElementById("notices").append(notice);
   return notice;
 }

@@ -1,6 +1,9 @@
 // The script posts a workspace's forms, so that a refusal or a failure loses nothing that was typed, and leaves no
 // entry in the browser's history. A button with data-swap names the parts that its answer replaces.
 
+// The server gives up on a form after 30 s, unless it has a file or is marked with data-patient.
+const FORM_TIMEOUT = 65_000;
+
 /** @param {ParentNode} within */
 function focusFault(within) {
   const fault = within.querySelector("[aria-invalid], .error[role=alert], #notices [role=alert]");
@@ -25,7 +28,8 @@ function bodyOf(form, button) {
 const stateOf = (field) => (field.type === "checkbox" ? field.checked : field.value);
 
 /**
- * Gives the answer's form what the server could not know: the chosen file, and what was typed after the form was sent.
+ * Gives the answer's form what the server could not know: the chosen file, the passwords that it never sends back,
+ * and what was typed after the form was sent.
  * @param {Map<HTMLInputElement, string | boolean>} sent has the state of each field when the form was sent.
  * @param {HTMLFormElement} fresh
  * @returns {HTMLInputElement[]} the fields of the answer that have got newer text.
@@ -33,10 +37,13 @@ const stateOf = (field) => (field.type === "checkbox" ? field.checked : field.va
 function carryOver(sent, fresh) {
   const retyped = [];
   for (const [field, state] of sent) {
-    const same = [...fresh.elements].find(({ name, value }) => name === field.name && (field.type !== "checkbox" || value === field.value));
+    const isSame = ({ id, name, value }) => (field.id ? id === field.id : name === field.name && (field.type !== "checkbox" || value === field.value));
+    const same = [...fresh.elements].find(isSame);
     if (!same || field.type === "hidden") continue;
     if (field.type === "file") {
       same.files = field.files;
+    } else if (field.type === "password") {
+      same.value = field.value;
     } else if (stateOf(field) !== state) {
       same[field.type === "checkbox" ? "checked" : "value"] = stateOf(field);
       retyped.push(same);
@@ -56,17 +63,19 @@ function showAnswer(form, button, answer, sent) {
   const page = answer.response?.getElementById("notices") ? answer.response : null; // A proxy may have answered.
   const swapByID = (id) => swap(document.getElementById(id), page.getElementById(id));
   const fresh = [...(page?.forms ?? [])].find((other) => other.getAttribute("action") === form.getAttribute("action"));
-  const othersAreSaved = [...document.querySelectorAll("[data-unsaved]")].every((mark) => mark.form === form);
+  const othersAreSaved = [...document.querySelectorAll("[data-unsaved]")].every((mark) => mark.closest("form") === form);
   // A conflict, or a dialog that is no longer offered, means that the whole page is out of date.
   const isOutdated = othersAreSaved && (fresh ? answer.status === 409 : page && form.popover && answer.status < 500);
   if (!fresh && !isOutdated) {
     const signedOut = answer.status === 401;
     const { offline, signedOut: signInAgain } = document.body.dataset;
     if (form.popover) form.hidePopover();
+    document.getElementById("notices").replaceChildren();
     showProblem(signedOut ? signInAgain : (page?.querySelector("[role=alert]")?.textContent ?? offline), signedOut);
     return;
   }
   const retyped = fresh ? carryOver(sent, fresh) : [];
+  fresh?.toggleAttribute("data-unsaved", form.hasAttribute("data-unsaved"));
   if (button?.dataset.swap) {
     ["notices", ...button.dataset.swap.split(" ")].forEach(swapByID);
   } else if (isOutdated) {
@@ -84,12 +93,15 @@ function showAnswer(form, button, answer, sent) {
  */
 async function send(form, button) {
   const sent = new Map([...form.elements].filter((field) => field.name && !field.matches("button")).map((field) => [field, stateOf(field)]));
+  const body = bodyOf(form, button);
+  const timeout = body instanceof FormData || "patient" in form.dataset ? 0 : FORM_TIMEOUT;
   const progress = form.querySelector("progress");
   progress?.removeAttribute("hidden");
-  const answer = await load(form.getAttribute("action"), { body: bodyOf(form, button), progress });
+  const answer = await load(form.getAttribute("action"), { body, progress, timeout });
   progress?.setAttribute("hidden", "");
   const next = answer.getResponseHeader("Edgelink-Location");
   if (next) {
+    form.removeAttribute("data-unsaved");
     form.elements.before?.removeAttribute("data-unsaved");
     form.ariaBusy = String(!document.querySelector("[data-unsaved]")); // The user may choose to stay with another form.
     return location.assign(next);
@@ -120,10 +132,12 @@ document.addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = "false")));
 
-// A form that edits something has the field "before", which is marked while the form has changes that are not saved.
+// A form is marked while it has an edit, or a longer text, that is not saved. The server marks its field "before".
 for (const type of ["input", "change"]) {
-  document.addEventListener(type, ({ target: { form, name } }) => {
-    if (form && !form.popover && !/^(try\.|ip$)/.test(name)) form.elements.before?.setAttribute("data-unsaved", "");
+  document.addEventListener(type, ({ target }) => {
+    const { form, name } = target;
+    const isWorthKeeping = form?.elements.before ? !/^(try\.|ip$)/.test(name) : target.matches("textarea:not([data-sends])");
+    if (isWorthKeeping && !form.popover) form.setAttribute("data-unsaved", "");
   });
 }
 addEventListener("beforeunload", (event) => document.querySelector("[data-unsaved]") && event.preventDefault());
