@@ -10,6 +10,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - noctx
@@ -23,6 +24,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     staticcheck:
       checks: [all, -QF1008] # rec.Key.String() says more than rec.String()
   exclusions:
@@ -30,9 +34,16 @@ linters:
     rules:
       - linters: [errcheck]
         source: "defer (tx\\.Rollback|dir\\.close)\\(\\)"
+      # A struct tag cannot be wrapped, and a long literal is easier to search for in one piece.
+      - linters: [lll]
+        source: '`\w+:".*`|^\s*(\S+:\s+)?("([^"\\]|\\.){90,}"|`[^`]{90,}`)[,)]*$'
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
+    golines:
+      max-len: 120
+      tab-len: 4
+      reformat-tags: false
     goimports:
       local-prefixes: [github.com/edgelink/edgelink]
 issues:

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/controlplane"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // atOnce makes fifty creates on two control planes, and returns the different ids.
@@ -187,7 +187,7 @@ func TestAVisitIsExplained(t *testing.T) {
 	got := p.call("GET", "/links/"+l.ID+"/explain?country=cn&language=zh-CN&query=a%3D1&user_agent="+url.QueryEscape("Mozilla/5.0 (iPhone)"), nil)
 	assert.JSONEq(t, `{"state": "active", "gate": "password", "status": 302, "url": "https://example.com/ios?a=1", "rule": 2, "unmet": ["country"],
 		"reason": "rule 2 is the first that the visitor meets",
-		"visitor": {"device": "Phone", "os": "iOS", "browser": "", "app": "", "bot": "", "language": "zh-CN"}}`, string(wire.Encode(got)))
+		"visitor": {"device": "Phone", "os": "iOS", "browser": "", "app": "", "bot": "", "language": "zh-CN"}}`, string(plainjson.Encode(got)))
 	assert.Equal(t, "the link is expired", p.call("GET", "/links/"+l.ID+"/explain?time=2091-01-01T00:00:00Z", nil)["reason"])
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // sendLog returns the tally as "counted repeated ignored too_old unreadable", or else the problem.
@@ -39,7 +39,7 @@ func zipped(text string) string {
 }
 
 func logpush(ray, path, cache string, status int, at any) string {
-	return string(wire.Encode(fields{
+	return string(plainjson.Encode(fields{
 		"RayID": ray, "EdgeStartTimestamp": at, "ClientRequestHost": "sho.rt", "ClientRequestURI": path, "ClientRequestMethod": "GET",
 		"EdgeResponseStatus": status, "CacheCacheStatus": cache, "ClientIP": "203.0.113.9", "ClientCountry": "cn",
 		"ClientRequestUserAgent": testbed.Phone, "ClientRequestReferer": "https://example.org/private",

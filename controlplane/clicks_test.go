@@ -17,8 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane"
-	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -154,7 +155,7 @@ func TestSingleClicksAreGivenOnceAndStayText(t *testing.T) {
 	rows := p.table("/clicks.csv?tag=sms")
 	require.Len(t, rows, 2)
 	var named map[string]string
-	require.NoError(t, json.Unmarshal(wire.Encode(c), &named))
+	require.NoError(t, json.Unmarshal(plainjson.Encode(c), &named))
 	named["channel"], named["time"] = "'"+c.Channel, c.Time.Format("2006-01-02T15:04:05.000Z")
 	require.Len(t, rows[0], len(named))
 	for i, column := range rows[0] {

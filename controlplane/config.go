@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/edgelink/edgelink/controlplane/internal/codes"
-	"github.com/edgelink/edgelink/controlplane/internal/scanners"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/scanners"
+	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/visitor"

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/certs"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // redisTimeout is generous, as requests set their own.
@@ -52,7 +52,7 @@ func (p *plane) connect(ctx context.Context) (err error) {
 		}
 		p.workers = append(p.workers, func(ctx context.Context) { p.db.Replica.Watch(ctx, cfg.Log) })
 	}
-	p.nats, err = wire.NATS{URL: cfg.NATS, InProcess: cfg.NATSServer, Credentials: cfg.NATSCredentials, TLS: cfg.BackendTLS}.
+	p.nats, err = backend.NATS{URL: cfg.NATS, InProcess: cfg.NATSServer, Credentials: cfg.NATSCredentials, TLS: cfg.BackendTLS}.
 		Connect("edgelink control", "_INBOX", cfg.Log)
 	return err
 }

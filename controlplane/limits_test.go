@@ -15,6 +15,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -25,7 +26,7 @@ func (s *sender) spend(l testbed.Link) (granted bool) {
 	require.NoError(s, err)
 	var answer wire.Allowance
 	s.eventually(func() bool {
-		reply, err := s.js.Conn().Request(wire.SpendSubject, wire.Encode(wire.Allowance{id: 1}), time.Minute)
+		reply, err := s.js.Conn().Request(wire.SpendSubject, plainjson.Encode(wire.Allowance{id: 1}), time.Minute)
 		return err == nil && json.Unmarshal(reply.Data, &answer) == nil
 	})
 	return answer[id] > 0

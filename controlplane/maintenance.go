@@ -7,8 +7,8 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/backup"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 )
 
 // Maintenance is work that [Run] does in place of serving, for which it needs only the
@@ -61,14 +61,14 @@ func restore(ctx context.Context, database *db.DB, m Maintenance) (err error) {
 }
 
 // prepare brings a database that is whole up to date.
-func prepare(ctx context.Context, database *db.DB, cfg Config) (*changes.Log, error) {
+func prepare(ctx context.Context, database *db.DB, cfg Config) (*changelog.Log, error) {
 	if err := backup.CheckWhole(ctx, database); err != nil {
 		return nil, err
 	}
 	if err := database.Migrate(ctx, db.NewestVersion()); err != nil {
 		return nil, err
 	}
-	return changes.Open(ctx, database, backup.Recover, cfg.Log)
+	return changelog.Open(ctx, database, backup.Recover, cfg.Log)
 }
 
 func recoverAdminKey(ctx context.Context, database *db.DB, cfg Config) error {

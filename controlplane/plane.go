@@ -10,28 +10,28 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/allowance"
-	"github.com/edgelink/edgelink/controlplane/internal/api"
-	"github.com/edgelink/edgelink/controlplane/internal/bloom"
-	"github.com/edgelink/edgelink/controlplane/internal/captcha"
-	"github.com/edgelink/edgelink/controlplane/internal/cdn"
-	"github.com/edgelink/edgelink/controlplane/internal/cdnlogs"
-	"github.com/edgelink/edgelink/controlplane/internal/checks"
-	"github.com/edgelink/edgelink/controlplane/internal/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/codes"
-	"github.com/edgelink/edgelink/controlplane/internal/console"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/cdnlogs"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/demo"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/demo"
-	"github.com/edgelink/edgelink/controlplane/internal/domains"
-	"github.com/edgelink/edgelink/controlplane/internal/fleet"
-	"github.com/edgelink/edgelink/controlplane/internal/gate"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/bloom"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/health"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/sso"
-	"github.com/edgelink/edgelink/controlplane/internal/stats"
-	"github.com/edgelink/edgelink/controlplane/internal/transfer"
-	"github.com/edgelink/edgelink/controlplane/internal/webhooks"
+	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
+	"github.com/edgelink/edgelink/controlplane/internal/links/clicklimit"
+	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
+	"github.com/edgelink/edgelink/controlplane/internal/web/api"
+	"github.com/edgelink/edgelink/controlplane/internal/web/captcha"
+	"github.com/edgelink/edgelink/controlplane/internal/web/console"
+	"github.com/edgelink/edgelink/controlplane/internal/web/signin"
+	"github.com/edgelink/edgelink/controlplane/internal/web/sso"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
@@ -52,7 +52,7 @@ type plane struct {
 	console *console.Console
 	codes   *codes.Generator
 	stream  *clicks.Stream
-	bank    *allowance.Bank
+	bank    *clicklimit.Server
 	// jobs run on one control plane at a time, and workers on each.
 	jobs    []jobs.Job
 	workers []func(context.Context)
@@ -73,7 +73,7 @@ func (p *plane) openLog(ctx context.Context) (err error) {
 	if err := p.Changes.Connect(p.nats); err != nil {
 		return err
 	}
-	if p.Fleet, err = fleet.Open(ctx, p.db, p.Changes, p.url, p.cfg.AdminURL != ""); err != nil {
+	if p.Fleet, err = registry.Open(ctx, p.db, p.Changes, p.url, p.cfg.AdminURL != ""); err != nil {
 		return err
 	}
 	p.Fleet.NATS, p.Fleet.Redis = p.nats, p.redis
@@ -100,7 +100,7 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.bank, err = allowance.Open(p.db, p.Links, p.nats, p.cfg.Log)
+	p.bank, err = clicklimit.Open(p.db, p.Links, p.nats, p.cfg.Log)
 	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, p.bank.Run, takeReports)
 	return err
 }
@@ -145,7 +145,7 @@ func (p *plane) openClicks(ctx context.Context) error {
 }
 
 func (p *plane) openTransfer(context.Context) error {
-	p.Transfer = transfer.New(transfer.Subjects{DB: p.db, Changes: p.Changes, Accounts: p.Accounts, Domains: p.Domains, Links: p.Links, Stats: p.Stats})
+	p.Transfer = bulk.New(bulk.Subjects{DB: p.db, Changes: p.Changes, Accounts: p.Accounts, Domains: p.Domains, Links: p.Links, Stats: p.Stats})
 	p.jobs = append(p.jobs, p.Transfer.Jobs()...)
 	return nil
 }
@@ -159,7 +159,7 @@ func (p *plane) openConsole(ctx context.Context) error {
 		Desk: p.Desk, Checker: p.Checker, Webhooks: p.Webhooks, Demo: p.Demo, Purger: p.Purger, Captcha: puzzles, URL: p.cfg.AdminURL, Secure: secure, Log: p.cfg.Log,
 	}
 	p.console.Proxies = p.cfg.proxies
-	members := &gate.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: secure, Log: p.cfg.Log}
+	members := &signin.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: secure, Log: p.cfg.Log}
 	if c := p.cfg; c.OIDCIssuer != "" {
 		p.console.SSO = sso.New(sso.Config{Issuer: c.OIDCIssuer, ClientID: c.OIDCClientID, ClientSecret: c.OIDCClientSecret, RedirectURL: p.url + console.CallbackPath})
 		members.SingleSignOn = console.SingleSignOnPath

@@ -13,6 +13,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -34,7 +35,7 @@ func (p *plane) scriptedEdge(name string, features []string) *scriptedEdge {
 }
 
 func (e *scriptedEdge) send() {
-	assert.NoError(e, e.nats.Publish(wire.ReportsSubject, wire.Encode(e.last)))
+	assert.NoError(e, e.nats.Publish(wire.ReportsSubject, plainjson.Encode(e.last)))
 	assert.NoError(e, e.nats.Flush())
 }
 

@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/console"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
+	"github.com/edgelink/edgelink/controlplane/internal/web/console"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
@@ -49,7 +49,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := p.Domains.SetDefault(ctx, cfg.domain, cfg.Domain == ""); err != nil {
 		return err
 	}
-	if err := p.Changes.RollCall(ctx); err != nil {
+	if err := p.Changes.AwaitEdges(ctx); err != nil {
 		return err
 	}
 	started, key := Started{AdminAddr: ln.Addr().String(), ConsoleURL: p.url}, cmp.Or(cfg.AdminKey, accounts.NewSecret())

@@ -7,8 +7,8 @@ import (
 	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // stopWorkOnNewerSchema waits until ctx ends, or until a later release has migrated the database. Then
@@ -37,7 +37,7 @@ func (p *plane) refuseOnNewerSchema(next http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("Retry-After", "1")
 		w.WriteHeader(refusal.Status)
-		_, _ = w.Write(append(wire.Encode(refusal), '\n')) // It fails only if the client has left.
+		_, _ = w.Write(append(plainjson.Encode(refusal), '\n')) // It fails only if the client has left.
 	})
 }
 

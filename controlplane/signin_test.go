@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
 func TestTheSetUpLinkMakesOneAdmin(t *testing.T) {
@@ -142,7 +142,7 @@ func newProvider(t *testing.T) *provider {
 		case "/token":
 			answer = o.redeem(t, w, r)
 		}
-		_, _ = w.Write(wire.Encode(answer))
+		_, _ = w.Write(plainjson.Encode(answer))
 	})
 	return o
 }

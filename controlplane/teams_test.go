@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -59,7 +60,7 @@ func (p *plane) entries(path string) (lines []string) {
 	p.Helper()
 	for _, e := range p.call("GET", path, nil)["entries"].([]any) {
 		e := e.(fields)
-		lines = append(lines, fmt.Sprintf("%s %s %s %s", e["actor"].(fields)["name"], e["action"], wire.Encode(e["before"]), wire.Encode(e["after"])))
+		lines = append(lines, fmt.Sprintf("%s %s %s %s", e["actor"].(fields)["name"], e["action"], plainjson.Encode(e["before"]), plainjson.Encode(e["after"])))
 	}
 	return lines
 }

@@ -23,8 +23,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // A browser is headless Chromium, which can reach loopback and nothing else. Whatever
@@ -117,7 +117,7 @@ const find = `const find = (what) => {
 func evaluate[T any](b *browser, script string, args ...any) (T, error) {
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
-	return chromedp.Run(ctx, chromedp.Evaluate[T](fmt.Sprintf("((...args) => { %s %s })(...%s)", find, script, wire.Encode(append([]any{}, args...))), chromedp.EvalAwaitPromise))
+	return chromedp.Run(ctx, chromedp.Evaluate[T](fmt.Sprintf("((...args) => { %s %s })(...%s)", find, script, plainjson.Encode(append([]any{}, args...))), chromedp.EvalAwaitPromise))
 }
 
 func (b *browser) ask(script string, args ...any) string {

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
@@ -143,7 +143,7 @@ func TestAReplicaThatKeepsUpSparesThePrimary(t *testing.T) {
 	w.counted(links[0], 1)
 	// The copy is no snapshot, and must not catch the click on its way from one table to another.
 	w.eventually("the click is tallied", func() bool { return w.number(`SELECT COUNT(*) FROM parked_clicks`) == 0 })
-	tables, err := origin.Select(t.Context(), db, origin.One[string], "SHOW TABLES")
+	tables, err := sqlscan.Select(t.Context(), db, sqlscan.One[string], "SHOW TABLES")
 	require.NoError(t, err)
 	for _, table := range tables {
 		w.exec(w.MySQL, fmt.Sprintf("CREATE TABLE copy.%s LIKE %[1]s", table), fmt.Sprintf("INSERT INTO copy.%s SELECT * FROM %[1]s", table))

@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/ship"
-	"github.com/edgelink/edgelink/edge/internal/spend"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/edge/internal/tiers"
 	"github.com/edgelink/edgelink/internal/httpserver"
@@ -34,7 +34,7 @@ type agent struct {
 	backends  backends
 	limiter   *ratelimit.Limiter
 	misses    *misses.Watch
-	spender   *spend.Spender
+	spender   *clicklimit.Spender
 	spool     *spool.Spool
 	front     front
 	resolver  *resolve.Resolver
@@ -131,7 +131,7 @@ func (a *agent) drain(ctx context.Context) {
 	a.readiness.Drain()
 	if a.cfg.Drain > 0 && a.resolver.Serving() && ctx.Err() == nil {
 		a.cfg.Log.Info("draining", "for", a.cfg.Drain)
-		loop.Pause(ctx, a.cfg.Drain)
+		loop.Sleep(ctx, a.cfg.Drain)
 	}
 }
 

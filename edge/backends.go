@@ -2,6 +2,7 @@ package edge
 
 import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/metrics"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -27,7 +28,7 @@ func (b *backends) open(cfg Config) (err error) {
 	if b.Redis, err = (origin.RedisSource{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(resolve.RedisTimeout); err != nil {
 		return err
 	}
-	b.NATS, err = wire.NATS{URL: cfg.NATS, InProcess: cfg.NATSServer, Credentials: cfg.NATSCredentials, TLS: cfg.BackendTLS}.
+	b.NATS, err = backend.NATS{URL: cfg.NATS, InProcess: cfg.NATSServer, Credentials: cfg.NATSCredentials, TLS: cfg.BackendTLS}.
 		Connect("edgelink edge "+cfg.Name, wire.EdgeInbox, cfg.Log)
 	return err
 }

@@ -7,13 +7,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/ship"
-	"github.com/edgelink/edgelink/edge/internal/spend"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/edge/internal/tiers"
 	"github.com/edgelink/edgelink/internal/metrics"
@@ -50,7 +50,7 @@ func Run(ctx context.Context, cfg Config) error {
 	db, nc := conns.Primary, conns.NATS
 
 	a := &agent{
-		cfg: cfg, dir: dir, backends: conns, spender: spend.New(nc, cfg.Log), limiter: ratelimit.New(conns.Redis), misses: misses.New(cfg.MaxMisses, proxies),
+		cfg: cfg, dir: dir, backends: conns, spender: clicklimit.New(nc, cfg.Log), limiter: ratelimit.New(conns.Redis), misses: misses.New(cfg.MaxMisses, proxies),
 		visitors: serve.NewVisitors(proxies, cfg.headers(), atlas, cfg.Nginx),
 	}
 	a.spool, err = spool.Open(spool.Config{Dir: dir.path(spoolFolder), MaxBytes: cfg.SpoolBytes, Headers: cfg.headers(), Log: cfg.Log})

@@ -90,7 +90,7 @@ func (n *embeddedNATS) launch(options *server.Options) error {
 func (n *embeddedNATS) watch(ctx context.Context) {
 	// A stream that is just being made also counts as unhealthy, so one failed check is not enough.
 	failures := 0
-	for loop.Pause(ctx, natsCheckEvery) {
+	for loop.Sleep(ctx, natsCheckEvery) {
 		s := n.current.Load()
 		if s.JetStreamEnabled() && s.Healthz(nil).Error == "" {
 			failures = 0
@@ -105,6 +105,6 @@ func (n *embeddedNATS) watch(ctx context.Context) {
 		if err := n.start(); err != nil {
 			n.log.Error("the embedded NATS server did not start again", "error", err)
 		}
-		loop.Pause(ctx, natsRestartEvery)
+		loop.Sleep(ctx, natsRestartEvery)
 	}
 }

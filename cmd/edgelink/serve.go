@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/cmd/internal/cli"
 	"github.com/edgelink/edgelink/controlplane"
@@ -19,7 +18,7 @@ import (
 	"github.com/edgelink/edgelink/internal/datadir"
 	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 type serveCommand struct {
@@ -103,7 +102,7 @@ func runControlOnceItFits(ctx context.Context, cfg controlplane.Config, dir stri
 		started = true
 		ready(s)
 	}
-	report := trouble.New(cfg.Log, "start the control plane on a full disk")
+	report := retrylog.New(cfg.Log, "start the control plane on a full disk")
 	for {
 		// A failed start frees some room itself, so the disk is also looked at before it.
 		wasFull := datadir.TooFullToStart(dir)
@@ -111,8 +110,8 @@ func runControlOnceItFits(ctx context.Context, cfg controlplane.Config, dir stri
 		if err == nil || started || !wasFull && !datadir.TooFullToStart(dir) {
 			return err
 		}
-		report.Note(ctx, err)
-		if !loop.Pause(ctx, 2*time.Second) {
+		report.Record(ctx, err)
+		if !loop.Sleep(ctx, 2*time.Second) {
 			return nil
 		}
 	}

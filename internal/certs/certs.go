@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 const lookEvery = time.Second
@@ -55,7 +55,7 @@ func (f *Folder) Set() Set { return *f.held.Load() }
 
 // Watch reads the folder again whenever it changes, until ctx ends, and tells changed.
 func (f *Folder) Watch(ctx context.Context, log *slog.Logger, changed func(Set) error) {
-	report, told := trouble.New(log, "reload the certificates"), true
+	report, told := retrylog.New(log, "reload the certificates"), true
 	loop.Every(ctx, lookEvery, func(ctx context.Context) {
 		fresh, err := f.reload()
 		if (fresh || !told) && changed != nil {
@@ -64,7 +64,7 @@ func (f *Folder) Watch(ctx context.Context, log *slog.Logger, changed func(Set) 
 				err = failure
 			}
 		}
-		report.Note(ctx, err)
+		report.Record(ctx, err)
 	})
 }
 

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Pause reports whether ctx is still alive after the wait.
-func Pause(ctx context.Context, d time.Duration) bool {
+// Sleep reports whether ctx is still alive after the wait.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
@@ -27,9 +27,9 @@ func Every(ctx context.Context, period time.Duration, fn func(context.Context)) 
 	}
 }
 
-// InGroups hands fn all that is in a queue, so what arrives during one call shares the next.
+// InBatches hands fn all that is in a queue, so what arrives during one call shares the next.
 // It must be the queue's only reader.
-func InGroups[T any](ctx context.Context, queue <-chan T, fn func(context.Context, []T)) {
+func InBatches[T any](ctx context.Context, queue <-chan T, fn func(context.Context, []T)) {
 	for {
 		select {
 		case <-ctx.Done():

@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/release"
 )
 
 // Prefix begins the name of each of our metrics.
@@ -104,7 +104,7 @@ func (p *program) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
 	s := Sheet{out}
-	Gauge(s, "build_info", "Always 1, with the release.", 1, "version", wire.Software())
+	Gauge(s, "build_info", "Always 1, with the release.", 1, "version", release.Version())
 	Counter(s, "clock_steps_back", "Times that the clock was found set back.", p.clock.stepsBack(time.Now()))
 	Flag(s, "nats_connected", "Whether there is a connection to NATS.", p.NATS.IsConnected())
 	p.notePools(s, "")

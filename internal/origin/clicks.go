@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -16,9 +17,9 @@ type ClickLog struct {
 }
 
 // ReadClickLog returns the state of a log, which is empty for an unknown one.
-func ReadClickLog(ctx context.Context, q Querier, id string) (l ClickLog, err error) {
+func ReadClickLog(ctx context.Context, q sqlscan.Querier, id string) (l ClickLog, err error) {
 	var applied []byte
-	rows, err := Select(ctx, q, func(l *ClickLog) []any { return []any{&applied, &l.Probe} },
+	rows, err := sqlscan.Select(ctx, q, func(l *ClickLog) []any { return []any{&applied, &l.Probe} },
 		`SELECT applied, probe FROM click_logs WHERE id = ?`, id)
 	if err == nil && len(rows) > 0 {
 		l = rows[0]
@@ -31,7 +32,7 @@ func ReadClickLog(ctx context.Context, q Querier, id string) (l ClickLog, err er
 }
 
 // VisitorKey returns the key with which all edges hash their visitors.
-func VisitorKey(ctx context.Context, q Querier) (key []byte, err error) {
+func VisitorKey(ctx context.Context, q sqlscan.Querier) (key []byte, err error) {
 	if err := q.QueryRowContext(ctx, `SELECT visitor_key FROM edge_settings WHERE id = 1`).Scan(&key); err != nil {
 		return nil, fmt.Errorf("read the key for visitors: %w", err)
 	}
@@ -39,8 +40,8 @@ func VisitorKey(ctx context.Context, q Querier) (key []byte, err error) {
 }
 
 // Settings returns what all edges go by.
-func Settings(ctx context.Context, q Querier) (s wire.Settings, err error) {
-	if err := q.QueryRowContext(ctx, `SELECT body FROM edge_settings WHERE id = 1`).Scan(JSON(&s)); err != nil {
+func Settings(ctx context.Context, q sqlscan.Querier) (s wire.Settings, err error) {
+	if err := q.QueryRowContext(ctx, `SELECT body FROM edge_settings WHERE id = 1`).Scan(sqlscan.JSON(&s)); err != nil {
 		return s, fmt.Errorf("read the settings of edges: %w", err)
 	}
 	return s, nil

@@ -7,12 +7,13 @@ import (
 	"io"
 	"sync"
 
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // NewestFilter returns the generation of the newest complete filter snapshot,
 // or zero if there is none.
-func NewestFilter(ctx context.Context, q Querier) (generation int64, err error) {
+func NewestFilter(ctx context.Context, q sqlscan.Querier) (generation int64, err error) {
 	if err := q.QueryRowContext(ctx, `SELECT COALESCE(MAX(generation), 0) FROM filters`).Scan(&generation); err != nil {
 		return 0, fmt.Errorf("find the newest filter: %w", err)
 	}
@@ -20,7 +21,7 @@ func NewestFilter(ctx context.Context, q Querier) (generation int64, err error) 
 }
 
 // Filter downloads and checks one snapshot.
-func Filter(ctx context.Context, q Querier, generation int64) (wire.Snapshot, error) {
+func Filter(ctx context.Context, q sqlscan.Querier, generation int64) (wire.Snapshot, error) {
 	var size int64
 	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(LENGTH(data)), 0) FROM filter_parts WHERE generation = ?`, generation).Scan(&size)
 	if err != nil {
@@ -31,7 +32,7 @@ func Filter(ctx context.Context, q Querier, generation int64) (wire.Snapshot, er
 	defer download.Wait()
 	defer r.Close()
 	download.Go(func() {
-		w.CloseWithError(Each(ctx, q, One[sql.RawBytes], func(part sql.RawBytes) error { _, err := w.Write(part); return err },
+		w.CloseWithError(sqlscan.Each(ctx, q, sqlscan.One[sql.RawBytes], func(part sql.RawBytes) error { _, err := w.Write(part); return err },
 			`SELECT data FROM filter_parts WHERE generation = ? ORDER BY part`, generation))
 	})
 	return wire.ReadSnapshot(r, size)

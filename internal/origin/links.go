@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -19,7 +20,7 @@ const RecordColumns = `COALESCE(l.id, 0), COALESCE(l.url, ''), COALESCE(l.expire
 
 // RecordFields returns where all of a record goes but its key and its sequence.
 func RecordFields(r *link.Record) []any {
-	return []any{&r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, (*int8)(&r.Hold), &r.Workspace, &r.Creator, &r.APIKey, JSON(&r.Behaviour)}
+	return []any{&r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, (*int8)(&r.Hold), &r.Workspace, &r.Creator, &r.APIKey, sqlscan.JSON(&r.Behaviour)}
 }
 
 // LinksComplete is an SQL condition on "change_head h" that holds when the table of links
@@ -33,7 +34,7 @@ var ErrIncomplete error = problem.New(http.StatusServiceUnavailable, "database_i
 		`and then run "edgelink restore --in-place"`)
 
 // CheckComplete returns [ErrIncomplete] unless [LinksComplete] holds.
-func CheckComplete(ctx context.Context, q Querier) error {
+func CheckComplete(ctx context.Context, q sqlscan.Querier) error {
 	var complete bool
 	if err := q.QueryRowContext(ctx, `SELECT `+LinksComplete+` FROM change_head h WHERE h.id = 1`).Scan(&complete); err != nil {
 		return fmt.Errorf("look for the newest link: %w", err)
@@ -59,7 +60,7 @@ func (r Reading) Of(key link.Key) link.Record {
 
 // Links reads some keys of one domain. One statement reads both the links and
 // the head of the log, so each record was true at that head.
-func Links(ctx context.Context, q Querier, keys []link.Key) (Reading, error) {
+func Links(ctx context.Context, q sqlscan.Querier, keys []link.Key) (Reading, error) {
 	read := Reading{links: make(map[string]link.Record, len(keys))}
 	args := []any{keys[0].Domain}
 	for _, key := range keys {
@@ -74,7 +75,7 @@ func Links(ctx context.Context, q Querier, keys []link.Key) (Reading, error) {
 		read.links[r.Code] = r
 		return nil
 	}
-	err := Each(ctx, q, columns, collect,
+	err := sqlscan.Each(ctx, q, columns, collect,
 		`SELECT h.epoch, h.seq, h.batch_id, `+LinksComplete+`, COALESCE(l.code, ''), `+RecordColumns+`
 		FROM change_head h LEFT JOIN links l
 			ON l.domain_id = ? AND l.code IN (?`+strings.Repeat(", ?", len(keys)-1)+`) AND l.deleted_seq = 0
@@ -89,7 +90,7 @@ func Links(ctx context.Context, q Querier, keys []link.Key) (Reading, error) {
 }
 
 // Link is [Links] for one key.
-func Link(ctx context.Context, q Querier, key link.Key) (_ link.Record, epoch string, _ error) {
+func Link(ctx context.Context, q sqlscan.Querier, key link.Key) (_ link.Record, epoch string, _ error) {
 	read, err := Links(ctx, q, []link.Key{key})
 	return read.Of(key), read.Head.Epoch, err
 }
@@ -103,7 +104,7 @@ var errEnough = errors.New("enough rows")
 // TopLinks returns the records of the most visited links of late, the most visited
 // first, and the head at which they were true. It stops at a number of links, or of
 // [link.Record.Bytes].
-func TopLinks(ctx context.Context, q Querier, epoch string, maxLinks, maxBytes int) ([]link.Record, wire.Position, error) {
+func TopLinks(ctx context.Context, q sqlscan.Querier, epoch string, maxLinks, maxBytes int) ([]link.Record, wire.Position, error) {
 	var top []link.Record
 	head := wire.Position{Epoch: epoch}
 	columns := func(r *link.Record) []any {
@@ -117,7 +118,7 @@ func TopLinks(ctx context.Context, q Querier, epoch string, maxLinks, maxBytes i
 		top = append(top, r)
 		return nil
 	}
-	err := Each(ctx, q, columns, collect, `SELECT l.domain_id, l.code, h.seq, h.batch_id, `+RecordColumns+`
+	err := sqlscan.Each(ctx, q, columns, collect, `SELECT l.domain_id, l.code, h.seq, h.batch_id, `+RecordColumns+`
 		FROM top_links t JOIN links l ON l.id = t.link_id AND l.deleted_seq = 0 JOIN change_head h ON h.id = 1 AND h.epoch = ?
 		ORDER BY t.heat DESC LIMIT ?`, epoch, maxLinks)
 	if err != nil && !errors.Is(err, errEnough) {
@@ -127,9 +128,9 @@ func TopLinks(ctx context.Context, q Querier, epoch string, maxLinks, maxBytes i
 }
 
 // Domains returns all short domains, oldest first.
-func Domains(ctx context.Context, q Querier) (link.Domains, error) {
-	ds, err := Select(ctx, q, func(d *link.Domain) []any {
-		return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.Site, &d.Workspace, &d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet, JSON(&d.CDN)}
+func Domains(ctx context.Context, q sqlscan.Querier) (link.Domains, error) {
+	ds, err := sqlscan.Select(ctx, q, func(d *link.Domain) []any {
+		return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.Site, &d.Workspace, &d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet, sqlscan.JSON(&d.CDN)}
 	}, `SELECT id, scheme, host, port, is_default, site_seq, workspace_id, code_strategy, code_length, code_alphabet, cdn FROM domains ORDER BY id`)
 	if err != nil {
 		return nil, fmt.Errorf("read domains: %w", err)
@@ -138,11 +139,11 @@ func Domains(ctx context.Context, q Querier) (link.Domains, error) {
 }
 
 // Site returns what a domain serves besides links, which may be nothing.
-func Site(ctx context.Context, q Querier, domain int64) (site link.Site, err error) {
+func Site(ctx context.Context, q sqlscan.Querier, domain int64) (site link.Site, err error) {
 	// A domain that names a version of its site has a row, unless a dump is being loaded.
 	var complete bool
 	err = q.QueryRowContext(ctx, `SELECT s.body, d.site_seq = 0 OR s.body IS NOT NULL
-		FROM domains d LEFT JOIN sites s ON s.domain_id = d.id WHERE d.id = ?`, domain).Scan(JSON(&site), &complete)
+		FROM domains d LEFT JOIN sites s ON s.domain_id = d.id WHERE d.id = ?`, domain).Scan(sqlscan.JSON(&site), &complete)
 	if err == nil && !complete {
 		err = sql.ErrNoRows
 	}
@@ -153,8 +154,8 @@ func Site(ctx context.Context, q Querier, domain int64) (site link.Site, err err
 }
 
 // Bans returns the takedowns that are still being written to their links.
-func Bans(ctx context.Context, q Querier) (link.Bans, error) {
-	bans, err := Select(ctx, q, func(b *link.Ban) []any { return []any{JSON(b)} }, `SELECT ban FROM bans ORDER BY case_id`)
+func Bans(ctx context.Context, q sqlscan.Querier) (link.Bans, error) {
+	bans, err := sqlscan.Select(ctx, q, func(b *link.Ban) []any { return []any{sqlscan.JSON(b)} }, `SELECT ban FROM bans ORDER BY case_id`)
 	if err != nil {
 		return nil, fmt.Errorf("read the bans: %w", err)
 	}

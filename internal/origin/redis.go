@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -76,7 +77,7 @@ func (r *Redis) Put(ctx context.Context, epoch string, records []link.Record) er
 	put := func(run func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
 		_, err := ClientOf(r).Pipelined(ctx, func(p redis.Pipeliner) error {
 			for _, rec := range records {
-				value := strconv.FormatInt(rec.Seq, 10) + " " + string(wire.Encode(rec))
+				value := strconv.FormatInt(rec.Seq, 10) + " " + string(plainjson.Encode(rec))
 				run(ctx, p, []string{redisKey(epoch, rec.Key.String())}, value, int64(lifetime().Seconds()))
 			}
 			return nil
@@ -119,7 +120,7 @@ func (r *Redis) Head(ctx context.Context, epoch string) (head wire.Position, _ e
 // SetHead notes the head of the log before its changes are written to Redis. If the
 // database then loses those changes, the note shows that Redis must not be used again.
 func (r *Redis) SetHead(ctx context.Context, head wire.Position) error {
-	if err := ClientOf(r).Set(ctx, redisKey(head.Epoch, "head"), wire.Encode(head), lifetime()).Err(); err != nil {
+	if err := ClientOf(r).Set(ctx, redisKey(head.Epoch, "head"), plainjson.Encode(head), lifetime()).Err(); err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}
 	return nil

@@ -9,8 +9,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // transport follows no redirect and uses no proxy, so nothing leaves loopback.
@@ -109,7 +109,7 @@ type Link struct {
 func (a API) Call(ctx context.Context, method, path string, in, out any) error {
 	var body []byte
 	if in != nil {
-		body = wire.Encode(in)
+		body = plainjson.Encode(in)
 	}
 	r, err := Send(ctx, method, a.URL+path, body, append([]string{"Authorization", "Bearer " + a.Key}, a.Headers...)...)
 	switch {

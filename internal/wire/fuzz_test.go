@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -40,7 +41,7 @@ func FuzzClicksThatAreTakenAreSafeToUse(f *testing.F) {
 }
 
 func FuzzChangesThatAreTakenHaveWhatTheirKindNeeds(f *testing.F) {
-	f.Add(wire.Encode(wire.Batch{Version: wire.Version, Epoch: "E", Changes: []wire.Change{
+	f.Add(plainjson.Encode(wire.Batch{Version: wire.Version, Epoch: "E", Changes: []wire.Change{
 		{Seq: 1, Kind: wire.LinkAdded, Link: &link.Record{Key: link.Key{Domain: 1, Code: "a"}, ID: 1, URL: "https://example.com/"}},
 		{Seq: 2, Kind: wire.SettingsChanged, Settings: &wire.Settings{}},
 	}}))

@@ -4,9 +4,6 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/edgelink/edgelink/internal/link"
@@ -84,16 +81,4 @@ func (b Batch) Start() Position {
 // End returns the position after the batch's last change.
 func (b Batch) End() Position {
 	return Position{Epoch: b.Epoch, Seq: b.Changes[len(b.Changes)-1].Seq, BatchID: b.ID}
-}
-
-// Encode returns v as JSON on one line, with "&" left as it is: URLs are full
-// of them. It is meant for plain data, and panics on a type that has no JSON.
-func Encode(v any) []byte {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		panic(fmt.Sprintf("wire: %v", err))
-	}
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
 }

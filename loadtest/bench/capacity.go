@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
@@ -74,7 +74,7 @@ func (b *bench) capacity(ctx context.Context) error {
 }
 
 func (b *bench) footprint(ctx context.Context) (f footprint, _ error) {
-	tables, err := origin.Select(ctx, b.db, origin.One[string], `SHOW TABLES`)
+	tables, err := sqlscan.Select(ctx, b.db, sqlscan.One[string], `SHOW TABLES`)
 	if err == nil {
 		_, err = b.db.ExecContext(ctx, `ANALYZE TABLE `+strings.Join(tables, ", "))
 	}

@@ -48,7 +48,7 @@ func (b *bench) awaitReady(ctx context.Context, e *testbed.Edge) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		if err := testbed.Answers(e.URL + "/-/ready")(ctx); err == nil || !loop.Pause(ctx, 20*time.Millisecond) {
+		if err := testbed.Answers(e.URL + "/-/ready")(ctx); err == nil || !loop.Sleep(ctx, 20*time.Millisecond) {
 			return err
 		}
 	}

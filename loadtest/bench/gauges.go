@@ -25,7 +25,7 @@ type gauge struct {
 }
 
 func watchUntil(ctx context.Context, end time.Time, gauges []*gauge) error {
-	for time.Now().Before(end) && loop.Pause(ctx, 2*time.Second) {
+	for time.Now().Before(end) && loop.Sleep(ctx, 2*time.Second) {
 		for _, g := range gauges {
 			value, err := g.read()
 			if err != nil {

@@ -92,7 +92,7 @@ func (b *bench) visitUntil(ctx context.Context, end time.Time) (mixedVisits, err
 
 // writeUntil makes links, and disables and enables hot ones.
 func (b *bench) writeUntil(ctx context.Context, end time.Time) (writes int, _ error) {
-	for i := 0; time.Now().Before(end) && loop.Pause(ctx, 100*time.Millisecond); i++ {
+	for i := 0; time.Now().Before(end) && loop.Sleep(ctx, 100*time.Millisecond); i++ {
 		_, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(i)})
 		if _, disabling := b.disable(ctx, b.links[i%hotLinks]); err != nil || disabling != nil {
 			return 0, errors.Join(err, disabling)

@@ -118,7 +118,7 @@ func (r *rig) wipe(ctx context.Context) fault {
 		if err != nil {
 			return nil, err
 		}
-		loop.Pause(ctx, time.Second)
+		loop.Sleep(ctx, time.Second)
 		r.NATS.Kill()
 		return r.NATS.Launch, errors.Join(mend(), os.RemoveAll(filepath.Join(r.NATS.Dir, "store")))
 	}}

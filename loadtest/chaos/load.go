@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/loadtest/history"
 )
@@ -95,7 +95,7 @@ func (l *load) during(ctx context.Context, fn func(context.Context) error) error
 		n++
 		step := prepare(rand.New(rand.NewPCG(l.seed, 1+n)))
 		clients.Go(func() {
-			for loop.Pause(busy, pace) {
+			for loop.Sleep(busy, pace) {
 				step()
 			}
 		})
@@ -173,7 +173,7 @@ func (l *load) finish(ctx context.Context) error {
 		v.Final = true
 		l.history.Add(v)
 	}
-	loop.Pause(ctx, 2*unflushed)
+	loop.Sleep(ctx, 2*unflushed)
 	for _, e := range append(l.edges, witness) {
 		err := await(ctx, e.Name+" has no clicks left", func(ctx context.Context) error {
 			status, err := e.Status(ctx)
@@ -192,6 +192,6 @@ func (l *load) finish(ctx context.Context) error {
 	}
 	defer db.Close()
 	l.history.Clicks = map[int64]int{}
-	return origin.Each(ctx, db, func(row *[2]int64) []any { return []any{&row[0], &row[1]} },
+	return sqlscan.Each(ctx, db, func(row *[2]int64) []any { return []any{&row[0], &row[1]} },
 		func(row [2]int64) error { l.history.Clicks[row[0]] = int(row[1]); return nil }, `SELECT link_id, clicks + bots FROM link_totals`)
 }

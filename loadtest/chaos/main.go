@@ -20,8 +20,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
-	"github.com/edgelink/edgelink/internal/wire"
 	"github.com/edgelink/edgelink/loadtest/history"
 )
 
@@ -76,7 +76,7 @@ func (s settings) run(ctx context.Context) error {
 	if failure == nil {
 		return os.RemoveAll(dir)
 	}
-	return errors.Join(failure, os.WriteFile(filepath.Join(dir, "history.json"), wire.Encode(h), 0o600), fmt.Errorf("the logs and the history are in %s", dir))
+	return errors.Join(failure, os.WriteFile(filepath.Join(dir, "history.json"), plainjson.Encode(h), 0o600), fmt.Errorf("the logs and the history are in %s", dir))
 }
 
 // build returns the folder of the programs.

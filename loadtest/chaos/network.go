@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // A toxin is what Toxiproxy does to the bytes in a cable.
@@ -59,7 +59,7 @@ func poison(ctx context.Context, component string, cables []cable, t toxin, dire
 	return func() (func() error, error) {
 		return mend, each(func(c cable, name, direction string) error {
 			toxic := testbed.Fields{"name": name, "type": t.kind, "stream": direction, "attributes": t.attributes}
-			_, err := c.Toxics.AddToxicJson(bytes.NewReader(wire.Encode(toxic)))
+			_, err := c.Toxics.AddToxicJson(bytes.NewReader(plainjson.Encode(toxic)))
 			return err
 		})
 	}

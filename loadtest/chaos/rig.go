@@ -114,7 +114,7 @@ func await(ctx context.Context, what string, ask func(context.Context) error) er
 		if err == nil {
 			return nil
 		}
-		if !loop.Pause(ctx, 50*time.Millisecond) {
+		if !loop.Sleep(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("gave up waiting until %s: %w", what, err)
 		}
 	}

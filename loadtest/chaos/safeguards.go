@@ -10,8 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
-	"github.com/edgelink/edgelink/internal/wire"
 	"github.com/edgelink/edgelink/loadtest/history"
 )
 
@@ -98,7 +98,7 @@ func build(ctx context.Context, without string) (string, error) {
 			return "", err
 		}
 	}
-	if err := os.WriteFile(overlay, wire.Encode(testbed.Fields{"Replace": changed}), 0o600); err != nil {
+	if err := os.WriteFile(overlay, plainjson.Encode(testbed.Fields{"Replace": changed}), 0o600); err != nil {
 		return "", err
 	}
 	out, err := exec.CommandContext(ctx, "go", "build", "-overlay", overlay, "-o", bin+"/", "./cmd/...", testbed.NATSServer).CombinedOutput()

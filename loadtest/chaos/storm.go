@@ -56,7 +56,7 @@ func (r *rig) storm(ctx context.Context, s settings) error {
 			return err
 		}
 		done += len(round)
-		loop.Pause(ctx, unflushed)
+		loop.Sleep(ctx, unflushed)
 	}
 	return ctx.Err()
 }
@@ -81,7 +81,7 @@ func choose(dice *rand.Rand, faults []fault, kind string) fault {
 }
 
 func (r *rig) deal(ctx context.Context, b blow) error {
-	loop.Pause(ctx, b.after)
+	loop.Sleep(ctx, b.after)
 	f := history.Fault{Span: history.Span{Start: r.now()}, Kind: b.kind, Target: b.target.Name, Halts: b.halts}
 	fmt.Printf("%8.1fs  %-14s %-10s for %.1fs\n", f.Start.Seconds(), f.Kind, f.Target, b.hold.Seconds())
 	mend, err := b.strike()
@@ -89,7 +89,7 @@ func (r *rig) deal(ctx context.Context, b blow) error {
 		return fmt.Errorf("%s %s: %w", f.Kind, f.Target, err)
 	}
 	loses := history.Span{Start: f.Start - unflushed, End: r.now()}
-	loop.Pause(ctx, b.hold)
+	loop.Sleep(ctx, b.hold)
 	if err = mend(); err == nil {
 		err = r.awaitAnswer(ctx, b.target)
 	}

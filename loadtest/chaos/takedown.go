@@ -58,7 +58,7 @@ func (w *writer) visitLastPage(ctx context.Context, shortLink string) {
 	var visitors sync.WaitGroup
 	for _, e := range w.edges {
 		visitors.Go(func() {
-			for loop.Pause(visiting, lastPagePace) {
+			for loop.Sleep(visiting, lastPagePace) {
 				w.history.Add(w.visit(ctx, e, shortLink))
 			}
 		})

@@ -14,7 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/release"
 )
 
 // minThreads is for small machines. With one thread a core, a takedown waits at
@@ -32,7 +32,7 @@ type Common struct {
 // Parser returns what fills a grammar from flags, EDGELINK_* variables and the files that those name.
 func Parser(name, description string, grammar any, options ...kong.Option) *kong.Kong {
 	return kong.Must(grammar, append([]kong.Option{
-		kong.Name(name), kong.Description(description), kong.DefaultEnvars("EDGELINK"), kong.Vars{"version": wire.Software()},
+		kong.Name(name), kong.Description(description), kong.DefaultEnvars("EDGELINK"), kong.Vars{"version": release.Version()},
 		kong.Resolvers(kong.ResolverFunc(fromFile)),
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}),
 	}, options...)...)

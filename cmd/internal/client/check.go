@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
 type check struct {
@@ -34,7 +34,7 @@ func (c *check) Run(ctx context.Context) (err error) {
 		checks = []object{answer}
 	}
 	if c.JSON {
-		fmt.Printf("%s\n", wire.Encode(answer))
+		fmt.Printf("%s\n", plainjson.Encode(answer))
 	}
 	for _, one := range checks {
 		if one.text("broken") == "true" {

@@ -14,8 +14,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // Commands is the grammar. Only the flags of [server] have variables: what
@@ -122,7 +122,7 @@ func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	}
 	var body []byte
 	if r.body != nil {
-		body = wire.Encode(r.body)
+		body = plainjson.Encode(r.body)
 	}
 	req, err := http.NewRequestWithContext(ctx, r.method, s.base()+"/api/v1"+r.path+"?"+query.Encode(), bytes.NewReader(body))
 	if err != nil || req.URL.Host == "" {
@@ -153,7 +153,7 @@ func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 // refusal gives a program that asked for JSON the problem, too.
 func (s server) refusal(p *problem.Problem) error {
 	if s.JSON {
-		fmt.Printf("%s\n", wire.Encode(p))
+		fmt.Printf("%s\n", plainjson.Encode(p))
 	}
 	return failure{errors.New(oneLine(p.Detail)), exitFor(p.Status)}
 }

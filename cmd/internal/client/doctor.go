@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -49,7 +50,7 @@ func (c *doctor) Run(ctx context.Context) error {
 		}
 	}
 	if c.JSON {
-		fmt.Printf("%s\n", wire.Encode(fields{"findings": findings}))
+		fmt.Printf("%s\n", plainjson.Encode(fields{"findings": findings}))
 	} else {
 		printRows(rows)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/term"
 
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
 // stdio names standard input or output in place of a file.
@@ -104,7 +104,7 @@ func (c *export) Run(ctx context.Context) error {
 	}
 	err := c.download(ctx, r, c.Output)
 	if err == nil && c.JSON && c.Output != stdio {
-		fmt.Printf("%s\n", wire.Encode(fields{"file": c.Output, "format": format}))
+		fmt.Printf("%s\n", plainjson.Encode(fields{"file": c.Output, "format": format}))
 	}
 	return err
 }

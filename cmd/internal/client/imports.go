@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 type imports struct {
@@ -88,7 +88,7 @@ func (s server) printReach(ctx context.Context, j job, to *os.File) error {
 	}
 	text := fmt.Sprintf("Clicked: %d of %s (%.1f%%), %s in all", reach.Clicked, plural(reach.Rows, "row"), 100*reach.Share, plural(reach.Clicks, "click"))
 	if s.JSON {
-		text = string(wire.Encode(fields{"import": j.raw, "clicks": raw}))
+		text = string(plainjson.Encode(fields{"import": j.raw, "clicks": raw}))
 	}
 	_, err := fmt.Fprintln(to, text)
 	return err

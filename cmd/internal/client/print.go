@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
 // An object is a part of an answer.
@@ -101,7 +101,7 @@ func details(names ...string) func(object) {
 		for _, name := range names {
 			if items := answer.list(name); len(items) > 0 {
 				for i, item := range items {
-					rows = append(rows, []string{fmt.Sprintf("%s %d", name, i+1), oneLine(string(wire.Encode(item)))})
+					rows = append(rows, []string{fmt.Sprintf("%s %d", name, i+1), oneLine(string(plainjson.Encode(item)))})
 				}
 			} else if text := answer.text(name); text != "" {
 				rows = append(rows, []string{name, text})

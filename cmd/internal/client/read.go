@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // linkID returns the id of the link that a short URL, a code or an id stands for.
@@ -102,9 +102,9 @@ func (c *list) Run(ctx context.Context) error {
 		}
 		all, query["cursor"] = append(all, page.list("links")...), page.text("next")
 	}
-	page["links"] = wire.Encode(all)
+	page["links"] = plainjson.Encode(all)
 	if c.JSON {
-		fmt.Printf("%s\n", wire.Encode(page))
+		fmt.Printf("%s\n", plainjson.Encode(page))
 	} else {
 		table("links", "id", "short_url", "state", "clicks", "url")(page)
 	}
@@ -190,7 +190,7 @@ func (c *qr) Run(ctx context.Context) error {
 		_, err = os.Stdout.Write(image)
 	default:
 		if err = os.WriteFile(c.Output, image, 0o666); err == nil && c.JSON {
-			fmt.Printf("%s\n", wire.Encode(fields{"file": c.Output, "format": format}))
+			fmt.Printf("%s\n", plainjson.Encode(fields{"file": c.Output, "format": format}))
 		}
 	}
 	return err

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
 type webhooks struct {
@@ -107,7 +107,7 @@ func (c *testWebhook) Run(ctx context.Context) error {
 		return err
 	}
 	if c.JSON {
-		fmt.Printf("%s\n", wire.Encode(delivery))
+		fmt.Printf("%s\n", plainjson.Encode(delivery))
 	} else {
 		line("state")(delivery)
 	}

@@ -10,10 +10,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/edgelink/edgelink/controlplane/internal/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const maxReasonLength = 500
@@ -55,8 +55,8 @@ func (d *Desk) Jobs(stream *clicks.Stream, rescan time.Duration) []jobs.Job {
 func checkReason(reason string) error { return links.CheckText("reason", reason, maxReasonLength) }
 
 // readBodies returns the JSON in the one column of a query.
-func readBodies[T any](ctx context.Context, q origin.Querier, query string, args ...any) ([]T, error) {
-	found, err := origin.Select(ctx, q, func(v *T) []any { return []any{origin.JSON(v)} }, query, args...)
+func readBodies[T any](ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]T, error) {
+	found, err := sqlscan.Select(ctx, q, func(v *T) []any { return []any{sqlscan.JSON(v)} }, query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the abuse desk's records: %w", err)
 	}

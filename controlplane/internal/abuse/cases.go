@@ -9,8 +9,8 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // A Kind says what opened a case.
@@ -114,11 +114,11 @@ func (c *caseRecord) restart(gather bool) {
 	}
 }
 
-func readCases(ctx context.Context, q origin.Querier, rest string, args ...any) ([]caseRecord, error) {
+func readCases(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]caseRecord, error) {
 	return readBodies[caseRecord](ctx, q, `SELECT body FROM cases `+rest, args...)
 }
 
-func readCase(ctx context.Context, q origin.Querier, id int64) (caseRecord, error) {
+func readCase(ctx context.Context, q sqlscan.Querier, id int64) (caseRecord, error) {
 	found, err := readCases(ctx, q, `WHERE id = ?`, id)
 	if len(found) == 0 {
 		return caseRecord{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "case_not_found", "no case has this id"))

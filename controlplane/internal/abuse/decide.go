@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -15,7 +15,7 @@ import (
 // An Outcome is a case, and how far its effect has come.
 type Outcome struct {
 	Case
-	Receipt changes.Receipt `json:"receipt"`
+	Receipt changelog.Receipt `json:"receipt"`
 }
 
 // A Ruling goes with a person's decision.

@@ -7,11 +7,12 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // maxBans bounds what edges compare each link with. A takedown past it reaches them
@@ -21,11 +22,11 @@ const maxBans = 200
 // A docket writes cases, under the change log's lock.
 type docket struct {
 	db *db.DB
-	tx *changes.Tx
+	tx *changelog.Tx
 }
 
 func (d *Desk) commit(ctx context.Context, fn func(context.Context, docket) error) error {
-	_, err := d.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error { return fn(ctx, docket{d.db, tx}) })
+	_, err := d.changes.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error { return fn(ctx, docket{d.db, tx}) })
 	return err
 }
 
@@ -37,7 +38,7 @@ func (d docket) latest(ctx context.Context, topic int64) (caseRecord, error) {
 
 // unfiled returns those of the links that are in none of the cases that a condition selects.
 func (d docket) unfiled(ctx context.Context, ids []int64, condition string, arg int64) ([]int64, error) {
-	filed, err := db.SelectIn(ctx, d.tx, origin.One[int64],
+	filed, err := db.SelectIn(ctx, d.tx, sqlscan.One[int64],
 		`SELECT m.link_id FROM case_links m`+d.db.Using("case_links_by_link")+d.db.Then()+`cases c ON c.id = m.case_id WHERE m.link_id IN %s AND `+condition, ids, arg)
 	if err != nil {
 		return nil, fmt.Errorf("read the links of a case: %w", err)
@@ -75,7 +76,7 @@ func (d docket) file(ctx context.Context, c *caseRecord, ids []int64) error {
 		return err
 	}
 	return d.db.Upsert(ctx, d.tx.Tx, "cases (id, kind, topic, is_open, effect, settled, body)",
-		[][]any{{c.ID, string(c.Kind), c.Topic, c.Open, int8(c.Effect), c.Settled, string(wire.Encode(c))}},
+		[][]any{{c.ID, string(c.Kind), c.Topic, c.Open, int8(c.Effect), c.Settled, string(plainjson.Encode(c))}},
 		"topic = new.topic, is_open = new.is_open, effect = new.effect, settled = new.settled, body = new.body")
 }
 
@@ -141,7 +142,7 @@ func (d docket) setBan(ctx context.Context, c *caseRecord, wanted bool) (set boo
 		return false, fmt.Errorf("lift a ban: %w", err)
 	}
 	if set = wanted && len(before) < maxBans; set {
-		if err := db.Insert(ctx, d.tx.Tx, "bans (case_id, ban)", [][]any{{c.ID, string(wire.Encode(c.Ban))}}); err != nil {
+		if err := db.Insert(ctx, d.tx.Tx, "bans (case_id, ban)", [][]any{{c.ID, string(plainjson.Encode(c.Ban))}}); err != nil {
 			return false, err
 		}
 	}

@@ -4,12 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/edgelink/edgelink/internal/problem"
-
-	"github.com/edgelink/edgelink/controlplane/internal/blocklist"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // sweepFeed blocks the links that a feed lists, with a case for each entry.
@@ -52,7 +51,7 @@ func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
 
 // hits returns the links that a set lists by its entries, and how many of them are not
 // blocked yet. It reads only the links of hosts that the set has something for.
-func (d *Desk) hits(ctx context.Context, r *rules, set blocklist.Set) (hits map[link.Pattern][]int64, live int, _ error) {
+func (d *Desk) hits(ctx context.Context, r *rules, set feeds.Set) (hits map[link.Pattern][]int64, live int, _ error) {
 	hits, unblocked := map[link.Pattern][]int64{}, map[int64]bool{}
 	visit := func(l link.Record) {
 		for _, url := range l.Destinations() {
@@ -80,7 +79,7 @@ func (d *Desk) hits(ctx context.Context, r *rules, set blocklist.Set) (hits map[
 }
 
 // sweepAgain is for when links are no longer spared.
-func (w *Warden) sweepAgain(ctx context.Context, tx *changes.Tx) error {
+func (w *Warden) sweepAgain(ctx context.Context, tx *changelog.Tx) error {
 	feeds, err := readFeeds(ctx, tx, ``)
 	if err != nil {
 		return err

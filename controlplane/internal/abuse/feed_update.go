@@ -8,38 +8,38 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/blocklist"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const fetchTimeout = 5 * time.Minute
 
-func (d *Desk) fetchFeed(ctx context.Context, url string) (blocklist.List, error) {
+func (d *Desk) fetchFeed(ctx context.Context, url string) (feeds.List, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	res, err := outbound.Do(ctx, d.outbound, http.MethodGet, url, nil, nil)
 	if err != nil {
-		return blocklist.List{}, problem.Invalid("url", "feed_unreachable", "the feed could not be fetched: %v", err)
+		return feeds.List{}, problem.Invalid("url", "feed_unreachable", "the feed could not be fetched: %v", err)
 	}
 	defer res.Body.Close()
 	if res.StatusCode != http.StatusOK {
-		return blocklist.List{}, problem.Invalid("url", "feed_unreachable", "the feed's server answers with status %d", res.StatusCode)
+		return feeds.List{}, problem.Invalid("url", "feed_unreachable", "the feed's server answers with status %d", res.StatusCode)
 	}
-	return blocklist.Read(res.Body)
+	return feeds.Read(res.Body)
 }
 
 var badFeeds = quarantine.Queue{Name: "feeds", MaxWait: 5 * time.Minute}
 
 // refreshFeeds fetches those that are due, and does their sweeps, also after a crash.
 func (d *Desk) refreshFeeds(ctx context.Context) error {
-	names, err := origin.Select(ctx, d.db, origin.One[string], `SELECT name FROM feeds ORDER BY name`)
+	names, err := sqlscan.Select(ctx, d.db, sqlscan.One[string], `SELECT name FROM feeds ORDER BY name`)
 	if err != nil {
 		return fmt.Errorf("list the feeds: %w", err)
 	}
@@ -89,7 +89,7 @@ func (d *Desk) refreshFeed(ctx context.Context, who audit.Who, f feedRecord) (Fe
 	if failure == nil {
 		return d.updateFeed(ctx, who, f.Name, list, nil)
 	}
-	_, err := audit.Commit(ctx, d.changes, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) (err error) {
+	_, err := audit.Commit(ctx, d.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
 		if f, err = readFeed(ctx, tx, f.Name); err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (d *Desk) refreshFeed(ctx context.Context, who audit.Who, f feedRecord) (Fe
 
 // updateFeed puts a list in force, unless it would block too many links. With set, which
 // says where it is from, the feed may be new.
-func (d *Desk) updateFeed(ctx context.Context, who audit.Who, name string, list blocklist.List, set func(*feedRecord)) (Feed, error) {
+func (d *Desk) updateFeed(ctx context.Context, who audit.Who, name string, list feeds.List, set func(*feedRecord)) (Feed, error) {
 	e := edition{name, db.Digest(list.Bytes()), list.Set}
 	r, err := d.newestRules(ctx)
 	if err != nil {
@@ -121,7 +121,7 @@ func (d *Desk) updateFeed(ctx context.Context, who audit.Who, name string, list 
 	if err != nil {
 		return Feed{}, err
 	}
-	return d.editFeed(ctx, who, name, set != nil, func(ctx context.Context, tx *changes.Tx, f *feedRecord) (action string, _ error) {
+	return d.editFeed(ctx, who, name, set != nil, func(ctx context.Context, tx *changelog.Tx, f *feedRecord) (action string, _ error) {
 		var stored int
 		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM feed_parts WHERE feed = ? AND edition = ?`, name, e.id).Scan(&stored); err != nil || stored != parts {
 			return "", cmp.Or[error](err, problem.New(http.StatusConflict, "feed_busy", "the feed was updated by somebody else meanwhile; try again"))
@@ -158,7 +158,7 @@ func (d *Desk) ApproveFeed(ctx context.Context, actor accounts.Actor, name, reas
 	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil {
 		return Feed{}, err
 	}
-	return d.editFeed(ctx, actor.Who, name, false, func(_ context.Context, tx *changes.Tx, f *feedRecord) (string, error) {
+	return d.editFeed(ctx, actor.Who, name, false, func(_ context.Context, tx *changelog.Tx, f *feedRecord) (string, error) {
 		if f.Waiting == nil {
 			return "", problem.New(http.StatusConflict, "nothing_to_approve", "no update of the feed is waiting")
 		}
@@ -169,11 +169,11 @@ func (d *Desk) ApproveFeed(ctx context.Context, actor accounts.Actor, name, reas
 }
 
 // A feedEdit returns its action for the audit log, or "" for none.
-type feedEdit func(context.Context, *changes.Tx, *feedRecord) (action string, _ error)
+type feedEdit func(context.Context, *changelog.Tx, *feedRecord) (action string, _ error)
 
 func (d *Desk) editFeed(ctx context.Context, who audit.Who, name string, mayAdd bool, edit feedEdit) (Feed, error) {
 	var f feedRecord
-	err := d.changeRules(ctx, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) (err error) {
+	err := d.changeRules(ctx, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
 		if f, err = readFeed(ctx, tx, name); mayAdd && problem.Code(err) != "" {
 			var all []feedRecord
 			if all, err = readFeeds(ctx, tx, ``); len(all) >= maxFeeds {

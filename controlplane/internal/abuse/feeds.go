@@ -11,15 +11,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/blocklist"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
@@ -67,11 +67,11 @@ type feedRecord struct {
 	Swept int `json:"swept"`
 }
 
-func readFeeds(ctx context.Context, q origin.Querier, rest string, args ...any) ([]feedRecord, error) {
+func readFeeds(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]feedRecord, error) {
 	return readBodies[feedRecord](ctx, q, `SELECT body FROM feeds `+rest+` ORDER BY name`, args...)
 }
 
-func readFeed(ctx context.Context, q origin.Querier, name string) (feedRecord, error) {
+func readFeed(ctx context.Context, q sqlscan.Querier, name string) (feedRecord, error) {
 	found, err := readFeeds(ctx, q, `WHERE name = ?`, name)
 	if len(found) == 0 {
 		return feedRecord{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "feed_not_found", "there is no feed %.60q", name))
@@ -80,19 +80,19 @@ func readFeed(ctx context.Context, q origin.Querier, name string) (feedRecord, e
 }
 
 // saveAndPrune also drops the editions that the feed has no more use for.
-func (f feedRecord) saveAndPrune(ctx context.Context, d *db.DB, tx *changes.Tx) error {
+func (f feedRecord) saveAndPrune(ctx context.Context, d *db.DB, tx *changelog.Tx) error {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM feed_parts WHERE feed = ? AND edition NOT IN (?, ?)`, f.Name, f.Edition, cmp.Or(f.Waiting, &Update{}).Edition); err != nil {
 		return fmt.Errorf("drop old editions of a feed: %w", err)
 	}
 	return f.save(ctx, d, tx)
 }
 
-func (f feedRecord) save(ctx context.Context, d *db.DB, tx *changes.Tx) error {
-	return d.Upsert(ctx, tx.Tx, "feeds (name, body)", [][]any{{f.Name, string(wire.Encode(f))}}, "body = new.body")
+func (f feedRecord) save(ctx context.Context, d *db.DB, tx *changelog.Tx) error {
+	return d.Upsert(ctx, tx.Tx, "feeds (name, body)", [][]any{{f.Name, string(plainjson.Encode(f))}}, "body = new.body")
 }
 
-func readSet(ctx context.Context, q origin.Querier, feed string, edition int64) (set blocklist.Set, _ error) {
-	err := origin.Each(ctx, q, origin.One[[]byte], func(part []byte) error { set = set.Append(part); return nil },
+func readSet(ctx context.Context, q sqlscan.Querier, feed string, edition int64) (set feeds.Set, _ error) {
+	err := sqlscan.Each(ctx, q, sqlscan.One[[]byte], func(part []byte) error { set = set.Append(part); return nil },
 		`SELECT data FROM feed_parts WHERE feed = ? AND edition = ? ORDER BY part`, feed, edition)
 	if err != nil {
 		return nil, fmt.Errorf("read a feed: %w", err)
@@ -148,7 +148,7 @@ func (d *Desk) Upload(ctx context.Context, actor accounts.Actor, name, reason st
 	if err := checkFeed(actor, name, reason); err != nil {
 		return Feed{}, err
 	}
-	list, err := blocklist.Read(file)
+	list, err := feeds.Read(file)
 	if err != nil {
 		return Feed{}, err
 	}
@@ -181,7 +181,7 @@ func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reaso
 		return Feed{}, err
 	}
 	defer d.unsettled.Wake()
-	err := d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+	err := d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		stored, err := readFeed(ctx, tx, name)
 		cases, casesErr := readCases(ctx, tx, `WHERE kind = ? AND is_open`, feedCase)
 		if err = cmp.Or(err, casesErr); err != nil {

@@ -10,12 +10,12 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
@@ -39,7 +39,7 @@ type Listing struct {
 	Reason   string   `json:"reason,omitempty"`
 }
 
-func readEntries(ctx context.Context, q origin.Querier, rest string, args ...any) ([]ListEntry, error) {
+func readEntries(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]ListEntry, error) {
 	return readBodies[ListEntry](ctx, q, `SELECT body FROM list_entries `+rest, args...)
 }
 
@@ -56,15 +56,15 @@ func (w *Warden) Entries(ctx context.Context, actor accounts.Actor, list string)
 // Enlist puts patterns on a list, and so takes them off the other. Links that
 // exist are left as they are.
 func (w *Warden) Enlist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
-	return w.editList(ctx, actor, list, l, func(ctx context.Context, tx *changes.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
-		err := w.db.Upsert(ctx, tx.Tx, "list_entries (digest, body)", [][]any{{db.Digest(e.Pattern), string(wire.Encode(e))}}, "body = new.body")
+	return w.editList(ctx, actor, list, l, func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
+		err := w.db.Upsert(ctx, tx.Tx, "list_entries (digest, body)", [][]any{{db.Digest(e.Pattern), string(plainjson.Encode(e))}}, "body = new.body")
 		return audit.Change{Action: "list.add", Before: before, After: e}, err
 	})
 }
 
 // Delist takes patterns off a list.
 func (w *Warden) Delist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
-	return w.editList(ctx, actor, list, l, func(ctx context.Context, tx *changes.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
+	return w.editList(ctx, actor, list, l, func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
 		if before == nil || before.List != list {
 			return audit.Change{}, problem.New(http.StatusNotFound, "entry_not_found", "%.200s is not on the %s list; nothing was changed", e.Pattern, list)
 		}
@@ -74,7 +74,7 @@ func (w *Warden) Delist(ctx context.Context, actor accounts.Actor, list string, 
 }
 
 // A listEdit changes one pattern, whose entry was before, or nil.
-type listEdit func(_ context.Context, _ *changes.Tx, before *ListEntry, e ListEntry) (audit.Change, error)
+type listEdit func(_ context.Context, _ *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error)
 
 func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string, l Listing, edit listEdit) (entries []ListEntry, _ error) {
 	if err := cmp.Or(actor.Need(accounts.Moderate), checkReason(l.Reason)); err != nil {
@@ -89,14 +89,14 @@ func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string
 			entries = append(entries, ListEntry{p, list, l.Reason, actor.Who, time.Now().UTC().Truncate(time.Millisecond)})
 		}
 	}
-	return entries, w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, _ *audit.Change) error {
+	return entries, w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
 		var (
 			made       []audit.Change
 			wasAllowed bool
 		)
 		for _, e := range entries {
 			var before *ListEntry
-			if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).Scan(origin.JSON(&before)); err != nil {
+			if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).Scan(sqlscan.JSON(&before)); err != nil {
 				return fmt.Errorf("read the lists: %w", err)
 			}
 			c, err := edit(ctx, tx, before, e)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // A Party names whose links are meant, or a single one. One of its fields is set.
@@ -65,7 +65,7 @@ func (d *Desk) findParty(ctx context.Context, actor accounts.Actor, p Party) (pa
 	if err != nil {
 		return party{}, err
 	}
-	found, err := origin.Select(ctx, d.db, func(p *party) []any { return []any{&p.kind, &p.id, &p.name, &p.owner.Creator, &p.owner.APIKey} },
+	found, err := sqlscan.Select(ctx, d.db, func(p *party) []any { return []any{&p.kind, &p.id, &p.name, &p.owner.Creator, &p.owner.APIKey} },
 		`SELECT 'creator', id, email, id, 0 FROM users WHERE id = ? UNION ALL
 		SELECT 'key', id, name, CASE WHEN user_id = 0 THEN id ELSE 0 END, CASE WHEN user_id = 0 THEN 0 ELSE id END FROM api_keys WHERE id = ?`, id, id)
 	if len(found) == 0 {

@@ -10,13 +10,13 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/patch"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
@@ -56,7 +56,7 @@ func defaultPolicy() Policy {
 }
 
 // readPolicy gives a field that is not stored its default.
-func readPolicy(ctx context.Context, q origin.Querier) (Policy, error) {
+func readPolicy(ctx context.Context, q sqlscan.Querier) (Policy, error) {
 	stored, err := readBodies[patch.Merge[Policy]](ctx, q, `SELECT body FROM policy WHERE id = 1`)
 	if err != nil {
 		return Policy{}, err
@@ -77,7 +77,7 @@ func (w *Warden) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 	if err := actor.Need(accounts.Administer); err != nil {
 		return Policy{}, err
 	}
-	err = w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+	err = w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		before, err := readPolicy(ctx, tx)
 		if err != nil {
 			return err
@@ -87,13 +87,13 @@ func (w *Warden) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 			return err
 		}
 		entry.Action, entry.Subject, entry.Before, entry.After = "policy.edit", "policy", before, p
-		_, err = tx.ExecContext(ctx, `UPDATE policy SET body = ? WHERE id = 1`, string(wire.Encode(p)))
+		_, err = tx.ExecContext(ctx, `UPDATE policy SET body = ? WHERE id = 1`, string(plainjson.Encode(p)))
 		return err
 	})
 	return p, err
 }
 
-func (p Policy) checked(ctx context.Context, q origin.Querier, actor accounts.Actor) (Policy, error) {
+func (p Policy) checked(ctx context.Context, q sqlscan.Querier, actor accounts.Actor) (Policy, error) {
 	actions := []link.Hold{p.ScannerAction, p.ReportAction, p.TrafficAction}
 	if slices.Contains(actions, link.Review) || slices.Max(actions) > link.Block {
 		return p, problem.Invalid("", "action_invalid", "an action is none, warn or block")

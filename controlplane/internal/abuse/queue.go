@@ -8,9 +8,9 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // A Query selects cases.
@@ -62,7 +62,7 @@ func (d *Desk) Links(ctx context.Context, actor accounts.Actor, id int64, cursor
 	if err = cmp.Or(err, badCursor); err != nil {
 		return nil, "", err
 	}
-	ids, err := origin.Select(ctx, d.db, origin.One[int64],
+	ids, err := sqlscan.Select(ctx, d.db, sqlscan.One[int64],
 		`SELECT link_id FROM case_links WHERE case_id = ? AND link_id < ? ORDER BY link_id DESC LIMIT ?`, id, last, limit+1)
 	if err != nil {
 		return nil, "", fmt.Errorf("read the links of a case: %w", err)

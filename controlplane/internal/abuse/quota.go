@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const day = 24 * time.Hour
@@ -59,7 +59,7 @@ func (w *watch) saveQuotas(ctx context.Context) error {
 }
 
 // startQuota counts a workspace's links once. Writes then keep the count.
-func (w *Warden) startQuota(ctx context.Context, tx *changes.Tx, workspace int64) error {
+func (w *Warden) startQuota(ctx context.Context, tx *changelog.Tx, workspace int64) error {
 	use := quotaUse{day: dayOf(tx.Now)}
 	err := tx.QueryRowContext(ctx, `SELECT COUNT(*), COUNT(CASE WHEN created_at >= ? THEN 1 END) FROM links`+w.db.Using("links_by_age")+`
 		WHERE workspace_id = ? AND deleted_seq = 0`, tx.Now.Truncate(day).UnixMilli(), workspace).Scan(&use.links, &use.made)
@@ -69,7 +69,7 @@ func (w *Warden) startQuota(ctx context.Context, tx *changes.Tx, workspace int64
 	return w.storeUse(ctx, tx, workspace, use)
 }
 
-func (w *Warden) storeUse(ctx context.Context, tx *changes.Tx, workspace int64, use quotaUse) error {
+func (w *Warden) storeUse(ctx context.Context, tx *changelog.Tx, workspace int64, use quotaUse) error {
 	return w.db.Upsert(ctx, tx.Tx, "quota_use (workspace_id, links, day, made)", [][]any{{workspace, use.links, use.day, use.made}},
 		"links = new.links, day = new.day, made = new.made")
 }
@@ -80,7 +80,7 @@ func (w *Warden) QuotaUse(ctx context.Context, actor accounts.Actor) (map[string
 		return nil, err
 	}
 	type row struct{ workspace, links int64 }
-	rows, err := origin.Select(ctx, w.db, func(r *row) []any { return []any{&r.workspace, &r.links} },
+	rows, err := sqlscan.Select(ctx, w.db, func(r *row) []any { return []any{&r.workspace, &r.links} },
 		`SELECT workspace_id, links FROM quota_use`)
 	if err != nil {
 		return nil, fmt.Errorf("read the use of quotas: %w", err)

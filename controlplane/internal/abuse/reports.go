@@ -8,8 +8,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/edgelink/edgelink/internal/problem"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -18,8 +16,10 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/retrylog"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -48,7 +48,7 @@ func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Contex
 		return nil, fmt.Errorf("listen for reports: %w", err)
 	}
 	return func(ctx context.Context) {
-		for report := trouble.New(log, "store a visitor's report"); ; {
+		for report := retrylog.New(log, "store a visitor's report"); ; {
 			select {
 			case <-ctx.Done():
 				return
@@ -59,7 +59,7 @@ func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Contex
 				if err == nil {
 					err = loop.Recover(func() error { return d.takeReport(ctx, complaint) })
 				}
-				report.Note(ctx, err)
+				report.Record(ctx, err)
 				if err == nil {
 					reply = []byte("stored")
 				}
@@ -121,7 +121,7 @@ func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.Complaint) 
 	if earlier >= maxReportsFromOne {
 		return 0, nil
 	}
-	key := fmt.Sprintf("%s %x", r.Reporter, db.Digest(wire.Encode([]string{r.Category, r.Details, r.Contact})))
+	key := fmt.Sprintf("%s %x", r.Reporter, db.Digest(plainjson.Encode([]string{r.Category, r.Details, r.Contact})))
 	row := []any{c.ID, key, r.Reporter, int64(r.Network), d.tx.Now.UnixMilli(), r.Category, r.Details, r.Contact}
 	err = d.db.Upsert(ctx, d.tx.Tx, "reports (case_id, reporter, sender, network, made_at, category, details, contact)",
 		[][]any{row}, "made_at = new.made_at")
@@ -149,8 +149,8 @@ func (d *Desk) Reports(ctx context.Context, actor accounts.Actor, id int64) (rep
 		return nil, err
 	}
 	var network visitor.Network
-	err := origin.Each(ctx, d.db, func(r *Complaint) []any {
-		return []any{&r.Category, &r.Details, &r.Contact, &network, origin.Time(&r.Time)}
+	err := sqlscan.Each(ctx, d.db, func(r *Complaint) []any {
+		return []any{&r.Category, &r.Details, &r.Contact, &network, sqlscan.Time(&r.Time)}
 	},
 		func(r Complaint) error {
 			r.Network = network.String()

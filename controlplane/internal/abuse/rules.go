@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/blocklist"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // rules is all that writes are judged by, as of one version. It never changes.
@@ -30,11 +30,11 @@ type rules struct {
 type edition struct {
 	feed string
 	id   int64
-	blocklist.Set
+	feeds.Set
 }
 
 // loadRules takes the editions that have not changed from the earlier rules.
-func loadRules(ctx context.Context, q origin.Querier, version int64, earlier *rules) (r *rules, err error) {
+func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *rules) (r *rules, err error) {
 	r = &rules{version: version, listed: map[link.Pattern]bool{}, pardoned: map[link.Pattern]bool{}, takedowns: map[link.Ban]caseRecord{}, standings: map[string]Standing{}}
 	r.Policy, err = readPolicy(ctx, q)
 	entries, entriesErr := readEntries(ctx, q, ``)
@@ -136,7 +136,7 @@ func (r *rules) allows(url string) bool {
 }
 
 // hit returns the first of the patterns that a feed has, and that still counts.
-func (r *rules) hit(set blocklist.Set, patterns []link.Pattern) link.Pattern {
+func (r *rules) hit(set feeds.Set, patterns []link.Pattern) link.Pattern {
 	for _, p := range patterns {
 		if set.Has(p) && !r.pardoned[p] {
 			return p

@@ -14,16 +14,16 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/scanners"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
-	"github.com/edgelink/edgelink/controlplane/internal/scanners"
 	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
@@ -46,7 +46,7 @@ type scan struct {
 	*Desk
 	scanner scanners.Scanner
 	rescan  time.Duration
-	round   jobs.Bookmark[round]
+	round   jobs.Checkpoint[round]
 	pace    *rate.Limiter
 	// verdicts spares the scanner a destination that many links share.
 	verdicts cache.Of[string, scanners.Verdict]
@@ -63,7 +63,7 @@ type round struct {
 
 func (d *Desk) newScan(s scanners.Scanner, rescan time.Duration) *scan {
 	return &scan{
-		Desk: d, scanner: s, rescan: rescan, round: jobs.Bookmark[round]("scan " + s.Name), pace: rate.NewLimiter(scansPerSecond, scansAtOnce),
+		Desk: d, scanner: s, rescan: rescan, round: jobs.Checkpoint[round]("scan " + s.Name), pace: rate.NewLimiter(scansPerSecond, scansAtOnce),
 		refused: quarantine.Queue{Name: "scans by " + s.Name, MaxWait: maxScanWait}, advanced: time.Now(),
 		verdicts: otter.Must(&otter.Options[string, scanners.Verdict]{
 			MaximumSize: 20_000, ExpiryCalculator: otter.ExpiryWriting[string, scanners.Verdict](min(rescan/2, 10*time.Minute)),
@@ -87,7 +87,7 @@ func (s *scan) step(ctx context.Context) (more bool, _ error) {
 
 func (s *scan) workQueue(ctx context.Context) (more bool, _ error) {
 	now := time.Now()
-	ids, err := origin.Select(ctx, s.db, origin.One[int64],
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
 		`SELECT link_id FROM scan_queue WHERE scanner = ? AND due_at < ? ORDER BY due_at LIMIT ?`, s.scanner.Name, now.UnixMilli(), scanPage)
 	if len(ids) == 0 {
 		return false, err
@@ -259,7 +259,7 @@ func (s *scan) report(ctx context.Context, f finding, id int64, url string) erro
 	defer s.unsettled.Wake()
 	digest := db.Digest(f.source + " " + url)
 	return s.commit(ctx, func(ctx context.Context, docket docket) error {
-		known, err := origin.Select(ctx, docket.tx, origin.One[int64], `SELECT 1 FROM scan_findings WHERE link_id = ? AND digest = ?`, id, digest)
+		known, err := sqlscan.Select(ctx, docket.tx, sqlscan.One[int64], `SELECT 1 FROM scan_findings WHERE link_id = ? AND digest = ?`, id, digest)
 		if err != nil || len(known) > 0 {
 			return err
 		}

@@ -5,9 +5,9 @@ import (
 	"context"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -15,7 +15,7 @@ import (
 // A domain's root and not-found URLs redirect as links do, but are in no case.
 
 // ScreenSite implements [domains.Screen]. It refuses what a link would have to wait with.
-func (w *Warden) ScreenSite(ctx context.Context, tx *changes.Tx, actor accounts.Actor, url string) error {
+func (w *Warden) ScreenSite(ctx context.Context, tx *changelog.Tx, actor accounts.Actor, url string) error {
 	watch, err := w.watch(ctx, tx)
 	if err != nil {
 		return err

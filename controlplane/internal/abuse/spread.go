@@ -10,10 +10,10 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // The steps by which a case's effect reaches its links. After these two, a step is the
@@ -32,7 +32,7 @@ var badCases = quarantine.Queue{Name: "cases", MaxWait: 30 * time.Second}
 // spreadAll takes a step of each case in turn, so that a small one never waits for a large.
 func (d *Desk) spreadAll(ctx context.Context) error {
 	for {
-		ids, err := origin.Select(ctx, d.db, origin.One[int64], `SELECT id FROM cases WHERE settled = FALSE ORDER BY id DESC`)
+		ids, err := sqlscan.Select(ctx, d.db, sqlscan.One[int64], `SELECT id FROM cases WHERE settled = FALSE ORDER BY id DESC`)
 		if err != nil {
 			return fmt.Errorf("list the cases that are not settled: %w", err)
 		}
@@ -69,13 +69,13 @@ func (d *Desk) spreadPastDamage(ctx context.Context, c caseRecord) error {
 	if !quarantine.IsPoison(cause) || d.pastDamage[round] {
 		return cause
 	}
-	ids, err := origin.Select(ctx, d.db, origin.One[int64],
+	ids, err := sqlscan.Select(ctx, d.db, sqlscan.One[int64],
 		`SELECT link_id FROM case_links WHERE case_id = ? AND link_id > ? ORDER BY link_id`, c.ID, c.Step)
 	if err != nil {
 		return fmt.Errorf("read the links of a case: %w", err)
 	}
 	rehold := func(some []int64) error {
-		return d.rehold(ctx, some, func(context.Context, *changes.Tx, []links.Result) error { return nil })
+		return d.rehold(ctx, some, func(context.Context, *changelog.Tx, []links.Result) error { return nil })
 	}
 	for page := range slices.Chunk(ids, links.MaxBatch) {
 		err := quarantine.Isolate(page, rehold, func(id int64, err error) error {
@@ -110,7 +110,7 @@ func (d *Desk) spread(ctx context.Context, c caseRecord) error {
 		query, args = `SELECT m.link_id FROM case_links m JOIN link_totals c ON c.link_id = m.link_id LEFT JOIN top_links t ON t.link_id = m.link_id
 			WHERE m.case_id = ? ORDER BY COALESCE(t.heat, 0) DESC, c.clicks DESC LIMIT ?`, []any{c.ID, links.MaxBatch}
 	}
-	ids, err := origin.Select(ctx, d.db, origin.One[int64], query, args...)
+	ids, err := sqlscan.Select(ctx, d.db, sqlscan.One[int64], query, args...)
 	if err != nil {
 		return fmt.Errorf("read the links of a case: %w", err)
 	}
@@ -126,7 +126,7 @@ func (d *Desk) spread(ctx context.Context, c caseRecord) error {
 			return err
 		}
 	}
-	return d.rehold(ctx, ids, func(ctx context.Context, tx *changes.Tx, _ []links.Result) error {
+	return d.rehold(ctx, ids, func(ctx context.Context, tx *changelog.Tx, _ []links.Result) error {
 		return docket{d.db, tx}.advance(ctx, c, then)
 	})
 }
@@ -186,7 +186,7 @@ func idsOf(refs []links.Ref) []int64 {
 // of its links are affected, but not why.
 func (d *Desk) settling(ctx context.Context, c caseRecord) (progress, error) {
 	type share struct{ workspace, links, first int64 }
-	shares, err := origin.Select(ctx, d.db, func(s *share) []any { return []any{&s.workspace, &s.links, &s.first} },
+	shares, err := sqlscan.Select(ctx, d.db, func(s *share) []any { return []any{&s.workspace, &s.links, &s.first} },
 		`SELECT l.workspace_id, COUNT(*), MIN(l.id) FROM case_links m`+d.db.Then()+`links l ON l.id = m.link_id WHERE m.case_id = ? GROUP BY l.workspace_id`, c.ID)
 	if err != nil {
 		return nil, fmt.Errorf("count the links of a case: %w", err)

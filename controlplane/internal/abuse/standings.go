@@ -8,12 +8,12 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/controlplane/internal/patch"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/patch"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const maxStandings = 20_000
@@ -48,7 +48,7 @@ type StandingEdit struct {
 	Reason         string             `json:"reason,omitempty"`
 }
 
-func readStandings(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Standing, error) {
+func readStandings(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Standing, error) {
 	return readBodies[Standing](ctx, q, `SELECT body FROM standings `+rest, args...)
 }
 
@@ -69,7 +69,7 @@ func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e Standin
 	if err != nil {
 		return Standing{}, err
 	}
-	err = d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+	err = d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		s = Standing{Subject: subjectOf(p.kind, p.id), Name: p.name, Reason: e.Reason, Who: actor.Who, Time: tx.Now.UTC().Truncate(time.Millisecond)}
 		r, err := d.rulesIn(ctx, tx.Tx)
 		if err != nil {
@@ -95,7 +95,7 @@ func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e Standin
 			_, err = tx.ExecContext(ctx, `DELETE FROM standings WHERE subject = ?`, s.Subject)
 			return err
 		}
-		return d.db.Upsert(ctx, tx.Tx, "standings (subject, body)", [][]any{{s.Subject, string(wire.Encode(s))}}, "body = new.body")
+		return d.db.Upsert(ctx, tx.Tx, "standings (subject, body)", [][]any{{s.Subject, string(plainjson.Encode(s))}}, "body = new.body")
 	})
 	return s, err
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )

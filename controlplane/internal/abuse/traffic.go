@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/traffic"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/anomaly"
-	"github.com/edgelink/edgelink/controlplane/internal/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -19,8 +19,8 @@ const quiet = 24 * time.Hour
 var badFlags = quarantine.Queue{Name: "traffic flags"}
 
 func (d *Desk) trafficWatch() clicks.Consumer {
-	detector := anomaly.NewDetector()
-	var found []anomaly.Anomaly
+	detector := traffic.NewDetector()
+	var found []traffic.Anomaly
 	// added has the batches that the detector has had since the last success, as they come again after a failure.
 	added := map[*wire.ClickBatch]bool{}
 	handle := func(ctx context.Context, deliveries []clicks.Delivery) error {
@@ -51,7 +51,7 @@ func (d *Desk) trafficWatch() clicks.Consumer {
 	return clicks.Consumer{Name: "traffic", Task: "watch traffic", MinRest: 250 * time.Millisecond, DB: d.db, Handle: handle}
 }
 
-func (d *Desk) flag(ctx context.Context, r *rules, a anomaly.Anomaly) error {
+func (d *Desk) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
 	found, err := d.links.InOrder(ctx, accounts.Job("traffic"), []int64{a.Link})
 	if len(found) == 0 || r.exempts(found[0].Record()) {
 		return err

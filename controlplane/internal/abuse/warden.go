@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/scanners"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/scanners"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
@@ -24,7 +24,7 @@ const recheck = time.Second
 // A Warden holds writes to the rules, and keeps those.
 type Warden struct {
 	db       *db.DB
-	changes  *changes.Log
+	changes  *changelog.Log
 	limiter  *ratelimit.Limiter
 	scanners []scanners.Scanner
 
@@ -34,8 +34,8 @@ type Warden struct {
 }
 
 // Open stores the default policy if the database is new.
-func Open(ctx context.Context, d *db.DB, changeLog *changes.Log, limiter *ratelimit.Limiter, scanners []scanners.Scanner) (*Warden, error) {
-	if _, err := d.Seed(ctx, `INSERT INTO policy (id, version, body) VALUES (1, 1, '{}')`); err != nil {
+func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, limiter *ratelimit.Limiter, scanners []scanners.Scanner) (*Warden, error) {
+	if _, err := d.InsertIgnore(ctx, `INSERT INTO policy (id, version, body) VALUES (1, 1, '{}')`); err != nil {
 		return nil, fmt.Errorf("create the policy: %w", err)
 	}
 	w := &Warden{db: d, changes: changeLog, limiter: limiter, scanners: scanners}
@@ -77,8 +77,8 @@ func (w *Warden) recentRules(ctx context.Context) (*rules, error) {
 }
 
 // changeRules is how the rules are written. They are then loaded here, so that no commit has to.
-func (w *Warden) changeRules(ctx context.Context, who audit.Who, fn func(context.Context, *changes.Tx, *audit.Change) error) error {
-	_, err := audit.Commit(ctx, w.changes, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+func (w *Warden) changeRules(ctx context.Context, who audit.Who, fn func(context.Context, *changelog.Tx, *audit.Change) error) error {
+	_, err := audit.Commit(ctx, w.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		if err := fn(ctx, tx, entry); err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func (w *Warden) changeRules(ctx context.Context, who audit.Who, fn func(context
 
 // outdateRules gives the rules a random version. A counter would repeat itself after the
 // database had lost commits, and a control plane would take its lost rules for the new ones.
-func outdateRules(ctx context.Context, tx *changes.Tx) error {
+func outdateRules(ctx context.Context, tx *changelog.Tx) error {
 	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = ? WHERE id = 1`, 1+rand.Int64N(1<<62)); err != nil {
 		return fmt.Errorf("advance the policy: %w", err)
 	}

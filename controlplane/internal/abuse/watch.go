@@ -12,8 +12,8 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -27,7 +27,7 @@ const scannedFirst = 5
 type watch struct {
 	*Warden
 	rules *rules
-	tx    *changes.Tx
+	tx    *changelog.Tx
 
 	// established has the hosts that were asked about.
 	established map[string]bool
@@ -39,11 +39,11 @@ type watch struct {
 }
 
 // Watch implements [links.Warden].
-func (w *Warden) Watch(ctx context.Context, tx *changes.Tx) (links.Watch, error) {
+func (w *Warden) Watch(ctx context.Context, tx *changelog.Tx) (links.Watch, error) {
 	return w.watch(ctx, tx)
 }
 
-func (w *Warden) watch(ctx context.Context, tx *changes.Tx) (*watch, error) {
+func (w *Warden) watch(ctx context.Context, tx *changelog.Tx) (*watch, error) {
 	r, err := w.rulesIn(ctx, tx.Tx)
 	return &watch{
 		Warden: w, rules: r, tx: tx, established: map[string]bool{}, reviews: map[finding][]int64{},

@@ -18,8 +18,8 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -33,7 +33,7 @@ type Store struct {
 	Screen func(context.Context, Actor) error
 
 	db    *db.DB
-	log   *changes.Log
+	log   *changelog.Log
 	guard *password.Guard
 	// decoy is a hash to check against when there is no user to sign in.
 	decoy func() (string, error)
@@ -45,8 +45,8 @@ type Store struct {
 }
 
 // Open makes the default workspace if the database is new.
-func Open(ctx context.Context, d *db.DB, log *changes.Log, guard *password.Guard) (*Store, error) {
-	if _, err := d.Seed(ctx, `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`, defaultWorkspace); err != nil {
+func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Guard) (*Store, error) {
+	if _, err := d.InsertIgnore(ctx, `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`, defaultWorkspace); err != nil {
 		return nil, fmt.Errorf("create the default workspace: %w", err)
 	}
 	return &Store{
@@ -61,7 +61,7 @@ func Open(ctx context.Context, d *db.DB, log *changes.Log, guard *password.Guard
 
 // change is how every account is written. The lock that it holds also makes a
 // look for a duplicate final.
-func (s *Store) change(ctx context.Context, actor Actor, fn func(context.Context, *changes.Tx, *audit.Change) error) error {
+func (s *Store) change(ctx context.Context, actor Actor, fn func(context.Context, *changelog.Tx, *audit.Change) error) error {
 	defer s.generation.Add(1)
 	_, err := audit.Commit(ctx, s.log, actor.Who, fn)
 	return err

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // Recheck is how long other control planes may go on with a key, a session or a
@@ -71,8 +71,8 @@ func (a Actor) checkExpiry() error {
 
 // identify starts a user without a key from all scopes, which their roles cut down.
 func (s *Store) identify(ctx context.Context, query string, by any, workspace string) (Actor, error) {
-	found, err := origin.Select(ctx, s.db, func(a *Actor) []any {
-		return []any{&a.Key, &a.session, &a.User, &a.Workspace, &a.Name, (*uint8)(&a.Scopes), origin.Time(&a.expires)}
+	found, err := sqlscan.Select(ctx, s.db, func(a *Actor) []any {
+		return []any{&a.Key, &a.session, &a.User, &a.Workspace, &a.Name, (*uint8)(&a.Scopes), sqlscan.Time(&a.expires)}
 	}, query, by)
 	if err != nil {
 		return Actor{}, fmt.Errorf("check the key: %w", err)

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -34,7 +34,7 @@ type Arrival struct {
 // visit that is the actor, a new user who is invited, or the user with its address.
 func (s *Store) SignInAs(ctx context.Context, a Arrival) (Session, error) {
 	var u User
-	err := s.change(ctx, Actor{}, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err := s.change(ctx, Actor{}, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		known, err := readUsers(ctx, tx, `WHERE id = (SELECT user_id FROM identities WHERE digest = ?)`, a.digest())
 		switch {
 		case err != nil:
@@ -64,7 +64,7 @@ func (s *Store) SignInAs(ctx context.Context, a Arrival) (Session, error) {
 // claim returns the user whom a new identity belongs to. An address alone is not enough
 // for an account that nobody vouches for: a workspace's admin can invite any address, and
 // then use the link themselves.
-func (s *Store) claim(ctx context.Context, tx *changes.Tx, a Arrival) (User, error) {
+func (s *Store) claim(ctx context.Context, tx *changelog.Tx, a Arrival) (User, error) {
 	if a.Actor.session != 0 {
 		return findUser(ctx, tx, a.Actor.Name)
 	}

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
@@ -33,9 +33,9 @@ type Invitation struct {
 	workspace int64
 }
 
-func readInvitations(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Invitation, error) {
-	all, err := origin.Select(ctx, q, func(i *Invitation) []any {
-		return []any{&i.ID, &i.workspace, &i.Email, &i.Role, origin.JSON(&i.Inviter), origin.Time(&i.ExpiresAt)}
+func readInvitations(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Invitation, error) {
+	all, err := sqlscan.Select(ctx, q, func(i *Invitation) []any {
+		return []any{&i.ID, &i.workspace, &i.Email, &i.Role, sqlscan.JSON(&i.Inviter), sqlscan.Time(&i.ExpiresAt)}
 	}, `SELECT id, workspace_id, email, role, inviter, expires_at FROM invitations WHERE expires_at > ? AND `+rest, append([]any{time.Now().UnixMilli()}, args...)...)
 	if err != nil {
 		return nil, fmt.Errorf("read invitations: %w", err)
@@ -64,7 +64,7 @@ func (s *Store) Invite(ctx context.Context, actor Actor, email, role string) (i 
 		return Invitation{}, err
 	}
 	token := rand.Text()
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		if members, err := readMembers(ctx, tx, i.workspace, `AND u.email = ?`, i.Email); err != nil || len(members) > 0 {
 			return cmp.Or[error](err, problem.Invalid("email", "member_exists", "%s is a member already", i.Email))
 		}
@@ -77,7 +77,7 @@ func (s *Store) Invite(ctx context.Context, actor Actor, email, role string) (i 
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO invitations (id, workspace_id, email, role, inviter, digest, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			i.ID, i.workspace, i.Email, i.Role, string(wire.Encode(i.Inviter)), digest(token), i.ExpiresAt.UnixMilli())
+			i.ID, i.workspace, i.Email, i.Role, string(plainjson.Encode(i.Inviter)), digest(token), i.ExpiresAt.UnixMilli())
 		return err
 	})
 	i.Token = token
@@ -89,7 +89,7 @@ func (s *Store) RevokeInvitation(ctx context.Context, actor Actor, id string) (i
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return Invitation{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		found, err := readInvitations(ctx, tx, `workspace_id = ? AND id = ?`, actor.Workspace, db.ParseID(id))
 		if err != nil || len(found) == 0 {
 			return cmp.Or(err, invitationNotFound())
@@ -142,7 +142,7 @@ func (s *Store) Accept(ctx context.Context, actor Actor, o Offer) error {
 	if actor.session == 0 || actor.Name != o.Email {
 		return forbidden("the invitation is for %s; sign in with that address", o.Email)
 	}
-	return s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	return s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		return s.redeem(ctx, tx, c, o)
 	})
 }
@@ -154,7 +154,7 @@ func (s *Store) Join(ctx context.Context, o Offer, name string, in SignIn) (Sess
 		return Session{}, err
 	}
 	u.vouched = o.vouched
-	err = s.change(ctx, u.actor(), func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, u.actor(), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		if err := insertUser(ctx, tx, c.Who, &u); err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func (s *Store) Join(ctx context.Context, o Offer, name string, in SignIn) (Sess
 	return s.startSession(ctx, u, in.UserAgent)
 }
 
-func (s *Store) redeem(ctx context.Context, tx *changes.Tx, c *audit.Change, o Offer) error {
+func (s *Store) redeem(ctx context.Context, tx *changelog.Tx, c *audit.Change, o Offer) error {
 	if open, err := readInvitations(ctx, tx, `id = ?`, o.ID); err != nil || len(open) == 0 {
 		return cmp.Or(err, invitationNotFound())
 	}

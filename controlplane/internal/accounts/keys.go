@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
@@ -47,9 +47,9 @@ type KeyFields struct {
 
 // readKeys returns the keys that are the actor's to manage: a member's own or,
 // for an admin, those of the workspace that can do no more than the admin.
-func readKeys(ctx context.Context, q origin.Querier, actor Actor, rest string, args ...any) ([]Key, error) {
-	keys, err := origin.Select(ctx, q, func(k *Key) []any {
-		return []any{&k.ID, &k.Name, &k.Owner, (*uint8)(&k.scopes), origin.Time(&k.CreatedAt), origin.Time(&k.ExpiresAt), origin.Time(&k.RevokedAt)}
+func readKeys(ctx context.Context, q sqlscan.Querier, actor Actor, rest string, args ...any) ([]Key, error) {
+	keys, err := sqlscan.Select(ctx, q, func(k *Key) []any {
+		return []any{&k.ID, &k.Name, &k.Owner, (*uint8)(&k.scopes), sqlscan.Time(&k.CreatedAt), sqlscan.Time(&k.ExpiresAt), sqlscan.Time(&k.RevokedAt)}
 	}, `SELECT k.id, k.name, COALESCE(u.email, ''), k.scopes, k.created_at, k.expires_at, k.revoked_at
 		FROM api_keys k LEFT JOIN users u ON u.id = k.user_id
 		WHERE k.workspace_id = ? AND ((? AND k.user_id = ?) OR (? AND k.scopes & ? = 0)) `+rest,
@@ -93,11 +93,11 @@ func (s *Store) AddKey(ctx context.Context, actor Actor, f KeyFields) (Key, erro
 		return Key{}, err
 	}
 	secret := NewSecret()
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		k.CreatedAt = tx.Now.UTC()
 		c.Workspace, c.Action, c.Subject, c.After = actor.Workspace, "key.create", fmt.Sprint("key/", k.ID), k
 		_, err := tx.ExecContext(ctx, `INSERT INTO `+keysTable+` VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)`,
-			k.ID, actor.Workspace, actor.User, k.Name, digest(secret), int(k.scopes), k.CreatedAt.UnixMilli(), origin.Millis(k.ExpiresAt))
+			k.ID, actor.Workspace, actor.User, k.Name, digest(secret), int(k.scopes), k.CreatedAt.UnixMilli(), sqlscan.Millis(k.ExpiresAt))
 		return err
 	})
 	k.Secret = secret
@@ -139,7 +139,7 @@ func (s *Store) RevokeKey(ctx context.Context, actor Actor, id string) (k Key, e
 	if err := actor.MayManageKeys(); err != nil {
 		return Key{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		found, err := readKeys(ctx, tx, actor, `AND k.id = ?`, db.ParseID(id))
 		if err != nil || len(found) == 0 {
 			return cmp.Or[error](err, problem.New(http.StatusNotFound, "key_not_found", "none of your keys has this id"))
@@ -163,8 +163,8 @@ func (s *Store) SetAdminKey(ctx context.Context, secret string, replace bool) (c
 	if strings.HasPrefix(secret, sessionPrefix) {
 		return false, errors.New("the admin key cannot begin with " + sessionPrefix + ", as the tokens of sessions do")
 	}
-	err = s.change(ctx, Job("server"), func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
-		held, err := origin.Select(ctx, tx, origin.One[string], `SELECT digest FROM api_keys WHERE id = ?`, adminKey)
+	err = s.change(ctx, Job("server"), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
+		held, err := sqlscan.Select(ctx, tx, sqlscan.One[string], `SELECT digest FROM api_keys WHERE id = ?`, adminKey)
 		if changed = len(held) == 0 || (replace && held[0] != digest(secret)); err != nil || !changed {
 			return err
 		}

@@ -5,14 +5,14 @@ import (
 	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // These checks keep users from locking themselves out. Whoever changes another user still has the rights to undo it.
 
 // keepAnAdmin refuses an edit by which the installation's only admin would stop being one.
-func keepAnAdmin(ctx context.Context, q origin.Querier, actor Actor, edited User) error {
+func keepAnAdmin(ctx context.Context, q sqlscan.Querier, actor Actor, edited User) error {
 	if actor.User != edited.ID || !actor.Can(Administer) || edited.Role == "admin" && !edited.Disabled {
 		return nil
 	}
@@ -24,7 +24,7 @@ func keepAnAdmin(ctx context.Context, q origin.Querier, actor Actor, edited User
 }
 
 // keepAWorkspaceAdmin refuses to let the only admin of a workspace give up that role, or leave.
-func keepAWorkspaceAdmin(ctx context.Context, q origin.Querier, actor Actor, user string) error {
+func keepAWorkspaceAdmin(ctx context.Context, q sqlscan.Querier, actor Actor, user string) error {
 	admins, err := readMembers(ctx, q, actor.Workspace, `AND m.role = 'admin' AND NOT u.disabled LIMIT 2`)
 	if err != nil || len(admins) != 1 || admins[0].User != actor.User {
 		return err

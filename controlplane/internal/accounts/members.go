@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // A Member is a user in a workspace.
@@ -22,8 +22,8 @@ type Member struct {
 	Role  string `json:"role" enum:"viewer,editor,admin"`
 }
 
-func readMembers(ctx context.Context, q origin.Querier, workspace int64, rest string, args ...any) ([]Member, error) {
-	all, err := origin.Select(ctx, q, func(m *Member) []any { return []any{&m.User, &m.Email, &m.Name, &m.Role} },
+func readMembers(ctx context.Context, q sqlscan.Querier, workspace int64, rest string, args ...any) ([]Member, error) {
+	all, err := sqlscan.Select(ctx, q, func(m *Member) []any { return []any{&m.User, &m.Email, &m.Name, &m.Role} },
 		`SELECT u.id, u.email, u.name, m.role FROM members m JOIN users u ON u.id = m.user_id WHERE m.workspace_id = ? `+rest,
 		append([]any{workspace}, args...)...)
 	if err != nil {
@@ -48,7 +48,7 @@ func (s *Store) SetMember(ctx context.Context, actor Actor, user, role string) (
 	if role, err = cleanMemberRole(role); err != nil {
 		return Member{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		if role != "admin" {
 			if err := keepAWorkspaceAdmin(ctx, tx, actor, user); err != nil {
 				return err
@@ -68,7 +68,7 @@ func cleanMemberRole(role string) (string, error) {
 }
 
 // putMember also ends the user's invitation, which must not bring them back later.
-func (s *Store) putMember(ctx context.Context, tx *changes.Tx, c *audit.Change, workspace int64, user, role string) (Member, error) {
+func (s *Store) putMember(ctx context.Context, tx *changelog.Tx, c *audit.Change, workspace int64, user, role string) (Member, error) {
 	u, err := findUser(ctx, tx, user)
 	if err != nil {
 		return Member{}, err
@@ -94,7 +94,7 @@ func (s *Store) RemoveMember(ctx context.Context, actor Actor, user string) (m M
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return Member{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		found, err := readMembers(ctx, tx, actor.Workspace, `AND (u.id = ? OR u.email = ?)`, db.ParseID(user), handle(user))
 		if err != nil || len(found) == 0 {
 			return cmp.Or[error](err, problem.New(http.StatusNotFound, "member_not_found", "no member has this id or email address"))

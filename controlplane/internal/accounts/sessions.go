@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/ratelimit"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
@@ -60,7 +60,7 @@ func (s *Store) SignIn(ctx context.Context, in SignIn) (Session, error) {
 func (s *Store) startSession(ctx context.Context, u User, userAgent string) (Session, error) {
 	software := visitor.ReadSoftware(userAgent)
 	session, token := Session{ID: NewID(), Client: strings.TrimSpace(software.Browser + " " + software.OS)}, sessionPrefix+rand.Text()
-	err := s.change(ctx, u.actor(), func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err := s.change(ctx, u.actor(), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		// A password that was changed meanwhile must not leave a session behind.
 		if now, err := findUser(ctx, tx, u.Email); err != nil || now.hash != u.hash || now.Disabled {
 			return cmp.Or(err, signInFailed())
@@ -131,7 +131,7 @@ func needsSession() error {
 }
 
 // sessionsOf returns whose sessions are meant: the actor's own if user is empty.
-func sessionsOf(ctx context.Context, q origin.Querier, actor Actor, user string) (User, error) {
+func sessionsOf(ctx context.Context, q sqlscan.Querier, actor Actor, user string) (User, error) {
 	switch {
 	case user != "":
 		if err := actor.Need(Administer); err != nil {
@@ -144,9 +144,9 @@ func sessionsOf(ctx context.Context, q origin.Querier, actor Actor, user string)
 	return User{ID: actor.User, Email: actor.Name}, nil
 }
 
-func readSessions(ctx context.Context, q origin.Querier, user int64, rest string, args ...any) ([]Session, error) {
-	all, err := origin.Select(ctx, q, func(s *Session) []any {
-		return []any{&s.ID, &s.Client, origin.Time(&s.CreatedAt), origin.Time(&s.ExpiresAt)}
+func readSessions(ctx context.Context, q sqlscan.Querier, user int64, rest string, args ...any) ([]Session, error) {
+	all, err := sqlscan.Select(ctx, q, func(s *Session) []any {
+		return []any{&s.ID, &s.Client, sqlscan.Time(&s.CreatedAt), sqlscan.Time(&s.ExpiresAt)}
 	}, `SELECT id, client, created_at, expires_at FROM sessions WHERE user_id = ? AND expires_at > ? `+rest,
 		append([]any{user, time.Now().UnixMilli()}, args...)...)
 	if err != nil {
@@ -173,7 +173,7 @@ func (s *Store) EndSession(ctx context.Context, actor Actor, user, id string) (e
 	if err != nil {
 		return Session{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		found, err := readSessions(ctx, tx, u.ID, `AND id = ?`, db.ParseID(id))
 		if err != nil || len(found) == 0 {
 			return cmp.Or[error](err, problem.New(http.StatusNotFound, "session_not_found", "the user has no session with this id"))

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // SetupLife is how long a set-up token is good for.
@@ -47,8 +47,8 @@ func (s *Store) CheckSetup(ctx context.Context, token string) error {
 	return checkSetup(ctx, s.db, token)
 }
 
-func checkSetup(ctx context.Context, q origin.Querier, token string) error {
-	found, err := origin.Select(ctx, q, origin.One[int],
+func checkSetup(ctx context.Context, q sqlscan.Querier, token string) error {
+	found, err := sqlscan.Select(ctx, q, sqlscan.One[int],
 		`SELECT 1 FROM setup_tokens WHERE digest = ? AND expires_at > ? AND NOT EXISTS (SELECT 1 FROM users)`, digest(token), time.Now().UnixMilli())
 	if err != nil || len(found) > 0 {
 		return err
@@ -66,7 +66,7 @@ func (s *Store) SetUp(ctx context.Context, token, zone string, in SignIn) (Sessi
 	if err != nil {
 		return Session{}, err
 	}
-	err = s.change(ctx, u.actor(), func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, u.actor(), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		if err := checkSetup(ctx, tx, token); err != nil {
 			return err
 		}

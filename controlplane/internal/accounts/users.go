@@ -11,11 +11,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
@@ -53,9 +53,9 @@ type loggedUser struct {
 	PasswordSet bool `json:"password,omitempty"`
 }
 
-func readUsers(ctx context.Context, q origin.Querier, rest string, args ...any) ([]User, error) {
-	all, err := origin.Select(ctx, q, func(u *User) []any {
-		return []any{&u.ID, &u.Email, &u.Name, &u.Role, &u.Disabled, origin.Time(&u.CreatedAt), &u.hash, &u.vouched}
+func readUsers(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]User, error) {
+	all, err := sqlscan.Select(ctx, q, func(u *User) []any {
+		return []any{&u.ID, &u.Email, &u.Name, &u.Role, &u.Disabled, sqlscan.Time(&u.CreatedAt), &u.hash, &u.vouched}
 	}, `SELECT id, email, name, role, disabled, created_at, password_hash, vouched FROM users `+rest, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read users: %w", err)
@@ -64,7 +64,7 @@ func readUsers(ctx context.Context, q origin.Querier, rest string, args ...any) 
 }
 
 // findUser takes an id or an email address.
-func findUser(ctx context.Context, q origin.Querier, ref string) (User, error) {
+func findUser(ctx context.Context, q sqlscan.Querier, ref string) (User, error) {
 	found, err := readUsers(ctx, q, `WHERE id = ? OR email = ?`, db.ParseID(ref), handle(ref))
 	if err != nil || len(found) == 0 {
 		return User{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "user_not_found", "no user has this id or email address; an admin can add one"))
@@ -74,7 +74,7 @@ func findUser(ctx context.Context, q origin.Querier, ref string) (User, error) {
 
 // FindCreator returns what [Actor.Creator] is for an email address or an id, and
 // something that it never is if there is no such user.
-func FindCreator(ctx context.Context, q origin.Querier, ref string) (int64, error) {
+func FindCreator(ctx context.Context, q sqlscan.Querier, ref string) (int64, error) {
 	if id := db.ParseID(ref); id > 0 {
 		return id, nil
 	}
@@ -102,7 +102,7 @@ func (s *Store) AddUser(ctx context.Context, actor Actor, email string, f UserFi
 	if err != nil {
 		return User{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, _ *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
 		return insertUser(ctx, tx, actor.Who, &u)
 	})
 	return u, err
@@ -128,7 +128,7 @@ func newUser(email string, f UserFields) (User, error) {
 	return f.applyTo(User{ID: NewID(), Email: email, Role: "user", vouched: true}, hash)
 }
 
-func insertUser(ctx context.Context, tx *changes.Tx, by audit.Who, u *User) error {
+func insertUser(ctx context.Context, tx *changelog.Tx, by audit.Who, u *User) error {
 	if twins, err := readUsers(ctx, tx, `WHERE email = ?`, u.Email); err != nil || len(twins) > 0 {
 		return cmp.Or[error](err, problem.New(http.StatusConflict, "user_exists", "%s is a user already", u.Email))
 	}
@@ -156,7 +156,7 @@ func (s *Store) editUser(ctx context.Context, actor Actor, ref string, f UserFie
 			return User{}, err
 		}
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		before, err := findUser(ctx, tx, ref)
 		if err != nil {
 			return err

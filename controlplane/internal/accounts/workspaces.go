@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const defaultWorkspace = 1
@@ -37,8 +37,8 @@ func workspaceNotFound() error {
 	return problem.New(http.StatusNotFound, "workspace_not_found", "none of your workspaces has this id or name")
 }
 
-func readWorkspaces(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Workspace, error) {
-	all, err := origin.Select(ctx, q, func(w *Workspace) []any { return []any{&w.ID, &w.Name, &w.TimeZone} },
+func readWorkspaces(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Workspace, error) {
+	all, err := sqlscan.Select(ctx, q, func(w *Workspace) []any { return []any{&w.ID, &w.Name, &w.TimeZone} },
 		`SELECT id, name, time_zone FROM workspaces `+rest, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read workspaces: %w", err)
@@ -47,7 +47,7 @@ func readWorkspaces(ctx context.Context, q origin.Querier, rest string, args ...
 }
 
 // findWorkspace takes an id, or a name in any case.
-func findWorkspace(ctx context.Context, q origin.Querier, ref string) (Workspace, error) {
+func findWorkspace(ctx context.Context, q sqlscan.Querier, ref string) (Workspace, error) {
 	found, err := readWorkspaces(ctx, q, `WHERE id = ? OR handle = ?`, db.ParseID(ref), handle(ref))
 	if err != nil || len(found) == 0 {
 		return Workspace{}, cmp.Or(err, workspaceNotFound())
@@ -58,7 +58,7 @@ func findWorkspace(ctx context.Context, q origin.Querier, ref string) (Workspace
 func handle(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 // FindWorkspace returns the workspace with an id or a name, if the actor can see it.
-func FindWorkspace(ctx context.Context, q origin.Querier, actor Actor, ref string) (Workspace, error) {
+func FindWorkspace(ctx context.Context, q sqlscan.Querier, actor Actor, ref string) (Workspace, error) {
 	w, err := findWorkspace(ctx, q, ref)
 	if err == nil && actor.In(w.ID).Scopes == 0 {
 		return Workspace{}, workspaceNotFound()
@@ -87,7 +87,7 @@ func (s *Store) AddWorkspace(ctx context.Context, actor Actor, f WorkspaceFields
 	if err := actor.Need(Administer); err != nil {
 		return Workspace{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		if w, err = f.applyTo(ctx, tx, Workspace{ID: NewID(), TimeZone: "UTC"}); err != nil {
 			return err
 		}
@@ -108,14 +108,14 @@ func (s *Store) EditWorkspace(ctx context.Context, actor Actor, f WorkspaceField
 	if err := actor.Need(need); err != nil {
 		return Workspace{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changes.Tx, c *audit.Change) error {
+	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		w, err = editWorkspace(ctx, tx, c, actor.Workspace, f)
 		return err
 	})
 	return w, err
 }
 
-func editWorkspace(ctx context.Context, tx *changes.Tx, c *audit.Change, id int64, f WorkspaceFields) (Workspace, error) {
+func editWorkspace(ctx context.Context, tx *changelog.Tx, c *audit.Change, id int64, f WorkspaceFields) (Workspace, error) {
 	before, err := findWorkspace(ctx, tx, strconv.FormatInt(id, 10))
 	if err != nil {
 		return Workspace{}, err
@@ -129,7 +129,7 @@ func editWorkspace(ctx context.Context, tx *changes.Tx, c *audit.Change, id int6
 	return w, err
 }
 
-func (f WorkspaceFields) applyTo(ctx context.Context, q origin.Querier, w Workspace) (_ Workspace, err error) {
+func (f WorkspaceFields) applyTo(ctx context.Context, q sqlscan.Querier, w Workspace) (_ Workspace, err error) {
 	w.TimeZone = cmp.Or(f.TimeZone, w.TimeZone)
 	if _, err := link.ParseZone(w.TimeZone); err != nil {
 		return Workspace{}, err
@@ -148,7 +148,7 @@ func (f WorkspaceFields) applyTo(ctx context.Context, q origin.Querier, w Worksp
 }
 
 // Zone returns the time zone that a workspace reports in.
-func Zone(ctx context.Context, q origin.Querier, workspace int64) (*time.Location, error) {
+func Zone(ctx context.Context, q sqlscan.Querier, workspace int64) (*time.Location, error) {
 	var name string
 	if err := q.QueryRowContext(ctx, `SELECT time_zone FROM workspaces WHERE id = ?`, workspace).Scan(&name); err != nil {
 		return nil, fmt.Errorf("read the time zone: %w", err)

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // Installation is the workspace of the entries that belong to none.
@@ -41,10 +41,10 @@ type Change struct {
 }
 
 // Record adds entries for those of the changes that changed something.
-func Record(ctx context.Context, tx *changes.Tx, made ...Change) error {
+func Record(ctx context.Context, tx *changelog.Tx, made ...Change) error {
 	var rows [][]any
 	for _, c := range made {
-		if before, after := wire.Encode(c.Before), wire.Encode(c.After); !bytes.Equal(before, after) {
+		if before, after := plainjson.Encode(c.Before), plainjson.Encode(c.After); !bytes.Equal(before, after) {
 			if err := c.checkUnchanged(ctx, tx); err != nil {
 				return err
 			}
@@ -68,7 +68,7 @@ func Record(ctx context.Context, tx *changes.Tx, made ...Change) error {
 var ErrChanged error = problem.New(http.StatusConflict, "changed_meanwhile",
 	"somebody has changed this meanwhile, so nothing was done; look at it again")
 
-func (c Change) checkUnchanged(ctx context.Context, tx *changes.Tx) error {
+func (c Change) checkUnchanged(ctx context.Context, tx *changelog.Tx) error {
 	if c.Who.ReadBefore == 0 {
 		return nil
 	}
@@ -84,9 +84,9 @@ func (c Change) checkUnchanged(ctx context.Context, tx *changes.Tx) error {
 	return nil
 }
 
-// Commit is [changes.Log.Commit] for work that makes one entry, which fn fills in.
-func Commit(ctx context.Context, log *changes.Log, who Who, fn func(context.Context, *changes.Tx, *Change) error) (changes.Ticket, error) {
-	return log.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
+// Commit is [changelog.Log.Commit] for work that makes one entry, which fn fills in.
+func Commit(ctx context.Context, log *changelog.Log, who Who, fn func(context.Context, *changelog.Tx, *Change) error) (changelog.Ticket, error) {
+	return log.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error {
 		c := Change{Who: who}
 		if err := fn(ctx, tx, &c); err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // Values is the fields of a subject.
@@ -123,21 +123,21 @@ func readPage(ctx context.Context, d *db.DB, q Query) (page []Entry, next string
 
 // Between returns the entries of all workspaces after one id and up to another, without
 // those made in bulk. Ids follow commit order, so a reader that goes by them misses none.
-func Between(ctx context.Context, q origin.Querier, after, last int64) ([]Entry, error) {
+func Between(ctx context.Context, q sqlscan.Querier, after, last int64) ([]Entry, error) {
 	return read(ctx, q, ` WHERE id > ? AND id <= ? AND NOT in_bulk ORDER BY id`, after, last)
 }
 
 // End returns the id of the newest entry.
-func End(ctx context.Context, q origin.Querier) (last int64, _ error) {
+func End(ctx context.Context, q sqlscan.Querier) (last int64, _ error) {
 	if err := q.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) FROM audit`).Scan(&last); err != nil {
 		return 0, fmt.Errorf("find the end of the audit log: %w", err)
 	}
 	return last, nil
 }
 
-func read(ctx context.Context, q origin.Querier, rest string, args ...any) ([]Entry, error) {
-	entries, err := origin.Select(ctx, q, func(e *Entry) []any {
-		return []any{&e.ID, &e.Workspace, origin.Time(&e.Time), &e.Who.User, &e.Who.Key, &e.Who.Name, &e.Action, &e.Subject, origin.JSON(&e.Before), origin.JSON(&e.After)}
+func read(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Entry, error) {
+	entries, err := sqlscan.Select(ctx, q, func(e *Entry) []any {
+		return []any{&e.ID, &e.Workspace, sqlscan.Time(&e.Time), &e.Who.User, &e.Who.Key, &e.Who.Name, &e.Action, &e.Subject, sqlscan.JSON(&e.Before), sqlscan.JSON(&e.After)}
 	}, `SELECT id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became FROM audit`+rest, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the audit log: %w", err)

@@ -19,7 +19,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const magic = "edgelink backup 1\n"
@@ -84,7 +84,7 @@ func Write(ctx context.Context, d *db.DB, to io.Writer) error {
 }
 
 // readHeadSeq returns the last sequence of the change log, from a schema of any version.
-func readHeadSeq(ctx context.Context, q origin.Querier) (seq int64, _ error) {
+func readHeadSeq(ctx context.Context, q sqlscan.Querier) (seq int64, _ error) {
 	if err := q.QueryRowContext(ctx, `SELECT seq FROM change_head`).Scan(&seq); err != nil {
 		return 0, fmt.Errorf("read the head of the change log, which a whole database has: %w", err)
 	}
@@ -92,7 +92,7 @@ func readHeadSeq(ctx context.Context, q origin.Querier) (seq int64, _ error) {
 }
 
 func writeTable(ctx context.Context, d *db.DB, tx *sql.Tx, table string, out *gob.Encoder) error {
-	if err := d.Linger(ctx, tx); err != nil {
+	if err := d.ExtendTimeouts(ctx, tx); err != nil {
 		return err
 	}
 	rows, err := tx.QueryContext(ctx, `SELECT * FROM `+table)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // ListUnverifiedLinks writes a line for each link that has clicks left of its limit. After a restore, any of them
@@ -29,7 +30,7 @@ func ListUnverifiedLinks(ctx context.Context, d *db.DB, to io.Writer) error {
 		_, err := fmt.Fprintf(out, "%s\t%d of %d clicks left\n", domain.ShortURL(l.code), l.limit-l.spent, l.limit)
 		return err
 	}
-	err = origin.Each(ctx, d, columns, write, `SELECT l.domain_id, l.code, l.max_clicks, COALESCE(a.spent, 0)
+	err = sqlscan.Each(ctx, d, columns, write, `SELECT l.domain_id, l.code, l.max_clicks, COALESCE(a.spent, 0)
 		FROM links l LEFT JOIN allowances a ON a.link_id = l.id
 		WHERE l.max_clicks > COALESCE(a.spent, 0) AND l.deleted_seq = 0 AND l.expires_at NOT BETWEEN 1 AND ?
 		ORDER BY l.id`, time.Now().UnixMilli())

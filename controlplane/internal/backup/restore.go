@@ -16,12 +16,13 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/edgelink/edgelink/controlplane/internal/allowance"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/links/clicklimit"
+	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // Codes and ids that were given out after a backup must never get a new owner. So both skip
@@ -32,7 +33,7 @@ const skipAtLeast, skipPerSecond = 10_000_000, 20_000
 const versionWithNewestLink = 99
 
 // unfinished is set from a restore's first row to its last.
-const unfinished jobs.Bookmark[bool] = "restore"
+const unfinished jobs.Checkpoint[bool] = "restore"
 
 // CheckWhole refuses a database whose restore was cut short. It works on a schema of any version, so that it can
 // come before a migration.
@@ -173,7 +174,7 @@ func Renew(ctx context.Context, d *db.DB) error {
 	// It is no older than the last that it has heard of an edge, or of a change.
 	var known time.Time
 	err = d.QueryRowContext(ctx, `SELECT MAX(t) FROM (SELECT MAX(seen_at) AS t FROM edges UNION SELECT MAX(made_at) FROM audit
-		UNION SELECT MAX(committed_at) FROM changes) times`).Scan(origin.Time(&known))
+		UNION SELECT MAX(committed_at) FROM changes) times`).Scan(sqlscan.Time(&known))
 	if err != nil {
 		return fmt.Errorf("find how old the database is: %w", err)
 	}
@@ -192,14 +193,14 @@ func renew(ctx context.Context, d *db.DB, seq int64, made time.Time) error {
 	return unfinished.Set(ctx, d, false)
 }
 
-// Recover is a [changes.Recovery]. It makes a database that has lost commits safe to go on from.
+// Recover is a [changelog.Recovery]. It makes a database that has lost commits safe to go on from.
 func Recover(ctx context.Context, d *db.DB, tx *sql.Tx, seq, lost int64) error {
 	skip := skipAtLeast + lost
 	if err := codes.Skip(ctx, tx, skip); err != nil {
 		return err
 	}
-	if err := allowance.BeginReplay(ctx, d, tx); err != nil {
+	if err := clicklimit.BeginReplay(ctx, d, tx); err != nil {
 		return err
 	}
-	return changes.BeginEpoch(ctx, d, tx, seq, skip)
+	return changelog.BeginEpoch(ctx, d, tx, seq, skip)
 }

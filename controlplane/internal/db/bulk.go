@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // One statement stays far below MariaDB's 16 MiB packet, even with every byte
@@ -100,12 +100,12 @@ func In[T any](values []T) (list string, args []any) {
 	return marks(len(values)), args
 }
 
-// SelectIn is [origin.Select] for a query with "IN %s", and any number of values for
+// SelectIn is [sqlscan.Select] for a query with "IN %s", and any number of values for
 // it. The other arguments come after the list.
-func SelectIn[T any, V cmp.Ordered](ctx context.Context, q origin.Querier, columns func(*T) []any, query string, values []V, args ...any) (all []T, _ error) {
+func SelectIn[T any, V cmp.Ordered](ctx context.Context, q sqlscan.Querier, columns func(*T) []any, query string, values []V, args ...any) (all []T, _ error) {
 	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(values))), MaxIn) {
 		list, first := In(some)
-		found, err := origin.Select(ctx, q, columns, fmt.Sprintf(query, list), append(first, args...)...)
+		found, err := sqlscan.Select(ctx, q, columns, fmt.Sprintf(query, list), append(first, args...)...)
 		if err != nil {
 			return nil, err
 		}

@@ -34,7 +34,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 const (
@@ -105,7 +105,7 @@ func (d *DB) openServer(ctx context.Context, log *slog.Logger) error {
 
 // awaitVersion returns the server's own version, as soon as the server can be reached.
 func (d *DB) awaitVersion(ctx context.Context, log *slog.Logger) (version string, _ error) {
-	report := trouble.New(log, "connect to the database")
+	report := retrylog.New(log, "connect to the database")
 	for ; ; time.Sleep(200 * time.Millisecond) {
 		err := d.QueryRowContext(ctx, `SELECT VERSION()`).Scan(&version)
 		// A proxy takes the connection, and hangs up if its server is down.
@@ -114,7 +114,7 @@ func (d *DB) awaitVersion(ctx context.Context, log *slog.Logger) (version string
 		if ctx.Err() != nil || !unreachable && !hungUp {
 			return version, cmp.Or(ctx.Err(), err)
 		}
-		report.Note(ctx, err)
+		report.Record(ctx, err)
 	}
 }
 
@@ -173,9 +173,9 @@ func (d *DB) Snapshot(ctx context.Context, fn func(*sql.Tx) error) error {
 	return fn(tx)
 }
 
-// Linger keeps the server from hanging up on a transaction whose reader is slow. It holds for
+// ExtendTimeouts keeps the server from hanging up on a transaction whose reader is slow. It holds for
 // the connection, and so is for a program that does nothing else.
-func (d *DB) Linger(ctx context.Context, tx *sql.Tx) (err error) {
+func (d *DB) ExtendTimeouts(ctx context.Context, tx *sql.Tx) (err error) {
 	if d.mysql {
 		_, err = tx.ExecContext(ctx, `SET SESSION wait_timeout = 3600, net_write_timeout = 3600`)
 	}
@@ -241,8 +241,8 @@ func (d *DB) Now() string {
 	return "unixepoch()"
 }
 
-// Seed runs an INSERT of a row that may exist already.
-func (d *DB) Seed(ctx context.Context, insert string, args ...any) (inserted bool, err error) {
+// InsertIgnore runs an INSERT of a row that may exist already.
+func (d *DB) InsertIgnore(ctx context.Context, insert string, args ...any) (inserted bool, err error) {
 	_, err = d.ExecContext(ctx, insert, args...)
 	if isMySQL(err, errDuplicateKey) || (err != nil && strings.Contains(err.Error(), "UNIQUE constraint failed")) {
 		return false, nil

@@ -21,6 +21,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
@@ -118,7 +119,7 @@ const createThings = `CREATE TABLE things (id INT NOT NULL PRIMARY KEY, n INT NO
 
 // describe lists the columns and the indexes of a MySQL database.
 func describe(t *testing.T, d *DB) []string {
-	lines, err := origin.Select(t.Context(), d, func(line *string) []any { return []any{line} }, `
+	lines, err := sqlscan.Select(t.Context(), d, func(line *string) []any { return []any{line} }, `
 		SELECT CONCAT_WS(' ', table_name, column_name, column_type) FROM information_schema.columns
 		WHERE table_schema = DATABASE()
 		UNION ALL SELECT CONCAT_WS(' ', table_name, index_name, seq_in_index, column_name)
@@ -276,7 +277,7 @@ func TestANewerSchemaRefusesEveryWrite(t *testing.T) {
 		}
 		for name, try := range map[string]func(*DB) error{
 			"Tx":           func(d *DB) error { return d.Tx(t.Context(), write) },
-			"Seed":         func(d *DB) error { _, err := d.Seed(t.Context(), insert); return err },
+			"Seed":         func(d *DB) error { _, err := d.InsertIgnore(t.Context(), insert); return err },
 			"ExecContext":  func(d *DB) error { _, err := d.ExecContext(t.Context(), insert); return err },
 			"Migrate":      func(d *DB) error { return d.Migrate(t.Context(), NewestVersion()) },
 			"Empty":        func(d *DB) error { return d.Empty(t.Context()) },
@@ -316,7 +317,7 @@ func TestTablesNamesThoseThatTheMigrationsMake(t *testing.T) {
 			query = `SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE()`
 		}
 		tables := func() []string {
-			names, err := origin.Select(t.Context(), d, func(name *string) []any { return []any{name} }, query)
+			names, err := sqlscan.Select(t.Context(), d, func(name *string) []any { return []any{name} }, query)
 			require.NoError(t, err)
 			return names
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 // MaxLag is how far behind a replica may be and still be read.
@@ -52,7 +52,7 @@ func (r *Replica) State() ReplicaState { return *r.state.Load() }
 
 // Watch measures the lag each second until ctx ends.
 func (r *Replica) Watch(ctx context.Context, log *slog.Logger) {
-	report, end := trouble.New(log, "read statistics from the replica"), func() {}
+	report, end := retrylog.New(log, "read statistics from the replica"), func() {}
 	defer func() { end() }()
 	for tick := time.Tick(time.Second); ctx.Err() == nil; {
 		next := ReplicaState{term: r.State().term}
@@ -61,7 +61,7 @@ func (r *Replica) Watch(ctx context.Context, log *slog.Logger) {
 		if next.Lag > MaxLag {
 			unfit = fmt.Errorf("it is %s behind", next.Lag)
 		}
-		report.Note(ctx, unfit)
+		report.Record(ctx, unfit)
 		if unfit != nil {
 			next.term = nil
 			end()

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // versionTable holds the schema's version. It keeps the name and the columns that the first release
@@ -24,7 +24,7 @@ const CodeNewerSchema = "schema_too_new"
 // Version returns the version of the database's schema, which is zero for an empty database.
 func (d *DB) Version(ctx context.Context) (int, error) { return readVersion(ctx, d.DB, "") }
 
-func readVersion(ctx context.Context, q origin.Querier, lock string) (int, error) {
+func readVersion(ctx context.Context, q sqlscan.Querier, lock string) (int, error) {
 	var version int
 	err := q.QueryRowContext(ctx, selectVersion+lock).Scan(&version)
 	if err != nil && !isMySQL(err, errNoTable) && !strings.Contains(err.Error(), "no such table") {

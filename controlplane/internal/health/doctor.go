@@ -10,10 +10,11 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/controlplane/internal/domains"
-	"github.com/edgelink/edgelink/controlplane/internal/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/release"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -97,7 +98,7 @@ func (w *Watch) checkEdges(ctx context.Context, e *exam) error {
 	return nil
 }
 
-func checkEdge(edge changes.Edge, e *exam) {
+func checkEdge(edge changelog.Edge, e *exam) {
 	if !edge.Live {
 		e.fail("Start it, or check its way to NATS. If it is gone for good: edgelink edges remove "+edge.ID,
 			"%s has been silent since %s, so no receipt is confirmed.", edge.Name, edge.LastSeen.Format(time.RFC3339))
@@ -105,8 +106,8 @@ func checkEdge(edge changes.Edge, e *exam) {
 	}
 	if edge.WireVersion < wire.Version {
 		e.fail("Upgrade it.", "%s runs %s, which cannot read this control plane's changes.", edge.Name, edge.Software)
-	} else if edge.Software != wire.Software() {
-		e.warn("Finish the upgrade.", "%s runs %s, and this control plane %s.", edge.Name, edge.Software, wire.Software())
+	} else if edge.Software != release.Version() {
+		e.warn("Finish the upgrade.", "%s runs %s, and this control plane %s.", edge.Name, edge.Software, release.Version())
 	}
 	if edge.Lag > maxLag {
 		e.fail("Read its log, and check its way to the database.", "%s is %d changes behind.", edge.Name, edge.Lag)

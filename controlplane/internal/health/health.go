@@ -5,12 +5,12 @@ package health
 import (
 	"github.com/nats-io/nats.go"
 
-	"github.com/edgelink/edgelink/controlplane/internal/cdn"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/controlplane/internal/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
@@ -21,7 +21,7 @@ type Watch struct {
 	// Redis may be nil.
 	Redis   *origin.Redis
 	NATS    *nats.Conn
-	Changes *changes.Log
+	Changes *changelog.Log
 	Codes   *codes.Generator
 	Links   *links.Store
 	Stream  *clicks.Stream

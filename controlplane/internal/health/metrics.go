@@ -9,8 +9,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/edgelink/edgelink/controlplane/internal/bloom"
-	"github.com/edgelink/edgelink/controlplane/internal/cdn"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/bloom"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/metrics"
 	"github.com/edgelink/edgelink/internal/origin"
 )

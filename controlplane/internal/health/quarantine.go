@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/internal/metrics"
 )
 

@@ -18,7 +18,7 @@ const (
 )
 
 // probed is a row that only the write probe uses, so in MySQL the probe waits for no other work.
-const probed jobs.Bookmark[int64] = "write probe"
+const probed jobs.Checkpoint[int64] = "write probe"
 
 // A writeProbe remembers whether the database took the last trial write.
 type writeProbe struct {

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/packed"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 // The holder gives up well before the others may take over: two renewals can
@@ -62,7 +62,7 @@ func Until(step func(context.Context) (more bool, err error)) func(context.Conte
 	return func(ctx context.Context) error {
 		for {
 			// The pause lets other writers at a SQLite file.
-			if more, err := step(ctx); err != nil || !more || !loop.Pause(ctx, wakeDelay) {
+			if more, err := step(ctx); err != nil || !more || !loop.Sleep(ctx, wakeDelay) {
 				return err
 			}
 		}
@@ -81,14 +81,14 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 	})
 	l := lease{db: d, holder: rand.Text()}
 	defer l.release(ctx, log)
-	report := trouble.New(log, "hold the lease for background jobs")
+	report := retrylog.New(log, "hold the lease for background jobs")
 	holds := func() bool {
 		held, err := l.renew(ctx)
-		report.Note(ctx, err)
+		report.Record(ctx, err)
 		return held
 	}
 
-	for ok := true; ok; ok = loop.Pause(ctx, renewEvery) {
+	for ok := true; ok; ok = loop.Sleep(ctx, renewEvery) {
 		if !holds() {
 			continue
 		}
@@ -98,7 +98,7 @@ func Run(ctx context.Context, d *db.DB, log *slog.Logger, jobs ...Job) {
 			running.Go(func() { job.repeat(term, d, log) })
 		}
 		for held := true; held; {
-			held = loop.Pause(ctx, renewEvery) && holds()
+			held = loop.Sleep(ctx, renewEvery) && holds()
 		}
 		end()
 		running.Wait()
@@ -109,7 +109,7 @@ var badJobs = quarantine.Queue{Name: "jobs", MaxWait: time.Minute}
 
 // repeat postpones a job that panics, or that meets data which it cannot read. The other jobs go on.
 func (j Job) repeat(ctx context.Context, d *db.DB, log *slog.Logger) {
-	report, postponed := trouble.New(log, j.Name), false
+	report, postponed := retrylog.New(log, j.Name), false
 	for ok := true; ok; {
 		start := time.Now()
 		err := loop.Recover(func() error { return j.Do(ctx) })
@@ -118,7 +118,7 @@ func (j Job) repeat(ctx context.Context, d *db.DB, log *slog.Logger) {
 			postponed = err != nil
 		}
 		if err == nil {
-			report.Note(ctx, nil)
+			report.Record(ctx, nil)
 			ok = Await(ctx, max(j.Every, min(20*time.Since(start), j.UpTo)), j.Wake)
 			continue
 		}
@@ -127,18 +127,18 @@ func (j Job) repeat(ctx context.Context, d *db.DB, log *slog.Logger) {
 			retryAt, err = badJobs.Postpone(ctx, d, j.Name, err)
 			postponed = true
 		}
-		report.Note(ctx, err)
-		ok = loop.Pause(ctx, max(min(j.Every, time.Minute), time.Until(retryAt)))
+		report.Record(ctx, err)
+		ok = loop.Sleep(ctx, max(min(j.Every, time.Minute), time.Until(retryAt)))
 	}
 }
 
-// Await is a [loop.Pause] that a wake cuts short.
+// Await is a [loop.Sleep] that a wake cuts short.
 func Await(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
 	case <-wake:
-		return loop.Pause(ctx, wakeDelay)
+		return loop.Sleep(ctx, wakeDelay)
 	}
 	return ctx.Err() == nil
 }
@@ -161,7 +161,7 @@ func (l *lease) renew(ctx context.Context) (held bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
 	defer cancel()
 	if !l.seeded {
-		if _, err := l.db.Seed(ctx, `INSERT INTO leases (name, holder, held_until) VALUES ('jobs', '', 0)`); err != nil {
+		if _, err := l.db.InsertIgnore(ctx, `INSERT INTO leases (name, holder, held_until) VALUES ('jobs', '', 0)`); err != nil {
 			return false, fmt.Errorf("create the lease: %w", err)
 		}
 		l.seeded = true

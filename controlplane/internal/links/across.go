@@ -12,6 +12,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // The queries in this file go across all workspaces. Their callers answer for who may ask.
@@ -63,7 +64,7 @@ func (s *Store) Banned(ctx context.Context, ban link.Ban) (refs []Ref, err error
 	default:
 		query, args = query+`l.creator = (SELECT user_id FROM api_keys WHERE id = ?) AND l.key_id = ?`, []any{ban.APIKey, ban.APIKey}
 	}
-	if refs, err = origin.Select(ctx, s.db, func(r *Ref) []any { return []any{&r.ID, &r.Workspace} }, query, args...); err != nil {
+	if refs, err = sqlscan.Select(ctx, s.db, func(r *Ref) []any { return []any{&r.ID, &r.Workspace} }, query, args...); err != nil {
 		return nil, fmt.Errorf("find the links of a takedown: %w", err)
 	}
 	return byIDOnce(refs), nil
@@ -77,7 +78,7 @@ func byIDOnce(refs []Ref) []Ref {
 // Near visits the links that lead to a pattern's hosts, whatever their paths.
 func (s *Store) Near(ctx context.Context, p link.Pattern, visit func(link.Record)) error {
 	within, args := hostRange(p)
-	err := origin.Each(ctx, s.db, origin.RecordFields, func(r link.Record) error { visit(r); return nil },
+	err := sqlscan.Each(ctx, s.db, origin.RecordFields, func(r link.Record) error { visit(r); return nil },
 		`SELECT `+origin.RecordColumns+` FROM link_hosts h`+s.db.Then()+`links l ON l.id = h.link_id WHERE `+within, args...)
 	if err != nil {
 		return fmt.Errorf("read the links to a host: %w", err)
@@ -88,7 +89,7 @@ func (s *Store) Near(ctx context.Context, p link.Pattern, visit func(link.Record
 // Hosts returns a page of the hosts that links lead to, without any "www.", and the
 // cursor of the next. An empty cursor is the first page going in, and the end coming out.
 func (s *Store) Hosts(ctx context.Context, cursor string, limit int) (hosts []string, next string, _ error) {
-	keys, err := origin.Select(ctx, s.db, origin.One[string], `SELECT host FROM link_hosts WHERE host > ? GROUP BY host ORDER BY host LIMIT ?`, cursor, limit)
+	keys, err := sqlscan.Select(ctx, s.db, sqlscan.One[string], `SELECT host FROM link_hosts WHERE host > ? GROUP BY host ORDER BY host LIMIT ?`, cursor, limit)
 	if err != nil {
 		return nil, "", fmt.Errorf("list the hosts of links: %w", err)
 	}
@@ -108,7 +109,7 @@ func (s *Store) Sample(ctx context.Context, host string, n int) ([]int64, error)
 	if err != nil {
 		return nil, err
 	}
-	broken, err := origin.Select(ctx, s.db, origin.One[int64],
+	broken, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
 		`SELECT b.link_id FROM link_hosts h JOIN broken_links b ON b.link_id = h.link_id WHERE h.host = ?`, hostKey(host))
 	if err != nil {
 		return nil, fmt.Errorf("find broken links: %w", err)
@@ -125,7 +126,7 @@ func (s *Store) Sample(ctx context.Context, host string, n int) ([]int64, error)
 }
 
 // IsEstablished reports whether a link that nobody has held or stopped leads to a host.
-func IsEstablished(ctx context.Context, q origin.Querier, host string) (known bool, _ error) {
+func IsEstablished(ctx context.Context, q sqlscan.Querier, host string) (known bool, _ error) {
 	err := q.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM (SELECT link_id FROM link_hosts WHERE host = ? LIMIT 200) h
 		JOIN links l ON l.id = h.link_id WHERE l.hold = 0 AND NOT l.locked`, hostKey(host)).Scan(&known)
 	if err != nil {
@@ -136,7 +137,7 @@ func IsEstablished(ctx context.Context, q origin.Querier, host string) (known bo
 
 // After returns the ids of the next links after one, the oldest first.
 func (s *Store) After(ctx context.Context, id int64, limit int) ([]int64, error) {
-	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT id FROM links`+s.db.ByKey()+` WHERE id > ? AND deleted_seq = 0 ORDER BY id LIMIT ?`, id, limit)
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.ByKey()+` WHERE id > ? AND deleted_seq = 0 ORDER BY id LIMIT ?`, id, limit)
 	if err != nil {
 		return nil, fmt.Errorf("go through the links: %w", err)
 	}
@@ -167,7 +168,7 @@ func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
 }
 
 func (s *Store) everWith(ctx context.Context, key link.Key) ([]int64, error) {
-	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT id FROM links`+s.db.Using("links_by_code")+`
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.Using("links_by_code")+`
 		WHERE domain_id = ? AND code = ? ORDER BY id DESC`, key.Domain, key.Code)
 	if err != nil {
 		return nil, fmt.Errorf("look up a short URL: %w", err)
@@ -178,7 +179,7 @@ func (s *Store) everWith(ctx context.Context, key link.Key) ([]int64, error) {
 // SomeTo returns up to n links that lead to a pattern's hosts, each workspace's newest first.
 func (s *Store) SomeTo(ctx context.Context, p link.Pattern, n int) ([]int64, error) {
 	within, args := hostRange(p)
-	ids, err := origin.Select(ctx, s.db, origin.One[int64],
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
 		`SELECT link_id FROM link_hosts h WHERE `+within+backThrough(p)+`workspace_id DESC, link_id DESC LIMIT ?`, append(args, n)...)
 	if err != nil {
 		return nil, fmt.Errorf("find the links to a host: %w", err)
@@ -205,11 +206,11 @@ func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matc
 
 // SomeBy returns up to n links of a creator, each workspace's newest first.
 func (s *Store) SomeBy(ctx context.Context, creator int64, n int) (ids []int64, _ error) {
-	workspaces, err := origin.Select(ctx, s.db, origin.One[int64],
+	workspaces, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
 		`SELECT id FROM workspaces w WHERE EXISTS (SELECT 1 FROM links l`+s.db.Using("links_by_creator")+` WHERE l.workspace_id = w.id AND l.creator = ?)`, creator)
 	for i := 0; i < len(workspaces) && len(ids) < n && err == nil; i++ {
 		var some []int64
-		some, err = origin.Select(ctx, s.db, origin.One[int64], `SELECT id FROM links`+s.db.Using("links_by_creator")+
+		some, err = sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.Using("links_by_creator")+
 			` WHERE workspace_id = ? AND creator = ? AND deleted_seq = 0 ORDER BY id DESC LIMIT ?`, workspaces[i], creator, n-len(ids))
 		ids = append(ids, some...)
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -16,7 +16,7 @@ func (s *Store) SetBroken(ctx context.Context, who audit.Who, checked Link, reas
 	if reason == checked.Broken {
 		return nil
 	}
-	_, err := audit.Commit(ctx, s.changes, who, func(ctx context.Context, tx *changes.Tx, entry *audit.Change) error {
+	_, err := audit.Commit(ctx, s.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		found, err := readByID(ctx, tx, link.Domains{checked.Domain}, []int64{checked.ID})
 		l := found[checked.ID]
 		if err != nil || len(departed(checked, l)) > 0 {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
 )
@@ -40,7 +40,7 @@ func (s *Store) commitUrgent(ctx context.Context, first *request) {
 
 func (s *Store) commit(ctx context.Context, requests ...*request) {
 	var made int
-	apply := func(ctx context.Context, tx *changes.Tx) error {
+	apply := func(ctx context.Context, tx *changelog.Tx) error {
 		domains, err := origin.Domains(ctx, tx)
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func (s *Store) commit(ctx context.Context, requests ...*request) {
 		return nil
 	}
 	// The steps of jobs are committed on this goroutine, where their panic would end the process.
-	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changes.Tx) error {
+	ticket, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error {
 		return loop.Recover(func() error { return apply(ctx, tx) })
 	})
 	if err == nil {

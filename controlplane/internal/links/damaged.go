@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"strconv"
 
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 )
 
 var badDueLinks = quarantine.Queue{Name: "due links"}

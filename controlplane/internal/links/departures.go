@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // A PastDestination is where a link led until it was edited or deleted.
@@ -27,7 +27,7 @@ func departed(before, after Link) []string {
 }
 
 // saveDepartures keeps them for the abuse desk, and forgets what a check had found.
-func (s *Store) saveDepartures(ctx context.Context, tx *changes.Tx, before, after []Link) error {
+func (s *Store) saveDepartures(ctx context.Context, tx *changelog.Tx, before, after []Link) error {
 	var rows [][]any
 	for i, l := range after {
 		for _, url := range departed(before[i], l) {
@@ -44,7 +44,7 @@ func (s *Store) saveDepartures(ctx context.Context, tx *changes.Tx, before, afte
 
 // PastDestinations returns a link's last hundred, the newest first.
 func (s *Store) PastDestinations(ctx context.Context, id int64) ([]PastDestination, error) {
-	past, err := origin.Select(ctx, s.db, func(p *PastDestination) []any { return []any{&p.URL, origin.Time(&p.Until)} },
+	past, err := sqlscan.Select(ctx, s.db, func(p *PastDestination) []any { return []any{&p.URL, sqlscan.Time(&p.Until)} },
 		`SELECT url, left_at FROM past_destinations WHERE link_id = ? ORDER BY left_at DESC LIMIT 100`, id)
 	if err != nil {
 		return nil, fmt.Errorf("read past destinations: %w", err)
@@ -60,7 +60,7 @@ func (s *Store) OnceLedTo(ctx context.Context, p link.Pattern, among int) (ids [
 		url  string
 	}
 	within, args := hostRange(p)
-	err := origin.Each(ctx, s.db, func(r *row) []any { return []any{&r.link, &r.url} }, func(r row) error {
+	err := sqlscan.Each(ctx, s.db, func(r *row) []any { return []any{&r.link, &r.url} }, func(r row) error {
 		read++
 		if slices.Contains(slices.Collect(link.PatternsOf(r.url)), p) {
 			ids = append(ids, r.link)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/tally"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -242,14 +242,14 @@ func (s *Store) narrowByTime(ctx context.Context, q *query, actor accounts.Actor
 		}
 	}
 	if f.From != "" {
-		from, _, err := tally.ParseTime("created_from", f.From, zone)
+		from, _, err := rollup.ParseTime("created_from", f.From, zone)
 		if err != nil {
 			return err
 		}
 		q.narrow(byAge, "l.created_at >= ?", from.UnixMilli())
 	}
 	if f.To != "" {
-		_, to, err := tally.ParseTime("created_to", f.To, zone)
+		_, to, err := rollup.ParseTime("created_to", f.To, zone)
 		if err != nil {
 			return err
 		}

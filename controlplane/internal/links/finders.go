@@ -10,7 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
 // maxWordsBytes is the size of its column. Only the destinations of very many rules can fill it.
@@ -129,7 +129,7 @@ func withoutSlash(word string) string { return cmp.Or(strings.TrimPrefix(word, "
 
 // identity is all that two links must share for one to be reused for the other.
 func (l Link) identity() []byte {
-	return fmt.Appendf(nil, "%d %d %s", l.Workspace, l.Domain.ID, wire.Encode(l.Spec))
+	return fmt.Appendf(nil, "%d %d %s", l.Workspace, l.Domain.ID, plainjson.Encode(l.Spec))
 }
 
 func (l Link) digest() int64 { return db.Digest(l.identity()) } // zero is for links that are not live

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
 // An op's fingerprint is stored with an idempotency key, and compared after an upgrade. So its text is
@@ -32,13 +32,13 @@ func writeFingerprint(w io.Writer, op any) {
 	fields := jsonFields(reflect.ValueOf(op))
 	fmt.Fprint(w, fingerprintStart)
 	for _, name := range fingerprintFields {
-		fmt.Fprintf(w, `,%q:%s`, name, wire.Encode(fields[name].Interface()))
+		fmt.Fprintf(w, `,%q:%s`, name, plainjson.Encode(fields[name].Interface()))
 		delete(fields, name)
 	}
 	fmt.Fprint(w, fingerprintEnd)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if !fields[name].IsZero() {
-			fmt.Fprintf(w, `,%q:%s`, name, wire.Encode(fields[name].Interface()))
+			fmt.Fprintf(w, `,%q:%s`, name, plainjson.Encode(fields[name].Interface()))
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/patch"
+	"github.com/edgelink/edgelink/internal/patch"
 )
 
 const everyReleasedField = `{"domain": "sho.rt", "code": "春", "reuse": true, "url": "https://example.com/",

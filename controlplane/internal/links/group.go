@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
@@ -39,7 +39,7 @@ type holder struct {
 // A group is the writes of one commit at work. It holds the log's lock, so what it
 // has read stays true: it decides op by op in memory, then writes all at once.
 type group struct {
-	tx      *changes.Tx
+	tx      *changelog.Tx
 	watch   Watch
 	domains link.Domains
 	// holds has those of the links that are to be given theirs again.
@@ -59,7 +59,7 @@ type group struct {
 	failure error
 }
 
-func (s *Store) readGroup(ctx context.Context, tx *changes.Tx, domains link.Domains, requests ...*request) (g *group, err error) {
+func (s *Store) readGroup(ctx context.Context, tx *changelog.Tx, domains link.Domains, requests ...*request) (g *group, err error) {
 	g = &group{tx: tx, domains: domains, edited: map[int64]Link{}, sites: map[int64]link.Site{}}
 	if g.watch, err = s.warden.Watch(ctx, tx); err != nil {
 		return nil, err

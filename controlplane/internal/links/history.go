@@ -11,9 +11,9 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 const created = "link.create"
@@ -30,7 +30,7 @@ type loggedLink struct {
 func (l Link) logged() loggedLink { return loggedLink{l.ShortURL(), l.Spec, l.Locked} }
 
 func (l Link) values() (values audit.Values) {
-	_ = json.Unmarshal(wire.Encode(l.logged()), &values) // it is an object
+	_ = json.Unmarshal(plainjson.Encode(l.logged()), &values) // it is an object
 	return values
 }
 
@@ -59,22 +59,22 @@ func (s *Store) History(ctx context.Context, actor accounts.Actor, id int64, cur
 
 // Undo gives the fields that an entry of a link's history changed their earlier
 // values, by an edit like any other. The entry zero is the newest.
-func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64) (Result, changes.Receipt, error) {
+func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64) (Result, changelog.Receipt, error) {
 	cursor := ""
 	if entry != 0 {
 		cursor = strconv.FormatInt(entry+1, 10)
 	}
 	page, _, err := s.History(ctx, actor, id, cursor, 1)
 	if err != nil {
-		return Result{}, changes.Receipt{}, err
+		return Result{}, changelog.Receipt{}, err
 	}
 	e := page[0]
 	if entry != 0 && e.ID != entry || e.Before == nil || e.After == nil {
-		return Result{}, changes.Receipt{}, problem.New(http.StatusConflict, "nothing_to_undo", "the link has no such edit; its making and its deletion cannot be undone")
+		return Result{}, changelog.Receipt{}, problem.New(http.StatusConflict, "nothing_to_undo", "the link has no such edit; its making and its deletion cannot be undone")
 	}
 	op, err := undoing(id, &e)
 	if err != nil {
-		return Result{}, changes.Receipt{}, fmt.Errorf("read an entry of the audit log: %w", err)
+		return Result{}, changelog.Receipt{}, fmt.Errorf("read an entry of the audit log: %w", err)
 	}
 	return s.WriteOne(ctx, actor, "", op)
 }
@@ -86,7 +86,7 @@ func undoing(id int64, e *audit.Entry) (Op, error) {
 		earlier[name] = e.Before[name] // which encodes as null if it was empty
 	}
 	var before loggedLink
-	err := cmp.Or(json.Unmarshal(wire.Encode(earlier), &op.Fields), json.Unmarshal(wire.Encode(e.Before), &before))
+	err := cmp.Or(json.Unmarshal(plainjson.Encode(earlier), &op.Fields), json.Unmarshal(plainjson.Encode(e.Before), &before))
 	if op.Disabled.Given = changed["disabled"] || changed["disabled_reason"] || changed["locked"]; op.Disabled.Given {
 		op.Disabled.Value, op.Reason, op.unlocks = before.Disabled, before.DisabledReason, !before.Locked
 	}

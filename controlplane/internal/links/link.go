@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/controlplane/internal/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // A Spec is what an owner can change of a link. Its JSON has the names of [Fields],
@@ -91,7 +91,7 @@ func (l Link) Record() link.Record {
 		return link.Record{Key: l.key()}
 	}
 	r := link.Record{
-		Key: l.key(), ID: l.ID, URL: l.URL, ExpiresAt: origin.Millis(l.ExpiresAt), Disabled: l.Disabled, UsedUp: l.exhausted(),
+		Key: l.key(), ID: l.ID, URL: l.URL, ExpiresAt: sqlscan.Millis(l.ExpiresAt), Disabled: l.Disabled, UsedUp: l.exhausted(),
 		Hold: l.Hold, Owner: link.Owner{Workspace: l.Workspace, Creator: l.Creator},
 	}
 	if l.Key != l.Creator {
@@ -129,7 +129,7 @@ func NotFound() error {
 type Store struct {
 	made    atomic.Int64
 	db      *db.DB
-	changes *changes.Log
+	changes *changelog.Log
 	codes   *codes.Generator
 	warden  Warden
 	schemes []string
@@ -143,7 +143,7 @@ type Store struct {
 
 // New returns a store, which writes while [Store.Run] runs. Destinations may
 // have the given schemes besides http and https.
-func New(d *db.DB, changeLog *changes.Log, generator *codes.Generator, warden Warden, schemes []string) *Store {
+func New(d *db.DB, changeLog *changelog.Log, generator *codes.Generator, warden Warden, schemes []string) *Store {
 	s := &Store{
 		db: d, changes: changeLog, codes: generator, warden: warden, schemes: schemes,
 		urgent:    make(chan *request, maxQueued),

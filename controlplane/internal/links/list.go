@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // An Order is how a list is sorted.
@@ -160,6 +160,6 @@ func (s *Store) byTime(ctx context.Context, q *query, d direction, at cursor, n 
 }
 
 func (s *Store) selectCursors(ctx context.Context, clicks, tables string, q *query, rest string, args ...any) ([]cursor, error) {
-	return origin.Select(ctx, s.db, func(c *cursor) []any { return []any{&c.clicks, &c.created, &c.id} },
+	return sqlscan.Select(ctx, s.db, func(c *cursor) []any { return []any{&c.clicks, &c.created, &c.id} },
 		"SELECT "+clicks+", l.created_at, l.id FROM "+tables+" WHERE "+strings.Join(q.conditions, " AND ")+" AND "+rest, slices.Concat(q.args, args)...)
 }

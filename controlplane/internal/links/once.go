@@ -10,9 +10,9 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // outcomesKept is how long an idempotency key holds at least.
@@ -51,14 +51,14 @@ type keptResult struct {
 	Problem *problem.Problem `json:"problem,omitempty"`
 }
 
-func readOutcomes(ctx context.Context, q origin.Querier, requests []*request) (map[string]*outcome, error) {
+func readOutcomes(ctx context.Context, q sqlscan.Querier, requests []*request) (map[string]*outcome, error) {
 	var names []string
 	for _, r := range requests {
 		if r.once != nil {
 			names = append(names, r.once.name)
 		}
 	}
-	found, err := db.SelectIn(ctx, q, func(o *outcome) []any { return []any{&o.name, &o.request, origin.JSON(&o.results)} },
+	found, err := db.SelectIn(ctx, q, func(o *outcome) []any { return []any{&o.name, &o.request, sqlscan.JSON(&o.results)} },
 		`SELECT name, request, results FROM idempotent_writes WHERE name IN %s`, names)
 	if err != nil {
 		return nil, fmt.Errorf("look up idempotency keys: %w", err)
@@ -117,7 +117,7 @@ func (g *group) storeOutcomes(ctx context.Context) error {
 	var rows [][]any
 	for _, o := range g.onces {
 		if o.isNew {
-			rows = append(rows, []any{o.name, o.request, g.tx.Now.UnixMilli(), string(wire.Encode(o.results))})
+			rows = append(rows, []any{o.name, o.request, g.tx.Now.UnixMilli(), string(plainjson.Encode(o.results))})
 		}
 	}
 	return db.Insert(ctx, g.tx.Tx, "idempotent_writes (name, request, made_at, results)", rows)

@@ -7,10 +7,10 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/patch"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // maxBehaviourBytes bounds what every tier holds of a link besides its URL.
@@ -162,7 +162,7 @@ func (s *Spec) check() error {
 		return problem.Invalid("starts_at", "starts_at_invalid", "the link would expire before it starts")
 	case s.Password != "" && s.MembersOnly:
 		return problem.Invalid("password", "password_invalid", "a link has a password or is for members only, and not both")
-	case len(s.Rules)+len(s.Split) > 0 && len(wire.Encode(s.Behaviour)) > maxBehaviourBytes:
+	case len(s.Rules)+len(s.Split) > 0 && len(plainjson.Encode(s.Behaviour)) > maxBehaviourBytes:
 		return problem.Invalid("rules", "too_many_rules", "a link's rules and split have at most %d KiB together", maxBehaviourBytes>>10)
 	case s.UTM == link.UTM{}:
 		return nil

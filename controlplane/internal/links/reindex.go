@@ -8,13 +8,14 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // reindexed is the last link whose search words have been brought up to date. The first release left out the
 // destinations of rules and splits, and the readable form of international hosts.
-const reindexed jobs.Bookmark[int64] = "index all destinations"
+const reindexed jobs.Checkpoint[int64] = "index all destinations"
 
 func (s *Store) reindex(ctx context.Context) (more bool, _ error) {
 	after, err := reindexed.Read(ctx, s.db)
@@ -25,7 +26,7 @@ func (s *Store) reindex(ctx context.Context) (more bool, _ error) {
 		id       int64
 		outdated bool
 	}
-	rows, err := origin.Select(ctx, s.db, func(r *row) []any { return []any{&r.id, &r.outdated} },
+	rows, err := sqlscan.Select(ctx, s.db, func(r *row) []any { return []any{&r.id, &r.outdated} },
 		`SELECT id, deleted_seq = 0 AND (behaviour <> '' OR INSTR(url, 'xn--') > 0) FROM links
 		WHERE id > ? ORDER BY id LIMIT ?`, after, db.MaxIn)
 	if err != nil {
@@ -52,7 +53,7 @@ func (s *Store) reindex(ctx context.Context) (more bool, _ error) {
 
 func (s *Store) updateWords(ctx context.Context, tx *sql.Tx, ids []int64) error {
 	// The locks keep an edit from coming between the reading and the writing.
-	_, err := db.SelectIn(ctx, tx, origin.One[int64], `SELECT id FROM links WHERE id IN %s`+s.db.ForUpdate(), ids)
+	_, err := db.SelectIn(ctx, tx, sqlscan.One[int64], `SELECT id FROM links WHERE id IN %s`+s.db.ForUpdate(), ids)
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/wire"
+	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
@@ -65,7 +65,7 @@ func (g *group) rows(links []Link) [][]any {
 	for i, l := range links {
 		rec, behaviour := l.Record(), ""
 		if !l.Plain() {
-			behaviour = string(wire.Encode(l.Behaviour))
+			behaviour = string(plainjson.Encode(l.Behaviour))
 		}
 		state, digest := rec.State(g.tx.Now), int64(0)
 		if rec.Exists() && !rec.Disabled && !rec.UsedUp && rec.Hold != link.Block {
@@ -73,7 +73,7 @@ func (g *group) rows(links []Link) [][]any {
 		}
 		rows[i] = []any{
 			l.ID, l.Workspace, l.Domain.ID, l.Code, l.Custom, l.CreatedAt.UnixMilli(), l.Creator, l.Key,
-			l.URL, l.Title, l.Notes, origin.Millis(l.ExpiresAt), behaviour, l.Disabled, l.DisabledReason, l.UpdatedAt.UnixMilli(), l.deletedSeq,
+			l.URL, l.Title, l.Notes, sqlscan.Millis(l.ExpiresAt), behaviour, l.Disabled, l.DisabledReason, l.UpdatedAt.UnixMilli(), l.deletedSeq,
 			l.Locked, int8(l.Hold), l.MaxClicks, l.usedUp, string(state), dueAt(state, l), digest,
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/edgelink/edgelink/controlplane/internal/patch"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/password"
+	"github.com/edgelink/edgelink/internal/patch"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 

@@ -8,10 +8,11 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // readByID returns links, deleted or not, with their domains and tags.
-func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids []int64) (map[int64]Link, error) {
+func readByID(ctx context.Context, q sqlscan.Querier, domains link.Domains, ids []int64) (map[int64]Link, error) {
 	if len(ids) == 0 {
 		return map[int64]Link{}, nil
 	}
@@ -22,10 +23,10 @@ func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids [
 	}
 	found, err := db.SelectIn(ctx, q, func(l *Link) []any {
 		return []any{
-			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, origin.Time(&l.CreatedAt), &l.Creator, &l.Key,
-			&l.URL, &l.Title, &l.Notes, origin.Time(&l.ExpiresAt), origin.JSON(&l.Behaviour), &l.Disabled, &l.DisabledReason,
-			origin.Time(&l.UpdatedAt), &l.deletedSeq, &l.usedUp, &l.CreatorName, &l.Clicks, &l.Bots, &l.Spent,
-			&l.EarlierClicks, origin.Time(&l.FirstClick), &l.Locked, (*int8)(&l.Hold), &l.Broken,
+			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, sqlscan.Time(&l.CreatedAt), &l.Creator, &l.Key,
+			&l.URL, &l.Title, &l.Notes, sqlscan.Time(&l.ExpiresAt), sqlscan.JSON(&l.Behaviour), &l.Disabled, &l.DisabledReason,
+			sqlscan.Time(&l.UpdatedAt), &l.deletedSeq, &l.usedUp, &l.CreatorName, &l.Clicks, &l.Bots, &l.Spent,
+			&l.EarlierClicks, sqlscan.Time(&l.FirstClick), &l.Locked, (*int8)(&l.Hold), &l.Broken,
 		}
 	}, `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom, l.created_at, l.creator, l.key_id,
 			l.url, l.title, l.notes, l.expires_at, l.behaviour, l.disabled, l.disabled_reason,
@@ -48,7 +49,7 @@ func readByID(ctx context.Context, q origin.Querier, domains link.Domains, ids [
 }
 
 // ReadTags returns the sorted tags of links, deleted or not, by their ids.
-func ReadTags(ctx context.Context, q origin.Querier, ids []int64) (map[int64][]string, error) {
+func ReadTags(ctx context.Context, q sqlscan.Querier, ids []int64) (map[int64][]string, error) {
 	type row struct {
 		link int64
 		tag  string
@@ -66,7 +67,7 @@ func ReadTags(ctx context.Context, q origin.Querier, ids []int64) (map[int64][]s
 }
 
 // readHolders returns the use of those codes, given by domain, that have any.
-func (s *Store) readHolders(ctx context.Context, q origin.Querier, codes map[int64][]string) (map[link.Key]holder, error) {
+func (s *Store) readHolders(ctx context.Context, q sqlscan.Querier, codes map[int64][]string) (map[link.Key]holder, error) {
 	holders := map[link.Key]holder{}
 	for domain, wanted := range codes {
 		found, err := db.SelectIn(ctx, q, func(l *Link) []any { return []any{&l.ID, &l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} },
@@ -84,7 +85,7 @@ func (s *Store) readHolders(ctx context.Context, q origin.Querier, codes map[int
 }
 
 // readTwins returns the oldest link of each digest that has any.
-func (s *Store) readTwins(ctx context.Context, q origin.Querier, digests []int64) (map[int64]int64, error) {
+func (s *Store) readTwins(ctx context.Context, q sqlscan.Querier, digests []int64) (map[int64]int64, error) {
 	found, err := db.SelectIn(ctx, q, func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
 		`SELECT digest, MIN(id) FROM links`+s.db.Using("links_by_digest")+` WHERE digest IN %s GROUP BY digest`, digests)
 	if err != nil {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // This file keeps the index of states, by which lists find links. The clock starts and expires links, and it can be
@@ -23,9 +23,9 @@ var clockStates = []link.State{link.Scheduled, link.Active, link.UsedUp, link.Ex
 // dueAt returns the column due_at: the start of a scheduled link, and the expiry of any other.
 func dueAt(state link.State, l Link) int64 {
 	if state == link.Scheduled {
-		return origin.Millis(l.StartsAt)
+		return sqlscan.Millis(l.StartsAt)
 	}
-	return origin.Millis(l.ExpiresAt)
+	return sqlscan.Millis(l.ExpiresAt)
 }
 
 // narrowByState leaves out the links whose filed state does not hold now, of which any number may wait to be refiled.
@@ -53,7 +53,7 @@ func (s *Store) misfiled(ctx context.Context, now time.Time) ([]int64, error) {
 		UNION SELECT * FROM (SELECT link_id FROM started_links` + s.db.Using("started_links_by_start") + `
 			WHERE starts_at > ? LIMIT ?) c`
 	args := slices.Repeat([]any{now.UnixMilli(), db.MaxIn}, 3)
-	ids, err := origin.Select(ctx, s.db, origin.One[int64], query, args...)
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("find the links whose state has changed: %w", err)
 	}
@@ -84,8 +84,8 @@ func (s *Store) refileLinks(ctx context.Context, tx *sql.Tx, ids []int64) error 
 		filed link.State
 	}
 	list, args := db.In(ids)
-	rows, err := origin.Select(ctx, tx, func(r *row) []any {
-		return []any{&r.ID, (*string)(&r.filed), origin.Time(&r.ExpiresAt), origin.JSON(&r.Behaviour), &r.usedUp}
+	rows, err := sqlscan.Select(ctx, tx, func(r *row) []any {
+		return []any{&r.ID, (*string)(&r.filed), sqlscan.Time(&r.ExpiresAt), sqlscan.JSON(&r.Behaviour), &r.usedUp}
 	}, `SELECT id, state, expires_at, behaviour, used_up FROM links`+s.db.ByKey()+
 		` WHERE id IN `+list+s.db.ForUpdate(), args...)
 	if err != nil {

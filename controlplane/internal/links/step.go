@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
 // A Recorder notes the results of a write in its transaction, perhaps more than
 // once. Its error undoes the write.
-type Recorder func(context.Context, *changes.Tx, []Result) error
+type Recorder func(context.Context, *changelog.Tx, []Result) error
 
 // WriteStep is [Store.Write] for a step of a long job, which notes how far it has
 // come in the same commit. So no step is made twice, whatever is killed.
@@ -26,9 +26,9 @@ func (s *Store) WriteStep(ctx context.Context, actor accounts.Actor, ops []Op, r
 	return s.write(ctx, r)
 }
 
-// Rehearse returns what [Store.Write] would, if these were the domains. It writes
+// DryRun returns what [Store.Write] would, if these were the domains. It writes
 // nothing and takes no lock. Links that would get a generated code have none.
-func (s *Store) Rehearse(ctx context.Context, actor accounts.Actor, domains link.Domains, ops []Op) ([]Result, error) {
+func (s *Store) DryRun(ctx context.Context, actor accounts.Actor, domains link.Domains, ops []Op) ([]Result, error) {
 	r, err := s.accept(ctx, actor, ops)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (s *Store) Rehearse(ctx context.Context, actor accounts.Actor, domains link
 		}
 	}
 	err = s.db.Snapshot(ctx, func(tx *sql.Tx) error {
-		imagined, err := changes.Imagine(ctx, tx, time.Now())
+		imagined, err := changelog.DryRunTx(ctx, tx, time.Now())
 		if err != nil {
 			return err
 		}

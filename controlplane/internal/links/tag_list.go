@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // maxListedTags is how many of a workspace's tags are listed, in alphabetical order.
@@ -19,7 +19,7 @@ func (s *Store) AllTags(ctx context.Context, actor accounts.Actor) ([]string, er
 	if err := actor.Need(accounts.ReadLinks); err != nil {
 		return nil, err
 	}
-	tags, err := origin.Select(ctx, s.db, origin.One[string], `SELECT tag FROM link_tags`+s.db.Using("link_tags_by_tag")+`
+	tags, err := sqlscan.Select(ctx, s.db, sqlscan.One[string], `SELECT tag FROM link_tags`+s.db.Using("link_tags_by_tag")+`
 		WHERE workspace_id = ? GROUP BY tag, workspace_id ORDER BY tag LIMIT ?`, actor.Workspace, maxListedTags)
 	if err != nil {
 		return nil, fmt.Errorf("list the tags: %w", err)

@@ -6,11 +6,11 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
-	"github.com/edgelink/edgelink/controlplane/internal/quarantine"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 // Jobs returns the work that time brings. Links that have been expired for longer
@@ -29,7 +29,7 @@ func (s *Store) Jobs(retention time.Duration) []jobs.Job {
 }
 
 func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool, _ error) {
-	ids, err := origin.Select(ctx, s.db, origin.One[int64], `SELECT id FROM links`+s.db.Using("links_by_due")+
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.Using("links_by_due")+
 		` WHERE state = 'expired' AND due_at BETWEEN 1 AND ? LIMIT ?`, before.UnixMilli(), db.MaxIn)
 	if len(ids) == 0 {
 		return false, err
@@ -45,7 +45,7 @@ func (s *Store) deleteExpired(ctx context.Context, ids []int64, before time.Time
 		ops[i] = Op{ID: id, Delete: true, expiredBefore: before}
 	}
 	actor := accounts.Job("retention")
-	return s.WriteStep(ctx, actor, ops, func(ctx context.Context, tx *changes.Tx, results []Result) error {
+	return s.WriteStep(ctx, actor, ops, func(ctx context.Context, tx *changelog.Tx, results []Result) error {
 		removed := map[int64]int{}
 		for _, r := range results {
 			if r.Changed {
@@ -61,7 +61,7 @@ func (s *Store) deleteExpired(ctx context.Context, ids []int64, before time.Time
 }
 
 func (s *Store) forgetOutcomes(ctx context.Context, before time.Time) (more bool, _ error) {
-	names, err := origin.Select(ctx, s.db, origin.One[string],
+	names, err := sqlscan.Select(ctx, s.db, sqlscan.One[string],
 		`SELECT name FROM idempotent_writes WHERE made_at < ? LIMIT ?`, before.UnixMilli(), db.MaxIn)
 	if len(names) > 0 {
 		list, args := db.In(names)

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -14,7 +14,7 @@ type Warden interface {
 	// Allow counts n ops against the actor's rates, or refuses them.
 	Allow(ctx context.Context, actor accounts.Actor, n int) error
 	// Watch begins a commit.
-	Watch(context.Context, *changes.Tx) (Watch, error)
+	Watch(context.Context, *changelog.Tx) (Watch, error)
 }
 
 // A Watch is a warden during one commit. It writes nothing before Save.

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/changes"
-	"github.com/edgelink/edgelink/controlplane/internal/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -61,8 +61,8 @@ type request struct {
 	record Recorder
 	// err refuses the whole request.
 	err     error
-	ticket  changes.Ticket
-	receipt changes.Receipt
+	ticket  changelog.Ticket
+	receipt changelog.Receipt
 	done    chan error
 }
 
@@ -83,17 +83,17 @@ func (r *request) needsCodes() bool {
 // If nothing changed, the receipt is that of the newest change.
 //
 // With an idempotency key, the same ops again make nothing and get the same links.
-func (s *Store) Write(ctx context.Context, actor accounts.Actor, idempotencyKey string, ops ...Op) ([]Result, changes.Receipt, error) {
+func (s *Store) Write(ctx context.Context, actor accounts.Actor, idempotencyKey string, ops ...Op) ([]Result, changelog.Receipt, error) {
 	r, err := s.accept(ctx, actor, ops)
 	if err != nil {
-		return nil, changes.Receipt{}, err
+		return nil, changelog.Receipt{}, err
 	}
 	if err := s.warden.Allow(ctx, actor, len(slices.DeleteFunc(slices.Clone(r.tasks), (*task).stops))); err != nil {
-		return nil, changes.Receipt{}, err
+		return nil, changelog.Receipt{}, err
 	}
 	r.once = newOnce(actor, idempotencyKey, ops)
 	if err := s.write(ctx, r); err != nil {
-		return nil, changes.Receipt{}, err
+		return nil, changelog.Receipt{}, err
 	}
 	return r.results(), r.receipt, nil
 }
@@ -144,10 +144,10 @@ func (s *Store) write(ctx context.Context, r *request) error {
 }
 
 // WriteOne is [Store.Write] for a single op, whose problem is the error.
-func (s *Store) WriteOne(ctx context.Context, actor accounts.Actor, idempotencyKey string, op Op) (Result, changes.Receipt, error) {
+func (s *Store) WriteOne(ctx context.Context, actor accounts.Actor, idempotencyKey string, op Op) (Result, changelog.Receipt, error) {
 	results, receipt, err := s.Write(ctx, actor, idempotencyKey, op)
 	if err != nil {
-		return Result{}, changes.Receipt{}, err
+		return Result{}, changelog.Receipt{}, err
 	}
 	return results[0], receipt, results[0].Err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -26,12 +26,12 @@ type loadedFilter struct {
 
 // loadFilters fetches each new snapshot, and the first again after a reset.
 func (f *Follower) loadFilters(ctx context.Context) {
-	report := trouble.New(f.cfg.Log, "load the Bloom filter")
+	report := retrylog.New(f.cfg.Log, "load the Bloom filter")
 	var (
 		generation int64
 		loadedAt   resolve.Mark
 	)
-	for wait := time.Duration(0); loop.Pause(ctx, wait); {
+	for wait := time.Duration(0); loop.Sleep(ctx, wait); {
 		mark := f.cfg.Resolver.Mark()
 		wait = eagerly
 		if mark.Epoch == "" {
@@ -41,7 +41,7 @@ func (f *Follower) loadFilters(ctx context.Context) {
 			generation, loadedAt = 0, mark
 		}
 		newest, err := f.loadFilter(ctx, mark, generation)
-		report.Note(ctx, err)
+		report.Record(ctx, err)
 		if err == nil {
 			generation = newest
 		}

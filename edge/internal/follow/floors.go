@@ -9,15 +9,15 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 // loadFloors tells the resolver, at the start and after each reset, of the
 // changes from before its time, which Redis may have forgotten again.
 func (f *Follower) loadFloors(ctx context.Context) {
-	report := trouble.New(f.cfg.Log, "reload the floors of recent changes")
+	report := retrylog.New(f.cfg.Log, "reload the floors of recent changes")
 	var loadedAt resolve.Mark
-	for wait := time.Duration(0); loop.Pause(ctx, wait); {
+	for wait := time.Duration(0); loop.Sleep(ctx, wait); {
 		mark := f.cfg.Resolver.Mark()
 		wait = eagerly
 		if mark.Epoch == "" {
@@ -28,7 +28,7 @@ func (f *Follower) loadFloors(ctx context.Context) {
 			continue
 		}
 		err := f.raiseFloors(ctx, mark)
-		report.Note(ctx, err)
+		report.Record(ctx, err)
 		if err == nil {
 			loadedAt = mark
 		}

@@ -18,7 +18,9 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/release"
+	"github.com/edgelink/edgelink/internal/retrylog"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -33,7 +35,7 @@ const (
 type Config struct {
 	ID, Name string
 	MaxStale time.Duration
-	DB       origin.Querier
+	DB       sqlscan.Querier
 	NATS     *nats.Conn
 	Resolver *resolve.Resolver
 	Hot      *hot.Set
@@ -64,7 +66,7 @@ type Follower struct {
 // New returns a follower that is listening to NATS.
 func New(cfg Config) (*Follower, error) {
 	f := &Follower{
-		cfg: cfg, software: wire.Software(), features: link.KnownFeatures(), inbox: make(chan *nats.Msg, maxInbox),
+		cfg: cfg, software: release.Version(), features: link.KnownFeatures(), inbox: make(chan *nats.Msg, maxInbox),
 		polls: make(chan poll), filters: make(chan loadedFilter), reportDue: make(chan struct{}, 1),
 	}
 	if _, err := cfg.NATS.ChanSubscribe(wire.ChangesSubject, f.inbox); err != nil {
@@ -84,18 +86,18 @@ func (f *Follower) Run(ctx context.Context) {
 		helpers.Go(func() { f.loadFloors(ctx) })
 	}
 
-	report := trouble.New(f.cfg.Log, "apply changes")
+	report := retrylog.New(f.cfg.Log, "apply changes")
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case msg := <-f.inbox:
-			report.Note(ctx, f.receive(ctx, msg))
+			report.Record(ctx, f.receive(ctx, msg))
 		case p := <-f.polls:
 			for range len(f.inbox) { // cheaper than reading the same from the database
-				report.Note(ctx, f.receive(ctx, <-f.inbox))
+				report.Record(ctx, f.receive(ctx, <-f.inbox))
 			}
-			report.Note(ctx, f.reach(ctx, p))
+			report.Record(ctx, f.reach(ctx, p))
 		case l := <-f.filters:
 			l.installed <- f.install(ctx, l)
 		}

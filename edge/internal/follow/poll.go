@@ -8,7 +8,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -32,10 +32,10 @@ type poll struct {
 }
 
 func (f *Follower) pollHead(ctx context.Context) {
-	report := trouble.New(f.cfg.Log, "read the change log")
-	for wait := time.Duration(0); loop.Pause(ctx, wait); {
+	report := retrylog.New(f.cfg.Log, "read the change log")
+	for wait := time.Duration(0); loop.Sleep(ctx, wait); {
 		p, err := f.poll(ctx)
-		report.Note(ctx, err)
+		report.Record(ctx, err)
 		wait = pollEvery
 		if err != nil {
 			continue

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -27,7 +28,7 @@ func (f *Follower) sendReports(ctx context.Context) {
 		case <-tick:
 		case <-f.reportDue:
 		}
-		if err := f.cfg.NATS.Publish(wire.ReportsSubject, wire.Encode(f.status())); err != nil {
+		if err := f.cfg.NATS.Publish(wire.ReportsSubject, plainjson.Encode(f.status())); err != nil {
 			f.cfg.Log.Debug("a report was not sent", "error", err)
 		}
 	}
@@ -50,7 +51,7 @@ func (f *Follower) Leave(ctx context.Context) error {
 	defer cancel()
 	r := f.status()
 	r.Join, r.Leave = false, true
-	if _, err := f.cfg.NATS.RequestWithContext(ctx, wire.ReportsSubject, wire.Encode(r)); err != nil {
+	if _, err := f.cfg.NATS.RequestWithContext(ctx, wire.ReportsSubject, plainjson.Encode(r)); err != nil {
 		return fmt.Errorf("leave the register of edges: %w", err)
 	}
 	return nil

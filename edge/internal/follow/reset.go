@@ -9,6 +9,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -54,7 +55,7 @@ func (f *Follower) startAfresh(ctx context.Context, head origin.Head, lost wire.
 
 // hotLinks gathers the records with which the hot set starts afresh.
 type hotLinks struct {
-	db      origin.Querier
+	db      sqlscan.Querier
 	epoch   string
 	records map[link.Key]link.Record
 	// heads is the positions at which the records were read.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 // diskCopy is what the set knows about its file.
@@ -16,7 +16,7 @@ type diskCopy struct {
 	failedAt time.Time
 	// currentAt is the time that the file has for when the edge was current.
 	currentAt time.Time
-	report    *trouble.Reporter
+	report    *retrylog.Logger
 }
 
 // toDisk reports whether a restart can no longer bring back what was before the step. On a
@@ -46,7 +46,7 @@ func (s *Set) toDisk(ctx context.Context, st step) bool {
 }
 
 func (d *diskCopy) noteWrite(ctx context.Context, err error, currentAt time.Time) {
-	d.report.Note(ctx, err)
+	d.report.Record(ctx, err)
 	if err != nil {
 		d.failedAt = time.Now()
 		d.close() // The last line may be cut short, so nothing can be appended.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -45,7 +46,7 @@ func listed(bans link.Bans) *link.Bans { return new(append(link.Bans{}, bans...)
 func (s step) empty() bool { return s.Domains == nil && s.Bans == nil && len(s.Drop)+len(s.Put) == 0 }
 
 func (s step) line() []byte {
-	body := wire.Encode(s)
+	body := plainjson.Encode(s)
 	return fmt.Appendf(nil, "%08x %s\n", crc32.ChecksumIEEE(body), body)
 }
 

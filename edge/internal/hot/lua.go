@@ -8,7 +8,7 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 // luaCopy is what the set knows about nginx's shared memory.
@@ -20,7 +20,7 @@ type luaCopy struct {
 	due map[link.Key]time.Time
 	// banned has the members that a ban keeps out.
 	banned map[link.Key]struct{}
-	report *trouble.Reporter
+	report *retrylog.Logger
 }
 
 // toLua reports whether nginx is in step afterwards.
@@ -52,7 +52,7 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 		err = s.cfg.Dict.Replace(ctx, domains, s.lua.update(s.whole(), bans, domains), deadline)
 	}
 	s.lua.inStep, s.lua.pushed, s.lua.deadline = err == nil, time.Now(), deadline
-	s.lua.report.Note(ctx, err)
+	s.lua.report.Record(ctx, err)
 	return s.lua.inStep
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -53,11 +53,11 @@ type Set struct {
 // Open restores the resolver's state from the saved set, if there is one.
 func Open(cfg Config) *Set {
 	s := &Set{cfg: cfg, ranking: newRanking(cfg.Size, max(minBytes, cfg.Size*bytesPerLink), time.Now())}
-	s.disk = diskCopy{journal: journal{path: cfg.Path}, report: trouble.New(cfg.Log, "save the hot set")}
+	s.disk = diskCopy{journal: journal{path: cfg.Path}, report: retrylog.New(cfg.Log, "save the hot set")}
 	s.lua = luaCopy{
 		due:    map[link.Key]time.Time{},
 		banned: map[link.Key]struct{}{},
-		report: trouble.New(cfg.Log, "update nginx's shared memory"),
+		report: retrylog.New(cfg.Log, "update nginx's shared memory"),
 	}
 	s.settled.Store(new(wire.Position))
 

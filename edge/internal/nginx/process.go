@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/datadir"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 const (
@@ -130,7 +130,7 @@ func (p *Process) findLeftover() error {
 
 // Run restarts nginx whenever it dies, and watches its disk, until ctx ends.
 func (p *Process) Run(ctx context.Context) {
-	report := trouble.New(p.cfg.Log, "keep nginx running")
+	report := retrylog.New(p.cfg.Log, "keep nginx running")
 	for tick := time.Tick(watchEvery); ; {
 		p.roomy.Store(datadir.HasRoom(p.cfg.Dir, minFreeBytes, minFreeFiles))
 		select {
@@ -139,12 +139,12 @@ func (p *Process) Run(ctx context.Context) {
 		case <-tick:
 		}
 		if info, err := os.Stat(p.path("error.log")); err == nil && info.Size() > maxErrorLogBytes {
-			report.Note(ctx, os.Truncate(p.path("error.log"), 0))
+			report.Record(ctx, os.Truncate(p.path("error.log"), 0))
 		}
 		if !p.healthy() {
 			p.cfg.Log.Warn("nginx has died; starting it again")
 			p.stop(replaceTimeout) // workers outlive their master, and would answer on
-			report.Note(ctx, p.launch(ctx))
+			report.Record(ctx, p.launch(ctx))
 		}
 	}
 }

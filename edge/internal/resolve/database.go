@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func newBreaker(backend string, log *slog.Logger) *gobreaker.CircuitBreaker[stru
 
 // database shields the database from the edge, and the edge from the database.
 type database struct {
-	db      origin.Querier
+	db      sqlscan.Querier
 	breaker *gobreaker.CircuitBreaker[struct{}]
 	// shuttle goes by domain.
 	shuttle *shuttle[int64, origin.Reading]
@@ -41,7 +42,7 @@ type database struct {
 	lookups, queries atomic.Int64
 }
 
-func newDatabase(name string, db origin.Querier, cfg Config) *database {
+func newDatabase(name string, db sqlscan.Querier, cfg Config) *database {
 	d := &database{db: db, breaker: newBreaker(name, cfg.Log)}
 	d.shuttle = newShuttle(cfg.MaxQueries, d.links)
 	return d

@@ -62,9 +62,9 @@ func (s *sharedCache) links(epoch string, keys []link.Key) (found map[link.Key]l
 
 // keepFilling writes what is queued until ctx ends.
 func (s *sharedCache) keepFilling(ctx context.Context) {
-	loop.InGroups(ctx, s.fills, func(ctx context.Context, group []fill) {
+	loop.InBatches(ctx, s.fills, func(ctx context.Context, group []fill) {
 		s.put(ctx, group)
-		loop.Pause(ctx, fillRest)
+		loop.Sleep(ctx, fillRest)
 	})
 }
 

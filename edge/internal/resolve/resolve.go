@@ -15,6 +15,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -36,9 +37,9 @@ var errOtherEpoch = errors.New("the database has been replaced")
 
 // Config is the settings of a resolver.
 type Config struct {
-	DB origin.Querier
+	DB sqlscan.Querier
 	// Replica and Redis may be nil.
-	Replica origin.Querier
+	Replica sqlscan.Querier
 	Redis   *origin.Redis
 	// MemoryBytes bounds the cache of links.
 	MemoryBytes int64

@@ -13,6 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/page"
 	"github.com/edgelink/edgelink/internal/params"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -71,7 +72,7 @@ func (x *exchange) takeReport(form *page.Report) int {
 	if err := x.findReported(form.Link); err == nil && !x.rec.Exists() {
 		return x.showReport(reportUnknown, form, http.StatusUnprocessableEntity)
 	} else if err == nil && settings != nil {
-		reply, err := x.NATS.RequestWithContext(ctx, wire.ComplaintsSubject, wire.Encode(wire.Complaint{
+		reply, err := x.NATS.RequestWithContext(ctx, wire.ComplaintsSubject, plainjson.Encode(wire.Complaint{
 			Link: x.rec.ID, Category: form.Category, Details: form.Details, Contact: form.Contact,
 			Reporter: settings.Reporter(from.ID()), Network: network,
 		}))

@@ -9,10 +9,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
-	"github.com/edgelink/edgelink/edge/internal/spend"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/page"
@@ -32,7 +32,7 @@ type Handler struct {
 	Guard     *password.Guard
 	Limiter   *ratelimit.Limiter
 	Misses    *misses.Watch
-	Spender   *spend.Spender
+	Spender   *clicklimit.Spender
 	NATS      *nats.Conn
 	Readiness *Readiness
 	// Spool is nil behind nginx, which logs for itself.

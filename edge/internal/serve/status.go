@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -32,7 +33,7 @@ func Status(id, name string, r *Readiness, log *spool.Spool, shipping func() wir
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(append(wire.Encode(status{
+		_, _ = w.Write(append(plainjson.Encode(status{
 			ID: id, Name: name, Serving: resolver.Serving(), Current: resolver.Current(), CurrentAt: resolver.CurrentAt().UTC(),
 			Acked: set.Settled().Seq, HotLinks: set.Len(), lookups: resolver.Stats(), lines: log.Stats(), Shipping: shipping(),
 		}), '\n'))

@@ -20,8 +20,8 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
-	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -48,7 +48,7 @@ type Config struct {
 	Resolver *resolve.Resolver
 	Proxies  visitor.Proxies
 	Atlas    *geo.Atlas
-	DB       origin.Querier
+	DB       sqlscan.Querier
 	NATS     *nats.Conn
 	Log      *slog.Logger
 }
@@ -88,17 +88,17 @@ func (s *Shipper) Stats() wire.Shipping {
 
 // Run ships until ctx ends.
 func (s *Shipper) Run(ctx context.Context) {
-	report, places := trouble.New(s.cfg.Log, "ship clicks"), trouble.New(s.cfg.Log, "reload the places")
+	report, places := retrylog.New(s.cfg.Log, "ship clicks"), retrylog.New(s.cfg.Log, "reload the places")
 	for send, refresh := time.Tick(sendEvery), time.Tick(refreshEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-send:
 			if err := s.catchUp(ctx); !errors.Is(err, errUnsettled) {
-				report.Note(ctx, err)
+				report.Record(ctx, err)
 			}
 		case <-refresh:
-			places.Note(ctx, s.cfg.Atlas.Refresh())
+			places.Record(ctx, s.cfg.Atlas.Refresh())
 		}
 	}
 }

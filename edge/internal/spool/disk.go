@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/datadir"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 // The disk is given a trial write every probeEvery, and at each turn while it has less than littleRoom free.
@@ -21,14 +21,14 @@ func (s *Spool) DiskFull() bool { return s.diskFull.Load() }
 
 // watchDisk finds out whether the log can be written. nginx tells nobody when it cannot: its complaint would
 // go to the same disk.
-func (s *Spool) watchDisk(ctx context.Context, report *trouble.Reporter) {
+func (s *Spool) watchDisk(ctx context.Context, report *retrylog.Logger) {
 	now := time.Now()
 	if now.Sub(s.probed) > probeEvery || !datadir.HasRoom(s.cfg.Dir, littleRoom, 1) {
 		s.probed = now
 		// Being out of descriptors says nothing about the disk.
 		if err := datadir.Probe(s.cfg.Dir); !errors.Is(err, syscall.EMFILE) {
 			s.diskFull.Store(err != nil)
-			report.Note(ctx, err)
+			report.Record(ctx, err)
 		}
 	}
 	if s.audit != nil {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/datadir"
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 // Current is the symbolic link, in the spool's folder, to the file to write to.
@@ -106,10 +106,10 @@ func (s *Spool) Remove(f *File) error {
 // link, if any; both are only valid during the call. After a rotation it calls
 // reopen, which must move any other writer to the new file.
 func (s *Spool) Run(ctx context.Context, count func(line, key []byte), reopen func()) {
-	report := trouble.New(s.cfg.Log, "read and rotate the access log")
-	disk := trouble.New(s.cfg.Log, "write the access log, without which clicks are lost")
+	report := retrylog.New(s.cfg.Log, "read and rotate the access log")
+	disk := retrylog.New(s.cfg.Log, "write the access log, without which clicks are lost")
 	loop.Every(ctx, tendEvery, func(ctx context.Context) {
-		report.Note(ctx, s.tend(count, reopen))
+		report.Record(ctx, s.tend(count, reopen))
 		s.watchDisk(ctx, disk)
 	})
 }

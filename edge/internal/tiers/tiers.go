@@ -12,6 +12,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -32,7 +33,7 @@ func (w *Watch) Listen(nc *nats.Conn) error {
 		var key link.Key
 		err := json.Unmarshal(msg.Data, &key)
 		if err == nil {
-			err = msg.Respond(wire.Encode(w.holding(context.Background(), key)))
+			err = msg.Respond(plainjson.Encode(w.holding(context.Background(), key)))
 		}
 		if err != nil {
 			w.Log.Warn("a question about a link's tiers was not answered", "error", err)

@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/trouble"
+	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
 // acceptRest gives descriptors time to come free.
@@ -32,12 +32,12 @@ func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog
 	var conns sync.WaitGroup
 	defer conns.Wait()
 	defer closeWith(ctx, ln)()
-	for report := trouble.New(log, "take a connection from nginx"); ; {
+	for report := retrylog.New(log, "take a connection from nginx"); ; {
 		conn, err := ln.Accept()
-		report.Note(ctx, err)
+		report.Record(ctx, err)
 		if err == nil {
 			conns.Go(func() { converse(ctx, conn, handler, log) })
-		} else if !loop.Pause(ctx, acceptRest) {
+		} else if !loop.Sleep(ctx, acceptRest) {
 			return
 		}
 	}

@@ -1,0 +1,43 @@
+package traffic
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/visitor"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// The clicks are of a crowd on 10,000 links, of which a few get most.
+func BenchmarkACrowd(b *testing.B) {
+	random, now := rand.New(rand.NewPCG(1, 2)), time.Now().Truncate(time.Minute)
+	popular := rand.NewZipf(random, 1.01, 1, 9999)
+	batches := make([]wire.ClickBatch, 200)
+	for i := range batches {
+		batch, places := &batches[i], map[uint64]uint16{}
+		batch.Words = []string{"", "Safari", "iOS"}
+		for agent := range 2000 {
+			batch.Words = append(batch.Words, fmt.Sprint("Mozilla/5.0 (iPhone) ", agent))
+		}
+		for range 5000 {
+			id := popular.Uint64()
+			if _, seen := places[id]; !seen {
+				places[id], batch.Links = uint16(len(batch.Links)), append(batch.Links, wire.ClickedLink{ID: int64(id)})
+			}
+			c := wire.Click{Link: places[id], Time: now.UnixMilli(), Network: visitor.Network(random.Uint32N(1 << 20))}
+			c.Labels[wire.Browser], c.Labels[wire.OS], c.Labels[wire.UserAgent] = 1, 2, uint16(3+random.IntN(2000))
+			batch.Clicks = append(batch.Clicks, c)
+		}
+	}
+	for b.Loop() {
+		d := NewDetector()
+		for i := range batches {
+			if found := d.Add(&batches[i], 600, now); len(found) > 0 {
+				b.Fatal(found)
+			}
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*200*5000), "ns/click")
+}

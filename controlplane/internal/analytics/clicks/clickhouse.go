@@ -1,0 +1,125 @@
+package clicks
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/internal/origin"
+)
+
+// maxInsertBytes is the size past which an insert is sent.
+const maxInsertBytes = 16 << 20
+
+// ClickHouse copies every click to the table "clicks" of a ClickHouse server.
+type ClickHouse struct {
+	// address has no secret, as it shows in errors.
+	address url.URL
+	user    *url.Userinfo
+	client  *http.Client
+	catalog *Catalog
+	db      *db.DB
+	ready   bool
+}
+
+// NewClickHouse takes the URL of the HTTP interface, whose path is the database.
+func NewClickHouse(address string, catalog *Catalog, d *db.DB) (*ClickHouse, error) {
+	u, err := url.Parse(address)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.RawQuery != "" {
+		return nil, errors.New("the ClickHouse URL is malformed; write it like http://user:password@host:8123/database")
+	}
+	h := &ClickHouse{address: url.URL{Scheme: u.Scheme, Host: u.Host}, user: u.User, client: &http.Client{Timeout: 25 * time.Second}, catalog: catalog, db: d}
+	if database := strings.Trim(u.Path, "/"); database != "" {
+		h.address.RawQuery = url.Values{"database": {database}}.Encode()
+	}
+	return h, nil
+}
+
+// Consumer returns its consumer of the stream. ClickHouse wants few inserts.
+func (h *ClickHouse) Consumer() Consumer {
+	return Consumer{Name: "clickhouse", Task: "copy clicks to ClickHouse", MinRest: time.Second, DB: h.db, Handle: h.insert}
+}
+
+// A clickHouseRow is a click, with those of its fields as numbers that are.
+type clickHouseRow struct {
+	Click
+	Time        int64 `json:"time"`
+	Millisecond int64 `json:"millisecond"`
+	Workspace   int64 `json:"workspace_id"`
+	LinkID      int64 `json:"link_id"`
+}
+
+func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
+	if !h.ready { // also a cheap way to wait for a server that is down
+		if err := h.prepareTable(ctx); err != nil {
+			return err
+		}
+		h.ready = true
+	}
+	domains, err := origin.Domains(ctx, h.db)
+	if err != nil {
+		return err
+	}
+	var rows bytes.Buffer
+	encoder := json.NewEncoder(&rows)
+	for n, d := range deliveries {
+		owners, err := h.catalog.Owners(ctx, h.db, d.Links)
+		if err != nil {
+			return err
+		}
+		for i := range d.Clicks {
+			if c := &d.Clicks[i]; owners[c.Link] != 0 {
+				row := clickHouseRow{show(d.ClickBatch, c, domains), c.Time / 1000, c.Time % 1000, owners[c.Link], d.Links[c.Link].ID}
+				if err := encoder.Encode(row); err != nil {
+					return err
+				}
+			}
+		}
+		if rows.Len() > maxInsertBytes || (rows.Len() > 0 && n == len(deliveries)-1) {
+			insert := io.MultiReader(strings.NewReader("INSERT INTO clicks FORMAT JSONEachRow\n"), &rows)
+			if _, err := h.run(ctx, insert); err != nil {
+				h.ready = false
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// aboutRows finds the errors that the rows of an insert have caused. Their status and code differ between versions.
+var aboutRows = regexp.MustCompile(`\(at row \d+\)|the value of key|Too many partitions for single INSERT`)
+
+func (h *ClickHouse) run(ctx context.Context, query io.Reader) (answer string, _ error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, h.address.String(), query)
+	if err != nil {
+		return "", err
+	}
+	if h.user != nil {
+		password, _ := h.user.Password()
+		req.SetBasicAuth(h.user.Username(), password)
+	}
+	res, err := h.client.Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer res.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(res.Body, 1<<20))
+	if res.StatusCode == http.StatusOK {
+		return string(body), err
+	}
+	err = fmt.Errorf("ClickHouse answers %s: %.500s", res.Status, bytes.TrimSpace(body))
+	if aboutRows.Match(body) {
+		return "", fmt.Errorf("%w: %w", quarantine.ErrRejected, err)
+	}
+	return "", err
+}

@@ -1,0 +1,26 @@
+package rollup
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// The values are compressed here, or few would get past S2. The sketch's reader is not ours.
+func FuzzATallyThatIsTakenCanBeStoredAndReadAgain(f *testing.F) {
+	seed := NewBook().New()
+	add(seed, 90, 1, wire.Referrer, "example.org")
+	stored, err := seed.Store()
+	require.NoError(f, err)
+	f.Add(stored.Series, []byte(seed.book.scratch))
+	f.Fuzz(func(t *testing.T, series, values []byte) {
+		taken, again := NewBook().New(), NewBook().New()
+		if taken.Absorb(Stored{series, detailsOf(t, version, values)}) != nil {
+			return
+		}
+		absorb(t, again, taken)
+		require.Equal(t, taken.Series.Total(), again.Series.Total())
+	})
+}

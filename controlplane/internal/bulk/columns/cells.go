@@ -1,0 +1,190 @@
+package columns
+
+import (
+	"encoding/json"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/width"
+
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
+	"github.com/edgelink/edgelink/internal/patch"
+	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// A cell is one that is not empty, with what it takes to read it. The error of a
+// setter says what it should have been.
+type cell struct {
+	text  string
+	order sheet.Order
+	zone  *time.Location
+}
+
+func (c cell) isOneOf(words string) bool {
+	return slices.Contains(strings.Fields(words), strings.ReplaceAll(strings.ToLower(c.text), " ", "_"))
+}
+
+// none is what people and databases put in place of a date or a number.
+func (c cell) none() bool {
+	return len(c.text) < 10 && c.isOneOf(`- -- — n/a na none null nan never \n 无 永久 永不 永不过期`) || strings.HasPrefix(c.text, "0000-00-00")
+}
+
+type setter = func(*Entry, cell) error
+
+func text(in func(*Entry) *patch.Field[string]) setter {
+	return func(e *Entry, c cell) error {
+		*in(e) = patch.To(c.text)
+		return nil
+	}
+}
+
+func fromJSON[T any](in func(*Entry) *patch.Field[T]) setter {
+	return func(e *Entry, c cell) error {
+		reader := json.NewDecoder(strings.NewReader(c.text))
+		reader.DisallowUnknownFields()
+		in(e).Given = true
+		if err := reader.Decode(&in(e).Value); err != nil {
+			return problem.Errorf("JSON as the API takes it (%.200w)", err)
+		}
+		return nil
+	}
+}
+
+// destinationsFromJSON is [fromJSON] for rules and splits. It refuses a long list before
+// decoding it if an entry has no URL, as an empty one takes a hundred times its three bytes.
+func destinationsFromJSON[T any](in func(*Entry) *patch.Field[[]T]) setter {
+	const longList = 20
+	decode := fromJSON(in)
+	return func(e *Entry, c cell) error {
+		var entries []struct{ URL string }
+		_ = json.NewDecoder(strings.NewReader(c.text)).Decode(&entries) // decode reports any error
+		for _, entry := range entries {
+			if entry.URL == "" && len(entries) > longList {
+				return problem.Errorf("a JSON list in which each entry has a url")
+			}
+		}
+		if len(entries) > 0 {
+			in(e).Value = make([]T, 0, len(entries))
+		}
+		return decode(e, c)
+	}
+}
+
+func yesOrNo(set func(*Entry, bool)) setter {
+	return func(e *Entry, c cell) error {
+		yes := c.isOneOf("true yes y 1 是")
+		set(e, yes)
+		if !yes && !c.isOneOf("false no n 0 否") {
+			return problem.Errorf("true or false")
+		}
+		return nil
+	}
+}
+
+// As a count has no fraction, 1.204 can only be a thousand and more.
+var wholeNumber = regexp.MustCompile(`^\+?(\d{1,15}|\d{1,3}(?:[,.'’ \x{a0}\x{202f}]\d{2,3}){0,3}[,.'’ \x{a0}\x{202f}]\d{3})(?:[.,]00?)?$`)
+
+func count(set func(*Entry, int64)) setter {
+	return func(e *Entry, c cell) error {
+		if n, err := strconv.ParseFloat(c.text, 64); err == nil && strings.ContainsAny(c.text, "eE") && n == math.Trunc(n) {
+			c.text = strconv.FormatFloat(n, 'f', 0, 64)
+		}
+		m := wholeNumber.FindStringSubmatch(width.Fold.String(c.text))
+		if c.none() {
+			return nil
+		} else if m == nil {
+			return problem.Errorf("a whole number")
+		}
+		n, _ := strconv.ParseInt(strings.Join(strings.FieldsFunc(m[1], func(r rune) bool { return r < '0' || r > '9' }), ""), 10, 64)
+		set(e, n)
+		return nil
+	}
+}
+
+// time is zero for none.
+func (c cell) time() (time.Time, error) {
+	if c.none() {
+		return time.Time{}, nil
+	}
+	date, ok := sheet.ParseDate(c.text)
+	t, inOrder := date.In(c.order, c.zone)
+	switch {
+	case !ok:
+		return t, problem.Errorf("a date, like 2030-12-31 or 2030-12-31 18:00")
+	case !inOrder:
+		return t, problem.Errorf("a date in the order %s", c.order)
+	case t.UnixMilli() <= 0 || t.UTC().Year() > 9999:
+		return t, problem.Errorf("between 1970 and 9999")
+	}
+	return t.UTC().Truncate(time.Millisecond), nil
+}
+
+func moment(in func(*Entry) *patch.Field[string]) setter {
+	return func(e *Entry, c cell) error {
+		t, err := c.time()
+		if !t.IsZero() {
+			*in(e) = patch.To(t.Format(time.RFC3339Nano))
+		}
+		return err
+	}
+}
+
+// past allows for a file from any time zone.
+func past(in func(*Entry) *time.Time) setter {
+	return func(e *Entry, c cell) (err error) {
+		if *in(e), err = c.time(); time.Until(*in(e)) > 48*time.Hour {
+			return problem.Errorf("in the past")
+		}
+		return err
+	}
+}
+
+// setState never enables, so that overwriting cannot undo a takedown.
+func setState(e *Entry, c cell) error {
+	switch {
+	case c.isOneOf("disabled deleted inactive deactivated blocked in_review 禁用 已禁用 停用 已停用 删除 已删除"):
+		e.Disabled = patch.To(true)
+	case c.isOneOf("expired 过期 已过期"):
+		e.expired = true
+	case !c.isOneOf("active enabled scheduled used_up archived hidden 启用 已启用 正常 有效"):
+		return problem.Errorf("active, disabled, deleted or expired")
+	}
+	return nil
+}
+
+const tagSeparators = "|,;，；、\n"
+
+// A tagList is a list in JSON, and in a table too if its tags could not be told apart.
+type tagList []string
+
+func (t tagList) orNil() any {
+	if len(t) == 0 {
+		return nil
+	}
+	return t
+}
+
+func (t tagList) String() string {
+	if strings.ContainsAny(strings.Join(t, ""), tagSeparators+"[") {
+		return string(plainjson.Encode(t))
+	}
+	return strings.Join(t, "|")
+}
+
+func setTags(e *Entry, c cell) error {
+	e.Tags.Given = true
+	if c.text[0] == '[' && json.Unmarshal([]byte(c.text), &e.Tags.Value) == nil {
+		return nil
+	}
+	separators := tagSeparators
+	if strings.Contains(c.text, "|") {
+		separators = "|"
+	}
+	e.Tags.Value = strings.FieldsFunc(c.text, func(r rune) bool { return strings.ContainsRune(separators, r) })
+	return nil
+}

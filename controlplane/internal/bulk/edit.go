@@ -1,0 +1,106 @@
+package bulk
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/patch"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+const never = "never"
+
+// An Edit is a change to all the links that pass a filter.
+type Edit struct {
+	Filter links.Filter `json:"filter,omitzero"`
+	All    bool         `json:"all,omitempty" doc:"Needed in place of a filter, for all the workspace's links."`
+
+	AddTags    []string     `json:"add_tags,omitempty"`
+	RemoveTags []string     `json:"remove_tags,omitempty"`
+	ExpiresAt  string       `json:"expires_at,omitempty" doc:"A date or a time, a span such as 30d, or never."`
+	Replace    *Replacement `json:"replace,omitempty" doc:"In the url, the rules, the split and the fallback. It selects only links that have the prefix."`
+	Disabled   *bool        `json:"disabled,omitempty"`
+	Reason     string       `json:"reason,omitempty" maxLength:"500" doc:"Goes with disabling."`
+	Abuse      *bool        `json:"abuse,omitempty" doc:"For disabling, as for a single link. For enabling, false leaves alone the links that are stopped as abuse."`
+	Delete     bool         `json:"delete,omitempty"`
+}
+
+// settle checks the edit, writes it in one way, and returns what it does in words.
+func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err error) {
+	var does []string
+	if e.AddTags, err = links.CleanTags(e.AddTags); len(e.AddTags) > 0 {
+		does = append(does, "tag "+strings.Join(e.AddTags, ", "))
+	}
+	var errs [3]error
+	if e.RemoveTags, errs[0] = links.CleanTags(e.RemoveTags); len(e.RemoveTags) > 0 {
+		does = append(does, "untag "+strings.Join(e.RemoveTags, ", "))
+	}
+	if e.ExpiresAt != "" {
+		if e.ExpiresAt != never {
+			var expiry time.Time
+			expiry, errs[1] = parseExpiry(e.ExpiresAt, zone)
+			e.ExpiresAt = expiry.Format(time.RFC3339Nano)
+		}
+		does = append(does, "expire "+e.ExpiresAt)
+	}
+	if e.Replace != nil {
+		errs[2] = e.Replace.settle()
+		does = append(does, "replace "+e.Replace.From+" by "+e.Replace.To)
+	}
+	if e.Delete {
+		does = append(does, "delete")
+	}
+	if len(does) > 0 {
+		err = cmp.Or(actor.Need(accounts.WriteLinks), err, cmp.Or(errs[:]...))
+	}
+	if err == nil && e.Abuse != nil && *e.Abuse {
+		err = actor.Need(accounts.Moderate)
+	}
+	if e.Disabled != nil {
+		does = append(does, map[bool]string{true: "disable", false: "enable"}[*e.Disabled])
+	}
+	switch {
+	case err != nil:
+	case len(does) == 0 || e.Delete && len(does) > 1:
+		err = problem.Invalid("", "edit_invalid", "say what to change, or else to delete")
+	case e.Filter.Empty() && e.Replace == nil && !e.All:
+		err = problem.Invalid("filter", "filter_missing", "there is no filter; to edit every link of the workspace, add --all")
+	}
+	return cut(strings.Join(does, "; ")), err
+}
+
+// op returns the edit of one link. What it has worked out from the link holds only if
+// that is still the same when it is committed.
+func (e *Edit) op(l links.Link) links.Op {
+	op := links.Op{ID: l.ID, Delete: e.Delete, Expects: &l.Spec, SelectedBy: &e.Filter}
+	if len(e.AddTags)+len(e.RemoveTags) > 0 {
+		op.Tags = patch.To(append(slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool {
+			return slices.Contains(e.RemoveTags, tag) || slices.Contains(e.AddTags, tag)
+		}), e.AddTags...))
+	}
+	if e.ExpiresAt != "" {
+		op.ExpiresAt = patch.To(strings.TrimPrefix(e.ExpiresAt, never))
+	}
+	if e.Disabled != nil {
+		op.Disabled = patch.To(*e.Disabled)
+		if *e.Disabled {
+			op.Reason = e.Reason
+		}
+		op.Abuse = e.Abuse
+	}
+	if r := e.Replace; r != nil {
+		op.URL, op.FallbackURL = patch.To(r.apply(l.URL)), patch.To(r.apply(l.FallbackURL))
+		op.Rules, op.Split = patch.To(slices.Clone(l.Rules)), patch.To(slices.Clone(l.Split))
+		for i, rule := range l.Rules {
+			op.Rules.Value[i].URL = r.apply(rule.URL)
+		}
+		for i, v := range l.Split {
+			op.Split.Value[i].URL = r.apply(v.URL)
+		}
+	}
+	return op
+}

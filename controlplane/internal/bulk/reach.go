@@ -1,0 +1,40 @@
+package bulk
+
+import (
+	"context"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+)
+
+// Reach is how many of an import's rows people have clicked.
+type Reach struct {
+	Rows    int     `json:"rows" doc:"Those that have a link."`
+	Clicked int     `json:"clicked" doc:"Those of them with a click."`
+	Share   float64 `json:"share" doc:"The second over the first."`
+	Clicks  int64   `json:"clicks"`
+}
+
+// Reach counts the clicks of an import's rows.
+func (s *Store) Reach(ctx context.Context, actor accounts.Actor, id int64) (r Reach, _ error) {
+	j, err := find(ctx, s.DB, actor, Import, id)
+	if err != nil {
+		return r, err
+	}
+	for part := range j.step {
+		outcomes, err := outcomeShelf.get(ctx, s.DB, j.ID, part)
+		if err != nil {
+			return r, err
+		}
+		totals, err := stats.ReadTotals(ctx, s.DB, idsOf(outcomes...))
+		if err != nil {
+			return r, err
+		}
+		for _, o := range outcomes {
+			clicks := totals.Sum(idsOf(o)).Clicks
+			r.Rows, r.Clicked, r.Clicks = r.Rows+min(1, len(o.Links)), r.Clicked+int(min(1, clicks)), r.Clicks+clicks
+		}
+	}
+	r.Share = float64(r.Clicked) / float64(max(1, r.Rows))
+	return r, nil
+}

@@ -1,0 +1,55 @@
+package bloom
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/bits-and-blooms/bloom/v3"
+
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
+)
+
+// A Hint tells which keys are probably in use, without asking the database. It is
+// the newest snapshot and what this process has claimed since, so it can err both
+// ways. It loads nothing until it is first used.
+type Hint struct {
+	db sqlscan.Querier
+
+	mu         sync.Mutex
+	filter     *bloom.BloomFilter
+	generation int64
+	checked    time.Time
+}
+
+// NewHint returns a hint.
+func NewHint(q sqlscan.Querier) *Hint {
+	return &Hint{db: q, filter: bloom.NewWithEstimates(scanStep, falsePositives)}
+}
+
+// Claim reports whether a key seems free. From then on it does not.
+func (h *Hint) Claim(ctx context.Context, key link.Key) (bool, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if time.Since(h.checked) > time.Second {
+		if err := h.refresh(ctx); err != nil {
+			return false, err
+		}
+	}
+	return !h.filter.TestOrAddString(key.String()), nil
+}
+
+func (h *Hint) refresh(ctx context.Context) error {
+	generation, err := origin.NewestFilter(ctx, h.db)
+	if err == nil && generation != h.generation {
+		snapshot, err := origin.Filter(ctx, h.db, generation)
+		if err != nil {
+			return err
+		}
+		h.filter, h.generation = snapshot.Filter, generation
+	}
+	h.checked = time.Now()
+	return err
+}

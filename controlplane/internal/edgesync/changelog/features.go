@@ -1,0 +1,71 @@
+package changelog
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// firstFeatures is what an edge of the first release knows. Such an edge reports no features.
+// It also ignores any other, where a later edge answers 503 for the link.
+var firstFeatures = strings.Fields(`redirect_status starts_at fallback_url forward_query max_clicks
+	open_in_browser password members_only split split.url split.weight
+	utm utm.source utm.medium utm.campaign utm.term utm.content
+	rules rules.device rules.os rules.browser rules.app rules.country rules.region rules.language rules.query
+	rules.from rules.until rules.days rules.hours rules.time_zone rules.url`)
+
+// laterFeatureUsed is set once a write has used a feature that the first release lacks.
+const laterFeatureUsed jobs.Checkpoint[bool] = "a later feature is in use"
+
+// Require returns a problem if a registered edge does not know one of the features, and
+// otherwise notes that the transaction uses them.
+func (tx *Tx) Require(features ...string) error {
+	for _, feature := range features {
+		var tooOld []string
+		for _, edge := range tx.edges {
+			if !edge.knows(feature) {
+				tooOld = append(tooOld, edge.Name)
+			}
+		}
+		if len(tooOld) > 0 {
+			field, _, _ := strings.Cut(feature, ".")
+			p := problem.New(http.StatusConflict, "edge_too_old",
+				"%s needs a newer release on these edges: %s; upgrade or remove them first", feature, strings.Join(tooOld, ", "))
+			p.Field = field
+			return p
+		}
+		if !slices.Contains(firstFeatures, feature) {
+			tx.usesLaterFeature = true
+		}
+	}
+	return nil
+}
+
+func (r report) knows(feature string) bool {
+	if len(r.Features) == 0 {
+		return slices.Contains(firstFeatures, feature)
+	}
+	return slices.Contains(r.Features, feature)
+}
+
+var errUnsafeEdge = errors.New("it is of the first release, and would ignore features that links use; upgrade it")
+
+// refuseUnsafeEdge returns [errUnsafeEdge] for an edge that would redirect where it must not.
+// An edge that is kept off the register answers 503.
+func refuseUnsafeEdge(ctx context.Context, q sqlscan.Querier, r wire.Report) error {
+	if len(r.Features) > 0 {
+		return nil
+	}
+	used, err := laterFeatureUsed.Read(ctx, q)
+	if used {
+		return errUnsafeEdge
+	}
+	return err
+}

@@ -1,0 +1,158 @@
+package changelog
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/retrylog"
+	"github.com/edgelink/edgelink/internal/sqlscan"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// A database that loses commits, as in a failover, forks the log: it gives their sequence
+// numbers to other changes, while edges and Redis still hold the lost ones. Three kinds of
+// witness remember positions that the database may have lost: each control plane, each edge,
+// and Redis. The code here checks them against the log, and begins a new epoch after a loss.
+
+const (
+	// verifyEvery is how often the head is checked when no report calls for it.
+	verifyEvery = 500 * time.Millisecond
+	// maxVerified bounds the remembered positions. A forgotten one costs a query.
+	maxVerified = 4096
+)
+
+// A Recovery begins a new epoch in a database whose log ends at seq, and that
+// has lost at least the given number of changes after it.
+type Recovery func(ctx context.Context, d *db.DB, tx *sql.Tx, seq, lost int64) error
+
+// A history is the positions that this control plane has found in the log.
+// They are all in the log for as long as the newest of them is.
+type history struct {
+	mu       sync.Mutex
+	last     wire.Position
+	verified map[wire.Position]struct{}
+}
+
+func (h *history) add(p wire.Position) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.verified == nil || len(h.verified) == maxVerified {
+		h.verified = map[wire.Position]struct{}{}
+	}
+	h.verified[p] = struct{}{}
+	if p.Seq > h.last.Seq || p.Seq == h.last.Seq && p.Epoch != h.last.Epoch {
+		h.last = p
+	}
+}
+
+func (h *history) has(p wire.Position) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, found := h.verified[p]
+	return found
+}
+
+func (h *history) newest() wire.Position {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.last
+}
+
+// findLost returns the furthest sequence number among the positions that the log has lost,
+// or zero. own is this control plane's newest. All must have been known before the head was read.
+func findLost(ctx context.Context, q sqlscan.Querier, head origin.Head, own wire.Position, others []wire.Position) (int64, error) {
+	// Sequence numbers only grow from one epoch to the next. Another witness's
+	// epoch may be that of another installation, so it proves nothing.
+	var furthest int64
+	if own.Seq > head.Seq {
+		furthest = own.Seq
+	}
+	for _, p := range append([]wire.Position{own}, others...) {
+		lost, err := origin.IsLost(ctx, q, head, p)
+		if err != nil {
+			return 0, err
+		}
+		if lost {
+			furthest = max(furthest, p.Seq)
+		}
+	}
+	return furthest, nil
+}
+
+// recoverFromFork begins a new epoch if the log has lost this control plane's newest
+// position, or one of the witnesses. It returns the sequence of that position, or zero.
+func (l *Log) recoverFromFork(ctx context.Context, tx *Tx, witnesses []wire.Position) (lost int64, err error) {
+	lost, err = findLost(ctx, tx, tx.head, l.history.newest(), witnesses)
+	if err != nil || lost == 0 {
+		return 0, err
+	}
+	if err := l.recovery(ctx, l.db, tx.Tx, tx.head.Seq, max(0, lost-tx.head.Seq)); err != nil {
+		return 0, fmt.Errorf("begin a new epoch: %w", err)
+	}
+	return lost, tx.lockHead(ctx)
+}
+
+// verify returns the head of the log, after it has begun a new epoch if the log has lost
+// any of the witnesses. So each witness is in the head's history, or of another epoch.
+func (l *Log) verify(ctx context.Context, witnesses ...wire.Position) (origin.Head, error) {
+	own := l.history.newest()
+	head, err := origin.ReadHead(ctx, l.db)
+	if err != nil {
+		return origin.Head{}, err
+	}
+	lost, err := findLost(ctx, l.db, head, own, witnesses)
+	if err != nil {
+		return origin.Head{}, err
+	}
+	if lost == 0 {
+		l.history.add(head.Position)
+		return head, nil
+	}
+	err = l.locked(ctx, witnesses, func(_ context.Context, tx *Tx) error {
+		head = tx.head
+		return nil
+	})
+	return head, err
+}
+
+// verifyReports checks the positions that edges have reported, and only then counts them as acknowledgements.
+func (l *Log) verifyReports(ctx context.Context) error {
+	claims := l.reports.unverified()
+	var witnesses []wire.Position
+	for _, r := range claims {
+		witnesses = append(witnesses, r.Position, r.Lost)
+	}
+	head, err := l.verify(ctx, witnesses...)
+	if err != nil {
+		return err
+	}
+	// A position of an earlier epoch may be a lost one, and a write of that epoch may still wait for its number.
+	claims = slices.DeleteFunc(claims, func(r wire.Report) bool { return r.Epoch != head.Epoch })
+	for _, r := range claims {
+		l.history.add(r.Position)
+	}
+	l.reports.acknowledge(claims)
+	return nil
+}
+
+// keepVerifying checks reports and the head until ctx ends.
+func (l *Log) keepVerifying(ctx context.Context) {
+	report := retrylog.New(l.log, "check the change log for lost commits")
+	for tick := time.Tick(verifyEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		case <-l.unverified:
+		}
+		attempt, cancel := context.WithTimeout(ctx, commitTimeout)
+		report.Record(ctx, l.verifyReports(attempt))
+		cancel()
+	}
+}

@@ -1,0 +1,111 @@
+package changelog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// refillBytes bounds the text of the top links that an emptied Redis is given.
+const refillBytes = 16 << 20
+
+// RedisJob copies every change of a link to Redis. It follows the log instead
+// of being part of a write, so that Redis can be down or go back in time and
+// still catch up. Edges never depend on its being up to date.
+func (l *Log) RedisJob(redis *origin.Redis) jobs.Job {
+	f := &redisFollower{log: l, redis: redis}
+	return jobs.Job{Name: "copy changes to Redis", Every: 500 * time.Millisecond, Wake: l.committed, Do: f.catchUp}
+}
+
+type redisFollower struct {
+	log   *Log
+	redis *origin.Redis
+	epoch string
+	seq   int64
+}
+
+// VerifyRedis returns the head of the log, after it has begun a new epoch if Redis
+// has been given changes that the database has lost.
+func (l *Log) VerifyRedis(ctx context.Context, redis *origin.Redis) (origin.Head, error) {
+	given, err := redis.Head(ctx, l.Epoch())
+	if err != nil {
+		return origin.Head{}, err
+	}
+	return l.verify(ctx, given)
+}
+
+func (f *redisFollower) catchUp(ctx context.Context) error {
+	head, err := f.log.VerifyRedis(ctx, f.redis)
+	if err != nil {
+		return err
+	}
+	if err := f.redis.SetHead(ctx, head.Position); err != nil {
+		return err
+	}
+	stored, found, err := f.redis.Cursor(ctx, head.Epoch)
+	if err != nil {
+		return err
+	}
+	if found || f.epoch != head.Epoch {
+		f.epoch, f.seq = head.Epoch, stored
+	}
+	if !found {
+		if err := f.refill(ctx); err != nil {
+			return err
+		}
+	}
+	for f.seq = max(f.seq, head.Pruned); f.seq < head.Seq; {
+		page, err := origin.Changes(ctx, f.log.db, f.seq, head.Seq)
+		if quarantine.IsPoison(err) {
+			return f.skipTo(ctx, head.Seq, err)
+		}
+		if err != nil {
+			return err
+		}
+		records := make([]link.Record, 0, len(page))
+		for _, c := range page {
+			if c.Link != nil {
+				records = append(records, *c.Link)
+			}
+		}
+		if err := f.redis.Put(ctx, f.epoch, records); err != nil {
+			return err
+		}
+		f.seq += int64(len(page))
+		if err := f.redis.SetCursor(ctx, f.epoch, f.seq); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skipTo passes over changes that cannot be read. Edges then take their links from the database.
+func (f *redisFollower) skipTo(ctx context.Context, seq int64, cause error) error {
+	if err := quarantine.ChangeLog.Keep(ctx, f.log.db, fmt.Sprint("copies after ", f.seq), cause, nil); err != nil {
+		return err
+	}
+	f.seq = seq
+	return f.redis.SetCursor(ctx, f.epoch, f.seq)
+}
+
+// refill gives an emptied Redis the top links. It is not given the whole log again
+// just when the database is busiest: visitors bring back the rest.
+func (f *redisFollower) refill(ctx context.Context) error {
+	top, _, err := origin.TopLinks(ctx, f.log.db, f.epoch, origin.MaxTopLinks, refillBytes)
+	if err != nil {
+		return err
+	}
+	for some := range slices.Chunk(top, wire.MaxBatch) {
+		if err := f.redis.Put(ctx, f.epoch, some); err != nil {
+			return err
+		}
+	}
+	return f.redis.SetCursor(ctx, f.epoch, f.seq)
+}

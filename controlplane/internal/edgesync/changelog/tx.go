@@ -1,0 +1,142 @@
+package changelog
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// batchTextBytes keeps a batch, with all its text escaped, below NATS's default
+// limit of 1 MiB.
+const batchTextBytes = 256 << 10
+
+// A Tx is a transaction that holds the log's lock: no other write is under way.
+type Tx struct {
+	*sql.Tx
+	// Now is the time of every change in the transaction.
+	Now time.Time
+
+	db   *db.DB
+	head origin.Head
+	// newestLink is the id of the last link that was created.
+	newestLink int64
+	// edges is the register, which cannot grow before the commit.
+	edges            []report
+	usesLaterFeature bool
+	changes          []wire.Change
+}
+
+// DryRunTx returns a transaction for trying a write out. It holds no lock, its changes
+// go nowhere, and their sequences are none that a real one has.
+func DryRunTx(ctx context.Context, sqlTx *sql.Tx, now time.Time) (*Tx, error) {
+	tx := &Tx{Tx: sqlTx, Now: now}
+	tx.head.Seq = math.MaxInt64 / 2
+	return tx, tx.readEdges(ctx)
+}
+
+func (tx *Tx) readEdges(ctx context.Context) (err error) {
+	tx.edges, err = readRegister(ctx, tx)
+	return err
+}
+
+// lockHead takes the log's lock. It refuses a database that a dump is still being loaded into.
+func (tx *Tx) lockHead(ctx context.Context) error {
+	var complete bool
+	err := tx.QueryRowContext(ctx, `SELECT epoch, seq, batch_id, pruned, newest_link, `+origin.LinksComplete+`
+		FROM change_head h WHERE id = 1`+tx.db.ForUpdate()).
+		Scan(&tx.head.Epoch, &tx.head.Seq, &tx.head.BatchID, &tx.head.Pruned, &tx.newestLink, &complete)
+	if err != nil {
+		return fmt.Errorf("lock the change log: %w", err)
+	}
+	if complete {
+		return nil
+	}
+	// The statement may have read the links before it waited for the lock.
+	return origin.CheckComplete(ctx, tx)
+}
+
+// NextSeq returns the sequence that the next change will get.
+func (tx *Tx) NextSeq() int64 { return tx.head.Seq + 1 }
+
+// AppendLink logs the new record of a link, and the tags that an edit has given
+// it or taken from it.
+func (tx *Tx) AppendLink(kind wire.Kind, r link.Record, retagged ...string) {
+	r.Seq = tx.NextSeq()
+	tx.newestLink = max(tx.newestLink, r.ID)
+	tx.append(wire.Change{Kind: kind, Link: &r, Retagged: retagged})
+}
+
+// AppendDomains logs the new list of domains.
+func (tx *Tx) AppendDomains(ds link.Domains) {
+	tx.append(wire.Change{Kind: wire.DomainsChanged, Domains: ds})
+}
+
+// AppendSettings logs the new settings of edges.
+func (tx *Tx) AppendSettings(s wire.Settings) {
+	tx.append(wire.Change{Kind: wire.SettingsChanged, Settings: &s})
+}
+
+// AppendBans logs the new list of bans.
+func (tx *Tx) AppendBans(bans link.Bans) {
+	tx.append(wire.Change{Kind: wire.BansChanged, Bans: bans})
+}
+
+func (tx *Tx) append(c wire.Change) {
+	tx.head.Seq++
+	c.Seq = tx.head.Seq
+	tx.changes = append(tx.changes, c)
+}
+
+// store writes the appended changes, and returns them as messages.
+func (tx *Tx) store(ctx context.Context) (messages [][]byte, _ error) {
+	if len(tx.changes) == 0 {
+		return nil, nil
+	}
+	var rows [][]any
+	for rest := tx.changes; len(rest) > 0; {
+		batch := wire.Batch{
+			Version: wire.Version, Epoch: tx.head.Epoch,
+			ID: 1 + rand.Int64N(math.MaxInt64), Parent: tx.head.BatchID, Changes: rest[:fitInMessage(rest)],
+		}
+		message := plainjson.Encode(batch)
+		outdates := slices.ContainsFunc(batch.Changes, func(c wire.Change) bool { return c.Kind == wire.LinkChanged })
+		rows = append(rows, []any{batch.End().Seq, batch.ID, outdates, tx.Now.UnixMilli(), string(message)})
+		messages = append(messages, message)
+		tx.head.BatchID = batch.ID
+		rest = rest[len(batch.Changes):]
+	}
+	if err := db.Insert(ctx, tx.Tx, "changes (seq, batch_id, outdates, committed_at, body)", rows); err != nil {
+		return nil, err
+	}
+	_, err := tx.ExecContext(ctx, `UPDATE change_head SET seq = ?, batch_id = ?, newest_link = ? WHERE id = 1`,
+		tx.head.Seq, tx.head.BatchID, tx.newestLink)
+	if err != nil {
+		return nil, fmt.Errorf("advance the change log: %w", err)
+	}
+	if tx.usesLaterFeature {
+		return messages, laterFeatureUsed.SetIn(ctx, tx.db, tx.Tx, true)
+	}
+	return messages, nil
+}
+
+// fitInMessage returns how many of the first changes fit in one message.
+func fitInMessage(changes []wire.Change) (n int) {
+	for size := 0; n < min(len(changes), wire.MaxBatch) && size < batchTextBytes; n++ {
+		if r := changes[n].Link; r != nil {
+			size += r.Bytes() + len(strings.Join(changes[n].Retagged, `","`))
+		}
+		size += len(changes[n].Bans) * link.MaxPatternBytes
+	}
+	return n
+}

@@ -1,0 +1,166 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+// inspectTimeout is how long live edges, and Redis, get to say what they hold.
+const inspectTimeout = time.Second
+
+// An Inspection is what each tier holds of a short URL.
+type Inspection struct {
+	ShortURL string `json:"short_url"`
+	Copies   []Copy `json:"tiers" nullable:"false" doc:"The database, Redis, and then each edge's from near to far."`
+}
+
+// A Copy is what one tier holds.
+type Copy struct {
+	Edge   string     `json:"edge,omitempty"`
+	Tier   string     `json:"tier" enum:"db,redis,hot,cache,saved,memory,bloom,edge" doc:"saved is the hot set that outlives a restart, and edge stands for all tiers of one that did not answer."`
+	Status string     `json:"status" enum:"held,outdated,absent,unknown" doc:"No edge serves an outdated copy once it has applied the change."`
+	State  link.State `json:"state,omitempty"`
+	URL    string     `json:"url,omitempty"`
+	Seq    int64      `json:"seq,omitempty" doc:"A point of the change log at which the copy was true."`
+	Error  string     `json:"error,omitempty"`
+}
+
+const held, outdated, absent, unknown = "held", "outdated", "absent", "unknown"
+
+// Inspect asks every tier. It is no visit, and brings the link into none.
+func (f *Fleet) Inspect(ctx context.Context, actor accounts.Actor, shortURL string) (Inspection, error) {
+	edges, err := f.Edges(ctx, actor)
+	if err != nil {
+		return Inspection{}, err
+	}
+	domains, err := origin.Domains(ctx, f.db)
+	if err != nil {
+		return Inspection{}, err
+	}
+	key, err := links.KeyOf(domains, shortURL)
+	if err != nil {
+		return Inspection{}, err
+	}
+	stored, epoch, err := origin.Link(ctx, f.db, key)
+	bans, bansErr := origin.Bans(ctx, f.db)
+	if err = cmp.Or(err, bansErr); err != nil {
+		return Inspection{}, err
+	}
+	domain, _ := domains.ByID(key.Domain)
+	t := truth{bans.Apply(stored), bans}
+	in := Inspection{ShortURL: domain.ShortURL(key.Code), Copies: []Copy{t.ofRecord("db", &stored)}}
+	if f.Redis != nil {
+		in.Copies = append(in.Copies, f.askRedis(ctx, epoch, t))
+	}
+	holdings, err := f.askEdges(ctx, key, edges)
+	for _, e := range edges {
+		copies := []Copy{{Tier: "edge", Status: unknown, Error: cmp.Or(err, errSilent).Error()}}
+		if h, answered := holdings[e.ID]; answered {
+			copies = t.ofEdge(h)
+		}
+		for _, c := range copies {
+			c.Edge = e.Name
+			in.Copies = append(in.Copies, c)
+		}
+	}
+	return in, nil
+}
+
+var errSilent = problem.Errorf("the edge did not answer")
+
+func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	records, err := f.Redis.Get(ctx, epoch, t.Key)
+	switch rec, found := records[t.Key]; {
+	case err != nil:
+		return Copy{Tier: "redis", Status: unknown, Error: problem.Textf("Redis did not answer: %v", err)}
+	case found:
+		return t.ofRecord("redis", &rec)
+	}
+	return t.ofRecord("redis", nil)
+}
+
+// askEdges returns the answers by edge, and waits for no silent one.
+func (f *Fleet) askEdges(ctx context.Context, key link.Key, edges []changelog.Edge) (map[string]wire.Holding, error) {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	replies, err := f.NATS.SubscribeSync(f.NATS.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = replies.Unsubscribe() }() // it fails only on a connection that is closed
+	if err := f.NATS.PublishRequest(wire.InspectSubject, replies.Subject, plainjson.Encode(key)); err != nil {
+		return nil, err
+	}
+	holdings := map[string]wire.Holding{}
+	for slices.ContainsFunc(edges, func(e changelog.Edge) bool { return e.Live && holdings[e.ID].Edge == "" }) {
+		msg, err := replies.NextMsgWithContext(ctx)
+		if err != nil {
+			return holdings, errSilent
+		}
+		var h wire.Holding
+		if err := json.Unmarshal(msg.Data, &h); err != nil {
+			return holdings, fmt.Errorf("read an edge's answer: %w", err)
+		}
+		holdings[h.Edge] = h
+	}
+	return holdings, nil
+}
+
+// A truth is the database's record, which copies are held against.
+type truth struct {
+	link.Record
+	bans link.Bans
+}
+
+func (t truth) ofEdge(h wire.Holding) (copies []Copy) {
+	switch {
+	case h.Error != "":
+		copies = []Copy{{Tier: "hot", Status: unknown, Error: h.Error}, {Tier: "cache", Status: unknown, Error: h.Error}}
+	case h.Nginx:
+		copies = []Copy{t.ofTarget("hot", h.Lua), t.ofTarget("cache", h.Cache)}
+	}
+	filter := Copy{Tier: "bloom", Status: held}
+	if h.Excluded {
+		filter.Status = absent
+	}
+	return append(copies, t.ofRecord("saved", h.Saved), t.ofRecord("memory", h.Memory), filter)
+}
+
+func (t truth) ofRecord(tier string, stored *link.Record) Copy {
+	if stored == nil || !stored.Exists() && !t.Exists() {
+		return Copy{Tier: tier, Status: absent}
+	}
+	rec := t.bans.Apply(*stored)
+	c := Copy{Tier: tier, Status: held, State: rec.State(time.Now()), URL: rec.URL, Seq: rec.Seq}
+	rec.Seq = t.Seq
+	if !bytes.Equal(plainjson.Encode(rec), plainjson.Encode(t.Record)) {
+		c.Status = outdated
+	}
+	return c
+}
+
+func (t truth) ofTarget(tier, target string) Copy {
+	switch target {
+	case "":
+		return Copy{Tier: tier, Status: absent}
+	case t.Answer(time.Now()).Location:
+		return Copy{Tier: tier, Status: held, URL: target}
+	}
+	return Copy{Tier: tier, Status: outdated, URL: target}
+}

@@ -1,0 +1,181 @@
+// Package domains owns the short domains: whose each is, how its codes are made,
+// and what it serves besides links.
+package domains
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/internal/sqlscan"
+)
+
+// Store keeps the domains.
+type Store struct {
+	db     *db.DB
+	log    *changelog.Log
+	screen Screen
+	purged Purged
+}
+
+// Purged reports whether a domain's CDN has had all purges of the changes up to one.
+type Purged func(_ context.Context, _ sqlscan.Querier, domain, seq int64) (bool, error)
+
+// A Screen returns the problem with a destination, if it has one.
+type Screen func(_ context.Context, _ *changelog.Tx, _ accounts.Actor, url string) error
+
+// New returns the store.
+func New(d *db.DB, log *changelog.Log, screen Screen, purged Purged) *Store {
+	return &Store{d, log, screen, purged}
+}
+
+// A Domain is a short domain with all that belongs to it.
+type Domain struct {
+	link.Domain
+	Site    link.Site
+	Caching Caching
+}
+
+// logged returns the domain's fields for the audit log, each file as one.
+func (d Domain) logged() map[string]any {
+	fields := map[string]any{"base_url": d.ShortURL(""), "codes": d.Codes, "root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL}
+	if d.Workspace != 0 {
+		fields["workspace_id"] = fmt.Sprint(d.Workspace)
+	}
+	if d.CDN.Provider != "" {
+		fields["cdn"] = d.loggedCDN()
+	}
+	for name, text := range d.Site.Files {
+		fields["files/"+name] = text
+	}
+	return fields
+}
+
+// seenBy returns the domains that the actor may know of.
+func seenBy(all link.Domains, actor accounts.Actor) link.Domains {
+	if actor.Can(accounts.Moderate) {
+		return all
+	}
+	return all.For(actor.Workspace)
+}
+
+// List returns the domains that the actor may know of, oldest first.
+func (s *Store) List(ctx context.Context, actor accounts.Actor) (list []Domain, _ error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return nil, err
+	}
+	all, err := origin.Domains(ctx, s.db)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range seenBy(all, actor) {
+		whole, err := readWhole(ctx, s.db, d)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, whole.shownTo(actor))
+	}
+	return list, nil
+}
+
+// Get returns one of [Store.List].
+func (s *Store) Get(ctx context.Context, actor accounts.Actor, name string) (Domain, error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return Domain{}, err
+	}
+	all, err := origin.Domains(ctx, s.db)
+	if err != nil {
+		return Domain{}, err
+	}
+	d, err := find(ctx, s.db, seenBy(all, actor), name)
+	return d.shownTo(actor), err
+}
+
+// shownTo leaves the CDN's account to those who may edit the domain.
+func (d Domain) shownTo(actor accounts.Actor) Domain {
+	if !actor.Can(accounts.Administer) && (d.Workspace != actor.Workspace || !actor.Can(accounts.ManageWorkspace)) {
+		d.Caching = Caching{}
+	}
+	return d
+}
+
+func find(ctx context.Context, q sqlscan.Querier, among link.Domains, name string) (Domain, error) {
+	d, err := among.Named(name)
+	if err != nil {
+		return Domain{}, problem.New(http.StatusNotFound, "domain_unknown", "%.100q is not one of the short domains", name)
+	}
+	return readWhole(ctx, q, d)
+}
+
+func readWhole(ctx context.Context, q sqlscan.Querier, d link.Domain) (whole Domain, err error) {
+	whole.Domain = d
+	if d.Site != 0 {
+		whole.Site, err = origin.Site(ctx, q, d.ID)
+	}
+	if err == nil {
+		err = q.QueryRowContext(ctx, `SELECT (SELECT body FROM cachings WHERE domain_id = ?)`, d.ID).Scan(sqlscan.JSON(&whole.Caching))
+	}
+	return whole, err
+}
+
+// A commit is one change to the domains, under the log's lock.
+type commit struct {
+	*changelog.Tx
+	actor  accounts.Actor
+	all    link.Domains
+	entry  *audit.Change
+	screen Screen
+	purged Purged
+}
+
+// commit runs fn, and logs the new list if it differs.
+func (s *Store) commit(ctx context.Context, actor accounts.Actor, fn func(context.Context, commit) error) (changelog.Ticket, error) {
+	ticket, err := audit.Commit(ctx, s.log, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		before, err := origin.Domains(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if err := fn(ctx, commit{tx, actor, before, entry, s.screen, s.purged}); err != nil {
+			return err
+		}
+		after, err := origin.Domains(ctx, tx)
+		if err == nil && !slices.Equal(before, after) {
+			tx.AppendDomains(after)
+		}
+		return err
+	})
+	if err != nil {
+		return changelog.Ticket{}, fmt.Errorf("change the domains: %w", err)
+	}
+	return ticket, nil
+}
+
+// note fills in the audit log's entry. Either domain may be nil.
+func (c commit) note(action string, before, after *Domain) {
+	for _, side := range []struct {
+		domain *Domain
+		fields *any
+	}{{before, &c.entry.Before}, {after, &c.entry.After}} {
+		if d := side.domain; d != nil {
+			c.entry.Workspace, c.entry.Action, c.entry.Subject, *side.fields = d.Workspace, action, "domain/"+d.Host, d.logged()
+		}
+	}
+	// A domain that changes hands tells neither workspace of the other.
+	if before != nil && after != nil && before.Workspace != after.Workspace {
+		c.entry.Workspace = audit.Installation
+	}
+}
+
+func (d Domain) clone() Domain {
+	d.Site.Files = maps.Clone(d.Site.Files)
+	return d
+}

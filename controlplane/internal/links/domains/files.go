@@ -1,0 +1,77 @@
+package domains
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// Every edge holds every site in memory.
+const (
+	maxFiles     = 50
+	maxSiteBytes = 256 << 10
+)
+
+// File returns the text of one of a domain's files.
+func (s *Store) File(ctx context.Context, actor accounts.Actor, domain, name string) (string, error) {
+	d, err := s.Get(ctx, actor, domain)
+	text, found := d.Site.Files[name]
+	if err != nil || !found {
+		return "", cmp.Or(err, fileNotFound())
+	}
+	return text, nil
+}
+
+// PutFile has a domain serve a file, in place of any of that name.
+func (s *Store) PutFile(ctx context.Context, actor accounts.Actor, domain, name, text string) (Domain, changelog.Receipt, error) {
+	return s.edit(ctx, actor, domain, func(ctx context.Context, c commit, d *Domain) error {
+		if !link.IsFileName(name) {
+			return problem.Invalid("name", "file_name_invalid", "a file is %s, %s, or has a name of letters, digits, - and _ that ends in .txt, .html or .xml",
+				link.AppleFile, link.AndroidFile)
+		}
+		if name == link.AppleFile || name == link.AndroidFile {
+			text = strings.TrimPrefix(text, "\ufeff") // which phones do not expect
+			if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
+				return problem.Invalid("content", "file_invalid", "%s must be JSON: %v", name, err)
+			}
+		}
+		if rec, _, err := origin.Link(ctx, c, link.Key{Domain: d.ID, Code: name}); err != nil || rec.Exists() {
+			return cmp.Or[error](err, problem.New(http.StatusConflict, "code_taken", "a link on %s has the code %q", d.Host, name))
+		}
+		if d.Site.Files == nil {
+			d.Site.Files = map[string]string{}
+		}
+		d.Site.Files[name] = text
+		size := 0
+		for _, text := range d.Site.Files {
+			size += len(text)
+		}
+		if len(d.Site.Files) > maxFiles || size > maxSiteBytes {
+			return problem.Invalid("content", "too_many_files", "a domain has at most %d files, of %d KiB together", maxFiles, maxSiteBytes>>10)
+		}
+		return nil
+	})
+}
+
+// RemoveFile undoes [Store.PutFile].
+func (s *Store) RemoveFile(ctx context.Context, actor accounts.Actor, domain, name string) (Domain, changelog.Receipt, error) {
+	return s.edit(ctx, actor, domain, func(_ context.Context, _ commit, d *Domain) error {
+		if _, found := d.Site.Files[name]; !found {
+			return fileNotFound()
+		}
+		delete(d.Site.Files, name)
+		return nil
+	})
+}
+
+func fileNotFound() error {
+	return problem.New(http.StatusNotFound, "file_not_found", "the domain has no file of this name")
+}

@@ -1,0 +1,61 @@
+package domains
+
+import (
+	"context"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/sqlscan"
+)
+
+// Stop has edges withhold just those root and not-found URLs that one of the bans is for.
+func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) error {
+	all, err := origin.Domains(ctx, tx)
+	if err != nil {
+		return err
+	}
+	changed := false
+	for i := range all {
+		d, err := readWhole(ctx, tx, all[i])
+		if err != nil {
+			return err
+		}
+		if stopped := d.stoppedBy(bans); !slices.Equal(stopped, d.Site.Stopped) {
+			d.Site.Stopped, changed = stopped, true
+			if all[i].Site, err = saveSite(ctx, store, tx, d); err != nil {
+				return err
+			}
+		}
+	}
+	if changed {
+		tx.AppendDomains(all)
+	}
+	return nil
+}
+
+// StoppedBy returns the names of the domains with a URL that a ban is for.
+func StoppedBy(ctx context.Context, q sqlscan.Querier, ban link.Ban) (names []string, _ error) {
+	all, err := origin.Domains(ctx, q)
+	for _, bare := range all {
+		d, err := readWhole(ctx, q, bare)
+		if err != nil {
+			return nil, err
+		}
+		if d.stoppedBy(link.Bans{ban}) != nil {
+			names = append(names, d.Name())
+		}
+	}
+	return names, err
+}
+
+func (d Domain) stoppedBy(bans link.Bans) (urls []string) {
+	for _, url := range []string{d.Site.RootURL, d.Site.NotFoundURL} {
+		if url != "" && bans.Stop(link.Record{ID: d.ID, URL: url, Owner: link.Owner{Workspace: d.Workspace}}) {
+			urls = append(urls, url)
+		}
+	}
+	return urls
+}

@@ -1,0 +1,92 @@
+package webhooks
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/internal/sqlscan"
+)
+
+var (
+	badHooks      = quarantine.Queue{Name: "webhooks", MaxWait: time.Minute}
+	badEvents     = quarantine.Queue{Name: "webhook events"}
+	badDeliveries = quarantine.Queue{Name: "webhook deliveries"}
+)
+
+// A storedHook is a row of the table that may be damaged.
+type storedHook struct {
+	id   int64
+	body []byte
+}
+
+func storedHookColumns(h *storedHook) []any { return []any{&h.id, &h.body} }
+
+// decodeHooks returns the webhooks that can be read, and the error of each other one by its id.
+func decodeHooks(rows []storedHook) (hooks []hook, damaged map[int64]error) {
+	damaged = map[int64]error{}
+	for _, row := range rows {
+		var h hook
+		if err := json.Unmarshal(row.body, &h); err != nil {
+			damaged[row.id] = fmt.Errorf("read a webhook: %w", err)
+		} else {
+			hooks = append(hooks, h)
+		}
+	}
+	return hooks, damaged
+}
+
+// soundHooks returns all webhooks but the damaged ones, which it notes in the quarantine.
+func (s *Store) soundHooks(ctx context.Context) ([]hook, error) {
+	rows, err := sqlscan.Select(ctx, s.db, storedHookColumns, `SELECT id, body FROM webhooks ORDER BY id`)
+	if err != nil {
+		return nil, fmt.Errorf("read webhooks: %w", err)
+	}
+	hooks, damaged := decodeHooks(rows)
+	for id, cause := range damaged {
+		if err := s.try(ctx, id, func() error { return cause }); err != nil {
+			return nil, err
+		}
+	}
+	return hooks, nil
+}
+
+// try does some work for one webhook. If that fails, the webhook is postponed and the others go on.
+func (s *Store) try(ctx context.Context, id int64, work func() error) error {
+	_, err := badHooks.Try(ctx, s.db, strconv.FormatInt(id, 10), work)
+	return err
+}
+
+// keepDamagedDeliveries moves those that cannot be read to the quarantine, from among the next that are due.
+func (s *Store) keepDamagedDeliveries(ctx context.Context, h hook) error {
+	type stored struct {
+		id    string
+		event []byte
+	}
+	return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		next, err := sqlscan.Select(ctx, tx, func(d *stored) []any { return []any{&d.id, &d.event} },
+			`SELECT event_id, event FROM deliveries WHERE webhook_id = ? AND due_at > 0
+			ORDER BY due_at, event_id LIMIT ?`, h.ID, formats[h.Format].events)
+		if err != nil {
+			return err
+		}
+		for _, d := range next {
+			cause := json.Unmarshal(d.event, new(Event))
+			if cause == nil {
+				continue
+			}
+			if err := badDeliveries.KeepIn(ctx, s.db, tx, fmt.Sprint(h.ID, "/", d.id), cause, d.event); err != nil {
+				return err
+			}
+			_, err := tx.ExecContext(ctx, `DELETE FROM deliveries WHERE webhook_id = ? AND event_id = ?`, h.ID, d.id)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,121 @@
+package webhooks
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// An Event is something that has happened.
+type Event struct {
+	ID        string       `json:"id"`
+	Type      string       `json:"type"`
+	Time      time.Time    `json:"timestamp"`
+	Workspace int64        `json:"workspace_id,string,omitempty"`
+	Actor     audit.Who    `json:"actor,omitzero"`
+	Data      audit.Values `json:"data"`
+}
+
+// An eventType has the actions of the audit log that make it.
+type eventType struct {
+	name, headline string
+	actions        []string
+	// ofDesk keeps it from the webhooks of workspaces.
+	ofDesk bool
+}
+
+const milestone, test = "link.milestone", "webhook.test"
+
+var eventTypes = []eventType{
+	{name: "link.created", headline: "Link created", actions: []string{"link.create"}},
+	{name: "link.updated", headline: "Link edited", actions: []string{"link.edit", "link.undo"}},
+	{name: "link.disabled", headline: "Link disabled", actions: []string{"link.disable"}},
+	{name: "link.enabled", headline: "Link enabled", actions: []string{"link.enable"}},
+	{name: "link.deleted", headline: "Link deleted", actions: []string{"link.delete"}},
+	{name: "link.broken", headline: "Destination is broken", actions: []string{"check.fail"}},
+	{name: "link.recovered", headline: "Destination works again", actions: []string{"check.pass"}},
+	{name: milestone, headline: "Milestone reached"},
+	{name: "links.created", headline: "Links created", actions: []string{"links.create"}},
+	{name: "links.deleted", headline: "Expired links deleted", actions: []string{"links.delete"}},
+	{name: "links.moderated", headline: "The abuse desk has decided on links", actions: []string{"links.moderate"}},
+	{name: "import.finished", headline: "Import has ended", actions: []string{"import.finish", "import.cancel"}},
+	{name: "bulk_edit.finished", headline: "Bulk edit has ended", actions: []string{"bulk_edit.finish", "bulk_edit.cancel"}},
+	{name: "report.created", headline: "Link reported", actions: []string{"report.create"}, ofDesk: true},
+	{name: "case.opened", headline: "Case opened", actions: []string{"case.open"}, ofDesk: true},
+	{name: "case.decided", headline: "Case decided", actions: []string{"case.approve", "case.warn", "case.block", "case.undo"}, ofDesk: true},
+	{name: "feed.held", headline: "A feed's update waits for an admin", actions: []string{"feed.hold"}, ofDesk: true},
+	{name: "feed.failed", headline: "A feed could not be fetched", actions: []string{"feed.fail"}, ofDesk: true},
+}
+
+func covers(wish, name string) bool {
+	group, _, _ := strings.Cut(name, ".")
+	return wish == name || wish == group+".*"
+}
+
+// Types returns the events that a webhook of a workspace, or of the installation, can get.
+func Types(installation bool) (open []string) {
+	for _, t := range eventTypes {
+		if !t.ofDesk || installation {
+			open = append(open, t.name)
+		}
+	}
+	return open
+}
+
+func parseTypes(given []string, workspace int64) ([]string, error) {
+	open, wishes := Types(workspace == audit.Installation), []string{}
+	for _, wish := range given {
+		if wish = strings.ToLower(strings.TrimSpace(wish)); !slices.ContainsFunc(open, func(name string) bool { return covers(wish, name) }) {
+			return nil, problem.Invalid("events", "event_unknown", "%.40q is none of the events that this webhook can get: %s", wish, strings.Join(open, ", "))
+		} else if !slices.Contains(wishes, wish) {
+			wishes = append(wishes, wish)
+		}
+	}
+	return wishes, nil
+}
+
+func (h hook) wants(name string, workspace int64) bool {
+	return !h.Disabled && (h.Workspace == audit.Installation || h.Workspace == workspace) && (len(h.Events) == 0 || h.Lists(name))
+}
+
+// Lists reports whether the webhook's events name a type, or its group.
+func (w Webhook) Lists(name string) bool {
+	return slices.ContainsFunc(w.Events, func(wish string) bool { return covers(wish, name) })
+}
+
+func eventOf(entry audit.Entry) (_ Event, is bool) {
+	i := slices.IndexFunc(eventTypes, func(t eventType) bool { return slices.Contains(t.actions, entry.Action) })
+	if i < 0 {
+		return Event{}, false
+	}
+	e := Event{ID: fmt.Sprintf("evt_%012d", entry.ID), Type: eventTypes[i].name, Time: entry.Time, Workspace: entry.Workspace, Actor: entry.Who, Data: audit.Values{}}
+	fields := entry.After
+	if fields == nil {
+		fields = entry.Before
+	} else if entry.Before != nil {
+		e.Data["previous"] = plainjson.Encode(entry.Shown().Before)
+	}
+	maps.Copy(e.Data, fields)
+	if e.Data["password"] != nil {
+		e.Data["has_password"] = plainjson.Encode(true)
+		delete(e.Data, "password")
+	}
+	if _, id, found := strings.Cut(entry.Subject, "/"); found {
+		e.Data["id"] = plainjson.Encode(id)
+	}
+	return e, true
+}
+
+// text returns a field of the data without its quotes.
+func (e Event) text(name string) string {
+	text := string(e.Data[name])
+	_ = json.Unmarshal(e.Data[name], &text) // what is no string stays as it is written
+	return text
+}

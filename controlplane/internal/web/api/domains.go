@@ -1,0 +1,167 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdnapi"
+	"github.com/edgelink/edgelink/internal/link"
+)
+
+func (a *API) domainRoutes(r router) {
+	const one, file = "/domains/{domain}", "/domains/{domain}/files/{name}"
+	route(r, get("list-domains", "/domains", "List the short domains"), a.listDomains)
+	route(r, create("add-domain", "/domains", "Add a short domain"), a.addDomain)
+	route(r, get("get-domain", one, "Read a short domain"), a.getDomain)
+	route(r, operation(http.MethodPatch, "edit-domain", one, "Edit a short domain"), a.editDomain)
+	route(r, operation(http.MethodDelete, "remove-domain", one, "Remove a short domain that has no links"), a.removeDomain)
+	route(r, get("get-file", file, "Read a file that a domain serves"), a.getFile)
+	route(r, large(operation(http.MethodPut, "put-file", file, "Serve an app association or a verification file")), a.putFile)
+	route(r, operation(http.MethodDelete, "remove-file", file, "Stop serving a file"), a.removeFile)
+}
+
+// Domain is a short domain as the API shows it.
+type Domain struct {
+	Domain      string         `json:"domain"`
+	BaseURL     string         `json:"base_url" doc:"What its short URLs start with."`
+	Default     bool           `json:"default"`
+	Workspace   int64          `json:"workspace_id,string,omitempty" doc:"Left out for a shared domain."`
+	Codes       link.CodeStyle `json:"codes"`
+	RootURL     string         `json:"root_url,omitempty"`
+	NotFoundURL string         `json:"not_found_url,omitempty"`
+	Stopped     []string       `json:"stopped,omitempty" doc:"The URLs that a takedown keeps visitors from."`
+	Files       []string       `json:"files" nullable:"false"`
+	CDN         *CDN           `json:"cdn,omitempty"`
+}
+
+// CDN is a domain's, without its secrets.
+type CDN struct {
+	Provider      string          `json:"provider"`
+	Cache         bool            `json:"cache"`
+	CacheSeconds  int             `json:"cache_seconds,omitempty"`
+	OriginSecrets int             `json:"origin_secrets" doc:"How many there are."`
+	Purge         *cdnapi.Account `json:"purge,omitempty" doc:"Only for those who may edit the domain."`
+	Queue         *cdn.Backlog    `json:"queue,omitempty" doc:"The same, when a single domain is read."`
+}
+
+func showCDN(d domains.Domain) *CDN {
+	if d.CDN.Provider == "" {
+		return nil
+	}
+	shown := &CDN{Provider: d.CDN.Provider, Cache: d.CDN.Seconds > 0, CacheSeconds: d.CDN.Seconds, OriginSecrets: d.CDN.SecretCount()}
+	if account := d.Caching.Account; account.Given() {
+		account.Token, shown.Purge = "", &account
+	}
+	return shown
+}
+
+func showDomain(d domains.Domain) Domain {
+	return Domain{
+		Domain: d.Name(), BaseURL: d.ShortURL(""), Default: d.Default, Workspace: d.Workspace, Codes: d.Codes,
+		RootURL: d.Site.RootURL, NotFoundURL: d.Site.NotFoundURL, Stopped: d.Site.Stopped, Files: orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
+		CDN: showCDN(d),
+	}
+}
+
+// WrittenDomain is a domain after a write.
+type WrittenDomain struct {
+	Domain
+	Receipt changelog.Receipt `json:"receipt"`
+}
+
+func writtenDomain(d domains.Domain, receipt changelog.Receipt, err error) (WrittenDomain, error) {
+	return WrittenDomain{showDomain(d), receipt}, err
+}
+
+// DomainList is short domains.
+type DomainList struct {
+	Domains []Domain `json:"domains" nullable:"false"`
+}
+
+func (a *API) listDomains(ctx context.Context, actor accounts.Actor, _ *struct{}) (DomainList, error) {
+	all, err := a.Domains.List(ctx, actor)
+	return DomainList{showAll(all, showDomain)}, err
+}
+
+// NewDomain is the body that adds a domain.
+type NewDomain struct {
+	Domain string `json:"domain" doc:"A host, which may have a scheme and a port." example:"sho.rt"`
+	domains.Fields
+}
+
+func (a *API) addDomain(ctx context.Context, actor accounts.Actor, in *struct{ Body NewDomain }) (WrittenDomain, error) {
+	return writtenDomain(a.Domains.Add(ctx, actor, in.Body.Domain, in.Body.Fields))
+}
+
+// DomainPath names a domain in a route.
+type DomainPath struct {
+	Domain string `path:"domain"`
+}
+
+func (a *API) getDomain(ctx context.Context, actor accounts.Actor, in *DomainPath) (Domain, error) {
+	d, err := a.Domains.Get(ctx, actor, in.Domain)
+	shown := showDomain(d)
+	if err != nil || !d.Caching.Account.Given() {
+		return shown, err
+	}
+	backlogs, err := a.Purger.Backlogs(ctx)
+	shown.CDN.Queue = new(backlogs[d.ID])
+	return shown, err
+}
+
+// DomainEdit is the body that changes a domain.
+type DomainEdit struct{ domains.Fields }
+
+type editDomainRequest struct {
+	DomainPath
+	Body DomainEdit
+}
+
+func (a *API) editDomain(ctx context.Context, actor accounts.Actor, in *editDomainRequest) (WrittenDomain, error) {
+	return writtenDomain(a.Domains.Edit(ctx, actor, in.Domain, in.Body.Fields))
+}
+
+// Removal answers a write that leaves nothing to show.
+type Removal struct {
+	Receipt changelog.Receipt `json:"receipt"`
+}
+
+func (a *API) removeDomain(ctx context.Context, actor accounts.Actor, in *DomainPath) (Removal, error) {
+	receipt, err := a.Domains.Remove(ctx, actor, in.Domain)
+	return Removal{receipt}, err
+}
+
+// FilePath names a domain's file in a route.
+type FilePath struct {
+	DomainPath
+	Name string `path:"name" example:"assetlinks.json"`
+}
+
+// File is the text of a domain's file.
+type File struct {
+	Content string `json:"content"`
+}
+
+func (a *API) getFile(ctx context.Context, actor accounts.Actor, in *FilePath) (File, error) {
+	text, err := a.Domains.File(ctx, actor, in.Domain, in.Name)
+	return File{text}, err
+}
+
+type putFileRequest struct {
+	FilePath
+	Body File
+}
+
+func (a *API) putFile(ctx context.Context, actor accounts.Actor, in *putFileRequest) (WrittenDomain, error) {
+	return writtenDomain(a.Domains.PutFile(ctx, actor, in.Domain, in.Name, in.Body.Content))
+}
+
+func (a *API) removeFile(ctx context.Context, actor accounts.Actor, in *FilePath) (WrittenDomain, error) {
+	return writtenDomain(a.Domains.RemoveFile(ctx, actor, in.Domain, in.Name))
+}

@@ -1,0 +1,80 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
+	"github.com/edgelink/edgelink/internal/visitor"
+)
+
+func (a *API) edgeRoutes(r router) {
+	route(r, get("list-edges", "/edges", "List the registered edges"), a.listEdges)
+	route(r, operation(http.MethodDelete, "remove-edge", "/edges/{id}", "Remove a stopped edge, and list those that remain"), a.removeEdge)
+	route(r, get("inspect-link", "/tiers", "Show what each tier holds of a short URL"), a.inspect)
+	route(r, get("get-receipt", "/receipts/{seq}", "Check on an earlier write"), a.getReceipt)
+	route(r, get("get-bots", "/bots", "Read what counts as a bot besides the known ones"), a.getBots)
+	route(r, large(operation(http.MethodPut, "set-bots", "/bots", "Replace the list of further bots")), a.setBots)
+}
+
+// EdgeList is the register of edges.
+type EdgeList struct {
+	Edges []changelog.Edge `json:"edges" nullable:"false"`
+}
+
+func (a *API) listEdges(ctx context.Context, actor accounts.Actor, _ *struct{}) (EdgeList, error) {
+	edges, err := a.Fleet.Edges(ctx, actor)
+	return EdgeList{edges}, err
+}
+
+func (a *API) removeEdge(ctx context.Context, actor accounts.Actor, in *IDPath) (EdgeList, error) {
+	if err := a.Fleet.RemoveEdge(ctx, actor, in.ID); err != nil {
+		return EdgeList{}, err
+	}
+	return a.listEdges(ctx, actor, nil)
+}
+
+type inspectRequest struct {
+	ShortURL string `query:"short_url" required:"true" maxLength:"8192"`
+}
+
+func (a *API) inspect(ctx context.Context, actor accounts.Actor, in *inspectRequest) (registry.Inspection, error) {
+	return a.Fleet.Inspect(ctx, actor, in.ShortURL)
+}
+
+type receiptPath struct {
+	Seq int64 `path:"seq"`
+}
+
+func (a *API) getReceipt(ctx context.Context, _ accounts.Actor, in *receiptPath) (changelog.Receipt, error) {
+	return a.Changes.Receipt(ctx, in.Seq)
+}
+
+// BotList is what counts as a bot besides the known ones.
+type BotList struct {
+	Networks []string `json:"networks" required:"false" doc:"Addresses and networks, as 192.0.2.0/24."`
+	Agents   []string `json:"agents" required:"false" doc:"Parts of user agents, in any case."`
+}
+
+func showBots(list visitor.BotList) BotList {
+	return BotList{Networks: showAll(list.Networks, netip.Prefix.String), Agents: orEmpty(list.Agents)}
+}
+
+// WrittenBotList is the list after a write.
+type WrittenBotList struct {
+	BotList
+	Receipt changelog.Receipt `json:"receipt"`
+}
+
+func (a *API) getBots(ctx context.Context, actor accounts.Actor, _ *struct{}) (BotList, error) {
+	list, err := a.Fleet.Bots(ctx, actor)
+	return showBots(list), err
+}
+
+func (a *API) setBots(ctx context.Context, actor accounts.Actor, in *struct{ Body BotList }) (WrittenBotList, error) {
+	list, receipt, err := a.Fleet.SetBots(ctx, actor, in.Body.Networks, in.Body.Agents)
+	return WrittenBotList{showBots(list), receipt}, err
+}

@@ -1,0 +1,83 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
+)
+
+func (a *API) webhookRoutes(r router) {
+	route(r, get("list-webhooks", "/webhooks", "List the webhooks"), a.listWebhooks)
+	route(r, create("add-webhook", "/webhooks", "Add a webhook"), a.addWebhook)
+	route(r, operation(http.MethodPatch, "edit-webhook", "/webhooks/{id}", "Edit, disable or enable a webhook"), a.editWebhook)
+	route(r, operation(http.MethodDelete, "remove-webhook", "/webhooks/{id}", "Remove a webhook"), a.removeWebhook)
+	route(r, operation(http.MethodPost, "test-webhook", "/webhooks/{id}/test", "Send a test event now"), a.testWebhook)
+	route(r, get("list-deliveries", "/webhooks/{id}/deliveries", "List a webhook's newest deliveries"), a.listDeliveries)
+	route(r, operation(http.MethodPost, "retry-deliveries", "/webhooks/{id}/retry", "Try the deliveries that have failed again now"), a.retryDeliveries)
+}
+
+type webhooksRequest struct {
+	Installation bool `query:"installation" doc:"In place of the workspace's, those of the installation."`
+}
+
+// WebhookList is the webhooks of a workspace.
+type WebhookList struct {
+	Webhooks []webhooks.Webhook `json:"webhooks" nullable:"false"`
+}
+
+func (a *API) listWebhooks(ctx context.Context, actor accounts.Actor, in *webhooksRequest) (WebhookList, error) {
+	all, err := a.Webhooks.List(ctx, actor, in.Installation)
+	return WebhookList{orEmpty(all)}, err
+}
+
+func (a *API) addWebhook(ctx context.Context, actor accounts.Actor, in *struct{ Body webhooks.NewWebhook }) (webhooks.Webhook, error) {
+	return a.Webhooks.Add(ctx, actor, in.Body)
+}
+
+// WebhookEdit is the body of an edit.
+type WebhookEdit struct{ webhooks.Fields }
+
+type editWebhookRequest struct {
+	IDPath
+	Body WebhookEdit
+}
+
+func (a *API) editWebhook(ctx context.Context, actor accounts.Actor, in *editWebhookRequest) (webhooks.Webhook, error) {
+	return a.Webhooks.Edit(ctx, actor, db.ParseID(in.ID), in.Body.Fields)
+}
+
+func (a *API) removeWebhook(ctx context.Context, actor accounts.Actor, in *IDPath) (webhooks.Webhook, error) {
+	return a.Webhooks.Remove(ctx, actor, db.ParseID(in.ID))
+}
+
+func (a *API) testWebhook(ctx context.Context, actor accounts.Actor, in *IDPath) (webhooks.Delivery, error) {
+	return a.Webhooks.Test(ctx, actor, db.ParseID(in.ID))
+}
+
+type deliveriesRequest struct {
+	IDPath
+	Limit int `query:"limit" default:"50" minimum:"1" maximum:"1000"`
+}
+
+// DeliveryList is a webhook's newest deliveries.
+type DeliveryList struct {
+	Deliveries []webhooks.Delivery `json:"deliveries" nullable:"false"`
+}
+
+func (a *API) listDeliveries(ctx context.Context, actor accounts.Actor, in *deliveriesRequest) (DeliveryList, error) {
+	all, err := a.Webhooks.Deliveries(ctx, actor, db.ParseID(in.ID), in.Limit)
+	return DeliveryList{orEmpty(all)}, err
+}
+
+// Retried counts the deliveries that are due again.
+type Retried struct {
+	Deliveries int64 `json:"deliveries"`
+}
+
+func (a *API) retryDeliveries(ctx context.Context, actor accounts.Actor, in *IDPath) (Retried, error) {
+	n, err := a.Webhooks.Retry(ctx, actor, db.ParseID(in.ID))
+	return Retried{n}, err
+}

@@ -1,0 +1,101 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+)
+
+// A bar is one value of a breakdown. Width is its part of the longest, and Share of all.
+type bar struct {
+	Label, Note  string
+	Count        int64
+	Width, Share string
+	Link         int64
+}
+
+func (v *visit) breakdowns(r stats.Report) map[string][]bar {
+	all := map[string][]bar{}
+	for dimension, shares := range r.Breakdowns {
+		var bars []bar
+		for _, s := range shares {
+			b := bar{Label: v.name("value", s.Value), Note: s.Within, Count: s.Count}
+			if dimension == rollup.Country.String() {
+				b.Label = v.country(s.Value)
+			}
+			bars = append(bars, b)
+		}
+		all[dimension] = measure(bars, r.Clicks)
+	}
+	var bots []bar
+	for _, kind := range slices.Sorted(maps.Keys(r.BotKinds)) {
+		bots = append(bots, bar{Label: v.name("bot", kind), Count: r.BotKinds[kind]})
+	}
+	slices.SortStableFunc(bots, func(a, b bar) int { return cmp.Compare(b.Count, a.Count) })
+	all[rollup.BotKind.String()] = measure(bots, r.Bots)
+	return all
+}
+
+func linkBars(standings []stats.Standing, total int64) (bars []bar) {
+	for _, s := range standings {
+		bars = append(bars, bar{Label: bare(s.Link.ShortURL()), Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
+	}
+	return measure(bars, total)
+}
+
+func measure(bars []bar, total int64) []bar {
+	var longest int64
+	for _, b := range bars {
+		longest = max(longest, b.Count)
+	}
+	for i, b := range bars {
+		bars[i].Width, bars[i].Share = share(b.Count, longest), share(b.Count, total)
+	}
+	return bars
+}
+
+// A target is one of the places that a link with rules or a split leads to.
+type target struct {
+	bar
+	// Planned is its share of the split, and Got what has come of that.
+	Planned, Got string
+	Rules        []int
+}
+
+// targets returns where a link has led, with the destinations of its split that nobody has got.
+func targets(l links.Link, got []bar) (all []target) {
+	if len(l.Rules)+len(l.Split) == 0 && len(got) < 2 {
+		return nil
+	}
+	weights, total := map[string]int{}, 0
+	for _, variant := range l.Split {
+		url := l.UTM.AddTo(variant.URL)
+		weights[url], total = weights[url]+variant.Weight, total+variant.Weight
+		if !slices.ContainsFunc(got, func(b bar) bool { return b.Label == url }) {
+			got = append(slices.Clip(got), bar{Label: url, Width: "0", Share: "0%"})
+		}
+	}
+	var split int64
+	for _, b := range got {
+		if _, has := weights[b.Label]; has {
+			split += b.Count
+		}
+	}
+	for _, b := range got {
+		t := target{bar: b}
+		if weight, has := weights[b.Label]; has {
+			t.Planned, t.Got = share(weight, total), share(b.Count, split)
+		}
+		for i, rule := range l.Rules {
+			if l.UTM.AddTo(rule.URL) == b.Label {
+				t.Rules = append(t.Rules, i+1)
+			}
+		}
+		all = append(all, t)
+	}
+	return all
+}

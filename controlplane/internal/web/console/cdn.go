@@ -1,0 +1,50 @@
+package console
+
+import (
+	"net/url"
+	"reflect"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdnapi"
+	"github.com/edgelink/edgelink/internal/patch"
+)
+
+// cdnValues returns what the form shows, which is no secret.
+func cdnValues(d domains.Domain) url.Values {
+	account := d.Caching.Account
+	return valuesOf(map[string]any{
+		"provider": d.CDN.Provider, "cache": d.CDN.Seconds > 0, "cache_seconds": d.CDN.Seconds,
+		"zone": account.Zone, "key_id": account.KeyID, "urls": strings.Join(account.URLs, "\n"), "calls_per_minute": account.CallsPerMinute,
+	})
+}
+
+// saveCDN keeps the secrets whose fields are left empty. The token stays only with the rest of its account.
+func (v *visit) saveCDN() error {
+	var d domains.Domain
+	_, err := v.mergeForm(func() (_ url.Values, err error) {
+		d, err = v.domain()
+		return cdnValues(d), err
+	})
+	if err != nil {
+		return err
+	}
+	form := v.read(v.form)
+	fields := domains.CDNFields{Provider: form.Get("provider"), Cache: patch.To(form.Has("cache")), CacheSeconds: patch.To(form.number("cache_seconds"))}
+	if secrets := strings.Fields(form.Get("origin_secrets")); len(secrets) > 0 || form.Has("no_secret") {
+		fields.OriginSecrets = patch.To(secrets)
+	}
+	account := cdnapi.Account{Zone: form.text("zone"), KeyID: form.text("key_id"), Token: form.text("token"), CallsPerMinute: form.number("calls_per_minute")}
+	account.URLs = append(account.URLs, form.lines("urls")...)
+	shown := d.Caching.Account
+	shown.Token = ""
+	if !reflect.DeepEqual(account, shown) {
+		fields.Purge = patch.To(account)
+	}
+	if form.err != nil {
+		return form.err
+	}
+	edit := patch.Field[domains.CDNFields]{Value: fields, Given: true, Null: fields.Provider == ""}
+	_, receipt, err := v.Domains.Edit(v.ctx, v.actor, d.Host, domains.Fields{CDN: edit})
+	return v.written("saved", receipt, err)
+}
