@@ -15,8 +15,8 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/scanners"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
@@ -142,7 +142,7 @@ func (c Config) settle() (s settings, err error) {
 	s.Config, s.AllowSchemes = c, nil
 	for _, given := range c.AllowSchemes {
 		scheme := strings.ToLower(strings.Trim(given, " :/"))
-		if link.RunsInBrowser(scheme) {
+		if link.IsUnsafeScheme(scheme) {
 			return settings{}, fmt.Errorf("the scheme %s can never be allowed", scheme)
 		}
 		if scheme != "" {
@@ -169,8 +169,8 @@ func (c Config) settle() (s settings, err error) {
 	return s, err
 }
 
-func (c *Config) source() origin.Source {
-	return origin.Source{MySQL: c.MySQL, SQLite: c.SQLite, TLS: c.BackendTLS}
+func (c *Config) source() backend.DatabaseConfig {
+	return backend.DatabaseConfig{MySQL: c.MySQL, SQLite: c.SQLite, TLS: c.BackendTLS}
 }
 
 func (c *Config) setDefaults() {

@@ -11,7 +11,6 @@ import (
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/certs"
 	"github.com/edgelink/edgelink/internal/httpserver"
-	"github.com/edgelink/edgelink/internal/origin"
 )
 
 // redisTimeout is generous, as requests set their own.
@@ -23,7 +22,7 @@ func (p *plane) listen(ctx context.Context) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the admin port: %w", err)
 	}
-	addr := httpserver.Reachable(ln.Addr().String())
+	addr := httpserver.DialAddress(ln.Addr().String())
 	p.url = cmp.Or(p.cfg.AdminURL, "http://"+addr)
 	if p.cfg.AdminTLSDir == "" {
 		return ln, nil
@@ -40,19 +39,19 @@ func (p *plane) listen(ctx context.Context) (net.Listener, error) {
 // connect waits for the database alone. It may leave some connections open after an error.
 func (p *plane) connect(ctx context.Context) (err error) {
 	cfg := p.cfg
-	if p.redis, err = (origin.RedisSource{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(redisTimeout); err != nil {
+	if p.redis, err = (backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(redisTimeout); err != nil {
 		return err
 	}
 	if p.db, err = db.Connect(ctx, cfg.source(), cfg.MySQLConnections, cfg.Log); err != nil {
 		return err
 	}
 	if cfg.MySQLReplica != "" {
-		if err := p.db.OpenReplica(origin.Source{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS}, cfg.MySQLConnections, cfg.Log); err != nil {
+		if err := p.db.OpenReplica(backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS}, cfg.MySQLConnections, cfg.Log); err != nil {
 			return err
 		}
 		p.workers = append(p.workers, func(ctx context.Context) { p.db.Replica.Watch(ctx, cfg.Log) })
 	}
-	p.nats, err = backend.NATS{URL: cfg.NATS, InProcess: cfg.NATSServer, Credentials: cfg.NATSCredentials, TLS: cfg.BackendTLS}.
+	p.nats, err = backend.NATSConfig{URL: cfg.NATS, InProcess: cfg.NATSServer, Credentials: cfg.NATSCredentials, TLS: cfg.BackendTLS}.
 		Connect("edgelink control", "_INBOX", cfg.Log)
 	return err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/web/captcha"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
@@ -185,7 +185,7 @@ func TestTheDeskFindsTheLinksInAComplaint(t *testing.T) {
 func TestThePublicPageIsBehindACaptchaTheRateAndTheQueue(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.restart(func(c *controlplane.Config) { c.TrustedProxies = []string{"127.0.0.1"} })
-		database, err := db.Connect(t.Context(), origin.Source{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}, 2, p.cfg.Log)
+		database, err := db.Connect(t.Context(), backend.DatabaseConfig{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}, 2, p.cfg.Log)
 		require.NoError(t, err)
 		defer database.Close()
 		eyes, err := captcha.Open(t.Context(), database, nil)

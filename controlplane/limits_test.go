@@ -14,7 +14,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -24,9 +24,9 @@ import (
 func (s *sender) spend(l testbed.Link) (granted bool) {
 	id, err := strconv.ParseInt(l.ID, 10, 64)
 	require.NoError(s, err)
-	var answer wire.Allowance
+	var answer wire.ClickGrant
 	s.eventually(func() bool {
-		reply, err := s.js.Conn().Request(wire.SpendSubject, plainjson.Encode(wire.Allowance{id: 1}), time.Minute)
+		reply, err := s.js.Conn().Request(wire.ClickGrantSubject, plainjson.Encode(wire.ClickGrant{id: 1}), time.Minute)
 		return err == nil && json.Unmarshal(reply.Data, &answer) == nil
 	})
 	return answer[id] > 0
@@ -143,7 +143,7 @@ func TestADatabaseThatIsRefusedIsNotMigrated(t *testing.T) {
 		"change log": `DELETE FROM change_head`,
 	} {
 		p := &plane{T: t, cfg: newSQLite(t)}
-		database, err := db.Connect(t.Context(), origin.Source{SQLite: p.cfg.SQLite}, 2, slog.New(slog.DiscardHandler))
+		database, err := db.Connect(t.Context(), backend.DatabaseConfig{SQLite: p.cfg.SQLite}, 2, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
 		defer database.Close()
 		const older = 80

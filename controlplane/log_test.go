@@ -40,7 +40,7 @@ func TestTheLogHasNoGapsAndAddsUpToTheLinks(t *testing.T) {
 		require.Equal(t, int64(1+8*320), head.Seq)
 		replayed := map[link.Key]link.Record{}
 		for seq := int64(1); seq < head.Seq; {
-			page, err := origin.Changes(t.Context(), db, seq, min(head.Seq, seq+333))
+			page, err := origin.ReadChanges(t.Context(), db, seq, min(head.Seq, seq+333))
 			require.NoError(t, err)
 			for _, c := range page {
 				seq++
@@ -50,7 +50,7 @@ func TestTheLogHasNoGapsAndAddsUpToTheLinks(t *testing.T) {
 		}
 		require.Len(t, replayed, 8*300)
 		for key, want := range replayed {
-			got, _, err := origin.Link(t.Context(), db, key)
+			got, _, err := origin.ReadLink(t.Context(), db, key)
 			require.NoError(t, err)
 			want.Seq = head.Seq
 			require.Equal(t, want, got)
@@ -58,7 +58,7 @@ func TestTheLogHasNoGapsAndAddsUpToTheLinks(t *testing.T) {
 
 		changed := 0
 		for before := int64(math.MaxInt64); ; {
-			page, err := origin.OutdatingChanges(t.Context(), db, before)
+			page, err := origin.ReadInvalidationsBefore(t.Context(), db, before)
 			require.NoError(t, err)
 			if len(page) == 0 {
 				break
@@ -83,11 +83,11 @@ func TestTheFilterOutlivesThePrunedLog(t *testing.T) {
 		var snapshot wire.Snapshot
 		p.eventually(func() bool {
 			head, _ := origin.ReadHead(t.Context(), db)
-			generation, _ := origin.NewestFilter(t.Context(), db)
-			snapshot, err = origin.Filter(t.Context(), db, generation)
+			generation, _ := origin.ReadNewestFilterGeneration(t.Context(), db)
+			snapshot, err = origin.ReadFilter(t.Context(), db, generation)
 			return err == nil && head.Pruned == 2501 && snapshot.Seq == 2501
 		})
-		_, err = origin.Changes(t.Context(), db, 5, 2501)
+		_, err = origin.ReadChanges(t.Context(), db, 5, 2501)
 		require.ErrorIs(t, err, origin.ErrPruned)
 		for _, l := range links {
 			require.True(t, snapshot.Filter.TestString("1/"+l.Code))

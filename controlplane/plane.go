@@ -32,6 +32,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/web/console"
 	"github.com/edgelink/edgelink/controlplane/internal/web/signin"
 	"github.com/edgelink/edgelink/controlplane/internal/web/sso"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
@@ -44,7 +45,7 @@ type plane struct {
 	url   string
 	db    *db.DB
 	nats  *nats.Conn
-	redis *origin.Redis
+	redis *backend.Redis
 	// limiter is for all rates, and outbound for all addresses that users supply.
 	limiter  *ratelimit.Limiter
 	outbound *http.Client
@@ -64,8 +65,9 @@ func (p *plane) openLog(ctx context.Context) (err error) {
 	}
 	p.jobs = append(p.jobs, p.Changes.RegisterJob(), p.Changes.PruneJob(p.cfg.ChangeRetention), bloom.Job(p.db, p.cfg.Log))
 	if p.redis != nil {
-		p.jobs = append(p.jobs, p.Changes.RedisJob(p.redis))
-		if _, err := p.Changes.VerifyRedis(ctx, p.redis); err != nil {
+		linkCache := origin.NewLinkCache(p.redis)
+		p.jobs = append(p.jobs, p.Changes.RedisJob(linkCache))
+		if _, err := p.Changes.VerifyRedis(ctx, linkCache); err != nil {
 			p.cfg.Log.Warn("Redis is checked against the change log once it answers", "error", err)
 		}
 	}
@@ -81,7 +83,7 @@ func (p *plane) openLog(ctx context.Context) (err error) {
 }
 
 func (p *plane) openLinks(ctx context.Context) (err error) {
-	if p.Accounts, err = accounts.Open(ctx, p.db, p.Changes, password.NewGuard(p.limiter)); err != nil {
+	if p.Accounts, err = accounts.Open(ctx, p.db, p.Changes, password.NewVerifier(p.limiter)); err != nil {
 		return err
 	}
 	if p.codes, err = codes.Open(ctx, p.db, p.redis, p.cfg.Region); err != nil {

@@ -19,7 +19,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
@@ -157,7 +157,7 @@ func (p *plane) restart(change func(*controlplane.Config)) *plane {
 
 func (p *plane) db() *sql.DB {
 	if p.pool == nil {
-		db, err := origin.Source{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}.Open(2, p.cfg.Log)
+		db, err := backend.DatabaseConfig{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}.Open(2, p.cfg.Log)
 		require.NoError(p, err)
 		p.Cleanup(func() { _ = db.Close() })
 		p.pool = db

@@ -19,7 +19,7 @@ func (p *plane) awaitCDN(l testbed.Link, state string) {
 }
 
 func (p *plane) tagOf(l testbed.Link) string {
-	return link.Key{Domain: p.number(`SELECT id FROM domains WHERE host = ?`, l.Domain), Code: l.Code}.Tag()
+	return link.Key{Domain: p.number(`SELECT id FROM domains WHERE host = ?`, l.Domain), Code: l.Code}.CacheTag()
 }
 
 func (p *plane) createTagged(n int, tag string) []testbed.Link {

@@ -88,7 +88,7 @@ func TestDamagedBatchesAreKeptAndTheOthersAreCounted(t *testing.T) {
 			time.Now().UnixMilli(), []byte("junk"))
 		p.tamper(`INSERT INTO click_logs (id, applied, probe) VALUES ('unreadable', '[{', 0)`)
 		s.publish([]byte("not a batch"))
-		s.publish((&wire.ClickBatch{Log: "unreadable", Probe: 1}).Encode())
+		s.publish((&wire.ClickBatch{LogID: "unreadable", Probe: 1}).Encode())
 		s.click(l, time.Now(), 5, labels{})
 		s.settle()
 		assert.Equal(t, int64(5), p.stats("/stats").Clicks)

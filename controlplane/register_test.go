@@ -23,19 +23,19 @@ import (
 type scriptedEdge struct {
 	*plane
 	nats *nats.Conn
-	last wire.Report
+	last wire.Heartbeat
 }
 
 func (p *plane) scriptedEdge(name string, features []string) *scriptedEdge {
 	nc, err := nats.Connect("", nats.InProcessServer(p.cfg.NATSServer))
 	require.NoError(p, err)
 	p.Cleanup(nc.Close)
-	report := wire.Report{Edge: name, Name: name, Version: wire.Version, MaxStale: time.Hour, Features: features}
+	report := wire.Heartbeat{Edge: name, Name: name, Version: wire.Version, MaxStale: time.Hour, Features: features}
 	return &scriptedEdge{plane: p, nats: nc, last: report}
 }
 
 func (e *scriptedEdge) send() {
-	assert.NoError(e, e.nats.Publish(wire.ReportsSubject, plainjson.Encode(e.last)))
+	assert.NoError(e, e.nats.Publish(wire.HeartbeatsSubject, plainjson.Encode(e.last)))
 	assert.NoError(e, e.nats.Flush())
 }
 
@@ -46,7 +46,7 @@ func (e *scriptedEdge) askToJoin() {
 }
 
 func (e *scriptedEdge) registered() bool {
-	_, registered, err := origin.ReadHeadAs(e.Context(), e.db(), e.last.Edge)
+	_, registered, err := origin.ReadHeadForEdge(e.Context(), e.db(), e.last.Edge)
 	return err == nil && registered
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
@@ -59,7 +59,7 @@ func TestAControlPlaneRefusesASchemaThatIsNewerThanIt(t *testing.T) {
 func TestRecoveringTheKeyMigratesNothingUnderAnEarlierRelease(t *testing.T) {
 	t.Parallel()
 	cfg := newSQLite(t)
-	database, err := db.Connect(t.Context(), origin.Source{SQLite: cfg.SQLite}, 1, slog.Default())
+	database, err := db.Connect(t.Context(), backend.DatabaseConfig{SQLite: cfg.SQLite}, 1, slog.Default())
 	require.NoError(t, err)
 	defer database.Close()
 	require.NoError(t, database.Migrate(t.Context(), 88))

@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -156,7 +156,7 @@ func TestUpgradeOfServeOnSQLite(t *testing.T) {
 
 		// While the test holds the write lock, the release can count nothing.
 		uncounted := w.inLive().create("https://example.com/uncounted")
-		pool, err := origin.Source{SQLite: file}.Open(1, slog.Default())
+		pool, err := backend.DatabaseConfig{SQLite: file}.Open(1, slog.Default())
 		require.NoError(u, err)
 		lock, err := pool.BeginTx(u.Context(), nil)
 		require.NoError(u, err)

@@ -101,7 +101,7 @@ func (a *agent) count(line, key []byte) {
 
 func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	handler := &serve.Handler{
-		Resolver: a.resolver, Hot: a.hot, Visitors: a.visitors, Guard: password.NewGuard(a.limiter), Limiter: a.limiter,
+		Resolver: a.resolver, Hot: a.hot, Visitors: a.visitors, Guard: password.NewVerifier(a.limiter), Limiter: a.limiter,
 		Misses: a.misses, Spender: a.spender, NATS: a.backends.NATS, Readiness: a.readiness, DebugHeaders: a.cfg.DebugHeaders,
 	}
 	if a.cfg.Nginx {

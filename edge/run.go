@@ -89,7 +89,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	if cfg.Metrics != nil {
-		if err := cfg.Metrics.Register(metrics.Guest("edge-", conns.Backends, a.note)); err != nil {
+		if err := cfg.Metrics.Register(metrics.EmbeddedCollector("edge-", conns.Backends, a.note)); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ func (f natsFlags) startNATS(dir string, log *slog.Logger) (*embeddedNATS, strin
 	own := &server.User{Username: rand.Text(), Password: rand.Text()}
 	if f.NATSPassword != "" {
 		opts.Users = []*server.User{own, {Username: f.NATSUser, Password: f.NATSPassword, Permissions: &server.Permissions{
-			Publish: &server.SubjectPermission{Allow: wire.EdgePublishes}, Subscribe: &server.SubjectPermission{Allow: wire.EdgeSubscribes},
+			Publish: &server.SubjectPermission{Allow: wire.EdgePublishSubjects}, Subscribe: &server.SubjectPermission{Allow: wire.EdgeSubscribeSubjects},
 			Response: &server.ResponsePermission{MaxMsgs: 1, Expires: time.Minute},
 		}}}
 	}

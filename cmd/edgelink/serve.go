@@ -47,7 +47,7 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 	}
 	defer stop()
 	control.SQLite = filepath.Join(c.Data, sqliteFile)
-	control.ProvisionalDomain = httpserver.Reachable(c.Listen)
+	control.ProvisionalDomain = httpserver.DialAddress(c.Listen)
 
 	agent := c.Config(log)
 	agent.Data = filepath.Join(c.Data, "edge")
@@ -137,6 +137,6 @@ Shorten a link:
 
   curl %[2]s/api/v1/links -H "Authorization: Bearer %[4]s" -d '{"url": "https://example.com/hello"}'
 
-`, httpserver.Reachable(visitors.Addr), scheme+httpserver.Reachable(api.AdminAddr), note, key, api.ConsoleURL)
+`, httpserver.DialAddress(visitors.Addr), scheme+httpserver.DialAddress(api.AdminAddr), note, key, api.ConsoleURL)
 	showSetup(api)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// NATS says where the servers are, and how to get in.
-type NATS struct {
+// NATSConfig says where the servers are, and how to get in.
+type NATSConfig struct {
 	// URL may be several, with commas between them.
 	URL string
 	// InProcess, if set, is a server to use in their place.
@@ -23,7 +23,7 @@ type NATS struct {
 
 // Connect returns a connection that works through any outage, also one at the start.
 // Messages sent meanwhile are dropped: all are repeated or in the log.
-func (n NATS) Connect(name, inbox string, log *slog.Logger) (*nats.Conn, error) {
+func (n NATSConfig) Connect(name, inbox string, log *slog.Logger) (*nats.Conn, error) {
 	if n.URL == "" && n.InProcess == nil {
 		return nil, errors.New("no NATS server is set")
 	}

@@ -19,18 +19,18 @@ import (
 
 const lookEvery = time.Second
 
-// Default is the name of the certificate for clients that ask for no name, or an unknown one.
-const Default = "default"
+// DefaultName is the name of the certificate for clients that ask for no name, or an unknown one.
+const DefaultName = "default"
 
-// A Pair is a certificate with its chain and its key.
-type Pair struct {
+// A KeyPair is a certificate with its chain and its key.
+type KeyPair struct {
 	tls.Certificate
 	// PEM has all three.
 	PEM []byte
 }
 
-// A Set is pairs by host name, by wildcard as in "*.example.com", and by [Default].
-type Set map[string]*Pair
+// A Set is pairs by host name, by wildcard as in "*.example.com", and by [DefaultName].
+type Set map[string]*KeyPair
 
 // A Folder is safe for concurrent use.
 type Folder struct {
@@ -82,9 +82,9 @@ func (f *Folder) reload() (fresh bool, _ error) {
 		return false, err
 	}
 	set := maps.Clone(f.Set())
-	delete(set, Default)
+	delete(set, DefaultName)
 	maps.Copy(set, found)
-	set[Default] = set[slices.Min(slices.Collect(maps.Keys(set)))]
+	set[DefaultName] = set[slices.Min(slices.Collect(maps.Keys(set)))]
 	f.held.Store(&set)
 	return true, err
 }
@@ -100,18 +100,18 @@ func (f *Folder) Listener(inner net.Listener) net.Listener {
 }
 
 // choose does as lua/edgelink/tls.lua.
-func (s Set) choose(name string) *Pair {
+func (s Set) choose(name string) *KeyPair {
 	_, parent, _ := strings.Cut(name, ".")
 	for _, try := range []string{name, "*." + parent} {
 		if pair := s[try]; pair != nil {
 			return pair
 		}
 	}
-	return s[Default]
+	return s[DefaultName]
 }
 
-// Expiry returns when the first of the certificates runs out.
-func (s Set) Expiry() (first time.Time) {
+// EarliestExpiry returns when the first of the certificates runs out.
+func (s Set) EarliestExpiry() (first time.Time) {
 	for _, pair := range s {
 		if first.IsZero() || pair.Leaf.NotAfter.Before(first) {
 			first = pair.Leaf.NotAfter

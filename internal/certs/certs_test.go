@@ -27,6 +27,6 @@ func TestCertificatesArePairedWithTheirKeysUnderAnyNames(t *testing.T) {
 	for name, want := range map[string]string{"sho.rt": "exact", "www.go.example": "exact", "a.go.example": "wildcard"} {
 		assert.Equal(t, want, set.choose(name).Leaf.Subject.CommonName, name)
 	}
-	assert.Same(t, set[Default], set.choose("keyless.example"))
+	assert.Same(t, set[DefaultName], set.choose("keyless.example"))
 	assert.NotContains(t, set, "../outside")
 }

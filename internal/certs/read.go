@@ -98,7 +98,7 @@ func (s Set) add(c chain, key []byte) error {
 	if err != nil {
 		return err
 	}
-	pair, names := &Pair{certificate, slices.Concat(c.text, key)}, slices.Clone(c.leaf.DNSNames)
+	pair, names := &KeyPair{certificate, slices.Concat(c.text, key)}, slices.Clone(c.leaf.DNSNames)
 	for _, address := range c.leaf.IPAddresses {
 		names = append(names, strings.ReplaceAll(address.String(), ":", "_"))
 	}
@@ -111,7 +111,7 @@ func (s Set) add(c chain, key []byte) error {
 }
 
 // beats prefers a certificate that has begun, then one that lasts longer, then one with its whole chain.
-func (p *Pair) beats(other *Pair) bool {
+func (p *KeyPair) beats(other *KeyPair) bool {
 	switch now := time.Now(); {
 	case other == nil:
 		return true

@@ -34,10 +34,10 @@ type Visit struct {
 	Offset, Time int64
 	// Client and Claimed are as in [visitor.Client]. A claimed address only tells visitors apart.
 	Client, Claimed netip.Addr
-	// Link is a [link.Record.Name].
+	// Link is a [link.Record.LogName].
 	Link, Target, Method, Query, Referrer, UserAgent, Purpose []byte
-	// Found is the place of the address, and the rest what a trusted proxy has said.
-	Found                 *visitor.Place
+	// Geo is the place of the address, and the rest what a trusted proxy has said.
+	Geo                   *visitor.Geo
 	Country, Region, City []byte
 }
 
@@ -46,13 +46,13 @@ type Visit struct {
 // Most of a visit is the same as in others, so each distinct text is read once
 // for a batch and then found by its bytes.
 type Packer struct {
-	// Batch is only valid until the next [Packer.Begin].
+	// Batch is only valid until the next [Packer.Reset].
 	Batch wire.ClickBatch
 
 	edge string
 	text func([]byte) string
 	key  []byte
-	bots *visitor.Bots
+	bots *visitor.BotDetector
 
 	textBytes int
 	words     map[string]uint16
@@ -68,10 +68,10 @@ type Packer struct {
 
 // A userAgent is what one tells, and its labels in one batch.
 type userAgent struct {
-	visitor.Software
+	visitor.UserAgentInfo
 	text, bot string
 	batch     int
-	labels    [wire.Labels]uint16
+	labels    [wire.NumDimensions]uint16
 }
 
 // New returns a packer for an edge, whose log's fields text makes valid UTF-8 of.
@@ -83,14 +83,14 @@ func New(edge string, text func([]byte) string) *Packer {
 	}
 }
 
-// Begin starts an empty batch, whose visitors are hashed with the key.
-func (p *Packer) Begin(key []byte, bots *visitor.Bots) {
+// Reset starts an empty batch, whose visitors are hashed with the key.
+func (p *Packer) Reset(key []byte, bots *visitor.BotDetector) {
 	if bots != p.bots {
 		clear(p.agents)
 	}
 	p.key, p.bots, p.textBytes = key, bots, 0
 	p.batches++
-	p.Batch = wire.ClickBatch{Links: p.Batch.Links[:0], Words: p.Batch.Words[:0], Clicks: p.Batch.Clicks[:0]}
+	p.Batch = wire.ClickBatch{Links: p.Batch.Links[:0], Strings: p.Batch.Strings[:0], Clicks: p.Batch.Clicks[:0]}
 	for _, m := range []map[string]uint16{p.words, p.links, p.referrers, p.channels} {
 		clear(m)
 	}
@@ -107,18 +107,18 @@ func (p *Packer) Add(v *Visit) bool {
 	if !ok {
 		return false
 	}
-	apparent := visitor.Client{Address: v.Client, Claimed: v.Claimed}.Apparent()
+	apparent := visitor.Client{Address: v.Client, Claimed: v.Claimed}.ApparentAddress()
 	c := wire.Click{
 		Offset: v.Offset, Time: v.Time, Link: clicked,
-		Visitor: p.hash(apparent, v.UserAgent), Network: visitor.Mask(v.Client), Labels: p.userAgent(v.UserAgent),
+		Visitor: p.hash(apparent, v.UserAgent), Network: visitor.Mask(v.Client), Dimensions: p.userAgent(v.UserAgent),
 	}
-	if kind := p.bots.ByRequest(v.Client, string(v.Method), string(v.Purpose)); kind != "" {
-		c.Labels[wire.Bot] = p.word(kind)
+	if kind := p.bots.ClassifyRequest(v.Client, string(v.Method), string(v.Purpose)); kind != "" {
+		c.Dimensions[wire.Bot] = p.word(kind)
 	}
 	place := p.place(v)
-	c.Labels[wire.Country], c.Labels[wire.Region], c.Labels[wire.City] = place[0], place[1], place[2]
-	c.Labels[wire.Referrer] = p.derive(p.referrers, v.Referrer, visitor.Referrer)
-	c.Labels[wire.Channel] = p.derive(p.channels, v.Query, visitor.Channel)
+	c.Dimensions[wire.Country], c.Dimensions[wire.Region], c.Dimensions[wire.City] = place[0], place[1], place[2]
+	c.Dimensions[wire.Referrer] = p.derive(p.referrers, v.Referrer, visitor.ReferrerHost)
+	c.Dimensions[wire.Channel] = p.derive(p.channels, v.Query, visitor.Channel)
 	p.Batch.Clicks = append(p.Batch.Clicks, c)
 	return true
 }
@@ -132,8 +132,8 @@ func (p *Packer) hash(client netip.Addr, agent []byte) uint64 {
 func (p *Packer) word(text string) uint16 {
 	i, ok := p.words[text]
 	if !ok {
-		i = uint16(len(p.Batch.Words))
-		p.words[text], p.Batch.Words = i, append(p.Batch.Words, text)
+		i = uint16(len(p.Batch.Strings))
+		p.words[text], p.Batch.Strings = i, append(p.Batch.Strings, text)
 		p.textBytes += len(text) + 16 // so that short words, too, fill a batch
 	}
 	return i
@@ -145,7 +145,7 @@ func (p *Packer) link(name, target []byte) (uint16, bool) {
 	if ok {
 		return i, true
 	}
-	id, key, ok := link.ParseName(p.text(name))
+	id, key, ok := link.ParseLogName(p.text(name))
 	if ok {
 		i = uint16(len(p.Batch.Links))
 		p.links[string(p.scratch)] = i
@@ -171,19 +171,19 @@ func (p *Packer) derive(known map[string]uint16, field []byte, read func(string)
 }
 
 // userAgent returns the labels that one decides.
-func (p *Packer) userAgent(field []byte) [wire.Labels]uint16 {
-	start := field[:min(len(field), visitor.MaxAgentBytes)]
+func (p *Packer) userAgent(field []byte) [wire.NumDimensions]uint16 {
+	start := field[:min(len(field), visitor.MaxUserAgentBytes)]
 	a := p.agents[string(start)]
 	if a == nil {
 		if len(p.agents) == maxAgents {
 			clear(p.agents)
 		}
-		text := tidy(p.text(field), visitor.MaxAgentBytes)
-		a = &userAgent{Software: visitor.ReadSoftware(text), bot: p.bots.ByAgent(text), text: tidy(text, maxAgentLabelBytes)}
+		text := tidy(p.text(field), visitor.MaxUserAgentBytes)
+		a = &userAgent{UserAgentInfo: visitor.ParseUserAgent(text), bot: p.bots.ClassifyUserAgent(text), text: tidy(text, maxAgentLabelBytes)}
 		p.agents[string(start)] = a
 	}
 	if a.batch != p.batches {
-		a.batch, a.labels = p.batches, [wire.Labels]uint16{
+		a.batch, a.labels = p.batches, [wire.NumDimensions]uint16{
 			wire.Device: p.word(a.Device), wire.OS: p.word(a.OS), wire.Browser: p.word(a.Browser), wire.App: p.word(a.App),
 			wire.Bot: p.word(a.bot), wire.UserAgent: p.word(a.text), wire.Edge: p.word(p.edge),
 		}
@@ -193,13 +193,13 @@ func (p *Packer) userAgent(field []byte) [wire.Labels]uint16 {
 
 // A sighting is the place that was found, and what a trusted proxy has said.
 type sighting struct {
-	found *visitor.Place
+	found *visitor.Geo
 	told  string
 }
 
 // place returns the labels for country, region and city.
 func (p *Packer) place(v *Visit) (labels [3]uint16) {
-	s, country, region, city := sighting{found: v.Found}, v.Country, v.Region, v.City
+	s, country, region, city := sighting{found: v.Geo}, v.Country, v.Region, v.City
 	if len(country)+len(region)+len(city) > 0 {
 		s.told = string(country) + "\t" + string(region) + "\t" + string(city)
 	}
@@ -207,7 +207,7 @@ func (p *Packer) place(v *Visit) (labels [3]uint16) {
 	if ok {
 		return labels
 	}
-	place, within := s.found.Corrected(visitor.Place{Country: string(country), Region: p.text(region), City: p.text(city)}), ""
+	place, within := s.found.Override(visitor.Geo{Country: string(country), Region: p.text(region), City: p.text(city)}), ""
 	for i, name := range []string{place.Country, place.Region, place.City} {
 		if name = tidy(name, maxLabelBytes); name != "" {
 			within = strings.TrimSuffix(name+"\t"+within, "\t")

@@ -63,8 +63,8 @@ func (l serverLog) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// Reachable turns an address to listen on into one to connect to.
-func Reachable(listen string) string {
+// DialAddress turns an address to listen on into one to connect to.
+func DialAddress(listen string) string {
 	host, port, _ := net.SplitHostPort(listen)
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"

@@ -11,46 +11,46 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// permanentFor is how long browsers keep a 301 or a 308. Nothing can take one back
+// permanentMaxAge is how long browsers keep a 301 or a 308. Nothing can take one back
 // from them, so this is also how long a takedown may take to reach them.
-const permanentFor = 90 * time.Second
+const permanentMaxAge = 90 * time.Second
 
 // A Gate is what stands between a visitor and a link's destination.
 type Gate string
 
 // The gates.
 const (
-	// Warning comes before any other, for a link that is suspect.
-	Warning Gate = "warning"
-	// InApp asks the visitor to leave an app's own browser.
-	InApp    Gate = "open_in_browser"
-	Password Gate = "password"
-	Members  Gate = "members_only"
-	// Confirm keeps bots from a limited link. A person who was taken for one can
+	// GateWarning comes before any other, for a link that is suspect.
+	GateWarning Gate = "warning"
+	// GateInApp asks the visitor to leave an app's own browser.
+	GateInApp    Gate = "open_in_browser"
+	GatePassword Gate = "password"
+	GateMembers  Gate = "members_only"
+	// GateConfirm keeps bots from a limited link. A person who was taken for one can
 	// press a button.
-	Confirm Gate = "confirm"
+	GateConfirm Gate = "confirm"
 )
 
 // An Answer is what a visitor of a link gets.
 type Answer struct {
 	State State
-	// Personal is true if the rest is for [Record.AnswerFor] to say.
-	Personal bool
-	Status   int
+	// PerVisitor is true if the rest is for [Record.AnswerFor] to say.
+	PerVisitor bool
+	Status     int
 	// Target is the destination that was chosen, and Location the same with the
 	// visitor's query. Both are empty if the answer is a page.
 	Target, Location string
 	// MaxAge is how many seconds a browser may keep the answer.
 	MaxAge int
-	// Shared is set by [CDN.Share] if a CDN may keep it.
-	Shared *Caching
+	// CDNHeaders is set by [CDN.AllowCaching] if a CDN may keep it.
+	CDNHeaders *CacheHeaders
 	// Until is when the clock alone changes the answer, and zero for never.
 	Until time.Time
 
 	// Gate, if there is one, says which page the answer is.
 	Gate Gate
-	// Spends is true if the visitor may go on only with one of the link's clicks.
-	Spends bool
+	// ConsumesClick is true if the visitor may go on only with one of the link's clicks.
+	ConsumesClick bool
 	// Rule or Variant, counted from 1, is the one that chose the target.
 	Rule, Variant int
 }
@@ -80,13 +80,13 @@ func (r Record) Answer(now time.Time) Answer {
 		if r.ExpiresAt != 0 {
 			a.Until = time.UnixMilli(r.ExpiresAt)
 		}
-		if a.Personal = b.personal(); !a.Personal {
+		if a.PerVisitor = b.personal(); !a.PerVisitor {
 			a.lead(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(r.URL))
 			a.letBrowsersKeep(now)
 		}
 	}
-	if r.Hold == Warn && a.Location != "" {
-		return Answer{State: a.State, Personal: true, Until: a.Until}
+	if r.Moderation == ModerationWarn && a.Location != "" {
+		return Answer{State: a.State, PerVisitor: true, Until: a.Until}
 	}
 	return a
 }
@@ -100,53 +100,53 @@ func (a *Answer) letBrowsersKeep(now time.Time) {
 	if a.Status != http.StatusMovedPermanently && a.Status != http.StatusPermanentRedirect {
 		return
 	}
-	if last := a.Until.Add(-permanentFor); a.Until.IsZero() {
-		a.MaxAge = int(permanentFor.Seconds())
+	if last := a.Until.Add(-permanentMaxAge); a.Until.IsZero() {
+		a.MaxAge = int(permanentMaxAge.Seconds())
 	} else if now.Before(last) {
-		a.MaxAge, a.Until = int(permanentFor.Seconds()), last
+		a.MaxAge, a.Until = int(permanentMaxAge.Seconds()), last
 	}
 }
 
-// unkept is the Cache-Control of all but a few answers.
-const unkept = "private, no-store"
+// noStore is the Cache-Control of all but a few answers.
+const noStore = "private, no-store"
 
-// Caching returns the headers that say who may keep the answer.
-func (a Answer) Caching() Caching {
+// CacheHeaders returns the headers that say who may keep the answer.
+func (a Answer) CacheHeaders() CacheHeaders {
 	switch {
-	case a.Shared != nil:
-		return *a.Shared
+	case a.CDNHeaders != nil:
+		return *a.CDNHeaders
 	case a.MaxAge > 0:
-		return Caching{"private, max-age=" + strconv.Itoa(a.MaxAge)}
+		return CacheHeaders{"private, max-age=" + strconv.Itoa(a.MaxAge)}
 	}
-	return Caching{unkept}
+	return CacheHeaders{noStore}
 }
 
 // Replayable reports whether a tier that cannot think, such as Lua, proxy_cache
 // or a CDN, may repeat the answer to every visitor until [Answer.Until].
-func (a Answer) Replayable() bool { return a.Location != "" && !a.Personal }
+func (a Answer) Replayable() bool { return a.Location != "" && !a.PerVisitor }
 
 // AnswerFor decides what one visitor gets. passed is the last gate that they
 // have come through, if any.
 func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer {
 	b, a := r.behaviour(), r.Answer(now)
-	if !a.Personal {
+	if !a.PerVisitor {
 		return a
 	}
-	if r.Hold == Warn {
-		r.Hold = Free
+	if r.Moderation == ModerationWarn {
+		r.Moderation = ModerationNone
 		if passed == "" {
-			a.Gate, a.Status = Warning, http.StatusOK
+			a.Gate, a.Status = GateWarning, http.StatusOK
 			return a
 		}
 		a = r.AnswerFor(v, now, passed)
-		a.Personal, a.MaxAge = true, 0
+		a.PerVisitor, a.MaxAge = true, 0
 		return a
 	}
 	if a.Gate = b.gate(v); a.Gate != "" && a.Gate != passed {
 		a.Status = http.StatusOK
 		return a
 	}
-	a.Gate, a.Spends = "", b.MaxClicks > 0
+	a.Gate, a.ConsumesClick = "", b.MaxClicks > 0
 	target := r.URL
 	if a.Rule = b.firstRule(v, now); a.Rule > 0 {
 		target = b.Rules[a.Rule-1].URL
@@ -157,43 +157,43 @@ func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer
 	if b.ForwardQuery && v.Query != "" {
 		query := escapeQuery(v.Query)
 		if len(query) > MaxQueryBytes {
-			return Answer{State: a.State, Personal: true, Status: http.StatusRequestURITooLong}
+			return Answer{State: a.State, PerVisitor: true, Status: http.StatusRequestURITooLong}
 		}
-		a.Location = forward(a.Target, query)
+		a.Location = forwardQuery(a.Target, query)
 	}
 	return a
 }
 
-// Guarded reports whether the link's destination is kept from whoever only asks.
-func (r Record) Guarded() bool { return r.behaviour().guarded() }
+// IsProtected reports whether the link's destination is kept from whoever only asks.
+func (r Record) IsProtected() bool { return r.behaviour().guarded() }
 
-// TakesForms reports whether a POST to the link is from one of its own pages.
-func (r Record) TakesForms() bool { return r.Guarded() || r.Hold == Warn }
+// AcceptsForms reports whether a POST to the link is from one of its own pages.
+func (r Record) AcceptsForms() bool { return r.IsProtected() || r.Moderation == ModerationWarn }
 
-// KeepsMethod reports whether the link passes on requests of any method, which is
+// PreservesMethod reports whether the link passes on requests of any method, which is
 // what 307 and 308 are for.
-func (r Record) KeepsMethod() bool {
+func (r Record) PreservesMethod() bool {
 	status := r.behaviour().Status
-	return (status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect) && !r.TakesForms()
+	return (status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect) && !r.AcceptsForms()
 }
 
 func (b *Behaviour) gate(v *visitor.Visitor) Gate {
 	switch {
 	case b.OpenInBrowser && v.App != "":
-		return InApp
+		return GateInApp
 	case b.Password != "":
-		return Password
+		return GatePassword
 	case b.MembersOnly:
-		return Members
+		return GateMembers
 	case b.MaxClicks > 0 && v.Bot != "":
-		return Confirm
+		return GateConfirm
 	}
 	return ""
 }
 
 func (b *Behaviour) firstRule(v *visitor.Visitor, now time.Time) int {
 	for i := range b.Rules {
-		if b.Rules[i].Unmet(v, now) == "" {
+		if b.Rules[i].FirstUnmetCondition(v, now) == "" {
 			return i + 1
 		}
 	}
@@ -210,7 +210,7 @@ func (b *Behaviour) variant(id int64, v *visitor.Visitor) int {
 	if total == 0 {
 		return 0
 	}
-	hash := murmur3.SeedStringSum64(uint64(id), visitor.Subscriber(v.Address)+v.Agent)
+	hash := murmur3.SeedStringSum64(uint64(id), visitor.Subscriber(v.Address)+v.UserAgent)
 	point, n := int((hash>>32)*total>>32), 0
 	for ; point >= 0; n++ {
 		point -= b.Split[n].Weight

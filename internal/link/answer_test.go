@@ -30,8 +30,8 @@ func parseRule(t *testing.T, text string) (Rule, error) {
 
 func TestARuleNamesTheFirstConditionThatIsNotMet(t *testing.T) {
 	v := &visitor.Visitor{
-		Software: visitor.Software{Device: "Phone", OS: "iOS", Browser: "WebView", App: "WeChat"},
-		Country:  "CN", Region: "Guangdong", Languages: "en;q=0.5, zh-Hant-TW, zh;q=0.9", Query: "a=1&from=%E7%9F%AD%E4%BF%A1&a=2&bare",
+		UserAgentInfo: visitor.UserAgentInfo{Device: "Phone", OS: "iOS", Browser: "WebView", App: "WeChat"},
+		Country:       "CN", Region: "Guangdong", AcceptLanguage: "en;q=0.5, zh-Hant-TW, zh;q=0.9", Query: "a=1&from=%E7%9F%AD%E4%BF%A1&a=2&bare",
 	}
 	for text, want := range map[string]string{
 		`{"device": "mobile", "os": ["android", "ios"], "app": "微信", "browser": "webview"}`: "",
@@ -46,7 +46,7 @@ func TestARuleNamesTheFirstConditionThatIsNotMet(t *testing.T) {
 	} {
 		r, err := parseRule(t, text)
 		require.NoError(t, err, text)
-		assert.Equal(t, want, r.Unmet(v, friday), text)
+		assert.Equal(t, want, r.FirstUnmetCondition(v, friday), text)
 	}
 }
 
@@ -65,7 +65,7 @@ func TestARuleThatCouldNeverBeMetIsRefused(t *testing.T) {
 func TestTheLanguageThatIsWantedMostDecidesAndNotTheOrderOfRules(t *testing.T) {
 	r := behaving("other", Behaviour{Rules: []Rule{{Language: Choices{"en"}, URL: "en"}, {Language: Choices{"de"}, URL: "de"}, {Language: Choices{"zh-Hant"}, URL: "hant"}}})
 	for header, want := range map[string]string{"de-DE,de;q=0.9,en;q=0.5": "de", "zh-CN,en;q=0.8": "other", "de;q=0,en": "en", "zh-HK": "hant", "": "other", "*": "other"} {
-		assert.Equal(t, want, r.AnswerFor(&visitor.Visitor{Languages: header}, friday, "").Location, header)
+		assert.Equal(t, want, r.AnswerFor(&visitor.Visitor{AcceptLanguage: header}, friday, "").Location, header)
 	}
 }
 
@@ -97,7 +97,7 @@ func TestASplitKeepsToItsWeightsAndAChangeMovesFew(t *testing.T) {
 	}
 	got, moved := map[string]int{}, 0
 	for i := range 20_000 {
-		v := &visitor.Visitor{Address: netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)}), Agent: "Mozilla/5.0"}
+		v := &visitor.Visitor{Address: netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)}), UserAgent: "Mozilla/5.0"}
 		to := split(70, 0, 30).AnswerFor(v, friday, "").Location
 		if got[to]++; to != split(75, 0, 25).AnswerFor(v, friday, "").Location {
 			moved++
@@ -110,11 +110,11 @@ func TestASplitKeepsToItsWeightsAndAChangeMovesFew(t *testing.T) {
 
 func TestBrowsersKeepAPermanentRedirectBrieflyAndNeverPastItsEnd(t *testing.T) {
 	r := behaving("https://e.com/", Behaviour{Status: 301})
-	assert.Equal(t, "private, max-age=90", r.Answer(friday).Caching()[0])
+	assert.Equal(t, "private, max-age=90", r.Answer(friday).CacheHeaders()[0])
 	r.ExpiresAt = friday.Add(time.Hour).UnixMilli()
-	assert.WithinDuration(t, friday.Add(time.Hour-permanentFor), r.Answer(friday).Until, 0)
-	assert.Equal(t, "private, no-store", r.Answer(friday.Add(time.Hour - time.Minute)).Caching()[0])
+	assert.WithinDuration(t, friday.Add(time.Hour-permanentMaxAge), r.Answer(friday).Until, 0)
+	assert.Equal(t, "private, no-store", r.Answer(friday.Add(time.Hour - time.Minute)).CacheHeaders()[0])
 	limited := behaving("https://e.com/", Behaviour{Status: 308, MaxClicks: 1}).AnswerFor(new(visitor.Visitor), friday, "")
-	assert.Equal(t, "private, no-store", limited.Caching()[0])
+	assert.Equal(t, "private, no-store", limited.CacheHeaders()[0])
 	assert.False(t, limited.Replayable())
 }

@@ -27,14 +27,14 @@ type Behaviour struct {
 	MembersOnly bool   `json:"members_only,omitempty"`
 }
 
-// plain is never changed.
-var plain Behaviour
+// plainBehaviour is never changed.
+var plainBehaviour Behaviour
 
-// Plain reports whether the link does nothing but a 302.
-func (b Behaviour) Plain() bool { return reflect.ValueOf(&b).Elem().IsZero() }
+// IsPlain reports whether the link does nothing but a 302.
+func (b Behaviour) IsPlain() bool { return reflect.ValueOf(&b).Elem().IsZero() }
 
-// With returns a link's URL together with all the others that it may lead to.
-func (b *Behaviour) With(url string) []string {
+// Destinations returns a link's URL together with all the others that it may lead to.
+func (b *Behaviour) Destinations(url string) []string {
 	all := []string{url}
 	if b.FallbackURL != "" {
 		all = append(all, b.FallbackURL)
@@ -88,7 +88,7 @@ func (u UTM) AddTo(destination string) string {
 		{"utm_source", u.Source}, {"utm_medium", u.Medium}, {"utm_campaign", u.Campaign}, {"utm_term", u.Term}, {"utm_content", u.Content},
 	} {
 		if f.value != "" {
-			pairs = slices.DeleteFunc(pairs, func(pair string) bool { return nameOf(pair) == f.name })
+			pairs = slices.DeleteFunc(pairs, func(pair string) bool { return parameterName(pair) == f.name })
 			pairs = append(pairs, f.name+"="+strings.ReplaceAll(url.QueryEscape(f.value), "+", "%20"))
 		}
 	}

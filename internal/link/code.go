@@ -13,12 +13,12 @@ import (
 // MaxCodeBytes is the length limit of a code in UTF-8.
 const MaxCodeBytes = 255
 
-// maxGuesses bounds the look-ups that one request can cause, besides those for other spellings of its whole path.
-const maxGuesses = 4
+// maxCandidates bounds the look-ups that one request can cause, besides those for other spellings of its whole path.
+const maxCandidates = 4
 
-// CheckCode says why code cannot name a link, or returns nil. A code is never
+// ValidateCode says why code cannot name a link, or returns nil. A code is never
 // repaired: what its owner prints must be what they asked for.
-func CheckCode(code string) error {
+func ValidateCode(code string) error {
 	if len(code) > MaxCodeBytes {
 		return problem.Invalid("code", "code_too_long", "the code has %d bytes; the limit is %d", len(code), MaxCodeBytes)
 	}
@@ -33,14 +33,14 @@ func CheckCode(code string) error {
 			`the code %q has a part that is empty, "." or "..", which browsers and proxies remove`, code)
 	case strings.HasSuffix(code, "."):
 		return problem.Invalid("code", "code_invalid", "a code cannot end in a dot, which apps read as the end of a sentence")
-	case Reserved(code):
+	case IsReserved(code):
 		return problem.Invalid("code", "code_reserved", "the path /%s is reserved", code)
 	}
 	return nil
 }
 
-// Reserved reports whether a path, without its first slash, is the product's own.
-func Reserved(code string) bool {
+// IsReserved reports whether a path, without its first slash, is the product's own.
+func IsReserved(code string) bool {
 	first, _, _ := strings.Cut(code, "/")
 	return first == "-" || first == ".well-known" || code == "robots.txt" || code == "favicon.ico" || code == AppleFile || code == AndroidFile
 }
@@ -60,10 +60,10 @@ func endsCode(r rune) bool {
 	}
 }
 
-// Candidates returns the codes that a visitor of the decoded path may mean,
+// CandidateCodes returns the codes that a visitor of the decoded path may mean,
 // best first. Messaging apps often take the text after a link for part of it,
 // so the exact code and its other spellings are followed by what remains without that text.
-func Candidates(urlPath string) []string {
+func CandidateCodes(urlPath string) []string {
 	text := path.Clean("/" + urlPath)[1:]
 	if i := strings.IndexFunc(text, endsCode); i >= 0 {
 		text = text[:i]
@@ -71,7 +71,7 @@ func Candidates(urlPath string) []string {
 	var codes []string
 	add := func(code string) {
 		code = strings.TrimRight(code, "./")
-		if code != "" && len(code) <= MaxCodeBytes && CheckCode(code) == nil && !slices.Contains(codes, code) {
+		if code != "" && len(code) <= MaxCodeBytes && ValidateCode(code) == nil && !slices.Contains(codes, code) {
 			codes = append(codes, code)
 		}
 	}
@@ -85,7 +85,7 @@ func Candidates(urlPath string) []string {
 	// Chinese needs no space before the next word: cut where ASCII ends. The
 	// earliest cuts are kept, as a long tail has many and a code has few.
 	exact := len(codes)
-	limit := maxGuesses + max(0, exact-1)
+	limit := maxCandidates + max(0, exact-1)
 	for i := 1; i < min(len(text), MaxCodeBytes+1) && len(codes) < limit; i++ {
 		if text[i-1] < utf8.RuneSelf && text[i] >= utf8.RuneSelf && text[i-1] != '/' {
 			add(text[:i])

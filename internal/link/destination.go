@@ -43,7 +43,7 @@ func ParseDestination(raw string, schemes []string) (Destination, error) {
 	if len(raw) > 2*MaxURLBytes {
 		return Destination{}, tooLong(len(raw))
 	}
-	if d, ok := asItIs(raw); ok {
+	if d, ok := parseCanonical(raw); ok {
 		return d, nil
 	}
 	return parseDestination(raw, schemes)
@@ -71,7 +71,7 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 	case web || slices.Contains(schemes, scheme):
 	case scheme == "" || hostAndPort.MatchString(raw):
 		raw, web, bare = "https://"+raw, true, true
-	case RunsInBrowser(scheme):
+	case IsUnsafeScheme(scheme):
 		return Destination{}, problem.Invalid("url", "url_scheme", "a link can never lead to a %s: URL", scheme)
 	default:
 		return Destination{}, problem.Invalid("url", "url_scheme",
@@ -115,9 +115,9 @@ func unreadableURL(cause error) error {
 	}
 }
 
-// RunsInBrowser reports whether URLs of the scheme carry code or reach into
+// IsUnsafeScheme reports whether URLs of the scheme carry code or reach into
 // the visitor's own machine. No setting allows those.
-func RunsInBrowser(scheme string) bool {
+func IsUnsafeScheme(scheme string) bool {
 	return slices.Contains([]string{"javascript", "vbscript", "data", "blob", "file", "filesystem"}, scheme)
 }
 

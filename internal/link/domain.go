@@ -22,9 +22,9 @@ type Domain struct {
 	// Port is zero for the scheme's own.
 	Port    int  `json:"port,omitempty"`
 	Default bool `json:"default,omitempty"`
-	// Site is the change that last wrote its [Site], and zero if it has none.
-	Site int64 `json:"site,omitempty"`
-	CDN  CDN   `json:"cdn,omitzero"`
+	// SiteSeq is the change that last wrote its [Site], and zero if it has none.
+	SiteSeq int64 `json:"site,omitempty"`
+	CDN     CDN   `json:"cdn,omitzero"`
 
 	// Workspace is zero for a shared domain. Edges need neither of these.
 	Workspace int64     `json:"-"`
@@ -83,10 +83,10 @@ func (d Domain) Name() string {
 }
 
 // ShortURL returns the address of code on the domain, in ASCII.
-func (d Domain) ShortURL(code string) string { return d.ShortURLWith(code, "") }
+func (d Domain) ShortURL(code string) string { return d.ShortURLWithQuery(code, "") }
 
-// ShortURLWith is [Domain.ShortURL] with a visitor's query.
-func (d Domain) ShortURLWith(code, query string) string {
+// ShortURLWithQuery is [Domain.ShortURL] with a visitor's query.
+func (d Domain) ShortURLWithQuery(code, query string) string {
 	return (&url.URL{Scheme: d.Scheme, Host: d.Name(), Path: "/" + code, RawQuery: escapeQuery(query)}).String()
 }
 
@@ -99,13 +99,15 @@ func (ds Domains) Default() Domain {
 	return d
 }
 
-// For returns the domains that a workspace may use, which include the default.
-func (ds Domains) For(workspace int64) Domains {
-	return slices.DeleteFunc(slices.Clone(ds), func(d Domain) bool { return !d.Serves(workspace) })
+// ForWorkspace returns the domains that a workspace may use, which include the default.
+func (ds Domains) ForWorkspace(workspace int64) Domains {
+	return slices.DeleteFunc(slices.Clone(ds), func(d Domain) bool { return !d.AvailableTo(workspace) })
 }
 
-// Serves reports whether a workspace may use the domain.
-func (d Domain) Serves(workspace int64) bool { return d.Workspace == 0 || d.Workspace == workspace }
+// AvailableTo reports whether a workspace may use the domain.
+func (d Domain) AvailableTo(workspace int64) bool {
+	return d.Workspace == 0 || d.Workspace == workspace
+}
 
 // ByID returns the domain with the given id.
 func (ds Domains) ByID(id int64) (Domain, bool) {
@@ -117,8 +119,8 @@ func (ds Domains) ByHost(host string) (Domain, bool) {
 	return ds.find(func(d Domain) bool { return d.Host == host })
 }
 
-// Named returns the domain that a user means by name, in any spelling.
-func (ds Domains) Named(name string) (Domain, error) {
+// ByName returns the domain that a user means by name, in any spelling.
+func (ds Domains) ByName(name string) (Domain, error) {
 	if d, ok := ds.find(func(d Domain) bool { return d.Name() == name }); ok {
 		return d, nil
 	}
@@ -140,34 +142,34 @@ func (ds Domains) ByHostOrWWW(host string) (Domain, bool) {
 	return ds.ByHost(strings.TrimPrefix(host, "www."))
 }
 
-// Serving returns the domain that answers a request with the given Host header.
-func (ds Domains) Serving(hostHeader string) Domain {
-	if d, ok := ds.ByHostOrWWW(HostIn(hostHeader)); ok {
+// ForHostHeader returns the domain that answers a request with the given Host header.
+func (ds Domains) ForHostHeader(hostHeader string) Domain {
+	if d, ok := ds.ByHostOrWWW(HostFromHeader(hostHeader)); ok {
 		return d
 	}
 	return ds.Default()
 }
 
-// HostIn returns the canonical host in a Host header.
-func HostIn(header string) string {
+// HostFromHeader returns the canonical host in a Host header.
+func HostFromHeader(header string) string {
 	if i := strings.LastIndexByte(header, ':'); i > strings.LastIndexByte(header, ']') {
 		header = header[:i]
 	}
 	return strings.ToLower(strings.TrimSuffix(header, "."))
 }
 
-// Refuse returns the problem with a destination that leads back to one of the
+// ValidateDestination returns the problem with a destination that leads back to one of the
 // domains, or nil.
-func (ds Domains) Refuse(dest Destination) error {
-	if !ds.Contain(dest) {
+func (ds Domains) ValidateDestination(dest Destination) error {
+	if !ds.Contains(dest) {
 		return nil
 	}
 	return problem.Invalid("url", "url_own_domain", "%s is one of the short domains here, and a link cannot lead to another link", dest.Host)
 }
 
-// Contain reports whether dest leads back to one of the domains. A domain with
+// Contains reports whether dest leads back to one of the domains. A domain with
 // a port shares its host with other services, so only that port counts.
-func (ds Domains) Contain(dest Destination) bool {
+func (ds Domains) Contains(dest Destination) bool {
 	return slices.ContainsFunc(ds, func(d Domain) bool {
 		return (d.Host == dest.Host || loopback(d.Host) && loopback(dest.Host)) && (d.Port == 0 || d.Port == dest.Port)
 	})
@@ -182,4 +184,22 @@ func (ds Domains) find(match func(Domain) bool) (Domain, bool) {
 		}
 	}
 	return Domain{}, false
+}
+
+// KeyOf reads a short URL as it may be pasted: without its scheme, or with a query
+// or a mark after it. Unlike an edge, it tries only the longest code that this leaves.
+func (domains Domains) ParseShortURL(shortURL string) (Key, error) {
+	d, err := ParseDestination(shortURL, nil)
+	if err != nil {
+		return Key{}, problem.Invalid("short_url", "short_url_invalid", "%.100q is not a short URL", shortURL)
+	}
+	domain, known := domains.ByHost(d.Host)
+	if !known && len(domains) > 0 && domains.Contains(d) { // another name for loopback
+		domain, known = domains.Default(), true
+	}
+	u, err := url.Parse(d.URL)
+	if !known || err != nil {
+		return Key{}, problem.Invalid("short_url", "domain_unknown", "%.100q is not on one of the short domains", shortURL)
+	}
+	return Key{Domain: domain.ID, Code: append(CandidateCodes(u.Path), "")[0]}, nil
 }

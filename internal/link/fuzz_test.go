@@ -20,15 +20,15 @@ func FuzzAPathMeansAFewGoodCodesThatItBeginsWith(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, urlPath string) {
-		codes := Candidates(urlPath)
-		require.LessOrEqual(t, len(codes), len(otherSpellings("é"))+maxGuesses)
+		codes := CandidateCodes(urlPath)
+		require.LessOrEqual(t, len(codes), len(otherSpellings("é"))+maxCandidates)
 		for _, code := range codes {
-			require.NoError(t, CheckCode(code))
+			require.NoError(t, ValidateCode(code))
 			require.True(t, strings.HasPrefix(withoutSpelling(path.Clean("/"+urlPath)), "/"+withoutSpelling(code)))
-			id, key, ok := ParseName(Record{ID: 7, Key: Key{Domain: 1, Code: code}}.Name())
+			id, key, ok := ParseLogName(Record{ID: 7, Key: Key{Domain: 1, Code: code}}.LogName())
 			require.Equal(t, []any{int64(7), code, true}, []any{id, key.Code, ok})
 		}
-		if code := strings.TrimPrefix(urlPath, "/"); CheckCode(code) == nil {
+		if code := strings.TrimPrefix(urlPath, "/"); ValidateCode(code) == nil {
 			require.Equal(t, 0, slices.Index(codes, code), "a link's own path means that link first")
 		}
 	})
@@ -47,9 +47,9 @@ func FuzzADestinationFitsAHeaderAndIsFoundByItsHost(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, slow, d, "the short cut agrees with the parser")
 		query = escapeQuery(query)
-		require.Regexp(t, `^https?://[!-~]+$`, forward(d.URL, query))
-		require.Equal(t, HostOf(d.URL), HostOf(forward(d.URL, query)), "a visitor's query cannot change the host")
-		_, written, _ := strings.Cut(origin(d.URL), "://") // with all its dots: "0.." is a name, and "0." an address
+		require.Regexp(t, `^https?://[!-~]+$`, forwardQuery(d.URL, query))
+		require.Equal(t, HostOf(d.URL), HostOf(forwardQuery(d.URL, query)), "a visitor's query cannot change the host")
+		_, written, _ := strings.Cut(trimPath(d.URL), "://") // with all its dots: "0.." is a name, and "0." an address
 		if host, err := ParsePattern(written); err == nil && !host.HasSubdomains() && url.PathEscape(d.Host) == d.Host {
 			require.Contains(t, slices.Collect(PatternsOf(d.URL)), host)
 		}

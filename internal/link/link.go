@@ -36,29 +36,29 @@ type Record struct {
 	ID  int64  `json:"i,omitempty"`
 	URL string `json:"u,omitempty"`
 	// ExpiresAt is in Unix milliseconds, and zero for never.
-	ExpiresAt int64 `json:"e,omitempty"`
-	Disabled  bool  `json:"x,omitempty"`
-	UsedUp    bool  `json:"o,omitempty"`
-	Hold      Hold  `json:"h,omitempty"`
+	ExpiresAt  int64           `json:"e,omitempty"`
+	Disabled   bool            `json:"x,omitempty"`
+	UsedUp     bool            `json:"o,omitempty"`
+	Moderation ModerationState `json:"h,omitempty"`
 	Owner
 	// Behaviour is nil for a plain link. Copies of a record share it.
 	// Every new restriction belongs here, where an older edge notices it.
 	Behaviour *StrictBehaviour `json:"b,omitempty"`
 }
 
-// Name is how logs name the link: its id, then its key.
-func (r Record) Name() string { return strconv.FormatInt(r.ID, 10) + ":" + r.Key.String() }
+// LogName is how logs name the link: its id, then its key.
+func (r Record) LogName() string { return strconv.FormatInt(r.ID, 10) + ":" + r.Key.String() }
 
-// ParseName is the inverse of [Record.Name].
-func ParseName(name string) (id int64, key Key, ok bool) {
+// ParseLogName is the inverse of [Record.LogName].
+func ParseLogName(name string) (id int64, key Key, ok bool) {
 	number, rest, _ := strings.Cut(name, ":")
 	id, err := strconv.ParseInt(number, 10, 64)
 	key, ok = ParseKey(rest)
 	return id, key, ok && err == nil
 }
 
-// Bytes returns about how much text the record has.
-func (r Record) Bytes() int {
+// Size returns about how much text the record has.
+func (r Record) Size() int {
 	n := len(r.Code) + len(r.URL)
 	if r.Behaviour != nil {
 		text, _ := json.Marshal(r.Behaviour) // it is plain data
@@ -90,11 +90,11 @@ func (r Record) State(now time.Time) State {
 	switch {
 	case !r.Exists():
 		return Deleted
-	case r.Hold == Block:
+	case r.Moderation == ModerationBlock:
 		return Blocked
 	case r.Disabled:
 		return Disabled
-	case r.Hold == Review:
+	case r.Moderation == ModerationReview:
 		return InReview
 	case r.ExpiresAt != 0 && now.UnixMilli() >= r.ExpiresAt:
 		return Expired
@@ -108,12 +108,12 @@ func (r Record) State(now time.Time) State {
 }
 
 // Destinations returns all the URLs that the link may lead to, without UTM fields.
-func (r Record) Destinations() []string { return r.behaviour().With(r.URL) }
+func (r Record) Destinations() []string { return r.behaviour().Destinations(r.URL) }
 
 // behaviour is never nil.
 func (r Record) behaviour() *Behaviour {
 	if r.Behaviour == nil {
-		return &plain
+		return &plainBehaviour
 	}
 	return &r.Behaviour.Behaviour
 }

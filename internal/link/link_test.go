@@ -34,8 +34,8 @@ func TestCodesAreAcceptedOrRefusedButNeverChanged(t *testing.T) {
 		"Sale", "🍕", "👩‍👩‍👧", "👍🏽", "🇨🇳", "活动", "हिन्दी", "my-link_v1.2", "guide.pdf", "2025/report",
 		"api", "admin", "007", "-x", "@team", strings.Repeat("a", 255),
 	} {
-		require.NoError(t, link.CheckCode(code))
-		assert.Equal(t, code, link.Candidates("/" + code)[0], "the exact code comes first")
+		require.NoError(t, link.ValidateCode(code))
+		assert.Equal(t, code, link.CandidateCodes("/" + code)[0], "the exact code comes first")
 	}
 	for want, codes := range map[string][]string{
 		"code_invalid": {
@@ -46,7 +46,7 @@ func TestCodesAreAcceptedOrRefusedButNeverChanged(t *testing.T) {
 		"code_too_long": {strings.Repeat("a", 256)},
 	} {
 		for _, code := range codes {
-			assert.Equal(t, want, problem.Code(link.CheckCode(code)), "%q", code)
+			assert.Equal(t, want, problem.Code(link.ValidateCode(code)), "%q", code)
 		}
 	}
 }
@@ -73,7 +73,7 @@ func TestCandidatesForgiveTextAfterTheLink(t *testing.T) {
 		"/-/other":                            nil,
 		"/aB3xK9" + strings.Repeat("退1", 200): {"aB3xK9退1退1退1", "aB3xK9退1退1", "aB3xK9退1", "aB3xK9"},
 	} {
-		assert.Equal(t, want, link.Candidates(path), "%q", path)
+		assert.Equal(t, want, link.CandidateCodes(path), "%q", path)
 	}
 }
 
@@ -103,7 +103,7 @@ func TestRequestsFindTheirDomain(t *testing.T) {
 	for header, want := range map[string]int64{
 		"go.example": 2, "GO.example.:8080": 2, "[::1]": 3, "[::1]:80": 3, "other.example": 1, "": 1,
 	} {
-		assert.Equal(t, want, ds.Serving(header).ID, header)
+		assert.Equal(t, want, ds.ForHostHeader(header).ID, header)
 	}
 }
 
@@ -115,6 +115,6 @@ func TestDestinationsOnOurOwnDomainsAreRecognised(t *testing.T) {
 	} {
 		dest, err := link.ParseDestination(raw, nil)
 		require.NoError(t, err)
-		assert.Equal(t, want, ds.Contain(dest), raw)
+		assert.Equal(t, want, ds.Contains(dest), raw)
 	}
 }

@@ -50,11 +50,11 @@ func ParsePattern(given string) (Pattern, error) {
 		text += "/"
 	}
 	address := scheme + "://" + strings.TrimSuffix(text, "*")
-	if _, ok := asItIs(address); !ok {
+	if _, ok := parseCanonical(address); !ok {
 		u, err := parser.Parse(address)
 		address = ""
 		if err == nil {
-			address = u.Scheme() + "://" + u.Host() + strings.TrimPrefix(u.Href(false), origin(u.Href(false)))
+			address = u.Scheme() + "://" + u.Host() + strings.TrimPrefix(u.Href(false), trimPath(u.Href(false)))
 		}
 	}
 	switch p := PatternOf(address); {
@@ -71,8 +71,8 @@ func ParsePattern(given string) (Pattern, error) {
 	}
 }
 
-// origin returns a serialised URL up to its path.
-func origin(address string) string {
+// trimPath returns a serialised URL up to its path.
+func trimPath(address string) string {
 	_, rest, _ := strings.Cut(address, "://")
 	authority, _, _ := strings.Cut(rest, "/")
 	return address[:len(address)-len(rest)] + authority
@@ -91,7 +91,7 @@ func patternOf(destination string, clean func(string) string) Pattern {
 	if host == "" {
 		return ""
 	}
-	file, tail := destination[len(origin(destination)):], ""
+	file, tail := destination[len(trimPath(destination)):], ""
 	if i := strings.IndexAny(file, "?#"); i >= 0 {
 		file, tail = file[:i], file[i:]
 	}
@@ -101,7 +101,7 @@ func patternOf(destination string, clean func(string) string) Pattern {
 
 // HostOf returns the host of a stored destination, and "" for one that is not on the web.
 func HostOf(destination string) string {
-	scheme, host, _ := strings.Cut(origin(destination), "://")
+	scheme, host, _ := strings.Cut(trimPath(destination), "://")
 	if scheme != "http" && scheme != "https" {
 		return ""
 	}
@@ -116,8 +116,8 @@ func HostOf(destination string) string {
 	return strings.TrimRight(host, ".")
 }
 
-// Bare returns a host without any "www.", short of its top-level domain.
-func Bare(host string) string {
+// TrimWWW returns a host without any "www.", short of its top-level domain.
+func TrimWWW(host string) string {
 	for strings.HasPrefix(host, "www.") && strings.Count(host, ".") > 1 {
 		host = host[len("www."):]
 	}
@@ -150,9 +150,9 @@ func (p Pattern) HasSubdomains() bool { return strings.HasPrefix(string(p), "*."
 // IsPrefix reports whether the pattern is for only some of its host's URLs.
 func (p Pattern) IsPrefix() bool { return strings.ContainsAny(string(p), "/?#") }
 
-// Climbs reports whether the pattern's path has a "..", as from /a/..%2Fb. Some servers
+// HasDotDot reports whether the pattern's path has a "..", as from /a/..%2Fb. Some servers
 // take that for a page below /a, and others for /b.
-func (p Pattern) Climbs() bool { return strings.Contains(string(p), "/..") }
+func (p Pattern) HasDotDot() bool { return strings.Contains(string(p), "/..") }
 
 // PatternsOf yields all the patterns that a stored destination matches, the narrowest
 // first. Matching a list of any length is then a few look-ups in it.
@@ -163,7 +163,7 @@ func PatternsOf(destination string) iter.Seq[Pattern] {
 		if host == "" || !own.prefixes(len(host)+1, yield) {
 			return
 		}
-		if own.Climbs() && !patternOf(destination, path.Clean).prefixes(len(host)+1, yield) || !Pattern(host).prefixes(len(host), yield) {
+		if own.HasDotDot() && !patternOf(destination, path.Clean).prefixes(len(host)+1, yield) || !Pattern(host).prefixes(len(host), yield) {
 			return
 		}
 		for more := true; more; _, host, more = strings.Cut(host, ".") {

@@ -21,30 +21,30 @@ func splitQuery(address string) (base string, pairs []string, fragment string) {
 	return base, pairs, fragment
 }
 
-// decode leaves text as it is if its escapes are broken.
-func decode(text string) string {
+// unescapeQuery leaves text as it is if its escapes are broken.
+func unescapeQuery(text string) string {
 	if decoded, err := url.QueryUnescape(text); err == nil {
 		return decoded
 	}
 	return text
 }
 
-func nameOf(pair string) string {
+func parameterName(pair string) string {
 	name, _, _ := strings.Cut(pair, "=")
-	return decode(name)
+	return unescapeQuery(name)
 }
 
-// forward returns a destination with those pairs of a visitor's query whose names
+// forwardQuery returns a destination with those pairs of a visitor's query whose names
 // it does not have. Both keep their bytes and their order.
-func forward(destination, query string) string {
+func forwardQuery(destination, query string) string {
 	base, pairs, fragment := splitQuery(destination)
 	stored := make(map[string]bool, len(pairs))
 	for _, pair := range pairs {
-		stored[nameOf(pair)] = true
+		stored[parameterName(pair)] = true
 	}
 	own := len(pairs)
 	for pair := range strings.SplitSeq(query, "&") {
-		if pair != "" && !stored[nameOf(pair)] {
+		if pair != "" && !stored[parameterName(pair)] {
 			pairs = append(pairs, pair)
 		}
 	}

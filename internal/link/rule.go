@@ -49,8 +49,8 @@ func (c Choices) admit(value string) bool {
 	return len(c) == 0 || slices.ContainsFunc(c, func(choice string) bool { return strings.EqualFold(choice, value) })
 }
 
-// Unmet returns the name of the first condition that a visitor does not meet, or "".
-func (r *Rule) Unmet(v *visitor.Visitor, now time.Time) string {
+// FirstUnmetCondition returns the name of the first condition that a visitor does not meet, or "".
+func (r *Rule) FirstUnmetCondition(v *visitor.Visitor, now time.Time) string {
 	kindOfApp := anyApp
 	if v.App == "" {
 		kindOfApp = noApp
@@ -99,7 +99,7 @@ func (r *Rule) admitsQuery(query string) bool {
 		found := false
 		for pair := range strings.SplitSeq(query, "&") {
 			_, value, _ := strings.Cut(pair, "=")
-			if found = nameOf(pair) == name && (values.admit(anyValue) || values.admit(decode(value))); found {
+			if found = parameterName(pair) == name && (values.admit(anyValue) || values.admit(unescapeQuery(value))); found {
 				break
 			}
 		}

@@ -26,7 +26,7 @@ var hoursFormat = regexp.MustCompile(`^(\d\d?)(?::([0-5]\d))? *[-–] *(\d\d?)(?
 // Canonical returns a rule as a person gave it with its conditions as they are
 // stored. One that could never be met is refused. zone is the default time zone.
 func (r Rule) Canonical(zone string) (_ Rule, err error) {
-	devices, systems, browsers, apps := visitor.Names()
+	devices, systems, browsers, apps := visitor.KnownUserAgentValues()
 	for _, c := range []struct {
 		name    string
 		choices *Choices

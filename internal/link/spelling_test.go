@@ -13,7 +13,7 @@ func TestACodeIsFoundInItsOtherSpellingsAfterTheExactOne(t *testing.T) {
 		{"caf\u00e9", "cafe\u0301"}, {"❤\ufe0f", "❤"}, {"i❤\ufe0f🔥", "i❤🔥"}, {"1\ufe0f\u20e3", "1\u20e3"},
 	} {
 		for i, visited := range spellings {
-			assert.Equal(t, []string{visited, spellings[1-i]}, Candidates("/" + visited)[:2])
+			assert.Equal(t, []string{visited, spellings[1-i]}, CandidateCodes("/" + visited)[:2])
 		}
 	}
 }
@@ -21,7 +21,7 @@ func TestACodeIsFoundInItsOtherSpellingsAfterTheExactOne(t *testing.T) {
 func TestADomainAnswersWithWWWBeforeIt(t *testing.T) {
 	domains := Domains{{ID: 1, Host: "sho.rt", Default: true}, {ID: 2, Host: "pub.example"}, {ID: 3, Host: "a.example"}, {ID: 4, Host: "www.a.example"}}
 	for host, want := range map[string]int64{"WWW.pub.example:443": 2, "www.a.example": 4, "www.other.example": 1} {
-		assert.Equal(t, want, domains.Serving(host).ID, host)
+		assert.Equal(t, want, domains.ForHostHeader(host).ID, host)
 	}
 }
 

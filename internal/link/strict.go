@@ -41,7 +41,7 @@ func (b *StrictBehaviour) MarshalJSON() ([]byte, error) {
 
 // Supported reports whether this program understands everything that decides the link's answer.
 func (r Record) Supported() bool {
-	return r.Hold <= Block && (r.Behaviour == nil || r.Behaviour.unsupported == nil)
+	return r.Moderation <= ModerationBlock && (r.Behaviour == nil || r.Behaviour.unsupported == nil)
 }
 
 // hasUnknownZone is true on a machine whose time zone database is older than the rule's zone.

@@ -34,7 +34,7 @@ func TestALinkWithSomethingUnknownGets503AndKeepsIt(t *testing.T) {
 }
 
 func TestALinkWithAnUnknownHoldGets503(t *testing.T) {
-	rec := Record{ID: 7, URL: "https://example.com/", Hold: Block + 1}
+	rec := Record{ID: 7, URL: "https://example.com/", Moderation: ModerationBlock + 1}
 	assert.Equal(t, 503, rec.Answer(time.Now()).Status)
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/release"
 )
 
@@ -25,11 +25,11 @@ const Prefix = "edgelink_"
 // readTimeout is shorter than Prometheus waits, so that a hung database shows.
 const readTimeout = 3 * time.Second
 
-// Seconds is the bounds of all histograms of time.
-var Seconds = [...]float64{.001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}
+// DurationBuckets is the bounds of all histograms of time.
+var DurationBuckets = [...]float64{.001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}
 
-// A Sheet takes the figures of one scrape. Labels are given as name, value, name, value.
-type Sheet struct{ out chan<- prometheus.Metric }
+// A Scrape takes the figures of one scrape. Labels are given as name, value, name, value.
+type Scrape struct{ out chan<- prometheus.Metric }
 
 // A Number is what a figure can be.
 type Number interface {
@@ -37,31 +37,31 @@ type Number interface {
 }
 
 // Gauge notes a figure that goes up and down.
-func Gauge[N Number](s Sheet, name, help string, value N, labels ...string) {
+func Gauge[N Number](s Scrape, name, help string, value N, labels ...string) {
 	desc, values := describe(name, help, labels)
 	s.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), values...)
 }
 
 // Counter notes a count since the start.
-func Counter[N Number](s Sheet, name, help string, value N, labels ...string) {
+func Counter[N Number](s Scrape, name, help string, value N, labels ...string) {
 	desc, values := describe(name+"_total", help, labels)
 	s.out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), values...)
 }
 
-// Flag notes a gauge that is 1 for true.
-func Flag(s Sheet, name, help string, is bool, labels ...string) {
+// BoolGauge notes a gauge that is 1 for true.
+func BoolGauge(s Scrape, name, help string, is bool, labels ...string) {
 	Gauge(s, name, help, map[bool]int{true: 1}[is], labels...)
 }
 
-// Histogram notes how many times were up to each of [Seconds] and over the one before. The
+// Histogram notes how many times were up to each of [DurationBuckets] and over the one before. The
 // last count is of those over all.
-func Histogram(s Sheet, name, help string, counts [len(Seconds) + 1]uint64, sum time.Duration, labels ...string) {
+func Histogram(s Scrape, name, help string, counts [len(DurationBuckets) + 1]uint64, sum time.Duration, labels ...string) {
 	var total uint64
 	buckets := map[float64]uint64{}
 	for i, n := range counts {
 		total += n
-		if i < len(Seconds) {
-			buckets[Seconds[i]] = total
+		if i < len(DurationBuckets) {
+			buckets[DurationBuckets[i]] = total
 		}
 	}
 	desc, values := describe(name+"_seconds", help, labels)
@@ -79,12 +79,12 @@ func describe(name, help string, labels []string) (_ *prometheus.Desc, values []
 // Backends is the connections that both programs have. Replica and Redis may be nil.
 type Backends struct {
 	Primary, Replica *sql.DB
-	Redis            *origin.Redis
+	Redis            *backend.Redis
 	NATS             *nats.Conn
 }
 
 // Handler serves what read notes and more collects, with the figures that any of our programs has.
-func Handler(b Backends, read func(context.Context, Sheet), more ...prometheus.Collector) http.Handler {
+func Handler(b Backends, read func(context.Context, Scrape), more ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(append(more, &program{Backends: b, read: read, clock: clock{last: time.Now()}},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))...)
@@ -93,7 +93,7 @@ func Handler(b Backends, read func(context.Context, Sheet), more ...prometheus.C
 
 type program struct {
 	Backends
-	read  func(context.Context, Sheet)
+	read  func(context.Context, Scrape)
 	clock clock
 }
 
@@ -103,30 +103,30 @@ func (*program) Describe(chan<- *prometheus.Desc) {}
 func (p *program) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	s := Sheet{out}
+	s := Scrape{out}
 	Gauge(s, "build_info", "Always 1, with the release.", 1, "version", release.Version())
 	Counter(s, "clock_steps_back", "Times that the clock was found set back.", p.clock.stepsBack(time.Now()))
-	Flag(s, "nats_connected", "Whether there is a connection to NATS.", p.NATS.IsConnected())
+	BoolGauge(s, "nats_connected", "Whether there is a connection to NATS.", p.NATS.IsConnected())
 	p.notePools(s, "")
 	p.read(ctx, s)
 }
 
-// Guest returns what read notes, and the pools under names with a prefix, for the [Handler] of another
+// EmbeddedCollector returns what read notes, and the pools under names with a prefix, for the [Handler] of another
 // program in the same process.
-func Guest(prefix string, b Backends, read func(context.Context, Sheet)) prometheus.Collector {
-	return guest(func(s Sheet) {
+func EmbeddedCollector(prefix string, b Backends, read func(context.Context, Scrape)) prometheus.Collector {
+	return guest(func(s Scrape) {
 		b.notePools(s, prefix)
 		read(context.Background(), s)
 	})
 }
 
-type guest func(Sheet)
+type guest func(Scrape)
 
 func (guest) Describe(chan<- *prometheus.Desc) {}
 
-func (g guest) Collect(out chan<- prometheus.Metric) { g(Sheet{out}) }
+func (g guest) Collect(out chan<- prometheus.Metric) { g(Scrape{out}) }
 
-func (b Backends) notePools(s Sheet, prefix string) {
+func (b Backends) notePools(s Scrape, prefix string) {
 	for name, pool := range map[string]*sql.DB{prefix + "primary": b.Primary, prefix + "replica": b.Replica} {
 		if pool != nil {
 			stats := pool.Stats()
@@ -135,12 +135,12 @@ func (b Backends) notePools(s Sheet, prefix string) {
 		}
 	}
 	if b.Redis != nil {
-		stats := origin.ClientOf(b.Redis).PoolStats()
+		stats := backend.ClientOf(b.Redis).PoolStats()
 		notePool(s, prefix+"redis", int(stats.TotalConns)-int(stats.IdleConns), int(stats.IdleConns), int64(stats.WaitCount))
 	}
 }
 
-func notePool(s Sheet, name string, busy, idle int, waits int64) {
+func notePool(s Scrape, name string, busy, idle int, waits int64) {
 	for state, n := range map[string]int{"busy": busy, "idle": idle} {
 		Gauge(s, "pool_connections", "Open connections.", n, "pool", name, "state", state)
 	}

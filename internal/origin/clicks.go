@@ -31,16 +31,16 @@ func ReadClickLog(ctx context.Context, q sqlscan.Querier, id string) (l ClickLog
 	return l, nil
 }
 
-// VisitorKey returns the key with which all edges hash their visitors.
-func VisitorKey(ctx context.Context, q sqlscan.Querier) (key []byte, err error) {
+// ReadVisitorKey returns the key with which all edges hash their visitors.
+func ReadVisitorKey(ctx context.Context, q sqlscan.Querier) (key []byte, err error) {
 	if err := q.QueryRowContext(ctx, `SELECT visitor_key FROM edge_settings WHERE id = 1`).Scan(&key); err != nil {
 		return nil, fmt.Errorf("read the key for visitors: %w", err)
 	}
 	return key, nil
 }
 
-// Settings returns what all edges go by.
-func Settings(ctx context.Context, q sqlscan.Querier) (s wire.Settings, err error) {
+// ReadSettings returns what all edges go by.
+func ReadSettings(ctx context.Context, q sqlscan.Querier) (s wire.Settings, err error) {
 	if err := q.QueryRowContext(ctx, `SELECT body FROM edge_settings WHERE id = 1`).Scan(sqlscan.JSON(&s)); err != nil {
 		return s, fmt.Errorf("read the settings of edges: %w", err)
 	}

@@ -11,17 +11,17 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// NewestFilter returns the generation of the newest complete filter snapshot,
+// ReadNewestFilterGeneration returns the generation of the newest complete filter snapshot,
 // or zero if there is none.
-func NewestFilter(ctx context.Context, q sqlscan.Querier) (generation int64, err error) {
+func ReadNewestFilterGeneration(ctx context.Context, q sqlscan.Querier) (generation int64, err error) {
 	if err := q.QueryRowContext(ctx, `SELECT COALESCE(MAX(generation), 0) FROM filters`).Scan(&generation); err != nil {
 		return 0, fmt.Errorf("find the newest filter: %w", err)
 	}
 	return generation, nil
 }
 
-// Filter downloads and checks one snapshot.
-func Filter(ctx context.Context, q sqlscan.Querier, generation int64) (wire.Snapshot, error) {
+// ReadFilter downloads and checks one snapshot.
+func ReadFilter(ctx context.Context, q sqlscan.Querier, generation int64) (wire.Snapshot, error) {
 	var size int64
 	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(LENGTH(data)), 0) FROM filter_parts WHERE generation = ?`, generation).Scan(&size)
 	if err != nil {

@@ -20,7 +20,7 @@ const RecordColumns = `COALESCE(l.id, 0), COALESCE(l.url, ''), COALESCE(l.expire
 
 // RecordFields returns where all of a record goes but its key and its sequence.
 func RecordFields(r *link.Record) []any {
-	return []any{&r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, (*int8)(&r.Hold), &r.Workspace, &r.Creator, &r.APIKey, sqlscan.JSON(&r.Behaviour)}
+	return []any{&r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, (*int8)(&r.Moderation), &r.Workspace, &r.Creator, &r.APIKey, sqlscan.JSON(&r.Behaviour)}
 }
 
 // LinksComplete is an SQL condition on "change_head h" that holds when the table of links
@@ -45,23 +45,23 @@ func CheckComplete(ctx context.Context, q sqlscan.Querier) error {
 	return nil
 }
 
-// A Reading is the links that some keys had at one point of the change log.
-type Reading struct {
+// A LinkSet is the links that some keys had at one point of the change log.
+type LinkSet struct {
 	Head  wire.Position
 	links map[string]link.Record
 }
 
-// Of returns the record of one of the keys, also when no link has it.
-func (r Reading) Of(key link.Key) link.Record {
+// Record returns the record of one of the keys, also when no link has it.
+func (r LinkSet) Record(key link.Key) link.Record {
 	rec := r.links[key.Code]
 	rec.Key, rec.Seq = key, r.Head.Seq
 	return rec
 }
 
-// Links reads some keys of one domain. One statement reads both the links and
+// ReadLinks reads some keys of one domain. One statement reads both the links and
 // the head of the log, so each record was true at that head.
-func Links(ctx context.Context, q sqlscan.Querier, keys []link.Key) (Reading, error) {
-	read := Reading{links: make(map[string]link.Record, len(keys))}
+func ReadLinks(ctx context.Context, q sqlscan.Querier, keys []link.Key) (LinkSet, error) {
+	read := LinkSet{links: make(map[string]link.Record, len(keys))}
 	args := []any{keys[0].Domain}
 	for _, key := range keys {
 		args = append(args, key.Code)
@@ -81,18 +81,18 @@ func Links(ctx context.Context, q sqlscan.Querier, keys []link.Key) (Reading, er
 			ON l.domain_id = ? AND l.code IN (?`+strings.Repeat(", ?", len(keys)-1)+`) AND l.deleted_seq = 0
 		WHERE h.id = 1`, args...)
 	if err != nil {
-		return Reading{}, fmt.Errorf("read links: %w", err)
+		return LinkSet{}, fmt.Errorf("read links: %w", err)
 	}
 	if !complete {
-		return Reading{}, ErrIncomplete
+		return LinkSet{}, ErrIncomplete
 	}
 	return read, nil
 }
 
-// Link is [Links] for one key.
-func Link(ctx context.Context, q sqlscan.Querier, key link.Key) (_ link.Record, epoch string, _ error) {
-	read, err := Links(ctx, q, []link.Key{key})
-	return read.Of(key), read.Head.Epoch, err
+// ReadLink is [ReadLinks] for one key.
+func ReadLink(ctx context.Context, q sqlscan.Querier, key link.Key) (_ link.Record, epoch string, _ error) {
+	read, err := ReadLinks(ctx, q, []link.Key{key})
+	return read.Record(key), read.Head.Epoch, err
 }
 
 // MaxTopLinks is the length of the list of top links.
@@ -101,17 +101,17 @@ const MaxTopLinks = 10_000
 // errEnough ends a query early.
 var errEnough = errors.New("enough rows")
 
-// TopLinks returns the records of the most visited links of late, the most visited
+// ReadTopLinks returns the records of the most visited links of late, the most visited
 // first, and the head at which they were true. It stops at a number of links, or of
-// [link.Record.Bytes].
-func TopLinks(ctx context.Context, q sqlscan.Querier, epoch string, maxLinks, maxBytes int) ([]link.Record, wire.Position, error) {
+// [link.Record.Size].
+func ReadTopLinks(ctx context.Context, q sqlscan.Querier, epoch string, maxLinks, maxBytes int) ([]link.Record, wire.Position, error) {
 	var top []link.Record
 	head := wire.Position{Epoch: epoch}
 	columns := func(r *link.Record) []any {
 		return append([]any{&r.Domain, &r.Code, &head.Seq, &head.BatchID}, RecordFields(r)...)
 	}
 	collect := func(r link.Record) error {
-		if maxBytes -= r.Bytes(); maxBytes < 0 {
+		if maxBytes -= r.Size(); maxBytes < 0 {
 			return errEnough
 		}
 		r.Seq = head.Seq
@@ -127,10 +127,10 @@ func TopLinks(ctx context.Context, q sqlscan.Querier, epoch string, maxLinks, ma
 	return top, head, nil
 }
 
-// Domains returns all short domains, oldest first.
-func Domains(ctx context.Context, q sqlscan.Querier) (link.Domains, error) {
+// ReadDomains returns all short domains, oldest first.
+func ReadDomains(ctx context.Context, q sqlscan.Querier) (link.Domains, error) {
 	ds, err := sqlscan.Select(ctx, q, func(d *link.Domain) []any {
-		return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.Site, &d.Workspace, &d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet, sqlscan.JSON(&d.CDN)}
+		return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.SiteSeq, &d.Workspace, &d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet, sqlscan.JSON(&d.CDN)}
 	}, `SELECT id, scheme, host, port, is_default, site_seq, workspace_id, code_strategy, code_length, code_alphabet, cdn FROM domains ORDER BY id`)
 	if err != nil {
 		return nil, fmt.Errorf("read domains: %w", err)
@@ -138,8 +138,8 @@ func Domains(ctx context.Context, q sqlscan.Querier) (link.Domains, error) {
 	return ds, nil
 }
 
-// Site returns what a domain serves besides links, which may be nothing.
-func Site(ctx context.Context, q sqlscan.Querier, domain int64) (site link.Site, err error) {
+// ReadSite returns what a domain serves besides links, which may be nothing.
+func ReadSite(ctx context.Context, q sqlscan.Querier, domain int64) (site link.Site, err error) {
 	// A domain that names a version of its site has a row, unless a dump is being loaded.
 	var complete bool
 	err = q.QueryRowContext(ctx, `SELECT s.body, d.site_seq = 0 OR s.body IS NOT NULL
@@ -153,8 +153,8 @@ func Site(ctx context.Context, q sqlscan.Querier, domain int64) (site link.Site,
 	return site, nil
 }
 
-// Bans returns the takedowns that are still being written to their links.
-func Bans(ctx context.Context, q sqlscan.Querier) (link.Bans, error) {
+// ReadBans returns the takedowns that are still being written to their links.
+func ReadBans(ctx context.Context, q sqlscan.Querier) (link.Bans, error) {
 	bans, err := sqlscan.Select(ctx, q, func(b *link.Ban) []any { return []any{sqlscan.JSON(b)} }, `SELECT ban FROM bans ORDER BY case_id`)
 	if err != nil {
 		return nil, fmt.Errorf("read the bans: %w", err)

@@ -23,8 +23,8 @@ func (w *Writer) Int(n int64) { *w = binary.AppendVarint(*w, n) }
 // Len writes a length or an index.
 func (w *Writer) Len(n int) { *w = binary.AppendUvarint(*w, uint64(n)) }
 
-// Hash writes a number that has no small values.
-func (w *Writer) Hash(n uint64) { *w = binary.LittleEndian.AppendUint64(*w, n) }
+// Fixed64 writes a number that has no small values.
+func (w *Writer) Fixed64(n uint64) { *w = binary.LittleEndian.AppendUint64(*w, n) }
 
 // Text writes a string after its length.
 func (w *Writer) Text(s string) {
@@ -63,8 +63,8 @@ func (r *Reader) Err() error {
 	return nil
 }
 
-// End is [Reader.Err] for a reader that must have read all of its data.
-func (r *Reader) End() error {
+// Finish is [Reader.Err] for a reader that must have read all of its data.
+func (r *Reader) Finish() error {
 	if r.at != len(r.data) {
 		return ErrDamaged
 	}
@@ -98,8 +98,8 @@ func (r *Reader) Index(limit int) int {
 // Len reads the number of things that follow, each of a byte or more.
 func (r *Reader) Len() int { return r.Index(len(r.data) - r.at) }
 
-// Hash reads what [Writer.Hash] wrote.
-func (r *Reader) Hash() uint64 {
+// Fixed64 reads what [Writer.Fixed64] wrote.
+func (r *Reader) Fixed64() uint64 {
 	if len(r.data)-r.at < 8 {
 		r.fail()
 		return 0

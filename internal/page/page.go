@@ -27,16 +27,16 @@ var (
 		base64.StdEncoding.EncodeToString(script[:]) + "'"
 )
 
-// Words is a page's text in one language.
-type Words struct{ Title, Advice string }
+// Text is a page's text in one language.
+type Text struct{ Title, Message string }
 
 // A Page is what to show. Only its words are needed.
 type Page struct {
-	EN, ZH Words
+	EN, ZH Text
 	// Address is shown as text, and Onward is where a button leads.
-	Address, Onward string
-	Form            *Form
-	Report          *Report
+	Address, ContinueURL string
+	Form                 *Form
+	ReportForm           *ReportForm
 	// ReportURL is where the link can be reported.
 	ReportURL string
 }
@@ -46,10 +46,10 @@ type Form struct {
 	Action                string
 	AskEmail, AskPassword bool
 	Email                 string
-	// SingleSignOn is the address of another way to sign in.
-	SingleSignOn string
-	// Anyway makes its button say that a warning is not heeded.
-	Anyway bool
+	// SingleSignOnURL is the address of another way to sign in.
+	SingleSignOnURL string
+	// ContinueAnyway makes its button say that a warning is not heeded.
+	ContinueAnyway bool
 	// Pass is hidden in a form that sends itself.
 	Pass string
 }
@@ -62,7 +62,7 @@ func (p Page) Render() Rendered { return Rendered{"en": p.render("en"), "zh": p.
 
 func (p Page) render(language string) []byte {
 	type side struct {
-		Words
+		Text
 		Lang, Continue, Email, Password, Anyway, Report, Link, Why, Details, Contact, Send, SingleSignOn string
 	}
 	first := side{p.EN, "en", "Continue", "Email", "Password", "Continue anyway", "Report this link",
@@ -93,8 +93,8 @@ func (p Rendered) Send(w http.ResponseWriter, r *http.Request, status int) int {
 	return send(w, status, p[languageOf(r)])
 }
 
-// RetryAfter tells a client how long to wait.
-func RetryAfter(w http.ResponseWriter, wait time.Duration) {
+// SetRetryAfter tells a client how long to wait.
+func SetRetryAfter(w http.ResponseWriter, wait time.Duration) {
 	w.Header().Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
 }
 
@@ -113,18 +113,18 @@ func send(w http.ResponseWriter, status int, html []byte) int {
 	return status
 }
 
-// Say returns a page with a title and advice in English, and then in Chinese.
-func Say(title, advice, zhTitle, zhAdvice string) Page {
-	return Page{EN: Words{title, advice}, ZH: Words{zhTitle, zhAdvice}}
+// New returns a page with a title and advice in English, and then in Chinese.
+func New(title, advice, zhTitle, zhAdvice string) Page {
+	return Page{EN: Text{title, advice}, ZH: Text{zhTitle, zhAdvice}}
 }
 
 // Unavailable is the page for an answer that cannot be found out.
 func Unavailable() Page {
-	return Say("Please try again in a moment", "We can’t open this link right now. The trouble is on our side.",
+	return New("Please try again in a moment", "We can’t open this link right now. The trouble is on our side.",
 		"请稍后再试", "服务暂时不可用，目前无法打开此链接。")
 }
 
 // TooManyAttempts is the page for someone who has guessed too often.
 func TooManyAttempts() Page {
-	return Say("Too many attempts", "Wait a minute, and then try again.", "尝试次数过多", "请等待一分钟后再试。")
+	return New("Too many attempts", "Wait a minute, and then try again.", "尝试次数过多", "请等待一分钟后再试。")
 }

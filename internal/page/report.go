@@ -1,14 +1,14 @@
 package page
 
-// A Report is the form for complaining of a link, with what has been typed.
-type Report struct{ Link, Category, Details, Contact string }
+// A ReportForm is the form for complaining of a link, with what has been typed.
+type ReportForm struct{ Link, Category, Details, Contact string }
 
-// A Category is what a link may be reported for.
-type Category struct{ Name, EN, ZH string }
+// A ReportCategory is what a link may be reported for.
+type ReportCategory struct{ Name, EN, ZH string }
 
-// Categories returns them all.
-func Categories() []Category {
-	return []Category{
+// ReportCategories returns them all.
+func ReportCategories() []ReportCategory {
+	return []ReportCategory{
 		{"phishing", "Phishing or fraud", "钓鱼或诈骗"},
 		{"spam", "Spam", "垃圾信息"},
 		{"malware", "Malware", "恶意软件"},
@@ -18,4 +18,4 @@ func Categories() []Category {
 }
 
 // Categories is for the layout.
-func (Report) Categories() []Category { return Categories() }
+func (ReportForm) Categories() []ReportCategory { return ReportCategories() }

@@ -12,46 +12,46 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// Lists names the parameters that may be repeated. Each name is a pattern as for [path.Match].
-type Lists []string
+// Repeatable names the parameters that may be repeated. Each name is a pattern as for [path.Match].
+type Repeatable []string
 
-func (l Lists) has(name string) bool {
+func (l Repeatable) has(name string) bool {
 	return slices.ContainsFunc(l, func(pattern string) bool {
 		matched, _ := path.Match(pattern, name) // The patterns are constants.
 		return matched
 	})
 }
 
-// Parse decodes a query or a form, and checks it with [Check].
-func Parse(encoded string, lists Lists) (url.Values, error) {
+// Parse decodes a query or a form, and checks it with [Validate].
+func Parse(encoded string, lists Repeatable) (url.Values, error) {
 	values, err := url.ParseQuery(encoded)
 	if err != nil {
 		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the parameters are not URL-encoded: %v", err)
 	}
-	if err := Check(values, lists); err != nil {
+	if err := Validate(values, lists); err != nil {
 		return nil, err
 	}
 	return values, nil
 }
 
-// Check refuses a name that has several values, unless it is one of the lists.
-func Check(values url.Values, lists Lists) error {
+// Validate refuses a name that has several values, unless it is one of the lists.
+func Validate(values url.Values, lists Repeatable) error {
 	for name, given := range values {
 		if len(given) > 1 && !lists.has(name) {
-			return Repeated(name)
+			return RepeatedError(name)
 		}
 	}
 	return nil
 }
 
-// CheckForm is [Check] for what [http.Request.PostFormValue] reads, in a form that has no lists. The caller must have
+// ValidateForm is [Validate] for what [http.Request.PostFormValue] reads, in a form that has no lists. The caller must have
 // limited the body.
-func CheckForm(r *http.Request) error {
+func ValidateForm(r *http.Request) error {
 	r.PostFormValue("") // This parses the form.
-	return Check(r.PostForm, nil)
+	return Validate(r.PostForm, nil)
 }
 
-// Repeated returns the problem of a name that takes one value and has got several.
-func Repeated(name string) error {
+// RepeatedError returns the problem of a name that takes one value and has got several.
+func RepeatedError(name string) error {
 	return problem.Invalid(name, "request_invalid", "%.200q is given more than once, and takes one value", name)
 }

@@ -58,21 +58,21 @@ func matches(hash, guess string) bool {
 	return false
 }
 
-// A Guard checks guesses.
-type Guard struct {
+// A Verifier checks guesses.
+type Verifier struct {
 	limiter *ratelimit.Limiter
 	turns   chan struct{}
 }
 
-// NewGuard returns a guard.
-func NewGuard(limiter *ratelimit.Limiter) *Guard {
-	return &Guard{limiter: limiter, turns: make(chan struct{}, atOnce)}
+// NewVerifier returns a guard.
+func NewVerifier(limiter *ratelimit.Limiter) *Verifier {
+	return &Verifier{limiter: limiter, turns: make(chan struct{}, atOnce)}
 }
 
-// Check judges a guess, or else says how long to wait before the next. A wrong
+// Verify judges a guess, or else says how long to wait before the next. A wrong
 // guess costs a turn from each bucket. Turns are taken first and given back, so
 // that guesses made at once cannot slip through together.
-func (g *Guard) Check(ctx context.Context, hash, guess string, buckets ...ratelimit.Bucket) (right bool, wait time.Duration) {
+func (g *Verifier) Verify(ctx context.Context, hash, guess string, buckets ...ratelimit.Bucket) (right bool, wait time.Duration) {
 	if _, wait := g.limiter.TakeAll(ctx, 1, buckets...); wait > 0 {
 		return false, wait
 	}

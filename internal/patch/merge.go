@@ -19,8 +19,8 @@ func (m *Merge[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, new(T))
 }
 
-// Over returns a copy of base that has the fields.
-func (m Merge[T]) Over(base T) (merged T) {
+// Apply returns a copy of base that has the fields.
+func (m Merge[T]) Apply(base T) (merged T) {
 	_, _ = json.Unmarshal(plainjson.Encode(base), &merged), json.Unmarshal(m.fields, &merged) // both are a T
 	return merged
 }

@@ -16,11 +16,11 @@ type Field[T any] struct {
 	Null  bool
 }
 
-// To returns a field that is given.
-func To[T any](value T) Field[T] { return Field[T]{Value: value, Given: true} }
+// Set returns a field that is given.
+func Set[T any](value T) Field[T] { return Field[T]{Value: value, Given: true} }
 
-// Into sets *target if the field is given.
-func (f Field[T]) Into(target *T) {
+// ApplyTo sets *target if the field is given.
+func (f Field[T]) ApplyTo(target *T) {
 	if f.Given {
 		*target = f.Value
 	}

@@ -38,16 +38,16 @@ func Invalid(field, code, format string, args ...any) *Problem {
 	return p
 }
 
-// TooSoon returns the problem of a request that may be made again after a wait.
-func TooSoon(wait time.Duration, code, format string, args ...any) *Problem {
+// TooManyRequests returns the problem of a request that may be made again after a wait.
+func TooManyRequests(wait time.Duration, code, format string, args ...any) *Problem {
 	p := New(http.StatusTooManyRequests, code, format, args...)
 	p.RetryAfter = wait
 	return p
 }
 
-// About makes a problem that err wraps one of the given field, which its detail
+// WithField makes a problem that err wraps one of the given field, which its detail
 // then begins with.
-func About(field string, err error) error {
+func WithField(field string, err error) error {
 	p, ok := errors.AsType[*Problem](err)
 	if !ok || p.Field == field {
 		return err

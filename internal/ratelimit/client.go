@@ -12,7 +12,7 @@ const proxyFactor = 10
 // Requests with one claimed address may take only half of it, so one client cannot use up everybody's turns,
 // and forging another's address costs about as much as using up the proxy's limit does.
 func PerClient(name string, client visitor.Client, perMinute int) []Bucket {
-	if !client.Shared {
+	if !client.SharesLimits {
 		return []Bucket{{Name: name + " " + visitor.Subscriber(client.Address), PerMinute: perMinute}}
 	}
 	return []Bucket{

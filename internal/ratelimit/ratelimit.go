@@ -15,8 +15,8 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/cache"
-	"github.com/edgelink/edgelink/internal/origin"
 )
 
 const (
@@ -49,14 +49,14 @@ func (b Bucket) key() string {
 
 // A Limiter is safe for concurrent use.
 type Limiter struct {
-	shared *origin.Redis
+	shared *backend.Redis
 	local  cache.Of[string, *rate.Limiter]
 	// failed is when Redis last did, in Unix nanoseconds.
 	failed atomic.Int64
 }
 
 // New returns a limiter. redis may be nil.
-func New(redis *origin.Redis) *Limiter {
+func New(redis *backend.Redis) *Limiter {
 	return &Limiter{shared: redis, local: otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: maxBuckets})}
 }
 
@@ -92,7 +92,7 @@ func (l *Limiter) take(ctx context.Context, b Bucket, n int) time.Duration {
 	// Hanging up must not be a way past Redis.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisTimeout)
 	defer cancel()
-	res, err := redis_rate.NewLimiter(origin.ClientOf(l.shared)).AllowN(ctx, key, limit, n)
+	res, err := redis_rate.NewLimiter(backend.ClientOf(l.shared)).AllowN(ctx, key, limit, n)
 	if err != nil {
 		l.failed.Store(time.Now().UnixNano())
 	} else if res.RetryAfter > 0 {

@@ -14,10 +14,10 @@ func Version() string {
 	if !ok {
 		return "unknown"
 	}
-	return softwareOf(build)
+	return formatVersion(build)
 }
 
-func softwareOf(build *debug.BuildInfo) string {
+func formatVersion(build *debug.BuildInfo) string {
 	version := build.Main.Version
 	for _, setting := range build.Settings {
 		commit := setting.Value[:min(commitDigits, len(setting.Value))]

@@ -16,6 +16,6 @@ func TestTheVersionNamesTheCommitOnce(t *testing.T) {
 			{Key: "vcs", Value: "git"},
 			{Key: "vcs.revision", Value: "0123456789abcdef0123456789abcdef01234567"},
 		}}
-		assert.Equal(t, want, softwareOf(build))
+		assert.Equal(t, want, formatVersion(build))
 	}
 }

@@ -53,13 +53,13 @@ type Log struct {
 
 // NewLog returns a log with the given id.
 func NewLog(id string) *Log {
-	l := &Log{batch: wire.ClickBatch{Log: id}}
+	l := &Log{batch: wire.ClickBatch{LogID: id}}
 	l.Cut()
 	return l
 }
 
 // Labels is the text of a click's labels.
-type Labels = [wire.Labels]string
+type Labels = [wire.NumDimensions]string
 
 // Add adds a click, which takes up one byte of the log.
 func (l *Log) Add(id int64, key link.Key, at time.Time, visitor uint64, labels *Labels) {
@@ -71,10 +71,10 @@ func (l *Log) Add(id int64, key link.Key, at time.Time, visitor uint64, labels *
 	for i, text := range labels {
 		word, ok := l.words[text]
 		if !ok {
-			word = uint16(len(b.Words))
-			l.words[text], b.Words = word, append(b.Words, text)
+			word = uint16(len(b.Strings))
+			l.words[text], b.Strings = word, append(b.Strings, text)
 		}
-		c.Labels[i] = word
+		c.Dimensions[i] = word
 	}
 	b.To, b.Clicks = b.To+1, append(b.Clicks, c)
 }
@@ -85,7 +85,7 @@ func (l *Log) Full() bool { return len(l.batch.Clicks) >= 8000 }
 // Cut returns the clicks since the last cut.
 func (l *Log) Cut() *wire.ClickBatch {
 	b := l.batch
-	l.batch = wire.ClickBatch{Log: b.Log, Range: wire.Range{From: b.To, To: b.To}, Words: []string{""}}
+	l.batch = wire.ClickBatch{LogID: b.LogID, Range: wire.Range{From: b.To, To: b.To}, Strings: []string{""}}
 	l.words = map[string]uint16{"": 0}
 	return &b
 }

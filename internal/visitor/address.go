@@ -41,7 +41,7 @@ func ParseNetworks(texts []string) (networks []netip.Prefix, _ error) {
 	return networks, nil
 }
 
-func setOf(networks []netip.Prefix) *netipx.IPSet {
+func newIPSet(networks []netip.Prefix) *netipx.IPSet {
 	var b netipx.IPSetBuilder
 	for _, n := range networks {
 		b.AddPrefix(n)

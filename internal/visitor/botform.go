@@ -29,31 +29,31 @@ var (
 	topLevelDomains = []string{"com", "net", "org", "io", "ai", "co", "info", "edu", "gov", "dev", "eu", "fr", "uk"}
 )
 
-// botByForm returns the kind of bot that the form of a lower-case user agent shows, or "".
+// classifyByForm returns the kind of bot that the form of a lower-case user agent shows, or "".
 //
 // A person who is taken for a bot cannot open a link with a click limit. The rules therefore depend on how much
 // real browsers vary: a WebView may carry any tokens, a phone's browser nearly any, and a desktop browser few.
-func botByForm(agent string) string {
-	inApp := isWebView(agent) || recognise(apps, agent) != ""
+func classifyByForm(agent string) string {
+	inApp := isWebView(agent) || matchSignature(apps, agent) != ""
 	switch {
 	case !inApp && strings.Contains(agent, "scanner"): // Apps that scan QR codes open links for people.
-		return scanner
+		return botScanner
 	case hasBotSuffix(agent):
-		return crawler
+		return botCrawler
 	case !inApp && !startsLikeBrowser(agent):
-		return script
+		return botScript
 	case claimsCompatibility(agent), hasTextInEngineComment(agent):
-		return crawler
+		return botCrawler
 	case inApp:
 		return ""
 	case hasEmailAddress(agent), containsAny(withoutAndroidModel(agent), botWords):
-		return crawler
+		return botCrawler
 	case containsAny(agent, appPlatforms):
 		return ""
 	case hasDomainName(agent), containsAny(agent, desktopBotWords), endsInBareName(agent):
-		return crawler
+		return botCrawler
 	case lacksEngine(agent):
-		return script
+		return botScript
 	}
 	return ""
 }

@@ -14,7 +14,7 @@ const (
 )
 
 func TestBotsThatNameThemselvesAreFoundInAnyBrowsersUserAgent(t *testing.T) {
-	bots := NewBots(BotList{})
+	bots := NewBotDetector(BotList{})
 	for _, name := range []string{
 		"Google-Youtube-Links", "Claude-User/1.0", "zgrab/0.x", "TrendsmapResolver/0.1", "PingdomTMS/2026.1",
 		"Example-User", "ExampleFetcher/2", "Example Uptime Monitor", "ExampleBot/3", "(ops@example.org)",
@@ -26,32 +26,32 @@ func TestBotsThatNameThemselvesAreFoundInAnyBrowsersUserAgent(t *testing.T) {
 			"Mozilla/5.0 (compatible; " + name + ")",
 			"Mozilla/5.0 " + name,
 		} {
-			assert.NotEmpty(t, bots.ByAgent(agent), agent)
+			assert.NotEmpty(t, bots.ClassifyUserAgent(agent), agent)
 		}
 	}
 }
 
 func TestUnknownBotsAreFoundByTheirForm(t *testing.T) {
-	bots := NewBots(BotList{})
+	bots := NewBotDetector(BotList{})
 	for agent, want := range map[string]string{
-		"Mozilla/5.0 (compatible; Quince/1.0)":                              crawler,
-		"Mozilla/5.0 (compatible; MSIE or not) Quince/4":                    crawler,
-		"Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; Quince) Safari": crawler,
-		"Mozilla/5.0 (X11; Linux x86_64) Quince/1.0":                        script,
-		"Dalvik/2.1.0 (Linux; U; Android 14; K Build/UP1A)":                 script,
+		"Mozilla/5.0 (compatible; Quince/1.0)":                              botCrawler,
+		"Mozilla/5.0 (compatible; MSIE or not) Quince/4":                    botCrawler,
+		"Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; Quince) Safari": botCrawler,
+		"Mozilla/5.0 (X11; Linux x86_64) Quince/1.0":                        botScript,
+		"Dalvik/2.1.0 (Linux; U; Android 14; K Build/UP1A)":                 botScript,
 
-		inApp + "(compatible; Quince/1.0)": crawler,
-		windows + " quince.io/1.0":         crawler,
-		windows + " QuinceAudit/1.0":       crawler,
-		windows + " Quince":                crawler,
-		windows + " QuinceScanner/1.0":     scanner,
+		inApp + "(compatible; Quince/1.0)": botCrawler,
+		windows + " quince.io/1.0":         botCrawler,
+		windows + " QuinceAudit/1.0":       botCrawler,
+		windows + " Quince":                botCrawler,
+		windows + " QuinceScanner/1.0":     botScanner,
 	} {
-		assert.Equal(t, want, bots.ByAgent(agent), agent)
+		assert.Equal(t, want, bots.ClassifyUserAgent(agent), agent)
 	}
 }
 
 func TestUnknownAppsAndBrowsersArePeople(t *testing.T) {
-	bots := NewBots(BotList{})
+	bots := NewBotDetector(BotList{})
 	for _, token := range []string{
 		"Quince", "QRScanner/4.2", "Quince.com/8.1", "com.example.shop/3.0", "BabyMonitor/2", "AgentWeb/5.0",
 		"quince-user/7", "uid/a@example.org", "某某银行/6.1 NetType/5G",
@@ -63,7 +63,7 @@ func TestUnknownAppsAndBrowsersArePeople(t *testing.T) {
 			iPhone + "Mobile/15E148 " + token,
 			macWebKit + "Mobile/15E148 " + token,
 		} {
-			assert.Empty(t, bots.ByAgent(agent), agent)
+			assert.Empty(t, bots.ClassifyUserAgent(agent), agent)
 		}
 	}
 	for _, agent := range []string{
@@ -82,20 +82,20 @@ func TestUnknownAppsAndBrowsersArePeople(t *testing.T) {
 		"dv(Example 5);pr(UCBrowser/13.4.0);ov(Android 10);",
 		ucMini,
 	} {
-		assert.Empty(t, bots.ByAgent(agent), agent)
+		assert.Empty(t, bots.ClassifyUserAgent(agent), agent)
 	}
 }
 
 func BenchmarkByAgent(b *testing.B) {
-	bots := NewBots(BotList{})
+	bots := NewBotDetector(BotList{})
 	for name, agent := range map[string]string{
 		"desktop": windows,
 		"phone":   android,
-		"longest": (windows + strings.Repeat(" a.b/1 (c; bote)", 64))[:MaxAgentBytes],
+		"longest": (windows + strings.Repeat(" a.b/1 (c; bote)", 64))[:MaxUserAgentBytes],
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				bots.ByAgent(agent)
+				bots.ClassifyUserAgent(agent)
 			}
 		})
 	}

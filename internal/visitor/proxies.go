@@ -11,7 +11,7 @@ import (
 	"go4.org/netipx"
 )
 
-// unnamedFor is how long [Proxies.Unnamed] remembers a proxy.
+// unnamedFor is how long [Proxies.RecentUntrusted] remembers a proxy.
 const unnamedFor = time.Hour
 
 // carrierGradeNAT is where several clouds have their load balancers.
@@ -24,13 +24,13 @@ type Client struct {
 	// Claimed is valid if Address is a private one that forwards for somebody else, as a proxy does that the
 	// operator has not named. Anybody in the private network can forge it.
 	Claimed netip.Addr
-	// Shared is true if the peer itself makes the claim, so that many visitors may share its limits. Behind a
+	// SharesLimits is true if the peer itself makes the claim, so that many visitors may share its limits. Behind a
 	// trusted proxy, a claim changes no limit.
-	Shared bool
+	SharesLimits bool
 }
 
-// Apparent returns the address that best tells one visitor from another, for splits and unique visitors.
-func (c Client) Apparent() netip.Addr {
+// ApparentAddress returns the address that best tells one visitor from another, for splits and unique visitors.
+func (c Client) ApparentAddress() netip.Addr {
 	if c.Claimed.IsValid() {
 		return c.Claimed
 	}
@@ -76,12 +76,12 @@ func ParseProxies(texts []string) (Proxies, error) {
 	if err != nil {
 		return Proxies{}, fmt.Errorf("a trusted proxy: %w", err)
 	}
-	return Proxies{set: setOf(networks), unnamed: new(atomic.Pointer[unnamedProxy])}, nil
+	return Proxies{set: newIPSet(networks), unnamed: new(atomic.Pointer[unnamedProxy])}, nil
 }
 
-// Unnamed returns a private address that has forwarded a request within the last hour without being
+// RecentUntrusted returns a private address that has forwarded a request within the last hour without being
 // trusted, or "".
-func (p Proxies) Unnamed() string {
+func (p Proxies) RecentUntrusted() string {
 	last := p.unnamed.Load()
 	if last == nil || time.Since(last.seen) > unnamedFor {
 		return ""

@@ -19,8 +19,8 @@ func TestOnlyAPrivatePeerCanClaimAnAddressAndTheClaimIsKeptApart(t *testing.T) {
 		{Route{Peer: "192.168.0.1", Forwarded: "1.1.1.1, 81.2.69.142, 172.16.0.9"}, "192.168.0.1", "81.2.69.142"},
 		{Route{Peer: "192.168.0.1", Forwarded: "192.168.7.7"}, "192.168.0.1", "192.168.7.7"},
 		{Route{Peer: "10.0.0.1", Forwarded: "81.2.69.142, 192.168.0.1"}, "192.168.0.1", "81.2.69.142"},
-		{Route{Peer: "192.168.0.1", Via: Via(false, "GB", "81.2.69.142")}, "192.168.0.1", "81.2.69.142"},
-		{Route{Peer: "192.168.0.1", Forwarded: "1.1.1.1", Via: Via(true, "GB", "81.2.69.142")}, "81.2.69.142", ""},
+		{Route{Peer: "192.168.0.1", CDNInfo: EncodeCDNInfo(false, "GB", "81.2.69.142")}, "192.168.0.1", "81.2.69.142"},
+		{Route{Peer: "192.168.0.1", Forwarded: "1.1.1.1", CDNInfo: EncodeCDNInfo(true, "GB", "81.2.69.142")}, "81.2.69.142", ""},
 		{Route{Peer: "203.0.113.7", Forwarded: "81.2.69.142"}, "203.0.113.7", ""},
 		{Route{Peer: "10.0.0.1", Forwarded: "1.1.1.1, 81.2.69.142"}, "81.2.69.142", ""},
 		{Route{Peer: "127.0.0.1", Forwarded: "unknown"}, "127.0.0.1", ""},
@@ -31,10 +31,10 @@ func TestOnlyAPrivatePeerCanClaimAnAddressAndTheClaimIsKeptApart(t *testing.T) {
 		want, unnamed := Client{Address: netip.MustParseAddr(c.address)}, ""
 		if c.claimed != "" {
 			want.Claimed = netip.MustParseAddr(c.claimed)
-			want.Shared = c.route.Peer != "10.0.0.1"
+			want.SharesLimits = c.route.Peer != "10.0.0.1"
 			unnamed = c.address
 		}
-		assert.Equal(t, want, proxies.Trace(c.route).Client, c.route)
-		assert.Equal(t, unnamed, proxies.Unnamed(), c.route)
+		assert.Equal(t, want, proxies.Resolve(c.route).Client, c.route)
+		assert.Equal(t, unnamed, proxies.RecentUntrusted(), c.route)
 	}
 }

@@ -9,15 +9,15 @@ import (
 type Route struct {
 	// Forwarded is the header in which the operator's proxies name the client.
 	Peer, Forwarded string
-	// Via is what [Via] returns, and empty on a domain without a CDN.
-	Via string
+	// CDNInfo is what [EncodeCDNInfo] returns, and empty on a domain without a CDN.
+	CDNInfo string
 }
 
 var countryCode = regexp.MustCompile(`^[A-Za-z]{2}$`)
 
-// Via returns what a domain's CDN says of a visitor, as the access log has it. vouched
+// EncodeCDNInfo returns what a domain's CDN says of a visitor, as the access log has it. vouched
 // is true if the request had the origin secret. Lua writes the same.
-func Via(vouched bool, country, client string) string {
+func EncodeCDNInfo(vouched bool, country, client string) string {
 	if !countryCode.MatchString(country) {
 		country = "--"
 	}
@@ -27,8 +27,8 @@ func Via(vouched bool, country, client string) string {
 	return "0" + country + client
 }
 
-// A Trace is what can be believed of a route.
-type Trace struct {
+// A ResolvedRoute is what can be believed of a route.
+type ResolvedRoute struct {
 	Client Client
 	// Trusted is true if the peer is one of the proxies.
 	Trusted bool
@@ -36,10 +36,10 @@ type Trace struct {
 	Country string
 }
 
-// Trace believes a CDN's headers from a trusted peer, and from any that knows the secret.
-func (p Proxies) Trace(r Route) Trace {
+// Resolve believes a CDN's headers from a trusted peer, and from any that knows the secret.
+func (p Proxies) Resolve(r Route) ResolvedRoute {
 	peer := parseAddress(r.Peer)
-	t := Trace{Client: Client{Address: peer}, Trusted: p.set.Contains(peer)}
+	t := ResolvedRoute{Client: Client{Address: peer}, Trusted: p.set.Contains(peer)}
 	// unverified is the part of a forwarding header for which no trusted proxy vouches.
 	unverified := r.Forwarded
 	if t.Trusted {
@@ -48,8 +48,8 @@ func (p Proxies) Trace(r Route) Trace {
 			unverified = rest
 		}
 	}
-	if len(r.Via) >= len("0--") {
-		vouched, country, forwarded := r.Via[0] == '1', r.Via[1:3], r.Via[3:]
+	if len(r.CDNInfo) >= len("0--") {
+		vouched, country, forwarded := r.CDNInfo[0] == '1', r.CDNInfo[1:3], r.CDNInfo[3:]
 		if !t.Trusted && !vouched {
 			unverified = cmp.Or(forwarded, unverified)
 		} else {
@@ -64,7 +64,7 @@ func (p Proxies) Trace(r Route) Trace {
 	}
 	t.Client.Claimed = p.claimedBy(t.Client.Address, unverified)
 	if t.Client.Claimed.IsValid() {
-		t.Client.Shared = t.Client.Address == peer
+		t.Client.SharesLimits = t.Client.Address == peer
 		p.noteUnnamed(t.Client.Address)
 	}
 	return t

@@ -9,21 +9,21 @@ import (
 
 // A Visitor is all that a link may go by. What is not known is empty.
 type Visitor struct {
-	// Address is [Client.Apparent], and so must not grant or refuse anything.
-	Address netip.Addr
-	Agent   string
-	Software
+	// Address is [Client.ApparentAddress], and so must not grant or refuse anything.
+	Address   netip.Addr
+	UserAgent string
+	UserAgentInfo
 	// Bot is the kind of bot, and empty for a person.
 	Bot             string
 	Country, Region string
-	// Languages is the Accept-Language header, and Query the short link's query.
-	Languages, Query string
+	// AcceptLanguage is the Accept-Language header, and Query the short link's query.
+	AcceptLanguage, Query string
 }
 
 // Language returns the tag of the language that the visitor wants most.
 func (v *Visitor) Language() (best string) {
 	most := 0.0
-	for item := range strings.SplitSeq(v.Languages, ",") {
+	for item := range strings.SplitSeq(v.AcceptLanguage, ",") {
 		tag, parameter, _ := strings.Cut(item, ";")
 		weight := 1.0
 		if _, number, ok := strings.Cut(parameter, "="); ok {
@@ -46,9 +46,9 @@ func SubscriberNetwork(addr netip.Addr) netip.Prefix {
 	return network
 }
 
-// Names returns the values that each field of [Software] can have.
-func Names() (devicesKnown, systemsKnown, browsersKnown, appsKnown []string) {
-	names := func(signs []sign) (all []string) {
+// KnownUserAgentValues returns the values that each field of [UserAgentInfo] can have.
+func KnownUserAgentValues() (devicesKnown, systemsKnown, browsersKnown, appsKnown []string) {
+	names := func(signs []signature) (all []string) {
 		for _, s := range signs {
 			if !slices.Contains(all, s.name) {
 				all = append(all, s.name)

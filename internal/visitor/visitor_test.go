@@ -16,10 +16,10 @@ const (
 )
 
 func TestPhonesAndInAppBrowsersArePeople(t *testing.T) {
-	bots := NewBots(BotList{})
-	onIPhone := func(app string) Software { return Software{"Phone", "iOS", "WebView", app} }
-	onAndroid := func(browser, app string) Software { return Software{"Phone", "Android", browser, app} }
-	for agent, want := range map[string]Software{
+	bots := NewBotDetector(BotList{})
+	onIPhone := func(app string) UserAgentInfo { return UserAgentInfo{"Phone", "iOS", "WebView", app} }
+	onAndroid := func(browser, app string) UserAgentInfo { return UserAgentInfo{"Phone", "Android", browser, app} }
+	for agent, want := range map[string]UserAgentInfo{
 		iPhone + "Version/17.5 Mobile/15E148 Safari/604.1":                 {"Phone", "iOS", "Safari", ""},
 		iPhone + "CriOS/126.0 Mobile/15E148 Safari/604.1":                  {"Phone", "iOS", "Chrome", ""},
 		iPhone + "Mobile/15E148":                                           onIPhone(""),
@@ -54,36 +54,36 @@ func TestPhonesAndInAppBrowsersArePeople(t *testing.T) {
 		windows + " MicroMessenger/7.0.2 WindowsWechat": {"Desktop", "Windows", "WebView", "WeChat"},
 		"Mozilla/5.0": {},
 	} {
-		assert.Equal(t, want, ReadSoftware(agent), agent)
-		assert.Empty(t, bots.ByAgent(agent), agent)
+		assert.Equal(t, want, ParseUserAgent(agent), agent)
+		assert.Empty(t, bots.ClassifyUserAgent(agent), agent)
 	}
 }
 
 func TestBotsAreToldByKind(t *testing.T) {
-	bots := NewBots(BotList{Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.7/32")}, Agents: []string{"SMS-Gate"}})
+	bots := NewBotDetector(BotList{Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.7/32")}, UserAgents: []string{"SMS-Gate"}})
 	for agent, want := range map[string]string{
-		"WhatsApp/2.23.20.0 A": preview,
-		"Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)":                preview,
-		"facebookexternalhit/1.1 (+http://www.facebook.com/externalhit_uatext.php)": preview,
-		"TelegramBot (like TwitterBot)":                                             preview,
-		windows + " SkypeUriPreview Preview/0.5":                                    preview,
-		android + " (compatible; Googlebot/2.1; +http://www.google.com/bot.html)":   crawler,
-		android + " (compatible; Bytespider)":                                       crawler,
-		"Mozilla/5.0 (compatible; GPTBot/1.2)":                                      crawler,
-		"Barracuda Sentinel (EE)":                                                   scanner,
-		"Mozilla/4.0 (compatible; ms-office; MSOffice 16)":                          scanner,
-		"Mozilla/5.0 (X11; Linux x86_64) HeadlessChrome/126.0.0.0":                  script,
-		"curl/8.5.0": script, "python-requests/2.32": script, "": script,
-		android + " sms-gate/2": listed,
+		"WhatsApp/2.23.20.0 A": botPreview,
+		"Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)":                botPreview,
+		"facebookexternalhit/1.1 (+http://www.facebook.com/externalhit_uatext.php)": botPreview,
+		"TelegramBot (like TwitterBot)":                                             botPreview,
+		windows + " SkypeUriPreview Preview/0.5":                                    botPreview,
+		android + " (compatible; Googlebot/2.1; +http://www.google.com/bot.html)":   botCrawler,
+		android + " (compatible; Bytespider)":                                       botCrawler,
+		"Mozilla/5.0 (compatible; GPTBot/1.2)":                                      botCrawler,
+		"Barracuda Sentinel (EE)":                                                   botScanner,
+		"Mozilla/4.0 (compatible; ms-office; MSOffice 16)":                          botScanner,
+		"Mozilla/5.0 (X11; Linux x86_64) HeadlessChrome/126.0.0.0":                  botScript,
+		"curl/8.5.0": botScript, "python-requests/2.32": botScript, "": botScript,
+		android + " sms-gate/2": botListed,
 	} {
-		assert.Equal(t, want, bots.ByAgent(agent), agent)
+		assert.Equal(t, want, bots.ClassifyUserAgent(agent), agent)
 	}
 
 	person := netip.MustParseAddr("192.0.2.8")
-	assert.Empty(t, bots.ByRequest(person, "GET", ""))
-	assert.Equal(t, head, bots.ByRequest(person, "HEAD", ""))
-	assert.Equal(t, prefetch, bots.ByRequest(person, "GET", "prefetch;prerender"))
-	assert.Equal(t, listed, bots.ByRequest(person.Prev(), "GET", ""))
+	assert.Empty(t, bots.ClassifyRequest(person, "GET", ""))
+	assert.Equal(t, botHead, bots.ClassifyRequest(person, "HEAD", ""))
+	assert.Equal(t, botPrefetch, bots.ClassifyRequest(person, "GET", "prefetch;prerender"))
+	assert.Equal(t, botListed, bots.ClassifyRequest(person.Prev(), "GET", ""))
 }
 
 func TestAForwardingHeaderIsBelievedOnlyAsFarAsProxiesAreTrusted(t *testing.T) {
@@ -98,7 +98,7 @@ func TestAForwardingHeaderIsBelievedOnlyAsFarAsProxiesAreTrusted(t *testing.T) {
 		{"10.0.0.1", "81.2.69.142, unknown, 10.0.0.8", "10.0.0.8"},
 		{"10.0.0.1", "", "10.0.0.1"},
 	} {
-		trace := proxies.Trace(Route{Peer: c[0], Forwarded: c[1]})
+		trace := proxies.Resolve(Route{Peer: c[0], Forwarded: c[1]})
 		assert.Equal(t, Client{Address: netip.MustParseAddr(c[2])}, trace.Client, c)
 		assert.Equal(t, c[0] != "203.0.113.7", trace.Trusted, c)
 	}
@@ -112,7 +112,7 @@ func TestReferrersAreSitesAndChannelsComeFromTheQuery(t *testing.T) {
 		"https://WWW.Example.org:8443/inbox/100%?token=x": "example.org", "https://me:secret@example.org/": "example.org",
 		"android-app://com.tencent.mm/": "com.tencent.mm", "t.co/abc": "t.co", "not a site": "",
 	} {
-		assert.Equal(t, want, Referrer(header), header)
+		assert.Equal(t, want, ReferrerHost(header), header)
 	}
 	for query, want := range map[string]string{
 		"channel=sms": "sms", "channel=sms&utm_source=mail": "mail", "bad=%zz&utm_source=%E7%9F%AD%E4%BF%A1": "短信", "fbclid=1": "",

@@ -12,14 +12,14 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// A Label is something that is known of a click, as text. Labels are stored by
+// A Dimension is something that is known of a click, as text. Labels are stored by
 // their number: add new ones at the end. A batch says how many labels it has, so
 // a new one needs no new version.
-type Label int
+type Dimension int
 
 // The labels. Each is empty if it is not known or does not apply.
 const (
-	Country Label = iota
+	Country Dimension = iota
 	// Region and City go on with the places that they are in, each after a tab.
 	Region
 	City
@@ -33,28 +33,28 @@ const (
 	// Bot is the kind of bot, and empty for a person.
 	Bot
 	UserAgent
-	Labels
+	NumDimensions
 )
 
-// SplitPlace returns the name in a [Region] or a [City], and where that is.
-func SplitPlace(label string) (name, within string) {
+// SplitGeo returns the name in a [Region] or a [City], and where that is.
+func SplitGeo(label string) (name, within string) {
 	name, within, _ = strings.Cut(label, "\t")
 	return name, strings.ReplaceAll(within, "\t", ", ")
 }
 
 // A ClickBatch is the clicks in a range of one access log.
 type ClickBatch struct {
-	// Log is the random id of the log. Together with an offset it names a click.
-	Log string
+	// LogID is the random id of the log. Together with an offset it names a click.
+	LogID string
 	Range
 	// Probe, in a batch with an empty range, is a number for the aggregator to
 	// note. That tells the edge that what it sent before is counted or lost.
 	Probe int64
 
 	Links []ClickedLink
-	// Words is the text of the labels. The first is empty.
-	Words  []string
-	Clicks []Click
+	// Strings is the text of the labels. The first is empty.
+	Strings []string
+	Clicks  []Click
 }
 
 // A ClickedLink is a link that answered, and where it sent the visitor.
@@ -74,15 +74,15 @@ type Click struct {
 	Visitor uint64
 	Network visitor.Network
 	// Link and Labels are places in the batch's Links and Words.
-	Link   uint16
-	Labels [Labels]uint16
+	Link       uint16
+	Dimensions [NumDimensions]uint16
 }
 
 // IsBot reports whether no person made the click.
-func (c *Click) IsBot() bool { return c.Labels[Bot] != 0 }
+func (c *Click) IsBot() bool { return c.Dimensions[Bot] != 0 }
 
-// Label returns a label of one of the batch's clicks.
-func (b *ClickBatch) Label(c *Click, l Label) string { return b.Words[c.Labels[l]] }
+// Value returns a label of one of the batch's clicks.
+func (b *ClickBatch) Value(c *Click, l Dimension) string { return b.Strings[c.Dimensions[l]] }
 
 const (
 	// clicksVersion goes up with any change but a new label. Every version is an S2 block
@@ -95,9 +95,9 @@ const (
 // Encode returns the batch's bytes: a version, then the fields in their order,
 // compressed as one S2 block. A click's offset and time are relative to the last.
 func (b *ClickBatch) Encode() []byte {
-	w := make(packed.Writer, 0, 40*len(b.Clicks)+100*(len(b.Links)+len(b.Words)))
+	w := make(packed.Writer, 0, 40*len(b.Clicks)+100*(len(b.Links)+len(b.Strings)))
 	w.Int(clicksVersion)
-	w.Text(b.Log)
+	w.Text(b.LogID)
 	w.Int(b.From)
 	w.Int(b.To)
 	w.Int(b.Probe)
@@ -108,21 +108,21 @@ func (b *ClickBatch) Encode() []byte {
 		w.Text(l.Key.Code)
 		w.Text(l.Target)
 	}
-	w.Len(len(b.Words))
-	for _, word := range b.Words {
+	w.Len(len(b.Strings))
+	for _, word := range b.Strings {
 		w.Text(word)
 	}
-	w.Int(int64(Labels))
+	w.Int(int64(NumDimensions))
 	w.Len(len(b.Clicks))
 	last := new(Click)
 	for i := range b.Clicks {
 		c := &b.Clicks[i]
 		w.Int(c.Offset - last.Offset)
 		w.Int(c.Time - last.Time)
-		w.Hash(c.Visitor)
+		w.Fixed64(c.Visitor)
 		w.Int(int64(c.Network))
 		w.Len(int(c.Link))
-		for _, word := range c.Labels {
+		for _, word := range c.Dimensions {
 			w.Len(int(word))
 		}
 		last = c
@@ -147,40 +147,40 @@ func DecodeClicks(data []byte) (*ClickBatch, error) {
 	case version < 1:
 		return nil, fmt.Errorf("a batch of clicks has no version: %w", packed.ErrDamaged)
 	}
-	b := &ClickBatch{Log: strings.Clone(r.Text()), Range: Range{r.Int(), r.Int()}, Probe: r.Int()}
+	b := &ClickBatch{LogID: strings.Clone(r.Text()), Range: Range{r.Int(), r.Int()}, Probe: r.Int()}
 	b.Links = make([]ClickedLink, r.Len())
 	for i := range b.Links {
 		b.Links[i] = ClickedLink{ID: r.Int(), Key: link.Key{Domain: r.Int(), Code: r.Text()}, Target: r.Text()}
 	}
-	b.Words = make([]string, r.Len())
-	for i := range b.Words {
-		b.Words[i] = r.Text()
+	b.Strings = make([]string, r.Len())
+	for i := range b.Strings {
+		b.Strings[i] = r.Text()
 	}
-	labels := Label(r.Int())
+	labels := Dimension(r.Int())
 	b.Clicks = make([]Click, r.Len())
 	last := new(Click)
 	for i := range b.Clicks {
 		c := &b.Clicks[i]
 		c.Offset, c.Time = last.Offset+r.Int(), last.Time+r.Int()
-		c.Visitor, c.Network, c.Link = r.Hash(), visitor.Network(r.Int()), uint16(r.Index(len(b.Links)))
-		for l := Label(0); l < labels && r.Err() == nil; l++ {
-			if word := r.Index(len(b.Words)); l < Labels {
-				c.Labels[l] = uint16(word)
+		c.Visitor, c.Network, c.Link = r.Fixed64(), visitor.Network(r.Int()), uint16(r.Index(len(b.Links)))
+		for l := Dimension(0); l < labels && r.Err() == nil; l++ {
+			if word := r.Index(len(b.Strings)); l < NumDimensions {
+				c.Dimensions[l] = uint16(word)
 			}
 		}
 		last = c
 	}
-	if err := r.End(); err != nil {
+	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("read a batch of clicks: %w", err)
 	}
 	// A click outside the range would count each time that it is sent.
 	strays := slices.ContainsFunc(b.Clicks, func(c Click) bool { return c.Offset < b.From || c.Offset >= b.To })
-	wordless := len(b.Words) == 0 && len(b.Clicks) > 0
-	if b.Log == "" || len(b.Log) > 64 || b.To < b.From || labels < 0 || strays || wordless {
+	wordless := len(b.Strings) == 0 && len(b.Clicks) > 0
+	if b.LogID == "" || len(b.LogID) > 64 || b.To < b.From || labels < 0 || strays || wordless {
 		return nil, fmt.Errorf("a batch of clicks makes no sense: %w", packed.ErrDamaged)
 	}
 	// To count such a batch would lose the labels that this release does not know.
-	if labels > Labels {
+	if labels > NumDimensions {
 		return nil, fmt.Errorf("a batch of clicks has %d labels: %w", labels, packed.ErrNewer)
 	}
 	return b, nil

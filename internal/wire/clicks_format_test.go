@@ -25,25 +25,25 @@ func TestABatchOfTheFirstReleaseIsReadWhole(t *testing.T) {
 	b, err := DecodeClicks(data)
 	require.NoError(t, err)
 	assert.Equal(t, &ClickBatch{
-		Log: "log", Range: Range{100, 900},
+		LogID: "log", Range: Range{100, 900},
 		Links: []ClickedLink{{7, link.Key{Domain: 1, Code: "活动"}, "https://example.com/"}},
-		Words: []string{
+		Strings: []string{
 			"", "CN", "Jilin\tCN", "Changchun\tJilin\tCN", "example.org", "mobile", "iOS", "Safari", "WeChat", "短信",
 			"tokyo", "preview", "Mozilla/5.0",
 		},
 		Clicks: []Click{
-			{Offset: 100, Time: 1773166800250, Visitor: 0x9e3779b97f4a7c15, Network: 5, Labels: [Labels]uint16{
+			{Offset: 100, Time: 1773166800250, Visitor: 0x9e3779b97f4a7c15, Network: 5, Dimensions: [NumDimensions]uint16{
 				Country: 1, Region: 2, City: 3, Referrer: 4, Device: 5, OS: 6, Browser: 7, App: 8, Channel: 9, Edge: 10,
 				UserAgent: 12,
 			}},
 			{Offset: 400, Time: 1773166860000, Visitor: 0x1234567890abcdef},
-			{Offset: 700, Time: 1773166860000, Visitor: 3, Labels: [Labels]uint16{Bot: 11}},
+			{Offset: 700, Time: 1773166860000, Visitor: 3, Dimensions: [NumDimensions]uint16{Bot: 11}},
 		},
 	}, b)
 }
 
 // batchOf returns one click, as a release with that version and number of labels writes it. Each label is "x".
-func batchOf(version int64, labels Label) []byte {
+func batchOf(version int64, labels Dimension) []byte {
 	var w packed.Writer
 	w.Int(version)
 	w.Text("log")
@@ -62,7 +62,7 @@ func batchOf(version int64, labels Label) []byte {
 	w.Len(1)
 	w.Int(0)
 	w.Int(1000)
-	w.Hash(1)
+	w.Fixed64(1)
 	w.Int(0)
 	w.Len(0)
 	for range labels {
@@ -72,17 +72,17 @@ func batchOf(version int64, labels Label) []byte {
 }
 
 func TestABatchMayHaveFewerLabelsAndOneWithMoreIsNewer(t *testing.T) {
-	older, err := DecodeClicks(batchOf(clicksVersion, Labels-1))
+	older, err := DecodeClicks(batchOf(clicksVersion, NumDimensions-1))
 	require.NoError(t, err)
-	assert.Equal(t, "x", older.Label(&older.Clicks[0], Labels-2))
-	assert.Empty(t, older.Label(&older.Clicks[0], Labels-1))
+	assert.Equal(t, "x", older.Value(&older.Clicks[0], NumDimensions-2))
+	assert.Empty(t, older.Value(&older.Clicks[0], NumDimensions-1))
 
-	for _, newer := range [][]byte{batchOf(clicksVersion, Labels+1), batchOf(clicksVersion, 100), batchOf(clicksVersion+1, 0)} {
+	for _, newer := range [][]byte{batchOf(clicksVersion, NumDimensions+1), batchOf(clicksVersion, 100), batchOf(clicksVersion+1, 0)} {
 		_, err := DecodeClicks(newer)
 		require.ErrorIs(t, err, packed.ErrNewer)
 		require.NotErrorIs(t, err, packed.ErrDamaged)
 	}
-	for _, damaged := range [][]byte{nil, []byte("junk"), batchOf(0, Labels), batchOf(clicksVersion, -1)} {
+	for _, damaged := range [][]byte{nil, []byte("junk"), batchOf(0, NumDimensions), batchOf(clicksVersion, -1)} {
 		_, err := DecodeClicks(damaged)
 		require.ErrorIs(t, err, packed.ErrDamaged)
 	}

@@ -14,11 +14,11 @@ import (
 
 func TestABatchOfClicksComesBackWholeOrIsRefused(t *testing.T) {
 	b := &ClickBatch{
-		Log: "log", Range: Range{1 << 40, 2 << 40}, Words: []string{"", "活动", string(make([]byte, 3000)), "x"},
+		LogID: "log", Range: Range{1 << 40, 2 << 40}, Strings: []string{"", "活动", string(make([]byte, 3000)), "x"},
 		Links: []ClickedLink{{7, link.Key{Domain: 1, Code: "a"}, "https://example.com/"}},
 		Clicks: []Click{
-			{Offset: 1 << 40, Time: 2000, Visitor: 1 << 63, Network: 5, Labels: [Labels]uint16{Channel: 1, UserAgent: 2}},
-			{Offset: 1<<40 + 300, Time: 1900, Labels: [Labels]uint16{Bot: 3}},
+			{Offset: 1 << 40, Time: 2000, Visitor: 1 << 63, Network: 5, Dimensions: [NumDimensions]uint16{Channel: 1, UserAgent: 2}},
+			{Offset: 1<<40 + 300, Time: 1900, Dimensions: [NumDimensions]uint16{Bot: 3}},
 		},
 	}
 	back, err := DecodeClicks(b.Encode())
@@ -36,7 +36,7 @@ func TestABatchOfClicksComesBackWholeOrIsRefused(t *testing.T) {
 		if changed, err := DecodeClicks(s2.Encode(nil, plain)); err == nil {
 			for _, c := range changed.Clicks {
 				require.Less(t, int(c.Link), len(changed.Links))
-				require.Less(t, int(slices.Max(c.Labels[:])), len(changed.Words))
+				require.Less(t, int(slices.Max(c.Dimensions[:])), len(changed.Strings))
 			}
 		}
 		plain[i] ^= 0x55
@@ -51,14 +51,14 @@ func TestRangesAdmitEachClickOnceInAnyOrder(t *testing.T) {
 			ranges   Ranges
 			admitted [size]int
 		)
-		for ranges.End(0) < size {
+		for ranges.FirstUncovered(0) < size {
 			from := random.Int64N(size+20) - 20
 			b := &ClickBatch{Range: Range{max(from, 0), min(max(from+random.Int64N(40), 0), size)}}
 			for offset := b.From; offset < b.To; offset++ {
 				b.Clicks = append(b.Clicks, Click{Offset: offset})
 			}
 			var fresh *ClickBatch
-			ranges, fresh = ranges.Admit(b)
+			ranges, fresh = ranges.AddBatch(b)
 			require.Len(t, b.Clicks, int(b.To-b.From), "the batch itself is left as it was")
 			for _, c := range fresh.Clicks {
 				admitted[c.Offset]++

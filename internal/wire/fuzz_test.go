@@ -17,9 +17,9 @@ import (
 // The input is compressed here, or few would get past S2.
 func FuzzClicksThatAreTakenAreSafeToUse(f *testing.F) {
 	seed := wire.ClickBatch{
-		Log: "log", Range: wire.Range{To: 900}, Words: []string{"", "活动"},
+		LogID: "log", Range: wire.Range{To: 900}, Strings: []string{"", "活动"},
 		Links:  []wire.ClickedLink{{ID: 7, Key: link.Key{Domain: 1, Code: "a"}, Target: "https://example.com/"}},
-		Clicks: []wire.Click{{Time: 2000, Visitor: 9, Network: 5, Labels: [wire.Labels]uint16{wire.Channel: 1}}, {Offset: 300}},
+		Clicks: []wire.Click{{Time: 2000, Visitor: 9, Network: 5, Dimensions: [wire.NumDimensions]uint16{wire.Channel: 1}}, {Offset: 300}},
 	}
 	plain, err := s2.Decode(nil, seed.Encode())
 	require.NoError(f, err)
@@ -31,7 +31,7 @@ func FuzzClicksThatAreTakenAreSafeToUse(f *testing.F) {
 		}
 		for _, c := range b.Clicks {
 			require.Less(t, int(c.Link), len(b.Links))
-			require.Less(t, int(slices.Max(c.Labels[:])), len(b.Words))
+			require.Less(t, int(slices.Max(c.Dimensions[:])), len(b.Strings))
 			require.True(t, b.From <= c.Offset && c.Offset < b.To)
 		}
 		again, err := wire.DecodeClicks(b.Encode())

@@ -6,6 +6,6 @@ const EdgeInbox = "_EDGE"
 
 // All that an edge needs to be allowed in NATS, besides replying to requests.
 var (
-	EdgePublishes  = []string{ReportsSubject, ClicksSubject, SpendSubject, ComplaintsSubject}
-	EdgeSubscribes = []string{ChangesSubject, InspectSubject, EdgeInbox + ".>"}
+	EdgePublishSubjects   = []string{HeartbeatsSubject, ClicksSubject, ClickGrantSubject, AbuseReportsSubject}
+	EdgeSubscribeSubjects = []string{ChangesSubject, InspectSubject, EdgeInbox + ".>"}
 )

@@ -15,8 +15,8 @@ type Range struct {
 // everything has arrived, in whatever order, it is a single one.
 type Ranges []Range
 
-// End returns the first offset, from the given one on, that is in no range.
-func (rs Ranges) End(offset int64) int64 {
+// FirstUncovered returns the first offset, from the given one on, that is in no range.
+func (rs Ranges) FirstUncovered(offset int64) int64 {
 	i, found := slices.BinarySearchFunc(rs, offset, func(r Range, offset int64) int { return cmp.Compare(r.From, offset) })
 	if !found {
 		i--
@@ -27,19 +27,19 @@ func (rs Ranges) End(offset int64) int64 {
 	return max(offset, rs[i].To)
 }
 
-// Admit returns the ranges together with that of a batch, and the batch without
+// AddBatch returns the ranges together with that of a batch, and the batch without
 // the clicks that were in a range before. If there were none, it is the same one.
-func (rs Ranges) Admit(b *ClickBatch) (Ranges, *ClickBatch) {
-	seen := func(c Click) bool { return rs.End(c.Offset) > c.Offset }
+func (rs Ranges) AddBatch(b *ClickBatch) (Ranges, *ClickBatch) {
+	seen := func(c Click) bool { return rs.FirstUncovered(c.Offset) > c.Offset }
 	if slices.ContainsFunc(b.Clicks, seen) {
 		b = new(*b)
 		b.Clicks = slices.DeleteFunc(slices.Clone(b.Clicks), seen)
 	}
-	return rs.With(b.Range), b
+	return rs.Add(b.Range), b
 }
 
-// With returns the ranges together with one more.
-func (rs Ranges) With(r Range) Ranges {
+// Add returns the ranges together with one more.
+func (rs Ranges) Add(r Range) Ranges {
 	if r.From == r.To {
 		return rs
 	}

@@ -17,8 +17,8 @@ type Settings struct {
 	Bots visitor.BotList `json:"bots"`
 	// AdminURL is where visitors reach a control plane, to sign in.
 	AdminURL string `json:"admin_url"`
-	// Named is false while AdminURL is only some control plane's own address.
-	Named bool `json:"admin_url_named,omitempty"`
+	// AdminURLConfigured is false while AdminURL is only some control plane's own address.
+	AdminURLConfigured bool `json:"admin_url_named,omitempty"`
 	// PassKey signs the passes with which they come back.
 	PassKey string `json:"pass_key"`
 }
@@ -30,13 +30,13 @@ const GatePath = "/go/"
 // passLife allows for a slow phone, and for clocks that differ.
 const passLife = 2 * time.Minute
 
-// Pass returns what lets its bearer through to one members-only link, briefly.
-func (s Settings) Pass(link int64, now time.Time) string {
+// IssuePass returns what lets its bearer through to one members-only link, briefly.
+func (s Settings) IssuePass(link int64, now time.Time) string {
 	return s.sign(link, now.Add(passLife).Unix())
 }
 
-// Admits reports whether a pass is good for a link.
-func (s Settings) Admits(pass string, link int64, now time.Time) bool {
+// VerifyPass reports whether a pass is good for a link.
+func (s Settings) VerifyPass(pass string, link int64, now time.Time) bool {
 	number, _, _ := strings.Cut(pass, ".")
 	until, err := strconv.ParseInt(number, 10, 64)
 	return err == nil && now.Unix() < until && hmac.Equal([]byte(pass), []byte(s.sign(link, until)))

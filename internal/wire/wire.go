@@ -13,20 +13,20 @@ import (
 const (
 	// ChangesSubject carries a [Batch] from a control plane to all edges.
 	ChangesSubject = "edgelink.v1.changes"
-	// ReportsSubject carries a [Report] from an edge to all control planes.
-	ReportsSubject = "edgelink.v1.reports"
+	// HeartbeatsSubject carries a [Heartbeat] from an edge to all control planes.
+	HeartbeatsSubject = "edgelink.v1.reports"
 	// ClicksSubject carries a [ClickBatch] from an edge into JetStream.
 	ClicksSubject = "edgelink.v1.clicks"
-	// SpendSubject carries an [Allowance] that an edge wants to one control plane.
+	// ClickGrantSubject carries an [ClickGrant] that an edge wants to one control plane.
 	// The reply is what it gets, or empty if the count could not be reached.
-	SpendSubject = "edgelink.v1.spend"
+	ClickGrantSubject = "edgelink.v1.spend"
 )
 
-// An Allowance is numbers of clicks, by link.
-type Allowance map[int64]int64
+// An ClickGrant is numbers of clicks, by link.
+type ClickGrant map[int64]int64
 
-// SpendTimeout is how long an edge waits for a reply on [SpendSubject].
-const SpendTimeout = 2 * time.Second
+// ClickGrantTimeout is how long an edge waits for a reply on [ClickGrantSubject].
+const ClickGrantTimeout = 2 * time.Second
 
 // Kind is the type of a change.
 type Kind string

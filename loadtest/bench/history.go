@@ -115,13 +115,13 @@ func (b *bench) sendHistory(ctx context.Context, ranks []int) (sent int64, err e
 
 // labels returns what an edge would make of each profile.
 func (b *bench) labels() []testbed.Labels {
-	all, bots := make([]testbed.Labels, len(b.people)), visitor.NewBots(visitor.BotList{})
+	all, bots := make([]testbed.Labels, len(b.people)), visitor.NewBotDetector(visitor.BotList{})
 	for i, p := range b.people {
-		s, region := visitor.ReadSoftware(p.agent), p.place[1]+"\t"+p.place[0]
+		s, region := visitor.ParseUserAgent(p.agent), p.place[1]+"\t"+p.place[0]
 		all[i] = testbed.Labels{
 			wire.Country: p.place[0], wire.Region: region, wire.City: p.place[2] + "\t" + region, wire.Referrer: p.referrer,
 			wire.Device: s.Device, wire.OS: s.OS, wire.Browser: s.Browser, wire.App: s.App, wire.Channel: p.channel,
-			wire.Edge: fmt.Sprint("edge-", 1+i%2), wire.Bot: bots.ByAgent(p.agent), wire.UserAgent: p.agent,
+			wire.Edge: fmt.Sprint("edge-", 1+i%2), wire.Bot: bots.ClassifyUserAgent(p.agent), wire.UserAgent: p.agent,
 		}
 	}
 	return all

@@ -66,7 +66,7 @@ func (c *doctor) examine(ctx context.Context) ([]finding, error) {
 	case err != nil:
 		return []finding{{"server", "problem", "The admin port cannot be reached: " + err.Error(),
 			"Set EDGELINK_URL to it. If that is right, read the control plane's log: it does not answer until it has reached its database."}}, nil
-	case res.StatusCode == http.StatusServiceUnavailable && !strings.Contains(body, wire.NoWrites):
+	case res.StatusCode == http.StatusServiceUnavailable && !strings.Contains(body, wire.DatabaseNotWritable):
 		return []finding{{"database", "problem", "The control plane cannot reach it, so no write is taken. Edges serve what they hold.",
 			"See that it runs, and read the control plane's log."}}, nil
 	}

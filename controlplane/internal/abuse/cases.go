@@ -31,27 +31,27 @@ const maxDecisions = 100
 
 // A Case is some links, what is held against them, and what has been decided.
 type Case struct {
-	ID        int64     `json:"id,string"`
-	Kind      Kind      `json:"kind" enum:"takedown,new_host,keyword,report,traffic,scanner,feed"`
-	Subject   string    `json:"subject" doc:"A pattern, a short URL, or whose links it is about."`
-	Workspace int64     `json:"workspace_id,string,omitempty" doc:"That of all its links, if it is about only one."`
-	Open      bool      `json:"open" doc:"It waits in the queue for a person."`
-	Effect    link.Hold `json:"effect" doc:"On its links: none, warn, review or block."`
-	Links     int       `json:"links"`
-	Reports   int       `json:"reports,omitempty" doc:"How many reporters there are. Each may have sent several reports."`
-	Settled   bool      `json:"settled" doc:"Each of its links has the effect stored."`
+	ID        int64                `json:"id,string"`
+	Kind      Kind                 `json:"kind" enum:"takedown,new_host,keyword,report,traffic,scanner,feed"`
+	Subject   string               `json:"subject" doc:"A pattern, a short URL, or whose links it is about."`
+	Workspace int64                `json:"workspace_id,string,omitempty" doc:"That of all its links, if it is about only one."`
+	Open      bool                 `json:"open" doc:"It waits in the queue for a person."`
+	Effect    link.ModerationState `json:"effect" doc:"On its links: none, warn, review or block."`
+	Links     int                  `json:"links"`
+	Reports   int                  `json:"reports,omitempty" doc:"How many reporters there are. Each may have sent several reports."`
+	Settled   bool                 `json:"settled" doc:"Each of its links has the effect stored."`
 	// Decisions is never empty.
 	Decisions []Decision `json:"decisions" nullable:"false" doc:"The first opened the case, and the last holds."`
 }
 
 // A Decision is a person's or a detector's.
 type Decision struct {
-	Action string    `json:"action" enum:"open,approve,warn,block,undo"`
-	Effect link.Hold `json:"effect"`
-	Open   bool      `json:"open"`
-	Reason string    `json:"reason"`
-	Who    audit.Who `json:"actor"`
-	Time   time.Time `json:"time"`
+	Action string               `json:"action" enum:"open,approve,warn,block,undo"`
+	Effect link.ModerationState `json:"effect"`
+	Open   bool                 `json:"open"`
+	Reason string               `json:"reason"`
+	Who    audit.Who            `json:"actor"`
+	Time   time.Time            `json:"time"`
 }
 
 func (d Decision) byPerson() bool { return d.Who.User != 0 || d.Who.Key != 0 }
@@ -77,7 +77,7 @@ type caseRecord struct {
 	Seq      int64   `json:"seq"`
 	Deferred []int64 `json:"deferred,omitempty"`
 	// Told is the effect that the links' workspaces were last told of.
-	Told link.Hold `json:"told"`
+	Told link.ModerationState `json:"told"`
 	// Overruled is true if a person has dismissed an earlier case on its topic.
 	Overruled bool `json:"overruled,omitempty"`
 
@@ -87,7 +87,7 @@ type caseRecord struct {
 
 func (c *caseRecord) decide(d Decision, now time.Time) {
 	if d.Effect != c.Effect {
-		c.restart(c.Ban != nil && (c.Effect == link.Free || c.Step == gathering && !c.Settled) && d.Effect != link.Free)
+		c.restart(c.Ban != nil && (c.Effect == link.ModerationNone || c.Step == gathering && !c.Settled) && d.Effect != link.ModerationNone)
 	}
 	if len(c.Decisions) == maxDecisions {
 		c.Decisions = slices.Delete(c.Decisions, 1, 2)
@@ -102,7 +102,7 @@ func (c *caseRecord) automatic() bool {
 }
 
 // escalate is a detector's decision, which leaves the case in the queue.
-func (c *caseRecord) escalate(effect link.Hold, by, reason string, now time.Time) {
+func (c *caseRecord) escalate(effect link.ModerationState, by, reason string, now time.Time) {
 	c.decide(Decision{Action: effect.String(), Effect: effect, Open: true, Reason: reason, Who: audit.Who{Name: by}}, now)
 }
 

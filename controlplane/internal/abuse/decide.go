@@ -40,9 +40,9 @@ func (d *Desk) Decide(ctx context.Context, actor accounts.Actor, id int64, actio
 		next := Decision{Action: action, Reason: r.Reason, Who: actor.Who}
 		switch n := len(c.Decisions); {
 		case action == "warn":
-			next.Effect = link.Warn
+			next.Effect = link.ModerationWarn
 		case action == "block":
-			next.Effect = link.Block
+			next.Effect = link.ModerationBlock
 		case action == "undo" && c.last().Action == "undo":
 			return problem.New(http.StatusConflict, "nothing_to_undo", "the last decision has been undone already; approve, warn or block instead")
 		case action == "undo" && n > 1:

@@ -113,7 +113,7 @@ func (d docket) announce(ctx context.Context, c *caseRecord) error {
 	}
 	if c.Ban != nil && !c.Settled {
 		var err error
-		if c.Banning, err = d.setBan(ctx, c, c.Effect == link.Block); err != nil {
+		if c.Banning, err = d.setBan(ctx, c, c.Effect == link.ModerationBlock); err != nil {
 			return err
 		}
 		if err := d.stopSites(ctx, c); err != nil {
@@ -134,7 +134,7 @@ func (d docket) announce(ctx context.Context, c *caseRecord) error {
 
 // setBan gives edges a takedown's ban or takes it back, and reports whether they have it.
 func (d docket) setBan(ctx context.Context, c *caseRecord, wanted bool) (set bool, _ error) {
-	before, err := origin.Bans(ctx, d.tx)
+	before, err := origin.ReadBans(ctx, d.tx)
 	if err != nil {
 		return false, err
 	}
@@ -146,7 +146,7 @@ func (d docket) setBan(ctx context.Context, c *caseRecord, wanted bool) (set boo
 			return false, err
 		}
 	}
-	after, err := origin.Bans(ctx, d.tx)
+	after, err := origin.ReadBans(ctx, d.tx)
 	if !slices.Equal(before, after) {
 		d.tx.AppendBans(after)
 	}

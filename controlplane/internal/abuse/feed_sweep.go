@@ -27,7 +27,7 @@ func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
 	}
 	for p, ids := range hits {
 		found := finding{
-			kind: feedCase, subject: string(p), source: f.Name, effect: link.Block,
+			kind: feedCase, subject: string(p), source: f.Name, effect: link.ModerationBlock,
 			by: problem.Textf("feed %s", f.Name), reason: problem.Textf("the feed %s lists it", f.Name),
 		}
 		for some := range slices.Chunk(ids, 10*links.MaxBatch) {
@@ -57,7 +57,7 @@ func (d *Desk) hits(ctx context.Context, r *rules, set feeds.Set) (hits map[link
 		for _, url := range l.Destinations() {
 			if p := r.hit(set, slices.Collect(link.PatternsOf(url))); p != "" && !r.allows(url) && !r.exempts(l) {
 				hits[p] = append(hits[p], l.ID)
-				if l.Hold != link.Block {
+				if l.Moderation != link.ModerationBlock {
 					unblocked[l.ID] = true
 				}
 			}

@@ -17,7 +17,7 @@ type finding struct {
 	workspace       int64
 	// by is the detector.
 	by, reason string
-	effect     link.Hold
+	effect     link.ModerationState
 }
 
 func (f finding) topic() int64 {
@@ -56,9 +56,9 @@ func (d docket) raise(ctx context.Context, f finding, ids []int64) error {
 	}
 	if !c.Open {
 		c = f.open(d.tx.Now)
-	} else if c.Effect != link.Free {
+	} else if c.Effect != link.ModerationNone {
 		c.restart(false)
-		c.Told = link.Free
+		c.Told = link.ModerationNone
 	}
 	return d.file(ctx, &c, ids)
 }

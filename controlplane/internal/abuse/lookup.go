@@ -26,7 +26,7 @@ func (d Dossier) Hosts() (hosts []string) {
 		urls = append(urls, past.URL)
 	}
 	for _, url := range urls {
-		if host := link.Bare(link.HostOf(url)); host != "" && !slices.Contains(hosts, host) {
+		if host := link.TrimWWW(link.HostOf(url)); host != "" && !slices.Contains(hosts, host) {
 			hosts = append(hosts, host)
 		}
 	}
@@ -87,10 +87,10 @@ func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, s 
 func (d *Desk) leadingTo(ctx context.Context, text string, quick bool) (ids []int64, f Findings, _ error) {
 	p, err := link.ParsePattern(text)
 	if err != nil {
-		return nil, f, problem.About("q", err)
+		return nil, f, problem.WithField("q", err)
 	}
 	if !p.HasSubdomains() {
-		p = link.Pattern(link.Bare(p.Host())) + p[len(p.Host()):]
+		p = link.Pattern(link.TrimWWW(p.Host())) + p[len(p.Host()):]
 	}
 	among := math.MaxInt
 	if quick {

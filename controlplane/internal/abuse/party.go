@@ -53,7 +53,7 @@ func (d *Desk) findParty(ctx context.Context, actor accounts.Actor, p Party) (pa
 	case p.Link != "":
 		ids, err := d.linksNamed(ctx, p.Link)
 		if err != nil {
-			return party{}, problem.About("link", err)
+			return party{}, problem.WithField("link", err)
 		}
 		found, err := d.links.InOrder(ctx, actor, ids)
 		if len(found) == 0 {

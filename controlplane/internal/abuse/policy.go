@@ -38,12 +38,12 @@ type Policy struct {
 	AddressRate   int `json:"address_rate" minimum:"0" maximum:"100000000" doc:"The same for an address."`
 	AnonymousRate int `json:"anonymous_rate" minimum:"0" maximum:"100000000" doc:"The same for an address without a key."`
 
-	FeedMaxLinks    int       `json:"feed_max_links" minimum:"0" doc:"An update of a feed that would block more links waits for an admin."`
-	ScannerAction   link.Hold `json:"scanner_action" doc:"For what a scanner finds malicious: none, warn or block."`
-	ReportThreshold int       `json:"report_threshold" minimum:"0" doc:"Reports from so many networks bring the report action."`
-	ReportAction    link.Hold `json:"report_action" doc:"warn or block."`
-	TrafficRate     int       `json:"traffic_rate" minimum:"0" doc:"A link's traffic is judged from so many visits in a minute."`
-	TrafficAction   link.Hold `json:"traffic_action" doc:"For abnormal traffic: none, warn or block."`
+	FeedMaxLinks    int                  `json:"feed_max_links" minimum:"0" doc:"An update of a feed that would block more links waits for an admin."`
+	ScannerAction   link.ModerationState `json:"scanner_action" doc:"For what a scanner finds malicious: none, warn or block."`
+	ReportThreshold int                  `json:"report_threshold" minimum:"0" doc:"Reports from so many networks bring the report action."`
+	ReportAction    link.ModerationState `json:"report_action" doc:"warn or block."`
+	TrafficRate     int                  `json:"traffic_rate" minimum:"0" doc:"A link's traffic is judged from so many visits in a minute."`
+	TrafficAction   link.ModerationState `json:"traffic_action" doc:"For abnormal traffic: none, warn or block."`
 
 	Reason string `json:"reason" doc:"Why it was last changed."`
 }
@@ -51,7 +51,7 @@ type Policy struct {
 func defaultPolicy() Policy {
 	return Policy{
 		Keywords: []string{}, KeyRate: 60_000, AddressRate: 120_000, AnonymousRate: 10,
-		FeedMaxLinks: 1000, ScannerAction: link.Block, ReportAction: link.Block, TrafficRate: 600,
+		FeedMaxLinks: 1000, ScannerAction: link.ModerationBlock, ReportAction: link.ModerationBlock, TrafficRate: 600,
 	}
 }
 
@@ -61,7 +61,7 @@ func readPolicy(ctx context.Context, q sqlscan.Querier) (Policy, error) {
 	if err != nil {
 		return Policy{}, err
 	}
-	return stored[0].Over(defaultPolicy()), nil
+	return stored[0].Apply(defaultPolicy()), nil
 }
 
 // Policy returns the policy.
@@ -83,7 +83,7 @@ func (w *Warden) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 			return err
 		}
 		before.Reason = ""
-		if p, err = edit.Over(before).checked(ctx, tx, actor); err != nil {
+		if p, err = edit.Apply(before).checked(ctx, tx, actor); err != nil {
 			return err
 		}
 		entry.Action, entry.Subject, entry.Before, entry.After = "policy.edit", "policy", before, p
@@ -94,8 +94,8 @@ func (w *Warden) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 }
 
 func (p Policy) checked(ctx context.Context, q sqlscan.Querier, actor accounts.Actor) (Policy, error) {
-	actions := []link.Hold{p.ScannerAction, p.ReportAction, p.TrafficAction}
-	if slices.Contains(actions, link.Review) || slices.Max(actions) > link.Block {
+	actions := []link.ModerationState{p.ScannerAction, p.ReportAction, p.TrafficAction}
+	if slices.Contains(actions, link.ModerationReview) || slices.Max(actions) > link.ModerationBlock {
 		return p, problem.Invalid("", "action_invalid", "an action is none, warn or block")
 	}
 	if n := len(p.Keywords); n > maxKeywords {
@@ -117,7 +117,7 @@ func (p Policy) checked(ctx context.Context, q sqlscan.Querier, actor accounts.A
 		}
 		workspace, err := accounts.FindWorkspace(ctx, q, actor, *ref)
 		if err != nil {
-			return p, problem.About(field, err)
+			return p, problem.WithField(field, err)
 		}
 		*ref = strconv.FormatInt(workspace.ID, 10)
 	}

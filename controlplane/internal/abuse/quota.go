@@ -43,7 +43,7 @@ func (w *watch) count(ctx context.Context, workspace, n int64) error {
 	case n > 0 && s.MaxLinks > 0 && use.links >= s.MaxLinks:
 		return problem.New(http.StatusForbidden, "quota_exceeded", "the workspace has %d links, and its quota is %d", use.links, s.MaxLinks)
 	case n > 0 && s.MaxLinksPerDay > 0 && use.made >= s.MaxLinksPerDay:
-		return problem.TooSoon(w.tx.Now.Truncate(day).Add(day).Sub(w.tx.Now), "daily_quota_exceeded", "the workspace has made its %d links for the day, which ends at midnight UTC", s.MaxLinksPerDay)
+		return problem.TooManyRequests(w.tx.Now.Truncate(day).Add(day).Sub(w.tx.Now), "daily_quota_exceeded", "the workspace has made its %d links for the day, which ends at midnight UTC", s.MaxLinksPerDay)
 	}
 	use.links, use.made = use.links+n, use.made+max(n, 0)
 	return nil

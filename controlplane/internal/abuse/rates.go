@@ -35,7 +35,7 @@ func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 		return nil
 	}
 	whose, _, _ := strings.Cut(short.Name, " ")
-	return problem.TooSoon(wait, "rate_limited", "this %s may make or edit %d links a minute; wait a moment", whose, short.PerMinute)
+	return problem.TooManyRequests(wait, "rate_limited", "this %s may make or edit %d links a minute; wait a moment", whose, short.PerMinute)
 }
 
 // buckets spares the abuse desk all rates but those of their own standing.

@@ -44,7 +44,7 @@ type Complaint struct {
 // storing what they send. Control planes share it.
 func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Context), error) {
 	waiting := make(chan *nats.Msg, maxComplaints)
-	if _, err := nc.ChanQueueSubscribe(wire.ComplaintsSubject, "control", waiting); err != nil {
+	if _, err := nc.ChanQueueSubscribe(wire.AbuseReportsSubject, "control", waiting); err != nil {
 		return nil, fmt.Errorf("listen for reports: %w", err)
 	}
 	return func(ctx context.Context) {
@@ -53,7 +53,7 @@ func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Contex
 			case <-ctx.Done():
 				return
 			case msg := <-waiting:
-				var complaint wire.Complaint
+				var complaint wire.AbuseReport
 				var reply []byte
 				err := json.Unmarshal(msg.Data, &complaint)
 				if err == nil {
@@ -71,7 +71,7 @@ func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Contex
 
 // takeReport adds to the link's case. A case that a person has dismissed is not reopened,
 // and the one that follows it does nothing by itself.
-func (d *Desk) takeReport(ctx context.Context, complaint wire.Complaint) error {
+func (d *Desk) takeReport(ctx context.Context, complaint wire.AbuseReport) error {
 	found, err := d.links.WithDeleted(ctx, accounts.Job("reports"), []int64{complaint.Link})
 	if len(found) == 0 {
 		return cmp.Or(err, links.NotFound())
@@ -88,7 +88,7 @@ func (d *Desk) takeReport(ctx context.Context, complaint wire.Complaint) error {
 		if err = cmp.Or(err, caseErr); err != nil || c.Reports >= maxReports && c.Open {
 			return err
 		}
-		if !c.Open && c.Effect != link.Block {
+		if !c.Open && c.Effect != link.ModerationBlock {
 			overruled := c.ID != 0
 			c = f.open(docket.tx.Now)
 			c.Overruled = overruled
@@ -108,7 +108,7 @@ func (d *Desk) takeReport(ctx context.Context, complaint wire.Complaint) error {
 }
 
 // addReport keeps each different report, counts the reporters, and returns from how many networks they are.
-func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.Complaint) (networks int, _ error) {
+func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.AbuseReport) (networks int, _ error) {
 	if c.Reports >= maxReports {
 		return 0, nil
 	}

@@ -82,7 +82,7 @@ func (r *rules) refuse(url string) error {
 	}
 	patterns := slices.Collect(link.PatternsOf(url))
 	for _, p := range patterns {
-		if r.takedowns[link.Ban{Pattern: p}].Effect == link.Block {
+		if r.takedowns[link.Ban{Pattern: p}].Effect == link.ModerationBlock {
 			return blocked("%.200s has been taken down", p)
 		}
 	}
@@ -114,7 +114,7 @@ func (r *rules) refuseWriter(actor accounts.Actor) error {
 }
 
 func (r *rules) blocks(o link.Owner) bool {
-	return r.takedowns[link.Ban{Owner: o}].Effect == link.Block
+	return r.takedowns[link.Ban{Owner: o}].Effect == link.ModerationBlock
 }
 
 var errCreatorBlocked = problem.New(http.StatusForbidden, "creator_blocked", "the abuse desk has stopped the links of this creator, key or workspace")
@@ -123,7 +123,7 @@ var errCreatorBlocked = problem.New(http.StatusForbidden, "creator_blocked", "th
 // that may lead out of it.
 func (r *rules) entryFor(patterns []link.Pattern) (_ link.Pattern, allowed bool) {
 	for _, p := range patterns {
-		if allowed, listed := r.listed[p]; listed && (!allowed || !p.IsPrefix() || !patterns[0].Climbs()) {
+		if allowed, listed := r.listed[p]; listed && (!allowed || !p.IsPrefix() || !patterns[0].HasDotDot()) {
 			return p, allowed
 		}
 	}

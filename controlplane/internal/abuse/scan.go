@@ -231,17 +231,17 @@ func (s *scan) ask(ctx context.Context, url string) (scanners.Verdict, error) {
 // judge goes on after a failure, so that a destination which the scanner refuses hides no other.
 func (s *scan) judge(ctx context.Context, r *rules, l links.Link) (failure error) {
 	for _, url := range l.Destinations() {
-		if link.HostOf(url) == "" || r.allows(url) || l.Hold == link.Block {
+		if link.HostOf(url) == "" || r.allows(url) || l.Hold == link.ModerationBlock {
 			continue
 		}
 		v, err := s.verdicts.Get(ctx, url, otter.LoaderFunc[string, scanners.Verdict](s.ask))
-		if err == nil && v.Hold != link.Free {
+		if err == nil && v.Hold != link.ModerationNone {
 			f := finding{
 				kind: scannerCase, subject: link.HostOf(url), by: s.scanner.Name, effect: min(v.Hold, r.ScannerAction),
 				reason: fmt.Sprintf("%.200s: %.250s", v.Reason, url),
 			}
 			if r.exempts(l.Record()) {
-				f.effect = link.Free
+				f.effect = link.ModerationNone
 			}
 			f.source = fmt.Sprint(s.scanner.Name, " ", f.effect)
 			err = s.report(ctx, f, l.ID, url)

@@ -32,13 +32,13 @@ func (w *Warden) ScreenSite(ctx context.Context, tx *changelog.Tx, actor account
 
 // stopSites brings the domains in line with the takedowns, of which c is being decided.
 func (d docket) stopSites(ctx context.Context, c *caseRecord) error {
-	blocking, err := readCases(ctx, d.tx, `WHERE kind = ? AND effect = ? AND id <> ?`, takedownCase, int8(link.Block), c.ID)
+	blocking, err := readCases(ctx, d.tx, `WHERE kind = ? AND effect = ? AND id <> ?`, takedownCase, int8(link.ModerationBlock), c.ID)
 	if err != nil {
 		return err
 	}
 	var bans link.Bans
 	for _, t := range append(blocking, *c) {
-		if t.Ban != nil && t.Effect == link.Block {
+		if t.Ban != nil && t.Effect == link.ModerationBlock {
 			bans = append(bans, *t.Ban)
 		}
 	}

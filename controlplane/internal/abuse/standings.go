@@ -124,10 +124,10 @@ func (e StandingEdit) applyTo(t Terms) Terms {
 	} else if e.Trusted.Given {
 		t.Trusted = &e.Trusted.Value
 	}
-	e.Exempt.Into(&t.Exempt)
-	e.Rate.Into(&t.Rate)
-	e.MaxLinks.Into(&t.MaxLinks)
-	e.MaxLinksPerDay.Into(&t.MaxLinksPerDay)
+	e.Exempt.ApplyTo(&t.Exempt)
+	e.Rate.ApplyTo(&t.Rate)
+	e.MaxLinks.ApplyTo(&t.MaxLinks)
+	e.MaxLinksPerDay.ApplyTo(&t.MaxLinksPerDay)
 	return t
 }
 

@@ -59,14 +59,14 @@ func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c cas
 func (t Target) pattern() (link.Pattern, error) {
 	if t.Prefix != "" {
 		p, err := link.ParsePattern(t.Prefix)
-		return p, problem.About("prefix", err)
+		return p, problem.WithField("prefix", err)
 	}
 	p, err := link.ParsePattern(t.Host)
-	host := link.Pattern(link.Bare(p.Host()))
+	host := link.Pattern(link.TrimWWW(p.Host()))
 	if t.Subdomains || p.HasSubdomains() {
 		host = "*." + host
 	}
-	return host, problem.About("host", err)
+	return host, problem.WithField("host", err)
 }
 
 // TakeDown commits the block first, and with it a ban by which edges stop all the links
@@ -81,11 +81,11 @@ func (d *Desk) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (
 		if c, err = docket.latest(ctx, blank.Topic); err != nil {
 			return err
 		}
-		next := Decision{Action: "block", Effect: link.Block, Reason: t.Reason, Who: actor.Who}
+		next := Decision{Action: "block", Effect: link.ModerationBlock, Reason: t.Reason, Who: actor.Who}
 		if t.Warn {
-			next.Action, next.Effect = "warn", link.Warn
+			next.Action, next.Effect = "warn", link.ModerationWarn
 		}
-		if c.Effect == link.Free {
+		if c.Effect == link.ModerationNone {
 			c, next.Action = blank, "open"
 		} else if c.Effect >= next.Effect {
 			return nil
@@ -124,7 +124,7 @@ func (d *Desk) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (R
 		if err != nil {
 			return Reach{}, err
 		}
-		r.Blocked = rules.takedowns[*c.Ban].Effect == link.Block
+		r.Blocked = rules.takedowns[*c.Ban].Effect == link.ModerationBlock
 		found, err := d.links.Banned(ctx, *c.Ban)
 		if err != nil {
 			return Reach{}, err

@@ -71,8 +71,8 @@ func (d *Desk) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
 			c = f.open(now)
 		case c.Open && c.automatic() && c.Effect < f.effect:
 			c.escalate(f.effect, f.by, f.reason, now)
-		case !c.Open && c.Effect == link.Free && now.Sub(c.last().Time) > quiet:
-			f.effect = link.Free
+		case !c.Open && c.Effect == link.ModerationNone && now.Sub(c.last().Time) > quiet:
+			f.effect = link.ModerationNone
 			c = f.open(now)
 			c.Overruled = true
 		default:

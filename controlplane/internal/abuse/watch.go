@@ -53,16 +53,16 @@ func (w *Warden) watch(ctx context.Context, tx *changelog.Tx) (*watch, error) {
 
 func (w *watch) Refuse(url string) error { return w.rules.refuse(url) }
 
-func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *links.Link) (hold link.Hold, err error) {
+func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *links.Link) (hold link.ModerationState, err error) {
 	if err := w.rules.refuseWriter(actor); err != nil {
-		return link.Free, err
+		return link.ModerationNone, err
 	}
 	if after.Deleted() {
-		return link.Free, w.count(ctx, after.Workspace, -1)
+		return link.ModerationNone, w.count(ctx, after.Workspace, -1)
 	}
 	warnings, err := w.takedownsOf(after)
 	if err != nil {
-		return link.Free, err
+		return link.ModerationNone, err
 	}
 	fresh := slices.DeleteFunc(after.Destinations(), func(url string) bool { return slices.Contains(before.Destinations(), url) })
 	reviews, err := w.reviewsOf(ctx, actor, before, after, fresh)
@@ -70,14 +70,14 @@ func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *
 		err = w.count(ctx, after.Workspace, 1)
 	}
 	if err != nil {
-		return link.Free, err
+		return link.ModerationNone, err
 	}
 
 	for _, id := range warnings {
-		w.joining[id], hold = append(w.joining[id], after.ID), link.Warn
+		w.joining[id], hold = append(w.joining[id], after.ID), link.ModerationWarn
 	}
 	for _, f := range reviews {
-		w.reviews[f], hold = append(w.reviews[f], after.ID), link.Review
+		w.reviews[f], hold = append(w.reviews[f], after.ID), link.ModerationReview
 	}
 	for _, url := range fresh {
 		if host := link.HostOf(url); len(w.scanners) > 0 && (before.ID != 0 || len(w.toScan[host]) < scannedFirst) {
@@ -92,11 +92,11 @@ func (w *watch) takedownsOf(l *links.Link) (warnings []int64, _ error) {
 	if len(w.rules.takedowns) == 0 {
 		return nil, nil
 	}
-	for ban := range l.Record().Bans() {
+	for ban := range l.Record().MatchingBans() {
 		switch c := w.rules.takedowns[ban]; c.Effect {
-		case link.Block:
+		case link.ModerationBlock:
 			return nil, errCreatorBlocked
-		case link.Warn:
+		case link.ModerationWarn:
 			warnings = append(warnings, c.ID)
 		}
 	}
@@ -108,12 +108,12 @@ func (w *watch) reviewsOf(ctx context.Context, actor accounts.Actor, before, l *
 	if actor.Can(accounts.Moderate) {
 		return nil, nil
 	}
-	if before.Hold == link.Review && len(fresh) > 0 { // what is approved must be what was seen
+	if before.Hold == link.ModerationReview && len(fresh) > 0 { // what is approved must be what was seen
 		return nil, problem.New(http.StatusConflict, "link_in_review", "the link waits for approval, and gets no other destination until then; delete it and make another")
 	}
 	review := func(kind Kind, url, reason string) {
-		host := link.Bare(cmp.Or(link.HostOf(url), "no host"))
-		reviews = append(reviews, finding{kind: kind, subject: host, workspace: l.Workspace, by: "policy", reason: reason, effect: link.Review})
+		host := link.TrimWWW(cmp.Or(link.HostOf(url), "no host"))
+		reviews = append(reviews, finding{kind: kind, subject: host, workspace: l.Workspace, by: "policy", reason: reason, effect: link.ModerationReview})
 	}
 	if word, url := w.keywordIn(before, l, fresh); word != "" {
 		review(keywordCase, url, problem.Textf("it has the keyword %q", word))
@@ -156,16 +156,16 @@ func (w *watch) keywordIn(before, l *links.Link, fresh []string) (word, url stri
 	return "", ""
 }
 
-func (w *watch) Holds(ctx context.Context, ids []int64) (map[int64]link.Hold, error) {
+func (w *watch) Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
 	found, err := db.SelectIn(ctx, w.tx, func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
 		`SELECT m.link_id, MAX(c.effect) FROM case_links m`+w.db.Using("case_links_by_link")+w.db.Then()+`cases c ON c.id = m.case_id
 		WHERE m.link_id IN %s GROUP BY m.link_id`, ids)
 	if err != nil {
 		return nil, fmt.Errorf("read holds: %w", err)
 	}
-	holds := map[int64]link.Hold{}
+	holds := map[int64]link.ModerationState{}
 	for _, r := range found {
-		holds[r[0]] = link.Hold(r[1])
+		holds[r[0]] = link.ModerationState(r[1])
 	}
 	return holds, nil
 }

@@ -34,7 +34,7 @@ type Store struct {
 
 	db    *db.DB
 	log   *changelog.Log
-	guard *password.Guard
+	guard *password.Verifier
 	// decoy is a hash to check against when there is no user to sign in.
 	decoy func() (string, error)
 
@@ -45,7 +45,7 @@ type Store struct {
 }
 
 // Open makes the default workspace if the database is new.
-func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Guard) (*Store, error) {
+func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Verifier) (*Store, error) {
 	if _, err := d.InsertIgnore(ctx, `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`, defaultWorkspace); err != nil {
 		return nil, fmt.Errorf("create the default workspace: %w", err)
 	}

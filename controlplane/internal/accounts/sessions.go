@@ -58,7 +58,7 @@ func (s *Store) SignIn(ctx context.Context, in SignIn) (Session, error) {
 }
 
 func (s *Store) startSession(ctx context.Context, u User, userAgent string) (Session, error) {
-	software := visitor.ReadSoftware(userAgent)
+	software := visitor.ParseUserAgent(userAgent)
 	session, token := Session{ID: NewID(), Client: strings.TrimSpace(software.Browser + " " + software.OS)}, sessionPrefix+rand.Text()
 	err := s.change(ctx, u.actor(), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		// A password that was changed meanwhile must not leave a session behind.
@@ -94,10 +94,10 @@ func (s *Store) checkPassword(ctx context.Context, in SignIn) (User, error) {
 		ratelimit.PerClient("sign-in from", in.From, wrongForAll),
 		[]ratelimit.Bucket{{Name: "sign-in all " + email, PerMinute: wrongFromAll}},
 	)
-	right, wait := s.guard.Check(ctx, u.hash, in.Password, buckets...)
+	right, wait := s.guard.Verify(ctx, u.hash, in.Password, buckets...)
 	switch {
 	case wait > 0:
-		return User{}, problem.TooSoon(wait, "too_many_attempts", "there have been too many attempts to sign in; wait a moment")
+		return User{}, problem.TooManyRequests(wait, "too_many_attempts", "there have been too many attempts to sign in; wait a moment")
 	case !right:
 		return User{}, signInFailed()
 	}

@@ -15,7 +15,7 @@ import (
 // ListUnverifiedLinks writes a line for each link that has clicks left of its limit. After a restore, any of them
 // may have had clicks that are lost, and would then let as many more visitors through.
 func ListUnverifiedLinks(ctx context.Context, d *db.DB, to io.Writer) error {
-	domains, err := origin.Domains(ctx, d)
+	domains, err := origin.ReadDomains(ctx, d)
 	if err != nil {
 		return err
 	}

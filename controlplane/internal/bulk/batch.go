@@ -187,10 +187,10 @@ func (b *batch) op(op links.Op, s *slot) links.Op {
 		op.Tags.Value = s.found.Tags
 	}
 	if len(b.job.Tags) > 0 {
-		op.Tags = patch.To(slices.Concat(op.Tags.Value, b.job.Tags))
+		op.Tags = patch.Set(slices.Concat(op.Tags.Value, b.job.Tags))
 	}
 	if !op.ExpiresAt.Given && b.job.ExpiresAt != "" {
-		op.ExpiresAt = patch.To(b.job.ExpiresAt)
+		op.ExpiresAt = patch.Set(b.job.ExpiresAt)
 	}
 	return op
 }

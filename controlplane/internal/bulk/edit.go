@@ -78,23 +78,23 @@ func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err 
 func (e *Edit) op(l links.Link) links.Op {
 	op := links.Op{ID: l.ID, Delete: e.Delete, Expects: &l.Spec, SelectedBy: &e.Filter}
 	if len(e.AddTags)+len(e.RemoveTags) > 0 {
-		op.Tags = patch.To(append(slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool {
+		op.Tags = patch.Set(append(slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool {
 			return slices.Contains(e.RemoveTags, tag) || slices.Contains(e.AddTags, tag)
 		}), e.AddTags...))
 	}
 	if e.ExpiresAt != "" {
-		op.ExpiresAt = patch.To(strings.TrimPrefix(e.ExpiresAt, never))
+		op.ExpiresAt = patch.Set(strings.TrimPrefix(e.ExpiresAt, never))
 	}
 	if e.Disabled != nil {
-		op.Disabled = patch.To(*e.Disabled)
+		op.Disabled = patch.Set(*e.Disabled)
 		if *e.Disabled {
 			op.Reason = e.Reason
 		}
 		op.Abuse = e.Abuse
 	}
 	if r := e.Replace; r != nil {
-		op.URL, op.FallbackURL = patch.To(r.apply(l.URL)), patch.To(r.apply(l.FallbackURL))
-		op.Rules, op.Split = patch.To(slices.Clone(l.Rules)), patch.To(slices.Clone(l.Split))
+		op.URL, op.FallbackURL = patch.Set(r.apply(l.URL)), patch.Set(r.apply(l.FallbackURL))
+		op.Rules, op.Split = patch.Set(slices.Clone(l.Rules)), patch.Set(slices.Clone(l.Split))
 		for i, rule := range l.Rules {
 			op.Rules.Value[i].URL = r.apply(rule.URL)
 		}

@@ -118,11 +118,11 @@ func (s *Store) settle(ctx context.Context, j *Job) (err error) {
 	if j.Domain == "" {
 		return nil
 	}
-	all, err := origin.Domains(ctx, s.DB)
+	all, err := origin.ReadDomains(ctx, s.DB)
 	if err != nil {
 		return err
 	}
-	d, err := all.For(j.workspace).Named(j.Domain)
+	d, err := all.ForWorkspace(j.workspace).ByName(j.Domain)
 	j.Domain = d.Name()
 	return err
 }

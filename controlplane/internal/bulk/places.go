@@ -26,7 +26,7 @@ type placer struct {
 }
 
 func (s *Store) newPlacer(ctx context.Context, j *Job) (*placer, error) {
-	all, err := origin.Domains(ctx, s.DB)
+	all, err := origin.ReadDomains(ctx, s.DB)
 	for i, name := range j.AddedDomains {
 		d, _ := link.ParseDomain(name) // it is as that has written it
 		if _, exists := all.ByHost(d.Host); j.DryRun && !exists {
@@ -70,7 +70,7 @@ func (p *placer) domain(name string) (d link.Domain, err error) {
 		d = p.all.Default()
 	} else if d, err = link.ParseDomain(name); err != nil {
 		return d, err
-	} else if ours, exists := p.all.ByHost(d.Host); exists && ours.Serves(p.job.workspace) {
+	} else if ours, exists := p.all.ByHost(d.Host); exists && ours.AvailableTo(p.job.workspace) {
 		d = ours
 	}
 	if len(p.parsed) < maxSpellings && len(name) <= maxSpellingBytes {

@@ -20,7 +20,7 @@ func (r *Replacement) settle() (err error) {
 	for field, url := range map[string]*string{"replace.from": &r.From, "replace.to": &r.To} {
 		scheme, _, _ := strings.Cut(*url, "://") // whether it is allowed is each link's problem
 		d, problemWith := link.ParseDestination(*url, []string{strings.ToLower(scheme)})
-		*url, err = d.URL, cmp.Or(err, problem.About(field, problemWith))
+		*url, err = d.URL, cmp.Or(err, problem.WithField(field, problemWith))
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func (s *Store) Result(ctx context.Context, actor accounts.Actor, id int64, opti
 	} else if r.job.State == running {
 		return f, r.job.stillRunning()
 	}
-	if r.domains, err = origin.Domains(ctx, s.DB); err != nil {
+	if r.domains, err = origin.ReadDomains(ctx, s.DB); err != nil {
 		return f, err
 	}
 	if r.zone, err = accounts.Zone(ctx, s.DB, actor.Workspace); err != nil {

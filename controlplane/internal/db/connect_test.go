@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 )
 
 func TestConnectWaitsBehindAProxyWhoseServerIsDown(t *testing.T) {
@@ -24,6 +24,6 @@ func TestConnectWaitsBehindAProxyWhoseServerIsDown(t *testing.T) {
 			}
 		}
 	}()
-	_, err = Connect(ctx, origin.Source{MySQL: "user@tcp(" + proxy.Addr().String() + ")/edgelink"}, 1, slog.New(slog.DiscardHandler))
+	_, err = Connect(ctx, backend.DatabaseConfig{MySQL: "user@tcp(" + proxy.Addr().String() + ")/edgelink"}, 1, slog.New(slog.DiscardHandler))
 	require.ErrorIs(t, err, context.Canceled)
 }

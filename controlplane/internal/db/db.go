@@ -33,7 +33,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
@@ -51,14 +51,14 @@ type DB struct {
 	mysql   bool
 	// shareLock ends a query that takes shared locks. It is empty for SQLite and TiDB, which have none.
 	shareLock string
-	source    origin.Source
+	source    backend.DatabaseConfig
 	log       *slog.Logger
 	// superseded ends when a newer schema is seen.
 	superseded context.Context
 	supersede  context.CancelCauseFunc
 }
 
-func open(source origin.Source, conns int, log *slog.Logger) (*DB, error) {
+func open(source backend.DatabaseConfig, conns int, log *slog.Logger) (*DB, error) {
 	pool, err := source.Open(conns, log)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func open(source origin.Source, conns int, log *slog.Logger) (*DB, error) {
 }
 
 // Connect waits until the server can be reached. It makes a SQLite file its owner's alone.
-func Connect(ctx context.Context, source origin.Source, conns int, log *slog.Logger) (*DB, error) {
+func Connect(ctx context.Context, source backend.DatabaseConfig, conns int, log *slog.Logger) (*DB, error) {
 	d, err := open(source, conns, log)
 	if err != nil {
 		return nil, err

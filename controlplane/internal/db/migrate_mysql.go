@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 )
 
 // lockRetryPause is how long other queries have a table to themselves after a migration has failed
@@ -18,7 +18,7 @@ const lockRetryPause = time.Second
 // migrations. If this process dies, the server frees the lock as soon as the statement under way ends.
 func (d *DB) migrateMySQL(ctx context.Context, wanted []migration) error {
 	source := d.source
-	source.ReadTimeout = origin.NoTimeout
+	source.ReadTimeout = backend.NoTimeout
 	pool, err := source.Open(1, d.log)
 	if err != nil {
 		return err

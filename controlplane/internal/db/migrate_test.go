@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/testbed"
@@ -51,24 +51,24 @@ func runWithServer(m *testing.M) error {
 	return nil
 }
 
-func newMySQL(t *testing.T) origin.Source {
+func newMySQL(t *testing.T) backend.DatabaseConfig {
 	name := "test_" + rand.Text()
-	execAll(t, connect(t, origin.Source{MySQL: server.DSN("edgelink")}), "CREATE DATABASE "+name)
-	return origin.Source{MySQL: server.DSN(name)}
+	execAll(t, connect(t, backend.DatabaseConfig{MySQL: server.DSN("edgelink")}), "CREATE DATABASE "+name)
+	return backend.DatabaseConfig{MySQL: server.DSN(name)}
 }
 
-func newSQLite(t *testing.T) origin.Source {
-	return origin.Source{SQLite: filepath.Join(t.TempDir(), "edgelink.db")}
+func newSQLite(t *testing.T) backend.DatabaseConfig {
+	return backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "edgelink.db")}
 }
 
-func onEachDatabase(t *testing.T, test func(*testing.T, origin.Source)) {
+func onEachDatabase(t *testing.T, test func(*testing.T, backend.DatabaseConfig)) {
 	t.Parallel()
-	for name, source := range map[string]func(*testing.T) origin.Source{"sqlite": newSQLite, "mysql": newMySQL} {
+	for name, source := range map[string]func(*testing.T) backend.DatabaseConfig{"sqlite": newSQLite, "mysql": newMySQL} {
 		t.Run(name, func(t *testing.T) { test(t, source(t)) })
 	}
 }
 
-func connect(t *testing.T, source origin.Source) *DB {
+func connect(t *testing.T, source backend.DatabaseConfig) *DB {
 	d, err := Connect(t.Context(), source, 4, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = d.Close() })
@@ -178,7 +178,7 @@ func TestEachKindOfDDLIsFinishedAfterAKill(t *testing.T) {
 }
 
 func TestAnExistingTableIsTakenOverOnlyIfItIsAsNew(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, source origin.Source) {
+	onEachDatabase(t, func(t *testing.T, source backend.DatabaseConfig) {
 		d := connect(t, source)
 		const createIndex = `CREATE INDEX by_n ON things (n)`
 		schema := numbered(createThings, createIndex)
@@ -196,7 +196,7 @@ func TestAnExistingTableIsTakenOverOnlyIfItIsAsNew(t *testing.T) {
 }
 
 func TestAChangeOfRowsIsMadeOnceByAnyNumberOfPrograms(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, source origin.Source) {
+	onEachDatabase(t, func(t *testing.T, source backend.DatabaseConfig) {
 		d := connect(t, source)
 		schema := numbered(createThings, `INSERT INTO things VALUES (1, 0)`, `UPDATE things SET n = n + 1`)
 		failing := slices.Concat(schema, numbered(`UPDATE things SET missing = 1`))
@@ -264,7 +264,7 @@ func laterRelease() []migration {
 }
 
 func TestANewerSchemaRefusesEveryWrite(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, source origin.Source) {
+	onEachDatabase(t, func(t *testing.T, source backend.DatabaseConfig) {
 		running := connect(t, source)
 		require.NoError(t, running.Migrate(t.Context(), NewestVersion()))
 		require.NoError(t, running.CheckVersion(t.Context()))
@@ -310,7 +310,7 @@ func TestAMigrationWaitsForTheWritesThatAreUnderWay(t *testing.T) {
 }
 
 func TestTablesNamesThoseThatTheMigrationsMake(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, source origin.Source) {
+	onEachDatabase(t, func(t *testing.T, source backend.DatabaseConfig) {
 		d := connect(t, source)
 		query := `SELECT name FROM sqlite_schema WHERE type = 'table'`
 		if d.mysql {

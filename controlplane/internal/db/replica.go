@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
@@ -37,7 +37,7 @@ type ReplicaState struct {
 func (s ReplicaState) InUse() bool { return s.term != nil }
 
 // OpenReplica makes [DB.Recent] go to a replica while [Replica.Watch] finds it fit. It does not connect yet.
-func (d *DB) OpenReplica(source origin.Source, conns int, log *slog.Logger) error {
+func (d *DB) OpenReplica(source backend.DatabaseConfig, conns int, log *slog.Logger) error {
 	replica, err := open(source, conns, log)
 	if err != nil {
 		return fmt.Errorf("the replica: %w", err)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 )
 
 func (w *Watch) checkDatabase(ctx context.Context, e *exam) error {
@@ -62,7 +62,7 @@ func (w *Watch) checkRedis(ctx context.Context, e *exam) error {
 		e.well("None is set, so cold links come from the database.")
 		return nil
 	}
-	text, err := origin.ClientOf(w.Redis).Info(ctx).Result()
+	text, err := backend.ClientOf(w.Redis).Info(ctx).Result()
 	if err != nil {
 		return err
 	}

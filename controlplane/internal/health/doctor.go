@@ -131,7 +131,7 @@ func checkEdge(edge changelog.Edge, e *exam) {
 // checkProxies only warns, as any machine in a private network can pass for a proxy.
 func (w *Watch) checkProxies(ctx context.Context, e *exam) error {
 	const fix = "If it is your proxy, start %s with --trusted-proxy %s."
-	if proxy := w.Proxies.Unnamed(); proxy != "" {
+	if proxy := w.Proxies.RecentUntrusted(); proxy != "" {
 		e.warn(fmt.Sprintf(fix, "the control planes", proxy),
 			"The admin port is reached through %s, which is not trusted, so its users share rate limits.", proxy)
 	}
@@ -140,10 +140,10 @@ func (w *Watch) checkProxies(ctx context.Context, e *exam) error {
 		return err
 	}
 	for _, edge := range edges {
-		if edge.UnnamedProxy != "" {
-			e.warn(fmt.Sprintf(fix, edge.Name, edge.UnnamedProxy),
+		if edge.UntrustedProxy != "" {
+			e.warn(fmt.Sprintf(fix, edge.Name, edge.UntrustedProxy),
 				"Visitors reach %s through %s, which is not trusted, so they share rate limits and have no location.",
-				edge.Name, edge.UnnamedProxy)
+				edge.Name, edge.UntrustedProxy)
 		}
 	}
 	return nil
@@ -151,7 +151,7 @@ func (w *Watch) checkProxies(ctx context.Context, e *exam) error {
 
 func (w *Watch) checkDomains(ctx context.Context, e *exam) error {
 	var standIn bool
-	all, err := origin.Domains(ctx, w.DB)
+	all, err := origin.ReadDomains(ctx, w.DB)
 	if err = cmp.Or(err, w.DB.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&standIn)); err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (w *Watch) checkDomains(ctx context.Context, e *exam) error {
 }
 
 func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
-	all, err := origin.Domains(ctx, w.DB)
+	all, err := origin.ReadDomains(ctx, w.DB)
 	cachings, cachingErr := domains.Cachings(ctx, w.DB)
 	backlogs, backlogErr := w.Purger.Backlogs(ctx)
 	if err = cmp.Or(err, cachingErr, backlogErr); err != nil {
@@ -178,7 +178,7 @@ func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
 			continue
 		}
 		behind++
-		if d.CDN.Secrets == "" {
+		if d.CDN.SecretDigests == "" {
 			e.warn("Set one with edgelink cdn set --origin-secret, or list the CDN in the edges' --trusted-proxy and shut out all others.",
 				"%s has no origin secret, so its edges answer whoever goes round the CDN.", d.Host)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
@@ -19,7 +19,7 @@ import (
 type Watch struct {
 	DB *db.DB
 	// Redis may be nil.
-	Redis   *origin.Redis
+	Redis   *backend.Redis
 	NATS    *nats.Conn
 	Changes *changelog.Log
 	Codes   *codes.Generator

@@ -25,7 +25,7 @@ type Meters struct {
 // Meters returns a new set, with more if that is not nil.
 func (w *Watch) Meters(more prometheus.Collector) *Meters {
 	histogram := func(name, help, label string) *prometheus.HistogramVec {
-		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: metrics.Prefix + name, Help: help, Buckets: metrics.Seconds[:]}, []string{label})
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: metrics.Prefix + name, Help: help, Buckets: metrics.DurationBuckets[:]}, []string{label})
 	}
 	m := &Meters{
 		requests:  prometheus.NewCounterVec(prometheus.CounterOpts{Name: metrics.Prefix + "api_requests_total", Help: "Answers on the admin port."}, []string{"route", "status"}),
@@ -55,7 +55,7 @@ func (m *Meters) Receipt(status string, took time.Duration) {
 	m.receipt.WithLabelValues(status).Observe(took.Seconds())
 }
 
-func (w *Watch) note(ctx context.Context, s metrics.Sheet) {
+func (w *Watch) note(ctx context.Context, s metrics.Scrape) {
 	metrics.Counter(s, "links_created", "Links that this control plane has made.", w.Links.Created())
 	for strategy, n := range w.Codes.Counts() {
 		metrics.Counter(s, "codes_generated", "Codes that were proposed.", n.Generated, "strategy", strategy)
@@ -67,24 +67,24 @@ func (w *Watch) note(ctx context.Context, s metrics.Sheet) {
 	w.noteQuarantine(ctx, s)
 	if w.DB.Replica != nil {
 		state := w.DB.Replica.State()
-		metrics.Flag(s, "replica_in_use", "Whether statistics are read from the replica.", state.InUse())
+		metrics.BoolGauge(s, "replica_in_use", "Whether statistics are read from the replica.", state.InUse())
 		if state.Err == nil {
 			metrics.Gauge(s, "replica_lag_seconds", "How far the replica is behind.", state.Lag.Seconds())
 		}
 	}
 	err := cmp.Or(w.noteEdges(ctx, s), w.noteDomains(ctx, s))
-	metrics.Flag(s, "database_up", "Whether the primary has answered for this scrape.", err == nil)
-	metrics.Flag(s, "database_writable", "Whether the primary takes writes.", err == nil && w.writable(ctx) == nil)
+	metrics.BoolGauge(s, "database_up", "Whether the primary has answered for this scrape.", err == nil)
+	metrics.BoolGauge(s, "database_writable", "Whether the primary takes writes.", err == nil && w.writable(ctx) == nil)
 	if stream, err := w.Stream.State(ctx); err == nil {
 		metrics.Gauge(s, "click_batches_waiting", "Batches in JetStream that are not yet counted.", stream.Waiting)
 	}
 }
 
-func (w *Watch) noteEdges(ctx context.Context, s metrics.Sheet) error {
+func (w *Watch) noteEdges(ctx context.Context, s metrics.Scrape) error {
 	edges, err := w.Changes.Edges(ctx)
 	for _, e := range edges {
 		labels := []string{"edge", e.Name, "id", e.ID}
-		metrics.Flag(s, "edge_live", "Whether a registered edge reports.", e.Live, labels...)
+		metrics.BoolGauge(s, "edge_live", "Whether a registered edge reports.", e.Live, labels...)
 		metrics.Gauge(s, "edge_lag_changes", "How many changes it has yet to apply.", e.Lag, labels...)
 	}
 	fill, fillErr := bloom.Fill(ctx, w.DB)
@@ -94,14 +94,14 @@ func (w *Watch) noteEdges(ctx context.Context, s metrics.Sheet) error {
 	return cmp.Or(err, fillErr)
 }
 
-func (w *Watch) noteDomains(ctx context.Context, s metrics.Sheet) error {
-	domains, err := origin.Domains(ctx, w.DB)
+func (w *Watch) noteDomains(ctx context.Context, s metrics.Scrape) error {
+	domains, err := origin.ReadDomains(ctx, w.DB)
 	backlogs, backlogErr := w.Purger.Backlogs(ctx)
 	if err = cmp.Or(err, backlogErr); err != nil {
 		return err
 	}
 	for _, d := range domains {
-		if b := backlogs[d.ID]; d.CDN.Seconds > 0 || b.Waiting > 0 {
+		if b := backlogs[d.ID]; d.CDN.TTLSeconds > 0 || b.Waiting > 0 {
 			metrics.Gauge(s, "purges_waiting", "Purges that have not been made.", b.Waiting, "domain", d.Host)
 			metrics.Gauge(s, "purge_wait_seconds", "The age of the oldest.", time.Since(cmp.Or(b.Since, time.Now())).Round(time.Millisecond).Seconds(), "domain", d.Host)
 		}

@@ -29,7 +29,7 @@ func (w *Watch) checkQuarantine(ctx context.Context, e *exam) error {
 }
 
 // noteQuarantine notes nothing while the database is down, which has a metric of its own.
-func (w *Watch) noteQuarantine(ctx context.Context, s metrics.Sheet) {
+func (w *Watch) noteQuarantine(ctx context.Context, s metrics.Scrape) {
 	counts, err := quarantine.Counts(ctx, w.DB)
 	if err != nil {
 		return

@@ -33,7 +33,7 @@ func (w *Watch) Ready(ctx context.Context) error {
 		return errors.New("the database does not answer")
 	}
 	if w.writable(ctx) != nil {
-		return errors.New(wire.NoWrites)
+		return errors.New(wire.DatabaseNotWritable)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
@@ -36,7 +36,7 @@ func TestAJobRunsOnOneControlPlaneAtATime(t *testing.T) {
 	terms := make(chan context.CancelFunc, planes)
 	for range planes {
 		all.Go(func() {
-			database, err := db.Connect(ctx, origin.Source{MySQL: mysql.DSN("edgelink")}, 4, log)
+			database, err := db.Connect(ctx, backend.DatabaseConfig{MySQL: mysql.DSN("edgelink")}, 4, log)
 			if err == nil {
 				err = database.Migrate(ctx, db.NewestVersion()) // they do so at once, too
 			}

@@ -18,13 +18,13 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
-	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/backend"
 )
 
 func TestAJobThatPanicsIsSetAsideAndLoggedOnceWhileTheOthersRun(t *testing.T) {
 	var logged bytes.Buffer
 	log := slog.New(slog.NewTextHandler(&logged, nil))
-	database, err := db.Connect(t.Context(), origin.Source{SQLite: filepath.Join(t.TempDir(), "test.db")}, 4, log)
+	database, err := db.Connect(t.Context(), backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "test.db")}, 4, log)
 	require.NoError(t, err)
 	defer database.Close()
 	require.NoError(t, database.Migrate(t.Context(), db.NewestVersion()))

@@ -49,7 +49,7 @@ func (s *Store) Banned(ctx context.Context, ban link.Ban) (refs []Ref, err error
 	switch p := ban.Pattern; {
 	case !settledByHost(p):
 		err := s.Near(ctx, p, func(r link.Record) {
-			if (link.Bans{ban}).Stop(r) {
+			if (link.Bans{ban}).Match(r) {
 				refs = append(refs, Ref{r.ID, r.Workspace})
 			}
 		})
@@ -146,17 +146,17 @@ func (s *Store) After(ctx context.Context, id int64, limit int) ([]int64, error)
 
 // EverAt returns the links that have or had a short URL, the newest first.
 func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
-	domains, err := origin.Domains(ctx, s.db)
+	domains, err := origin.ReadDomains(ctx, s.db)
 	if err != nil {
 		return nil, err
 	}
 	shortURL = link.Refang(shortURL)
-	key, unknown := KeyOf(domains, shortURL)
+	key, unknown := domains.ParseShortURL(shortURL)
 	if unknown == nil {
 		return s.everWith(ctx, key)
 	}
 	// A short domain with "www." before it may be a website, so it counts only where it names a link.
-	key, err = KeyOf(domains, strings.Replace(shortURL, "www.", "", 1))
+	key, err = domains.ParseShortURL(strings.Replace(shortURL, "www.", "", 1))
 	if err != nil {
 		return nil, unknown
 	}
@@ -197,7 +197,7 @@ func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matc
 		return nil, fmt.Errorf("read the links to a host: %w", err)
 	}
 	for _, r := range records {
-		if (link.Bans{{Pattern: p}}).Stop(r) {
+		if (link.Bans{{Pattern: p}}).Match(r) {
 			matching = append(matching, r.ID)
 		}
 	}

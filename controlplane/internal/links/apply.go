@@ -92,8 +92,8 @@ func (g *group) admit(t *task) error {
 		return t.refusal
 	}
 	for _, d := range t.leadsTo {
-		if err := g.domains.Refuse(d.Destination); err != nil {
-			return problem.About(d.field, err)
+		if err := g.domains.ValidateDestination(d.Destination); err != nil {
+			return problem.WithField(d.field, err)
 		}
 	}
 	return nil

@@ -41,7 +41,7 @@ func (s *Store) commitUrgent(ctx context.Context, first *request) {
 func (s *Store) commit(ctx context.Context, requests ...*request) {
 	var made int
 	apply := func(ctx context.Context, tx *changelog.Tx) error {
-		domains, err := origin.Domains(ctx, tx)
+		domains, err := origin.ReadDomains(ctx, tx)
 		if err != nil {
 			return err
 		}

@@ -86,24 +86,24 @@ func (s *Store) Try(ctx context.Context, actor accounts.Actor, op Op, visit Visi
 
 // domainNamed returns the default domain for an empty name.
 func (s *Store) domainNamed(ctx context.Context, actor accounts.Actor, name string) (link.Domain, error) {
-	domains, err := origin.Domains(ctx, s.db)
+	domains, err := origin.ReadDomains(ctx, s.db)
 	if err != nil || name == "" {
 		return domains.Default(), err
 	}
-	return domains.For(actor.Workspace).Named(name)
+	return domains.ForWorkspace(actor.Workspace).ByName(name)
 }
 
 func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, error) {
-	settings, err := origin.Settings(ctx, s.db)
+	settings, err := origin.ReadSettings(ctx, s.db)
 	if err != nil {
 		return Explanation{}, err
 	}
-	v, now, err := visit.read(visitor.NewBots(settings.Bots))
+	v, now, err := visit.read(visitor.NewBotDetector(settings.Bots))
 	if err != nil {
 		return Explanation{}, err
 	}
 	if l.banned {
-		l.Hold = link.Block
+		l.Hold = link.ModerationBlock
 	}
 	unlocated := s.forgetPlace(v, l.Domain)
 	gate := l.Record().AnswerFor(v, now, "").Gate
@@ -120,7 +120,7 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 		if a.State != link.Active || i+1 == a.Rule {
 			break
 		}
-		e.Unmet = append(e.Unmet, l.Rules[i].Unmet(v, now))
+		e.Unmet = append(e.Unmet, l.Rules[i].FirstUnmetCondition(v, now))
 	}
 	return e, nil
 }
@@ -128,7 +128,7 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 // KnownPlaces reports whether edges can tell the country and the region of a domain's visitors.
 func (s *Store) KnownPlaces(d link.Domain) (country, region bool) {
 	region = s.changes.Locates()
-	return region || link.Profiles[d.CDN.Provider].CountryHeader != "", region
+	return region || link.CDNProfiles[d.CDN.Provider].CountryHeader != "", region
 }
 
 // forgetPlace takes from a visitor what no edge could tell, and reports whether that was anything.
@@ -144,10 +144,10 @@ func (s *Store) forgetPlace(v *visitor.Visitor, d link.Domain) (forgot bool) {
 	return v.Country+v.Region != given
 }
 
-func (visit Visit) read(bots *visitor.Bots) (v *visitor.Visitor, now time.Time, err error) {
+func (visit Visit) read(bots *visitor.BotDetector) (v *visitor.Visitor, now time.Time, err error) {
 	v = &visitor.Visitor{
-		Agent: visit.UserAgent, Software: visitor.ReadSoftware(visit.UserAgent), Bot: bots.ByAgent(visit.UserAgent),
-		Country: visit.Country, Region: visit.Region, Languages: visit.Language, Query: strings.TrimPrefix(visit.Query, "?"),
+		UserAgent: visit.UserAgent, UserAgentInfo: visitor.ParseUserAgent(visit.UserAgent), Bot: bots.ClassifyUserAgent(visit.UserAgent),
+		Country: visit.Country, Region: visit.Region, AcceptLanguage: visit.Language, Query: strings.TrimPrefix(visit.Query, "?"),
 	}
 	if visit.Address != "" {
 		if v.Address, err = netip.ParseAddr(visit.Address); err != nil {
@@ -156,7 +156,7 @@ func (visit Visit) read(bots *visitor.Bots) (v *visitor.Visitor, now time.Time, 
 	}
 	v.Address = v.Address.Unmap()
 	if v.Bot == "" {
-		v.Bot = bots.ByRequest(v.Address, http.MethodGet, "")
+		v.Bot = bots.ClassifyRequest(v.Address, http.MethodGet, "")
 	}
 	if visit.Time == "" {
 		return v, time.Now(), nil

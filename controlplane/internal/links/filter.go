@@ -2,7 +2,6 @@ package links
 
 import (
 	"context"
-	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -181,23 +180,23 @@ func (q *query) narrowByIDs(text string) error {
 }
 
 func (s *Store) narrowByPlace(ctx context.Context, q *query, actor accounts.Actor, f Filter) error {
-	domains, err := origin.Domains(ctx, s.db)
+	domains, err := origin.ReadDomains(ctx, s.db)
 	if err != nil {
 		return err
 	}
 	if f.ShortURL == "" || !actor.Can(accounts.Moderate) {
-		domains = domains.For(actor.Workspace)
+		domains = domains.ForWorkspace(actor.Workspace)
 		q.narrow("", "l.workspace_id = ?", actor.Workspace)
 	}
 	if f.ShortURL != "" {
-		key, err := KeyOf(domains, f.ShortURL)
+		key, err := domains.ParseShortURL(f.ShortURL)
 		if err != nil {
 			return err
 		}
 		q.narrow("links_by_code", "l.domain_id = ? AND l.code = ?", key.Domain, key.Code)
 	}
 	if f.Domain != "" {
-		d, err := domains.Named(f.Domain)
+		d, err := domains.ByName(f.Domain)
 		if err != nil {
 			return err
 		}
@@ -214,24 +213,6 @@ func (s *Store) narrowByPlace(ctx context.Context, q *query, actor accounts.Acto
 		q.narrow("links_by_code", "l.domain_id IN "+list+" AND l.code = ?", append(args, f.Code)...)
 	}
 	return nil
-}
-
-// KeyOf reads a short URL as it may be pasted: without its scheme, or with a query
-// or a mark after it. Unlike an edge, it tries only the longest code that this leaves.
-func KeyOf(domains link.Domains, shortURL string) (link.Key, error) {
-	d, err := link.ParseDestination(shortURL, nil)
-	if err != nil {
-		return link.Key{}, problem.Invalid("short_url", "short_url_invalid", "%.100q is not a short URL", shortURL)
-	}
-	domain, known := domains.ByHost(d.Host)
-	if !known && len(domains) > 0 && domains.Contain(d) { // another name for loopback
-		domain, known = domains.Default(), true
-	}
-	u, err := url.Parse(d.URL)
-	if !known || err != nil {
-		return link.Key{}, problem.Invalid("short_url", "domain_unknown", "%.100q is not on one of the short domains", shortURL)
-	}
-	return link.Key{Domain: domain.ID, Code: append(link.Candidates(u.Path), "")[0]}, nil
 }
 
 func (s *Store) narrowByTime(ctx context.Context, q *query, actor accounts.Actor, f Filter) (err error) {

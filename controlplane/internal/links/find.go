@@ -62,7 +62,7 @@ func (s *Store) readable(ctx context.Context, actor accounts.Actor, ids []int64)
 	if err := actor.Need(accounts.ReadLinks); err != nil {
 		return nil, err
 	}
-	domains, err := origin.Domains(ctx, s.db)
+	domains, err := origin.ReadDomains(ctx, s.db)
 	if err != nil {
 		return nil, err
 	}

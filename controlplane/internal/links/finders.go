@@ -87,7 +87,7 @@ func (l Link) hosts() (hosts []string) {
 // hostKey returns a host as it is stored: without any "www.", and from its last label
 // to its first, each with a dot.
 func hostKey(host string) string {
-	key := backToFront(link.Bare(host)) + "."
+	key := backToFront(link.TrimWWW(host)) + "."
 	return key[:min(len(key), 255)] // a longer one is no name in the DNS
 }
 

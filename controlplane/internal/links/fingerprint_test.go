@@ -56,9 +56,9 @@ func TestANewFieldChangesAFingerprintOnlyWhereItIsSet(t *testing.T) {
 		writeFingerprint(&text, op)
 		return text.String()
 	}
-	op := Op{Fields: Fields{URL: patch.To("https://example.com/")}}
+	op := Op{Fields: Fields{URL: patch.Set("https://example.com/")}}
 	assert.Equal(t, fingerprint(op), fingerprint(laterOp{Op: op}))
-	assert.NotEqual(t, fingerprint(op), fingerprint(laterOp{op, patch.To("")}))
-	assert.NotEqual(t, fingerprint(laterOp{op, patch.To("red")}), fingerprint(laterOp{op, patch.To("blue")}))
+	assert.NotEqual(t, fingerprint(op), fingerprint(laterOp{op, patch.Set("")}))
+	assert.NotEqual(t, fingerprint(laterOp{op, patch.Set("red")}), fingerprint(laterOp{op, patch.Set("blue")}))
 	assert.NotEqual(t, fingerprint(op), fingerprint(Op{ID: 7, Fields: op.Fields}))
 }

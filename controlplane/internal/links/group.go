@@ -43,7 +43,7 @@ type group struct {
 	watch   Watch
 	domains link.Domains
 	// holds has those of the links that are to be given theirs again.
-	holds map[int64]link.Hold
+	holds map[int64]link.ModerationState
 	links map[int64]Link
 	keys  map[link.Key]holder
 	// twins has a link for each digest that a create may reuse.
@@ -70,7 +70,7 @@ func (s *Store) readGroup(ctx context.Context, tx *changelog.Tx, domains link.Do
 		codes                = map[int64][]string{}
 	)
 	for _, r := range requests {
-		usable := g.domains.For(r.actor.Workspace)
+		usable := g.domains.ForWorkspace(r.actor.Workspace)
 		for _, t := range r.tasks {
 			if t.Rehold {
 				reheld = append(reheld, t.ID)
@@ -116,8 +116,8 @@ func (s *Store) readGroup(ctx context.Context, tx *changelog.Tx, domains link.Do
 
 // readSite reads that of a new link's domain, if a file may have the link's code.
 func (g *group) readSite(ctx context.Context, l Link) (err error) {
-	if _, read := g.sites[l.Domain.ID]; !read && l.Domain.Site != 0 && link.IsFileName(l.Code) {
-		g.sites[l.Domain.ID], err = origin.Site(ctx, g.tx, l.Domain.ID)
+	if _, read := g.sites[l.Domain.ID]; !read && l.Domain.SiteSeq != 0 && link.IsSiteFileName(l.Code) {
+		g.sites[l.Domain.ID], err = origin.ReadSite(ctx, g.tx, l.Domain.ID)
 	}
 	return err
 }

@@ -52,7 +52,7 @@ type Link struct {
 	FirstClick    time.Time
 	// Hold is the greatest that the abuse desk has put on it, and Locked is true if
 	// it is the desk that has disabled it.
-	Hold   link.Hold
+	Hold   link.ModerationState
 	Locked bool
 	// Broken says how a destination failed its last check.
 	Broken string
@@ -67,7 +67,7 @@ type Link struct {
 // State says whether the link redirects at the given time.
 func (l Link) State(now time.Time) link.State {
 	if l.banned {
-		l.Hold = link.Block
+		l.Hold = link.ModerationBlock
 	}
 	return l.Record().State(now)
 }
@@ -79,7 +79,7 @@ func (l Link) Deleted() bool { return l.deletedSeq != 0 }
 func (l Link) ShortURL() string { return l.Domain.ShortURL(l.Code) }
 
 // Stopped reports whether the link is out of its owner's hands.
-func (l Link) Stopped() bool { return l.Locked || l.banned || l.Hold == link.Block }
+func (l Link) Stopped() bool { return l.Locked || l.banned || l.Hold == link.ModerationBlock }
 
 func (l Link) key() link.Key { return link.Key{Domain: l.Domain.ID, Code: l.Code} }
 
@@ -92,19 +92,19 @@ func (l Link) Record() link.Record {
 	}
 	r := link.Record{
 		Key: l.key(), ID: l.ID, URL: l.URL, ExpiresAt: sqlscan.Millis(l.ExpiresAt), Disabled: l.Disabled, UsedUp: l.exhausted(),
-		Hold: l.Hold, Owner: link.Owner{Workspace: l.Workspace, Creator: l.Creator},
+		Moderation: l.Hold, Owner: link.Owner{Workspace: l.Workspace, Creator: l.Creator},
 	}
 	if l.Key != l.Creator {
 		r.APIKey = l.Key
 	}
-	if !l.Plain() {
+	if !l.IsPlain() {
 		r.Behaviour = &link.StrictBehaviour{Behaviour: l.Behaviour}
 	}
 	return r
 }
 
 // Destinations returns all the URLs that the link may lead to, without UTM fields.
-func (s *Spec) Destinations() []string { return s.With(s.URL) }
+func (s *Spec) Destinations() []string { return s.Behaviour.Destinations(s.URL) }
 
 // fieldOf names the field that has one of the destinations.
 func (s *Spec) fieldOf(url string) string {

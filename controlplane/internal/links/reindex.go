@@ -57,7 +57,7 @@ func (s *Store) updateWords(ctx context.Context, tx *sql.Tx, ids []int64) error 
 	if err != nil {
 		return err
 	}
-	domains, err := origin.Domains(ctx, tx)
+	domains, err := origin.ReadDomains(ctx, tx)
 	if err != nil {
 		return err
 	}

@@ -64,11 +64,11 @@ func (g *group) rows(links []Link) [][]any {
 	rows := make([][]any, len(links))
 	for i, l := range links {
 		rec, behaviour := l.Record(), ""
-		if !l.Plain() {
+		if !l.IsPlain() {
 			behaviour = string(plainjson.Encode(l.Behaviour))
 		}
 		state, digest := rec.State(g.tx.Now), int64(0)
-		if rec.Exists() && !rec.Disabled && !rec.UsedUp && rec.Hold != link.Block {
+		if rec.Exists() && !rec.Disabled && !rec.UsedUp && rec.Moderation != link.ModerationBlock {
 			digest = l.digest()
 		}
 		rows[i] = []any{

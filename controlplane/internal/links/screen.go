@@ -65,7 +65,7 @@ func (s *screen) check(op Op) (c screened, err error) {
 		}
 	}
 	if c.custom {
-		if err := link.CheckCode(op.Code); err != nil {
+		if err := link.ValidateCode(op.Code); err != nil {
 			return c, err
 		}
 	}
@@ -90,7 +90,7 @@ func (s *screen) check(op Op) (c screened, err error) {
 func (s *screen) destination(c *screened, field string, url *string) error {
 	d, err := link.ParseDestination(*url, s.schemes)
 	*url, c.leadsTo = d.URL, append(c.leadsTo, destination{d, field})
-	return problem.About(field, err)
+	return problem.WithField(field, err)
 }
 
 func (c *screened) checkTexts() error {
@@ -173,7 +173,7 @@ func (s *screen) rules(c *screened) error {
 		}
 		field := fmt.Sprintf("rules[%d]", i)
 		if r, err = r.Canonical(zone); err != nil {
-			return problem.About(field, err)
+			return problem.WithField(field, err)
 		}
 		if err := s.destination(c, field+".url", &r.URL); err != nil {
 			return err

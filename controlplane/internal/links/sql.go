@@ -17,7 +17,7 @@ func readByID(ctx context.Context, q sqlscan.Querier, domains link.Domains, ids 
 		return map[int64]Link{}, nil
 	}
 	// A ban ends after its links have their holds, so one that is missed here is no loss.
-	bans, err := origin.Bans(ctx, q)
+	bans, err := origin.ReadBans(ctx, q)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func readByID(ctx context.Context, q sqlscan.Querier, domains link.Domains, ids 
 	byID := make(map[int64]Link, len(found))
 	for _, l := range found {
 		l.Domain, _ = domains.ByID(l.Domain.ID)
-		l.Tags, l.banned = tags[l.ID], len(bans) > 0 && bans.Stop(l.Record())
+		l.Tags, l.banned = tags[l.ID], len(bans) > 0 && bans.Match(l.Record())
 		byID[l.ID] = l
 	}
 	return byID, err

@@ -33,7 +33,7 @@ func (s *Store) DryRun(ctx context.Context, actor accounts.Actor, domains link.D
 	if err != nil {
 		return nil, err
 	}
-	usable := domains.For(actor.Workspace)
+	usable := domains.ForWorkspace(actor.Workspace)
 	for i, t := range r.tasks {
 		if t.generated() { // no link has a code with a space
 			t.Code = " " + strconv.Itoa(i)

@@ -23,16 +23,16 @@ type Watch interface {
 	Refuse(url string) error
 	// Admit has the last word on a link that is made, edited or deleted, and returns
 	// the least hold that it must have. before is zero for a new link.
-	Admit(ctx context.Context, actor accounts.Actor, before, after *Link) (link.Hold, error)
+	Admit(ctx context.Context, actor accounts.Actor, before, after *Link) (link.ModerationState, error)
 	// Holds returns those of the links that have any.
-	Holds(ctx context.Context, ids []int64) (map[int64]link.Hold, error)
+	Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error)
 	Save(context.Context) error
 }
 
 func (g *group) refuseDestinations(s *Spec) error {
 	for _, url := range s.Destinations() {
 		if err := g.watch.Refuse(url); err != nil {
-			return problem.About(s.fieldOf(url), err)
+			return problem.WithField(s.fieldOf(url), err)
 		}
 	}
 	return nil
@@ -41,7 +41,7 @@ func (g *group) refuseDestinations(s *Spec) error {
 // pass takes a link past the warden.
 func (g *group) pass(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
 	// A link may keep a feature that an edge is too old for, because that edge answers 503 for it already.
-	if !l.Plain() {
+	if !l.IsPlain() {
 		if err := g.tx.Require(without(l.Features(), before.Features())...); err != nil {
 			return err
 		}

@@ -171,7 +171,7 @@ func (t *task) generated() bool { return t.refusal == nil && t.ID == 0 && !t.cus
 // generateCodes passes over a task whose domain is not known yet. The commit then
 // finds the domain, or the problem with it.
 func (s *Store) generateCodes(ctx context.Context, r *request) error {
-	domains := s.domains.Load().For(r.actor.Workspace)
+	domains := s.domains.Load().ForWorkspace(r.actor.Workspace)
 	for _, t := range r.tasks {
 		if !t.needsCode {
 			continue
@@ -197,7 +197,7 @@ func domainNamed(domains link.Domains, name string) (link.Domain, error) {
 	if name == "" {
 		return domains.Default(), nil
 	}
-	return domains.Named(name)
+	return domains.ByName(name)
 }
 
 func (s *Store) submit(lane chan<- *request, r *request) error {

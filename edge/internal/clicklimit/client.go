@@ -68,17 +68,17 @@ func (s *Spender) Run(ctx context.Context) {
 }
 
 func (s *Spender) ask(ctx context.Context, wishes []*wish) error {
-	wanted := wire.Allowance{}
+	wanted := wire.ClickGrant{}
 	for _, w := range wishes {
 		wanted[w.link]++
 	}
-	ctx, cancel := context.WithTimeout(ctx, wire.SpendTimeout)
+	ctx, cancel := context.WithTimeout(ctx, wire.ClickGrantTimeout)
 	defer cancel()
-	reply, err := s.nats.RequestWithContext(ctx, wire.SpendSubject, plainjson.Encode(wanted))
+	reply, err := s.nats.RequestWithContext(ctx, wire.ClickGrantSubject, plainjson.Encode(wanted))
 	if err != nil {
 		return fmt.Errorf("ask a control plane: %w", err)
 	}
-	var granted wire.Allowance
+	var granted wire.ClickGrant
 	if json.Unmarshal(reply.Data, &granted) != nil {
 		return errors.New("the control plane could not reach the count")
 	}

@@ -54,10 +54,10 @@ func (f *Follower) loadFilters(ctx context.Context) {
 func (f *Follower) loadFilter(ctx context.Context, mark resolve.Mark, held int64) (generation int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	if generation, err = origin.NewestFilter(ctx, f.cfg.DB); err != nil || generation == held {
+	if generation, err = origin.ReadNewestFilterGeneration(ctx, f.cfg.DB); err != nil || generation == held {
 		return generation, err
 	}
-	snapshot, err := origin.Filter(ctx, f.cfg.DB, generation)
+	snapshot, err := origin.ReadFilter(ctx, f.cfg.DB, generation)
 	if err != nil {
 		return 0, err
 	}
@@ -92,7 +92,7 @@ func (f *Follower) advance(ctx context.Context, l loadedFilter) error {
 	}
 	for l.Seq < at.Seq {
 		query, cancel := context.WithTimeout(ctx, queryTimeout)
-		page, err := origin.Changes(query, f.cfg.DB, l.Seq, at.Seq)
+		page, err := origin.ReadChanges(query, f.cfg.DB, l.Seq, at.Seq)
 		cancel()
 		if err != nil {
 			return err

@@ -42,7 +42,7 @@ func (f *Follower) raiseFloors(ctx context.Context, mark resolve.Mark) error {
 	defer cancel()
 	var horizon int64
 	for before, read := int64(math.MaxInt64), 0; ; {
-		page, err := origin.OutdatingChanges(ctx, f.cfg.DB, before)
+		page, err := origin.ReadInvalidationsBefore(ctx, f.cfg.DB, before)
 		if err != nil {
 			return err
 		}

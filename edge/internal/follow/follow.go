@@ -44,8 +44,8 @@ type Config struct {
 	// Locates is true if the edge has a database of places.
 	Locates bool
 	// Shipping and Answers return what reports say of clicks and of tiers.
-	Shipping func() wire.Shipping
-	Answers  func() wire.Answers
+	Shipping func() wire.ShippingStats
+	Answers  func() wire.TierCounts
 	Log      *slog.Logger
 }
 
@@ -171,7 +171,7 @@ func (f *Follower) loadSettings(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	settings, err := origin.Settings(ctx, f.cfg.DB)
+	settings, err := origin.ReadSettings(ctx, f.cfg.DB)
 	if err == nil {
 		f.cfg.Resolver.SetSettings(settings)
 	}
@@ -182,7 +182,7 @@ func (f *Follower) loadSettings(ctx context.Context) error {
 func (f *Follower) catchUp(ctx context.Context, upTo int64) error {
 	for f.cfg.Resolver.Mark().Seq < upTo {
 		query, cancel := context.WithTimeout(ctx, queryTimeout)
-		batches, err := origin.Batches(query, f.cfg.DB, f.cfg.Resolver.Mark().Seq)
+		batches, err := origin.ReadBatches(query, f.cfg.DB, f.cfg.Resolver.Mark().Seq)
 		cancel()
 		if err != nil {
 			return err

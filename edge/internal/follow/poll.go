@@ -59,11 +59,11 @@ func (f *Follower) poll(ctx context.Context) (p poll, err error) {
 	defer cancel()
 	p.at, p.before = time.Now(), f.cfg.Resolver.Mark()
 	seen := p.before.Seen()
-	p.head, p.registered, err = origin.ReadHeadAs(ctx, f.cfg.DB, f.cfg.ID)
+	p.head, p.registered, err = origin.ReadHeadForEdge(ctx, f.cfg.DB, f.cfg.ID)
 	if err != nil {
 		return poll{}, err
 	}
-	if i := slices.IndexFunc(seen, p.head.Excludes); i >= 0 {
+	if i := slices.IndexFunc(seen, p.head.HasLost); i >= 0 {
 		p.lost = seen[i]
 	}
 	return p, f.recheckLost(ctx, p)
@@ -76,7 +76,7 @@ func (f *Follower) recheckLost(ctx context.Context, p poll) error {
 	if claimed.Epoch != p.head.Epoch {
 		return nil
 	}
-	lost, err := origin.IsLost(ctx, f.cfg.DB, p.head, claimed)
+	lost, err := origin.IsPositionLost(ctx, f.cfg.DB, p.head, claimed)
 	if err == nil && !lost {
 		p.before.ClearLost()
 	}

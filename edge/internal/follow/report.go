@@ -21,26 +21,26 @@ func (f *Follower) reportSoon() {
 // sendReports has a goroutine of its own, so that an edge that is stuck shows
 // as slow and not as silent.
 func (f *Follower) sendReports(ctx context.Context) {
-	for tick := time.Tick(wire.ReportEvery); ; {
+	for tick := time.Tick(wire.HeartbeatInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		case <-f.reportDue:
 		}
-		if err := f.cfg.NATS.Publish(wire.ReportsSubject, plainjson.Encode(f.status())); err != nil {
+		if err := f.cfg.NATS.Publish(wire.HeartbeatsSubject, plainjson.Encode(f.status())); err != nil {
 			f.cfg.Log.Debug("a report was not sent", "error", err)
 		}
 	}
 }
 
-func (f *Follower) status() wire.Report {
-	return wire.Report{
+func (f *Follower) status() wire.Heartbeat {
+	return wire.Heartbeat{
 		Edge: f.cfg.ID, Name: f.cfg.Name, MaxStale: f.cfg.MaxStale,
-		Version: wire.Version, Software: f.software, Connections: f.cfg.Connections, Time: time.Now(),
-		Features: f.features, Locates: &f.cfg.Locates,
+		Version: wire.Version, Release: f.software, MaxDBConnections: f.cfg.Connections, Time: time.Now(),
+		Features: f.features, HasGeoDB: &f.cfg.Locates,
 		Position: f.cfg.Hot.Settled(), Lost: f.cfg.Resolver.Mark().Lost(),
-		Join: f.joining.Load(), Clicks: f.cfg.Shipping(), Answers: f.cfg.Answers(),
+		Join: f.joining.Load(), Shipping: f.cfg.Shipping(), TierCounts: f.cfg.Answers(),
 	}
 }
 
@@ -51,7 +51,7 @@ func (f *Follower) Leave(ctx context.Context) error {
 	defer cancel()
 	r := f.status()
 	r.Join, r.Leave = false, true
-	if _, err := f.cfg.NATS.RequestWithContext(ctx, wire.ReportsSubject, plainjson.Encode(r)); err != nil {
+	if _, err := f.cfg.NATS.RequestWithContext(ctx, wire.HeartbeatsSubject, plainjson.Encode(r)); err != nil {
 		return fmt.Errorf("leave the register of edges: %w", err)
 	}
 	return nil

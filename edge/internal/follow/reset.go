@@ -27,13 +27,13 @@ func (f *Follower) startAfresh(ctx context.Context, head origin.Head, lost wire.
 	}
 	// Domains, bans and links may be newer than the head; the changes in between replay them.
 	state := resolve.State{Position: head.Position, Lost: lost}
-	if state.Domains, err = origin.Domains(query, f.cfg.DB); err != nil {
+	if state.Domains, err = origin.ReadDomains(query, f.cfg.DB); err != nil {
 		return err
 	}
 	if len(state.Domains) == 0 {
 		return errors.New("the control plane has not set up a domain yet")
 	}
-	if state.Bans, err = origin.Bans(query, f.cfg.DB); err != nil {
+	if state.Bans, err = origin.ReadBans(query, f.cfg.DB); err != nil {
 		return err
 	}
 	if f.cfg.Resolver.Mark().Epoch != "" {
@@ -77,7 +77,7 @@ func (h *hotLinks) read(ctx context.Context, cfg Config) error {
 	}
 
 	maxLinks, maxBytes := cfg.Hot.Capacity()
-	top, head, err := origin.TopLinks(ctx, h.db, h.epoch, maxLinks, maxBytes)
+	top, head, err := origin.ReadTopLinks(ctx, h.db, h.epoch, maxLinks, maxBytes)
 	h.heads = append(h.heads, head)
 	for _, rec := range top {
 		if len(h.records) < maxLinks {
@@ -88,13 +88,13 @@ func (h *hotLinks) read(ctx context.Context, cfg Config) error {
 }
 
 func (h *hotLinks) reread(ctx context.Context, keys []link.Key) error {
-	reading, err := origin.Links(ctx, h.db, keys)
+	reading, err := origin.ReadLinks(ctx, h.db, keys)
 	if err != nil || reading.Head.Epoch != h.epoch {
 		return err
 	}
 	h.heads = append(h.heads, reading.Head)
 	for _, key := range keys {
-		if rec := reading.Of(key); rec.Exists() {
+		if rec := reading.Record(key); rec.Exists() {
 			h.records[key] = rec
 		}
 	}

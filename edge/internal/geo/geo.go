@@ -41,8 +41,8 @@ type Atlas struct {
 	mu sync.Mutex
 	db *maxminddb.Reader
 	// known has places by their offset in the file.
-	known   map[uintptr]*visitor.Place
-	nowhere visitor.Place
+	known   map[uintptr]*visitor.Geo
+	nowhere visitor.Geo
 }
 
 // Open reads the file at path by way of a copy at scratch. Without a path,
@@ -123,12 +123,12 @@ func hasCountries(db *maxminddb.Reader) bool {
 	return false
 }
 
-func decode(result maxminddb.Result) visitor.Place {
+func decode(result maxminddb.Result) visitor.Geo {
 	var r record
 	if result.Decode(&r) != nil {
-		return visitor.Place{}
+		return visitor.Geo{}
 	}
-	p := visitor.Place{Country: r.Country.Code, City: r.City.Names.English}
+	p := visitor.Geo{Country: r.Country.Code, City: r.City.Names.English}
 	if len(r.Subdivisions) > 0 {
 		p.Region = r.Subdivisions[0].Names.English
 	}
@@ -137,7 +137,7 @@ func decode(result maxminddb.Result) visitor.Place {
 
 // Find returns the place of an address. The same place is mostly the same
 // pointer, and must not be changed.
-func (a *Atlas) Find(addr netip.Addr) *visitor.Place {
+func (a *Atlas) Find(addr netip.Addr) *visitor.Geo {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.db == nil || !addr.IsValid() {
@@ -167,5 +167,5 @@ func (a *Atlas) replace(db *maxminddb.Reader) {
 	if a.db != nil {
 		_ = a.db.Close() // it was only read
 	}
-	a.db, a.known = db, map[uintptr]*visitor.Place{}
+	a.db, a.known = db, map[uintptr]*visitor.Geo{}
 }

@@ -28,7 +28,7 @@ func TestTheFileMayBeWrittenOverWhileItIsInUse(t *testing.T) {
 
 	require.NoError(t, os.Truncate(path, 0))
 	assert.Error(t, atlas.Refresh())
-	assert.Equal(t, visitor.Place{Country: "SE", Region: "Skåne", City: "Lund"}, *atlas.Find(addr))
+	assert.Equal(t, visitor.Geo{Country: "SE", Region: "Skåne", City: "Lund"}, *atlas.Find(addr))
 	assert.Zero(t, *atlas.Find(netip.MustParseAddr("2001:db8::1")))
 
 	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {"CN", "Jilin", "Changchun"}}))

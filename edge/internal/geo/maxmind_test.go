@@ -15,7 +15,7 @@ import (
 )
 
 func TestMaxMindsOwnTestFiles(t *testing.T) {
-	for name, places := range map[string]map[string]visitor.Place{
+	for name, places := range map[string]map[string]visitor.Geo{
 		"GeoLite2-Country-Test.mmdb": {
 			"81.2.69.142": {Country: "GB"}, "89.160.20.112": {Country: "SE"}, "216.160.83.56": {Country: "US"},
 			"2001:218::1": {Country: "JP"}, "111.235.160.1": {Country: "CN"}, "203.0.113.7": {},

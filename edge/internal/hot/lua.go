@@ -73,7 +73,7 @@ func (s *Set) withDue(st step) step {
 func (s *Set) withBanned(st step) step {
 	if st.Bans != nil {
 		for _, rec := range s.cfg.Resolver.AllPinned() {
-			if _, was := s.lua.banned[rec.Key]; was != st.Bans.Stop(rec) {
+			if _, was := s.lua.banned[rec.Key]; was != st.Bans.Match(rec) {
 				st.Put = append(st.Put, rec)
 			}
 		}
@@ -89,26 +89,26 @@ func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx
 	}
 	now, cdns := time.Now(), map[int64]link.CDN{}
 	for _, d := range domains {
-		if d.CDN.Seconds > 0 {
+		if d.CDN.TTLSeconds > 0 {
 			cdns[d.ID] = d.CDN
 		}
 	}
 	for _, rec := range st.Put {
 		delete(l.banned, rec.Key)
-		if bans.Stop(rec) {
-			rec.Hold, l.banned[rec.Key] = link.Block, struct{}{}
+		if bans.Match(rec) {
+			rec.Moderation, l.banned[rec.Key] = link.ModerationBlock, struct{}{}
 		}
-		a := cdns[rec.Domain].Share(rec.Key, rec.Answer(now), now)
+		a := cdns[rec.Domain].AllowCaching(rec.Key, rec.Answer(now), now)
 		switch {
 		case a.Replayable():
-			u.Put(rec.Key, rec.Name(), a)
-		case a.Personal:
+			u.Put(rec.Key, rec.LogName(), a)
+		case a.PerVisitor:
 			u.Pass(rec.Key)
 		default:
 			u.Drop(rec.Key)
 		}
 		delete(l.due, rec.Key)
-		if (rec.Behaviour != nil || a.Shared != nil) && !a.Until.IsZero() {
+		if (rec.Behaviour != nil || a.CDNHeaders != nil) && !a.Until.IsZero() {
 			l.due[rec.Key] = a.Until
 		}
 	}

@@ -52,7 +52,7 @@ func (s *Set) promote(ctx context.Context) {
 		if key, ok := link.ParseKey(m.in); ok {
 			if rec, _, err := s.cfg.Resolver.Lookup(key); err == nil && rec.Exists() {
 				arrivals = append(arrivals, arrival{rec, m.out})
-				bytes += rec.Bytes()
+				bytes += rec.Size()
 			}
 		}
 	}

@@ -84,7 +84,7 @@ func (s *Set) Has(key link.Key) bool {
 // Len returns the number of links in the set.
 func (s *Set) Len() int { return s.cfg.Resolver.PinnedCount() }
 
-// Capacity returns the most links that the set holds, and the most [link.Record.Bytes] of them all.
+// Capacity returns the most links that the set holds, and the most [link.Record.Size] of them all.
 func (s *Set) Capacity() (links, bytes int) { return s.ranking.maxMembers, s.ranking.maxBytes }
 
 // Settled returns the position of the log that no copy is behind any more.
@@ -172,7 +172,7 @@ func (s *Set) fit(st step) step {
 		s.ranking.removeMember(key.String())
 	}
 	for _, rec := range st.Put {
-		s.ranking.setMember(rec.Key.String(), rec.Bytes())
+		s.ranking.setMember(rec.Key.String(), rec.Size())
 	}
 	evicted := map[link.Key]bool{}
 	for _, name := range s.ranking.evictExcess() {

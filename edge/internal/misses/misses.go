@@ -85,8 +85,8 @@ func (w *Watch) startAgain(now time.Time) {
 // subscriber does not know who is behind a CDN or a proxy of the operator's that they
 // have forgotten to trust. Throttling that would shut out everybody.
 func (w *Watch) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
-	t := w.proxies.Trace(r)
-	hidden := t.Client.Shared || !t.Trusted && strings.HasPrefix(r.Via, "0")
+	t := w.proxies.Resolve(r)
+	hidden := t.Client.SharesLimits || !t.Trusted && strings.HasPrefix(r.CDNInfo, "0")
 	return visitor.SubscriberNetwork(t.Client.Address), t.Client.Address.IsValid() && !hidden
 }
 

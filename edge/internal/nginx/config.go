@@ -114,7 +114,7 @@ func (c Config) render(ctx context.Context, account *account) (files, error) {
 	settings := map[string]any{
 		"Modules": modules, "Account": account, "Workers": workers, "Files": openFiles,
 		"Connections": openFiles * 3 / 4, "AgentConnections": openFiles / 8,
-		"Listen": listenOn(c.Listen), "ListenTLS": listenOn(c.ListenTLS), "CacheHeaders": link.CacheHeaders,
+		"Listen": listenOn(c.Listen), "ListenTLS": listenOn(c.ListenTLS), "CacheHeaders": link.CacheHeaderNames,
 		"LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
 		"OtherStatuses": []int{302, 301, 307, 308}, "Checks": []string{"/-/health", "/-/ready"},
 		"AccessLog": account.pathToLog(c.AccessLog), "LoggedHeaders": logged,

@@ -38,7 +38,7 @@ func (u *Update) Put(key link.Key, name string, a link.Answer) {
 		until = millis(a.Until)
 	}
 	manner := ""
-	if caching := a.Caching(); a.Shared != nil {
+	if caching := a.CacheHeaders(); a.CDNHeaders != nil {
 		manner = strconv.Itoa(a.Status) + "+" + strings.Join(caching[:], "|")
 	} else if a.Status != http.StatusFound {
 		manner = strconv.Itoa(a.Status) + strings.Join(caching[:], "|")
@@ -101,8 +101,8 @@ func forLua(d link.Domain) string {
 	if d.CDN.Provider == "" {
 		return id
 	}
-	profile := link.Profiles[d.CDN.Provider]
-	return strings.Join([]string{id, variableOf(cmp.Or(profile.ClientHeader, "None")), variableOf(profile.CountryHeader), d.CDN.Secrets}, ",")
+	profile := link.CDNProfiles[d.CDN.Provider]
+	return strings.Join([]string{id, variableOf(cmp.Or(profile.ClientHeader, "None")), variableOf(profile.CountryHeader), d.CDN.SecretDigests}, ",")
 }
 
 // OutdateAll has the next push put all that proxy_cache holds out of reach.

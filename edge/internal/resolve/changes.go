@@ -56,12 +56,12 @@ func (r *Resolver) Apply(batch wire.Batch) (repinned []link.Key, _ error) {
 // Settings is the operator's settings, ready for use.
 type Settings struct {
 	wire.Settings
-	Bots *visitor.Bots
+	Bots *visitor.BotDetector
 }
 
 // SetSettings takes the operator's settings.
 func (r *Resolver) SetSettings(s wire.Settings) {
-	r.view.Load().settings.Store(&Settings{s, visitor.NewBots(s.Bots)})
+	r.view.Load().settings.Store(&Settings{s, visitor.NewBotDetector(s.Bots)})
 }
 
 // Settings returns nil after a reset, until they have been set.

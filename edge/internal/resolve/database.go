@@ -37,7 +37,7 @@ type database struct {
 	db      sqlscan.Querier
 	breaker *gobreaker.CircuitBreaker[struct{}]
 	// shuttle goes by domain.
-	shuttle *shuttle[int64, origin.Reading]
+	shuttle *shuttle[int64, origin.LinkSet]
 
 	lookups, queries atomic.Int64
 }
@@ -50,15 +50,15 @@ func newDatabase(name string, db sqlscan.Querier, cfg Config) *database {
 
 func (d *database) get(key link.Key) (_ link.Record, head wire.Position, _ error) {
 	read, err := d.shuttle.ride(key.Domain, key)
-	return read.Of(key), read.Head, err
+	return read.Record(key), read.Head, err
 }
 
 // links belongs to no one visitor, so that one who leaves fails nobody else.
-func (d *database) links(_ int64, keys []link.Key) (read origin.Reading, err error) {
+func (d *database) links(_ int64, keys []link.Key) (read origin.LinkSet, err error) {
 	err = d.ask(context.Background(), func(ctx context.Context) (err error) {
 		d.queries.Add(1)
 		d.lookups.Add(int64(len(keys)))
-		read, err = origin.Links(ctx, d.db, keys)
+		read, err = origin.ReadLinks(ctx, d.db, keys)
 		return err
 	})
 	return read, err
@@ -67,7 +67,7 @@ func (d *database) links(_ int64, keys []link.Key) (read origin.Reading, err err
 func (d *database) site(ctx context.Context, domain int64) (*link.Site, error) {
 	site := new(link.Site)
 	return site, d.ask(ctx, func(ctx context.Context) (err error) {
-		*site, err = origin.Site(ctx, d.db, domain)
+		*site, err = origin.ReadSite(ctx, d.db, domain)
 		return err
 	})
 }

@@ -60,7 +60,7 @@ func TestAPinnedLinkIsBlockedAtEveryMomentOfABansEnd(t *testing.T) {
 	f := newFixture(t)
 	rec := link.Record{Key: promo, ID: 1, URL: "https://spam.example/"}
 	f.Reset(State{Position: position(0, 0), Bans: link.Bans{{Pattern: "spam.example"}}, Pinned: []link.Record{rec}})
-	rec.Seq, rec.Hold = 1, link.Block
+	rec.Seq, rec.Moderation = 1, link.ModerationBlock
 	last := wire.Batch{Epoch: "E", Changes: []wire.Change{
 		{Seq: 1, Kind: wire.LinkChanged, Link: &rec},
 		{Seq: 2, Kind: wire.BansChanged},
@@ -78,6 +78,6 @@ func TestAPinnedLinkIsBlockedAtEveryMomentOfABansEnd(t *testing.T) {
 		done = f.Mark().Position == last.End()
 		found, _, err := f.Find(promo.Domain, []string{promo.Code})
 		require.NoError(t, err)
-		require.Equal(t, link.Block, found.Hold)
+		require.Equal(t, link.ModerationBlock, found.Moderation)
 	}
 }

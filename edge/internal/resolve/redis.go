@@ -22,7 +22,7 @@ const (
 
 // sharedCache is Redis as a tier: whatever goes wrong with it is a miss.
 type sharedCache struct {
-	redis   *origin.Redis
+	redis   *origin.LinkCache
 	breaker *gobreaker.CircuitBreaker[struct{}]
 	// shuttle goes by epoch.
 	shuttle *shuttle[string, map[link.Key]link.Record]
@@ -36,7 +36,12 @@ type fill struct {
 }
 
 func newSharedCache(cfg Config, c *counts) *sharedCache {
-	s := &sharedCache{redis: cfg.Redis, breaker: newBreaker("Redis", cfg.Log), fills: make(chan fill, maxFills), counts: c}
+	s := &sharedCache{
+		redis:   origin.NewLinkCache(cfg.Redis),
+		breaker: newBreaker("Redis", cfg.Log),
+		fills:   make(chan fill, maxFills),
+		counts:  c,
+	}
 	s.shuttle = newShuttle(1, s.links)
 	return s
 }

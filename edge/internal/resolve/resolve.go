@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -40,7 +40,7 @@ type Config struct {
 	DB sqlscan.Querier
 	// Replica and Redis may be nil.
 	Replica sqlscan.Querier
-	Redis   *origin.Redis
+	Redis   *backend.Redis
 	// MemoryBytes bounds the cache of links.
 	MemoryBytes int64
 	// MaxQueries bounds the concurrent queries for links in the database.

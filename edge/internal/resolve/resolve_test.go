@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -45,7 +45,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	log := slog.New(slog.DiscardHandler)
-	db, err := origin.Source{SQLite: filepath.Join(t.TempDir(), "db")}.Open(4, log)
+	db, err := backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}.Open(4, log)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	_, err = db.ExecContext(t.Context(), `CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq, 0 batch_id, 0 newest_link;

@@ -18,17 +18,17 @@ type heldSite struct {
 // Site returns what a domain serves besides links. Sites are too large to travel
 // with the list of domains, which only names their versions.
 func (r *Resolver) Site(ctx context.Context, d link.Domain) (*link.Site, error) {
-	if d.Site == 0 {
+	if d.SiteSeq == 0 {
 		return new(link.Site), nil
 	}
 	v := r.view.Load()
-	if held, ok := v.sites.Load(d.ID); ok && held.(heldSite).version >= d.Site {
+	if held, ok := v.sites.Load(d.ID); ok && held.(heldSite).version >= d.SiteSeq {
 		return held.(heldSite).site, nil
 	}
-	shared, err, _ := v.flights.Do("site "+strconv.FormatInt(d.Site, 10), func() (any, error) {
+	shared, err, _ := v.flights.Do("site "+strconv.FormatInt(d.SiteSeq, 10), func() (any, error) {
 		site, err := r.db.site(context.WithoutCancel(ctx), d.ID)
 		if err == nil {
-			v.sites.Store(d.ID, heldSite{d.Site, site})
+			v.sites.Store(d.ID, heldSite{d.SiteSeq, site})
 		}
 		return site, err
 	})

@@ -46,10 +46,10 @@ func (r *Resolver) Stats() Stats {
 }
 
 // Note writes them down for Prometheus.
-func (r *Resolver) Note(s metrics.Sheet) {
+func (r *Resolver) Note(s metrics.Scrape) {
 	backend := func(name string, lookups int64, state gobreaker.State) {
 		metrics.Counter(s, "lookups", "Look-ups that have left the edge.", lookups, "backend", name)
-		metrics.Flag(s, "breaker_open", "Whether the edge is doing without a backend that fails.", state != gobreaker.StateClosed, "backend", name)
+		metrics.BoolGauge(s, "breaker_open", "Whether the edge is doing without a backend that fails.", state != gobreaker.StateClosed, "backend", name)
 	}
 	stats := r.Stats()
 	backend("primary", stats.DatabaseLookups, r.db.breaker.State())

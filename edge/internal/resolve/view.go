@@ -80,7 +80,7 @@ func newView(state State, memoryBytes int64) *view {
 }
 
 func weigh(_ link.Key, r link.Record) uint32 {
-	n := entryBytes + r.Bytes()
+	n := entryBytes + r.Size()
 	if r.Behaviour != nil {
 		n += partBytes * (1 + cap(r.Behaviour.Rules))
 	}

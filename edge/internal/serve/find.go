@@ -23,12 +23,12 @@ func (x *exchange) lookUp(domain link.Domain, path string) (err error) {
 	if !x.Resolver.Serving() {
 		return errStale
 	}
-	x.rec, x.tier, err = x.Resolver.Find(domain.ID, link.Candidates(path))
+	x.rec, x.tier, err = x.Resolver.Find(domain.ID, link.CandidateCodes(path))
 	return err
 }
 
 func (x *exchange) hasFile(ctx context.Context) (found bool) {
-	if x.domain.Site != 0 && link.IsFileName(strings.TrimPrefix(x.r.URL.Path, "/")) {
+	if x.domain.SiteSeq != 0 && link.IsSiteFileName(strings.TrimPrefix(x.r.URL.Path, "/")) {
 		if site, err := x.Resolver.Site(ctx, x.domain); err == nil {
 			_, _, found = site.File(x.r.URL.Path)
 		}
@@ -37,5 +37,5 @@ func (x *exchange) hasFile(ctx context.Context) (found bool) {
 }
 
 func (x *exchange) asksForHotLink() bool {
-	return slices.ContainsFunc(link.Candidates(x.r.URL.Path), func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) })
+	return slices.ContainsFunc(link.CandidateCodes(x.r.URL.Path), func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) })
 }

@@ -22,19 +22,19 @@ const (
 func (x *exchange) stopAt(gate link.Gate) int {
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxFormBytes)
 	switch {
-	case x.posted && params.CheckForm(x.r) != nil:
+	case x.posted && params.ValidateForm(x.r) != nil:
 		return plain(x.w, http.StatusBadRequest, repeatedField)
-	case gate == link.Warning && x.posted: // any other page of the link comes after this one
+	case gate == link.GateWarning && x.posted: // any other page of the link comes after this one
 		return 0
-	case gate == link.Warning:
-		return x.show(x.warn(), &page.Form{Anyway: true}, http.StatusOK)
-	case gate == link.InApp:
+	case gate == link.GateWarning:
+		return x.show(x.warn(), &page.Form{ContinueAnyway: true}, http.StatusOK)
+	case gate == link.GateInApp:
 		shown := inApp
 		shown.Address = x.shortURL()
 		return x.show(shown, nil, http.StatusOK)
-	case gate == link.Members:
+	case gate == link.GateMembers:
 		return x.stopForMembers()
-	case gate == link.Password:
+	case gate == link.GatePassword:
 		return x.stopForPassword()
 	case x.posted && x.r.PostFormValue("open") != "": // the page's button
 		return 0
@@ -51,9 +51,9 @@ func (x *exchange) answered() bool { return x.posted && x.r.PostFormValue("open"
 func (x *exchange) warn() page.Page {
 	shown := warning
 	shown.ReportURL = x.reportURL()
-	if !x.rec.Guarded() {
+	if !x.rec.IsProtected() {
 		v := x.visitor()
-		shown.Address = link.HostOf(x.rec.AnswerFor(&v, x.now, link.InApp).Target)
+		shown.Address = link.HostOf(x.rec.AnswerFor(&v, x.now, link.GateInApp).Target)
 	}
 	return shown
 }
@@ -72,10 +72,10 @@ func (x *exchange) stopForPassword() int {
 	name := fmt.Sprint("link ", x.rec.ID)
 	buckets := ratelimit.PerClient(name, x.client(), wrongFromOne)
 	buckets = append(buckets, ratelimit.Bucket{Name: name, PerMinute: wrongFromAll})
-	right, wait := x.Guard.Check(x.r.Context(), x.rec.Behaviour.Password, x.r.PostFormValue("password"), buckets...)
+	right, wait := x.Guard.Verify(x.r.Context(), x.rec.Behaviour.Password, x.r.PostFormValue("password"), buckets...)
 	switch {
 	case wait > 0:
-		page.RetryAfter(x.w, wait)
+		page.SetRetryAfter(x.w, wait)
 		return x.show(page.TooManyAttempts(), form, http.StatusTooManyRequests)
 	case !right:
 		return x.show(wrongPassword, form, http.StatusForbidden)
@@ -99,9 +99,9 @@ func (x *exchange) stopForMembers() int {
 			return tooLong(x.w)
 		}
 		return x.redirect(http.StatusFound, fmt.Sprint(settings.AdminURL, wire.GatePath, x.rec.ID, query))
-	case !settings.Admits(x.r.PostFormValue("pass"), x.rec.ID, x.now):
+	case !settings.VerifyPass(x.r.PostFormValue("pass"), x.rec.ID, x.now):
 		shown := stalePass
-		shown.Onward = x.shortURL()
+		shown.ContinueURL = x.shortURL()
 		return x.show(shown, nil, http.StatusForbidden)
 	}
 	return 0

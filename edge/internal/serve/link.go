@@ -16,11 +16,11 @@ const warmSeconds = 9
 
 // link answers for the link that was found.
 func (x *exchange) link() int {
-	if x.posted = x.r.Method == http.MethodPost && x.rec.TakesForms(); !x.reads() && !x.posted && !x.rec.KeepsMethod() {
-		return x.wrongMethod(x.rec.TakesForms())
+	if x.posted = x.r.Method == http.MethodPost && x.rec.AcceptsForms(); !x.reads() && !x.posted && !x.rec.PreservesMethod() {
+		return x.wrongMethod(x.rec.AcceptsForms())
 	}
 	a := x.rec.Answer(x.now)
-	if !a.Personal {
+	if !a.PerVisitor {
 		return x.give(x.share(a))
 	}
 
@@ -30,7 +30,7 @@ func (x *exchange) link() int {
 			return status
 		}
 	}
-	if a.Spends {
+	if a.ConsumesClick {
 		// Without the operator's list, a bot might pass for a person.
 		if x.Resolver.Settings() == nil {
 			return x.unavailable()
@@ -40,8 +40,8 @@ func (x *exchange) link() int {
 			return x.unavailable()
 		}
 		if x.rec.UsedUp = !granted; x.rec.UsedUp {
-			a = x.rec.AnswerFor(&v, x.now, link.Warning)
-			a.Personal = true // the record may not say so yet
+			a = x.rec.AnswerFor(&v, x.now, link.GateWarning)
+			a.PerVisitor = true // the record may not say so yet
 		}
 	}
 	return x.give(a)
@@ -50,15 +50,15 @@ func (x *exchange) link() int {
 // share lets the domain's CDN keep a hot link's answer. Purges and the CDN's log go by the short link as it
 // is written, so no other spelling of the host or the path is kept. Behind nginx, only Lua sees those.
 func (x *exchange) share(a link.Answer) link.Answer {
-	if x.domain.CDN.Seconds == 0 || x.behindNginx() || !x.reads() || !x.Hot.Has(x.rec.Key) ||
-		link.HostIn(x.r.Host) != x.domain.Host || x.r.URL.Path != "/"+x.rec.Code || x.r.URL.RawPath != "" {
+	if x.domain.CDN.TTLSeconds == 0 || x.behindNginx() || !x.reads() || !x.Hot.Has(x.rec.Key) ||
+		link.HostFromHeader(x.r.Host) != x.domain.Host || x.r.URL.Path != "/"+x.rec.Code || x.r.URL.RawPath != "" {
 		return a
 	}
-	return x.domain.CDN.Share(x.rec.Key, a, x.now)
+	return x.domain.CDN.AllowCaching(x.rec.Key, a, x.now)
 }
 
 func (x *exchange) visitor() visitor.Visitor {
-	var bots *visitor.Bots
+	var bots *visitor.BotDetector
 	if settings := x.Resolver.Settings(); settings != nil {
 		bots = settings.Bots
 	}
@@ -75,10 +75,10 @@ func (x *exchange) give(a link.Answer) int {
 		return x.refuse(a)
 	case x.posted: // a 307 would post the password to the destination
 		a.Status = http.StatusSeeOther
-	case a.MaxAge > 0 || a.Shared != nil:
-		for i, value := range a.Caching() {
+	case a.MaxAge > 0 || a.CDNHeaders != nil:
+		for i, value := range a.CacheHeaders() {
 			if value != "" {
-				x.w.Header().Set(link.CacheHeaders[i], value)
+				x.w.Header().Set(link.CacheHeaderNames[i], value)
 			}
 		}
 	}
@@ -122,13 +122,13 @@ func (x *exchange) preview() int {
 	a := x.rec.Answer(x.now)
 	shown := previewPlain
 	switch {
-	case a.Personal && x.rec.Hold == link.Warn:
+	case a.PerVisitor && x.rec.Moderation == link.ModerationWarn:
 		return x.warn().Send(x.w, x.r, http.StatusOK)
-	case a.Personal && x.rec.Guarded():
+	case a.PerVisitor && x.rec.IsProtected():
 		shown = previewNone
-	case a.Personal:
+	case a.PerVisitor:
 		v := x.visitor()
-		if a = x.rec.AnswerFor(&v, x.now, link.InApp); a.Location == "" {
+		if a = x.rec.AnswerFor(&v, x.now, link.GateInApp); a.Location == "" {
 			return tooLong(x.w)
 		}
 		if len(x.rec.Behaviour.Rules)+len(x.rec.Behaviour.Split) > 0 {
@@ -137,9 +137,9 @@ func (x *exchange) preview() int {
 	case a.Location == "":
 		return x.refuse(a)
 	}
-	shown.Address, shown.Onward, shown.ReportURL = a.Location, x.shortURL(), x.reportURL()
+	shown.Address, shown.ContinueURL, shown.ReportURL = a.Location, x.shortURL(), x.reportURL()
 	return shown.Send(x.w, x.r, http.StatusOK)
 }
 
 // shortURL returns the link's own address, with the query that the visitor brought.
-func (x *exchange) shortURL() string { return x.domain.ShortURLWith(x.rec.Code, x.r.URL.RawQuery) }
+func (x *exchange) shortURL() string { return x.domain.ShortURLWithQuery(x.rec.Code, x.r.URL.RawQuery) }

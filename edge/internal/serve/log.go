@@ -4,7 +4,7 @@ package serve
 
 // logLink makes the answer count for the link's rank and, if it is a redirect, as its click.
 func (x *exchange) logLink() {
-	x.visit.Link = x.rec.Name()
+	x.visit.Link = x.rec.LogName()
 	if x.behindNginx() {
 		x.w.Header().Set("X-Edgelink-Link", x.visit.Link)
 	}

@@ -64,6 +64,6 @@ func verdict(w http.ResponseWriter, lack string) {
 		plain(w, http.StatusOK, "ok\n")
 		return
 	}
-	page.RetryAfter(w, 2*time.Second)
+	page.SetRetryAfter(w, 2*time.Second)
 	plain(w, http.StatusServiceUnavailable, lack+"\n")
 }

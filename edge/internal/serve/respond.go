@@ -15,7 +15,7 @@ func (x *exchange) redirect(status int, location string) int {
 }
 
 func (x *exchange) unavailable() int {
-	page.RetryAfter(x.w, 2*time.Second)
+	page.SetRetryAfter(x.w, 2*time.Second)
 	return unavailable.Send(x.w, x.r, http.StatusServiceUnavailable)
 }
 

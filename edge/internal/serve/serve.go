@@ -29,7 +29,7 @@ type Handler struct {
 	Resolver  *resolve.Resolver
 	Hot       *hot.Set
 	Visitors  *Visitors
-	Guard     *password.Guard
+	Guard     *password.Verifier
 	Limiter   *ratelimit.Limiter
 	Misses    *misses.Watch
 	Spender   *clicklimit.Spender
@@ -83,7 +83,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (x *exchange) route() int {
-	x.domain = x.Resolver.Domains().Serving(x.r.Host)
+	x.domain = x.Resolver.Domains().ForHostHeader(x.r.Host)
 	switch path := x.r.URL.Path; {
 	case !x.admit():
 		return plain(x.w, http.StatusForbidden, "This domain answers only through its CDN.\n")
@@ -99,7 +99,7 @@ func (x *exchange) route() int {
 		return http.StatusNoContent
 	}
 	if wait := x.Misses.Wait(x.whence); wait > 0 && !x.asksForHotLink() {
-		page.RetryAfter(x.w, wait)
+		page.SetRetryAfter(x.w, wait)
 		return tooManyMisses.Send(x.w, x.r, http.StatusTooManyRequests)
 	}
 	if err := x.find(x.r.Context()); err != nil {
@@ -122,7 +122,7 @@ func (x *exchange) reads() bool { return x.r.Method == http.MethodGet || x.r.Met
 
 func (x *exchange) whence() visitor.Route { return x.Visitors.whence(x.r, x.visit.Via) }
 
-func (x *exchange) client() visitor.Client { return x.Visitors.proxies.Trace(x.whence()).Client }
+func (x *exchange) client() visitor.Client { return x.Visitors.proxies.Resolve(x.whence()).Client }
 
 // admit checks the origin secret, and notes what the CDN says of the visitor.
 func (x *exchange) admit() (admitted bool) {
@@ -130,11 +130,11 @@ func (x *exchange) admit() (admitted bool) {
 	if cdn.Provider == "" {
 		return true
 	}
-	if !cdn.Admits(header.Get(link.SecretHeader)) {
+	if !cdn.AcceptsSecret(header.Get(link.SecretHeader)) {
 		return false
 	}
-	profile := link.Profiles[cdn.Provider]
-	x.visit.Via = visitor.Via(cdn.Secrets != "", header.Get(profile.CountryHeader), strings.Join(header.Values(profile.ClientHeader), ", "))
+	profile := link.CDNProfiles[cdn.Provider]
+	x.visit.Via = visitor.EncodeCDNInfo(cdn.SecretDigests != "", header.Get(profile.CountryHeader), strings.Join(header.Values(profile.ClientHeader), ", "))
 	// Lua has logged it if it has named the domain, and only then may proxy_cache keep this header.
 	if x.behindNginx() && header.Get("X-Edgelink-Domain") == "" {
 		x.w.Header().Set("X-Edgelink-Via", x.visit.Via)

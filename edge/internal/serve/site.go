@@ -22,11 +22,11 @@ func (x *exchange) site() int {
 		x.w.Header().Set("X-Content-Type-Options", "nosniff")
 		return write(x.w, http.StatusOK, contentType, text)
 	}
-	if path == "/" && site.LeadsTo(site.RootURL) {
+	if path == "/" && site.RedirectsTo(site.RootURL) {
 		return x.redirect(http.StatusFound, site.RootURL)
 	}
 	x.logTarget(spool.NoTarget)
-	if site.LeadsTo(site.NotFoundURL) && !link.Reserved(strings.TrimPrefix(path, "/")) {
+	if site.RedirectsTo(site.NotFoundURL) && !link.IsReserved(strings.TrimPrefix(path, "/")) {
 		return x.redirect(http.StatusFound, site.NotFoundURL)
 	}
 	return closed[link.Deleted].Send(x.w, x.r, http.StatusNotFound)

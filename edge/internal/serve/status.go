@@ -11,7 +11,7 @@ import (
 )
 
 // Status returns the handler of an edge's admin port.
-func Status(id, name string, r *Readiness, log *spool.Spool, shipping func() wire.Shipping, metrics http.Handler) http.Handler {
+func Status(id, name string, r *Readiness, log *spool.Spool, shipping func() wire.ShippingStats, metrics http.Handler) http.Handler {
 	resolver, set := r.resolver, r.hot
 	type lookups = resolve.Stats
 	type lines = spool.Stats
@@ -25,7 +25,7 @@ func Status(id, name string, r *Readiness, log *spool.Spool, shipping func() wir
 		HotLinks  int       `json:"hot_links"`
 		lookups
 		lines
-		wire.Shipping
+		wire.ShippingStats
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { plain(w, http.StatusOK, "ok\n") })
@@ -35,7 +35,7 @@ func Status(id, name string, r *Readiness, log *spool.Spool, shipping func() wir
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(append(plainjson.Encode(status{
 			ID: id, Name: name, Serving: resolver.Serving(), Current: resolver.Current(), CurrentAt: resolver.CurrentAt().UTC(),
-			Acked: set.Settled().Seq, HotLinks: set.Len(), lookups: resolver.Stats(), lines: log.Stats(), Shipping: shipping(),
+			Acked: set.Settled().Seq, HotLinks: set.Len(), lookups: resolver.Stats(), lines: log.Stats(), ShippingStats: shipping(),
 		}), '\n'))
 	})
 	return mux

@@ -29,9 +29,9 @@ type Visitors struct {
 
 // A userAgent is what that header tells, by one list of bots.
 type userAgent struct {
-	visitor.Software
+	visitor.UserAgentInfo
 	bot string
-	by  *visitor.Bots
+	by  *visitor.BotDetector
 }
 
 // NewVisitors returns a reader. Behind nginx, it takes nginx's word for the peer.
@@ -44,7 +44,7 @@ func NewVisitors(proxies visitor.Proxies, headers spool.Headers, atlas *geo.Atla
 
 // whence returns how a request has come.
 func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
-	route := visitor.Route{Peer: r.RemoteAddr, Forwarded: strings.Join(r.Header.Values(vs.headers[spool.ClientHeader]), ", "), Via: via}
+	route := visitor.Route{Peer: r.RemoteAddr, Forwarded: strings.Join(r.Header.Values(vs.headers[spool.ClientHeader]), ", "), CDNInfo: via}
 	if vs.behindNginx {
 		route.Peer = r.Header.Get("X-Edgelink-Peer")
 	}
@@ -52,36 +52,36 @@ func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
 }
 
 // read finds a place only for a link that asks, and a bot only if bots is not nil.
-func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bots, b *link.StrictBehaviour) visitor.Visitor {
-	trace := vs.proxies.Trace(route)
+func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.BotDetector, b *link.StrictBehaviour) visitor.Visitor {
+	trace := vs.proxies.Resolve(route)
 	// Places and listed networks decide what a visitor gets, so they never go by a claimed address.
 	client := trace.Client.Address
 	v := visitor.Visitor{
-		Address: trace.Client.Apparent(), Agent: r.UserAgent(),
-		Languages: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery,
+		Address: trace.Client.ApparentAddress(), UserAgent: r.UserAgent(),
+		AcceptLanguage: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery,
 	}
 
-	a := vs.userAgent(v.Agent[:min(len(v.Agent), visitor.MaxAgentBytes)], bots)
-	if v.Software, v.Bot = a.Software, a.bot; bots != nil && v.Bot == "" {
-		v.Bot = bots.ByRequest(client, r.Method, spool.PurposeOf(r))
+	a := vs.userAgent(v.UserAgent[:min(len(v.UserAgent), visitor.MaxUserAgentBytes)], bots)
+	if v.UserAgentInfo, v.Bot = a.UserAgentInfo, a.bot; bots != nil && v.Bot == "" {
+		v.Bot = bots.ClassifyRequest(client, r.Method, spool.PurposeOf(r))
 	}
 	if b != nil && slices.ContainsFunc(b.Rules, func(r link.Rule) bool { return len(r.Country)+len(r.Region) > 0 }) {
-		told := visitor.Place{Country: trace.Country}
+		told := visitor.Geo{Country: trace.Country}
 		if values := vs.headers.Values(r); trace.Trusted {
-			told = visitor.Place{Country: cmp.Or(trace.Country, values[spool.CountryHeader]), Region: values[spool.RegionHeader]}
+			told = visitor.Geo{Country: cmp.Or(trace.Country, values[spool.CountryHeader]), Region: values[spool.RegionHeader]}
 		}
-		place := vs.atlas.Find(client).Corrected(told)
+		place := vs.atlas.Find(client).Override(told)
 		v.Country, v.Region = place.Country, place.Region
 	}
 	return v
 }
 
-func (vs *Visitors) userAgent(text string, bots *visitor.Bots) userAgent {
+func (vs *Visitors) userAgent(text string, bots *visitor.BotDetector) userAgent {
 	a, ok := vs.agents.GetIfPresent(text)
 	if !ok || a.by != bots {
-		a = userAgent{Software: visitor.ReadSoftware(text), by: bots}
+		a = userAgent{UserAgentInfo: visitor.ParseUserAgent(text), by: bots}
 		if bots != nil {
-			a.bot = bots.ByAgent(text)
+			a.bot = bots.ClassifyUserAgent(text)
 		}
 		vs.agents.Set(strings.Clone(text), a)
 	}

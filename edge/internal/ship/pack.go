@@ -27,10 +27,10 @@ func (p *packer) add(offset int64, text []byte) bool {
 	if !p.line.IsClick() {
 		return true
 	}
-	field, trace := &p.line.Field, p.proxies.Trace(p.line.Route())
+	field, trace := &p.line.Field, p.proxies.Resolve(p.line.Route())
 	v := clickpack.Visit{
 		Offset: offset, Time: p.line.Time,
-		Client: trace.Client.Address, Claimed: trace.Client.Claimed, Found: p.atlas.Find(trace.Client.Address),
+		Client: trace.Client.Address, Claimed: trace.Client.Claimed, Geo: p.atlas.Find(trace.Client.Address),
 		Link: field[spool.Link], Target: field[spool.Target], Method: field[spool.Method], Query: field[spool.Query],
 		Referrer: field[spool.Referrer], UserAgent: field[spool.UserAgent], Purpose: field[spool.Purpose],
 	}

@@ -34,7 +34,7 @@ func newTestPacker(t *testing.T, key string) *packer {
 	proxies, err := visitor.ParseProxies([]string{"10.0.0.0/8"})
 	require.NoError(t, err)
 	p := newPacker("edge", proxies, atlas)
-	p.Begin([]byte(strings.Repeat(key, 32)), visitor.NewBots(visitor.BotList{}))
+	p.Reset([]byte(strings.Repeat(key, 32)), visitor.NewBotDetector(visitor.BotList{}))
 	return p
 }
 
@@ -71,7 +71,7 @@ func TestAPlaceComesFromATrustedHeaderOrElseTheAtlas(t *testing.T) {
 		{peer: "10.0.0.1", forwarded: "203.0.113.7", country: "<b>x</b>"}: {},
 	} {
 		c := p.pack(t, r)
-		assert.Equal(t, want, [2]string{p.Batch.Label(c, wire.Country), p.Batch.Label(c, wire.City)}, "%+v", r)
+		assert.Equal(t, want, [2]string{p.Batch.Value(c, wire.Country), p.Batch.Value(c, wire.City)}, "%+v", r)
 	}
 }
 
@@ -95,13 +95,13 @@ func TestAFullBatchFitsInAMessageWhateverVisitorsSend(t *testing.T) {
 			}
 			require.True(t, p.add(int64(i)<<20, r.line()))
 		}
-		p.Batch.Log, p.Batch.Range = "log", wire.Range{To: 1 << 40}
+		p.Batch.LogID, p.Batch.Range = "log", wire.Range{To: 1 << 40}
 		data := p.Batch.Encode()
 		assert.Less(t, len(data), 1<<20)
 		back, err := wire.DecodeClicks(data)
 		require.NoError(t, err)
 		assert.Equal(t, p.Batch.Clicks, back.Clicks)
-		assert.True(t, utf8.ValidString(strings.Join(back.Words, " ")))
+		assert.True(t, utf8.ValidString(strings.Join(back.Strings, " ")))
 	}
 }
 
@@ -109,6 +109,6 @@ func TestALongUserAgentIsReadWhereverItIsCut(t *testing.T) {
 	p := newTestPacker(t, "k")
 	for _, pad := range []string{"", " "} {
 		c := p.pack(t, request{peer: "192.0.2.1", agent: testbed.Phone + pad + strings.Repeat(`\"`, 2000)})
-		assert.Equal(t, []string{"iOS", ""}, []string{p.Batch.Label(c, wire.OS), p.Batch.Label(c, wire.Bot)})
+		assert.Equal(t, []string{"iOS", ""}, []string{p.Batch.Value(c, wire.OS), p.Batch.Value(c, wire.Bot)})
 	}
 }

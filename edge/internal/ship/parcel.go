@@ -31,7 +31,7 @@ type parcel struct {
 func (p *parcel) last() int64 { return p.Base + spool.Span }
 
 // counted returns the offset up to which no click is missing from the database.
-func (p *parcel) counted() int64 { return min(p.applied.End(p.Base), p.last()) }
+func (p *parcel) counted() int64 { return min(p.applied.FirstUncovered(p.Base), p.last()) }
 
 func (p *parcel) advance(sent int64) {
 	if p.sent <= p.counted() {
@@ -85,7 +85,7 @@ func (s *Shipper) check(ctx context.Context, parcels []*parcel) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if epoch := s.cfg.Resolver.Mark().Epoch; epoch != s.keyEpoch {
-		key, err := origin.VisitorKey(ctx, s.cfg.DB)
+		key, err := origin.ReadVisitorKey(ctx, s.cfg.DB)
 		if err != nil {
 			return err
 		}
@@ -128,5 +128,5 @@ func (s *Shipper) probe(ctx context.Context, p *parcel) error {
 		s.probes++
 		p.probe, p.probed = s.probes, p.sent
 	}
-	return s.publish(ctx, &wire.ClickBatch{Log: p.Log, Probe: p.probe})
+	return s.publish(ctx, &wire.ClickBatch{LogID: p.Log, Probe: p.probe})
 }

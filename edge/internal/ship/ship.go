@@ -79,10 +79,10 @@ func New(cfg Config) (*Shipper, error) {
 }
 
 // Stats returns the shipper's present figures.
-func (s *Shipper) Stats() wire.Shipping {
-	return wire.Shipping{
-		BacklogBytes: s.backlog.Load(), Dropped: s.cfg.Spool.Dropped(), BadLines: s.badLines.Load(),
-		DiskFull: s.cfg.Spool.DiskFull(), UnnamedProxy: s.cfg.Proxies.Unnamed(),
+func (s *Shipper) Stats() wire.ShippingStats {
+	return wire.ShippingStats{
+		BacklogBytes: s.backlog.Load(), Dropped: s.cfg.Spool.Dropped(), UnreadableLines: s.badLines.Load(),
+		DiskFull: s.cfg.Spool.DiskFull(), UntrustedProxy: s.cfg.Proxies.RecentUntrusted(),
 	}
 }
 
@@ -165,15 +165,15 @@ func (s *Shipper) step(ctx context.Context) (sent bool, err error) {
 }
 
 // send ships the next batch of a file, and reports whether there is more.
-func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.Bots) (more bool, err error) {
-	finished, from := p.Finished(), p.applied.End(p.sent)
+func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.BotDetector) (more bool, err error) {
+	finished, from := p.Finished(), p.applied.FirstUncovered(p.sent)
 	p.sent = from
 	if from >= p.last() || (from >= p.End() && !finished) {
 		return false, nil
 	}
 	var bad int64
 	shipped := p.Shipped.Load()
-	s.packer.Begin(s.key, bots)
+	s.packer.Reset(s.key, bots)
 	to, err := p.Read(from, s.buf, func(offset int64, line []byte) bool {
 		if !s.packer.add(offset, line) && offset >= shipped {
 			bad++
@@ -193,7 +193,7 @@ func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.Bots) (more
 		return false, nil
 	}
 	batch := &s.packer.Batch
-	batch.Log, batch.Range = p.Log, wire.Range{From: from, To: to}
+	batch.LogID, batch.Range = p.Log, wire.Range{From: from, To: to}
 	if err := s.publish(ctx, batch); err != nil {
 		return false, err
 	}

@@ -73,7 +73,7 @@ type Visit struct {
 	Time   time.Time
 	Took   time.Duration
 	Status int
-	// Link is the [link.Record.Name] of the link that answered, if any did.
+	// Link is the [link.Record.LogName] of the link that answered, if any did.
 	Link   string
 	Target string
 	// Via is as in [visitor.Route].
@@ -155,7 +155,7 @@ func digits(field []byte) (n int64) {
 
 // Route returns how the request came.
 func (l *Line) Route() visitor.Route {
-	return visitor.Route{Peer: string(l.Field[Peer]), Forwarded: string(l.Field[Forwarded]), Via: string(l.Field[fieldVia])}
+	return visitor.Route{Peer: string(l.Field[Peer]), Forwarded: string(l.Field[Forwarded]), CDNInfo: string(l.Field[fieldVia])}
 }
 
 // IsClick reports whether a link sent the visitor on.

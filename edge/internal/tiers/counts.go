@@ -34,7 +34,7 @@ var names = [...]string{
 // counts is those of one tier.
 type counts struct {
 	byStatus [600]atomic.Int64
-	byTime   [len(metrics.Seconds) + 1]atomic.Uint64
+	byTime   [len(metrics.DurationBuckets) + 1]atomic.Uint64
 	millis   atomic.Int64
 }
 
@@ -58,22 +58,22 @@ func (w *Watch) Count(line []byte, named bool) {
 	}
 	if millis > 0 {
 		c.millis.Add(int64(millis))
-		bucket, _ = slices.BinarySearch(metrics.Seconds[:], float64(millis)/1000)
+		bucket, _ = slices.BinarySearch(metrics.DurationBuckets[:], float64(millis)/1000)
 	}
 	c.byStatus[status].Add(1)
 	c.byTime[bucket].Add(1)
 }
 
 // Answers returns the counts so far.
-func (w *Watch) Answers() wire.Answers {
+func (w *Watch) Answers() wire.TierCounts {
 	of := func(i int) int64 { return w.counts[i].total() }
-	return wire.Answers{
+	return wire.TierCounts{
 		Hot: of(fromLua), Cache: of(fromCache), Memory: of(fromMemory), Bloom: of(fromBloom), Redis: of(fromRedis), Database: of(fromDatabase),
 	}
 }
 
 // Note writes them down for Prometheus.
-func (w *Watch) Note(s metrics.Sheet) {
+func (w *Watch) Note(s metrics.Scrape) {
 	for i, tier := range names {
 		c := &w.counts[i]
 		for status := range c.byStatus {

@@ -42,18 +42,18 @@ func (w *Watch) Listen(nc *nats.Conn) error {
 	return err
 }
 
-func (w *Watch) holding(ctx context.Context, key link.Key) wire.Holding {
+func (w *Watch) holding(ctx context.Context, key link.Key) wire.TierContents {
 	rec, held, excluded := w.Resolver.Peek(key)
-	h, bans := wire.Holding{Edge: w.Edge, Nginx: w.Nginx != nil, Excluded: excluded}, w.Resolver.Bans()
+	h, bans := wire.TierContents{Edge: w.Edge, HasNginx: w.Nginx != nil, ExcludedByFilter: excluded}, w.Resolver.Bans()
 	if held {
 		h.Memory = new(bans.Apply(rec))
 	}
 	if rec, saved := w.Resolver.Pinned(key); saved {
-		h.Saved = new(bans.Apply(rec))
+		h.HotSet = new(bans.Apply(rec))
 	}
-	if h.Nginx {
+	if h.HasNginx {
 		var err error
-		if h.Lua, h.Cache, err = w.Nginx.Peek(ctx, key); err != nil {
+		if h.LuaTarget, h.CacheTarget, err = w.Nginx.Peek(ctx, key); err != nil {
 			h.Error = err.Error()
 		}
 	}

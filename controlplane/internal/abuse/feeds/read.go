@@ -114,7 +114,7 @@ func (p *parser) add(line string) error {
 	}
 	for _, pattern := range patterns {
 		p.patterns.add(hash(string(pattern)))
-		if host := link.Bare(pattern.Host()); pattern.IsPrefix() || host != pattern.Host() {
+		if host := link.TrimWWW(pattern.Host()); pattern.IsPrefix() || host != pattern.Host() {
 			p.marks.add(hash(mark(host)))
 		}
 	}

@@ -29,7 +29,7 @@ const (
 // A Verdict is a scanner's answer.
 type Verdict struct {
 	// Hold is the most that it warrants.
-	Hold   link.Hold
+	Hold   link.ModerationState
 	Reason string
 }
 
@@ -58,7 +58,7 @@ func WebRisk(address, key string) Scanner {
 		case err != nil || len(reply.Threat.Types) == 0:
 			return Verdict{}, err
 		}
-		return Verdict{link.Block, "Google Web Risk lists it as " + strings.Join(reply.Threat.Types, ", ")}, nil
+		return Verdict{link.ModerationBlock, "Google Web Risk lists it as " + strings.Join(reply.Threat.Types, ", ")}, nil
 	}}
 }
 
@@ -83,7 +83,7 @@ func Hook(address, secret string) (Scanner, error) {
 		if _, err := call(ctx, http.MethodPost, address, header, body, &reply); err != nil {
 			return Verdict{}, err
 		}
-		hold, known := map[string]link.Hold{"clean": link.Free, "suspect": link.Warn, "malicious": link.Block}[reply.Verdict]
+		hold, known := map[string]link.ModerationState{"clean": link.ModerationNone, "suspect": link.ModerationWarn, "malicious": link.ModerationBlock}[reply.Verdict]
 		if !known {
 			return Verdict{}, fmt.Errorf("the scanner's verdict %.20q is not clean, suspect or malicious", reply.Verdict)
 		}

@@ -73,8 +73,8 @@ func (d *Detector) Add(b *wire.ClickBatch, rate int, now time.Time) (found []Ano
 	busy, oldest := map[minuteOf]struct{}{}, now.Add(-late).UnixMilli()
 	for i := range b.Clicks {
 		c := &b.Clicks[i]
-		bot := b.Label(c, wire.Bot)
-		if c.Time < oldest || visitor.FollowsMessages(bot) {
+		bot := b.Value(c, wire.Bot)
+		if c.Time < oldest || visitor.IsExpectedBot(bot) {
 			continue
 		}
 		at := minuteOf{b.Links[c.Link].ID, c.Time / time.Minute.Milliseconds()}
@@ -87,14 +87,14 @@ func (d *Detector) Add(b *wire.ClickBatch, rate int, now time.Time) (found []Ano
 			continue
 		}
 		m.size++
-		if bot != "" || c.Labels[wire.Browser]|c.Labels[wire.App]|c.Labels[wire.OS] == 0 {
+		if bot != "" || c.Dimensions[wire.Browser]|c.Dimensions[wire.App]|c.Dimensions[wire.OS] == 0 {
 			m.odd++
 		}
 		if n := m.networks[c.Network]; n > 0 || len(m.networks) < maxNetworks {
 			m.networks[c.Network], m.busiest = n+1, max(m.busiest, n+1)
 		}
 		if len(m.agents) < crowdAgents {
-			m.agents[maphash.String(d.seed, b.Label(c, wire.UserAgent))] = struct{}{}
+			m.agents[maphash.String(d.seed, b.Value(c, wire.UserAgent))] = struct{}{}
 		}
 		if m.visits >= rate && (m.share(m.odd) >= oddShare || m.share(fewNetworks*m.busiest) >= fewShare) { // which spares a crowd the sorting
 			busy[at] = struct{}{}

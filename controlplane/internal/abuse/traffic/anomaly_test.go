@@ -17,9 +17,9 @@ func BenchmarkACrowd(b *testing.B) {
 	batches := make([]wire.ClickBatch, 200)
 	for i := range batches {
 		batch, places := &batches[i], map[uint64]uint16{}
-		batch.Words = []string{"", "Safari", "iOS"}
+		batch.Strings = []string{"", "Safari", "iOS"}
 		for agent := range 2000 {
-			batch.Words = append(batch.Words, fmt.Sprint("Mozilla/5.0 (iPhone) ", agent))
+			batch.Strings = append(batch.Strings, fmt.Sprint("Mozilla/5.0 (iPhone) ", agent))
 		}
 		for range 5000 {
 			id := popular.Uint64()
@@ -27,7 +27,7 @@ func BenchmarkACrowd(b *testing.B) {
 				places[id], batch.Links = uint16(len(batch.Links)), append(batch.Links, wire.ClickedLink{ID: int64(id)})
 			}
 			c := wire.Click{Link: places[id], Time: now.UnixMilli(), Network: visitor.Network(random.Uint32N(1 << 20))}
-			c.Labels[wire.Browser], c.Labels[wire.OS], c.Labels[wire.UserAgent] = 1, 2, uint16(3+random.IntN(2000))
+			c.Dimensions[wire.Browser], c.Dimensions[wire.OS], c.Dimensions[wire.UserAgent] = 1, 2, uint16(3+random.IntN(2000))
 			batch.Clicks = append(batch.Clicks, c)
 		}
 	}

@@ -79,7 +79,7 @@ func (in *Intake) Take(ctx context.Context, actor accounts.Actor, log io.Reader)
 	if err := actor.Need(accounts.SendLogs); err != nil {
 		return Tally{}, err
 	}
-	domains, err := origin.Domains(ctx, in.DB)
+	domains, err := origin.ReadDomains(ctx, in.DB)
 	if err != nil {
 		return Tally{}, err
 	}
@@ -170,7 +170,7 @@ func (d *delivery) read(number int, text []byte) {
 	if err == nil && time.Until(at) > time.Hour {
 		err = errors.New("its time is yet to come")
 	}
-	domain, ours := d.domains.ByHost(link.HostIn(string(r.Host)))
+	domain, ours := d.domains.ByHost(link.HostFromHeader(string(r.Host)))
 	switch {
 	case err != nil && !errors.Is(err, errTrial):
 		d.Unreadable++
@@ -185,8 +185,8 @@ func (d *delivery) read(number int, text []byte) {
 		d.TooOld++
 		return
 	}
-	if around := hourAround(at); d.heard[domain.ID].End(around.From) < around.To {
-		d.heard[domain.ID] = d.heard[domain.ID].With(around)
+	if around := hourAround(at); d.heard[domain.ID].FirstUncovered(around.From) < around.To {
+		d.heard[domain.ID] = d.heard[domain.ID].Add(around)
 	}
 	if code, query := r.target(); code != "" && r.answeredAlone() {
 		d.hits, d.bytes = append(d.hits, hit{r, at, link.Key{Domain: domain.ID, Code: code}, query}), d.bytes+len(text)

@@ -32,12 +32,12 @@ func (d *delivery) count(ctx context.Context) error {
 	}
 	holders, err := readHolders(ctx, d.DB, hits)
 	head, headErr := origin.ReadHead(ctx, d.DB)
-	key, keyErr := origin.VisitorKey(ctx, d.DB)
-	settings, settingsErr := origin.Settings(ctx, d.DB)
+	key, keyErr := origin.ReadVisitorKey(ctx, d.DB)
+	settings, settingsErr := origin.ReadSettings(ctx, d.DB)
 	if err = cmp.Or(err, headErr, keyErr, settingsErr); err != nil {
 		return err
 	}
-	bots, packer := visitor.NewBots(settings.Bots), clickpack.New(edgeName, func(field []byte) string { return strings.ToValidUTF8(string(field), "") })
+	bots, packer := visitor.NewBotDetector(settings.Bots), clickpack.New(edgeName, func(field []byte) string { return strings.ToValidUTF8(string(field), "") })
 	for len(hits) > 0 {
 		var done Tally
 		data, err := d.Stats.Append(ctx, head.Epoch, func(ctx context.Context, tx *sql.Tx) (*wire.ClickBatch, error) {
@@ -45,7 +45,7 @@ func (d *delivery) count(ctx context.Context) error {
 			if err != nil {
 				return nil, err
 			}
-			packer.Begin(key, bots)
+			packer.Reset(key, bots)
 			for done = (Tally{}); done.Lines < len(hits) && !packer.Full(); done.Lines++ {
 				h := hits[done.Lines]
 				switch rec := holderAt(holders[h.key], h.at); {
@@ -71,18 +71,18 @@ func (d *delivery) count(ctx context.Context) error {
 	return nil
 }
 
-var nowhere visitor.Place
+var nowhere visitor.Geo
 
 // visit takes the link's present destination if the line names none.
 func (h hit) visit(rec link.Record) *clickpack.Visit {
 	target := string(h.Location)
-	rec.Disabled, rec.Hold = false, link.Free
+	rec.Disabled, rec.Moderation = false, link.ModerationNone
 	if target == "" || len(target) > link.MaxURLBytes {
 		target = cmp.Or(rec.Answer(h.at).Target, rec.URL)
 	}
 	return &clickpack.Visit{
-		Time: h.at.UnixMilli(), Client: h.client(), Link: []byte(rec.Name()), Target: []byte(target), Method: h.method(), Query: []byte(h.query),
-		Referrer: []byte(h.Referrer), UserAgent: []byte(h.UserAgent), Purpose: []byte(h.Purpose), Found: &nowhere, Country: []byte(h.Country),
+		Time: h.at.UnixMilli(), Client: h.client(), Link: []byte(rec.LogName()), Target: []byte(target), Method: h.method(), Query: []byte(h.query),
+		Referrer: []byte(h.Referrer), UserAgent: []byte(h.UserAgent), Purpose: []byte(h.Purpose), Geo: &nowhere, Country: []byte(h.Country),
 	}
 }
 

@@ -52,11 +52,11 @@ func (c Click) Cells() []string {
 func show(b *wire.ClickBatch, c *wire.Click, domains link.Domains) Click {
 	l := b.Links[c.Link]
 	domain, _ := domains.ByID(l.Key.Domain)
-	label := func(l wire.Label) string { return b.Label(c, l) }
-	region, _ := wire.SplitPlace(label(wire.Region))
-	city, _ := wire.SplitPlace(label(wire.City))
+	label := func(l wire.Dimension) string { return b.Value(c, l) }
+	region, _ := wire.SplitGeo(label(wire.Region))
+	city, _ := wire.SplitGeo(label(wire.City))
 	return Click{
-		ID: b.Log + "-" + strconv.FormatInt(c.Offset, 16), Time: time.UnixMilli(c.Time).UTC(),
+		ID: b.LogID + "-" + strconv.FormatInt(c.Offset, 16), Time: time.UnixMilli(c.Time).UTC(),
 		LinkID: strconv.FormatInt(l.ID, 10), Domain: domain.Name(), Code: l.Key.Code, Target: l.Target,
 		Bot: label(wire.Bot), Visitor: fmt.Sprintf("%016x", c.Visitor), Network: c.Network.String(),
 		Country: label(wire.Country), Region: region, City: city, Referrer: label(wire.Referrer), Channel: label(wire.Channel),

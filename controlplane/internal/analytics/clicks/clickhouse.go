@@ -66,7 +66,7 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 		}
 		h.ready = true
 	}
-	domains, err := origin.Domains(ctx, h.db)
+	domains, err := origin.ReadDomains(ctx, h.db)
 	if err != nil {
 		return err
 	}

@@ -126,7 +126,7 @@ func (c Consumer) keep(ctx context.Context, m *message) (kept bool, _ error) {
 	// All consumers fail on a message that cannot be read, and share one copy of it.
 	key := fmt.Sprintf("unreadable %x", db.Digest(m.Data))
 	if m.ClickBatch != nil {
-		key = fmt.Sprintf("%s %q %d-%d", c.Name, m.Log, m.From, m.To)
+		key = fmt.Sprintf("%s %q %d-%d", c.Name, m.LogID, m.From, m.To)
 	}
 	return true, badBatches.Keep(ctx, c.DB, key, m.fault, m.Data)
 }

@@ -168,9 +168,9 @@ func (r *Reader) Next(ctx context.Context) (Page, error) {
 	if err != nil { // nothing came, or something that the consumers complain of
 		return Page{}, ctx.Err()
 	}
-	r.seen[batch.Log], batch = r.seen[batch.Log].Admit(batch)
+	r.seen[batch.LogID], batch = r.seen[batch.LogID].AddBatch(batch)
 	if time.Since(r.refreshed) > refreshEvery {
-		if r.domains, err = origin.Domains(ctx, r.feed.db); err != nil {
+		if r.domains, err = origin.ReadDomains(ctx, r.feed.db); err != nil {
 			return Page{}, err
 		}
 		r.sieve, r.refreshed = r.feed.catalog.Sieve(r.feed.db, r.scope), time.Now()

@@ -56,11 +56,11 @@ func (s Subject) Select(ctx context.Context, q sqlscan.Querier, actor accounts.A
 		selection.Workspace, err = links.WorkspaceOf(ctx, q, actor, s.Link)
 		return selection, err
 	case domain:
-		domains, err := origin.Domains(ctx, q)
+		domains, err := origin.ReadDomains(ctx, q)
 		if err != nil {
 			return Selection{}, err
 		}
-		d, err := domains.For(actor.Workspace).Named(s.Domain)
+		d, err := domains.ForWorkspace(actor.Workspace).ByName(s.Domain)
 		selection.Domain = d.ID
 		return selection, err
 	}

@@ -30,7 +30,7 @@ var (
 		{"US", "New York", "New York"}, {"CN", "Zhejiang", "Hangzhou"}, {"GB", "England", "London"}, {"JP", "Tokyo", "Tokyo"},
 		{"IN", "Karnataka", "Bengaluru"}, {"BR", "São Paulo", "São Paulo"}, {"FR", "Île-de-France", "Paris"},
 	}
-	software = []visitor.Software{
+	software = []visitor.UserAgentInfo{
 		{Device: "Phone", OS: "iOS", Browser: "Safari"}, {Device: "Phone", OS: "Android", Browser: "WebView", App: "WeChat"},
 		{Device: "Desktop", OS: "Windows", Browser: "Chrome"}, {Device: "Phone", OS: "Android", Browser: "Chrome"},
 		{Device: "Desktop", OS: "macOS", Browser: "Safari"}, {Device: "Phone", OS: "iOS", Browser: "WebView", App: "Instagram"},
@@ -48,7 +48,7 @@ func pick[T any](c crowd, list []T) T {
 
 // visit returns all of a link's clicks.
 func (c crowd) visit(l links.Link, plan campaign) *wire.ClickBatch {
-	b := &wire.ClickBatch{Log: "demo-" + crand.Text(), Words: []string{""}}
+	b := &wire.ClickBatch{LogID: "demo-" + crand.Text(), Strings: []string{""}}
 	for age := range 24 * plan.days {
 		hour := l.CreatedAt.Add(time.Duration(age) * time.Hour).In(c.now.Location())
 		for range int(plan.pace(hour, age)*(0.6+0.8*c.Float64()) + c.Float64()) {
@@ -73,18 +73,18 @@ func (plan campaign) pace(hour time.Time, age int) float64 {
 
 func (c crowd) click(b *wire.ClickBatch, l links.Link, at time.Time) {
 	place, person := pick(c, places), c.Uint64N(12_000)
-	v := visitor.Visitor{Software: pick(c, software), Country: place[0], Agent: strconv.FormatUint(person, 10)}
+	v := visitor.Visitor{UserAgentInfo: pick(c, software), Country: place[0], UserAgent: strconv.FormatUint(person, 10)}
 	if c.IntN(14) == 0 {
 		v.Bot = pick(c, bots)
 	}
-	click := wire.Click{Offset: int64(len(b.Clicks)), Time: at.UnixMilli(), Visitor: xxhash.Sum64String(v.Agent)}
+	click := wire.Click{Offset: int64(len(b.Clicks)), Time: at.UnixMilli(), Visitor: xxhash.Sum64String(v.UserAgent)}
 	click.Link = indexIn(&b.Links, wire.ClickedLink{ID: l.ID, Key: l.Record().Key, Target: l.Record().AnswerFor(&v, c.now, "").Target})
-	for label, word := range [wire.Labels]string{
+	for label, word := range [wire.NumDimensions]string{
 		wire.Country: place[0], wire.Region: place[1] + "\t" + place[0], wire.City: place[2] + "\t" + place[1] + "\t" + place[0],
 		wire.Device: v.Device, wire.OS: v.OS, wire.Browser: v.Browser, wire.App: v.App, wire.Bot: v.Bot,
 		wire.Referrer: pick(c, referrers), wire.Channel: pick(c, channels), wire.Edge: "demo",
 	} {
-		click.Labels[label] = indexIn(&b.Words, word)
+		click.Dimensions[label] = indexIn(&b.Strings, word)
 	}
 	b.Clicks = append(b.Clicks, click)
 }

@@ -99,16 +99,16 @@ func campaigns() []campaign {
 	return []campaign{
 		{code: "docs", title: "Getting started guide", url: "https://docs.example.com/start", tag: "product", days: 62, perDay: 70},
 		{code: "jobs", title: "We are hiring", url: "https://example.org/careers", tag: "social", days: 58, perDay: 18},
-		{code: "app", title: "Get the app", url: "https://example.com/app", tag: "product", days: 55, perDay: 95, more: links.Fields{Rules: patch.To([]link.Rule{
+		{code: "app", title: "Get the app", url: "https://example.com/app", tag: "product", days: 55, perDay: 95, more: links.Fields{Rules: patch.Set([]link.Rule{
 			{OS: link.Choices{"iOS"}, URL: "https://apps.example.com/ios"},
 			{OS: link.Choices{"Android", "HarmonyOS"}, URL: "https://apps.example.com/android"},
 		})}},
 		{code: "webinar", title: "Webinar sign-up", url: "https://events.example.net/webinar", tag: "newsletter", days: 44, perDay: 25, viral: true},
-		{code: "pricing", title: "Pricing page test", url: "https://example.com/pricing", tag: "product", days: 33, perDay: 60, more: links.Fields{Split: patch.To([]link.Variant{
+		{code: "pricing", title: "Pricing page test", url: "https://example.com/pricing", tag: "product", days: 33, perDay: 60, more: links.Fields{Split: patch.Set([]link.Variant{
 			{URL: "https://example.com/pricing/monthly", Weight: 70}, {URL: "https://example.com/pricing/yearly", Weight: 30},
 		})}},
 		{code: "letter", title: "This month’s newsletter", url: "https://example.org/letters/latest", tag: "newsletter", days: 21, perDay: 45, viral: true, more: links.Fields{
-			UTM: patch.To(link.UTM{Source: "newsletter", Medium: "email"}),
+			UTM: patch.Set(link.UTM{Source: "newsletter", Medium: "email"}),
 		}},
 		{code: "coupon", title: "会员优惠券", url: "https://shop.example.com/coupon", tag: "sms", days: 16, perDay: 50},
 		{code: "sale", title: "Spring sale", url: "https://shop.example.com/spring-sale", tag: "social", days: 9, perDay: 170, viral: true},
@@ -118,7 +118,7 @@ func campaigns() []campaign {
 
 func (plan campaign) op(now time.Time) links.Op {
 	op := links.Op{Code: "demo-" + plan.code, Fields: plan.more, Past: links.Past{CreatedAt: now.AddDate(0, 0, -plan.days)}}
-	op.URL, op.Title, op.Tags = patch.To(plan.url), patch.To("Demo: "+plan.title), patch.To([]string{"demo", plan.tag})
-	op.Notes = patch.To("This link and its first clicks are made up.")
+	op.URL, op.Title, op.Tags = patch.Set(plan.url), patch.Set("Demo: "+plan.title), patch.Set([]string{"demo", plan.tag})
+	op.Notes = patch.Set("This link and its first clicks are made up.")
 	return op
 }

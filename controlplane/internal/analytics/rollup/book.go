@@ -82,7 +82,7 @@ type numbered struct {
 
 // Open returns a page from which the book's tallies can add clicks.
 func (b *Book) Open(batch *wire.ClickBatch) *Page {
-	return &Page{ClickBatch: batch, book: b, known: make([]numbered, len(batch.Words)), targets: make([]uint32, len(batch.Links))}
+	return &Page{ClickBatch: batch, book: b, known: make([]numbered, len(batch.Strings)), targets: make([]uint32, len(batch.Links))}
 }
 
 func (p *Page) number(c *wire.Click, d Dimension) uint32 {
@@ -92,12 +92,12 @@ func (p *Page) number(c *wire.Click, d Dimension) uint32 {
 		}
 		return p.targets[c.Link]
 	}
-	word := c.Labels[dimensions[d].label]
+	word := c.Dimensions[dimensions[d].label]
 	if word == 0 {
 		return uint32(d)
 	}
 	if p.known[word].dimension != d {
-		p.known[word] = numbered{d, p.book.number(d, p.Words[word])}
+		p.known[word] = numbered{d, p.book.number(d, p.Strings[word])}
 	}
 	return p.known[word].term
 }

@@ -42,7 +42,7 @@ const unknown = "Unknown"
 // dimensions has each one's name, its label, and what an empty label is called.
 var dimensions = [...]struct {
 	name  string
-	label wire.Label
+	label wire.Dimension
 	blank string
 }{
 	BotKind:  {"bot", wire.Bot, unknown},
@@ -146,7 +146,7 @@ func (t *Tally) Shares(d Dimension, limit int) []Share {
 	shares := []Share{}
 	entries, _ := t.book.top(d, t.breakdowns()[d], limit)
 	for _, e := range entries {
-		name, within := wire.SplitPlace(t.book.terms[e.term].value)
+		name, within := wire.SplitGeo(t.book.terms[e.term].value)
 		shares = append(shares, Share{Value: cmp.Or(name, dimensions[d].blank), Within: within, Count: e.n})
 	}
 	return shares

@@ -13,10 +13,10 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-func add(t *Tally, at Minute, visitor uint64, label wire.Label, value string) {
+func add(t *Tally, at Minute, visitor uint64, label wire.Dimension, value string) {
 	c := wire.Click{Visitor: visitor}
-	c.Labels[label] = 1
-	t.Add(t.book.Open(&wire.ClickBatch{Links: make([]wire.ClickedLink, 1), Words: []string{"", value}}), &c, at)
+	c.Dimensions[label] = 1
+	t.Add(t.book.Open(&wire.ClickBatch{Links: make([]wire.ClickedLink, 1), Strings: []string{"", value}}), &c, at)
 }
 
 func absorb(t *testing.T, into, from *Tally) {
@@ -94,7 +94,7 @@ func TestBreakdownsAddUpWhereverATallyIsCut(t *testing.T) {
 	for cut := range Minute(62) {
 		random, tally := rand.New(rand.NewPCG(1, 1)), NewBook().New()
 		for range 300 {
-			add(tally, 1+Minute(random.IntN(60)), random.Uint64(), []wire.Label{wire.Country, wire.Bot}[random.IntN(2)], fmt.Sprint(random.IntN(30)))
+			add(tally, 1+Minute(random.IntN(60)), random.Uint64(), []wire.Dimension{wire.Country, wire.Bot}[random.IntN(2)], fmt.Sprint(random.IntN(30)))
 		}
 		want := tally.Series.Within(Span{0, cut})
 		assert.Equal(t, cut > 1 && cut < 61, tally.Clip(Span{0, cut}))

@@ -88,5 +88,5 @@ func scan(stored []byte, fn func(Minute, Count)) error {
 		at += Minute(r.Int())
 		fn(at, Count{r.Int(), r.Int()})
 	}
-	return r.End()
+	return r.Finish()
 }

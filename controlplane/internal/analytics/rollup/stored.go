@@ -141,7 +141,7 @@ func (b *Book) readValues() (stored int, _ error) {
 			}
 		}
 	}
-	return stored, values.End()
+	return stored, values.Finish()
 }
 
 func readVisitors(sketch []byte) (*hyperloglog.Sketch, error) {

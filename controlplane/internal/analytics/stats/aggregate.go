@@ -35,7 +35,7 @@ type arrival struct {
 func (s *Store) aggregate(ctx context.Context, deliveries []clicks.Delivery) error {
 	var group []arrival
 	links := map[int64]struct{}{}
-	deliveries = slices.DeleteFunc(slices.Clone(deliveries), func(d clicks.Delivery) bool { return strings.HasPrefix(d.Log, appendedLog) })
+	deliveries = slices.DeleteFunc(slices.Clone(deliveries), func(d clicks.Delivery) bool { return strings.HasPrefix(d.LogID, appendedLog) })
 	for i, d := range deliveries {
 		owners, err := s.catalog.Owners(ctx, s.db, d.Links)
 		if err != nil {
@@ -97,9 +97,9 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 	var rows [][]any
 	now, sums := time.Now().UnixMilli(), Totals{}
 	for _, a := range group {
-		log := logs[a.Log]
-		applied, fresh := log.Applied.Admit(a.ClickBatch)
-		logs[a.Log] = origin.ClickLog{Applied: applied, Probe: max(log.Probe, a.Probe)}
+		log := logs[a.LogID]
+		applied, fresh := log.Applied.AddBatch(a.ClickBatch)
+		logs[a.LogID] = origin.ClickLog{Applied: applied, Probe: max(log.Probe, a.Probe)}
 		if len(fresh.Clicks) == 0 {
 			continue
 		}
@@ -107,7 +107,7 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 		if fresh != a.ClickBatch {
 			a.Data = fresh.Encode()
 		}
-		p := parked{ticket{now, a.Log, fresh.Clicks[0].Offset}, fresh}
+		p := parked{ticket{now, a.LogID, fresh.Clicks[0].Offset}, fresh}
 		batches, rows = append(batches, p), append(rows, []any{p.at, p.log, p.first, len(p.Clicks), a.Data})
 	}
 
@@ -136,7 +136,7 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (_ map[string]origin.ClickLog, err error) {
 	logs := map[string]origin.ClickLog{}
 	for _, a := range group {
-		logs[a.Log] = origin.ClickLog{}
+		logs[a.LogID] = origin.ClickLog{}
 	}
 	for _, id := range slices.Sorted(maps.Keys(logs)) {
 		if logs[id], err = s.lockLog(ctx, tx, id); err != nil {

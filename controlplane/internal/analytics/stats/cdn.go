@@ -35,11 +35,11 @@ func (s *Store) Append(ctx context.Context, epoch string, next func(context.Cont
 		if err != nil {
 			return err
 		}
-		from := state.Applied.End(0)
+		from := state.Applied.FirstUncovered(0)
 		for i := range b.Clicks {
 			b.Clicks[i].Offset = from + int64(i)
 		}
-		b.Log, b.Range = log, wire.Range{From: from, To: from + int64(len(b.Clicks))}
+		b.LogID, b.Range = log, wire.Range{From: from, To: from + int64(len(b.Clicks))}
 		owners, err := s.catalog.Owners(ctx, tx, b.Links)
 		data = b.Encode()
 		if err == nil {
@@ -59,7 +59,7 @@ func (s *Store) NoteLogged(ctx context.Context, times map[int64]wire.Ranges) err
 			}
 			logged, err := readLogged(ctx, tx, domain)
 			for _, r := range times[domain] {
-				logged = logged.With(r)
+				logged = logged.Add(r)
 			}
 			if err == nil {
 				_, err = tx.ExecContext(ctx, `UPDATE cdn_logs SET logged = ? WHERE domain_id = ?`, string(plainjson.Encode(logged)), domain)
@@ -90,7 +90,7 @@ func Unlogged(ctx context.Context, q sqlscan.Querier, domain int64, c domains.Ca
 	}
 	return slices.ContainsFunc(c.Periods, func(cached wire.Range) bool {
 		from, to := max(cached.From, within.From), min(cached.To, within.To, time.Now().UnixMilli()+1)
-		return from < to && logged.End(from) < to
+		return from < to && logged.FirstUncovered(from) < to
 	}), nil
 }
 

@@ -50,7 +50,7 @@ type parking struct {
 func newParking() parking {
 	return parking{otter.Must(&otter.Options[ticket, *wire.ClickBatch]{
 		MaximumWeight:    maxParked,
-		Weigher:          func(_ ticket, b *wire.ClickBatch) uint32 { return uint32(len(b.Clicks) + len(b.Words)) },
+		Weigher:          func(_ ticket, b *wire.ClickBatch) uint32 { return uint32(len(b.Clicks) + len(b.Strings)) },
 		ExpiryCalculator: otter.ExpiryWriting[ticket, *wire.ClickBatch](tallyUpTo + 10*time.Second),
 	})}
 }

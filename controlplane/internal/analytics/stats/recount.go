@@ -116,7 +116,7 @@ func (s *Store) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more
 	if err != nil {
 		return false, err
 	}
-	page, err := origin.OutdatingChangesAfter(ctx, tx, followed)
+	page, err := origin.ReadInvalidationsAfter(ctx, tx, followed)
 	unreadable := quarantine.IsPoison(err)
 	if unreadable {
 		err = quarantine.ChangeLog.KeepIn(ctx, s.db, tx, fmt.Sprint("recounts after ", followed), err, nil)
@@ -157,7 +157,7 @@ func isStale(ctx context.Context, q sqlscan.Querier, tag clicks.Scope) (stale bo
 	err = q.QueryRowContext(ctx, `SELECT followed, EXISTS (SELECT 1 FROM recounts WHERE workspace_id = ? AND tag = ?) FROM tally_state`,
 		tag.Workspace, tag.Tag).Scan(&followed, &stale)
 	for err == nil && !stale {
-		page, err := origin.OutdatingChangesAfter(ctx, q, followed)
+		page, err := origin.ReadInvalidationsAfter(ctx, q, followed)
 		if err != nil || len(page) == 0 {
 			return false, err
 		}

@@ -38,7 +38,7 @@ type setter = func(*Entry, cell) error
 
 func text(in func(*Entry) *patch.Field[string]) setter {
 	return func(e *Entry, c cell) error {
-		*in(e) = patch.To(c.text)
+		*in(e) = patch.Set(c.text)
 		return nil
 	}
 }
@@ -128,7 +128,7 @@ func moment(in func(*Entry) *patch.Field[string]) setter {
 	return func(e *Entry, c cell) error {
 		t, err := c.time()
 		if !t.IsZero() {
-			*in(e) = patch.To(t.Format(time.RFC3339Nano))
+			*in(e) = patch.Set(t.Format(time.RFC3339Nano))
 		}
 		return err
 	}
@@ -148,7 +148,7 @@ func past(in func(*Entry) *time.Time) setter {
 func setState(e *Entry, c cell) error {
 	switch {
 	case c.isOneOf("disabled deleted inactive deactivated blocked in_review 禁用 已禁用 停用 已停用 删除 已删除"):
-		e.Disabled = patch.To(true)
+		e.Disabled = patch.Set(true)
 	case c.isOneOf("expired 过期 已过期"):
 		e.expired = true
 	case !c.isOneOf("active enabled scheduled used_up archived hidden 启用 已启用 正常 有效"):

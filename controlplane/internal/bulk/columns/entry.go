@@ -85,7 +85,7 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without")
 	}
 	if e.expired && !e.ExpiresAt.Given {
-		e.Disabled = patch.To(true)
+		e.Disabled = patch.Set(true)
 	}
 	if e.MaxClicks.Given && !e.spentGiven && l.Source != Own {
 		e.Past.Spent = e.Clicks

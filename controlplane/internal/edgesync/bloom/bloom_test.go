@@ -13,6 +13,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -22,7 +23,7 @@ import (
 // The links are in the log alone, so that only a top-up can find them.
 func TestASnapshotThatLagsIsToppedUpFromTheLog(t *testing.T) {
 	ctx, log := t.Context(), slog.New(slog.DiscardHandler)
-	d, err := db.Connect(ctx, origin.Source{SQLite: filepath.Join(t.TempDir(), "db")}, 2, log)
+	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, log)
 	require.NoError(t, err)
 	defer d.Close()
 	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
@@ -40,7 +41,7 @@ func TestASnapshotThatLagsIsToppedUpFromTheLog(t *testing.T) {
 	next, err := newest(ctx, d)
 	require.NoError(t, err)
 	assert.Equal(t, snapshot{epoch: "E", generation: next.generation, seq: minLag, links: links, capacity: first.capacity, builtAt: first.builtAt}, next)
-	stored, err := origin.Filter(ctx, d, next.generation)
+	stored, err := origin.ReadFilter(ctx, d, next.generation)
 	require.NoError(t, err)
 	assert.EqualValues(t, minLag, stored.Seq)
 	for i := range links {

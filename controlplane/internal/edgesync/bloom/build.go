@@ -54,12 +54,12 @@ func build(ctx context.Context, q sqlscan.Querier, head origin.Head, capacity in
 
 // topUp brings a snapshot to the head from the log, which a starting edge would have to read otherwise.
 func topUp(ctx context.Context, q sqlscan.Querier, s snapshot, head origin.Head) (draft, error) {
-	stored, err := origin.Filter(ctx, q, s.generation)
+	stored, err := origin.ReadFilter(ctx, q, s.generation)
 	if err != nil {
 		return draft{}, err
 	}
 	for stored.Seq < head.Seq {
-		page, err := origin.Changes(ctx, q, stored.Seq, head.Seq)
+		page, err := origin.ReadChanges(ctx, q, stored.Seq, head.Seq)
 		if err != nil {
 			return draft{}, err
 		}

@@ -42,9 +42,9 @@ func (h *Hint) Claim(ctx context.Context, key link.Key) (bool, error) {
 }
 
 func (h *Hint) refresh(ctx context.Context) error {
-	generation, err := origin.NewestFilter(ctx, h.db)
+	generation, err := origin.ReadNewestFilterGeneration(ctx, h.db)
 	if err == nil && generation != h.generation {
-		snapshot, err := origin.Filter(ctx, h.db, generation)
+		snapshot, err := origin.ReadFilter(ctx, h.db, generation)
 		if err != nil {
 			return err
 		}

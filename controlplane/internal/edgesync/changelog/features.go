@@ -59,7 +59,7 @@ var errUnsafeEdge = errors.New("it is of the first release, and would ignore fea
 
 // refuseUnsafeEdge returns [errUnsafeEdge] for an edge that would redirect where it must not.
 // An edge that is kept off the register answers 503.
-func refuseUnsafeEdge(ctx context.Context, q sqlscan.Querier, r wire.Report) error {
+func refuseUnsafeEdge(ctx context.Context, q sqlscan.Querier, r wire.Heartbeat) error {
 	if len(r.Features) > 0 {
 		return nil
 	}

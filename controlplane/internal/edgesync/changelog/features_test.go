@@ -14,14 +14,14 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
 	ctx, logger := t.Context(), slog.New(slog.DiscardHandler)
-	d, err := db.Connect(ctx, origin.Source{SQLite: filepath.Join(t.TempDir(), "db")}, 2, logger)
+	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, logger)
 	require.NoError(t, err)
 	defer d.Close()
 	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
@@ -34,8 +34,8 @@ func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
 		})
 		return err
 	}
-	first := membershipRequest{Report: wire.Report{Edge: "1", Name: "first"}}
-	later := membershipRequest{Report: wire.Report{Edge: "2", Name: "later", Features: []string{"password", "future"}}}
+	first := membershipRequest{Heartbeat: wire.Heartbeat{Edge: "1", Name: "first"}}
+	later := membershipRequest{Heartbeat: wire.Heartbeat{Edge: "2", Name: "later", Features: []string{"password", "future"}}}
 	require.NoError(t, l.join(ctx, first))
 	require.NoError(t, l.join(ctx, later))
 
@@ -46,7 +46,7 @@ func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
 	require.NoError(t, use("future"))
 	require.ErrorIs(t, l.join(ctx, first), errUnsafeEdge)
 
-	downgraded := report{Report: wire.Report{Edge: "2"}, at: time.Now()}
+	downgraded := report{Heartbeat: wire.Heartbeat{Edge: "2"}, at: time.Now()}
 	require.NoError(t, d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return l.keep(ctx, tx, downgraded, false) }))
 	edges, err := l.Edges(ctx)
 	require.NoError(t, err)

@@ -74,7 +74,7 @@ func findLost(ctx context.Context, q sqlscan.Querier, head origin.Head, own wire
 		furthest = own.Seq
 	}
 	for _, p := range append([]wire.Position{own}, others...) {
-		lost, err := origin.IsLost(ctx, q, head, p)
+		lost, err := origin.IsPositionLost(ctx, q, head, p)
 		if err != nil {
 			return 0, err
 		}
@@ -133,7 +133,7 @@ func (l *Log) verifyReports(ctx context.Context) error {
 		return err
 	}
 	// A position of an earlier epoch may be a lost one, and a write of that epoch may still wait for its number.
-	claims = slices.DeleteFunc(claims, func(r wire.Report) bool { return r.Epoch != head.Epoch })
+	claims = slices.DeleteFunc(claims, func(r wire.Heartbeat) bool { return r.Epoch != head.Epoch })
 	for _, r := range claims {
 		l.history.add(r.Position)
 	}

@@ -64,7 +64,7 @@ func Open(ctx context.Context, d *db.DB, recovery Recovery, log *slog.Logger) (*
 // to them for as long as nc is open.
 func (l *Log) Connect(nc *nats.Conn) error {
 	l.nats = nc
-	if _, err := nc.Subscribe(wire.ReportsSubject, l.hear); err != nil {
+	if _, err := nc.Subscribe(wire.HeartbeatsSubject, l.hear); err != nil {
 		return fmt.Errorf("listen to the edges: %w", err)
 	}
 	return nil

@@ -25,7 +25,7 @@ type membershipQueue struct {
 }
 
 type membershipRequest struct {
-	wire.Report
+	wire.Heartbeat
 	msg *nats.Msg
 }
 
@@ -69,10 +69,10 @@ func (l *Log) serveMembership(ctx context.Context) {
 
 func (l *Log) join(ctx context.Context, r membershipRequest) error {
 	return l.locked(ctx, nil, func(ctx context.Context, tx *Tx) error {
-		if _, registered, err := origin.ReadHeadAs(ctx, tx, r.Edge); err != nil || registered {
+		if _, registered, err := origin.ReadHeadForEdge(ctx, tx, r.Edge); err != nil || registered {
 			return err
 		}
-		if err := refuseUnsafeEdge(ctx, tx, r.Report); err != nil {
+		if err := refuseUnsafeEdge(ctx, tx, r.Heartbeat); err != nil {
 			return err
 		}
 		l.log.Info("an edge joins", "edge", r.Name, "id", r.Edge)

@@ -122,7 +122,7 @@ func (l *Log) AwaitEdges(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.watch(ctx, t, 3*wire.ReportEvery, func(edges []report) bool {
+	l.watch(ctx, t, 3*wire.HeartbeatInterval, func(edges []report) bool {
 		return !slices.ContainsFunc(edges, func(r report) bool { return !r.live() })
 	})
 	return l.verifyReports(ctx)

@@ -19,21 +19,21 @@ const refillBytes = 16 << 20
 // RedisJob copies every change of a link to Redis. It follows the log instead
 // of being part of a write, so that Redis can be down or go back in time and
 // still catch up. Edges never depend on its being up to date.
-func (l *Log) RedisJob(redis *origin.Redis) jobs.Job {
+func (l *Log) RedisJob(redis *origin.LinkCache) jobs.Job {
 	f := &redisFollower{log: l, redis: redis}
 	return jobs.Job{Name: "copy changes to Redis", Every: 500 * time.Millisecond, Wake: l.committed, Do: f.catchUp}
 }
 
 type redisFollower struct {
 	log   *Log
-	redis *origin.Redis
+	redis *origin.LinkCache
 	epoch string
 	seq   int64
 }
 
 // VerifyRedis returns the head of the log, after it has begun a new epoch if Redis
 // has been given changes that the database has lost.
-func (l *Log) VerifyRedis(ctx context.Context, redis *origin.Redis) (origin.Head, error) {
+func (l *Log) VerifyRedis(ctx context.Context, redis *origin.LinkCache) (origin.Head, error) {
 	given, err := redis.Head(ctx, l.Epoch())
 	if err != nil {
 		return origin.Head{}, err
@@ -62,7 +62,7 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 		}
 	}
 	for f.seq = max(f.seq, head.Pruned); f.seq < head.Seq; {
-		page, err := origin.Changes(ctx, f.log.db, f.seq, head.Seq)
+		page, err := origin.ReadChanges(ctx, f.log.db, f.seq, head.Seq)
 		if quarantine.IsPoison(err) {
 			return f.skipTo(ctx, head.Seq, err)
 		}
@@ -98,7 +98,7 @@ func (f *redisFollower) skipTo(ctx context.Context, seq int64, cause error) erro
 // refill gives an emptied Redis the top links. It is not given the whole log again
 // just when the database is busiest: visitors bring back the rest.
 func (f *redisFollower) refill(ctx context.Context) error {
-	top, _, err := origin.TopLinks(ctx, f.log.db, f.epoch, origin.MaxTopLinks, refillBytes)
+	top, _, err := origin.ReadTopLinks(ctx, f.log.db, f.epoch, origin.MaxTopLinks, refillBytes)
 	if err != nil {
 		return err
 	}

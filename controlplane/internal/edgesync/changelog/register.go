@@ -18,14 +18,14 @@ import (
 
 // An Edge is an entry of the register.
 type Edge struct {
-	ID       string       `json:"id"`
-	Name     string       `json:"name"`
-	Live     bool         `json:"live" doc:"Whether it has reported in the last 2 s."`
-	Acked    int64        `json:"acked" doc:"The last change that it has applied."`
-	Lag      int64        `json:"lag" doc:"How many changes it has yet to apply."`
-	LastSeen time.Time    `json:"last_seen"`
-	Answers  wire.Answers `json:"answers" doc:"By tier, in the last five to ten minutes. A control plane that is younger gives those since the edge's start."`
-	wire.Shipping
+	ID       string          `json:"id"`
+	Name     string          `json:"name"`
+	Live     bool            `json:"live" doc:"Whether it has reported in the last 2 s."`
+	Acked    int64           `json:"acked" doc:"The last change that it has applied."`
+	Lag      int64           `json:"lag" doc:"How many changes it has yet to apply."`
+	LastSeen time.Time       `json:"last_seen"`
+	Answers  wire.TierCounts `json:"answers" doc:"By tier, in the last five to ten minutes. A control plane that is younger gives those since the edge's start."`
+	wire.ShippingStats
 
 	// These are known once it has been heard.
 	Software    string `json:"software,omitempty" doc:"Its release."`
@@ -43,10 +43,10 @@ func (l *Log) Edges(ctx context.Context) ([]Edge, error) {
 	heard, _ := l.reports.update(head.edges)
 	edges := make([]Edge, len(heard))
 	for i, r := range heard {
-		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond), Answers: r.Answers.Since(r.older), Shipping: r.Clicks}
+		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond), Answers: r.TierCounts.Sub(r.older), ShippingStats: r.Shipping}
 		e.Acked = r.acked(head.epoch)
 		if !r.Time.IsZero() {
-			e.Software, e.WireVersion, e.Connections, e.ClockOffset = r.Software, r.Version, r.Connections, r.Time.Sub(r.at).Milliseconds()
+			e.Software, e.WireVersion, e.Connections, e.ClockOffset = r.Release, r.Version, r.MaxDBConnections, r.Time.Sub(r.at).Milliseconds()
 		}
 		e.Lag = max(0, head.seq-e.Acked)
 		edges[i] = e
@@ -110,7 +110,7 @@ func (l *Log) keep(ctx context.Context, tx *sql.Tx, r report, listening bool) (e
 		return err
 	}
 	// An edge can be started again with an older release.
-	if err := refuseUnsafeEdge(ctx, tx, r.Report); errors.Is(err, errUnsafeEdge) {
+	if err := refuseUnsafeEdge(ctx, tx, r.Heartbeat); errors.Is(err, errUnsafeEdge) {
 		l.log.Warn("removing an edge", "edge", r.Name, "error", err)
 		_, err = tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ?`, r.Edge)
 		return err

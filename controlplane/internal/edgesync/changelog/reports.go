@@ -13,31 +13,31 @@ import (
 )
 
 // silentAfter is how long after its last report an edge counts as silent.
-const silentAfter = 4 * wire.ReportEvery
+const silentAfter = 4 * wire.HeartbeatInterval
 
 // A report is what an edge last said, and when.
 type report struct {
-	wire.Report
+	wire.Heartbeat
 	at time.Time
 	// ack is the last of the edge's positions that has been found in the log. Only that counts for a receipt.
 	ack wire.Position
 	// older and newer are its answers at earlier times, one to two and up to one
 	// recentSpan ago.
-	older, newer wire.Answers
+	older, newer wire.TierCounts
 	sampled      time.Time
 }
 
 const recentSpan = 5 * time.Minute
 
 // then returns the report that follows this one.
-func (r report) then(next wire.Report) report {
+func (r report) then(next wire.Heartbeat) report {
 	switch now := time.Now(); {
-	case next.Answers.Total() < r.Answers.Total(): // its agent has restarted
-		return report{Report: next, at: now, ack: r.ack, sampled: now}
+	case next.TierCounts.Total() < r.TierCounts.Total(): // its agent has restarted
+		return report{Heartbeat: next, at: now, ack: r.ack, sampled: now}
 	case now.Sub(r.sampled) > recentSpan:
-		return report{Report: next, at: now, ack: r.ack, older: r.newer, newer: next.Answers, sampled: now}
+		return report{Heartbeat: next, at: now, ack: r.ack, older: r.newer, newer: next.TierCounts, sampled: now}
 	default:
-		r.Report, r.at = next, now
+		r.Heartbeat, r.at = next, now
 		return r
 	}
 }
@@ -63,7 +63,7 @@ type reports struct {
 }
 
 // put takes a report, whose position counts at once if it is known to be in the log.
-func (rs *reports) put(r wire.Report, verified bool) {
+func (rs *reports) put(r wire.Heartbeat, verified bool) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	next := rs.latest[r.Edge].then(r)
@@ -84,19 +84,19 @@ func (rs *reports) announce() {
 }
 
 // unverified returns the reports whose positions have yet to be looked for in the log.
-func (rs *reports) unverified() (claims []wire.Report) {
+func (rs *reports) unverified() (claims []wire.Heartbeat) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	for _, r := range rs.latest {
 		if r.ack != r.Position || r.live() && r.Lost.Epoch != "" {
-			claims = append(claims, r.Report)
+			claims = append(claims, r.Heartbeat)
 		}
 	}
 	return claims
 }
 
 // acknowledge counts the positions of reports that have been verified.
-func (rs *reports) acknowledge(verified []wire.Report) {
+func (rs *reports) acknowledge(verified []wire.Heartbeat) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	for _, v := range verified {
@@ -134,7 +134,7 @@ func (l *Log) Locates() bool {
 	defer l.reports.mu.Unlock()
 	heard := false
 	for _, r := range l.reports.latest {
-		if r.live() && (r.Locates == nil || *r.Locates) {
+		if r.live() && (r.HasGeoDB == nil || *r.HasGeoDB) {
 			return true
 		}
 		heard = heard || r.live()
@@ -144,7 +144,7 @@ func (l *Log) Locates() bool {
 
 // hear takes a report. It never waits, because every edge's acknowledgements queue behind it.
 func (l *Log) hear(msg *nats.Msg) {
-	var r wire.Report
+	var r wire.Heartbeat
 	if err := json.Unmarshal(msg.Data, &r); err != nil || r.Edge == "" {
 		l.log.Warn("an edge's report cannot be read", "error", err)
 		return

@@ -134,7 +134,7 @@ func (tx *Tx) store(ctx context.Context) (messages [][]byte, _ error) {
 func fitInMessage(changes []wire.Change) (n int) {
 	for size := 0; n < min(len(changes), wire.MaxBatch) && size < batchTextBytes; n++ {
 		if r := changes[n].Link; r != nil {
-			size += r.Bytes() + len(strings.Join(changes[n].Retagged, `","`))
+			size += r.Size() + len(strings.Join(changes[n].Retagged, `","`))
 		}
 		size += len(changes[n].Bans) * link.MaxPatternBytes
 	}

@@ -28,7 +28,7 @@ func (f *Fleet) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return visitor.BotList{}, err
 	}
-	settings, err := origin.Settings(ctx, f.db)
+	settings, err := origin.ReadSettings(ctx, f.db)
 	return settings.Bots, err
 }
 
@@ -40,7 +40,7 @@ func (f *Fleet) SetBots(ctx context.Context, actor accounts.Actor, networks, age
 	if list.Networks, err = parseNetworks(networks); err != nil {
 		return list, changelog.Receipt{}, err
 	}
-	if list.Agents, err = cleanAgents(agents); err != nil {
+	if list.UserAgents, err = cleanAgents(agents); err != nil {
 		return list, changelog.Receipt{}, err
 	}
 	ticket, err := f.edit(ctx, actor, func(s *wire.Settings) { s.Bots = list })

@@ -14,6 +14,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -23,7 +24,7 @@ import (
 type Fleet struct {
 	// NATS and Redis, which may be nil, are where [Fleet.Inspect] asks.
 	NATS  *nats.Conn
-	Redis *origin.Redis
+	Redis *backend.Redis
 
 	db      *db.DB
 	changes *changelog.Log
@@ -34,14 +35,14 @@ type Fleet struct {
 func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, adminURL string, named bool) (*Fleet, error) {
 	visitorKey := make([]byte, 32)
 	_, _ = rand.Read(visitorKey) // it never fails
-	first := wire.Settings{AdminURL: adminURL, Named: named, PassKey: rand.Text()}
+	first := wire.Settings{AdminURL: adminURL, AdminURLConfigured: named, PassKey: rand.Text()}
 	if _, err := d.InsertIgnore(ctx, `INSERT INTO edge_settings (id, visitor_key, body) VALUES (1, ?, ?)`, visitorKey, string(plainjson.Encode(first))); err != nil {
 		return nil, fmt.Errorf("make the edges' keys: %w", err)
 	}
 	f := &Fleet{db: d, changes: changeLog}
 	_, err := f.edit(ctx, accounts.Job("server"), func(s *wire.Settings) {
-		if named || !s.Named {
-			s.AdminURL, s.Named = adminURL, named
+		if named || !s.AdminURLConfigured {
+			s.AdminURL, s.AdminURLConfigured = adminURL, named
 		}
 	})
 	return f, err
@@ -49,7 +50,7 @@ func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, adminURL stri
 
 func (f *Fleet) edit(ctx context.Context, actor accounts.Actor, change func(*wire.Settings)) (changelog.Ticket, error) {
 	ticket, err := audit.Commit(ctx, f.changes, actor.Who, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		before, err := origin.Settings(ctx, tx)
+		before, err := origin.ReadSettings(ctx, tx)
 		after := before
 		change(&after)
 		if err != nil || reflect.DeepEqual(before, after) {

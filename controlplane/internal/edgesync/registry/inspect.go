@@ -11,7 +11,6 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -47,16 +46,16 @@ func (f *Fleet) Inspect(ctx context.Context, actor accounts.Actor, shortURL stri
 	if err != nil {
 		return Inspection{}, err
 	}
-	domains, err := origin.Domains(ctx, f.db)
+	domains, err := origin.ReadDomains(ctx, f.db)
 	if err != nil {
 		return Inspection{}, err
 	}
-	key, err := links.KeyOf(domains, shortURL)
+	key, err := domains.ParseShortURL(shortURL)
 	if err != nil {
 		return Inspection{}, err
 	}
-	stored, epoch, err := origin.Link(ctx, f.db, key)
-	bans, bansErr := origin.Bans(ctx, f.db)
+	stored, epoch, err := origin.ReadLink(ctx, f.db, key)
+	bans, bansErr := origin.ReadBans(ctx, f.db)
 	if err = cmp.Or(err, bansErr); err != nil {
 		return Inspection{}, err
 	}
@@ -85,7 +84,7 @@ var errSilent = problem.Errorf("the edge did not answer")
 func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	records, err := f.Redis.Get(ctx, epoch, t.Key)
+	records, err := origin.NewLinkCache(f.Redis).Get(ctx, epoch, t.Key)
 	switch rec, found := records[t.Key]; {
 	case err != nil:
 		return Copy{Tier: "redis", Status: unknown, Error: problem.Textf("Redis did not answer: %v", err)}
@@ -96,7 +95,7 @@ func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
 }
 
 // askEdges returns the answers by edge, and waits for no silent one.
-func (f *Fleet) askEdges(ctx context.Context, key link.Key, edges []changelog.Edge) (map[string]wire.Holding, error) {
+func (f *Fleet) askEdges(ctx context.Context, key link.Key, edges []changelog.Edge) (map[string]wire.TierContents, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	replies, err := f.NATS.SubscribeSync(f.NATS.NewInbox())
@@ -107,13 +106,13 @@ func (f *Fleet) askEdges(ctx context.Context, key link.Key, edges []changelog.Ed
 	if err := f.NATS.PublishRequest(wire.InspectSubject, replies.Subject, plainjson.Encode(key)); err != nil {
 		return nil, err
 	}
-	holdings := map[string]wire.Holding{}
+	holdings := map[string]wire.TierContents{}
 	for slices.ContainsFunc(edges, func(e changelog.Edge) bool { return e.Live && holdings[e.ID].Edge == "" }) {
 		msg, err := replies.NextMsgWithContext(ctx)
 		if err != nil {
 			return holdings, errSilent
 		}
-		var h wire.Holding
+		var h wire.TierContents
 		if err := json.Unmarshal(msg.Data, &h); err != nil {
 			return holdings, fmt.Errorf("read an edge's answer: %w", err)
 		}
@@ -128,18 +127,18 @@ type truth struct {
 	bans link.Bans
 }
 
-func (t truth) ofEdge(h wire.Holding) (copies []Copy) {
+func (t truth) ofEdge(h wire.TierContents) (copies []Copy) {
 	switch {
 	case h.Error != "":
 		copies = []Copy{{Tier: "hot", Status: unknown, Error: h.Error}, {Tier: "cache", Status: unknown, Error: h.Error}}
-	case h.Nginx:
-		copies = []Copy{t.ofTarget("hot", h.Lua), t.ofTarget("cache", h.Cache)}
+	case h.HasNginx:
+		copies = []Copy{t.ofTarget("hot", h.LuaTarget), t.ofTarget("cache", h.CacheTarget)}
 	}
 	filter := Copy{Tier: "bloom", Status: held}
-	if h.Excluded {
+	if h.ExcludedByFilter {
 		filter.Status = absent
 	}
-	return append(copies, t.ofRecord("saved", h.Saved), t.ofRecord("memory", h.Memory), filter)
+	return append(copies, t.ofRecord("saved", h.HotSet), t.ofRecord("memory", h.Memory), filter)
 }
 
 func (t truth) ofRecord(tier string, stored *link.Record) Copy {

@@ -43,7 +43,7 @@ func (c *Checker) allow(ctx context.Context, actor accounts.Actor) error {
 	if wait == 0 {
 		return nil
 	}
-	return problem.TooSoon(wait, "rate_limited", "a key or a user may make %d checks a minute; wait a moment", perMinute)
+	return problem.TooManyRequests(wait, "rate_limited", "a key or a user may make %d checks a minute; wait a moment", perMinute)
 }
 
 // URL checks a destination that need not be a link's.
@@ -53,7 +53,7 @@ func (c *Checker) URL(ctx context.Context, actor accounts.Actor, url string) (Ch
 	}
 	destination, err := link.ParseDestination(url, nil)
 	if err != nil {
-		return Check{}, problem.About("url", err)
+		return Check{}, problem.WithField("url", err)
 	}
 	return c.open(ctx, destination.URL), ctx.Err()
 }

@@ -29,7 +29,7 @@ const (
 	// edge has one under way at a time.
 	maxWaiting = 1024
 	// patience ends before the edge's, so that little is spent for nobody.
-	patience = wire.SpendTimeout * 3 / 4
+	patience = wire.ClickGrantTimeout * 3 / 4
 )
 
 // A Server answers the edges while [Server.Run] runs.
@@ -45,14 +45,14 @@ type Server struct {
 
 type ask struct {
 	msg             *nats.Msg
-	wanted, granted wire.Allowance
+	wanted, granted wire.ClickGrant
 	deadline        time.Time
 }
 
 // Open listens for as long as nc is open. Control planes share the work.
 func Open(d *db.DB, store *links.Store, nc *nats.Conn, log *slog.Logger) (*Server, error) {
 	b := &Server{db: d, links: store, log: log, waiting: make(chan *ask, maxWaiting), usedUp: make(chan int64, links.MaxBatch)}
-	_, err := nc.QueueSubscribe(wire.SpendSubject, "control", func(msg *nats.Msg) {
+	_, err := nc.QueueSubscribe(wire.ClickGrantSubject, "control", func(msg *nats.Msg) {
 		a := &ask{msg: msg, deadline: time.Now().Add(patience)}
 		if json.Unmarshal(msg.Data, &a.wanted) == nil {
 			select {
@@ -121,9 +121,9 @@ func (b *Server) spend(ctx context.Context, tx *sql.Tx, asks []*ask) ([]balance,
 	if r.Running {
 		return nil, errReplaying
 	}
-	wanted := wire.Allowance{}
+	wanted := wire.ClickGrant{}
 	for _, a := range asks {
-		a.granted = wire.Allowance{}
+		a.granted = wire.ClickGrant{}
 		maps.Copy(wanted, a.wanted)
 	}
 	balances, err := lockBalances(ctx, b.db, tx, slices.Collect(maps.Keys(wanted)))

@@ -16,8 +16,8 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/bloom"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -110,7 +110,7 @@ type Generator struct {
 type tally struct{ generated, collided atomic.Int64 }
 
 // Open returns a generator for a control plane in a region. redis may be nil.
-func Open(ctx context.Context, d *db.DB, redis *origin.Redis, region int) (*Generator, error) {
+func Open(ctx context.Context, d *db.DB, redis *backend.Redis, region int) (*Generator, error) {
 	secret, err := secretOf(ctx, d, "hash")
 	hint := bloom.NewHint(d)
 	g := &Generator{random: &random{db: d, redis: redis, hint: hint, drawn: map[string][]string{}}}

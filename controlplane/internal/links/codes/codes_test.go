@@ -13,8 +13,8 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 )
 
 func style(alphabet string, length int) format {
@@ -22,7 +22,7 @@ func style(alphabet string, length int) format {
 }
 
 func openDB(t *testing.T) *db.DB {
-	d, err := db.Connect(t.Context(), origin.Source{SQLite: filepath.Join(t.TempDir(), "db")}, 16, slog.Default())
+	d, err := db.Connect(t.Context(), backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 16, slog.Default())
 	require.NoError(t, err)
 	require.NoError(t, d.Migrate(t.Context(), db.NewestVersion()))
 	t.Cleanup(func() { _ = d.Close() })

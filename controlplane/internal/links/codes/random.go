@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/bloom"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/sqlscan"
@@ -31,7 +32,7 @@ const (
 // checked against the filter. Without it, they are made on the spot.
 type random struct {
 	db    sqlscan.Querier
-	redis *origin.Redis
+	redis *backend.Redis
 	hint  *bloom.Hint
 
 	mu      sync.Mutex
@@ -60,7 +61,7 @@ func (r *random) draw(ctx context.Context, pool string) (code string) {
 	if len(r.drawn[pool]) == 0 && time.Now().After(r.resting) {
 		ctx, cancel := context.WithTimeout(ctx, drawTimeout)
 		defer cancel()
-		if r.drawn[pool] = origin.ClientOf(r.redis).LPopCount(ctx, pool, drawSize).Val(); len(r.drawn[pool]) == 0 {
+		if r.drawn[pool] = backend.ClientOf(r.redis).LPopCount(ctx, pool, drawSize).Val(); len(r.drawn[pool]) == 0 {
 			r.resting = time.Now().Add(poolRest)
 		}
 	}
@@ -86,7 +87,7 @@ func (f format) random(length int) string {
 // PoolJob keeps the pools of random codes filled. It needs Redis.
 func (g *Generator) PoolJob() jobs.Job {
 	return jobs.Job{Name: "fill the pools of random codes", Every: time.Second, Do: func(ctx context.Context) error {
-		domains, err := origin.Domains(ctx, g.random.db)
+		domains, err := origin.ReadDomains(ctx, g.random.db)
 		for _, d := range domains {
 			if err == nil && d.Codes.Strategy == "random" {
 				err = g.random.fill(ctx, d)
@@ -101,14 +102,14 @@ func (g *Generator) PoolLevels(ctx context.Context, domains link.Domains) map[st
 	levels := map[string]float64{}
 	for _, d := range domains {
 		if d.Codes.Strategy == "random" && g.random.redis != nil {
-			levels[d.Host] = float64(origin.ClientOf(g.random.redis).LLen(ctx, poolOf(d)).Val()) / poolSize
+			levels[d.Host] = float64(backend.ClientOf(g.random.redis).LLen(ctx, poolOf(d)).Val()) / poolSize
 		}
 	}
 	return levels
 }
 
 func (r *random) fill(ctx context.Context, d link.Domain) error {
-	client, pool, f := origin.ClientOf(r.redis), poolOf(d), formatOf(d.Codes)
+	client, pool, f := backend.ClientOf(r.redis), poolOf(d), formatOf(d.Codes)
 	held, err := client.LLen(ctx, pool).Result()
 	if err != nil {
 		return fmt.Errorf("read Redis: %w", err)

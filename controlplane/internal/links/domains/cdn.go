@@ -64,9 +64,9 @@ func invalidCDN(format string, args ...any) error {
 
 func (f CDNFields) applyTo(d *Domain) error {
 	if provider := strings.ToLower(strings.TrimSpace(f.Provider)); provider != "" && provider != d.CDN.Provider {
-		d.CDN, d.Caching.Account = link.CDN{Provider: provider, Secrets: d.CDN.Secrets}, cdnapi.Account{}
+		d.CDN, d.Caching.Account = link.CDN{Provider: provider, SecretDigests: d.CDN.SecretDigests}, cdnapi.Account{}
 	}
-	if _, known := link.Profiles[d.CDN.Provider]; !known {
+	if _, known := link.CDNProfiles[d.CDN.Provider]; !known {
 		return invalidCDN("the provider is cloudflare, fastly, alibaba or varnish")
 	}
 	if secrets := f.OriginSecrets.Value; f.OriginSecrets.Given {
@@ -77,9 +77,9 @@ func (f CDNFields) applyTo(d *Domain) error {
 		for _, secret := range secrets {
 			digests = append(digests, link.SecretDigest(secret))
 		}
-		d.CDN.Secrets = strings.Join(digests, ",")
+		d.CDN.SecretDigests = strings.Join(digests, ",")
 	}
-	f.Purge.Into(&d.Caching.Account)
+	f.Purge.ApplyTo(&d.Caching.Account)
 	if d.Caching.Account.Given() {
 		if err := d.Caching.Account.Check(d.CDN.Provider); err != nil {
 			return err
@@ -89,13 +89,13 @@ func (f CDNFields) applyTo(d *Domain) error {
 }
 
 func (f CDNFields) setLifetime(d *Domain) error {
-	caches := d.CDN.Seconds > 0 || f.CacheSeconds.Value != 0
-	f.Cache.Into(&caches)
-	f.CacheSeconds.Into(&d.CDN.Seconds)
-	switch d.CDN.Seconds = cmp.Or(d.CDN.Seconds, usualCacheSeconds); {
+	caches := d.CDN.TTLSeconds > 0 || f.CacheSeconds.Value != 0
+	f.Cache.ApplyTo(&caches)
+	f.CacheSeconds.ApplyTo(&d.CDN.TTLSeconds)
+	switch d.CDN.TTLSeconds = cmp.Or(d.CDN.TTLSeconds, usualCacheSeconds); {
 	case !caches:
-		d.CDN.Seconds = 0
-	case d.CDN.Seconds < 1 || d.CDN.Seconds > maxCacheSeconds:
+		d.CDN.TTLSeconds = 0
+	case d.CDN.TTLSeconds < 1 || d.CDN.TTLSeconds > maxCacheSeconds:
 		return invalidCDN("a CDN keeps an answer for 1 to %d seconds", maxCacheSeconds)
 	case !d.Caching.Account.Given():
 		return d.Caching.Account.Check(d.CDN.Provider) // which says what is missing
@@ -123,10 +123,10 @@ func (c commit) setCDN(ctx context.Context, d *Domain, f *CDNFields) error {
 // release refuses to forget how a CDN is purged while it may hold a copy.
 func (c commit) release(ctx context.Context, d Domain) error {
 	held := func(format string, args ...any) error {
-		return problem.About("cdn", problem.New(http.StatusConflict, "cdn_has_copies",
+		return problem.WithField("cdn", problem.New(http.StatusConflict, "cdn_has_copies",
 			"the CDN of %s may still hold answers, and could not be purged any more; %s", d.Host, problem.Textf(format, args...)))
 	}
-	if d.CDN.Seconds > 0 {
+	if d.CDN.TTLSeconds > 0 {
 		return held("turn its caching off first")
 	}
 	if !d.Caching.Account.Given() || c.Now.After(d.Caching.Lingers) {
@@ -142,16 +142,16 @@ func (c commit) release(ctx context.Context, d Domain) error {
 // noteCaching records what an edit, which is the next change, means for the CDN's copies.
 func (c commit) noteCaching(before Domain, d *Domain) {
 	was, is := before.CDN, d.CDN
-	if is.Seconds < was.Seconds {
+	if is.TTLSeconds < was.TTLSeconds {
 		d.Caching.Cut = c.NextSeq()
-		if end := c.Now.Add(was.Lifetime()); end.After(d.Caching.Lingers) {
+		if end := c.Now.Add(was.TTL()); end.After(d.Caching.Lingers) {
 			d.Caching.Lingers = end
 		}
 	}
 	switch periods := slices.Clone(d.Caching.Periods); {
-	case was.Seconds == 0 && is.Seconds > 0:
-		d.Caching.Since, d.Caching.Periods = cmp.Or(d.Caching.Since, c.NextSeq()), periods.With(wire.Range{From: c.Now.UnixMilli(), To: math.MaxInt64})
-	case was.Seconds > 0 && is.Seconds == 0:
+	case was.TTLSeconds == 0 && is.TTLSeconds > 0:
+		d.Caching.Since, d.Caching.Periods = cmp.Or(d.Caching.Since, c.NextSeq()), periods.Add(wire.Range{From: c.Now.UnixMilli(), To: math.MaxInt64})
+	case was.TTLSeconds > 0 && is.TTLSeconds == 0:
 		periods[len(periods)-1].To = d.Caching.Lingers.UnixMilli()
 		d.Caching.Periods = periods
 	}
@@ -167,5 +167,5 @@ func (d Domain) loggedCDN() map[string]any {
 	}
 	account := d.Caching.Account
 	account.Token = hidden(account.Token)
-	return map[string]any{"provider": d.CDN.Provider, "cache_seconds": d.CDN.Seconds, "origin_secrets": hidden(d.CDN.Secrets), "purge": account}
+	return map[string]any{"provider": d.CDN.Provider, "cache_seconds": d.CDN.TTLSeconds, "origin_secrets": hidden(d.CDN.SecretDigests), "purge": account}
 }

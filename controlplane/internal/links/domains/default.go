@@ -52,6 +52,6 @@ func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool)
 
 // Default returns the domain that all workspaces share.
 func (s *Store) Default(ctx context.Context) (link.Domain, error) {
-	all, err := origin.Domains(ctx, s.db)
+	all, err := origin.ReadDomains(ctx, s.db)
 	return all.Default(), err
 }

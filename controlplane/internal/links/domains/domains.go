@@ -65,7 +65,7 @@ func seenBy(all link.Domains, actor accounts.Actor) link.Domains {
 	if actor.Can(accounts.Moderate) {
 		return all
 	}
-	return all.For(actor.Workspace)
+	return all.ForWorkspace(actor.Workspace)
 }
 
 // List returns the domains that the actor may know of, oldest first.
@@ -73,7 +73,7 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor) (list []Domain, 
 	if err := actor.Need(accounts.ReadLinks); err != nil {
 		return nil, err
 	}
-	all, err := origin.Domains(ctx, s.db)
+	all, err := origin.ReadDomains(ctx, s.db)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (s *Store) Get(ctx context.Context, actor accounts.Actor, name string) (Dom
 	if err := actor.Need(accounts.ReadLinks); err != nil {
 		return Domain{}, err
 	}
-	all, err := origin.Domains(ctx, s.db)
+	all, err := origin.ReadDomains(ctx, s.db)
 	if err != nil {
 		return Domain{}, err
 	}
@@ -109,7 +109,7 @@ func (d Domain) shownTo(actor accounts.Actor) Domain {
 }
 
 func find(ctx context.Context, q sqlscan.Querier, among link.Domains, name string) (Domain, error) {
-	d, err := among.Named(name)
+	d, err := among.ByName(name)
 	if err != nil {
 		return Domain{}, problem.New(http.StatusNotFound, "domain_unknown", "%.100q is not one of the short domains", name)
 	}
@@ -118,8 +118,8 @@ func find(ctx context.Context, q sqlscan.Querier, among link.Domains, name strin
 
 func readWhole(ctx context.Context, q sqlscan.Querier, d link.Domain) (whole Domain, err error) {
 	whole.Domain = d
-	if d.Site != 0 {
-		whole.Site, err = origin.Site(ctx, q, d.ID)
+	if d.SiteSeq != 0 {
+		whole.Site, err = origin.ReadSite(ctx, q, d.ID)
 	}
 	if err == nil {
 		err = q.QueryRowContext(ctx, `SELECT (SELECT body FROM cachings WHERE domain_id = ?)`, d.ID).Scan(sqlscan.JSON(&whole.Caching))
@@ -140,14 +140,14 @@ type commit struct {
 // commit runs fn, and logs the new list if it differs.
 func (s *Store) commit(ctx context.Context, actor accounts.Actor, fn func(context.Context, commit) error) (changelog.Ticket, error) {
 	ticket, err := audit.Commit(ctx, s.log, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		before, err := origin.Domains(ctx, tx)
+		before, err := origin.ReadDomains(ctx, tx)
 		if err != nil {
 			return err
 		}
 		if err := fn(ctx, commit{tx, actor, before, entry, s.screen, s.purged}); err != nil {
 			return err
 		}
-		after, err := origin.Domains(ctx, tx)
+		after, err := origin.ReadDomains(ctx, tx)
 		if err == nil && !slices.Equal(before, after) {
 			tx.AppendDomains(after)
 		}

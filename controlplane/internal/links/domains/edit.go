@@ -124,13 +124,13 @@ func (f Fields) applyTo(ctx context.Context, c commit, d *Domain) (err error) {
 }
 
 func (c commit) setURL(ctx context.Context, field string, given patch.Field[string], url *string) error {
-	given.Into(url)
+	given.ApplyTo(url)
 	if given.Value == "" {
 		return nil
 	}
 	destination, err := link.ParseDestination(given.Value, nil)
 	*url = destination.URL
-	return problem.About(field, cmp.Or(err, c.all.Refuse(destination), c.screen(ctx, c.Tx, c.actor, *url)))
+	return problem.WithField(field, cmp.Or(err, c.all.ValidateDestination(destination), c.screen(ctx, c.Tx, c.actor, *url)))
 }
 
 // owner returns the id of the workspace that a domain is to be given to.

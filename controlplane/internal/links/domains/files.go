@@ -33,7 +33,7 @@ func (s *Store) File(ctx context.Context, actor accounts.Actor, domain, name str
 // PutFile has a domain serve a file, in place of any of that name.
 func (s *Store) PutFile(ctx context.Context, actor accounts.Actor, domain, name, text string) (Domain, changelog.Receipt, error) {
 	return s.edit(ctx, actor, domain, func(ctx context.Context, c commit, d *Domain) error {
-		if !link.IsFileName(name) {
+		if !link.IsSiteFileName(name) {
 			return problem.Invalid("name", "file_name_invalid", "a file is %s, %s, or has a name of letters, digits, - and _ that ends in .txt, .html or .xml",
 				link.AppleFile, link.AndroidFile)
 		}
@@ -43,7 +43,7 @@ func (s *Store) PutFile(ctx context.Context, actor accounts.Actor, domain, name,
 				return problem.Invalid("content", "file_invalid", "%s must be JSON: %v", name, err)
 			}
 		}
-		if rec, _, err := origin.Link(ctx, c, link.Key{Domain: d.ID, Code: name}); err != nil || rec.Exists() {
+		if rec, _, err := origin.ReadLink(ctx, c, link.Key{Domain: d.ID, Code: name}); err != nil || rec.Exists() {
 			return cmp.Or[error](err, problem.New(http.StatusConflict, "code_taken", "a link on %s has the code %q", d.Host, name))
 		}
 		if d.Site.Files == nil {

@@ -13,7 +13,7 @@ import (
 
 // Stop has edges withhold just those root and not-found URLs that one of the bans is for.
 func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) error {
-	all, err := origin.Domains(ctx, tx)
+	all, err := origin.ReadDomains(ctx, tx)
 	if err != nil {
 		return err
 	}
@@ -23,9 +23,9 @@ func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) e
 		if err != nil {
 			return err
 		}
-		if stopped := d.stoppedBy(bans); !slices.Equal(stopped, d.Site.Stopped) {
-			d.Site.Stopped, changed = stopped, true
-			if all[i].Site, err = saveSite(ctx, store, tx, d); err != nil {
+		if stopped := d.stoppedBy(bans); !slices.Equal(stopped, d.Site.BlockedURLs) {
+			d.Site.BlockedURLs, changed = stopped, true
+			if all[i].SiteSeq, err = saveSite(ctx, store, tx, d); err != nil {
 				return err
 			}
 		}
@@ -38,7 +38,7 @@ func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) e
 
 // StoppedBy returns the names of the domains with a URL that a ban is for.
 func StoppedBy(ctx context.Context, q sqlscan.Querier, ban link.Ban) (names []string, _ error) {
-	all, err := origin.Domains(ctx, q)
+	all, err := origin.ReadDomains(ctx, q)
 	for _, bare := range all {
 		d, err := readWhole(ctx, q, bare)
 		if err != nil {
@@ -53,7 +53,7 @@ func StoppedBy(ctx context.Context, q sqlscan.Querier, ban link.Ban) (names []st
 
 func (d Domain) stoppedBy(bans link.Bans) (urls []string) {
 	for _, url := range []string{d.Site.RootURL, d.Site.NotFoundURL} {
-		if url != "" && bans.Stop(link.Record{ID: d.ID, URL: url, Owner: link.Owner{Workspace: d.Workspace}}) {
+		if url != "" && bans.Match(link.Record{ID: d.ID, URL: url, Owner: link.Owner{Workspace: d.Workspace}}) {
 			urls = append(urls, url)
 		}
 	}

@@ -82,7 +82,7 @@ func readTargets(ctx context.Context, q sqlscan.Querier) (map[int64]target, erro
 	if len(cachings) == 0 {
 		return nil, err
 	}
-	all, err := origin.Domains(ctx, q)
+	all, err := origin.ReadDomains(ctx, q)
 	targets := map[int64]target{}
 	for _, d := range all {
 		if c := cachings[d.ID]; c.Since != 0 && c.Account.Given() {

@@ -77,7 +77,7 @@ func (p *Purger) follow(ctx context.Context) (more bool, _ error) {
 		purgeAll()
 	}
 	for end := min(head.Seq, at.Seq+stride); at.Seq < end; {
-		page, err := origin.Changes(ctx, p.db, at.Seq, end)
+		page, err := origin.ReadChanges(ctx, p.db, at.Seq, end)
 		if quarantine.IsPoison(err) { // The changes that cannot be read may be about any link.
 			err = quarantine.ChangeLog.Keep(ctx, p.db, fmt.Sprint("purges after ", at.Seq), err, nil)
 			purgeAll()
@@ -98,14 +98,14 @@ func (p *Purger) follow(ctx context.Context) (more bool, _ error) {
 // take adds what a change calls for. A new link calls for nothing, as no 404 is cached.
 func (at *place) take(c wire.Change, targets map[int64]target, needs map[int64][]need) {
 	add := func(t target, code string, urgent bool) {
-		if c.Seq > t.Since && (t.CDN.Seconds > 0 || c.Seq <= t.Cut) {
+		if c.Seq > t.Since && (t.CDN.TTLSeconds > 0 || c.Seq <= t.Cut) {
 			needs[t.ID] = append(needs[t.ID], need{code, c.Seq, c.Seq, urgent})
 		}
 	}
 	switch at.Seq = c.Seq; c.Kind {
 	case wire.LinkChanged:
 		if t, cached := targets[c.Link.Domain]; cached {
-			add(t, c.Link.Code, !c.Link.Exists() || c.Link.Disabled || c.Link.Hold != link.Free)
+			add(t, c.Link.Code, !c.Link.Exists() || c.Link.Disabled || c.Link.Moderation != link.ModerationNone)
 		}
 	case wire.BansChanged: // a ban names no links
 		if slices.ContainsFunc(c.Bans, func(b link.Ban) bool { return !slices.Contains(at.Bans, b) }) {

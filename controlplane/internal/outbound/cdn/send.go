@@ -230,7 +230,7 @@ func (r *round) note(ctx context.Context, failure error) error {
 func (r *round) advance(ctx context.Context, tx *sql.Tx) error {
 	last, wait := forEcho, echoAfter
 	if r.provider.Takes > 0 { // by then, no answer is still on its way
-		last, wait = forEffect, min(r.provider.Takes, max(r.CDN.Lifetime(), time.Until(r.Lingers)))
+		last, wait = forEffect, min(r.provider.Takes, max(r.CDN.TTL(), time.Until(r.Lingers)))
 	}
 	if err := r.exec(ctx, tx, `DELETE FROM purges WHERE stage = ?`, int(forEcho)); err != nil {
 		return err

@@ -29,7 +29,7 @@ func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, er
 	}
 	// The bookmark moves after the rows are in, so it is read before them.
 	at, err := readPlace(ctx, p.db, epoch, targets)
-	commit, commitErr := origin.CommitOf(ctx, p.db, seq)
+	commit, commitErr := origin.ReadCommit(ctx, p.db, seq)
 	if err = cmp.Or(err, commitErr); err != nil {
 		return "", err
 	}

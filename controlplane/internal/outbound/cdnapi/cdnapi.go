@@ -81,10 +81,10 @@ type Purge struct {
 // tags reach every query and spelling of a link, and no other site in the zone.
 func (p Purge) tags() (tags []string) {
 	if len(p.Codes) == 0 {
-		return []string{link.DomainTag(p.Domain.ID)}
+		return []string{link.DomainCacheTag(p.Domain.ID)}
 	}
 	for _, code := range p.Codes {
-		tags = append(tags, link.Key{Domain: p.Domain.ID, Code: code}.Tag())
+		tags = append(tags, link.Key{Domain: p.Domain.ID, Code: code}.CacheTag())
 	}
 	return tags
 }

@@ -110,13 +110,13 @@ func (s *Store) store(ctx context.Context, tx *changelog.Tx, h hook) error {
 
 // applyTo returns the webhook with its secret, if it has made one.
 func (f Fields) applyTo(h *hook) (shown Webhook, err error) {
-	f.Name.Into(&h.Name)
+	f.Name.ApplyTo(&h.Name)
 	if err := links.CheckText("name", h.Name, maxNameLength); err != nil {
 		return Webhook{}, err
 	}
-	f.URL.Into(&h.URL)
-	f.Secret.Into(&h.SigningKey)
-	f.Disabled.Into(&h.Disabled)
+	f.URL.ApplyTo(&h.URL)
+	f.Secret.ApplyTo(&h.SigningKey)
+	f.Disabled.ApplyTo(&h.Disabled)
 	if h.Host, err = outbound.CheckURL(h.URL); err != nil {
 		return Webhook{}, err
 	}

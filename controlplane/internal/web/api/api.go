@@ -90,7 +90,7 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 			c.Header("Link", describedBy)
 		}
 		forwarded := strings.Join(c.Request.Header.Values(a.ClientHeader), ",")
-		trace := a.Proxies.Trace(visitor.Route{Peer: c.Request.RemoteAddr, Forwarded: forwarded})
+		trace := a.Proxies.Resolve(visitor.Route{Peer: c.Request.RemoteAddr, Forwarded: forwarded})
 		c.Request = c.Request.WithContext(visitor.WithClient(c.Request.Context(), trace.Client))
 	})
 	pages := console(engine)
@@ -143,6 +143,6 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 }
 
 func (a *API) recovered(c *gin.Context, cause any) {
-	err := fmt.Errorf("%s: %w", c.FullPath(), problem.Panicked(cause))
+	err := fmt.Errorf("%s: %w", c.FullPath(), problem.PanicError(cause))
 	abort(c, a.explain(c.Request.Context(), err))
 }

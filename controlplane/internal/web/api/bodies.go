@@ -40,41 +40,41 @@ func (choices) Schema(huma.Registry) *huma.Schema {
 
 // Link is a link as the API shows it.
 type Link struct {
-	ID             int64          `json:"id,string"`
-	Workspace      int64          `json:"workspace_id,string"`
-	Domain         string         `json:"domain"`
-	Code           string         `json:"code"`
-	ShortURL       string         `json:"short_url"`
-	URL            string         `json:"url"`
-	Title          string         `json:"title"`
-	Notes          string         `json:"notes,omitempty"`
-	Tags           []string       `json:"tags" nullable:"false"`
-	State          link.State     `json:"state" enum:"active,scheduled,expired,used_up,disabled,in_review,blocked,deleted"`
-	DisabledReason string         `json:"disabled_reason,omitempty"`
-	Locked         bool           `json:"locked,omitempty" doc:"It is the abuse desk that has disabled it."`
-	Hold           link.Hold      `json:"hold,omitempty" doc:"What the abuse desk has put on it: warn, review or block."`
-	Broken         string         `json:"broken,omitempty" doc:"How a destination has failed its last check."`
-	UTM            link.UTM       `json:"utm,omitzero"`
-	StartsAt       time.Time      `json:"starts_at,omitzero"`
-	ExpiresAt      *time.Time     `json:"expires_at"`
-	FallbackURL    string         `json:"fallback_url,omitempty"`
-	RedirectStatus int            `json:"redirect_status"`
-	ForwardQuery   bool           `json:"forward_query,omitempty"`
-	MaxClicks      int64          `json:"max_clicks,omitempty"`
-	ClicksLeft     *int64         `json:"clicks_left,omitempty" doc:"Of max_clicks."`
-	Rules          []link.Rule    `json:"rules,omitempty"`
-	Split          []link.Variant `json:"split,omitempty"`
-	OpenInBrowser  bool           `json:"open_in_browser,omitempty"`
-	HasPassword    bool           `json:"has_password,omitempty"`
-	MembersOnly    bool           `json:"members_only,omitempty"`
-	Creator        string         `json:"creator" doc:"A user's email address, or else the name of a key."`
-	CreatedAt      time.Time      `json:"created_at"`
-	UpdatedAt      time.Time      `json:"updated_at"`
-	Clicks         int64          `json:"clicks" doc:"Redirects of people, ever."`
-	EarlierClicks  int64          `json:"earlier_clicks,omitempty" doc:"Those of the clicks that came before it was imported."`
-	FirstClickAt   time.Time      `json:"first_click_at,omitzero" doc:"Of a person."`
-	Bots           int64          `json:"bots" doc:"Redirects of bots, ever."`
-	Reused         bool           `json:"reused,omitempty" doc:"A create has found this link instead of making it."`
+	ID             int64                `json:"id,string"`
+	Workspace      int64                `json:"workspace_id,string"`
+	Domain         string               `json:"domain"`
+	Code           string               `json:"code"`
+	ShortURL       string               `json:"short_url"`
+	URL            string               `json:"url"`
+	Title          string               `json:"title"`
+	Notes          string               `json:"notes,omitempty"`
+	Tags           []string             `json:"tags" nullable:"false"`
+	State          link.State           `json:"state" enum:"active,scheduled,expired,used_up,disabled,in_review,blocked,deleted"`
+	DisabledReason string               `json:"disabled_reason,omitempty"`
+	Locked         bool                 `json:"locked,omitempty" doc:"It is the abuse desk that has disabled it."`
+	Hold           link.ModerationState `json:"hold,omitempty" doc:"What the abuse desk has put on it: warn, review or block."`
+	Broken         string               `json:"broken,omitempty" doc:"How a destination has failed its last check."`
+	UTM            link.UTM             `json:"utm,omitzero"`
+	StartsAt       time.Time            `json:"starts_at,omitzero"`
+	ExpiresAt      *time.Time           `json:"expires_at"`
+	FallbackURL    string               `json:"fallback_url,omitempty"`
+	RedirectStatus int                  `json:"redirect_status"`
+	ForwardQuery   bool                 `json:"forward_query,omitempty"`
+	MaxClicks      int64                `json:"max_clicks,omitempty"`
+	ClicksLeft     *int64               `json:"clicks_left,omitempty" doc:"Of max_clicks."`
+	Rules          []link.Rule          `json:"rules,omitempty"`
+	Split          []link.Variant       `json:"split,omitempty"`
+	OpenInBrowser  bool                 `json:"open_in_browser,omitempty"`
+	HasPassword    bool                 `json:"has_password,omitempty"`
+	MembersOnly    bool                 `json:"members_only,omitempty"`
+	Creator        string               `json:"creator" doc:"A user's email address, or else the name of a key."`
+	CreatedAt      time.Time            `json:"created_at"`
+	UpdatedAt      time.Time            `json:"updated_at"`
+	Clicks         int64                `json:"clicks" doc:"Redirects of people, ever."`
+	EarlierClicks  int64                `json:"earlier_clicks,omitempty" doc:"Those of the clicks that came before it was imported."`
+	FirstClickAt   time.Time            `json:"first_click_at,omitzero" doc:"Of a person."`
+	Bots           int64                `json:"bots" doc:"Redirects of bots, ever."`
+	Reused         bool                 `json:"reused,omitempty" doc:"A create has found this link instead of making it."`
 }
 
 func showLink(l links.Link) Link {

@@ -54,7 +54,7 @@ func showCDN(d domains.Domain) *CDN {
 	if d.CDN.Provider == "" {
 		return nil
 	}
-	shown := &CDN{Provider: d.CDN.Provider, Cache: d.CDN.Seconds > 0, CacheSeconds: d.CDN.Seconds, OriginSecrets: d.CDN.SecretCount()}
+	shown := &CDN{Provider: d.CDN.Provider, Cache: d.CDN.TTLSeconds > 0, CacheSeconds: d.CDN.TTLSeconds, OriginSecrets: d.CDN.SecretCount()}
 	if account := d.Caching.Account; account.Given() {
 		account.Token, shown.Purge = "", &account
 	}
@@ -64,7 +64,7 @@ func showCDN(d domains.Domain) *CDN {
 func showDomain(d domains.Domain) Domain {
 	return Domain{
 		Domain: d.Name(), BaseURL: d.ShortURL(""), Default: d.Default, Workspace: d.Workspace, Codes: d.Codes,
-		RootURL: d.Site.RootURL, NotFoundURL: d.Site.NotFoundURL, Stopped: d.Site.Stopped, Files: orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
+		RootURL: d.Site.RootURL, NotFoundURL: d.Site.NotFoundURL, Stopped: d.Site.BlockedURLs, Files: orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
 		CDN: showCDN(d),
 	}
 }

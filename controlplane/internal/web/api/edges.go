@@ -60,7 +60,7 @@ type BotList struct {
 }
 
 func showBots(list visitor.BotList) BotList {
-	return BotList{Networks: showAll(list.Networks, netip.Prefix.String), Agents: orEmpty(list.Agents)}
+	return BotList{Networks: showAll(list.Networks, netip.Prefix.String), Agents: orEmpty(list.UserAgents)}
 }
 
 // WrittenBotList is the list after a write.

@@ -77,7 +77,7 @@ func (b *checkedBody) Close() error {
 
 // checkParameters lets only those parameters be repeated that the OpenAPI document describes as exploded lists.
 func checkParameters(request *http.Request, declared []*huma.Param) error {
-	var lists params.Lists
+	var lists params.Repeatable
 	headers := url.Values{"Authorization": request.Header.Values("Authorization")}
 	for _, p := range declared {
 		if p.In == "header" {
@@ -96,7 +96,7 @@ func checkParameters(request *http.Request, declared []*huma.Param) error {
 			return problem.Invalid(name, "request_invalid", "one of the values of %q is empty", name)
 		}
 	}
-	return params.Check(headers, nil)
+	return params.Validate(headers, nil)
 }
 
 func readBody(c *gin.Context, maxBytes int64) ([]byte, error) {

@@ -104,7 +104,7 @@ type disableRequest struct {
 }
 
 func (a *API) disableLink(ctx context.Context, actor accounts.Actor, in *disableRequest) (WrittenLink, error) {
-	op := links.Op{ID: in.id(), Disabled: patch.To(true)}
+	op := links.Op{ID: in.id(), Disabled: patch.Set(true)}
 	if in.Body != nil {
 		op.Reason = in.Body.Reason
 		op.Abuse = in.Body.Abuse
@@ -113,7 +113,7 @@ func (a *API) disableLink(ctx context.Context, actor accounts.Actor, in *disable
 }
 
 func (a *API) enableLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (WrittenLink, error) {
-	return written(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Disabled: patch.To(false)}))
+	return written(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Disabled: patch.Set(false)}))
 }
 
 func (a *API) deleteLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (WrittenLink, error) {
@@ -172,7 +172,7 @@ func (a *API) drawQR(format qr.Format) handler[qrRequest, body] {
 		if err != nil {
 			return nil, err
 		}
-		image, err := qr.Draw(l.Domain.ShortURLWith(l.Code, strings.TrimPrefix(in.Query, "?")), format, in.Size)
+		image, err := qr.Draw(l.Domain.ShortURLWithQuery(l.Code, strings.TrimPrefix(in.Query, "?")), format, in.Size)
 		return func(_ context.Context, w *flow) error {
 			_, err := w.Write(image)
 			return err

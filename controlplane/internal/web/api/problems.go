@@ -17,7 +17,7 @@ import (
 const problemType = "application/problem+json"
 
 func (a *API) explain(ctx context.Context, err error) *problem.Problem {
-	return problem.Explain(ctx, a.Log, err)
+	return problem.FromError(ctx, a.Log, err)
 }
 
 // refusal carries a problem through huma.

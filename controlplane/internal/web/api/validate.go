@@ -178,7 +178,7 @@ func (v *validator) member(object *huma.Schema, seen map[string]bool) error {
 		return v.flaw("unexpected property")
 	}
 	if seen[name] {
-		return params.Repeated(v.path.String())
+		return params.RepeatedError(v.path.String())
 	}
 	seen[name] = true
 	optional := object.Properties[name] != nil && !slices.Contains(object.Required, name)

@@ -41,7 +41,7 @@ type Captcha struct {
 
 // Open returns the captcha, whose challenges come from the installation's secret.
 func Open(ctx context.Context, d *db.DB, limiter *ratelimit.Limiter) (*Captcha, error) {
-	settings, err := origin.Settings(ctx, d)
+	settings, err := origin.ReadSettings(ctx, d)
 	return &Captcha{db: d, limiter: limiter, key: []byte("captcha " + settings.PassKey)}, err
 }
 
@@ -111,7 +111,7 @@ func (c *Captcha) Check(ctx context.Context, from visitor.Client, id, answer str
 
 func (c *Captcha) admit(ctx context.Context, what string, perMinute int, from visitor.Client, id string) (expires time.Time, _ error) {
 	if _, wait := c.limiter.TakeAll(ctx, 1, ratelimit.PerClient("captcha "+what, from, perMinute)...); wait > 0 {
-		return expires, problem.TooSoon(wait, "too_many_attempts", "there have been too many attempts; wait a moment")
+		return expires, problem.TooManyRequests(wait, "too_many_attempts", "there have been too many attempts; wait a moment")
 	}
 	seconds, _, _ := strings.Cut(id, "-")
 	unix, _ := strconv.ParseInt(seconds, 10, 64) // or else it has expired

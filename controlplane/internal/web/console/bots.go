@@ -13,7 +13,7 @@ func (v *visit) botValues() (url.Values, error) {
 	}
 	return valuesOf(map[string]any{
 		"networks": strings.Join(networks, "\n"),
-		"agents":   strings.Join(list.Agents, "\n"),
+		"agents":   strings.Join(list.UserAgents, "\n"),
 	}), err
 }
 

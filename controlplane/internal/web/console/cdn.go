@@ -14,7 +14,7 @@ import (
 func cdnValues(d domains.Domain) url.Values {
 	account := d.Caching.Account
 	return valuesOf(map[string]any{
-		"provider": d.CDN.Provider, "cache": d.CDN.Seconds > 0, "cache_seconds": d.CDN.Seconds,
+		"provider": d.CDN.Provider, "cache": d.CDN.TTLSeconds > 0, "cache_seconds": d.CDN.TTLSeconds,
 		"zone": account.Zone, "key_id": account.KeyID, "urls": strings.Join(account.URLs, "\n"), "calls_per_minute": account.CallsPerMinute,
 	})
 }
@@ -30,16 +30,16 @@ func (v *visit) saveCDN() error {
 		return err
 	}
 	form := v.read(v.form)
-	fields := domains.CDNFields{Provider: form.Get("provider"), Cache: patch.To(form.Has("cache")), CacheSeconds: patch.To(form.number("cache_seconds"))}
+	fields := domains.CDNFields{Provider: form.Get("provider"), Cache: patch.Set(form.Has("cache")), CacheSeconds: patch.Set(form.number("cache_seconds"))}
 	if secrets := strings.Fields(form.Get("origin_secrets")); len(secrets) > 0 || form.Has("no_secret") {
-		fields.OriginSecrets = patch.To(secrets)
+		fields.OriginSecrets = patch.Set(secrets)
 	}
 	account := cdnapi.Account{Zone: form.text("zone"), KeyID: form.text("key_id"), Token: form.text("token"), CallsPerMinute: form.number("calls_per_minute")}
 	account.URLs = append(account.URLs, form.lines("urls")...)
 	shown := d.Caching.Account
 	shown.Token = ""
 	if !reflect.DeepEqual(account, shown) {
-		fields.Purge = patch.To(account)
+		fields.Purge = patch.Set(account)
 	}
 	if form.err != nil {
 		return form.err

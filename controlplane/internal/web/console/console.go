@@ -106,7 +106,7 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	inside("/{$}", func(v *visit) error { return v.goTo("/links") }, read, nil)
 	inside("/links", (*visit).linksPage, write, actions{
 		"create": (*visit).createLink, "demo": (*visit).fillDemo,
-	}, slices.Concat(editorLists, params.Lists{"tag"})...)
+	}, slices.Concat(editorLists, params.Repeatable{"tag"})...)
 	switches := actions{
 		"disable": disableLink(false), "stop": disableLink(true),
 		"enable": (*visit).enableLink, "delete": (*visit).deleteLink,

@@ -19,7 +19,7 @@ func (v *visit) domainsPage() error {
 }
 
 func (v *visit) addDomain() error {
-	fields := domains.Fields{Workspace: patch.To(v.form.Get("workspace"))}
+	fields := domains.Fields{Workspace: patch.Set(v.form.Get("workspace"))}
 	_, receipt, err := v.Domains.Add(v.ctx, v.actor, v.form.Get("domain"), fields)
 	return v.written("saved", receipt, err)
 }
@@ -73,7 +73,7 @@ func (v *visit) saveDomain() error {
 		RootURL:     ifEdited(edited, "root_url", form.text("root_url")),
 		NotFoundURL: ifEdited(edited, "not_found_url", form.text("not_found_url")),
 		Workspace:   ifEdited(edited, "workspace", form.Get("workspace")),
-		Codes:       patch.To(style),
+		Codes:       patch.Set(style),
 	})
 	return v.written("saved", receipt, err)
 }

@@ -20,7 +20,7 @@ type tier struct {
 	Share, Start, Width string
 }
 
-func tiersOf(a wire.Answers) []tier {
+func tiersOf(a wire.TierCounts) []tier {
 	tiers := []tier{
 		{Name: "hot", Count: a.Hot}, {Name: "cache", Count: a.Cache}, {Name: "memory", Count: a.Memory},
 		{Name: "bloom", Count: a.Bloom}, {Name: "redis", Count: a.Redis}, {Name: "db", Count: a.Database},
@@ -38,10 +38,10 @@ func (v *visit) edgesPage() error {
 	var page struct {
 		Edges      []edge
 		Inspection registry.Inspection
-		// UnnamedProxy is the control plane's own.
-		UnnamedProxy string
+		// UntrustedProxy is the control plane's own.
+		UntrustedProxy string
 	}
-	page.UnnamedProxy = v.Proxies.Unnamed()
+	page.UntrustedProxy = v.Proxies.RecentUntrusted()
 	all, err := v.Fleet.Edges(v.ctx, v.actor)
 	if err != nil {
 		return err

@@ -82,20 +82,20 @@ func (v *visit) linkValues(l links.Link) url.Values {
 }
 
 func (r *reader) linkFields() links.Fields {
-	limit := patch.To(int64(r.number("max_clicks")))
+	limit := patch.Set(int64(r.number("max_clicks")))
 	limit.Null = r.text("max_clicks") == ""
 	split, destination := r.split(), r.Get("url")
 	if len(split) > 0 { // The form then has no field for the link's own destination, which nobody gets.
 		destination = split[0].URL
 	}
 	return links.Fields{
-		URL: patch.To(destination), Title: patch.To(r.Get("title")), Notes: patch.To(r.Get("notes")), Tags: patch.To(r.list("tags")),
-		UTM: patch.To(link.UTM{
+		URL: patch.Set(destination), Title: patch.Set(r.Get("title")), Notes: patch.Set(r.Get("notes")), Tags: patch.Set(r.list("tags")),
+		UTM: patch.Set(link.UTM{
 			Source: r.Get("utm_source"), Medium: r.Get("utm_medium"), Campaign: r.Get("utm_campaign"), Term: r.Get("utm_term"), Content: r.Get("utm_content"),
 		}),
-		StartsAt: patch.To(r.moment("starts_at")), ExpiresAt: patch.To(r.moment("expires_at")), FallbackURL: patch.To(r.text("fallback_url")),
-		Status: patch.To(r.number("redirect_status")), MaxClicks: limit, Rules: patch.To(r.rules()), Split: patch.To(split),
-		ForwardQuery: patch.To(r.Has("forward_query")), OpenInBrowser: patch.To(r.Has("open_in_browser")), MembersOnly: patch.To(r.Has("members_only")),
+		StartsAt: patch.Set(r.moment("starts_at")), ExpiresAt: patch.Set(r.moment("expires_at")), FallbackURL: patch.Set(r.text("fallback_url")),
+		Status: patch.Set(r.number("redirect_status")), MaxClicks: limit, Rules: patch.Set(r.rules()), Split: patch.Set(split),
+		ForwardQuery: patch.Set(r.Has("forward_query")), OpenInBrowser: patch.Set(r.Has("open_in_browser")), MembersOnly: patch.Set(r.Has("members_only")),
 	}
 }
 

@@ -24,13 +24,13 @@ const (
 )
 
 // editorLists are the fields of a link's editor that may be repeated.
-var editorLists = params.Lists{"rules", "split", "*.has", "*.device", "*.os", "*.browser", "*.app", "*.days"}
+var editorLists = params.Repeatable{"rules", "split", "*.has", "*.device", "*.os", "*.browser", "*.app", "*.days"}
 
 var rowName = regexp.MustCompile(`^(rules|split)\d{1,4}$`)
 
 // checkForm refuses a form that repeats a field, or that would take far more memory once it is read and shown again.
-func checkForm(form url.Values, lists params.Lists) error {
-	if err := params.Check(form, lists); err != nil {
+func checkForm(form url.Values, lists params.Repeatable) error {
+	if err := params.Validate(form, lists); err != nil {
 		return err
 	}
 	items, size := 0, 0

@@ -34,7 +34,7 @@ const (
 )
 
 // readForm leaves a file, which must come last, to be read as it arrives. A form that it refuses is not shown again.
-func (v *visit) readForm(lists params.Lists) error {
+func (v *visit) readForm(lists params.Repeatable) error {
 	limit := int64(maxFormBytes)
 	if v.actor.User == 0 {
 		limit = maxOpenFormBytes

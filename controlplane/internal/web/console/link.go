@@ -56,7 +56,7 @@ func (v *visit) write(notice string, op links.Op) error {
 // disableLink returns the action that disables a link, as its owner does or as the abuse desk does.
 func disableLink(asAbuse bool) step {
 	return func(v *visit) error {
-		op := links.Op{ID: v.id(), Disabled: patch.To(true), Abuse: &asAbuse, Reason: v.form.Get("reason")}
+		op := links.Op{ID: v.id(), Disabled: patch.Set(true), Abuse: &asAbuse, Reason: v.form.Get("reason")}
 		return v.write("disabled", op)
 	}
 }
@@ -75,7 +75,7 @@ func (v *visit) enableLink() error {
 		v.form.Set(beforeField, switchValues(l).Encode())
 		return audit.ErrChanged
 	}
-	return v.write("enabled", links.Op{ID: l.ID, Disabled: patch.To(false), Expects: &l.Spec})
+	return v.write("enabled", links.Op{ID: l.ID, Disabled: patch.Set(false), Expects: &l.Spec})
 }
 
 func (v *visit) deleteLink() error {

@@ -52,7 +52,7 @@ func entrySearch(text string) func(link.Pattern) bool {
 func (v *visit) enlist() error {
 	listing := abuse.Listing{Patterns: append([]string{}, v.read(v.form).lines("pattern")...), Reason: v.form.Get("reason")}
 	if err := conform(listing); err != nil {
-		return problem.About("pattern", err)
+		return problem.WithField("pattern", err)
 	}
 	_, err := v.Desk.Enlist(v.ctx, v.actor, v.listName(), listing)
 	return v.listed("saved", err)

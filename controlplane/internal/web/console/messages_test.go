@@ -107,7 +107,7 @@ func messageFormats(t *testing.T) map[string]string {
 	files := token.NewFileSet()
 	sources := parseSources(t, files)
 	formatAt := map[string]int{
-		"problem.New": 2, "problem.Invalid": 2, "problem.TooSoon": 2, "problem.Textf": 0, "problem.Errorf": 0,
+		"problem.New": 2, "problem.Invalid": 2, "problem.TooManyRequests": 2, "problem.Textf": 0, "problem.Errorf": 0,
 	}
 	for _, file := range sources {
 		findWrappers(file, formatAt)

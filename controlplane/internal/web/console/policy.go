@@ -35,7 +35,7 @@ func (v *visit) policyPage() error {
 	}{values, v.origin() + "/shorten"})
 }
 
-func (r *reader) hold(name string) (h link.Hold) {
+func (r *reader) hold(name string) (h link.ModerationState) {
 	_ = h.UnmarshalText([]byte(r.Get(name))) // It never fails, and the policy refuses an unknown hold.
 	return h
 }

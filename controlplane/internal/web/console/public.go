@@ -31,7 +31,7 @@ func (v *visit) publicPage() error {
 		Made string
 	}
 	code := v.query.Get("made")
-	if link.CheckCode(code) != nil {
+	if link.ValidateCode(code) != nil {
 		page.Challenge = v.Captcha.New()
 		return v.render("public", page)
 	}
@@ -51,7 +51,7 @@ func (v *visit) shortenPublicly() error {
 	if err := v.Captcha.Check(v.ctx, actor.From, v.form.Get("challenge"), v.form.Get("captcha")); err != nil {
 		return err
 	}
-	made, _, err := v.Links.WriteOne(v.ctx, actor, "", links.Op{Fields: links.Fields{URL: patch.To(v.form.Get("url"))}})
+	made, _, err := v.Links.WriteOne(v.ctx, actor, "", links.Op{Fields: links.Fields{URL: patch.Set(v.form.Get("url"))}})
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type condition struct {
 }
 
 func (v *visit) conditions() []condition {
-	devices, systems, browsers, apps := visitor.Names()
+	devices, systems, browsers, apps := visitor.KnownUserAgentValues()
 	return []condition{
 		{Name: "device", Choices: v.choices("value", devices)}, {Name: "os", Choices: v.systemChoices(systems)},
 		{Name: "browser", Choices: v.choices("value", browsers)}, {Name: "app", Choices: v.choices("value", "any", "none", apps)},

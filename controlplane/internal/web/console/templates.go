@@ -49,7 +49,7 @@ func bare(address string) string {
 
 // initial returns the letter that stands for a name or a host. No icon is fetched.
 func initial(name string) string {
-	for _, r := range link.Bare(name) {
+	for _, r := range link.TrimWWW(name) {
 		return string(unicode.ToUpper(r))
 	}
 	return "·"

@@ -65,7 +65,7 @@ type page struct {
 	need  accounts.Scopes
 	forms actions
 	// lists names the parameters of the query, and the fields of the forms, that may be repeated.
-	lists params.Lists
+	lists params.Repeatable
 }
 
 func (c *Console) serve(p page) http.Handler {
@@ -103,7 +103,7 @@ func (v *visit) take(do step) (err error) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = problem.Panicked(cause)
+			err = problem.PanicError(cause)
 		}
 	}()
 	return v.within(requestTimeout, do)
@@ -148,7 +148,7 @@ func (p page) carryOut(v *visit) error {
 // refuse has the page shown with a problem, if there is one.
 func (v *visit) refuse(err error) {
 	if err != nil {
-		v.refusal = problem.Explain(v.r.Context(), v.Log, err)
+		v.refusal = problem.FromError(v.r.Context(), v.Log, err)
 	}
 }
 
@@ -172,7 +172,7 @@ func (v *visit) fail(err error) {
 	if err := v.take(func(v *visit) error { return v.render("error", nil) }); err != nil {
 		v.workspace = accounts.Workspace{} // the frame around it needs the database
 		if err := v.take(func(v *visit) error { return v.render("error", nil) }); err != nil {
-			http.Error(v.w, problem.Explain(v.r.Context(), v.Log, err).Detail, http.StatusInternalServerError)
+			http.Error(v.w, problem.FromError(v.r.Context(), v.Log, err).Detail, http.StatusInternalServerError)
 		}
 	}
 }

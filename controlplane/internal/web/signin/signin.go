@@ -29,11 +29,11 @@ const (
 )
 
 var (
-	signIn = page.Say("Sign in to open this link", "It is only for the members of its workspace.", "登录后打开此链接", "此链接仅限所属工作区的成员访问。")
-	wrong  = page.Say("That didn’t work", "The email address or the password is wrong.", "登录失败", "邮箱或密码错误。")
-	denied = page.Say("You can’t open this link", "It is only for the members of its workspace. You can sign in as someone else.",
+	signIn = page.New("Sign in to open this link", "It is only for the members of its workspace.", "登录后打开此链接", "此链接仅限所属工作区的成员访问。")
+	wrong  = page.New("That didn’t work", "The email address or the password is wrong.", "登录失败", "邮箱或密码错误。")
+	denied = page.New("You can’t open this link", "It is only for the members of its workspace. You can sign in as someone else.",
 		"您无权打开此链接", "此链接仅限所属工作区的成员访问。您可以换一个账号登录。")
-	onward = page.Say("You are signed in", "Taking you to the link.", "已登录", "正在前往链接。")
+	onward = page.New("You are signed in", "Taking you to the link.", "已登录", "正在前往链接。")
 )
 
 // A Gate serves [wire.GatePath].
@@ -57,7 +57,7 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-	if err := params.CheckForm(r); err != nil {
+	if err := params.ValidateForm(r); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
@@ -70,10 +70,10 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 		shown, status = refusal(w, p)
 		shown.Form = &page.Form{AskEmail: true, AskPassword: true, Email: r.PostFormValue("email")}
 		if g.SingleSignOn != "" {
-			shown.Form.SingleSignOn = g.SingleSignOn + "?next=" + url.QueryEscape(r.URL.RequestURI())
+			shown.Form.SingleSignOnURL = g.SingleSignOn + "?next=" + url.QueryEscape(r.URL.RequestURI())
 		}
 	} else if err != nil {
-		shown, status = failure(problem.Explain(r.Context(), g.Log, err))
+		shown, status = failure(problem.FromError(r.Context(), g.Log, err))
 	}
 	shown.Send(w, r, status)
 }
@@ -83,14 +83,14 @@ func failure(p *problem.Problem) (page.Page, int) {
 	if p.Status == http.StatusServiceUnavailable {
 		return page.Unavailable(), p.Status
 	}
-	return page.Say("Something went wrong", "The server’s log has the cause under the id "+p.ID+".",
+	return page.New("Something went wrong", "The server’s log has the cause under the id "+p.ID+".",
 		"出错了", "服务器日志中记录了原因，编号为 "+p.ID+"。"), p.Status
 }
 
 func refusal(w http.ResponseWriter, p *problem.Problem) (page.Page, int) {
 	switch {
 	case p.Status == http.StatusTooManyRequests:
-		page.RetryAfter(w, p.RetryAfter)
+		page.SetRetryAfter(w, p.RetryAfter)
 		return page.TooManyAttempts(), p.Status
 	case p.Code == "sign_in_failed":
 		return wrong, http.StatusForbidden
@@ -131,6 +131,6 @@ func (g *Gate) pass(ctx context.Context, token string, r *http.Request) (*page.F
 	if !l.MembersOnly {
 		return nil, links.NotFound()
 	}
-	settings, err := origin.Settings(ctx, g.DB)
-	return &page.Form{Action: l.Domain.ShortURLWith(l.Code, r.URL.Query().Get("q")), Pass: settings.Pass(l.ID, time.Now())}, err
+	settings, err := origin.ReadSettings(ctx, g.DB)
+	return &page.Form{Action: l.Domain.ShortURLWithQuery(l.Code, r.URL.Query().Get("q")), Pass: settings.IssuePass(l.ID, time.Now())}, err
 }

@@ -26,17 +26,17 @@ type Head struct {
 	Pruned int64
 }
 
-// Excludes reports whether the head alone shows that the log has lost a position.
+// HasLost reports whether the head alone shows that the log has lost a position.
 // The position must have been known before the head was read.
-func (h Head) Excludes(p wire.Position) bool {
+func (h Head) HasLost(p wire.Position) bool {
 	return p.Epoch == h.Epoch && (p.Seq > h.Seq || p.Contradicts(h.Position))
 }
 
-// IsLost is [Head.Excludes], and also looks for an earlier position in the log.
+// IsPositionLost is [Head.HasLost], and also looks for an earlier position in the log.
 // A position of another epoch, or one that has been pruned, does not count as lost.
-func IsLost(ctx context.Context, q sqlscan.Querier, head Head, p wire.Position) (bool, error) {
+func IsPositionLost(ctx context.Context, q sqlscan.Querier, head Head, p wire.Position) (bool, error) {
 	if p.Epoch != head.Epoch || p.Seq >= head.Seq || p.BatchID == 0 {
-		return head.Excludes(p), nil
+		return head.HasLost(p), nil
 	}
 	var lost bool
 	err := q.QueryRowContext(ctx,
@@ -50,13 +50,13 @@ func IsLost(ctx context.Context, q sqlscan.Querier, head Head, p wire.Position) 
 
 // ReadHead returns the extent of the log.
 func ReadHead(ctx context.Context, q sqlscan.Querier) (Head, error) {
-	h, _, err := ReadHeadAs(ctx, q, "")
+	h, _, err := ReadHeadForEdge(ctx, q, "")
 	return h, err
 }
 
-// ReadHeadAs also reports whether the edge was registered at that head. If so,
+// ReadHeadForEdge also reports whether the edge was registered at that head. If so,
 // every later write waits for it.
-func ReadHeadAs(ctx context.Context, q sqlscan.Querier, edge string) (h Head, registered bool, err error) {
+func ReadHeadForEdge(ctx context.Context, q sqlscan.Querier, edge string) (h Head, registered bool, err error) {
 	err = q.QueryRowContext(ctx,
 		`SELECT epoch, seq, batch_id, pruned, EXISTS (SELECT 1 FROM edges WHERE id = ?) FROM change_head WHERE id = 1`, edge,
 	).Scan(&h.Epoch, &h.Seq, &h.BatchID, &h.Pruned, &registered)
@@ -69,12 +69,12 @@ func ReadHeadAs(ctx context.Context, q sqlscan.Querier, edge string) (h Head, re
 	return h, registered, nil
 }
 
-// Batches returns the first page of the batches that have changes after the given
+// ReadBatches returns the first page of the batches that have changes after the given
 // sequence, which must be before the head.
-func Batches(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Batch, error) {
+func ReadBatches(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Batch, error) {
 	// The batch with the next change ends no later than this.
 	last := after + wire.MaxBatch
-	batches, err := readBatches(ctx, q, `SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`, after, last)
+	batches, err := queryBatches(ctx, q, `SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`, after, last)
 	if err != nil {
 		return nil, err
 	}
@@ -84,43 +84,43 @@ func Batches(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Batch,
 	return batches, nil
 }
 
-// Changes returns the first page of the changes in (after, upTo], a range that
+// ReadChanges returns the first page of the changes in (after, upTo], a range that
 // must not be empty or reach past the head.
-func Changes(ctx context.Context, q sqlscan.Querier, after, upTo int64) ([]wire.Change, error) {
-	batches, err := Batches(ctx, q, after)
+func ReadChanges(ctx context.Context, q sqlscan.Querier, after, upTo int64) ([]wire.Change, error) {
+	batches, err := ReadBatches(ctx, q, after)
 	outside := func(c wire.Change) bool { return c.Seq <= after || c.Seq > upTo }
 	return slices.DeleteFunc(changesOf(batches), outside), err
 }
 
-// CommitOf returns the changes that were committed with one, or none if the log no longer has it.
-func CommitOf(ctx context.Context, q sqlscan.Querier, seq int64) ([]wire.Change, error) {
-	changes, err := readChanges(ctx, q, `SELECT body FROM changes WHERE seq >= ? ORDER BY seq LIMIT 1`, seq)
+// ReadCommit returns the changes that were committed with one, or none if the log no longer has it.
+func ReadCommit(ctx context.Context, q sqlscan.Querier, seq int64) ([]wire.Change, error) {
+	changes, err := queryChanges(ctx, q, `SELECT body FROM changes WHERE seq >= ? ORDER BY seq LIMIT 1`, seq)
 	if len(changes) == 0 || changes[0].Seq > seq {
 		return nil, err
 	}
 	return changes, nil
 }
 
-// OutdatingChanges returns the last page of changes before the given sequence,
+// ReadInvalidationsBefore returns the last page of changes before the given sequence,
 // which must start a page, leaving out most that are not [wire.LinkChanged].
-func OutdatingChanges(ctx context.Context, q sqlscan.Querier, before int64) ([]wire.Change, error) {
-	changes, err := readChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq < ? ORDER BY seq DESC LIMIT 32`, before)
+func ReadInvalidationsBefore(ctx context.Context, q sqlscan.Querier, before int64) ([]wire.Change, error) {
+	changes, err := queryChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq < ? ORDER BY seq DESC LIMIT 32`, before)
 	slices.SortFunc(changes, func(a, b wire.Change) int { return cmp.Compare(a.Seq, b.Seq) })
 	return changes, err
 }
 
-// OutdatingChangesAfter returns the first page of the changes after the given
+// ReadInvalidationsAfter returns the first page of the changes after the given
 // sequence, leaving out most that are not [wire.LinkChanged].
-func OutdatingChangesAfter(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Change, error) {
-	return readChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq > ? ORDER BY seq LIMIT 32`, after)
+func ReadInvalidationsAfter(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Change, error) {
+	return queryChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq > ? ORDER BY seq LIMIT 32`, after)
 }
 
-func readChanges(ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]wire.Change, error) {
-	batches, err := readBatches(ctx, q, query, args...)
+func queryChanges(ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]wire.Change, error) {
+	batches, err := queryBatches(ctx, q, query, args...)
 	return changesOf(batches), err
 }
 
-func readBatches(ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]wire.Batch, error) {
+func queryBatches(ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]wire.Batch, error) {
 	bodies, err := sqlscan.Select(ctx, q, sqlscan.One[[]byte], query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the change log: %w", err)

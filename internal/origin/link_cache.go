@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -21,14 +21,10 @@ import (
 // Redis is the cache that all edges share. A value is a record's sequence, a
 // space and its JSON. Redis may lose or resurrect any value at any time, so a
 // reader must judge the sequence.
-type Redis struct{ client io.Closer }
+type LinkCache struct{ redis *backend.Redis }
 
-// ClientOf is also for those who keep something other than links in Redis. Neither a field nor a method
-// names the client's type, or the compiler would build its 3,000 generic methods in every importer.
-func ClientOf(r *Redis) redis.UniversalClient { return r.client.(redis.UniversalClient) }
-
-// Close closes the connections.
-func (r *Redis) Close() error { return r.client.Close() }
+// NewLinkCache x.
+func NewLinkCache(r *backend.Redis) *LinkCache { return &LinkCache{redis: r} }
 
 // lifetime is 7 days, give or take half a day, so that a campaign's links do
 // not all expire together.
@@ -44,8 +40,8 @@ func redisKey(epoch, name string) string {
 
 // Get returns the records that it finds, and renews their lifetimes. A value that cannot be read
 // is a miss. In a cluster, some may be found beside an error.
-func (r *Redis) Get(ctx context.Context, epoch string, keys ...link.Key) (map[link.Key]link.Record, error) {
-	pipe, replies := ClientOf(r).Pipeline(), make([]*redis.StringCmd, len(keys))
+func (r *LinkCache) Get(ctx context.Context, epoch string, keys ...link.Key) (map[link.Key]link.Record, error) {
+	pipe, replies := backend.ClientOf(r.redis).Pipeline(), make([]*redis.StringCmd, len(keys))
 	for i, key := range keys {
 		replies[i] = pipe.GetEx(ctx, redisKey(epoch, key.String()), lifetime())
 	}
@@ -73,9 +69,9 @@ return 0`)
 
 // Put stores each record unless Redis holds a newer one. A deletion is stored
 // like any record, so that a slow writer cannot bring the link back.
-func (r *Redis) Put(ctx context.Context, epoch string, records []link.Record) error {
+func (r *LinkCache) Put(ctx context.Context, epoch string, records []link.Record) error {
 	put := func(run func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
-		_, err := ClientOf(r).Pipelined(ctx, func(p redis.Pipeliner) error {
+		_, err := backend.ClientOf(r.redis).Pipelined(ctx, func(p redis.Pipeliner) error {
 			for _, rec := range records {
 				value := strconv.FormatInt(rec.Seq, 10) + " " + string(plainjson.Encode(rec))
 				run(ctx, p, []string{redisKey(epoch, rec.Key.String())}, value, int64(lifetime().Seconds()))
@@ -96,8 +92,8 @@ func (r *Redis) Put(ctx context.Context, epoch string, records []link.Record) er
 
 // Cursor returns the sequence up to which Redis has been given the change log.
 // It lives in Redis so that a Redis that goes back in time takes it along.
-func (r *Redis) Cursor(ctx context.Context, epoch string) (seq int64, found bool, err error) {
-	seq, err = ClientOf(r).Get(ctx, redisKey(epoch, "cursor")).Int64()
+func (r *LinkCache) Cursor(ctx context.Context, epoch string) (seq int64, found bool, err error) {
+	seq, err = backend.ClientOf(r.redis).Get(ctx, redisKey(epoch, "cursor")).Int64()
 	if errors.Is(err, redis.Nil) {
 		return 0, false, nil
 	}
@@ -108,8 +104,8 @@ func (r *Redis) Cursor(ctx context.Context, epoch string) (seq int64, found bool
 }
 
 // Head returns the position that was last given to [Redis.SetHead], or the zero position.
-func (r *Redis) Head(ctx context.Context, epoch string) (head wire.Position, _ error) {
-	text, err := ClientOf(r).Get(ctx, redisKey(epoch, "head")).Bytes()
+func (r *LinkCache) Head(ctx context.Context, epoch string) (head wire.Position, _ error) {
+	text, err := backend.ClientOf(r.redis).Get(ctx, redisKey(epoch, "head")).Bytes()
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return head, fmt.Errorf("read Redis: %w", err)
 	}
@@ -119,16 +115,16 @@ func (r *Redis) Head(ctx context.Context, epoch string) (head wire.Position, _ e
 
 // SetHead notes the head of the log before its changes are written to Redis. If the
 // database then loses those changes, the note shows that Redis must not be used again.
-func (r *Redis) SetHead(ctx context.Context, head wire.Position) error {
-	if err := ClientOf(r).Set(ctx, redisKey(head.Epoch, "head"), plainjson.Encode(head), lifetime()).Err(); err != nil {
+func (r *LinkCache) SetHead(ctx context.Context, head wire.Position) error {
+	if err := backend.ClientOf(r.redis).Set(ctx, redisKey(head.Epoch, "head"), plainjson.Encode(head), lifetime()).Err(); err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}
 	return nil
 }
 
 // SetCursor stores what [Redis.Cursor] returns.
-func (r *Redis) SetCursor(ctx context.Context, epoch string, seq int64) error {
-	if err := ClientOf(r).Set(ctx, redisKey(epoch, "cursor"), seq, lifetime()).Err(); err != nil {
+func (r *LinkCache) SetCursor(ctx context.Context, epoch string, seq int64) error {
+	if err := backend.ClientOf(r.redis).Set(ctx, redisKey(epoch, "cursor"), seq, lifetime()).Err(); err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}
 	return nil

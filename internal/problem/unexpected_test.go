@@ -31,10 +31,10 @@ func TestOnlyABackendThatDidNotAnswerIsA503(t *testing.T) {
 		{&fs.PathError{Op: "write", Path: "/tmp/upload", Err: syscall.ENOSPC}, 500},
 		{&mysql.MySQLError{Number: 1146, Message: "Table does not exist"}, 500},
 		{errors.New("a tally has an unknown version"), 500},
-		{problem.Panicked("index out of range"), 500},
+		{problem.PanicError("index out of range"), 500},
 	} {
 		var log strings.Builder
-		p := problem.Explain(t.Context(), slog.New(slog.NewTextHandler(&log, nil)), fmt.Errorf("a secret step: %w", c.err))
+		p := problem.FromError(t.Context(), slog.New(slog.NewTextHandler(&log, nil)), fmt.Errorf("a secret step: %w", c.err))
 		assert.Equal(t, c.status, p.Status, c.err)
 		assert.Contains(t, p.Detail, p.ID)
 		assert.NotContains(t, p.Detail, "secret")

@@ -1,7 +1,7 @@
-// Package origin reads what lies behind an edge: links, domains, the change log,
+// Package backend reads what lies behind an edge: links, domains, the change log,
 // filter snapshots and the state of clicks in SQL, and links in Redis. It never
 // writes SQL, so all of it works on a read-only account.
-package origin
+package backend
 
 import (
 	"cmp"
@@ -18,8 +18,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-// A Source says where the database is: in MySQL, or else in a SQLite file.
-type Source struct {
+// A DatabaseConfig says where the database is: in MySQL, or else in a SQLite file.
+type DatabaseConfig struct {
 	// MySQL is a DSN, as in "user:password@tcp(host:3306)/edgelink".
 	MySQL string
 	// SQLite is a path. The program must have registered the driver "sqlite".
@@ -30,11 +30,11 @@ type Source struct {
 	ReadTimeout time.Duration
 }
 
-// NoTimeout is a [Source.ReadTimeout] that lets a statement take any time, as a migration may.
+// NoTimeout is a [DatabaseConfig.ReadTimeout] that lets a statement take any time, as a migration may.
 const NoTimeout time.Duration = -1
 
 // Open returns a pool of at most conns connections. It does not connect yet.
-func (s Source) Open(conns int, log *slog.Logger) (*sql.DB, error) {
+func (s DatabaseConfig) Open(conns int, log *slog.Logger) (*sql.DB, error) {
 	pool, err := s.open(log)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func (s Source) Open(conns int, log *slog.Logger) (*sql.DB, error) {
 	return pool, nil
 }
 
-func (s Source) open(log *slog.Logger) (*sql.DB, error) {
+func (s DatabaseConfig) open(log *slog.Logger) (*sql.DB, error) {
 	if s.MySQL == "" {
 		if s.SQLite == "" {
 			return nil, errors.New("no database is set")

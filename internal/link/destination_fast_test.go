@@ -21,7 +21,7 @@ func TestTheShortCutAgreesWithTheParser(t *testing.T) {
 	for range 30_000 {
 		raw := "http" + some(1, "s") + "://" + some(3, "a. b example. 1. 0x1 - . xn-- xn--a. A :80 @") + some(2, "com com cn 0x 1") + "/" +
 			some(8, `a B 1 / / . .. %2e %2E %2F % %zz ? # & = ~ ! $ ( ) * + , ; : @ ' ^ | \ [ é`)
-		if quick, ok := asItIs(raw); ok {
+		if quick, ok := parseCanonical(raw); ok {
 			parsed, err := parseDestination(raw, nil)
 			require.NoError(t, err, raw)
 			require.Equal(t, parsed, quick)

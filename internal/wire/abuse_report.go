@@ -2,18 +2,18 @@ package wire
 
 import "github.com/edgelink/edgelink/internal/visitor"
 
-// ComplaintsSubject carries a [Complaint] from an edge to one control plane. The reply
+// AbuseReportsSubject carries a [AbuseReport] from an edge to one control plane. The reply
 // is empty unless it has been stored.
-const ComplaintsSubject = "edgelink.v1.complaints"
+const AbuseReportsSubject = "edgelink.v1.complaints"
 
 // The limits of a complaint's texts, in characters.
 const (
-	MaxDetails = 2000
-	MaxContact = 200
+	MaxAbuseReportDetails = 2000
+	MaxAbuseReportContact = 200
 )
 
-// A Complaint is a visitor's report of a link.
-type Complaint struct {
+// A AbuseReport is a visitor's report of a link.
+type AbuseReport struct {
 	Link     int64  `json:"link"`
 	Category string `json:"category"`
 	Details  string `json:"details,omitempty"`
@@ -23,5 +23,5 @@ type Complaint struct {
 	Network  visitor.Network `json:"network"`
 }
 
-// Reporter returns what tells a visitor's complaints from those of others.
-func (s Settings) Reporter(subscriber string) string { return s.mac("reporter " + subscriber)[:16] }
+// ReporterID returns what tells a visitor's complaints from those of others.
+func (s Settings) ReporterID(subscriber string) string { return s.mac("reporter " + subscriber)[:16] }

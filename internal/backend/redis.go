@@ -1,10 +1,11 @@
-package origin
+package backend
 
 import (
 	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -12,8 +13,17 @@ import (
 
 const redisConns = 64
 
-// A RedisSource says where Redis is.
-type RedisSource struct {
+type Redis struct{ client io.Closer }
+
+// ClientOf is also for those who keep something other than links in Redis. Neither a field nor a method
+// names the client's type, or the compiler would build its 3,000 generic methods in every importer.
+func ClientOf(r *Redis) redis.UniversalClient { return r.client.(redis.UniversalClient) }
+
+// Close closes the connections.
+func (r *Redis) Close() error { return r.client.Close() }
+
+// A RedisConfig says where Redis is.
+type RedisConfig struct {
 	URL string
 	// Mode is "single", which is the default, "sentinel" or "cluster".
 	Mode string
@@ -23,7 +33,7 @@ type RedisSource struct {
 
 // Open returns a client whose commands fail after the timeout, without a retry, or nil
 // if there is no URL. It does not connect yet. Its errors never show the URL.
-func (s RedisSource) Open(timeout time.Duration) (*Redis, error) {
+func (s RedisConfig) Open(timeout time.Duration) (*Redis, error) {
 	open, known := map[string]func(time.Duration) (*Redis, error){
 		"single": s.openSingle, "sentinel": s.openSentinel, "cluster": s.openCluster,
 	}[cmp.Or(s.Mode, "single")]
@@ -36,7 +46,7 @@ func (s RedisSource) Open(timeout time.Duration) (*Redis, error) {
 	return open(timeout)
 }
 
-func (s RedisSource) openSingle(timeout time.Duration) (*Redis, error) {
+func (s RedisConfig) openSingle(timeout time.Duration) (*Redis, error) {
 	o, err := redis.ParseURL(s.URL)
 	if err != nil {
 		return nil, errors.New("the Redis URL is malformed; write it like redis://:password@host:6379/0, or name its mode")
@@ -47,7 +57,7 @@ func (s RedisSource) openSingle(timeout time.Duration) (*Redis, error) {
 	return &Redis{redis.NewClient(o)}, nil
 }
 
-func (s RedisSource) openSentinel(timeout time.Duration) (*Redis, error) {
+func (s RedisConfig) openSentinel(timeout time.Duration) (*Redis, error) {
 	o, err := redis.ParseFailoverURL(s.URL)
 	if err != nil || o.MasterName == "" {
 		return nil, errors.New("the Redis URL is malformed; for Sentinel, write it like redis://:password@one:26379?addr=two:26379&master_name=NAME")
@@ -61,7 +71,7 @@ func (s RedisSource) openSentinel(timeout time.Duration) (*Redis, error) {
 	return &Redis{redis.NewFailoverClient(o)}, nil
 }
 
-func (s RedisSource) openCluster(timeout time.Duration) (*Redis, error) {
+func (s RedisConfig) openCluster(timeout time.Duration) (*Redis, error) {
 	o, err := redis.ParseClusterURL(s.URL)
 	if err != nil {
 		return nil, errors.New("the Redis URL is malformed; for a cluster, write it like redis://:password@one:6379?addr=two:6379")

@@ -7,40 +7,40 @@ import (
 	"strconv"
 )
 
-// A Hold is what the abuse desk has put on a link. The greatest of several counts.
-type Hold int8
+// A ModerationState is what the abuse desk has put on a link. The greatest of several counts.
+type ModerationState int8
 
 // The holds. They are stored by number.
 const (
-	Free Hold = iota
-	// Warn puts a page before the destination.
-	Warn
-	// Review keeps a link closed until it is approved.
-	Review
-	Block
+	ModerationNone ModerationState = iota
+	// ModerationWarn puts a page before the destination.
+	ModerationWarn
+	// ModerationReview keeps a link closed until it is approved.
+	ModerationReview
+	ModerationBlock
 )
 
-var holdNames = []string{"none", "warn", "review", "block"}
+var moderationNames = []string{"none", "warn", "review", "block"}
 
 // String returns the hold's name, or the number of a hold from a later release.
-func (h Hold) String() string {
-	if h > Block {
+func (h ModerationState) String() string {
+	if h > ModerationBlock {
 		return strconv.Itoa(int(h))
 	}
-	return holdNames[h]
+	return moderationNames[h]
 }
 
 // MarshalText implements [encoding.TextMarshaler].
-func (h Hold) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
+func (h ModerationState) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler]. It takes any other text for a hold from a later release,
-// which is greater than [Block], so that one such link does not make a whole batch of changes unreadable.
-func (h *Hold) UnmarshalText(text []byte) error {
+// which is greater than [ModerationBlock], so that one such link does not make a whole batch of changes unreadable.
+func (h *ModerationState) UnmarshalText(text []byte) error {
 	*h = math.MaxInt8
-	if i := slices.Index(holdNames, string(text)); i >= 0 {
-		*h = Hold(i)
-	} else if number, err := strconv.ParseUint(string(text), 10, 7); err == nil && Hold(number) > Block {
-		*h = Hold(number)
+	if i := slices.Index(moderationNames, string(text)); i >= 0 {
+		*h = ModerationState(i)
+	} else if number, err := strconv.ParseUint(string(text), 10, 7); err == nil && ModerationState(number) > ModerationBlock {
+		*h = ModerationState(number)
 	}
 	return nil
 }
@@ -59,8 +59,8 @@ type Ban struct {
 	Owner
 }
 
-// Bans yields all the bans that would stop the link.
-func (r Record) Bans() iter.Seq[Ban] {
+// MatchingBans yields all the bans that would stop the link.
+func (r Record) MatchingBans() iter.Seq[Ban] {
 	return func(yield func(Ban) bool) {
 		for _, o := range [...]Owner{{Workspace: r.Workspace}, {Creator: r.Creator}, {APIKey: r.APIKey}} {
 			if o != (Owner{}) && !yield(Ban{Owner: o}) {
@@ -81,10 +81,10 @@ func (r Record) Bans() iter.Seq[Ban] {
 // go by them meanwhile, so one change stops any number of links.
 type Bans []Ban
 
-// Stop reports whether any of the bans stops a link.
-func (bans Bans) Stop(r Record) bool {
+// Match reports whether any of the bans stops a link.
+func (bans Bans) Match(r Record) bool {
 	if len(bans) > 0 && r.Exists() {
-		for ban := range r.Bans() {
+		for ban := range r.MatchingBans() {
 			if slices.Contains(bans, ban) {
 				return true
 			}
@@ -95,8 +95,8 @@ func (bans Bans) Stop(r Record) bool {
 
 // Apply returns the record as it will be when the bans have been written.
 func (bans Bans) Apply(r Record) Record {
-	if bans.Stop(r) {
-		r.Hold = Block
+	if bans.Match(r) {
+		r.Moderation = ModerationBlock
 	}
 	return r
 }

@@ -5,16 +5,16 @@ import (
 	"strings"
 )
 
-// A Place is a country's ISO code, and English names. Any may be empty.
-type Place struct{ Country, Region, City string }
+// A Geo is a country's ISO code, and English names. Any may be empty.
+type Geo struct{ Country, Region, City string }
 
-// Corrected returns the place by a trusted proxy's word. What that leaves out is
+// Override returns the place by a trusted proxy's word. What that leaves out is
 // kept if it agrees on the country.
-func (p Place) Corrected(told Place) Place {
+func (p Geo) Override(told Geo) Geo {
 	if country := strings.ToUpper(told.Country); isCountry(country) && country != p.Country {
-		p = Place{Country: country}
+		p = Geo{Country: country}
 	}
-	return Place{p.Country, cmp.Or(told.Region, p.Region), cmp.Or(told.City, p.City)}
+	return Geo{p.Country, cmp.Or(told.Region, p.Region), cmp.Or(told.City, p.City)}
 }
 
 // isCountry turns away what CDNs send in place of a country: XX, ZZ and T1.

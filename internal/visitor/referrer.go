@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// Referrer returns the site that a Referer header names. The rest of the address
+// ReferrerHost returns the site that a Referer header names. The rest of the address
 // may be private, and is left out.
-func Referrer(header string) string {
+func ReferrerHost(header string) string {
 	scheme, rest, ok := strings.Cut(header, "://")
 	if !ok {
 		scheme, rest = "https", header

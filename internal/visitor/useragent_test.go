@@ -8,8 +8,8 @@ import (
 )
 
 func TestAnIPhoneInDesktopModeIsNotAMac(t *testing.T) {
-	bots := NewBots(BotList{})
-	for tokens, want := range map[string]Software{
+	bots := NewBotDetector(BotList{})
+	for tokens, want := range map[string]UserAgentInfo{
 		"CriOS/147 Version/11.1.1 Safari/605.1.15": {"Phone", "iOS", "Chrome", ""},
 		"EdgiOS/147 Version/18.0 Safari/605.1.15":  {"Phone", "iOS", "Edge", ""},
 		"FxiOS/147 Safari/605.1.15":                {"Phone", "iOS", "Firefox", ""},
@@ -17,8 +17,8 @@ func TestAnIPhoneInDesktopModeIsNotAMac(t *testing.T) {
 		"MicroMessenger/6.8.0 MacWechat/3.8":       {"Desktop", "macOS", "WebView", "WeChat"},
 		"Version/18.0 Safari/605.1.15":             {"Desktop", "macOS", "Safari", ""},
 	} {
-		assert.Equal(t, want, ReadSoftware(macWebKit+tokens), tokens)
-		assert.Empty(t, bots.ByAgent(macWebKit+tokens), tokens)
+		assert.Equal(t, want, ParseUserAgent(macWebKit+tokens), tokens)
+		assert.Empty(t, bots.ClassifyUserAgent(macWebKit+tokens), tokens)
 	}
 }
 
@@ -28,6 +28,6 @@ func TestLessCommonAndroidTokensAreRecognised(t *testing.T) {
 		android + " YaSearchBrowser/25.1":          "Yandex Browser",
 		ucMini:                                     "UC Browser",
 	} {
-		assert.Equal(t, Software{"Phone", "Android", browser, ""}, ReadSoftware(agent), agent)
+		assert.Equal(t, UserAgentInfo{"Phone", "Android", browser, ""}, ParseUserAgent(agent), agent)
 	}
 }

@@ -2,9 +2,9 @@ package link
 
 import "strings"
 
-// asItIs takes the usual URL that the parser would leave as it is, for a small part of
+// parseCanonical takes the usual URL that the parser would leave as it is, for a small part of
 // the cost. It passes on anything that might need a second look.
-func asItIs(raw string) (d Destination, ok bool) {
+func parseCanonical(raw string) (d Destination, ok bool) {
 	scheme, rest, _ := strings.Cut(raw, "://")
 	host, path, hasPath := strings.Cut(rest, "/")
 	switch d = (Destination{URL: raw, Host: host}); scheme {

@@ -18,9 +18,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Explain returns the problem to show for a request's error. An error that is no [Problem] goes to the log, and the
+// FromError returns the problem to show for a request's error. An error that is no [Problem] goes to the log, and the
 // caller gets only an id to find it by: with 503 if a backend did not answer, and with 500 otherwise.
-func Explain(ctx context.Context, log *slog.Logger, err error) *Problem {
+func FromError(ctx context.Context, log *slog.Logger, err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
@@ -81,5 +81,5 @@ func isOutage(err error) bool {
 	return slices.ContainsFunc(outageErrors, func(outage error) bool { return errors.Is(err, outage) })
 }
 
-// Panicked returns the error for a recovered panic, with its stack. It must be called by the deferred function.
-func Panicked(cause any) error { return fmt.Errorf("panic: %v\n%s", cause, debug.Stack()) }
+// PanicError returns the error for a recovered panic, with its stack. It must be called by the deferred function.
+func PanicError(cause any) error { return fmt.Errorf("panic: %v\n%s", cause, debug.Stack()) }
