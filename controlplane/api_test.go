@@ -17,7 +17,8 @@ import (
 
 func TestBadRequestsGetProblemsWithStableCodes(t *testing.T) {
 	cfg := newSQLite(t)
-	cfg.Domain, cfg.AdminKey = "sho.rt", "the-key"
+	cfg.Domain = "sho.rt"
+	cfg.AdminKey = "the-key"
 	p := start(t, cfg)
 	link := "/links/" + p.link("POST", "", fields{"url": anyURL}).ID
 	with := func(field, value string) string { return `{"url": "` + anyURL + `", "` + field + `": ` + value + `}` }
@@ -65,7 +66,14 @@ func TestBadRequestsGetProblemsWithStableCodes(t *testing.T) {
 		{"GET /nothing", ``, 404, "route_not_found", "openapi.json"},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
-		r, err := testbed.Send(t.Context(), method, p.URL+"/api/v1"+path, []byte(c.body), "Authorization", "Bearer "+p.Key)
+		r, err := testbed.Send(
+			t.Context(),
+			method,
+			p.URL+"/api/v1"+path,
+			[]byte(c.body),
+			"Authorization",
+			"Bearer "+p.Key,
+		)
 		require.NoError(t, err)
 		var got problem.Problem
 		require.NoError(t, json.Unmarshal([]byte(r.Body), &got), r.Body)
@@ -143,7 +151,11 @@ func TestPrintedLinksKeepTheirDomain(t *testing.T) {
 		p = p.restart(func(c *controlplane.Config) { c.Domain = "kürz.example" })
 		assert.Equal(t, []string{"sho.rt", "xn--krz-hoa.example*"}, p.domains())
 		assert.Equal(t, "https://sho.rt/a", p.link("GET", "/"+l.ID, nil).ShortURL)
-		assert.Equal(t, "https://xn--krz-hoa.example/a", p.link("POST", "", fields{"url": anyURL, "code": "a"}).ShortURL)
+		assert.Equal(
+			t,
+			"https://xn--krz-hoa.example/a",
+			p.link("POST", "", fields{"url": anyURL, "code": "a"}).ShortURL,
+		)
 
 		assert.Equal(t, "domain_in_use", p.refusal("DELETE", "/domains/sho.rt", nil))
 		p.link("DELETE", "/"+l.ID, nil)

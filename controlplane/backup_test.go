@@ -27,7 +27,18 @@ func TestABackupOfEitherDatabaseOpensWholeOnTheOther(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p.call("POST", "/users", fields{"email": "ana@example.com", "password": anyPassword})
 		team := p.team("市场部")
-		l := team.link("POST", "", fields{"url": anyURL, "code": "活动", "title": "'\"\\ 😀", "tags": []string{"短信"}, "password": "open sesame", "max_clicks": 9})
+		l := team.link(
+			"POST",
+			"",
+			fields{
+				"url":        anyURL,
+				"code":       "活动",
+				"title":      "'\"\\ 😀",
+				"tags":       []string{"短信"},
+				"password":   "open sesame",
+				"max_clicks": 9,
+			},
+		)
 		p.createTagged(5100, "many") // more than a chunk
 		p.takeDown(fields{"host": "spam.example", "reason": "spam"})
 		clicks := p.sender()
@@ -36,9 +47,18 @@ func TestABackupOfEitherDatabaseOpensWholeOnTheOther(t *testing.T) {
 		all := func(p *plane) []any {
 			team := p.as(team.Key)
 			s := team.stats("/links/" + l.ID + "/stats")
-			return []any{team.call("GET", "/links", nil), team.call("GET", "/audit", nil), s.Clicks, s.Visitors, s.By("country"), p.count(), p.refuses("https://spam.example/")}
+			return []any{
+				team.call("GET", "/links", nil),
+				team.call("GET", "/audit", nil),
+				s.Clicks,
+				s.Visitors,
+				s.By("country"),
+				p.count(),
+				p.refuses("https://spam.example/"),
+			}
 		}
-		before, file := all(p), p.backUp()
+		before := all(p)
+		file := p.backUp()
 		lost := p.create(anyURL)
 
 		other := newMySQL(t)
@@ -58,12 +78,17 @@ func TestABackupOfEitherDatabaseOpensWholeOnTheOther(t *testing.T) {
 
 func TestABadBackupChangesNothing(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		file, l := p.backUp(), p.create(anyURL)
+		file := p.backUp()
+		l := p.create(anyURL)
 		flipped := bytes.Clone(file)
 		flipped[len(file)-6]++
 		p = p.restart(func(cfg *controlplane.Config) {
 			for want, bad := range map[string][]byte{"cut short": file[:len(file)/2], "damaged": flipped, "--in-place": []byte("-- MySQL dump 10.13\n")} {
-				assert.ErrorContains(t, maintain(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(bad), Replace: true}), want)
+				assert.ErrorContains(
+					t,
+					maintain(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(bad), Replace: true}),
+					want,
+				)
 			}
 		})
 		p.link("GET", "/"+l.ID, nil)
@@ -73,7 +98,8 @@ func TestABadBackupChangesNothing(t *testing.T) {
 func TestADatabaseThatOtherToolsHaveWoundBackGivesNoCodeAgain(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	kept, copied := p.create(anyURL), newSQLite(t)
+	kept := p.create(anyURL)
+	copied := newSQLite(t)
 	p = p.restart(func(*controlplane.Config) {
 		_, err := p.db().ExecContext(t.Context(), `VACUUM INTO ?`, copied.SQLite)
 		require.NoError(t, err)
@@ -91,11 +117,16 @@ func TestADatabaseThatOtherToolsHaveWoundBackGivesNoCodeAgain(t *testing.T) {
 func TestAfterARestoreACDNIsPurgedAndItsLogCountsOnce(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t)).allowingLoopback()
-	c, l := p.behind("fastly", 0), p.create(anyURL)
-	file, log := p.backUp(), logpush("a", "/"+l.Code, "hit", 302, time.Now().Unix())
+	c := p.behind("fastly", 0)
+	l := p.create(anyURL)
+	file := p.backUp()
+	log := logpush("a", "/"+l.Code, "hit", 302, time.Now().Unix())
 	require.Equal(t, "1 0 0 0 0", p.sendLog(log))
 	p = p.restart(func(cfg *controlplane.Config) {
-		require.NoError(t, maintain(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(file), Replace: true}))
+		require.NoError(
+			t,
+			maintain(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(file), Replace: true}),
+		)
 	})
 	p.eventually(func() bool { return slices.Contains(c.purged(), "el_1") })
 

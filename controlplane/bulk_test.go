@@ -19,10 +19,17 @@ func (p *plane) bulk(edit fields) job {
 func TestLinksAreEditedByFilterAfterACount(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		const wrong = "https://example.com/wrong"
-		sms, replace := fields{"tag": "sms"}, fields{"from": "example.com/wrong", "to": "https://example.org/right"}
+		sms := fields{"tag": "sms"}
+		replace := fields{"from": "example.com/wrong", "to": "https://example.org/right"}
 		made, _, err := p.Batch(t.Context(), []fields{
 			{"code": "a", "url": wrong + "?u=a%2Bb#c", "tags": []string{"sms", "old"}},
-			{"code": "b", "url": anyURL, "tags": []string{"sms"}, "fallback_url": wrong, "rules": []fields{{"os": "ios", "url": wrong + "/ios"}}},
+			{
+				"code":         "b",
+				"url":          anyURL,
+				"tags":         []string{"sms"},
+				"fallback_url": wrong,
+				"rules":        []fields{{"os": "ios", "url": wrong + "/ios"}},
+			},
 			{"code": "c", "split": []fields{{"url": wrong + "?v=1"}, {"url": anyURL}}},
 			{"code": "d", "url": wrong + "2", "tags": []string{"sms"}, "starts_at": "2040-01-01T00:00:00Z"},
 		})
@@ -31,37 +38,74 @@ func TestLinksAreEditedByFilterAfterACount(t *testing.T) {
 		others.link("POST", "", fields{"code": "theirs", "url": wrong, "tags": []string{"sms"}})
 
 		preview := p.call("POST", "/bulk-edits/preview", fields{"replace": replace})
-		assert.Equal(t, []any{3.0, "https://example.org/right?u=a%2Bb#c"}, []any{preview["links"], preview["samples"].([]any)[0].(fields)["url"]})
+		assert.Equal(
+			t,
+			[]any{3.0, "https://example.org/right?u=a%2Bb#c"},
+			[]any{preview["links"], preview["samples"].([]any)[0].(fields)["url"]},
+		)
 		assert.Equal(t, "count_changed", p.refusal("POST", "/bulk-edits", fields{"replace": replace, "expect": 2}))
 		assert.Equal(t, wrong+"?u=a%2Bb#c", p.at("sho.rt/a", "url"))
 		assert.Equal(t, 3, p.bulk(fields{"replace": replace, "expect": 3}).Updated)
 		assert.Equal(t, "https://example.org/right?u=a%2Bb#c", p.at("sho.rt/a", "url"))
-		assert.Equal(t, anyURL+" https://example.org/right [map[os:[iOS] url:https://example.org/right/ios]]", p.at("sho.rt/b", "url", "fallback_url", "rules"))
+		assert.Equal(
+			t,
+			anyURL+" https://example.org/right [map[os:[iOS] url:https://example.org/right/ios]]",
+			p.at("sho.rt/b", "url", "fallback_url", "rules"),
+		)
 		assert.Contains(t, p.at("sho.rt/c", "split"), "example.org/right?v=1")
 		for query, want := range map[string]string{"host=example.org": "c b a", "host=example.com": "d c b", "q=wrong": "d"} {
 			codes, _ := p.list(query)
 			assert.Equal(t, want, strings.Join(codes, " "), query)
 		}
-		assert.Equal(t, wrong+"?u=a%2Bb#c", p.link("POST", "/"+made[0].ID+"/undo", nil).URL, "each link has the edit in its history")
+		assert.Equal(
+			t,
+			wrong+"?u=a%2Bb#c",
+			p.link("POST", "/"+made[0].ID+"/undo", nil).URL,
+			"each link has the edit in its history",
+		)
 		loop := p.bulk(fields{"replace": fields{"from": wrong, "to": "sho.rt/x"}})
 		assert.Equal(t, "done: 0 created, 0 updated, 0 unchanged, failed [{0 url_own_domain}]", loop.counts())
 
-		assert.Equal(t, 3, p.bulk(fields{"filter": sms, "add_tags": []string{"new"}, "remove_tags": []string{"old"}}).Updated)
-		assert.Equal(t, "done: 0 created, 2 updated, 0 unchanged, failed [{0 starts_at_invalid}]", p.bulk(fields{"filter": sms, "expires_at": "2031-01-01"}).counts())
+		assert.Equal(
+			t,
+			3,
+			p.bulk(fields{"filter": sms, "add_tags": []string{"new"}, "remove_tags": []string{"old"}}).Updated,
+		)
+		assert.Equal(
+			t,
+			"done: 0 created, 2 updated, 0 unchanged, failed [{0 starts_at_invalid}]",
+			p.bulk(fields{"filter": sms, "expires_at": "2031-01-01"}).counts(),
+		)
 		assert.Equal(t, "[new sms] 2031-01-01T00:00:00Z", p.at("sho.rt/a", "tags", "expires_at"))
-		assert.Equal(t, "done: 0 created, 2 updated, 2 unchanged, failed []", p.bulk(fields{"all": true, "expires_at": "never"}).counts())
+		assert.Equal(
+			t,
+			"done: 0 created, 2 updated, 2 unchanged, failed []",
+			p.bulk(fields{"all": true, "expires_at": "never"}).counts(),
+		)
 
 		desk := p.key("moderate")
 		assert.Equal(t, 3, desk.bulk(fields{"filter": sms, "disabled": true, "reason": "spam"}).Updated)
 		assert.Equal(t, "disabled spam <nil>", p.at("sho.rt/a", "state", "disabled_reason", "expires_at"))
 		assert.Equal(t, 3, p.bulk(fields{"filter": fields{"state": "disabled"}, "disabled": false}).Updated)
 		assert.Equal(t, "forbidden", desk.refusal("POST", "/bulk-edits", fields{"filter": sms, "delete": true}))
-		assert.Equal(t, "forbidden", p.key("links:read").refusal("POST", "/bulk-edits", fields{"filter": sms, "disabled": true}))
-		assert.Equal(t, "filter_missing", p.refusal("POST", "/bulk-edits", fields{"filter": fields{"q": " "}, "delete": true}))
+		assert.Equal(
+			t,
+			"forbidden",
+			p.key("links:read").refusal("POST", "/bulk-edits", fields{"filter": sms, "disabled": true}),
+		)
+		assert.Equal(
+			t,
+			"filter_missing",
+			p.refusal("POST", "/bulk-edits", fields{"filter": fields{"q": " "}, "delete": true}),
+		)
 		assert.Equal(t, "edit_invalid", p.refusal("POST", "/bulk-edits", fields{"filter": sms}))
 		assert.Equal(t, 3, p.bulk(fields{"filter": sms, "delete": true}).Updated)
 		left, _ := p.list("")
-		assert.Equal(t, []any{[]string{"c"}, wrong + " active [sms]"}, []any{left, others.at("sho.rt/theirs", "url", "state", "tags")})
+		assert.Equal(
+			t,
+			[]any{[]string{"c"}, wrong + " active [sms]"},
+			[]any{left, others.at("sho.rt/theirs", "url", "state", "tags")},
+		)
 	})
 }
 
@@ -76,7 +120,10 @@ func TestJobsAndExportsGoOnPastABatch(t *testing.T) {
 
 		// Two edits of the same links take turns, and neither loses the other's tag.
 		var first job
-		require.NoError(t, p.Call(t.Context(), "POST", "/api/v1/bulk-edits", fields{"all": true, "add_tags": []string{"b"}}, &first))
+		require.NoError(
+			t,
+			p.Call(t.Context(), "POST", "/api/v1/bulk-edits", fields{"all": true, "add_tags": []string{"b"}}, &first),
+		)
 		assert.Equal(t, n, p.bulk(fields{"filter": fields{"tag": "a"}, "add_tags": []string{"c"}}).Updated)
 		assert.Equal(t, n, p.await("bulk-edits", first).Updated)
 		rows := p.table("/links.csv")[1:]

@@ -41,7 +41,8 @@ func TestReuseFindsTheLiveLinkWithTheSameSettings(t *testing.T) {
 		ids := p.atOnce(start(t, p.cfg), fields{"url": anyURL, "reuse": true})
 		require.Len(t, ids, 1)
 		reuse := func(in fields) testbed.Link {
-			in["url"], in["reuse"] = anyURL, true
+			in["url"] = anyURL
+			in["reuse"] = true
 			return p.link("POST", "", in)
 		}
 		assert.Equal(t, ids[0], reuse(fields{"redirect_status": 302, "tags": []string{}, "rules": []fields{}}).ID)
@@ -49,7 +50,11 @@ func TestReuseFindsTheLiveLinkWithTheSameSettings(t *testing.T) {
 			assert.False(t, reuse(other).Reused, other)
 			assert.True(t, reuse(other).Reused, other)
 		}
-		assert.Equal(t, "code_taken", p.refusal("POST", "/links", fields{"url": anyURL, "code": "mine", "title": "y", "reuse": true}))
+		assert.Equal(
+			t,
+			"code_taken",
+			p.refusal("POST", "/links", fields{"url": anyURL, "code": "mine", "title": "y", "reuse": true}),
+		)
 
 		plain := p.link("POST", "", fields{"url": anyURL, "notes": "made without reuse"})
 		assert.Equal(t, plain.ID, reuse(fields{"notes": "made without reuse"}).ID)
@@ -66,7 +71,11 @@ func TestARetryWithAnIdempotencyKeyMakesNothingTwice(t *testing.T) {
 		keyed := func(p *plane, key string) *plane { return p.as(p.Key, "Idempotency-Key", key) }
 		assert.Equal(t, "url_missing", keyed(p, "one").refusal("POST", "/links", fields{}))
 		assert.Len(t, keyed(p, "one").atOnce(keyed(start(t, p.cfg), "one"), fields{"url": anyURL}), 1)
-		assert.Equal(t, "idempotency_key_reused", keyed(p, "one").refusal("POST", "/links", fields{"url": anyURL, "title": "x"}))
+		assert.Equal(
+			t,
+			"idempotency_key_reused",
+			keyed(p, "one").refusal("POST", "/links", fields{"url": anyURL, "title": "x"}),
+		)
 
 		batch := []fields{{"url": anyURL}, {"url": anyURL, "code": "a"}, {"url": anyURL, "code": "a"}, {}}
 		first, _, err := keyed(p, "many").Batch(t.Context(), batch)
@@ -82,7 +91,8 @@ func TestARetryWithAnIdempotencyKeyMakesNothingTwice(t *testing.T) {
 
 func TestStrategiesAreChangedAndMixedOnALiveDomain(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		other, seen := start(t, p.cfg), map[string]bool{}
+		other := start(t, p.cfg)
+		seen := map[string]bool{}
 		for _, c := range []struct {
 			codes fields
 			shape string
@@ -111,10 +121,25 @@ func TestStrategiesAreChangedAndMixedOnALiveDomain(t *testing.T) {
 func TestLinksAreFoundByEachFilter(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		crm := p.call("POST", "/keys", fields{"name": "crm"})
-		soon, today := time.Now().Add(time.Second), time.Now().UTC().Format(time.DateOnly)
-		p.link("POST", "", fields{"code": "a", "url": "https://www.Shop.example:8443/文档?q=100%", "title": "Spring ÉTÉ", "tags": []string{"sms"}})
-		p.as(crm["key"].(string)).link("POST", "", fields{"code": "b", "url": anyURL, "notes": "春季促销", "rules": []fields{{"os": "ios", "url": "shop.example/ios"}}})
-		p.link("POST", "", fields{"code": "c", "url": "https://other.shop.example/", "starts_at": "2090-01-01T00:00:00Z"})
+		soon := time.Now().Add(time.Second)
+		today := time.Now().UTC().Format(time.DateOnly)
+		p.link(
+			"POST",
+			"",
+			fields{
+				"code":  "a",
+				"url":   "https://www.Shop.example:8443/文档?q=100%",
+				"title": "Spring ÉTÉ",
+				"tags":  []string{"sms"},
+			},
+		)
+		p.as(crm["key"].(string)).
+			link("POST", "", fields{"code": "b", "url": anyURL, "notes": "春季促销", "rules": []fields{{"os": "ios", "url": "shop.example/ios"}}})
+		p.link(
+			"POST",
+			"",
+			fields{"code": "c", "url": "https://other.shop.example/", "starts_at": "2090-01-01T00:00:00Z"},
+		)
 		p.link("POST", "", fields{"code": "d", "url": "https://bücher.example/", "starts_at": soon})
 		p.link("POST", "", fields{"code": "e", "url": anyURL, "expires_at": soon})
 		moved := p.link("POST", "", fields{"code": "f", "url": "https://shop.example/spring"})
@@ -172,23 +197,61 @@ func TestBadSettingsOfALinkAreRefusedByField(t *testing.T) {
 		assert.Equal(t, want, fmt.Sprint(got["code"], " ", got["field"]))
 	}
 	split := "/links/" + p.link("POST", "", fields{"split": []fields{{"url": anyURL}}, "password": "x"}).ID
-	assert.Equal(t, "split_invalid", p.refusal("PATCH", split, fields{"url": "example.org"}), "no visitor would go there")
+	assert.Equal(
+		t,
+		"split_invalid",
+		p.refusal("PATCH", split, fields{"url": "example.org"}),
+		"no visitor would go there",
+	)
 	assert.Equal(t, "password_invalid", p.refusal("PATCH", split, fields{"password": ""}))
 	assert.Equal(t, "file_invalid", p.refusal("PUT", "/domains/sho.rt/files/assetlinks.json", fields{"content": "{"}))
 	assert.Equal(t, "file_name_invalid", p.refusal("PUT", "/domains/sho.rt/files/robots.txt", fields{"content": ""}))
-	assert.Equal(t, "url_own_domain", p.refusal("PATCH", "/domains/sho.rt", fields{"not_found_url": "https://sho.rt/lost"}))
+	assert.Equal(
+		t,
+		"url_own_domain",
+		p.refusal("PATCH", "/domains/sho.rt", fields{"not_found_url": "https://sho.rt/lost"}),
+	)
 }
 
 func TestAVisitIsExplained(t *testing.T) {
 	p := startOn(t, newSQLite(t))
-	l := p.link("POST", "", fields{"url": anyURL, "password": "x", "forward_query": true, "expires_at": "2090-01-01T00:00:00Z", "rules": []fields{
-		{"country": "US", "url": "example.com/us"}, {"os": "iOS", "language": "zh", "url": "example.com/ios"}, {"os": "iOS", "url": "example.com/later"},
-	}})
-	got := p.call("GET", "/links/"+l.ID+"/explain?country=cn&language=zh-CN&query=a%3D1&user_agent="+url.QueryEscape("Mozilla/5.0 (iPhone)"), nil)
-	assert.JSONEq(t, `{"state": "active", "gate": "password", "status": 302, "url": "https://example.com/ios?a=1", "rule": 2, "unmet": ["country"],
+	l := p.link(
+		"POST",
+		"",
+		fields{
+			"url":           anyURL,
+			"password":      "x",
+			"forward_query": true,
+			"expires_at":    "2090-01-01T00:00:00Z",
+			"rules": []fields{
+				{
+					"country": "US",
+					"url":     "example.com/us",
+				},
+				{"os": "iOS", "language": "zh", "url": "example.com/ios"},
+				{"os": "iOS", "url": "example.com/later"},
+			},
+		},
+	)
+	got := p.call(
+		"GET",
+		"/links/"+l.ID+"/explain?country=cn&language=zh-CN&query=a%3D1&user_agent="+url.QueryEscape(
+			"Mozilla/5.0 (iPhone)",
+		),
+		nil,
+	)
+	assert.JSONEq(
+		t,
+		`{"state": "active", "gate": "password", "status": 302, "url": "https://example.com/ios?a=1", "rule": 2, "unmet": ["country"],
 		"reason": "rule 2 is the first that the visitor meets",
-		"visitor": {"device": "Phone", "os": "iOS", "browser": "", "app": "", "bot": "", "language": "zh-CN"}}`, string(plainjson.Encode(got)))
-	assert.Equal(t, "the link is expired", p.call("GET", "/links/"+l.ID+"/explain?time=2091-01-01T00:00:00Z", nil)["reason"])
+		"visitor": {"device": "Phone", "os": "iOS", "browser": "", "app": "", "bot": "", "language": "zh-CN"}}`,
+		string(plainjson.Encode(got)),
+	)
+	assert.Equal(
+		t,
+		"the link is expired",
+		p.call("GET", "/links/"+l.ID+"/explain?time=2091-01-01T00:00:00Z", nil)["reason"],
+	)
 }
 
 func TestQRCodesDecodeToTheShortURL(t *testing.T) {
@@ -202,7 +265,8 @@ func TestQRCodesDecodeToTheShortURL(t *testing.T) {
 		for _, png := range [][]byte{drawn, []byte(p.text("/links/" + l.ID + "/qr.png"))} {
 			path := filepath.Join(t.TempDir(), "qr.png")
 			require.NoError(t, os.WriteFile(path, png, 0o600))
-			text, err := exec.CommandContext(t.Context(), "zbarimg", "--quiet", "--raw", "--nodbus", "-Sdisable", "-Sqrcode.enable", path).Output()
+			text, err := exec.CommandContext(t.Context(), "zbarimg", "--quiet", "--raw", "--nodbus", "-Sdisable", "-Sqrcode.enable", path).
+				Output()
 			require.NoError(t, err)
 			assert.Equal(t, l.ShortURL, string(bytes.TrimSpace(text)))
 		}

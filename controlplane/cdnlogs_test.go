@@ -40,26 +40,90 @@ func zipped(text string) string {
 
 func logpush(ray, path, cache string, status int, at any) string {
 	return string(plainjson.Encode(fields{
-		"RayID": ray, "EdgeStartTimestamp": at, "ClientRequestHost": "sho.rt", "ClientRequestURI": path, "ClientRequestMethod": "GET",
-		"EdgeResponseStatus": status, "CacheCacheStatus": cache, "ClientIP": "203.0.113.9", "ClientCountry": "cn",
-		"ClientRequestUserAgent": testbed.Phone, "ClientRequestReferer": "https://example.org/private",
+		"RayID":                  ray,
+		"EdgeStartTimestamp":     at,
+		"ClientRequestHost":      "sho.rt",
+		"ClientRequestURI":       path,
+		"ClientRequestMethod":    "GET",
+		"EdgeResponseStatus":     status,
+		"CacheCacheStatus":       cache,
+		"ClientIP":               "203.0.113.9",
+		"ClientCountry":          "cn",
+		"ClientRequestUserAgent": testbed.Phone,
+		"ClientRequestReferer":   "https://example.org/private",
 	})) + "\n"
 }
 
 func TestLogpushCountsOnlyWhatNoEdgeHasSeenAndOnlyOnce(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		l, now := p.link("POST", "", fields{"url": anyURL, "code": "活动"}), time.Now()
-		stats, path, shipper := "/links/"+l.ID+"/stats", "/%E6%B4%BB%E5%8A%A8", p.key("cdn:logs")
+		l := p.link("POST", "", fields{"url": anyURL, "code": "活动"})
+		now := time.Now()
+		stats := "/links/" + l.ID + "/stats"
+		path := "/%E6%B4%BB%E5%8A%A8"
+		shipper := p.key("cdn:logs")
 		assert.False(t, p.stats(stats).Partial)
 		p.behind("cloudflare", 0)
 		assert.True(t, p.stats(stats).Partial)
 		assert.True(t, p.stats("/stats").Partial)
 
-		assert.Equal(t, "0 0 1 0 0", shipper.sendLog(zipped(`{"content":"tests"}`)), "the file that tries a destination")
-		log := logpush("a", path+"?utm_source=sms", "hit", 302, now.UnixNano()) + logpush("b", path, "hit", 302, now.UTC().Format(time.RFC3339)) +
-			logpush("c", path, "miss", 302, now.Unix()) + logpush("d", path, "expired", 302, now.Unix()) + logpush("e", path, "dynamic", 302, now.Unix()) +
-			logpush("f", "/nothing", "hit", 302, now.Unix()) + logpush("g", "/robots.txt", "hit", 200, now.Unix()) +
-			logpush("h", path, "hit", 302, now.AddDate(0, -2, 0).Unix())
+		assert.Equal(
+			t,
+			"0 0 1 0 0",
+			shipper.sendLog(zipped(`{"content":"tests"}`)),
+			"the file that tries a destination",
+		)
+		log := logpush(
+			"a",
+			path+"?utm_source=sms",
+			"hit",
+			302,
+			now.UnixNano(),
+		) + logpush(
+			"b",
+			path,
+			"hit",
+			302,
+			now.UTC().Format(time.RFC3339),
+		) +
+			logpush(
+				"c",
+				path,
+				"miss",
+				302,
+				now.Unix(),
+			) + logpush(
+			"d",
+			path,
+			"expired",
+			302,
+			now.Unix(),
+		) + logpush(
+			"e",
+			path,
+			"dynamic",
+			302,
+			now.Unix(),
+		) +
+			logpush(
+				"f",
+				"/nothing",
+				"hit",
+				302,
+				now.Unix(),
+			) + logpush(
+			"g",
+			"/robots.txt",
+			"hit",
+			200,
+			now.Unix(),
+		) +
+			logpush(
+				"h",
+				path,
+				"hit",
+				302,
+				now.AddDate(0, -2, 0).Unix(),
+			)
 		assert.Equal(t, "2 0 5 1 0", shipper.sendLog(zipped(log)))
 		p = p.restart(func(*controlplane.Config) {})
 		assert.Equal(t, "1 2 5 1 0", p.sendLog(logpush("i", path, "hit", 302, now.Unix())+log))
@@ -67,9 +131,20 @@ func TestLogpushCountsOnlyWhatNoEdgeHasSeenAndOnlyOnce(t *testing.T) {
 		var s testbed.Stats
 		p.eventually(func() bool { s = p.stats(stats); return s.By("country")["CN"] == 3 })
 		assert.Equal(t, []any{int64(3), int64(1), false}, []any{s.Clicks, s.Visitors, s.Partial})
-		assert.Equal(t, []int64{1, 3, 3}, []int64{s.By("channel")["sms"], s.By("referrer")["example.org"], s.By("edge")["CDN"]})
+		assert.Equal(
+			t,
+			[]int64{1, 3, 3},
+			[]int64{s.By("channel")["sms"], s.By("referrer")["example.org"], s.By("edge")["CDN"]},
+		)
 
-		p.sendLog(strings.Replace(logpush("j", path, "hit", 302, now.Unix()), "{", `{"RequestHeaders": {"sec-purpose": "prefetch"}, `, 1))
+		p.sendLog(
+			strings.Replace(
+				logpush("j", path, "hit", 302, now.Unix()),
+				"{",
+				`{"RequestHeaders": {"sec-purpose": "prefetch"}, `,
+				1,
+			),
+		)
 		p.eventually(func() bool { s = p.stats(stats); return s.Clicks+s.Bots == 4 })
 		assert.EqualValues(t, 3, s.Clicks, "a prefetch is no person")
 	})
@@ -80,8 +155,13 @@ func TestJSONLinesAreReadAsTheyAreSavedOrRefusedWithTheCause(t *testing.T) {
 	p := startOn(t, newSQLite(t))
 	l := p.create(anyURL)
 	line := func(id int, cache string) string {
-		return fmt.Sprintf(`{"id": %d, "time": %q, "host": "SHO.RT:443", "path": "/%s", "status": "302", "cache": %q, "referrer": "-"}`,
-			id, time.Now().Format("2006-01-02 15:04:05-0700"), l.Code, cache)
+		return fmt.Sprintf(
+			`{"id": %d, "time": %q, "host": "SHO.RT:443", "path": "/%s", "status": "302", "cache": %q, "referrer": "-"}`,
+			id,
+			time.Now().Format("2006-01-02 15:04:05-0700"),
+			l.Code,
+			cache,
+		)
 	}
 	var many strings.Builder
 	for id := range 9000 {

@@ -18,7 +18,11 @@ import (
 
 func TestACheckFollowsRedirectsAsFarAsTheGuardAllows(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		inner := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the guard has let a request through") }))
+		inner := httptest.NewUnstartedServer(
+			http.HandlerFunc(
+				func(http.ResponseWriter, *http.Request) { t.Error("the guard has let a request through") },
+			),
+		)
 		require.NoError(t, inner.Listener.Close())
 		var err error
 		inner.Listener, err = new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.2:0")
@@ -61,11 +65,21 @@ func TestACheckFollowsRedirectsAsFarAsTheGuardAllows(t *testing.T) {
 func TestScheduledChecksSampleAHost(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		var opened atomic.Int64
-		web := newSite(t, func(w http.ResponseWriter, _ *http.Request) { opened.Add(1); w.WriteHeader(http.StatusGone) })
-		_, err := p.CreateMany(t.Context(), 200, func(i int) fields { return fields{"url": fmt.Sprint(web.URL, "/?user=", i)} })
+		web := newSite(
+			t,
+			func(w http.ResponseWriter, _ *http.Request) { opened.Add(1); w.WriteHeader(http.StatusGone) },
+		)
+		_, err := p.CreateMany(
+			t.Context(),
+			200,
+			func(i int) fields { return fields{"url": fmt.Sprint(web.URL, "/?user=", i)} },
+		)
 		require.NoError(t, err)
 		assert.Zero(t, opened.Load())
-		p = p.restart(func(c *controlplane.Config) { c.AllowNetworks, c.CheckEvery = []string{"127.0.0.1"}, time.Hour })
+		p = p.restart(func(c *controlplane.Config) {
+			c.AllowNetworks = []string{"127.0.0.1"}
+			c.CheckEvery = time.Hour
+		})
 		p.eventually(func() bool {
 			return p.number(`SELECT COUNT(*) FROM bookmarks WHERE name = ?`, "check destinations") == 1
 		})

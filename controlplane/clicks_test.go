@@ -136,8 +136,10 @@ func decodeClick(t *testing.T, line string) (c clicks.Click) {
 func TestSingleClicksAreGivenOnceAndStayText(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, now := p.sender(), time.Now()
-	tagged, other := p.link("POST", "", fields{"url": anyURL, "code": "活动", "tags": []string{"sms"}}), p.link("POST", "", fields{"url": anyURL})
+	s := p.sender()
+	now := time.Now()
+	tagged := p.link("POST", "", fields{"url": anyURL, "code": "活动", "tags": []string{"sms"}})
+	other := p.link("POST", "", fields{"url": anyURL})
 	assert.Empty(t, p.text("/clicks"))
 	s.click(tagged, now.Add(-2*time.Hour), 1, labels{wire.City: "Lund\tSkåne\tSE", wire.Channel: "=cmd|'/c calc'!A1"})
 	s.click(other, now, 2, labels{wire.Bot: "head"})
@@ -150,13 +152,18 @@ func TestSingleClicksAreGivenOnceAndStayText(t *testing.T) {
 	assert.Equal(t, "range_invalid", p.refusal("GET", "/clicks?since=-5m", nil))
 	assert.Equal(t, 2, strings.Count(p.text("/clicks?link="+other.ID), "\n"))
 	c := decodeClick(t, p.text("/clicks?tag=sms&since=3d"))
-	assert.Equal(t, []string{tagged.ID, "sho.rt", "活动", "Lund", "=cmd|'/c calc'!A1"}, []string{c.LinkID, c.Domain, c.Code, c.City, c.Channel})
+	assert.Equal(
+		t,
+		[]string{tagged.ID, "sho.rt", "活动", "Lund", "=cmd|'/c calc'!A1"},
+		[]string{c.LinkID, c.Domain, c.Code, c.City, c.Channel},
+	)
 
 	rows := p.table("/clicks.csv?tag=sms")
 	require.Len(t, rows, 2)
 	var named map[string]string
 	require.NoError(t, json.Unmarshal(plainjson.Encode(c), &named))
-	named["channel"], named["time"] = "'"+c.Channel, c.Time.Format("2006-01-02T15:04:05.000Z")
+	named["channel"] = "'" + c.Channel
+	named["time"] = c.Time.Format("2006-01-02T15:04:05.000Z")
 	require.Len(t, rows[0], len(named))
 	for i, column := range rows[0] {
 		assert.Equal(t, named[column], rows[1][i], column)
@@ -173,7 +180,8 @@ func TestSingleClicksAreGivenOnceAndStayText(t *testing.T) {
 func TestTheLiveFeedShowsSomeClicksAndCountsAll(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
+	s := p.sender()
+	l := p.link("POST", "", fields{"url": anyURL})
 	next := p.follow("/clicks/live?link=" + l.ID)
 	s.click(l, time.Now().Add(-time.Hour), 7, labels{})
 	s.click(p.link("POST", "", fields{"url": anyURL}), time.Now(), 7, labels{})
@@ -218,13 +226,24 @@ func TestClickHouseGetsEveryClickAndItsOutageDelaysNothingElse(t *testing.T) {
 	cfg := newSQLite(t)
 	cfg.ClickHouse = house.URL
 	p := startOn(t, cfg)
-	s, l := p.sender(), p.link("POST", "", fields{"url": anyURL, "code": "活动"})
+	s := p.sender()
+	l := p.link("POST", "", fields{"url": anyURL, "code": "活动"})
 
-	s.click(l, time.Date(2026, 3, 10, 18, 20, 0, 250e6, time.UTC), 1, labels{wire.Country: "CN", wire.UserAgent: `'); DROP "x" \ <&>`})
+	s.click(
+		l,
+		time.Date(2026, 3, 10, 18, 20, 0, 250e6, time.UTC),
+		1,
+		labels{wire.Country: "CN", wire.UserAgent: `'); DROP "x" \ <&>`},
+	)
 	s.publish(s.ship().Encode())
 	s.await("clickhouse")
-	assert.Equal(t, "2026-03-10 18:20:00\t250\t1\t"+l.ID+"\tsho.rt\t活动\tCN\t"+`'); DROP "x" \ <&>`,
-		query(`SELECT time, millisecond, workspace_id, link_id, domain, code, country, user_agent FROM clicks FINAL FORMAT TabSeparatedRaw`))
+	assert.Equal(
+		t,
+		"2026-03-10 18:20:00\t250\t1\t"+l.ID+"\tsho.rt\t活动\tCN\t"+`'); DROP "x" \ <&>`,
+		query(
+			`SELECT time, millisecond, workspace_id, link_id, domain, code, country, user_agent FROM clicks FINAL FORMAT TabSeparatedRaw`,
+		),
+	)
 
 	house.Freeze()
 	s.click(l, time.Now(), 100, labels{})

@@ -24,9 +24,17 @@ func TestLinksFiledAsExpiredByAFastClockAreFiledBack(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		hence := func(d time.Duration) string { return time.Now().Add(d).Format(time.RFC3339) }
 		p.link("POST", "", fields{"url": anyURL, "code": "expired", "expires_at": hence(-time.Hour)})
-		p.link("POST", "", fields{"url": anyURL, "code": "waits", "starts_at": hence(time.Hour), "expires_at": hence(2 * time.Hour)})
+		p.link(
+			"POST",
+			"",
+			fields{"url": anyURL, "code": "waits", "starts_at": hence(time.Hour), "expires_at": hence(2 * time.Hour)},
+		)
 		// These are more than one step of the filing moves.
-		_, err := p.CreateMany(t.Context(), 1100, func(int) fields { return fields{"url": anyURL, "expires_at": hence(time.Hour)} })
+		_, err := p.CreateMany(
+			t.Context(),
+			1100,
+			func(int) fields { return fields{"url": anyURL, "expires_at": hence(time.Hour)} },
+		)
 		require.NoError(t, err)
 		// This is what the filing does while the clock is three hours ahead.
 		const fileAsExpired = `UPDATE links SET state = 'expired', due_at = expires_at`
@@ -47,7 +55,11 @@ func TestLinksFiledAsStartedByAFastClockAreFiledBack(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		// One link is filed as started when it is written, and the other when its time comes.
 		for code, wait := range map[string]time.Duration{"written": -time.Second, "filed": time.Second} {
-			p.link("POST", "", fields{"url": anyURL, "code": code, "starts_at": time.Now().Add(wait).Format(time.RFC3339Nano)})
+			p.link(
+				"POST",
+				"",
+				fields{"url": anyURL, "code": code, "starts_at": time.Now().Add(wait).Format(time.RFC3339Nano)},
+			)
 		}
 		p.eventually(func() bool { return len(p.inState("active")) == 2 })
 

@@ -139,7 +139,8 @@ func (c Config) settle() (s settings, err error) {
 	if err := c.check(); err != nil {
 		return settings{}, err
 	}
-	s.Config, s.AllowSchemes = c, nil
+	s.Config = c
+	s.AllowSchemes = nil
 	for _, given := range c.AllowSchemes {
 		scheme := strings.ToLower(strings.Trim(given, " :/"))
 		if link.IsUnsafeScheme(scheme) {
@@ -181,10 +182,22 @@ func (c *Config) setDefaults() {
 	if c.Ready == nil {
 		c.Ready = func(Started) {}
 	}
-	c.MinuteRetention, c.HourRetention = cmp.Or(c.MinuteRetention, 24*time.Hour), cmp.Or(c.HourRetention, 400*24*time.Hour)
+	c.MinuteRetention, c.HourRetention = cmp.Or(
+		c.MinuteRetention,
+		24*time.Hour,
+	), cmp.Or(
+		c.HourRetention,
+		400*24*time.Hour,
+	)
 	c.ClickRetention, c.ClickStreamBytes = cmp.Or(c.ClickRetention, 72*time.Hour), cmp.Or(c.ClickStreamBytes, 1<<30)
 	c.AdminURL = strings.TrimRight(strings.TrimSpace(c.AdminURL), "/")
-	c.ClientHeader, c.WebRiskURL = cmp.Or(c.ClientHeader, "X-Forwarded-For"), cmp.Or(c.WebRiskURL, "https://webrisk.googleapis.com")
+	c.ClientHeader, c.WebRiskURL = cmp.Or(
+		c.ClientHeader,
+		"X-Forwarded-For",
+	), cmp.Or(
+		c.WebRiskURL,
+		"https://webrisk.googleapis.com",
+	)
 	c.MySQLConnections = cmp.Or(c.MySQLConnections, 20)
 	c.RescanEvery = cmp.Or(c.RescanEvery, 7*24*time.Hour)
 }
@@ -210,7 +223,9 @@ func (c *Config) check() error {
 	case c.ChangeRetention < time.Second:
 		return errors.New("the change log must be kept for at least a second")
 	case c.MinuteRetention < 2*time.Hour || c.HourRetention < c.MinuteRetention:
-		return errors.New("statistics must be kept by the minute for at least 2 hours, and by the hour no shorter than that")
+		return errors.New(
+			"statistics must be kept by the minute for at least 2 hours, and by the hour no shorter than that",
+		)
 	case c.RescanEvery < time.Second || c.CheckEvery != 0 && c.CheckEvery < time.Second:
 		return errors.New("rescans and checks must be at least a second apart")
 	case c.ClickRetention < time.Minute || c.ClickStreamBytes < 8<<20:

@@ -32,27 +32,48 @@ func (p *plane) listen(ctx context.Context) (net.Listener, error) {
 		_ = ln.Close() // nobody has been answered
 		return nil, err
 	}
-	p.url, p.workers = cmp.Or(p.cfg.AdminURL, "https://"+addr), append(p.workers, func(ctx context.Context) { folder.Watch(ctx, p.cfg.Log, nil) })
+	p.url, p.workers = cmp.Or(
+		p.cfg.AdminURL,
+		"https://"+addr,
+	), append(
+		p.workers,
+		func(ctx context.Context) { folder.Watch(ctx, p.cfg.Log, nil) },
+	)
 	return folder.Listener(ln), nil
 }
 
 // connect waits for the database alone. It may leave some connections open after an error.
 func (p *plane) connect(ctx context.Context) (err error) {
 	cfg := p.cfg
-	if p.redis, err = (backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(redisTimeout); err != nil {
+	if p.redis, err = (backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(
+		redisTimeout,
+	); err != nil {
 		return err
 	}
 	if p.db, err = db.Connect(ctx, cfg.source(), cfg.MySQLConnections, cfg.Log); err != nil {
 		return err
 	}
 	if cfg.MySQLReplica != "" {
-		if err := p.db.OpenReplica(backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS}, cfg.MySQLConnections, cfg.Log); err != nil {
+		if err := p.db.OpenReplica(
+			backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS},
+			cfg.MySQLConnections,
+			cfg.Log,
+		); err != nil {
 			return err
 		}
 		p.workers = append(p.workers, func(ctx context.Context) { p.db.Replica.Watch(ctx, cfg.Log) })
 	}
-	p.nats, err = backend.NATSConfig{URL: cfg.NATS, InProcess: cfg.NATSServer, Credentials: cfg.NATSCredentials, TLS: cfg.BackendTLS}.
-		Connect("edgelink control", "_INBOX", cfg.Log)
+	p.nats, err = backend.NATSConfig{
+		URL:         cfg.NATS,
+		InProcess:   cfg.NATSServer,
+		Credentials: cfg.NATSCredentials,
+		TLS:         cfg.BackendTLS,
+	}.
+		Connect(
+			"edgelink control",
+			"_INBOX",
+			cfg.Log,
+		)
 	return err
 }
 

@@ -16,7 +16,8 @@ import (
 func TestTheDeskReadsDefangedHostsAndGivesNoAllClearForTheRest(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	desk, l := p.user("desk@example.com", "moderator", ""), p.create("https://evil.example/login")
+	desk := p.user("desk@example.com", "moderator", "")
+	l := p.create("https://evil.example/login")
 	lookUp := func(text string) string {
 		return desk.open("/w/1/abuse").submit("find", "q", text).done().text("main > :not(form)")
 	}
@@ -36,7 +37,8 @@ func TestTheDeskReadsDefangedHostsAndGivesNoAllClearForTheRest(t *testing.T) {
 		assert.NotContains(t, found, "No link leads", text)
 		assert.NotContains(t, found, "Stop", text)
 	}
-	german, chinese := p.create("https://bücher.example/login"), p.create("https://例子.中国/文档")
+	german := p.create("https://bücher.example/login")
+	chinese := p.create("https://例子.中国/文档")
 	for text, code := range map[string]string{
 		"bücher.example/login": german.Code, "please block bücher.example": german.Code,
 		"例子.中国/文档": chinese.Code, "请处理 例子.中国 谢谢": chinese.Code, "at evil dot example": l.Code,
@@ -52,7 +54,9 @@ func TestTheDeskReadsDefangedHostsAndGivesNoAllClearForTheRest(t *testing.T) {
 func TestAConfirmationShowsWhatItWillHit(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		desk := p.user("desk@example.com", "moderator", "")
-		one, other, below := p.create("https://evil.example/a"), p.create("https://evil.example/b"), p.create("https://x.evil.example/")
+		one := p.create("https://evil.example/a")
+		other := p.create("https://evil.example/b")
+		below := p.create("https://x.evil.example/")
 		p.call("PATCH", "/domains/sho.rt", fields{"root_url": "https://evil.example/"})
 		const stopHost = "stop&host=evil.example"
 		desk.open("/w/1/abuse?q=evil.example/unused")
@@ -93,11 +97,20 @@ func TestSearchesFindWhatIsOnTheScreen(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		ana := p.user("ana@example.com", "admin", "")
 		p.link("POST", "", fields{"url": anyURL, "code": "c10"})
-		p.link("POST", "", fields{"url": anyURL, "code": "ruled", "rules": []fields{{"os": "iOS", "url": "https://store.example/"}}})
+		p.link(
+			"POST",
+			"",
+			fields{"url": anyURL, "code": "ruled", "rules": []fields{{"os": "iOS", "url": "https://store.example/"}}},
+		)
 		p.link("POST", "", fields{"url": "https://例子.中国/文档", "code": "活动"})
 		searches := map[string]string{"/c10": "c10", "store.example": "ruled", "例子.中国/文档": "活动"}
 		for search, code := range searches {
-			assert.Equal(t, "sho.rt/"+code, ana.open("/w/1/links?q="+url.QueryEscape(search)).text(".links .short"), search)
+			assert.Equal(
+				t,
+				"sho.rt/"+code,
+				ana.open("/w/1/links?q="+url.QueryEscape(search)).text(".links .short"),
+				search,
+			)
 		}
 		assert.Empty(t, ana.open("/w/1/links?q=/10").text(".links"), "a slash is not just dropped")
 		assert.Contains(t, ana.open("/w/1/links").text(".links"), "例子.中国/文档")
@@ -130,7 +143,9 @@ func TestSearchesFindWhatIsOnTheScreen(t *testing.T) {
 func TestStatisticsKeepTheirRangeInLinksAndDownloads(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	ana, s, l := p.user("ana@example.com", "admin", ""), p.sender(), p.create(anyURL)
+	ana := p.user("ana@example.com", "admin", "")
+	s := p.sender()
+	l := p.create(anyURL)
 	yesterday := time.Now().UTC().AddDate(0, 0, -1)
 	s.click(l, yesterday, 2, labels{})
 	s.click(l, time.Now(), 5, labels{})
@@ -149,7 +164,8 @@ func TestStatisticsKeepTheirRangeInLinksAndDownloads(t *testing.T) {
 func TestBulkPagesLeadBackToTheSearch(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	ana, l := p.user("ana@example.com", "admin", ""), p.createTagged(1, "sms")[0]
+	ana := p.user("ana@example.com", "admin", "")
+	l := p.createTagged(1, "sms")[0]
 	ana.open("/w/1/bulk?action=enable&tag=sms&sort=clicks&id=" + l.ID)
 	assert.Equal(t, "/w/1/links?sort=clicks&tag=sms", ana.page.Find("form a.button").AttrOr("href", ""))
 	assert.Equal(t, "/w/1/links?sort=clicks&tag=sms", ana.submit("edit").done().follow(".heading a.button").at)
@@ -158,7 +174,8 @@ func TestBulkPagesLeadBackToTheSearch(t *testing.T) {
 func TestPagesOfWhatWasDeletedAreNoErrors(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	ana, l := p.user("ana@example.com", "admin", ""), p.create(anyURL)
+	ana := p.user("ana@example.com", "admin", "")
+	l := p.create(anyURL)
 	ana.open("/w/1/links/" + l.ID).submit("delete").done()
 	assert.Equal(t, "This link has been deleted", ana.open("/w/1/links/"+l.ID+"/edit").done().text("h1"))
 	ana.open("/w/1/links?made=" + l.ID).done()

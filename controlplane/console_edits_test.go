@@ -36,7 +36,8 @@ func TestAFormChangesOnlyWhatWasEdited(t *testing.T) {
 
 func TestAFormIsRefusedOnceIfItsFieldHasChangedSince(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		ana, l := p.user("ana@example.com", "admin", ""), p.create(anyURL)
+		ana := p.user("ana@example.com", "admin", "")
+		l := p.create(anyURL)
 		for _, c := range []struct {
 			page, field, mine, theirs string
 			method, route             string
@@ -61,7 +62,8 @@ func TestAFormIsRefusedOnceIfItsFieldHasChangedSince(t *testing.T) {
 
 func TestAnOldPageUndoesNothingThatAColleagueHasDone(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		ana, l := p.user("ana@example.com", "admin", ""), p.create("https://spam.example/")
+		ana := p.user("ana@example.com", "admin", "")
+		l := p.create("https://spam.example/")
 		p.user("bo@example.com", "user", "viewer")
 		ana.open("/w/1/settings/members")
 		p.call("DELETE", "/members/bo@example.com", nil)
@@ -105,7 +107,11 @@ func TestTheOnlyAdminCannotGiveUpTheRole(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		ana := p.user("ana@example.com", "admin", "")
 		assert.Contains(t, ana.open("/w/1/settings/users").submit("edit", "disabled", "true").alert(), "only admin")
-		assert.Equal(t, "last_admin", p.signIn("ana@example.com").refusal("PATCH", "/users/ana@example.com", fields{"role": "user"}))
+		assert.Equal(
+			t,
+			"last_admin",
+			p.signIn("ana@example.com").refusal("PATCH", "/users/ana@example.com", fields{"role": "user"}),
+		)
 
 		bo := p.user("bo@example.com", "user", "admin").open("/w/1/settings/members")
 		assert.Contains(t, bo.submit("role", "role", "viewer").alert(), "only admin")
@@ -127,22 +133,33 @@ func TestANameInUseIsReplacedOnlyIfThatIsAskedFor(t *testing.T) {
 	ana.submit("put-file", "replace", "true").done()
 	assert.Contains(t, p.text("/domains/sho.rt/files/proof.txt"), "second")
 
-	require.Equal(t, 200, p.statusOf("PUT", "/api/v1/feeds/spam/file", "spam.example", "Authorization", "Bearer "+p.Key))
+	require.Equal(
+		t,
+		200,
+		p.statusOf("PUT", "/api/v1/feeds/spam/file", "spam.example", "Authorization", "Bearer "+p.Key),
+	)
 	assert.Equal(t, "name", ana.open("/w/1/abuse/feeds").submit("subscribe", "name", "spam", "url", anyURL).fault())
 }
 
 func TestDisablingOnesOwnLinkIsNoAbuseStop(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		ana, bo := p.user("ana@example.com", "admin", ""), p.user("bo@example.com", "user", "editor")
+		ana := p.user("ana@example.com", "admin", "")
+		bo := p.user("bo@example.com", "user", "editor")
 		l := p.create(anyURL)
-		page, route := "/w/1/links/"+l.ID, "/links/"+l.ID
+		page := "/w/1/links/" + l.ID
+		route := "/links/" + l.ID
 		assert.NotContains(t, ana.open(page).submit("disable").done().text("main"), "The abuse desk has stopped")
 		bo.open(page).submit("enable").done()
 		assert.Contains(t, ana.open(page).submit("stop").done().text("main"), "The abuse desk has stopped")
 
 		editor := p.signIn("bo@example.com")
 		p.call("POST", route+"/disable", fields{"abuse": false})
-		assert.Equal(t, "link_stopped", editor.refusal("POST", route+"/enable", nil), "an ordinary disable lifts no stop")
+		assert.Equal(
+			t,
+			"link_stopped",
+			editor.refusal("POST", route+"/enable", nil),
+			"an ordinary disable lifts no stop",
+		)
 		p.call("POST", route+"/enable", nil)
 		assert.Equal(t, "forbidden", editor.refusal("POST", route+"/disable", fields{"abuse": true}))
 		p.bulk(fields{"all": true, "disabled": true, "abuse": false})
@@ -202,7 +219,9 @@ func TestEachConflictOfAFormIsNamedBeforeItIsOverwritten(t *testing.T) {
 func TestEnablingManyLinksLeavesThoseStoppedAsAbuse(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	ana, own, stopped := p.user("ana@example.com", "admin", ""), p.create(anyURL), p.create(anyURL)
+	ana := p.user("ana@example.com", "admin", "")
+	own := p.create(anyURL)
+	stopped := p.create(anyURL)
 	p.call("POST", "/links/"+own.ID+"/disable", fields{"abuse": false})
 	p.call("POST", "/links/"+stopped.ID+"/disable", nil)
 	enable := func(pairs ...string) {

@@ -19,9 +19,16 @@ import (
 
 func TestTheConsoleAllowsEachRoleWhatTheAPIDoes(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		l, theirs := p.create(anyURL), p.team("secret-team").link("POST", "", fields{"url": "https://secret.test/"})
+		l := p.create(anyURL)
+		theirs := p.team("secret-team").link("POST", "", fields{"url": "https://secret.test/"})
 		other := p.in("secret-team").call("GET", "/workspace", nil)["id"].(string)
-		form := url.Values{"url": {anyURL}, "email": {"new@example.com"}, "role": {"viewer"}, "time_zone": {"UTC"}, "pattern": {"spam.example"}}
+		form := url.Values{
+			"url":       {anyURL},
+			"email":     {"new@example.com"},
+			"role":      {"viewer"},
+			"time_zone": {"UTC"},
+			"pattern":   {"spam.example"},
+		}
 		allowed := func(b *tab) (names string) {
 			for _, c := range []struct{ name, path string }{
 				{"read", "/links/" + l.ID + "/history"}, {"stats", "/stats"}, {"export", "/api/links.csv"}, {"switch", "/links/" + l.ID + "?do=enable"},
@@ -46,8 +53,17 @@ func TestTheConsoleAllowsEachRoleWhatTheAPIDoes(t *testing.T) {
 		assert.Equal(t, manager, allowed(bo))
 		desk := p.user("desk@example.com", "moderator", "")
 		assert.Equal(t, "read stats export switch desk list decisions edges", allowed(desk))
-		assert.NotContains(t, desk.open("/w/1/settings/users/audit").done().Body, "viewer@example.com", "it has only the desk's part")
-		assert.Equal(t, manager+" desk list decisions edges users domain", allowed(p.user("ana@example.com", "admin", "")))
+		assert.NotContains(
+			t,
+			desk.open("/w/1/settings/users/audit").done().Body,
+			"viewer@example.com",
+			"it has only the desk's part",
+		)
+		assert.Equal(
+			t,
+			manager+" desk list decisions edges users domain",
+			allowed(p.user("ana@example.com", "admin", "")),
+		)
 
 		for _, path := range []string{
 			"/w/" + other + "/links", "/w/" + other + "/api/links", "/w/1/links?made=" + theirs.ID, "/w/1/links?q=sho.rt/" + theirs.Code, "/w/1/links/" + theirs.ID,
@@ -70,10 +86,30 @@ func TestTheEditorChangesWhatWasTypedAndNothingElse(t *testing.T) {
 		}
 
 		l := p.link("POST", "", fields{
-			"url": anyURL, "title": " two  spaces ", "notes": "\nfirst\r\nsecond", "tags": []string{"a, b", `"c"`, "甲，乙"}, "password": "open sesame", "max_clicks": 5,
-			"starts_at": "2039-10-30T01:30:00.123Z", "expires_at": "2040-10-28T00:30:00Z", // each is on Berlin's clocks twice
-			"utm": fields{"source": "a&b"}, "redirect_status": 308, "forward_query": true, "fallback_url": "https://example.org/",
-			"rules": []fields{{"os": []string{"ios", "android"}, "query": fields{"a b": []string{"*", "c&d"}}, "region": "Île-de-France", "days": "mon", "hours": "22:00-06:00", "url": anyURL}},
+			"url":        anyURL,
+			"title":      " two  spaces ",
+			"notes":      "\nfirst\r\nsecond",
+			"tags":       []string{"a, b", `"c"`, "甲，乙"},
+			"password":   "open sesame",
+			"max_clicks": 5,
+			"starts_at":  "2039-10-30T01:30:00.123Z",
+			"expires_at": "2040-10-28T00:30:00Z", // each is on Berlin's clocks twice
+			"utm": fields{
+				"source": "a&b",
+			},
+			"redirect_status": 308,
+			"forward_query":   true,
+			"fallback_url":    "https://example.org/",
+			"rules": []fields{
+				{
+					"os":     []string{"ios", "android"},
+					"query":  fields{"a b": []string{"*", "c&d"}},
+					"region": "Île-de-France",
+					"days":   "mon",
+					"hours":  "22:00-06:00",
+					"url":    anyURL,
+				},
+			},
 			"split": []fields{{"url": anyURL, "weight": 0}, {"url": "https://example.org/b", "weight": 2}},
 		})
 		edit := "/w/1/links/" + l.ID + "/edit"
@@ -86,7 +122,9 @@ func TestTheEditorChangesWhatWasTypedAndNothingElse(t *testing.T) {
 		ana.submit("save", "max_clicks", "５").done()
 		got := p.call("GET", "/links/"+l.ID, nil)
 		rule := want["rules"].([]any)[0].(fields)
-		rule["region"], rule["os"], want["updated_at"] = []any{"Bretagne"}, []any{"iOS", "Android"}, got["updated_at"]
+		rule["region"] = []any{"Bretagne"}
+		rule["os"] = []any{"iOS", "Android"}
+		want["updated_at"] = got["updated_at"]
 		assert.Equal(t, want, got)
 
 		ana.submit("save", "max_clicks", "", "expires_at", "2041-07-01T12:00", "no_password", "true", "tags", "").done()
@@ -101,7 +139,8 @@ func TestTheEditorChangesWhatWasTypedAndNothingElse(t *testing.T) {
 func TestABulkEditByFilterTakesOnlyAsManyLinksAsWereShown(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		ana := p.user("ana@example.com", "user", "editor")
-		first, kept := p.create("old.example/1"), p.create("other.example")
+		first := p.create("old.example/1")
+		kept := p.create("other.example")
 		assert.Equal(t, 422, ana.open("/w/1/bulk?action=delete").Status, "none is ticked")
 		assert.Equal(t, 422, ana.send("POST", "/w/1/bulk?action=delete&do=edit", nil).Status)
 		ana.open("/w/1/bulk?action=disable&all=true&host=old.example&id=" + kept.ID).submit("edit").done()
@@ -117,11 +156,18 @@ func TestABulkEditByFilterTakesOnlyAsManyLinksAsWereShown(t *testing.T) {
 func TestSettingsAreSavedFromTheirForms(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.allowingLoopback()
-		ana, hook, feed := p.user("ana@example.com", "admin", "admin"), newReceiver(t), newSite(t, nil)
+		ana := p.user("ana@example.com", "admin", "admin")
+		hook := newReceiver(t)
+		feed := newSite(t, nil)
 
 		assert.Equal(t, "time_zone", ana.open("/w/1/settings").submit("save", "time_zone", "Mars").fault())
 		ana.submit("save", "time_zone", "Asia/Shanghai").done()
-		key := p.as(ana.open("/w/1/settings/keys").submit("add", "name", "crm", "scopes", "links:read", "expires_at", "2040-01-01T08:00").done().text(".secret"))
+		key := p.as(
+			ana.open("/w/1/settings/keys").
+				submit("add", "name", "crm", "scopes", "links:read", "expires_at", "2040-01-01T08:00").
+				done().
+				text(".secret"),
+		)
 		assert.Contains(t, p.text("/keys"), "2040-01-01T00:00:00Z")
 		assert.Equal(t, "forbidden", key.refuses(anyURL))
 		assert.NotContains(t, ana.open("/w/1/settings/keys").Body, key.Key)
@@ -131,12 +177,18 @@ func TestSettingsAreSavedFromTheirForms(t *testing.T) {
 		assert.Equal(t, "domain", ana.open("/w/1/settings/domains").submit("add", "domain", "sho.rt").fault())
 		ana.submit("add", "domain", "go.example", "workspace", "1").done().follow(`[href$="/domains/go.example"]`)
 		assert.Equal(t, "root_url", ana.submit("save", "root_url", "javascript:x").fault())
-		ana.submit("save", "root_url", "example.com", "strategy", "random", "length", "9").done().submit("put-file", "name", "proof.txt", "content", "yes").done()
+		ana.submit("save", "root_url", "example.com", "strategy", "random", "length", "9").
+			done().
+			submit("put-file", "name", "proof.txt", "content", "yes").
+			done()
 		assert.Len(t, p.link("POST", "", fields{"url": anyURL, "domain": "go.example"}).Code, 9)
 		assert.Contains(t, p.text("/domains/go.example"), "proof.txt")
 		assert.Equal(t, 409, ana.submit("remove-file").done().submit("remove").Status, "it has a link")
 
-		secret := ana.open("/w/1/settings/webhooks").submit("add", "url", hook.URL+"/hush", "events", "link.deleted").done().text(".secret")
+		secret := ana.open("/w/1/settings/webhooks").
+			submit("add", "url", hook.URL+"/hush", "events", "link.deleted").
+			done().
+			text(".secret")
 		ana.follow(`[href*="/webhooks/"]`).submit("save").done().submit("test").done()
 		sent := hook.await(p, "test")[0]
 		assert.True(t, isSigned(secret, sent.Header, sent.body))
@@ -147,7 +199,13 @@ func TestSettingsAreSavedFromTheirForms(t *testing.T) {
 		ana.open("/w/1/settings/users").submit("add", "email", "bo@example.com", "password", anyPassword).done()
 		ana.open("/w/1/settings/users?q=BO@").submit("edit", "role", "moderator").done()
 		assert.Empty(t, p.signIn("bo@example.com").refusal("GET", "/edges", nil))
-		assert.Equal(t, "current_password", ana.open("/w/1/account").submit("password", "current_password", "not it", "password", "battery staple").fault())
+		assert.Equal(
+			t,
+			"current_password",
+			ana.open("/w/1/account").
+				submit("password", "current_password", "not it", "password", "battery staple").
+				fault(),
+		)
 		ana.submit("password", "current_password", anyPassword, "password", "battery staple").done()
 
 		before := p.call("GET", "/policy", nil)
@@ -155,9 +213,21 @@ func TestSettingsAreSavedFromTheirForms(t *testing.T) {
 		before["key_rate"] = 7.0
 		assert.Equal(t, before, p.call("GET", "/policy", nil))
 		feed.answer(200, "fed.example\n")
-		ana.open("/w/1/abuse/feeds").submit("subscribe", "name", "spam", "url", feed.URL).done().submit("refresh").done()
-		ana.open("/w/1/abuse/lists").submit("add", "pattern", "a.example\r\n\r\nb[.]example").done().submit("remove").done()
-		assert.Equal(t, []string{"destination_blocked", "", "destination_blocked"}, []string{p.refuses("fed.example"), p.refuses("a.example"), p.refuses("b.example")})
+		ana.open("/w/1/abuse/feeds").
+			submit("subscribe", "name", "spam", "url", feed.URL).
+			done().
+			submit("refresh").
+			done()
+		ana.open("/w/1/abuse/lists").
+			submit("add", "pattern", "a.example\r\n\r\nb[.]example").
+			done().
+			submit("remove").
+			done()
+		assert.Equal(
+			t,
+			[]string{"destination_blocked", "", "destination_blocked"},
+			[]string{p.refuses("fed.example"), p.refuses("a.example"), p.refuses("b.example")},
+		)
 	})
 }
 
@@ -171,7 +241,12 @@ func TestTheDeskFindsTheLinksInAComplaint(t *testing.T) {
 			strings.Repeat("Received: from mx.bank.example\n", 50) + "sho.rt/win", "https://spam.example/win?utm_source=sms",
 			"举报https://sho.rt/no和https://sho.rt/win都是诈骗", "sho.rt/no,sho.rt/win", "https://sho.rt/no|https://sho.rt/win", "[https://sho.rt/no](https://sho.rt/win)",
 		} {
-			assert.Contains(t, desk.open("/w/1/abuse").submit("find", "q", text).done().text(".dossier h2, .lead .rows a"), "sho.rt/win", text)
+			assert.Contains(
+				t,
+				desk.open("/w/1/abuse").submit("find", "q", text).done().text(".dossier h2, .lead .rows a"),
+				"sho.rt/win",
+				text,
+			)
 		}
 		assert.Empty(t, desk.submit("find", "q", "write to abuse@spam.example please").text(".dossier, .lead"))
 		assert.Equal(t, "q", desk.submit("find", "q", strings.Repeat("a ", 200_000)).fault())
@@ -185,23 +260,38 @@ func TestTheDeskFindsTheLinksInAComplaint(t *testing.T) {
 func TestThePublicPageIsBehindACaptchaTheRateAndTheQueue(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.restart(func(c *controlplane.Config) { c.TrustedProxies = []string{"127.0.0.1"} })
-		database, err := db.Connect(t.Context(), backend.DatabaseConfig{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite}, 2, p.cfg.Log)
+		database, err := db.Connect(
+			t.Context(),
+			backend.DatabaseConfig{MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite},
+			2,
+			p.cfg.Log,
+		)
 		require.NoError(t, err)
 		defer database.Close()
 		eyes, err := captcha.Open(t.Context(), database, nil)
 		require.NoError(t, err)
 		shorten := func(b *tab, url string, more ...string) *tab {
-			return b.open("/shorten").submit("shorten", append([]string{"url", url, "captcha", eyes.Solution(b.value("challenge"))}, more...)...)
+			return b.open("/shorten").
+				submit("shorten", append([]string{"url", url, "captcha", eyes.Solution(b.value("challenge"))}, more...)...)
 		}
 		b := p.tab("X-Forwarded-For", "192.0.2.1")
-		assert.Equal(t, []int{404, 404}, []int{b.open("/shorten").Status, b.send("POST", "/shorten?do=shorten", nil).Status})
+		assert.Equal(
+			t,
+			[]int{404, 404},
+			[]int{b.open("/shorten").Status, b.send("POST", "/shorten?do=shorten", nil).Status},
+		)
 
 		p.create("known.example")
 		p.policy(fields{"public_workspace": "default", "anonymous_rate": 2})
 		id := b.open("/shorten").value("challenge")
 		assert.NotContains(t, strings.ReplaceAll(b.Body, id, ""), eyes.Solution(id))
 		assert.Equal(t, "captcha", b.submit("shorten", "url", anyURL, "captcha", "1").fault())
-		assert.Equal(t, "captcha", b.submit("shorten", "challenge", id, "captcha", eyes.Solution(id)).fault(), "it has one try")
+		assert.Equal(
+			t,
+			"captcha",
+			b.submit("shorten", "challenge", id, "captcha", eyes.Solution(id)).fault(),
+			"it has one try",
+		)
 		forged := fmt.Sprint(time.Now().Add(time.Minute).Unix(), "-A-0000000000000000")
 		assert.Equal(t, "captcha", b.submit("shorten", "challenge", forged, "captcha", eyes.Solution(forged)).fault())
 		assert.True(t, strings.HasPrefix(b.open("/shorten/captcha/"+id+".wav").Body, "RIFF"))
@@ -225,7 +315,8 @@ func TestTheDemoIsMarkedAndKeepsOutOfRealFigures(t *testing.T) {
 		assert.Equal(t, "forbidden", p.key("workspace:admin").refusal("POST", "/demo", nil))
 		p.create(anyURL)
 		assert.Equal(t, "installation_not_empty", p.refusal("POST", "/demo", nil))
-		filled, demo := p.call("POST", "/demo", fields{"force": true}), p.in("Demo")
+		filled := p.call("POST", "/demo", fields{"force": true})
+		demo := p.in("Demo")
 		var page struct{ Links []testbed.Link }
 		require.NoError(t, demo.Call(t.Context(), "GET", "/api/v1/links", nil, &page))
 		require.Len(t, page.Links, 9)
@@ -253,7 +344,14 @@ func TestTheDeskSaysWhenItHasReadOnlyAHostsNewestLinks(t *testing.T) {
 func TestTheDeskStopsTheHostThatWasLookedUp(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	p.link("POST", "", fields{"url": "https://good.example/", "rules": []fields{{"device": "phone", "url": "https://bad.example/login"}}})
+	p.link(
+		"POST",
+		"",
+		fields{
+			"url":   "https://good.example/",
+			"rules": []fields{{"device": "phone", "url": "https://bad.example/login"}},
+		},
+	)
 	desk := p.user("desk@example.com", "moderator", "").open("/w/1/abuse?q=bad.example")
 	assert.Contains(t, desk.text(".dossier .heading"), "Stop good.example")
 	desk.submit("stop&host").submit("stop&host").done()
@@ -264,5 +362,9 @@ func TestASearchForAShortLinkExportsThatLink(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
 	p.link("POST", "", fields{"url": "https://example.com/found", "code": "one"})
-	assert.Contains(t, p.user("ana@example.com", "user", "viewer").open("/w/1/links?q=sho.rt/one").follow("a[href*='links.csv']").Body, "example.com/found")
+	assert.Contains(
+		t,
+		p.user("ana@example.com", "user", "viewer").open("/w/1/links?q=sho.rt/one").follow("a[href*='links.csv']").Body,
+		"example.com/found",
+	)
 }

@@ -23,7 +23,8 @@ func (p *plane) stats(path string) testbed.Stats {
 	require.NoError(p, err)
 	var clicks, bots, kinds int64
 	for _, point := range s.Series {
-		clicks, bots = clicks+point.Clicks, bots+point.Bots
+		clicks = clicks + point.Clicks
+		bots = bots + point.Bots
 	}
 	for _, n := range s.BotKinds {
 		kinds += n
@@ -43,7 +44,8 @@ func (p *plane) stats(path string) testbed.Stats {
 func TestAggregatorsCountEachClickOnceInAnyOrderAndOverlap(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		start(t, p.cfg)
-		s, random := p.sender(), rand.New(rand.NewPCG(1, 1))
+		s := p.sender()
+		random := rand.New(rand.NewPCG(1, 1))
 		links, err := p.CreateMany(t.Context(), 20, func(int) fields { return fields{"url": anyURL} })
 		require.NoError(t, err)
 		for i := range 2000 {
@@ -58,7 +60,8 @@ func TestAggregatorsCountEachClickOnceInAnyOrderAndOverlap(t *testing.T) {
 				part := *whole
 				part.Range = wire.Range{From: from, To: min(whole.To, from+1+random.Int64N(80))}
 				part.Clicks = whole.Clicks[part.From:part.To]
-				parts, from = append(parts, part), part.To
+				parts = append(parts, part)
+				from = part.To
 			}
 		}
 		random.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
@@ -82,12 +85,14 @@ func TestAggregatorsCountEachClickOnceInAnyOrderAndOverlap(t *testing.T) {
 
 func TestClicksGoToTheirOwnLinkAndWorkspaceOrNowhere(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		s, now := p.sender(), time.Now()
+		s := p.sender()
+		now := time.Now()
 		require.NoError(t, p.Call(t.Context(), "POST", "/api/v1/domains", fields{"domain": "two.example"}, nil))
 		create := func(domain, code string) testbed.Link {
 			return p.link("POST", "", fields{"url": anyURL, "domain": domain, "code": code, "tags": []string{"x"}})
 		}
-		first, second := create("sho.rt", "a"), create("two.example", "a")
+		first := create("sho.rt", "a")
+		second := create("two.example", "a")
 		foreign := p.team("Other").link("POST", "", fields{"url": anyURL, "code": "foreign", "tags": []string{"x"}})
 		s.click(first, now, 1, labels{})
 		s.click(second, now.AddDate(50, 0, 0), 2, labels{}) // by an edge with a wrong clock
@@ -120,8 +125,13 @@ func TestClicksGoToTheirOwnLinkAndWorkspaceOrNowhere(t *testing.T) {
 
 func TestATagsStatisticsFollowItsLinks(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		s, now := p.sender(), time.Now()
-		links, err := p.CreateMany(t.Context(), 120, func(int) fields { return fields{"url": anyURL, "tags": []string{"old"}} })
+		s := p.sender()
+		now := time.Now()
+		links, err := p.CreateMany(
+			t.Context(),
+			120,
+			func(int) fields { return fields{"url": anyURL, "tags": []string{"old"}} },
+		)
 		require.NoError(t, err)
 		for _, l := range links {
 			s.click(l, now.AddDate(0, 0, -9), 1, labels{})
@@ -144,8 +154,13 @@ func TestATagsStatisticsFollowItsLinks(t *testing.T) {
 		s.click(links[0], now, 1, labels{wire.Country: "SE"})
 		s.click(links[1], now, 1, labels{})
 		s.settle()
-		moved, left := awaitTag("新", 13), awaitTag("old", 239)
-		assert.Equal(t, []int64{13, 11, 239, 0}, []int64{moved.Visitors, moved.By("country")["SE"], left.Visitors, left.By("country")["SE"]})
+		moved := awaitTag("新", 13)
+		left := awaitTag("old", 239)
+		assert.Equal(
+			t,
+			[]int64{13, 11, 239, 0},
+			[]int64{moved.Visitors, moved.By("country")["SE"], left.Visitors, left.By("country")["SE"]},
+		)
 		assert.Equal(t, []string{links[1].Code}, p.ranking("top?tag=old&limit=1"))
 
 		// A change that is pruned before it has been followed is not missed.
@@ -163,24 +178,38 @@ func TestATagsStatisticsFollowItsLinks(t *testing.T) {
 func TestFineBucketsAgeOutAndTotalsStay(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		require.NoError(t, p.Call(t.Context(), "PATCH", "/api/v1/workspace", fields{"time_zone": "Asia/Kolkata"}, nil))
-		s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
+		s := p.sender()
+		l := p.link("POST", "", fields{"url": anyURL})
 		for i := range 300 {
 			s.click(l, time.Now().Add(-time.Duration(i*i)*time.Minute), 1, labels{wire.Channel: fmt.Sprint(i % 7)})
 		}
 		s.settle()
 		path := "/links/" + l.ID + "/stats"
-		byDay, byHour, rows := p.stats(path), p.stats(path+"?last=70h"), p.number(`SELECT COUNT(*) FROM tallies`)
+		byDay := p.stats(path)
+		byHour := p.stats(path + "?last=70h")
+		rows := p.number(`SELECT COUNT(*) FROM tallies`)
 		assert.Equal(t, []int64{300, 300}, []int64{byDay.Clicks, byDay.Visitors})
 
-		p = p.restart(func(c *controlplane.Config) { c.MinuteRetention, c.HourRetention = 2*time.Hour, 72*time.Hour })
+		p = p.restart(func(c *controlplane.Config) {
+			c.MinuteRetention = 2 * time.Hour
+			c.HourRetention = 72 * time.Hour
+		})
 		now := time.Now().Unix() / 60
 		p.eventually(func() bool {
-			return p.number(`SELECT COUNT(*) FROM tallies WHERE (grain = 0 AND ends < ?) OR (grain = 1 AND ends < ?)`, now-2*60-1, now-72*60-1) == 0
+			return p.number(
+				`SELECT COUNT(*) FROM tallies WHERE (grain = 0 AND ends < ?) OR (grain = 1 AND ends < ?)`,
+				now-2*60-1,
+				now-72*60-1,
+			) == 0
 		})
 		assert.Less(t, p.number(`SELECT COUNT(*) FROM tallies`), rows/4)
 		aged := p.stats(path)
 		assert.Equal(t, byDay.Series, aged.Series[:len(byDay.Series)])
-		assert.Equal(t, []any{byDay.Breakdowns, byDay.Visitors, false}, []any{aged.Breakdowns, aged.Visitors, aged.Estimated})
+		assert.Equal(
+			t,
+			[]any{byDay.Breakdowns, byDay.Visitors, false},
+			[]any{aged.Breakdowns, aged.Visitors, aged.Estimated},
+		)
 		assert.Subset(t, p.stats(path+"?last=71h").Series, byHour.Series)
 		assert.Equal(t, "interval_too_fine", p.refusal("GET", path+"?last=80h", nil))
 		assert.Equal(t, "interval_too_fine", p.refusal("GET", path+"?last=4h&interval=minute", nil))
@@ -189,11 +218,18 @@ func TestFineBucketsAgeOutAndTotalsStay(t *testing.T) {
 
 func TestAFloodOfValuesGrowsNoTable(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		s, l, at := p.sender(), p.link("POST", "", fields{"url": anyURL}), time.Now()
+		s := p.sender()
+		l := p.link("POST", "", fields{"url": anyURL})
+		at := time.Now()
 		flood := func(round int) (rows, bytes int64) {
 			for i := range 2000 {
 				s.visitors = 0
-				s.click(l, at, 1, labels{wire.Referrer: fmt.Sprint(round, "-", 1000+i), wire.Channel: fmt.Sprint(round, "-", 1000+i)})
+				s.click(
+					l,
+					at,
+					1,
+					labels{wire.Referrer: fmt.Sprint(round, "-", 1000+i), wire.Channel: fmt.Sprint(round, "-", 1000+i)},
+				)
 			}
 			s.click(l, at, 5, labels{wire.Referrer: "example.org"})
 			s.settle()

@@ -23,18 +23,62 @@ func (p *plane) settings(without ...string) (all []any) {
 
 func TestAnExportIsTheWayFromSQLiteToMySQL(t *testing.T) {
 	t.Parallel()
-	from, to := startOn(t, newSQLite(t)), startOn(t, newMySQL(t))
+	from := startOn(t, newSQLite(t))
+	to := startOn(t, newMySQL(t))
 	from.call("PATCH", "/workspace", fields{"time_zone": "Asia/Shanghai"})
 	from.call("POST", "/domains", fields{"domain": "http://kürz.example:8443"})
-	require.Equal(t, 2, from.load("", "code,url,clicks,max_clicks,created,first click\nspent,example.com,5,5,2020-01-01,2020-01-02\nleft,example.com,2,5,2021-01-01,").Created)
-	assert.Equal(t, "used_up 0 active 3", from.at("sho.rt/spent", "state", "clicks_left")+" "+from.at("sho.rt/left", "state", "clicks_left"))
+	require.Equal(
+		t,
+		2,
+		from.load(
+			"",
+			"code,url,clicks,max_clicks,created,first click\nspent,example.com,5,5,2020-01-01,2020-01-02\nleft,example.com,2,5,2021-01-01,",
+		).Created,
+	)
+	assert.Equal(
+		t,
+		"used_up 0 active 3",
+		from.at("sho.rt/spent", "state", "clicks_left")+" "+from.at("sho.rt/left", "state", "clicks_left"),
+	)
 	made, _, err := from.Batch(t.Context(), []fields{
-		{"url": "https://example.com/c%2B%2B?a=1,2#b", "title": "=满减 ", "notes": " one\n\"two\"", "tags": []string{"a|b", "[c]", "短信"}},
-		{"url": anyURL, "code": "2025/活动", "domain": "kürz.example", "redirect_status": 308, "forward_query": true, "open_in_browser": true, "tags": []string{"-x"}},
-		{"url": anyURL, "code": "007", "starts_at": "2040-01-01T00:00:00.5Z", "expires_at": "2041-01-01T00:00:00Z", "fallback_url": anyURL, "members_only": true},
 		{
-			"utm": fields{"source": "sms", "term": "a b"}, "split": []fields{{"url": anyURL, "weight": 0}, {"url": anyURL + "2"}},
-			"rules": []fields{{"os": "ios", "hours": "9-18", "query": fields{"a": "*"}, "from": "2030-01-01T00:00:00Z", "url": anyURL}},
+			"url":   "https://example.com/c%2B%2B?a=1,2#b",
+			"title": "=满减 ",
+			"notes": " one\n\"two\"",
+			"tags":  []string{"a|b", "[c]", "短信"},
+		},
+		{
+			"url":             anyURL,
+			"code":            "2025/活动",
+			"domain":          "kürz.example",
+			"redirect_status": 308,
+			"forward_query":   true,
+			"open_in_browser": true,
+			"tags":            []string{"-x"},
+		},
+		{
+			"url":          anyURL,
+			"code":         "007",
+			"starts_at":    "2040-01-01T00:00:00.5Z",
+			"expires_at":   "2041-01-01T00:00:00Z",
+			"fallback_url": anyURL,
+			"members_only": true,
+		},
+		{
+			"utm": fields{
+				"source": "sms",
+				"term":   "a b",
+			},
+			"split": []fields{{"url": anyURL, "weight": 0}, {"url": anyURL + "2"}},
+			"rules": []fields{
+				{
+					"os":    "ios",
+					"hours": "9-18",
+					"query": fields{"a": "*"},
+					"from":  "2030-01-01T00:00:00Z",
+					"url":   anyURL,
+				},
+			},
 		},
 		{"url": anyURL, "expires_at": "2020-01-01T00:00:00Z"},
 	})
@@ -53,7 +97,11 @@ func TestAnExportIsTheWayFromSQLiteToMySQL(t *testing.T) {
 	from.link("POST", "", fields{"url": anyURL, "code": "locked", "password": "sesame"})
 	editors := from.key().text("/links.jsonl?code=locked")
 	assert.NotContains(t, editors, "$2a$")
-	assert.Equal(t, "done: 0 created, 0 updated, 0 unchanged, failed [{1 password_invalid}]", to.load("", editors).counts())
+	assert.Equal(
+		t,
+		"done: 0 created, 0 updated, 0 unchanged, failed [{1 password_invalid}]",
+		to.load("", editors).counts(),
+	)
 	whole := from.text("/links.jsonl")
 	assert.Equal(t, 1, to.load("dry_run=true", strings.Replace(whole, "$2a$10$", "$2a$31$", 1)).Failed)
 	assert.Equal(t, 8, to.load("", whole).Created)
@@ -61,13 +109,21 @@ func TestAnExportIsTheWayFromSQLiteToMySQL(t *testing.T) {
 	to.call("PATCH", "/workspace", fields{"time_zone": "Asia/Shanghai"})
 	assert.Equal(t, whole, to.text("/links.jsonl"), "with the password's hash")
 	to.call("DELETE", "/links/"+to.at(made[4].ShortURL, "id"), nil)
-	assert.Equal(t, "code_taken", to.refusal("POST", "/links", fields{"url": anyURL, "code": made[4].Code}), "it is still a generated code")
+	assert.Equal(
+		t,
+		"code_taken",
+		to.refusal("POST", "/links", fields{"url": anyURL, "code": made[4].Code}),
+		"it is still a generated code",
+	)
 }
 
 func TestQRCodesComeAsAnArchive(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	made, _, err := p.Batch(t.Context(), []fields{{"url": anyURL, "code": "Sale"}, {"url": anyURL, "code": "sale/活动"}, {"url": anyURL}})
+	made, _, err := p.Batch(
+		t.Context(),
+		[]fields{{"url": anyURL, "code": "Sale"}, {"url": anyURL, "code": "sale/活动"}, {"url": anyURL}},
+	)
 	require.NoError(t, err)
 	query := "/qr.zip?format=svg&size=256&ids=" + made[0].ID + "," + made[1].ID
 	data := p.text(query)

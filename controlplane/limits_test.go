@@ -70,8 +70,13 @@ func TestClicksThatAreCountedAgainAfterARestoreSpendTheLimit(t *testing.T) {
 			t.Parallel()
 			p := startOn(t, c.database(t))
 			s := p.sender()
-			once, five, unused, late := p.limited("once", 1), p.limited("five", 5), p.limited("unused", 1), p.limited("late", 1)
-			spent, plain, limitedLater := p.limited("spent", 1), p.create(anyURL), p.create(anyURL)
+			once := p.limited("once", 1)
+			five := p.limited("five", 5)
+			unused := p.limited("unused", 1)
+			late := p.limited("late", 1)
+			spent := p.limited("spent", 1)
+			plain := p.create(anyURL)
+			limitedLater := p.create(anyURL)
 			s.click(limitedLater, time.Now(), 10, labels{})
 			s.visit(spent, labels{})
 			s.visit(five, labels{})
@@ -116,7 +121,8 @@ func TestClicksThatAreCountedAgainAfterARestoreSpendTheLimit(t *testing.T) {
 func TestClosingUsedUpLinksCountsAgainstNoRate(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, team := p.sender(), p.team("Sales")
+	s := p.sender()
+	team := p.team("Sales")
 	p.call("PATCH", "/standings", fields{"workspace": "Default", "rate": 1})
 	for _, code := range []string{"a", "b", "c"} {
 		require.True(t, s.spend(team.limited(code, 1)))
@@ -143,7 +149,12 @@ func TestADatabaseThatIsRefusedIsNotMigrated(t *testing.T) {
 		"change log": `DELETE FROM change_head`,
 	} {
 		p := &plane{T: t, cfg: newSQLite(t)}
-		database, err := db.Connect(t.Context(), backend.DatabaseConfig{SQLite: p.cfg.SQLite}, 2, slog.New(slog.DiscardHandler))
+		database, err := db.Connect(
+			t.Context(),
+			backend.DatabaseConfig{SQLite: p.cfg.SQLite},
+			2,
+			slog.New(slog.DiscardHandler),
+		)
 		require.NoError(t, err)
 		defer database.Close()
 		const older = 80

@@ -37,7 +37,11 @@ func TestALinkReadsBackAsItWasWritten(t *testing.T) {
 
 func TestAnEditChangesOnlyWhatItNames(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		path := "/" + p.link("POST", "", fields{"url": anyURL, "tags": []string{"a"}, "expires_at": "2020-01-01T00:00:00Z"}).ID
+		path := "/" + p.link(
+			"POST",
+			"",
+			fields{"url": anyURL, "tags": []string{"a"}, "expires_at": "2020-01-01T00:00:00Z"},
+		).ID
 		edit := func(in fields) testbed.Link {
 			answered := p.link("PATCH", path, in)
 			answered.Receipt = testbed.Receipt{}
@@ -104,7 +108,8 @@ func TestOfFiftyCreatesWithOneCodeOneWins(t *testing.T) {
 
 func TestAGeneratedCodeIsNeverGivenOutTwice(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		gone, kept := p.link("POST", "", fields{"url": anyURL}), p.link("POST", "", fields{"url": anyURL})
+		gone := p.link("POST", "", fields{"url": anyURL})
+		kept := p.link("POST", "", fields{"url": anyURL})
 		p.link("DELETE", "/"+gone.ID, nil)
 		assert.Equal(t, "code_taken", p.refusal("POST", "/links", fields{"url": anyURL, "code": gone.Code}))
 
@@ -129,13 +134,20 @@ func TestABatchAnswersForEachLink(t *testing.T) {
 		for _, r := range results {
 			got = append(got, fmt.Sprint(r.Status, " ", r.Code))
 		}
-		assert.Equal(t, []string{"0 a", "422 url_scheme", "409 code_taken", "422 url_missing", "422 expires_at_invalid", "0 b"}, got)
+		assert.Equal(
+			t,
+			[]string{"0 a", "422 url_scheme", "409 code_taken", "422 url_missing", "422 expires_at_invalid", "0 b"},
+			got,
+		)
 		assert.Equal(t, int64(3), receipt.Seq)
 
 		// The largest batch there can be.
 		batch := make([]fields, 1000)
 		for i := range batch {
-			batch[i] = fields{"url": fmt.Sprintf("%s%04d?%s", anyURL, i, strings.Repeat("a&", 4083)), "tags": []string{"big"}}
+			batch[i] = fields{
+				"url":  fmt.Sprintf("%s%04d?%s", anyURL, i, strings.Repeat("a&", 4083)),
+				"tags": []string{"big"},
+			}
 		}
 		results, _, err = p.Batch(t.Context(), batch)
 		require.NoError(t, err)
@@ -167,7 +179,8 @@ func TestListsAreFilteredAndPaged(t *testing.T) {
 			"": "dcba", "tag=x": "dba", "tag=X": "", "domain=GO.example": "d", "code=d": "d", "code=d&domain=sho.rt": "",
 			"state=active": "da", "state=disabled": "b", "state=expired": "c", "tag=x&state=active&domain=sho.rt": "a",
 		} {
-			got, cursor := "", ""
+			got := ""
+			cursor := ""
 			for pages := 1; ; pages++ {
 				codes, next := p.list(query + "&limit=1&cursor=" + cursor)
 				if got, cursor = got+strings.Join(codes, ""), next; next == "" {

@@ -19,7 +19,8 @@ import (
 
 func TestTheLogHasNoGapsAndAddsUpToTheLinks(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		planes, db := []*plane{p, start(t, p.cfg)}, p.db()
+		planes := []*plane{p, start(t, p.cfg)}
+		db := p.db()
 		var writers errgroup.Group
 		for n := range 8 {
 			writers.Go(func() error {
@@ -28,7 +29,12 @@ func TestTheLogHasNoGapsAndAddsUpToTheLinks(t *testing.T) {
 					return fields{"url": fmt.Sprint(anyURL, n, "/", i, strings.Repeat("x", 2000))}
 				})
 				for i := 0; err == nil && i < 20; i++ {
-					_, err = planes[i%2].Link(t.Context(), []string{"PATCH", "DELETE"}[i%2], "/"+links[i].ID, fields{"url": anyURL})
+					_, err = planes[i%2].Link(
+						t.Context(),
+						[]string{"PATCH", "DELETE"}[i%2],
+						"/"+links[i].ID,
+						fields{"url": anyURL},
+					)
 				}
 				return err
 			})

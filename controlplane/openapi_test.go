@@ -39,7 +39,14 @@ func TestEveryRouteThatReadsAnswersAsItsDocumentSays(t *testing.T) {
 		if item.Get == nil || strings.HasSuffix(path, "/live") { // The live feed has no end.
 			continue
 		}
-		r, err := testbed.Send(t.Context(), "GET", p.URL+addresses.Replace(path), nil, "Authorization", "Bearer "+admin.Key)
+		r, err := testbed.Send(
+			t.Context(),
+			"GET",
+			p.URL+addresses.Replace(path),
+			nil,
+			"Authorization",
+			"Bearer "+admin.Key,
+		)
 		assert.NoError(t, err)
 		assert.Equal(t, 200, r.Status, "%s: %.200s", path, r.Body)
 		assert.Contains(t, r.Header.Get("Link"), "openapi.json", "without this header, the client validates nothing")

@@ -63,7 +63,12 @@ func (p *plane) openLog(ctx context.Context) (err error) {
 	if p.Changes, err = prepare(ctx, p.db, p.cfg.Config); err != nil {
 		return err
 	}
-	p.jobs = append(p.jobs, p.Changes.RegisterJob(), p.Changes.PruneJob(p.cfg.ChangeRetention), bloom.Job(p.db, p.cfg.Log))
+	p.jobs = append(
+		p.jobs,
+		p.Changes.RegisterJob(),
+		p.Changes.PruneJob(p.cfg.ChangeRetention),
+		bloom.Job(p.db, p.cfg.Log),
+	)
 	if p.redis != nil {
 		linkCache := origin.NewLinkCache(p.redis)
 		p.jobs = append(p.jobs, p.Changes.RedisJob(linkCache))
@@ -96,14 +101,33 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.Domains, p.Links = domains.New(p.db, p.Changes, warden.ScreenSite, cdn.Done), links.New(p.db, p.Changes, p.codes, warden, p.cfg.AllowSchemes)
-	p.Desk, p.Accounts.Screen = abuse.NewDesk(warden, p.Links, p.outbound), warden.RefuseWriter
+	p.Domains, p.Links = domains.New(
+		p.db,
+		p.Changes,
+		warden.ScreenSite,
+		cdn.Done,
+	), links.New(
+		p.db,
+		p.Changes,
+		p.codes,
+		warden,
+		p.cfg.AllowSchemes,
+	)
+	p.Desk = abuse.NewDesk(warden, p.Links, p.outbound)
+	p.Accounts.Screen = warden.RefuseWriter
 	takeReports, err := p.Desk.TakeReports(p.nats, p.cfg.Log)
 	if err != nil {
 		return err
 	}
 	p.bank, err = clicklimit.Open(p.db, p.Links, p.nats, p.cfg.Log)
-	p.jobs, p.workers = append(p.jobs, p.Links.Jobs(p.cfg.ExpiredRetention)...), append(p.workers, p.Links.Run, p.bank.Run, takeReports)
+	p.jobs, p.workers = append(
+		p.jobs,
+		p.Links.Jobs(p.cfg.ExpiredRetention)...), append(
+		p.workers,
+		p.Links.Run,
+		p.bank.Run,
+		takeReports,
+	)
 	return err
 }
 
@@ -120,14 +144,24 @@ func (p *plane) openOutbound(context.Context) error {
 
 func (p *plane) openClicks(ctx context.Context) error {
 	stream, err := clicks.NewStream(p.nats, clicks.StreamConfig{
-		Epoch: p.Changes.Epoch, MaxAge: p.cfg.ClickRetention, MaxBytes: p.cfg.ClickStreamBytes, Replicas: p.cfg.ClickReplicas,
+		Epoch:    p.Changes.Epoch,
+		MaxAge:   p.cfg.ClickRetention,
+		MaxBytes: p.cfg.ClickStreamBytes,
+		Replicas: p.cfg.ClickReplicas,
 	}, p.cfg.Log)
 	if err != nil {
 		return err
 	}
 	catalog := clicks.NewCatalog()
 	p.Clicks = clicks.NewFeed(stream, catalog, p.db)
-	if p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}, p.Webhooks.Milestones); err != nil {
+	if p.Stats, err = stats.Open(
+		ctx,
+		p.db,
+		p.Links,
+		catalog,
+		stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention},
+		p.Webhooks.Milestones,
+	); err != nil {
 		return err
 	}
 	consumers := []clicks.Consumer{p.Stats.Aggregator()}
@@ -142,12 +176,26 @@ func (p *plane) openClicks(ctx context.Context) error {
 		p.workers = append(p.workers, func(ctx context.Context) { stream.Consume(ctx, c) })
 	}
 	p.stream, p.Logs = stream, &cdnlogs.Intake{DB: p.db, Stats: p.Stats, Stream: stream}
-	p.jobs = slices.Concat(p.jobs, p.Stats.Jobs(), []jobs.Job{p.Logs.Job(), p.bank.ReplayJob(stream)}, p.Desk.Jobs(stream, p.cfg.RescanEvery))
+	p.jobs = slices.Concat(
+		p.jobs,
+		p.Stats.Jobs(),
+		[]jobs.Job{p.Logs.Job(), p.bank.ReplayJob(stream)},
+		p.Desk.Jobs(stream, p.cfg.RescanEvery),
+	)
 	return nil
 }
 
 func (p *plane) openTransfer(context.Context) error {
-	p.Transfer = bulk.New(bulk.Subjects{DB: p.db, Changes: p.Changes, Accounts: p.Accounts, Domains: p.Domains, Links: p.Links, Stats: p.Stats})
+	p.Transfer = bulk.New(
+		bulk.Subjects{
+			DB:       p.db,
+			Changes:  p.Changes,
+			Accounts: p.Accounts,
+			Domains:  p.Domains,
+			Links:    p.Links,
+			Stats:    p.Stats,
+		},
+	)
 	p.jobs = append(p.jobs, p.Transfer.Jobs()...)
 	return nil
 }
@@ -157,13 +205,34 @@ func (p *plane) openConsole(ctx context.Context) error {
 	p.Demo, p.jobs = &demo.Filler{Accounts: p.Accounts, Links: p.Links, Stats: p.Stats}, append(p.jobs, puzzles.Job())
 	secure := strings.HasPrefix(p.url, "https:")
 	p.console = &console.Console{
-		Accounts: p.Accounts, Links: p.Links, Domains: p.Domains, Changes: p.Changes, Stats: p.Stats, Fleet: p.Fleet, Transfer: p.Transfer,
-		Desk: p.Desk, Checker: p.Checker, Webhooks: p.Webhooks, Demo: p.Demo, Purger: p.Purger, Captcha: puzzles, URL: p.cfg.AdminURL, Secure: secure, Log: p.cfg.Log,
+		Accounts: p.Accounts,
+		Links:    p.Links,
+		Domains:  p.Domains,
+		Changes:  p.Changes,
+		Stats:    p.Stats,
+		Fleet:    p.Fleet,
+		Transfer: p.Transfer,
+		Desk:     p.Desk,
+		Checker:  p.Checker,
+		Webhooks: p.Webhooks,
+		Demo:     p.Demo,
+		Purger:   p.Purger,
+		Captcha:  puzzles,
+		URL:      p.cfg.AdminURL,
+		Secure:   secure,
+		Log:      p.cfg.Log,
 	}
 	p.console.Proxies = p.cfg.proxies
 	members := &signin.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: secure, Log: p.cfg.Log}
 	if c := p.cfg; c.OIDCIssuer != "" {
-		p.console.SSO = sso.New(sso.Config{Issuer: c.OIDCIssuer, ClientID: c.OIDCClientID, ClientSecret: c.OIDCClientSecret, RedirectURL: p.url + console.CallbackPath})
+		p.console.SSO = sso.New(
+			sso.Config{
+				Issuer:       c.OIDCIssuer,
+				ClientID:     c.OIDCClientID,
+				ClientSecret: c.OIDCClientSecret,
+				RedirectURL:  p.url + console.CallbackPath,
+			},
+		)
 		members.SingleSignOn = console.SingleSignOnPath
 	}
 	p.Gate = members.Handler()
@@ -172,8 +241,16 @@ func (p *plane) openConsole(ctx context.Context) error {
 
 func (p *plane) openHealth(context.Context) error {
 	p.Health = &health.Watch{
-		DB: p.db, Redis: p.redis, NATS: p.nats, Changes: p.Changes, Codes: p.codes, Links: p.Links, Stream: p.stream, Purger: p.Purger, AdminURL: p.url,
-		Proxies: p.cfg.proxies,
+		DB:       p.db,
+		Redis:    p.redis,
+		NATS:     p.nats,
+		Changes:  p.Changes,
+		Codes:    p.codes,
+		Links:    p.Links,
+		Stream:   p.stream,
+		Purger:   p.Purger,
+		AdminURL: p.url,
+		Proxies:  p.cfg.proxies,
 	}
 	p.Meters, p.MetricsToken = p.Health.Meters(p.cfg.MoreMetrics), p.cfg.MetricsToken
 	p.Changes.Timed = p.Meters.Receipt

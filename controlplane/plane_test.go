@@ -95,12 +95,16 @@ func onEachDatabase(t *testing.T, test func(*testing.T, *plane)) {
 }
 
 func startOn(t *testing.T, cfg controlplane.Config) *plane {
-	cfg.Domain, cfg.AdminKey, cfg.AdminURL = "sho.rt", "the-key", "https://admin.example"
+	cfg.Domain = "sho.rt"
+	cfg.AdminKey = "the-key"
+	cfg.AdminURL = "https://admin.example"
 	return start(t, cfg)
 }
 
 func newNATS(t *testing.T) *server.Server {
-	nats, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()})
+	nats, err := server.NewServer(
+		&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()},
+	)
 	require.NoError(t, err)
 	nats.Start()
 	t.Cleanup(nats.Shutdown)
@@ -122,12 +126,14 @@ func newMySQL(t *testing.T) controlplane.Config {
 }
 
 func start(t *testing.T, cfg controlplane.Config) *plane {
-	ready, ended := make(chan controlplane.Started, 1), make(chan struct{})
+	ready := make(chan controlplane.Started, 1)
+	ended := make(chan struct{})
 	if cfg.NATSServer == nil {
 		cfg.NATSServer = newNATS(t)
 	}
 	log := new(transcript)
-	cfg.AdminListen, cfg.Log = "127.0.0.1:0", slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), log), nil))
+	cfg.AdminListen = "127.0.0.1:0"
+	cfg.Log = slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), log), nil))
 	cfg.Ready = func(s controlplane.Started) { ready <- s }
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {

@@ -29,7 +29,11 @@ type cdn struct {
 }
 
 // Each of these answers a request, and returns what it purges.
-var cdnAPIs = map[string]func(http.ResponseWriter, *http.Request) []string{"cloudflare": cloudflare, "fastly": fastly, "alibaba": alibaba}
+var cdnAPIs = map[string]func(http.ResponseWriter, *http.Request) []string{
+	"cloudflare": cloudflare,
+	"fastly":     fastly,
+	"alibaba":    alibaba,
+}
 
 func reply(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
@@ -40,7 +44,11 @@ func reply(w http.ResponseWriter, status int, body any) {
 func cloudflare(w http.ResponseWriter, r *http.Request) []string {
 	var in struct{ Tags []string }
 	refuse := func(status, code int, message string) []string {
-		reply(w, status, fields{"success": false, "errors": []fields{{"code": code, "message": message}}, "result": nil})
+		reply(
+			w,
+			status,
+			fields{"success": false, "errors": []fields{{"code": code, "message": message}}, "result": nil},
+		)
 		return nil
 	}
 	switch err := json.NewDecoder(r.Body).Decode(&in); {
@@ -56,7 +64,8 @@ func cloudflare(w http.ResponseWriter, r *http.Request) []string {
 }
 
 func fastly(w http.ResponseWriter, r *http.Request) []string {
-	keys, ids := strings.Fields(r.Header.Get("Surrogate-Key")), fields{}
+	keys := strings.Fields(r.Header.Get("Surrogate-Key"))
+	ids := fields{}
 	switch {
 	case r.Header.Get("Fastly-Key") != cdnToken:
 		reply(w, 401, fields{"msg": "Provided credentials are missing or invalid"})
@@ -76,14 +85,21 @@ func alibaba(w http.ResponseWriter, r *http.Request) []string {
 	body, _ := io.ReadAll(r.Body)
 	form, _ := url.ParseQuery(string(body))
 	paths := strings.Split(form.Get("ObjectPath"), "\n")
-	signed := regexp.MustCompile(`^ACS3-HMAC-SHA256 Credential=key,SignedHeaders=(.*),Signature=(.*)$`).FindStringSubmatch(r.Header.Get("Authorization"))
+	signed := regexp.MustCompile(`^ACS3-HMAC-SHA256 Credential=key,SignedHeaders=(.*),Signature=(.*)$`).
+		FindStringSubmatch(r.Header.Get("Authorization"))
 	r.Header.Set("Host", r.Host)
 	canonical := []byte("POST\n/\n\n")
 	for name := range strings.SplitSeq(signed[1], ";") {
 		canonical = fmt.Appendf(canonical, "%s:%s\n", name, r.Header.Get(name))
 	}
 	mac := hmac.New(sha256.New, []byte(cdnToken))
-	mac.Write(fmt.Appendf(nil, "ACS3-HMAC-SHA256\n%x", sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%x", canonical, signed[1], sha256.Sum256(body)))))
+	mac.Write(
+		fmt.Appendf(
+			nil,
+			"ACS3-HMAC-SHA256\n%x",
+			sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%x", canonical, signed[1], sha256.Sum256(body))),
+		),
+	)
 	switch folder := form.Get("ObjectType") == "Directory"; {
 	case signed[2] != hex.EncodeToString(mac.Sum(nil)):
 		reply(w, 400, fields{"RequestId": rand.Text(), "Code": "SignatureDoesNotMatch"})
@@ -110,12 +126,22 @@ func (p *plane) behind(provider string, callsPerMinute int) *cdn {
 		}
 	})
 	// The shortest life, which is what a purge at Alibaba is then waited for.
-	p.call("PATCH", "/domains/sho.rt", fields{"cdn": fields{"provider": provider, "cache_seconds": 1, "purge": c.account(cdnToken, callsPerMinute)}})
+	p.call(
+		"PATCH",
+		"/domains/sho.rt",
+		fields{"cdn": fields{"provider": provider, "cache_seconds": 1, "purge": c.account(cdnToken, callsPerMinute)}},
+	)
 	return c
 }
 
 func (c *cdn) account(token string, callsPerMinute int) fields {
-	return fields{"zone": "zone", "key_id": "key", "token": token, "urls": []string{c.URL}, "calls_per_minute": callsPerMinute}
+	return fields{
+		"zone":             "zone",
+		"key_id":           "key",
+		"token":            token,
+		"urls":             []string{c.URL},
+		"calls_per_minute": callsPerMinute,
+	}
 }
 
 func (c *cdn) accepted() [][]string {

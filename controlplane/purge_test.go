@@ -42,15 +42,25 @@ func TestEachProviderIsPurgedAndItsRefusalShows(t *testing.T) {
 			c := p.behind(provider, 600)
 			l := p.link("POST", "", fields{"url": "https://spam.example/", "code": "活动"})
 			assert.Empty(t, l.Receipt.CDN, "a CDN has nothing of a new link")
-			want, wantHost := p.tagOf(l), "el_1"
+			want := p.tagOf(l)
+			wantHost := "el_1"
 			if provider == "alibaba" {
-				want, wantHost = "https://sho.rt/%E6%B4%BB%E5%8A%A8", "https://sho.rt/"
+				want = "https://sho.rt/%E6%B4%BB%E5%8A%A8"
+				wantHost = "https://sho.rt/"
 			}
 
-			p.call("PATCH", "/domains/sho.rt", fields{"cdn": fields{"purge": c.account("a-token-that-has-run-out", 600)}})
+			p.call(
+				"PATCH",
+				"/domains/sho.rt",
+				fields{"cdn": fields{"purge": c.account("a-token-that-has-run-out", 600)}},
+			)
 			disabled := p.link("POST", "/"+l.ID+"/disable", nil)
 			p.awaitCDN(disabled, "failing")
-			shown := fmt.Sprint(p.call("GET", "/domains/sho.rt", nil), p.call("GET", "/doctor", nil), p.call("GET", "/audit", nil))
+			shown := fmt.Sprint(
+				p.call("GET", "/domains/sho.rt", nil),
+				p.call("GET", "/doctor", nil),
+				p.call("GET", "/audit", nil),
+			)
 			assert.Regexp(t, "Authentication error|credentials are missing|SignatureDoesNotMatch", shown)
 			assert.NotRegexp(t, cdnToken+"|has-run-out", shown+p.log.String())
 
@@ -70,7 +80,8 @@ func TestPurgesOutlastARestartAndGoInBatchesWithTakedownsFirst(t *testing.T) {
 		p = p.allowingLoopback()
 		c := p.behind("cloudflare", 600)
 		c.busy.Store(true)
-		edited, spam := p.createTagged(250, "sms"), p.create(anyURL)
+		edited := p.createTagged(250, "sms")
+		spam := p.create(anyURL)
 		p.retarget("sms")
 		spam = p.link("POST", "/"+spam.ID+"/disable", nil)
 		p.eventually(func() bool { return p.number(`SELECT COUNT(*) FROM purges`) == 251 })
@@ -129,7 +140,11 @@ func TestACDNIsSetUpOnlyWithWhatItNeeds(t *testing.T) {
 	} {
 		assert.Equal(t, "cdn_invalid", p.refusal("PATCH", "/domains/sho.rt", fields{"cdn": cdn}), "%v", cdn)
 	}
-	assert.Equal(t, fields{"provider": "fastly", "cache": false, "origin_secrets": 0.0}, p.call("PATCH", "/domains/sho.rt", fields{"cdn": fields{"provider": " Fastly"}})["cdn"])
+	assert.Equal(
+		t,
+		fields{"provider": "fastly", "cache": false, "origin_secrets": 0.0},
+		p.call("PATCH", "/domains/sho.rt", fields{"cdn": fields{"provider": " Fastly"}})["cdn"],
+	)
 
 	c := p.behind("cloudflare", 0)
 	l := p.link("DELETE", "/"+p.create(anyURL).ID, nil)
@@ -156,7 +171,11 @@ func TestAnAccountIsKeptWhileItsCDNMayHoldCopies(t *testing.T) {
 		c.busy.Store(false)
 		p.eventually(func() bool { return set(fields{"provider": "varnish"}) == "" })
 		assert.Contains(t, c.purged(), "el_1")
-		assert.Equal(t, fields{"provider": "varnish", "cache": false, "origin_secrets": 1.0}, p.call("GET", "/domains/sho.rt", nil)["cdn"])
+		assert.Equal(
+			t,
+			fields{"provider": "varnish", "cache": false, "origin_secrets": 1.0},
+			p.call("GET", "/domains/sho.rt", nil)["cdn"],
+		)
 	})
 }
 
@@ -165,7 +184,14 @@ func TestOneWorkspacesCDNIsNotInAnothersReceipts(t *testing.T) {
 	p := startOn(t, newSQLite(t))
 	team := p.team("others")
 	p.call("POST", "/domains", fields{"domain": "go.example", "workspace": "others"})
-	team.call("PATCH", "/domains/go.example", fields{"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{p.URL}}}})
-	p.awaitCDN(team.link("DELETE", "/"+team.link("POST", "", fields{"url": anyURL, "domain": "go.example"}).ID, nil), "failing")
+	team.call(
+		"PATCH",
+		"/domains/go.example",
+		fields{"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{p.URL}}}},
+	)
+	p.awaitCDN(
+		team.link("DELETE", "/"+team.link("POST", "", fields{"url": anyURL, "domain": "go.example"}).ID, nil),
+		"failing",
+	)
 	assert.Empty(t, p.link("DELETE", "/"+p.create(anyURL).ID, nil).Receipt.CDN)
 }

@@ -25,7 +25,8 @@ func TestADamagedLinkKeepsNoOtherFromBeingRemoved(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
 	expired := fields{"url": anyURL, "expires_at": "2020-01-01T00:00:00Z"}
-	damaged, sound := p.link("POST", "", expired), p.link("POST", "", expired)
+	damaged := p.link("POST", "", expired)
+	sound := p.link("POST", "", expired)
 	p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
 	p = p.restart(func(c *controlplane.Config) { c.ExpiredRetention = time.Hour })
 	p.eventually(func() bool { return p.refusal("GET", "/links/"+sound.ID, nil) == "link_not_found" })
@@ -35,7 +36,8 @@ func TestADamagedLinkKeepsNoOtherFromBeingRemoved(t *testing.T) {
 func TestADamagedLinkKeepsNoOtherFromBeingFiledByState(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		expiring := fields{"url": anyURL, "expires_at": "2040-01-01T00:00:00Z"}
-		damaged, sound := p.link("POST", "", expiring), p.link("POST", "", expiring)
+		damaged := p.link("POST", "", expiring)
+		sound := p.link("POST", "", expiring)
 		p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
 		p.tamper(`UPDATE links SET expires_at = 1000, due_at = 1000`)
 		var expired struct{ Links []struct{ ID string } }

@@ -33,8 +33,12 @@ func (p *plane) awaitQuarantined(queue string, items int64) {
 
 func TestADamagedTallyIsKeptAndCountingGoesOn(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		s, now := p.sender(), time.Now()
-		written, recounted, aged, sound := p.create(anyURL), p.create(anyURL), p.create(anyURL), p.create(anyURL)
+		s := p.sender()
+		now := time.Now()
+		written := p.create(anyURL)
+		recounted := p.create(anyURL)
+		aged := p.create(anyURL)
+		sound := p.create(anyURL)
 		s.click(written, now, 3, labels{})
 		s.click(recounted, now, 3, labels{})
 		s.click(aged, now.Add(-5*time.Hour), 3, labels{})
@@ -70,7 +74,8 @@ func TestADamagedTallyIsKeptAndCountingGoesOn(t *testing.T) {
 func TestAReportPassesOverADamagedTallyAndSaysSo(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, l := p.sender(), p.create(anyURL)
+	s := p.sender()
+	l := p.create(anyURL)
 	s.click(l, time.Now().Add(-time.Hour), 1, labels{})
 	s.click(l, time.Now(), 2, labels{})
 	s.settle()
@@ -83,7 +88,8 @@ func TestAReportPassesOverADamagedTallyAndSaysSo(t *testing.T) {
 
 func TestDamagedBatchesAreKeptAndTheOthersAreCounted(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		s, l := p.sender(), p.create(anyURL)
+		s := p.sender()
+		l := p.create(anyURL)
 		p.tamper(`INSERT INTO parked_clicks (parked_at, log, first_click, clicks, batch) VALUES (?, 'log', 0, 1, ?)`,
 			time.Now().UnixMilli(), []byte("junk"))
 		p.tamper(`INSERT INTO click_logs (id, applied, probe) VALUES ('unreadable', '[{', 0)`)
@@ -105,7 +111,8 @@ func inNextVersion(data []byte) []byte { return append([]byte{4}, data[1:]...) }
 func TestABatchOfANewerFormatWaitsInTheStream(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, l := p.sender(), p.create(anyURL)
+	s := p.sender()
+	l := p.create(anyURL)
 	s.click(l, time.Now(), 1, labels{})
 	plain, err := s2.Decode(nil, s.log.Cut().Encode())
 	require.NoError(t, err)
@@ -125,12 +132,18 @@ func TestABatchOfANewerFormatWaitsInTheStream(t *testing.T) {
 func TestATallyOfANewerFormatWaitsUntouched(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, l, now := p.sender(), p.create(anyURL), time.Now()
+	s := p.sender()
+	l := p.create(anyURL)
+	now := time.Now()
 	s.click(l, now, 3, labels{})
 	s.settle()
 	var details []byte
-	shelf, path := "l"+l.ID, "/links/"+l.ID+"/stats"
-	require.NoError(t, p.db().QueryRowContext(t.Context(), `SELECT details FROM tallies WHERE shelf = ?`, shelf).Scan(&details))
+	shelf := "l" + l.ID
+	path := "/links/" + l.ID + "/stats"
+	require.NoError(
+		t,
+		p.db().QueryRowContext(t.Context(), `SELECT details FROM tallies WHERE shelf = ?`, shelf).Scan(&details),
+	)
 	p.tamper(`UPDATE tallies SET details = ? WHERE shelf = ?`, inNextVersion(details), shelf)
 
 	s.click(l, now, 1, labels{})
@@ -161,7 +174,11 @@ func TestLinksThatAScannerRefusesStallNoRound(t *testing.T) {
 				_, _ = io.WriteString(w, `{"verdict": "clean"}`)
 			}
 		})
-		_, err := p.CreateMany(t.Context(), 50, func(i int) fields { return fields{"url": fmt.Sprint("refused.example/", i)} })
+		_, err := p.CreateMany(
+			t.Context(),
+			50,
+			func(i int) fields { return fields{"url": fmt.Sprint("refused.example/", i)} },
+		)
 		require.NoError(t, err)
 		phish := p.create("phish.example")
 		hidden := p.link("POST", "", fields{"url": "refused.example/first", "fallback_url": "phish.example/second"})
@@ -171,7 +188,11 @@ func TestLinksThatAScannerRefusesStallNoRound(t *testing.T) {
 		p = p.restart(func(c *controlplane.Config) { c.ScannerURL = scanner.URL })
 		p.eventually(func() bool { return p.states(phish, hidden) == "blocked blocked" })
 		p.eventually(func() bool { return strings.Contains(p.log.String(), "item="+unreadable.ID+" ") })
-		assert.GreaterOrEqual(t, p.number(`SELECT COUNT(*) FROM quarantine WHERE queue = 'scans by scanner'`), int64(51))
+		assert.GreaterOrEqual(
+			t,
+			p.number(`SELECT COUNT(*) FROM quarantine WHERE queue = 'scans by scanner'`),
+			int64(51),
+		)
 		refusing.Store(false)
 		p.awaitQuarantined("scans by scanner", 1)
 	})
@@ -186,8 +207,10 @@ func TestDamagedWebhooksEventsAndDeliveriesStopNoOthers(t *testing.T) {
 		sound := p.call("POST", "/webhooks", fields{"url": receiver.URL})["id"]
 		p = p.restart(func(*controlplane.Config) {
 			p.tamper(`UPDATE webhooks SET body = '{' WHERE id = ?`, damaged)
-			p.tamper(`INSERT INTO audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became, in_bulk)
-				SELECT MAX(id) + 1, 1, 1, 0, 0, '', 'link.edit', '', '{', '{', FALSE FROM audit`)
+			p.tamper(
+				`INSERT INTO audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became, in_bulk)
+				SELECT MAX(id) + 1, 1, 1, 0, 0, '', 'link.edit', '', '{', '{', FALSE FROM audit`,
+			)
 			p.tamper(`INSERT INTO deliveries (webhook_id, event_id, made_at, due_at, attempts, failure, event)
 				VALUES (?, 'evt_damaged', ?, 1, 0, '', '{')`, sound, time.Now().UnixMilli())
 		})
@@ -195,7 +218,8 @@ func TestDamagedWebhooksEventsAndDeliveriesStopNoOthers(t *testing.T) {
 		s.click(p.create("example.com/later"), time.Now(), 100, labels{})
 		s.ship()
 		p.eventually(func() bool {
-			return strings.Contains(received.String(), "link.created") && strings.Contains(received.String(), "link.milestone")
+			return strings.Contains(received.String(), "link.created") &&
+				strings.Contains(received.String(), "link.milestone")
 		})
 		for _, queue := range []string{"webhooks", "webhook events", "webhook deliveries"} {
 			p.awaitQuarantined(queue, 1)
@@ -207,7 +231,9 @@ func TestADamagedCaseHoldsUpNoTakedown(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
 	p.createTagged(1200, "spam")
-	p.tamper(`INSERT INTO cases (id, kind, topic, is_open, effect, settled, body) VALUES (1, 'takedown', 1, FALSE, 0, FALSE, '{')`)
+	p.tamper(
+		`INSERT INTO cases (id, kind, topic, is_open, effect, settled, body) VALUES (1, 'takedown', 1, FALSE, 0, FALSE, '{')`,
+	)
 	p.takeDown(fields{"host": "example.com", "reason": "spam"})
 	p.eventually(func() bool { return p.number(`SELECT COUNT(*) FROM links WHERE state = 'blocked'`) == 1200 })
 	p.awaitQuarantined("cases", 1)
@@ -237,15 +263,21 @@ func TestADamagedLinkEndsNoRoundOfChecks(t *testing.T) {
 	gone := newSite(t, nil)
 	gone.answer(http.StatusNotFound, "")
 	p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, p.create(gone.URL).ID)
-	p = p.restart(func(c *controlplane.Config) { c.AllowNetworks, c.CheckEvery = []string{"127.0.0.1"}, time.Hour })
-	p.eventually(func() bool { return p.number(`SELECT COUNT(*) FROM bookmarks WHERE name = 'check destinations'`) == 1 })
+	p = p.restart(func(c *controlplane.Config) {
+		c.AllowNetworks = []string{"127.0.0.1"}
+		c.CheckEvery = time.Hour
+	})
+	p.eventually(
+		func() bool { return p.number(`SELECT COUNT(*) FROM bookmarks WHERE name = 'check destinations'`) == 1 },
+	)
 	p.awaitQuarantined("checks", 1)
 }
 
 func TestACodeThatACDNRefusesHoldsUpNoOtherPurge(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t)).allowingLoopback()
-	c, links := p.behind("fastly", 0), p.createTagged(4, "mail")
+	c := p.behind("fastly", 0)
+	links := p.createTagged(4, "mail")
 	refused := p.tagOf(links[0])
 	accept := c.handler.Load().(http.HandlerFunc)
 	c.handler.Store(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -268,7 +300,9 @@ func TestACodeThatACDNRefusesHoldsUpNoOtherPurge(t *testing.T) {
 func TestADamagedChangeStopsNeitherPurgesNorRecounts(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t)).allowingLoopback()
-	s, c, l := p.sender(), p.behind("fastly", 0), p.create(anyURL)
+	s := p.sender()
+	c := p.behind("fastly", 0)
+	l := p.create(anyURL)
 	s.click(l, time.Now(), 2, labels{})
 	s.settle()
 	seq := p.link("PATCH", "/"+l.ID, fields{"tags": []string{"sms"}}).Receipt.Seq
@@ -306,13 +340,16 @@ func TestClickHouseGetsMissingColumnsAndSkipsARefusedBatch(t *testing.T) {
 		return answer
 	}
 	// The table lacks most columns, has one of the operator's own, and takes only two channels.
-	query(`CREATE TABLE clicks (id String, time DateTime('UTC'), link_id UInt64, channel Enum8('' = 0, 'sms' = 1), mine UInt8)
-		ENGINE = ReplacingMergeTree() PARTITION BY toYYYYMM(time) ORDER BY (link_id, time, id)`)
+	query(
+		`CREATE TABLE clicks (id String, time DateTime('UTC'), link_id UInt64, channel Enum8('' = 0, 'sms' = 1), mine UInt8)
+		ENGINE = ReplacingMergeTree() PARTITION BY toYYYYMM(time) ORDER BY (link_id, time, id)`,
+	)
 	query(`INSERT INTO clicks VALUES ('old', '2020-01-01 00:00:00', 1, '', 7)`)
 	cfg := newSQLite(t)
 	cfg.ClickHouse = house.URL
 	p := startOn(t, cfg)
-	s, l := p.sender(), p.create(anyURL)
+	s := p.sender()
+	l := p.create(anyURL)
 	s.click(l, time.Now(), 1, labels{wire.Channel: "mail"})
 	s.ship()
 	s.click(l, time.Now(), 1, labels{wire.Channel: "sms", wire.Edge: "tokyo"})

@@ -75,7 +75,8 @@ func (p *plane) confirmed(seq int64) bool {
 
 func TestAnAcknowledgementFromAnotherHistoryConfirmsNothing(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		first, second := p.link("POST", "", fields{"url": anyURL}), p.link("POST", "", fields{"url": anyURL})
+		first := p.link("POST", "", fields{"url": anyURL})
+		second := p.link("POST", "", fields{"url": anyURL})
 		edge := p.scriptedEdge("edge", link.KnownFeatures()).join()
 		forked := p.head()
 		forked.BatchID++
@@ -115,7 +116,8 @@ func TestAWaitingWriteIsNotConfirmedByALostPosition(t *testing.T) {
 func TestAJoiningEdgeHoldsUpNoAcknowledgement(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		made := p.link("POST", "", fields{"url": anyURL})
-		edge, newcomer := p.scriptedEdge("edge", nil).join(), p.scriptedEdge("newcomer", nil)
+		edge := p.scriptedEdge("edge", nil).join()
+		newcomer := p.scriptedEdge("newcomer", nil)
 		head := p.head()
 		lock, err := p.db().BeginTx(t.Context(), nil)
 		require.NoError(t, err)
@@ -138,7 +140,8 @@ func TestAJoiningEdgeHoldsUpNoAcknowledgement(t *testing.T) {
 func TestAFeatureThatAnEdgeLacksIsRefusedWithItsName(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		rules := fields{"url": anyURL, "rules": []fields{{"country": "CN", "url": anyURL}}}
-		earlier, plain := p.link("POST", "", rules), p.link("POST", "", fields{"url": anyURL})
+		earlier := p.link("POST", "", rules)
+		plain := p.link("POST", "", fields{"url": anyURL})
 		fewer := slices.DeleteFunc(link.KnownFeatures(), func(f string) bool { return f == "rules.country" })
 		p.scriptedEdge("first-release", nil).join()
 		old := p.scriptedEdge("old-edge", fewer).join()

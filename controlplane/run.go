@@ -39,7 +39,8 @@ func Run(ctx context.Context, config Config) error {
 	} else if err != nil {
 		return err
 	}
-	p.limiter, p.outbound = ratelimit.New(p.redis), outbound.NewGuard(cfg.networks).Client()
+	p.limiter = ratelimit.New(p.redis)
+	p.outbound = outbound.NewGuard(cfg.networks).Client()
 	defer p.outbound.CloseIdleConnections()
 	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openOutbound, p.openClicks, p.openTransfer, p.openConsole, p.openHealth} {
 		if err := open(ctx); err != nil {
@@ -52,7 +53,8 @@ func Run(ctx context.Context, config Config) error {
 	if err := p.Changes.AwaitEdges(ctx); err != nil {
 		return err
 	}
-	started, key := Started{AdminAddr: ln.Addr().String(), ConsoleURL: p.url}, cmp.Or(cfg.AdminKey, accounts.NewSecret())
+	started := Started{AdminAddr: ln.Addr().String(), ConsoleURL: p.url}
+	key := cmp.Or(cfg.AdminKey, accounts.NewSecret())
 	if token, err := p.Accounts.OfferSetup(ctx); err != nil {
 		return err
 	} else if token != "" {

@@ -26,8 +26,13 @@ func (p *plane) refuses(url string) string { return p.refusal("POST", "/links", 
 
 func TestListsDecideOnEveryDestinationOfEveryWrite(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		other, l := start(t, p.cfg), p.create(anyURL)
-		p.call("POST", "/lists/block/add", fields{"patterns": []string{"*.spam.example", "docs.example/evil"}, "reason": "phishing"})
+		other := start(t, p.cfg)
+		l := p.create(anyURL)
+		p.call(
+			"POST",
+			"/lists/block/add",
+			fields{"patterns": []string{"*.spam.example", "docs.example/evil"}, "reason": "phishing"},
+		)
 		p.call("POST", "/lists/allow/add", fields{"patterns": []string{"good.spam.example"}})
 		for url, want := range map[string]string{
 			"A.SPAM.example.:8443": "destination_blocked", "docs.example/evil/1": "destination_blocked", "good.spam.example": "", "docs.example/fine": "", "bit.ly/x": "",
@@ -39,12 +44,20 @@ func TestListsDecideOnEveryDestinationOfEveryWrite(t *testing.T) {
 			assert.Equal(t, "destination_blocked", p.refusal("PATCH", "/links/"+l.ID, edit), edit)
 		}
 		assert.Equal(t, "destination_blocked", p.refusal("PATCH", "/domains/sho.rt", fields{"not_found_url": bad}))
-		assert.Equal(t, "done: 1 created, 0 updated, 0 unchanged, failed [{2 destination_blocked}]", p.load("", "example.com\n"+bad).counts())
+		assert.Equal(
+			t,
+			"done: 1 created, 0 updated, 0 unchanged, failed [{2 destination_blocked}]",
+			p.load("", "example.com\n"+bad).counts(),
+		)
 
 		p.policy(fields{"refuse_shorteners": true})
 		assert.Equal(t, "destination_is_shortener", p.refuses("https://BIT.ly/x"))
 		p.policy(fields{"allow_list_only": true})
-		assert.Equal(t, []string{"destination_not_allowed", ""}, []string{p.refuses(anyURL), p.refuses("good.spam.example")})
+		assert.Equal(
+			t,
+			[]string{"destination_not_allowed", ""},
+			[]string{p.refuses(anyURL), p.refuses("good.spam.example")},
+		)
 		p.call("POST", "/lists/allow/add", fields{"patterns": []string{"corp.example/wiki"}})
 		for url, want := range map[string]string{"/wiki/a": "", "/wiki/..%2Fout": "destination_not_allowed", "/out/..%2Fwiki": "destination_not_allowed"} {
 			assert.Equal(t, want, p.refuses("corp.example"+url), url)
@@ -60,9 +73,17 @@ func TestListsDecideOnEveryDestinationOfEveryWrite(t *testing.T) {
 
 func TestLinksWaitForReviewWithOneCaseForAHost(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		team, anonymous := p.team("Sales"), p.URL+"/api/v1/links"
+		team := p.team("Sales")
+		anonymous := p.URL + "/api/v1/links"
 		post := func(body string) (l testbed.Link) {
-			r, err := testbed.Send(t.Context(), "POST", anonymous, []byte(body), "Idempotency-Key", "1") // as many a stranger's would be
+			r, err := testbed.Send(
+				t.Context(),
+				"POST",
+				anonymous,
+				[]byte(body),
+				"Idempotency-Key",
+				"1",
+			) // as many a stranger's would be
 			require.NoError(t, err)
 			require.NoError(t, json.Unmarshal([]byte(r.Body), &l))
 			return l
@@ -75,8 +96,16 @@ func TestLinksWaitForReviewWithOneCaseForAHost(t *testing.T) {
 		assert.Equal(t, known.Code, post(`{"url": "known.example/a"}`).Code)
 		assert.Equal(t, 403, post(`{"url": "known.example/a", "code": "bank"}`).Status)
 		unknown := post(`{"url": "unknown.example"}`)
-		assert.Equal(t, "in_review in_review active", p.states(unknown, team.create("known.example/%E5%8D%9A%E5%BD%A9"), team.create("trusted.example")))
-		p.call("POST", p.awaitQueue("new_host unknown.example review 1", "keyword known.example review 1")+"/block", nil)
+		assert.Equal(
+			t,
+			"in_review in_review active",
+			p.states(unknown, team.create("known.example/%E5%8D%9A%E5%BD%A9"), team.create("trusted.example")),
+		)
+		p.call(
+			"POST",
+			p.awaitQueue("new_host unknown.example review 1", "keyword known.example review 1")+"/block",
+			nil,
+		)
 
 		p.call("PATCH", "/standings", fields{"workspace": "Sales", "trusted": false})
 		var rows strings.Builder
@@ -91,10 +120,22 @@ func TestLinksWaitForReviewWithOneCaseForAHost(t *testing.T) {
 		assert.Equal(t, int64(1), p.number(`SELECT COUNT(*) FROM links WHERE state = 'in_review'`))
 		approved := team.create("new.example/more")
 		assert.Equal(t, "active", approved.State)
-		assert.Equal(t, "in_review", team.link("PATCH", "/"+approved.ID, fields{"fallback_url": "switched.example"}).State)
-		assert.Equal(t, "link_in_review", team.refusal("PATCH", "/links/"+approved.ID, fields{"fallback_url": "switched.example/again"}))
+		assert.Equal(
+			t,
+			"in_review",
+			team.link("PATCH", "/"+approved.ID, fields{"fallback_url": "switched.example"}).State,
+		)
+		assert.Equal(
+			t,
+			"link_in_review",
+			team.refusal("PATCH", "/links/"+approved.ID, fields{"fallback_url": "switched.example/again"}),
+		)
 		p.call("POST", "/domains", fields{"domain": "go.example", "workspace": "Sales"})
-		assert.Equal(t, "destination_needs_review", team.refusal("PATCH", "/domains/go.example", fields{"root_url": "unseen.example"}))
+		assert.Equal(
+			t,
+			"destination_needs_review",
+			team.refusal("PATCH", "/domains/go.example", fields{"root_url": "unseen.example"}),
+		)
 	})
 }
 
@@ -105,7 +146,12 @@ func TestRatesAndQuotasSayWhenToComeBack(t *testing.T) {
 		// admitted counts the creates up to the first 429.
 		admitted := func(address string, headers ...string) (n int) {
 			for ; n < 50; n++ {
-				r, err := testbed.Send(t.Context(), "POST", p.URL+"/api/v1/links", []byte(`{"url": "example.com"}`), append(headers, "X-Forwarded-For", address)...)
+				r, err := testbed.Send(
+					t.Context(),
+					"POST",
+					p.URL+"/api/v1/links",
+					[]byte(`{"url": "example.com"}`),
+					append(headers, "X-Forwarded-For", address)...)
 				require.NoError(t, err)
 				if r.Status != 201 {
 					require.Equal(t, 429, r.Status, r.Body)
@@ -118,19 +164,31 @@ func TestRatesAndQuotasSayWhenToComeBack(t *testing.T) {
 		bearer := func(p *plane) []string { return []string{"Authorization", "Bearer " + p.Key} }
 		assert.InDelta(t, 10, admitted("192.0.2.1"), 1)
 		assert.InDelta(t, 10, admitted("192.0.2.2"), 1)
-		assert.Equal(t, []int{2, 1}, []int{admitted("192.0.2.3", bearer(p.key())...), admitted("192.0.2.3", bearer(p.key())...)})
+		assert.Equal(
+			t,
+			[]int{2, 1},
+			[]int{admitted("192.0.2.3", bearer(p.key())...), admitted("192.0.2.3", bearer(p.key())...)},
+		)
 
 		p.policy(fields{"key_rate": 0, "address_rate": 0})
 		team := p.team("Sales")
 		first := team.create(anyURL)
 		p.call("PATCH", "/standings", fields{"workspace": "Sales", "max_links": 3, "max_links_per_day": 4})
-		assert.Equal(t, "done: 2 created, 0 updated, 0 unchanged, failed [{3 quota_exceeded}]", team.load("", "a.example\nb.example\nc.example").counts())
+		assert.Equal(
+			t,
+			"done: 2 created, 0 updated, 0 unchanged, failed [{3 quota_exceeded}]",
+			team.load("", "a.example\nb.example\nc.example").counts(),
+		)
 		team.link("DELETE", "/"+first.ID, nil)
 		team.link("DELETE", "/"+team.create(anyURL).ID, nil)
 		assert.Zero(t, admitted("192.0.2.4", bearer(team)...))
 
 		p.eventually(func() bool {
-			return p.refusal("POST", "/sessions", fields{"email": rand.Text() + "@example.com", "password": anyPassword}) == "too_many_attempts"
+			return p.refusal(
+				"POST",
+				"/sessions",
+				fields{"email": rand.Text() + "@example.com", "password": anyPassword},
+			) == "too_many_attempts"
 		})
 	})
 }
@@ -144,7 +202,9 @@ type site struct {
 func newSite(t *testing.T, handler http.HandlerFunc) *site {
 	s := new(site)
 	s.handler.Store(handler)
-	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handler.Load().(http.HandlerFunc)(w, r) }))
+	s.Server = httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handler.Load().(http.HandlerFunc)(w, r) }),
+	)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -168,7 +228,13 @@ func TestAFeedKeepsItsLastGoodListAndWaitsBeforeBlockingMuch(t *testing.T) {
 		assert.Equal(t, "feed_unreachable", p.refusal("PUT", "/feeds/spam", source), "it is on loopback")
 		p = p.allowingLoopback()
 		p.policy(fields{"feed_max_links": 2})
-		links := []testbed.Link{p.create("a.spam.example/1"), p.create("spam.example"), p.create("big.example/1"), p.create("big.example/2"), p.create("big.example/3")}
+		links := []testbed.Link{
+			p.create("a.spam.example/1"),
+			p.create("spam.example"),
+			p.create("big.example/1"),
+			p.create("big.example/2"),
+			p.create("big.example/3"),
+		}
 		p.call("PUT", "/feeds/spam", source)
 		p.eventually(func() bool { return p.states(links...) == "blocked active active active active" })
 
@@ -185,7 +251,11 @@ func TestAFeedKeepsItsLastGoodListAndWaitsBeforeBlockingMuch(t *testing.T) {
 		assert.Contains(t, p.entries("/audit?installation=true&action=feed.approve")[0], "looked through")
 		p.eventually(func() bool { return p.states(links...) == "blocked active blocked blocked blocked" })
 
-		p.call("POST", p.awaitQueue("feed a.spam.example block 1", "feed big.example block 3")+"/approve", fields{"reason": "a mistake of theirs"})
+		p.call(
+			"POST",
+			p.awaitQueue("feed a.spam.example block 1", "feed big.example block 3")+"/approve",
+			fields{"reason": "a mistake of theirs"},
+		)
 		assert.Equal(t, "blocked active active active active", p.states(links...))
 		assert.Empty(t, p.refuses("big.example/4"))
 		allowed := fields{"patterns": []string{"a.spam.example/2"}}
@@ -205,12 +275,19 @@ func TestScannersSeeLinksAfterTheirMakingAndAgain(t *testing.T) {
 		var up, turned atomic.Bool
 		webRisk := newSite(t, func(w http.ResponseWriter, r *http.Request) {
 			q := r.URL.Query()
-			assert.Equal(t, []any{"/v1/uris:search", "hush", true}, []any{r.URL.Path, q.Get("key"), slices.Contains(q["threatTypes"], "SOCIAL_ENGINEERING")})
+			assert.Equal(
+				t,
+				[]any{"/v1/uris:search", "hush", true},
+				[]any{r.URL.Path, q.Get("key"), slices.Contains(q["threatTypes"], "SOCIAL_ENGINEERING")},
+			)
 			switch uri := q.Get("uri"); {
 			case !up.Load():
 				http.Error(w, `{"error": {"code": 503, "status": "UNAVAILABLE"}}`, http.StatusServiceUnavailable)
 			case strings.Contains(uri, "phish") || strings.Contains(uri, "sleeper") && turned.Load():
-				_, _ = io.WriteString(w, `{"threat": {"threatTypes": ["SOCIAL_ENGINEERING"], "expireTime": "2040-01-01T00:00:00Z"}}`)
+				_, _ = io.WriteString(
+					w,
+					`{"threat": {"threatTypes": ["SOCIAL_ENGINEERING"], "expireTime": "2040-01-01T00:00:00Z"}}`,
+				)
 			default:
 				_, _ = io.WriteString(w, "{}")
 			}
@@ -218,12 +295,21 @@ func TestScannersSeeLinksAfterTheirMakingAndAgain(t *testing.T) {
 		hook := newSite(t, func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			assert.True(t, isSigned(secret, r.Header, body))
-			_, _ = fmt.Fprintf(w, `{"verdict": %q}`, map[bool]string{true: "suspect", false: "clean"}[strings.Contains(string(body), "odd")])
+			_, _ = fmt.Fprintf(
+				w,
+				`{"verdict": %q}`,
+				map[bool]string{true: "suspect", false: "clean"}[strings.Contains(string(body), "odd")],
+			)
 		})
 		p = p.restart(func(c *controlplane.Config) {
-			c.WebRiskURL, c.WebRiskKey, c.ScannerURL, c.ScannerSecret, c.RescanEvery = webRisk.URL, "hush", hook.URL, secret, time.Second
+			c.WebRiskURL = webRisk.URL
+			c.WebRiskKey = "hush"
+			c.ScannerURL = hook.URL
+			c.ScannerSecret = secret
+			c.RescanEvery = time.Second
 		})
-		phish, sleeper := p.link("POST", "", fields{"url": anyURL, "fallback_url": "phish.example"}), p.create("sleeper.example")
+		phish := p.link("POST", "", fields{"url": anyURL, "fallback_url": "phish.example"})
+		sleeper := p.create("sleeper.example")
 		p.create("odd.example")
 		p.awaitQueue("scanner odd.example warn 1")
 		assert.Equal(t, "active", p.states(phish))
@@ -233,7 +319,15 @@ func TestScannersSeeLinksAfterTheirMakingAndAgain(t *testing.T) {
 		p.eventually(func() bool { return p.states(sleeper) == "blocked" })
 		assert.NotContains(t, p.log.String(), "hush")
 
-		p.call("POST", p.awaitQueue("scanner odd.example warn 1", "scanner phish.example block 1", "scanner sleeper.example block 1")+"/approve", nil)
+		p.call(
+			"POST",
+			p.awaitQueue(
+				"scanner odd.example warn 1",
+				"scanner phish.example block 1",
+				"scanner sleeper.example block 1",
+			)+"/approve",
+			nil,
+		)
 		assert.Equal(t, "active", p.states(sleeper))
 		p.link("PATCH", "/"+sleeper.ID, fields{"url": "sleeper.example/other"})
 		p.eventually(func() bool { return p.states(sleeper) == "blocked" })

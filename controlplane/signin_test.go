@@ -26,9 +26,15 @@ func TestTheSetUpLinkMakesOneAdmin(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		assert.Contains(t, p.tab().open("/").text(".notice"), "set-up link")
 		assert.Equal(t, 404, p.tab().open("/setup/GUESSED").Status)
-		first, late := p.tab().open(p.started.SetupURL), p.tab().open(p.started.SetupURL)
+		first := p.tab().open(p.started.SetupURL)
+		late := p.tab().open(p.started.SetupURL)
 		for field, value := range map[string]string{"email": "ana", "password": "short", "time_zone": "Atlantis"} {
-			assert.Equal(t, field, first.submit("set-up", "email", "ana@example.com", "password", anyPassword, "time_zone", "UTC", field, value).fault())
+			assert.Equal(
+				t,
+				field,
+				first.submit("set-up", "email", "ana@example.com", "password", anyPassword, "time_zone", "UTC", field, value).
+					fault(),
+			)
 			assert.NotContains(t, first.Body, anyPassword)
 		}
 		first.submit("set-up", "email", "ana@example.com", "password", anyPassword, "time_zone", "Asia/Tokyo").done()
@@ -47,7 +53,12 @@ func TestASessionIsUsedOnlyFromTheConsoleItself(t *testing.T) {
 	p := startOn(t, newSQLite(t))
 	ana := p.user("ana@example.com", "admin", "admin")
 	for _, from := range [][]string{{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Origin", "https://other.example"}} {
-		assert.Equal(t, 403, ana.send("POST", "/w/1/links?do=create", url.Values{"url": {anyURL}}, from...).Status, from)
+		assert.Equal(
+			t,
+			403,
+			ana.send("POST", "/w/1/links?do=create", url.Values{"url": {anyURL}}, from...).Status,
+			from,
+		)
 	}
 	ana.open("/w/1/links?do=create&url=example.com")
 	assert.GreaterOrEqual(t, ana.send("POST", "/w/1/api/links", nil).Status, 400)
@@ -55,11 +66,19 @@ func TestASessionIsUsedOnlyFromTheConsoleItself(t *testing.T) {
 	assert.Zero(t, p.count())
 
 	signInFor := func(next string) string {
-		return p.tab().open("/sign-in?next="+url.QueryEscape(next)).submit("sign-in", "email", "ana@example.com", "password", anyPassword).at
+		return p.tab().
+			open("/sign-in?next="+url.QueryEscape(next)).
+			submit("sign-in", "email", "ana@example.com", "password", anyPassword).
+			at
 	}
 	assert.Equal(t, "/w/1/stats?range=7d", signInFor("/w/1/stats?range=7d"))
 	for _, prefix := range []string{"http://", "//", `/\`, "/\t/", "/./\\", "/.//"} {
-		assert.NotRegexp(t, `^(http:|/[/\\\t])`, signInFor(prefix+newReceiver(t).Listener.Addr().String()), "another site")
+		assert.NotRegexp(
+			t,
+			`^(http:|/[/\\\t])`,
+			signInFor(prefix+newReceiver(t).Listener.Addr().String()),
+			"another site",
+		)
 	}
 	copied := p.tab()
 	maps.Copy(copied.cookies, ana.cookies)
@@ -72,11 +91,16 @@ func TestASessionIsUsedOnlyFromTheConsoleItself(t *testing.T) {
 
 func TestAnInvitationWorksOnceForItsAddressWhileItsInviterMayInvite(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		ana, cy := p.user("ana@example.com", "user", "admin"), p.user("cy@example.com", "user", "")
+		ana := p.user("ana@example.com", "user", "admin")
+		cy := p.user("cy@example.com", "user", "")
 		invite := func(email string) string {
-			return ana.open("/w/1/settings/members").submit("invite", "email", email, "role", "viewer").done().text(".secret")
+			return ana.open("/w/1/settings/members").
+				submit("invite", "email", email, "role", "viewer").
+				done().
+				text(".secret")
 		}
-		replaced, link := invite("bo@example.com"), invite("Bo@example.com")
+		replaced := invite("bo@example.com")
+		link := invite("Bo@example.com")
 		assert.Equal(t, 404, p.tab().open(replaced).Status)
 		assert.Equal(t, 403, cy.send("POST", link+"?do=accept", nil).Status)
 		assert.Equal(t, "bo@example.com", p.tab().open(link).submit("join", "password", anyPassword).email())
@@ -90,11 +114,21 @@ func TestAnInvitationWorksOnceForItsAddressWhileItsInviterMayInvite(t *testing.T
 
 		revoked := invite("di@example.com")
 		ana.submit("revoke").done()
-		expired, orphaned := invite("ed@example.com"), invite("fay@example.com")
-		_, err := p.db().ExecContext(t.Context(), `UPDATE invitations SET expires_at = 1 WHERE email = 'ed@example.com'`)
+		expired := invite("ed@example.com")
+		orphaned := invite("fay@example.com")
+		_, err := p.db().
+			ExecContext(t.Context(), `UPDATE invitations SET expires_at = 1 WHERE email = 'ed@example.com'`)
 		require.NoError(t, err)
-		assert.Equal(t, []int{404, 404, 200}, []int{p.tab().open(revoked).Status, p.tab().open(expired).Status, p.tab().open(orphaned).Status})
-		assert.NotContains(t, fmt.Sprint(p.text("/invitations"), p.entries("/audit"), p.log), orphaned[len(orphaned)-20:])
+		assert.Equal(
+			t,
+			[]int{404, 404, 200},
+			[]int{p.tab().open(revoked).Status, p.tab().open(expired).Status, p.tab().open(orphaned).Status},
+		)
+		assert.NotContains(
+			t,
+			fmt.Sprint(p.text("/invitations"), p.entries("/audit"), p.log),
+			orphaned[len(orphaned)-20:],
+		)
 		p.call("PUT", "/members/ana@example.com", fields{"role": "editor"})
 		assert.Equal(t, 404, p.tab().open(orphaned).Status)
 	})
@@ -129,16 +163,32 @@ func newProvider(t *testing.T) *provider {
 		switch q := r.URL.Query(); r.URL.Path {
 		case "/.well-known/openid-configuration":
 			answer = fields{
-				"issuer": o.URL, "authorization_endpoint": o.URL + "/authorize", "token_endpoint": o.URL + "/token", "jwks_uri": o.URL + "/keys",
-				"response_types_supported": []string{"code"}, "subject_types_supported": []string{"public"}, "id_token_signing_alg_values_supported": []string{"RS256"},
+				"issuer":                 o.URL,
+				"authorization_endpoint": o.URL + "/authorize",
+				"token_endpoint":         o.URL + "/token",
+				"jwks_uri":               o.URL + "/keys",
+				"response_types_supported": []string{
+					"code",
+				},
+				"subject_types_supported":               []string{"public"},
+				"id_token_signing_alg_values_supported": []string{"RS256"},
 			}
 		case "/keys":
 			answer = jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: o.key.Public(), Use: "sig"}}}
 		case "/authorize":
-			assert.Equal(t, []string{"code", "S256", "https://admin.example/sso/callback"}, []string{q.Get("response_type"), q.Get("code_challenge_method"), q.Get("redirect_uri")})
+			assert.Equal(
+				t,
+				[]string{"code", "S256", "https://admin.example/sso/callback"},
+				[]string{q.Get("response_type"), q.Get("code_challenge_method"), q.Get("redirect_uri")},
+			)
 			code := rand.Text()
 			o.asked[code] = q
-			http.Redirect(w, r, q.Get("redirect_uri")+"?"+url.Values{"code": {code}, "state": q["state"]}.Encode(), http.StatusFound)
+			http.Redirect(
+				w,
+				r,
+				q.Get("redirect_uri")+"?"+url.Values{"code": {code}, "state": q["state"]}.Encode(),
+				http.StatusFound,
+			)
 		case "/token":
 			answer = o.redeem(t, w, r)
 		}
@@ -148,16 +198,21 @@ func newProvider(t *testing.T) *provider {
 }
 
 func (o *provider) redeem(t *testing.T, w http.ResponseWriter, r *http.Request) fields {
-	asked, proof := o.asked[r.PostFormValue("code")], sha256.Sum256([]byte(r.PostFormValue("code_verifier")))
+	asked := o.asked[r.PostFormValue("code")]
+	proof := sha256.Sum256([]byte(r.PostFormValue("code_verifier")))
 	delete(o.asked, r.PostFormValue("code"))
-	if id, secret, _ := r.BasicAuth(); id+":"+secret != "edgelink:hush" || asked.Get("code_challenge") != base64.RawURLEncoding.EncodeToString(proof[:]) {
+	if id, secret, _ := r.BasicAuth(); id+":"+secret != "edgelink:hush" ||
+		asked.Get("code_challenge") != base64.RawURLEncoding.EncodeToString(proof[:]) {
 		w.WriteHeader(http.StatusBadRequest)
 		return fields{"error": "invalid_grant"}
 	}
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: o.signWith}, nil)
 	assert.NoError(t, err)
 	now := time.Now().Unix()
-	token, err := jwt.Signed(signer).Claims(fields{"iss": o.URL, "aud": "edgelink", "iat": now, "exp": now + 300, "nonce": asked.Get("nonce")}).Claims(o.claims).Serialize()
+	token, err := jwt.Signed(signer).
+		Claims(fields{"iss": o.URL, "aud": "edgelink", "iat": now, "exp": now + 300, "nonce": asked.Get("nonce")}).
+		Claims(o.claims).
+		Serialize()
 	assert.NoError(t, err)
 	return fields{"access_token": rand.Text(), "token_type": "Bearer", "id_token": token}
 }
@@ -175,7 +230,9 @@ func TestSingleSignOnLetsInOnlyThoseWhoAreKnownOrInvited(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		o := newProvider(t)
 		p = p.restart(func(c *controlplane.Config) {
-			c.OIDCIssuer, c.OIDCClientID, c.OIDCClientSecret = o.URL, "edgelink", "hush"
+			c.OIDCIssuer = o.URL
+			c.OIDCClientID = "edgelink"
+			c.OIDCClientSecret = "hush"
 		})
 		ana := p.user("ana@example.com", "user", "admin")
 		arrive := func() *tab { return p.tab().open("/w/1/stats").follow("#sso") }
@@ -199,7 +256,11 @@ func TestSingleSignOnLetsInOnlyThoseWhoAreKnownOrInvited(t *testing.T) {
 		assert.Equal(t, 403, arrive().Status)
 		assert.Equal(t, 403, invite("other@example.com").follow("#sso").Status)
 		assert.Equal(t, "bo@example.com", invite("bo@example.com").follow("#sso").email())
-		assert.Equal(t, "sign_in_failed", p.refusal("POST", "/sessions", fields{"email": "bo@example.com", "password": ""}))
+		assert.Equal(
+			t,
+			"sign_in_failed",
+			p.refusal("POST", "/sessions", fields{"email": "bo@example.com", "password": ""}),
+		)
 		p.call("PATCH", "/users/bo@example.com", fields{"disabled": true})
 		assert.Equal(t, 403, arrive().Status)
 

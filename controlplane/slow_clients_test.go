@@ -27,7 +27,9 @@ func (p *plane) slowClient(method, path string, headers ...string) slowClient {
 	require.NoError(p, err)
 	p.Cleanup(func() { _ = conn.Close() })
 	require.NoError(p, conn.SetDeadline(time.Now().Add(2*time.Minute)))
-	header := append([]string{method + " " + path + " HTTP/1.1", "Host: a", "Authorization: Bearer " + p.Key}, headers...)
+	header := append(
+		[]string{method + " " + path + " HTTP/1.1", "Host: a", "Authorization: Bearer " + p.Key},
+		headers...)
 	c := slowClient{p.T, conn, bufio.NewReader(conn)}
 	c.send(strings.Join(header, "\r\n") + "\r\n\r\n")
 	return c

@@ -48,7 +48,8 @@ func TestSeriesFollowTheReportingTimeZone(t *testing.T) {
 			cfg := database(t)
 			cfg.HourRetention = 50 * 365 * 24 * time.Hour
 			p := startOn(t, cfg)
-			s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
+			s := p.sender()
+			l := p.link("POST", "", fields{"url": anyURL})
 			for _, text := range []string{"2025-03-10T18:20:00Z", "2025-03-10T18:40:00Z", "2025-10-26T00:30:00Z", "2025-10-26T01:30:00Z", "2025-10-26T22:30:00Z"} {
 				at, err := time.Parse(time.RFC3339, text)
 				require.NoError(t, err)
@@ -57,10 +58,20 @@ func TestSeriesFollowTheReportingTimeZone(t *testing.T) {
 			s.settle()
 
 			// The zone is set only after the clicks have been tallied in UTC.
-			require.NoError(t, p.Call(t.Context(), "PATCH", "/api/v1/workspace", fields{"time_zone": "Asia/Kolkata"}, nil))
+			require.NoError(
+				t,
+				p.Call(t.Context(), "PATCH", "/api/v1/workspace", fields{"time_zone": "Asia/Kolkata"}, nil),
+			)
 			path := "/links/" + l.ID + "/stats?"
-			assert.Equal(t, map[string]int64{"2025-03-09T00:00:00+05:30": 0, "2025-03-10T00:00:00+05:30": 1, "2025-03-11T00:00:00+05:30": 1},
-				series(p.stats(path+"from=2025-03-09&to=2025-03-11")))
+			assert.Equal(
+				t,
+				map[string]int64{
+					"2025-03-09T00:00:00+05:30": 0,
+					"2025-03-10T00:00:00+05:30": 1,
+					"2025-03-11T00:00:00+05:30": 1,
+				},
+				series(p.stats(path+"from=2025-03-09&to=2025-03-11")),
+			)
 			assert.Equal(t, map[string]int64{"2025-03-10T23:00:00+05:30": 1, "2025-03-11T00:00:00+05:30": 1},
 				series(p.stats(path+"from=2025-03-10T23:00:00+05:30&to=2025-03-10T19:30:00Z&interval=hour")))
 			cut := p.stats(path + "from=2025-03-11&to=2025-03-11")
@@ -70,10 +81,26 @@ func TestSeriesFollowTheReportingTimeZone(t *testing.T) {
 			assert.Equal(t, map[string]int64{"2025-10-26T00:00:00+02:00": 3}, series(p.stats(berlin)))
 			hours := series(p.stats(berlin + "&interval=hour"))
 			assert.Len(t, hours, 25)
-			assert.Subset(t, hours, map[string]int64{"2025-10-26T02:00:00+02:00": 1, "2025-10-26T02:00:00+01:00": 1, "2025-10-26T23:00:00+01:00": 1})
+			assert.Subset(
+				t,
+				hours,
+				map[string]int64{
+					"2025-10-26T02:00:00+02:00": 1,
+					"2025-10-26T02:00:00+01:00": 1,
+					"2025-10-26T23:00:00+01:00": 1,
+				},
+			)
 			months := p.stats(path + "interval=month&to=2025-10-31")
 			assert.Len(t, months.Series, 8)
-			assert.Subset(t, series(months), map[string]int64{"2025-03-01T00:00:00+05:30": 2, "2025-06-01T00:00:00+05:30": 0, "2025-10-01T00:00:00+05:30": 3})
+			assert.Subset(
+				t,
+				series(months),
+				map[string]int64{
+					"2025-03-01T00:00:00+05:30": 2,
+					"2025-06-01T00:00:00+05:30": 0,
+					"2025-10-01T00:00:00+05:30": 3,
+				},
+			)
 		})
 	}
 }
@@ -81,7 +108,9 @@ func TestSeriesFollowTheReportingTimeZone(t *testing.T) {
 func TestRecentSeriesEndNowWithZeros(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, l, now := p.sender(), p.link("POST", "", fields{"url": anyURL}), time.Now().UTC()
+	s := p.sender()
+	l := p.link("POST", "", fields{"url": anyURL})
+	now := time.Now().UTC()
 	assert.Len(t, p.stats("/stats").Series, 1)
 	s.click(l, now.AddDate(0, 0, -4), 2, labels{})
 	s.settle()
@@ -113,7 +142,8 @@ func TestRecentSeriesEndNowWithZeros(t *testing.T) {
 
 func TestLinksAreRankedByClicks(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		s, now := p.sender(), time.Now()
+		s := p.sender()
+		now := time.Now()
 		links := map[string]testbed.Link{}
 		for code := range strings.FieldsSeq("idle steady old viral tie bots gone") {
 			links[code] = p.link("POST", "", fields{"url": anyURL, "code": code, "tags": []string{"x"}})
@@ -138,7 +168,11 @@ func TestLinksAreRankedByClicks(t *testing.T) {
 		assert.Equal(t, []int64{750, 46}, []int64{top[0].Clicks, top[1].Clicks})
 		rising := p.standings("rising")
 		require.Len(t, rising, 1)
-		assert.Equal(t, []any{"viral", int64(40), int64(1)}, []any{rising[0].Link.Code, rising[0].Clicks, rising[0].Expected})
+		assert.Equal(
+			t,
+			[]any{"viral", int64(40), int64(1)},
+			[]any{rising[0].Link.Code, rising[0].Clicks, rising[0].Expected},
+		)
 
 		for _, query := range []string{"limit=1", "limit=3&tag=x", "limit=5", "tag=x&limit=2"} {
 			if query == "tag=x&limit=2" { // behind thousands of others that have more
@@ -162,7 +196,8 @@ func TestLinksAreRankedByClicks(t *testing.T) {
 func TestStatisticsExportAsOneTable(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
+	s := p.sender()
+	l := p.link("POST", "", fields{"url": anyURL})
 	at := time.Date(2026, 3, 10, 20, 0, 0, 0, time.UTC)
 	s.click(l, at, 2, labels{wire.Channel: "=1+1", wire.City: "长春\tJilin\tCN"})
 	s.click(l, at, 1, labels{wire.Bot: "head"})
@@ -177,7 +212,15 @@ func TestStatisticsExportAsOneTable(t *testing.T) {
 		{"day", "2026-03-11", "UTC+08:00", "2", "1", ""},
 		{"country", "Unknown", "", "2", "", ""},
 	}, rows[:5])
-	assert.Subset(t, rows, [][]string{{"city", "长春", "Jilin, CN", "2", "", ""}, {"channel", "'=1+1", "", "2", "", ""}, {"bot", "head", "", "", "1", ""}})
+	assert.Subset(
+		t,
+		rows,
+		[][]string{
+			{"city", "长春", "Jilin, CN", "2", "", ""},
+			{"channel", "'=1+1", "", "2", "", ""},
+			{"bot", "head", "", "", "1", ""},
+		},
+	)
 	assert.Contains(t, rows, []string{"target", "https://example.com/", "", "2", "", ""})
 	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[0] == "target" })
 	assert.Equal(t, append(rows, []string{"link", l.ShortURL, "", "2", "", ""}), p.table("/"+query))
@@ -186,16 +229,31 @@ func TestStatisticsExportAsOneTable(t *testing.T) {
 func TestATimeIsWidenedToWhatAgedClicksCanBeToldApartBy(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s, l := p.sender(), p.link("POST", "", fields{"url": anyURL})
-	hour, day := time.Now().UTC().AddDate(0, 0, -5).Truncate(time.Hour), time.Date(2024, 3, 10, 0, 0, 0, 0, time.UTC)
+	s := p.sender()
+	l := p.link("POST", "", fields{"url": anyURL})
+	hour := time.Now().UTC().AddDate(0, 0, -5).Truncate(time.Hour)
+	day := time.Date(2024, 3, 10, 0, 0, 0, 0, time.UTC)
 	s.click(l, hour.Add(10*time.Minute), 7, labels{})
 	s.click(l, day.Add(20*time.Hour), 3, labels{})
 	s.settle()
 
-	quarter := p.stats("/stats?from=" + hour.Add(5*time.Minute).Format(time.RFC3339) + "&to=" + hour.Add(12*time.Minute).Format(time.RFC3339))
-	assert.Equal(t, []any{int64(7), hour, hour.Add(15 * time.Minute), false}, []any{quarter.Clicks, quarter.From, quarter.To, quarter.Estimated})
+	quarter := p.stats(
+		"/stats?from=" + hour.Add(5*time.Minute).
+			Format(time.RFC3339) +
+			"&to=" + hour.Add(12*time.Minute).
+			Format(time.RFC3339),
+	)
+	assert.Equal(
+		t,
+		[]any{int64(7), hour, hour.Add(15 * time.Minute), false},
+		[]any{quarter.Clicks, quarter.From, quarter.To, quarter.Estimated},
+	)
 	old := p.stats("/stats?from=2024-03-10T18:00:00Z&to=2024-03-10T23:00:00Z")
-	assert.Equal(t, []any{int64(3), day, day.AddDate(0, 0, 1), false}, []any{old.Clicks, old.From, old.To, old.Estimated})
+	assert.Equal(
+		t,
+		[]any{int64(3), day, day.AddDate(0, 0, 1), false},
+		[]any{old.Clicks, old.From, old.To, old.Estimated},
+	)
 	assert.True(t, p.stats("/stats?from=2024-03-11&to=2024-03-11&time_zone=Asia/Shanghai").Estimated)
 }
 

@@ -50,8 +50,16 @@ func (b *tab) send(method, address string, form url.Values, headers ...string) *
 		address = b.p.URL + address
 	}
 	var err error
-	b.Reply, err = testbed.Send(b.p.Context(), method, address, []byte(form.Encode()),
-		slices.Concat([]string{"Content-Type", "application/x-www-form-urlencoded", "Cookie", strings.Join(cookies, "; ")}, b.headers, headers)...)
+	b.Reply, err = testbed.Send(
+		b.p.Context(),
+		method,
+		address,
+		[]byte(form.Encode()),
+		slices.Concat(
+			[]string{"Content-Type", "application/x-www-form-urlencoded", "Cookie", strings.Join(cookies, "; ")},
+			b.headers,
+			headers,
+		)...)
 	require.NoError(b.p, err)
 	for _, c := range (&http.Response{Header: b.Header}).Cookies() {
 		b.cookies[c.Name] = c.Value

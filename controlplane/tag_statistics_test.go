@@ -9,7 +9,8 @@ import (
 
 func TestStatisticsOfSeveralTagsCountTheLinksThatHaveAll(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		made, s := p.taggedLinks(), p.sender()
+		made := p.taggedLinks()
+		s := p.sender()
 		click := func(at time.Time) {
 			for i, clicks := range []int{1, 10, 100} {
 				s.click(made[i], at, clicks, labels{})

@@ -41,7 +41,8 @@ func (p *plane) queue() (lines []string, newest string) {
 	p.Helper()
 	for _, c := range slices.Backward(p.call("GET", "/cases", nil)["cases"].([]any)) {
 		c := c.(fields)
-		lines, newest = append(lines, fmt.Sprint(c["kind"], " ", c["subject"], " ", c["effect"], " ", c["links"])), fmt.Sprint("/cases/", c["id"])
+		lines = append(lines, fmt.Sprint(c["kind"], " ", c["subject"], " ", c["effect"], " ", c["links"]))
+		newest = fmt.Sprint("/cases/", c["id"])
 	}
 	return lines, newest
 }
@@ -58,11 +59,14 @@ func (p *plane) awaitQueue(want ...string) (newest string) {
 
 func TestATakedownStopsWhatItShowedAndItsUndoLiftsOnlyItsOwnHold(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		team, desk := p.team("Sales"), p.key("moderate")
-		direct, off := team.create("https://WWW.spam.example./a"), team.create("spam.example/off")
+		team := p.team("Sales")
+		desk := p.key("moderate")
+		direct := team.create("https://WWW.spam.example./a")
+		off := team.create("spam.example/off")
 		ruled := p.link("POST", "", fields{"url": anyURL, "rules": []fields{{"os": "ios", "url": "spam.example/ios"}}})
 		fallback := team.link("POST", "", fields{"url": anyURL, "fallback_url": "spam.example:8080"})
-		below, innocent := team.create("a.spam.example"), team.create("example.com/?to=spam.example")
+		below := team.create("a.spam.example")
+		innocent := team.create("example.com/?to=spam.example")
 		all := []testbed.Link{direct, off, ruled, fallback, below, innocent}
 		team.link("POST", "/"+off.ID+"/disable", nil)
 
@@ -80,10 +84,19 @@ func TestATakedownStopsWhatItShowedAndItsUndoLiftsOnlyItsOwnHold(t *testing.T) {
 
 		assert.Equal(t, "destination_blocked", team.refusal("POST", "/links", fields{"url": "spam.example/new"}))
 		for _, c := range [][2]string{{"POST", "/enable"}, {"PATCH", ""}, {"DELETE", ""}} {
-			assert.Equal(t, "link_stopped", team.refusal(c[0], "/links/"+direct.ID+c[1], map[string]any{"PATCH": fields{"url": anyURL}}[c[0]]), c)
+			assert.Equal(
+				t,
+				"link_stopped",
+				team.refusal(c[0], "/links/"+direct.ID+c[1], map[string]any{"PATCH": fields{"url": anyURL}}[c[0]]),
+				c,
+			)
 		}
 		assert.Equal(t, 3, team.bulk(fields{"filter": fields{"state": "blocked"}, "delete": true}).Failed)
-		assert.NotContains(t, fmt.Sprint(team.entries("/audit"), team.call("GET", "/links/"+direct.ID, nil)), "phishing")
+		assert.NotContains(
+			t,
+			fmt.Sprint(team.entries("/audit"), team.call("GET", "/links/"+direct.ID, nil)),
+			"phishing",
+		)
 		assert.Contains(t, p.entries("/audit?installation=true&action=case.open")[0], "phishing")
 
 		desk.takeDown(fields{"link": direct.ShortURL})
@@ -111,7 +124,12 @@ func TestATakedownOfACreatorAKeyOrAWorkspace(t *testing.T) {
 		}
 		for i, target := range []fields{{"key": hers.call("GET", "/me", nil)["key_id"]}, {"creator": "ana@example.com"}, {"workspace": "sales"}} {
 			id := p.takeDown(target)
-			assert.Equal(t, strings.Repeat("blocked ", i+1)+strings.Repeat("active ", 2-i)+"active", p.states(links...), target)
+			assert.Equal(
+				t,
+				strings.Repeat("blocked ", i+1)+strings.Repeat("active ", 2-i)+"active",
+				p.states(links...),
+				target,
+			)
 			assert.Equal(t, "creator_blocked", writers[i].refusal("POST", "/links", fields{"url": anyURL}), target)
 			if i < 2 {
 				assert.Equal(t, "creator_blocked", writers[i].refusal("DELETE", "/links/"+links[2].ID, nil), target)
@@ -122,14 +140,22 @@ func TestATakedownOfACreatorAKeyOrAWorkspace(t *testing.T) {
 			p.call("POST", "/cases/"+id+"/undo", nil)
 			assert.Equal(t, "active active active active", p.states(links...), target)
 		}
-		assert.Equal(t, "target_invalid", p.refusal("POST", "/takedowns", fields{"host": "a.example", "workspace": "sales"}))
+		assert.Equal(
+			t,
+			"target_invalid",
+			p.refusal("POST", "/takedowns", fields{"host": "a.example", "workspace": "sales"}),
+		)
 		assert.Equal(t, "target_invalid", p.refusal("POST", "/takedowns", fields{"host": ""}))
 	})
 }
 
 func TestALargeTakedownLetsNothingSlipInAndGoesOnAfterARestart(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		links, err := p.CreateMany(t.Context(), 3500, func(i int) fields { return fields{"url": fmt.Sprint("https://spam.example/", i)} })
+		links, err := p.CreateMany(
+			t.Context(),
+			3500,
+			func(i int) fields { return fields{"url": fmt.Sprint("https://spam.example/", i)} },
+		)
 		require.NoError(t, err)
 		var spammer sync.WaitGroup
 		key := p.key()
@@ -157,7 +183,11 @@ func TestALargeTakedownLetsNothingSlipInAndGoesOnAfterARestart(t *testing.T) {
 
 func TestTheReceiptOfALargeWarningOrUndoIsPendingUntilItsLastLink(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		_, err := p.CreateMany(t.Context(), 2500, func(i int) fields { return fields{"url": fmt.Sprint("https://spam.example/", i)} })
+		_, err := p.CreateMany(
+			t.Context(),
+			2500,
+			func(i int) fields { return fields{"url": fmt.Sprint("https://spam.example/", i)} },
+		)
 		require.NoError(t, err)
 		heldOnceConfirmed := func(path string, in any) int64 {
 			seq := p.call("POST", path, in)["receipt"].(fields)["seq"]
@@ -174,12 +204,18 @@ func TestTheReceiptOfALargeWarningOrUndoIsPendingUntilItsLastLink(t *testing.T) 
 
 func TestALookUpFindsDeletedLinksAndEarlierDestinations(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		team, desk := p.team("Sales"), p.key("moderate")
-		moved, deleted := team.create("spam.example/a"), team.create("spam.example/b")
+		team := p.team("Sales")
+		desk := p.key("moderate")
+		moved := team.create("spam.example/a")
+		deleted := team.create("spam.example/b")
 		team.link("PATCH", "/"+moved.ID, fields{"url": anyURL})
 		team.link("DELETE", "/"+deleted.ID, nil)
 		lookUp := func(text string) string { return desk.text("/lookup?q=" + url.QueryEscape(text)) }
-		assert.Regexp(t, `"total":2.*`+deleted.Code+`.*"deleted".*`+moved.Code+`.*"past_destinations":\[\{"url":"https://spam.example/a"`, lookUp("spam[.]example"))
+		assert.Regexp(
+			t,
+			`"total":2.*`+deleted.Code+`.*"deleted".*`+moved.Code+`.*"past_destinations":\[\{"url":"https://spam.example/a"`,
+			lookUp("spam[.]example"),
+		)
 		assert.Regexp(t, `"total":1.*spam.example/b`, lookUp(deleted.ShortURL))
 		assert.Equal(t, "forbidden", team.refusal("GET", "/lookup?q=spam.example", nil))
 	})

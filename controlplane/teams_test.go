@@ -27,7 +27,8 @@ const anyPassword = "correct horse 电池"
 // as returns the plane as the bearer of a key sees it.
 func (p *plane) as(key string, headers ...string) *plane {
 	other := *p
-	other.Key, other.Headers = key, headers
+	other.Key = key
+	other.Headers = headers
 	return &other
 }
 
@@ -60,7 +61,16 @@ func (p *plane) entries(path string) (lines []string) {
 	p.Helper()
 	for _, e := range p.call("GET", path, nil)["entries"].([]any) {
 		e := e.(fields)
-		lines = append(lines, fmt.Sprintf("%s %s %s %s", e["actor"].(fields)["name"], e["action"], plainjson.Encode(e["before"]), plainjson.Encode(e["after"])))
+		lines = append(
+			lines,
+			fmt.Sprintf(
+				"%s %s %s %s",
+				e["actor"].(fields)["name"],
+				e["action"],
+				plainjson.Encode(e["before"]),
+				plainjson.Encode(e["after"]),
+			),
+		)
 	}
 	return lines
 }
@@ -134,19 +144,31 @@ func TestKeysAndSessionsEnd(t *testing.T) {
 		p.eventually(func() bool { return other.as(key).refusal("GET", "/links", nil) == "key_invalid" })
 		_, _ = io.Copy(io.Discard, stream.Body) // it ends
 
-		brief := p.as(p.call("POST", "/keys", fields{"name": "brief", "expires_at": time.Now().Add(2 * time.Second)})["key"].(string))
+		brief := p.as(
+			p.call("POST", "/keys", fields{"name": "brief", "expires_at": time.Now().Add(2 * time.Second)})["key"].(string),
+		)
 		p.eventually(func() bool { return brief.refusal("GET", "/links", nil) == "key_expired" })
 
 		p.call("POST", "/users", fields{"email": "ana@example.com", "password": anyPassword})
-		phone, laptop := p.signIn("ana@example.com"), p.signIn("ana@example.com")
+		phone := p.signIn("ana@example.com")
+		laptop := p.signIn("ana@example.com")
 		assert.Len(t, phone.call("GET", "/sessions", nil)["sessions"], 2)
 		phone.call("PUT", "/me/password", fields{"current_password": anyPassword, "password": "another password"})
 		assert.Equal(t, "key_invalid", laptop.refusal("GET", "/me", nil))
-		assert.Equal(t, "sign_in_failed", p.refusal("POST", "/sessions", fields{"email": "ana@example.com", "password": anyPassword}))
+		assert.Equal(
+			t,
+			"sign_in_failed",
+			p.refusal("POST", "/sessions", fields{"email": "ana@example.com", "password": anyPassword}),
+		)
 		phone.call("DELETE", "/sessions/current", nil)
 		assert.Equal(t, "key_invalid", phone.refusal("GET", "/me", nil))
 
-		everything := fmt.Sprint(p.entries("/audit"), p.entries("/audit?installation=true"), p.call("GET", "/keys", nil), p.log)
+		everything := fmt.Sprint(
+			p.entries("/audit"),
+			p.entries("/audit?installation=true"),
+			p.call("GET", "/keys", nil),
+			p.log,
+		)
 		assert.NotRegexp(t, `el_\w{26}|els_|\$2a\$|horse|another password`, everything)
 		assert.Zero(t, p.number(`SELECT COUNT(*) FROM api_keys WHERE digest = ?`, key))
 	})
@@ -156,7 +178,12 @@ func TestALostAdminKeyIsRecoveredBesideARunningServer(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		var key string
 		require.NoError(t, controlplane.Run(t.Context(), controlplane.Config{
-			Maintenance: controlplane.Maintenance{RecoverAdminKey: true}, MySQL: p.cfg.MySQL, SQLite: p.cfg.SQLite, Ready: func(s controlplane.Started) { key = s.NewAdminKey },
+			Maintenance: controlplane.Maintenance{
+				RecoverAdminKey: true,
+			},
+			MySQL:  p.cfg.MySQL,
+			SQLite: p.cfg.SQLite,
+			Ready:  func(s controlplane.Started) { key = s.NewAdminKey },
 		}))
 		assert.Empty(t, p.as(key).refusal("GET", "/users", nil))
 		assert.Equal(t, "key_invalid", p.refusal("GET", "/users", nil))
@@ -167,17 +194,24 @@ func TestALostAdminKeyIsRecoveredBesideARunningServer(t *testing.T) {
 // of nothing. The two answers must be the same, and hold none of its words.
 func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		victim, spy := p.team("secret-team"), p.team("Spy")
-		p.call("POST", "/domains", fields{"domain": "secret.example", "workspace": "secret-team", "root_url": "https://secret.test/"})
+		victim := p.team("secret-team")
+		spy := p.team("Spy")
+		p.call(
+			"POST",
+			"/domains",
+			fields{"domain": "secret.example", "workspace": "secret-team", "root_url": "https://secret.test/"},
+		)
 		victim.call("PUT", "/domains/secret.example/files/secret.txt", fields{"content": "secret"})
 		p.call("POST", "/users", fields{"email": "secret@example.com", "password": anyPassword})
 		victim.call("PUT", "/members/secret@example.com", fields{"role": "editor"})
 		member := p.signIn("secret@example.com")
-		l := member.as(member.Key, "Idempotency-Key", "k").link("POST", "", fields{"url": "https://secret.test/", "code": "secret", "tags": []string{"secret"}})
+		l := member.as(member.Key, "Idempotency-Key", "k").
+			link("POST", "", fields{"url": "https://secret.test/", "code": "secret", "tags": []string{"secret"}})
 		member.link("PATCH", "/"+l.ID, fields{"title": "secret"})
 		key := victim.call("POST", "/keys", fields{"name": "secret"})["id"].(string)
 		session := member.call("GET", "/sessions", nil)["sessions"].([]any)[0].(fields)["id"].(string)
-		imported, edited := member.load("name=secret.txt", "secret.test").ID, member.bulk(fields{"all": true, "add_tags": []string{"secret"}}).ID
+		imported := member.load("name=secret.txt", "secret.test").ID
+		edited := member.bulk(fields{"all": true, "add_tags": []string{"secret"}}).ID
 		hook := victim.call("POST", "/webhooks", fields{"url": newReceiver(t).URL + "/secret", "events": []string{"link.deleted"}})["id"].(string)
 		invitation := victim.call("POST", "/invitations", fields{"email": "secret@example.org", "role": "viewer"})["id"].(string)
 		takedown := p.call("POST", "/takedowns", fields{"host": "secret.invalid", "reason": "secret"})["id"].(string)
@@ -186,30 +220,85 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		s.ship()
 		require.Equal(t, int64(7777), victim.stats("/stats?tag=secret").Clicks)
 		state := func() string {
-			return fmt.Sprint(victim.call("GET", "/links", nil), victim.entries("/audit"), victim.call("GET", "/imports/"+imported+"/clicks", nil), member.call("GET", "/sessions", nil))
+			return fmt.Sprint(
+				victim.call("GET", "/links", nil),
+				victim.entries("/audit"),
+				victim.call("GET", "/imports/"+imported+"/clicks", nil),
+				member.call("GET", "/sessions", nil),
+			)
 		}
 		before := state()
 
 		theirs := map[string]string{
-			"domain": "secret.example", "name": "secret.txt", "user": "secret@example.com", "link": l.ID, "tag": "secret", "code": "secret",
-			"q": "secret", "host": "secret.test", "creator": "secret@example.com", "short_url": l.ShortURL, "subject": "link/" + l.ID,
-			"actor": "secret@example.com", "installation": "true", "Edgelink-Workspace": "secret-team", "seq": "1",
-			"links": l.ID, "keys": key, "sessions": session, "edges": "1", "imports": imported, "bulk-edits": edited, "ids": l.ID,
-			"webhooks": hook, "cases": takedown, "invitations": invitation, "list": "block",
+			"domain":             "secret.example",
+			"name":               "secret.txt",
+			"user":               "secret@example.com",
+			"link":               l.ID,
+			"tag":                "secret",
+			"code":               "secret",
+			"q":                  "secret",
+			"host":               "secret.test",
+			"creator":            "secret@example.com",
+			"short_url":          l.ShortURL,
+			"subject":            "link/" + l.ID,
+			"actor":              "secret@example.com",
+			"installation":       "true",
+			"Edgelink-Workspace": "secret-team",
+			"seq":                "1",
+			"links":              l.ID,
+			"keys":               key,
+			"sessions":           session,
+			"edges":              "1",
+			"imports":            imported,
+			"bulk-edits":         edited,
+			"ids":                l.ID,
+			"webhooks":           hook,
+			"cases":              takedown,
+			"invitations":        invitation,
+			"list":               "block",
 		}
 		nobodys := maps.Clone(theirs)
 		for name, value := range nobodys {
 			nobodys[name] = strings.ReplaceAll(value, "secret", "absent")
 		}
-		maps.Copy(nobodys, map[string]string{"link": "999", "links": "999", "subject": "link/999", "keys": "999", "sessions": "999",
-			"imports": "999", "bulk-edits": "999", "ids": "999", "webhooks": "999", "cases": "999", "invitations": "999"})
+		maps.Copy(
+			nobodys,
+			map[string]string{
+				"link":        "999",
+				"links":       "999",
+				"subject":     "link/999",
+				"keys":        "999",
+				"sessions":    "999",
+				"imports":     "999",
+				"bulk-edits":  "999",
+				"ids":         "999",
+				"webhooks":    "999",
+				"cases":       "999",
+				"invitations": "999",
+			},
+		)
 		bodies := map[string]string{
-			"create-link": `{"url": "https://example.com/", "domain": "DOMAIN"}`, "create-links": `{"links": [{"url": "https://example.com/", "domain": "DOMAIN"}]}`,
-			"edit-link": `{"title": "x"}`, "put-file": `{"content": "x"}`, "add-domain": `{"domain": "DOMAIN"}`, "add-workspace": `{"name": "secret-team"}`,
-			"edit-workspace": `{"name": "secret-team"}`, "add-key": `{"name": "x", "scopes": ["moderate"]}`, "set-member": `{"role": "none"}`,
-			"start-import": " ", "start-bulk-edit": `{"filter": {"domain": "DOMAIN"}, "delete": true}`, "preview-bulk-edit": `{"all": true, "delete": true}`,
-			"add-entries": `{"patterns": ["DOMAIN"]}`, "remove-entries": `{"patterns": ["DOMAIN"]}`, "subscribe-feed": `{"url": ""}`, "upload-feed": " ", "check-url": `{"url": ""}`,
-			"invite": `{"email": "a@b.c", "role": "none"}`, "add-user": `{"email": "a@b.c"}`, "sign-in": `{"email": "", "password": ""}`, "change-password": `{"current_password": "", "password": ""}`,
+			"create-link":       `{"url": "https://example.com/", "domain": "DOMAIN"}`,
+			"create-links":      `{"links": [{"url": "https://example.com/", "domain": "DOMAIN"}]}`,
+			"edit-link":         `{"title": "x"}`,
+			"put-file":          `{"content": "x"}`,
+			"add-domain":        `{"domain": "DOMAIN"}`,
+			"add-workspace":     `{"name": "secret-team"}`,
+			"edit-workspace":    `{"name": "secret-team"}`,
+			"add-key":           `{"name": "x", "scopes": ["moderate"]}`,
+			"set-member":        `{"role": "none"}`,
+			"start-import":      " ",
+			"start-bulk-edit":   `{"filter": {"domain": "DOMAIN"}, "delete": true}`,
+			"preview-bulk-edit": `{"all": true, "delete": true}`,
+			"add-entries":       `{"patterns": ["DOMAIN"]}`,
+			"remove-entries":    `{"patterns": ["DOMAIN"]}`,
+			"subscribe-feed":    `{"url": ""}`,
+			"upload-feed":       " ",
+			"check-url":         `{"url": ""}`,
+			"invite":            `{"email": "a@b.c", "role": "none"}`,
+			"add-user":          `{"email": "a@b.c"}`,
+			"sign-in":           `{"email": "", "password": ""}`,
+			"change-password":   `{"current_password": "", "password": ""}`,
 		}
 		var doc struct {
 			Paths map[string]map[string]struct {
@@ -219,7 +308,8 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 			}
 		}
 		require.NoError(t, p.Call(t.Context(), "GET", "/api/v1/openapi.json", nil, &doc))
-		varying, calls := regexp.MustCompile(`absent|secret|\d{4}-\d\d-\d\d[T\d:.]*|"seq":\d+`), 0
+		varying := regexp.MustCompile(`absent|secret|\d{4}-\d\d-\d\d[T\d:.]*|"seq":\d+`)
+		calls := 0
 		for path, methods := range doc.Paths {
 			for method, op := range methods {
 				for _, also := range append(op.Parameters, struct{ Name, In string }{}) {
@@ -232,7 +322,8 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 							url = strings.Replace(url, "{"+name+"}", value, 1)
 						}
 						require.NotContains(t, url, "{")
-						headers, body := []string{"Authorization", "Bearer " + spy.Key}, ""
+						headers := []string{"Authorization", "Bearer " + spy.Key}
+						body := ""
 						switch also.In {
 						case "query":
 							url += "?" + also.Name + "=" + names[also.Name]
@@ -251,7 +342,10 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 						if op.OperationID == "watch-clicks" && (also.Name == "" || also.Name == "tag") {
 							return "" // it never ends, and is tried below
 						}
-						ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // a feed that opens would never end
+						ctx, cancel := context.WithTimeout(
+							t.Context(),
+							time.Minute,
+						) // a feed that opens would never end
 						defer cancel()
 						r, err := testbed.Send(ctx, strings.ToUpper(method), p.URL+url, []byte(body), headers...)
 						require.NoError(t, err)
@@ -272,7 +366,8 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		assert.Greater(t, calls, 200)
 		assert.Equal(t, before, state())
 
-		mine := spy.as(spy.Key, "Idempotency-Key", "k").link("POST", "", fields{"url": "https://secret.test/", "tags": []string{"secret"}, "reuse": true})
+		mine := spy.as(spy.Key, "Idempotency-Key", "k").
+			link("POST", "", fields{"url": "https://secret.test/", "tags": []string{"secret"}, "reuse": true})
 		assert.NotEqual(t, l.ID, mine.ID)
 		next := spy.follow("/clicks/live")
 		s.click(l, time.Now(), 1, labels{})
@@ -284,14 +379,21 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 
 func TestALinksHistoryIsReadAndAnEditUndone(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		made, _, err := p.Batch(t.Context(), []fields{{"url": anyURL, "code": "a", "password": "first"}, {"url": anyURL}})
+		made, _, err := p.Batch(
+			t.Context(),
+			[]fields{{"url": anyURL, "code": "a", "password": "first"}, {"url": anyURL}},
+		)
 		require.NoError(t, err)
 		link := "/links/" + made[0].ID
 		hash := func() (text string) {
-			require.NoError(t, p.db().QueryRowContext(t.Context(), `SELECT behaviour FROM links WHERE code = 'a'`).Scan(&text))
+			require.NoError(
+				t,
+				p.db().QueryRowContext(t.Context(), `SELECT behaviour FROM links WHERE code = 'a'`).Scan(&text),
+			)
 			return text
 		}
-		original, editor := hash(), p.key()
+		original := hash()
+		editor := p.key()
 		editor.call("PATCH", link, fields{"url": "https://example.org/", "password": "second", "title": ""})
 		first := p.call("GET", link+"/history", nil)["entries"].([]any)[0].(fields)["id"]
 		p.call("PATCH", link, fields{"title": "Spring"})
@@ -306,7 +408,11 @@ func TestALinksHistoryIsReadAndAnEditUndone(t *testing.T) {
 
 		assert.Equal(t, "active", p.call("POST", link+"/undo", nil)["state"])
 		undone := p.link("POST", "/"+made[0].ID+"/undo", fields{"entry": first})
-		assert.Equal(t, []string{anyURL, "Spring", "confirmed", original}, []string{undone.URL, undone.Title, undone.Receipt.Status, hash()})
+		assert.Equal(
+			t,
+			[]string{anyURL, "Spring", "confirmed", original},
+			[]string{undone.URL, undone.Title, undone.Receipt.Status, hash()},
+		)
 		assert.Equal(t, "undo_conflict", p.refusal("POST", link+"/undo", fields{"entry": first}))
 		assert.Equal(t, "nothing_to_undo", p.refusal("POST", "/links/"+made[1].ID+"/undo", nil))
 		assert.Equal(t, "nothing_to_undo", p.refusal("POST", "/links/"+made[1].ID+"/undo", fields{"entry": first}))

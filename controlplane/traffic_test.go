@@ -18,9 +18,14 @@ import (
 
 // burst sends a minute's visits to a link, each from one of so many networks and user agents.
 func (s *sender) burst(l testbed.Link, visits, networks, agents int, bot string) {
-	random, minute := rand.New(rand.NewPCG(1, 1)), time.Now().Truncate(time.Minute)
+	random := rand.New(rand.NewPCG(1, 1))
+	minute := time.Now().Truncate(time.Minute)
 	for range visits {
-		with := labels{wire.Browser: "Safari", wire.OS: "iOS", wire.UserAgent: fmt.Sprint("Phone ", random.IntN(agents))}
+		with := labels{
+			wire.Browser:   "Safari",
+			wire.OS:        "iOS",
+			wire.UserAgent: fmt.Sprint("Phone ", random.IntN(agents)),
+		}
 		if random.IntN(10) == 0 || bot != "" { // a viral link draws previews, too
 			with = labels{wire.Bot: cmp.Or(bot, "crawler")}
 		}
@@ -39,7 +44,10 @@ func TestAViralBurstIsLeftAloneAndAFloodOnlyFlaggedUnlessTheAdminSaysSo(t *testi
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		s := p.sender()
 		named := func(code string) testbed.Link { return p.link("POST", "", fields{"url": anyURL, "code": code}) }
-		viral, slow, flooded, scripted := named("viral"), named("slow"), named("flooded"), named("scripted")
+		viral := named("viral")
+		slow := named("slow")
+		flooded := named("flooded")
+		scripted := named("scripted")
 		s.burst(viral, 8000, 900, 400, "")
 		s.burst(slow, 300, 1, 1, "")
 		s.burst(flooded, 8000, 2, 3, "")
@@ -49,13 +57,17 @@ func TestAViralBurstIsLeftAloneAndAFloodOnlyFlaggedUnlessTheAdminSaysSo(t *testi
 		assert.Equal(t, "active active active active", p.states(viral, slow, flooded, scripted))
 
 		p.policy(fields{"traffic_action": "block"})
-		again, exempt, carrier, stopped := named("again"), named("exempt"), named("carrier"), named("stopped")
+		again := named("again")
+		exempt := named("exempt")
+		carrier := named("carrier")
+		stopped := named("stopped")
 		p.call("PATCH", "/standings", fields{"link": exempt.ShortURL, "exempt": true})
 		s.burst(again, 8000, 900, 400, "")
 		s.burst(exempt, 2000, 1, 1, "")
 		s.burst(carrier, 4000, 2, 400, "") // an SMS blast, through one carrier's gateways
 		s.burst(stopped, 2000, 1, 1, "")
-		path := p.awaitQueue(append(flags, "traffic https://sho.rt/carrier none 1", "traffic https://sho.rt/stopped block 1")...)
+		path := p.awaitQueue(
+			append(flags, "traffic https://sho.rt/carrier none 1", "traffic https://sho.rt/stopped block 1")...)
 		p.eventually(func() bool { return p.states(again, exempt, carrier, stopped) == "active active active blocked" })
 		p.call("POST", path+"/undo", nil)
 		s.burst(stopped, 2000, 1, 1, "")

@@ -28,7 +28,12 @@ func sign(key []byte, text string) string {
 // isSigned follows the Standard Webhooks specification, and not the library that signs.
 func isSigned(secret string, h http.Header, body []byte) bool {
 	key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
-	return h.Get("Webhook-Signature") == "v1,"+sign(key, h.Get("Webhook-Id")+"."+h.Get("Webhook-Timestamp")+"."+string(body))
+	return h.Get(
+		"Webhook-Signature",
+	) == "v1,"+sign(
+		key,
+		h.Get("Webhook-Id")+"."+h.Get("Webhook-Timestamp")+"."+string(body),
+	)
 }
 
 // A receiver keeps the requests that it has taken.
@@ -56,7 +61,8 @@ func newReceiver(t *testing.T) *receiver {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		id := req.Header.Get("Webhook-Id") // a delivery may come twice
-		if id == "" || !slices.ContainsFunc(r.taken, func(one received) bool { return one.Header.Get("Webhook-Id") == id }) {
+		if id == "" ||
+			!slices.ContainsFunc(r.taken, func(one received) bool { return one.Header.Get("Webhook-Id") == id }) {
 			r.taken = append(r.taken, received{req, body})
 		}
 		_, _ = io.WriteString(w, `{"errcode": 0, "errmsg": "ok"}`)
@@ -88,11 +94,21 @@ func typesOf(t *testing.T, taken []received) (types []string) {
 func TestWebhooksGetSignedEventsAndOneForABulkOperation(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.allowingLoopback()
-		team, own, desk := p.team("Sales"), newReceiver(t), newReceiver(t)
+		team := p.team("Sales")
+		own := newReceiver(t)
+		desk := newReceiver(t)
 		team.create("example.com/before")
 		secret := team.call("POST", "/webhooks", fields{"url": own.URL + "/hush"})["secret"].(string)
-		p.call("POST", "/webhooks", fields{"url": desk.URL, "installation": true, "events": []string{"case.*", "link.deleted"}})
-		assert.Equal(t, "event_unknown", team.refusal("POST", "/webhooks", fields{"url": own.URL, "events": []string{"case.*"}}))
+		p.call(
+			"POST",
+			"/webhooks",
+			fields{"url": desk.URL, "installation": true, "events": []string{"case.*", "link.deleted"}},
+		)
+		assert.Equal(
+			t,
+			"event_unknown",
+			team.refusal("POST", "/webhooks", fields{"url": own.URL, "events": []string{"case.*"}}),
+		)
 		assert.Equal(t, "forbidden", team.refusal("POST", "/webhooks", fields{"url": own.URL, "installation": true}))
 
 		p.create("example.com/of-another-workspace")
@@ -110,7 +126,19 @@ func TestWebhooksGetSignedEventsAndOneForABulkOperation(t *testing.T) {
 		team.link("DELETE", "/"+l.ID, nil)
 
 		taken := own.await(p, "link.deleted")
-		assert.Equal(t, []string{"link.created", "link.updated", "import.finished", "bulk_edit.finished", "links.moderated", "link.milestone", "link.deleted"}, typesOf(t, taken))
+		assert.Equal(
+			t,
+			[]string{
+				"link.created",
+				"link.updated",
+				"import.finished",
+				"bulk_edit.finished",
+				"links.moderated",
+				"link.milestone",
+				"link.deleted",
+			},
+			typesOf(t, taken),
+		)
 		for _, one := range taken {
 			assert.True(t, isSigned(secret, one.Header, one.body))
 			assert.NotRegexp(t, `\$2a\$|phishing`, string(one.body))
@@ -152,7 +180,8 @@ func TestADeliveryOutlivesItsReceiverAndItsSender(t *testing.T) {
 func TestChatsGetMessagesInWhichUsersTextStaysText(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t)).allowingLoopback()
-	chats, hooks := map[string]*receiver{}, map[string]string{}
+	chats := map[string]*receiver{}
+	hooks := map[string]string{}
 	for _, format := range []string{"slack", "dingtalk", "wecom"} {
 		chats[format] = newReceiver(t)
 		hooks[format] = p.call("POST", "/webhooks", fields{
@@ -162,10 +191,20 @@ func TestChatsGetMessagesInWhichUsersTextStaysText(t *testing.T) {
 	l := p.link("POST", "", fields{"url": anyURL, "code": "a"})
 	p.link("POST", "/"+l.ID+"/disable", fields{"reason": "<!channel> & <@all>"})
 	const line = "Edgelink: Link disabled | short url: https://sho.rt/a | disabled reason: %s | url: " + anyURL + " | by admin key"
-	assert.JSONEq(t, fmt.Sprintf(`{"text": "`+line+`", "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}`, "&lt;!channel&gt; &amp; &lt;@all&gt;"),
-		string(chats["slack"].await(p, "")[0].body))
+	assert.JSONEq(
+		t,
+		fmt.Sprintf(
+			`{"text": "`+line+`", "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}`,
+			"&lt;!channel&gt; &amp; &lt;@all&gt;",
+		),
+		string(chats["slack"].await(p, "")[0].body),
+	)
 	for _, robot := range []string{"dingtalk", "wecom"} {
-		assert.JSONEq(t, fmt.Sprintf(`{"msgtype": "text", "text": {"content": "`+line+`"}}`, "(!channel) & (@all)"), string(chats[robot].await(p, "")[0].body))
+		assert.JSONEq(
+			t,
+			fmt.Sprintf(`{"msgtype": "text", "text": {"content": "`+line+`"}}`, "(!channel) & (@all)"),
+			string(chats[robot].await(p, "")[0].body),
+		)
 	}
 	query := chats["dingtalk"].await(p, "")[0].URL.Query()
 	assert.Equal(t, "t", query.Get("access_token"))

@@ -19,13 +19,21 @@ import (
 func (w *world) decide(path string, in any) (casePath string) {
 	w.Helper()
 	casePath = fmt.Sprint("/cases/", w.call("POST", path, in)["id"])
-	w.eventually("the case is confirmed", func() bool { return w.call("GET", casePath, nil)["receipt"].(fields)["status"] == "confirmed" })
+	w.eventually(
+		"the case is confirmed",
+		func() bool { return w.call("GET", casePath, nil)["receipt"].(fields)["status"] == "confirmed" },
+	)
 	return casePath
 }
 
 func (w *world) post(e *edge, path, form string, headers ...string) testbed.Reply {
 	w.Helper()
-	r, err := testbed.Send(w.Context(), "POST", e.URL+path, []byte(form), append(headers, "Content-Type", "application/x-www-form-urlencoded")...)
+	r, err := testbed.Send(
+		w.Context(),
+		"POST",
+		e.URL+path,
+		[]byte(form),
+		append(headers, "Content-Type", "application/x-www-form-urlencoded")...)
 	require.NoError(w, err)
 	return r
 }
@@ -34,7 +42,9 @@ func TestAConfirmedTakedownHoldsInEveryTierThroughACrash(t *testing.T) {
 	w := newWorld(t)
 	w.rough = true
 	links := w.createMany(4000)
-	hot, cached, kept := links[3999], links[3998], w.create("https://example.org/")
+	hot := links[3999]
+	cached := links[3998]
+	kept := w.create("https://example.org/")
 	w.heat(hot, kept)
 	for range 3 {
 		w.expect(cached.Code, 302, cached.URL)
@@ -77,20 +87,25 @@ func TestAConfirmedTakedownHoldsInEveryTierThroughACrash(t *testing.T) {
 
 func TestVisitorsReportAndGuessersAreThrottled(t *testing.T) {
 	w := newWorld(t, "--trusted-proxy=127.0.0.1", "--max-misses=50")
-	links, e := w.createMany(1500), w.edges[0]
+	links := w.createMany(1500)
+	e := w.edges[0]
 	from := func(address string) []string { return []string{"X-Forwarded-For", address} }
 
 	// A blast of personal links through a carrier's gateway, with more junk than the limit.
 	w.inParallel(len(links), 4, func(i int) error {
-		code, want := links[i].Code, 302
+		code := links[i].Code
+		want := 302
 		if i%20 == 0 {
-			code, want = fmt.Sprint("junk", i), 404
+			code = fmt.Sprint("junk", i)
+			want = 404
 		}
 		r, err := e.Visit(t.Context(), code, from("81.2.69.1")...)
 		assert.Equal(t, want, r.Status)
 		return err
 	})
-	hot, cold, guesses := links[1], links[20], 0
+	hot := links[1]
+	cold := links[20]
+	guesses := 0
 	w.heat(hot)
 	w.eventually("the guesser is throttled", func() bool {
 		guesses++
@@ -101,10 +116,19 @@ func TestVisitorsReportAndGuessersAreThrottled(t *testing.T) {
 	assert.Equal(t, 429, throttled.Status)
 	assert.NotEmpty(t, throttled.Header.Get("Retry-After"))
 	assert.Equal(t, 302, w.visit(e, hot.Code, from("81.2.70.1")...).Status)
-	assert.Equal(t, 302, w.visit(e, cold.Code, from("81.2.69.1")...).Status, "the gateway's lines have been read by now")
+	assert.Equal(
+		t,
+		302,
+		w.visit(e, cold.Code, from("81.2.69.1")...).Status,
+		"the gateway's lines have been read by now",
+	)
 
 	report := func(e *edge, address string) int {
-		return w.post(e, "/-/report", url.Values{"link": {"看 " + hot.ShortURL}, "category": {"phishing"}, "details": {"<b>bank</b>"}}.Encode(), from(address)...).Status
+		return w.post(
+			e,
+			"/-/report",
+			url.Values{"link": {"看 " + hot.ShortURL}, "category": {"phishing"}, "details": {"<b>bank</b>"}}.Encode(),
+			from(address)...).Status
 	}
 	assert.Contains(t, w.visit(e, "-/report").Body, "<form")
 	assert.Equal(t, 422, w.post(e, "/-/report", "link=nothing-here", from("81.2.71.1")...).Status)
@@ -134,7 +158,11 @@ func TestAnAbuseDeskWorksFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	bed := openBed(t)
 	_, _, api := serve(t, bed, "server", "--domain=sho.rt", "--allow-network=127.0.0.1")
-	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html><title>Fine</title>") }))
+	web := httptest.NewServer(
+		http.HandlerFunc(
+			func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html><title>Fine</title>") },
+		),
+	)
 	defer web.Close()
 	sh := shell{T: t, dir: bed.Dir, input: "0.0.0.0 fed.example\n", env: []string{"EDGELINK_URL=" + api.URL}}
 	admin := sh.with("EDGELINK_KEY=" + sh.run("recover-key", "--data", "my data?"))
@@ -143,7 +171,11 @@ func TestAnAbuseDeskWorksFromTheCommandLine(t *testing.T) {
 	out, _, code := admin.try("takedown", "--host=spam.example")
 	assert.Regexp(t, short+` +active(?s:.*)1 link in 1 workspace`, out)
 	assert.Equal(t, 2, code, "nobody has agreed")
-	assert.Equal(t, "Case 1, spam.example: 1 link blocked, confirmed", admin.run("takedown", "--host=spam.example", "--reason=phishing", "--yes"))
+	assert.Equal(
+		t,
+		"Case 1, spam.example: 1 link blocked, confirmed",
+		admin.run("takedown", "--host=spam.example", "--reason=phishing", "--yes"),
+	)
 	assert.Regexp(t, `admin key +open +block +phishing(?s:.*)`+short, admin.run("cases", "show", "1"))
 	assert.Contains(t, admin.run("lookup", "hxxps://spam[.]example"), "has been taken down")
 	admin.run("cases", "undo", "1")
@@ -153,9 +185,17 @@ func TestAnAbuseDeskWorksFromTheCommandLine(t *testing.T) {
 	admin.run("allowlist", "add", "ok.bad.example")
 	assert.NotContains(t, admin.run("blocklist"), "ok.bad")
 	assert.Regexp(t, `entries +1`, admin.run("feeds", "add", "hosts", "-"))
-	assert.Regexp(t, `refuse_shorteners +true(?s:.*)a, b(?s:.*)key_rate +0`, admin.run("policy", "set", "--refuse-shorteners", "--keywords=a,b", "--key-rate=0"))
+	assert.Regexp(
+		t,
+		`refuse_shorteners +true(?s:.*)a, b(?s:.*)key_rate +0`,
+		admin.run("policy", "set", "--refuse-shorteners", "--keywords=a,b", "--key-rate=0"),
+	)
 	assert.NotContains(t, admin.run("policy", "set", "--keywords="), "keywords")
-	assert.Regexp(t, `trusted +false\nmax_links +5`, admin.run("standings", "set", "--of-workspace=default", "--trusted=no", "--max-links=5"))
+	assert.Regexp(
+		t,
+		`trusted +false\nmax_links +5`,
+		admin.run("standings", "set", "--of-workspace=default", "--trusted=no", "--max-links=5"),
+	)
 	for _, url := range []string{"x.bad.example", "fed.example", "bit.ly/x"} {
 		_, _, code := admin.try("shorten", url)
 		assert.Equal(t, 5, code, url)

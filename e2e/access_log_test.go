@@ -30,7 +30,8 @@ func (w *world) statusOfRaw(e *edge, request string) int {
 
 func TestEveryRedirectIsCountedWhateverItsRequestHolds(t *testing.T) {
 	w := newMixedWorld(t, "--country-header=X-Place", "--region-header=X-Place", "--city-header=X-Place")
-	l, given := w.create("https://example.com/"), 0
+	l := w.create("https://example.com/")
+	given := 0
 	w.eventually("the link is hot", func() bool {
 		given++
 		return w.visit(w.edges[0], l.Code).Tier() == "hot"
@@ -64,7 +65,8 @@ func TestABacklogOfOlderAndNewerLinesIsCounted(t *testing.T) {
 	l := w.create("https://example.com/")
 	fields := fmt.Sprintf("\t%d.000\t302\t%s:1/%s\t%s\tGET\t81.2.69.142\t\t\t%s\t\t\t\t\t\t\t0.000\tdb",
 		time.Now().Unix(), l.ID, l.Code, l.URL, testbed.Phone)
-	released, newer := "1"+fields+"\n", "3"+fields+"\tone more\tand another\n"
+	released := "1" + fields + "\n"
+	newer := "3" + fields + "\tone more\tand another\n"
 	save(t, released+newer+released[:40]+released, w.Dir, "edge-1", "spool", "1700000000-earlier.0000000.log")
 	e := w.join("edge-1", "--nginx=false")
 	assert.Equal(t, int64(3), w.counted(l, 3).Clicks)

@@ -45,12 +45,27 @@ type browser struct {
 func newBrowser(t *testing.T) *browser {
 	program, err := testbed.Find(cmp.Or(os.Getenv("EDGELINK_TEST_CHROMIUM"), "chromium"))
 	require.NoError(t, err)
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("accept-lang", "en"), chromedp.Flag("hide-scrollbars", true))
+	options := append(
+		chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(program),
+		chromedp.DisableGPU,
+		chromedp.Flag(
+			"no-sandbox",
+			os.Geteuid() == 0,
+		),
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag(
+			"host-resolver-rules",
+			"MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		),
+		chromedp.Flag("accept-lang", "en"),
+		chromedp.Flag("hide-scrollbars", true),
+	)
 	ctx, quit := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	b, messages := &browser{T: t, ctx: ctx}, chromedp.Console(ctx)
+	b := &browser{T: t, ctx: ctx}
+	messages := chromedp.Console(ctx)
 	var listening sync.WaitGroup
 	listening.Go(func() {
 		for m, err := range messages {
@@ -75,7 +90,11 @@ func newBrowser(t *testing.T) *browser {
 		quit()
 		listening.Wait()
 	})
-	_, err = chromedp.Call(ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Shanghai"})
+	_, err = chromedp.Call(
+		ctx,
+		emulation.SetTimezoneOverride,
+		emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Shanghai"},
+	)
 	require.NoError(t, err)
 	b.do(chromedp.EmulateViewport(wide, tall))
 	return b
@@ -117,7 +136,13 @@ const find = `const find = (what) => {
 func evaluate[T any](b *browser, script string, args ...any) (T, error) {
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
-	return chromedp.Run(ctx, chromedp.Evaluate[T](fmt.Sprintf("((...args) => { %s %s })(...%s)", find, script, plainjson.Encode(append([]any{}, args...))), chromedp.EvalAwaitPromise))
+	return chromedp.Run(
+		ctx,
+		chromedp.Evaluate[T](
+			fmt.Sprintf("((...args) => { %s %s })(...%s)", find, script, plainjson.Encode(append([]any{}, args...))),
+			chromedp.EvalAwaitPromise,
+		),
+	)
 }
 
 func (b *browser) ask(script string, args ...any) string {
@@ -131,7 +156,10 @@ func (b *browser) ask(script string, args ...any) string {
 func (b *browser) await(condition string, args ...any) {
 	b.Helper()
 	for deadline := time.Now().Add(8 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		holds, err := evaluate[bool](b, `return document.readyState === "complete" && !window.leaving && !!(`+condition+")", args...)
+		holds, err := evaluate[bool](
+			b,
+			`return document.readyState === "complete" && !window.leaving && !!(`+condition+")",
+			args...)
 		if holds {
 			return
 		}
@@ -222,7 +250,11 @@ func (b *browser) fill(pairs ...string) {
 			field = fmt.Sprintf("[name=%q]", field)
 		}
 		b.await(`find(args[0])`, field)
-		b.ask(`(e => (e.focus(), e.value = args[1], e.dispatchEvent(new Event("change", {bubbles: true})), ""))(find(args[0]))`, field, pair[1])
+		b.ask(
+			`(e => (e.focus(), e.value = args[1], e.dispatchEvent(new Event("change", {bubbles: true})), ""))(find(args[0]))`,
+			field,
+			pair[1],
+		)
 		b.await(`!document.querySelector("[aria-busy=true]")`)
 	}
 }
@@ -283,7 +315,13 @@ func (b *browser) picture(name string, width int64) {
 		return
 	}
 	for _, scheme := range []string{"dark", "light"} {
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+		_, err := chromedp.Call(
+			b.ctx,
+			emulation.SetEmulatedMedia,
+			emulation.SetEmulatedMediaParams{
+				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+			},
+		)
 		require.NoError(b, err)
 		png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 		require.NoError(b, err)

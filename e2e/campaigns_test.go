@@ -42,7 +42,12 @@ func (w *world) call(method, path string, in any) (out fields) {
 
 func (w *world) request(method, address, form string, headers ...string) testbed.Reply {
 	w.Helper()
-	r, err := testbed.Send(w.Context(), method, address, []byte(form), append([]string{"Content-Type", "application/x-www-form-urlencoded"}, headers...)...)
+	r, err := testbed.Send(
+		w.Context(),
+		method,
+		address,
+		[]byte(form),
+		append([]string{"Content-Type", "application/x-www-form-urlencoded"}, headers...)...)
 	require.NoError(w, err)
 	return r
 }
@@ -51,24 +56,42 @@ func TestEachStatusAndTheClockGiveTheSameAtEveryTier(t *testing.T) {
 	w := newMixedWorld(t)
 	const target = "https://example.com/?a=1&utm_source=sms"
 	for status, caching := range map[int]string{301: "private, max-age=90", 302: "private, no-store", 307: "private, no-store", 308: "private, max-age=90"} {
-		l := w.write("POST", "", fields{"url": "https://example.com/?a=1", "redirect_status": status, "utm": fields{"source": "sms"}})
+		l := w.write(
+			"POST",
+			"",
+			fields{"url": "https://example.com/?a=1", "redirect_status": status, "utm": fields{"source": "sms"}},
+		)
 		visits := 0
 		w.eventually("the link is hot", func() bool {
 			var tiers []string
 			for _, e := range w.edges {
 				r := w.visit(e, l.Code, "User-Agent", iPhone)
-				require.Equal(t, []any{status, target, caching}, []any{r.Status, r.Location(), r.Header.Get("Cache-Control")}, r.Tier())
-				tiers, visits = append(tiers, r.Tier()), visits+1
+				require.Equal(
+					t,
+					[]any{status, target, caching},
+					[]any{r.Status, r.Location(), r.Header.Get("Cache-Control")},
+					r.Tier(),
+				)
+				tiers = append(tiers, r.Tier())
+				visits = visits + 1
 			}
 			return tiers[0] == "hot"
 		})
 		assert.Equal(t, map[string]int64{target: int64(visits)}, w.counted(l, visits).By("target"))
 		for _, e := range w.edges {
-			assert.Equal(t, map[bool]int{true: status, false: 405}[status > 302], w.request("POST", e.URL+"/"+l.Code, "a=1").Status)
+			assert.Equal(
+				t,
+				map[bool]int{true: status, false: 405}[status > 302],
+				w.request("POST", e.URL+"/"+l.Code, "a=1").Status,
+			)
 		}
 	}
 
-	l := w.write("POST", "", fields{"url": target, "starts_at": "2090-01-01T00:00:00Z", "fallback_url": "https://example.com/over"})
+	l := w.write(
+		"POST",
+		"",
+		fields{"url": target, "starts_at": "2090-01-01T00:00:00Z", "fallback_url": "https://example.com/over"},
+	)
 	w.expect(l.Code, 403, "")
 	start := time.Now().Add(1500 * time.Millisecond).Truncate(time.Millisecond)
 	end := start.Add(1500 * time.Millisecond)
@@ -79,7 +102,12 @@ func TestEachStatusAndTheClockGiveTheSameAtEveryTier(t *testing.T) {
 	w.eventually("Lua gives the fallback", func() bool {
 		sent := time.Now()
 		r := w.visit(w.edges[0], l.Code)
-		require.Contains(t, []string{answerAt(sent.Add(-100 * time.Millisecond)), answerAt(sent), answerAt(time.Now())}, r.Location(), r.Tier())
+		require.Contains(
+			t,
+			[]string{answerAt(sent.Add(-100 * time.Millisecond)), answerAt(sent), answerAt(time.Now())},
+			r.Location(),
+			r.Tier(),
+		)
 		return sent.After(end) && r.Tier() == "hot"
 	})
 	w.expect(l.Code, 302, "https://example.com/over")
@@ -87,14 +115,27 @@ func TestEachStatusAndTheClockGiveTheSameAtEveryTier(t *testing.T) {
 
 func TestRulesAndSplitsChooseAlikeOnEveryEdge(t *testing.T) {
 	atlas := filepath.Join(t.TempDir(), "places.mmdb")
-	require.NoError(t, testbed.WriteAtlas(atlas, map[string]testbed.Place{"10.1.0.0/16": {"CN", "Guangdong", "Shenzhen"}}))
+	require.NoError(
+		t,
+		testbed.WriteAtlas(atlas, map[string]testbed.Place{"10.1.0.0/16": {"CN", "Guangdong", "Shenzhen"}}),
+	)
 	w := newMixedWorld(t, "--geoip="+atlas, "--country-header=CF-IPCountry")
 	to := func(name string) string { return "https://example.com/" + name }
 	l := w.create(to("plain"))
 	w.eventually("the link is hot", func() bool { return w.visit(w.edges[0], l.Code).Tier() == "hot" })
 	w.write("PATCH", "/"+l.ID, fields{"forward_query": true, "rules": []fields{
-		{"region": "Guangdong", "url": to("south")}, {"country": "JP", "url": to("japan")}, {"language": "en", "url": to("en")},
-		{"language": "de", "url": to("de")}, {"query": fields{"v": "2"}, "url": to("p?ref=site#faq")}, {"os": "iOS", "app": "none", "url": to("ios")},
+		{
+			"region": "Guangdong",
+			"url":    to("south"),
+		},
+		{"country": "JP", "url": to("japan")},
+		{"language": "en", "url": to("en")},
+		{
+			"language": "de",
+			"url":      to("de"),
+		},
+		{"query": fields{"v": "2"}, "url": to("p?ref=site#faq")},
+		{"os": "iOS", "app": "none", "url": to("ios")},
 	}})
 	for range 5 { // often enough for any cache to take an answer
 		w.expect(l.Code, 302, to("plain"), "User-Agent", windows)
@@ -107,8 +148,13 @@ func TestRulesAndSplitsChooseAlikeOnEveryEdge(t *testing.T) {
 	}
 
 	longest := to(strings.Repeat("b", 8192-len(to(""))))
-	split := w.write("POST", "", fields{"forward_query": true, "split": []fields{{"url": to("a"), "weight": 3}, {"url": longest}}})
-	want, query := map[string]int64{}, "?q="+strings.Repeat("x", 4094)
+	split := w.write(
+		"POST",
+		"",
+		fields{"forward_query": true, "split": []fields{{"url": to("a"), "weight": 3}, {"url": longest}}},
+	)
+	want := map[string]int64{}
+	query := "?q=" + strings.Repeat("x", 4094)
 	for i := range 60 {
 		address := fmt.Sprint("10.2.0.", i)
 		chosen := w.call("GET", "/links/"+split.ID+"/explain?ip="+address+"&user_agent="+url.QueryEscape(iPhone), nil)["url"].(string)
@@ -122,10 +168,16 @@ func TestRulesAndSplitsChooseAlikeOnEveryEdge(t *testing.T) {
 
 func TestADomainServesItsRootItsUnknownCodesAndItsFiles(t *testing.T) {
 	w := newMixedWorld(t)
-	w.call("POST", "/domains", fields{"domain": "go.example", "root_url": "example.com/home", "not_found_url": "example.com/lost"})
+	w.call(
+		"POST",
+		"/domains",
+		fields{"domain": "go.example", "root_url": "example.com/home", "not_found_url": "example.com/lost"},
+	)
 	files := map[string]string{
-		".well-known/apple-app-site-association": `{"applinks": {}}`, ".well-known/assetlinks.json": `[` + strings.Repeat(" ", 200_000) + `]`,
-		"MP_verify_Ab1.txt": "Ab1", "baidu_verify_x.html": "<script>1</script>",
+		".well-known/apple-app-site-association": `{"applinks": {}}`,
+		".well-known/assetlinks.json":            `[` + strings.Repeat(" ", 200_000) + `]`,
+		"MP_verify_Ab1.txt":                      "Ab1",
+		"baidu_verify_x.html":                    "<script>1</script>",
 	}
 	for path, text := range files {
 		w.call("PUT", "/domains/go.example/files/"+filepath.Base(path), fields{"content": text})
@@ -136,7 +188,11 @@ func TestADomainServesItsRootItsUnknownCodesAndItsFiles(t *testing.T) {
 			for _, e := range w.edges {
 				r := w.visit(e, path, "Host", "go.example")
 				require.Equal(t, text, r.Body)
-				assert.Equal(t, map[bool]string{true: "application/json", false: "text/plain; charset=utf-8"}[path[0] == '.'], r.Header.Get("Content-Type"))
+				assert.Equal(
+					t,
+					map[bool]string{true: "application/json", false: "text/plain; charset=utf-8"}[path[0] == '.'],
+					r.Header.Get("Content-Type"),
+				)
 			}
 		}
 	}
@@ -148,7 +204,10 @@ func TestADomainServesItsRootItsUnknownCodesAndItsFiles(t *testing.T) {
 	w.expect("nothing", 404, "", "Host", "go.example")
 
 	w.stopOrigin()
-	w.eventually("the edges miss their origin", func() bool { return !w.status(w.edges[0]).Current && !w.status(w.edges[1]).Current })
+	w.eventually(
+		"the edges miss their origin",
+		func() bool { return !w.status(w.edges[0]).Current && !w.status(w.edges[1]).Current },
+	)
 	check()
 }
 
@@ -159,7 +218,15 @@ func (w *world) probe(l testbed.Link) {
 		for _, method := range []string{"GET", "HEAD", "PUT"} {
 			for _, path := range []string{l.Code, l.Code + "+", l.Code + "。", l.Code + "?password=sesame"} {
 				for _, agent := range []string{iPhone, weChat, "Slackbot 1.0"} {
-					assert.NotContains(w, fmt.Sprint(w.request(method, e.URL+"/"+path, "", "User-Agent", agent)), "hush", "%s /%s as %s", method, path, agent)
+					assert.NotContains(
+						w,
+						fmt.Sprint(w.request(method, e.URL+"/"+path, "", "User-Agent", agent)),
+						"hush",
+						"%s /%s as %s",
+						method,
+						path,
+						agent,
+					)
 				}
 			}
 		}
@@ -178,11 +245,23 @@ func TestAProtectedDestinationLeaksNowhere(t *testing.T) {
 	w.write("PATCH", "/"+l.ID, fields{"password": "芝麻 sesame"})
 	w.probe(l)
 	guess := func(e *edge, from, password string) testbed.Reply {
-		return w.request("POST", e.URL+"/"+l.Code, "password="+url.QueryEscape(password), "X-Forwarded-For", from, "User-Agent", iPhone)
+		return w.request(
+			"POST",
+			e.URL+"/"+l.Code,
+			"password="+url.QueryEscape(password),
+			"X-Forwarded-For",
+			from,
+			"User-Agent",
+			iPhone,
+		)
 	}
 	for _, e := range w.edges {
 		r := guess(e, "10.0.0.1", "芝麻 sesame")
-		assert.Equal(t, []any{303, secret, "private, no-store"}, []any{r.Status, r.Location(), r.Header.Get("Cache-Control")})
+		assert.Equal(
+			t,
+			[]any{303, secret, "private, no-store"},
+			[]any{r.Status, r.Location(), r.Header.Get("Cache-Control")},
+		)
 	}
 	w.probe(l)
 
@@ -233,7 +312,8 @@ func TestOnlyMembersGetThroughAndOnlyAfterSigningIn(t *testing.T) {
 		assert.NotContains(t, refused.Body, `name="pass"`)
 	}
 	cookie, _, _ := strings.Cut(signIn("ana@example.com").Header.Get("Set-Cookie"), ";")
-	form := regexp.MustCompile(`(?s)action="https://sho.rt(.*?)".*name="pass".*?value="(.*?)"`).FindStringSubmatch(w.request("GET", gate, "", "Cookie", cookie).Body)
+	form := regexp.MustCompile(`(?s)action="https://sho.rt(.*?)".*name="pass".*?value="(.*?)"`).
+		FindStringSubmatch(w.request("GET", gate, "", "Cookie", cookie).Body)
 	require.NotNil(t, form)
 	for _, e := range w.edges {
 		post := func(path, pass string) testbed.Reply {

@@ -47,21 +47,48 @@ func (w *world) number(query string) (n int) {
 
 func TestVisitorsAreCountedForWhoTheyAre(t *testing.T) {
 	atlas := filepath.Join(t.TempDir(), "places.mmdb")
-	require.NoError(t, testbed.WriteAtlas(atlas, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}))
+	require.NoError(
+		t,
+		testbed.WriteAtlas(atlas, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}),
+	)
 	w := newStack(t)
 	flags := []string{"--geoip=" + atlas, "--trusted-proxy=127.0.0.1,10.0.0.0/8", "--country-header=CF-IPCountry"}
 	both := []*edge{w.join("nginx", flags...), w.join("plain", append(flags, "--nginx=false")...)}
 	wary := w.join("wary", "--geoip="+atlas, "--trusted-proxy=10.0.0.0/8", "--country-header=CF-IPCountry")
-	require.NoError(t, w.control.Call(t.Context(), "PUT", "/api/v1/bots", fields{"networks": []string{"192.0.2.7"}, "agents": []string{"SMSGate"}}, nil))
-	people, bots, odd, spoofed := w.create("https://example.com/"), w.create("https://example.com/"), w.create("https://example.com/"), w.create("https://example.com/")
+	require.NoError(
+		t,
+		w.control.Call(
+			t.Context(),
+			"PUT",
+			"/api/v1/bots",
+			fields{"networks": []string{"192.0.2.7"}, "agents": []string{"SMSGate"}},
+			nil,
+		),
+	)
+	people := w.create("https://example.com/")
+	bots := w.create("https://example.com/")
+	odd := w.create("https://example.com/")
+	spoofed := w.create("https://example.com/")
 
 	for _, e := range both {
 		redirect := func(method, path string, headers ...string) {
-			r, err := testbed.Send(t.Context(), method, e.URL+"/"+path, nil, append([]string{"User-Agent", weChat}, headers...)...)
+			r, err := testbed.Send(
+				t.Context(),
+				method,
+				e.URL+"/"+path,
+				nil,
+				append([]string{"User-Agent", weChat}, headers...)...)
 			require.NoError(t, err)
 			require.Equal(t, 302, r.Status)
 		}
-		redirect("GET", people.Code+"?utm_source=sms", "X-Forwarded-For", "81.2.69.142, 10.0.0.8", "Referer", "https://www.example.org/private")
+		redirect(
+			"GET",
+			people.Code+"?utm_source=sms",
+			"X-Forwarded-For",
+			"81.2.69.142, 10.0.0.8",
+			"Referer",
+			"https://www.example.org/private",
+		)
 		redirect("GET", people.Code+"，退订回T", "X-Forwarded-For", "192.0.2.8", "CF-IPCountry", "CN")
 		redirect("GET", people.Code+"/?channel=sms", "X-Forwarded-For", "203.0.113.7", "User-Agent", testbed.Phone)
 
@@ -92,26 +119,34 @@ func TestVisitorsAreCountedForWhoTheyAre(t *testing.T) {
 	assert.Equal(t, map[string]int64{"Unknown": 1}, w.counted(spoofed, 1).By("country"))
 
 	command := exec.CommandContext(t.Context(), filepath.Join(bin, "edgelink"), "clicks", "--format=csv")
-	command.Env = append(testbed.Environ(), "EDGELINK_URL="+w.control.URL, "EDGELINK_KEY="+w.control.Key, "EDGELINK_DOMAIN=no.example")
+	command.Env = append(
+		testbed.Environ(),
+		"EDGELINK_URL="+w.control.URL,
+		"EDGELINK_KEY="+w.control.Key,
+		"EDGELINK_DOMAIN=no.example",
+	)
 	out, err := command.Output()
 	require.NoError(t, err)
 	assert.Equal(t, 1+27, strings.Count(string(out), "\n"))
 	assert.Equal(t, 2, strings.Count(string(out), ",81.2.69.0/24,GB,England,London,example.org,sms,"))
 	assert.Regexp(t, spoofed.Code+",.*,127.0.0.0/24,.*,wary\n", string(out))
-	out, err = exec.CommandContext(t.Context(), command.Path, "clicks", "--server", w.control.URL, "--key=wrong").CombinedOutput()
+	out, err = exec.CommandContext(t.Context(), command.Path, "clicks", "--server", w.control.URL, "--key=wrong").
+		CombinedOutput()
 	assert.Error(t, err)
 	assert.Contains(t, string(out), "the key is not known")
 }
 
 func TestEveryTierCountsAgainstTheLinkThatAnswered(t *testing.T) {
 	w := newWorld(t, "--hot-links=1")
-	e, client := w.edges[0], w.redis()
+	e := w.edges[0]
+	client := w.redis()
 	first := w.write("POST", "", fields{"url": "https://example.com/first", "code": "promo"})
 	w.awaitInRedis(client, first)
 	key, _ := w.inRedis(client, first.Code)
 	require.NoError(t, client.Del(t.Context(), key).Err())
 
-	tiers, visits := map[string]int{}, 0
+	tiers := map[string]int{}
+	visits := 0
 	visit := func(e *edge) {
 		tiers[w.visit(e, first.Code, "User-Agent", weChat).Tier()]++
 		visits++
@@ -140,7 +175,8 @@ func TestEveryTierCountsAgainstTheLinkThatAnswered(t *testing.T) {
 
 func TestTheTopLinksWarmANewEdgeAndAnEmptiedRedis(t *testing.T) {
 	w := newWorld(t)
-	links, client := w.createMany(4), w.redis()
+	links := w.createMany(4)
+	client := w.redis()
 	for i, visits := range []int{40, 20, 1} {
 		w.visitAll(w.edges[0], visits, 302, func(int) string { return links[i].Code })
 	}
@@ -166,7 +202,11 @@ func TestServeCountsOnSQLiteAndThroughARestart(t *testing.T) {
 	api.Key = bed.Secret
 	l, err := api.Link(t.Context(), "POST", "", fields{"url": "https://example.com/"})
 	require.NoError(t, err)
-	follower := bed.Add("follower", []string{filepath.Join(bin, "edgelink"), "clicks", "--follow", "--server", api.URL}, nil)
+	follower := bed.Add(
+		"follower",
+		[]string{filepath.Join(bin, "edgelink"), "clicks", "--follow", "--server", api.URL},
+		nil,
+	)
 	follower.Env = []string{"EDGELINK_KEY=" + bed.Secret}
 	require.NoError(t, follower.Launch())
 	visit := func() {

@@ -30,7 +30,11 @@ func (s shell) with(env ...string) shell {
 func (s shell) try(args ...string) (out, complaint string, code int) {
 	var stdout, stderr strings.Builder
 	command := exec.CommandContext(s.Context(), filepath.Join(bin, "edgelink"), args...)
-	command.Dir, command.Env, command.Stdin, command.Stdout, command.Stderr = s.dir, s.env, strings.NewReader(s.input), &stdout, &stderr
+	command.Dir = s.dir
+	command.Env = s.env
+	command.Stdin = strings.NewReader(s.input)
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	_ = command.Run()
 	return stdout.String(), stderr.String(), command.ProcessState.ExitCode()
 }
@@ -48,7 +52,12 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 	bed := openBed(t)
 	_, site, api := serve(t, bed, "server", "--domain=sho.rt")
 	// The race detector would wait a second at each exit, and a server's variables mean nothing to a client.
-	sh := shell{T: t, dir: bed.Dir, input: "correct horse\r\n", env: []string{"EDGELINK_URL=" + api.URL, "EDGELINK_DOMAIN=elsewhere"}}
+	sh := shell{
+		T:     t,
+		dir:   bed.Dir,
+		input: "correct horse\r\n",
+		env:   []string{"EDGELINK_URL=" + api.URL, "EDGELINK_DOMAIN=elsewhere"},
+	}
 	admin := sh.with("EDGELINK_KEY=" + sh.run("recover-key", "--data", "my data?"))
 	admin.run("workspaces", "add", "市场部", "--time-zone=Asia/Shanghai")
 	admin.run("users", "add", "ana@example.com")
@@ -62,8 +71,15 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 	listed := admin.run("sessions", "--user=ana@example.com")
 	assert.Contains(t, listed, session.run("sessions", "revoke", "current"))
 
-	short := ana.run("shorten", "example.com/spring", "--domain=go.example", "--tag=a,b", "--title=\x1b[31mred", "--utm-source=sms",
-		`--rules=[{"os": "android", "url": "example.com/android"}]`)
+	short := ana.run(
+		"shorten",
+		"example.com/spring",
+		"--domain=go.example",
+		"--tag=a,b",
+		"--title=\x1b[31mred",
+		"--utm-source=sms",
+		`--rules=[{"os": "android", "url": "example.com/android"}]`,
+	)
 	require.Regexp(t, `^https://go\.example/\w{8}$`, short)
 	assert.Contains(t, ana.run("show", short), `\x1b[31mred`)
 	ana.run("edit", strings.TrimPrefix(short, "https://"), "--url=example.com/summer", "--utm-medium=text", "--title=")

@@ -48,7 +48,11 @@ func TestEveryContainerIsPinnedCheckedAndNotRoot(t *testing.T) {
 		images := []string{s.Image}
 		if s.Image == "" {
 			images = regexp.MustCompile(`(?m)^FROM \S+`).FindAllString(read(t, "..", s.Build.Dockerfile), -1)
-			assert.Contains(t, images[0], regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(read(t, "../go.mod"))[1])
+			assert.Contains(
+				t,
+				images[0],
+				regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(read(t, "../go.mod"))[1],
+			)
 		}
 		for _, image := range images {
 			assert.Regexp(t, `:v?\d+\.\d+\.\d+`, image)
@@ -60,7 +64,12 @@ func TestEveryContainerIsPinnedCheckedAndNotRoot(t *testing.T) {
 		}
 	}
 	assert.Equal(t, map[string][]string{
-		"edge-1": {"8080:8080"}, "edge-2": {"8082:8080"}, "control": {"127.0.0.1:8081:8081"}, "grafana": {"127.0.0.1:3000:3000"},
+		"edge-1": {
+			"8080:8080",
+		},
+		"edge-2":  {"8082:8080"},
+		"control": {"127.0.0.1:8081:8081"},
+		"grafana": {"127.0.0.1:3000:3000"},
 	}, published)
 }
 
@@ -97,19 +106,30 @@ func (h *harbour) localize(name, text string) string {
 		}
 		return testbed.Port(h.addr(name, found))
 	})
-	return containerPath.ReplaceAllString(strings.ReplaceAll(text, "0.0.0.0", "127.0.0.1"), "${1}"+filepath.Join(h.Dir, "root-"+name)+"$2")
+	return containerPath.ReplaceAllString(
+		strings.ReplaceAll(text, "0.0.0.0", "127.0.0.1"),
+		"${1}"+filepath.Join(h.Dir, "root-"+name)+"$2",
+	)
 }
 
 // mount links a service's volumes into its folder, and copies those that it only reads.
 func (h *harbour) mount(name string) {
 	for _, volume := range h.services[name].Volumes {
 		parts := strings.Split(volume, ":")
-		source, target := filepath.Join(h.Dir, "volumes", parts[0]), filepath.Join(h.Dir, "root-"+name, parts[1])
+		source := filepath.Join(h.Dir, "volumes", parts[0])
+		target := filepath.Join(h.Dir, "root-"+name, parts[1])
 		if strings.HasPrefix(parts[0], "./deploy") {
 			source = filepath.Join("..", parts[0])
 		}
 		if len(parts) == 2 {
-			require.NoError(h, errors.Join(os.MkdirAll(source, 0o700), os.MkdirAll(filepath.Dir(target), 0o700), os.Symlink(source, target)))
+			require.NoError(
+				h,
+				errors.Join(
+					os.MkdirAll(source, 0o700),
+					os.MkdirAll(filepath.Dir(target), 0o700),
+					os.Symlink(source, target),
+				),
+			)
 			continue
 		}
 		require.NoError(h, filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
@@ -170,10 +190,22 @@ func (h *harbour) secret(name string) string {
 
 func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 	t.Parallel()
-	h := &harbour{&world{T: t, Stack: &testbed.Stack{Bed: openBed(t)}}, readCompose(t, "docker-compose.yml"), map[string]string{}}
+	h := &harbour{
+		&world{T: t, Stack: &testbed.Stack{Bed: openBed(t)}},
+		readCompose(t, "docker-compose.yml"),
+		map[string]string{},
+	}
 	authority, err := testbed.NewAuthority(h.Dir)
 	require.NoError(t, err)
-	require.NoError(t, authority.Issue(filepath.Join(h.Dir, "volumes/certs/a.crt"), filepath.Join(h.Dir, "volumes/certs/a.key"), "a", "sho.rt"))
+	require.NoError(
+		t,
+		authority.Issue(
+			filepath.Join(h.Dir, "volumes/certs/a.crt"),
+			filepath.Join(h.Dir, "volumes/certs/a.key"),
+			"a",
+			"sho.rt",
+		),
+	)
 	for name, more := range readCompose(t, "deploy/docker/https.yml") {
 		s := h.services[name]
 		maps.Copy(s.Environment, more.Environment)
@@ -186,18 +218,27 @@ func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 	h.mount("secrets")
 	makeSecrets := func() string {
 		entry := h.words("secrets", h.services["secrets"].Entrypoint)
-		out, err := exec.CommandContext(t.Context(), "../deploy/docker/"+filepath.Base(entry[0]), entry[1:]...).CombinedOutput()
+		out, err := exec.CommandContext(t.Context(), "../deploy/docker/"+filepath.Base(entry[0]), entry[1:]...).
+			CombinedOutput()
 		require.NoError(t, err, "%s", out)
 		return h.secret("secrets-control/admin-key")
 	}
 	require.Equal(t, makeSecrets(), makeSecrets(), "they are made once")
 
-	h.MySQL, err = h.StartMySQLWith(t.Context(), "mysql", h.addr("mysql", "3306"), h.secret("secrets-mysql/edgelink.sql"), h.words("mysql", h.services["mysql"].Command[1:])...)
+	h.MySQL, err = h.StartMySQLWith(
+		t.Context(),
+		"mysql",
+		h.addr("mysql", "3306"),
+		h.secret("secrets-mysql/edgelink.sql"),
+		h.words("mysql", h.services["mysql"].Command[1:])...)
 	require.NoError(t, err)
 	require.NoError(t, h.healthy("mysql")(t.Context()))
 	h.up("redis")
 	h.up("nats")
-	h.control = &testbed.Control{Process: h.up("control"), API: testbed.API{URL: "http://" + h.addr("control", "8081"), Key: h.secret("secrets-control/admin-key")}}
+	h.control = &testbed.Control{
+		Process: h.up("control"),
+		API:     testbed.API{URL: "http://" + h.addr("control", "8081"), Key: h.secret("secrets-control/admin-key")},
+	}
 	for _, name := range []string{"edge-1", "edge-2"} {
 		h.edges = append(h.edges, &edge{Process: h.up(name), Site: testbed.Site{URL: "http://" + h.addr(name, "8080")}})
 	}
@@ -235,7 +276,10 @@ func (h *harbour) checkEdgesRightsInNATS() {
 	control, err := nats.Connect(h.localize("control", h.secret("secrets-control/nats")))
 	require.NoError(h, err)
 	defer control.Close()
-	asEdge, err := nats.Connect(h.localize("edge-1", h.secret("secrets-edge/nats")), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
+	asEdge, err := nats.Connect(
+		h.localize("edge-1", h.secret("secrets-edge/nats")),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }),
+	)
 	require.NoError(h, err)
 	defer asEdge.Close()
 	changes, err := control.SubscribeSync(wire.ChangesSubject)
@@ -269,7 +313,11 @@ func (h *harbour) checkMonitoring() {
 	require.Greater(h, len(queries), 40)
 
 	h.call("POST", "/domains", fields{"domain": "cdn.example", "codes": fields{"strategy": "random"}})
-	h.call("PATCH", "/domains/cdn.example", fields{"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{h.control.URL}}}})
+	h.call(
+		"PATCH",
+		"/domains/cdn.example",
+		fields{"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{h.control.URL}}}},
+	)
 	l := h.create(secret)
 	prometheus := "http://" + h.addr("prometheus", "9090") + "/api/v1/"
 	for _, query := range queries {
@@ -280,7 +328,11 @@ func (h *harbour) checkMonitoring() {
 			return strings.Contains(r.Body, `"value"`)
 		})
 	}
-	assert.NotContains(h, h.request("POST", prometheus+"series", url.Values{"match[]": {`{job=~".+"}`}}.Encode()).Body, l.Code)
+	assert.NotContains(
+		h,
+		h.request("POST", prometheus+"series", url.Values{"match[]": {`{job=~".+"}`}}.Encode()).Body,
+		l.Code,
+	)
 	assert.Contains(h, h.request("GET", prometheus+"rules", "").Body, "EdgelinkErrors")
 	assert.Equal(h, 401, h.request("GET", h.control.URL+"/metrics", "").Status, "without the token")
 	for _, path := range []string{"/metrics", "/status"} {

@@ -55,8 +55,22 @@ func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 	// A refused form keeps all, and has the problem at its field.
 	b.follow("=Links")
 	b.click("=Code and tags", "=Times and limit", "=Rules and split", "=Add a rule", "=iPhone and iPad")
-	b.fill("url", "https://example.com/app", "code", first, "title", hostile, "tags", hostile+"，春季", "expires_at", "2040-01-01T08:00",
-		"rules0.url", "https://example.com/phone", "rules0.add", "country")
+	b.fill(
+		"url",
+		"https://example.com/app",
+		"code",
+		first,
+		"title",
+		hostile,
+		"tags",
+		hostile+"，春季",
+		"expires_at",
+		"2040-01-01T08:00",
+		"rules0.url",
+		"https://example.com/phone",
+		"rules0.add",
+		"country",
+	)
 	b.click("=Add the condition", "=Split the visitors")
 	b.fill("rules0.country", "Atlantis", "split1.url", "https://example.com/b", "split1.weight", "3")
 	b.expectRefusal(422)
@@ -72,7 +86,11 @@ func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 	b.click("=Shorten")
 	b.await(`document.activeElement.name === "code"`)
 	assert.Contains(t, b.text(".field:has([name=code]) .error"), first)
-	assert.Equal(t, []string{hostile, "cn", "3"}, []string{b.value("[name=title]"), b.value("[name='rules0.country']"), b.value("[name='split1.weight']")})
+	assert.Equal(
+		t,
+		[]string{hostile, "cn", "3"},
+		[]string{b.value("[name=title]"), b.value("[name='rules0.country']"), b.value("[name='split1.weight']")},
+	)
 	b.look("refused")
 	b.fill("code", "春")
 	b.enter()
@@ -80,7 +98,14 @@ func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 	b.follow("=Watch it live")
 	b.await(`find("[data-connected]")`)
 	for i := range 8 {
-		b.visit(site, "春?channel="+url.QueryEscape(hostile), "Referer", "https://'onload=alert(1)<b>.example/", "User-Agent", fmt.Sprint(iPhone, i))
+		b.visit(
+			site,
+			"春?channel="+url.QueryEscape(hostile),
+			"Referer",
+			"https://'onload=alert(1)<b>.example/",
+			"User-Agent",
+			fmt.Sprint(iPhone, i),
+		)
 	}
 	b.sees("[data-latest]", "'onload=alert(1)<b>.example")
 	b.sees("[data-total]", "8")
@@ -105,7 +130,12 @@ func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 	b.enter()
 	b.sees("#notices", "Confirmed by every edge")
 	b.follow("=History")
-	assert.Equal(t, "Rules Title", b.ask(`[...find(".differences").querySelectorAll("dt")].map((e) => e.innerText).join(" ")`), "and nothing else")
+	assert.Equal(
+		t,
+		"Rules Title",
+		b.ask(`[...find(".differences").querySelectorAll("dt")].map((e) => e.innerText).join(" ")`),
+		"and nothing else",
+	)
 	b.look("history")
 	b.follow("=Undo")
 	b.sees("main", "Edit undone")
@@ -136,7 +166,16 @@ func TestASheetIsImportedAndEveryPageLooksRightInTheBrowser(t *testing.T) {
 	b.follow("=Links", "=Look around with demo data")
 	b.sees(".links", "Demo: Spring sale")
 	split := path.Base(b.ask(`find("=" + args[0] + "/demo-pricing").href`, strings.TrimPrefix(site.URL, "http://")))
-	b.tourIn("en", "full", "/links/"+split, "/links/"+split+"/edit", "/stats?range=24h", "/stats?tag=product&range=all", "/abuse?q="+split, "/settings/domains/127.0.0.1")
+	b.tourIn(
+		"en",
+		"full",
+		"/links/"+split,
+		"/links/"+split+"/edit",
+		"/stats?range=24h",
+		"/stats?tag=product&range=all",
+		"/abuse?q="+split,
+		"/settings/domains/127.0.0.1",
+	)
 
 	b.follow("=Statistics")
 	b.await(`find(".figures .up, .figures .down") && find(".before").points.length === 30`)
@@ -173,7 +212,8 @@ func TestASheetIsImportedAndEveryPageLooksRightInTheBrowser(t *testing.T) {
 	b.look("imported")
 	assert.Contains(t, b.text(".differences"), "Not used\nnote")
 	assert.Equal(t, 2, strings.Count(b.download("=Download the failed rows"), "\n"))
-	short := regexp.MustCompile(`kept out;http://[^/]+/(\w+)`).FindStringSubmatch(b.download("=Download the result, with its clicks"))
+	short := regexp.MustCompile(`kept out;http://[^/]+/(\w+)`).
+		FindStringSubmatch(b.download("=Download the result, with its clicks"))
 	require.NotNil(t, short)
 	assert.Equal(t, "https://example.com/1", b.visit(site, short[1]).Location())
 
@@ -196,8 +236,13 @@ func TestASheetIsImportedAndEveryPageLooksRightInTheBrowser(t *testing.T) {
 
 func TestTheDeskStopsAHostInTwoClicksAndSeesEachEdgeConfirmInTheBrowser(t *testing.T) {
 	w := newWorld(t)
-	spam := w.write("POST", "", fields{"url": "https://spam.example/win?a=1", "title": hostile, "tags": []string{hostile}})
-	sibling, good := w.create("https://www.spam.example/other"), w.create("https://example.com/")
+	spam := w.write(
+		"POST",
+		"",
+		fields{"url": "https://spam.example/win?a=1", "title": hostile, "tags": []string{hostile}},
+	)
+	sibling := w.create("https://www.spam.example/other")
+	good := w.create("https://example.com/")
 	w.heat(spam, good)
 	report := url.Values{"link": {spam.ShortURL}, "category": {"phishing"}, "details": {hostile + "\n</textarea>"}}
 	require.Equal(t, 200, w.post(w.edges[0], "/-/report", report.Encode()).Status)
@@ -219,7 +264,9 @@ func TestTheDeskStopsAHostInTwoClicksAndSeesEachEdgeConfirmInTheBrowser(t *testi
 	assert.Contains(t, b.text(".rows .typed"), hostile+"\n</textarea>")
 	b.look("reported")
 	b.follow("=Look up")
-	b.paste("From: abuse@bank.example\n" + hostile + " 您好，请处理hxxps://sho[.]rt/" + spam.Code + "这个链接 (it leads to spam[.]example/win).")
+	b.paste(
+		"From: abuse@bank.example\n" + hostile + " 您好，请处理hxxps://sho[.]rt/" + spam.Code + "这个链接 (it leads to spam[.]example/win).",
+	)
 	b.enter()
 	for _, known := range []string{spam.URL, hostile, "admin key", "Link made", sibling.Code} {
 		assert.Contains(t, b.text(".dossier"), known)

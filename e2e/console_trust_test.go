@@ -30,7 +30,8 @@ type front struct {
 func newFront(t *testing.T, console string) *front {
 	target, err := url.Parse(console)
 	require.NoError(t, err)
-	f, proxy := new(front), httputil.NewSingleHostReverseProxy(target)
+	f := new(front)
+	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost {
@@ -57,7 +58,8 @@ func TestNothingThatWasTypedIsLostInTheBrowser(t *testing.T) {
 		fmt.Fprint(w, "<!doctype html><title>Fetched</title>")
 	}))
 	t.Cleanup(site.Close)
-	f, b := newFront(t, w.control.URL), newBrowser(t)
+	f := newFront(t, w.control.URL)
+	b := newBrowser(t)
 	b.setUp(w.control.Process)
 	b.open(f.URL + "/w/1/links")
 
@@ -132,7 +134,8 @@ func TestNothingThatWasTypedIsLostInTheBrowser(t *testing.T) {
 func TestPagesThatRefreshSayWhenTheyCannotInTheBrowser(t *testing.T) {
 	w := newWorld(t)
 	l := w.write("POST", "", fields{"url": "https://example.com/", "title": "Spring", "tags": []string{"sms"}})
-	f, b := newFront(t, w.control.URL), newBrowser(t)
+	f := newFront(t, w.control.URL)
+	b := newBrowser(t)
 	b.setUp(w.control.Process)
 
 	b.open(f.URL + "/w/1/edges")

@@ -19,7 +19,8 @@ func TestTheAlertsFireAndWeComIsSetUpRightly(t *testing.T) {
 		out, err := command.CombinedOutput()
 		assert.NoError(t, err, "%s", out)
 	}
-	rules, tests := read(t, "../deploy/prometheus/alerts.yml"), read(t, "../deploy/prometheus/alerts_test.yml")
+	rules := read(t, "../deploy/prometheus/alerts.yml")
+	tests := read(t, "../deploy/prometheus/alerts_test.yml")
 	alerts := regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1)
 	assert.Equal(t, len(alerts), strings.Count(rules, "runbook: |"))
 	for _, alert := range alerts {

@@ -27,7 +27,8 @@ type smallDisk struct {
 func newSmallDisk(t *testing.T, bed *testbed.Bed) *smallDisk {
 	d := &smallDisk{T: t, dir: filepath.Join(bed.Dir, "disk")}
 	require.NoError(t, os.Mkdir(d.dir, 0o700))
-	unshare, enter := []string{"unshare", "--mount"}, []string{"nsenter", "--mount"}
+	unshare := []string{"unshare", "--mount"}
+	enter := []string{"nsenter", "--mount"}
 	if os.Geteuid() != 0 {
 		unshare = append(unshare, "--map-current-user", "--keep-caps")
 		enter = append(enter, "--user", "--preserve-credentials")
@@ -81,7 +82,8 @@ func TestAFullDiskUnderServeIsFlaggedItsLossCountedAndARestartServes(t *testing.
 			e := &edge{Process: p, Site: site}
 			w := &world{T: t, Stack: &testbed.Stack{Bed: bed}, control: &testbed.Control{API: api}, edges: []*edge{e}}
 			links := w.createMany(40)
-			hot, after := links[0], links[1]
+			hot := links[0]
+			after := links[1]
 			for range 5 {
 				w.expect(hot.Code, 302, hot.URL)
 			}

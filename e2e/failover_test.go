@@ -22,7 +22,8 @@ import (
 func (w *world) underLoad(faults func(more func())) {
 	w.join("edge-1", smallTiers...)
 	w.join("edge-2", smallTiers...)
-	links, tr := w.createMany(41), newTrial(w)
+	links := w.createMany(41)
+	tr := newTrial(w)
 	tr.pace = 50 * time.Millisecond
 	crowd := w.startCrowd(links)
 	tr.run(func(ctx context.Context) {
@@ -45,7 +46,10 @@ func (w *world) awaitRedis() {
 		w.eventually(e.Name+" finds new links in Redis", func() bool {
 			links := w.createMany(20) // enough for every part of a cluster
 			time.Sleep(300 * time.Millisecond)
-			return !slices.ContainsFunc(links, func(l testbed.Link) bool { return w.visit(e, l.Code).Tier() != "redis" })
+			return !slices.ContainsFunc(
+				links,
+				func(l testbed.Link) bool { return w.visit(e, l.Code).Tier() != "redis" },
+			)
 		})
 	}
 }
@@ -59,7 +63,8 @@ func TestRedisFailsOver(t *testing.T) {
 			var cluster *testbed.Cluster
 			w := newStackWith(t, func(s *testbed.Stack) (err error) {
 				if cluster, err = start(s.Bed, t.Context()); err == nil {
-					s.Redis, s.Env = &testbed.Server{URL: cluster.URL}, []string{"EDGELINK_REDIS_MODE=" + mode}
+					s.Redis = &testbed.Server{URL: cluster.URL}
+					s.Env = []string{"EDGELINK_REDIS_MODE=" + mode}
 				}
 				return err
 			})
@@ -76,7 +81,8 @@ func TestANATSClusterLosesTheLeaderOfItsStream(t *testing.T) {
 	var cluster *testbed.Cluster
 	w := newStackWith(t, func(s *testbed.Stack) (err error) {
 		if cluster, err = s.StartNATSCluster(t.Context()); err == nil {
-			s.NATS, s.Env = &testbed.Server{URL: cluster.URL}, []string{"EDGELINK_CLICK_REPLICAS=3"}
+			s.NATS = &testbed.Server{URL: cluster.URL}
+			s.Env = []string{"EDGELINK_CLICK_REPLICAS=3"}
 		}
 		return err
 	})
@@ -89,8 +95,15 @@ func TestANATSClusterLosesTheLeaderOfItsStream(t *testing.T) {
 	w.underLoad(func(func()) {
 		leader := -1
 		w.eventually("the stream is on all three", func() bool {
-			if stream, err := js.Stream(t.Context(), "EDGELINK_CLICKS"); err == nil && len(stream.CachedInfo().Cluster.Replicas) == 2 {
-				leader = slices.IndexFunc(cluster.Nodes, func(s *testbed.Server) bool { return s.Name == stream.CachedInfo().Cluster.Leader })
+			if stream, err := js.Stream(
+				t.Context(),
+				"EDGELINK_CLICKS",
+			); err == nil &&
+				len(stream.CachedInfo().Cluster.Replicas) == 2 {
+				leader = slices.IndexFunc(
+					cluster.Nodes,
+					func(s *testbed.Server) bool { return s.Name == stream.CachedInfo().Cluster.Leader },
+				)
 			}
 			return leader >= 0
 		})
@@ -102,11 +115,25 @@ func TestALaggingReplicaTakesReadsAndMisleadsNobody(t *testing.T) {
 	var replica *testbed.MySQL
 	w := newStackWith(t, func(s *testbed.Stack) (err error) {
 		addr := testbed.FreeAddr()
-		if s.MySQL, err = s.StartMySQLWith(t.Context(), "mysql", addr, "", "--server-id=1", "--log-bin=log"); err != nil {
+		if s.MySQL, err = s.StartMySQLWith(
+			t.Context(),
+			"mysql",
+			addr,
+			"",
+			"--server-id=1",
+			"--log-bin=log",
+		); err != nil {
 			return err
 		}
-		replica, err = s.StartMySQLWith(t.Context(), "replica", testbed.FreeAddr(), fmt.Sprintf("CHANGE MASTER TO MASTER_HOST='127.0.0.1', MASTER_PORT=%s, "+
-			"MASTER_USER='control', MASTER_PASSWORD='%s', MASTER_DELAY=2;\n", testbed.Port(addr), s.Secret), "--server-id=2", "--innodb-flush-log-at-trx-commit=0")
+		replica, err = s.StartMySQLWith(
+			t.Context(),
+			"replica",
+			testbed.FreeAddr(),
+			fmt.Sprintf("CHANGE MASTER TO MASTER_HOST='127.0.0.1', MASTER_PORT=%s, "+
+				"MASTER_USER='control', MASTER_PASSWORD='%s', MASTER_DELAY=2;\n", testbed.Port(addr), s.Secret),
+			"--server-id=2",
+			"--innodb-flush-log-at-trx-commit=0",
+		)
 		if err == nil {
 			s.Env = []string{"EDGELINK_MYSQL_REPLICA=" + replica.ReadOnlyDSN("edgelink")}
 		}
@@ -115,7 +142,10 @@ func TestALaggingReplicaTakesReadsAndMisleadsNobody(t *testing.T) {
 	w.exec(replica, "START SLAVE")
 	w.Redis.Stop() // which leaves every miss to a database
 	inUse := func(want float64) {
-		w.eventually("the replica's state is known", func() bool { return w.metric(w.control.URL, "replica_in_use") == want })
+		w.eventually(
+			"the replica's state is known",
+			func() bool { return w.metric(w.control.URL, "replica_in_use") == want },
+		)
 	}
 	w.underLoad(func(more func()) {
 		inUse(1)
@@ -146,7 +176,11 @@ func TestAReplicaThatKeepsUpSparesThePrimary(t *testing.T) {
 	tables, err := sqlscan.Select(t.Context(), db, sqlscan.One[string], "SHOW TABLES")
 	require.NoError(t, err)
 	for _, table := range tables {
-		w.exec(w.MySQL, fmt.Sprintf("CREATE TABLE copy.%s LIKE %[1]s", table), fmt.Sprintf("INSERT INTO copy.%s SELECT * FROM %[1]s", table))
+		w.exec(
+			w.MySQL,
+			fmt.Sprintf("CREATE TABLE copy.%s LIKE %[1]s", table),
+			fmt.Sprintf("INSERT INTO copy.%s SELECT * FROM %[1]s", table),
+		)
 	}
 	w.exec(w.MySQL, "UPDATE copy.leases SET held_until = held_until + 3600")
 
@@ -163,7 +197,10 @@ func TestAReplicaThatKeepsUpSparesThePrimary(t *testing.T) {
 func TestASecondControlPlaneCarriesOnWhenTheFirstIsKilled(t *testing.T) {
 	w := newStack(t)
 	first := w.control // which runs the jobs
-	w.eventually("it has the lease", func() bool { return w.number(`SELECT COUNT(*) FROM leases WHERE held_until > 0`) == 1 })
+	w.eventually(
+		"it has the lease",
+		func() bool { return w.number(`SELECT COUNT(*) FROM leases WHERE held_until > 0`) == 1 },
+	)
 	var err error
 	w.control, err = w.StartControl(t.Context(), "control-2", testbed.FreeAddr(), "--domain=sho.rt")
 	require.NoError(t, err)
@@ -173,7 +210,12 @@ func TestASecondControlPlaneCarriesOnWhenTheFirstIsKilled(t *testing.T) {
 		var writer sync.WaitGroup
 		writer.Go(func() {
 			for len(made) < 10_000 {
-				l, err := first.Link(t.Context(), "POST", "", fields{"url": fmt.Sprint("https://example.com/first/", len(made))})
+				l, err := first.Link(
+					t.Context(),
+					"POST",
+					"",
+					fields{"url": fmt.Sprint("https://example.com/first/", len(made))},
+				)
 				if err != nil {
 					return
 				}

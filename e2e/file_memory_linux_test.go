@@ -147,8 +147,16 @@ func costlyWorkbooks() []costlyFile {
 	letters := func(n int) string { return strings.Repeat("a", n) }
 	longLink := repeated(`<Relationship Id="r" Target="`+letters(100_000)+`"/>`, 1)
 	return []costlyFile{
-		{"a 3 MB text in 1,000 cells", "a text or a hyperlink of more than 128 KiB", withSharedString(letters(3e6), 1000, 1)},
-		{"a 120 KB text in 1,000 cells", "the row on line 3 has more than 1 MiB", withSharedString(letters(120e3), 1000, 1)},
+		{
+			"a 3 MB text in 1,000 cells",
+			"a text or a hyperlink of more than 128 KiB",
+			withSharedString(letters(3e6), 1000, 1),
+		},
+		{
+			"a 120 KB text in 1,000 cells",
+			"the row on line 3 has more than 1 MiB",
+			withSharedString(letters(120e3), 1000, 1),
+		},
 		{"a 120 KB text in 3,000 rows", "add up to more than 2 GiB", withSharedString(letters(120e3), 8, 3000)},
 		{"a 120 KB text in 60 rows", imported, withSharedString(letters(120e3), 8, 60)},
 		{"control characters", "control characters", withSharedString(strings.Repeat("_x0001_", 120e3), 8, 6)},
@@ -225,7 +233,10 @@ func costlyTextFiles() []costlyFile {
 			return "url\trules\n" + strings.Repeat("a.example\t["+strings.Repeat("{},", 250)+"{}]\n", 2000)
 		})},
 		{"short rules", imported, asFile(func() string {
-			return strings.Repeat(`{"url":"a.example","rules":[`+strings.Repeat(`{"url":"a"},`, 9000)+`{"url":"a"}]}`+"\n", 20)
+			return strings.Repeat(
+				`{"url":"a.example","rules":[`+strings.Repeat(`{"url":"a"},`, 9000)+`{"url":"a"}]}`+"\n",
+				20,
+			)
 		})},
 		{"one key 150,000 times", "line 1 has more than 1000 columns", asFile(func() string {
 			return "{" + strings.Repeat(`"a":0,`, 150e3) + `"url":"a.example"}`
@@ -300,7 +311,11 @@ func TestNoFileAddsMoreThan100MB(t *testing.T) {
 			// A new process has no freed memory left that would hide the file's.
 			server.Stop()
 			require.NoError(t, server.Start(t.Context()))
-			eventually(t, "the API answers", func() bool { return api.Call(t.Context(), "GET", "/api/v1/me", nil, nil) == nil })
+			eventually(
+				t,
+				"the API answers",
+				func() bool { return api.Call(t.Context(), "GET", "/api/v1/me", nil, nil) == nil },
+			)
 			pid := server.PID()
 			if !race {
 				limit := statusBytes(t, pid, "VmData") + hardCap

@@ -36,7 +36,8 @@ func TestWritesHoldAfterTheDatabaseHasLostCommits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newStack(t)
 			w.rough = true
-			e, redis := w.join("edge"), w.redis()
+			e := w.join("edge")
+			redis := w.redis()
 			links := w.createMany(5)
 			w.heat(links[:3]...)
 			rewind, err := w.MySQL.Snapshot()
@@ -120,7 +121,13 @@ func checkDumpLoad(t *testing.T, dropsLinksFirst bool) {
 		out, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", out)
 	}
-	dump, err := client("mariadb-dump", "--single-transaction", "--compact", "--add-drop-table", "--skip-extended-insert").Output()
+	dump, err := client(
+		"mariadb-dump",
+		"--single-transaction",
+		"--compact",
+		"--add-drop-table",
+		"--skip-extended-insert",
+	).Output()
 	require.NoError(t, err)
 
 	w.create("https://example.com/after-the-dump")
@@ -153,7 +160,8 @@ func checkDumpLoad(t *testing.T, dropsLinksFirst bool) {
 func TestAnEdgeAnswers503ForARestrictionThatItDoesNotKnow(t *testing.T) {
 	w := newStack(t)
 	w.rough = true
-	l, redis := w.create("https://example.com/secret"), w.redis()
+	l := w.create("https://example.com/secret")
+	redis := w.redis()
 	w.awaitInRedis(redis, l)
 	w.control.Stop()
 	w.exec(w.MySQL, `UPDATE links SET behaviour = '{"only_for":"staff"}'`)

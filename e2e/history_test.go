@@ -99,19 +99,31 @@ func (tr *trial) run(fn func(ctx context.Context)) {
 
 func (tr *trial) change(r *rand.Rand, s *subject) error {
 	url := fmt.Sprintf("https://example.com/%d/%s", r.Uint64(), strings.Repeat("x", 4000))
-	method, path, in, answer := "PATCH", "/"+s.id, fields{"url": url}, url
+	method := "PATCH"
+	path := "/" + s.id
+	in := fields{"url": url}
+	answer := url
 	switch roll := r.IntN(10); {
 	case s.id == "":
-		method, path, in["code"] = "POST", "", s.code
+		method = "POST"
+		path = ""
+		in["code"] = s.code
 	case s.disabled:
 		if _, err := tr.control.Link(tr.Context(), method, path, in); err != nil {
 			return err
 		}
-		method, path, in = "POST", path+"/enable", nil
+		method = "POST"
+		path = path + "/enable"
+		in = nil
 	case roll < 3:
-		method, path, in, answer = "POST", path+"/disable", fields{}, "410"
+		method = "POST"
+		path = path + "/disable"
+		in = fields{}
+		answer = "410"
 	case roll == 3:
-		method, in, answer = "DELETE", nil, "404"
+		method = "DELETE"
+		in = nil
+		answer = "404"
 	}
 	version := s.announce(answer)
 	l, err := tr.control.Link(tr.Context(), method, path, in)
@@ -138,7 +150,14 @@ func (tr *trial) check(s *subject, e *edge) error {
 		return err
 	}
 	if answer := answerOf(r); !s.allows(answer, since) {
-		return fmt.Errorf("/%s on %s: the tier %q says %.50s, after version %d was confirmed", s.code, e.Name, r.Tier(), answer, since)
+		return fmt.Errorf(
+			"/%s on %s: the tier %q says %.50s, after version %d was confirmed",
+			s.code,
+			e.Name,
+			r.Tier(),
+			answer,
+			since,
+		)
 	}
 	tr.mu.Lock()
 	defer tr.mu.Unlock()

@@ -37,10 +37,17 @@ func TestAnImportThatIsKilledHalfwayIsFinishedWithNothingTwice(t *testing.T) {
 	})
 	lock, err := db.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	_, err = lock.ExecContext(t.Context(), `SELECT 1 FROM bulk_parts WHERE job_id = ? AND shelf = 'outcomes' AND part = 2 FOR UPDATE`, w.number(`SELECT id FROM bulk_jobs`))
+	_, err = lock.ExecContext(
+		t.Context(),
+		`SELECT 1 FROM bulk_parts WHERE job_id = ? AND shelf = 'outcomes' AND part = 2 FOR UPDATE`,
+		w.number(`SELECT id FROM bulk_jobs`),
+	)
 	require.NoError(t, err)
 	w.eventually("the third step is stuck", func() bool {
-		return made() == n/2 && w.number(`SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'REPLACE INTO bulk_parts%'`) > 0
+		return made() == n/2 &&
+			w.number(
+				`SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'REPLACE INTO bulk_parts%'`,
+			) > 0
 	})
 	w.control.Kill()
 	assert.Equal(t, 6, <-exit)
@@ -51,7 +58,11 @@ func TestAnImportThatIsKilledHalfwayIsFinishedWithNothingTwice(t *testing.T) {
 	w.start(w.control.Process)
 	sh.runConfirmed("import", "sms.csv", "--tag=sms")
 	assert.Equal(t, n, made())
-	assert.Equal(t, before, w.number(fmt.Sprintf(`SELECT SUM(CRC32(code)) FROM (SELECT code FROM links ORDER BY id LIMIT %d) l`, n/2+1)))
+	assert.Equal(
+		t,
+		before,
+		w.number(fmt.Sprintf(`SELECT SUM(CRC32(code)) FROM (SELECT code FROM links ORDER BY id LIMIT %d) l`, n/2+1)),
+	)
 	result, err := os.ReadFile(filepath.Join(w.Dir, "sms-links.csv"))
 	require.NoError(t, err)
 	rows, err := csv.NewReader(strings.NewReader(string(result))).ReadAll()
@@ -80,7 +91,10 @@ func TestACampaignIsRunFromTheCommandLine(t *testing.T) {
 	_, site, api := serve(t, bed, "server", "--domain=sho.rt", "--admin-key="+bed.Secret)
 	sh := shell{T: t, dir: bed.Dir, env: []string{"EDGELINK_URL=" + api.URL, "EDGELINK_KEY=" + bed.Secret}}
 	path := filepath.Join(bed.Dir, "名单.csv")
-	require.NoError(t, os.WriteFile(path, []byte("手机,页面,短码\n1,example.com/wrong?u=1,a\n2,example.com/wrong?u=2,\n3,wrong,\n"), 0o600))
+	require.NoError(
+		t,
+		os.WriteFile(path, []byte("手机,页面,短码\n1,example.com/wrong?u=1,a\n2,example.com/wrong?u=2,\n3,wrong,\n"), 0o600),
+	)
 	expect := func(want int, inOutput string, args ...string) {
 		t.Helper()
 		out, complaint, code := sh.try(args...)
@@ -100,7 +114,11 @@ func TestACampaignIsRunFromTheCommandLine(t *testing.T) {
 	r, err := site.Visit(t.Context(), "a", "User-Agent", iPhone)
 	require.NoError(t, err)
 	assert.Equal(t, "https://example.com/right?u=1", r.Location())
-	eventually(t, "the click shows", func() bool { return strings.Contains(sh.run("imports", "show", "名单.csv", "--json"), `"clicked":1`) })
+	eventually(
+		t,
+		"the click shows",
+		func() bool { return strings.Contains(sh.run("imports", "show", "名单.csv", "--json"), `"clicked":1`) },
+	)
 	expect(0, "1,example.com/wrong?u=1,a,https://sho.rt/a,1,2", "imports", "result", "名单.csv", "-o", "-")
 	expect(0, "1 of 2 rows (50.0%)", "imports", "result", "名单.csv", "-o", "clicks.xlsx")
 

@@ -29,9 +29,16 @@ func TestALimitHoldsExactlyForACrowdOnTwoEdges(t *testing.T) {
 	assert.Equal(t, map[int]int{302: 100, 410: 9900}, statuses)
 	w.counted(l, 100)
 	assert.Equal(t, "used_up", w.send("GET", "/"+l.ID, nil).State)
-	w.eventually("lists have it as used up", func() bool { return len(w.call("GET", "/links?state=used_up", nil)["links"].([]any)) == 1 })
+	w.eventually(
+		"lists have it as used up",
+		func() bool { return len(w.call("GET", "/links?state=used_up", nil)["links"].([]any)) == 1 },
+	)
 
-	assert.Equal(t, int64(2), w.write("PATCH", "/"+l.ID, fields{"max_clicks": 102, "fallback_url": "https://example.com/late"}).ClicksLeft)
+	assert.Equal(
+		t,
+		int64(2),
+		w.write("PATCH", "/"+l.ID, fields{"max_clicks": 102, "fallback_url": "https://example.com/late"}).ClicksLeft,
+	)
 	w.expect(l.Code, 302, secret, "User-Agent", iPhone)
 	w.expect(l.Code, 302, "https://example.com/late", "User-Agent", iPhone)
 }
@@ -54,7 +61,12 @@ func TestBotsSpendNothingAndAnUnreachableCountIsA503(t *testing.T) {
 	}
 
 	l := w.write("POST", "", fields{"url": secret, "max_clicks": 10})
-	assert.Equal(t, secret, w.request("POST", w.edges[0].URL+"/"+l.Code, "open=yes", "User-Agent", "AnUnknownApp/1").Location(), "by the page's button")
+	assert.Equal(
+		t,
+		secret,
+		w.request("POST", w.edges[0].URL+"/"+l.Code, "open=yes", "User-Agent", "AnUnknownApp/1").Location(),
+		"by the page's button",
+	)
 	w.expect(l.Code, 302, secret, "User-Agent", iPhone)
 	for _, p := range []*testbed.Process{w.MySQL.Process, w.control.Process, w.NATS.Process} {
 		p.Stop()

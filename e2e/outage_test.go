@@ -28,7 +28,12 @@ func TestAnEdgeOutlivesItsOrigin(t *testing.T) {
 	w := newWorld(t)
 	w.rough = true
 	links := w.createMany(6)
-	hot, spam, edited, deleted, seen, unseen := links[0], links[1], links[2], links[3], links[4], links[5]
+	hot := links[0]
+	spam := links[1]
+	edited := links[2]
+	deleted := links[3]
+	seen := links[4]
+	unseen := links[5]
 	require.NoError(t, w.control.Call(t.Context(), "POST", "/api/v1/domains", fields{"domain": "go.example"}, nil))
 	twin := w.write("POST", "", fields{"url": "https://example.com/twin", "domain": "go.example", "code": hot.Code})
 	w.heat(hot, spam, edited, deleted, twin)
@@ -73,7 +78,9 @@ func TestAnEdgeOutlivesItsOrigin(t *testing.T) {
 func TestNginxOutlivesItsAgentAndIsAdopted(t *testing.T) {
 	w := newWorld(t)
 	w.rough = true
-	e, l, cold := w.edges[0], w.create("https://example.com/hot"), w.create("https://example.com/cold")
+	e := w.edges[0]
+	l := w.create("https://example.com/hot")
+	cold := w.create("https://example.com/cold")
 	w.heat(l)
 	pid := e.NginxPID()
 
@@ -111,7 +118,8 @@ func TestAnEdgeThatIsStaleForTooLongStopsServing(t *testing.T) {
 	w.rough = true
 	l := w.create("https://example.com/")
 	w.heat(l)
-	cutOff, orphan := w.edges[0], w.edges[1]
+	cutOff := w.edges[0]
+	orphan := w.edges[1]
 
 	orphan.Kill()
 	w.eventually("nginx gives up by itself", func() bool { return w.visit(orphan, l.Code).Status == 503 })
@@ -171,14 +179,17 @@ func TestAnEdgeThatCannotFollowOnStartsAfresh(t *testing.T) {
 
 func TestADiskThatTakesNoWritesCostsTheSavedSetAndNoPromise(t *testing.T) {
 	w := newWorld(t)
-	e, l := w.edges[0], w.create("https://example.com/")
+	e := w.edges[0]
+	l := w.create("https://example.com/")
 	w.heat(l)
 	saved := filepath.Join(e.Data, "hot-set")
 	require.FileExists(t, saved)
 
 	// The agent may not grow any file, as on a full disk.
 	e.Stop()
-	e.Command = append([]string{"sh", "-c", `ulimit -S -f 0 && exec "$@" >/dev/null 2>&1`, "sh"}, append(e.Command, "--nginx=false")...)
+	e.Command = append(
+		[]string{"sh", "-c", `ulimit -S -f 0 && exec "$@" >/dev/null 2>&1`, "sh"},
+		append(e.Command, "--nginx=false")...)
 	w.start(e.Process)
 	w.expect(l.Code, 302, l.URL)
 	w.write("POST", "/"+l.ID+"/disable", nil)
@@ -188,7 +199,8 @@ func TestADiskThatTakesNoWritesCostsTheSavedSetAndNoPromise(t *testing.T) {
 
 func TestADamagedHotSetIsNotServed(t *testing.T) {
 	w := newWorld(t)
-	e, l := w.edges[0], w.create("https://example.com/good")
+	e := w.edges[0]
+	l := w.create("https://example.com/good")
 	w.heat(l)
 	e.Stop()
 	saved := filepath.Join(e.Data, "hot-set")
@@ -203,7 +215,8 @@ func TestADamagedHotSetIsNotServed(t *testing.T) {
 
 func TestStoppingFinishesTheRequestsUnderWay(t *testing.T) {
 	w := newWorld(t, "--redis=")
-	e, links := w.edges[0], w.createMany(8)
+	e := w.edges[0]
+	links := w.createMany(8)
 
 	// Each request waits at the database, while the edge is told to stop.
 	before := w.status(e).DBLookups
@@ -220,7 +233,10 @@ func TestStoppingFinishesTheRequestsUnderWay(t *testing.T) {
 	}
 	w.eventually("all are waiting", func() bool { return w.status(e).DBLookups == before+int64(len(links)) })
 	e.Signal(syscall.SIGTERM)
-	w.eventually("the port is closed", func() bool { return testbed.Accepts(strings.TrimPrefix(e.URL, "http://"))(t.Context()) != nil })
+	w.eventually(
+		"the port is closed",
+		func() bool { return testbed.Accepts(strings.TrimPrefix(e.URL, "http://"))(t.Context()) != nil },
+	)
 	w.MySQL.Thaw()
 
 	var failures error

@@ -47,20 +47,25 @@ func (r *rush) arrive(n int) {
 
 func TestAnOverloadedEdgeRefusesFirstVisitsAndServesTheRest(t *testing.T) {
 	w := newRush(t)
-	e, hot := w.edge, w.create("https://example.com/hot")
+	e := w.edge
+	hot := w.create("https://example.com/hot")
 	w.heat(hot)
 
 	e.Freeze()
 	w.arrive(64)
 	w.eventually("nginx refuses a first visit", func() bool { w.arrive(2); return w.refused.Load() != nil })
 	assert.Equal(t, "hot", w.visit(e, hot.Code).Tier())
-	again, retried := *w.refused.Load(), make(chan testbed.Reply, 1)
+	again := *w.refused.Load()
+	retried := make(chan testbed.Reply, 1)
 	go func() { r, _ := e.Visit(w.Context(), again.Code); retried <- r }()
 	e.Thaw()
 
 	require.NoError(t, w.visitors.Wait(), "those who were let in are redirected")
 	assert.Equal(t, again.URL, (<-retried).Location(), "and so is one who tries again")
-	w.eventually("the refusals are counted", func() bool { return w.metric(e.AdminURL, `requests_total{status="503",tier="refused"}`) > 0 })
+	w.eventually(
+		"the refusals are counted",
+		func() bool { return w.metric(e.AdminURL, `requests_total{status="503",tier="refused"}`) > 0 },
+	)
 	w.visitAll(e, 500, 404, func(i int) string { return fmt.Sprint("x_", i) })
 }
 

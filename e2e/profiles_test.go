@@ -16,7 +16,10 @@ import (
 
 func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 	atlas := filepath.Join(t.TempDir(), "places.mmdb")
-	require.NoError(t, testbed.WriteAtlas(atlas, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}))
+	require.NoError(
+		t,
+		testbed.WriteAtlas(atlas, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}),
+	)
 	w := newStack(t)
 	wary := []*edge{w.join("nginx", "--geoip="+atlas), w.join("plain", "--geoip="+atlas, "--nginx=false")}
 	trusting := w.join("trusting", "--geoip="+atlas, "--trusted-proxy=127.0.0.1")
@@ -33,11 +36,17 @@ func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 		set := func(cdn fields) { w.call("PATCH", "/domains/"+host, fields{"cdn": cdn}) }
 		create := func() testbed.Link { return w.write("POST", "", fields{"url": secret, "domain": host}) }
 		visit := func(e *edge, l testbed.Link, headers ...string) testbed.Reply {
-			return w.visit(e, l.Code, append([]string{"Host", host, "User-Agent", weChat, want.client, "81.2.69.142"}, headers...)...)
+			return w.visit(
+				e,
+				l.Code,
+				append([]string{"Host", host, "User-Agent", weChat, want.client, "81.2.69.142"}, headers...)...)
 		}
 
 		set(fields{"provider": provider})
-		forged, believed, vouched, hot := create(), create(), create(), w.write("POST", "", fields{"url": secret, "domain": host, "code": "a活动"})
+		forged := create()
+		believed := create()
+		vouched := create()
+		hot := w.write("POST", "", fields{"url": secret, "domain": host, "code": "a活动"})
 		hot.Code = url.PathEscape(hot.Code)
 		for _, e := range wary {
 			visit(e, forged, "CF-IPCountry", "CN", "X-Country-Code", "CN")
@@ -66,10 +75,23 @@ func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 			})
 			assert.Regexp(t, "^"+want.caching+"$", caching(r), "%s on %s", provider, e.Name)
 			spelt := visit(e, testbed.Link{Code: "%61" + hot.Code[1:]}, "X-Edgelink-Secret", originSecret)
-			assert.Equal(t, []any{302, "private, no-store||||"}, []any{spelt.Status, caching(spelt)}, "another spelling, on %s", e.Name)
+			assert.Equal(
+				t,
+				[]any{302, "private, no-store||||"},
+				[]any{spelt.Status, caching(spelt)},
+				"another spelling, on %s",
+				e.Name,
+			)
 			assert.Equal(t, 302, visit(e, hot, "X-Edgelink-Secret", "the-one-before-this").Status)
 			for _, refused := range []testbed.Reply{visit(e, hot), visit(e, hot, "X-Edgelink-Secret", originSecret+"x")} {
-				assert.Equal(t, []any{403, "private, no-store||||"}, []any{refused.Status, caching(refused)}, "%s on %s", provider, e.Name)
+				assert.Equal(
+					t,
+					[]any{403, "private, no-store||||"},
+					[]any{refused.Status, caching(refused)},
+					"%s on %s",
+					provider,
+					e.Name,
+				)
 			}
 			assert.Equal(t, 200, w.visit(e, "-/ready", "Host", host).Status, "a load balancer has no secret")
 		}

@@ -17,8 +17,18 @@ import (
 
 // serve starts the all-in-one server, and waits for its greeting.
 func serve(t *testing.T, bed *testbed.Bed, name string, flags ...string) (*testbed.Process, testbed.Site, testbed.API) {
-	listen, admin := testbed.FreeAddr(), testbed.FreeAddr()
-	command := []string{filepath.Join(bin, "edgelink"), "serve", "--data", "my data?", "--listen", listen, "--admin-listen", admin}
+	listen := testbed.FreeAddr()
+	admin := testbed.FreeAddr()
+	command := []string{
+		filepath.Join(bin, "edgelink"),
+		"serve",
+		"--data",
+		"my data?",
+		"--listen",
+		listen,
+		"--admin-listen",
+		admin,
+	}
 	p := bed.Add(name, append(command, flags...), testbed.Answers("http://"+listen+"/-/health"))
 	require.NoError(t, p.Start(t.Context()))
 	eventually(t, "it has greeted", func() bool { return strings.Contains(p.Log(), "curl ") })
@@ -32,7 +42,8 @@ func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
 	key := regexp.MustCompile(`el_\w+`).FindString(first.Log())
 	require.NotEmpty(t, key)
 
-	out, err := exec.CommandContext(t.Context(), "sh", "-c", regexp.MustCompile(`curl .*`).FindString(first.Log())+" --noproxy '*'").Output()
+	out, err := exec.CommandContext(t.Context(), "sh", "-c", regexp.MustCompile(`curl .*`).FindString(first.Log())+" --noproxy '*'").
+		Output()
 	require.NoError(t, err)
 	var l testbed.Link
 	require.NoError(t, json.Unmarshal(out, &l), "%s", out)
@@ -58,7 +69,9 @@ func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
 	assert.Equal(t, "nginx", r.Header.Get("Server"))
 	eventually(t, "the metrics have both sides", func() bool {
 		r, err := testbed.Send(t.Context(), "GET", api.URL+"/metrics", nil, "Authorization", "Bearer "+key)
-		return err == nil && regexp.MustCompile(`(?s)edgelink_edge_live.*edgelink_requests_total\{status="302",tier="db"\} 1`).MatchString(r.Body)
+		return err == nil &&
+			regexp.MustCompile(`(?s)edgelink_edge_live.*edgelink_requests_total\{status="302",tier="db"\} 1`).
+				MatchString(r.Body)
 	})
 }
 
@@ -76,8 +89,14 @@ func TestServeOpensItsNATSServerToOtherEdges(t *testing.T) {
 	site := testbed.Site{URL: "http://" + testbed.FreeAddr()}
 	other := bed.Add("other", []string{filepath.Join(bin, "edgelink-edge")}, testbed.Answers(site.URL+"/-/health"))
 	other.Env = []string{
-		"EDGELINK_DATA=" + filepath.Join(bed.Dir, strings.Repeat("deep", 30)), "EDGELINK_LISTEN=" + strings.TrimPrefix(site.URL, "http://"),
-		"EDGELINK_NGINX=true", "EDGELINK_NGINX_WORKERS=1", "EDGELINK_MYSQL=" + mysql.ReadOnlyDSN("edgelink"),
+		"EDGELINK_DATA=" + filepath.Join(
+			bed.Dir,
+			strings.Repeat("deep", 30),
+		),
+		"EDGELINK_LISTEN=" + strings.TrimPrefix(site.URL, "http://"),
+		"EDGELINK_NGINX=true",
+		"EDGELINK_NGINX_WORKERS=1",
+		"EDGELINK_MYSQL=" + mysql.ReadOnlyDSN("edgelink"),
 		"EDGELINK_NATS=nats://edgelink:wrong@" + nats,
 	}
 	require.NoError(t, other.Launch())
@@ -99,7 +118,17 @@ func TestServeOutlivesItsDatabaseThroughARestart(t *testing.T) {
 	bed := openBed(t)
 	mysql, err := bed.StartMySQL(t.Context())
 	require.NoError(t, err)
-	p, site, api := serve(t, bed, "all", "--mysql", mysql.DSN("edgelink"), "--admin-key", bed.Secret, "--nginx", "--debug-headers")
+	p, site, api := serve(
+		t,
+		bed,
+		"all",
+		"--mysql",
+		mysql.DSN("edgelink"),
+		"--admin-key",
+		bed.Secret,
+		"--nginx",
+		"--debug-headers",
+	)
 	api.Key = bed.Secret
 	l, err := api.Link(t.Context(), "POST", "", fields{"url": "https://example.com/"})
 	require.NoError(t, err)
@@ -146,7 +175,14 @@ func TestBadSettingsAreNamedWithoutTheirSecrets(t *testing.T) {
 		"by the minute for at least 2 hours":    {"--minute-retention=1h"},
 		"is running in busy":                    {"--data=busy"},
 	} {
-		command := []string{filepath.Join(bin, "edgelink"), "serve", "--listen", testbed.FreeAddr(), "--admin-listen", testbed.FreeAddr()}
+		command := []string{
+			filepath.Join(bin, "edgelink"),
+			"serve",
+			"--listen",
+			testbed.FreeAddr(),
+			"--admin-listen",
+			testbed.FreeAddr(),
+		}
 		p := bed.Add("failing", append(command, flags...), nil)
 		require.NoError(t, p.Launch())
 		assert.Equal(t, 1, p.ExitCode(), want)

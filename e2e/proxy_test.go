@@ -31,7 +31,12 @@ func TestBehindAnUnnamedProxyVisitorsAreToldApartAndNotPunishedTogether(t *testi
 		for range 12 {
 			w.request("POST", e.URL+"/"+locked.Code, "password=wrong", from(1)...)
 		}
-		assert.Equal(t, 303, w.request("POST", e.URL+"/"+locked.Code, "password=open+sesame", from(2)...).Status, e.Name)
+		assert.Equal(
+			t,
+			303,
+			w.request("POST", e.URL+"/"+locked.Code, "password=open+sesame", from(2)...).Status,
+			e.Name,
+		)
 
 		for i := range 20 {
 			assert.Equal(t, 404, w.visit(e, fmt.Sprint("guess", i), from(1)...).Status, e.Name)

@@ -36,7 +36,11 @@ func (w *world) awaitSilent(name string) {
 func TestAHotLinkIsDeadOnBothEdgesWhenTheCallReturns(t *testing.T) {
 	w := newWorld(t)
 	l := w.send("POST", "", fields{"url": "https://example.com/spam"})
-	require.Equal(t, testbed.Receipt{Seq: l.Receipt.Seq, Status: "confirmed", Pending: []string{}, Unreachable: []string{}}, l.Receipt)
+	require.Equal(
+		t,
+		testbed.Receipt{Seq: l.Receipt.Seq, Status: "confirmed", Pending: []string{}, Unreachable: []string{}},
+		l.Receipt,
+	)
 	assert.Regexp(t, `^https://sho\.rt/[0-9A-Za-z]{6}$`, l.ShortURL)
 	w.heat(l)
 
@@ -63,7 +67,11 @@ func TestAFrozenEdgeIsNamedUntilItCatchesUp(t *testing.T) {
 
 	w.awaitSilent("edge-2")
 	w.restartControl() // the register is in the database
-	assert.Equal(t, testbed.Receipt{Seq: r.Seq, Status: "partial", Pending: []string{}, Unreachable: []string{"edge-2"}}, w.receipt(r.Seq))
+	assert.Equal(
+		t,
+		testbed.Receipt{Seq: r.Seq, Status: "partial", Pending: []string{}, Unreachable: []string{"edge-2"}},
+		w.receipt(r.Seq),
+	)
 	assert.Equal(t, "confirmed", w.receipt(l.Receipt.Seq).Status)
 	assert.Equal(t, int64(1), w.register()[1].Lag)
 
@@ -139,7 +147,11 @@ func TestAStoppedEdgeStaysRegisteredUnlessItIsEphemeralOrRemoved(t *testing.T) {
 	w.edges[1].Stop()
 	w.awaitSilent("edge-2")
 	r := w.send("POST", "/"+l.ID+"/disable", nil).Receipt
-	assert.Equal(t, testbed.Receipt{Seq: r.Seq, Status: "partial", Pending: []string{}, Unreachable: []string{"edge-2"}}, r)
+	assert.Equal(
+		t,
+		testbed.Receipt{Seq: r.Seq, Status: "partial", Pending: []string{}, Unreachable: []string{"edge-2"}},
+		r,
+	)
 	require.NoError(t, remove())
 	assert.Equal(t, "confirmed", w.receipt(r.Seq).Status)
 
@@ -152,7 +164,8 @@ func TestAStoppedEdgeStaysRegisteredUnlessItIsEphemeralOrRemoved(t *testing.T) {
 
 func TestAnEdgeThatIsOffTheRegisterStopsAnswering(t *testing.T) {
 	w := newWorld(t)
-	e, l := w.edges[1], w.create("https://example.com/")
+	e := w.edges[1]
+	l := w.create("https://example.com/")
 	w.heat(l)
 	e.Stop()
 	e.Env = append(e.Env, "EDGELINK_NATS=nats://edgelink:outdated@"+w.NATS.Addr)
@@ -173,7 +186,10 @@ func TestANewEdgeServesNothingUntilItIsRegistered(t *testing.T) {
 	e, err := w.AddEdge("late", testbed.FreeAddr())
 	require.NoError(t, err)
 	require.NoError(t, e.Launch())
-	w.eventually("it says what it waits for", func() bool { return strings.Contains(e.Log(), "has registered this edge") })
+	w.eventually(
+		"it says what it waits for",
+		func() bool { return strings.Contains(e.Log(), "has registered this edge") },
+	)
 	assert.Equal(t, 503, w.visit(e, l.Code).Status)
 	assert.Equal(t, 503, w.visit(e, "-/health").Status)
 
@@ -189,12 +205,19 @@ func TestControlPlanesShareOneLogAndTakeOverEachOthersJobs(t *testing.T) {
 
 	links := make([]testbed.Link, 600)
 	w.inParallel(len(links), 16, func(i int) (err error) {
-		links[i], err = []*testbed.Control{w.control, second}[i%2].Link(t.Context(), "POST", "", fields{"url": "https://example.com/"})
+		links[i], err = []*testbed.Control{w.control, second}[i%2].Link(
+			t.Context(),
+			"POST",
+			"",
+			fields{"url": "https://example.com/"},
+		)
 		return err
 	})
-	codes, seqs := map[string]bool{}, map[string]bool{}
+	codes := map[string]bool{}
+	seqs := map[string]bool{}
 	for _, l := range links {
-		codes[l.Code], seqs[l.ID] = true, true
+		codes[l.Code] = true
+		seqs[l.ID] = true
 		w.awaitConfirmed(l.Receipt)
 		w.expect(l.Code, 302, l.URL)
 	}

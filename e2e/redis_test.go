@@ -14,7 +14,11 @@ func TestRedisComingBackWithOldValuesMisleadsNoEdge(t *testing.T) {
 	w := newWorld(t)
 	client := w.redis()
 	links := w.createMany(5)
-	edited, disabled, deleted, revived, untouched := links[0], links[1], links[2], links[3], links[4]
+	edited := links[0]
+	disabled := links[1]
+	deleted := links[2]
+	revived := links[3]
+	untouched := links[4]
 	revived = w.write("POST", "", fields{"url": revived.URL, "code": "revived"})
 	w.write("DELETE", "/"+revived.ID, nil)
 	w.awaitInRedis(client, w.create("https://example.com/marker"))
@@ -95,7 +99,8 @@ func TestWritesSucceedWhileRedisIsDownAndRedisCatchesUp(t *testing.T) {
 
 func TestAHungRedisIsLeftAlone(t *testing.T) {
 	w := newWorld(t)
-	e, links := w.edges[0], w.createMany(600)
+	e := w.edges[0]
+	links := w.createMany(600)
 	w.Redis.Freeze()
 	w.inParallel(500, 8, func(i int) error {
 		r, err := e.Visit(t.Context(), links[i].Code)

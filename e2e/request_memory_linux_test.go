@@ -43,17 +43,41 @@ func costlyAPIRequests() []costlyRequest {
 		{"empty links", "POST", batches, batch("{}", 5<<20), 422},
 		{"empty rules", "POST", batches, batch(rules("{}", 5000), 1000), 413},
 		{"as many rules as fit", "POST", batches, batch(rules(`{"os":"ios","url":"a.example"}`, 11), 1000), 200},
-		{"as many choices as fit", "POST", batches, batch(rules(`{"url":"a.example","region":`+list(`"a"`, 240)+`}`, 1), 1000), 200},
+		{
+			"as many choices as fit",
+			"POST",
+			batches,
+			batch(rules(`{"url":"a.example","region":`+list(`"a"`, 240)+`}`, 1), 1000),
+			200,
+		},
 		{"long links that are refused", "POST", batches, batch(`{"url":`+text("a", 8200)+`}`, 1000), 200},
-		{"as many patterns as fit", "POST", "/api/v1/lists/block/add", `{"patterns":` + list(text("a.", 1_000_000), 8) + `}`, 422},
+		{
+			"as many patterns as fit",
+			"POST",
+			"/api/v1/lists/block/add",
+			`{"patterns":` + list(text("a.", 1_000_000), 8) + `}`,
+			422,
+		},
 		{"empty tags", "POST", batches, batch(`{"tags":`+list(`""`, 5<<20)+`}`, 1), 413},
-		{"errors below a long name", "POST", batches, batch(rules(`{"query":{`+text("a", 1<<19)+`:`+list("0", 1<<20)+`}}`, 1), 1), 422},
+		{
+			"errors below a long name",
+			"POST",
+			batches,
+			batch(rules(`{"query":{`+text("a", 1<<19)+`:`+list("0", 1<<20)+`}}`, 1), 1),
+			422,
+		},
 		{"nesting", "POST", batches, strings.Repeat("[", 15<<20), 400},
 		{"numbers for networks", "PUT", "/api/v1/bots", `{"networks":` + list("0", 7<<20) + `}`, 422},
 		{"empty keywords", "PATCH", "/api/v1/policy", `{"keywords":` + list(`""`, 5<<20) + `}`, 413},
 		{"empty patterns", "POST", "/api/v1/lists/block/add", `{"patterns":` + list(`""`, 5<<20) + `}`, 422},
 		{"a long pattern", "POST", "/api/v1/lists/block/add", `{"patterns":[` + text("a.", 7<<20) + `]}`, 413},
-		{"a list for a file", "PUT", "/api/v1/domains/sho.rt/files/a.txt", `{"content":` + list("{}", 5<<20) + `}`, 422},
+		{
+			"a list for a file",
+			"PUT",
+			"/api/v1/domains/sho.rt/files/a.txt",
+			`{"content":` + list("{}", 5<<20) + `}`,
+			422,
+		},
 		{"a list for an address", "POST", "/api/v1/sessions", `{"email":` + list("{}", 80_000) + `}`, 422},
 	}
 }
@@ -71,14 +95,48 @@ func costlyConsoleRequests() []costlyRequest {
 		fmt.Fprintf(&rows, "rules=rules%d&", i)
 	}
 	return []costlyRequest{
-		{"one long rule many times", "POST", create, strings.Repeat("rules=rules0&", 250) + "rules0.country=" + strings.Repeat("a,", 40_000), 422},
-		{"one long condition many times", "POST", create,
-			"step=add+split&rules=rules0&" + strings.Repeat("rules0.has=region&", 9000) + "rules0.region=" + strings.Repeat("a", 900_000), 422},
-		{"a long rule many times in the earlier form", "POST", create,
-			"before=" + strings.Repeat("rules%3Drules0%26", 250) + "rules0.country%3D" + strings.Repeat("a,", 500_000), 413},
+		{
+			"one long rule many times",
+			"POST",
+			create,
+			strings.Repeat("rules=rules0&", 250) + "rules0.country=" + strings.Repeat("a,", 40_000),
+			422,
+		},
+		{
+			"one long condition many times",
+			"POST",
+			create,
+			"step=add+split&rules=rules0&" + strings.Repeat(
+				"rules0.has=region&",
+				9000,
+			) + "rules0.region=" + strings.Repeat(
+				"a",
+				900_000,
+			),
+			422,
+		},
+		{
+			"a long rule many times in the earlier form",
+			"POST",
+			create,
+			"before=" + strings.Repeat(
+				"rules%3Drules0%26",
+				250,
+			) + "rules0.country%3D" + strings.Repeat(
+				"a,",
+				500_000,
+			),
+			413,
+		},
 		{"many rules", "POST", create, rows.String(), 422},
 		{"as many rules as a form holds", "POST", create, fullRows.String() + "step=add+split", 200},
-		{"a title that is escaped when it is shown", "POST", create, "url=a.example&title=" + strings.Repeat(`"`, 1_000_000), 422},
+		{
+			"a title that is escaped when it is shown",
+			"POST",
+			create,
+			"url=a.example&title=" + strings.Repeat(`"`, 1_000_000),
+			422,
+		},
 		{"a long name of a rule", "POST", create, "step=add+split&rules=" + strings.Repeat("<", 1_000_000), 422},
 		{"many tags", "POST", create, "tags=" + strings.Repeat("a,", 500_000), 413},
 		{"many patterns", "POST", "/w/1/abuse/lists?do=add", "pattern=" + strings.Repeat("a\n", 500_000), 413},
@@ -95,7 +153,16 @@ func TestNoRequestAddsMoreThan100MB(t *testing.T) {
 	server, _, api := serve(t, bed, "server", "--domain=sho.rt")
 	api.Key = regexp.MustCompile(`el_\w+`).FindString(server.Log())
 	const email, password = "ana@example.com", "correct horse"
-	require.NoError(t, api.Call(t.Context(), "POST", "/api/v1/users", fields{"email": email, "password": password, "role": "admin"}, nil))
+	require.NoError(
+		t,
+		api.Call(
+			t.Context(),
+			"POST",
+			"/api/v1/users",
+			fields{"email": email, "password": password, "role": "admin"},
+			nil,
+		),
+	)
 	const formType = "application/x-www-form-urlencoded"
 	form := []byte("email=" + email + "&password=" + password)
 	signedIn, err := testbed.Send(t.Context(), "POST", api.URL+"/sign-in?do=sign-in", form, "Content-Type", formType)
@@ -106,7 +173,11 @@ func TestNoRequestAddsMoreThan100MB(t *testing.T) {
 		// A new process has no freed memory left that would hide the request's.
 		server.Kill()
 		require.NoError(t, server.Start(t.Context()))
-		eventually(t, "the API answers", func() bool { return api.Call(t.Context(), "GET", "/api/v1/me", nil, nil) == nil })
+		eventually(
+			t,
+			"the API answers",
+			func() bool { return api.Call(t.Context(), "GET", "/api/v1/me", nil, nil) == nil },
+		)
 		pid := server.PID()
 		if !race {
 			limit := statusBytes(t, pid, "VmData") + hardCap

@@ -10,12 +10,14 @@ import (
 func TestEdgesDropWhatARestoredDatabaseDoesNotHold(t *testing.T) {
 	w := newWorld(t)
 	sh := w.shell().with("EDGELINK_MYSQL=" + w.MySQL.DSN("edgelink"))
-	kept, edited := w.create("https://example.com/kept"), w.create("https://example.com/old")
+	kept := w.create("https://example.com/kept")
+	edited := w.create("https://example.com/old")
 	w.expect(kept.Code, 302, kept.URL)
 	w.counted(kept, 2)
 	sh.run("backup", "backup")
 
-	lost, newer := w.create("https://example.com/lost"), w.write("PATCH", "/"+edited.ID, fields{"url": "https://example.com/new"})
+	lost := w.create("https://example.com/lost")
+	newer := w.write("PATCH", "/"+edited.ID, fields{"url": "https://example.com/new"})
 	w.heat(lost, newer)
 	w.expect(kept.Code, 302, kept.URL)
 	w.counted(kept, 4)

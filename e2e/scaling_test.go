@@ -52,7 +52,13 @@ func TestAnEdgeKeepsToItsBudgetOfConnections(t *testing.T) {
 	w := newStack(t)
 	links := w.createMany(200)
 	// Look-ups that come together share a query. These come one by one, while earlier ones are still on their way.
-	e := w.join("edge", "--nginx=false", "--redis=", "--mysql-connections=4", "--mysql="+w.distantDatabase(50*time.Millisecond))
+	e := w.join(
+		"edge",
+		"--nginx=false",
+		"--redis=",
+		"--mysql-connections=4",
+		"--mysql="+w.distantDatabase(50*time.Millisecond),
+	)
 	arrival := time.Tick(5 * time.Millisecond)
 	w.inParallel(len(links), len(links), func(i int) error {
 		<-arrival
@@ -62,14 +68,20 @@ func TestAnEdgeKeepsToItsBudgetOfConnections(t *testing.T) {
 		}
 		return err
 	})
-	assert.Contains(t, []int{2, 3, 4}, w.number(`SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'edge'`))
+	assert.Contains(
+		t,
+		[]int{2, 3, 4},
+		w.number(`SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'edge'`),
+	)
 }
 
 // distantDatabase returns an edge's DSN, by which each answer comes late.
 func (w *world) distantDatabase(delay time.Duration) string {
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	proxy := toxiproxy.NewProxy(server, "distant", testbed.FreeAddr(), w.MySQL.Addr)
-	_, err := proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": "latency", "attributes": {"latency": %d}}`, delay.Milliseconds())))
+	_, err := proxy.Toxics.AddToxicJson(
+		strings.NewReader(fmt.Sprintf(`{"type": "latency", "attributes": {"latency": %d}}`, delay.Milliseconds())),
+	)
 	require.NoError(w, err)
 	require.NoError(w, proxy.Start())
 	w.Cleanup(proxy.Stop)
@@ -78,12 +90,16 @@ func (w *world) distantDatabase(delay time.Duration) string {
 
 func TestAnEdgePassesOverNewFieldsAndConfirmsNothingOfANewerVersion(t *testing.T) {
 	w := newStack(t)
-	e, l := w.join("older", "--nginx=false"), w.create("https://example.com/")
+	e := w.join("older", "--nginx=false")
+	l := w.create("https://example.com/")
 	// rewritten makes an edit that the edge can only read from the log, as a later release would write it.
 	rewritten := func(url, head string) testbed.Receipt {
 		e.Stop()
 		r := w.send("PATCH", "/"+l.ID, fields{"url": url}).Receipt
-		w.exec(w.MySQL, fmt.Sprintf(`UPDATE changes SET body = REPLACE(body, '{"v":1,', '%s') WHERE seq = %d`, head, r.Seq))
+		w.exec(
+			w.MySQL,
+			fmt.Sprintf(`UPDATE changes SET body = REPLACE(body, '{"v":1,', '%s') WHERE seq = %d`, head, r.Seq),
+		)
 		require.Equal(t, 1, w.number(fmt.Sprintf(`SELECT COUNT(*) FROM changes WHERE body LIKE '%s%%'`, head)))
 		require.NoError(t, e.Launch())
 		return r

@@ -88,7 +88,10 @@ func TestEveryRedirectIsCountedOnceThroughCrashes(t *testing.T) {
 		more()
 		w.start(processes...)
 	}
-	w.eventually("the links are hot", func() bool { return w.status(w.edges[0]).HotLinks+w.status(w.edges[1]).HotLinks == 20 })
+	w.eventually(
+		"the links are hot",
+		func() bool { return w.status(w.edges[0]).HotLinks+w.status(w.edges[1]).HotLinks == 20 },
+	)
 
 	crash(w.edges[0].Process)
 	crash(w.control.Process)
@@ -112,7 +115,10 @@ func TestEveryRedirectIsCountedOnceThroughCrashes(t *testing.T) {
 	second.Thaw()
 	w.eventually("the logs have rotated", func() bool {
 		for _, e := range w.edges {
-			if current, err := os.Readlink(filepath.Join(e.Data, "spool", "current")); err != nil || strings.HasSuffix(current, ".0000000.log") {
+			if current, err := os.Readlink(
+				filepath.Join(e.Data, "spool", "current"),
+			); err != nil ||
+				strings.HasSuffix(current, ".0000000.log") {
 				return false
 			}
 		}
@@ -135,14 +141,22 @@ func TestEveryRedirectIsCountedOnceThroughCrashes(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, crowd.all.Load(), all.Clicks)
 	assert.Equal(t, int(crowd.all.Load()), w.number(`SELECT SUM(clicks) FROM link_totals`))
-	assert.Equal(t, []int{5, 0}, []int{w.number(`SELECT COUNT(*) FROM click_logs`), w.number(`SELECT COUNT(*) FROM click_logs WHERE applied LIKE '%},{%'`)},
-		"what is kept of finished files is one range for each start of an agent")
+	assert.Equal(
+		t,
+		[]int{5, 0},
+		[]int{
+			w.number(`SELECT COUNT(*) FROM click_logs`),
+			w.number(`SELECT COUNT(*) FROM click_logs WHERE applied LIKE '%},{%'`),
+		},
+		"what is kept of finished files is one range for each start of an agent",
+	)
 }
 
 func TestAFullSpoolDropsItsOldestClicksAndCountsThem(t *testing.T) {
 	w := newStack(t)
 	e := w.join("edge", "--spool-mb=2")
-	early, late := w.create("https://example.com/"+strings.Repeat("x", 1000)), w.create("https://example.com/")
+	early := w.create("https://example.com/" + strings.Repeat("x", 1000))
+	late := w.create("https://example.com/")
 	w.NATS.Stop()
 	before := w.status(e).LogLines
 	const rounds, visits = 20, 200 // over four megabytes
@@ -172,10 +186,18 @@ func TestRedirectsGoOnWhenTheLogCannotBeWritten(t *testing.T) {
 	l := w.create("https://example.com/" + strings.Repeat("x", 1000))
 	for _, nginx := range []bool{true, false} {
 		// No file may grow past 64 KiB, and writes past that fail as on a full disk.
-		e, err := w.AddEdge(fmt.Sprint("nginx-", nginx), testbed.FreeAddr(), fmt.Sprint("--nginx=", nginx), "--nginx-workers=1")
+		e, err := w.AddEdge(
+			fmt.Sprint("nginx-", nginx),
+			testbed.FreeAddr(),
+			fmt.Sprint("--nginx=", nginx),
+			"--nginx-workers=1",
+		)
 		require.NoError(t, err)
 		unlimited := e.Command
-		e.Command = slices.Concat([]string{"sh", "-c", `trap '' XFSZ && ulimit -S -f 128 && exec "$@"`, "sh"}, unlimited)
+		e.Command = slices.Concat(
+			[]string{"sh", "-c", `trap '' XFSZ && ulimit -S -f 128 && exec "$@"`, "sh"},
+			unlimited,
+		)
 		w.start(e.Process)
 		before := w.send("GET", "/"+l.ID, nil).Bots
 		w.visitAll(e, 500, 302, func(int) string { return l.Code })
@@ -191,7 +213,8 @@ func TestRedirectsGoOnWhenTheLogCannotBeWritten(t *testing.T) {
 
 func TestABadLineIsSkippedAndCounted(t *testing.T) {
 	w := newStack(t)
-	e, l := w.join("edge"), w.create("https://example.com/")
+	e := w.join("edge")
+	l := w.create("https://example.com/")
 	log, err := os.OpenFile(filepath.Join(e.Data, "spool", "current"), os.O_WRONLY|os.O_APPEND, 0)
 	require.NoError(t, err)
 	_, err = log.WriteString("1\t1700000000.000\t302\t" + l.ID + ":1/" + l.Code + "\thttps://exa\n\x00\x00\x00\n")
@@ -204,7 +227,9 @@ func TestABadLineIsSkippedAndCounted(t *testing.T) {
 
 func TestAStoppingEdgeShipsWhatItHolds(t *testing.T) {
 	w := newStack(t)
-	lasting, ephemeral, l := w.join("lasting"), w.join("ephemeral", "--ephemeral"), w.create("https://example.com/")
+	lasting := w.join("lasting")
+	ephemeral := w.join("ephemeral", "--ephemeral")
+	l := w.create("https://example.com/")
 	w.visitAll(lasting, 50, 302, func(int) string { return l.Code })
 	lasting.Stop()
 	w.counted(l, 50)

@@ -38,7 +38,8 @@ func TestHostsCodesAndAgentsAsTheyReallyCome(t *testing.T) {
 
 func TestTwoReportsFromOneAddressAreBothKeptAndCountOnce(t *testing.T) {
 	w := newStack(t)
-	e, l := w.join("edge"), w.create("https://example.com/")
+	e := w.join("edge")
+	l := w.create("https://example.com/")
 	for _, details := range []string{"The first", "The second", "The second"} {
 		report := url.Values{"link": {l.ShortURL}, "category": {"spam"}, "details": {details}}
 		require.Equal(t, 200, w.post(e, "/-/report", report.Encode()).Status)
@@ -49,7 +50,8 @@ func TestTwoReportsFromOneAddressAreBothKeptAndCountOnce(t *testing.T) {
 
 func TestAQRCodeKeepsItsQuery(t *testing.T) {
 	w := newStack(t)
-	l, file := w.create("https://example.com/"), filepath.Join(t.TempDir(), "poster.png")
+	l := w.create("https://example.com/")
+	file := filepath.Join(t.TempDir(), "poster.png")
 	w.shell().run("qr", "sho.rt/"+l.Code+"?channel=poster", "-o", file)
 	text, err := exec.CommandContext(t.Context(), "zbarimg", "--quiet", "--raw", file).Output()
 	require.NoError(t, err)

@@ -29,7 +29,8 @@ func (w *world) visitAll(e *edge, n, status int, code func(i int) string) {
 
 // redisReads asks Redis itself how many links it has been asked for.
 func (w *world) redisReads(client *redis.Client) int {
-	m := regexp.MustCompile(`cmdstat_getex:calls=(\d+)`).FindStringSubmatch(client.Info(w.Context(), "commandstats").Val())
+	m := regexp.MustCompile(`cmdstat_getex:calls=(\d+)`).
+		FindStringSubmatch(client.Info(w.Context(), "commandstats").Val())
 	if m == nil {
 		return 0
 	}
@@ -74,7 +75,10 @@ func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
 		w.visitAll(e, 500, 302, func(i int) string { return fresh[i*10].Code })
 		links = append(links, fresh...)
 	}
-	w.eventually("the filter has room for all", func() bool { return float64(w.status(e).FilterBytes) > 1.2*float64(len(links)) })
+	w.eventually(
+		"the filter has room for all",
+		func() bool { return float64(w.status(e).FilterBytes) > 1.2*float64(len(links)) },
+	)
 	assert.Less(t, float64(w.status(e).FilterBytes), 2.41*float64(len(links)+6))
 
 	w.visitAll(e, len(links), 302, func(i int) string { return links[i].Code })
@@ -85,7 +89,8 @@ func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
 
 func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
 	w := newWorld(t, "--redis=", "--mysql-connections=8")
-	e, links := w.edges[0], w.createMany(50)
+	e := w.edges[0]
+	links := w.createMany(50)
 
 	before := w.status(e).DBLookups
 	w.inParallel(len(links)*40, 200, func(i int) error {
@@ -100,7 +105,8 @@ func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
 
 func TestAHungDatabaseGetsFewLookupsAndHotLinksGoOn(t *testing.T) {
 	w := newWorld(t, "--redis=", "--mysql-connections=8")
-	e, links := w.edges[0], w.createMany(301)
+	e := w.edges[0]
+	links := w.createMany(301)
 	w.heat(links[300])
 
 	before := w.status(e).DBQueries
@@ -116,7 +122,9 @@ func TestAHungDatabaseGetsFewLookupsAndHotLinksGoOn(t *testing.T) {
 func TestTheHotSetFollowsTheTraffic(t *testing.T) {
 	w := newWorld(t, "--hot-links=50")
 	links := w.createMany(2100)
-	yesterday, today, once := links[:50], links[50:100], links[100:]
+	yesterday := links[:50]
+	today := links[50:100]
+	once := links[100:]
 	w.heat(yesterday...)
 
 	e := w.edges[0]
@@ -143,7 +151,8 @@ func TestTheHotSetFollowsTheTraffic(t *testing.T) {
 
 func TestALookUpShowsWhatEachTierHoldsAndBringsNothingIn(t *testing.T) {
 	w := newMixedWorld(t)
-	l, client := w.create("https://example.com/a"), w.redis()
+	l := w.create("https://example.com/a")
+	client := w.redis()
 	holders := func(status string) (names []string) {
 		for _, c := range w.call("GET", "/tiers?short_url="+l.ShortURL, nil)["tiers"].([]any) {
 			if c := c.(fields); c["status"] == status && c["tier"] != "bloom" {

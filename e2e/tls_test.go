@@ -21,16 +21,28 @@ func TestHTTPSChoosesACertificateByNameAndRenewsItUnderLoad(t *testing.T) {
 	require.NoError(t, err)
 	l := w.create("https://example.com/")
 	for name, flags := range map[string][]string{"nginx": nil, "plain": {"--nginx=false"}} {
-		dir, addr := filepath.Join(w.Dir, "certs-"+name), testbed.FreeAddr()
+		dir := filepath.Join(w.Dir, "certs-"+name)
+		addr := testbed.FreeAddr()
 		issue := func(file, name, host string) {
-			require.NoError(t, authority.Issue(filepath.Join(dir, file, "fullchain.pem"), filepath.Join(dir, file, "privkey.pem"), name, host))
+			require.NoError(
+				t,
+				authority.Issue(
+					filepath.Join(dir, file, "fullchain.pem"),
+					filepath.Join(dir, file, "privkey.pem"),
+					name,
+					host,
+				),
+			)
 		}
 		issue("one", "first", "sho.rt")
 		issue("two", "wildcard", "*.go.example")
 		w.join(name, append(flags, "--tls-listen="+addr, "--tls-dir="+dir)...)
 
 		connect := func(host string) *http.Transport {
-			transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: authority.Pool, ServerName: host}, ForceAttemptHTTP2: true}
+			transport := &http.Transport{
+				TLSClientConfig:   &tls.Config{RootCAs: authority.Pool, ServerName: host},
+				ForceAttemptHTTP2: true,
+			}
 			t.Cleanup(transport.CloseIdleConnections)
 			return transport
 		}
@@ -79,23 +91,57 @@ func TestHTTPSChoosesACertificateByNameAndRenewsItUnderLoad(t *testing.T) {
 func TestBackendsAreReachedOverTLSWithSecretsFromFilesAndFewRights(t *testing.T) {
 	var edgeDSN string
 	w := newStackWith(t, func(s *testbed.Stack) error {
-		ca, cert, key := filepath.Join(s.Dir, "authority.pem"), filepath.Join(s.Dir, "cert.pem"), filepath.Join(s.Dir, "key.pem")
+		ca := filepath.Join(s.Dir, "authority.pem")
+		cert := filepath.Join(s.Dir, "cert.pem")
+		key := filepath.Join(s.Dir, "key.pem")
 		authority, err := testbed.NewAuthority(s.Dir)
 		require.NoError(t, err)
 		require.NoError(t, authority.Issue(cert, key, "all"))
 
-		s.MySQL, err = s.StartMySQLWith(t.Context(), "mysql", testbed.FreeAddr(),
-			fmt.Sprintf("DROP USER edge@'127.0.0.1';\nCREATE USER edge IDENTIFIED BY '%s' REQUIRE X509;\n", s.Secret), "--ssl-ca="+ca, "--ssl-cert="+cert, "--ssl-key="+key)
+		s.MySQL, err = s.StartMySQLWith(
+			t.Context(),
+			"mysql",
+			testbed.FreeAddr(),
+			fmt.Sprintf(
+				"DROP USER edge@'127.0.0.1';\nCREATE USER edge IDENTIFIED BY '%s' REQUIRE X509;\n",
+				s.Secret,
+			),
+			"--ssl-ca="+ca,
+			"--ssl-cert="+cert,
+			"--ssl-key="+key,
+		)
 		require.NoError(t, err)
-		s.Redis, err = s.StartRedisWith(t.Context(), "redis", fmt.Sprintf("port 0\ntls-port {port}\ntls-ca-cert-file %s\ntls-cert-file %s\ntls-key-file %s\n", ca, cert, key))
+		s.Redis, err = s.StartRedisWith(
+			t.Context(),
+			"redis",
+			fmt.Sprintf(
+				"port 0\ntls-port {port}\ntls-ca-cert-file %s\ntls-cert-file %s\ntls-key-file %s\n",
+				ca,
+				cert,
+				key,
+			),
+		)
 		require.NoError(t, err)
-		s.NATS, err = s.StartNATSWith(t.Context(), "nats", fmt.Sprintf("tls { ca_file: %q, cert_file: %q, key_file: %q, verify: true }\n", ca, cert, key))
+		s.NATS, err = s.StartNATSWith(
+			t.Context(),
+			"nats",
+			fmt.Sprintf("tls { ca_file: %q, cert_file: %q, key_file: %q, verify: true }\n", ca, cert, key),
+		)
 		require.NoError(t, err)
 
 		edgeDSN = s.MySQL.ReadOnlyDSN("edgelink") + "?tls=true"
 		s.Env = []string{
-			"EDGELINK_BACKEND_CA=" + ca, "EDGELINK_BACKEND_CERT=" + cert, "EDGELINK_BACKEND_KEY=" + key, "EDGELINK_REDIS=", "EDGELINK_NATS=",
-			"EDGELINK_REDIS_FILE=" + save(t, strings.Replace(s.Redis.URL, "redis:", "rediss:", 1)+"\r\n", s.Dir, "redis.url"),
+			"EDGELINK_BACKEND_CA=" + ca,
+			"EDGELINK_BACKEND_CERT=" + cert,
+			"EDGELINK_BACKEND_KEY=" + key,
+			"EDGELINK_REDIS=",
+			"EDGELINK_NATS=",
+			"EDGELINK_REDIS_FILE=" + save(
+				t,
+				strings.Replace(s.Redis.URL, "redis:", "rediss:", 1)+"\r\n",
+				s.Dir,
+				"redis.url",
+			),
 			"EDGELINK_NATS_FILE=" + save(t, strings.Replace(s.NATS.URL, "nats:", "tls:", 1), s.Dir, "nats.url"),
 		}
 		return nil
@@ -116,7 +162,13 @@ func TestBackendsAreReachedOverTLSWithSecretsFromFilesAndFewRights(t *testing.T)
 
 	stranger, err := testbed.NewAuthority(t.TempDir())
 	require.NoError(t, err)
-	misled, err := w.AddEdge("misled", testbed.FreeAddr(), "--nginx=false", "--mysql="+edgeDSN, "--backend-ca="+stranger.File)
+	misled, err := w.AddEdge(
+		"misled",
+		testbed.FreeAddr(),
+		"--nginx=false",
+		"--mysql="+edgeDSN,
+		"--backend-ca="+stranger.File,
+	)
 	require.NoError(t, err)
 	require.NoError(t, misled.Launch())
 	w.eventually("it refuses the servers", func() bool { return strings.Contains(misled.Log(), "unknown authority") })

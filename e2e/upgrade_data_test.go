@@ -54,8 +54,10 @@ type retriedCreate struct {
 
 // in returns the world as a client with other credentials or headers sees it.
 func (w *world) in(key string, headers ...string) *world {
-	other, control := *w, *w.control
-	control.Key, control.Headers = key, headers
+	other := *w
+	control := *w.control
+	control.Key = key
+	control.Headers = headers
 	other.control = &control
 	return &other
 }
@@ -133,7 +135,8 @@ func (w *world) fillWithRelease() *releasedData {
 	key := w.call("POST", "/keys", fields{"name": "reports", "scopes": []string{"links:read"}})["key"].(string)
 	w.importFile("url,code,clicks\nhttps://example.com/imported,imported,12\nnot a url,refused,0\n")
 
-	stored, live := w.in(session).createEveryKind(""), w.inLive().createEveryKind("live-")
+	stored := w.in(session).createEveryKind("")
+	live := w.inLive().createEveryKind("live-")
 	blocked := w.decide("/takedowns", fields{"host": "spam.example", "reason": "phishing"})
 	warned := w.decide("/takedowns", fields{"host": "odd.example"})
 	w.decide(warned+"/warn", nil)
@@ -217,7 +220,8 @@ func (d *releasedData) fillLive(w *world, links map[string]testbed.Link) {
 		d.retries[i].ids = r.send(w)
 	}
 	d.reusable = everyKindOfLink()["permanent"]
-	d.reusable["reuse"], d.reusable["title"] = true, "reusable"
+	d.reusable["reuse"] = true
+	d.reusable["title"] = "reusable"
 	d.reusableID = w.write("POST", "", d.reusable).ID
 	d.importID = w.importFile(liveImport)["id"].(string)
 	d.unvisited = w.createMany(30)

@@ -64,7 +64,8 @@ func install(p *testbed.Process, folder string) {
 
 // serveFrom starts "edgelink serve" on SQLite, and returns it as a world with one edge.
 func (u upgrade) serveFrom(folder, data string) *world {
-	listen, admin := testbed.FreeAddr(), testbed.FreeAddr()
+	listen := testbed.FreeAddr()
+	admin := testbed.FreeAddr()
 	command := []string{filepath.Join(folder, "edgelink"), "serve", "--data", data,
 		"--listen", listen, "--admin-listen", admin}
 	p := u.Add(data, slices.Concat(command, upgradeFlags), func(ctx context.Context) error {
@@ -144,7 +145,8 @@ func (w *world) spoolClicks(e *edge, l testbed.Link, n int) {
 func TestUpgradeOfServeOnSQLite(t *testing.T) {
 	fromEachRelease(t, func(u upgrade) {
 		w := u.serveFrom(u.release.Bin, "data")
-		server, file := w.control.Process, filepath.Join(u.Dir, "data", "edgelink.db")
+		server := w.control.Process
+		file := filepath.Join(u.Dir, "data", "edgelink.db")
 		data := w.fillWithRelease()
 		output, code := u.runReleased(nil, "backup", "released.backup", "--data=data")
 		require.Zero(u, code, output)
@@ -199,11 +201,13 @@ func TestUpgradeOfServeOnSQLite(t *testing.T) {
 func TestUpgradeOfSeveralMachinesUnderLoad(t *testing.T) {
 	fromEachRelease(t, func(u upgrade) {
 		u.startReleasedFleet()
-		data, live := u.fillWithRelease(), u.inLive()
+		data := u.fillWithRelease()
+		live := u.inLive()
 		database := []string{"EDGELINK_MYSQL=" + u.MySQL.DSN("edgelink")}
 		output, code := u.runReleased(database, "backup", "released.backup")
 		require.Zero(u, code, output)
-		inStream, inSpool := live.create("https://example.com/stream"), live.create("https://example.com/spool")
+		inStream := live.create("https://example.com/stream")
+		inSpool := live.create("https://example.com/spool")
 		edited := live.create("https://example.com/edited")
 		load := u.startBalancedLoad(live.createMany(40))
 		load.awaitMore()

@@ -27,19 +27,56 @@ type varnish struct {
 
 // newVarnish makes further replacements in default.vcl.
 func newVarnish(t *testing.T, replace ...string) *varnish {
-	w := newStackWith(t, func(s *testbed.Stack) error { s.Env = []string{"EDGELINK_ALLOW_NETWORK=127.0.0.1"}; return nil })
-	one, two, addr := w.join("edge-1"), w.join("edge-2"), testbed.FreeAddr()
-	v := &varnish{world: w, site: testbed.Site{URL: "http://" + addr}, work: filepath.Join(w.Dir, "varnish"), redirects: map[string]int{}}
+	w := newStackWith(
+		t,
+		func(s *testbed.Stack) error { s.Env = []string{"EDGELINK_ALLOW_NETWORK=127.0.0.1"}; return nil },
+	)
+	one := w.join("edge-1")
+	two := w.join("edge-2")
+	addr := testbed.FreeAddr()
+	v := &varnish{
+		world:     w,
+		site:      testbed.Site{URL: "http://" + addr},
+		work:      filepath.Join(w.Dir, "varnish"),
+		redirects: map[string]int{},
+	}
 	save(t, read(t, "../deploy/varnish/edgelink.vcl"), w.Dir, "edgelink.vcl")
-	vcl := save(t, strings.NewReplacer(append(replace, "ORIGIN_SECRET", originSecret,
-		"127.0.0.1:8080", strings.TrimPrefix(one.URL, "http://"), "127.0.0.1:8082", strings.TrimPrefix(two.URL, "http://"),
+	vcl := save(t, strings.NewReplacer(append(
+		replace,
+		"ORIGIN_SECRET",
+		originSecret,
+		"127.0.0.1:8080",
+		strings.TrimPrefix(one.URL, "http://"),
+		"127.0.0.1:8082",
+		strings.TrimPrefix(two.URL, "http://"),
 	)...).Replace(read(t, "../deploy/varnish/default.vcl")), w.Dir, "default.vcl")
 	program, err := testbed.Find("varnishd")
 	require.NoError(t, err)
-	w.start(w.Add("varnish", []string{program, "-F", "-j", "none", "-T", "none", "-a", addr, "-n", v.work, "-f", vcl, "-s", "malloc,32m"},
-		testbed.Answers(v.site.URL+"/-/health")))
+	w.start(
+		w.Add(
+			"varnish",
+			[]string{
+				program,
+				"-F",
+				"-j",
+				"none",
+				"-T",
+				"none",
+				"-a",
+				addr,
+				"-n",
+				v.work,
+				"-f",
+				vcl,
+				"-s",
+				"malloc,32m",
+			},
+			testbed.Answers(v.site.URL+"/-/health"),
+		),
+	)
 
-	_, complaint, code := w.shell().try("cdn", "set", "sho.rt", "--provider=varnish", "--cache", "--purge-url="+v.site.URL, "--origin-secret", save(t, originSecret+"\n", w.Dir, "origin"))
+	_, complaint, code := w.shell().
+		try("cdn", "set", "sho.rt", "--provider=varnish", "--cache", "--purge-url="+v.site.URL, "--origin-secret", save(t, originSecret+"\n", w.Dir, "origin"))
 	require.Zero(t, code, complaint)
 	return v
 }
@@ -82,14 +119,23 @@ func (v *varnish) expect(l testbed.Link, status int, location string) {
 func TestVarnishHoldsHotLinksUntilTheyChange(t *testing.T) {
 	v := newVarnish(t)
 	links := append(v.createMany(4), v.create("https://spam.example/"))
-	edited, disabled, deleted, untouched, spam := links[0], links[1], links[2], links[3], links[4]
+	edited := links[0]
+	disabled := links[1]
+	deleted := links[2]
+	untouched := links[3]
+	spam := links[4]
 	v.awaitHeld(links...)
 	r, held := v.get(edited.Code+"?from=timeline", "Cookie", "a=b")
 	assert.True(t, held, "whatever the query")
 	assert.Regexp(t, `^max-age=0, s-maxage=60\b`, r.Header.Get("Cache-Control"), "and no browser does")
 	for range 4 {
 		r, held = v.get(edited.Code, "Host", "www.sho.rt")
-		assert.Equal(t, []any{302, false}, []any{r.Status, held}, "but not under another host, whose log would not be counted")
+		assert.Equal(
+			t,
+			[]any{302, false},
+			[]any{r.Status, held},
+			"but not under another host, whose log would not be counted",
+		)
 	}
 	assert.Equal(t, 403, v.visit(v.edges[0], edited.Code).Status, "nobody goes round it")
 
@@ -152,12 +198,17 @@ func TestVarnishHoldsNothingPersonalOrAboutToEndAndItsClicksCountOnce(t *testing
 
 	sh := v.shell()
 	v.eventually("the log has the last visit", func() bool {
-		log, err := exec.CommandContext(t.Context(), "varnishncsa", "-n", v.work, "-d", "-j", "-f", "../deploy/varnish/log.format").Output()
+		log, err := exec.CommandContext(t.Context(), "varnishncsa", "-n", v.work, "-d", "-j", "-f", "../deploy/varnish/log.format").
+			Output()
 		require.NoError(t, err)
 		sh.input = string(log)
 		return strings.Contains(sh.input, "Slackbot")
 	})
-	assert.Regexp(t, `: [1-9]\d* counted, 0 repeated, [1-9]\d* ignored, 0 too old, 0 unreadable`, sh.run("cdn", "send-logs", "-"))
+	assert.Regexp(
+		t,
+		`: [1-9]\d* counted, 0 repeated, [1-9]\d* ignored, 0 too old, 0 unreadable`,
+		sh.run("cdn", "send-logs", "-"),
+	)
 	assert.Regexp(t, `: 0 counted, [1-9]\d* repeated`, sh.run("cdn", "send-logs", "-"))
 	s := v.counted(plain, v.redirects[plain.Code])
 	assert.Equal(t, []any{int64(7), int64(1), false}, []any{s.By("channel")["poster"], s.Bots, s.Partial})
@@ -166,8 +217,12 @@ func TestVarnishHoldsNothingPersonalOrAboutToEndAndItsClicksCountOnce(t *testing
 
 func TestVarnishIsPurgedAgainOnceAStragglerHasTheChange(t *testing.T) {
 	v := newVarnish(t, ".window = 3", ".window = 60") // as a CDN that is slow to give up on an edge
-	l, straggler := v.create("https://example.com/spam"), v.edges[1]
-	v.eventually("its nginx holds the link", func() bool { return v.visit(straggler, l.Code, "X-Edgelink-Secret", originSecret).Tier() == "hot" })
+	l := v.create("https://example.com/spam")
+	straggler := v.edges[1]
+	v.eventually(
+		"its nginx holds the link",
+		func() bool { return v.visit(straggler, l.Code, "X-Edgelink-Secret", originSecret).Tier() == "hot" },
+	)
 	v.awaitHeld(l)
 
 	straggler.Freeze()

@@ -22,7 +22,14 @@ func TestVisitorsFormsRefuseARepeatedField(t *testing.T) {
 		site.URL + "/-/report":         "link=a&link=b",
 		api.URL + wire.GatePath + l.ID: "email=ana@example.com&email=bo@example.com&password=x",
 	} {
-		r, err := testbed.Send(t.Context(), "POST", address, []byte(form), "Content-Type", "application/x-www-form-urlencoded")
+		r, err := testbed.Send(
+			t.Context(),
+			"POST",
+			address,
+			[]byte(form),
+			"Content-Type",
+			"application/x-www-form-urlencoded",
+		)
 		require.NoError(t, err)
 		assert.Equal(t, 400, r.Status, address)
 		assert.Contains(t, r.Body, "more than once", address)

@@ -83,7 +83,8 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 	})
 
 	step("text after a link is forgiven, and never cached", func(*testing.T) {
-		promo, sms := custom("promo"), custom("aB3xK9")
+		promo := custom("promo")
+		sms := custom("aB3xK9")
 		for range 4 {
 			for _, path := range []string{"promo/", "promo.", "promo)", "promo。", "promo?fbclid=abc", "/promo", "x/../promo"} {
 				w.expect(path, 302, promo.URL)
@@ -98,7 +99,8 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 	})
 
 	step("an odd path cannot put one link's answer under another's code", func(t *testing.T) {
-		victim, other := custom("victim"), custom("other")
+		victim := custom("victim")
+		other := custom("other")
 		for _, e := range w.edges {
 			for range 3 {
 				w.visit(e, other.Code)
@@ -145,11 +147,18 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 		heat(first)
 		w.expect("both", 302, first.URL, "Host", "xn--krz-hoa.example") // unknown so far
 		var added testbed.Link
-		require.NoError(t, w.control.Call(t.Context(), "POST", "/api/v1/domains", fields{"domain": "kürz.example"}, &added))
+		require.NoError(
+			t,
+			w.control.Call(t.Context(), "POST", "/api/v1/domains", fields{"domain": "kürz.example"}, &added),
+		)
 		w.awaitConfirmed(added.Receipt)
 		w.expect("both", 404, "", "Host", "xn--krz-hoa.example")
 
-		second := w.write("POST", "", fields{"url": "https://example.com/second", "code": "both", "domain": "KÜRZ.example"})
+		second := w.write(
+			"POST",
+			"",
+			fields{"url": "https://example.com/second", "code": "both", "domain": "KÜRZ.example"},
+		)
 		heat(second)
 		w.expect("both", 302, second.URL, "Host", "XN--krz-hoa.example.:8080")
 		w.expect("both", 302, first.URL, "Host", "sho.rt")
@@ -204,7 +213,8 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 
 func TestALinkExpiresByTheClockAtEveryTier(t *testing.T) {
 	w := newWorld(t, "--hot-links=1")
-	hot, warm := w.create("https://example.com/hot"), w.create("https://example.com/warm")
+	hot := w.create("https://example.com/hot")
+	warm := w.create("https://example.com/warm")
 	w.heat(hot)
 	w.visitAll(w.edges[0], 2000, 302, func(int) string { return hot.Code }) // to keep its place
 
@@ -220,7 +230,13 @@ func TestALinkExpiresByTheClockAtEveryTier(t *testing.T) {
 			asked := time.Now()
 			r := w.visit(w.edges[0], l.Code)
 			if r.Status == 302 {
-				require.True(t, asked.Before(expiry), "%s after the expiry, from the tier %q", asked.Sub(expiry), r.Tier())
+				require.True(
+					t,
+					asked.Before(expiry),
+					"%s after the expiry, from the tier %q",
+					asked.Sub(expiry),
+					r.Tier(),
+				)
 				tiers[r.Tier()] = true
 			} else {
 				require.Equal(t, 410, r.Status)

@@ -85,7 +85,13 @@ func newStackWith(t *testing.T, prepare func(*testbed.Stack) error) *world {
 	require.NoError(t, prepare(w.Stack))
 	require.NoError(t, w.Complete(t.Context()))
 	var err error
-	w.control, err = w.StartControl(t.Context(), "control", testbed.FreeAddr(), "--domain=sho.rt", "--allow-scheme=mailto,myapp")
+	w.control, err = w.StartControl(
+		t.Context(),
+		"control",
+		testbed.FreeAddr(),
+		"--domain=sho.rt",
+		"--allow-scheme=mailto,myapp",
+	)
 	require.NoError(t, err)
 	t.Cleanup(w.checkNginxLogs)
 	return w
@@ -93,7 +99,11 @@ func newStackWith(t *testing.T, prepare func(*testbed.Stack) error) *world {
 
 // join starts an edge and waits until all its tiers work.
 func (w *world) join(name string, flags ...string) *edge {
-	e, err := w.StartEdge(w.Context(), name, testbed.FreeAddr(), append([]string{"--debug-headers", "--nginx-workers=2"}, flags...)...)
+	e, err := w.StartEdge(
+		w.Context(),
+		name,
+		testbed.FreeAddr(),
+		append([]string{"--debug-headers", "--nginx-workers=2"}, flags...)...)
 	require.NoError(w, err)
 	w.edges = append(w.edges, e)
 	w.awaitTiers(e)
@@ -193,7 +203,11 @@ func (w *world) create(url string) testbed.Link {
 
 func (w *world) createMany(n int) []testbed.Link {
 	w.Helper()
-	links, err := w.control.CreateMany(w.Context(), n, func(i int) fields { return fields{"url": fmt.Sprint("https://example.com/", i)} })
+	links, err := w.control.CreateMany(
+		w.Context(),
+		n,
+		func(i int) fields { return fields{"url": fmt.Sprint("https://example.com/", i)} },
+	)
 	require.NoError(w, err)
 	w.create("https://example.com/last") // its receipt covers all before it
 	return links

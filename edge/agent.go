@@ -101,11 +101,20 @@ func (a *agent) count(line, key []byte) {
 
 func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	handler := &serve.Handler{
-		Resolver: a.resolver, Hot: a.hot, Visitors: a.visitors, Guard: password.NewVerifier(a.limiter), Limiter: a.limiter,
-		Misses: a.misses, Spender: a.spender, NATS: a.backends.NATS, Readiness: a.readiness, DebugHeaders: a.cfg.DebugHeaders,
+		Resolver:     a.resolver,
+		Hot:          a.hot,
+		Visitors:     a.visitors,
+		Guard:        password.NewVerifier(a.limiter),
+		Limiter:      a.limiter,
+		Misses:       a.misses,
+		Spender:      a.spender,
+		NATS:         a.backends.NATS,
+		Readiness:    a.readiness,
+		DebugHeaders: a.cfg.DebugHeaders,
 	}
 	if a.cfg.Nginx {
-		handler.CanCache, handler.CountClick = a.front.nginx.CanCache, a.countClick
+		handler.CanCache = a.front.nginx.CanCache
+		handler.CountClick = a.countClick
 	} else {
 		handler.Spool = a.spool
 	}
@@ -113,7 +122,14 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	servers, open := errgroup.WithContext(open)
 	servers.Go(func() error { return a.front.serve(open, handler) })
 	if admin != nil {
-		status := serve.Status(a.dir.id, a.cfg.Name, a.readiness, a.spool, a.shipper.Stats, metrics.Handler(a.backends.Backends, a.note))
+		status := serve.Status(
+			a.dir.id,
+			a.cfg.Name,
+			a.readiness,
+			a.spool,
+			a.shipper.Stats,
+			metrics.Handler(a.backends.Backends, a.note),
+		)
 		status = requireToken(a.cfg.MetricsToken, status)
 		servers.Go(func() error { return httpserver.Serve(open, admin, status, a.cfg.Log) })
 	}
@@ -142,7 +158,9 @@ func (a *agent) announce(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-patience:
-			a.cfg.Log.Warn("answering 503 until the database is reached and, through NATS, a control plane has registered this edge")
+			a.cfg.Log.Warn(
+				"answering 503 until the database is reached and, through NATS, a control plane has registered this edge",
+			)
 		case <-time.After(10 * time.Millisecond):
 		}
 	}

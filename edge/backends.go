@@ -16,19 +16,36 @@ type backends struct{ metrics.Backends }
 
 // open may leave some of them open after an error.
 func (b *backends) open(cfg Config) (err error) {
-	if b.Primary, err = (backend.DatabaseConfig{MySQL: cfg.MySQL, SQLite: cfg.SQLite, TLS: cfg.BackendTLS}).Open(cfg.MySQLConnections, cfg.Log); err != nil {
+	if b.Primary, err = (backend.DatabaseConfig{MySQL: cfg.MySQL, SQLite: cfg.SQLite, TLS: cfg.BackendTLS}).Open(
+		cfg.MySQLConnections,
+		cfg.Log,
+	); err != nil {
 		return err
 	}
 	if cfg.MySQLReplica != "" {
-		if b.Replica, err = (backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS}).Open(cfg.MySQLConnections, cfg.Log); err != nil {
+		if b.Replica, err = (backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS}).Open(
+			cfg.MySQLConnections,
+			cfg.Log,
+		); err != nil {
 			return err
 		}
 	}
-	if b.Redis, err = (backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(resolve.RedisTimeout); err != nil {
+	if b.Redis, err = (backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(
+		resolve.RedisTimeout,
+	); err != nil {
 		return err
 	}
-	b.NATS, err = backend.NATSConfig{URL: cfg.NATS, InProcess: cfg.NATSServer, Credentials: cfg.NATSCredentials, TLS: cfg.BackendTLS}.
-		Connect("edgelink edge "+cfg.Name, wire.EdgeInbox, cfg.Log)
+	b.NATS, err = backend.NATSConfig{
+		URL:         cfg.NATS,
+		InProcess:   cfg.NATSServer,
+		Credentials: cfg.NATSCredentials,
+		TLS:         cfg.BackendTLS,
+	}.
+		Connect(
+			"edgelink edge "+cfg.Name,
+			wire.EdgeInbox,
+			cfg.Log,
+		)
 	return err
 }
 

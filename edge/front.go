@@ -52,7 +52,8 @@ func (f *front) open(ctx context.Context, cfg Config, dir *folder) (err error) {
 	if err != nil {
 		return fmt.Errorf("open the public port: %w", err)
 	}
-	f.addr, f.listeners = plain.Addr().String(), []net.Listener{plain}
+	f.addr = plain.Addr().String()
+	f.listeners = []net.Listener{plain}
 	if f.certificates != nil {
 		secure, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.TLSListen)
 		if err != nil {
@@ -71,14 +72,27 @@ func (f *front) openNginx(ctx context.Context, cfg Config, dir *folder) error {
 	}
 	headers := cfg.headers()
 	process, err := nginx.Prepare(ctx, nginx.Config{
-		Dir: dir.path(nginxFolder), Binary: cfg.NginxBinary, Listen: plain, ListenTLS: secure, Workers: cfg.NginxWorkers,
-		User: cfg.NginxUser, HotLinks: cfg.HotLinks, DebugHeaders: cfg.DebugHeaders, LoggedHeaders: headers[:],
-		AccessLog: filepath.Join("..", spoolFolder, spool.Current), Unavailable: serve.Unavailable(), Log: cfg.Log,
+		Dir: dir.path(
+			nginxFolder,
+		),
+		Binary:        cfg.NginxBinary,
+		Listen:        plain,
+		ListenTLS:     secure,
+		Workers:       cfg.NginxWorkers,
+		User:          cfg.NginxUser,
+		HotLinks:      cfg.HotLinks,
+		DebugHeaders:  cfg.DebugHeaders,
+		LoggedHeaders: headers[:],
+		AccessLog:     filepath.Join("..", spoolFolder, spool.Current),
+		Unavailable:   serve.Unavailable(),
+		Log:           cfg.Log,
 	})
 	if err != nil {
 		return err
 	}
-	f.addr, f.nginx, f.dict = plain.String(), process, process.Dict()
+	f.addr = plain.String()
+	f.nginx = process
+	f.dict = process.Dict()
 	if f.certificates != nil {
 		if err := process.SetCertificates(f.certificates.Set()); err != nil {
 			return fmt.Errorf("give nginx the certificates: %w", err)

@@ -47,13 +47,21 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := conns.open(cfg); err != nil {
 		return err
 	}
-	db, nc := conns.Primary, conns.NATS
+	db := conns.Primary
+	nc := conns.NATS
 
 	a := &agent{
-		cfg: cfg, dir: dir, backends: conns, spender: clicklimit.New(nc, cfg.Log), limiter: ratelimit.New(conns.Redis), misses: misses.New(cfg.MaxMisses, proxies),
+		cfg:      cfg,
+		dir:      dir,
+		backends: conns,
+		spender:  clicklimit.New(nc, cfg.Log),
+		limiter:  ratelimit.New(conns.Redis),
+		misses:   misses.New(cfg.MaxMisses, proxies),
 		visitors: serve.NewVisitors(proxies, cfg.headers(), atlas, cfg.Nginx),
 	}
-	a.spool, err = spool.Open(spool.Config{Dir: dir.path(spoolFolder), MaxBytes: cfg.SpoolBytes, Headers: cfg.headers(), Log: cfg.Log})
+	a.spool, err = spool.Open(
+		spool.Config{Dir: dir.path(spoolFolder), MaxBytes: cfg.SpoolBytes, Headers: cfg.headers(), Log: cfg.Log},
+	)
 	if err != nil {
 		return err
 	}
@@ -72,7 +80,14 @@ func Run(ctx context.Context, cfg Config) error {
 	})
 	a.readiness = serve.NewReadiness(a.resolver, a.hot)
 	a.shipper, err = ship.New(ship.Config{
-		Name: cfg.Name, Spool: a.spool, Resolver: a.resolver, Proxies: proxies, Atlas: atlas, DB: db, NATS: nc, Log: cfg.Log,
+		Name:     cfg.Name,
+		Spool:    a.spool,
+		Resolver: a.resolver,
+		Proxies:  proxies,
+		Atlas:    atlas,
+		DB:       db,
+		NATS:     nc,
+		Log:      cfg.Log,
 	})
 	if err != nil {
 		return err
@@ -82,8 +97,18 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	a.follower, err = follow.New(follow.Config{
-		ID: dir.id, Name: cfg.Name, MaxStale: cfg.MaxStale, DB: db, NATS: nc, Locates: cfg.GeoIP != "",
-		Resolver: a.resolver, Hot: a.hot, Connections: cfg.MySQLConnections, Shipping: a.shipper.Stats, Answers: a.tiers.Answers, Log: cfg.Log,
+		ID:          dir.id,
+		Name:        cfg.Name,
+		MaxStale:    cfg.MaxStale,
+		DB:          db,
+		NATS:        nc,
+		Locates:     cfg.GeoIP != "",
+		Resolver:    a.resolver,
+		Hot:         a.hot,
+		Connections: cfg.MySQLConnections,
+		Shipping:    a.shipper.Stats,
+		Answers:     a.tiers.Answers,
+		Log:         cfg.Log,
 	})
 	if err != nil {
 		return err

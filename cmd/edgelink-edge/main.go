@@ -39,9 +39,17 @@ func (c *command) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if cfg.BackendTLS, err = c.Load(); err != nil {
 		return err
 	}
-	cfg.MySQLReplica, cfg.MySQLConnections, cfg.RedisMode, cfg.NATSCredentials = c.MySQLReplica, c.MySQLConnections, c.RedisMode, c.NATSCreds
-	cfg.Data, cfg.AdminListen, cfg.Ephemeral, cfg.Drain = c.Data, c.AdminListen, c.Ephemeral, c.Drain
-	cfg.MySQL, cfg.Redis, cfg.NATS = c.MySQL, c.Redis, c.NATS
+	cfg.MySQLReplica = c.MySQLReplica
+	cfg.MySQLConnections = c.MySQLConnections
+	cfg.RedisMode = c.RedisMode
+	cfg.NATSCredentials = c.NATSCreds
+	cfg.Data = c.Data
+	cfg.AdminListen = c.AdminListen
+	cfg.Ephemeral = c.Ephemeral
+	cfg.Drain = c.Drain
+	cfg.MySQL = c.MySQL
+	cfg.Redis = c.Redis
+	cfg.NATS = c.NATS
 	cfg.MetricsToken = c.MetricsToken
 	cfg.Ready = func(s edge.Started) { log.Info("serving visitors", "address", s.Addr) }
 	return edge.Run(ctx, cfg)

@@ -60,16 +60,42 @@ func runControl(ctx context.Context, cfg controlplane.Config) error {
 // one. The caller must call stop.
 func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg controlplane.Config, stop func(), err error) {
 	cfg = controlplane.Config{
-		AdminListen: f.AdminListen, AdminKey: f.AdminKey, Domain: f.Domain, MySQL: f.MySQL, Redis: f.Redis, NATS: f.NATS,
-		AdminURL: f.AdminURL, Region: f.Region, ExpiredRetention: f.ExpiredRetention,
-		AllowSchemes: f.AllowScheme, ChangeRetention: f.ChangeRetention, MinuteRetention: f.MinuteRetention, HourRetention: f.HourRetention,
-		ClickRetention: f.ClickRetention, ClickStreamBytes: f.ClickStreamMB << 20, ClickHouse: f.ClickHouse,
-		TrustedProxies: proxies.TrustedProxy, ClientHeader: proxies.ClientHeader, AllowNetworks: f.AllowNetwork,
-		WebRiskKey: f.WebRiskKey, WebRiskURL: f.WebRiskURL, ScannerURL: f.ScannerURL, ScannerSecret: f.ScannerSecret,
-		OIDCIssuer: f.OIDCIssuer, OIDCClientID: f.OIDCClientID, OIDCClientSecret: f.OIDCClientSecret,
-		RescanEvery: f.RescanEvery, CheckEvery: f.CheckEvery, Log: log,
-		AdminTLSDir: f.AdminTLSDir, MetricsToken: f.MetricsToken, ClickReplicas: f.ClickReplicas,
-		MySQLReplica: f.MySQLReplica, MySQLConnections: f.MySQLConnections, RedisMode: f.RedisMode, NATSCredentials: f.NATSCreds,
+		AdminListen:      f.AdminListen,
+		AdminKey:         f.AdminKey,
+		Domain:           f.Domain,
+		MySQL:            f.MySQL,
+		Redis:            f.Redis,
+		NATS:             f.NATS,
+		AdminURL:         f.AdminURL,
+		Region:           f.Region,
+		ExpiredRetention: f.ExpiredRetention,
+		AllowSchemes:     f.AllowScheme,
+		ChangeRetention:  f.ChangeRetention,
+		MinuteRetention:  f.MinuteRetention,
+		HourRetention:    f.HourRetention,
+		ClickRetention:   f.ClickRetention,
+		ClickStreamBytes: f.ClickStreamMB << 20,
+		ClickHouse:       f.ClickHouse,
+		TrustedProxies:   proxies.TrustedProxy,
+		ClientHeader:     proxies.ClientHeader,
+		AllowNetworks:    f.AllowNetwork,
+		WebRiskKey:       f.WebRiskKey,
+		WebRiskURL:       f.WebRiskURL,
+		ScannerURL:       f.ScannerURL,
+		ScannerSecret:    f.ScannerSecret,
+		OIDCIssuer:       f.OIDCIssuer,
+		OIDCClientID:     f.OIDCClientID,
+		OIDCClientSecret: f.OIDCClientSecret,
+		RescanEvery:      f.RescanEvery,
+		CheckEvery:       f.CheckEvery,
+		Log:              log,
+		AdminTLSDir:      f.AdminTLSDir,
+		MetricsToken:     f.MetricsToken,
+		ClickReplicas:    f.ClickReplicas,
+		MySQLReplica:     f.MySQLReplica,
+		MySQLConnections: f.MySQLConnections,
+		RedisMode:        f.RedisMode,
+		NATSCredentials:  f.NATSCreds,
 	}
 	if cfg.BackendTLS, err = f.Load(); err != nil {
 		return cfg, nil, err
@@ -98,7 +124,9 @@ type controlCommand struct {
 
 func (c *controlCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if c.MySQL == "" || (c.NATS == "" && c.NATSListen == "") {
-		return errors.New(`a control plane needs --mysql, and --nats or --nats-listen; "edgelink serve" runs without them`)
+		return errors.New(
+			`a control plane needs --mysql, and --nats or --nats-listen; "edgelink serve" runs without them`,
+		)
 	}
 	cfg, stop, err := c.config(c.Proxies, log)
 	if err != nil {

@@ -45,7 +45,8 @@ func dropClientVariables(k *kong.Kong) error {
 	for _, command := range k.Model.Leaves(false) {
 		for _, flag := range command.Flags {
 			if command.ClosestGroup().Key != "Servers" && !flag.Tag.Has("env") {
-				flag.Envs, flag.Tag.Envs = nil, nil
+				flag.Envs = nil
+				flag.Tag.Envs = nil
 			}
 		}
 	}

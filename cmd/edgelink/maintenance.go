@@ -76,7 +76,11 @@ func (c *backupCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if info, err := os.Stat(c.File); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a file", c.File)
 	}
-	file, err := renameio.NewPendingFile(c.File, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(c.File)))
+	file, err := renameio.NewPendingFile(
+		c.File,
+		renameio.WithStaticPermissions(0o600),
+		renameio.WithTempDir(filepath.Dir(c.File)),
+	)
 	if err != nil {
 		return fmt.Errorf("write the backup: %w", err)
 	}

@@ -13,7 +13,8 @@ import (
 )
 
 func TestBackupsAndWhatARestoreWritesArePrivate(t *testing.T) {
-	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
+	dir := t.TempDir()
+	log := slog.New(slog.DiscardHandler)
 	original := databaseFlags{Data: t.TempDir()}
 	require.NoError(t, controlplane.Run(t.Context(), controlplane.Config{
 		SQLite: filepath.Join(original.Data, sqliteFile), Maintenance: controlplane.Maintenance{RecoverAdminKey: true},
@@ -21,7 +22,8 @@ func TestBackupsAndWhatARestoreWritesArePrivate(t *testing.T) {
 	}))
 
 	// Both files exist already and are open to all, as after a shell's redirection.
-	named, redirected := filepath.Join(dir, "named"), filepath.Join(dir, "redirected")
+	named := filepath.Join(dir, "named")
+	redirected := filepath.Join(dir, "redirected")
 	for _, name := range []string{named, redirected} {
 		require.NoError(t, os.WriteFile(name, nil, 0o600))
 		require.NoError(t, os.Chmod(name, 0o644))

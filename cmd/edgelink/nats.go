@@ -23,13 +23,26 @@ type natsFlags struct {
 // startNATS also returns the URL for clients in this process, which has only their credentials.
 func (f natsFlags) startNATS(dir string, log *slog.Logger) (*embeddedNATS, string, error) {
 	// Left to itself, JetStream refuses a stream that the disk has no room for yet.
-	opts := &server.Options{DontListen: f.NATSListen == "", NoSigs: true, JetStream: true, StoreDir: dir, JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 64 << 20}
+	opts := &server.Options{
+		DontListen:         f.NATSListen == "",
+		NoSigs:             true,
+		JetStream:          true,
+		StoreDir:           dir,
+		JetStreamMaxStore:  1 << 50,
+		JetStreamMaxMemory: 64 << 20,
+	}
 	own := &server.User{Username: rand.Text(), Password: rand.Text()}
 	if f.NATSPassword != "" {
-		opts.Users = []*server.User{own, {Username: f.NATSUser, Password: f.NATSPassword, Permissions: &server.Permissions{
-			Publish: &server.SubjectPermission{Allow: wire.EdgePublishSubjects}, Subscribe: &server.SubjectPermission{Allow: wire.EdgeSubscribeSubjects},
-			Response: &server.ResponsePermission{MaxMsgs: 1, Expires: time.Minute},
-		}}}
+		opts.Users = []*server.User{
+			own,
+			{Username: f.NATSUser, Password: f.NATSPassword, Permissions: &server.Permissions{
+				Publish: &server.SubjectPermission{
+					Allow: wire.EdgePublishSubjects,
+				},
+				Subscribe: &server.SubjectPermission{Allow: wire.EdgeSubscribeSubjects},
+				Response:  &server.ResponsePermission{MaxMsgs: 1, Expires: time.Minute},
+			}},
+		}
 	}
 	if f.NATSListen != "" {
 		addr, err := net.ResolveTCPAddr("tcp", f.NATSListen)
@@ -37,7 +50,9 @@ func (f natsFlags) startNATS(dir string, log *slog.Logger) (*embeddedNATS, strin
 			return nil, "", fmt.Errorf("--nats-listen: %w", err)
 		}
 		if !addr.IP.IsLoopback() && f.NATSPassword == "" {
-			return nil, "", errors.New("--nats-listen needs --nats-password off loopback: whoever reaches NATS can redirect any link")
+			return nil, "", errors.New(
+				"--nats-listen needs --nats-password off loopback: whoever reaches NATS can redirect any link",
+			)
 		}
 		opts.Port = addr.Port
 		if addr.IP != nil {

@@ -51,12 +51,18 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 
 	agent := c.Config(log)
 	agent.Data = filepath.Join(c.Data, "edge")
-	agent.MySQL, agent.SQLite, agent.Redis = control.MySQL, control.SQLite, control.Redis
+	agent.MySQL = control.MySQL
+	agent.SQLite = control.SQLite
+	agent.Redis = control.Redis
 	agent.NATS, agent.NATSServer, agent.NATSCredentials = control.NATS, control.NATSServer, control.NATSCredentials
-	agent.MySQLReplica, agent.MySQLConnections = control.MySQLReplica, control.MySQLConnections
-	agent.RedisMode, agent.BackendTLS, agent.Drain = control.RedisMode, control.BackendTLS, c.Drain
+	agent.MySQLReplica = control.MySQLReplica
+	agent.MySQLConnections = control.MySQLConnections
+	agent.RedisMode = control.RedisMode
+	agent.BackendTLS = control.BackendTLS
+	agent.Drain = c.Drain
 	ofEdge := prometheus.NewRegistry()
-	agent.Metrics, control.MoreMetrics = ofEdge, ofEdge
+	agent.Metrics = ofEdge
+	control.MoreMetrics = ofEdge
 	return runBoth(ctx, control, agent, c.Data)
 }
 
@@ -97,7 +103,8 @@ func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config
 
 // runControlOnceItFits tries again while a start fails on a full disk, so that the edge goes on serving.
 func runControlOnceItFits(ctx context.Context, cfg controlplane.Config, dir string) error {
-	started, ready := false, cfg.Ready
+	started := false
+	ready := cfg.Ready
 	cfg.Ready = func(s controlplane.Started) {
 		started = true
 		ready(s)
@@ -122,9 +129,11 @@ func welcome(visitors edge.Started, api controlplane.Started, secure bool) {
 	if secure {
 		scheme = "https://"
 	}
-	key, note := api.NewAdminKey, api.NewAdminKey+"  (shown only this once)"
+	key := api.NewAdminKey
+	note := api.NewAdminKey + "  (shown only this once)"
 	if key == "" {
-		key, note = "$EDGELINK_ADMIN_KEY", "as set in EDGELINK_ADMIN_KEY, or as shown at the first start"
+		key = "$EDGELINK_ADMIN_KEY"
+		note = "as set in EDGELINK_ADMIN_KEY, or as shown at the first start"
 	}
 	fmt.Printf(`Edgelink is running.
 

@@ -25,12 +25,15 @@ const key = "the-key"
 
 // startControlPlane returns the address of its admin port.
 func startControlPlane(t *testing.T) string {
-	nats, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()})
+	nats, err := server.NewServer(
+		&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()},
+	)
 	require.NoError(t, err)
 	nats.Start()
 	t.Cleanup(nats.Shutdown)
 
-	ready, ended := make(chan controlplane.Started, 1), make(chan struct{})
+	ready := make(chan controlplane.Started, 1)
+	ended := make(chan struct{})
 	cfg := controlplane.Config{
 		SQLite: filepath.Join(t.TempDir(), "edgelink.db"), NATSServer: nats, Domain: "sho.rt",
 		AdminListen: "127.0.0.1:0", AdminKey: key, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
@@ -56,7 +59,8 @@ func startControlPlane(t *testing.T) string {
 }
 
 func TestAGeneratedClientCompilesAndWorks(t *testing.T) {
-	address, dir := startControlPlane(t), t.TempDir()
+	address := startControlPlane(t)
+	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS(".")))
 	document, err := testbed.Send(t.Context(), "GET", address+"/api/v1/openapi.json", nil)
 	require.NoError(t, err)

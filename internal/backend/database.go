@@ -69,7 +69,8 @@ func (s DatabaseConfig) open(log *slog.Logger) (*sql.DB, error) {
 	cfg.ClientFoundRows = true
 	cfg.RejectReadOnly = true
 	cfg.Timeout = 2 * time.Second
-	cfg.ReadTimeout, cfg.WriteTimeout = cmp.Or(s.ReadTimeout, time.Minute), time.Minute
+	cfg.ReadTimeout = cmp.Or(s.ReadTimeout, time.Minute)
+	cfg.WriteTimeout = time.Minute
 	if s.ReadTimeout == NoTimeout {
 		cfg.ReadTimeout = 0
 	}
@@ -95,7 +96,11 @@ func (c readCommitted) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", nil); err != nil {
+	if _, err := conn.(driver.ExecerContext).ExecContext(
+		ctx,
+		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+		nil,
+	); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil

@@ -49,10 +49,19 @@ func (s RedisConfig) Open(timeout time.Duration) (*Redis, error) {
 func (s RedisConfig) openSingle(timeout time.Duration) (*Redis, error) {
 	o, err := redis.ParseURL(s.URL)
 	if err != nil {
-		return nil, errors.New("the Redis URL is malformed; write it like redis://:password@host:6379/0, or name its mode")
+		return nil, errors.New(
+			"the Redis URL is malformed; write it like redis://:password@host:6379/0, or name its mode",
+		)
 	}
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout, o.PoolTimeout, o.ContextTimeoutEnabled = timeout, timeout, timeout, timeout, true
-	o.MaxRetries, o.DialerRetries, o.Protocol, o.DisableIdentity = -1, 1, 2, true
+	o.DialTimeout = timeout
+	o.ReadTimeout = timeout
+	o.WriteTimeout = timeout
+	o.PoolTimeout = timeout
+	o.ContextTimeoutEnabled = true
+	o.MaxRetries = -1
+	o.DialerRetries = 1
+	o.Protocol = 2
+	o.DisableIdentity = true
 	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
 	return &Redis{redis.NewClient(o)}, nil
 }
@@ -60,13 +69,22 @@ func (s RedisConfig) openSingle(timeout time.Duration) (*Redis, error) {
 func (s RedisConfig) openSentinel(timeout time.Duration) (*Redis, error) {
 	o, err := redis.ParseFailoverURL(s.URL)
 	if err != nil || o.MasterName == "" {
-		return nil, errors.New("the Redis URL is malformed; for Sentinel, write it like redis://:password@one:26379?addr=two:26379&master_name=NAME")
+		return nil, errors.New(
+			"the Redis URL is malformed; for Sentinel, write it like redis://:password@one:26379?addr=two:26379&master_name=NAME",
+		)
 	}
 	if o.Password == "" { // the URL's own is the sentinels', and mostly the same
 		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
 	}
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout, o.PoolTimeout, o.ContextTimeoutEnabled = timeout, timeout, timeout, timeout, true
-	o.MaxRetries, o.DialerRetries, o.Protocol, o.DisableIdentity = -1, 1, 2, true
+	o.DialTimeout = timeout
+	o.ReadTimeout = timeout
+	o.WriteTimeout = timeout
+	o.PoolTimeout = timeout
+	o.ContextTimeoutEnabled = true
+	o.MaxRetries = -1
+	o.DialerRetries = 1
+	o.Protocol = 2
+	o.DisableIdentity = true
 	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
 	return &Redis{redis.NewFailoverClient(o)}, nil
 }
@@ -74,10 +92,19 @@ func (s RedisConfig) openSentinel(timeout time.Duration) (*Redis, error) {
 func (s RedisConfig) openCluster(timeout time.Duration) (*Redis, error) {
 	o, err := redis.ParseClusterURL(s.URL)
 	if err != nil {
-		return nil, errors.New("the Redis URL is malformed; for a cluster, write it like redis://:password@one:6379?addr=two:6379")
+		return nil, errors.New(
+			"the Redis URL is malformed; for a cluster, write it like redis://:password@one:6379?addr=two:6379",
+		)
 	}
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout, o.PoolTimeout, o.ContextTimeoutEnabled = timeout, timeout, timeout, timeout, true
-	o.MaxRetries, o.DialerRetries, o.Protocol, o.DisableIdentity = -1, 1, 2, true
+	o.DialTimeout = timeout
+	o.ReadTimeout = timeout
+	o.WriteTimeout = timeout
+	o.PoolTimeout = timeout
+	o.ContextTimeoutEnabled = true
+	o.MaxRetries = -1
+	o.DialerRetries = 1
+	o.Protocol = 2
+	o.DisableIdentity = true
 	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
 	// A dead master cannot say who has taken its place.
 	o.ClusterStateReloadInterval = 2 * time.Second
@@ -91,7 +118,8 @@ func withCertificates(asked, own *tls.Config) *tls.Config {
 		asked = asked.Clone()
 		asked.ServerName = ""
 		if own != nil {
-			asked.RootCAs, asked.Certificates = own.RootCAs, own.Certificates
+			asked.RootCAs = own.RootCAs
+			asked.Certificates = own.Certificates
 		}
 	}
 	return asked

@@ -55,7 +55,8 @@ func (f *Folder) Set() Set { return *f.held.Load() }
 
 // Watch reads the folder again whenever it changes, until ctx ends, and tells changed.
 func (f *Folder) Watch(ctx context.Context, log *slog.Logger, changed func(Set) error) {
-	report, told := retrylog.New(log, "reload the certificates"), true
+	report := retrylog.New(log, "reload the certificates")
+	told := true
 	loop.Every(ctx, lookEvery, func(ctx context.Context) {
 		fresh, err := f.reload()
 		if (fresh || !told) && changed != nil {

@@ -98,7 +98,8 @@ func (s Set) add(c chain, key []byte) error {
 	if err != nil {
 		return err
 	}
-	pair, names := &KeyPair{certificate, slices.Concat(c.text, key)}, slices.Clone(c.leaf.DNSNames)
+	pair := &KeyPair{certificate, slices.Concat(c.text, key)}
+	names := slices.Clone(c.leaf.DNSNames)
 	for _, address := range c.leaf.IPAddresses {
 		names = append(names, strings.ReplaceAll(address.String(), ":", "_"))
 	}

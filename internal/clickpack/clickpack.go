@@ -77,9 +77,14 @@ type userAgent struct {
 // New returns a packer for an edge, whose log's fields text makes valid UTF-8 of.
 func New(edge string, text func([]byte) string) *Packer {
 	return &Packer{
-		edge: edge, text: text,
-		words: map[string]uint16{}, links: map[string]uint16{}, referrers: map[string]uint16{}, channels: map[string]uint16{},
-		places: map[sighting][3]uint16{}, agents: map[string]*userAgent{},
+		edge:      edge,
+		text:      text,
+		words:     map[string]uint16{},
+		links:     map[string]uint16{},
+		referrers: map[string]uint16{},
+		channels:  map[string]uint16{},
+		places:    map[sighting][3]uint16{},
+		agents:    map[string]*userAgent{},
 	}
 }
 
@@ -88,7 +93,9 @@ func (p *Packer) Reset(key []byte, bots *visitor.BotDetector) {
 	if bots != p.bots {
 		clear(p.agents)
 	}
-	p.key, p.bots, p.textBytes = key, bots, 0
+	p.key = key
+	p.bots = bots
+	p.textBytes = 0
 	p.batches++
 	p.Batch = wire.ClickBatch{Links: p.Batch.Links[:0], Strings: p.Batch.Strings[:0], Clicks: p.Batch.Clicks[:0]}
 	for _, m := range []map[string]uint16{p.words, p.links, p.referrers, p.channels} {
@@ -116,7 +123,9 @@ func (p *Packer) Add(v *Visit) bool {
 		c.Dimensions[wire.Bot] = p.word(kind)
 	}
 	place := p.place(v)
-	c.Dimensions[wire.Country], c.Dimensions[wire.Region], c.Dimensions[wire.City] = place[0], place[1], place[2]
+	c.Dimensions[wire.Country] = place[0]
+	c.Dimensions[wire.Region] = place[1]
+	c.Dimensions[wire.City] = place[2]
 	c.Dimensions[wire.Referrer] = p.derive(p.referrers, v.Referrer, visitor.ReferrerHost)
 	c.Dimensions[wire.Channel] = p.derive(p.channels, v.Query, visitor.Channel)
 	p.Batch.Clicks = append(p.Batch.Clicks, c)
@@ -179,13 +188,24 @@ func (p *Packer) userAgent(field []byte) [wire.NumDimensions]uint16 {
 			clear(p.agents)
 		}
 		text := tidy(p.text(field), visitor.MaxUserAgentBytes)
-		a = &userAgent{UserAgentInfo: visitor.ParseUserAgent(text), bot: p.bots.ClassifyUserAgent(text), text: tidy(text, maxAgentLabelBytes)}
+		a = &userAgent{
+			UserAgentInfo: visitor.ParseUserAgent(text),
+			bot:           p.bots.ClassifyUserAgent(text),
+			text:          tidy(text, maxAgentLabelBytes),
+		}
 		p.agents[string(start)] = a
 	}
 	if a.batch != p.batches {
 		a.batch, a.labels = p.batches, [wire.NumDimensions]uint16{
-			wire.Device: p.word(a.Device), wire.OS: p.word(a.OS), wire.Browser: p.word(a.Browser), wire.App: p.word(a.App),
-			wire.Bot: p.word(a.bot), wire.UserAgent: p.word(a.text), wire.Edge: p.word(p.edge),
+			wire.Device: p.word(
+				a.Device,
+			),
+			wire.OS:        p.word(a.OS),
+			wire.Browser:   p.word(a.Browser),
+			wire.App:       p.word(a.App),
+			wire.Bot:       p.word(a.bot),
+			wire.UserAgent: p.word(a.text),
+			wire.Edge:      p.word(p.edge),
 		}
 	}
 	return a.labels
@@ -199,7 +219,10 @@ type sighting struct {
 
 // place returns the labels for country, region and city.
 func (p *Packer) place(v *Visit) (labels [3]uint16) {
-	s, country, region, city := sighting{found: v.Geo}, v.Country, v.Region, v.City
+	s := sighting{found: v.Geo}
+	country := v.Country
+	region := v.Region
+	city := v.City
 	if len(country)+len(region)+len(city) > 0 {
 		s.told = string(country) + "\t" + string(region) + "\t" + string(city)
 	}
@@ -207,7 +230,8 @@ func (p *Packer) place(v *Visit) (labels [3]uint16) {
 	if ok {
 		return labels
 	}
-	place, within := s.found.Override(visitor.Geo{Country: string(country), Region: p.text(region), City: p.text(city)}), ""
+	place := s.found.Override(visitor.Geo{Country: string(country), Region: p.text(region), City: p.text(city)})
+	within := ""
 	for i, name := range []string{place.Country, place.Region, place.City} {
 		if name = tidy(name, maxLabelBytes); name != "" {
 			within = strings.TrimSuffix(name+"\t"+within, "\t")

@@ -54,9 +54,11 @@ var peerAddress = regexp.MustCompile(`(\d+\.\d+\.\d+\.\d+|\[[0-9a-f:.]+(%[^\]]+)
 type serverLog struct{ *slog.Logger }
 
 func (l serverLog) Write(text []byte) (int, error) {
-	level, line := slog.LevelWarn, strings.TrimSpace(string(text))
+	level := slog.LevelWarn
+	line := strings.TrimSpace(string(text))
 	line = peerAddress.ReplaceAllString(line, "[address]")
-	if strings.HasPrefix(line, "http: TLS handshake error") || strings.HasPrefix(line, "http2: ") && !strings.Contains(line, "panic") {
+	if strings.HasPrefix(line, "http: TLS handshake error") ||
+		strings.HasPrefix(line, "http2: ") && !strings.Contains(line, "panic") {
 		level = slog.LevelDebug
 	}
 	l.Log(context.Background(), level, line)

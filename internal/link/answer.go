@@ -57,7 +57,8 @@ type Answer struct {
 
 // Answer decides what all visitors get at the given time, as far as they get the same.
 func (r Record) Answer(now time.Time) Answer {
-	b, a := r.behaviour(), Answer{State: r.State(now)}
+	b := r.behaviour()
+	a := Answer{State: r.State(now)}
 	if !r.Supported() && a.State != Disabled && a.State != Blocked {
 		a.Status = http.StatusServiceUnavailable
 		return a
@@ -70,7 +71,8 @@ func (r Record) Answer(now time.Time) Answer {
 	case InReview:
 		a.Status = http.StatusForbidden
 	case Scheduled:
-		a.Status, a.Until = http.StatusForbidden, b.StartsAt
+		a.Status = http.StatusForbidden
+		a.Until = b.StartsAt
 	case Expired, UsedUp:
 		a.Status = http.StatusGone
 		if b.FallbackURL != "" {
@@ -92,7 +94,9 @@ func (r Record) Answer(now time.Time) Answer {
 }
 
 func (a *Answer) lead(status int, target string) {
-	a.Status, a.Target, a.Location = status, target, target
+	a.Status = status
+	a.Target = target
+	a.Location = target
 }
 
 // letBrowsersKeep a permanent redirect, unless they might keep it past its end.
@@ -103,7 +107,8 @@ func (a *Answer) letBrowsersKeep(now time.Time) {
 	if last := a.Until.Add(-permanentMaxAge); a.Until.IsZero() {
 		a.MaxAge = int(permanentMaxAge.Seconds())
 	} else if now.Before(last) {
-		a.MaxAge, a.Until = int(permanentMaxAge.Seconds()), last
+		a.MaxAge = int(permanentMaxAge.Seconds())
+		a.Until = last
 	}
 }
 
@@ -128,25 +133,29 @@ func (a Answer) Replayable() bool { return a.Location != "" && !a.PerVisitor }
 // AnswerFor decides what one visitor gets. passed is the last gate that they
 // have come through, if any.
 func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer {
-	b, a := r.behaviour(), r.Answer(now)
+	b := r.behaviour()
+	a := r.Answer(now)
 	if !a.PerVisitor {
 		return a
 	}
 	if r.Moderation == ModerationWarn {
 		r.Moderation = ModerationNone
 		if passed == "" {
-			a.Gate, a.Status = GateWarning, http.StatusOK
+			a.Gate = GateWarning
+			a.Status = http.StatusOK
 			return a
 		}
 		a = r.AnswerFor(v, now, passed)
-		a.PerVisitor, a.MaxAge = true, 0
+		a.PerVisitor = true
+		a.MaxAge = 0
 		return a
 	}
 	if a.Gate = b.gate(v); a.Gate != "" && a.Gate != passed {
 		a.Status = http.StatusOK
 		return a
 	}
-	a.Gate, a.ConsumesClick = "", b.MaxClicks > 0
+	a.Gate = ""
+	a.ConsumesClick = b.MaxClicks > 0
 	target := r.URL
 	if a.Rule = b.firstRule(v, now); a.Rule > 0 {
 		target = b.Rules[a.Rule-1].URL
@@ -211,7 +220,8 @@ func (b *Behaviour) variant(id int64, v *visitor.Visitor) int {
 		return 0
 	}
 	hash := murmur3.SeedStringSum64(uint64(id), visitor.Subscriber(v.Address)+v.UserAgent)
-	point, n := int((hash>>32)*total>>32), 0
+	point := int((hash >> 32) * total >> 32)
+	n := 0
 	for ; point >= 0; n++ {
 		point -= b.Split[n].Weight
 	}

@@ -30,8 +30,11 @@ func parseRule(t *testing.T, text string) (Rule, error) {
 
 func TestARuleNamesTheFirstConditionThatIsNotMet(t *testing.T) {
 	v := &visitor.Visitor{
-		UserAgentInfo: visitor.UserAgentInfo{Device: "Phone", OS: "iOS", Browser: "WebView", App: "WeChat"},
-		Country:       "CN", Region: "Guangdong", AcceptLanguage: "en;q=0.5, zh-Hant-TW, zh;q=0.9", Query: "a=1&from=%E7%9F%AD%E4%BF%A1&a=2&bare",
+		UserAgentInfo:  visitor.UserAgentInfo{Device: "Phone", OS: "iOS", Browser: "WebView", App: "WeChat"},
+		Country:        "CN",
+		Region:         "Guangdong",
+		AcceptLanguage: "en;q=0.5, zh-Hant-TW, zh;q=0.9",
+		Query:          "a=1&from=%E7%9F%AD%E4%BF%A1&a=2&bare",
 	}
 	for text, want := range map[string]string{
 		`{"device": "mobile", "os": ["android", "ios"], "app": "微信", "browser": "webview"}`: "",
@@ -63,7 +66,16 @@ func TestARuleThatCouldNeverBeMetIsRefused(t *testing.T) {
 }
 
 func TestTheLanguageThatIsWantedMostDecidesAndNotTheOrderOfRules(t *testing.T) {
-	r := behaving("other", Behaviour{Rules: []Rule{{Language: Choices{"en"}, URL: "en"}, {Language: Choices{"de"}, URL: "de"}, {Language: Choices{"zh-Hant"}, URL: "hant"}}})
+	r := behaving(
+		"other",
+		Behaviour{
+			Rules: []Rule{
+				{Language: Choices{"en"}, URL: "en"},
+				{Language: Choices{"de"}, URL: "de"},
+				{Language: Choices{"zh-Hant"}, URL: "hant"},
+			},
+		},
+	)
 	for header, want := range map[string]string{"de-DE,de;q=0.9,en;q=0.5": "de", "zh-CN,en;q=0.8": "other", "de;q=0,en": "en", "zh-HK": "hant", "": "other", "*": "other"} {
 		assert.Equal(t, want, r.AnswerFor(&visitor.Visitor{AcceptLanguage: header}, friday, "").Location, header)
 	}
@@ -80,7 +92,10 @@ func TestQueriesAreMergedByteForByteAndTheStoredValueWins(t *testing.T) {
 		{"https://e.com/?", "", "https://e.com/?", UTM{}},
 		{"https://e.com/?utm_source=old&z#f", "utm_term=a&utm_medium=b", "https://e.com/?z&utm_source=a%26b%20c&utm_term=t&utm_medium=b#f", UTM{Source: "a&b c", Term: "t"}},
 	} {
-		a := behaving(c.url, Behaviour{ForwardQuery: true, UTM: c.utm}).AnswerFor(&visitor.Visitor{Query: c.query}, friday, "")
+		a := behaving(
+			c.url,
+			Behaviour{ForwardQuery: true, UTM: c.utm},
+		).AnswerFor(&visitor.Visitor{Query: c.query}, friday, "")
 		assert.Equal(t, []string{c.want, c.utm.AddTo(c.url)}, []string{a.Location, a.Target})
 	}
 	long := &visitor.Visitor{Query: strings.Repeat("q", MaxQueryBytes+1)}
@@ -95,7 +110,8 @@ func TestASplitKeepsToItsWeightsAndAChangeMovesFew(t *testing.T) {
 		}
 		return behaving("", b)
 	}
-	got, moved := map[string]int{}, 0
+	got := map[string]int{}
+	moved := 0
 	for i := range 20_000 {
 		v := &visitor.Visitor{Address: netip.AddrFrom4([4]byte{10, 0, byte(i >> 8), byte(i)}), UserAgent: "Mozilla/5.0"}
 		to := split(70, 0, 30).AnswerFor(v, friday, "").Location
@@ -114,7 +130,10 @@ func TestBrowsersKeepAPermanentRedirectBrieflyAndNeverPastItsEnd(t *testing.T) {
 	r.ExpiresAt = friday.Add(time.Hour).UnixMilli()
 	assert.WithinDuration(t, friday.Add(time.Hour-permanentMaxAge), r.Answer(friday).Until, 0)
 	assert.Equal(t, "private, no-store", r.Answer(friday.Add(time.Hour - time.Minute)).CacheHeaders()[0])
-	limited := behaving("https://e.com/", Behaviour{Status: 308, MaxClicks: 1}).AnswerFor(new(visitor.Visitor), friday, "")
+	limited := behaving(
+		"https://e.com/",
+		Behaviour{Status: 308, MaxClicks: 1},
+	).AnswerFor(new(visitor.Visitor), friday, "")
 	assert.Equal(t, "private, no-store", limited.CacheHeaders()[0])
 	assert.False(t, limited.Replayable())
 }

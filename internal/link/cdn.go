@@ -74,7 +74,13 @@ func DomainCacheTag(id int64) string { return fmt.Sprint("el_", id) }
 
 // CacheHeaderNames names the headers that say who may keep an answer. nginx's
 // configuration has a place for each.
-var CacheHeaderNames = [...]string{"Cache-Control", "Cloudflare-CDN-Cache-Control", "Cache-Tag", "Surrogate-Control", "Surrogate-Key"}
+var CacheHeaderNames = [...]string{
+	"Cache-Control",
+	"Cloudflare-CDN-Cache-Control",
+	"Cache-Tag",
+	"Surrogate-Control",
+	"Surrogate-Key",
+}
 
 // CacheHeaders is the values of the [CacheHeaderNames]. One that is empty is not sent.
 type CacheHeaders [len(CacheHeaderNames)]string
@@ -92,14 +98,17 @@ func (c CDN) AllowCaching(key Key, a Answer, now time.Time) Answer {
 		}
 		a.Until = last
 	}
-	a.MaxAge, a.CDNHeaders = 0, c.caching(key)
+	a.MaxAge = 0
+	a.CDNHeaders = c.caching(key)
 	return a
 }
 
 // caching speaks to one provider alone: each has a header that misleads another.
 func (c CDN) caching(key Key) *CacheHeaders {
 	const neverStale = ", stale-while-revalidate=0, stale-if-error=0"
-	link, domain, lifetime := key.CacheTag(), DomainCacheTag(key.Domain), fmt.Sprint("max-age=", c.TTLSeconds, neverStale)
+	link := key.CacheTag()
+	domain := DomainCacheTag(key.Domain)
+	lifetime := fmt.Sprint("max-age=", c.TTLSeconds, neverStale)
 	shared := fmt.Sprint("max-age=0, s-maxage=", c.TTLSeconds)
 	switch c.Provider {
 	case Cloudflare:

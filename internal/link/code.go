@@ -20,7 +20,13 @@ const maxCandidates = 4
 // repaired: what its owner prints must be what they asked for.
 func ValidateCode(code string) error {
 	if len(code) > MaxCodeBytes {
-		return problem.Invalid("code", "code_too_long", "the code has %d bytes; the limit is %d", len(code), MaxCodeBytes)
+		return problem.Invalid(
+			"code",
+			"code_too_long",
+			"the code has %d bytes; the limit is %d",
+			len(code),
+			MaxCodeBytes,
+		)
 	}
 	if i := strings.IndexFunc(code, endsCode); i >= 0 {
 		r, _ := utf8.DecodeRuneInString(code[i:])
@@ -32,7 +38,11 @@ func ValidateCode(code string) error {
 		return problem.Invalid("code", "code_invalid",
 			`the code %q has a part that is empty, "." or "..", which browsers and proxies remove`, code)
 	case strings.HasSuffix(code, "."):
-		return problem.Invalid("code", "code_invalid", "a code cannot end in a dot, which apps read as the end of a sentence")
+		return problem.Invalid(
+			"code",
+			"code_invalid",
+			"a code cannot end in a dot, which apps read as the end of a sentence",
+		)
 	case IsReserved(code):
 		return problem.Invalid("code", "code_reserved", "the path /%s is reserved", code)
 	}
@@ -42,7 +52,9 @@ func ValidateCode(code string) error {
 // IsReserved reports whether a path, without its first slash, is the product's own.
 func IsReserved(code string) bool {
 	first, _, _ := strings.Cut(code, "/")
-	return first == "-" || first == ".well-known" || code == "robots.txt" || code == "favicon.ico" || code == AppleFile || code == AndroidFile
+	return first == "-" || first == ".well-known" || code == "robots.txt" || code == "favicon.ico" ||
+		code == AppleFile ||
+		code == AndroidFile
 }
 
 // endsCode reports whether r cannot be part of a code.

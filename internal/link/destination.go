@@ -55,9 +55,17 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 	case raw == "":
 		return Destination{}, problem.Invalid("url", "url_missing", "a link needs a url to lead to")
 	case schemeTwice.MatchString(raw):
-		return Destination{}, problem.Invalid("url", "url_invalid", "the url has http:// or https:// twice at its start")
+		return Destination{}, problem.Invalid(
+			"url",
+			"url_invalid",
+			"the url has http:// or https:// twice at its start",
+		)
 	case secondURL.MatchString(raw):
-		return Destination{}, problem.Invalid("url", "url_invalid", "there are two urls with a space between them; give one")
+		return Destination{}, problem.Invalid(
+			"url",
+			"url_invalid",
+			"there are two urls with a space between them; give one",
+		)
 	}
 	raw = lineBreaks.Replace(raw)
 
@@ -70,7 +78,9 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 	switch {
 	case web || slices.Contains(schemes, scheme):
 	case scheme == "" || hostAndPort.MatchString(raw):
-		raw, web, bare = "https://"+raw, true, true
+		raw = "https://" + raw
+		web = true
+		bare = true
 	case IsUnsafeScheme(scheme):
 		return Destination{}, problem.Invalid("url", "url_scheme", "a link can never lead to a %s: URL", scheme)
 	default:
@@ -91,12 +101,17 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 		return Destination{}, problem.Invalid("url", "url_invalid",
 			"the url has neither a scheme nor a full host name; write it like https://example.com/page")
 	case bare && u.IsIPv4() && !strings.HasPrefix(raw, "https://"+u.Hostname()):
-		return Destination{}, problem.Invalid("url", "url_invalid", "the url is a number; write it like https://example.com/page")
+		return Destination{}, problem.Invalid(
+			"url",
+			"url_invalid",
+			"the url is a number; write it like https://example.com/page",
+		)
 	case len(d.URL) > MaxURLBytes:
 		return Destination{}, tooLong(len(d.URL))
 	}
 	if web {
-		d.Host, d.Port = strings.TrimSuffix(u.Hostname(), "."), u.DecodedPort()
+		d.Host = strings.TrimSuffix(u.Hostname(), ".")
+		d.Port = u.DecodedPort()
 	}
 	return d, nil
 }
@@ -111,7 +126,11 @@ func unreadableURL(cause error) error {
 	case strings.Contains(kind, "ipv"):
 		return problem.Invalid("url", "url_invalid", "the url's host looks like an IP address, but is not a valid one")
 	default:
-		return problem.Invalid("url", "url_invalid", "the url's host has a space or a character that no host name can have")
+		return problem.Invalid(
+			"url",
+			"url_invalid",
+			"the url's host has a space or a character that no host name can have",
+		)
 	}
 }
 

@@ -17,10 +17,15 @@ func parseCanonical(raw string) (d Destination, ok bool) {
 	last := host[strings.LastIndexByte(host, '.')+1:]
 	ok = d.Port != 0 && hasPath && len(raw) <= MaxURLBytes && last != "" && last[0] >= 'a' &&
 		host != "http" && host != "https" &&
-		only(host, "abcdefghijklmnopqrstuvwxyz0123456789.-") && host[0] != '.' && !strings.Contains(host, "..") && !strings.Contains(host, "--") &&
+		only(
+			host,
+			"abcdefghijklmnopqrstuvwxyz0123456789.-",
+		) && host[0] != '.' && !strings.Contains(host, "..") && !strings.Contains(host, "--") &&
 		only(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~!$&()*+,;=:@/?%#")
 	segments, _, _ := strings.Cut(rest[len(host):], "?")
-	return d, ok && !strings.Contains(segments, "/.") && !strings.Contains(segments, "/%2") && !strings.HasSuffix(raw, "#") && !strings.HasSuffix(raw, "?")
+	return d, ok && !strings.Contains(segments, "/.") && !strings.Contains(segments, "/%2") &&
+		!strings.HasSuffix(raw, "#") &&
+		!strings.HasSuffix(raw, "?")
 }
 
 func only(text, allowed string) bool { return strings.Trim(text, allowed) == "" }

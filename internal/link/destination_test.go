@@ -78,7 +78,10 @@ func TestBadDestinationsAreRefusedByCause(t *testing.T) {
 
 func BenchmarkParseDestination(b *testing.B) {
 	for b.Loop() {
-		if _, err := link.ParseDestination("https://example.com/landing/spring?utm_source=sms&recipient=123456", nil); err != nil {
+		if _, err := link.ParseDestination(
+			"https://example.com/landing/spring?utm_source=sms&recipient=123456",
+			nil,
+		); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -131,7 +131,12 @@ func (ds Domains) ByName(name string) (Domain, error) {
 	if d, ok := ds.ByHost(parsed.Host); ok {
 		return d, nil
 	}
-	return Domain{}, problem.Invalid("domain", "domain_unknown", "%s is not one of this workspace's short domains; add it, or work in its own workspace", parsed.Host)
+	return Domain{}, problem.Invalid(
+		"domain",
+		"domain_unknown",
+		"%s is not one of this workspace's short domains; add it, or work in its own workspace",
+		parsed.Host,
+	)
 }
 
 // ByHostOrWWW is [Domains.ByHost], and also finds a domain with "www." before it. Lua does the same.
@@ -164,7 +169,12 @@ func (ds Domains) ValidateDestination(dest Destination) error {
 	if !ds.Contains(dest) {
 		return nil
 	}
-	return problem.Invalid("url", "url_own_domain", "%s is one of the short domains here, and a link cannot lead to another link", dest.Host)
+	return problem.Invalid(
+		"url",
+		"url_own_domain",
+		"%s is one of the short domains here, and a link cannot lead to another link",
+		dest.Host,
+	)
 }
 
 // Contains reports whether dest leads back to one of the domains. A domain with
@@ -195,11 +205,17 @@ func (domains Domains) ParseShortURL(shortURL string) (Key, error) {
 	}
 	domain, known := domains.ByHost(d.Host)
 	if !known && len(domains) > 0 && domains.Contains(d) { // another name for loopback
-		domain, known = domains.Default(), true
+		domain = domains.Default()
+		known = true
 	}
 	u, err := url.Parse(d.URL)
 	if !known || err != nil {
-		return Key{}, problem.Invalid("short_url", "domain_unknown", "%.100q is not on one of the short domains", shortURL)
+		return Key{}, problem.Invalid(
+			"short_url",
+			"domain_unknown",
+			"%.100q is not on one of the short domains",
+			shortURL,
+		)
 	}
 	return Key{Domain: domain.ID, Code: append(CandidateCodes(u.Path), "")[0]}, nil
 }

@@ -40,7 +40,8 @@ func ParsePattern(given string) (Pattern, error) {
 	plain := Refang(given)
 	scheme, text, whole := strings.Cut(plain, "://")
 	if whole = whole && !strings.ContainsAny(scheme, boundaries); !whole {
-		scheme, text = "https", plain
+		scheme = "https"
+		text = plain
 	}
 	text, below := strings.CutPrefix(strings.TrimPrefix(text, "*"), ".")
 	if addr, err := netip.ParseAddr(text); err == nil && addr.Is6() {
@@ -59,7 +60,10 @@ func ParsePattern(given string) (Pattern, error) {
 	}
 	switch p := PatternOf(address); {
 	case !hostName.MatchString(p.Host()) || len(p.Host()) > maxHostBytes || !whole && !below && !strings.ContainsAny(p.Host(), ".:"):
-		return invalid("%.100q is not a host or a web address; write it like example.com, *.example.com or example.com/path", given)
+		return invalid(
+			"%.100q is not a host or a web address; write it like example.com, *.example.com or example.com/path",
+			given,
+		)
 	case len(p) > MaxPatternBytes:
 		return invalid("%.100q is too long", given)
 	case below && p.IsPrefix():
@@ -81,9 +85,12 @@ func trimPath(address string) string {
 // PatternOf returns the narrowest pattern of a stored destination, and "" for one
 // that is not on the web.
 func PatternOf(destination string) Pattern {
-	return patternOf(destination, func(file string) string { // a stored ".." is beside an escaped slash, and browsers leave it
-		return strings.ReplaceAll(path.Clean(strings.ReplaceAll(file, "..", "\x00")), "\x00", "..")
-	})
+	return patternOf(
+		destination,
+		func(file string) string { // a stored ".." is beside an escaped slash, and browsers leave it
+			return strings.ReplaceAll(path.Clean(strings.ReplaceAll(file, "..", "\x00")), "\x00", "..")
+		},
+	)
 }
 
 func patternOf(destination string, clean func(string) string) Pattern {
@@ -91,7 +98,8 @@ func patternOf(destination string, clean func(string) string) Pattern {
 	if host == "" {
 		return ""
 	}
-	file, tail := destination[len(trimPath(destination)):], ""
+	file := destination[len(trimPath(destination)):]
+	tail := ""
 	if i := strings.IndexAny(file, "?#"); i >= 0 {
 		file, tail = file[:i], file[i:]
 	}
@@ -163,7 +171,8 @@ func PatternsOf(destination string) iter.Seq[Pattern] {
 		if host == "" || !own.prefixes(len(host)+1, yield) {
 			return
 		}
-		if own.HasDotDot() && !patternOf(destination, path.Clean).prefixes(len(host)+1, yield) || !Pattern(host).prefixes(len(host), yield) {
+		if own.HasDotDot() && !patternOf(destination, path.Clean).prefixes(len(host)+1, yield) ||
+			!Pattern(host).prefixes(len(host), yield) {
 			return
 		}
 		for more := true; more; _, host, more = strings.Cut(host, ".") {

@@ -31,7 +31,14 @@ func TestNoSpellingOfAURLGetsRoundAPattern(t *testing.T) {
 		for _, url := range slices.Concat(c.hits, c.misses) {
 			d, err := ParseDestination(url, nil)
 			require.NoError(t, err, url)
-			assert.Equal(t, slices.Contains(c.hits, url), slices.Contains(slices.Collect(PatternsOf(d.URL)), p), "%s and %s", pattern, url)
+			assert.Equal(
+				t,
+				slices.Contains(c.hits, url),
+				slices.Contains(slices.Collect(PatternsOf(d.URL)), p),
+				"%s and %s",
+				pattern,
+				url,
+			)
 		}
 	}
 	for _, bad := range []string{"", "spam", "*", "*.a.example/x", "mailto:a", "two words.example"} {

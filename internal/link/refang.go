@@ -27,7 +27,8 @@ var fangs = []struct {
 // Refang undoes what makes a URL harmless in a complaint, as in hxxp://spam[.]example.
 func Refang(text string) string {
 	text = strings.TrimSpace(text)
-	if !strings.ContainsAny(text, `[({<（【\*`) && !strings.Contains(text, "__") && !strings.Contains(strings.ToLower(text), "hxx") {
+	if !strings.ContainsAny(text, `[({<（【\*`) && !strings.Contains(text, "__") &&
+		!strings.Contains(strings.ToLower(text), "hxx") {
 		return text // This spares the millions of lines of a feed the regular expressions.
 	}
 	for _, fang := range fangs {

@@ -90,7 +90,8 @@ func speaks(tag string, choices Choices) bool {
 	}
 	return slices.ContainsFunc(choices, func(choice string) bool {
 		wanted := strings.Split(choice, "-")
-		return strings.EqualFold(wanted[0], parts[0]) && !slices.ContainsFunc(wanted[1:], func(part string) bool { return !parts.admit(part) })
+		return strings.EqualFold(wanted[0], parts[0]) &&
+			!slices.ContainsFunc(wanted[1:], func(part string) bool { return !parts.admit(part) })
 	})
 }
 
@@ -99,7 +100,8 @@ func (r *Rule) admitsQuery(query string) bool {
 		found := false
 		for pair := range strings.SplitSeq(query, "&") {
 			_, value, _ := strings.Cut(pair, "=")
-			if found = parameterName(pair) == name && (values.admit(anyValue) || values.admit(unescapeQuery(value))); found {
+			if found = parameterName(pair) == name &&
+				(values.admit(anyValue) || values.admit(unescapeQuery(value))); found {
 				break
 			}
 		}

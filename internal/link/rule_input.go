@@ -17,8 +17,19 @@ import (
 
 // aliases are other spellings that people use for the values of conditions.
 var aliases = map[string]string{
-	"mobile": "Phone", "pc": "Desktop", "mac": "macOS", "weixin": "WeChat", "微信": "WeChat", "twitter": "X",
-	"monday": "mon", "tuesday": "tue", "wednesday": "wed", "thursday": "thu", "friday": "fri", "saturday": "sat", "sunday": "sun",
+	"mobile":    "Phone",
+	"pc":        "Desktop",
+	"mac":       "macOS",
+	"weixin":    "WeChat",
+	"微信":        "WeChat",
+	"twitter":   "X",
+	"monday":    "mon",
+	"tuesday":   "tue",
+	"wednesday": "wed",
+	"thursday":  "thu",
+	"friday":    "fri",
+	"saturday":  "sat",
+	"sunday":    "sun",
 }
 
 var hoursFormat = regexp.MustCompile(`^(\d\d?)(?::([0-5]\d))? *[-–] *(\d\d?)(?::([0-5]\d))?$`)
@@ -95,7 +106,8 @@ func parseHours(text string) (from, until string, ok bool) {
 		h, _ := strconv.Atoi(hour)
 		return fmt.Sprintf("%02d:%s", h, cmp.Or(minute, "00"))
 	}
-	from, until = clock(m[1], m[2]), clock(m[3], m[4])
+	from = clock(m[1], m[2])
+	until = clock(m[3], m[4])
 	return from, until, from < "24:00" && until <= "24:00" && from != until
 }
 

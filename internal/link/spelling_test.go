@@ -19,7 +19,12 @@ func TestACodeIsFoundInItsOtherSpellingsAfterTheExactOne(t *testing.T) {
 }
 
 func TestADomainAnswersWithWWWBeforeIt(t *testing.T) {
-	domains := Domains{{ID: 1, Host: "sho.rt", Default: true}, {ID: 2, Host: "pub.example"}, {ID: 3, Host: "a.example"}, {ID: 4, Host: "www.a.example"}}
+	domains := Domains{
+		{ID: 1, Host: "sho.rt", Default: true},
+		{ID: 2, Host: "pub.example"},
+		{ID: 3, Host: "a.example"},
+		{ID: 4, Host: "www.a.example"},
+	}
 	for host, want := range map[string]int64{"WWW.pub.example:443": 2, "www.a.example": 4, "www.other.example": 1} {
 		assert.Equal(t, want, domains.ForHostHeader(host).ID, host)
 	}

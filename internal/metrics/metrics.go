@@ -55,7 +55,13 @@ func BoolGauge(s Scrape, name, help string, is bool, labels ...string) {
 
 // Histogram notes how many times were up to each of [DurationBuckets] and over the one before. The
 // last count is of those over all.
-func Histogram(s Scrape, name, help string, counts [len(DurationBuckets) + 1]uint64, sum time.Duration, labels ...string) {
+func Histogram(
+	s Scrape,
+	name, help string,
+	counts [len(DurationBuckets) + 1]uint64,
+	sum time.Duration,
+	labels ...string,
+) {
 	var total uint64
 	buckets := map[float64]uint64{}
 	for i, n := range counts {
@@ -71,7 +77,8 @@ func Histogram(s Scrape, name, help string, counts [len(DurationBuckets) + 1]uin
 func describe(name, help string, labels []string) (_ *prometheus.Desc, values []string) {
 	var names []string
 	for pair := range slices.Chunk(labels, 2) {
-		names, values = append(names, pair[0]), append(values, pair[1])
+		names = append(names, pair[0])
+		values = append(values, pair[1])
 	}
 	return prometheus.NewDesc(Prefix+name, help, names, nil), values
 }
@@ -131,12 +138,25 @@ func (b Backends) notePools(s Scrape, prefix string) {
 		if pool != nil {
 			stats := pool.Stats()
 			notePool(s, name, stats.InUse, stats.Idle, stats.WaitCount)
-			Gauge(s, "pool_limit", "The most connections that a pool to the database opens.", stats.MaxOpenConnections, "pool", name)
+			Gauge(
+				s,
+				"pool_limit",
+				"The most connections that a pool to the database opens.",
+				stats.MaxOpenConnections,
+				"pool",
+				name,
+			)
 		}
 	}
 	if b.Redis != nil {
 		stats := backend.ClientOf(b.Redis).PoolStats()
-		notePool(s, prefix+"redis", int(stats.TotalConns)-int(stats.IdleConns), int(stats.IdleConns), int64(stats.WaitCount))
+		notePool(
+			s,
+			prefix+"redis",
+			int(stats.TotalConns)-int(stats.IdleConns),
+			int(stats.IdleConns),
+			int64(stats.WaitCount),
+		)
 	}
 }
 

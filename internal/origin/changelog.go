@@ -39,9 +39,13 @@ func IsPositionLost(ctx context.Context, q sqlscan.Querier, head Head, p wire.Po
 		return head.HasLost(p), nil
 	}
 	var lost bool
-	err := q.QueryRowContext(ctx,
+	err := q.QueryRowContext(
+		ctx,
 		`SELECT pruned < ? AND NOT EXISTS (SELECT 1 FROM changes WHERE seq = ? AND batch_id = ?) FROM change_head WHERE id = 1`,
-		p.Seq, p.Seq, p.BatchID).Scan(&lost)
+		p.Seq,
+		p.Seq,
+		p.BatchID,
+	).Scan(&lost)
 	if err != nil {
 		return false, fmt.Errorf("look for a position in the change log: %w", err)
 	}
@@ -57,8 +61,10 @@ func ReadHead(ctx context.Context, q sqlscan.Querier) (Head, error) {
 // ReadHeadForEdge also reports whether the edge was registered at that head. If so,
 // every later write waits for it.
 func ReadHeadForEdge(ctx context.Context, q sqlscan.Querier, edge string) (h Head, registered bool, err error) {
-	err = q.QueryRowContext(ctx,
-		`SELECT epoch, seq, batch_id, pruned, EXISTS (SELECT 1 FROM edges WHERE id = ?) FROM change_head WHERE id = 1`, edge,
+	err = q.QueryRowContext(
+		ctx,
+		`SELECT epoch, seq, batch_id, pruned, EXISTS (SELECT 1 FROM edges WHERE id = ?) FROM change_head WHERE id = 1`,
+		edge,
 	).Scan(&h.Epoch, &h.Seq, &h.BatchID, &h.Pruned, &registered)
 	if errors.Is(err, &mysql.MySQLError{Number: errUnknownColumn}) {
 		err = fmt.Errorf("the database's schema is older than this program; upgrade the control planes first: %w", err)
@@ -74,7 +80,13 @@ func ReadHeadForEdge(ctx context.Context, q sqlscan.Querier, edge string) (h Hea
 func ReadBatches(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Batch, error) {
 	// The batch with the next change ends no later than this.
 	last := after + wire.MaxBatch
-	batches, err := queryBatches(ctx, q, `SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`, after, last)
+	batches, err := queryBatches(
+		ctx,
+		q,
+		`SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`,
+		after,
+		last,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +116,12 @@ func ReadCommit(ctx context.Context, q sqlscan.Querier, seq int64) ([]wire.Chang
 // ReadInvalidationsBefore returns the last page of changes before the given sequence,
 // which must start a page, leaving out most that are not [wire.LinkChanged].
 func ReadInvalidationsBefore(ctx context.Context, q sqlscan.Querier, before int64) ([]wire.Change, error) {
-	changes, err := queryChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq < ? ORDER BY seq DESC LIMIT 32`, before)
+	changes, err := queryChanges(
+		ctx,
+		q,
+		`SELECT body FROM changes WHERE outdates = TRUE AND seq < ? ORDER BY seq DESC LIMIT 32`,
+		before,
+	)
 	slices.SortFunc(changes, func(a, b wire.Change) int { return cmp.Compare(a.Seq, b.Seq) })
 	return changes, err
 }
@@ -112,7 +129,12 @@ func ReadInvalidationsBefore(ctx context.Context, q sqlscan.Querier, before int6
 // ReadInvalidationsAfter returns the first page of the changes after the given
 // sequence, leaving out most that are not [wire.LinkChanged].
 func ReadInvalidationsAfter(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Change, error) {
-	return queryChanges(ctx, q, `SELECT body FROM changes WHERE outdates = TRUE AND seq > ? ORDER BY seq LIMIT 32`, after)
+	return queryChanges(
+		ctx,
+		q,
+		`SELECT body FROM changes WHERE outdates = TRUE AND seq > ? ORDER BY seq LIMIT 32`,
+		after,
+	)
 }
 
 func queryChanges(ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]wire.Change, error) {

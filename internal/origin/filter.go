@@ -23,7 +23,8 @@ func ReadNewestFilterGeneration(ctx context.Context, q sqlscan.Querier) (generat
 // ReadFilter downloads and checks one snapshot.
 func ReadFilter(ctx context.Context, q sqlscan.Querier, generation int64) (wire.Snapshot, error) {
 	var size int64
-	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(LENGTH(data)), 0) FROM filter_parts WHERE generation = ?`, generation).Scan(&size)
+	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(LENGTH(data)), 0) FROM filter_parts WHERE generation = ?`, generation).
+		Scan(&size)
 	if err != nil {
 		return wire.Snapshot{}, fmt.Errorf("download the filter: %w", err)
 	}
@@ -32,8 +33,16 @@ func ReadFilter(ctx context.Context, q sqlscan.Querier, generation int64) (wire.
 	defer download.Wait()
 	defer r.Close()
 	download.Go(func() {
-		w.CloseWithError(sqlscan.Each(ctx, q, sqlscan.One[sql.RawBytes], func(part sql.RawBytes) error { _, err := w.Write(part); return err },
-			`SELECT data FROM filter_parts WHERE generation = ? ORDER BY part`, generation))
+		w.CloseWithError(
+			sqlscan.Each(
+				ctx,
+				q,
+				sqlscan.One[sql.RawBytes],
+				func(part sql.RawBytes) error { _, err := w.Write(part); return err },
+				`SELECT data FROM filter_parts WHERE generation = ? ORDER BY part`,
+				generation,
+			),
+		)
 	})
 	return wire.ReadSnapshot(r, size)
 }

@@ -41,7 +41,8 @@ func redisKey(epoch, name string) string {
 // Get returns the records that it finds, and renews their lifetimes. A value that cannot be read
 // is a miss. In a cluster, some may be found beside an error.
 func (r *LinkCache) Get(ctx context.Context, epoch string, keys ...link.Key) (map[link.Key]link.Record, error) {
-	pipe, replies := backend.ClientOf(r.redis).Pipeline(), make([]*redis.StringCmd, len(keys))
+	pipe := backend.ClientOf(r.redis).Pipeline()
+	replies := make([]*redis.StringCmd, len(keys))
 	for i, key := range keys {
 		replies[i] = pipe.GetEx(ctx, redisKey(epoch, key.String()), lifetime())
 	}
@@ -116,7 +117,9 @@ func (r *LinkCache) Head(ctx context.Context, epoch string) (head wire.Position,
 // SetHead notes the head of the log before its changes are written to Redis. If the
 // database then loses those changes, the note shows that Redis must not be used again.
 func (r *LinkCache) SetHead(ctx context.Context, head wire.Position) error {
-	if err := backend.ClientOf(r.redis).Set(ctx, redisKey(head.Epoch, "head"), plainjson.Encode(head), lifetime()).Err(); err != nil {
+	if err := backend.ClientOf(r.redis).
+		Set(ctx, redisKey(head.Epoch, "head"), plainjson.Encode(head), lifetime()).
+		Err(); err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}
 	return nil

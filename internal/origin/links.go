@@ -20,7 +20,18 @@ const RecordColumns = `COALESCE(l.id, 0), COALESCE(l.url, ''), COALESCE(l.expire
 
 // RecordFields returns where all of a record goes but its key and its sequence.
 func RecordFields(r *link.Record) []any {
-	return []any{&r.ID, &r.URL, &r.ExpiresAt, &r.Disabled, &r.UsedUp, (*int8)(&r.Moderation), &r.Workspace, &r.Creator, &r.APIKey, sqlscan.JSON(&r.Behaviour)}
+	return []any{
+		&r.ID,
+		&r.URL,
+		&r.ExpiresAt,
+		&r.Disabled,
+		&r.UsedUp,
+		(*int8)(&r.Moderation),
+		&r.Workspace,
+		&r.Creator,
+		&r.APIKey,
+		sqlscan.JSON(&r.Behaviour),
+	}
 }
 
 // LinksComplete is an SQL condition on "change_head h" that holds when the table of links
@@ -36,7 +47,8 @@ var ErrIncomplete error = problem.New(http.StatusServiceUnavailable, "database_i
 // CheckComplete returns [ErrIncomplete] unless [LinksComplete] holds.
 func CheckComplete(ctx context.Context, q sqlscan.Querier) error {
 	var complete bool
-	if err := q.QueryRowContext(ctx, `SELECT `+LinksComplete+` FROM change_head h WHERE h.id = 1`).Scan(&complete); err != nil {
+	if err := q.QueryRowContext(ctx, `SELECT `+LinksComplete+` FROM change_head h WHERE h.id = 1`).
+		Scan(&complete); err != nil {
 		return fmt.Errorf("look for the newest link: %w", err)
 	}
 	if !complete {
@@ -54,7 +66,8 @@ type LinkSet struct {
 // Record returns the record of one of the keys, also when no link has it.
 func (r LinkSet) Record(key link.Key) link.Record {
 	rec := r.links[key.Code]
-	rec.Key, rec.Seq = key, r.Head.Seq
+	rec.Key = key
+	rec.Seq = r.Head.Seq
 	return rec
 }
 
@@ -69,7 +82,9 @@ func ReadLinks(ctx context.Context, q sqlscan.Querier, keys []link.Key) (LinkSet
 	// The head's row is there even if no link is, unless it is being loaded too.
 	complete := false
 	columns := func(r *link.Record) []any {
-		return append([]any{&read.Head.Epoch, &read.Head.Seq, &read.Head.BatchID, &complete, &r.Code}, RecordFields(r)...)
+		return append(
+			[]any{&read.Head.Epoch, &read.Head.Seq, &read.Head.BatchID, &complete, &r.Code},
+			RecordFields(r)...)
 	}
 	collect := func(r link.Record) error {
 		read.links[r.Code] = r
@@ -104,7 +119,12 @@ var errEnough = errors.New("enough rows")
 // ReadTopLinks returns the records of the most visited links of late, the most visited
 // first, and the head at which they were true. It stops at a number of links, or of
 // [link.Record.Size].
-func ReadTopLinks(ctx context.Context, q sqlscan.Querier, epoch string, maxLinks, maxBytes int) ([]link.Record, wire.Position, error) {
+func ReadTopLinks(
+	ctx context.Context,
+	q sqlscan.Querier,
+	epoch string,
+	maxLinks, maxBytes int,
+) ([]link.Record, wire.Position, error) {
 	var top []link.Record
 	head := wire.Position{Epoch: epoch}
 	columns := func(r *link.Record) []any {
@@ -130,7 +150,19 @@ func ReadTopLinks(ctx context.Context, q sqlscan.Querier, epoch string, maxLinks
 // ReadDomains returns all short domains, oldest first.
 func ReadDomains(ctx context.Context, q sqlscan.Querier) (link.Domains, error) {
 	ds, err := sqlscan.Select(ctx, q, func(d *link.Domain) []any {
-		return []any{&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.SiteSeq, &d.Workspace, &d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet, sqlscan.JSON(&d.CDN)}
+		return []any{
+			&d.ID,
+			&d.Scheme,
+			&d.Host,
+			&d.Port,
+			&d.Default,
+			&d.SiteSeq,
+			&d.Workspace,
+			&d.Codes.Strategy,
+			&d.Codes.Length,
+			&d.Codes.Alphabet,
+			sqlscan.JSON(&d.CDN),
+		}
 	}, `SELECT id, scheme, host, port, is_default, site_seq, workspace_id, code_strategy, code_length, code_alphabet, cdn FROM domains ORDER BY id`)
 	if err != nil {
 		return nil, fmt.Errorf("read domains: %w", err)
@@ -155,7 +187,12 @@ func ReadSite(ctx context.Context, q sqlscan.Querier, domain int64) (site link.S
 
 // ReadBans returns the takedowns that are still being written to their links.
 func ReadBans(ctx context.Context, q sqlscan.Querier) (link.Bans, error) {
-	bans, err := sqlscan.Select(ctx, q, func(b *link.Ban) []any { return []any{sqlscan.JSON(b)} }, `SELECT ban FROM bans ORDER BY case_id`)
+	bans, err := sqlscan.Select(
+		ctx,
+		q,
+		func(b *link.Ban) []any { return []any{sqlscan.JSON(b)} },
+		`SELECT ban FROM bans ORDER BY case_id`,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read the bans: %w", err)
 	}

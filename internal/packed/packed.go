@@ -71,7 +71,10 @@ func (r *Reader) Finish() error {
 	return r.Err()
 }
 
-func (r *Reader) fail() { r.at, r.broken = len(r.data), true }
+func (r *Reader) fail() {
+	r.at = len(r.data)
+	r.broken = true
+}
 
 // Int reads what [Writer.Int] wrote.
 func (r *Reader) Int() int64 {

@@ -24,7 +24,9 @@ var (
 	// would hold against the redirect that follows a form.
 	script = sha256.Sum256([]byte("document.forms[0].submit()"))
 	policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; script-src 'sha256-" +
-		base64.StdEncoding.EncodeToString(script[:]) + "'"
+		base64.StdEncoding.EncodeToString(
+			script[:],
+		) + "'"
 )
 
 // Text is a page's text in one language.
@@ -65,9 +67,36 @@ func (p Page) render(language string) []byte {
 		Text
 		Lang, Continue, Email, Password, Anyway, Report, Link, Why, Details, Contact, Send, SingleSignOn string
 	}
-	first := side{p.EN, "en", "Continue", "Email", "Password", "Continue anyway", "Report this link",
-		"The short link", "What is wrong with it?", "Details (optional)", "Your email address (optional)", "Send the report", "Use single sign-on"}
-	second := side{p.ZH, "zh-Hans", "继续", "邮箱", "密码", "仍要继续", "举报此链接", "短链接", "举报原因", "详细说明（选填）", "您的邮箱（选填）", "提交举报", "使用单点登录"}
+	first := side{
+		p.EN,
+		"en",
+		"Continue",
+		"Email",
+		"Password",
+		"Continue anyway",
+		"Report this link",
+		"The short link",
+		"What is wrong with it?",
+		"Details (optional)",
+		"Your email address (optional)",
+		"Send the report",
+		"Use single sign-on",
+	}
+	second := side{
+		p.ZH,
+		"zh-Hans",
+		"继续",
+		"邮箱",
+		"密码",
+		"仍要继续",
+		"举报此链接",
+		"短链接",
+		"举报原因",
+		"详细说明（选填）",
+		"您的邮箱（选填）",
+		"提交举报",
+		"使用单点登录",
+	}
 	if language == "zh" {
 		first, second = second, first
 	}

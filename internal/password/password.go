@@ -72,7 +72,11 @@ func NewVerifier(limiter *ratelimit.Limiter) *Verifier {
 // Verify judges a guess, or else says how long to wait before the next. A wrong
 // guess costs a turn from each bucket. Turns are taken first and given back, so
 // that guesses made at once cannot slip through together.
-func (g *Verifier) Verify(ctx context.Context, hash, guess string, buckets ...ratelimit.Bucket) (right bool, wait time.Duration) {
+func (g *Verifier) Verify(
+	ctx context.Context,
+	hash, guess string,
+	buckets ...ratelimit.Bucket,
+) (right bool, wait time.Duration) {
 	if _, wait := g.limiter.TakeAll(ctx, 1, buckets...); wait > 0 {
 		return false, wait
 	}

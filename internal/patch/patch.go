@@ -28,7 +28,8 @@ func (f Field[T]) ApplyTo(target *T) {
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (f *Field[T]) UnmarshalJSON(data []byte) error {
-	f.Given, f.Null = true, string(data) == "null"
+	f.Given = true
+	f.Null = string(data) == "null"
 	return json.Unmarshal(data, &f.Value)
 }
 

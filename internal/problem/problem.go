@@ -53,7 +53,8 @@ func WithField(field string, err error) error {
 		return err
 	}
 	moved := *p
-	moved.Field, moved.Detail = field, field+": "+p.Detail
+	moved.Field = field
+	moved.Detail = field + ": " + p.Detail
 	return &moved
 }
 

@@ -34,7 +34,11 @@ func TestOnlyABackendThatDidNotAnswerIsA503(t *testing.T) {
 		{problem.PanicError("index out of range"), 500},
 	} {
 		var log strings.Builder
-		p := problem.FromError(t.Context(), slog.New(slog.NewTextHandler(&log, nil)), fmt.Errorf("a secret step: %w", c.err))
+		p := problem.FromError(
+			t.Context(),
+			slog.New(slog.NewTextHandler(&log, nil)),
+			fmt.Errorf("a secret step: %w", c.err),
+		)
 		assert.Equal(t, c.status, p.Status, c.err)
 		assert.Contains(t, p.Detail, p.ID)
 		assert.NotContains(t, p.Detail, "secret")

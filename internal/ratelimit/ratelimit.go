@@ -81,8 +81,13 @@ func (l *Limiter) Refund(ctx context.Context, n int, buckets ...Bucket) {
 
 func (l *Limiter) take(ctx context.Context, b Bucket, n int) time.Duration {
 	limit := b.limit()
-	key, now, refill := b.key(), time.Now(), limit.Period/time.Duration(limit.Rate)
-	local, _ := l.local.ComputeIfAbsent(key, func() (*rate.Limiter, bool) { return rate.NewLimiter(rate.Every(refill), limit.Burst), false })
+	key := b.key()
+	now := time.Now()
+	refill := limit.Period / time.Duration(limit.Rate)
+	local, _ := l.local.ComputeIfAbsent(
+		key,
+		func() (*rate.Limiter, bool) { return rate.NewLimiter(rate.Every(refill), limit.Burst), false },
+	)
 	if !local.AllowN(now, n) {
 		return max(1, time.Duration((float64(n)-local.TokensAt(now))*float64(refill)))
 	}

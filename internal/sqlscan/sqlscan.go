@@ -15,7 +15,13 @@ type Querier interface {
 
 // Select runs a query and returns one value for each row. The function columns
 // says where in a value the row's columns go.
-func Select[T any](ctx context.Context, q Querier, columns func(*T) []any, query string, args ...any) (all []T, _ error) {
+func Select[T any](
+	ctx context.Context,
+	q Querier,
+	columns func(*T) []any,
+	query string,
+	args ...any,
+) (all []T, _ error) {
 	if err := Each(ctx, q, columns, func(v T) error { all = append(all, v); return nil }, query, args...); err != nil {
 		return nil, err
 	}
@@ -23,7 +29,14 @@ func Select[T any](ctx context.Context, q Querier, columns func(*T) []any, query
 }
 
 // Each is [Select] for more than should be in memory at once. fn must not use q.
-func Each[T any](ctx context.Context, q Querier, columns func(*T) []any, fn func(T) error, query string, args ...any) error {
+func Each[T any](
+	ctx context.Context,
+	q Querier,
+	columns func(*T) []any,
+	fn func(T) error,
+	query string,
+	args ...any,
+) error {
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err

@@ -27,7 +27,11 @@ func WriteAtlas(path string, places map[string]Place) error {
 			return err
 		}
 		err = tree.Insert(network, mmdbtype.Map{
-			"country": mmdbtype.Map{"iso_code": mmdbtype.String(p[0])}, "subdivisions": mmdbtype.Slice{named(p[1])}, "city": named(p[2]),
+			"country": mmdbtype.Map{
+				"iso_code": mmdbtype.String(p[0]),
+			},
+			"subdivisions": mmdbtype.Slice{named(p[1])},
+			"city":         named(p[2]),
 		})
 		if err != nil {
 			return err

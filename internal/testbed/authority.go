@@ -27,7 +27,14 @@ type Authority struct {
 // NewAuthority keeps its certificate in a folder.
 func NewAuthority(dir string) (_ *Authority, err error) {
 	a := &Authority{File: filepath.Join(dir, "authority.pem"), Pool: x509.NewCertPool()}
-	a.certificate, a.key, err = a.sign(&x509.Certificate{Subject: pkix.Name{CommonName: "authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
+	a.certificate, a.key, err = a.sign(
+		&x509.Certificate{
+			Subject:               pkix.Name{CommonName: "authority"},
+			IsCA:                  true,
+			BasicConstraintsValid: true,
+			KeyUsage:              x509.KeyUsageCertSign,
+		},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +44,9 @@ func NewAuthority(dir string) (_ *Authority, err error) {
 
 // Issue writes a certificate and its key, for hosts and for 127.0.0.1, under a common name.
 func (a *Authority) Issue(certFile, keyFile, name string, hosts ...string) error {
-	certificate, key, err := a.sign(&x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: hosts, IPAddresses: []net.IP{{127, 0, 0, 1}}})
+	certificate, key, err := a.sign(
+		&x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: hosts, IPAddresses: []net.IP{{127, 0, 0, 1}}},
+	)
 	if err != nil {
 		return err
 	}
@@ -50,11 +59,14 @@ func (a *Authority) sign(template *x509.Certificate) (*x509.Certificate, *ecdsa.
 	if err != nil {
 		return nil, nil, err
 	}
-	parent, signer := a.certificate, a.key
+	parent := a.certificate
+	signer := a.key
 	if parent == nil {
-		parent, signer = template, key
+		parent = template
+		signer = key
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 1, 0)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().AddDate(0, 1, 0)
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
 	if err != nil {
 		return nil, nil, err
@@ -64,5 +76,8 @@ func (a *Authority) sign(template *x509.Certificate) (*x509.Certificate, *ecdsa.
 }
 
 func writePEM(path, kind string, der []byte) error {
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+	return errors.Join(
+		os.MkdirAll(filepath.Dir(path), 0o700),
+		os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600),
+	)
 }

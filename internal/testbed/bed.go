@@ -116,8 +116,13 @@ func (b *Bed) StartNATS(ctx context.Context) (*Server, error) {
 
 // StartNATSWith adds lines to its configuration.
 func (b *Bed) StartNATSWith(ctx context.Context, name, config string) (*Server, error) {
-	return b.startServer(ctx, name, []string{filepath.Join(b.Bin, "nats-server"), "-c", serverConfig}, "nats://edgelink:{secret}@{addr}",
-		"listen: {addr}\nauthorization { user: edgelink, password: \"{secret}\" }\njetstream { store_dir: store }\n"+config)
+	return b.startServer(
+		ctx,
+		name,
+		[]string{filepath.Join(b.Bin, "nats-server"), "-c", serverConfig},
+		"nats://edgelink:{secret}@{addr}",
+		"listen: {addr}\nauthorization { user: edgelink, password: \"{secret}\" }\njetstream { store_dir: store }\n"+config,
+	)
 }
 
 const serverConfig = "./server.conf"

@@ -52,7 +52,16 @@ func (b *Bed) StartClickHouse(ctx context.Context) (*ClickHouse, error) {
 
 // Query returns the answer to a query, as tab-separated lines.
 func (c *ClickHouse) Query(ctx context.Context, query string) (string, error) {
-	r, err := Send(ctx, http.MethodPost, "http://"+c.addr, []byte(query), "X-ClickHouse-User", "default", "X-ClickHouse-Key", c.secret)
+	r, err := Send(
+		ctx,
+		http.MethodPost,
+		"http://"+c.addr,
+		[]byte(query),
+		"X-ClickHouse-User",
+		"default",
+		"X-ClickHouse-Key",
+		c.secret,
+	)
 	if err == nil && r.Status != http.StatusOK {
 		err = fmt.Errorf("ClickHouse answers %s", r.Body)
 	}

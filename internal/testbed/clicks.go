@@ -72,7 +72,8 @@ func (l *Log) Add(id int64, key link.Key, at time.Time, visitor uint64, labels *
 		word, ok := l.words[text]
 		if !ok {
 			word = uint16(len(b.Strings))
-			l.words[text], b.Strings = word, append(b.Strings, text)
+			l.words[text] = word
+			b.Strings = append(b.Strings, text)
 		}
 		c.Dimensions[i] = word
 	}

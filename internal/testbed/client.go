@@ -14,7 +14,11 @@ import (
 )
 
 // transport follows no redirect and uses no proxy, so nothing leaves loopback.
-var transport = &http.Transport{MaxIdleConnsPerHost: 256, IdleConnTimeout: 20 * time.Second, ResponseHeaderTimeout: time.Minute}
+var transport = &http.Transport{
+	MaxIdleConnsPerHost:   256,
+	IdleConnTimeout:       20 * time.Second,
+	ResponseHeaderTimeout: time.Minute,
+}
 
 // A Reply is an HTTP response, read whole.
 type Reply struct {

@@ -31,8 +31,13 @@ func (b *Bed) StartSentinel(ctx context.Context) (*Cluster, error) {
 	var sentinels []*Server
 	for i := 1; i <= 3 && err == nil; i++ {
 		var s *Server
-		s, err = b.startRedis(ctx, fmt.Sprint("sentinel-", i), "sentinel monitor links 127.0.0.1 "+Port(master.Addr)+" 2\nsentinel auth-pass links {secret}\n"+
-			"sentinel down-after-milliseconds links 2000\nsentinel failover-timeout links 3000\n", "--sentinel")
+		s, err = b.startRedis(
+			ctx,
+			fmt.Sprint("sentinel-", i),
+			"sentinel monitor links 127.0.0.1 "+Port(master.Addr)+" 2\nsentinel auth-pass links {secret}\n"+
+				"sentinel down-after-milliseconds links 2000\nsentinel failover-timeout links 3000\n",
+			"--sentinel",
+		)
 		sentinels = append(sentinels, s)
 	}
 	for _, s := range sentinels {
@@ -48,14 +53,16 @@ func (b *Bed) StartSentinel(ctx context.Context) (*Cluster, error) {
 
 // StartRedisCluster starts three masters, which are the first nodes, and a replica of each.
 func (b *Bed) StartRedisCluster(ctx context.Context) (*Cluster, error) {
-	c, create := new(Cluster), []string{"--cluster", "create"}
+	c := new(Cluster)
+	create := []string{"--cluster", "create"}
 	for i := 1; i <= 6; i++ {
 		node, err := b.StartRedisWith(ctx, fmt.Sprint("redis-", i), replication+
 			"cluster-enabled yes\ncluster-node-timeout 2000\ncluster-replica-validity-factor 0\ncluster-port "+Port(FreeAddr())+"\n")
 		if err != nil {
 			return nil, err
 		}
-		c.Nodes, create = append(c.Nodes, node), append(create, node.Addr)
+		c.Nodes = append(c.Nodes, node)
+		create = append(create, node.Addr)
 	}
 	cli := exec.CommandContext(ctx, "redis-cli", append(create, "--cluster-replicas", "1", "--cluster-yes")...)
 	cli.Env = append(Environ(), "REDISCLI_AUTH="+b.Secret)
@@ -104,12 +111,17 @@ func (b *Bed) StartNATSCluster(ctx context.Context) (*Cluster, error) {
 	var urls []string
 	for i, route := range routes {
 		name := fmt.Sprint("nats-", i+1)
-		node, err := b.StartNATSWith(ctx, name, fmt.Sprintf("server_name: %s\ncluster { name: links, listen: %q, routes: [\"nats://%s\"] }\n",
-			name, route, strings.Join(routes, `", "nats://`)))
+		node, err := b.StartNATSWith(
+			ctx,
+			name,
+			fmt.Sprintf("server_name: %s\ncluster { name: links, listen: %q, routes: [\"nats://%s\"] }\n",
+				name, route, strings.Join(routes, `", "nats://`)),
+		)
 		if err != nil {
 			return nil, err
 		}
-		c.Nodes, urls = append(c.Nodes, node), append(urls, node.URL)
+		c.Nodes = append(c.Nodes, node)
+		urls = append(urls, node.URL)
 	}
 	c.URL = strings.Join(urls, ",")
 	return c, nil

@@ -49,8 +49,16 @@ GRANT SELECT ON *.* TO edge@'127.0.0.1';
 	}
 
 	m := &MySQL{Addr: addr, secret: b.Secret, dir: dir}
-	options = append(options, "--bind-address=127.0.0.1", "--port="+Port(addr), "--socket=../mysql.sock", "--skip-name-resolve",
-		"--loose-mysqlx=OFF", "--init-file="+filepath.Join(dir, "init.sql"), "--innodb-buffer-pool-size=1G")
+	options = append(
+		options,
+		"--bind-address=127.0.0.1",
+		"--port="+Port(addr),
+		"--socket=../mysql.sock",
+		"--skip-name-resolve",
+		"--loose-mysqlx=OFF",
+		"--init-file="+filepath.Join(dir, "init.sql"),
+		"--innodb-buffer-pool-size=1G",
+	)
 	m.Process = b.Add(name, slices.Concat([]string{server}, options, flags), func(ctx context.Context) error {
 		db, err := m.Open("edgelink")
 		if err != nil {
@@ -65,12 +73,14 @@ GRANT SELECT ON *.* TO edge@'127.0.0.1';
 // installMySQL makes the data folder if there is none, and returns the server.
 func installMySQL(ctx context.Context, data string, options []string) (server string, err error) {
 	server = os.Getenv("EDGELINK_TEST_MYSQLD")
-	installer, how := server, "--initialize-insecure"
+	installer := server
+	how := "--initialize-insecure"
 	if server == "" {
 		if server, err = Find("mariadbd"); err != nil {
 			return "", err
 		}
-		installer, how = "mariadb-install-db", "--skip-test-db"
+		installer = "mariadb-install-db"
+		how = "--skip-test-db"
 	}
 	if _, err := os.Stat(data); err == nil {
 		return server, nil

@@ -9,7 +9,8 @@ import (
 // returns kills the server and puts the copy in place. So the next start lacks the commits in
 // between, as a replica does that takes over in a failover.
 func (m *MySQL) Snapshot() (rewind func() error, _ error) {
-	data, snapshot := filepath.Join(m.dir, "data"), filepath.Join(m.dir, "snapshot")
+	data := filepath.Join(m.dir, "data")
+	snapshot := filepath.Join(m.dir, "snapshot")
 	m.Freeze()
 	defer m.Thaw()
 	if err := os.CopyFS(snapshot, os.DirFS(data)); err != nil {

@@ -92,7 +92,8 @@ func newDocument(root any) (*document, error) {
 }
 
 func (d *document) check(method, path string, reply Reply) error {
-	template, method := d.template(path), strings.ToLower(method)
+	template := d.template(path)
+	method = strings.ToLower(method)
 	responses := objectAt(d.paths, template, method, "responses")
 	if responses == nil {
 		isReference := strings.HasPrefix(path, "/api/v1/docs") || strings.HasPrefix(path, "/api/v1/openapi")

@@ -72,13 +72,17 @@ func (p *Process) Launch() error {
 		return err
 	}
 	cmd := exec.Command(p.Command[0], p.Command[1:]...) //nolint:noctx // Stop ends it
-	cmd.Dir, cmd.Env = p.Dir, append(Environ(), p.Env...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, childAttributes()
+	cmd.Dir = p.Dir
+	cmd.Env = append(Environ(), p.Env...)
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = childAttributes()
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start %s: %w", p.Name, err)
 	}
 	exited := make(chan struct{})
-	p.cmd, p.exited = cmd, exited
+	p.cmd = cmd
+	p.exited = exited
 	go func() {
 		defer close(exited)
 		_ = cmd.Wait() // ExitCode has the outcome

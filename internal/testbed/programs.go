@@ -27,9 +27,11 @@ func Build(ctx context.Context, more ...string) (string, error) {
 		return "", fmt.Errorf("find the checkout: %w", err)
 	}
 	checkout := strings.TrimSpace(string(root))
-	bin, race := filepath.Join(checkout, ".tools", "bin"), "-race=false"
+	bin := filepath.Join(checkout, ".tools", "bin")
+	race := "-race=false"
 	if os.Getenv("EDGELINK_TEST_RACE") != "" {
-		bin, race = bin+"-race", "-race"
+		bin = bin + "-race"
+		race = "-race"
 	}
 	for _, what := range [][]string{{race, "./cmd/..."}, append(more, NATSServer)} {
 		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-o", bin + "/"}, what...)...)

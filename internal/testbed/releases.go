@@ -76,7 +76,9 @@ func buildCommit(ctx context.Context, checkout, commit, bin string) error {
 func output(ctx context.Context, dir string, input []byte, name string, args ...string) ([]byte, error) {
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir, cmd.Stdin, cmd.Stderr = dir, bytes.NewReader(input), &complaint
+	cmd.Dir = dir
+	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stderr = &complaint
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w\n%s", cmd, err, &complaint)

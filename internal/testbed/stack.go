@@ -41,7 +41,9 @@ func (s *Stack) Complete(ctx context.Context) (err error) {
 }
 
 func (s *Stack) backends(dsn string) []string {
-	return append([]string{"EDGELINK_MYSQL=" + dsn, "EDGELINK_REDIS=" + s.Redis.URL, "EDGELINK_NATS=" + s.NATS.URL}, s.Env...)
+	return append(
+		[]string{"EDGELINK_MYSQL=" + dsn, "EDGELINK_REDIS=" + s.Redis.URL, "EDGELINK_NATS=" + s.NATS.URL},
+		s.Env...)
 }
 
 // A Control is a control plane and a client of its API.
@@ -81,7 +83,19 @@ func (s *Stack) AddEdge(name, addr string, flags ...string) (*Edge, error) {
 	admin := FreeAddr()
 	e := &Edge{Site: Site{URL: "http://" + addr}, Data: filepath.Join(s.Dir, name), AdminURL: "http://" + admin}
 	command := []string{
-		filepath.Join(s.Bin, "edgelink-edge"), "--data", e.Data, "--name", name, "--listen", addr, "--admin-listen", admin, "--nginx",
+		filepath.Join(
+			s.Bin,
+			"edgelink-edge",
+		),
+		"--data",
+		e.Data,
+		"--name",
+		name,
+		"--listen",
+		addr,
+		"--admin-listen",
+		admin,
+		"--nginx",
 	}
 	e.Process = s.Add(name, append(command, flags...), Answers(e.URL+"/-/health"))
 	e.Env = append(s.backends(s.MySQL.ReadOnlyDSN("edgelink")), "EDGELINK_DRAIN=0s")

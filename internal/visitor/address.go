@@ -21,7 +21,10 @@ func ParseNetwork(text string) (netip.Prefix, error) {
 	}
 	network, err := netip.ParsePrefix(text)
 	if err != nil || network.Addr().Is4In6() {
-		return netip.Prefix{}, problem.Errorf("%.60q is not an address or a network; write it like 192.0.2.7 or 10.0.0.0/8", text)
+		return netip.Prefix{}, problem.Errorf(
+			"%.60q is not an address or a network; write it like 192.0.2.7 or 10.0.0.0/8",
+			text,
+		)
 	}
 	return network.Masked(), nil
 }

@@ -28,7 +28,8 @@ func TestOnlyAPrivatePeerCanClaimAnAddressAndTheClaimIsKeptApart(t *testing.T) {
 	} {
 		proxies, err := ParseProxies([]string{"10.0.0.0/8"})
 		require.NoError(t, err)
-		want, unnamed := Client{Address: netip.MustParseAddr(c.address)}, ""
+		want := Client{Address: netip.MustParseAddr(c.address)}
+		unnamed := ""
 		if c.claimed != "" {
 			want.Claimed = netip.MustParseAddr(c.claimed)
 			want.SharesLimits = c.route.Peer != "10.0.0.1"

@@ -11,7 +11,8 @@ import (
 func ReferrerHost(header string) string {
 	scheme, rest, ok := strings.Cut(header, "://")
 	if !ok {
-		scheme, rest = "https", header
+		scheme = "https"
+		rest = header
 	}
 	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
 		rest = rest[:end]

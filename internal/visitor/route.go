@@ -49,7 +49,9 @@ func (p Proxies) Resolve(r Route) ResolvedRoute {
 		}
 	}
 	if len(r.CDNInfo) >= len("0--") {
-		vouched, country, forwarded := r.CDNInfo[0] == '1', r.CDNInfo[1:3], r.CDNInfo[3:]
+		vouched := r.CDNInfo[0] == '1'
+		country := r.CDNInfo[1:3]
+		forwarded := r.CDNInfo[3:]
 		if !t.Trusted && !vouched {
 			unverified = cmp.Or(forwarded, unverified)
 		} else {

@@ -30,7 +30,8 @@ func (v *Visitor) Language() (best string) {
 			weight, _ = strconv.ParseFloat(strings.TrimSpace(number), 64) // one that cannot be read is not wanted
 		}
 		if tag = strings.TrimSpace(tag); weight > most && tag != "" && tag != "*" {
-			best, most = strings.ReplaceAll(tag, "_", "-"), weight
+			best = strings.ReplaceAll(tag, "_", "-")
+			most = weight
 		}
 	}
 	return best

@@ -60,7 +60,9 @@ func TestPhonesAndInAppBrowsersArePeople(t *testing.T) {
 }
 
 func TestBotsAreToldByKind(t *testing.T) {
-	bots := NewBotDetector(BotList{Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.7/32")}, UserAgents: []string{"SMS-Gate"}})
+	bots := NewBotDetector(
+		BotList{Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.7/32")}, UserAgents: []string{"SMS-Gate"}},
+	)
 	for agent, want := range map[string]string{
 		"WhatsApp/2.23.20.0 A": botPreview,
 		"Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)":                botPreview,

@@ -161,8 +161,11 @@ func DecodeClicks(data []byte) (*ClickBatch, error) {
 	last := new(Click)
 	for i := range b.Clicks {
 		c := &b.Clicks[i]
-		c.Offset, c.Time = last.Offset+r.Int(), last.Time+r.Int()
-		c.Visitor, c.Network, c.Link = r.Fixed64(), visitor.Network(r.Int()), uint16(r.Index(len(b.Links)))
+		c.Offset = last.Offset + r.Int()
+		c.Time = last.Time + r.Int()
+		c.Visitor = r.Fixed64()
+		c.Network = visitor.Network(r.Int())
+		c.Link = uint16(r.Index(len(b.Links)))
 		for l := Dimension(0); l < labels && r.Err() == nil; l++ {
 			if word := r.Index(len(b.Strings)); l < NumDimensions {
 				c.Dimensions[l] = uint16(word)

@@ -17,7 +17,13 @@ func TestABatchOfClicksComesBackWholeOrIsRefused(t *testing.T) {
 		LogID: "log", Range: Range{1 << 40, 2 << 40}, Strings: []string{"", "活动", string(make([]byte, 3000)), "x"},
 		Links: []ClickedLink{{7, link.Key{Domain: 1, Code: "a"}, "https://example.com/"}},
 		Clicks: []Click{
-			{Offset: 1 << 40, Time: 2000, Visitor: 1 << 63, Network: 5, Dimensions: [NumDimensions]uint16{Channel: 1, UserAgent: 2}},
+			{
+				Offset:     1 << 40,
+				Time:       2000,
+				Visitor:    1 << 63,
+				Network:    5,
+				Dimensions: [NumDimensions]uint16{Channel: 1, UserAgent: 2},
+			},
 			{Offset: 1<<40 + 300, Time: 1900, Dimensions: [NumDimensions]uint16{Bot: 3}},
 		},
 	}

@@ -17,9 +17,14 @@ import (
 // The input is compressed here, or few would get past S2.
 func FuzzClicksThatAreTakenAreSafeToUse(f *testing.F) {
 	seed := wire.ClickBatch{
-		LogID: "log", Range: wire.Range{To: 900}, Strings: []string{"", "活动"},
-		Links:  []wire.ClickedLink{{ID: 7, Key: link.Key{Domain: 1, Code: "a"}, Target: "https://example.com/"}},
-		Clicks: []wire.Click{{Time: 2000, Visitor: 9, Network: 5, Dimensions: [wire.NumDimensions]uint16{wire.Channel: 1}}, {Offset: 300}},
+		LogID:   "log",
+		Range:   wire.Range{To: 900},
+		Strings: []string{"", "活动"},
+		Links:   []wire.ClickedLink{{ID: 7, Key: link.Key{Domain: 1, Code: "a"}, Target: "https://example.com/"}},
+		Clicks: []wire.Click{
+			{Time: 2000, Visitor: 9, Network: 5, Dimensions: [wire.NumDimensions]uint16{wire.Channel: 1}},
+			{Offset: 300},
+		},
 	}
 	plain, err := s2.Decode(nil, seed.Encode())
 	require.NoError(f, err)
@@ -42,7 +47,11 @@ func FuzzClicksThatAreTakenAreSafeToUse(f *testing.F) {
 
 func FuzzChangesThatAreTakenHaveWhatTheirKindNeeds(f *testing.F) {
 	f.Add(plainjson.Encode(wire.Batch{Version: wire.Version, Epoch: "E", Changes: []wire.Change{
-		{Seq: 1, Kind: wire.LinkAdded, Link: &link.Record{Key: link.Key{Domain: 1, Code: "a"}, ID: 1, URL: "https://example.com/"}},
+		{
+			Seq:  1,
+			Kind: wire.LinkAdded,
+			Link: &link.Record{Key: link.Key{Domain: 1, Code: "a"}, ID: 1, URL: "https://example.com/"},
+		},
 		{Seq: 2, Kind: wire.SettingsChanged, Settings: &wire.Settings{}},
 	}}))
 	f.Add([]byte(`{"changes": [{"kind": "link.changed"}]}`))
@@ -57,7 +66,11 @@ func FuzzChangesThatAreTakenHaveWhatTheirKindNeeds(f *testing.F) {
 
 // The input gets its checksum here, or none would get past that.
 func FuzzASnapshotThatIsTakenFindsWhatIsAdded(f *testing.F) {
-	seed, err := wire.Snapshot{Epoch: "E", Seq: 7, Filter: bloom.NewWithEstimates(10, 0.01).AddString("1/promo")}.Encode()
+	seed, err := wire.Snapshot{
+		Epoch:  "E",
+		Seq:    7,
+		Filter: bloom.NewWithEstimates(10, 0.01).AddString("1/promo"),
+	}.Encode()
 	require.NoError(f, err)
 	f.Add(seed[:len(seed)-sha256.Size])
 	f.Fuzz(func(t *testing.T, body []byte) {

@@ -17,7 +17,11 @@ type Ranges []Range
 
 // FirstUncovered returns the first offset, from the given one on, that is in no range.
 func (rs Ranges) FirstUncovered(offset int64) int64 {
-	i, found := slices.BinarySearchFunc(rs, offset, func(r Range, offset int64) int { return cmp.Compare(r.From, offset) })
+	i, found := slices.BinarySearchFunc(
+		rs,
+		offset,
+		func(r Range, offset int64) int { return cmp.Compare(r.From, offset) },
+	)
 	if !found {
 		i--
 	}

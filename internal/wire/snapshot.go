@@ -82,5 +82,6 @@ func plausible(filter *bufio.Reader, maxBytes int64) bool {
 	var head struct{ Size, Hashes, Bits uint64 }
 	next, _ := filter.Peek(binary.Size(head)) // too few fail below
 	_, err := binary.Decode(next, binary.BigEndian, &head)
-	return err == nil && head.Size == head.Bits && head.Hashes <= maxHashes && head.Size > 0 && head.Size <= 8*uint64(maxBytes)
+	return err == nil && head.Size == head.Bits && head.Hashes <= maxHashes && head.Size > 0 &&
+		head.Size <= 8*uint64(maxBytes)
 }

@@ -17,7 +17,14 @@ func (a TierCounts) Total() int64 { return a.Hot + a.Cache + a.Memory + a.Bloom 
 
 // Sub returns those that have come after an earlier count.
 func (a TierCounts) Sub(b TierCounts) TierCounts {
-	return TierCounts{a.Hot - b.Hot, a.Cache - b.Cache, a.Memory - b.Memory, a.Bloom - b.Bloom, a.Redis - b.Redis, a.Database - b.Database}
+	return TierCounts{
+		a.Hot - b.Hot,
+		a.Cache - b.Cache,
+		a.Memory - b.Memory,
+		a.Bloom - b.Bloom,
+		a.Redis - b.Redis,
+		a.Database - b.Database,
+	}
 }
 
 // InspectSubject carries a [link.Key] from a control plane to all edges. Each replies

@@ -16,7 +16,11 @@ const Version = 1
 func DecodeBatch(data []byte) (b Batch, _ error) {
 	err := json.Unmarshal(data, &b)
 	if b.Version > Version {
-		return Batch{}, fmt.Errorf("the changes are of version %d, and this program reads up to %d; upgrade it", b.Version, Version)
+		return Batch{}, fmt.Errorf(
+			"the changes are of version %d, and this program reads up to %d; upgrade it",
+			b.Version,
+			Version,
+		)
 	}
 	if err != nil {
 		return Batch{}, fmt.Errorf("decode a batch of changes: %w", err)
@@ -25,7 +29,8 @@ func DecodeBatch(data []byte) (b Batch, _ error) {
 		return Batch{}, errors.New("a batch of changes is empty")
 	}
 	for _, c := range b.Changes {
-		if (c.Kind == LinkAdded || c.Kind == LinkChanged) && c.Link == nil || c.Kind == SettingsChanged && c.Settings == nil {
+		if (c.Kind == LinkAdded || c.Kind == LinkChanged) && c.Link == nil ||
+			c.Kind == SettingsChanged && c.Settings == nil {
 			return Batch{}, fmt.Errorf("change %d, of the kind %s, is empty", c.Seq, c.Kind)
 		}
 	}

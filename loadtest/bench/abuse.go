@@ -64,9 +64,21 @@ func (b *bench) abuse(ctx context.Context) error {
 		for _, t := range takedowns {
 			times = append(times, field(t))
 		}
-		return fmt.Sprintf("%.2f to %.2f s", slices.Min(times).Seconds(), slices.Max(times).Seconds()), slices.Max(times)
+		return fmt.Sprintf(
+				"%.2f to %.2f s",
+				slices.Min(times).Seconds(),
+				slices.Max(times).Seconds(),
+			), slices.Max(
+				times,
+			)
 	}
-	fmt.Printf("\n%d takedowns of %d links among %d, on two edges under %.0f requests/s\n", len(takedowns), len(spam), len(b.many), takedowns[0].load)
+	fmt.Printf(
+		"\n%d takedowns of %d links among %d, on two edges under %.0f requests/s\n",
+		len(takedowns),
+		len(spam),
+		len(b.many),
+		takedowns[0].load,
+	)
 	figure, slowest := of(func(t takedown) time.Duration { return t.dead })
 	verdict("its hottest links are dead", figure, "1 s", slowest < time.Second)
 	figure, slowest = of(func(t takedown) time.Duration { return t.confirmed })
@@ -74,7 +86,12 @@ func (b *bench) abuse(ctx context.Context) error {
 	settled, _ := of(func(t takedown) time.Duration { return t.settled })
 	lifted, _ := of(func(t takedown) time.Duration { return t.lifted })
 	fmt.Printf("  each link has its own hold: %s\n  without the load, it is undone in %s\n", settled, lifted)
-	compare("other hot links with it in force, of those without, by CPU", hot[0].cpu("nginx", "agent"), hot[1].cpu("nginx", "agent"), 0.95)
+	compare(
+		"other hot links with it in force, of those without, by CPU",
+		hot[0].cpu("nginx", "agent"),
+		hot[1].cpu("nginx", "agent"),
+		0.95,
+	)
 	return nil
 }
 
@@ -165,7 +182,14 @@ func (b *bench) awaitGone(ctx context.Context, links []testbed.Link, patience ti
 func (b *bench) awaitCase(ctx context.Context, path string, settled bool) error {
 	for ; ; time.Sleep(50 * time.Millisecond) {
 		var c caseState
-		if err := b.control.Call(ctx, http.MethodGet, path, nil, &c); err != nil || c.Receipt.Status == "confirmed" && (c.Settled || !settled) {
+		if err := b.control.Call(
+			ctx,
+			http.MethodGet,
+			path,
+			nil,
+			&c,
+		); err != nil ||
+			c.Receipt.Status == "confirmed" && (c.Settled || !settled) {
 			return err
 		}
 	}

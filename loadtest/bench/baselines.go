@@ -26,7 +26,8 @@ func (b *bench) startCeiling(ctx context.Context) (*design, error) {
 			return nil, err
 		}
 	}
-	addr, dir := testbed.FreeAddr(), filepath.Join(b.Dir, "ceiling")
+	addr := testbed.FreeAddr()
+	dir := filepath.Join(b.Dir, "ceiling")
 	var conf, log bytes.Buffer
 	err = errors.Join(
 		template.Must(template.New("").Parse(loadtest.Ceiling)).
@@ -64,7 +65,11 @@ func (b *bench) classic(ctx context.Context, links []testbed.Link) (*design, err
 		}
 	}
 	addr := testbed.FreeAddr()
-	p := b.Add(fmt.Sprint("classic-", len(b.Processes)), []string{filepath.Join(b.Bin, "classic")}, testbed.Accepts(addr))
+	p := b.Add(
+		fmt.Sprint("classic-", len(b.Processes)),
+		[]string{filepath.Join(b.Bin, "classic")},
+		testbed.Accepts(addr),
+	)
 	p.Env = []string{"REDIS=" + b.Redis.URL, "LISTEN=" + addr}
 	if err := p.Start(ctx); err != nil {
 		return nil, err

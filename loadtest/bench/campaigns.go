@@ -44,7 +44,10 @@ func (b *bench) rules(ctx context.Context) error {
 	if _, err := b.redirectsOnly(ctx, edgelink.url, edgelink.visits, 30*time.Second); err != nil {
 		return err
 	}
-	if err := errors.Join(edgelink.settle(ctx), b.inTurns(ctx, "Links with five rules and a split", max(1, b.Rounds/2), edgelink, classic)); err != nil {
+	if err := errors.Join(
+		edgelink.settle(ctx),
+		b.inTurns(ctx, "Links with five rules and a split", max(1, b.Rounds/2), edgelink, classic),
+	); err != nil {
 		return err
 	}
 	compare("of the classic design by requests a second", edgelink.perSecond, classic.perSecond, 0.8)
@@ -78,7 +81,12 @@ func (b *bench) limits(ctx context.Context) error {
 	// The bots among the visitors spend nothing, and are not counted here.
 	rate := float64(limit-l.ClicksLeft) / load.Micros * 1e6
 	fmt.Printf("\nOne limited link, on %d connections\n", callers)
-	verdict("clicks spent", fmt.Sprintf("%.0f a second, p99 %.0f ms, %d refused", rate, load.P99/1000, load.Refused), "5000", rate >= 5000 && load.Refused == 0)
+	verdict(
+		"clicks spent",
+		fmt.Sprintf("%.0f a second, p99 %.0f ms, %d refused", rate, load.P99/1000, load.Refused),
+		"5000",
+		rate >= 5000 && load.Refused == 0,
+	)
 	if _, err := b.awaitTallied(ctx); err != nil {
 		return err
 	}
@@ -94,7 +102,9 @@ func (b *bench) stampede(ctx context.Context) error {
 	}
 	conns := make([]net.Conn, visitors)
 	for i := range conns {
-		if conns[i], err = new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(b.edges[i%2].URL, "http://")); err != nil {
+		if conns[i], err = new(
+			net.Dialer,
+		).DialContext(ctx, "tcp", strings.TrimPrefix(b.edges[i%2].URL, "http://")); err != nil {
 			return err
 		}
 		defer conns[i].Close()
@@ -111,6 +121,11 @@ func (b *bench) stampede(ctx context.Context) error {
 		_, _ = fmt.Fscanf(bufio.NewReader(conn), "HTTP/1.1 %d", &status)
 		statuses[status]++
 	}
-	verdict("10,000 visitors at once on two edges, by status", fmt.Sprint(statuses), "100 redirected", statuses[http.StatusFound] == limit)
+	verdict(
+		"10,000 visitors at once on two edges, by status",
+		fmt.Sprint(statuses),
+		"100 redirected",
+		statuses[http.StatusFound] == limit,
+	)
 	return nil
 }

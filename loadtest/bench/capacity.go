@@ -24,7 +24,9 @@ type footprint struct{ lasting, changeLog, redis, filter, stream float64 }
 // capacity measures what one link and one click cost, for docs/capacity.md.
 func (b *bench) capacity(ctx context.Context) error {
 	e := b.edges[0]
-	creates, hot, cold := b.edgelink(0), b.edgelink(time.Minute), b.edgelink(time.Minute)
+	creates := b.edgelink(0)
+	hot := b.edgelink(time.Minute)
+	cold := b.edgelink(time.Minute)
 	cost := func(what string, work func() (float64, error), d *design) error {
 		before, err := b.footprint(ctx)
 		if err != nil {
@@ -52,7 +54,11 @@ func (b *bench) capacity(ctx context.Context) error {
 	}
 
 	b.many = nil
-	if err := cost("A link, made in a batch", func() (float64, error) { return float64(b.Links), b.needMany(ctx) }, creates); err != nil {
+	if err := cost(
+		"A link, made in a batch",
+		func() (float64, error) { return float64(b.Links), b.needMany(ctx) },
+		creates,
+	); err != nil {
 		return err
 	}
 	if err := b.warm(ctx, e); err != nil {
@@ -80,7 +86,8 @@ func (b *bench) footprint(ctx context.Context) (f footprint, _ error) {
 	}
 	if err == nil { // parked clicks and old filters pass, though their pages stay
 		err = b.db.QueryRowContext(ctx, `SELECT SUM(IF(table_name = 'changes', 0, data_length + index_length)), SUM(IF(table_name = 'changes', data_length + index_length, 0))
-			FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name NOT IN ('parked_clicks', 'filter_parts')`).Scan(&f.lasting, &f.changeLog)
+			FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name NOT IN ('parked_clicks', 'filter_parts')`).
+			Scan(&f.lasting, &f.changeLog)
 	}
 	client := b.RedisClient()
 	defer client.Close()
@@ -88,7 +95,8 @@ func (b *bench) footprint(ctx context.Context) (f footprint, _ error) {
 	f.redis, _ = strconv.ParseFloat(memory["Memory"]["used_memory"], 64)
 	status, edgeErr := b.edges[0].Status(ctx)
 	stream, natsErr := b.streamBytes(ctx)
-	f.filter, f.stream = float64(status.FilterBytes), float64(stream)
+	f.filter = float64(status.FilterBytes)
+	f.stream = float64(stream)
 	return f, errors.Join(err, redisErr, edgeErr, natsErr)
 }
 

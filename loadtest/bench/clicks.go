@@ -52,7 +52,8 @@ func (b *bench) clicks(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			totals, breakdowns = append(totals, total), append(breakdowns, breakdown)
+			totals = append(totals, total)
+			breakdowns = append(breakdowns, breakdown)
 		}
 		return nil
 	})
@@ -70,10 +71,25 @@ func (b *bench) clicks(ctx context.Context) error {
 
 	fmt.Printf("\n%s of full load: %.0f requests/s, %d clicks counted\n", duration, l.perSecond(), counted)
 	quarter := len(backlogs) / 4
-	second, last := quantile(backlogs[quarter:2*quarter], .5), quantile(backlogs[3*quarter:], .5)
-	verdict("the edge's backlog", fmt.Sprintf("median %d MB in the second quarter and %d in the last, at most %d", second/1e6, last/1e6, slices.Max(backlogs)/1e6),
-		"no more than half again", 2*last <= 3*second)
-	verdict(fmt.Sprintf("click to its link's total, %d clicks", len(totals)), spread(totals), "3 s", slices.Max(totals) < 3*time.Second)
+	second := quantile(backlogs[quarter:2*quarter], .5)
+	last := quantile(backlogs[3*quarter:], .5)
+	verdict(
+		"the edge's backlog",
+		fmt.Sprintf(
+			"median %d MB in the second quarter and %d in the last, at most %d",
+			second/1e6,
+			last/1e6,
+			slices.Max(backlogs)/1e6,
+		),
+		"no more than half again",
+		2*last <= 3*second,
+	)
+	verdict(
+		fmt.Sprintf("click to its link's total, %d clicks", len(totals)),
+		spread(totals),
+		"3 s",
+		slices.Max(totals) < 3*time.Second,
+	)
 	verdict("click to its breakdowns", spread(breakdowns), "30 s", slices.Max(breakdowns) < 30*time.Second)
 	return nil
 }
@@ -103,7 +119,11 @@ func (b *bench) timeClick(ctx context.Context, e *testbed.Edge) (total, breakdow
 		}
 	}
 	for total = time.Since(start); ; time.Sleep(100 * time.Millisecond) {
-		if stats, err := b.control.Stats(ctx, "/links/"+l.ID+"/stats"); err != nil || stats.By("channel")["probe"] == 1 {
+		if stats, err := b.control.Stats(
+			ctx,
+			"/links/"+l.ID+"/stats",
+		); err != nil ||
+			stats.By("channel")["probe"] == 1 {
 			return total, time.Since(start), err
 		}
 	}

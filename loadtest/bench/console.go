@@ -20,18 +20,33 @@ func (b *bench) console(ctx context.Context) error {
 	var session struct{ Token string }
 	var top struct{ Links []testbed.Link }
 	var takedown struct{ ID string }
-	err := errors.Join(b.needMany(ctx),
-		b.control.Call(ctx, http.MethodPost, "/api/v1/users", testbed.Fields{"email": admin["email"], "password": b.Secret, "role": "admin"}, nil),
+	err := errors.Join(
+		b.needMany(ctx),
+		b.control.Call(
+			ctx,
+			http.MethodPost,
+			"/api/v1/users",
+			testbed.Fields{"email": admin["email"], "password": b.Secret, "role": "admin"},
+			nil,
+		),
 		b.control.Call(ctx, http.MethodPost, "/api/v1/sessions", admin, &session),
-		b.control.Call(ctx, http.MethodGet, "/api/v1/links?sort=clicks&limit=1", nil, &top))
+		b.control.Call(ctx, http.MethodGet, "/api/v1/links?sort=clicks&limit=1", nil, &top),
+	)
 	if err != nil {
 		return err
 	}
 	hot := top.Links[0]
-	if err := b.control.Call(ctx, http.MethodPost, "/api/v1/takedowns", testbed.Fields{"link": b.many[1].ID}, &takedown); err != nil {
+	if err := b.control.Call(
+		ctx,
+		http.MethodPost,
+		"/api/v1/takedowns",
+		testbed.Fields{"link": b.many[1].ID},
+		&takedown,
+	); err != nil {
 		return err
 	}
-	link, short := "/links/"+hot.ID, url.QueryEscape(hot.ShortURL)
+	link := "/links/" + hot.ID
+	short := url.QueryEscape(hot.ShortURL)
 	fmt.Printf("\nThe console's pages, with %d links\n", len(b.many)+len(b.links))
 	for _, page := range []string{
 		"/links", "/links?made=" + hot.ID, "/links?sort=clicks", "/links?tag=" + campaign, "/links?sort=clicks&tag=" + campaign, "/links?state=expired",
@@ -45,7 +60,14 @@ func (b *bench) console(ctx context.Context) error {
 	} {
 		times, err := sample(9, func(int) (time.Duration, error) {
 			start := time.Now()
-			r, err := testbed.Send(ctx, http.MethodGet, b.control.URL+"/w/1"+page, nil, "Cookie", "edgelink_session="+session.Token)
+			r, err := testbed.Send(
+				ctx,
+				http.MethodGet,
+				b.control.URL+"/w/1"+page,
+				nil,
+				"Cookie",
+				"edgelink_session="+session.Token,
+			)
 			if err == nil && r.Status != http.StatusOK {
 				err = fmt.Errorf("%s answers %d", page, r.Status)
 			}

@@ -53,7 +53,9 @@ func createSingly(ctx context.Context, api testbed.API, each int) (perSecond flo
 
 func (b *bench) checkDurable(ctx context.Context) error {
 	var flush int
-	if err := b.db.QueryRowContext(ctx, `SELECT @@innodb_flush_log_at_trx_commit`).Scan(&flush); err != nil || flush != 1 {
+	if err := b.db.QueryRowContext(ctx, `SELECT @@innodb_flush_log_at_trx_commit`).
+		Scan(&flush); err != nil ||
+		flush != 1 {
 		return errors.Join(errors.New("the database's commits are not durable"), err)
 	}
 	return nil

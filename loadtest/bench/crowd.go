@@ -48,9 +48,12 @@ func (as answers) count(status int) int { return len(as.times(status, 0)) }
 func (as answers) load() (l load) {
 	var times []float64
 	for _, a := range as {
-		times, l.Micros = append(times, float64(a.took.Microseconds())), max(l.Micros, float64((a.due+a.took).Microseconds()))
+		times = append(times, float64(a.took.Microseconds()))
+		l.Micros = max(l.Micros, float64((a.due + a.took).Microseconds()))
 	}
-	l.Requests, l.P99, l.Refused = float64(len(as)), quantile(times, .99), len(as)-as.count(http.StatusFound)
+	l.Requests = float64(len(as))
+	l.P99 = quantile(times, .99)
+	l.Refused = len(as) - as.count(http.StatusFound)
 	return l
 }
 
@@ -64,7 +67,9 @@ func (b *bench) play(ctx context.Context, c crowd) (answers, error) {
 		err   error
 	)
 	for i := range conns {
-		if conns[i], err = new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(c.urls[i%len(c.urls)], "http://")); err != nil {
+		if conns[i], err = new(
+			net.Dialer,
+		).DialContext(ctx, "tcp", strings.TrimPrefix(c.urls[i%len(c.urls)], "http://")); err != nil {
 			return nil, err
 		}
 		defer conns[i].Close()
@@ -72,7 +77,8 @@ func (b *bench) play(ctx context.Context, c crowd) (answers, error) {
 	start := time.Now()
 	for _, conn := range conns {
 		g.Go(func() (err error) {
-			reader, request := bufio.NewReader(conn), []byte{}
+			reader := bufio.NewReader(conn)
+			request := []byte{}
 			for i := range due {
 				a := &all[i]
 				if c.rate == 0 {
@@ -102,7 +108,15 @@ func (b *bench) play(ctx context.Context, c crowd) (answers, error) {
 
 func (p *profile) appendRequest(request []byte, code string) []byte {
 	query, referrer := p.source()
-	request = fmt.Appendf(request, "GET /%s%s HTTP/1.1\r\nHost: sho.rt\r\nUser-Agent: %s\r\nX-Forwarded-For: %s%d\r\n", code, query, p.agent, p.network, 1+rand.IntN(250))
+	request = fmt.Appendf(
+		request,
+		"GET /%s%s HTTP/1.1\r\nHost: sho.rt\r\nUser-Agent: %s\r\nX-Forwarded-For: %s%d\r\n",
+		code,
+		query,
+		p.agent,
+		p.network,
+		1+rand.IntN(250),
+	)
 	if referrer != "" {
 		request = fmt.Appendf(request, "Referer: %s\r\n", referrer)
 	}

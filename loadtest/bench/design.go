@@ -49,8 +49,15 @@ func (b *bench) edgelink(turn time.Duration) *design {
 	return &design{
 		name: "Edgelink", url: e.URL, turn: turn,
 		payers: []payer{
-			{name: "nginx", pid: e.NginxPID()}, {name: "agent", pid: e.PID()}, {name: "NATS", pid: b.NATS.PID()},
-			{name: "control plane", pid: b.control.PID()}, {name: "database", pid: b.MySQL.PID()}, {name: "Redis", pid: b.Redis.PID()},
+			{name: "nginx", pid: e.NginxPID()},
+			{name: "agent", pid: e.PID()},
+			{name: "NATS", pid: b.NATS.PID()},
+			{
+				name: "control plane",
+				pid:  b.control.PID(),
+			},
+			{name: "database", pid: b.MySQL.PID()},
+			{name: "Redis", pid: b.Redis.PID()},
 		},
 		settle: func(ctx context.Context) error { _, err := b.awaitTallied(ctx); return err },
 	}
@@ -66,7 +73,15 @@ func (b *bench) inTurns(ctx context.Context, title string, rounds int, designs .
 		}
 	}
 	b.tables = append(b.tables, table{title, designs})
-	fmt.Printf("\n%s: means of %d rounds\n  %-10s %12s %10s %14s\n", title, rounds, "", "requests/s", "p99", "CPU/request")
+	fmt.Printf(
+		"\n%s: means of %d rounds\n  %-10s %12s %10s %14s\n",
+		title,
+		rounds,
+		"",
+		"requests/s",
+		"p99",
+		"CPU/request",
+	)
 	for _, d := range designs {
 		fmt.Printf("  %-10s %12.0f %7.2f ms %11.1f µs ", d.name, mean(d.perSecond), mean(d.p99)/1000, mean(d.cpu()))
 		for _, p := range d.payers {
@@ -122,6 +137,11 @@ func compare(what string, over, under []float64, target float64) {
 		ratios[i] = over[i] / under[i]
 	}
 	ratio := mean(over) / mean(under)
-	figure := fmt.Sprintf("%.2f; single rounds' quartiles %.2f-%.2f", ratio, quantile(ratios, .25), quantile(ratios, .75))
+	figure := fmt.Sprintf(
+		"%.2f; single rounds' quartiles %.2f-%.2f",
+		ratio,
+		quantile(ratios, .25),
+		quantile(ratios, .75),
+	)
 	verdict(what, figure, fmt.Sprintf("%.2f", target), ratio >= target)
 }

@@ -33,8 +33,16 @@ func (b *bench) disables(ctx context.Context) error {
 	fmt.Printf("\nTwo edges\n")
 	judgeDisables(load, took)
 	slowest := slices.Max(rises)
-	verdict(fmt.Sprintf("first visit to hot, %d links", len(rises)),
-		fmt.Sprintf("median %s, slowest %s", millis(quantile(rises, .5)), millis(slowest)), "2 s", slowest < 2*time.Second)
+	verdict(
+		fmt.Sprintf("first visit to hot, %d links", len(rises)),
+		fmt.Sprintf(
+			"median %s, slowest %s",
+			millis(quantile(rises, .5)),
+			millis(slowest),
+		),
+		"2 s",
+		slowest < 2*time.Second,
+	)
 	return nil
 }
 
@@ -44,9 +52,17 @@ func (b *bench) disableMany(ctx context.Context) ([]time.Duration, error) {
 
 func judgeDisables(load float64, times []time.Duration) {
 	p99 := quantile(times, .99)
-	verdict(fmt.Sprintf("disable to confirmed, %d hot links under %.0f requests/s", len(times), load),
-		fmt.Sprintf("median %s, p99 %s, slowest %s", millis(quantile(times, .5)), millis(p99), millis(slices.Max(times))),
-		"p99 under 50 ms", p99 < 50*time.Millisecond)
+	verdict(
+		fmt.Sprintf("disable to confirmed, %d hot links under %.0f requests/s", len(times), load),
+		fmt.Sprintf(
+			"median %s, p99 %s, slowest %s",
+			millis(quantile(times, .5)),
+			millis(p99),
+			millis(slices.Max(times)),
+		),
+		"p99 under 50 ms",
+		p99 < 50*time.Millisecond,
+	)
 }
 
 // loadEdges visits them all until stop, which returns the requests per second.

@@ -64,7 +64,8 @@ func (b *bench) edgeURLs() (urls []string) {
 func (b *bench) statuses(ctx context.Context) (all []testbed.EdgeStatus, failure error) {
 	for _, e := range b.edges {
 		status, err := e.Status(ctx)
-		all, failure = append(all, status), errors.Join(failure, err)
+		all = append(all, status)
+		failure = errors.Join(failure, err)
 	}
 	return all, failure
 }

@@ -38,8 +38,17 @@ func (b *bench) feeds(ctx context.Context) error {
 			return err
 		}
 	}
-	fmt.Printf("\nCreates and a feed of %d entries, which is taken in %.1f s\n", feedEntries, quantile(loads, .5).Seconds())
-	fmt.Printf("  %.0f a second by the admin, %.0f by a key with rates, and %.0f with the feed too\n", mean(admin), mean(without), mean(with))
+	fmt.Printf(
+		"\nCreates and a feed of %d entries, which is taken in %.1f s\n",
+		feedEntries,
+		quantile(loads, .5).Seconds(),
+	)
+	fmt.Printf(
+		"  %.0f a second by the admin, %.0f by a key with rates, and %.0f with the feed too\n",
+		mean(admin),
+		mean(without),
+		mean(with),
+	)
 	compare("with the feed, of those without", with, without, 0.95)
 	return nil
 }
@@ -47,8 +56,16 @@ func (b *bench) feeds(ctx context.Context) error {
 // limitedWriter returns a key whose creates count against rates that they do not reach.
 func (b *bench) limitedWriter(ctx context.Context) (testbed.API, error) {
 	var made struct{ Key string }
-	err := errors.Join(b.control.Call(ctx, http.MethodPost, "/api/v1/keys", testbed.Fields{"name": "writer"}, &made),
-		b.control.Call(ctx, http.MethodPatch, "/api/v1/policy", testbed.Fields{"key_rate": 1e7, "address_rate": 1e7}, nil))
+	err := errors.Join(
+		b.control.Call(ctx, http.MethodPost, "/api/v1/keys", testbed.Fields{"name": "writer"}, &made),
+		b.control.Call(
+			ctx,
+			http.MethodPatch,
+			"/api/v1/policy",
+			testbed.Fields{"key_rate": 1e7, "address_rate": 1e7},
+			nil,
+		),
+	)
 	return testbed.API{URL: b.control.URL, Key: made.Key}, err
 }
 
@@ -58,9 +75,22 @@ func (b *bench) loadFeed(ctx context.Context) (time.Duration, error) {
 		hosts = fmt.Appendf(hosts, "0.0.0.0 host-%d.bad.example\n", i)
 	}
 	start := time.Now()
-	r, err := testbed.Send(ctx, http.MethodPut, b.control.URL+"/api/v1/feeds/long/file", hosts, "Authorization", "Bearer "+b.control.Key)
+	r, err := testbed.Send(
+		ctx,
+		http.MethodPut,
+		b.control.URL+"/api/v1/feeds/long/file",
+		hosts,
+		"Authorization",
+		"Bearer "+b.control.Key,
+	)
 	took := time.Since(start)
-	if _, refusal := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": "host-999999.bad.example"}); err == nil && refusal == nil {
+	if _, refusal := b.control.Link(
+		ctx,
+		http.MethodPost,
+		"",
+		testbed.Fields{"url": "host-999999.bad.example"},
+	); err == nil &&
+		refusal == nil {
 		err = fmt.Errorf("the feed is not in force: %s", r.Body)
 	}
 	return took, errors.Join(err, b.awaitRedis(ctx))

@@ -38,14 +38,19 @@ func (b *bench) disableAt(ctx context.Context, rate float64) error {
 	const atMost = 300 // seconds
 	codes := zipfVisits(b.links)
 	visits := b.playBeside(ctx, crowd{
-		urls: b.edgeURLs(), connections: 256, rate: rate, visits: int(rate * atMost), code: func(i int) string { return codes[i%len(codes)] },
+		urls:        b.edgeURLs(),
+		connections: 256,
+		rate:        rate,
+		visits:      int(rate * atMost),
+		code:        func(i int) string { return codes[i%len(codes)] },
 	})
 	time.Sleep(time.Second)
 	took, err := b.disableMany(ctx)
 	if err := errors.Join(err, visits.stop()); err != nil {
 		return err
 	}
-	if visits.load().Micros >= atMost*1e6 || visits.count(http.StatusFound)+visits.count(http.StatusGone) != len(visits.answers) {
+	if visits.load().Micros >= atMost*1e6 ||
+		visits.count(http.StatusFound)+visits.count(http.StatusGone) != len(visits.answers) {
 		return errors.New("the load ended before the disables, or met with errors")
 	}
 	judgeDisables(visits.load().perSecond(), took)

@@ -44,12 +44,19 @@ func (g *gauge) judge() {
 		medians = append(medians, quantile(quarter, .5))
 	}
 	most := medians[1] + max(medians[1]/10, g.slack)
-	verdict(g.name+", medians by quarter", fmt.Sprintf("%.0f", medians), fmt.Sprintf("%.0f at most in the last", most), medians[3] <= most)
+	verdict(
+		g.name+", medians by quarter",
+		fmt.Sprintf("%.0f", medians),
+		fmt.Sprintf("%.0f at most in the last", most),
+		medians[3] <= most,
+	)
 }
 
 func (b *bench) gauges() (all []*gauge) {
 	e := b.edges[0]
-	workers, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", e.NginxPID())) // without one, the gauge fails
+	workers, _ := os.ReadFile(
+		fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", e.NginxPID()),
+	) // without one, the gauge fails
 	worker, _, _ := strings.Cut(string(workers), " ")
 	workerPID, _ := strconv.Atoi(worker)
 	for _, p := range []payer{

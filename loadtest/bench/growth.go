@@ -24,15 +24,26 @@ func (b *bench) growth(ctx context.Context) error {
 		if err := s.fill(ctx); err != nil {
 			return err
 		}
-		rand.Shuffle(len(s.many), func(i, j int) { s.many[i], s.many[j] = s.many[j], s.many[i] }) // or visits would read neighbouring rows
-		stacks[i], hot[i], cached[i], stored[i], made[i] = s, s.edgelink(8*time.Second), s.edgelink(0), s.edgelink(0), s.edgelink(0)
+		rand.Shuffle(
+			len(s.many),
+			func(i, j int) { s.many[i], s.many[j] = s.many[j], s.many[i] },
+		) // or visits would read neighbouring rows
+		stacks[i] = s
+		hot[i] = s.edgelink(8 * time.Second)
+		cached[i] = s.edgelink(0)
+		stored[i] = s.edgelink(0)
+		made[i] = s.edgelink(0)
 		hot[i].visits = s.zipf
 		cached[i].load = s.eachOnce(cached[i].url, min(30_000, len(s.many)/b.Rounds/2))
 		stored[i].load = cached[i].load
 		made[i].load = func(ctx context.Context) (load, error) {
 			const each = 150
 			rate, p99, err := createSingly(ctx, s.control.API, each)
-			return load{Requests: connections * each, Micros: connections * each / rate * 1e6, P99: float64(p99.Microseconds())}, err
+			return load{
+				Requests: connections * each,
+				Micros:   connections * each / rate * 1e6,
+				P99:      float64(p99.Microseconds()),
+			}, err
 		}
 		for _, d := range []*design{hot[i], cached[i], stored[i], made[i]} {
 			d.name = fmt.Sprint(links)
@@ -55,12 +66,19 @@ func (b *bench) growth(ctx context.Context) error {
 				}
 			}
 		}
-		small, large := work.designs[0], work.designs[1]
+		small := work.designs[0]
+		large := work.designs[1]
 		if err := b.inTurns(ctx, work.title+", by the number of links", b.Rounds, small, large); err != nil {
 			return err
 		}
-		byTime, byCPU := mean(small.perSecond)/mean(large.perSecond), mean(large.cpu())/mean(small.cpu())
-		verdict("with ten times the links", fmt.Sprintf("%.2f times the time, and %.2f times the CPU", byTime, byCPU), "1.25", max(byTime, byCPU) <= 1.25)
+		byTime := mean(small.perSecond) / mean(large.perSecond)
+		byCPU := mean(large.cpu()) / mean(small.cpu())
+		verdict(
+			"with ten times the links",
+			fmt.Sprintf("%.2f times the time, and %.2f times the CPU", byTime, byCPU),
+			"1.25",
+			max(byTime, byCPU) <= 1.25,
+		)
 	}
 
 	peak, err := peakMB(stacks[1].edges[0].PID())
@@ -83,7 +101,12 @@ func (b *bench) timeNewEdge(ctx context.Context) error {
 		}
 		if took := time.Since(start); status.FilterBytes > 0 {
 			fmt.Printf("\nWith %d links, a new edge is ready after %s\n", b.Links, millis(ready))
-			verdict(fmt.Sprintf("it has a filter of %d bytes after", status.FilterBytes), millis(took), "5 s", took < 5*time.Second)
+			verdict(
+				fmt.Sprintf("it has a filter of %d bytes after", status.FilterBytes),
+				millis(took),
+				"5 s",
+				took < 5*time.Second,
+			)
 			return nil
 		}
 		time.Sleep(20 * time.Millisecond)

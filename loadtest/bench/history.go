@@ -42,9 +42,17 @@ func (b *bench) history(ctx context.Context) error {
 		return err
 	}
 	if all, err := b.control.Stats(ctx, "/stats"); err != nil || after-before != sent || all.Clicks+all.Bots != after {
-		return errors.Join(fmt.Errorf("of %d clicks, the totals have %d and the overview %d", before+sent, after, all.Clicks+all.Bots), err)
+		return errors.Join(
+			fmt.Errorf("of %d clicks, the totals have %d and the overview %d", before+sent, after, all.Clicks+all.Bots),
+			err,
+		)
 	}
-	fmt.Printf("\n%d clicks on %d links over 90 days, counted in %s\n", sent, len(b.many), time.Since(start).Round(time.Second))
+	fmt.Printf(
+		"\n%d clicks on %d links over 90 days, counted in %s\n",
+		sent,
+		len(b.many),
+		time.Since(start).Round(time.Second),
+	)
 
 	top := b.many[slices.Index(ranks, 0)]
 	for _, q := range []struct {
@@ -90,7 +98,9 @@ func (b *bench) sendHistory(ctx context.Context, ranks []int) (sent int64, err e
 		return 0, err
 	}
 	labels := b.labels()
-	log, random, now := testbed.NewLog("history"), rand.New(rand.NewPCG(4, 4)), time.Now()
+	log := testbed.NewLog("history")
+	random := rand.New(rand.NewPCG(4, 4))
+	now := time.Now()
 	harmonic := math.Log(float64(len(ranks))) + 0.5772
 	for i, l := range b.many {
 		id, _ := strconv.ParseInt(l.ID, 10, 64)
@@ -101,7 +111,13 @@ func (b *bench) sendHistory(ctx context.Context, ranks []int) (sent int64, err e
 				at = time.Duration(random.Int64N(int64(historySpan)))
 			}
 			person := random.IntN(250 * len(labels))
-			log.Add(id, link.Key{Domain: domain, Code: l.Code}, now.Add(at-historySpan), uint64(person), &labels[person/250])
+			log.Add(
+				id,
+				link.Key{Domain: domain, Code: l.Code},
+				now.Add(at-historySpan),
+				uint64(person),
+				&labels[person/250],
+			)
 			sent++
 			if log.Full() {
 				if err := publish(ctx, js, log.Cut(), 200); err != nil {
@@ -115,13 +131,24 @@ func (b *bench) sendHistory(ctx context.Context, ranks []int) (sent int64, err e
 
 // labels returns what an edge would make of each profile.
 func (b *bench) labels() []testbed.Labels {
-	all, bots := make([]testbed.Labels, len(b.people)), visitor.NewBotDetector(visitor.BotList{})
+	all := make([]testbed.Labels, len(b.people))
+	bots := visitor.NewBotDetector(visitor.BotList{})
 	for i, p := range b.people {
-		s, region := visitor.ParseUserAgent(p.agent), p.place[1]+"\t"+p.place[0]
+		s := visitor.ParseUserAgent(p.agent)
+		region := p.place[1] + "\t" + p.place[0]
 		all[i] = testbed.Labels{
-			wire.Country: p.place[0], wire.Region: region, wire.City: p.place[2] + "\t" + region, wire.Referrer: p.referrer,
-			wire.Device: s.Device, wire.OS: s.OS, wire.Browser: s.Browser, wire.App: s.App, wire.Channel: p.channel,
-			wire.Edge: fmt.Sprint("edge-", 1+i%2), wire.Bot: bots.ClassifyUserAgent(p.agent), wire.UserAgent: p.agent,
+			wire.Country:   p.place[0],
+			wire.Region:    region,
+			wire.City:      p.place[2] + "\t" + region,
+			wire.Referrer:  p.referrer,
+			wire.Device:    s.Device,
+			wire.OS:        s.OS,
+			wire.Browser:   s.Browser,
+			wire.App:       s.App,
+			wire.Channel:   p.channel,
+			wire.Edge:      fmt.Sprint("edge-", 1+i%2),
+			wire.Bot:       bots.ClassifyUserAgent(p.agent),
+			wire.UserAgent: p.agent,
 		}
 	}
 	return all
@@ -159,7 +186,11 @@ func (b *bench) retag(ctx context.Context, l testbed.Link) error {
 	}
 	for ; ; time.Sleep(time.Second) {
 		after, err := b.control.Stats(ctx, "/stats?tag="+campaign)
-		if moved := max(after.Clicks-before.Clicks, before.Clicks-after.Clicks); err != nil || (moved != 0 && moved != l.Clicks) {
+		if moved := max(
+			after.Clicks-before.Clicks,
+			before.Clicks-after.Clicks,
+		); err != nil ||
+			(moved != 0 && moved != l.Clicks) {
 			return errors.Join(fmt.Errorf("a link with %d clicks has changed its tag's by %d", l.Clicks, moved), err)
 		} else if moved != 0 {
 			fmt.Printf("  recounting that tag after a change to its links: %s\n", time.Since(start).Round(time.Second))

@@ -35,7 +35,12 @@ func (b *bench) imports(ctx context.Context) error {
 		return err
 	}
 	ratio := large.took.Seconds() / first.took.Seconds()
-	verdict(fmt.Sprintf("%d rows of CSV", b.Links), fmt.Sprintf("%.1f times that, %s", ratio, large), "12 times, under 300 MB", ratio <= 12 && large.peak < 300)
+	verdict(
+		fmt.Sprintf("%d rows of CSV", b.Links),
+		fmt.Sprintf("%.1f times that, %s", ratio, large),
+		"12 times, under 300 MB",
+		ratio <= 12 && large.peak < 300,
+	)
 	workbook, err := b.importSheet(ctx, "small.xlsx", small)
 	if err != nil {
 		return err
@@ -58,7 +63,12 @@ func (b *bench) imports(ctx context.Context) error {
 		fmt.Printf("  %v: %s\n", args, r)
 		disables = append(disables, r.disables...)
 	}
-	verdict(fmt.Sprintf("disable to confirmed meanwhile, %d times", len(disables)), spread(disables), "1 s", slices.Max(disables) < time.Second)
+	verdict(
+		fmt.Sprintf("disable to confirmed meanwhile, %d times", len(disables)),
+		spread(disables),
+		"1 s",
+		slices.Max(disables) < time.Second,
+	)
 	hot := 0
 	for _, l := range b.links {
 		r, err := b.edges[1].Visit(ctx, l.Code)
@@ -97,7 +107,8 @@ func (b *bench) command(ctx context.Context, args ...string) (r commandRun, err 
 		return r, err
 	}
 	cmd := exec.CommandContext(ctx, filepath.Join(b.Bin, "edgelink"), args...)
-	cmd.Dir, cmd.Env = b.Dir, []string{"EDGELINK_URL=" + b.control.URL, "EDGELINK_KEY=" + b.control.Key}
+	cmd.Dir = b.Dir
+	cmd.Env = []string{"EDGELINK_URL=" + b.control.URL, "EDGELINK_KEY=" + b.control.Key}
 	var desk errgroup.Group
 	working, stop := context.WithCancel(ctx)
 	desk.Go(func() error {

@@ -45,11 +45,32 @@ var scenarios = []struct {
 	name string
 	run  func(*bench, context.Context) error
 }{
-	{"redirects", (*bench).redirects}, {"viral", (*bench).viral}, {"clicks", (*bench).clicks}, {"disables", (*bench).disables},
-	{"fleet", (*bench).fleet}, {"creates", (*bench).creates}, {"feeds", (*bench).feeds}, {"imports", (*bench).imports},
-	{"scale", (*bench).scale}, {"scan", (*bench).scan}, {"blast", (*bench).blast}, {"rules", (*bench).rules}, {"limits", (*bench).limits},
-	{"search", (*bench).search}, {"soak", (*bench).soak}, {"abuse", (*bench).abuse}, {"history", (*bench).history},
-	{"console", (*bench).console}, {"capacity", (*bench).capacity}, {"growth", (*bench).growth},
+	{
+		"redirects",
+		(*bench).redirects,
+	},
+	{"viral", (*bench).viral},
+	{"clicks", (*bench).clicks},
+	{"disables", (*bench).disables},
+	{"fleet", (*bench).fleet},
+	{"creates", (*bench).creates},
+	{"feeds", (*bench).feeds},
+	{"imports", (*bench).imports},
+	{
+		"scale",
+		(*bench).scale,
+	},
+	{"scan", (*bench).scan},
+	{"blast", (*bench).blast},
+	{"rules", (*bench).rules},
+	{"limits", (*bench).limits},
+	{"search", (*bench).search},
+	{"soak", (*bench).soak},
+	{"abuse", (*bench).abuse},
+	{"history", (*bench).history},
+	{"console", (*bench).console},
+	{"capacity", (*bench).capacity},
+	{"growth", (*bench).growth},
 }
 
 // A bench is the stack under measurement, with its hot links.
@@ -112,7 +133,8 @@ func run(ctx context.Context, s settings) error {
 }
 
 func pin(ctx context.Context, pid int, core string) error {
-	if out, err := exec.CommandContext(ctx, "taskset", "-a", "-c", "-p", core, strconv.Itoa(pid)).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(ctx, "taskset", "-a", "-c", "-p", core, strconv.Itoa(pid)).
+		CombinedOutput(); err != nil {
 		return fmt.Errorf("move to core %s: %w: %s", core, err, out)
 	}
 	return nil
@@ -154,7 +176,11 @@ func (b *bench) start(ctx context.Context, bin string) error {
 	if err := errors.Join(b.addEdge(ctx), b.addEdge(ctx, "--debug-headers")); err != nil {
 		return err
 	}
-	if b.links, err = b.control.CreateMany(ctx, hotLinks, func(i int) testbed.Fields { return testbed.Fields{"url": destination(i)} }); err != nil {
+	if b.links, err = b.control.CreateMany(
+		ctx,
+		hotLinks,
+		func(i int) testbed.Fields { return testbed.Fields{"url": destination(i)} },
+	); err != nil {
 		return err
 	}
 	codes := make([]string, len(b.links))

@@ -44,8 +44,20 @@ type load struct {
 func (l load) perSecond() float64 { return l.Requests / l.Micros * 1e6 }
 
 func (b *bench) wrk(ctx context.Context, url, visits string, connections int, d time.Duration) (l load, err error) {
-	cmd := exec.CommandContext(ctx, "wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", int(d.Seconds())),
-		"--timeout=10s", "-s", filepath.Join(b.Dir, "visitors.lua"), url, "--", visits, filepath.Join(b.Dir, "people.txt"))
+	cmd := exec.CommandContext(
+		ctx,
+		"wrk",
+		"-t1",
+		fmt.Sprint("-c", connections),
+		fmt.Sprint("-d", int(d.Seconds())),
+		"--timeout=10s",
+		"-s",
+		filepath.Join(b.Dir, "visitors.lua"),
+		url,
+		"--",
+		visits,
+		filepath.Join(b.Dir, "people.txt"),
+	)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // on which it still reports
 	out, err := cmd.Output()
 	if json.Unmarshal(out[bytes.LastIndex(out, []byte("\n{"))+1:], &l) != nil {
@@ -80,7 +92,13 @@ func cpuTimes(pids []int) (map[int]time.Duration, error) {
 		var pid, parent int
 		var user, system time.Duration
 		f := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
-		if _, err := fmt.Sscan(strings.Join([]string{filepath.Base(filepath.Dir(path)), f[1], f[11], f[12]}, " "), &pid, &parent, &user, &system); err != nil {
+		if _, err := fmt.Sscan(
+			strings.Join([]string{filepath.Base(filepath.Dir(path)), f[1], f[11], f[12]}, " "),
+			&pid,
+			&parent,
+			&user,
+			&system,
+		); err != nil {
 			return nil, fmt.Errorf("read %s: %w", path, err)
 		}
 		if !slices.Contains(pids, pid) {
@@ -119,5 +137,10 @@ func quantile[T cmp.Ordered](values []T, q float64) T {
 func millis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
 
 func spread(times []time.Duration) string {
-	return fmt.Sprintf("median %s, p95 %s, slowest %s", millis(quantile(times, .5)), millis(quantile(times, .95)), millis(slices.Max(times)))
+	return fmt.Sprintf(
+		"median %s, p95 %s, slowest %s",
+		millis(quantile(times, .5)),
+		millis(quantile(times, .95)),
+		millis(slices.Max(times)),
+	)
 }

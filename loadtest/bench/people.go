@@ -47,14 +47,22 @@ var agentForms = []string{
 func newPeople() []profile {
 	random := rand.New(rand.NewPCG(2, 2))
 	zipf := func(n uint64) *rand.Zipf { return rand.NewZipf(random, 1.01, 1, n-1) }
-	cities, agents, referrers, channels := zipf(3000), zipf(2000), zipf(200), zipf(10)
+	cities := zipf(3000)
+	agents := zipf(2000)
+	referrers := zipf(200)
+	channels := zipf(10)
 	people := make([]profile, 20_000)
 	for i := range people {
-		city, agent := cities.Uint64(), int(agents.Uint64())
+		city := cities.Uint64()
+		agent := int(agents.Uint64())
 		p := profile{
 			network: fmt.Sprintf("10.%d.%d.", i/250, i%250),
-			place:   testbed.Place{fmt.Sprintf("%c%c", 'A'+city%60/10, 'A'+city%10), fmt.Sprint("Region ", city%600), fmt.Sprint("City ", city)},
-			agent:   fmt.Sprintf(agentForms[agent%len(agentForms)], agent/100, agent%100),
+			place: testbed.Place{
+				fmt.Sprintf("%c%c", 'A'+city%60/10, 'A'+city%10),
+				fmt.Sprint("Region ", city%600),
+				fmt.Sprint("City ", city),
+			},
+			agent: fmt.Sprintf(agentForms[agent%len(agentForms)], agent/100, agent%100),
 		}
 		if random.IntN(2) == 0 {
 			p.referrer = fmt.Sprintf("site-%d.example", referrers.Uint64())

@@ -25,7 +25,12 @@ func (b *bench) scale(ctx context.Context) error {
 	}
 	rate := float64(b.Links) / time.Since(start).Seconds()
 	fmt.Printf("\n%d more links\n", b.Links)
-	verdict("in batches of 1,000, until Redis has them too", fmt.Sprintf("%.0f links a second", rate), "10000", rate >= 10_000)
+	verdict(
+		"in batches of 1,000, until Redis has them too",
+		fmt.Sprintf("%.0f links a second", rate),
+		"10000",
+		rate >= 10_000,
+	)
 
 	e := b.edges[0]
 	if err := b.warm(ctx, e); err != nil {
@@ -45,7 +50,12 @@ func (b *bench) scale(ctx context.Context) error {
 	}
 	peak, err := peakMB(e.PID())
 	fmt.Printf("  visited one after the other: %.0f links at %.0f a second\n", l.Requests, l.perSecond())
-	fmt.Printf("  the agent holds %d hot links, %d more in memory, and a filter of %d bytes\n", status.HotLinks, status.MemoryLinks, status.FilterBytes)
+	fmt.Printf(
+		"  the agent holds %d hot links, %d more in memory, and a filter of %d bytes\n",
+		status.HotLinks,
+		status.MemoryLinks,
+		status.FilterBytes,
+	)
 	verdict("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 100 MB", peak < 100)
 	return err
 }
@@ -92,7 +102,8 @@ func (b *bench) createInBatches(ctx context.Context) error {
 				return testbed.Fields{"url": destination(first + i)}
 			})
 			for i, l := range links {
-				if n := (first + i) / stride; n < len(b.many) && (first+i)%stride == n%stride { // not always the tagged one
+				if n := (first + i) / stride; n < len(b.many) &&
+					(first+i)%stride == n%stride { // not always the tagged one
 					b.many[n] = testbed.Link{ID: l.ID, Code: l.Code, Tags: l.Tags}
 				}
 			}

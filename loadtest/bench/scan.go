@@ -23,15 +23,19 @@ func (b *bench) scanUnthrottled(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	edgelink, normal := b.edgelink(0), zipfVisits(b.links)
+	edgelink := b.edgelink(0)
+	normal := zipfVisits(b.links)
 	for _, d := range []*design{edgelink, classic} {
 		d.load = func(ctx context.Context) (load, error) {
-			got, err := b.play(ctx, crowd{urls: []string{d.url}, connections: connections, visits: visits, code: func(i int) string {
-				if i%10 == 0 {
-					return normal[i%len(normal)]
-				}
-				return rand.Text()[:7]
-			}})
+			got, err := b.play(
+				ctx,
+				crowd{urls: []string{d.url}, connections: connections, visits: visits, code: func(i int) string {
+					if i%10 == 0 {
+						return normal[i%len(normal)]
+					}
+					return rand.Text()[:7]
+				}},
+			)
 			if err != nil || got.count(http.StatusFound) != visits/10 || got.count(http.StatusNotFound) != visits/10*9 {
 				return load{}, errors.Join(fmt.Errorf("%s gave a wrong answer", d.name), err)
 			}
@@ -46,7 +50,12 @@ func (b *bench) scanUnthrottled(ctx context.Context) error {
 	if err := b.inTurns(ctx, "A scan beside normal traffic", b.Rounds, edgelink, classic); err != nil {
 		return err
 	}
-	compare("nginx, the agent and Redis, of the classic design by CPU", classic.cpu(), edgelink.cpu("nginx", "agent", "Redis"), 0.8)
+	compare(
+		"nginx, the agent and Redis, of the classic design by CPU",
+		classic.cpu(),
+		edgelink.cpu("nginx", "agent", "Redis"),
+		0.8,
+	)
 	status, err := e.Status(ctx)
 	share := 100 * float64(status.RedisLookups) / float64(b.Rounds*visits/10*9)
 	verdict("guesses that reach Redis", fmt.Sprintf("%.2f%%", share), "under 2%", share < 2)

@@ -18,9 +18,19 @@ import (
 func (b *bench) search(ctx context.Context) error {
 	old := b.links[len(b.links)-1]
 	var key struct{ ID, Key string }
-	_, edited := b.control.Link(ctx, http.MethodPatch, "/"+old.ID, testbed.Fields{"url": "https://rare.example/", "title": "春季 Needle", "tags": []string{"rare"}})
+	_, edited := b.control.Link(
+		ctx,
+		http.MethodPatch,
+		"/"+old.ID,
+		testbed.Fields{"url": "https://rare.example/", "title": "春季 Needle", "tags": []string{"rare"}},
+	)
 	_, disabled := b.control.Link(ctx, http.MethodPost, "/"+old.ID+"/disable", nil)
-	if err := errors.Join(edited, disabled, b.control.Call(ctx, http.MethodPost, "/api/v1/keys", testbed.Fields{"name": "idle"}, &key), b.needMany(ctx)); err != nil {
+	if err := errors.Join(
+		edited,
+		disabled,
+		b.control.Call(ctx, http.MethodPost, "/api/v1/keys", testbed.Fields{"name": "idle"}, &key),
+		b.needMany(ctx),
+	); err != nil {
 		return err
 	}
 	fmt.Printf("\nThe first page of a list, among %d links\n", len(b.many)+len(b.links))
@@ -46,7 +56,12 @@ func (b *bench) search(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		verdict("?"+c.query, spread(times), millis(c.target*time.Millisecond), slices.Max(times) < c.target*time.Millisecond)
+		verdict(
+			"?"+c.query,
+			spread(times),
+			millis(c.target*time.Millisecond),
+			slices.Max(times) < c.target*time.Millisecond,
+		)
 	}
 	_, err := b.control.Link(ctx, http.MethodPost, "/"+old.ID+"/enable", nil)
 	return errors.Join(err, b.reuse(ctx))
@@ -61,8 +76,17 @@ func (b *bench) reuse(ctx context.Context) error {
 	// On the same NATS it would take this one's clicks.
 	own := []string{"--mysql=" + b.MySQL.DSN("empty_one"), "--nats-listen=" + testbed.FreeAddr()}
 	empty := &testbed.Control{API: testbed.API{URL: "http://" + testbed.FreeAddr(), Key: b.Secret}}
-	empty.Process = b.Add("empty", append([]string{filepath.Join(b.Bin, "edgelink"), "control", "--admin-listen=" + strings.TrimPrefix(empty.URL, "http://")}, own...),
-		testbed.Answers(empty.URL+"/readyz"))
+	empty.Process = b.Add(
+		"empty",
+		append(
+			[]string{
+				filepath.Join(b.Bin, "edgelink"),
+				"control",
+				"--admin-listen=" + strings.TrimPrefix(empty.URL, "http://"),
+			},
+			own...),
+		testbed.Answers(empty.URL+"/readyz"),
+	)
 	empty.Env = []string{"EDGELINK_ADMIN_KEY=" + b.Secret, "EDGELINK_REDIS=" + b.Redis.URL}
 	if err := empty.Start(ctx); err != nil {
 		return err
@@ -88,6 +112,11 @@ func (b *bench) reuse(ctx context.Context) error {
 		}
 	}
 	ratio := sums[0].Seconds() / sums[1].Seconds()
-	verdict("a create with reuse, against one on an empty database", fmt.Sprintf("%.2f times the mean of %s", ratio, millis(sums[1]/1000)), "1.25", ratio <= 1.25)
+	verdict(
+		"a create with reuse, against one on an empty database",
+		fmt.Sprintf("%.2f times the mean of %s", ratio, millis(sums[1]/1000)),
+		"1.25",
+		ratio <= 1.25,
+	)
 	return errors.Join(b.edges[0].Start(ctx), b.edges[1].Start(ctx))
 }

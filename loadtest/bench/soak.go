@@ -50,7 +50,12 @@ func (b *bench) watchMixedLoad(ctx context.Context) error {
 		g.judge()
 	}
 	after, err := b.awaitTallied(ctx)
-	verdict("clicks counted", fmt.Sprint(after-before), fmt.Sprint(visits.redirected), int(after-before) == visits.redirected)
+	verdict(
+		"clicks counted",
+		fmt.Sprint(after-before),
+		fmt.Sprint(visits.redirected),
+		int(after-before) == visits.redirected,
+	)
 	return err
 }
 
@@ -62,17 +67,21 @@ type mixedVisits struct {
 // visitUntil sends 8,000 visits a second. Of twenty, one is to a cold link, one a guess, and the rest to hot links.
 func (b *bench) visitUntil(ctx context.Context, end time.Time) (mixedVisits, error) {
 	const rate, cold, guess = 8000, 0, 1
-	v, hot := mixedVisits{wrong: map[int32]int{}}, zipfVisits(b.links)
+	v := mixedVisits{wrong: map[int32]int{}}
+	hot := zipfVisits(b.links)
 	for time.Now().Before(end) && ctx.Err() == nil { // with new connections each minute
-		got, err := b.play(ctx, crowd{urls: b.edgeURLs(), connections: 256, rate: rate, visits: 60 * rate, code: func(i int) string {
-			switch i += v.all; i % 20 {
-			case cold:
-				return b.many[i/20%len(b.many)].Code
-			case guess:
-				return rand.Text()[:7]
-			}
-			return hot[i%len(hot)]
-		}})
+		got, err := b.play(
+			ctx,
+			crowd{urls: b.edgeURLs(), connections: 256, rate: rate, visits: 60 * rate, code: func(i int) string {
+				switch i += v.all; i % 20 {
+				case cold:
+					return b.many[i/20%len(b.many)].Code
+				case guess:
+					return rand.Text()[:7]
+				}
+				return hot[i%len(hot)]
+			}},
+		)
 		if err != nil {
 			return v, err
 		}

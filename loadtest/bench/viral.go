@@ -33,7 +33,8 @@ func (b *bench) viral(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		c.code, c.urls = func(int) string { return l.Code }, b.edgeURLs()
+		c.code = func(int) string { return l.Code }
+		c.urls = b.edgeURLs()
 		before, err1 := b.statuses(ctx)
 		got, err2 := b.play(ctx, c)
 		after, err3 := b.statuses(ctx)
@@ -49,13 +50,31 @@ func (b *bench) viral(ctx context.Context) error {
 		p99 := func(as answers, from time.Duration) float64 {
 			return quantile(as.times(http.StatusFound, from), .99).Seconds() * 1000
 		}
-		early, late, ideal = append(early, p99(got[:int(c.rate*settled.Seconds())], 0)), append(late, p99(got, settled)), append(ideal, p99(best, settled))
+		early = append(early, p99(got[:int(c.rate*settled.Seconds())], 0))
+		late = append(late, p99(got, settled))
+		ideal = append(ideal, p99(best, settled))
 		failed += got.load().Refused
 	}
-	fmt.Printf("\nA cold link goes viral: %.0f requests/s for %s, %d times\n  p99 of the first two seconds: %.1f ms\n", c.rate, duration, b.Rounds, mean(early))
+	fmt.Printf(
+		"\nA cold link goes viral: %.0f requests/s for %s, %d times\n  p99 of the first two seconds: %.1f ms\n",
+		c.rate,
+		duration,
+		b.Rounds,
+		mean(early),
+	)
 	verdict("errors", fmt.Sprint(failed), "none", failed == 0)
-	verdict("look-ups in the database", fmt.Sprintf("%d to %d by each edge", slices.Min(lookups), slices.Max(lookups)), "1", slices.Max(lookups) == 1)
-	verdict("p99 from the third second", fmt.Sprintf("%.2f ms, %.1f times the ceiling's %.2f ms", mean(late), mean(late)/mean(ideal), mean(ideal)), "twice", mean(late) <= 2*mean(ideal))
+	verdict(
+		"look-ups in the database",
+		fmt.Sprintf("%d to %d by each edge", slices.Min(lookups), slices.Max(lookups)),
+		"1",
+		slices.Max(lookups) == 1,
+	)
+	verdict(
+		"p99 from the third second",
+		fmt.Sprintf("%.2f ms, %.1f times the ceiling's %.2f ms", mean(late), mean(late)/mean(ideal), mean(ideal)),
+		"twice",
+		mean(late) <= 2*mean(ideal),
+	)
 	return nil
 }
 

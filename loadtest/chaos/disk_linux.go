@@ -28,11 +28,18 @@ func runWithOwnMounts() error {
 	if err != nil {
 		return err
 	}
-	return syscall.Exec(unshare, slices.Concat([]string{unshare}, args, []string{self}, os.Args[1:]), append(os.Environ(), ownMounts+"=1"))
+	return syscall.Exec(
+		unshare,
+		slices.Concat([]string{unshare}, args, []string{self}, os.Args[1:]),
+		append(os.Environ(), ownMounts+"=1"),
+	)
 }
 
 func mountDisk(dir string) error {
-	return cmp.Or(os.MkdirAll(dir, 0o700), os.NewSyscallError("mount", syscall.Mount("disk", dir, "tmpfs", 0, fmt.Sprint("size=", diskBytes))))
+	return cmp.Or(
+		os.MkdirAll(dir, 0o700),
+		os.NewSyscallError("mount", syscall.Mount("disk", dir, "tmpfs", 0, fmt.Sprint("size=", diskBytes))),
+	)
 }
 
 func unmountDisk(dir string) error { return syscall.Unmount(dir, syscall.MNT_DETACH) }

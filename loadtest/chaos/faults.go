@@ -63,18 +63,54 @@ func processFaults(p *testbed.Process) []fault {
 
 func edgeFaults(ctx context.Context, e *testbed.Edge) []fault {
 	faults := processFaults(e.Process)
-	kill, restart, freeze := &faults[0], &faults[1], &faults[2]
+	kill := &faults[0]
+	restart := &faults[1]
+	freeze := &faults[2]
 	restart.halts = true
 	if e.NginxPID() == 0 { // the agent itself faces the visitors, and writes the log
-		kill.halts, kill.loses, freeze.halts = true, true, true
+		kill.halts = true
+		kill.loses = true
+		freeze.halts = true
 	} else {
-		faults = append(faults,
-			fault{kind: "kill nginx", halts: true, loses: true, strike: steps(e.KillNginx, func() error { return nil })},
-			fault{kind: "kill master", halts: true, loses: true, strike: func() (func() error, error) { return killMaster(ctx, e), nil }},
-			fault{kind: "kill both", halts: true, loses: true, strike: steps(func() { e.Kill(); e.KillNginx() }, e.Launch)},
-			fault{kind: "freeze nginx", halts: true, strike: steps(func() { e.SignalNginx(syscall.SIGSTOP) }, func() error { e.SignalNginx(syscall.SIGCONT); return nil })})
+		faults = append(
+			faults,
+			fault{
+				kind:   "kill nginx",
+				halts:  true,
+				loses:  true,
+				strike: steps(e.KillNginx, func() error { return nil }),
+			},
+			fault{
+				kind:   "kill master",
+				halts:  true,
+				loses:  true,
+				strike: func() (func() error, error) { return killMaster(ctx, e), nil },
+			},
+			fault{
+				kind:   "kill both",
+				halts:  true,
+				loses:  true,
+				strike: steps(func() { e.Kill(); e.KillNginx() }, e.Launch),
+			},
+			fault{
+				kind:  "freeze nginx",
+				halts: true,
+				strike: steps(
+					func() { e.SignalNginx(syscall.SIGSTOP) },
+					func() error { e.SignalNginx(syscall.SIGCONT); return nil },
+				),
+			},
+		)
 	}
-	faults = append(faults, fault{kind: "fill the disk", loses: true, lasts: true, strike: func() (func() error, error) { return fillDisk(e.Data) }})
+	faults = append(
+		faults,
+		fault{
+			kind:   "fill the disk",
+			loses:  true,
+			lasts:  true,
+			strike: func() (func() error, error) { return fillDisk(e.Data) },
+		},
+	)
 	for i := range faults {
 		faults[i].target = e.Process
 	}
@@ -102,7 +138,11 @@ func (r *rig) redisFaults(ctx context.Context) []fault {
 		return client.Do(ctx, command).Err()
 	}
 	return []fault{
-		{kind: "empty", target: r.Redis.Process, strike: func() (func() error, error) { return func() error { return nil }, call("FLUSHALL") }},
+		{
+			kind:   "empty",
+			target: r.Redis.Process,
+			strike: func() (func() error, error) { return func() error { return nil }, call("FLUSHALL") },
+		},
 		{kind: "wind back", target: r.Redis.Process, strike: func() (func() error, error) {
 			return func() error { r.Redis.Kill(); return r.Redis.Launch() }, call("SAVE")
 		}},

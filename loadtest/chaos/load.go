@@ -60,7 +60,13 @@ func (l *load) note(w history.Write) {
 func (l *load) warm(ctx context.Context) error {
 	for _, domain := range domains[1:] {
 		strategy, _, _ := strings.Cut(domain, ".")
-		if err := l.controls[0].Call(ctx, "POST", "/api/v1/domains", testbed.Fields{"domain": domain, "codes": testbed.Fields{"strategy": strategy}}, nil); err != nil {
+		if err := l.controls[0].Call(
+			ctx,
+			"POST",
+			"/api/v1/domains",
+			testbed.Fields{"domain": domain, "codes": testbed.Fields{"strategy": strategy}},
+			nil,
+		); err != nil {
 			return err
 		}
 	}
@@ -123,7 +129,13 @@ func (l *load) during(ctx context.Context, fn func(context.Context) error) error
 				defer cancel()
 				var receipt testbed.Receipt
 				start := l.now()
-				_ = c.Call(ctx, "GET", fmt.Sprint("/api/v1/receipts/", l.newest.Load()), nil, &receipt) // a failure confirms nothing
+				_ = c.Call(
+					ctx,
+					"GET",
+					fmt.Sprint("/api/v1/receipts/", l.newest.Load()),
+					nil,
+					&receipt,
+				) // a failure confirms nothing
 				l.hear(start, receipt)
 			}
 		})
@@ -150,11 +162,15 @@ func (l *load) pick(dice *rand.Rand) (shortLink string, hot bool) {
 func (l *load) visit(ctx context.Context, e *testbed.Edge, shortLink string) history.Visit {
 	v := history.Visit{Span: history.Span{Start: l.now()}, Edge: e.Name, ShortLink: shortLink}
 	// The client repeats a request whose idle connection breaks.
-	ctx, cancel := context.WithTimeout(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { v.Unanswered++ }}), callTimeout)
+	ctx, cancel := context.WithTimeout(
+		httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { v.Unanswered++ }}),
+		callTimeout,
+	)
 	defer cancel()
 	host, code, _ := strings.Cut(shortLink, "/")
 	r, _ := e.Visit(ctx, code, "Host", host, "User-Agent", testbed.Phone) // a failure has no status
-	v.End, v.Tier = l.now(), r.Tier()
+	v.End = l.now()
+	v.Tier = r.Tier()
 	if r.Status != 0 {
 		target, _, _ := strings.Cut(r.Location(), "?")
 		v.Answer, v.Unanswered = cmp.Or(target, strconv.Itoa(r.Status)), v.Unanswered-1
@@ -164,7 +180,15 @@ func (l *load) visit(ctx context.Context, e *testbed.Edge, shortLink string) his
 
 // finish reads every link from the database alone, and then the counts.
 func (l *load) finish(ctx context.Context) error {
-	witness, err := l.StartEdge(ctx, "witness", testbed.FreeAddr(), "--nginx=false", "--redis=", "--debug-headers", "--max-misses=0")
+	witness, err := l.StartEdge(
+		ctx,
+		"witness",
+		testbed.FreeAddr(),
+		"--nginx=false",
+		"--redis=",
+		"--debug-headers",
+		"--max-misses=0",
+	)
 	if err != nil {
 		return err
 	}
@@ -192,6 +216,11 @@ func (l *load) finish(ctx context.Context) error {
 	}
 	defer db.Close()
 	l.history.Clicks = map[int64]int{}
-	return sqlscan.Each(ctx, db, func(row *[2]int64) []any { return []any{&row[0], &row[1]} },
-		func(row [2]int64) error { l.history.Clicks[row[0]] = int(row[1]); return nil }, `SELECT link_id, clicks + bots FROM link_totals`)
+	return sqlscan.Each(
+		ctx,
+		db,
+		func(row *[2]int64) []any { return []any{&row[0], &row[1]} },
+		func(row [2]int64) error { l.history.Clicks[row[0]] = int(row[1]); return nil },
+		`SELECT link_id, clicks + bots FROM link_totals`,
+	)
 }

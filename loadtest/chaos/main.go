@@ -76,7 +76,11 @@ func (s settings) run(ctx context.Context) error {
 	if failure == nil {
 		return os.RemoveAll(dir)
 	}
-	return errors.Join(failure, os.WriteFile(filepath.Join(dir, "history.json"), plainjson.Encode(h), 0o600), fmt.Errorf("the logs and the history are in %s", dir))
+	return errors.Join(
+		failure,
+		os.WriteFile(filepath.Join(dir, "history.json"), plainjson.Encode(h), 0o600),
+		fmt.Errorf("the logs and the history are in %s", dir),
+	)
 }
 
 // build returns the folder of the programs.
@@ -138,7 +142,9 @@ func (s settings) judge(h *history.History) error {
 }
 
 func report(h *history.History, v history.Verdict) {
-	faults, answers, undecided := map[string]int{}, map[string]int{}, 0
+	faults := map[string]int{}
+	answers := map[string]int{}
+	undecided := 0
 	for _, f := range h.Faults {
 		faults[f.Kind]++
 	}
@@ -153,11 +159,29 @@ func report(h *history.History, v history.Verdict) {
 			undecided++
 		}
 	}
-	fmt.Printf("\n%d faults: %v\n%d writes, %d of them undecided\n%d visits: %v\n", len(h.Faults), faults, len(h.Writes), undecided, len(h.Visits), answers)
-	fmt.Printf("%d redirects; %d were in a documented case of loss, and %d are lost\n\n", v.Redirects, v.Excusable, v.Lost)
+	fmt.Printf(
+		"\n%d faults: %v\n%d writes, %d of them undecided\n%d visits: %v\n",
+		len(h.Faults),
+		faults,
+		len(h.Writes),
+		undecided,
+		len(h.Visits),
+		answers,
+	)
+	fmt.Printf(
+		"%d redirects; %d were in a documented case of loss, and %d are lost\n\n",
+		v.Redirects,
+		v.Excusable,
+		v.Lost,
+	)
 	for _, promise := range history.Promises {
 		if breaches := v.Breaches[promise]; len(breaches) > 0 {
-			fmt.Printf("BROKEN  %s, %d times:\n          %s\n", promise, len(breaches), strings.Join(breaches[:min(3, len(breaches))], "\n          "))
+			fmt.Printf(
+				"BROKEN  %s, %d times:\n          %s\n",
+				promise,
+				len(breaches),
+				strings.Join(breaches[:min(3, len(breaches))], "\n          "),
+			)
 		} else {
 			fmt.Printf("kept    %s\n", promise)
 		}

@@ -44,7 +44,13 @@ func (r *rig) cablesWhere(wanted func(cable) bool) []cable {
 }
 
 // poison returns a strike. It bears the component's name, since both ends of a cable may be struck at once.
-func poison(ctx context.Context, component string, cables []cable, t toxin, directions ...string) func() (func() error, error) {
+func poison(
+	ctx context.Context,
+	component string,
+	cables []cable,
+	t toxin,
+	directions ...string,
+) func() (func() error, error) {
 	each := func(do func(c cable, name, direction string) error) (err error) {
 		for _, c := range cables {
 			for _, direction := range directions {

@@ -45,7 +45,8 @@ func (l *lostTimes) touch(s history.Span) bool {
 
 // rewindFault has a round to itself, because it strikes an edge too, and perhaps the control planes.
 func (r *rig) rewindFault(ctx context.Context, dice *rand.Rand) fault {
-	paused, restartsControls := r.edges[dice.IntN(2)], dice.IntN(2) == 0
+	paused := r.edges[dice.IntN(2)]
+	restartsControls := dice.IntN(2) == 0
 	strike := func() (func() error, error) {
 		r.lost.begin(r.now())
 		rewind, err := r.MySQL.Snapshot()

@@ -38,7 +38,14 @@ type cable struct {
 }
 
 // Small tiers leave links to every one of them.
-var edgeFlags = []string{"--debug-headers", "--nginx-workers=2", "--max-misses=0", "--hot-links=100", "--memory-mb=1", "--spool-mb=256"}
+var edgeFlags = []string{
+	"--debug-headers",
+	"--nginx-workers=2",
+	"--max-misses=0",
+	"--hot-links=100",
+	"--memory-mb=1",
+	"--spool-mb=256",
+}
 
 func (r *rig) now() time.Duration { return time.Since(r.began) }
 

@@ -30,7 +30,11 @@ type edit struct{ file, text, without string }
 
 var safeguards = map[string]safeguard{
 	"floors": {keeps: history.NoOldAnswer, edits: []edit{
-		{"edge/internal/resolve/resolve.go", "key); ok && v.trusts(rec, current) {", "key); ok && (rec.Exists() || current) {"},
+		{
+			"edge/internal/resolve/resolve.go",
+			"key); ok && v.trusts(rec, current) {",
+			"key); ok && (rec.Exists() || current) {",
+		},
 		{"edge/internal/resolve/view.go", "return r, r.Seq < v.changed.of(r.Key)", "return r, false"},
 	}},
 	"revisions": {keeps: history.NoOldAnswer, edits: []edit{
@@ -58,7 +62,11 @@ var safeguards = map[string]safeguard{
 	"currency": {keeps: history.NoFalse404, against: "isolate", edits: []edit{
 		{"edge/internal/resolve/resolve.go", "time.Since(r.CurrentAt()) < currentFor", "true"},
 	}},
-	"durable-commits": {keeps: history.NoLinkLost, against: "kill", mysql: []string{"--innodb-flush-log-at-trx-commit=0"}},
+	"durable-commits": {
+		keeps:   history.NoLinkLost,
+		against: "kill",
+		mysql:   []string{"--innodb-flush-log-at-trx-commit=0"},
+	},
 	"used-codes": {keeps: history.NoCodeTwice, edits: []edit{
 		{"controlplane/internal/codes/sequence.go", "start+segment, name)", "start, name)"},
 		{"controlplane/internal/links/group.go", "return retired", "return unused"},
@@ -67,10 +75,18 @@ var safeguards = map[string]safeguard{
 		{"edge/internal/spend/spend.go", "return w.granted, err", "return w.granted || err != nil, nil"},
 	}},
 	"applied-ranges": {keeps: history.NoClickDoubled, edits: []edit{
-		{"controlplane/internal/stats/aggregate.go", "applied, fresh := log.Applied.Admit(a.ClickBatch)", "applied, _ := log.Applied.Admit(a.ClickBatch)\nfresh := a.ClickBatch"},
+		{
+			"controlplane/internal/stats/aggregate.go",
+			"applied, fresh := log.Applied.Admit(a.ClickBatch)",
+			"applied, _ := log.Applied.Admit(a.ClickBatch)\nfresh := a.ClickBatch",
+		},
 	}},
 	"resending": {keeps: history.NoClickLost, against: "wipe", edits: []edit{
-		{"edge/internal/ship/parcel.go", "min(p.applied.End(p.Base), p.last())", "min(max(p.sent, p.applied.End(p.Base)), p.last())"},
+		{
+			"edge/internal/ship/parcel.go",
+			"min(p.applied.End(p.Base), p.last())",
+			"min(max(p.sent, p.applied.End(p.Base)), p.last())",
+		},
 	}},
 	"serving-alone": {keeps: history.HotLinksServed, edits: []edit{
 		{"edge/internal/resolve/resolve.go", "r.CurrentAt().Add(r.cfg.MaxStale)", "r.CurrentAt().Add(currentFor)"},
@@ -90,7 +106,8 @@ func build(ctx context.Context, without string) (string, error) {
 	if err := cmp.Or(err, os.MkdirAll(bin, 0o700)); err != nil {
 		return "", err
 	}
-	changed, overlay := map[string]string{}, filepath.Join(bin, "overlay.json")
+	changed := map[string]string{}
+	overlay := filepath.Join(bin, "overlay.json")
 	for i, e := range s.edits {
 		from := cmp.Or(changed[e.file], e.file)
 		changed[e.file] = filepath.Join(bin, fmt.Sprint("changed-", i))
@@ -101,7 +118,8 @@ func build(ctx context.Context, without string) (string, error) {
 	if err := os.WriteFile(overlay, plainjson.Encode(testbed.Fields{"Replace": changed}), 0o600); err != nil {
 		return "", err
 	}
-	out, err := exec.CommandContext(ctx, "go", "build", "-overlay", overlay, "-o", bin+"/", "./cmd/...", testbed.NATSServer).CombinedOutput()
+	out, err := exec.CommandContext(ctx, "go", "build", "-overlay", overlay, "-o", bin+"/", "./cmd/...", testbed.NATSServer).
+		CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build: %w\n%s", err, out)
 	}

@@ -23,7 +23,8 @@ type blow struct {
 
 // storm strikes in rounds of up to three components at once. After each, the stack must recover.
 func (r *rig) storm(ctx context.Context, s settings) error {
-	dice, end := rand.New(rand.NewPCG(s.Seed, 0)), time.Now().Add(s.For)
+	dice := rand.New(rand.NewPCG(s.Seed, 0))
+	end := time.Now().Add(s.For)
 	preferred := cmp.Or(s.Prefer, safeguards[s.Without].against)
 	between := func(least, most time.Duration) time.Duration {
 		return least + time.Duration(dice.Int64N(int64(most-least)))
@@ -36,7 +37,11 @@ func (r *rig) storm(ctx context.Context, s settings) error {
 			order = withKindFirst(order, components, preferred)
 		}
 		for _, i := range order[:min(1+dice.IntN(3), s.Faults-done)] {
-			b := blow{choose(dice, components[i], preferred), between(0, time.Second), between(200*time.Millisecond, 2*time.Second)}
+			b := blow{
+				choose(dice, components[i], preferred),
+				between(0, time.Second),
+				between(200*time.Millisecond, 2*time.Second),
+			}
 			if dice.IntN(4) == 0 || b.long { // past the times for which an edge is current, and a lease is held
 				b.hold = between(3*time.Second, 8*time.Second)
 			}

@@ -27,7 +27,13 @@ func (w *writer) takeDown(ctx context.Context) {
 	}
 	out, span := w.call(ctx, "POST", "/takedowns", testbed.Fields{"host": w.host, "reason": "spam"})
 	for _, l := range w.links {
-		write := history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Link: l.id, Ban: out.Receipt.Seq}
+		write := history.Write{
+			Span:      span,
+			ShortLink: l.shortLink,
+			Answer:    history.Gone,
+			Link:      l.id,
+			Ban:       out.Receipt.Seq,
+		}
 		lost := w.lost.touch(l.written)
 		if l.id != 0 && !l.deleted && !lost { // Otherwise the link may not be there.
 			write.Seq = out.Receipt.Seq
@@ -39,7 +45,8 @@ func (w *writer) takeDown(ctx context.Context) {
 	if large && len(w.links) > 0 {
 		w.visitLastPage(ctx, w.links[len(w.links)-1].shortLink)
 	}
-	w.host, w.links = "", nil
+	w.host = ""
+	w.links = nil
 }
 
 // fillHost gives the host so many links that its takedown is confirmed by the ban alone, before they have their holds.

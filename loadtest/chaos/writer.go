@@ -78,7 +78,11 @@ func (w *writer) call(ctx context.Context, method, path string, in testbed.Field
 	start := w.now()
 	err := c.Call(ctx, method, "/api/v1"+path, in, &out)
 	if refusal, ok := errors.AsType[*problem.Problem](err); ok && refusal.Status != http.StatusServiceUnavailable {
-		w.history.Add(history.Refusal(fmt.Sprintf("at %s, %s refused %s %s with %d: %v", w.now(), c.Name, method, path, refusal.Status, err)))
+		w.history.Add(
+			history.Refusal(
+				fmt.Sprintf("at %s, %s refused %s %s with %d: %v", w.now(), c.Name, method, path, refusal.Status, err),
+			),
+		)
 	}
 	w.hear(start, out.Receipt)
 	return out, history.Span{Start: start, End: w.now()}
@@ -119,7 +123,10 @@ func (w *writer) create(ctx context.Context, options linkOptions) {
 	l.written = span
 	w.links = append(w.links, l)
 
-	write.Span, write.ShortLink, write.Seq, write.Link = span, l.shortLink, out.Receipt.Seq, l.id
+	write.Span = span
+	write.ShortLink = l.shortLink
+	write.Seq = out.Receipt.Seq
+	write.Link = l.id
 	w.note(write)
 	if options.limit > 0 { // its visitors use it up
 		w.note(history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Link: l.id})
@@ -127,7 +134,10 @@ func (w *writer) create(ctx context.Context, options linkOptions) {
 }
 
 func (w *writer) change(ctx context.Context, l *ownLink) {
-	method, path, in, answer := "POST", fmt.Sprint("/links/", l.id), testbed.Fields{}, l.target
+	method := "POST"
+	path := fmt.Sprint("/links/", l.id)
+	in := testbed.Fields{}
+	answer := l.target
 	switch roll := w.dice.IntN(10); {
 	case l.undecided || w.lost.touch(l.written) || l.deleted && !l.custom:
 		return
@@ -136,14 +146,21 @@ func (w *writer) change(ctx context.Context, l *ownLink) {
 		w.create(ctx, linkOptions{code: strings.TrimPrefix(l.shortLink, w.domain+"/")})
 		return
 	case l.disabled:
-		path, l.disabled = path+"/enable", false
+		path = path + "/enable"
+		l.disabled = false
 	case roll < 3:
-		path, answer, l.disabled = path+"/disable", history.Gone, true
+		path = path + "/disable"
+		answer = history.Gone
+		l.disabled = true
 	case roll < 5:
-		method, answer, l.deleted = "DELETE", history.Missing, true
+		method = "DELETE"
+		answer = history.Missing
+		l.deleted = true
 	default:
 		l.target = w.newTarget()
-		method, answer, in["url"] = "PATCH", l.target, l.target+padding
+		method = "PATCH"
+		answer = l.target
+		in["url"] = l.target + padding
 	}
 	out, span := w.call(ctx, method, path, in)
 	l.undecided = out.Receipt.Seq == 0

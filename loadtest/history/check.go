@@ -27,7 +27,15 @@ const (
 
 // Promises lists them.
 var Promises = []Promise{
-	NoOldAnswer, NoFalse404, OnTime, NoLinkLost, NoCodeTwice, NoLimitPassed, NoClickDoubled, NoClickLost, HotLinksServed,
+	NoOldAnswer,
+	NoFalse404,
+	OnTime,
+	NoLinkLost,
+	NoCodeTwice,
+	NoLimitPassed,
+	NoClickDoubled,
+	NoClickLost,
+	HotLinksServed,
 }
 
 // knownAfter is the age from which no edge calls a link missing, confirmed or not.
@@ -62,7 +70,10 @@ func Check(h *History) Verdict {
 
 // confirmedBy returns a function that gives the last change that was confirmed before a time.
 func confirmedBy(confirmations []Confirmation) func(time.Duration) int64 {
-	sorted := slices.SortedFunc(slices.Values(confirmations), func(a, b Confirmation) int { return cmp.Compare(a.End, b.End) })
+	sorted := slices.SortedFunc(
+		slices.Values(confirmations),
+		func(a, b Confirmation) int { return cmp.Compare(a.End, b.End) },
+	)
 	for i := 1; i < len(sorted); i++ {
 		sorted[i].Seq = max(sorted[i].Seq, sorted[i-1].Seq)
 	}
@@ -78,10 +89,12 @@ func confirmedBy(confirmations []Confirmation) func(time.Duration) int64 {
 func (v *Verdict) checkAnswers(h *History, writes map[string][]Write) {
 	confirmed := confirmedBy(h.survivingConfirmations())
 	for _, visit := range h.Visits {
-		broken, upTo := NoOldAnswer, confirmed(visit.Start)
+		broken := NoOldAnswer
+		upTo := confirmed(visit.Start)
 		switch {
 		case visit.Final:
-			broken, upTo = NoLinkLost, math.MaxInt64
+			broken = NoLinkLost
+			upTo = math.MaxInt64
 		case visit.failed():
 			continue
 		case visit.Answer == Missing:
@@ -97,7 +110,8 @@ func (v *Verdict) checkAnswers(h *History, writes map[string][]Write) {
 // allows reports whether a visit has the answer of a write that nothing had outdated for it. last
 // is the newest write that had to show.
 func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) {
-	ok, undecided := visit.Answer == Missing, false
+	ok = visit.Answer == Missing
+	undecided := false
 	for _, w := range writes {
 		if w.Ban != 0 && w.Ban <= confirmed && visit.Answer != Gone && visit.Answer != Missing {
 			return false, w
@@ -107,7 +121,8 @@ func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) 
 		case w.Seq == 0:
 			undecided = undecided || gives
 		case w.Seq <= confirmed || known:
-			ok, last = gives, w
+			ok = gives
+			last = w
 		default:
 			ok = ok || gives
 		}
@@ -133,7 +148,14 @@ func (v *Verdict) checkHotLinks(h *History) {
 	for _, visit := range h.Visits {
 		halted := func(f Fault) bool { return f.Halts && f.Target == visit.Edge && f.Overlaps(visit.Span) }
 		if visit.Hot && visit.failed() && !slices.ContainsFunc(h.Faults, halted) {
-			v.breach(HotLinksServed, "at %s, %s answered %s with %q", visit.Start, visit.Edge, visit.ShortLink, visit.Answer)
+			v.breach(
+				HotLinksServed,
+				"at %s, %s answered %s with %q",
+				visit.Start,
+				visit.Edge,
+				visit.ShortLink,
+				visit.Answer,
+			)
 		}
 	}
 }

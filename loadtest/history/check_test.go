@@ -20,15 +20,29 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 	visit := func(second float64, answer string) Visit {
 		return Visit{Span: at(second), Edge: "edge", ShortLink: "a", Answer: answer}
 	}
-	edit, confirmed := Write{Span: at(10), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}, Confirmation{at(11), 3}
+	edit := Write{Span: at(10), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}
+	confirmed := Confirmation{at(11), 3}
 	undecided := Write{Span: at(10), ShortLink: "a", Answer: newer, Link: 1}
 	takedown := Write{Span: at(10.5), ShortLink: "a", Answer: Gone, Seq: 3, Ban: 3, Link: 1}
-	hot, final, broken := visit(20, Unavailable), visit(20, old), visit(20, Silence)
-	hot.Hot, final.Final, broken.Unanswered = true, true, 1
+	hot := visit(20, Unavailable)
+	final := visit(20, old)
+	broken := visit(20, Silence)
+	hot.Hot = true
+	final.Final = true
+	broken.Unanswered = 1
 	killed := Fault{Span: at(19), Target: "edge", Halts: true, Loses: &Span{at(18).Start, at(19).End}}
 	rewind := Rewind{at(9).Start, at(11.5).End}
-	retry, retried := Write{Span: at(13), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}, Confirmation{at(14), 2}
-	timed := Write{Span: at(10), ShortLink: "a", Answer: newer, Seq: 2, Link: 1, StartsAt: at(13).Start, ExpiresAt: at(15).Start}
+	retry := Write{Span: at(13), ShortLink: "a", Answer: newer, Seq: 2, Link: 1}
+	retried := Confirmation{at(14), 2}
+	timed := Write{
+		Span:      at(10),
+		ShortLink: "a",
+		Answer:    newer,
+		Seq:       2,
+		Link:      1,
+		StartsAt:  at(13).Start,
+		ExpiresAt: at(15).Start,
+	}
 
 	for name, c := range map[string]struct {
 		events []any
@@ -64,7 +78,9 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 		"one that fails once its edge is back":   {[]any{killed, hot}, 0, HotLinksServed},
 	} {
 		h := &History{Clicks: map[int64]int{1: c.clicks}}
-		h.Add(Write{Span: at(1), ShortLink: "a", Answer: old, Seq: 1, Link: 1, Creates: true, Generated: true, Limit: 2})
+		h.Add(
+			Write{Span: at(1), ShortLink: "a", Answer: old, Seq: 1, Link: 1, Creates: true, Generated: true, Limit: 2},
+		)
 		for _, event := range c.events {
 			h.Add(event)
 		}

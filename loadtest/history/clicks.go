@@ -19,16 +19,34 @@ func (v *Verdict) checkClicks(h *History, all []Write, writes map[string][]Write
 		if !w.Creates || w.Link == 0 {
 			continue
 		}
-		t, counted := tallies[w.Link], h.Clicks[w.Link]
-		v.Redirects, v.Excusable, v.Lost = v.Redirects+t.redirects, v.Excusable+t.excusable, v.Lost+max(0, t.redirects-counted)
+		t := tallies[w.Link]
+		counted := h.Clicks[w.Link]
+		v.Redirects, v.Excusable, v.Lost = v.Redirects+t.redirects, v.Excusable+t.excusable, v.Lost+max(
+			0,
+			t.redirects-counted,
+		)
 		if w.Limit > 0 && t.redirects-t.forgotten > w.Limit {
 			v.breach(NoLimitPassed, "%s is limited to %d, and redirected %d", w.ShortLink, w.Limit, t.redirects)
 		}
 		if counted > t.redirects+t.unanswered {
-			v.breach(NoClickDoubled, "%s has %d clicks, of %d redirects and %d unanswered requests", w.ShortLink, counted, t.redirects, t.unanswered)
+			v.breach(
+				NoClickDoubled,
+				"%s has %d clicks, of %d redirects and %d unanswered requests",
+				w.ShortLink,
+				counted,
+				t.redirects,
+				t.unanswered,
+			)
 		}
 		if counted < t.redirects-t.excusable {
-			v.breach(NoClickLost, "%s has %d clicks, of %d redirects of which %d may be lost", w.ShortLink, counted, t.redirects, t.excusable)
+			v.breach(
+				NoClickLost,
+				"%s has %d clicks, of %d redirects of which %d may be lost",
+				w.ShortLink,
+				counted,
+				t.redirects,
+				t.excusable,
+			)
 		}
 	}
 }
@@ -44,7 +62,8 @@ func tallyVisits(h *History, writes map[string][]Write) map[int64]tally {
 				t.unanswered += visit.Unanswered
 			}
 			if redirected && w.Answer == visit.Answer {
-				t.redirects, redirected = t.redirects+1, false
+				t.redirects = t.redirects + 1
+				redirected = false
 				if slices.ContainsFunc(h.Faults, excuses) {
 					t.excusable++
 				}

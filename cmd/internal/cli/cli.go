@@ -32,7 +32,12 @@ type Common struct {
 // Parser returns what fills a grammar from flags, EDGELINK_* variables and the files that those name.
 func Parser(name, description string, grammar any, options ...kong.Option) *kong.Kong {
 	return kong.Must(grammar, append([]kong.Option{
-		kong.Name(name), kong.Description(description), kong.DefaultEnvars("EDGELINK"), kong.Vars{"version": release.Version()},
+		kong.Name(
+			name,
+		),
+		kong.Description(description),
+		kong.DefaultEnvars("EDGELINK"),
+		kong.Vars{"version": release.Version()},
 		kong.Resolvers(kong.ResolverFunc(fromFile)),
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}),
 	}, options...)...)

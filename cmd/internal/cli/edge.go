@@ -40,11 +40,26 @@ type Proxies struct {
 // Config returns the flags as an edge's settings, without folder and backends.
 func (e Edge) Config(log *slog.Logger) edge.Config {
 	return edge.Config{
-		Listen: e.Listen, Name: e.Name, Nginx: e.Nginx, NginxWorkers: e.NginxWorkers, NginxBinary: e.NginxBinary,
-		NginxUser: e.NginxUser,
-		MaxStale:  e.MaxStale, HotLinks: e.HotLinks, MemoryBytes: e.MemoryMB << 20, SpoolBytes: e.SpoolMB << 20,
-		TrustedProxies: e.TrustedProxy, ClientHeader: e.ClientHeader, GeoIP: e.GeoIP,
-		CountryHeader: e.CountryHeader, RegionHeader: e.RegionHeader, CityHeader: e.CityHeader,
-		TLSListen: e.TLSListen, TLSDir: e.TLSDir, MaxMisses: cmp.Or(e.MaxMisses, -1), DebugHeaders: e.DebugHeaders, Log: log,
+		Listen:         e.Listen,
+		Name:           e.Name,
+		Nginx:          e.Nginx,
+		NginxWorkers:   e.NginxWorkers,
+		NginxBinary:    e.NginxBinary,
+		NginxUser:      e.NginxUser,
+		MaxStale:       e.MaxStale,
+		HotLinks:       e.HotLinks,
+		MemoryBytes:    e.MemoryMB << 20,
+		SpoolBytes:     e.SpoolMB << 20,
+		TrustedProxies: e.TrustedProxy,
+		ClientHeader:   e.ClientHeader,
+		GeoIP:          e.GeoIP,
+		CountryHeader:  e.CountryHeader,
+		RegionHeader:   e.RegionHeader,
+		CityHeader:     e.CityHeader,
+		TLSListen:      e.TLSListen,
+		TLSDir:         e.TLSDir,
+		MaxMisses:      cmp.Or(e.MaxMisses, -1),
+		DebugHeaders:   e.DebugHeaders,
+		Log:            log,
 	}
 }

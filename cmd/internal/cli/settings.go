@@ -38,19 +38,30 @@ type referenceFlag bool
 // BeforeReset comes before any flag is found missing.
 func (referenceFlag) BeforeReset(ctx *kong.Context) error {
 	command := cmp.Or(ctx.Selected(), ctx.Model.Node)
-	fmt.Printf("\n## %s\n\n%s\n\n| Flag | Variable | Default | Meaning |\n| --- | --- | --- | --- |\n", command.FullPath(), command.Help)
+	fmt.Printf(
+		"\n## %s\n\n%s\n\n| Flag | Variable | Default | Meaning |\n| --- | --- | --- | --- |\n",
+		command.FullPath(),
+		command.Help,
+	)
 	for _, flag := range slices.Concat(command.AllFlags(true)...) {
 		if len(flag.Envs) == 0 || flag.Envs[0] == "-" {
 			continue
 		}
-		name, usual := "--"+flag.Name, ""
+		name := "--" + flag.Name
+		usual := ""
 		if flag.PlaceHolder != "" {
 			name += " " + flag.PlaceHolder
 		}
 		if flag.Default != "" {
 			usual = "`" + flag.Default + "`"
 		}
-		fmt.Printf("| `%s` | `%s` | %s | %s |\n", name, flag.Envs[0], usual, strings.Replace(flag.Help, " ("+flag.Default+")", "", 1))
+		fmt.Printf(
+			"| `%s` | `%s` | %s | %s |\n",
+			name,
+			flag.Envs[0],
+			usual,
+			strings.Replace(flag.Help, " ("+flag.Default+")", "", 1),
+		)
 	}
 	ctx.Exit(0)
 	return nil

@@ -29,7 +29,11 @@ type listSessions struct {
 }
 
 func (c *listSessions) Run(ctx context.Context) error {
-	return c.do(ctx, get("/sessions", map[string]string{"user": c.User}), table("sessions", "id", "created_at", "expires_at", "client"))
+	return c.do(
+		ctx,
+		get("/sessions", map[string]string{"user": c.User}),
+		table("sessions", "id", "created_at", "expires_at", "client"),
+	)
 }
 
 type revokeSession struct {
@@ -39,7 +43,11 @@ type revokeSession struct {
 }
 
 func (c *revokeSession) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: at("sessions", c.ID), query: map[string]string{"user": c.User}}, line("id"))
+	return c.do(
+		ctx,
+		request{method: http.MethodDelete, path: at("sessions", c.ID), query: map[string]string{"user": c.User}},
+		line("id"),
+	)
 }
 
 type workspaces struct {
@@ -73,7 +81,11 @@ type editWorkspace struct {
 }
 
 func (c *editWorkspace) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodPatch, path: "/workspace", body: fields{"name": c.Name, "time_zone": c.TimeZone}}, workspaceDetails)
+	return c.do(
+		ctx,
+		request{method: http.MethodPatch, path: "/workspace", body: fields{"name": c.Name, "time_zone": c.TimeZone}},
+		workspaceDetails,
+	)
 }
 
 type users struct {
@@ -104,7 +116,11 @@ func (c *addUser) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.do(ctx, post("/users", fields{"email": c.Email, "name": c.Name, "role": c.Role, "password": password}), userDetails)
+	return c.do(
+		ctx,
+		post("/users", fields{"email": c.Email, "name": c.Name, "role": c.Role, "password": password}),
+		userDetails,
+	)
 }
 
 type editUser struct {
@@ -143,7 +159,11 @@ type setMember struct {
 }
 
 func (c *setMember) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodPut, path: at("members", c.Email), body: fields{"role": c.Role}}, line("email", "role"))
+	return c.do(
+		ctx,
+		request{method: http.MethodPut, path: at("members", c.Email), body: fields{"role": c.Role}},
+		line("email", "role"),
+	)
 }
 
 type removeMember struct {
@@ -200,7 +220,13 @@ type audit struct {
 }
 
 func (c *audit) Run(ctx context.Context) error {
-	query := map[string]string{"subject": c.Subject, "action": c.Action, "actor": c.Actor, "q": c.Search, "limit": c.Limit}
+	query := map[string]string{
+		"subject": c.Subject,
+		"action":  c.Action,
+		"actor":   c.Actor,
+		"q":       c.Search,
+		"limit":   c.Limit,
+	}
 	if c.Installation {
 		query["installation"] = "true"
 	}

@@ -34,7 +34,8 @@ type manyLinks struct {
 
 // edit shows the count, and makes the change if that still holds.
 func (c *manyLinks) edit(ctx context.Context, edit fields) error {
-	edit["filter"], edit["all"] = c.object(), c.All
+	edit["filter"] = c.object()
+	edit["all"] = c.All
 	var (
 		raw     json.RawMessage
 		preview struct {

@@ -36,13 +36,21 @@ type takedown struct {
 
 func (c *takedown) Run(ctx context.Context) error {
 	body := c.body()
-	maps.Copy(body, fields{"host": c.Host, "subdomains": c.Subdomains, "prefix": c.Prefix, "reason": c.Reason, "warn": c.Warn})
+	maps.Copy(
+		body,
+		fields{"host": c.Host, "subdomains": c.Subdomains, "prefix": c.Prefix, "reason": c.Reason, "warn": c.Warn},
+	)
 	if !c.Yes {
 		err := c.do(ctx, post("/takedowns/preview", body), func(o object) {
 			if len(o.list("hottest")) > 0 {
 				table("hottest", "short_url", "state", "clicks", "creator", "url")(o)
 			}
-			fmt.Printf("%s: %s in %s\n", o.text("subject"), o.count("links", "link"), o.count("workspaces", "workspace"))
+			fmt.Printf(
+				"%s: %s in %s\n",
+				o.text("subject"),
+				o.count("links", "link"),
+				o.count("workspaces", "workspace"),
+			)
 			if domains := o.text("domains"); domains != "" {
 				fmt.Println("Also the root or not-found URL of:", domains)
 			}
@@ -64,7 +72,14 @@ func (o object) count(field, noun string) string {
 
 func printOutcome(o object) {
 	effect := map[string]string{"none": "free of it", "warn": "behind a warning", "review": "in review", "block": "blocked"}[o.text("effect")]
-	fmt.Printf("Case %s, %s: %s %s, %s\n", o.text("id"), o.text("subject"), o.count("links", "link"), effect, o.text("receipt.status"))
+	fmt.Printf(
+		"Case %s, %s: %s %s, %s\n",
+		o.text("id"),
+		o.text("subject"),
+		o.count("links", "link"),
+		effect,
+		o.text("receipt.status"),
+	)
 }
 
 type cases struct {
@@ -141,7 +156,21 @@ type lookUp struct {
 func (c *lookUp) Run(ctx context.Context) error {
 	return c.do(ctx, get("/lookup", map[string]string{"q": c.Text, "limit": c.Limit}), func(o object) {
 		for _, l := range o.list("links") {
-			details("short_url", "id", "state", "url", "fallback_url", "rules", "split", "workspace_id", "creator", "created_at", "clicks")(l)
+			details(
+				"short_url",
+				"id",
+				"state",
+				"url",
+				"fallback_url",
+				"rules",
+				"split",
+				"workspace_id",
+				"creator",
+				"created_at",
+				"clicks",
+			)(
+				l,
+			)
 			section(l, "past_destinations", "until", "url")
 			section(l, "cases", "id", "kind", "open", "effect", "subject")
 			fmt.Println()

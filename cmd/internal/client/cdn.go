@@ -15,8 +15,20 @@ type cdn struct {
 	SendLogs sendLogs  `cmd:"" help:"Count the clicks that a CDN has answered, from files of JSON lines."`
 }
 
-var cdnDetails = details("base_url", "cdn.provider", "cdn.cache", "cdn.cache_seconds", "cdn.origin_secrets", "cdn.purge.zone", "cdn.purge.key_id", "cdn.purge.urls",
-	"cdn.purge.calls_per_minute", "cdn.queue.waiting", "cdn.queue.failure", "receipt.status")
+var cdnDetails = details(
+	"base_url",
+	"cdn.provider",
+	"cdn.cache",
+	"cdn.cache_seconds",
+	"cdn.origin_secrets",
+	"cdn.purge.zone",
+	"cdn.purge.key_id",
+	"cdn.purge.urls",
+	"cdn.purge.calls_per_minute",
+	"cdn.queue.waiting",
+	"cdn.queue.failure",
+	"receipt.status",
+)
 
 type showCDN struct{ oneDomain }
 
@@ -45,7 +57,9 @@ type setCDN struct {
 }
 
 func (c *setCDN) Run(ctx context.Context) (err error) {
-	body, secrets, token := fields{"provider": c.Provider}, []string{}, ""
+	body := fields{"provider": c.Provider}
+	secrets := []string{}
+	token := ""
 	set(body, "cache", c.Cache)
 	set(body, "cache_seconds", c.Seconds)
 	for _, path := range c.OriginSecret {
@@ -65,7 +79,11 @@ func (c *setCDN) Run(ctx context.Context) (err error) {
 	}
 	if c.Zone+c.KeyID+c.TokenFile != "" || len(c.PurgeURL)+c.CallsPerMinute != 0 {
 		body["purge"] = fields{
-			"zone": c.Zone, "key_id": c.KeyID, "token": strings.TrimSpace(token), "urls": append([]string{}, c.PurgeURL...), "calls_per_minute": c.CallsPerMinute,
+			"zone":             c.Zone,
+			"key_id":           c.KeyID,
+			"token":            strings.TrimSpace(token),
+			"urls":             append([]string{}, c.PurgeURL...),
+			"calls_per_minute": c.CallsPerMinute,
 		}
 	}
 	return c.do(ctx, request{method: http.MethodPatch, path: c.path(), body: fields{"cdn": body}}, cdnDetails)
@@ -89,8 +107,17 @@ func (c *sendLogs) Run(ctx context.Context) (partly error) {
 			return err
 		}
 		err = c.do(ctx, request{method: http.MethodPost, path: "/cdn/logs", file: &upload{file, -1}}, func(o object) {
-			fmt.Printf("%s: %s counted, %s repeated, %s ignored, %s too old, %s unreadable\n",
-				oneLine(path), o.text("counted"), o.text("repeated"), o.text("ignored"), o.text("too_old"), o.text("unreadable"))
+			fmt.Printf(
+				"%s: %s counted, %s repeated, %s ignored, %s too old, %s unreadable\n",
+				oneLine(
+					path,
+				),
+				o.text("counted"),
+				o.text("repeated"),
+				o.text("ignored"),
+				o.text("too_old"),
+				o.text("unreadable"),
+			)
 			if why := o.text("problem"); why != "" {
 				partly = failure{fmt.Errorf("%s, %s", oneLine(path), why), exitSomeFailed}
 			}

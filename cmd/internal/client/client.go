@@ -124,12 +124,19 @@ func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if r.body != nil {
 		body = plainjson.Encode(r.body)
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, s.base()+"/api/v1"+r.path+"?"+query.Encode(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(
+		ctx,
+		r.method,
+		s.base()+"/api/v1"+r.path+"?"+query.Encode(),
+		bytes.NewReader(body),
+	)
 	if err != nil || req.URL.Host == "" {
 		return nil, usage("the server's URL is malformed; write it like http://127.0.0.1:8081")
 	}
 	if r.file != nil {
-		req.Body, req.GetBody, req.ContentLength = io.NopCloser(r.file), nil, r.file.size
+		req.Body = io.NopCloser(r.file)
+		req.GetBody = nil
+		req.ContentLength = r.file.size
 		req.Header.Set("Expect", "100-continue") // a refusal need not wait for the file
 	}
 	req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(s.Key))
@@ -137,7 +144,10 @@ func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	req.Header.Set("Idempotency-Key", r.idempotencyKey)
 	res, err := http.DefaultTransport.RoundTrip(req) // the public port would redirect, to anywhere
 	if err != nil {
-		return nil, failure{fmt.Errorf("reach the server at %s, which EDGELINK_URL sets: %w", req.URL.Host, err), exitUnavailable}
+		return nil, failure{
+			fmt.Errorf("reach the server at %s, which EDGELINK_URL sets: %w", req.URL.Host, err),
+			exitUnavailable,
+		}
 	}
 	if res.StatusCode < http.StatusMultipleChoices {
 		return res.Body, nil
@@ -145,7 +155,10 @@ func (s server) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	defer res.Body.Close()
 	p := new(problem.Problem)
 	if json.NewDecoder(res.Body).Decode(p) != nil || p.Code == "" {
-		return nil, failure{fmt.Errorf("%s answers %s, and not as Edgelink's admin port would", req.URL.Host, res.Status), exitUnavailable}
+		return nil, failure{
+			fmt.Errorf("%s answers %s, and not as Edgelink's admin port would", req.URL.Host, res.Status),
+			exitUnavailable,
+		}
 	}
 	return nil, s.refusal(p)
 }

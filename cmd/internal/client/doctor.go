@@ -64,11 +64,23 @@ func (c *doctor) Run(ctx context.Context) error {
 func (c *doctor) examine(ctx context.Context) ([]finding, error) {
 	switch res, body, err := fetch(ctx, c.base()+"/readyz"); {
 	case err != nil:
-		return []finding{{"server", "problem", "The admin port cannot be reached: " + err.Error(),
-			"Set EDGELINK_URL to it. If that is right, read the control plane's log: it does not answer until it has reached its database."}}, nil
+		return []finding{
+			{
+				"server",
+				"problem",
+				"The admin port cannot be reached: " + err.Error(),
+				"Set EDGELINK_URL to it. If that is right, read the control plane's log: it does not answer until it has reached its database.",
+			},
+		}, nil
 	case res.StatusCode == http.StatusServiceUnavailable && !strings.Contains(body, wire.DatabaseNotWritable):
-		return []finding{{"database", "problem", "The control plane cannot reach it, so no write is taken. Edges serve what they hold.",
-			"See that it runs, and read the control plane's log."}}, nil
+		return []finding{
+			{
+				"database",
+				"problem",
+				"The control plane cannot reach it, so no write is taken. Edges serve what they hold.",
+				"See that it runs, and read the control plane's log.",
+			},
+		}, nil
 	}
 	var diagnosis struct{ Findings []finding }
 	var list object
@@ -90,15 +102,35 @@ func visit(ctx context.Context, base string) finding {
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case distrusted:
-		return found("problem", "Put a certificate for it in the edges' --tls-dir, or at the CDN.", "has no good certificate: "+err.Error())
+		return found(
+			"problem",
+			"Put a certificate for it in the edges' --tls-dir, or at the CDN.",
+			"has no good certificate: "+err.Error(),
+		)
 	case err != nil:
-		return found("problem", "Point its DNS at the CDN or the edges, and open the port.", "cannot be reached: "+err.Error())
+		return found(
+			"problem",
+			"Point its DNS at the CDN or the edges, and open the port.",
+			"cannot be reached: "+err.Error(),
+		)
 	case res.StatusCode == http.StatusForbidden && health == "ok":
-		return found("problem", "Have the CDN send the origin secret in X-Edgelink-Secret, and point the DNS at the CDN.", "refuses visitors.")
+		return found(
+			"problem",
+			"Have the CDN send the origin secret in X-Edgelink-Secret, and point the DNS at the CDN.",
+			"refuses visitors.",
+		)
 	case res.StatusCode != http.StatusOK || health != "ok":
-		return found("problem", "Check the CDN's origin, and the edges' logs.", fmt.Sprintf("is not answered by an edge that serves: %s, %.60q.", res.Status, health))
+		return found(
+			"problem",
+			"Check the CDN's origin, and the edges' logs.",
+			fmt.Sprintf("is not answered by an edge that serves: %s, %.60q.", res.Status, health),
+		)
 	case res.TLS != nil && time.Until(res.TLS.PeerCertificates[0].NotAfter) < renewBefore:
-		return found("warning", "Renew it.", "has a certificate that ends on "+res.TLS.PeerCertificates[0].NotAfter.Format(time.DateOnly)+".")
+		return found(
+			"warning",
+			"Renew it.",
+			"has a certificate that ends on "+res.TLS.PeerCertificates[0].NotAfter.Format(time.DateOnly)+".",
+		)
 	}
 	return found("ok", "", "is answered by an edge.")
 }

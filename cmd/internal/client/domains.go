@@ -18,12 +18,29 @@ type domains struct {
 	RemoveFile removeFile   `cmd:"" help:"Stop serving a file."`
 }
 
-var domainDetails = details("base_url", "default", "workspace_id", "codes.strategy", "codes.length", "codes.alphabet", "root_url", "not_found_url", "stopped", "files", "cdn.provider", "receipt.status")
+var domainDetails = details(
+	"base_url",
+	"default",
+	"workspace_id",
+	"codes.strategy",
+	"codes.length",
+	"codes.alphabet",
+	"root_url",
+	"not_found_url",
+	"stopped",
+	"files",
+	"cdn.provider",
+	"receipt.status",
+)
 
 type listDomains struct{ server }
 
 func (c *listDomains) Run(ctx context.Context) error {
-	return c.do(ctx, get("/domains", nil), table("domains", "domain", "default", "workspace_id", "codes.strategy", "cdn.provider", "files"))
+	return c.do(
+		ctx,
+		get("/domains", nil),
+		table("domains", "domain", "default", "workspace_id", "codes.strategy", "cdn.provider", "files"),
+	)
 }
 
 type oneDomain struct {
@@ -47,7 +64,8 @@ type domainFlags struct {
 }
 
 func (f domainFlags) body() fields {
-	body, codes := fields{}, fields{}
+	body := fields{}
+	codes := fields{}
 	set(body, "workspace", f.Owner)
 	set(body, "root_url", f.Root)
 	set(body, "not_found_url", f.NotFound)
@@ -101,7 +119,11 @@ func (c *putFile) Run(ctx context.Context) error {
 		return usage("%s is not text in UTF-8", c.File)
 	}
 	name := cmp.Or(c.Name, filepath.Base(c.File))
-	return c.do(ctx, request{method: http.MethodPut, path: c.path("files", name), body: fields{"content": text}}, domainDetails)
+	return c.do(
+		ctx,
+		request{method: http.MethodPut, path: c.path("files", name), body: fields{"content": text}},
+		domainDetails,
+	)
 }
 
 type removeFile struct {

@@ -42,20 +42,29 @@ func (s server) download(ctx context.Context, r request, path string) error {
 		out    io.Writer = os.Stdout
 		finish           = func() error { return nil }
 	)
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a device, a pipe or a link is not to be replaced
+	if info, err := os.Lstat(
+		path,
+	); err == nil &&
+		!info.Mode().IsRegular() { // a device, a pipe or a link is not to be replaced
 		file, err := createPrivate(path)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		out, finish = file, file.Close
+		out = file
+		finish = file.Close
 	} else if path != stdio {
-		file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(privateMode))
+		file, err := renameio.NewPendingFile(
+			path,
+			renameio.WithTempDir(filepath.Dir(path)),
+			renameio.WithStaticPermissions(privateMode),
+		)
 		if err != nil {
 			return fmt.Errorf("write %s: %w", path, err)
 		}
 		defer func() { _ = file.Cleanup() }()
-		out, finish = file, file.CloseAtomicallyReplace
+		out = file
+		finish = file.CloseAtomicallyReplace
 	}
 	if _, err := io.Copy(out, body); err != nil {
 		return fmt.Errorf("the download broke off before its end: %w", err)
@@ -79,7 +88,8 @@ func createPrivate(path string) (*os.File, error) {
 }
 
 func refuseTerminal(path, format string) error {
-	if path == stdio && !slices.Contains([]string{"csv", "tsv", "list", "jsonl"}, format) && term.IsTerminal(int(os.Stdout.Fd())) {
+	if path == stdio && !slices.Contains([]string{"csv", "tsv", "list", "jsonl"}, format) &&
+		term.IsTerminal(int(os.Stdout.Fd())) {
 		return usage("name a file with -o")
 	}
 	return nil
@@ -97,7 +107,9 @@ func (c *export) Run(ctx context.Context) error {
 	format := cmp.Or(c.Format, formatOf(c.Output, "tsv", "xlsx", "jsonl", "zip"), "csv")
 	r := c.request("/links." + format)
 	if format == "zip" || format == "png" || format == "svg" {
-		r.path, r.query["format"], r.query["size"] = "/qr.zip", strings.TrimSuffix(format, "zip"), c.Size
+		r.path = "/qr.zip"
+		r.query["format"] = strings.TrimSuffix(format, "zip")
+		r.query["size"] = c.Size
 	}
 	if err := refuseTerminal(c.Output, format); err != nil {
 		return err

@@ -27,7 +27,11 @@ func printFeed(o object) {
 type listFeeds struct{ server }
 
 func (c *listFeeds) Run(ctx context.Context) error {
-	return c.do(ctx, get("/feeds", nil), table("feeds", "name", "source", "entries", "updated_at", "waiting.links", "error"))
+	return c.do(
+		ctx,
+		get("/feeds", nil),
+		table("feeds", "name", "source", "entries", "updated_at", "waiting.links", "error"),
+	)
 }
 
 type oneFeed struct {
@@ -41,7 +45,11 @@ type feedDecision struct {
 }
 
 func (c *feedDecision) request(method string, below ...string) request {
-	return request{method: method, path: at(append([]string{"feeds", c.Name}, below...)...), query: map[string]string{"reason": c.Reason}}
+	return request{
+		method: method,
+		path:   at(append([]string{"feeds", c.Name}, below...)...),
+		query:  map[string]string{"reason": c.Reason},
+	}
 }
 
 type addFeed struct {

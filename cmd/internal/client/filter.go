@@ -65,7 +65,8 @@ func (f filter) Validate(line *kong.Context) error {
 	}
 	for _, given := range line.Path {
 		flag := given.Flag
-		if flag != nil && flag.Group != nil && flag.Group.Key == "Filter" && strings.TrimSpace(flag.Target.String()) == "" {
+		if flag != nil && flag.Group != nil && flag.Group.Key == "Filter" &&
+			strings.TrimSpace(flag.Target.String()) == "" {
 			return fmt.Errorf("--%s is empty", flag.Name)
 		}
 	}

@@ -69,7 +69,11 @@ func (c *importFile) Run(ctx context.Context) error {
 	if c.Output != "" && ctx.Err() == nil {
 		wanted := resultFlags{Output: c.Output, Verbatim: c.Verbatim}
 		if err := wanted.download(ctx, c.server, j); err != nil {
-			return fmt.Errorf("%w; the import itself has ended, and its sheet is at: edgelink imports result %s", err, j.ID)
+			return fmt.Errorf(
+				"%w; the import itself has ended, and its sheet is at: edgelink imports result %s",
+				err,
+				j.ID,
+			)
 		}
 		if !c.JSON && c.Output != stdio {
 			_, _ = fmt.Fprintf(report, "Wrote %s. For its clicks later: edgelink imports result %s\n", c.Output, j.ID)
@@ -93,16 +97,31 @@ func (c *importFile) send(ctx context.Context) (_ job, err error) {
 	case out != nil && info.Mode().IsRegular() && os.SameFile(info, out):
 		return job{}, usage("the result would replace the file itself; name another with -o")
 	case info.Mode().IsRegular() && c.File != stdio: // the name of a pipe says nothing
-		size, c.Name = info.Size(), cmp.Or(c.Name, filepath.Base(c.File))
+		size = info.Size()
+		c.Name = cmp.Or(c.Name, filepath.Base(c.File))
 	}
 	bar := newBar(cmp.Or(size, -1), "Sending", progressbar.OptionShowBytes(true))
 	defer func() { _ = bar.Finish() }()
 	return c.job(ctx, request{
-		method: http.MethodPost, path: "/imports", file: &upload{io.TeeReader(file, bar), size}, repeated: url.Values{"tag": c.Tag, "column": c.Column},
+		method:   http.MethodPost,
+		path:     "/imports",
+		file:     &upload{io.TeeReader(file, bar), size},
+		repeated: url.Values{"tag": c.Tag, "column": c.Column},
 		query: map[string]string{
-			"name": c.Name, "expires_at": c.Expires, "domain": c.Domain, "date_order": c.DateOrder, "encoding": c.Encoding, "sheet": c.Sheet, "format": c.Format,
-			"codes": c.Codes, "header_line": c.HeaderLine,
-			"dry_run": strconv.FormatBool(c.DryRun), "overwrite": strconv.FormatBool(c.Overwrite), "new": strconv.FormatBool(c.New),
+			"name":        c.Name,
+			"expires_at":  c.Expires,
+			"domain":      c.Domain,
+			"date_order":  c.DateOrder,
+			"encoding":    c.Encoding,
+			"sheet":       c.Sheet,
+			"format":      c.Format,
+			"codes":       c.Codes,
+			"header_line": c.HeaderLine,
+			"dry_run": strconv.FormatBool(
+				c.DryRun,
+			),
+			"overwrite": strconv.FormatBool(c.Overwrite),
+			"new":       strconv.FormatBool(c.New),
 		},
 	})
 }
@@ -138,7 +157,11 @@ func (j job) describe(w io.Writer) {
 		}
 	}
 	if j.Repeats != "" {
-		_, _ = fmt.Fprintf(w, "Rows equal to those of the import %s keep their links as they are; --overwrite edits those, and --new makes fresh ones.\n", j.Repeats)
+		_, _ = fmt.Fprintf(
+			w,
+			"Rows equal to those of the import %s keep their links as they are; --overwrite edits those, and --new makes fresh ones.\n",
+			j.Repeats,
+		)
 	}
 }
 

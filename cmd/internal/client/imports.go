@@ -28,8 +28,13 @@ type jobList struct {
 }
 
 func (c jobList) print(ctx context.Context, collection string, columns ...string) error {
-	return c.do(ctx, get(at(collection), map[string]string{"limit": c.Limit}),
-		table("jobs", append(append([]string{"id", "created_at", "state", "total", "done", "failed"}, columns...), "name")...))
+	return c.do(
+		ctx,
+		get(at(collection), map[string]string{"limit": c.Limit}),
+		table(
+			"jobs",
+			append(append([]string{"id", "created_at", "state", "total", "done", "failed"}, columns...), "name")...),
+	)
 }
 
 type listImports struct{ jobList }
@@ -50,7 +55,11 @@ func (c oneImport) all(ctx context.Context) (ids []string, _ error) {
 		return []string{c.Import}, nil
 	}
 	var named struct{ Jobs []job }
-	if err := c.call(ctx, get("/imports", map[string]string{"name": filepath.Base(c.Import), "limit": "1000"}), &named); err != nil {
+	if err := c.call(
+		ctx,
+		get("/imports", map[string]string{"name": filepath.Base(c.Import), "limit": "1000"}),
+		&named,
+	); err != nil {
 		return nil, err
 	}
 	for _, dry := range []bool{false, true} {
@@ -61,7 +70,14 @@ func (c oneImport) all(ctx context.Context) (ids []string, _ error) {
 		}
 	}
 	if ids == nil {
-		return nil, c.refusal(problem.New(http.StatusNotFound, "job_not_found", "no import is of a file named %q", filepath.Base(c.Import)))
+		return nil, c.refusal(
+			problem.New(
+				http.StatusNotFound,
+				"job_not_found",
+				"no import is of a file named %q",
+				filepath.Base(c.Import),
+			),
+		)
 	}
 	return ids, nil
 }
@@ -86,7 +102,13 @@ func (s server) printReach(ctx context.Context, j job, to *os.File) error {
 	if err := s.call(ctx, get(at("imports", j.ID, "clicks"), nil), &raw, &reach); err != nil {
 		return err
 	}
-	text := fmt.Sprintf("Clicked: %d of %s (%.1f%%), %s in all", reach.Clicked, plural(reach.Rows, "row"), 100*reach.Share, plural(reach.Clicks, "click"))
+	text := fmt.Sprintf(
+		"Clicked: %d of %s (%.1f%%), %s in all",
+		reach.Clicked,
+		plural(reach.Rows, "row"),
+		100*reach.Share,
+		plural(reach.Clicks, "click"),
+	)
 	if s.JSON {
 		text = string(plainjson.Encode(fields{"import": j.raw, "clicks": raw}))
 	}
@@ -102,7 +124,13 @@ func (c *showImport) Run(ctx context.Context) error {
 		return err
 	}
 	if !c.JSON {
-		fmt.Printf("Import %s of %s is %s. %s\n", j.ID, oneLine(cmp.Or(j.Name, "standard input")), j.State, oneLine(j.Error))
+		fmt.Printf(
+			"Import %s of %s is %s. %s\n",
+			j.ID,
+			oneLine(cmp.Or(j.Name, "standard input")),
+			j.State,
+			oneLine(j.Error),
+		)
 		j.describe(os.Stdout)
 		j.summarise(os.Stdout)
 	}
@@ -126,7 +154,10 @@ func (f resultFlags) download(ctx context.Context, s server, j job) error {
 		return err
 	}
 	return s.download(ctx, get(at("imports", j.ID, "result"), map[string]string{
-		"format": format, "clicks": strconv.FormatBool(f.Clicks), "failed": strconv.FormatBool(f.Failed), "verbatim": strconv.FormatBool(f.Verbatim),
+		"format":   format,
+		"clicks":   strconv.FormatBool(f.Clicks),
+		"failed":   strconv.FormatBool(f.Failed),
+		"verbatim": strconv.FormatBool(f.Verbatim),
 	}), f.Output)
 }
 
@@ -175,7 +206,11 @@ func (c *deleteImport) Run(ctx context.Context) error {
 	ids, err := c.all(ctx)
 	for _, id := range ids {
 		if err == nil {
-			err = c.do(ctx, request{method: http.MethodDelete, path: at("imports", id)}, func(object) { fmt.Println(id, "deleted") })
+			err = c.do(
+				ctx,
+				request{method: http.MethodDelete, path: at("imports", id)},
+				func(object) { fmt.Println(id, "deleted") },
+			)
 		}
 	}
 	return err

@@ -39,9 +39,17 @@ func (s server) job(ctx context.Context, r request) (j job, err error) {
 
 // newBar draws only in a terminal, and leaves nothing behind.
 func newBar(total int64, label string, options ...progressbar.Option) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(total, append(options,
-		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetDescription(label),
-		progressbar.OptionShowCount(), progressbar.OptionClearOnFinish(), progressbar.OptionThrottle(pollEvery/2), progressbar.OptionSetWidth(30),
+	return progressbar.NewOptions64(total, append(
+		options,
+		progressbar.OptionSetWriter(
+			os.Stderr,
+		),
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+		progressbar.OptionSetDescription(label),
+		progressbar.OptionShowCount(),
+		progressbar.OptionClearOnFinish(),
+		progressbar.OptionThrottle(pollEvery/2),
+		progressbar.OptionSetWidth(30),
 	)...)
 }
 
@@ -110,7 +118,13 @@ func (j job) check(unit string) error {
 	case j.State == "failed":
 		return failure{fmt.Errorf("the job has stopped: %s", oneLine(j.Error)), exitRefused}
 	case j.State == "canceled":
-		return failure{fmt.Errorf("the job was canceled after %s; the same command again goes on from there", plural(j.Done, unit)), exitSomeFailed}
+		return failure{
+			fmt.Errorf(
+				"the job was canceled after %s; the same command again goes on from there",
+				plural(j.Done, unit),
+			),
+			exitSomeFailed,
+		}
 	case j.Failed > 0:
 		return failure{fmt.Errorf("%d of %s failed", j.Failed, plural(j.Total, unit)), exitSomeFailed}
 	}

@@ -14,8 +14,24 @@ type policy struct {
 	Set  setPolicy  `cmd:"" help:"Change it."`
 }
 
-var policyDetails = details("allow_list_only", "refuse_shorteners", "review_new_hosts", "keywords", "anonymous_workspace", "public_workspace", "key_rate", "address_rate",
-	"anonymous_rate", "feed_max_links", "scanner_action", "report_threshold", "report_action", "traffic_rate", "traffic_action", "reason")
+var policyDetails = details(
+	"allow_list_only",
+	"refuse_shorteners",
+	"review_new_hosts",
+	"keywords",
+	"anonymous_workspace",
+	"public_workspace",
+	"key_rate",
+	"address_rate",
+	"anonymous_rate",
+	"feed_max_links",
+	"scanner_action",
+	"report_threshold",
+	"report_action",
+	"traffic_rate",
+	"traffic_action",
+	"reason",
+)
 
 type showPolicy struct{ server }
 
@@ -81,7 +97,11 @@ type editPatterns struct {
 }
 
 func (c *editPatterns) Run(ctx context.Context, line *kong.Context) error {
-	return c.do(ctx, post(listPath(line)+at(line.Selected().Name), fields{"patterns": c.Patterns, "reason": c.Reason}), patternTable)
+	return c.do(
+		ctx,
+		post(listPath(line)+at(line.Selected().Name), fields{"patterns": c.Patterns, "reason": c.Reason}),
+		patternTable,
+	)
 }
 
 type standings struct {
@@ -89,7 +109,16 @@ type standings struct {
 	Set  setStanding   `cmd:"" help:"Set that of a workspace, a creator, a key or a link."`
 }
 
-var standingFields = []string{"subject", "name", "trusted", "exempt", "rate", "max_links", "max_links_per_day", "reason"}
+var standingFields = []string{
+	"subject",
+	"name",
+	"trusted",
+	"exempt",
+	"rate",
+	"max_links",
+	"max_links_per_day",
+	"reason",
+}
 
 type listStandings struct{ server }
 

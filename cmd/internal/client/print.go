@@ -101,7 +101,10 @@ func details(names ...string) func(object) {
 		for _, name := range names {
 			if items := answer.list(name); len(items) > 0 {
 				for i, item := range items {
-					rows = append(rows, []string{fmt.Sprintf("%s %d", name, i+1), oneLine(string(plainjson.Encode(item)))})
+					rows = append(
+						rows,
+						[]string{fmt.Sprintf("%s %d", name, i+1), oneLine(string(plainjson.Encode(item)))},
+					)
 				}
 			} else if text := answer.text(name); text != "" {
 				rows = append(rows, []string{name, text})
@@ -125,8 +128,20 @@ func line(names ...string) func(object) {
 // entries prints a page of the audit log.
 func entries(answer object) {
 	for _, e := range answer.list("entries") {
-		fmt.Println(strings.Join([]string{cmp.Or(e.text("id"), "-"), e.text("time"), e.text("actor.name"), e.text("action"), e.text("subject")}, "  "))
-		before, after := e.object("before"), e.object("after")
+		fmt.Println(
+			strings.Join(
+				[]string{
+					cmp.Or(e.text("id"), "-"),
+					e.text("time"),
+					e.text("actor.name"),
+					e.text("action"),
+					e.text("subject"),
+				},
+				"  ",
+			),
+		)
+		before := e.object("before")
+		after := e.object("after")
 		var names []string
 		for _, values := range []object{before, after} {
 			for name := range values {

@@ -25,7 +25,11 @@ func (s server) linkID(ctx context.Context, ref string) (string, error) {
 		return "", usage("name a link")
 	}
 	found, err := s.linksBy(ctx, "code", ref)
-	if host, _, hasPath := strings.Cut(ref, "/"); err == nil && len(found) == 0 && hasPath && (strings.ContainsAny(host, ".:") || host == "localhost") {
+	if host, _, hasPath := strings.Cut(
+		ref,
+		"/",
+	); err == nil && len(found) == 0 && hasPath &&
+		(strings.ContainsAny(host, ".:") || host == "localhost") {
 		found, err = s.linksBy(ctx, "short_url", ref)
 	}
 	if err != nil {
@@ -38,7 +42,11 @@ func (s server) linkID(ctx context.Context, ref string) (string, error) {
 	case len(found) == 0:
 		return "", s.refusal(problem.New(http.StatusNotFound, "link_not_found", "there is no link %q", ref))
 	case len(found) > 1 || notID == nil && found[0].text("id") != ref:
-		return "", usage("%q could mean more than one link; give the whole short URL, such as %s", ref, found[0].text("short_url"))
+		return "", usage(
+			"%q could mean more than one link; give the whole short URL, such as %s",
+			ref,
+			found[0].text("short_url"),
+		)
 	}
 	return found[0].text("id"), nil
 }
@@ -70,9 +78,40 @@ func (c oneLink) doBelow(ctx context.Context, r request, forPeople func(object))
 	return c.do(ctx, r, forPeople)
 }
 
-var linkDetails = details("short_url", "url", "id", "state", "disabled_reason", "locked", "hold", "broken", "title", "notes", "tags", "utm", "starts_at", "expires_at",
-	"fallback_url", "redirect_status", "forward_query", "max_clicks", "clicks_left", "rules", "split", "open_in_browser", "has_password",
-	"members_only", "clicks", "earlier_clicks", "first_click_at", "bots", "creator", "created_at", "updated_at", "receipt.status")
+var linkDetails = details(
+	"short_url",
+	"url",
+	"id",
+	"state",
+	"disabled_reason",
+	"locked",
+	"hold",
+	"broken",
+	"title",
+	"notes",
+	"tags",
+	"utm",
+	"starts_at",
+	"expires_at",
+	"fallback_url",
+	"redirect_status",
+	"forward_query",
+	"max_clicks",
+	"clicks_left",
+	"rules",
+	"split",
+	"open_in_browser",
+	"has_password",
+	"members_only",
+	"clicks",
+	"earlier_clicks",
+	"first_click_at",
+	"bots",
+	"creator",
+	"created_at",
+	"updated_at",
+	"receipt.status",
+)
 
 type show struct{ oneLink }
 
@@ -90,8 +129,10 @@ func (c *list) Run(ctx context.Context) error {
 	const maxPage = 1000
 	r := c.request("/links")
 	query := r.query
-	query["q"], query["sort"] = strings.TrimSpace(strings.Join(append(c.Text, c.Search), " ")), c.Sort
-	all, page := []object{}, object{}
+	query["q"] = strings.TrimSpace(strings.Join(append(c.Text, c.Search), " "))
+	query["sort"] = c.Sort
+	all := []object{}
+	page := object{}
 	for more := true; more; more = query["cursor"] != "" && len(all) != c.Limit {
 		query["limit"] = strconv.Itoa(maxPage)
 		if c.Limit != 0 {
@@ -100,7 +141,8 @@ func (c *list) Run(ctx context.Context) error {
 		if err := c.call(ctx, r, &page); err != nil {
 			return err
 		}
-		all, query["cursor"] = append(all, page.list("links")...), page.text("next")
+		all = append(all, page.list("links")...)
+		query["cursor"] = page.text("next")
 	}
 	page["links"] = plainjson.Encode(all)
 	if c.JSON {
@@ -145,7 +187,13 @@ type explain struct {
 
 func (c *explain) Run(ctx context.Context) error {
 	return c.doBelow(ctx, get("/explain", map[string]string{
-		"user_agent": c.UserAgent, "ip": c.IP, "country": c.Country, "region": c.Region, "language": c.Language, "query": c.Query, "time": c.Time,
+		"user_agent": c.UserAgent,
+		"ip":         c.IP,
+		"country":    c.Country,
+		"region":     c.Region,
+		"language":   c.Language,
+		"query":      c.Query,
+		"time":       c.Time,
 	}), details("url", "status", "reason", "gate", "unmet", "unlocated", "visitor"))
 }
 

@@ -19,13 +19,26 @@ type receipt struct {
 // check fails for the edges alone, as a purge always comes after a write's answer.
 func (r receipt) check() error {
 	if r.CDN != "" && r.CDN != "purged" {
-		fmt.Fprintf(os.Stderr, "The CDN's purge is %s. To see it through: edgelink receipt %d --wait 1m\n", r.CDN, r.Seq)
+		fmt.Fprintf(
+			os.Stderr,
+			"The CDN's purge is %s. To see it through: edgelink receipt %d --wait 1m\n",
+			r.CDN,
+			r.Seq,
+		)
 	}
 	if r.Status == "" || r.Status == "confirmed" {
 		return nil
 	}
 	behind := cmp.Or(strings.Join(slices.Concat(r.Pending, r.Unreachable), ", "), "the links that it has yet to reach")
-	return failure{fmt.Errorf("change %d is made, but its receipt is %s: %s may still give the old answer", r.Seq, r.Status, behind), exitUnconfirmed}
+	return failure{
+		fmt.Errorf(
+			"change %d is made, but its receipt is %s: %s may still give the old answer",
+			r.Seq,
+			r.Status,
+			behind,
+		),
+		exitUnconfirmed,
+	}
 }
 
 type showReceipt struct {

@@ -22,7 +22,13 @@ type stats struct {
 
 func (c *stats) Run(ctx context.Context) error {
 	r := get("/stats", map[string]string{
-		"domain": c.Domain, "last": c.Last, "from": c.From, "to": c.To, "interval": c.Interval, "time_zone": c.TimeZone, "limit": c.Limit,
+		"domain":    c.Domain,
+		"last":      c.Last,
+		"from":      c.From,
+		"to":        c.To,
+		"interval":  c.Interval,
+		"time_zone": c.TimeZone,
+		"limit":     c.Limit,
 	})
 	r.repeated = url.Values{"tag": c.Tag}
 	if c.Link != "" {
@@ -52,7 +58,10 @@ func printReport(report object) {
 		if shares := report.object("breakdowns").list(by); len(shares) > 0 {
 			rows := [][]string{{"CLICKS", strings.ToUpper(by)}}
 			for _, s := range shares {
-				rows = append(rows, []string{s.text("clicks"), strings.TrimSuffix(s.text("value")+", "+s.text("within"), ", ")})
+				rows = append(
+					rows,
+					[]string{s.text("clicks"), strings.TrimSuffix(s.text("value")+", "+s.text("within"), ", ")},
+				)
 			}
 			fmt.Println()
 			printRows(rows)

@@ -100,7 +100,10 @@ type shorten struct {
 func (c *shorten) Run(ctx context.Context) error {
 	for _, flag := range []*string{c.Starts, c.Expires} {
 		if _, moving := fromNow(flag); moving && (c.Reuse || c.IdempotencyKey != "") {
-			return usage("%s is another time at each run; with --reuse or --idempotency-key, give a date or a time", *flag)
+			return usage(
+				"%s is another time at each run; with --reuse or --idempotency-key, give a date or a time",
+				*flag,
+			)
 		}
 	}
 	body, err := c.body(nil)
@@ -108,12 +111,16 @@ func (c *shorten) Run(ctx context.Context) error {
 		return err
 	}
 	maps.Copy(body, fields{"url": c.URL, "code": c.Code, "domain": c.Domain, "reuse": c.Reuse})
-	return c.do(ctx, request{method: http.MethodPost, path: "/links", body: body, idempotencyKey: c.IdempotencyKey}, func(l object) {
-		line("short_url")(l)
-		if l.text("state") == "in_review" {
-			fmt.Fprintln(os.Stderr, "It will redirect once a moderator has approved it.")
-		}
-	})
+	return c.do(
+		ctx,
+		request{method: http.MethodPost, path: "/links", body: body, idempotencyKey: c.IdempotencyKey},
+		func(l object) {
+			line("short_url")(l)
+			if l.text("state") == "in_review" {
+				fmt.Fprintln(os.Stderr, "It will redirect once a moderator has approved it.")
+			}
+		},
+	)
 }
 
 type edit struct {

@@ -33,7 +33,13 @@ type Desk struct {
 
 // NewDesk returns the desk for a store that the warden guards.
 func NewDesk(w *Warden, store *links.Store, outbound *http.Client) *Desk {
-	return &Desk{Warden: w, links: store, outbound: outbound, unsettled: jobs.NewWaker(), pastDamage: map[[2]int64]bool{}}
+	return &Desk{
+		Warden:     w,
+		links:      store,
+		outbound:   outbound,
+		unsettled:  jobs.NewWaker(),
+		pastDamage: map[[2]int64]bool{},
+	}
 }
 
 // Jobs returns the desk's background work. Scanners see every link again after rescan.
@@ -47,7 +53,10 @@ func (d *Desk) Jobs(stream *clicks.Stream, rescan time.Duration) []jobs.Job {
 		}},
 	}
 	for _, s := range d.scanners {
-		all = append(all, jobs.Job{Name: "scan links with " + s.Name, Every: time.Second, Do: jobs.Until(d.newScan(s, rescan).step)})
+		all = append(
+			all,
+			jobs.Job{Name: "scan links with " + s.Name, Every: time.Second, Do: jobs.Until(d.newScan(s, rescan).step)},
+		)
 	}
 	return all
 }

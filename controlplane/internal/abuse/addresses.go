@@ -67,7 +67,8 @@ func AddressesIn(text string) (found []string) {
 		}
 	}
 	isOneWord := len(strings.Fields(text)) == 1 && !strings.Contains(text, "@")
-	isWhole := len(found) == 0 || !strings.Contains(text, "/") || len(found) == 1 && strings.HasPrefix(text, found[0]+"/")
+	isWhole := len(found) == 0 || !strings.Contains(text, "/") ||
+		len(found) == 1 && strings.HasPrefix(text, found[0]+"/")
 	if isOneWord && isWhole {
 		return []string{text} // It may be an id, or a host in any script.
 	}

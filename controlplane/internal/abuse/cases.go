@@ -87,7 +87,10 @@ type caseRecord struct {
 
 func (c *caseRecord) decide(d Decision, now time.Time) {
 	if d.Effect != c.Effect {
-		c.restart(c.Ban != nil && (c.Effect == link.ModerationNone || c.Step == gathering && !c.Settled) && d.Effect != link.ModerationNone)
+		c.restart(
+			c.Ban != nil && (c.Effect == link.ModerationNone || c.Step == gathering && !c.Settled) &&
+				d.Effect != link.ModerationNone,
+		)
 	}
 	if len(c.Decisions) == maxDecisions {
 		c.Decisions = slices.Delete(c.Decisions, 1, 2)
@@ -103,7 +106,10 @@ func (c *caseRecord) automatic() bool {
 
 // escalate is a detector's decision, which leaves the case in the queue.
 func (c *caseRecord) escalate(effect link.ModerationState, by, reason string, now time.Time) {
-	c.decide(Decision{Action: effect.String(), Effect: effect, Open: true, Reason: reason, Who: audit.Who{Name: by}}, now)
+	c.decide(
+		Decision{Action: effect.String(), Effect: effect, Open: true, Reason: reason, Who: audit.Who{Name: by}},
+		now,
+	)
 }
 
 // restart has each of the case's links given its hold again.
@@ -121,7 +127,10 @@ func readCases(ctx context.Context, q sqlscan.Querier, rest string, args ...any)
 func readCase(ctx context.Context, q sqlscan.Querier, id int64) (caseRecord, error) {
 	found, err := readCases(ctx, q, `WHERE id = ?`, id)
 	if len(found) == 0 {
-		return caseRecord{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "case_not_found", "no case has this id"))
+		return caseRecord{}, cmp.Or[error](
+			err,
+			problem.New(http.StatusNotFound, "case_not_found", "no case has this id"),
+		)
 	}
 	return found[0], nil
 }

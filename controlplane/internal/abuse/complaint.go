@@ -31,7 +31,12 @@ type Lead struct {
 
 // Investigate looks up the addresses in any text, or a link's id. Those that find links
 // come first. It also returns how many addresses were past the limit.
-func (d *Desk) Investigate(ctx context.Context, actor accounts.Actor, text string, s Search) (leads []Lead, more int, _ error) {
+func (d *Desk) Investigate(
+	ctx context.Context,
+	actor accounts.Actor,
+	text string,
+	s Search,
+) (leads []Lead, more int, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, 0, err
 	}
@@ -92,7 +97,13 @@ type Siblings struct {
 }
 
 // Siblings returns those of a link by one of its hosts, and by its creator.
-func (d *Desk) Siblings(ctx context.Context, actor accounts.Actor, l links.Link, host string, limit int) (byHost, byCreator Siblings, _ error) {
+func (d *Desk) Siblings(
+	ctx context.Context,
+	actor accounts.Actor,
+	l links.Link,
+	host string,
+	limit int,
+) (byHost, byCreator Siblings, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return byHost, byCreator, err
 	}
@@ -100,7 +111,8 @@ func (d *Desk) Siblings(ctx context.Context, actor accounts.Actor, l links.Link,
 		if err != nil {
 			return s, err
 		}
-		s.Count, s.Capped = min(len(ids), maxCounted), len(ids) > maxCounted
+		s.Count = min(len(ids), maxCounted)
+		s.Capped = len(ids) > maxCounted
 		ids = slices.DeleteFunc(ids, func(id int64) bool { return id == l.ID })
 		s.Some, err = d.links.InOrder(ctx, actor, ids[:min(len(ids), limit)])
 		return s, err

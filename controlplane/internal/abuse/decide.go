@@ -35,7 +35,13 @@ func (d *Desk) Decide(ctx context.Context, actor accounts.Actor, id int64, actio
 			return err
 		}
 		if r.Expect != nil && *r.Expect != c.Links {
-			return problem.New(http.StatusConflict, "count_changed", "the case has %d links now, and not %d; nothing was decided", c.Links, *r.Expect)
+			return problem.New(
+				http.StatusConflict,
+				"count_changed",
+				"the case has %d links now, and not %d; nothing was decided",
+				c.Links,
+				*r.Expect,
+			)
 		}
 		next := Decision{Action: action, Reason: r.Reason, Who: actor.Who}
 		switch n := len(c.Decisions); {
@@ -44,9 +50,14 @@ func (d *Desk) Decide(ctx context.Context, actor accounts.Actor, id int64, actio
 		case action == "block":
 			next.Effect = link.ModerationBlock
 		case action == "undo" && c.last().Action == "undo":
-			return problem.New(http.StatusConflict, "nothing_to_undo", "the last decision has been undone already; approve, warn or block instead")
+			return problem.New(
+				http.StatusConflict,
+				"nothing_to_undo",
+				"the last decision has been undone already; approve, warn or block instead",
+			)
 		case action == "undo" && n > 1:
-			next.Effect, next.Open = c.Decisions[n-2].Effect, c.Decisions[n-2].Open
+			next.Effect = c.Decisions[n-2].Effect
+			next.Open = c.Decisions[n-2].Open
 		}
 		if next.Effect == c.Effect && next.Open == c.Open && action != "undo" {
 			return nil

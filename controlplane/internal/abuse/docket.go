@@ -26,7 +26,10 @@ type docket struct {
 }
 
 func (d *Desk) commit(ctx context.Context, fn func(context.Context, docket) error) error {
-	_, err := d.changes.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error { return fn(ctx, docket{d.db, tx}) })
+	_, err := d.changes.Commit(
+		ctx,
+		func(ctx context.Context, tx *changelog.Tx) error { return fn(ctx, docket{d.db, tx}) },
+	)
 	return err
 }
 
@@ -38,8 +41,16 @@ func (d docket) latest(ctx context.Context, topic int64) (caseRecord, error) {
 
 // unfiled returns those of the links that are in none of the cases that a condition selects.
 func (d docket) unfiled(ctx context.Context, ids []int64, condition string, arg int64) ([]int64, error) {
-	filed, err := db.SelectIn(ctx, d.tx, sqlscan.One[int64],
-		`SELECT m.link_id FROM case_links m`+d.db.Using("case_links_by_link")+d.db.Then()+`cases c ON c.id = m.case_id WHERE m.link_id IN %s AND `+condition, ids, arg)
+	filed, err := db.SelectIn(
+		ctx,
+		d.tx,
+		sqlscan.One[int64],
+		`SELECT m.link_id FROM case_links m`+d.db.Using(
+			"case_links_by_link",
+		)+d.db.Then()+`cases c ON c.id = m.case_id WHERE m.link_id IN %s AND `+condition,
+		ids,
+		arg,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read the links of a case: %w", err)
 	}
@@ -122,13 +133,23 @@ func (d docket) announce(ctx context.Context, c *caseRecord) error {
 	}
 	var entries []audit.Change
 	for _, made := range c.untold {
-		after := map[string]any{"kind": c.Kind, "subject": c.Subject, "effect": made.Effect, "open": made.Open, "reason": made.Reason}
+		after := map[string]any{
+			"kind":    c.Kind,
+			"subject": c.Subject,
+			"effect":  made.Effect,
+			"open":    made.Open,
+			"reason":  made.Reason,
+		}
 		if c.Step != gathering { // or they are not counted yet
 			after["links"] = c.Links
 		}
-		entries = append(entries, audit.Change{Who: made.Who, Action: "case." + made.Action, Subject: subjectOf("case", c.ID), After: after})
+		entries = append(
+			entries,
+			audit.Change{Who: made.Who, Action: "case." + made.Action, Subject: subjectOf("case", c.ID), After: after},
+		)
 	}
-	c.untold, c.Seq = nil, d.tx.NextSeq()-1
+	c.untold = nil
+	c.Seq = d.tx.NextSeq() - 1
 	return audit.Record(ctx, d.tx, entries...)
 }
 
@@ -142,7 +163,12 @@ func (d docket) setBan(ctx context.Context, c *caseRecord, wanted bool) (set boo
 		return false, fmt.Errorf("lift a ban: %w", err)
 	}
 	if set = wanted && len(before) < maxBans; set {
-		if err := db.Insert(ctx, d.tx.Tx, "bans (case_id, ban)", [][]any{{c.ID, string(plainjson.Encode(c.Ban))}}); err != nil {
+		if err := db.Insert(
+			ctx,
+			d.tx.Tx,
+			"bans (case_id, ban)",
+			[][]any{{c.ID, string(plainjson.Encode(c.Ban))}},
+		); err != nil {
 			return false, err
 		}
 	}

@@ -52,7 +52,8 @@ func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
 // hits returns the links that a set lists by its entries, and how many of them are not
 // blocked yet. It reads only the links of hosts that the set has something for.
 func (d *Desk) hits(ctx context.Context, r *rules, set feeds.Set) (hits map[link.Pattern][]int64, live int, _ error) {
-	hits, unblocked := map[link.Pattern][]int64{}, map[int64]bool{}
+	hits = map[link.Pattern][]int64{}
+	unblocked := map[int64]bool{}
 	visit := func(l link.Record) {
 		for _, url := range l.Destinations() {
 			if p := r.hit(set, slices.Collect(link.PatternsOf(url))); p != "" && !r.allows(url) && !r.exempts(l) {

@@ -30,7 +30,12 @@ func (d *Desk) fetchFeed(ctx context.Context, url string) (feeds.List, error) {
 	}
 	defer res.Body.Close()
 	if res.StatusCode != http.StatusOK {
-		return feeds.List{}, problem.Invalid("url", "feed_unreachable", "the feed's server answers with status %d", res.StatusCode)
+		return feeds.List{}, problem.Invalid(
+			"url",
+			"feed_unreachable",
+			"the feed's server answers with status %d",
+			res.StatusCode,
+		)
 	}
 	return feeds.Read(res.Body)
 }
@@ -78,7 +83,11 @@ func (d *Desk) RefreshFeed(ctx context.Context, actor accounts.Actor, name strin
 		return Feed{}, err
 	}
 	if f.URL == "" {
-		return Feed{}, problem.New(http.StatusConflict, "feed_has_no_url", "the feed came from a file; send the file again")
+		return Feed{}, problem.New(
+			http.StatusConflict,
+			"feed_has_no_url",
+			"the feed came from a file; send the file again",
+		)
 	}
 	return d.refreshFeed(ctx, actor.Who, f)
 }
@@ -89,23 +98,37 @@ func (d *Desk) refreshFeed(ctx context.Context, who audit.Who, f feedRecord) (Fe
 	if failure == nil {
 		return d.updateFeed(ctx, who, f.Name, list, nil)
 	}
-	_, err := audit.Commit(ctx, d.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
-		if f, err = readFeed(ctx, tx, f.Name); err != nil {
-			return err
-		}
-		first := f.Error == ""
-		f.Error, f.TriedAt = failure.Error(), tx.Now
-		if first {
-			entry.Action, entry.Subject, entry.After = "feed.fail", "feed/"+f.Name, f.Feed
-		}
-		return f.saveAndPrune(ctx, d.db, tx)
-	})
+	_, err := audit.Commit(
+		ctx,
+		d.changes,
+		who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
+			if f, err = readFeed(ctx, tx, f.Name); err != nil {
+				return err
+			}
+			first := f.Error == ""
+			f.Error = failure.Error()
+			f.TriedAt = tx.Now
+			if first {
+				entry.Action = "feed.fail"
+				entry.Subject = "feed/" + f.Name
+				entry.After = f.Feed
+			}
+			return f.saveAndPrune(ctx, d.db, tx)
+		},
+	)
 	return Feed{}, cmp.Or(err, fmt.Errorf("feed %s: %w", f.Name, failure))
 }
 
 // updateFeed puts a list in force, unless it would block too many links. With set, which
 // says where it is from, the feed may be new.
-func (d *Desk) updateFeed(ctx context.Context, who audit.Who, name string, list feeds.List, set func(*feedRecord)) (Feed, error) {
+func (d *Desk) updateFeed(
+	ctx context.Context,
+	who audit.Who,
+	name string,
+	list feeds.List,
+	set func(*feedRecord),
+) (Feed, error) {
 	e := edition{name, db.Digest(list.Bytes()), list.Set}
 	r, err := d.newestRules(ctx)
 	if err != nil {
@@ -121,36 +144,56 @@ func (d *Desk) updateFeed(ctx context.Context, who audit.Who, name string, list 
 	if err != nil {
 		return Feed{}, err
 	}
-	return d.editFeed(ctx, who, name, set != nil, func(ctx context.Context, tx *changelog.Tx, f *feedRecord) (action string, _ error) {
-		var stored int
-		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM feed_parts WHERE feed = ? AND edition = ?`, name, e.id).Scan(&stored); err != nil || stored != parts {
-			return "", cmp.Or[error](err, problem.New(http.StatusConflict, "feed_busy", "the feed was updated by somebody else meanwhile; try again"))
-		}
-		f.Error, f.TriedAt = "", tx.Now
-		if set != nil {
-			set(f)
-			action = "feed.update"
-		}
-		if r.FeedMaxLinks > 0 && u.Links > r.FeedMaxLinks {
-			if f.Waiting == nil {
-				action = "feed.hold"
+	return d.editFeed(
+		ctx,
+		who,
+		name,
+		set != nil,
+		func(ctx context.Context, tx *changelog.Tx, f *feedRecord) (action string, _ error) {
+			var stored int
+			if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM feed_parts WHERE feed = ? AND edition = ?`, name, e.id).
+				Scan(&stored); err != nil ||
+				stored != parts {
+				return "", cmp.Or[error](
+					err,
+					problem.New(
+						http.StatusConflict,
+						"feed_busy",
+						"the feed was updated by somebody else meanwhile; try again",
+					),
+				)
 			}
-			f.Waiting = u
+			f.Error = ""
+			f.TriedAt = tx.Now
+			if set != nil {
+				set(f)
+				action = "feed.update"
+			}
+			if r.FeedMaxLinks > 0 && u.Links > r.FeedMaxLinks {
+				if f.Waiting == nil {
+					action = "feed.hold"
+				}
+				f.Waiting = u
+				return action, nil
+			}
+			if f.Edition != e.id {
+				action = "feed.update"
+			}
+			f.enforce(u, tx.Now)
 			return action, nil
-		}
-		if f.Edition != e.id {
-			action = "feed.update"
-		}
-		f.enforce(u, tx.Now)
-		return action, nil
-	})
+		},
+	)
 }
 
 func (f *feedRecord) enforce(u *Update, now time.Time) {
 	if f.Edition != u.Edition {
 		f.Due++
 	}
-	f.Edition, f.Entries, f.Skipped, f.UpdatedAt, f.Waiting = u.Edition, u.Entries, u.Skipped, now.UTC().Truncate(time.Millisecond), nil
+	f.Edition = u.Edition
+	f.Entries = u.Entries
+	f.Skipped = u.Skipped
+	f.UpdatedAt = now.UTC().Truncate(time.Millisecond)
+	f.Waiting = nil
 }
 
 // ApproveFeed puts the update in force that waits.
@@ -158,14 +201,20 @@ func (d *Desk) ApproveFeed(ctx context.Context, actor accounts.Actor, name, reas
 	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil {
 		return Feed{}, err
 	}
-	return d.editFeed(ctx, actor.Who, name, false, func(_ context.Context, tx *changelog.Tx, f *feedRecord) (string, error) {
-		if f.Waiting == nil {
-			return "", problem.New(http.StatusConflict, "nothing_to_approve", "no update of the feed is waiting")
-		}
-		f.enforce(f.Waiting, tx.Now)
-		f.Reason = reason
-		return "feed.approve", nil
-	})
+	return d.editFeed(
+		ctx,
+		actor.Who,
+		name,
+		false,
+		func(_ context.Context, tx *changelog.Tx, f *feedRecord) (string, error) {
+			if f.Waiting == nil {
+				return "", problem.New(http.StatusConflict, "nothing_to_approve", "no update of the feed is waiting")
+			}
+			f.enforce(f.Waiting, tx.Now)
+			f.Reason = reason
+			return "feed.approve", nil
+		},
+	)
 }
 
 // A feedEdit returns its action for the audit log, or "" for none.
@@ -188,7 +237,8 @@ func (d *Desk) editFeed(ctx context.Context, who audit.Who, name string, mayAdd 
 		if entry.Action, err = edit(ctx, tx, &f); err != nil {
 			return err
 		} else if entry.Action != "" {
-			entry.Subject, entry.After = "feed/"+name, f.Feed
+			entry.Subject = "feed/" + name
+			entry.After = f.Feed
 			if before.Name != "" {
 				entry.Before = before
 			}

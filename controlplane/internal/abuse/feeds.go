@@ -74,14 +74,23 @@ func readFeeds(ctx context.Context, q sqlscan.Querier, rest string, args ...any)
 func readFeed(ctx context.Context, q sqlscan.Querier, name string) (feedRecord, error) {
 	found, err := readFeeds(ctx, q, `WHERE name = ?`, name)
 	if len(found) == 0 {
-		return feedRecord{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "feed_not_found", "there is no feed %.60q", name))
+		return feedRecord{}, cmp.Or[error](
+			err,
+			problem.New(http.StatusNotFound, "feed_not_found", "there is no feed %.60q", name),
+		)
 	}
 	return found[0], nil
 }
 
 // saveAndPrune also drops the editions that the feed has no more use for.
 func (f feedRecord) saveAndPrune(ctx context.Context, d *db.DB, tx *changelog.Tx) error {
-	if _, err := tx.ExecContext(ctx, `DELETE FROM feed_parts WHERE feed = ? AND edition NOT IN (?, ?)`, f.Name, f.Edition, cmp.Or(f.Waiting, &Update{}).Edition); err != nil {
+	if _, err := tx.ExecContext(
+		ctx,
+		`DELETE FROM feed_parts WHERE feed = ? AND edition NOT IN (?, ?)`,
+		f.Name,
+		f.Edition,
+		cmp.Or(f.Waiting, &Update{}).Edition,
+	); err != nil {
 		return fmt.Errorf("drop old editions of a feed: %w", err)
 	}
 	return f.save(ctx, d, tx)
@@ -103,7 +112,13 @@ func readSet(ctx context.Context, q sqlscan.Querier, feed string, edition int64)
 func (d *Desk) storeSet(ctx context.Context, e edition) (parts int, _ error) {
 	for some := range slices.Chunk(e.Set, hashesPerPart) {
 		err := d.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-			return d.db.Upsert(ctx, tx, "feed_parts (feed, edition, part, data)", [][]any{{e.feed, e.id, parts, some.Bytes()}}, "part = part")
+			return d.db.Upsert(
+				ctx,
+				tx,
+				"feed_parts (feed, edition, part, data)",
+				[][]any{{e.feed, e.id, parts, some.Bytes()}},
+				"part = part",
+			)
 		})
 		parts++
 		if err != nil {
@@ -139,7 +154,10 @@ func (d *Desk) Subscribe(ctx context.Context, actor accounts.Actor, name string,
 		return Feed{}, err
 	}
 	return d.updateFeed(ctx, actor.Who, name, list, func(f *feedRecord) {
-		f.URL, f.Source, f.EveryMinutes, f.Reason = s.URL, host, cmp.Or(s.EveryMinutes, defaultFeedMinutes), s.Reason
+		f.URL = s.URL
+		f.Source = host
+		f.EveryMinutes = cmp.Or(s.EveryMinutes, defaultFeedMinutes)
+		f.Reason = s.Reason
 	})
 }
 
@@ -152,14 +170,23 @@ func (d *Desk) Upload(ctx context.Context, actor accounts.Actor, name, reason st
 	if err != nil {
 		return Feed{}, err
 	}
-	return d.updateFeed(ctx, actor.Who, name, list, func(f *feedRecord) { f.URL, f.Source, f.EveryMinutes, f.Reason = "", "", 0, reason })
+	return d.updateFeed(ctx, actor.Who, name, list, func(f *feedRecord) {
+		f.URL = ""
+		f.Source = ""
+		f.EveryMinutes = 0
+		f.Reason = reason
+	})
 }
 
 func checkFeed(actor accounts.Actor, name, reason string) error {
 	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil || feedName.MatchString(name) {
 		return err
 	}
-	return problem.Invalid("name", "name_invalid", "a feed's name is up to 60 small letters, digits, dots, dashes and underscores")
+	return problem.Invalid(
+		"name",
+		"name_invalid",
+		"a feed's name is up to 60 small letters, digits, dots, dashes and underscores",
+	)
 }
 
 // BlockedByFeeds returns, by the name of each feed, how many links its removal would lift the block of.
@@ -187,8 +214,12 @@ func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reaso
 		if err = cmp.Or(err, casesErr); err != nil {
 			return err
 		}
-		f, entry.Action, entry.Subject, entry.Before = stored.Feed, "feed.remove", "feed/"+name, stored.Feed
-		f.Reason, entry.After = reason, map[string]string{"reason": reason}
+		f = stored.Feed
+		entry.Action = "feed.remove"
+		entry.Subject = "feed/" + name
+		entry.Before = stored.Feed
+		f.Reason = reason
+		entry.After = map[string]string{"reason": reason}
 		for _, c := range slices.DeleteFunc(cases, func(c caseRecord) bool { return c.Source != name }) {
 			c.Topic = 0
 			c.decide(Decision{Action: "undo", Reason: FeedRemoved, Who: actor.Who}, tx.Now)

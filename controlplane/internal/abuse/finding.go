@@ -26,7 +26,11 @@ func (f finding) topic() int64 {
 
 // blank returns a case that has yet to get its first decision.
 func (f finding) blank() caseRecord {
-	return caseRecord{Case: Case{Kind: f.kind, Subject: f.subject, Workspace: f.workspace, Settled: true}, Topic: f.topic(), Source: f.source}
+	return caseRecord{
+		Case:   Case{Kind: f.kind, Subject: f.subject, Workspace: f.workspace, Settled: true},
+		Topic:  f.topic(),
+		Source: f.source,
+	}
 }
 
 func (f finding) open(now time.Time) caseRecord {

@@ -56,27 +56,61 @@ func (w *Warden) Entries(ctx context.Context, actor accounts.Actor, list string)
 // Enlist puts patterns on a list, and so takes them off the other. Links that
 // exist are left as they are.
 func (w *Warden) Enlist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
-	return w.editList(ctx, actor, list, l, func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
-		err := w.db.Upsert(ctx, tx.Tx, "list_entries (digest, body)", [][]any{{db.Digest(e.Pattern), string(plainjson.Encode(e))}}, "body = new.body")
-		return audit.Change{Action: "list.add", Before: before, After: e}, err
-	})
+	return w.editList(
+		ctx,
+		actor,
+		list,
+		l,
+		func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
+			err := w.db.Upsert(
+				ctx,
+				tx.Tx,
+				"list_entries (digest, body)",
+				[][]any{{db.Digest(e.Pattern), string(plainjson.Encode(e))}},
+				"body = new.body",
+			)
+			return audit.Change{Action: "list.add", Before: before, After: e}, err
+		},
+	)
 }
 
 // Delist takes patterns off a list.
 func (w *Warden) Delist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
-	return w.editList(ctx, actor, list, l, func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
-		if before == nil || before.List != list {
-			return audit.Change{}, problem.New(http.StatusNotFound, "entry_not_found", "%.200s is not on the %s list; nothing was changed", e.Pattern, list)
-		}
-		_, err := tx.ExecContext(ctx, `DELETE FROM list_entries WHERE digest = ?`, db.Digest(e.Pattern))
-		return audit.Change{Action: "list.remove", Before: before, After: map[string]string{"reason": e.Reason}}, err
-	})
+	return w.editList(
+		ctx,
+		actor,
+		list,
+		l,
+		func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
+			if before == nil || before.List != list {
+				return audit.Change{}, problem.New(
+					http.StatusNotFound,
+					"entry_not_found",
+					"%.200s is not on the %s list; nothing was changed",
+					e.Pattern,
+					list,
+				)
+			}
+			_, err := tx.ExecContext(ctx, `DELETE FROM list_entries WHERE digest = ?`, db.Digest(e.Pattern))
+			return audit.Change{
+				Action: "list.remove",
+				Before: before,
+				After:  map[string]string{"reason": e.Reason},
+			}, err
+		},
+	)
 }
 
 // A listEdit changes one pattern, whose entry was before, or nil.
 type listEdit func(_ context.Context, _ *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error)
 
-func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string, l Listing, edit listEdit) (entries []ListEntry, _ error) {
+func (w *Warden) editList(
+	ctx context.Context,
+	actor accounts.Actor,
+	list string,
+	l Listing,
+	edit listEdit,
+) (entries []ListEntry, _ error) {
 	if err := cmp.Or(actor.Need(accounts.Moderate), checkReason(l.Reason)); err != nil {
 		return nil, err
 	}
@@ -86,7 +120,10 @@ func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string
 			return nil, err
 		}
 		if !slices.ContainsFunc(entries, func(e ListEntry) bool { return e.Pattern == p }) {
-			entries = append(entries, ListEntry{p, list, l.Reason, actor.Who, time.Now().UTC().Truncate(time.Millisecond)})
+			entries = append(
+				entries,
+				ListEntry{p, list, l.Reason, actor.Who, time.Now().UTC().Truncate(time.Millisecond)},
+			)
 		}
 	}
 	return entries, w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
@@ -96,15 +133,18 @@ func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string
 		)
 		for _, e := range entries {
 			var before *ListEntry
-			if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).Scan(sqlscan.JSON(&before)); err != nil {
+			if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).
+				Scan(sqlscan.JSON(&before)); err != nil {
 				return fmt.Errorf("read the lists: %w", err)
 			}
 			c, err := edit(ctx, tx, before, e)
 			if err != nil {
 				return err
 			}
-			c.Who, c.Subject = actor.Who, fmt.Sprintf("list/%.70s", e.Pattern)
-			made, wasAllowed = append(made, c), wasAllowed || before != nil && before.List == allowList
+			c.Who = actor.Who
+			c.Subject = fmt.Sprintf("list/%.70s", e.Pattern)
+			made = append(made, c)
+			wasAllowed = wasAllowed || before != nil && before.List == allowList
 		}
 		if wasAllowed {
 			if err := w.sweepAgain(ctx, tx); err != nil {
@@ -113,7 +153,15 @@ func (w *Warden) editList(ctx context.Context, actor accounts.Actor, list string
 		}
 		var n int
 		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM list_entries`).Scan(&n); err != nil || n > maxEntries {
-			return cmp.Or[error](err, problem.Invalid("patterns", "too_many_entries", "the lists hold %d patterns together; a feed takes more", maxEntries))
+			return cmp.Or[error](
+				err,
+				problem.Invalid(
+					"patterns",
+					"too_many_entries",
+					"the lists hold %d patterns together; a feed takes more",
+					maxEntries,
+				),
+			)
 		}
 		return audit.Record(ctx, tx, made...)
 	})

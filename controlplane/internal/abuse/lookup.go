@@ -74,8 +74,12 @@ func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, s 
 	f.Total = len(found) + max(0, len(ids)-s.Limit)
 	for _, l := range found {
 		past, err := d.links.PastDestinations(ctx, l.ID)
-		cases, casesErr := readBodies[Case](ctx, d.db,
-			`SELECT c.body FROM case_links m JOIN cases c ON c.id = m.case_id WHERE m.link_id = ? ORDER BY c.id DESC LIMIT 20`, l.ID)
+		cases, casesErr := readBodies[Case](
+			ctx,
+			d.db,
+			`SELECT c.body FROM case_links m JOIN cases c ON c.id = m.case_id WHERE m.link_id = ? ORDER BY c.id DESC LIMIT 20`,
+			l.ID,
+		)
 		if err = cmp.Or(err, casesErr); err != nil {
 			return Findings{}, err
 		}
@@ -110,6 +114,7 @@ func (d *Desk) leadingTo(ctx context.Context, text string, quick bool) (ids []in
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(append(once, now...))))
 	slices.Reverse(ids)
-	f.Pattern, f.Partial = p, max(len(near), read) == among
+	f.Pattern = p
+	f.Partial = max(len(near), read) == among
 	return ids, f, nil
 }

@@ -49,7 +49,11 @@ func (d *Desk) findParty(ctx context.Context, actor accounts.Actor, p Party) (pa
 		w, err := accounts.FindWorkspace(ctx, d.db, actor, p.Workspace)
 		return party{"workspace", w.ID, w.Name, link.Owner{Workspace: w.ID}}, err
 	case strings.EqualFold(p.Creator, accounts.AnonymousName):
-		return party{}, problem.Invalid("creator", "target_invalid", "anonymous links have no creator; name their workspace or their host")
+		return party{}, problem.Invalid(
+			"creator",
+			"target_invalid",
+			"anonymous links have no creator; name their workspace or their host",
+		)
 	case p.Link != "":
 		ids, err := d.linksNamed(ctx, p.Link)
 		if err != nil {
@@ -57,7 +61,10 @@ func (d *Desk) findParty(ctx context.Context, actor accounts.Actor, p Party) (pa
 		}
 		found, err := d.links.InOrder(ctx, actor, ids)
 		if len(found) == 0 {
-			return party{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "link_not_found", "there is no link %.100q", p.Link))
+			return party{}, cmp.Or[error](
+				err,
+				problem.New(http.StatusNotFound, "link_not_found", "there is no link %.100q", p.Link),
+			)
 		}
 		return party{kind: "link", id: found[0].ID, name: found[0].ShortURL()}, nil
 	}
@@ -65,11 +72,25 @@ func (d *Desk) findParty(ctx context.Context, actor accounts.Actor, p Party) (pa
 	if err != nil {
 		return party{}, err
 	}
-	found, err := sqlscan.Select(ctx, d.db, func(p *party) []any { return []any{&p.kind, &p.id, &p.name, &p.owner.Creator, &p.owner.APIKey} },
+	found, err := sqlscan.Select(
+		ctx,
+		d.db,
+		func(p *party) []any { return []any{&p.kind, &p.id, &p.name, &p.owner.Creator, &p.owner.APIKey} },
 		`SELECT 'creator', id, email, id, 0 FROM users WHERE id = ? UNION ALL
-		SELECT 'key', id, name, CASE WHEN user_id = 0 THEN id ELSE 0 END, CASE WHEN user_id = 0 THEN 0 ELSE id END FROM api_keys WHERE id = ?`, id, id)
+		SELECT 'key', id, name, CASE WHEN user_id = 0 THEN id ELSE 0 END, CASE WHEN user_id = 0 THEN 0 ELSE id END FROM api_keys WHERE id = ?`,
+		id,
+		id,
+	)
 	if len(found) == 0 {
-		return party{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "creator_not_found", "there is no user or key %.100q", cmp.Or(p.Creator, p.Key)))
+		return party{}, cmp.Or[error](
+			err,
+			problem.New(
+				http.StatusNotFound,
+				"creator_not_found",
+				"there is no user or key %.100q",
+				cmp.Or(p.Creator, p.Key),
+			),
+		)
 	}
 	return found[0], nil
 }

@@ -86,7 +86,10 @@ func (w *Warden) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 		if p, err = edit.Apply(before).checked(ctx, tx, actor); err != nil {
 			return err
 		}
-		entry.Action, entry.Subject, entry.Before, entry.After = "policy.edit", "policy", before, p
+		entry.Action = "policy.edit"
+		entry.Subject = "policy"
+		entry.Before = before
+		entry.After = p
 		_, err = tx.ExecContext(ctx, `UPDATE policy SET body = ? WHERE id = 1`, string(plainjson.Encode(p)))
 		return err
 	})
@@ -99,7 +102,13 @@ func (p Policy) checked(ctx context.Context, q sqlscan.Querier, actor accounts.A
 		return p, problem.Invalid("", "action_invalid", "an action is none, warn or block")
 	}
 	if n := len(p.Keywords); n > maxKeywords {
-		return p, problem.Invalid("keywords", "too_many_keywords", "there are %d keywords; the limit is %d", n, maxKeywords)
+		return p, problem.Invalid(
+			"keywords",
+			"too_many_keywords",
+			"there are %d keywords; the limit is %d",
+			n,
+			maxKeywords,
+		)
 	}
 	keywords := []string{}
 	for _, word := range p.Keywords {

@@ -20,19 +20,32 @@ type Query struct {
 }
 
 // Cases returns a page, the newest first, and the cursor of the next.
-func (d *Desk) Cases(ctx context.Context, actor accounts.Actor, q Query, cursor string, limit int) (page []Case, next string, _ error) {
+func (d *Desk) Cases(
+	ctx context.Context,
+	actor accounts.Actor,
+	q Query,
+	cursor string,
+	limit int,
+) (page []Case, next string, _ error) {
 	id, err := db.Before(cursor)
 	if err = cmp.Or(actor.Need(accounts.Moderate), err); err != nil {
 		return nil, "", err
 	}
-	where, args := `WHERE id < ?`, []any{id}
+	where := `WHERE id < ?`
+	args := []any{id}
 	if q.State != "all" {
-		where, args = where+` AND is_open = ?`, append(args, q.State != "closed")
+		where = where + ` AND is_open = ?`
+		args = append(args, q.State != "closed")
 	}
 	if q.Kind != "" {
-		where, args = where+` AND kind = ?`, append(args, q.Kind)
+		where = where + ` AND kind = ?`
+		args = append(args, q.Kind)
 	}
-	page, err = readBodies[Case](ctx, d.db, `SELECT body FROM cases `+where+` ORDER BY id DESC LIMIT ?`, append(args, limit+1)...)
+	page, err = readBodies[Case](
+		ctx,
+		d.db,
+		`SELECT body FROM cases `+where+` ORDER BY id DESC LIMIT ?`,
+		append(args, limit+1)...)
 	if len(page) > limit {
 		page, next = page[:limit], strconv.FormatInt(page[limit-1].ID, 10)
 	}
@@ -56,14 +69,27 @@ func (d *Desk) read(ctx context.Context, actor accounts.Actor, id int64) (caseRe
 }
 
 // Links returns a page of a case's links, deleted or not, the newest first.
-func (d *Desk) Links(ctx context.Context, actor accounts.Actor, id int64, cursor string, limit int) (page []links.Link, next string, _ error) {
+func (d *Desk) Links(
+	ctx context.Context,
+	actor accounts.Actor,
+	id int64,
+	cursor string,
+	limit int,
+) (page []links.Link, next string, _ error) {
 	_, err := d.read(ctx, actor, id)
 	last, badCursor := db.Before(cursor)
 	if err = cmp.Or(err, badCursor); err != nil {
 		return nil, "", err
 	}
-	ids, err := sqlscan.Select(ctx, d.db, sqlscan.One[int64],
-		`SELECT link_id FROM case_links WHERE case_id = ? AND link_id < ? ORDER BY link_id DESC LIMIT ?`, id, last, limit+1)
+	ids, err := sqlscan.Select(
+		ctx,
+		d.db,
+		sqlscan.One[int64],
+		`SELECT link_id FROM case_links WHERE case_id = ? AND link_id < ? ORDER BY link_id DESC LIMIT ?`,
+		id,
+		last,
+		limit+1,
+	)
 	if err != nil {
 		return nil, "", fmt.Errorf("read the links of a case: %w", err)
 	}

@@ -26,7 +26,8 @@ func (w *watch) count(ctx context.Context, workspace, n int64) error {
 	if len(w.rules.standings) == 0 {
 		return nil
 	}
-	s, use := w.rules.standings[subjectOf("workspace", workspace)], w.quotas[workspace]
+	s := w.rules.standings[subjectOf("workspace", workspace)]
+	use := w.quotas[workspace]
 	if !s.hasQuota() {
 		return nil
 	}
@@ -41,9 +42,20 @@ func (w *watch) count(ctx context.Context, workspace, n int64) error {
 	}
 	switch {
 	case n > 0 && s.MaxLinks > 0 && use.links >= s.MaxLinks:
-		return problem.New(http.StatusForbidden, "quota_exceeded", "the workspace has %d links, and its quota is %d", use.links, s.MaxLinks)
+		return problem.New(
+			http.StatusForbidden,
+			"quota_exceeded",
+			"the workspace has %d links, and its quota is %d",
+			use.links,
+			s.MaxLinks,
+		)
 	case n > 0 && s.MaxLinksPerDay > 0 && use.made >= s.MaxLinksPerDay:
-		return problem.TooManyRequests(w.tx.Now.Truncate(day).Add(day).Sub(w.tx.Now), "daily_quota_exceeded", "the workspace has made its %d links for the day, which ends at midnight UTC", s.MaxLinksPerDay)
+		return problem.TooManyRequests(
+			w.tx.Now.Truncate(day).Add(day).Sub(w.tx.Now),
+			"daily_quota_exceeded",
+			"the workspace has made its %d links for the day, which ends at midnight UTC",
+			s.MaxLinksPerDay,
+		)
 	}
 	use.links, use.made = use.links+n, use.made+max(n, 0)
 	return nil
@@ -62,7 +74,8 @@ func (w *watch) saveQuotas(ctx context.Context) error {
 func (w *Warden) startQuota(ctx context.Context, tx *changelog.Tx, workspace int64) error {
 	use := quotaUse{day: dayOf(tx.Now)}
 	err := tx.QueryRowContext(ctx, `SELECT COUNT(*), COUNT(CASE WHEN created_at >= ? THEN 1 END) FROM links`+w.db.Using("links_by_age")+`
-		WHERE workspace_id = ? AND deleted_seq = 0`, tx.Now.Truncate(day).UnixMilli(), workspace).Scan(&use.links, &use.made)
+		WHERE workspace_id = ? AND deleted_seq = 0`, tx.Now.Truncate(day).UnixMilli(), workspace).
+		Scan(&use.links, &use.made)
 	if err != nil {
 		return fmt.Errorf("count a workspace's links: %w", err)
 	}
@@ -70,8 +83,13 @@ func (w *Warden) startQuota(ctx context.Context, tx *changelog.Tx, workspace int
 }
 
 func (w *Warden) storeUse(ctx context.Context, tx *changelog.Tx, workspace int64, use quotaUse) error {
-	return w.db.Upsert(ctx, tx.Tx, "quota_use (workspace_id, links, day, made)", [][]any{{workspace, use.links, use.day, use.made}},
-		"links = new.links, day = new.day, made = new.made")
+	return w.db.Upsert(
+		ctx,
+		tx.Tx,
+		"quota_use (workspace_id, links, day, made)",
+		[][]any{{workspace, use.links, use.day, use.made}},
+		"links = new.links, day = new.day, made = new.made",
+	)
 }
 
 // QuotaUse returns how many links each workspace has that has had a quota, by the subject of its standing.

@@ -27,7 +27,13 @@ func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 	buckets := slices.DeleteFunc(r.buckets(actor), func(b ratelimit.Bucket) bool { return b.PerMinute == 0 })
 	for _, b := range buckets {
 		if n > b.PerMinute {
-			return problem.Invalid("links", "batch_too_large", "the batch has %d links, and the rate limit is %d a minute", n, b.PerMinute)
+			return problem.Invalid(
+				"links",
+				"batch_too_large",
+				"the batch has %d links, and the rate limit is %d a minute",
+				n,
+				b.PerMinute,
+			)
 		}
 	}
 	short, wait := w.limiter.TakeAll(ctx, n, buckets...)
@@ -35,7 +41,13 @@ func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 		return nil
 	}
 	whose, _, _ := strings.Cut(short.Name, " ")
-	return problem.TooManyRequests(wait, "rate_limited", "this %s may make or edit %d links a minute; wait a moment", whose, short.PerMinute)
+	return problem.TooManyRequests(
+		wait,
+		"rate_limited",
+		"this %s may make or edit %d links a minute; wait a moment",
+		whose,
+		short.PerMinute,
+	)
 }
 
 // buckets spares the abuse desk all rates but those of their own standing.

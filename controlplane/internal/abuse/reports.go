@@ -100,8 +100,14 @@ func (d *Desk) takeReport(ctx context.Context, complaint wire.AbuseReport) error
 		if err != nil {
 			return err
 		}
-		if r.ReportThreshold > 0 && networks >= r.ReportThreshold && c.Effect < r.ReportAction && c.automatic() && !r.exempts(l.Record()) {
-			c.escalate(r.ReportAction, "reports", problem.Textf("it has been reported from %d networks", networks), docket.tx.Now)
+		if r.ReportThreshold > 0 && networks >= r.ReportThreshold && c.Effect < r.ReportAction && c.automatic() &&
+			!r.exempts(l.Record()) {
+			c.escalate(
+				r.ReportAction,
+				"reports",
+				problem.Textf("it has been reported from %d networks", networks),
+				docket.tx.Now,
+			)
 		}
 		return docket.file(ctx, &c, nil)
 	})
@@ -130,7 +136,8 @@ func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.AbuseReport
 	}
 	before := c.Reports
 	err = d.tx.QueryRowContext(ctx, `SELECT COUNT(DISTINCT sender), COUNT(DISTINCT network) FROM reports WHERE case_id = ?`,
-		c.ID).Scan(&c.Reports, &networks)
+		c.ID).
+		Scan(&c.Reports, &networks)
 	if err != nil {
 		return 0, fmt.Errorf("count reports: %w", err)
 	}

@@ -35,7 +35,13 @@ type edition struct {
 
 // loadRules takes the editions that have not changed from the earlier rules.
 func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *rules) (r *rules, err error) {
-	r = &rules{version: version, listed: map[link.Pattern]bool{}, pardoned: map[link.Pattern]bool{}, takedowns: map[link.Ban]caseRecord{}, standings: map[string]Standing{}}
+	r = &rules{
+		version:   version,
+		listed:    map[link.Pattern]bool{},
+		pardoned:  map[link.Pattern]bool{},
+		takedowns: map[link.Ban]caseRecord{},
+		standings: map[string]Standing{},
+	}
 	r.Policy, err = readPolicy(ctx, q)
 	entries, entriesErr := readEntries(ctx, q, ``)
 	standings, standingsErr := readStandings(ctx, q, ``)
@@ -92,7 +98,12 @@ func (r *rules) refuse(url string) error {
 		return blocked("%.200s is on the block list", p)
 	}
 	if r.AllowListOnly {
-		return problem.Invalid("url", "destination_not_allowed", "only destinations on the allow list are taken, and %.200s is not on it", cmp.Or(link.HostOf(url), url))
+		return problem.Invalid(
+			"url",
+			"destination_not_allowed",
+			"only destinations on the allow list are taken, and %.200s is not on it",
+			cmp.Or(link.HostOf(url), url),
+		)
 	}
 	for _, e := range r.feeds {
 		if p := r.hit(e.Set, patterns); p != "" {
@@ -100,7 +111,12 @@ func (r *rules) refuse(url string) error {
 		}
 	}
 	if host := link.HostOf(url); r.RefuseShorteners && isShortener(host) {
-		return problem.Invalid("url", "destination_is_shortener", "%s is a link shortener; give the address that it leads to", host)
+		return problem.Invalid(
+			"url",
+			"destination_is_shortener",
+			"%s is a link shortener; give the address that it leads to",
+			host,
+		)
 	}
 	return nil
 }
@@ -117,7 +133,11 @@ func (r *rules) blocks(o link.Owner) bool {
 	return r.takedowns[link.Ban{Owner: o}].Effect == link.ModerationBlock
 }
 
-var errCreatorBlocked = problem.New(http.StatusForbidden, "creator_blocked", "the abuse desk has stopped the links of this creator, key or workspace")
+var errCreatorBlocked = problem.New(
+	http.StatusForbidden,
+	"creator_blocked",
+	"the abuse desk has stopped the links of this creator, key or workspace",
+)
 
 // entryFor returns the first of the patterns that is on a list. No prefix allows a URL
 // that may lead out of it.

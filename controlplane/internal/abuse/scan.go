@@ -63,10 +63,16 @@ type round struct {
 
 func (d *Desk) newScan(s scanners.Scanner, rescan time.Duration) *scan {
 	return &scan{
-		Desk: d, scanner: s, rescan: rescan, round: jobs.Checkpoint[round]("scan " + s.Name), pace: rate.NewLimiter(scansPerSecond, scansAtOnce),
-		refused: quarantine.Queue{Name: "scans by " + s.Name, MaxWait: maxScanWait}, advanced: time.Now(),
+		Desk:     d,
+		scanner:  s,
+		rescan:   rescan,
+		round:    jobs.Checkpoint[round]("scan " + s.Name),
+		pace:     rate.NewLimiter(scansPerSecond, scansAtOnce),
+		refused:  quarantine.Queue{Name: "scans by " + s.Name, MaxWait: maxScanWait},
+		advanced: time.Now(),
 		verdicts: otter.Must(&otter.Options[string, scanners.Verdict]{
-			MaximumSize: 20_000, ExpiryCalculator: otter.ExpiryWriting[string, scanners.Verdict](min(rescan/2, 10*time.Minute)),
+			MaximumSize:      20_000,
+			ExpiryCalculator: otter.ExpiryWriting[string, scanners.Verdict](min(rescan/2, 10*time.Minute)),
 		}),
 	}
 }
@@ -87,8 +93,15 @@ func (s *scan) step(ctx context.Context) (more bool, _ error) {
 
 func (s *scan) workQueue(ctx context.Context) (more bool, _ error) {
 	now := time.Now()
-	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
-		`SELECT link_id FROM scan_queue WHERE scanner = ? AND due_at < ? ORDER BY due_at LIMIT ?`, s.scanner.Name, now.UnixMilli(), scanPage)
+	ids, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[int64],
+		`SELECT link_id FROM scan_queue WHERE scanner = ? AND due_at < ? ORDER BY due_at LIMIT ?`,
+		s.scanner.Name,
+		now.UnixMilli(),
+		scanPage,
+	)
 	if len(ids) == 0 {
 		return false, err
 	}
@@ -98,7 +111,10 @@ func (s *scan) workQueue(ctx context.Context) (more bool, _ error) {
 	}
 	err = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		list, args := db.In(ids) // one that was edited meanwhile is due later
-		if _, err := tx.ExecContext(ctx, `DELETE FROM scan_queue WHERE link_id IN `+list+` AND scanner = ? AND due_at < ?`, append(args, s.scanner.Name, now.UnixMilli())...); err != nil {
+		if _, err := tx.ExecContext(
+			ctx,
+			`DELETE FROM scan_queue WHERE link_id IN `+list+` AND scanner = ? AND due_at < ?`,
+			append(args, s.scanner.Name, now.UnixMilli())...); err != nil {
 			return fmt.Errorf("take links off the scan queue: %w", err)
 		}
 		return s.queueRetries(ctx, tx, page)
@@ -198,7 +214,11 @@ func (s *scan) judgeAll(ctx context.Context, ids []int64) (map[int64]error, erro
 		}
 		return err
 	}
-	if err := quarantine.Isolate(ids, read, func(id int64, cause error) error { failures[id] = cause; return nil }); err != nil {
+	if err := quarantine.Isolate(
+		ids,
+		read,
+		func(id int64, cause error) error { failures[id] = cause; return nil },
+	); err != nil {
 		return nil, err
 	}
 	errs := make([]error, len(found))
@@ -259,7 +279,14 @@ func (s *scan) report(ctx context.Context, f finding, id int64, url string) erro
 	defer s.unsettled.Wake()
 	digest := db.Digest(f.source + " " + url)
 	return s.commit(ctx, func(ctx context.Context, docket docket) error {
-		known, err := sqlscan.Select(ctx, docket.tx, sqlscan.One[int64], `SELECT 1 FROM scan_findings WHERE link_id = ? AND digest = ?`, id, digest)
+		known, err := sqlscan.Select(
+			ctx,
+			docket.tx,
+			sqlscan.One[int64],
+			`SELECT 1 FROM scan_findings WHERE link_id = ? AND digest = ?`,
+			id,
+			digest,
+		)
 		if err != nil || len(known) > 0 {
 			return err
 		}

@@ -27,12 +27,23 @@ func (w *Warden) ScreenSite(ctx context.Context, tx *changelog.Tx, actor account
 	if err = cmp.Or(err, watch.rules.refuseWriter(actor), watch.Refuse(url)); err != nil || len(reviews) == 0 {
 		return err
 	}
-	return problem.Invalid("url", "destination_needs_review", "a link to it would wait for approval, so an admin of the installation must set it")
+	return problem.Invalid(
+		"url",
+		"destination_needs_review",
+		"a link to it would wait for approval, so an admin of the installation must set it",
+	)
 }
 
 // stopSites brings the domains in line with the takedowns, of which c is being decided.
 func (d docket) stopSites(ctx context.Context, c *caseRecord) error {
-	blocking, err := readCases(ctx, d.tx, `WHERE kind = ? AND effect = ? AND id <> ?`, takedownCase, int8(link.ModerationBlock), c.ID)
+	blocking, err := readCases(
+		ctx,
+		d.tx,
+		`WHERE kind = ? AND effect = ? AND id <> ?`,
+		takedownCase,
+		int8(link.ModerationBlock),
+		c.ID,
+	)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,12 @@ var badCases = quarantine.Queue{Name: "cases", MaxWait: 30 * time.Second}
 // spreadAll takes a step of each case in turn, so that a small one never waits for a large.
 func (d *Desk) spreadAll(ctx context.Context) error {
 	for {
-		ids, err := sqlscan.Select(ctx, d.db, sqlscan.One[int64], `SELECT id FROM cases WHERE settled = FALSE ORDER BY id DESC`)
+		ids, err := sqlscan.Select(
+			ctx,
+			d.db,
+			sqlscan.One[int64],
+			`SELECT id FROM cases WHERE settled = FALSE ORDER BY id DESC`,
+		)
 		if err != nil {
 			return fmt.Errorf("list the cases that are not settled: %w", err)
 		}
@@ -104,11 +109,13 @@ func (d *Desk) spread(ctx context.Context, c caseRecord) error {
 	if c.Step == gathering {
 		return d.gather(ctx, c)
 	}
-	query, args := `SELECT link_id FROM case_links WHERE case_id = ? AND link_id > ? ORDER BY link_id LIMIT ?`, []any{c.ID, c.Step, links.MaxBatch}
+	query := `SELECT link_id FROM case_links WHERE case_id = ? AND link_id > ? ORDER BY link_id LIMIT ?`
+	args := []any{c.ID, c.Step, links.MaxBatch}
 	byHeat := c.Step == hottest && c.Links >= links.MaxBatch
 	if byHeat {
-		query, args = `SELECT m.link_id FROM case_links m JOIN link_totals c ON c.link_id = m.link_id LEFT JOIN top_links t ON t.link_id = m.link_id
-			WHERE m.case_id = ? ORDER BY COALESCE(t.heat, 0) DESC, c.clicks DESC LIMIT ?`, []any{c.ID, links.MaxBatch}
+		query = `SELECT m.link_id FROM case_links m JOIN link_totals c ON c.link_id = m.link_id LEFT JOIN top_links t ON t.link_id = m.link_id
+			WHERE m.case_id = ? ORDER BY COALESCE(t.heat, 0) DESC, c.clicks DESC LIMIT ?`
+		args = []any{c.ID, links.MaxBatch}
 	}
 	ids, err := sqlscan.Select(ctx, d.db, sqlscan.One[int64], query, args...)
 	if err != nil {
@@ -152,7 +159,10 @@ func (d *Desk) gather(ctx context.Context, c caseRecord) error {
 		return err
 	}
 	for some := range slices.Chunk(idsOf(found), 10*links.MaxBatch) {
-		if err := d.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return addLinks(ctx, d.db, tx, c.ID, some) }); err != nil {
+		if err := d.db.Tx(
+			ctx,
+			func(ctx context.Context, tx *sql.Tx) error { return addLinks(ctx, d.db, tx, c.ID, some) },
+		); err != nil {
 			return err
 		}
 	}
@@ -167,7 +177,8 @@ func (d *Desk) gather(ctx context.Context, c caseRecord) error {
 		} else if now.Step != gathering {
 			now.Settled, now.Round, now.Step = false, now.Round+1, hottest
 		}
-		if err := docket.tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM case_links WHERE case_id = ?`, c.ID).Scan(&now.Links); err != nil {
+		if err := docket.tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM case_links WHERE case_id = ?`, c.ID).
+			Scan(&now.Links); err != nil {
 			return fmt.Errorf("count the links of a case: %w", err)
 		}
 		return docket.file(ctx, &now, nil)
@@ -186,8 +197,13 @@ func idsOf(refs []links.Ref) []int64 {
 // of its links are affected, but not why.
 func (d *Desk) settling(ctx context.Context, c caseRecord) (progress, error) {
 	type share struct{ workspace, links, first int64 }
-	shares, err := sqlscan.Select(ctx, d.db, func(s *share) []any { return []any{&s.workspace, &s.links, &s.first} },
-		`SELECT l.workspace_id, COUNT(*), MIN(l.id) FROM case_links m`+d.db.Then()+`links l ON l.id = m.link_id WHERE m.case_id = ? GROUP BY l.workspace_id`, c.ID)
+	shares, err := sqlscan.Select(
+		ctx,
+		d.db,
+		func(s *share) []any { return []any{&s.workspace, &s.links, &s.first} },
+		`SELECT l.workspace_id, COUNT(*), MIN(l.id) FROM case_links m`+d.db.Then()+`links l ON l.id = m.link_id WHERE m.case_id = ? GROUP BY l.workspace_id`,
+		c.ID,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("count the links of a case: %w", err)
 	}
@@ -196,8 +212,17 @@ func (d *Desk) settling(ctx context.Context, c caseRecord) (progress, error) {
 		for _, s := range shares {
 			if c.Effect != c.Told {
 				entries = append(entries, audit.Change{
-					Who: audit.Who{Name: "abuse desk"}, Workspace: s.workspace, Action: "links.moderate", Subject: subjectOf("case", c.ID),
-					After: map[string]any{"effect": c.Effect, "links": s.links, "first_id": strconv.FormatInt(s.first, 10)},
+					Who: audit.Who{
+						Name: "abuse desk",
+					},
+					Workspace: s.workspace,
+					Action:    "links.moderate",
+					Subject:   subjectOf("case", c.ID),
+					After: map[string]any{
+						"effect":   c.Effect,
+						"links":    s.links,
+						"first_id": strconv.FormatInt(s.first, 10),
+					},
 				})
 			}
 		}

@@ -70,7 +70,13 @@ func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e Standin
 		return Standing{}, err
 	}
 	err = d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		s = Standing{Subject: subjectOf(p.kind, p.id), Name: p.name, Reason: e.Reason, Who: actor.Who, Time: tx.Now.UTC().Truncate(time.Millisecond)}
+		s = Standing{
+			Subject: subjectOf(p.kind, p.id),
+			Name:    p.name,
+			Reason:  e.Reason,
+			Who:     actor.Who,
+			Time:    tx.Now.UTC().Truncate(time.Millisecond),
+		}
 		r, err := d.rulesIn(ctx, tx.Tx)
 		if err != nil {
 			return err
@@ -90,18 +96,28 @@ func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e Standin
 				return err
 			}
 		}
-		entry.Action, entry.Subject, entry.Before, entry.After = "standing.edit", "standing/"+s.Subject, before.Terms, s
+		entry.Action = "standing.edit"
+		entry.Subject = "standing/" + s.Subject
+		entry.Before = before.Terms
+		entry.After = s
 		if s.Terms == (Terms{}) {
 			_, err = tx.ExecContext(ctx, `DELETE FROM standings WHERE subject = ?`, s.Subject)
 			return err
 		}
-		return d.db.Upsert(ctx, tx.Tx, "standings (subject, body)", [][]any{{s.Subject, string(plainjson.Encode(s))}}, "body = new.body")
+		return d.db.Upsert(
+			ctx,
+			tx.Tx,
+			"standings (subject, body)",
+			[][]any{{s.Subject, string(plainjson.Encode(s))}},
+			"body = new.body",
+		)
 	})
 	return s, err
 }
 
 func (e StandingEdit) check(actor accounts.Actor) error {
-	need, quota := accounts.Moderate, e.MaxLinks.Given || e.MaxLinksPerDay.Given
+	need := accounts.Moderate
+	quota := e.MaxLinks.Given || e.MaxLinksPerDay.Given
 	if quota || e.Rate.Given {
 		need = accounts.Administer
 	}

@@ -34,7 +34,11 @@ type Takedown struct {
 // aim returns the case that a target would get and, for a single link, that.
 func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c caseRecord, single []int64, _ error) {
 	names := "host, prefix, creator, key, workspace and link"
-	if err := cmp.Or(actor.Need(accounts.Moderate), oneOf(append(t.fields(), t.Host, t.Prefix), names), checkReason(t.Reason)); err != nil {
+	if err := cmp.Or(
+		actor.Need(accounts.Moderate),
+		oneOf(append(t.fields(), t.Host, t.Prefix), names),
+		checkReason(t.Reason),
+	); err != nil {
 		return caseRecord{}, nil, err
 	}
 	if t.Subdomains && t.Host == "" {
@@ -49,9 +53,11 @@ func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c cas
 	p, err := d.findParty(ctx, actor, t.Party)
 	c = finding{kind: takedownCase, source: subjectOf(p.kind, p.id)}.blank()
 	if p.kind == "link" {
-		c.Subject, single = p.name, []int64{p.id}
+		c.Subject = p.name
+		single = []int64{p.id}
 	} else {
-		c.Subject, c.Ban = p.kind+" "+p.name, &link.Ban{Owner: p.owner}
+		c.Subject = p.kind + " " + p.name
+		c.Ban = &link.Ban{Owner: p.owner}
 	}
 	return c, single, err
 }
@@ -83,10 +89,12 @@ func (d *Desk) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (
 		}
 		next := Decision{Action: "block", Effect: link.ModerationBlock, Reason: t.Reason, Who: actor.Who}
 		if t.Warn {
-			next.Action, next.Effect = "warn", link.ModerationWarn
+			next.Action = "warn"
+			next.Effect = link.ModerationWarn
 		}
 		if c.Effect == link.ModerationNone {
-			c, next.Action = blank, "open"
+			c = blank
+			next.Action = "open"
 		} else if c.Effect >= next.Effect {
 			return nil
 		}
@@ -133,7 +141,8 @@ func (d *Desk) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (R
 		for _, ref := range found {
 			workspaces[ref.Workspace] = true
 		}
-		ids, r.Workspaces = idsOf(found), len(workspaces)
+		ids = idsOf(found)
+		r.Workspaces = len(workspaces)
 		if r.Domains, err = domains.StoppedBy(ctx, d.db, *c.Ban); err != nil {
 			return Reach{}, err
 		}

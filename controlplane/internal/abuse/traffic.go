@@ -48,7 +48,13 @@ func (d *Desk) trafficWatch() clicks.Consumer {
 		}
 		return nil
 	}
-	return clicks.Consumer{Name: "traffic", Task: "watch traffic", MinRest: 250 * time.Millisecond, DB: d.db, Handle: handle}
+	return clicks.Consumer{
+		Name:    "traffic",
+		Task:    "watch traffic",
+		MinRest: 250 * time.Millisecond,
+		DB:      d.db,
+		Handle:  handle,
+	}
 }
 
 func (d *Desk) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
@@ -57,7 +63,14 @@ func (d *Desk) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
 		return err
 	}
 	l := found[0]
-	f := finding{kind: trafficCase, subject: l.ShortURL(), source: subjectOf("link", l.ID), workspace: l.Workspace, by: "traffic", reason: a.Reason}
+	f := finding{
+		kind:      trafficCase,
+		subject:   l.ShortURL(),
+		source:    subjectOf("link", l.ID),
+		workspace: l.Workspace,
+		by:        "traffic",
+		reason:    a.Reason,
+	}
 	if !a.Crowd {
 		f.effect = r.TrafficAction
 	}

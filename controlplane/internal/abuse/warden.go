@@ -34,7 +34,13 @@ type Warden struct {
 }
 
 // Open stores the default policy if the database is new.
-func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, limiter *ratelimit.Limiter, scanners []scanners.Scanner) (*Warden, error) {
+func Open(
+	ctx context.Context,
+	d *db.DB,
+	changeLog *changelog.Log,
+	limiter *ratelimit.Limiter,
+	scanners []scanners.Scanner,
+) (*Warden, error) {
 	if _, err := d.InsertIgnore(ctx, `INSERT INTO policy (id, version, body) VALUES (1, 1, '{}')`); err != nil {
 		return nil, fmt.Errorf("create the policy: %w", err)
 	}
@@ -77,7 +83,11 @@ func (w *Warden) recentRules(ctx context.Context) (*rules, error) {
 }
 
 // changeRules is how the rules are written. They are then loaded here, so that no commit has to.
-func (w *Warden) changeRules(ctx context.Context, who audit.Who, fn func(context.Context, *changelog.Tx, *audit.Change) error) error {
+func (w *Warden) changeRules(
+	ctx context.Context,
+	who audit.Who,
+	fn func(context.Context, *changelog.Tx, *audit.Change) error,
+) error {
 	_, err := audit.Commit(ctx, w.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		if err := fn(ctx, tx, entry); err != nil {
 			return err
@@ -118,7 +128,10 @@ func (w *Warden) Public(ctx context.Context) (_ accounts.Actor, taken bool, _ er
 	return w.stranger(ctx, func(r *rules) string { return r.PublicWorkspace })
 }
 
-func (w *Warden) stranger(ctx context.Context, workspaceOf func(*rules) string) (_ accounts.Actor, taken bool, _ error) {
+func (w *Warden) stranger(
+	ctx context.Context,
+	workspaceOf func(*rules) string,
+) (_ accounts.Actor, taken bool, _ error) {
 	r, err := w.recentRules(ctx)
 	if err != nil {
 		return accounts.Actor{}, false, err

@@ -53,7 +53,11 @@ func (w *Warden) watch(ctx context.Context, tx *changelog.Tx) (*watch, error) {
 
 func (w *watch) Refuse(url string) error { return w.rules.refuse(url) }
 
-func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *links.Link) (hold link.ModerationState, err error) {
+func (w *watch) Admit(
+	ctx context.Context,
+	actor accounts.Actor,
+	before, after *links.Link,
+) (hold link.ModerationState, err error) {
 	if err := w.rules.refuseWriter(actor); err != nil {
 		return link.ModerationNone, err
 	}
@@ -64,7 +68,10 @@ func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *
 	if err != nil {
 		return link.ModerationNone, err
 	}
-	fresh := slices.DeleteFunc(after.Destinations(), func(url string) bool { return slices.Contains(before.Destinations(), url) })
+	fresh := slices.DeleteFunc(
+		after.Destinations(),
+		func(url string) bool { return slices.Contains(before.Destinations(), url) },
+	)
 	reviews, err := w.reviewsOf(ctx, actor, before, after, fresh)
 	if err == nil && before.ID == 0 {
 		err = w.count(ctx, after.Workspace, 1)
@@ -74,10 +81,12 @@ func (w *watch) Admit(ctx context.Context, actor accounts.Actor, before, after *
 	}
 
 	for _, id := range warnings {
-		w.joining[id], hold = append(w.joining[id], after.ID), link.ModerationWarn
+		w.joining[id] = append(w.joining[id], after.ID)
+		hold = link.ModerationWarn
 	}
 	for _, f := range reviews {
-		w.reviews[f], hold = append(w.reviews[f], after.ID), link.ModerationReview
+		w.reviews[f] = append(w.reviews[f], after.ID)
+		hold = link.ModerationReview
 	}
 	for _, url := range fresh {
 		if host := link.HostOf(url); len(w.scanners) > 0 && (before.ID != 0 || len(w.toScan[host]) < scannedFirst) {
@@ -104,16 +113,35 @@ func (w *watch) takedownsOf(l *links.Link) (warnings []int64, _ error) {
 }
 
 // reviewsOf returns why a link must wait for approval. fresh is its new destinations.
-func (w *watch) reviewsOf(ctx context.Context, actor accounts.Actor, before, l *links.Link, fresh []string) (reviews []finding, err error) {
+func (w *watch) reviewsOf(
+	ctx context.Context,
+	actor accounts.Actor,
+	before, l *links.Link,
+	fresh []string,
+) (reviews []finding, err error) {
 	if actor.Can(accounts.Moderate) {
 		return nil, nil
 	}
 	if before.Hold == link.ModerationReview && len(fresh) > 0 { // what is approved must be what was seen
-		return nil, problem.New(http.StatusConflict, "link_in_review", "the link waits for approval, and gets no other destination until then; delete it and make another")
+		return nil, problem.New(
+			http.StatusConflict,
+			"link_in_review",
+			"the link waits for approval, and gets no other destination until then; delete it and make another",
+		)
 	}
 	review := func(kind Kind, url, reason string) {
 		host := link.TrimWWW(cmp.Or(link.HostOf(url), "no host"))
-		reviews = append(reviews, finding{kind: kind, subject: host, workspace: l.Workspace, by: "policy", reason: reason, effect: link.ModerationReview})
+		reviews = append(
+			reviews,
+			finding{
+				kind:      kind,
+				subject:   host,
+				workspace: l.Workspace,
+				by:        "policy",
+				reason:    reason,
+				effect:    link.ModerationReview,
+			},
+		)
 	}
 	if word, url := w.keywordIn(before, l, fresh); word != "" {
 		review(keywordCase, url, problem.Textf("it has the keyword %q", word))
@@ -157,9 +185,16 @@ func (w *watch) keywordIn(before, l *links.Link, fresh []string) (word, url stri
 }
 
 func (w *watch) Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
-	found, err := db.SelectIn(ctx, w.tx, func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
-		`SELECT m.link_id, MAX(c.effect) FROM case_links m`+w.db.Using("case_links_by_link")+w.db.Then()+`cases c ON c.id = m.case_id
-		WHERE m.link_id IN %s GROUP BY m.link_id`, ids)
+	found, err := db.SelectIn(
+		ctx,
+		w.tx,
+		func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
+		`SELECT m.link_id, MAX(c.effect) FROM case_links m`+w.db.Using(
+			"case_links_by_link",
+		)+w.db.Then()+`cases c ON c.id = m.case_id
+		WHERE m.link_id IN %s GROUP BY m.link_id`,
+		ids,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read holds: %w", err)
 	}
@@ -196,7 +231,13 @@ func (w *watch) Save(ctx context.Context) error {
 		}
 	}
 	for _, s := range w.scanners {
-		if err := w.queueScans(ctx, w.tx.Tx, s, slices.Concat(slices.Collect(maps.Values(w.toScan))...), w.tx.Now); err != nil {
+		if err := w.queueScans(
+			ctx,
+			w.tx.Tx,
+			s,
+			slices.Concat(slices.Collect(maps.Values(w.toScan))...),
+			w.tx.Now,
+		); err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,11 @@ type Store struct {
 
 // Open makes the default workspace if the database is new.
 func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Verifier) (*Store, error) {
-	if _, err := d.InsertIgnore(ctx, `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`, defaultWorkspace); err != nil {
+	if _, err := d.InsertIgnore(
+		ctx,
+		`INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`,
+		defaultWorkspace,
+	); err != nil {
 		return nil, fmt.Errorf("create the default workspace: %w", err)
 	}
 	return &Store{
@@ -61,7 +65,11 @@ func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Ver
 
 // change is how every account is written. The lock that it holds also makes a
 // look for a duplicate final.
-func (s *Store) change(ctx context.Context, actor Actor, fn func(context.Context, *changelog.Tx, *audit.Change) error) error {
+func (s *Store) change(
+	ctx context.Context,
+	actor Actor,
+	fn func(context.Context, *changelog.Tx, *audit.Change) error,
+) error {
 	defer s.generation.Add(1)
 	_, err := audit.Commit(ctx, s.log, actor.Who, fn)
 	return err
@@ -70,7 +78,12 @@ func (s *Store) change(ctx context.Context, actor Actor, fn func(context.Context
 // Audit returns a page of the audit log of the actor's workspace or, if asked,
 // of the installation's own, and the cursor of the next. Of the installation's, a
 // moderator gets what the abuse desk has done.
-func (s *Store) Audit(ctx context.Context, actor Actor, q audit.Query, installation bool) ([]audit.Entry, string, error) {
+func (s *Store) Audit(
+	ctx context.Context,
+	actor Actor,
+	q audit.Query,
+	installation bool,
+) ([]audit.Entry, string, error) {
 	q.Workspace = actor.Workspace
 	need := ManageWorkspace
 	if installation {

@@ -66,9 +66,18 @@ func (s Scopes) Names() []string {
 
 func parseScopes(names []string) (s Scopes, _ error) {
 	for _, name := range names {
-		i := slices.IndexFunc(scopeNames, func(n scopeName) bool { return strings.EqualFold(n.name, strings.TrimSpace(name)) })
+		i := slices.IndexFunc(
+			scopeNames,
+			func(n scopeName) bool { return strings.EqualFold(n.name, strings.TrimSpace(name)) },
+		)
 		if i < 0 {
-			return 0, problem.Invalid("scopes", "scope_unknown", "%.40q is not one of the scopes: %s", name, strings.Join(everything.Names(), ", "))
+			return 0, problem.Invalid(
+				"scopes",
+				"scope_unknown",
+				"%.40q is not one of the scopes: %s",
+				name,
+				strings.Join(everything.Names(), ", "),
+			)
 		}
 		s |= scopeNames[i].is | scopeNames[i].brings
 	}
@@ -122,7 +131,10 @@ func (a Actor) Need(scopes Scopes) error {
 	if a.Can(scopes) {
 		return nil
 	}
-	return forbidden("this needs the scope %s, which your key or your role does not give", strings.Join(scopes.Names(), " or "))
+	return forbidden(
+		"this needs the scope %s, which your key or your role does not give",
+		strings.Join(scopes.Names(), " or "),
+	)
 }
 
 // In returns the actor in a workspace that may be another's. Only the

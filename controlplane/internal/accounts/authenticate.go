@@ -64,7 +64,12 @@ func (s *Store) Resume(ctx context.Context, who audit.Who, workspace int64) (Act
 
 func (a Actor) checkExpiry() error {
 	if !a.expires.IsZero() && !time.Now().Before(a.expires) {
-		return problem.New(http.StatusUnauthorized, "key_expired", "the key or session expired at %s", a.expires.Format(time.RFC3339))
+		return problem.New(
+			http.StatusUnauthorized,
+			"key_expired",
+			"the key or session expired at %s",
+			a.expires.Format(time.RFC3339),
+		)
 	}
 	return nil
 }
@@ -80,7 +85,8 @@ func (s *Store) identify(ctx context.Context, query string, by any, workspace st
 	if len(found) == 0 {
 		return Actor{}, problem.New(http.StatusUnauthorized, "key_invalid", "the key is not known, or has been revoked")
 	}
-	a, wanted := found[0], Workspace{}
+	a := found[0]
+	wanted := Workspace{}
 	if workspace != "" {
 		if wanted, err = findWorkspace(ctx, s.db, workspace); err != nil {
 			return Actor{}, err
@@ -110,7 +116,8 @@ func (s *Store) withinRoles(ctx context.Context, a Actor) (Actor, error) {
 	)
 	err := s.db.QueryRowContext(ctx, `SELECT u.email, u.role, u.disabled, COALESCE(m.workspace_id, 0), COALESCE(m.role, '')
 		FROM users u LEFT JOIN members m ON m.user_id = u.id AND ? IN (0, m.workspace_id)
-		WHERE u.id = ? ORDER BY m.joined_at, m.workspace_id LIMIT 1`, a.Workspace, a.User).Scan(&a.Name, &userRole, &disabled, &joined, &memberRole)
+		WHERE u.id = ? ORDER BY m.joined_at, m.workspace_id LIMIT 1`, a.Workspace, a.User).
+		Scan(&a.Name, &userRole, &disabled, &joined, &memberRole)
 	if err != nil {
 		return Actor{}, fmt.Errorf("read a user's roles: %w", err)
 	}

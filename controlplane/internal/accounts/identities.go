@@ -48,7 +48,10 @@ func (s *Store) SignInAs(ctx context.Context, a Arrival) (Session, error) {
 		if u, err = s.claim(ctx, tx, a); err != nil {
 			return err
 		}
-		c.Who, c.Action, c.Subject, c.After = u.actor().Who, "user.connect", "user/"+u.Email, map[string]string{"issuer": a.Issuer}
+		c.Who = u.actor().Who
+		c.Action = "user.connect"
+		c.Subject = "user/" + u.Email
+		c.After = map[string]string{"issuer": a.Issuer}
 		_, err = tx.ExecContext(ctx, `INSERT INTO identities (digest, user_id) VALUES (?, ?)`, a.digest(), u.ID)
 		return err
 	})
@@ -76,9 +79,18 @@ func (s *Store) claim(ctx context.Context, tx *changelog.Tx, a Arrival) (User, e
 	case len(found) > 0 && a.Verified && found[0].vouched:
 		return found[0], nil
 	case len(found) > 0:
-		return User{}, problem.New(http.StatusForbidden, "identity_unconfirmed", "sign in with your password first, and connect single sign-on on your account's page")
+		return User{}, problem.New(
+			http.StatusForbidden,
+			"identity_unconfirmed",
+			"sign in with your password first, and connect single sign-on on your account's page",
+		)
 	case a.Offer == nil || a.Offer.Email != email:
-		return User{}, problem.New(http.StatusForbidden, "identity_unknown", "%.100q has no account here; ask for an invitation to that address, and open its link", email)
+		return User{}, problem.New(
+			http.StatusForbidden,
+			"identity_unknown",
+			"%.100q has no account here; ask for an invitation to that address, and open its link",
+			email,
+		)
 	}
 	u := User{ID: NewID(), Email: email, Role: "user", vouched: a.Verified || a.Offer.vouched}
 	u.Name, _ = cleanName(a.Name) // one that does not fit is left out
@@ -98,7 +110,8 @@ type Ways struct{ Password, Identity bool }
 // WaysIn returns the actor's.
 func (s *Store) WaysIn(ctx context.Context, actor Actor) (w Ways, _ error) {
 	err := s.db.QueryRowContext(ctx, `SELECT LENGTH(password_hash) > 0, EXISTS (SELECT 1 FROM identities WHERE user_id = u.id) FROM users u WHERE id = ?`,
-		actor.User).Scan(&w.Password, &w.Identity)
+		actor.User).
+		Scan(&w.Password, &w.Identity)
 	if err != nil {
 		return Ways{}, fmt.Errorf("read how a user signs in: %w", err)
 	}

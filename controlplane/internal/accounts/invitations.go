@@ -65,19 +65,59 @@ func (s *Store) Invite(ctx context.Context, actor Actor, email, role string) (i 
 	}
 	token := rand.Text()
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		if members, err := readMembers(ctx, tx, i.workspace, `AND u.email = ?`, i.Email); err != nil || len(members) > 0 {
+		if members, err := readMembers(
+			ctx,
+			tx,
+			i.workspace,
+			`AND u.email = ?`,
+			i.Email,
+		); err != nil ||
+			len(members) > 0 {
 			return cmp.Or[error](err, problem.Invalid("email", "member_exists", "%s is a member already", i.Email))
 		}
-		if others, err := readInvitations(ctx, tx, `workspace_id = ? AND email <> ?`, i.workspace, i.Email); err != nil || len(others) >= maxInvitations {
-			return cmp.Or[error](err, problem.Invalid("email", "too_many_invitations", "%d invitations are open, which is the limit", maxInvitations))
+		if others, err := readInvitations(
+			ctx,
+			tx,
+			`workspace_id = ? AND email <> ?`,
+			i.workspace,
+			i.Email,
+		); err != nil ||
+			len(others) >= maxInvitations {
+			return cmp.Or[error](
+				err,
+				problem.Invalid(
+					"email",
+					"too_many_invitations",
+					"%d invitations are open, which is the limit",
+					maxInvitations,
+				),
+			)
 		}
 		i.ExpiresAt = tx.Now.UTC().Add(invitationLife).Truncate(time.Second)
-		c.Workspace, c.Action, c.Subject, c.After = i.workspace, "invitation.create", "member/"+i.Email, i
-		if _, err := tx.ExecContext(ctx, `DELETE FROM invitations WHERE workspace_id = ? AND (email = ? OR expires_at < ?)`, i.workspace, i.Email, tx.Now.UnixMilli()); err != nil {
+		c.Workspace = i.workspace
+		c.Action = "invitation.create"
+		c.Subject = "member/" + i.Email
+		c.After = i
+		if _, err := tx.ExecContext(
+			ctx,
+			`DELETE FROM invitations WHERE workspace_id = ? AND (email = ? OR expires_at < ?)`,
+			i.workspace,
+			i.Email,
+			tx.Now.UnixMilli(),
+		); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO invitations (id, workspace_id, email, role, inviter, digest, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			i.ID, i.workspace, i.Email, i.Role, string(plainjson.Encode(i.Inviter)), digest(token), i.ExpiresAt.UnixMilli())
+		_, err := tx.ExecContext(
+			ctx,
+			`INSERT INTO invitations (id, workspace_id, email, role, inviter, digest, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+			i.ID,
+			i.workspace,
+			i.Email,
+			i.Role,
+			string(plainjson.Encode(i.Inviter)),
+			digest(token),
+			i.ExpiresAt.UnixMilli(),
+		)
 		return err
 	})
 	i.Token = token
@@ -95,7 +135,10 @@ func (s *Store) RevokeInvitation(ctx context.Context, actor Actor, id string) (i
 			return cmp.Or(err, invitationNotFound())
 		}
 		i = found[0]
-		c.Workspace, c.Action, c.Subject, c.Before = i.workspace, "invitation.revoke", "member/"+i.Email, i
+		c.Workspace = i.workspace
+		c.Action = "invitation.revoke"
+		c.Subject = "member/" + i.Email
+		c.Before = i
 		_, err = tx.ExecContext(ctx, `DELETE FROM invitations WHERE id = ?`, i.ID)
 		return err
 	})
@@ -103,7 +146,11 @@ func (s *Store) RevokeInvitation(ctx context.Context, actor Actor, id string) (i
 }
 
 func invitationNotFound() error {
-	return problem.New(http.StatusNotFound, "invitation_not_found", "the invitation has been used, has been taken back or has expired")
+	return problem.New(
+		http.StatusNotFound,
+		"invitation_not_found",
+		"the invitation has been used, has been taken back or has expired",
+	)
 }
 
 // An Offer is an invitation as its holder sees it.
@@ -133,7 +180,8 @@ func (s *Store) Offer(ctx context.Context, token string) (Offer, error) {
 		return Offer{}, err
 	}
 	users, err := readUsers(ctx, s.db, `WHERE email = ?`, o.Email)
-	o.HasAccount, o.vouched = len(users) > 0, inviter.Can(Administer)
+	o.HasAccount = len(users) > 0
+	o.vouched = inviter.Can(Administer)
 	return o, err
 }
 

@@ -48,12 +48,32 @@ type KeyFields struct {
 // readKeys returns the keys that are the actor's to manage: a member's own or,
 // for an admin, those of the workspace that can do no more than the admin.
 func readKeys(ctx context.Context, q sqlscan.Querier, actor Actor, rest string, args ...any) ([]Key, error) {
-	keys, err := sqlscan.Select(ctx, q, func(k *Key) []any {
-		return []any{&k.ID, &k.Name, &k.Owner, (*uint8)(&k.scopes), sqlscan.Time(&k.CreatedAt), sqlscan.Time(&k.ExpiresAt), sqlscan.Time(&k.RevokedAt)}
-	}, `SELECT k.id, k.name, COALESCE(u.email, ''), k.scopes, k.created_at, k.expires_at, k.revoked_at
+	keys, err := sqlscan.Select(
+		ctx,
+		q,
+		func(k *Key) []any {
+			return []any{
+				&k.ID,
+				&k.Name,
+				&k.Owner,
+				(*uint8)(&k.scopes),
+				sqlscan.Time(&k.CreatedAt),
+				sqlscan.Time(&k.ExpiresAt),
+				sqlscan.Time(&k.RevokedAt),
+			}
+		},
+		`SELECT k.id, k.name, COALESCE(u.email, ''), k.scopes, k.created_at, k.expires_at, k.revoked_at
 		FROM api_keys k LEFT JOIN users u ON u.id = k.user_id
 		WHERE k.workspace_id = ? AND ((? AND k.user_id = ?) OR (? AND k.scopes & ? = 0)) `+rest,
-		append([]any{actor.Workspace, actor.session != 0, actor.User, actor.Can(ManageWorkspace), int(everything &^ actor.Scopes)}, args...)...)
+		append(
+			[]any{
+				actor.Workspace,
+				actor.session != 0,
+				actor.User,
+				actor.Can(ManageWorkspace),
+				int(everything &^ actor.Scopes),
+			},
+			args...)...)
 	if err != nil {
 		return nil, fmt.Errorf("read keys: %w", err)
 	}
@@ -95,9 +115,22 @@ func (s *Store) AddKey(ctx context.Context, actor Actor, f KeyFields) (Key, erro
 	secret := NewSecret()
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		k.CreatedAt = tx.Now.UTC()
-		c.Workspace, c.Action, c.Subject, c.After = actor.Workspace, "key.create", fmt.Sprint("key/", k.ID), k
-		_, err := tx.ExecContext(ctx, `INSERT INTO `+keysTable+` VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)`,
-			k.ID, actor.Workspace, actor.User, k.Name, digest(secret), int(k.scopes), k.CreatedAt.UnixMilli(), sqlscan.Millis(k.ExpiresAt))
+		c.Workspace = actor.Workspace
+		c.Action = "key.create"
+		c.Subject = fmt.Sprint("key/", k.ID)
+		c.After = k
+		_, err := tx.ExecContext(
+			ctx,
+			`INSERT INTO `+keysTable+` VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)`,
+			k.ID,
+			actor.Workspace,
+			actor.User,
+			k.Name,
+			digest(secret),
+			int(k.scopes),
+			k.CreatedAt.UnixMilli(),
+			sqlscan.Millis(k.ExpiresAt),
+		)
 		return err
 	})
 	k.Secret = secret
@@ -142,11 +175,18 @@ func (s *Store) RevokeKey(ctx context.Context, actor Actor, id string) (k Key, e
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		found, err := readKeys(ctx, tx, actor, `AND k.id = ?`, db.ParseID(id))
 		if err != nil || len(found) == 0 {
-			return cmp.Or[error](err, problem.New(http.StatusNotFound, "key_not_found", "none of your keys has this id"))
+			return cmp.Or[error](
+				err,
+				problem.New(http.StatusNotFound, "key_not_found", "none of your keys has this id"),
+			)
 		}
 		k = found[0]
 		k.RevokedAt = cmp.Or(k.RevokedAt, tx.Now.UTC())
-		c.Workspace, c.Action, c.Subject, c.Before, c.After = actor.Workspace, "key.revoke", fmt.Sprint("key/", k.ID), found[0], k
+		c.Workspace = actor.Workspace
+		c.Action = "key.revoke"
+		c.Subject = fmt.Sprint("key/", k.ID)
+		c.Before = found[0]
+		c.After = k
 		_, err = tx.ExecContext(ctx, `UPDATE api_keys SET revoked_at = ? WHERE id = ?`, k.RevokedAt.UnixMilli(), k.ID)
 		return err
 	})
@@ -169,9 +209,16 @@ func (s *Store) SetAdminKey(ctx context.Context, secret string, replace bool) (c
 			return err
 		}
 		k := Key{ID: adminKey, Name: "admin key", Scopes: everything.Names(), CreatedAt: tx.Now.UTC()}
-		c.Action, c.Subject, c.After = "key.create", fmt.Sprint("key/", k.ID), k
-		return s.db.Upsert(ctx, tx.Tx, keysTable, [][]any{{k.ID, defaultWorkspace, 0, k.Name, digest(secret), int(everything), tx.Now.UnixMilli(), 0, 0}},
-			"digest = new.digest, created_at = new.created_at, revoked_at = 0")
+		c.Action = "key.create"
+		c.Subject = fmt.Sprint("key/", k.ID)
+		c.After = k
+		return s.db.Upsert(
+			ctx,
+			tx.Tx,
+			keysTable,
+			[][]any{{k.ID, defaultWorkspace, 0, k.Name, digest(secret), int(everything), tx.Now.UnixMilli(), 0, 0}},
+			"digest = new.digest, created_at = new.created_at, revoked_at = 0",
+		)
 	})
 	if err != nil {
 		return false, fmt.Errorf("store the admin key: %w", err)

@@ -23,7 +23,10 @@ type Member struct {
 }
 
 func readMembers(ctx context.Context, q sqlscan.Querier, workspace int64, rest string, args ...any) ([]Member, error) {
-	all, err := sqlscan.Select(ctx, q, func(m *Member) []any { return []any{&m.User, &m.Email, &m.Name, &m.Role} },
+	all, err := sqlscan.Select(
+		ctx,
+		q,
+		func(m *Member) []any { return []any{&m.User, &m.Email, &m.Name, &m.Role} },
 		`SELECT u.id, u.email, u.name, m.role FROM members m JOIN users u ON u.id = m.user_id WHERE m.workspace_id = ? `+rest,
 		append([]any{workspace}, args...)...)
 	if err != nil {
@@ -68,7 +71,13 @@ func cleanMemberRole(role string) (string, error) {
 }
 
 // putMember also ends the user's invitation, which must not bring them back later.
-func (s *Store) putMember(ctx context.Context, tx *changelog.Tx, c *audit.Change, workspace int64, user, role string) (Member, error) {
+func (s *Store) putMember(
+	ctx context.Context,
+	tx *changelog.Tx,
+	c *audit.Change,
+	workspace int64,
+	user, role string,
+) (Member, error) {
 	u, err := findUser(ctx, tx, user)
 	if err != nil {
 		return Member{}, err
@@ -78,14 +87,29 @@ func (s *Store) putMember(ctx context.Context, tx *changelog.Tx, c *audit.Change
 		return Member{}, err
 	}
 	m := Member{User: u.ID, Email: u.Email, Name: u.Name, Role: role}
-	c.Workspace, c.Action, c.Subject, c.After = workspace, "member.add", "member/"+u.Email, m
+	c.Workspace = workspace
+	c.Action = "member.add"
+	c.Subject = "member/" + u.Email
+	c.After = m
 	if len(before) > 0 {
-		c.Action, c.Before = "member.edit", before[0]
+		c.Action = "member.edit"
+		c.Before = before[0]
 	}
-	if _, err := tx.ExecContext(ctx, `DELETE FROM invitations WHERE workspace_id = ? AND email = ?`, workspace, u.Email); err != nil {
+	if _, err := tx.ExecContext(
+		ctx,
+		`DELETE FROM invitations WHERE workspace_id = ? AND email = ?`,
+		workspace,
+		u.Email,
+	); err != nil {
 		return Member{}, err
 	}
-	return m, s.db.Upsert(ctx, tx.Tx, "members (workspace_id, user_id, role, joined_at)", [][]any{{workspace, u.ID, role, tx.Now.UnixMilli()}}, "role = new.role")
+	return m, s.db.Upsert(
+		ctx,
+		tx.Tx,
+		"members (workspace_id, user_id, role, joined_at)",
+		[][]any{{workspace, u.ID, role, tx.Now.UnixMilli()}},
+		"role = new.role",
+	)
 }
 
 // RemoveMember takes a user out of the actor's workspace, and revokes their keys
@@ -95,20 +119,44 @@ func (s *Store) RemoveMember(ctx context.Context, actor Actor, user string) (m M
 		return Member{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		found, err := readMembers(ctx, tx, actor.Workspace, `AND (u.id = ? OR u.email = ?)`, db.ParseID(user), handle(user))
+		found, err := readMembers(
+			ctx,
+			tx,
+			actor.Workspace,
+			`AND (u.id = ? OR u.email = ?)`,
+			db.ParseID(user),
+			handle(user),
+		)
 		if err != nil || len(found) == 0 {
-			return cmp.Or[error](err, problem.New(http.StatusNotFound, "member_not_found", "no member has this id or email address"))
+			return cmp.Or[error](
+				err,
+				problem.New(http.StatusNotFound, "member_not_found", "no member has this id or email address"),
+			)
 		}
 		m = found[0]
 		if err := keepAWorkspaceAdmin(ctx, tx, actor, user); err != nil {
 			return err
 		}
-		c.Workspace, c.Action, c.Subject, c.Before = actor.Workspace, "member.remove", "member/"+m.Email, m
-		if _, err := tx.ExecContext(ctx, `DELETE FROM members WHERE workspace_id = ? AND user_id = ?`, actor.Workspace, m.User); err != nil {
+		c.Workspace = actor.Workspace
+		c.Action = "member.remove"
+		c.Subject = "member/" + m.Email
+		c.Before = m
+		if _, err := tx.ExecContext(
+			ctx,
+			`DELETE FROM members WHERE workspace_id = ? AND user_id = ?`,
+			actor.Workspace,
+			m.User,
+		); err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, `UPDATE api_keys SET revoked_at = ? WHERE workspace_id = ? AND user_id = ? AND revoked_at = 0 AND scopes & ? = 0`,
-			tx.Now.UnixMilli(), actor.Workspace, m.User, int(Moderate))
+		_, err = tx.ExecContext(
+			ctx,
+			`UPDATE api_keys SET revoked_at = ? WHERE workspace_id = ? AND user_id = ? AND revoked_at = 0 AND scopes & ? = 0`,
+			tx.Now.UnixMilli(),
+			actor.Workspace,
+			m.User,
+			int(Moderate),
+		)
 		return err
 	})
 	return m, err

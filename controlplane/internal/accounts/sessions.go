@@ -59,19 +59,36 @@ func (s *Store) SignIn(ctx context.Context, in SignIn) (Session, error) {
 
 func (s *Store) startSession(ctx context.Context, u User, userAgent string) (Session, error) {
 	software := visitor.ParseUserAgent(userAgent)
-	session, token := Session{ID: NewID(), Client: strings.TrimSpace(software.Browser + " " + software.OS)}, sessionPrefix+rand.Text()
+	session := Session{ID: NewID(), Client: strings.TrimSpace(software.Browser + " " + software.OS)}
+	token := sessionPrefix + rand.Text()
 	err := s.change(ctx, u.actor(), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		// A password that was changed meanwhile must not leave a session behind.
 		if now, err := findUser(ctx, tx, u.Email); err != nil || now.hash != u.hash || now.Disabled {
 			return cmp.Or(err, signInFailed())
 		}
-		session.CreatedAt, session.ExpiresAt = tx.Now.UTC(), tx.Now.UTC().Add(sessionLife)
-		c.Action, c.Subject, c.After = "session.create", "user/"+u.Email, session
-		if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_id = ? AND expires_at < ?`, u.ID, tx.Now.UnixMilli()); err != nil {
+		session.CreatedAt = tx.Now.UTC()
+		session.ExpiresAt = tx.Now.UTC().Add(sessionLife)
+		c.Action = "session.create"
+		c.Subject = "user/" + u.Email
+		c.After = session
+		if _, err := tx.ExecContext(
+			ctx,
+			`DELETE FROM sessions WHERE user_id = ? AND expires_at < ?`,
+			u.ID,
+			tx.Now.UnixMilli(),
+		); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO sessions (id, user_id, digest, client, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)`,
-			session.ID, u.ID, digest(token), session.Client, session.CreatedAt.UnixMilli(), session.ExpiresAt.UnixMilli())
+		_, err := tx.ExecContext(
+			ctx,
+			`INSERT INTO sessions (id, user_id, digest, client, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)`,
+			session.ID,
+			u.ID,
+			digest(token),
+			session.Client,
+			session.CreatedAt.UnixMilli(),
+			session.ExpiresAt.UnixMilli(),
+		)
 		return err
 	})
 	session.Token = token
@@ -97,7 +114,11 @@ func (s *Store) checkPassword(ctx context.Context, in SignIn) (User, error) {
 	right, wait := s.guard.Verify(ctx, u.hash, in.Password, buckets...)
 	switch {
 	case wait > 0:
-		return User{}, problem.TooManyRequests(wait, "too_many_attempts", "there have been too many attempts to sign in; wait a moment")
+		return User{}, problem.TooManyRequests(
+			wait,
+			"too_many_attempts",
+			"there have been too many attempts to sign in; wait a moment",
+		)
 	case !right:
 		return User{}, signInFailed()
 	}
@@ -109,7 +130,12 @@ func signInFailed() error {
 }
 
 // ChangePassword replaces the actor's own password, and ends their other sessions.
-func (s *Store) ChangePassword(ctx context.Context, actor Actor, from visitor.Client, current, next string) (User, error) {
+func (s *Store) ChangePassword(
+	ctx context.Context,
+	actor Actor,
+	from visitor.Client,
+	current, next string,
+) (User, error) {
 	if actor.session == 0 {
 		return User{}, needsSession()
 	}
@@ -176,10 +202,15 @@ func (s *Store) EndSession(ctx context.Context, actor Actor, user, id string) (e
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		found, err := readSessions(ctx, tx, u.ID, `AND id = ?`, db.ParseID(id))
 		if err != nil || len(found) == 0 {
-			return cmp.Or[error](err, problem.New(http.StatusNotFound, "session_not_found", "the user has no session with this id"))
+			return cmp.Or[error](
+				err,
+				problem.New(http.StatusNotFound, "session_not_found", "the user has no session with this id"),
+			)
 		}
 		ended = found[0]
-		c.Action, c.Subject, c.Before = "session.revoke", "user/"+u.Email, ended
+		c.Action = "session.revoke"
+		c.Subject = "user/" + u.Email
+		c.Before = ended
 		_, err = tx.ExecContext(ctx, `DELETE FROM sessions WHERE id = ?`, ended.ID)
 		return err
 	})

@@ -22,12 +22,18 @@ func (s *Store) OfferSetup(ctx context.Context) (token string, _ error) {
 	if needed, err := s.NeedsSetup(ctx); !needed {
 		return "", err
 	}
-	token, now := rand.Text(), time.Now()
+	token = rand.Text()
+	now := time.Now()
 	err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		if _, err := tx.ExecContext(ctx, `DELETE FROM setup_tokens WHERE expires_at < ?`, now.UnixMilli()); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO setup_tokens (digest, expires_at) VALUES (?, ?)`, digest(token), now.Add(SetupLife).UnixMilli())
+		_, err := tx.ExecContext(
+			ctx,
+			`INSERT INTO setup_tokens (digest, expires_at) VALUES (?, ?)`,
+			digest(token),
+			now.Add(SetupLife).UnixMilli(),
+		)
 		return err
 	})
 	if err != nil {
@@ -48,12 +54,22 @@ func (s *Store) CheckSetup(ctx context.Context, token string) error {
 }
 
 func checkSetup(ctx context.Context, q sqlscan.Querier, token string) error {
-	found, err := sqlscan.Select(ctx, q, sqlscan.One[int],
-		`SELECT 1 FROM setup_tokens WHERE digest = ? AND expires_at > ? AND NOT EXISTS (SELECT 1 FROM users)`, digest(token), time.Now().UnixMilli())
+	found, err := sqlscan.Select(
+		ctx,
+		q,
+		sqlscan.One[int],
+		`SELECT 1 FROM setup_tokens WHERE digest = ? AND expires_at > ? AND NOT EXISTS (SELECT 1 FROM users)`,
+		digest(token),
+		time.Now().UnixMilli(),
+	)
 	if err != nil || len(found) > 0 {
 		return err
 	}
-	return problem.New(http.StatusNotFound, "setup_over", "the set-up link has been used or has expired; a server that has no user prints a new one when it starts")
+	return problem.New(
+		http.StatusNotFound,
+		"setup_over",
+		"the set-up link has been used or has expired; a server that has no user prints a new one when it starts",
+	)
 }
 
 // SetUp makes the first user, an admin, and signs them in. The default workspace gets

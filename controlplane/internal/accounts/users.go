@@ -67,7 +67,14 @@ func readUsers(ctx context.Context, q sqlscan.Querier, rest string, args ...any)
 func findUser(ctx context.Context, q sqlscan.Querier, ref string) (User, error) {
 	found, err := readUsers(ctx, q, `WHERE id = ? OR email = ?`, db.ParseID(ref), handle(ref))
 	if err != nil || len(found) == 0 {
-		return User{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "user_not_found", "no user has this id or email address; an admin can add one"))
+		return User{}, cmp.Or[error](
+			err,
+			problem.New(
+				http.StatusNotFound,
+				"user_not_found",
+				"no user has this id or email address; an admin can add one",
+			),
+		)
 	}
 	return found[0], nil
 }
@@ -111,7 +118,12 @@ func (s *Store) AddUser(ctx context.Context, actor Actor, email string, f UserFi
 func cleanEmail(email string) (string, error) {
 	email = handle(email)
 	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || len(email) > maxEmailBytes {
-		return "", problem.Invalid("email", "email_invalid", "%.100q is not an email address; write it like ana@example.com", email)
+		return "", problem.Invalid(
+			"email",
+			"email_invalid",
+			"%.100q is not an email address; write it like ana@example.com",
+			email,
+		)
 	}
 	return email, nil
 }
@@ -133,8 +145,18 @@ func insertUser(ctx context.Context, tx *changelog.Tx, by audit.Who, u *User) er
 		return cmp.Or[error](err, problem.New(http.StatusConflict, "user_exists", "%s is a user already", u.Email))
 	}
 	u.CreatedAt = tx.Now.UTC()
-	_, err := tx.ExecContext(ctx, `INSERT INTO users (id, email, name, role, disabled, created_at, password_hash, vouched) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-		u.ID, u.Email, u.Name, u.Role, u.Disabled, u.CreatedAt.UnixMilli(), u.hash, u.vouched)
+	_, err := tx.ExecContext(
+		ctx,
+		`INSERT INTO users (id, email, name, role, disabled, created_at, password_hash, vouched) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		u.ID,
+		u.Email,
+		u.Name,
+		u.Role,
+		u.Disabled,
+		u.CreatedAt.UnixMilli(),
+		u.hash,
+		u.vouched,
+	)
 	if err != nil {
 		return err
 	}
@@ -167,13 +189,29 @@ func (s *Store) editUser(ctx context.Context, actor Actor, ref string, f UserFie
 		if err := keepAnAdmin(ctx, tx, actor, u); err != nil {
 			return err
 		}
-		c.Action, c.Subject, c.Before, c.After = "user.edit", "user/"+u.Email, before, loggedUser{u, hash != ""}
+		c.Action = "user.edit"
+		c.Subject = "user/" + u.Email
+		c.Before = before
+		c.After = loggedUser{u, hash != ""}
 		if hash != "" || u.Disabled {
-			if _, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_id = ? AND id <> ?`, u.ID, actor.session); err != nil {
+			if _, err := tx.ExecContext(
+				ctx,
+				`DELETE FROM sessions WHERE user_id = ? AND id <> ?`,
+				u.ID,
+				actor.session,
+			); err != nil {
 				return err
 			}
 		}
-		_, err = tx.ExecContext(ctx, `UPDATE users SET name = ?, role = ?, disabled = ?, password_hash = ? WHERE id = ?`, u.Name, u.Role, u.Disabled, u.hash, u.ID)
+		_, err = tx.ExecContext(
+			ctx,
+			`UPDATE users SET name = ?, role = ?, disabled = ?, password_hash = ? WHERE id = ?`,
+			u.Name,
+			u.Role,
+			u.Disabled,
+			u.hash,
+			u.ID,
+		)
 		return err
 	})
 	return u, err
@@ -182,7 +220,11 @@ func (s *Store) editUser(ctx context.Context, actor Actor, ref string, f UserFie
 func (f UserFields) applyTo(u User, hash string) (_ User, err error) {
 	u.Role, u.hash = cmp.Or(strings.ToLower(f.Role), u.Role), cmp.Or(hash, u.hash)
 	if _, ok := installationRoles[u.Role]; !ok {
-		return User{}, problem.Invalid("role", "role_unknown", "a user's role is user, moderator or admin; viewers and editors are members of a workspace")
+		return User{}, problem.Invalid(
+			"role",
+			"role_unknown",
+			"a user's role is user, moderator or admin; viewers and editors are members of a workspace",
+		)
 	}
 	if f.Disabled != nil {
 		u.Disabled = *f.Disabled
@@ -195,7 +237,13 @@ func (f UserFields) applyTo(u User, hash string) (_ User, err error) {
 
 func hashNew(text string) (string, error) {
 	if utf8.RuneCountInString(text) < minPasswordLength || len(text) > password.MaxBytes {
-		return "", problem.Invalid("password", "password_invalid", "a user's password has at least %d characters and at most %d bytes", minPasswordLength, password.MaxBytes)
+		return "", problem.Invalid(
+			"password",
+			"password_invalid",
+			"a user's password has at least %d characters and at most %d bytes",
+			minPasswordLength,
+			password.MaxBytes,
+		)
 	}
 	return password.Hash(text)
 }

@@ -77,7 +77,12 @@ func (s *Store) Workspaces(ctx context.Context, actor Actor) ([]Workspace, error
 	case actor.Can(Moderate):
 		return readWorkspaces(ctx, s.db, `ORDER BY handle`)
 	case actor.session != 0:
-		return readWorkspaces(ctx, s.db, `WHERE id IN (SELECT workspace_id FROM members WHERE user_id = ?) ORDER BY handle`, actor.User)
+		return readWorkspaces(
+			ctx,
+			s.db,
+			`WHERE id IN (SELECT workspace_id FROM members WHERE user_id = ?) ORDER BY handle`,
+			actor.User,
+		)
 	}
 	return readWorkspaces(ctx, s.db, `WHERE id = ?`, actor.Workspace)
 }
@@ -91,8 +96,18 @@ func (s *Store) AddWorkspace(ctx context.Context, actor Actor, f WorkspaceFields
 		if w, err = f.applyTo(ctx, tx, Workspace{ID: NewID(), TimeZone: "UTC"}); err != nil {
 			return err
 		}
-		c.Workspace, c.Action, c.Subject, c.After = w.ID, "workspace.create", fmt.Sprint("workspace/", w.ID), w
-		_, err := tx.ExecContext(ctx, `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, ?, ?, ?)`, w.ID, w.Name, handle(w.Name), w.TimeZone)
+		c.Workspace = w.ID
+		c.Action = "workspace.create"
+		c.Subject = fmt.Sprint("workspace/", w.ID)
+		c.After = w
+		_, err := tx.ExecContext(
+			ctx,
+			`INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, ?, ?, ?)`,
+			w.ID,
+			w.Name,
+			handle(w.Name),
+			w.TimeZone,
+		)
 		return err
 	})
 	return w, err
@@ -115,7 +130,13 @@ func (s *Store) EditWorkspace(ctx context.Context, actor Actor, f WorkspaceField
 	return w, err
 }
 
-func editWorkspace(ctx context.Context, tx *changelog.Tx, c *audit.Change, id int64, f WorkspaceFields) (Workspace, error) {
+func editWorkspace(
+	ctx context.Context,
+	tx *changelog.Tx,
+	c *audit.Change,
+	id int64,
+	f WorkspaceFields,
+) (Workspace, error) {
 	before, err := findWorkspace(ctx, tx, strconv.FormatInt(id, 10))
 	if err != nil {
 		return Workspace{}, err
@@ -124,8 +145,19 @@ func editWorkspace(ctx context.Context, tx *changelog.Tx, c *audit.Change, id in
 	if err != nil {
 		return Workspace{}, err
 	}
-	c.Workspace, c.Action, c.Subject, c.Before, c.After = w.ID, "workspace.edit", fmt.Sprint("workspace/", w.ID), before, w
-	_, err = tx.ExecContext(ctx, `UPDATE workspaces SET name = ?, handle = ?, time_zone = ? WHERE id = ?`, w.Name, handle(w.Name), w.TimeZone, w.ID)
+	c.Workspace = w.ID
+	c.Action = "workspace.edit"
+	c.Subject = fmt.Sprint("workspace/", w.ID)
+	c.Before = before
+	c.After = w
+	_, err = tx.ExecContext(
+		ctx,
+		`UPDATE workspaces SET name = ?, handle = ?, time_zone = ? WHERE id = ?`,
+		w.Name,
+		handle(w.Name),
+		w.TimeZone,
+		w.ID,
+	)
 	return w, err
 }
 
@@ -138,11 +170,20 @@ func (f WorkspaceFields) applyTo(ctx context.Context, q sqlscan.Querier, w Works
 		return Workspace{}, err
 	}
 	if db.ParseID(w.Name) > 0 {
-		return Workspace{}, problem.Invalid("name", "name_invalid", "a workspace's name cannot be a number, which would be taken for an id")
+		return Workspace{}, problem.Invalid(
+			"name",
+			"name_invalid",
+			"a workspace's name cannot be a number, which would be taken for an id",
+		)
 	}
 	others, err := readWorkspaces(ctx, q, `WHERE handle = ? AND id <> ?`, handle(w.Name), w.ID)
 	if len(others) > 0 {
-		return Workspace{}, problem.New(http.StatusConflict, "workspace_exists", "there is a workspace named %q already", others[0].Name)
+		return Workspace{}, problem.New(
+			http.StatusConflict,
+			"workspace_exists",
+			"there is a workspace named %q already",
+			others[0].Name,
+		)
 	}
 	return w, err
 }
@@ -150,7 +191,8 @@ func (f WorkspaceFields) applyTo(ctx context.Context, q sqlscan.Querier, w Works
 // Zone returns the time zone that a workspace reports in.
 func Zone(ctx context.Context, q sqlscan.Querier, workspace int64) (*time.Location, error) {
 	var name string
-	if err := q.QueryRowContext(ctx, `SELECT time_zone FROM workspaces WHERE id = ?`, workspace).Scan(&name); err != nil {
+	if err := q.QueryRowContext(ctx, `SELECT time_zone FROM workspaces WHERE id = ?`, workspace).
+		Scan(&name); err != nil {
 		return nil, fmt.Errorf("read the time zone: %w", err)
 	}
 	return link.ParseZone(name)

@@ -48,7 +48,22 @@ func Record(ctx context.Context, tx *changelog.Tx, made ...Change) error {
 			if err := c.checkUnchanged(ctx, tx); err != nil {
 				return err
 			}
-			rows = append(rows, []any{nil, c.Workspace, tx.Now.UnixMilli(), c.Who.User, c.Who.Key, c.Who.Name, c.Action, c.Subject, string(before), string(after), c.InBulk})
+			rows = append(
+				rows,
+				[]any{
+					nil,
+					c.Workspace,
+					tx.Now.UnixMilli(),
+					c.Who.User,
+					c.Who.Key,
+					c.Who.Name,
+					c.Action,
+					c.Subject,
+					string(before),
+					string(after),
+					c.InBulk,
+				},
+			)
 		}
 	}
 	if len(rows) == 0 {
@@ -61,7 +76,12 @@ func Record(ctx context.Context, tx *changelog.Tx, made ...Change) error {
 	for i, row := range rows {
 		row[0] = last + 1 + int64(i)
 	}
-	return db.Insert(ctx, tx.Tx, "audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became, in_bulk)", rows)
+	return db.Insert(
+		ctx,
+		tx.Tx,
+		"audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became, in_bulk)",
+		rows,
+	)
 }
 
 // ErrChanged refuses a change to something that has been changed since the actor read it.
@@ -74,7 +94,8 @@ func (c Change) checkUnchanged(ctx context.Context, tx *changelog.Tx) error {
 	}
 	var changed bool
 	err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM audit WHERE workspace_id = ? AND subject = ? AND id >= ?)`,
-		c.Workspace, c.Subject, c.Who.ReadBefore).Scan(&changed)
+		c.Workspace, c.Subject, c.Who.ReadBefore).
+		Scan(&changed)
 	if err != nil {
 		return fmt.Errorf("look for a later change: %w", err)
 	}
@@ -85,7 +106,12 @@ func (c Change) checkUnchanged(ctx context.Context, tx *changelog.Tx) error {
 }
 
 // Commit is [changelog.Log.Commit] for work that makes one entry, which fn fills in.
-func Commit(ctx context.Context, log *changelog.Log, who Who, fn func(context.Context, *changelog.Tx, *Change) error) (changelog.Ticket, error) {
+func Commit(
+	ctx context.Context,
+	log *changelog.Log,
+	who Who,
+	fn func(context.Context, *changelog.Tx, *Change) error,
+) (changelog.Ticket, error) {
 	return log.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error {
 		c := Change{Who: who}
 		if err := fn(ctx, tx, &c); err != nil {

@@ -104,11 +104,15 @@ func readPage(ctx context.Context, d *db.DB, q Query) (page []Entry, next string
 	if err != nil {
 		return nil, "", err
 	}
-	index, where, args := "audit_by_workspace", "workspace_id = ? AND id < ?", []any{q.Workspace, before}
+	index := "audit_by_workspace"
+	where := "workspace_id = ? AND id < ?"
+	args := []any{q.Workspace, before}
 	// The last that is given most likely selects the fewest.
 	for _, by := range []struct{ column, value string }{{"actor", q.Actor}, {"action", q.Action}, {"subject", q.Subject}} {
 		if by.value != "" {
-			index, where, args = "audit_by_"+by.column, where+" AND "+by.column+" = ?", append(args, by.value)
+			index = "audit_by_" + by.column
+			where = where + " AND " + by.column + " = ?"
+			args = append(args, by.value)
 		}
 	}
 	if q.OfDesk {
@@ -137,7 +141,18 @@ func End(ctx context.Context, q sqlscan.Querier) (last int64, _ error) {
 
 func read(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Entry, error) {
 	entries, err := sqlscan.Select(ctx, q, func(e *Entry) []any {
-		return []any{&e.ID, &e.Workspace, sqlscan.Time(&e.Time), &e.Who.User, &e.Who.Key, &e.Who.Name, &e.Action, &e.Subject, sqlscan.JSON(&e.Before), sqlscan.JSON(&e.After)}
+		return []any{
+			&e.ID,
+			&e.Workspace,
+			sqlscan.Time(&e.Time),
+			&e.Who.User,
+			&e.Who.Key,
+			&e.Who.Name,
+			&e.Action,
+			&e.Subject,
+			sqlscan.JSON(&e.Before),
+			sqlscan.JSON(&e.After),
+		}
 	}, `SELECT id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became FROM audit`+rest, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the audit log: %w", err)

@@ -104,7 +104,8 @@ func writeTable(ctx context.Context, d *db.DB, tx *sql.Tx, table string, out *go
 	if err != nil {
 		return err
 	}
-	c, size := chunk{Table: table}, 0
+	c := chunk{Table: table}
+	size := 0
 	for _, t := range types {
 		c.Columns = append(c.Columns, t.Name())
 	}
@@ -117,7 +118,8 @@ func writeTable(ctx context.Context, d *db.DB, tx *sql.Tx, table string, out *go
 			if err := out.Encode(c); err != nil {
 				return err
 			}
-			c.Rows, size = nil, 0
+			c.Rows = nil
+			size = 0
 		}
 	}
 	if err := rows.Err(); err != nil {

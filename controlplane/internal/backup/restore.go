@@ -47,7 +47,9 @@ func CheckWhole(ctx context.Context, d *db.DB) error {
 	}
 	partly, err := unfinished.Read(ctx, d)
 	if partly {
-		return errors.New("a restore of this database is under way or was cut short; let it finish, or run it again with --replace")
+		return errors.New(
+			"a restore of this database is under way or was cut short; let it finish, or run it again with --replace",
+		)
 	}
 	return err
 }
@@ -104,7 +106,9 @@ func read(file io.ReadSeeker, each func(chunk) error) (h header, _ error) {
 	}
 	buffered := bufio.NewReader(file)
 	if start, _ := buffered.ReadSlice('\n'); string(start) != magic {
-		return h, errors.New(`the file is not from "edgelink backup"; load any other dump with its own tool, and then run "edgelink restore --in-place"`)
+		return h, errors.New(
+			`the file is not from "edgelink backup"; load any other dump with its own tool, and then run "edgelink restore --in-place"`,
+		)
 	}
 	packed, err := gzip.NewReader(buffered)
 	if err != nil {
@@ -174,7 +178,8 @@ func Renew(ctx context.Context, d *db.DB) error {
 	// It is no older than the last that it has heard of an edge, or of a change.
 	var known time.Time
 	err = d.QueryRowContext(ctx, `SELECT MAX(t) FROM (SELECT MAX(seen_at) AS t FROM edges UNION SELECT MAX(made_at) FROM audit
-		UNION SELECT MAX(committed_at) FROM changes) times`).Scan(sqlscan.Time(&known))
+		UNION SELECT MAX(committed_at) FROM changes) times`).
+		Scan(sqlscan.Time(&known))
 	if err != nil {
 		return fmt.Errorf("find how old the database is: %w", err)
 	}

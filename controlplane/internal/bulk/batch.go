@@ -57,17 +57,22 @@ func (s *Store) importPart(ctx context.Context, actor accounts.Actor, j Job) err
 		return err
 	}
 	if !j.DryRun {
-		return s.Links.WriteStep(ctx, actor, b.ops, func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
-			t := b.reckon(results)
-			t.Seq = tx.NextSeq() - 1
-			if err := s.Stats.AddTotals(ctx, tx.Tx, t.totals); err != nil {
-				return err
-			}
-			if err := clicklimit.Carry(ctx, tx.Tx, t.spent); err != nil {
-				return err
-			}
-			return t.store(ctx, tx.Tx)
-		})
+		return s.Links.WriteStep(
+			ctx,
+			actor,
+			b.ops,
+			func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
+				t := b.reckon(results)
+				t.Seq = tx.NextSeq() - 1
+				if err := s.Stats.AddTotals(ctx, tx.Tx, t.totals); err != nil {
+					return err
+				}
+				if err := clicklimit.Carry(ctx, tx.Tx, t.spent); err != nil {
+					return err
+				}
+				return t.store(ctx, tx.Tx)
+			},
+		)
 	}
 	results, err := s.Links.DryRun(ctx, actor, placer.all, b.ops)
 	if err != nil {
@@ -143,7 +148,14 @@ func (b *batch) decide(ctx context.Context, store *links.Store, actor accounts.A
 				if b.job.Overwrite || leadsTo(holder, w.entry.URL.Value) {
 					s.found = holder
 				} else if holder.ID != 0 {
-					s.err = problem.New(http.StatusConflict, "code_taken", "the code %q is taken on %s, by a link to %.200s; --overwrite edits that", s.code, s.domain.Name(), holder.URL)
+					s.err = problem.New(
+						http.StatusConflict,
+						"code_taken",
+						"the code %q is taken on %s, by a link to %.200s; --overwrite edits that",
+						s.code,
+						s.domain.Name(),
+						holder.URL,
+					)
 				}
 			}
 			if s.err == nil && (s.found.ID == 0 || b.job.Overwrite) {
@@ -172,16 +184,24 @@ func leadsTo(l links.Link, url string) bool {
 // op adds what the job has for all rows, and keeps what the row does not name.
 func (b *batch) op(op links.Op, s *slot) links.Op {
 	if op.ID = s.found.ID; op.ID == 0 {
-		op.Domain, op.Code = s.domain.Name(), s.code
+		op.Domain = s.domain.Name()
+		op.Code = s.code
 		op.Unguessable = b.job.unguessable()
 	}
 	if op.ID != 0 && op.Disabled.Value && !op.Past.Locked {
 		op.Abuse = new(false)
 	}
-	given, had := op.UTM.Value, s.found.UTM
+	given := op.UTM.Value
+	had := s.found.UTM
 	op.UTM.Value = link.UTM{
-		Source: cmp.Or(given.Source, had.Source), Medium: cmp.Or(given.Medium, had.Medium), Campaign: cmp.Or(given.Campaign, had.Campaign),
-		Term: cmp.Or(given.Term, had.Term), Content: cmp.Or(given.Content, had.Content),
+		Source: cmp.Or(
+			given.Source,
+			had.Source,
+		),
+		Medium:   cmp.Or(given.Medium, had.Medium),
+		Campaign: cmp.Or(given.Campaign, had.Campaign),
+		Term:     cmp.Or(given.Term, had.Term),
+		Content:  cmp.Or(given.Content, had.Content),
 	}
 	if !op.Tags.Given {
 		op.Tags.Value = s.found.Tags

@@ -21,8 +21,16 @@ const maxRepeated = 5
 // settings and its file or, as the file may have been put right, its file's name. They end
 // with one that asked for fresh links.
 func (j *Job) earlier(ctx context.Context, q sqlscan.Querier) (repeated []Job, _ error) {
-	found, err := readJobs(ctx, q, visible+`AND (content = ? OR series = ? AND series <> '') ORDER BY content = ? DESC, created_at DESC, id DESC LIMIT 100`,
-		j.workspace, string(Import), j.content, j.series, j.content)
+	found, err := readJobs(
+		ctx,
+		q,
+		visible+`AND (content = ? OR series = ? AND series <> '') ORDER BY content = ? DESC, created_at DESC, id DESC LIMIT 100`,
+		j.workspace,
+		string(Import),
+		j.content,
+		j.series,
+		j.content,
+	)
 	for _, e := range found {
 		if !slices.ContainsFunc(repeated, func(r Job) bool { return r.content == e.content }) {
 			repeated = append(repeated, e)
@@ -87,7 +95,11 @@ func isEpochDate(cell string) bool {
 func (m *made) take(l *columns.Layout, r sheet.Row, places int) (had []rowLink) {
 	for place := range places {
 		row := m.hash(l, r, place)
-		first, found := slices.BinarySearchFunc(m.links, row, func(l madeLink, row uint64) int { return cmp.Compare(l.row, row) })
+		first, found := slices.BinarySearchFunc(
+			m.links,
+			row,
+			func(l madeLink, row uint64) int { return cmp.Compare(l.row, row) },
+		)
 		if !found {
 			continue
 		}

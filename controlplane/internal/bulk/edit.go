@@ -68,7 +68,11 @@ func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err 
 	case len(does) == 0 || e.Delete && len(does) > 1:
 		err = problem.Invalid("", "edit_invalid", "say what to change, or else to delete")
 	case e.Filter.Empty() && e.Replace == nil && !e.All:
-		err = problem.Invalid("filter", "filter_missing", "there is no filter; to edit every link of the workspace, add --all")
+		err = problem.Invalid(
+			"filter",
+			"filter_missing",
+			"there is no filter; to edit every link of the workspace, add --all",
+		)
 	}
 	return cut(strings.Join(does, "; ")), err
 }
@@ -93,8 +97,10 @@ func (e *Edit) op(l links.Link) links.Op {
 		op.Abuse = e.Abuse
 	}
 	if r := e.Replace; r != nil {
-		op.URL, op.FallbackURL = patch.Set(r.apply(l.URL)), patch.Set(r.apply(l.FallbackURL))
-		op.Rules, op.Split = patch.Set(slices.Clone(l.Rules)), patch.Set(slices.Clone(l.Split))
+		op.URL = patch.Set(r.apply(l.URL))
+		op.FallbackURL = patch.Set(r.apply(l.FallbackURL))
+		op.Rules = patch.Set(slices.Clone(l.Rules))
+		op.Split = patch.Set(slices.Clone(l.Split))
 		for i, rule := range l.Rules {
 			op.Rules.Value[i].URL = r.apply(rule.URL)
 		}

@@ -23,7 +23,11 @@ const editsKept = 30 * 24 * time.Hour
 const idShelf shelf[[]int64] = "ids"
 
 // prepare returns a job for an edit, and the ids of its links.
-func (s *Store) prepare(ctx context.Context, actor accounts.Actor, e Edit) (j Job, _ iter.Seq2[[]int64, error], err error) {
+func (s *Store) prepare(
+	ctx context.Context,
+	actor accounts.Actor,
+	e Edit,
+) (j Job, _ iter.Seq2[[]int64, error], err error) {
 	if err := BulkEdit.allow(actor); err != nil {
 		return j, nil, err
 	}
@@ -82,7 +86,8 @@ func (s *Store) Preview(ctx context.Context, actor accounts.Actor, e Edit) (Prev
 		if err != nil {
 			return Preview{}, err
 		}
-		first, j.Total = append(first, ids[:min(len(ids), maxSamples-len(first))]...), j.Total+len(ids)
+		first = append(first, ids[:min(len(ids), maxSamples-len(first))]...)
+		j.Total = j.Total + len(ids)
 	}
 	placer, err := s.newPlacer(ctx, &j)
 	if err != nil {
@@ -119,14 +124,25 @@ func (s *Store) Edit(ctx context.Context, actor accounts.Actor, e Edit, expect *
 	}
 	err = s.start(ctx, &j, editsKept, func(context.Context, *sql.Tx) error {
 		if expect != nil && *expect != j.Total {
-			return problem.New(http.StatusConflict, "count_changed", "the filter selects %d links now, and not %d; nothing was changed", j.Total, *expect)
+			return problem.New(
+				http.StatusConflict,
+				"count_changed",
+				"the filter selects %d links now, and not %d; nothing was changed",
+				j.Total,
+				*expect,
+			)
 		}
 		return nil
 	})
 	return j, err
 }
 
-func (s *Store) editOps(ctx context.Context, actor accounts.Actor, e *Edit, ids []int64) (before []links.Link, ops []links.Op, err error) {
+func (s *Store) editOps(
+	ctx context.Context,
+	actor accounts.Actor,
+	e *Edit,
+	ids []int64,
+) (before []links.Link, ops []links.Op, err error) {
 	before, err = s.Links.InOrder(ctx, actor, ids)
 	for _, l := range before {
 		ops = append(ops, e.op(l))
@@ -143,15 +159,21 @@ func (s *Store) editPart(ctx context.Context, actor accounts.Actor, j Job) error
 	if err != nil {
 		return err
 	}
-	return s.Links.WriteStep(ctx, actor, ops, func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
-		if slices.ContainsFunc(results, func(r links.Result) bool { return errors.Is(r.Err, links.ErrChanged) }) {
-			return fmt.Errorf("a link was edited meanwhile: %w", errOvertaken)
-		}
-		next := j.next()
-		next.count(before, results)
-		next.Unchanged, next.Seq = next.Unchanged+len(ids)-len(before), tx.NextSeq()-1 // those are deleted by now
-		return next.stepped(ctx, tx.Tx)
-	})
+	return s.Links.WriteStep(
+		ctx,
+		actor,
+		ops,
+		func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
+			if slices.ContainsFunc(results, func(r links.Result) bool { return errors.Is(r.Err, links.ErrChanged) }) {
+				return fmt.Errorf("a link was edited meanwhile: %w", errOvertaken)
+			}
+			next := j.next()
+			next.count(before, results)
+			next.Unchanged = next.Unchanged + len(ids) - len(before)
+			next.Seq = tx.NextSeq() - 1 // those are deleted by now
+			return next.stepped(ctx, tx.Tx)
+		},
+	)
 }
 
 func (p *Progress) count(before []links.Link, results []links.Result) {

@@ -42,7 +42,13 @@ func (s *Store) Export(ctx context.Context, actor accounts.Actor, f links.Filter
 
 // QRCodes returns an archive with an image for each link that passes a filter, and a
 // table of which is which.
-func (s *Store) QRCodes(ctx context.Context, actor accounts.Actor, f links.Filter, format qr.Format, size int) (File, error) {
+func (s *Store) QRCodes(
+	ctx context.Context,
+	actor accounts.Actor,
+	f links.Filter,
+	format qr.Format,
+	size int,
+) (File, error) {
 	selection, err := s.Links.Select(ctx, actor, f)
 	if err != nil {
 		return File{}, err
@@ -53,7 +59,12 @@ func (s *Store) QRCodes(ctx context.Context, actor accounts.Actor, f links.Filte
 		if err != nil {
 			return File{}, err
 		} else if n > maxImages {
-			return File{}, problem.Invalid("", "too_many_links", "an archive has at most %d QR codes; narrow the filter", maxImages)
+			return File{}, problem.Invalid(
+				"",
+				"too_many_links",
+				"an archive has at most %d QR codes; narrow the filter",
+				maxImages,
+			)
 		}
 	}
 	return s.admit(actor, File{"qr-codes.zip", "application/zip", func(ctx context.Context, w io.Writer) error {
@@ -61,7 +72,13 @@ func (s *Store) QRCodes(ctx context.Context, actor accounts.Actor, f links.Filte
 	}})
 }
 
-func writeImages(ctx context.Context, archive *zip.Writer, selection links.Selection, format qr.Format, size int) error {
+func writeImages(
+	ctx context.Context,
+	archive *zip.Writer,
+	selection links.Selection,
+	format qr.Format,
+	size int,
+) error {
 	add := func(name string, data io.Reader) error {
 		file, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Now()})
 		if err == nil {
@@ -80,7 +97,8 @@ func writeImages(ctx context.Context, archive *zip.Writer, selection links.Selec
 		if err != nil {
 			return err
 		}
-		name, shortURL := fileName(l, format), l.Domain.ShortURL(l.Code)
+		name := fileName(l, format)
+		shortURL := l.Domain.ShortURL(l.Code)
 		image, err := qr.Draw(shortURL, format, size)
 		if err == nil {
 			err = add(name, bytes.NewReader(image))

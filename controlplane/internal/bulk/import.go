@@ -53,7 +53,12 @@ func (s *Store) Import(ctx context.Context, actor accounts.Actor, u Upload) (sta
 	if err := Import.allow(actor); err != nil {
 		return Job{}, err
 	}
-	j := Job{kind: Import, workspace: actor.Workspace, Name: cleanName(u.Name), Plan: Plan{Creator: actor.Who, Settings: u.Settings}}
+	j := Job{
+		kind:      Import,
+		workspace: actor.Workspace,
+		Name:      cleanName(u.Name),
+		Plan:      Plan{Creator: actor.Who, Settings: u.Settings},
+	}
 	if err := s.settle(ctx, &j); err != nil {
 		return Job{}, err
 	}
@@ -151,9 +156,12 @@ func (s *Store) startImport(ctx context.Context, j Job, in intake) (_ Job, err e
 			return Job{}, err
 		}
 	}
-	asked, keep := j, time.Duration(0)
+	asked := j
+	keep := time.Duration(0)
 	if j.DryRun { // no import repeats it
-		j.content, j.series, keep = "", "", dryRunsKept
+		j.content = ""
+		j.series = ""
+		keep = dryRunsKept
 	}
 	if err := s.begin(ctx, &j); err != nil {
 		return Job{}, err

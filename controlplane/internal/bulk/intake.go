@@ -50,7 +50,8 @@ func (in *intake) read(ctx context.Context, j *Job) (err error) {
 	if in.placer, err = in.newPlacer(ctx, j); err != nil {
 		return err
 	}
-	in.claimed, in.seed = map[uint64]int32{}, maphash.MakeSeed()
+	in.claimed = map[uint64]int32{}
+	in.seed = maphash.MakeSeed()
 	for r, err := range in.table.Rows(j.Layout.Shape) {
 		if err == nil {
 			err = in.add(ctx, r)
@@ -83,7 +84,8 @@ func (in *intake) add(ctx context.Context, r sheet.Row) error {
 	}
 	layout := in.job.Layout
 	layout.See(r)
-	o, places := outcome{}, []place(nil)
+	o := outcome{}
+	places := []place(nil)
 	if layout.IsData(r) {
 		in.job.Total++
 		places, _ = in.placer.of(r)                  // its step will tell
@@ -118,7 +120,10 @@ func (in *intake) claim(p place, line int, o *outcome) {
 	} else {
 		in.claimed[key] = int32(line)
 	}
-	if _, noted := in.missing.ByHost(p.domain.Host); p.domain.ID == 0 && !noted && len(in.missing) < maxNewDomains && !columns.IsProviders(p.domain.Host) {
+	if _, noted := in.missing.ByHost(
+		p.domain.Host,
+	); p.domain.ID == 0 && !noted && len(in.missing) < maxNewDomains &&
+		!columns.IsProviders(p.domain.Host) {
 		in.missing = append(in.missing, p.domain)
 	}
 }
@@ -142,7 +147,13 @@ func (in *intake) addDomains(ctx context.Context) error {
 	for _, d := range slices.DeleteFunc(in.missing, func(d link.Domain) bool { _, exists := in.placer.all.ByHost(d.Host); return exists }) {
 		name := d.Scheme + "://" + d.Name()
 		if !in.job.DryRun {
-			if _, _, err := in.Domains.Add(ctx, in.actor, name, domains.Fields{}); err != nil && problem.Code(err) != "domain_exists" {
+			if _, _, err := in.Domains.Add(
+				ctx,
+				in.actor,
+				name,
+				domains.Fields{},
+			); err != nil &&
+				problem.Code(err) != "domain_exists" {
 				return err
 			}
 		}

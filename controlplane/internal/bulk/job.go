@@ -109,7 +109,19 @@ type Sample struct {
 
 func (p *Progress) show(l links.Link) {
 	if len(p.Samples) < maxSamples {
-		p.Samples = append(p.Samples, Sample{l.Domain.ShortURL(cmp.Or(l.Code, "...")), l.URL, l.Title, l.Tags, string(l.State(time.Now())), l.CreatedAt, l.ExpiresAt, l.Clicks})
+		p.Samples = append(
+			p.Samples,
+			Sample{
+				l.Domain.ShortURL(cmp.Or(l.Code, "...")),
+				l.URL,
+				l.Title,
+				l.Tags,
+				string(l.State(time.Now())),
+				l.CreatedAt,
+				l.ExpiresAt,
+				l.Clicks,
+			},
+		)
 	}
 }
 
@@ -122,7 +134,19 @@ func (p *Progress) fail(cause RowProblem) {
 
 func readJobs(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Job, error) {
 	found, err := sqlscan.Select(ctx, q, func(j *Job) []any {
-		return []any{&j.ID, &j.workspace, &j.kind, &j.Name, &j.content, &j.series, &j.State, sqlscan.Time(&j.CreatedAt), &j.step, sqlscan.JSON(&j.Plan), sqlscan.JSON(&j.Progress)}
+		return []any{
+			&j.ID,
+			&j.workspace,
+			&j.kind,
+			&j.Name,
+			&j.content,
+			&j.series,
+			&j.State,
+			sqlscan.Time(&j.CreatedAt),
+			&j.step,
+			sqlscan.JSON(&j.Plan),
+			sqlscan.JSON(&j.Progress),
+		}
 	}, `SELECT id, workspace_id, kind, name, content, series, state, created_at, step, plan, progress FROM bulk_jobs `+rest, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read jobs: %w", err)
@@ -134,6 +158,14 @@ func readJobs(ctx context.Context, q sqlscan.Querier, rest string, args ...any) 
 const visible = `WHERE workspace_id = ? AND kind = ? AND state NOT IN ('storing', 'gone') `
 
 func (j *Job) note(entry *audit.Change, action string) {
-	entry.Workspace, entry.Action, entry.Subject = j.workspace, string(j.kind)+"."+action, fmt.Sprint(j.kind, "/", j.ID)
-	entry.After = map[string]any{"name": j.Name, "total": j.Total, "created": j.Created, "updated": j.Updated, "failed": j.Failed}
+	entry.Workspace = j.workspace
+	entry.Action = string(j.kind) + "." + action
+	entry.Subject = fmt.Sprint(j.kind, "/", j.ID)
+	entry.After = map[string]any{
+		"name":    j.Name,
+		"total":   j.Total,
+		"created": j.Created,
+		"updated": j.Updated,
+		"failed":  j.Failed,
+	}
 }

@@ -19,7 +19,15 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor, kind Kind, name 
 	if err := kind.allow(actor); err != nil {
 		return nil, err
 	}
-	return readJobs(ctx, s.DB, visible+`AND ? IN ('', name) ORDER BY created_at DESC LIMIT ?`, actor.Workspace, string(kind), name, limit)
+	return readJobs(
+		ctx,
+		s.DB,
+		visible+`AND ? IN ('', name) ORDER BY created_at DESC LIMIT ?`,
+		actor.Workspace,
+		string(kind),
+		name,
+		limit,
+	)
 }
 
 // Get returns one of them, with its receipt as it stands.
@@ -38,38 +46,70 @@ func find(ctx context.Context, q sqlscan.Querier, actor accounts.Actor, kind Kin
 	}
 	found, err := readJobs(ctx, q, visible+`AND id = ?`, actor.Workspace, string(kind), id)
 	if len(found) == 0 {
-		return Job{}, cmp.Or[error](err, problem.New(http.StatusNotFound, "job_not_found", "no %s has this id", strings.ReplaceAll(string(kind), "_", " ")))
+		return Job{}, cmp.Or[error](
+			err,
+			problem.New(
+				http.StatusNotFound,
+				"job_not_found",
+				"no %s has this id",
+				strings.ReplaceAll(string(kind), "_", " "),
+			),
+		)
 	}
 	return found[0], nil
 }
 
 // Cancel stops a job that is running. What it has done stays.
 func (s *Store) Cancel(ctx context.Context, actor accounts.Actor, kind Kind, id int64) (j Job, err error) {
-	_, err = audit.Commit(ctx, s.Changes, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
-		if j, err = find(ctx, tx, actor, kind, id); err != nil || j.State != running {
+	_, err = audit.Commit(
+		ctx,
+		s.Changes,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
+			if j, err = find(ctx, tx, actor, kind, id); err != nil || j.State != running {
+				return err
+			}
+			j.note(entry, "cancel")
+			j.State = canceled
+			j.FinishedAt = tx.Now.UTC()
+			_, err = tx.ExecContext(
+				ctx,
+				`UPDATE bulk_jobs SET state = ?, progress = ? WHERE id = ? AND state = ?`,
+				canceled,
+				string(plainjson.Encode(j.Progress)),
+				id,
+				running,
+			)
 			return err
-		}
-		j.note(entry, "cancel")
-		j.State, j.FinishedAt = canceled, tx.Now.UTC()
-		_, err = tx.ExecContext(ctx, `UPDATE bulk_jobs SET state = ?, progress = ? WHERE id = ? AND state = ?`, canceled, string(plainjson.Encode(j.Progress)), id, running)
-		return err
-	})
+		},
+	)
 	return j, err
 }
 
 // Forget removes an import with its file, and leaves its links.
 func (s *Store) Forget(ctx context.Context, actor accounts.Actor, id int64) (j Job, err error) {
-	_, err = audit.Commit(ctx, s.Changes, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
-		if j, err = find(ctx, tx, actor, Import, id); err != nil || j.State == running {
-			return cmp.Or(err, j.stillRunning())
-		}
-		j.note(entry, "delete")
-		_, err = tx.ExecContext(ctx, `UPDATE bulk_jobs SET state = ?, keep_until = 1 WHERE id = ?`, gone, id)
-		return err
-	})
+	_, err = audit.Commit(
+		ctx,
+		s.Changes,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
+			if j, err = find(ctx, tx, actor, Import, id); err != nil || j.State == running {
+				return cmp.Or(err, j.stillRunning())
+			}
+			j.note(entry, "delete")
+			_, err = tx.ExecContext(ctx, `UPDATE bulk_jobs SET state = ?, keep_until = 1 WHERE id = ?`, gone, id)
+			return err
+		},
+	)
 	return j, err
 }
 
 func (j *Job) stillRunning() error {
-	return problem.New(http.StatusConflict, "job_running", "the import %d of %q is still running; wait for it, or cancel it", j.ID, j.Name)
+	return problem.New(
+		http.StatusConflict,
+		"job_running",
+		"the import %d of %q is still running; wait for it, or cancel it",
+		j.ID,
+		j.Name,
+	)
 }

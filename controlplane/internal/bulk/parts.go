@@ -24,7 +24,14 @@ type executor interface {
 }
 
 func (s shelf[T]) put(ctx context.Context, to executor, job int64, part int, value T) error {
-	_, err := to.ExecContext(ctx, `REPLACE INTO bulk_parts (job_id, shelf, part, data) VALUES (?, ?, ?, ?)`, job, string(s), part, s2.Encode(nil, plainjson.Encode(value)))
+	_, err := to.ExecContext(
+		ctx,
+		`REPLACE INTO bulk_parts (job_id, shelf, part, data) VALUES (?, ?, ?, ?)`,
+		job,
+		string(s),
+		part,
+		s2.Encode(nil, plainjson.Encode(value)),
+	)
 	if err != nil {
 		return fmt.Errorf("store a job's %s: %w", s, err)
 	}
@@ -34,7 +41,8 @@ func (s shelf[T]) put(ctx context.Context, to executor, job int64, part int, val
 // get fails with [sql.ErrNoRows] past the last part.
 func (s shelf[T]) get(ctx context.Context, q sqlscan.Querier, job int64, part int) (value T, err error) {
 	var data []byte
-	err = q.QueryRowContext(ctx, `SELECT data FROM bulk_parts WHERE job_id = ? AND shelf = ? AND part = ?`, job, string(s), part).Scan(&data)
+	err = q.QueryRowContext(ctx, `SELECT data FROM bulk_parts WHERE job_id = ? AND shelf = ? AND part = ?`, job, string(s), part).
+		Scan(&data)
 	if err == nil {
 		data, err = s2.Decode(nil, data)
 	}

@@ -84,7 +84,18 @@ func (p place) check() error {
 	case p.domain.ID != 0:
 		return nil
 	case columns.IsProviders(p.domain.Host):
-		return problem.Invalid("domain", "domain_unknown", "%s/%s is on the provider's own domain, which stays with them; --domain puts the codes on one of yours", p.domain.Host, p.code)
+		return problem.Invalid(
+			"domain",
+			"domain_unknown",
+			"%s/%s is on the provider's own domain, which stays with them; --domain puts the codes on one of yours",
+			p.domain.Host,
+			p.code,
+		)
 	}
-	return problem.Invalid("domain", "domain_unknown", "%s is not one of this workspace's short domains; have an admin add it, or name another with --domain", p.domain.Host)
+	return problem.Invalid(
+		"domain",
+		"domain_unknown",
+		"%s is not one of this workspace's short domains; have an admin add it, or name another with --domain",
+		p.domain.Host,
+	)
 }

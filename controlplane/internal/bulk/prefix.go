@@ -20,7 +20,8 @@ func (r *Replacement) settle() (err error) {
 	for field, url := range map[string]*string{"replace.from": &r.From, "replace.to": &r.To} {
 		scheme, _, _ := strings.Cut(*url, "://") // whether it is allowed is each link's problem
 		d, problemWith := link.ParseDestination(*url, []string{strings.ToLower(scheme)})
-		*url, err = d.URL, cmp.Or(err, problem.WithField(field, problemWith))
+		*url = d.URL
+		err = cmp.Or(err, problem.WithField(field, problemWith))
 	}
 	return err
 }
@@ -29,11 +30,14 @@ func (r *Replacement) settle() (err error) {
 // of the new prefix goes before the link's own, and a fragment in place of its own. Where
 // the new prefix extends the old, a URL that has it already stays, so an edit can be repeated.
 func (r *Replacement) apply(url string) string {
-	from, to := split(r.From), split(r.To)
-	if !begins(url, r.From) || begins(r.To, r.From) && (begins(url, r.To) || len(to.path) > len(from.path) && begins(url, to.path)) {
+	from := split(r.From)
+	to := split(r.To)
+	if !begins(url, r.From) ||
+		begins(r.To, r.From) && (begins(url, r.To) || len(to.path) > len(from.path) && begins(url, to.path)) {
 		return url
 	}
-	rest, last := url[len(r.From):], r.From[len(r.From)-1]
+	rest := url[len(r.From):]
+	last := r.From[len(r.From)-1]
 	switch {
 	case from.fragment != "" || from.query != "" && last == '=' && strings.HasSuffix(r.To, "="): // it goes on where the prefix ends
 		return r.To + rest
@@ -60,7 +64,8 @@ func (r *Replacement) apply(url string) string {
 func begins(url, prefix string) bool {
 	rest, found := strings.CutPrefix(url, prefix)
 	last := rune(prefix[len(prefix)-1])
-	return found && (rest == "" || strings.ContainsRune("/?&#", rune(rest[0])) || !unicode.IsLetter(last) && !unicode.IsDigit(last))
+	return found &&
+		(rest == "" || strings.ContainsRune("/?&#", rune(rest[0])) || !unicode.IsLetter(last) && !unicode.IsDigit(last))
 }
 
 // pieces is a URL, or its end. The query has its "?", and the fragment its "#".

@@ -36,7 +36,9 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 	o := outcome{Code: w.Code, Detail: w.Detail}
 	// A row's earlier clicks go to the first link that is ever made of it.
 	counted := slices.ContainsFunc(w.slots, func(s slot) bool { return s.found.ID != 0 })
-	created, updated, dead := false, false, 0
+	created := false
+	updated := false
+	dead := 0
 	if len(w.slots) == 0 { // it keeps what it had, for the import after this
 		o.Links = w.Links
 	}
@@ -52,8 +54,14 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 		if e := w.entry; s.found.ID == 0 {
 			created = true
 			if !counted && e.Clicks+e.Bots > 0 {
-				t.totals[l.ID] = stats.Total{Workspace: l.Workspace, Count: rollup.Count{Clicks: e.Clicks, Bots: e.Bots}, Earlier: e.Clicks, First: sqlscan.Millis(e.FirstClick)}
-				l.Clicks, counted = e.Clicks, true
+				t.totals[l.ID] = stats.Total{
+					Workspace: l.Workspace,
+					Count:     rollup.Count{Clicks: e.Clicks, Bots: e.Bots},
+					Earlier:   e.Clicks,
+					First:     sqlscan.Millis(e.FirstClick),
+				}
+				l.Clicks = e.Clicks
+				counted = true
 			}
 			if l.Spent > 0 {
 				t.spent[l.ID] = l.Spent

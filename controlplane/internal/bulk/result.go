@@ -105,7 +105,8 @@ func (r *result) cells(shortURL, clicks, firstClick, problem any) []any {
 func (r *result) names() []any {
 	header := r.job.Layout.Header
 	names := r.cells("short_url", "clicks", "first_click", "error")
-	if r.job.Layout.Format != sheet.JSONL && strings.ContainsFunc(strings.Join(header, ""), func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
+	if r.job.Layout.Format != sheet.JSONL &&
+		strings.ContainsFunc(strings.Join(header, ""), func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
 		names = r.cells("短链接", "点击次数", "首次点击", "错误")
 	}
 	for i := range names {
@@ -140,7 +141,8 @@ func (r *result) header() (cells []string) {
 
 func (r *result) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
 	return func(yield func(sheet.Extended, error) bool) {
-		layout, header := r.job.Layout, r.header()
+		layout := r.job.Layout
+		header := r.header()
 		if header != nil && !yield(sheet.Extended{Row: sheet.Row{Cells: header}, Added: r.names()}, nil) {
 			return
 		}
@@ -152,14 +154,18 @@ func (r *result) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
 				return
 			}
 			for _, row := range rows {
-				out, wanted := sheet.Extended{Row: row.Row}, !onlyData
+				out := sheet.Extended{Row: row.Row}
+				wanted := !onlyData
 				switch {
 				case layout.IsData(row.Row) && part >= r.job.step:
-					out.Added, wanted = r.cells(nil, nil, nil, "the import was stopped before this row"), true
+					out.Added = r.cells(nil, nil, nil, "the import was stopped before this row")
+					wanted = true
 				case layout.IsData(row.Row):
-					out.Added, wanted = r.added(row.outcome, totals), !r.Failed || row.Code != ""
+					out.Added = r.added(row.outcome, totals)
+					wanted = !r.Failed || row.Code != ""
 				case row.Line == layout.HeaderLine && header == nil:
-					out.Added, wanted = r.names(), true
+					out.Added = r.names()
+					wanted = true
 				}
 				if wanted && !yield(out, nil) {
 					return

@@ -91,8 +91,16 @@ func (j Job) next() *Job {
 // stepped stores the job's progress, unless somebody else has made the step.
 func (j *Job) stepped(ctx context.Context, tx *sql.Tx) error {
 	j.Done = j.Created + j.Updated + j.Unchanged + j.Failed
-	return changedOne(tx.ExecContext(ctx, `UPDATE bulk_jobs SET step = step + 1, progress = ? WHERE id = ? AND state = ? AND step = ?`,
-		string(plainjson.Encode(j.Progress)), j.ID, running, j.step))
+	return changedOne(
+		tx.ExecContext(
+			ctx,
+			`UPDATE bulk_jobs SET step = step + 1, progress = ? WHERE id = ? AND state = ? AND step = ?`,
+			string(plainjson.Encode(j.Progress)),
+			j.ID,
+			running,
+			j.step,
+		),
+	)
 }
 
 func changedOne(result sql.Result, err error) error {
@@ -107,13 +115,27 @@ func changedOne(result sql.Result, err error) error {
 
 func (s *Store) finish(ctx context.Context, j Job, state string) error {
 	j.FinishedAt = time.Now().UTC().Truncate(time.Millisecond)
-	_, err := audit.Commit(ctx, s.Changes, j.Creator, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		if !j.DryRun {
-			j.note(entry, "finish")
-		}
-		return changedOne(tx.ExecContext(ctx, `UPDATE bulk_jobs SET state = ?, progress = ? WHERE id = ? AND state = ? AND step = ?`,
-			state, string(plainjson.Encode(j.Progress)), j.ID, running, j.step))
-	})
+	_, err := audit.Commit(
+		ctx,
+		s.Changes,
+		j.Creator,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+			if !j.DryRun {
+				j.note(entry, "finish")
+			}
+			return changedOne(
+				tx.ExecContext(
+					ctx,
+					`UPDATE bulk_jobs SET state = ?, progress = ? WHERE id = ? AND state = ? AND step = ?`,
+					state,
+					string(plainjson.Encode(j.Progress)),
+					j.ID,
+					running,
+					j.step,
+				),
+			)
+		},
+	)
 	if errors.Is(err, errOvertaken) {
 		return nil
 	}
@@ -123,17 +145,33 @@ func (s *Store) finish(ctx context.Context, j Job, state string) error {
 // sweep removes a few parts of a job, and after the last the job.
 func (s *Store) sweep(ctx context.Context, now time.Time) (more bool, _ error) {
 	const atOnce = 20
-	due, err := sqlscan.Select(ctx, s.DB, sqlscan.One[int64], `SELECT id FROM bulk_jobs WHERE state IN (?, ?, ?, ?, ?) AND keep_until BETWEEN 1 AND ? LIMIT 1`,
-		gone, storing, done, canceled, failed, now.UnixMilli())
+	due, err := sqlscan.Select(
+		ctx,
+		s.DB,
+		sqlscan.One[int64],
+		`SELECT id FROM bulk_jobs WHERE state IN (?, ?, ?, ?, ?) AND keep_until BETWEEN 1 AND ? LIMIT 1`,
+		gone,
+		storing,
+		done,
+		canceled,
+		failed,
+		now.UnixMilli(),
+	)
 	if len(due) == 0 {
 		return false, err
 	}
 	return true, s.DB.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		var last int
-		if err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(part), 0) FROM bulk_parts WHERE job_id = ?`, due[0]).Scan(&last); err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(part), 0) FROM bulk_parts WHERE job_id = ?`, due[0]).
+			Scan(&last); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM bulk_parts WHERE job_id = ? AND part > ?`, due[0], last-atOnce); err != nil {
+		if _, err := tx.ExecContext(
+			ctx,
+			`DELETE FROM bulk_parts WHERE job_id = ? AND part > ?`,
+			due[0],
+			last-atOnce,
+		); err != nil {
 			return err
 		}
 		query := `UPDATE bulk_jobs SET state = 'gone' WHERE id = ?`

@@ -25,7 +25,12 @@ func parseExpiry(text string, zone *time.Location) (time.Time, error) {
 	date, _ := sheet.ParseDate(text)
 	t, ok := date.In(order, zone)
 	if !ok || t.UnixMilli() <= 0 || t.UTC().Year() > 9999 {
-		return t, problem.Invalid("expires_at", "expires_at_invalid", "%.40q is not one time; write it like 2030-12-31, 2030-12-31T18:00:00+08:00 or 30d", text)
+		return t, problem.Invalid(
+			"expires_at",
+			"expires_at_invalid",
+			"%.40q is not one time; write it like 2030-12-31, 2030-12-31T18:00:00+08:00 or 30d",
+			text,
+		)
 	}
 	return t.UTC(), nil
 }

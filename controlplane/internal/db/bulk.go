@@ -102,7 +102,14 @@ func In[T any](values []T) (list string, args []any) {
 
 // SelectIn is [sqlscan.Select] for a query with "IN %s", and any number of values for
 // it. The other arguments come after the list.
-func SelectIn[T any, V cmp.Ordered](ctx context.Context, q sqlscan.Querier, columns func(*T) []any, query string, values []V, args ...any) (all []T, _ error) {
+func SelectIn[T any, V cmp.Ordered](
+	ctx context.Context,
+	q sqlscan.Querier,
+	columns func(*T) []any,
+	query string,
+	values []V,
+	args ...any,
+) (all []T, _ error) {
 	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(values))), MaxIn) {
 		list, first := In(some)
 		found, err := sqlscan.Select(ctx, q, columns, fmt.Sprintf(query, list), append(first, args...)...)

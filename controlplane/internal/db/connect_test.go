@@ -24,6 +24,11 @@ func TestConnectWaitsBehindAProxyWhoseServerIsDown(t *testing.T) {
 			}
 		}
 	}()
-	_, err = Connect(ctx, backend.DatabaseConfig{MySQL: "user@tcp(" + proxy.Addr().String() + ")/edgelink"}, 1, slog.New(slog.DiscardHandler))
+	_, err = Connect(
+		ctx,
+		backend.DatabaseConfig{MySQL: "user@tcp(" + proxy.Addr().String() + ")/edgelink"},
+		1,
+		slog.New(slog.DiscardHandler),
+	)
 	require.ErrorIs(t, err, context.Canceled)
 }

@@ -131,7 +131,8 @@ func describe(t *testing.T, d *DB) []string {
 
 func TestEveryMigrationIsFinishedAfterAKillBeforeItsVersion(t *testing.T) {
 	t.Parallel()
-	whole, interrupted := connect(t, newMySQL(t)), connect(t, newMySQL(t))
+	whole := connect(t, newMySQL(t))
+	interrupted := connect(t, newMySQL(t))
 	require.NoError(t, whole.Migrate(t.Context(), NewestVersion()))
 
 	// The first kill comes between the version table and its row.

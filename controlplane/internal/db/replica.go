@@ -52,7 +52,8 @@ func (r *Replica) State() ReplicaState { return *r.state.Load() }
 
 // Watch measures the lag each second until ctx ends.
 func (r *Replica) Watch(ctx context.Context, log *slog.Logger) {
-	report, end := retrylog.New(log, "read statistics from the replica"), func() {}
+	report := retrylog.New(log, "read statistics from the replica")
+	end := func() {}
 	defer func() { end() }()
 	for tick := time.Tick(time.Second); ctx.Err() == nil; {
 		next := ReplicaState{term: r.State().term}
@@ -67,7 +68,8 @@ func (r *Replica) Watch(ctx context.Context, log *slog.Logger) {
 			end()
 		} else if next.term == nil {
 			term, cancel := context.WithCancel(ctx)
-			next.term, end = term, cancel
+			next.term = term
+			end = cancel
 		}
 		r.state.Store(&next)
 		select {
@@ -85,7 +87,8 @@ func (r *Replica) measure(ctx context.Context) (time.Duration, error) {
 	var epochs [2]string
 	var beats [2]int64
 	for i, d := range []*DB{r.primary, r.DB} {
-		err := d.QueryRowContext(ctx, `SELECT epoch, COALESCE((SELECT MAX(held_until) FROM leases), 0) FROM change_head`).Scan(&epochs[i], &beats[i])
+		err := d.QueryRowContext(ctx, `SELECT epoch, COALESCE((SELECT MAX(held_until) FROM leases), 0) FROM change_head`).
+			Scan(&epochs[i], &beats[i])
 		if err != nil {
 			return 0, err
 		}

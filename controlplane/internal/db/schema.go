@@ -73,7 +73,8 @@ func appendFile(all []migration, file string, statements []string) ([]migration,
 	if len(statements) != 1 {
 		return nil, fmt.Errorf("it has %d statements, and must have one", len(statements))
 	}
-	name, dialect := parts[1], parts[3]
+	name := parts[1]
+	dialect := parts[3]
 	if len(all) == 0 || all[len(all)-1].name != name {
 		if number, _ := strconv.Atoi(parts[2]); number != len(all)+1 {
 			return nil, fmt.Errorf("its number is taken or leaves a gap; the next one is %04d", len(all)+1)

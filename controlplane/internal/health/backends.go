@@ -22,21 +22,32 @@ func (w *Watch) checkDatabase(ctx context.Context, e *exam) error {
 		e.fail("Make room on its disk, make it writable, or point --mysql at the primary.",
 			"It takes no writes, so no link can be made or taken down, and no click is counted: %v", err)
 	} else if !held {
-		e.warn("Wait ten seconds. If it stays so, read the control planes' logs.", "No control plane is running the background jobs.")
+		e.warn(
+			"Wait ten seconds. If it stays so, read the control planes' logs.",
+			"No control plane is running the background jobs.",
+		)
 	}
 	if !server.Durable {
 		e.warn("Set innodb_flush_log_at_trx_commit = 1.", "A loss of power can take confirmed writes with it.")
 	}
 	if server.MaxPacket != 0 && server.MaxPacket < 16<<20 {
-		e.fail("Set max_allowed_packet = 64M.", "The server takes packets of %d bytes, and bulk writes need 16 MiB.", server.MaxPacket)
+		e.fail(
+			"Set max_allowed_packet = 64M.",
+			"The server takes packets of %d bytes, and bulk writes need 16 MiB.",
+			server.MaxPacket,
+		)
 	}
 	wanted := w.DB.Stats().MaxOpenConnections
 	for _, edge := range edges {
 		wanted += edge.Connections
 	}
 	if server.MaxConnections != 0 && wanted > server.MaxConnections {
-		e.warn("Raise max_connections, lower the edges' --mysql-connections, or give them a replica.",
-			"The edges and this control plane may open %d connections, and the server takes %d.", wanted, server.MaxConnections)
+		e.warn(
+			"Raise max_connections, lower the edges' --mysql-connections, or give them a replica.",
+			"The edges and this control plane may open %d connections, and the server takes %d.",
+			wanted,
+			server.MaxConnections,
+		)
 	}
 	e.well("%s.", server.Name)
 	return nil
@@ -51,7 +62,11 @@ func (w *Watch) checkReplica(_ context.Context, e *exam) error {
 		return state.Err
 	}
 	if state.Lag > db.MaxLag {
-		e.warn("Look at SHOW REPLICA STATUS there.", "It is %s behind, so statistics and new links are read from the primary.", state.Lag)
+		e.warn(
+			"Look at SHOW REPLICA STATUS there.",
+			"It is %s behind, so statistics and new links are read from the primary.",
+			state.Lag,
+		)
 	}
 	e.well("It is %s behind.", state.Lag)
 	return nil
@@ -71,7 +86,10 @@ func (w *Watch) checkRedis(ctx context.Context, e *exam) error {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		info[name] = value
 	}
-	if version := info["redis_version"]; slices.ContainsFunc([]string{"4.", "5.", "6.0."}, func(old string) bool { return strings.HasPrefix(version, old) }) {
+	if version := info["redis_version"]; slices.ContainsFunc(
+		[]string{"4.", "5.", "6.0."},
+		func(old string) bool { return strings.HasPrefix(version, old) },
+	) {
 		e.fail("Upgrade to 6.2 or later.", "Redis %s has no GETEX, so every look-up fails.", version)
 	}
 	if info["maxmemory"] == "0" || info["maxmemory_policy"] == "noeviction" {
@@ -87,14 +105,21 @@ func (w *Watch) checkNATS(ctx context.Context, e *exam) error {
 	}
 	stream, err := w.Stream.State(ctx)
 	if err != nil {
-		e.fail("Run NATS with JetStream, with room for --click-stream-mb and as many servers as --click-replicas.", "The stream of clicks is not there: %v", err)
+		e.fail(
+			"Run NATS with JetStream, with room for --click-stream-mb and as many servers as --click-replicas.",
+			"The stream of clicks is not there: %v",
+			err,
+		)
 		return nil
 	}
 	if w.NATS.MaxPayload() < 1<<20 {
 		e.fail("Set max_payload to 1MB or more.", "The server takes messages of %d bytes.", w.NATS.MaxPayload())
 	}
 	if w.NATS.ConnectedClusterName() != "" && stream.Replicas == 1 {
-		e.warn("Start the control planes with --click-replicas 3.", "The stream of clicks is on one server, and counting stops while that is down.")
+		e.warn(
+			"Start the control planes with --click-replicas 3.",
+			"The stream of clicks is on one server, and counting stops while that is down.",
+		)
 	}
 	e.well("NATS %s, with %d batches of clicks waiting.", w.NATS.ConnectedServerVersion(), stream.Waiting)
 	return nil

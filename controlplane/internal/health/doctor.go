@@ -71,7 +71,11 @@ func (w *Watch) Examine(ctx context.Context, actor accounts.Actor) (findings []F
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		e := &exam{subject: check.subject}
 		if err := check.run(ctx, e); err != nil {
-			e.fail("See that it runs, and that this control plane has its address, password and certificate.", "It cannot be checked: %v", err)
+			e.fail(
+				"See that it runs, and that this control plane has its address, password and certificate.",
+				"It cannot be checked: %v",
+				err,
+			)
 		}
 		cancel()
 		findings = append(findings, e.findings...)
@@ -85,12 +89,19 @@ func (w *Watch) checkEdges(ctx context.Context, e *exam) error {
 		return err
 	}
 	if len(edges) == 0 {
-		e.fail("Start edgelink-edge with this database and this NATS server, and read its log.", "No edge is registered, so no link is served.")
+		e.fail(
+			"Start edgelink-edge with this database and this NATS server, and read its log.",
+			"No edge is registered, so no link is served.",
+		)
 	}
 	names := map[string]int{}
 	for _, edge := range edges {
 		if names[edge.Name]++; names[edge.Name] == 2 {
-			e.warn("Give each its own --name, or none.", "Several edges are named %s, and receipts cannot tell them apart.", edge.Name)
+			e.warn(
+				"Give each its own --name, or none.",
+				"Several edges are named %s, and receipts cannot tell them apart.",
+				edge.Name,
+			)
 		}
 		checkEdge(edge, e)
 	}
@@ -107,13 +118,24 @@ func checkEdge(edge changelog.Edge, e *exam) {
 	if edge.WireVersion < wire.Version {
 		e.fail("Upgrade it.", "%s runs %s, which cannot read this control plane's changes.", edge.Name, edge.Software)
 	} else if edge.Software != release.Version() {
-		e.warn("Finish the upgrade.", "%s runs %s, and this control plane %s.", edge.Name, edge.Software, release.Version())
+		e.warn(
+			"Finish the upgrade.",
+			"%s runs %s, and this control plane %s.",
+			edge.Name,
+			edge.Software,
+			release.Version(),
+		)
 	}
 	if edge.Lag > maxLag {
 		e.fail("Read its log, and check its way to the database.", "%s is %d changes behind.", edge.Name, edge.Lag)
 	}
 	if offset := time.Duration(edge.ClockOffset) * time.Millisecond; offset.Abs() > maxClockOffset {
-		e.warn("Run NTP on both machines.", "The clock of %s is off by %s, which moves expiry and the times of clicks.", edge.Name, offset)
+		e.warn(
+			"Run NTP on both machines.",
+			"The clock of %s is off by %s, which moves expiry and the times of clicks.",
+			edge.Name,
+			offset,
+		)
 	}
 	if edge.DiskFull {
 		e.fail("Make room on the disk of its --data folder.",
@@ -124,7 +146,12 @@ func checkEdge(edge changelog.Edge, e *exam) {
 			"%s has dropped %d clicks, as its spool or its disk was full.", edge.Name, edge.Dropped)
 	}
 	if edge.BacklogBytes > maxBacklogBytes {
-		e.warn("Check NATS, and the control planes' logs.", "%s holds %s of clicks that are not counted.", edge.Name, humanize.Bytes(uint64(edge.BacklogBytes)))
+		e.warn(
+			"Check NATS, and the control planes' logs.",
+			"%s holds %s of clicks that are not counted.",
+			edge.Name,
+			humanize.Bytes(uint64(edge.BacklogBytes)),
+		)
 	}
 }
 
@@ -152,14 +179,24 @@ func (w *Watch) checkProxies(ctx context.Context, e *exam) error {
 func (w *Watch) checkDomains(ctx context.Context, e *exam) error {
 	var standIn bool
 	all, err := origin.ReadDomains(ctx, w.DB)
-	if err = cmp.Or(err, w.DB.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&standIn)); err != nil {
+	if err = cmp.Or(
+		err,
+		w.DB.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&standIn),
+	); err != nil {
 		return err
 	}
 	if standIn {
-		e.warn("Start the control planes with --domain. The links move along.", "No short domain is named, so links begin with %s.", all.Default().ShortURL(""))
+		e.warn(
+			"Start the control planes with --domain. The links move along.",
+			"No short domain is named, so links begin with %s.",
+			all.Default().ShortURL(""),
+		)
 	}
 	if !standIn && !strings.HasPrefix(w.AdminURL, "https://") {
-		e.warn("Serve it over TLS, and give that address as --admin-url.", "The console has no HTTPS address, so its cookies are not marked secure.")
+		e.warn(
+			"Serve it over TLS, and give that address as --admin-url.",
+			"The console has no HTTPS address, so its cookies are not marked secure.",
+		)
 	}
 	e.well("%d, and the default is %s.", len(all), all.Default().ShortURL(""))
 	return nil
@@ -172,22 +209,42 @@ func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
 	if err = cmp.Or(err, cachingErr, backlogErr); err != nil {
 		return err
 	}
-	behind, now := 0, time.Now().UnixMilli()
+	behind := 0
+	now := time.Now().UnixMilli()
 	for _, d := range all {
 		if d.CDN.Provider == "" {
 			continue
 		}
 		behind++
 		if d.CDN.SecretDigests == "" {
-			e.warn("Set one with edgelink cdn set --origin-secret, or list the CDN in the edges' --trusted-proxy and shut out all others.",
-				"%s has no origin secret, so its edges answer whoever goes round the CDN.", d.Host)
+			e.warn(
+				"Set one with edgelink cdn set --origin-secret, or list the CDN in the edges' --trusted-proxy and shut out all others.",
+				"%s has no origin secret, so its edges answer whoever goes round the CDN.",
+				d.Host,
+			)
 		}
 		if b := backlogs[d.ID]; b.Failure != "" {
-			e.fail("Give the account again with edgelink cdn set. A private address needs the control planes' --allow-network.", "Purging %s fails: %s", d.Host, b.Failure)
+			e.fail(
+				"Give the account again with edgelink cdn set. A private address needs the control planes' --allow-network.",
+				"Purging %s fails: %s",
+				d.Host,
+				b.Failure,
+			)
 		} else if b.Waiting > 0 && time.Since(b.Since) > maxPurgeWait {
-			e.warn("If the provider's plan allows more, say so with edgelink cdn set.", "%d purges of %s are waiting for the provider's limit.", b.Waiting, d.Host)
+			e.warn(
+				"If the provider's plan allows more, say so with edgelink cdn set.",
+				"%d purges of %s are waiting for the provider's limit.",
+				b.Waiting,
+				d.Host,
+			)
 		}
-		if missing, err := stats.Unlogged(ctx, w.DB, d.ID, cachings[d.ID], wire.Range{From: now - 1000, To: now}); err != nil {
+		if missing, err := stats.Unlogged(
+			ctx,
+			w.DB,
+			d.ID,
+			cachings[d.ID],
+			wire.Range{From: now - 1000, To: now},
+		); err != nil {
 			return err
 		} else if missing {
 			e.warn("Send its logs to /api/v1/cdn/logs.", "The CDN of %s answers clicks that are not counted.", d.Host)

@@ -25,12 +25,22 @@ type Meters struct {
 // Meters returns a new set, with more if that is not nil.
 func (w *Watch) Meters(more prometheus.Collector) *Meters {
 	histogram := func(name, help, label string) *prometheus.HistogramVec {
-		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: metrics.Prefix + name, Help: help, Buckets: metrics.DurationBuckets[:]}, []string{label})
+		return prometheus.NewHistogramVec(
+			prometheus.HistogramOpts{Name: metrics.Prefix + name, Help: help, Buckets: metrics.DurationBuckets[:]},
+			[]string{label},
+		)
 	}
 	m := &Meters{
-		requests:  prometheus.NewCounterVec(prometheus.CounterOpts{Name: metrics.Prefix + "api_requests_total", Help: "Answers on the admin port."}, []string{"route", "status"}),
+		requests: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: metrics.Prefix + "api_requests_total", Help: "Answers on the admin port."},
+			[]string{"route", "status"},
+		),
 		durations: histogram("api_request_duration_seconds", "How long they took.", "route"),
-		receipt:   histogram("receipt_seconds", "From a write's commit to its receipt, by the receipt's status.", "status"),
+		receipt: histogram(
+			"receipt_seconds",
+			"From a write's commit to its receipt, by the receipt's status.",
+			"status",
+		),
 	}
 	backends := metrics.Backends{Primary: w.DB.DB, Redis: w.Redis, NATS: w.NATS}
 	if w.DB.Replica != nil {
@@ -62,7 +72,16 @@ func (w *Watch) note(ctx context.Context, s metrics.Scrape) {
 		metrics.Counter(s, "code_collisions", "Those that were in use.", n.Collided, "strategy", strategy)
 	}
 	w.Purger.EachCount(func(o cdn.Outcome, n int64) {
-		metrics.Counter(s, "purge_calls", "Calls to CDNs.", n, "provider", o.Provider, "accepted", strconv.FormatBool(o.Accepted))
+		metrics.Counter(
+			s,
+			"purge_calls",
+			"Calls to CDNs.",
+			n,
+			"provider",
+			o.Provider,
+			"accepted",
+			strconv.FormatBool(o.Accepted),
+		)
 	})
 	w.noteQuarantine(ctx, s)
 	if w.DB.Replica != nil {
@@ -103,7 +122,14 @@ func (w *Watch) noteDomains(ctx context.Context, s metrics.Scrape) error {
 	for _, d := range domains {
 		if b := backlogs[d.ID]; d.CDN.TTLSeconds > 0 || b.Waiting > 0 {
 			metrics.Gauge(s, "purges_waiting", "Purges that have not been made.", b.Waiting, "domain", d.Host)
-			metrics.Gauge(s, "purge_wait_seconds", "The age of the oldest.", time.Since(cmp.Or(b.Since, time.Now())).Round(time.Millisecond).Seconds(), "domain", d.Host)
+			metrics.Gauge(
+				s,
+				"purge_wait_seconds",
+				"The age of the oldest.",
+				time.Since(cmp.Or(b.Since, time.Now())).Round(time.Millisecond).Seconds(),
+				"domain",
+				d.Host,
+			)
 		}
 	}
 	for host, level := range w.Codes.PoolLevels(ctx, domains) {

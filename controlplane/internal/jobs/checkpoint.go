@@ -15,7 +15,8 @@ type Checkpoint[T any] string
 
 // Read returns the zero value if the bookmark has never been set.
 func (b Checkpoint[T]) Read(ctx context.Context, q sqlscan.Querier) (at T, _ error) {
-	if err := q.QueryRowContext(ctx, `SELECT (SELECT body FROM bookmarks WHERE name = ?)`, string(b)).Scan(sqlscan.JSON(&at)); err != nil {
+	if err := q.QueryRowContext(ctx, `SELECT (SELECT body FROM bookmarks WHERE name = ?)`, string(b)).
+		Scan(sqlscan.JSON(&at)); err != nil {
 		return at, fmt.Errorf("read the bookmark of %s: %w", b, err)
 	}
 	return at, nil
@@ -28,7 +29,13 @@ func (b Checkpoint[T]) Set(ctx context.Context, d *db.DB, at T) error {
 
 // SetIn moves the bookmark as a part of a transaction.
 func (b Checkpoint[T]) SetIn(ctx context.Context, d *db.DB, tx *sql.Tx, at T) error {
-	return d.Upsert(ctx, tx, "bookmarks (name, body)", [][]any{{string(b), string(plainjson.Encode(at))}}, "body = new.body")
+	return d.Upsert(
+		ctx,
+		tx,
+		"bookmarks (name, body)",
+		[][]any{{string(b), string(plainjson.Encode(at))}},
+		"body = new.body",
+	)
 }
 
 // Swap moves the bookmark only if it is still where it was.

@@ -109,7 +109,8 @@ var badJobs = quarantine.Queue{Name: "jobs", MaxWait: time.Minute}
 
 // repeat postpones a job that panics, or that meets data which it cannot read. The other jobs go on.
 func (j Job) repeat(ctx context.Context, d *db.DB, log *slog.Logger) {
-	report, postponed := retrylog.New(log, j.Name), false
+	report := retrylog.New(log, j.Name)
+	postponed := false
 	for ok := true; ok; {
 		start := time.Now()
 		err := loop.Recover(func() error { return j.Do(ctx) })
@@ -145,7 +146,8 @@ func Await(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 
 // Held reports whether any control plane is running the jobs.
 func Held(ctx context.Context, d *db.DB) (held bool, _ error) {
-	if err := d.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM leases WHERE held_until >= `+d.Now()).Scan(&held); err != nil {
+	if err := d.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM leases WHERE held_until >= `+d.Now()).
+		Scan(&held); err != nil {
 		return false, fmt.Errorf("read the lease: %w", err)
 	}
 	return held, nil
@@ -161,7 +163,10 @@ func (l *lease) renew(ctx context.Context) (held bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
 	defer cancel()
 	if !l.seeded {
-		if _, err := l.db.InsertIgnore(ctx, `INSERT INTO leases (name, holder, held_until) VALUES ('jobs', '', 0)`); err != nil {
+		if _, err := l.db.InsertIgnore(
+			ctx,
+			`INSERT INTO leases (name, holder, held_until) VALUES ('jobs', '', 0)`,
+		); err != nil {
 			return false, fmt.Errorf("create the lease: %w", err)
 		}
 		l.seeded = true
@@ -179,7 +184,11 @@ func (l *lease) renew(ctx context.Context) (held bool, err error) {
 func (l *lease) release(ctx context.Context, log *slog.Logger) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewTimeout)
 	defer cancel()
-	if _, err := l.db.ExecContext(ctx, `UPDATE leases SET held_until = 0 WHERE name = 'jobs' AND holder = ?`, l.holder); err != nil {
+	if _, err := l.db.ExecContext(
+		ctx,
+		`UPDATE leases SET held_until = 0 WHERE name = 'jobs' AND holder = ?`,
+		l.holder,
+	); err != nil {
 		log.Debug("the lease was not released and will run out", "error", err)
 	}
 }

@@ -46,13 +46,18 @@ func TestAJobRunsOnOneControlPlaneAtATime(t *testing.T) {
 			defer database.Close()
 			life, stop := context.WithCancel(ctx)
 			defer stop()
-			jobs.Run(life, database, log, jobs.Job{Name: "test", Every: time.Hour, Do: func(term context.Context) error {
-				assert.Equal(t, int32(1), running.Add(1))
-				defer running.Add(-1)
-				terms <- stop
-				<-term.Done()
-				return nil
-			}})
+			jobs.Run(
+				life,
+				database,
+				log,
+				jobs.Job{Name: "test", Every: time.Hour, Do: func(term context.Context) error {
+					assert.Equal(t, int32(1), running.Add(1))
+					defer running.Add(-1)
+					terms <- stop
+					<-term.Done()
+					return nil
+				}},
+			)
 		})
 	}
 

@@ -24,7 +24,12 @@ import (
 func TestAJobThatPanicsIsSetAsideAndLoggedOnceWhileTheOthersRun(t *testing.T) {
 	var logged bytes.Buffer
 	log := slog.New(slog.NewTextHandler(&logged, nil))
-	database, err := db.Connect(t.Context(), backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "test.db")}, 4, log)
+	database, err := db.Connect(
+		t.Context(),
+		backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "test.db")},
+		4,
+		log,
+	)
 	require.NoError(t, err)
 	defer database.Close()
 	require.NoError(t, database.Migrate(t.Context(), db.NewestVersion()))

@@ -58,13 +58,21 @@ func (s *Store) Banned(ctx context.Context, ban link.Ban) (refs []Ref, err error
 		query, args = hostRange(p)
 		query = `SELECT link_id, workspace_id FROM link_hosts h WHERE ` + query
 	case ban.Workspace != 0:
-		query, args = query+`w.id = ?`, []any{ban.Workspace}
+		query = query + `w.id = ?`
+		args = []any{ban.Workspace}
 	case ban.Creator != 0:
-		query, args = query+`l.creator = ?`, []any{ban.Creator}
+		query = query + `l.creator = ?`
+		args = []any{ban.Creator}
 	default:
-		query, args = query+`l.creator = (SELECT user_id FROM api_keys WHERE id = ?) AND l.key_id = ?`, []any{ban.APIKey, ban.APIKey}
+		query = query + `l.creator = (SELECT user_id FROM api_keys WHERE id = ?) AND l.key_id = ?`
+		args = []any{ban.APIKey, ban.APIKey}
 	}
-	if refs, err = sqlscan.Select(ctx, s.db, func(r *Ref) []any { return []any{&r.ID, &r.Workspace} }, query, args...); err != nil {
+	if refs, err = sqlscan.Select(
+		ctx,
+		s.db,
+		func(r *Ref) []any { return []any{&r.ID, &r.Workspace} },
+		query,
+		args...); err != nil {
 		return nil, fmt.Errorf("find the links of a takedown: %w", err)
 	}
 	return byIDOnce(refs), nil
@@ -78,8 +86,13 @@ func byIDOnce(refs []Ref) []Ref {
 // Near visits the links that lead to a pattern's hosts, whatever their paths.
 func (s *Store) Near(ctx context.Context, p link.Pattern, visit func(link.Record)) error {
 	within, args := hostRange(p)
-	err := sqlscan.Each(ctx, s.db, origin.RecordFields, func(r link.Record) error { visit(r); return nil },
-		`SELECT `+origin.RecordColumns+` FROM link_hosts h`+s.db.Then()+`links l ON l.id = h.link_id WHERE `+within, args...)
+	err := sqlscan.Each(
+		ctx,
+		s.db,
+		origin.RecordFields,
+		func(r link.Record) error { visit(r); return nil },
+		`SELECT `+origin.RecordColumns+` FROM link_hosts h`+s.db.Then()+`links l ON l.id = h.link_id WHERE `+within,
+		args...)
 	if err != nil {
 		return fmt.Errorf("read the links to a host: %w", err)
 	}
@@ -89,7 +102,14 @@ func (s *Store) Near(ctx context.Context, p link.Pattern, visit func(link.Record
 // Hosts returns a page of the hosts that links lead to, without any "www.", and the
 // cursor of the next. An empty cursor is the first page going in, and the end coming out.
 func (s *Store) Hosts(ctx context.Context, cursor string, limit int) (hosts []string, next string, _ error) {
-	keys, err := sqlscan.Select(ctx, s.db, sqlscan.One[string], `SELECT host FROM link_hosts WHERE host > ? GROUP BY host ORDER BY host LIMIT ?`, cursor, limit)
+	keys, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[string],
+		`SELECT host FROM link_hosts WHERE host > ? GROUP BY host ORDER BY host LIMIT ?`,
+		cursor,
+		limit,
+	)
 	if err != nil {
 		return nil, "", fmt.Errorf("list the hosts of links: %w", err)
 	}
@@ -109,8 +129,13 @@ func (s *Store) Sample(ctx context.Context, host string, n int) ([]int64, error)
 	if err != nil {
 		return nil, err
 	}
-	broken, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
-		`SELECT b.link_id FROM link_hosts h JOIN broken_links b ON b.link_id = h.link_id WHERE h.host = ?`, hostKey(host))
+	broken, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[int64],
+		`SELECT b.link_id FROM link_hosts h JOIN broken_links b ON b.link_id = h.link_id WHERE h.host = ?`,
+		hostKey(host),
+	)
 	if err != nil {
 		return nil, fmt.Errorf("find broken links: %w", err)
 	}
@@ -137,7 +162,14 @@ func IsEstablished(ctx context.Context, q sqlscan.Querier, host string) (known b
 
 // After returns the ids of the next links after one, the oldest first.
 func (s *Store) After(ctx context.Context, id int64, limit int) ([]int64, error) {
-	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.ByKey()+` WHERE id > ? AND deleted_seq = 0 ORDER BY id LIMIT ?`, id, limit)
+	ids, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[int64],
+		`SELECT id FROM links`+s.db.ByKey()+` WHERE id > ? AND deleted_seq = 0 ORDER BY id LIMIT ?`,
+		id,
+		limit,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("go through the links: %w", err)
 	}
@@ -179,8 +211,14 @@ func (s *Store) everWith(ctx context.Context, key link.Key) ([]int64, error) {
 // SomeTo returns up to n links that lead to a pattern's hosts, each workspace's newest first.
 func (s *Store) SomeTo(ctx context.Context, p link.Pattern, n int) ([]int64, error) {
 	within, args := hostRange(p)
-	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
-		`SELECT link_id FROM link_hosts h WHERE `+within+backThrough(p)+`workspace_id DESC, link_id DESC LIMIT ?`, append(args, n)...)
+	ids, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[int64],
+		`SELECT link_id FROM link_hosts h WHERE `+within+backThrough(
+			p,
+		)+`workspace_id DESC, link_id DESC LIMIT ?`,
+		append(args, n)...)
 	if err != nil {
 		return nil, fmt.Errorf("find the links to a host: %w", err)
 	}
@@ -192,7 +230,13 @@ func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matc
 	if settledByHost(p) {
 		return ids, nil
 	}
-	records, err := db.SelectIn(ctx, s.db, origin.RecordFields, `SELECT `+origin.RecordColumns+` FROM links l WHERE l.id IN %s`, ids)
+	records, err := db.SelectIn(
+		ctx,
+		s.db,
+		origin.RecordFields,
+		`SELECT `+origin.RecordColumns+` FROM links l WHERE l.id IN %s`,
+		ids,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read the links to a host: %w", err)
 	}
@@ -206,8 +250,15 @@ func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matc
 
 // SomeBy returns up to n links of a creator, each workspace's newest first.
 func (s *Store) SomeBy(ctx context.Context, creator int64, n int) (ids []int64, _ error) {
-	workspaces, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
-		`SELECT id FROM workspaces w WHERE EXISTS (SELECT 1 FROM links l`+s.db.Using("links_by_creator")+` WHERE l.workspace_id = w.id AND l.creator = ?)`, creator)
+	workspaces, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[int64],
+		`SELECT id FROM workspaces w WHERE EXISTS (SELECT 1 FROM links l`+s.db.Using(
+			"links_by_creator",
+		)+` WHERE l.workspace_id = w.id AND l.creator = ?)`,
+		creator,
+	)
 	for i := 0; i < len(workspaces) && len(ids) < n && err == nil; i++ {
 		var some []int64
 		some, err = sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.Using("links_by_creator")+

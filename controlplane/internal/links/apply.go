@@ -26,7 +26,8 @@ func (g *group) do(ctx context.Context, r *request) error {
 	if r.needsCodes() {
 		return nil
 	}
-	first, firstEntry := len(g.created), len(g.entries)
+	first := len(g.created)
+	firstEntry := len(g.entries)
 	for _, t := range r.tasks {
 		if t.ID == 0 {
 			t.result = g.create(ctx, r.actor, t)
@@ -54,7 +55,8 @@ func (g *group) checkCodes(r *request) {
 			if t.ID != 0 || t.generated() != generated {
 				continue
 			}
-			t.needsCode, t.inUse = false, false
+			t.needsCode = false
+			t.inUse = false
 			if t.draft.Err != nil {
 				continue
 			}
@@ -110,7 +112,8 @@ func (g *group) twin(t *task, l Link) (Link, bool) {
 	}
 	twin, found := g.links[id]
 	state := twin.State(g.tx.Now)
-	return twin, found && (state == link.Active || state == link.Scheduled || state == link.InReview) && bytes.Equal(twin.identity(), l.identity())
+	return twin, found && (state == link.Active || state == link.Scheduled || state == link.InReview) &&
+		bytes.Equal(twin.identity(), l.identity())
 }
 
 func (g *group) create(ctx context.Context, actor accounts.Actor, t *task) Result {
@@ -150,10 +153,17 @@ func (g *group) noteCreated(actor accounts.Actor, made []Link) {
 	entry := audit.Change{Who: actor.Who, Workspace: actor.Workspace}
 	switch n := len(made); {
 	case n == 1:
-		entry.Action, entry.Subject, entry.After = created, subjectOf(made[0].ID), made[0].logged()
+		entry.Action = created
+		entry.Subject = subjectOf(made[0].ID)
+		entry.After = made[0].logged()
 	case n > 1: // their ids are consecutive
-		entry.Action, entry.Subject = "links.create", "links"
-		entry.After = map[string]any{"links": n, "first_id": fmt.Sprint(made[0].ID), "last_id": fmt.Sprint(made[n-1].ID)}
+		entry.Action = "links.create"
+		entry.Subject = "links"
+		entry.After = map[string]any{
+			"links":    n,
+			"first_id": fmt.Sprint(made[0].ID),
+			"last_id":  fmt.Sprint(made[n-1].ID),
+		}
 	}
 	g.entries = append(g.entries, entry)
 }

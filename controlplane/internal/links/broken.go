@@ -23,7 +23,9 @@ func (s *Store) SetBroken(ctx context.Context, who audit.Who, checked Link, reas
 			return err
 		}
 		if (l.Broken == "") != (reason == "") {
-			entry.Workspace, entry.Action, entry.Subject = l.Workspace, "check.fail", fmt.Sprint("check/", l.ID)
+			entry.Workspace = l.Workspace
+			entry.Action = "check.fail"
+			entry.Subject = fmt.Sprint("check/", l.ID)
 			entry.After = map[string]string{"short_url": l.ShortURL(), "url": l.URL, "reason": reason}
 			if reason == "" {
 				entry.Action = "check.pass"
@@ -37,7 +39,13 @@ func (s *Store) SetBroken(ctx context.Context, who audit.Who, checked Link, reas
 
 func (s *Store) storeBroken(ctx context.Context, tx *sql.Tx, l Link) error {
 	if l.Broken != "" {
-		return s.db.Upsert(ctx, tx, "broken_links (link_id, workspace_id, reason)", [][]any{{l.ID, l.Workspace, l.Broken}}, "reason = new.reason")
+		return s.db.Upsert(
+			ctx,
+			tx,
+			"broken_links (link_id, workspace_id, reason)",
+			[][]any{{l.ID, l.Workspace, l.Broken}},
+			"reason = new.reason",
+		)
 	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM broken_links WHERE link_id = ?`, l.ID); err != nil {
 		return fmt.Errorf("unflag a link: %w", err)

@@ -33,7 +33,8 @@ func (s *Store) commitUrgent(ctx context.Context, first *request) {
 	requests := []*request{first}
 	for n := len(first.tasks); len(s.urgent) > 0 && n+maxUrgent <= MaxBatch; {
 		r := <-s.urgent
-		requests, n = append(requests, r), n+len(r.tasks)
+		requests = append(requests, r)
+		n = n + len(r.tasks)
 	}
 	s.commit(ctx, requests...)
 }

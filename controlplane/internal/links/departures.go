@@ -39,13 +39,24 @@ func (s *Store) saveDepartures(ctx context.Context, tx *changelog.Tx, before, af
 			}
 		}
 	}
-	return s.db.Upsert(ctx, tx.Tx, "past_destinations (link_id, digest, host, url, left_at)", rows, "left_at = new.left_at")
+	return s.db.Upsert(
+		ctx,
+		tx.Tx,
+		"past_destinations (link_id, digest, host, url, left_at)",
+		rows,
+		"left_at = new.left_at",
+	)
 }
 
 // PastDestinations returns a link's last hundred, the newest first.
 func (s *Store) PastDestinations(ctx context.Context, id int64) ([]PastDestination, error) {
-	past, err := sqlscan.Select(ctx, s.db, func(p *PastDestination) []any { return []any{&p.URL, sqlscan.Time(&p.Until)} },
-		`SELECT url, left_at FROM past_destinations WHERE link_id = ? ORDER BY left_at DESC LIMIT 100`, id)
+	past, err := sqlscan.Select(
+		ctx,
+		s.db,
+		func(p *PastDestination) []any { return []any{&p.URL, sqlscan.Time(&p.Until)} },
+		`SELECT url, left_at FROM past_destinations WHERE link_id = ? ORDER BY left_at DESC LIMIT 100`,
+		id,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read past destinations: %w", err)
 	}

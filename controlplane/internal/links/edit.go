@@ -15,7 +15,11 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-var errLinkStopped = problem.New(http.StatusForbidden, "link_stopped", "the abuse desk has stopped this link, and only the desk can change it")
+var errLinkStopped = problem.New(
+	http.StatusForbidden,
+	"link_stopped",
+	"the abuse desk has stopped this link, and only the desk can change it",
+)
 
 func (g *group) edit(ctx context.Context, actor accounts.Actor, t *task) (l Link, err error) {
 	before, found := g.links[t.ID]
@@ -34,9 +38,17 @@ func (g *group) edit(ctx context.Context, actor accounts.Actor, t *task) (l Link
 	if l, err = g.revise(ctx, actor, t, before); err != nil || reflect.DeepEqual(l, before) {
 		return l, err
 	}
-	entry := audit.Change{Who: actor.Who, Workspace: l.Workspace, Action: t.action(), Subject: subjectOf(l.ID), Before: before.logged(), After: l.logged()}
+	entry := audit.Change{
+		Who:       actor.Who,
+		Workspace: l.Workspace,
+		Action:    t.action(),
+		Subject:   subjectOf(l.ID),
+		Before:    before.logged(),
+		After:     l.logged(),
+	}
 	if t.Delete {
-		entry.After, g.keys[l.key()] = nil, holder{use: useOf(l)}
+		entry.After = nil
+		g.keys[l.key()] = holder{use: useOf(l)}
 	}
 	g.links[l.ID] = l
 	if !t.Rehold { // the entry is the case's
@@ -45,13 +57,17 @@ func (g *group) edit(ctx context.Context, actor accounts.Actor, t *task) (l Link
 	if _, again := g.edited[l.ID]; !again {
 		g.edited[l.ID] = before
 	}
-	g.tx.AppendLink(wire.LinkChanged, l.Record(), slices.Concat(without(l.Tags, before.Tags), without(before.Tags, l.Tags))...)
+	g.tx.AppendLink(
+		wire.LinkChanged,
+		l.Record(),
+		slices.Concat(without(l.Tags, before.Tags), without(before.Tags, l.Tags))...)
 	return l, nil
 }
 
 func (g *group) allowEdit(actor accounts.Actor, t *task, l Link) error {
 	desk := actor.Can(accounts.Moderate)
-	asAbuse, asOwner := t.Abuse != nil && *t.Abuse, t.Abuse != nil && !*t.Abuse
+	asAbuse := t.Abuse != nil && *t.Abuse
+	asOwner := t.Abuse != nil && !*t.Abuse
 	if asAbuse && !desk {
 		return actor.Need(accounts.Moderate)
 	}

@@ -112,7 +112,14 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 		a = l.Record().AnswerFor(v, now, a.Gate)
 	}
 	e := Explanation{
-		State: a.State, Gate: gate, Status: a.Status, URL: a.Location, Reason: reason(l, a), Rule: a.Rule, Variant: a.Variant, Unmet: []string{},
+		State:     a.State,
+		Gate:      gate,
+		Status:    a.Status,
+		URL:       a.Location,
+		Reason:    reason(l, a),
+		Rule:      a.Rule,
+		Variant:   a.Variant,
+		Unmet:     []string{},
 		Unlocated: unlocated,
 		Visitor:   SeenVisitor{v.Device, v.OS, v.Browser, v.App, v.Bot, v.Language()},
 	}
@@ -146,8 +153,13 @@ func (s *Store) forgetPlace(v *visitor.Visitor, d link.Domain) (forgot bool) {
 
 func (visit Visit) read(bots *visitor.BotDetector) (v *visitor.Visitor, now time.Time, err error) {
 	v = &visitor.Visitor{
-		UserAgent: visit.UserAgent, UserAgentInfo: visitor.ParseUserAgent(visit.UserAgent), Bot: bots.ClassifyUserAgent(visit.UserAgent),
-		Country: visit.Country, Region: visit.Region, AcceptLanguage: visit.Language, Query: strings.TrimPrefix(visit.Query, "?"),
+		UserAgent:      visit.UserAgent,
+		UserAgentInfo:  visitor.ParseUserAgent(visit.UserAgent),
+		Bot:            bots.ClassifyUserAgent(visit.UserAgent),
+		Country:        visit.Country,
+		Region:         visit.Region,
+		AcceptLanguage: visit.Language,
+		Query:          strings.TrimPrefix(visit.Query, "?"),
 	}
 	if visit.Address != "" {
 		if v.Address, err = netip.ParseAddr(visit.Address); err != nil {

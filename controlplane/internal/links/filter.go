@@ -112,8 +112,23 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 	}
 	state := link.State(strings.ToLower(f.State))
 	if state != "" {
-		if !slices.Contains([]link.State{link.Active, link.Scheduled, link.Expired, link.UsedUp, link.Disabled, link.InReview, link.Blocked}, state) {
-			return nil, problem.Invalid("state", "state_unknown", "the state must be active, scheduled, expired, used_up, disabled, in_review or blocked")
+		if !slices.Contains(
+			[]link.State{
+				link.Active,
+				link.Scheduled,
+				link.Expired,
+				link.UsedUp,
+				link.Disabled,
+				link.InReview,
+				link.Blocked,
+			},
+			state,
+		) {
+			return nil, problem.Invalid(
+				"state",
+				"state_unknown",
+				"the state must be active, scheduled, expired, used_up, disabled, in_review or blocked",
+			)
 		}
 		if _, err := s.refile(ctx); err != nil {
 			return nil, err
@@ -171,7 +186,12 @@ func (q *query) narrowByIDs(text string) error {
 	for given := range strings.SplitSeq(text, ",") {
 		id, err := strconv.ParseInt(strings.TrimSpace(given), 10, 64)
 		if ids = append(ids, id); err != nil || len(ids) > db.MaxIn {
-			return problem.Invalid("ids", "ids_invalid", "ids is up to %d ids of links, with commas between them", db.MaxIn)
+			return problem.Invalid(
+				"ids",
+				"ids_invalid",
+				"ids is up to %d ids of links, with commas between them",
+				db.MaxIn,
+			)
 		}
 	}
 	list, args := db.In(ids)

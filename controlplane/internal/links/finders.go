@@ -47,7 +47,8 @@ func (f finder) update(ctx context.Context, tx *sql.Tx, before, after, created [
 		}
 	}
 	for i, l := range after {
-		old, values := f.values(before[i]), f.values(l)
+		old := f.values(before[i])
+		values := f.values(l)
 		for _, value := range without(old, values) {
 			if !f.keyed {
 				value = ""
@@ -62,9 +63,11 @@ func (f finder) update(ctx context.Context, tx *sql.Tx, before, after, created [
 	for at, ids := range stale {
 		for some := range slices.Chunk(ids, db.MaxIn) {
 			list, args := db.In(some)
-			query, args := `DELETE FROM `+f.table+` WHERE link_id IN `+list+` AND workspace_id = ?`, append(args, at.workspace)
+			query := `DELETE FROM ` + f.table + ` WHERE link_id IN ` + list + ` AND workspace_id = ?`
+			args = append(args, at.workspace)
 			if f.keyed {
-				query, args = query+` AND `+f.column+` = ?`, append(args, at.value)
+				query = query + ` AND ` + f.column + ` = ?`
+				args = append(args, at.value)
 			}
 			if _, err := tx.ExecContext(ctx, query, args...); err != nil {
 				return fmt.Errorf("update %s: %w", f.table, err)

@@ -59,7 +59,12 @@ type group struct {
 	failure error
 }
 
-func (s *Store) readGroup(ctx context.Context, tx *changelog.Tx, domains link.Domains, requests ...*request) (g *group, err error) {
+func (s *Store) readGroup(
+	ctx context.Context,
+	tx *changelog.Tx,
+	domains link.Domains,
+	requests ...*request,
+) (g *group, err error) {
 	g = &group{tx: tx, domains: domains, edited: map[int64]Link{}, sites: map[int64]link.Site{}}
 	if g.watch, err = s.warden.Watch(ctx, tx); err != nil {
 		return nil, err
@@ -85,7 +90,8 @@ func (s *Store) readGroup(ctx context.Context, tx *changelog.Tx, domains link.Do
 			l := t.draft.Link
 			codes[l.Domain.ID] = append(codes[l.Domain.ID], l.Code)
 			if t.Reuse {
-				digests, reusedKeys = append(digests, l.digest()), append(reusedKeys, l.key())
+				digests = append(digests, l.digest())
+				reusedKeys = append(reusedKeys, l.key())
 			}
 			if err := g.readSite(ctx, l); err != nil {
 				return nil, err

@@ -36,16 +36,32 @@ func (l Link) values() (values audit.Values) {
 
 // History returns a page of the changes to a link, deleted or not, the newest
 // first, and the cursor of the next.
-func (s *Store) History(ctx context.Context, actor accounts.Actor, id int64, cursor string, limit int) ([]audit.Entry, string, error) {
+func (s *Store) History(
+	ctx context.Context,
+	actor accounts.Actor,
+	id int64,
+	cursor string,
+	limit int,
+) ([]audit.Entry, string, error) {
 	found, err := s.readable(ctx, actor, []int64{id})
 	l, ok := found[id]
 	if err != nil || !ok {
 		return nil, "", cmp.Or(err, NotFound())
 	}
-	page, next, err := audit.Read(ctx, s.db, audit.Query{Workspace: l.Workspace, Subject: subjectOf(id), Cursor: cursor, Limit: limit})
+	page, next, err := audit.Read(
+		ctx,
+		s.db,
+		audit.Query{Workspace: l.Workspace, Subject: subjectOf(id), Cursor: cursor, Limit: limit},
+	)
 	if n := len(page); err == nil && next == "" && (n == 0 || page[n-1].Action != created) {
 		// It was made in a batch, as its first edit found it.
-		first := audit.Entry{Time: l.CreatedAt, Who: audit.Who{Key: l.Key, Name: l.CreatorName}, Action: created, Subject: subjectOf(id), After: l.values()}
+		first := audit.Entry{
+			Time:    l.CreatedAt,
+			Who:     audit.Who{Key: l.Key, Name: l.CreatorName},
+			Action:  created,
+			Subject: subjectOf(id),
+			After:   l.values(),
+		}
 		if l.Creator != l.Key {
 			first.Who.User = l.Creator
 		}
@@ -70,7 +86,11 @@ func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64)
 	}
 	e := page[0]
 	if entry != 0 && e.ID != entry || e.Before == nil || e.After == nil {
-		return Result{}, changelog.Receipt{}, problem.New(http.StatusConflict, "nothing_to_undo", "the link has no such edit; its making and its deletion cannot be undone")
+		return Result{}, changelog.Receipt{}, problem.New(
+			http.StatusConflict,
+			"nothing_to_undo",
+			"the link has no such edit; its making and its deletion cannot be undone",
+		)
 	}
 	op, err := undoing(id, &e)
 	if err != nil {
@@ -80,15 +100,21 @@ func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64)
 }
 
 func undoing(id int64, e *audit.Entry) (Op, error) {
-	op, earlier := Op{ID: id, Hashed: true, undoes: e}, audit.Values{}
+	op := Op{ID: id, Hashed: true, undoes: e}
+	earlier := audit.Values{}
 	changed := e.Changed()
 	for name := range changed {
 		earlier[name] = e.Before[name] // which encodes as null if it was empty
 	}
 	var before loggedLink
-	err := cmp.Or(json.Unmarshal(plainjson.Encode(earlier), &op.Fields), json.Unmarshal(plainjson.Encode(e.Before), &before))
+	err := cmp.Or(
+		json.Unmarshal(plainjson.Encode(earlier), &op.Fields),
+		json.Unmarshal(plainjson.Encode(e.Before), &before),
+	)
 	if op.Disabled.Given = changed["disabled"] || changed["disabled_reason"] || changed["locked"]; op.Disabled.Given {
-		op.Disabled.Value, op.Reason, op.unlocks = before.Disabled, before.DisabledReason, !before.Locked
+		op.Disabled.Value = before.Disabled
+		op.Reason = before.DisabledReason
+		op.unlocks = !before.Locked
 	}
 	return op, err
 }
@@ -100,8 +126,14 @@ func (op *Op) checkUndo(l Link) error {
 	}
 	now := l.values()
 	for name := range op.undoes.Changed() {
-		if !bytes.Equal(now[name], op.undoes.After[name]) || op.Disabled.Given && !bytes.Equal(now["disabled"], op.undoes.After["disabled"]) {
-			return problem.New(http.StatusConflict, "undo_conflict", "%s has been changed again since; undo that first, or edit the link", name)
+		if !bytes.Equal(now[name], op.undoes.After[name]) ||
+			op.Disabled.Given && !bytes.Equal(now["disabled"], op.undoes.After["disabled"]) {
+			return problem.New(
+				http.StatusConflict,
+				"undo_conflict",
+				"%s has been changed again since; undo that first, or edit the link",
+				name,
+			)
 		}
 	}
 	return nil

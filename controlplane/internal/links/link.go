@@ -91,8 +91,14 @@ func (l Link) Record() link.Record {
 		return link.Record{Key: l.key()}
 	}
 	r := link.Record{
-		Key: l.key(), ID: l.ID, URL: l.URL, ExpiresAt: sqlscan.Millis(l.ExpiresAt), Disabled: l.Disabled, UsedUp: l.exhausted(),
-		Moderation: l.Hold, Owner: link.Owner{Workspace: l.Workspace, Creator: l.Creator},
+		Key:        l.key(),
+		ID:         l.ID,
+		URL:        l.URL,
+		ExpiresAt:  sqlscan.Millis(l.ExpiresAt),
+		Disabled:   l.Disabled,
+		UsedUp:     l.exhausted(),
+		Moderation: l.Hold,
+		Owner:      link.Owner{Workspace: l.Workspace, Creator: l.Creator},
 	}
 	if l.Key != l.Creator {
 		r.APIKey = l.Key

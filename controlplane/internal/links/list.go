@@ -30,14 +30,25 @@ var beginning = cursor{math.MaxInt64, math.MaxInt64, math.MaxInt64}
 func parseCursor(text string, order Order) (cursor, error) {
 	c := beginning
 	if _, err := fmt.Sscanf(text, string(order)+"-%d-%d-%d", &c.clicks, &c.created, &c.id); err != nil && text != "" {
-		return c, problem.Invalid("cursor", "cursor_invalid", "the cursor is not the next of an earlier page in this order")
+		return c, problem.Invalid(
+			"cursor",
+			"cursor_invalid",
+			"the cursor is not the next of an earlier page in this order",
+		)
 	}
 	return c, nil
 }
 
 // List returns a page of links, and the cursor of the next page. An empty cursor
 // is the first page going in, and the end coming out.
-func (s *Store) List(ctx context.Context, actor accounts.Actor, f Filter, order Order, after string, limit int) (page []Link, next string, err error) {
+func (s *Store) List(
+	ctx context.Context,
+	actor accounts.Actor,
+	f Filter,
+	order Order,
+	after string,
+	limit int,
+) (page []Link, next string, err error) {
 	if err := actor.Need(accounts.ReadLinks); err != nil {
 		return nil, "", err
 	}
@@ -55,7 +66,8 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor, f Filter, order 
 	}
 	if len(found) > limit {
 		last := found[limit-1]
-		found, next = found[:limit], fmt.Sprintf("%s-%d-%d-%d", order, last.clicks, last.created, last.id)
+		found = found[:limit]
+		next = fmt.Sprintf("%s-%d-%d-%d", order, last.clicks, last.created, last.id)
 	}
 	ids := make([]int64, len(found))
 	for i, c := range found {
@@ -100,9 +112,21 @@ const likelyAmong = 5000
 // that were never clicked.
 func (s *Store) mostClicked(ctx context.Context, q *query, at cursor, n int) (found []cursor, whole bool, err error) {
 	if !q.leadsByFinder() {
-		tables := "links l JOIN link_totals c ON c.link_id = l.id AND c.workspace_id = l.workspace_id" + q.joins(" JOIN ", "")
-		found, err = s.selectCursors(ctx, "c.clicks", tables, q,
-			"c.clicks BETWEEN 1 AND ? AND (c.clicks < ? OR c.link_id < ?) ORDER BY c.clicks DESC, c.link_id DESC LIMIT ?", at.clicks, at.clicks, at.id, n)
+		tables := "links l JOIN link_totals c ON c.link_id = l.id AND c.workspace_id = l.workspace_id" + q.joins(
+			" JOIN ",
+			"",
+		)
+		found, err = s.selectCursors(
+			ctx,
+			"c.clicks",
+			tables,
+			q,
+			"c.clicks BETWEEN 1 AND ? AND (c.clicks < ? OR c.link_id < ?) ORDER BY c.clicks DESC, c.link_id DESC LIMIT ?",
+			at.clicks,
+			at.clicks,
+			at.id,
+			n,
+		)
 		return found, false, err
 	}
 	byClicks := func(clicks, tables string) ([]cursor, error) {
@@ -111,7 +135,10 @@ func (s *Store) mostClicked(ctx context.Context, q *query, at cursor, n int) (fo
 	}
 	top := fmt.Sprintf(`(SELECT link_id, clicks FROM link_totals%s WHERE workspace_id = %d AND clicks BETWEEN 1 AND %d
 		ORDER BY clicks DESC, link_id DESC LIMIT %d) c`, s.db.Using("link_totals_by_clicks"), q.workspace, at.clicks, likelyAmong)
-	found, err = byClicks("c.clicks", top+s.db.Then()+"links l"+s.db.ByKey()+" ON l.id = c.link_id"+q.joins(s.db.Then(), ""))
+	found, err = byClicks(
+		"c.clicks",
+		top+s.db.Then()+"links l"+s.db.ByKey()+" ON l.id = c.link_id"+q.joins(s.db.Then(), ""),
+	)
 	if err != nil || len(found) == n {
 		return found, false, err
 	}
@@ -135,7 +162,8 @@ func (q *query) leadsByFinder() bool {
 
 // fromLead returns the query's tables, starting with its lead, and the lead's column of ids.
 func (s *Store) fromLead(q *query) (tables, id string) {
-	tables, id = "links l"+s.db.Using(q.lead), "l.id"
+	tables = "links l" + s.db.Using(q.lead)
+	id = "l.id"
 	if q.lead == byID {
 		tables = "links l" + s.db.ByKey()
 	} else if q.leadsByFinder() {
@@ -154,12 +182,43 @@ func (s *Store) byTime(ctx context.Context, q *query, d direction, at cursor, n 
 	tables, id := s.fromLead(q)
 	if q.lead == byAge {
 		rest := "l.created_at %[1]s= ? AND (l.created_at %[1]s ? OR l.id %[1]s ?) ORDER BY l.created_at %[2]s, l.id %[2]s LIMIT ?"
-		return s.selectCursors(ctx, "0", tables, q, fmt.Sprintf(rest, d.past, d.order), at.created, at.created, at.id, n)
+		return s.selectCursors(
+			ctx,
+			"0",
+			tables,
+			q,
+			fmt.Sprintf(rest, d.past, d.order),
+			at.created,
+			at.created,
+			at.id,
+			n,
+		)
 	}
-	return s.selectCursors(ctx, "0", tables, q, fmt.Sprintf("%s %s ? ORDER BY %[1]s %[3]s LIMIT ?", id, d.past, d.order), at.id, n)
+	return s.selectCursors(
+		ctx,
+		"0",
+		tables,
+		q,
+		fmt.Sprintf("%s %s ? ORDER BY %[1]s %[3]s LIMIT ?", id, d.past, d.order),
+		at.id,
+		n,
+	)
 }
 
-func (s *Store) selectCursors(ctx context.Context, clicks, tables string, q *query, rest string, args ...any) ([]cursor, error) {
-	return sqlscan.Select(ctx, s.db, func(c *cursor) []any { return []any{&c.clicks, &c.created, &c.id} },
-		"SELECT "+clicks+", l.created_at, l.id FROM "+tables+" WHERE "+strings.Join(q.conditions, " AND ")+" AND "+rest, slices.Concat(q.args, args)...)
+func (s *Store) selectCursors(
+	ctx context.Context,
+	clicks, tables string,
+	q *query,
+	rest string,
+	args ...any,
+) ([]cursor, error) {
+	return sqlscan.Select(
+		ctx,
+		s.db,
+		func(c *cursor) []any { return []any{&c.clicks, &c.created, &c.id} },
+		"SELECT "+clicks+", l.created_at, l.id FROM "+tables+" WHERE "+strings.Join(
+			q.conditions,
+			" AND ",
+		)+" AND "+rest,
+		slices.Concat(q.args, args)...)
 }

@@ -58,8 +58,13 @@ func readOutcomes(ctx context.Context, q sqlscan.Querier, requests []*request) (
 			names = append(names, r.once.name)
 		}
 	}
-	found, err := db.SelectIn(ctx, q, func(o *outcome) []any { return []any{&o.name, &o.request, sqlscan.JSON(&o.results)} },
-		`SELECT name, request, results FROM idempotent_writes WHERE name IN %s`, names)
+	found, err := db.SelectIn(
+		ctx,
+		q,
+		func(o *outcome) []any { return []any{&o.name, &o.request, sqlscan.JSON(&o.results)} },
+		`SELECT name, request, results FROM idempotent_writes WHERE name IN %s`,
+		names,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("look up idempotency keys: %w", err)
 	}
@@ -90,7 +95,8 @@ func (g *group) replay(ctx context.Context, r *request) (replayed bool, _ error)
 		if !inGroup {
 			l = stored[kept.Link]
 		}
-		r.tasks[i].needsCode, r.tasks[i].result = false, Result{Link: l, Reused: kept.Reused}
+		r.tasks[i].needsCode = false
+		r.tasks[i].result = Result{Link: l, Reused: kept.Reused}
 		if kept.Problem != nil {
 			r.tasks[i].result.Err = kept.Problem
 		}

@@ -94,9 +94,25 @@ var ErrChanged error = problem.New(http.StatusConflict, "link_changed", "the lin
 // switches reports whether the op does no more than disable or enable a link.
 func (op *Op) switches() bool {
 	f := op.Fields
-	return op.ID != 0 && !op.Delete && !cmp.Or(f.URL.Given, f.Title.Given, f.Notes.Given, f.Tags.Given, f.UTM.Given, f.StartsAt.Given,
-		f.ExpiresAt.Given, f.FallbackURL.Given, f.Status.Given, f.ForwardQuery.Given, f.MaxClicks.Given, f.Rules.Given, f.Split.Given,
-		f.OpenInBrowser.Given, f.Password.Given, f.MembersOnly.Given)
+	return op.ID != 0 && !op.Delete &&
+		!cmp.Or(
+			f.URL.Given,
+			f.Title.Given,
+			f.Notes.Given,
+			f.Tags.Given,
+			f.UTM.Given,
+			f.StartsAt.Given,
+			f.ExpiresAt.Given,
+			f.FallbackURL.Given,
+			f.Status.Given,
+			f.ForwardQuery.Given,
+			f.MaxClicks.Given,
+			f.Rules.Given,
+			f.Split.Given,
+			f.OpenInBrowser.Given,
+			f.Password.Given,
+			f.MembersOnly.Given,
+		)
 }
 
 // locks reports whether a link that the op disables is out of its owner's hands afterwards.
@@ -128,7 +144,11 @@ func (op *Op) action() string {
 // applyTo returns s with the fields that the op sets, or why they do not go together.
 func (c *screened) applyTo(s Spec) (Spec, error) {
 	if c.URL.Given && c.URL.Value != s.URL && len(s.Split) > 0 && !c.Split.Given && c.undoes == nil {
-		return s, problem.Invalid("url", "split_invalid", "the link's split takes the place of its url; change or remove the split as well")
+		return s, problem.Invalid(
+			"url",
+			"split_invalid",
+			"the link's split takes the place of its url; change or remove the split as well",
+		)
 	}
 	c.URL.ApplyTo(&s.URL)
 	c.Title.ApplyTo(&s.Title)
@@ -161,15 +181,30 @@ func (s *Spec) check() error {
 	case !s.ExpiresAt.IsZero() && !s.StartsAt.Before(s.ExpiresAt):
 		return problem.Invalid("starts_at", "starts_at_invalid", "the link would expire before it starts")
 	case s.Password != "" && s.MembersOnly:
-		return problem.Invalid("password", "password_invalid", "a link has a password or is for members only, and not both")
+		return problem.Invalid(
+			"password",
+			"password_invalid",
+			"a link has a password or is for members only, and not both",
+		)
 	case len(s.Rules)+len(s.Split) > 0 && len(plainjson.Encode(s.Behaviour)) > maxBehaviourBytes:
-		return problem.Invalid("rules", "too_many_rules", "a link's rules and split have at most %d KiB together", maxBehaviourBytes>>10)
+		return problem.Invalid(
+			"rules",
+			"too_many_rules",
+			"a link's rules and split have at most %d KiB together",
+			maxBehaviourBytes>>10,
+		)
 	case s.UTM == link.UTM{}:
 		return nil
 	}
 	for _, url := range s.Destinations() {
 		if n := len(s.UTM.AddTo(url)); n > link.MaxURLBytes {
-			return problem.Invalid("utm", "url_too_long", "a destination has %d bytes with the UTM fields; the limit is %d", n, link.MaxURLBytes)
+			return problem.Invalid(
+				"utm",
+				"url_too_long",
+				"a destination has %d bytes with the UTM fields; the limit is %d",
+				n,
+				link.MaxURLBytes,
+			)
 		}
 	}
 	return nil

@@ -25,7 +25,8 @@ const (
 func (s *Store) save(ctx context.Context, g *group) error {
 	var before, after []Link
 	for _, id := range slices.Sorted(maps.Keys(g.edited)) {
-		before, after = append(before, g.edited[id]), append(after, g.links[id])
+		before = append(before, g.edited[id])
+		after = append(after, g.links[id])
 	}
 	// Edits come first: a deletion may have freed the code of a new link.
 	if err := s.db.Upsert(ctx, g.tx.Tx, linksTable, g.rows(after), editable); err != nil {
@@ -63,18 +64,41 @@ func (s *Store) save(ctx context.Context, g *group) error {
 func (g *group) rows(links []Link) [][]any {
 	rows := make([][]any, len(links))
 	for i, l := range links {
-		rec, behaviour := l.Record(), ""
+		rec := l.Record()
+		behaviour := ""
 		if !l.IsPlain() {
 			behaviour = string(plainjson.Encode(l.Behaviour))
 		}
-		state, digest := rec.State(g.tx.Now), int64(0)
+		state := rec.State(g.tx.Now)
+		digest := int64(0)
 		if rec.Exists() && !rec.Disabled && !rec.UsedUp && rec.Moderation != link.ModerationBlock {
 			digest = l.digest()
 		}
 		rows[i] = []any{
-			l.ID, l.Workspace, l.Domain.ID, l.Code, l.Custom, l.CreatedAt.UnixMilli(), l.Creator, l.Key,
-			l.URL, l.Title, l.Notes, sqlscan.Millis(l.ExpiresAt), behaviour, l.Disabled, l.DisabledReason, l.UpdatedAt.UnixMilli(), l.deletedSeq,
-			l.Locked, int8(l.Hold), l.MaxClicks, l.usedUp, string(state), dueAt(state, l), digest,
+			l.ID,
+			l.Workspace,
+			l.Domain.ID,
+			l.Code,
+			l.Custom,
+			l.CreatedAt.UnixMilli(),
+			l.Creator,
+			l.Key,
+			l.URL,
+			l.Title,
+			l.Notes,
+			sqlscan.Millis(l.ExpiresAt),
+			behaviour,
+			l.Disabled,
+			l.DisabledReason,
+			l.UpdatedAt.UnixMilli(),
+			l.deletedSeq,
+			l.Locked,
+			int8(l.Hold),
+			l.MaxClicks,
+			l.usedUp,
+			string(state),
+			dueAt(state, l),
+			digest,
 		}
 	}
 	return rows

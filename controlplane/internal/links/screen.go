@@ -74,7 +74,14 @@ func (s *screen) check(op Op) (c screened, err error) {
 			return c, err
 		}
 	}
-	if err := cmp.Or(c.checkTexts(), c.cleanTags(), c.parseTimes(), c.checkChoices(), s.rules(&c), s.split(&c)); err != nil {
+	if err := cmp.Or(
+		c.checkTexts(),
+		c.cleanTags(),
+		c.parseTimes(),
+		c.checkChoices(),
+		s.rules(&c),
+		s.split(&c),
+	); err != nil {
 		return c, err
 	}
 	switch {
@@ -89,7 +96,8 @@ func (s *screen) check(op Op) (c screened, err error) {
 
 func (s *screen) destination(c *screened, field string, url *string) error {
 	d, err := link.ParseDestination(*url, s.schemes)
-	*url, c.leadsTo = d.URL, append(c.leadsTo, destination{d, field})
+	*url = d.URL
+	c.leadsTo = append(c.leadsTo, destination{d, field})
 	return problem.WithField(field, err)
 }
 
@@ -101,7 +109,11 @@ func (c *screened) checkTexts() error {
 			return err
 		}
 	}
-	return cmp.Or(CheckText("title", c.Title.Value, maxTextLength), CheckText("notes", c.Notes.Value, maxNotesLength), CheckText("reason", c.Reason, maxTextLength))
+	return cmp.Or(
+		CheckText("title", c.Title.Value, maxTextLength),
+		CheckText("notes", c.Notes.Value, maxNotesLength),
+		CheckText("reason", c.Reason, maxTextLength),
+	)
 }
 
 // CheckText refuses a field that is not text of at most so many characters.
@@ -110,7 +122,14 @@ func CheckText(field, text string, limit int) error {
 		return problem.Invalid(field, field+"_invalid", "the %s field is not UTF-8", field)
 	}
 	if n := utf8.RuneCountInString(text); n > limit {
-		return problem.Invalid(field, field+"_too_long", "the %s field has %d characters; the limit is %d", field, n, limit)
+		return problem.Invalid(
+			field,
+			field+"_too_long",
+			"the %s field has %d characters; the limit is %d",
+			field,
+			n,
+			limit,
+		)
 	}
 	return nil
 }
@@ -127,8 +146,15 @@ func CleanTags(given []string) (tags []string, _ error) {
 	}
 	for _, tag := range given {
 		tag = strings.TrimSpace(tag)
-		if utf8.RuneCountInString(tag) > maxTagLength || !utf8.ValidString(tag) || strings.ContainsFunc(tag, unicode.IsControl) {
-			return nil, problem.Invalid("tags", "tag_invalid", "the tag %.70q is not one line of at most %d characters", tag, maxTagLength)
+		if utf8.RuneCountInString(tag) > maxTagLength || !utf8.ValidString(tag) ||
+			strings.ContainsFunc(tag, unicode.IsControl) {
+			return nil, problem.Invalid(
+				"tags",
+				"tag_invalid",
+				"the tag %.70q is not one line of at most %d characters",
+				tag,
+				maxTagLength,
+			)
 		}
 		if tag != "" {
 			tags = append(tags, tag)
@@ -150,7 +176,11 @@ func (c *screened) parseTimes() (err error) {
 func (c *screened) checkChoices() error {
 	switch {
 	case !slices.Contains([]int{0, 301, 302, 307, 308}, c.Status.Value):
-		return problem.Invalid("redirect_status", "redirect_status_invalid", "a link redirects with 301, 302, 307 or 308")
+		return problem.Invalid(
+			"redirect_status",
+			"redirect_status_invalid",
+			"a link redirects with 301, 302, 307 or 308",
+		)
 	case c.Password.Given && !c.Password.Null && c.Password.Value == "":
 		return problem.Invalid("password", "password_invalid", "the password is empty; for none, send null")
 	case c.MaxClicks.Given && !c.MaxClicks.Null && c.MaxClicks.Value < 1:
@@ -163,7 +193,13 @@ func (s *screen) rules(c *screened) error {
 	given := c.Rules.Value
 	c.Rules.Value = nil
 	if len(given) > MaxRules {
-		return problem.Invalid("rules", "too_many_rules", "the link has %d rules; the limit is %d", len(given), MaxRules)
+		return problem.Invalid(
+			"rules",
+			"too_many_rules",
+			"the link has %d rules; the limit is %d",
+			len(given),
+			MaxRules,
+		)
 	}
 	c.Rules.Value = slices.Grow(c.Rules.Value, len(given))
 	for i, r := range given {
@@ -187,7 +223,13 @@ func (s *screen) split(c *screened) error {
 	given := c.Split.Value
 	c.Split.Value = nil
 	if len(given) > MaxVariants {
-		return problem.Invalid("split", "split_invalid", "the split has %d destinations; the limit is %d", len(given), MaxVariants)
+		return problem.Invalid(
+			"split",
+			"split_invalid",
+			"the split has %d destinations; the limit is %d",
+			len(given),
+			MaxVariants,
+		)
 	}
 	total := 0
 	for i, v := range given {
@@ -197,7 +239,8 @@ func (s *screen) split(c *screened) error {
 		if err := s.destination(c, fmt.Sprintf("split[%d].url", i), &v.URL); err != nil {
 			return err
 		}
-		c.Split.Value, total = append(c.Split.Value, v), total+v.Weight
+		c.Split.Value = append(c.Split.Value, v)
+		total = total + v.Weight
 	}
 	if len(given) > 0 && total == 0 {
 		return problem.Invalid("split", "split_invalid", "a split needs a weight above 0")
@@ -211,7 +254,12 @@ func (s *screen) hash(text string) (_ string, err error) {
 	case len(text) > password.MaxBytes:
 		return "", problem.Invalid("password", "password_invalid", "a password has at most %d bytes", password.MaxBytes)
 	case len(s.hashes) == maxPasswords:
-		return "", problem.Invalid("password", "too_many_passwords", "a batch has at most %d different passwords", maxPasswords)
+		return "", problem.Invalid(
+			"password",
+			"too_many_passwords",
+			"a batch has at most %d different passwords",
+			maxPasswords,
+		)
 	default:
 		s.hashes[text], err = password.Hash(text)
 	}

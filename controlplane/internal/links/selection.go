@@ -36,7 +36,8 @@ func (s Selection) IDs(ctx context.Context) iter.Seq2[[]int64, error] {
 			}
 			ids := make([]int64, len(found))
 			for i, c := range found {
-				ids[i], at = c.id, c
+				ids[i] = c.id
+				at = c
 			}
 			if len(ids) == 0 || !yield(ids, nil) || len(ids) < MaxBatch {
 				return

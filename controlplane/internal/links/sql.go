@@ -23,10 +23,33 @@ func readByID(ctx context.Context, q sqlscan.Querier, domains link.Domains, ids 
 	}
 	found, err := db.SelectIn(ctx, q, func(l *Link) []any {
 		return []any{
-			&l.ID, &l.Workspace, &l.Domain.ID, &l.Code, &l.Custom, sqlscan.Time(&l.CreatedAt), &l.Creator, &l.Key,
-			&l.URL, &l.Title, &l.Notes, sqlscan.Time(&l.ExpiresAt), sqlscan.JSON(&l.Behaviour), &l.Disabled, &l.DisabledReason,
-			sqlscan.Time(&l.UpdatedAt), &l.deletedSeq, &l.usedUp, &l.CreatorName, &l.Clicks, &l.Bots, &l.Spent,
-			&l.EarlierClicks, sqlscan.Time(&l.FirstClick), &l.Locked, (*int8)(&l.Hold), &l.Broken,
+			&l.ID,
+			&l.Workspace,
+			&l.Domain.ID,
+			&l.Code,
+			&l.Custom,
+			sqlscan.Time(&l.CreatedAt),
+			&l.Creator,
+			&l.Key,
+			&l.URL,
+			&l.Title,
+			&l.Notes,
+			sqlscan.Time(&l.ExpiresAt),
+			sqlscan.JSON(&l.Behaviour),
+			&l.Disabled,
+			&l.DisabledReason,
+			sqlscan.Time(&l.UpdatedAt),
+			&l.deletedSeq,
+			&l.usedUp,
+			&l.CreatorName,
+			&l.Clicks,
+			&l.Bots,
+			&l.Spent,
+			&l.EarlierClicks,
+			sqlscan.Time(&l.FirstClick),
+			&l.Locked,
+			(*int8)(&l.Hold),
+			&l.Broken,
 		}
 	}, `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom, l.created_at, l.creator, l.key_id,
 			l.url, l.title, l.notes, l.expires_at, l.behaviour, l.disabled, l.disabled_reason,
@@ -67,11 +90,23 @@ func ReadTags(ctx context.Context, q sqlscan.Querier, ids []int64) (map[int64][]
 }
 
 // readHolders returns the use of those codes, given by domain, that have any.
-func (s *Store) readHolders(ctx context.Context, q sqlscan.Querier, codes map[int64][]string) (map[link.Key]holder, error) {
+func (s *Store) readHolders(
+	ctx context.Context,
+	q sqlscan.Querier,
+	codes map[int64][]string,
+) (map[link.Key]holder, error) {
 	holders := map[link.Key]holder{}
 	for domain, wanted := range codes {
-		found, err := db.SelectIn(ctx, q, func(l *Link) []any { return []any{&l.ID, &l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} },
-			`SELECT id, domain_id, code, custom, deleted_seq FROM links`+s.db.Using("links_by_code")+` WHERE code IN %s AND domain_id = ?`, wanted, domain)
+		found, err := db.SelectIn(
+			ctx,
+			q,
+			func(l *Link) []any { return []any{&l.ID, &l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} },
+			`SELECT id, domain_id, code, custom, deleted_seq FROM links`+s.db.Using(
+				"links_by_code",
+			)+` WHERE code IN %s AND domain_id = ?`,
+			wanted,
+			domain,
+		)
 		if err != nil {
 			return nil, fmt.Errorf("check codes: %w", err)
 		}
@@ -86,8 +121,15 @@ func (s *Store) readHolders(ctx context.Context, q sqlscan.Querier, codes map[in
 
 // readTwins returns the oldest link of each digest that has any.
 func (s *Store) readTwins(ctx context.Context, q sqlscan.Querier, digests []int64) (map[int64]int64, error) {
-	found, err := db.SelectIn(ctx, q, func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
-		`SELECT digest, MIN(id) FROM links`+s.db.Using("links_by_digest")+` WHERE digest IN %s GROUP BY digest`, digests)
+	found, err := db.SelectIn(
+		ctx,
+		q,
+		func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
+		`SELECT digest, MIN(id) FROM links`+s.db.Using(
+			"links_by_digest",
+		)+` WHERE digest IN %s GROUP BY digest`,
+		digests,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("look for links to reuse: %w", err)
 	}

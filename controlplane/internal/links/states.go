@@ -97,7 +97,9 @@ func (s *Store) refileLinks(ctx context.Context, tx *sql.Tx, ids []int64) error 
 		// startsAt is set for a scheduled link. Any other is due when it expires.
 		startsAt int64
 	}
-	moved, started, now := map[filing][]int64{}, [][]any{}, time.Now()
+	moved := map[filing][]int64{}
+	started := [][]any{}
+	now := time.Now()
 	for _, r := range rows {
 		if !slices.Contains(clockStates, r.filed) { // A write has disabled, held or deleted it.
 			continue

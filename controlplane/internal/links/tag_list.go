@@ -19,8 +19,15 @@ func (s *Store) AllTags(ctx context.Context, actor accounts.Actor) ([]string, er
 	if err := actor.Need(accounts.ReadLinks); err != nil {
 		return nil, err
 	}
-	tags, err := sqlscan.Select(ctx, s.db, sqlscan.One[string], `SELECT tag FROM link_tags`+s.db.Using("link_tags_by_tag")+`
-		WHERE workspace_id = ? GROUP BY tag, workspace_id ORDER BY tag LIMIT ?`, actor.Workspace, maxListedTags)
+	tags, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[string],
+		`SELECT tag FROM link_tags`+s.db.Using("link_tags_by_tag")+`
+		WHERE workspace_id = ? GROUP BY tag, workspace_id ORDER BY tag LIMIT ?`,
+		actor.Workspace,
+		maxListedTags,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("list the tags: %w", err)
 	}

@@ -54,7 +54,16 @@ func (s *Store) deleteExpired(ctx context.Context, ids []int64, before time.Time
 		}
 		var entries []audit.Change
 		for workspace, n := range removed {
-			entries = append(entries, audit.Change{Who: actor.Who, Workspace: workspace, Action: "links.delete", Subject: "links", After: map[string]int{"links": n}})
+			entries = append(
+				entries,
+				audit.Change{
+					Who:       actor.Who,
+					Workspace: workspace,
+					Action:    "links.delete",
+					Subject:   "links",
+					After:     map[string]int{"links": n},
+				},
+			)
 		}
 		return audit.Record(ctx, tx, entries...)
 	})

@@ -83,7 +83,12 @@ func (r *request) needsCodes() bool {
 // If nothing changed, the receipt is that of the newest change.
 //
 // With an idempotency key, the same ops again make nothing and get the same links.
-func (s *Store) Write(ctx context.Context, actor accounts.Actor, idempotencyKey string, ops ...Op) ([]Result, changelog.Receipt, error) {
+func (s *Store) Write(
+	ctx context.Context,
+	actor accounts.Actor,
+	idempotencyKey string,
+	ops ...Op,
+) ([]Result, changelog.Receipt, error) {
 	r, err := s.accept(ctx, actor, ops)
 	if err != nil {
 		return nil, changelog.Receipt{}, err
@@ -101,14 +106,21 @@ func (s *Store) Write(ctx context.Context, actor accounts.Actor, idempotencyKey 
 // accept authorises and screens.
 func (s *Store) accept(ctx context.Context, actor accounts.Actor, ops []Op) (*request, error) {
 	if len(ops) > MaxBatch {
-		return nil, problem.Invalid("links", "batch_too_large", "the batch has %d links; the limit is %d", len(ops), MaxBatch)
+		return nil, problem.Invalid(
+			"links",
+			"batch_too_large",
+			"the batch has %d links; the limit is %d",
+			len(ops),
+			MaxBatch,
+		)
 	}
 	if !actor.Can(accounts.Moderate) || slices.ContainsFunc(ops, func(op Op) bool { return !op.switches() }) {
 		if err := actor.Need(accounts.WriteLinks); err != nil {
 			return nil, err
 		}
 	}
-	if actor.IsAnonymous() && slices.ContainsFunc(ops, func(op Op) bool { return !reflect.DeepEqual(op, Op{Fields: Fields{URL: op.URL}}) }) {
+	if actor.IsAnonymous() &&
+		slices.ContainsFunc(ops, func(op Op) bool { return !reflect.DeepEqual(op, Op{Fields: Fields{URL: op.URL}}) }) {
 		return nil, problem.New(http.StatusForbidden, "forbidden", "without a key, a link has a url and nothing else")
 	}
 	tasks := s.screen(ctx, actor, ops)
@@ -144,7 +156,12 @@ func (s *Store) write(ctx context.Context, r *request) error {
 }
 
 // WriteOne is [Store.Write] for a single op, whose problem is the error.
-func (s *Store) WriteOne(ctx context.Context, actor accounts.Actor, idempotencyKey string, op Op) (Result, changelog.Receipt, error) {
+func (s *Store) WriteOne(
+	ctx context.Context,
+	actor accounts.Actor,
+	idempotencyKey string,
+	op Op,
+) (Result, changelog.Receipt, error) {
 	results, receipt, err := s.Write(ctx, actor, idempotencyKey, op)
 	if err != nil {
 		return Result{}, changelog.Receipt{}, err

@@ -28,7 +28,9 @@ const (
 )
 
 // ErrRefused is the cause of a request that the guard has stopped.
-var ErrRefused = problem.Errorf("the address is private, loopback or link-local, and the operator has not allowed its network")
+var ErrRefused = problem.Errorf(
+	"the address is private, loopback or link-local, and the operator has not allowed its network",
+)
 
 // A Guard decides on connections.
 type Guard struct{ ssrf *ssrf.Guardian }
@@ -57,7 +59,10 @@ func (g Guard) Decide(network, address string) error {
 // Client returns one whose every connection is decided after its name is resolved, so
 // neither a redirect nor the DNS is a way round. It uses no proxy, which would hide that.
 func (g Guard) Client() *http.Client {
-	dialer := &net.Dialer{Timeout: dialTimeout, Control: func(network, address string, _ syscall.RawConn) error { return g.Decide(network, address) }}
+	dialer := &net.Dialer{
+		Timeout: dialTimeout,
+		Control: func(network, address string, _ syscall.RawConn) error { return g.Decide(network, address) },
+	}
 	return &http.Client{Transport: &http.Transport{
 		DialContext: dialer.DialContext, ForceAttemptHTTP2: true, TLSHandshakeTimeout: dialTimeout,
 		MaxResponseHeaderBytes: headerBytes, MaxIdleConns: 32, IdleConnTimeout: idleLifetime,
@@ -66,20 +71,34 @@ func (g Guard) Client() *http.Client {
 
 // Direct returns a client like the given one that follows no redirect.
 func Direct(c *http.Client) *http.Client {
-	return &http.Client{Transport: c.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{
+		Transport:     c.Transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // CheckURL returns the host of a URL that a request can be made to.
 func CheckURL(address string) (host string, _ error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || len(address) > maxURLBytes {
-		return "", problem.Invalid("url", "url_invalid", "the URL must begin with http:// or https://, and have at most %d bytes", maxURLBytes)
+		return "", problem.Invalid(
+			"url",
+			"url_invalid",
+			"the URL must begin with http:// or https://, and have at most %d bytes",
+			maxURLBytes,
+		)
 	}
 	return u.Host, nil
 }
 
 // Do makes a request, which ctx must bound.
-func Do(ctx context.Context, c *http.Client, method, address string, header http.Header, body []byte) (*http.Response, error) {
+func Do(
+	ctx context.Context,
+	c *http.Client,
+	method, address string,
+	header http.Header,
+	body []byte,
+) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, problem.Errorf("the URL is not valid")

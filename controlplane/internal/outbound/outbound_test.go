@@ -8,7 +8,8 @@ import (
 )
 
 func TestTheGuardDecidesByTheAddressThatWouldBeDialled(t *testing.T) {
-	strict, lenient := NewGuard(nil), NewGuard([]netip.Prefix{netip.MustParsePrefix("10.1.0.0/16"), netip.MustParsePrefix("fd00::/8")})
+	strict := NewGuard(nil)
+	lenient := NewGuard([]netip.Prefix{netip.MustParsePrefix("10.1.0.0/16"), netip.MustParsePrefix("fd00::/8")})
 	for address, want := range map[string][2]bool{
 		"93.184.215.14:443": {true, true}, "93.184.215.14:8443": {true, true}, "[2606:2800::1]:80": {true, true},
 		"10.1.2.3:80": {false, true}, "[fd00::1]:80": {false, true},
@@ -16,6 +17,11 @@ func TestTheGuardDecidesByTheAddressThatWouldBeDialled(t *testing.T) {
 		"[::1]:80": {}, "[fe80::1]:80": {}, "[::ffff:10.2.0.1]:80": {}, "[64:ff9b::a02:1]:80": {}, "224.0.0.1:80": {},
 	} {
 		network := map[bool]string{true: "tcp6", false: "tcp4"}[address[0] == '[']
-		assert.Equal(t, want, [2]bool{strict.Decide(network, address) == nil, lenient.Decide(network, address) == nil}, address)
+		assert.Equal(
+			t,
+			want,
+			[2]bool{strict.Decide(network, address) == nil, lenient.Decide(network, address) == nil},
+			address,
+		)
 	}
 }

@@ -38,7 +38,8 @@ func (f *Follower) loadFilters(ctx context.Context) {
 			continue
 		}
 		if !f.cfg.Resolver.Continues(loadedAt) {
-			generation, loadedAt = 0, mark
+			generation = 0
+			loadedAt = mark
 		}
 		newest, err := f.loadFilter(ctx, mark, generation)
 		report.Record(ctx, err)

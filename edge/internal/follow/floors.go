@@ -50,7 +50,8 @@ func (f *Follower) raiseFloors(ctx context.Context, mark resolve.Mark) error {
 			break
 		}
 		mark.RaiseFloors(page)
-		before, read = page[0].Seq, read+len(page)
+		before = page[0].Seq
+		read = read + len(page)
 		if read >= resolve.FloorsKept {
 			horizon = before
 			break

@@ -57,7 +57,8 @@ func (f *Follower) pollHead(ctx context.Context) {
 func (f *Follower) poll(ctx context.Context) (p poll, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	p.at, p.before = time.Now(), f.cfg.Resolver.Mark()
+	p.at = time.Now()
+	p.before = f.cfg.Resolver.Mark()
 	seen := p.before.Seen()
 	p.head, p.registered, err = origin.ReadHeadForEdge(ctx, f.cfg.DB, f.cfg.ID)
 	if err != nil {

@@ -50,7 +50,8 @@ func (f *Follower) Leave(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
 	r := f.status()
-	r.Join, r.Leave = false, true
+	r.Join = false
+	r.Leave = true
 	if _, err := f.cfg.NATS.RequestWithContext(ctx, wire.HeartbeatsSubject, plainjson.Encode(r)); err != nil {
 		return fmt.Errorf("leave the register of edges: %w", err)
 	}

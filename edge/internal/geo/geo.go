@@ -167,5 +167,6 @@ func (a *Atlas) replace(db *maxminddb.Reader) {
 	if a.db != nil {
 		_ = a.db.Close() // it was only read
 	}
-	a.db, a.known = db, map[uintptr]*visitor.Geo{}
+	a.db = db
+	a.known = map[uintptr]*visitor.Geo{}
 }

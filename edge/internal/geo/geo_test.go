@@ -14,7 +14,8 @@ import (
 )
 
 func TestTheFileMayBeWrittenOverWhileItIsInUse(t *testing.T) {
-	path, addr := filepath.Join(t.TempDir(), "places.mmdb"), netip.MustParseAddr("192.0.2.7")
+	path := filepath.Join(t.TempDir(), "places.mmdb")
+	addr := netip.MustParseAddr("192.0.2.7")
 	_, err := Open(path, path+".copy")
 	assert.ErrorContains(t, err, "places.mmdb")
 	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {}}))

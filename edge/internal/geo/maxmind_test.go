@@ -22,7 +22,10 @@ func TestMaxMindsOwnTestFiles(t *testing.T) {
 		},
 		"GeoIP2-City-Test.mmdb": {"175.16.199.1": {Country: "CN", Region: "Jilin Sheng", City: "Changchun"}},
 	} {
-		atlas, err := Open(filepath.Join(os.Getenv("EDGELINK_TEST_CORPUS"), "maxmind", name), filepath.Join(t.TempDir(), "copy"))
+		atlas, err := Open(
+			filepath.Join(os.Getenv("EDGELINK_TEST_CORPUS"), "maxmind", name),
+			filepath.Join(t.TempDir(), "copy"),
+		)
 		require.NoError(t, err)
 		for addr, want := range places {
 			assert.Equal(t, want, *atlas.Find(netip.MustParseAddr(addr)), addr)

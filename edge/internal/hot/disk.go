@@ -23,7 +23,8 @@ type diskCopy struct {
 // disk that takes no writes, the file is kept for as long as it is right, and then deleted.
 func (s *Set) toDisk(ctx context.Context, st step) bool {
 	d := &s.disk
-	at, currentAt := s.cfg.Resolver.Mark(), s.cfg.Resolver.CurrentAt()
+	at := s.cfg.Resolver.Mark()
+	currentAt := s.cfg.Resolver.CurrentAt()
 	if at.Epoch == "" {
 		return true
 	}
@@ -32,7 +33,8 @@ func (s *Set) toDisk(ctx context.Context, st step) bool {
 	if !idle && time.Since(d.failedAt) >= s.cfg.SaveEvery {
 		write := d.append
 		if d.file == nil || d.bloated() {
-			st, write = s.whole(), d.rewrite
+			st = s.whole()
+			write = d.rewrite
 		}
 		st.Position = at.Position
 		st.Lost = at.Lost()

@@ -15,9 +15,28 @@ import (
 )
 
 func FuzzASavedSetThatIsTakenFitsAndCanBeGivenToNginx(f *testing.F) {
-	whole := plainjson.Encode(step{Position: position(1), Domains: link.Domains{{ID: 1, Host: "sho.rt"}}, Bans: listed(nil), Put: []link.Record{spam}})
+	whole := plainjson.Encode(
+		step{
+			Position: position(1),
+			Domains:  link.Domains{{ID: 1, Host: "sho.rt"}},
+			Bans:     listed(nil),
+			Put:      []link.Record{spam},
+		},
+	)
 	f.Add(string(whole))
-	f.Add(fmt.Sprintf("%s\n%s", whole, plainjson.Encode(step{Position: position(2), Bans: listed(link.Bans{{Pattern: "example.com"}}), Drop: []link.Key{spam.Key}})))
+	f.Add(
+		fmt.Sprintf(
+			"%s\n%s",
+			whole,
+			plainjson.Encode(
+				step{
+					Position: position(2),
+					Bans:     listed(link.Bans{{Pattern: "example.com"}}),
+					Drop:     []link.Key{spam.Key},
+				},
+			),
+		),
+	)
 	path := filepath.Join(f.TempDir(), "hot-set")
 	f.Fuzz(func(t *testing.T, steps string) {
 		file := []byte(journalMagic)

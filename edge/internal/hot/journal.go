@@ -139,7 +139,11 @@ func (j *journal) rewrite(whole step) error {
 
 // replaceFile writes the set in several steps, so that it is never in memory a second time, and returns its size.
 func replaceFile(path string, whole step) (size int, _ error) {
-	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	file, err := renameio.NewPendingFile(
+		path,
+		renameio.WithPermissions(0o600),
+		renameio.WithTempDir(filepath.Dir(path)),
+	)
 	if err != nil {
 		return 0, err
 	}

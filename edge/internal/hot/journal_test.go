@@ -15,7 +15,11 @@ import (
 func TestAJournalForgivesOnlyAnUnfinishedLastLine(t *testing.T) {
 	key := link.Key{Domain: 1, Code: "活动"}
 	steps := []step{
-		{Position: position(1), Domains: link.Domains{{ID: 1, Host: "sho.rt"}}, Put: []link.Record{{Key: key, ID: 1, URL: "https://example.com/"}}},
+		{
+			Position: position(1),
+			Domains:  link.Domains{{ID: 1, Host: "sho.rt"}},
+			Put:      []link.Record{{Key: key, ID: 1, URL: "https://example.com/"}},
+		},
 		{Position: position(2), Drop: []link.Key{key}},
 	}
 	j := journal{path: filepath.Join(t.TempDir(), "hot-set")}

@@ -29,7 +29,8 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 		return true
 	}
 	deadline := s.cfg.Resolver.Deadline()
-	domains, bans := s.cfg.Resolver.Domains(), s.cfg.Resolver.Bans()
+	domains := s.cfg.Resolver.Domains()
+	bans := s.cfg.Resolver.Bans()
 	amend := s.lua.inStep && st.Domains == nil
 	var err error
 	if amend {
@@ -41,7 +42,8 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 			u.Outdate(rec.Key, rec.Seq)
 		}
 		// An empty update still renews the deadline and finds a new nginx.
-		if u.Empty() && st.Bans == nil && time.Since(s.lua.pushed) < tendEvery/2 && s.lua.deadline.After(s.lua.pushed) == deadline.After(time.Now()) {
+		if u.Empty() && st.Bans == nil && time.Since(s.lua.pushed) < tendEvery/2 &&
+			s.lua.deadline.After(s.lua.pushed) == deadline.After(time.Now()) {
 			return true
 		}
 		err = s.cfg.Dict.Push(ctx, u, deadline)
@@ -51,7 +53,9 @@ func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
 		clear(s.lua.banned)
 		err = s.cfg.Dict.Replace(ctx, domains, s.lua.update(s.whole(), bans, domains), deadline)
 	}
-	s.lua.inStep, s.lua.pushed, s.lua.deadline = err == nil, time.Now(), deadline
+	s.lua.inStep = err == nil
+	s.lua.pushed = time.Now()
+	s.lua.deadline = deadline
 	s.lua.report.Record(ctx, err)
 	return s.lua.inStep
 }
@@ -87,7 +91,8 @@ func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx
 		delete(l.due, key)
 		delete(l.banned, key)
 	}
-	now, cdns := time.Now(), map[int64]link.CDN{}
+	now := time.Now()
+	cdns := map[int64]link.CDN{}
 	for _, d := range domains {
 		if d.CDN.TTLSeconds > 0 {
 			cdns[d.ID] = d.CDN
@@ -96,7 +101,8 @@ func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx
 	for _, rec := range st.Put {
 		delete(l.banned, rec.Key)
 		if bans.Match(rec) {
-			rec.Moderation, l.banned[rec.Key] = link.ModerationBlock, struct{}{}
+			rec.Moderation = link.ModerationBlock
+			l.banned[rec.Key] = struct{}{}
 		}
 		a := cdns[rec.Domain].AllowCaching(rec.Key, rec.Answer(now), now)
 		switch {

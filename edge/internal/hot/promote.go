@@ -44,7 +44,8 @@ func (s *Set) Tend(ctx context.Context) {
 func (s *Set) promote(ctx context.Context) {
 	var arrivals []arrival
 	bytes := 0
-	start, mark := time.Now(), s.cfg.Resolver.Mark()
+	start := time.Now()
+	mark := s.cfg.Resolver.Mark()
 	for _, m := range s.ranking.plan(start) {
 		if len(arrivals) == maxMoves || bytes > maxMoveBytes || time.Since(start) > promoteEvery {
 			break

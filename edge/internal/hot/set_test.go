@@ -45,7 +45,8 @@ func TestALinkThatIsTakenDownOnItsWayInStaysOut(t *testing.T) {
 	s := newSet(t)
 	mark := s.cfg.Resolver.Mark()
 	disabled := spam
-	disabled.Seq, disabled.Disabled = 2, true
+	disabled.Seq = 2
+	disabled.Disabled = true
 	change(t, s, disabled)
 
 	s.admit(t.Context(), []arrival{{Record: spam}}, mark)
@@ -78,7 +79,8 @@ func TestTheSetKeepsTheMostVisitedLinksThatFitItsBytes(t *testing.T) {
 	s := newSet(t)
 	large := func(visits int) arrival {
 		rec := spam
-		rec.Code, rec.URL = fmt.Sprint(visits), strings.Repeat("x", minBytes/4)
+		rec.Code = fmt.Sprint(visits)
+		rec.URL = strings.Repeat("x", minBytes/4)
 		for range visits {
 			s.Count([]byte(rec.Key.String()))
 		}
@@ -114,7 +116,8 @@ func TestAFileThatCannotBeWrittenIsKeptOnlyWhileItIsRight(t *testing.T) {
 	assert.Equal(t, 1, openSet(t, s.cfg.Path).Len())
 
 	disabled := spam
-	disabled.Seq, disabled.Disabled = 2, true
+	disabled.Seq = 2
+	disabled.Disabled = true
 	change(t, s, disabled)
 	assert.NoFileExists(t, s.cfg.Path)
 }

@@ -41,7 +41,12 @@ type count struct{ hits, misses int }
 // New returns a watch that lets an address have limit misses in a window, and any
 // number if that is negative.
 func New(limit int, proxies visitor.Proxies) *Watch {
-	return &Watch{limit: limit, proxies: proxies, counts: map[netip.Prefix]*count{}, throttled: map[netip.Prefix]time.Time{}}
+	return &Watch{
+		limit:     limit,
+		proxies:   proxies,
+		counts:    map[netip.Prefix]*count{},
+		throttled: map[netip.Prefix]time.Time{},
+	}
 }
 
 // Count takes a line of the access log.

@@ -80,7 +80,10 @@ func luaModules(ctx context.Context, binary string) ([]string, error) {
 		return nil, nil
 	}
 	if m := modulesPath.FindSubmatch(build); m != nil {
-		modules := []string{filepath.Join(string(m[1]), "ndk_http_module.so"), filepath.Join(string(m[1]), "ngx_http_lua_module.so")}
+		modules := []string{
+			filepath.Join(string(m[1]), "ndk_http_module.so"),
+			filepath.Join(string(m[1]), "ngx_http_lua_module.so"),
+		}
 		if _, err := os.Stat(modules[1]); err == nil {
 			return modules, nil
 		}

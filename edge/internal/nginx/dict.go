@@ -102,7 +102,15 @@ func forLua(d link.Domain) string {
 		return id
 	}
 	profile := link.CDNProfiles[d.CDN.Provider]
-	return strings.Join([]string{id, variableOf(cmp.Or(profile.ClientHeader, "None")), variableOf(profile.CountryHeader), d.CDN.SecretDigests}, ",")
+	return strings.Join(
+		[]string{
+			id,
+			variableOf(cmp.Or(profile.ClientHeader, "None")),
+			variableOf(profile.CountryHeader),
+			d.CDN.SecretDigests,
+		},
+		",",
+	)
 }
 
 // OutdateAll has the next push put all that proxy_cache holds out of reach.

@@ -52,7 +52,10 @@ func (p *Process) ask(ctx context.Context, path, question string) (string, error
 	if err != nil {
 		return "", err
 	}
-	client := http.Client{Timeout: peekTimeout, Transport: &http.Transport{DialContext: p.dialControl, DisableKeepAlives: true}}
+	client := http.Client{
+		Timeout:   peekTimeout,
+		Transport: &http.Transport{DialContext: p.dialControl, DisableKeepAlives: true},
+	}
 	res, err := client.Do(req)
 	if err != nil {
 		return "", fmt.Errorf("ask nginx: %w", err)

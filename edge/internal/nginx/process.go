@@ -243,8 +243,17 @@ func (p *Process) spawn() error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	cmd := exec.Command(p.cfg.Binary, "-p", "./", "-c", "nginx.conf", "-e", "error.log") //nolint:noctx // it outlives the agent
-	cmd.Dir, cmd.ExtraFiles = p.cfg.Dir, []*os.File{lock}
+	cmd := exec.Command(
+		p.cfg.Binary,
+		"-p",
+		"./",
+		"-c",
+		"nginx.conf",
+		"-e",
+		"error.log",
+	) //nolint:noctx // it outlives the agent
+	cmd.Dir = p.cfg.Dir
+	cmd.ExtraFiles = []*os.File{lock}
 	if p.account != nil {
 		logDir, err := os.Open(p.logDir())
 		if err != nil {

@@ -38,7 +38,9 @@ func (h *history) position() wire.Position { return *h.applied.Load() }
 func (h *history) advance(batch wire.Batch, apply func()) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	at, start, end := h.position(), batch.Start(), batch.End()
+	at := h.position()
+	start := batch.Start()
+	end := batch.End()
 	if start.Epoch != at.Epoch || start.Seq != at.Seq || start.Contradicts(at) {
 		return &ForkError{Lost: at}
 	}

@@ -60,7 +60,8 @@ func TestAPinnedLinkIsBlockedAtEveryMomentOfABansEnd(t *testing.T) {
 	f := newFixture(t)
 	rec := link.Record{Key: promo, ID: 1, URL: "https://spam.example/"}
 	f.Reset(State{Position: position(0, 0), Bans: link.Bans{{Pattern: "spam.example"}}, Pinned: []link.Record{rec}})
-	rec.Seq, rec.Moderation = 1, link.ModerationBlock
+	rec.Seq = 1
+	rec.Moderation = link.ModerationBlock
 	last := wire.Batch{Epoch: "E", Changes: []wire.Change{
 		{Seq: 1, Kind: wire.LinkChanged, Link: &rec},
 		{Seq: 2, Kind: wire.BansChanged},

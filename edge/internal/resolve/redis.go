@@ -83,7 +83,8 @@ func (s *sharedCache) fill(epoch string, rec link.Record) {
 }
 
 func (s *sharedCache) put(ctx context.Context, group []fill) {
-	epoch, records := group[0].epoch, make([]link.Record, 0, len(group))
+	epoch := group[0].epoch
+	records := make([]link.Record, 0, len(group))
 	for _, f := range group {
 		if f.epoch == epoch {
 			records = append(records, f.record)

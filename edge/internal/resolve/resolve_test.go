@@ -48,8 +48,11 @@ func newFixture(t *testing.T) *fixture {
 	db, err := backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}.Open(4, log)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
-	_, err = db.ExecContext(t.Context(), `CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq, 0 batch_id, 0 newest_link;
-		CREATE TABLE links (id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour, hold, workspace_id, creator, key_id)`)
+	_, err = db.ExecContext(
+		t.Context(),
+		`CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq, 0 batch_id, 0 newest_link;
+		CREATE TABLE links (id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour, hold, workspace_id, creator, key_id)`,
+	)
 	require.NoError(t, err)
 	f := &fixture{T: t, db: slowDB{db, make(chan chan struct{}, 1)}}
 	f.Resolver = New(Config{DB: f.db, MemoryBytes: 1 << 20, MaxQueries: 4, MaxStale: time.Hour, Log: log})
@@ -82,7 +85,8 @@ func (f *fixture) url() string {
 
 // slowLookup starts a look-up that has read the database, and ends at finish.
 func (f *fixture) slowLookup() (finish func() string) {
-	gate, result := make(chan struct{}), make(chan string)
+	gate := make(chan struct{})
+	result := make(chan string)
 	f.db.hold <- gate
 	go func() { result <- f.url() }()
 	<-gate

@@ -43,8 +43,15 @@ type trip[Result any] struct {
 	back   chan struct{}
 }
 
-func newShuttle[Route comparable, Result any](atOnce int, drive func(Route, []link.Key) (Result, error)) *shuttle[Route, Result] {
-	return &shuttle[Route, Result]{drive: drive, turns: make(chan struct{}, atOnce), boarding: map[Route]*trip[Result]{}}
+func newShuttle[Route comparable, Result any](
+	atOnce int,
+	drive func(Route, []link.Key) (Result, error),
+) *shuttle[Route, Result] {
+	return &shuttle[Route, Result]{
+		drive:    drive,
+		turns:    make(chan struct{}, atOnce),
+		boarding: map[Route]*trip[Result]{},
+	}
 }
 
 // ride returns the result of a trip that has the key. The first to board drives.

@@ -49,13 +49,25 @@ func (r *Resolver) Stats() Stats {
 func (r *Resolver) Note(s metrics.Scrape) {
 	backend := func(name string, lookups int64, state gobreaker.State) {
 		metrics.Counter(s, "lookups", "Look-ups that have left the edge.", lookups, "backend", name)
-		metrics.BoolGauge(s, "breaker_open", "Whether the edge is doing without a backend that fails.", state != gobreaker.StateClosed, "backend", name)
+		metrics.BoolGauge(
+			s,
+			"breaker_open",
+			"Whether the edge is doing without a backend that fails.",
+			state != gobreaker.StateClosed,
+			"backend",
+			name,
+		)
 	}
 	stats := r.Stats()
 	backend("primary", stats.DatabaseLookups, r.db.breaker.State())
 	if r.replica != nil {
 		backend("replica", r.replica.lookups.Load(), r.replica.breaker.State())
-		metrics.Counter(s, "replica_fallbacks", "Look-ups that went on to the primary, as the replica failed or was behind.", r.counts.fallbacks.Load())
+		metrics.Counter(
+			s,
+			"replica_fallbacks",
+			"Look-ups that went on to the primary, as the replica failed or was behind.",
+			r.counts.fallbacks.Load(),
+		)
 	}
 	if r.redis != nil {
 		backend("redis", stats.RedisLookups, r.redis.breaker.State())

@@ -37,5 +37,8 @@ func (x *exchange) hasFile(ctx context.Context) (found bool) {
 }
 
 func (x *exchange) asksForHotLink() bool {
-	return slices.ContainsFunc(link.CandidateCodes(x.r.URL.Path), func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) })
+	return slices.ContainsFunc(
+		link.CandidateCodes(x.r.URL.Path),
+		func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) },
+	)
 }

@@ -16,7 +16,9 @@ const warmSeconds = 9
 
 // link answers for the link that was found.
 func (x *exchange) link() int {
-	if x.posted = x.r.Method == http.MethodPost && x.rec.AcceptsForms(); !x.reads() && !x.posted && !x.rec.PreservesMethod() {
+	if x.posted = x.r.Method == http.MethodPost &&
+		x.rec.AcceptsForms(); !x.reads() && !x.posted &&
+		!x.rec.PreservesMethod() {
 		return x.wrongMethod(x.rec.AcceptsForms())
 	}
 	a := x.rec.Answer(x.now)
@@ -137,7 +139,9 @@ func (x *exchange) preview() int {
 	case a.Location == "":
 		return x.refuse(a)
 	}
-	shown.Address, shown.ContinueURL, shown.ReportURL = a.Location, x.shortURL(), x.reportURL()
+	shown.Address = a.Location
+	shown.ContinueURL = x.shortURL()
+	shown.ReportURL = x.reportURL()
 	return shown.Send(x.w, x.r, http.StatusOK)
 }
 

@@ -38,9 +38,16 @@ func (x *exchange) report() int {
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxReportBytes)
 	err := x.r.ParseForm()
 	field := func(name string) string {
-		return strings.TrimSpace(strings.ToValidUTF8(strings.ReplaceAll(x.r.PostFormValue(name), "\r\n", "\n"), "\uFFFD"))
+		return strings.TrimSpace(
+			strings.ToValidUTF8(strings.ReplaceAll(x.r.PostFormValue(name), "\r\n", "\n"), "\uFFFD"),
+		)
 	}
-	form := &page.ReportForm{Link: field("link"), Category: cmp.Or(field("category"), "other"), Details: field("details"), Contact: field("contact")}
+	form := &page.ReportForm{
+		Link:     field("link"),
+		Category: cmp.Or(field("category"), "other"),
+		Details:  field("details"),
+		Contact:  field("contact"),
+	}
 	switch {
 	case x.r.Header.Get("Sec-Fetch-Site") == "cross-site": // another site would have its visitors report for it
 		return x.showReport(askReport, form, http.StatusForbidden)
@@ -49,7 +56,8 @@ func (x *exchange) report() int {
 	case params.ValidateForm(x.r) != nil:
 		return plain(x.w, http.StatusBadRequest, repeatedField)
 	case !slices.ContainsFunc(page.ReportCategories(), func(c page.ReportCategory) bool { return c.Name == form.Category }):
-		form.Details, form.Category = strings.TrimSpace(form.Category[:min(len(form.Category), 40)]+"\n"+form.Details), "other"
+		form.Details = strings.TrimSpace(form.Category[:min(len(form.Category), 40)] + "\n" + form.Details)
+		form.Category = "other"
 	}
 	return x.takeReport(form)
 }
@@ -68,7 +76,8 @@ func (x *exchange) takeReport(form *page.ReportForm) int {
 		page.SetRetryAfter(x.w, wait)
 		return x.showReport(page.TooManyAttempts(), form, http.StatusTooManyRequests)
 	}
-	settings, stored := x.Resolver.Settings(), false
+	settings := x.Resolver.Settings()
+	stored := false
 	if err := x.findReported(form.Link); err == nil && !x.rec.Exists() {
 		return x.showReport(reportUnknown, form, http.StatusUnprocessableEntity)
 	} else if err == nil && settings != nil {
@@ -88,13 +97,18 @@ func (x *exchange) takeReport(form *page.ReportForm) int {
 // findReported takes a code, a short URL, or a message with one in it.
 func (x *exchange) findReported(text string) error {
 	domains := x.Resolver.Domains()
-	domain, path := domains.ForHostHeader(x.r.Host), text
+	domain := domains.ForHostHeader(x.r.Host)
+	path := text
 	for word := range strings.FieldsSeq(link.Refang(text)) {
 		word = word[max(0, strings.Index(word, "http")):]
 		if d, err := link.ParseDestination(word, nil); err == nil {
 			named, known := domains.ByHostOrWWW(d.Host)
-			if u, err := url.Parse(d.URL); err == nil && (known || domains.Contains(d) || strings.HasPrefix(x.r.Host, d.Host)) {
-				domain, path = cmp.Or(named, domain), u.Path
+			if u, err := url.Parse(
+				d.URL,
+			); err == nil &&
+				(known || domains.Contains(d) || strings.HasPrefix(x.r.Host, d.Host)) {
+				domain = cmp.Or(named, domain)
+				path = u.Path
 				break
 			}
 		}

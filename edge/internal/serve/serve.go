@@ -72,10 +72,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		verdict(w, h.Readiness.Lack())
 		return
 	}
-	x, start := exchange{Handler: h, w: w, r: r}, time.Now()
+	x := exchange{Handler: h, w: w, r: r}
+	start := time.Now()
 	status := x.route()
 	if !h.behindNginx() {
-		x.visit.Request, x.visit.Status, x.visit.Time, x.visit.Took = r, status, time.Now(), time.Since(start)
+		x.visit.Request = r
+		x.visit.Status = status
+		x.visit.Time = time.Now()
+		x.visit.Took = time.Since(start)
 		h.Spool.Write(x.visit)
 	} else if x.visit.Link != "" && status/10 == 30 {
 		h.CountClick()
@@ -126,7 +130,8 @@ func (x *exchange) client() visitor.Client { return x.Visitors.proxies.Resolve(x
 
 // admit checks the origin secret, and notes what the CDN says of the visitor.
 func (x *exchange) admit() (admitted bool) {
-	cdn, header := x.domain.CDN, x.r.Header
+	cdn := x.domain.CDN
+	header := x.r.Header
 	if cdn.Provider == "" {
 		return true
 	}
@@ -134,7 +139,11 @@ func (x *exchange) admit() (admitted bool) {
 		return false
 	}
 	profile := link.CDNProfiles[cdn.Provider]
-	x.visit.Via = visitor.EncodeCDNInfo(cdn.SecretDigests != "", header.Get(profile.CountryHeader), strings.Join(header.Values(profile.ClientHeader), ", "))
+	x.visit.Via = visitor.EncodeCDNInfo(
+		cdn.SecretDigests != "",
+		header.Get(profile.CountryHeader),
+		strings.Join(header.Values(profile.ClientHeader), ", "),
+	)
 	// Lua has logged it if it has named the domain, and only then may proxy_cache keep this header.
 	if x.behindNginx() && header.Get("X-Edgelink-Domain") == "" {
 		x.w.Header().Set("X-Edgelink-Via", x.visit.Via)

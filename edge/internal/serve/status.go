@@ -11,8 +11,15 @@ import (
 )
 
 // Status returns the handler of an edge's admin port.
-func Status(id, name string, r *Readiness, log *spool.Spool, shipping func() wire.ShippingStats, metrics http.Handler) http.Handler {
-	resolver, set := r.resolver, r.hot
+func Status(
+	id, name string,
+	r *Readiness,
+	log *spool.Spool,
+	shipping func() wire.ShippingStats,
+	metrics http.Handler,
+) http.Handler {
+	resolver := r.resolver
+	set := r.hot
 	type lookups = resolve.Stats
 	type lines = spool.Stats
 	type status struct {
@@ -34,8 +41,16 @@ func Status(id, name string, r *Readiness, log *spool.Spool, shipping func() wir
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(append(plainjson.Encode(status{
-			ID: id, Name: name, Serving: resolver.Serving(), Current: resolver.Current(), CurrentAt: resolver.CurrentAt().UTC(),
-			Acked: set.Settled().Seq, HotLinks: set.Len(), lookups: resolver.Stats(), lines: log.Stats(), ShippingStats: shipping(),
+			ID:            id,
+			Name:          name,
+			Serving:       resolver.Serving(),
+			Current:       resolver.Current(),
+			CurrentAt:     resolver.CurrentAt().UTC(),
+			Acked:         set.Settled().Seq,
+			HotLinks:      set.Len(),
+			lookups:       resolver.Stats(),
+			lines:         log.Stats(),
+			ShippingStats: shipping(),
 		}), '\n'))
 	})
 	return mux

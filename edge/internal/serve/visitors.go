@@ -44,7 +44,11 @@ func NewVisitors(proxies visitor.Proxies, headers spool.Headers, atlas *geo.Atla
 
 // whence returns how a request has come.
 func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
-	route := visitor.Route{Peer: r.RemoteAddr, Forwarded: strings.Join(r.Header.Values(vs.headers[spool.ClientHeader]), ", "), CDNInfo: via}
+	route := visitor.Route{
+		Peer:      r.RemoteAddr,
+		Forwarded: strings.Join(r.Header.Values(vs.headers[spool.ClientHeader]), ", "),
+		CDNInfo:   via,
+	}
 	if vs.behindNginx {
 		route.Peer = r.Header.Get("X-Edgelink-Peer")
 	}
@@ -52,7 +56,12 @@ func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
 }
 
 // read finds a place only for a link that asks, and a bot only if bots is not nil.
-func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.BotDetector, b *link.StrictBehaviour) visitor.Visitor {
+func (vs *Visitors) read(
+	r *http.Request,
+	route visitor.Route,
+	bots *visitor.BotDetector,
+	b *link.StrictBehaviour,
+) visitor.Visitor {
 	trace := vs.proxies.Resolve(route)
 	// Places and listed networks decide what a visitor gets, so they never go by a claimed address.
 	client := trace.Client.Address
@@ -68,10 +77,14 @@ func (vs *Visitors) read(r *http.Request, route visitor.Route, bots *visitor.Bot
 	if b != nil && slices.ContainsFunc(b.Rules, func(r link.Rule) bool { return len(r.Country)+len(r.Region) > 0 }) {
 		told := visitor.Geo{Country: trace.Country}
 		if values := vs.headers.Values(r); trace.Trusted {
-			told = visitor.Geo{Country: cmp.Or(trace.Country, values[spool.CountryHeader]), Region: values[spool.RegionHeader]}
+			told = visitor.Geo{
+				Country: cmp.Or(trace.Country, values[spool.CountryHeader]),
+				Region:  values[spool.RegionHeader],
+			}
 		}
 		place := vs.atlas.Find(client).Override(told)
-		v.Country, v.Region = place.Country, place.Region
+		v.Country = place.Country
+		v.Region = place.Region
 	}
 	return v
 }

@@ -27,7 +27,8 @@ func (p *packer) add(offset int64, text []byte) bool {
 	if !p.line.IsClick() {
 		return true
 	}
-	field, trace := &p.line.Field, p.proxies.Resolve(p.line.Route())
+	field := &p.line.Field
+	trace := p.proxies.Resolve(p.line.Route())
 	v := clickpack.Visit{
 		Offset: offset, Time: p.line.Time,
 		Client: trace.Client.Address, Claimed: trace.Client.Claimed, Geo: p.atlas.Find(trace.Client.Address),
@@ -35,7 +36,9 @@ func (p *packer) add(offset int64, text []byte) bool {
 		Referrer: field[spool.Referrer], UserAgent: field[spool.UserAgent], Purpose: field[spool.Purpose],
 	}
 	if trace.Trusted {
-		v.Country, v.Region, v.City = field[spool.Country], field[spool.Region], field[spool.City]
+		v.Country = field[spool.Country]
+		v.Region = field[spool.Region]
+		v.City = field[spool.City]
 	}
 	if trace.Country != "" {
 		v.Country = []byte(trace.Country)

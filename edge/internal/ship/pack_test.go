@@ -27,7 +27,10 @@ func (r request) line() []byte {
 
 func newTestPacker(t *testing.T, key string) *packer {
 	path := filepath.Join(t.TempDir(), "places.mmdb")
-	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}))
+	require.NoError(
+		t,
+		testbed.WriteAtlas(path, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}),
+	)
 	atlas, err := geo.Open(path, path+".copy")
 	require.NoError(t, err)
 	t.Cleanup(atlas.Close)
@@ -95,7 +98,8 @@ func TestAFullBatchFitsInAMessageWhateverVisitorsSend(t *testing.T) {
 			}
 			require.True(t, p.add(int64(i)<<20, r.line()))
 		}
-		p.Batch.LogID, p.Batch.Range = "log", wire.Range{To: 1 << 40}
+		p.Batch.LogID = "log"
+		p.Batch.Range = wire.Range{To: 1 << 40}
 		data := p.Batch.Encode()
 		assert.Less(t, len(data), 1<<20)
 		back, err := wire.DecodeClicks(data)

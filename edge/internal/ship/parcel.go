@@ -46,7 +46,8 @@ func (p *parcel) advance(sent int64) {
 // is only slow or away must not find the stream full of copies.
 func (p *parcel) hear(log origin.ClickLog) {
 	before := p.counted()
-	p.known, p.applied = true, log.Applied
+	p.known = true
+	p.applied = log.Applied
 	if p.counted() != before {
 		p.moved = time.Now()
 	}
@@ -106,7 +107,8 @@ func (s *Shipper) check(ctx context.Context, parcels []*parcel) error {
 				return err
 			}
 			// A new probe must outnumber those of earlier agents too.
-			logs[p.Log], s.probes = log, max(s.probes, log.Probe)
+			logs[p.Log] = log
+			s.probes = max(s.probes, log.Probe)
 		}
 		p.hear(log)
 		if p.counted() == p.last() {

@@ -74,7 +74,10 @@ type Shipper struct {
 func New(cfg Config) (*Shipper, error) {
 	stream, err := jetstream.New(cfg.NATS)
 	return &Shipper{
-		cfg: cfg, stream: stream, packer: newPacker(cfg.Name, cfg.Proxies, cfg.Atlas), buf: make([]byte, spool.BufferBytes),
+		cfg:    cfg,
+		stream: stream,
+		packer: newPacker(cfg.Name, cfg.Proxies, cfg.Atlas),
+		buf:    make([]byte, spool.BufferBytes),
 	}, err
 }
 
@@ -88,7 +91,8 @@ func (s *Shipper) Stats() wire.ShippingStats {
 
 // Run ships until ctx ends.
 func (s *Shipper) Run(ctx context.Context) {
-	report, places := retrylog.New(s.cfg.Log, "ship clicks"), retrylog.New(s.cfg.Log, "reload the places")
+	report := retrylog.New(s.cfg.Log, "ship clicks")
+	places := retrylog.New(s.cfg.Log, "reload the places")
 	for send, refresh := time.Tick(sendEvery), time.Tick(refreshEvery); ; {
 		select {
 		case <-ctx.Done():
@@ -166,7 +170,8 @@ func (s *Shipper) step(ctx context.Context) (sent bool, err error) {
 
 // send ships the next batch of a file, and reports whether there is more.
 func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.BotDetector) (more bool, err error) {
-	finished, from := p.Finished(), p.applied.FirstUncovered(p.sent)
+	finished := p.Finished()
+	from := p.applied.FirstUncovered(p.sent)
 	p.sent = from
 	if from >= p.last() || (from >= p.End() && !finished) {
 		return false, nil
@@ -193,7 +198,8 @@ func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.BotDetector
 		return false, nil
 	}
 	batch := &s.packer.Batch
-	batch.LogID, batch.Range = p.Log, wire.Range{From: from, To: to}
+	batch.LogID = p.Log
+	batch.Range = wire.Range{From: from, To: to}
 	if err := s.publish(ctx, batch); err != nil {
 		return false, err
 	}

@@ -41,7 +41,8 @@ type perSecond [keptSeconds]struct{ second, count int64 }
 func (p *perSecond) add(second int64) {
 	slot := &p[second%keptSeconds]
 	if slot.second != second {
-		slot.second, slot.count = second, 0
+		slot.second = second
+		slot.count = 0
 	}
 	slot.count++
 }

@@ -12,8 +12,12 @@ import (
 func TestOnlyClicksThatAreMissingWhileTheDiskIsFullCountAsLost(t *testing.T) {
 	const start = 1_700_000_000
 	hot := map[int64]int64{}
-	a := &audit{next: start, hotClicks: func(_ context.Context, second int64) (int64, error) { return hot[second], nil }}
-	now, lost := int64(start), int64(0)
+	a := &audit{
+		next:      start,
+		hotClicks: func(_ context.Context, second int64) (int64, error) { return hot[second], nil },
+	}
+	now := int64(start)
+	lost := int64(0)
 	// pass lets one second go by.
 	pass := func(diskFull bool, byLua, byAgent int64, loggedTiers ...string) {
 		hot[now] = byLua

@@ -46,7 +46,12 @@ type File struct {
 var fileName = regexp.MustCompile(`^(\d+-[a-z0-9]+)\.(\d{7})\.log$`)
 
 func newFile(dir, log string, number int64) *File {
-	return &File{Log: log, Base: number * Span, path: filepath.Join(dir, fmt.Sprintf("%s.%07d.log", log, number)), ranked: number * Span}
+	return &File{
+		Log:    log,
+		Base:   number * Span,
+		path:   filepath.Join(dir, fmt.Sprintf("%s.%07d.log", log, number)),
+		ranked: number * Span,
+	}
 }
 
 func listFiles(dir string) (files []*File, _ error) {

@@ -155,7 +155,11 @@ func digits(field []byte) (n int64) {
 
 // Route returns how the request came.
 func (l *Line) Route() visitor.Route {
-	return visitor.Route{Peer: string(l.Field[Peer]), Forwarded: string(l.Field[Forwarded]), CDNInfo: string(l.Field[fieldVia])}
+	return visitor.Route{
+		Peer:      string(l.Field[Peer]),
+		Forwarded: string(l.Field[Forwarded]),
+		CDNInfo:   string(l.Field[fieldVia]),
+	}
 }
 
 // IsClick reports whether a link sent the visitor on.

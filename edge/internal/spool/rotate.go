@@ -25,7 +25,8 @@ func (s *Spool) fileBytes() int64 { return min(maxFileBytes, s.cfg.MaxBytes/8) }
 // rotate starts the next file if that is due. Age counts only while no older
 // file is waiting, so that an outage does not pile up small ones.
 func (s *Spool) rotate(reopen func()) error {
-	old, files := s.current, s.Files()
+	old := s.current
+	files := s.Files()
 	size := old.size.Load()
 	aged := size > 0 && len(files) == 1 && time.Since(s.rotated) > maxFileAge
 	if size < s.fileBytes() && !aged && slices.Contains(files, old) {
@@ -49,7 +50,8 @@ func (s *Spool) start(f *File) error {
 		return errors.Join(err, out.Close(), os.Remove(f.path))
 	}
 	s.writer.moveTo(out)
-	s.current, s.rotated = f, time.Now()
+	s.current = f
+	s.rotated = time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.files = append(s.files, f)
@@ -58,7 +60,8 @@ func (s *Spool) start(f *File) error {
 
 // trim drops the oldest files while there are too many bytes.
 func (s *Spool) trim() error {
-	files, room := s.Files(), s.cfg.MaxBytes
+	files := s.Files()
+	room := s.cfg.MaxBytes
 	if time.Since(s.opened) < startGrace {
 		room = max(room, s.inherited+s.fileBytes())
 	}

@@ -85,7 +85,8 @@ func TestAFileIsReadUntilItsLastWriterHasLeft(t *testing.T) {
 
 func TestTheCapDropsTheOldestAndCountsWhatHadNotLeft(t *testing.T) {
 	const perFile, maxBytes = 20, 8 << 10
-	b, click := open(t, t.TempDir(), maxBytes), line("302", "7:1/a")
+	b := open(t, t.TempDir(), maxBytes)
+	click := line("302", "7:1/a")
 	first := b.Files()[0]
 	first.Shipped.Store(int64(5 * len(click)))
 	for range 30 {

@@ -58,7 +58,8 @@ func TestTheLongestLineThatARequestCanMakeIsReadWhole(t *testing.T) {
 	b := open(t, t.TempDir(), 1<<30)
 	long := strings.Replace(released, "agent", strings.Repeat(`\u0001`, 6*68<<10), 1)
 	b.after(b.worker(), released+long+released)
-	clicks, file := 0, b.Files()[0]
+	clicks := 0
+	file := b.Files()[0]
 	_, err := file.Read(file.Base, make([]byte, BufferBytes), func(_ int64, text []byte) bool {
 		var l Line
 		require.True(t, l.Parse(text))

@@ -52,7 +52,8 @@ func (w *Watch) Count(line []byte, named bool) {
 	if len(tier) > 0 || !named {
 		i = slices.IndexFunc(names[:], func(name string) bool { return name == string(tier) || name == names[none] })
 	}
-	c, bucket := &w.counts[i], 0
+	c := &w.counts[i]
+	bucket := 0
 	if status < 100 || status >= len(c.byStatus) {
 		return
 	}
@@ -68,7 +69,14 @@ func (w *Watch) Count(line []byte, named bool) {
 func (w *Watch) Answers() wire.TierCounts {
 	of := func(i int) int64 { return w.counts[i].total() }
 	return wire.TierCounts{
-		Hot: of(fromLua), Cache: of(fromCache), Memory: of(fromMemory), Bloom: of(fromBloom), Redis: of(fromRedis), Database: of(fromDatabase),
+		Hot: of(
+			fromLua,
+		),
+		Cache:    of(fromCache),
+		Memory:   of(fromMemory),
+		Bloom:    of(fromBloom),
+		Redis:    of(fromRedis),
+		Database: of(fromDatabase),
 	}
 }
 
@@ -79,14 +87,30 @@ func (w *Watch) Note(s metrics.Scrape) {
 		for status := range c.byStatus {
 			// A series that begins at its first error would hide that one from a rate.
 			if n := c.byStatus[status].Load(); n > 0 || status == 302 || status == 503 && i >= refused {
-				metrics.Counter(s, "requests", "Answers to visitors, nginx's included.", n, "tier", tier, "status", strconv.Itoa(status))
+				metrics.Counter(
+					s,
+					"requests",
+					"Answers to visitors, nginx's included.",
+					n,
+					"tier",
+					tier,
+					"status",
+					strconv.Itoa(status),
+				)
 			}
 		}
 		var times [len(c.byTime)]uint64
 		for i := range times {
 			times[i] = c.byTime[i].Load()
 		}
-		metrics.Histogram(s, "request_duration", "From a request's first byte to its answer's last, in whole milliseconds.",
-			times, time.Duration(c.millis.Load())*time.Millisecond, "tier", tier)
+		metrics.Histogram(
+			s,
+			"request_duration",
+			"From a request's first byte to its answer's last, in whole milliseconds.",
+			times,
+			time.Duration(c.millis.Load())*time.Millisecond,
+			"tier",
+			tier,
+		)
 	}
 }

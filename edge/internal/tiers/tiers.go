@@ -44,7 +44,8 @@ func (w *Watch) Listen(nc *nats.Conn) error {
 
 func (w *Watch) holding(ctx context.Context, key link.Key) wire.TierContents {
 	rec, held, excluded := w.Resolver.Peek(key)
-	h, bans := wire.TierContents{Edge: w.Edge, HasNginx: w.Nginx != nil, ExcludedByFilter: excluded}, w.Resolver.Bans()
+	h := wire.TierContents{Edge: w.Edge, HasNginx: w.Nginx != nil, ExcludedByFilter: excluded}
+	bans := w.Resolver.Bans()
 	if held {
 		h.Memory = new(bans.Apply(rec))
 	}

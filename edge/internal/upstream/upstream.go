@@ -57,7 +57,9 @@ func converse(ctx context.Context, conn net.Conn, handler http.Handler, log *slo
 			log.Error("a request made the agent panic", "cause", cause, "stack", string(debug.Stack()))
 		}
 	}()
-	in, out, a := bufio.NewReader(conn), bufio.NewWriter(conn), &answer{header: http.Header{}}
+	in := bufio.NewReader(conn)
+	out := bufio.NewWriter(conn)
+	a := &answer{header: http.Header{}}
 	for {
 		r, err := http.ReadRequest(in)
 		if errors.Is(err, io.EOF) {

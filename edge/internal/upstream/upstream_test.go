@@ -99,7 +99,9 @@ func TestAHeaderStaysOneLine(t *testing.T) {
 
 func TestABadRequestOrAPanicEndsOnlyItsConnection(t *testing.T) {
 	dial, _ := start(t)
-	bad, broken, good := dial(), dial(), dial()
+	bad := dial()
+	broken := dial()
+	good := dial()
 	status, _, _ := bad.ask("GET", "/", "User-Agent: \x01\r\n\r\n")
 	assert.Equal(t, 400, status)
 	bad.expectClosed()

@@ -13,7 +13,8 @@ import (
 // readLine returns a line's entries. A comment has none, and is understood.
 func readLine(line string) (patterns []link.Pattern, understood bool) {
 	line = strings.TrimSpace(line)
-	if strings.Trim(line, ",;\t\" ") == "" || strings.ContainsAny(strings.TrimPrefix(line, `"`)[:1], "#!;") || strings.HasPrefix(line, "//") {
+	if strings.Trim(line, ",;\t\" ") == "" || strings.ContainsAny(strings.TrimPrefix(line, `"`)[:1], "#!;") ||
+		strings.HasPrefix(line, "//") {
 		return nil, true
 	}
 	if line[0] == '<' || line[0] == '{' { // a page or a program's answer, whatever it mentions
@@ -88,7 +89,8 @@ func entry(text string) (link.Pattern, bool) {
 		return p, true
 	}
 	_, notIP := netip.ParseAddr(p.Host())
-	return p, !strings.ContainsAny(text, " \t") && !strings.Contains(text, "@"+p.Host()) && (notIP != nil || strings.HasPrefix(link.Refang(text), p.Host()))
+	return p, !strings.ContainsAny(text, " \t") && !strings.Contains(text, "@"+p.Host()) &&
+		(notIP != nil || strings.HasPrefix(link.Refang(text), p.Host()))
 }
 
 // readHostNames reads the names column of a hosts file. The line is understood if all of its names are.

@@ -45,7 +45,14 @@ func TestAFeedListsWhatItSaysAndNothingWider(t *testing.T) {
 			"http://a.spam.example/x": true, docs: true,
 			"http://spam.example/": false, "http://b.a.spam.example/": false, "https://docs.example/": false, "https://urlhaus.example/url/1/": false,
 		} {
-			assert.Equal(t, want, slices.ContainsFunc(slices.Collect(link.PatternsOf(url)), stored.Has), "%s in %s", url, name)
+			assert.Equal(
+				t,
+				want,
+				slices.ContainsFunc(slices.Collect(link.PatternsOf(url)), stored.Has),
+				"%s in %s",
+				url,
+				name,
+			)
 		}
 	}
 }
@@ -61,7 +68,8 @@ func TestWhatAnOutageLooksLikeIsNoFeed(t *testing.T) {
 
 func TestAnAddressInAHostsFileIsBlockedAndAnUnreadableNameIsCounted(t *testing.T) {
 	list, err := Read(strings.NewReader(
-		"127.0.0.1 192.0.2.46\n:: 2001:db8::7ba1\n255.255.255.255 broadcasthost\n0.0.0.0 0.0.0.0\n0.0.0.0 not^a.host\n"))
+		"127.0.0.1 192.0.2.46\n:: 2001:db8::7ba1\n255.255.255.255 broadcasthost\n0.0.0.0 0.0.0.0\n0.0.0.0 not^a.host\n",
+	))
 	require.NoError(t, err)
 	assert.Equal(t, [2]int{2, 1}, [2]int{list.Entries, list.Skipped})
 	for _, url := range []string{"http://192.0.2.46/x", "http://[2001:db8::7ba1]/"} {

@@ -42,7 +42,11 @@ type Scanner struct {
 // WebRisk returns Google's Lookup API at an address, as https://webrisk.googleapis.com.
 func WebRisk(address, key string) Scanner {
 	return Scanner{"web-risk", func(ctx context.Context, target string) (Verdict, error) {
-		query := url.Values{"uri": {target}, "threatTypes": {"MALWARE", "SOCIAL_ENGINEERING", "UNWANTED_SOFTWARE"}, "key": {key}}
+		query := url.Values{
+			"uri":         {target},
+			"threatTypes": {"MALWARE", "SOCIAL_ENGINEERING", "UNWANTED_SOFTWARE"},
+			"key":         {key},
+		}
 		var reply struct {
 			Threat struct {
 				Types []string `json:"threatTypes"`
@@ -51,14 +55,24 @@ func WebRisk(address, key string) Scanner {
 				Message string `json:"message"`
 			} `json:"error"`
 		}
-		status, err := call(ctx, http.MethodGet, strings.TrimRight(address, "/")+"/v1/uris:search?"+query.Encode(), nil, nil, &reply)
+		status, err := call(
+			ctx,
+			http.MethodGet,
+			strings.TrimRight(address, "/")+"/v1/uris:search?"+query.Encode(),
+			nil,
+			nil,
+			&reply,
+		)
 		switch {
 		case status == http.StatusBadRequest && strings.Contains(reply.Error.Message, "API key"):
 			return Verdict{}, errors.New("the key for Web Risk is not valid")
 		case err != nil || len(reply.Threat.Types) == 0:
 			return Verdict{}, err
 		}
-		return Verdict{link.ModerationBlock, "Google Web Risk lists it as " + strings.Join(reply.Threat.Types, ", ")}, nil
+		return Verdict{
+			link.ModerationBlock,
+			"Google Web Risk lists it as " + strings.Join(reply.Threat.Types, ", "),
+		}, nil
 	}}
 }
 
@@ -72,7 +86,8 @@ func Hook(address, secret string) (Scanner, error) {
 		return Scanner{}, fmt.Errorf("the scanner: %w", err)
 	}
 	return Scanner{"scanner", func(ctx context.Context, target string) (Verdict, error) {
-		body, header := plainjson.Encode(map[string]string{"url": target}), http.Header{"Content-Type": {"application/json"}}
+		body := plainjson.Encode(map[string]string{"url": target})
+		header := http.Header{"Content-Type": {"application/json"}}
 		if secret != "" {
 			header, _ = outbound.Signed(secret, "scan_"+rand.Text(), time.Now(), body) // as above
 		}
@@ -85,13 +100,22 @@ func Hook(address, secret string) (Scanner, error) {
 		}
 		hold, known := map[string]link.ModerationState{"clean": link.ModerationNone, "suspect": link.ModerationWarn, "malicious": link.ModerationBlock}[reply.Verdict]
 		if !known {
-			return Verdict{}, fmt.Errorf("the scanner's verdict %.20q is not clean, suspect or malicious", reply.Verdict)
+			return Verdict{}, fmt.Errorf(
+				"the scanner's verdict %.20q is not clean, suspect or malicious",
+				reply.Verdict,
+			)
 		}
 		return Verdict{hold, cmp.Or(reply.Reason, problem.Textf("the scanner finds it %s", reply.Verdict))}, nil
 	}}, nil
 }
 
-func call(ctx context.Context, method, address string, header http.Header, body []byte, reply any) (status int, _ error) {
+func call(
+	ctx context.Context,
+	method, address string,
+	header http.Header,
+	body []byte,
+	reply any,
+) (status int, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	res, err := outbound.Do(ctx, outbound.Direct(http.DefaultClient), method, address, header, body)

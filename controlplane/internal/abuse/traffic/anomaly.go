@@ -70,7 +70,8 @@ func NewDetector() *Detector {
 // for a minute. Only a minute with at least rate visits is judged.
 func (d *Detector) Add(b *wire.ClickBatch, rate int, now time.Time) (found []Anomaly) {
 	d.sweep(now)
-	busy, oldest := map[minuteOf]struct{}{}, now.Add(-late).UnixMilli()
+	busy := map[minuteOf]struct{}{}
+	oldest := now.Add(-late).UnixMilli()
 	for i := range b.Clicks {
 		c := &b.Clicks[i]
 		bot := b.Value(c, wire.Bot)
@@ -96,14 +97,16 @@ func (d *Detector) Add(b *wire.ClickBatch, rate int, now time.Time) (found []Ano
 		if len(m.agents) < crowdAgents {
 			m.agents[maphash.String(d.seed, b.Value(c, wire.UserAgent))] = struct{}{}
 		}
-		if m.visits >= rate && (m.share(m.odd) >= oddShare || m.share(fewNetworks*m.busiest) >= fewShare) { // which spares a crowd the sorting
+		if m.visits >= rate &&
+			(m.share(m.odd) >= oddShare || m.share(fewNetworks*m.busiest) >= fewShare) { // which spares a crowd the sorting
 			busy[at] = struct{}{}
 		}
 	}
 	for at := range busy {
 		m := d.minutes[at]
 		if a, abnormal := m.judge(); abnormal {
-			a.Link, m.reported = at.link, true
+			a.Link = at.link
+			m.reported = true
 			found = append(found, a)
 		}
 	}
@@ -114,16 +117,28 @@ func (s *sample) share(n int) float64 { return float64(n) / float64(s.size) }
 
 func (m minute) judge() (Anomaly, bool) {
 	if m.share(m.odd) >= oddShare {
-		return Anomaly{Reason: problem.Textf("%d visits in a minute, %.0f%% of them by programs or unknown user agents", m.visits, 100*m.share(m.odd))}, true
+		return Anomaly{
+			Reason: problem.Textf(
+				"%d visits in a minute, %.0f%% of them by programs or unknown user agents",
+				m.visits,
+				100*m.share(m.odd),
+			),
+		}, true
 	}
 	counts := slices.Sorted(maps.Values(m.networks))
-	top, busiest := 0, counts[max(0, len(counts)-fewNetworks):]
+	top := 0
+	busiest := counts[max(0, len(counts)-fewNetworks):]
 	for _, n := range busiest {
 		top += n
 	}
 	return Anomaly{
-		Reason: problem.Textf("%d visits in a minute, %.0f%% of them from no more than %d networks", m.visits, 100*m.share(top), fewNetworks),
-		Crowd:  len(m.agents) >= crowdAgents,
+		Reason: problem.Textf(
+			"%d visits in a minute, %.0f%% of them from no more than %d networks",
+			m.visits,
+			100*m.share(top),
+			fewNetworks,
+		),
+		Crowd: len(m.agents) >= crowdAgents,
 	}, m.share(top) >= fewShare
 }
 

@@ -12,11 +12,13 @@ import (
 
 // The clicks are of a crowd on 10,000 links, of which a few get most.
 func BenchmarkACrowd(b *testing.B) {
-	random, now := rand.New(rand.NewPCG(1, 2)), time.Now().Truncate(time.Minute)
+	random := rand.New(rand.NewPCG(1, 2))
+	now := time.Now().Truncate(time.Minute)
 	popular := rand.NewZipf(random, 1.01, 1, 9999)
 	batches := make([]wire.ClickBatch, 200)
 	for i := range batches {
-		batch, places := &batches[i], map[uint64]uint16{}
+		batch := &batches[i]
+		places := map[uint64]uint16{}
 		batch.Strings = []string{"", "Safari", "iOS"}
 		for agent := range 2000 {
 			batch.Strings = append(batch.Strings, fmt.Sprint("Mozilla/5.0 (iPhone) ", agent))
@@ -24,10 +26,13 @@ func BenchmarkACrowd(b *testing.B) {
 		for range 5000 {
 			id := popular.Uint64()
 			if _, seen := places[id]; !seen {
-				places[id], batch.Links = uint16(len(batch.Links)), append(batch.Links, wire.ClickedLink{ID: int64(id)})
+				places[id] = uint16(len(batch.Links))
+				batch.Links = append(batch.Links, wire.ClickedLink{ID: int64(id)})
 			}
 			c := wire.Click{Link: places[id], Time: now.UnixMilli(), Network: visitor.Network(random.Uint32N(1 << 20))}
-			c.Dimensions[wire.Browser], c.Dimensions[wire.OS], c.Dimensions[wire.UserAgent] = 1, 2, uint16(3+random.IntN(2000))
+			c.Dimensions[wire.Browser] = 1
+			c.Dimensions[wire.OS] = 2
+			c.Dimensions[wire.UserAgent] = uint16(3 + random.IntN(2000))
 			batch.Clicks = append(batch.Clicks, c)
 		}
 	}

@@ -137,7 +137,10 @@ func cutLongLines() bufio.SplitFunc {
 
 func parseLine(line []byte) (request, time.Time, error) {
 	if len(line) > maxLineBytes {
-		err := fmt.Errorf("a line has over %d KiB; each request is one JSON object on a line of its own", maxLineBytes>>10)
+		err := fmt.Errorf(
+			"a line has over %d KiB; each request is one JSON object on a line of its own",
+			maxLineBytes>>10,
+		)
 		return request{}, time.Time{}, err
 	}
 	return parse(bytes.TrimSpace(line))

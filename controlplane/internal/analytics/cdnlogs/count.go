@@ -26,7 +26,8 @@ const edgeName = "CDN"
 // count commits the hits that are held, each with its id, unless that is there already.
 func (d *delivery) count(ctx context.Context) error {
 	hits := d.hits
-	d.hits, d.bytes = nil, 0
+	d.hits = nil
+	d.bytes = 0
 	if len(hits) == 0 {
 		return nil
 	}
@@ -37,7 +38,8 @@ func (d *delivery) count(ctx context.Context) error {
 	if err = cmp.Or(err, headErr, keyErr, settingsErr); err != nil {
 		return err
 	}
-	bots, packer := visitor.NewBotDetector(settings.Bots), clickpack.New(edgeName, func(field []byte) string { return strings.ToValidUTF8(string(field), "") })
+	bots := visitor.NewBotDetector(settings.Bots)
+	packer := clickpack.New(edgeName, func(field []byte) string { return strings.ToValidUTF8(string(field), "") })
 	for len(hits) > 0 {
 		var done Tally
 		data, err := d.Stats.Append(ctx, head.Epoch, func(ctx context.Context, tx *sql.Tx) (*wire.ClickBatch, error) {
@@ -76,13 +78,25 @@ var nowhere visitor.Geo
 // visit takes the link's present destination if the line names none.
 func (h hit) visit(rec link.Record) *clickpack.Visit {
 	target := string(h.Location)
-	rec.Disabled, rec.Moderation = false, link.ModerationNone
+	rec.Disabled = false
+	rec.Moderation = link.ModerationNone
 	if target == "" || len(target) > link.MaxURLBytes {
 		target = cmp.Or(rec.Answer(h.at).Target, rec.URL)
 	}
 	return &clickpack.Visit{
-		Time: h.at.UnixMilli(), Client: h.client(), Link: []byte(rec.LogName()), Target: []byte(target), Method: h.method(), Query: []byte(h.query),
-		Referrer: []byte(h.Referrer), UserAgent: []byte(h.UserAgent), Purpose: []byte(h.Purpose), Geo: &nowhere, Country: []byte(h.Country),
+		Time:   h.at.UnixMilli(),
+		Client: h.client(),
+		Link:   []byte(rec.LogName()),
+		Target: []byte(target),
+		Method: h.method(),
+		Query:  []byte(h.query),
+		Referrer: []byte(
+			h.Referrer,
+		),
+		UserAgent: []byte(h.UserAgent),
+		Purpose:   []byte(h.Purpose),
+		Geo:       &nowhere,
+		Country:   []byte(h.Country),
 	}
 }
 
@@ -140,7 +154,13 @@ func readSeen(ctx context.Context, tx *sql.Tx, hits []hit) (seen, error) {
 	for i, h := range hits {
 		seconds[i] = h.at.Unix()
 	}
-	rows, err := db.SelectIn(ctx, tx, func(r *row) []any { return []any{&r.second, &r.digests} }, `SELECT made_at, digests FROM cdn_requests WHERE made_at IN %s`, seconds)
+	rows, err := db.SelectIn(
+		ctx,
+		tx,
+		func(r *row) []any { return []any{&r.second, &r.digests} },
+		`SELECT made_at, digests FROM cdn_requests WHERE made_at IN %s`,
+		seconds,
+	)
 	if err != nil {
 		return seen{}, fmt.Errorf("read which requests are counted: %w", err)
 	}
@@ -157,11 +177,13 @@ func readSeen(ctx context.Context, tx *sql.Tx, hits []hit) (seen, error) {
 
 // add reports whether a hit is new. An id is only unique on one Varnish, so the visitor goes into the digest.
 func (s seen) add(h hit) bool {
-	second, digest := h.at.Unix(), db.Digest(fmt.Sprint(h.ID, " ", h.key, " ", h.IP))
+	second := h.at.Unix()
+	digest := db.Digest(fmt.Sprint(h.ID, " ", h.key, " ", h.IP))
 	if s.digests[[2]int64{second, digest}] {
 		return false
 	}
-	s.digests[[2]int64{second, digest}], s.grown[second] = true, true
+	s.digests[[2]int64{second, digest}] = true
+	s.grown[second] = true
 	s.stored[second] = binary.BigEndian.AppendUint64(s.stored[second], uint64(digest))
 	return true
 }

@@ -68,12 +68,23 @@ func parse(text []byte) (r request, at time.Time, _ error) {
 	if err := json.Unmarshal(text, &line); err != nil {
 		return r, at, errors.New("it is not a JSON object; each request is one, on a line of its own")
 	}
-	r, c := line.request, line.logpush
+	r = line.request
+	c := line.logpush
 	if c.RayID+c.ClientRequestHost+c.EdgeStartTimestamp != "" {
 		r = request{
-			ID: c.RayID, Time: c.EdgeStartTimestamp, Host: c.ClientRequestHost, Path: c.ClientRequestURI, Method: c.ClientRequestMethod,
-			Status: c.EdgeResponseStatus, Cache: c.CacheCacheStatus, IP: c.ClientIP, UserAgent: c.ClientRequestUserAgent,
-			Referrer: c.ClientRequestReferer, Country: c.ClientCountry, Purpose: c.RequestHeaders.Purpose, Location: c.ResponseHeaders.Location,
+			ID:        c.RayID,
+			Time:      c.EdgeStartTimestamp,
+			Host:      c.ClientRequestHost,
+			Path:      c.ClientRequestURI,
+			Method:    c.ClientRequestMethod,
+			Status:    c.EdgeResponseStatus,
+			Cache:     c.CacheCacheStatus,
+			IP:        c.ClientIP,
+			UserAgent: c.ClientRequestUserAgent,
+			Referrer:  c.ClientRequestReferer,
+			Country:   c.ClientCountry,
+			Purpose:   c.RequestHeaders.Purpose,
+			Location:  c.ResponseHeaders.Location,
 		}
 	} else if c.Content != "" && r == (request{}) {
 		return r, at, errTrial
@@ -89,7 +100,12 @@ func parse(text []byte) (r request, at time.Time, _ error) {
 			return r, at, fmt.Errorf("it has no %s", needed.names)
 		}
 	}
-	if r.Status = scalar(strings.TrimSuffix(string(r.Status), ".0")); strings.Trim(string(r.Status), "0123456789") != "" {
+	if r.Status = scalar(
+		strings.TrimSuffix(string(r.Status), ".0"),
+	); strings.Trim(
+		string(r.Status),
+		"0123456789",
+	) != "" {
 		return r, at, fmt.Errorf("its status %.20q is not a number", r.Status)
 	}
 	at, err := parseTime(string(r.Time))
@@ -116,7 +132,8 @@ func parseTime(text string) (time.Time, error) {
 // have counted it. Fastly's HITPASS and Varnish's hitmiss did ask one.
 func (r request) answeredAlone() bool {
 	cache := strings.ToLower(string(r.Cache))
-	held := cache == "hit" || cache == "stale" || cache == "updating" || strings.HasPrefix(cache, "hit-") && !strings.Contains(cache, "synth")
+	held := cache == "hit" || cache == "stale" || cache == "updating" ||
+		strings.HasPrefix(cache, "hit-") && !strings.Contains(cache, "synth")
 	return held && len(r.Status) == 3 && strings.HasPrefix(string(r.Status), "30")
 }
 

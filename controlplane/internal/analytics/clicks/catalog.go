@@ -38,8 +38,13 @@ func (c *Catalog) Owners(ctx context.Context, q sqlscan.Querier, links []wire.Cl
 			missing = append(missing, l.ID)
 		}
 	}
-	found, err := db.SelectIn(ctx, q, func(e *entry) []any { return []any{&e.id, &e.workspace, &e.key.Domain, &e.key.Code} },
-		`SELECT id, workspace_id, domain_id, code FROM links WHERE id IN %s`, missing)
+	found, err := db.SelectIn(
+		ctx,
+		q,
+		func(e *entry) []any { return []any{&e.id, &e.workspace, &e.key.Domain, &e.key.Code} },
+		`SELECT id, workspace_id, domain_id, code FROM links WHERE id IN %s`,
+		missing,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("look up clicked links: %w", err)
 	}

@@ -44,8 +44,26 @@ func Columns() []string {
 // Cells returns the click as a row of a table.
 func (c Click) Cells() []string {
 	return []string{
-		c.ID, c.Time.Format("2006-01-02T15:04:05.000Z07:00"), c.LinkID, c.Domain, c.Code, c.Target, c.Bot, c.Visitor, c.Network, c.Country, c.Region, c.City,
-		c.Referrer, c.Channel, c.Device, c.OS, c.Browser, c.App, c.UserAgent, c.Edge,
+		c.ID,
+		c.Time.Format("2006-01-02T15:04:05.000Z07:00"),
+		c.LinkID,
+		c.Domain,
+		c.Code,
+		c.Target,
+		c.Bot,
+		c.Visitor,
+		c.Network,
+		c.Country,
+		c.Region,
+		c.City,
+		c.Referrer,
+		c.Channel,
+		c.Device,
+		c.OS,
+		c.Browser,
+		c.App,
+		c.UserAgent,
+		c.Edge,
 	}
 }
 
@@ -56,11 +74,27 @@ func show(b *wire.ClickBatch, c *wire.Click, domains link.Domains) Click {
 	region, _ := wire.SplitGeo(label(wire.Region))
 	city, _ := wire.SplitGeo(label(wire.City))
 	return Click{
-		ID: b.LogID + "-" + strconv.FormatInt(c.Offset, 16), Time: time.UnixMilli(c.Time).UTC(),
-		LinkID: strconv.FormatInt(l.ID, 10), Domain: domain.Name(), Code: l.Key.Code, Target: l.Target,
-		Bot: label(wire.Bot), Visitor: fmt.Sprintf("%016x", c.Visitor), Network: c.Network.String(),
-		Country: label(wire.Country), Region: region, City: city, Referrer: label(wire.Referrer), Channel: label(wire.Channel),
-		Device: label(wire.Device), OS: label(wire.OS), Browser: label(wire.Browser), App: label(wire.App),
-		UserAgent: label(wire.UserAgent), Edge: label(wire.Edge),
+		ID:      b.LogID + "-" + strconv.FormatInt(c.Offset, 16),
+		Time:    time.UnixMilli(c.Time).UTC(),
+		LinkID:  strconv.FormatInt(l.ID, 10),
+		Domain:  domain.Name(),
+		Code:    l.Key.Code,
+		Target:  l.Target,
+		Bot:     label(wire.Bot),
+		Visitor: fmt.Sprintf("%016x", c.Visitor),
+		Network: c.Network.String(),
+		Country: label(
+			wire.Country,
+		),
+		Region:    region,
+		City:      city,
+		Referrer:  label(wire.Referrer),
+		Channel:   label(wire.Channel),
+		Device:    label(wire.Device),
+		OS:        label(wire.OS),
+		Browser:   label(wire.Browser),
+		App:       label(wire.App),
+		UserAgent: label(wire.UserAgent),
+		Edge:      label(wire.Edge),
 	}
 }

@@ -38,7 +38,13 @@ func NewClickHouse(address string, catalog *Catalog, d *db.DB) (*ClickHouse, err
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.RawQuery != "" {
 		return nil, errors.New("the ClickHouse URL is malformed; write it like http://user:password@host:8123/database")
 	}
-	h := &ClickHouse{address: url.URL{Scheme: u.Scheme, Host: u.Host}, user: u.User, client: &http.Client{Timeout: 25 * time.Second}, catalog: catalog, db: d}
+	h := &ClickHouse{
+		address: url.URL{Scheme: u.Scheme, Host: u.Host},
+		user:    u.User,
+		client:  &http.Client{Timeout: 25 * time.Second},
+		catalog: catalog,
+		db:      d,
+	}
 	if database := strings.Trim(u.Path, "/"); database != "" {
 		h.address.RawQuery = url.Values{"database": {database}}.Encode()
 	}
@@ -47,7 +53,13 @@ func NewClickHouse(address string, catalog *Catalog, d *db.DB) (*ClickHouse, err
 
 // Consumer returns its consumer of the stream. ClickHouse wants few inserts.
 func (h *ClickHouse) Consumer() Consumer {
-	return Consumer{Name: "clickhouse", Task: "copy clicks to ClickHouse", MinRest: time.Second, DB: h.db, Handle: h.insert}
+	return Consumer{
+		Name:    "clickhouse",
+		Task:    "copy clicks to ClickHouse",
+		MinRest: time.Second,
+		DB:      h.db,
+		Handle:  h.insert,
+	}
 }
 
 // A clickHouseRow is a click, with those of its fields as numbers that are.
@@ -79,7 +91,13 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 		}
 		for i := range d.Clicks {
 			if c := &d.Clicks[i]; owners[c.Link] != 0 {
-				row := clickHouseRow{show(d.ClickBatch, c, domains), c.Time / 1000, c.Time % 1000, owners[c.Link], d.Links[c.Link].ID}
+				row := clickHouseRow{
+					show(d.ClickBatch, c, domains),
+					c.Time / 1000,
+					c.Time % 1000,
+					owners[c.Link],
+					d.Links[c.Link].ID,
+				}
 				if err := encoder.Encode(row); err != nil {
 					return err
 				}

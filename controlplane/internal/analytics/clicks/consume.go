@@ -60,7 +60,11 @@ func (s *Stream) openConsumer(ctx context.Context, name, epoch string) (jetstrea
 		return nil, err
 	}
 	// A restored database gets all that the stream still holds, and takes what it lacks.
-	if old, err := stream.Consumer(ctx, name); err == nil && name == AggregatorName && old.CachedInfo().Config.Description != epoch {
+	if old, err := stream.Consumer(
+		ctx,
+		name,
+	); err == nil && name == AggregatorName &&
+		old.CachedInfo().Config.Description != epoch {
 		if err := stream.DeleteConsumer(ctx, name); err != nil {
 			return nil, fmt.Errorf("start counting afresh: %w", err)
 		}

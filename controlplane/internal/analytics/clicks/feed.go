@@ -93,7 +93,11 @@ func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w Wish) (*Reader,
 	if err := r.connect(ctx, w); err != nil {
 		r.Close()
 		f.stream.log.Warn("clicks cannot be read", "error", err)
-		return nil, problem.New(http.StatusServiceUnavailable, "unavailable", "NATS, which holds the single clicks, did not answer")
+		return nil, problem.New(
+			http.StatusServiceUnavailable,
+			"unavailable",
+			"NATS, which holds the single clicks, did not answer",
+		)
 	}
 	return r, nil
 }
@@ -114,7 +118,8 @@ func (r *Reader) connect(ctx context.Context, w Wish) (err error) {
 	}
 	cfg := jetstream.OrderedConsumerConfig{MaxResetAttempts: 3}
 	if start := w.Since.Add(-clockSlack); start.After(stream.CachedInfo().State.FirstTime) {
-		cfg.DeliverPolicy, cfg.OptStartTime = jetstream.DeliverByStartTimePolicy, &start
+		cfg.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		cfg.OptStartTime = &start
 	}
 	consumer, err := stream.OrderedConsumer(ctx, cfg)
 	if err != nil || consumer.CachedInfo().NumPending == 0 {
@@ -173,7 +178,8 @@ func (r *Reader) Next(ctx context.Context) (Page, error) {
 		if r.domains, err = origin.ReadDomains(ctx, r.feed.db); err != nil {
 			return Page{}, err
 		}
-		r.sieve, r.refreshed = r.feed.catalog.Sieve(r.feed.db, r.scope), time.Now()
+		r.sieve = r.feed.catalog.Sieve(r.feed.db, r.scope)
+		r.refreshed = time.Now()
 	}
 	picked, err := r.sieve.Pick(ctx, batch)
 	picked = slices.DeleteFunc(picked, func(i int) bool {

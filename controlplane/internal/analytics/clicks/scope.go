@@ -47,11 +47,16 @@ func (s Subject) Select(ctx context.Context, q sqlscan.Querier, actor accounts.A
 	tags = slices.DeleteFunc(tags, func(tag string) bool { return tag == "" })
 	selection := Selection{Scope: Scope{Workspace: actor.Workspace, Link: s.Link}}
 	if len(tags) > 0 {
-		selection.Tag, selection.OtherTags = tags[0], tags[1:]
+		selection.Tag = tags[0]
+		selection.OtherTags = tags[1:]
 	}
 	switch link, tag, domain := s.Link != 0, len(tags) > 0, s.Domain != ""; {
 	case link && tag, link && domain, tag && domain:
-		return Selection{}, problem.Invalid("", "subject_ambiguous", "ask about a link, a tag or a domain, and only one of them")
+		return Selection{}, problem.Invalid(
+			"",
+			"subject_ambiguous",
+			"ask about a link, a tag or a domain, and only one of them",
+		)
 	case link:
 		selection.Workspace, err = links.WorkspaceOf(ctx, q, actor, s.Link)
 		return selection, err
@@ -91,8 +96,10 @@ func (s *Sieve) Pick(ctx context.Context, b *wire.ClickBatch) (picked []int, _ e
 		places []int
 	)
 	for i, l := range b.Links {
-		if sc := s.scope; (sc.Link == 0 || sc.Link == l.ID) && (sc.Domain == 0 || sc.Domain == l.Key.Domain) && (sc.Tag == "" || s.tagged[l.ID]) {
-			likely, places = append(likely, l), append(places, i)
+		if sc := s.scope; (sc.Link == 0 || sc.Link == l.ID) && (sc.Domain == 0 || sc.Domain == l.Key.Domain) &&
+			(sc.Tag == "" || s.tagged[l.ID]) {
+			likely = append(likely, l)
+			places = append(places, i)
 		}
 	}
 	owners, err := s.catalog.Owners(ctx, s.db, likely)
@@ -115,13 +122,16 @@ func (s *Sieve) readTags(ctx context.Context, clicked []wire.ClickedLink) error 
 	var missing []int64
 	for _, l := range clicked {
 		if _, known := s.tagged[l.ID]; !known {
-			s.tagged[l.ID], missing = false, append(missing, l.ID)
+			s.tagged[l.ID] = false
+			missing = append(missing, l.ID)
 		}
 	}
-	query, args := `SELECT link_id FROM link_tags t WHERE link_id IN %s AND tag = ?`, []any{s.scope.Tag}
+	query := `SELECT link_id FROM link_tags t WHERE link_id IN %s AND tag = ?`
+	args := []any{s.scope.Tag}
 	if len(s.scope.OtherTags) > 0 {
 		condition, more := links.HasTags("t.link_id", s.scope.OtherTags)
-		query, args = query+" AND "+condition, append(args, more...)
+		query = query + " AND " + condition
+		args = append(args, more...)
 	}
 	ids, err := db.SelectIn(ctx, s.db, sqlscan.One[int64], query, missing, args...)
 	if err != nil {

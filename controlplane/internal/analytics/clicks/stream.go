@@ -111,8 +111,14 @@ func (s *Stream) ensure(ctx context.Context) (jetstream.Stream, error) {
 	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("find the stream of clicks, for which NATS must run with JetStream: %w", err)
 	}
-	if replicas := cmp.Or(s.cfg.Replicas, cfg.Replicas); cfg.MaxAge != s.cfg.MaxAge || cfg.MaxBytes != s.cfg.MaxBytes || cfg.Replicas != replicas {
-		cfg.MaxAge, cfg.MaxBytes, cfg.Replicas = s.cfg.MaxAge, s.cfg.MaxBytes, replicas
+	if replicas := cmp.Or(
+		s.cfg.Replicas,
+		cfg.Replicas,
+	); cfg.MaxAge != s.cfg.MaxAge || cfg.MaxBytes != s.cfg.MaxBytes ||
+		cfg.Replicas != replicas {
+		cfg.MaxAge = s.cfg.MaxAge
+		cfg.MaxBytes = s.cfg.MaxBytes
+		cfg.Replicas = replicas
 		if stream, err = s.js.CreateOrUpdateStream(ctx, cfg); err != nil {
 			return nil, fmt.Errorf("set up the stream of clicks with %d MiB: %w", s.cfg.MaxBytes>>20, err)
 		}

@@ -26,16 +26,49 @@ func newCrowd(now time.Time) crowd { return crowd{rand.New(rand.NewPCG(1, 2)), n
 // The earlier in each list, the more frequent.
 var (
 	places = [][3]string{
-		{"CN", "Guangdong", "Shenzhen"}, {"US", "California", "San Francisco"}, {"CN", "Shanghai", "Shanghai"}, {"DE", "Berlin", "Berlin"},
-		{"US", "New York", "New York"}, {"CN", "Zhejiang", "Hangzhou"}, {"GB", "England", "London"}, {"JP", "Tokyo", "Tokyo"},
-		{"IN", "Karnataka", "Bengaluru"}, {"BR", "São Paulo", "São Paulo"}, {"FR", "Île-de-France", "Paris"},
+		{
+			"CN",
+			"Guangdong",
+			"Shenzhen",
+		},
+		{"US", "California", "San Francisco"},
+		{"CN", "Shanghai", "Shanghai"},
+		{"DE", "Berlin", "Berlin"},
+		{
+			"US",
+			"New York",
+			"New York",
+		},
+		{"CN", "Zhejiang", "Hangzhou"},
+		{"GB", "England", "London"},
+		{"JP", "Tokyo", "Tokyo"},
+		{"IN", "Karnataka", "Bengaluru"},
+		{"BR", "São Paulo", "São Paulo"},
+		{"FR", "Île-de-France", "Paris"},
 	}
 	software = []visitor.UserAgentInfo{
-		{Device: "Phone", OS: "iOS", Browser: "Safari"}, {Device: "Phone", OS: "Android", Browser: "WebView", App: "WeChat"},
-		{Device: "Desktop", OS: "Windows", Browser: "Chrome"}, {Device: "Phone", OS: "Android", Browser: "Chrome"},
-		{Device: "Desktop", OS: "macOS", Browser: "Safari"}, {Device: "Phone", OS: "iOS", Browser: "WebView", App: "Instagram"},
-		{Device: "Phone", OS: "HarmonyOS", Browser: "Huawei Browser"}, {Device: "Desktop", OS: "Windows", Browser: "Edge"},
-		{Device: "Tablet", OS: "iOS", Browser: "Safari"}, {Device: "Desktop", OS: "Linux", Browser: "Firefox"},
+		{
+			Device:  "Phone",
+			OS:      "iOS",
+			Browser: "Safari",
+		},
+		{Device: "Phone", OS: "Android", Browser: "WebView", App: "WeChat"},
+		{Device: "Desktop", OS: "Windows", Browser: "Chrome"},
+		{Device: "Phone", OS: "Android", Browser: "Chrome"},
+		{
+			Device:  "Desktop",
+			OS:      "macOS",
+			Browser: "Safari",
+		},
+		{Device: "Phone", OS: "iOS", Browser: "WebView", App: "Instagram"},
+		{
+			Device:  "Phone",
+			OS:      "HarmonyOS",
+			Browser: "Huawei Browser",
+		},
+		{Device: "Desktop", OS: "Windows", Browser: "Edge"},
+		{Device: "Tablet", OS: "iOS", Browser: "Safari"},
+		{Device: "Desktop", OS: "Linux", Browser: "Firefox"},
 	}
 	referrers = []string{"", "search.example", "social.example", "mail.example", "news.example", "forum.example"}
 	channels  = []string{"", "sms", "newsletter", "poster"}
@@ -72,13 +105,17 @@ func (plan campaign) pace(hour time.Time, age int) float64 {
 }
 
 func (c crowd) click(b *wire.ClickBatch, l links.Link, at time.Time) {
-	place, person := pick(c, places), c.Uint64N(12_000)
+	place := pick(c, places)
+	person := c.Uint64N(12_000)
 	v := visitor.Visitor{UserAgentInfo: pick(c, software), Country: place[0], UserAgent: strconv.FormatUint(person, 10)}
 	if c.IntN(14) == 0 {
 		v.Bot = pick(c, bots)
 	}
 	click := wire.Click{Offset: int64(len(b.Clicks)), Time: at.UnixMilli(), Visitor: xxhash.Sum64String(v.UserAgent)}
-	click.Link = indexIn(&b.Links, wire.ClickedLink{ID: l.ID, Key: l.Record().Key, Target: l.Record().AnswerFor(&v, c.now, "").Target})
+	click.Link = indexIn(
+		&b.Links,
+		wire.ClickedLink{ID: l.ID, Key: l.Record().Key, Target: l.Record().AnswerFor(&v, c.now, "").Target},
+	)
 	for label, word := range [wire.NumDimensions]string{
 		wire.Country: place[0], wire.Region: place[1] + "\t" + place[0], wire.City: place[2] + "\t" + place[1] + "\t" + place[0],
 		wire.Device: v.Device, wire.OS: v.OS, wire.Browser: v.Browser, wire.App: v.App, wire.Bot: v.Bot,

@@ -60,7 +60,8 @@ func (b *Book) sum(entries []entry) []entry {
 		b.sums[e.term] += e.n
 	}
 	for i, e := range distinct {
-		distinct[i].n, b.sums[e.term] = b.sums[e.term], 0
+		distinct[i].n = b.sums[e.term]
+		b.sums[e.term] = 0
 	}
 	return distinct
 }
@@ -82,7 +83,12 @@ type numbered struct {
 
 // Open returns a page from which the book's tallies can add clicks.
 func (b *Book) Open(batch *wire.ClickBatch) *Page {
-	return &Page{ClickBatch: batch, book: b, known: make([]numbered, len(batch.Strings)), targets: make([]uint32, len(batch.Links))}
+	return &Page{
+		ClickBatch: batch,
+		book:       b,
+		known:      make([]numbered, len(batch.Strings)),
+		targets:    make([]uint32, len(batch.Links)),
+	}
 }
 
 func (p *Page) number(c *wire.Click, d Dimension) uint32 {

@@ -84,7 +84,8 @@ func (t *Tally) breakdowns() (by [len(dimensions)][]entry) {
 	}
 	room := make([]entry, len(t.entries))
 	for d, size := range sizes {
-		by[d], room = room[:0:size], room[size:]
+		by[d] = room[:0:size]
+		room = room[size:]
 	}
 	for _, e := range t.entries {
 		d := t.book.terms[e.term].dimension
@@ -111,7 +112,8 @@ func (b *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
 	})
 	n = min(n, len(entries))
 	for _, e := range entries[n:] {
-		rest.n, cut = rest.n+e.n, max(cut, weight(e))
+		rest.n = rest.n + e.n
+		cut = max(cut, weight(e))
 	}
 	entries = entries[:n]
 	if rest.n > 0 {
@@ -124,18 +126,23 @@ func (b *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
 // sum, not each count, so that the counts add up to the part.
 func (t *Tally) scale(part, whole Count) {
 	by := t.breakdowns()
-	t.entries, t.worn, t.compacted = nil, nil, 0
+	t.entries = nil
+	t.worn = nil
+	t.compacted = 0
 	for d, entries := range by {
-		over, under := part.Clicks, whole.Clicks
+		over := part.Clicks
+		under := whole.Clicks
 		if Dimension(d) == BotKind {
-			over, under = part.Bots, whole.Bots
+			over = part.Bots
+			under = whole.Bots
 		}
 		var sum, given int64
 		entries, _ = t.book.top(Dimension(d), entries, len(entries))
 		for _, e := range entries {
 			sum += e.n
 			if due := int64(math.Round(float64(sum) / float64(under) * float64(over))); due > given {
-				t.entries, given = append(t.entries, entry{e.term, due - given}), due
+				t.entries = append(t.entries, entry{e.term, due - given})
+				given = due
 			}
 		}
 	}

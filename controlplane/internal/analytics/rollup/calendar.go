@@ -132,7 +132,12 @@ func ParseTime(field, given string, zone *time.Location) (start, end time.Time, 
 	}
 	t, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "+", 1)) // a query turns "+" into a space
 	if err != nil {
-		return t, t, problem.Invalid(field, "range_invalid", "%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00", given)
+		return t, t, problem.Invalid(
+			field,
+			"range_invalid",
+			"%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00",
+			given,
+		)
 	}
 	return t, t, nil
 }

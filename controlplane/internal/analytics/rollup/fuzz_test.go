@@ -16,7 +16,8 @@ func FuzzATallyThatIsTakenCanBeStoredAndReadAgain(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(stored.Series, []byte(seed.book.scratch))
 	f.Fuzz(func(t *testing.T, series, values []byte) {
-		taken, again := NewBook().New(), NewBook().New()
+		taken := NewBook().New()
+		again := NewBook().New()
 		if taken.Absorb(Stored{series, detailsOf(t, version, values)}) != nil {
 			return
 		}

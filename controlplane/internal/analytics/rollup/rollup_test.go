@@ -92,9 +92,16 @@ func TestASteadyNewcomerGetsIntoAFullBreakdown(t *testing.T) {
 
 func TestBreakdownsAddUpWhereverATallyIsCut(t *testing.T) {
 	for cut := range Minute(62) {
-		random, tally := rand.New(rand.NewPCG(1, 1)), NewBook().New()
+		random := rand.New(rand.NewPCG(1, 1))
+		tally := NewBook().New()
 		for range 300 {
-			add(tally, 1+Minute(random.IntN(60)), random.Uint64(), []wire.Dimension{wire.Country, wire.Bot}[random.IntN(2)], fmt.Sprint(random.IntN(30)))
+			add(
+				tally,
+				1+Minute(random.IntN(60)),
+				random.Uint64(),
+				[]wire.Dimension{wire.Country, wire.Bot}[random.IntN(2)],
+				fmt.Sprint(random.IntN(30)),
+			)
 		}
 		want := tally.Series.Within(Span{0, cut})
 		assert.Equal(t, cut > 1 && cut < 61, tally.Clip(Span{0, cut}))

@@ -29,7 +29,8 @@ const (
 // that it keeps by the weight of the best that it drops. So a newcomer that keeps
 // coming gets in, however few clicks it brings at a time.
 func (t *Tally) Store() (Stored, error) {
-	by, values := t.breakdowns(), t.book.scratch[:0]
+	by := t.breakdowns()
+	values := t.book.scratch[:0]
 	values.Len(len(by))
 	for _, e := range t.worn {
 		t.book.wear[e.term] += e.n
@@ -69,8 +70,11 @@ func (t *Tally) Absorb(stored Stored) error {
 }
 
 func (t *Tally) absorb(stored Stored) error {
-	b, details := t.book, packed.NewReader(stored.Details)
-	storedVersion, compressed, sketch := details.Int(), details.Bytes(), details.Bytes()
+	b := t.book
+	details := packed.NewReader(stored.Details)
+	storedVersion := details.Int()
+	compressed := details.Bytes()
+	sketch := details.Bytes()
 	if details.Err() != nil || storedVersion < 1 {
 		return packed.ErrDamaged
 	}

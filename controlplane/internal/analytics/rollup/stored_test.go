@@ -30,7 +30,8 @@ func released(t *testing.T) Stored {
 }
 
 func TestATallyOfTheFirstReleaseIsReadWhole(t *testing.T) {
-	read, rewritten := NewBook().New(), NewBook().New()
+	read := NewBook().New()
+	rewritten := NewBook().New()
 	require.NoError(t, read.Absorb(released(t)))
 	absorb(t, rewritten, read)
 	for _, tally := range []*Tally{read, rewritten} {
@@ -75,7 +76,8 @@ func storedWith(t *testing.T, version int64, dimensions int) Stored {
 }
 
 func TestClicksFromBeforeADimensionHaveNoValueInIt(t *testing.T) {
-	merged, rewritten := NewBook().New(), NewBook().New()
+	merged := NewBook().New()
+	rewritten := NewBook().New()
 	add(merged, 0, 1, wire.Edge, "tokyo")
 	require.NoError(t, merged.Absorb(storedWith(t, version, int(Edge))))
 	absorb(t, rewritten, merged)

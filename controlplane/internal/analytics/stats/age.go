@@ -18,8 +18,17 @@ func (s *Store) age(ctx context.Context) (more bool, err error) {
 		calendar := s.newCalendar(tx)
 		for _, g := range []rollup.Grain{rollup.Quarters, rollup.Days} {
 			var due []row
-			err := scanRows(ctx, tx, func(r row) error { due = append(due, r); return nil },
-				s.db.Using("tallies_by_age")+` WHERE grain = ? AND ends <= ? ORDER BY ends LIMIT ?`, g, s.retention.horizon(g, calendar.now), db.MaxIn)
+			err := scanRows(
+				ctx,
+				tx,
+				func(r row) error { due = append(due, r); return nil },
+				s.db.Using(
+					"tallies_by_age",
+				)+` WHERE grain = ? AND ends <= ? ORDER BY ends LIMIT ?`,
+				g,
+				s.retention.horizon(g, calendar.now),
+				db.MaxIn,
+			)
 			if err != nil {
 				return err
 			}
@@ -33,7 +42,8 @@ func (s *Store) age(ctx context.Context) (more bool, err error) {
 }
 
 func (s *Store) coarsen(ctx context.Context, tx *sql.Tx, rows []row, calendar *calendar) error {
-	coarser, places := newPile(rollup.NewBook()), make([]place, len(rows))
+	coarser := newPile(rollup.NewBook())
+	places := make([]place, len(rows))
 	var damaged damagedRows
 	for i, r := range rows {
 		places[i] = r.place

@@ -35,7 +35,10 @@ type arrival struct {
 func (s *Store) aggregate(ctx context.Context, deliveries []clicks.Delivery) error {
 	var group []arrival
 	links := map[int64]struct{}{}
-	deliveries = slices.DeleteFunc(slices.Clone(deliveries), func(d clicks.Delivery) bool { return strings.HasPrefix(d.LogID, appendedLog) })
+	deliveries = slices.DeleteFunc(
+		slices.Clone(deliveries),
+		func(d clicks.Delivery) bool { return strings.HasPrefix(d.LogID, appendedLog) },
+	)
 	for i, d := range deliveries {
 		owners, err := s.catalog.Owners(ctx, s.db, d.Links)
 		if err != nil {
@@ -95,7 +98,8 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 		return nil, err
 	}
 	var rows [][]any
-	now, sums := time.Now().UnixMilli(), Totals{}
+	now := time.Now().UnixMilli()
+	sums := Totals{}
 	for _, a := range group {
 		log := logs[a.LogID]
 		applied, fresh := log.Applied.AddBatch(a.ClickBatch)
@@ -108,11 +112,18 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 			a.Data = fresh.Encode()
 		}
 		p := parked{ticket{now, a.LogID, fresh.Clicks[0].Offset}, fresh}
-		batches, rows = append(batches, p), append(rows, []any{p.at, p.log, p.first, len(p.Clicks), a.Data})
+		batches = append(batches, p)
+		rows = append(rows, []any{p.at, p.log, p.first, len(p.Clicks), a.Data})
 	}
 
 	for id, log := range logs {
-		_, err := tx.ExecContext(ctx, `UPDATE click_logs SET applied = ?, probe = ? WHERE id = ?`, string(plainjson.Encode(log.Applied)), log.Probe, id)
+		_, err := tx.ExecContext(
+			ctx,
+			`UPDATE click_logs SET applied = ?, probe = ? WHERE id = ?`,
+			string(plainjson.Encode(log.Applied)),
+			log.Probe,
+			id,
+		)
 		if err != nil {
 			return nil, fmt.Errorf("note the applied ranges: %w", err)
 		}
@@ -147,7 +158,13 @@ func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (_ ma
 }
 
 func (s *Store) lockLog(ctx context.Context, tx *sql.Tx, id string) (origin.ClickLog, error) {
-	if err := s.db.Upsert(ctx, tx, "click_logs (id, applied, probe)", [][]any{{id, "[]", 0}}, "probe = probe"); err != nil {
+	if err := s.db.Upsert(
+		ctx,
+		tx,
+		"click_logs (id, applied, probe)",
+		[][]any{{id, "[]", 0}},
+		"probe = probe",
+	); err != nil {
 		return origin.ClickLog{}, err
 	}
 	return origin.ReadClickLog(ctx, tx, id)

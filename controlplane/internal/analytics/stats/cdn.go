@@ -21,7 +21,11 @@ const appendedLog = "cdn-"
 
 // Append counts clicks that no edge has logged, as the next of a log of their own. next makes
 // them in the transaction, which holds that log's lock. The batch's bytes come back.
-func (s *Store) Append(ctx context.Context, epoch string, next func(context.Context, *sql.Tx) (*wire.ClickBatch, error)) (data []byte, _ error) {
+func (s *Store) Append(
+	ctx context.Context,
+	epoch string,
+	next func(context.Context, *sql.Tx) (*wire.ClickBatch, error),
+) (data []byte, _ error) {
 	if err := s.awaitRoom(ctx); err != nil {
 		return nil, err
 	}
@@ -54,7 +58,13 @@ func (s *Store) Append(ctx context.Context, epoch string, next func(context.Cont
 func (s *Store) NoteLogged(ctx context.Context, times map[int64]wire.Ranges) error {
 	err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		for _, domain := range slices.Sorted(maps.Keys(times)) {
-			if err := s.db.Upsert(ctx, tx, "cdn_logs (domain_id, logged)", [][]any{{domain, "[]"}}, "logged = logged"); err != nil {
+			if err := s.db.Upsert(
+				ctx,
+				tx,
+				"cdn_logs (domain_id, logged)",
+				[][]any{{domain, "[]"}},
+				"logged = logged",
+			); err != nil {
 				return err
 			}
 			logged, err := readLogged(ctx, tx, domain)
@@ -62,7 +72,12 @@ func (s *Store) NoteLogged(ctx context.Context, times map[int64]wire.Ranges) err
 				logged = logged.Add(r)
 			}
 			if err == nil {
-				_, err = tx.ExecContext(ctx, `UPDATE cdn_logs SET logged = ? WHERE domain_id = ?`, string(plainjson.Encode(logged)), domain)
+				_, err = tx.ExecContext(
+					ctx,
+					`UPDATE cdn_logs SET logged = ? WHERE domain_id = ?`,
+					string(plainjson.Encode(logged)),
+					domain,
+				)
 			}
 			if err != nil {
 				return err
@@ -77,19 +92,27 @@ func (s *Store) NoteLogged(ctx context.Context, times map[int64]wire.Ranges) err
 }
 
 func readLogged(ctx context.Context, q sqlscan.Querier, domain int64) (logged wire.Ranges, err error) {
-	err = q.QueryRowContext(ctx, `SELECT (SELECT logged FROM cdn_logs WHERE domain_id = ?)`, domain).Scan(sqlscan.JSON(&logged))
+	err = q.QueryRowContext(ctx, `SELECT (SELECT logged FROM cdn_logs WHERE domain_id = ?)`, domain).
+		Scan(sqlscan.JSON(&logged))
 	return logged, err
 }
 
 // Unlogged reports whether a domain's CDN may have answered by itself at some time of a range,
 // for which it has sent no log.
-func Unlogged(ctx context.Context, q sqlscan.Querier, domain int64, c domains.Caching, within wire.Range) (bool, error) {
+func Unlogged(
+	ctx context.Context,
+	q sqlscan.Querier,
+	domain int64,
+	c domains.Caching,
+	within wire.Range,
+) (bool, error) {
 	logged, err := readLogged(ctx, q, domain)
 	if err != nil {
 		return false, fmt.Errorf("read which of a CDN's logs have come: %w", err)
 	}
 	return slices.ContainsFunc(c.Periods, func(cached wire.Range) bool {
-		from, to := max(cached.From, within.From), min(cached.To, within.To, time.Now().UnixMilli()+1)
+		from := max(cached.From, within.From)
+		to := min(cached.To, within.To, time.Now().UnixMilli()+1)
 		return from < to && logged.FirstUncovered(from) < to
 	}), nil
 }
@@ -100,9 +123,11 @@ func (v *view) partial(ctx context.Context) (bool, error) {
 	if len(cachings) == 0 {
 		return false, err
 	}
-	query, args := `SELECT id FROM domains WHERE workspace_id IN (0, ?) AND ? IN (0, id)`, []any{v.scope.Workspace, v.scope.Domain}
+	query := `SELECT id FROM domains WHERE workspace_id IN (0, ?) AND ? IN (0, id)`
+	args := []any{v.scope.Workspace, v.scope.Domain}
 	if v.scope.Link != 0 {
-		query, args = `SELECT domain_id FROM links WHERE id = ?`, []any{v.scope.Link}
+		query = `SELECT domain_id FROM links WHERE id = ?`
+		args = []any{v.scope.Link}
 	}
 	ids, err := sqlscan.Select(ctx, v.tx, sqlscan.One[int64], query, args...)
 	for _, id := range ids {

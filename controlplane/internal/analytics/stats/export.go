@@ -27,7 +27,14 @@ func (r Report) WriteCSV(w io.Writer, top []Standing) error {
 	// Spreadsheets read these as dates. The offset tells a repeated hour apart.
 	layout := map[rollup.Interval]string{rollup.ByMonth: "2006-01", rollup.ByDay: time.DateOnly}[r.Interval]
 	for _, p := range r.Series {
-		row(string(r.Interval), p.Time.Format(cmp.Or(layout, "2006-01-02 15:04")), p.Time.Format("UTC-07:00"), p.Clicks, p.Bots, "")
+		row(
+			string(r.Interval),
+			p.Time.Format(cmp.Or(layout, "2006-01-02 15:04")),
+			p.Time.Format("UTC-07:00"),
+			p.Clicks,
+			p.Bots,
+			"",
+		)
 	}
 	for _, d := range rollup.Breakdowns {
 		for _, s := range r.Breakdowns[d.String()] {

@@ -58,7 +58,8 @@ func newParking() parking {
 // size returns how many clicks are parked, and since when.
 func (parking) size(ctx context.Context, q sqlscan.Querier) (clicks int64, since time.Time, _ error) {
 	var at int64
-	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(clicks), 0), COALESCE(MIN(parked_at), 0) FROM parked_clicks`).Scan(&clicks, &at)
+	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(clicks), 0), COALESCE(MIN(parked_at), 0) FROM parked_clicks`).
+		Scan(&clicks, &at)
 	if err != nil {
 		return 0, since, fmt.Errorf("count the parked clicks: %w", err)
 	}
@@ -113,7 +114,10 @@ func (p parking) remove(ctx context.Context, tx *sql.Tx, batches []parked) error
 		for _, b := range some {
 			args = append(args, b.at, b.log, b.first)
 		}
-		res, err := tx.ExecContext(ctx, `DELETE FROM parked_clicks WHERE `+strings.Repeat(byTicket+" OR ", len(some)-1)+byTicket, args...)
+		res, err := tx.ExecContext(
+			ctx,
+			`DELETE FROM parked_clicks WHERE `+strings.Repeat(byTicket+" OR ", len(some)-1)+byTicket,
+			args...)
 		if err != nil {
 			return fmt.Errorf("delete parked clicks: %w", err)
 		}

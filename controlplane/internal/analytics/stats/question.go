@@ -46,19 +46,35 @@ type frame struct {
 
 var (
 	lastFormat = regexp.MustCompile(`^(\d{1,5}) ?(m|h|d|mo)$`)
-	lastUnits  = map[string]rollup.Interval{"m": rollup.ByMinute, "h": rollup.ByHour, "d": rollup.ByDay, "mo": rollup.ByMonth}
+	lastUnits  = map[string]rollup.Interval{
+		"m":  rollup.ByMinute,
+		"h":  rollup.ByHour,
+		"d":  rollup.ByDay,
+		"mo": rollup.ByMonth,
+	}
 )
 
 func (q Question) frame(now time.Time, zone *time.Location, kept Retention) (f frame, err error) {
 	present := rollup.MinuteOf(now)
-	f = frame{Span: rollup.Span{To: rollup.Always.To}, interval: cmp.Or(q.Interval, rollup.ByDay), zone: zone, open: q.From+q.Last == "", maxDays: q.MaxDays}
+	f = frame{
+		Span:     rollup.Span{To: rollup.Always.To},
+		interval: cmp.Or(q.Interval, rollup.ByDay),
+		zone:     zone,
+		open:     q.From+q.Last == "",
+		maxDays:  q.MaxDays,
+	}
 	if q.Last != "" {
 		m := lastFormat.FindStringSubmatch(strings.ToLower(strings.TrimSpace(q.Last)))
 		if m == nil || strings.Trim(m[1], "0") == "" || q.From+q.To != "" {
-			return f, problem.Invalid("last", "range_invalid", "last is a number with m, h, d or mo, as in 7d, and goes without from and to")
+			return f, problem.Invalid(
+				"last",
+				"range_invalid",
+				"last is a number with m, h, d or mo, as in 7d, and goes without from and to",
+			)
 		}
 		n, _ := strconv.Atoi(m[1])
-		f.interval, f.From = cmp.Or(q.Interval, lastUnits[m[2]]), back(lastUnits[m[2]], n, present, zone)
+		f.interval = cmp.Or(q.Interval, lastUnits[m[2]])
+		f.From = back(lastUnits[m[2]], n, present, zone)
 	}
 	if q.From != "" {
 		if f.From, _, err = parseBound("from", q.From, zone); err != nil {
@@ -102,9 +118,11 @@ func (f *frame) fit(now time.Time, kept Retention) error {
 	)
 	switch f.interval {
 	case rollup.ByMinute:
-		horizon, keptFor = kept.horizon(rollup.Quarters, now), kept.Minutes
+		horizon = kept.horizon(rollup.Quarters, now)
+		keptFor = kept.Minutes
 	case rollup.ByHour:
-		horizon, keptFor = kept.horizon(rollup.Days, now), kept.Hours
+		horizon = kept.horizon(rollup.Days, now)
+		keptFor = kept.Hours
 	case rollup.ByDay, rollup.ByMonth:
 	default:
 		return problem.Invalid("interval", "interval_unknown", "the interval must be minute, hour, day or month")
@@ -113,8 +131,13 @@ func (f *frame) fit(now time.Time, kept Retention) error {
 		f.From = horizon
 	}
 	if f.From < horizon {
-		return problem.Invalid("interval", "interval_too_fine",
-			"clicks by the %s are kept for %.0f hours; start later, or take a longer interval", f.interval, keptFor.Hours())
+		return problem.Invalid(
+			"interval",
+			"interval_too_fine",
+			"clicks by the %s are kept for %.0f hours; start later, or take a longer interval",
+			f.interval,
+			keptFor.Hours(),
+		)
 	}
 	return nil
 }
@@ -197,14 +220,20 @@ func (f *frame) points(series rollup.Series) ([]Point, error) {
 	points := []Point{}
 	for at := f.From; at < f.To; {
 		if len(points) == maxPoints {
-			return nil, problem.Invalid("interval", "interval_too_fine", "the series would have over %d points; take a longer interval", maxPoints)
+			return nil, problem.Invalid(
+				"interval",
+				"interval_too_fine",
+				"the series would have over %d points; take a longer interval",
+				maxPoints,
+			)
 		}
 		span := f.interval.Around(at, f.zone)
 		p := Point{Time: span.From.In(f.zone)}
 		for ; len(minutes) > 0 && minutes[0] < span.To; minutes = minutes[1:] {
 			p.Count = p.Plus(series[minutes[0]])
 		}
-		points, at = append(points, p), span.To
+		points = append(points, p)
+		at = span.To
 	}
 	return points, nil
 }

@@ -34,8 +34,12 @@ type recount struct {
 }
 
 func readRecounts(ctx context.Context, q sqlscan.Querier) (map[shelf]recount, error) {
-	all, err := sqlscan.Select(ctx, q, func(r *recount) []any { return []any{&r.Workspace, &r.Tag, &r.doneTo, &r.again} },
-		`SELECT workspace_id, tag, done_to, again FROM recounts`)
+	all, err := sqlscan.Select(
+		ctx,
+		q,
+		func(r *recount) []any { return []any{&r.Workspace, &r.Tag, &r.doneTo, &r.again} },
+		`SELECT workspace_id, tag, done_to, again FROM recounts`,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read the recounts: %w", err)
 	}
@@ -49,7 +53,8 @@ func readRecounts(ctx context.Context, q sqlscan.Querier) (map[shelf]recount, er
 // recount notes which tags need one, and takes a step in those that do.
 func (s *Store) recount(ctx context.Context) (more bool, err error) {
 	// Most of the time there is nothing to do, and no need for the lock.
-	err = s.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM recounts) OR t.followed < h.seq FROM tally_state t, change_head h`).Scan(&more)
+	err = s.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM recounts) OR t.followed < h.seq FROM tally_state t, change_head h`).
+		Scan(&more)
 	if err != nil || !more {
 		return false, err
 	}
@@ -140,7 +145,13 @@ func (s *Store) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more
 	for i, scope := range stale {
 		rows[i] = []any{scope.Workspace, scope.Tag, 0, false}
 	}
-	if err := s.db.Upsert(ctx, tx, "recounts (workspace_id, tag, done_to, again)", rows, "again = done_to > 0"); err != nil {
+	if err := s.db.Upsert(
+		ctx,
+		tx,
+		"recounts (workspace_id, tag, done_to, again)",
+		rows,
+		"again = done_to > 0",
+	); err != nil {
 		return false, err
 	}
 	followed = head.Seq
@@ -155,7 +166,8 @@ func (s *Store) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more
 func isStale(ctx context.Context, q sqlscan.Querier, tag clicks.Scope) (stale bool, err error) {
 	var followed int64
 	err = q.QueryRowContext(ctx, `SELECT followed, EXISTS (SELECT 1 FROM recounts WHERE workspace_id = ? AND tag = ?) FROM tally_state`,
-		tag.Workspace, tag.Tag).Scan(&followed, &stale)
+		tag.Workspace, tag.Tag).
+		Scan(&followed, &stale)
 	for err == nil && !stale {
 		page, err := origin.ReadInvalidationsAfter(ctx, q, followed)
 		if err != nil || len(page) == 0 {
@@ -165,7 +177,8 @@ func isStale(ctx context.Context, q sqlscan.Querier, tag clicks.Scope) (stale bo
 		if err != nil {
 			return false, err
 		}
-		stale, followed = slices.Contains(tags, tag), page[len(page)-1].Seq
+		stale = slices.Contains(tags, tag)
+		followed = page[len(page)-1].Seq
 	}
 	return stale, err
 }
@@ -209,11 +222,21 @@ func allTags(ctx context.Context, q sqlscan.Querier) ([]clicks.Scope, error) {
 
 // advance adds links to the draft until the deadline, or swaps it in after the last.
 func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline time.Time) error {
-	draft, done := newPile(rollup.NewBook()), false
+	draft := newPile(rollup.NewBook())
+	done := false
 	for first := true; !done && (first || time.Now().Before(deadline)); first = false {
-		ids, err := sqlscan.Select(ctx, tx, sqlscan.One[int64], `SELECT t.link_id FROM link_tags t`+s.db.Using("link_tags_by_tag")+`
+		ids, err := sqlscan.Select(
+			ctx,
+			tx,
+			sqlscan.One[int64],
+			`SELECT t.link_id FROM link_tags t`+s.db.Using("link_tags_by_tag")+`
 			WHERE t.tag = ? AND t.link_id > ? AND t.workspace_id = ? AND EXISTS (SELECT 1 FROM link_totals WHERE link_id = t.link_id)
-			ORDER BY t.link_id LIMIT ?`, r.Tag, r.doneTo, r.Workspace, recountLinks)
+			ORDER BY t.link_id LIMIT ?`,
+			r.Tag,
+			r.doneTo,
+			r.Workspace,
+			recountLinks,
+		)
 		if err != nil {
 			return err
 		}
@@ -231,7 +254,13 @@ func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline tim
 	if done {
 		return r.finish(ctx, tx)
 	}
-	_, err := tx.ExecContext(ctx, `UPDATE recounts SET done_to = ? WHERE workspace_id = ? AND tag = ?`, r.doneTo, r.Workspace, r.Tag)
+	_, err := tx.ExecContext(
+		ctx,
+		`UPDATE recounts SET done_to = ? WHERE workspace_id = ? AND tag = ?`,
+		r.doneTo,
+		r.Workspace,
+		r.Tag,
+	)
 	return err
 }
 
@@ -261,7 +290,12 @@ func (r recount) finish(ctx context.Context, tx *sql.Tx) error {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM tallies WHERE shelf = ?`, shown.name); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, `UPDATE tallies SET shelf = ? WHERE shelf = ?`, shown.name, shown.draft().name); err != nil {
+	if _, err := tx.ExecContext(
+		ctx,
+		`UPDATE tallies SET shelf = ? WHERE shelf = ?`,
+		shown.name,
+		shown.draft().name,
+	); err != nil {
 		return err
 	}
 	next := `DELETE FROM recounts`

@@ -39,7 +39,12 @@ func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, li
 }
 
 // Overview is [Store.Report] and [Store.Top] from one reading of the tallies.
-func (s *Store) Overview(ctx context.Context, actor accounts.Actor, q Question, limit, top int) (r Report, standings []Standing, err error) {
+func (s *Store) Overview(
+	ctx context.Context,
+	actor accounts.Actor,
+	q Question,
+	limit, top int,
+) (r Report, standings []Standing, err error) {
 	err = s.look(ctx, actor, q, func(ctx context.Context, v *view) error {
 		sum, err := v.sum(ctx, v.frame.Span)
 		if err == nil && top > 0 {
@@ -61,9 +66,15 @@ func (v *view) report(ctx context.Context, sum *rollup.Tally, limit int) (r Repo
 		return Report{}, err
 	}
 	f := v.frame
-	r.From, r.To, r.TimeZone, r.Interval = f.From.In(f.zone), max(f.From, f.To).In(f.zone), f.zone.String(), f.interval
-	r.Count, r.Visitors, r.Estimated = sum.Series.Total(), sum.Visitors(), v.estimated
-	r.Breakdowns, r.BotKinds = map[string][]rollup.Share{}, map[string]int64{}
+	r.From = f.From.In(f.zone)
+	r.To = max(f.From, f.To).In(f.zone)
+	r.TimeZone = f.zone.String()
+	r.Interval = f.interval
+	r.Count = sum.Series.Total()
+	r.Visitors = sum.Visitors()
+	r.Estimated = v.estimated
+	r.Breakdowns = map[string][]rollup.Share{}
+	r.BotKinds = map[string]int64{}
 	for _, d := range rollup.Breakdowns {
 		if d != rollup.Target || v.scope.Link != 0 {
 			r.Breakdowns[d.String()] = sum.Shares(d, limit)
@@ -107,7 +118,12 @@ type view struct {
 	damagedParked bool
 }
 
-func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn func(context.Context, *view) error) error {
+func (s *Store) look(
+	ctx context.Context,
+	actor accounts.Actor,
+	q Question,
+	fn func(context.Context, *view) error,
+) error {
 	select {
 	case s.reporting <- struct{}{}:
 		defer func() { <-s.reporting }()
@@ -134,7 +150,14 @@ func (s *Store) look(ctx context.Context, actor accounts.Actor, q Question, fn f
 	}
 	var v *view
 	err = s.db.Recent(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		v = &view{Store: s, tx: tx, book: rollup.NewBook(), scope: scope, frame: frame, fresh: map[int64]rollup.Series{}}
+		v = &view{
+			Store: s,
+			tx:    tx,
+			book:  rollup.NewBook(),
+			scope: scope,
+			frame: frame,
+			fresh: map[int64]rollup.Series{},
+		}
 		return fn(ctx, v)
 	})
 	if errors.Is(err, packed.ErrNewer) {
@@ -196,7 +219,8 @@ func (v *view) addParked(ctx context.Context, sum *rollup.Tally, span rollup.Spa
 		page := v.book.Open(b.ClickBatch)
 		for _, i := range picked {
 			c := &b.Clicks[i]
-			id, minute := b.Links[c.Link].ID, b.minute(c)
+			id := b.Links[c.Link].ID
+			minute := b.minute(c)
 			if v.fresh[id] == nil {
 				v.fresh[id] = rollup.Series{}
 			}

@@ -102,7 +102,10 @@ func inChunks(places []place, fn func(where string, args []any) error) error {
 	for period, all := range names {
 		for some := range slices.Chunk(all, db.MaxIn) {
 			list, args := db.In(some)
-			if err := fn(`WHERE shelf IN `+list+` AND starts = ? AND ends = ?`, append(args, period.From, period.To)); err != nil {
+			if err := fn(
+				`WHERE shelf IN `+list+` AND starts = ? AND ends = ?`,
+				append(args, period.From, period.To),
+			); err != nil {
 				return err
 			}
 		}
@@ -138,7 +141,15 @@ func (s *Store) shelve(ctx context.Context, tx *sql.Tx, p pile) error {
 		if err != nil {
 			return err
 		}
-		rows[i] = []any{at.name, int64(at.From), int64(at.To), int64(at.Grain), at.workspace, stored.Series, stored.Details}
+		rows[i] = []any{
+			at.name,
+			int64(at.From),
+			int64(at.To),
+			int64(at.Grain),
+			at.workspace,
+			stored.Series,
+			stored.Details,
+		}
 	}
 	return s.db.Upsert(ctx, tx, "tallies (shelf, starts, ends, grain, workspace_id, series, details)", rows,
 		"series = new.series, details = new.details")

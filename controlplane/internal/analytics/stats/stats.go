@@ -50,7 +50,14 @@ type Store struct {
 type Counted func(context.Context, *sql.Tx, Totals) error
 
 // Open returns the statistics of a database.
-func Open(ctx context.Context, d *db.DB, l *links.Store, catalog *clicks.Catalog, retention Retention, counted Counted) (*Store, error) {
+func Open(
+	ctx context.Context,
+	d *db.DB,
+	l *links.Store,
+	catalog *clicks.Catalog,
+	retention Retention,
+	counted Counted,
+) (*Store, error) {
 	if _, err := d.InsertIgnore(ctx, `INSERT INTO tally_state (id, followed) VALUES (1, 0)`); err != nil {
 		return nil, fmt.Errorf("start the statistics: %w", err)
 	}
@@ -74,7 +81,8 @@ func (s *Store) Jobs() []jobs.Job {
 func (s *Store) locked(ctx context.Context, fn func(ctx context.Context, tx *sql.Tx, followed int64) error) error {
 	return s.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		var followed int64
-		if err := tx.QueryRowContext(ctx, `SELECT followed FROM tally_state WHERE id = 1`+s.db.ForUpdate()).Scan(&followed); err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT followed FROM tally_state WHERE id = 1`+s.db.ForUpdate()).
+			Scan(&followed); err != nil {
 			return fmt.Errorf("lock the tallies: %w", err)
 		}
 		return fn(ctx, tx, followed)

@@ -43,7 +43,11 @@ type clicked struct {
 // tags and workspaces, all in one commit.
 func (s *Store) tallyParked(ctx context.Context) (more bool, err error) {
 	clicks, since, err := s.parking.size(ctx, s.db)
-	if patience := min(time.Duration(clicks)*patiencePerClick, tallyUpTo); err != nil || clicks == 0 || (clicks < maxParked/2 && time.Since(since) < patience) {
+	if patience := min(
+		time.Duration(clicks)*patiencePerClick,
+		tallyUpTo,
+	); err != nil || clicks == 0 ||
+		(clicks < maxParked/2 && time.Since(since) < patience) {
 		return false, err
 	}
 	batches, full, err := s.nextBatches(ctx)
@@ -63,7 +67,8 @@ func (s *Store) nextBatches(ctx context.Context) (batches []parked, full bool, _
 	if err != nil {
 		return nil, false, err
 	}
-	clicks, links := 0, map[int64]bool{}
+	clicks := 0
+	links := map[int64]bool{}
 	for p, err := range s.parking.all(ctx, s.db) {
 		switch {
 		case clicks >= maxRound || len(links) >= maxLinks:
@@ -144,7 +149,8 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 		if err != nil {
 			return err
 		}
-		own, owner := newPile(r.book), map[place]int64{}
+		own := newPile(r.book)
+		owner := map[place]int64{}
 		for _, id := range ids {
 			l := r.links[id]
 			periods, err := r.tallyLink(ctx, l, calendar)
@@ -154,7 +160,8 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 			shelves := l.groups(id, tags[id], recounts)
 			for period, t := range periods {
 				at := place{linkShelf(l.workspace, id), period}
-				own.tallies[at], owner[at] = t, id
+				own.tallies[at] = t
+				owner[at] = id
 				for _, group := range shelves {
 					groups.at(place{group, period}).Merge(t)
 					groups.at(place{group, period}).Credit(id, t.Series.Total().Clicks)
@@ -176,7 +183,11 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 	return s.raiseTopLinks(ctx, tx, heats)
 }
 
-func (r *round) tallyLink(ctx context.Context, l *clicked, calendar *calendar) (map[rollup.Period]*rollup.Tally, error) {
+func (r *round) tallyLink(
+	ctx context.Context,
+	l *clicked,
+	calendar *calendar,
+) (map[rollup.Period]*rollup.Tally, error) {
 	var (
 		periods  = map[rollup.Period]*rollup.Tally{}
 		t        *rollup.Tally
@@ -193,7 +204,9 @@ func (r *round) tallyLink(ctx context.Context, l *clicked, calendar *calendar) (
 			if periods[period] == nil {
 				periods[period] = r.book.New()
 			}
-			t, last, at = periods[period], minute, slot
+			t = periods[period]
+			last = minute
+			at = slot
 		}
 		t.Add(r.pages[ref.batch], c, at)
 	}
@@ -202,7 +215,10 @@ func (r *round) tallyLink(ctx context.Context, l *clicked, calendar *calendar) (
 
 // groups returns the shelves that a link's clicks go on besides its own.
 func (l *clicked) groups(id int64, tags []string, recounts map[shelf]recount) []shelf {
-	shelves := []shelf{shelfOf(clicks.Scope{Workspace: l.workspace}), shelfOf(clicks.Scope{Workspace: l.workspace, Domain: l.domain})}
+	shelves := []shelf{
+		shelfOf(clicks.Scope{Workspace: l.workspace}),
+		shelfOf(clicks.Scope{Workspace: l.workspace, Domain: l.domain}),
+	}
 	for _, tag := range tags {
 		tagged := shelfOf(clicks.Scope{Workspace: l.workspace, Tag: tag})
 		shelves = append(shelves, tagged)

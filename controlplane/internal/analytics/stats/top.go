@@ -59,7 +59,12 @@ func (v *view) standings(ctx context.Context, sum *rollup.Tally, places int) (st
 }
 
 // Rising returns the links whose clicks are furthest above their earlier pace.
-func (s *Store) Rising(ctx context.Context, actor accounts.Actor, subject clicks.Subject, limit int) ([]Standing, error) {
+func (s *Store) Rising(
+	ctx context.Context,
+	actor accounts.Actor,
+	subject clicks.Subject,
+	limit int,
+) ([]Standing, error) {
 	end := rollup.MinuteOf(time.Now()) + 1
 	late := rollup.Span{From: end - risingMinutes, To: end}
 	usual := rollup.Span{From: late.From - usualMinutes, To: late.From}
@@ -97,11 +102,20 @@ func (v *view) leaders(ctx context.Context, sum *rollup.Tally, n int, spans ...r
 func (v *view) firstLive(ctx context.Context, ids []int64, n int) (first []int64, _ error) {
 	for some := range slices.Chunk(ids, min(n, db.MaxIn)) {
 		list, args := db.In(some)
-		live, err := sqlscan.Select(ctx, v.tx, sqlscan.One[int64], `SELECT id FROM links WHERE deleted_seq = 0 AND id IN `+list, args...)
+		live, err := sqlscan.Select(
+			ctx,
+			v.tx,
+			sqlscan.One[int64],
+			`SELECT id FROM links WHERE deleted_seq = 0 AND id IN `+list,
+			args...)
 		if err != nil {
 			return nil, fmt.Errorf("read links: %w", err)
 		}
-		if first = append(first, slices.DeleteFunc(some, func(id int64) bool { return !slices.Contains(live, id) })...); len(first) >= n {
+		if first = append(
+			first,
+			slices.DeleteFunc(some, func(id int64) bool { return !slices.Contains(live, id) })...); len(
+			first,
+		) >= n {
 			return first[:n], nil
 		}
 	}

@@ -45,7 +45,11 @@ func (t Totals) add(b *wire.ClickBatch, owners []int64) {
 	}
 	for i, l := range b.Links {
 		if before := t[l.ID]; owners[i] != 0 && sums[i] != (Total{}) {
-			t[l.ID] = Total{Workspace: owners[i], Count: before.Plus(sums[i].Count), First: earliest(before.First, sums[i].First)}
+			t[l.ID] = Total{
+				Workspace: owners[i],
+				Count:     before.Plus(sums[i].Count),
+				First:     earliest(before.First, sums[i].First),
+			}
 		}
 	}
 }
@@ -68,8 +72,13 @@ func ReadTotals(ctx context.Context, q sqlscan.Querier, ids []int64) (Totals, er
 		id int64
 		Total
 	}
-	rows, err := db.SelectIn(ctx, q, func(r *row) []any { return []any{&r.id, &r.Workspace, &r.Clicks, &r.Bots, &r.Earlier, &r.First} },
-		`SELECT link_id, workspace_id, clicks, bots, earlier, first_click FROM link_totals WHERE link_id IN %s`, ids)
+	rows, err := db.SelectIn(
+		ctx,
+		q,
+		func(r *row) []any { return []any{&r.id, &r.Workspace, &r.Clicks, &r.Bots, &r.Earlier, &r.First} },
+		`SELECT link_id, workspace_id, clicks, bots, earlier, first_click FROM link_totals WHERE link_id IN %s`,
+		ids,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read totals: %w", err)
 	}

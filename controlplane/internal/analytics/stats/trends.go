@@ -16,7 +16,12 @@ import (
 
 // Trends returns the clicks of some links of the actor's workspace on each of the last
 // days, the oldest first.
-func (s *Store) Trends(ctx context.Context, actor accounts.Actor, of []links.Link, days int) (trends map[int64][]int64, err error) {
+func (s *Store) Trends(
+	ctx context.Context,
+	actor accounts.Actor,
+	of []links.Link,
+	days int,
+) (trends map[int64][]int64, err error) {
 	var ids []int64
 	for _, l := range of {
 		if l.Workspace == actor.Workspace && l.Clicks > l.EarlierClicks {

@@ -25,7 +25,13 @@ func heat(p rollup.Period, c rollup.Count) float64 {
 // raiseTopLinks keeps the list of the hottest links of all workspaces, which warms
 // new edges and an emptied Redis.
 func (s *Store) raiseTopLinks(ctx context.Context, tx *sql.Tx, heats map[int64]float64) error {
-	coldest, err := sqlscan.Select(ctx, tx, sqlscan.One[float64], `SELECT heat FROM top_links ORDER BY heat DESC LIMIT 1 OFFSET ?`, origin.MaxTopLinks-1)
+	coldest, err := sqlscan.Select(
+		ctx,
+		tx,
+		sqlscan.One[float64],
+		`SELECT heat FROM top_links ORDER BY heat DESC LIMIT 1 OFFSET ?`,
+		origin.MaxTopLinks-1,
+	)
 	if err != nil {
 		return fmt.Errorf("read the top links: %w", err)
 	}
@@ -35,11 +41,24 @@ func (s *Store) raiseTopLinks(ctx context.Context, tx *sql.Tx, heats map[int64]f
 			rows = append(rows, []any{id, heat})
 		}
 	}
-	err = s.db.Upsert(ctx, tx, "top_links (link_id, heat)", rows, "heat = CASE WHEN heat > new.heat THEN heat ELSE new.heat END")
+	err = s.db.Upsert(
+		ctx,
+		tx,
+		"top_links (link_id, heat)",
+		rows,
+		"heat = CASE WHEN heat > new.heat THEN heat ELSE new.heat END",
+	)
 	if err != nil || len(rows) == 0 {
 		return err
 	}
-	surplus, err := sqlscan.Select(ctx, tx, sqlscan.One[int64], `SELECT link_id FROM top_links ORDER BY heat DESC LIMIT ? OFFSET ?`, len(rows), origin.MaxTopLinks)
+	surplus, err := sqlscan.Select(
+		ctx,
+		tx,
+		sqlscan.One[int64],
+		`SELECT link_id FROM top_links ORDER BY heat DESC LIMIT ? OFFSET ?`,
+		len(rows),
+		origin.MaxTopLinks,
+	)
 	if err != nil {
 		return fmt.Errorf("read the top links: %w", err)
 	}

@@ -31,7 +31,8 @@ func (c cell) isOneOf(words string) bool {
 
 // none is what people and databases put in place of a date or a number.
 func (c cell) none() bool {
-	return len(c.text) < 10 && c.isOneOf(`- -- — n/a na none null nan never \n 无 永久 永不 永不过期`) || strings.HasPrefix(c.text, "0000-00-00")
+	return len(c.text) < 10 && c.isOneOf(`- -- — n/a na none null nan never \n 无 永久 永不 永不过期`) ||
+		strings.HasPrefix(c.text, "0000-00-00")
 }
 
 type setter = func(*Entry, cell) error
@@ -87,11 +88,17 @@ func yesOrNo(set func(*Entry, bool)) setter {
 }
 
 // As a count has no fraction, 1.204 can only be a thousand and more.
-var wholeNumber = regexp.MustCompile(`^\+?(\d{1,15}|\d{1,3}(?:[,.'’ \x{a0}\x{202f}]\d{2,3}){0,3}[,.'’ \x{a0}\x{202f}]\d{3})(?:[.,]00?)?$`)
+var wholeNumber = regexp.MustCompile(
+	`^\+?(\d{1,15}|\d{1,3}(?:[,.'’ \x{a0}\x{202f}]\d{2,3}){0,3}[,.'’ \x{a0}\x{202f}]\d{3})(?:[.,]00?)?$`,
+)
 
 func count(set func(*Entry, int64)) setter {
 	return func(e *Entry, c cell) error {
-		if n, err := strconv.ParseFloat(c.text, 64); err == nil && strings.ContainsAny(c.text, "eE") && n == math.Trunc(n) {
+		if n, err := strconv.ParseFloat(
+			c.text,
+			64,
+		); err == nil && strings.ContainsAny(c.text, "eE") &&
+			n == math.Trunc(n) {
 			c.text = strconv.FormatFloat(n, 'f', 0, 64)
 		}
 		m := wholeNumber.FindStringSubmatch(width.Fold.String(c.text))
@@ -100,7 +107,11 @@ func count(set func(*Entry, int64)) setter {
 		} else if m == nil {
 			return problem.Errorf("a whole number")
 		}
-		n, _ := strconv.ParseInt(strings.Join(strings.FieldsFunc(m[1], func(r rune) bool { return r < '0' || r > '9' }), ""), 10, 64)
+		n, _ := strconv.ParseInt(
+			strings.Join(strings.FieldsFunc(m[1], func(r rune) bool { return r < '0' || r > '9' }), ""),
+			10,
+			64,
+		)
 		set(e, n)
 		return nil
 	}

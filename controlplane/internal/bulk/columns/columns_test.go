@@ -48,7 +48,21 @@ func understand(t *testing.T, text string, hints columns.Hints) string {
 	for _, r := range rows {
 		e, err := layout.Entry(r, time.UTC)
 		places, misplaced := layout.Places(r)
-		line := fmt.Sprint(e.URL.Value, " ", places, " ", e.Title.Value, " ", e.Tags.Value, " ", e.ExpiresAt.Value, " ", e.Clicks, " ", e.Disabled.Value)
+		line := fmt.Sprint(
+			e.URL.Value,
+			" ",
+			places,
+			" ",
+			e.Title.Value,
+			" ",
+			e.Tags.Value,
+			" ",
+			e.ExpiresAt.Value,
+			" ",
+			e.Clicks,
+			" ",
+			e.Disabled.Value,
+		)
 		if err != nil || misplaced != nil {
 			line = fmt.Sprint("line ", r.Line, ": ", err, misplaced)
 		}
@@ -67,7 +81,9 @@ func TestASheetMeansTheSameHoweverItIsSaved(t *testing.T) {
 	chinese := "名单\r\n导出自 https://crm.example/\r\n\r\n备用;到期时间;短码;长链接（必填）;标题;标签;点击量\r\n;2031/3/14 0:00;007;https://example.com/a?b=1,2;春季;x，y;1.204\r\n;;;;;;\r\n;永久;;example.com/c;=d\r\n"
 	gb, err := simplifiedchinese.GB18030.NewEncoder().String(chinese)
 	require.NoError(t, err)
-	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(chinese, ";", "\t"))
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).
+		NewEncoder().
+		String(strings.ReplaceAll(chinese, ";", "\t"))
 	require.NoError(t, err)
 	body := clean[strings.Index(clean, "\n")+1:]
 	for text, hints := range map[string]columns.Hints{
@@ -116,7 +132,11 @@ func TestWhatIsAmbiguousOrWrongIsNamed(t *testing.T) {
 	} {
 		assert.Contains(t, understand(t, text, columns.Hints{}), want)
 	}
-	assert.Contains(t, understand(t, "url,expires\nexample.com/a,3/4/2031\n", columns.Hints{DateOrder: "dmy"}), "2031-04-03")
+	assert.Contains(
+		t,
+		understand(t, "url,expires\nexample.com/a,3/4/2031\n", columns.Hints{DateOrder: "dmy"}),
+		"2031-04-03",
+	)
 	assert.Contains(t, understand(t, "url,code\nexample.com/a,10OFF\n", mapped("code=")), "[{ }]")
 	assert.Contains(t, understand(t, "url,name\nexample.com/a,b\n", mapped("title=nome")), `no column "nome"`)
 }

@@ -62,14 +62,30 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 		return e, problem.Invalid("", "row_invalid", "%s", r.Flaw)
 	}
 	if n := len(l.Header); l.Separator != "" && n > 0 && len(r.Cells) > n && !(sheet.Row{Cells: r.Cells[n:]}).Blank() {
-		return e, problem.Invalid("", "row_invalid", "the row has %d cells and the header %d; a cell with %q in it needs quotes around it", len(r.Cells), n, l.Separator)
+		return e, problem.Invalid(
+			"",
+			"row_invalid",
+			"the row has %d cells and the header %d; a cell with %q in it needs quotes around it",
+			len(r.Cells),
+			n,
+			l.Separator,
+		)
 	}
 	for _, c := range l.Columns {
-		f, text := fieldNamed[c.Field], l.cell(r, c)
+		f := fieldNamed[c.Field]
+		text := l.cell(r, c)
 		if _, links := r.Targets[c.Index]; f.name == urlField && links && text == "" {
-			return e, problem.Invalid(f.name, "url_invalid", "the cell shows a label, and a formula works out its link; put the URL itself in a column")
+			return e, problem.Invalid(
+				f.name,
+				"url_invalid",
+				"the cell shows a label, and a formula works out its link; put the URL itself in a column",
+			)
 		} else if f.name == urlField && strings.ContainsAny(text, "\t\n") {
-			return e, problem.Invalid(f.name, "url_invalid", "the url has a line break or a tab in it; a row has one URL")
+			return e, problem.Invalid(
+				f.name,
+				"url_invalid",
+				"the url has a line break or a tab in it; a row has one URL",
+			)
 		}
 		if f.set == nil || text == "" {
 			continue
@@ -81,8 +97,11 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 	}
 	e.Hashed = true
 	if e.locked && !e.Password.Given {
-		return e, problem.Invalid("password", "password_invalid",
-			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without")
+		return e, problem.Invalid(
+			"password",
+			"password_invalid",
+			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without",
+		)
 	}
 	if e.expired && !e.ExpiresAt.Given {
 		e.Disabled = patch.Set(true)
@@ -103,7 +122,10 @@ func (l *Layout) Places(r sheet.Row) (places []Place, _ error) {
 	if l.Source == shlink && named.Domain == "DEFAULT" {
 		named.Domain = ""
 	}
-	printed := strings.FieldsFunc(l.text(r, aliasField), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) })
+	printed := strings.FieldsFunc(
+		l.text(r, aliasField),
+		func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) },
+	)
 	if short := l.text(r, shortURLField); short != "" && !(cell{text: short}).none() {
 		printed = append([]string{short}, printed...)
 	} else if named.Code != "" || len(printed) == 0 {
@@ -130,12 +152,18 @@ func parseShortURL(text string) (Place, error) {
 	}
 	host, path, hasPath := strings.Cut(rest, "/")
 	if !hasScheme && (!hasPath || !strings.ContainsAny(host, ".:")) {
-		host, path = "", text
+		host = ""
+		path = text
 	}
 	path, _, _ = strings.Cut(path, "?")
 	code, err := url.PathUnescape(strings.Trim(path, "/"))
 	if err != nil || code == "" {
-		return Place{}, problem.Invalid(shortURLField, "short_url_invalid", "%.100q is not a short URL with a code", text)
+		return Place{}, problem.Invalid(
+			shortURLField,
+			"short_url_invalid",
+			"%.100q is not a short URL with a code",
+			text,
+		)
 	}
 	if hasScheme {
 		host = scheme + "://" + host

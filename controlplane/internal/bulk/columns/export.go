@@ -28,7 +28,8 @@ func (e Export) Write(w sheet.Writer, all iter.Seq2[links.Link, error]) error {
 	)
 	for _, f := range fields {
 		if f.get != nil && f.traits&hidden == 0 {
-			shown, cells = append(shown, f), append(cells, f.name)
+			shown = append(shown, f)
+			cells = append(cells, f.name)
 		}
 	}
 	if err := w.Row(cells...); err != nil {

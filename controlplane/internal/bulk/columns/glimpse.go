@@ -107,7 +107,10 @@ func (r reading) firstWithURL() int {
 // Ref returns how [Hints] names one of the columns: by its header if that is its own, or
 // else by its place.
 func (g Glimpse) Ref(index int) string {
-	if name := strings.TrimSpace(sheet.Row{Cells: g.Header}.Cell(index)); name != "" && indexByName(g.Header, name) == index {
+	if name := strings.TrimSpace(
+		sheet.Row{Cells: g.Header}.Cell(index),
+	); name != "" &&
+		indexByName(g.Header, name) == index {
 		return name
 	}
 	if letter := sheet.ColumnName(index); indexByName(g.Header, letter) < 0 {

@@ -44,7 +44,13 @@ func parseMapping(pairs []string) (mapping, error) {
 		name, column, ok := strings.Cut(pair, "=")
 		i := slices.IndexFunc(fields, func(f field) bool { return f.rank(fold(name)) >= 0 })
 		if !ok || i < 0 {
-			return nil, problem.Invalid("column", "column_invalid", "%.80q is not FIELD=COLUMN with one of the fields %s", pair, strings.Join(Fields(), ", "))
+			return nil, problem.Invalid(
+				"column",
+				"column_invalid",
+				"%.80q is not FIELD=COLUMN with one of the fields %s",
+				pair,
+				strings.Join(Fields(), ", "),
+			)
 		}
 		if _, again := m[fields[i].name]; again {
 			return nil, problem.Invalid("column", "column_twice", "two columns are chosen for %s", fields[i].name)
@@ -68,7 +74,10 @@ func position(ref string) int {
 }
 
 func indexByName(header []string, ref string) int {
-	if i := slices.IndexFunc(header, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), ref) }); i >= 0 {
+	if i := slices.IndexFunc(
+		header,
+		func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), ref) },
+	); i >= 0 {
 		return i
 	}
 	return slices.IndexFunc(header, func(name string) bool { return fold(name) != "" && fold(name) == fold(ref) })
@@ -82,9 +91,13 @@ func (l *Layout) readHeader(mapped mapping) (err error) {
 		names[i] = fold(name)
 	}
 	d := dialectOf(names)
-	l.Source, l.usualOrder = d.source, d.order
+	l.Source = d.source
+	l.usualOrder = d.order
 	take := func(f *field, i int) {
-		l.Columns = append(l.Columns, Column{Field: f.name, Name: strings.TrimSpace(sheet.Row{Cells: l.Header}.Cell(i)), Index: i})
+		l.Columns = append(
+			l.Columns,
+			Column{Field: f.name, Name: strings.TrimSpace(sheet.Row{Cells: l.Header}.Cell(i)), Index: i},
+		)
 	}
 	for i := range fields {
 		ref := mapped[fields[i].name]
@@ -96,7 +109,13 @@ func (l *Layout) readHeader(mapped mapping) (err error) {
 			at = position(ref)
 		}
 		if at < 0 {
-			err = problem.Invalid("column", "column_invalid", "there is no column %.80q; the header has %s", ref, quoted(l.Header))
+			err = problem.Invalid(
+				"column",
+				"column_invalid",
+				"there is no column %.80q; the header has %s",
+				ref,
+				quoted(l.Header),
+			)
 			continue
 		}
 		take(&fields[i], at)
@@ -120,14 +139,24 @@ func (l *Layout) readHeader(mapped mapping) (err error) {
 				take(f, found[0])
 			}
 			if len(found) > 1 && f.name == urlField {
-				err = problem.Invalid("column", "column_ambiguous", "both %q and %q could be the destination; add --column url=%s or --column url=%s",
-					l.Header[found[0]], l.Header[found[1]], sheet.ColumnName(found[0]), sheet.ColumnName(found[1]))
+				err = problem.Invalid(
+					"column",
+					"column_ambiguous",
+					"both %q and %q could be the destination; add --column url=%s or --column url=%s",
+					l.Header[found[0]],
+					l.Header[found[1]],
+					sheet.ColumnName(found[0]),
+					sheet.ColumnName(found[1]),
+				)
 			}
 		}
 	}
 	slices.SortStableFunc(l.Columns, func(a, b Column) int { return a.Index - b.Index })
 	for i, name := range l.Header {
-		if name = strings.TrimSpace(name); name != "" && !slices.ContainsFunc(l.Columns, func(c Column) bool { return c.Index == i }) {
+		if name = strings.TrimSpace(
+			name,
+		); name != "" &&
+			!slices.ContainsFunc(l.Columns, func(c Column) bool { return c.Index == i }) {
 			l.Ignored = append(l.Ignored, name)
 		}
 	}

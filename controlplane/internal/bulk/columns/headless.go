@@ -45,7 +45,11 @@ func withoutHeader(readings iter.Seq[reading], mapped mapping, isList bool) (*La
 		for first > 0 && attempt.MatchString(r.rows[first-1].Cell(at)) {
 			first--
 		}
-		return &Layout{Shape: r.shape, FirstLine: r.rows[first].Line, Columns: []Column{{Field: urlField, Index: at}}}, nil
+		return &Layout{
+			Shape:     r.shape,
+			FirstLine: r.rows[first].Line,
+			Columns:   []Column{{Field: urlField, Index: at}},
+		}, nil
 	}
 	return nil, noURLColumn(readings, mapped[urlField])
 }
@@ -92,11 +96,26 @@ func noURLColumn(readings iter.Seq[reading], ref string) error {
 	case widest.Cells == nil:
 		return problem.Invalid("", "file_empty", "the file has no rows")
 	case ref != "":
-		return problem.Invalid("column", "column_invalid", "no column %.80q has URLs; the file begins with %s", ref, quoted(widest.Cells))
+		return problem.Invalid(
+			"column",
+			"column_invalid",
+			"no column %.80q has URLs; the file begins with %s",
+			ref,
+			quoted(widest.Cells),
+		)
 	}
 	advice := "--column url=" + suggestion
 	if suggestion == "A" && first.shape.Format == sheet.List {
-		advice = fmt.Sprintf("--format list if each whole line is a URL, or --column url=A if only %.100q is", widest.Cell(0))
+		advice = fmt.Sprintf(
+			"--format list if each whole line is a URL, or --column url=A if only %.100q is",
+			widest.Cell(0),
+		)
 	}
-	return problem.Invalid("column", "column_missing", "no column is named like url or 长链接; the file has %s. Add %s", quoted(widest.Cells), advice)
+	return problem.Invalid(
+		"column",
+		"column_missing",
+		"no column is named like url or 长链接; the file has %s. Add %s",
+		quoted(widest.Cells),
+		advice,
+	)
 }

@@ -33,7 +33,8 @@ type Hints struct {
 }
 
 func (h Hints) admit(shape sheet.Shape) bool {
-	return (h.Format == "" || h.Format == string(shape.Format)) && (h.Sheet == "" || strings.EqualFold(h.Sheet, shape.Sheet))
+	return (h.Format == "" || h.Format == string(shape.Format)) &&
+		(h.Sheet == "" || strings.EqualFold(h.Sheet, shape.Sheet))
 }
 
 // A Layout is a file as it has been understood.
@@ -103,9 +104,20 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 	switch {
 	case slices.ContainsFunc(file.Shapes, hints.admit):
 	case hints.Sheet != "" && len(sheets) > 0:
-		return nil, problem.Invalid("sheet", "sheet_unknown", "the workbook has no sheet %.40q, but %s", hints.Sheet, quoted(sheets))
+		return nil, problem.Invalid(
+			"sheet",
+			"sheet_unknown",
+			"the workbook has no sheet %.40q, but %s",
+			hints.Sheet,
+			quoted(sheets),
+		)
 	default:
-		return nil, problem.Invalid("format", "file_unreadable", "the file is not in the format %s", cmp.Or(hints.Format, "xlsx"))
+		return nil, problem.Invalid(
+			"format",
+			"file_unreadable",
+			"the file is not in the format %s",
+			cmp.Or(hints.Format, "xlsx"),
+		)
 	}
 	l, err := findHeader(file, hints, mapped)
 	if err != nil {
@@ -115,7 +127,8 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 		return nil, sheet.TooLarge("the header on line %d has more than %d KiB", l.HeaderLine, maxHeaderBytes>>10)
 	}
 	l.OtherSheets = slices.DeleteFunc(sheets, func(name string) bool { return name == l.Sheet })
-	l.givenOrder, l.dates = sheet.Order(hints.DateOrder), map[string]*sheet.DateColumn{}
+	l.givenOrder = sheet.Order(hints.DateOrder)
+	l.dates = map[string]*sheet.DateColumn{}
 	return l, nil
 }
 
@@ -180,8 +193,10 @@ func byHeader(readings iter.Seq[reading], mapped mapping) (best *Layout, err err
 			if best != nil && best.Shape == l.Shape && r.hasURLs(best, best.FirstLine, l.HeaderLine) {
 				break
 			}
-			if l.has(urlField) && !r.hasURLs(l, 0, l.HeaderLine) && (best == nil || cmp.Or(len(l.Columns)-len(best.Columns), len(l.Header)-len(best.Header)) > 0) {
-				best, err = l, flaw
+			if l.has(urlField) && !r.hasURLs(l, 0, l.HeaderLine) &&
+				(best == nil || cmp.Or(len(l.Columns)-len(best.Columns), len(l.Header)-len(best.Header)) > 0) {
+				best = l
+				err = flaw
 			}
 		}
 		if best != nil && best.Sheet != "" {
@@ -191,7 +206,9 @@ func byHeader(readings iter.Seq[reading], mapped mapping) (best *Layout, err err
 	return best, err
 }
 
-var urlLike = regexp.MustCompile(`^(?i)[\s\x{200b}]*(?:[a-z][a-z0-9+.-]*://|[\pL\d-]+(?:\.[\pL\d-]+)*\.[a-z]{2,}(?:[/?#:]|\s*$))`)
+var urlLike = regexp.MustCompile(
+	`^(?i)[\s\x{200b}]*(?:[a-z][a-z0-9+.-]*://|[\pL\d-]+(?:\.[\pL\d-]+)*\.[a-z]{2,}(?:[/?#:]|\s*$))`,
+)
 
 // looksLikeURL needs only the start of a cell, which may be long.
 func looksLikeURL(cell string) bool { return urlLike.MatchString(cell[:min(len(cell), 1000)]) }
@@ -211,9 +228,13 @@ func (r reading) hasURLs(l *Layout, from, before int) bool {
 // pointed at the destinations, it is the one above them.
 func (r reading) candidates(mapped mapping) (all []*Layout) {
 	ref := mapped[urlField]
-	if at := position(ref); at >= 0 && !slices.ContainsFunc(r.rows, func(row sheet.Row) bool { return indexByName(row.Cells, ref) >= 0 }) {
+	if at := position(
+		ref,
+	); at >= 0 &&
+		!slices.ContainsFunc(r.rows, func(row sheet.Row) bool { return indexByName(row.Cells, ref) >= 0 }) {
 		first := slices.IndexFunc(r.rows, func(row sheet.Row) bool { return looksLikeURL(row.Cell(at)) })
-		if first < 0 || r.shape.Separator != "" && len(r.rows[first].Cells) == 1 || r.shape.Format == sheet.List && r.separator(first) != "" {
+		if first < 0 || r.shape.Separator != "" && len(r.rows[first].Cells) == 1 ||
+			r.shape.Format == sheet.List && r.separator(first) != "" {
 			return nil
 		}
 		all = append(all, &Layout{Shape: r.shape, FirstLine: r.rows[0].Line})

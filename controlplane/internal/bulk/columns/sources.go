@@ -42,7 +42,10 @@ var dialects = []dialect{
 
 func dialectOf(names []string) dialect {
 	for _, d := range dialects {
-		if !slices.ContainsFunc(strings.Fields(d.sign), func(name string) bool { return !slices.Contains(names, name) }) {
+		if !slices.ContainsFunc(
+			strings.Fields(d.sign),
+			func(name string) bool { return !slices.Contains(names, name) },
+		) {
 			return d
 		}
 	}

@@ -28,7 +28,13 @@ func (l *Layout) Settle() (err error) {
 		}
 		if dates := l.dates[c.Field]; dates != nil {
 			if c.DateOrder, err = dates.Order(l.usualOrder); err != nil {
-				return problem.Invalid("date_order", "date_ambiguous", "in the column %q, %v; add --date-order dmy, mdy or ymd", c.title(), err)
+				return problem.Invalid(
+					"date_order",
+					"date_ambiguous",
+					"in the column %q, %v; add --date-order dmy, mdy or ymd",
+					c.title(),
+					err,
+				)
 			}
 		}
 	}

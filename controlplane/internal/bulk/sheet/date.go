@@ -34,12 +34,16 @@ var (
 	chinese  = strings.NewReplacer("年", "-", "月", "-", "日", " ", "号", " ", "时", ":", "点", ":", "分", ":", "秒", "")
 	filler   = regexp.MustCompile(`\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?:星期|周).|[()]|\bat\b|\bof\b`)
 	zoneName = regexp.MustCompile(`([+-]\d{4}) *\(.*\)$`)
-	clock    = regexp.MustCompile(`(?:^|[t\s,])(上午|下午)?\s*(\d\d?)(?::(\d\d?)?(?::(\d\d?(?:[.,]\d+)?)?)?\s*([ap])?(?:\.?m\.?)?|\s*([ap])\.?m\.?)` +
-		`\s*(z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?\s*(?:utc)?$`)
-	dayParts = regexp.MustCompile(`^[\s,]*([a-z]+|\d{1,4})(?:st|nd|rd|th)?[-/.,\s]+([a-z]+|\d\d?)(?:st|nd|rd|th)?[-/.,\s]+(\d{1,4})[.,\s]*$`)
-	compact  = regexp.MustCompile(`^((?:19|2\d)\d\d)(\d\d)(\d\d)(?:t?(\d\d)(\d\d)(\d\d)(z?))?$`)
-	serial   = regexp.MustCompile(`^\d{5}(?:\.\d+)?$`)
-	unix     = regexp.MustCompile(`^\d{10}(?:\d{3})?$`)
+	clock    = regexp.MustCompile(
+		`(?:^|[t\s,])(上午|下午)?\s*(\d\d?)(?::(\d\d?)?(?::(\d\d?(?:[.,]\d+)?)?)?\s*([ap])?(?:\.?m\.?)?|\s*([ap])\.?m\.?)` +
+			`\s*(z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?\s*(?:utc)?$`,
+	)
+	dayParts = regexp.MustCompile(
+		`^[\s,]*([a-z]+|\d{1,4})(?:st|nd|rd|th)?[-/.,\s]+([a-z]+|\d\d?)(?:st|nd|rd|th)?[-/.,\s]+(\d{1,4})[.,\s]*$`,
+	)
+	compact = regexp.MustCompile(`^((?:19|2\d)\d\d)(\d\d)(\d\d)(?:t?(\d\d)(\d\d)(\d\d)(z?))?$`)
+	serial  = regexp.MustCompile(`^\d{5}(?:\.\d+)?$`)
+	unix    = regexp.MustCompile(`^\d{10}(?:\d{3})?$`)
 )
 
 // ParseDate reads a date, with or without a time: in figures, with an English month,
@@ -91,7 +95,8 @@ func instant(t time.Time, zone *time.Location) Date {
 
 func (d *Date) setClock(m []string) bool {
 	number := func(text string) int { n, _ := strconv.Atoi(text); return n }
-	hour, minute := number(m[2]), number(m[3])
+	hour := number(m[2])
+	minute := number(m[3])
 	seconds, _ := strconv.ParseFloat(strings.Replace(m[4], ",", ".", 1), 64)
 	switch half := m[1] + m[5] + m[6]; {
 	case half == "" || hour > 12:
@@ -100,7 +105,13 @@ func (d *Date) setClock(m []string) bool {
 	default:
 		hour %= 12
 	}
-	d.clock = time.Duration(hour)*time.Hour + time.Duration(minute)*time.Minute + time.Duration(seconds*1000+.5)*time.Millisecond
+	d.clock = time.Duration(
+		hour,
+	)*time.Hour + time.Duration(
+		minute,
+	)*time.Minute + time.Duration(
+		seconds*1000+.5,
+	)*time.Millisecond
 	if m[7]+m[8] != "" {
 		offset := (number(m[9])*60 + number(m[10])) * 60
 		if m[8] == "-" {
@@ -145,7 +156,16 @@ func (d Date) In(order Order, zone *time.Location) (_ time.Time, ok bool) {
 	}
 	for i, day := range d.days {
 		if orders[i] == order && !day.IsZero() {
-			return time.Date(day.Year(), day.Month(), day.Day(), 0, 0, int(d.clock/time.Second), int(d.clock%time.Second), zone), true
+			return time.Date(
+				day.Year(),
+				day.Month(),
+				day.Day(),
+				0,
+				0,
+				int(d.clock/time.Second),
+				int(d.clock%time.Second),
+				zone,
+			), true
 		}
 	}
 	return time.Time{}, false

@@ -42,7 +42,9 @@ func (e Extension) Write(w Writer) error {
 // WriteObjects writes the lines of JSON Lines as they were, with more members. One
 // that was no object becomes one, which has its text.
 func (e Extension) WriteObjects(w io.Writer, s Shape) error {
-	out, keys, end := s.encode(w), encodeKeys(append(slices.Clone(e.Names), "text")), "\n"
+	out := s.encode(w)
+	keys := encodeKeys(append(slices.Clone(e.Names), "text"))
+	end := "\n"
 	if s.CRLF {
 		end = "\r\n"
 	}

@@ -36,7 +36,9 @@ func Open(file *os.File, encoding string) (f *File, err error) {
 			f.Shapes = f.book.shapes()
 		}
 	case bytes.HasPrefix(sample, []byte("\xd0\xcf\x11\xe0")):
-		err = unreadable("the file is an .xls workbook, or one with a password; save it as .xlsx or CSV, without a password")
+		err = unreadable(
+			"the file is an .xls workbook, or one with a password; save it as .xlsx or CSV, without a password",
+		)
 	default:
 		f.Shapes, err = textShapes(sample, encoding)
 	}
@@ -50,13 +52,19 @@ func textShapes(sample []byte, encoding string) (shapes []Shape, _ error) {
 	if encoding != "" {
 		named, err := htmlindex.Get(encoding)
 		if err != nil {
-			return nil, problem.Invalid("encoding", "encoding_unknown", "%.40q is not an encoding; write it like gb18030, big5 or windows-1252", encoding)
+			return nil, problem.Invalid(
+				"encoding",
+				"encoding_unknown",
+				"%.40q is not an encoding; write it like gb18030, big5 or windows-1252",
+				encoding,
+			)
 		}
 		s.Encoding, _ = htmlindex.Name(named)
 	}
 	for name, mark := range marks {
 		if bytes.HasPrefix(sample, []byte(mark)) {
-			s.Encoding, s.BOM = name, true
+			s.Encoding = name
+			s.BOM = true
 		}
 	}
 	text, _ := io.ReadAll(s.decode(bytes.NewReader(sample))) // the rows will tell

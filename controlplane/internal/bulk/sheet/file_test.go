@@ -59,11 +59,22 @@ func withSheet(t *testing.T, xml string) string {
 
 func TestRowsKeepTheirLinesWhateverTheQuotes(t *testing.T) {
 	for _, end := range []string{"\n", "\r\n", "\r"} {
-		rows, err := read(t, strings.ReplaceAll("a,\"two\nlines\"\n\n5\" disk, \"b, c\"\n\"Big\" sale,d\n\nlast", "\n", end))
+		rows, err := read(
+			t,
+			strings.ReplaceAll("a,\"two\nlines\"\n\n5\" disk, \"b, c\"\n\"Big\" sale,d\n\nlast", "\n", end),
+		)
 		require.NoError(t, err)
 		assert.Equal(t, []sheet.Row{
-			{Line: 1, Cells: []string{"a", "two\nlines"}}, {Line: 3}, {Line: 4, Cells: []string{`5" disk`, "b, c"}},
-			{Line: 5, Cells: []string{`"Big" sale`, "d"}, Flaw: "a cell begins with a quote, and does not end with it"}, {Line: 6}, {Line: 7, Cells: []string{"last"}},
+			{Line: 1, Cells: []string{"a", "two\nlines"}},
+			{Line: 3},
+			{Line: 4, Cells: []string{`5" disk`, "b, c"}},
+			{
+				Line:  5,
+				Cells: []string{`"Big" sale`, "d"},
+				Flaw:  "a cell begins with a quote, and does not end with it",
+			},
+			{Line: 6},
+			{Line: 7, Cells: []string{"last"}},
 		}, rows)
 	}
 }
@@ -95,7 +106,15 @@ func TestAFilePastALimitOrBrokenIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestNoCellBecomesAFormula(t *testing.T) {
-	texts := []string{"=1+1", " @SUM(A1)", "-2+3+cmd|' /C calc'!A0", "＝满减", "+86 138-0013-8000", "007", "a_x0041_ <b> & \"c\"\n"}
+	texts := []string{
+		"=1+1",
+		" @SUM(A1)",
+		"-2+3+cmd|' /C calc'!A0",
+		"＝满减",
+		"+86 138-0013-8000",
+		"007",
+		"a_x0041_ <b> & \"c\"\n",
+	}
 	rows, err := read(t, write(t, sheet.CSV, sheet.Cells(texts)))
 	require.NoError(t, err)
 	for i, cell := range rows[0].Cells {
@@ -103,7 +122,11 @@ func TestNoCellBecomesAFormula(t *testing.T) {
 		assert.Equal(t, texts[i], sheet.Unguard(cell))
 	}
 
-	book := write(t, sheet.XLSX, append(sheet.Cells(texts), int64(7), time.Date(2031, 3, 14, 18, 30, 5, 0, time.FixedZone("", 3600))))
+	book := write(
+		t,
+		sheet.XLSX,
+		append(sheet.Cells(texts), int64(7), time.Date(2031, 3, 14, 18, 30, 5, 0, time.FixedZone("", 3600))),
+	)
 	rows, err = read(t, book)
 	require.NoError(t, err)
 	assert.Equal(t, append(texts, "7", "2031-03-14 18:30:05"), rows[0].Cells)
@@ -114,20 +137,30 @@ func TestNoCellBecomesAFormula(t *testing.T) {
 }
 
 func TestCellsAreAddedToASheetOfAnyMake(t *testing.T) {
-	original := withSheet(t, `<x:worksheet xmlns:x="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><x:sheetData>`+
-		`<x:row/><x:row><x:c><x:v>1</x:v></x:c></x:row><x:row r="5" spans="1:3"><x:c r="A5"><x:v>2</x:v></x:c><x:c r="B5" s="1"/><x:c r="C5" s="1"/></x:row>`+
-		`</x:sheetData><x:rowBreaks/></x:worksheet>`)
+	original := withSheet(
+		t,
+		`<x:worksheet xmlns:x="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><x:sheetData>`+
+			`<x:row/><x:row><x:c><x:v>1</x:v></x:c></x:row><x:row r="5" spans="1:3"><x:c r="A5"><x:v>2</x:v></x:c><x:c r="B5" s="1"/><x:c r="C5" s="1"/></x:row>`+
+			`</x:sheetData><x:rowBreaks/></x:worksheet>`,
+	)
 	rows, err := read(t, original)
 	require.NoError(t, err)
 	var out strings.Builder
-	require.NoError(t, sheet.Extension{Width: 1, Names: []any{"line"}, Rows: func(yield func(sheet.Extended, error) bool) {
-		for _, r := range rows {
-			if !r.Blank() && !yield(sheet.Extended{Row: r, Added: []any{int64(r.Line)}}, nil) {
-				return
+	require.NoError(
+		t,
+		sheet.Extension{Width: 1, Names: []any{"line"}, Rows: func(yield func(sheet.Extended, error) bool) {
+			for _, r := range rows {
+				if !r.Blank() && !yield(sheet.Extended{Row: r, Added: []any{int64(r.Line)}}, nil) {
+					return
+				}
 			}
-		}
-	}}.WriteWorkbook(&out, strings.NewReader(original), int64(len(original)), "Sheet1"))
+		}}.WriteWorkbook(&out, strings.NewReader(original), int64(len(original)), "Sheet1"),
+	)
 	rows, err = read(t, out.String())
 	require.NoError(t, err)
-	assert.Equal(t, []sheet.Row{{Line: 2, Cells: []string{"1", "2"}}, {Line: 5, Cells: []string{"2", "5"}}}, slices.DeleteFunc(rows, sheet.Row.Blank))
+	assert.Equal(
+		t,
+		[]sheet.Row{{Line: 2, Cells: []string{"1", "2"}}, {Line: 5, Cells: []string{"2", "5"}}},
+		slices.DeleteFunc(rows, sheet.Row.Blank),
+	)
 }

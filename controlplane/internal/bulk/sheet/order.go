@@ -49,7 +49,10 @@ func (c *DateColumn) Order(usual Order) (Order, error) {
 	}
 	for _, i := range left[1:] {
 		if date := c.differ[i][left[0]]; date != "" {
-			return "", problem.Errorf("the date %s can be read in two ways, and no other in its column settles it", date)
+			return "", problem.Errorf(
+				"the date %s can be read in two ways, and no other in its column settles it",
+				date,
+			)
 		}
 	}
 	return orders[left[0]], nil

@@ -75,10 +75,12 @@ func readSeparated(text *lines, separator string, emit func(Row) error) error {
 	separator = cmp.Or(separator, noSeparator)
 	in := &feed{lines: text}
 	reader := csv.NewReader(in)
-	reader.Comma, reader.FieldsPerRecord = rune(separator[0]), -1
+	reader.Comma = rune(separator[0])
+	reader.FieldsPerRecord = -1
 	for {
 		next := in.number + 1
-		in.row, in.given = in.row[:0], 0
+		in.row = in.row[:0]
+		in.given = 0
 		in.cells = cellCounter{separator: separator[0]}
 		cells, err := reader.Read()
 		for ; next < in.start; next++ {
@@ -92,14 +94,19 @@ func readSeparated(text *lines, separator string, emit func(Row) error) error {
 			return nil
 		case errors.Is(err, csv.ErrBareQuote): // as in 5" disk, or after a space
 			lenient := csv.NewReader(bytes.NewReader(in.row))
-			lenient.Comma, lenient.LazyQuotes, lenient.TrimLeadingSpace = reader.Comma, true, separator != "\t"
+			lenient.Comma = reader.Comma
+			lenient.LazyQuotes = true
+			lenient.TrimLeadingSpace = separator != "\t"
 			row.Cells, err = lenient.Read()
 		case errors.Is(err, csv.ErrQuote) && bytes.Count(in.row, []byte("\n")) == 1:
 			row.Cells = strings.SplitN(string(in.row[:len(in.row)-1]), separator, maxColumns+1)
 			row.Flaw = problem.Textf("a cell begins with a quote, and does not end with it")
 			err = nil
 		case errors.Is(err, csv.ErrQuote):
-			err = unreadable("a quote on line %d opens a cell that is not closed, so the lines after it cannot be told apart", in.start)
+			err = unreadable(
+				"a quote on line %d opens a cell that is not closed, so the lines after it cannot be told apart",
+				in.start,
+			)
 		}
 		if err == nil {
 			err = emit(row)

@@ -91,7 +91,8 @@ func (r Row) Cell(column int) string {
 
 // Blank reports whether the row has nothing but space.
 func (r Row) Blank() bool {
-	return r.Flaw == "" && !slices.ContainsFunc(r.Cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+	return r.Flaw == "" &&
+		!slices.ContainsFunc(r.Cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
 // textBytes returns the size of the cells as CSV would have them, and of their targets.
@@ -140,7 +141,12 @@ func (s *tableSize) add(r Row) error {
 
 // TooLarge refuses a file that is past a limit.
 func TooLarge(format string, args ...any) error {
-	return problem.New(http.StatusRequestEntityTooLarge, "file_too_large", "%s, which is the limit", problem.Textf(format, args...))
+	return problem.New(
+		http.StatusRequestEntityTooLarge,
+		"file_too_large",
+		"%s, which is the limit",
+		problem.Textf(format, args...),
+	)
 }
 
 func rowTooLarge(line int) error {

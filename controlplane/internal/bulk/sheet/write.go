@@ -70,7 +70,8 @@ type Text struct {
 // NewText is [NewWriter] for those two.
 func NewText(w io.Writer, s Shape) *Text {
 	t := &Text{out: csv.NewWriter(s.encode(w))}
-	t.out.Comma, t.out.UseCRLF = rune(cmp.Or(s.Separator, ",")[0]), s.CRLF
+	t.out.Comma = rune(cmp.Or(s.Separator, ",")[0])
+	t.out.UseCRLF = s.CRLF
 	return t
 }
 

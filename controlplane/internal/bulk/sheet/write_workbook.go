@@ -75,8 +75,11 @@ func (w *workbookWriter) nextSheet() error {
 	if err != nil {
 		return err
 	}
-	w.out, w.line = bufio.NewWriterSize(part, sampleBytes), 0
-	_, err = w.out.WriteString(xml.Header + `<worksheet xmlns="` + mainSpace + `"><sheetFormatPr defaultColWidth="22" defaultRowHeight="15"/><sheetData>`)
+	w.out = bufio.NewWriterSize(part, sampleBytes)
+	w.line = 0
+	_, err = w.out.WriteString(
+		xml.Header + `<worksheet xmlns="` + mainSpace + `"><sheetFormatPr defaultColWidth="22" defaultRowHeight="15"/><sheetData>`,
+	)
 	return err
 }
 
@@ -159,7 +162,12 @@ func writeCells(out *bufio.Writer, prefix string, line, first int, cells []any) 
 		case time.Time:
 			const daysTo1970 = 25569
 			_, offset := cell.Zone()
-			put(dateStyle, "><v>", strconv.FormatFloat(daysTo1970+float64(cell.Unix()+int64(offset))/86400, 'f', -1, 64), "</v>")
+			put(
+				dateStyle,
+				"><v>",
+				strconv.FormatFloat(daysTo1970+float64(cell.Unix()+int64(offset))/86400, 'f', -1, 64),
+				"</v>",
+			)
 		default:
 			text := textOf(cell)
 			if len(text) > excelize.TotalCellChars {

@@ -93,13 +93,27 @@ func store(ctx context.Context, d *db.DB, s draft, previous int64) error {
 		return err
 	}
 	for i, part := range slices.Collect(slices.Chunk(data, partBytes)) {
-		if _, err := d.ExecContext(ctx, `INSERT INTO filter_parts (generation, part, data) VALUES (?, ?, ?)`, s.generation, i, part); err != nil {
+		if _, err := d.ExecContext(
+			ctx,
+			`INSERT INTO filter_parts (generation, part, data) VALUES (?, ?, ?)`,
+			s.generation,
+			i,
+			part,
+		); err != nil {
 			return err
 		}
 	}
 	return d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `INSERT INTO filters (generation, epoch, seq, links, capacity, built_at) VALUES (?, ?, ?, ?, ?, ?)`,
-			s.generation, s.epoch, s.seq, s.links, s.capacity, s.builtAt)
+		_, err := tx.ExecContext(
+			ctx,
+			`INSERT INTO filters (generation, epoch, seq, links, capacity, built_at) VALUES (?, ?, ?, ?, ?, ?)`,
+			s.generation,
+			s.epoch,
+			s.seq,
+			s.links,
+			s.capacity,
+			s.builtAt,
+		)
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,8 @@ import (
 
 // The links are in the log alone, so that only a top-up can find them.
 func TestASnapshotThatLagsIsToppedUpFromTheLog(t *testing.T) {
-	ctx, log := t.Context(), slog.New(slog.DiscardHandler)
+	ctx := t.Context()
+	log := slog.New(slog.DiscardHandler)
 	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, log)
 	require.NoError(t, err)
 	defer d.Close()
@@ -40,7 +41,18 @@ func TestASnapshotThatLagsIsToppedUpFromTheLog(t *testing.T) {
 	require.NoError(t, Job(d, log).Do(ctx))
 	next, err := newest(ctx, d)
 	require.NoError(t, err)
-	assert.Equal(t, snapshot{epoch: "E", generation: next.generation, seq: minLag, links: links, capacity: first.capacity, builtAt: first.builtAt}, next)
+	assert.Equal(
+		t,
+		snapshot{
+			epoch:      "E",
+			generation: next.generation,
+			seq:        minLag,
+			links:      links,
+			capacity:   first.capacity,
+			builtAt:    first.builtAt,
+		},
+		next,
+	)
 	stored, err := origin.ReadFilter(ctx, d, next.generation)
 	require.NoError(t, err)
 	assert.EqualValues(t, minLag, stored.Seq)
@@ -56,11 +68,20 @@ func logLinks(ctx context.Context, t *testing.T, d *db.DB, links int64) {
 	for seq := int64(1); seq <= minLag; seq++ {
 		c := wire.Change{Seq: seq, Kind: wire.SettingsChanged, Settings: new(wire.Settings)}
 		if seq > minLag-2*links {
-			c = wire.Change{Seq: seq, Kind: wire.LinkChanged, Link: &link.Record{ID: seq, Key: link.Key{Domain: 1, Code: fmt.Sprint("c", seq%links)}}}
+			c = wire.Change{
+				Seq:  seq,
+				Kind: wire.LinkChanged,
+				Link: &link.Record{ID: seq, Key: link.Key{Domain: 1, Code: fmt.Sprint("c", seq%links)}},
+			}
 		}
 		if changes = append(changes, c); len(changes) == wire.MaxBatch {
 			body := plainjson.Encode(wire.Batch{Version: wire.Version, Epoch: "E", Changes: changes})
-			_, err := d.ExecContext(ctx, `INSERT INTO changes (seq, outdates, committed_at, body) VALUES (?, TRUE, 0, ?)`, seq, string(body))
+			_, err := d.ExecContext(
+				ctx,
+				`INSERT INTO changes (seq, outdates, committed_at, body) VALUES (?, TRUE, 0, ?)`,
+				seq,
+				string(body),
+			)
 			require.NoError(t, err)
 			changes = nil
 		}

@@ -48,7 +48,8 @@ func (h *Hint) refresh(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		h.filter, h.generation = snapshot.Filter, generation
+		h.filter = snapshot.Filter
+		h.generation = generation
 	}
 	h.checked = time.Now()
 	return err

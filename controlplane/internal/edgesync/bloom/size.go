@@ -37,7 +37,8 @@ func (s snapshot) leadsTo(head origin.Head) bool {
 // while s serves. It counts each change since as a new link, which errs on the
 // safe side.
 func (s snapshot) successor(head origin.Head, now time.Time) int64 {
-	links, age := s.links+head.Seq-s.seq, now.Sub(time.UnixMilli(s.builtAt))
+	links := s.links + head.Seq - s.seq
+	age := now.Sub(time.UnixMilli(s.builtAt))
 	full := float64(links) >= fullAt*float64(s.capacity)
 	switch fitting := capacityFor(links, headroom); {
 	case full && age < rush:

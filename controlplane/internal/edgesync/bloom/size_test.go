@@ -25,14 +25,25 @@ func TestAFilterIsReplacedBeforeItFillsAndTrimmedAfterARush(t *testing.T) {
 		"old, with changes":    {125_000, 4, 48 * time.Hour, 125_005},
 	} {
 		s := snapshot{seq: 7, links: 100_000, capacity: c.capacity}
-		assert.Equal(t, c.want, s.successor(origin.Head{Position: wire.Position{Seq: 7 + c.since}}, time.UnixMilli(0).Add(c.age)), name)
+		assert.Equal(
+			t,
+			c.want,
+			s.successor(origin.Head{Position: wire.Position{Seq: 7 + c.since}}, time.UnixMilli(0).Add(c.age)),
+			name,
+		)
 	}
 }
 
 func TestALargeOrFreshSnapshotWaitsForItsTopUp(t *testing.T) {
 	now := time.Now()
 	lags := func(links, behind int64, age time.Duration) bool {
-		return snapshot{links: links, generation: now.Add(-age).UnixMicro()}.lags(origin.Head{Position: wire.Position{Seq: behind}}, now)
+		return snapshot{
+			links:      links,
+			generation: now.Add(-age).UnixMicro(),
+		}.lags(
+			origin.Head{Position: wire.Position{Seq: behind}},
+			now,
+		)
 	}
 	assert.True(t, lags(10_000_000, 100_000, time.Hour))
 	assert.False(t, lags(1000, 99_999, time.Hour))

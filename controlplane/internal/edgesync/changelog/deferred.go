@@ -12,7 +12,11 @@ import (
 // Its receipt is pending until [Tx.Fulfil], and is then that of the last of those commits.
 func (tx *Tx) Defer(ctx context.Context) (seq int64, _ error) {
 	tx.append(wire.Change{Kind: wire.Deferred})
-	if _, err := tx.ExecContext(ctx, `INSERT INTO deferred_changes (seq, done_by) VALUES (?, 0)`, tx.head.Seq); err != nil {
+	if _, err := tx.ExecContext(
+		ctx,
+		`INSERT INTO deferred_changes (seq, done_by) VALUES (?, 0)`,
+		tx.head.Seq,
+	); err != nil {
 		return 0, fmt.Errorf("defer a change: %w", err)
 	}
 	return tx.head.Seq, nil
@@ -20,7 +24,12 @@ func (tx *Tx) Defer(ctx context.Context) (seq int64, _ error) {
 
 // Fulfil notes that the changes so far have done the work of a deferred one.
 func (tx *Tx) Fulfil(ctx context.Context, seq int64) error {
-	if _, err := tx.ExecContext(ctx, `UPDATE deferred_changes SET done_by = ? WHERE seq = ?`, tx.head.Seq, seq); err != nil {
+	if _, err := tx.ExecContext(
+		ctx,
+		`UPDATE deferred_changes SET done_by = ? WHERE seq = ?`,
+		tx.head.Seq,
+		seq,
+	); err != nil {
 		return fmt.Errorf("fulfil a deferred change: %w", err)
 	}
 	return nil
@@ -28,7 +37,13 @@ func (tx *Tx) Fulfil(ctx context.Context, seq int64) error {
 
 // doneBy returns the change that has fulfilled a deferred one, or zero.
 func (l *Log) doneBy(ctx context.Context, seq int64) (_ int64, deferred bool, _ error) {
-	found, err := sqlscan.Select(ctx, l.db, sqlscan.One[int64], `SELECT done_by FROM deferred_changes WHERE seq = ?`, seq)
+	found, err := sqlscan.Select(
+		ctx,
+		l.db,
+		sqlscan.One[int64],
+		`SELECT done_by FROM deferred_changes WHERE seq = ?`,
+		seq,
+	)
 	if err != nil {
 		return 0, false, fmt.Errorf("read a deferred change: %w", err)
 	}

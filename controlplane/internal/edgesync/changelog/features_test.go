@@ -20,7 +20,8 @@ import (
 )
 
 func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
-	ctx, logger := t.Context(), slog.New(slog.DiscardHandler)
+	ctx := t.Context()
+	logger := slog.New(slog.DiscardHandler)
 	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, logger)
 	require.NoError(t, err)
 	defer d.Close()
@@ -35,7 +36,9 @@ func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
 		return err
 	}
 	first := membershipRequest{Heartbeat: wire.Heartbeat{Edge: "1", Name: "first"}}
-	later := membershipRequest{Heartbeat: wire.Heartbeat{Edge: "2", Name: "later", Features: []string{"password", "future"}}}
+	later := membershipRequest{
+		Heartbeat: wire.Heartbeat{Edge: "2", Name: "later", Features: []string{"password", "future"}},
+	}
 	require.NoError(t, l.join(ctx, first))
 	require.NoError(t, l.join(ctx, later))
 
@@ -47,7 +50,10 @@ func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
 	require.ErrorIs(t, l.join(ctx, first), errUnsafeEdge)
 
 	downgraded := report{Heartbeat: wire.Heartbeat{Edge: "2"}, at: time.Now()}
-	require.NoError(t, d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return l.keep(ctx, tx, downgraded, false) }))
+	require.NoError(
+		t,
+		d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return l.keep(ctx, tx, downgraded, false) }),
+	)
 	edges, err := l.Edges(ctx)
 	require.NoError(t, err)
 	assert.Empty(t, edges)

@@ -66,7 +66,13 @@ func (h *history) newest() wire.Position {
 
 // findLost returns the furthest sequence number among the positions that the log has lost,
 // or zero. own is this control plane's newest. All must have been known before the head was read.
-func findLost(ctx context.Context, q sqlscan.Querier, head origin.Head, own wire.Position, others []wire.Position) (int64, error) {
+func findLost(
+	ctx context.Context,
+	q sqlscan.Querier,
+	head origin.Head,
+	own wire.Position,
+	others []wire.Position,
+) (int64, error) {
 	// Sequence numbers only grow from one epoch to the next. Another witness's
 	// epoch may be that of another installation, so it proves nothing.
 	var furthest int64

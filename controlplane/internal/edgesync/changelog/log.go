@@ -47,7 +47,11 @@ type Log struct {
 
 // Open starts the log if the database is new.
 func Open(ctx context.Context, d *db.DB, recovery Recovery, log *slog.Logger) (*Log, error) {
-	if _, err := d.InsertIgnore(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`, newEpoch()); err != nil {
+	if _, err := d.InsertIgnore(
+		ctx,
+		`INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`,
+		newEpoch(),
+	); err != nil {
 		return nil, fmt.Errorf("start the change log: %w", err)
 	}
 	l := &Log{
@@ -136,8 +140,11 @@ func (l *Log) locked(ctx context.Context, witnesses []wire.Position, fn func(con
 	}
 	l.history.add(tx.head.Position)
 	if lost != 0 {
-		l.log.Error("the database has lost commits, so a new epoch has begun; repeat the latest takedowns and revocations",
-			"lost_up_to_seq", lost)
+		l.log.Error(
+			"the database has lost commits, so a new epoch has begun; repeat the latest takedowns and revocations",
+			"lost_up_to_seq",
+			lost,
+		)
 	}
 	return nil
 }

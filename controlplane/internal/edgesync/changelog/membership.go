@@ -76,9 +76,15 @@ func (l *Log) join(ctx context.Context, r membershipRequest) error {
 			return err
 		}
 		l.log.Info("an edge joins", "edge", r.Name, "id", r.Edge)
-		_, err := tx.ExecContext(ctx,
+		_, err := tx.ExecContext(
+			ctx,
 			`INSERT INTO edges (id, name, max_stale, acked_epoch, acked, seen_at, features) VALUES (?, ?, ?, '', 0, ?, ?)`,
-			r.Edge, r.Name, r.MaxStale.Milliseconds(), tx.Now.UnixMilli(), strings.Join(r.Features, " "))
+			r.Edge,
+			r.Name,
+			r.MaxStale.Milliseconds(),
+			tx.Now.UnixMilli(),
+			strings.Join(r.Features, " "),
+		)
 		return err
 	})
 }

@@ -14,7 +14,11 @@ const pruneStep = wire.MaxBatch
 
 // PruneJob deletes the changes that are older than the retention, and those of earlier epochs.
 func (l *Log) PruneJob(retention time.Duration) jobs.Job {
-	return jobs.Job{Name: "prune the change log", Every: min(retention, time.Minute), Do: jobs.OlderThan(retention, l.prune)}
+	return jobs.Job{
+		Name:  "prune the change log",
+		Every: min(retention, time.Minute),
+		Do:    jobs.OlderThan(retention, l.prune),
+	}
 }
 
 func (l *Log) prune(ctx context.Context, before time.Time) (more bool, err error) {

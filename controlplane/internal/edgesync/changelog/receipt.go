@@ -82,7 +82,8 @@ func (l *Log) Receipt(ctx context.Context, seq int64) (Receipt, error) {
 func (l *Log) Reach(ctx context.Context) (live, all int64, _ error) {
 	t, err := l.ticket(ctx)
 	edges, _ := l.reports.update(t.edges)
-	live, all = t.seq, t.seq
+	live = t.seq
+	all = t.seq
 	for _, e := range edges {
 		all = min(all, e.acked(t.epoch))
 		if e.live() {
@@ -107,7 +108,8 @@ func (l *Log) TicketAt(ctx context.Context, seq int64) (Ticket, error) {
 	doneBy, deferred, err := l.doneBy(ctx, seq)
 	// The register that was read says nothing of a later head.
 	t.unfulfilled = deferred && (doneBy == 0 || doneBy > t.seq)
-	t.named, t.seq = seq, seq
+	t.named = seq
+	t.seq = seq
 	if deferred && !t.unfulfilled {
 		t.seq = doneBy
 	}

@@ -54,7 +54,8 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 		return err
 	}
 	if found || f.epoch != head.Epoch {
-		f.epoch, f.seq = head.Epoch, stored
+		f.epoch = head.Epoch
+		f.seq = stored
 	}
 	if !found {
 		if err := f.refill(ctx); err != nil {

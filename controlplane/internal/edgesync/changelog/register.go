@@ -43,10 +43,20 @@ func (l *Log) Edges(ctx context.Context) ([]Edge, error) {
 	heard, _ := l.reports.update(head.edges)
 	edges := make([]Edge, len(heard))
 	for i, r := range heard {
-		e := Edge{ID: r.Edge, Name: r.Name, Live: r.live(), LastSeen: r.at.UTC().Truncate(time.Millisecond), Answers: r.TierCounts.Sub(r.older), ShippingStats: r.Shipping}
+		e := Edge{
+			ID:            r.Edge,
+			Name:          r.Name,
+			Live:          r.live(),
+			LastSeen:      r.at.UTC().Truncate(time.Millisecond),
+			Answers:       r.TierCounts.Sub(r.older),
+			ShippingStats: r.Shipping,
+		}
 		e.Acked = r.acked(head.epoch)
 		if !r.Time.IsZero() {
-			e.Software, e.WireVersion, e.Connections, e.ClockOffset = r.Release, r.Version, r.MaxDBConnections, r.Time.Sub(r.at).Milliseconds()
+			e.Software = r.Release
+			e.WireVersion = r.Version
+			e.Connections = r.MaxDBConnections
+			e.ClockOffset = r.Time.Sub(r.at).Milliseconds()
 		}
 		e.Lag = max(0, head.seq-e.Acked)
 		edges[i] = e
@@ -64,7 +74,12 @@ func (l *Log) SilentEdge(ctx context.Context, id string) (Edge, error) {
 	case i < 0:
 		return Edge{}, problem.New(http.StatusNotFound, "edge_not_found", "no registered edge has this id")
 	case edges[i].Live:
-		return Edge{}, problem.New(http.StatusConflict, "edge_live", "the edge %s is running and would join again; stop it first", edges[i].Name)
+		return Edge{}, problem.New(
+			http.StatusConflict,
+			"edge_live",
+			"the edge %s is running and would join again; stop it first",
+			edges[i].Name,
+		)
 	default:
 		return edges[i], nil
 	}
@@ -117,10 +132,19 @@ func (l *Log) keep(ctx context.Context, tx *sql.Tx, r report, listening bool) (e
 	} else if err != nil {
 		return err
 	}
-	_, err = tx.ExecContext(ctx, `UPDATE edges SET name = ?, max_stale = ?, acked_epoch = ?, acked = ?, features = ?, seen_at = ?
+	_, err = tx.ExecContext(
+		ctx,
+		`UPDATE edges SET name = ?, max_stale = ?, acked_epoch = ?, acked = ?, features = ?, seen_at = ?
 		WHERE id = ? AND seen_at < ?`,
-		r.Name, r.MaxStale.Milliseconds(), r.ack.Epoch, r.ack.Seq, strings.Join(r.Features, " "), r.at.UnixMilli(),
-		r.Edge, r.at.UnixMilli())
+		r.Name,
+		r.MaxStale.Milliseconds(),
+		r.ack.Epoch,
+		r.ack.Seq,
+		strings.Join(r.Features, " "),
+		r.at.UnixMilli(),
+		r.Edge,
+		r.at.UnixMilli(),
+	)
 	return err
 }
 

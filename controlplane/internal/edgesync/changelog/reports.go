@@ -37,7 +37,8 @@ func (r report) then(next wire.Heartbeat) report {
 	case now.Sub(r.sampled) > recentSpan:
 		return report{Heartbeat: next, at: now, ack: r.ack, older: r.newer, newer: next.TierCounts, sampled: now}
 	default:
-		r.Heartbeat, r.at = next, now
+		r.Heartbeat = next
+		r.at = now
 		return r
 	}
 }

@@ -33,7 +33,11 @@ func (f *Fleet) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList
 }
 
 // SetBots replaces that list. It holds for the clicks that edges ship from then on.
-func (f *Fleet) SetBots(ctx context.Context, actor accounts.Actor, networks, agents []string) (list visitor.BotList, _ changelog.Receipt, err error) {
+func (f *Fleet) SetBots(
+	ctx context.Context,
+	actor accounts.Actor,
+	networks, agents []string,
+) (list visitor.BotList, _ changelog.Receipt, err error) {
 	if err := actor.Need(accounts.Administer); err != nil {
 		return list, changelog.Receipt{}, err
 	}
@@ -52,7 +56,13 @@ func (f *Fleet) SetBots(ctx context.Context, actor accounts.Actor, networks, age
 
 func parseNetworks(given []string) ([]netip.Prefix, error) {
 	if len(given) > maxBotNetworks {
-		return nil, problem.Invalid("networks", "too_many_bots", "the list has %d networks; the limit is %d", len(given), maxBotNetworks)
+		return nil, problem.Invalid(
+			"networks",
+			"too_many_bots",
+			"the list has %d networks; the limit is %d",
+			len(given),
+			maxBotNetworks,
+		)
 	}
 	networks, err := visitor.ParseNetworks(given)
 	if err != nil {
@@ -63,15 +73,30 @@ func parseNetworks(given []string) ([]netip.Prefix, error) {
 
 func cleanAgents(given []string) (agents []string, _ error) {
 	if len(given) > maxBotAgents {
-		return nil, problem.Invalid("agents", "too_many_bots", "the list has %d user agents; the limit is %d", len(given), maxBotAgents)
+		return nil, problem.Invalid(
+			"agents",
+			"too_many_bots",
+			"the list has %d user agents; the limit is %d",
+			len(given),
+			maxBotAgents,
+		)
 	}
 	for _, text := range given {
 		if text = strings.TrimSpace(text); text == "" {
 			continue
 		}
-		if n := utf8.RuneCountInString(text); n < minAgentLength || n > maxAgentLength || strings.ContainsFunc(text, unicode.IsControl) {
-			return nil, problem.Invalid("agents", "agent_invalid",
-				"%.40q is not one line of %d to %d characters; give a telling part of the user agent", text, minAgentLength, maxAgentLength)
+		if n := utf8.RuneCountInString(
+			text,
+		); n < minAgentLength || n > maxAgentLength ||
+			strings.ContainsFunc(text, unicode.IsControl) {
+			return nil, problem.Invalid(
+				"agents",
+				"agent_invalid",
+				"%.40q is not one line of %d to %d characters; give a telling part of the user agent",
+				text,
+				minAgentLength,
+				maxAgentLength,
+			)
 		}
 		agents = append(agents, text)
 	}

@@ -36,7 +36,12 @@ func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, adminURL stri
 	visitorKey := make([]byte, 32)
 	_, _ = rand.Read(visitorKey) // it never fails
 	first := wire.Settings{AdminURL: adminURL, AdminURLConfigured: named, PassKey: rand.Text()}
-	if _, err := d.InsertIgnore(ctx, `INSERT INTO edge_settings (id, visitor_key, body) VALUES (1, ?, ?)`, visitorKey, string(plainjson.Encode(first))); err != nil {
+	if _, err := d.InsertIgnore(
+		ctx,
+		`INSERT INTO edge_settings (id, visitor_key, body) VALUES (1, ?, ?)`,
+		visitorKey,
+		string(plainjson.Encode(first)),
+	); err != nil {
 		return nil, fmt.Errorf("make the edges' keys: %w", err)
 	}
 	f := &Fleet{db: d, changes: changeLog}
@@ -49,19 +54,32 @@ func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, adminURL stri
 }
 
 func (f *Fleet) edit(ctx context.Context, actor accounts.Actor, change func(*wire.Settings)) (changelog.Ticket, error) {
-	ticket, err := audit.Commit(ctx, f.changes, actor.Who, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		before, err := origin.ReadSettings(ctx, tx)
-		after := before
-		change(&after)
-		if err != nil || reflect.DeepEqual(before, after) {
+	ticket, err := audit.Commit(
+		ctx,
+		f.changes,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
+			before, err := origin.ReadSettings(ctx, tx)
+			after := before
+			change(&after)
+			if err != nil || reflect.DeepEqual(before, after) {
+				return err
+			}
+			tx.AppendSettings(after)
+			_, err = tx.ExecContext(
+				ctx,
+				`UPDATE edge_settings SET body = ? WHERE id = 1`,
+				string(plainjson.Encode(after)),
+			)
+			before.PassKey = ""
+			after.PassKey = ""
+			c.Action = "settings.edit"
+			c.Subject = "settings"
+			c.Before = before
+			c.After = after
 			return err
-		}
-		tx.AppendSettings(after)
-		_, err = tx.ExecContext(ctx, `UPDATE edge_settings SET body = ? WHERE id = 1`, string(plainjson.Encode(after)))
-		before.PassKey, after.PassKey = "", ""
-		c.Action, c.Subject, c.Before, c.After = "settings.edit", "settings", before, after
-		return err
-	})
+		},
+	)
 	if err != nil {
 		return changelog.Ticket{}, fmt.Errorf("store the settings of edges: %w", err)
 	}
@@ -86,9 +104,16 @@ func (f *Fleet) RemoveEdge(ctx context.Context, actor accounts.Actor, id string)
 	if err != nil {
 		return err
 	}
-	_, err = audit.Commit(ctx, f.changes, actor.Who, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		c.Action, c.Subject, c.Before = "edge.remove", "edge/"+id, edge
-		return tx.Deregister(ctx, id)
-	})
+	_, err = audit.Commit(
+		ctx,
+		f.changes,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
+			c.Action = "edge.remove"
+			c.Subject = "edge/" + id
+			c.Before = edge
+			return tx.Deregister(ctx, id)
+		},
+	)
 	return err
 }

@@ -95,7 +95,11 @@ func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
 }
 
 // askEdges returns the answers by edge, and waits for no silent one.
-func (f *Fleet) askEdges(ctx context.Context, key link.Key, edges []changelog.Edge) (map[string]wire.TierContents, error) {
+func (f *Fleet) askEdges(
+	ctx context.Context,
+	key link.Key,
+	edges []changelog.Edge,
+) (map[string]wire.TierContents, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	replies, err := f.NATS.SubscribeSync(f.NATS.NewInbox())
@@ -130,7 +134,10 @@ type truth struct {
 func (t truth) ofEdge(h wire.TierContents) (copies []Copy) {
 	switch {
 	case h.Error != "":
-		copies = []Copy{{Tier: "hot", Status: unknown, Error: h.Error}, {Tier: "cache", Status: unknown, Error: h.Error}}
+		copies = []Copy{
+			{Tier: "hot", Status: unknown, Error: h.Error},
+			{Tier: "cache", Status: unknown, Error: h.Error},
+		}
 	case h.HasNginx:
 		copies = []Copy{t.ofTarget("hot", h.LuaTarget), t.ofTarget("cache", h.CacheTarget)}
 	}

@@ -25,8 +25,13 @@ type Count struct {
 // Counts returns those of the queues that have set any item aside.
 func Counts(ctx context.Context, from sqlscan.Querier) ([]Count, error) {
 	columns := func(c *Count) []any { return []any{&c.Queue, &c.Postponed, &c.Kept, sqlscan.Time(&c.Newest)} }
-	counts, err := sqlscan.Select(ctx, from, columns, `SELECT queue, SUM(retry_at > 0), SUM(retry_at = 0), MAX(failed_at)
-		FROM quarantine GROUP BY queue ORDER BY queue`)
+	counts, err := sqlscan.Select(
+		ctx,
+		from,
+		columns,
+		`SELECT queue, SUM(retry_at > 0), SUM(retry_at = 0), MAX(failed_at)
+		FROM quarantine GROUP BY queue ORDER BY queue`,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("count the items in the quarantine: %w", err)
 	}
@@ -48,7 +53,12 @@ func LogNew(ctx context.Context, d *db.DB, log *slog.Logger) error {
 	}
 	err = d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		for _, e := range entries {
-			_, err := tx.ExecContext(ctx, `UPDATE quarantine SET logged = TRUE WHERE queue = ? AND item = ?`, e.queue, e.item)
+			_, err := tx.ExecContext(
+				ctx,
+				`UPDATE quarantine SET logged = TRUE WHERE queue = ? AND item = ?`,
+				e.queue,
+				e.item,
+			)
 			if err != nil {
 				return err
 			}

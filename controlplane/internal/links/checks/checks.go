@@ -39,11 +39,20 @@ func (c *Checker) allow(ctx context.Context, actor accounts.Actor) error {
 	if err := actor.Need(accounts.WriteLinks | accounts.Moderate); err != nil {
 		return err
 	}
-	_, wait := c.Limiter.TakeAll(ctx, 1, ratelimit.Bucket{Name: fmt.Sprint("checks ", actor.Creator()), PerMinute: perMinute})
+	_, wait := c.Limiter.TakeAll(
+		ctx,
+		1,
+		ratelimit.Bucket{Name: fmt.Sprint("checks ", actor.Creator()), PerMinute: perMinute},
+	)
 	if wait == 0 {
 		return nil
 	}
-	return problem.TooManyRequests(wait, "rate_limited", "a key or a user may make %d checks a minute; wait a moment", perMinute)
+	return problem.TooManyRequests(
+		wait,
+		"rate_limited",
+		"a key or a user may make %d checks a minute; wait a moment",
+		perMinute,
+	)
 }
 
 // URL checks a destination that need not be a link's.
@@ -70,7 +79,12 @@ func (c *Checker) Link(ctx context.Context, actor accounts.Actor, id int64) ([]C
 	return c.check(ctx, actor.Who, l, c.open)
 }
 
-func (c *Checker) check(ctx context.Context, who audit.Who, l links.Link, open func(context.Context, string) Check) ([]Check, error) {
+func (c *Checker) check(
+	ctx context.Context,
+	who audit.Who,
+	l links.Link,
+	open func(context.Context, string) Check,
+) ([]Check, error) {
 	var urls []string
 	for _, url := range l.Destinations() {
 		if link.HostOf(url) != "" && !slices.Contains(urls, url) {

@@ -48,9 +48,11 @@ func (c *Checker) open(ctx context.Context, url string) Check {
 	r := Check{URL: url}
 	switch err := c.follow(ctx, &r); {
 	case errors.Is(err, context.DeadlineExceeded):
-		r.Broken, r.Error = true, problem.Textf("there is no answer in %s", timeout)
+		r.Broken = true
+		r.Error = problem.Textf("there is no answer in %s", timeout)
 	case err != nil:
-		r.Broken, r.Error = !errors.Is(err, outbound.ErrRefused), fmt.Sprintf("%.200s", err)
+		r.Broken = !errors.Is(err, outbound.ErrRefused)
+		r.Error = fmt.Sprintf("%.200s", err)
 	case r.Status == http.StatusNotFound || r.Status == http.StatusGone || r.Status >= http.StatusInternalServerError:
 		r.Broken, r.Error = true, problem.Textf("it answers with status %d", r.Status)
 	}
@@ -69,13 +71,15 @@ func (c *Checker) follow(ctx context.Context, r *Check) error {
 		if err != nil {
 			return err
 		}
-		r.Status, r.Chain[len(r.Chain)-1].Status = res.StatusCode, res.StatusCode
+		r.Status = res.StatusCode
+		r.Chain[len(r.Chain)-1].Status = res.StatusCode
 		next, err := res.Location()
 		if err != nil || res.StatusCode/100 != 3 {
 			r.Title = titleOf(res)
 			return res.Body.Close()
 		}
-		url, _ = next.String(), res.Body.Close()
+		url = next.String()
+		_ = res.Body.Close()
 	}
 	return problem.Errorf("it still redirects after %d requests", maxHops)
 }
@@ -91,7 +95,10 @@ func titleOf(res *http.Response) string {
 	}
 	for page := html.NewTokenizer(text); page.Next() != html.ErrorToken; {
 		if t := page.Token(); t.Type == html.StartTagToken && t.Data == "title" && page.Next() == html.TextToken {
-			words := strings.FieldsFunc(page.Token().Data, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+			words := strings.FieldsFunc(
+				page.Token().Data,
+				func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) },
+			)
 			return fmt.Sprintf("%.200s", strings.Join(words, " "))
 		}
 	}

@@ -51,7 +51,13 @@ type ask struct {
 
 // Open listens for as long as nc is open. Control planes share the work.
 func Open(d *db.DB, store *links.Store, nc *nats.Conn, log *slog.Logger) (*Server, error) {
-	b := &Server{db: d, links: store, log: log, waiting: make(chan *ask, maxWaiting), usedUp: make(chan int64, links.MaxBatch)}
+	b := &Server{
+		db:      d,
+		links:   store,
+		log:     log,
+		waiting: make(chan *ask, maxWaiting),
+		usedUp:  make(chan int64, links.MaxBatch),
+	}
 	_, err := nc.QueueSubscribe(wire.ClickGrantSubject, "control", func(msg *nats.Msg) {
 		a := &ask{msg: msg, deadline: time.Now().Add(patience)}
 		if json.Unmarshal(msg.Data, &a.wanted) == nil {
@@ -69,7 +75,8 @@ func Open(d *db.DB, store *links.Store, nc *nats.Conn, log *slog.Logger) (*Serve
 
 // Run spends until ctx ends. The asks that arrive during one commit share the next.
 func (b *Server) Run(ctx context.Context) {
-	closing, spending := retrylog.New(b.log, "close the links that are used up"), retrylog.New(b.log, "spend the clicks of limited links")
+	closing := retrylog.New(b.log, "close the links that are used up")
+	spending := retrylog.New(b.log, "spend the clicks of limited links")
 	var closer sync.WaitGroup
 	defer closer.Wait()
 	closer.Go(func() {

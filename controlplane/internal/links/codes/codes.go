@@ -55,7 +55,12 @@ type strategy interface {
 const triesPerLength = 4
 
 // lengths has each strategy's shortest, usual and longest codes.
-var lengths = map[string][3]int{"sequence": {4, 6, 10}, "hash": {4, 6, 16}, "random": {6, 12, 32}, "snowflake": {11, 11, 16}}
+var lengths = map[string][3]int{
+	"sequence":  {4, 6, 10},
+	"hash":      {4, 6, 16},
+	"random":    {6, 12, 32},
+	"snowflake": {11, 11, 16},
+}
 
 // Both alphabets are in the order of their bytes, so that codes sort as numbers.
 var alphabets = map[string]string{
@@ -65,7 +70,13 @@ var alphabets = map[string]string{
 
 // Settle returns a style with its defaults filled in, or the problem with it.
 func Settle(s link.CodeStyle) (link.CodeStyle, error) {
-	s.Strategy, s.Alphabet = cmp.Or(strings.ToLower(s.Strategy), "sequence"), cmp.Or(strings.ToLower(s.Alphabet), "base62")
+	s.Strategy, s.Alphabet = cmp.Or(
+		strings.ToLower(s.Strategy),
+		"sequence",
+	), cmp.Or(
+		strings.ToLower(s.Alphabet),
+		"base62",
+	)
 	length, known := lengths[s.Strategy]
 	switch s.Length = cmp.Or(s.Length, length[1]); {
 	case !known:
@@ -73,7 +84,14 @@ func Settle(s link.CodeStyle) (link.CodeStyle, error) {
 	case alphabets[s.Alphabet] == "":
 		return s, problem.Invalid("codes", "codes_invalid", "the alphabet is base62 or readable")
 	case s.Length < length[0] || s.Length > length[2]:
-		return s, problem.Invalid("codes", "codes_invalid", "%s codes have %d to %d characters", s.Strategy, length[0], length[2])
+		return s, problem.Invalid(
+			"codes",
+			"codes_invalid",
+			"%s codes have %d to %d characters",
+			s.Strategy,
+			length[0],
+			length[2],
+		)
 	}
 	return s, nil
 }
@@ -91,11 +109,13 @@ func formatOf(s link.CodeStyle) format {
 
 // write returns the last digits of a number of 128 bits.
 func (f format) write(high, low uint64, length int) string {
-	base, code := uint64(len(f.alphabet)), make([]byte, length)
+	base := uint64(len(f.alphabet))
+	code := make([]byte, length)
 	for i := length - 1; i >= 0; i-- {
 		var digit uint64
 		low, digit = bits.Div64(high%base, low, base)
-		code[i], high = f.alphabet[digit], high/base
+		code[i] = f.alphabet[digit]
+		high = high / base
 	}
 	return string(code)
 }
@@ -156,7 +176,12 @@ func (g *Generator) Counts() map[string]Count {
 
 // secretOf returns the secret of a counter, which the first to ask makes.
 func secretOf(ctx context.Context, d *db.DB, name string) (secret string, err error) {
-	if _, err = d.InsertIgnore(ctx, `INSERT INTO code_counters (name, secret, next_number) VALUES (?, ?, 0)`, name, rand.Text()); err == nil {
+	if _, err = d.InsertIgnore(
+		ctx,
+		`INSERT INTO code_counters (name, secret, next_number) VALUES (?, ?, 0)`,
+		name,
+		rand.Text(),
+	); err == nil {
 		err = d.QueryRowContext(ctx, `SELECT secret FROM code_counters WHERE name = ?`, name).Scan(&secret)
 	}
 	if err != nil {

@@ -22,7 +22,12 @@ func style(alphabet string, length int) format {
 }
 
 func openDB(t *testing.T) *db.DB {
-	d, err := db.Connect(t.Context(), backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 16, slog.Default())
+	d, err := db.Connect(
+		t.Context(),
+		backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")},
+		16,
+		slog.Default(),
+	)
 	require.NoError(t, err)
 	require.NoError(t, d.Migrate(t.Context(), db.NewestVersion()))
 	t.Cleanup(func() { _ = d.Close() })
@@ -45,7 +50,8 @@ func TestShuffleIsAPermutationOfEvenAndOddLengths(t *testing.T) {
 
 func TestCodesGrowWhenSixCharactersRunOut(t *testing.T) {
 	p := newPermutation("secret", style("base62", 6))
-	six, seven := p.power(6), p.power(7)
+	six := p.power(6)
+	seven := p.power(7)
 	for n, length := range map[uint64]int{0: 6, six - 1: 6, six: 7, six + seven - 1: 7, six + seven: 8} {
 		assert.Len(t, p.code(n), length)
 	}
@@ -66,7 +72,11 @@ func TestNeighboursShareNothingAndTheSecretMatters(t *testing.T) {
 
 func TestAHashIsStableUntilItIsTakenAndThenSaltedAndThenLonger(t *testing.T) {
 	d := openDB(t)
-	wish := Wish{Domain: link.Domain{ID: 1, Codes: link.CodeStyle{Strategy: "hash", Length: 6, Alphabet: "base62"}}, Workspace: 1, URL: "https://example.com/"}
+	wish := Wish{
+		Domain:    link.Domain{ID: 1, Codes: link.CodeStyle{Strategy: "hash", Length: 6, Alphabet: "base62"}},
+		Workspace: 1,
+		URL:       "https://example.com/",
+	}
 	next := func(g *Generator, w Wish) string {
 		code, err := g.Next(t.Context(), w)
 		require.NoError(t, err)
@@ -92,7 +102,9 @@ func TestAHashIsStableUntilItIsTakenAndThenSaltedAndThenLonger(t *testing.T) {
 }
 
 func TestSnowflakesNeverRepeatWhateverTheClocksDo(t *testing.T) {
-	d, now, f := openDB(t), time.Now(), style("base62", 11)
+	d := openDB(t)
+	now := time.Now()
+	f := style("base62", 11)
 	worker := func(region int) *snowflake {
 		s := newSnowflake(d, region)
 		s.now = func() time.Time { return now }
@@ -109,7 +121,8 @@ func TestSnowflakesNeverRepeatWhateverTheClocksDo(t *testing.T) {
 		return codes
 	}
 
-	a, b := worker(0), worker(0)
+	a := worker(0)
+	b := worker(0)
 	own := draw(a, 5000) // more than a millisecond holds
 	draw(b, 10)
 	assert.NotEqual(t, a.worker, b.worker)

@@ -33,7 +33,11 @@ func (h hashed) code(ctx context.Context, w Wish, f format) (string, error) {
 		high, low := murmur3.SeedStringSum128(binary.BigEndian.Uint64(seed[:]), binary.BigEndian.Uint64(seed[8:]), text)
 		code := f.write(high, low, f.length+try/triesPerLength)
 		// A filter that is too full says no to all, and then the database decides.
-		if free, err := h.hint.Claim(ctx, link.Key{Domain: w.Domain.ID, Code: code}); err != nil || free || try >= triesPerLength {
+		if free, err := h.hint.Claim(
+			ctx,
+			link.Key{Domain: w.Domain.ID, Code: code},
+		); err != nil || free ||
+			try >= triesPerLength {
 			return code, err
 		}
 	}

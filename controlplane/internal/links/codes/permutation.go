@@ -36,8 +36,10 @@ func (p permutation) code(n uint64) string {
 // two halves of the digits: a round adds to one half what depends only on the
 // other, so each can be undone.
 func (p permutation) shuffle(n uint64, length int) uint64 {
-	leftSize, rightSize := p.power(length/2), p.power(length-length/2)
-	left, right := n/rightSize, n%rightSize
+	leftSize := p.power(length / 2)
+	rightSize := p.power(length - length/2)
+	left := n / rightSize
+	right := n % rightSize
 	block := make([]byte, aes.BlockSize)
 	for round := range rounds {
 		binary.BigEndian.PutUint64(block, uint64(length<<8|round))

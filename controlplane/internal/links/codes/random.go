@@ -66,13 +66,15 @@ func (r *random) draw(ctx context.Context, pool string) (code string) {
 		}
 	}
 	if codes := r.drawn[pool]; len(codes) > 0 {
-		code, r.drawn[pool] = codes[0], codes[1:]
+		code = codes[0]
+		r.drawn[pool] = codes[1:]
 	}
 	return code
 }
 
 func (f format) random(length int) string {
-	code, bytes := make([]byte, 0, length), make([]byte, 2*length)
+	code := make([]byte, 0, length)
+	bytes := make([]byte, 2*length)
 	for len(code) < length {
 		_, _ = rand.Read(bytes) // it never fails
 		for _, b := range bytes {
@@ -109,7 +111,9 @@ func (g *Generator) PoolLevels(ctx context.Context, domains link.Domains) map[st
 }
 
 func (r *random) fill(ctx context.Context, d link.Domain) error {
-	client, pool, f := backend.ClientOf(r.redis), poolOf(d), formatOf(d.Codes)
+	client := backend.ClientOf(r.redis)
+	pool := poolOf(d)
+	f := formatOf(d.Codes)
 	held, err := client.LLen(ctx, pool).Result()
 	if err != nil {
 		return fmt.Errorf("read Redis: %w", err)

@@ -44,7 +44,8 @@ func (s *sequence) code(ctx context.Context, _ Wish, f format) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("lease codes: %w", err)
 		}
-		c.next, c.end = start, start+segment
+		c.next = start
+		c.end = start + segment
 	}
 	c.next++
 	return c.shuffle.code(uint64(c.next - 1)), nil
@@ -52,7 +53,8 @@ func (s *sequence) code(ctx context.Context, _ Wish, f format) (string, error) {
 
 func (s *sequence) lease(ctx context.Context, name string) (start int64, err error) {
 	err = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := tx.QueryRowContext(ctx, `SELECT next_number FROM code_counters WHERE name = ?`+s.db.ForUpdate(), name).Scan(&start); err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT next_number FROM code_counters WHERE name = ?`+s.db.ForUpdate(), name).
+			Scan(&start); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `UPDATE code_counters SET next_number = ? WHERE name = ?`, start+segment, name)

@@ -57,7 +57,8 @@ func (s *snowflake) code(ctx context.Context, _ Wish, f format) (string, error) 
 			return "", fmt.Errorf("lease a worker id: %w", err)
 		}
 	}
-	millis, count := s.tick>>countBits, s.tick&(1<<countBits-1)
+	millis := s.tick >> countBits
+	count := s.tick & (1<<countBits - 1)
 	s.tick++
 	return f.write(0, uint64((millis<<workerBits|s.worker)<<countBits|count), f.length), nil
 }
@@ -65,32 +66,62 @@ func (s *snowflake) code(ctx context.Context, _ Wish, f format) (string, error) 
 // reserve renews this control plane's lease, or takes one that has run out.
 func (s *snowflake) reserve(ctx context.Context) error {
 	type lease struct{ worker, reservedTo int64 }
-	first, got := s.region*workersPerRegion, lease{}
+	first := s.region * workersPerRegion
+	got := lease{}
 	err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		rows := make([][]any, workersPerRegion)
 		for i := range rows {
 			rows[i] = []any{first + i, "", 0, 0}
 		}
 		// This also locks the region's rows.
-		if err := s.db.Upsert(ctx, tx, "code_workers (id, holder, held_until, reserved_to)", rows, "holder = holder"); err != nil {
+		if err := s.db.Upsert(
+			ctx,
+			tx,
+			"code_workers (id, holder, held_until, reserved_to)",
+			rows,
+			"holder = holder",
+		); err != nil {
 			return err
 		}
-		free, err := sqlscan.Select(ctx, tx, func(l *lease) []any { return []any{&l.worker, &l.reservedTo} },
+		free, err := sqlscan.Select(
+			ctx,
+			tx,
+			func(l *lease) []any { return []any{&l.worker, &l.reservedTo} },
 			`SELECT id, reserved_to FROM code_workers WHERE id >= ? AND id < ? AND (holder = ? OR held_until < `+s.db.Now()+`)
-			ORDER BY holder = ? DESC, id LIMIT 1`, first, first+workersPerRegion, s.holder, s.holder)
+			ORDER BY holder = ? DESC, id LIMIT 1`,
+			first,
+			first+workersPerRegion,
+			s.holder,
+			s.holder,
+		)
 		if err != nil {
 			return err
 		}
 		if len(free) == 0 {
-			return problem.New(http.StatusServiceUnavailable, "overloaded", "all %d worker ids of region %d are leased", workersPerRegion, s.region)
+			return problem.New(
+				http.StatusServiceUnavailable,
+				"overloaded",
+				"all %d worker ids of region %d are leased",
+				workersPerRegion,
+				s.region,
+			)
 		}
 		got = lease{free[0].worker, max(free[0].reservedTo, s.tick>>countBits) + reserveMillis}
-		_, err = tx.ExecContext(ctx, `UPDATE code_workers SET holder = ?, held_until = `+s.db.Now()+` + ?, reserved_to = ? WHERE id = ?`,
-			s.holder, workerSeconds, got.reservedTo, got.worker)
+		_, err = tx.ExecContext(
+			ctx,
+			`UPDATE code_workers SET holder = ?, held_until = `+s.db.Now()+` + ?, reserved_to = ? WHERE id = ?`,
+			s.holder,
+			workerSeconds,
+			got.reservedTo,
+			got.worker,
+		)
 		return err
 	})
 	if err == nil {
-		s.worker, s.reservedTo, s.tick = got.worker, got.reservedTo, max(s.tick, (got.reservedTo-reserveMillis)<<countBits)
+		s.worker, s.reservedTo, s.tick = got.worker, got.reservedTo, max(
+			s.tick,
+			(got.reservedTo-reserveMillis)<<countBits,
+		)
 	}
 	return err
 }

@@ -64,13 +64,15 @@ func invalidCDN(format string, args ...any) error {
 
 func (f CDNFields) applyTo(d *Domain) error {
 	if provider := strings.ToLower(strings.TrimSpace(f.Provider)); provider != "" && provider != d.CDN.Provider {
-		d.CDN, d.Caching.Account = link.CDN{Provider: provider, SecretDigests: d.CDN.SecretDigests}, cdnapi.Account{}
+		d.CDN = link.CDN{Provider: provider, SecretDigests: d.CDN.SecretDigests}
+		d.Caching.Account = cdnapi.Account{}
 	}
 	if _, known := link.CDNProfiles[d.CDN.Provider]; !known {
 		return invalidCDN("the provider is cloudflare, fastly, alibaba or varnish")
 	}
 	if secrets := f.OriginSecrets.Value; f.OriginSecrets.Given {
-		if len(secrets) > 2 || slices.ContainsFunc(secrets, func(s string) bool { return !originSecret.MatchString(s) }) {
+		if len(secrets) > 2 ||
+			slices.ContainsFunc(secrets, func(s string) bool { return !originSecret.MatchString(s) }) {
 			return invalidCDN("there are up to two origin secrets, each of 16 to 200 ASCII characters without spaces")
 		}
 		var digests []string
@@ -107,7 +109,8 @@ func (f CDNFields) setLifetime(d *Domain) error {
 func (c commit) setCDN(ctx context.Context, d *Domain, f *CDNFields) error {
 	before := *d
 	if f == nil {
-		d.CDN, d.Caching.Account = link.CDN{}, cdnapi.Account{}
+		d.CDN = link.CDN{}
+		d.Caching.Account = cdnapi.Account{}
 	} else if err := f.applyTo(d); err != nil {
 		return err
 	}
@@ -123,8 +126,13 @@ func (c commit) setCDN(ctx context.Context, d *Domain, f *CDNFields) error {
 // release refuses to forget how a CDN is purged while it may hold a copy.
 func (c commit) release(ctx context.Context, d Domain) error {
 	held := func(format string, args ...any) error {
-		return problem.WithField("cdn", problem.New(http.StatusConflict, "cdn_has_copies",
-			"the CDN of %s may still hold answers, and could not be purged any more; %s", d.Host, problem.Textf(format, args...)))
+		return problem.WithField("cdn", problem.New(
+			http.StatusConflict,
+			"cdn_has_copies",
+			"the CDN of %s may still hold answers, and could not be purged any more; %s",
+			d.Host,
+			problem.Textf(format, args...),
+		))
 	}
 	if d.CDN.TTLSeconds > 0 {
 		return held("turn its caching off first")
@@ -134,14 +142,18 @@ func (c commit) release(ctx context.Context, d Domain) error {
 	}
 	purged, err := c.purged(ctx, c, d.ID, d.Caching.Cut)
 	if err == nil && !purged {
-		return held("try again when its purge is done, which mostly takes seconds, or in %s at the latest", d.Caching.Lingers.Sub(c.Now).Round(time.Second))
+		return held(
+			"try again when its purge is done, which mostly takes seconds, or in %s at the latest",
+			d.Caching.Lingers.Sub(c.Now).Round(time.Second),
+		)
 	}
 	return err
 }
 
 // noteCaching records what an edit, which is the next change, means for the CDN's copies.
 func (c commit) noteCaching(before Domain, d *Domain) {
-	was, is := before.CDN, d.CDN
+	was := before.CDN
+	is := d.CDN
 	if is.TTLSeconds < was.TTLSeconds {
 		d.Caching.Cut = c.NextSeq()
 		if end := c.Now.Add(was.TTL()); end.After(d.Caching.Lingers) {
@@ -150,7 +162,8 @@ func (c commit) noteCaching(before Domain, d *Domain) {
 	}
 	switch periods := slices.Clone(d.Caching.Periods); {
 	case was.TTLSeconds == 0 && is.TTLSeconds > 0:
-		d.Caching.Since, d.Caching.Periods = cmp.Or(d.Caching.Since, c.NextSeq()), periods.Add(wire.Range{From: c.Now.UnixMilli(), To: math.MaxInt64})
+		d.Caching.Since = cmp.Or(d.Caching.Since, c.NextSeq())
+		d.Caching.Periods = periods.Add(wire.Range{From: c.Now.UnixMilli(), To: math.MaxInt64})
 	case was.TTLSeconds > 0 && is.TTLSeconds == 0:
 		periods[len(periods)-1].To = d.Caching.Lingers.UnixMilli()
 		d.Caching.Periods = periods
@@ -167,5 +180,10 @@ func (d Domain) loggedCDN() map[string]any {
 	}
 	account := d.Caching.Account
 	account.Token = hidden(account.Token)
-	return map[string]any{"provider": d.CDN.Provider, "cache_seconds": d.CDN.TTLSeconds, "origin_secrets": hidden(d.CDN.SecretDigests), "purge": account}
+	return map[string]any{
+		"provider":       d.CDN.Provider,
+		"cache_seconds":  d.CDN.TTLSeconds,
+		"origin_secrets": hidden(d.CDN.SecretDigests),
+		"purge":          account,
+	}
 }

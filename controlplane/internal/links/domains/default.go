@@ -21,7 +21,8 @@ func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool)
 			return err
 		}
 		var standIn bool
-		if err := c.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&standIn); err != nil {
+		if err := c.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).
+			Scan(&standIn); err != nil {
 			return err
 		}
 		target, exists := c.all.ByHost(d.Host)
@@ -31,8 +32,10 @@ func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool)
 		if target.Workspace != 0 {
 			return fmt.Errorf("%s belongs to one workspace, and the default domain is for all; share it first", d.Host)
 		}
-		c.entry.Action, c.entry.Subject = "settings.edit", "settings"
-		c.entry.Before, c.entry.After = map[string]string{"default_domain": c.all.Default().ShortURL("")}, map[string]string{"default_domain": d.ShortURL("")}
+		c.entry.Action = "settings.edit"
+		c.entry.Subject = "settings"
+		c.entry.Before = map[string]string{"default_domain": c.all.Default().ShortURL("")}
+		c.entry.After = map[string]string{"default_domain": d.ShortURL("")}
 		if _, err := c.ExecContext(ctx, `UPDATE domains SET is_default = FALSE`); err != nil {
 			return err
 		}
@@ -43,8 +46,15 @@ func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool)
 		if !exists {
 			target = c.all.Default()
 		}
-		_, err := c.ExecContext(ctx, `UPDATE domains SET scheme = ?, host = ?, port = ?, is_default = TRUE, provisional = ? WHERE id = ?`,
-			d.Scheme, d.Host, d.Port, provisional, target.ID)
+		_, err := c.ExecContext(
+			ctx,
+			`UPDATE domains SET scheme = ?, host = ?, port = ?, is_default = TRUE, provisional = ? WHERE id = ?`,
+			d.Scheme,
+			d.Host,
+			d.Port,
+			provisional,
+			target.ID,
+		)
 		return err
 	})
 	return err

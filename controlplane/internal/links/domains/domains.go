@@ -47,7 +47,12 @@ type Domain struct {
 
 // logged returns the domain's fields for the audit log, each file as one.
 func (d Domain) logged() map[string]any {
-	fields := map[string]any{"base_url": d.ShortURL(""), "codes": d.Codes, "root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL}
+	fields := map[string]any{
+		"base_url":      d.ShortURL(""),
+		"codes":         d.Codes,
+		"root_url":      d.Site.RootURL,
+		"not_found_url": d.Site.NotFoundURL,
+	}
 	if d.Workspace != 0 {
 		fields["workspace_id"] = fmt.Sprint(d.Workspace)
 	}
@@ -111,7 +116,12 @@ func (d Domain) shownTo(actor accounts.Actor) Domain {
 func find(ctx context.Context, q sqlscan.Querier, among link.Domains, name string) (Domain, error) {
 	d, err := among.ByName(name)
 	if err != nil {
-		return Domain{}, problem.New(http.StatusNotFound, "domain_unknown", "%.100q is not one of the short domains", name)
+		return Domain{}, problem.New(
+			http.StatusNotFound,
+			"domain_unknown",
+			"%.100q is not one of the short domains",
+			name,
+		)
 	}
 	return readWhole(ctx, q, d)
 }
@@ -122,7 +132,8 @@ func readWhole(ctx context.Context, q sqlscan.Querier, d link.Domain) (whole Dom
 		whole.Site, err = origin.ReadSite(ctx, q, d.ID)
 	}
 	if err == nil {
-		err = q.QueryRowContext(ctx, `SELECT (SELECT body FROM cachings WHERE domain_id = ?)`, d.ID).Scan(sqlscan.JSON(&whole.Caching))
+		err = q.QueryRowContext(ctx, `SELECT (SELECT body FROM cachings WHERE domain_id = ?)`, d.ID).
+			Scan(sqlscan.JSON(&whole.Caching))
 	}
 	return whole, err
 }
@@ -138,21 +149,30 @@ type commit struct {
 }
 
 // commit runs fn, and logs the new list if it differs.
-func (s *Store) commit(ctx context.Context, actor accounts.Actor, fn func(context.Context, commit) error) (changelog.Ticket, error) {
-	ticket, err := audit.Commit(ctx, s.log, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		before, err := origin.ReadDomains(ctx, tx)
-		if err != nil {
+func (s *Store) commit(
+	ctx context.Context,
+	actor accounts.Actor,
+	fn func(context.Context, commit) error,
+) (changelog.Ticket, error) {
+	ticket, err := audit.Commit(
+		ctx,
+		s.log,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+			before, err := origin.ReadDomains(ctx, tx)
+			if err != nil {
+				return err
+			}
+			if err := fn(ctx, commit{tx, actor, before, entry, s.screen, s.purged}); err != nil {
+				return err
+			}
+			after, err := origin.ReadDomains(ctx, tx)
+			if err == nil && !slices.Equal(before, after) {
+				tx.AppendDomains(after)
+			}
 			return err
-		}
-		if err := fn(ctx, commit{tx, actor, before, entry, s.screen, s.purged}); err != nil {
-			return err
-		}
-		after, err := origin.ReadDomains(ctx, tx)
-		if err == nil && !slices.Equal(before, after) {
-			tx.AppendDomains(after)
-		}
-		return err
-	})
+		},
+	)
 	if err != nil {
 		return changelog.Ticket{}, fmt.Errorf("change the domains: %w", err)
 	}
@@ -166,7 +186,10 @@ func (c commit) note(action string, before, after *Domain) {
 		fields *any
 	}{{before, &c.entry.Before}, {after, &c.entry.After}} {
 		if d := side.domain; d != nil {
-			c.entry.Workspace, c.entry.Action, c.entry.Subject, *side.fields = d.Workspace, action, "domain/"+d.Host, d.logged()
+			c.entry.Workspace = d.Workspace
+			c.entry.Action = action
+			c.entry.Subject = "domain/" + d.Host
+			*side.fields = d.logged()
 		}
 	}
 	// A domain that changes hands tells neither workspace of the other.

@@ -30,7 +30,12 @@ type Fields struct {
 
 // Add adds a short domain. That is for the installation's admins: no link can lead
 // to a short domain, so whoever adds one takes its host from everybody.
-func (s *Store) Add(ctx context.Context, actor accounts.Actor, name string, f Fields) (d Domain, _ changelog.Receipt, err error) {
+func (s *Store) Add(
+	ctx context.Context,
+	actor accounts.Actor,
+	name string,
+	f Fields,
+) (d Domain, _ changelog.Receipt, err error) {
 	if err := actor.Need(accounts.Administer); err != nil {
 		return Domain{}, changelog.Receipt{}, err
 	}
@@ -49,7 +54,8 @@ func (s *Store) Add(ctx context.Context, actor accounts.Actor, name string, f Fi
 		if err != nil {
 			return err
 		}
-		d, c.all = bare, append(c.all, bare.Domain)
+		d = bare
+		c.all = append(c.all, bare.Domain)
 		if err := f.applyTo(ctx, c, &d); err != nil {
 			return err
 		}
@@ -63,12 +69,22 @@ func (s *Store) Add(ctx context.Context, actor accounts.Actor, name string, f Fi
 }
 
 // Edit changes a domain.
-func (s *Store) Edit(ctx context.Context, actor accounts.Actor, name string, f Fields) (Domain, changelog.Receipt, error) {
+func (s *Store) Edit(
+	ctx context.Context,
+	actor accounts.Actor,
+	name string,
+	f Fields,
+) (Domain, changelog.Receipt, error) {
 	return s.edit(ctx, actor, name, f.applyTo)
 }
 
 // edit lets a workspace's admins change its own domains, and the installation's any.
-func (s *Store) edit(ctx context.Context, actor accounts.Actor, name string, change func(context.Context, commit, *Domain) error) (d Domain, _ changelog.Receipt, err error) {
+func (s *Store) edit(
+	ctx context.Context,
+	actor accounts.Actor,
+	name string,
+	change func(context.Context, commit, *Domain) error,
+) (d Domain, _ changelog.Receipt, err error) {
 	if err := actor.Need(accounts.ManageWorkspace); err != nil {
 		return Domain{}, changelog.Receipt{}, err
 	}
@@ -103,7 +119,13 @@ func (f Fields) applyTo(ctx context.Context, c commit, d *Domain) (err error) {
 	}
 	if style := f.Codes.Value; f.Codes.Given {
 		if style != (link.CodeStyle{}) {
-			style.Strategy, style.Alphabet = cmp.Or(style.Strategy, d.Codes.Strategy), cmp.Or(style.Alphabet, d.Codes.Alphabet)
+			style.Strategy, style.Alphabet = cmp.Or(
+				style.Strategy,
+				d.Codes.Strategy,
+			), cmp.Or(
+				style.Alphabet,
+				d.Codes.Alphabet,
+			)
 		}
 		if style.Strategy == d.Codes.Strategy {
 			style.Length = cmp.Or(style.Length, d.Codes.Length)
@@ -120,7 +142,10 @@ func (f Fields) applyTo(ctx context.Context, c commit, d *Domain) (err error) {
 			return err
 		}
 	}
-	return cmp.Or(c.setURL(ctx, "root_url", f.RootURL, &d.Site.RootURL), c.setURL(ctx, "not_found_url", f.NotFoundURL, &d.Site.NotFoundURL))
+	return cmp.Or(
+		c.setURL(ctx, "root_url", f.RootURL, &d.Site.RootURL),
+		c.setURL(ctx, "not_found_url", f.NotFoundURL, &d.Site.NotFoundURL),
+	)
 }
 
 func (c commit) setURL(ctx context.Context, field string, given patch.Field[string], url *string) error {
@@ -130,7 +155,10 @@ func (c commit) setURL(ctx context.Context, field string, given patch.Field[stri
 	}
 	destination, err := link.ParseDestination(given.Value, nil)
 	*url = destination.URL
-	return problem.WithField(field, cmp.Or(err, c.all.ValidateDestination(destination), c.screen(ctx, c.Tx, c.actor, *url)))
+	return problem.WithField(
+		field,
+		cmp.Or(err, c.all.ValidateDestination(destination), c.screen(ctx, c.Tx, c.actor, *url)),
+	)
 }
 
 // owner returns the id of the workspace that a domain is to be given to.
@@ -191,7 +219,8 @@ func inUse(format string, args ...any) error {
 
 func (c commit) hasLinks(ctx context.Context, domain, besidesWorkspace int64) (used bool, err error) {
 	err = c.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM links WHERE domain_id = ? AND deleted_seq = 0 AND workspace_id <> ?)`,
-		domain, besidesWorkspace).Scan(&used)
+		domain, besidesWorkspace).
+		Scan(&used)
 	return used, err
 }
 
@@ -199,8 +228,20 @@ func (c commit) hasLinks(ctx context.Context, domain, besidesWorkspace int64) (u
 func (c commit) insert(ctx context.Context, d link.Domain, provisional bool) (_ Domain, err error) {
 	d.ID = c.NextSeq()
 	if d.Codes, err = codes.Settle(d.Codes); err == nil {
-		_, err = c.ExecContext(ctx, `INSERT INTO domains (id, scheme, host, port, is_default, provisional, workspace_id, code_strategy, code_length, code_alphabet, site_seq, cdn)
-			VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, ?, 0, '')`, d.ID, d.Scheme, d.Host, d.Port, d.Default, provisional, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet)
+		_, err = c.ExecContext(
+			ctx,
+			`INSERT INTO domains (id, scheme, host, port, is_default, provisional, workspace_id, code_strategy, code_length, code_alphabet, site_seq, cdn)
+			VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, ?, 0, '')`,
+			d.ID,
+			d.Scheme,
+			d.Host,
+			d.Port,
+			d.Default,
+			provisional,
+			d.Codes.Strategy,
+			d.Codes.Length,
+			d.Codes.Alphabet,
+		)
 	}
 	return Domain{Domain: d}, err
 }
@@ -212,18 +253,38 @@ func (s *Store) update(ctx context.Context, c commit, before, d Domain) error {
 		}
 	}
 	if !reflect.DeepEqual(before.Caching, d.Caching) {
-		if err := s.db.Upsert(ctx, c.Tx.Tx, "cachings (domain_id, body)", [][]any{{d.ID, string(plainjson.Encode(d.Caching))}}, "body = new.body"); err != nil {
+		if err := s.db.Upsert(
+			ctx,
+			c.Tx.Tx,
+			"cachings (domain_id, body)",
+			[][]any{{d.ID, string(plainjson.Encode(d.Caching))}},
+			"body = new.body",
+		); err != nil {
 			return err
 		}
 	}
-	_, err := c.ExecContext(ctx, `UPDATE domains SET workspace_id = ?, code_strategy = ?, code_length = ?, code_alphabet = ?, cdn = ? WHERE id = ?`,
-		d.Workspace, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet, string(plainjson.Encode(d.CDN)), d.ID)
+	_, err := c.ExecContext(
+		ctx,
+		`UPDATE domains SET workspace_id = ?, code_strategy = ?, code_length = ?, code_alphabet = ?, cdn = ? WHERE id = ?`,
+		d.Workspace,
+		d.Codes.Strategy,
+		d.Codes.Length,
+		d.Codes.Alphabet,
+		string(plainjson.Encode(d.CDN)),
+		d.ID,
+	)
 	return err
 }
 
 // saveSite returns the site's new version, which is the next change.
 func saveSite(ctx context.Context, store *db.DB, tx *changelog.Tx, d Domain) (int64, error) {
-	if err := store.Upsert(ctx, tx.Tx, "sites (domain_id, body)", [][]any{{d.ID, string(plainjson.Encode(d.Site))}}, "body = new.body"); err != nil {
+	if err := store.Upsert(
+		ctx,
+		tx.Tx,
+		"sites (domain_id, body)",
+		[][]any{{d.ID, string(plainjson.Encode(d.Site))}},
+		"body = new.body",
+	); err != nil {
 		return 0, err
 	}
 	_, err := tx.ExecContext(ctx, `UPDATE domains SET site_seq = ? WHERE id = ?`, tx.NextSeq(), d.ID)

@@ -31,11 +31,20 @@ func (s *Store) File(ctx context.Context, actor accounts.Actor, domain, name str
 }
 
 // PutFile has a domain serve a file, in place of any of that name.
-func (s *Store) PutFile(ctx context.Context, actor accounts.Actor, domain, name, text string) (Domain, changelog.Receipt, error) {
+func (s *Store) PutFile(
+	ctx context.Context,
+	actor accounts.Actor,
+	domain, name, text string,
+) (Domain, changelog.Receipt, error) {
 	return s.edit(ctx, actor, domain, func(ctx context.Context, c commit, d *Domain) error {
 		if !link.IsSiteFileName(name) {
-			return problem.Invalid("name", "file_name_invalid", "a file is %s, %s, or has a name of letters, digits, - and _ that ends in .txt, .html or .xml",
-				link.AppleFile, link.AndroidFile)
+			return problem.Invalid(
+				"name",
+				"file_name_invalid",
+				"a file is %s, %s, or has a name of letters, digits, - and _ that ends in .txt, .html or .xml",
+				link.AppleFile,
+				link.AndroidFile,
+			)
 		}
 		if name == link.AppleFile || name == link.AndroidFile {
 			text = strings.TrimPrefix(text, "\ufeff") // which phones do not expect
@@ -44,7 +53,10 @@ func (s *Store) PutFile(ctx context.Context, actor accounts.Actor, domain, name,
 			}
 		}
 		if rec, _, err := origin.ReadLink(ctx, c, link.Key{Domain: d.ID, Code: name}); err != nil || rec.Exists() {
-			return cmp.Or[error](err, problem.New(http.StatusConflict, "code_taken", "a link on %s has the code %q", d.Host, name))
+			return cmp.Or[error](
+				err,
+				problem.New(http.StatusConflict, "code_taken", "a link on %s has the code %q", d.Host, name),
+			)
 		}
 		if d.Site.Files == nil {
 			d.Site.Files = map[string]string{}
@@ -55,14 +67,24 @@ func (s *Store) PutFile(ctx context.Context, actor accounts.Actor, domain, name,
 			size += len(text)
 		}
 		if len(d.Site.Files) > maxFiles || size > maxSiteBytes {
-			return problem.Invalid("content", "too_many_files", "a domain has at most %d files, of %d KiB together", maxFiles, maxSiteBytes>>10)
+			return problem.Invalid(
+				"content",
+				"too_many_files",
+				"a domain has at most %d files, of %d KiB together",
+				maxFiles,
+				maxSiteBytes>>10,
+			)
 		}
 		return nil
 	})
 }
 
 // RemoveFile undoes [Store.PutFile].
-func (s *Store) RemoveFile(ctx context.Context, actor accounts.Actor, domain, name string) (Domain, changelog.Receipt, error) {
+func (s *Store) RemoveFile(
+	ctx context.Context,
+	actor accounts.Actor,
+	domain, name string,
+) (Domain, changelog.Receipt, error) {
 	return s.edit(ctx, actor, domain, func(_ context.Context, _ commit, d *Domain) error {
 		if _, found := d.Site.Files[name]; !found {
 			return fileNotFound()

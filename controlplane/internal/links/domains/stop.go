@@ -24,7 +24,8 @@ func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) e
 			return err
 		}
 		if stopped := d.stoppedBy(bans); !slices.Equal(stopped, d.Site.BlockedURLs) {
-			d.Site.BlockedURLs, changed = stopped, true
+			d.Site.BlockedURLs = stopped
+			changed = true
 			if all[i].SiteSeq, err = saveSite(ctx, store, tx, d); err != nil {
 				return err
 			}

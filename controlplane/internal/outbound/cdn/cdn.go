@@ -59,8 +59,22 @@ type Outcome struct {
 }
 
 // New returns a purger whose calls go through the client.
-func New(d *db.DB, changeLog *changelog.Log, limiter *ratelimit.Limiter, client *http.Client, log *slog.Logger) *Purger {
-	return &Purger{db: d, changes: changeLog, limiter: limiter, client: client, log: log, queued: jobs.NewWaker(), calls: map[Outcome]int64{}}
+func New(
+	d *db.DB,
+	changeLog *changelog.Log,
+	limiter *ratelimit.Limiter,
+	client *http.Client,
+	log *slog.Logger,
+) *Purger {
+	return &Purger{
+		db:      d,
+		changes: changeLog,
+		limiter: limiter,
+		client:  client,
+		log:     log,
+		queued:  jobs.NewWaker(),
+		calls:   map[Outcome]int64{},
+	}
 }
 
 // Jobs returns the work that fills and empties the queue.
@@ -106,9 +120,14 @@ func (p *Purger) Backlogs(ctx context.Context) (map[int64]Backlog, error) {
 		Backlog
 	}
 	all := map[int64]Backlog{}
-	err := sqlscan.Each(ctx, p.db, func(r *row) []any { return []any{&r.domain, &r.Waiting, sqlscan.Time(&r.Since), &r.Failure} },
+	err := sqlscan.Each(
+		ctx,
+		p.db,
+		func(r *row) []any { return []any{&r.domain, &r.Waiting, sqlscan.Time(&r.Since), &r.Failure} },
 		func(r row) error { all[r.domain] = r.Backlog; return nil },
-		`SELECT domain_id, COUNT(*), MIN(made_at), MAX(failure) FROM purges WHERE stage = ? OR failure <> '' GROUP BY domain_id`, int(forLiveEdges))
+		`SELECT domain_id, COUNT(*), MIN(made_at), MAX(failure) FROM purges WHERE stage = ? OR failure <> '' GROUP BY domain_id`,
+		int(forLiveEdges),
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read the queue of purges: %w", err)
 	}

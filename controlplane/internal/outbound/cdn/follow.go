@@ -128,10 +128,19 @@ func (p *Purger) queue(ctx context.Context, targets map[int64]target, needs map[
 	var rows [][]any
 	for id, all := range needs {
 		if len(all) > hostBatches*cdnapi.ProviderOf(targets[id].Domain).Batch {
-			all = []need{{first: all[0].first, seq: all[len(all)-1].seq, urgent: slices.ContainsFunc(all, func(n need) bool { return n.urgent })}}
+			all = []need{
+				{
+					first:  all[0].first,
+					seq:    all[len(all)-1].seq,
+					urgent: slices.ContainsFunc(all, func(n need) bool { return n.urgent }),
+				},
+			}
 		}
 		for _, n := range all {
-			rows = append(rows, []any{id, n.seq, n.first, n.code, n.urgent, time.Now().UnixMilli(), int(forLiveEdges), 0, ""})
+			rows = append(
+				rows,
+				[]any{id, n.seq, n.first, n.code, n.urgent, time.Now().UnixMilli(), int(forLiveEdges), 0, ""},
+			)
 		}
 	}
 	if len(rows) == 0 {
@@ -139,6 +148,12 @@ func (p *Purger) queue(ctx context.Context, targets map[int64]target, needs map[
 	}
 	defer p.queued.Wake()
 	return p.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return p.db.Upsert(ctx, tx, "purges (domain_id, seq, first_seq, code, urgent, made_at, stage, due_at, failure)", rows, "stage = stage")
+		return p.db.Upsert(
+			ctx,
+			tx,
+			"purges (domain_id, seq, first_seq, code, urgent, made_at, stage, due_at, failure)",
+			rows,
+			"stage = stage",
+		)
 	})
 }

@@ -54,7 +54,12 @@ func (p *Purger) sendAll(ctx context.Context) error {
 			if _, taken := busy.LoadOrStore(domain, true); !taken {
 				all.Go(func() error {
 					defer busy.Delete(domain)
-					_, err := badDomains.Try(ctx, p.db, strconv.FormatInt(domain, 10), func() error { return p.serve(ctx, domain) })
+					_, err := badDomains.Try(
+						ctx,
+						p.db,
+						strconv.FormatInt(domain, 10),
+						func() error { return p.serve(ctx, domain) },
+					)
 					return err
 				})
 			}
@@ -66,7 +71,8 @@ func (p *Purger) sendAll(ctx context.Context) error {
 // serve makes a domain's calls until its queue is empty. A batch that the provider rejects is halved until the code
 // at fault is alone, and that code is postponed.
 func (p *Purger) serve(ctx context.Context, domain int64) error {
-	report, retry := retrylog.New(p.log.With("domain", domain), "purge a CDN"), firstRetry
+	report := retrylog.New(p.log.With("domain", domain), "purge a CDN")
+	retry := firstRetry
 	maxCodes := math.MaxInt
 	for wait := time.Duration(0); loop.Sleep(ctx, wait); {
 		r, err := p.plan(ctx, domain)
@@ -89,13 +95,15 @@ func (p *Purger) serve(ctx context.Context, domain int64) error {
 			continue
 		}
 		if r.rejected(failure) {
-			wait, maxCodes = firstRetry, len(r.purge.Codes)/2
+			wait = firstRetry
+			maxCodes = len(r.purge.Codes) / 2
 			if maxCodes == 0 {
 				maxCodes = math.MaxInt
 			}
 			continue
 		}
-		wait, retry = retry, min(2*retry, lastRetry)
+		wait = retry
+		retry = min(2*retry, lastRetry)
 		if refusal, ok := errors.AsType[*cdnapi.Refusal](failure); ok {
 			wait = max(wait, refusal.Wait)
 		}
@@ -132,8 +140,16 @@ func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 		return nil, err
 	}
 	t, purgeable := targets[domain]
-	now, left := time.Now(), false
-	_, err = p.db.ExecContext(ctx, `DELETE FROM purges WHERE domain_id = ? AND (NOT ? OR stage = ? AND due_at <= ?)`, domain, purgeable, int(forEffect), now.UnixMilli())
+	now := time.Now()
+	left := false
+	_, err = p.db.ExecContext(
+		ctx,
+		`DELETE FROM purges WHERE domain_id = ? AND (NOT ? OR stage = ? AND due_at <= ?)`,
+		domain,
+		purgeable,
+		int(forEffect),
+		now.UnixMilli(),
+	)
 	if err == nil {
 		err = p.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM purges WHERE domain_id = ?)`, domain).Scan(&left)
 	}
@@ -149,8 +165,12 @@ func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 			int(forStragglers), everywhere, int(forEcho), now.UnixMilli(),
 		},
 	}
-	r.ready, err = sqlscan.Select(ctx, p.db, func(r *row) []any { return []any{&r.seq, &r.code, &r.urgent} },
-		`SELECT seq, code, urgent FROM purges WHERE `+r.condition+` ORDER BY urgent DESC, stage, seq LIMIT ?`, append(r.args, hostBatches*r.provider.Batch+1)...)
+	r.ready, err = sqlscan.Select(
+		ctx,
+		p.db,
+		func(r *row) []any { return []any{&r.seq, &r.code, &r.urgent} },
+		`SELECT seq, code, urgent FROM purges WHERE `+r.condition+` ORDER BY urgent DESC, stage, seq LIMIT ?`,
+		append(r.args, hostBatches*r.provider.Batch+1)...)
 	if err != nil {
 		return nil, fmt.Errorf("read the queue of purges: %w", err)
 	}
@@ -163,7 +183,8 @@ func (r *round) choose(ctx context.Context, maxCodes int) bool {
 		return false
 	}
 	r.purge = cdnapi.Purge{Account: r.Account, Domain: r.Domain}
-	ofHost, urgent := func(r row) bool { return r.code == "" }, r.ready[0].urgent
+	ofHost := func(r row) bool { return r.code == "" }
+	urgent := r.ready[0].urgent
 	if (len(r.ready) > hostBatches*r.provider.Batch || slices.ContainsFunc(r.ready, ofHost)) && r.affords(ctx, urgent) {
 		return true
 	}
@@ -173,11 +194,16 @@ func (r *round) choose(ctx context.Context, maxCodes int) bool {
 	}
 	var seqs []int64
 	for _, row := range rows {
-		seqs, r.purge.Codes = append(seqs, row.seq), append(r.purge.Codes, row.code)
+		seqs = append(seqs, row.seq)
+		r.purge.Codes = append(r.purge.Codes, row.code)
 	}
 	slices.Sort(r.purge.Codes)
 	list, args := db.In(seqs)
-	r.purge.Codes, r.condition, r.args = slices.Compact(r.purge.Codes), r.condition+" AND seq IN "+list, append(r.args, args...)
+	r.purge.Codes, r.condition, r.args = slices.Compact(
+		r.purge.Codes,
+	), r.condition+" AND seq IN "+list, append(
+		r.args,
+		args...)
 	return r.affords(ctx, rows[0].urgent)
 }
 
@@ -185,7 +211,8 @@ func (r *round) choose(ctx context.Context, maxCodes int) bool {
 func (r *round) affords(ctx context.Context, urgent bool) bool {
 	limit, cost := r.provider.Cost(r.purge)
 	buckets := []ratelimit.Bucket{limit}
-	if share := (ratelimit.Bucket{Name: "edits " + limit.Name, PerMinute: limit.PerMinute * 4 / 5, PerDay: limit.PerDay * 4 / 5}); !urgent && share.PerMinute+share.PerDay > 0 {
+	if share := (ratelimit.Bucket{Name: "edits " + limit.Name, PerMinute: limit.PerMinute * 4 / 5, PerDay: limit.PerDay * 4 / 5}); !urgent &&
+		share.PerMinute+share.PerDay > 0 {
 		buckets = []ratelimit.Bucket{share, limit}
 	}
 	_, wait := r.limiter.TakeAll(ctx, cost, buckets...)
@@ -222,15 +249,23 @@ func (r *round) note(ctx context.Context, failure error) error {
 		}
 	}
 	return r.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return r.exec(ctx, tx, `UPDATE purges SET failure = ?, due_at = ? WHERE TRUE`, fmt.Sprintf("%.300s", failure), due.UnixMilli())
+		return r.exec(
+			ctx,
+			tx,
+			`UPDATE purges SET failure = ?, due_at = ? WHERE TRUE`,
+			fmt.Sprintf("%.300s", failure),
+			due.UnixMilli(),
+		)
 	})
 }
 
 // advance moves the rows of a call that was accepted to their next stage.
 func (r *round) advance(ctx context.Context, tx *sql.Tx) error {
-	last, wait := forEcho, echoAfter
+	last := forEcho
+	wait := echoAfter
 	if r.provider.Takes > 0 { // by then, no answer is still on its way
-		last, wait = forEffect, min(r.provider.Takes, max(r.CDN.TTL(), time.Until(r.Lingers)))
+		last = forEffect
+		wait = min(r.provider.Takes, max(r.CDN.TTL(), time.Until(r.Lingers)))
 	}
 	if err := r.exec(ctx, tx, `DELETE FROM purges WHERE stage = ?`, int(forEcho)); err != nil {
 		return err

@@ -33,7 +33,10 @@ func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, er
 	if err = cmp.Or(err, commitErr); err != nil {
 		return "", err
 	}
-	maps.DeleteFunc(targets, func(_ int64, t target) bool { return len(commit) > 0 && !slices.ContainsFunc(commit, t.concerns) })
+	maps.DeleteFunc(
+		targets,
+		func(_ int64, t target) bool { return len(commit) > 0 && !slices.ContainsFunc(commit, t.concerns) },
+	)
 	if len(targets) == 0 {
 		return "", nil
 	}
@@ -42,8 +45,14 @@ func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, er
 		stage   stage
 		failing bool
 	}
-	groups, err := sqlscan.Select(ctx, p.db, func(g *group) []any { return []any{&g.domain, (*int)(&g.stage), &g.failing} },
-		`SELECT domain_id, stage, MAX(failure <> '') FROM purges WHERE first_seq <= ? AND stage <> ? GROUP BY domain_id, stage`, seq, int(forEcho))
+	groups, err := sqlscan.Select(
+		ctx,
+		p.db,
+		func(g *group) []any { return []any{&g.domain, (*int)(&g.stage), &g.failing} },
+		`SELECT domain_id, stage, MAX(failure <> '') FROM purges WHERE first_seq <= ? AND stage <> ? GROUP BY domain_id, stage`,
+		seq,
+		int(forEcho),
+	)
 	groups = slices.DeleteFunc(groups, func(g group) bool { return targets[g.domain].ID == 0 })
 	switch {
 	case err != nil:

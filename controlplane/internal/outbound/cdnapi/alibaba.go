@@ -27,9 +27,11 @@ func alibabaCost(p Purge) (ratelimit.Bucket, int) {
 
 // purgeAlibaba goes by URL, so the CDN must leave the query out of its cache's key.
 func purgeAlibaba(ctx context.Context, client *http.Client, p Purge) error {
-	kind, paths := "Directory", []string{p.Domain.ShortURL("")}
+	kind := "Directory"
+	paths := []string{p.Domain.ShortURL("")}
 	if len(p.Codes) > 0 {
-		kind, paths = "File", nil
+		kind = "File"
+		paths = nil
 		for _, code := range p.Codes {
 			paths = append(paths, p.Domain.ShortURL(code))
 		}
@@ -44,8 +46,11 @@ func purgeAlibaba(ctx context.Context, client *http.Client, p Purge) error {
 	}
 	body := []byte(form.Encode())
 	header := signAlibaba(p.Account, address, body, map[string]string{
-		"content-type": "application/x-www-form-urlencoded", "x-acs-action": "RefreshObjectCaches", "x-acs-version": "2018-05-10",
-		"x-acs-date": time.Now().UTC().Format(time.RFC3339), "x-acs-signature-nonce": rand.Text(),
+		"content-type":          "application/x-www-form-urlencoded",
+		"x-acs-action":          "RefreshObjectCaches",
+		"x-acs-version":         "2018-05-10",
+		"x-acs-date":            time.Now().UTC().Format(time.RFC3339),
+		"x-acs-signature-nonce": rand.Text(),
 	})
 	header.Set("Accept", "application/json")
 	return call(ctx, client, http.MethodPost, address.String(), header, body, func(body []byte) (bool, string) {
@@ -59,16 +64,25 @@ func purgeAlibaba(ctx context.Context, client *http.Client, p Purge) error {
 func signAlibaba(a Account, address *url.URL, body []byte, fields map[string]string) http.Header {
 	const algorithm = "ACS3-HMAC-SHA256"
 	digest := fmt.Sprintf("%x", sha256.Sum256(body))
-	fields["host"], fields["x-acs-content-sha256"] = address.Host, digest
-	header, names, lines := http.Header{}, slices.Sorted(maps.Keys(fields)), new(strings.Builder)
+	fields["host"] = address.Host
+	fields["x-acs-content-sha256"] = digest
+	header := http.Header{}
+	names := slices.Sorted(maps.Keys(fields))
+	lines := new(strings.Builder)
 	for _, name := range names {
 		header.Set(name, fields[name])
 		fmt.Fprintf(lines, "%s:%s\n", name, fields[name])
 	}
 	signed := strings.Join(names, ";")
-	request := strings.Join([]string{http.MethodPost, address.EscapedPath(), address.RawQuery, lines.String(), signed, digest}, "\n")
+	request := strings.Join(
+		[]string{http.MethodPost, address.EscapedPath(), address.RawQuery, lines.String(), signed, digest},
+		"\n",
+	)
 	mac := hmac.New(sha256.New, []byte(a.Token))
 	mac.Write(fmt.Appendf(nil, "%s\n%x", algorithm, sha256.Sum256([]byte(request))))
-	header.Set("Authorization", fmt.Sprintf("%s Credential=%s,SignedHeaders=%s,Signature=%x", algorithm, a.KeyID, signed, mac.Sum(nil)))
+	header.Set(
+		"Authorization",
+		fmt.Sprintf("%s Credential=%s,SignedHeaders=%s,Signature=%x", algorithm, a.KeyID, signed, mac.Sum(nil)),
+	)
 	return header
 }

@@ -144,7 +144,14 @@ func (r *Refusal) Error() string {
 }
 
 // call has judge say whether a reply's body is a yes and, if not, why.
-func call(ctx context.Context, client *http.Client, method, address string, header http.Header, body []byte, judge func([]byte) (yes bool, why string)) error {
+func call(
+	ctx context.Context,
+	client *http.Client,
+	method, address string,
+	header http.Header,
+	body []byte,
+	judge func([]byte) (yes bool, why string),
+) error {
 	res, err := outbound.Do(ctx, client, method, address, header, body)
 	if err != nil {
 		return err

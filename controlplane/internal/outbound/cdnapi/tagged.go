@@ -24,17 +24,25 @@ func cloudflareCost(p Purge) (ratelimit.Bucket, int) {
 func purgeCloudflare(ctx context.Context, client *http.Client, p Purge) error {
 	address := p.url("https://api.cloudflare.com") + "/client/v4/zones/" + p.Zone + "/purge_cache"
 	header := http.Header{"Authorization": {"Bearer " + p.Token}, "Content-Type": {"application/json"}}
-	return call(ctx, client, http.MethodPost, address, header, plainjson.Encode(map[string]any{"tags": p.tags()}), func(body []byte) (bool, string) {
-		var reply struct {
-			Success bool
-			Errors  []struct{ Message string }
-		}
-		_ = json.Unmarshal(body, &reply)
-		if len(reply.Errors) > 0 { // any other body is a no
-			return false, reply.Errors[0].Message
-		}
-		return reply.Success, ""
-	})
+	return call(
+		ctx,
+		client,
+		http.MethodPost,
+		address,
+		header,
+		plainjson.Encode(map[string]any{"tags": p.tags()}),
+		func(body []byte) (bool, string) {
+			var reply struct {
+				Success bool
+				Errors  []struct{ Message string }
+			}
+			_ = json.Unmarshal(body, &reply)
+			if len(reply.Errors) > 0 { // any other body is a no
+				return false, reply.Errors[0].Message
+			}
+			return reply.Success, ""
+		},
+	)
 }
 
 // fastlyCost stays under 100,000 keys an hour.
@@ -44,8 +52,13 @@ func fastlyCost(p Purge) (ratelimit.Bucket, int) {
 
 // purgeFastly is never a soft purge, which would leave a copy to serve.
 func purgeFastly(ctx context.Context, client *http.Client, p Purge) error {
-	address, tags := p.url("https://api.fastly.com")+"/service/"+p.Zone+"/purge", p.tags()
-	header := http.Header{"Fastly-Key": {p.Token}, "Accept": {"application/json"}, "Surrogate-Key": {strings.Join(tags, " ")}}
+	address := p.url("https://api.fastly.com") + "/service/" + p.Zone + "/purge"
+	tags := p.tags()
+	header := http.Header{
+		"Fastly-Key":    {p.Token},
+		"Accept":        {"application/json"},
+		"Surrogate-Key": {strings.Join(tags, " ")},
+	}
 	return call(ctx, client, http.MethodPost, address, header, nil, func(body []byte) (bool, string) {
 		var reply map[string]string
 		_ = json.Unmarshal(body, &reply) // any other body is a no
@@ -63,9 +76,19 @@ func purgeVarnish(ctx context.Context, client *http.Client, p Purge) error {
 	var servers errgroup.Group
 	for _, address := range p.URLs {
 		servers.Go(func() error {
-			err := call(ctx, client, "BAN", address, http.Header{"Surrogate-Key": {strings.Join(p.tags(), " ")}}, nil, func(body []byte) (bool, string) {
-				return string(body) == "banned", "it must run edgelink.vcl, with this control plane among its purgers"
-			})
+			err := call(
+				ctx,
+				client,
+				"BAN",
+				address,
+				http.Header{"Surrogate-Key": {strings.Join(p.tags(), " ")}},
+				nil,
+				func(body []byte) (bool, string) {
+					return string(
+						body,
+					) == "banned", "it must run edgelink.vcl, with this control plane among its purgers"
+				},
+			)
 			if err != nil {
 				return fmt.Errorf("%s: %w", address, err)
 			}

@@ -31,7 +31,15 @@ const (
 
 // retries is the waits between attempts, which come to three days.
 var retries = []time.Duration{
-	5 * time.Second, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 5 * time.Hour, 10 * time.Hour, 14 * time.Hour, 20 * time.Hour, 24 * time.Hour,
+	5 * time.Second,
+	5 * time.Minute,
+	30 * time.Minute,
+	2 * time.Hour,
+	5 * time.Hour,
+	10 * time.Hour,
+	14 * time.Hour,
+	20 * time.Hour,
+	24 * time.Hour,
 }
 
 var errGone = problem.Errorf("it answers with status 410, so the webhook is disabled")
@@ -65,7 +73,16 @@ func (s *Store) deliverAll(ctx context.Context) error {
 func (s *Store) serve(ctx context.Context, h hook) error {
 	format := formats[h.Format]
 	for end := time.Now().Add(turn); !h.Disabled && time.Now().Before(end); {
-		due, err := readDeliveries(ctx, s.db, s.db.Using("deliveries_by_due")+` WHERE webhook_id = ? AND due_at BETWEEN 1 AND ? ORDER BY due_at, event_id LIMIT ?`, h.ID, time.Now().UnixMilli(), format.events)
+		due, err := readDeliveries(
+			ctx,
+			s.db,
+			s.db.Using(
+				"deliveries_by_due",
+			)+` WHERE webhook_id = ? AND due_at BETWEEN 1 AND ? ORDER BY due_at, event_id LIMIT ?`,
+			h.ID,
+			time.Now().UnixMilli(),
+			format.events,
+		)
 		if quarantine.IsPoison(err) {
 			return s.keepDamagedDeliveries(ctx, h)
 		}
@@ -134,7 +151,14 @@ func (s *Store) noteAttempt(ctx context.Context, h hook, tried []Delivery, failu
 		if failure != nil && d.Attempts < len(retries) {
 			due = time.Now().Add(retries[d.Attempts]).UnixMilli()
 		}
-		_, err := s.db.ExecContext(ctx, `UPDATE deliveries SET due_at = ?, attempts = attempts + 1, failure = ? WHERE webhook_id = ? AND event_id = ?`, due, reason, h.ID, d.Event.ID)
+		_, err := s.db.ExecContext(
+			ctx,
+			`UPDATE deliveries SET due_at = ?, attempts = attempts + 1, failure = ? WHERE webhook_id = ? AND event_id = ?`,
+			due,
+			reason,
+			h.ID,
+			d.Event.ID,
+		)
 		if err != nil {
 			return fmt.Errorf("note a delivery: %w", err)
 		}

@@ -71,11 +71,18 @@ func (s *Store) Test(ctx context.Context, actor accounts.Actor, id int64) (Deliv
 		return Delivery{}, err
 	}
 	d := Delivery{State: "delivered", Attempts: 1, Event: Event{
-		ID: testPrefix + rand.Text(), Type: test,
-		Time: time.Now().UTC().Truncate(time.Millisecond), Workspace: h.Workspace, Actor: actor.Who, Data: audit.Values{},
+		ID:   testPrefix + rand.Text(),
+		Type: test,
+		Time: time.Now().
+			UTC().
+			Truncate(time.Millisecond),
+		Workspace: h.Workspace,
+		Actor:     actor.Who,
+		Data:      audit.Values{},
 	}}
 	if err := s.send(ctx, h, []Event{d.Event}); err != nil {
-		d.State, d.Error = "failed", fmt.Sprintf("%.300s", err)
+		d.State = "failed"
+		d.Error = fmt.Sprintf("%.300s", err)
 	}
 	row := []any{h.ID, d.Event.ID, d.Event.Time.UnixMilli(), 0, d.Attempts, d.Error, string(plainjson.Encode(d.Event))}
 	return d, s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.queue(ctx, tx, [][]any{row}) })
@@ -98,14 +105,16 @@ func (s *Store) pruneOf(ctx context.Context, id int64, oldest time.Time) error {
 	var before, dropped int64
 	hooks, err := readHooks(ctx, s.db, `WHERE id = ?`, id)
 	if err == nil {
-		err = s.db.QueryRowContext(ctx, `SELECT COALESCE((SELECT made_at FROM deliveries WHERE webhook_id = ? ORDER BY made_at DESC LIMIT 1 OFFSET ?), 0)`, id, keepMost).Scan(&before)
+		err = s.db.QueryRowContext(ctx, `SELECT COALESCE((SELECT made_at FROM deliveries WHERE webhook_id = ? ORDER BY made_at DESC LIMIT 1 OFFSET ?), 0)`, id, keepMost).
+			Scan(&before)
 	}
 	before = max(before, oldest.UnixMilli())
 	if len(hooks) == 0 {
 		before = math.MaxInt64
 	}
 	if err == nil {
-		err = s.db.QueryRowContext(ctx, `SELECT COUNT(*) FROM deliveries WHERE webhook_id = ? AND made_at < ? AND due_at > 0`, id, before).Scan(&dropped)
+		err = s.db.QueryRowContext(ctx, `SELECT COUNT(*) FROM deliveries WHERE webhook_id = ? AND made_at < ? AND due_at > 0`, id, before).
+			Scan(&dropped)
 	}
 	if err == nil {
 		_, err = s.db.ExecContext(ctx, `DELETE FROM deliveries WHERE webhook_id = ? AND made_at < ?`, id, before)

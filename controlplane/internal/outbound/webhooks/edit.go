@@ -39,21 +39,41 @@ func (s *Store) Add(ctx context.Context, actor accounts.Actor, n NewWebhook) (sh
 	if err != nil {
 		return Webhook{}, err
 	}
-	_, err = audit.Commit(ctx, s.changes, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
-		others, err := readHooks(ctx, tx, `WHERE workspace_id = ?`, workspace)
-		if err != nil || len(others) >= maxPerWorkspace {
-			return cmp.Or[error](err, problem.Invalid("", "too_many_webhooks", "there are %d webhooks, which is the limit", maxPerWorkspace))
-		}
-		h := hook{Webhook: Webhook{ID: accounts.NewID(), Workspace: workspace, Format: cmp.Or(n.Format, standard), Events: []string{}}}
-		if h.Since, err = audit.End(ctx, tx); err != nil {
-			return err
-		}
-		if shown, err = n.applyTo(&h); err != nil {
-			return err
-		}
-		h.note(entry, "create", nil, h.Webhook)
-		return s.store(ctx, tx, h)
-	})
+	_, err = audit.Commit(
+		ctx,
+		s.changes,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
+			others, err := readHooks(ctx, tx, `WHERE workspace_id = ?`, workspace)
+			if err != nil || len(others) >= maxPerWorkspace {
+				return cmp.Or[error](
+					err,
+					problem.Invalid(
+						"",
+						"too_many_webhooks",
+						"there are %d webhooks, which is the limit",
+						maxPerWorkspace,
+					),
+				)
+			}
+			h := hook{
+				Webhook: Webhook{
+					ID:        accounts.NewID(),
+					Workspace: workspace,
+					Format:    cmp.Or(n.Format, standard),
+					Events:    []string{},
+				},
+			}
+			if h.Since, err = audit.End(ctx, tx); err != nil {
+				return err
+			}
+			if shown, err = n.applyTo(&h); err != nil {
+				return err
+			}
+			h.note(entry, "create", nil, h.Webhook)
+			return s.store(ctx, tx, h)
+		},
+	)
 	return shown, err
 }
 
@@ -67,45 +87,65 @@ func (s *Store) Edit(ctx context.Context, actor accounts.Actor, id int64, f Fiel
 }
 
 func (s *Store) edit(ctx context.Context, actor accounts.Actor, id int64, change func(*hook) error) error {
-	_, err := audit.Commit(ctx, s.changes, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		before, err := find(ctx, tx, actor, id)
-		if err != nil {
-			return err
-		}
-		h := before
-		if err := change(&h); err != nil {
-			return err
-		}
-		h.note(entry, "edit", before.Webhook, struct {
-			Webhook
-			NewURL    bool `json:"new_url,omitempty"`
-			NewSecret bool `json:"new_secret,omitempty"`
-		}{h.Webhook, h.URL != before.URL, h.SigningKey != before.SigningKey})
-		return s.store(ctx, tx, h)
-	})
+	_, err := audit.Commit(
+		ctx,
+		s.changes,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+			before, err := find(ctx, tx, actor, id)
+			if err != nil {
+				return err
+			}
+			h := before
+			if err := change(&h); err != nil {
+				return err
+			}
+			h.note(entry, "edit", before.Webhook, struct {
+				Webhook
+				NewURL    bool `json:"new_url,omitempty"`
+				NewSecret bool `json:"new_secret,omitempty"`
+			}{h.Webhook, h.URL != before.URL, h.SigningKey != before.SigningKey})
+			return s.store(ctx, tx, h)
+		},
+	)
 	return err
 }
 
 // Remove removes a webhook and its deliveries.
 func (s *Store) Remove(ctx context.Context, actor accounts.Actor, id int64) (Webhook, error) {
 	var h hook
-	_, err := audit.Commit(ctx, s.changes, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
-		if h, err = find(ctx, tx, actor, id); err != nil {
+	_, err := audit.Commit(
+		ctx,
+		s.changes,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
+			if h, err = find(ctx, tx, actor, id); err != nil {
+				return err
+			}
+			h.note(entry, "remove", h.Webhook, nil)
+			_, err = tx.ExecContext(ctx, `DELETE FROM webhooks WHERE id = ?`, id) // the job prunes the rest
 			return err
-		}
-		h.note(entry, "remove", h.Webhook, nil)
-		_, err = tx.ExecContext(ctx, `DELETE FROM webhooks WHERE id = ?`, id) // the job prunes the rest
-		return err
-	})
+		},
+	)
 	return h.Webhook, err
 }
 
 func (h hook) note(entry *audit.Change, action string, before, after any) {
-	entry.Workspace, entry.Action, entry.Subject, entry.Before, entry.After = h.Workspace, "webhook."+action, fmt.Sprint("webhook/", h.ID), before, after
+	entry.Workspace = h.Workspace
+	entry.Action = "webhook." + action
+	entry.Subject = fmt.Sprint("webhook/", h.ID)
+	entry.Before = before
+	entry.After = after
 }
 
 func (s *Store) store(ctx context.Context, tx *changelog.Tx, h hook) error {
-	return s.db.Upsert(ctx, tx.Tx, "webhooks (id, workspace_id, body)", [][]any{{h.ID, h.Workspace, string(plainjson.Encode(h))}}, "body = new.body")
+	return s.db.Upsert(
+		ctx,
+		tx.Tx,
+		"webhooks (id, workspace_id, body)",
+		[][]any{{h.ID, h.Workspace, string(plainjson.Encode(h))}},
+		"body = new.body",
+	)
 }
 
 // applyTo returns the webhook with its secret, if it has made one.

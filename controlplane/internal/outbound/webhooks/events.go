@@ -46,10 +46,19 @@ var eventTypes = []eventType{
 	{name: "links.deleted", headline: "Expired links deleted", actions: []string{"links.delete"}},
 	{name: "links.moderated", headline: "The abuse desk has decided on links", actions: []string{"links.moderate"}},
 	{name: "import.finished", headline: "Import has ended", actions: []string{"import.finish", "import.cancel"}},
-	{name: "bulk_edit.finished", headline: "Bulk edit has ended", actions: []string{"bulk_edit.finish", "bulk_edit.cancel"}},
+	{
+		name:     "bulk_edit.finished",
+		headline: "Bulk edit has ended",
+		actions:  []string{"bulk_edit.finish", "bulk_edit.cancel"},
+	},
 	{name: "report.created", headline: "Link reported", actions: []string{"report.create"}, ofDesk: true},
 	{name: "case.opened", headline: "Case opened", actions: []string{"case.open"}, ofDesk: true},
-	{name: "case.decided", headline: "Case decided", actions: []string{"case.approve", "case.warn", "case.block", "case.undo"}, ofDesk: true},
+	{
+		name:     "case.decided",
+		headline: "Case decided",
+		actions:  []string{"case.approve", "case.warn", "case.block", "case.undo"},
+		ofDesk:   true,
+	},
 	{name: "feed.held", headline: "A feed's update waits for an admin", actions: []string{"feed.hold"}, ofDesk: true},
 	{name: "feed.failed", headline: "A feed could not be fetched", actions: []string{"feed.fail"}, ofDesk: true},
 }
@@ -70,11 +79,26 @@ func Types(installation bool) (open []string) {
 }
 
 func parseTypes(given []string, workspace int64) ([]string, error) {
-	open, wishes := Types(workspace == audit.Installation), []string{}
+	open := Types(workspace == audit.Installation)
+	wishes := []string{}
 	for _, wish := range given {
-		if wish = strings.ToLower(strings.TrimSpace(wish)); !slices.ContainsFunc(open, func(name string) bool { return covers(wish, name) }) {
-			return nil, problem.Invalid("events", "event_unknown", "%.40q is none of the events that this webhook can get: %s", wish, strings.Join(open, ", "))
-		} else if !slices.Contains(wishes, wish) {
+		if wish = strings.ToLower(
+			strings.TrimSpace(wish),
+		); !slices.ContainsFunc(
+			open,
+			func(name string) bool { return covers(wish, name) },
+		) {
+			return nil, problem.Invalid(
+				"events",
+				"event_unknown",
+				"%.40q is none of the events that this webhook can get: %s",
+				wish,
+				strings.Join(open, ", "),
+			)
+		} else if !slices.Contains(
+			wishes,
+			wish,
+		) {
 			wishes = append(wishes, wish)
 		}
 	}
@@ -82,7 +106,8 @@ func parseTypes(given []string, workspace int64) ([]string, error) {
 }
 
 func (h hook) wants(name string, workspace int64) bool {
-	return !h.Disabled && (h.Workspace == audit.Installation || h.Workspace == workspace) && (len(h.Events) == 0 || h.Lists(name))
+	return !h.Disabled && (h.Workspace == audit.Installation || h.Workspace == workspace) &&
+		(len(h.Events) == 0 || h.Lists(name))
 }
 
 // Lists reports whether the webhook's events name a type, or its group.
@@ -95,7 +120,14 @@ func eventOf(entry audit.Entry) (_ Event, is bool) {
 	if i < 0 {
 		return Event{}, false
 	}
-	e := Event{ID: fmt.Sprintf("evt_%012d", entry.ID), Type: eventTypes[i].name, Time: entry.Time, Workspace: entry.Workspace, Actor: entry.Who, Data: audit.Values{}}
+	e := Event{
+		ID:        fmt.Sprintf("evt_%012d", entry.ID),
+		Type:      eventTypes[i].name,
+		Time:      entry.Time,
+		Workspace: entry.Workspace,
+		Actor:     entry.Who,
+		Data:      audit.Values{},
+	}
 	fields := entry.After
 	if fields == nil {
 		fields = entry.Before

@@ -73,7 +73,8 @@ func robot(h hook, events []Event) (request, error) {
 
 func dingTalk(h hook, events []Event) (request, error) {
 	if u, err := url.Parse(h.URL); err == nil && h.SigningKey != "" {
-		now, query := strconv.FormatInt(time.Now().UnixMilli(), 10), u.Query()
+		now := strconv.FormatInt(time.Now().UnixMilli(), 10)
+		query := u.Query()
 		mac := hmac.New(sha256.New, []byte(h.SigningKey))
 		mac.Write([]byte(now + "\n" + h.SigningKey))
 		query.Set("timestamp", now)

@@ -27,7 +27,13 @@ func (s *Store) Milestones(ctx context.Context, tx *sql.Tx, added stats.Totals) 
 	for _, t := range added {
 		workspaces = append(workspaces, t.Workspace)
 	}
-	stored, err := db.SelectIn(ctx, tx, storedHookColumns, `SELECT id, body FROM webhooks WHERE workspace_id IN %s`, workspaces)
+	stored, err := db.SelectIn(
+		ctx,
+		tx,
+		storedHookColumns,
+		`SELECT id, body FROM webhooks WHERE workspace_id IN %s`,
+		workspaces,
+	)
 	if err != nil {
 		return fmt.Errorf("read webhooks: %w", err)
 	}
@@ -74,7 +80,19 @@ func (s *Store) Milestones(ctx context.Context, tx *sql.Tx, added stats.Totals) 
 
 func milestoneOf(l links.Link, clicks int64) Event {
 	return Event{
-		ID: fmt.Sprintf("evt_%d_%d", l.ID, clicks), Type: milestone, Time: time.Now().UTC().Truncate(time.Millisecond), Workspace: l.Workspace,
-		Data: audit.Values{"id": plainjson.Encode(fmt.Sprint(l.ID)), "short_url": plainjson.Encode(l.ShortURL()), "url": plainjson.Encode(l.URL), "clicks": plainjson.Encode(clicks)},
+		ID: fmt.Sprintf(
+			"evt_%d_%d",
+			l.ID,
+			clicks,
+		),
+		Type:      milestone,
+		Time:      time.Now().UTC().Truncate(time.Millisecond),
+		Workspace: l.Workspace,
+		Data: audit.Values{
+			"id":        plainjson.Encode(fmt.Sprint(l.ID)),
+			"short_url": plainjson.Encode(l.ShortURL()),
+			"url":       plainjson.Encode(l.URL),
+			"clicks":    plainjson.Encode(clicks),
+		},
 	}
 }

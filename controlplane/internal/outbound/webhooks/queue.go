@@ -71,12 +71,21 @@ func (s *Store) rowsBetween(ctx context.Context, hooks []hook, after, last int64
 func rowsFor(hooks []hook, e Event, entry int64) (rows [][]any) {
 	for _, h := range hooks {
 		if h.Since < entry && h.wants(e.Type, e.Workspace) {
-			rows = append(rows, []any{h.ID, e.ID, e.Time.UnixMilli(), e.Time.UnixMilli(), 0, "", string(plainjson.Encode(e))})
+			rows = append(
+				rows,
+				[]any{h.ID, e.ID, e.Time.UnixMilli(), e.Time.UnixMilli(), 0, "", string(plainjson.Encode(e))},
+			)
 		}
 	}
 	return rows
 }
 
 func (s *Store) queue(ctx context.Context, tx *sql.Tx, rows [][]any) error {
-	return s.db.Upsert(ctx, tx, "deliveries (webhook_id, event_id, made_at, due_at, attempts, failure, event)", rows, "attempts = attempts")
+	return s.db.Upsert(
+		ctx,
+		tx,
+		"deliveries (webhook_id, event_id, made_at, due_at, attempts, failure, event)",
+		rows,
+		"attempts = attempts",
+	)
 }

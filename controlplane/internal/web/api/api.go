@@ -101,10 +101,26 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 			c.Writer.WriteHeaderNow()
 			return
 		}
-		abort(c, problem.New(http.StatusNotFound, "route_not_found", "there is no such route; %[1]s/docs and %[1]s/openapi.json describe the API", prefix))
+		abort(
+			c,
+			problem.New(
+				http.StatusNotFound,
+				"route_not_found",
+				"there is no such route; %[1]s/docs and %[1]s/openapi.json describe the API",
+				prefix,
+			),
+		)
 	})
 	engine.NoMethod(func(c *gin.Context) {
-		abort(c, problem.New(http.StatusMethodNotAllowed, "method_not_allowed", "this route takes %s", c.Writer.Header().Get("Allow")))
+		abort(
+			c,
+			problem.New(
+				http.StatusMethodNotAllowed,
+				"method_not_allowed",
+				"this route takes %s",
+				c.Writer.Header().Get("Allow"),
+			),
+		)
 	})
 	engine.GET("/healthz", func(c *gin.Context) { c.JSON(http.StatusOK, gin.H{"status": "ok"}) })
 	engine.GET("/readyz", a.readyz)
@@ -114,7 +130,10 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	engine.GET(prefix+"/docs/*file", gin.WrapH(v5emb.New("Edgelink API", prefix+"/openapi.json", prefix+"/docs/")))
 
 	cfg := huma.DefaultConfig("Edgelink", "1")
-	cfg.OpenAPIPath, cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = prefix+"/openapi", "", "", nil
+	cfg.OpenAPIPath = prefix + "/openapi"
+	cfg.DocsPath = ""
+	cfg.SchemasPath = ""
+	cfg.CreateHooks = nil
 	cfg.RejectUnknownQueryParameters = true
 	cfg.Transformers = []huma.Transformer{restate}
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}

@@ -12,8 +12,23 @@ import (
 )
 
 func (a *API) caseRoutes(r router) {
-	route(r, patient(operation(http.MethodPost, "take-down", "/takedowns", "Stop all links of a host, a creator, a key or a workspace")), a.takeDown)
-	route(r, patient(operation(http.MethodPost, "preview-takedown", "/takedowns/preview", "Show what a takedown would hit")), a.previewTakedown)
+	route(
+		r,
+		patient(
+			operation(
+				http.MethodPost,
+				"take-down",
+				"/takedowns",
+				"Stop all links of a host, a creator, a key or a workspace",
+			),
+		),
+		a.takeDown,
+	)
+	route(
+		r,
+		patient(operation(http.MethodPost, "preview-takedown", "/takedowns/preview", "Show what a takedown would hit")),
+		a.previewTakedown,
+	)
 	route(r, get("list-cases", "/cases", "List the review queue, or all cases"), a.listCases)
 	route(r, get("get-case", "/cases/{id}", "Read a case, with its receipt as it is now"), a.getCase)
 	route(r, get("list-case-links", "/cases/{id}/links", "List the links of a case"), a.caseLinks)

@@ -9,8 +9,23 @@ import (
 )
 
 func (a *API) checkRoutes(r router) {
-	route(r, operation(http.MethodPost, "check-url", "/checks", "Open a destination, and say what comes of it"), a.checkURL)
-	route(r, patient(operation(http.MethodPost, "check-link", "/links/{id}/check", "Open a link's destinations, and flag it if one is broken")), a.checkLink)
+	route(
+		r,
+		operation(http.MethodPost, "check-url", "/checks", "Open a destination, and say what comes of it"),
+		a.checkURL,
+	)
+	route(
+		r,
+		patient(
+			operation(
+				http.MethodPost,
+				"check-link",
+				"/links/{id}/check",
+				"Open a link's destinations, and flag it if one is broken",
+			),
+		),
+		a.checkLink,
+	)
 }
 
 // CheckWish is the body of a check.

@@ -23,7 +23,12 @@ const (
 )
 
 func (a *API) clickRoutes(r router) {
-	stream(r, get("read-clicks", "/clicks", "Read single clicks, one JSON object a line"), linesType, a.readClicks(writeLines))
+	stream(
+		r,
+		get("read-clicks", "/clicks", "Read single clicks, one JSON object a line"),
+		linesType,
+		a.readClicks(writeLines),
+	)
 	stream(r, get("export-clicks", "/clicks.csv", "Export single clicks"), csvType, a.readClicks(writeTable))
 	stream(r, get("watch-clicks", "/clicks/live", "Watch clicks as server-sent events"), eventsType, a.watchClicks)
 	r.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[clicks.Click](), true, "")
@@ -63,7 +68,9 @@ func (a *API) readClicks(start format) handler[clicksRequest, body] {
 		if wish.Until, err = a.Stats.Until(ctx, actor, in.Until); err != nil {
 			return nil, err
 		}
-		wish.Since, wish.Past, wish.Future = since, true, in.Follow
+		wish.Since = since
+		wish.Past = true
+		wish.Future = in.Follow
 		reader, err := a.Clicks.Open(ctx, actor, wish)
 		return func(ctx context.Context, w *flow) error {
 			defer reader.Close()
@@ -107,7 +114,8 @@ func writeTable(w *flow) func(clicks.Page) error {
 // second the count of all.
 func (a *API) watchClicks(ctx context.Context, actor accounts.Actor, in *ClickFilter) (body, error) {
 	wish := in.wish()
-	wish.Since, wish.Future = time.Now().Add(-liveLag), true
+	wish.Since = time.Now().Add(-liveLag)
+	wish.Future = true
 	reader, err := a.Clicks.Open(ctx, actor, wish)
 	return func(ctx context.Context, w *flow) error {
 		defer reader.Close()
@@ -129,7 +137,8 @@ func (a *API) watchClicks(ctx context.Context, actor accounts.Actor, in *ClickFi
 			}
 			select {
 			case <-second:
-				events, count = appendEvent(events, "count", count), rollup.Count{}
+				events = appendEvent(events, "count", count)
+				count = rollup.Count{}
 			default:
 			}
 			if _, err := w.Write(events); err != nil {

@@ -20,9 +20,17 @@ func (a *API) domainRoutes(r router) {
 	route(r, create("add-domain", "/domains", "Add a short domain"), a.addDomain)
 	route(r, get("get-domain", one, "Read a short domain"), a.getDomain)
 	route(r, operation(http.MethodPatch, "edit-domain", one, "Edit a short domain"), a.editDomain)
-	route(r, operation(http.MethodDelete, "remove-domain", one, "Remove a short domain that has no links"), a.removeDomain)
+	route(
+		r,
+		operation(http.MethodDelete, "remove-domain", one, "Remove a short domain that has no links"),
+		a.removeDomain,
+	)
 	route(r, get("get-file", file, "Read a file that a domain serves"), a.getFile)
-	route(r, large(operation(http.MethodPut, "put-file", file, "Serve an app association or a verification file")), a.putFile)
+	route(
+		r,
+		large(operation(http.MethodPut, "put-file", file, "Serve an app association or a verification file")),
+		a.putFile,
+	)
 	route(r, operation(http.MethodDelete, "remove-file", file, "Stop serving a file"), a.removeFile)
 }
 
@@ -54,7 +62,12 @@ func showCDN(d domains.Domain) *CDN {
 	if d.CDN.Provider == "" {
 		return nil
 	}
-	shown := &CDN{Provider: d.CDN.Provider, Cache: d.CDN.TTLSeconds > 0, CacheSeconds: d.CDN.TTLSeconds, OriginSecrets: d.CDN.SecretCount()}
+	shown := &CDN{
+		Provider:      d.CDN.Provider,
+		Cache:         d.CDN.TTLSeconds > 0,
+		CacheSeconds:  d.CDN.TTLSeconds,
+		OriginSecrets: d.CDN.SecretCount(),
+	}
 	if account := d.Caching.Account; account.Given() {
 		account.Token, shown.Purge = "", &account
 	}
@@ -63,9 +76,16 @@ func showCDN(d domains.Domain) *CDN {
 
 func showDomain(d domains.Domain) Domain {
 	return Domain{
-		Domain: d.Name(), BaseURL: d.ShortURL(""), Default: d.Default, Workspace: d.Workspace, Codes: d.Codes,
-		RootURL: d.Site.RootURL, NotFoundURL: d.Site.NotFoundURL, Stopped: d.Site.BlockedURLs, Files: orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
-		CDN: showCDN(d),
+		Domain:      d.Name(),
+		BaseURL:     d.ShortURL(""),
+		Default:     d.Default,
+		Workspace:   d.Workspace,
+		Codes:       d.Codes,
+		RootURL:     d.Site.RootURL,
+		NotFoundURL: d.Site.NotFoundURL,
+		Stopped:     d.Site.BlockedURLs,
+		Files:       orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
+		CDN:         showCDN(d),
 	}
 }
 
@@ -95,7 +115,11 @@ type NewDomain struct {
 	domains.Fields
 }
 
-func (a *API) addDomain(ctx context.Context, actor accounts.Actor, in *struct{ Body NewDomain }) (WrittenDomain, error) {
+func (a *API) addDomain(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *struct{ Body NewDomain },
+) (WrittenDomain, error) {
 	return writtenDomain(a.Domains.Add(ctx, actor, in.Body.Domain, in.Body.Fields))
 }
 

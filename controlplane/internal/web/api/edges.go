@@ -13,7 +13,11 @@ import (
 
 func (a *API) edgeRoutes(r router) {
 	route(r, get("list-edges", "/edges", "List the registered edges"), a.listEdges)
-	route(r, operation(http.MethodDelete, "remove-edge", "/edges/{id}", "Remove a stopped edge, and list those that remain"), a.removeEdge)
+	route(
+		r,
+		operation(http.MethodDelete, "remove-edge", "/edges/{id}", "Remove a stopped edge, and list those that remain"),
+		a.removeEdge,
+	)
 	route(r, get("inspect-link", "/tiers", "Show what each tier holds of a short URL"), a.inspect)
 	route(r, get("get-receipt", "/receipts/{seq}", "Check on an earlier write"), a.getReceipt)
 	route(r, get("get-bots", "/bots", "Read what counts as a bot besides the known ones"), a.getBots)

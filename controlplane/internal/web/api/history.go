@@ -59,6 +59,13 @@ type auditRequest struct {
 }
 
 func (a *API) readAudit(ctx context.Context, actor accounts.Actor, in *auditRequest) (EntryPage, error) {
-	q := audit.Query{Subject: in.Subject, Action: in.Action, Actor: in.Actor, Words: in.Words, Cursor: in.Cursor, Limit: in.Limit}
+	q := audit.Query{
+		Subject: in.Subject,
+		Action:  in.Action,
+		Actor:   in.Actor,
+		Words:   in.Words,
+		Cursor:  in.Cursor,
+		Limit:   in.Limit,
+	}
 	return entryPage(a.Accounts.Audit(ctx, actor, q, in.Installation))
 }

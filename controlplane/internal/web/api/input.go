@@ -34,7 +34,8 @@ func (r router) checkInput(maxBytes int64) func(huma.Context, func(huma.Context)
 }
 
 func (r router) checkRequest(ctx huma.Context, maxBytes int64) error {
-	op, c := ctx.Operation(), humagin.Unwrap(ctx)
+	op := ctx.Operation()
+	c := humagin.Unwrap(ctx)
 	if op.RequestBody != nil {
 		check, listed := bodyRights[op.OperationID]
 		if !listed {

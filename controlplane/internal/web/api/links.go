@@ -32,7 +32,11 @@ func (a *API) linkRoutes(r router) {
 		}
 		return &createdLink{http.StatusCreated, l}
 	})
-	route(r, large(operation(http.MethodPost, "create-links", "/links/batch", "Create up to 1,000 links")), a.createLinks)
+	route(
+		r,
+		large(operation(http.MethodPost, "create-links", "/links/batch", "Create up to 1,000 links")),
+		a.createLinks,
+	)
 	route(r, get("list-links", "/links", "Find links"), a.listLinks)
 	route(r, get("list-tags", "/tags", "List the workspace's tags"), a.listTags)
 	route(r, get("get-link", "/links/{id}", "Read a link"), a.getLink)
@@ -42,7 +46,12 @@ func (a *API) linkRoutes(r router) {
 	route(r, operation(http.MethodPost, "enable-link", "/links/{id}/enable", "Enable a link"), a.enableLink)
 	route(r, get("explain-link", "/links/{id}/explain", "Say where a visitor would go, and why"), a.explainLink)
 	stream(r, get("get-qr-png", "/links/{id}/qr.png", "Draw a link's QR code"), "image/png", a.drawQR(qr.PNG))
-	stream(r, get("get-qr-svg", "/links/{id}/qr.svg", "Draw a link's QR code for print"), "image/svg+xml", a.drawQR(qr.SVG))
+	stream(
+		r,
+		get("get-qr-svg", "/links/{id}/qr.svg", "Draw a link's QR code for print"),
+		"image/svg+xml",
+		a.drawQR(qr.SVG),
+	)
 }
 
 // LinkPath names a link in a route.
@@ -77,7 +86,11 @@ type batchRequest struct {
 }
 
 func (a *API) createLinks(ctx context.Context, actor accounts.Actor, in *batchRequest) (BatchResults, error) {
-	results, receipt, err := a.Links.Write(ctx, actor, in.Key, showAll(in.Body.Links, func(n NewLink) links.Op { return n.op() })...)
+	results, receipt, err := a.Links.Write(
+		ctx,
+		actor,
+		in.Key,
+		showAll(in.Body.Links, func(n NewLink) links.Op { return n.op() })...)
 	return BatchResults{Receipt: receipt, Results: showAll(results, func(r links.Result) any {
 		if r.Err != nil {
 			return a.explain(ctx, r.Err)

@@ -94,7 +94,8 @@ func (a *API) needAdminKey(r *http.Request) error {
 
 // measure files a request under its route's pattern, which has nothing that a user has written.
 func (a *API) measure(c *gin.Context) {
-	start, route := time.Now(), "other"
+	start := time.Now()
+	route := "other"
 	if c.FullPath() != "" {
 		route = c.Request.Method + " " + c.FullPath()
 	}

@@ -15,18 +15,69 @@ func (a *API) policyRoutes(r router) {
 	route(r, get("get-policy", "/policy", "Read the policy against abuse"), a.getPolicy)
 	route(r, large(operation(http.MethodPatch, "edit-policy", "/policy", "Change the policy")), a.editPolicy)
 	route(r, get("list-entries", "/lists/{list}", "Read the block list or the allow list"), a.listEntries)
-	route(r, large(operation(http.MethodPost, "add-entries", "/lists/{list}/add", "Put patterns on a list")), editList(a.Desk.Enlist))
-	route(r, large(operation(http.MethodPost, "remove-entries", "/lists/{list}/remove", "Take patterns off a list")), editList(a.Desk.Delist))
-	route(r, get("list-standings", "/standings", "List who is trusted or exempt, or has a rate or a quota"), a.listStandings)
-	route(r, operation(http.MethodPatch, "edit-standing", "/standings", "Set the standing of a workspace, a creator, a key or a link"), a.editStanding)
+	route(
+		r,
+		large(operation(http.MethodPost, "add-entries", "/lists/{list}/add", "Put patterns on a list")),
+		editList(a.Desk.Enlist),
+	)
+	route(
+		r,
+		large(operation(http.MethodPost, "remove-entries", "/lists/{list}/remove", "Take patterns off a list")),
+		editList(a.Desk.Delist),
+	)
+	route(
+		r,
+		get("list-standings", "/standings", "List who is trusted or exempt, or has a rate or a quota"),
+		a.listStandings,
+	)
+	route(
+		r,
+		operation(
+			http.MethodPatch,
+			"edit-standing",
+			"/standings",
+			"Set the standing of a workspace, a creator, a key or a link",
+		),
+		a.editStanding,
+	)
 
 	route(r, get("list-feeds", "/feeds", "List the feeds"), a.listFeeds)
-	route(r, patient(operation(http.MethodPut, "subscribe-feed", "/feeds/{name}", "Add a feed from a URL")), a.subscribeFeed)
-	route(r, patient(operation(http.MethodPut, "upload-feed", "/feeds/{name}/file", "Add or update a feed from the file that is the body")), a.uploadFeed)
-	r.OpenAPI().Paths[prefix+"/feeds/{name}/file"].Put.RequestBody = &huma.RequestBody{Required: true, Content: opaque("application/octet-stream")}
-	route(r, patient(operation(http.MethodPost, "refresh-feed", "/feeds/{name}/refresh", "Fetch a feed now")), a.refreshFeed)
-	route(r, operation(http.MethodPost, "approve-feed", "/feeds/{name}/approve", "Put the update in force that waits"), onFeed(a.Desk.ApproveFeed))
-	route(r, operation(http.MethodDelete, "remove-feed", "/feeds/{name}", "Remove a feed, and lift its blocks"), onFeed(a.Desk.RemoveFeed))
+	route(
+		r,
+		patient(operation(http.MethodPut, "subscribe-feed", "/feeds/{name}", "Add a feed from a URL")),
+		a.subscribeFeed,
+	)
+	route(
+		r,
+		patient(
+			operation(
+				http.MethodPut,
+				"upload-feed",
+				"/feeds/{name}/file",
+				"Add or update a feed from the file that is the body",
+			),
+		),
+		a.uploadFeed,
+	)
+	r.OpenAPI().Paths[prefix+"/feeds/{name}/file"].Put.RequestBody = &huma.RequestBody{
+		Required: true,
+		Content:  opaque("application/octet-stream"),
+	}
+	route(
+		r,
+		patient(operation(http.MethodPost, "refresh-feed", "/feeds/{name}/refresh", "Fetch a feed now")),
+		a.refreshFeed,
+	)
+	route(
+		r,
+		operation(http.MethodPost, "approve-feed", "/feeds/{name}/approve", "Put the update in force that waits"),
+		onFeed(a.Desk.ApproveFeed),
+	)
+	route(
+		r,
+		operation(http.MethodDelete, "remove-feed", "/feeds/{name}", "Remove a feed, and lift its blocks"),
+		onFeed(a.Desk.RemoveFeed),
+	)
 }
 
 func (a *API) getPolicy(ctx context.Context, actor accounts.Actor, _ *struct{}) (abuse.Policy, error) {
@@ -62,7 +113,9 @@ type listingRequest struct {
 	Body abuse.Listing
 }
 
-func editList(edit func(context.Context, accounts.Actor, string, abuse.Listing) ([]abuse.ListEntry, error)) handler[listingRequest, Listed] {
+func editList(
+	edit func(context.Context, accounts.Actor, string, abuse.Listing) ([]abuse.ListEntry, error),
+) handler[listingRequest, Listed] {
 	return func(ctx context.Context, actor accounts.Actor, in *listingRequest) (Listed, error) {
 		entries, err := edit(ctx, actor, in.List, in.Body)
 		return Listed{entries}, err
@@ -79,7 +132,11 @@ func (a *API) listStandings(ctx context.Context, actor accounts.Actor, _ *struct
 	return StandingList{orEmpty(all)}, err
 }
 
-func (a *API) editStanding(ctx context.Context, actor accounts.Actor, in *struct{ Body abuse.StandingEdit }) (abuse.Standing, error) {
+func (a *API) editStanding(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *struct{ Body abuse.StandingEdit },
+) (abuse.Standing, error) {
 	return a.Desk.EditStanding(ctx, actor, in.Body)
 }
 
@@ -108,7 +165,9 @@ type FeedDecision struct {
 	Reason string `query:"reason" doc:"Kept in the audit log."`
 }
 
-func onFeed(do func(_ context.Context, _ accounts.Actor, name, reason string) (abuse.Feed, error)) handler[FeedDecision, abuse.Feed] {
+func onFeed(
+	do func(_ context.Context, _ accounts.Actor, name, reason string) (abuse.Feed, error),
+) handler[FeedDecision, abuse.Feed] {
 	return func(ctx context.Context, actor accounts.Actor, in *FeedDecision) (abuse.Feed, error) {
 		return do(ctx, actor, in.Name, in.Reason)
 	}

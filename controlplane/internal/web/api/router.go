@@ -31,7 +31,8 @@ func (a *API) authenticate(ctx huma.Context, next func(huma.Context)) {
 		return
 	}
 	if timeout := ctx.Operation().BodyReadTimeout; timeout > requestTimeout { // past the server's own limits
-		control, deadline := http.NewResponseController(humagin.Unwrap(ctx).Writer), time.Now().Add(timeout+requestTimeout)
+		control := http.NewResponseController(humagin.Unwrap(ctx).Writer)
+		deadline := time.Now().Add(timeout + requestTimeout)
 		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 		upload.Watch(humagin.Unwrap(ctx).Writer, humagin.Unwrap(ctx).Request)
 	}
@@ -49,7 +50,11 @@ func (a *API) actorOf(ctx context.Context, request huma.Context) (accounts.Actor
 		}
 	}
 	if key = strings.TrimSpace(key); !strings.EqualFold(scheme, "Bearer") || key == "" {
-		return accounts.Actor{}, problem.New(http.StatusUnauthorized, "key_missing", `send an API key as "Authorization: Bearer KEY"`)
+		return accounts.Actor{}, problem.New(
+			http.StatusUnauthorized,
+			"key_missing",
+			`send an API key as "Authorization: Bearer KEY"`,
+		)
 	}
 	return a.Accounts.Authenticate(ctx, key, request.Header(workspaceHeader))
 }
@@ -62,7 +67,13 @@ type router struct {
 }
 
 func operation(method, id, path, summary string) huma.Operation {
-	return huma.Operation{OperationID: id, Method: method, Path: path, Summary: summary, Responses: map[string]*huma.Response{}}
+	return huma.Operation{
+		OperationID: id,
+		Method:      method,
+		Path:        path,
+		Summary:     summary,
+		Responses:   map[string]*huma.Response{},
+	}
 }
 
 func get(id, path, summary string) huma.Operation {
@@ -100,17 +111,28 @@ func route[In, Body any](r router, op huma.Operation, handle handler[In, Body]) 
 	register(r, op, handle, func(body Body) *response[Body] { return &response[Body]{body} })
 }
 
-func register[In, Out, Response any](r router, op huma.Operation, handle handler[In, Out], respond func(Out) *Response) {
-	op.Path, op.Tags = prefix+op.Path, []string{r.tag}
+func register[In, Out, Response any](
+	r router,
+	op huma.Operation,
+	handle handler[In, Out],
+	respond func(Out) *Response,
+) {
+	op.Path = prefix + op.Path
+	op.Tags = []string{r.tag}
 	op.Middlewares = huma.Middlewares{r.checkInput(max(op.MaxBodyBytes, maxBodyBytes))}
-	op.MaxBodyBytes, op.SkipValidateBody = -1, true // checkInput has done both.
+	op.MaxBodyBytes = -1
+	op.SkipValidateBody = true // checkInput has done both.
 	op.BodyReadTimeout = max(op.BodyReadTimeout, requestTimeout)
 	op.Responses["default"] = problemResponse(r)
 	if op.Security == nil {
-		op.Parameters = []*huma.Param{{
-			Name: workspaceHeader, In: "header", Schema: &huma.Schema{Type: huma.TypeString},
-			Description: "The id or name of the workspace to work in. Without it, the key's own, or the first that the user joined.",
-		}}
+		op.Parameters = []*huma.Param{
+			{
+				Name:        workspaceHeader,
+				In:          "header",
+				Schema:      &huma.Schema{Type: huma.TypeString},
+				Description: "The id or name of the workspace to work in. Without it, the key's own, or the first that the user joined.",
+			},
+		}
 	}
 	huma.Register(r.API, op, func(ctx context.Context, in *In) (*Response, error) {
 		ctx, cancel := context.WithTimeout(ctx, op.BodyReadTimeout)

@@ -13,8 +13,18 @@ import (
 func (a *API) statsRoutes(r router) {
 	route(r, get("get-link-stats", "/links/{id}/stats", "Read a link's statistics"), a.linkStats)
 	route(r, get("get-stats", "/stats", "Read the statistics of a tag, a domain or everything"), a.groupStats)
-	stream(r, get("export-link-stats", "/links/{id}/stats.csv", "Export a link's statistics"), csvType, a.exportLinkStats)
-	stream(r, get("export-stats", "/stats.csv", "Export the statistics of a tag, a domain or everything"), csvType, a.exportGroupStats)
+	stream(
+		r,
+		get("export-link-stats", "/links/{id}/stats.csv", "Export a link's statistics"),
+		csvType,
+		a.exportLinkStats,
+	)
+	stream(
+		r,
+		get("export-stats", "/stats.csv", "Export the statistics of a tag, a domain or everything"),
+		csvType,
+		a.exportGroupStats,
+	)
 	route(r, get("list-top-links", "/stats/top", "List the links with the most clicks"), a.topLinks)
 	route(r, get("list-rising-links", "/stats/rising", "List the links that are rising now"), a.risingLinks)
 }
@@ -36,7 +46,14 @@ type Times struct {
 }
 
 func (t Times) question(subject clicks.Subject, interval string) stats.Question {
-	return stats.Question{Subject: subject, From: t.From, To: t.To, Last: t.Last, TimeZone: t.TimeZone, Interval: rollup.Interval(interval)}
+	return stats.Question{
+		Subject:  subject,
+		From:     t.From,
+		To:       t.To,
+		Last:     t.Last,
+		TimeZone: t.TimeZone,
+		Interval: rollup.Interval(interval),
+	}
 }
 
 // Detail says how fine a report is.

@@ -44,7 +44,12 @@ func (f *flow) Flush() error { return f.control.Flush() }
 // stream adds an operation that does not answer with JSON. Its handler can still
 // refuse; the body that it returns is written afterwards.
 func stream[In any](r router, op huma.Operation, contentType string, handle handler[In, body]) {
-	register(r, answers(op, contentType), handle, func(write body) *huma.StreamResponse { return r.api.streamed(write, contentType, "") })
+	register(
+		r,
+		answers(op, contentType),
+		handle,
+		func(write body) *huma.StreamResponse { return r.api.streamed(write, contentType, "") },
+	)
 }
 
 // download is [stream] for a file with a name, of one of the types.
@@ -73,7 +78,8 @@ func (a *API) streamed(write body, contentType, fileName string) *huma.StreamRes
 		w.Header().Set("Content-Type", contentType)
 		w.Header().Set("X-Accel-Buffering", "no")
 		if fileName != "" && w.Header().Get("Content-Disposition") == "" { // The console may have named the file.
-			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fileName}))
+			w.Header().
+				Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fileName}))
 		}
 		a.pour(hc, write)
 	}}
@@ -85,7 +91,8 @@ func (a *API) whileAllowed(ctx context.Context, request huma.Context) {
 	began, _ := ctx.Value(actorKey{}).(accounts.Actor)
 	for loop.Sleep(ctx, accounts.Recheck) {
 		actor, err := a.actorOf(ctx, request)
-		if problem.Code(err) != "" || err == nil && (actor.Workspace != began.Workspace || began.Scopes&^actor.Scopes != 0) {
+		if problem.Code(err) != "" ||
+			err == nil && (actor.Workspace != began.Workspace || began.Scopes&^actor.Scopes != 0) {
 			return
 		}
 	}

@@ -25,13 +25,40 @@ func (a *API) transferRoutes(r router) {
 		op.DefaultStatus = http.StatusAccepted
 		return op
 	}
-	route(r, start("start-import", importsPath, "Import the file that is the body, or the first file of a form"), a.startImport)
-	r.OpenAPI().Paths[prefix+importsPath].Post.RequestBody = &huma.RequestBody{Required: true, Content: opaque("application/octet-stream")}
+	route(
+		r,
+		start("start-import", importsPath, "Import the file that is the body, or the first file of a form"),
+		a.startImport,
+	)
+	r.OpenAPI().Paths[prefix+importsPath].Post.RequestBody = &huma.RequestBody{
+		Required: true,
+		Content:  opaque("application/octet-stream"),
+	}
 	a.jobRoutes(r, bulk.Import, importsPath, "import")
-	route(r, operation(http.MethodDelete, "delete-import", "/imports/{id}", "Remove an import and its file, and leave its links"), a.deleteImport)
-	download(r, get("get-import-result", "/imports/{id}/result", "Download the file, with each row's link and clicks"), a.importResult,
-		sheet.CSV.MediaType(), sheet.TSV.MediaType(), sheet.XLSX.MediaType(), sheet.JSONL.MediaType())
-	route(r, patient(get("get-import-clicks", "/imports/{id}/clicks", "Say what share of the rows was clicked")), a.importClicks)
+	route(
+		r,
+		operation(
+			http.MethodDelete,
+			"delete-import",
+			"/imports/{id}",
+			"Remove an import and its file, and leave its links",
+		),
+		a.deleteImport,
+	)
+	download(
+		r,
+		get("get-import-result", "/imports/{id}/result", "Download the file, with each row's link and clicks"),
+		a.importResult,
+		sheet.CSV.MediaType(),
+		sheet.TSV.MediaType(),
+		sheet.XLSX.MediaType(),
+		sheet.JSONL.MediaType(),
+	)
+	route(
+		r,
+		patient(get("get-import-clicks", "/imports/{id}/clicks", "Say what share of the rows was clicked")),
+		a.importClicks,
+	)
 
 	for _, format := range []sheet.Format{sheet.CSV, sheet.TSV, sheet.XLSX, sheet.JSONL} {
 		download(r, get("export-links-"+string(format), "/links."+string(format), "Export links"),
@@ -39,9 +66,25 @@ func (a *API) transferRoutes(r router) {
 				return a.Transfer.Export(ctx, actor, *in, format)
 			}, format.MediaType())
 	}
-	download(r, get("export-qr-codes", "/qr.zip", "Draw the QR codes of up to 100,000 links"), a.exportQRCodes, "application/zip")
+	download(
+		r,
+		get("export-qr-codes", "/qr.zip", "Draw the QR codes of up to 100,000 links"),
+		a.exportQRCodes,
+		"application/zip",
+	)
 
-	route(r, patient(operation(http.MethodPost, "preview-bulk-edit", "/bulk-edits/preview", "Count the links that an edit would change")), a.previewEdit)
+	route(
+		r,
+		patient(
+			operation(
+				http.MethodPost,
+				"preview-bulk-edit",
+				"/bulk-edits/preview",
+				"Count the links that an edit would change",
+			),
+		),
+		a.previewEdit,
+	)
 	route(r, start("start-bulk-edit", "/bulk-edits", "Edit all links that pass a filter"), a.startEdit)
 	a.jobRoutes(r, bulk.BulkEdit, "/bulk-edits", "bulk edit")
 }
@@ -58,13 +101,21 @@ type JobList struct {
 
 func (a *API) jobRoutes(r router, kind bulk.Kind, path, noun string) {
 	id := strings.ReplaceAll(noun, " ", "-")
-	route(r, get("list-"+id+"s", path, "List the "+noun+"s"), func(ctx context.Context, actor accounts.Actor, in *jobsRequest) (JobList, error) {
-		found, err := a.Transfer.List(ctx, actor, kind, in.Name, in.Limit)
-		return JobList{orEmpty(found)}, err
-	})
-	route(r, get("get-"+id, path+"/{id}", "Read how far the "+noun+" has come"), func(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
-		return a.Transfer.Get(ctx, actor, kind, db.ParseID(in.ID))
-	})
+	route(
+		r,
+		get("list-"+id+"s", path, "List the "+noun+"s"),
+		func(ctx context.Context, actor accounts.Actor, in *jobsRequest) (JobList, error) {
+			found, err := a.Transfer.List(ctx, actor, kind, in.Name, in.Limit)
+			return JobList{orEmpty(found)}, err
+		},
+	)
+	route(
+		r,
+		get("get-"+id, path+"/{id}", "Read how far the "+noun+" has come"),
+		func(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
+			return a.Transfer.Get(ctx, actor, kind, db.ParseID(in.ID))
+		},
+	)
 	route(r, operation(http.MethodPost, "cancel-"+id, path+"/{id}/cancel", "Stop the "+noun+"; what it has done stays"),
 		func(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
 			return a.Transfer.Cancel(ctx, actor, kind, db.ParseID(in.ID))
@@ -116,7 +167,11 @@ func (a *API) exportQRCodes(ctx context.Context, actor accounts.Actor, in *qrCod
 	return a.Transfer.QRCodes(ctx, actor, in.Filter, qr.Format(in.Format), in.Size)
 }
 
-func (a *API) previewEdit(ctx context.Context, actor accounts.Actor, in *struct{ Body bulk.Edit }) (bulk.Preview, error) {
+func (a *API) previewEdit(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *struct{ Body bulk.Edit },
+) (bulk.Preview, error) {
 	return a.Transfer.Preview(ctx, actor, in.Body)
 }
 

@@ -27,7 +27,11 @@ func (u *Upload) file() (_ io.Reader, name string, _ error) {
 			return nil, "", err
 		}
 		if err != nil || file.FileName() == "" {
-			return nil, "", problem.New(http.StatusBadRequest, "request_invalid", "a form has the file as its one part; the settings go in the query")
+			return nil, "", problem.New(
+				http.StatusBadRequest,
+				"request_invalid",
+				"a form has the file as its one part; the settings go in the query",
+			)
 		}
 		return file, file.FileName(), nil
 	}

@@ -16,7 +16,11 @@ func (a *API) userRoutes(r router) {
 	signIn.Security = []map[string][]string{{}}
 	route(r, signIn, a.signIn)
 	route(r, get("list-sessions", "/sessions", "List your sessions, or a user's"), a.listSessions)
-	route(r, operation(http.MethodDelete, "revoke-session", "/sessions/{id}", `End a session; "current" signs out`), a.endSession)
+	route(
+		r,
+		operation(http.MethodDelete, "revoke-session", "/sessions/{id}", `End a session; "current" signs out`),
+		a.endSession,
+	)
 	route(r, get("get-me", "/me", "Read who you are, and what you may do"), a.me)
 	route(r, operation(http.MethodPut, "change-password", "/me/password", "Change your password"), a.changePassword)
 	route(r, get("list-users", "/users", "List all users"), a.listUsers)
@@ -32,7 +36,8 @@ type Peer struct {
 
 // Resolve implements [huma.Resolver].
 func (p *Peer) Resolve(ctx huma.Context) []error {
-	p.address, p.agent = visitor.ClientFrom(ctx.Context()), ctx.Header("User-Agent")
+	p.address = visitor.ClientFrom(ctx.Context())
+	p.agent = ctx.Header("User-Agent")
 	return nil
 }
 
@@ -45,7 +50,10 @@ type signInRequest struct {
 }
 
 func (a *API) signIn(ctx context.Context, _ accounts.Actor, in *signInRequest) (accounts.Session, error) {
-	return a.Accounts.SignIn(ctx, accounts.SignIn{Email: in.Body.Email, Password: in.Body.Password, From: in.address, UserAgent: in.agent})
+	return a.Accounts.SignIn(
+		ctx,
+		accounts.SignIn{Email: in.Body.Email, Password: in.Body.Password, From: in.address, UserAgent: in.agent},
+	)
 }
 
 // Whose names the user whose sessions an admin means.

@@ -12,11 +12,28 @@ import (
 func (a *API) webhookRoutes(r router) {
 	route(r, get("list-webhooks", "/webhooks", "List the webhooks"), a.listWebhooks)
 	route(r, create("add-webhook", "/webhooks", "Add a webhook"), a.addWebhook)
-	route(r, operation(http.MethodPatch, "edit-webhook", "/webhooks/{id}", "Edit, disable or enable a webhook"), a.editWebhook)
+	route(
+		r,
+		operation(http.MethodPatch, "edit-webhook", "/webhooks/{id}", "Edit, disable or enable a webhook"),
+		a.editWebhook,
+	)
 	route(r, operation(http.MethodDelete, "remove-webhook", "/webhooks/{id}", "Remove a webhook"), a.removeWebhook)
 	route(r, operation(http.MethodPost, "test-webhook", "/webhooks/{id}/test", "Send a test event now"), a.testWebhook)
-	route(r, get("list-deliveries", "/webhooks/{id}/deliveries", "List a webhook's newest deliveries"), a.listDeliveries)
-	route(r, operation(http.MethodPost, "retry-deliveries", "/webhooks/{id}/retry", "Try the deliveries that have failed again now"), a.retryDeliveries)
+	route(
+		r,
+		get("list-deliveries", "/webhooks/{id}/deliveries", "List a webhook's newest deliveries"),
+		a.listDeliveries,
+	)
+	route(
+		r,
+		operation(
+			http.MethodPost,
+			"retry-deliveries",
+			"/webhooks/{id}/retry",
+			"Try the deliveries that have failed again now",
+		),
+		a.retryDeliveries,
+	)
 }
 
 type webhooksRequest struct {
@@ -33,7 +50,11 @@ func (a *API) listWebhooks(ctx context.Context, actor accounts.Actor, in *webhoo
 	return WebhookList{orEmpty(all)}, err
 }
 
-func (a *API) addWebhook(ctx context.Context, actor accounts.Actor, in *struct{ Body webhooks.NewWebhook }) (webhooks.Webhook, error) {
+func (a *API) addWebhook(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *struct{ Body webhooks.NewWebhook },
+) (webhooks.Webhook, error) {
 	return a.Webhooks.Add(ctx, actor, in.Body)
 }
 

@@ -12,14 +12,30 @@ func (a *API) workspaceRoutes(r router) {
 	route(r, get("list-workspaces", "/workspaces", "List the workspaces that you can work in"), a.listWorkspaces)
 	route(r, create("add-workspace", "/workspaces", "Add a workspace"), a.addWorkspace)
 	route(r, get("get-workspace", "/workspace", "Read the workspace"), a.getWorkspace)
-	route(r, operation(http.MethodPatch, "edit-workspace", "/workspace", "Set the workspace's time zone or name"), a.editWorkspace)
+	route(
+		r,
+		operation(http.MethodPatch, "edit-workspace", "/workspace", "Set the workspace's time zone or name"),
+		a.editWorkspace,
+	)
 	route(r, create("add-demo", "/demo", "Add a workspace of made-up links and clicks"), a.addDemo)
 	route(r, get("list-members", "/members", "List the workspace's members"), a.listMembers)
-	route(r, operation(http.MethodPut, "set-member", "/members/{user}", "Give a user a role in the workspace"), a.setMember)
-	route(r, operation(http.MethodDelete, "remove-member", "/members/{user}", "Take a user out of the workspace"), a.removeMember)
+	route(
+		r,
+		operation(http.MethodPut, "set-member", "/members/{user}", "Give a user a role in the workspace"),
+		a.setMember,
+	)
+	route(
+		r,
+		operation(http.MethodDelete, "remove-member", "/members/{user}", "Take a user out of the workspace"),
+		a.removeMember,
+	)
 	route(r, get("list-invitations", "/invitations", "List the open invitations"), a.listInvitations)
 	route(r, create("invite", "/invitations", "Invite somebody, by a link that is shown this once"), a.invite)
-	route(r, operation(http.MethodDelete, "revoke-invitation", "/invitations/{id}", "Take an invitation back"), a.revokeInvitation)
+	route(
+		r,
+		operation(http.MethodDelete, "revoke-invitation", "/invitations/{id}", "Take an invitation back"),
+		a.revokeInvitation,
+	)
 	route(r, get("list-keys", "/keys", "List API keys"), a.listKeys)
 	route(r, create("add-key", "/keys", "Make an API key, which is shown this once"), a.addKey)
 	route(r, operation(http.MethodDelete, "revoke-key", "/keys/{id}", "Revoke an API key"), a.revokeKey)
@@ -37,7 +53,11 @@ func (a *API) listWorkspaces(ctx context.Context, actor accounts.Actor, _ *struc
 
 type workspaceRequest struct{ Body accounts.WorkspaceFields }
 
-func (a *API) addWorkspace(ctx context.Context, actor accounts.Actor, in *workspaceRequest) (accounts.Workspace, error) {
+func (a *API) addWorkspace(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *workspaceRequest,
+) (accounts.Workspace, error) {
 	return a.Accounts.AddWorkspace(ctx, actor, in.Body)
 }
 
@@ -45,7 +65,11 @@ func (a *API) getWorkspace(ctx context.Context, actor accounts.Actor, _ *struct{
 	return a.Accounts.Workspace(ctx, actor)
 }
 
-func (a *API) editWorkspace(ctx context.Context, actor accounts.Actor, in *workspaceRequest) (accounts.Workspace, error) {
+func (a *API) editWorkspace(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *workspaceRequest,
+) (accounts.Workspace, error) {
 	return a.Accounts.EditWorkspace(ctx, actor, in.Body)
 }
 
@@ -100,7 +124,11 @@ type NewInvitation struct {
 	Role  string `json:"role" doc:"viewer, editor or admin."`
 }
 
-func (a *API) invite(ctx context.Context, actor accounts.Actor, in *struct{ Body NewInvitation }) (accounts.Invitation, error) {
+func (a *API) invite(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *struct{ Body NewInvitation },
+) (accounts.Invitation, error) {
 	return a.Accounts.Invite(ctx, actor, in.Body.Email, in.Body.Role)
 }
 
@@ -118,7 +146,11 @@ func (a *API) listKeys(ctx context.Context, actor accounts.Actor, _ *struct{}) (
 	return KeyList{orEmpty(all)}, err
 }
 
-func (a *API) addKey(ctx context.Context, actor accounts.Actor, in *struct{ Body accounts.KeyFields }) (accounts.Key, error) {
+func (a *API) addKey(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *struct{ Body accounts.KeyFields },
+) (accounts.Key, error) {
 	return a.Accounts.AddKey(ctx, actor, in.Body)
 }
 

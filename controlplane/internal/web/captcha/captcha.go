@@ -99,7 +99,12 @@ func (c *Captcha) Check(ctx context.Context, from visitor.Client, id, answer str
 	if err != nil {
 		return err
 	}
-	first, err := c.db.InsertIgnore(ctx, `INSERT INTO tried_captchas (id, expires_at) VALUES (?, ?)`, id, expires.UnixMilli())
+	first, err := c.db.InsertIgnore(
+		ctx,
+		`INSERT INTO tried_captchas (id, expires_at) VALUES (?, ?)`,
+		id,
+		expires.UnixMilli(),
+	)
 	if err != nil {
 		return fmt.Errorf("use up a captcha: %w", err)
 	}
@@ -109,13 +114,27 @@ func (c *Captcha) Check(ctx context.Context, from visitor.Client, id, answer str
 	return nil
 }
 
-func (c *Captcha) admit(ctx context.Context, what string, perMinute int, from visitor.Client, id string) (expires time.Time, _ error) {
+func (c *Captcha) admit(
+	ctx context.Context,
+	what string,
+	perMinute int,
+	from visitor.Client,
+	id string,
+) (expires time.Time, _ error) {
 	if _, wait := c.limiter.TakeAll(ctx, 1, ratelimit.PerClient("captcha "+what, from, perMinute)...); wait > 0 {
-		return expires, problem.TooManyRequests(wait, "too_many_attempts", "there have been too many attempts; wait a moment")
+		return expires, problem.TooManyRequests(
+			wait,
+			"too_many_attempts",
+			"there have been too many attempts; wait a moment",
+		)
 	}
 	seconds, _, _ := strings.Cut(id, "-")
 	unix, _ := strconv.ParseInt(seconds, 10, 64) // or else it has expired
-	if expires = time.Unix(unix, 0); time.Now().After(expires) || !hmac.Equal([]byte(id), []byte(c.signed(id[:max(0, strings.LastIndex(id, "-"))]))) {
+	if expires = time.Unix(
+		unix,
+		0,
+	); time.Now().After(expires) ||
+		!hmac.Equal([]byte(id), []byte(c.signed(id[:max(0, strings.LastIndex(id, "-"))]))) {
 		return expires, problem.Invalid("captcha", "captcha_expired", "the digits were too old; try these new ones")
 	}
 	return expires, nil
@@ -124,7 +143,11 @@ func (c *Captcha) admit(ctx context.Context, what string, perMinute int, from vi
 // Job forgets the challenges that no control plane's clock would take any more.
 func (c *Captcha) Job() jobs.Job {
 	return jobs.Job{Name: "forget captchas", Every: life, Do: func(ctx context.Context) error {
-		_, err := c.db.ExecContext(ctx, `DELETE FROM tried_captchas WHERE expires_at < ?`, time.Now().Add(-life).UnixMilli())
+		_, err := c.db.ExecContext(
+			ctx,
+			`DELETE FROM tried_captchas WHERE expires_at < ?`,
+			time.Now().Add(-life).UnixMilli(),
+		)
 		return err
 	}}
 }

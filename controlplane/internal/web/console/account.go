@@ -20,7 +20,13 @@ func (v *visit) accountPage() error {
 }
 
 func (v *visit) changePassword() error {
-	_, err := v.Accounts.ChangePassword(v.ctx, v.actor, v.from(), v.form.Get("current_password"), v.form.Get("password"))
+	_, err := v.Accounts.ChangePassword(
+		v.ctx,
+		v.actor,
+		v.from(),
+		v.form.Get("current_password"),
+		v.form.Get("password"),
+	)
 	return v.done("saved", err)
 }
 

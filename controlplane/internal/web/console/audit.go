@@ -96,7 +96,11 @@ func (v *visit) spell(field string, value any) string {
 	case float64:
 		return strconv.FormatFloat(value, 'f', -1, 64)
 	case string:
-		if t, err := time.Parse(time.RFC3339, value); err == nil && (strings.HasSuffix(field, "_at") || field == "from" || field == "until") {
+		if t, err := time.Parse(
+			time.RFC3339,
+			value,
+		); err == nil &&
+			(strings.HasSuffix(field, "_at") || field == "from" || field == "until") {
 			return v.format(t.In(v.zone), "time")
 		}
 		if slices.Contains([]string{"effect", "kind", "state"}, field) {
@@ -117,7 +121,10 @@ func (v *visit) spell(field string, value any) string {
 		return strings.Join(parts, between)
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			parts = append(parts, cmp.Or(v.words["condition."+name], v.name("field", name))+": "+v.spell(name, value[name]))
+			parts = append(
+				parts,
+				cmp.Or(v.words["condition."+name], v.name("field", name))+": "+v.spell(name, value[name]),
+			)
 		}
 	}
 	return strings.Join(parts, " · ")

@@ -53,7 +53,8 @@ func measure(bars []bar, total int64) []bar {
 		longest = max(longest, b.Count)
 	}
 	for i, b := range bars {
-		bars[i].Width, bars[i].Share = share(b.Count, longest), share(b.Count, total)
+		bars[i].Width = share(b.Count, longest)
+		bars[i].Share = share(b.Count, total)
 	}
 	return bars
 }
@@ -71,10 +72,12 @@ func targets(l links.Link, got []bar) (all []target) {
 	if len(l.Rules)+len(l.Split) == 0 && len(got) < 2 {
 		return nil
 	}
-	weights, total := map[string]int{}, 0
+	weights := map[string]int{}
+	total := 0
 	for _, variant := range l.Split {
 		url := l.UTM.AddTo(variant.URL)
-		weights[url], total = weights[url]+variant.Weight, total+variant.Weight
+		weights[url] = weights[url] + variant.Weight
+		total = total + variant.Weight
 		if !slices.ContainsFunc(got, func(b bar) bool { return b.Label == url }) {
 			got = append(slices.Clip(got), bar{Label: url, Width: "0", Share: "0%"})
 		}
@@ -88,7 +91,8 @@ func targets(l links.Link, got []bar) (all []target) {
 	for _, b := range got {
 		t := target{bar: b}
 		if weight, has := weights[b.Label]; has {
-			t.Planned, t.Got = share(weight, total), share(b.Count, split)
+			t.Planned = share(weight, total)
+			t.Got = share(b.Count, split)
 		}
 		for i, rule := range l.Rules {
 			if l.UTM.AddTo(rule.URL) == b.Label {

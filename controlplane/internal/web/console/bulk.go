@@ -62,12 +62,22 @@ func (v *visit) bulkPage() (err error) {
 	case v.ids() == "":
 		return problem.Invalid("", "nothing_chosen", "no link is ticked")
 	default:
-		if page.Chosen, _, err = v.Links.List(v.ctx, v.actor, links.Filter{IDs: v.ids()}, links.NewestFirst, "", links.MaxBatch); err != nil {
+		if page.Chosen, _, err = v.Links.List(
+			v.ctx,
+			v.actor,
+			links.Filter{IDs: v.ids()},
+			links.NewestFirst,
+			"",
+			links.MaxBatch,
+		); err != nil {
 			return err
 		}
 	}
 	if v.query.Get("action") == "export" {
-		return v.goTo("%s", download("/links.csv", withPairs(page.Filter, []any{"ids", v.ids()}), v.exportName(page.Filter)...))
+		return v.goTo(
+			"%s",
+			download("/links.csv", withPairs(page.Filter, []any{"ids", v.ids()}), v.exportName(page.Filter)...),
+		)
 	}
 	return v.render("bulk", page)
 }
@@ -83,7 +93,8 @@ func (v *visit) bulkWish() (e bulk.Edit, err error) {
 	}
 	switch form := v.read(v.form); v.query.Get("action") {
 	case "tag":
-		e.AddTags, e.RemoveTags = form.list("tags"), form.list("remove_tags")
+		e.AddTags = form.list("tags")
+		e.RemoveTags = form.list("remove_tags")
 	case "expire":
 		e.ExpiresAt = cmp.Or(form.moment("expires_at"), "never")
 		err = form.err

@@ -54,7 +54,13 @@ func (v *visit) casePage() (err error) {
 	if page.Reported, err = v.Desk.Reports(v.ctx, v.actor, v.id()); err != nil {
 		return err
 	}
-	if page.Concerned, page.Next, err = v.Desk.Links(v.ctx, v.actor, v.id(), v.query.Get("after"), pageSize); err != nil {
+	if page.Concerned, page.Next, err = v.Desk.Links(
+		v.ctx,
+		v.actor,
+		v.id(),
+		v.query.Get("after"),
+		pageSize,
+	); err != nil {
 		return err
 	}
 	if isRefresh := v.isSwap() && v.r.Method == http.MethodGet; !isRefresh {
@@ -88,7 +94,8 @@ func progressOf(edge string, r changelog.Receipt) string {
 
 // decide lifts no decision, and approves no link, that has come since the page was shown. A block is never refused.
 func (v *visit) decide() error {
-	action, ruling := v.query.Get("action"), abuse.Ruling{Reason: v.form.Get("reason")}
+	action := v.query.Get("action")
+	ruling := abuse.Ruling{Reason: v.form.Get("reason")}
 	if !slices.Contains([]string{"approve", "warn", "block", "undo"}, action) {
 		return errNoPage
 	}

@@ -14,8 +14,13 @@ import (
 func cdnValues(d domains.Domain) url.Values {
 	account := d.Caching.Account
 	return valuesOf(map[string]any{
-		"provider": d.CDN.Provider, "cache": d.CDN.TTLSeconds > 0, "cache_seconds": d.CDN.TTLSeconds,
-		"zone": account.Zone, "key_id": account.KeyID, "urls": strings.Join(account.URLs, "\n"), "calls_per_minute": account.CallsPerMinute,
+		"provider":         d.CDN.Provider,
+		"cache":            d.CDN.TTLSeconds > 0,
+		"cache_seconds":    d.CDN.TTLSeconds,
+		"zone":             account.Zone,
+		"key_id":           account.KeyID,
+		"urls":             strings.Join(account.URLs, "\n"),
+		"calls_per_minute": account.CallsPerMinute,
 	})
 }
 
@@ -30,11 +35,20 @@ func (v *visit) saveCDN() error {
 		return err
 	}
 	form := v.read(v.form)
-	fields := domains.CDNFields{Provider: form.Get("provider"), Cache: patch.Set(form.Has("cache")), CacheSeconds: patch.Set(form.number("cache_seconds"))}
+	fields := domains.CDNFields{
+		Provider:     form.Get("provider"),
+		Cache:        patch.Set(form.Has("cache")),
+		CacheSeconds: patch.Set(form.number("cache_seconds")),
+	}
 	if secrets := strings.Fields(form.Get("origin_secrets")); len(secrets) > 0 || form.Has("no_secret") {
 		fields.OriginSecrets = patch.Set(secrets)
 	}
-	account := cdnapi.Account{Zone: form.text("zone"), KeyID: form.text("key_id"), Token: form.text("token"), CallsPerMinute: form.number("calls_per_minute")}
+	account := cdnapi.Account{
+		Zone:           form.text("zone"),
+		KeyID:          form.text("key_id"),
+		Token:          form.text("token"),
+		CallsPerMinute: form.number("calls_per_minute"),
+	}
 	account.URLs = append(account.URLs, form.lines("urls")...)
 	shown := d.Caching.Account
 	shown.Token = ""

@@ -60,16 +60,25 @@ func (v *visit) chart(now, before stats.Report) chart {
 		}
 		return all
 	}
-	a, b, n := clicks(now), clicks(before), len(now.Series)
+	a := clicks(now)
+	b := clicks(before)
+	n := len(now.Series)
 	step := roundUp((slices.Max(slices.Concat(a, b, []int64{1})) + ticks - 1) / ticks)
 	c := chart{Now: newPlot(a, n, ticks*step), Before: newPlot(b, n, ticks*step)}
 	for i := range int64(ticks + 1) {
 		c.Ticks = append(c.Ticks, (ticks-i)*step)
 	}
 	for i, p := range now.Series {
-		shown := point{Count: p.Count, When: v.format(p.Time, "point."+string(now.Interval)), Depth: fmt.Sprintf("%.1f%%", depth(p.Clicks, ticks*step))}
+		shown := point{
+			Count: p.Count,
+			When:  v.format(p.Time, "point."+string(now.Interval)),
+			Depth: fmt.Sprintf("%.1f%%", depth(p.Clicks, ticks*step)),
+		}
 		if i < len(b) {
-			shown.Before = &point{Count: before.Series[i].Count, When: v.format(before.Series[i].Time, "point."+string(now.Interval))}
+			shown.Before = &point{
+				Count: before.Series[i].Count,
+				When:  v.format(before.Series[i].Time, "point."+string(now.Interval)),
+			}
 		}
 		c.Points = append(c.Points, shown)
 	}

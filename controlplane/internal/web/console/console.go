@@ -137,8 +137,13 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	inside("/abuse/cases/{id}", (*visit).casePage, moderate, actions{"decide": patient((*visit).decide)})
 	inside("/abuse/lists", (*visit).listsPage, moderate, actions{"add": (*visit).enlist, "remove": (*visit).delist})
 	inside("/abuse/feeds", (*visit).feedsPage, administer, actions{
-		"subscribe": patient((*visit).subscribe), "upload": patient((*visit).uploadFeed), "refresh": patient((*visit).refreshFeed),
-		"approve": (*visit).approveFeed, "remove": (*visit).removeFeed,
+		"subscribe": patient(
+			(*visit).subscribe,
+		),
+		"upload":  patient((*visit).uploadFeed),
+		"refresh": patient((*visit).refreshFeed),
+		"approve": (*visit).approveFeed,
+		"remove":  (*visit).removeFeed,
 	})
 	inside("/abuse/policy", (*visit).policyPage, administer, actions{"save": (*visit).savePolicy})
 	inside("/abuse/standings", (*visit).standingsPage, moderate, actions{
@@ -152,19 +157,28 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 		"save": (*visit).saveWorkspace, "add": (*visit).addWorkspace,
 	})
 	inside("/settings/members", (*visit).membersPage, manage, actions{
-		"invite": (*visit).invite, "revoke": (*visit).revokeInvitation, "role": (*visit).setRole, "remove": (*visit).removeMember,
+		"invite": (*visit).invite,
+		"revoke": (*visit).revokeInvitation,
+		"role":   (*visit).setRole,
+		"remove": (*visit).removeMember,
 	})
 	inside("/settings/keys", (*visit).keysPage, read, actions{
 		"add": (*visit).addKey, "revoke": (*visit).revokeKey,
 	}, "scopes")
 	inside("/settings/domains", (*visit).domainsPage, administer, actions{"add": (*visit).addDomain})
 	inside("/settings/domains/{domain}", (*visit).domainPage, manage, actions{
-		"cdn":  (*visit).saveCDN,
-		"save": (*visit).saveDomain, "remove": (*visit).removeDomain, "put-file": (*visit).putFile, "remove-file": (*visit).removeFile,
+		"cdn":         (*visit).saveCDN,
+		"save":        (*visit).saveDomain,
+		"remove":      (*visit).removeDomain,
+		"put-file":    (*visit).putFile,
+		"remove-file": (*visit).removeFile,
 	})
 	inside("/settings/webhooks", (*visit).webhooksPage, manage, actions{"add": (*visit).addWebhook}, "events")
 	inside("/settings/webhooks/{id}", (*visit).webhookPage, manage, actions{
-		"save": (*visit).saveWebhook, "test": (*visit).testWebhook, "retry": (*visit).retryWebhook, "remove": (*visit).removeWebhook,
+		"save":   (*visit).saveWebhook,
+		"test":   (*visit).testWebhook,
+		"retry":  (*visit).retryWebhook,
+		"remove": (*visit).removeWebhook,
 	}, "events")
 	inside("/settings/audit", auditPage(ofWorkspace), read, nil)
 	inside("/settings/users", (*visit).usersPage, administer, actions{

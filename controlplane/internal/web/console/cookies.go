@@ -31,7 +31,18 @@ func cookie(r *http.Request, name string) string {
 }
 
 func (v *visit) setCookie(name, value string, life time.Duration) {
-	http.SetCookie(v.w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, Secure: v.Secure, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(
+		v.w,
+		&http.Cookie{
+			Name:     name,
+			Value:    value,
+			Path:     "/",
+			MaxAge:   int(life.Seconds()),
+			HttpOnly: true,
+			Secure:   v.Secure,
+			SameSite: http.SameSiteLaxMode,
+		},
+	)
 }
 
 // takeCookie returns one that is good for a single use.

@@ -87,7 +87,8 @@ func (v *visit) deskPage() (err error) {
 	if err != nil {
 		return err
 	}
-	page.Queue, page.HasMore = queue, next != ""
+	page.Queue = queue
+	page.HasMore = next != ""
 	if page.Text != "" {
 		if err := v.tolerate(v.investigate(&page)); err != nil {
 			return err
@@ -97,7 +98,12 @@ func (v *visit) deskPage() (err error) {
 }
 
 func (v *visit) investigate(page *desk) error {
-	found, skipped, err := v.Desk.Investigate(v.ctx, v.actor, page.Text, abuse.Search{Limit: inBrief, Quick: !v.query.Has("all")})
+	found, skipped, err := v.Desk.Investigate(
+		v.ctx,
+		v.actor,
+		page.Text,
+		abuse.Search{Limit: inBrief, Quick: !v.query.Has("all")},
+	)
 	page.Skipped = skipped + v.read(v.query).number("more")
 	if err != nil {
 		return err
@@ -121,7 +127,8 @@ func (v *visit) investigate(page *desk) error {
 }
 
 func (v *visit) dossier(d abuse.Dossier, asked link.Pattern) (whole dossier, err error) {
-	whole.Dossier, whole.Hosts = d, d.Hosts()
+	whole.Dossier = d
+	whole.Hosts = d.Hosts()
 	if i := slices.Index(whole.Hosts, asked.Host()); i > 0 {
 		whole.Hosts[0], whole.Hosts[i] = whole.Hosts[i], whole.Hosts[0]
 	}

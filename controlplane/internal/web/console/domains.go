@@ -65,7 +65,11 @@ func (v *visit) saveDomain() error {
 		return err
 	}
 	form := v.read(v.form)
-	style := link.CodeStyle{Strategy: form.Get("strategy"), Length: form.number("length"), Alphabet: form.Get("alphabet")}
+	style := link.CodeStyle{
+		Strategy: form.Get("strategy"),
+		Length:   form.number("length"),
+		Alphabet: form.Get("alphabet"),
+	}
 	if form.err != nil {
 		return form.err
 	}
@@ -96,7 +100,13 @@ func (v *visit) putFile() error {
 	if err != nil {
 		return err
 	}
-	_, receipt, err := v.Domains.PutFile(v.ctx, v.actor, v.r.PathValue("domain"), v.read(v.form).text("name"), v.form.Get("content"))
+	_, receipt, err := v.Domains.PutFile(
+		v.ctx,
+		v.actor,
+		v.r.PathValue("domain"),
+		v.read(v.form).text("name"),
+		v.form.Get("content"),
+	)
 	return v.written("saved", receipt, err)
 }
 

@@ -23,14 +23,16 @@ const (
 func throughAPI(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		inner := r.Clone(r.Context())
-		inner.URL.Path, inner.URL.RawPath = "/api/v1/"+r.PathValue("path"), ""
+		inner.URL.Path = "/api/v1/" + r.PathValue("path")
+		inner.URL.RawPath = ""
 		inner.Header.Set("Authorization", "Bearer "+signin.Token(r))
 		inner.Header.Set("Edgelink-Workspace", r.PathValue("workspace"))
 		if query := r.URL.Query(); query.Has(saveAs) {
 			// The extension is the route's, so that no address can make a download look like a program.
 			_, extension, _ := strings.Cut(r.PathValue("path"), ".")
 			name := fileName(query.Get(saveAs)) + "." + extension
-			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+			w.Header().
+				Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 			query.Del(saveAs)
 			inner.URL.RawQuery = query.Encode()
 		}

@@ -28,7 +28,9 @@ func tiersOf(a wire.TierCounts) []tier {
 	exactly := func(n int64) string { return fmt.Sprintf("%.2f%%", 100*float64(n)/float64(max(1, a.Total()))) }
 	var before int64
 	for i, t := range tiers {
-		tiers[i].Share, tiers[i].Start, tiers[i].Width = share(t.Count, a.Total()), exactly(before), exactly(t.Count)
+		tiers[i].Share = share(t.Count, a.Total())
+		tiers[i].Start = exactly(before)
+		tiers[i].Width = exactly(t.Count)
 		before += t.Count
 	}
 	return tiers

@@ -65,10 +65,22 @@ func (v *visit) domainChoices() (all []choice, _ error) {
 // linkValues has each text as a browser will send it back, so that it counts as unchanged.
 func (v *visit) linkValues(l links.Link) url.Values {
 	values := valuesOf(map[string]any{
-		"url": l.URL, "title": l.Title, "tags": listValue(l.Tags), "fallback_url": l.FallbackURL, "max_clicks": l.MaxClicks,
-		"utm_source": l.UTM.Source, "utm_medium": l.UTM.Medium, "utm_campaign": l.UTM.Campaign, "utm_term": l.UTM.Term, "utm_content": l.UTM.Content,
-		"starts_at": v.timeValue(l.StartsAt), "expires_at": v.timeValue(l.ExpiresAt),
-		"redirect_status": l.Status, "forward_query": l.ForwardQuery, "open_in_browser": l.OpenInBrowser, "members_only": l.MembersOnly,
+		"url":             l.URL,
+		"title":           l.Title,
+		"tags":            listValue(l.Tags),
+		"fallback_url":    l.FallbackURL,
+		"max_clicks":      l.MaxClicks,
+		"utm_source":      l.UTM.Source,
+		"utm_medium":      l.UTM.Medium,
+		"utm_campaign":    l.UTM.Campaign,
+		"utm_term":        l.UTM.Term,
+		"utm_content":     l.UTM.Content,
+		"starts_at":       v.timeValue(l.StartsAt),
+		"expires_at":      v.timeValue(l.ExpiresAt),
+		"redirect_status": l.Status,
+		"forward_query":   l.ForwardQuery,
+		"open_in_browser": l.OpenInBrowser,
+		"members_only":    l.MembersOnly,
 	})
 	v.addRuleValues(values, l.Rules, l.Split)
 	oneLine := strings.NewReplacer("\r", "", "\n", "", "\x00", "\ufffd")
@@ -84,18 +96,43 @@ func (v *visit) linkValues(l links.Link) url.Values {
 func (r *reader) linkFields() links.Fields {
 	limit := patch.Set(int64(r.number("max_clicks")))
 	limit.Null = r.text("max_clicks") == ""
-	split, destination := r.split(), r.Get("url")
+	split := r.split()
+	destination := r.Get("url")
 	if len(split) > 0 { // The form then has no field for the link's own destination, which nobody gets.
 		destination = split[0].URL
 	}
 	return links.Fields{
-		URL: patch.Set(destination), Title: patch.Set(r.Get("title")), Notes: patch.Set(r.Get("notes")), Tags: patch.Set(r.list("tags")),
+		URL: patch.Set(
+			destination,
+		),
+		Title: patch.Set(r.Get("title")),
+		Notes: patch.Set(r.Get("notes")),
+		Tags:  patch.Set(r.list("tags")),
 		UTM: patch.Set(link.UTM{
-			Source: r.Get("utm_source"), Medium: r.Get("utm_medium"), Campaign: r.Get("utm_campaign"), Term: r.Get("utm_term"), Content: r.Get("utm_content"),
+			Source: r.Get(
+				"utm_source",
+			),
+			Medium:   r.Get("utm_medium"),
+			Campaign: r.Get("utm_campaign"),
+			Term:     r.Get("utm_term"),
+			Content:  r.Get("utm_content"),
 		}),
-		StartsAt: patch.Set(r.moment("starts_at")), ExpiresAt: patch.Set(r.moment("expires_at")), FallbackURL: patch.Set(r.text("fallback_url")),
-		Status: patch.Set(r.number("redirect_status")), MaxClicks: limit, Rules: patch.Set(r.rules()), Split: patch.Set(split),
-		ForwardQuery: patch.Set(r.Has("forward_query")), OpenInBrowser: patch.Set(r.Has("open_in_browser")), MembersOnly: patch.Set(r.Has("members_only")),
+		StartsAt: patch.Set(
+			r.moment("starts_at"),
+		),
+		ExpiresAt:   patch.Set(r.moment("expires_at")),
+		FallbackURL: patch.Set(r.text("fallback_url")),
+		Status: patch.Set(
+			r.number("redirect_status"),
+		),
+		MaxClicks: limit,
+		Rules:     patch.Set(r.rules()),
+		Split:     patch.Set(split),
+		ForwardQuery: patch.Set(
+			r.Has("forward_query"),
+		),
+		OpenInBrowser: patch.Set(r.Has("open_in_browser")),
+		MembersOnly:   patch.Set(r.Has("members_only")),
 	}
 }
 
@@ -107,7 +144,8 @@ func (v *visit) op(id int64) (links.Op, error) {
 		return links.Op{}, err
 	}
 	form := v.read(v.form)
-	op, before := links.Op{ID: id, Fields: form.linkFields()}, reflect.ValueOf(v.read(shown).linkFields())
+	op := links.Op{ID: id, Fields: form.linkFields()}
+	before := reflect.ValueOf(v.read(shown).linkFields())
 	destination := op.URL
 	for field, value := range reflect.ValueOf(&op.Fields).Elem().Fields() {
 		if reflect.DeepEqual(value.Interface(), before.FieldByIndex(field.Index).Interface()) {
@@ -121,7 +159,8 @@ func (v *visit) op(id int64) (links.Op, error) {
 		op.Password = patch.Field[string]{Value: password, Given: true, Null: v.form.Get("password") == ""}
 	}
 	if id == 0 {
-		op.Code, op.Domain = form.text("code"), form.text("domain")
+		op.Code = form.text("code")
+		op.Domain = form.text("domain")
 	}
 	return op, form.err
 }
@@ -129,7 +168,8 @@ func (v *visit) op(id int64) (links.Op, error) {
 // refuseConflict is [visit.mergeForm] for a link. It compares whole fields, as the rules have many in the form.
 func (v *visit) refuseConflict(op *links.Op, l links.Link) error {
 	op.Expects = &l.Spec
-	shownValues, storedValues := v.shownValues(), v.linkValues(l)
+	shownValues := v.shownValues()
+	storedValues := v.linkValues(l)
 	shown := reflect.ValueOf(v.read(shownValues).linkFields())
 	stored := reflect.ValueOf(v.read(storedValues).linkFields())
 	for field, typed := range reflect.ValueOf(op.Fields).Fields() {

@@ -79,7 +79,8 @@ func (f *form) Unsaved() bool {
 	if !f.Posted {
 		return false
 	}
-	typed, shown := f.frame.v.form, f.frame.v.shownValues()
+	typed := f.frame.v.form
+	shown := f.frame.v.shownValues()
 	return slices.ContainsFunc(namesIn(typed, shown), func(name string) bool {
 		return !notStored.MatchString(name) && !sameValues(typed[name], shown[name])
 	})
@@ -101,7 +102,12 @@ func (f *form) Get(name string) string { return cmp.Or(f.All(name)...) }
 
 // fieldsAtFault is for the problems that name none.
 var fieldsAtFault = map[string]string{
-	"code_taken": "code", "code_reserved": "code", "user_exists": "email", "domain_exists": "domain", "workspace_exists": "name", "sign_in_failed": "password",
+	"code_taken":       "code",
+	"code_reserved":    "code",
+	"user_exists":      "email",
+	"domain_exists":    "domain",
+	"workspace_exists": "name",
+	"sign_in_failed":   "password",
 }
 
 func (f *form) faults(name string) bool {
@@ -142,7 +148,14 @@ type field struct {
 
 // Field returns one. The pairs are its [field.With], where "value" is its default.
 func (f *form) Field(name, label string, pairs ...any) field {
-	one := field{ID: f.ID + "-" + name, Name: name, Label: label, Values: f.All(name), Error: f.Error(name), With: map[string]any{}}
+	one := field{
+		ID:     f.ID + "-" + name,
+		Name:   name,
+		Label:  label,
+		Values: f.All(name),
+		Error:  f.Error(name),
+		With:   map[string]any{},
+	}
 	for pair := range slices.Chunk(pairs, 2) {
 		one.With[fmt.Sprint(pair[0])] = pair[1]
 	}
@@ -166,7 +179,8 @@ func (f field) Repeated() []field {
 		one := f
 		one.Value = value
 		if i > 0 {
-			one.ID, one.Error = fmt.Sprint(f.ID, "-", i), ""
+			one.ID = fmt.Sprint(f.ID, "-", i)
+			one.Error = ""
 		}
 		all = append(all, one)
 	}

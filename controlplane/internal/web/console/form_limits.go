@@ -33,12 +33,14 @@ func checkForm(form url.Values, lists params.Repeatable) error {
 	if err := params.Validate(form, lists); err != nil {
 		return err
 	}
-	items, size := 0, 0
+	items := 0
+	size := 0
 	for name, values := range form {
 		for _, value := range values {
 			size += len(value)
 		}
-		if name == "content" || name == beforeField { // A domain's file is never split, and the editor checks the other.
+		if name == "content" ||
+			name == beforeField { // A domain's file is never split, and the editor checks the other.
 			continue
 		}
 		for _, value := range values {

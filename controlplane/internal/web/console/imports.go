@@ -58,7 +58,9 @@ func (v *visit) upload() (u bulk.Upload, err error) {
 	if err := v.needFile(); err != nil {
 		return u, err
 	}
-	if u.Settings, err = bind[bulk.Settings](only(v.form, "domain", "codes", "expires_at", "overwrite", "new")); err != nil {
+	if u.Settings, err = bind[bulk.Settings](
+		only(v.form, "domain", "codes", "expires_at", "overwrite", "new"),
+	); err != nil {
 		return u, err
 	}
 	u.Hints, err = bind[columns.Hints](only(v.form, "format", "encoding", "sheet", "header_line", "date_order"))
@@ -66,7 +68,10 @@ func (v *visit) upload() (u bulk.Upload, err error) {
 		err = problem.Invalid("date_order", "request_invalid", "the order of a date is dmy, mdy or ymd")
 	}
 	form := v.read(v.form)
-	u.Name, u.Body, u.Tags, u.Columns = cmp.Or(form.text("name"), v.file.FileName()), v.file, form.list("tags"), filled(slices.Clone(v.form["column"]))
+	u.Name = cmp.Or(form.text("name"), v.file.FileName())
+	u.Body = v.file
+	u.Tags = form.list("tags")
+	u.Columns = filled(slices.Clone(v.form["column"]))
 	return u, err
 }
 
@@ -126,7 +131,8 @@ func (v *visit) glance(u bulk.Upload) error {
 	}
 	g := &glimpse{Glimpse: seen, Headers: v.headerChoices(seen)}
 	if p, ok := errors.AsType[*problem.Problem](seen.Problem); ok && p.Field == "column" {
-		g.Flaw, seen.Problem = v.sentence(p.Detail), nil
+		g.Flaw = v.sentence(p.Detail)
+		seen.Problem = nil
 	}
 	for i := range seen.Width {
 		c := v.column(seen, i)

@@ -40,7 +40,10 @@ func (v *visit) readForm(lists params.Repeatable) error {
 		limit = maxOpenFormBytes
 	}
 	read := v.readEncoded
-	if kind, _, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")); kind == "multipart/form-data" && v.actor.User != 0 {
+	if kind, _, _ := mime.ParseMediaType(
+		v.r.Header.Get("Content-Type"),
+	); kind == "multipart/form-data" &&
+		v.actor.User != 0 {
 		read = v.readParts
 	}
 	form, err := read(limit)

@@ -14,7 +14,12 @@ func (v *visit) setupPage() error {
 }
 
 func (v *visit) setUp() error {
-	session, err := v.Accounts.SetUp(v.ctx, v.r.PathValue("token"), strings.TrimSpace(v.form.Get("time_zone")), v.attempt())
+	session, err := v.Accounts.SetUp(
+		v.ctx,
+		v.r.PathValue("token"),
+		strings.TrimSpace(v.form.Get("time_zone")),
+		v.attempt(),
+	)
 	return v.begin(session, err, "/")
 }
 

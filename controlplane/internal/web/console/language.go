@@ -35,7 +35,10 @@ type language struct {
 type languages struct{ english, chinese *language }
 
 func newLanguages(a assets) languages {
-	return languages{newLanguage("en", tags.English, display.English, a), newLanguage("zh", tags.SimplifiedChinese, display.SimplifiedChinese, a)}
+	return languages{
+		newLanguage("en", tags.English, display.English, a),
+		newLanguage("zh", tags.SimplifiedChinese, display.SimplifiedChinese, a),
+	}
 }
 
 func newLanguage(code string, tag tags.Tag, names *display.Dictionary, a assets) *language {
@@ -55,7 +58,9 @@ func newLanguage(code string, tag tags.Tag, names *display.Dictionary, a assets)
 
 // of returns the language that a browser's user has chosen, or else the one that it wants more.
 func (all languages) of(r *http.Request) *language {
-	wanted, _, _ := tags.ParseAcceptLanguage(cmp.Or(cookie(r, languageCookie), r.Header.Get("Accept-Language"))) // or else it wants none
+	wanted, _, _ := tags.ParseAcceptLanguage(
+		cmp.Or(cookie(r, languageCookie), r.Header.Get("Accept-Language")),
+	) // or else it wants none
 	for _, tag := range wanted {
 		switch base, _ := tag.Base(); base.String() {
 		case all.english.code:

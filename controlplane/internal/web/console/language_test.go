@@ -15,7 +15,9 @@ import (
 
 // found returns the last group of each match in the files whose paths have a pattern.
 func found(t *testing.T, root, paths, pattern string) (all []string) {
-	tree, wanted, match := os.DirFS(root), regexp.MustCompile(paths), regexp.MustCompile(pattern)
+	tree := os.DirFS(root)
+	wanted := regexp.MustCompile(paths)
+	match := regexp.MustCompile(pattern)
 	require.NoError(t, fs.WalkDir(tree, ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !wanted.MatchString(path) || strings.HasSuffix(path, "_test.go") {
 			return err

@@ -50,7 +50,10 @@ func entrySearch(text string) func(link.Pattern) bool {
 }
 
 func (v *visit) enlist() error {
-	listing := abuse.Listing{Patterns: append([]string{}, v.read(v.form).lines("pattern")...), Reason: v.form.Get("reason")}
+	listing := abuse.Listing{
+		Patterns: append([]string{}, v.read(v.form).lines("pattern")...),
+		Reason:   v.form.Get("reason"),
+	}
 	if err := conform(listing); err != nil {
 		return problem.WithField("pattern", err)
 	}
@@ -59,7 +62,12 @@ func (v *visit) enlist() error {
 }
 
 func (v *visit) delist() error {
-	_, err := v.Desk.Delist(v.ctx, v.actor, v.listName(), abuse.Listing{Patterns: v.query["pattern"], Reason: v.form.Get("reason")})
+	_, err := v.Desk.Delist(
+		v.ctx,
+		v.actor,
+		v.listName(),
+		abuse.Listing{Patterns: v.query["pattern"], Reason: v.form.Get("reason")},
+	)
 	return v.listed("removed", err)
 }
 

@@ -20,7 +20,12 @@ func (v *visit) livePage() (err error) {
 	if page.subject, err = v.subject(); err != nil {
 		return err
 	}
-	if page.Report, err = v.Stats.Report(v.ctx, v.actor, stats.Question{Subject: page.Subject, Last: "30m"}, topLinks); err != nil {
+	if page.Report, err = v.Stats.Report(
+		v.ctx,
+		v.actor,
+		stats.Question{Subject: page.Subject, Last: "30m"},
+		topLinks,
+	); err != nil {
 		return err
 	}
 	page.Chart, page.Breakdowns = v.chart(page.Report, stats.Report{}), v.breakdowns(page.Report)

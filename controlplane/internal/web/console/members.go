@@ -42,9 +42,15 @@ func memberValues(m accounts.Member) url.Values { return url.Values{"role": {m.R
 func (v *visit) setRole() error {
 	stored := func() (url.Values, error) {
 		members, err := v.Accounts.Members(v.ctx, v.actor)
-		at := slices.IndexFunc(members, func(m accounts.Member) bool { return m.User == db.ParseID(v.query.Get("user")) })
+		at := slices.IndexFunc(
+			members,
+			func(m accounts.Member) bool { return m.User == db.ParseID(v.query.Get("user")) },
+		)
 		if at < 0 {
-			return nil, cmp.Or[error](err, problem.New(http.StatusNotFound, "member_not_found", "this user is no longer a member"))
+			return nil, cmp.Or[error](
+				err,
+				problem.New(http.StatusNotFound, "member_not_found", "this user is no longer a member"),
+			)
 		}
 		return memberValues(members[at]), nil
 	}

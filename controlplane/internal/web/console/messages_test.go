@@ -122,7 +122,12 @@ func messageFormats(t *testing.T) map[string]string {
 			if at, known := formatAt[calleeName(file, call)]; known && at < len(call.Args) && !call.Ellipsis.IsValid() {
 				where := files.Position(call.Pos()).String()
 				format, isConstant := constantText(call.Args[at])
-				assert.True(t, isConstant, "%s: a message's format must be a literal, so that it can be translated", where)
+				assert.True(
+					t,
+					isConstant,
+					"%s: a message's format must be a literal, so that it can be translated",
+					where,
+				)
 				if format != "%v" && format != "%s" { // These only pass on another message.
 					formats[format] = where
 				}
@@ -155,7 +160,8 @@ func sample(format string) (text string, arguments []string) {
 }
 
 func TestEveryMessageIsTranslatedAndPlain(t *testing.T) {
-	formats, all := messageFormats(t), newLanguages(loadAssets())
+	formats := messageFormats(t)
+	all := newLanguages(loadAssets())
 	require.Greater(t, len(formats), 300)
 	chinese := readMessages("zh")
 	for format, where := range formats {

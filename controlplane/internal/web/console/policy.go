@@ -14,13 +14,21 @@ import (
 func (v *visit) policyValues() (url.Values, error) {
 	p, err := v.Desk.Policy(v.ctx, v.actor)
 	return valuesOf(map[string]any{
-		"allow_list_only": p.AllowListOnly, "refuse_shorteners": p.RefuseShorteners, "review_new_hosts": p.ReviewNewHosts,
-		"keywords": strings.Join(p.Keywords, "\n"), "feed_max_links": p.FeedMaxLinks,
-		"anonymous_workspace": p.AnonymousWorkspace, "public_workspace": p.PublicWorkspace,
-		"key_rate": p.KeyRate, "address_rate": p.AddressRate, "anonymous_rate": p.AnonymousRate,
-		"scanner_action":   p.ScannerAction.String(),
-		"report_threshold": p.ReportThreshold, "report_action": p.ReportAction.String(),
-		"traffic_rate": p.TrafficRate, "traffic_action": p.TrafficAction.String(),
+		"allow_list_only":     p.AllowListOnly,
+		"refuse_shorteners":   p.RefuseShorteners,
+		"review_new_hosts":    p.ReviewNewHosts,
+		"keywords":            strings.Join(p.Keywords, "\n"),
+		"feed_max_links":      p.FeedMaxLinks,
+		"anonymous_workspace": p.AnonymousWorkspace,
+		"public_workspace":    p.PublicWorkspace,
+		"key_rate":            p.KeyRate,
+		"address_rate":        p.AddressRate,
+		"anonymous_rate":      p.AnonymousRate,
+		"scanner_action":      p.ScannerAction.String(),
+		"report_threshold":    p.ReportThreshold,
+		"report_action":       p.ReportAction.String(),
+		"traffic_rate":        p.TrafficRate,
+		"traffic_action":      p.TrafficAction.String(),
 	}), err
 }
 
@@ -46,11 +54,32 @@ func (v *visit) savePolicy() error {
 	}
 	form := v.read(v.form)
 	p := abuse.Policy{
-		AllowListOnly: form.Has("allow_list_only"), RefuseShorteners: form.Has("refuse_shorteners"), ReviewNewHosts: form.Has("review_new_hosts"),
-		Keywords: append([]string{}, form.lines("keywords")...), AnonymousWorkspace: form.Get("anonymous_workspace"), PublicWorkspace: form.Get("public_workspace"),
-		KeyRate: form.number("key_rate"), AddressRate: form.number("address_rate"), AnonymousRate: form.number("anonymous_rate"),
-		FeedMaxLinks: form.number("feed_max_links"), ScannerAction: form.hold("scanner_action"), ReportThreshold: form.number("report_threshold"),
-		ReportAction: form.hold("report_action"), TrafficRate: form.number("traffic_rate"), TrafficAction: form.hold("traffic_action"), Reason: form.Get("reason"),
+		AllowListOnly: form.Has(
+			"allow_list_only",
+		),
+		RefuseShorteners: form.Has("refuse_shorteners"),
+		ReviewNewHosts:   form.Has("review_new_hosts"),
+		Keywords: append(
+			[]string{},
+			form.lines("keywords")...),
+		AnonymousWorkspace: form.Get("anonymous_workspace"),
+		PublicWorkspace:    form.Get("public_workspace"),
+		KeyRate: form.number(
+			"key_rate",
+		),
+		AddressRate:   form.number("address_rate"),
+		AnonymousRate: form.number("anonymous_rate"),
+		FeedMaxLinks: form.number(
+			"feed_max_links",
+		),
+		ScannerAction:   form.hold("scanner_action"),
+		ReportThreshold: form.number("report_threshold"),
+		ReportAction: form.hold(
+			"report_action",
+		),
+		TrafficRate:   form.number("traffic_rate"),
+		TrafficAction: form.hold("traffic_action"),
+		Reason:        form.Get("reason"),
 	}
 	var edit patch.Merge[abuse.Policy]
 	if err := cmp.Or(form.err, conform(p), edit.UnmarshalJSON(plainjson.Encode(p))); err != nil {

@@ -51,7 +51,12 @@ func (v *visit) shortenPublicly() error {
 	if err := v.Captcha.Check(v.ctx, actor.From, v.form.Get("challenge"), v.form.Get("captcha")); err != nil {
 		return err
 	}
-	made, _, err := v.Links.WriteOne(v.ctx, actor, "", links.Op{Fields: links.Fields{URL: patch.Set(v.form.Get("url"))}})
+	made, _, err := v.Links.WriteOne(
+		v.ctx,
+		actor,
+		"",
+		links.Op{Fields: links.Fields{URL: patch.Set(v.form.Get("url"))}},
+	)
 	if err != nil {
 		return err
 	}

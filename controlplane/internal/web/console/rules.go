@@ -27,12 +27,28 @@ type condition struct {
 func (v *visit) conditions() []condition {
 	devices, systems, browsers, apps := visitor.KnownUserAgentValues()
 	return []condition{
-		{Name: "device", Choices: v.choices("value", devices)}, {Name: "os", Choices: v.systemChoices(systems)},
-		{Name: "browser", Choices: v.choices("value", browsers)}, {Name: "app", Choices: v.choices("value", "any", "none", apps)},
-		{Name: "country", Example: "CN, US"}, {Name: "region", Example: "Guangdong"}, {Name: "language", Example: "zh, de"},
-		{Name: "query", Example: "channel=sms&vip=*"}, {Name: "from", Type: "datetime-local"}, {Name: "until", Type: "datetime-local"},
+		{Name: "device", Choices: v.choices("value", devices)},
+		{Name: "os", Choices: v.systemChoices(systems)},
+		{
+			Name:    "browser",
+			Choices: v.choices("value", browsers),
+		},
+		{Name: "app", Choices: v.choices("value", "any", "none", apps)},
+		{
+			Name:    "country",
+			Example: "CN, US",
+		},
+		{Name: "region", Example: "Guangdong"},
+		{Name: "language", Example: "zh, de"},
+		{
+			Name:    "query",
+			Example: "channel=sms&vip=*",
+		},
+		{Name: "from", Type: "datetime-local"},
+		{Name: "until", Type: "datetime-local"},
 		{Name: "days", Choices: v.choices("day", "mon", "tue", "wed", "thu", "fri", "sat", "sun")},
-		{Name: "hours", Example: "09:00-18:00"}, {Name: "time_zone", Example: v.workspace.TimeZone},
+		{Name: "hours", Example: "09:00-18:00"},
+		{Name: "time_zone", Example: v.workspace.TimeZone},
 	}
 }
 
@@ -87,9 +103,24 @@ func (r *reader) rules() (rules []link.Rule) {
 	for _, row := range r.Values["rules"] {
 		at := row + "."
 		rule := link.Rule{
-			Device: r.Values[at+"device"], OS: r.Values[at+"os"], Browser: r.Values[at+"browser"], App: r.Values[at+"app"], Days: r.Values[at+"days"],
-			Country: r.list(at + "country"), Region: r.list(at + "region"), Language: r.list(at + "language"), Query: r.parameters(at + "query"),
-			From: r.time(at + "from"), Until: r.time(at + "until"), Hours: r.text(at + "hours"), TimeZone: r.text(at + "time_zone"), URL: r.Get(at + "url"),
+			Device:  r.Values[at+"device"],
+			OS:      r.Values[at+"os"],
+			Browser: r.Values[at+"browser"],
+			App:     r.Values[at+"app"],
+			Days:    r.Values[at+"days"],
+			Country: r.list(
+				at + "country",
+			),
+			Region:   r.list(at + "region"),
+			Language: r.list(at + "language"),
+			Query:    r.parameters(at + "query"),
+			From: r.time(
+				at + "from",
+			),
+			Until:    r.time(at + "until"),
+			Hours:    r.text(at + "hours"),
+			TimeZone: r.text(at + "time_zone"),
+			URL:      r.Get(at + "url"),
 		}
 		for _, name := range r.Values[at+"has"] { // left out, it would let everybody through
 			if r.text(at+name) == "" && name != "time_zone" {
@@ -116,7 +147,9 @@ func (r *reader) parameters(name string) map[string]link.Choices {
 // rearrange carries out a button such as "add rules", "raise rules rules2" or "drop rules0.has os".
 func rearrange(form url.Values, button string) {
 	words := append(strings.Fields(button), "", "", "")
-	verb, list, item := words[0], words[1], words[2]
+	verb := words[0]
+	list := words[1]
+	item := words[2]
 	at := slices.Index(form[list], item)
 	switch {
 	case verb == "add" && list == "rules":
@@ -158,7 +191,8 @@ func (v *visit) locate(err error) error {
 	}
 	located := *p
 	if i, _ := strconv.Atoi(m[2]); i < len(v.form[m[1]]) {
-		located.Field, located.Detail = v.form[m[1]][i]+m[3], strings.TrimPrefix(p.Detail, p.Field+": ")
+		located.Field = v.form[m[1]][i] + m[3]
+		located.Detail = strings.TrimPrefix(p.Detail, p.Field+": ")
 	}
 	return &located
 }

@@ -15,7 +15,10 @@ import (
 // authenticate finds the actor of the browser's session, who stays zero if it has none.
 func (v *visit) authenticate(workspace string) (signedIn bool, _ error) {
 	actor, err := v.Accounts.Authenticate(v.ctx, signin.Token(v.r), workspace)
-	if p, refused := errors.AsType[*problem.Problem](err); refused && p.Status == http.StatusUnauthorized || err == nil && actor.Session() == 0 {
+	if p, refused := errors.AsType[*problem.Problem](
+		err,
+	); refused && p.Status == http.StatusUnauthorized ||
+		err == nil && actor.Session() == 0 {
 		return false, nil
 	}
 	v.actor, v.actor.From = actor, v.from()
@@ -75,7 +78,12 @@ func (v *visit) signInPage() error {
 }
 
 func (v *visit) attempt() accounts.SignIn {
-	return accounts.SignIn{Email: v.form.Get("email"), Password: v.form.Get("password"), From: v.from(), UserAgent: v.r.UserAgent()}
+	return accounts.SignIn{
+		Email:     v.form.Get("email"),
+		Password:  v.form.Get("password"),
+		From:      v.from(),
+		UserAgent: v.r.UserAgent(),
+	}
 }
 
 func (v *visit) signIn() error {

@@ -56,7 +56,14 @@ func (r *reader) percentages(rows []string) []int {
 		left -= weights[i]
 	}
 	if left < -tolerance || left > tolerance && len(empty) == 0 {
-		r.fail(problem.Invalid("split", "split_invalid", "the percentages add up to %v, and not to 100", float64(whole-left)/100))
+		r.fail(
+			problem.Invalid(
+				"split",
+				"split_invalid",
+				"the percentages add up to %v, and not to 100",
+				float64(whole-left)/100,
+			),
+		)
 	}
 	for _, i := range empty {
 		weights[i] = max(0, left) / len(empty)

@@ -33,7 +33,8 @@ type subject struct {
 
 func (v *visit) subject() (s subject, err error) {
 	if v.r.PathValue("id") == "" {
-		s.Tags, s.Domain = filled(v.query["tag"]), v.query.Get("domain")
+		s.Tags = filled(v.query["tag"])
+		s.Domain = v.query.Get("domain")
 		s.UnknownTag, err = v.findUnknownTag()
 		return s, err
 	}
@@ -82,7 +83,13 @@ func (statistics) Change(now, before int64) *change {
 
 // question returns what the page's query asks, and the name of its range.
 func (v *visit) question(about clicks.Subject) (stats.Question, string) {
-	q := stats.Question{Subject: about, From: v.query.Get("from"), To: v.query.Get("to"), Interval: rollup.ByDay, MaxDays: maxDays}
+	q := stats.Question{
+		Subject:  about,
+		From:     v.query.Get("from"),
+		To:       v.query.Get("to"),
+		Interval: rollup.ByDay,
+		MaxDays:  maxDays,
+	}
 	if q.From+q.To == "" {
 		if q.Last = cmp.Or(v.query.Get("range"), "30d"); q.Last == "all" {
 			return stats.Question{Subject: about, MaxDays: maxDays}, q.Last
@@ -156,7 +163,8 @@ func (v *visit) gather(page *statistics) (err error) {
 func (v *visit) addExports(page *statistics, q stats.Question) {
 	r := page.Report
 	about := cmp.Or(page.Link.Code, page.Tag(), page.Domain, v.workspace.Name)
-	first, last := r.From.Format(time.DateOnly), r.To.Add(-time.Minute).Format(time.DateOnly)
+	first := r.From.Format(time.DateOnly)
+	last := r.To.Add(-time.Minute).Format(time.DateOnly)
 	route := "/stats.csv"
 	if page.Link.ID != 0 {
 		route = fmt.Sprintf("/links/%d/stats.csv", page.Link.ID)
@@ -177,7 +185,8 @@ func (f *frame) Period(r stats.Report) string {
 	if r.Interval == rollup.ByMinute || r.Interval == rollup.ByHour {
 		layout = "time"
 	}
-	from, to := f.v.format(r.From, layout), f.v.format(last, layout)
+	from := f.v.format(r.From, layout)
+	to := f.v.format(last, layout)
 	if layout == "date" && last.Format("15:04") != "23:59" {
 		to = f.v.format(last, "time")
 	}

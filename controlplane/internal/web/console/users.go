@@ -16,7 +16,10 @@ func (v *visit) usersPage() error {
 		return err
 	}
 	wanted := strings.ToLower(v.read(v.query).text("q"))
-	all = slices.DeleteFunc(all, func(u accounts.User) bool { return !strings.Contains(strings.ToLower(u.Email+" "+u.Name), wanted) })
+	all = slices.DeleteFunc(
+		all,
+		func(u accounts.User) bool { return !strings.Contains(strings.ToLower(u.Email+" "+u.Name), wanted) },
+	)
 	return v.render("users", struct {
 		Users []accounts.User
 		More  int
@@ -25,7 +28,12 @@ func (v *visit) usersPage() error {
 
 func (v *visit) userFields() accounts.UserFields {
 	form := v.read(v.form)
-	return accounts.UserFields{Name: form.text("name"), Password: form.Get("password"), Role: form.Get("role"), Disabled: new(form.Has("disabled"))}
+	return accounts.UserFields{
+		Name:     form.text("name"),
+		Password: form.Get("password"),
+		Role:     form.Get("role"),
+		Disabled: new(form.Has("disabled")),
+	}
 }
 
 func (v *visit) addUser() error {

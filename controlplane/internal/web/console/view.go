@@ -51,9 +51,21 @@ type abilities struct{ Write, Manage, Moderate, Administer bool }
 func (v *visit) frame() (f *frame, err error) {
 	a := v.actor
 	f = &frame{
-		v: v, Lang: v.Tag.String(), Theme: cookie(v.r, themeCookie), Workspace: v.workspace, Base: workspacePath(v.workspace.ID),
-		Email: a.Name, HasSSO: v.SSO != nil, Outcome: v.outcome, formIDs: map[string]int{},
-		Can: abilities{a.Can(accounts.WriteLinks), a.Can(accounts.ManageWorkspace), a.Can(accounts.Moderate), a.Can(accounts.Administer)},
+		v:         v,
+		Lang:      v.Tag.String(),
+		Theme:     cookie(v.r, themeCookie),
+		Workspace: v.workspace,
+		Base:      workspacePath(v.workspace.ID),
+		Email:     a.Name,
+		HasSSO:    v.SSO != nil,
+		Outcome:   v.outcome,
+		formIDs:   map[string]int{},
+		Can: abilities{
+			a.Can(accounts.WriteLinks),
+			a.Can(accounts.ManageWorkspace),
+			a.Can(accounts.Moderate),
+			a.Can(accounts.Administer),
+		},
 	}
 	if v.workspace.ID == 0 {
 		return f, nil

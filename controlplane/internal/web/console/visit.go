@@ -119,7 +119,8 @@ func (v *visit) within(limit time.Duration, do step) error {
 // patient takes a step past the server's own limits of time.
 func patient(do step) step {
 	return func(v *visit) error {
-		control, deadline := http.NewResponseController(v.w), time.Now().Add(patientTimeout+requestTimeout)
+		control := http.NewResponseController(v.w)
+		deadline := time.Now().Add(patientTimeout + requestTimeout)
 		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
 		return v.within(patientTimeout, do)
 	}
@@ -213,7 +214,10 @@ func (v *visit) pageAddress() string {
 
 // local returns an address that a browser has named if it is on this site, and else the front page.
 func local(address string) string {
-	if u, err := url.Parse(address); err != nil || u.Host != "" || !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.Contains(address, `\`) {
+	if u, err := url.Parse(
+		address,
+	); err != nil || u.Host != "" || !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") ||
+		strings.Contains(address, `\`) {
 		return "/"
 	}
 	return address

@@ -19,7 +19,15 @@ func Token(r *http.Request) string {
 
 // Keep has a browser keep a session or, if that is zero, forget the one that it has.
 func Keep(w http.ResponseWriter, s accounts.Session, secure bool) {
-	cookie := &http.Cookie{Name: cookieName, Value: s.Token, Path: "/", Expires: s.ExpiresAt, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode}
+	cookie := &http.Cookie{
+		Name:     cookieName,
+		Value:    s.Token,
+		Path:     "/",
+		Expires:  s.ExpiresAt,
+		HttpOnly: true,
+		Secure:   secure,
+		SameSite: http.SameSiteLaxMode,
+	}
 	if s.Token == "" {
 		cookie.MaxAge = -1
 	}

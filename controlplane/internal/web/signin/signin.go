@@ -29,10 +29,19 @@ const (
 )
 
 var (
-	signIn = page.New("Sign in to open this link", "It is only for the members of its workspace.", "登录后打开此链接", "此链接仅限所属工作区的成员访问。")
+	signIn = page.New(
+		"Sign in to open this link",
+		"It is only for the members of its workspace.",
+		"登录后打开此链接",
+		"此链接仅限所属工作区的成员访问。",
+	)
 	wrong  = page.New("That didn’t work", "The email address or the password is wrong.", "登录失败", "邮箱或密码错误。")
-	denied = page.New("You can’t open this link", "It is only for the members of its workspace. You can sign in as someone else.",
-		"您无权打开此链接", "此链接仅限所属工作区的成员访问。您可以换一个账号登录。")
+	denied = page.New(
+		"You can’t open this link",
+		"It is only for the members of its workspace. You can sign in as someone else.",
+		"您无权打开此链接",
+		"此链接仅限所属工作区的成员访问。您可以换一个账号登录。",
+	)
 	onward = page.New("You are signed in", "Taking you to the link.", "已登录", "正在前往链接。")
 )
 
@@ -61,7 +70,8 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	shown, status := onward, http.StatusOK
+	shown := onward
+	status := http.StatusOK
 	token, err := g.session(ctx, w, r)
 	if err == nil {
 		shown.Form, err = g.pass(ctx, token, r)
@@ -132,5 +142,8 @@ func (g *Gate) pass(ctx context.Context, token string, r *http.Request) (*page.F
 		return nil, links.NotFound()
 	}
 	settings, err := origin.ReadSettings(ctx, g.DB)
-	return &page.Form{Action: l.Domain.ShortURLWithQuery(l.Code, r.URL.Query().Get("q")), Pass: settings.IssuePass(l.ID, time.Now())}, err
+	return &page.Form{
+		Action: l.Domain.ShortURLWithQuery(l.Code, r.URL.Query().Get("q")),
+		Pass:   settings.IssuePass(l.ID, time.Now()),
+	}, err
 }

@@ -63,7 +63,10 @@ func (p *Provider) Finish(ctx context.Context, a Attempt, query url.Values) (acc
 	}
 	token, err := oauth.Exchange(ctx, query.Get("code"), oauth2.VerifierOption(a.Verifier))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // whose text may repeat the request
-		return accounts.Identity{}, failed("the provider says %.100s", cmp.Or(refusal.ErrorCode, refusal.Response.Status))
+		return accounts.Identity{}, failed(
+			"the provider says %.100s",
+			cmp.Or(refusal.ErrorCode, refusal.Response.Status),
+		)
 	} else if err != nil {
 		return accounts.Identity{}, failed("%v", err)
 	}
@@ -79,7 +82,12 @@ func (p *Provider) Finish(ctx context.Context, a Attempt, query url.Values) (acc
 }
 
 // identify asks for the address where the ID token has none, as the standard allows.
-func identify(ctx context.Context, provider *oidc.Provider, token *oauth2.Token, id *oidc.IDToken) (accounts.Identity, error) {
+func identify(
+	ctx context.Context,
+	provider *oidc.Provider,
+	token *oauth2.Token,
+	id *oidc.IDToken,
+) (accounts.Identity, error) {
 	var claims struct {
 		Email, Name string
 		Verified    any `json:"email_verified"` // some providers write it as text
@@ -87,7 +95,11 @@ func identify(ctx context.Context, provider *oidc.Provider, token *oauth2.Token,
 	err := id.Claims(&claims)
 	if err == nil && claims.Email == "" && provider.UserInfoEndpoint() != "" {
 		var info *oidc.UserInfo
-		if info, err = provider.UserInfo(ctx, oauth2.StaticTokenSource(token)); err == nil && info.Subject == id.Subject {
+		if info, err = provider.UserInfo(
+			ctx,
+			oauth2.StaticTokenSource(token),
+		); err == nil &&
+			info.Subject == id.Subject {
 			err = info.Claims(&claims)
 		}
 	}
@@ -95,7 +107,11 @@ func identify(ctx context.Context, provider *oidc.Provider, token *oauth2.Token,
 		return accounts.Identity{}, failed("its claims cannot be read")
 	}
 	return accounts.Identity{
-		Issuer: id.Issuer, Subject: id.Subject, Email: claims.Email, Name: claims.Name, Verified: fmt.Sprint(claims.Verified) == "true",
+		Issuer:   id.Issuer,
+		Subject:  id.Subject,
+		Email:    claims.Email,
+		Name:     claims.Name,
+		Verified: fmt.Sprint(claims.Verified) == "true",
 	}, nil
 }
 
@@ -113,5 +129,10 @@ func (p *Provider) discover(ctx context.Context) (provider *oidc.Provider, _ *oa
 }
 
 func failed(format string, args ...any) error {
-	return problem.New(http.StatusBadRequest, "sso_failed", "single sign-on has failed: %s", problem.Textf(format, args...))
+	return problem.New(
+		http.StatusBadRequest,
+		"sso_failed",
+		"single sign-on has failed: %s",
+		problem.Textf(format, args...),
+	)
 }

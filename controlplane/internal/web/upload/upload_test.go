@@ -35,7 +35,11 @@ func (pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 // and how long that took.
 func send(t *testing.T, path string, pieces, pieceBytes int, pause time.Duration) (answer string, took time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
-		server := &http.Server{Handler: http.HandlerFunc(handle), ReadTimeout: time.Minute, WriteTimeout: 2 * time.Minute}
+		server := &http.Server{
+			Handler:      http.HandlerFunc(handle),
+			ReadTimeout:  time.Minute,
+			WriteTimeout: 2 * time.Minute,
+		}
 		listener := make(pipeListener)
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
@@ -57,7 +61,8 @@ func send(t *testing.T, path string, pieces, pieceBytes int, pause time.Duration
 		defer res.Body.Close()
 		text, err := io.ReadAll(res.Body)
 		require.NoError(t, err)
-		answer, took = string(text), time.Since(start)
+		answer = string(text)
+		took = time.Since(start)
 		require.NoError(t, conn.Close())
 		<-sent
 	})
