@@ -31,7 +31,7 @@ func (s shell) try(args ...string) (out, complaint string, code int) {
 	var stdout, stderr strings.Builder
 	command := exec.CommandContext(s.Context(), filepath.Join(bin, "edgelink"), args...)
 	command.Dir = s.dir
-	command.Env = s.env
+	command.Env = slices.Concat(s.env, testbed.CoverageEnv())
 	command.Stdin = strings.NewReader(s.input)
 	command.Stdout = &stdout
 	command.Stderr = &stderr

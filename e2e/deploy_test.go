@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/internal/testbed"
 )
 
 func TestTheAlertsFireAndWeComIsSetUpRightly(t *testing.T) {
@@ -30,7 +33,9 @@ func TestTheAlertsFireAndWeComIsSetUpRightly(t *testing.T) {
 
 func TestTheReferenceHasTheSettingsOfThePrograms(t *testing.T) {
 	t.Parallel()
-	out, err := exec.CommandContext(t.Context(), "../scripts/settings-reference", bin).Output()
+	generate := exec.CommandContext(t.Context(), "../scripts/settings-reference", bin)
+	generate.Env = append(os.Environ(), testbed.CoverageEnv()...)
+	out, err := generate.Output()
 	require.NoError(t, err)
 	assert.Equal(t, string(out), read(t, "../docs/settings.md"), "run make docs")
 }

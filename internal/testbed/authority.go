@@ -7,16 +7,15 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"net"
 	"os"
 	"path/filepath"
 	"time"
 )
 
-// An Authority signs certificates that are good for a month.
+// An Authority is a certificate authority for tests. Its certificates are valid for a month.
 type Authority struct {
-	// File has its own certificate, and so has Pool.
+	// File is the path of the authority's own certificate, and Pool contains that certificate.
 	File string
 	Pool *x509.CertPool
 
@@ -24,17 +23,15 @@ type Authority struct {
 	key         *ecdsa.PrivateKey
 }
 
-// NewAuthority keeps its certificate in a folder.
+// NewAuthority creates an authority and writes its certificate into dir.
 func NewAuthority(dir string) (_ *Authority, err error) {
 	a := &Authority{File: filepath.Join(dir, "authority.pem"), Pool: x509.NewCertPool()}
-	a.certificate, a.key, err = a.sign(
-		&x509.Certificate{
-			Subject:               pkix.Name{CommonName: "authority"},
-			IsCA:                  true,
-			BasicConstraintsValid: true,
-			KeyUsage:              x509.KeyUsageCertSign,
-		},
-	)
+	a.certificate, a.key, err = a.sign(&x509.Certificate{
+		Subject:               pkix.Name{CommonName: "authority"},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -42,18 +39,27 @@ func NewAuthority(dir string) (_ *Authority, err error) {
 	return a, writePEM(a.File, "CERTIFICATE", a.certificate.Raw)
 }
 
-// Issue writes a certificate and its key, for hosts and for 127.0.0.1, under a common name.
+// Issue writes a certificate and its key. The certificate has the common name, and is valid for hosts and 127.0.0.1.
 func (a *Authority) Issue(certFile, keyFile, name string, hosts ...string) error {
-	certificate, key, err := a.sign(
-		&x509.Certificate{Subject: pkix.Name{CommonName: name}, DNSNames: hosts, IPAddresses: []net.IP{{127, 0, 0, 1}}},
-	)
+	certificate, key, err := a.sign(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
+		DNSNames:    hosts,
+		IPAddresses: []net.IP{{127, 0, 0, 1}},
+	})
 	if err != nil {
 		return err
 	}
 	der, err := x509.MarshalPKCS8PrivateKey(key)
-	return errors.Join(err, writePEM(certFile, "CERTIFICATE", certificate.Raw), writePEM(keyFile, "PRIVATE KEY", der))
+	if err != nil {
+		return err
+	}
+	if err := writePEM(certFile, "CERTIFICATE", certificate.Raw); err != nil {
+		return err
+	}
+	return writePEM(keyFile, "PRIVATE KEY", der)
 }
 
+// sign creates a key and its certificate. The first certificate, the authority's own, is self-signed.
 func (a *Authority) sign(template *x509.Certificate) (*x509.Certificate, *ecdsa.PrivateKey, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -76,8 +82,8 @@ func (a *Authority) sign(template *x509.Certificate) (*x509.Certificate, *ecdsa.
 }
 
 func writePEM(path, kind string, der []byte) error {
-	return errors.Join(
-		os.MkdirAll(filepath.Dir(path), 0o700),
-		os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600),
-	)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600)
 }

@@ -3,7 +3,6 @@ package testbed
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -23,7 +22,7 @@ const clickHouseConfig = `<yandex>
 // ClickHouse is a ClickHouse server.
 type ClickHouse struct {
 	*Process
-	// URL is as a control plane takes it.
+	// URL is the value for a control plane's --clickhouse flag.
 	URL          string
 	addr, secret string
 }
@@ -34,14 +33,13 @@ func (b *Bed) StartClickHouse(ctx context.Context) (*ClickHouse, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := b.folder("clickhouse")
+	dir, err := b.makeDir("clickhouse")
 	if err != nil {
 		return nil, err
 	}
 	addr := FreeAddr()
-	_, port, _ := net.SplitHostPort(addr)
 	config := filepath.Join(dir, "config.xml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, clickHouseConfig, port, b.Secret), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, clickHouseConfig, Port(addr), b.Secret), 0o600); err != nil {
 		return nil, err
 	}
 	c := &ClickHouse{URL: "http://default:" + b.Secret + "@" + addr + "/default", addr: addr, secret: b.Secret}
@@ -52,16 +50,8 @@ func (b *Bed) StartClickHouse(ctx context.Context) (*ClickHouse, error) {
 
 // Query returns the answer to a query, as tab-separated lines.
 func (c *ClickHouse) Query(ctx context.Context, query string) (string, error) {
-	r, err := Send(
-		ctx,
-		http.MethodPost,
-		"http://"+c.addr,
-		[]byte(query),
-		"X-ClickHouse-User",
-		"default",
-		"X-ClickHouse-Key",
-		c.secret,
-	)
+	credentials := []string{"X-ClickHouse-User", "default", "X-ClickHouse-Key", c.secret}
+	r, err := Send(ctx, http.MethodPost, "http://"+c.addr, []byte(query), credentials...)
 	if err == nil && r.Status != http.StatusOK {
 		err = fmt.Errorf("ClickHouse answers %s", r.Body)
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// Phone is the user agent of a person.
-const Phone = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/17.5 Mobile/15E148 Safari/604.1"
+// Phone is the user agent of Safari on an iPhone. Its visits count as clicks, not as bots.
+const Phone = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) " +
+	"Version/17.5 Mobile/15E148 Safari/604.1"
 
-// Stats is a report as the API shows it.
+// Stats is a statistics report as the API shows it.
 type Stats struct {
 	From, To               time.Time
 	Interval               string
@@ -45,10 +46,10 @@ func (a API) Stats(ctx context.Context, path string) (s Stats, err error) {
 	return s, err
 }
 
-// A Log makes batches as an edge would, of clicks at any time.
+// A Log imitates an edge's click log: it builds click batches, with times that the caller chooses.
 type Log struct {
-	batch wire.ClickBatch
-	words map[string]uint16
+	batch       wire.ClickBatch
+	stringIndex map[string]uint16
 }
 
 // NewLog returns a log with the given id.
@@ -58,7 +59,7 @@ func NewLog(id string) *Log {
 	return l
 }
 
-// Labels is the text of a click's labels.
+// Labels holds a click's value for each dimension.
 type Labels = [wire.NumDimensions]string
 
 // Add adds a click, which takes up one byte of the log.
@@ -67,29 +68,30 @@ func (l *Log) Add(id int64, key link.Key, at time.Time, visitor uint64, labels *
 	if n := len(b.Links); n == 0 || b.Links[n-1].ID != id {
 		b.Links = append(b.Links, wire.ClickedLink{ID: id, Key: key, Target: "https://example.com/"})
 	}
-	c := wire.Click{Offset: b.To, Time: at.UnixMilli(), Visitor: mix(visitor), Link: uint16(len(b.Links) - 1)}
+	c := wire.Click{Offset: b.To, Time: at.UnixMilli(), Visitor: visitorHash(visitor), Link: uint16(len(b.Links) - 1)}
 	for i, text := range labels {
-		word, ok := l.words[text]
+		index, ok := l.stringIndex[text]
 		if !ok {
-			word = uint16(len(b.Strings))
-			l.words[text] = word
+			index = uint16(len(b.Strings))
+			l.stringIndex[text] = index
 			b.Strings = append(b.Strings, text)
 		}
-		c.Dimensions[i] = word
+		c.Dimensions[i] = index
 	}
-	b.To, b.Clicks = b.To+1, append(b.Clicks, c)
+	b.Clicks = append(b.Clicks, c)
+	b.To++
 }
 
-// Full reports whether the batch is as large as an edge's get.
+// Full reports whether the batch is as large as the largest batch that an edge sends.
 func (l *Log) Full() bool { return len(l.batch.Clicks) >= 8000 }
 
-// Cut returns the clicks since the last cut.
+// Cut returns the batch of the clicks added since the last call, and starts the next batch.
 func (l *Log) Cut() *wire.ClickBatch {
 	b := l.batch
 	l.batch = wire.ClickBatch{LogID: b.LogID, Range: wire.Range{From: b.To, To: b.To}, Strings: []string{""}}
-	l.words = map[string]uint16{"": 0}
+	l.stringIndex = map[string]uint16{"": 0}
 	return &b
 }
 
-// mix turns a visitor's number into what a hash of them would be.
-func mix(n uint64) uint64 { return rand.NewPCG(n, 0).Uint64() }
+// visitorHash turns a visitor's number into a uniformly distributed value, like a real visitor hash.
+func visitorHash(n uint64) uint64 { return rand.NewPCG(n, 0).Uint64() }

@@ -20,7 +20,7 @@ var transport = &http.Transport{
 	ResponseHeaderTimeout: time.Minute,
 }
 
-// A Reply is an HTTP response, read whole.
+// A Reply is an HTTP response with its whole body.
 type Reply struct {
 	Status int
 	Header http.Header
@@ -33,8 +33,8 @@ func (r Reply) Location() string { return r.Header.Get("Location") }
 // Tier returns the tier that answered, on an edge with --debug-headers.
 func (r Reply) Tier() string { return r.Header.Get("X-Edgelink-Tier") }
 
-// Send makes one request. Headers are given as name, value, name, value. In a test, an answer of the API
-// that does not fit its OpenAPI document is an error.
+// Send makes one request. Headers are given as name, value, name, value. In a test, an API response
+// that does not match the OpenAPI document is an error.
 func Send(ctx context.Context, method, url string, body []byte, headers ...string) (Reply, error) {
 	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
@@ -57,7 +57,7 @@ func Send(ctx context.Context, method, url string, body []byte, headers ...strin
 	return reply, checkAgainstOpenAPI(ctx, req, reply)
 }
 
-// Answers returns a readiness check that wants a 200 from url.
+// Answers returns a readiness check that passes when url responds with status 200.
 func Answers(url string) func(context.Context) error {
 	return func(ctx context.Context) error {
 		r, err := Send(ctx, http.MethodGet, url, nil)
@@ -68,10 +68,10 @@ func Answers(url string) func(context.Context) error {
 	}
 }
 
-// A Site is a public port.
+// A Site is a client of a public port, where visitors are redirected.
 type Site struct{ URL string }
 
-// Visit asks for a code, as a visitor would.
+// Visit requests a short code, as a visitor would.
 func (s Site) Visit(ctx context.Context, code string, headers ...string) (Reply, error) {
 	return Send(ctx, http.MethodGet, s.URL+"/"+code, nil, headers...)
 }
@@ -79,22 +79,22 @@ func (s Site) Visit(ctx context.Context, code string, headers ...string) (Reply,
 // API is a client of an admin port.
 type API struct {
 	URL, Key string
-	// Headers go with each call, as name, value, name, value.
+	// Headers are sent with each call. They are given as name, value, name, value.
 	Headers []string
 }
 
 // Fields is a JSON object.
 type Fields = map[string]any
 
-// A Receipt is as the API shows it.
+// A Receipt is a write's receipt as the API shows it.
 type Receipt struct {
 	Seq                  int64
 	Status, CDN          string
 	Pending, Unreachable []string
 }
 
-// A Link is as the API shows it. In a batch it may be a problem instead, with a
-// Status and with the problem's Code.
+// A Link is a link as the API shows it. For a refused item of a batch, Status is the HTTP status and Code is the
+// problem's code.
 type Link struct {
 	ID, Domain, Code, URL, Title, State string
 	Tags                                []string
@@ -108,20 +108,22 @@ type Link struct {
 	Status                              int
 }
 
-// Call sends in and fills out, either of which may be nil. A refusal comes back
+// Call sends in as JSON and decodes the response into out. Either may be nil. An error response is returned
 // as a [*problem.Problem].
 func (a API) Call(ctx context.Context, method, path string, in, out any) error {
 	var body []byte
 	if in != nil {
 		body = plainjson.Encode(in)
 	}
-	r, err := Send(ctx, method, a.URL+path, body, append([]string{"Authorization", "Bearer " + a.Key}, a.Headers...)...)
+	headers := append([]string{"Authorization", "Bearer " + a.Key}, a.Headers...)
+	r, err := Send(ctx, method, a.URL+path, body, headers...)
 	switch {
 	case err != nil:
 		return err
 	case r.Status >= http.StatusBadRequest:
 		p := &problem.Problem{}
-		if err := json.Unmarshal([]byte(r.Body), p); err != nil || p.Status != r.Status {
+		err := json.Unmarshal([]byte(r.Body), p)
+		if err != nil || p.Status != r.Status {
 			return fmt.Errorf("%s %s: status %d without a problem: %s", method, path, r.Status, r.Body)
 		}
 		return p
@@ -147,7 +149,7 @@ func (a API) Batch(ctx context.Context, links []Fields) ([]Link, Receipt, error)
 	return out.Results, out.Receipt, err
 }
 
-// CreateMany creates n links with generated codes, from what fields gives.
+// CreateMany creates n links with generated codes, in batches. fields returns the fields of the i-th link.
 func (a API) CreateMany(ctx context.Context, n int, fields func(i int) Fields) ([]Link, error) {
 	var all []Link
 	for len(all) < n {
@@ -169,5 +171,5 @@ func (a API) CreateMany(ctx context.Context, n int, fields func(i int) Fields) (
 	return all, nil
 }
 
-// HangUp closes the idle connections, for which a stopping server might wait.
+// HangUp closes the client's idle connections, so that a stopping server does not wait for them.
 func HangUp() { transport.CloseIdleConnections() }

@@ -12,21 +12,21 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-// MySQL is a MariaDB server or, if EDGELINK_TEST_MYSQLD names one, a MySQL.
+// MySQL is a MariaDB server, or the MySQL server that EDGELINK_TEST_MYSQLD names.
 type MySQL struct {
 	*Process
 	Addr, secret, dir string
 }
 
-// StartMySQL starts a server with the database "edgelink". Its commits are
-// durable, as by default.
+// StartMySQL starts a server with the database "edgelink". Commits are durable, as in the default configuration.
 func (b *Bed) StartMySQL(ctx context.Context) (*MySQL, error) {
 	return b.StartMySQLWith(ctx, "mysql", FreeAddr(), "")
 }
 
-// StartMySQLWith runs some statements at each start, one on a line, and adds flags.
+// StartMySQLWith is like [Bed.StartMySQL], but takes a process name, an address, extra flags, and SQL statements
+// (one per line) that the server runs at each start.
 func (b *Bed) StartMySQLWith(ctx context.Context, name, addr, statements string, flags ...string) (*MySQL, error) {
-	dir, err := b.folder(name)
+	dir, err := b.makeDir(name)
 	if err != nil {
 		return nil, err
 	}
@@ -70,41 +70,43 @@ GRANT SELECT ON *.* TO edge@'127.0.0.1';
 	return m, m.Start(ctx)
 }
 
-// installMySQL makes the data folder if there is none, and returns the server.
+// installMySQL initializes the data folder if it does not exist, and returns the path of the server's binary.
 func installMySQL(ctx context.Context, data string, options []string) (server string, err error) {
 	server = os.Getenv("EDGELINK_TEST_MYSQLD")
 	installer := server
-	how := "--initialize-insecure"
+	installFlag := "--initialize-insecure"
 	if server == "" {
-		if server, err = Find("mariadbd"); err != nil {
+		server, err = Find("mariadbd")
+		if err != nil {
 			return "", err
 		}
 		installer = "mariadb-install-db"
-		how = "--skip-test-db"
+		installFlag = "--skip-test-db"
 	}
 	if _, err := os.Stat(data); err == nil {
 		return server, nil
 	}
 	install := exec.CommandContext(ctx, installer, options...)
-	install.Args = append(install.Args, how)
-	if out, err := install.CombinedOutput(); err != nil {
-		_ = os.RemoveAll(data) // half a folder would pass for a whole one
+	install.Args = append(install.Args, installFlag)
+	out, err := install.CombinedOutput()
+	if err != nil {
+		_ = os.RemoveAll(data) // The next start would take a partial folder for a complete one.
 		return "", fmt.Errorf("%s: %w\n%s", installer, err, out)
 	}
 	return server, nil
 }
 
-// DSN returns the control planes' way into a database.
+// DSN returns the data source name for a control plane, whose user has all privileges.
 func (m *MySQL) DSN(database string) string { return m.dsn("control", database) }
 
-// ReadOnlyDSN returns the edges' way into a database.
+// ReadOnlyDSN returns the data source name for an edge, whose user can only read.
 func (m *MySQL) ReadOnlyDSN(database string) string { return m.dsn("edge", database) }
 
 func (m *MySQL) dsn(user, database string) string {
 	return fmt.Sprintf("%s:%s@tcp(%s)/%s", user, m.secret, m.Addr, database)
 }
 
-// Open connects with all rights.
+// Open connects to a database with all privileges.
 func (m *MySQL) Open(database string) (*sql.DB, error) {
 	cfg, err := mysql.ParseDSN(m.DSN(database))
 	if err != nil {

@@ -5,9 +5,8 @@ import (
 	"path/filepath"
 )
 
-// Snapshot copies the running server's files as a crash would leave them. The function that it
-// returns kills the server and puts the copy in place. So the next start lacks the commits in
-// between, as a replica does that takes over in a failover.
+// Snapshot copies the running server's files as a crash would leave them. rewind kills the server and puts the
+// copy in place. The next start then lacks the commits since the snapshot, like a lagging replica after a failover.
 func (m *MySQL) Snapshot() (rewind func() error, _ error) {
 	data := filepath.Join(m.dir, "data")
 	snapshot := filepath.Join(m.dir, "snapshot")

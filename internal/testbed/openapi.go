@@ -128,7 +128,7 @@ func (d *document) validate(body string, keys ...string) error {
 		keys[i] = url.PathEscape(strings.ReplaceAll(key, "/", "~1"))
 	}
 	location := "urn:openapi#/" + strings.Join(keys, "/")
-	schema, err := d.compiler.Compile(location) // The compiler keeps what it has compiled.
+	schema, err := d.compiler.Compile(location) // The compiler caches its results.
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (d *document) validate(body string, keys ...string) error {
 	return schema.Validate(value)
 }
 
-// template returns the declared path that matches, and of several the one with the fewest parameters.
+// template returns the declared path that matches path. If several match, it takes the one with the fewest parameters.
 func (d *document) template(path string) (best string) {
 	segments := strings.Split(path, "/")
 	for template := range d.paths {
@@ -163,6 +163,6 @@ func objectAt(value any, keys ...string) map[string]any {
 }
 
 func mediaType(contentType string) string {
-	name, _, _ := mime.ParseMediaType(contentType) // One that is malformed matches none.
+	name, _, _ := mime.ParseMediaType(contentType) // A malformed type matches no declared type.
 	return name
 }

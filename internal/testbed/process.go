@@ -26,7 +26,7 @@ const (
 // A Process is a server that can be stopped and started again.
 type Process struct {
 	Name string
-	// Command and Env, which adds to ours, may be changed between starts.
+	// Command and Env may be changed between starts. Env is added to [Environ].
 	Command, Env []string
 	Dir          string
 	LogPath      string
@@ -35,7 +35,7 @@ type Process struct {
 
 	cmd    *exec.Cmd
 	exited chan struct{}
-	// logStart is where the log of the last start begins.
+	// logStart is the offset in the log file at which the last start's output begins.
 	logStart int64
 }
 
@@ -68,7 +68,8 @@ func (p *Process) Launch() error {
 		return err
 	}
 	defer log.Close()
-	if p.logStart, err = log.Seek(0, io.SeekEnd); err != nil {
+	p.logStart, err = log.Seek(0, io.SeekEnd)
+	if err != nil {
 		return err
 	}
 	cmd := exec.Command(p.Command[0], p.Command[1:]...) //nolint:noctx // Stop ends it
@@ -90,16 +91,16 @@ func (p *Process) Launch() error {
 	return nil
 }
 
-// PID returns the id of the last start.
+// PID returns the process ID of the last start.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// ExitCode waits for the end, and returns its code; -1 stands for a signal.
+// ExitCode waits for the process to exit and returns its exit code, or -1 if a signal ended it.
 func (p *Process) ExitCode() int {
 	<-p.exited
 	return p.cmd.ProcessState.ExitCode()
 }
 
-// Ended reports whether the process that was last launched is gone.
+// Ended reports whether the last started process has exited.
 func (p *Process) Ended() bool {
 	select {
 	case <-p.exited:
@@ -112,7 +113,7 @@ func (p *Process) Ended() bool {
 // Signal signals the process if it is running.
 func (p *Process) Signal(sig syscall.Signal) {
 	if p.cmd != nil {
-		_ = p.cmd.Process.Signal(sig) // it fails only for a process that has ended
+		_ = p.cmd.Process.Signal(sig) // This fails only if the process has exited.
 	}
 }
 
@@ -148,7 +149,7 @@ func (p *Process) Log() string {
 	return string(text)
 }
 
-// SetupURL returns the set-up link that a server has printed when it last started, if any.
+// SetupURL returns the set-up link that the server has printed since its last start, or "".
 func (p *Process) SetupURL() string {
 	return regexp.MustCompile(`http://\S+/setup/\w+`).FindString(p.Log()[p.logStart:])
 }
@@ -159,20 +160,22 @@ func (p *Process) LogTail() string {
 	return text[max(0, len(text)-3000):]
 }
 
+// portsGiven holds the addresses that FreeAddr has tried, so that it never returns one twice.
 var portsGiven sync.Map
 
-// FreeAddr returns a loopback address that nothing listens on. Its port is below
-// those of outgoing connections, so it stays free while its server restarts.
+// FreeAddr returns a loopback address that nothing listens on. Its port is below the ephemeral range, so no
+// outgoing connection takes it while its server restarts.
 func FreeAddr() string {
 	for {
 		addr := "127.0.0.1:" + strconv.Itoa(12000+rand.N(20000))
-		if _, given := portsGiven.LoadOrStore(addr, true); !given && checkFree(addr) == nil {
+		_, given := portsGiven.LoadOrStore(addr, true)
+		if !given && checkFree(addr) == nil {
 			return addr
 		}
 	}
 }
 
-// Port returns that of an address.
+// Port returns the port of a host:port address.
 func Port(addr string) string {
 	_, port, _ := net.SplitHostPort(addr)
 	return port

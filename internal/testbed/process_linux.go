@@ -2,8 +2,8 @@ package testbed
 
 import "syscall"
 
-// childAttributes keeps Ctrl-C from a child, which is stopped in its turn, and
-// ends the child if we are killed.
+// childAttributes gives a child its own process group, so that Ctrl-C does not reach it and [Bed.Close] stops it in
+// order. The child also gets SIGTERM if this process is killed.
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 }

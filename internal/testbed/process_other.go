@@ -4,5 +4,6 @@ package testbed
 
 import "syscall"
 
-// childAttributes keeps Ctrl-C from a child, which is stopped in its turn.
+// childAttributes gives a child its own process group, so that Ctrl-C does not reach it and [Bed.Close] stops it in
+// order.
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

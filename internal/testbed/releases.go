@@ -12,22 +12,21 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// A Release is the programs of a released commit.
+// A Release holds the programs built from a released commit.
 type Release struct {
-	// Bin is their folder.
+	// Bin is the folder of the binaries.
 	Bin string
 	// EdgeGrants is that commit's deploy/mysql/edge-grants.sql.
 	EdgeGrants string
 }
 
-// BuildRelease compiles a commit from the checkout's history, unless an earlier call has. It passes
-// the same flags as [Build], so that the two share their compiled dependencies.
+// BuildRelease compiles a commit from the checkout's history, or reuses the binaries of an earlier call. It uses
+// the default flags of [Build], so that the two share their compiled dependencies.
 func BuildRelease(ctx context.Context, commit string) (Release, error) {
-	root, err := output(ctx, "", nil, "go", "list", "-m", "-f", "{{.Dir}}")
+	checkout, err := findCheckout(ctx)
 	if err != nil {
 		return Release{}, err
 	}
-	checkout := strings.TrimSpace(string(root))
 	hash, err := output(ctx, checkout, nil, "git", "rev-parse", "--short=7", commit+"^{commit}")
 	if err != nil {
 		return Release{}, fmt.Errorf("upgrade tests need the whole history, as from git fetch --unshallow: %w", err)
@@ -52,7 +51,7 @@ func BuildRelease(ctx context.Context, commit string) (Release, error) {
 	return release, buildCommit(ctx, checkout, commit, release.Bin)
 }
 
-// buildCommit creates the folder bin only when all programs are in it.
+// buildCommit compiles a commit's programs. The folder bin appears only when all of them are built.
 func buildCommit(ctx context.Context, checkout, commit, bin string) error {
 	source, err := os.MkdirTemp("", "edgelink-release-")
 	if err != nil {
@@ -74,14 +73,14 @@ func buildCommit(ctx context.Context, checkout, commit, bin string) error {
 
 // output runs a command in a folder, and returns what it prints.
 func output(ctx context.Context, dir string, input []byte, name string, args ...string) ([]byte, error) {
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir = dir
 	cmd.Stdin = bytes.NewReader(input)
-	cmd.Stderr = &complaint
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w\n%s", cmd, err, &complaint)
+		return nil, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
 	}
 	return out, nil
 }

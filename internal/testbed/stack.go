@@ -11,12 +11,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// A Stack is a bed with the three backends, to add control planes and edges to.
+// A Stack is a testbed with MySQL, Redis and NATS, to which control planes and edges are added.
 type Stack struct {
 	*Bed
 	MySQL       *MySQL
 	Redis, NATS *Server
-	// Env has more settings, for control planes and edges alike.
+	// Env holds extra environment variables for both control planes and edges.
 	Env []string
 }
 
@@ -26,7 +26,7 @@ func (b *Bed) StartStack(ctx context.Context) (*Stack, error) {
 	return s, s.Complete(ctx)
 }
 
-// Complete starts those of the backends that the stack has not been given.
+// Complete starts each backend that the stack does not have yet.
 func (s *Stack) Complete(ctx context.Context) (err error) {
 	if s.MySQL == nil {
 		s.MySQL, err = s.StartMySQL(ctx)
@@ -40,10 +40,9 @@ func (s *Stack) Complete(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *Stack) backends(dsn string) []string {
-	return append(
-		[]string{"EDGELINK_MYSQL=" + dsn, "EDGELINK_REDIS=" + s.Redis.URL, "EDGELINK_NATS=" + s.NATS.URL},
-		s.Env...)
+func (s *Stack) backendEnv(dsn string) []string {
+	env := []string{"EDGELINK_MYSQL=" + dsn, "EDGELINK_REDIS=" + s.Redis.URL, "EDGELINK_NATS=" + s.NATS.URL}
+	return append(env, s.Env...)
 }
 
 // A Control is a control plane and a client of its API.
@@ -60,18 +59,18 @@ func (s *Stack) StartControl(ctx context.Context, name, addr string, flags ...st
 	command := []string{filepath.Join(s.Bin, "edgelink"), "control", "--data", name, "--admin-listen", addr}
 	c := &Control{API: API{URL: "http://" + addr, Key: s.Secret}}
 	c.Process = s.Add(name, append(command, flags...), Answers(c.URL+"/readyz"))
-	c.Env = append(s.backends(s.MySQL.DSN("edgelink")), "EDGELINK_ADMIN_KEY="+s.Secret)
+	c.Env = append(s.backendEnv(s.MySQL.DSN("edgelink")), "EDGELINK_ADMIN_KEY="+s.Secret)
 	c.Env = append(c.Env, "EDGELINK_METRICS_TOKEN="+s.Secret)
 	return c, c.Start(ctx)
 }
 
-// An Edge is an agent, with its nginx.
+// An Edge is an edge agent and its nginx.
 type Edge struct {
 	*Process
 	Site
 	Data     string
 	AdminURL string
-	// Token opens its status page and its metrics.
+	// Token is the bearer token for the edge's status page and metrics.
 	Token string
 }
 
@@ -83,29 +82,22 @@ func (s *Stack) AddEdge(name, addr string, flags ...string) (*Edge, error) {
 	admin := FreeAddr()
 	e := &Edge{Site: Site{URL: "http://" + addr}, Data: filepath.Join(s.Dir, name), AdminURL: "http://" + admin}
 	command := []string{
-		filepath.Join(
-			s.Bin,
-			"edgelink-edge",
-		),
-		"--data",
-		e.Data,
-		"--name",
-		name,
-		"--listen",
-		addr,
-		"--admin-listen",
-		admin,
+		filepath.Join(s.Bin, "edgelink-edge"),
+		"--data", e.Data,
+		"--name", name,
+		"--listen", addr,
+		"--admin-listen", admin,
 		"--nginx",
 	}
 	e.Process = s.Add(name, append(command, flags...), Answers(e.URL+"/-/health"))
-	e.Env = append(s.backends(s.MySQL.ReadOnlyDSN("edgelink")), "EDGELINK_DRAIN=0s")
+	e.Env = append(s.backendEnv(s.MySQL.ReadOnlyDSN("edgelink")), "EDGELINK_DRAIN=0s")
 	e.Token = s.Secret
 	e.Env = append(e.Env, "EDGELINK_METRICS_TOKEN="+e.Token)
 	s.edges = append(s.edges, e)
 	return e, nil
 }
 
-// StartEdge is [Stack.AddEdge], and waits until the edge serves.
+// StartEdge adds an edge like [Stack.AddEdge], starts it, and waits until it serves.
 func (s *Stack) StartEdge(ctx context.Context, name, addr string, flags ...string) (*Edge, error) {
 	e, err := s.AddEdge(name, addr, flags...)
 	if err != nil {
@@ -114,13 +106,14 @@ func (s *Stack) StartEdge(ctx context.Context, name, addr string, flags ...strin
 	return e, e.Start(ctx)
 }
 
-// NginxPID returns the id of nginx's master and its process group, or zero if
-// none of the group is running.
+// NginxPID returns the process ID of nginx's master, which is also the ID of its process group. It returns zero if
+// no process of the group is running.
 func (e *Edge) NginxPID() int {
 	path := filepath.Join(e.Data, "nginx", "running")
 	lock := flock.New(path)
 	defer lock.Close()
-	if free, err := lock.TryRLock(); free || err != nil {
+	free, err := lock.TryRLock()
+	if free || err != nil {
 		return 0
 	}
 	text, _ := os.ReadFile(path)
@@ -131,14 +124,14 @@ func (e *Edge) NginxPID() int {
 // SignalNginx signals all of nginx's processes.
 func (e *Edge) SignalNginx(sig syscall.Signal) {
 	if pid := e.NginxPID(); pid > 1 {
-		_ = syscall.Kill(-pid, sig) // it fails only if they have ended meanwhile
+		_ = syscall.Kill(-pid, sig) // This fails only if the processes have exited meanwhile.
 	}
 }
 
-// KillNginxMaster leaves the workers running.
+// KillNginxMaster kills nginx's master process and leaves the workers running.
 func (e *Edge) KillNginxMaster() {
 	if pid := e.NginxPID(); pid > 1 {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // it fails only if it has ended meanwhile
+		_ = syscall.Kill(pid, syscall.SIGKILL) // This fails only if the master has exited meanwhile.
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/maxmind/mmdbwriter/mmdbtype"
 )
 
-// A Place is a country's code, a region and a city.
+// A Place is a geographic location: a country code, a region and a city.
 type Place [3]string
 
-// WriteAtlas writes an mmdb file in GeoLite2's layout, with a place for each network.
+// WriteAtlas writes an mmdb file in GeoLite2's layout, which maps each network to a location.
 func WriteAtlas(path string, places map[string]Place) error {
 	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "Test-City", IncludeReservedNetworks: true})
 	if err != nil {
@@ -27,9 +27,7 @@ func WriteAtlas(path string, places map[string]Place) error {
 			return err
 		}
 		err = tree.Insert(network, mmdbtype.Map{
-			"country": mmdbtype.Map{
-				"iso_code": mmdbtype.String(p[0]),
-			},
+			"country":      mmdbtype.Map{"iso_code": mmdbtype.String(p[0])},
 			"subdivisions": mmdbtype.Slice{named(p[1])},
 			"city":         named(p[2]),
 		})
