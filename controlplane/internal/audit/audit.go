@@ -1,5 +1,5 @@
-// Package audit owns the record of who changed what. An entry is committed with
-// its change, under the change log's lock, and is never changed or deleted.
+// Package audit owns the audit log, the append-only record of who changed what. An entry is committed in the
+// transaction of its change, under the change log's lock, so entry ids follow commit order.
 package audit
 
 import (
@@ -14,57 +14,50 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// Installation is the workspace of the entries that belong to none.
+// Installation is the workspace id of entries that belong to no workspace.
 const Installation = 0
 
-// Who made a change: a user, a key, a user by their key or, with neither, a job.
+// Who identifies the actor of a change: a user, an API key, or a user acting with their key. For a background
+// job, both ids are zero.
 type Who struct {
 	User int64 `json:"user_id,string,omitempty"`
 	Key  int64 `json:"key_id,string,omitempty"`
-	// Name is as it was at the time.
+	// Name is the actor's name at the time of the change.
 	Name string `json:"name" doc:"The user's email address, or else the name of the key or the job."`
-	// ReadBefore, if set, is the id that the next entry was to get when the actor read what they are changing.
-	// [Record] refuses a change to a subject that has an entry from then on.
+	// ReadBefore, if set, turns on optimistic concurrency control. It is the id that the next entry was to get
+	// when the actor read the subject. [Record] refuses the change if the subject has an entry from that id on.
 	ReadBefore int64 `json:"-"`
 }
 
-// A Change is an entry to be.
+// A Change describes an entry that is to be recorded.
 type Change struct {
 	Who       Who
 	Workspace int64
 	// Action is like "link.edit", and Subject like "link/12".
 	Action, Subject string
-	// Before and After make JSON objects, and are nil for what did not exist.
+	// Before and After encode as JSON objects. Each is nil if the subject did not exist at that time.
 	Before, After any
-	// InBulk marks a step of work that has an entry of its own.
+	// InBulk marks a change that is one step of a bulk operation. The operation has an entry of its own.
 	InBulk bool
 }
 
-// Record adds entries for those of the changes that changed something.
-func Record(ctx context.Context, tx *changelog.Tx, made ...Change) error {
+// Record adds an entry for each change whose Before and After differ.
+func Record(ctx context.Context, tx *changelog.Tx, changes ...Change) error {
 	var rows [][]any
-	for _, c := range made {
-		if before, after := plainjson.Encode(c.Before), plainjson.Encode(c.After); !bytes.Equal(before, after) {
-			if err := c.checkUnchanged(ctx, tx); err != nil {
-				return err
-			}
-			rows = append(
-				rows,
-				[]any{
-					nil,
-					c.Workspace,
-					tx.Now.UnixMilli(),
-					c.Who.User,
-					c.Who.Key,
-					c.Who.Name,
-					c.Action,
-					c.Subject,
-					string(before),
-					string(after),
-					c.InBulk,
-				},
-			)
+	for _, c := range changes {
+		before := plainjson.Encode(c.Before)
+		after := plainjson.Encode(c.After)
+		if bytes.Equal(before, after) {
+			continue
 		}
+		if err := c.checkUnchanged(ctx, tx); err != nil {
+			return err
+		}
+		rows = append(rows, []any{
+			nil, // The id is filled in below.
+			c.Workspace, tx.Now.UnixMilli(), c.Who.User, c.Who.Key, c.Who.Name,
+			c.Action, c.Subject, string(before), string(after), c.InBulk,
+		})
 	}
 	if len(rows) == 0 {
 		return nil
@@ -76,12 +69,8 @@ func Record(ctx context.Context, tx *changelog.Tx, made ...Change) error {
 	for i, row := range rows {
 		row[0] = last + 1 + int64(i)
 	}
-	return db.Insert(
-		ctx,
-		tx.Tx,
-		"audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became, in_bulk)",
-		rows,
-	)
+	const table = "audit (id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became, in_bulk)"
+	return db.Insert(ctx, tx.Tx, table, rows)
 }
 
 // ErrChanged refuses a change to something that has been changed since the actor read it.
@@ -93,9 +82,8 @@ func (c Change) checkUnchanged(ctx context.Context, tx *changelog.Tx) error {
 		return nil
 	}
 	var changed bool
-	err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM audit WHERE workspace_id = ? AND subject = ? AND id >= ?)`,
-		c.Workspace, c.Subject, c.Who.ReadBefore).
-		Scan(&changed)
+	const query = `SELECT EXISTS (SELECT 1 FROM audit WHERE workspace_id = ? AND subject = ? AND id >= ?)`
+	err := tx.QueryRowContext(ctx, query, c.Workspace, c.Subject, c.Who.ReadBefore).Scan(&changed)
 	if err != nil {
 		return fmt.Errorf("look for a later change: %w", err)
 	}
@@ -105,7 +93,7 @@ func (c Change) checkUnchanged(ctx context.Context, tx *changelog.Tx) error {
 	return nil
 }
 
-// Commit is [changelog.Log.Commit] for work that makes one entry, which fn fills in.
+// Commit runs fn in a change log transaction, and records the one Change that fn fills in.
 func Commit(
 	ctx context.Context,
 	log *changelog.Log,

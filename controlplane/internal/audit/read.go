@@ -14,10 +14,10 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// Values is the fields of a subject.
+// Values holds the fields of a subject, by name.
 type Values map[string]json.RawMessage
 
-// An Entry is a change that was made, with all the fields of its subject.
+// An Entry is a recorded change, with all the fields of its subject.
 type Entry struct {
 	ID        int64     `json:"id,string,omitempty"`
 	Workspace int64     `json:"-"`
@@ -26,12 +26,12 @@ type Entry struct {
 	Action    string    `json:"action" example:"link.edit"`
 	Subject   string    `json:"subject" example:"link/12"`
 	Before    Values    `json:"before" nullable:"true" doc:"The fields that changed, as they were. Null for something new."`
-	After     Values    `json:"after" nullable:"true" doc:"The same as they became. Null for something removed."`
+	After     Values    `json:"after" nullable:"true" doc:"The fields that changed, with their new values. Null for something removed."`
 }
 
 func (e Entry) cursor() string { return strconv.FormatInt(e.ID, 10) }
 
-// Title returns what people call the entry's subject, such as a link's short URL, or "".
+// Title returns the display name of the entry's subject, such as a link's short URL, or "" if it has none.
 func (e Entry) Title() (title string) {
 	for _, name := range []string{"short_url", "subject", "name"} {
 		for _, values := range []Values{e.After, e.Before} {
@@ -56,8 +56,8 @@ func (e Entry) Changed() map[string]bool {
 	return changed
 }
 
-// Shown returns the entry as users get it: with only the fields that changed,
-// null for those that were empty, and no hash of a password.
+// Shown returns the entry as users see it. It has only the fields that changed, with null for a
+// missing value, and a password's hash is hidden.
 func (e Entry) Shown() Entry {
 	changed := e.Changed()
 	narrow := func(all Values) Values {
@@ -72,7 +72,8 @@ func (e Entry) Shown() Entry {
 		}
 		return some
 	}
-	e.Before, e.After = narrow(e.Before), narrow(e.After)
+	e.Before = narrow(e.Before)
+	e.After = narrow(e.After)
 	return e
 }
 
@@ -81,17 +82,18 @@ type Query struct {
 	Workspace int64
 	// Subject, Action and Actor are ignored if empty.
 	Subject, Action, Actor string
-	// Words must all be in what an entry shows, in any case. ActionName, if set, gives an action one more name.
-	Words      string
+	// Words must all occur in the entry's visible text, ignoring case.
+	Words string
+	// ActionName, if set, returns an action's display name, which Words also match.
 	ActionName func(action string) string
-	// OfDesk leaves only the entries of abuse control.
+	// OfDesk selects only the entries about moderation.
 	OfDesk bool
-	// Cursor is what [Read] returned for the page before.
+	// Cursor is the value that [Read] returned with the previous page.
 	Cursor string
 	Limit  int
 }
 
-// Read returns a page, and the cursor of the next or "".
+// Read returns a page of entries and the cursor of the next page, which is "" after the last one.
 func Read(ctx context.Context, d *db.DB, q Query) (page []Entry, next string, err error) {
 	if strings.TrimSpace(q.Words) != "" {
 		return search(ctx, d, q)
@@ -107,8 +109,9 @@ func readPage(ctx context.Context, d *db.DB, q Query) (page []Entry, next string
 	index := "audit_by_workspace"
 	where := "workspace_id = ? AND id < ?"
 	args := []any{q.Workspace, before}
-	// The last that is given most likely selects the fewest.
-	for _, by := range []struct{ column, value string }{{"actor", q.Actor}, {"action", q.Action}, {"subject", q.Subject}} {
+	// The filters are in order of rising selectivity, so the last one that is set chooses the index.
+	filters := []struct{ column, value string }{{"actor", q.Actor}, {"action", q.Action}, {"subject", q.Subject}}
+	for _, by := range filters {
 		if by.value != "" {
 			index = "audit_by_" + by.column
 			where = where + " AND " + by.column + " = ?"
@@ -116,17 +119,19 @@ func readPage(ctx context.Context, d *db.DB, q Query) (page []Entry, next string
 		}
 	}
 	if q.OfDesk {
-		where += ` AND SUBSTR(action, 1, INSTR(action, '.')) IN ('case.', 'report.', 'list.', 'feed.', 'policy.', 'standing.')`
+		where += ` AND SUBSTR(action, 1, INSTR(action, '.'))
+			IN ('case.', 'report.', 'list.', 'feed.', 'policy.', 'standing.')`
 	}
 	page, err = read(ctx, d, d.Using(index)+` WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, q.Limit+1)...)
 	if len(page) > q.Limit {
-		page, next = page[:q.Limit], page[q.Limit-1].cursor()
+		page = page[:q.Limit]
+		next = page[q.Limit-1].cursor()
 	}
 	return page, next, err
 }
 
-// Between returns the entries of all workspaces after one id and up to another, without
-// those made in bulk. Ids follow commit order, so a reader that goes by them misses none.
+// Between returns the entries of all workspaces with ids in (after, last], except the steps of bulk
+// operations. Ids follow commit order, so a reader that follows them misses no entry.
 func Between(ctx context.Context, q sqlscan.Querier, after, last int64) ([]Entry, error) {
 	return read(ctx, q, ` WHERE id > ? AND id <= ? AND NOT in_bulk ORDER BY id`, after, last)
 }
@@ -139,21 +144,16 @@ func End(ctx context.Context, q sqlscan.Querier) (last int64, _ error) {
 	return last, nil
 }
 
-func read(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Entry, error) {
-	entries, err := sqlscan.Select(ctx, q, func(e *Entry) []any {
+// read selects entries. The clauses follow the table's name in the query.
+func read(ctx context.Context, q sqlscan.Querier, clauses string, args ...any) ([]Entry, error) {
+	const query = `SELECT id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became FROM audit`
+	columns := func(e *Entry) []any {
 		return []any{
-			&e.ID,
-			&e.Workspace,
-			sqlscan.Time(&e.Time),
-			&e.Who.User,
-			&e.Who.Key,
-			&e.Who.Name,
-			&e.Action,
-			&e.Subject,
-			sqlscan.JSON(&e.Before),
-			sqlscan.JSON(&e.After),
+			&e.ID, &e.Workspace, sqlscan.Time(&e.Time), &e.Who.User, &e.Who.Key, &e.Who.Name,
+			&e.Action, &e.Subject, sqlscan.JSON(&e.Before), sqlscan.JSON(&e.After),
 		}
-	}, `SELECT id, workspace_id, made_at, user_id, key_id, actor, action, subject, was, became FROM audit`+rest, args...)
+	}
+	entries, err := sqlscan.Select(ctx, q, columns, query+clauses, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the audit log: %w", err)
 	}

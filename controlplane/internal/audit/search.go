@@ -9,11 +9,15 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// A search reads searchPage entries at a time, and at most maxSearched for one page of its results.
-const searchPage, maxSearched = 500, 20_000
+const (
+	// searchPage is how many entries a search reads at a time.
+	searchPage = 500
+	// maxSearched is the most entries that a search reads for one page of results.
+	maxSearched = 20_000
+)
 
 // search is [Read] for a query with words. It looks only at what users are shown, so that it cannot be used to
-// guess a password's hash. A page may be short, or empty, and still have a next.
+// guess a password's hash. A page may be short, or empty, and still be followed by another page.
 func search(ctx context.Context, d *db.DB, q Query) (found []Entry, next string, _ error) {
 	words := strings.Fields(strings.ToLower(q.Words))
 	scan := q
@@ -33,7 +37,8 @@ func search(ctx context.Context, d *db.DB, q Query) (found []Entry, next string,
 				return found, e.cursor(), nil
 			}
 		}
-		if scan.Cursor = next; next == "" {
+		scan.Cursor = next
+		if next == "" {
 			break
 		}
 	}

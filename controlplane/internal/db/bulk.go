@@ -22,15 +22,15 @@ const (
 	maxStatementArgs  = 1000
 )
 
-// Insert adds rows to a table, given as "name (column, ...)", in few statements.
+// Insert adds rows to a table with multi-row INSERT statements. The table is given as "name (column, ...)".
 func Insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any) error {
 	return insert(ctx, tx, table, rows, "")
 }
 
 var newColumn = regexp.MustCompile(`\bnew\.(\w+)`)
 
-// Upsert is [Insert] for rows whose key may be there already. Those are changed by
-// the assignments in set, where "new.column" is the value that was to be inserted.
+// Upsert is [Insert] for rows whose key may exist already. An existing row is updated by the assignments
+// in set, where "new.column" is the value that was to be inserted.
 func (d *DB) Upsert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, set string) error {
 	if d.mysql {
 		return insert(ctx, tx, table, rows, " ON DUPLICATE KEY UPDATE "+newColumn.ReplaceAllString(set, "VALUES($1)"))
@@ -38,22 +38,23 @@ func (d *DB) Upsert(ctx context.Context, tx *sql.Tx, table string, rows [][]any,
 	return insert(ctx, tx, table, rows, " ON CONFLICT DO UPDATE SET "+newColumn.ReplaceAllString(set, "excluded.$1"))
 }
 
-// preparedBytes is the text past which a statement is prepared. That costs two
-// round trips, and spares both sides escaping it. One that is sent often is prepared
-// too, to be parsed once.
+// preparedBytes is the size of the arguments above which a statement is prepared. Preparing costs two round
+// trips, but saves the client and the server from escaping the arguments. A statement that runs at least
+// three times is prepared too, so that it is parsed once.
 const preparedBytes = 256 << 10
 
 func insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, suffix string) error {
 	for len(rows) > 0 {
-		// Each run is statements of one length.
-		n, size := fitting(rows)
+		// Consecutive statements with the same number of rows share their SQL text.
+		n, size := rowsPerStatement(rows)
 		run := n
-		for next, _ := fitting(rows[run:]); next == n; next, _ = fitting(rows[run:]) {
+		for next, _ := rowsPerStatement(rows[run:]); next == n; next, _ = rowsPerStatement(rows[run:]) {
 			run += n
 		}
-		row := marks(len(rows[0]))
+		row := placeholders(len(rows[0]))
 		query := "INSERT INTO " + table + " VALUES " + strings.Repeat(row+",", n-1) + row + suffix
-		if err := exec(ctx, tx, query, slices.Chunk(rows[:run], n), size > preparedBytes || run >= 3*n); err != nil {
+		prepare := size > preparedBytes || run >= 3*n
+		if err := execChunks(ctx, tx, query, slices.Chunk(rows[:run], n), prepare); err != nil {
 			name, _, _ := strings.Cut(table, " ")
 			return fmt.Errorf("insert into %s: %w", name, err)
 		}
@@ -62,15 +63,16 @@ func insert(ctx context.Context, tx *sql.Tx, table string, rows [][]any, suffix 
 	return nil
 }
 
-// fitting returns how many of the rows go into one statement, and their text's size.
-func fitting(rows [][]any) (n, size int) {
+// rowsPerStatement returns how many of the leading rows fit into one statement, and the size of their text values.
+func rowsPerStatement(rows [][]any) (n, size int) {
 	for ; n < len(rows) && size < maxStatementBytes && n*len(rows[0]) < maxStatementArgs; n++ {
 		size += textBytes(rows[n])
 	}
 	return n, size
 }
 
-func exec(ctx context.Context, tx *sql.Tx, query string, each iter.Seq[[][]any], prepared bool) error {
+// execChunks runs the query once for each chunk of rows.
+func execChunks(ctx context.Context, tx *sql.Tx, query string, chunks iter.Seq[[][]any], prepared bool) error {
 	send := func(ctx context.Context, args ...any) (sql.Result, error) { return tx.ExecContext(ctx, query, args...) }
 	if prepared {
 		statement, err := tx.PrepareContext(ctx, query)
@@ -80,7 +82,7 @@ func exec(ctx context.Context, tx *sql.Tx, query string, each iter.Seq[[][]any],
 		defer statement.Close()
 		send = statement.ExecContext
 	}
-	for rows := range each {
+	for rows := range chunks {
 		if _, err := send(ctx, slices.Concat(rows...)...); err != nil {
 			return err
 		}
@@ -88,20 +90,20 @@ func exec(ctx context.Context, tx *sql.Tx, query string, each iter.Seq[[][]any],
 	return nil
 }
 
-// MaxIn is the longest list to give to IN. MariaDB turns one of 1,000 into a
+// MaxIn is the most values that an IN list should have. MariaDB turns a list of 1,000 into a
 // subquery, which may scan the table.
 const MaxIn = 500
 
-// In returns what follows IN for a list that is not empty, and its arguments.
+// In returns the placeholders "(?,?,...)" of an IN list, and their arguments. There must be at least one value.
 func In[T any](values []T) (list string, args []any) {
 	for _, v := range values {
 		args = append(args, v)
 	}
-	return marks(len(values)), args
+	return placeholders(len(values)), args
 }
 
-// SelectIn is [sqlscan.Select] for a query with "IN %s", and any number of values for
-// it. The other arguments come after the list.
+// SelectIn is [sqlscan.Select] for a query that contains "IN %s". It takes any number of values for the
+// list, and runs the query for [MaxIn] of them at a time. The other arguments are bound after the list.
 func SelectIn[T any, V cmp.Ordered](
 	ctx context.Context,
 	q sqlscan.Querier,
@@ -110,9 +112,10 @@ func SelectIn[T any, V cmp.Ordered](
 	values []V,
 	args ...any,
 ) (all []T, _ error) {
-	for some := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(values))), MaxIn) {
-		list, first := In(some)
-		found, err := sqlscan.Select(ctx, q, columns, fmt.Sprintf(query, list), append(first, args...)...)
+	distinct := slices.Compact(slices.Sorted(slices.Values(values)))
+	for chunk := range slices.Chunk(distinct, MaxIn) {
+		list, listArgs := In(chunk)
+		found, err := sqlscan.Select(ctx, q, columns, fmt.Sprintf(query, list), append(listArgs, args...)...)
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +124,7 @@ func SelectIn[T any, V cmp.Ordered](
 	return all, nil
 }
 
-func marks(n int) string { return "(" + strings.Repeat("?,", n-1) + "?)" }
+func placeholders(n int) string { return "(" + strings.Repeat("?,", n-1) + "?)" }
 
 func textBytes(row []any) (n int) {
 	for _, v := range row {
@@ -135,7 +138,7 @@ func textBytes(row []any) (n int) {
 	return n
 }
 
-// Digest returns a number above zero to index something by that is too long for a key.
+// Digest returns a positive 63-bit hash of a text, for indexing a value that is too long to be a key.
 func Digest[T ~string | ~[]byte](text T) int64 {
 	sum := sha256.Sum256([]byte(text))
 	return int64(binary.BigEndian.Uint64(sum[:])>>1 | 1)

@@ -1,10 +1,10 @@
 // Package db owns transactions, the schema, and the differences between MySQL
-// and SQLite. Each subject keeps its own SQL, in what the two have in common.
+// and SQLite. Other packages keep their own queries, written in the SQL that both dialects accept.
 //
 // # Adding a migration
 //
 // Add a file to the folder migrations with the next number, such as 0123_links_color.sql. Its
-// number is the version of the schema that it makes. Never change a file that has been released.
+// number is the schema version that it produces. Never change a file that has been released.
 //
 //   - A file holds one statement, because MySQL cannot roll DDL back. Comments take whole lines.
 //   - Write it for MySQL. For SQLite, VARBINARY(n) becomes TEXT and " CHARSET utf8mb4" is left out.
@@ -12,15 +12,14 @@
 //     A dialect without a file skips that number.
 //   - The statement creates or drops a table or an index, adds, modifies or drops a column, or changes
 //     rows. Those can be finished after an interruption; a rename cannot.
-//   - Columns are NOT NULL, and an added one has a DEFAULT. MySQL wants that of a TEXT or a BLOB in
-//     parentheses.
+//   - Columns are NOT NULL, and an added column has a DEFAULT. MySQL needs the default of a TEXT or a
+//     BLOB in parentheses.
 //   - Edges of earlier releases go on reading the tables in deploy/mysql/edge-grants.sql, so keep
 //     the columns that they read. Put what edges need into those tables: reading another one takes a
 //     grant that every operator must add by hand.
 package db
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -38,7 +37,7 @@ import (
 )
 
 const (
-	// txTimeout bounds a transaction with its waits for locks.
+	// txTimeout bounds a transaction, including its waits for locks.
 	txTimeout     = 10 * time.Second
 	longTxTimeout = 2 * time.Minute
 )
@@ -46,14 +45,14 @@ const (
 // DB is the control plane's database.
 type DB struct {
 	*sql.DB
-	// Replica is nil unless one has been opened.
+	// Replica is nil unless [DB.OpenReplica] has been called.
 	Replica *Replica
 	mysql   bool
-	// shareLock ends a query that takes shared locks. It is empty for SQLite and TiDB, which have none.
+	// shareLock is the clause that makes a query take shared locks. It is empty for SQLite and TiDB, which have none.
 	shareLock string
 	source    backend.DatabaseConfig
 	log       *slog.Logger
-	// superseded ends when a newer schema is seen.
+	// superseded is canceled when a schema newer than this program is seen.
 	superseded context.Context
 	supersede  context.CancelCauseFunc
 }
@@ -68,7 +67,8 @@ func open(source backend.DatabaseConfig, conns int, log *slog.Logger) (*DB, erro
 	return d, nil
 }
 
-// Connect waits until the server can be reached. It makes a SQLite file its owner's alone.
+// Connect opens the database. It waits until a MySQL server can be reached, and makes a SQLite file
+// accessible only to its owner.
 func Connect(ctx context.Context, source backend.DatabaseConfig, conns int, log *slog.Logger) (*DB, error) {
 	d, err := open(source, conns, log)
 	if err != nil {
@@ -103,48 +103,53 @@ func (d *DB) openServer(ctx context.Context, log *slog.Logger) error {
 	return err
 }
 
-// awaitVersion returns the server's own version, as soon as the server can be reached.
+// awaitVersion retries until the server can be reached, and returns the server's version string.
 func (d *DB) awaitVersion(ctx context.Context, log *slog.Logger) (version string, _ error) {
-	report := retrylog.New(log, "connect to the database")
-	for ; ; time.Sleep(200 * time.Millisecond) {
+	failures := retrylog.New(log, "connect to the database")
+	for {
 		err := d.QueryRowContext(ctx, `SELECT VERSION()`).Scan(&version)
-		// A proxy takes the connection, and hangs up if its server is down.
-		_, unreachable := errors.AsType[*net.OpError](err)
-		hungUp := errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
-		if ctx.Err() != nil || !unreachable && !hungUp {
-			return version, cmp.Or(ctx.Err(), err)
+		if ctx.Err() != nil {
+			return version, ctx.Err()
 		}
-		report.Record(ctx, err)
+		_, unreachable := errors.AsType[*net.OpError](err)
+		// A proxy accepts the connection, and then closes it if its server is down.
+		hungUp := errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
+		if !unreachable && !hungUp {
+			return version, err
+		}
+		failures.Record(ctx, err)
+		time.Sleep(200 * time.Millisecond)
 	}
 }
 
-// Tx runs fn in a transaction in which each statement sees all earlier commits.
-// After a deadlock it runs fn again. It refuses to run on a schema that is newer than this program.
+// Tx runs fn in a READ COMMITTED transaction, in which each statement sees all earlier commits. After a deadlock
+// or a lock wait timeout it runs fn again. It refuses to run on a schema that is newer than this program.
 func (d *DB) Tx(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, txTimeout)
 	defer cancel()
 	return d.LongTx(ctx, fn)
 }
 
-// LongTx is [DB.Tx] for bulk work that no request waits for, and that a slow
-// server must get through too.
+// LongTx is [DB.Tx] with a longer timeout. It is for bulk work that no request waits for, and that must
+// succeed on a slow server too.
 func (d *DB) LongTx(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, longTxTimeout)
 	defer cancel()
 	for {
-		if err := d.attempt(ctx, fn); !isMySQL(err, errDeadlock, errLockWait) {
+		err := d.attemptTx(ctx, fn)
+		if !isMySQLError(err, errDeadlock, errLockWait) {
 			return err
 		}
 	}
 }
 
-func (d *DB) attempt(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
+func (d *DB) attemptTx(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
 	tx, err := d.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback()
-	if err := d.holdVersion(ctx, tx); err != nil {
+	if err := d.lockVersion(ctx, tx); err != nil {
 		return err
 	}
 	if err := fn(ctx, tx); err != nil {
@@ -163,7 +168,7 @@ func (d *DB) ExecContext(ctx context.Context, query string, args ...any) (result
 	return result, err
 }
 
-// Snapshot runs fn in a transaction that only reads, and sees no later commit.
+// Snapshot runs fn in a read-only transaction that sees no later commit.
 func (d *DB) Snapshot(ctx context.Context, fn func(*sql.Tx) error) error {
 	tx, err := d.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
@@ -173,8 +178,8 @@ func (d *DB) Snapshot(ctx context.Context, fn func(*sql.Tx) error) error {
 	return fn(tx)
 }
 
-// ExtendTimeouts keeps the server from hanging up on a transaction whose reader is slow. It holds for
-// the connection, and so is for a program that does nothing else.
+// ExtendTimeouts keeps the server from closing a transaction whose results are read slowly. The settings
+// stay on the pooled connection, so only a program that does nothing else should call it.
 func (d *DB) ExtendTimeouts(ctx context.Context, tx *sql.Tx) (err error) {
 	if d.mysql {
 		_, err = tx.ExecContext(ctx, `SET SESSION wait_timeout = 3600, net_write_timeout = 3600`)
@@ -182,25 +187,26 @@ func (d *DB) ExtendTimeouts(ctx context.Context, tx *sql.Tx) (err error) {
 	return err
 }
 
-// A Server is how the database is set up. Its limits are zero for SQLite.
+// A Server describes the database server's settings. The limits are zero for SQLite.
 type Server struct {
 	Name                      string
 	Durable                   bool
 	MaxConnections, MaxPacket int
 }
 
-// Server asks the database.
+// Server returns the database server's version and settings.
 func (d *DB) Server(ctx context.Context) (s Server, err error) {
 	query := `SELECT 'SQLite ' || sqlite_version(), TRUE, 0, 0`
 	if d.mysql {
-		query = `SELECT CONCAT('MySQL ', VERSION()), @@innodb_flush_log_at_trx_commit IN (1, 3), @@max_connections, @@max_allowed_packet`
+		query = `SELECT CONCAT('MySQL ', VERSION()), @@innodb_flush_log_at_trx_commit IN (1, 3),
+			@@max_connections, @@max_allowed_packet`
 	}
 	err = d.QueryRowContext(ctx, query).Scan(&s.Name, &s.Durable, &s.MaxConnections, &s.MaxPacket)
 	return s, err
 }
 
-// ForUpdate ends a SELECT whose rows must stay locked until the commit. SQLite
-// needs nothing: its transactions lock the whole file.
+// ForUpdate returns the clause that locks the rows of a SELECT until the commit. SQLite needs none,
+// because its transactions lock the whole file.
 func (d *DB) ForUpdate() string {
 	if d.mysql {
 		return " FOR UPDATE"
@@ -208,8 +214,8 @@ func (d *DB) ForUpdate() string {
 	return ""
 }
 
-// Using follows a table's name in a query that must use the index. Statistics
-// lag behind a table that grows quickly, and would make the planner scan it.
+// Using returns an index hint, to be put after a table's name. The planner's statistics lag behind a
+// table that grows quickly, so without the hint it may scan the table.
 func (d *DB) Using(index string) string {
 	if d.mysql {
 		return " FORCE INDEX (" + index + ")"
@@ -217,7 +223,7 @@ func (d *DB) Using(index string) string {
 	return " INDEXED BY " + index
 }
 
-// ByKey is [DB.Using] for the primary key.
+// ByKey returns the index hint for a table's primary key.
 func (d *DB) ByKey() string {
 	if d.mysql {
 		return d.Using("PRIMARY")
@@ -225,7 +231,7 @@ func (d *DB) ByKey() string {
 	return ""
 }
 
-// Then is a JOIN whose left side is read first.
+// Then returns a JOIN operator that makes the planner read the left table first.
 func (d *DB) Then() string {
 	if d.mysql {
 		return " STRAIGHT_JOIN "
@@ -233,7 +239,7 @@ func (d *DB) Then() string {
 	return " CROSS JOIN "
 }
 
-// Now is an expression for the database's clock, in Unix seconds.
+// Now returns an SQL expression for the database's clock, in Unix seconds.
 func (d *DB) Now() string {
 	if d.mysql {
 		return "UNIX_TIMESTAMP()"
@@ -241,10 +247,10 @@ func (d *DB) Now() string {
 	return "unixepoch()"
 }
 
-// InsertIgnore runs an INSERT of a row that may exist already.
+// InsertIgnore runs an INSERT, and reports whether it added the row. A duplicate key is not an error.
 func (d *DB) InsertIgnore(ctx context.Context, insert string, args ...any) (inserted bool, err error) {
 	_, err = d.ExecContext(ctx, insert, args...)
-	if isMySQL(err, errDuplicateKey) || (err != nil && strings.Contains(err.Error(), "UNIQUE constraint failed")) {
+	if isMySQLError(err, errDuplicateKey) || (err != nil && strings.Contains(err.Error(), "UNIQUE constraint failed")) {
 		return false, nil
 	}
 	return err == nil, err
@@ -263,7 +269,8 @@ const (
 	errDeadlock      = 1213
 )
 
-func isMySQL(err error, numbers ...uint16) bool {
+// isMySQLError reports whether err is a MySQL error with one of the numbers.
+func isMySQLError(err error, numbers ...uint16) bool {
 	for _, n := range numbers {
 		if errors.Is(err, &mysql.MySQLError{Number: n}) {
 			return true

@@ -7,7 +7,8 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// Before reads the cursor of a list that has the greatest id first.
+// Before parses the page cursor of a list that is sorted by descending id. The page holds the rows whose
+// ids are below the result.
 func Before(cursor string) (int64, error) {
 	if cursor == "" {
 		return math.MaxInt64, nil
@@ -19,7 +20,8 @@ func Before(cursor string) (int64, error) {
 	return id, nil
 }
 
-// ParseID returns -1, which no row has and no filter takes for "any", for text that is no id.
+// ParseID parses a row's id. It returns -1 for invalid text: no row has that id, and unlike zero, no filter
+// takes it to mean "any".
 func ParseID(text string) int64 {
 	if id, err := strconv.ParseInt(text, 10, 64); err == nil && id > 0 {
 		return id

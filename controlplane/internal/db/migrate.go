@@ -48,17 +48,22 @@ func (d *DB) migrateSQLite(ctx context.Context, wanted []migration) error {
 	return tx.Commit()
 }
 
-// A session is a transaction or a connection that holds the lock on migrations.
-type session interface {
+// A migrationConn is a transaction or a connection that holds the lock on migrations.
+type migrationConn interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
 // applyPending calls apply for each wanted migration that the database lacks.
-func (d *DB) applyPending(ctx context.Context, s session, wanted []migration, apply func(int, migration) error) error {
+func (d *DB) applyPending(
+	ctx context.Context,
+	s migrationConn,
+	wanted []migration,
+	apply func(int, migration) error,
+) error {
 	if err := createVersionTable(ctx, s); err != nil {
-		return fmt.Errorf("create the table of the schema's version: %w", err)
+		return fmt.Errorf("create the schema version table: %w", err)
 	}
 	current, err := readVersion(ctx, s, "")
 	if err != nil {
@@ -82,37 +87,44 @@ func (d *DB) applyPending(ctx context.Context, s session, wanted []migration, ap
 	return nil
 }
 
-// createVersionTable also gives the table its row, which an interruption may have left out.
-func createVersionTable(ctx context.Context, s session) error {
+// createVersionTable creates the version table and inserts its one row. An interrupted run may have
+// left the table without the row.
+func createVersionTable(ctx context.Context, s migrationConn) error {
 	_, err := s.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+versionTable+
 		` (id BIGINT NOT NULL PRIMARY KEY, version_id BIGINT NOT NULL, is_applied BOOLEAN NOT NULL)`)
 	if err != nil {
 		return err
 	}
 	var rows int
-	if err := s.QueryRowContext(ctx, `SELECT COUNT(*) FROM `+versionTable).Scan(&rows); err != nil || rows > 0 {
+	if err := s.QueryRowContext(ctx, `SELECT COUNT(*) FROM `+versionTable).Scan(&rows); err != nil {
 		return err
+	}
+	if rows > 0 {
+		return nil
 	}
 	_, err = s.ExecContext(ctx, `INSERT INTO `+versionTable+` (id, version_id, is_applied) VALUES (1, 0, TRUE)`)
 	return err
 }
 
-// applyInTx moves the version first. That waits for the writes that older programs have under way,
-// so the statement sees all that they will ever write.
+// applyInTx updates the version before it runs the statement. The update waits for the open write transactions
+// of older programs and makes their later ones fail, so the statement sees all that they will ever write.
 func applyInTx(ctx context.Context, tx *sql.Tx, version int, statement string) error {
-	if err := setVersion(ctx, tx, version); err != nil || statement == "" {
+	if err := setVersion(ctx, tx, version); err != nil {
 		return err
+	}
+	if statement == "" {
+		return nil
 	}
 	return execUnlessDone(ctx, tx, statement)
 }
 
-func setVersion(ctx context.Context, s session, version int) error {
+func setVersion(ctx context.Context, s migrationConn, version int) error {
 	_, err := s.ExecContext(ctx, `UPDATE `+versionTable+` SET version_id = ? WHERE version_id = ?`, version, version-1)
 	return err
 }
 
-// Empty drops all of our tables, and leaves any others. It refuses a newer schema, some of whose
-// tables it would not know to drop.
+// Empty drops all of Edgelink's tables, and leaves any others. It refuses a newer schema, which may
+// have tables that this program does not know.
 func (d *DB) Empty(ctx context.Context) error {
 	if err := d.CheckVersion(ctx); err != nil {
 		return fmt.Errorf("%w, or restore into an empty database", err)

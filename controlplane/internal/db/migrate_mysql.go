@@ -29,8 +29,8 @@ func (d *DB) migrateMySQL(ctx context.Context, wanted []migration) error {
 		return err
 	}
 	defer conn.Close()
-	// While DDL waits for a table, the edges' reads of that table queue behind it. So it waits only
-	// briefly, and tries again. The comment is code for MariaDB, whose time limit covers DDL too.
+	// While DDL waits for a table's lock, the edges' reads of that table queue behind it. So the DDL waits
+	// only briefly, and is retried. Only MariaDB runs the /*M! */ comment: its statement timeout covers DDL too.
 	_, err = conn.ExecContext(ctx, `SET SESSION lock_wait_timeout = 1 /*M! , max_statement_time = 0 */`)
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func (d *DB) migrateMySQL(ctx context.Context, wanted []migration) error {
 	return d.applyPending(ctx, conn, wanted, func(version int, m migration) error {
 		for {
 			err := applyMySQL(ctx, conn, version, m.mysql)
-			if !isMySQL(err, errLockWait, errDeadlock) {
+			if !isMySQLError(err, errLockWait, errDeadlock) {
 				return err
 			}
 			d.log.Warn("a migration is waiting for a long transaction to end, such as a backup", "name", m.name)
@@ -59,8 +59,11 @@ func (d *DB) lockMigrations(ctx context.Context, conn *sql.Conn) error {
 	const lock = `SELECT GET_LOCK(LEFT(CONCAT('edgelink migrate ', DATABASE()), 64), ?)`
 	for seconds := 1; ; seconds = 30 {
 		var locked sql.NullBool
-		if err := conn.QueryRowContext(ctx, lock, seconds).Scan(&locked); err != nil || locked.Bool {
+		if err := conn.QueryRowContext(ctx, lock, seconds).Scan(&locked); err != nil {
 			return err
+		}
+		if locked.Bool {
+			return nil
 		}
 		d.log.Info("waiting for another process to finish migrating the database")
 	}
@@ -68,8 +71,8 @@ func (d *DB) lockMigrations(ctx context.Context, conn *sql.Conn) error {
 
 var dataStatement = regexp.MustCompile(`^(?i:INSERT|UPDATE|DELETE|REPLACE|WITH)\b`)
 
-// applyMySQL commits a change of rows together with its version. MySQL commits DDL by itself, so
-// after an interruption the statement runs a second time, and finds its work done.
+// applyMySQL commits a data migration together with its version. MySQL commits DDL implicitly, so after
+// an interruption a DDL statement runs a second time, and finds its work done.
 func applyMySQL(ctx context.Context, conn *sql.Conn, version int, statement string) error {
 	if statement == "" || dataStatement.MatchString(statement) {
 		tx, err := conn.BeginTx(ctx, nil)

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// SQLite has one code for all of these errors.
+// SQLite uses one error code for both of these, so they are matched by their text.
 var (
 	sqliteTableExists = regexp.MustCompile(`table \w+ already exists`)
 	sqliteIndexExists = regexp.MustCompile(`index \w+ already exists`)
@@ -16,14 +16,14 @@ var (
 // execUnlessDone runs a migration's statement, and accepts that its work has been done already. That
 // happens on MySQL after an interruption. It also happens on either database after an earlier release
 // has restored a backup over this schema, and has left the tables that it did not know.
-func execUnlessDone(ctx context.Context, s session, statement string) error {
+func execUnlessDone(ctx context.Context, s migrationConn, statement string) error {
 	_, err := s.ExecContext(ctx, statement)
 	switch {
 	case err == nil:
 		return nil
-	case isMySQL(err, errTableExists), sqliteTableExists.MatchString(err.Error()):
+	case isMySQLError(err, errTableExists), sqliteTableExists.MatchString(err.Error()):
 		return checkFreshTable(ctx, s, statement)
-	case isMySQL(err, errColumnExists, errIndexExists, errNothingToDrop, errNoTableToDrop),
+	case isMySQLError(err, errColumnExists, errIndexExists, errNothingToDrop, errNoTableToDrop),
 		sqliteIndexExists.MatchString(err.Error()):
 		return nil
 	}
@@ -34,7 +34,7 @@ var columnDefinition = regexp.MustCompile(`[(,]\s*([a-z]\w*)\s+[A-Z]+\b[^,]*NULL
 
 // checkFreshTable returns nil if the table that a statement creates is as the statement leaves it:
 // with those columns and no rows. Any other table of that name holds data that is not ours to reuse.
-func checkFreshTable(ctx context.Context, s session, statement string) error {
+func checkFreshTable(ctx context.Context, s migrationConn, statement string) error {
 	created := createTable.FindStringSubmatch(statement)
 	if created == nil {
 		return fmt.Errorf("a table exists already for: %s", statement)

@@ -63,7 +63,8 @@ func newSQLite(t *testing.T) backend.DatabaseConfig {
 
 func onEachDatabase(t *testing.T, test func(*testing.T, backend.DatabaseConfig)) {
 	t.Parallel()
-	for name, source := range map[string]func(*testing.T) backend.DatabaseConfig{"sqlite": newSQLite, "mysql": newMySQL} {
+	sources := map[string]func(*testing.T) backend.DatabaseConfig{"sqlite": newSQLite, "mysql": newMySQL}
+	for name, source := range sources {
 		t.Run(name, func(t *testing.T) { test(t, source(t)) })
 	}
 }
@@ -277,9 +278,15 @@ func TestANewerSchemaRefusesEveryWrite(t *testing.T) {
 			return err
 		}
 		for name, try := range map[string]func(*DB) error{
-			"Tx":           func(d *DB) error { return d.Tx(t.Context(), write) },
-			"Seed":         func(d *DB) error { _, err := d.InsertIgnore(t.Context(), insert); return err },
-			"ExecContext":  func(d *DB) error { _, err := d.ExecContext(t.Context(), insert); return err },
+			"Tx": func(d *DB) error { return d.Tx(t.Context(), write) },
+			"InsertIgnore": func(d *DB) error {
+				_, err := d.InsertIgnore(t.Context(), insert)
+				return err
+			},
+			"ExecContext": func(d *DB) error {
+				_, err := d.ExecContext(t.Context(), insert)
+				return err
+			},
 			"Migrate":      func(d *DB) error { return d.Migrate(t.Context(), NewestVersion()) },
 			"Empty":        func(d *DB) error { return d.Empty(t.Context()) },
 			"CheckVersion": func(d *DB) error { return d.CheckVersion(t.Context()) },

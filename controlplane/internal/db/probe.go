@@ -9,7 +9,7 @@ import (
 	"github.com/edgelink/edgelink/internal/datadir"
 )
 
-// ProbeWrite runs a trial write, and returns why the database takes no writes, or nil.
+// ProbeWrite runs a trial write. It returns the reason why the database does not accept writes, or nil if it does.
 func (d *DB) ProbeWrite(ctx context.Context, write func(context.Context) error) error {
 	if d.mysql {
 		return d.probeMySQL(ctx, write)
@@ -24,7 +24,8 @@ func (d *DB) probeMySQL(ctx context.Context, write func(context.Context) error) 
 	}
 	// The driver reports a read-only server as a bad connection. The setting may come as a number or a word.
 	var readOnly string
-	if d.QueryRowContext(ctx, `SELECT @@read_only`).Scan(&readOnly) == nil && readOnly != "0" && readOnly != "OFF" {
+	queryErr := d.QueryRowContext(ctx, `SELECT @@read_only`).Scan(&readOnly)
+	if queryErr == nil && readOnly != "0" && readOnly != "OFF" {
 		return errors.New("the server is read-only")
 	}
 	return err

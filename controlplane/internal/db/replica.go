@@ -17,26 +17,26 @@ import (
 // MaxLag is how far behind a replica may be and still be read.
 const MaxLag = 5 * time.Second
 
-// A Replica is a copy of the database that may be behind, or away.
+// A Replica is a read-only copy of the database, which may lag or be unreachable.
 type Replica struct {
 	*DB
 	primary *DB
 	state   atomic.Pointer[ReplicaState]
 }
 
-// ReplicaState is what was last seen of a replica.
+// ReplicaState is the result of the latest check of a replica.
 type ReplicaState struct {
 	// Lag is in whole seconds, and only known if Err is nil.
 	Lag time.Duration
 	Err error
-	// term ends when the replica is no longer fit to read, and is nil while it is not.
-	term context.Context
+	// usable is canceled when the replica stops being fit to read. It is nil while the replica is unfit.
+	usable context.Context
 }
 
-// InUse reports whether statistics are read from it.
-func (s ReplicaState) InUse() bool { return s.term != nil }
+// InUse reports whether statistics are read from the replica.
+func (s ReplicaState) InUse() bool { return s.usable != nil }
 
-// OpenReplica makes [DB.Recent] go to a replica while [Replica.Watch] finds it fit. It does not connect yet.
+// OpenReplica adds a read replica, which is used while its lag is at most [MaxLag]. It does not connect yet.
 func (d *DB) OpenReplica(source backend.DatabaseConfig, conns int, log *slog.Logger) error {
 	replica, err := open(source, conns, log)
 	if err != nil {
@@ -47,28 +47,28 @@ func (d *DB) OpenReplica(source backend.DatabaseConfig, conns int, log *slog.Log
 	return nil
 }
 
-// State returns what was last seen.
+// State returns the result of the latest check.
 func (r *Replica) State() ReplicaState { return *r.state.Load() }
 
-// Watch measures the lag each second until ctx ends.
+// Watch measures the lag each second until ctx ends, and takes the replica in and out of use.
 func (r *Replica) Watch(ctx context.Context, log *slog.Logger) {
-	report := retrylog.New(log, "read statistics from the replica")
+	failures := retrylog.New(log, "read statistics from the replica")
 	end := func() {}
 	defer func() { end() }()
 	for tick := time.Tick(time.Second); ctx.Err() == nil; {
-		next := ReplicaState{term: r.State().term}
-		next.Lag, next.Err = r.measure(ctx)
+		next := ReplicaState{usable: r.State().usable}
+		next.Lag, next.Err = r.measureLag(ctx)
 		unfit := next.Err
 		if next.Lag > MaxLag {
 			unfit = fmt.Errorf("it is %s behind", next.Lag)
 		}
-		report.Record(ctx, unfit)
+		failures.Record(ctx, unfit)
 		if unfit != nil {
-			next.term = nil
+			next.usable = nil
 			end()
-		} else if next.term == nil {
-			term, cancel := context.WithCancel(ctx)
-			next.term = term
+		} else if next.usable == nil {
+			usable, cancel := context.WithCancel(ctx)
+			next.usable = usable
 			end = cancel
 		}
 		r.state.Store(&next)
@@ -79,35 +79,41 @@ func (r *Replica) Watch(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// measure compares the two copies of the jobs' lease, which is renewed each second. That
-// takes no privilege, and works for any kind of replication.
-func (r *Replica) measure(ctx context.Context) (time.Duration, error) {
+// measureLag returns the lag. It compares the expiry of the jobs' lease, which is renewed each second, on the
+// primary and on the replica. That needs no privilege, and works for any kind of replication.
+func (r *Replica) measureLag(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	var epochs [2]string
-	var beats [2]int64
-	for i, d := range []*DB{r.primary, r.DB} {
-		err := d.QueryRowContext(ctx, `SELECT epoch, COALESCE((SELECT MAX(held_until) FROM leases), 0) FROM change_head`).
-			Scan(&epochs[i], &beats[i])
-		if err != nil {
-			return 0, err
-		}
+	primaryEpoch, primaryExpiry, err := r.primary.readLeaseExpiry(ctx)
+	if err != nil {
+		return 0, err
 	}
-	if epochs[0] != epochs[1] {
+	epoch, expiry, err := r.readLeaseExpiry(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if epoch != primaryEpoch {
 		return 0, errors.New("it is a copy of another database")
 	}
-	return time.Duration(max(0, beats[0]-beats[1])) * time.Second, nil
+	return time.Duration(max(0, primaryExpiry-expiry)) * time.Second, nil
 }
 
-// Recent is [DB.Snapshot] for what may be some seconds old. If the replica fails, or falls
-// behind meanwhile, fn is run again on the primary.
+// readLeaseExpiry returns the change log's epoch, and the expiry of the jobs' lease in Unix seconds.
+func (d *DB) readLeaseExpiry(ctx context.Context) (epoch string, expiry int64, err error) {
+	const query = `SELECT epoch, COALESCE((SELECT MAX(held_until) FROM leases), 0) FROM change_head`
+	err = d.QueryRowContext(ctx, query).Scan(&epoch, &expiry)
+	return epoch, expiry, err
+}
+
+// Recent is [DB.Snapshot] for reads that may be a few seconds stale. It uses the replica if that is fit.
+// If the replica fails, or falls behind meanwhile, fn is run again on the primary.
 func (d *DB) Recent(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
 	if d.Replica != nil {
-		if term := d.Replica.State().term; term != nil {
-			there, cancel := context.WithCancel(ctx)
+		if usable := d.Replica.State().usable; usable != nil {
+			replicaCtx, cancel := context.WithCancel(ctx)
 			defer cancel()
-			defer context.AfterFunc(term, cancel)()
-			err := d.Replica.Snapshot(there, func(tx *sql.Tx) error { return fn(there, tx) })
+			defer context.AfterFunc(usable, cancel)()
+			err := d.Replica.Snapshot(replicaCtx, func(tx *sql.Tx) error { return fn(replicaCtx, tx) })
 			if err == nil || problem.Code(err) != "" {
 				return err
 			}

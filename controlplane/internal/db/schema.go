@@ -21,7 +21,7 @@ const firstRelease = "0001-0088_first_release.sql"
 // that needs none.
 type migration struct{ name, mysql, sqlite string }
 
-// migrations returns the program's own. The one at index i makes version i+1.
+// migrations returns the embedded migrations. The one at index i produces version i+1.
 var migrations = sync.OnceValue(func() []migration {
 	all, err := readMigrations(migrationFiles)
 	if err != nil {
@@ -35,7 +35,7 @@ var (
 	commentLine   = regexp.MustCompile(`(?m)^\s*--.*$`)
 	createTable   = regexp.MustCompile(`^CREATE TABLE (\w+)`)
 	dropTable     = regexp.MustCompile(`^DROP TABLE (\w+)`)
-	// SQLite would take VARBINARY for a number and turn the code "007" into 7. Its
+	// SQLite would give a VARBINARY column numeric affinity, and turn the code "007" into 7. Its
 	// TEXT is compared byte for byte.
 	varbinary = regexp.MustCompile(`VARBINARY\(\d+\)`)
 )
@@ -59,6 +59,7 @@ func readMigrations(files fs.FS) ([]migration, error) {
 	return all, nil
 }
 
+// appendFile adds the statements of one file to the migrations. A dialect's own file overrides the common one.
 func appendFile(all []migration, file string, statements []string) ([]migration, error) {
 	if file == firstRelease {
 		for i, statement := range statements {
@@ -76,7 +77,8 @@ func appendFile(all []migration, file string, statements []string) ([]migration,
 	name := parts[1]
 	dialect := parts[3]
 	if len(all) == 0 || all[len(all)-1].name != name {
-		if number, _ := strconv.Atoi(parts[2]); number != len(all)+1 {
+		number, _ := strconv.Atoi(parts[2]) // The pattern allows only digits.
+		if number != len(all)+1 {
 			return nil, fmt.Errorf("its number is taken or leaves a gap; the next one is %04d", len(all)+1)
 		}
 		all = append(all, migration{name: name})

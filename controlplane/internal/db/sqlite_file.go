@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// createPrivate creates an empty file for the owner alone, unless there is one. It never opens an
-// existing file: closing that would drop the locks that SQLite holds on it in this process.
+// createPrivate creates an empty file that only its owner can access, unless the file exists. It never opens an
+// existing file, because closing that would drop the locks that SQLite holds on it in this process.
 func createPrivate(path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
@@ -21,7 +21,7 @@ func createPrivate(path string) error {
 	return file.Close()
 }
 
-// makePrivate takes from other users their rights to a SQLite database and to the files beside it.
+// makePrivate removes group and world permissions from a SQLite database and its -wal and -shm files.
 // SQLite gives the files that it creates later the database's mode.
 func makePrivate(path string) error {
 	path, err := filepath.EvalSymlinks(path)

@@ -27,7 +27,7 @@ func (d *DB) Version(ctx context.Context) (int, error) { return readVersion(ctx,
 func readVersion(ctx context.Context, q sqlscan.Querier, lock string) (int, error) {
 	var version int
 	err := q.QueryRowContext(ctx, selectVersion+lock).Scan(&version)
-	if err != nil && !isMySQL(err, errNoTable) && !strings.Contains(err.Error(), "no such table") {
+	if err != nil && !isMySQLError(err, errNoTable) && !strings.Contains(err.Error(), "no such table") {
 		return 0, fmt.Errorf("read the version of the schema: %w", err)
 	}
 	return version, nil
@@ -43,9 +43,9 @@ func (d *DB) CheckVersion(ctx context.Context) error {
 	return d.refuseNewer(version)
 }
 
-// holdVersion is [DB.CheckVersion] for a transaction that writes. Its shared lock makes a migration
+// lockVersion is [DB.CheckVersion] for a transaction that writes. Its shared lock makes a migration
 // wait for the transaction, so no write of this program commits after the version has moved.
-func (d *DB) holdVersion(ctx context.Context, tx *sql.Tx) error {
+func (d *DB) lockVersion(ctx context.Context, tx *sql.Tx) error {
 	version, err := readVersion(ctx, tx, d.shareLock)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (d *DB) holdVersion(ctx context.Context, tx *sql.Tx) error {
 	return d.refuseNewer(version)
 }
 
-// refuseNewer returns an error from the first time that it is given a newer version.
+// refuseNewer returns an error if the version is newer than this program, or if any earlier call's version was.
 func (d *DB) refuseNewer(version int) error {
 	if version > NewestVersion() {
 		d.supersede(problem.New(http.StatusServiceUnavailable, CodeNewerSchema,

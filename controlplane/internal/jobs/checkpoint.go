@@ -10,40 +10,36 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// A Checkpoint names the place where a job goes on, on whichever control plane.
+// A Checkpoint names a job's stored progress, so that any control plane can resume the job. The value is
+// stored as JSON in the table bookmarks.
 type Checkpoint[T any] string
 
-// Read returns the zero value if the bookmark has never been set.
-func (b Checkpoint[T]) Read(ctx context.Context, q sqlscan.Querier) (at T, _ error) {
-	if err := q.QueryRowContext(ctx, `SELECT (SELECT body FROM bookmarks WHERE name = ?)`, string(b)).
-		Scan(sqlscan.JSON(&at)); err != nil {
-		return at, fmt.Errorf("read the bookmark of %s: %w", b, err)
+// Read returns the checkpoint's value, or the zero value if it has never been set.
+func (c Checkpoint[T]) Read(ctx context.Context, q sqlscan.Querier) (value T, _ error) {
+	const query = `SELECT (SELECT body FROM bookmarks WHERE name = ?)`
+	if err := q.QueryRowContext(ctx, query, string(c)).Scan(sqlscan.JSON(&value)); err != nil {
+		return value, fmt.Errorf("read the checkpoint of %s: %w", c, err)
 	}
-	return at, nil
+	return value, nil
 }
 
-// Set moves the bookmark.
-func (b Checkpoint[T]) Set(ctx context.Context, d *db.DB, at T) error {
-	return d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return b.SetIn(ctx, d, tx, at) })
+// Set stores the checkpoint's value.
+func (c Checkpoint[T]) Set(ctx context.Context, d *db.DB, value T) error {
+	return d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return c.SetIn(ctx, d, tx, value) })
 }
 
-// SetIn moves the bookmark as a part of a transaction.
-func (b Checkpoint[T]) SetIn(ctx context.Context, d *db.DB, tx *sql.Tx, at T) error {
-	return d.Upsert(
-		ctx,
-		tx,
-		"bookmarks (name, body)",
-		[][]any{{string(b), string(plainjson.Encode(at))}},
-		"body = new.body",
-	)
+// SetIn stores the checkpoint's value as part of a transaction.
+func (c Checkpoint[T]) SetIn(ctx context.Context, d *db.DB, tx *sql.Tx, value T) error {
+	row := []any{string(c), string(plainjson.Encode(value))}
+	return d.Upsert(ctx, tx, "bookmarks (name, body)", [][]any{row}, "body = new.body")
 }
 
-// Swap moves the bookmark only if it is still where it was.
-func (b Checkpoint[T]) Swap(ctx context.Context, d *db.DB, was, at T) error {
+// Swap is a compare-and-swap: it stores the value only if the checkpoint still holds old.
+func (c Checkpoint[T]) Swap(ctx context.Context, d *db.DB, old, value T) error {
 	_, err := d.ExecContext(ctx, `UPDATE bookmarks SET body = ? WHERE name = ? AND body = ?`,
-		string(plainjson.Encode(at)), string(b), string(plainjson.Encode(was)))
+		string(plainjson.Encode(value)), string(c), string(plainjson.Encode(old)))
 	if err != nil {
-		return fmt.Errorf("move the bookmark of %s: %w", b, err)
+		return fmt.Errorf("update the checkpoint of %s: %w", c, err)
 	}
 	return nil
 }

@@ -50,11 +50,11 @@ func TestAJobRunsOnOneControlPlaneAtATime(t *testing.T) {
 				life,
 				database,
 				log,
-				jobs.Job{Name: "test", Every: time.Hour, Do: func(term context.Context) error {
+				jobs.Job{Name: "test", Every: time.Hour, Do: func(leaderCtx context.Context) error {
 					assert.Equal(t, int32(1), running.Add(1))
 					defer running.Add(-1)
 					terms <- stop
-					<-term.Done()
+					<-leaderCtx.Done()
 					return nil
 				}},
 			)

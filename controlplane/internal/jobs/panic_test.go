@@ -46,13 +46,16 @@ func TestAJobThatPanicsIsSetAsideAndLoggedOnceWhileTheOthersRun(t *testing.T) {
 		}
 		return nil
 	}}
-	good := jobs.Job{Name: "good", Every: time.Millisecond, Do: func(context.Context) error { runs.Add(1); return nil }}
+	good := jobs.Job{Name: "good", Every: time.Millisecond, Do: func(context.Context) error {
+		runs.Add(1)
+		return nil
+	}}
 	ctx, stop := context.WithCancel(t.Context())
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { jobs.Run(ctx, database, log, bad, good) })
 
-	await := func(holds func() bool) { require.Eventually(t, holds, time.Minute, 10*time.Millisecond) }
+	await := func(renewLease func() bool) { require.Eventually(t, renewLease, time.Minute, 10*time.Millisecond) }
 	queues := func() int {
 		counts, err := quarantine.Counts(ctx, database)
 		assert.NoError(t, err)

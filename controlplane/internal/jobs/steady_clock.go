@@ -19,9 +19,9 @@ type SteadyClock struct {
 	opened time.Time
 
 	mu sync.Mutex
-	// offset is the last trusted reading of the wall clock, less the monotonic time that had passed by then.
+	// offset is the last trusted reading of the wall clock, minus the monotonic time that had passed by then.
 	offset time.Time
-	// aheadSince is the monotonic time at which the jump was first seen, or zero without one.
+	// aheadSince is the monotonic time at which a forward jump was first seen, or zero if there is no jump.
 	aheadSince time.Duration
 }
 
@@ -54,10 +54,11 @@ func (c *SteadyClock) read(wall time.Time, monotonic time.Duration) time.Time {
 	return wall
 }
 
-// A Removal is one step of removing what is from before a time.
+// A Removal deletes one batch of the data that is older than a time, and reports whether more remains.
 type Removal func(_ context.Context, before time.Time) (more bool, _ error)
 
-// OlderThan makes a job's Do, which removes what is older than an age by a [SteadyClock], step by step.
+// OlderThan returns a job's Do that removes data older than an age, batch by batch. The age is measured by a
+// [SteadyClock].
 func OlderThan(age time.Duration, remove Removal) func(context.Context) error {
 	clock := NewSteadyClock()
 	return Until(func(ctx context.Context) (bool, error) { return remove(ctx, clock.Now().Add(-age)) })

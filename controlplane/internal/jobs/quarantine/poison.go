@@ -8,11 +8,11 @@ import (
 	"github.com/edgelink/edgelink/internal/packed"
 )
 
-// ErrRejected is wrapped by the error of a service that works, but does not take an item.
+// ErrRejected is wrapped by the error of a service that is healthy, but refuses one particular item.
 var ErrRejected = errors.New("the item is rejected")
 
-// IsPoison reports whether an error comes from the data that was worked on, and so would come again. An outage is
-// no poison, and neither is data of a newer format.
+// IsPoison reports whether an error was caused by the item itself (a poison message), so that a retry would fail
+// again. An outage is not poison, and neither is data in a newer format.
 func IsPoison(err error) bool {
 	_, badSyntax := errors.AsType[*json.SyntaxError](err)
 	_, badType := errors.AsType[*json.UnmarshalTypeError](err)
@@ -20,8 +20,8 @@ func IsPoison(err error) bool {
 		errors.Is(err, loop.ErrPanic) || errors.Is(err, packed.ErrDamaged) || errors.Is(err, ErrRejected)
 }
 
-// Isolate does the work of many items at once. If that meets poison, it bisects them, in their order, until the
-// good ones are done and each bad one has gone to setAside. Work that fails must be safe to do again.
+// Isolate processes the items as one batch. If the batch fails with a poison error, Isolate bisects it, keeping
+// the order, until the good items are done and each bad one has gone to setAside. Failed work must be safe to retry.
 func Isolate[T any](items []T, work func([]T) error, setAside func(T, error) error) error {
 	if len(items) == 0 {
 		return nil

@@ -23,7 +23,10 @@ func TestIsolateDoesEachGoodItemOnceAndInOrder(t *testing.T) {
 		done = append(done, items...)
 		return nil
 	}
-	setAside := func(item int, _ error) error { bad = append(bad, item); return nil }
+	setAside := func(item int, _ error) error {
+		bad = append(bad, item)
+		return nil
+	}
 	require.NoError(t, Isolate([]int{1, 2, 3, 4, 5, 6, 7}, work, setAside))
 	assert.Equal(t, []int{1, 3, 4, 5, 6}, done)
 	assert.Equal(t, []int{2, 7}, bad)
@@ -31,7 +34,10 @@ func TestIsolateDoesEachGoodItemOnceAndInOrder(t *testing.T) {
 
 func TestIsolateBlamesNoItemForAnOutageOrANewerFormat(t *testing.T) {
 	for _, cause := range []error{io.ErrUnexpectedEOF, packed.ErrNewer} {
-		setAside := func(int, error) error { t.Error("an item was set aside"); return nil }
+		setAside := func(int, error) error {
+			t.Error("an item was set aside")
+			return nil
+		}
 		require.ErrorIs(t, Isolate([]int{1, 2}, func([]int) error { return cause }, setAside), cause)
 	}
 }

@@ -23,14 +23,14 @@ const (
 	allColumns     = "quarantine (queue, item, failed_at, failures, retry_at, logged, reason, data)"
 )
 
-// A Queue names one kind of item. An item is named by a key of up to 400 bytes.
+// A Queue names one kind of item. Each item is identified by a key of up to 400 bytes.
 type Queue struct {
 	Name string
-	// MaxWait is the longest that an item is postponed. The wait doubles from a second up to it.
+	// MaxWait caps the backoff of a postponed item, which starts at a second and doubles with each failure.
 	MaxWait time.Duration
 }
 
-// ChangeLog has the parts of the change log that one of its readers has passed over.
+// ChangeLog holds the parts of the change log that one of its readers has skipped.
 var ChangeLog = Queue{Name: "change log"}
 
 func reasonOf(cause error) string {
@@ -66,7 +66,7 @@ func (q Queue) Kept(ctx context.Context, from sqlscan.Querier, prefix string) ([
 	return items, nil
 }
 
-// Postpone notes a failure of an item that stays in its queue, and returns when to try it again.
+// Postpone records a failure of an item that stays in its queue, and returns when to retry the item.
 func (q Queue) Postpone(ctx context.Context, d *db.DB, item string, cause error) (retryAt time.Time, _ error) {
 	err := d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		var failures int
@@ -94,8 +94,12 @@ func (q Queue) Postponed(ctx context.Context, from sqlscan.Querier) (map[string]
 		retryAt time.Time
 	}
 	due := map[string]time.Time{}
-	err := sqlscan.Each(ctx, from, func(r *row) []any { return []any{&r.item, sqlscan.Time(&r.retryAt)} },
-		func(r row) error { due[r.item] = r.retryAt; return nil },
+	columns := func(r *row) []any { return []any{&r.item, sqlscan.Time(&r.retryAt)} }
+	collect := func(r row) error {
+		due[r.item] = r.retryAt
+		return nil
+	}
+	err := sqlscan.Each(ctx, from, columns, collect,
 		`SELECT item, retry_at FROM quarantine WHERE queue = ? AND retry_at > 0`, q.Name)
 	if err != nil {
 		return nil, fmt.Errorf("read the quarantine: %w", err)
@@ -116,8 +120,8 @@ func (q Queue) Release(ctx context.Context, d *db.DB, items ...string) error {
 	return nil
 }
 
-// Try does the work of one item unless that is postponed, and postpones it if the work fails or panics. The error
-// is not the item's: it means that the database has failed or ctx has ended, and so no other item would succeed.
+// Try processes one item unless it is postponed, and postpones it if the work fails or panics. The returned error
+// is not the item's: it means that the database has failed or ctx has ended, so no other item would succeed.
 func (q Queue) Try(ctx context.Context, d *db.DB, item string, work func() error) (done bool, _ error) {
 	var retryAt time.Time
 	err := d.QueryRowContext(ctx, `SELECT retry_at FROM quarantine WHERE queue = ? AND item = ?`, q.Name, item).
@@ -138,7 +142,8 @@ func (q Queue) Try(ctx context.Context, d *db.DB, item string, work func() error
 	return true, q.Release(ctx, d, item)
 }
 
-// Waits reports whether an item's time has yet to come. A time too far off was set by a clock that was ahead.
+// Waits reports whether an item's retry time is still in the future. A time beyond MaxWait was set by a clock
+// that was ahead, and is ignored.
 func (q Queue) Waits(retryAt time.Time) bool {
 	wait := time.Until(retryAt)
 	return wait > 0 && wait <= q.MaxWait

@@ -14,32 +14,28 @@ import (
 // abandonedAfter is how long a postponed item may be overdue. One that nobody has tried by then has left its queue.
 const abandonedAfter = 10 * time.Minute
 
-// A Count is what one queue has set aside.
+// A Count is the number of items that one queue has set aside.
 type Count struct {
 	Queue           string
 	Postponed, Kept int64
-	// Newest is when the last of them first failed.
+	// Newest is the latest of the items' first failure times.
 	Newest time.Time
 }
 
-// Counts returns those of the queues that have set any item aside.
+// Counts returns a Count for each queue that has set an item aside.
 func Counts(ctx context.Context, from sqlscan.Querier) ([]Count, error) {
 	columns := func(c *Count) []any { return []any{&c.Queue, &c.Postponed, &c.Kept, sqlscan.Time(&c.Newest)} }
-	counts, err := sqlscan.Select(
-		ctx,
-		from,
-		columns,
-		`SELECT queue, SUM(retry_at > 0), SUM(retry_at = 0), MAX(failed_at)
-		FROM quarantine GROUP BY queue ORDER BY queue`,
-	)
+	counts, err := sqlscan.Select(ctx, from, columns, `
+		SELECT queue, SUM(retry_at > 0), SUM(retry_at = 0), MAX(failed_at)
+		FROM quarantine GROUP BY queue ORDER BY queue`)
 	if err != nil {
 		return nil, fmt.Errorf("count the items in the quarantine: %w", err)
 	}
 	return counts, nil
 }
 
-// LogNew logs the items that have not been logged. Going by the table means that an item shows once, whichever
-// control planes meet it, and only if the transaction that set it aside was committed.
+// LogNew logs the items that have not been logged yet. It reads them from the table, so an item is logged once,
+// however many control planes fail on it, and only if the transaction that set it aside was committed.
 func LogNew(ctx context.Context, d *db.DB, log *slog.Logger) error {
 	type entry struct {
 		queue, item, reason string
@@ -52,14 +48,9 @@ func LogNew(ctx context.Context, d *db.DB, log *slog.Logger) error {
 		return err
 	}
 	err = d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		const markLogged = `UPDATE quarantine SET logged = TRUE WHERE queue = ? AND item = ?`
 		for _, e := range entries {
-			_, err := tx.ExecContext(
-				ctx,
-				`UPDATE quarantine SET logged = TRUE WHERE queue = ? AND item = ?`,
-				e.queue,
-				e.item,
-			)
-			if err != nil {
+			if _, err := tx.ExecContext(ctx, markLogged, e.queue, e.item); err != nil {
 				return err
 			}
 		}
