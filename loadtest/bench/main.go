@@ -1,5 +1,5 @@
-// Command bench measures Edgelink beside its baselines, with the servers on one
-// core and the load on another. docs/performance.md describes the method.
+// Command bench measures Edgelink beside its baselines, with the servers on one core and the load generator on
+// another. It owns the scenarios and their load generators. docs/performance.md describes the method.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -24,31 +25,37 @@ import (
 )
 
 const (
-	serverCore, loadCore = "0", "1"
-	hotLinks             = 10_000
-	connections          = 64
+	serverCore  = "0"
+	loadCore    = "1"
+	hotLinks    = 10_000
+	connections = 64
 	// timeLimit ends a run that has gone wrong.
 	timeLimit = 5 * time.Hour
+	// defaultScenarios run when --only is not given. Together with the set-up they must take under 15 minutes.
+	// Half of their time goes to blast, which creates and visits a million links.
+	defaultScenarios = "redirects,disables,creates,blast,limits"
+	// allScenarios is the value of --only that selects every scenario.
+	allScenarios = "all"
 )
 
 type settings struct {
-	Only   []string      `enum:"${scenarios}" default:"${scenarios}" help:"The scenarios to run."`
-	Rounds int           `default:"8" help:"How often each design is measured."`
-	Links  int           `default:"1000000" help:"How many links the scenarios with many have."`
-	Clicks int           `default:"100000000" help:"How many clicks history has."`
-	Soak   time.Duration `default:"20m" help:"How long the soak is."`
-	Chart  string        `default:".tools/bench.svg" type:"path" help:"Where to draw the designs that were compared."`
+	Only   []string      `enum:"${scenarios}" default:"${defaults}" help:"The scenarios to run, of: ${enum}. The default is ${default}. Running all takes hours."`
+	Rounds int           `default:"4" help:"How many times each comparison is repeated."`
+	Links  int           `default:"1000000" help:"The number of links in scenarios that need a large database."`
+	Clicks int           `default:"100000000" help:"The number of clicks in the history scenario."`
+	Soak   time.Duration `default:"20m" help:"The length of the soak scenario."`
+	Chart  string        `default:".tools/bench.svg" type:"path" help:"Where to write the chart of CPU per request."`
 }
 
-// scenarios is in the order in which they run, on one stack.
-var scenarios = []struct {
+// A scenario is one named benchmark.
+type scenario struct {
 	name string
 	run  func(*bench, context.Context) error
-}{
-	{
-		"redirects",
-		(*bench).redirects,
-	},
+}
+
+// scenarios lists the scenarios in the order in which they run. They share one stack.
+var scenarios = []scenario{
+	{"redirects", (*bench).redirects},
 	{"viral", (*bench).viral},
 	{"clicks", (*bench).clicks},
 	{"disables", (*bench).disables},
@@ -56,10 +63,7 @@ var scenarios = []struct {
 	{"creates", (*bench).creates},
 	{"feeds", (*bench).feeds},
 	{"imports", (*bench).imports},
-	{
-		"scale",
-		(*bench).scale,
-	},
+	{"scale", (*bench).scale},
 	{"scan", (*bench).scan},
 	{"blast", (*bench).blast},
 	{"rules", (*bench).rules},
@@ -73,31 +77,47 @@ var scenarios = []struct {
 	{"growth", (*bench).growth},
 }
 
-// A bench is the stack under measurement, with its hot links.
+// flagVars returns the values of the variables in the struct tags of settings.
+func flagVars() kong.Vars {
+	names := []string{allScenarios}
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	return kong.Vars{"scenarios": strings.Join(names, ","), "defaults": defaultScenarios}
+}
+
+// selectedScenarios returns the scenarios that --only asks for, in the order in which they run.
+func (s settings) selectedScenarios() []scenario {
+	if slices.Contains(s.Only, allScenarios) {
+		return scenarios
+	}
+	return slices.DeleteFunc(slices.Clone(scenarios), func(c scenario) bool { return !slices.Contains(s.Only, c.name) })
+}
+
+// A bench is the stack under measurement, with the links and visitors that the scenarios share.
 type bench struct {
 	settings
 	*testbed.Stack
 	control *testbed.Control
-	// The first edge is as in production. The second names its tiers.
+	// The first edge is configured as in production. The second names the answering cache tier in a header.
 	edges  []*testbed.Edge
 	db     *sql.DB
 	people []profile
-	// links is the hot ones, and many those that scale or history has made.
-	links, many []testbed.Link
-	// zipf and even are files of visits to the links, for wrk.
+	// links holds the hot links.
+	links []testbed.Link
+	// many holds the large set of cold links. It is nil until a scenario needs it.
+	many []testbed.Link
+	// zipf and even are the paths of wrk's files of visits to the hot links, in a Zipf and a uniform distribution.
 	zipf, even string
 	// ceiling is started when it is first needed.
 	ceiling *design
-	tables  []table
+	// tables holds the comparisons so far, for the chart.
+	tables []table
 }
 
 func main() {
 	var s settings
-	var names []string
-	for _, scenario := range scenarios {
-		names = append(names, scenario.name)
-	}
-	command := kong.Parse(&s, kong.Vars{"scenarios": strings.Join(names, ",")})
+	command := kong.Parse(&s, flagVars())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	err := run(ctx, s)
@@ -116,14 +136,15 @@ func run(ctx context.Context, s settings) error {
 	}
 	b := &bench{settings: s, people: newPeople()}
 	defer b.close()
-	if err := errors.Join(pin(ctx, os.Getpid(), loadCore), b.start(ctx, bin)); err != nil {
+	if err := pin(ctx, os.Getpid(), loadCore); err != nil {
 		return err
 	}
-	for _, scenario := range scenarios {
-		if slices.Contains(s.Only, scenario.name) {
-			if err := scenario.run(b, ctx); err != nil {
-				return fmt.Errorf("%s: %w", scenario.name, err)
-			}
+	if err := b.start(ctx, bin); err != nil {
+		return err
+	}
+	for _, scenario := range s.selectedScenarios() {
+		if err := scenario.run(b, ctx); err != nil {
+			return fmt.Errorf("%s: %w", scenario.name, err)
 		}
 	}
 	if len(b.tables) > 0 {
@@ -132,9 +153,10 @@ func run(ctx context.Context, s settings) error {
 	return nil
 }
 
+// pin binds all threads of a process to one core.
 func pin(ctx context.Context, pid int, core string) error {
-	if out, err := exec.CommandContext(ctx, "taskset", "-a", "-c", "-p", core, strconv.Itoa(pid)).
-		CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(ctx, "taskset", "-a", "-c", "-p", core, strconv.Itoa(pid)).CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("move to core %s: %w: %s", core, err, out)
 	}
 	return nil
@@ -142,16 +164,17 @@ func pin(ctx context.Context, pid int, core string) error {
 
 func (b *bench) close() {
 	if b.db != nil {
-		_ = b.db.Close() // it only reads
+		_ = b.db.Close() // No write is pending on this connection.
 	}
 	if b.Stack != nil {
 		b.Close()
-		_ = os.RemoveAll(b.Dir) // git ignores what is left
+		_ = os.RemoveAll(b.Dir) // Git ignores anything that is left.
 	}
 }
 
+// start starts the backends, a control plane and two edges, and creates the hot links.
 func (b *bench) start(ctx context.Context, bin string) error {
-	// Beside the checkout, as /tmp may be memory and make commits look cheap.
+	// The data goes beside the binaries, because /tmp may be in memory, which would make commits look cheap.
 	dir, err := os.MkdirTemp(filepath.Dir(bin), "bench-")
 	if err != nil {
 		return err
@@ -176,29 +199,37 @@ func (b *bench) start(ctx context.Context, bin string) error {
 	if err := errors.Join(b.addEdge(ctx), b.addEdge(ctx, "--debug-headers")); err != nil {
 		return err
 	}
-	if b.links, err = b.control.CreateMany(
-		ctx,
-		hotLinks,
-		func(i int) testbed.Fields { return testbed.Fields{"url": destination(i)} },
-	); err != nil {
+	b.links, err = b.control.CreateMany(ctx, hotLinks, func(i int) testbed.Fields {
+		return testbed.Fields{"url": destination(i)}
+	})
+	if err != nil {
 		return err
 	}
-	codes := make([]string, len(b.links))
-	for i, l := range b.links {
-		codes[i] = l.Code
-	}
-	if b.even, err = b.writeVisits("even", codes); err != nil {
+	if b.even, err = b.writeVisits("even", codesOf(b.links)); err != nil {
 		return err
 	}
 	b.zipf, err = b.writeVisits("zipf", zipfVisits(b.links))
 	return err
 }
 
+func codesOf(links []testbed.Link) []string {
+	codes := make([]string, len(links))
+	for i, l := range links {
+		codes[i] = l.Code
+	}
+	return codes
+}
+
+// createLink creates one link through the API.
+func (b *bench) createLink(ctx context.Context, fields testbed.Fields) (testbed.Link, error) {
+	return b.control.Link(ctx, http.MethodPost, "", fields)
+}
+
 func destination(i int) string {
 	return fmt.Sprintf("https://example.com/campaigns/spring-sale?utm_source=sms&recipient=%07d", i)
 }
 
-// verdict prints a figure beside its target. A miss is a result, not an error.
+// verdict prints a figure beside its target. A missed target does not fail the run.
 func verdict(what, figure, target string, met bool) {
 	word := "met"
 	if !met {
