@@ -6,8 +6,8 @@ import (
 	"github.com/edgelink/edgelink/internal/httpserver"
 )
 
-// requireToken closes all of the admin port but its health checks to those without the token. The peer's address
-// admits nobody, as behind a proxy on this machine every request comes from loopback.
+// requireToken demands the bearer token for every path of the admin port except the health checks. Loopback
+// addresses are not exempt, because behind a local proxy every request comes from loopback.
 func requireToken(token string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" || httpserver.HasToken(r, token) {

@@ -26,27 +26,28 @@ import (
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
-// An agent is the parts of an edge.
+// An agent is the Go process of an edge. It holds the edge's components, and starts and stops them.
 type agent struct {
-	cfg       Config
-	dir       *folder
-	visitors  *serve.Visitors
-	backends  backends
-	limiter   *ratelimit.Limiter
-	misses    *misses.Watch
-	spender   *clicklimit.Spender
-	spool     *spool.Spool
-	front     front
-	resolver  *resolve.Resolver
-	hot       *hot.Set
-	follower  *follow.Follower
-	shipper   *ship.Shipper
-	tiers     *tiers.Watch
-	readiness *serve.Readiness
+	cfg         Config
+	dir         *dataFolder
+	visitors    *serve.Visitors
+	backends    backends
+	limiter     *ratelimit.Limiter
+	misses      *misses.Watch
+	clickLimits *clicklimit.Spender
+	spool       *spool.Spool
+	front       frontend
+	resolver    *resolve.Resolver
+	hot         *hot.Set
+	follower    *follow.Follower
+	shipper     *ship.Shipper
+	tiers       *tiers.Monitor
+	readiness   *serve.Readiness
 	// countClick is nil without nginx.
 	countClick func()
 }
 
+// run starts the workers, serves until ctx ends, and then shuts down.
 func (a *agent) run(ctx context.Context) error {
 	var admin net.Listener
 	if a.cfg.AdminListen != "" {
@@ -62,36 +63,47 @@ func (a *agent) run(ctx context.Context) error {
 	}
 	a.hot.Tend(ctx)
 
-	// Changes are followed for as long as anyone is answered.
-	after := context.WithoutCancel(ctx)
-	work, stop := context.WithCancel(after)
+	// The workers outlive ctx, because the edge must follow the log for as long as it answers anyone.
+	detached := context.WithoutCancel(ctx)
+	workCtx, stop := context.WithCancel(detached)
 	var workers sync.WaitGroup
-	workers.Go(func() { a.resolver.Run(work) })
-	workers.Go(func() { a.hot.Run(work) })
-	workers.Go(func() { a.follower.Run(work) })
-	workers.Go(func() { a.spool.Run(work, a.count, a.front.reopenLog) })
-	workers.Go(func() { a.shipper.Run(work) })
-	workers.Go(func() { a.spender.Run(work) })
-	workers.Go(func() { a.front.renew(work) })
+	workers.Go(func() { a.resolver.Run(workCtx) })
+	workers.Go(func() { a.hot.Run(workCtx) })
+	workers.Go(func() { a.follower.Run(workCtx) })
+	workers.Go(func() { a.spool.Run(workCtx, a.countLogLine, a.front.reopenLog) })
+	workers.Go(func() { a.shipper.Run(workCtx) })
+	workers.Go(func() { a.clickLimits.Run(workCtx) })
+	workers.Go(func() { a.front.watchCertificates(workCtx) })
 	err := a.serve(ctx, admin)
 	stop()
 	workers.Wait()
-
-	if err := errors.Join(a.spool.Finish(), a.shipper.Drain(after, !a.cfg.Ephemeral)); err != nil {
-		a.cfg.Log.Warn("clicks stay in the spool until this edge starts again", "error", err)
-	}
-	err = errors.Join(err, a.hot.Close(after, !a.cfg.Ephemeral))
-	if a.cfg.Ephemeral && err == nil {
-		if err := a.follower.Leave(after); err != nil {
-			a.cfg.Log.Warn("the edge stays registered until it is removed or --max-stale has passed", "error", err)
-			return nil
-		}
-		return a.dir.forget()
-	}
-	return err
+	return a.shutDown(detached, err)
 }
 
-func (a *agent) count(line, key []byte) {
+// shutDown ships the last clicks and saves the hot set. An ephemeral edge deletes its hot set instead and, if
+// nothing has failed, leaves the registry. The returned error includes serveErr.
+func (a *agent) shutDown(ctx context.Context, serveErr error) error {
+	keepState := !a.cfg.Ephemeral
+	spoolErr := a.spool.Finish()
+	shipErr := a.shipper.Drain(ctx, keepState)
+	if err := errors.Join(spoolErr, shipErr); err != nil {
+		a.cfg.Log.Warn("clicks stay in the spool until this edge starts again", "error", err)
+	}
+	hotErr := a.hot.Close(ctx, keepState)
+	err := errors.Join(serveErr, hotErr)
+	if err != nil || keepState {
+		return err
+	}
+	if err := a.follower.Leave(ctx); err != nil {
+		a.cfg.Log.Warn("the edge stays registered until it is removed or --max-stale has passed", "error", err)
+		return nil
+	}
+	return a.dir.deleteID()
+}
+
+// countLogLine passes a line of the access log to the components that count requests. The key is empty unless
+// the line names a link.
+func (a *agent) countLogLine(line, key []byte) {
 	a.tiers.Count(line, len(key) > 0)
 	a.misses.Count(line, len(key) > 0)
 	if len(key) > 0 {
@@ -99,6 +111,7 @@ func (a *agent) count(line, key []byte) {
 	}
 }
 
+// serve answers on the public and admin ports until ctx has ended and the drain is over, or a server fails.
 func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	handler := &serve.Handler{
 		Resolver:     a.resolver,
@@ -107,7 +120,7 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 		Guard:        password.NewVerifier(a.limiter),
 		Limiter:      a.limiter,
 		Misses:       a.misses,
-		Spender:      a.spender,
+		Spender:      a.clickLimits,
 		NATS:         a.backends.NATS,
 		Readiness:    a.readiness,
 		DebugHeaders: a.cfg.DebugHeaders,
@@ -118,31 +131,26 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	} else {
 		handler.Spool = a.spool
 	}
-	open, shut := context.WithCancel(context.WithoutCancel(ctx))
-	servers, open := errgroup.WithContext(open)
-	servers.Go(func() error { return a.front.serve(open, handler) })
+	serveCtx, stopServers := context.WithCancel(context.WithoutCancel(ctx))
+	servers, serveCtx := errgroup.WithContext(serveCtx)
+	servers.Go(func() error { return a.front.serve(serveCtx, handler) })
 	if admin != nil {
-		status := serve.Status(
-			a.dir.id,
-			a.cfg.Name,
-			a.readiness,
-			a.spool,
-			a.shipper.Stats,
-			metrics.Handler(a.backends.Backends, a.note),
-		)
+		scrape := metrics.Handler(a.backends.Backends, a.collectMetrics)
+		status := serve.Status(a.dir.id, a.cfg.Name, a.readiness, a.spool, a.shipper.Stats, scrape)
 		status = requireToken(a.cfg.MetricsToken, status)
-		servers.Go(func() error { return httpserver.Serve(open, admin, status, a.cfg.Log) })
+		servers.Go(func() error { return httpserver.Serve(serveCtx, admin, status, a.cfg.Log) })
 	}
-	running, stop := context.WithCancel(open)
-	defer context.AfterFunc(ctx, stop)()
-	a.announce(running)
+	running, stop := context.WithCancel(serveCtx)
+	unregister := context.AfterFunc(ctx, stop)
+	defer unregister()
+	a.awaitServing(running)
 	<-running.Done()
-	a.drain(open)
-	shut()
+	a.drain(serveCtx)
+	stopServers()
 	return servers.Wait()
 }
 
-// drain gives a load balancer the time to notice that the edge is going.
+// drain fails the readiness check and keeps serving, so that a load balancer has time to take the edge out.
 func (a *agent) drain(ctx context.Context) {
 	a.readiness.Drain()
 	if a.cfg.Drain > 0 && a.resolver.Serving() && ctx.Err() == nil {
@@ -151,16 +159,17 @@ func (a *agent) drain(ctx context.Context) {
 	}
 }
 
-// announce returns when the edge first serves, or stops.
-func (a *agent) announce(ctx context.Context) {
-	for patience := time.After(3 * time.Second); !a.resolver.Serving(); {
+// awaitServing waits until the edge first serves links, and then calls [Config.Ready]. It gives up when ctx ends.
+func (a *agent) awaitServing(ctx context.Context) {
+	const warning = "answering 503 until the database is reached and, through NATS, " +
+		"a control plane has registered this edge"
+	slow := time.After(3 * time.Second)
+	for !a.resolver.Serving() {
 		select {
 		case <-ctx.Done():
 			return
-		case <-patience:
-			a.cfg.Log.Warn(
-				"answering 503 until the database is reached and, through NATS, a control plane has registered this edge",
-			)
+		case <-slow:
+			a.cfg.Log.Warn(warning)
 		case <-time.After(10 * time.Millisecond):
 		}
 	}

@@ -1,69 +1,78 @@
 package edge
 
 import (
+	"github.com/edgelink/edgelink/edge/internal/direct"
+	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/metrics"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// ownConns is the database connections that are kept for the follower and the shipper,
-// so that a flood of look-ups cannot starve them. They get half of a small budget.
-const ownConns = 5
+// reservedConns is how many database connections look-ups may not use, so that a flood of look-ups cannot starve
+// the follower and the shipper. At most half of a small pool is reserved.
+const reservedConns = 5
 
-// backends is an edge's connections, none of which needs its server in order to open.
+// backends is an edge's connections. Each can be opened while its server is down.
 type backends struct{ metrics.Backends }
 
-// open may leave some of them open after an error.
+// open opens the connections. The caller must call close, also after an error.
 func (b *backends) open(cfg Config) (err error) {
-	if b.Primary, err = (backend.DatabaseConfig{MySQL: cfg.MySQL, SQLite: cfg.SQLite, TLS: cfg.BackendTLS}).Open(
-		cfg.MySQLConnections,
-		cfg.Log,
-	); err != nil {
+	primary := backend.DatabaseConfig{MySQL: cfg.MySQL, SQLite: cfg.SQLite, TLS: cfg.BackendTLS}
+	b.Primary, err = primary.Open(cfg.MySQLConnections, cfg.Log)
+	if err != nil {
 		return err
 	}
 	if cfg.MySQLReplica != "" {
-		if b.Replica, err = (backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS}).Open(
-			cfg.MySQLConnections,
-			cfg.Log,
-		); err != nil {
+		replica := backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS}
+		b.Replica, err = replica.Open(cfg.MySQLConnections, cfg.Log)
+		if err != nil {
 			return err
 		}
 	}
-	if b.Redis, err = (backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(
-		resolve.RedisTimeout,
-	); err != nil {
+	redis := backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}
+	b.Redis, err = redis.Open(resolve.RedisTimeout)
+	if err != nil {
 		return err
 	}
-	b.NATS, err = backend.NATSConfig{
+	nats := backend.NATSConfig{
 		URL:         cfg.NATS,
 		InProcess:   cfg.NATSServer,
 		Credentials: cfg.NATSCredentials,
 		TLS:         cfg.BackendTLS,
-	}.
-		Connect(
-			"edgelink edge "+cfg.Name,
-			wire.EdgeInbox,
-			cfg.Log,
-		)
+	}
+	b.NATS, err = nats.Connect("edgelink edge "+cfg.Name, wire.EdgeInbox, cfg.Log)
 	return err
 }
 
-func (b *backends) resolver(cfg Config) *resolve.Resolver {
-	settings := resolve.Config{
-		DB: b.Primary, Redis: b.Redis, MaxQueries: cfg.MySQLConnections - min(ownConns, cfg.MySQLConnections/2),
-		MemoryBytes: cfg.MemoryBytes, MaxStale: cfg.MaxStale, Log: cfg.Log,
+// origins is the edge's origin, as the interfaces that the edge's packages declare.
+type origins struct {
+	primary interface {
+		resolve.Origin
+		follow.Origin
 	}
+	// replica and cache are nil unless they are configured.
+	replica resolve.Origin
+	cache   resolve.SharedCache
+}
+
+// directOrigins returns origins that read the database and Redis over these connections.
+func (b *backends) directOrigins() origins {
+	o := origins{primary: direct.New(b.Primary)}
 	if b.Replica != nil {
-		settings.Replica = b.Replica
+		o.replica = direct.New(b.Replica)
 	}
-	return resolve.New(settings)
+	if b.Redis != nil {
+		o.cache = origin.NewLinkCache(b.Redis)
+	}
+	return o
 }
 
 func (b *backends) close() {
 	b.NATS.Close()
 	if b.Redis != nil {
-		_ = b.Redis.Close() // nothing is left to write
+		_ = b.Redis.Close() // Nothing is left to write.
 	}
 	if b.Replica != nil {
 		_ = b.Replica.Close()

@@ -23,7 +23,7 @@ type Config struct {
 	// Data is the edge's own folder, which holds its identity, its hot set, its
 	// access log and nginx's files.
 	Data string
-	// Name is how receipts name the edge. The default is the host's name and the
+	// Name identifies the edge in receipts. The default is the host's name and the
 	// start of the edge's id.
 	Name string
 	// Listen is the address for visitors. The default is 127.0.0.1:8080.
@@ -33,22 +33,22 @@ type Config struct {
 	TLSListen, TLSDir string
 	// AdminListen is the address of the status page and the metrics, and may be empty.
 	AdminListen string
-	// MetricsToken is the bearer token for both. Without it, nobody gets them.
+	// MetricsToken is the bearer token for the status page and the metrics. Without it, both are closed.
 	MetricsToken string
-	// Metrics, if set, is given the metrics too, for a process that serves them itself.
+	// Metrics, if set, also receives the edge's metrics, for a process that serves them itself.
 	Metrics prometheus.Registerer
 	// Drain is how long the edge goes on serving after it is told to stop, while
 	// /-/ready fails.
 	Drain time.Duration
-	// Ephemeral makes the edge see its clicks counted, wipe its links and leave
-	// the register when it stops.
+	// Ephemeral makes a stopping edge wait until its clicks are counted, delete its saved links and leave
+	// the registry.
 	Ephemeral bool
 
 	// MySQL is the DSN of the database. A read-only account will do.
 	MySQL string
-	// MySQLReplica is the DSN of a replica that takes the look-ups, and may be empty.
+	// MySQLReplica is the DSN of a replica that serves the look-ups, and may be empty.
 	MySQLReplica string
-	// MySQLConnections is the most connections to each of the two. The default is 20.
+	// MySQLConnections is the most connections to the primary, and again to the replica. The default is 20.
 	MySQLConnections int
 	// SQLite is the path of the database if MySQL is empty. The program must
 	// import modernc.org/sqlite.
@@ -61,17 +61,17 @@ type Config struct {
 	NATS string
 	// NATSCredentials is the path of a .creds file, and may be empty.
 	NATSCredentials string
-	// BackendTLS has the certificates for those of the three that are reached over TLS.
-	// Without it, the system's are trusted.
+	// BackendTLS has the certificates for reaching MySQL, Redis and NATS over TLS.
+	// Without it, the system's certificate authorities are trusted.
 	BackendTLS *tls.Config
 	// NATSServer is a server in this process, to use in place of NATS.
 	NATSServer nats.InProcessConnProvider
 
 	// Nginx puts nginx in front. Without it the agent answers visitors itself.
 	Nginx bool
-	// NginxBinary is the program, if it is not in a usual place.
+	// NginxBinary is the path of nginx, if it is not installed in a usual location.
 	NginxBinary string
-	// NginxWorkers defaults to one a core.
+	// NginxWorkers is the number of worker processes. The default is one for each core.
 	NginxWorkers int
 	// NginxUser is the account of nginx's workers if the edge runs as root. The default is nobody.
 	NginxUser string
@@ -85,18 +85,18 @@ type Config struct {
 	MemoryBytes int64
 	// SpoolBytes bounds the access log. The default is 1 GiB.
 	SpoolBytes int64
-	// MaxMisses is how many unknown codes an address may ask for in a minute, if
-	// most of its requests are such. The default is 300, and a negative number any.
+	// MaxMisses is how many unknown codes an address may request in a minute before it is throttled, if
+	// most of its requests are for unknown codes. The default is 300. A negative number means no limit.
 	MaxMisses int
 
-	// TrustedProxies is the addresses and networks whose headers are believed.
+	// TrustedProxies is the addresses and networks whose headers are trusted.
 	TrustedProxies []string
-	// ClientHeader has the visitor's address. The default is X-Forwarded-For.
+	// ClientHeader is the header with the visitor's address. The default is X-Forwarded-For.
 	ClientHeader string
-	// CountryHeader, RegionHeader and CityHeader have the visitor's place, and
+	// CountryHeader, RegionHeader and CityHeader are the headers with the visitor's location, and
 	// may be empty.
 	CountryHeader, RegionHeader, CityHeader string
-	// GeoIP is the path of an mmdb file with places, and may be empty.
+	// GeoIP is the path of a geolocation database in mmdb format, and may be empty.
 	GeoIP string
 
 	// DebugHeaders names the tier that answered in X-Edgelink-Tier.
@@ -114,8 +114,8 @@ type Started struct {
 	Addr string
 }
 
-// settle fills in the defaults and checks the settings.
-func (c *Config) settle() error {
+// setDefaults fills in the settings that are left empty.
+func (c *Config) setDefaults() {
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1:8080")
 	c.MaxStale = cmp.Or(c.MaxStale, 24*time.Hour)
 	c.HotLinks = cmp.Or(c.HotLinks, 10_000)
@@ -125,7 +125,9 @@ func (c *Config) settle() error {
 	c.MaxMisses = cmp.Or(c.MaxMisses, 300)
 	c.ClientHeader = cmp.Or(c.ClientHeader, "X-Forwarded-For")
 	c.Log = cmp.Or(c.Log, slog.Default())
+}
 
+func (c *Config) validate() error {
 	switch {
 	case c.Data == "":
 		return errors.New("an edge needs a data folder")
@@ -152,7 +154,7 @@ func (c *Config) settle() error {
 	return nil
 }
 
-// headerName is narrow, as names go into nginx's configuration.
+// headerName is strict, because the names are written into nginx's configuration.
 var headerName = regexp.MustCompile(`^[A-Za-z0-9-]*$`)
 
 func (c *Config) headers() spool.Headers {

@@ -19,21 +19,21 @@ import (
 
 var idFormat = regexp.MustCompile(`^[a-z0-9]{1,64}$`)
 
-// A folder is an edge's data folder, which one agent has at a time.
-type folder struct {
+// A dataFolder is an edge's data folder. A file lock keeps it to one agent at a time.
+type dataFolder struct {
 	dir     string
 	lock    *flock.Flock
 	reserve *datadir.Reserve
-	// id is the edge's identity. It belongs with the saved links: a receipt
-	// speaks of what this folder can still answer.
+	// id is the edge's identity. It is stored with the saved links, because a receipt is a promise about what
+	// an edge can still serve from this folder.
 	id string
 }
 
-func openFolder(dir string) (*folder, error) {
+func openDataFolder(dir string) (*dataFolder, error) {
 	if err := datadir.MakePrivate(dir); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
-	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
+	f := &dataFolder{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
 	locked, err := f.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
@@ -42,42 +42,47 @@ func openFolder(dir string) (*folder, error) {
 		return nil, fmt.Errorf("another edge is running in %s", dir)
 	}
 	f.reserve = datadir.OpenReserve(dir)
-	if err := f.identify(); err != nil {
+	if err := f.loadID(); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
 }
 
-func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
+func (f *dataFolder) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f *folder) identify() error {
+// loadID reads the edge's id, or creates one on the first start.
+func (f *dataFolder) loadID() error {
 	text, err := os.ReadFile(f.path("id"))
 	if errors.Is(err, fs.ErrNotExist) {
-		// Links saved under an identity that is gone are in no receipt.
+		// No receipt covers links that were saved under a former id, so they must not be served.
 		f.id = strings.ToLower(rand.Text())
-		if err := os.RemoveAll(f.hotSet()); err != nil {
+		if err := os.RemoveAll(f.hotSetPath()); err != nil {
 			return err
 		}
 		return renameio.WriteFile(f.path("id"), []byte(f.id+"\n"), 0o600, renameio.WithTempDir(f.dir))
 	}
-	if f.id = strings.TrimSpace(string(text)); err == nil && !idFormat.MatchString(f.id) {
+	if err != nil {
+		return err
+	}
+	f.id = strings.TrimSpace(string(text))
+	if !idFormat.MatchString(f.id) {
 		return fmt.Errorf("%s is damaged; delete it to start as a new edge", f.path("id"))
 	}
-	return err
+	return nil
 }
 
-// name tells apart the edges of one host, and of hosts that are made from one image.
-func (f *folder) name() string {
+// defaultName includes the start of the id, to tell apart edges on one host or on hosts cloned from one image.
+func (f *dataFolder) defaultName() string {
 	host, _ := os.Hostname()
 	return fmt.Sprintf("%s-%.6s", cmp.Or(host, "edge"), f.id)
 }
 
-func (f *folder) hotSet() string { return f.path("hot-set") }
+func (f *dataFolder) hotSetPath() string { return f.path("hot-set") }
 
-// forget makes the next start that of a new edge.
-func (f *folder) forget() error { return os.Remove(f.path("id")) }
+// deleteID makes the next start from this folder register as a new edge.
+func (f *dataFolder) deleteID() error { return os.Remove(f.path("id")) }
 
-func (f *folder) close() error {
+func (f *dataFolder) close() error {
 	f.reserve.Close()
 	return f.lock.Close()
 }

@@ -7,36 +7,24 @@ import (
 	"github.com/edgelink/edgelink/internal/metrics"
 )
 
-// note writes the edge's figures down for Prometheus.
-func (a *agent) note(_ context.Context, s metrics.Scrape) {
-	a.tiers.Note(s)
-	a.resolver.Note(s)
+// collectMetrics adds the edge's figures to a Prometheus scrape.
+func (a *agent) collectMetrics(_ context.Context, s metrics.Scrape) {
+	a.tiers.CollectMetrics(s)
+	a.resolver.CollectMetrics(s)
 	metrics.BoolGauge(s, "ready", "Whether /-/ready answers 200.", a.readiness.Lack() == "")
 	metrics.Gauge(s, "hot_links", "Links in the hot set.", a.hot.Len())
 	if at := a.resolver.CurrentAt(); !at.IsZero() {
-		metrics.Gauge(
-			s,
-			"change_lag_seconds",
-			"The age of the last head of the change log that the edge has reached.",
-			time.Since(at).Seconds(),
-		)
+		const help = "The age of the last head of the change log that the edge has reached."
+		metrics.Gauge(s, "change_lag_seconds", help, time.Since(at).Seconds())
 	}
 	shipping := a.shipper.Stats()
 	metrics.Gauge(s, "click_backlog_bytes", "How much of the access log is not yet counted.", shipping.BacklogBytes)
 	metrics.Counter(s, "clicks_dropped", "Clicks lost to a full spool or disk.", shipping.Dropped)
-	metrics.BoolGauge(
-		s,
-		"disk_full",
-		"Whether the access log cannot be written, so that clicks are lost.",
-		shipping.DiskFull,
-	)
+	const diskFullHelp = "Whether the access log cannot be written, so that clicks are lost."
+	metrics.BoolGauge(s, "disk_full", diskFullHelp, shipping.DiskFull)
 	metrics.Counter(s, "log_lines_unreadable", "Lines of the access log that were skipped.", shipping.UnreadableLines)
 	if a.front.certificates != nil {
-		metrics.Gauge(
-			s,
-			"certificate_expiry_timestamp_seconds",
-			"When the first of the certificates runs out.",
-			a.front.certificates.Set().EarliestExpiry().Unix(),
-		)
+		expiry := a.front.certificates.Set().EarliestExpiry().Unix()
+		metrics.Gauge(s, "certificate_expiry_timestamp_seconds", "When the first certificate expires.", expiry)
 	}
 }

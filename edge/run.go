@@ -1,5 +1,6 @@
-// Package edge runs the side of Edgelink that answers visitors: the agent and,
-// if asked, the nginx in front of it.
+// Package edge runs the side of Edgelink that answers visitors: the agent and, optionally, the nginx in front of
+// it. It owns the edge's settings, data folder, connections and listeners, wires the packages under internal/
+// together, and starts and stops them in order.
 package edge
 
 import (
@@ -12,6 +13,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/misses"
+	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/ship"
 	"github.com/edgelink/edgelink/edge/internal/spool"
@@ -21,47 +23,50 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// Run serves until ctx ends, and then finishes the requests under way. It needs
-// none of its backends in order to start.
+// Run serves until ctx ends, and then finishes the requests in flight. It starts even if all its backends are down.
 func Run(ctx context.Context, cfg Config) error {
-	if err := cfg.settle(); err != nil {
+	cfg.setDefaults()
+	if err := cfg.validate(); err != nil {
 		return err
 	}
 	proxies, err := visitor.ParseProxies(cfg.TrustedProxies)
 	if err != nil {
 		return err
 	}
-	dir, err := openFolder(cfg.Data)
+	dir, err := openDataFolder(cfg.Data)
 	if err != nil {
 		return err
 	}
 	defer dir.close()
-	atlas, err := geo.Open(cfg.GeoIP, dir.path("places.mmdb"))
+	geoDB, err := geo.Open(cfg.GeoIP, dir.path("places.mmdb"))
 	if err != nil {
 		return err
 	}
-	defer atlas.Close()
-	cfg.Name = cmp.Or(cfg.Name, dir.name())
+	defer geoDB.Close()
+	cfg.Name = cmp.Or(cfg.Name, dir.defaultName())
 	var conns backends
 	defer conns.close()
 	if err := conns.open(cfg); err != nil {
 		return err
 	}
-	db := conns.Primary
+	source := conns.directOrigins()
 	nc := conns.NATS
 
 	a := &agent{
-		cfg:      cfg,
-		dir:      dir,
-		backends: conns,
-		spender:  clicklimit.New(nc, cfg.Log),
-		limiter:  ratelimit.New(conns.Redis),
-		misses:   misses.New(cfg.MaxMisses, proxies),
-		visitors: serve.NewVisitors(proxies, cfg.headers(), atlas, cfg.Nginx),
+		cfg:         cfg,
+		dir:         dir,
+		backends:    conns,
+		clickLimits: clicklimit.New(nc, cfg.Log),
+		limiter:     ratelimit.New(conns.Redis),
+		misses:      misses.New(cfg.MaxMisses, proxies),
+		visitors:    serve.NewVisitors(proxies, cfg.headers(), geoDB, cfg.Nginx),
 	}
-	a.spool, err = spool.Open(
-		spool.Config{Dir: dir.path(spoolFolder), MaxBytes: cfg.SpoolBytes, Headers: cfg.headers(), Log: cfg.Log},
-	)
+	a.spool, err = spool.Open(spool.Config{
+		Dir:      dir.path(spoolFolder),
+		MaxBytes: cfg.SpoolBytes,
+		Headers:  cfg.headers(),
+		Log:      cfg.Log,
+	})
 	if err != nil {
 		return err
 	}
@@ -73,10 +78,22 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.Nginx {
 		a.countClick = a.spool.AuditNginx(a.front.nginx.HotClicks)
 	}
-	a.resolver = conns.resolver(cfg)
+	a.resolver = resolve.New(resolve.Config{
+		Primary:     source.primary,
+		Replica:     source.replica,
+		Redis:       source.cache,
+		MaxQueries:  cfg.MySQLConnections - min(reservedConns, cfg.MySQLConnections/2),
+		MemoryBytes: cfg.MemoryBytes,
+		MaxStale:    cfg.MaxStale,
+		Log:         cfg.Log,
+	})
 	a.hot = hot.Open(hot.Config{
-		Path: dir.hotSet(), Size: cfg.HotLinks, Resolver: a.resolver, Dict: a.front.dict,
-		SaveEvery: min(10*time.Second, cfg.MaxStale/10), Log: cfg.Log,
+		Path:      dir.hotSetPath(),
+		Size:      cfg.HotLinks,
+		Resolver:  a.resolver,
+		Dict:      a.front.dict,
+		SaveEvery: min(10*time.Second, cfg.MaxStale/10),
+		Log:       cfg.Log,
 	})
 	a.readiness = serve.NewReadiness(a.resolver, a.hot)
 	a.shipper, err = ship.New(ship.Config{
@@ -84,37 +101,38 @@ func Run(ctx context.Context, cfg Config) error {
 		Spool:    a.spool,
 		Resolver: a.resolver,
 		Proxies:  proxies,
-		Atlas:    atlas,
-		DB:       db,
+		Atlas:    geoDB,
+		DB:       conns.Primary,
 		NATS:     nc,
 		Log:      cfg.Log,
 	})
 	if err != nil {
 		return err
 	}
-	a.tiers = &tiers.Watch{Edge: dir.id, Resolver: a.resolver, Nginx: a.front.nginx, Log: cfg.Log}
+	a.tiers = &tiers.Monitor{Edge: dir.id, Resolver: a.resolver, Nginx: a.front.nginx, Log: cfg.Log}
 	if err := a.tiers.Listen(nc); err != nil {
 		return err
 	}
 	a.follower, err = follow.New(follow.Config{
-		ID:          dir.id,
-		Name:        cfg.Name,
-		MaxStale:    cfg.MaxStale,
-		DB:          db,
-		NATS:        nc,
-		Locates:     cfg.GeoIP != "",
-		Resolver:    a.resolver,
-		Hot:         a.hot,
-		Connections: cfg.MySQLConnections,
-		Shipping:    a.shipper.Stats,
-		Answers:     a.tiers.Answers,
-		Log:         cfg.Log,
+		ID:               dir.id,
+		Name:             cfg.Name,
+		MaxStale:         cfg.MaxStale,
+		Origin:           source.primary,
+		NATS:             nc,
+		HasGeoDB:         cfg.GeoIP != "",
+		Resolver:         a.resolver,
+		Hot:              a.hot,
+		MaxDBConnections: cfg.MySQLConnections,
+		ShippingStats:    a.shipper.Stats,
+		TierCounts:       a.tiers.Counts,
+		Log:              cfg.Log,
 	})
 	if err != nil {
 		return err
 	}
 	if cfg.Metrics != nil {
-		if err := cfg.Metrics.Register(metrics.EmbeddedCollector("edge-", conns.Backends, a.note)); err != nil {
+		collector := metrics.EmbeddedCollector("edge-", conns.Backends, a.collectMetrics)
+		if err := cfg.Metrics.Register(collector); err != nil {
 			return err
 		}
 	}

@@ -1,5 +1,5 @@
-// Package clicklimit gets visitors the clicks of limited links. An edge keeps none in
-// hand: it asks a control plane for those that are wanted now, all in one message.
+// Package clicklimit is the edge's client for links with a click limit. An edge reserves no clicks in advance.
+// It asks a control plane for the clicks that its waiting visitors need, batched into one NATS request.
 package clicklimit
 
 import (
@@ -17,74 +17,74 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// Past maxWaiting visitors, the next is refused at once.
+// maxWaiting is how many visitors may wait for a click. Any more are refused at once.
 const maxWaiting = 16_384
 
 var errBusy = errors.New("too many visitors are waiting for a click")
 
-// A Spender works while [Spender.Run] runs, which must outlast its callers.
+// A Spender takes clicks from the control planes. [Client.Run] must be running until the last Take has returned.
 type Spender struct {
 	nats    *nats.Conn
 	log     *slog.Logger
-	waiting chan *wish
+	waiting chan *request
 }
 
-type wish struct {
+type request struct {
 	link    int64
 	granted bool
 	done    chan error
 }
 
-// New returns a spender.
+// New returns a Client that sends its requests over nc.
 func New(nc *nats.Conn, log *slog.Logger) *Spender {
-	return &Spender{nats: nc, log: log, waiting: make(chan *wish, maxWaiting)}
+	return &Spender{nats: nc, log: log, waiting: make(chan *request, maxWaiting)}
 }
 
-// Spend takes one of a link's clicks, and reports whether there was one. After an
-// error the click may be spent all the same: it is never asked for again, so a
-// fault can waste clicks and cannot add any.
-func (s *Spender) Spend(link int64) (granted bool, err error) {
-	w := &wish{link: link, done: make(chan error, 1)}
+// Spend uses up one of a link's clicks, and reports whether one was left. After an error the click may have been
+// used up all the same. A request is never retried, so a fault can waste clicks but cannot exceed the limit.
+func (c *Spender) Spend(link int64) (granted bool, err error) {
+	req := &request{link: link, done: make(chan error, 1)}
 	select {
-	case s.waiting <- w:
+	case c.waiting <- req:
 	default:
 		return false, errBusy
 	}
-	err = <-w.done
-	return w.granted, err
+	err = <-req.done
+	return req.granted, err
 }
 
-// Run asks until ctx ends. Visitors who come during one message share the next, so
-// none waits for more than two.
-func (s *Spender) Run(ctx context.Context) {
-	report := retrylog.New(s.log, "spend the clicks of limited links")
-	loop.InBatches(ctx, s.waiting, func(ctx context.Context, wishes []*wish) {
-		err := s.ask(ctx, wishes)
-		for _, w := range wishes {
-			w.done <- err
+// Run sends requests until ctx ends. Visitors who arrive during one request share the next, so none waits for
+// more than two round trips.
+func (c *Spender) Run(ctx context.Context) {
+	retries := retrylog.New(c.log, "spend the clicks of limited links")
+	loop.InBatches(ctx, c.waiting, func(ctx context.Context, batch []*request) {
+		err := c.requestGrants(ctx, batch)
+		for _, req := range batch {
+			req.done <- err
 		}
-		report.Record(ctx, err)
+		retries.Record(ctx, err)
 	})
 }
 
-func (s *Spender) ask(ctx context.Context, wishes []*wish) error {
+// requestGrants asks for the clicks of one batch, and hands out those granted in order of arrival.
+func (c *Spender) requestGrants(ctx context.Context, batch []*request) error {
 	wanted := wire.ClickGrant{}
-	for _, w := range wishes {
-		wanted[w.link]++
+	for _, req := range batch {
+		wanted[req.link]++
 	}
 	ctx, cancel := context.WithTimeout(ctx, wire.ClickGrantTimeout)
 	defer cancel()
-	reply, err := s.nats.RequestWithContext(ctx, wire.ClickGrantSubject, plainjson.Encode(wanted))
+	reply, err := c.nats.RequestWithContext(ctx, wire.ClickGrantSubject, plainjson.Encode(wanted))
 	if err != nil {
 		return fmt.Errorf("ask a control plane: %w", err)
 	}
 	var granted wire.ClickGrant
-	if json.Unmarshal(reply.Data, &granted) != nil {
-		return errors.New("the control plane could not reach the count")
+	if err := json.Unmarshal(reply.Data, &granted); err != nil {
+		return errors.New("the control plane could not read the click count")
 	}
-	for _, w := range wishes {
-		w.granted = granted[w.link] > 0
-		granted[w.link]--
+	for _, req := range batch {
+		req.granted = granted[req.link] > 0
+		granted[req.link]--
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/retrylog"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -17,32 +16,33 @@ const (
 	downloadTimeout  = 2 * time.Minute
 )
 
-// A loadedFilter is a snapshot on its way to the resolver.
+// A loadedFilter is a downloaded snapshot of the Bloom filter that waits to be installed.
 type loadedFilter struct {
 	*wire.Snapshot
+	// since is the resolver's mark from before the download.
 	since     resolve.Mark
 	installed chan error
 }
 
-// loadFilters fetches each new snapshot, and the first again after a reset.
+// loadFilters downloads each new snapshot of the Bloom filter. After a reset it downloads the newest one again.
 func (f *Follower) loadFilters(ctx context.Context) {
-	report := retrylog.New(f.cfg.Log, "load the Bloom filter")
+	retries := retrylog.New(f.cfg.Log, "load the Bloom filter")
 	var (
 		generation int64
 		loadedAt   resolve.Mark
 	)
 	for wait := time.Duration(0); loop.Sleep(ctx, wait); {
 		mark := f.cfg.Resolver.Mark()
-		wait = eagerly
+		wait = startupInterval
 		if mark.Epoch == "" {
 			continue
 		}
-		if !f.cfg.Resolver.Continues(loadedAt) {
+		if !f.cfg.Resolver.SameView(loadedAt) {
 			generation = 0
 			loadedAt = mark
 		}
 		newest, err := f.loadFilter(ctx, mark, generation)
-		report.Record(ctx, err)
+		retries.Record(ctx, err)
 		if err == nil {
 			generation = newest
 		}
@@ -52,20 +52,22 @@ func (f *Follower) loadFilters(ctx context.Context) {
 	}
 }
 
+// loadFilter installs the newest snapshot, unless its generation is the one held. It returns that generation.
 func (f *Follower) loadFilter(ctx context.Context, mark resolve.Mark, held int64) (generation int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	if generation, err = origin.ReadNewestFilterGeneration(ctx, f.cfg.DB); err != nil || generation == held {
+	generation, err = f.cfg.Origin.ReadNewestFilterGeneration(ctx)
+	if err != nil || generation == held {
 		return generation, err
 	}
-	snapshot, err := origin.ReadFilter(ctx, f.cfg.DB, generation)
+	snapshot, err := f.cfg.Origin.ReadFilter(ctx, generation)
 	if err != nil {
 		return 0, err
 	}
 	l := loadedFilter{Snapshot: &snapshot, since: mark, installed: make(chan error, 1)}
-	// Most of the way is made here, so that the follower is held up only for
-	// what is committed meanwhile.
-	if err := f.advance(ctx, l); err != nil {
+	// The snapshot catches up here first, so that the follower's goroutine only has to add the changes that are
+	// committed in the meantime.
+	if err := f.advanceFilter(ctx, l); err != nil {
 		return 0, err
 	}
 	select {
@@ -76,24 +78,24 @@ func (f *Follower) loadFilter(ctx context.Context, mark resolve.Mark, held int64
 	}
 }
 
-// install runs between two changes, so that none falls between the filters.
-func (f *Follower) install(ctx context.Context, l loadedFilter) error {
-	if err := f.advance(ctx, l); err != nil {
+// installFilter runs on the follower's goroutine, between two batches, so that the new filter misses no link.
+func (f *Follower) installFilter(ctx context.Context, l loadedFilter) error {
+	if err := f.advanceFilter(ctx, l); err != nil {
 		return err
 	}
 	f.cfg.Resolver.SetFilter(l.Filter)
 	return nil
 }
 
-// advance adds the links that the resolver has been told of since the snapshot.
-func (f *Follower) advance(ctx context.Context, l loadedFilter) error {
+// advanceFilter adds to a snapshot the links in the changes that the resolver has applied since it was taken.
+func (f *Follower) advanceFilter(ctx context.Context, l loadedFilter) error {
 	at := f.cfg.Resolver.Mark()
-	if l.Epoch != at.Epoch || !f.cfg.Resolver.Continues(l.since) {
+	if l.Epoch != at.Epoch || !f.cfg.Resolver.SameView(l.since) {
 		return errors.New("the snapshot is of another database")
 	}
 	for l.Seq < at.Seq {
 		query, cancel := context.WithTimeout(ctx, queryTimeout)
-		page, err := origin.ReadChanges(query, f.cfg.DB, l.Seq, at.Seq)
+		page, err := f.cfg.Origin.ReadChanges(query, l.Seq, at.Seq)
 		cancel()
 		if err != nil {
 			return err

@@ -1,6 +1,9 @@
-// Package follow keeps an edge up with the change log, and tells the control
-// planes how far it has come. The log in the database is the truth, and NATS
-// only its fast delivery: whatever NATS loses, the next poll finds.
+// Package follow applies the change log to an edge, and sends the heartbeats that tell the control planes the
+// edge's position. The log in the database is the source of truth. NATS only delivers it sooner: the next poll
+// of the log's head finds whatever NATS has lost.
+//
+// A gap is filled from the database. When the log does not continue from the edge's position, because of a new
+// epoch, pruning or a fork, the edge resets: it discards its state and continues from the head.
 package follow
 
 import (
@@ -17,57 +20,62 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/release"
 	"github.com/edgelink/edgelink/internal/retrylog"
-	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 const (
-	// queryTimeout bounds one read of the log.
+	// queryTimeout bounds one read of the origin.
 	queryTimeout = 2 * time.Second
-	// Past maxInbox waiting messages NATS drops the next, which leaves a gap.
+	// maxInbox is how many NATS messages may wait. Any more are dropped, which leaves a gap.
 	maxInbox = 64
 )
 
 // Config is the settings of a follower.
 type Config struct {
+	// ID and Name identify the edge in heartbeats.
 	ID, Name string
+	// MaxStale is how long the edge serves without its origin.
 	MaxStale time.Duration
-	DB       sqlscan.Querier
+	Origin   Origin
 	NATS     *nats.Conn
 	Resolver *resolve.Resolver
 	Hot      *hot.Set
-	// Connections is the edge's budget at the database.
-	Connections int
-	// Locates is true if the edge has a database of places.
-	Locates bool
-	// Shipping and Answers return what reports say of clicks and of tiers.
-	Shipping func() wire.ShippingStats
-	Answers  func() wire.TierCounts
-	Log      *slog.Logger
+	// MaxDBConnections is the most connections that the edge opens to the database.
+	MaxDBConnections int
+	// HasGeoDB is true if the edge has a geolocation database.
+	HasGeoDB bool
+	// ShippingStats and TierCounts supply the figures in heartbeats.
+	ShippingStats func() wire.ShippingStats
+	TierCounts    func() wire.TierCounts
+	Log           *slog.Logger
 }
 
-// A Follower applies changes in order, on one goroutine. Its helpers do the
-// slow reading, so that a hung database holds up nothing that NATS delivers.
+// A Follower applies changes in order, on one goroutine. Other goroutines do the polling and the downloads, so
+// that a hung database does not delay the changes that NATS delivers.
 type Follower struct {
 	cfg      Config
-	software string
+	release  string
 	features []string
 	inbox    chan *nats.Msg
 	polls    chan poll
 	filters  chan loadedFilter
-	// joining is true while the database says that this edge is not registered.
-	joining   atomic.Bool
-	reportDue chan struct{}
+	// joining is true while the database says that this edge is not in the registry.
+	joining      atomic.Bool
+	heartbeatDue chan struct{}
 }
 
-// New returns a follower that is listening to NATS.
+// New returns a follower that is subscribed to the changes on NATS.
 func New(cfg Config) (*Follower, error) {
 	f := &Follower{
-		cfg: cfg, software: release.Version(), features: link.KnownFeatures(), inbox: make(chan *nats.Msg, maxInbox),
-		polls: make(chan poll), filters: make(chan loadedFilter), reportDue: make(chan struct{}, 1),
+		cfg:          cfg,
+		release:      release.Version(),
+		features:     link.KnownFeatures(),
+		inbox:        make(chan *nats.Msg, maxInbox),
+		polls:        make(chan poll),
+		filters:      make(chan loadedFilter),
+		heartbeatDue: make(chan struct{}, 1),
 	}
 	if _, err := cfg.NATS.ChanSubscribe(wire.ChangesSubject, f.inbox); err != nil {
 		return nil, fmt.Errorf("listen for changes: %w", err)
@@ -77,36 +85,36 @@ func New(cfg Config) (*Follower, error) {
 
 // Run follows the log until ctx ends.
 func (f *Follower) Run(ctx context.Context) {
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
-	helpers.Go(func() { f.pollHead(ctx) })
-	helpers.Go(func() { f.sendReports(ctx) })
-	helpers.Go(func() { f.loadFilters(ctx) })
-	if f.cfg.Resolver.NeedsFloors() {
-		helpers.Go(func() { f.loadFloors(ctx) })
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	workers.Go(func() { f.pollHead(ctx) })
+	workers.Go(func() { f.sendHeartbeats(ctx) })
+	workers.Go(func() { f.loadFilters(ctx) })
+	if f.cfg.Resolver.HasSecondaries() {
+		workers.Go(func() { f.loadWatermarks(ctx) })
 	}
 
-	report := retrylog.New(f.cfg.Log, "apply changes")
+	retries := retrylog.New(f.cfg.Log, "apply changes")
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case msg := <-f.inbox:
-			report.Record(ctx, f.receive(ctx, msg))
+			retries.Record(ctx, f.applyMessage(ctx, msg))
 		case p := <-f.polls:
-			for range len(f.inbox) { // cheaper than reading the same from the database
-				report.Record(ctx, f.receive(ctx, <-f.inbox))
+			for range len(f.inbox) { // Draining the inbox is cheaper than reading the same batches from the database.
+				retries.Record(ctx, f.applyMessage(ctx, <-f.inbox))
 			}
-			report.Record(ctx, f.reach(ctx, p))
+			retries.Record(ctx, f.applyPoll(ctx, p))
 		case l := <-f.filters:
-			l.installed <- f.install(ctx, l)
+			l.installed <- f.installFilter(ctx, l)
 		}
 	}
 }
 
-// receive applies a batch from NATS, after any changes that are missing before it.
-// It leaves a fork to the next poll, because the message may be the one from a lost commit.
-func (f *Follower) receive(ctx context.Context, msg *nats.Msg) error {
+// applyMessage applies a batch from NATS, after filling any gap before it from the database. It leaves a fork for
+// the next poll to resolve, because the message itself may be from a lost commit.
+func (f *Follower) applyMessage(ctx context.Context, msg *nats.Msg) error {
 	batch, err := wire.DecodeBatch(msg.Data)
 	if err != nil {
 		return err
@@ -123,12 +131,12 @@ func (f *Follower) receive(ctx context.Context, msg *nats.Msg) error {
 	return f.apply(ctx, batch)
 }
 
-// reach brings the edge to a head that was polled, which makes it current.
-func (f *Follower) reach(ctx context.Context, p poll) error {
-	if !f.cfg.Resolver.Continues(p.before) {
+// applyPoll brings the edge to a polled head, which makes the edge current. It ignores a poll from before a reset.
+func (f *Follower) applyPoll(ctx context.Context, p poll) error {
+	if !f.cfg.Resolver.SameView(p.before) {
 		return nil
 	}
-	if !p.registered { // no receipt waits for this edge, so it must not answer
+	if !p.registered { // Receipts do not wait for an unregistered edge, so it must not serve.
 		f.cfg.Resolver.SetCurrent(time.Time{})
 		f.cfg.Hot.Tend(ctx)
 		return nil
@@ -136,7 +144,7 @@ func (f *Follower) reach(ctx context.Context, p poll) error {
 	if err := f.moveTo(ctx, p); err != nil {
 		return err
 	}
-	err := f.loadSettings(ctx) // most links need none
+	err := f.loadSettings(ctx) // Most links need no settings, so the edge serves even if this fails.
 	serving := f.cfg.Resolver.Serving()
 	f.cfg.Resolver.SetCurrent(p.at)
 	if !serving {
@@ -145,44 +153,45 @@ func (f *Follower) reach(ctx context.Context, p poll) error {
 	return err
 }
 
-// moveTo applies the changes up to a polled head. If the log does not lead there from
-// the edge's position, nothing that the edge holds can be checked, and it starts afresh.
+// moveTo applies the changes up to a polled head. If the log does not lead there from the edge's position, none
+// of the edge's state can be verified, so the edge resets.
 func (f *Follower) moveTo(ctx context.Context, p poll) error {
 	at := f.cfg.Resolver.Mark()
 	switch {
 	case at.Epoch != p.head.Epoch:
-		return f.startAfresh(ctx, p.head, wire.Position{})
+		return f.reset(ctx, p.head, wire.Position{})
 	case p.lost != wire.Position{}:
-		return f.startAfresh(ctx, p.head, p.lost)
+		return f.reset(ctx, p.head, p.lost)
 	case at.Seq < p.head.Pruned:
-		return f.startAfresh(ctx, p.head, at.Lost())
+		return f.reset(ctx, p.head, at.Lost())
 	}
 	err := f.catchUp(ctx, p.head.Seq)
 	if fork, ok := errors.AsType[*resolve.ForkError](err); ok {
-		return f.startAfresh(ctx, p.head, fork.Lost)
+		return f.reset(ctx, p.head, fork.Lost)
 	}
 	return err
 }
 
-// loadSettings reads them once; changes then keep them up to date.
+// loadSettings reads the settings if the resolver has none. After that, changes keep them up to date.
 func (f *Follower) loadSettings(ctx context.Context) error {
 	if f.cfg.Resolver.Settings() != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	settings, err := origin.ReadSettings(ctx, f.cfg.DB)
-	if err == nil {
-		f.cfg.Resolver.SetSettings(settings)
+	settings, err := f.cfg.Origin.ReadSettings(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	f.cfg.Resolver.SetSettings(settings)
+	return nil
 }
 
-// catchUp applies batches from the database until the edge has reached a sequence.
+// catchUp applies batches from the database until the edge has reached a sequence number.
 func (f *Follower) catchUp(ctx context.Context, upTo int64) error {
 	for f.cfg.Resolver.Mark().Seq < upTo {
 		query, cancel := context.WithTimeout(ctx, queryTimeout)
-		batches, err := origin.ReadBatches(query, f.cfg.DB, f.cfg.Resolver.Mark().Seq)
+		batches, err := f.cfg.Origin.ReadBatches(query, f.cfg.Resolver.Mark().Seq)
 		cancel()
 		if err != nil {
 			return err
@@ -194,9 +203,9 @@ func (f *Follower) catchUp(ctx context.Context, upTo int64) error {
 	return nil
 }
 
-// apply takes consecutive batches as one, so that an edge that is behind pays
-// for one update of nginx and the disk, however many commits it has missed.
+// apply applies consecutive batches together, so that an edge that is behind pays for one update of nginx and
+// the disk, however many commits it has missed.
 func (f *Follower) apply(ctx context.Context, batches ...wire.Batch) error {
-	defer f.reportSoon()
+	defer f.requestHeartbeat()
 	return f.cfg.Hot.Apply(ctx, batches...)
 }

@@ -13,38 +13,39 @@ import (
 )
 
 const (
-	// pollEvery is how late a change comes when NATS is down.
+	// pollEvery is the interval between polls, and so the delay of a change while NATS is down.
 	pollEvery = 500 * time.Millisecond
-	// eagerly is the pace of an edge that is waiting to start.
-	eagerly = 50 * time.Millisecond
+	// startupInterval replaces the usual intervals while the edge is waiting to start.
+	startupInterval = 50 * time.Millisecond
 )
 
-// A poll is the head of the log, and how things stood just before it was read.
-// The edge times the read itself: a head that came in a message could have been
-// on its way for any length of time.
+// A poll is one read of the log's head. The edge reads the head itself, and notes the time, because a head that
+// came in a message could have been delayed for any length of time.
 type poll struct {
 	head       origin.Head
 	registered bool
-	at         time.Time
-	before     resolve.Mark
-	// lost is a position that the edge had seen before the poll and the head excludes, if there is one.
+	// at and before are the time and the resolver's mark just before the read.
+	at     time.Time
+	before resolve.Mark
+	// lost is a position that the edge had seen before the poll and that the head contradicts, if there is one.
 	lost wire.Position
 }
 
+// pollHead passes polls to the follower's goroutine until ctx ends.
 func (f *Follower) pollHead(ctx context.Context) {
-	report := retrylog.New(f.cfg.Log, "read the change log")
+	retries := retrylog.New(f.cfg.Log, "read the change log")
 	for wait := time.Duration(0); loop.Sleep(ctx, wait); {
 		p, err := f.poll(ctx)
-		report.Record(ctx, err)
+		retries.Record(ctx, err)
 		wait = pollEvery
 		if err != nil {
 			continue
 		}
 		f.joining.Store(!p.registered)
 		if !p.registered {
-			f.reportSoon()
+			f.requestHeartbeat()
 			if f.cfg.NATS.IsConnected() {
-				wait = eagerly
+				wait = startupInterval
 			}
 		}
 		select {
@@ -60,7 +61,7 @@ func (f *Follower) poll(ctx context.Context) (p poll, err error) {
 	p.at = time.Now()
 	p.before = f.cfg.Resolver.Mark()
 	seen := p.before.Seen()
-	p.head, p.registered, err = origin.ReadHeadForEdge(ctx, f.cfg.DB, f.cfg.ID)
+	p.head, p.registered, err = f.cfg.Origin.ReadHead(ctx, f.cfg.ID)
 	if err != nil {
 		return poll{}, err
 	}
@@ -70,16 +71,19 @@ func (f *Follower) poll(ctx context.Context) (p poll, err error) {
 	return p, f.recheckLost(ctx, p)
 }
 
-// recheckLost withdraws the claim that a position is lost if the database has it after
-// all, as it does when the edge had only reached a server that was behind.
+// recheckLost withdraws the claim that a position is lost if the database has the position after all. That
+// happens when the edge had only been reading from a server that was behind.
 func (f *Follower) recheckLost(ctx context.Context, p poll) error {
 	claimed := p.before.Lost()
 	if claimed.Epoch != p.head.Epoch {
 		return nil
 	}
-	lost, err := origin.IsPositionLost(ctx, f.cfg.DB, p.head, claimed)
-	if err == nil && !lost {
+	lost, err := f.cfg.Origin.IsPositionLost(ctx, p.head, claimed)
+	if err != nil {
+		return err
+	}
+	if !lost {
 		p.before.ClearLost()
 	}
-	return err
+	return nil
 }

@@ -9,37 +9,39 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// rereadStep is how many links of the hot set one query reads.
-const rereadStep = 500
+// rereadChunk is how many links of the hot set one query reads.
+const rereadChunk = 500
 
-// startAfresh drops all that the edge holds, and continues from the head. The edge reports
-// the lost position, if there is one, until a control plane has begun a new epoch.
-func (f *Follower) startAfresh(ctx context.Context, head origin.Head, lost wire.Position) (err error) {
+// reset discards the edge's state, and continues from the head. If a position was lost, heartbeats carry it until
+// a control plane has begun a new epoch.
+func (f *Follower) reset(ctx context.Context, head origin.Head, lost wire.Position) (err error) {
 	query, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	// While a dump is being loaded, the edge goes on serving what it holds.
-	if err := origin.CheckComplete(query, f.cfg.DB); err != nil {
+	if err := f.cfg.Origin.CheckComplete(query); err != nil {
 		return err
 	}
-	// Domains, bans and links may be newer than the head; the changes in between replay them.
+	// Domains, bans and links may be read at a later position than the head. Replaying the changes in between
+	// leads to the same state.
 	state := resolve.State{Position: head.Position, Lost: lost}
-	if state.Domains, err = origin.ReadDomains(query, f.cfg.DB); err != nil {
+	state.Domains, err = f.cfg.Origin.ReadDomains(query)
+	if err != nil {
 		return err
 	}
 	if len(state.Domains) == 0 {
 		return errors.New("the control plane has not set up a domain yet")
 	}
-	if state.Bans, err = origin.ReadBans(query, f.cfg.DB); err != nil {
+	state.Bans, err = f.cfg.Origin.ReadBans(query)
+	if err != nil {
 		return err
 	}
 	if f.cfg.Resolver.Mark().Epoch != "" {
-		f.cfg.Log.Warn("the change log does not go on from where this edge is; dropping all that it holds")
+		f.cfg.Log.Warn("the change log does not continue from this edge's position, discarding the edge's state")
 	}
-	hot := hotLinks{db: f.cfg.DB, epoch: head.Epoch, records: map[link.Key]link.Record{}}
+	hot := hotLinks{origin: f.cfg.Origin, epoch: head.Epoch, records: map[link.Key]link.Record{}}
 	if err := hot.read(query, f.cfg); err != nil {
 		f.cfg.Log.Warn("starting with an incomplete hot set", "error", err)
 	}
@@ -49,35 +51,35 @@ func (f *Follower) startAfresh(ctx context.Context, head origin.Head, lost wire.
 	for _, readAt := range hot.heads {
 		f.cfg.Resolver.Mark().Observe(readAt)
 	}
-	f.reportSoon()
+	f.requestHeartbeat()
 	return nil
 }
 
-// hotLinks gathers the records with which the hot set starts afresh.
+// hotLinks collects the records of the hot set for a reset.
 type hotLinks struct {
-	db      sqlscan.Querier
+	origin  StateReader
 	epoch   string
 	records map[link.Key]link.Record
 	// heads is the positions at which the records were read.
 	heads []wire.Position
 }
 
-// read takes the links that are hot now, so that they stay hot, and fills the set up with the top links.
+// read rereads the links that are in the hot set, so that they stay in it, and fills it up with the top links.
 func (h *hotLinks) read(ctx context.Context, cfg Config) error {
 	byDomain := map[int64][]link.Key{}
 	for _, rec := range cfg.Resolver.AllPinned() {
 		byDomain[rec.Domain] = append(byDomain[rec.Domain], rec.Key)
 	}
 	for _, keys := range byDomain {
-		for some := range slices.Chunk(keys, rereadStep) {
-			if err := h.reread(ctx, some); err != nil {
+		for chunk := range slices.Chunk(keys, rereadChunk) {
+			if err := h.reread(ctx, chunk); err != nil {
 				return err
 			}
 		}
 	}
 
 	maxLinks, maxBytes := cfg.Hot.Capacity()
-	top, head, err := origin.ReadTopLinks(ctx, h.db, h.epoch, maxLinks, maxBytes)
+	top, head, err := h.origin.ReadTopLinks(ctx, h.epoch, maxLinks, maxBytes)
 	h.heads = append(h.heads, head)
 	for _, rec := range top {
 		if len(h.records) < maxLinks {
@@ -88,13 +90,13 @@ func (h *hotLinks) read(ctx context.Context, cfg Config) error {
 }
 
 func (h *hotLinks) reread(ctx context.Context, keys []link.Key) error {
-	reading, err := origin.ReadLinks(ctx, h.db, keys)
-	if err != nil || reading.Head.Epoch != h.epoch {
+	links, err := h.origin.ReadLinks(ctx, keys)
+	if err != nil || links.Head.Epoch != h.epoch {
 		return err
 	}
-	h.heads = append(h.heads, reading.Head)
+	h.heads = append(h.heads, links.Head)
 	for _, key := range keys {
-		if rec := reading.Record(key); rec.Exists() {
+		if rec := links.Record(key); rec.Exists() {
 			h.records[key] = rec
 		}
 	}

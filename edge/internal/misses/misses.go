@@ -1,6 +1,6 @@
-// Package misses finds the addresses that guess codes. It goes by the access log, which
-// alone has the visits that nginx answers: without those, a carrier's gateway whose
-// phones open hot links would show nothing but its junk.
+// Package misses throttles the addresses that guess codes. It counts from the access log, because only the log
+// includes the visits that nginx answers. Without those hits, a mobile carrier's gateway whose users open hot
+// links would appear to send nothing but misses.
 package misses
 
 import (
@@ -18,19 +18,20 @@ const (
 	Window = time.Minute
 	// An address is throttled if it has more than this many misses for each hit.
 	missesPerHit = 3
-	// Past maxWatched addresses, the counts start again.
-	maxWatched = 50_000
+	// maxTracked bounds the addresses that are counted. When it is reached, a new window starts.
+	maxTracked = 50_000
 )
 
-// A Watch counts on one goroutine, and is asked from any.
+// A Watch limits each address's misses in a fixed window. Count must be called from one goroutine, and
+// RetryAfter may be called from any.
 type Watch struct {
 	limit   int
 	proxies visitor.Proxies
 
 	// counts has the addresses that have missed since the window began.
-	counts map[netip.Prefix]*count
-	began  time.Time
-	line   spool.Line
+	counts      map[netip.Prefix]*count
+	windowStart time.Time
+	line        spool.Line
 
 	mu        sync.RWMutex
 	throttled map[netip.Prefix]time.Time
@@ -38,8 +39,7 @@ type Watch struct {
 
 type count struct{ hits, misses int }
 
-// New returns a watch that lets an address have limit misses in a window, and any
-// number if that is negative.
+// New returns a Throttle that allows an address limit misses in a window. A negative limit turns it off.
 func New(limit int, proxies visitor.Proxies) *Watch {
 	return &Watch{
 		limit:     limit,
@@ -49,61 +49,69 @@ func New(limit int, proxies visitor.Proxies) *Watch {
 	}
 }
 
-// Count takes a line of the access log.
-func (w *Watch) Count(text []byte, hit bool) {
-	if w.limit < 0 || hit && len(w.counts) == 0 || !w.line.Parse(text) || !hit && !w.line.IsMiss() {
+// Count counts a line of the access log. hit says whether the line names a link.
+func (t *Watch) Count(text []byte, hit bool) {
+	// A hit matters only for an address that has missed, so most lines need no parsing.
+	if t.limit < 0 || hit && len(t.counts) == 0 {
 		return
 	}
-	now := time.UnixMilli(w.line.Time)
-	if now.Sub(w.began).Abs() > Window || len(w.counts) == maxWatched {
-		w.startAgain(now)
+	parsed := t.line.Parse(text)
+	if !parsed || !hit && !t.line.IsMiss() {
+		return
 	}
-	who, known := w.subscriber(w.line.Route())
-	c := w.counts[who]
+	now := time.UnixMilli(t.line.Time)
+	if now.Sub(t.windowStart).Abs() > Window || len(t.counts) == maxTracked {
+		t.startWindow(now)
+	}
+	network, known := t.subscriber(t.line.Route())
+	c := t.counts[network]
 	switch {
 	case !known || hit && c == nil:
 	case hit:
 		c.hits++
 	case c == nil:
-		w.counts[who] = &count{misses: 1}
+		t.counts[network] = &count{misses: 1}
 	default:
-		if c.misses++; c.misses >= w.limit && c.misses > missesPerHit*c.hits {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.throttled[who] = now.Add(Window)
+		c.misses++
+		if c.misses >= t.limit && c.misses > missesPerHit*c.hits {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.throttled[network] = now.Add(Window)
 		}
 	}
 }
 
-func (w *Watch) startAgain(now time.Time) {
-	clear(w.counts)
-	w.began = now
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for who, until := range w.throttled {
+// startWindow clears the counts, and removes the throttles that have expired.
+func (t *Watch) startWindow(now time.Time) {
+	clear(t.counts)
+	t.windowStart = now
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for network, until := range t.throttled {
 		if now.After(until) {
-			delete(w.throttled, who)
+			delete(t.throttled, network)
 		}
 	}
 }
 
-// subscriber does not know who is behind a CDN or a proxy of the operator's that they
-// have forgotten to trust. Throttling that would shut out everybody.
-func (w *Watch) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
-	t := w.proxies.Resolve(r)
-	hidden := t.Client.SharesLimits || !t.Trusted && strings.HasPrefix(r.CDNInfo, "0")
-	return visitor.SubscriberNetwork(t.Client.Address), t.Client.Address.IsValid() && !hidden
+// subscriber returns the network by which a visitor is counted. The visitor is unknown behind a CDN or a proxy
+// that the operator has not configured as trusted, because throttling its address would lock out everybody.
+func (t *Watch) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
+	resolved := t.proxies.Resolve(r)
+	hidden := resolved.Client.SharesLimits || !resolved.Trusted && strings.HasPrefix(r.CDNInfo, "0")
+	return visitor.SubscriberNetwork(resolved.Client.Address), resolved.Client.Address.IsValid() && !hidden
 }
 
-// Wait returns for how long a visitor is still throttled, or zero.
-func (w *Watch) Wait(who func() visitor.Route) time.Duration {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	if len(w.throttled) == 0 {
+// Wait returns how much longer a visitor is throttled, or zero. It calls route only if somebody is throttled.
+func (t *Watch) Wait(route func() visitor.Route) time.Duration {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if len(t.throttled) == 0 {
 		return 0
 	}
-	if subscriber, known := w.subscriber(who()); known {
-		return max(0, time.Until(w.throttled[subscriber]))
+	subscriber, known := t.subscriber(route())
+	if !known {
+		return 0
 	}
-	return 0
+	return max(0, time.Until(t.throttled[subscriber]))
 }

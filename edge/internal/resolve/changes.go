@@ -19,14 +19,14 @@ type State struct {
 	Lost wire.Position
 }
 
-// Reset forgets everything, and continues from the given state.
+// Reset discards all state, and continues from the given one.
 func (r *Resolver) Reset(state State) {
 	r.view.Swap(newView(state, r.cfg.MemoryBytes)).close()
 }
 
-// Apply takes the batch that follows the last one applied. It returns the keys
-// of the pinned links that the batch has changed. A deleted link is unpinned.
-// If the batch is of another history, Apply changes nothing and returns a [*ForkError].
+// Apply applies the next batch of the log, and returns the keys of the pinned links that it has changed.
+// A deleted link is unpinned. If the batch belongs to another fork of the log, Apply changes nothing and returns
+// a [*ForkError].
 func (r *Resolver) Apply(batch wire.Batch) (repinned []link.Key, _ error) {
 	v := r.view.Load()
 	err := v.history.advance(batch, func() {
@@ -34,9 +34,9 @@ func (r *Resolver) Apply(batch wire.Batch) (repinned []link.Key, _ error) {
 		for _, c := range batch.Changes {
 			switch c.Kind {
 			case wire.LinkAdded:
-				v.learn(*c.Link, true)
+				v.applyLink(*c.Link, true)
 			case wire.LinkChanged:
-				v.learn(*c.Link, false)
+				v.applyLink(*c.Link, false)
 				if v.pinned.update(*c.Link) {
 					repinned = append(repinned, c.Link.Key)
 				}
@@ -59,41 +59,42 @@ type Settings struct {
 	Bots *visitor.BotDetector
 }
 
-// SetSettings takes the operator's settings.
+// SetSettings replaces the operator's settings.
 func (r *Resolver) SetSettings(s wire.Settings) {
 	r.view.Load().settings.Store(&Settings{s, visitor.NewBotDetector(s.Bots)})
 }
 
-// Settings returns nil after a reset, until they have been set.
+// Settings returns the operator's settings. After a reset it returns nil until they are set again.
 func (r *Resolver) Settings() *Settings { return r.view.Load().settings.Load() }
 
-// A Mark is how far a resolver had come at one moment.
+// A Mark is a resolver's position in the log at one moment, together with the view that it had then. The methods
+// of a Mark act on that view, so they cannot affect the state that a later reset has installed.
 type Mark struct {
 	wire.Position
 	view *view
 }
 
-// Mark returns how far the resolver has come.
+// Mark returns the resolver's present position and view.
 func (r *Resolver) Mark() Mark {
 	v := r.view.Load()
 	return Mark{Position: v.history.position(), view: v}
 }
 
-// Continues reports whether there has been no reset since the mark.
-func (r *Resolver) Continues(m Mark) bool { return r.view.Load() == m.view }
+// SameView reports whether there has been no reset since the mark was taken.
+func (r *Resolver) SameView(m Mark) bool { return r.view.Load() == m.view }
 
-// Unchanged reports that a link that was looked up after the mark has not been
-// changed since. It may say false of one that has not.
+// Unchanged reports whether a link that was looked up after the mark has certainly not changed since.
+// Keys share watermarks, so it may return false for a link that has not changed.
 func (r *Resolver) Unchanged(key link.Key, since Mark) bool {
-	return r.Continues(since) && since.view.changed.of(key) <= since.Seq
+	return r.SameView(since) && since.view.changed.of(key) <= since.Seq
 }
 
-// SetFilter installs a filter that holds every key up to the last change
-// applied. It must not run beside [Resolver.Apply].
+// SetFilter installs a Bloom filter that holds every key up to the last change applied. It must not run
+// concurrently with [Resolver.Apply].
 func (r *Resolver) SetFilter(bits *bloom.BloomFilter) { r.view.Load().filter.replace(bits) }
 
-// RaiseFloors takes changes from before the mark, in any order.
-func (m Mark) RaiseFloors(changes []wire.Change) {
+// RaiseWatermarks records changes that the view may not have applied itself. They may come in any order.
+func (m Mark) RaiseWatermarks(changes []wire.Change) {
 	for _, c := range changes {
 		if c.Kind == wire.LinkChanged {
 			m.view.changed.raise(c.Link.Key, c.Seq)
@@ -101,6 +102,6 @@ func (m Mark) RaiseFloors(changes []wire.Change) {
 	}
 }
 
-// TrustCopies says that floors have been raised for every change after the
-// horizon. Until then, no value from Redis or a replica can be judged, and none is read.
-func (m Mark) TrustCopies(horizon int64) { m.view.horizon.Store(horizon) }
+// SetHorizon declares that the watermarks cover every change after the horizon. Until it is called, no record
+// from Redis or a replica can be validated, so neither is read.
+func (m Mark) SetHorizon(horizon int64) { m.view.horizon.Store(horizon) }

@@ -10,21 +10,20 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // databaseTimeout bounds one query.
 const databaseTimeout = time.Second
 
-// newBreaker opens after five failures in a row, and tries again each second.
+// newBreaker returns a circuit breaker that opens after five failures in a row, and then retries once a second.
 func newBreaker(backend string, log *slog.Logger) *gobreaker.CircuitBreaker[struct{}] {
 	return gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     time.Second,
 		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= 5 },
 		OnStateChange: func(_ string, from, to gobreaker.State) {
 			if from == gobreaker.StateClosed {
-				log.Warn("look-ups are failing; doing without", "backend", backend)
+				log.Warn("look-ups are failing, skipping this backend", "backend", backend)
 			} else if to == gobreaker.StateClosed {
 				log.Info("look-ups work again", "backend", backend)
 			}
@@ -32,47 +31,50 @@ func newBreaker(backend string, log *slog.Logger) *gobreaker.CircuitBreaker[stru
 	})
 }
 
-// database shields the database from the edge, and the edge from the database.
+// database is the primary or a replica as a tier. A batcher limits the edge's load on the database, and a timeout
+// and a circuit breaker keep a failing database from stalling the edge.
 type database struct {
-	db      sqlscan.Querier
+	origin  Origin
 	breaker *gobreaker.CircuitBreaker[struct{}]
-	// shuttle goes by domain.
-	shuttle *shuttle[int64, origin.LinkSet]
+	// batcher groups keys by domain.
+	batcher *batcher[int64, origin.LinkSet]
 
 	lookups, queries atomic.Int64
 }
 
-func newDatabase(name string, db sqlscan.Querier, cfg Config) *database {
-	d := &database{db: db, breaker: newBreaker(name, cfg.Log)}
-	d.shuttle = newShuttle(cfg.MaxQueries, d.links)
+func newDatabase(name string, source Origin, cfg Config) *database {
+	d := &database{origin: source, breaker: newBreaker(name, cfg.Log)}
+	d.batcher = newBatcher(cfg.MaxQueries, d.readLinks)
 	return d
 }
 
 func (d *database) get(key link.Key) (_ link.Record, head wire.Position, _ error) {
-	read, err := d.shuttle.ride(key.Domain, key)
-	return read.Record(key), read.Head, err
+	links, err := d.batcher.Do(key.Domain, key)
+	return links.Record(key), links.Head, err
 }
 
-// links belongs to no one visitor, so that one who leaves fails nobody else.
-func (d *database) links(_ int64, keys []link.Key) (read origin.LinkSet, err error) {
-	err = d.ask(context.Background(), func(ctx context.Context) (err error) {
+// readLinks reads one batch. It uses no visitor's context, so a visitor who disconnects cannot fail the others.
+func (d *database) readLinks(_ int64, keys []link.Key) (links origin.LinkSet, err error) {
+	err = d.withBreaker(context.Background(), func(ctx context.Context) (err error) {
 		d.queries.Add(1)
 		d.lookups.Add(int64(len(keys)))
-		read, err = origin.ReadLinks(ctx, d.db, keys)
+		links, err = d.origin.ReadLinks(ctx, keys)
 		return err
 	})
-	return read, err
+	return links, err
 }
 
-func (d *database) site(ctx context.Context, domain int64) (*link.Site, error) {
+func (d *database) readSite(ctx context.Context, domain int64) (*link.Site, error) {
 	site := new(link.Site)
-	return site, d.ask(ctx, func(ctx context.Context) (err error) {
-		*site, err = origin.ReadSite(ctx, d.db, domain)
+	err := d.withBreaker(ctx, func(ctx context.Context) (err error) {
+		*site, err = d.origin.ReadSite(ctx, domain)
 		return err
 	})
+	return site, err
 }
 
-func (d *database) ask(ctx context.Context, query func(context.Context) error) error {
+// withBreaker runs a query under the circuit breaker and the timeout.
+func (d *database) withBreaker(ctx context.Context, query func(context.Context) error) error {
 	_, err := d.breaker.Execute(func() (struct{}, error) {
 		ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 		defer cancel()

@@ -6,7 +6,7 @@ import (
 	"github.com/bits-and-blooms/bloom/v3"
 )
 
-// filter is a Bloom filter of all keys. Until it has one, it excludes nothing.
+// filter is a Bloom filter of all links' keys. It excludes nothing until a snapshot has been loaded.
 type filter struct {
 	mu   sync.RWMutex
 	bits *bloom.BloomFilter

@@ -9,7 +9,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// maxAhead bounds the positions that wait to be checked. Past it, records are served but not cached.
+// maxAhead bounds the heads that wait to be checked. Past it, records are served but not cached.
 const maxAhead = 1024
 
 // A ForkError means that the log does not lead through a position that the edge has seen.
@@ -19,8 +19,8 @@ func (e *ForkError) Error() string {
 	return fmt.Sprintf("the change log has forked at or before change %d, which this edge has seen", e.Lost.Seq)
 }
 
-// A history is the positions of the log that a view's records depend on. If the
-// database loses any of them, the view may hold records of commits that are gone.
+// A history detects forks of the log. It holds the positions that a view's records depend on. If the database
+// loses one of them, as in a failover, the view may hold records from commits that no longer exist.
 type history struct {
 	// applied is the end of the last batch applied. It is written under mu.
 	applied atomic.Pointer[wire.Position]
@@ -45,7 +45,7 @@ func (h *history) advance(batch wire.Batch, apply func()) error {
 		return &ForkError{Lost: at}
 	}
 	for _, head := range h.ahead {
-		// A head is always the end of a batch.
+		// A head is always the end of a batch, so one that falls inside this batch is of another fork.
 		if head.Seq < end.Seq || head.Contradicts(end) {
 			return &ForkError{Lost: head}
 		}
@@ -56,7 +56,7 @@ func (h *history) advance(batch wire.Batch, apply func()) error {
 	return nil
 }
 
-// observe notes the head at which some links were read, and reports whether they may be cached.
+// observe records the head at which some links were read, and reports whether they may be cached.
 func (h *history) observe(head wire.Position) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -73,10 +73,10 @@ func (h *history) observe(head wire.Position) bool {
 	return true
 }
 
-// Observe notes the head at which records for the mark's view were read.
+// Observe records the head at which records for the mark's view were read, so that a fork there is detected.
 func (m Mark) Observe(head wire.Position) { m.view.history.observe(head) }
 
-// Seen returns the positions that the database must still have for the mark's view to be right.
+// Seen returns the positions that the database must still have for the mark's view to be correct.
 func (m Mark) Seen() []wire.Position {
 	h := &m.view.history
 	h.mu.Lock()
@@ -88,5 +88,5 @@ func (m Mark) Seen() []wire.Position {
 // While there is one, Redis and replicas may hold lost commits, and neither is read.
 func (m Mark) Lost() wire.Position { return *m.view.history.lost.Load() }
 
-// ClearLost says that the database has the lost position after all.
+// ClearLost withdraws the lost position, because the database turns out to have it.
 func (m Mark) ClearLost() { m.view.history.lost.Store(new(wire.Position)) }

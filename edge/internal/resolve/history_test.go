@@ -21,7 +21,8 @@ func position(seq, id int64) wire.Position { return wire.Position{Epoch: "E", Se
 func TestABatchOfAnotherHistoryIsRefused(t *testing.T) {
 	straddling := emptyBatch(1, 0, 99)
 	straddling.Changes = append(straddling.Changes, wire.Change{Seq: 2, Kind: wire.Deferred})
-	for name, batch := range map[string]wire.Batch{"another parent": emptyBatch(2, 77, 99), "another boundary": straddling} {
+	batches := map[string]wire.Batch{"another parent": emptyBatch(2, 77, 99), "another boundary": straddling}
+	for name, batch := range batches {
 		f := newFixture(t)
 		f.apply(emptyBatch(1, 0, 11))
 
@@ -31,7 +32,7 @@ func TestABatchOfAnotherHistoryIsRefused(t *testing.T) {
 	}
 }
 
-func TestALinkReadFromALostCommitGivesTheForkAway(t *testing.T) {
+func TestALinkReadFromALostCommitRevealsTheFork(t *testing.T) {
 	f := newFixture(t)
 	f.apply(f.commit(wire.LinkAdded, "old"))
 	lost := f.commit(wire.LinkChanged, "lost")

@@ -21,7 +21,7 @@ func (p *pinned) get(key link.Key) (link.Record, bool) {
 	return rec, ok
 }
 
-// update takes a link's new record, and reports whether that has replaced or removed a pinned one.
+// update applies a link's new record, and reports whether that has replaced or removed a pinned one.
 func (p *pinned) update(rec link.Record) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -37,8 +37,8 @@ func (p *pinned) update(rec link.Record) bool {
 	return true
 }
 
-// Repin unpins some keys, and then pins records that are [Resolver.Unchanged] since
-// they were looked up. It must not run beside [Resolver.Apply].
+// Repin unpins some keys, and then pins some records. The caller must have checked each record with
+// [Resolver.UnchangedSince]. Repin must not run concurrently with [Resolver.Apply].
 func (r *Resolver) Repin(drop []link.Key, put []link.Record) {
 	p := &r.view.Load().pinned
 	p.mu.Lock()

@@ -8,56 +8,57 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
-	"github.com/edgelink/edgelink/internal/origin"
 )
 
 const (
-	// RedisTimeout bounds one round trip.
+	// RedisTimeout bounds one round trip to Redis.
 	RedisTimeout = 150 * time.Millisecond
-	// maxFills is how many records may wait to be written. Past it, one is dropped.
+	// maxFills is how many records may wait to be written to Redis. Any more are dropped.
 	maxFills = 4096
-	// fillRest gathers them into fewer writes.
-	fillRest = 50 * time.Millisecond
+	// fillPause is the pause after each write, which lets records collect into larger batches.
+	fillPause = 50 * time.Millisecond
 )
 
-// sharedCache is Redis as a tier: whatever goes wrong with it is a miss.
-type sharedCache struct {
-	redis   *origin.LinkCache
+// redisTier is the shared cache as a tier. It treats every failure as a miss.
+type redisTier struct {
+	redis   SharedCache
 	breaker *gobreaker.CircuitBreaker[struct{}]
-	// shuttle goes by epoch.
-	shuttle *shuttle[string, map[link.Key]link.Record]
+	// batcher groups keys by epoch.
+	batcher *batcher[string, map[link.Key]link.Record]
 	fills   chan fill
 	counts  *counts
 }
 
+// A fill is a record from the database that waits to be written to Redis.
 type fill struct {
 	epoch  string
 	record link.Record
 }
 
-func newSharedCache(cfg Config, c *counts) *sharedCache {
-	s := &sharedCache{
-		redis:   origin.NewLinkCache(cfg.Redis),
+func newRedisTier(cfg Config, c *counts) *redisTier {
+	s := &redisTier{
+		redis:   cfg.Redis,
 		breaker: newBreaker("Redis", cfg.Log),
 		fills:   make(chan fill, maxFills),
 		counts:  c,
 	}
-	s.shuttle = newShuttle(1, s.links)
+	s.batcher = newBatcher(1, s.readLinks)
 	return s
 }
 
-func (s *sharedCache) get(epoch string, key link.Key) (link.Record, bool) {
-	records, _ := s.shuttle.ride(epoch, key) // the breaker logs what fails
+func (s *redisTier) get(epoch string, key link.Key) (link.Record, bool) {
+	records, _ := s.batcher.Do(epoch, key) // The circuit breaker logs failures.
 	rec, found := records[key]
 	return rec, found
 }
 
-func (s *sharedCache) links(epoch string, keys []link.Key) (found map[link.Key]link.Record, err error) {
+func (s *redisTier) readLinks(epoch string, keys []link.Key) (found map[link.Key]link.Record, err error) {
 	_, err = s.breaker.Execute(func() (_ struct{}, err error) {
 		ctx, cancel := context.WithTimeout(context.Background(), RedisTimeout)
 		defer cancel()
 		s.counts.redis.Add(int64(len(keys)))
-		if found, err = s.redis.Get(ctx, epoch, keys...); len(found) > 0 { // the rest of a cluster is still of use
+		found, err = s.redis.Get(ctx, epoch, keys...)
+		if len(found) > 0 { // A cluster with one failing node is still useful.
 			err = nil
 		}
 		return struct{}{}, err
@@ -65,16 +66,16 @@ func (s *sharedCache) links(epoch string, keys []link.Key) (found map[link.Key]l
 	return found, err
 }
 
-// keepFilling writes what is queued until ctx ends.
-func (s *sharedCache) keepFilling(ctx context.Context) {
+// writeFills writes the queued records to Redis until ctx ends.
+func (s *redisTier) writeFills(ctx context.Context) {
 	loop.InBatches(ctx, s.fills, func(ctx context.Context, group []fill) {
 		s.put(ctx, group)
-		loop.Sleep(ctx, fillRest)
+		loop.Sleep(ctx, fillPause)
 	})
 }
 
-// fill queues a record for Redis; no visitor waits for the write.
-func (s *sharedCache) fill(epoch string, rec link.Record) {
+// queueFill queues a record for Redis, so that no visitor waits for the write.
+func (s *redisTier) queueFill(epoch string, rec link.Record) {
 	select {
 	case s.fills <- fill{epoch, rec}:
 	default:
@@ -82,7 +83,7 @@ func (s *sharedCache) fill(epoch string, rec link.Record) {
 	}
 }
 
-func (s *sharedCache) put(ctx context.Context, group []fill) {
+func (s *redisTier) put(ctx context.Context, group []fill) {
 	epoch := group[0].epoch
 	records := make([]link.Record, 0, len(group))
 	for _, f := range group {
@@ -90,7 +91,11 @@ func (s *sharedCache) put(ctx context.Context, group []fill) {
 			records = append(records, f.record)
 		}
 	}
-	if s.breaker.State() != gobreaker.StateClosed || s.redis.Put(ctx, epoch, records) != nil {
+	if s.breaker.State() != gobreaker.StateClosed {
+		s.counts.fillsDropped.Add(int64(len(records)))
+		return
+	}
+	if err := s.redis.Put(ctx, epoch, records); err != nil {
 		s.counts.fillsDropped.Add(int64(len(records)))
 	}
 }

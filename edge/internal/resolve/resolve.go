@@ -1,7 +1,10 @@
-// Package resolve owns an edge's state: its position in the change log, the domains, the
-// bans and the records. It finds the record of a key in the tiers behind nginx: memory, the
-// Bloom filter, Redis and the database. It never returns a version older than one that it
-// has been told of, and never calls a link missing unless it knows.
+// Package resolve owns an edge's state: its position in the change log, the domains, the bans and the link
+// records. It looks up a key in the tiers behind nginx: memory, the Bloom filter, Redis and the database.
+// It never returns a record that is older than a change it has applied, and it never reports a link as missing
+// when it cannot tell.
+//
+// Redis and a database replica are the secondary tiers. They may lag behind the edge, so a record from either
+// is checked against a watermark, the sequence number of the last change to its key.
 package resolve
 
 import (
@@ -13,19 +16,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// currentFor is how long after reading the log's head an edge is current.
+// currentFor is how long an edge counts as current after it has read a head of the log and caught up with it.
 const currentFor = 3 * time.Second
 
 // A Tier is where a record was found.
 type Tier string
 
-// The tiers, from near to far.
+// The tiers, in the order in which a look-up tries them.
 const (
 	Memory   Tier = "memory"
 	Bloom    Tier = "bloom"
@@ -37,10 +38,12 @@ var errOtherEpoch = errors.New("the database has been replaced")
 
 // Config is the settings of a resolver.
 type Config struct {
-	DB sqlscan.Querier
-	// Replica and Redis may be nil.
-	Replica sqlscan.Querier
-	Redis   *backend.Redis
+	// Primary is the primary database.
+	Primary Origin
+	// Replica, if set, is asked before Primary.
+	Replica Origin
+	// Redis, if set, is asked before either database.
+	Redis SharedCache
 	// MemoryBytes bounds the cache of links.
 	MemoryBytes int64
 	// MaxQueries bounds the concurrent queries for links in the database.
@@ -50,53 +53,52 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// A Resolver answers look-ups from any goroutine. A single one, the follower of
-// the change log, tells it what has changed.
+// A Resolver answers look-ups from any goroutine. Changes must be applied by one goroutine at a time.
 type Resolver struct {
 	cfg     Config
 	db      *database
 	replica *database
-	redis   *sharedCache
+	redis   *redisTier
 
 	view      atomic.Pointer[view]
 	currentAt atomic.Pointer[time.Time]
 	counts    counts
 }
 
-// New returns a resolver that serves nothing until it is [Resolver.Reset].
+// New returns a resolver, which serves nothing until [Resolver.Reset] has given it a state.
 func New(cfg Config) *Resolver {
 	r := &Resolver{cfg: cfg}
-	r.db = newDatabase("database", cfg.DB, cfg)
+	r.db = newDatabase("database", cfg.Primary, cfg)
 	if cfg.Replica != nil {
 		r.replica = newDatabase("replica", cfg.Replica, cfg)
 	}
 	if cfg.Redis != nil {
-		r.redis = newSharedCache(cfg, &r.counts)
+		r.redis = newRedisTier(cfg, &r.counts)
 	}
 	r.view.Store(newView(State{}, cfg.MemoryBytes))
 	r.currentAt.Store(new(time.Time))
 	return r
 }
 
-// Run writes to Redis, and loads sites, until ctx ends.
+// Run writes records back to Redis and preloads sites until ctx ends.
 func (r *Resolver) Run(ctx context.Context) {
 	var redis sync.WaitGroup
 	if r.redis != nil {
-		redis.Go(func() { r.redis.keepFilling(ctx) })
+		redis.Go(func() { r.redis.writeFills(ctx) })
 	}
-	r.keepSites(ctx)
+	r.preloadSites(ctx)
 	redis.Wait()
 	r.view.Load().close()
 }
 
-// Find returns the record of the first of the codes that has a link, with the bans applied.
-// An error means that the edge cannot rule a code out, and then a later one is no answer.
+// Find returns the record of the first code that has a link, with the bans applied. It stops with an error at a
+// code that it cannot rule out, because the link of a later code might be the wrong answer.
 func (r *Resolver) Find(domain int64, codes []string) (rec link.Record, tier Tier, err error) {
-	// "Absent" is only as good as the changes that had been applied when the
-	// edge was last current, so that is read before any tier.
+	// A cached "no such link" is only as recent as the changes that had been applied when the edge was last
+	// current, so Current is read before any tier.
 	current := r.Current()
 	v := r.view.Load()
-	// A ban ends after its links have changed, so it is read before them.
+	// A ban is lifted only after its links have been blocked, so the bans are read before the links.
 	bans := *v.bans.Load()
 	for _, code := range codes {
 		rec, tier, err = r.lookup(v, link.Key{Domain: domain, Code: code}, current)
@@ -132,9 +134,9 @@ func (r *Resolver) lookup(v *view, key link.Key, current bool) (link.Record, Tie
 		}
 	}
 
-	// Concurrent misses share a look-up, but not one that began before a change
-	// to their link.
-	flight := name + " " + strconv.FormatInt(v.touched.of(key), 10)
+	// Concurrent misses share one fetch (singleflight). The flight's name includes the key's watermark, so that
+	// a miss never joins a fetch that began before a change to its link.
+	flight := name + " " + strconv.FormatInt(v.addedOrChanged.of(key), 10)
 	shared, err, _ := v.flights.Do(flight, func() (any, error) { return r.fetch(v, key) })
 	f, _ := shared.(fetched)
 	return f.record, f.tier, err
@@ -145,21 +147,23 @@ type fetched struct {
 	tier   Tier
 }
 
+// fetch reads a record from Redis or else the database, and caches it if that is safe.
 func (r *Resolver) fetch(v *view, key link.Key) (fetched, error) {
-	if rec, ok := v.links.GetIfPresent(key); ok { // from a look-up that has just landed
+	if rec, ok := v.links.GetIfPresent(key); ok { // Another fetch has just cached it.
 		return fetched{rec, Memory}, nil
 	}
-	if r.redis != nil && v.readsCopies() {
+	if r.redis != nil && v.readsSecondaries() {
 		current := r.Current()
 		if rec, ok := r.redis.get(v.epoch, key); ok && v.trusts(rec, current) {
-			// Redis does not say which history a record is of, so one that is ahead of the edge is not kept.
+			// Redis does not say which fork of the log a record belongs to, so a record that is ahead of the
+			// edge is served but not cached.
 			if rec.Seq <= v.history.position().Seq {
-				v.remember(rec)
+				v.cacheRecord(rec)
 			}
 			return fetched{rec, Redis}, nil
 		}
 	}
-	rec, head, err := r.read(v, key)
+	rec, head, err := r.readDatabase(v, key)
 	if err != nil {
 		return fetched{}, err
 	}
@@ -167,20 +171,21 @@ func (r *Resolver) fetch(v *view, key link.Key) (fetched, error) {
 		return fetched{}, errOtherEpoch
 	}
 	if v.history.observe(head) {
-		v.remember(rec)
+		v.cacheRecord(rec)
 		if r.redis != nil && rec.Exists() {
-			r.redis.fill(head.Epoch, rec)
+			r.redis.queueFill(head.Epoch, rec)
 		}
 	}
 	return fetched{rec, Database}, nil
 }
 
-// read asks the primary only if the replica fails, or is behind what the edge knows of the key.
-func (r *Resolver) read(v *view, key link.Key) (link.Record, wire.Position, error) {
-	if r.replica != nil && v.readsCopies() {
+// readDatabase asks the replica, if there is one. It falls back to the primary if the replica fails, or is
+// behind the edge's last change to the key.
+func (r *Resolver) readDatabase(v *view, key link.Key) (link.Record, wire.Position, error) {
+	if r.replica != nil && v.readsSecondaries() {
 		current := r.Current()
 		rec, head, err := r.replica.get(key)
-		decisive := rec.Exists() || rec.Seq >= max(v.first, v.touched.of(key))
+		decisive := rec.Exists() || rec.Seq >= max(v.startSeq, v.addedOrChanged.of(key))
 		if err == nil && head.Epoch == v.epoch && v.trusts(rec, current) && decisive {
 			return rec, head, nil
 		}
@@ -189,17 +194,18 @@ func (r *Resolver) read(v *view, key link.Key) (link.Record, wire.Position, erro
 	return r.db.get(key)
 }
 
-// NeedsFloors reports whether there is a tier that may be behind the edge.
-func (r *Resolver) NeedsFloors() bool { return r.redis != nil || r.replica != nil }
+// HasSecondaries reports whether Redis or a replica is configured. If so, the resolver needs watermarks.
+func (r *Resolver) HasSecondaries() bool { return r.redis != nil || r.replica != nil }
 
-// Shielded reports whether all that keeps look-ups off the database is in place.
+// Shielded reports whether the tiers that protect the primary database are ready: the Bloom filter is loaded, and
+// any secondary tiers are in use.
 func (r *Resolver) Shielded() bool {
 	v := r.view.Load()
-	return v.filter.bytes() > 0 && (v.readsCopies() || !r.NeedsFloors())
+	return v.filter.bytes() > 0 && (v.readsSecondaries() || !r.HasSecondaries())
 }
 
-// Peek returns what memory holds of a key, and whether the filter rules it out. It is
-// no look-up: nothing is fetched, counted or kept for longer.
+// Peek returns the cached record of a key, and whether the Bloom filter excludes the key. Unlike a look-up, it
+// fetches nothing, counts nothing and does not affect eviction.
 func (r *Resolver) Peek(key link.Key) (rec link.Record, held, excluded bool) {
 	v := r.view.Load()
 	entry, held := v.links.GetEntryQuietly(key)
@@ -209,17 +215,18 @@ func (r *Resolver) Peek(key link.Key) (rec link.Record, held, excluded bool) {
 // Domains returns the short domains.
 func (r *Resolver) Domains() link.Domains { return *r.view.Load().domains.Load() }
 
-// Bans returns those that the records of [Resolver.Lookup] may not show yet.
+// Bans returns the active bans, which the records from [Resolver.Lookup] may not reflect yet.
 func (r *Resolver) Bans() link.Bans { return *r.view.Load().bans.Load() }
 
 // SetCurrent records that every change up to a head that was read at the given
 // time has been applied.
 func (r *Resolver) SetCurrent(at time.Time) { r.currentAt.Store(&at) }
 
-// Resume is [Resolver.SetCurrent] for a time from before a restart. That never
-// makes the edge current: it may have confirmed links that it has not saved.
+// Resume is [Resolver.SetCurrent] for a time that was saved before a restart. It never makes the edge
+// current, because the edge may have acknowledged new links after it last saved its state.
 func (r *Resolver) Resume(at time.Time) {
-	if latest := time.Now().Add(-currentFor); at.After(latest) {
+	latest := time.Now().Add(-currentFor)
+	if at.After(latest) {
 		at = latest
 	}
 	r.SetCurrent(at)
@@ -231,7 +238,7 @@ func (r *Resolver) CurrentAt() time.Time { return *r.currentAt.Load() }
 // Current reports whether the edge knows of every link that is over 3 s old.
 func (r *Resolver) Current() bool { return time.Since(r.CurrentAt()) < currentFor }
 
-// Deadline returns when the edge stops serving, unless it is current before.
+// Deadline returns when the edge will stop serving, unless it catches up with the log again before then.
 func (r *Resolver) Deadline() time.Time { return r.CurrentAt().Add(r.cfg.MaxStale) }
 
 // Serving reports whether the edge may answer visitors.

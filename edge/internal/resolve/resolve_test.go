@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
+	"github.com/edgelink/edgelink/edge/internal/direct"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -19,7 +20,7 @@ import (
 
 var promo = link.Key{Domain: 1, Code: "promo"}
 
-// slowDB holds back one answer after reading it, as a slow network would.
+// slowDB delays one answer after reading it, as a slow network would.
 type slowDB struct {
 	*sql.DB
 	hold chan chan struct{}
@@ -51,11 +52,20 @@ func newFixture(t *testing.T) *fixture {
 	_, err = db.ExecContext(
 		t.Context(),
 		`CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq, 0 batch_id, 0 newest_link;
-		CREATE TABLE links (id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour, hold, workspace_id, creator, key_id)`,
+		CREATE TABLE links (
+			id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour, hold,
+			workspace_id, creator, key_id
+		)`,
 	)
 	require.NoError(t, err)
 	f := &fixture{T: t, db: slowDB{db, make(chan chan struct{}, 1)}}
-	f.Resolver = New(Config{DB: f.db, MemoryBytes: 1 << 20, MaxQueries: 4, MaxStale: time.Hour, Log: log})
+	f.Resolver = New(Config{
+		Primary:     direct.New(f.db),
+		MemoryBytes: 1 << 20,
+		MaxQueries:  4,
+		MaxStale:    time.Hour,
+		Log:         log,
+	})
 	f.Reset(State{Position: position(0, 0)})
 	f.SetCurrent(time.Now().Add(time.Hour))
 	return f
@@ -83,7 +93,7 @@ func (f *fixture) url() string {
 	return rec.URL
 }
 
-// slowLookup starts a look-up that has read the database, and ends at finish.
+// slowLookup starts a look-up, and holds it after it has read the database until finish is called.
 func (f *fixture) slowLookup() (finish func() string) {
 	gate := make(chan struct{})
 	result := make(chan string)

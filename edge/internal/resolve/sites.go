@@ -9,26 +9,26 @@ import (
 	"github.com/edgelink/edgelink/internal/loop"
 )
 
-// A heldSite is a site that is no older than a version.
-type heldSite struct {
+// A cachedSite is a site that is at least as new as its version.
+type cachedSite struct {
 	version int64
 	site    *link.Site
 }
 
-// Site returns what a domain serves besides links. Sites are too large to travel
-// with the list of domains, which only names their versions.
+// Site returns what a domain serves besides links. Sites are too large to be sent with the list of domains,
+// which carries only their versions, so each is read from the database and cached.
 func (r *Resolver) Site(ctx context.Context, d link.Domain) (*link.Site, error) {
 	if d.SiteSeq == 0 {
 		return new(link.Site), nil
 	}
 	v := r.view.Load()
-	if held, ok := v.sites.Load(d.ID); ok && held.(heldSite).version >= d.SiteSeq {
-		return held.(heldSite).site, nil
+	if held, ok := v.sites.Load(d.ID); ok && held.(cachedSite).version >= d.SiteSeq {
+		return held.(cachedSite).site, nil
 	}
 	shared, err, _ := v.flights.Do("site "+strconv.FormatInt(d.SiteSeq, 10), func() (any, error) {
-		site, err := r.db.site(context.WithoutCancel(ctx), d.ID)
+		site, err := r.db.readSite(context.WithoutCancel(ctx), d.ID)
 		if err == nil {
-			v.sites.Store(d.ID, heldSite{d.SiteSeq, site})
+			v.sites.Store(d.ID, cachedSite{d.SiteSeq, site})
 		}
 		return site, err
 	})
@@ -36,11 +36,11 @@ func (r *Resolver) Site(ctx context.Context, d link.Domain) (*link.Site, error) 
 	return site, err
 }
 
-// keepSites loads them before they are asked for, and so before an outage.
-func (r *Resolver) keepSites(ctx context.Context) {
+// preloadSites loads each site before a visitor asks for it, so that it is cached when an outage begins.
+func (r *Resolver) preloadSites(ctx context.Context) {
 	loop.Every(ctx, time.Second, func(ctx context.Context) {
 		for _, d := range r.Domains() {
-			if _, err := r.Site(ctx, d); err != nil { // the breaker logs it
+			if _, err := r.Site(ctx, d); err != nil { // The circuit breaker logs failures.
 				break
 			}
 		}

@@ -12,67 +12,58 @@ type counts struct {
 	filtered, redis, fallbacks, fillsDropped atomic.Int64
 }
 
-// Stats describes a resolver. Counts are since its start.
+// Stats describes a resolver. The counters run from its creation.
 type Stats struct {
 	MemoryLinks int  `json:"memory_links"`
 	FilterBytes int  `json:"filter_bytes"`
 	UsesRedis   bool `json:"uses_redis"`
-	// Filtered counts the keys that the Bloom filter turned away.
+	// Filtered counts the keys that the Bloom filter excluded.
 	Filtered        int64 `json:"filtered"`
 	RedisLookups    int64 `json:"redis_lookups"`
 	DatabaseLookups int64 `json:"db_lookups"`
-	// DatabaseQueries counts the round trips that those have shared.
+	// DatabaseQueries counts the batched queries that served DatabaseLookups.
 	DatabaseQueries int64 `json:"db_queries"`
-	// Refused counts the look-ups that got no turn at the database.
+	// Refused counts the look-ups that were shed because the database was too busy.
 	Refused int64 `json:"db_lookups_refused"`
 	// FillsDropped counts the records that were not written back to Redis.
 	FillsDropped int64 `json:"redis_fills_dropped"`
 }
 
-// Stats returns the resolver's present figures.
+// Stats returns a snapshot of the resolver's figures.
 func (r *Resolver) Stats() Stats {
 	v := r.view.Load()
 	return Stats{
 		MemoryLinks:     v.links.EstimatedSize(),
 		FilterBytes:     v.filter.bytes(),
-		UsesRedis:       r.redis != nil && v.readsCopies(),
+		UsesRedis:       r.redis != nil && v.readsSecondaries(),
 		Filtered:        r.counts.filtered.Load(),
 		RedisLookups:    r.counts.redis.Load(),
 		DatabaseLookups: r.db.lookups.Load(),
 		DatabaseQueries: r.db.queries.Load(),
-		Refused:         r.db.shuttle.refused.Load(),
+		Refused:         r.db.batcher.refused.Load(),
 		FillsDropped:    r.counts.fillsDropped.Load(),
 	}
 }
 
-// Note writes them down for Prometheus.
-func (r *Resolver) Note(s metrics.Scrape) {
-	backend := func(name string, lookups int64, state gobreaker.State) {
-		metrics.Counter(s, "lookups", "Look-ups that have left the edge.", lookups, "backend", name)
-		metrics.BoolGauge(
-			s,
-			"breaker_open",
-			"Whether the edge is doing without a backend that fails.",
-			state != gobreaker.StateClosed,
-			"backend",
-			name,
-		)
-	}
+// CollectMetrics adds the resolver's figures to a Prometheus scrape.
+func (r *Resolver) CollectMetrics(s metrics.Scrape) {
 	stats := r.Stats()
-	backend("primary", stats.DatabaseLookups, r.db.breaker.State())
+	collectBackend(s, "primary", stats.DatabaseLookups, r.db.breaker.State())
 	if r.replica != nil {
-		backend("replica", r.replica.lookups.Load(), r.replica.breaker.State())
-		metrics.Counter(
-			s,
-			"replica_fallbacks",
-			"Look-ups that went on to the primary, as the replica failed or was behind.",
-			r.counts.fallbacks.Load(),
-		)
+		collectBackend(s, "replica", r.replica.lookups.Load(), r.replica.breaker.State())
+		const help = "Look-ups that fell back to the primary because the replica failed or was behind."
+		metrics.Counter(s, "replica_fallbacks", help, r.counts.fallbacks.Load())
 	}
 	if r.redis != nil {
-		backend("redis", stats.RedisLookups, r.redis.breaker.State())
+		collectBackend(s, "redis", stats.RedisLookups, r.redis.breaker.State())
 	}
-	metrics.Counter(s, "lookups_refused", "Look-ups that got no turn at the primary.", stats.Refused)
+	metrics.Counter(s, "lookups_refused", "Look-ups that were shed because the primary was busy.", stats.Refused)
 	metrics.Gauge(s, "memory_links", "Links in the agent's cache.", stats.MemoryLinks)
 	metrics.Gauge(s, "filter_bytes", "The size of the Bloom filter.", stats.FilterBytes)
+}
+
+func collectBackend(s metrics.Scrape, name string, lookups int64, breaker gobreaker.State) {
+	metrics.Counter(s, "lookups", "Look-ups that the edge has sent to a backend.", lookups, "backend", name)
+	const help = "Whether the circuit breaker is open, so that the edge skips a failing backend."
+	metrics.BoolGauge(s, "breaker_open", help, breaker != gobreaker.StateClosed, "backend", name)
 }

@@ -15,38 +15,40 @@ import (
 )
 
 const (
-	// What a cached link costs besides its text, and each part of its behaviour.
-	entryBytes, partBytes = 200, 400
+	// entryBytes is the memory that a cached link takes besides its text.
+	entryBytes = 200
+	// partBytes is the memory that a link's behaviour takes, and again each of its rules.
+	partBytes = 400
 	// The negative cache catches the filter's false positives, which would
 	// otherwise reach the database on every visit.
 	absentKeys = 10_000
 	absentFor  = 5 * time.Second
 )
 
-// A view is all that an edge knows from one unbroken run of the change log.
-// Starting afresh replaces it whole, so that a look-up still under way can only
-// write to the view that was left behind.
+// A view is everything that an edge knows from one unbroken run of the change log. A reset replaces the whole
+// view, so a look-up that is still in flight can only write to the discarded one.
 type view struct {
 	epoch string
-	// first is the change that the run began after.
-	first    int64
+	// startSeq is the sequence number after which the run began.
+	startSeq int64
 	history  history
 	domains  atomic.Pointer[link.Domains]
 	bans     atomic.Pointer[link.Bans]
 	settings atomic.Pointer[Settings]
-	// sites has a heldSite by the id of its domain.
+	// sites maps a domain's id to its cachedSite.
 	sites sync.Map
 
-	// Changes update these in place, so an entry is right while it is there.
+	// Changes update these four in place, so an entry is correct for as long as it is present.
 	pinned pinned
 	links  cache.Of[link.Key, link.Record]
 	absent cache.Of[link.Key, struct{}]
 	filter filter
 
-	// touched has the floors of all changes, and changed those of all but new
-	// links, which outdate nothing in Redis however many there are.
-	touched, changed *floors
-	// horizon is the newest change that the floors may have missed.
+	// addedOrChanged has the watermarks of all changes to links. It guards answers of "no such link".
+	addedOrChanged *watermarks
+	// changed leaves out new links, so that no number of them makes the records in Redis look outdated.
+	changed *watermarks
+	// horizon is the newest change that the watermarks may have missed. It is math.MaxInt64 until they are loaded.
 	horizon atomic.Int64
 
 	flights singleflight.Group
@@ -54,9 +56,9 @@ type view struct {
 
 func newView(state State, memoryBytes int64) *view {
 	v := &view{
-		epoch:  state.Epoch,
-		first:  state.Seq,
-		pinned: pinned{records: make(map[link.Key]link.Record, len(state.Pinned))},
+		epoch:    state.Epoch,
+		startSeq: state.Seq,
+		pinned:   pinned{records: make(map[link.Key]link.Record, len(state.Pinned))},
 		links: otter.Must(&otter.Options[link.Key, link.Record]{
 			MaximumWeight: uint64(memoryBytes),
 			Weigher:       weigh,
@@ -65,8 +67,8 @@ func newView(state State, memoryBytes int64) *view {
 			MaximumSize:      absentKeys,
 			ExpiryCalculator: otter.ExpiryWriting[link.Key, struct{}](absentFor),
 		}),
-		touched: newFloors(1 << 16),
-		changed: newFloors(FloorsKept),
+		addedOrChanged: newWatermarks(1 << 16),
+		changed:        newWatermarks(WatermarkSlots),
 	}
 	for _, rec := range state.Pinned {
 		v.pinned.records[rec.Key] = rec
@@ -92,29 +94,32 @@ func (v *view) close() {
 	v.absent.StopAllGoroutines()
 }
 
-// readsCopies reports whether the view can judge a value from Redis or a replica.
-func (v *view) readsCopies() bool {
+// readsSecondaries reports whether the view can validate a record from Redis or a replica.
+func (v *view) readsSecondaries() bool {
 	return v.horizon.Load() != math.MaxInt64 && *v.history.lost.Load() == wire.Position{}
 }
 
-// trusts judges a value from Redis or a replica.
+// trusts reports whether a record from Redis or a replica is recent enough to serve.
 func (v *view) trusts(r link.Record, current bool) bool {
 	return r.Seq >= max(v.horizon.Load(), v.changed.of(r.Key)) && (r.Exists() || current)
 }
 
-// remember caches a record unless a change has overtaken it. The check runs
-// under the key's lock in the cache, and learn raises the floor before it takes
-// that lock: either the record is refused here, or it is replaced there.
-func (v *view) remember(r link.Record) {
+// cacheRecord caches a record unless a change has outdated it. The check runs under the cache's lock for the key,
+// and applyLink raises the watermark before it takes that lock. So an outdated record is either refused here or
+// replaced there.
+func (v *view) cacheRecord(r link.Record) {
 	if !r.Exists() {
-		v.absent.ComputeIfAbsent(r.Key, func() (struct{}, bool) { return struct{}{}, r.Seq < v.touched.of(r.Key) })
+		v.absent.ComputeIfAbsent(
+			r.Key,
+			func() (struct{}, bool) { return struct{}{}, r.Seq < v.addedOrChanged.of(r.Key) },
+		)
 		return
 	}
 	v.links.ComputeIfAbsent(r.Key, func() (link.Record, bool) { return r, r.Seq < v.changed.of(r.Key) })
 }
 
-// learn takes the new record of a link.
-func (v *view) learn(r link.Record, added bool) {
+// applyLink brings the Bloom filter, the watermarks and the caches up to date with a link's new record.
+func (v *view) applyLink(r link.Record, added bool) {
 	if r.Exists() {
 		v.filter.add(r.Key.String())
 	}
@@ -132,6 +137,6 @@ func (v *view) learn(r link.Record, added bool) {
 			}
 		})
 	}
-	v.touched.raise(r.Key, r.Seq)
+	v.addedOrChanged.raise(r.Key, r.Seq)
 	v.absent.Compute(r.Key, func(struct{}, bool) (struct{}, otter.ComputeOp) { return struct{}{}, otter.InvalidateOp })
 }

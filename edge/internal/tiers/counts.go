@@ -22,16 +22,23 @@ const (
 	fromDatabase
 	// refused is nginx's 503 for a first visit, under overload.
 	refused
-	// none is for the other answers that no look-up is behind.
+	// none is for the other answers that involved no look-up.
 	none
 )
 
+// names has the metrics' label for each tier.
 var names = [...]string{
-	fromLua: "hot", fromCache: "cache", fromMemory: string(resolve.Memory), fromBloom: string(resolve.Bloom),
-	fromRedis: string(resolve.Redis), fromDatabase: string(resolve.Database), refused: "refused", none: "none",
+	fromLua:      "hot",
+	fromCache:    "cache",
+	fromMemory:   string(resolve.Memory),
+	fromBloom:    string(resolve.Bloom),
+	fromRedis:    string(resolve.Redis),
+	fromDatabase: string(resolve.Database),
+	refused:      "refused",
+	none:         "none",
 }
 
-// counts is those of one tier.
+// counts is the counters of one tier.
 type counts struct {
 	byStatus [600]atomic.Int64
 	byTime   [len(metrics.DurationBuckets) + 1]atomic.Uint64
@@ -45,18 +52,19 @@ func (c *counts) total() (n int64) {
 	return n
 }
 
-// Count takes a line of the access log, which may name a link.
-func (w *Watch) Count(line []byte, named bool) {
+// Count counts a line of the access log. hasKey says whether the line names a link.
+func (m *Monitor) Count(line []byte, hasKey bool) {
 	status, millis, tier := spool.Outcome(line)
 	i := fromLua
-	if len(tier) > 0 || !named {
+	if len(tier) > 0 || !hasKey {
+		// none is the last name, so it matches every unknown tier.
 		i = slices.IndexFunc(names[:], func(name string) bool { return name == string(tier) || name == names[none] })
 	}
-	c := &w.counts[i]
-	bucket := 0
+	c := &m.counts[i]
 	if status < 100 || status >= len(c.byStatus) {
 		return
 	}
+	bucket := 0
 	if millis > 0 {
 		c.millis.Add(int64(millis))
 		bucket, _ = slices.BinarySearch(metrics.DurationBuckets[:], float64(millis)/1000)
@@ -65,52 +73,39 @@ func (w *Watch) Count(line []byte, named bool) {
 	c.byTime[bucket].Add(1)
 }
 
-// Answers returns the counts so far.
-func (w *Watch) Answers() wire.TierCounts {
-	of := func(i int) int64 { return w.counts[i].total() }
+// Counts returns how many answers each tier has given.
+func (m *Monitor) Counts() wire.TierCounts {
 	return wire.TierCounts{
-		Hot: of(
-			fromLua,
-		),
-		Cache:    of(fromCache),
-		Memory:   of(fromMemory),
-		Bloom:    of(fromBloom),
-		Redis:    of(fromRedis),
-		Database: of(fromDatabase),
+		Hot:      m.counts[fromLua].total(),
+		Cache:    m.counts[fromCache].total(),
+		Memory:   m.counts[fromMemory].total(),
+		Bloom:    m.counts[fromBloom].total(),
+		Redis:    m.counts[fromRedis].total(),
+		Database: m.counts[fromDatabase].total(),
 	}
 }
 
-// Note writes them down for Prometheus.
-func (w *Watch) Note(s metrics.Scrape) {
+// CollectMetrics adds the tiers' counters and latency histograms to a Prometheus scrape.
+func (m *Monitor) CollectMetrics(s metrics.Scrape) {
+	const (
+		requestsHelp = "Answers to visitors, including those that nginx gave."
+		durationHelp = "The time from a request's first byte to its answer's last, in whole milliseconds."
+	)
 	for i, tier := range names {
-		c := &w.counts[i]
+		c := &m.counts[i]
 		for status := range c.byStatus {
-			// A series that begins at its first error would hide that one from a rate.
-			if n := c.byStatus[status].Load(); n > 0 || status == 302 || status == 503 && i >= refused {
-				metrics.Counter(
-					s,
-					"requests",
-					"Answers to visitors, nginx's included.",
-					n,
-					"tier",
-					tier,
-					"status",
-					strconv.Itoa(status),
-				)
+			// The expected series are exported from zero, because rate() misses the event that creates a series.
+			expected := status == 302 || status == 503 && i >= refused
+			n := c.byStatus[status].Load()
+			if n > 0 || expected {
+				metrics.Counter(s, "requests", requestsHelp, n, "tier", tier, "status", strconv.Itoa(status))
 			}
 		}
-		var times [len(c.byTime)]uint64
-		for i := range times {
-			times[i] = c.byTime[i].Load()
+		var buckets [len(c.byTime)]uint64
+		for b := range buckets {
+			buckets[b] = c.byTime[b].Load()
 		}
-		metrics.Histogram(
-			s,
-			"request_duration",
-			"From a request's first byte to its answer's last, in whole milliseconds.",
-			times,
-			time.Duration(c.millis.Load())*time.Millisecond,
-			"tier",
-			tier,
-		)
+		sum := time.Duration(c.millis.Load()) * time.Millisecond
+		metrics.Histogram(s, "request_duration", durationHelp, buckets, sum, "tier", tier)
 	}
 }

@@ -1,5 +1,5 @@
-// Package tiers shows operators how an edge's tiers are doing: how many answers each
-// has given, and what each holds of a link.
+// Package tiers shows operators how an edge's tiers are doing. It counts the answers that each tier has given,
+// and replies to requests to inspect what each tier holds for a link.
 package tiers
 
 import (
@@ -16,8 +16,9 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A Watch is on the tiers of one edge.
-type Watch struct {
+// A Monitor observes the tiers of one edge.
+type Monitor struct {
+	// Edge is the edge's id.
 	Edge     string
 	Resolver *resolve.Resolver
 	// Nginx is nil on an edge without one.
@@ -27,34 +28,36 @@ type Watch struct {
 	counts [len(names)]counts
 }
 
-// Listen replies on [wire.InspectSubject] until the connection is closed.
-func (w *Watch) Listen(nc *nats.Conn) error {
+// Listen answers requests on [wire.InspectSubject] until the connection is closed.
+func (m *Monitor) Listen(nc *nats.Conn) error {
 	_, err := nc.Subscribe(wire.InspectSubject, func(msg *nats.Msg) {
 		var key link.Key
 		err := json.Unmarshal(msg.Data, &key)
 		if err == nil {
-			err = msg.Respond(plainjson.Encode(w.holding(context.Background(), key)))
+			err = msg.Respond(plainjson.Encode(m.inspect(context.Background(), key)))
 		}
 		if err != nil {
-			w.Log.Warn("a question about a link's tiers was not answered", "error", err)
+			m.Log.Warn("a request to inspect a link's tiers was not answered", "error", err)
 		}
 	})
 	return err
 }
 
-func (w *Watch) holding(ctx context.Context, key link.Key) wire.TierContents {
-	rec, held, excluded := w.Resolver.Peek(key)
-	h := wire.TierContents{Edge: w.Edge, HasNginx: w.Nginx != nil, ExcludedByFilter: excluded}
-	bans := w.Resolver.Bans()
+// inspect returns what each tier holds for a key.
+func (m *Monitor) inspect(ctx context.Context, key link.Key) wire.TierContents {
+	rec, held, excluded := m.Resolver.Peek(key)
+	h := wire.TierContents{Edge: m.Edge, HasNginx: m.Nginx != nil, ExcludedByFilter: excluded}
+	bans := m.Resolver.Bans()
 	if held {
 		h.Memory = new(bans.Apply(rec))
 	}
-	if rec, saved := w.Resolver.Pinned(key); saved {
+	if rec, saved := m.Resolver.Pinned(key); saved {
 		h.HotSet = new(bans.Apply(rec))
 	}
 	if h.HasNginx {
 		var err error
-		if h.LuaTarget, h.CacheTarget, err = w.Nginx.Peek(ctx, key); err != nil {
+		h.LuaTarget, h.CacheTarget, err = m.Nginx.Peek(ctx, key)
+		if err != nil {
 			h.Error = err.Error()
 		}
 	}

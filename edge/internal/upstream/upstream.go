@@ -1,8 +1,8 @@
 // Package upstream serves HTTP to an edge's own nginx.
 //
-// An [http.Server] guards against slow and vanishing clients, with deadlines and a second
-// goroutine for each request. nginx has done that: it sends whole requests, and closes the
-// connections that it is done with. Doing it again took a third of the agent's time.
+// An [http.Server] guards against slow and vanishing clients, with deadlines and a second goroutine for each
+// request. nginx already does that: it sends whole requests, and closes the connections that it no longer needs.
+// Repeating those guards would take a third of the agent's time, so this package is a minimal HTTP/1.1 server.
 package upstream
 
 import (
@@ -23,35 +23,44 @@ import (
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
-// acceptRest gives descriptors time to come free.
-const acceptRest = 50 * time.Millisecond
+// acceptBackoff is the pause after a failed accept, which gives file descriptors time to be released.
+const acceptBackoff = 50 * time.Millisecond
 
 // Serve answers on ln until ctx ends, which must be after nginx has stopped.
-// Answers are held in memory, and a request's context never ends.
+// Responses are buffered in memory, and a request's context is never canceled.
 func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog.Logger) {
 	var conns sync.WaitGroup
 	defer conns.Wait()
-	defer closeWith(ctx, ln)()
-	for report := retrylog.New(log, "take a connection from nginx"); ; {
+	closeListener := closeOnDone(ctx, ln)
+	defer closeListener()
+	retries := retrylog.New(log, "accept a connection from nginx")
+	for {
 		conn, err := ln.Accept()
-		report.Record(ctx, err)
+		retries.Record(ctx, err)
 		if err == nil {
-			conns.Go(func() { converse(ctx, conn, handler, log) })
-		} else if !loop.Sleep(ctx, acceptRest) {
+			conns.Go(func() { serveConn(ctx, conn, handler, log) })
+			continue
+		}
+		if !loop.Sleep(ctx, acceptBackoff) {
 			return
 		}
 	}
 }
 
-// closeWith closes c when ctx ends or the result is called.
-func closeWith(ctx context.Context, c io.Closer) func() {
-	shut := func() { _ = c.Close() } // nothing is buffered
-	stop := context.AfterFunc(ctx, shut)
-	return func() { stop(); shut() }
+// closeOnDone closes c when ctx ends or the returned function is called.
+func closeOnDone(ctx context.Context, c io.Closer) func() {
+	closeNow := func() { _ = c.Close() } // Nothing is buffered, so no error matters.
+	stop := context.AfterFunc(ctx, closeNow)
+	return func() {
+		stop()
+		closeNow()
+	}
 }
 
-func converse(ctx context.Context, conn net.Conn, handler http.Handler, log *slog.Logger) {
-	defer closeWith(ctx, conn)()
+// serveConn answers the requests on one keep-alive connection. A panic ends only that connection.
+func serveConn(ctx context.Context, conn net.Conn, handler http.Handler, log *slog.Logger) {
+	closeConn := closeOnDone(ctx, conn)
+	defer closeConn()
 	defer func() {
 		if cause := recover(); cause != nil {
 			log.Error("a request made the agent panic", "cause", cause, "stack", string(debug.Stack()))
@@ -59,59 +68,63 @@ func converse(ctx context.Context, conn net.Conn, handler http.Handler, log *slo
 	}()
 	in := bufio.NewReader(conn)
 	out := bufio.NewWriter(conn)
-	a := &answer{header: http.Header{}}
+	res := &response{header: http.Header{}}
 	for {
 		r, err := http.ReadRequest(in)
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		if err != nil { // nginx lets more through than Go does, such as a control byte in a header
-			http.Error(a, "The request cannot be read.", http.StatusBadRequest)
-			a.header.Set("Connection", "close")
-			_ = a.send(out, true) // the connection ends either way
+		if err != nil { // nginx accepts more than Go does, such as a control byte in a header.
+			http.Error(res, "The request cannot be read.", http.StatusBadRequest)
+			res.header.Set("Connection", "close")
+			_ = res.send(out, true) // The connection ends either way.
 			return
 		}
-		handler.ServeHTTP(a, r)
-		// Closing the body reads what the handler has left of it.
-		if r.Body.Close() != nil || a.send(out, r.Method != http.MethodHead) != nil || r.Close {
+		handler.ServeHTTP(res, r)
+		// Closing the body consumes what the handler has not read.
+		if err := r.Body.Close(); err != nil {
+			return
+		}
+		err = res.send(out, r.Method != http.MethodHead)
+		if err != nil || r.Close {
 			return
 		}
 	}
 }
 
-// An answer is an [http.ResponseWriter] that serves for one request after another.
-type answer struct {
+// A response is a buffering [http.ResponseWriter], which is reused for each request of a connection.
+type response struct {
 	status int
 	header http.Header
 	body   bytes.Buffer
 }
 
-func (a *answer) Header() http.Header { return a.header }
+func (res *response) Header() http.Header { return res.header }
 
-func (a *answer) WriteHeader(status int) {
-	if a.status == 0 {
-		a.status = status
+func (res *response) WriteHeader(status int) {
+	if res.status == 0 {
+		res.status = status
 	}
 }
 
-func (a *answer) Write(p []byte) (int, error) {
-	a.WriteHeader(http.StatusOK)
-	return a.body.Write(p)
+func (res *response) Write(p []byte) (int, error) {
+	res.WriteHeader(http.StatusOK)
+	return res.body.Write(p)
 }
 
-// send writes the answer, and empties it.
-func (a *answer) send(out *bufio.Writer, withBody bool) error {
-	a.WriteHeader(http.StatusOK)
-	a.header.Set("Content-Length", strconv.Itoa(a.body.Len()))
-	// Flush reports the first failure of these.
-	_, _ = out.WriteString("HTTP/1.1 " + strconv.Itoa(a.status) + " " + http.StatusText(a.status) + "\r\n")
-	_ = a.header.Write(out)
+// send writes the response, and resets it for the next request.
+func (res *response) send(out *bufio.Writer, withBody bool) error {
+	res.WriteHeader(http.StatusOK)
+	res.header.Set("Content-Length", strconv.Itoa(res.body.Len()))
+	// Flush returns the first error of these writes.
+	_, _ = out.WriteString("HTTP/1.1 " + strconv.Itoa(res.status) + " " + http.StatusText(res.status) + "\r\n")
+	_ = res.header.Write(out)
 	_, _ = out.WriteString("\r\n")
 	if withBody {
-		_, _ = a.body.WriteTo(out)
+		_, _ = res.body.WriteTo(out)
 	}
-	a.status = 0
-	clear(a.header)
-	a.body.Reset()
+	res.status = 0
+	clear(res.header)
+	res.body.Reset()
 	return out.Flush()
 }

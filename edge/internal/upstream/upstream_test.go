@@ -59,7 +59,7 @@ func (c conn) send(method, path, rest string) {
 	require.NoError(c.t, err)
 }
 
-func (c conn) ask(method, path, rest string) (status int, header http.Header, body string) {
+func (c conn) roundTrip(method, path, rest string) (status int, header http.Header, body string) {
 	c.send(method, path, rest)
 	res, err := http.ReadResponse(c.in, &http.Request{Method: method})
 	require.NoError(c.t, err)
@@ -84,15 +84,15 @@ func TestNothingOfOneExchangeReachesTheNext(t *testing.T) {
 		{"POST", "/unread", "Content-Length: 64000\r\n\r\n" + smuggled + strings.Repeat("x", 64000-len(smuggled))},
 		{"GET", "/long", "Cookie: " + strings.Repeat("x", 16000) + "\r\n\r\n"},
 	} {
-		c.ask(first[0], first[1], first[2])
-		status, header, body := c.ask("GET", "/next", "\r\n")
+		c.roundTrip(first[0], first[1], first[2])
+		status, header, body := c.roundTrip("GET", "/next", "\r\n")
 		assert.Equal(t, []any{200, "", "at /next"}, []any{status, header.Get("Location"), body}, "after %s", first[1])
 	}
 }
 
 func TestAHeaderStaysOneLine(t *testing.T) {
 	dial, _ := start(t)
-	status, header, _ := dial().ask("GET", "/away?to=a%0D%0ASet-Cookie:b", "\r\n")
+	status, header, _ := dial().roundTrip("GET", "/away?to=a%0D%0ASet-Cookie:b", "\r\n")
 	assert.Equal(t, 302, status)
 	assert.Equal(t, http.Header{"Location": {"a  Set-Cookie:b"}, "Content-Length": {"0"}}, header)
 }
@@ -102,19 +102,19 @@ func TestABadRequestOrAPanicEndsOnlyItsConnection(t *testing.T) {
 	bad := dial()
 	broken := dial()
 	good := dial()
-	status, _, _ := bad.ask("GET", "/", "User-Agent: \x01\r\n\r\n")
+	status, _, _ := bad.roundTrip("GET", "/", "User-Agent: \x01\r\n\r\n")
 	assert.Equal(t, 400, status)
 	bad.expectClosed()
 	broken.send("GET", "/panic", "\r\n")
 	broken.expectClosed()
-	_, _, body := good.ask("GET", "/", "\r\n")
+	_, _, body := good.roundTrip("GET", "/", "\r\n")
 	assert.Equal(t, "at /", body)
 }
 
 func TestStoppingClosesIdleConnections(t *testing.T) {
 	dial, stop := start(t)
 	c := dial()
-	c.ask("GET", "/", "\r\n")
+	c.roundTrip("GET", "/", "\r\n")
 	stop()
 	c.expectClosed()
 }

@@ -20,25 +20,30 @@ import (
 	"github.com/edgelink/edgelink/internal/httpserver"
 )
 
-const spoolFolder, nginxFolder = "spool", "nginx"
+// These folders are inside the data folder.
+const (
+	spoolFolder = "spool"
+	nginxFolder = "nginx"
+)
 
-// A front is how visitors reach the agent: through nginx, or straight.
-type front struct {
+// A frontend is how visitors reach the agent: through nginx, or directly on the agent's own listeners.
+type frontend struct {
 	addr      string
 	listeners []net.Listener
 	log       *slog.Logger
 	// certificates is nil without TLS.
 	certificates *certs.Folder
-	// Both are nil without nginx.
+	// nginx and dict are nil without nginx.
 	nginx *nginx.Process
 	dict  *nginx.Dict
 }
 
-// open may leave something to close after an error.
-func (f *front) open(ctx context.Context, cfg Config, dir *folder) (err error) {
+// open prepares nginx or opens the public ports. The caller must call close, also after an error.
+func (f *frontend) open(ctx context.Context, cfg Config, dir *dataFolder) (err error) {
 	f.log = cfg.Log
 	if cfg.TLSListen != "" {
-		if f.certificates, err = certs.Open(cfg.TLSDir); err != nil {
+		f.certificates, err = certs.Open(cfg.TLSDir)
+		if err != nil {
 			return err
 		}
 	}
@@ -64,7 +69,7 @@ func (f *front) open(ctx context.Context, cfg Config, dir *folder) (err error) {
 	return nil
 }
 
-func (f *front) openNginx(ctx context.Context, cfg Config, dir *folder) error {
+func (f *frontend) openNginx(ctx context.Context, cfg Config, dir *dataFolder) error {
 	plain, err := nginxAddr(cfg.Listen)
 	secure, secureErr := nginxAddr(cfg.TLSListen)
 	if err := errors.Join(err, secureErr); err != nil {
@@ -72,9 +77,7 @@ func (f *front) openNginx(ctx context.Context, cfg Config, dir *folder) error {
 	}
 	headers := cfg.headers()
 	process, err := nginx.Prepare(ctx, nginx.Config{
-		Dir: dir.path(
-			nginxFolder,
-		),
+		Dir:           dir.path(nginxFolder),
 		Binary:        cfg.NginxBinary,
 		Listen:        plain,
 		ListenTLS:     secure,
@@ -99,13 +102,14 @@ func (f *front) openNginx(ctx context.Context, cfg Config, dir *folder) error {
 		}
 	}
 	ln, err := process.Listen(ctx)
-	if err == nil {
-		f.listeners = []net.Listener{ln}
+	if err != nil {
+		return err
 	}
-	return err
+	f.listeners = []net.Listener{ln}
+	return nil
 }
 
-// nginxAddr returns nil for no address.
+// nginxAddr resolves a listen address for nginx. It returns nil if the address is empty.
 func nginxAddr(listen string) (*net.TCPAddr, error) {
 	if listen == "" {
 		return nil, nil
@@ -120,21 +124,21 @@ func nginxAddr(listen string) (*net.TCPAddr, error) {
 	return addr, nil
 }
 
-func (f *front) start(ctx context.Context) error {
+func (f *frontend) start(ctx context.Context) error {
 	if f.nginx == nil {
 		return nil
 	}
 	return f.nginx.Start(ctx)
 }
 
-func (f *front) reopenLog() {
+func (f *frontend) reopenLog() {
 	if f.nginx != nil {
 		f.nginx.Reopen()
 	}
 }
 
-// renew keeps the certificates up with their files until ctx ends.
-func (f *front) renew(ctx context.Context) {
+// watchCertificates reloads the certificates when their files change, until ctx ends.
+func (f *frontend) watchCertificates(ctx context.Context) {
 	switch {
 	case f.certificates == nil:
 	case f.nginx == nil:
@@ -144,8 +148,8 @@ func (f *front) renew(ctx context.Context) {
 	}
 }
 
-// serve answers until ctx ends.
-func (f *front) serve(ctx context.Context, handler http.Handler) error {
+// serve answers visitors until ctx ends.
+func (f *frontend) serve(ctx context.Context, handler http.Handler) error {
 	if f.nginx != nil {
 		f.serveNginx(ctx, handler)
 		return nil
@@ -157,20 +161,20 @@ func (f *front) serve(ctx context.Context, handler http.Handler) error {
 	return ports.Wait()
 }
 
-// serveNginx stops nginx first, as its last requests need the agent.
-func (f *front) serveNginx(ctx context.Context, handler http.Handler) {
-	behind, stop := context.WithCancel(context.WithoutCancel(ctx))
+// serveNginx stops nginx before the server behind it, because nginx's last requests need the agent.
+func (f *frontend) serveNginx(ctx context.Context, handler http.Handler) {
+	upstreamCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var agent sync.WaitGroup
-	agent.Go(func() { upstream.Serve(behind, f.listeners[0], handler, f.log) })
+	agent.Go(func() { upstream.Serve(upstreamCtx, f.listeners[0], handler, f.log) })
 	f.nginx.Run(ctx)
 	f.nginx.Stop()
 	stop()
 	agent.Wait()
 }
 
-func (f *front) close() {
+func (f *frontend) close() {
 	for _, ln := range f.listeners {
-		_ = ln.Close() // serving has closed it, unless the start failed
+		_ = ln.Close() // The server has closed it already, unless the start failed.
 	}
 	if f.nginx != nil {
 		f.dict.Close()
