@@ -161,8 +161,7 @@ func (a *agent) drain(ctx context.Context) {
 
 // awaitServing waits until the edge first serves links, and then calls [Config.Ready]. It gives up when ctx ends.
 func (a *agent) awaitServing(ctx context.Context) {
-	const warning = "answering 503 until the database is reached and, through NATS, " +
-		"a control plane has registered this edge"
+	const warning = "answering 503 until the database is reached and a control plane has registered this edge over NATS"
 	slow := time.After(3 * time.Second)
 	for !a.resolver.Serving() {
 		select {

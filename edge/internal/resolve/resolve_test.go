@@ -100,7 +100,10 @@ func (f *fixture) slowLookup() (finish func() string) {
 	f.db.hold <- gate
 	go func() { result <- f.url() }()
 	<-gate
-	return func() string { close(gate); return <-result }
+	return func() string {
+		close(gate)
+		return <-result
+	}
 }
 
 func TestASlowLookupNeitherServesLaterVisitorsNorEntersTheCache(t *testing.T) {

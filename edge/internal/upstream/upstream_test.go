@@ -44,7 +44,10 @@ func start(t *testing.T) (dial func() conn, stop func()) {
 		defer close(done)
 		upstream.Serve(ctx, ln, http.HandlerFunc(handle), slog.New(slog.DiscardHandler))
 	}()
-	stop = func() { cancel(); <-done }
+	stop = func() {
+		cancel()
+		<-done
+	}
 	t.Cleanup(stop)
 	return func() conn {
 		c, err := new(net.Dialer).DialContext(t.Context(), "tcp", ln.Addr().String())
