@@ -21,7 +21,7 @@ const (
 	maxSheets        = 5000
 )
 
-// The parts that every program gives the same name.
+// These are the parts (the files in the archive) that have the same name whichever program wrote the workbook.
 const (
 	bookPart          = "xl/workbook.xml"
 	stylesPart        = "xl/styles.xml"
@@ -33,20 +33,22 @@ type archive struct {
 	files  []*zip.File
 	byName map[string]*zip.File
 	sheets []sheetEntry
-	// date1904 is true if the workbook counts its days from 1904, and not from 1900.
+	// date1904 is true if the workbook's date serial numbers count from 1904 instead of 1900.
 	date1904 bool
 }
 
 type sheetEntry struct {
 	name, relation string
 	hidden         bool
-	// part is nil if the archive lacks it.
+	// part is the sheet's XML file, or nil if the archive lacks it.
 	part *zip.File
 }
 
-// notAWorkbook blames the file, unless the cause is a limit or the server's own disk.
+// notAWorkbook wraps an error as a fault of the uploaded file. An exceeded limit, or an error of the
+// server's own disk, is returned unchanged.
 func notAWorkbook(cause error) error {
-	if _, ours := errors.AsType[*fs.PathError](cause); ours || problem.Code(cause) != "" {
+	_, isDiskError := errors.AsType[*fs.PathError](cause)
+	if isDiskError || problem.Code(cause) != "" {
 		return cause
 	}
 	return unreadable("the file is not a whole .xlsx workbook: %.200v", cause)
@@ -81,7 +83,7 @@ func openArchive(file io.ReaderAt, size int64) (*archive, error) {
 
 func partKey(name string) string { return strings.ToLower(strings.ReplaceAll(name, `\`, "/")) }
 
-// read is [readXML] for a part by its name. A part that is missing has no elements.
+// read calls [readXML] on the part with the given name. A missing part is treated as having no elements.
 func (a *archive) read(name string, fn func(*xmlReader, xml.StartElement) error) error {
 	part := a.byName[partKey(name)]
 	if part == nil {
@@ -116,7 +118,7 @@ func (a *archive) readSheetList() error {
 	})
 }
 
-// findSheetParts refuses sheets that share a part, as it would be read once for each.
+// findSheetParts sets each sheet's part. It refuses sheets that share a part, which would be read once per sheet.
 func (a *archive) findSheetParts() error {
 	parts := map[string]*zip.File{}
 	for _, s := range a.sheets {

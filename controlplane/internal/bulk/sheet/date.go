@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/width"
 )
 
-// An Order is that of the day, the month and the year in a date.
+// An Order is the order of the day, the month and the year in a written date.
 type Order string
 
 // The orders.
@@ -21,12 +21,12 @@ const (
 
 var orders = [...]Order{DayFirst, MonthFirst, YearFirst}
 
-// A Date is a day and a time as they were written, which may be read in several ways.
+// A Date is a parsed date and time whose meaning may depend on the [Order].
 type Date struct {
-	// days has, for each order, the day that it gives, if any.
+	// days holds the day that each of the orders gives, or the zero time if the date is invalid in that order.
 	days  [len(orders)]time.Time
 	clock time.Duration
-	// zone is nil if none was written.
+	// zone is nil if the text has no time zone.
 	zone *time.Location
 }
 
@@ -34,20 +34,20 @@ var (
 	chinese  = strings.NewReplacer("年", "-", "月", "-", "日", " ", "号", " ", "时", ":", "点", ":", "分", ":", "秒", "")
 	filler   = regexp.MustCompile(`\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?:星期|周).|[()]|\bat\b|\bof\b`)
 	zoneName = regexp.MustCompile(`([+-]\d{4}) *\(.*\)$`)
-	clock    = regexp.MustCompile(
-		`(?:^|[t\s,])(上午|下午)?\s*(\d\d?)(?::(\d\d?)?(?::(\d\d?(?:[.,]\d+)?)?)?\s*([ap])?(?:\.?m\.?)?|\s*([ap])\.?m\.?)` +
-			`\s*(z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?\s*(?:utc)?$`,
-	)
-	dayParts = regexp.MustCompile(
-		`^[\s,]*([a-z]+|\d{1,4})(?:st|nd|rd|th)?[-/.,\s]+([a-z]+|\d\d?)(?:st|nd|rd|th)?[-/.,\s]+(\d{1,4})[.,\s]*$`,
-	)
+	// The groups of clock are: 1 the Chinese AM or PM, 2 the hour, 3 the minute, 4 the seconds, 5 or 6 the
+	// English AM or PM, 7 a name of UTC, and 8 to 10 the sign, the hours and the minutes of an offset.
+	clock = regexp.MustCompile(`(?:^|[t\s,])(上午|下午)?\s*(\d\d?)` +
+		`(?::(\d\d?)?(?::(\d\d?(?:[.,]\d+)?)?)?\s*([ap])?(?:\.?m\.?)?|\s*([ap])\.?m\.?)` +
+		`\s*(z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?\s*(?:utc)?$`)
+	dayParts = regexp.MustCompile(`^[\s,]*([a-z]+|\d{1,4})(?:st|nd|rd|th)?[-/.,\s]+` +
+		`([a-z]+|\d\d?)(?:st|nd|rd|th)?[-/.,\s]+(\d{1,4})[.,\s]*$`)
 	compact = regexp.MustCompile(`^((?:19|2\d)\d\d)(\d\d)(\d\d)(?:t?(\d\d)(\d\d)(\d\d)(z?))?$`)
 	serial  = regexp.MustCompile(`^\d{5}(?:\.\d+)?$`)
 	unix    = regexp.MustCompile(`^\d{10}(?:\d{3})?$`)
 )
 
-// ParseDate reads a date, with or without a time: in figures, with an English month,
-// in Chinese, as Excel's count of days, or as Unix seconds or milliseconds.
+// ParseDate parses a date, with or without a time. The date may be in digits, have an English month, be
+// in Chinese, be an Excel serial number, or be Unix seconds or milliseconds.
 func ParseDate(text string) (d Date, ok bool) {
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
 		return instant(t, time.UTC), true
@@ -55,7 +55,8 @@ func ParseDate(text string) (d Date, ok bool) {
 	if len(text) > 100 {
 		return d, false
 	}
-	switch text = strings.ToLower(strings.TrimSpace(width.Fold.String(text))); {
+	text = strings.ToLower(strings.TrimSpace(width.Fold.String(text)))
+	switch {
 	case unix.MatchString(text):
 		ms, _ := strconv.ParseInt((text + "000")[:13], 10, 64)
 		return instant(time.UnixMilli(ms), time.UTC), true
@@ -65,7 +66,9 @@ func ParseDate(text string) (d Date, ok bool) {
 	case compact.MatchString(text):
 		text = strings.TrimSuffix(compact.ReplaceAllString(text, "$1-$2-$3 $4:$5:$6$7"), " ::")
 	}
-	text = strings.TrimSpace(chinese.Replace(filler.ReplaceAllString(zoneName.ReplaceAllString(text, "$1"), "")))
+	text = zoneName.ReplaceAllString(text, "$1")
+	text = filler.ReplaceAllString(text, "")
+	text = strings.TrimSpace(chinese.Replace(text))
 	if m := clock.FindStringSubmatch(text); m != nil {
 		text = strings.TrimSuffix(text, m[0])
 		if !d.setClock(m) {
@@ -77,7 +80,9 @@ func ParseDate(text string) (d Date, ok bool) {
 		return d, false
 	}
 	d.days = [...]time.Time{dayOf(m[3], m[2], m[1]), dayOf(m[3], m[1], m[2]), dayOf(m[1], m[2], m[3])}
-	if named := monthOf(m[1]) + monthOf(m[2]); named > 0 || len(m[1]) == 4 { // no order is in question
+	// A month's name, or a leading four-digit year, makes the date unambiguous.
+	hasMonthName := monthOf(m[1]) > 0 || monthOf(m[2]) > 0
+	if hasMonthName || len(m[1]) == 4 {
 		for _, day := range d.days {
 			if !day.IsZero() {
 				d.days = [...]time.Time{day, day, day}
@@ -88,13 +93,18 @@ func ParseDate(text string) (d Date, ok bool) {
 	return d, d.days != [len(orders)]time.Time{}
 }
 
+// instant returns an unambiguous Date with the day and the time that t has in UTC.
 func instant(t time.Time, zone *time.Location) Date {
 	day := t.UTC().Truncate(24 * time.Hour)
 	return Date{[...]time.Time{day, day, day}, t.Sub(day), zone}
 }
 
+// setClock sets the time of day and the zone from a match of the clock pattern. It reports whether they are valid.
 func (d *Date) setClock(m []string) bool {
-	number := func(text string) int { n, _ := strconv.Atoi(text); return n }
+	number := func(text string) int {
+		n, _ := strconv.Atoi(text) // A group that did not match counts as zero.
+		return n
+	}
 	hour := number(m[2])
 	minute := number(m[3])
 	seconds, _ := strconv.ParseFloat(strings.Replace(m[4], ",", ".", 1), 64)
@@ -105,13 +115,8 @@ func (d *Date) setClock(m []string) bool {
 	default:
 		hour %= 12
 	}
-	d.clock = time.Duration(
-		hour,
-	)*time.Hour + time.Duration(
-		minute,
-	)*time.Minute + time.Duration(
-		seconds*1000+.5,
-	)*time.Millisecond
+	millis := time.Duration(seconds*1000+.5) * time.Millisecond
+	d.clock = time.Duration(hour)*time.Hour + time.Duration(minute)*time.Minute + millis
 	if m[7]+m[8] != "" {
 		offset := (number(m[9])*60 + number(m[10])) * 60
 		if m[8] == "-" {
@@ -149,23 +154,17 @@ func dayOf(year, month, day string) time.Time {
 	return t
 }
 
-// In returns the time that the date is in an order and, unless it has its own, a zone.
+// In returns the date as a time, read in the given order. The zone applies unless the date has its own.
+// It returns false if the date is invalid in that order.
 func (d Date) In(order Order, zone *time.Location) (_ time.Time, ok bool) {
 	if d.zone != nil {
 		zone = d.zone
 	}
 	for i, day := range d.days {
 		if orders[i] == order && !day.IsZero() {
-			return time.Date(
-				day.Year(),
-				day.Month(),
-				day.Day(),
-				0,
-				0,
-				int(d.clock/time.Second),
-				int(d.clock%time.Second),
-				zone,
-			), true
+			seconds := int(d.clock / time.Second)
+			nanos := int(d.clock % time.Second)
+			return time.Date(day.Year(), day.Month(), day.Day(), 0, 0, seconds, nanos, zone), true
 		}
 	}
 	return time.Time{}, false

@@ -11,8 +11,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 )
 
-// settle reads the last of a column's dates, in Shanghai.
-func settle(usual sheet.Order, dates ...string) (string, error) {
+// parseColumn reads the last of a column's dates, in Shanghai.
+func parseColumn(usual sheet.Order, dates ...string) (string, error) {
 	var column sheet.DateColumn
 	for i, text := range dates {
 		column.See(i+1, text)
@@ -27,17 +27,21 @@ func settle(usual sheet.Order, dates ...string) (string, error) {
 
 func TestTheUsualSpellingsOfADateAreOneDate(t *testing.T) {
 	for want, spellings := range map[string]string{
-		"2031-03-13T16:00:00Z": "2031-03-14|2031/3/14|2031.03.14|20310314|2031年3月14日|２０３１／３／１４|2031年3月14日 星期五|14/3/2031|3/14/2031|14.03.2031|3/14/31|" +
+		"2031-03-13T16:00:00Z": "2031-03-14|2031/3/14|2031.03.14|20310314|2031年3月14日|２０３１／３／１４|" +
+			"2031年3月14日 星期五|14/3/2031|3/14/2031|14.03.2031|3/14/31|" +
 			"14-Mar-31|14 March 2031|Mar 14, 2031|Friday, March 14th, 2031|47921|2031-03-13 24:00|3/14/2031 12:00 AM",
-		"2031-03-14T10:30:00Z": "2031-03-14 18:30|2031/3/14 18:30:00|2031-03-14T18:30|2031-03-14T10:30:00Z|2031-03-14T10:30:00.000Z|2031-03-14T19:30:00+0900|" +
-			"2031-03-14 10:30:00 +0000 UTC|2031-03-14 05:30:00-05|Fri, 14 Mar 2031 10:30:00 GMT|3/14/2031 6:30 PM|March 14, 2031 at 6:30 p.m.|" +
-			"2031年3月14日 18时30分|2031/3/14 下午6:30|2031年3月14日18点30分00秒|20310314183000|20310314T103000Z|47921.7708333333|1931250600|1931250600000|" +
+		"2031-03-14T10:30:00Z": "2031-03-14 18:30|2031/3/14 18:30:00|2031-03-14T18:30|2031-03-14T10:30:00Z|" +
+			"2031-03-14T10:30:00.000Z|2031-03-14T19:30:00+0900|" +
+			"2031-03-14 10:30:00 +0000 UTC|2031-03-14 05:30:00-05|Fri, 14 Mar 2031 10:30:00 GMT|" +
+			"3/14/2031 6:30 PM|March 14, 2031 at 6:30 p.m.|" +
+			"2031年3月14日 18时30分|2031/3/14 下午6:30|2031年3月14日18点30分00秒|20310314183000|20310314T103000Z|" +
+			"47921.7708333333|1931250600|1931250600000|" +
 			"2031-03-14 19:30 (UTC+9)|Fri Mar 14 2031 18:30:00 GMT+0800 (China Standard Time)",
 		"2031-03-14T10:30:00.25Z": "2031-03-14 18:30:00.250",
 		"":                        "soon|2031-02-30|14/14/2031|2031-03|2031-03-14 25:00|2031-03-14 10:61|2031-03-14 10:30 CST|12|2031-14-03",
 	} {
 		for text := range strings.SplitSeq(spellings, "|") {
-			got, err := settle("", text)
+			got, err := parseColumn("", text)
 			require.NoError(t, err, text)
 			assert.Equal(t, want, got, text)
 		}
@@ -58,7 +62,7 @@ func TestADateWithTwoReadingsIsSettledOrRefused(t *testing.T) {
 		{"", "30/12/13", "two ways"},
 		{"", "12/25/2030 25/12/2030", "more than one order"},
 	} {
-		got, err := settle(c.usual, strings.Fields(c.dates)...)
+		got, err := parseColumn(c.usual, strings.Fields(c.dates)...)
 		if err != nil {
 			got = err.Error()
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// An Extended is a row, and the cells that are added to it.
+// An Extended is a row together with the cells that are appended to it.
 type Extended struct {
 	Row
 	Added []any
@@ -15,14 +15,14 @@ type Extended struct {
 
 // An Extension adds columns to a table that has been read.
 type Extension struct {
-	// Width is that of the widest row. The new columns come after it.
+	// Width is the width of the widest row. The new columns come after it.
 	Width int
-	// Names has a name for each of them.
+	// Names holds the headers of the new columns.
 	Names []any
 	Rows  iter.Seq2[Extended, error]
 }
 
-// Write writes the rows anew.
+// Write writes each row, with its added cells, as a new table, and closes the writer.
 func (e Extension) Write(w Writer) error {
 	for r, err := range e.Rows {
 		if err != nil {
@@ -30,7 +30,8 @@ func (e Extension) Write(w Writer) error {
 		}
 		cells := Cells(r.Cells)
 		if r.Added != nil {
-			cells = append(append(cells, make([]any, max(0, e.Width-len(cells)))...), r.Added...)
+			padding := make([]any, max(0, e.Width-len(cells)))
+			cells = slices.Concat(cells, padding, r.Added)
 		}
 		if err := w.Row(cells...); err != nil {
 			return err
@@ -39,8 +40,8 @@ func (e Extension) Write(w Writer) error {
 	return w.Close()
 }
 
-// WriteObjects writes the lines of JSON Lines as they were, with more members. One
-// that was no object becomes one, which has its text.
+// WriteObjects writes each line of a JSON Lines file as it was, with the added cells as further members. A
+// line that was not an object becomes one, with the original line in the member "text".
 func (e Extension) WriteObjects(w io.Writer, s Shape) error {
 	out := s.encode(w)
 	keys := encodeKeys(append(slices.Clone(e.Names), "text"))
@@ -59,7 +60,8 @@ func (e Extension) WriteObjects(w io.Writer, s Shape) error {
 		case r.Flaw != "":
 			line = append(appendMembers([]byte("{"), keys, append(r.Added, r.Object)), '}')
 		case r.Added != nil:
-			line = append(appendMembers(bytes.TrimSpace(line[:bytes.LastIndexByte(line, '}')]), keys, r.Added), '}')
+			unclosed := bytes.TrimSpace(line[:bytes.LastIndexByte(line, '}')])
+			line = append(appendMembers(unclosed, keys, r.Added), '}')
 		}
 		if _, err := out.Write(append(line, end...)); err != nil {
 			return err

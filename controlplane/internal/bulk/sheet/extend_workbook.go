@@ -36,7 +36,7 @@ func (e Extension) WriteWorkbook(w io.Writer, original io.ReaderAt, size int64, 
 	return out.Close()
 }
 
-// Both are hints, by which some programs would leave out the new columns.
+// These match a sheet's size hints. If they stayed as they are, some programs would hide the new columns.
 var (
 	dimension = regexp.MustCompile(`(\sref="[A-Z]+\d+:)[A-Z]+`)
 	spans     = regexp.MustCompile(` spans="[^"]*"`)
@@ -47,7 +47,7 @@ type sheetExtender struct {
 	Extension
 	in  *xmlReader
 	out *bufio.Writer
-	// row is the last that nextRow has returned, and line is that of the XML.
+	// row is the latest result of nextRow, and line is the number of the current row in the XML.
 	nextRow func() (Extended, error, bool)
 	row     Extended
 	line    int
@@ -72,7 +72,8 @@ func (e Extension) extendPart(archive *zip.Writer, f *zip.File) error {
 	return s.out.Flush()
 }
 
-// copySheet does not parse what follows the last row, as the import may not have either.
+// copySheet copies the sheet's XML. It does not parse what follows the last row, because the import may not
+// have parsed that either.
 func (s *sheetExtender) copySheet() error {
 	for {
 		token, err := s.in.next()
@@ -93,7 +94,7 @@ func (s *sheetExtender) copySheet() error {
 			break
 		}
 	}
-	if err := s.in.tokens(s.copyInRows); err != nil {
+	if err := s.in.tokens(s.copySheetDataChild); err != nil {
 		return err
 	}
 	_, err := io.Copy(s.out, s.in.input)
@@ -105,7 +106,8 @@ func (s *sheetExtender) copyToken() error {
 	return err
 }
 
-func (s *sheetExtender) copyInRows(token xml.Token) (err error) {
+// copySheetDataChild copies one child of sheetData. If that is a row with added cells, it extends the row.
+func (s *sheetExtender) copySheetDataChild(token xml.Token) (err error) {
 	start, _ := token.(xml.StartElement)
 	if start.Name.Local != "row" {
 		return s.copyToken()
@@ -114,7 +116,8 @@ func (s *sheetExtender) copyInRows(token xml.Token) (err error) {
 		return err
 	}
 	for more := true; more && s.row.Line < s.line; {
-		if s.row, err, more = s.nextRow(); err != nil {
+		s.row, err, more = s.nextRow()
+		if err != nil {
 			return err
 		}
 	}
@@ -127,8 +130,8 @@ func (s *sheetExtender) copyInRows(token xml.Token) (err error) {
 	return s.in.tokens(func(xml.Token) error { return s.copyToken() })
 }
 
-// extendRow drops the cells past the table's width. They have a style and nothing else,
-// and would be in the way.
+// extendRow copies a row and appends the added cells. It drops the row's own cells past the table's width,
+// which have only a style and would collide with the added ones.
 func (s *sheetExtender) extendRow(row xml.StartElement) error {
 	if _, err := s.out.Write(spans.ReplaceAll(s.in.raw(), nil)); err != nil {
 		return err

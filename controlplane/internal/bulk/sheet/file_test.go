@@ -33,7 +33,8 @@ func read(t *testing.T, data string) (rows []sheet.Row, _ error) {
 		return nil, err
 	}
 	defer f.Close()
-	for r, err := range f.Rows(f.Shapes[max(0, slices.IndexFunc(f.Shapes, func(s sheet.Shape) bool { return s.Separator == "," }))]) {
+	commas := slices.IndexFunc(f.Shapes, func(s sheet.Shape) bool { return s.Separator == "," })
+	for r, err := range f.Rows(f.Shapes[max(0, commas)]) {
 		if err != nil {
 			return nil, err
 		}
@@ -87,17 +88,19 @@ func TestAFilePastALimitOrBrokenIsRefusedWithItsCause(t *testing.T) {
 	require.NoError(t, archive.Close())
 	const row = `<row><c><v>1</v></c></row>`
 	for cause, data := range map[string]string{
-		"line 2 has a cell of more than 128 KiB":  "a\n" + strings.Repeat("x", 129<<10),
-		"the row on line 2 has more than 1 MiB":   "a\n" + strings.Repeat("x", 2<<20),
-		"line 1 has more than 1000 columns":       strings.Repeat(",", 1000),
-		"a quote on line 2 opens a cell":          "a\n\"b,c\nd,e\n",
-		"a quote on line 1 opens a row of more":   `"` + strings.Repeat(strings.Repeat("x", 1023)+"\n", 1025),
-		"line 2 is not UTF-8 text. If Chinese":    "a\n\xb3\xa4\xc1\xb4\xbd\xd3\n",
-		"a JSON array":                            `[{"url": "a"}]`,
-		".xls workbook":                           "\xd0\xcf\x11\xe0",
-		"unpacks to more than 2 GiB":              bomb.String(),
-		"a text or an XML tag of more than 4 MiB": withSheet(t, "<worksheet><sheetData><row>"+strings.Repeat(" ", 5<<20)),
-		"not a whole .xlsx workbook: XML syntax":  withSheet(t, "<worksheet><sheetData>"+row+"<&>"+row+row+"</sheetData></worksheet>"),
+		"line 2 has a cell of more than 128 KiB": "a\n" + strings.Repeat("x", 129<<10),
+		"the row on line 2 has more than 1 MiB":  "a\n" + strings.Repeat("x", 2<<20),
+		"line 1 has more than 1000 columns":      strings.Repeat(",", 1000),
+		"a quote on line 2 opens a cell":         "a\n\"b,c\nd,e\n",
+		"a quote on line 1 opens a row of more":  `"` + strings.Repeat(strings.Repeat("x", 1023)+"\n", 1025),
+		"line 2 is not UTF-8 text. If Chinese":   "a\n\xb3\xa4\xc1\xb4\xbd\xd3\n",
+		"a JSON array":                           `[{"url": "a"}]`,
+		".xls workbook":                          "\xd0\xcf\x11\xe0",
+		"unpacks to more than 2 GiB":             bomb.String(),
+		"a text or an XML tag of more than 4 MiB": withSheet(t,
+			"<worksheet><sheetData><row>"+strings.Repeat(" ", 5<<20)),
+		"not a whole .xlsx workbook: XML syntax": withSheet(t,
+			"<worksheet><sheetData>"+row+"<&>"+row+row+"</sheetData></worksheet>"),
 		"not a whole .xlsx workbook: zip: not a ": write(t, sheet.XLSX, []any{"a"})[:300],
 	} {
 		_, err := read(t, data)
@@ -140,7 +143,8 @@ func TestCellsAreAddedToASheetOfAnyMake(t *testing.T) {
 	original := withSheet(
 		t,
 		`<x:worksheet xmlns:x="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><x:sheetData>`+
-			`<x:row/><x:row><x:c><x:v>1</x:v></x:c></x:row><x:row r="5" spans="1:3"><x:c r="A5"><x:v>2</x:v></x:c><x:c r="B5" s="1"/><x:c r="C5" s="1"/></x:row>`+
+			`<x:row/><x:row><x:c><x:v>1</x:v></x:c></x:row>`+
+			`<x:row r="5" spans="1:3"><x:c r="A5"><x:v>2</x:v></x:c><x:c r="B5" s="1"/><x:c r="C5" s="1"/></x:row>`+
 			`</x:sheetData><x:rowBreaks/></x:worksheet>`,
 	)
 	rows, err := read(t, original)

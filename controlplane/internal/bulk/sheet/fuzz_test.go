@@ -28,7 +28,8 @@ func FuzzACellComesBackFromCSVAndIsNoFormula(f *testing.F) {
 
 func FuzzAWorkbookIsReadOrRefusedWithACause(f *testing.F) {
 	f.Add(
-		`<worksheet><sheetData><row r="2"><c r="A2" t="inlineStr"><is><t>a</t></is></c><c s="1"><v>47921.5</v></c><c><f>HYPERLINK("https://example.com/")</f></c></row>` +
+		`<worksheet><sheetData><row r="2"><c r="A2" t="inlineStr"><is><t>a</t></is></c>` +
+			`<c s="1"><v>47921.5</v></c><c><f>HYPERLINK("https://example.com/")</f></c></row>` +
 			`</sheetData><hyperlinks><hyperlink ref="A2:B3" location="x"/></hyperlinks></worksheet>`,
 	)
 	f.Fuzz(func(t *testing.T, xml string) {

@@ -11,22 +11,22 @@ import (
 	"github.com/klauspost/compress/zip"
 )
 
-// maxHyperlinks is for one sheet. Excel itself stops at 65,530.
+// maxHyperlinks is the limit for one sheet. Excel itself stops at 65,530.
 const maxHyperlinks = 300_000
 
 func tooManyHyperlinks() error {
 	return TooLarge("the workbook has more than %d hyperlinks in a sheet", maxHyperlinks)
 }
 
-// hyperlinks has where a sheet's cells link to. They follow the last row in the sheet's
-// XML, so they take a pass of their own. The zero value has none.
+// hyperlinks holds the link targets of a sheet's cells. They follow the last row in the sheet's XML, so
+// they are read in a separate pass. The zero value is a sheet without hyperlinks.
 type hyperlinks struct {
 	// cells is sorted by line.
 	cells []hyperlink
 	texts *textTable
 }
 
-// A hyperlink has its target and its fragment as indexes of texts.
+// A hyperlink is the link of one cell. Its target and its fragment are indexes into the text table.
 type hyperlink struct{ line, column, target, fragment int32 }
 
 const noFragment = -1
@@ -73,8 +73,8 @@ func (h *hyperlinks) readTargets(a *archive, sheet *zip.File) (map[uint64]int32,
 	return targets, err
 }
 
-// add takes a cell, or the first column of a range. It leaves out a link that is on no
-// cell that can be read.
+// add records a hyperlink on a cell, or on the first column of a range. It skips a hyperlink whose
+// reference is invalid or lies past the column limit.
 func (h *hyperlinks) add(ref string, target int32, fragment string) error {
 	from, to, _ := strings.Cut(ref, ":")
 	column, first, firstErr := parseReference(from)
@@ -123,7 +123,7 @@ func (h *hyperlinks) each(line int, lookup lookup, fn func(column int, target st
 	return nil
 }
 
-// maxBytes is at least the size of all targets with their fragments.
+// maxBytes returns an upper bound on the total size of the targets and their fragments.
 func (h *hyperlinks) maxBytes() int64 {
 	if h.texts == nil {
 		return 0
@@ -138,15 +138,15 @@ func (h *hyperlinks) Close() error {
 	return h.texts.Close()
 }
 
-// A formula is that of a cell. Of the cells that share one, only the first has its text.
+// A formula is a cell's formula. Of the cells that share a formula, only the first has its text.
 type formula struct{ text, sharedID string }
 
-// linkFormulas has the shared formulas that call HYPERLINK, by the hash of their ids.
+// linkFormulas is the set of shared formulas that call HYPERLINK, keyed by the hash of their ids.
 type linkFormulas map[uint64]bool
 
 var literalLink = regexp.MustCompile(`^\s*HYPERLINK\(\s*"([^"]*)"\s*[,)]`)
 
-// target returns where a formula links to, which is empty if the formula works it out.
+// target returns the URL that a HYPERLINK formula links to. It is empty if the URL is computed, not a literal.
 func (shared linkFormulas) target(f formula) (target string, isLink bool, _ error) {
 	if !strings.Contains(f.text, "HYPERLINK(") {
 		return "", f.sharedID != "" && shared[xxhash.Sum64String(f.sharedID)], nil

@@ -15,7 +15,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// codec leaves UTF-8 alone, so that bad bytes can be told from a U+FFFD.
+// codec returns the shape's encoding. It does not decode UTF-8, so that invalid bytes can be told from a U+FFFD.
 func (s Shape) codec() encoding.Encoding {
 	if named, err := htmlindex.Get(s.Encoding); err == nil && named != unicode.UTF8 {
 		return named
@@ -27,35 +27,38 @@ func (s Shape) decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(s.codec().NewDecoder()))
 }
 
-// lines reads text by the line, and counts them.
-type lines struct {
+// A lineReader reads decoded text line by line, and counts the lines.
+type lineReader struct {
 	*bufio.Scanner
 	encoding string
 	number   int
 }
 
-func newLines(file io.ReaderAt, s Shape) *lines {
-	l := &lines{Scanner: bufio.NewScanner(s.decode(io.NewSectionReader(file, 0, MaxFileBytes))), encoding: s.Encoding}
+func newLineReader(file io.ReaderAt, s Shape) *lineReader {
+	text := s.decode(io.NewSectionReader(file, 0, MaxFileBytes))
+	l := &lineReader{Scanner: bufio.NewScanner(text), encoding: s.Encoding}
 	l.Buffer(make([]byte, sampleBytes), maxRowBytes)
-	l.Split(anyLineEnd)
+	l.Split(scanAnyLineEnd)
 	return l
 }
 
-// anyLineEnd also takes the lone CR of Excel's "CSV (Macintosh)".
-func anyLineEnd(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
+// scanAnyLineEnd is [bufio.ScanLines] that also accepts the lone CR of Excel's "CSV (Macintosh)".
+func scanAnyLineEnd(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	i := bytes.IndexAny(data, "\r\n")
+	if i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
 		return i + 1, data[:i], nil
 	}
 	return bufio.ScanLines(data, atEOF)
 }
 
 // next returns a line without its end, or [io.EOF].
-func (l *lines) next() ([]byte, error) {
+func (l *lineReader) next() ([]byte, error) {
 	l.number++
 	if !l.Scan() {
 		if errors.Is(l.Err(), bufio.ErrTooLong) {
 			return nil, rowTooLarge(l.number)
-		} else if l.Err() != nil {
+		}
+		if l.Err() != nil {
 			return nil, l.Err()
 		}
 		return nil, io.EOF
@@ -66,12 +69,9 @@ func (l *lines) next() ([]byte, error) {
 	case l.encoding != "utf-8" && bytes.ContainsRune(line, utf8.RuneError):
 		return nil, problem.Invalid("encoding", "encoding_wrong", "line %d is not text in %s", l.number, l.encoding)
 	case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
-		return nil, problem.Invalid(
-			"encoding",
-			"encoding_wrong",
+		return nil, problem.Invalid("encoding", "encoding_wrong",
 			"line %d is not UTF-8 text. If Chinese Excel saved the file, add --encoding gb18030; or name its encoding, or save it as CSV UTF-8",
-			l.number,
-		)
+			l.number)
 	default:
 		return line, nil
 	}

@@ -1,5 +1,5 @@
-// Package sheet reads tables as people save them, and writes tables that a
-// spreadsheet opens as they were meant. It knows nothing of links.
+// Package sheet reads and writes tables in CSV, TSV, XLSX and JSON Lines. It streams them, with limits on
+// memory, and accepts the encodings and dates that spreadsheets really save. It knows nothing of links.
 package sheet
 
 import (
@@ -17,7 +17,7 @@ const (
 	maxColumns   = 1000
 	maxRowBytes  = 1 << 20
 	maxCellBytes = 128 << 10
-	// maxTableBytes is for the text of all rows. A workbook's shared strings and the keys
+	// maxTableBytes limits the text of all rows together. A workbook's shared strings and the keys
 	// of JSON Lines can make that far more than the file's size.
 	maxTableBytes = MaxFileBytes
 )
@@ -25,7 +25,7 @@ const (
 // A Format is a kind of file.
 type Format string
 
-// The formats. A list has one cell a line, whatever that holds.
+// The formats. In a list, each whole line is one cell.
 const (
 	CSV   Format = "csv"
 	TSV   Format = "tsv"
@@ -48,14 +48,14 @@ func (f Format) MediaType() string {
 	}
 }
 
-// A Shape is how a table lies in its file.
+// A Shape says how to read a table from a file: its format, separator, encoding and sheet.
 type Shape struct {
 	Format    Format `json:"format" enum:"csv,tsv,xlsx,jsonl,list"`
 	Separator string `json:"separator,omitempty"`
 	Encoding  string `json:"encoding,omitempty"`
 	BOM       bool   `json:"bom,omitempty"`
 	CRLF      bool   `json:"crlf,omitempty"`
-	Sheet     string `json:"sheet,omitempty" doc:"Of a workbook."`
+	Sheet     string `json:"sheet,omitempty" doc:"The name of the sheet, if the file is a workbook."`
 }
 
 // ShapeOf returns the shape for a new file. Excel needs the BOM to read UTF-8.
@@ -69,19 +69,19 @@ func ShapeOf(f Format) Shape {
 
 // A Row is a row of a table, empty or not.
 type Row struct {
-	// Line is where it starts, from 1. The keys of JSON Lines are a row on line 0.
+	// Line is the number of the row's first line, from 1. The keys of JSON Lines are a row on line 0.
 	Line  int      `json:"n"`
 	Cells []string `json:"c,omitempty"`
-	// Object is the line itself, in JSON Lines.
+	// Object is the original line of a JSON Lines file.
 	Object string `json:"o,omitempty"`
-	// Targets has where a workbook's cells link to, by column. One that a formula works
-	// out is empty.
+	// Targets holds the hyperlink targets of a workbook's cells, by column. A target that a formula
+	// computes is empty.
 	Targets map[int]string `json:"h,omitempty"`
-	// Flaw says why the cells cannot be trusted.
+	// Flaw, if set, says why the row could not be parsed properly.
 	Flaw string `json:"f,omitempty"`
 }
 
-// Cell returns the text in a column, which the row may end before.
+// Cell returns the text in a column, or "" if the row has no such column.
 func (r Row) Cell(column int) string {
 	if column < 0 || column >= len(r.Cells) {
 		return ""
@@ -89,7 +89,7 @@ func (r Row) Cell(column int) string {
 	return r.Cells[column]
 }
 
-// Blank reports whether the row has nothing but space.
+// Blank reports whether the row has nothing but white space.
 func (r Row) Blank() bool {
 	return r.Flaw == "" &&
 		!slices.ContainsFunc(r.Cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
@@ -127,7 +127,7 @@ func (r Row) check() error {
 	return nil
 }
 
-// A tableSize is the text of the rows so far, in bytes.
+// A tableSize is the total size of the text of the rows so far, in bytes.
 type tableSize int64
 
 // add checks the limits on a row and on the table.
@@ -139,14 +139,10 @@ func (s *tableSize) add(r Row) error {
 	return r.check()
 }
 
-// TooLarge refuses a file that is past a limit.
+// TooLarge returns the error for a file that exceeds a limit.
 func TooLarge(format string, args ...any) error {
-	return problem.New(
-		http.StatusRequestEntityTooLarge,
-		"file_too_large",
-		"%s, which is the limit",
-		problem.Textf(format, args...),
-	)
+	limit := problem.Textf(format, args...)
+	return problem.New(http.StatusRequestEntityTooLarge, "file_too_large", "%s, which is the limit", limit)
 }
 
 func rowTooLarge(line int) error {

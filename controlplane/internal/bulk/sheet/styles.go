@@ -19,7 +19,7 @@ const (
 	maxFormatBytes   = 255
 )
 
-// A numberFormat is what matters of a cell's style. Every date reads as
+// A numberFormat is the part of a cell's style that affects its text. Every date reads as
 // 2030-12-31 23:59:59, and every number as it is stored, unless it is padded with zeros
 // like the code 007.
 //
@@ -71,7 +71,7 @@ func readStyles(a *archive) ([]numberFormat, error) {
 
 var literals = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|\\.|(?i:general)`)
 
-// parseFormat looks no further than the longest format that Excel takes.
+// parseFormat classifies a number format code. It reads no more than the longest code that Excel accepts.
 func parseFormat(code string) numberFormat {
 	code = code[:min(len(code), maxFormatBytes)]
 	if len(code) > 1 && strings.Trim(code, "0") == "" {
@@ -84,8 +84,8 @@ func isBuiltInDate(id int32) bool {
 	return id >= 14 && id <= 17 || id == 22 || id >= 27 && id <= 31 || id == 36 || id >= 50 && id <= 58
 }
 
-// show returns the text of a numeric cell. A value that is no number stays as it is.
-func (f numberFormat) show(value string, date1904 bool) string {
+// render returns the text of a numeric cell. A value that is not a number is returned unchanged.
+func (f numberFormat) render(value string, date1904 bool) string {
 	n, err := strconv.ParseFloat(value, 64)
 	if err != nil || strings.Contains(value, "_") || math.IsNaN(n) || math.IsInf(n, 0) {
 		return value
@@ -108,6 +108,7 @@ func (f numberFormat) show(value string, date1904 bool) string {
 // excelDigits is the precision that Excel shows, which makes 0.1+0.2 read as 0.3.
 const excelDigits = 15
 
+// isPastPrecision reports whether a number has more digits than Excel shows.
 func isPastPrecision(stored, decimal string) bool {
 	if len(decimal)-strings.Count(decimal, ".") <= excelDigits {
 		return false

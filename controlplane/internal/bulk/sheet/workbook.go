@@ -16,14 +16,14 @@ type workbook struct {
 	*archive
 	shared *textTable
 	styles []numberFormat
-	// last is the sheet that was read last, which is usually read again.
+	// last caches the most recently opened sheet, which is usually read again.
 	last *worksheet
 }
 
-// A worksheet is what must be known of a sheet before its first row is read.
+// A worksheet holds what must be known about a sheet before its first row is read.
 type worksheet struct {
 	part *zip.File
-	// values is at least the number of cells that refer to a shared string.
+	// values is an upper bound on the number of cells that refer to a shared string.
 	values int64
 	links  hyperlinks
 }
@@ -61,7 +61,7 @@ func (b *workbook) closeSheet() error {
 	return last.links.Close()
 }
 
-// shapes puts the hidden sheets last.
+// shapes returns a shape for each sheet, with the hidden sheets last.
 func (b *workbook) shapes() []Shape {
 	var shown, hidden []Shape
 	for _, s := range b.sheets {
@@ -99,8 +99,8 @@ func (b *workbook) openSheet(name string) (*worksheet, error) {
 	return s, nil
 }
 
-// scan searches the sheet's bytes, which is much faster than parsing them. It also makes
-// the zip reader verify the part's checksum.
+// scan counts the sheet's values and looks for hyperlinks with a byte search, which is much faster than parsing.
+// Reading to the end also makes the zip reader verify the part's checksum.
 func (s *worksheet) scan() (hasLinks bool, _ error) {
 	part, err := s.part.Open()
 	if err != nil {
@@ -125,8 +125,8 @@ func (s *worksheet) scan() (hasLinks bool, _ error) {
 	}
 }
 
-// checkSize adds up the sizes of a sheet's texts without reading them, unless it has too
-// few or too short ones to come to the limit.
+// checkSize adds up the sizes of a sheet's texts without reading them. It skips that if the texts are
+// too few or too short to reach the limit.
 func (b *workbook) checkSize(sheet string) error {
 	s, err := b.openSheet(sheet)
 	if err != nil {

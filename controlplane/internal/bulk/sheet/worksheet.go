@@ -11,14 +11,14 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-// A rowReader makes rows of a sheet's XML.
+// A rowReader parses a sheet's XML into rows.
 type rowReader struct {
 	book     *workbook
 	links    *hyperlinks
 	formulas linkFormulas
 	lookup   lookup
 	emit     func(Row) error
-	// row is the one that is being read, and bytes is its size so far.
+	// row is the row that is being read, and bytes is its size so far.
 	row   Row
 	bytes int
 }
@@ -47,7 +47,7 @@ func (b *workbook) readRows(sheet string, lookup lookup, emit func(Row) error) e
 	return err
 }
 
-// lineOf returns the number of a row. Without one of its own, it follows the row before.
+// lineOf returns the number of a row. A row without an r attribute follows the previous row.
 func lineOf(row xml.StartElement, previous int) (int, error) {
 	line := previous + 1
 	if ref := attribute(row, "r"); ref != "" && ref != "0" {
@@ -63,8 +63,7 @@ func lineOf(row xml.StartElement, previous int) (int, error) {
 	return line, nil
 }
 
-// columnOf returns the column of a cell, from 0. Without a reference of its own, it
-// follows the cell before.
+// columnOf returns the column of a cell, from 0. A cell without an r attribute follows the previous cell.
 func columnOf(cell xml.StartElement, previous int) (int, error) {
 	ref := attribute(cell, "r")
 	if ref == "" {
@@ -84,7 +83,7 @@ func parseReference(ref string) (column, line int, _ error) {
 	return 0, 0, notAWorkbook(fmt.Errorf("%.20q names no cell", ref))
 }
 
-// readRow first emits the empty rows that the sheet leaves out.
+// readRow parses and emits one row. It first emits the empty rows before it, which the XML leaves out.
 func (r *rowReader) readRow(x *xmlReader, row xml.StartElement) error {
 	if row.Name.Local != "row" {
 		return nil
@@ -119,7 +118,7 @@ func (r *rowReader) readRow(x *xmlReader, row xml.StartElement) error {
 	return r.emit(r.row)
 }
 
-// A cell is one as it is stored.
+// A cell is a cell as the XML stores it.
 type cell struct {
 	kind, value string
 	style       int
@@ -150,7 +149,7 @@ func parseCell(x *xmlReader, e xml.StartElement) (cell, error) {
 	return c, err
 }
 
-// readCell checks the row's limits cell by cell, before the next text is looked up.
+// readCell adds a cell to the row. It checks the row's limits after each cell, before the next text is looked up.
 func (r *rowReader) readCell(x *xmlReader, e xml.StartElement, column int) error {
 	c, err := parseCell(x, e)
 	if err != nil {
@@ -166,7 +165,7 @@ func (r *rowReader) readCell(x *xmlReader, e xml.StartElement, column int) error
 	if column >= maxColumns {
 		return tooManyColumns(r.row.Line)
 	}
-	if err := r.count(text); err != nil {
+	if err := r.addSize(text); err != nil {
 		return err
 	}
 	if missing := column + 1 - len(r.row.Cells); missing > 0 {
@@ -189,10 +188,11 @@ func (r *rowReader) setTarget(column int, target string) error {
 		r.row.Targets = map[int]string{}
 	}
 	r.row.Targets[column] = target
-	return r.count(target)
+	return r.addSize(target)
 }
 
-func (r *rowReader) count(text string) error {
+// addSize adds a text to the row's size, and checks the limits on the cell and the row.
+func (r *rowReader) addSize(text string) error {
 	r.bytes += len(text)
 	if len(text) > maxCellBytes {
 		return cellTooLarge(r.row.Line)
@@ -227,5 +227,5 @@ func (r *rowReader) textOf(c cell) (string, error) {
 			return t.Round(time.Second).Format(time.DateTime), nil
 		}
 	}
-	return format.show(c.value, b.date1904), nil
+	return format.render(c.value, b.date1904), nil
 }

@@ -16,15 +16,15 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// A Writer writes a table as its rows come. A cell is nil, a string, an int64, a
-// bool or a time; anything else is written as JSON. After an error, all calls fail.
+// A Writer streams a table row by row. A cell is nil, a string, an int64, a bool or a
+// time; anything else is written as JSON. After an error, all calls fail.
 type Writer interface {
 	Row(cells ...any) error
-	// Close ends the table, and not what it is written to.
+	// Close ends the table. It does not close the underlying writer.
 	Close() error
 }
 
-// NewWriter starts a table. In JSON Lines, the first row is the keys of the others.
+// NewWriter starts a table. In JSON Lines, the first row gives the keys of the other rows.
 func NewWriter(w io.Writer, s Shape) Writer {
 	switch s.Format {
 	case XLSX:
@@ -39,7 +39,7 @@ func NewWriter(w io.Writer, s Shape) Writer {
 func (s Shape) encode(w io.Writer) *bufio.Writer {
 	out := bufio.NewWriterSize(encoding.ReplaceUnsupported(s.codec().NewEncoder()).Writer(w), sampleBytes)
 	if s.BOM {
-		_, _ = out.WriteRune('\uFEFF') // it has room
+		_, _ = out.WriteRune('\uFEFF') // The buffer is empty, so this cannot fail.
 	}
 	return out
 }
@@ -61,13 +61,13 @@ func textOf(cell any) string {
 
 // A Text writes CSV or TSV.
 type Text struct {
-	// Verbatim is for a table that no spreadsheet will open.
+	// Verbatim turns off the escaping of formulas, for a table that no spreadsheet will open.
 	Verbatim bool
 	out      *csv.Writer
 	texts    []string
 }
 
-// NewText is [NewWriter] for those two.
+// NewText is [NewWriter] for CSV and TSV.
 func NewText(w io.Writer, s Shape) *Text {
 	t := &Text{out: csv.NewWriter(s.encode(w))}
 	t.out.Comma = rune(cmp.Or(s.Separator, ",")[0])
@@ -75,7 +75,7 @@ func NewText(w io.Writer, s Shape) *Text {
 	return t
 }
 
-// Row puts an apostrophe before a cell that could be taken for a formula.
+// Row writes a row. To prevent CSV injection, it puts an apostrophe before a cell that could be taken for a formula.
 func (t *Text) Row(cells ...any) error {
 	t.texts = t.texts[:0]
 	for _, cell := range cells {
@@ -106,7 +106,7 @@ func Cells(texts []string) []any {
 	return cells
 }
 
-// signedNumber is one that can call nothing, such as a phone number.
+// signedNumber matches text that starts with a sign but is harmless as a formula, such as a phone number.
 var signedNumber = regexp.MustCompile(`^[+-][\d ().,%-]*$`)
 
 func isFormula(text string) bool {
@@ -114,8 +114,7 @@ func isFormula(text string) bool {
 	return strings.IndexAny(text, "=+-@＝＋－＠") == 0 && !signedNumber.MatchString(text)
 }
 
-// Unguard returns the text that a cell of CSV stands for, if it was written so that a
-// spreadsheet keeps it: as '=1 or as ="007".
+// Unguard removes the escapes that keep a spreadsheet from interpreting a CSV cell, as in '=1 or ="007".
 func Unguard(cell string) string {
 	if text, ok := strings.CutPrefix(cell, "'"); ok && isFormula(text) {
 		return text
@@ -136,7 +135,9 @@ func (o *objectWriter) Row(cells ...any) error {
 		o.keys = encodeKeys(cells)
 		return nil
 	}
-	_, err := o.out.Write(append(appendMembers(append(o.out.AvailableBuffer(), '{'), o.keys, cells), '}', '\n'))
+	line := append(o.out.AvailableBuffer(), '{')
+	line = appendMembers(line, o.keys, cells)
+	_, err := o.out.Write(append(line, '}', '\n'))
 	return err
 }
 
@@ -149,7 +150,7 @@ func encodeKeys(names []any) (keys []json.RawMessage) {
 	return keys
 }
 
-// appendMembers goes on with an object that is open. It leaves out the empty cells.
+// appendMembers appends a member for each non-empty cell to a JSON object that has no closing brace yet.
 func appendMembers(object []byte, keys []json.RawMessage, cells []any) []byte {
 	for i, cell := range cells {
 		if cell == nil || cell == "" {
@@ -158,7 +159,9 @@ func appendMembers(object []byte, keys []json.RawMessage, cells []any) []byte {
 		if object[len(object)-1] != '{' {
 			object = append(object, ',')
 		}
-		object = append(append(append(object, keys[i]...), ':'), plainjson.Encode(cell)...)
+		object = append(object, keys[i]...)
+		object = append(object, ':')
+		object = append(object, plainjson.Encode(cell)...)
 	}
 	return object
 }

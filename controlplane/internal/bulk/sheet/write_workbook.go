@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	mainSpace     = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
-	relationSpace = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-	packageSpace  = "http://schemas.openxmlformats.org/package/2006/"
-	partType      = "application/vnd.openxmlformats-officedocument.spreadsheetml."
+	mainNamespace     = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+	relationNamespace = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+	packageNamespace  = "http://schemas.openxmlformats.org/package/2006/"
+	partType          = "application/vnd.openxmlformats-officedocument.spreadsheetml."
 )
 
-// A workbookWriter sends each row on as it comes, where excelize would hold the
-// whole archive in memory. A sheet that is full is followed by another.
+// A workbookWriter streams rows into an .xlsx file, where excelize would hold the whole archive
+// in memory. When a sheet is full, it starts another and repeats the header.
 type workbookWriter struct {
 	zip          *zip.Writer
 	out          *bufio.Writer
@@ -47,7 +47,7 @@ func (w *workbookWriter) Row(cells ...any) error {
 		}
 	}
 	w.write(cells)
-	_, err := w.out.Write(nil)
+	_, err := w.out.Write(nil) // This returns any earlier error of the buffer.
 	return err
 }
 
@@ -77,18 +77,20 @@ func (w *workbookWriter) nextSheet() error {
 	}
 	w.out = bufio.NewWriterSize(part, sampleBytes)
 	w.line = 0
-	_, err = w.out.WriteString(
-		xml.Header + `<worksheet xmlns="` + mainSpace + `"><sheetFormatPr defaultColWidth="22" defaultRowHeight="15"/><sheetData>`,
-	)
+	const start = xml.Header + `<worksheet xmlns="` + mainNamespace + `">` +
+		`<sheetFormatPr defaultColWidth="22" defaultRowHeight="15"/><sheetData>`
+	_, err = w.out.WriteString(start)
 	return err
 }
 
-// dateStyle is the second of the two styles.
 const (
+	// dateStyle is the attribute that selects the second of the two cell styles in styles.
 	dateStyle = ` s="1"`
-	styles    = `<styleSheet xmlns="` + mainSpace + `"><numFmts count="1"><numFmt numFmtId="164" formatCode="yyyy-mm-dd hh:mm:ss"/></numFmts>` +
+	styles    = `<styleSheet xmlns="` + mainNamespace + `">` +
+		`<numFmts count="1"><numFmt numFmtId="164" formatCode="yyyy-mm-dd hh:mm:ss"/></numFmts>` +
 		`<fonts count="1"><font><sz val="11"/><name val="Calibri"/></font></fonts>` +
-		`<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>` +
+		`<fills count="2"><fill><patternFill patternType="none"/></fill>` +
+		`<fill><patternFill patternType="gray125"/></fill></fills>` +
 		`<borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>` +
 		`<cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>` +
 		`<cellXfs count="2"><xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>` +
@@ -96,12 +98,13 @@ const (
 		`<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>`
 )
 
+// Close ends the last sheet, and writes the parts that list the sheets.
 func (w *workbookWriter) Close() error {
 	if err := w.endSheet(); err != nil {
 		return err
 	}
 	relation := func(id, kind, target string) string {
-		return `<Relationship Id="` + id + `" Type="` + relationSpace + "/" + kind + `" Target="` + target + `"/>`
+		return `<Relationship Id="` + id + `" Type="` + relationNamespace + "/" + kind + `" Target="` + target + `"/>`
 	}
 	override := func(part, kind string) string {
 		return `<Override PartName="/xl/` + part + `" ContentType="` + partType + kind + `+xml"/>`
@@ -113,21 +116,27 @@ func (w *workbookWriter) Close() error {
 		relations.WriteString(relation(fmt.Sprint("rId", n), "worksheet", part))
 		types.WriteString(override(part, "worksheet"))
 	}
-	const relationsStart = `<Relationships xmlns="` + packageSpace + `relationships">`
-	for _, part := range [][2]string{
-		{"xl/styles.xml", styles},
-		{"xl/workbook.xml", `<workbook xmlns="` + mainSpace + `" xmlns:r="` + relationSpace + `"><sheets>` + sheets.String() + `</sheets></workbook>`},
-		{"xl/_rels/workbook.xml.rels", relationsStart + relations.String() + relation("styles", "styles", "styles.xml") + `</Relationships>`},
-		{"_rels/.rels", relationsStart + relation("book", "officeDocument", "xl/workbook.xml") + `</Relationships>`},
-		{"[Content_Types].xml", `<Types xmlns="` + packageSpace + `content-types">` +
-			`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/><Default Extension="xml" ContentType="application/xml"/>` +
-			override("workbook.xml", "sheet.main") + override("styles.xml", "styles") + types.String() + `</Types>`},
-	} {
-		out, err := w.zip.Create(part[0])
-		if err == nil {
-			_, err = io.WriteString(out, xml.Header+part[1])
-		}
+	const relationsStart = `<Relationships xmlns="` + packageNamespace + `relationships">`
+	book := `<workbook xmlns="` + mainNamespace + `" xmlns:r="` + relationNamespace + `">` +
+		`<sheets>` + sheets.String() + `</sheets></workbook>`
+	relations.WriteString(relation("styles", "styles", "styles.xml"))
+	contentTypes := `<Types xmlns="` + packageNamespace + `content-types">` +
+		`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>` +
+		`<Default Extension="xml" ContentType="application/xml"/>` +
+		override("workbook.xml", "sheet.main") + override("styles.xml", "styles") + types.String() + `</Types>`
+	parts := []struct{ name, content string }{
+		{stylesPart, styles},
+		{bookPart, book},
+		{"xl/_rels/workbook.xml.rels", relationsStart + relations.String() + `</Relationships>`},
+		{"_rels/.rels", relationsStart + relation("book", "officeDocument", bookPart) + `</Relationships>`},
+		{"[Content_Types].xml", contentTypes},
+	}
+	for _, part := range parts {
+		out, err := w.zip.Create(part.name)
 		if err != nil {
+			return err
+		}
+		if _, err := io.WriteString(out, xml.Header+part.content); err != nil {
 			return err
 		}
 	}
@@ -140,11 +149,11 @@ func ColumnName(column int) string {
 	return name
 }
 
-// escapeLike is text that Excel would take for an escaped character.
+// escapeLike matches text that Excel would take for an escaped character.
 var escapeLike = regexp.MustCompile(`_x[0-9A-Fa-f]{4}_`)
 
-// writeCells gives each element the prefix. Text is typed as text, and so is never a
-// formula. It is cut to what a cell can hold.
+// writeCells writes cells from the column first on, with the XML namespace prefix on each element. Text is
+// written as an inline string, so it is never a formula, and is cut to the length that a cell can hold.
 func writeCells(out *bufio.Writer, prefix string, line, first int, cells []any) {
 	put := func(texts ...string) {
 		for _, text := range texts {
@@ -162,12 +171,8 @@ func writeCells(out *bufio.Writer, prefix string, line, first int, cells []any) 
 		case time.Time:
 			const daysTo1970 = 25569
 			_, offset := cell.Zone()
-			put(
-				dateStyle,
-				"><v>",
-				strconv.FormatFloat(daysTo1970+float64(cell.Unix()+int64(offset))/86400, 'f', -1, 64),
-				"</v>",
-			)
+			serial := daysTo1970 + float64(cell.Unix()+int64(offset))/86400
+			put(dateStyle, "><v>", strconv.FormatFloat(serial, 'f', -1, 64), "</v>")
 		default:
 			text := textOf(cell)
 			if len(text) > excelize.TotalCellChars {

@@ -29,7 +29,7 @@ type xmlReader struct {
 	io.Closer
 	input   *tokenInput
 	decoder *xml.Decoder
-	// open has the elements that have started and not ended.
+	// open is the stack of elements that have started and not ended.
 	open []xml.Name
 	// transcoded is true if the part declares an encoding other than UTF-8.
 	transcoded bool
@@ -106,7 +106,7 @@ func (x *xmlReader) raw() []byte {
 	return in.buffer[in.tokenStart-in.offset : x.decoder.InputOffset()-in.offset]
 }
 
-// tokens calls fn for each token up to and with the end of the current element. Before
+// tokens calls fn for each token up to and including the end of the current element. Before
 // the first element, that is the whole part. fn may read further tokens itself.
 func (x *xmlReader) tokens(fn func(xml.Token) error) error {
 	for depth := len(x.open); len(x.open) >= depth; {
@@ -177,34 +177,35 @@ func tokenTooLarge() error {
 type tokenInput struct {
 	source io.Reader
 	buffer []byte
-	// given is how much of the buffer the decoder has read.
-	given int
-	// offset is that of the buffer in the part, and tokenStart that of the token.
+	// consumed is how many bytes of the buffer the decoder has read.
+	consumed int
+	// offset is the buffer's offset in the part, and tokenStart is the current token's.
 	offset, tokenStart int64
 }
 
 // ReadByte is the only method that the decoder calls.
 func (in *tokenInput) ReadByte() (byte, error) {
-	if in.given == len(in.buffer) {
+	if in.consumed == len(in.buffer) {
 		if err := in.fill(); err != nil {
 			return 0, err
 		}
 	}
-	in.given++
-	return in.buffer[in.given-1], nil
+	in.consumed++
+	return in.buffer[in.consumed-1], nil
 }
 
 func (in *tokenInput) Read(p []byte) (int, error) {
-	if in.given == len(in.buffer) {
+	if in.consumed == len(in.buffer) {
 		if err := in.fill(); err != nil {
 			return 0, err
 		}
 	}
-	n := copy(p, in.buffer[in.given:])
-	in.given += n
+	n := copy(p, in.buffer[in.consumed:])
+	in.consumed += n
 	return n, nil
 }
 
+// fill drops the bytes before the current token, checks the token's limits, and reads more input.
 func (in *tokenInput) fill() error {
 	token := in.buffer[in.tokenStart-in.offset:]
 	if len(token) > maxTokenBytes {
@@ -219,9 +220,9 @@ func (in *tokenInput) fill() error {
 		in.buffer = append(in.buffer[:0], token...)
 		in.offset = in.tokenStart
 	}
-	in.given = len(in.buffer)
+	in.consumed = len(in.buffer)
 	in.buffer = slices.Grow(in.buffer, sampleBytes)
-	n, err := io.ReadAtLeast(in.source, in.buffer[in.given:in.given+sampleBytes], 1)
-	in.buffer = in.buffer[:in.given+n]
+	n, err := io.ReadAtLeast(in.source, in.buffer[in.consumed:in.consumed+sampleBytes], 1)
+	in.buffer = in.buffer[:in.consumed+n]
 	return err
 }

@@ -16,10 +16,10 @@ import (
 
 const maxSharedStrings = 10_000_000
 
-// A textTable is a list of texts in temporary files, so its memory does not grow with
-// them. It is filled first, then flushed, and then read.
+// A textTable is a list of strings that is kept in temporary files, so that its memory use does not grow
+// with them. It must be filled first, then flushed, and then read.
 type textTable struct {
-	// offsets has where each text begins in texts, and where the last one ends.
+	// offsets holds the offset of each string in texts, and finally the end of the last one.
 	texts, offsets       *os.File
 	textsOut, offsetsOut *bufio.Writer
 	bytes                uint64
@@ -49,7 +49,7 @@ func (t *textTable) writeOffset() error {
 	return err
 }
 
-// add returns the text's index.
+// add appends a text, and returns its index.
 func (t *textTable) add(text string) (int32, error) {
 	if len(text) > maxCellBytes {
 		return 0, TooLarge("the workbook has a text or a hyperlink of more than %d KiB", maxCellBytes>>10)
@@ -65,7 +65,7 @@ func (t *textTable) add(text string) (int32, error) {
 
 func (t *textTable) flush() error { return errors.Join(t.textsOut.Flush(), t.offsetsOut.Flush()) }
 
-// A lookup returns a table's text, or something that stands for it.
+// A lookup returns the text at an index of a table, or a placeholder for it.
 type lookup func(t *textTable, index int) (string, error)
 
 func (t *textTable) locate(index int) (offset int64, size int, _ error) {
@@ -88,7 +88,7 @@ func (t *textTable) get(index int) (string, error) {
 	return string(t.buffer), err
 }
 
-// placeholders returns a lookup that reads no text, and gives filler of the same size.
+// placeholders returns a lookup that reads only a text's size, and returns filler of that size.
 func placeholders() lookup {
 	filler := strings.Repeat("x", maxCellBytes)
 	return func(t *textTable, index int) (string, error) {

@@ -11,26 +11,29 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// noSeparator stands in for that of a list, whose lines may still be quoted.
+// noSeparator is the separator for a list, which has one cell a line but may still quote it.
 const noSeparator = "\x1f"
 
-// A feed gives a CSV reader no more than a line at a time, and so knows the text of
-// the row that is being read.
-type feed struct {
-	*lines
+// A csvInput is the input of a CSV reader. It hands over at most one line at a time, so it knows the raw text
+// of the row that is being parsed.
+type csvInput struct {
+	*lineReader
 	row []byte
-	// start is the row's first line, and given how much of it has been read.
-	start, given int
-	cells        cellCounter
+	// start is the number of the row's first line.
+	start int
+	// consumed is how many bytes of row the CSV reader has read.
+	consumed int
+	cells    cellCounter
 }
 
-// A cellCounter counts a row's separators before the CSV reader gets them, which would
-// allocate 40 MB for a row of a million.
+// A cellCounter counts a row's separators before the CSV reader sees them. That reader would
+// allocate 40 MB for a row of a million cells.
 type cellCounter struct {
 	separator  byte
 	separators int
-	// hasText is true once the cell can no longer open a quote.
-	inQuotes, hasText bool
+	inQuotes   bool
+	// hasText is true once a quote can no longer open the cell.
+	hasText bool
 }
 
 func (c *cellCounter) count(line []byte) {
@@ -49,16 +52,20 @@ func (c *cellCounter) count(line []byte) {
 	}
 }
 
-func (f *feed) Read(p []byte) (int, error) {
-	if f.given == len(f.row) {
-		if len(f.row) <= 1 { // the reader has passed over an empty line
-			f.row, f.given, f.start = f.row[:0], 0, f.number+1
+func (f *csvInput) Read(p []byte) (int, error) {
+	if f.consumed == len(f.row) {
+		if len(f.row) <= 1 { // The row is new, or the CSV reader has skipped an empty line.
+			f.row = f.row[:0]
+			f.consumed = 0
+			f.start = f.number + 1
 		}
 		line, err := f.next()
 		if err != nil {
 			return 0, err
 		}
-		if f.row = append(append(f.row, line...), '\n'); len(f.row) > maxRowBytes {
+		f.row = append(f.row, line...)
+		f.row = append(f.row, '\n')
+		if len(f.row) > maxRowBytes {
 			return 0, TooLarge("a quote on line %d opens a row of more than %d MiB", f.start, maxRowBytes>>20)
 		}
 		f.cells.count(line)
@@ -66,21 +73,22 @@ func (f *feed) Read(p []byte) (int, error) {
 			return 0, tooManyColumns(f.start)
 		}
 	}
-	n := copy(p, f.row[f.given:])
-	f.given += n
+	n := copy(p, f.row[f.consumed:])
+	f.consumed += n
 	return n, nil
 }
 
-func readSeparated(text *lines, separator string, emit func(Row) error) error {
+// readSeparated reads CSV, TSV or a list. It also emits the empty lines, which the CSV reader skips.
+func readSeparated(text *lineReader, separator string, emit func(Row) error) error {
 	separator = cmp.Or(separator, noSeparator)
-	in := &feed{lines: text}
+	in := &csvInput{lineReader: text}
 	reader := csv.NewReader(in)
 	reader.Comma = rune(separator[0])
 	reader.FieldsPerRecord = -1
 	for {
 		next := in.number + 1
 		in.row = in.row[:0]
-		in.given = 0
+		in.consumed = 0
 		in.cells = cellCounter{separator: separator[0]}
 		cells, err := reader.Read()
 		for ; next < in.start; next++ {
@@ -105,8 +113,7 @@ func readSeparated(text *lines, separator string, emit func(Row) error) error {
 		case errors.Is(err, csv.ErrQuote):
 			err = unreadable(
 				"a quote on line %d opens a cell that is not closed, so the lines after it cannot be told apart",
-				in.start,
-			)
+				in.start)
 		}
 		if err == nil {
 			err = emit(row)

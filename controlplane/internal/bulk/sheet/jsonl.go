@@ -12,14 +12,14 @@ import (
 )
 
 var (
-	// The first line may be a title, or broken.
+	// jsonStart also matches an object on the second line, because the first may be a title, or broken.
 	jsonStart      = regexp.MustCompile(`^\s*(?:[^\[\r\n][^\r\n]*[\r\n]\s*)?\{\s*"[^"]*"\s*:`)
 	jsonArrayStart = regexp.MustCompile(`^\s*\[\s*[{"]`)
 )
 
-// readObjects reads JSON Lines as a table with a column for each key, which takes
-// a pass to find them. A value that is no string is there as its JSON.
-func readObjects(open func() *lines, emit func(Row) error) error {
+// readObjects reads JSON Lines as a table with a column for each key. A first pass over the file finds the
+// keys. The cell of a value that is not a string holds the value's JSON text.
+func readObjects(open func() *lineReader, emit func(Row) error) error {
 	header, columns, err := readKeys(open())
 	if err != nil {
 		return err
@@ -34,7 +34,8 @@ func readObjects(open func() *lines, emit func(Row) error) error {
 		}
 		r.Cells = make([]string, width)
 		for _, m := range members {
-			if cell := &r.Cells[columns[strings.ToLower(m.key)]]; json.Unmarshal(m.value, cell) != nil {
+			cell := &r.Cells[columns[strings.ToLower(m.key)]]
+			if err := json.Unmarshal(m.value, cell); err != nil {
 				*cell = string(m.value)
 			}
 		}
@@ -42,8 +43,8 @@ func readObjects(open func() *lines, emit func(Row) error) error {
 	})
 }
 
-// readKeys returns the header, and the column of each key in lower case.
-func readKeys(text *lines) (header Row, columns map[string]int, _ error) {
+// readKeys returns the header, and a map from each lower-cased key to its column.
+func readKeys(text *lineReader) (header Row, columns map[string]int, _ error) {
 	columns = map[string]int{}
 	var cells int64
 	err := eachObject(text, func(_ Row, members []member) error {
@@ -76,16 +77,17 @@ type member struct {
 	value json.RawMessage
 }
 
-func eachObject(text *lines, fn func(Row, []member) error) error {
+func eachObject(text *lineReader, fn func(Row, []member) error) error {
 	for {
 		line, err := text.next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		row := Row{Line: text.number, Object: string(line)}
-		members, ok := membersOf(line)
+		members, ok := parseMembers(line)
 		if len(members) > maxColumns {
 			return tooManyColumns(row.Line)
 		}
@@ -98,14 +100,20 @@ func eachObject(text *lines, fn func(Row, []member) error) error {
 	}
 }
 
-// membersOf keeps their order, and stops at the first that is past the limit on columns.
-// An empty line has none.
-func membersOf(line []byte) (members []member, ok bool) {
-	if line = bytes.TrimSpace(line); len(line) == 0 || line[0] != '{' || !json.Valid(line) {
-		return nil, len(line) == 0
+// parseMembers returns the members of a JSON object in their order. It stops at the first member past the
+// column limit. An empty line is valid, and has no members.
+func parseMembers(line []byte) (members []member, ok bool) {
+	line = bytes.TrimSpace(line)
+	if len(line) == 0 {
+		return nil, true
 	}
+	if line[0] != '{' || !json.Valid(line) {
+		return nil, false
+	}
+	// The line is valid JSON, so the decoder cannot fail.
 	in := json.NewDecoder(bytes.NewReader(line))
-	for _, _ = in.Token(); in.More() && len(members) <= maxColumns; { // it is valid
+	_, _ = in.Token() // Skip the opening brace.
+	for in.More() && len(members) <= maxColumns {
 		key, _ := in.Token()
 		m := member{key: key.(string)}
 		_ = in.Decode(&m.value)
