@@ -10,15 +10,15 @@ import (
 )
 
 // A Dimension is a way to break clicks down. Dimensions are stored by their
-// number: add new ones at the end. The clicks of tallies that were stored before
-// then have no value in it.
+// number, so add new ones at the end. The clicks of rollups that were stored
+// earlier have the empty value in a new dimension.
 type Dimension uint8
 
 // The dimensions.
 const (
-	// link is in the tallies of many links, and has their ids.
+	// link holds link ids, in the rollups that cover many links.
 	link Dimension = iota
-	// BotKind breaks down the bots, and all others the people.
+	// BotKind breaks down the clicks of bots. All other dimensions break down those of people.
 	BotKind
 	Country
 	Region
@@ -34,16 +34,16 @@ const (
 	Target
 )
 
-// Breakdowns is the dimensions that each click has a value in.
+// Breakdowns lists the dimensions in which each click of a person has a value.
 var Breakdowns = [...]Dimension{Country, Region, City, Referrer, Device, OS, Browser, App, Channel, Edge, Target}
 
 const unknown = "Unknown"
 
-// dimensions has each one's name, its label, and what an empty label is called.
+// dimensions holds each dimension's name, its index in a click, and the placeholder for its empty value.
 var dimensions = [...]struct {
-	name  string
-	label wire.Dimension
-	blank string
+	name        string
+	label       wire.Dimension
+	placeholder string
 }{
 	BotKind:  {"bot", wire.Bot, unknown},
 	Country:  {"country", wire.Country, unknown},
@@ -56,63 +56,64 @@ var dimensions = [...]struct {
 	App:      {"app", wire.App, "none"},
 	Channel:  {"channel", wire.Channel, "none"},
 	Edge:     {"edge", wire.Edge, unknown},
-	Target:   {name: "target", blank: unknown},
+	Target:   {name: "target", placeholder: unknown},
 }
 
 func (d Dimension) String() string { return dimensions[d].name }
 
 const (
-	// MaxValues is how many values of a dimension a stored tally keeps apart.
+	// MaxValues is how many distinct values of a dimension a stored rollup keeps.
 	MaxValues = 250
 	// Other is the value that stands for all the rest.
 	Other = "other"
 )
 
-// A Share is one value of a dimension.
+// A Share is one value of a dimension, with its number of clicks.
 type Share struct {
 	Value  string `json:"value"`
-	Within string `json:"within,omitempty" doc:"The places that a region or a city is in."`
+	Within string `json:"within,omitempty" doc:"The larger areas that a region or a city is in."`
 	Count  int64  `json:"clicks"`
 }
 
 // breakdowns returns one entry for each value, by dimension.
-func (t *Tally) breakdowns() (by [len(dimensions)][]entry) {
-	t.compact()
+func (r *Tally) breakdowns() (by [len(dimensions)][]entry) {
+	r.compact()
 	var sizes [len(by)]int
-	for _, e := range t.entries {
-		sizes[t.book.terms[e.term].dimension]++
+	for _, e := range r.entries {
+		sizes[r.interner.terms[e.term].dimension]++
 	}
-	room := make([]entry, len(t.entries))
+	buffer := make([]entry, len(r.entries))
 	for d, size := range sizes {
-		by[d] = room[:0:size]
-		room = room[size:]
+		by[d] = buffer[:0:size]
+		buffer = buffer[size:]
 	}
-	for _, e := range t.entries {
-		d := t.book.terms[e.term].dimension
+	for _, e := range r.entries {
+		d := r.interner.terms[e.term].dimension
 		by[d] = append(by[d], e)
 	}
 	return by
 }
 
-// top returns the n most frequent values of a breakdown, which it reorders, and
-// after them the rest as [Other]. It also returns the highest weight in that rest.
-// A value's weight is its count, less its wear in the book.
-func (b *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
-	rest := entry{term: b.number(d, Other)}
-	if i := slices.IndexFunc(entries, func(e entry) bool { return e.term == rest.term }); i >= 0 {
+// top returns the n values of a breakdown with the highest weight, followed by the sum of the rest as
+// [Other]. It also returns the highest weight among that rest. A value's weight is its count minus its
+// Misra-Gries decrement. It reorders the entries.
+func (in *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
+	rest := entry{term: in.intern(d, Other)}
+	i := slices.IndexFunc(entries, func(e entry) bool { return e.term == rest.term })
+	if i >= 0 {
 		rest = entries[i]
 		entries = slices.Delete(entries, i, i+1)
 	}
-	weight := func(e entry) int64 { return e.n - b.wear[e.term] }
+	weight := func(e entry) int64 { return e.n - in.decrements[e.term] }
 	slices.SortFunc(entries, func(x, y entry) int {
 		if order := cmp.Or(cmp.Compare(weight(y), weight(x)), cmp.Compare(y.n, x.n)); order != 0 {
 			return order
 		}
-		return cmp.Compare(b.terms[x.term].value, b.terms[y.term].value)
+		return cmp.Compare(in.terms[x.term].value, in.terms[y.term].value)
 	})
 	n = min(n, len(entries))
 	for _, e := range entries[n:] {
-		rest.n = rest.n + e.n
+		rest.n += e.n
 		cut = max(cut, weight(e))
 	}
 	entries = entries[:n]
@@ -122,60 +123,61 @@ func (b *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
 	return entries, cut
 }
 
-// scale makes the breakdowns those of a part of the whole. It rounds the running
+// scale shrinks the breakdowns by the ratio of part to whole. It rounds the running
 // sum, not each count, so that the counts add up to the part.
-func (t *Tally) scale(part, whole Count) {
-	by := t.breakdowns()
-	t.entries = nil
-	t.worn = nil
-	t.compacted = 0
+func (r *Tally) scale(part, whole Count) {
+	by := r.breakdowns()
+	r.entries = nil
+	r.decrements = nil
+	r.compacted = 0
 	for d, entries := range by {
-		over := part.Clicks
-		under := whole.Clicks
+		numerator := part.Clicks
+		denominator := whole.Clicks
 		if Dimension(d) == BotKind {
-			over = part.Bots
-			under = whole.Bots
+			numerator = part.Bots
+			denominator = whole.Bots
 		}
 		var sum, given int64
-		entries, _ = t.book.top(Dimension(d), entries, len(entries))
+		entries, _ = r.interner.top(Dimension(d), entries, len(entries))
 		for _, e := range entries {
 			sum += e.n
-			if due := int64(math.Round(float64(sum) / float64(under) * float64(over))); due > given {
-				t.entries = append(t.entries, entry{e.term, due - given})
+			due := int64(math.Round(float64(sum) / float64(denominator) * float64(numerator)))
+			if due > given {
+				r.entries = append(r.entries, entry{e.term, due - given})
 				given = due
 			}
 		}
 	}
 }
 
-// Shares returns the most frequent values of a dimension, as users read them.
-func (t *Tally) Shares(d Dimension, limit int) []Share {
+// Shares returns the most frequent values of a dimension, in the form in which users see them.
+func (r *Tally) Shares(d Dimension, limit int) []Share {
 	shares := []Share{}
-	entries, _ := t.book.top(d, t.breakdowns()[d], limit)
+	entries, _ := r.interner.top(d, r.breakdowns()[d], limit)
 	for _, e := range entries {
-		name, within := wire.SplitGeo(t.book.terms[e.term].value)
-		shares = append(shares, Share{Value: cmp.Or(name, dimensions[d].blank), Within: within, Count: e.n})
+		name, within := wire.SplitGeo(r.interner.terms[e.term].value)
+		shares = append(shares, Share{Value: cmp.Or(name, dimensions[d].placeholder), Within: within, Count: e.n})
 	}
 	return shares
 }
 
-// Forget drops a breakdown.
-func (t *Tally) Forget(d Dimension) {
-	t.compact()
-	t.entries = slices.DeleteFunc(t.entries, func(e entry) bool { return t.book.terms[e.term].dimension == d })
-	t.compacted = len(t.entries)
+// Forget drops the breakdown by one dimension.
+func (r *Tally) Forget(d Dimension) {
+	r.compact()
+	r.entries = slices.DeleteFunc(r.entries, func(e entry) bool { return r.interner.terms[e.term].dimension == d })
+	r.compacted = len(r.entries)
 }
 
-// Credit notes clicks, which are in the tally, as those of a link.
-func (t *Tally) Credit(id, clicks int64) {
+// Credit attributes clicks that the rollup already counts to a link, for finding the top links.
+func (r *Tally) Credit(id, clicks int64) {
 	if clicks > 0 {
-		t.entries = append(t.entries, entry{t.book.number(link, strconv.FormatInt(id, 10)), clicks})
+		r.entries = append(r.entries, entry{r.interner.intern(link, strconv.FormatInt(id, 10)), clicks})
 	}
 }
 
-// Leaders returns the links that folding has left, the most credited first.
-func (t *Tally) Leaders() (ids []int64) {
-	for _, s := range t.Shares(link, math.MaxInt) {
+// Leaders returns the ids of the links that the rollup has kept, those with the most clicks first.
+func (r *Tally) Leaders() (ids []int64) {
+	for _, s := range r.Shares(link, math.MaxInt) {
 		if id, err := strconv.ParseInt(s.Value, 10, 64); err == nil {
 			ids = append(ids, id)
 		}

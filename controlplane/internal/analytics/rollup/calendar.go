@@ -8,7 +8,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A Minute is a time, in whole minutes since 1970 began.
+// A Minute is a time, in whole minutes since the Unix epoch.
 type Minute int64
 
 // MinuteOf returns the minute that t is in.
@@ -17,7 +17,7 @@ func MinuteOf(t time.Time) Minute { return Minute(t.Truncate(time.Minute).Unix()
 // In returns the start of the minute.
 func (m Minute) In(zone *time.Location) time.Time { return time.Unix(int64(m)*60, 0).In(zone) }
 
-// A Span is the minutes from one up to another.
+// A Span is the half-open range of minutes [From, To).
 type Span struct{ From, To Minute }
 
 // Always is the span that has every click.
@@ -29,11 +29,11 @@ func (s Span) Has(m Minute) bool { return s.From <= m && m < s.To }
 // Covers reports whether all of another span is in this one.
 func (s Span) Covers(other Span) bool { return s.From <= other.From && other.To <= s.To }
 
-// Quarter is the step in which every zone differs from UTC, and changes its
-// clocks. So counts by the quarter of an hour add up to any zone's hours and days.
+// Quarter is a quarter of an hour. Every zone's offset from UTC, and every change of its clocks, is a
+// multiple of it. So counts by the quarter of an hour add up to the hours and days of any zone.
 const Quarter Minute = 15
 
-// An Interval is a step of a series, as the clocks of a zone show it.
+// An Interval is the step of a series, in the local time of a zone.
 type Interval string
 
 // The intervals.
@@ -72,8 +72,8 @@ func quarterAround(m Minute) Span {
 	return Span{m, m + Quarter}
 }
 
-// StartOfDay returns the first minute of a date. That is not midnight where the
-// clocks skip it, and the first of two where they repeat it.
+// StartOfDay returns the first minute of a date. Where the clocks skip midnight, that is the minute after
+// the gap. Where they repeat midnight, it is the first of the two.
 func StartOfDay(year int, month time.Month, day int, zone *time.Location) Minute {
 	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 	begun := func(m Minute) bool {
@@ -90,20 +90,20 @@ func StartOfDay(year int, month time.Month, day int, zone *time.Location) Minute
 	return m
 }
 
-// A Grain is how much time one stored tally covers. The older, the coarser.
+// A Grain is how much time one stored rollup covers. Older rollups have a coarser grain.
 type Grain int
 
 // The grains.
 const (
 	// Quarters have a series by the minute.
 	Quarters Grain = iota
-	// Days have one by the quarter of an hour.
+	// Days have a series by the quarter of an hour.
 	Days
-	// Months have one by the day, with each day's count at its noon.
+	// Months have a series by the day, with each day's count at its noon.
 	Months
 )
 
-// A Period is the time that one stored tally covers.
+// A Period is the time that one stored rollup covers.
 type Period struct {
 	Span
 	Grain Grain
@@ -123,7 +123,8 @@ func (g Grain) Place(m Minute, zone *time.Location) (Period, Minute) {
 	}
 }
 
-// ParseTime returns when a date in a zone, or an RFC 3339 time, starts and ends.
+// ParseTime parses a date in a zone, or an RFC 3339 time. It returns the start and the end of the date, or
+// the time twice. An error names the given field.
 func ParseTime(field, given string, zone *time.Location) (start, end time.Time, _ error) {
 	text := strings.ToUpper(strings.TrimSpace(given))
 	if date, err := time.Parse(time.DateOnly, text); err == nil {
@@ -132,12 +133,8 @@ func ParseTime(field, given string, zone *time.Location) (start, end time.Time, 
 	}
 	t, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "+", 1)) // a query turns "+" into a space
 	if err != nil {
-		return t, t, problem.Invalid(
-			field,
-			"range_invalid",
-			"%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00",
-			given,
-		)
+		return t, t, problem.Invalid(field, "range_invalid",
+			"%.40q is neither a date like 2030-01-31 nor a time like 2030-01-31T12:00:00+08:00", given)
 	}
 	return t, t, nil
 }

@@ -9,12 +9,12 @@ import (
 )
 
 // The values are compressed here, or few would get past S2. The sketch's reader is not ours.
-func FuzzATallyThatIsTakenCanBeStoredAndReadAgain(f *testing.F) {
+func FuzzAnAcceptedRollupCanBeStoredAndReadAgain(f *testing.F) {
 	seed := NewBook().New()
 	add(seed, 90, 1, wire.Referrer, "example.org")
 	stored, err := seed.Store()
 	require.NoError(f, err)
-	f.Add(stored.Series, []byte(seed.book.scratch))
+	f.Add(stored.Series, []byte(seed.interner.scratch))
 	f.Fuzz(func(t *testing.T, series, values []byte) {
 		taken := NewBook().New()
 		again := NewBook().New()

@@ -1,6 +1,6 @@
-// Package rollup sums up clicks: when they came, how many visitors made them, and
-// how they break down. Tallies merge, so a small one can be added to a stored one
-// and many stored ones to a report. Nothing here does I/O.
+// Package rollup aggregates clicks into rollups. A rollup has a time series, a HyperLogLog sketch of the
+// visitors, and the most frequent values of each dimension. Rollups merge, so a small one can be added to
+// a stored one, and many stored ones make a report. The package does no I/O.
 package rollup
 
 import (
@@ -11,86 +11,87 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// precision gives visitors a standard error of 0.57%, so that 2% is rare indeed.
+// precision is the HyperLogLog precision. Its standard error is 0.57%, so an error of 2% is very rare.
 // A sketch takes up to four bytes a visitor, and at most 32 KiB.
 const precision = 15
 
-// A Tally is a sum of clicks. Only people count as visitors.
+// A Tally is an aggregate of clicks. Only people count as visitors.
 type Tally struct {
-	Series Series
-	book   *Book
-	// entries may have a term many times, but the first compacted have each once.
+	Series   Series
+	interner *Book
+	// entries may hold a term many times. Its first compacted elements hold each term once.
 	entries   []entry
 	compacted int
-	// worn is what earlier folds have taken from the weight of values.
-	worn     []entry
-	visitors *hyperloglog.Sketch
+	// decrements holds the Misra-Gries decrements that earlier encodings have taken from the values' weights.
+	decrements []entry
+	visitors   *hyperloglog.Sketch
 }
 
-// New returns an empty tally.
-func (b *Book) New() *Tally {
+// New returns an empty rollup.
+func (in *Book) New() *Tally {
 	visitors, _ := hyperloglog.NewSketch(precision, true) // the precision is valid
-	return &Tally{Series: Series{}, book: b, visitors: visitors}
+	return &Tally{Series: Series{}, interner: in, visitors: visitors}
 }
 
-// Add counts a click on a page of the tally's book, as made in the given minute.
-func (t *Tally) Add(p *Page, c *wire.Click, minute Minute) {
-	t.Series.Add(minute, CountOf(c))
-	t.makeRoom(len(Breakdowns))
+// Add counts a click as made in the given minute. The batch must come from the rollup's interner.
+func (r *Tally) Add(p *Page, c *wire.Click, minute Minute) {
+	r.Series.Add(minute, CountOf(c))
+	r.makeRoom(len(Breakdowns))
 	if c.IsBot() {
-		t.entries = append(t.entries, entry{p.number(c, BotKind), 1})
+		r.entries = append(r.entries, entry{p.intern(c, BotKind), 1})
 		return
 	}
-	t.visitors.InsertHash(c.Visitor)
+	r.visitors.InsertHash(c.Visitor)
 	for _, d := range Breakdowns {
-		t.entries = append(t.entries, entry{p.number(c, d), 1})
+		r.entries = append(r.entries, entry{p.intern(c, d), 1})
 	}
 }
 
-// Merge adds another tally of the same book.
-func (t *Tally) Merge(other *Tally) {
-	t.Series.Merge(other.Series)
+// Merge adds another rollup, which must have the same interner.
+func (r *Tally) Merge(other *Tally) {
+	r.Series.Merge(other.Series)
 	other.compact()
-	t.makeRoom(len(other.entries))
-	t.entries, t.worn = append(t.entries, other.entries...), append(t.worn, other.worn...)
-	_ = t.visitors.Merge(other.visitors) // all have one precision
+	r.makeRoom(len(other.entries))
+	r.entries = append(r.entries, other.entries...)
+	r.decrements = append(r.decrements, other.decrements...)
+	_ = r.visitors.Merge(other.visitors) // All sketches have the same precision.
 }
 
-// makeRoom compacts a tally in place of growing it, as long as that frees much.
-func (t *Tally) makeRoom(n int) {
-	if len(t.entries)+n > cap(t.entries) {
-		t.compact()
-		t.entries = slices.Grow(t.entries, max(n, len(t.entries)))
+// makeRoom ensures capacity for n more entries. It compacts first, and grows only if that frees too little.
+func (r *Tally) makeRoom(n int) {
+	if len(r.entries)+n > cap(r.entries) {
+		r.compact()
+		r.entries = slices.Grow(r.entries, max(n, len(r.entries)))
 	}
 }
 
-func (t *Tally) compact() {
-	if t.compacted != len(t.entries) {
-		t.entries, t.worn = t.book.sum(t.entries), t.book.sum(t.worn)
-		t.compacted = len(t.entries)
+func (r *Tally) compact() {
+	if r.compacted != len(r.entries) {
+		r.entries = r.interner.sum(r.entries)
+		r.decrements = r.interner.sum(r.decrements)
+		r.compacted = len(r.entries)
 	}
 }
 
 // Visitors estimates the number of different people.
-func (t *Tally) Visitors() int64 { return min(int64(t.visitors.Estimate()), t.Series.Total().Clicks) }
+func (r *Tally) Visitors() int64 { return min(int64(r.visitors.Estimate()), r.Series.Total().Clicks) }
 
 // Collapse moves all clicks to one minute.
-func (t *Tally) Collapse(to Minute) { t.Series = Series{to: t.Series.Total()} }
+func (r *Tally) Collapse(to Minute) { r.Series = Series{to: r.Series.Total()} }
 
-// Clip keeps the clicks of a span, and reports whether that cut through the
-// tally. The series is then still exact, but the breakdowns are only in
-// proportion, and all visitors stay.
-func (t *Tally) Clip(span Span) (cut bool) {
-	whole := t.Series.Total()
-	t.Series.Clip(span)
-	switch part := t.Series.Total(); part {
+// Clip keeps the clicks of a span, and reports whether it dropped some clicks but not all. In that case
+// the series is still exact, but the breakdowns are scaled in proportion, and all visitors stay.
+func (r *Tally) Clip(span Span) (cut bool) {
+	whole := r.Series.Total()
+	r.Series.Clip(span)
+	switch part := r.Series.Total(); part {
 	case whole:
 		return false
 	case Count{}:
-		*t = *t.book.New()
+		*r = *r.interner.New()
 		return false
 	default:
-		t.scale(part, whole)
+		r.scale(part, whole)
 		return true
 	}
 }

@@ -16,7 +16,7 @@ import (
 func add(t *Tally, at Minute, visitor uint64, label wire.Dimension, value string) {
 	c := wire.Click{Visitor: visitor}
 	c.Dimensions[label] = 1
-	t.Add(t.book.Open(&wire.ClickBatch{Links: make([]wire.ClickedLink, 1), Strings: []string{"", value}}), &c, at)
+	t.Add(t.interner.Open(&wire.ClickBatch{Links: make([]wire.ClickedLink, 1), Strings: []string{"", value}}), &c, at)
 }
 
 func absorb(t *testing.T, into, from *Tally) {
@@ -53,7 +53,7 @@ func TestVisitorsAreWithinTwoPercentHoweverTheyAreMerged(t *testing.T) {
 func TestAFloodOfValuesFoldsIntoOther(t *testing.T) {
 	stored := NewBook().New()
 	for round := range 20 {
-		next := stored.book.New()
+		next := stored.interner.New()
 		for i := range 1000 {
 			add(next, 0, 1, wire.Referrer, fmt.Sprint("spam-", round, "-", i))
 			add(next, 0, 1, wire.Referrer, "example.org")
@@ -90,24 +90,24 @@ func TestASteadyNewcomerGetsIntoAFullBreakdown(t *testing.T) {
 	assert.Len(t, stored.Shares(App, 10), 1, "a value that reads like no value is one row with it")
 }
 
-func TestBreakdownsAddUpWhereverATallyIsCut(t *testing.T) {
+func TestBreakdownsAddUpWhereverARollupIsCut(t *testing.T) {
 	for cut := range Minute(62) {
 		random := rand.New(rand.NewPCG(1, 1))
-		tally := NewBook().New()
+		rollup := NewBook().New()
 		for range 300 {
 			add(
-				tally,
+				rollup,
 				1+Minute(random.IntN(60)),
 				random.Uint64(),
 				[]wire.Dimension{wire.Country, wire.Bot}[random.IntN(2)],
 				fmt.Sprint(random.IntN(30)),
 			)
 		}
-		want := tally.Series.Within(Span{0, cut})
-		assert.Equal(t, cut > 1 && cut < 61, tally.Clip(Span{0, cut}))
-		require.Equal(t, want, tally.Series.Total())
-		require.Equal(t, want, Count{sum(tally.Shares(Country, 5)), sum(tally.Shares(BotKind, 5))})
-		require.LessOrEqual(t, tally.Visitors(), want.Clicks)
+		want := rollup.Series.Within(Span{0, cut})
+		assert.Equal(t, cut > 1 && cut < 61, rollup.Clip(Span{0, cut}))
+		require.Equal(t, want, rollup.Series.Total())
+		require.Equal(t, want, Count{sum(rollup.Shares(Country, 5)), sum(rollup.Shares(BotKind, 5))})
+		require.LessOrEqual(t, rollup.Visitors(), want.Clicks)
 	}
 }
 

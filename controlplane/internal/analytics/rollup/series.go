@@ -9,7 +9,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A Count is redirects, of people and of bots.
+// A Count is a number of redirects, split into those of people and those of bots.
 type Count struct {
 	Clicks int64 `json:"clicks" doc:"Redirects of people."`
 	Bots   int64 `json:"bots" doc:"Redirects of bots."`
@@ -26,7 +26,7 @@ func CountOf(c *wire.Click) Count {
 // Plus returns the sum.
 func (c Count) Plus(other Count) Count { return Count{c.Clicks + other.Clicks, c.Bots + other.Bots} }
 
-// A Series is counts by time.
+// A Series holds counts by time.
 type Series map[Minute]Count
 
 // Add adds a count.
@@ -73,7 +73,7 @@ func (s Series) encode() []byte {
 	return w
 }
 
-// Scan hands fn each count in the series of a stored tally, or none if the series is damaged.
+// Scan calls fn for each count in an encoded series. If the series is damaged, it does not call fn at all.
 func Scan(stored []byte, fn func(Minute, Count)) error {
 	if err := scan(stored, func(Minute, Count) {}); err != nil {
 		return fmt.Errorf("read a series: %w", err)

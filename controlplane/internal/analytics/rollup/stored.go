@@ -9,12 +9,11 @@ import (
 	"github.com/edgelink/edgelink/internal/packed"
 )
 
-// A Stored tally is in two parts, so that its series can be read alone. The
-// details are a version, each dimension's values with their count and wear as an
-// S2 block, and the sketch.
+// Stored is an encoded rollup. It has two parts, so that the series can be read alone. The details are
+// a version, an S2-compressed block of each dimension's values with their counts and decrements, and the sketch.
 //
 // A new dimension needs no new version, as the block says how many it has. Every version keeps the format of the
-// series, and begins its details with those three parts. That is how a newer tally is told from a damaged one.
+// series, and begins its details with those three parts. That is how a newer rollup is told from a damaged one.
 type Stored struct{ Series, Details []byte }
 
 const (
@@ -23,54 +22,54 @@ const (
 	maxValuesBytes = 64 << 20
 )
 
-// Store returns the tally's bytes, with at most [MaxValues] in each dimension.
+// Store encodes the rollup, keeping at most [MaxValues] in each dimension.
 //
-// Which values stay is decided as by Misra and Gries: each fold wears down those
-// that it keeps by the weight of the best that it drops. So a newcomer that keeps
-// coming gets in, however few clicks it brings at a time.
-func (t *Tally) Store() (Stored, error) {
-	by := t.breakdowns()
-	values := t.book.scratch[:0]
+// The Misra-Gries heavy hitters algorithm decides which values stay: each truncation decrements the weights
+// of the values that it keeps by the highest weight that it drops. So a new value that keeps coming gets in
+// eventually, however few clicks it brings at a time.
+func (r *Tally) Store() (Stored, error) {
+	by := r.breakdowns()
+	values := r.interner.scratch[:0]
 	values.Len(len(by))
-	for _, e := range t.worn {
-		t.book.wear[e.term] += e.n
+	for _, e := range r.decrements {
+		r.interner.decrements[e.term] += e.n
 	}
 	for d, entries := range by {
 		var cut int64
 		if len(entries) > MaxValues {
-			entries, cut = t.book.top(Dimension(d), entries, MaxValues)
+			entries, cut = r.interner.top(Dimension(d), entries, MaxValues)
 		}
 		values.Len(len(entries))
 		for _, e := range entries {
-			values.Text(t.book.terms[e.term].value)
+			values.Text(r.interner.terms[e.term].value)
 			values.Int(e.n)
-			values.Int(t.book.wear[e.term] + cut)
+			values.Int(r.interner.decrements[e.term] + cut)
 		}
 	}
-	for _, e := range t.worn {
-		t.book.wear[e.term] = 0
+	for _, e := range r.decrements {
+		r.interner.decrements[e.term] = 0
 	}
-	t.book.scratch = values
+	r.interner.scratch = values
 
-	sketch, err := t.visitors.MarshalBinary()
+	sketch, err := r.visitors.MarshalBinary()
 	compressed := s2.Encode(nil, values)
 	details := make(packed.Writer, 0, len(compressed)+len(sketch)+8)
 	details.Int(version)
 	details.Bytes(compressed)
 	details.Bytes(sketch)
-	return Stored{Series: t.Series.encode(), Details: details}, err
+	return Stored{Series: r.Series.encode(), Details: details}, err
 }
 
-// Absorb adds a stored tally. Any error wraps [packed.ErrNewer] or [packed.ErrDamaged], and leaves the tally as it was.
-func (t *Tally) Absorb(stored Stored) error {
-	if err := t.absorb(stored); err != nil {
-		return fmt.Errorf("read a tally: %w", err)
+// Absorb adds a stored rollup. An error wraps [packed.ErrNewer] or [packed.ErrDamaged], and leaves r unchanged.
+func (r *Tally) Absorb(stored Stored) error {
+	if err := r.absorb(stored); err != nil {
+		return fmt.Errorf("read a rollup: %w", err)
 	}
 	return nil
 }
 
-func (t *Tally) absorb(stored Stored) error {
-	b := t.book
+func (r *Tally) absorb(stored Stored) error {
+	in := r.interner
 	details := packed.NewReader(stored.Details)
 	storedVersion := details.Int()
 	compressed := details.Bytes()
@@ -78,13 +77,13 @@ func (t *Tally) absorb(stored Stored) error {
 	if details.Err() != nil || storedVersion < 1 {
 		return packed.ErrDamaged
 	}
-	if err := b.unpack(compressed); err != nil {
+	if err := in.decompress(compressed); err != nil {
 		return err
 	}
 	if storedVersion > version {
 		return fmt.Errorf("it has version %d: %w", storedVersion, packed.ErrNewer)
 	}
-	storedDimensions, err := b.readValues()
+	storedDimensions, err := in.readValues()
 	if err != nil {
 		return err
 	}
@@ -92,42 +91,45 @@ func (t *Tally) absorb(stored Stored) error {
 	if err != nil {
 		return err
 	}
-	// The series is the last part that can fail, and the first that changes the tally.
+	// The series is the last part that can fail, and the first that changes the rollup.
 	var clicks int64
 	err = Scan(stored.Series, func(at Minute, c Count) {
-		t.Series.Add(at, c)
+		r.Series.Add(at, c)
 		clicks += c.Clicks
 	})
 	if err != nil {
 		return err
 	}
-	// Each breakdown adds up to the clicks, also one that is newer than the stored tally.
+	// Each breakdown must add up to the clicks, even one that was added after the rollup was stored.
 	for _, d := range Breakdowns {
 		if int(d) >= storedDimensions && clicks > 0 {
-			b.counts = append(b.counts, entry{b.number(d, ""), clicks})
+			in.pendingCounts = append(in.pendingCounts, entry{in.intern(d, ""), clicks})
 		}
 	}
-	t.makeRoom(len(b.counts))
-	t.entries = append(t.entries, b.counts...)
-	t.worn = append(t.worn, b.wears...)
-	return t.visitors.Merge(visitors)
+	r.makeRoom(len(in.pendingCounts))
+	r.entries = append(r.entries, in.pendingCounts...)
+	r.decrements = append(r.decrements, in.pendingDecrements...)
+	return r.visitors.Merge(visitors)
 }
 
-// unpack leaves a block of values in the book's scratch room.
-func (b *Book) unpack(compressed []byte) (err error) {
-	if size, err := s2.DecodedLen(compressed); err != nil || size > maxValuesBytes {
+// decompress decompresses a block of values into the interner's scratch buffer.
+func (in *Book) decompress(compressed []byte) error {
+	size, err := s2.DecodedLen(compressed)
+	if err != nil || size > maxValuesBytes {
 		return packed.ErrDamaged
 	}
-	if b.scratch, err = s2.Decode(b.scratch, compressed); err != nil {
+	in.scratch, err = s2.Decode(in.scratch, compressed)
+	if err != nil {
 		return fmt.Errorf("%w: %w", packed.ErrDamaged, err)
 	}
 	return nil
 }
 
-// readValues fills the book's counts and wears from its scratch room, and returns the number of dimensions.
-func (b *Book) readValues() (stored int, _ error) {
-	values := packed.NewReader(b.scratch)
-	b.counts, b.wears = b.counts[:0], b.wears[:0]
+// readValues parses the scratch buffer into the pending counts and decrements. It returns the number of dimensions.
+func (in *Book) readValues() (stored int, _ error) {
+	values := packed.NewReader(in.scratch)
+	in.pendingCounts = in.pendingCounts[:0]
+	in.pendingDecrements = in.pendingDecrements[:0]
 	stored = values.Len()
 	if stored > len(dimensions) {
 		return 0, fmt.Errorf("it has %d dimensions: %w", stored, packed.ErrNewer)
@@ -135,13 +137,13 @@ func (b *Book) readValues() (stored int, _ error) {
 	for d := range Dimension(stored) {
 		for range values.Len() {
 			value := values.Bytes()
-			term, ok := b.numbers[d][string(value)] // which copies nothing
+			term, ok := in.numbers[d][string(value)] // This lookup does not allocate.
 			if !ok {
-				term = b.number(d, string(value))
+				term = in.intern(d, string(value))
 			}
-			b.counts = append(b.counts, entry{term, values.Int()})
-			if wear := values.Int(); wear > 0 {
-				b.wears = append(b.wears, entry{term, wear})
+			in.pendingCounts = append(in.pendingCounts, entry{term, values.Int()})
+			if decrement := values.Int(); decrement > 0 {
+				in.pendingDecrements = append(in.pendingDecrements, entry{term, decrement})
 			}
 		}
 	}
@@ -153,7 +155,7 @@ func readVisitors(sketch []byte) (*hyperloglog.Sketch, error) {
 	if err := visitors.UnmarshalBinary(sketch); err != nil {
 		return nil, fmt.Errorf("%w: %w", packed.ErrDamaged, err)
 	}
-	if sketch[1] != precision { // The library has no other way to ask.
+	if sketch[1] != precision { // The library does not expose a sketch's precision.
 		return nil, packed.ErrDamaged
 	}
 	return visitors, nil

@@ -29,25 +29,25 @@ func released(t *testing.T) Stored {
 	return Stored{series, details}
 }
 
-func TestATallyOfTheFirstReleaseIsReadWhole(t *testing.T) {
+func TestARollupOfTheFirstReleaseIsReadWhole(t *testing.T) {
 	read := NewBook().New()
 	rewritten := NewBook().New()
 	require.NoError(t, read.Absorb(released(t)))
 	absorb(t, rewritten, read)
-	for _, tally := range []*Tally{read, rewritten} {
-		assert.Equal(t, Series{29552780: {Clicks: 1}, 29552781: {Clicks: 1, Bots: 1}}, tally.Series)
-		assert.Equal(t, int64(2), tally.Visitors())
+	for _, rollup := range []*Tally{read, rewritten} {
+		assert.Equal(t, Series{29552780: {Clicks: 1}, 29552781: {Clicks: 1, Bots: 1}}, rollup.Series)
+		assert.Equal(t, int64(2), rollup.Visitors())
 		for d, value := range map[Dimension]string{
 			Country: "CN", Referrer: "example.org", Device: "mobile", OS: "iOS", Browser: "Safari", App: "WeChat",
 			Channel: "短信", Edge: "tokyo", BotKind: "preview",
 		} {
-			assert.Contains(t, tally.Shares(d, 10), Share{Value: value, Count: 1})
+			assert.Contains(t, rollup.Shares(d, 10), Share{Value: value, Count: 1})
 		}
-		assert.Contains(t, tally.Shares(Region, 10), Share{"Jilin", "CN", 1})
-		assert.Contains(t, tally.Shares(City, 10), Share{"Changchun", "Jilin, CN", 1})
-		assert.Equal(t, []Share{{Value: "https://example.com/", Count: 2}}, tally.Shares(Target, 10))
+		assert.Contains(t, rollup.Shares(Region, 10), Share{"Jilin", "CN", 1})
+		assert.Contains(t, rollup.Shares(City, 10), Share{"Changchun", "Jilin, CN", 1})
+		assert.Equal(t, []Share{{Value: "https://example.com/", Count: 2}}, rollup.Shares(Target, 10))
 		for _, d := range Breakdowns {
-			assert.Equal(t, int64(2), sum(tally.Shares(d, 10)), d)
+			assert.Equal(t, int64(2), sum(rollup.Shares(d, 10)), d)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func TestClicksFromBeforeADimensionHaveNoValueInIt(t *testing.T) {
 	assert.Contains(t, rewritten.Shares(Channel, 10), Share{Value: "old", Count: 3})
 }
 
-func TestATallyThatIsNewerOrDamagedIsToldApartAndAddsNothing(t *testing.T) {
+func TestARollupThatIsNewerOrDamagedIsToldApartAndAddsNothing(t *testing.T) {
 	refuse := func(stored Stored, want error) {
 		t.Helper()
 		into := NewBook().New()

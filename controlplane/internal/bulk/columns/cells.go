@@ -17,8 +17,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A cell is one that is not empty, with what it takes to read it. The error of a
-// setter says what it should have been.
+// A cell is the non-empty text of a cell, with the date order and the zone that are needed to parse it.
 type cell struct {
 	text  string
 	order sheet.Order
@@ -29,22 +28,24 @@ func (c cell) isOneOf(words string) bool {
 	return slices.Contains(strings.Fields(words), strings.ReplaceAll(strings.ToLower(c.text), " ", "_"))
 }
 
-// none is what people and databases put in place of a date or a number.
-func (c cell) none() bool {
+// isPlaceholder reports whether the cell holds a placeholder that people or databases use for a missing date or number.
+func (c cell) isPlaceholder() bool {
 	return len(c.text) < 10 && c.isOneOf(`- -- — n/a na none null nan never \n 无 永久 永不 永不过期`) ||
 		strings.HasPrefix(c.text, "0000-00-00")
 }
 
+// A setter parses a cell into an entry. Its error names what the cell should have held, and completes the
+// sentence "... is not".
 type setter = func(*Entry, cell) error
 
-func text(in func(*Entry) *patch.Field[string]) setter {
+func textSetter(in func(*Entry) *patch.Field[string]) setter {
 	return func(e *Entry, c cell) error {
 		*in(e) = patch.Set(c.text)
 		return nil
 	}
 }
 
-func fromJSON[T any](in func(*Entry) *patch.Field[T]) setter {
+func jsonSetter[T any](in func(*Entry) *patch.Field[T]) setter {
 	return func(e *Entry, c cell) error {
 		reader := json.NewDecoder(strings.NewReader(c.text))
 		reader.DisallowUnknownFields()
@@ -56,11 +57,11 @@ func fromJSON[T any](in func(*Entry) *patch.Field[T]) setter {
 	}
 }
 
-// destinationsFromJSON is [fromJSON] for rules and splits. It refuses a long list before
-// decoding it if an entry has no URL, as an empty one takes a hundred times its three bytes.
-func destinationsFromJSON[T any](in func(*Entry) *patch.Field[[]T]) setter {
+// destinationsSetter is [jsonSetter] for rules and splits. It refuses a long list before decoding it if an
+// element has no URL, because an empty element takes three bytes as JSON and a hundred times that in memory.
+func destinationsSetter[T any](in func(*Entry) *patch.Field[[]T]) setter {
 	const longList = 20
-	decode := fromJSON(in)
+	decode := jsonSetter(in)
 	return func(e *Entry, c cell) error {
 		var entries []struct{ URL string }
 		_ = json.NewDecoder(strings.NewReader(c.text)).Decode(&entries) // decode reports any error
@@ -76,7 +77,7 @@ func destinationsFromJSON[T any](in func(*Entry) *patch.Field[[]T]) setter {
 	}
 }
 
-func yesOrNo(set func(*Entry, bool)) setter {
+func boolSetter(set func(*Entry, bool)) setter {
 	return func(e *Entry, c cell) error {
 		yes := c.isOneOf("true yes y 1 是")
 		set(e, yes)
@@ -87,39 +88,35 @@ func yesOrNo(set func(*Entry, bool)) setter {
 	}
 }
 
-// As a count has no fraction, 1.204 can only be a thousand and more.
+// wholeNumber matches an integer with any thousands separator. A count has no fraction, so 1.204 means 1204.
 var wholeNumber = regexp.MustCompile(
 	`^\+?(\d{1,15}|\d{1,3}(?:[,.'’ \x{a0}\x{202f}]\d{2,3}){0,3}[,.'’ \x{a0}\x{202f}]\d{3})(?:[.,]00?)?$`,
 )
 
-func count(set func(*Entry, int64)) setter {
+func countSetter(set func(*Entry, int64)) setter {
 	return func(e *Entry, c cell) error {
-		if n, err := strconv.ParseFloat(
-			c.text,
-			64,
-		); err == nil && strings.ContainsAny(c.text, "eE") &&
-			n == math.Trunc(n) {
-			c.text = strconv.FormatFloat(n, 'f', 0, 64)
+		// A spreadsheet may save a large number in scientific notation.
+		float, err := strconv.ParseFloat(c.text, 64)
+		if err == nil && strings.ContainsAny(c.text, "eE") && float == math.Trunc(float) {
+			c.text = strconv.FormatFloat(float, 'f', 0, 64)
+		}
+		if c.isPlaceholder() {
+			return nil
 		}
 		m := wholeNumber.FindStringSubmatch(width.Fold.String(c.text))
-		if c.none() {
-			return nil
-		} else if m == nil {
+		if m == nil {
 			return problem.Errorf("a whole number")
 		}
-		n, _ := strconv.ParseInt(
-			strings.Join(strings.FieldsFunc(m[1], func(r rune) bool { return r < '0' || r > '9' }), ""),
-			10,
-			64,
-		)
+		groups := strings.FieldsFunc(m[1], func(r rune) bool { return r < '0' || r > '9' })
+		n, _ := strconv.ParseInt(strings.Join(groups, ""), 10, 64) // The pattern allows at most 15 digits.
 		set(e, n)
 		return nil
 	}
 }
 
-// time is zero for none.
+// time parses the cell as a time. It returns the zero time for a placeholder.
 func (c cell) time() (time.Time, error) {
-	if c.none() {
+	if c.isPlaceholder() {
 		return time.Time{}, nil
 	}
 	date, ok := sheet.ParseDate(c.text)
@@ -135,7 +132,7 @@ func (c cell) time() (time.Time, error) {
 	return t.UTC().Truncate(time.Millisecond), nil
 }
 
-func moment(in func(*Entry) *patch.Field[string]) setter {
+func timeSetter(in func(*Entry) *patch.Field[string]) setter {
 	return func(e *Entry, c cell) error {
 		t, err := c.time()
 		if !t.IsZero() {
@@ -145,17 +142,20 @@ func moment(in func(*Entry) *patch.Field[string]) setter {
 	}
 }
 
-// past allows for a file from any time zone.
-func past(in func(*Entry) *time.Time) setter {
-	return func(e *Entry, c cell) (err error) {
-		if *in(e), err = c.time(); time.Until(*in(e)) > 48*time.Hour {
+// pastTimeSetter returns a setter for a time that must not be in the future. It allows 48 hours, because the file may
+// come from any time zone.
+func pastTimeSetter(in func(*Entry) *time.Time) setter {
+	return func(e *Entry, c cell) error {
+		t, err := c.time()
+		*in(e) = t
+		if time.Until(t) > 48*time.Hour {
 			return problem.Errorf("in the past")
 		}
 		return err
 	}
 }
 
-// setState never enables, so that overwriting cannot undo a takedown.
+// setState can disable a link but never enables one, so that an import that overwrites cannot undo a takedown.
 func setState(e *Entry, c cell) error {
 	switch {
 	case c.isOneOf("disabled deleted inactive deactivated blocked in_review 禁用 已禁用 停用 已停用 删除 已删除"):
@@ -170,7 +170,8 @@ func setState(e *Entry, c cell) error {
 
 const tagSeparators = "|,;，；、\n"
 
-// A tagList is a list in JSON, and in a table too if its tags could not be told apart.
+// A tagList is exported as an array in JSON Lines. In a table its tags are joined by "|", unless one of them
+// contains a separator; then the cell holds the JSON array.
 type tagList []string
 
 func (t tagList) orNil() any {

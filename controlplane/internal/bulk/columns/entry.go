@@ -13,25 +13,26 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// MaxPlaces is the most links of one row: its own, and its aliases.
+// MaxPlaces is the most links that one row can make: its own, and its aliases.
 const MaxPlaces = 20
 
-// An Entry is what a row says of its link, but for where it is.
+// An Entry is what a row says about its link, except for the domain and the code.
 type Entry struct {
 	links.Op
-	// These are from before the import.
+	// These are the link's statistics from before the import.
 	Clicks, Bots int64
 	FirstClick   time.Time
 
-	locked, expired, spentGiven bool
+	needsPassword, expired, spentGiven bool
 }
 
-// IsData reports whether a row asks for a link.
+// IsData reports whether a row describes a link, and is not a header, a comment or blank.
 func (l *Layout) IsData(r sheet.Row) bool {
 	isComment := l.Format == sheet.List && strings.HasPrefix(r.Cell(0), "#")
 	return r.Line >= l.FirstLine && !r.Blank() && !isComment
 }
 
+// cell returns the text that a row has in a column, without escapes and surrounding space.
 func (l *Layout) cell(r sheet.Row, c Column) string {
 	text := r.Cell(c.Index)
 	if l.Format != sheet.JSONL && l.Format != sheet.XLSX {
@@ -39,11 +40,12 @@ func (l *Layout) cell(r sheet.Row, c Column) string {
 	}
 	// Text that was copied from a chat or a page may bring invisible marks along.
 	trimmed := strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
-	// Where a whole URL is shown, it is the hyperlink that tends to be out of date.
-	if target, links := r.Targets[c.Index]; links && c.Field == urlField && !strings.Contains(text, "://") {
+	// If a cell shows a whole URL, its text wins over its hyperlink, which tends to be out of date.
+	target, hasHyperlink := r.Targets[c.Index]
+	if hasHyperlink && c.Field == urlField && !strings.Contains(text, "://") {
 		return target
 	}
-	if l.Source == Own && fieldNamed[c.Field].traits&spaced != 0 {
+	if l.Source == Own && fieldNamed[c.Field].traits&keepsSpace != 0 {
 		return text
 	}
 	return trimmed
@@ -56,36 +58,28 @@ func (l *Layout) text(r sheet.Row, field string) string {
 	return ""
 }
 
-// Entry reads a row. Times without a zone are in the given one.
+// Entry parses a row. Times without a zone are read in the given zone.
 func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 	if r.Flaw != "" {
 		return e, problem.Invalid("", "row_invalid", "%s", r.Flaw)
 	}
-	if n := len(l.Header); l.Separator != "" && n > 0 && len(r.Cells) > n && !(sheet.Row{Cells: r.Cells[n:]}).Blank() {
-		return e, problem.Invalid(
-			"",
-			"row_invalid",
+	n := len(l.Header)
+	if l.Separator != "" && n > 0 && len(r.Cells) > n && !(sheet.Row{Cells: r.Cells[n:]}).Blank() {
+		return e, problem.Invalid("", "row_invalid",
 			"the row has %d cells and the header %d; a cell with %q in it needs quotes around it",
-			len(r.Cells),
-			n,
-			l.Separator,
-		)
+			len(r.Cells), n, l.Separator)
 	}
 	for _, c := range l.Columns {
 		f := fieldNamed[c.Field]
 		text := l.cell(r, c)
-		if _, links := r.Targets[c.Index]; f.name == urlField && links && text == "" {
-			return e, problem.Invalid(
-				f.name,
-				"url_invalid",
-				"the cell shows a label, and a formula works out its link; put the URL itself in a column",
-			)
-		} else if f.name == urlField && strings.ContainsAny(text, "\t\n") {
-			return e, problem.Invalid(
-				f.name,
-				"url_invalid",
-				"the url has a line break or a tab in it; a row has one URL",
-			)
+		_, hasHyperlink := r.Targets[c.Index]
+		if f.name == urlField && hasHyperlink && text == "" {
+			return e, problem.Invalid(f.name, "url_invalid",
+				"the cell shows a label, and a formula works out its link; put the URL itself in a column")
+		}
+		if f.name == urlField && strings.ContainsAny(text, "\t\n") {
+			return e, problem.Invalid(f.name, "url_invalid",
+				"the url has a line break or a tab in it; a row has one URL")
 		}
 		if f.set == nil || text == "" {
 			continue
@@ -96,12 +90,9 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 		}
 	}
 	e.Hashed = true
-	if e.locked && !e.Password.Given {
-		return e, problem.Invalid(
-			"password",
-			"password_invalid",
-			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without",
-		)
+	if e.needsPassword && !e.Password.Given {
+		return e, problem.Invalid("password", "password_invalid",
+			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without")
 	}
 	if e.expired && !e.ExpiresAt.Given {
 		e.Disabled = patch.Set(true)
@@ -112,29 +103,28 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 	return e, nil
 }
 
-// A Place is where a row wants a link. Either part may be left open.
+// A Place is the domain and the code that a row asks for. Either may be empty.
 type Place struct{ Domain, Code string }
 
-// Places returns that of a row's link, and then those of its aliases. A short URL is
-// what was printed, so it counts for more than a code or a domain beside it.
+// Places returns the address of a row's link, followed by those of its aliases. A short URL is what
+// was published, so it takes precedence over the code and domain columns.
 func (l *Layout) Places(r sheet.Row) (places []Place, _ error) {
 	named := Place{l.text(r, domainField), strings.Trim(l.text(r, codeField), "/")}
 	if l.Source == shlink && named.Domain == "DEFAULT" {
 		named.Domain = ""
 	}
-	printed := strings.FieldsFunc(
-		l.text(r, aliasField),
-		func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) },
-	)
-	if short := l.text(r, shortURLField); short != "" && !(cell{text: short}).none() {
-		printed = append([]string{short}, printed...)
-	} else if named.Code != "" || len(printed) == 0 {
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }
+	shortURLs := strings.FieldsFunc(l.text(r, aliasField), isSeparator)
+	short := l.text(r, shortURLField)
+	if short != "" && !(cell{text: short}).isPlaceholder() {
+		shortURLs = append([]string{short}, shortURLs...)
+	} else if named.Code != "" || len(shortURLs) == 0 {
 		places = append(places, named)
 	}
-	if len(printed) >= MaxPlaces {
+	if len(shortURLs) >= MaxPlaces {
 		return nil, problem.Invalid(aliasField, "row_invalid", "a row has fewer than %d aliases", MaxPlaces)
 	}
-	for _, text := range printed {
+	for _, text := range shortURLs {
 		p, err := parseShortURL(text)
 		if err != nil {
 			return nil, err
@@ -144,7 +134,7 @@ func (l *Layout) Places(r sheet.Row) (places []Place, _ error) {
 	return places, nil
 }
 
-// parseShortURL also takes a code alone.
+// parseShortURL splits a short URL into its domain and its code. It also accepts a code alone.
 func parseShortURL(text string) (Place, error) {
 	scheme, rest, hasScheme := strings.Cut(text, "://")
 	if !hasScheme {
@@ -158,12 +148,8 @@ func parseShortURL(text string) (Place, error) {
 	path, _, _ = strings.Cut(path, "?")
 	code, err := url.PathUnescape(strings.Trim(path, "/"))
 	if err != nil || code == "" {
-		return Place{}, problem.Invalid(
-			shortURLField,
-			"short_url_invalid",
-			"%.100q is not a short URL with a code",
-			text,
-		)
+		return Place{}, problem.Invalid(shortURLField, "short_url_invalid",
+			"%.100q is not a short URL with a code", text)
 	}
 	if hasScheme {
 		host = scheme + "://" + host
@@ -171,7 +157,7 @@ func parseShortURL(text string) (Place, error) {
 	return Place{host, code}, nil
 }
 
-// Gist returns the cells that say which link a row is.
+// Gist returns the cells that identify a row's link: the URL, the code and the short URL.
 func (l *Layout) Gist(r sheet.Row) [3]string {
 	return [...]string{l.text(r, urlField), l.text(r, codeField), l.text(r, shortURLField)}
 }

@@ -16,7 +16,7 @@ type Export struct {
 	Reader accounts.Actor
 }
 
-// Write writes a table that an import reads back.
+// Write writes the links as a table that an import can read back.
 func (e Export) Write(w sheet.Writer, all iter.Seq2[links.Link, error]) error {
 	hidden := onlyInJSON
 	if e.Format == sheet.JSONL {

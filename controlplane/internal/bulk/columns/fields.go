@@ -1,6 +1,6 @@
-// Package columns owns how a link is a row: the names that columns go by here and
-// in other shorteners' files, and what their cells mean. Nothing here does I/O but
-// to look at the start of a file.
+// Package columns owns the mapping between links and the rows of a table. It knows the column names of
+// Edgelink's and other shorteners' files, detects a file's header, and parses the cells. Its only I/O is
+// to sample the start of a file.
 package columns
 
 import (
@@ -13,25 +13,28 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-// A field is what a column can stand for, going out by get and coming in by set.
+// A field is a property of a link that a column can hold. An export calls get, and an import calls set.
+// Either may be nil.
 type field struct {
 	name string
-	// also has its other names, the better first, as [fold] leaves them.
-	also   string
-	traits traits
-	get    func(*links.Link) any
-	set    func(*Entry, cell) error
+	// synonyms holds the field's other column names, separated by spaces, best first, in the form that fold returns.
+	synonyms string
+	traits   traits
+	get      func(*links.Link) any
+	set      func(*Entry, cell) error
 }
 
 type traits uint8
 
 const (
-	dated traits = 1 << iota
-	// ofOldLink is for a name that may be about the recipient, unless the rows have codes.
-	ofOldLink
-	// spaced is for text that keeps the space around it.
-	spaced
-	// secret is only in the export of a workspace's admin.
+	// isDate marks a field whose cells are dates.
+	isDate traits = 1 << iota
+	// needsCodes marks a field that is matched by name only if the rows have codes. In other files, a
+	// column such as "status" may describe the link's recipient.
+	needsCodes
+	// keepsSpace marks text that keeps its surrounding space when Edgelink's own export is imported.
+	keepsSpace
+	// secret marks a field that is exported only to a workspace's admin.
 	secret
 	onlyInJSON
 	onlyInTables
@@ -45,199 +48,221 @@ const (
 	domainField   = "domain"
 )
 
-// fields is in the order of an export. Those that place a link are read by [Layout.Places].
+// fields is in the order of an export's columns. The fields of a link's address have no set, because the
+// layout reads them together.
 var fields = []field{
 	{
-		shortURLField,
-		"shortlink shortenedurl shortenedlink bitlink 短链接 短链 短网址 短地址 短连接 短链地址",
-		0,
-		func(l *links.Link) any { return l.Domain.ShortURL(l.Code) },
-		nil,
+		name:     shortURLField,
+		synonyms: "shortlink shortenedurl shortenedlink bitlink 短链接 短链 短网址 短地址 短连接 短链地址",
+		get:      func(l *links.Link) any { return l.Domain.ShortURL(l.Code) },
 	},
-	{aliasField, "customlink customlinks custombitlink custombitlinks", 0, nil, nil},
+	{name: aliasField, synonyms: "customlink customlinks custombitlink custombitlinks"},
 	{
-		urlField,
-		"longurl destinationurl destination originalurl targeturl longlink originallink destinationlink targetlink landingpage landingpageurl landingurl " +
-			"redirecturl fullurl link target 长链接 长链 长网址 长地址 长连接 长链地址 原始链接 原链接 原网址 原始网址 目标链接 目标网址 目标地址 目标url 跳转链接 跳转地址 落地页 落地页链接 落地页地址 " +
+		name: urlField,
+		synonyms: "longurl destinationurl destination originalurl targeturl longlink originallink destinationlink " +
+			"targetlink landingpage landingpageurl landingurl redirecturl fullurl link target " +
+			"长链接 长链 长网址 长地址 长连接 长链地址 原始链接 原链接 原网址 原始网址 " +
+			"目标链接 目标网址 目标地址 目标url 跳转链接 跳转地址 落地页 落地页链接 落地页地址 " +
 			"链接地址 链接 网址",
-		0,
-		func(l *links.Link) any { return l.URL },
-		text(func(e *Entry) *patch.Field[string] { return &e.URL }),
+		get: func(l *links.Link) any { return l.URL },
+		set: textSetter(func(e *Entry) *patch.Field[string] { return &e.URL }),
 	},
 	{
-		"title",
-		"linktitle 标题 链接标题 链接名称",
-		spaced,
-		func(l *links.Link) any { return l.Title },
-		text(func(e *Entry) *patch.Field[string] { return &e.Title }),
-	},
-	{"tags", "tag labels 标签", 0, func(l *links.Link) any { return tagList(l.Tags).orNil() }, setTags},
-	{"state", "status 状态", ofOldLink, func(l *links.Link) any { return string(l.State(time.Now())) }, setState},
-	{
-		"clicks",
-		"clicksforalltime totalclicks engagementsmaxhistory totalengagements engagements visits hits clickcount 点击次数 点击量 点击数 点击 访问次数 访问量",
-		ofOldLink,
-		func(l *links.Link) any { return l.Clicks },
-		count(func(e *Entry, n int64) { e.Clicks = n }),
-	},
-	{"bots", "", ofOldLink, func(l *links.Link) any { return l.Bots }, count(func(e *Entry, n int64) { e.Bots = n })},
-	{
-		"first_click_at",
-		"firstclick 首次点击 首次点击时间",
-		dated | ofOldLink,
-		func(l *links.Link) any { return orNil(l.FirstClick) },
-		past(func(e *Entry) *time.Time { return &e.FirstClick }),
+		name:     "title",
+		synonyms: "linktitle 标题 链接标题 链接名称",
+		traits:   keepsSpace,
+		get:      func(l *links.Link) any { return l.Title },
+		set:      textSetter(func(e *Entry) *patch.Field[string] { return &e.Title }),
 	},
 	{
-		"created_at",
-		"datecreated created createdon createddate creationdate createdtime createtime 创建时间 创建日期 生成时间",
-		dated,
-		func(l *links.Link) any { return l.CreatedAt },
-		past(func(e *Entry) *time.Time { return &e.Past.CreatedAt }),
+		name:     "tags",
+		synonyms: "tag labels 标签",
+		get:      func(l *links.Link) any { return tagList(l.Tags).orNil() },
+		set:      setTags,
 	},
 	{
-		"updated_at",
-		"",
-		dated | ofOldLink,
-		func(l *links.Link) any { return l.UpdatedAt },
-		past(func(e *Entry) *time.Time { return &e.Past.UpdatedAt }),
+		name:     "state",
+		synonyms: "status 状态",
+		traits:   needsCodes,
+		get:      func(l *links.Link) any { return string(l.State(time.Now())) },
+		set:      setState,
 	},
 	{
-		"starts_at",
-		"starts validsince validfrom 生效时间 生效日期",
-		dated,
-		func(l *links.Link) any { return orNil(l.StartsAt) },
-		moment(func(e *Entry) *patch.Field[string] { return &e.StartsAt }),
+		name: "clicks",
+		synonyms: "clicksforalltime totalclicks engagementsmaxhistory totalengagements engagements visits hits " +
+			"clickcount 点击次数 点击量 点击数 点击 访问次数 访问量",
+		traits: needsCodes,
+		get:    func(l *links.Link) any { return l.Clicks },
+		set:    countSetter(func(e *Entry, n int64) { e.Clicks = n }),
 	},
 	{
-		"expires_at",
-		"expires expiry expiration expirationdate expirydate expireson expireat validuntil 过期时间 过期日期 到期时间 到期日期 失效时间 失效日期 有效期至 有效期",
-		dated,
-		func(l *links.Link) any { return orNil(l.ExpiresAt) },
-		moment(func(e *Entry) *patch.Field[string] { return &e.ExpiresAt }),
-	},
-	{domainField, "shortdomain 域名 短域名", 0, func(l *links.Link) any { return l.Domain.Name() }, nil},
-	{
-		codeField,
-		"shortcode customcode slug customslug backhalf 短码 短链码 自定义短码 后缀 自定义后缀",
-		0,
-		func(l *links.Link) any { return l.Code },
-		nil,
+		name:   "bots",
+		traits: needsCodes,
+		get:    func(l *links.Link) any { return l.Bots },
+		set:    countSetter(func(e *Entry, n int64) { e.Bots = n }),
 	},
 	{
-		"notes",
-		"note 备注",
-		spaced,
-		func(l *links.Link) any { return l.Notes },
-		text(func(e *Entry) *patch.Field[string] { return &e.Notes }),
+		name:     "first_click_at",
+		synonyms: "firstclick 首次点击 首次点击时间",
+		traits:   isDate | needsCodes,
+		get:      func(l *links.Link) any { return orNil(l.FirstClick) },
+		set:      pastTimeSetter(func(e *Entry) *time.Time { return &e.FirstClick }),
 	},
 	{
-		"disabled_reason",
-		"",
-		ofOldLink | spaced,
-		func(l *links.Link) any { return l.DisabledReason },
-		func(e *Entry, c cell) error { e.Reason = c.text; return nil },
+		name:     "created_at",
+		synonyms: "datecreated created createdon createddate creationdate createdtime createtime 创建时间 创建日期 生成时间",
+		traits:   isDate,
+		get:      func(l *links.Link) any { return l.CreatedAt },
+		set:      pastTimeSetter(func(e *Entry) *time.Time { return &e.Past.CreatedAt }),
 	},
 	{
-		"locked",
-		"",
-		ofOldLink,
-		func(l *links.Link) any { return orNil(l.Stopped() || l.Hold == link.ModerationReview) },
-		yesOrNo(func(e *Entry, yes bool) { e.Past.Locked = yes }),
+		name:   "updated_at",
+		traits: isDate | needsCodes,
+		get:    func(l *links.Link) any { return l.UpdatedAt },
+		set:    pastTimeSetter(func(e *Entry) *time.Time { return &e.Past.UpdatedAt }),
 	},
 	{
-		"utm",
-		"",
-		onlyInJSON,
-		func(l *links.Link) any { return orNil(l.UTM) },
-		fromJSON(func(e *Entry) *patch.Field[link.UTM] { return &e.UTM }),
-	},
-	utm("source", func(u *link.UTM) *string { return &u.Source }),
-	utm("medium", func(u *link.UTM) *string { return &u.Medium }),
-	utm("campaign", func(u *link.UTM) *string { return &u.Campaign }),
-	utm("term", func(u *link.UTM) *string { return &u.Term }),
-	utm("content", func(u *link.UTM) *string { return &u.Content }),
-	{
-		"fallback_url",
-		"expiredurl",
-		0,
-		func(l *links.Link) any { return l.FallbackURL },
-		text(func(e *Entry) *patch.Field[string] { return &e.FallbackURL }),
+		name:     "starts_at",
+		synonyms: "starts validsince validfrom 生效时间 生效日期",
+		traits:   isDate,
+		get:      func(l *links.Link) any { return orNil(l.StartsAt) },
+		set:      timeSetter(func(e *Entry) *patch.Field[string] { return &e.StartsAt }),
 	},
 	{
-		"redirect_status",
-		"",
-		0,
-		func(l *links.Link) any { return orNil(int64(l.Status)) },
-		count(func(e *Entry, n int64) { e.Status = patch.Set(int(n)) }),
+		name: "expires_at",
+		synonyms: "expires expiry expiration expirationdate expirydate expireson expireat validuntil " +
+			"过期时间 过期日期 到期时间 到期日期 失效时间 失效日期 有效期至 有效期",
+		traits: isDate,
+		get:    func(l *links.Link) any { return orNil(l.ExpiresAt) },
+		set:    timeSetter(func(e *Entry) *patch.Field[string] { return &e.ExpiresAt }),
 	},
 	{
-		"max_clicks",
-		"maxvisits clicklimit 点击上限",
-		0,
-		func(l *links.Link) any { return orNil(l.MaxClicks) },
-		count(func(e *Entry, n int64) { e.MaxClicks = patch.Set(n) }),
-	},
-	{"clicks_spent", "", ofOldLink, func(l *links.Link) any { return orNil(l.Spent) }, count(func(e *Entry, n int64) {
-		e.Past.Spent = n
-		e.spentGiven = true
-	})},
-	{"rules", "", 0, func(l *links.Link) any { return listOrNil(l.Rules) },
-		destinationsFromJSON(func(e *Entry) *patch.Field[[]link.Rule] { return &e.Rules })},
-	{"split", "", 0, func(l *links.Link) any { return listOrNil(l.Split) },
-		destinationsFromJSON(func(e *Entry) *patch.Field[[]link.Variant] { return &e.Split })},
-	{
-		"forward_query",
-		"",
-		0,
-		func(l *links.Link) any { return orNil(l.ForwardQuery) },
-		yesOrNo(func(e *Entry, yes bool) { e.ForwardQuery = patch.Set(yes) }),
+		name:     domainField,
+		synonyms: "shortdomain 域名 短域名",
+		get:      func(l *links.Link) any { return l.Domain.Name() },
 	},
 	{
-		"open_in_browser",
-		"",
-		0,
-		func(l *links.Link) any { return orNil(l.OpenInBrowser) },
-		yesOrNo(func(e *Entry, yes bool) { e.OpenInBrowser = patch.Set(yes) }),
+		name:     codeField,
+		synonyms: "shortcode customcode slug customslug backhalf 短码 短链码 自定义短码 后缀 自定义后缀",
+		get:      func(l *links.Link) any { return l.Code },
 	},
 	{
-		"members_only",
-		"",
-		0,
-		func(l *links.Link) any { return orNil(l.MembersOnly) },
-		yesOrNo(func(e *Entry, yes bool) { e.MembersOnly = patch.Set(yes) }),
+		name:     "notes",
+		synonyms: "note 备注",
+		traits:   keepsSpace,
+		get:      func(l *links.Link) any { return l.Notes },
+		set:      textSetter(func(e *Entry) *patch.Field[string] { return &e.Notes }),
 	},
 	{
-		"has_password",
-		"",
-		0,
-		func(l *links.Link) any { return orNil(l.Password != "") },
-		yesOrNo(func(e *Entry, yes bool) { e.locked = e.locked || yes }),
-	},
-	{"password", "密码 访问密码", 0, nil, func(e *Entry, _ cell) error { e.locked = true; return nil }},
-	{
-		"password_hash",
-		"",
-		secret | onlyInJSON,
-		func(l *links.Link) any { return l.Password },
-		text(func(e *Entry) *patch.Field[string] { return &e.Password }),
+		name:   "disabled_reason",
+		traits: needsCodes | keepsSpace,
+		get:    func(l *links.Link) any { return l.DisabledReason },
+		set: func(e *Entry, c cell) error {
+			e.Reason = c.text
+			return nil
+		},
 	},
 	{
-		"generated_code",
-		"",
-		onlyInJSON,
-		func(l *links.Link) any { return orNil(!l.Custom) },
-		yesOrNo(func(e *Entry, yes bool) { e.Past.Generated = yes }),
+		name:   "locked",
+		traits: needsCodes,
+		get:    func(l *links.Link) any { return orNil(l.Stopped() || l.Hold == link.ModerationReview) },
+		set:    boolSetter(func(e *Entry, yes bool) { e.Past.Locked = yes }),
+	},
+	{
+		name:   "utm",
+		traits: onlyInJSON,
+		get:    func(l *links.Link) any { return orNil(l.UTM) },
+		set:    jsonSetter(func(e *Entry) *patch.Field[link.UTM] { return &e.UTM }),
+	},
+	utmField("source", func(u *link.UTM) *string { return &u.Source }),
+	utmField("medium", func(u *link.UTM) *string { return &u.Medium }),
+	utmField("campaign", func(u *link.UTM) *string { return &u.Campaign }),
+	utmField("term", func(u *link.UTM) *string { return &u.Term }),
+	utmField("content", func(u *link.UTM) *string { return &u.Content }),
+	{
+		name:     "fallback_url",
+		synonyms: "expiredurl",
+		get:      func(l *links.Link) any { return l.FallbackURL },
+		set:      textSetter(func(e *Entry) *patch.Field[string] { return &e.FallbackURL }),
+	},
+	{
+		name: "redirect_status",
+		get:  func(l *links.Link) any { return orNil(int64(l.Status)) },
+		set:  countSetter(func(e *Entry, n int64) { e.Status = patch.Set(int(n)) }),
+	},
+	{
+		name:     "max_clicks",
+		synonyms: "maxvisits clicklimit 点击上限",
+		get:      func(l *links.Link) any { return orNil(l.MaxClicks) },
+		set:      countSetter(func(e *Entry, n int64) { e.MaxClicks = patch.Set(n) }),
+	},
+	{
+		name:   "clicks_spent",
+		traits: needsCodes,
+		get:    func(l *links.Link) any { return orNil(l.Spent) },
+		set: countSetter(func(e *Entry, n int64) {
+			e.Past.Spent = n
+			e.spentGiven = true
+		}),
+	},
+	{
+		name: "rules",
+		get:  func(l *links.Link) any { return listOrNil(l.Rules) },
+		set:  destinationsSetter(func(e *Entry) *patch.Field[[]link.Rule] { return &e.Rules }),
+	},
+	{
+		name: "split",
+		get:  func(l *links.Link) any { return listOrNil(l.Split) },
+		set:  destinationsSetter(func(e *Entry) *patch.Field[[]link.Variant] { return &e.Split }),
+	},
+	{
+		name: "forward_query",
+		get:  func(l *links.Link) any { return orNil(l.ForwardQuery) },
+		set:  boolSetter(func(e *Entry, yes bool) { e.ForwardQuery = patch.Set(yes) }),
+	},
+	{
+		name: "open_in_browser",
+		get:  func(l *links.Link) any { return orNil(l.OpenInBrowser) },
+		set:  boolSetter(func(e *Entry, yes bool) { e.OpenInBrowser = patch.Set(yes) }),
+	},
+	{
+		name: "members_only",
+		get:  func(l *links.Link) any { return orNil(l.MembersOnly) },
+		set:  boolSetter(func(e *Entry, yes bool) { e.MembersOnly = patch.Set(yes) }),
+	},
+	{
+		name: "has_password",
+		get:  func(l *links.Link) any { return orNil(l.Password != "") },
+		set:  boolSetter(func(e *Entry, yes bool) { e.needsPassword = e.needsPassword || yes }),
+	},
+	{
+		name:     "password",
+		synonyms: "密码 访问密码",
+		set: func(e *Entry, _ cell) error {
+			e.needsPassword = true
+			return nil
+		},
+	},
+	{
+		name:   "password_hash",
+		traits: secret | onlyInJSON,
+		get:    func(l *links.Link) any { return l.Password },
+		set:    textSetter(func(e *Entry) *patch.Field[string] { return &e.Password }),
+	},
+	{
+		name:   "generated_code",
+		traits: onlyInJSON,
+		get:    func(l *links.Link) any { return orNil(!l.Custom) },
+		set:    boolSetter(func(e *Entry, yes bool) { e.Past.Generated = yes }),
 	},
 }
 
-func utm(name string, part func(*link.UTM) *string) field {
+func utmField(name string, part func(*link.UTM) *string) field {
 	return field{
-		"utm_" + name,
-		"",
-		onlyInTables,
-		func(l *links.Link) any { return *part(&l.UTM) },
-		func(e *Entry, c cell) error {
+		name:   "utm_" + name,
+		traits: onlyInTables,
+		get:    func(l *links.Link) any { return *part(&l.UTM) },
+		set: func(e *Entry, c cell) error {
 			e.UTM.Given = true
 			*part(&e.UTM.Value) = c.text
 			return nil
@@ -253,9 +278,9 @@ var fieldNamed = func() map[string]*field {
 	return named
 }()
 
-// rank says how well a folded name fits the field: the lower the better, and -1 not at all.
+// rank says how well a folded column name matches the field. Lower is better, and -1 is no match.
 func (f *field) rank(name string) int {
-	return slices.Index(strings.Fields(strings.ReplaceAll(f.name, "_", "")+" "+f.also), name)
+	return slices.Index(strings.Fields(strings.ReplaceAll(f.name, "_", "")+" "+f.synonyms), name)
 }
 
 func orNil[T comparable](value T) any {

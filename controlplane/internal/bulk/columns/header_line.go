@@ -9,18 +9,18 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// NoHeader is the [Hints.HeaderLine] of a file whose every line is a row.
+// NoHeader is the [Hints.HeaderLine] of a file that has no header.
 const NoHeader = "none"
 
-func (l *Layout) takeHeader(row sheet.Row) {
+func (l *Layout) setHeader(row sheet.Row) {
 	l.Header = row.Cells
 	l.HeaderLine = row.Line
 	l.FirstLine = row.Line + 1
 }
 
-// atHeaderLine returns the layout of a file whose header the user has named.
-func atHeaderLine(file *sheet.File, hints Hints, mapped mapping) (*Layout, error) {
-	r := widestReading(file, hints)
+// layoutAtHeaderLine returns the layout of a file whose header line the user has given.
+func layoutAtHeaderLine(file *sheet.File, hints Hints, mapped mapping) (*Layout, error) {
+	r := widestSample(file, hints)
 	if r.rows == nil || r.shape.Format == sheet.JSONL {
 		hints.HeaderLine = ""
 		return findHeader(file, hints, mapped)
@@ -32,7 +32,7 @@ func atHeaderLine(file *sheet.File, hints Hints, mapped mapping) (*Layout, error
 			return nil, problem.Invalid("header_line", "header_line_invalid",
 				"the header line is none, or the number of one of the first %d lines that are not empty", sampleRows)
 		}
-		l.takeHeader(r.rows[at])
+		l.setHeader(r.rows[at])
 	}
 	if err := l.readHeader(mapped); err != nil {
 		return nil, err
@@ -40,7 +40,8 @@ func atHeaderLine(file *sheet.File, hints Hints, mapped mapping) (*Layout, error
 	if l.has(urlField) {
 		return l, nil
 	}
-	if first := r.firstWithURL(); first >= 0 && len(mapped) == 0 {
+	first := r.firstWithURL()
+	if first >= 0 && len(mapped) == 0 {
 		at := slices.IndexFunc(r.rows[first].Cells, looksLikeURL)
 		if r.hasOnly(at, first) {
 			l.Columns = nil
@@ -48,5 +49,5 @@ func atHeaderLine(file *sheet.File, hints Hints, mapped mapping) (*Layout, error
 			return l, l.readHeader(mapping{urlField: strconv.Itoa(at + 1)})
 		}
 	}
-	return nil, noURLColumn(slices.Values([]reading{r}), mapped[urlField])
+	return nil, noURLColumn(slices.Values([]sample{r}), mapped[urlField])
 }

@@ -12,41 +12,41 @@ import (
 )
 
 const (
-	// sampleRows is how many rows that are not empty are searched for the header. The
+	// sampleRows is how many non-empty rows are searched for the header. The
 	// search ends sooner if the rows so far, empty or not, take sampleBytes of memory.
 	sampleRows  = 50
 	sampleBytes = 4 << 20
-	// maxSearchBytes is for the samples of all a workbook's sheets together.
+	// maxSearchBytes limits the samples of all of a workbook's sheets together.
 	maxSearchBytes = 64 << 20
-	// maxHeaderBytes is small, as a job has its header with it wherever it is listed.
+	// maxHeaderBytes is small, because every listing of import jobs includes their headers.
 	maxHeaderBytes = 128 << 10
 )
 
-// Hints is what a user says of a file, where it does not speak for itself.
+// Hints holds what a user says about a file, to override or to help the detection of its layout.
 type Hints struct {
-	Format     string   `query:"format" enum:"csv,tsv,xlsx,jsonl,list" doc:"Without it, the file's content tells."`
-	Encoding   string   `query:"encoding" doc:"That of text without a BOM, such as gb18030. Without it, UTF-8."`
-	Sheet      string   `query:"sheet" doc:"Of a workbook. Without it, the first that has links."`
-	Columns    []string `query:"column,explode" doc:"FIELD=COLUMN, by the column's name or letter. FIELD= leaves a field out. May be repeated."`
-	HeaderLine string   `query:"header_line" doc:"The number of the line that names the columns, or none. Without it, the file's content tells."`
+	Format     string   `query:"format" enum:"csv,tsv,xlsx,jsonl,list" doc:"The file's format. By default it is detected from the content."`
+	Encoding   string   `query:"encoding" doc:"The encoding of a text file without a BOM, such as gb18030. The default is UTF-8."`
+	Sheet      string   `query:"sheet" doc:"The sheet of a workbook to read. The default is the first sheet that has links."`
+	Columns    []string `query:"column,explode" doc:"Maps a field to a column, as FIELD=COLUMN with the column's name or letter. FIELD= leaves a field out. May be repeated."`
+	HeaderLine string   `query:"header_line" doc:"The number of the line that names the columns, or none. By default it is detected from the content."`
 	DateOrder  string   `query:"date_order" enum:"dmy,mdy,ymd" doc:"How to read a date such as 03/04/2025."`
 }
 
-func (h Hints) admit(shape sheet.Shape) bool {
+func (h Hints) allow(shape sheet.Shape) bool {
 	return (h.Format == "" || h.Format == string(shape.Format)) &&
 		(h.Sheet == "" || strings.EqualFold(h.Sheet, shape.Sheet))
 }
 
-// A Layout is a file as it has been understood.
+// A Layout says how a file is read: its shape, its header, and the field of each column.
 type Layout struct {
 	sheet.Shape
-	Source      Source   `json:"source,omitempty" doc:"bitly, dub, edgelink, shlink or yourls, if the header is theirs."`
-	OtherSheets []string `json:"other_sheets,omitempty" doc:"Those that are not read."`
+	Source      Source   `json:"source,omitempty" doc:"The shortener that exported the file, if its header is recognized: bitly, dub, edgelink, shlink or yourls."`
+	OtherSheets []string `json:"other_sheets,omitempty" doc:"The workbook's sheets that are not read."`
 	Header      []string `json:"header,omitempty"`
 	HeaderLine  int      `json:"header_line,omitempty"`
-	FirstLine   int      `json:"first_line" doc:"The lines above it are no links."`
+	FirstLine   int      `json:"first_line" doc:"The first line that can hold a link. The lines above it are skipped."`
 	Columns     []Column `json:"columns"`
-	Ignored     []string `json:"ignored,omitempty" doc:"The columns that stand for no field. They are in the result all the same."`
+	Ignored     []string `json:"ignored,omitempty" doc:"The columns that are mapped to no field. The result file still has them."`
 	Width       int      `json:"width" doc:"The number of columns."`
 
 	usualOrder, givenOrder sheet.Order
@@ -54,7 +54,8 @@ type Layout struct {
 }
 
 func (l *Layout) column(field string) (Column, bool) {
-	if i := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Field == field }); i >= 0 {
+	i := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Field == field })
+	if i >= 0 {
 		return l.Columns[i], true
 	}
 	return Column{}, false
@@ -65,22 +66,22 @@ func (l *Layout) has(field string) bool {
 	return found
 }
 
-// Destinations names the sheet and the column that the URLs are in.
+// Destinations returns a key that identifies the sheet and the column that the URLs are in.
 func (l *Layout) Destinations() string {
 	c, _ := l.column(urlField)
 	return l.Sheet + "!" + fold(c.title())
 }
 
-// HasCodes reports whether rows can say where their links are to be.
+// HasCodes reports whether the file has a column that gives its links' codes.
 func (l *Layout) HasCodes() bool {
 	return l.has(codeField) || l.has(shortURLField) || l.has(aliasField)
 }
 
-// A reading is the start of a file in one of its shapes.
-type reading struct {
+// A sample is the first non-empty rows of a file, read in one of its shapes.
+type sample struct {
 	shape sheet.Shape
 	rows  []sheet.Row
-	// err is what ended the rows early.
+	// err is the error that ended the rows early, if any.
 	err error
 	// bytes is the size of the cells that were read, blank or not.
 	bytes int
@@ -88,8 +89,8 @@ type reading struct {
 	endsSearch bool
 }
 
-// Find works out a file's layout from its first rows. [Layout.See] must then be shown
-// them all, and [Layout.Settle] be called.
+// Find detects a file's layout from its first rows. The order of its dates is not known yet: the caller
+// must pass every row to [Layout.ObserveRow], and then call [Layout.ResolveDateOrders].
 func Find(file *sheet.File, hints Hints) (*Layout, error) {
 	mapped, err := parseMapping(hints.Columns)
 	if err != nil {
@@ -102,22 +103,13 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 		}
 	}
 	switch {
-	case slices.ContainsFunc(file.Shapes, hints.admit):
+	case slices.ContainsFunc(file.Shapes, hints.allow):
 	case hints.Sheet != "" && len(sheets) > 0:
-		return nil, problem.Invalid(
-			"sheet",
-			"sheet_unknown",
-			"the workbook has no sheet %.40q, but %s",
-			hints.Sheet,
-			quoted(sheets),
-		)
+		return nil, problem.Invalid("sheet", "sheet_unknown",
+			"the workbook has no sheet %.40q, but %s", hints.Sheet, quoted(sheets))
 	default:
-		return nil, problem.Invalid(
-			"format",
-			"file_unreadable",
-			"the file is not in the format %s",
-			cmp.Or(hints.Format, "xlsx"),
-		)
+		return nil, problem.Invalid("format", "file_unreadable",
+			"the file is not in the format %s", cmp.Or(hints.Format, "xlsx"))
 	}
 	l, err := findHeader(file, hints, mapped)
 	if err != nil {
@@ -134,25 +126,26 @@ func Find(file *sheet.File, hints Hints) (*Layout, error) {
 
 func findHeader(file *sheet.File, hints Hints, mapped mapping) (*Layout, error) {
 	if hints.HeaderLine != "" {
-		return atHeaderLine(file, hints, mapped)
+		return layoutAtHeaderLine(file, hints, mapped)
 	}
-	readings := readingsOf(file, hints)
-	if l, err := byHeader(readings, mapped); l != nil {
+	samples := samplesOf(file, hints)
+	l, err := bestHeader(samples, mapped)
+	if l != nil {
 		return l, err
 	}
-	return withoutHeader(readings, mapped, hints.Format != "")
+	return headerlessLayout(samples, mapped, hints.Format != "")
 }
 
-// readingsOf yields a reading for each shape that the hints admit. It keeps none, as a
+// samplesOf yields a sample for each shape that the hints allow. It keeps none of them, because a
 // workbook may have thousands of sheets.
-func readingsOf(file *sheet.File, hints Hints) iter.Seq[reading] {
-	return func(yield func(reading) bool) {
+func samplesOf(file *sheet.File, hints Hints) iter.Seq[sample] {
+	return func(yield func(sample) bool) {
 		bytes := 0
 		for i, shape := range file.Shapes {
-			if !hints.admit(shape) {
+			if !hints.allow(shape) {
 				continue
 			}
-			r := sample(file, shape)
+			r := readSample(file, shape)
 			bytes += r.bytes
 			r.endsSearch = bytes > maxSearchBytes && i+1 < len(file.Shapes)
 			if !yield(r) || r.endsSearch {
@@ -162,8 +155,8 @@ func readingsOf(file *sheet.File, hints Hints) iter.Seq[reading] {
 	}
 }
 
-func sample(file *sheet.File, shape sheet.Shape) reading {
-	r := reading{shape: shape}
+func readSample(file *sheet.File, shape sheet.Shape) sample {
+	r := sample{shape: shape}
 	bytes := 0
 	for row, err := range file.Rows(shape) {
 		r.err = err
@@ -184,19 +177,22 @@ func sample(file *sheet.File, shape sheet.Shape) reading {
 	return r
 }
 
-// byHeader takes the row that names the most fields, and among equals the widest. It
-// goes no further than the first sheet that has one, and never past a row with a link.
-func byHeader(readings iter.Seq[reading], mapped mapping) (best *Layout, err error) {
-	for r := range readings {
+// bestHeader chooses as the header the row that names the most fields, and among equals the widest. It looks
+// no further than the first sheet that has a header, and never past a row with a link. It returns nil if no
+// row names a column of URLs.
+func bestHeader(samples iter.Seq[sample], mapped mapping) (best *Layout, err error) {
+	for r := range samples {
 		for _, l := range r.candidates(mapped) {
-			flaw := l.readHeader(mapped)
+			headerErr := l.readHeader(mapped)
 			if best != nil && best.Shape == l.Shape && r.hasURLs(best, best.FirstLine, l.HeaderLine) {
 				break
 			}
-			if l.has(urlField) && !r.hasURLs(l, 0, l.HeaderLine) &&
-				(best == nil || cmp.Or(len(l.Columns)-len(best.Columns), len(l.Header)-len(best.Header)) > 0) {
+			if !l.has(urlField) || r.hasURLs(l, 0, l.HeaderLine) {
+				continue
+			}
+			if best == nil || cmp.Or(len(l.Columns)-len(best.Columns), len(l.Header)-len(best.Header)) > 0 {
 				best = l
-				err = flaw
+				err = headerErr
 			}
 		}
 		if best != nil && best.Sheet != "" {
@@ -210,12 +206,12 @@ var urlLike = regexp.MustCompile(
 	`^(?i)[\s\x{200b}]*(?:[a-z][a-z0-9+.-]*://|[\pL\d-]+(?:\.[\pL\d-]+)*\.[a-z]{2,}(?:[/?#:]|\s*$))`,
 )
 
-// looksLikeURL needs only the start of a cell, which may be long.
+// looksLikeURL reports whether a cell starts like a URL. It examines only the start, because a cell may be long.
 func looksLikeURL(cell string) bool { return urlLike.MatchString(cell[:min(len(cell), 1000)]) }
 
-// hasURLs reports whether a row between two lines is a link by the layout. A URL with
-// nothing beside it may be the title of a wider table.
-func (r reading) hasURLs(l *Layout, from, before int) bool {
+// hasURLs reports whether any row on the lines [from, before) has a URL in the layout's URL column. When it
+// searches from the top, it ignores a URL that is alone in its row, which may be the title of a wider table.
+func (r sample) hasURLs(l *Layout, from, before int) bool {
 	c, _ := l.column(urlField)
 	return slices.ContainsFunc(r.rows, func(row sheet.Row) bool {
 		alone := len(row.Cells) == 0 || sheet.Row{Cells: row.Cells[1:]}.Blank()
@@ -224,14 +220,13 @@ func (r reading) hasURLs(l *Layout, from, before int) bool {
 	})
 }
 
-// candidates returns a layout for each row that could be the header. If the user has
-// pointed at the destinations, it is the one above them.
-func (r reading) candidates(mapped mapping) (all []*Layout) {
+// candidates returns a layout for each row that could be the header. If the user has chosen the URL
+// column by its letter or number, only the rows above its first URL qualify, and so does having no header.
+func (r sample) candidates(mapped mapping) (all []*Layout) {
 	ref := mapped[urlField]
-	if at := position(
-		ref,
-	); at >= 0 &&
-		!slices.ContainsFunc(r.rows, func(row sheet.Row) bool { return indexByName(row.Cells, ref) >= 0 }) {
+	at := parseColumnRef(ref)
+	hasName := func(row sheet.Row) bool { return indexByName(row.Cells, ref) >= 0 }
+	if at >= 0 && !slices.ContainsFunc(r.rows, hasName) {
 		first := slices.IndexFunc(r.rows, func(row sheet.Row) bool { return looksLikeURL(row.Cell(at)) })
 		if first < 0 || r.shape.Separator != "" && len(r.rows[first].Cells) == 1 ||
 			r.shape.Format == sheet.List && r.separator(first) != "" {

@@ -7,10 +7,10 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 )
 
-// A Source is the shortener that a file is from, and empty for anybody's sheet.
+// A Source is the shortener that exported a file. It is empty for a file that is not recognized.
 type Source string
 
-// Own is an export of Edgelink's.
+// Own is the source of Edgelink's own exports.
 const (
 	Own    Source = "edgelink"
 	bitly  Source = "bitly"
@@ -19,14 +19,14 @@ const (
 	yourls Source = "yourls"
 )
 
-// A dialect is a header by which a source is known.
+// A dialect describes the header of one source's exports.
 type dialect struct {
 	source Source
-	// sign is folded names, all of which the header has.
-	sign string
-	// means has the fields of the names that mean something else in other sheets.
-	means map[string]string
-	order sheet.Order
+	// signature holds the folded column names that identify the dialect. The header must have them all.
+	signature string
+	// overrides maps the column names that have a special meaning in this dialect to their fields.
+	overrides map[string]string
+	order     sheet.Order
 }
 
 var dialects = []dialect{
@@ -40,19 +40,18 @@ var dialects = []dialect{
 	{yourls, "keyword url timestamp", map[string]string{"keyword": codeField, "timestamp": "created_at"}, ""},
 }
 
+// dialectOf returns the first dialect that matches a header's folded names, or the zero dialect.
 func dialectOf(names []string) dialect {
+	isMissing := func(name string) bool { return !slices.Contains(names, name) }
 	for _, d := range dialects {
-		if !slices.ContainsFunc(
-			strings.Fields(d.sign),
-			func(name string) bool { return !slices.Contains(names, name) },
-		) {
+		if !slices.ContainsFunc(strings.Fields(d.signature), isMissing) {
 			return d
 		}
 	}
 	return dialect{}
 }
 
-// IsProviders reports whether a host is a service's own, which its users cannot take along.
+// IsProviders reports whether a host belongs to a hosted shortener, so that its users cannot move it to Edgelink.
 func IsProviders(host string) bool {
 	return slices.Contains([]string{"bit.ly", "bitly.com", "bitly.is", "j.mp", "dub.sh", "dub.link"}, host)
 }

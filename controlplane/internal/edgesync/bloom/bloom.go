@@ -1,9 +1,8 @@
-// Package bloom builds the filter with which edges turn away unknown codes, and
+// Package bloom builds the Bloom filter with which edges reject unknown codes, and
 // stores its snapshots where edges can read them.
 package bloom
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -18,12 +17,13 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
+// partBytes is the size of the rows into which a stored snapshot is split.
 const partBytes = 1 << 20
 
-// Job stores a new snapshot whenever the newest no longer serves.
+// Job returns the job that stores a new snapshot whenever the newest one is too full, too large or too old.
 func Job(d *db.DB, log *slog.Logger) jobs.Job {
 	return jobs.Job{Name: "build the Bloom filter", Every: time.Second, Do: func(ctx context.Context) error {
-		last, err := newest(ctx, d)
+		last, err := readNewest(ctx, d)
 		if err != nil {
 			return err
 		}
@@ -31,13 +31,15 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 		if err != nil {
 			return err
 		}
+		capacity, err := rebuildCapacity(ctx, d, last, head)
+		if err != nil {
+			return err
+		}
 		var next draft
-		switch capacity, unplanned := plan(ctx, d, last, head); {
-		case unplanned != nil:
-			return unplanned
+		switch {
 		case capacity > 0:
 			next, err = build(ctx, d, head, capacity)
-		case last.lags(head, time.Now()):
+		case last.needsTopUp(head, time.Now()):
 			next, err = topUp(ctx, d, last, head)
 		default:
 			return nil
@@ -45,7 +47,7 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 		if err != nil {
 			return err
 		}
-		// The clock keeps two builders, should a lease be overrun, apart.
+		// The time in the generation keeps two builders apart, should one of them overrun its lease.
 		next.generation = max(last.generation+1, time.Now().UnixMicro())
 		if err := store(ctx, d, next, last.generation); err != nil {
 			return fmt.Errorf("store the snapshot: %w", err)
@@ -55,10 +57,10 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 	}}
 }
 
-// plan returns the capacity of the snapshot to build, or zero for none.
-func plan(ctx context.Context, d *db.DB, last snapshot, head origin.Head) (int64, error) {
-	if last.leadsTo(head) {
-		return last.successor(head, time.Now()), nil
+// rebuildCapacity returns the capacity of the filter to build from scratch, or zero if no rebuild is needed.
+func rebuildCapacity(ctx context.Context, d *db.DB, last snapshot, head origin.Head) (int64, error) {
+	if last.canCatchUpTo(head) {
+		return last.nextCapacity(head, time.Now()), nil
 	}
 	var links int64
 	if err := d.QueryRowContext(ctx, `SELECT COUNT(*) FROM links WHERE deleted_seq = 0`).Scan(&links); err != nil {
@@ -67,53 +69,51 @@ func plan(ctx context.Context, d *db.DB, last snapshot, head origin.Head) (int64
 	return capacityFor(links, headroom), nil
 }
 
-// Fill returns at most how full the newest snapshot is by now, and zero if there is none.
+// Fill returns an upper bound on how full the newest filter is, as a fraction of its capacity. It returns zero
+// if there is no usable snapshot.
 func Fill(ctx context.Context, d *db.DB) (float64, error) {
-	last, err := newest(ctx, d)
-	head, headErr := origin.ReadHead(ctx, d)
-	if err = cmp.Or(err, headErr); err != nil || !last.leadsTo(head) {
+	last, err := readNewest(ctx, d)
+	if err != nil {
 		return 0, err
+	}
+	head, err := origin.ReadHead(ctx, d)
+	if err != nil {
+		return 0, err
+	}
+	if !last.canCatchUpTo(head) {
+		return 0, nil
 	}
 	return float64(last.links+head.Seq-last.seq) / float64(last.capacity), nil
 }
 
-func newest(ctx context.Context, d *db.DB) (s snapshot, err error) {
-	err = d.QueryRowContext(ctx, `SELECT generation, epoch, seq, links, capacity, built_at FROM filters ORDER BY generation DESC LIMIT 1`).
-		Scan(&s.generation, &s.epoch, &s.seq, &s.links, &s.capacity, &s.builtAt)
+// readNewest returns the newest stored snapshot, or the zero value if there is none.
+func readNewest(ctx context.Context, d *db.DB) (s snapshot, err error) {
+	const query = `SELECT generation, epoch, seq, links, capacity, built_at FROM filters
+		ORDER BY generation DESC LIMIT 1`
+	err = d.QueryRowContext(ctx, query).Scan(&s.generation, &s.epoch, &s.seq, &s.links, &s.capacity, &s.builtAt)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return snapshot{}, fmt.Errorf("read the newest snapshot: %w", err)
 	}
 	return s, nil
 }
 
-// store keeps the previous generation, which an edge may be downloading.
+// store writes a snapshot's parts, and then the row that publishes it. It deletes older snapshots, but keeps
+// the previous generation, which an edge may be downloading.
 func store(ctx context.Context, d *db.DB, s draft, previous int64) error {
 	data, err := wire.Snapshot{Epoch: s.epoch, Seq: s.seq, Filter: s.filter}.Encode()
 	if err != nil {
 		return err
 	}
+	const insertPart = `INSERT INTO filter_parts (generation, part, data) VALUES (?, ?, ?)`
 	for i, part := range slices.Collect(slices.Chunk(data, partBytes)) {
-		if _, err := d.ExecContext(
-			ctx,
-			`INSERT INTO filter_parts (generation, part, data) VALUES (?, ?, ?)`,
-			s.generation,
-			i,
-			part,
-		); err != nil {
+		if _, err := d.ExecContext(ctx, insertPart, s.generation, i, part); err != nil {
 			return err
 		}
 	}
 	return d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(
-			ctx,
+		_, err := tx.ExecContext(ctx,
 			`INSERT INTO filters (generation, epoch, seq, links, capacity, built_at) VALUES (?, ?, ?, ?, ?, ?)`,
-			s.generation,
-			s.epoch,
-			s.seq,
-			s.links,
-			s.capacity,
-			s.builtAt,
-		)
+			s.generation, s.epoch, s.seq, s.links, s.capacity, s.builtAt)
 		if err != nil {
 			return err
 		}

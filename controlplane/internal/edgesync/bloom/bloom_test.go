@@ -33,13 +33,13 @@ func TestASnapshotThatLagsIsToppedUpFromTheLog(t *testing.T) {
 
 	first, err := build(ctx, d, origin.Head{Position: wire.Position{Epoch: "E"}}, 2*minLag)
 	require.NoError(t, err)
-	first.generation = time.Now().Add(-rush).UnixMicro()
+	first.generation = time.Now().Add(-burstWindow).UnixMicro()
 	require.NoError(t, store(ctx, d, first, 0))
 	const links = 1500
 	logLinks(ctx, t, d, links)
 
 	require.NoError(t, Job(d, log).Do(ctx))
-	next, err := newest(ctx, d)
+	next, err := readNewest(ctx, d)
 	require.NoError(t, err)
 	assert.Equal(
 		t,

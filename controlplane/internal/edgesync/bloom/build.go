@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// falsePositives at capacity costs 1.2 bytes a link.
+	// falsePositives is the false positive rate of a full filter. It costs 1.2 bytes a link.
 	falsePositives = 0.01
 	scanStep       = 10_000
 )
@@ -24,13 +24,14 @@ type draft struct {
 	filter *bloom.BloomFilter
 }
 
-// build needs no lock. A link's id is the sequence that made it, so the scan
-// finds all that existed at the head and still does; the log has the rest.
+// build makes a filter from a scan of the links. It needs no lock: a link's id is the sequence number of the
+// change that created it, so the scan finds every link that existed at the head and still does. Edges get
+// the later links from the change log.
 func build(ctx context.Context, q sqlscan.Querier, head origin.Head, capacity int64) (draft, error) {
 	s := snapshot{epoch: head.Epoch, seq: head.Seq, capacity: capacity, builtAt: time.Now().UnixMilli()}
 	filter := bloom.NewWithEstimates(uint(s.capacity), falsePositives)
 
-	// A filter of a table that a dump is being loaded into would turn links away until its next rebuild.
+	// A filter built while a dump is being loaded would reject the missing links until its next rebuild.
 	if err := origin.CheckComplete(ctx, q); err != nil {
 		return draft{}, err
 	}
@@ -52,7 +53,7 @@ func build(ctx context.Context, q sqlscan.Querier, head origin.Head, capacity in
 	}
 }
 
-// topUp brings a snapshot to the head from the log, which a starting edge would have to read otherwise.
+// topUp applies the change log to a snapshot, up to the head. That spares a starting edge from reading those changes.
 func topUp(ctx context.Context, q sqlscan.Querier, s snapshot, head origin.Head) (draft, error) {
 	stored, err := origin.ReadFilter(ctx, q, s.generation)
 	if err != nil {

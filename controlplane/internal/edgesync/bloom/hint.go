@@ -12,9 +12,9 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// A Hint tells which keys are probably in use, without asking the database. It is
-// the newest snapshot and what this process has claimed since, so it can err both
-// ways. It loads nothing until it is first used.
+// A Hint tells which keys are probably in use, without asking the database. It holds the newest snapshot,
+// plus the keys that this process has claimed since, so it has both false positives and false negatives.
+// It loads nothing until it is first used.
 type Hint struct {
 	db sqlscan.Querier
 
@@ -24,12 +24,12 @@ type Hint struct {
 	checked    time.Time
 }
 
-// NewHint returns a hint.
+// NewHint returns a hint that reads its snapshots from q.
 func NewHint(q sqlscan.Querier) *Hint {
 	return &Hint{db: q, filter: bloom.NewWithEstimates(scanStep, falsePositives)}
 }
 
-// Claim reports whether a key seems free. From then on it does not.
+// Claim reports whether a key seems free, and marks it as in use.
 func (h *Hint) Claim(ctx context.Context, key link.Key) (bool, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -41,6 +41,7 @@ func (h *Hint) Claim(ctx context.Context, key link.Key) (bool, error) {
 	return !h.filter.TestOrAddString(key.String()), nil
 }
 
+// refresh loads the newest snapshot if it has changed.
 func (h *Hint) refresh(ctx context.Context) error {
 	generation, err := origin.ReadNewestFilterGeneration(ctx, h.db)
 	if err == nil && generation != h.generation {

@@ -10,25 +10,25 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-func TestAFilterIsReplacedBeforeItFillsAndTrimmedAfterARush(t *testing.T) {
+func TestAFilterIsReplacedBeforeItFillsAndShrunkAfterABurst(t *testing.T) {
 	for name, c := range map[string]struct {
 		capacity, since int64
 		age             time.Duration
 		want            int64
 	}{
-		"has room":             {125_000, 10_000, time.Hour, 0},
-		"nearly full":          {125_000, 20_000, time.Hour, 150_000},
-		"filled in a rush":     {125_000, 20_000, time.Second, 240_000},
-		"roomy during a rush":  {200_000, 0, time.Second, 0},
-		"roomy after the rush": {200_000, 0, time.Hour, 125_000},
-		"old, and still exact": {125_000, 0, 48 * time.Hour, 0},
-		"old, with changes":    {125_000, 4, 48 * time.Hour, 125_005},
+		"has room":              {125_000, 10_000, time.Hour, 0},
+		"nearly full":           {125_000, 20_000, time.Hour, 150_000},
+		"filled in a burst":     {125_000, 20_000, time.Second, 240_000},
+		"roomy during a burst":  {200_000, 0, time.Second, 0},
+		"roomy after the burst": {200_000, 0, time.Hour, 125_000},
+		"old, and still exact":  {125_000, 0, 48 * time.Hour, 0},
+		"old, with changes":     {125_000, 4, 48 * time.Hour, 125_005},
 	} {
 		s := snapshot{seq: 7, links: 100_000, capacity: c.capacity}
 		assert.Equal(
 			t,
 			c.want,
-			s.successor(origin.Head{Position: wire.Position{Seq: 7 + c.since}}, time.UnixMilli(0).Add(c.age)),
+			s.nextCapacity(origin.Head{Position: wire.Position{Seq: 7 + c.since}}, time.UnixMilli(0).Add(c.age)),
 			name,
 		)
 	}
@@ -40,7 +40,7 @@ func TestALargeOrFreshSnapshotWaitsForItsTopUp(t *testing.T) {
 		return snapshot{
 			links:      links,
 			generation: now.Add(-age).UnixMicro(),
-		}.lags(
+		}.needsTopUp(
 			origin.Head{Position: wire.Position{Seq: behind}},
 			now,
 		)

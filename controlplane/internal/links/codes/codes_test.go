@@ -72,13 +72,13 @@ func TestNeighboursShareNothingAndTheSecretMatters(t *testing.T) {
 
 func TestAHashIsStableUntilItIsTakenAndThenSaltedAndThenLonger(t *testing.T) {
 	d := openDB(t)
-	wish := Wish{
+	request := Wish{
 		Domain:    link.Domain{ID: 1, Codes: link.CodeStyle{Strategy: "hash", Length: 6, Alphabet: "base62"}},
 		Workspace: 1,
 		URL:       "https://example.com/",
 	}
-	next := func(g *Generator, w Wish) string {
-		code, err := g.Next(t.Context(), w)
+	next := func(g *Generator, req Wish) string {
+		code, err := g.Next(t.Context(), req)
 		require.NoError(t, err)
 		return code
 	}
@@ -88,16 +88,16 @@ func TestAHashIsStableUntilItIsTakenAndThenSaltedAndThenLonger(t *testing.T) {
 		return g
 	}
 	g := fresh()
-	first := next(g, wish)
-	assert.Equal(t, first, next(fresh(), wish))
-	assert.NotEqual(t, first, next(g, wish), "the filter knows that it is taken")
+	first := next(g, request)
+	assert.Equal(t, first, next(fresh(), request))
+	assert.NotEqual(t, first, next(g, request), "the filter knows that it is taken")
 
-	other := wish
+	other := request
 	other.Workspace = 2
 	assert.NotEqual(t, first, next(fresh(), other))
 	for refused, length := range map[int]int{1: 6, 3: 6, 4: 7, 8: 8} {
-		wish.Refused = refused
-		assert.Len(t, next(fresh(), wish), length)
+		request.Refused = refused
+		assert.Len(t, next(fresh(), request), length)
 	}
 }
 

@@ -13,31 +13,27 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// hashed derives a code from the URL. The seed is the workspace's secret, or else
-// anyone could work out whether a URL has been shortened, and where a protected
-// link leads.
+// hashed derives a code from a hash of the URL. The hash is seeded with a secret and the workspace's id.
+// Otherwise anyone could work out whether a URL has been shortened, and where a protected link leads.
 type hashed struct {
 	secret string
 	hint   *bloom.Hint
 }
 
-func (h hashed) code(ctx context.Context, w Wish, f format) (string, error) {
-	seed := sha256.Sum256(fmt.Append(nil, h.secret, w.Workspace))
-	for try := w.Refused; ; try++ {
+func (h hashed) code(ctx context.Context, req Wish, f format) (string, error) {
+	seed := sha256.Sum256(fmt.Append(nil, h.secret, req.Workspace))
+	for try := req.Refused; ; try++ {
 		// The salt is random, as counting up would make the thousandth link to one
 		// URL try a thousand codes.
-		text := w.URL
+		text := req.URL
 		if try > 0 {
 			text += rand.Text()
 		}
 		high, low := murmur3.SeedStringSum128(binary.BigEndian.Uint64(seed[:]), binary.BigEndian.Uint64(seed[8:]), text)
-		code := f.write(high, low, f.length+try/triesPerLength)
-		// A filter that is too full says no to all, and then the database decides.
-		if free, err := h.hint.Claim(
-			ctx,
-			link.Key{Domain: w.Domain.ID, Code: code},
-		); err != nil || free ||
-			try >= triesPerLength {
+		code := f.encode(high, low, f.length+try/triesPerLength)
+		// An overfull Bloom filter reports every code as taken. After a few tries, the database decides.
+		free, err := h.hint.Claim(ctx, link.Key{Domain: req.Domain.ID, Code: code})
+		if err != nil || free || try >= triesPerLength {
 			return code, err
 		}
 	}

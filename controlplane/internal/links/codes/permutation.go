@@ -9,8 +9,8 @@ import (
 
 const rounds = 10
 
-// A permutation turns consecutive numbers into codes that do not look it, and
-// never two numbers into one code.
+// A permutation maps consecutive numbers to codes that look random. It is format-preserving encryption,
+// so two numbers never get the same code.
 type permutation struct {
 	format
 	prf cipher.Block
@@ -22,19 +22,18 @@ func newPermutation(secret string, f format) permutation {
 	return permutation{f, prf}
 }
 
-// code gives the first numbers all codes of the format's length, the next those
-// of one character more, and so on.
+// code returns the code of a number. The lowest numbers use up all codes of the format's length, the next
+// ones those with one character more, and so on.
 func (p permutation) code(n uint64) string {
 	length := p.length
 	for ; n >= p.power(length); length++ {
 		n -= p.power(length)
 	}
-	return p.write(0, p.shuffle(n, length), length)
+	return p.encode(0, p.shuffle(n, length), length)
 }
 
-// shuffle permutes the numbers of so many digits. It is a Feistel network on the
-// two halves of the digits: a round adds to one half what depends only on the
-// other, so each can be undone.
+// shuffle permutes the numbers that have length digits. It is a Feistel network on the two halves of the
+// digits: each round adds to one half a value that depends only on the other, so each round is invertible.
 func (p permutation) shuffle(n uint64, length int) uint64 {
 	leftSize := p.power(length / 2)
 	rightSize := p.power(length - length/2)
@@ -45,12 +44,14 @@ func (p permutation) shuffle(n uint64, length int) uint64 {
 		binary.BigEndian.PutUint64(block, uint64(length<<8|round))
 		binary.BigEndian.PutUint64(block[8:], right)
 		p.prf.Encrypt(block, block)
-		left, right = right, (left+binary.BigEndian.Uint64(block)%leftSize)%leftSize
+		left = (left + binary.BigEndian.Uint64(block)%leftSize) % leftSize
+		left, right = right, left
 		leftSize, rightSize = rightSize, leftSize
 	}
 	return left*rightSize + right
 }
 
+// power returns how many codes have the given number of digits.
 func (p permutation) power(digits int) uint64 {
 	n := uint64(1)
 	for range digits {

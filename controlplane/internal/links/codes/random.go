@@ -19,50 +19,53 @@ import (
 
 const (
 	poolSize = 10_000
-	// poolLife lets the pool of a style that is no longer used go away.
-	poolLife = time.Hour
-	// A control plane draws drawSize codes at a time. If that takes longer than
-	// drawTimeout or brings none, it does without the pool for poolRest.
+	// poolTTL is a pool's TTL, so that the pool of a style that is no longer used expires.
+	poolTTL = time.Hour
+	// A control plane draws drawSize codes from a pool at a time. If that takes longer than
+	// drawTimeout or returns no codes, it leaves the pools alone for poolBackoff.
 	drawSize    = 100
 	drawTimeout = 150 * time.Millisecond
-	poolRest    = time.Second
+	poolBackoff = time.Second
 )
 
-// random draws codes that nobody can guess. A pool in Redis has them ready, and
-// checked against the filter. Without it, they are made on the spot.
+// random proposes codes that nobody can guess. It takes them from a pool in Redis, whose codes have been
+// checked against the Bloom filter. Without the pool, it generates them on demand.
 type random struct {
 	db    sqlscan.Querier
 	redis *backend.Redis
 	hint  *bloom.Hint
 
-	mu      sync.Mutex
-	drawn   map[string][]string
-	resting time.Time
+	mu           sync.Mutex
+	drawn        map[string][]string
+	backoffUntil time.Time
 }
 
-func poolOf(d link.Domain) string {
+func poolKey(d link.Domain) string {
 	return "el:pool:" + strconv.FormatInt(d.ID, 10) + ":" + formatOf(d.Codes).name
 }
 
-func (r *random) code(ctx context.Context, w Wish, f format) (string, error) {
-	hasPool := r.redis != nil && w.style() == w.Domain.Codes // only a domain's own style has a pool
-	if w.Refused == 0 && hasPool {
-		// Redis is not trusted even with the shape of a code.
-		if code := r.draw(ctx, poolOf(w.Domain)); len(code) == f.length && strings.Trim(code, f.alphabet) == "" {
+func (r *random) code(ctx context.Context, req Wish, f format) (string, error) {
+	hasPool := r.redis != nil && req.style() == req.Domain.Codes // only a domain's own style has a pool
+	if req.Refused == 0 && hasPool {
+		// Redis is not trusted, so the code's length and alphabet are checked.
+		code := r.draw(ctx, poolKey(req.Domain))
+		if len(code) == f.length && strings.Trim(code, f.alphabet) == "" {
 			return code, nil
 		}
 	}
-	return f.random(f.length + w.Refused/triesPerLength), nil
+	return f.random(f.length + req.Refused/triesPerLength), nil
 }
 
+// draw returns the next code of a pool, or "" if none is available.
 func (r *random) draw(ctx context.Context, pool string) (code string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.drawn[pool]) == 0 && time.Now().After(r.resting) {
+	if len(r.drawn[pool]) == 0 && time.Now().After(r.backoffUntil) {
 		ctx, cancel := context.WithTimeout(ctx, drawTimeout)
 		defer cancel()
-		if r.drawn[pool] = backend.ClientOf(r.redis).LPopCount(ctx, pool, drawSize).Val(); len(r.drawn[pool]) == 0 {
-			r.resting = time.Now().Add(poolRest)
+		r.drawn[pool] = backend.ClientOf(r.redis).LPopCount(ctx, pool, drawSize).Val()
+		if len(r.drawn[pool]) == 0 {
+			r.backoffUntil = time.Now().Add(poolBackoff)
 		}
 	}
 	if codes := r.drawn[pool]; len(codes) > 0 {
@@ -78,7 +81,9 @@ func (f format) random(length int) string {
 	for len(code) < length {
 		_, _ = rand.Read(bytes) // it never fails
 		for _, b := range bytes {
-			if i := int(b % 64); i < len(f.alphabet) && len(code) < length { // which favours no character
+			// Rejection sampling keeps all characters equally likely.
+			i := int(b % 64)
+			if i < len(f.alphabet) && len(code) < length {
 				code = append(code, f.alphabet[i])
 			}
 		}
@@ -90,21 +95,27 @@ func (f format) random(length int) string {
 func (g *Generator) PoolJob() jobs.Job {
 	return jobs.Job{Name: "fill the pools of random codes", Every: time.Second, Do: func(ctx context.Context) error {
 		domains, err := origin.ReadDomains(ctx, g.random.db)
+		if err != nil {
+			return err
+		}
 		for _, d := range domains {
-			if err == nil && d.Codes.Strategy == "random" {
-				err = g.random.fill(ctx, d)
+			if d.Codes.Strategy != "random" {
+				continue
+			}
+			if err := g.random.fill(ctx, d); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}}
 }
 
-// PoolLevels returns how full the domains' pools are, by host. One that cannot be read is empty.
+// PoolLevels returns how full each domain's pool is, from 0 to 1, by host. A pool that cannot be read counts as empty.
 func (g *Generator) PoolLevels(ctx context.Context, domains link.Domains) map[string]float64 {
 	levels := map[string]float64{}
 	for _, d := range domains {
 		if d.Codes.Strategy == "random" && g.random.redis != nil {
-			levels[d.Host] = float64(backend.ClientOf(g.random.redis).LLen(ctx, poolOf(d)).Val()) / poolSize
+			levels[d.Host] = float64(backend.ClientOf(g.random.redis).LLen(ctx, poolKey(d)).Val()) / poolSize
 		}
 	}
 	return levels
@@ -112,7 +123,7 @@ func (g *Generator) PoolLevels(ctx context.Context, domains link.Domains) map[st
 
 func (r *random) fill(ctx context.Context, d link.Domain) error {
 	client := backend.ClientOf(r.redis)
-	pool := poolOf(d)
+	pool := poolKey(d)
 	f := formatOf(d.Codes)
 	held, err := client.LLen(ctx, pool).Result()
 	if err != nil {
@@ -133,7 +144,7 @@ func (r *random) fill(ctx context.Context, d link.Domain) error {
 	if len(fresh) > 0 {
 		commands.RPush(ctx, pool, fresh...)
 	}
-	commands.Expire(ctx, pool, poolLife)
+	commands.Expire(ctx, pool, poolTTL)
 	if _, err := commands.Exec(ctx); err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}

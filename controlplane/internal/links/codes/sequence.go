@@ -9,12 +9,12 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 )
 
-// segment is how many numbers a control plane leases at a time. What it has not
-// used when it stops is never used.
-const segment = 10_000
+// segmentSize is how many numbers a control plane leases at a time. The numbers that it has not
+// used when it stops are never used.
+const segmentSize = 10_000
 
-// sequence counts, and disguises the count. Each format has a counter of its own,
-// so that long codes do not use up the short ones.
+// sequence takes numbers from a counter, and hides their order with a [permutation]. Each format has its
+// own counter, so that long codes do not use up the short ones.
 type sequence struct {
 	db *db.DB
 
@@ -32,7 +32,7 @@ func (s *sequence) code(ctx context.Context, _ Wish, f format) (string, error) {
 	defer s.mu.Unlock()
 	c := s.counters[f.name]
 	if c == nil {
-		secret, err := secretOf(ctx, s.db, f.name)
+		secret, err := ensureSecret(ctx, s.db, f.name)
 		if err != nil {
 			return "", err
 		}
@@ -45,19 +45,21 @@ func (s *sequence) code(ctx context.Context, _ Wish, f format) (string, error) {
 			return "", fmt.Errorf("lease codes: %w", err)
 		}
 		c.next = start
-		c.end = start + segment
+		c.end = start + segmentSize
 	}
 	c.next++
 	return c.shuffle.code(uint64(c.next - 1)), nil
 }
 
+// lease reserves the next segment of a counter, and returns its first number.
 func (s *sequence) lease(ctx context.Context, name string) (start int64, err error) {
 	err = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := tx.QueryRowContext(ctx, `SELECT next_number FROM code_counters WHERE name = ?`+s.db.ForUpdate(), name).
-			Scan(&start); err != nil {
+		query := `SELECT next_number FROM code_counters WHERE name = ?` + s.db.ForUpdate()
+		if err := tx.QueryRowContext(ctx, query, name).Scan(&start); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `UPDATE code_counters SET next_number = ? WHERE name = ?`, start+segment, name)
+		const advance = `UPDATE code_counters SET next_number = ? WHERE name = ?`
+		_, err := tx.ExecContext(ctx, advance, start+segmentSize, name)
 		return err
 	})
 	return start, err

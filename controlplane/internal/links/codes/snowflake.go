@@ -14,9 +14,9 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// A snowflake is 41 bits of milliseconds since 2025, a worker id and a count.
+// A Snowflake id is 41 bits of milliseconds since 2025, a worker id, and a count within the millisecond.
 const (
-	// Regions is how many there can be. Each has its own range of worker ids.
+	// Regions is the most regions that there can be. Each has its own range of worker ids.
 	Regions          = 32
 	workersPerRegion = 32
 	workerBits       = 10
@@ -31,8 +31,8 @@ const (
 
 // snowflake makes codes that sort by time.
 //
-// No clock is trusted. A worker's own never goes back, it uses only times that it
-// has reserved in the database, and the next holder of its id begins after those.
+// No clock is trusted. A worker's time never goes back, the worker uses only milliseconds that it has
+// reserved in the database, and the next holder of its id begins after those.
 type snowflake struct {
 	db     *db.DB
 	region int
@@ -42,7 +42,9 @@ type snowflake struct {
 	mu     sync.Mutex
 	worker int64
 	// tick is the next millisecond and count, as one number.
-	tick, reservedTo int64
+	tick int64
+	// reservedTo is the first millisecond that this worker has not reserved.
+	reservedTo int64
 }
 
 func newSnowflake(d *db.DB, region int) *snowflake {
@@ -52,7 +54,8 @@ func newSnowflake(d *db.DB, region int) *snowflake {
 func (s *snowflake) code(ctx context.Context, _ Wish, f format) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.tick = max(s.tick, (s.now().UnixMilli()-epochMillis)<<countBits); s.tick>>countBits >= s.reservedTo {
+	s.tick = max(s.tick, (s.now().UnixMilli()-epochMillis)<<countBits)
+	if s.tick>>countBits >= s.reservedTo {
 		if err := s.reserve(ctx); err != nil {
 			return "", fmt.Errorf("lease a worker id: %w", err)
 		}
@@ -60,68 +63,58 @@ func (s *snowflake) code(ctx context.Context, _ Wish, f format) (string, error) 
 	millis := s.tick >> countBits
 	count := s.tick & (1<<countBits - 1)
 	s.tick++
-	return f.write(0, uint64((millis<<workerBits|s.worker)<<countBits|count), f.length), nil
+	return f.encode(0, uint64((millis<<workerBits|s.worker)<<countBits|count), f.length), nil
 }
 
-// reserve renews this control plane's lease, or takes one that has run out.
+// A workerLease is a worker id, and the millisecond up to which its holders have reserved time.
+type workerLease struct{ worker, reservedTo int64 }
+
+// reserve leases a worker id, and reserves the next reserveMillis for it.
 func (s *snowflake) reserve(ctx context.Context) error {
-	type lease struct{ worker, reservedTo int64 }
-	first := s.region * workersPerRegion
-	got := lease{}
-	err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		rows := make([][]any, workersPerRegion)
-		for i := range rows {
-			rows[i] = []any{first + i, "", 0, 0}
-		}
-		// This also locks the region's rows.
-		if err := s.db.Upsert(
-			ctx,
-			tx,
-			"code_workers (id, holder, held_until, reserved_to)",
-			rows,
-			"holder = holder",
-		); err != nil {
-			return err
-		}
-		free, err := sqlscan.Select(
-			ctx,
-			tx,
-			func(l *lease) []any { return []any{&l.worker, &l.reservedTo} },
-			`SELECT id, reserved_to FROM code_workers WHERE id >= ? AND id < ? AND (holder = ? OR held_until < `+s.db.Now()+`)
-			ORDER BY holder = ? DESC, id LIMIT 1`,
-			first,
-			first+workersPerRegion,
-			s.holder,
-			s.holder,
-		)
+	var lease workerLease
+	err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+		lease, err = s.lockWorker(ctx, tx)
 		if err != nil {
 			return err
 		}
-		if len(free) == 0 {
-			return problem.New(
-				http.StatusServiceUnavailable,
-				"overloaded",
-				"all %d worker ids of region %d are leased",
-				workersPerRegion,
-				s.region,
-			)
-		}
-		got = lease{free[0].worker, max(free[0].reservedTo, s.tick>>countBits) + reserveMillis}
-		_, err = tx.ExecContext(
-			ctx,
-			`UPDATE code_workers SET holder = ?, held_until = `+s.db.Now()+` + ?, reserved_to = ? WHERE id = ?`,
-			s.holder,
-			workerSeconds,
-			got.reservedTo,
-			got.worker,
-		)
+		lease.reservedTo = max(lease.reservedTo, s.tick>>countBits) + reserveMillis
+		update := `UPDATE code_workers SET holder = ?, held_until = ` + s.db.Now() + ` + ?, reserved_to = ?
+			WHERE id = ?`
+		_, err = tx.ExecContext(ctx, update, s.holder, workerSeconds, lease.reservedTo, lease.worker)
 		return err
 	})
-	if err == nil {
-		s.worker, s.reservedTo, s.tick = got.worker, got.reservedTo, max(
-			s.tick,
-			(got.reservedTo-reserveMillis)<<countBits,
-		)
+	if err != nil {
+		return err
 	}
-	return err
+	s.worker = lease.worker
+	s.reservedTo = lease.reservedTo
+	s.tick = max(s.tick, (lease.reservedTo-reserveMillis)<<countBits)
+	return nil
+}
+
+// lockWorker returns the worker id that this control plane holds, or else the lowest one whose lease has expired.
+func (s *snowflake) lockWorker(ctx context.Context, tx *sql.Tx) (workerLease, error) {
+	first := s.region * workersPerRegion
+	rows := make([][]any, workersPerRegion)
+	for i := range rows {
+		rows[i] = []any{first + i, "", 0, 0}
+	}
+	// The upsert creates the region's rows if they are missing, and locks them.
+	const table = "code_workers (id, holder, held_until, reserved_to)"
+	if err := s.db.Upsert(ctx, tx, table, rows, "holder = holder"); err != nil {
+		return workerLease{}, err
+	}
+	columns := func(l *workerLease) []any { return []any{&l.worker, &l.reservedTo} }
+	query := `SELECT id, reserved_to FROM code_workers
+		WHERE id >= ? AND id < ? AND (holder = ? OR held_until < ` + s.db.Now() + `)
+		ORDER BY holder = ? DESC, id LIMIT 1`
+	free, err := sqlscan.Select(ctx, tx, columns, query, first, first+workersPerRegion, s.holder, s.holder)
+	if err != nil {
+		return workerLease{}, err
+	}
+	if len(free) == 0 {
+		return workerLease{}, problem.New(http.StatusServiceUnavailable, "overloaded",
+			"all %d worker ids of region %d are leased", workersPerRegion, s.region)
+	}
+	return free[0], nil
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// separator returns one that makes a list's lines look like rows, from a line on. Where
-// some lines lack it, it is a part of the others' URLs; a tab never is.
-func (r reading) separator(first int) string {
+// separator returns the separator that a list's lines seem to use from the row first on, or "". A character
+// that only some lines have is taken to be part of their URLs, except for a tab, which never is.
+func (r sample) separator(first int) string {
 	for _, separator := range []string{"\t", ";", ",", "|"} {
 		n := 0
 		for _, row := range r.rows[first:] {
@@ -28,12 +28,13 @@ func (r reading) separator(first int) string {
 	return ""
 }
 
-// attempt is text that is meant as a URL, and so is no title even if it is a bad one.
-var attempt = regexp.MustCompile(`^\s*[a-zA-Z]+:\S|^\S*[./]\S*$`)
+// intendedURL matches text that is meant as a URL. Such text is a row, not a title, even if the URL is invalid.
+var intendedURL = regexp.MustCompile(`^\s*[a-zA-Z]+:\S|^\S*[./]\S*$`)
 
-// withoutHeader takes a file that has URLs and nothing else, and refuses any other.
-func withoutHeader(readings iter.Seq[reading], mapped mapping, isList bool) (*Layout, error) {
-	for r := range readings {
+// headerlessLayout returns the layout of a file that has one column of URLs and nothing else.
+// It refuses any other file.
+func headerlessLayout(samples iter.Seq[sample], mapped mapping, isList bool) (*Layout, error) {
+	for r := range samples {
 		first := r.firstWithURL()
 		if first < 0 || len(mapped) > 0 || r.shape.Separator != "" || r.shape.Format == sheet.JSONL {
 			continue
@@ -42,7 +43,7 @@ func withoutHeader(readings iter.Seq[reading], mapped mapping, isList bool) (*La
 		if !r.hasOnly(at, first) || r.shape.Format == sheet.List && !isList && r.separator(first) != "" {
 			continue
 		}
-		for first > 0 && attempt.MatchString(r.rows[first-1].Cell(at)) {
+		for first > 0 && intendedURL.MatchString(r.rows[first-1].Cell(at)) {
 			first--
 		}
 		return &Layout{
@@ -51,11 +52,11 @@ func withoutHeader(readings iter.Seq[reading], mapped mapping, isList bool) (*La
 			Columns:   []Column{{Field: urlField, Index: at}},
 		}, nil
 	}
-	return nil, noURLColumn(readings, mapped[urlField])
+	return nil, noURLColumn(samples, mapped[urlField])
 }
 
 // hasOnly reports whether all other columns are empty, from a row on.
-func (r reading) hasOnly(column, first int) bool {
+func (r sample) hasOnly(column, first int) bool {
 	for _, row := range r.rows[first:] {
 		for i, cell := range row.Cells {
 			if i != column && strings.TrimSpace(cell) != "" {
@@ -66,13 +67,14 @@ func (r reading) hasOnly(column, first int) bool {
 	return true
 }
 
-func noURLColumn(readings iter.Seq[reading], ref string) error {
+// noURLColumn returns the error for a file in which no column of URLs was found, with advice on what to do.
+func noURLColumn(samples iter.Seq[sample], ref string) error {
 	var (
 		widest sheet.Row
-		first  *reading
+		first  *sample
 	)
 	suggestion := "NAME"
-	for r := range readings {
+	for r := range samples {
 		if first == nil {
 			first = &r
 		}
@@ -85,7 +87,8 @@ func noURLColumn(readings iter.Seq[reading], ref string) error {
 			if len(row.Cells) > len(widest.Cells) {
 				widest = row
 			}
-			if at := slices.IndexFunc(row.Cells, looksLikeURL); at >= 0 && len(row.Cells) == len(widest.Cells) {
+			at := slices.IndexFunc(row.Cells, looksLikeURL)
+			if at >= 0 && len(row.Cells) == len(widest.Cells) {
 				suggestion = sheet.ColumnName(at)
 			}
 		}
@@ -96,26 +99,14 @@ func noURLColumn(readings iter.Seq[reading], ref string) error {
 	case widest.Cells == nil:
 		return problem.Invalid("", "file_empty", "the file has no rows")
 	case ref != "":
-		return problem.Invalid(
-			"column",
-			"column_invalid",
-			"no column %.80q has URLs; the file begins with %s",
-			ref,
-			quoted(widest.Cells),
-		)
+		return problem.Invalid("column", "column_invalid",
+			"no column %.80q has URLs; the file begins with %s", ref, quoted(widest.Cells))
 	}
 	advice := "--column url=" + suggestion
 	if suggestion == "A" && first.shape.Format == sheet.List {
-		advice = fmt.Sprintf(
-			"--format list if each whole line is a URL, or --column url=A if only %.100q is",
-			widest.Cell(0),
-		)
+		advice = fmt.Sprintf("--format list if each whole line is a URL, or --column url=A if only %.100q is",
+			widest.Cell(0))
 	}
-	return problem.Invalid(
-		"column",
-		"column_missing",
-		"no column is named like url or 长链接; the file has %s. Add %s",
-		quoted(widest.Cells),
-		advice,
-	)
+	return problem.Invalid("column", "column_missing",
+		"no column is named like url or 长链接; the file has %s. Add %s", quoted(widest.Cells), advice)
 }
