@@ -7,19 +7,19 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// A packer turns the lines of the access log into a batch.
+// A packer turns access log lines into a batch of clicks.
 type packer struct {
 	*clickpack.Packer
 	proxies visitor.Proxies
-	atlas   *geo.Atlas
+	geoDB   *geo.Atlas
 	line    spool.Line
 }
 
-func newPacker(edge string, proxies visitor.Proxies, atlas *geo.Atlas) *packer {
-	return &packer{Packer: clickpack.New(edge, spool.Text), proxies: proxies, atlas: atlas}
+func newPacker(edge string, proxies visitor.Proxies, geoDB *geo.Atlas) *packer {
+	return &packer{Packer: clickpack.New(edge, spool.Text), proxies: proxies, geoDB: geoDB}
 }
 
-// add takes in a line if it is a click, and reports whether it could be read.
+// add adds a line to the batch if it is a click. It reports whether the line could be parsed.
 func (p *packer) add(offset int64, text []byte) bool {
 	if !p.line.Parse(text) {
 		return false
@@ -30,10 +30,18 @@ func (p *packer) add(offset int64, text []byte) bool {
 	field := &p.line.Field
 	trace := p.proxies.Resolve(p.line.Route())
 	v := clickpack.Visit{
-		Offset: offset, Time: p.line.Time,
-		Client: trace.Client.Address, Claimed: trace.Client.Claimed, Geo: p.atlas.Find(trace.Client.Address),
-		Link: field[spool.Link], Target: field[spool.Target], Method: field[spool.Method], Query: field[spool.Query],
-		Referrer: field[spool.Referrer], UserAgent: field[spool.UserAgent], Purpose: field[spool.Purpose],
+		Offset:    offset,
+		Time:      p.line.Time,
+		Client:    trace.Client.Address,
+		Claimed:   trace.Client.Claimed,
+		Geo:       p.geoDB.Find(trace.Client.Address),
+		Link:      field[spool.Link],
+		Target:    field[spool.Target],
+		Method:    field[spool.Method],
+		Query:     field[spool.Query],
+		Referrer:  field[spool.Referrer],
+		UserAgent: field[spool.UserAgent],
+		Purpose:   field[spool.Purpose],
 	}
 	if trace.Trusted {
 		v.Country = field[spool.Country]

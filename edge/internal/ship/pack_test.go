@@ -26,17 +26,15 @@ func (r request) line() []byte {
 }
 
 func newTestPacker(t *testing.T, key string) *packer {
-	path := filepath.Join(t.TempDir(), "places.mmdb")
-	require.NoError(
-		t,
-		testbed.WriteAtlas(path, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}),
-	)
-	atlas, err := geo.Open(path, path+".copy")
+	path := filepath.Join(t.TempDir(), "geo.mmdb")
+	locations := map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}
+	require.NoError(t, testbed.WriteAtlas(path, locations))
+	geoDB, err := geo.Open(path, path+".copy")
 	require.NoError(t, err)
-	t.Cleanup(atlas.Close)
+	t.Cleanup(geoDB.Close)
 	proxies, err := visitor.ParseProxies([]string{"10.0.0.0/8"})
 	require.NoError(t, err)
-	p := newPacker("edge", proxies, atlas)
+	p := newPacker("edge", proxies, geoDB)
 	p.Reset([]byte(strings.Repeat(key, 32)), visitor.NewBotDetector(visitor.BotList{}))
 	return p
 }
@@ -61,7 +59,7 @@ func TestOnlyAMaskAndAKeyedHashOfTheAddressAreShipped(t *testing.T) {
 	assert.NotContains(t, string(shipped), string([]byte{81, 2, 69, 142}))
 }
 
-func TestAPlaceComesFromATrustedHeaderOrElseTheAtlas(t *testing.T) {
+func TestALocationComesFromATrustedHeaderOrElseTheGeoDatabase(t *testing.T) {
 	p := newTestPacker(t, "k")
 	for r, want := range map[request][2]string{
 		{peer: "81.2.69.142"}: {"GB", "London\tEngland\tGB"},
@@ -83,7 +81,8 @@ func TestAFullBatchFitsInAMessageWhateverVisitorsSend(t *testing.T) {
 	noise := func(n int) string {
 		text := make([]byte, n)
 		for i := range text {
-			if text[i] = byte(35 + random.IntN(220)); text[i] == '\\' {
+			text[i] = byte(35 + random.IntN(220))
+			if text[i] == '\\' {
 				text[i] = 'x'
 			}
 		}

@@ -1,8 +1,8 @@
-// Package ship sends the clicks in the spool to JetStream, and sees them counted.
+// Package ship publishes the clicks in the spool to JetStream, and deletes spool files once their clicks are counted.
 //
-// JetStream may lose what it has acknowledged, so only the database can say that
-// a range of the log is safe. A file stays until it has, and what was lost on the
-// way is sent again; the aggregator takes each byte once.
+// Delivery is at least once, with end-to-end acknowledgement. JetStream may lose messages that it has acknowledged,
+// so only the database can confirm that a range of the log is safe. A file is kept until then, and lost ranges are
+// sent again. The aggregator deduplicates by log offset, so each click is counted once.
 package ship
 
 import (
@@ -28,19 +28,20 @@ import (
 
 const (
 	sendEvery = 250 * time.Millisecond
-	// checkEvery is how often the database is asked, while anything is under way.
+	// checkEvery is how often the database is polled while any batch is sent but not counted.
 	checkEvery = 500 * time.Millisecond
 	// callTimeout bounds one message or one query.
 	callTimeout = 2 * time.Second
-	// stopTimeout fits, with nginx's own, in the 30 s that supervisors allow.
-	stopTimeout  = 15 * time.Second
-	refreshEvery = 10 * time.Second
+	// stopTimeout bounds Drain. Together with nginx's stop timeout, it fits in the 30 s that supervisors allow.
+	stopTimeout = 15 * time.Second
+	// geoRefreshEvery is how often the GeoIP file is checked for changes.
+	geoRefreshEvery = 10 * time.Second
 )
 
-// errUnsettled is no trouble of shipping: the follower reports its cause.
-var errUnsettled = errors.New("the edge has not reached the database since its start")
+// errNoSettings is not logged as a shipping failure, because the change log follower already logs its cause.
+var errNoSettings = errors.New("the edge has not reached the database since its start")
 
-// Config is the settings of a shipper.
+// Config holds the settings and dependencies of a shipper.
 type Config struct {
 	// Name is the edge's name.
 	Name     string
@@ -53,19 +54,21 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// A Shipper works on one goroutine.
+// A Shipper ships one spool. Only [Shipper.Stats] may be called concurrently with its other methods.
 type Shipper struct {
 	cfg    Config
 	stream jetstream.JetStream
 	packer *packer
 	buf    []byte
 
-	// key is the key for visitors in the database of keyEpoch.
-	key      []byte
-	keyEpoch string
-	parcels  map[*spool.File]*parcel
-	checked  time.Time
-	probes   int64
+	// visitorKey is the key for hashing visitors. It was read from the database in the epoch keyEpoch.
+	visitorKey []byte
+	keyEpoch   string
+	segments   map[*spool.File]*segmentState
+	// checkedAt is when the counted ranges were last read from the database.
+	checkedAt time.Time
+	// lastProbe is the highest probe number used so far.
+	lastProbe int64
 
 	backlog, badLines atomic.Int64
 }
@@ -81,43 +84,51 @@ func New(cfg Config) (*Shipper, error) {
 	}, err
 }
 
-// Stats returns the shipper's present figures.
+// Stats returns the current shipping counters and warnings.
 func (s *Shipper) Stats() wire.ShippingStats {
 	return wire.ShippingStats{
-		BacklogBytes: s.backlog.Load(), Dropped: s.cfg.Spool.Dropped(), UnreadableLines: s.badLines.Load(),
-		DiskFull: s.cfg.Spool.DiskFull(), UntrustedProxy: s.cfg.Proxies.RecentUntrusted(),
+		BacklogBytes:    s.backlog.Load(),
+		Dropped:         s.cfg.Spool.Dropped(),
+		UnreadableLines: s.badLines.Load(),
+		DiskFull:        s.cfg.Spool.DiskFull(),
+		UntrustedProxy:  s.cfg.Proxies.RecentUntrusted(),
 	}
 }
 
-// Run ships until ctx ends.
+// Run ships clicks, and reloads the GeoIP file when it changes, until ctx ends.
 func (s *Shipper) Run(ctx context.Context) {
-	report := retrylog.New(s.cfg.Log, "ship clicks")
-	places := retrylog.New(s.cfg.Log, "reload the places")
-	for send, refresh := time.Tick(sendEvery), time.Tick(refreshEvery); ; {
+	shipRetries := retrylog.New(s.cfg.Log, "ship clicks")
+	geoRetries := retrylog.New(s.cfg.Log, "reload the GeoIP database")
+	send := time.Tick(sendEvery)
+	refresh := time.Tick(geoRefreshEvery)
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-send:
-			if err := s.catchUp(ctx); !errors.Is(err, errUnsettled) {
-				report.Record(ctx, err)
+			err := s.catchUp(ctx)
+			if !errors.Is(err, errNoSettings) {
+				shipRetries.Record(ctx, err)
 			}
 		case <-refresh:
-			places.Record(ctx, s.cfg.Atlas.Refresh())
+			geoRetries.Record(ctx, s.cfg.Atlas.Refresh())
 		}
 	}
 }
 
+// catchUp sends batches until everything in the spool has been sent, or an error occurs.
 func (s *Shipper) catchUp(ctx context.Context) error {
 	for {
-		if sent, err := s.step(ctx); sent || err != nil {
+		done, err := s.step(ctx)
+		if done || err != nil {
 			return err
 		}
 	}
 }
 
-// Drain ships what a finished spool holds, after [Shipper.Run] has returned. If
-// the spool will be kept, the first failure ends it. If not, it tries on until the
-// clicks are counted or its time is up.
+// Drain ships the rest of a finished spool. Call it after [Shipper.Run] has returned.
+// If the spool will be kept for the next start, Drain makes one attempt. Otherwise it retries until all clicks are
+// counted or stopTimeout has passed.
 func (s *Shipper) Drain(ctx context.Context, kept bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
@@ -135,75 +146,79 @@ func (s *Shipper) Drain(ctx context.Context, kept bool) error {
 	}
 }
 
-// step reports whether it has sent all that there is. It breaks off a long
-// backlog now and then, to hear what has been counted.
-func (s *Shipper) step(ctx context.Context) (sent bool, err error) {
-	parcels := s.gather()
-	defer s.weigh(parcels)
+// step checks what has been counted, and then sends batches. It reports whether everything has been sent.
+// With a long backlog it returns early, after checkEvery, so that the next step can delete the counted files.
+func (s *Shipper) step(ctx context.Context) (done bool, err error) {
+	segments := s.listSegments()
+	defer s.updateBacklog(segments)
 	settings := s.cfg.Resolver.Settings()
 	if settings == nil {
-		return false, errUnsettled
+		return false, errNoSettings
 	}
 	if !s.cfg.NATS.IsConnected() {
 		return false, nats.ErrDisconnected
 	}
-	unchecked := s.check(ctx, parcels)
-	if s.key == nil {
-		return false, unchecked
+	// Sending continues while the database is unreachable, provided that the visitor key has been read before.
+	checkErr := s.checkCounted(ctx, segments)
+	if s.visitorKey == nil {
+		return false, checkErr
 	}
 	start := time.Now()
-	for _, p := range parcels {
-		if err := s.probe(ctx, p); err != nil {
+	for _, seg := range segments {
+		if err := s.probeIfStalled(ctx, seg); err != nil {
 			return false, err
 		}
-		for more := p.known; more; {
+		for more := seg.known; more; {
 			if time.Since(start) > checkEvery {
-				return false, unchecked
+				return false, checkErr
 			}
-			if more, err = s.send(ctx, p, settings.Bots); err != nil {
+			more, err = s.send(ctx, seg, settings.Bots)
+			if err != nil {
 				return false, err
 			}
 		}
 	}
-	return unchecked == nil, unchecked
+	return checkErr == nil, checkErr
 }
 
-// send ships the next batch of a file, and reports whether there is more.
-func (s *Shipper) send(ctx context.Context, p *parcel, bots *visitor.BotDetector) (more bool, err error) {
-	finished := p.Finished()
-	from := p.applied.FirstUncovered(p.sent)
-	p.sent = from
-	if from >= p.last() || (from >= p.End() && !finished) {
+// send publishes the next batch of a segment, and reports whether the segment has more to send.
+func (s *Shipper) send(ctx context.Context, seg *segmentState, bots *visitor.BotDetector) (more bool, err error) {
+	finished := seg.Finished()
+	from := seg.applied.FirstUncovered(seg.sent)
+	seg.sent = from
+	if from >= seg.rangeEnd() || (from >= seg.End() && !finished) {
 		return false, nil
 	}
 	var bad int64
-	shipped := p.Shipped.Load()
-	s.packer.Reset(s.key, bots)
-	to, err := p.Read(from, s.buf, func(offset int64, line []byte) bool {
+	shipped := seg.Shipped.Load()
+	s.packer.Reset(s.visitorKey, bots)
+	to, err := seg.Read(from, s.buf, func(offset int64, line []byte) bool {
+		// An unreadable line is counted only the first time that it is shipped.
 		if !s.packer.add(offset, line) && offset >= shipped {
 			bad++
 		}
 		return !s.packer.Full()
 	})
-	if errors.Is(err, fs.ErrNotExist) { // the spool has dropped it
-		return false, s.cfg.Spool.Remove(p.File)
+	if errors.Is(err, fs.ErrNotExist) { // the spool has dropped the file
+		return false, s.cfg.Spool.Remove(seg.File)
 	}
 	if err != nil {
 		return false, fmt.Errorf("read the access log: %w", err)
 	}
-	if more = s.packer.Full(); finished && !more {
-		to = p.last()
+	more = s.packer.Full()
+	if finished && !more {
+		to = seg.rangeEnd()
 	}
 	if to == from {
 		return false, nil
 	}
 	batch := &s.packer.Batch
-	batch.LogID = p.Log
+	batch.LogID = seg.Log
 	batch.Range = wire.Range{From: from, To: to}
 	if err := s.publish(ctx, batch); err != nil {
 		return false, err
 	}
-	p.advance(to)
+	seg.markSent(to)
 	s.badLines.Add(bad)
 	return more, nil
 }

@@ -8,34 +8,40 @@ import (
 )
 
 const (
-	// settleSeconds is how long after its start a second's lines and Lua's count of it are taken to be complete.
+	// settleSeconds is how long after a second starts its log lines and Lua's count of it are taken to be complete.
 	settleSeconds = 3
-	keptSeconds   = 32
+	// keptSeconds is the length of the ring buffers of per-second counts.
+	keptSeconds = 32
 )
 
-// HotClicks returns how many redirects Lua has given in one second of Unix time.
+// HotClicks returns how many redirects Lua served in one second of Unix time.
 type HotClicks func(ctx context.Context, second int64) (int64, error)
 
 // An audit counts the clicks that nginx could not log. For each second in which the disk was full, it compares the
-// redirects that Lua and the agent have given with those in the log.
+// number of redirects that Lua and the agent served with the number in the log.
 //
-// Other seconds are not compared, as the two also differ when a visitor hangs up before the answer. Answers from
-// proxy_cache are left out on both sides: nothing but the log sees them, and a full disk ends them within 10 s.
+// Other seconds are not compared, because the two numbers also differ when a visitor hangs up before the response.
+// Responses from proxy_cache are left out of both numbers: only the log sees them, and a full disk stops them within
+// 10 s.
 type audit struct {
 	hotClicks HotClicks
 
-	mu    sync.Mutex
-	given perSecond
+	mu sync.Mutex
+	// served counts the redirects that the agent served through nginx.
+	served perSecond
 
-	// The rest belongs to [Spool.Run].
+	// Only the goroutine of [Spool.Run] uses the remaining fields.
+
+	// logged counts the redirects in the log, and failures counts the times that the disk was found full.
 	logged, failures perSecond
-	// next is the first second that is not settled.
+	// next is the first second that has not been compared yet.
 	next int64
-	// credit is the lines that were logged in a later or an earlier second than their redirect was counted in.
+	// credit is the surplus of logged lines carried over from earlier seconds. A line's timestamp can fall in a
+	// different second than the one in which its redirect was counted.
 	credit int64
 }
 
-// perSecond holds counts for the last few seconds.
+// perSecond is a ring buffer of counts for the last keptSeconds seconds.
 type perSecond [keptSeconds]struct{ second, count int64 }
 
 func (p *perSecond) add(second int64) {
@@ -48,54 +54,55 @@ func (p *perSecond) add(second int64) {
 }
 
 func (p *perSecond) at(second int64) int64 {
-	if slot := p[second%keptSeconds]; slot.second == second {
+	slot := p[second%keptSeconds]
+	if slot.second == second {
 		return slot.count
 	}
 	return 0
 }
 
-// AuditNginx has the spool count the clicks that nginx fails to log. It must be called before [Spool.Run], and
-// returns what the agent must call for each click that it hands to nginx.
+// AuditNginx makes the spool count the clicks that nginx fails to log. It must be called before [Spool.Run].
+// The agent must call countClick for each redirect that it returns to nginx.
 func (s *Spool) AuditNginx(hotClicks HotClicks) (countClick func()) {
 	s.audit = &audit{hotClicks: hotClicks, next: s.opened.Unix()}
-	return func() { s.audit.noteGiven(time.Now().Unix()) }
+	return func() { s.audit.countServed(time.Now().Unix()) }
 }
 
-func (a *audit) noteGiven(second int64) {
+func (a *audit) countServed(second int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.given.add(second)
+	a.served.add(second)
 }
 
-// noteLogged takes a line that names a link.
-func (a *audit) noteLogged(line []byte) {
+// countLogged counts a log line that names a link, if it is a complete line for a redirect not served by proxy_cache.
+func (a *audit) countLogged(line []byte) {
 	status, _, tier := Outcome(line)
-	millis := digits(fieldOf(line, fieldTime))
+	millis := parseDigits(fieldOf(line, fieldTime))
 	if status/10 == 30 && string(tier) != "cache" && millis >= 0 && bytes.HasSuffix(line, []byte{'\n'}) {
 		a.logged.add(millis / 1000)
 	}
 }
 
-// settle returns the clicks that were lost in the seconds that have become complete since the last call.
-func (a *audit) settle(ctx context.Context, now int64, diskFull bool) (lost int64) {
+// countLost compares the seconds that have become complete since the last call, and returns the clicks lost in them.
+func (a *audit) countLost(ctx context.Context, now int64, diskFull bool) (lost int64) {
 	if diskFull {
 		a.failures.add(now)
 	}
-	a.next = min(max(a.next, now-keptSeconds+settleSeconds), now) // the clock may have been set
+	a.next = min(max(a.next, now-keptSeconds+settleSeconds), now) // the system clock may have jumped
 	for ; a.next <= now-settleSeconds; a.next++ {
 		if !a.nearFailure(a.next) {
 			a.credit = 0
 			continue
 		}
-		missing := a.givenIn(ctx, a.next) - a.logged.at(a.next) - a.credit
+		missing := a.servedIn(ctx, a.next) - a.logged.at(a.next) - a.credit
 		a.credit = max(0, -missing)
 		lost += max(0, missing)
 	}
 	return lost
 }
 
-// nearFailure reports whether a second's lines may have met a full disk. They wait in nginx's buffer at first,
-// and after a failure nginx logs nothing for the rest of that second.
+// nearFailure reports whether a second's lines may have been lost to a full disk. It looks at later seconds because
+// lines first wait in nginx's buffer, and at the previous second because nginx pauses logging after a failed write.
 func (a *audit) nearFailure(second int64) bool {
 	for s := second - 1; s < second+settleSeconds; s++ {
 		if a.failures.at(s) > 0 {
@@ -105,9 +112,11 @@ func (a *audit) nearFailure(second int64) bool {
 	return false
 }
 
-func (a *audit) givenIn(ctx context.Context, second int64) int64 {
-	hot, _ := a.hotClicks(ctx, second) // an nginx that has died took its count along, and the disk is flagged anyway
+// servedIn returns how many redirects Lua and the agent served in a second.
+func (a *audit) servedIn(ctx context.Context, second int64) int64 {
+	// If nginx has died, its count is gone. The error can be ignored, because DiskFull reports the loss anyway.
+	hot, _ := a.hotClicks(ctx, second)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return hot + a.given.at(second)
+	return hot + a.served.at(second)
 }

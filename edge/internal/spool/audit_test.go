@@ -18,17 +18,17 @@ func TestOnlyClicksThatAreMissingWhileTheDiskIsFullCountAsLost(t *testing.T) {
 	}
 	now := int64(start)
 	lost := int64(0)
-	// pass lets one second go by.
+	// pass simulates one second: the redirects served by Lua and by the agent, and the lines that reach the log.
 	pass := func(diskFull bool, byLua, byAgent int64, loggedTiers ...string) {
 		hot[now] = byLua
 		for range byAgent {
-			a.noteGiven(now)
+			a.countServed(now)
 		}
 		for _, tier := range loggedTiers {
-			line := strings.NewReplacer("1700000000", fmt.Sprint(now), "redis", tier).Replace(released)
-			a.noteLogged([]byte(line))
+			line := strings.NewReplacer("1700000000", fmt.Sprint(now), "redis", tier).Replace(version1Line)
+			a.countLogged([]byte(line))
 		}
-		lost += a.settle(t.Context(), now, diskFull)
+		lost += a.countLost(t.Context(), now, diskFull)
 		now++
 	}
 	rest := func() {
@@ -42,7 +42,7 @@ func TestOnlyClicksThatAreMissingWhileTheDiskIsFullCountAsLost(t *testing.T) {
 	assert.Zero(t, lost)
 
 	pass(false, 2, 1, "", "cache") // the rest was still in nginx's buffer
-	pass(true, 0, 0, "db")         // logged in another second than it was given in
+	pass(true, 0, 0, "db")         // logged in a later second than it was served in
 	pass(true, 10, 5)
 	pass(false, 1, 0) // nginx has not tried again yet
 	pass(false, 1, 0, "")

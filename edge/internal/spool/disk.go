@@ -10,28 +10,29 @@ import (
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
-// The disk is given a trial write every probeEvery, and at each turn while it has less than littleRoom free.
+// The disk gets a test write every probeEvery, and on every poll while fewer than lowFreeBytes are free.
 const (
-	probeEvery = time.Second
-	littleRoom = 1 << 20
+	probeEvery   = time.Second
+	lowFreeBytes = 1 << 20
 )
 
-// DiskFull reports whether the last trial write failed, so that lines are being lost.
+// DiskFull reports whether the last test write failed, which means that log lines are being lost.
 func (s *Spool) DiskFull() bool { return s.diskFull.Load() }
 
-// watchDisk finds out whether the log can be written. nginx tells nobody when it cannot: its complaint would
-// go to the same disk.
-func (s *Spool) watchDisk(ctx context.Context, report *retrylog.Logger) {
+// checkDisk tests whether the log can be written, and counts the clicks lost while it cannot. nginx cannot report a
+// failed write itself, because its error log is on the same disk.
+func (s *Spool) checkDisk(ctx context.Context, retries *retrylog.Logger) {
 	now := time.Now()
-	if now.Sub(s.probed) > probeEvery || !datadir.HasRoom(s.cfg.Dir, littleRoom, 1) {
+	if now.Sub(s.probed) > probeEvery || !datadir.HasRoom(s.cfg.Dir, lowFreeBytes, 1) {
 		s.probed = now
-		// Being out of descriptors says nothing about the disk.
-		if err := datadir.Probe(s.cfg.Dir); !errors.Is(err, syscall.EMFILE) {
+		err := datadir.Probe(s.cfg.Dir)
+		// Running out of file descriptors says nothing about the disk.
+		if !errors.Is(err, syscall.EMFILE) {
 			s.diskFull.Store(err != nil)
-			report.Record(ctx, err)
+			retries.Record(ctx, err)
 		}
 	}
 	if s.audit != nil {
-		s.dropped.Add(s.audit.settle(ctx, now.Unix(), s.DiskFull()))
+		s.dropped.Add(s.audit.countLost(ctx, now.Unix(), s.DiskFull()))
 	}
 }

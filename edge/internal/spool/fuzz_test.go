@@ -13,11 +13,8 @@ import (
 )
 
 func FuzzTheQuickReadersAgreeWithParse(f *testing.F) {
-	f.Add(
-		[]byte(
-			"1\t1700000000.000\t302\t7:1/a\thttps://example.com/\tGET\t10.0.0.1\ta=1\t\tsay \\\"hi\\\"\t\t\t\t\t\t\t0.012\tredis\n",
-		),
-	)
+	f.Add([]byte("1\t1700000000.000\t302\t7:1/a\thttps://example.com/\tGET\t10.0.0.1\ta=1\t\t" +
+		"say \\\"hi\\\"\t\t\t\t\t\t\t0.012\tredis\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		key := linkKey(text)
 		status, millis, tier := Outcome(text)
@@ -28,7 +25,12 @@ func FuzzTheQuickReadersAgreeWithParse(f *testing.F) {
 		_, want, _ := bytes.Cut(l.Field[Link], []byte{':'})
 		require.Equal(
 			t,
-			[]any{string(want), digits(l.Field[fieldStatus]), digits(l.Field[fieldTook]), string(l.Field[fieldTier])},
+			[]any{
+				string(want),
+				parseDigits(l.Field[fieldStatus]),
+				parseDigits(l.Field[fieldTook]),
+				string(l.Field[fieldTier]),
+			},
 			[]any{string(key), int64(status), int64(millis), string(tier)},
 		)
 		for _, field := range l.Field {
@@ -47,22 +49,9 @@ func FuzzAVisitorsTextStaysInItsField(f *testing.F) {
 			URL:    &url.URL{RawQuery: text},
 			Header: http.Header{"User-Agent": {text}, "Referer": {text}, "Client": {text}},
 		}
+		visit := Visit{Request: r, Time: time.UnixMilli(5), Status: 302, Link: "7:1/a", Via: text}
 		var l Line
-		require.True(
-			t,
-			l.Parse(
-				Visit{
-					Request: r,
-					Time:    time.UnixMilli(5),
-					Status:  302,
-					Link:    "7:1/a",
-					Via:     text,
-				}.appendTo(
-					nil,
-					Headers{"Client"},
-				),
-			),
-		)
+		require.True(t, l.Parse(visit.appendTo(nil, Headers{"Client"})))
 		require.True(t, l.IsClick())
 		for _, field := range []int{Query, UserAgent, Referrer, Forwarded, fieldVia} {
 			require.Equal(t, string([]rune(text)), Text(l.Field[field]))

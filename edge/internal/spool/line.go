@@ -14,7 +14,7 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// The fields of a line. A new one goes at the end, here and in nginx/log.conf, which raises [version].
+// The indices of a line's fields. Add a new field at the end, here and in nginx/log.conf. That increments [version].
 const (
 	fieldVersion = iota
 	fieldTime
@@ -26,9 +26,9 @@ const (
 	Query
 	Referrer
 	UserAgent
-	// Purpose is the headers that mark a prefetch, one after the other.
+	// Purpose is the concatenated values of the headers that mark a prefetch.
 	Purpose
-	// The next four are the [Headers].
+	// The next four fields are the values of the [Headers].
 	Forwarded
 	Country
 	Region
@@ -36,11 +36,12 @@ const (
 	fieldVia
 	fieldTook
 	fieldTier
-	fields
+	// fieldCount is the number of fields in a line.
+	fieldCount
 )
 
-// Headers names the headers in which proxies give a visitor's address and place.
-// A name may be empty.
+// Headers names the request headers in which proxies send a visitor's address and location.
+// An empty name means that the header is not configured.
 type Headers [fieldVia - Forwarded]string
 
 // The indices of [Headers], in the order of their fields.
@@ -51,7 +52,7 @@ const (
 	CityHeader
 )
 
-// Values returns what a request has in the headers.
+// Values returns a request's value for each of the headers.
 func (h Headers) Values(r *http.Request) (values [len(Headers{})]string) {
 	for i, name := range h {
 		if name != "" {
@@ -61,44 +62,47 @@ func (h Headers) Values(r *http.Request) (values [len(Headers{})]string) {
 	return values
 }
 
-// PurposeOf returns a request's field [Purpose].
+// PurposeOf returns the value of the [Purpose] field for a request.
 func PurposeOf(r *http.Request) string {
 	return r.Header.Get("Sec-Purpose") + r.Header.Get("Purpose") + r.Header.Get("X-Purpose") + r.Header.Get("X-Moz")
 }
 
-// A Visit is a request and its answer.
+// A Visit is a request and its response, as they are logged.
 type Visit struct {
 	Request *http.Request
-	// Time is when the answer was given.
+	// Time is when the response was sent.
 	Time   time.Time
 	Took   time.Duration
 	Status int
-	// Link is the [link.Record.LogName] of the link that answered, if any did.
+	// Link is the [link.Record.LogName] of the link that matched, or empty if none did.
 	Link   string
 	Target string
-	// Via is as in [visitor.Route].
+	// Via is the value of [visitor.Route.CDNInfo].
 	Via string
-	// Tier is empty if nothing was looked up.
+	// Tier names the cache tier that answered. It is empty if no link was looked up.
 	Tier string
 }
 
+// appendTo appends the visit as one log line, in the same format as nginx/log.conf.
 func (v Visit) appendTo(line []byte, headers Headers) []byte {
 	r := v.Request
 	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
 	ms := v.Time.UnixMilli()
 	line = fmt.Appendf(line, "%d\t%d.%03d\t%d", version, ms/1000, ms%1000, v.Status)
-	for _, field := range [...]string{v.Link, v.Target, r.Method, peer, r.URL.RawQuery, r.Referer(), r.UserAgent(), PurposeOf(r)} {
+	values := [...]string{v.Link, v.Target, r.Method, peer, r.URL.RawQuery, r.Referer(), r.UserAgent(), PurposeOf(r)}
+	for _, field := range values {
 		line = appendEscaped(append(line, '\t'), field)
 	}
 	for _, value := range headers.Values(r) {
 		line = appendEscaped(append(line, '\t'), value)
 	}
+	line = appendEscaped(append(line, '\t'), v.Via)
 	took := v.Took.Milliseconds()
-	return fmt.Appendf(appendEscaped(append(line, '\t'), v.Via), "\t%d.%03d\t%s\n", took/1000, took%1000, v.Tier)
+	return fmt.Appendf(line, "\t%d.%03d\t%s\n", took/1000, took%1000, v.Tier)
 }
 
-// appendEscaped escapes as nginx does: like JSON, but leaving bytes that are not
-// UTF-8 as they are. Tabs are the only control bytes that net/http lets in.
+// appendEscaped escapes a field as nginx does: like JSON, but bytes that are not valid UTF-8 are left as they are.
+// The tab is the only control byte that needs escaping, because net/http rejects the others.
 func appendEscaped(line []byte, field string) []byte {
 	for _, c := range []byte(field) {
 		switch c {
@@ -113,36 +117,37 @@ func appendEscaped(line []byte, field string) []byte {
 	return line
 }
 
-// Text returns a field without its escapes, as valid UTF-8.
+// Text unescapes a field and returns it as valid UTF-8.
 func Text(field []byte) string {
 	if bytes.IndexByte(field, '\\') < 0 && utf8.Valid(field) {
 		return string(field)
 	}
 	var text string
-	_ = json.Unmarshal(slices.Concat([]byte{'"'}, field, []byte{'"'}), &text) // what no writer produces stays empty
+	// Only a damaged field fails to decode. It is returned as empty.
+	_ = json.Unmarshal(slices.Concat([]byte{'"'}, field, []byte{'"'}), &text)
 	return text
 }
 
-// A Line is the fields of a line, still escaped. They point into the text.
+// A Line is a parsed log line. Its fields are still escaped, and alias the text that was parsed.
 type Line struct {
-	Field [fields][]byte
+	Field [fieldCount][]byte
 	// Time is in Unix milliseconds.
 	Time int64
 }
 
-// Parse fills the line from its text, and reports whether that is a whole line of any version.
+// Parse splits text into the line's fields. It reports whether text is a complete line of any format version.
 func (l *Line) Parse(text []byte) bool {
 	text, whole := bytes.CutSuffix(text, []byte{'\n'})
-	if !whole || !split(text, l.Field[:]) {
+	if !whole || !splitFields(text, l.Field[:]) {
 		return false
 	}
-	l.Time = digits(l.Field[fieldTime])
+	l.Time = parseDigits(l.Field[fieldTime])
 	return l.Time >= 0
 }
 
-// digits reads a number without its point, which makes milliseconds of nginx's seconds.
-// It returns -1 for any other text.
-func digits(field []byte) (n int64) {
+// parseDigits parses a number and ignores its decimal point, which turns nginx's seconds ("1.250") into milliseconds.
+// It returns -1 if the field has any other character.
+func parseDigits(field []byte) (n int64) {
 	for _, c := range field {
 		if '0' <= c && c <= '9' {
 			n = 10*n + int64(c-'0')
@@ -153,7 +158,7 @@ func digits(field []byte) (n int64) {
 	return n
 }
 
-// Route returns how the request came.
+// Route returns the fields from which the client's address is resolved.
 func (l *Line) Route() visitor.Route {
 	return visitor.Route{
 		Peer:      string(l.Field[Peer]),
@@ -162,7 +167,7 @@ func (l *Line) Route() visitor.Route {
 	}
 }
 
-// IsClick reports whether a link sent the visitor on.
+// IsClick reports whether a link redirected the visitor.
 func (l *Line) IsClick() bool {
 	return len(l.Field[Link]) > 0 && bytes.HasPrefix(l.Field[fieldStatus], []byte("30"))
 }
@@ -170,21 +175,21 @@ func (l *Line) IsClick() bool {
 // NoTarget is the [Target] of a request for a code that no link has.
 const NoTarget = "-"
 
-// IsMiss reports whether the request was one.
+// IsMiss reports whether the request was for a code that no link has.
 func (l *Line) IsMiss() bool { return string(l.Field[Target]) == NoTarget }
 
-// linkKey returns the key of the link that answered, which is empty if none did.
-// It is all that ranking needs of a line, and much quicker than [Line.Parse].
+// linkKey returns the key of the link that matched, or an empty key if none did.
+// Ranking the hot set needs only this field, and reading it is much faster than [Line.Parse].
 func linkKey(text []byte) (key []byte) {
 	_, key, _ = bytes.Cut(fieldOf(text, Link), []byte{':'})
 	return key
 }
 
-// Outcome returns how a request ended, much quicker than [Line.Parse]. nginx names no tier
-// for Lua's own answers. Of a damaged line, the status is mostly none that there is.
+// Outcome returns a request's status, duration and cache tier, much faster than [Line.Parse]. The tier is empty for
+// responses that Lua served itself. The line is not validated: a damaged one usually yields an invalid status.
 func Outcome(text []byte) (status, millis int, tier []byte) {
 	text = bytes.TrimSuffix(text, []byte{'\n'})
-	for range declaredFields(text) - (fieldTier + 1) { // the fields that later versions have added
+	for range declaredFields(text) - (fieldTier + 1) { // strip the fields that later versions have added
 		text = text[:max(0, bytes.LastIndexByte(text, '\t'))]
 	}
 	last := bytes.LastIndexByte(text, '\t')
@@ -192,10 +197,10 @@ func Outcome(text []byte) (status, millis int, tier []byte) {
 		return 0, 0, nil
 	}
 	took := text[bytes.LastIndexByte(text[:last], '\t')+1 : last]
-	return int(digits(fieldOf(text, fieldStatus))), int(digits(took)), text[last+1:]
+	return int(parseDigits(fieldOf(text, fieldStatus))), int(parseDigits(took)), text[last+1:]
 }
 
-// fieldOf returns one of a line's first fields, without reading the rest.
+// fieldOf returns the field at index, without scanning the rest of the line.
 func fieldOf(text []byte, index int) (field []byte) {
 	for range index + 1 {
 		field, text, _ = bytes.Cut(text, []byte{'\t'})

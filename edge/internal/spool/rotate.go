@@ -13,35 +13,36 @@ import (
 
 const (
 	maxFileBytes = 64 << 20
-	// maxFileAge keeps visitors' addresses on the disk no longer than need be.
+	// maxFileAge rotates a quiet log, so that visitors' addresses stay on disk no longer than necessary.
 	maxFileAge = time.Minute
-	// startGrace is the time to ship what nginx logged, beyond any cap, while it
-	// had no agent.
+	// startGrace is how long after startup the spool may exceed its size limit. That leaves time to ship
+	// everything that nginx logged while no agent was running.
 	startGrace = time.Minute
 )
 
-func (s *Spool) fileBytes() int64 { return min(maxFileBytes, s.cfg.MaxBytes/8) }
+// rotateBytes returns the size at which the current file is rotated.
+func (s *Spool) rotateBytes() int64 { return min(maxFileBytes, s.cfg.MaxBytes/8) }
 
-// rotate starts the next file if that is due. Age counts only while no older
-// file is waiting, so that an outage does not pile up small ones.
+// rotate starts the next file if the current one is too large, too old or deleted. Age counts only while no older
+// file is waiting to be shipped, so that an outage does not produce many small files.
 func (s *Spool) rotate(reopen func()) error {
 	old := s.current
 	files := s.Files()
 	size := old.size.Load()
 	aged := size > 0 && len(files) == 1 && time.Since(s.rotated) > maxFileAge
-	if size < s.fileBytes() && !aged && slices.Contains(files, old) {
+	if size < s.rotateBytes() && !aged && slices.Contains(files, old) {
 		return nil
 	}
-	if err := s.start(newFile(s.cfg.Dir, old.Log, old.Base/Span+1)); err != nil {
+	if err := s.startFile(newFile(s.cfg.Dir, old.Log, old.Base/Span+1)); err != nil {
 		return err
 	}
-	old.retired = time.Now()
+	old.rotatedAt = time.Now()
 	reopen()
 	return nil
 }
 
-// start makes a new file the current one.
-func (s *Spool) start(f *File) error {
+// startFile creates a file, points the [Current] symlink at it, and switches the agent's own writer to it.
+func (s *Spool) startFile(f *File) error {
 	out, err := os.OpenFile(f.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func (s *Spool) start(f *File) error {
 	if err := renameio.Symlink(filepath.Base(f.path), filepath.Join(s.cfg.Dir, Current)); err != nil {
 		return errors.Join(err, out.Close(), os.Remove(f.path))
 	}
-	s.writer.moveTo(out)
+	s.writer.switchTo(out)
 	s.current = f
 	s.rotated = time.Now()
 	s.mu.Lock()
@@ -58,39 +59,41 @@ func (s *Spool) start(f *File) error {
 	return nil
 }
 
-// trim drops the oldest files while there are too many bytes.
+// trim drops the oldest finished files until the spool is within its size limit.
 func (s *Spool) trim() error {
 	files := s.Files()
-	room := s.cfg.MaxBytes
+	freeBytes := s.cfg.MaxBytes
 	if time.Since(s.opened) < startGrace {
-		room = max(room, s.inherited+s.fileBytes())
+		freeBytes = max(freeBytes, s.inherited+s.rotateBytes())
 	}
 	for _, f := range files {
-		room -= f.size.Load()
+		freeBytes -= f.size.Load()
 	}
 	for _, f := range files {
-		if room < 0 && f.Finished() {
+		if freeBytes < 0 && f.Finished() {
 			if err := s.drop(f); err != nil {
 				return err
 			}
-			room += f.size.Load()
+			freeBytes += f.size.Load()
 		}
 	}
 	return nil
 }
 
+// drop deletes a file, and counts its unshipped clicks as dropped.
 func (s *Spool) drop(f *File) error {
 	var (
 		clicks int64
 		line   Line
 	)
-	_, err := f.Read(min(max(f.Base, f.Shipped.Load()), f.End()), s.buf, func(_ int64, text []byte) bool {
+	unshipped := min(max(f.Base, f.Shipped.Load()), f.End())
+	_, err := f.Read(unshipped, s.buf, func(_ int64, text []byte) bool {
 		if line.Parse(text) && line.IsClick() {
 			clicks++
 		}
 		return true
 	})
-	if errors.Is(err, fs.ErrNotExist) { // it has just been counted and removed
+	if errors.Is(err, fs.ErrNotExist) { // the shipper has just removed the file, because its clicks are counted
 		err = nil
 	}
 	if err := s.Remove(f); err != nil {

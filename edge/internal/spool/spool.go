@@ -1,5 +1,6 @@
-// Package spool owns the access log: its line, its files and their size, and
-// the one reader of it. nginx writes it, or without nginx the agent does.
+// Package spool owns an edge's access log, which is also its on-disk queue of clicks: the line format, the segment
+// files, their rotation and size limit, and the code that reads them. nginx writes the log. On an edge without nginx,
+// the agent writes it.
 package spool
 
 import (
@@ -21,35 +22,36 @@ import (
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
-// Current is the symbolic link, in the spool's folder, to the file to write to.
+// Current is the name of the symlink, in the spool's directory, that points to the file being written.
 const Current = "current"
 
-const tendEvery = 100 * time.Millisecond
+const pollEvery = 100 * time.Millisecond
 
-// Config is the settings of a spool.
+// Config holds the settings of a spool.
 type Config struct {
 	Dir string
-	// MaxBytes is the size of all files together, past which the oldest go.
+	// MaxBytes limits the total size of the files. Above it, the oldest files are dropped.
 	MaxBytes int64
 	Headers  Headers
 	Log      *slog.Logger
 }
 
-// A Spool is a folder of log files, which stay until their clicks are counted.
+// A Spool is a directory of log files. Each file is kept until its clicks are counted in the database.
 type Spool struct {
 	cfg    Config
-	log    string
+	logID  string
 	writer writer
 
 	mu    sync.Mutex
 	files []*File
 
-	// These belong to Run.
-	current         *File
-	opened, rotated time.Time
-	inherited       int64
-	buf             []byte
-	probed          time.Time
+	// Only the goroutine of Run uses the fields of this group.
+	current *File
+	// opened, rotated and probed are the times of Open, of the last rotation and of the last test write.
+	opened, rotated, probed time.Time
+	// inherited is the total size of the files that earlier agents left.
+	inherited int64
+	buf       []byte
 
 	// audit is nil unless nginx writes the log.
 	audit *audit
@@ -58,31 +60,33 @@ type Spool struct {
 	diskFull       atomic.Bool
 }
 
-// Open takes over the files of earlier agents, and starts a new log.
+// Open adopts the files that earlier agents left, and starts a new log.
 func Open(cfg Config) (_ *Spool, err error) {
 	s := &Spool{cfg: cfg, opened: time.Now(), buf: make([]byte, BufferBytes)}
 	if err := datadir.MakePrivate(cfg.Dir); err != nil {
 		return nil, err
 	}
-	if s.files, err = listFiles(cfg.Dir); err != nil {
+	s.files, err = listFiles(cfg.Dir)
+	if err != nil {
 		return nil, err
 	}
 	for _, f := range s.files {
-		if err := f.measure(); err != nil {
+		if err := f.updateSize(); err != nil {
 			return nil, err
 		}
-		f.retired, f.ranked = s.opened, f.Base+Span
+		f.rotatedAt = s.opened
+		f.tailed = f.Base + Span // an earlier agent's lines are shipped, but are not passed to the callback of Run
 		s.inherited += f.size.Load()
 	}
-	s.log = fmt.Sprintf("%d-%s", s.opened.Unix(), strings.ToLower(rand.Text()[:16]))
-	if err := s.start(newFile(cfg.Dir, s.log, 0)); err != nil {
+	s.logID = fmt.Sprintf("%d-%s", s.opened.Unix(), strings.ToLower(rand.Text()[:16]))
+	if err := s.startFile(newFile(cfg.Dir, s.logID, 0)); err != nil {
 		return nil, fmt.Errorf("start the access log: %w", err)
 	}
 	return s, nil
 }
 
 // Log returns the id of the log that this agent has started.
-func (s *Spool) Log() string { return s.log }
+func (s *Spool) Log() string { return s.logID }
 
 // Files returns the files, oldest first.
 func (s *Spool) Files() []*File {
@@ -102,61 +106,63 @@ func (s *Spool) Remove(f *File) error {
 	return nil
 }
 
-// Run tends the files until ctx ends, and gives count each line with the key of its
-// link, if any; both are only valid during the call. After a rotation it calls
-// reopen, which must move any other writer to the new file.
+// Run tails, rotates and trims the files until ctx ends. It calls count with each new line and the key of the line's
+// link, if it has one. Both slices are valid only during the call. After a rotation Run calls reopen, which must
+// switch any other writer to the new file.
 func (s *Spool) Run(ctx context.Context, count func(line, key []byte), reopen func()) {
-	report := retrylog.New(s.cfg.Log, "read and rotate the access log")
-	disk := retrylog.New(s.cfg.Log, "write the access log, without which clicks are lost")
-	loop.Every(ctx, tendEvery, func(ctx context.Context) {
-		report.Record(ctx, s.tend(count, reopen))
-		s.watchDisk(ctx, disk)
+	retries := retrylog.New(s.cfg.Log, "read and rotate the access log")
+	disk := retrylog.New(s.cfg.Log, "write the access log (clicks are lost while this fails)")
+	loop.Every(ctx, pollEvery, func(ctx context.Context) {
+		retries.Record(ctx, s.poll(count, reopen))
+		s.checkDisk(ctx, disk)
 	})
 }
 
-// Finish ends the log, once its writers have stopped and [Spool.Run] has returned.
+// Finish marks the files as finished, so that they can be shipped to their ends. Call it after the log's writers
+// have stopped and [Spool.Run] has returned.
 func (s *Spool) Finish() (err error) {
-	s.writer.moveTo(nil)
+	s.writer.switchTo(nil)
 	for _, f := range s.Files() {
-		f.retired = time.Time{}
-		err = errors.Join(err, f.settle())
+		f.rotatedAt = time.Time{}
+		err = errors.Join(err, f.finishIfClosed())
 	}
 	return err
 }
 
-// Close lets go of the current file.
-func (s *Spool) Close() { s.writer.moveTo(nil) }
+// Close flushes and closes the current file.
+func (s *Spool) Close() { s.writer.switchTo(nil) }
 
-func (s *Spool) tend(count func(line, key []byte), reopen func()) (err error) {
+// poll is one iteration of [Spool.Run].
+func (s *Spool) poll(count func(line, key []byte), reopen func()) (err error) {
 	s.writer.flush()
 	for _, f := range s.Files() {
 		if !f.Finished() {
-			err = errors.Join(err, s.follow(f, count))
+			err = errors.Join(err, s.tail(f, count))
 		}
 	}
 	return errors.Join(err, s.trim(), s.rotate(reopen))
 }
 
-// follow takes in what has been written to a file.
-func (s *Spool) follow(f *File, count func(line, key []byte)) (err error) {
+// tail passes the lines that were appended to a file since the last call to count.
+func (s *Spool) tail(f *File, count func(line, key []byte)) (err error) {
 	if f == s.current {
-		err = f.measure()
+		err = f.updateSize()
 	} else {
-		err = f.settle()
+		err = f.finishIfClosed()
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		s.cfg.Log.Warn("a file of the access log was deleted before its clicks were counted", "file", f.path)
 		return s.Remove(f)
 	}
-	if err != nil || f.ranked >= f.End() {
+	if err != nil || f.tailed >= f.End() {
 		return err
 	}
 	var lines int64
-	f.ranked, err = f.Read(f.ranked, s.buf, func(_ int64, line []byte) bool {
+	f.tailed, err = f.Read(f.tailed, s.buf, func(_ int64, line []byte) bool {
 		key := linkKey(line)
 		count(line, key)
 		if s.audit != nil && len(key) > 0 {
-			s.audit.noteLogged(line)
+			s.audit.countLogged(line)
 		}
 		lines++
 		return true
@@ -165,15 +171,15 @@ func (s *Spool) follow(f *File, count func(line, key []byte)) (err error) {
 	return err
 }
 
-// Stats describes a spool. Counts are since its start.
+// Stats holds a spool's counters, which start at zero when it is opened.
 type Stats struct {
 	Lines int64 `json:"log_lines"`
-	// LostBytes counts what the agent itself could not write.
+	// LostBytes counts the bytes that the agent itself failed to write.
 	LostBytes int64 `json:"log_bytes_lost"`
 }
 
-// Stats returns the spool's present figures.
+// Stats returns the spool's current counters.
 func (s *Spool) Stats() Stats { return Stats{Lines: s.lines.Load(), LostBytes: s.writer.lost.Load()} }
 
-// Dropped returns how many clicks the cap and a full disk have cost.
+// Dropped returns how many clicks were lost to the size limit or to a full disk.
 func (s *Spool) Dropped() int64 { return s.dropped.Load() + s.writer.lostClicks.Load() }

@@ -13,39 +13,41 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A bench is a spool, and the test as the nginx that writes it.
-type bench struct {
+// A fixture is a spool whose log the test writes, in the role of nginx.
+type fixture struct {
 	*testing.T
 	*Spool
 	reopened int
 }
 
-func open(t *testing.T, dir string, maxBytes int64) *bench {
+func openFixture(t *testing.T, dir string, maxBytes int64) *fixture {
 	s, err := Open(Config{Dir: dir, MaxBytes: maxBytes, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
-	return &bench{T: t, Spool: s}
+	return &fixture{T: t, Spool: s}
 }
 
-func (b *bench) worker() *os.File {
+// openAsWorker opens the current file for appending, as an nginx worker does.
+func (b *fixture) openAsWorker() *os.File {
 	f, err := os.OpenFile(filepath.Join(b.cfg.Dir, Current), os.O_WRONLY|os.O_APPEND, 0)
 	require.NoError(b, err)
 	b.Cleanup(func() { _ = f.Close() })
 	return f
 }
 
-// after writes, tends, and returns the keys that ranking is given.
-func (b *bench) after(f *os.File, text string) (keys []string) {
+// writeAndPoll appends text to f, polls the spool once, and returns the link keys of the lines that the spool read.
+func (b *fixture) writeAndPoll(f *os.File, text string) (keys []string) {
 	if text != "" {
 		_, err := f.WriteString(text)
 		require.NoError(b, err)
 	}
-	require.NoError(b, b.tend(func(_, key []byte) { keys = append(keys, string(key)) }, func() { b.reopened++ }))
+	require.NoError(b, b.poll(func(_, key []byte) { keys = append(keys, string(key)) }, func() { b.reopened++ }))
 	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
 }
 
 func line(status, link string) string {
-	return "1\t1700000000.250\t" + status + "\t" + link + "\thttps://example.com/\tGET\t127.0.0.1\t\t\tagent\t\t\t\t\t\t\t0.000\t\n"
+	return "1\t1700000000.250\t" + status + "\t" + link +
+		"\thttps://example.com/\tGET\t127.0.0.1\t\t\tagent\t\t\t\t\t\t\t0.000\t\n"
 }
 
 func TestOnlyWholeLinesAreRead(t *testing.T) {
@@ -66,32 +68,35 @@ func TestOnlyWholeLinesAreRead(t *testing.T) {
 }
 
 func TestAFileIsReadUntilItsLastWriterHasLeft(t *testing.T) {
-	b := open(t, t.TempDir(), 1<<20)
-	slow := b.worker()
+	b := openFixture(t, t.TempDir(), 1<<20)
+	slow := b.openAsWorker()
 	half := line("302", "8:1/活动")
-	assert.Equal(t, []string{"1/a"}, b.after(slow, line("302", "7:1/a")+line("404", "")+half[:20]))
-	assert.Equal(t, []string{"1/活动"}, b.after(slow, half[20:]))
-	assert.Equal(t, []string{"1/b"}, b.after(slow, strings.Repeat("x", BufferBytes+1)+"\n"+line("302", "9:1/b")))
+	assert.Equal(t, []string{"1/a"}, b.writeAndPoll(slow, line("302", "7:1/a")+line("404", "")+half[:20]))
+	assert.Equal(t, []string{"1/活动"}, b.writeAndPoll(slow, half[20:]))
+	assert.Equal(t, []string{"1/b"}, b.writeAndPoll(slow, strings.Repeat("x", BufferBytes+1)+"\n"+line("302", "9:1/b")))
 	require.Equal(t, 1, b.reopened)
 
 	old := b.Files()[0]
-	assert.Equal(t, []string{"1/new"}, b.after(b.worker(), line("302", "1:1/new")))
+	assert.Equal(t, []string{"1/new"}, b.writeAndPoll(b.openAsWorker(), line("302", "1:1/new")))
 	assert.False(t, old.Finished())
-	assert.Equal(t, []string{"1/late"}, b.after(slow, line("302", "2:1/late")))
+	assert.Equal(t, []string{"1/late"}, b.writeAndPoll(slow, line("302", "2:1/late")))
 	require.NoError(t, slow.Close())
-	require.Eventually(t, func() bool { b.after(nil, ""); return old.Finished() }, time.Minute, 10*time.Millisecond)
+	require.Eventually(t, func() bool {
+		b.writeAndPoll(nil, "")
+		return old.Finished()
+	}, time.Minute, 10*time.Millisecond)
 	assert.Equal(t, old.Base+Span, b.Files()[1].Base)
 }
 
-func TestTheCapDropsTheOldestAndCountsWhatHadNotLeft(t *testing.T) {
+func TestTheSizeLimitDropsTheOldestFilesAndCountsTheirUnshippedClicks(t *testing.T) {
 	const perFile, maxBytes = 20, 8 << 10
-	b := open(t, t.TempDir(), maxBytes)
+	b := openFixture(t, t.TempDir(), maxBytes)
 	click := line("302", "7:1/a")
 	first := b.Files()[0]
 	first.Shipped.Store(int64(5 * len(click)))
 	for range 30 {
-		w := b.worker()
-		b.after(w, strings.Repeat(click, perFile)+line("404", ""))
+		w := b.openAsWorker()
+		b.writeAndPoll(w, strings.Repeat(click, perFile)+line("404", ""))
 		require.NoError(t, w.Close())
 	}
 	require.NoError(t, b.Finish())
@@ -110,14 +115,14 @@ func TestTheCapDropsTheOldestAndCountsWhatHadNotLeft(t *testing.T) {
 
 func TestANewAgentKeepsWhatNginxLoggedWithoutOne(t *testing.T) {
 	dir := t.TempDir()
-	killed := open(t, dir, 1<<10)
-	w := killed.worker()
+	killed := openFixture(t, dir, 1<<10)
+	w := killed.openAsWorker()
 	_, err := w.WriteString(strings.Repeat(line("302", "7:1/a"), 100))
 	require.NoError(t, err)
 	require.NoError(t, w.Close())
 	killed.Close()
 
-	b := open(t, dir, 1<<10)
+	b := openFixture(t, dir, 1<<10)
 	require.NoError(t, b.Finish())
 	require.NoError(t, b.trim())
 	assert.Len(t, b.Files(), 2)
@@ -125,19 +130,19 @@ func TestANewAgentKeepsWhatNginxLoggedWithoutOne(t *testing.T) {
 
 	b.opened = b.opened.Add(-startGrace)
 	require.NoError(t, b.trim())
-	assert.Equal(t, int64(100), b.Dropped(), "once it has had its time")
+	assert.Equal(t, int64(100), b.Dropped(), "after the grace period")
 }
 
 func TestAQuietLogIsRotatedByAgeAndADeletedOneAtOnce(t *testing.T) {
-	b := open(t, t.TempDir(), 1<<20)
+	b := openFixture(t, t.TempDir(), 1<<20)
 	b.rotated = b.rotated.Add(-2 * maxFileAge)
-	b.after(nil, "")
+	b.writeAndPoll(nil, "")
 	assert.Zero(t, b.reopened, "while it is empty")
-	b.after(b.worker(), line("302", "7:1/a"))
+	b.writeAndPoll(b.openAsWorker(), line("302", "7:1/a"))
 	assert.Equal(t, 1, b.reopened)
 
 	require.NoError(t, os.Remove(b.current.path))
-	b.after(nil, "")
+	b.writeAndPoll(nil, "")
 	assert.Equal(t, 2, b.reopened)
-	assert.Equal(t, []string{"1/b"}, b.after(b.worker(), line("302", "8:1/b")))
+	assert.Equal(t, []string{"1/b"}, b.writeAndPoll(b.openAsWorker(), line("302", "8:1/b")))
 }

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 )
 
-// A writer holds the lines that the agent itself logs, for a tenth of a second.
+// A writer buffers the lines that the agent itself logs. It is flushed on every poll, and when the buffer is full.
 type writer struct {
 	mu      sync.Mutex
 	pending []byte
@@ -16,12 +16,13 @@ type writer struct {
 	lost, lostClicks atomic.Int64
 }
 
-// Write logs a visit that the agent answered by itself.
+// Write logs a visit that the agent served without nginx.
 func (s *Spool) Write(v Visit) {
 	w := &s.writer
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.pending = v.appendTo(w.pending, s.cfg.Headers); len(w.pending) >= BufferBytes {
+	w.pending = v.appendTo(w.pending, s.cfg.Headers)
+	if len(w.pending) >= BufferBytes {
 		w.flushLocked()
 	}
 }
@@ -32,12 +33,14 @@ func (w *writer) flush() {
 	w.flushLocked()
 }
 
-// flushLocked drops what a full disk does not take, as redirects must go on.
+// flushLocked writes the buffer. Whatever cannot be written is counted and discarded, so that a full disk does not
+// stop redirects.
 func (w *writer) flushLocked() {
 	if len(w.pending) == 0 {
 		return
 	}
-	if n, err := w.out.Write(w.pending); err != nil {
+	n, err := w.out.Write(w.pending)
+	if err != nil {
 		w.lost.Add(int64(len(w.pending) - n))
 		firstLost := bytes.LastIndexByte(w.pending[:n], '\n') + 1
 		var line Line
@@ -50,11 +53,11 @@ func (w *writer) flushLocked() {
 	w.pending = w.pending[:0]
 }
 
-// moveTo closes the file, and goes on in the next one, which may be nil.
-func (w *writer) moveTo(next *os.File) {
+// switchTo flushes and closes the current file, and continues in next, which may be nil.
+func (w *writer) switchTo(next *os.File) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.flushLocked()
-	_ = w.out.Close() // there is none at first, and nothing is left to write
+	_ = w.out.Close() // out is nil on the first call; otherwise the flush has already counted any loss
 	w.out = next
 }
