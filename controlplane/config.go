@@ -125,8 +125,8 @@ type Started struct {
 	SetupURL string
 }
 
-// settings is a [Config] with its defaults, that has been checked and read.
-type settings struct {
+// A resolvedConfig is a [Config] that has been validated, parsed and given its defaults.
+type resolvedConfig struct {
 	Config
 	domain   link.Domain
 	proxies  visitor.Proxies
@@ -134,27 +134,27 @@ type settings struct {
 	scanners []scanners.Scanner
 }
 
-func (c Config) settle() (s settings, err error) {
+func (c Config) resolve() (s resolvedConfig, err error) {
 	c.setDefaults()
 	if err := c.check(); err != nil {
-		return settings{}, err
+		return resolvedConfig{}, err
 	}
 	s.Config = c
 	s.AllowSchemes = nil
 	for _, given := range c.AllowSchemes {
 		scheme := strings.ToLower(strings.Trim(given, " :/"))
 		if link.IsUnsafeScheme(scheme) {
-			return settings{}, fmt.Errorf("the scheme %s can never be allowed", scheme)
+			return resolvedConfig{}, fmt.Errorf("the scheme %s can never be allowed", scheme)
 		}
 		if scheme != "" {
 			s.AllowSchemes = append(s.AllowSchemes, scheme)
 		}
 	}
 	if s.proxies, err = visitor.ParseProxies(c.TrustedProxies); err != nil {
-		return settings{}, err
+		return resolvedConfig{}, err
 	}
 	if s.networks, err = visitor.ParseNetworks(c.AllowNetworks); err != nil {
-		return settings{}, fmt.Errorf("an allowed network: %w", err)
+		return resolvedConfig{}, fmt.Errorf("an allowed network: %w", err)
 	}
 	if c.WebRiskKey != "" {
 		s.scanners = append(s.scanners, scanners.WebRisk(c.WebRiskURL, c.WebRiskKey))
@@ -162,7 +162,7 @@ func (c Config) settle() (s settings, err error) {
 	if c.ScannerURL != "" {
 		hook, err := scanners.Hook(c.ScannerURL, c.ScannerSecret)
 		if err != nil {
-			return settings{}, err
+			return resolvedConfig{}, err
 		}
 		s.scanners = append(s.scanners, hook)
 	}

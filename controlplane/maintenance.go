@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/backup"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -61,25 +63,26 @@ func restore(ctx context.Context, database *db.DB, m Maintenance) (err error) {
 }
 
 // prepare brings a database that is whole up to date.
-func prepare(ctx context.Context, database *db.DB, cfg Config) (*changelog.Log, error) {
+func prepare(ctx context.Context, database *db.DB, nc *nats.Conn, cfg Config) (*changelog.Log, error) {
 	if err := backup.CheckWhole(ctx, database); err != nil {
 		return nil, err
 	}
 	if err := database.Migrate(ctx, db.NewestVersion()); err != nil {
 		return nil, err
 	}
-	return changelog.Open(ctx, database, backup.Recover, cfg.Log)
+	return changelog.Open(ctx, database, nc, backup.Recover, cfg.Log)
 }
 
 func recoverAdminKey(ctx context.Context, database *db.DB, cfg Config) error {
 	if err := refuseOlderSchema(ctx, database); err != nil {
 		return err
 	}
-	changeLog, err := prepare(ctx, database, cfg)
+	changeLog, err := prepare(ctx, database, nil, cfg)
 	if err != nil {
 		return err
 	}
-	store, err := accounts.Open(ctx, database, changeLog, nil)
+	// Replacing the admin key needs no password verifier and no screen.
+	store, err := accounts.Open(ctx, database, changeLog, nil, nil)
 	if err != nil {
 		return err
 	}

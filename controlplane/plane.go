@@ -3,8 +3,6 @@ package controlplane
 import (
 	"context"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -17,8 +15,11 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/bloom"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/rediscopy"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
-	"github.com/edgelink/edgelink/controlplane/internal/health"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
@@ -27,232 +28,220 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
-	"github.com/edgelink/edgelink/controlplane/internal/web/api"
-	"github.com/edgelink/edgelink/controlplane/internal/web/captcha"
-	"github.com/edgelink/edgelink/controlplane/internal/web/console"
-	"github.com/edgelink/edgelink/controlplane/internal/web/signin"
-	"github.com/edgelink/edgelink/controlplane/internal/web/sso"
+	"github.com/edgelink/edgelink/controlplane/internal/web"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/password"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
-// A plane is the parts of a control plane.
+// A plane is the parts of a control plane. Its open methods build them in the order of their dependencies, and each
+// part gets what it needs through its constructor.
 type plane struct {
-	cfg settings
+	cfg resolvedConfig
 	// url is where browsers reach the admin port.
-	url   string
+	url string
+
 	db    *db.DB
 	nats  *nats.Conn
 	redis *backend.Redis
-	// limiter is for all rates, and outbound for all addresses that users supply.
-	limiter  *ratelimit.Limiter
+	// limiter enforces all rates.
+	limiter *ratelimit.Limiter
+	// outbound makes all requests to addresses that users supply.
 	outbound *http.Client
-	api.API
-	console *console.Console
-	codes   *codes.Generator
-	stream  *clicks.Stream
-	bank    *clicklimit.Server
-	// jobs run on one control plane at a time, and workers on each.
+
+	web.Services
+	changes     *changelog.Log
+	codes       *codes.Generator
+	scanQueue   *abuse.LinkQueue
+	clickLimits *clicklimit.Server
+	stream      *clicks.Stream
+	clickFeed   *clicks.Feed
+	cdnLogs     *cdnlogs.Intake
+
+	// jobs run on one control plane at a time, and workers run on every control plane.
 	jobs    []jobs.Job
 	workers []func(context.Context)
 }
 
-func (p *plane) openLog(ctx context.Context) (err error) {
-	if p.Changes, err = prepare(ctx, p.db, p.cfg.Config); err != nil {
-		return err
+func (p *plane) addJobs(more ...jobs.Job) { p.jobs = append(p.jobs, more...) }
+
+func (p *plane) addWorkers(more ...func(context.Context)) { p.workers = append(p.workers, more...) }
+
+// open builds all parts. The connections must be open.
+func (p *plane) open(ctx context.Context) error {
+	steps := []func(context.Context) error{
+		p.openEdgeSync,
+		p.openPolicy,
+		p.openLinks,
+		p.openOutbound,
+		p.openAnalytics,
+		p.openAbuse,
+		p.openBulk,
 	}
-	p.jobs = append(
-		p.jobs,
-		p.Changes.RegisterJob(),
-		p.Changes.PruneJob(p.cfg.ChangeRetention),
-		bloom.Job(p.db, p.cfg.Log),
-	)
-	if p.redis != nil {
-		linkCache := origin.NewLinkCache(p.redis)
-		p.jobs = append(p.jobs, p.Changes.RedisJob(linkCache))
-		if _, err := p.Changes.VerifyRedis(ctx, linkCache); err != nil {
-			p.cfg.Log.Warn("Redis is checked against the change log once it answers", "error", err)
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
 		}
 	}
-	p.workers = append(p.workers, p.Changes.Run)
-	if err := p.Changes.Connect(p.nats); err != nil {
-		return err
-	}
-	if p.Fleet, err = registry.Open(ctx, p.db, p.Changes, p.url, p.cfg.AdminURL != ""); err != nil {
-		return err
-	}
-	p.Fleet.NATS, p.Fleet.Redis = p.nats, p.redis
 	return nil
 }
 
-func (p *plane) openLinks(ctx context.Context) (err error) {
-	if p.Accounts, err = accounts.Open(ctx, p.db, p.Changes, password.NewVerifier(p.limiter)); err != nil {
+func (p *plane) openEdgeSync(ctx context.Context) (err error) {
+	p.changes, err = prepare(ctx, p.db, p.nats, p.cfg.Config)
+	if err != nil {
 		return err
 	}
-	if p.codes, err = codes.Open(ctx, p.db, p.redis, p.cfg.Region); err != nil {
+	p.addJobs(p.changes.PruneJob(p.cfg.ChangeRetention), bloom.Job(p.db, p.cfg.Log))
+
+	if p.redis != nil {
+		linkCache := origin.NewLinkCache(p.redis)
+		p.addJobs(rediscopy.Job(p.db, p.changes, linkCache))
+		if _, err := rediscopy.Verify(ctx, p.changes, linkCache); err != nil {
+			p.cfg.Log.Warn("Redis is checked against the change log once it answers", "error", err)
+		}
+	}
+
+	p.Registry, err = registry.Open(p.db, p.changes, p.nats, p.redis, p.cfg.Log)
+	if err != nil {
+		return err
+	}
+	p.addJobs(p.Registry.Job())
+	p.addWorkers(p.Registry.Run)
+
+	p.Purger = cdn.New(p.db, p.Registry, p.limiter, p.outbound, p.cfg.Log)
+	p.addJobs(p.Purger.Jobs()...)
+
+	p.Receipts = receipts.NewIssuer(p.changes, p.Registry, p.Purger.State)
+	p.Settings, err = settings.Open(ctx, p.db, p.changes, p.Receipts, p.url, p.cfg.AdminURL != "")
+	return err
+}
+
+// openPolicy builds what decides who may write what.
+func (p *plane) openPolicy(ctx context.Context) (err error) {
+	p.scanQueue = abuse.NewLinkQueue(p.db, p.cfg.scanners)
+	p.Enforcer, err = abuse.Open(ctx, p.db, p.changes, p.limiter, p.scanQueue)
+	if err != nil {
+		return err
+	}
+	p.Accounts, err = accounts.Open(ctx, p.db, p.changes, password.NewVerifier(p.limiter), p.Enforcer.RefuseWriter)
+	return err
+}
+
+func (p *plane) openLinks(ctx context.Context) (err error) {
+	p.codes, err = codes.Open(ctx, p.db, p.redis, p.cfg.Region)
+	if err != nil {
 		return err
 	}
 	if p.redis != nil {
-		p.jobs = append(p.jobs, p.codes.PoolJob())
+		p.addJobs(p.codes.PoolJob())
 	}
-	warden, err := abuse.Open(ctx, p.db, p.Changes, p.limiter, p.cfg.scanners)
+
+	p.Domains = domains.New(p.db, p.changes, p.Receipts, p.Enforcer.ScreenSite)
+	p.Links = links.New(links.Config{
+		DB:       p.db,
+		Changes:  p.changes,
+		Receipts: p.Receipts,
+		Registry: p.Registry,
+		Codes:    p.codes,
+		Enforcer: p.Enforcer,
+		Schemes:  p.cfg.AllowSchemes,
+	})
+	p.addJobs(p.Links.Jobs(p.cfg.ExpiredRetention)...)
+	p.addWorkers(p.Links.Run)
+
+	p.clickLimits, err = clicklimit.Open(p.db, p.Links, p.nats, p.cfg.Log)
 	if err != nil {
 		return err
 	}
-	p.Domains, p.Links = domains.New(
-		p.db,
-		p.Changes,
-		warden.ScreenSite,
-		cdn.Done,
-	), links.New(
-		p.db,
-		p.Changes,
-		p.codes,
-		warden,
-		p.cfg.AllowSchemes,
-	)
-	p.Desk = abuse.NewDesk(warden, p.Links, p.outbound)
-	p.Accounts.Screen = warden.RefuseWriter
-	takeReports, err := p.Desk.TakeReports(p.nats, p.cfg.Log)
-	if err != nil {
-		return err
-	}
-	p.bank, err = clicklimit.Open(p.db, p.Links, p.nats, p.cfg.Log)
-	p.jobs, p.workers = append(
-		p.jobs,
-		p.Links.Jobs(p.cfg.ExpiredRetention)...), append(
-		p.workers,
-		p.Links.Run,
-		p.bank.Run,
-		takeReports,
-	)
-	return err
+	p.addWorkers(p.clickLimits.Run)
+	return nil
 }
 
 func (p *plane) openOutbound(context.Context) error {
 	p.Checker = &checks.Checker{DB: p.db, Links: p.Links, Limiter: p.limiter, Client: p.outbound}
 	if p.cfg.CheckEvery > 0 {
-		p.jobs = append(p.jobs, p.Checker.Job(p.cfg.CheckEvery))
+		p.addJobs(p.Checker.Job(p.cfg.CheckEvery))
 	}
-	p.Webhooks = webhooks.New(p.db, p.Changes, p.Links, p.outbound)
-	p.Purger = cdn.New(p.db, p.Changes, p.limiter, p.outbound, p.cfg.Log)
-	p.jobs, p.Changes.CDN = slices.Concat(p.jobs, p.Webhooks.Jobs(), p.Purger.Jobs()), p.Purger.State
+	p.Webhooks = webhooks.New(p.db, p.changes, p.Links, p.outbound)
+	p.addJobs(p.Webhooks.Jobs()...)
 	return nil
 }
 
-func (p *plane) openClicks(ctx context.Context) error {
-	stream, err := clicks.NewStream(p.nats, clicks.StreamConfig{
-		Epoch:    p.Changes.Epoch,
+func (p *plane) openAnalytics(ctx context.Context) (err error) {
+	streamConfig := clicks.StreamConfig{
+		Epoch:    p.changes.Epoch,
 		MaxAge:   p.cfg.ClickRetention,
 		MaxBytes: p.cfg.ClickStreamBytes,
 		Replicas: p.cfg.ClickReplicas,
-	}, p.cfg.Log)
+	}
+	p.stream, err = clicks.NewStream(p.nats, streamConfig, p.cfg.Log)
 	if err != nil {
 		return err
 	}
 	catalog := clicks.NewCatalog()
-	p.Clicks = clicks.NewFeed(stream, catalog, p.db)
-	if p.Stats, err = stats.Open(
-		ctx,
-		p.db,
-		p.Links,
-		catalog,
-		stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention},
-		p.Webhooks.Milestones,
-	); err != nil {
+	p.clickFeed = clicks.NewFeed(p.stream, catalog, p.db)
+	p.addJobs(p.clickLimits.ReplayJob(p.stream))
+
+	retention := stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}
+	p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, retention, p.Webhooks.Milestones)
+	if err != nil {
 		return err
 	}
-	consumers := []clicks.Consumer{p.Stats.Aggregator()}
+	p.addJobs(p.Stats.Jobs()...)
+	p.consumeClicks(p.Stats.Aggregator())
+
 	if p.cfg.ClickHouse != "" {
 		sink, err := clicks.NewClickHouse(p.cfg.ClickHouse, catalog, p.db)
 		if err != nil {
 			return err
 		}
-		consumers = append(consumers, sink.Consumer())
+		p.consumeClicks(sink.Consumer())
 	}
-	for _, c := range consumers {
-		p.workers = append(p.workers, func(ctx context.Context) { stream.Consume(ctx, c) })
-	}
-	p.stream, p.Logs = stream, &cdnlogs.Intake{DB: p.db, Stats: p.Stats, Stream: stream}
-	p.jobs = slices.Concat(
-		p.jobs,
-		p.Stats.Jobs(),
-		[]jobs.Job{p.Logs.Job(), p.bank.ReplayJob(stream)},
-		p.Desk.Jobs(stream, p.cfg.RescanEvery),
-	)
+
+	p.cdnLogs = &cdnlogs.Intake{DB: p.db, Stats: p.Stats, Stream: p.stream}
+	p.addJobs(p.cdnLogs.Job())
+	p.Demo = &demo.Filler{Accounts: p.Accounts, Links: p.Links, Stats: p.Stats}
 	return nil
 }
 
-func (p *plane) openTransfer(context.Context) error {
-	p.Transfer = bulk.New(
-		bulk.Subjects{
-			DB:       p.db,
-			Changes:  p.Changes,
-			Accounts: p.Accounts,
-			Domains:  p.Domains,
-			Links:    p.Links,
-			Stats:    p.Stats,
-		},
-	)
-	p.jobs = append(p.jobs, p.Transfer.Jobs()...)
+func (p *plane) consumeClicks(c clicks.Consumer) {
+	p.addWorkers(func(ctx context.Context) { p.stream.Consume(ctx, c) })
+}
+
+// openAbuse builds what acts on links that exist: the cases, the moderators' tools and the detectors.
+func (p *plane) openAbuse(context.Context) error {
+	p.CaseStore = abuse.NewCaseStore(p.db, p.changes, p.Receipts, p.Links)
+	p.addJobs(p.CaseStore.Job())
+
+	parties := abuse.NewPartyFinder(p.db, p.Links)
+	p.PolicyEditor = abuse.NewEditor(p.db, p.Enforcer, parties)
+	p.Moderation = abuse.NewModeration(p.db, p.Links, p.CaseStore, p.Enforcer, parties)
+
+	p.FeedManager = abuse.NewFeedManager(p.db, p.changes, p.Links, p.CaseStore, p.Enforcer, p.outbound)
+	p.addJobs(p.FeedManager.Job())
+	p.addJobs(abuse.NewMonitor(p.db, p.Links, p.CaseStore, p.Enforcer).Job(p.stream))
+	p.addJobs(abuse.NewRunner(p.db, p.Links, p.CaseStore, p.Enforcer, p.scanQueue).Jobs(p.cfg.RescanEvery)...)
+
+	p.AbuseReports = abuse.NewInbox(p.db, p.Links, p.CaseStore, p.Enforcer)
+	storeReports, err := p.AbuseReports.TakeReports(p.nats, p.cfg.Log)
+	if err != nil {
+		return err
+	}
+	p.addWorkers(storeReports)
 	return nil
 }
 
-func (p *plane) openConsole(ctx context.Context) error {
-	puzzles, err := captcha.Open(ctx, p.db, p.limiter)
-	p.Demo, p.jobs = &demo.Filler{Accounts: p.Accounts, Links: p.Links, Stats: p.Stats}, append(p.jobs, puzzles.Job())
-	secure := strings.HasPrefix(p.url, "https:")
-	p.console = &console.Console{
-		Accounts: p.Accounts,
-		Links:    p.Links,
-		Domains:  p.Domains,
-		Changes:  p.Changes,
-		Stats:    p.Stats,
-		Fleet:    p.Fleet,
-		Transfer: p.Transfer,
-		Desk:     p.Desk,
-		Checker:  p.Checker,
-		Webhooks: p.Webhooks,
-		Demo:     p.Demo,
-		Purger:   p.Purger,
-		Captcha:  puzzles,
-		URL:      p.cfg.AdminURL,
-		Secure:   secure,
-		Log:      p.cfg.Log,
-	}
-	p.console.Proxies = p.cfg.proxies
-	members := &signin.Gate{Accounts: p.Accounts, Links: p.Links, DB: p.db, Secure: secure, Log: p.cfg.Log}
-	if c := p.cfg; c.OIDCIssuer != "" {
-		p.console.SSO = sso.New(
-			sso.Config{
-				Issuer:       c.OIDCIssuer,
-				ClientID:     c.OIDCClientID,
-				ClientSecret: c.OIDCClientSecret,
-				RedirectURL:  p.url + console.CallbackPath,
-			},
-		)
-		members.SingleSignOn = console.SingleSignOnPath
-	}
-	p.Gate = members.Handler()
-	return err
-}
-
-func (p *plane) openHealth(context.Context) error {
-	p.Health = &health.Watch{
+func (p *plane) openBulk(context.Context) error {
+	p.Bulk = bulk.New(bulk.Subjects{
 		DB:       p.db,
-		Redis:    p.redis,
-		NATS:     p.nats,
-		Changes:  p.Changes,
-		Codes:    p.codes,
+		Changes:  p.changes,
+		Receipts: p.Receipts,
+		Accounts: p.Accounts,
+		Domains:  p.Domains,
 		Links:    p.Links,
-		Stream:   p.stream,
-		Purger:   p.Purger,
-		AdminURL: p.url,
-		Proxies:  p.cfg.proxies,
-	}
-	p.Meters, p.MetricsToken = p.Health.Meters(p.cfg.MoreMetrics), p.cfg.MetricsToken
-	p.Changes.Timed = p.Meters.Receipt
+		Stats:    p.Stats,
+	})
+	p.addJobs(p.Bulk.Jobs()...)
 	return nil
 }

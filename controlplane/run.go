@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"sync"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -20,7 +21,7 @@ import (
 
 // Run serves until ctx ends, and then finishes the requests under way.
 func Run(ctx context.Context, config Config) error {
-	cfg, err := config.settle()
+	cfg, err := config.resolve()
 	if err != nil {
 		return err
 	}
@@ -34,44 +35,64 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer ln.Close()
 	defer p.disconnect()
-	if err := p.connect(ctx); errors.Is(err, context.Canceled) {
+	err = p.connect(ctx)
+	if errors.Is(err, context.Canceled) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	p.limiter = ratelimit.New(p.redis)
 	p.outbound = outbound.NewGuard(cfg.networks).Client()
 	defer p.outbound.CloseIdleConnections()
-	for _, open := range []func(context.Context) error{p.openLog, p.openLinks, p.openOutbound, p.openClicks, p.openTransfer, p.openConsole, p.openHealth} {
-		if err := open(ctx); err != nil {
-			return err
-		}
+
+	if err := p.open(ctx); err != nil {
+		return err
+	}
+	handler, err := p.newHandler(ctx)
+	if err != nil {
+		return err
 	}
 	if err := p.Domains.SetDefault(ctx, cfg.domain, cfg.Domain == ""); err != nil {
 		return err
 	}
-	if err := p.Changes.AwaitEdges(ctx); err != nil {
+	if err := p.Registry.AwaitEdges(ctx); err != nil {
 		return err
 	}
-	started := Started{AdminAddr: ln.Addr().String(), ConsoleURL: p.url}
-	key := cmp.Or(cfg.AdminKey, accounts.NewSecret())
-	if token, err := p.Accounts.OfferSetup(ctx); err != nil {
+	started, err := p.grantFirstAccess(ctx, ln.Addr())
+	if err != nil {
 		return err
-	} else if token != "" {
-		started.SetupURL = p.url + console.SetupPath + token
 	}
-	// Nothing may fail between making a key and showing it.
-	if made, err := p.Accounts.SetAdminKey(ctx, key, cfg.AdminKey != ""); err != nil {
-		return err
-	} else if made && cfg.AdminKey == "" {
-		started.NewAdminKey = key
-	}
+	// Nothing may fail between making an admin key and showing it.
 	cfg.Ready(started)
-	return p.serve(ctx, ln)
+	return p.serve(ctx, ln, handler)
 }
 
-// serve lets the workers outlive ctx, for the sake of the last requests.
-func (p *plane) serve(ctx context.Context, ln net.Listener) error {
+// grantFirstAccess makes the set-up link and the admin key, where the installation has no user or no key yet.
+func (p *plane) grantFirstAccess(ctx context.Context, addr net.Addr) (Started, error) {
+	started := Started{AdminAddr: addr.String(), ConsoleURL: p.url}
+	token, err := p.Accounts.OfferSetup(ctx)
+	if err != nil {
+		return Started{}, err
+	}
+	if token != "" {
+		started.SetupURL = p.url + console.SetupPath + token
+	}
+
+	configured := p.cfg.AdminKey != ""
+	key := cmp.Or(p.cfg.AdminKey, accounts.NewSecret())
+	made, err := p.Accounts.SetAdminKey(ctx, key, configured)
+	if err != nil {
+		return Started{}, err
+	}
+	if made && !configured {
+		started.NewAdminKey = key
+	}
+	return started, nil
+}
+
+// serve runs the admin port and the background work. The workers outlive ctx, because the last requests need them.
+func (p *plane) serve(ctx context.Context, ln net.Listener, handler http.Handler) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -81,7 +102,5 @@ func (p *plane) serve(ctx context.Context, ln net.Listener) error {
 	for _, run := range p.workers {
 		workers.Go(func() { run(work) })
 	}
-	p.Serving, p.Log = ctx, p.cfg.Log
-	p.Proxies, p.ClientHeader = p.cfg.proxies, p.cfg.ClientHeader
-	return httpserver.Serve(ctx, ln, p.refuseOnNewerSchema(p.Handler(p.console.Handler)), p.cfg.Log)
+	return httpserver.Serve(ctx, ln, handler, p.cfg.Log)
 }

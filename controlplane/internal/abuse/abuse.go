@@ -1,65 +1,22 @@
-// Package abuse keeps bad links off the short domains. The [Warden] judges each write
-// by the policy, the lists and the feeds. The [Desk] keeps the cases: each takedown,
-// report, flag and review is one, with its links, its decisions and their effect.
-// A link's hold is the greatest effect among its cases, so undoing one lifts no other.
+// Package abuse has what its subpackages share. Together they keep bad links off the short domains:
+//
+//   - policy screens every write against the policy, the lists and the standings.
+//   - cases records each decision about links, and applies its effect to them.
+//   - takedown is the moderators' look-up and takedown.
+//   - feeds, scanners, traffic and reports are the detectors that open cases.
 package abuse
 
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"time"
+	"math/rand/v2"
 
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const maxReasonLength = 500
-
-// A Desk is where moderators and detectors act on links that exist.
-type Desk struct {
-	*Warden
-	links *links.Store
-	// outbound fetches feeds.
-	outbound *http.Client
-
-	unsettled jobs.Waker
-	// pastDamage has the cases and rounds whose links all have their holds, but for damaged ones.
-	// Only the job that spreads decisions uses it.
-	pastDamage map[[2]int64]bool
-}
-
-// NewDesk returns the desk for a store that the warden guards.
-func NewDesk(w *Warden, store *links.Store, outbound *http.Client) *Desk {
-	return &Desk{
-		Warden:     w,
-		links:      store,
-		outbound:   outbound,
-		unsettled:  jobs.NewWaker(),
-		pastDamage: map[[2]int64]bool{},
-	}
-}
-
-// Jobs returns the desk's background work. Scanners see every link again after rescan.
-func (d *Desk) Jobs(stream *clicks.Stream, rescan time.Duration) []jobs.Job {
-	all := []jobs.Job{
-		{Name: "carry out decisions on links", Every: time.Second, Wake: d.unsettled, Do: d.spreadAll},
-		{Name: "refresh feeds", Every: 2 * time.Second, Do: d.refreshFeeds},
-		{Name: "watch traffic", Every: time.Second, Do: func(ctx context.Context) error {
-			stream.Consume(ctx, d.trafficWatch()) // on one control plane, which so sees all of a link's clicks
-			return nil
-		}},
-	}
-	for _, s := range d.scanners {
-		all = append(
-			all,
-			jobs.Job{Name: "scan links with " + s.Name, Every: time.Second, Do: jobs.Until(d.newScan(s, rescan).step)},
-		)
-	}
-	return all
-}
 
 func checkReason(reason string) error { return links.CheckText("reason", reason, maxReasonLength) }
 
@@ -70,4 +27,13 @@ func readBodies[T any](ctx context.Context, q sqlscan.Querier, query string, arg
 		return nil, fmt.Errorf("read the abuse desk's records: %w", err)
 	}
 	return found, nil
+}
+
+// outdateRules gives the rules a random version. A counter would repeat itself after the
+// database had lost commits, and a control plane would take its lost rules for the new ones.
+func outdateRules(ctx context.Context, tx *changelog.Tx) error {
+	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = ? WHERE id = 1`, 1+rand.Int64N(1<<62)); err != nil {
+		return fmt.Errorf("advance the policy: %w", err)
+	}
+	return nil
 }

@@ -31,7 +31,7 @@ type Lead struct {
 
 // Investigate looks up the addresses in any text, or a link's id. Those that find links
 // come first. It also returns how many addresses were past the limit.
-func (d *Desk) Investigate(
+func (d *Moderation) Investigate(
 	ctx context.Context,
 	actor accounts.Actor,
 	text string,
@@ -70,7 +70,7 @@ func CheckComplaint(text string) error {
 
 // follow tries again without any words that run into the address, as Chinese has no spaces,
 // and without the query, which a visitor may have picked up on the way.
-func (d *Desk) follow(ctx context.Context, actor accounts.Actor, text string, s Search) (Lead, error) {
+func (d *Moderation) follow(ctx context.Context, actor accounts.Actor, text string, s Search) (Lead, error) {
 	f, err := d.LookUp(ctx, actor, text, s)
 	end := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
 	if f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") && hasDottedHost(text[:end]) {
@@ -97,7 +97,7 @@ type Siblings struct {
 }
 
 // Siblings returns those of a link by one of its hosts, and by its creator.
-func (d *Desk) Siblings(
+func (d *Moderation) Siblings(
 	ctx context.Context,
 	actor accounts.Actor,
 	l links.Link,

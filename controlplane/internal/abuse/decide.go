@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -15,7 +15,7 @@ import (
 // An Outcome is a case, and how far its effect has come.
 type Outcome struct {
 	Case
-	Receipt changelog.Receipt `json:"receipt"`
+	Receipt receipts.Receipt `json:"receipt"`
 }
 
 // A Ruling goes with a person's decision.
@@ -25,7 +25,13 @@ type Ruling struct {
 }
 
 // Decide closes a case with approve, warn or block, or takes its last decision back with undo.
-func (d *Desk) Decide(ctx context.Context, actor accounts.Actor, id int64, action string, r Ruling) (Outcome, error) {
+func (d *CaseStore) Decide(
+	ctx context.Context,
+	actor accounts.Actor,
+	id int64,
+	action string,
+	r Ruling,
+) (Outcome, error) {
 	if err := cmp.Or(actor.Need(accounts.Moderate), checkReason(r.Reason)); err != nil {
 		return Outcome{}, err
 	}
@@ -72,7 +78,7 @@ func (d *Desk) Decide(ctx context.Context, actor accounts.Actor, id int64, actio
 }
 
 // carryOut settles a small case at once, and leaves a large one to the job.
-func (d *Desk) carryOut(ctx context.Context, c caseRecord) (_ Outcome, err error) {
+func (d *CaseStore) carryOut(ctx context.Context, c caseRecord) (_ Outcome, err error) {
 	if c.Step == gathering && !c.Settled {
 		found, err := d.links.Banned(ctx, *c.Ban)
 		if err != nil {
@@ -92,10 +98,10 @@ func (d *Desk) carryOut(ctx context.Context, c caseRecord) (_ Outcome, err error
 	return d.outcome(ctx, c)
 }
 
-func (d *Desk) outcome(ctx context.Context, c caseRecord) (Outcome, error) {
+func (d *CaseStore) outcome(ctx context.Context, c caseRecord) (Outcome, error) {
 	ticket, err := d.changes.TicketAt(ctx, c.Seq)
 	if err != nil {
 		return Outcome{}, err
 	}
-	return Outcome{c.Case, d.changes.Await(ctx, ticket)}, nil
+	return Outcome{c.Case, d.receipts.Await(ctx, ticket)}, nil
 }

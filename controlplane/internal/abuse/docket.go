@@ -10,14 +10,9 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
-
-// maxBans bounds what edges compare each link with. A takedown past it reaches them
-// link by link.
-const maxBans = 200
 
 // A docket writes cases, under the change log's lock.
 type docket struct {
@@ -25,7 +20,7 @@ type docket struct {
 	tx *changelog.Tx
 }
 
-func (d *Desk) commit(ctx context.Context, fn func(context.Context, docket) error) error {
+func (d *CaseStore) commit(ctx context.Context, fn func(context.Context, docket) error) error {
 	_, err := d.changes.Commit(
 		ctx,
 		func(ctx context.Context, tx *changelog.Tx) error { return fn(ctx, docket{d.db, tx}) },
@@ -153,28 +148,5 @@ func (d docket) announce(ctx context.Context, c *caseRecord) error {
 	return audit.Record(ctx, d.tx, entries...)
 }
 
-// setBan gives edges a takedown's ban or takes it back, and reports whether they have it.
-func (d docket) setBan(ctx context.Context, c *caseRecord, wanted bool) (set bool, _ error) {
-	before, err := origin.ReadBans(ctx, d.tx)
-	if err != nil {
-		return false, err
-	}
-	if _, err = d.tx.ExecContext(ctx, `DELETE FROM bans WHERE case_id = ?`, c.ID); err != nil {
-		return false, fmt.Errorf("lift a ban: %w", err)
-	}
-	if set = wanted && len(before) < maxBans; set {
-		if err := db.Insert(
-			ctx,
-			d.tx.Tx,
-			"bans (case_id, ban)",
-			[][]any{{c.ID, string(plainjson.Encode(c.Ban))}},
-		); err != nil {
-			return false, err
-		}
-	}
-	after, err := origin.ReadBans(ctx, d.tx)
-	if !slices.Equal(before, after) {
-		d.tx.AppendBans(after)
-	}
-	return set, err
-}
+// NewCaseTx returns a writer of cases in a transaction of the change log.
+func NewCaseTx(d *db.DB, tx *changelog.Tx) docket { return docket{db: d, tx: tx} }

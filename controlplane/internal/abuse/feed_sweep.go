@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
@@ -12,16 +13,16 @@ import (
 )
 
 // sweepFeed blocks the links that a feed lists, with a case for each entry.
-func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
-	r, err := d.newestRules(ctx)
+func (d *FeedManager) sweepFeed(ctx context.Context, f feedRecord) error {
+	r, err := d.enforcer.FeedRules(ctx)
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(r.feeds, func(e edition) bool { return e.feed == f.Name && e.id == f.Edition })
+	i := slices.IndexFunc(r.Editions, func(e edition) bool { return e.feed == f.Name && e.id == f.Edition })
 	if i < 0 { // it has changed again
 		return nil
 	}
-	hits, _, err := d.hits(ctx, r, r.feeds[i].Set)
+	hits, _, err := d.hits(ctx, r, r.Editions[i].Set)
 	if err != nil {
 		return err
 	}
@@ -34,12 +35,12 @@ func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
 			if _, err := readFeed(ctx, d.db, f.Name); err != nil {
 				return err
 			}
-			if err := d.raiseOnce(ctx, found, some); err != nil {
+			if err := d.cases.raiseOnce(ctx, found, some); err != nil {
 				return err
 			}
 		}
 	}
-	return d.commit(ctx, func(ctx context.Context, docket docket) error {
+	return d.cases.commit(ctx, func(ctx context.Context, docket docket) error {
 		now, err := readFeed(ctx, docket.tx, f.Name)
 		now.Swept = f.Due
 		if err != nil {
@@ -51,12 +52,16 @@ func (d *Desk) sweepFeed(ctx context.Context, f feedRecord) error {
 
 // hits returns the links that a set lists by its entries, and how many of them are not
 // blocked yet. It reads only the links of hosts that the set has something for.
-func (d *Desk) hits(ctx context.Context, r *rules, set feeds.Set) (hits map[link.Pattern][]int64, live int, _ error) {
+func (d *FeedManager) hits(
+	ctx context.Context,
+	r FeedRules,
+	set feeds.Set,
+) (hits map[link.Pattern][]int64, live int, _ error) {
 	hits = map[link.Pattern][]int64{}
 	unblocked := map[int64]bool{}
 	visit := func(l link.Record) {
 		for _, url := range l.Destinations() {
-			if p := r.hit(set, slices.Collect(link.PatternsOf(url))); p != "" && !r.allows(url) && !r.exempts(l) {
+			if p := r.Match(set, l, url); p != "" {
 				hits[p] = append(hits[p], l.ID)
 				if l.Moderation != link.ModerationBlock {
 					unblocked[l.ID] = true
@@ -80,14 +85,14 @@ func (d *Desk) hits(ctx context.Context, r *rules, set feeds.Set) (hits map[link
 }
 
 // sweepAgain is for when links are no longer spared.
-func (w *Warden) sweepAgain(ctx context.Context, tx *changelog.Tx) error {
-	feeds, err := readFeeds(ctx, tx, ``)
+func sweepAgain(ctx context.Context, d *db.DB, tx *changelog.Tx) error {
+	records, err := readFeeds(ctx, tx, ``)
 	if err != nil {
 		return err
 	}
-	for _, f := range feeds {
+	for _, f := range records {
 		f.Due++
-		if err := f.save(ctx, w.db, tx); err != nil {
+		if err := f.save(ctx, d, tx); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ import (
 
 const fetchTimeout = 5 * time.Minute
 
-func (d *Desk) fetchFeed(ctx context.Context, url string) (feeds.List, error) {
+func (d *FeedManager) fetchFeed(ctx context.Context, url string) (feeds.List, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	res, err := outbound.Do(ctx, d.outbound, http.MethodGet, url, nil, nil)
@@ -43,7 +43,7 @@ func (d *Desk) fetchFeed(ctx context.Context, url string) (feeds.List, error) {
 var badFeeds = quarantine.Queue{Name: "feeds", MaxWait: 5 * time.Minute}
 
 // refreshFeeds fetches those that are due, and does their sweeps, also after a crash.
-func (d *Desk) refreshFeeds(ctx context.Context) error {
+func (d *FeedManager) refreshFeeds(ctx context.Context) error {
 	names, err := sqlscan.Select(ctx, d.db, sqlscan.One[string], `SELECT name FROM feeds ORDER BY name`)
 	if err != nil {
 		return fmt.Errorf("list the feeds: %w", err)
@@ -56,7 +56,7 @@ func (d *Desk) refreshFeeds(ctx context.Context) error {
 	return nil
 }
 
-func (d *Desk) refreshOrSweep(ctx context.Context, name string) error {
+func (d *FeedManager) refreshOrSweep(ctx context.Context, name string) error {
 	found, err := readFeeds(ctx, d.db, `WHERE name = ?`, name)
 	if len(found) == 0 {
 		return err
@@ -77,7 +77,7 @@ func (d *Desk) refreshOrSweep(ctx context.Context, name string) error {
 }
 
 // RefreshFeed fetches one now.
-func (d *Desk) RefreshFeed(ctx context.Context, actor accounts.Actor, name string) (Feed, error) {
+func (d *FeedManager) RefreshFeed(ctx context.Context, actor accounts.Actor, name string) (Feed, error) {
 	f, err := readFeed(ctx, d.db, name)
 	if err = cmp.Or(actor.Need(accounts.Administer), err); err != nil {
 		return Feed{}, err
@@ -93,7 +93,7 @@ func (d *Desk) RefreshFeed(ctx context.Context, actor accounts.Actor, name strin
 }
 
 // refreshFeed leaves the last good edition in force if the fetch fails.
-func (d *Desk) refreshFeed(ctx context.Context, who audit.Who, f feedRecord) (Feed, error) {
+func (d *FeedManager) refreshFeed(ctx context.Context, who audit.Who, f feedRecord) (Feed, error) {
 	list, failure := d.fetchFeed(ctx, f.URL)
 	if failure == nil {
 		return d.updateFeed(ctx, who, f.Name, list, nil)
@@ -122,7 +122,7 @@ func (d *Desk) refreshFeed(ctx context.Context, who audit.Who, f feedRecord) (Fe
 
 // updateFeed puts a list in force, unless it would block too many links. With set, which
 // says where it is from, the feed may be new.
-func (d *Desk) updateFeed(
+func (d *FeedManager) updateFeed(
 	ctx context.Context,
 	who audit.Who,
 	name string,
@@ -130,12 +130,12 @@ func (d *Desk) updateFeed(
 	set func(*feedRecord),
 ) (Feed, error) {
 	e := edition{name, db.Digest(list.Bytes()), list.Set}
-	r, err := d.newestRules(ctx)
+	r, err := d.enforcer.FeedRules(ctx)
 	if err != nil {
 		return Feed{}, err
 	}
 	u := &Update{Edition: e.id, Entries: list.Entries, Skipped: list.Skipped}
-	if !slices.ContainsFunc(r.feeds, func(old edition) bool { return old.feed == name && old.id == e.id }) {
+	if !slices.ContainsFunc(r.Editions, func(old edition) bool { return old.feed == name && old.id == e.id }) {
 		if _, u.Links, err = d.hits(ctx, r, e.Set); err != nil {
 			return Feed{}, err
 		}
@@ -169,7 +169,7 @@ func (d *Desk) updateFeed(
 				set(f)
 				action = "feed.update"
 			}
-			if r.FeedMaxLinks > 0 && u.Links > r.FeedMaxLinks {
+			if r.MaxLinks > 0 && u.Links > r.MaxLinks {
 				if f.Waiting == nil {
 					action = "feed.hold"
 				}
@@ -197,7 +197,7 @@ func (f *feedRecord) enforce(u *Update, now time.Time) {
 }
 
 // ApproveFeed puts the update in force that waits.
-func (d *Desk) ApproveFeed(ctx context.Context, actor accounts.Actor, name, reason string) (Feed, error) {
+func (d *FeedManager) ApproveFeed(ctx context.Context, actor accounts.Actor, name, reason string) (Feed, error) {
 	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil {
 		return Feed{}, err
 	}
@@ -220,30 +220,40 @@ func (d *Desk) ApproveFeed(ctx context.Context, actor accounts.Actor, name, reas
 // A feedEdit returns its action for the audit log, or "" for none.
 type feedEdit func(context.Context, *changelog.Tx, *feedRecord) (action string, _ error)
 
-func (d *Desk) editFeed(ctx context.Context, who audit.Who, name string, mayAdd bool, edit feedEdit) (Feed, error) {
+func (d *FeedManager) editFeed(
+	ctx context.Context,
+	who audit.Who,
+	name string,
+	mayAdd bool,
+	edit feedEdit,
+) (Feed, error) {
 	var f feedRecord
-	err := d.changeRules(ctx, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
-		if f, err = readFeed(ctx, tx, name); mayAdd && problem.Code(err) != "" {
-			var all []feedRecord
-			if all, err = readFeeds(ctx, tx, ``); len(all) >= maxFeeds {
-				return problem.Invalid("name", "too_many_feeds", "there are %d feeds, which is the limit", maxFeeds)
+	err := d.enforcer.ChangeRules(
+		ctx,
+		who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) (err error) {
+			if f, err = readFeed(ctx, tx, name); mayAdd && problem.Code(err) != "" {
+				var all []feedRecord
+				if all, err = readFeeds(ctx, tx, ``); len(all) >= maxFeeds {
+					return problem.Invalid("name", "too_many_feeds", "there are %d feeds, which is the limit", maxFeeds)
+				}
 			}
-		}
-		before := f.Feed
-		f.Name = name
-		if err != nil {
-			return err
-		}
-		if entry.Action, err = edit(ctx, tx, &f); err != nil {
-			return err
-		} else if entry.Action != "" {
-			entry.Subject = "feed/" + name
-			entry.After = f.Feed
-			if before.Name != "" {
-				entry.Before = before
+			before := f.Feed
+			f.Name = name
+			if err != nil {
+				return err
 			}
-		}
-		return f.saveAndPrune(ctx, d.db, tx)
-	})
+			if entry.Action, err = edit(ctx, tx, &f); err != nil {
+				return err
+			} else if entry.Action != "" {
+				entry.Subject = "feed/" + name
+				entry.After = f.Feed
+				if before.Name != "" {
+					entry.Before = before
+				}
+			}
+			return f.saveAndPrune(ctx, d.db, tx)
+		},
+	)
 	return f.Feed, err
 }

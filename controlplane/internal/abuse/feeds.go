@@ -3,7 +3,6 @@ package abuse
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"io"
 	"net/http"
@@ -100,36 +99,8 @@ func (f feedRecord) save(ctx context.Context, d *db.DB, tx *changelog.Tx) error 
 	return d.Upsert(ctx, tx.Tx, "feeds (name, body)", [][]any{{f.Name, string(plainjson.Encode(f))}}, "body = new.body")
 }
 
-func readSet(ctx context.Context, q sqlscan.Querier, feed string, edition int64) (set feeds.Set, _ error) {
-	err := sqlscan.Each(ctx, q, sqlscan.One[[]byte], func(part []byte) error { set = set.Append(part); return nil },
-		`SELECT data FROM feed_parts WHERE feed = ? AND edition = ? ORDER BY part`, feed, edition)
-	if err != nil {
-		return nil, fmt.Errorf("read a feed: %w", err)
-	}
-	return set, nil
-}
-
-func (d *Desk) storeSet(ctx context.Context, e edition) (parts int, _ error) {
-	for some := range slices.Chunk(e.Set, hashesPerPart) {
-		err := d.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-			return d.db.Upsert(
-				ctx,
-				tx,
-				"feed_parts (feed, edition, part, data)",
-				[][]any{{e.feed, e.id, parts, some.Bytes()}},
-				"part = part",
-			)
-		})
-		parts++
-		if err != nil {
-			return 0, err
-		}
-	}
-	return parts, nil
-}
-
 // Feeds returns all, by name.
-func (d *Desk) Feeds(ctx context.Context, actor accounts.Actor) ([]Feed, error) {
+func (d *FeedManager) Feeds(ctx context.Context, actor accounts.Actor) ([]Feed, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
@@ -144,7 +115,7 @@ type Subscription struct {
 }
 
 // Subscribe adds a feed or gives it another URL, if that can be read now.
-func (d *Desk) Subscribe(ctx context.Context, actor accounts.Actor, name string, s Subscription) (Feed, error) {
+func (d *FeedManager) Subscribe(ctx context.Context, actor accounts.Actor, name string, s Subscription) (Feed, error) {
 	host, err := outbound.CheckURL(s.URL)
 	if err = cmp.Or(checkFeed(actor, name, s.Reason), err); err != nil {
 		return Feed{}, err
@@ -162,7 +133,12 @@ func (d *Desk) Subscribe(ctx context.Context, actor accounts.Actor, name string,
 }
 
 // Upload adds a feed or replaces its entries, from a file.
-func (d *Desk) Upload(ctx context.Context, actor accounts.Actor, name, reason string, file io.Reader) (Feed, error) {
+func (d *FeedManager) Upload(
+	ctx context.Context,
+	actor accounts.Actor,
+	name, reason string,
+	file io.Reader,
+) (Feed, error) {
 	if err := checkFeed(actor, name, reason); err != nil {
 		return Feed{}, err
 	}
@@ -190,48 +166,52 @@ func checkFeed(actor accounts.Actor, name, reason string) error {
 }
 
 // BlockedByFeeds returns, by the name of each feed, how many links its removal would lift the block of.
-func (d *Desk) BlockedByFeeds(ctx context.Context, actor accounts.Actor) (map[string]int, error) {
+func (d *FeedManager) BlockedByFeeds(ctx context.Context, actor accounts.Actor) (map[string]int, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	cases, err := readCases(ctx, d.db, `WHERE kind = ? AND is_open`, feedCase)
+	open, err := readCases(ctx, d.db, `WHERE kind = ? AND is_open`, feedCase)
 	blocked := map[string]int{}
-	for _, c := range cases {
+	for _, c := range open {
 		blocked[c.Source] += c.Links
 	}
 	return blocked, err
 }
 
 // RemoveFeed also lifts those of the feed's cases that no person has decided on.
-func (d *Desk) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reason string) (f Feed, _ error) {
+func (d *FeedManager) RemoveFeed(ctx context.Context, actor accounts.Actor, name, reason string) (f Feed, _ error) {
 	if err := cmp.Or(actor.Need(accounts.Administer), checkReason(reason)); err != nil {
 		return Feed{}, err
 	}
-	defer d.unsettled.Wake()
-	err := d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		stored, err := readFeed(ctx, tx, name)
-		cases, casesErr := readCases(ctx, tx, `WHERE kind = ? AND is_open`, feedCase)
-		if err = cmp.Or(err, casesErr); err != nil {
-			return err
-		}
-		f = stored.Feed
-		entry.Action = "feed.remove"
-		entry.Subject = "feed/" + name
-		entry.Before = stored.Feed
-		f.Reason = reason
-		entry.After = map[string]string{"reason": reason}
-		for _, c := range slices.DeleteFunc(cases, func(c caseRecord) bool { return c.Source != name }) {
-			c.Topic = 0
-			c.decide(Decision{Action: "undo", Reason: FeedRemoved, Who: actor.Who}, tx.Now)
-			if err := (docket{d.db, tx}).file(ctx, &c, nil); err != nil {
+	defer d.cases.Wake()
+	err := d.enforcer.ChangeRules(
+		ctx,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+			stored, err := readFeed(ctx, tx, name)
+			open, casesErr := readCases(ctx, tx, `WHERE kind = ? AND is_open`, feedCase)
+			if err = cmp.Or(err, casesErr); err != nil {
 				return err
 			}
-		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM feed_parts WHERE feed = ?`, name); err != nil {
+			f = stored.Feed
+			entry.Action = "feed.remove"
+			entry.Subject = "feed/" + name
+			entry.Before = stored.Feed
+			f.Reason = reason
+			entry.After = map[string]string{"reason": reason}
+			for _, c := range slices.DeleteFunc(open, func(c caseRecord) bool { return c.Source != name }) {
+				c.Topic = 0
+				c.decide(Decision{Action: "undo", Reason: FeedRemoved, Who: actor.Who}, tx.Now)
+				if err := NewCaseTx(d.db, tx).file(ctx, &c, nil); err != nil {
+					return err
+				}
+			}
+			if _, err := tx.ExecContext(ctx, `DELETE FROM feed_parts WHERE feed = ?`, name); err != nil {
+				return err
+			}
+			_, err = tx.ExecContext(ctx, `DELETE FROM feeds WHERE name = ?`, name)
 			return err
-		}
-		_, err = tx.ExecContext(ctx, `DELETE FROM feeds WHERE name = ?`, name)
-		return err
-	})
+		},
+	)
 	return f, err
 }

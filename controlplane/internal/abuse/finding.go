@@ -41,7 +41,7 @@ func (f finding) open(now time.Time) caseRecord {
 
 // raiseOnce passes over the links that have been in any case on the finding's topic, so
 // a person's decision stands.
-func (d *Desk) raiseOnce(ctx context.Context, f finding, ids []int64) error {
+func (d *CaseStore) raiseOnce(ctx context.Context, f finding, ids []int64) error {
 	defer d.unsettled.Wake()
 	return d.commit(ctx, func(ctx context.Context, docket docket) error {
 		ids, err := docket.unfiled(ctx, ids, "c.topic = ?", f.topic())

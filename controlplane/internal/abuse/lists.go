@@ -44,25 +44,25 @@ func readEntries(ctx context.Context, q sqlscan.Querier, rest string, args ...an
 }
 
 // Entries returns a list, by pattern.
-func (w *Warden) Entries(ctx context.Context, actor accounts.Actor, list string) ([]ListEntry, error) {
+func (d *Editor) Entries(ctx context.Context, actor accounts.Actor, list string) ([]ListEntry, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	all, err := readEntries(ctx, w.db, ``)
+	all, err := readEntries(ctx, d.db, ``)
 	slices.SortFunc(all, func(a, b ListEntry) int { return cmp.Compare(a.Pattern, b.Pattern) })
 	return slices.DeleteFunc(all, func(e ListEntry) bool { return e.List != list }), err
 }
 
 // Enlist puts patterns on a list, and so takes them off the other. Links that
 // exist are left as they are.
-func (w *Warden) Enlist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
-	return w.editList(
+func (d *Editor) Enlist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
+	return d.editList(
 		ctx,
 		actor,
 		list,
 		l,
 		func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
-			err := w.db.Upsert(
+			err := d.db.Upsert(
 				ctx,
 				tx.Tx,
 				"list_entries (digest, body)",
@@ -75,8 +75,8 @@ func (w *Warden) Enlist(ctx context.Context, actor accounts.Actor, list string, 
 }
 
 // Delist takes patterns off a list.
-func (w *Warden) Delist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
-	return w.editList(
+func (d *Editor) Delist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
+	return d.editList(
 		ctx,
 		actor,
 		list,
@@ -104,7 +104,7 @@ func (w *Warden) Delist(ctx context.Context, actor accounts.Actor, list string, 
 // A listEdit changes one pattern, whose entry was before, or nil.
 type listEdit func(_ context.Context, _ *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error)
 
-func (w *Warden) editList(
+func (d *Editor) editList(
 	ctx context.Context,
 	actor accounts.Actor,
 	list string,
@@ -126,43 +126,49 @@ func (w *Warden) editList(
 			)
 		}
 	}
-	return entries, w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
-		var (
-			made       []audit.Change
-			wasAllowed bool
-		)
-		for _, e := range entries {
-			var before *ListEntry
-			if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).
-				Scan(sqlscan.JSON(&before)); err != nil {
-				return fmt.Errorf("read the lists: %w", err)
-			}
-			c, err := edit(ctx, tx, before, e)
-			if err != nil {
-				return err
-			}
-			c.Who = actor.Who
-			c.Subject = fmt.Sprintf("list/%.70s", e.Pattern)
-			made = append(made, c)
-			wasAllowed = wasAllowed || before != nil && before.List == allowList
-		}
-		if wasAllowed {
-			if err := w.sweepAgain(ctx, tx); err != nil {
-				return err
-			}
-		}
-		var n int
-		if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM list_entries`).Scan(&n); err != nil || n > maxEntries {
-			return cmp.Or[error](
-				err,
-				problem.Invalid(
-					"patterns",
-					"too_many_entries",
-					"the lists hold %d patterns together; a feed takes more",
-					maxEntries,
-				),
+	return entries, d.enforcer.ChangeRules(
+		ctx,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
+			var (
+				made       []audit.Change
+				wasAllowed bool
 			)
-		}
-		return audit.Record(ctx, tx, made...)
-	})
+			for _, e := range entries {
+				var before *ListEntry
+				if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).
+					Scan(sqlscan.JSON(&before)); err != nil {
+					return fmt.Errorf("read the lists: %w", err)
+				}
+				c, err := edit(ctx, tx, before, e)
+				if err != nil {
+					return err
+				}
+				c.Who = actor.Who
+				c.Subject = fmt.Sprintf("list/%.70s", e.Pattern)
+				made = append(made, c)
+				wasAllowed = wasAllowed || before != nil && before.List == allowList
+			}
+			if wasAllowed {
+				if err := sweepAgain(ctx, d.db, tx); err != nil {
+					return err
+				}
+			}
+			var n int
+			if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM list_entries`).
+				Scan(&n); err != nil ||
+				n > maxEntries {
+				return cmp.Or[error](
+					err,
+					problem.Invalid(
+						"patterns",
+						"too_many_entries",
+						"the lists hold %d patterns together; a feed takes more",
+						maxEntries,
+					),
+				)
+			}
+			return audit.Record(ctx, tx, made...)
+		},
+	)
 }

@@ -56,11 +56,11 @@ type Search struct {
 
 // LookUp takes a short URL, a link's id or a pattern of destinations, defanged or not.
 // It finds links in all workspaces, also those that are deleted or lead elsewhere now.
-func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, s Search) (f Findings, _ error) {
+func (d *Moderation) LookUp(ctx context.Context, actor accounts.Actor, text string, s Search) (f Findings, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return Findings{}, err
 	}
-	ids, err := d.linksNamed(ctx, text)
+	ids, err := d.parties.linksNamed(ctx, text)
 	if problem.Code(err) != "" { // it is on no short domain
 		ids, f, err = d.leadingTo(ctx, text, s.Quick)
 	}
@@ -74,7 +74,7 @@ func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, s 
 	f.Total = len(found) + max(0, len(ids)-s.Limit)
 	for _, l := range found {
 		past, err := d.links.PastDestinations(ctx, l.ID)
-		cases, casesErr := readBodies[Case](
+		recent, casesErr := readBodies[Case](
 			ctx,
 			d.db,
 			`SELECT c.body FROM case_links m JOIN cases c ON c.id = m.case_id WHERE m.link_id = ? ORDER BY c.id DESC LIMIT 20`,
@@ -83,12 +83,12 @@ func (d *Desk) LookUp(ctx context.Context, actor accounts.Actor, text string, s 
 		if err = cmp.Or(err, casesErr); err != nil {
 			return Findings{}, err
 		}
-		f.Dossiers = append(f.Dossiers, Dossier{l, past, cases})
+		f.Dossiers = append(f.Dossiers, Dossier{l, past, recent})
 	}
 	return f, nil
 }
 
-func (d *Desk) leadingTo(ctx context.Context, text string, quick bool) (ids []int64, f Findings, _ error) {
+func (d *Moderation) leadingTo(ctx context.Context, text string, quick bool) (ids []int64, f Findings, _ error) {
 	p, err := link.ParsePattern(text)
 	if err != nil {
 		return nil, f, problem.WithField("q", err)
@@ -103,7 +103,7 @@ func (d *Desk) leadingTo(ctx context.Context, text string, quick bool) (ids []in
 	near, err := d.links.SomeTo(ctx, p, among)
 	now, nowErr := d.links.Matching(ctx, p, near)
 	once, read, onceErr := d.links.OnceLedTo(ctx, p, among)
-	r, rulesErr := d.newestRules(ctx)
+	r, rulesErr := d.enforcer.newestRules(ctx)
 	if err = cmp.Or(err, nowErr, onceErr, rulesErr); err != nil {
 		return nil, f, err
 	}

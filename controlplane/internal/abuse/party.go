@@ -9,10 +9,29 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
+
+// A PartyFinder resolves the names that moderators give to users, keys, workspaces and links.
+type PartyFinder struct {
+	db    *db.DB
+	links *links.Store
+}
+
+// NewPartyFinder returns a finder.
+func NewPartyFinder(
+	d *db.DB,
+	linkStore *links.Store,
+) *PartyFinder {
+	return &PartyFinder{
+		db:    d,
+		links: linkStore,
+	}
+}
 
 // A Party names whose links are meant, or a single one. One of its fields is set.
 type Party struct {
@@ -43,7 +62,7 @@ func oneOf(fields []string, names string) error {
 	return nil
 }
 
-func (d *Desk) findParty(ctx context.Context, actor accounts.Actor, p Party) (party, error) {
+func (d *PartyFinder) findParty(ctx context.Context, actor accounts.Actor, p Party) (party, error) {
 	switch {
 	case p.Workspace != "":
 		w, err := accounts.FindWorkspace(ctx, d.db, actor, p.Workspace)
@@ -96,7 +115,7 @@ func (d *Desk) findParty(ctx context.Context, actor accounts.Actor, p Party) (pa
 }
 
 // linksNamed takes an id or a short URL, and returns deleted links too.
-func (d *Desk) linksNamed(ctx context.Context, name string) ([]int64, error) {
+func (d *PartyFinder) linksNamed(ctx context.Context, name string) ([]int64, error) {
 	if id, err := strconv.ParseInt(strings.TrimSpace(name), 10, 64); err == nil {
 		return []int64{id}, nil
 	}

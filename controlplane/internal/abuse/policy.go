@@ -65,34 +65,38 @@ func readPolicy(ctx context.Context, q sqlscan.Querier) (Policy, error) {
 }
 
 // Policy returns the policy.
-func (w *Warden) Policy(ctx context.Context, actor accounts.Actor) (Policy, error) {
+func (d *Editor) Policy(ctx context.Context, actor accounts.Actor) (Policy, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return Policy{}, err
 	}
-	return readPolicy(ctx, w.db)
+	return readPolicy(ctx, d.db)
 }
 
 // EditPolicy changes the fields that are given.
-func (w *Warden) EditPolicy(ctx context.Context, actor accounts.Actor, edit patch.Merge[Policy]) (p Policy, err error) {
+func (d *Editor) EditPolicy(ctx context.Context, actor accounts.Actor, edit patch.Merge[Policy]) (p Policy, err error) {
 	if err := actor.Need(accounts.Administer); err != nil {
 		return Policy{}, err
 	}
-	err = w.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		before, err := readPolicy(ctx, tx)
-		if err != nil {
+	err = d.enforcer.ChangeRules(
+		ctx,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+			before, err := readPolicy(ctx, tx)
+			if err != nil {
+				return err
+			}
+			before.Reason = ""
+			if p, err = edit.Apply(before).checked(ctx, tx, actor); err != nil {
+				return err
+			}
+			entry.Action = "policy.edit"
+			entry.Subject = "policy"
+			entry.Before = before
+			entry.After = p
+			_, err = tx.ExecContext(ctx, `UPDATE policy SET body = ? WHERE id = 1`, string(plainjson.Encode(p)))
 			return err
-		}
-		before.Reason = ""
-		if p, err = edit.Apply(before).checked(ctx, tx, actor); err != nil {
-			return err
-		}
-		entry.Action = "policy.edit"
-		entry.Subject = "policy"
-		entry.Before = before
-		entry.After = p
-		_, err = tx.ExecContext(ctx, `UPDATE policy SET body = ? WHERE id = 1`, string(plainjson.Encode(p)))
-		return err
-	})
+		},
+	)
 	return p, err
 }
 

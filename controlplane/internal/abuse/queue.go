@@ -20,7 +20,7 @@ type Query struct {
 }
 
 // Cases returns a page, the newest first, and the cursor of the next.
-func (d *Desk) Cases(
+func (d *CaseStore) Cases(
 	ctx context.Context,
 	actor accounts.Actor,
 	q Query,
@@ -53,7 +53,7 @@ func (d *Desk) Cases(
 }
 
 // Case returns one, with its receipt as it is now.
-func (d *Desk) Case(ctx context.Context, actor accounts.Actor, id int64) (Outcome, error) {
+func (d *CaseStore) Case(ctx context.Context, actor accounts.Actor, id int64) (Outcome, error) {
 	c, err := d.read(ctx, actor, id)
 	if err != nil {
 		return Outcome{}, err
@@ -61,7 +61,7 @@ func (d *Desk) Case(ctx context.Context, actor accounts.Actor, id int64) (Outcom
 	return d.outcome(ctx, c)
 }
 
-func (d *Desk) read(ctx context.Context, actor accounts.Actor, id int64) (caseRecord, error) {
+func (d *CaseStore) read(ctx context.Context, actor accounts.Actor, id int64) (caseRecord, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return caseRecord{}, err
 	}
@@ -69,7 +69,7 @@ func (d *Desk) read(ctx context.Context, actor accounts.Actor, id int64) (caseRe
 }
 
 // Links returns a page of a case's links, deleted or not, the newest first.
-func (d *Desk) Links(
+func (d *CaseStore) Links(
 	ctx context.Context,
 	actor accounts.Actor,
 	id int64,
@@ -104,7 +104,7 @@ func (d *Desk) Links(
 const maxCompared = 100_000
 
 // Overlapping returns some other cases that hold any of a case's links.
-func (d *Desk) Overlapping(ctx context.Context, actor accounts.Actor, c Case) ([]Case, error) {
+func (d *CaseStore) Overlapping(ctx context.Context, actor accounts.Actor, c Case) ([]Case, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (d *Desk) Overlapping(ctx context.Context, actor accounts.Actor, c Case) ([
 }
 
 // Domains returns those whose root or not-found URL a block of the case stops.
-func (d *Desk) Domains(ctx context.Context, actor accounts.Actor, id int64) ([]string, error) {
+func (d *CaseStore) Domains(ctx context.Context, actor accounts.Actor, id int64) ([]string, error) {
 	c, err := d.read(ctx, actor, id)
 	if err != nil || c.Ban == nil {
 		return nil, err

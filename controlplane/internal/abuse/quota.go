@@ -93,12 +93,12 @@ func (w *Warden) storeUse(ctx context.Context, tx *changelog.Tx, workspace int64
 }
 
 // QuotaUse returns how many links each workspace has that has had a quota, by the subject of its standing.
-func (w *Warden) QuotaUse(ctx context.Context, actor accounts.Actor) (map[string]int64, error) {
+func (d *Editor) QuotaUse(ctx context.Context, actor accounts.Actor) (map[string]int64, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
 	type row struct{ workspace, links int64 }
-	rows, err := sqlscan.Select(ctx, w.db, func(r *row) []any { return []any{&r.workspace, &r.links} },
+	rows, err := sqlscan.Select(ctx, d.db, func(r *row) []any { return []any{&r.workspace, &r.links} },
 		`SELECT workspace_id, links FROM quota_use`)
 	if err != nil {
 		return nil, fmt.Errorf("read the use of quotas: %w", err)

@@ -1,3 +1,4 @@
+// Package reports receives the abuse reports that visitors send through the edges, and opens a case for each link.
 package abuse
 
 import (
@@ -24,6 +25,29 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
+// An Inbox stores visitors' abuse reports in cases.
+type Inbox struct {
+	db       *db.DB
+	links    *links.Store
+	cases    *CaseStore
+	enforcer *Warden
+}
+
+// NewInbox returns an inbox.
+func NewInbox(
+	d *db.DB,
+	linkStore *links.Store,
+	caseStore *CaseStore,
+	enforcer *Warden,
+) *Inbox {
+	return &Inbox{
+		db:       d,
+		links:    linkStore,
+		cases:    caseStore,
+		enforcer: enforcer,
+	}
+}
+
 const (
 	// A case stores the reports of maxReports reporters, and maxReportsFromOne of each.
 	maxReports, maxReportsFromOne = 1000, 10
@@ -42,7 +66,7 @@ type Complaint struct {
 
 // TakeReports listens to the edges for as long as nc is open, and returns the work of
 // storing what they send. Control planes share it.
-func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Context), error) {
+func (d *Inbox) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Context), error) {
 	waiting := make(chan *nats.Msg, maxComplaints)
 	if _, err := nc.ChanQueueSubscribe(wire.AbuseReportsSubject, "control", waiting); err != nil {
 		return nil, fmt.Errorf("listen for reports: %w", err)
@@ -71,7 +95,7 @@ func (d *Desk) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Contex
 
 // takeReport adds to the link's case. A case that a person has dismissed is not reopened,
 // and the one that follows it does nothing by itself.
-func (d *Desk) takeReport(ctx context.Context, complaint wire.AbuseReport) error {
+func (d *Inbox) takeReport(ctx context.Context, complaint wire.AbuseReport) error {
 	found, err := d.links.WithDeleted(ctx, accounts.Job("reports"), []int64{complaint.Link})
 	if len(found) == 0 {
 		return cmp.Or(err, links.NotFound())
@@ -81,9 +105,9 @@ func (d *Desk) takeReport(ctx context.Context, complaint wire.AbuseReport) error
 		kind: reportCase, subject: l.ShortURL(), source: subjectOf("link", l.ID), workspace: l.Workspace,
 		by: "reports", reason: problem.Textf("a visitor has reported it for %s", complaint.Category),
 	}
-	defer d.unsettled.Wake()
-	return d.commit(ctx, func(ctx context.Context, docket docket) error {
-		r, err := d.rulesIn(ctx, docket.tx.Tx)
+	defer d.cases.Wake()
+	return d.cases.commit(ctx, func(ctx context.Context, docket docket) error {
+		r, err := d.enforcer.rulesIn(ctx, docket.tx.Tx)
 		c, caseErr := docket.latest(ctx, f.topic())
 		if err = cmp.Or(err, caseErr); err != nil || c.Reports >= maxReports && c.Open {
 			return err
@@ -151,8 +175,8 @@ func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.AbuseReport
 }
 
 // Reports returns those of a case, the newest first.
-func (d *Desk) Reports(ctx context.Context, actor accounts.Actor, id int64) (reports []Complaint, _ error) {
-	if _, err := d.read(ctx, actor, id); err != nil {
+func (d *Inbox) Reports(ctx context.Context, actor accounts.Actor, id int64) (reports []Complaint, _ error) {
+	if _, err := d.cases.read(ctx, actor, id); err != nil {
 		return nil, err
 	}
 	var network visitor.Network

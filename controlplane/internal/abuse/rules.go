@@ -26,13 +26,6 @@ type rules struct {
 	standings map[string]Standing
 }
 
-// An edition is a feed's entries at one time.
-type edition struct {
-	feed string
-	id   int64
-	feeds.Set
-}
-
 // loadRules takes the editions that have not changed from the earlier rules.
 func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *rules) (r *rules, err error) {
 	r = &rules{
@@ -47,7 +40,8 @@ func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *r
 	standings, standingsErr := readStandings(ctx, q, ``)
 	takedowns, takedownsErr := readCases(ctx, q, `WHERE kind = ? AND effect > 0`, takedownCase)
 	pardons, pardonsErr := readCases(ctx, q, `WHERE kind = ? AND effect = 0 AND topic <> 0`, feedCase)
-	feeds, feedsErr := readFeeds(ctx, q, ``)
+	var feedsErr error
+	r.feeds, feedsErr = ReadEditions(ctx, q, earlier.feeds)
 	if err := cmp.Or(err, entriesErr, standingsErr, takedownsErr, pardonsErr, feedsErr); err != nil {
 		return nil, err
 	}
@@ -64,15 +58,6 @@ func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *r
 	}
 	for _, c := range pardons {
 		r.pardoned[link.Pattern(c.Subject)] = true
-	}
-	for _, f := range feeds {
-		e := edition{feed: f.Name, id: f.Edition}
-		if i := slices.IndexFunc(earlier.feeds, func(old edition) bool { return old.id == e.id }); i >= 0 {
-			e.Set = earlier.feeds[i].Set
-		} else if e.Set, err = readSet(ctx, q, f.Name, f.Edition); err != nil {
-			return nil, err
-		}
-		r.feeds = append(r.feeds, e)
 	}
 	return r, nil
 }
@@ -163,4 +148,16 @@ func (r *rules) hit(set feeds.Set, patterns []link.Pattern) link.Pattern {
 		}
 	}
 	return ""
+}
+
+// IsBlocked reports whether a takedown of exactly this ban blocks its links.
+func (r *rules) IsBlocked(ban link.Ban) bool { return r.takedowns[ban].Effect == link.ModerationBlock }
+
+// matchFeed is the Match function of [feeds.Rules].
+func (r *rules) matchFeed(set feeds.Set, l link.Record, url string) link.Pattern {
+	p := r.hit(set, slices.Collect(link.PatternsOf(url)))
+	if p == "" || r.allows(url) || r.exempts(l) {
+		return ""
+	}
+	return p
 }

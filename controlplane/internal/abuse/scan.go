@@ -26,6 +26,32 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
+// A Runner sends links to the scanners, and opens cases for what they find.
+type Runner struct {
+	db       *db.DB
+	links    *links.Store
+	cases    *CaseStore
+	enforcer *Warden
+	queue    *LinkQueue
+}
+
+// NewRunner returns a runner for the scanners of a queue.
+func NewRunner(
+	d *db.DB,
+	linkStore *links.Store,
+	caseStore *CaseStore,
+	enforcer *Warden,
+	queue *LinkQueue,
+) *Runner {
+	return &Runner{
+		db:       d,
+		links:    linkStore,
+		cases:    caseStore,
+		enforcer: enforcer,
+		queue:    queue,
+	}
+}
+
 const (
 	// A scanner gets scansAtOnce destinations at a time and scansPerSecond, which is half
 	// of what Web Risk allows.
@@ -43,7 +69,7 @@ const (
 // A scan takes all links past one scanner: those in its queue first, and the others in
 // rounds from the oldest to the newest.
 type scan struct {
-	*Desk
+	*Runner
 	scanner scanners.Scanner
 	rescan  time.Duration
 	round   jobs.Checkpoint[round]
@@ -61,9 +87,9 @@ type round struct {
 	Last int64 `json:"last"`
 }
 
-func (d *Desk) newScan(s scanners.Scanner, rescan time.Duration) *scan {
+func (d *Runner) newScan(s scanners.Scanner, rescan time.Duration) *scan {
 	return &scan{
-		Desk:     d,
+		Runner:   d,
 		scanner:  s,
 		rescan:   rescan,
 		round:    jobs.Checkpoint[round]("scan " + s.Name),
@@ -75,14 +101,6 @@ func (d *Desk) newScan(s scanners.Scanner, rescan time.Duration) *scan {
 			ExpiryCalculator: otter.ExpiryWriting[string, scanners.Verdict](min(rescan/2, 10*time.Minute)),
 		}),
 	}
-}
-
-func (w *Warden) queueScans(ctx context.Context, tx *sql.Tx, s scanners.Scanner, ids []int64, due time.Time) error {
-	var rows [][]any
-	for _, id := range ids {
-		rows = append(rows, []any{s.Name, id, due.UnixMilli()})
-	}
-	return w.db.Upsert(ctx, tx, "scan_queue (scanner, link_id, due_at)", rows, "due_at = new.due_at")
 }
 
 func (s *scan) step(ctx context.Context) (more bool, _ error) {
@@ -124,7 +142,7 @@ func (s *scan) workQueue(ctx context.Context) (more bool, _ error) {
 
 func (s *scan) queueRetries(ctx context.Context, tx *sql.Tx, page scannedPage) error {
 	for _, id := range slices.Sorted(maps.Keys(page.retries)) {
-		if err := s.queueScans(ctx, tx, s.scanner, []int64{id}, page.retries[id]); err != nil {
+		if err := s.queue.addFor(ctx, tx, s.scanner, []int64{id}, page.retries[id]); err != nil {
 			return err
 		}
 	}
@@ -201,7 +219,7 @@ func (s *scan) see(ctx context.Context, ids []int64) (scannedPage, error) {
 
 // judgeAll returns the error of each link that it could not read or scan.
 func (s *scan) judgeAll(ctx context.Context, ids []int64) (map[int64]error, error) {
-	r, err := s.recentRules(ctx)
+	r, err := s.enforcer.recentRules(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -276,9 +294,9 @@ func (s *scan) judge(ctx context.Context, r *rules, l links.Link) (failure error
 // report raises a finding once for each destination of a link. So a person's decision
 // stands for that destination, and for no other that the link is given.
 func (s *scan) report(ctx context.Context, f finding, id int64, url string) error {
-	defer s.unsettled.Wake()
+	defer s.cases.Wake()
 	digest := db.Digest(f.source + " " + url)
-	return s.commit(ctx, func(ctx context.Context, docket docket) error {
+	return s.cases.commit(ctx, func(ctx context.Context, docket docket) error {
 		known, err := sqlscan.Select(
 			ctx,
 			docket.tx,
@@ -295,4 +313,13 @@ func (s *scan) report(ctx context.Context, f finding, id int64, url string) erro
 		}
 		return docket.raise(ctx, f, []int64{id})
 	})
+}
+
+// Jobs returns a job for each scanner. Each scanner sees every link again after rescan.
+func (d *Runner) Jobs(rescan time.Duration) (all []jobs.Job) {
+	for _, s := range d.queue.scanners {
+		step := d.newScan(s, rescan).step
+		all = append(all, jobs.Job{Name: "scan links with " + s.Name, Every: time.Second, Do: jobs.Until(step)})
+	}
+	return all
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -32,26 +31,4 @@ func (w *Warden) ScreenSite(ctx context.Context, tx *changelog.Tx, actor account
 		"destination_needs_review",
 		"a link to it would wait for approval, so an admin of the installation must set it",
 	)
-}
-
-// stopSites brings the domains in line with the takedowns, of which c is being decided.
-func (d docket) stopSites(ctx context.Context, c *caseRecord) error {
-	blocking, err := readCases(
-		ctx,
-		d.tx,
-		`WHERE kind = ? AND effect = ? AND id <> ?`,
-		takedownCase,
-		int8(link.ModerationBlock),
-		c.ID,
-	)
-	if err != nil {
-		return err
-	}
-	var bans link.Bans
-	for _, t := range append(blocking, *c) {
-		if t.Ban != nil && t.Effect == link.ModerationBlock {
-			bans = append(bans, *t.Ban)
-		}
-	}
-	return domains.Stop(ctx, d.db, d.tx, bans)
 }

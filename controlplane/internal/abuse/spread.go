@@ -30,7 +30,7 @@ const casesAtOnce = 500
 var badCases = quarantine.Queue{Name: "cases", MaxWait: 30 * time.Second}
 
 // spreadAll takes a step of each case in turn, so that a small one never waits for a large.
-func (d *Desk) spreadAll(ctx context.Context) error {
+func (d *CaseStore) spreadAll(ctx context.Context) error {
 	for {
 		ids, err := sqlscan.Select(
 			ctx,
@@ -68,7 +68,7 @@ func (d *Desk) spreadAll(ctx context.Context) error {
 
 // spreadPastDamage takes one step. If a damaged link fails it, all other links of the case still get their holds.
 // The case stays unsettled, with its ban and its pending receipts, as an edge may hold the damaged link's old record.
-func (d *Desk) spreadPastDamage(ctx context.Context, c caseRecord) error {
+func (d *CaseStore) spreadPastDamage(ctx context.Context, c caseRecord) error {
 	cause := d.spread(ctx, c)
 	round := [2]int64{c.ID, int64(c.Round)}
 	if !quarantine.IsPoison(cause) || d.pastDamage[round] {
@@ -95,7 +95,7 @@ func (d *Desk) spreadPastDamage(ctx context.Context, c caseRecord) error {
 	return cause
 }
 
-func (d *Desk) rehold(ctx context.Context, ids []int64, record links.Recorder) error {
+func (d *CaseStore) rehold(ctx context.Context, ids []int64, record links.Recorder) error {
 	ops := make([]links.Op, len(ids))
 	for i, id := range ids {
 		ops[i] = links.Op{ID: id, Rehold: true}
@@ -105,7 +105,7 @@ func (d *Desk) rehold(ctx context.Context, ids []int64, record links.Recorder) e
 
 // spread takes one step. Links get the hold that their cases give at the commit, so a
 // step that is repeated or overtaken does no harm.
-func (d *Desk) spread(ctx context.Context, c caseRecord) error {
+func (d *CaseStore) spread(ctx context.Context, c caseRecord) error {
 	if c.Step == gathering {
 		return d.gather(ctx, c)
 	}
@@ -153,7 +153,7 @@ func (d docket) advance(ctx context.Context, was caseRecord, then progress) erro
 	return d.file(ctx, &c, nil)
 }
 
-func (d *Desk) gather(ctx context.Context, c caseRecord) error {
+func (d *CaseStore) gather(ctx context.Context, c caseRecord) error {
 	found, err := d.links.Banned(ctx, *c.Ban)
 	if err != nil {
 		return err
@@ -195,7 +195,7 @@ func idsOf(refs []links.Ref) []int64 {
 
 // settling returns the last step, which ends the ban and tells each workspace how many
 // of its links are affected, but not why.
-func (d *Desk) settling(ctx context.Context, c caseRecord) (progress, error) {
+func (d *CaseStore) settling(ctx context.Context, c caseRecord) (progress, error) {
 	type share struct{ workspace, links, first int64 }
 	shares, err := sqlscan.Select(
 		ctx,

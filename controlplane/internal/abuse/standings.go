@@ -53,65 +53,74 @@ func readStandings(ctx context.Context, q sqlscan.Querier, rest string, args ...
 }
 
 // Standings returns all that there are.
-func (w *Warden) Standings(ctx context.Context, actor accounts.Actor) ([]Standing, error) {
+func (d *Editor) Standings(ctx context.Context, actor accounts.Actor) ([]Standing, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	return readStandings(ctx, w.db, `ORDER BY subject`)
+	return readStandings(ctx, d.db, `ORDER BY subject`)
 }
 
 // EditStanding needs an admin for rates and quotas.
-func (d *Desk) EditStanding(ctx context.Context, actor accounts.Actor, e StandingEdit) (s Standing, _ error) {
+func (d *Editor) EditStanding(ctx context.Context, actor accounts.Actor, e StandingEdit) (s Standing, _ error) {
 	if err := e.check(actor); err != nil {
 		return Standing{}, err
 	}
-	p, err := d.findParty(ctx, actor, e.Party)
+	p, err := d.parties.findParty(ctx, actor, e.Party)
 	if err != nil {
 		return Standing{}, err
 	}
-	err = d.changeRules(ctx, actor.Who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		s = Standing{
-			Subject: subjectOf(p.kind, p.id),
-			Name:    p.name,
-			Reason:  e.Reason,
-			Who:     actor.Who,
-			Time:    tx.Now.UTC().Truncate(time.Millisecond),
-		}
-		r, err := d.rulesIn(ctx, tx.Tx)
-		if err != nil {
-			return err
-		}
-		before, known := r.standings[s.Subject]
-		s.Terms = e.applyTo(before.Terms)
-		if !known && len(r.standings) >= maxStandings {
-			return problem.Invalid("", "too_many_standings", "there are %d standings, which is the limit", maxStandings)
-		}
-		if s.hasQuota() && !before.hasQuota() {
-			if err := d.startQuota(ctx, tx, p.id); err != nil {
+	err = d.enforcer.ChangeRules(
+		ctx,
+		actor.Who,
+		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+			s = Standing{
+				Subject: subjectOf(p.kind, p.id),
+				Name:    p.name,
+				Reason:  e.Reason,
+				Who:     actor.Who,
+				Time:    tx.Now.UTC().Truncate(time.Millisecond),
+			}
+			r, err := d.enforcer.rulesIn(ctx, tx.Tx)
+			if err != nil {
 				return err
 			}
-		}
-		if before.Exempt && !s.Exempt {
-			if err := d.sweepAgain(ctx, tx); err != nil {
+			before, known := r.standings[s.Subject]
+			s.Terms = e.applyTo(before.Terms)
+			if !known && len(r.standings) >= maxStandings {
+				return problem.Invalid(
+					"",
+					"too_many_standings",
+					"there are %d standings, which is the limit",
+					maxStandings,
+				)
+			}
+			if s.hasQuota() && !before.hasQuota() {
+				if err := d.enforcer.startQuota(ctx, tx, p.id); err != nil {
+					return err
+				}
+			}
+			if before.Exempt && !s.Exempt {
+				if err := sweepAgain(ctx, d.db, tx); err != nil {
+					return err
+				}
+			}
+			entry.Action = "standing.edit"
+			entry.Subject = "standing/" + s.Subject
+			entry.Before = before.Terms
+			entry.After = s
+			if s.Terms == (Terms{}) {
+				_, err = tx.ExecContext(ctx, `DELETE FROM standings WHERE subject = ?`, s.Subject)
 				return err
 			}
-		}
-		entry.Action = "standing.edit"
-		entry.Subject = "standing/" + s.Subject
-		entry.Before = before.Terms
-		entry.After = s
-		if s.Terms == (Terms{}) {
-			_, err = tx.ExecContext(ctx, `DELETE FROM standings WHERE subject = ?`, s.Subject)
-			return err
-		}
-		return d.db.Upsert(
-			ctx,
-			tx.Tx,
-			"standings (subject, body)",
-			[][]any{{s.Subject, string(plainjson.Encode(s))}},
-			"body = new.body",
-		)
-	})
+			return d.db.Upsert(
+				ctx,
+				tx.Tx,
+				"standings (subject, body)",
+				[][]any{{s.Subject, string(plainjson.Encode(s))}},
+				"body = new.body",
+			)
+		},
+	)
 	return s, err
 }
 

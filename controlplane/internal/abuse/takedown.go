@@ -1,3 +1,5 @@
+// Package takedown is what the abuse desk does with a complaint: it finds the addresses in the text, looks up their
+// links, and takes down a host, a prefix, a creator, a key, a workspace or a link.
 package abuse
 
 import (
@@ -7,11 +9,38 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
+
+// Moderation finds links for moderators, and takes them down.
+type Moderation struct {
+	db       *db.DB
+	links    *links.Store
+	cases    *CaseStore
+	enforcer *Warden
+	parties  *PartyFinder
+}
+
+// NewModeration returns the look-up and the takedown.
+func NewModeration(
+	d *db.DB,
+	linkStore *links.Store,
+	caseStore *CaseStore,
+	enforcer *Warden,
+	parties *PartyFinder,
+) *Moderation {
+	return &Moderation{
+		db:       d,
+		links:    linkStore,
+		cases:    caseStore,
+		enforcer: enforcer,
+		parties:  parties,
+	}
+}
 
 // previewLinks is how many links a preview shows.
 const previewLinks = 10
@@ -32,7 +61,11 @@ type Takedown struct {
 }
 
 // aim returns the case that a target would get and, for a single link, that.
-func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c caseRecord, single []int64, _ error) {
+func (d *Moderation) aim(
+	ctx context.Context,
+	actor accounts.Actor,
+	t Takedown,
+) (c caseRecord, single []int64, _ error) {
 	names := "host, prefix, creator, key, workspace and link"
 	if err := cmp.Or(
 		actor.Need(accounts.Moderate),
@@ -50,7 +83,7 @@ func (d *Desk) aim(ctx context.Context, actor accounts.Actor, t Takedown) (c cas
 		c.Ban = &link.Ban{Pattern: p}
 		return c, nil, err
 	}
-	p, err := d.findParty(ctx, actor, t.Party)
+	p, err := d.parties.findParty(ctx, actor, t.Party)
 	c = finding{kind: takedownCase, source: subjectOf(p.kind, p.id)}.blank()
 	if p.kind == "link" {
 		c.Subject = p.name
@@ -77,13 +110,13 @@ func (t Target) pattern() (link.Pattern, error) {
 
 // TakeDown commits the block first, and with it a ban by which edges stop all the links
 // at once. Each link then gets its own hold. The same takedown again is the same case.
-func (d *Desk) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (Outcome, error) {
+func (d *Moderation) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (Outcome, error) {
 	blank, single, err := d.aim(ctx, actor, t)
 	if err != nil {
 		return Outcome{}, err
 	}
 	var c caseRecord
-	err = d.commit(ctx, func(ctx context.Context, docket docket) (err error) {
+	err = d.cases.commit(ctx, func(ctx context.Context, docket docket) (err error) {
 		if c, err = docket.latest(ctx, blank.Topic); err != nil {
 			return err
 		}
@@ -104,7 +137,7 @@ func (d *Desk) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (
 	if err != nil {
 		return Outcome{}, err
 	}
-	return d.carryOut(ctx, c)
+	return d.cases.carryOut(ctx, c)
 }
 
 // A Reach is what a takedown would hit.
@@ -121,18 +154,18 @@ type Reach struct {
 }
 
 // Preview changes nothing.
-func (d *Desk) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (Reach, error) {
+func (d *Moderation) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (Reach, error) {
 	c, ids, err := d.aim(ctx, actor, t)
 	if err != nil {
 		return Reach{}, err
 	}
 	r := Reach{Subject: c.Subject, Workspaces: 1}
 	if c.Ban != nil {
-		rules, err := d.newestRules(ctx)
+		rules, err := d.enforcer.newestRules(ctx)
 		if err != nil {
 			return Reach{}, err
 		}
-		r.Blocked = rules.takedowns[*c.Ban].Effect == link.ModerationBlock
+		r.Blocked = rules.IsBlocked(*c.Ban)
 		found, err := d.links.Banned(ctx, *c.Ban)
 		if err != nil {
 			return Reach{}, err

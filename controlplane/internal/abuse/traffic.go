@@ -7,24 +7,50 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/traffic"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/wire"
 )
+
+// A Monitor opens a case for each link whose traffic is abnormal.
+type Monitor struct {
+	db       *db.DB
+	links    *links.Store
+	cases    *CaseStore
+	enforcer *Warden
+}
+
+// NewMonitor returns a monitor.
+func NewMonitor(
+	d *db.DB,
+	linkStore *links.Store,
+	caseStore *CaseStore,
+	enforcer *Warden,
+) *Monitor {
+	return &Monitor{
+		db:       d,
+		links:    linkStore,
+		cases:    caseStore,
+		enforcer: enforcer,
+	}
+}
 
 // quiet is how long a link is not flagged again after a person has decided on it.
 const quiet = 24 * time.Hour
 
 var badFlags = quarantine.Queue{Name: "traffic flags"}
 
-func (d *Desk) trafficWatch() clicks.Consumer {
+func (d *Monitor) trafficWatch() clicks.Consumer {
 	detector := traffic.NewDetector()
 	var found []traffic.Anomaly
 	// added has the batches that the detector has had since the last success, as they come again after a failure.
 	added := map[*wire.ClickBatch]bool{}
 	handle := func(ctx context.Context, deliveries []clicks.Delivery) error {
-		r, err := d.recentRules(ctx)
+		r, err := d.enforcer.recentRules(ctx)
 		if err != nil || r.TrafficRate == 0 || len(deliveries) == 0 {
 			return err
 		}
@@ -57,7 +83,7 @@ func (d *Desk) trafficWatch() clicks.Consumer {
 	}
 }
 
-func (d *Desk) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
+func (d *Monitor) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
 	found, err := d.links.InOrder(ctx, accounts.Job("traffic"), []int64{a.Link})
 	if len(found) == 0 || r.exempts(found[0].Record()) {
 		return err
@@ -74,8 +100,8 @@ func (d *Desk) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
 	if !a.Crowd {
 		f.effect = r.TrafficAction
 	}
-	defer d.unsettled.Wake()
-	return d.commit(ctx, func(ctx context.Context, docket docket) error {
+	defer d.cases.Wake()
+	return d.cases.commit(ctx, func(ctx context.Context, docket docket) error {
 		c, err := docket.latest(ctx, f.topic())
 		switch now := docket.tx.Now; {
 		case err != nil:
@@ -93,4 +119,12 @@ func (d *Desk) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
 		}
 		return docket.file(ctx, &c, []int64{l.ID})
 	})
+}
+
+// Job returns the job that reads the clicks. It runs on one control plane, which therefore sees all of a link's clicks.
+func (d *Monitor) Job(stream *clicks.Stream) jobs.Job {
+	return jobs.Job{Name: "watch traffic", Every: time.Second, Do: func(ctx context.Context) error {
+		stream.Consume(ctx, d.trafficWatch())
+		return nil
+	}}
 }

@@ -1,15 +1,15 @@
+// Package policy decides which writes are allowed. The [Enforcer] screens each write against the policy, the block and
+// allow lists, the feeds, the takedowns, the rates and the quotas. The [Editor] changes those rules.
 package abuse
 
 import (
 	"context"
 	"database/sql"
 	"fmt"
-	"math/rand/v2"
 	"strconv"
 	"sync/atomic"
 	"time"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse/scanners"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -21,12 +21,19 @@ import (
 // always go by the newest rules.
 const recheck = time.Second
 
+// A ScanQueue takes the links whose new destinations the scanners are to see first.
+type ScanQueue interface {
+	// Enabled reports whether there is any scanner.
+	Enabled() bool
+	Add(ctx context.Context, tx *sql.Tx, links []int64, due time.Time) error
+}
+
 // A Warden holds writes to the rules, and keeps those.
 type Warden struct {
-	db       *db.DB
-	changes  *changelog.Log
-	limiter  *ratelimit.Limiter
-	scanners []scanners.Scanner
+	db      *db.DB
+	changes *changelog.Log
+	limiter *ratelimit.Limiter
+	scans   ScanQueue
 
 	rules atomic.Pointer[rules]
 	// checked is when the rules were last found current, in Unix nanoseconds.
@@ -39,12 +46,12 @@ func Open(
 	d *db.DB,
 	changeLog *changelog.Log,
 	limiter *ratelimit.Limiter,
-	scanners []scanners.Scanner,
+	scans ScanQueue,
 ) (*Warden, error) {
 	if _, err := d.InsertIgnore(ctx, `INSERT INTO policy (id, version, body) VALUES (1, 1, '{}')`); err != nil {
 		return nil, fmt.Errorf("create the policy: %w", err)
 	}
-	w := &Warden{db: d, changes: changeLog, limiter: limiter, scanners: scanners}
+	w := &Warden{db: d, changes: changeLog, limiter: limiter, scans: scans}
 	w.rules.Store(new(rules))
 	_, err := w.newestRules(ctx)
 	return w, err
@@ -82,8 +89,8 @@ func (w *Warden) recentRules(ctx context.Context) (*rules, error) {
 	return w.newestRules(ctx)
 }
 
-// changeRules is how the rules are written. They are then loaded here, so that no commit has to.
-func (w *Warden) changeRules(
+// ChangeRules is how the rules are written. They are then loaded here, so that no commit has to.
+func (w *Warden) ChangeRules(
 	ctx context.Context,
 	who audit.Who,
 	fn func(context.Context, *changelog.Tx, *audit.Change) error,
@@ -98,15 +105,6 @@ func (w *Warden) changeRules(
 		_, err = w.newestRules(ctx)
 	}
 	return err
-}
-
-// outdateRules gives the rules a random version. A counter would repeat itself after the
-// database had lost commits, and a control plane would take its lost rules for the new ones.
-func outdateRules(ctx context.Context, tx *changelog.Tx) error {
-	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = ? WHERE id = 1`, 1+rand.Int64N(1<<62)); err != nil {
-		return fmt.Errorf("advance the policy: %w", err)
-	}
-	return nil
 }
 
 // RefuseWriter refuses a user or a key that has been taken down.
@@ -138,4 +136,13 @@ func (w *Warden) stranger(
 	}
 	workspace, _ := strconv.ParseInt(workspaceOf(r), 10, 64)
 	return accounts.Anonymous(workspace), workspace != 0, nil
+}
+
+// FeedRules implements [feeds.Enforcer].
+func (w *Warden) FeedRules(ctx context.Context) (FeedRules, error) {
+	r, err := w.newestRules(ctx)
+	if err != nil {
+		return FeedRules{}, err
+	}
+	return FeedRules{Editions: r.feeds, MaxLinks: r.FeedMaxLinks, Match: r.matchFeed}, nil
 }

@@ -89,7 +89,7 @@ func (w *watch) Admit(
 		hold = link.ModerationReview
 	}
 	for _, url := range fresh {
-		if host := link.HostOf(url); len(w.scanners) > 0 && (before.ID != 0 || len(w.toScan[host]) < scannedFirst) {
+		if host := link.HostOf(url); w.scans.Enabled() && (before.ID != 0 || len(w.toScan[host]) < scannedFirst) {
 			w.toScan[host] = append(w.toScan[host], after.ID)
 		}
 	}
@@ -207,7 +207,7 @@ func (w *watch) Holds(ctx context.Context, ids []int64) (map[int64]link.Moderati
 
 // Save puts links in their cases. They have those cases' holds already.
 func (w *watch) Save(ctx context.Context) error {
-	docket := docket{w.db, w.tx}
+	docket := NewCaseTx(w.db, w.tx)
 	for f, ids := range w.reviews {
 		c, err := docket.latest(ctx, f.topic())
 		if err != nil {
@@ -230,16 +230,9 @@ func (w *watch) Save(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, s := range w.scanners {
-		if err := w.queueScans(
-			ctx,
-			w.tx.Tx,
-			s,
-			slices.Concat(slices.Collect(maps.Values(w.toScan))...),
-			w.tx.Now,
-		); err != nil {
-			return err
-		}
+	toScan := slices.Concat(slices.Collect(maps.Values(w.toScan))...)
+	if err := w.scans.Add(ctx, w.tx.Tx, toScan, w.tx.Now); err != nil {
+		return err
 	}
 	return w.saveQuotas(ctx)
 }

@@ -29,12 +29,10 @@ const maxNameLength = 60
 
 // Store keeps the accounts.
 type Store struct {
-	// Screen, if set before the first request, refuses an actor who is to make no more keys.
-	Screen func(context.Context, Actor) error
-
-	db    *db.DB
-	log   *changelog.Log
-	guard *password.Verifier
+	db     *db.DB
+	log    *changelog.Log
+	guard  *password.Verifier
+	screen Screen
 	// decoy is a hash to check against when there is no user to sign in.
 	decoy func() (string, error)
 
@@ -44,8 +42,11 @@ type Store struct {
 	generation atomic.Int64
 }
 
+// A Screen returns an error for an actor who may make no more API keys.
+type Screen func(context.Context, Actor) error
+
 // Open makes the default workspace if the database is new.
-func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Verifier) (*Store, error) {
+func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Verifier, screen Screen) (*Store, error) {
 	if _, err := d.InsertIgnore(
 		ctx,
 		`INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`,
@@ -54,7 +55,7 @@ func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Ver
 		return nil, fmt.Errorf("create the default workspace: %w", err)
 	}
 	return &Store{
-		db: d, log: log, guard: guard,
+		db: d, log: log, guard: guard, screen: screen,
 		decoy: sync.OnceValues(func() (string, error) { return password.Hash(rand.Text()) }),
 		known: otter.Must(&otter.Options[credentials, Actor]{
 			MaximumSize:      10_000,

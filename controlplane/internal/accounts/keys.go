@@ -106,10 +106,10 @@ func (s *Store) AddKey(ctx context.Context, actor Actor, f KeyFields) (Key, erro
 		return Key{}, err
 	}
 	k, err := f.key(actor)
-	if err == nil && s.Screen != nil {
-		err = s.Screen(ctx, actor)
-	}
 	if err != nil {
+		return Key{}, err
+	}
+	if err := s.screen(ctx, actor); err != nil {
 		return Key{}, err
 	}
 	secret := NewSecret()

@@ -9,7 +9,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
@@ -49,7 +49,7 @@ type Job struct {
 	CreatedAt time.Time `json:"created_at"`
 	Plan
 	Progress
-	Receipt *changelog.Receipt `json:"receipt,omitempty" doc:"Covers all that it has written so far."`
+	Receipt *receipts.Receipt `json:"receipt,omitempty" doc:"Covers all that it has written so far."`
 
 	kind            Kind
 	workspace       int64

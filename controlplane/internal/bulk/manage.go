@@ -9,6 +9,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
@@ -34,8 +35,8 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor, kind Kind, name 
 func (s *Store) Get(ctx context.Context, actor accounts.Actor, kind Kind, id int64) (Job, error) {
 	j, err := find(ctx, s.DB, actor, kind, id)
 	if err == nil && j.Seq > 0 {
-		j.Receipt = new(changelog.Receipt)
-		*j.Receipt, err = s.Changes.Receipt(ctx, j.Seq)
+		j.Receipt = new(receipts.Receipt)
+		*j.Receipt, err = s.Receipts.Get(ctx, j.Seq)
 	}
 	return j, err
 }

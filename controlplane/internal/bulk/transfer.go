@@ -13,6 +13,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
@@ -39,6 +40,7 @@ type Store struct {
 type Subjects struct {
 	DB       *db.DB
 	Changes  *changelog.Log
+	Receipts *receipts.Issuer
 	Accounts *accounts.Store
 	Domains  *domains.Store
 	Links    *links.Store

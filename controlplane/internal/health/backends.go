@@ -14,7 +14,7 @@ import (
 func (w *Watch) checkDatabase(ctx context.Context, e *exam) error {
 	server, err := w.DB.Server(ctx)
 	held, leaseErr := jobs.Held(ctx, w.DB)
-	edges, edgesErr := w.Changes.Edges(ctx)
+	edges, edgesErr := w.Registry.Edges(ctx)
 	if err := errors.Join(err, leaseErr, edgesErr); err != nil {
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/release"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -84,7 +84,7 @@ func (w *Watch) Examine(ctx context.Context, actor accounts.Actor) (findings []F
 }
 
 func (w *Watch) checkEdges(ctx context.Context, e *exam) error {
-	edges, err := w.Changes.Edges(ctx)
+	edges, err := w.Registry.Edges(ctx)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (w *Watch) checkEdges(ctx context.Context, e *exam) error {
 	return nil
 }
 
-func checkEdge(edge changelog.Edge, e *exam) {
+func checkEdge(edge registry.Edge, e *exam) {
 	if !edge.Live {
 		e.fail("Start it, or check its way to NATS. If it is gone for good: edgelink edges remove "+edge.ID,
 			"%s has been silent since %s, so no receipt is confirmed.", edge.Name, edge.LastSeen.Format(time.RFC3339))
@@ -162,7 +162,7 @@ func (w *Watch) checkProxies(ctx context.Context, e *exam) error {
 		e.warn(fmt.Sprintf(fix, "the control planes", proxy),
 			"The admin port is reached through %s, which is not trusted, so its users share rate limits.", proxy)
 	}
-	edges, err := w.Changes.Edges(ctx)
+	edges, err := w.Registry.Edges(ctx)
 	if err != nil {
 		return err
 	}
@@ -204,7 +204,7 @@ func (w *Watch) checkDomains(ctx context.Context, e *exam) error {
 
 func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
 	all, err := origin.ReadDomains(ctx, w.DB)
-	cachings, cachingErr := domains.Cachings(ctx, w.DB)
+	cachings, cachingErr := cdn.Cachings(ctx, w.DB)
 	backlogs, backlogErr := w.Purger.Backlogs(ctx)
 	if err = cmp.Or(err, cachingErr, backlogErr); err != nil {
 		return err

@@ -7,7 +7,8 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
@@ -19,13 +20,14 @@ import (
 type Watch struct {
 	DB *db.DB
 	// Redis may be nil.
-	Redis   *backend.Redis
-	NATS    *nats.Conn
-	Changes *changelog.Log
-	Codes   *codes.Generator
-	Links   *links.Store
-	Stream  *clicks.Stream
-	Purger  *cdn.Purger
+	Redis    *backend.Redis
+	NATS     *nats.Conn
+	Registry *registry.Registry
+	Receipts *receipts.Issuer
+	Codes    *codes.Generator
+	Links    *links.Store
+	Stream   *clicks.Stream
+	Purger   *cdn.Purger
 	// AdminURL is where browsers reach the admin port.
 	AdminURL string
 	// Proxies is those that the admin port trusts.

@@ -18,8 +18,8 @@ import (
 // Meters serves the metrics, and takes the times of what has no count of its own.
 type Meters struct {
 	http.Handler
-	requests           *prometheus.CounterVec
-	durations, receipt *prometheus.HistogramVec
+	requests  *prometheus.CounterVec
+	durations *prometheus.HistogramVec
 }
 
 // Meters returns a new set, with more if that is not nil.
@@ -36,17 +36,12 @@ func (w *Watch) Meters(more prometheus.Collector) *Meters {
 			[]string{"route", "status"},
 		),
 		durations: histogram("api_request_duration_seconds", "How long they took.", "route"),
-		receipt: histogram(
-			"receipt_seconds",
-			"From a write's commit to its receipt, by the receipt's status.",
-			"status",
-		),
 	}
 	backends := metrics.Backends{Primary: w.DB.DB, Redis: w.Redis, NATS: w.NATS}
 	if w.DB.Replica != nil {
 		backends.Replica = w.DB.Replica.DB.DB
 	}
-	collectors := []prometheus.Collector{m.requests, m.durations, m.receipt}
+	collectors := []prometheus.Collector{m.requests, m.durations, w.Receipts.Collector()}
 	if more != nil {
 		collectors = append(collectors, more)
 	}
@@ -58,11 +53,6 @@ func (w *Watch) Meters(more prometheus.Collector) *Meters {
 func (m *Meters) Request(route string, status int, took time.Duration) {
 	m.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
 	m.durations.WithLabelValues(route).Observe(took.Seconds())
-}
-
-// Receipt takes that of a write.
-func (m *Meters) Receipt(status string, took time.Duration) {
-	m.receipt.WithLabelValues(status).Observe(took.Seconds())
 }
 
 func (w *Watch) note(ctx context.Context, s metrics.Scrape) {
@@ -100,7 +90,7 @@ func (w *Watch) note(ctx context.Context, s metrics.Scrape) {
 }
 
 func (w *Watch) noteEdges(ctx context.Context, s metrics.Scrape) error {
-	edges, err := w.Changes.Edges(ctx)
+	edges, err := w.Registry.Edges(ctx)
 	for _, e := range edges {
 		labels := []string{"edge", e.Name, "id", e.ID}
 		metrics.BoolGauge(s, "edge_live", "Whether a registered edge reports.", e.Live, labels...)

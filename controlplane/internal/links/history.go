@@ -11,7 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -75,18 +75,18 @@ func (s *Store) History(
 
 // Undo gives the fields that an entry of a link's history changed their earlier
 // values, by an edit like any other. The entry zero is the newest.
-func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64) (Result, changelog.Receipt, error) {
+func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64) (Result, receipts.Receipt, error) {
 	cursor := ""
 	if entry != 0 {
 		cursor = strconv.FormatInt(entry+1, 10)
 	}
 	page, _, err := s.History(ctx, actor, id, cursor, 1)
 	if err != nil {
-		return Result{}, changelog.Receipt{}, err
+		return Result{}, receipts.Receipt{}, err
 	}
 	e := page[0]
 	if entry != 0 && e.ID != entry || e.Before == nil || e.After == nil {
-		return Result{}, changelog.Receipt{}, problem.New(
+		return Result{}, receipts.Receipt{}, problem.New(
 			http.StatusConflict,
 			"nothing_to_undo",
 			"the link has no such edit; its making and its deletion cannot be undone",
@@ -94,7 +94,7 @@ func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64)
 	}
 	op, err := undoing(id, &e)
 	if err != nil {
-		return Result{}, changelog.Receipt{}, fmt.Errorf("read an entry of the audit log: %w", err)
+		return Result{}, receipts.Receipt{}, fmt.Errorf("read an entry of the audit log: %w", err)
 	}
 	return s.WriteOne(ctx, actor, "", op)
 }

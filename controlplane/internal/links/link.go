@@ -11,6 +11,8 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -133,12 +135,14 @@ func NotFound() error {
 
 // Store reads and writes links.
 type Store struct {
-	made    atomic.Int64
-	db      *db.DB
-	changes *changelog.Log
-	codes   *codes.Generator
-	warden  Warden
-	schemes []string
+	made     atomic.Int64
+	db       *db.DB
+	changes  *changelog.Log
+	receipts *receipts.Issuer
+	registry *registry.Registry
+	codes    *codes.Generator
+	warden   Warden
+	schemes  []string
 	// domains is as the last commit saw them. Codes are made by it, before the next.
 	domains atomic.Pointer[link.Domains]
 
@@ -147,11 +151,28 @@ type Store struct {
 	stopped      chan struct{}
 }
 
-// New returns a store, which writes while [Store.Run] runs. Destinations may
-// have the given schemes besides http and https.
-func New(d *db.DB, changeLog *changelog.Log, generator *codes.Generator, warden Warden, schemes []string) *Store {
+// A Config has the dependencies of a [Store]. All but Schemes are required.
+type Config struct {
+	DB       *db.DB
+	Changes  *changelog.Log
+	Receipts *receipts.Issuer
+	Registry *registry.Registry
+	Codes    *codes.Generator
+	Enforcer Warden
+	// Schemes are allowed in destinations besides http and https.
+	Schemes []string
+}
+
+// New returns a store, which accepts writes while [Store.Run] runs.
+func New(cfg Config) *Store {
 	s := &Store{
-		db: d, changes: changeLog, codes: generator, warden: warden, schemes: schemes,
+		db:        cfg.DB,
+		changes:   cfg.Changes,
+		receipts:  cfg.Receipts,
+		registry:  cfg.Registry,
+		codes:     cfg.Codes,
+		warden:    cfg.Enforcer,
+		schemes:   cfg.Schemes,
 		urgent:    make(chan *request, maxQueued),
 		bulk:      make(chan *request, bulkAtOnce),
 		bulkTurns: make(chan struct{}, bulkAtOnce),

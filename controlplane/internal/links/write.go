@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -62,7 +63,7 @@ type request struct {
 	// err refuses the whole request.
 	err     error
 	ticket  changelog.Ticket
-	receipt changelog.Receipt
+	receipt receipts.Receipt
 	done    chan error
 }
 
@@ -88,17 +89,17 @@ func (s *Store) Write(
 	actor accounts.Actor,
 	idempotencyKey string,
 	ops ...Op,
-) ([]Result, changelog.Receipt, error) {
+) ([]Result, receipts.Receipt, error) {
 	r, err := s.accept(ctx, actor, ops)
 	if err != nil {
-		return nil, changelog.Receipt{}, err
+		return nil, receipts.Receipt{}, err
 	}
 	if err := s.warden.Allow(ctx, actor, len(slices.DeleteFunc(slices.Clone(r.tasks), (*task).stops))); err != nil {
-		return nil, changelog.Receipt{}, err
+		return nil, receipts.Receipt{}, err
 	}
 	r.once = newOnce(actor, idempotencyKey, ops)
 	if err := s.write(ctx, r); err != nil {
-		return nil, changelog.Receipt{}, err
+		return nil, receipts.Receipt{}, err
 	}
 	return r.results(), r.receipt, nil
 }
@@ -151,7 +152,7 @@ func (s *Store) write(ctx context.Context, r *request) error {
 			return err
 		}
 	}
-	r.receipt = s.changes.Await(ctx, r.ticket)
+	r.receipt = s.receipts.Await(ctx, r.ticket)
 	return nil
 }
 
@@ -161,10 +162,10 @@ func (s *Store) WriteOne(
 	actor accounts.Actor,
 	idempotencyKey string,
 	op Op,
-) (Result, changelog.Receipt, error) {
+) (Result, receipts.Receipt, error) {
 	results, receipt, err := s.Write(ctx, actor, idempotencyKey, op)
 	if err != nil {
-		return Result{}, changelog.Receipt{}, err
+		return Result{}, receipts.Receipt{}, err
 	}
 	return results[0], receipt, results[0].Err
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -103,7 +103,7 @@ func Unlogged(
 	ctx context.Context,
 	q sqlscan.Querier,
 	domain int64,
-	c domains.Caching,
+	c cdn.Caching,
 	within wire.Range,
 ) (bool, error) {
 	logged, err := readLogged(ctx, q, domain)
@@ -119,7 +119,7 @@ func Unlogged(
 
 // partial reports whether that is so for the frame, on any domain that the scope may have links on.
 func (v *view) partial(ctx context.Context) (bool, error) {
-	cachings, err := domains.Cachings(ctx, v.tx)
+	cachings, err := cdn.Cachings(ctx, v.tx)
 	if len(cachings) == 0 {
 		return false, err
 	}

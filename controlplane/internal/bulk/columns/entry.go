@@ -91,8 +91,11 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 	}
 	e.Hashed = true
 	if e.needsPassword && !e.Password.Given {
-		return e, problem.Invalid("password", "password_invalid",
-			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without")
+		return e, problem.Invalid(
+			"password",
+			"password_invalid",
+			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without",
+		)
 	}
 	if e.expired && !e.ExpiresAt.Given {
 		e.Disabled = patch.Set(true)

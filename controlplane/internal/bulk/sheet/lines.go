@@ -69,9 +69,12 @@ func (l *lineReader) next() ([]byte, error) {
 	case l.encoding != "utf-8" && bytes.ContainsRune(line, utf8.RuneError):
 		return nil, problem.Invalid("encoding", "encoding_wrong", "line %d is not text in %s", l.number, l.encoding)
 	case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
-		return nil, problem.Invalid("encoding", "encoding_wrong",
+		return nil, problem.Invalid(
+			"encoding",
+			"encoding_wrong",
 			"line %d is not UTF-8 text. If Chinese Excel saved the file, add --encoding gb18030; or name its encoding, or save it as CSV UTF-8",
-			l.number)
+			l.number,
+		)
 	default:
 		return line, nil
 	}

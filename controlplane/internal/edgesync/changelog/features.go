@@ -10,7 +10,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // firstFeatures is what an edge of the first release knows. Such an edge reports no features.
@@ -53,24 +52,25 @@ func (tx *Tx) Require(features ...string) error {
 	return nil
 }
 
-func (r report) knows(feature string) bool {
-	if len(r.Features) == 0 {
+func (e Edge) knows(feature string) bool {
+	if len(e.Features) == 0 {
 		return slices.Contains(firstFeatures, feature)
 	}
-	return slices.Contains(r.Features, feature)
+	return slices.Contains(e.Features, feature)
 }
 
-var errUnsafeEdge = errors.New("it is of the first release, and would ignore features that links use; upgrade it")
+// ErrUnsafeEdge is the reason to keep an edge out of the registry.
+var ErrUnsafeEdge = errors.New("it is of the first release, and would ignore features that links use; upgrade it")
 
-// refuseUnsafeEdge returns [errUnsafeEdge] for an edge that would redirect where it must not.
+// RefuseUnsafeEdge returns [ErrUnsafeEdge] for an edge that would redirect where it must not.
 // An edge that is kept off the register answers 503.
-func refuseUnsafeEdge(ctx context.Context, q sqlscan.Querier, r wire.Heartbeat) error {
-	if len(r.Features) > 0 {
+func RefuseUnsafeEdge(ctx context.Context, q sqlscan.Querier, features []string) error {
+	if len(features) > 0 {
 		return nil
 	}
 	used, err := laterFeatureUsed.Read(ctx, q)
 	if used {
-		return errUnsafeEdge
+		return ErrUnsafeEdge
 	}
 	return err
 }

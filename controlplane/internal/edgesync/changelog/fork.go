@@ -4,13 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/origin"
-	"github.com/edgelink/edgelink/internal/retrylog"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -20,12 +17,8 @@ import (
 // witness remember positions that the database may have lost: each control plane, each edge,
 // and Redis. The code here checks them against the log, and begins a new epoch after a loss.
 
-const (
-	// verifyEvery is how often the head is checked when no report calls for it.
-	verifyEvery = 500 * time.Millisecond
-	// maxVerified bounds the remembered positions. A forgotten one costs a query.
-	maxVerified = 4096
-)
+// maxVerified bounds the remembered positions. A forgotten position costs a query.
+const maxVerified = 4096
 
 // A Recovery begins a new epoch in a database whose log ends at seq, and that
 // has lost at least the given number of changes after it.
@@ -104,9 +97,9 @@ func (l *Log) recoverFromFork(ctx context.Context, tx *Tx, witnesses []wire.Posi
 	return lost, tx.lockHead(ctx)
 }
 
-// verify returns the head of the log, after it has begun a new epoch if the log has lost
+// Verify returns the head of the log, after it has begun a new epoch if the log has lost
 // any of the witnesses. So each witness is in the head's history, or of another epoch.
-func (l *Log) verify(ctx context.Context, witnesses ...wire.Position) (origin.Head, error) {
+func (l *Log) Verify(ctx context.Context, witnesses ...wire.Position) (origin.Head, error) {
 	own := l.history.newest()
 	head, err := origin.ReadHead(ctx, l.db)
 	if err != nil {
@@ -127,38 +120,8 @@ func (l *Log) verify(ctx context.Context, witnesses ...wire.Position) (origin.He
 	return head, err
 }
 
-// verifyReports checks the positions that edges have reported, and only then counts them as acknowledgements.
-func (l *Log) verifyReports(ctx context.Context) error {
-	claims := l.reports.unverified()
-	var witnesses []wire.Position
-	for _, r := range claims {
-		witnesses = append(witnesses, r.Position, r.Lost)
-	}
-	head, err := l.verify(ctx, witnesses...)
-	if err != nil {
-		return err
-	}
-	// A position of an earlier epoch may be a lost one, and a write of that epoch may still wait for its number.
-	claims = slices.DeleteFunc(claims, func(r wire.Heartbeat) bool { return r.Epoch != head.Epoch })
-	for _, r := range claims {
-		l.history.add(r.Position)
-	}
-	l.reports.acknowledge(claims)
-	return nil
-}
+// IsVerified reports whether a position is already known to be in the log. It does no I/O.
+func (l *Log) IsVerified(p wire.Position) bool { return l.history.has(p) }
 
-// keepVerifying checks reports and the head until ctx ends.
-func (l *Log) keepVerifying(ctx context.Context) {
-	report := retrylog.New(l.log, "check the change log for lost commits")
-	for tick := time.Tick(verifyEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		case <-l.unverified:
-		}
-		attempt, cancel := context.WithTimeout(ctx, commitTimeout)
-		report.Record(ctx, l.verifyReports(attempt))
-		cancel()
-	}
-}
+// MarkVerified remembers a position of the head's epoch that has passed [Log.Verify].
+func (l *Log) MarkVerified(p wire.Position) { l.history.add(p) }

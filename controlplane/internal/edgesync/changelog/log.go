@@ -1,6 +1,5 @@
-// Package changelog owns the change log: committing to it, delivering it to edges
-// and to Redis, the register of edges, and the receipts that their
-// acknowledgements add up to.
+// Package changelog owns the change log, which is the outbox for everything that an edge acts on. It commits
+// changes together with the writes that cause them, publishes them over NATS, and detects a log that has forked.
 package changelog
 
 import (
@@ -25,11 +24,6 @@ const commitTimeout = 10 * time.Second
 
 // Log is one control plane's handle on the change log.
 type Log struct {
-	// CDN, if set, says how far the CDNs are with the changes up to one.
-	CDN func(ctx context.Context, epoch string, seq int64) (string, error)
-	// Timed, if set, is told how long each write has waited for its receipt.
-	Timed func(status string, took time.Duration)
-
 	db       *db.DB
 	recovery Recovery
 	nats     *nats.Conn
@@ -39,48 +33,26 @@ type Log struct {
 	committing sync.Mutex
 	committed  jobs.Waker
 	history    history
-	reports    reports
-	// unverified is woken by a report with a position that is not in the history.
-	unverified jobs.Waker
-	membership membershipQueue
 }
 
-// Open starts the log if the database is new.
-func Open(ctx context.Context, d *db.DB, recovery Recovery, log *slog.Logger) (*Log, error) {
-	if _, err := d.InsertIgnore(
-		ctx,
-		`INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`,
-		newEpoch(),
-	); err != nil {
+// Open starts the log if the database is new. The NATS connection may be nil in a program whose commits have no
+// changes for the edges.
+func Open(ctx context.Context, d *db.DB, nc *nats.Conn, recovery Recovery, log *slog.Logger) (*Log, error) {
+	const insertHead = `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`
+	if _, err := d.InsertIgnore(ctx, insertHead, newEpoch()); err != nil {
 		return nil, fmt.Errorf("start the change log: %w", err)
 	}
-	l := &Log{
-		db: d, recovery: recovery, log: log, committed: jobs.NewWaker(), unverified: jobs.NewWaker(),
-		reports:    reports{latest: map[string]report{}, news: make(chan struct{})},
-		membership: membershipQueue{requests: map[string]membershipRequest{}, waiting: jobs.NewWaker()},
-	}
 	head, err := origin.ReadHead(ctx, d)
-	l.history.add(head.Position)
-	return l, err
-}
-
-// Connect must come before any commit that has changes for the edges. It listens
-// to them for as long as nc is open.
-func (l *Log) Connect(nc *nats.Conn) error {
-	l.nats = nc
-	if _, err := nc.Subscribe(wire.HeartbeatsSubject, l.hear); err != nil {
-		return fmt.Errorf("listen to the edges: %w", err)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	l := &Log{db: d, recovery: recovery, nats: nc, log: log, committed: jobs.NewWaker()}
+	l.history.add(head.Position)
+	return l, nil
 }
 
-// Run does the work that edges' reports call for, until ctx ends.
-func (l *Log) Run(ctx context.Context) {
-	var workers sync.WaitGroup
-	workers.Go(func() { l.keepVerifying(ctx) })
-	workers.Go(func() { l.serveMembership(ctx) })
-	workers.Wait()
-}
+// Committed is woken after each commit of this control plane. One job may wait on it.
+func (l *Log) Committed() jobs.Waker { return l.committed }
 
 // Commit runs fn, perhaps more than once, and commits its work together with
 // the changes that it appended. It then sends them on their way to the edges.
@@ -107,16 +79,26 @@ func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (
 			return err
 		}
 		outdates := slices.ContainsFunc(tx.changes, func(c wire.Change) bool { return c.Kind != wire.LinkAdded })
-		ticket = Ticket{epoch: tx.head.Epoch, seq: tx.head.Seq, edges: tx.edges, adds: len(tx.changes) > 0 && !outdates}
+		ticket = Ticket{
+			Epoch:         tx.head.Epoch,
+			Seq:           tx.head.Seq,
+			Edges:         tx.edges,
+			OnlyAddsLinks: len(tx.changes) > 0 && !outdates,
+		}
 		return nil
 	})
 	if err != nil {
 		return Ticket{}, err
 	}
-	ticket.committed = time.Now()
+	ticket.CommittedAt = time.Now()
 	l.publish(messages)
 	l.committed.Wake()
 	return ticket, nil
+}
+
+// WithLock runs fn in a transaction that holds the log's lock, and that appends no changes.
+func (l *Log) WithLock(ctx context.Context, fn func(context.Context, *Tx) error) error {
+	return l.locked(ctx, nil, fn)
 }
 
 // locked runs fn in a transaction that holds the log's lock. Before that, it begins a new

@@ -22,7 +22,7 @@ func (l *Log) PruneJob(retention time.Duration) jobs.Job {
 }
 
 func (l *Log) prune(ctx context.Context, before time.Time) (more bool, err error) {
-	err = l.locked(ctx, nil, func(ctx context.Context, tx *Tx) error {
+	err = l.WithLock(ctx, func(ctx context.Context, tx *Tx) error {
 		var upTo int64
 		err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(seq), 0) FROM changes
 			WHERE seq <= (SELECT MIN(seq) FROM changes) + ? AND (committed_at < ? OR seq <= ?)`,

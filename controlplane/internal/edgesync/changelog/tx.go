@@ -32,7 +32,7 @@ type Tx struct {
 	// newestLink is the id of the last link that was created.
 	newestLink int64
 	// edges is the register, which cannot grow before the commit.
-	edges            []report
+	edges            []Edge
 	usesLaterFeature bool
 	changes          []wire.Change
 }
@@ -46,7 +46,7 @@ func DryRunTx(ctx context.Context, sqlTx *sql.Tx, now time.Time) (*Tx, error) {
 }
 
 func (tx *Tx) readEdges(ctx context.Context) (err error) {
-	tx.edges, err = readRegister(ctx, tx)
+	tx.edges, err = ReadEdges(ctx, tx)
 	return err
 }
 

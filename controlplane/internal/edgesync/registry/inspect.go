@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -41,12 +40,12 @@ type Copy struct {
 const held, outdated, absent, unknown = "held", "outdated", "absent", "unknown"
 
 // Inspect asks every tier. It is no visit, and brings the link into none.
-func (f *Fleet) Inspect(ctx context.Context, actor accounts.Actor, shortURL string) (Inspection, error) {
-	edges, err := f.Edges(ctx, actor)
+func (reg *Registry) Inspect(ctx context.Context, actor accounts.Actor, shortURL string) (Inspection, error) {
+	edges, err := reg.List(ctx, actor)
 	if err != nil {
 		return Inspection{}, err
 	}
-	domains, err := origin.ReadDomains(ctx, f.db)
+	domains, err := origin.ReadDomains(ctx, reg.db)
 	if err != nil {
 		return Inspection{}, err
 	}
@@ -54,18 +53,18 @@ func (f *Fleet) Inspect(ctx context.Context, actor accounts.Actor, shortURL stri
 	if err != nil {
 		return Inspection{}, err
 	}
-	stored, epoch, err := origin.ReadLink(ctx, f.db, key)
-	bans, bansErr := origin.ReadBans(ctx, f.db)
+	stored, epoch, err := origin.ReadLink(ctx, reg.db, key)
+	bans, bansErr := origin.ReadBans(ctx, reg.db)
 	if err = cmp.Or(err, bansErr); err != nil {
 		return Inspection{}, err
 	}
 	domain, _ := domains.ByID(key.Domain)
 	t := truth{bans.Apply(stored), bans}
 	in := Inspection{ShortURL: domain.ShortURL(key.Code), Copies: []Copy{t.ofRecord("db", &stored)}}
-	if f.Redis != nil {
-		in.Copies = append(in.Copies, f.askRedis(ctx, epoch, t))
+	if reg.redis != nil {
+		in.Copies = append(in.Copies, reg.askRedis(ctx, epoch, t))
 	}
-	holdings, err := f.askEdges(ctx, key, edges)
+	holdings, err := reg.askEdges(ctx, key, edges)
 	for _, e := range edges {
 		copies := []Copy{{Tier: "edge", Status: unknown, Error: cmp.Or(err, errSilent).Error()}}
 		if h, answered := holdings[e.ID]; answered {
@@ -81,10 +80,10 @@ func (f *Fleet) Inspect(ctx context.Context, actor accounts.Actor, shortURL stri
 
 var errSilent = problem.Errorf("the edge did not answer")
 
-func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
+func (reg *Registry) askRedis(ctx context.Context, epoch string, t truth) Copy {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	records, err := origin.NewLinkCache(f.Redis).Get(ctx, epoch, t.Key)
+	records, err := origin.NewLinkCache(reg.redis).Get(ctx, epoch, t.Key)
 	switch rec, found := records[t.Key]; {
 	case err != nil:
 		return Copy{Tier: "redis", Status: unknown, Error: problem.Textf("Redis did not answer: %v", err)}
@@ -95,23 +94,23 @@ func (f *Fleet) askRedis(ctx context.Context, epoch string, t truth) Copy {
 }
 
 // askEdges returns the answers by edge, and waits for no silent one.
-func (f *Fleet) askEdges(
+func (reg *Registry) askEdges(
 	ctx context.Context,
 	key link.Key,
-	edges []changelog.Edge,
+	edges []Edge,
 ) (map[string]wire.TierContents, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	replies, err := f.NATS.SubscribeSync(f.NATS.NewInbox())
+	replies, err := reg.nats.SubscribeSync(reg.nats.NewInbox())
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = replies.Unsubscribe() }() // it fails only on a connection that is closed
-	if err := f.NATS.PublishRequest(wire.InspectSubject, replies.Subject, plainjson.Encode(key)); err != nil {
+	if err := reg.nats.PublishRequest(wire.InspectSubject, replies.Subject, plainjson.Encode(key)); err != nil {
 		return nil, err
 	}
 	holdings := map[string]wire.TierContents{}
-	for slices.ContainsFunc(edges, func(e changelog.Edge) bool { return e.Live && holdings[e.ID].Edge == "" }) {
+	for slices.ContainsFunc(edges, func(e Edge) bool { return e.Live && holdings[e.ID].Edge == "" }) {
 		msg, err := replies.NextMsgWithContext(ctx)
 		if err != nil {
 			return holdings, errSilent

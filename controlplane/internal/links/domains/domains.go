@@ -13,6 +13,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -21,28 +23,25 @@ import (
 
 // Store keeps the domains.
 type Store struct {
-	db     *db.DB
-	log    *changelog.Log
-	screen Screen
-	purged Purged
+	db       *db.DB
+	log      *changelog.Log
+	screen   Screen
+	receipts *receipts.Issuer
 }
-
-// Purged reports whether a domain's CDN has had all purges of the changes up to one.
-type Purged func(_ context.Context, _ sqlscan.Querier, domain, seq int64) (bool, error)
 
 // A Screen returns the problem with a destination, if it has one.
 type Screen func(_ context.Context, _ *changelog.Tx, _ accounts.Actor, url string) error
 
 // New returns the store.
-func New(d *db.DB, log *changelog.Log, screen Screen, purged Purged) *Store {
-	return &Store{d, log, screen, purged}
+func New(d *db.DB, log *changelog.Log, issuer *receipts.Issuer, screen Screen) *Store {
+	return &Store{db: d, log: log, receipts: issuer, screen: screen}
 }
 
 // A Domain is a short domain with all that belongs to it.
 type Domain struct {
 	link.Domain
 	Site    link.Site
-	Caching Caching
+	Caching cdn.Caching
 }
 
 // logged returns the domain's fields for the audit log, each file as one.
@@ -57,7 +56,7 @@ func (d Domain) logged() map[string]any {
 		fields["workspace_id"] = fmt.Sprint(d.Workspace)
 	}
 	if d.CDN.Provider != "" {
-		fields["cdn"] = d.loggedCDN()
+		fields["cdn"] = d.cdnConfig().ForAudit()
 	}
 	for name, text := range d.Site.Files {
 		fields["files/"+name] = text
@@ -108,7 +107,7 @@ func (s *Store) Get(ctx context.Context, actor accounts.Actor, name string) (Dom
 // shownTo leaves the CDN's account to those who may edit the domain.
 func (d Domain) shownTo(actor accounts.Actor) Domain {
 	if !actor.Can(accounts.Administer) && (d.Workspace != actor.Workspace || !actor.Can(accounts.ManageWorkspace)) {
-		d.Caching = Caching{}
+		d.Caching = cdn.Caching{}
 	}
 	return d
 }
@@ -145,7 +144,6 @@ type commit struct {
 	all    link.Domains
 	entry  *audit.Change
 	screen Screen
-	purged Purged
 }
 
 // commit runs fn, and logs the new list if it differs.
@@ -163,7 +161,7 @@ func (s *Store) commit(
 			if err != nil {
 				return err
 			}
-			if err := fn(ctx, commit{tx, actor, before, entry, s.screen, s.purged}); err != nil {
+			if err := fn(ctx, commit{tx, actor, before, entry, s.screen}); err != nil {
 				return err
 			}
 			after, err := origin.ReadDomains(ctx, tx)
@@ -202,3 +200,5 @@ func (d Domain) clone() Domain {
 	d.Site.Files = maps.Clone(d.Site.Files)
 	return d
 }
+
+func (d Domain) cdnConfig() cdn.Config { return cdn.Config{Domain: d.Domain, Caching: d.Caching} }

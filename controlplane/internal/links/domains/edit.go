@@ -9,7 +9,9 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/patch"
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -25,7 +27,7 @@ type Fields struct {
 	Codes       patch.Field[link.CodeStyle] `json:"codes" required:"false" doc:"How new codes are generated. What it leaves out stays, but a new strategy brings its own length."`
 	RootURL     patch.Field[string]         `json:"root_url" required:"false" doc:"Where the bare domain leads."`
 	NotFoundURL patch.Field[string]         `json:"not_found_url" required:"false" doc:"Where unknown codes lead, in place of a 404."`
-	CDN         patch.Field[CDNFields]      `json:"cdn" required:"false" doc:"The CDN in front of it, or null for none."`
+	CDN         patch.Field[cdn.Fields]     `json:"cdn" required:"false" doc:"The CDN in front of it, or null for none."`
 }
 
 // Add adds a short domain. That is for the installation's admins: no link can lead
@@ -35,13 +37,13 @@ func (s *Store) Add(
 	actor accounts.Actor,
 	name string,
 	f Fields,
-) (d Domain, _ changelog.Receipt, err error) {
+) (d Domain, _ receipts.Receipt, err error) {
 	if err := actor.Need(accounts.Administer); err != nil {
-		return Domain{}, changelog.Receipt{}, err
+		return Domain{}, receipts.Receipt{}, err
 	}
 	parsed, err := link.ParseDomain(name)
 	if err != nil {
-		return Domain{}, changelog.Receipt{}, err
+		return Domain{}, receipts.Receipt{}, err
 	}
 	ticket, err := s.commit(ctx, actor, func(ctx context.Context, c commit) error {
 		if _, exists := c.all.ByHost(parsed.Host); exists {
@@ -63,9 +65,9 @@ func (s *Store) Add(
 		return s.update(ctx, c, bare, d)
 	})
 	if err != nil {
-		return Domain{}, changelog.Receipt{}, err
+		return Domain{}, receipts.Receipt{}, err
 	}
-	return d, s.log.Await(ctx, ticket), nil
+	return d, s.receipts.Await(ctx, ticket), nil
 }
 
 // Edit changes a domain.
@@ -74,7 +76,7 @@ func (s *Store) Edit(
 	actor accounts.Actor,
 	name string,
 	f Fields,
-) (Domain, changelog.Receipt, error) {
+) (Domain, receipts.Receipt, error) {
 	return s.edit(ctx, actor, name, f.applyTo)
 }
 
@@ -84,9 +86,9 @@ func (s *Store) edit(
 	actor accounts.Actor,
 	name string,
 	change func(context.Context, commit, *Domain) error,
-) (d Domain, _ changelog.Receipt, err error) {
+) (d Domain, _ receipts.Receipt, err error) {
 	if err := actor.Need(accounts.ManageWorkspace); err != nil {
-		return Domain{}, changelog.Receipt{}, err
+		return Domain{}, receipts.Receipt{}, err
 	}
 	ticket, err := s.commit(ctx, actor, func(ctx context.Context, c commit) error {
 		before, err := find(ctx, c, seenBy(c.all, actor), name)
@@ -106,9 +108,9 @@ func (s *Store) edit(
 		return s.update(ctx, c, before, d)
 	})
 	if err != nil {
-		return Domain{}, changelog.Receipt{}, err
+		return Domain{}, receipts.Receipt{}, err
 	}
-	return d, s.log.Await(ctx, ticket), nil
+	return d, s.receipts.Await(ctx, ticket), nil
 }
 
 func (f Fields) applyTo(ctx context.Context, c commit, d *Domain) (err error) {
@@ -180,9 +182,9 @@ func (c commit) owner(ctx context.Context, d *Domain, ref string) (int64, error)
 }
 
 // Remove removes a domain that has no links.
-func (s *Store) Remove(ctx context.Context, actor accounts.Actor, name string) (changelog.Receipt, error) {
+func (s *Store) Remove(ctx context.Context, actor accounts.Actor, name string) (receipts.Receipt, error) {
 	if err := actor.Need(accounts.Administer); err != nil {
-		return changelog.Receipt{}, err
+		return receipts.Receipt{}, err
 	}
 	ticket, err := s.commit(ctx, actor, func(ctx context.Context, c commit) error {
 		d, err := find(ctx, c, c.all, name)
@@ -195,7 +197,7 @@ func (s *Store) Remove(ctx context.Context, actor accounts.Actor, name string) (
 		if used, err := c.hasLinks(ctx, d.ID, 0); err != nil || used {
 			return cmp.Or(err, inUse("%s still has links; delete them first", d.Host))
 		}
-		if err := c.release(ctx, d); err != nil {
+		if err := d.cdnConfig().CheckRemovable(ctx, c.Tx); err != nil {
 			return err
 		}
 		c.note("domain.remove", &d, nil)
@@ -208,9 +210,9 @@ func (s *Store) Remove(ctx context.Context, actor accounts.Actor, name string) (
 		return err
 	})
 	if err != nil {
-		return changelog.Receipt{}, err
+		return receipts.Receipt{}, err
 	}
-	return s.log.Await(ctx, ticket), nil
+	return s.receipts.Await(ctx, ticket), nil
 }
 
 func inUse(format string, args ...any) error {
@@ -289,4 +291,15 @@ func saveSite(ctx context.Context, store *db.DB, tx *changelog.Tx, d Domain) (in
 	}
 	_, err := tx.ExecContext(ctx, `UPDATE domains SET site_seq = ? WHERE id = ?`, tx.NextSeq(), d.ID)
 	return tx.NextSeq(), err
+}
+
+// setCDN edits a domain's CDN, or removes it if f is nil.
+func (c commit) setCDN(ctx context.Context, d *Domain, f *cdn.Fields) error {
+	config := d.cdnConfig()
+	if err := config.Apply(ctx, c.Tx, f); err != nil {
+		return err
+	}
+	d.CDN = config.CDN
+	d.Caching = config.Caching
+	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -35,7 +35,7 @@ func (s *Store) PutFile(
 	ctx context.Context,
 	actor accounts.Actor,
 	domain, name, text string,
-) (Domain, changelog.Receipt, error) {
+) (Domain, receipts.Receipt, error) {
 	return s.edit(ctx, actor, domain, func(ctx context.Context, c commit, d *Domain) error {
 		if !link.IsSiteFileName(name) {
 			return problem.Invalid(
@@ -84,7 +84,7 @@ func (s *Store) RemoveFile(
 	ctx context.Context,
 	actor accounts.Actor,
 	domain, name string,
-) (Domain, changelog.Receipt, error) {
+) (Domain, receipts.Receipt, error) {
 	return s.edit(ctx, actor, domain, func(_ context.Context, _ commit, d *Domain) error {
 		if _, found := d.Site.Files[name]; !found {
 			return fileNotFound()

@@ -15,9 +15,8 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
-	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/ratelimit"
@@ -41,12 +40,12 @@ const (
 
 // A Purger is one control plane's handle on the queue.
 type Purger struct {
-	db      *db.DB
-	changes *changelog.Log
-	limiter *ratelimit.Limiter
-	client  *http.Client
-	log     *slog.Logger
-	queued  jobs.Waker
+	db       *db.DB
+	registry *registry.Registry
+	limiter  *ratelimit.Limiter
+	client   *http.Client
+	log      *slog.Logger
+	queued   jobs.Waker
 
 	mu    sync.Mutex
 	calls map[Outcome]int64
@@ -61,19 +60,19 @@ type Outcome struct {
 // New returns a purger whose calls go through the client.
 func New(
 	d *db.DB,
-	changeLog *changelog.Log,
+	edges *registry.Registry,
 	limiter *ratelimit.Limiter,
 	client *http.Client,
 	log *slog.Logger,
 ) *Purger {
 	return &Purger{
-		db:      d,
-		changes: changeLog,
-		limiter: limiter,
-		client:  client,
-		log:     log,
-		queued:  jobs.NewWaker(),
-		calls:   map[Outcome]int64{},
+		db:       d,
+		registry: edges,
+		limiter:  limiter,
+		client:   client,
+		log:      log,
+		queued:   jobs.NewWaker(),
+		calls:    map[Outcome]int64{},
 	}
 }
 
@@ -88,11 +87,11 @@ func (p *Purger) Jobs() []jobs.Job {
 // A target is a domain that can be purged, and may have to be.
 type target struct {
 	link.Domain
-	domains.Caching
+	Caching
 }
 
 func readTargets(ctx context.Context, q sqlscan.Querier) (map[int64]target, error) {
-	cachings, err := domains.Cachings(ctx, q)
+	cachings, err := Cachings(ctx, q)
 	if len(cachings) == 0 {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
-	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdnapi"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/sqlscan"
@@ -127,7 +126,7 @@ func (at *place) take(c wire.Change, targets map[int64]target, needs map[int64][
 func (p *Purger) queue(ctx context.Context, targets map[int64]target, needs map[int64][]need) error {
 	var rows [][]any
 	for id, all := range needs {
-		if len(all) > hostBatches*cdnapi.ProviderOf(targets[id].Domain).Batch {
+		if len(all) > hostBatches*ProviderOf(targets[id].Domain).Batch {
 			all = []need{
 				{
 					first:  all[0].first,

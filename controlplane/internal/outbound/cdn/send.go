@@ -18,7 +18,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
-	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdnapi"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/ratelimit"
@@ -104,7 +103,7 @@ func (p *Purger) serve(ctx context.Context, domain int64) error {
 		}
 		wait = retry
 		retry = min(2*retry, lastRetry)
-		if refusal, ok := errors.AsType[*cdnapi.Refusal](failure); ok {
+		if refusal, ok := errors.AsType[*Refusal](failure); ok {
 			wait = max(wait, refusal.Wait)
 		}
 	}
@@ -115,13 +114,13 @@ func (p *Purger) serve(ctx context.Context, domain int64) error {
 type round struct {
 	*Purger
 	target
-	provider cdnapi.Provider
+	provider Provider
 	// everywhere is the change that all edges had before the call.
 	everywhere int64
 	// ready has the first of the rows that a call would serve, takedowns first.
 	ready []row
 	// purge is the call, and the condition selects the rows that it serves.
-	purge     cdnapi.Purge
+	purge     Purge
 	condition string
 	args      []any
 }
@@ -135,7 +134,7 @@ type row struct {
 // plan returns nil if the domain's queue is empty.
 func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 	targets, err := readTargets(ctx, p.db)
-	live, everywhere, reachErr := p.changes.Reach(ctx)
+	live, everywhere, reachErr := p.registry.Watermarks(ctx)
 	if err = cmp.Or(err, reachErr); err != nil {
 		return nil, err
 	}
@@ -157,7 +156,7 @@ func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 		return nil, err
 	}
 	r := &round{
-		Purger: p, target: t, provider: cdnapi.ProviderOf(t.Domain), everywhere: everywhere,
+		Purger: p, target: t, provider: ProviderOf(t.Domain), everywhere: everywhere,
 		condition: `domain_id = ? AND (failure = '' OR due_at <= ?)
 			AND (stage = ? AND (seq <= ? OR made_at <= ?) OR stage = ? AND seq <= ? OR stage = ? AND due_at <= ?)`,
 		args: []any{
@@ -182,7 +181,7 @@ func (r *round) choose(ctx context.Context, maxCodes int) bool {
 	if len(r.ready) == 0 {
 		return false
 	}
-	r.purge = cdnapi.Purge{Account: r.Account, Domain: r.Domain}
+	r.purge = Purge{Account: r.Account, Domain: r.Domain}
 	ofHost := func(r row) bool { return r.code == "" }
 	urgent := r.ready[0].urgent
 	if (len(r.ready) > hostBatches*r.provider.Batch || slices.ContainsFunc(r.ready, ofHost)) && r.affords(ctx, urgent) {
@@ -221,7 +220,7 @@ func (r *round) affords(ctx context.Context, urgent bool) bool {
 
 // rejected reports whether a call may have failed because of one of its codes.
 func (r *round) rejected(failure error) bool {
-	refusal, ok := errors.AsType[*cdnapi.Refusal](failure)
+	refusal, ok := errors.AsType[*Refusal](failure)
 	return ok && refusal.Status == http.StatusBadRequest && refusal.Wait == 0 && len(r.purge.Codes) > 0
 }
 

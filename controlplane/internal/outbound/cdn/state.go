@@ -82,8 +82,8 @@ func (t target) concerns(c wire.Change) bool {
 	return false
 }
 
-// Done is a [domains.Purged].
-func Done(ctx context.Context, q sqlscan.Querier, domain, seq int64) (done bool, _ error) {
+// IsPurged reports whether a domain's CDN has had all purges of the changes up to seq.
+func IsPurged(ctx context.Context, q sqlscan.Querier, domain, seq int64) (done bool, _ error) {
 	at, err := bookmark.Read(ctx, q)
 	if err != nil || at.Seq < seq {
 		return false, err

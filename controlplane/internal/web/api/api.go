@@ -16,21 +16,11 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/swaggest/swgui/v5emb"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
-	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/cdnlogs"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/demo"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
-	"github.com/edgelink/edgelink/controlplane/internal/bulk"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/health"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
-	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
-	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
-	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
+	"github.com/edgelink/edgelink/controlplane/internal/web"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/visitor"
@@ -49,22 +39,11 @@ const (
 
 // API is what the handlers work with.
 type API struct {
-	Accounts *accounts.Store
-	Links    *links.Store
-	Domains  *domains.Store
-	Changes  *changelog.Log
-	Stats    *stats.Store
-	Clicks   *clicks.Feed
-	Fleet    *registry.Fleet
-	Transfer *bulk.Store
-	Desk     *abuse.Desk
-	Checker  *checks.Checker
-	Webhooks *webhooks.Store
-	Demo     *demo.Filler
-	Purger   *cdn.Purger
-	Logs     *cdnlogs.Intake
-	Health   *health.Watch
-	Meters   *health.Meters
+	web.Services
+	Clicks *clicks.Feed
+	Logs   *cdnlogs.Intake
+	Health *health.Watch
+	Meters *health.Meters
 	// MetricsToken may be empty.
 	MetricsToken string
 	// Proxies are believed about their clients' addresses, which they put in ClientHeader.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -130,10 +130,10 @@ func showResult(r links.Result) Link {
 // WrittenLink is a link after a write.
 type WrittenLink struct {
 	Link
-	Receipt changelog.Receipt `json:"receipt"`
+	Receipt receipts.Receipt `json:"receipt"`
 }
 
-func written(r links.Result, receipt changelog.Receipt, err error) (WrittenLink, error) {
+func written(r links.Result, receipt receipts.Receipt, err error) (WrittenLink, error) {
 	return WrittenLink{showResult(r), receipt}, err
 }
 
@@ -150,8 +150,8 @@ type Batch struct {
 
 // BatchResults answers a batch create.
 type BatchResults struct {
-	Results linksOrProblems   `json:"results" doc:"For each link of the batch, in order: the link, or its problem."`
-	Receipt changelog.Receipt `json:"receipt"`
+	Results linksOrProblems  `json:"results" doc:"For each link of the batch, in order: the link, or its problem."`
+	Receipt receipts.Receipt `json:"receipt"`
 }
 
 type linksOrProblems []any

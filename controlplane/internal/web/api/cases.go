@@ -39,7 +39,7 @@ func (a *API) caseRoutes(r router) {
 	} {
 		route(r, patient(operation(http.MethodPost, d.action+"-case", "/cases/{id}/"+d.action, d.summary)),
 			func(ctx context.Context, actor accounts.Actor, in *decisionRequest) (abuse.Outcome, error) {
-				return a.Desk.Decide(ctx, actor, db.ParseID(in.ID), d.action, *cmp.Or(in.Body, new(abuse.Ruling)))
+				return a.CaseStore.Decide(ctx, actor, db.ParseID(in.ID), d.action, *cmp.Or(in.Body, new(abuse.Ruling)))
 			})
 	}
 	route(r, get("look-up", "/lookup", "Find links in all workspaces, deleted or edited since or not"), a.lookUp)
@@ -48,7 +48,7 @@ func (a *API) caseRoutes(r router) {
 type takedownRequest struct{ Body abuse.Takedown }
 
 func (a *API) takeDown(ctx context.Context, actor accounts.Actor, in *takedownRequest) (abuse.Outcome, error) {
-	return a.Desk.TakeDown(ctx, actor, in.Body)
+	return a.Moderation.TakeDown(ctx, actor, in.Body)
 }
 
 // TakedownPreview is what a takedown would hit.
@@ -61,7 +61,7 @@ type TakedownPreview struct {
 }
 
 func (a *API) previewTakedown(ctx context.Context, actor accounts.Actor, in *takedownRequest) (TakedownPreview, error) {
-	r, err := a.Desk.Preview(ctx, actor, in.Body)
+	r, err := a.Moderation.Preview(ctx, actor, in.Body)
 	return TakedownPreview{r.Subject, r.Links, r.Workspaces, r.Domains, showAll(r.Hottest, showLink)}, err
 }
 
@@ -77,12 +77,12 @@ type CasePage struct {
 }
 
 func (a *API) listCases(ctx context.Context, actor accounts.Actor, in *casesRequest) (CasePage, error) {
-	page, next, err := a.Desk.Cases(ctx, actor, in.Query, in.Cursor, in.Limit)
+	page, next, err := a.CaseStore.Cases(ctx, actor, in.Query, in.Cursor, in.Limit)
 	return CasePage{orEmpty(page), orNull(next)}, err
 }
 
 func (a *API) getCase(ctx context.Context, actor accounts.Actor, in *IDPath) (abuse.Outcome, error) {
-	return a.Desk.Case(ctx, actor, db.ParseID(in.ID))
+	return a.CaseStore.Case(ctx, actor, db.ParseID(in.ID))
 }
 
 type caseLinksRequest struct {
@@ -91,7 +91,7 @@ type caseLinksRequest struct {
 }
 
 func (a *API) caseLinks(ctx context.Context, actor accounts.Actor, in *caseLinksRequest) (LinkPage, error) {
-	page, next, err := a.Desk.Links(ctx, actor, db.ParseID(in.ID), in.Cursor, in.Limit)
+	page, next, err := a.CaseStore.Links(ctx, actor, db.ParseID(in.ID), in.Cursor, in.Limit)
 	return LinkPage{showAll(page, showLink), orNull(next)}, err
 }
 
@@ -101,7 +101,7 @@ type ReportList struct {
 }
 
 func (a *API) caseReports(ctx context.Context, actor accounts.Actor, in *IDPath) (ReportList, error) {
-	all, err := a.Desk.Reports(ctx, actor, db.ParseID(in.ID))
+	all, err := a.AbuseReports.Reports(ctx, actor, db.ParseID(in.ID))
 	return ReportList{orEmpty(all)}, err
 }
 
@@ -130,7 +130,7 @@ type Findings struct {
 }
 
 func (a *API) lookUp(ctx context.Context, actor accounts.Actor, in *lookUpRequest) (Findings, error) {
-	f, err := a.Desk.LookUp(ctx, actor, in.Text, abuse.Search{Limit: in.Limit})
+	f, err := a.Moderation.LookUp(ctx, actor, in.Text, abuse.Search{Limit: in.Limit})
 	return Findings{f.Total, showAll(f.Dossiers, func(d abuse.Dossier) FoundLink {
 		return FoundLink{showLink(d.Link), orEmpty(d.Past), orEmpty(d.Cases)}
 	}), f.Refusal}, err

@@ -7,10 +7,9 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
-	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdnapi"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -50,12 +49,12 @@ type Domain struct {
 
 // CDN is a domain's, without its secrets.
 type CDN struct {
-	Provider      string          `json:"provider"`
-	Cache         bool            `json:"cache"`
-	CacheSeconds  int             `json:"cache_seconds,omitempty"`
-	OriginSecrets int             `json:"origin_secrets" doc:"How many there are."`
-	Purge         *cdnapi.Account `json:"purge,omitempty" doc:"Only for those who may edit the domain."`
-	Queue         *cdn.Backlog    `json:"queue,omitempty" doc:"The same, when a single domain is read."`
+	Provider      string       `json:"provider"`
+	Cache         bool         `json:"cache"`
+	CacheSeconds  int          `json:"cache_seconds,omitempty"`
+	OriginSecrets int          `json:"origin_secrets" doc:"How many there are."`
+	Purge         *cdn.Account `json:"purge,omitempty" doc:"Only for those who may edit the domain."`
+	Queue         *cdn.Backlog `json:"queue,omitempty" doc:"The same, when a single domain is read."`
 }
 
 func showCDN(d domains.Domain) *CDN {
@@ -92,10 +91,10 @@ func showDomain(d domains.Domain) Domain {
 // WrittenDomain is a domain after a write.
 type WrittenDomain struct {
 	Domain
-	Receipt changelog.Receipt `json:"receipt"`
+	Receipt receipts.Receipt `json:"receipt"`
 }
 
-func writtenDomain(d domains.Domain, receipt changelog.Receipt, err error) (WrittenDomain, error) {
+func writtenDomain(d domains.Domain, receipt receipts.Receipt, err error) (WrittenDomain, error) {
 	return WrittenDomain{showDomain(d), receipt}, err
 }
 
@@ -153,7 +152,7 @@ func (a *API) editDomain(ctx context.Context, actor accounts.Actor, in *editDoma
 
 // Removal answers a write that leaves nothing to show.
 type Removal struct {
-	Receipt changelog.Receipt `json:"receipt"`
+	Receipt receipts.Receipt `json:"receipt"`
 }
 
 func (a *API) removeDomain(ctx context.Context, actor accounts.Actor, in *DomainPath) (Removal, error) {

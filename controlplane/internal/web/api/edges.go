@@ -6,7 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/internal/visitor"
 )
@@ -26,16 +26,16 @@ func (a *API) edgeRoutes(r router) {
 
 // EdgeList is the register of edges.
 type EdgeList struct {
-	Edges []changelog.Edge `json:"edges" nullable:"false"`
+	Edges []registry.Edge `json:"edges" nullable:"false"`
 }
 
 func (a *API) listEdges(ctx context.Context, actor accounts.Actor, _ *struct{}) (EdgeList, error) {
-	edges, err := a.Fleet.Edges(ctx, actor)
+	edges, err := a.Registry.List(ctx, actor)
 	return EdgeList{edges}, err
 }
 
 func (a *API) removeEdge(ctx context.Context, actor accounts.Actor, in *IDPath) (EdgeList, error) {
-	if err := a.Fleet.RemoveEdge(ctx, actor, in.ID); err != nil {
+	if err := a.Registry.RemoveEdge(ctx, actor, in.ID); err != nil {
 		return EdgeList{}, err
 	}
 	return a.listEdges(ctx, actor, nil)
@@ -46,15 +46,15 @@ type inspectRequest struct {
 }
 
 func (a *API) inspect(ctx context.Context, actor accounts.Actor, in *inspectRequest) (registry.Inspection, error) {
-	return a.Fleet.Inspect(ctx, actor, in.ShortURL)
+	return a.Registry.Inspect(ctx, actor, in.ShortURL)
 }
 
 type receiptPath struct {
 	Seq int64 `path:"seq"`
 }
 
-func (a *API) getReceipt(ctx context.Context, _ accounts.Actor, in *receiptPath) (changelog.Receipt, error) {
-	return a.Changes.Receipt(ctx, in.Seq)
+func (a *API) getReceipt(ctx context.Context, _ accounts.Actor, in *receiptPath) (receipts.Receipt, error) {
+	return a.Receipts.Get(ctx, in.Seq)
 }
 
 // BotList is what counts as a bot besides the known ones.
@@ -70,15 +70,15 @@ func showBots(list visitor.BotList) BotList {
 // WrittenBotList is the list after a write.
 type WrittenBotList struct {
 	BotList
-	Receipt changelog.Receipt `json:"receipt"`
+	Receipt receipts.Receipt `json:"receipt"`
 }
 
 func (a *API) getBots(ctx context.Context, actor accounts.Actor, _ *struct{}) (BotList, error) {
-	list, err := a.Fleet.Bots(ctx, actor)
+	list, err := a.Settings.Bots(ctx, actor)
 	return showBots(list), err
 }
 
 func (a *API) setBots(ctx context.Context, actor accounts.Actor, in *struct{ Body BotList }) (WrittenBotList, error) {
-	list, receipt, err := a.Fleet.SetBots(ctx, actor, in.Body.Networks, in.Body.Agents)
+	list, receipt, err := a.Settings.SetBots(ctx, actor, in.Body.Networks, in.Body.Agents)
 	return WrittenBotList{showBots(list), receipt}, err
 }

@@ -18,12 +18,12 @@ func (a *API) policyRoutes(r router) {
 	route(
 		r,
 		large(operation(http.MethodPost, "add-entries", "/lists/{list}/add", "Put patterns on a list")),
-		editList(a.Desk.Enlist),
+		editList(a.PolicyEditor.Enlist),
 	)
 	route(
 		r,
 		large(operation(http.MethodPost, "remove-entries", "/lists/{list}/remove", "Take patterns off a list")),
-		editList(a.Desk.Delist),
+		editList(a.PolicyEditor.Delist),
 	)
 	route(
 		r,
@@ -71,17 +71,17 @@ func (a *API) policyRoutes(r router) {
 	route(
 		r,
 		operation(http.MethodPost, "approve-feed", "/feeds/{name}/approve", "Put the update in force that waits"),
-		onFeed(a.Desk.ApproveFeed),
+		onFeed(a.FeedManager.ApproveFeed),
 	)
 	route(
 		r,
 		operation(http.MethodDelete, "remove-feed", "/feeds/{name}", "Remove a feed, and lift its blocks"),
-		onFeed(a.Desk.RemoveFeed),
+		onFeed(a.FeedManager.RemoveFeed),
 	)
 }
 
 func (a *API) getPolicy(ctx context.Context, actor accounts.Actor, _ *struct{}) (abuse.Policy, error) {
-	return a.Desk.Policy(ctx, actor)
+	return a.PolicyEditor.Policy(ctx, actor)
 }
 
 type policyRequest struct{ Body PolicyEdit }
@@ -90,7 +90,7 @@ type policyRequest struct{ Body PolicyEdit }
 type PolicyEdit struct{ patch.Merge[abuse.Policy] }
 
 func (a *API) editPolicy(ctx context.Context, actor accounts.Actor, in *policyRequest) (abuse.Policy, error) {
-	return a.Desk.EditPolicy(ctx, actor, in.Body.Merge)
+	return a.PolicyEditor.EditPolicy(ctx, actor, in.Body.Merge)
 }
 
 // ListPath names a list in a route.
@@ -104,7 +104,7 @@ type Listed struct {
 }
 
 func (a *API) listEntries(ctx context.Context, actor accounts.Actor, in *ListPath) (Listed, error) {
-	all, err := a.Desk.Entries(ctx, actor, in.List)
+	all, err := a.PolicyEditor.Entries(ctx, actor, in.List)
 	return Listed{orEmpty(all)}, err
 }
 
@@ -128,7 +128,7 @@ type StandingList struct {
 }
 
 func (a *API) listStandings(ctx context.Context, actor accounts.Actor, _ *struct{}) (StandingList, error) {
-	all, err := a.Desk.Standings(ctx, actor)
+	all, err := a.PolicyEditor.Standings(ctx, actor)
 	return StandingList{orEmpty(all)}, err
 }
 
@@ -137,7 +137,7 @@ func (a *API) editStanding(
 	actor accounts.Actor,
 	in *struct{ Body abuse.StandingEdit },
 ) (abuse.Standing, error) {
-	return a.Desk.EditStanding(ctx, actor, in.Body)
+	return a.PolicyEditor.EditStanding(ctx, actor, in.Body)
 }
 
 // FeedList is all feeds.
@@ -146,7 +146,7 @@ type FeedList struct {
 }
 
 func (a *API) listFeeds(ctx context.Context, actor accounts.Actor, _ *struct{}) (FeedList, error) {
-	all, err := a.Desk.Feeds(ctx, actor)
+	all, err := a.FeedManager.Feeds(ctx, actor)
 	return FeedList{orEmpty(all)}, err
 }
 
@@ -156,7 +156,7 @@ type FeedPath struct {
 }
 
 func (a *API) refreshFeed(ctx context.Context, actor accounts.Actor, in *FeedPath) (abuse.Feed, error) {
-	return a.Desk.RefreshFeed(ctx, actor, in.Name)
+	return a.FeedManager.RefreshFeed(ctx, actor, in.Name)
 }
 
 // FeedDecision is a request about a feed that has no JSON body.
@@ -179,7 +179,7 @@ type subscribeRequest struct {
 }
 
 func (a *API) subscribeFeed(ctx context.Context, actor accounts.Actor, in *subscribeRequest) (abuse.Feed, error) {
-	return a.Desk.Subscribe(ctx, actor, in.Name, in.Body)
+	return a.FeedManager.Subscribe(ctx, actor, in.Name, in.Body)
 }
 
 type feedFileRequest struct {
@@ -192,5 +192,5 @@ func (a *API) uploadFeed(ctx context.Context, actor accounts.Actor, in *feedFile
 	if err != nil {
 		return abuse.Feed{}, err
 	}
-	return a.Desk.Upload(ctx, actor, in.Name, in.Reason, file)
+	return a.FeedManager.Upload(ctx, actor, in.Name, in.Reason, file)
 }

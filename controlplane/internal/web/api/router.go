@@ -45,7 +45,7 @@ func (a *API) actorOf(ctx context.Context, request huma.Context) (accounts.Actor
 	defer cancel()
 	scheme, key, _ := strings.Cut(request.Header("Authorization"), " ")
 	if scheme == "" && request.Operation().OperationID == createLinkID {
-		if actor, taken, err := a.Desk.Anonymous(ctx); taken || err != nil {
+		if actor, taken, err := a.Enforcer.Anonymous(ctx); taken || err != nil {
 			return actor, err
 		}
 	}

@@ -63,7 +63,7 @@ func (a *API) transferRoutes(r router) {
 	for _, format := range []sheet.Format{sheet.CSV, sheet.TSV, sheet.XLSX, sheet.JSONL} {
 		download(r, get("export-links-"+string(format), "/links."+string(format), "Export links"),
 			func(ctx context.Context, actor accounts.Actor, in *links.Filter) (bulk.File, error) {
-				return a.Transfer.Export(ctx, actor, *in, format)
+				return a.Bulk.Export(ctx, actor, *in, format)
 			}, format.MediaType())
 	}
 	download(
@@ -105,7 +105,7 @@ func (a *API) jobRoutes(r router, kind bulk.Kind, path, noun string) {
 		r,
 		get("list-"+id+"s", path, "List the "+noun+"s"),
 		func(ctx context.Context, actor accounts.Actor, in *jobsRequest) (JobList, error) {
-			found, err := a.Transfer.List(ctx, actor, kind, in.Name, in.Limit)
+			found, err := a.Bulk.List(ctx, actor, kind, in.Name, in.Limit)
 			return JobList{orEmpty(found)}, err
 		},
 	)
@@ -113,12 +113,12 @@ func (a *API) jobRoutes(r router, kind bulk.Kind, path, noun string) {
 		r,
 		get("get-"+id, path+"/{id}", "Read how far the "+noun+" has come"),
 		func(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
-			return a.Transfer.Get(ctx, actor, kind, db.ParseID(in.ID))
+			return a.Bulk.Get(ctx, actor, kind, db.ParseID(in.ID))
 		},
 	)
 	route(r, operation(http.MethodPost, "cancel-"+id, path+"/{id}/cancel", "Stop the "+noun+"; what it has done stays"),
 		func(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
-			return a.Transfer.Cancel(ctx, actor, kind, db.ParseID(in.ID))
+			return a.Bulk.Cancel(ctx, actor, kind, db.ParseID(in.ID))
 		})
 }
 
@@ -135,13 +135,13 @@ func (a *API) startImport(_ context.Context, actor accounts.Actor, in *importReq
 	if err != nil {
 		return bulk.Job{}, err
 	}
-	return a.Transfer.Import(in.request.Context(), actor, bulk.Upload{
+	return a.Bulk.Import(in.request.Context(), actor, bulk.Upload{
 		Name: cmp.Or(in.Name, name), Size: in.request.ContentLength, Body: file, Settings: in.Settings, Hints: in.Hints,
 	})
 }
 
 func (a *API) deleteImport(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
-	return a.Transfer.Forget(ctx, actor, db.ParseID(in.ID))
+	return a.Bulk.Forget(ctx, actor, db.ParseID(in.ID))
 }
 
 type resultRequest struct {
@@ -150,11 +150,11 @@ type resultRequest struct {
 }
 
 func (a *API) importResult(ctx context.Context, actor accounts.Actor, in *resultRequest) (bulk.File, error) {
-	return a.Transfer.Result(ctx, actor, db.ParseID(in.ID), in.ResultOptions)
+	return a.Bulk.Result(ctx, actor, db.ParseID(in.ID), in.ResultOptions)
 }
 
 func (a *API) importClicks(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Reach, error) {
-	return a.Transfer.Reach(ctx, actor, db.ParseID(in.ID))
+	return a.Bulk.Reach(ctx, actor, db.ParseID(in.ID))
 }
 
 type qrCodesRequest struct {
@@ -164,7 +164,7 @@ type qrCodesRequest struct {
 }
 
 func (a *API) exportQRCodes(ctx context.Context, actor accounts.Actor, in *qrCodesRequest) (bulk.File, error) {
-	return a.Transfer.QRCodes(ctx, actor, in.Filter, qr.Format(in.Format), in.Size)
+	return a.Bulk.QRCodes(ctx, actor, in.Filter, qr.Format(in.Format), in.Size)
 }
 
 func (a *API) previewEdit(
@@ -172,7 +172,7 @@ func (a *API) previewEdit(
 	actor accounts.Actor,
 	in *struct{ Body bulk.Edit },
 ) (bulk.Preview, error) {
-	return a.Transfer.Preview(ctx, actor, in.Body)
+	return a.Bulk.Preview(ctx, actor, in.Body)
 }
 
 // BulkEdit is the body of one.
@@ -182,5 +182,5 @@ type BulkEdit struct {
 }
 
 func (a *API) startEdit(ctx context.Context, actor accounts.Actor, in *struct{ Body BulkEdit }) (bulk.Job, error) {
-	return a.Transfer.Edit(ctx, actor, in.Body.Edit, in.Body.Expect)
+	return a.Bulk.Edit(ctx, actor, in.Body.Edit, in.Body.Expect)
 }

@@ -6,7 +6,7 @@ import (
 )
 
 func (v *visit) botValues() (url.Values, error) {
-	list, err := v.Fleet.Bots(v.ctx, v.actor)
+	list, err := v.Settings.Bots(v.ctx, v.actor)
 	networks := make([]string, len(list.Networks))
 	for i, network := range list.Networks {
 		networks[i] = network.String()
@@ -30,6 +30,6 @@ func (v *visit) saveBots() error {
 		return err
 	}
 	form := v.read(v.form)
-	_, receipt, err := v.Fleet.SetBots(v.ctx, v.actor, form.lines("networks"), form.lines("agents"))
+	_, receipt, err := v.Settings.SetBots(v.ctx, v.actor, form.lines("networks"), form.lines("agents"))
 	return v.written("saved", receipt, err)
 }

@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 )
 
 func (v *visit) casesPage() error {
 	q := abuse.Query{State: v.query.Get("state"), Kind: abuse.Kind(v.query.Get("kind"))}
-	cases, next, err := v.Desk.Cases(v.ctx, v.actor, q, v.query.Get("after"), pageSize)
+	cases, next, err := v.CaseStore.Cases(v.ctx, v.actor, q, v.query.Get("after"), pageSize)
 	if err != nil {
 		return err
 	}
@@ -48,13 +48,13 @@ type progress struct{ Edge, Status string }
 
 func (v *visit) casePage() (err error) {
 	var page caseFile
-	if page.Outcome, err = v.Desk.Case(v.ctx, v.actor, v.id()); err != nil {
+	if page.Outcome, err = v.CaseStore.Case(v.ctx, v.actor, v.id()); err != nil {
 		return err
 	}
-	if page.Reported, err = v.Desk.Reports(v.ctx, v.actor, v.id()); err != nil {
+	if page.Reported, err = v.AbuseReports.Reports(v.ctx, v.actor, v.id()); err != nil {
 		return err
 	}
-	if page.Concerned, page.Next, err = v.Desk.Links(
+	if page.Concerned, page.Next, err = v.CaseStore.Links(
 		v.ctx,
 		v.actor,
 		v.id(),
@@ -64,14 +64,14 @@ func (v *visit) casePage() (err error) {
 		return err
 	}
 	if isRefresh := v.isSwap() && v.r.Method == http.MethodGet; !isRefresh {
-		if page.Others, err = v.Desk.Overlapping(v.ctx, v.actor, page.Case); err != nil {
+		if page.Others, err = v.CaseStore.Overlapping(v.ctx, v.actor, page.Case); err != nil {
 			return err
 		}
-		if page.Domains, err = v.Desk.Domains(v.ctx, v.actor, v.id()); err != nil {
+		if page.Domains, err = v.CaseStore.Domains(v.ctx, v.actor, v.id()); err != nil {
 			return err
 		}
 	}
-	edges, err := v.Fleet.Edges(v.ctx, v.actor)
+	edges, err := v.Registry.List(v.ctx, v.actor)
 	if err != nil {
 		return err
 	}
@@ -82,14 +82,14 @@ func (v *visit) casePage() (err error) {
 }
 
 // progressOf takes a receipt that is pending and names no edge as one that all wait for.
-func progressOf(edge string, r changelog.Receipt) string {
+func progressOf(edge string, r receipts.Receipt) string {
 	switch {
 	case slices.Contains(r.Unreachable, edge):
-		return changelog.Partial
-	case slices.Contains(r.Pending, edge) || r.Status == changelog.Pending && len(r.Pending) == 0:
-		return changelog.Pending
+		return receipts.Partial
+	case slices.Contains(r.Pending, edge) || r.Status == receipts.Pending && len(r.Pending) == 0:
+		return receipts.Pending
 	}
-	return changelog.Confirmed
+	return receipts.Confirmed
 }
 
 // decide lifts no decision, and approves no link, that has come since the page was shown. A block is never refused.
@@ -107,12 +107,12 @@ func (v *visit) decide() error {
 	if action == "approve" {
 		ruling.Expect = new(v.read(v.query).number("links"))
 	}
-	_, err := v.Desk.Decide(v.ctx, v.actor, v.id(), action, ruling)
+	_, err := v.CaseStore.Decide(v.ctx, v.actor, v.id(), action, ruling)
 	return v.done("decided", err)
 }
 
 func (v *visit) caseValues() (url.Values, error) {
-	outcome, err := v.Desk.Case(v.ctx, v.actor, v.id())
+	outcome, err := v.CaseStore.Case(v.ctx, v.actor, v.id())
 	if err != nil {
 		return nil, err
 	}

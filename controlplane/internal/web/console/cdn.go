@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
-	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdnapi"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
@@ -35,7 +35,7 @@ func (v *visit) saveCDN() error {
 		return err
 	}
 	form := v.read(v.form)
-	fields := domains.CDNFields{
+	fields := cdn.Fields{
 		Provider:     form.Get("provider"),
 		Cache:        patch.Set(form.Has("cache")),
 		CacheSeconds: patch.Set(form.number("cache_seconds")),
@@ -43,7 +43,7 @@ func (v *visit) saveCDN() error {
 	if secrets := strings.Fields(form.Get("origin_secrets")); len(secrets) > 0 || form.Has("no_secret") {
 		fields.OriginSecrets = patch.Set(secrets)
 	}
-	account := cdnapi.Account{
+	account := cdn.Account{
 		Zone:           form.text("zone"),
 		KeyID:          form.text("key_id"),
 		Token:          form.text("token"),
@@ -58,7 +58,7 @@ func (v *visit) saveCDN() error {
 	if form.err != nil {
 		return form.err
 	}
-	edit := patch.Field[domains.CDNFields]{Value: fields, Given: true, Null: fields.Provider == ""}
+	edit := patch.Field[cdn.Fields]{Value: fields, Given: true, Null: fields.Provider == ""}
 	_, receipt, err := v.Domains.Edit(v.ctx, v.actor, d.Host, domains.Fields{CDN: edit})
 	return v.written("saved", receipt, err)
 }

@@ -11,18 +11,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/demo"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
-	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
-	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
-	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
-	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
+	"github.com/edgelink/edgelink/controlplane/internal/web"
 	"github.com/edgelink/edgelink/controlplane/internal/web/captcha"
 	"github.com/edgelink/edgelink/controlplane/internal/web/sso"
 	"github.com/edgelink/edgelink/internal/params"
@@ -44,19 +35,8 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 
 // Console is what the pages work with.
 type Console struct {
-	Accounts *accounts.Store
-	Links    *links.Store
-	Domains  *domains.Store
-	Changes  *changelog.Log
-	Stats    *stats.Store
-	Fleet    *registry.Fleet
-	Transfer *bulk.Store
-	Desk     *abuse.Desk
-	Checker  *checks.Checker
-	Webhooks *webhooks.Store
-	Demo     *demo.Filler
-	Purger   *cdn.Purger
-	Captcha  *captcha.Captcha
+	web.Services
+	Captcha *captcha.Captcha
 	// Proxies is those that the admin port trusts.
 	Proxies visitor.Proxies
 	// SSO is nil without an identity provider.

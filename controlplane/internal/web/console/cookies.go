@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 )
 
 // The console's cookies, besides that of the session.
@@ -68,20 +68,20 @@ func (v *visit) prefer() error {
 type notice struct {
 	Text    string
 	Bad     bool
-	Receipt *changelog.Receipt
+	Receipt *receipts.Receipt
 }
 
 // announce leaves a notice, which is one of the language files' "done" or "failed" entries. The
 // receipt may be zero.
-func (v *visit) announce(what string, receipt changelog.Receipt) {
+func (v *visit) announce(what string, receipt receipts.Receipt) {
 	v.setCookie(noticeCookie, what+":"+strconv.FormatInt(receipt.Seq, 10), time.Minute)
 }
 
 // done ends a form: unless it has failed, its page is loaded afresh, with a notice.
-func (v *visit) done(what string, err error) error { return v.written(what, changelog.Receipt{}, err) }
+func (v *visit) done(what string, err error) error { return v.written(what, receipts.Receipt{}, err) }
 
 // written is [visit.done] for a form that the edges are told of.
-func (v *visit) written(what string, receipt changelog.Receipt, err error) error {
+func (v *visit) written(what string, receipt receipts.Receipt, err error) error {
 	if err != nil {
 		return err
 	}
@@ -104,13 +104,13 @@ func (v *visit) takeNotice() (*notice, error) {
 	if db.ParseID(seq) < 0 {
 		return &notice{Text: text}, nil
 	}
-	receipt, err := v.Changes.Receipt(v.ctx, db.ParseID(seq))
+	receipt, err := v.Receipts.Get(v.ctx, db.ParseID(seq))
 	return &notice{Text: text, Receipt: &receipt}, err
 }
 
 // receiptPage is what a receipt that is not confirmed is kept up to date from.
 func (v *visit) receiptPage() error {
-	receipt, err := v.Changes.Receipt(v.ctx, v.id())
+	receipt, err := v.Receipts.Get(v.ctx, v.id())
 	if err != nil {
 		return err
 	}

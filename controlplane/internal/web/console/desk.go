@@ -83,7 +83,7 @@ func startOf(address string, bytes int) string {
 
 func (v *visit) deskPage() (err error) {
 	page := desk{Text: strings.TrimSpace(v.query.Get("q"))}
-	queue, next, err := v.Desk.Cases(v.ctx, v.actor, abuse.Query{}, "", 2*inBrief)
+	queue, next, err := v.CaseStore.Cases(v.ctx, v.actor, abuse.Query{}, "", 2*inBrief)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (v *visit) deskPage() (err error) {
 }
 
 func (v *visit) investigate(page *desk) error {
-	found, skipped, err := v.Desk.Investigate(
+	found, skipped, err := v.Moderation.Investigate(
 		v.ctx,
 		v.actor,
 		page.Text,
@@ -141,7 +141,7 @@ func (v *visit) dossier(d abuse.Dossier, asked link.Pattern) (whole dossier, err
 	if err != nil {
 		return whole, err
 	}
-	whole.ByHost, whole.ByCreator, err = v.Desk.Siblings(v.ctx, v.actor, d.Link, cmp.Or(whole.Hosts...), inBrief)
+	whole.ByHost, whole.ByCreator, err = v.Moderation.Siblings(v.ctx, v.actor, d.Link, cmp.Or(whole.Hosts...), inBrief)
 	return whole, err
 }
 
@@ -163,13 +163,13 @@ func (v *visit) takeDown() error {
 	t := abuse.Takedown{Target: target, Reason: v.form.Get("reason"), Warn: v.form.Has("warn")}
 	choices := fmt.Sprint("subdomains=", t.Subdomains)
 	if t.Link == "" && (v.form.Has("preview") || v.form.Get("previewed") != choices) {
-		found, err := v.Desk.Preview(v.ctx, v.actor, t)
+		found, err := v.Moderation.Preview(v.ctx, v.actor, t)
 		if err == nil {
 			v.outcome = reach{found, t.Warn, choices}
 		}
 		return err
 	}
-	outcome, err := v.Desk.TakeDown(v.ctx, v.actor, t)
+	outcome, err := v.Moderation.TakeDown(v.ctx, v.actor, t)
 	if err != nil {
 		return err
 	}

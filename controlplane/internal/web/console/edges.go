@@ -3,13 +3,12 @@ package console
 import (
 	"fmt"
 
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 type edge struct {
-	changelog.Edge
+	registry.Edge
 	Tiers []tier
 }
 
@@ -44,7 +43,7 @@ func (v *visit) edgesPage() error {
 		UntrustedProxy string
 	}
 	page.UntrustedProxy = v.Proxies.RecentUntrusted()
-	all, err := v.Fleet.Edges(v.ctx, v.actor)
+	all, err := v.Registry.List(v.ctx, v.actor)
 	if err != nil {
 		return err
 	}
@@ -52,7 +51,7 @@ func (v *visit) edgesPage() error {
 		page.Edges = append(page.Edges, edge{e, tiersOf(e.Answers)})
 	}
 	if shortURL := v.read(v.query).text("short_url"); shortURL != "" {
-		if page.Inspection, err = v.Fleet.Inspect(v.ctx, v.actor, shortURL); v.tolerate(err) != nil {
+		if page.Inspection, err = v.Registry.Inspect(v.ctx, v.actor, shortURL); v.tolerate(err) != nil {
 			return err
 		}
 	}
@@ -60,5 +59,5 @@ func (v *visit) edgesPage() error {
 }
 
 func (v *visit) removeEdge() error {
-	return v.done("removed", v.Fleet.RemoveEdge(v.ctx, v.actor, v.query.Get("edge")))
+	return v.done("removed", v.Registry.RemoveEdge(v.ctx, v.actor, v.query.Get("edge")))
 }

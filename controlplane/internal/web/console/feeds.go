@@ -9,11 +9,11 @@ import (
 )
 
 func (v *visit) feedsPage() error {
-	feeds, err := v.Desk.Feeds(v.ctx, v.actor)
+	feeds, err := v.FeedManager.Feeds(v.ctx, v.actor)
 	if err != nil {
 		return err
 	}
-	blocked, err := v.Desk.BlockedByFeeds(v.ctx, v.actor)
+	blocked, err := v.FeedManager.BlockedByFeeds(v.ctx, v.actor)
 	if err != nil {
 		return err
 	}
@@ -25,7 +25,7 @@ func (v *visit) feedsPage() error {
 
 // feed returns a zero one for a name that none has.
 func (v *visit) feed(name string) (abuse.Feed, error) {
-	feeds, err := v.Desk.Feeds(v.ctx, v.actor)
+	feeds, err := v.FeedManager.Feeds(v.ctx, v.actor)
 	if at := slices.IndexFunc(feeds, func(f abuse.Feed) bool { return f.Name == name }); at >= 0 {
 		return feeds[at], nil
 	}
@@ -51,7 +51,7 @@ func (v *visit) subscribe() error {
 	if err := v.refuseNameInUse(v.hasFeed); err != nil {
 		return err
 	}
-	_, err := v.Desk.Subscribe(v.ctx, v.actor, form.text("name"), s)
+	_, err := v.FeedManager.Subscribe(v.ctx, v.actor, form.text("name"), s)
 	return v.done("saved", err)
 }
 
@@ -62,12 +62,12 @@ func (v *visit) uploadFeed() error {
 	if err := v.refuseNameInUse(v.hasFeed); err != nil {
 		return err
 	}
-	_, err := v.Desk.Upload(v.ctx, v.actor, v.read(v.form).text("name"), "", v.file)
+	_, err := v.FeedManager.Upload(v.ctx, v.actor, v.read(v.form).text("name"), "", v.file)
 	return v.done("saved", err)
 }
 
 func (v *visit) refreshFeed() error {
-	_, err := v.Desk.RefreshFeed(v.ctx, v.actor, v.query.Get("feed"))
+	_, err := v.FeedManager.RefreshFeed(v.ctx, v.actor, v.query.Get("feed"))
 	return v.done("fetched", err)
 }
 
@@ -79,11 +79,11 @@ func (v *visit) approveFeed() error {
 	if err != nil {
 		return err
 	}
-	_, err = v.Desk.ApproveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
+	_, err = v.FeedManager.ApproveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
 	return v.done("saved", err)
 }
 
 func (v *visit) removeFeed() error {
-	_, err := v.Desk.RemoveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
+	_, err := v.FeedManager.RemoveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
 	return v.done("removed", err)
 }

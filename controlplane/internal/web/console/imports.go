@@ -42,7 +42,7 @@ type column struct {
 }
 
 func (v *visit) importsPage() error {
-	jobs, err := v.Transfer.List(v.ctx, v.actor, bulk.Import, "", pageSize)
+	jobs, err := v.Bulk.List(v.ctx, v.actor, bulk.Import, "", pageSize)
 	domains, domainsErr := v.domainChoices()
 	if err = cmp.Or(err, domainsErr); err != nil {
 		return err
@@ -93,7 +93,7 @@ func (v *visit) importFile() error {
 	if u.Columns, err = corrections(u.Columns, v.form["understood"]); err != nil {
 		return err
 	}
-	job, err := v.Transfer.Import(v.r.Context(), v.actor, u)
+	job, err := v.Bulk.Import(v.r.Context(), v.actor, u)
 	if err != nil || u.DryRun {
 		if err == nil {
 			v.outcome = importing{Trial: &job}
@@ -125,7 +125,7 @@ func corrections(chosen, understood []string) ([]string, error) {
 }
 
 func (v *visit) glance(u bulk.Upload) error {
-	seen, err := v.Transfer.Glance(v.r.Context(), v.actor, u)
+	seen, err := v.Bulk.Glance(v.r.Context(), v.actor, u)
 	if err != nil {
 		return err
 	}

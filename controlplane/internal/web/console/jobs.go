@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 )
 
 func jobPage(kind bulk.Kind) step {
 	return func(v *visit) error {
-		job, err := v.Transfer.Get(v.ctx, v.actor, kind, v.id())
+		job, err := v.Bulk.Get(v.ctx, v.actor, kind, v.id())
 		if err != nil {
 			return err
 		}
@@ -20,7 +20,7 @@ func jobPage(kind bulk.Kind) step {
 			Reach *bulk.Reach
 		}{Job: job}
 		if kind == bulk.Import && !job.DryRun && job.State != "running" {
-			reach, err := v.Transfer.Reach(v.ctx, v.actor, job.ID)
+			reach, err := v.Bulk.Reach(v.ctx, v.actor, job.ID)
 			if err != nil {
 				return err
 			}
@@ -32,16 +32,16 @@ func jobPage(kind bulk.Kind) step {
 
 func cancelJob(kind bulk.Kind) step {
 	return func(v *visit) error {
-		_, err := v.Transfer.Cancel(v.ctx, v.actor, kind, v.id())
+		_, err := v.Bulk.Cancel(v.ctx, v.actor, kind, v.id())
 		return v.done("stopped", err)
 	}
 }
 
 func (v *visit) deleteImport() error {
-	if _, err := v.Transfer.Forget(v.ctx, v.actor, v.id()); err != nil {
+	if _, err := v.Bulk.Forget(v.ctx, v.actor, v.id()); err != nil {
 		return err
 	}
-	v.announce("removed", changelog.Receipt{})
+	v.announce("removed", receipts.Receipt{})
 	return v.goTo("/imports")
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -38,7 +38,7 @@ type linkList struct {
 	Editor editor
 	// Made is the link that has just been made.
 	Made    *links.Link
-	Receipt changelog.Receipt
+	Receipt receipts.Receipt
 	Rows    []linkRow
 	Next    string
 	Filter  url.Values
@@ -108,7 +108,7 @@ func (v *visit) findMade(page *linkList) error {
 		return err
 	}
 	page.Made = &found[0]
-	page.Receipt, err = v.Changes.Receipt(v.ctx, page.Made.ID) // A link's id is the sequence that made it.
+	page.Receipt, err = v.Receipts.Get(v.ctx, page.Made.ID) // A link's id is the sequence that made it.
 	return err
 }
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -21,7 +21,7 @@ func (v *visit) listName() string {
 }
 
 func (v *visit) listsPage() error {
-	all, err := v.Desk.Entries(v.ctx, v.actor, v.listName())
+	all, err := v.PolicyEditor.Entries(v.ctx, v.actor, v.listName())
 	if err != nil {
 		return err
 	}
@@ -57,12 +57,12 @@ func (v *visit) enlist() error {
 	if err := conform(listing); err != nil {
 		return problem.WithField("pattern", err)
 	}
-	_, err := v.Desk.Enlist(v.ctx, v.actor, v.listName(), listing)
+	_, err := v.PolicyEditor.Enlist(v.ctx, v.actor, v.listName(), listing)
 	return v.listed("saved", err)
 }
 
 func (v *visit) delist() error {
-	_, err := v.Desk.Delist(
+	_, err := v.PolicyEditor.Delist(
 		v.ctx,
 		v.actor,
 		v.listName(),
@@ -75,6 +75,6 @@ func (v *visit) listed(notice string, err error) error {
 	if err != nil {
 		return err
 	}
-	v.announce(notice, changelog.Receipt{})
+	v.announce(notice, receipts.Receipt{})
 	return v.goTo("/abuse/lists?list=%s", v.listName())
 }

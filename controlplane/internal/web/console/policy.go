@@ -12,7 +12,7 @@ import (
 )
 
 func (v *visit) policyValues() (url.Values, error) {
-	p, err := v.Desk.Policy(v.ctx, v.actor)
+	p, err := v.PolicyEditor.Policy(v.ctx, v.actor)
 	return valuesOf(map[string]any{
 		"allow_list_only":     p.AllowListOnly,
 		"refuse_shorteners":   p.RefuseShorteners,
@@ -85,6 +85,6 @@ func (v *visit) savePolicy() error {
 	if err := cmp.Or(form.err, conform(p), edit.UnmarshalJSON(plainjson.Encode(p))); err != nil {
 		return err
 	}
-	_, err := v.Desk.EditPolicy(v.ctx, v.actor, edit)
+	_, err := v.PolicyEditor.EditPolicy(v.ctx, v.actor, edit)
 	return v.done("saved", err)
 }

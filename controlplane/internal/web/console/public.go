@@ -13,7 +13,7 @@ import (
 
 // stranger makes the visitor the actor of the public page, if there is one.
 func (v *visit) stranger() (accounts.Actor, error) {
-	actor, open, err := v.Desk.Public(v.ctx)
+	actor, open, err := v.Enforcer.Public(v.ctx)
 	actor.From = v.from()
 	if err == nil && !open {
 		err = errNoPage

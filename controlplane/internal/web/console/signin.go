@@ -70,7 +70,7 @@ func (v *visit) home() error {
 
 func (v *visit) signInPage() error {
 	needsSetup, err := v.Accounts.NeedsSetup(v.ctx)
-	_, public, publicErr := v.Desk.Public(v.ctx)
+	_, public, publicErr := v.Enforcer.Public(v.ctx)
 	if err = cmp.Or(err, publicErr); err != nil {
 		return err
 	}

@@ -35,11 +35,11 @@ func (v *visit) standingValues(t abuse.Terms) url.Values {
 }
 
 func (v *visit) standingsPage() error {
-	all, err := v.Desk.Standings(v.ctx, v.actor)
+	all, err := v.PolicyEditor.Standings(v.ctx, v.actor)
 	if err != nil {
 		return err
 	}
-	use, err := v.Desk.QuotaUse(v.ctx, v.actor)
+	use, err := v.PolicyEditor.QuotaUse(v.ctx, v.actor)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (v *visit) editStanding() error {
 }
 
 func (v *visit) terms(subject string) (abuse.Terms, error) {
-	all, err := v.Desk.Standings(v.ctx, v.actor)
+	all, err := v.PolicyEditor.Standings(v.ctx, v.actor)
 	if at := slices.IndexFunc(all, func(s abuse.Standing) bool { return s.Subject == subject }); at >= 0 {
 		return all[at].Terms, nil
 	}
@@ -107,6 +107,6 @@ func (v *visit) saveTerms(kind, name string, edited edits) error {
 	if form.err != nil {
 		return form.err
 	}
-	_, err := v.Desk.EditStanding(v.ctx, v.actor, edit)
+	_, err := v.PolicyEditor.EditStanding(v.ctx, v.actor, edit)
 	return v.done("saved", err)
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
 	"github.com/edgelink/edgelink/internal/patch"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -123,6 +123,6 @@ func (v *visit) removeWebhook() error {
 	if _, err := v.Webhooks.Remove(v.ctx, v.actor, v.id()); err != nil {
 		return err
 	}
-	v.announce("removed", changelog.Receipt{})
+	v.announce("removed", receipts.Receipt{})
 	return v.goTo("/settings/webhooks")
 }

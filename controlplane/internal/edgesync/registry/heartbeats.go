@@ -1,4 +1,4 @@
-package changelog
+package registry
 
 import (
 	"cmp"
@@ -9,14 +9,15 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // silentAfter is how long after its last report an edge counts as silent.
 const silentAfter = 4 * wire.HeartbeatInterval
 
-// A report is what an edge last said, and when.
-type report struct {
+// A Status is an edge's last heartbeat, with the time at which it arrived.
+type Status struct {
 	wire.Heartbeat
 	at time.Time
 	// ack is the last of the edge's positions that has been found in the log. Only that counts for a receipt.
@@ -29,13 +30,19 @@ type report struct {
 
 const recentSpan = 5 * time.Minute
 
+// storedStatus returns what the database knows of an edge.
+func storedStatus(e changelog.Edge) Status {
+	last := wire.Heartbeat{Edge: e.ID, Name: e.Name, MaxStale: e.MaxStale, Features: e.Features}
+	return Status{Heartbeat: last, at: e.SeenAt, ack: e.Ack}
+}
+
 // then returns the report that follows this one.
-func (r report) then(next wire.Heartbeat) report {
+func (r Status) then(next wire.Heartbeat) Status {
 	switch now := time.Now(); {
 	case next.TierCounts.Total() < r.TierCounts.Total(): // its agent has restarted
-		return report{Heartbeat: next, at: now, ack: r.ack, sampled: now}
+		return Status{Heartbeat: next, at: now, ack: r.ack, sampled: now}
 	case now.Sub(r.sampled) > recentSpan:
-		return report{Heartbeat: next, at: now, ack: r.ack, older: r.newer, newer: next.TierCounts, sampled: now}
+		return Status{Heartbeat: next, at: now, ack: r.ack, older: r.newer, newer: next.TierCounts, sampled: now}
 	default:
 		r.Heartbeat = next
 		r.at = now
@@ -43,11 +50,15 @@ func (r report) then(next wire.Heartbeat) report {
 	}
 }
 
-func (r report) live() bool { return time.Since(r.at) < silentAfter }
+// Live reports whether the edge has sent a heartbeat recently.
+func (r Status) Live() bool { return time.Since(r.at) < silentAfter }
 
-func (r report) covers(epoch string, seq int64) bool { return r.ack.Epoch == epoch && r.ack.Seq >= seq }
+// HasApplied reports whether the edge has acknowledged the change seq of an epoch.
+func (r Status) HasApplied(epoch string, seq int64) bool {
+	return r.ack.Epoch == epoch && r.ack.Seq >= seq
+}
 
-func (r report) acked(epoch string) int64 {
+func (r Status) acked(epoch string) int64 {
 	if r.ack.Epoch != epoch {
 		return 0
 	}
@@ -58,7 +69,7 @@ func (r report) acked(epoch string) int64 {
 // so a receipt never waits for an acknowledgement to pass through the database.
 type reports struct {
 	mu     sync.Mutex
-	latest map[string]report
+	latest map[string]Status
 	news   chan struct{} // closed and replaced on every report
 	swept  time.Time
 }
@@ -73,7 +84,7 @@ func (rs *reports) put(r wire.Heartbeat, verified bool) {
 	}
 	rs.latest[r.Edge] = next
 	if time.Since(rs.swept) > time.Hour {
-		maps.DeleteFunc(rs.latest, func(_ string, r report) bool { return r.Leave || time.Since(r.at) > r.MaxStale })
+		maps.DeleteFunc(rs.latest, func(_ string, r Status) bool { return r.Leave || time.Since(r.at) > r.MaxStale })
 		rs.swept = time.Now()
 	}
 	rs.announce()
@@ -89,7 +100,7 @@ func (rs *reports) unverified() (claims []wire.Heartbeat) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	for _, r := range rs.latest {
-		if r.ack != r.Position || r.live() && r.Lost.Epoch != "" {
+		if r.ack != r.Position || r.Live() && r.Lost.Epoch != "" {
 			claims = append(claims, r.Heartbeat)
 		}
 	}
@@ -112,14 +123,15 @@ func (rs *reports) acknowledge(verified []wire.Heartbeat) {
 
 // update returns the register's entries with what has been heard since they
 // were written, and a channel that is closed when there is more.
-func (rs *reports) update(register []report) ([]report, <-chan struct{}) {
+func (rs *reports) update(register []changelog.Edge) ([]Status, <-chan struct{}) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	now := make([]report, 0, len(register))
-	for _, stored := range register {
+	now := make([]Status, 0, len(register))
+	for _, edge := range register {
+		stored := storedStatus(edge)
 		switch heard := rs.latest[stored.Edge]; {
 		case heard.Leave:
-		case heard.live() || heard.at.After(stored.at):
+		case heard.Live() || heard.at.After(stored.at):
 			heard.ack = cmp.Or(heard.ack, stored.ack)
 			now = append(now, heard)
 		default:
@@ -130,32 +142,32 @@ func (rs *reports) update(register []report) ([]report, <-chan struct{}) {
 }
 
 // Locates reports whether edges can tell where visitors are. It is false only if every live edge says that it cannot.
-func (l *Log) Locates() bool {
-	l.reports.mu.Lock()
-	defer l.reports.mu.Unlock()
+func (reg *Registry) Locates() bool {
+	reg.reports.mu.Lock()
+	defer reg.reports.mu.Unlock()
 	heard := false
-	for _, r := range l.reports.latest {
-		if r.live() && (r.HasGeoDB == nil || *r.HasGeoDB) {
+	for _, r := range reg.reports.latest {
+		if r.Live() && (r.HasGeoDB == nil || *r.HasGeoDB) {
 			return true
 		}
-		heard = heard || r.live()
+		heard = heard || r.Live()
 	}
 	return !heard
 }
 
 // hear takes a report. It never waits, because every edge's acknowledgements queue behind it.
-func (l *Log) hear(msg *nats.Msg) {
+func (reg *Registry) hear(msg *nats.Msg) {
 	var r wire.Heartbeat
 	if err := json.Unmarshal(msg.Data, &r); err != nil || r.Edge == "" {
-		l.log.Warn("an edge's report cannot be read", "error", err)
+		reg.log.Warn("an edge's Status cannot be read", "error", err)
 		return
 	}
-	verified := l.history.has(r.Position)
-	l.reports.put(r, verified)
+	verified := reg.changes.IsVerified(r.Position)
+	reg.reports.put(r, verified)
 	if !verified || r.Lost.Epoch != "" {
-		l.unverified.Wake()
+		reg.unverified.Wake()
 	}
 	if r.Join || r.Leave {
-		l.membership.put(membershipRequest{r, msg})
+		reg.membership.put(membershipRequest{r, msg})
 	}
 }

@@ -1,6 +1,5 @@
-// Package registry is the edges as the installation's admins run them: their
-// register, and the settings that all of them go by.
-package registry
+// Package settings keeps the settings that all edges follow: their keys, the admin URL, and the list of bots.
+package settings
 
 import (
 	"context"
@@ -8,31 +7,33 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/internal/backend"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// Fleet is all edges.
-type Fleet struct {
-	// NATS and Redis, which may be nil, are where [Fleet.Inspect] asks.
-	NATS  *nats.Conn
-	Redis *backend.Redis
-
-	db      *db.DB
-	changes *changelog.Log
+// A Store keeps the settings.
+type Store struct {
+	db       *db.DB
+	changes  *changelog.Log
+	receipts *receipts.Issuer
 }
 
 // Open makes the edges' keys if the database is new, and tells them where
 // visitors sign in. An address that the operator has not named displaces none that they have.
-func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, adminURL string, named bool) (*Fleet, error) {
+func Open(
+	ctx context.Context,
+	d *db.DB,
+	changeLog *changelog.Log,
+	issuer *receipts.Issuer,
+	adminURL string,
+	named bool,
+) (*Store, error) {
 	visitorKey := make([]byte, 32)
 	_, _ = rand.Read(visitorKey) // it never fails
 	first := wire.Settings{AdminURL: adminURL, AdminURLConfigured: named, PassKey: rand.Text()}
@@ -44,7 +45,7 @@ func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, adminURL stri
 	); err != nil {
 		return nil, fmt.Errorf("make the edges' keys: %w", err)
 	}
-	f := &Fleet{db: d, changes: changeLog}
+	f := &Store{db: d, changes: changeLog, receipts: issuer}
 	_, err := f.edit(ctx, accounts.Job("server"), func(s *wire.Settings) {
 		if named || !s.AdminURLConfigured {
 			s.AdminURL, s.AdminURLConfigured = adminURL, named
@@ -53,7 +54,7 @@ func Open(ctx context.Context, d *db.DB, changeLog *changelog.Log, adminURL stri
 	return f, err
 }
 
-func (f *Fleet) edit(ctx context.Context, actor accounts.Actor, change func(*wire.Settings)) (changelog.Ticket, error) {
+func (f *Store) edit(ctx context.Context, actor accounts.Actor, change func(*wire.Settings)) (changelog.Ticket, error) {
 	ticket, err := audit.Commit(
 		ctx,
 		f.changes,
@@ -84,36 +85,4 @@ func (f *Fleet) edit(ctx context.Context, actor accounts.Actor, change func(*wir
 		return changelog.Ticket{}, fmt.Errorf("store the settings of edges: %w", err)
 	}
 	return ticket, nil
-}
-
-// Edges returns the register, by name.
-func (f *Fleet) Edges(ctx context.Context, actor accounts.Actor) ([]changelog.Edge, error) {
-	if err := actor.Need(accounts.Moderate); err != nil {
-		return nil, err
-	}
-	return f.changes.Edges(ctx)
-}
-
-// RemoveEdge takes a silent edge off the register, so that receipts no longer
-// count on it. If it comes back, it joins again.
-func (f *Fleet) RemoveEdge(ctx context.Context, actor accounts.Actor, id string) error {
-	if err := actor.Need(accounts.Administer); err != nil {
-		return err
-	}
-	edge, err := f.changes.SilentEdge(ctx, id)
-	if err != nil {
-		return err
-	}
-	_, err = audit.Commit(
-		ctx,
-		f.changes,
-		actor.Who,
-		func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-			c.Action = "edge.remove"
-			c.Subject = "edge/" + id
-			c.Before = edge
-			return tx.Deregister(ctx, id)
-		},
-	)
-	return err
 }

@@ -1,4 +1,5 @@
-package changelog
+// Package rediscopy keeps the copy of the links in Redis, which edges read before they ask the database.
+package rediscopy
 
 import (
 	"context"
@@ -6,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/internal/link"
@@ -16,33 +19,39 @@ import (
 // refillBytes bounds the text of the top links that an emptied Redis is given.
 const refillBytes = 16 << 20
 
-// RedisJob copies every change of a link to Redis. It follows the log instead
+// Job copies every change of a link to Redis. It follows the log instead
 // of being part of a write, so that Redis can be down or go back in time and
 // still catch up. Edges never depend on its being up to date.
-func (l *Log) RedisJob(redis *origin.LinkCache) jobs.Job {
-	f := &redisFollower{log: l, redis: redis}
-	return jobs.Job{Name: "copy changes to Redis", Every: 500 * time.Millisecond, Wake: l.committed, Do: f.catchUp}
+func Job(d *db.DB, changes *changelog.Log, redis *origin.LinkCache) jobs.Job {
+	f := &follower{db: d, changes: changes, redis: redis}
+	return jobs.Job{
+		Name:  "copy changes to Redis",
+		Every: 500 * time.Millisecond,
+		Wake:  changes.Committed(),
+		Do:    f.catchUp,
+	}
 }
 
-type redisFollower struct {
-	log   *Log
-	redis *origin.LinkCache
-	epoch string
-	seq   int64
+type follower struct {
+	db      *db.DB
+	changes *changelog.Log
+	redis   *origin.LinkCache
+	epoch   string
+	seq     int64
 }
 
-// VerifyRedis returns the head of the log, after it has begun a new epoch if Redis
+// Verify returns the head of the log, after it has begun a new epoch if Redis
 // has been given changes that the database has lost.
-func (l *Log) VerifyRedis(ctx context.Context, redis *origin.LinkCache) (origin.Head, error) {
-	given, err := redis.Head(ctx, l.Epoch())
+func Verify(ctx context.Context, changes *changelog.Log, redis *origin.LinkCache) (origin.Head, error) {
+	given, err := redis.Head(ctx, changes.Epoch())
 	if err != nil {
 		return origin.Head{}, err
 	}
-	return l.verify(ctx, given)
+	return changes.Verify(ctx, given)
 }
 
-func (f *redisFollower) catchUp(ctx context.Context) error {
-	head, err := f.log.VerifyRedis(ctx, f.redis)
+func (f *follower) catchUp(ctx context.Context) error {
+	head, err := Verify(ctx, f.changes, f.redis)
 	if err != nil {
 		return err
 	}
@@ -63,7 +72,7 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 		}
 	}
 	for f.seq = max(f.seq, head.Pruned); f.seq < head.Seq; {
-		page, err := origin.ReadChanges(ctx, f.log.db, f.seq, head.Seq)
+		page, err := origin.ReadChanges(ctx, f.db, f.seq, head.Seq)
 		if quarantine.IsPoison(err) {
 			return f.skipTo(ctx, head.Seq, err)
 		}
@@ -88,8 +97,8 @@ func (f *redisFollower) catchUp(ctx context.Context) error {
 }
 
 // skipTo passes over changes that cannot be read. Edges then take their links from the database.
-func (f *redisFollower) skipTo(ctx context.Context, seq int64, cause error) error {
-	if err := quarantine.ChangeLog.Keep(ctx, f.log.db, fmt.Sprint("copies after ", f.seq), cause, nil); err != nil {
+func (f *follower) skipTo(ctx context.Context, seq int64, cause error) error {
+	if err := quarantine.ChangeLog.Keep(ctx, f.db, fmt.Sprint("copies after ", f.seq), cause, nil); err != nil {
 		return err
 	}
 	f.seq = seq
@@ -98,8 +107,8 @@ func (f *redisFollower) skipTo(ctx context.Context, seq int64, cause error) erro
 
 // refill gives an emptied Redis the top links. It is not given the whole log again
 // just when the database is busiest: visitors bring back the rest.
-func (f *redisFollower) refill(ctx context.Context) error {
-	top, _, err := origin.ReadTopLinks(ctx, f.log.db, f.epoch, origin.MaxTopLinks, refillBytes)
+func (f *follower) refill(ctx context.Context) error {
+	top, _, err := origin.ReadTopLinks(ctx, f.db, f.epoch, origin.MaxTopLinks, refillBytes)
 	if err != nil {
 		return err
 	}

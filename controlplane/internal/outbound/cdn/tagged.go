@@ -1,4 +1,4 @@
-package cdnapi
+package cdn
 
 import (
 	"cmp"

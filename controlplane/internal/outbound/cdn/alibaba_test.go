@@ -1,4 +1,4 @@
-package cdnapi
+package cdn
 
 import (
 	"net/url"

@@ -1,5 +1,4 @@
-// Package cdnapi speaks to the APIs by which CDNs are purged, and knows their limits.
-package cdnapi
+package cdn
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package changelog
+package registry
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/retrylog"
@@ -45,19 +46,19 @@ func (q *membershipQueue) takeAll() map[string]membershipRequest {
 }
 
 // serveMembership lets edges join and leave until ctx ends. An edge repeats a join that fails.
-func (l *Log) serveMembership(ctx context.Context) {
-	report := retrylog.New(l.log, "update the register of edges")
+func (reg *Registry) serveMembership(ctx context.Context) {
+	report := retrylog.New(reg.log, "update the register of edges")
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.membership.waiting:
+		case <-reg.membership.waiting:
 		}
 		var failures error
-		for _, r := range l.membership.takeAll() {
-			serve := l.join
+		for _, r := range reg.membership.takeAll() {
+			serve := reg.join
 			if r.Leave {
-				serve = l.leave
+				serve = reg.leave
 			}
 			if err := serve(ctx, r); err != nil {
 				failures = errors.Join(failures, fmt.Errorf("edge %s: %w", r.Name, err))
@@ -67,15 +68,15 @@ func (l *Log) serveMembership(ctx context.Context) {
 	}
 }
 
-func (l *Log) join(ctx context.Context, r membershipRequest) error {
-	return l.locked(ctx, nil, func(ctx context.Context, tx *Tx) error {
+func (reg *Registry) join(ctx context.Context, r membershipRequest) error {
+	return reg.changes.WithLock(ctx, func(ctx context.Context, tx *changelog.Tx) error {
 		if _, registered, err := origin.ReadHeadForEdge(ctx, tx, r.Edge); err != nil || registered {
 			return err
 		}
-		if err := refuseUnsafeEdge(ctx, tx, r.Heartbeat); err != nil {
+		if err := changelog.RefuseUnsafeEdge(ctx, tx, r.Features); err != nil {
 			return err
 		}
-		l.log.Info("an edge joins", "edge", r.Name, "id", r.Edge)
+		reg.log.Info("an edge joins", "edge", r.Name, "id", r.Edge)
 		_, err := tx.ExecContext(
 			ctx,
 			`INSERT INTO edges (id, name, max_stale, acked_epoch, acked, seen_at, features) VALUES (?, ?, ?, '', 0, ?, ?)`,
@@ -89,16 +90,19 @@ func (l *Log) join(ctx context.Context, r membershipRequest) error {
 	})
 }
 
-func (l *Log) leave(ctx context.Context, r membershipRequest) error {
-	err := l.locked(ctx, nil, func(ctx context.Context, tx *Tx) error { return tx.Deregister(ctx, r.Edge) })
+func (reg *Registry) leave(ctx context.Context, r membershipRequest) error {
+	err := reg.changes.WithLock(
+		ctx,
+		func(ctx context.Context, tx *changelog.Tx) error { return deregister(ctx, tx, r.Edge) },
+	)
 	if err != nil || r.msg.Reply == "" {
 		return err
 	}
 	return r.msg.Respond(nil)
 }
 
-// Deregister takes an edge off the register.
-func (tx *Tx) Deregister(ctx context.Context, id string) error {
+// deregister takes an edge off the register.
+func deregister(ctx context.Context, tx *changelog.Tx, id string) error {
 	_, err := tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ?`, id)
 	return err
 }

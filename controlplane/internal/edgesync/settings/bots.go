@@ -1,4 +1,4 @@
-package registry
+package settings
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/visitor"
@@ -24,7 +24,7 @@ const (
 )
 
 // Bots returns what counts as a bot besides the known ones.
-func (f *Fleet) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList, error) {
+func (f *Store) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return visitor.BotList{}, err
 	}
@@ -33,25 +33,25 @@ func (f *Fleet) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList
 }
 
 // SetBots replaces that list. It holds for the clicks that edges ship from then on.
-func (f *Fleet) SetBots(
+func (f *Store) SetBots(
 	ctx context.Context,
 	actor accounts.Actor,
 	networks, agents []string,
-) (list visitor.BotList, _ changelog.Receipt, err error) {
+) (list visitor.BotList, _ receipts.Receipt, err error) {
 	if err := actor.Need(accounts.Administer); err != nil {
-		return list, changelog.Receipt{}, err
+		return list, receipts.Receipt{}, err
 	}
 	if list.Networks, err = parseNetworks(networks); err != nil {
-		return list, changelog.Receipt{}, err
+		return list, receipts.Receipt{}, err
 	}
 	if list.UserAgents, err = cleanAgents(agents); err != nil {
-		return list, changelog.Receipt{}, err
+		return list, receipts.Receipt{}, err
 	}
 	ticket, err := f.edit(ctx, actor, func(s *wire.Settings) { s.Bots = list })
 	if err != nil {
-		return list, changelog.Receipt{}, err
+		return list, receipts.Receipt{}, err
 	}
-	return list, f.changes.Await(ctx, ticket), nil
+	return list, f.receipts.Await(ctx, ticket), nil
 }
 
 func parseNetworks(given []string) ([]netip.Prefix, error) {

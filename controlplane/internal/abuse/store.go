@@ -1,0 +1,53 @@
+// Package cases keeps the abuse cases. Each takedown, abuse report, traffic flag and review is a case, with its links,
+// its decisions and their effect. A link's moderation state is the strongest effect among its cases, so undoing one
+// case does not lift another.
+package abuse
+
+import (
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+)
+
+// A CaseStore keeps the cases.
+type CaseStore struct {
+	db       *db.DB
+	changes  *changelog.Log
+	receipts *receipts.Issuer
+	links    *links.Store
+
+	// unsettled wakes the job that propagates decisions to links.
+	unsettled jobs.Waker
+	// pastDamage has the cases and rounds whose links all have their moderation state, except for damaged links.
+	// Only the job uses it.
+	pastDamage map[[2]int64]bool
+}
+
+// NewCaseStore returns a store, whose decisions reach all their links only while its job runs.
+func NewCaseStore(
+	d *db.DB,
+	changes *changelog.Log,
+	issuer *receipts.Issuer,
+	linkStore *links.Store,
+) *CaseStore {
+	return &CaseStore{
+		db:         d,
+		changes:    changes,
+		receipts:   issuer,
+		links:      linkStore,
+		unsettled:  jobs.NewWaker(),
+		pastDamage: map[[2]int64]bool{},
+	}
+}
+
+// Job returns the job that propagates the effect of each unsettled case to its links.
+func (d *CaseStore) Job() jobs.Job {
+	return jobs.Job{Name: "carry out decisions on links", Every: time.Second, Wake: d.unsettled, Do: d.spreadAll}
+}
+
+// Wake starts the job early, after a case has been changed.
+func (d *CaseStore) Wake() { d.unsettled.Wake() }

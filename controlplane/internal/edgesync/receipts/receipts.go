@@ -1,0 +1,123 @@
+// Package receipts tells a writer how far a change has come: which edges have acknowledged it, and whether CDNs have
+// purged their copies.
+package receipts
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
+	"github.com/edgelink/edgelink/internal/metrics"
+)
+
+// maxWait is how long a write waits for live edges.
+const maxWait = time.Second
+
+// The statuses of a receipt.
+const (
+	Confirmed = "confirmed"
+	Pending   = "pending"
+	Partial   = "partial"
+)
+
+// A Receipt says how far a change has come.
+type Receipt struct {
+	Seq         int64    `json:"seq"`
+	Status      string   `json:"status" enum:"confirmed,pending,partial" doc:"confirmed: no registered edge gives the old answer again. pending: a live edge is slow, or a case has yet to reach all its links. partial: only silent edges remain."`
+	Pending     []string `json:"pending" nullable:"false" doc:"Live edges that have not applied the change."`
+	Unreachable []string `json:"unreachable" nullable:"false" doc:"Silent edges that have not applied the change."`
+	CDN         string   `json:"cdn,omitempty" enum:"pending,failing,partial,purged" doc:"How far CDNs are with their copies. partial: purged, and to be purged again when the remaining edges have the change. Left out if none can have one."`
+}
+
+// A CDNState returns how far the CDNs are with the changes up to seq, as the value of a receipt's CDN field.
+type CDNState func(ctx context.Context, epoch string, seq int64) (string, error)
+
+// An Issuer computes receipts from the edges' acknowledgements.
+type Issuer struct {
+	changes   *changelog.Log
+	registry  *registry.Registry
+	cdnState  CDNState
+	durations *prometheus.HistogramVec
+}
+
+// NewIssuer returns an issuer for the edges of a registry.
+func NewIssuer(changes *changelog.Log, edges *registry.Registry, cdnState CDNState) *Issuer {
+	options := prometheus.HistogramOpts{
+		Name:    metrics.Prefix + "receipt_seconds",
+		Help:    "From a write's commit to its receipt, by the receipt's status.",
+		Buckets: metrics.DurationBuckets[:],
+	}
+	return &Issuer{
+		changes:   changes,
+		registry:  edges,
+		cdnState:  cdnState,
+		durations: prometheus.NewHistogramVec(options, []string{"status"}),
+	}
+}
+
+// Collector returns the histogram of how long writes wait for their receipts.
+func (i *Issuer) Collector() prometheus.Collector { return i.durations }
+
+// Await returns the receipt as soon as every live edge has acknowledged the ticket, or else after a second.
+// It does not wait for a silent edge.
+func (i *Issuer) Await(ctx context.Context, t changelog.Ticket) Receipt {
+	var receipt Receipt
+	i.registry.WaitUntil(ctx, t.Edges, maxWait, func(edges []registry.Status) bool {
+		receipt = summarize(t, edges)
+		return len(receipt.Pending) == 0
+	})
+	if !t.CommittedAt.IsZero() {
+		i.durations.WithLabelValues(receipt.Status).Observe(time.Since(t.CommittedAt).Seconds())
+	}
+	receipt.CDN = i.cdnField(ctx, t)
+	return receipt
+}
+
+// Get returns the present state of an earlier write, without waiting.
+func (i *Issuer) Get(ctx context.Context, seq int64) (Receipt, error) {
+	t, err := i.changes.TicketAt(ctx, seq)
+	if err != nil {
+		return Receipt{}, err
+	}
+	receipt := summarize(t, i.registry.Statuses(t.Edges))
+	receipt.CDN = i.cdnField(ctx, t)
+	return receipt, nil
+}
+
+// cdnField returns the CDN field of a ticket's receipt. It is empty for new links, of which no CDN has a copy.
+func (i *Issuer) cdnField(ctx context.Context, t changelog.Ticket) string {
+	if t.OnlyAddsLinks {
+		return ""
+	}
+	state, err := i.cdnState(ctx, t.Epoch, t.Seq)
+	// The write has been committed and must be answered, so an error makes the state pending.
+	if err != nil || state != "" && t.Unfulfilled {
+		return Pending
+	}
+	return state
+}
+
+// summarize returns the receipt that the edges' acknowledgements add up to.
+func summarize(t changelog.Ticket, edges []registry.Status) Receipt {
+	r := Receipt{Seq: cmp.Or(t.RequestedSeq, t.Seq), Status: Confirmed, Pending: []string{}, Unreachable: []string{}}
+	for _, e := range edges {
+		switch {
+		case e.HasApplied(t.Epoch, t.Seq):
+		case e.Live():
+			r.Pending = append(r.Pending, e.Name)
+		default:
+			r.Unreachable = append(r.Unreachable, e.Name)
+		}
+	}
+	switch {
+	case len(r.Pending) > 0 || t.Unfulfilled:
+		r.Status = Pending
+	case len(r.Unreachable) > 0:
+		r.Status = Partial
+	}
+	return r
+}

@@ -1,0 +1,61 @@
+package registry
+
+import (
+	"context"
+	"database/sql"
+	"log/slog"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
+
+	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/internal/backend"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
+	ctx := t.Context()
+	logger := slog.New(slog.DiscardHandler)
+	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, logger)
+	require.NoError(t, err)
+	defer d.Close()
+	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
+	changes, err := changelog.Open(ctx, d, nil, nil, logger)
+	require.NoError(t, err)
+	reg := &Registry{db: d, changes: changes, log: logger}
+	use := func(feature string) error {
+		_, err := changes.Commit(ctx, func(_ context.Context, tx *changelog.Tx) error {
+			tx.AppendBans(nil)
+			return tx.Require(feature)
+		})
+		return err
+	}
+	first := membershipRequest{Heartbeat: wire.Heartbeat{Edge: "1", Name: "first"}}
+	later := membershipRequest{
+		Heartbeat: wire.Heartbeat{Edge: "2", Name: "later", Features: []string{"password", "future"}},
+	}
+	require.NoError(t, reg.join(ctx, first))
+	require.NoError(t, reg.join(ctx, later))
+
+	require.NoError(t, use("password"))
+	require.ErrorContains(t, use("future"), "edges: first;")
+	first.msg = new(nats.Msg)
+	require.NoError(t, reg.leave(ctx, first))
+	require.NoError(t, use("future"))
+	require.ErrorIs(t, reg.join(ctx, first), changelog.ErrUnsafeEdge)
+
+	downgraded := Status{Heartbeat: wire.Heartbeat{Edge: "2"}, at: time.Now()}
+	require.NoError(
+		t,
+		d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return reg.keep(ctx, tx, downgraded, false) }),
+	)
+	edges, err := reg.Edges(ctx)
+	require.NoError(t, err)
+	assert.Empty(t, edges)
+}

@@ -1,0 +1,53 @@
+package registry
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/edgelink/edgelink/internal/retrylog"
+	"github.com/edgelink/edgelink/internal/wire"
+)
+
+const (
+	// verifyEvery is how often the log's head is checked when no heartbeat calls for it.
+	verifyEvery = 500 * time.Millisecond
+	// verifyTimeout bounds one check, which may have to wait for the log's lock.
+	verifyTimeout = 10 * time.Second
+)
+
+// verifyReports checks the positions that edges have reported, and only then counts them as acknowledgements.
+func (reg *Registry) verifyReports(ctx context.Context) error {
+	claims := reg.reports.unverified()
+	var witnesses []wire.Position
+	for _, r := range claims {
+		witnesses = append(witnesses, r.Position, r.Lost)
+	}
+	head, err := reg.changes.Verify(ctx, witnesses...)
+	if err != nil {
+		return err
+	}
+	// A position of an earlier epoch may be a lost one, and a write of that epoch may still wait for its number.
+	claims = slices.DeleteFunc(claims, func(r wire.Heartbeat) bool { return r.Epoch != head.Epoch })
+	for _, r := range claims {
+		reg.changes.MarkVerified(r.Position)
+	}
+	reg.reports.acknowledge(claims)
+	return nil
+}
+
+// keepVerifying checks reports and the head until ctx ends.
+func (reg *Registry) keepVerifying(ctx context.Context) {
+	report := retrylog.New(reg.log, "check the change log for lost commits")
+	for tick := time.Tick(verifyEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		case <-reg.unverified:
+		}
+		attempt, cancel := context.WithTimeout(ctx, verifyTimeout)
+		report.Record(ctx, reg.verifyReports(attempt))
+		cancel()
+	}
+}

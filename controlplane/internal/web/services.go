@@ -1,0 +1,44 @@
+// Package web has what the API and the console share. Both are thin ways into the same [Services].
+package web
+
+import (
+	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/demo"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
+	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
+	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
+)
+
+// Services are the parts of a control plane that the API and the console call. Each part authorises its own callers.
+type Services struct {
+	Accounts *accounts.Store
+	Links    *links.Store
+	Domains  *domains.Store
+	Checker  *checks.Checker
+	Bulk     *bulk.Store
+
+	Registry *registry.Registry
+	Receipts *receipts.Issuer
+	Settings *settings.Store
+
+	Stats *stats.Store
+	Demo  *demo.Filler
+
+	Enforcer     *abuse.Warden
+	PolicyEditor *abuse.Editor
+	CaseStore    *abuse.CaseStore
+	Moderation   *abuse.Moderation
+	FeedManager  *abuse.FeedManager
+	AbuseReports *abuse.Inbox
+
+	Webhooks *webhooks.Store
+	Purger   *cdn.Purger
+}
