@@ -1,4 +1,4 @@
-// Package loadtest holds what the benchmarks hand to other programs.
+// Package loadtest embeds the files that the benchmarks give to wrk and nginx.
 package loadtest
 
 import _ "embed"

@@ -1,10 +1,10 @@
--- A script for wrk. It visits the codes in the file that is its first argument, in
--- that order and round again, as people picked from the second. It prints its
--- result as one line of JSON.
+-- A script for wrk. Its first argument is a file of codes, which it requests in order, over and over. Its second
+-- argument is a file of visitor profiles, from which each request takes one at random. It prints its result as one
+-- line of JSON.
 
--- A person is the rest of a request, up to the last number of their address.
+-- A request is an entry of `starts`, an entry of `profiles`, and the last byte of the visitor's address.
 ---@type string[], string[], integer
-local starts, people, sent = {}, {}, 0
+local starts, profiles, sent = {}, {}, 0
 
 ---@param args string[]
 function init(args)
@@ -18,14 +18,14 @@ function init(args)
         if referrer ~= "" then
             headers = headers .. "\r\nReferer: " .. referrer
         end
-        people[#people + 1] = query .. " HTTP/1.1\r\n" .. headers .. "\r\nX-Forwarded-For: " .. network
+        profiles[#profiles + 1] = query .. " HTTP/1.1\r\n" .. headers .. "\r\nX-Forwarded-For: " .. network
     end
 end
 
 ---@return string
 function request()
     sent = sent % #starts + 1
-    return starts[sent] .. people[math.random(#people)] .. math.random(250) .. "\r\n\r\n"
+    return starts[sent] .. profiles[math.random(#profiles)] .. math.random(250) .. "\r\n\r\n"
 end
 
 ---@param summary { requests: integer, duration: integer, errors: table<string, integer> }

@@ -16,11 +16,13 @@ import (
 	"github.com/edgelink/edgelink/nginx"
 )
 
+// startCeiling returns the baseline that is an nginx with only "return 302" and an edge's access log. It starts that
+// nginx on the first call.
 func (b *bench) startCeiling(ctx context.Context) (*design, error) {
 	if b.ceiling != nil {
 		return b.ceiling, nil
 	}
-	binary, err := testbed.Find("openresty") // the edge's own order
+	binary, err := testbed.Find("openresty") // An edge prefers OpenResty too.
 	if err != nil {
 		if binary, err = testbed.Find("nginx"); err != nil {
 			return nil, err
@@ -29,11 +31,11 @@ func (b *bench) startCeiling(ctx context.Context) (*design, error) {
 	addr := testbed.FreeAddr()
 	dir := filepath.Join(b.Dir, "ceiling")
 	var conf, log bytes.Buffer
+	confValues := map[string]any{"Root": os.Geteuid() == 0, "Listen": addr, "Target": destination(0)}
+	logValues := map[string]any{"LoggedHeaders": []string{"$http_x_forwarded_for", "", "", ""}}
 	err = errors.Join(
-		template.Must(template.New("").Parse(loadtest.Ceiling)).
-			Execute(&conf, map[string]any{"Root": os.Geteuid() == 0, "Listen": addr, "Target": destination(0)}),
-		template.Must(template.ParseFS(nginx.Files, "log.conf")).
-			Execute(&log, map[string]any{"LoggedHeaders": []string{"$http_x_forwarded_for", "", "", ""}}),
+		template.Must(template.New("").Parse(loadtest.Ceiling)).Execute(&conf, confValues),
+		template.Must(template.ParseFS(nginx.Files, "log.conf")).Execute(&log, logValues),
 		os.Mkdir(dir, 0o700),
 		os.WriteFile(filepath.Join(dir, "log.conf"), log.Bytes(), 0o600),
 		os.WriteFile(filepath.Join(dir, "ceiling.conf"), conf.Bytes(), 0o600))
@@ -45,14 +47,18 @@ func (b *bench) startCeiling(ctx context.Context) (*design, error) {
 		return nil, err
 	}
 	b.ceiling = &design{
-		name: "ceiling", url: "http://" + addr, turn: 8 * time.Second, payers: []payer{{name: "nginx", pid: p.PID()}},
-		settle: func(context.Context) error { return os.Truncate(filepath.Join(dir, "access.log"), 0) },
+		name:      "ceiling",
+		url:       "http://" + addr,
+		turn:      8 * time.Second,
+		processes: []process{{name: "nginx", pid: p.PID()}},
+		drain:     func(context.Context) error { return os.Truncate(filepath.Join(dir, "access.log"), 0) },
 	}
 	return b.ceiling, nil
 }
 
-// classic starts one for each scenario; an idle one costs nothing.
-func (b *bench) classic(ctx context.Context, links []testbed.Link) (*design, error) {
+// startClassic stores the links in Redis and starts the classic baseline. Each scenario starts its own and leaves it
+// running, as an idle one uses no CPU.
+func (b *bench) startClassic(ctx context.Context, links []testbed.Link) (*design, error) {
 	client := b.RedisClient()
 	defer client.Close()
 	for some := range slices.Chunk(links, 1000) {
@@ -65,17 +71,16 @@ func (b *bench) classic(ctx context.Context, links []testbed.Link) (*design, err
 		}
 	}
 	addr := testbed.FreeAddr()
-	p := b.Add(
-		fmt.Sprint("classic-", len(b.Processes)),
-		[]string{filepath.Join(b.Bin, "classic")},
-		testbed.Accepts(addr),
-	)
+	name := fmt.Sprint("classic-", len(b.Processes))
+	p := b.Add(name, []string{filepath.Join(b.Bin, "classic")}, testbed.Accepts(addr))
 	p.Env = []string{"REDIS=" + b.Redis.URL, "LISTEN=" + addr}
 	if err := p.Start(ctx); err != nil {
 		return nil, err
 	}
 	return &design{
-		name: "classic", url: "http://" + addr, turn: 4 * time.Second,
-		payers: []payer{{name: "gin", pid: p.PID()}, {name: "Redis", pid: b.Redis.PID()}},
+		name:      "classic",
+		url:       "http://" + addr,
+		turn:      4 * time.Second,
+		processes: []process{{name: "gin", pid: p.PID()}, {name: "Redis", pid: b.Redis.PID()}},
 	}, nil
 }

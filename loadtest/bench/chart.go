@@ -10,22 +10,26 @@ import (
 //go:embed chart.svg
 var chartSource string
 
-// A table is designs that have been measured side by side.
-type table struct {
+// A comparison is a group of designs that were measured side by side.
+type comparison struct {
 	title   string
 	designs []*design
 }
 
-// The chart's measures, in pixels.
-const barsLeft, barsWidth, rowHeight = 100, 560, 24
+// The chart's dimensions, in pixels.
+const (
+	barsLeft  = 100
+	barsWidth = 560
+	rowHeight = 24
+)
 
-// colours has one for each payer. Those behind the edge are pale.
+// colours maps a process's name to the colour of its bar. Processes without an entry are drawn in behindTheEdge.
 var colours = map[string]string{"nginx": "#1f7a4d", "agent": "#2f6fde", "gin": "#7a5cc7", "Redis": "#d1495b"}
 
 const behindTheEdge = "#c3c9d4"
 
-// drawChart writes the CPU for a request in each design, as stacked bars. Each table has its own scale.
-func drawChart(path string, tables []table) error {
+// drawChart writes each design's CPU per request as a stacked bar. Each comparison has its own scale.
+func drawChart(path string, comparisons []comparison) error {
 	type part struct {
 		X, Width float64
 		Colour   string
@@ -37,8 +41,11 @@ func drawChart(path string, tables []table) error {
 		End, Total float64
 	}
 	var rows []row
-	add := func(r row) { r.Y = (len(rows) + 3) * rowHeight; rows = append(rows, r) }
-	for _, t := range tables {
+	add := func(r row) {
+		r.Y = (len(rows) + 3) * rowHeight
+		rows = append(rows, r)
+	}
+	for _, t := range comparisons {
 		add(row{Name: t.title})
 		var longest float64
 		for _, d := range t.designs {
@@ -46,13 +53,14 @@ func drawChart(path string, tables []table) error {
 		}
 		for _, d := range t.designs {
 			r := row{Name: d.name, End: barsLeft, Total: mean(d.cpu())}
-			for _, p := range d.payers {
+			for _, p := range d.processes {
 				colour, named := colours[p.name]
 				if !named {
 					colour = behindTheEdge
 				}
 				width := mean(p.cpu) / longest * barsWidth
-				r.Parts, r.End = append(r.Parts, part{r.End, width, colour}), r.End+width
+				r.Parts = append(r.Parts, part{r.End, width, colour})
+				r.End += width
 			}
 			add(r)
 		}

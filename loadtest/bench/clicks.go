@@ -21,19 +21,19 @@ func (b *bench) clicks(ctx context.Context) error {
 	if err := b.warm(ctx, e); err != nil {
 		return err
 	}
-	before, err := b.awaitTallied(ctx)
+	before, err := b.awaitCounted(ctx)
 	if err != nil {
 		return err
 	}
 	var (
-		l                  load
+		l                  loadResult
 		backlogs           []int64
 		totals, breakdowns []time.Duration
 		g                  errgroup.Group
 		end                = time.Now().Add(duration)
 	)
 	g.Go(func() (err error) {
-		l, err = b.redirectsOnly(ctx, e.URL, b.zipf, duration)
+		l, err = b.wrkRedirects(ctx, e.URL, b.zipf, duration)
 		return err
 	})
 	g.Go(func() error {
@@ -60,7 +60,7 @@ func (b *bench) clicks(ctx context.Context) error {
 	if err := g.Wait(); err != nil {
 		return err
 	}
-	after, err := b.awaitTallied(ctx)
+	after, err := b.awaitCounted(ctx)
 	if err != nil {
 		return err
 	}
@@ -73,39 +73,36 @@ func (b *bench) clicks(ctx context.Context) error {
 	quarter := len(backlogs) / 4
 	second := quantile(backlogs[quarter:2*quarter], .5)
 	last := quantile(backlogs[3*quarter:], .5)
-	verdict(
+	printFigure(
 		"the edge's backlog",
-		fmt.Sprintf(
-			"median %d MB in the second quarter and %d in the last, at most %d",
-			second/1e6,
-			last/1e6,
-			slices.Max(backlogs)/1e6,
-		),
+		fmt.Sprintf("median %d MB in the second quarter and %d in the last, at most %d",
+			second/1e6, last/1e6, slices.Max(backlogs)/1e6),
 		"no more than half again",
 		2*last <= 3*second,
 	)
-	verdict(
+	printFigure(
 		fmt.Sprintf("click to its link's total, %d clicks", len(totals)),
-		spread(totals),
+		formatLatencies(totals),
 		"3 s",
 		slices.Max(totals) < 3*time.Second,
 	)
-	verdict("click to its breakdowns", spread(breakdowns), "30 s", slices.Max(breakdowns) < 30*time.Second)
+	printFigure("click to its breakdowns", formatLatencies(breakdowns), "30 s", slices.Max(breakdowns) < 30*time.Second)
 	return nil
 }
 
-// checkCount allows for the answers that are under way whenever wrk stops, which it leaves out.
+// checkCount compares the counted clicks with wrk's count of redirects. Each run of wrk leaves out the requests that
+// are in flight when it stops, so there may be one extra click for each connection and run.
 func checkCount(clicks int64, redirects float64, runs int) error {
-	if extra := int(clicks) - int(redirects); extra < 0 || extra > runs*connections {
+	extra := int(clicks) - int(redirects)
+	if extra < 0 || extra > runs*connections {
 		return fmt.Errorf("%.0f redirects were counted as %d", redirects, clicks)
 	}
 	return nil
 }
 
-// timeClick clicks a new link, and returns when that shows in its total and in
-// its breakdowns.
+// timeClick clicks a new link, and returns how long the click takes to show in the link's total and in its breakdowns.
 func (b *bench) timeClick(ctx context.Context, e *testbed.Edge) (total, breakdown time.Duration, err error) {
-	l, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(0)})
+	l, err := b.createLink(ctx, testbed.Fields{"url": destination(0)})
 	if err != nil {
 		return 0, 0, err
 	}
@@ -118,20 +115,18 @@ func (b *bench) timeClick(ctx context.Context, e *testbed.Edge) (total, breakdow
 			return 0, 0, err
 		}
 	}
-	for total = time.Since(start); ; time.Sleep(100 * time.Millisecond) {
-		if stats, err := b.control.Stats(
-			ctx,
-			"/links/"+l.ID+"/stats",
-		); err != nil ||
-			stats.By("channel")["probe"] == 1 {
+	total = time.Since(start)
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		stats, err := b.control.Stats(ctx, "/links/"+l.ID+"/stats")
+		if err != nil || stats.By("channel")["probe"] == 1 {
 			return total, time.Since(start), err
 		}
 	}
 }
 
-// awaitTallied waits until no click is left on its way, and returns their number.
-func (b *bench) awaitTallied(ctx context.Context) (clicks int64, err error) {
-	time.Sleep(600 * time.Millisecond) // the last of the log is written and seen
+// awaitCounted waits until no click is left in a spool or staged for a rollup, and returns the total of all clicks.
+func (b *bench) awaitCounted(ctx context.Context) (clicks int64, err error) {
+	time.Sleep(600 * time.Millisecond) // Let nginx flush its access log, and the agent notice.
 	for busy := true; busy; time.Sleep(100 * time.Millisecond) {
 		busy = false
 		for _, e := range b.edges {

@@ -13,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// creates counts confirmed single creates.
+// creates measures the rate of single creates, each confirmed by both edges.
 func (b *bench) creates(ctx context.Context) error {
 	if err := b.checkDurable(ctx); err != nil {
 		return err
@@ -23,11 +23,12 @@ func (b *bench) creates(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("\nCreates, each durable and confirmed by two edges\n")
-	verdict(fmt.Sprintf("singly, from %d clients", connections),
-		fmt.Sprintf("%.0f a second, p99 %s", rate, millis(p99)), "2000", rate >= 2000)
+	printFigure(fmt.Sprintf("singly, from %d clients", connections),
+		fmt.Sprintf("%.0f a second, p99 %s", rate, formatMillis(p99)), "2000", rate >= 2000)
 	return nil
 }
 
+// createSingly has concurrent clients create links one at a time. The parameter each is the number for one client.
 func createSingly(ctx context.Context, api testbed.API, each int) (perSecond float64, p99 time.Duration, _ error) {
 	times := make([][]time.Duration, connections)
 	g, ctx := errgroup.WithContext(ctx)
@@ -51,11 +52,11 @@ func createSingly(ctx context.Context, api testbed.API, each int) (perSecond flo
 	return float64(connections*each) / time.Since(start).Seconds(), quantile(slices.Concat(times...), .99), nil
 }
 
+// checkDurable fails unless the database flushes every commit to disk.
 func (b *bench) checkDurable(ctx context.Context) error {
 	var flush int
-	if err := b.db.QueryRowContext(ctx, `SELECT @@innodb_flush_log_at_trx_commit`).
-		Scan(&flush); err != nil ||
-		flush != 1 {
+	err := b.db.QueryRowContext(ctx, `SELECT @@innodb_flush_log_at_trx_commit`).Scan(&flush)
+	if err != nil || flush != 1 {
 		return errors.Join(errors.New("the database's commits are not durable"), err)
 	}
 	return nil

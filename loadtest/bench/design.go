@@ -8,32 +8,32 @@ import (
 	"time"
 )
 
-// A design is one way to make a 302, and its figures round by round.
+// A design is one way to serve a redirect, either Edgelink or a baseline, with its measurements from each round.
 type design struct {
 	name, url string
-	// A turn is a load or else wrk, with a file of visits, for a time.
-	load   func(context.Context) (load, error)
-	visits string
-	turn   time.Duration
-	// payers are the processes that it is charged for, with their children.
-	payers []payer
-	// settle waits for the work that a turn has left.
-	settle         func(context.Context) error
+	// generateLoad runs one turn. If it is nil, wrk requests the codes in the file visits for the duration turn.
+	generateLoad func(context.Context) (loadResult, error)
+	visits       string
+	turn         time.Duration
+	// processes lists the processes whose CPU, with their children's, counts towards the design.
+	processes []process
+	// drain waits for the background work that a turn has left. It may be nil.
+	drain          func(context.Context) error
 	perSecond, p99 []float64
 	requests       float64
 }
 
-// A payer is a process, and its microseconds for a request in each turn.
-type payer struct {
+// A process is a measured process, with its microseconds of CPU per request in each turn.
+type process struct {
 	name string
 	pid  int
 	cpu  []float64
 }
 
-// cpu returns what the named payers, or else all, used together in each turn.
+// cpu returns, for each turn, the sum of the named processes' CPU per request. With no names, it sums all processes.
 func (d *design) cpu(names ...string) []float64 {
 	sums := make([]float64, len(d.p99))
-	for _, p := range d.payers {
+	for _, p := range d.processes {
 		if len(names) > 0 && !slices.Contains(names, p.name) {
 			continue
 		}
@@ -44,27 +44,30 @@ func (d *design) cpu(names ...string) []float64 {
 	return sums
 }
 
-func (b *bench) edgelink(turn time.Duration) *design {
+// newEdgelinkDesign returns the design that is the first edge and everything behind it.
+func (b *bench) newEdgelinkDesign(turn time.Duration) *design {
 	e := b.edges[0]
 	return &design{
-		name: "Edgelink", url: e.URL, turn: turn,
-		payers: []payer{
+		name: "Edgelink",
+		url:  e.URL,
+		turn: turn,
+		processes: []process{
 			{name: "nginx", pid: e.NginxPID()},
 			{name: "agent", pid: e.PID()},
 			{name: "NATS", pid: b.NATS.PID()},
-			{
-				name: "control plane",
-				pid:  b.control.PID(),
-			},
+			{name: "control plane", pid: b.control.PID()},
 			{name: "database", pid: b.MySQL.PID()},
 			{name: "Redis", pid: b.Redis.PID()},
 		},
-		settle: func(ctx context.Context) error { _, err := b.awaitTallied(ctx); return err },
+		drain: func(ctx context.Context) error {
+			_, err := b.awaitCounted(ctx)
+			return err
+		},
 	}
 }
 
-// inTurns measures the designs, prints their figures, and adds them to the chart.
-func (b *bench) inTurns(ctx context.Context, title string, rounds int, designs ...*design) error {
+// measureInTurns gives each design one turn a round, prints the figures, and adds them to the chart.
+func (b *bench) measureInTurns(ctx context.Context, title string, rounds int, designs ...*design) error {
 	for range rounds {
 		for _, d := range designs {
 			if err := b.takeTurn(ctx, d); err != nil {
@@ -72,76 +75,67 @@ func (b *bench) inTurns(ctx context.Context, title string, rounds int, designs .
 			}
 		}
 	}
-	b.tables = append(b.tables, table{title, designs})
-	fmt.Printf(
-		"\n%s: means of %d rounds\n  %-10s %12s %10s %14s\n",
-		title,
-		rounds,
-		"",
-		"requests/s",
-		"p99",
-		"CPU/request",
-	)
+	b.comparisons = append(b.comparisons, comparison{title, designs})
+	fmt.Printf("\n%s: means of %d rounds\n", title, rounds)
+	fmt.Printf("  %-10s %12s %10s %14s\n", "", "requests/s", "p99", "CPU/request")
 	for _, d := range designs {
 		fmt.Printf("  %-10s %12.0f %7.2f ms %11.1f µs ", d.name, mean(d.perSecond), mean(d.p99)/1000, mean(d.cpu()))
-		for _, p := range d.payers {
+		for _, p := range d.processes {
 			fmt.Printf("  %s %.2f", p.name, mean(p.cpu))
 		}
 		fmt.Println()
 	}
-	return drawChart(b.Chart, b.tables)
+	return drawChart(b.Chart, b.comparisons)
 }
 
 func (b *bench) takeTurn(ctx context.Context, d *design) error {
-	_, err := d.charge(func() (_ float64, err error) {
-		var l load
-		if d.load != nil {
-			l, err = d.load(ctx)
+	_, err := d.measureCPU(func() (_ float64, err error) {
+		var l loadResult
+		if d.generateLoad != nil {
+			l, err = d.generateLoad(ctx)
 		} else {
-			l, err = b.redirectsOnly(ctx, d.url, cmp.Or(d.visits, b.zipf), d.turn)
+			l, err = b.wrkRedirects(ctx, d.url, cmp.Or(d.visits, b.zipf), d.turn)
 		}
-		if err == nil && d.settle != nil {
-			err = d.settle(ctx)
+		if err == nil && d.drain != nil {
+			err = d.drain(ctx)
 		}
-		d.perSecond, d.p99 = append(d.perSecond, l.perSecond()), append(d.p99, l.P99)
+		d.perSecond = append(d.perSecond, l.perSecond())
+		d.p99 = append(d.p99, l.P99)
 		d.requests += l.Requests
 		return l.Requests, err
 	})
 	return err
 }
 
-// charge notes what each payer has used for each of the things that some work has done.
-func (d *design) charge(work func() (float64, error)) (done float64, _ error) {
-	pids := make([]int, len(d.payers))
-	for i, p := range d.payers {
+// measureCPU runs work, which returns its number of operations, and records each process's CPU per operation.
+func (d *design) measureCPU(work func() (float64, error)) (done float64, _ error) {
+	pids := make([]int, len(d.processes))
+	for i, p := range d.processes {
 		pids[i] = p.pid
 	}
 	before, err := cpuTimes(pids)
-	if err == nil {
-		done, err = work()
+	if err != nil {
+		return 0, err
 	}
+	done, err = work()
 	if err != nil {
 		return 0, err
 	}
 	after, err := cpuTimes(pids)
-	for i, p := range d.payers {
-		d.payers[i].cpu = append(d.payers[i].cpu, float64((after[p.pid]-before[p.pid]).Microseconds())/done)
+	for i, p := range d.processes {
+		d.processes[i].cpu = append(d.processes[i].cpu, float64((after[p.pid]-before[p.pid]).Microseconds())/done)
 	}
 	return done, err
 }
 
-// compare judges the ratio of the means, and shows how the rounds' own ratios spread.
-func compare(what string, over, under []float64, target float64) {
+// printRatio prints the ratio of two series' means beside its target, with the quartiles of the single rounds' ratios.
+func printRatio(what string, over, under []float64, target float64) {
 	ratios := make([]float64, len(over))
 	for i := range ratios {
 		ratios[i] = over[i] / under[i]
 	}
 	ratio := mean(over) / mean(under)
-	figure := fmt.Sprintf(
-		"%.2f; single rounds' quartiles %.2f-%.2f",
-		ratio,
-		quantile(ratios, .25),
-		quantile(ratios, .75),
-	)
-	verdict(what, figure, fmt.Sprintf("%.2f", target), ratio >= target)
+	figure := fmt.Sprintf("%.2f; single rounds' quartiles %.2f-%.2f",
+		ratio, quantile(ratios, .25), quantile(ratios, .75))
+	printFigure(what, figure, fmt.Sprintf("%.2f", target), ratio >= target)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// disables times those, and the rise of a cold link, while visitors of both
-// edges take all of the servers' core that they can get.
+// disables times how long a disable takes to be confirmed, and a cold link to become hot, while wrk loads both edges
+// as hard as it can.
 func (b *bench) disables(ctx context.Context) error {
 	for _, e := range b.edges {
 		if err := b.warm(ctx, e); err != nil {
@@ -23,23 +23,19 @@ func (b *bench) disables(ctx context.Context) error {
 	}
 	stop := b.loadEdges(ctx, b.zipf)
 	time.Sleep(time.Second)
-	took, err1 := b.disableMany(ctx)
-	rises, err2 := sample(20, func(int) (time.Duration, error) { return b.goViral(ctx) })
-	load, err := stop()
-	if err := errors.Join(err1, err2, err); err != nil {
+	took, disableErr := b.disableMany(ctx)
+	promotions, promoteErr := sample(20, func(int) (time.Duration, error) { return b.timePromotion(ctx) })
+	load, loadErr := stop()
+	if err := errors.Join(disableErr, promoteErr, loadErr); err != nil {
 		return err
 	}
 
 	fmt.Printf("\nTwo edges\n")
-	judgeDisables(load, took)
-	slowest := slices.Max(rises)
-	verdict(
-		fmt.Sprintf("first visit to hot, %d links", len(rises)),
-		fmt.Sprintf(
-			"median %s, slowest %s",
-			millis(quantile(rises, .5)),
-			millis(slowest),
-		),
+	printDisables(load, took)
+	slowest := slices.Max(promotions)
+	printFigure(
+		fmt.Sprintf("first visit to hot, %d links", len(promotions)),
+		fmt.Sprintf("median %s, slowest %s", formatMillis(quantile(promotions, .5)), formatMillis(slowest)),
 		"2 s",
 		slowest < 2*time.Second,
 	)
@@ -50,27 +46,23 @@ func (b *bench) disableMany(ctx context.Context) ([]time.Duration, error) {
 	return sample(1000, func(i int) (time.Duration, error) { return b.disable(ctx, b.links[i*7%hotLinks]) })
 }
 
-func judgeDisables(load float64, times []time.Duration) {
+func printDisables(load float64, times []time.Duration) {
 	p99 := quantile(times, .99)
-	verdict(
+	printFigure(
 		fmt.Sprintf("disable to confirmed, %d hot links under %.0f requests/s", len(times), load),
-		fmt.Sprintf(
-			"median %s, p99 %s, slowest %s",
-			millis(quantile(times, .5)),
-			millis(p99),
-			millis(slices.Max(times)),
-		),
+		fmt.Sprintf("median %s, p99 %s, slowest %s",
+			formatMillis(quantile(times, .5)), formatMillis(p99), formatMillis(slices.Max(times))),
 		"p99 under 50 ms",
 		p99 < 50*time.Millisecond,
 	)
 }
 
-// loadEdges visits them all until stop, which returns the requests per second.
+// loadEdges runs wrk against every edge until stop is called. stop returns the total requests a second.
 func (b *bench) loadEdges(ctx context.Context, visits string) (stop func() (float64, error)) {
 	ctx, cancel := context.WithCancel(ctx)
 	var (
 		visitors errgroup.Group
-		loads    = make([]load, len(b.edges))
+		loads    = make([]loadResult, len(b.edges))
 	)
 	for i, e := range b.edges {
 		visitors.Go(func() (err error) {
@@ -88,6 +80,7 @@ func (b *bench) loadEdges(ctx context.Context, visits string) (stop func() (floa
 	}
 }
 
+// sample calls measure n times in sequence, and returns the durations.
 func sample(n int, measure func(i int) (time.Duration, error)) (times []time.Duration, _ error) {
 	for i := range n {
 		d, err := measure(i)
@@ -99,7 +92,8 @@ func sample(n int, measure func(i int) (time.Duration, error)) (times []time.Dur
 	return times, nil
 }
 
-// disable returns how long the call took, and enables the link again.
+// disable disables a link, checks that every edge answers 410, and enables it again. It returns how long the disable
+// took to be confirmed.
 func (b *bench) disable(ctx context.Context, l testbed.Link) (time.Duration, error) {
 	start := time.Now()
 	disabled, err := b.control.Link(ctx, http.MethodPost, "/"+l.ID+"/disable", nil)
@@ -108,7 +102,8 @@ func (b *bench) disable(ctx context.Context, l testbed.Link) (time.Duration, err
 		return 0, errors.Join(fmt.Errorf("the receipt is %q", disabled.Receipt.Status), err)
 	}
 	for _, e := range b.edges {
-		if r, err := e.Visit(ctx, l.Code); err != nil || r.Status != http.StatusGone {
+		r, err := e.Visit(ctx, l.Code)
+		if err != nil || r.Status != http.StatusGone {
 			return 0, errors.Join(fmt.Errorf("%s answers %d after the receipt", e.Name, r.Status), err)
 		}
 	}
@@ -116,15 +111,17 @@ func (b *bench) disable(ctx context.Context, l testbed.Link) (time.Duration, err
 	return took, err
 }
 
-// goViral visits a new link up to 100 times a second, on an edge whose hot set
-// is full, and returns how long it takes Lua to answer.
-func (b *bench) goViral(ctx context.Context) (time.Duration, error) {
-	l, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(0)})
+// timePromotion visits a new link up to 100 times a second, on an edge whose hot set is full, and returns how long the
+// link takes to enter the hot set.
+func (b *bench) timePromotion(ctx context.Context) (time.Duration, error) {
+	l, err := b.createLink(ctx, testbed.Fields{"url": destination(0)})
 	if err != nil {
 		return 0, err
 	}
-	for start, tick := time.Now(), time.Tick(10*time.Millisecond); time.Since(start) < 20*time.Second; <-tick {
-		if r, err := b.edges[1].Visit(ctx, l.Code); err != nil || r.Tier() == "hot" {
+	start := time.Now()
+	for tick := time.Tick(10 * time.Millisecond); time.Since(start) < 20*time.Second; <-tick {
+		r, err := b.edges[1].Visit(ctx, l.Code)
+		if err != nil || r.Tier() == "hot" {
 			return time.Since(start), err
 		}
 	}

@@ -11,10 +11,11 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// addEdge starts one as in production, and returns when it is ready.
+// addEdge starts an edge that is configured as in production, and waits until it is ready.
 func (b *bench) addEdge(ctx context.Context, flags ...string) error {
-	e, err := b.StartEdge(ctx, fmt.Sprint("edge-", len(b.Processes)), testbed.FreeAddr(),
-		append([]string{"--nginx-workers=1", "--trusted-proxy=127.0.0.1", "--geoip=" + b.atlas()}, flags...)...)
+	name := fmt.Sprint("edge-", len(b.Processes))
+	common := []string{"--nginx-workers=1", "--trusted-proxy=127.0.0.1", "--geoip=" + b.geoDBPath()}
+	e, err := b.StartEdge(ctx, name, testbed.FreeAddr(), append(common, flags...)...)
 	if err != nil {
 		return err
 	}
@@ -22,7 +23,7 @@ func (b *bench) addEdge(ctx context.Context, flags ...string) error {
 	return b.awaitReady(ctx, e)
 }
 
-// dropEdges stops all but the first two, which leave if they are ephemeral.
+// dropEdges stops all edges but the first two. An ephemeral edge leaves the registry when it stops.
 func (b *bench) dropEdges() {
 	for _, e := range b.edges[2:] {
 		e.Stop()
@@ -30,7 +31,7 @@ func (b *bench) dropEdges() {
 	b.edges = b.edges[:2]
 }
 
-// withFlag restarts a program with one more flag for some work, and then without it.
+// withFlag restarts a program with an extra flag, runs work, and restarts the program without the flag.
 func withFlag(ctx context.Context, p *testbed.Process, flag string, work func() error) error {
 	restart := func(command []string) error {
 		p.Stop()
@@ -48,7 +49,8 @@ func (b *bench) awaitReady(ctx context.Context, e *testbed.Edge) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		if err := testbed.Answers(e.URL + "/-/ready")(ctx); err == nil || !loop.Sleep(ctx, 20*time.Millisecond) {
+		err := testbed.Answers(e.URL + "/-/ready")(ctx)
+		if err == nil || !loop.Sleep(ctx, 20*time.Millisecond) {
 			return err
 		}
 	}

@@ -8,10 +8,11 @@ import (
 	"time"
 )
 
-// fleet times disables on eight edges, at up to half of the visits that they can take.
-// That fills the core which they share, as even visits cost more than wrk's bursts.
+// fleet times disables on eight edges, at up to half of their capacity. Half already fills the core that they share,
+// because evenly spaced requests cost more than wrk's bursts.
 func (b *bench) fleet(ctx context.Context) error {
-	if _, err := b.hotCapacity(ctx); err != nil { // after which new edges start with the hot set
+	// Load the first two edges, so that the new edges start with the hot set.
+	if _, err := b.hotCapacity(ctx); err != nil {
 		return err
 	}
 	defer b.dropEdges()
@@ -26,22 +27,22 @@ func (b *bench) fleet(ctx context.Context) error {
 	}
 	fmt.Printf("\nEight edges, which take %.0f requests/s\n", capacity)
 	for _, share := range []float64{0.1, 0.25, 0.5} {
-		if err := b.disableAt(ctx, share*capacity); err != nil {
+		if err := b.timeDisablesAt(ctx, share*capacity); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// disableAt times them beside visits at a fixed rate.
-func (b *bench) disableAt(ctx context.Context, rate float64) error {
-	const atMost = 300 // seconds
+// timeDisablesAt times disables while the edges serve hot links at a fixed rate.
+func (b *bench) timeDisablesAt(ctx context.Context, rate float64) error {
+	const maxSeconds = 300
 	codes := zipfVisits(b.links)
-	visits := b.playBeside(ctx, crowd{
+	visits := b.startLoad(ctx, loadSpec{
 		urls:        b.edgeURLs(),
 		connections: 256,
 		rate:        rate,
-		visits:      int(rate * atMost),
+		visits:      int(rate * maxSeconds),
 		code:        func(i int) string { return codes[i%len(codes)] },
 	})
 	time.Sleep(time.Second)
@@ -49,11 +50,11 @@ func (b *bench) disableAt(ctx context.Context, rate float64) error {
 	if err := errors.Join(err, visits.stop()); err != nil {
 		return err
 	}
-	if visits.load().Micros >= atMost*1e6 ||
-		visits.count(http.StatusFound)+visits.count(http.StatusGone) != len(visits.answers) {
+	answered := visits.count(http.StatusFound) + visits.count(http.StatusGone)
+	if visits.summarize().Micros >= maxSeconds*1e6 || answered != len(visits.responses) {
 		return errors.New("the load ended before the disables, or met with errors")
 	}
-	judgeDisables(visits.load().perSecond(), took)
-	_, err = b.awaitTallied(ctx)
+	printDisables(visits.summarize().perSecond(), took)
+	_, err = b.awaitCounted(ctx)
 	return err
 }

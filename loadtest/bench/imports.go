@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// imports runs the commands as a marketer would, while the abuse desk is at work.
+// imports times the import, export and bulk commands, while hot links are being disabled.
 func (b *bench) imports(ctx context.Context) error {
 	const small = 100_000
 	if err := errors.Join(b.checkDurable(ctx), b.warm(ctx, b.edges[0]), b.warm(ctx, b.edges[1])); err != nil {
@@ -29,13 +29,13 @@ func (b *bench) imports(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	verdict(fmt.Sprintf("%d rows of CSV", small), first.String(), "15 s", first.took <= 15*time.Second)
+	printFigure(fmt.Sprintf("%d rows of CSV", small), first.String(), "15 s", first.took <= 15*time.Second)
 	large, err := b.importSheet(ctx, "large.csv", b.Links)
 	if err != nil {
 		return err
 	}
 	ratio := large.took.Seconds() / first.took.Seconds()
-	verdict(
+	printFigure(
 		fmt.Sprintf("%d rows of CSV", b.Links),
 		fmt.Sprintf("%.1f times that, %s", ratio, large),
 		"12 times, under 300 MB",
@@ -45,7 +45,7 @@ func (b *bench) imports(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	verdict(fmt.Sprintf("%d rows of xlsx", small), workbook.String(), "15 s", workbook.took <= 15*time.Second)
+	printFigure(fmt.Sprintf("%d rows of xlsx", small), workbook.String(), "15 s", workbook.took <= 15*time.Second)
 
 	disables := slices.Concat(first.disables, large.disables, workbook.disables)
 	for _, args := range [][]string{
@@ -56,16 +56,16 @@ func (b *bench) imports(ctx context.Context) error {
 		{"bulk", "replace", "example.com/campaigns/spring-sale", "example.com/sale", "--tag=small.csv", "--yes"},
 		{"bulk", "delete", "--tag=small.xlsx", "--yes"},
 	} {
-		r, err := b.command(ctx, args...)
+		r, err := b.runCommand(ctx, args...)
 		if err != nil {
 			return err
 		}
 		fmt.Printf("  %v: %s\n", args, r)
 		disables = append(disables, r.disables...)
 	}
-	verdict(
+	printFigure(
 		fmt.Sprintf("disable to confirmed meanwhile, %d times", len(disables)),
-		spread(disables),
+		formatLatencies(disables),
 		"1 s",
 		slices.Max(disables) < time.Second,
 	)
@@ -74,15 +74,16 @@ func (b *bench) imports(ctx context.Context) error {
 		r, err := b.edges[1].Visit(ctx, l.Code)
 		if err != nil {
 			return err
-		} else if r.Tier() == "hot" {
-			hot++
+		}
+		if r.Tier() == "hot" {
 		}
 	}
-	verdict("links that are still hot", strconv.Itoa(hot), strconv.Itoa(hotLinks), hot == hotLinks)
+	printFigure("links that are still hot", strconv.Itoa(hot), strconv.Itoa(hotLinks), hot == hotLinks)
 	return nil
 }
 
-// A commandRun is what a command has cost. The peak is the control plane's, in MB.
+// A commandRun holds a command's duration, the control plane's peak memory in MB, and the times of the disables that
+// ran beside it.
 type commandRun struct {
 	took     time.Duration
 	peak     float64
@@ -90,13 +91,18 @@ type commandRun struct {
 }
 
 func (r commandRun) String() string {
-	return fmt.Sprintf("%.1f s, %.0f MB, slowest disable %s", r.took.Seconds(), r.peak, millis(slices.Max(r.disables)))
+	return fmt.Sprintf(
+		"%.1f s, %.0f MB, slowest disable %s",
+		r.took.Seconds(),
+		r.peak,
+		formatMillis(slices.Max(r.disables)),
+	)
 }
 
-// command waits for the work of earlier ones, and gives the control plane a fresh start,
-// so that the time and the peak are its own.
-func (b *bench) command(ctx context.Context, args ...string) (r commandRun, err error) {
-	if _, err := b.awaitTallied(ctx); err != nil {
+// runCommand runs an edgelink command while it disables hot links. It first waits for earlier work to finish and
+// restarts the control plane, so that the time and the peak memory belong to this command alone.
+func (b *bench) runCommand(ctx context.Context, args ...string) (r commandRun, err error) {
+	if _, err := b.awaitCounted(ctx); err != nil {
 		return r, err
 	}
 	if err := b.awaitRedis(ctx); err != nil {
@@ -109,9 +115,9 @@ func (b *bench) command(ctx context.Context, args ...string) (r commandRun, err 
 	cmd := exec.CommandContext(ctx, filepath.Join(b.Bin, "edgelink"), args...)
 	cmd.Dir = b.Dir
 	cmd.Env = []string{"EDGELINK_URL=" + b.control.URL, "EDGELINK_KEY=" + b.control.Key}
-	var desk errgroup.Group
+	var disabler errgroup.Group
 	working, stop := context.WithCancel(ctx)
-	desk.Go(func() error {
+	disabler.Go(func() error {
 		for i := 0; i == 0 || working.Err() == nil; i++ {
 			took, err := b.disable(ctx, b.links[i%hotLinks])
 			r.disables = append(r.disables, took)
@@ -126,7 +132,7 @@ func (b *bench) command(ctx context.Context, args ...string) (r commandRun, err 
 	out, err := cmd.CombinedOutput()
 	r.took = time.Since(start)
 	stop()
-	if err := errors.Join(err, desk.Wait()); err != nil {
+	if err := errors.Join(err, disabler.Wait()); err != nil {
 		return r, fmt.Errorf("%v: %w: %s", args, err, out)
 	}
 	r.peak, err = peakMB(b.control.PID())
@@ -152,16 +158,17 @@ func writeCSV(path string, rows int) error {
 	return errors.Join(out.Flush(), file.Close())
 }
 
-// writeWorkbook keeps its texts in one table, as Excel does.
+// writeWorkbook writes an xlsx file that uses a shared string table, as Excel does.
 func writeWorkbook(path string, rows int) error {
-	book := excelize.NewFile()
-	err := book.SetSheetRow("Sheet1", "A1", &recipientHeader)
+	workbook := excelize.NewFile()
+	err := workbook.SetSheetRow("Sheet1", "A1", &recipientHeader)
 	for i := 0; i < rows && err == nil; i++ {
-		err = book.SetSheetRow("Sheet1", fmt.Sprint("A", i+2), new(recipient(i)))
+		err = workbook.SetSheetRow("Sheet1", fmt.Sprint("A", i+2), new(recipient(i)))
 	}
-	return errors.Join(err, book.SaveAs(path), book.Close())
+	return errors.Join(err, workbook.SaveAs(path), workbook.Close())
 }
 
+// importSheet writes a CSV or xlsx file with the given number of rows, imports it, and checks the result.
 func (b *bench) importSheet(ctx context.Context, name string, rows int) (r commandRun, err error) {
 	write := writeCSV
 	if filepath.Ext(name) == ".xlsx" {
@@ -170,10 +177,10 @@ func (b *bench) importSheet(ctx context.Context, name string, rows int) (r comma
 	if err := write(filepath.Join(b.Dir, name), rows); err != nil {
 		return r, err
 	}
-	if r, err = b.command(ctx, "import", name, "--tag="+name); err != nil {
+	if r, err = b.runCommand(ctx, "import", name, "--tag="+name); err != nil {
 		return r, err
 	}
-	if _, err := b.command(ctx, "imports", "result", name, "--no-clicks", "-o", "check.csv"); err != nil {
+	if _, err := b.runCommand(ctx, "imports", "result", name, "--no-clicks", "-o", "check.csv"); err != nil {
 		return r, err
 	}
 	return r, b.checkResult(ctx, rows)
@@ -186,18 +193,21 @@ func (b *bench) checkResult(ctx context.Context, rows int) error {
 		return err
 	}
 	defer file.Close()
-	for i, table := -1, csv.NewReader(file); ; i++ {
+	table := csv.NewReader(file)
+	for i := -1; ; i++ { // Row -1 is the header.
 		cells, err := table.Read()
 		if errors.Is(err, io.EOF) && i == rows {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("row %d of the result: %w", i, err)
 		}
+		if i%97 != 0 {
+			continue
+		}
 		for _, e := range b.edges {
-			if i%97 != 0 {
-				break
-			}
-			if r, err := e.Visit(ctx, filepath.Base(cells[3])); err != nil || r.Location() != destination(i) {
+			r, err := e.Visit(ctx, filepath.Base(cells[3]))
+			if err != nil || r.Location() != destination(i) {
 				return errors.Join(fmt.Errorf("the link of row %d answers %d on %s", i, r.Status, e.Name), err)
 			}
 		}

@@ -100,19 +100,19 @@ type bench struct {
 	*testbed.Stack
 	control *testbed.Control
 	// The first edge is configured as in production. The second names the answering cache tier in a header.
-	edges  []*testbed.Edge
-	db     *sql.DB
-	people []profile
+	edges    []*testbed.Edge
+	db       *sql.DB
+	profiles []profile
 	// links holds the hot links.
 	links []testbed.Link
-	// many holds the large set of cold links. It is nil until a scenario needs it.
-	many []testbed.Link
+	// coldLinks holds the large set of cold links. It is nil until a scenario needs it.
+	coldLinks []testbed.Link
 	// zipf and even are the paths of wrk's files of visits to the hot links, in a Zipf and a uniform distribution.
 	zipf, even string
 	// ceiling is started when it is first needed.
 	ceiling *design
-	// tables holds the comparisons so far, for the chart.
-	tables []table
+	// comparisons holds the comparisons so far, for the chart.
+	comparisons []comparison
 }
 
 func main() {
@@ -134,7 +134,7 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	b := &bench{settings: s, people: newPeople()}
+	b := &bench{settings: s, profiles: newProfiles()}
 	defer b.close()
 	if err := pin(ctx, os.Getpid(), loadCore); err != nil {
 		return err
@@ -147,7 +147,7 @@ func run(ctx context.Context, s settings) error {
 			return fmt.Errorf("%s: %w", scenario.name, err)
 		}
 	}
-	if len(b.tables) > 0 {
+	if len(b.comparisons) > 0 {
 		fmt.Println("\nThe chart is in", s.Chart)
 	}
 	return nil
@@ -193,7 +193,7 @@ func (b *bench) start(ctx context.Context, bin string) error {
 	if b.db, err = b.MySQL.Open("edgelink"); err != nil {
 		return err
 	}
-	if err := b.writePeople(); err != nil {
+	if err := b.writeProfiles(); err != nil {
 		return err
 	}
 	if err := errors.Join(b.addEdge(ctx), b.addEdge(ctx, "--debug-headers")); err != nil {
@@ -229,8 +229,8 @@ func destination(i int) string {
 	return fmt.Sprintf("https://example.com/campaigns/spring-sale?utm_source=sms&recipient=%07d", i)
 }
 
-// verdict prints a figure beside its target. A missed target does not fail the run.
-func verdict(what, figure, target string, met bool) {
+// printFigure prints a figure beside its target. A missed target does not fail the run.
+func printFigure(what, figure, target string, met bool) {
 	word := "met"
 	if !met {
 		word = "MISSED"

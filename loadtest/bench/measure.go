@@ -19,86 +19,89 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// zipfVisits returns visits in which the link of rank n has a share of 1/n.
+// zipfVisits returns shuffled codes to visit, in which the nth link appears 1/n as often as the first.
 func zipfVisits(links []testbed.Link) []string {
 	var codes []string
 	for rank, l := range links {
 		codes = append(codes, slices.Repeat([]string{l.Code}, len(links)/(rank+1))...)
 	}
-	rand.New(rand.NewPCG(1, 1)).Shuffle(len(codes), func(i, j int) { codes[i], codes[j] = codes[j], codes[i] })
+	shuffle(rand.New(rand.NewPCG(1, 1)).Shuffle, codes)
 	return codes
 }
 
+// shuffle reorders items with the Shuffle function of a random source.
+func shuffle[T any](shuffleFunc func(n int, swap func(i, j int)), items []T) {
+	shuffleFunc(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+}
+
+// writeVisits writes a file of codes for wrk to visit, and returns its path.
 func (b *bench) writeVisits(name string, codes []string) (string, error) {
 	path := filepath.Join(b.Dir, name+".txt")
 	return path, os.WriteFile(path, []byte(strings.Join(codes, "\n")), 0o600)
 }
 
-// A load is the outcome of one run of wrk. Times are in microseconds.
-type load struct {
+// A loadResult is the outcome of one run of a load generator. Times are in microseconds.
+type loadResult struct {
 	Requests, Micros, P99 float64
-	// Broken counts failed connections, and Refused answers of 400 and up.
+	// Broken counts socket errors and timeouts. Refused counts responses with a status of 400 or above.
 	Broken, Refused int
 }
 
-func (l load) perSecond() float64 { return l.Requests / l.Micros * 1e6 }
+func (l loadResult) perSecond() float64 { return l.Requests / l.Micros * 1e6 }
 
-func (b *bench) wrk(ctx context.Context, url, visits string, connections int, d time.Duration) (l load, err error) {
-	cmd := exec.CommandContext(
-		ctx,
-		"wrk",
-		"-t1",
-		fmt.Sprint("-c", connections),
-		fmt.Sprint("-d", int(d.Seconds())),
-		"--timeout=10s",
-		"-s",
-		filepath.Join(b.Dir, "visitors.lua"),
-		url,
-		"--",
-		visits,
-		filepath.Join(b.Dir, "people.txt"),
-	)
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // on which it still reports
+// wrk requests the codes in the file visits from url for the duration d, or until ctx ends.
+func (b *bench) wrk(
+	ctx context.Context,
+	url, visits string,
+	connections int,
+	d time.Duration,
+) (l loadResult, err error) {
+	options := []string{"-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", int(d.Seconds())), "--timeout=10s"}
+	script := []string{"-s", filepath.Join(b.Dir, "visitors.lua")}
+	target := []string{url, "--", visits, filepath.Join(b.Dir, "people.txt")}
+	cmd := exec.CommandContext(ctx, "wrk", slices.Concat(options, script, target)...)
+	// After an interrupt, wrk still prints its result.
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	out, err := cmd.Output()
-	if json.Unmarshal(out[bytes.LastIndex(out, []byte("\n{"))+1:], &l) != nil {
-		return load{}, errors.Join(fmt.Errorf("wrk gave no result: %s", out), err)
+	result := out[bytes.LastIndex(out, []byte("\n{"))+1:]
+	if json.Unmarshal(result, &l) != nil {
+		return loadResult{}, errors.Join(fmt.Errorf("wrk gave no result: %s", out), err)
 	}
 	if l.Broken > 0 {
-		return load{}, fmt.Errorf("%d requests to %s broke", l.Broken, url)
+		return loadResult{}, fmt.Errorf("%d requests to %s broke", l.Broken, url)
 	}
 	return l, nil
 }
 
-// redirectsOnly is wrk for a load in which every visit must be redirected.
-func (b *bench) redirectsOnly(ctx context.Context, url, visits string, d time.Duration) (load, error) {
+// wrkRedirects runs wrk, and fails unless every request is redirected.
+func (b *bench) wrkRedirects(ctx context.Context, url, visits string, d time.Duration) (loadResult, error) {
 	l, err := b.wrk(ctx, url, visits, connections, d)
-	if err == nil && l.Refused > 0 {
-		err = fmt.Errorf("%d requests to %s were not redirected", l.Refused, url)
+	if err != nil {
+		return l, err
 	}
-	return l, cmp.Or(err, ctx.Err())
+	if l.Refused > 0 {
+		return l, fmt.Errorf("%d requests to %s were not redirected", l.Refused, url)
+	}
+	return l, ctx.Err()
 }
 
-// cpuTimes returns what each process has used so far, together with those of its
-// children that are not listed themselves.
+// cpuTimes returns the CPU time that each process has used so far. A process that is not in pids is added to its
+// parent, so that nginx's master accounts for its workers.
 func cpuTimes(pids []int) (map[int]time.Duration, error) {
 	used := map[int]time.Duration{}
-	const tick = 10 * time.Millisecond // of /proc, whatever the kernel's own
+	const tick = 10 * time.Millisecond // /proc uses this unit, whatever the kernel's tick is.
 	stats, err := filepath.Glob("/proc/[0-9]*/stat")
 	for _, path := range stats {
 		text, err := os.ReadFile(path)
 		if err != nil {
-			continue // it has ended
+			continue // The process has exited.
 		}
 		var pid, parent int
 		var user, system time.Duration
+		// The command name is in parentheses and may contain spaces, so fields are counted from its end.
 		f := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
-		if _, err := fmt.Sscan(
-			strings.Join([]string{filepath.Base(filepath.Dir(path)), f[1], f[11], f[12]}, " "),
-			&pid,
-			&parent,
-			&user,
-			&system,
-		); err != nil {
+		numbers := strings.Join([]string{filepath.Base(filepath.Dir(path)), f[1], f[11], f[12]}, " ")
+		if _, err := fmt.Sscan(numbers, &pid, &parent, &user, &system); err != nil {
 			return nil, fmt.Errorf("read %s: %w", path, err)
 		}
 		if !slices.Contains(pids, pid) {
@@ -109,7 +112,7 @@ func cpuTimes(pids []int) (map[int]time.Duration, error) {
 	return used, err
 }
 
-// peakMB returns the most memory that a process has had resident.
+// peakMB returns a process's peak resident memory.
 func peakMB(pid int) (float64, error) { return memoryMB(pid, "VmHWM") }
 
 func memoryMB(pid int, field string) (float64, error) {
@@ -134,13 +137,13 @@ func quantile[T cmp.Ordered](values []T, q float64) T {
 	return slices.Sorted(slices.Values(values))[min(len(values)-1, int(q*float64(len(values))))]
 }
 
-func millis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+func formatMillis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
 
-func spread(times []time.Duration) string {
+func formatLatencies(times []time.Duration) string {
 	return fmt.Sprintf(
 		"median %s, p95 %s, slowest %s",
-		millis(quantile(times, .5)),
-		millis(quantile(times, .95)),
-		millis(slices.Max(times)),
+		formatMillis(quantile(times, .5)),
+		formatMillis(quantile(times, .95)),
+		formatMillis(slices.Max(times)),
 	)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// scale makes a million links in batches, and then fills every cache of an agent.
+// scale times creating the cold links in batches, and then measures an agent's memory with all of its caches full.
 func (b *bench) scale(ctx context.Context) error {
 	if err := b.checkDurable(ctx); err != nil {
 		return err
@@ -25,7 +25,7 @@ func (b *bench) scale(ctx context.Context) error {
 	}
 	rate := float64(b.Links) / time.Since(start).Seconds()
 	fmt.Printf("\n%d more links\n", b.Links)
-	verdict(
+	printFigure(
 		"in batches of 1,000, until Redis has them too",
 		fmt.Sprintf("%.0f links a second", rate),
 		"10000",
@@ -36,11 +36,11 @@ func (b *bench) scale(ctx context.Context) error {
 	if err := b.warm(ctx, e); err != nil {
 		return err
 	}
-	once, err := b.writeOnce()
+	coldVisits, err := b.writeColdVisits()
 	if err != nil {
 		return err
 	}
-	l, err := b.redirectsOnly(ctx, e.URL, once, 40*time.Second)
+	l, err := b.wrkRedirects(ctx, e.URL, coldVisits, 40*time.Second)
 	if err != nil {
 		return err
 	}
@@ -50,31 +50,23 @@ func (b *bench) scale(ctx context.Context) error {
 	}
 	peak, err := peakMB(e.PID())
 	fmt.Printf("  visited one after the other: %.0f links at %.0f a second\n", l.Requests, l.perSecond())
-	fmt.Printf(
-		"  the agent holds %d hot links, %d more in memory, and a filter of %d bytes\n",
-		status.HotLinks,
-		status.MemoryLinks,
-		status.FilterBytes,
-	)
-	verdict("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 100 MB", peak < 100)
+	fmt.Printf("  the agent holds %d hot links, %d more in memory, and a filter of %d bytes\n",
+		status.HotLinks, status.MemoryLinks, status.FilterBytes)
+	printFigure("the agent's peak resident memory", fmt.Sprintf("%.0f MB", peak), "under 100 MB", peak < 100)
 	return err
 }
 
-// writeOnce returns a file of one visit to each of the many links.
-func (b *bench) writeOnce() (string, error) {
-	codes := make([]string, len(b.many))
-	for i, l := range b.many {
-		codes[i] = l.Code
-	}
-	return b.writeVisits("once", codes)
+// writeColdVisits writes a file for wrk that visits each cold link once, and returns its path.
+func (b *bench) writeColdVisits() (string, error) {
+	return b.writeVisits("once", codesOf(b.coldLinks))
 }
 
-// campaign is the tag of every tenth link.
-const campaign = "campaign"
+// campaignTag is the tag of every tenth cold link.
+const campaignTag = "campaign"
 
-// needMany makes the links, unless an earlier scenario has.
-func (b *bench) needMany(ctx context.Context) error {
-	if b.many != nil {
+// ensureColdLinks creates the cold links, unless an earlier scenario has created them.
+func (b *bench) ensureColdLinks(ctx context.Context) error {
+	if b.coldLinks != nil {
 		return nil
 	}
 	if err := b.createInBatches(ctx); err != nil {
@@ -83,18 +75,19 @@ func (b *bench) needMany(ctx context.Context) error {
 	return b.awaitRedis(ctx)
 }
 
-// createInBatches remembers a million or so of the links, spread evenly.
+// createInBatches creates b.Links links. It keeps an evenly spaced sample of about a million in b.coldLinks.
 func (b *bench) createInBatches(ctx context.Context) error {
-	const clients, batch = 4, 1000
+	const clients = 4
+	const batch = 1000
 	stride := max(1, b.Links/1_000_000)
-	b.many = make([]testbed.Link, b.Links/stride)
+	b.coldLinks = make([]testbed.Link, b.Links/stride)
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(clients)
 	for first := 0; first < b.Links && ctx.Err() == nil; first += batch {
 		g.Go(func() error {
 			links, err := b.control.CreateMany(ctx, min(batch, b.Links-first), func(i int) testbed.Fields {
 				if i%10 == 0 {
-					return testbed.Fields{"url": destination(first + i), "tags": []string{campaign}}
+					return testbed.Fields{"url": destination(first + i), "tags": []string{campaignTag}}
 				}
 				if isSpam(i) {
 					return testbed.Fields{"url": strings.Replace(destination(first+i), "example.com", spamHost, 1)}
@@ -102,9 +95,10 @@ func (b *bench) createInBatches(ctx context.Context) error {
 				return testbed.Fields{"url": destination(first + i)}
 			})
 			for i, l := range links {
-				if n := (first + i) / stride; n < len(b.many) &&
-					(first+i)%stride == n%stride { // not always the tagged one
-					b.many[n] = testbed.Link{ID: l.ID, Code: l.Code, Tags: l.Tags}
+				// The offset within each stride varies, or the sample could hold only tagged links.
+				n := (first + i) / stride
+				if n < len(b.coldLinks) && (first+i)%stride == n%stride {
+					b.coldLinks[n] = testbed.Link{ID: l.ID, Code: l.Code, Tags: l.Tags}
 				}
 			}
 			return err
@@ -113,7 +107,7 @@ func (b *bench) createInBatches(ctx context.Context) error {
 	return g.Wait()
 }
 
-// awaitRedis returns when Redis has been given the whole log.
+// awaitRedis waits until the whole change log has been applied to Redis.
 func (b *bench) awaitRedis(ctx context.Context) error {
 	client := b.RedisClient()
 	defer client.Close()
@@ -122,15 +116,17 @@ func (b *bench) awaitRedis(ctx context.Context) error {
 		return err
 	}
 	for {
-		if cursor, err := client.Get(ctx, "el:"+epoch+":1:cursor").Result(); err != nil || cursor == head {
+		cursor, err := client.Get(ctx, "el:"+epoch+":1:cursor").Result()
+		if err != nil || cursor == head {
 			return err
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
 }
 
-func (b *bench) tellRedis(ctx context.Context, command ...any) error {
+func (b *bench) runRedisCommand(ctx context.Context, command ...any) error {
 	client := b.RedisClient()
 	defer client.Close()
-	return client.WithTimeout(5*time.Minute).Do(ctx, command...).Err() // ten million keys take a while to drop
+	// Flushing ten million keys takes longer than the default timeout.
+	return client.WithTimeout(5*time.Minute).Do(ctx, command...).Err()
 }

@@ -7,42 +7,52 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// search asks for the first page of each filter: once where nearly all links
-// match, and once where only the oldest does.
+// search times the first page of a list for each filter, with a value that nearly all links match and with a value
+// that one old link or none matches.
 func (b *bench) search(ctx context.Context) error {
 	old := b.links[len(b.links)-1]
-	var key struct{ ID, Key string }
-	_, edited := b.control.Link(
-		ctx,
-		http.MethodPatch,
-		"/"+old.ID,
-		testbed.Fields{"url": "https://rare.example/", "title": "春季 Needle", "tags": []string{"rare"}},
-	)
-	_, disabled := b.control.Link(ctx, http.MethodPost, "/"+old.ID+"/disable", nil)
-	if err := errors.Join(
-		edited,
-		disabled,
-		b.control.Call(ctx, http.MethodPost, "/api/v1/keys", testbed.Fields{"name": "idle"}, &key),
-		b.needMany(ctx),
-	); err != nil {
+	rare := testbed.Fields{"url": "https://rare.example/", "title": "春季 Needle", "tags": []string{"rare"}}
+	if _, err := b.control.Link(ctx, http.MethodPatch, "/"+old.ID, rare); err != nil {
 		return err
 	}
-	fmt.Printf("\nThe first page of a list, among %d links\n", len(b.many)+len(b.links))
+	if _, err := b.control.Link(ctx, http.MethodPost, "/"+old.ID+"/disable", nil); err != nil {
+		return err
+	}
+	var key struct{ ID, Key string }
+	if err := b.control.Call(ctx, http.MethodPost, "/api/v1/keys", testbed.Fields{"name": "idle"}, &key); err != nil {
+		return err
+	}
+	if err := b.ensureColdLinks(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("\nThe first page of a list, among %d links\n", len(b.coldLinks)+len(b.links))
 	for _, c := range []struct {
-		query  string
-		found  int
-		target time.Duration
+		query        string
+		found        int
+		targetMillis time.Duration
 	}{
-		{"", 50, 200}, {"code=" + old.Code, 1, 200}, {"host=example.com", 50, 200}, {"host=rare.example", 1, 200},
-		{"tag=" + campaign, 50, 200}, {"tag=rare", 1, 200}, {"state=active", 50, 200}, {"state=disabled", 1, 200}, {"state=expired", 0, 200},
-		{"creator=1", 50, 200}, {"creator=" + key.ID, 0, 200}, {"created_from=2020-01-01", 50, 200}, {"created_to=2020-01-01", 0, 200},
-		{"host=example.com&state=active&tag=" + campaign, 50, 200}, {"q=spring", 50, 1000}, {"q=needle", 1, 1000}, {"q=spring-sales", 0, 1000},
+		{"", 50, 200},
+		{"code=" + old.Code, 1, 200},
+		{"host=example.com", 50, 200},
+		{"host=rare.example", 1, 200},
+		{"tag=" + campaignTag, 50, 200},
+		{"tag=rare", 1, 200},
+		{"state=active", 50, 200},
+		{"state=disabled", 1, 200},
+		{"state=expired", 0, 200},
+		{"creator=1", 50, 200},
+		{"creator=" + key.ID, 0, 200},
+		{"created_from=2020-01-01", 50, 200},
+		{"created_to=2020-01-01", 0, 200},
+		{"host=example.com&state=active&tag=" + campaignTag, 50, 200},
+		{"q=spring", 50, 1000},
+		{"q=needle", 1, 1000},
+		{"q=spring-sales", 0, 1000},
 	} {
 		times, err := sample(5, func(int) (time.Duration, error) {
 			var page struct{ Links []testbed.Link }
@@ -56,37 +66,32 @@ func (b *bench) search(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		verdict(
-			"?"+c.query,
-			spread(times),
-			millis(c.target*time.Millisecond),
-			slices.Max(times) < c.target*time.Millisecond,
-		)
+		target := c.targetMillis * time.Millisecond
+		printFigure("?"+c.query, formatLatencies(times), formatMillis(target), slices.Max(times) < target)
 	}
-	_, err := b.control.Link(ctx, http.MethodPost, "/"+old.ID+"/enable", nil)
-	return errors.Join(err, b.reuse(ctx))
+	if _, err := b.control.Link(ctx, http.MethodPost, "/"+old.ID+"/enable", nil); err != nil {
+		return err
+	}
+	return b.timeReuse(ctx)
 }
 
-// reuse takes turns between this database and an empty one on the same server.
-// Neither has an edge to wait for.
-func (b *bench) reuse(ctx context.Context) error {
+// timeReuse alternates creates with "reuse" between the full database and an empty one on the same server. The edges
+// are stopped meanwhile, so that neither control plane waits for one.
+func (b *bench) timeReuse(ctx context.Context) error {
 	if _, err := b.db.ExecContext(ctx, `CREATE DATABASE empty_one`); err != nil {
 		return err
 	}
-	// On the same NATS it would take this one's clicks.
-	own := []string{"--mysql=" + b.MySQL.DSN("empty_one"), "--nats-listen=" + testbed.FreeAddr()}
-	empty := &testbed.Control{API: testbed.API{URL: "http://" + testbed.FreeAddr(), Key: b.Secret}}
-	empty.Process = b.Add(
-		"empty",
-		append(
-			[]string{
-				filepath.Join(b.Bin, "edgelink"),
-				"control",
-				"--admin-listen=" + strings.TrimPrefix(empty.URL, "http://"),
-			},
-			own...),
-		testbed.Answers(empty.URL+"/readyz"),
-	)
+	addr := testbed.FreeAddr()
+	command := []string{
+		filepath.Join(b.Bin, "edgelink"),
+		"control",
+		"--admin-listen=" + addr,
+		"--mysql=" + b.MySQL.DSN("empty_one"),
+		// The second control plane has its own NATS, or it would consume the first one's clicks.
+		"--nats-listen=" + testbed.FreeAddr(),
+	}
+	empty := &testbed.Control{API: testbed.API{URL: "http://" + addr, Key: b.Secret}}
+	empty.Process = b.Add("empty", command, testbed.Answers(empty.URL+"/readyz"))
 	empty.Env = []string{"EDGELINK_ADMIN_KEY=" + b.Secret, "EDGELINK_REDIS=" + b.Redis.URL}
 	if err := empty.Start(ctx); err != nil {
 		return err
@@ -95,26 +100,22 @@ func (b *bench) reuse(ctx context.Context) error {
 	for _, e := range b.edges {
 		e.Stop()
 	}
-	time.Sleep(3 * time.Second) // until they count as silent
-	var times [2][]time.Duration
+	time.Sleep(3 * time.Second) // After this the edges count as silent.
+	controls := [2]*testbed.Control{b.control, empty}
+	var sums [2]time.Duration
 	for i := range 2000 {
 		start := time.Now()
-		in := testbed.Fields{"url": destination(i/4) + "&reuse", "reuse": true} // each is made, and then found
-		if _, err := []*testbed.Control{b.control, empty}[i%2].Link(ctx, http.MethodPost, "", in); err != nil {
+		// Each control plane gets each URL twice: it creates the link, and then finds it.
+		in := testbed.Fields{"url": destination(i/4) + "&reuse", "reuse": true}
+		if _, err := controls[i%2].Link(ctx, http.MethodPost, "", in); err != nil {
 			return err
 		}
-		times[i%2] = append(times[i%2], time.Since(start))
-	}
-	var sums [2]time.Duration
-	for side, all := range times {
-		for _, t := range all {
-			sums[side] += t
-		}
+		sums[i%2] += time.Since(start)
 	}
 	ratio := sums[0].Seconds() / sums[1].Seconds()
-	verdict(
+	printFigure(
 		"a create with reuse, against one on an empty database",
-		fmt.Sprintf("%.2f times the mean of %s", ratio, millis(sums[1]/1000)),
+		fmt.Sprintf("%.2f times the mean of %s", ratio, formatMillis(sums[1]/1000)),
 		"1.25",
 		ratio <= 1.25,
 	)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,12 +9,17 @@ import (
 	"syscall"
 )
 
-// Each edge has a small disk of its own, in a mount namespace that ends with the run.
-const diskBytes, ownMounts = 512 << 20, "CHAOS_OWN_MOUNTS"
+const (
+	// diskBytes is the size of each edge's own tmpfs, which is mounted in a namespace that ends with the run.
+	diskBytes = 512 << 20
+	// mountNamespaceEnv names the variable that is set once the program runs in that namespace.
+	mountNamespaceEnv = "CHAOS_OWN_MOUNTS"
+)
 
-func hasOwnMounts() bool { return os.Getenv(ownMounts) != "" }
+func inMountNamespace() bool { return os.Getenv(mountNamespaceEnv) != "" }
 
-func runWithOwnMounts() error {
+// execInMountNamespace replaces this process with the same command in a new mount namespace.
+func execInMountNamespace() error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -31,27 +35,28 @@ func runWithOwnMounts() error {
 	return syscall.Exec(
 		unshare,
 		slices.Concat([]string{unshare}, args, []string{self}, os.Args[1:]),
-		append(os.Environ(), ownMounts+"=1"),
+		append(os.Environ(), mountNamespaceEnv+"=1"),
 	)
 }
 
 func mountDisk(dir string) error {
-	return cmp.Or(
-		os.MkdirAll(dir, 0o700),
-		os.NewSyscallError("mount", syscall.Mount("disk", dir, "tmpfs", 0, fmt.Sprint("size=", diskBytes))),
-	)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.NewSyscallError("mount", syscall.Mount("disk", dir, "tmpfs", 0, fmt.Sprint("size=", diskBytes)))
 }
 
 func unmountDisk(dir string) error { return syscall.Unmount(dir, syscall.MNT_DETACH) }
 
-// fillDisk takes all the room there is, and returns how to give it back.
+// fillDisk allocates all the free space of dir's disk, and returns the function that frees it.
 func fillDisk(dir string) (free func() error, _ error) {
 	file, err := os.Create(filepath.Join(dir, "ballast"))
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	for size, step := int64(0), int64(diskBytes); step >= 4096; {
+	var size int64
+	for step := int64(diskBytes); step >= 4096; {
 		if syscall.Fallocate(int(file.Fd()), 0, size, step) == nil {
 			size += step
 		} else {

@@ -6,8 +6,8 @@ import "errors"
 
 var errNotLinux = errors.New("a fault run needs Linux")
 
-func hasOwnMounts() bool                    { return false }
-func runWithOwnMounts() error               { return errNotLinux }
+func inMountNamespace() bool                { return false }
+func execInMountNamespace() error           { return errNotLinux }
 func mountDisk(string) error                { return errNotLinux }
 func unmountDisk(string) error              { return errNotLinux }
 func fillDisk(string) (func() error, error) { return nil, errNotLinux }

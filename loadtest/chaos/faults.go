@@ -14,50 +14,73 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// unflushed is the 200 ms for which a line may be in its writer's buffer, and as much for a busy machine.
-const unflushed = 400 * time.Millisecond
+// flushWindow is how long a line of the access log may stay in its writer's buffer: 200 ms, and as much again for a
+// busy machine.
+const flushWindow = 400 * time.Millisecond
 
 // A fault is a way to break one component.
 type fault struct {
 	kind   string
 	target *testbed.Process
-	// halts and loses are as in [history.Fault]. lasts is true if clicks are lost until it is mended.
-	halts, loses, lasts bool
-	// long is true for one that always outlasts the time for which an edge is current.
+	// halts is true if the target is an edge that may stop serving during the fault.
+	halts bool
+	// losesClicks is true if the edge may lose the clicks that it has buffered when the fault is injected.
+	losesClicks bool
+	// losesUntilRepair is true if the edge may also lose clicks until the fault is repaired.
+	losesUntilRepair bool
+	// long is true if the fault always lasts long enough for an edge to stop counting as up to date.
 	long bool
-	// alone is true for one that no other fault may share a round with.
-	alone bool
-	// strike returns how to mend it.
-	strike func() (mend func() error, _ error)
+	// exclusive is true if no other fault may share its round.
+	exclusive bool
+	inject    injectFunc
 }
 
-// faults returns all that can happen, by component.
-func (r *rig) faults(ctx context.Context, dice *rand.Rand) (all [][]fault) {
+// An injectFunc injects a fault, and returns the function that repairs it.
+type injectFunc func() (repair func() error, _ error)
+
+// noRepair is the repair of a fault from which the stack recovers by itself.
+func noRepair() error { return nil }
+
+// faults returns the possible faults, grouped by component.
+func (r *cluster) faults(ctx context.Context, rng *rand.Rand) (all [][]fault) {
+	const ( // These are indexes into processes and all.
+		mysql = iota
+		redis
+		nats
+	)
 	processes := []*testbed.Process{r.MySQL.Process, r.Redis.Process, r.NATS.Process}
 	for _, c := range r.controls {
 		processes = append(processes, c.Process)
 	}
 	for _, p := range processes {
-		all = append(all, append(processFaults(p), r.networkFaults(ctx, p, dice)...))
+		all = append(all, append(processFaults(p), r.networkFaults(ctx, p, rng)...))
 	}
-	all[0] = append(all[0], r.rewindFault(ctx, dice))
-	all[1], all[2] = append(all[1], r.redisFaults(ctx)...), append(all[2], r.wipe(ctx))
+	all[mysql] = append(all[mysql], r.rewindFault(ctx, rng))
+	all[redis] = append(all[redis], r.redisFaults(ctx)...)
+	all[nats] = append(all[nats], r.wipeFault(ctx))
 	for _, e := range r.edges {
-		all = append(all, append(edgeFaults(ctx, e), r.networkFaults(ctx, e.Process, dice)...))
+		all = append(all, append(edgeFaults(ctx, e), r.networkFaults(ctx, e.Process, rng)...))
 	}
 	return all
 }
 
-// steps makes a strike of one step that cannot fail, and the one that mends it.
-func steps(strike func(), mend func() error) func() (func() error, error) {
-	return func() (func() error, error) { strike(); return mend, nil }
+// injectWith builds an injectFunc from an injection that cannot fail and its repair.
+func injectWith(inject func(), repair func() error) injectFunc {
+	return func() (func() error, error) {
+		inject()
+		return repair, nil
+	}
 }
 
 func processFaults(p *testbed.Process) []fault {
+	thaw := func() error {
+		p.Thaw()
+		return nil
+	}
 	return []fault{
-		{kind: "kill", target: p, strike: steps(p.Kill, p.Launch)},
-		{kind: "restart", target: p, strike: steps(p.Stop, p.Launch)},
-		{kind: "freeze", target: p, strike: steps(p.Freeze, func() error { p.Thaw(); return nil })},
+		{kind: "kill", target: p, inject: injectWith(p.Kill, p.Launch)},
+		{kind: "restart", target: p, inject: injectWith(p.Stop, p.Launch)},
+		{kind: "freeze", target: p, inject: injectWith(p.Freeze, thaw)},
 	}
 }
 
@@ -67,58 +90,43 @@ func edgeFaults(ctx context.Context, e *testbed.Edge) []fault {
 	restart := &faults[1]
 	freeze := &faults[2]
 	restart.halts = true
-	if e.NginxPID() == 0 { // the agent itself faces the visitors, and writes the log
+	if e.NginxPID() == 0 { // Without nginx, the agent itself serves the visitors and writes the access log.
 		kill.halts = true
-		kill.loses = true
+		kill.losesClicks = true
 		freeze.halts = true
 	} else {
-		faults = append(
-			faults,
-			fault{
-				kind:   "kill nginx",
-				halts:  true,
-				loses:  true,
-				strike: steps(e.KillNginx, func() error { return nil }),
-			},
-			fault{
-				kind:   "kill master",
-				halts:  true,
-				loses:  true,
-				strike: func() (func() error, error) { return killMaster(ctx, e), nil },
-			},
-			fault{
-				kind:   "kill both",
-				halts:  true,
-				loses:  true,
-				strike: steps(func() { e.Kill(); e.KillNginx() }, e.Launch),
-			},
-			fault{
-				kind:  "freeze nginx",
-				halts: true,
-				strike: steps(
-					func() { e.SignalNginx(syscall.SIGSTOP) },
-					func() error { e.SignalNginx(syscall.SIGCONT); return nil },
-				),
-			},
-		)
+		faults = append(faults, nginxFaults(ctx, e)...)
 	}
-	faults = append(
-		faults,
-		fault{
-			kind:   "fill the disk",
-			loses:  true,
-			lasts:  true,
-			strike: func() (func() error, error) { return fillDisk(e.Data) },
-		},
-	)
+	fill := func() (func() error, error) { return fillDisk(e.Data) }
+	faults = append(faults, fault{kind: "fill the disk", losesClicks: true, losesUntilRepair: true, inject: fill})
 	for i := range faults {
 		faults[i].target = e.Process
 	}
 	return faults
 }
 
-// killMaster leaves the workers serving. The fault is not over until the agent has replaced them.
-func killMaster(ctx context.Context, e *testbed.Edge) (mend func() error) {
+func nginxFaults(ctx context.Context, e *testbed.Edge) []fault {
+	killOnlyMaster := func() (func() error, error) { return killMaster(ctx, e), nil }
+	killBoth := func() {
+		e.Kill()
+		e.KillNginx()
+	}
+	freeze := func() { e.SignalNginx(syscall.SIGSTOP) }
+	thaw := func() error {
+		e.SignalNginx(syscall.SIGCONT)
+		return nil
+	}
+	return []fault{
+		{kind: "kill nginx", halts: true, losesClicks: true, inject: injectWith(e.KillNginx, noRepair)},
+		{kind: "kill master", halts: true, losesClicks: true, inject: killOnlyMaster},
+		{kind: "kill both", halts: true, losesClicks: true, inject: injectWith(killBoth, e.Launch)},
+		{kind: "freeze nginx", halts: true, inject: injectWith(freeze, thaw)},
+	}
+}
+
+// killMaster kills nginx's master process and leaves its workers serving. The repair waits until the agent has
+// replaced them.
+func killMaster(ctx context.Context, e *testbed.Edge) (repair func() error) {
 	old := e.NginxPID()
 	e.KillNginxMaster()
 	return func() error {
@@ -131,35 +139,36 @@ func killMaster(ctx context.Context, e *testbed.Edge) (mend func() error) {
 	}
 }
 
-func (r *rig) redisFaults(ctx context.Context) []fault {
+func (r *cluster) redisFaults(ctx context.Context) []fault {
 	call := func(command string) error {
 		client := r.RedisClient()
 		defer client.Close()
 		return client.Do(ctx, command).Err()
 	}
+	flush := func() (func() error, error) { return noRepair, call("FLUSHALL") }
+	restoreSnapshot := func() error {
+		r.Redis.Kill()
+		return r.Redis.Launch()
+	}
+	saveSnapshot := func() (func() error, error) { return restoreSnapshot, call("SAVE") }
 	return []fault{
-		{
-			kind:   "empty",
-			target: r.Redis.Process,
-			strike: func() (func() error, error) { return func() error { return nil }, call("FLUSHALL") },
-		},
-		{kind: "wind back", target: r.Redis.Process, strike: func() (func() error, error) {
-			return func() error { r.Redis.Kill(); return r.Redis.Launch() }, call("SAVE")
-		}},
+		{kind: "empty", target: r.Redis.Process, inject: flush},
+		{kind: "wind back", target: r.Redis.Process, inject: saveSnapshot},
 	}
 }
 
-// wipe first keeps the control planes from hearing NATS, so that its store has clicks that nobody has counted.
-func (r *rig) wipe(ctx context.Context) fault {
-	consumers := r.cablesWhere(func(c cable) bool { return c.to == r.NATS.Name && r.isControl(c.from) })
-	deafen := poison(ctx, r.NATS.Name, consumers, dropAll, "downstream")
-	return fault{kind: "wipe", target: r.NATS.Process, strike: func() (func() error, error) {
-		mend, err := deafen()
+// wipeFault kills NATS and deletes its store. It first blocks delivery to the control planes for a second, so that
+// the store holds clicks that have not been counted.
+func (r *cluster) wipeFault(ctx context.Context) fault {
+	consumers := r.proxiesWhere(func(c proxy) bool { return c.to == r.NATS.Name && r.isControl(c.from) })
+	blockDelivery := injectToxic(ctx, r.NATS.Name, consumers, dropAll, "downstream")
+	return fault{kind: "wipe", target: r.NATS.Process, inject: func() (func() error, error) {
+		repair, err := blockDelivery()
 		if err != nil {
 			return nil, err
 		}
 		loop.Sleep(ctx, time.Second)
 		r.NATS.Kill()
-		return r.NATS.Launch, errors.Join(mend(), os.RemoveAll(filepath.Join(r.NATS.Dir, "store")))
+		return r.NATS.Launch, errors.Join(repair(), os.RemoveAll(filepath.Join(r.NATS.Dir, "store")))
 	}}
 }

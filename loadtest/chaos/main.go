@@ -1,5 +1,5 @@
-// Command chaos runs the whole stack under load while it breaks its parts, and holds what the
-// clients saw to the promises. docs/reliability.md describes it.
+// Command chaos is the fault injection test. It runs the whole stack under load, breaks its components at random,
+// records what the clients see, and checks that history against Edgelink's promises. docs/reliability.md describes it.
 package main
 
 import (
@@ -25,17 +25,21 @@ import (
 	"github.com/edgelink/edgelink/loadtest/history"
 )
 
-// timeLimit ends a run that has gone wrong, and patience is how long the stack may take to recover.
-const timeLimit, patience = 2 * time.Hour, 90 * time.Second
+const (
+	// timeLimit ends a run that has gone wrong.
+	timeLimit = 2 * time.Hour
+	// recoveryTimeout is how long the stack may take to recover from a round of faults.
+	recoveryTimeout = 90 * time.Second
+)
 
 type settings struct {
-	Seed    uint64        `default:"1" help:"Chooses the faults and the load."`
-	Faults  int           `default:"100" help:"How many faults there are."`
-	For     time.Duration `default:"1h" help:"Begin no fault after this time."`
-	Without string        `placeholder:"SAFEGUARD" help:"Build the programs without one, and succeed only if the checker notices: ${safeguards}."`
-	Prefer  string        `placeholder:"FAULT" help:"Have this kind of fault in at least half of the rounds."`
-	Commit  string        `help:"Run the programs of a commit from the history, and not those of the checkout."`
-	Check   string        `placeholder:"FILE" help:"Only check a history.json again."`
+	Seed    uint64        `default:"1" help:"The random seed for the faults and the load."`
+	Faults  int           `default:"100" help:"The number of faults to inject."`
+	For     time.Duration `default:"1h" help:"Start no new round of faults after this time."`
+	Without string        `placeholder:"SAFEGUARD" help:"Build the programs without this safeguard, and succeed only if the checker finds a violation. One of: ${safeguards}."`
+	Prefer  string        `placeholder:"FAULT" help:"Inject this kind of fault in about half of the rounds or more."`
+	Commit  string        `help:"Test the programs of this Git commit instead of the checkout's."`
+	Check   string        `placeholder:"FILE" help:"Check a saved history.json again, without starting anything."`
 }
 
 func main() {
@@ -53,13 +57,16 @@ func (s settings) run(ctx context.Context) error {
 	h := new(history.History)
 	if s.Check != "" {
 		text, err := os.ReadFile(s.Check)
-		if err := cmp.Or(err, json.Unmarshal(text, h)); err != nil {
+		if err != nil {
 			return err
 		}
-		return s.judge(h)
+		if err := json.Unmarshal(text, h); err != nil {
+			return err
+		}
+		return s.check(h)
 	}
-	if !hasOwnMounts() {
-		return runWithOwnMounts()
+	if !inMountNamespace() {
+		return execInMountNamespace()
 	}
 	bin, err := s.build(ctx)
 	if err != nil {
@@ -71,7 +78,7 @@ func (s settings) run(ctx context.Context) error {
 	}
 	failure := s.record(ctx, dir, bin, h)
 	if failure == nil {
-		failure = s.judge(h)
+		failure = s.check(h)
 	}
 	if failure == nil {
 		return os.RemoveAll(dir)
@@ -83,7 +90,7 @@ func (s settings) run(ctx context.Context) error {
 	)
 }
 
-// build returns the folder of the programs.
+// build builds the programs under test, and returns their folder.
 func (s settings) build(ctx context.Context) (string, error) {
 	if s.Commit == "" {
 		return build(ctx, s.Without)
@@ -102,46 +109,49 @@ func (s settings) build(ctx context.Context) (string, error) {
 	return release.Bin, nil
 }
 
+// record starts the stack, runs the load and the faults, and records them in h.
 func (s settings) record(ctx context.Context, dir, bin string, h *history.History) error {
 	bed, err := testbed.Open(dir, bin)
 	if err != nil {
 		return err
 	}
-	r := &rig{Stack: &testbed.Stack{Bed: bed}, history: h, began: time.Now()}
+	r := &cluster{Stack: &testbed.Stack{Bed: bed}, history: h, began: time.Now()}
 	defer r.close()
 	if err := r.start(ctx, safeguards[s.Without].mysql); err != nil {
 		return err
 	}
-	l := &load{rig: r, seed: s.Seed}
+	l := &workload{cluster: r, seed: s.Seed}
 	if err := l.warm(ctx); err != nil {
 		return err
 	}
-	if err := l.during(ctx, func(ctx context.Context) error { return r.storm(ctx, s) }); err != nil {
+	if err := l.runDuring(ctx, func(ctx context.Context) error { return r.injectFaults(ctx, s) }); err != nil {
 		return err
 	}
-	if err := l.finish(ctx); err != nil {
+	if err := l.recordFinalState(ctx); err != nil {
 		return err
 	}
 	return r.checkLogs()
 }
 
-func (s settings) judge(h *history.History) error {
+// check prints the checker's verdict on a history, and returns an error if the run has failed.
+func (s settings) check(h *history.History) error {
 	verdict := history.Check(h)
-	report(h, verdict)
-	switch promise := safeguards[s.Without].keeps; {
+	printVerdict(h, verdict)
+	promise := safeguards[s.Without].keeps
+	switch {
 	case s.Without != "":
-		if len(verdict.Breaches[promise]) == 0 {
-			return fmt.Errorf("the checker has missed that %q is gone: %s", s.Without, promise)
+		if len(verdict.Violations[promise]) == 0 {
+			return fmt.Errorf("the checker did not notice the removal of %q: %s", s.Without, promise)
 		}
-	case len(verdict.Breaches) > 0:
+	case len(verdict.Violations) > 0:
 		return errors.New("a promise is broken")
 	case len(h.Refusals) > 0:
-		return fmt.Errorf("%d good writes were refused; %s", len(h.Refusals), h.Refusals[0])
+		return fmt.Errorf("%d valid writes were refused; %s", len(h.Refusals), h.Refusals[0])
 	}
 	return nil
 }
 
-func report(h *history.History, v history.Verdict) {
+func printVerdict(h *history.History, v history.Verdict) {
 	faults := map[string]int{}
 	answers := map[string]int{}
 	undecided := 0
@@ -159,31 +169,20 @@ func report(h *history.History, v history.Verdict) {
 			undecided++
 		}
 	}
-	fmt.Printf(
-		"\n%d faults: %v\n%d writes, %d of them undecided\n%d visits: %v\n",
-		len(h.Faults),
-		faults,
-		len(h.Writes),
-		undecided,
-		len(h.Visits),
-		answers,
-	)
-	fmt.Printf(
-		"%d redirects; %d were in a documented case of loss, and %d are lost\n\n",
-		v.Redirects,
-		v.Excusable,
-		v.Lost,
-	)
+	fmt.Printf("\n%d faults: %v\n", len(h.Faults), faults)
+	fmt.Printf("%d writes, %d of them undecided\n", len(h.Writes), undecided)
+	fmt.Printf("%d visits: %v\n", len(h.Visits), answers)
+	fmt.Printf("%d redirects; %d were in a documented case of loss, and %d are lost\n\n",
+		v.Redirects, v.Excusable, v.Lost)
 	for _, promise := range history.Promises {
-		if breaches := v.Breaches[promise]; len(breaches) > 0 {
-			fmt.Printf(
-				"BROKEN  %s, %d times:\n          %s\n",
-				promise,
-				len(breaches),
-				strings.Join(breaches[:min(3, len(breaches))], "\n          "),
-			)
-		} else {
+		violations := v.Violations[promise]
+		if len(violations) == 0 {
 			fmt.Printf("kept    %s\n", promise)
+			continue
+		}
+		fmt.Printf("BROKEN  %s, %d times:\n", promise, len(violations))
+		for _, example := range violations[:min(3, len(violations))] {
+			fmt.Printf("          %s\n", example)
 		}
 	}
 }

@@ -16,20 +16,20 @@ import (
 // loseCommits is the fault in which the database comes back without its last commits, as after a failover.
 const loseCommits = "lose commits"
 
-// lostTimes is the spans of time whose commits the database has lost, or is about to lose.
-type lostTimes struct {
+// lostSpans holds the spans of time whose commits the database has lost, or is about to lose.
+type lostSpans struct {
 	mu    sync.Mutex
 	spans []history.Span
 }
 
 // begin opens a span, which has no end until the database is rewound.
-func (l *lostTimes) begin(now time.Duration) {
+func (l *lostSpans) begin(now time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.spans = append(l.spans, history.Span{Start: now, End: math.MaxInt64})
 }
 
-func (l *lostTimes) end(now time.Duration) history.Span {
+func (l *lostSpans) end(now time.Duration) history.Span {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	last := &l.spans[len(l.spans)-1]
@@ -37,27 +37,34 @@ func (l *lostTimes) end(now time.Duration) history.Span {
 	return *last
 }
 
-func (l *lostTimes) touch(s history.Span) bool {
+// overlaps reports whether a commit during s may be lost.
+func (l *lostSpans) overlaps(s history.Span) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.ContainsFunc(l.spans, s.Overlaps)
 }
 
-// rewindFault has a round to itself, because it strikes an edge too, and perhaps the control planes.
-func (r *rig) rewindFault(ctx context.Context, dice *rand.Rand) fault {
-	paused := r.edges[dice.IntN(2)]
-	restartsControls := dice.IntN(2) == 0
-	strike := func() (func() error, error) {
+// rewindFault returns the fault that loses commits. It has a round to itself, because it also pauses an edge and may
+// restart the control planes.
+func (r *cluster) rewindFault(ctx context.Context, rng *rand.Rand) fault {
+	paused := r.edges[rng.IntN(2)]
+	restartsControls := rng.IntN(2) == 0
+	inject := func() (func() error, error) {
 		r.lost.begin(r.now())
 		rewind, err := r.MySQL.Snapshot()
 		return func() error { return r.failOver(ctx, rewind, paused, restartsControls) }, err
 	}
-	return fault{kind: loseCommits, target: r.MySQL.Process, alone: true, strike: strike}
+	return fault{kind: loseCommits, target: r.MySQL.Process, exclusive: true, inject: inject}
 }
 
-// failOver rewinds the database while an edge's agent is paused. The agent wakes only when
-// the log is longer than it was, so the length alone does not show it that commits are lost.
-func (r *rig) failOver(ctx context.Context, rewind func() error, paused *testbed.Edge, restartsControls bool) error {
+// failOver rewinds the database while an edge's agent is paused. The agent resumes only when the change log is longer
+// than before, so that it cannot detect the lost commits from the log's length alone.
+func (r *cluster) failOver(
+	ctx context.Context,
+	rewind func() error,
+	paused *testbed.Edge,
+	restartsControls bool,
+) error {
 	paused.Freeze()
 	defer paused.Thaw()
 	before, err := r.headSeq(ctx)
@@ -80,7 +87,7 @@ func (r *rig) failOver(ctx context.Context, rewind func() error, paused *testbed
 		return err
 	}
 	for _, c := range r.controls {
-		if err := r.awaitAnswer(ctx, c.Process); err != nil {
+		if err := r.awaitReady(ctx, c.Process); err != nil {
 			return err
 		}
 	}
@@ -93,7 +100,7 @@ func (r *rig) failOver(ctx context.Context, rewind func() error, paused *testbed
 	})
 }
 
-func (r *rig) headSeq(ctx context.Context) (seq int64, _ error) {
+func (r *cluster) headSeq(ctx context.Context) (seq int64, _ error) {
 	db, err := r.MySQL.Open("edgelink")
 	if err != nil {
 		return 0, err

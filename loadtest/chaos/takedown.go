@@ -14,13 +14,15 @@ import (
 const (
 	// fillerLinks makes a takedown large, and nearly fills its last page of 1,000 links.
 	fillerLinks = 2900
-	// lastPageVisitTime is how long its newest link is visited, and lastPagePace how often.
-	lastPageVisitTime, lastPagePace = 2 * time.Second, 500 * time.Microsecond
+	// lastPageVisitTime is how long the newest link of a large takedown is visited.
+	lastPageVisitTime = 2 * time.Second
+	// lastPageInterval is the pause between those visits.
+	lastPageInterval = 500 * time.Microsecond
 )
 
-// takeDown stops the writer's host, and ends its campaign.
+// takeDown takes down the writer's destination host, which ends its campaign.
 func (w *writer) takeDown(ctx context.Context) {
-	large := w.dice.IntN(10) == 0
+	large := w.rng.IntN(10) == 0
 	if large {
 		w.fillHost(ctx)
 		w.create(ctx, linkOptions{})
@@ -34,12 +36,12 @@ func (w *writer) takeDown(ctx context.Context) {
 			Link:      l.id,
 			Ban:       out.Receipt.Seq,
 		}
-		lost := w.lost.touch(l.written)
+		lost := w.lost.overlaps(l.written)
 		if l.id != 0 && !l.deleted && !lost { // Otherwise the link may not be there.
 			write.Seq = out.Receipt.Seq
 		}
 		if !l.deleted || l.undecided || lost {
-			w.note(write)
+			w.recordWrite(write)
 		}
 	}
 	if large && len(w.links) > 0 {
@@ -49,7 +51,7 @@ func (w *writer) takeDown(ctx context.Context) {
 	w.links = nil
 }
 
-// fillHost gives the host so many links that its takedown is confirmed by the ban alone, before they have their holds.
+// fillHost gives the host so many links that its takedown is confirmed by the ban alone, before each link has a hold.
 func (w *writer) fillHost(ctx context.Context) {
 	links := slices.Repeat([]testbed.Fields{{"url": w.newTarget()}}, fillerLinks)
 	for batch := range slices.Chunk(links, 1000) {
@@ -65,7 +67,7 @@ func (w *writer) visitLastPage(ctx context.Context, shortLink string) {
 	var visitors sync.WaitGroup
 	for _, e := range w.edges {
 		visitors.Go(func() {
-			for loop.Sleep(visiting, lastPagePace) {
+			for loop.Sleep(visiting, lastPageInterval) {
 				w.history.Add(w.visit(ctx, e, shortLink))
 			}
 		})

@@ -17,11 +17,11 @@ import (
 	"github.com/edgelink/edgelink/loadtest/history"
 )
 
-// A writer runs one campaign after another: it makes links to a host, changes them, and at last
-// takes the host down. No other writes to its links.
+// A writer runs one campaign after another: it creates links to one destination host, changes them, and finally takes
+// the host down. No other writer changes its links.
 type writer struct {
-	*load
-	dice         *rand.Rand
+	*workload
+	rng          *rand.Rand
 	host, domain string
 	links        []*ownLink
 }
@@ -32,9 +32,10 @@ type ownLink struct {
 	id                int64
 	custom            bool
 	disabled, deleted bool
-	// An undecided link has had a write without an answer, or has a limit or an expiry, and is left alone.
+	// undecided is true if a write to the link got no response, or if the link has a click limit or an expiry. The
+	// writer cannot know such a link's state, and does not change it again.
 	undecided bool
-	// written is the time of its last write.
+	// written is the span of the link's last write.
 	written history.Span
 }
 
@@ -42,21 +43,24 @@ type ownLink struct {
 type linkOptions struct {
 	code  string
 	limit int
-	// These count from now, and are zero for none.
+	// startsIn and expiresIn count from the link's creation. Zero means that the link has no such time.
 	startsIn, expiresIn time.Duration
 }
 
-// padding makes few links fill an agent's memory.
+// padding lengthens each destination, so that a few links fill an agent's cache.
 var padding = "?" + strings.Repeat("x", 2000)
 
+// step makes one random write, or starts a new campaign.
 func (w *writer) step(ctx context.Context) {
-	switch roll := w.dice.IntN(100); {
+	roll := w.rng.IntN(100)
+	switch {
 	case w.host == "":
-		w.host, w.domain = fmt.Sprintf("host-%d.example", w.targets.Add(1)), domains[w.dice.IntN(len(domains))]
+		w.host = fmt.Sprintf("host-%d.example", w.targets.Add(1))
+		w.domain = domains[w.rng.IntN(len(domains))]
 	case roll < 2:
 		w.takeDown(ctx)
 	case roll < 5:
-		w.create(ctx, linkOptions{limit: 1 + w.dice.IntN(8)})
+		w.create(ctx, linkOptions{limit: 1 + w.rng.IntN(8)})
 	case roll < 7:
 		w.create(ctx, w.randomTimes())
 	case roll < 15:
@@ -64,34 +68,31 @@ func (w *writer) step(ctx context.Context) {
 	case roll < 35 || len(w.links) == 0:
 		w.create(ctx, linkOptions{})
 	default:
-		w.change(ctx, w.links[w.dice.IntN(len(w.links))])
+		w.change(ctx, w.links[w.rng.IntN(len(w.links))])
 	}
 }
 
 func (w *writer) newTarget() string { return fmt.Sprintf("https://%s/%d", w.host, w.targets.Add(1)) }
 
-// call returns no receipt if it is not known whether the write was made.
+// call sends a write to a random control plane. The result has no receipt if the write's outcome is unknown.
 func (w *writer) call(ctx context.Context, method, path string, in testbed.Fields) (out testbed.Link, _ history.Span) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	c := w.controls[w.dice.IntN(len(w.controls))]
+	c := w.controls[w.rng.IntN(len(w.controls))]
 	start := w.now()
 	err := c.Call(ctx, method, "/api/v1"+path, in, &out)
 	if refusal, ok := errors.AsType[*problem.Problem](err); ok && refusal.Status != http.StatusServiceUnavailable {
-		w.history.Add(
-			history.Refusal(
-				fmt.Sprintf("at %s, %s refused %s %s with %d: %v", w.now(), c.Name, method, path, refusal.Status, err),
-			),
-		)
+		text := fmt.Sprintf("at %s, %s refused %s %s with %d: %v", w.now(), c.Name, method, path, refusal.Status, err)
+		w.history.Add(history.Refusal(text))
 	}
-	w.hear(start, out.Receipt)
+	w.recordReceipt(start, out.Receipt)
 	return out, history.Span{Start: start, End: w.now()}
 }
 
-// randomTimes leaves a link the time to become hot before it starts or expires.
+// randomTimes returns an expiry, and sometimes a start, that are late enough for the link to become hot first.
 func (w *writer) randomTimes() linkOptions {
-	times := linkOptions{expiresIn: time.Duration(1500+w.dice.IntN(1000)) * time.Millisecond}
-	if w.dice.IntN(2) == 0 {
+	times := linkOptions{expiresIn: time.Duration(1500+w.rng.IntN(1000)) * time.Millisecond}
+	if w.rng.IntN(2) == 0 {
 		times.startsIn = times.expiresIn / 2
 	}
 	return times
@@ -127,29 +128,31 @@ func (w *writer) create(ctx context.Context, options linkOptions) {
 	write.ShortLink = l.shortLink
 	write.Seq = out.Receipt.Seq
 	write.Link = l.id
-	w.note(write)
-	if options.limit > 0 { // its visitors use it up
-		w.note(history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Link: l.id})
+	w.recordWrite(write)
+	if options.limit > 0 { // Visitors will use up the limit, so 410 is a valid answer too.
+		w.recordWrite(history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Link: l.id})
 	}
 }
 
+// change enables, disables, deletes or edits a link. If the link is deleted, change reuses its custom code.
 func (w *writer) change(ctx context.Context, l *ownLink) {
 	method := "POST"
 	path := fmt.Sprint("/links/", l.id)
 	in := testbed.Fields{}
 	answer := l.target
-	switch roll := w.dice.IntN(10); {
-	case l.undecided || w.lost.touch(l.written) || l.deleted && !l.custom:
+	roll := w.rng.IntN(10)
+	switch {
+	case l.undecided || w.lost.overlaps(l.written) || l.deleted && !l.custom:
 		return
 	case l.deleted:
 		w.links = slices.DeleteFunc(w.links, func(other *ownLink) bool { return other == l })
 		w.create(ctx, linkOptions{code: strings.TrimPrefix(l.shortLink, w.domain+"/")})
 		return
 	case l.disabled:
-		path = path + "/enable"
+		path += "/enable"
 		l.disabled = false
 	case roll < 3:
-		path = path + "/disable"
+		path += "/disable"
 		answer = history.Gone
 		l.disabled = true
 	case roll < 5:
@@ -165,5 +168,5 @@ func (w *writer) change(ctx context.Context, l *ownLink) {
 	out, span := w.call(ctx, method, path, in)
 	l.undecided = out.Receipt.Seq == 0
 	l.written = span
-	w.note(history.Write{Span: span, ShortLink: l.shortLink, Answer: answer, Seq: out.Receipt.Seq, Link: l.id})
+	w.recordWrite(history.Write{Span: span, ShortLink: l.shortLink, Answer: answer, Seq: out.Receipt.Seq, Link: l.id})
 }

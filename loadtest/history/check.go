@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// A Promise is one that a history can break.
+// A Promise is a guarantee of Edgelink's that a history can violate.
 type Promise string
 
 // The promises.
@@ -25,7 +25,7 @@ const (
 	HotLinksServed Promise = "hot links served whatever the origin does"
 )
 
-// Promises lists them.
+// Promises lists all the promises, in the order in which they are printed.
 var Promises = []Promise{
 	NoOldAnswer,
 	NoFalse404,
@@ -38,23 +38,25 @@ var Promises = []Promise{
 	HotLinksServed,
 }
 
-// knownAfter is the age from which no edge calls a link missing, confirmed or not.
+// knownAfter is the age from which no edge may answer 404 for a link, whether or not its create is confirmed.
 const knownAfter = 3 * time.Second
 
-// A Verdict has the breaches of each promise.
+// A Verdict is the result of checking a history.
 type Verdict struct {
-	Breaches map[Promise][]string
-	// Redirects is those that visitors got. Of them Excusable might have been lost, and Lost were.
+	// Violations describes each violation, by promise.
+	Violations map[Promise][]string
+	// Redirects counts the redirects that visitors got. Excusable counts those that fell under a documented case of
+	// click loss, and Lost counts those that are missing from the statistics.
 	Redirects, Excusable, Lost int
 }
 
-func (v *Verdict) breach(p Promise, format string, args ...any) {
-	v.Breaches[p] = append(v.Breaches[p], fmt.Sprintf(format, args...))
+func (v *Verdict) addViolation(p Promise, format string, args ...any) {
+	v.Violations[p] = append(v.Violations[p], fmt.Sprintf(format, args...))
 }
 
-// Check reads a history that is finished.
+// Check checks a finished history against all the promises.
 func Check(h *History) Verdict {
-	v := Verdict{Breaches: map[Promise][]string{}}
+	v := Verdict{Violations: map[Promise][]string{}}
 	surviving := h.survivingWrites()
 	writes := map[string][]Write{}
 	for _, w := range surviving {
@@ -68,7 +70,7 @@ func Check(h *History) Verdict {
 	return v
 }
 
-// confirmedBy returns a function that gives the last change that was confirmed before a time.
+// confirmedBy returns a function that gives the highest sequence number that was confirmed before a given time.
 func confirmedBy(confirmations []Confirmation) func(time.Duration) int64 {
 	sorted := slices.SortedFunc(
 		slices.Values(confirmations),
@@ -101,14 +103,14 @@ func (v *Verdict) checkAnswers(h *History, writes map[string][]Write) {
 			broken = NoFalse404
 		}
 		if ok, last := allows(writes[visit.ShortLink], visit, upTo); !ok {
-			v.breach(broken, "at %s, %s answered %s with %q from the tier %q; change %d had made it %q at %s",
+			v.addViolation(broken, "at %s, %s answered %s with %q from the tier %q; change %d had made it %q at %s",
 				visit.Start, visit.Edge, visit.ShortLink, visit.Answer, visit.Tier, last.Seq, last.Answer, last.End)
 		}
 	}
 }
 
-// allows reports whether a visit has the answer of a write that nothing had outdated for it. last
-// is the newest write that had to show.
+// allows reports whether a visit's answer is explained by a write that had not been superseded for that visit. last is
+// the newest write that the visit had to reflect.
 func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) {
 	ok = visit.Answer == Missing
 	undecided := false
@@ -116,15 +118,16 @@ func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) 
 		if w.Ban != 0 && w.Ban <= confirmed && visit.Answer != Gone && visit.Answer != Missing {
 			return false, w
 		}
-		gives := w.gives(visit.Answer) && w.Start <= visit.End
-		switch known := visit.Answer == Missing && w.Creates && w.End+knownAfter < visit.Start; {
+		explains := w.explains(visit.Answer) && w.Start <= visit.End
+		known := visit.Answer == Missing && w.Creates && w.End+knownAfter < visit.Start
+		switch {
 		case w.Seq == 0:
-			undecided = undecided || gives
+			undecided = undecided || explains
 		case w.Seq <= confirmed || known:
-			ok = gives
+			ok = explains
 			last = w
 		default:
-			ok = ok || gives
+			ok = ok || explains
 		}
 	}
 	return ok || undecided, last
@@ -137,25 +140,26 @@ func (v *Verdict) checkCodes(writes []Write) {
 			continue
 		}
 		if first, given := owners[w.ShortLink]; given {
-			v.breach(NoCodeTwice, "%s was given to link %d, and at %s to link %d", w.ShortLink, first, w.End, w.Link)
+			v.addViolation(
+				NoCodeTwice,
+				"%s was given to link %d, and at %s to link %d",
+				w.ShortLink,
+				first,
+				w.End,
+				w.Link,
+			)
 		}
 		owners[w.ShortLink] = w.Link
 	}
 }
 
-// checkHotLinks lets an edge fail a hot link only while it is itself halted.
+// checkHotLinks allows a visit to a hot link to fail only while a fault has halted that edge itself.
 func (v *Verdict) checkHotLinks(h *History) {
 	for _, visit := range h.Visits {
 		halted := func(f Fault) bool { return f.Halts && f.Target == visit.Edge && f.Overlaps(visit.Span) }
 		if visit.Hot && visit.failed() && !slices.ContainsFunc(h.Faults, halted) {
-			v.breach(
-				HotLinksServed,
-				"at %s, %s answered %s with %q",
-				visit.Start,
-				visit.Edge,
-				visit.ShortLink,
-				visit.Answer,
-			)
+			v.addViolation(HotLinksServed, "at %s, %s answered %s with %q",
+				visit.Start, visit.Edge, visit.ShortLink, visit.Answer)
 		}
 	}
 }

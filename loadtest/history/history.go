@@ -1,5 +1,5 @@
-// Package history is the record of a fault run, as its clients saw it, and the checker that
-// holds it to the promises. It knows nothing of how they are kept.
+// Package history owns the record of a fault injection run, as its clients saw it, and the checker that compares the
+// record with Edgelink's promises. The checker is a black box test: it knows nothing of how the promises are kept.
 package history
 
 import (
@@ -8,74 +8,76 @@ import (
 	"time"
 )
 
-// A Span is when something began and ended, from the start of the run.
+// A Span is the start and end of an event, measured from the start of the run.
 type Span struct{ Start, End time.Duration }
 
 // Overlaps reports whether the spans share a moment.
 func (s Span) Overlaps(other Span) bool { return s.Start <= other.End && other.Start <= s.End }
 
-// The answers that are no redirect. That of a redirect is its target, which no other write has.
+// These are the answers other than a redirect. A redirect's answer is its destination, which is unique to one write.
 const (
 	NotYet      = "403"
 	Missing     = "404"
 	Gone        = "410"
 	Unavailable = "503"
-	// Silence is that of a request that failed.
+	// Silence is the answer of a request that got no response.
 	Silence = ""
 )
 
-// A Write gives a short link an answer. Those of one short link follow one another.
+// A Write sets the answer of a short link. Writes to one short link are never concurrent.
 type Write struct {
 	Span
 	ShortLink, Answer string
-	// Seq is its receipt's. It is zero if the write may take effect at any time, or never.
+	// Seq is the sequence number in the write's receipt. It is zero if the write is undecided, which means that it may
+	// take effect at any time, or never.
 	Seq int64
-	// Ban is a takedown's sequence. No write, however late, makes a redirect after that.
+	// Ban is the sequence number of a takedown. Once that is confirmed, no write, however late, may cause a redirect.
 	Ban int64
-	// Link is the id of the link, and is zero if that never came back.
+	// Link is the link's id. It is zero if the client never received the id.
 	Link int64
-	// A create says whether its code was generated, and the link's click limit.
+	// Creates is true for a create, and Generated is true if the server chose that link's code.
 	Creates, Generated bool
-	Limit              int
+	// Limit is a created link's click limit, or zero.
+	Limit int
 	// StartsAt and ExpiresAt are zero for a link without them.
 	StartsAt, ExpiresAt time.Duration
 }
 
-// A Confirmation is a receipt that said so, which covers all changes before its own.
+// A Confirmation is a receipt with the status "confirmed". It covers every change up to its sequence number.
 type Confirmation struct {
-	// Span is that of the request.
+	// Span is the span of the request that returned the receipt.
 	Span
 	Seq int64
 }
 
-// A Refusal is one of a write that no fault explains, in words.
+// A Refusal describes a valid write that was refused with a status that no fault explains.
 type Refusal string
 
 // A Visit is a request to an edge.
 type Visit struct {
 	Span
 	Edge, ShortLink, Answer, Tier string
-	// Unanswered is how often it was sent without an answer coming back.
+	// Unanswered counts the attempts at this request that got no response.
 	Unanswered int
 	// Hot is true for a link that is never changed, and was in the hot set before the first fault.
 	Hot bool
-	// Final is true after the last fault, at an edge that has nothing but the database.
+	// Final is true for a visit after the last fault, to an edge that has only the database.
 	Final bool
 }
 
 func (v Visit) failed() bool { return v.Answer == Unavailable || v.Answer == Silence }
 
-// A Fault lasts until its target answers again.
+// A Fault is an injected failure. Its span lasts until its target is ready again.
 type Fault struct {
 	Span
 	Kind, Target string
-	// Halts is true if the target is an edge that may not serve meanwhile.
+	// Halts is true if the target is an edge that is allowed to stop serving during the fault.
 	Halts bool
-	// Loses is the time whose clicks at that edge may be lost by the manual, if any.
+	// Loses is the span in which that edge may lose clicks, as docs/statistics.md describes, or nil.
 	Loses *Span
 }
 
-// A History is all that happened. Its methods are safe for concurrent use.
+// A History holds all the events of a run. Its methods are safe for concurrent use.
 type History struct {
 	mu            sync.Mutex
 	Writes        []Write
@@ -84,11 +86,11 @@ type History struct {
 	Visits        []Visit
 	Faults        []Fault
 	Rewinds       []Rewind
-	// Clicks is what was counted in the end, by link.
+	// Clicks holds the final click count of each link, by id.
 	Clicks map[int64]int
 }
 
-// Add takes a write, a confirmation, a refusal, a visit, a fault or a rewind.
+// Add records an event, which must be a Write, Confirmation, Refusal, Visit, Fault or Rewind.
 func (h *History) Add(event any) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -106,6 +108,6 @@ func (h *History) Add(event any) {
 	case Rewind:
 		h.Rewinds = append(h.Rewinds, e)
 	default:
-		panic(fmt.Sprintf("a %T is no event", event))
+		panic(fmt.Sprintf("%T is not an event", event))
 	}
 }

@@ -10,8 +10,8 @@ func (h *History) rewound(s Span) bool {
 	return slices.ContainsFunc(h.Rewinds, func(r Rewind) bool { return s.Overlaps(Span(r)) })
 }
 
-// survivingWrites returns the writes, in which those that the database may have lost are undecided.
-// Their links' ids, codes and clicks went with them, so nothing is promised of those.
+// survivingWrites returns a copy of the writes in which those that the database may have lost are marked undecided.
+// A lost create takes its link's id, code and clicks with it, so nothing is promised about those.
 func (h *History) survivingWrites() []Write {
 	writes := slices.Clone(h.Writes)
 	for i, w := range writes {

@@ -8,12 +8,12 @@ import (
 // clockMargin covers the rounding of times to milliseconds, and nginx's cached clock.
 const clockMargin = 50 * time.Millisecond
 
-// gives reports whether the write explains an answer at some time. [Verdict.checkTimes] judges the time.
-func (w Write) gives(answer string) bool {
+// explains reports whether the write can cause an answer at some time. [Verdict.checkTimes] checks the time.
+func (w Write) explains(answer string) bool {
 	return answer == w.Answer || w.StartsAt != 0 && answer == NotYet || w.ExpiresAt != 0 && answer == Gone
 }
 
-// checkTimes holds the links that start or expire to their times.
+// checkTimes checks that links start and expire on time.
 func (v *Verdict) checkTimes(h *History, writes map[string][]Write) {
 	for _, visit := range h.Visits {
 		all := writes[visit.ShortLink]
@@ -30,7 +30,7 @@ func (v *Verdict) checkTimes(h *History, writes map[string][]Write) {
 			default:
 				continue
 			}
-			v.breach(OnTime, "at %s, %s answered %s with %q from the tier %q; it starts at %s and expires at %s",
+			v.addViolation(OnTime, "at %s, %s answered %s with %q from the tier %q; it starts at %s and expires at %s",
 				visit.Start, visit.Edge, visit.ShortLink, visit.Answer, visit.Tier, w.StartsAt, w.ExpiresAt)
 		}
 	}

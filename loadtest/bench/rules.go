@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// rules measures links that the agent must decide for each visitor. Most visitors
-// are tried on all five rules, and then on the split.
+// rules measures links whose destination the agent must choose for each visitor. Most visitors match none of the five
+// rules, and so reach the split.
 func (b *bench) rules(ctx context.Context) error {
 	links, err := b.control.CreateMany(ctx, hotLinks, func(i int) testbed.Fields {
 		to := func(variant string) string { return destination(i) + "&v=" + variant }
@@ -33,37 +32,39 @@ func (b *bench) rules(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	classic, err := b.classic(ctx, b.links)
+	classic, err := b.startClassic(ctx, b.links)
 	if err != nil {
 		return err
 	}
-	edgelink := b.edgelink(8 * time.Second)
+	edgelink := b.newEdgelinkDesign(8 * time.Second)
 	if edgelink.visits, err = b.writeVisits("rules", zipfVisits(links)); err != nil {
 		return err
 	}
-	if _, err := b.redirectsOnly(ctx, edgelink.url, edgelink.visits, 30*time.Second); err != nil {
+	if _, err := b.wrkRedirects(ctx, edgelink.url, edgelink.visits, 30*time.Second); err != nil {
 		return err
 	}
-	if err := errors.Join(
-		edgelink.settle(ctx),
-		b.inTurns(ctx, "Links with five rules and a split", max(1, b.Rounds/2), edgelink, classic),
-	); err != nil {
+	if err := edgelink.drain(ctx); err != nil {
 		return err
 	}
-	compare("of the classic design by requests a second", edgelink.perSecond, classic.perSecond, 0.8)
-	compare("all processes, of the classic design by CPU", classic.cpu(), edgelink.cpu(), 0.8)
+	rounds := max(1, b.Rounds/2)
+	if err := b.measureInTurns(ctx, "Links with five rules and a split", rounds, edgelink, classic); err != nil {
+		return err
+	}
+	printRatio("of the classic design by requests a second", edgelink.perSecond, classic.perSecond, 0.8)
+	printRatio("all processes, of the classic design by CPU", classic.cpu(), edgelink.cpu(), 0.8)
 	peak, err := peakMB(b.edges[0].PID())
 	fmt.Printf("  the agent's peak resident memory so far: %.0f MB\n", peak)
 	return err
 }
 
-// limits measures one link, each of whose clicks is committed before it is given.
+// limits measures one link with a click limit. Each click is committed to the database before its redirect.
 func (b *bench) limits(ctx context.Context) error {
-	const limit, callers = 1_000_000_000, 256
+	const limit = 1_000_000_000
+	const callers = 256
 	if err := b.checkDurable(ctx); err != nil {
 		return err
 	}
-	l, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(0), "max_clicks": limit})
+	l, err := b.createLink(ctx, testbed.Fields{"url": destination(0), "max_clicks": limit})
 	if err != nil {
 		return err
 	}
@@ -78,33 +79,34 @@ func (b *bench) limits(ctx context.Context) error {
 	if l, err = b.control.Link(ctx, http.MethodGet, "/"+l.ID, nil); err != nil {
 		return err
 	}
-	// The bots among the visitors spend nothing, and are not counted here.
+	// Bots do not use up the limit, so this rate leaves them out.
 	rate := float64(limit-l.ClicksLeft) / load.Micros * 1e6
 	fmt.Printf("\nOne limited link, on %d connections\n", callers)
-	verdict(
+	printFigure(
 		"clicks spent",
 		fmt.Sprintf("%.0f a second, p99 %.0f ms, %d refused", rate, load.P99/1000, load.Refused),
 		"5000",
 		rate >= 5000 && load.Refused == 0,
 	)
-	if _, err := b.awaitTallied(ctx); err != nil {
+	if _, err := b.awaitCounted(ctx); err != nil {
 		return err
 	}
 	return b.stampede(ctx)
 }
 
-// stampede connects all its visitors first, and reads no answer until all have asked.
+// stampede checks that a click limit holds under a thundering herd. It opens all the connections first, and reads no
+// response until every request is sent.
 func (b *bench) stampede(ctx context.Context) error {
-	const visitors, limit = 10_000, 100
-	l, err := b.control.Link(ctx, http.MethodPost, "", testbed.Fields{"url": destination(0), "max_clicks": limit})
+	const visitors = 10_000
+	const limit = 100
+	l, err := b.createLink(ctx, testbed.Fields{"url": destination(0), "max_clicks": limit})
 	if err != nil {
 		return err
 	}
 	conns := make([]net.Conn, visitors)
 	for i := range conns {
-		if conns[i], err = new(
-			net.Dialer,
-		).DialContext(ctx, "tcp", strings.TrimPrefix(b.edges[i%2].URL, "http://")); err != nil {
+		conns[i], err = dial(ctx, b.edges[i%2].URL)
+		if err != nil {
 			return err
 		}
 		defer conns[i].Close()
@@ -117,11 +119,11 @@ func (b *bench) stampede(ctx context.Context) error {
 	}
 	statuses := map[int]int{}
 	for _, conn := range conns {
-		var status int // stays zero for a visitor who is hung up on
+		var status int // It stays zero if the server closes the connection.
 		_, _ = fmt.Fscanf(bufio.NewReader(conn), "HTTP/1.1 %d", &status)
 		statuses[status]++
 	}
-	verdict(
+	printFigure(
 		"10,000 visitors at once on two edges, by status",
 		fmt.Sprint(statuses),
 		"100 redirected",

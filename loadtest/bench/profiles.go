@@ -12,14 +12,14 @@ import (
 	"github.com/edgelink/edgelink/loadtest"
 )
 
-// A profile is what the visitors of one /24 have in common.
+// A profile describes the simulated visitors of one /24 network.
 type profile struct {
-	network                  string
-	place                    testbed.Place
-	agent, referrer, channel string
+	network                      string
+	location                     testbed.Place
+	userAgent, referrer, channel string
 }
 
-// source returns the query and the referrer of their requests.
+// source returns the query string and the Referer header of the profile's requests.
 func (p *profile) source() (query, referrer string) {
 	if p.channel != "" {
 		query = "?utm_source=" + p.channel
@@ -30,8 +30,8 @@ func (p *profile) source() (query, referrer string) {
 	return query, referrer
 }
 
-// agentForms take a model's number and a version.
-var agentForms = []string{
+// userAgentFormats holds formats of user agents. Each takes two numbers, which vary the model and the version.
+var userAgentFormats = []string{
 	"Mozilla/5.0 (iPhone; CPU iPhone OS 17_%d like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148 MicroMessenger/8.0.%d",
 	"Mozilla/5.0 (Linux; Android 14; V%dA; wv) AppleWebKit/537.36 (KHTML, like Gecko) Version/4.0 Chrome/116.0.0.0 Mobile Safari/537.36 MicroMessenger/8.0.%d NetType/WIFI",
 	"Mozilla/5.0 (iPhone; CPU iPhone OS 17_%d like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/17.%d Mobile/15E148 Safari/604.1",
@@ -42,27 +42,27 @@ var agentForms = []string{
 	"facebookexternalhit/%d.%d",
 }
 
-// newPeople returns 20,000 networks of 250 addresses. Their 3,000 cities, 2,000
-// user agents, 200 referrers and 10 channels are each far from equally common.
-func newPeople() []profile {
+// newProfiles returns 20,000 networks of 250 addresses. Their 3,000 cities, 2,000 user agents, 200 referrers and 10
+// channels each follow a Zipf distribution.
+func newProfiles() []profile {
 	random := rand.New(rand.NewPCG(2, 2))
 	zipf := func(n uint64) *rand.Zipf { return rand.NewZipf(random, 1.01, 1, n-1) }
 	cities := zipf(3000)
 	agents := zipf(2000)
 	referrers := zipf(200)
 	channels := zipf(10)
-	people := make([]profile, 20_000)
-	for i := range people {
+	profiles := make([]profile, 20_000)
+	for i := range profiles {
 		city := cities.Uint64()
 		agent := int(agents.Uint64())
 		p := profile{
 			network: fmt.Sprintf("10.%d.%d.", i/250, i%250),
-			place: testbed.Place{
+			location: testbed.Place{
 				fmt.Sprintf("%c%c", 'A'+city%60/10, 'A'+city%10),
 				fmt.Sprint("Region ", city%600),
 				fmt.Sprint("City ", city),
 			},
-			agent: fmt.Sprintf(agentForms[agent%len(agentForms)], agent/100, agent%100),
+			userAgent: fmt.Sprintf(userAgentFormats[agent%len(userAgentFormats)], agent/100, agent%100),
 		}
 		if random.IntN(2) == 0 {
 			p.referrer = fmt.Sprintf("site-%d.example", referrers.Uint64())
@@ -70,24 +70,24 @@ func newPeople() []profile {
 		if random.IntN(2) == 0 {
 			p.channel = fmt.Sprint("channel-", channels.Uint64())
 		}
-		people[i] = p
+		profiles[i] = p
 	}
-	return people
+	return profiles
 }
 
-func (b *bench) atlas() string { return filepath.Join(b.Dir, "places.mmdb") }
+func (b *bench) geoDBPath() string { return filepath.Join(b.Dir, "places.mmdb") }
 
-// writePeople writes wrk's script and its file of people, and their places.
-func (b *bench) writePeople() error {
+// writeProfiles writes wrk's script, its file of profiles, and the GeoIP database that locates the profiles' networks.
+func (b *bench) writeProfiles() error {
 	var lines bytes.Buffer
-	places := map[string]testbed.Place{}
-	for _, p := range b.people {
+	locations := map[string]testbed.Place{}
+	for _, p := range b.profiles {
 		query, referrer := p.source()
-		fmt.Fprintf(&lines, "%s\t%s\t%s\t%s\n", query, p.agent, referrer, p.network)
-		places[p.network+"0/24"] = p.place
+		fmt.Fprintf(&lines, "%s\t%s\t%s\t%s\n", query, p.userAgent, referrer, p.network)
+		locations[p.network+"0/24"] = p.location
 	}
 	return errors.Join(
 		os.WriteFile(filepath.Join(b.Dir, "people.txt"), lines.Bytes(), 0o600),
 		os.WriteFile(filepath.Join(b.Dir, "visitors.lua"), loadtest.Visitors, 0o600),
-		testbed.WriteAtlas(b.atlas(), places))
+		testbed.WriteAtlas(b.geoDBPath(), locations))
 }
