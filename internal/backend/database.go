@@ -1,6 +1,5 @@
-// Package backend reads what lies behind an edge: links, domains, the change log,
-// filter snapshots and the state of clicks in SQL, and links in Redis. It never
-// writes SQL, so all of it works on a read-only account.
+// Package backend opens the connections that edges and control planes both need: the database (MySQL or SQLite),
+// Redis and NATS. It owns their timeouts, pool sizes and TLS settings, and keeps passwords out of its errors.
 package backend
 
 import (
@@ -24,7 +23,7 @@ type DatabaseConfig struct {
 	MySQL string
 	// SQLite is a path. The program must have registered the driver "sqlite".
 	SQLite string
-	// TLS has the certificates for a DSN with tls=true, and may be nil.
+	// TLS holds the certificates to use if the DSN has tls=true. It may be nil.
 	TLS *tls.Config
 	// ReadTimeout is how long MySQL may take to answer. The default is a minute.
 	ReadTimeout time.Duration
@@ -57,7 +56,7 @@ func (s DatabaseConfig) open(log *slog.Logger) (*sql.DB, error) {
 	}
 
 	cfg, err := mysql.ParseDSN(s.MySQL)
-	if err != nil || cfg.DBName == "" { // the driver's text can show the password
+	if err != nil || cfg.DBName == "" { // The driver's error is dropped, because it can show the password.
 		return nil, errors.New("the MySQL DSN is malformed; write it like user:password@tcp(host:3306)/edgelink")
 	}
 	// Interpolation saves two round trips a query, and is safe in utf8mb4.
@@ -78,7 +77,7 @@ func (s DatabaseConfig) open(log *slog.Logger) (*sql.DB, error) {
 	if cfg.Params == nil {
 		cfg.Params = map[string]string{}
 	}
-	// The server hangs up on a frozen client, which frees the locks it holds.
+	// The server disconnects a frozen client after this many seconds, which releases the client's locks.
 	cfg.Params["wait_timeout"] = "15"
 	connector, err := mysql.NewConnector(cfg)
 	if err != nil {
@@ -87,8 +86,8 @@ func (s DatabaseConfig) open(log *slog.Logger) (*sql.DB, error) {
 	return sql.OpenDB(readCommitted{connector}), nil
 }
 
-// readCommitted sets the isolation level once for a connection, which saves each
-// transaction a round trip. MariaDB and MySQL have no variable for it in common.
+// readCommitted sets the isolation level once per connection, which saves each transaction a round trip.
+// A DSN parameter cannot do that, because MariaDB and MySQL have no variable for it in common.
 type readCommitted struct{ driver.Connector }
 
 func (c readCommitted) Connect(ctx context.Context) (driver.Conn, error) {
@@ -96,11 +95,8 @@ func (c readCommitted) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.(driver.ExecerContext).ExecContext(
-		ctx,
-		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-		nil,
-	); err != nil {
+	const statement = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
+	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil

@@ -11,12 +11,14 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+// redisConns is the size of the connection pool, unless the URL sets one.
 const redisConns = 64
 
+// A Redis is a connection pool to a single server, a Sentinel group or a cluster. [ClientOf] returns its client.
 type Redis struct{ client io.Closer }
 
-// ClientOf is also for those who keep something other than links in Redis. Neither a field nor a method
-// names the client's type, or the compiler would build its 3,000 generic methods in every importer.
+// ClientOf returns the go-redis client. It is a function because if a field or a method of [Redis] named the
+// client's type, the compiler would build that type's 3,000 generic methods in every importing package.
 func ClientOf(r *Redis) redis.UniversalClient { return r.client.(redis.UniversalClient) }
 
 // Close closes the connections.
@@ -27,20 +29,25 @@ type RedisConfig struct {
 	URL string
 	// Mode is "single", which is the default, "sentinel" or "cluster".
 	Mode string
-	// TLS has the certificates for a URL with rediss://, and may be nil.
+	// TLS holds the certificates to use if the URL starts with rediss://. It may be nil.
 	TLS *tls.Config
 }
 
 // Open returns a client whose commands fail after the timeout, without a retry, or nil
 // if there is no URL. It does not connect yet. Its errors never show the URL.
 func (s RedisConfig) Open(timeout time.Duration) (*Redis, error) {
-	open, known := map[string]func(time.Duration) (*Redis, error){
-		"single": s.openSingle, "sentinel": s.openSentinel, "cluster": s.openCluster,
-	}[cmp.Or(s.Mode, "single")]
-	switch {
-	case !known:
+	var open func(time.Duration) (*Redis, error)
+	switch s.Mode {
+	case "", "single":
+		open = s.openSingle
+	case "sentinel":
+		open = s.openSentinel
+	case "cluster":
+		open = s.openCluster
+	default:
 		return nil, fmt.Errorf("the Redis mode is single, sentinel or cluster, and not %.20q", s.Mode)
-	case s.URL == "":
+	}
+	if s.URL == "" {
 		return nil, nil
 	}
 	return open(timeout)
@@ -62,7 +69,8 @@ func (s RedisConfig) openSingle(timeout time.Duration) (*Redis, error) {
 	o.DialerRetries = 1
 	o.Protocol = 2
 	o.DisableIdentity = true
-	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
+	o.PoolSize = cmp.Or(o.PoolSize, redisConns)
+	o.TLSConfig = withCertificates(o.TLSConfig, s.TLS)
 	return &Redis{redis.NewClient(o)}, nil
 }
 
@@ -73,8 +81,9 @@ func (s RedisConfig) openSentinel(timeout time.Duration) (*Redis, error) {
 			"the Redis URL is malformed; for Sentinel, write it like redis://:password@one:26379?addr=two:26379&master_name=NAME",
 		)
 	}
-	if o.Password == "" { // the URL's own is the sentinels', and mostly the same
-		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
+	if o.Password == "" { // The URL's credentials are those of the sentinels, and the master's are usually the same.
+		o.Username = o.SentinelUsername
+		o.Password = o.SentinelPassword
 	}
 	o.DialTimeout = timeout
 	o.ReadTimeout = timeout
@@ -85,7 +94,8 @@ func (s RedisConfig) openSentinel(timeout time.Duration) (*Redis, error) {
 	o.DialerRetries = 1
 	o.Protocol = 2
 	o.DisableIdentity = true
-	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
+	o.PoolSize = cmp.Or(o.PoolSize, redisConns)
+	o.TLSConfig = withCertificates(o.TLSConfig, s.TLS)
 	return &Redis{redis.NewFailoverClient(o)}, nil
 }
 
@@ -105,22 +115,24 @@ func (s RedisConfig) openCluster(timeout time.Duration) (*Redis, error) {
 	o.DialerRetries = 1
 	o.Protocol = 2
 	o.DisableIdentity = true
-	o.PoolSize, o.TLSConfig = cmp.Or(o.PoolSize, redisConns), withCertificates(o.TLSConfig, s.TLS)
-	// A dead master cannot say who has taken its place.
+	o.PoolSize = cmp.Or(o.PoolSize, redisConns)
+	o.TLSConfig = withCertificates(o.TLSConfig, s.TLS)
+	// Poll for the topology, because a dead master cannot redirect clients to its replacement.
 	o.ClusterStateReloadInterval = 2 * time.Second
 	return &Redis{redis.NewClusterClient(o)}, nil
 }
 
-// withCertificates adds the operator's to what a URL or a DSN has asked for, which is nil
-// for no TLS. Each server is checked against the name that it is dialled by.
-func withCertificates(asked, own *tls.Config) *tls.Config {
-	if asked != nil {
-		asked = asked.Clone()
-		asked.ServerName = ""
-		if own != nil {
-			asked.RootCAs = own.RootCAs
-			asked.Certificates = own.Certificates
-		}
+// withCertificates adds the operator's certificates to the TLS configuration from a URL or a DSN, which is nil if
+// TLS is off. It clears the server name, so that each server is verified against the name that it is dialled by.
+func withCertificates(fromURL, certificates *tls.Config) *tls.Config {
+	if fromURL == nil {
+		return nil
 	}
-	return asked
+	config := fromURL.Clone()
+	config.ServerName = ""
+	if certificates != nil {
+		config.RootCAs = certificates.RootCAs
+		config.Certificates = certificates.Certificates
+	}
+	return config
 }

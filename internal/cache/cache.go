@@ -1,6 +1,6 @@
-// Package cache names what is used of an [otter.Cache]. The compiler builds a generic type anew
-// in every package that can reach it through a field, and for otter that takes seconds each time.
-// So a field has this interface as its type.
+// Package cache declares an interface with the methods of [otter.Cache] that Edgelink uses. Give struct fields
+// this type to keep builds fast: the compiler instantiates a generic type again in every package that can reach
+// it through a field, and for otter that takes seconds each time.
 package cache
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/maypok86/otter/v2"
 )
 
-// Of is a cache of values by their keys.
+// Of is an in-memory cache from keys of type K to values of type V.
 type Of[K comparable, V any] interface {
 	GetIfPresent(key K) (V, bool)
 	GetEntryQuietly(key K) (otter.Entry[K, V], bool)

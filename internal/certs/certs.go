@@ -17,7 +17,8 @@ import (
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
-const lookEvery = time.Second
+// pollInterval is how often the folder is polled for changes.
+const pollInterval = time.Second
 
 // DefaultName is the name of the certificate for clients that ask for no name, or an unknown one.
 const DefaultName = "default"
@@ -25,57 +26,61 @@ const DefaultName = "default"
 // A KeyPair is a certificate with its chain and its key.
 type KeyPair struct {
 	tls.Certificate
-	// PEM has all three.
+	// PEM holds the certificate, the chain and the key.
 	PEM []byte
 }
 
-// A Set is pairs by host name, by wildcard as in "*.example.com", and by [DefaultName].
+// A Set maps host names, wildcards such as "*.example.com", and [DefaultName] to key pairs.
 type Set map[string]*KeyPair
 
-// A Folder is safe for concurrent use.
+// A Folder holds the key pairs that were last read from a directory. It is safe for concurrent use.
 type Folder struct {
-	dir  string
-	held atomic.Pointer[Set]
-	// stamp is the names, sizes and times of the files that were last read.
+	dir     string
+	current atomic.Pointer[Set]
+	// stamp lists the names, sizes and modification times of the files that were last read.
 	stamp string
 }
 
-// Open reads the folder, which must have a pair.
+// Open reads the folder, which must contain at least one key pair.
 func Open(dir string) (*Folder, error) {
 	f := &Folder{dir: dir}
-	f.held.Store(&Set{})
-	if _, err := f.reload(); len(f.Set()) == 0 {
+	f.current.Store(&Set{})
+	_, err := f.reload()
+	if len(f.Set()) == 0 {
 		return nil, fmt.Errorf("read certificates from %s: %w", dir, err)
 	}
 	return f, nil
 }
 
-// Set returns the pairs, which must not be changed.
-func (f *Folder) Set() Set { return *f.held.Load() }
+// Set returns the current key pairs. The caller must not modify them.
+func (f *Folder) Set() Set { return *f.current.Load() }
 
-// Watch reads the folder again whenever it changes, until ctx ends, and tells changed.
+// Watch reloads the folder whenever it changes, until ctx is done. After a reload it calls changed, if that is
+// not nil, and keeps calling it at each poll until it succeeds.
 func (f *Folder) Watch(ctx context.Context, log *slog.Logger, changed func(Set) error) {
-	report := retrylog.New(log, "reload the certificates")
-	told := true
-	loop.Every(ctx, lookEvery, func(ctx context.Context) {
+	failures := retrylog.New(log, "reload the certificates")
+	notified := true
+	loop.Every(ctx, pollInterval, func(ctx context.Context) {
 		fresh, err := f.reload()
-		if (fresh || !told) && changed != nil {
-			failure := changed(f.Set())
-			if told = failure == nil; !told {
-				err = failure
+		if (fresh || !notified) && changed != nil {
+			callbackErr := changed(f.Set())
+			notified = callbackErr == nil
+			if callbackErr != nil {
+				err = callbackErr
 			}
 		}
-		report.Record(ctx, err)
+		failures.Record(ctx, err)
 	})
 }
 
-// reload takes no name away: between the two files of a renewal, it has no pair.
+// reload reads the folder if it has changed, and reports whether it has stored a new set. It never removes a host
+// name, because a renewal writes two files, and between those writes the name has no valid pair.
 func (f *Folder) reload() (fresh bool, _ error) {
-	paths, stamp, err := list(f.dir)
+	paths, stamp, err := listFiles(f.dir)
 	if err != nil || stamp == f.stamp {
 		return false, err
 	}
-	found, err := read(paths)
+	found, err := readKeyPairs(paths)
 	if err == nil {
 		f.stamp = stamp
 	}
@@ -85,12 +90,13 @@ func (f *Folder) reload() (fresh bool, _ error) {
 	set := maps.Clone(f.Set())
 	delete(set, DefaultName)
 	maps.Copy(set, found)
+	// The default is the pair of the alphabetically first name.
 	set[DefaultName] = set[slices.Min(slices.Collect(maps.Keys(set)))]
-	f.held.Store(&set)
+	f.current.Store(&set)
 	return true, err
 }
 
-// Listener returns one that speaks TLS, and offers HTTP/2.
+// Listener wraps inner in a TLS listener that uses the folder's certificates and offers HTTP/2.
 func (f *Folder) Listener(inner net.Listener) net.Listener {
 	return tls.NewListener(inner, &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"},
@@ -100,7 +106,7 @@ func (f *Folder) Listener(inner net.Listener) net.Listener {
 	})
 }
 
-// choose does as lua/edgelink/tls.lua.
+// choose returns the pair for an SNI name: an exact match, a wildcard or the default. The edge's tls.lua does the same.
 func (s Set) choose(name string) *KeyPair {
 	_, parent, _ := strings.Cut(name, ".")
 	for _, try := range []string{name, "*." + parent} {
@@ -111,7 +117,7 @@ func (s Set) choose(name string) *KeyPair {
 	return s[DefaultName]
 }
 
-// EarliestExpiry returns when the first of the certificates runs out.
+// EarliestExpiry returns when the first of the certificates expires.
 func (s Set) EarliestExpiry() (first time.Time) {
 	for _, pair := range s {
 		if first.IsZero() || pair.Leaf.NotAfter.Before(first) {

@@ -18,21 +18,22 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// hostName is narrow, as nginx finds a pair in a file of that name.
+// hostName is strict because a name is also used as the name of the file in which nginx finds the pair.
 var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_][a-z0-9_.-]{0,240}$`)
 
-// list returns the files in a folder and in its folders, and a text that changes with any of them.
-func list(dir string) (paths []string, stamp string, _ error) {
+// listFiles returns the files in a directory and its direct subdirectories, and a stamp that changes if any of them does.
+func listFiles(dir string) (paths []string, stamp string, _ error) {
 	var stamps strings.Builder
 	var walk func(dir string, deeper bool) error
 	walk = func(dir string, deeper bool) error {
 		entries, err := os.ReadDir(dir)
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
-			switch info, failure := os.Stat(path); {
-			case failure != nil || strings.HasPrefix(entry.Name(), "."):
+			info, statErr := os.Stat(path)
+			switch {
+			case statErr != nil || strings.HasPrefix(entry.Name(), "."):
 			case info.IsDir() && deeper:
-				_ = walk(path, false) // such as lost+found
+				_ = walk(path, false) // Skip a subdirectory that cannot be read, such as lost+found.
 			case info.Mode().IsRegular() && info.Size() <= maxFileBytes:
 				paths = append(paths, path)
 				fmt.Fprintln(&stamps, path, info.Size(), info.ModTime().UnixNano())
@@ -44,16 +45,16 @@ func list(dir string) (paths []string, stamp string, _ error) {
 	return paths, "files\n" + stamps.String(), err
 }
 
-// A chain is the certificates of one file.
+// A chain holds the certificates of one file.
 type chain struct {
 	path string
 	leaf *x509.Certificate
 	text []byte
 }
 
-// read pairs certificates and keys by what they hold, whatever their files are called.
-// It returns the good pairs also with an error.
-func read(paths []string) (Set, error) {
+// readKeyPairs pairs certificates with private keys by their public keys, whatever the files are called.
+// It returns the valid pairs even if it also returns an error.
+func readKeyPairs(paths []string) (Set, error) {
 	var (
 		chains   []chain
 		keys     = map[string][]byte{}
@@ -104,16 +105,19 @@ func (s Set) add(c chain, key []byte) error {
 		names = append(names, strings.ReplaceAll(address.String(), ":", "_"))
 	}
 	for _, name := range names {
-		if name = strings.ToLower(name); hostName.MatchString(name) && pair.beats(s[name]) {
+		name = strings.ToLower(name)
+		if hostName.MatchString(name) && pair.isBetterThan(s[name]) {
 			s[name] = pair
 		}
 	}
 	return nil
 }
 
-// beats prefers a certificate that has begun, then one that lasts longer, then one with its whole chain.
-func (p *KeyPair) beats(other *KeyPair) bool {
-	switch now := time.Now(); {
+// isBetterThan reports whether p is preferable to other. A certificate that is already valid wins, and then the one that
+// expires later. Of two copies of one certificate, the one with the longer chain wins.
+func (p *KeyPair) isBetterThan(other *KeyPair) bool {
+	now := time.Now()
+	switch {
 	case other == nil:
 		return true
 	case bytes.Equal(p.Leaf.Raw, other.Leaf.Raw):
@@ -124,7 +128,7 @@ func (p *KeyPair) beats(other *KeyPair) bool {
 	return p.Leaf.NotAfter.After(other.Leaf.NotAfter)
 }
 
-// publicKeyOf returns that of a private key, as a certificate has it, and nil for any other block.
+// publicKeyOf returns the public key of a private key block, encoded as in a certificate, or nil for any other block.
 func publicKeyOf(block *pem.Block) []byte {
 	var (
 		key any
@@ -142,6 +146,6 @@ func publicKeyOf(block *pem.Block) []byte {
 	if err != nil || !ok {
 		return nil
 	}
-	public, _ := x509.MarshalPKIXPublicKey(signer.Public()) // it has just been parsed
+	public, _ := x509.MarshalPKIXPublicKey(signer.Public()) // A key that was just parsed always encodes.
 	return public
 }

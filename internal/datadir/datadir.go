@@ -1,5 +1,5 @@
-// Package datadir looks after a program's own folder: it keeps other users out, finds out whether the disk
-// takes writes, and holds back the room that a start needs on a full disk.
+// Package datadir manages a program's data directory: it keeps other users out, checks that the disk
+// accepts writes, and reserves the space that the program needs to start on a full disk.
 package datadir
 
 import (
@@ -10,13 +10,13 @@ import (
 	"syscall"
 )
 
-// probeBytes is many blocks, as a full disk often has a few left.
+// probeBytes spans many blocks, because a full disk often has a few left.
 const probeBytes = 64 << 10
 
-// MakePrivate makes a folder that only its owner can enter, or closes one that exists to all others.
+// MakePrivate creates a directory that only its owner can enter, or restricts an existing one in that way.
 //
-// A folder that is not the program's to change stays as it is: one like /tmp, or a volume that belongs to
-// another user. So each file and folder in it must be private too.
+// It leaves alone a directory that the program should not or cannot change, such as /tmp or a volume that belongs
+// to another user. Callers must therefore also make each file and directory in it private.
 func MakePrivate(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -34,8 +34,8 @@ func MakePrivate(dir string) error {
 	return nil
 }
 
-// Probe writes a temporary file in dir, and returns why that fails. Unlike the figures for free space, it also
-// finds a quota that is used up, and a file system that has become read-only.
+// Probe writes a temporary file in dir, and returns any error. Unlike a check of the free space, it also
+// detects an exhausted quota, and a file system that has become read-only.
 func Probe(dir string) error { return probe(dir, probeBytes) }
 
 func probe(dir string, size int) error {
@@ -52,15 +52,15 @@ func probe(dir string, size int) error {
 // writeRandom fills a file with bytes that no file system can compress, and closes it.
 func writeRandom(file *os.File, size int) error {
 	data := make([]byte, size)
-	_, _ = rand.Read(data) // it never fails
+	_, _ = rand.Read(data) // It never fails.
 	_, err := file.Write(data)
 	return errors.Join(err, file.Close())
 }
 
-// IsFull reports whether an error says that there is no room on the disk.
+// IsFull reports whether an error means that the disk is full or the quota is exhausted.
 func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// HasRoom reports whether the disk of dir has so many bytes and inodes free.
+// HasRoom reports whether the file system of dir has at least the given numbers of free bytes and inodes.
 func HasRoom(dir string, bytes, inodes uint64) bool {
 	var disk syscall.Statfs_t
 	if syscall.Statfs(dir, &disk) != nil {

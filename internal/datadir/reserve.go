@@ -12,28 +12,32 @@ import (
 )
 
 const (
-	// The reserve is many files, so that it holds inodes as well as blocks.
-	reserveFiles, reserveFileBytes = 64, 64 << 10
-	// A start needs no more than this: for SQLite's shared memory and log, nginx's files, sockets and a new log.
-	startBytes, startInodes = 1 << 20, 16
-	refillEvery             = 10 * time.Second
+	// The reserve consists of many files, so that it holds inodes as well as blocks.
+	reserveFiles     = 64
+	reserveFileBytes = 64 << 10
+
+	// Starting needs at most this much, for SQLite's shared memory and WAL, nginx's files, sockets and a new log.
+	startBytes  = 1 << 20
+	startInodes = 16
+
+	refillInterval = 10 * time.Second
 )
 
-// A Reserve is room on the disk that a program holds back, so that it can start again when the disk is full.
-// It is kept as well as the disk allows, and its failures stop nothing.
+// A Reserve is a set of ballast files, which a program deletes in order to start when the disk is full.
+// It is best effort: failures to write it are ignored.
 type Reserve struct {
 	dir    string
 	stop   context.CancelFunc
 	refill sync.WaitGroup
 }
 
-// OpenReserve gives up as much of the reserve in dir as a start needs. Until [Reserve.Close], it then fills
-// the reserve whenever the disk has room to spare.
+// OpenReserve deletes as much of the reserve in dir as the program needs to start. Until [Reserve.Close], it then
+// refills the reserve whenever the disk has space to spare.
 func OpenReserve(dir string) *Reserve {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Reserve{dir: filepath.Join(dir, "reserve"), stop: stop}
 	for i := reserveFiles - 1; i >= 0 && TooFullToStart(dir); i-- {
-		_ = os.Remove(r.file(i)) // an earlier start may have used it
+		_ = os.Remove(r.file(i)) // An earlier start may have deleted the file already.
 	}
 	fillIfRoomy := func(context.Context) {
 		if HasRoom(dir, 2*reserveFiles*reserveFileBytes, 2*reserveFiles) {
@@ -41,7 +45,7 @@ func OpenReserve(dir string) *Reserve {
 		}
 	}
 	fillIfRoomy(ctx)
-	r.refill.Go(func() { loop.Every(ctx, refillEvery, fillIfRoomy) })
+	r.refill.Go(func() { loop.Every(ctx, refillInterval, fillIfRoomy) })
 	return r
 }
 
@@ -50,7 +54,8 @@ func TooFullToStart(dir string) bool {
 	return !HasRoom(dir, 0, startInodes) || IsFull(probe(dir, startBytes))
 }
 
-// Close takes back the room that the program has freed in stopping, before anything else does.
+// Close stops the refilling, and fills the reserve once more. That claims the space that the program has freed
+// while stopping, before another process takes it.
 func (r *Reserve) Close() {
 	r.stop()
 	r.refill.Wait()

@@ -1,5 +1,5 @@
-// Package httpserver serves HTTP with the limits and the clean stop that every
-// listener of Edgelink has.
+// Package httpserver serves HTTP with the timeouts, size limits and graceful shutdown that all of
+// Edgelink's listeners share.
 package httpserver
 
 import (
@@ -14,10 +14,10 @@ import (
 	"time"
 )
 
-// stopTimeout is how long the requests under way get to finish.
+// stopTimeout is how long in-flight requests may take to finish during a shutdown.
 const stopTimeout = 15 * time.Second
 
-// Serve answers on ln until ctx ends, then finishes the requests under way.
+// Serve serves on ln until ctx is done, and then shuts down gracefully.
 func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog.Logger) error {
 	srv := &http.Server{
 		Handler:           handler,
@@ -40,7 +40,7 @@ func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog
 	defer cancel()
 	err := srv.Shutdown(ctx)
 	if err != nil {
-		log.Warn("cutting off requests that did not finish in time", "listener", ln.Addr())
+		log.Warn("shutdown timed out, closing connections with unfinished requests", "listener", ln.Addr())
 		err = srv.Close()
 	}
 	<-failed
@@ -50,7 +50,8 @@ func Serve(ctx context.Context, ln net.Listener, handler http.Handler, log *slog
 // peerAddress matches an address with a port, as net/http names a client.
 var peerAddress = regexp.MustCompile(`(\d+\.\d+\.\d+\.\d+|\[[0-9a-f:.]+(%[^\]]+)?\]):\d+`)
 
-// serverLog quiets what any scanner causes, and keeps clients' addresses out of the log.
+// serverLog adapts net/http's error log to slog. It demotes the errors that any port scanner causes
+// to the debug level, and redacts clients' addresses.
 type serverLog struct{ *slog.Logger }
 
 func (l serverLog) Write(text []byte) (int, error) {

@@ -11,51 +11,52 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// permanentMaxAge is how long browsers keep a 301 or a 308. Nothing can take one back
-// from them, so this is also how long a takedown may take to reach them.
+// permanentMaxAge is how long browsers may cache a 301 or a 308. A browser's cache cannot be purged,
+// so this is also how long a takedown may take to reach a returning visitor.
 const permanentMaxAge = 90 * time.Second
 
-// A Gate is what stands between a visitor and a link's destination.
+// A Gate is an interstitial page that a visitor must pass to reach a link's destination.
 type Gate string
 
 // The gates.
 const (
-	// GateWarning comes before any other, for a link that is suspect.
+	// GateWarning warns of a suspect link. It comes before any other gate.
 	GateWarning Gate = "warning"
-	// GateInApp asks the visitor to leave an app's own browser.
+	// GateInApp asks the visitor to leave an in-app browser.
 	GateInApp    Gate = "open_in_browser"
 	GatePassword Gate = "password"
 	GateMembers  Gate = "members_only"
-	// GateConfirm keeps bots from a limited link. A person who was taken for one can
-	// press a button.
+	// GateConfirm keeps bots from using up a link's click limit. A person who was mistaken for a bot
+	// can press a button to continue.
 	GateConfirm Gate = "confirm"
 )
 
-// An Answer is what a visitor of a link gets.
+// An Answer is the response to a visit of a link: a redirect or a page.
 type Answer struct {
 	State State
-	// PerVisitor is true if the rest is for [Record.AnswerFor] to say.
+	// PerVisitor is true if the answer depends on the visitor, so that only [Record.AnswerFor] can give it.
 	PerVisitor bool
 	Status     int
-	// Target is the destination that was chosen, and Location the same with the
-	// visitor's query. Both are empty if the answer is a page.
+	// Target is the chosen destination. Location is Target with the visitor's forwarded query.
+	// Both are empty if the answer is a page.
 	Target, Location string
-	// MaxAge is how many seconds a browser may keep the answer.
+	// MaxAge is how many seconds a browser may cache the answer.
 	MaxAge int
-	// CDNHeaders is set by [CDN.AllowCaching] if a CDN may keep it.
+	// CDNHeaders is set by [CDN.AllowCaching] if a CDN may cache the answer.
 	CDNHeaders *CacheHeaders
-	// Until is when the clock alone changes the answer, and zero for never.
+	// Until is when the answer changes without any write, as when the link expires. Zero means never.
 	Until time.Time
 
-	// Gate, if there is one, says which page the answer is.
+	// Gate is the interstitial page to show, if any.
 	Gate Gate
-	// ConsumesClick is true if the visitor may go on only with one of the link's clicks.
+	// ConsumesClick is true if the redirect must first be counted against the link's click limit.
 	ConsumesClick bool
-	// Rule or Variant, counted from 1, is the one that chose the target.
+	// Rule or Variant is the number, from 1, of the rule or the split variant that chose the target.
 	Rule, Variant int
 }
 
-// Answer decides what all visitors get at the given time, as far as they get the same.
+// Answer returns the answer that all visitors get at the given time. If it depends on the visitor,
+// PerVisitor is set, and the caller must use [Record.AnswerFor].
 func (r Record) Answer(now time.Time) Answer {
 	b := r.behaviour()
 	a := Answer{State: r.State(now)}
@@ -76,15 +77,16 @@ func (r Record) Answer(now time.Time) Answer {
 	case Expired, UsedUp:
 		a.Status = http.StatusGone
 		if b.FallbackURL != "" {
-			a.lead(http.StatusFound, b.UTM.AddTo(b.FallbackURL))
+			a.setRedirect(http.StatusFound, b.UTM.AddTo(b.FallbackURL))
 		}
 	case Active:
 		if r.ExpiresAt != 0 {
 			a.Until = time.UnixMilli(r.ExpiresAt)
 		}
-		if a.PerVisitor = b.personal(); !a.PerVisitor {
-			a.lead(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(r.URL))
-			a.letBrowsersKeep(now)
+		a.PerVisitor = b.variesByVisitor()
+		if !a.PerVisitor {
+			a.setRedirect(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(r.URL))
+			a.allowBrowserCaching(now)
 		}
 	}
 	if r.Moderation == ModerationWarn && a.Location != "" {
@@ -93,29 +95,31 @@ func (r Record) Answer(now time.Time) Answer {
 	return a
 }
 
-func (a *Answer) lead(status int, target string) {
+func (a *Answer) setRedirect(status int, target string) {
 	a.Status = status
 	a.Target = target
 	a.Location = target
 }
 
-// letBrowsersKeep a permanent redirect, unless they might keep it past its end.
-func (a *Answer) letBrowsersKeep(now time.Time) {
+// allowBrowserCaching lets browsers cache a permanent redirect, unless the cached copy could outlive the link's expiry.
+func (a *Answer) allowBrowserCaching(now time.Time) {
 	if a.Status != http.StatusMovedPermanently && a.Status != http.StatusPermanentRedirect {
 		return
 	}
-	if last := a.Until.Add(-permanentMaxAge); a.Until.IsZero() {
-		a.MaxAge = int(permanentMaxAge.Seconds())
-	} else if now.Before(last) {
-		a.MaxAge = int(permanentMaxAge.Seconds())
-		a.Until = last
+	if !a.Until.IsZero() {
+		lastCacheable := a.Until.Add(-permanentMaxAge)
+		if !now.Before(lastCacheable) {
+			return
+		}
+		a.Until = lastCacheable
 	}
+	a.MaxAge = int(permanentMaxAge.Seconds())
 }
 
-// noStore is the Cache-Control of all but a few answers.
+// noStore is the Cache-Control header of an answer that must not be cached, which is the usual case.
 const noStore = "private, no-store"
 
-// CacheHeaders returns the headers that say who may keep the answer.
+// CacheHeaders returns the headers that say who may cache the answer.
 func (a Answer) CacheHeaders() CacheHeaders {
 	switch {
 	case a.CDNHeaders != nil:
@@ -126,12 +130,11 @@ func (a Answer) CacheHeaders() CacheHeaders {
 	return CacheHeaders{noStore}
 }
 
-// Replayable reports whether a tier that cannot think, such as Lua, proxy_cache
+// Replayable reports whether a tier that evaluates no rules, such as Lua, proxy_cache
 // or a CDN, may repeat the answer to every visitor until [Answer.Until].
 func (a Answer) Replayable() bool { return a.Location != "" && !a.PerVisitor }
 
-// AnswerFor decides what one visitor gets. passed is the last gate that they
-// have come through, if any.
+// AnswerFor returns the answer for one visitor. passed is the last gate that the visitor has passed, if any.
 func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer {
 	b := r.behaviour()
 	a := r.Answer(now)
@@ -150,19 +153,24 @@ func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer
 		a.MaxAge = 0
 		return a
 	}
-	if a.Gate = b.gate(v); a.Gate != "" && a.Gate != passed {
+	a.Gate = b.requiredGate(v)
+	if a.Gate != "" && a.Gate != passed {
 		a.Status = http.StatusOK
 		return a
 	}
 	a.Gate = ""
 	a.ConsumesClick = b.MaxClicks > 0
 	target := r.URL
-	if a.Rule = b.firstRule(v, now); a.Rule > 0 {
+	a.Rule = b.firstMatchingRule(v, now)
+	if a.Rule > 0 {
 		target = b.Rules[a.Rule-1].URL
-	} else if a.Variant = b.variant(r.ID, v); a.Variant > 0 {
+	} else {
+		a.Variant = b.chooseVariant(r.ID, v)
+	}
+	if a.Variant > 0 {
 		target = b.Split[a.Variant-1].URL
 	}
-	a.lead(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(target))
+	a.setRedirect(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(target))
 	if b.ForwardQuery && v.Query != "" {
 		query := escapeQuery(v.Query)
 		if len(query) > MaxQueryBytes {
@@ -173,20 +181,20 @@ func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer
 	return a
 }
 
-// IsProtected reports whether the link's destination is kept from whoever only asks.
-func (r Record) IsProtected() bool { return r.behaviour().guarded() }
+// IsProtected reports whether a password, a membership or a click limit restricts who may see the destination.
+func (r Record) IsProtected() bool { return r.behaviour().isProtected() }
 
-// AcceptsForms reports whether a POST to the link is from one of its own pages.
+// AcceptsForms reports whether the link has a gate with a form, so that a POST to the link submits that form.
 func (r Record) AcceptsForms() bool { return r.IsProtected() || r.Moderation == ModerationWarn }
 
-// PreservesMethod reports whether the link passes on requests of any method, which is
-// what 307 and 308 are for.
+// PreservesMethod reports whether the link redirects requests of any method, as 307 and 308 are meant to.
 func (r Record) PreservesMethod() bool {
 	status := r.behaviour().Status
 	return (status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect) && !r.AcceptsForms()
 }
 
-func (b *Behaviour) gate(v *visitor.Visitor) Gate {
+// requiredGate returns the gate that the visitor must pass, or "".
+func (b *Behaviour) requiredGate(v *visitor.Visitor) Gate {
 	switch {
 	case b.OpenInBrowser && v.App != "":
 		return GateInApp
@@ -200,7 +208,8 @@ func (b *Behaviour) gate(v *visitor.Visitor) Gate {
 	return ""
 }
 
-func (b *Behaviour) firstRule(v *visitor.Visitor, now time.Time) int {
+// firstMatchingRule returns the number, from 1, of the first rule that the visitor matches, or 0.
+func (b *Behaviour) firstMatchingRule(v *visitor.Visitor, now time.Time) int {
 	for i := range b.Rules {
 		if b.Rules[i].FirstUnmetCondition(v, now) == "" {
 			return i + 1
@@ -209,9 +218,11 @@ func (b *Behaviour) firstRule(v *visitor.Visitor, now time.Time) int {
 	return 0
 }
 
-// variant hashes the visitor to a point on a line that the weights divide. So every
-// edge chooses alike without a cookie, and a small change of weights moves few.
-func (b *Behaviour) variant(id int64, v *visitor.Visitor) int {
+// chooseVariant returns the number, from 1, of the visitor's split variant, or 0 if the link has no split.
+//
+// The visitor is hashed to a point in a range that the weights divide. Every edge therefore chooses the same
+// variant without a cookie, and a small change of the weights moves few visitors.
+func (b *Behaviour) chooseVariant(id int64, v *visitor.Visitor) int {
 	var total uint64
 	for _, variant := range b.Split {
 		total += uint64(variant.Weight)

@@ -14,7 +14,7 @@ type Behaviour struct {
 	// Status is zero for 302.
 	Status   int       `json:"redirect_status,omitempty"`
 	StartsAt time.Time `json:"starts_at,omitzero"`
-	// FallbackURL is for the visitors of a link that is expired or used up.
+	// FallbackURL is the destination once the link has expired or is used up.
 	FallbackURL   string    `json:"fallback_url,omitempty"`
 	UTM           UTM       `json:"utm,omitzero"`
 	ForwardQuery  bool      `json:"forward_query,omitempty"`
@@ -22,18 +22,18 @@ type Behaviour struct {
 	Rules         []Rule    `json:"rules,omitempty"`
 	Split         []Variant `json:"split,omitempty"`
 	OpenInBrowser bool      `json:"open_in_browser,omitempty"`
-	// Password is a hash.
+	// Password is the hash of the link's password.
 	Password    string `json:"password,omitempty"`
 	MembersOnly bool   `json:"members_only,omitempty"`
 }
 
-// plainBehaviour is never changed.
+// plainBehaviour is the behaviour of all plain links. It must not be modified.
 var plainBehaviour Behaviour
 
 // IsPlain reports whether the link does nothing but a 302.
 func (b Behaviour) IsPlain() bool { return reflect.ValueOf(&b).Elem().IsZero() }
 
-// Destinations returns a link's URL together with all the others that it may lead to.
+// Destinations returns the link's main URL, followed by its fallback, rule and split URLs.
 func (b *Behaviour) Destinations(url string) []string {
 	all := []string{url}
 	if b.FallbackURL != "" {
@@ -48,18 +48,18 @@ func (b *Behaviour) Destinations(url string) []string {
 	return all
 }
 
-// personal reports whether two visitors may get different answers.
-func (b *Behaviour) personal() bool {
-	return b.guarded() || b.ForwardQuery || b.OpenInBrowser || len(b.Rules)+len(b.Split) > 0
+// variesByVisitor reports whether two visitors may get different answers.
+func (b *Behaviour) variesByVisitor() bool {
+	return b.isProtected() || b.ForwardQuery || b.OpenInBrowser || len(b.Rules)+len(b.Split) > 0
 }
 
-// guarded reports whether the destination is not for whoever asks.
-func (b *Behaviour) guarded() bool { return b.Password != "" || b.MembersOnly || b.MaxClicks > 0 }
+// isProtected reports whether a password, a membership or a click limit restricts who may see the destination.
+func (b *Behaviour) isProtected() bool { return b.Password != "" || b.MembersOnly || b.MaxClicks > 0 }
 
 // A Variant is one destination of a split.
 type Variant struct {
 	URL    string `json:"url" required:"false"`
-	Weight int    `json:"weight" required:"false" doc:"Its share is this over the sum of all weights. Without one, 1."`
+	Weight int    `json:"weight" required:"false" doc:"The variant's share of visitors is its weight divided by the sum of all weights. The default is 1."`
 }
 
 // UnmarshalJSON implements [json.Unmarshaler].
@@ -69,7 +69,7 @@ func (v *Variant) UnmarshalJSON(data []byte) error {
 	return decodeStrictly(data, (*fields)(v))
 }
 
-// UTM is the campaign fields that are added to a link's destinations.
+// UTM holds the campaign parameters that are added to a link's destinations.
 type UTM struct {
 	Source   string `json:"source,omitempty"`
 	Medium   string `json:"medium,omitempty"`
@@ -78,14 +78,18 @@ type UTM struct {
 	Content  string `json:"content,omitempty"`
 }
 
-// AddTo returns a destination with the fields in place of its own of those names.
+// AddTo returns the destination with the UTM parameters, which replace existing parameters of the same names.
 func (u UTM) AddTo(destination string) string {
 	if u == (UTM{}) {
 		return destination
 	}
 	base, pairs, fragment := splitQuery(destination)
 	for _, f := range [...]struct{ name, value string }{
-		{"utm_source", u.Source}, {"utm_medium", u.Medium}, {"utm_campaign", u.Campaign}, {"utm_term", u.Term}, {"utm_content", u.Content},
+		{"utm_source", u.Source},
+		{"utm_medium", u.Medium},
+		{"utm_campaign", u.Campaign},
+		{"utm_term", u.Term},
+		{"utm_content", u.Content},
 	} {
 		if f.value != "" {
 			pairs = slices.DeleteFunc(pairs, func(pair string) bool { return parameterName(pair) == f.name })

@@ -13,20 +13,15 @@ import (
 // MaxCodeBytes is the length limit of a code in UTF-8.
 const MaxCodeBytes = 255
 
-// maxCandidates bounds the look-ups that one request can cause, besides those for other spellings of its whole path.
+// maxCandidates limits the lookups that one request can cause, not counting other spellings of its whole path.
 const maxCandidates = 4
 
-// ValidateCode says why code cannot name a link, or returns nil. A code is never
-// repaired: what its owner prints must be what they asked for.
+// ValidateCode returns an error if code cannot be a link's code. It never repairs a code,
+// because the owner must get exactly the code that they asked for and may already have printed.
 func ValidateCode(code string) error {
 	if len(code) > MaxCodeBytes {
-		return problem.Invalid(
-			"code",
-			"code_too_long",
-			"the code has %d bytes; the limit is %d",
-			len(code),
-			MaxCodeBytes,
-		)
+		return problem.Invalid("code", "code_too_long",
+			"the code has %d bytes; the limit is %d", len(code), MaxCodeBytes)
 	}
 	if i := strings.IndexFunc(code, endsCode); i >= 0 {
 		r, _ := utf8.DecodeRuneInString(code[i:])
@@ -38,28 +33,26 @@ func ValidateCode(code string) error {
 		return problem.Invalid("code", "code_invalid",
 			`the code %q has a part that is empty, "." or "..", which browsers and proxies remove`, code)
 	case strings.HasSuffix(code, "."):
-		return problem.Invalid(
-			"code",
-			"code_invalid",
-			"a code cannot end in a dot, which apps read as the end of a sentence",
-		)
+		return problem.Invalid("code", "code_invalid",
+			"a code cannot end in a dot, which apps read as the end of a sentence")
 	case IsReserved(code):
 		return problem.Invalid("code", "code_reserved", "the path /%s is reserved", code)
 	}
 	return nil
 }
 
-// IsReserved reports whether a path, without its first slash, is the product's own.
+// IsReserved reports whether Edgelink itself uses a path, which is given without its leading slash.
 func IsReserved(code string) bool {
 	first, _, _ := strings.Cut(code, "/")
-	return first == "-" || first == ".well-known" || code == "robots.txt" || code == "favicon.ico" ||
-		code == AppleFile ||
-		code == AndroidFile
+	if first == "-" || first == ".well-known" {
+		return true
+	}
+	return code == "robots.txt" || code == "favicon.ico" || code == AppleFile || code == AndroidFile
 }
 
 // endsCode reports whether r cannot be part of a code.
 func endsCode(r rune) bool {
-	const joiner, firstTag, lastTag = '\u200d', '\U000e0020', '\U000e007f' // glue inside emoji
+	const joiner, firstTag, lastTag = '\u200d', '\U000e0020', '\U000e007f' // These occur inside emoji sequences.
 	switch {
 	case r == utf8.RuneError:
 		return true
@@ -72,9 +65,10 @@ func endsCode(r rune) bool {
 	}
 }
 
-// CandidateCodes returns the codes that a visitor of the decoded path may mean,
-// best first. Messaging apps often take the text after a link for part of it,
-// so the exact code and its other spellings are followed by what remains without that text.
+// CandidateCodes returns the codes that a request for the decoded path may mean, best first.
+//
+// Messaging apps often include the text that follows a link in the link. The exact code and its other
+// spellings come first, followed by the prefixes that remain when such text is cut off.
 func CandidateCodes(urlPath string) []string {
 	text := path.Clean("/" + urlPath)[1:]
 	if i := strings.IndexFunc(text, endsCode); i >= 0 {
@@ -94,8 +88,8 @@ func CandidateCodes(urlPath string) []string {
 		}
 	}
 
-	// Chinese needs no space before the next word: cut where ASCII ends. The
-	// earliest cuts are kept, as a long tail has many and a code has few.
+	// Chinese text follows a link without a space, so cut wherever ASCII gives way to other characters.
+	// Only the earliest cuts are kept, because trailing text has many such points and a code has few.
 	exact := len(codes)
 	limit := maxCandidates + max(0, exact-1)
 	for i := 1; i < min(len(text), MaxCodeBytes+1) && len(codes) < limit; i++ {

@@ -19,7 +19,7 @@ const MaxURLBytes = 8192
 type Destination struct {
 	// URL is serialised as a browser would, which makes it printable ASCII.
 	URL string
-	// Host and Port are where an http(s) URL connects to.
+	// Host and Port are set for http and https URLs only.
 	Host string
 	Port int
 }
@@ -36,12 +36,12 @@ var (
 	lineBreaks   = strings.NewReplacer("\t", "", "\n", "", "\r", "")
 )
 
-// ParseDestination reads a URL as a person gave it. Besides http and https it
-// accepts the given lower-case schemes.
+// ParseDestination validates and normalises a URL that a user has entered. It accepts http, https
+// and the given lower-case schemes.
 func ParseDestination(raw string, schemes []string) (Destination, error) {
-	// Parsing can shorten a URL, but no real one by this much.
+	// Parsing can shorten a URL, but it does not halve a real one.
 	if len(raw) > 2*MaxURLBytes {
-		return Destination{}, tooLong(len(raw))
+		return Destination{}, urlTooLongError(len(raw))
 	}
 	if d, ok := parseCanonical(raw); ok {
 		return d, nil
@@ -49,23 +49,18 @@ func ParseDestination(raw string, schemes []string) (Destination, error) {
 	return parseDestination(raw, schemes)
 }
 
+// parseDestination is the slow path of [ParseDestination], which uses the full URL parser.
 func parseDestination(raw string, schemes []string) (Destination, error) {
 	raw = strings.TrimFunc(raw, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) })
 	switch {
 	case raw == "":
 		return Destination{}, problem.Invalid("url", "url_missing", "a link needs a url to lead to")
 	case schemeTwice.MatchString(raw):
-		return Destination{}, problem.Invalid(
-			"url",
-			"url_invalid",
-			"the url has http:// or https:// twice at its start",
-		)
+		return Destination{}, problem.Invalid("url", "url_invalid",
+			"the url has http:// or https:// twice at its start")
 	case secondURL.MatchString(raw):
-		return Destination{}, problem.Invalid(
-			"url",
-			"url_invalid",
-			"there are two urls with a space between them; give one",
-		)
+		return Destination{}, problem.Invalid("url", "url_invalid",
+			"there are two urls with a space between them; give one")
 	}
 	raw = lineBreaks.Replace(raw)
 
@@ -90,7 +85,7 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 
 	u, err := parser.Parse(raw)
 	if err != nil {
-		return Destination{}, unreadableURL(err)
+		return Destination{}, parseError(err)
 	}
 	d := Destination{URL: u.Href(false)}
 	switch {
@@ -101,13 +96,10 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 		return Destination{}, problem.Invalid("url", "url_invalid",
 			"the url has neither a scheme nor a full host name; write it like https://example.com/page")
 	case bare && u.IsIPv4() && !strings.HasPrefix(raw, "https://"+u.Hostname()):
-		return Destination{}, problem.Invalid(
-			"url",
-			"url_invalid",
-			"the url is a number; write it like https://example.com/page",
-		)
+		return Destination{}, problem.Invalid("url", "url_invalid",
+			"the url is a number; write it like https://example.com/page")
 	case len(d.URL) > MaxURLBytes:
-		return Destination{}, tooLong(len(d.URL))
+		return Destination{}, urlTooLongError(len(d.URL))
 	}
 	if web {
 		d.Host = strings.TrimSuffix(u.Hostname(), ".")
@@ -116,9 +108,10 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 	return d, nil
 }
 
-// unreadableURL names the part of a URL that the parser has refused, without the terms of the URL Standard.
-func unreadableURL(cause error) error {
-	switch kind := strings.ToLower(string(whatwgerr.Type(cause))); {
+// parseError turns a parser error into a message that names the faulty part of the URL in everyday words.
+func parseError(cause error) error {
+	kind := strings.ToLower(string(whatwgerr.Type(cause)))
+	switch {
 	case whatwgerr.Type(cause) == whatwgerr.HostMissing:
 		return problem.Invalid("url", "url_invalid", "the url has no host; write it like https://example.com/page")
 	case strings.Contains(kind, "port"):
@@ -126,20 +119,17 @@ func unreadableURL(cause error) error {
 	case strings.Contains(kind, "ipv"):
 		return problem.Invalid("url", "url_invalid", "the url's host looks like an IP address, but is not a valid one")
 	default:
-		return problem.Invalid(
-			"url",
-			"url_invalid",
-			"the url's host has a space or a character that no host name can have",
-		)
+		return problem.Invalid("url", "url_invalid",
+			"the url's host has a space or a character that no host name can have")
 	}
 }
 
-// IsUnsafeScheme reports whether URLs of the scheme carry code or reach into
-// the visitor's own machine. No setting allows those.
+// IsUnsafeScheme reports whether URLs of the scheme can run code or read from the visitor's machine.
+// No setting can allow such a scheme.
 func IsUnsafeScheme(scheme string) bool {
 	return slices.Contains([]string{"javascript", "vbscript", "data", "blob", "file", "filesystem"}, scheme)
 }
 
-func tooLong(n int) error {
+func urlTooLongError(n int) error {
 	return problem.Invalid("url", "url_too_long", "the url has %d bytes once encoded; the limit is %d", n, MaxURLBytes)
 }

@@ -19,23 +19,23 @@ type Domain struct {
 	Scheme string `json:"scheme"`
 	// Host is lower-case ASCII without a trailing dot.
 	Host string `json:"host"`
-	// Port is zero for the scheme's own.
+	// Port is zero for the scheme's default port.
 	Port    int  `json:"port,omitempty"`
 	Default bool `json:"default,omitempty"`
-	// SiteSeq is the change that last wrote its [Site], and zero if it has none.
+	// SiteSeq is the sequence number of the last change to the domain's [Site], or zero if it has no site.
 	SiteSeq int64 `json:"site,omitempty"`
 	CDN     CDN   `json:"cdn,omitzero"`
 
-	// Workspace is zero for a shared domain. Edges need neither of these.
+	// Workspace is zero for a shared domain. Workspace and Codes are not sent to edges, which do not need them.
 	Workspace int64     `json:"-"`
 	Codes     CodeStyle `json:"-"`
 }
 
 // A CodeStyle says how a domain's codes are generated.
 type CodeStyle struct {
-	Strategy string `json:"strategy,omitempty" doc:"sequence, hash, random or snowflake."`
-	Length   int    `json:"length,omitempty" doc:"The least number of characters. Without it, the strategy's own."`
-	Alphabet string `json:"alphabet,omitempty" doc:"base62, or readable, which has no 0, O, o, 1, I or l."`
+	Strategy string `json:"strategy,omitempty" doc:"How codes are generated: sequence, hash, random or snowflake."`
+	Length   int    `json:"length,omitempty" doc:"The minimum number of characters. The default depends on the strategy."`
+	Alphabet string `json:"alphabet,omitempty" doc:"The characters of codes: base62, or readable, which has no 0, O, o, 1, I or l."`
 }
 
 const maxHostBytes = 253
@@ -119,7 +119,7 @@ func (ds Domains) ByHost(host string) (Domain, bool) {
 	return ds.find(func(d Domain) bool { return d.Host == host })
 }
 
-// ByName returns the domain that a user means by name, in any spelling.
+// ByName returns the domain with a name that a user has entered, in any spelling that [ParseDomain] accepts.
 func (ds Domains) ByName(name string) (Domain, error) {
 	if d, ok := ds.find(func(d Domain) bool { return d.Name() == name }); ok {
 		return d, nil
@@ -131,15 +131,11 @@ func (ds Domains) ByName(name string) (Domain, error) {
 	if d, ok := ds.ByHost(parsed.Host); ok {
 		return d, nil
 	}
-	return Domain{}, problem.Invalid(
-		"domain",
-		"domain_unknown",
-		"%s is not one of this workspace's short domains; add it, or work in its own workspace",
-		parsed.Host,
-	)
+	return Domain{}, problem.Invalid("domain", "domain_unknown",
+		"%s is not one of this workspace's short domains; add it, or work in its own workspace", parsed.Host)
 }
 
-// ByHostOrWWW is [Domains.ByHost], and also finds a domain with "www." before it. Lua does the same.
+// ByHostOrWWW is like [Domains.ByHost], but tries again without a leading "www.". The edge's Lua does the same.
 func (ds Domains) ByHostOrWWW(host string) (Domain, bool) {
 	if d, ok := ds.ByHost(host); ok {
 		return d, true
@@ -163,29 +159,27 @@ func HostFromHeader(header string) string {
 	return strings.ToLower(strings.TrimSuffix(header, "."))
 }
 
-// ValidateDestination returns the problem with a destination that leads back to one of the
-// domains, or nil.
+// ValidateDestination returns an error if the destination leads back to one of the domains.
 func (ds Domains) ValidateDestination(dest Destination) error {
 	if !ds.Contains(dest) {
 		return nil
 	}
-	return problem.Invalid(
-		"url",
-		"url_own_domain",
-		"%s is one of the short domains here, and a link cannot lead to another link",
-		dest.Host,
-	)
+	return problem.Invalid("url", "url_own_domain",
+		"%s is one of the short domains here, and a link cannot lead to another link", dest.Host)
 }
 
 // Contains reports whether dest leads back to one of the domains. A domain with
 // a port shares its host with other services, so only that port counts.
 func (ds Domains) Contains(dest Destination) bool {
 	return slices.ContainsFunc(ds, func(d Domain) bool {
-		return (d.Host == dest.Host || loopback(d.Host) && loopback(dest.Host)) && (d.Port == 0 || d.Port == dest.Port)
+		return (d.Host == dest.Host || isLoopback(d.Host) && isLoopback(dest.Host)) &&
+			(d.Port == 0 || d.Port == dest.Port)
 	})
 }
 
-func loopback(host string) bool { return host == "localhost" || host == "127.0.0.1" || host == "[::1]" }
+func isLoopback(host string) bool {
+	return host == "localhost" || host == "127.0.0.1" || host == "[::1]"
+}
 
 func (ds Domains) find(match func(Domain) bool) (Domain, bool) {
 	for _, d := range ds {
@@ -196,26 +190,26 @@ func (ds Domains) find(match func(Domain) bool) (Domain, bool) {
 	return Domain{}, false
 }
 
-// KeyOf reads a short URL as it may be pasted: without its scheme, or with a query
-// or a mark after it. Unlike an edge, it tries only the longest code that this leaves.
-func (domains Domains) ParseShortURL(shortURL string) (Key, error) {
+// ParseShortURL returns the key of a pasted short URL, which may lack its scheme or be followed by a query
+// or punctuation. Unlike an edge, it considers only the first of the [CandidateCodes].
+func (ds Domains) ParseShortURL(shortURL string) (Key, error) {
 	d, err := ParseDestination(shortURL, nil)
 	if err != nil {
 		return Key{}, problem.Invalid("short_url", "short_url_invalid", "%.100q is not a short URL", shortURL)
 	}
-	domain, known := domains.ByHost(d.Host)
-	if !known && len(domains) > 0 && domains.Contains(d) { // another name for loopback
-		domain = domains.Default()
+	domain, known := ds.ByHost(d.Host)
+	if !known && len(ds) > 0 && ds.Contains(d) { // The URL uses another name for the loopback address.
+		domain = ds.Default()
 		known = true
 	}
 	u, err := url.Parse(d.URL)
 	if !known || err != nil {
-		return Key{}, problem.Invalid(
-			"short_url",
-			"domain_unknown",
-			"%.100q is not on one of the short domains",
-			shortURL,
-		)
+		return Key{}, problem.Invalid("short_url", "domain_unknown",
+			"%.100q is not on one of the short domains", shortURL)
 	}
-	return Key{Domain: domain.ID, Code: append(CandidateCodes(u.Path), "")[0]}, nil
+	key := Key{Domain: domain.ID}
+	if codes := CandidateCodes(u.Path); len(codes) > 0 {
+		key.Code = codes[0]
+	}
+	return key, nil
 }

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// A feature is a field of a [Behaviour], named by its path in JSON, such as "password" or
-// "rules.country". Edges report the features that they know, and the control plane refuses
-// a link that needs another. Both lists come from the type, so a new field needs no entry.
+// A feature is a field of a [Behaviour], named by its JSON path, such as "password" or "rules.country".
+// Each edge lists the features that it knows in its heartbeat, and the control plane refuses a link that uses
+// any other. Both lists are derived from the type by reflection, so a new field needs no entry here.
 
 // KnownFeatures returns all features that this program knows.
 func KnownFeatures() []string { return featuresOfType("", reflect.TypeFor[Behaviour]()) }

@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// A Key names a link. Codes are compared byte for byte.
+// A Key identifies a link by its domain's id and its code. Codes are compared byte for byte.
 type Key struct {
 	Domain int64  `json:"d"`
 	Code   string `json:"c"`
 }
 
 // String returns the domain's id followed by the link's path, as in "1/promo".
-// The filter, Redis, nginx and the access log all spell a key this way.
+// The Bloom filter, Redis, nginx and the access log all use this form.
 func (k Key) String() string { return strconv.FormatInt(k.Domain, 10) + "/" + k.Code }
 
 // ParseKey is the inverse of [Key.String].
@@ -27,10 +27,10 @@ func ParseKey(s string) (Key, bool) {
 	return Key{Domain: id, Code: code}, err == nil && code != ""
 }
 
-// A Record is what an edge knows about a key.
+// A Record is what an edge knows about a key: the link that has the key, or that no link has it.
 type Record struct {
 	Key
-	// Seq is a point of the change log at which the record was true.
+	// Seq is a sequence number of the change log at which the record was correct.
 	Seq int64 `json:"s"`
 	// ID is zero when no link has the key.
 	ID  int64  `json:"i,omitempty"`
@@ -41,12 +41,12 @@ type Record struct {
 	UsedUp     bool            `json:"o,omitempty"`
 	Moderation ModerationState `json:"h,omitempty"`
 	Owner
-	// Behaviour is nil for a plain link. Copies of a record share it.
-	// Every new restriction belongs here, where an older edge notices it.
+	// Behaviour is nil for a plain link. Copies of a record share the pointer.
+	// Add every new restriction to Behaviour: an older edge notices an unknown field there, and ignores one in Record.
 	Behaviour *StrictBehaviour `json:"b,omitempty"`
 }
 
-// LogName is how logs name the link: its id, then its key.
+// LogName returns the link's name in the access log: its id and its key, as in "42:1/promo".
 func (r Record) LogName() string { return strconv.FormatInt(r.ID, 10) + ":" + r.Key.String() }
 
 // ParseLogName is the inverse of [Record.LogName].
@@ -57,11 +57,11 @@ func ParseLogName(name string) (id int64, key Key, ok bool) {
 	return id, key, ok && err == nil
 }
 
-// Size returns about how much text the record has.
+// Size returns the approximate number of bytes of text in the record.
 func (r Record) Size() int {
 	n := len(r.Code) + len(r.URL)
 	if r.Behaviour != nil {
-		text, _ := json.Marshal(r.Behaviour) // it is plain data
+		text, _ := json.Marshal(r.Behaviour) // Plain data always encodes.
 		n += len(text)
 	}
 	return n
@@ -70,7 +70,7 @@ func (r Record) Size() int {
 // State says whether a link redirects and, if not, why.
 type State string
 
-// The states of a link. Where several fit, the last holds.
+// The states of a link. If several apply, the one listed last wins.
 const (
 	Active    State = "active"
 	UsedUp    State = "used_up"
@@ -85,7 +85,7 @@ const (
 // Exists reports whether a link has the record's key.
 func (r Record) Exists() bool { return r.ID != 0 }
 
-// State derives the link's state from its switch, its hold, its limit and the clock.
+// State returns the link's state at the given time.
 func (r Record) State(now time.Time) State {
 	switch {
 	case !r.Exists():
@@ -110,7 +110,7 @@ func (r Record) State(now time.Time) State {
 // Destinations returns all the URLs that the link may lead to, without UTM fields.
 func (r Record) Destinations() []string { return r.behaviour().Destinations(r.URL) }
 
-// behaviour is never nil.
+// behaviour returns the link's behaviour, which is empty for a plain link. It never returns nil.
 func (r Record) behaviour() *Behaviour {
 	if r.Behaviour == nil {
 		return &plainBehaviour

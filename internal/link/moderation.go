@@ -7,13 +7,13 @@ import (
 	"strconv"
 )
 
-// A ModerationState is what the abuse desk has put on a link. The greatest of several counts.
+// A ModerationState is the restriction that the abuse desk has put on a link. If several apply, the greatest wins.
 type ModerationState int8
 
-// The holds. They are stored by number.
+// The moderation states. The database stores their numbers, in the column "hold".
 const (
 	ModerationNone ModerationState = iota
-	// ModerationWarn puts a page before the destination.
+	// ModerationWarn shows a warning page before the destination.
 	ModerationWarn
 	// ModerationReview keeps a link closed until it is approved.
 	ModerationReview
@@ -22,7 +22,7 @@ const (
 
 var moderationNames = []string{"none", "warn", "review", "block"}
 
-// String returns the hold's name, or the number of a hold from a later release.
+// String returns the state's name, or its number if the state comes from a later release.
 func (h ModerationState) String() string {
 	if h > ModerationBlock {
 		return strconv.Itoa(int(h))
@@ -33,33 +33,36 @@ func (h ModerationState) String() string {
 // MarshalText implements [encoding.TextMarshaler].
 func (h ModerationState) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 
-// UnmarshalText implements [encoding.TextUnmarshaler]. It takes any other text for a hold from a later release,
-// which is greater than [ModerationBlock], so that one such link does not make a whole batch of changes unreadable.
+// UnmarshalText implements [encoding.TextUnmarshaler]. It reads unknown text as a state from a later release, greater
+// than [ModerationBlock], so that one such link does not make a whole batch of changes unreadable.
 func (h *ModerationState) UnmarshalText(text []byte) error {
-	*h = math.MaxInt8
 	if i := slices.Index(moderationNames, string(text)); i >= 0 {
 		*h = ModerationState(i)
-	} else if number, err := strconv.ParseUint(string(text), 10, 7); err == nil && ModerationState(number) > ModerationBlock {
+		return nil
+	}
+	*h = math.MaxInt8
+	number, err := strconv.ParseUint(string(text), 10, 7)
+	if err == nil && ModerationState(number) > ModerationBlock {
 		*h = ModerationState(number)
 	}
 	return nil
 }
 
-// An Owner is whose a link is.
+// An Owner identifies the workspace and the creator of a link.
 type Owner struct {
 	Workspace int64 `json:"w,omitempty"`
-	// Creator is a user or else a key. APIKey is set only for a user's key.
+	// Creator is the id of a user, or of an API key that has no user. APIKey is set only if a user's key was used.
 	Creator int64 `json:"m,omitempty"`
 	APIKey  int64 `json:"k,omitempty"`
 }
 
-// A Ban is the links that a takedown stops. One of its fields is set.
+// A Ban selects the links that a takedown blocks, by destination or by owner. Exactly one of its fields is set.
 type Ban struct {
 	Pattern Pattern `json:"p,omitempty"`
 	Owner
 }
 
-// MatchingBans yields all the bans that would stop the link.
+// MatchingBans yields every possible ban that would block the link.
 func (r Record) MatchingBans() iter.Seq[Ban] {
 	return func(yield func(Ban) bool) {
 		for _, o := range [...]Owner{{Workspace: r.Workspace}, {Creator: r.Creator}, {APIKey: r.APIKey}} {
@@ -77,11 +80,11 @@ func (r Record) MatchingBans() iter.Seq[Ban] {
 	}
 }
 
-// Bans is the takedowns that have not yet been written to each of their links. Edges
-// go by them meanwhile, so one change stops any number of links.
+// Bans lists the takedowns that have not yet been written to all of their links. Edges enforce the list
+// in the meantime, so a single change blocks any number of links.
 type Bans []Ban
 
-// Match reports whether any of the bans stops a link.
+// Match reports whether any of the bans blocks the link.
 func (bans Bans) Match(r Record) bool {
 	if len(bans) > 0 && r.Exists() {
 		for ban := range r.MatchingBans() {
@@ -93,7 +96,7 @@ func (bans Bans) Match(r Record) bool {
 	return false
 }
 
-// Apply returns the record as it will be when the bans have been written.
+// Apply returns the record as it will be once the bans have been written to their links.
 func (bans Bans) Apply(r Record) Record {
 	if bans.Match(r) {
 		r.Moderation = ModerationBlock

@@ -14,22 +14,21 @@ import (
 // MaxPatternBytes is the length limit of a pattern.
 const MaxPatternBytes = 2048
 
-// A Pattern names destinations, in one of three ways:
+// A Pattern matches destinations, in one of three ways:
 //
 //	example.com        that host, and the same with "www."
-//	*.example.com      that host and all below it
-//	example.com/a?b=1  the URLs of that host that begin so, up to a boundary
+//	*.example.com      that host and all its subdomains
+//	example.com/a?b=1  the URLs of that host with this prefix, if a boundary character or the end follows
 //
-// It has no scheme or port, no escapes and no capitals. So a URL has just one
-// pattern of its own, however it is spelled.
+// A pattern has no scheme, port, escapes or capital letters, so all spellings of a URL have the same pattern.
 type Pattern string
 
-// boundaries are where a prefix may end, so that /view/spam is not /view/spammy.
+// boundaries are the characters at which a prefix may end, so that /view/spam does not match /view/spammy.
 const boundaries = "/?&#;"
 
-var escape = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
+var percentEscapes = regexp.MustCompile(`(%[0-9A-Fa-f]{2})+`)
 
-// ParsePattern reads a host, a domain after "*.", or a URL.
+// ParsePattern parses a host, a domain after "*.", or a URL. The text may be defanged; see [Refang].
 func ParsePattern(given string) (Pattern, error) {
 	invalid := func(format string, args ...any) (Pattern, error) {
 		return "", problem.Invalid("pattern", "pattern_invalid", format, args...)
@@ -38,12 +37,13 @@ func ParsePattern(given string) (Pattern, error) {
 		return invalid("%.100q is too long", given)
 	}
 	plain := Refang(given)
-	scheme, text, whole := strings.Cut(plain, "://")
-	if whole = whole && !strings.ContainsAny(scheme, boundaries); !whole {
+	scheme, text, hasScheme := strings.Cut(plain, "://")
+	hasScheme = hasScheme && !strings.ContainsAny(scheme, boundaries)
+	if !hasScheme {
 		scheme = "https"
 		text = plain
 	}
-	text, below := strings.CutPrefix(strings.TrimPrefix(text, "*"), ".")
+	text, hasSubdomains := strings.CutPrefix(strings.TrimPrefix(text, "*"), ".")
 	if addr, err := netip.ParseAddr(text); err == nil && addr.Is6() {
 		text = "[" + text + "]"
 	}
@@ -58,39 +58,41 @@ func ParsePattern(given string) (Pattern, error) {
 			address = u.Scheme() + "://" + u.Host() + strings.TrimPrefix(u.Href(false), trimPath(u.Href(false)))
 		}
 	}
-	switch p := PatternOf(address); {
-	case !hostName.MatchString(p.Host()) || len(p.Host()) > maxHostBytes || !whole && !below && !strings.ContainsAny(p.Host(), ".:"):
+	p := PatternOf(address)
+	host := p.Host()
+	isBareWord := !hasScheme && !hasSubdomains && !strings.ContainsAny(host, ".:")
+	switch {
+	case !hostName.MatchString(host) || len(host) > maxHostBytes || isBareWord:
 		return invalid(
 			"%.100q is not a host or a web address; write it like example.com, *.example.com or example.com/path",
 			given,
 		)
 	case len(p) > MaxPatternBytes:
 		return invalid("%.100q is too long", given)
-	case below && p.IsPrefix():
+	case hasSubdomains && p.IsPrefix():
 		return invalid("%.100q has both *. and a path; a prefix is for one host", given)
-	case below:
+	case hasSubdomains:
 		return "*." + p, nil
 	default:
 		return p, nil
 	}
 }
 
-// trimPath returns a serialised URL up to its path.
+// trimPath returns the scheme and the authority of a serialised URL.
 func trimPath(address string) string {
 	_, rest, _ := strings.Cut(address, "://")
 	authority, _, _ := strings.Cut(rest, "/")
 	return address[:len(address)-len(rest)] + authority
 }
 
-// PatternOf returns the narrowest pattern of a stored destination, and "" for one
-// that is not on the web.
-func PatternOf(destination string) Pattern {
-	return patternOf(
-		destination,
-		func(file string) string { // a stored ".." is beside an escaped slash, and browsers leave it
-			return strings.ReplaceAll(path.Clean(strings.ReplaceAll(file, "..", "\x00")), "\x00", "..")
-		},
-	)
+// PatternOf returns the narrowest pattern that matches a stored destination, or "" if it is not an http(s) URL.
+func PatternOf(destination string) Pattern { return patternOf(destination, cleanKeepingDotDot) }
+
+// cleanKeepingDotDot is like [path.Clean], but does not resolve "..". In a stored destination, ".." can only be
+// next to an escaped slash, where browsers do not resolve it either.
+func cleanKeepingDotDot(file string) string {
+	masked := strings.ReplaceAll(file, "..", "\x00")
+	return strings.ReplaceAll(path.Clean(masked), "\x00", "..")
 }
 
 func patternOf(destination string, clean func(string) string) Pattern {
@@ -101,13 +103,14 @@ func patternOf(destination string, clean func(string) string) Pattern {
 	file := destination[len(trimPath(destination)):]
 	tail := ""
 	if i := strings.IndexAny(file, "?#"); i >= 0 {
-		file, tail = file[:i], file[i:]
+		tail = file[i:]
+		file = file[:i]
 	}
 	file = strings.TrimSuffix(clean("/"+Unescape(file)), "/")
 	return Pattern(host + strings.TrimRight(strings.ToLower(file+Unescape(tail)), boundaries))
 }
 
-// HostOf returns the host of a stored destination, and "" for one that is not on the web.
+// HostOf returns the host of a stored destination, or "" if it is not an http(s) URL.
 func HostOf(destination string) string {
 	scheme, host, _ := strings.Cut(trimPath(destination), "://")
 	if scheme != "http" && scheme != "https" {
@@ -124,7 +127,7 @@ func HostOf(destination string) string {
 	return strings.TrimRight(host, ".")
 }
 
-// TrimWWW returns a host without any "www.", short of its top-level domain.
+// TrimWWW removes every leading "www." from a host, but leaves at least two labels.
 func TrimWWW(host string) string {
 	for strings.HasPrefix(host, "www.") && strings.Count(host, ".") > 1 {
 		host = host[len("www."):]
@@ -132,13 +135,13 @@ func TrimWWW(host string) string {
 	return host
 }
 
-// Unescape returns the text that an address's escapes stand for. A stray "%" stays.
+// Unescape decodes the percent escapes in an address. A stray "%" stays as it is, and %00 becomes a space.
 func Unescape(address string) string {
 	if !strings.Contains(address, "%") {
 		return address
 	}
-	return escape.ReplaceAllStringFunc(address, func(run string) string {
-		decoded, _ := url.PathUnescape(run) // it has nothing but escapes
+	return percentEscapes.ReplaceAllStringFunc(address, func(run string) string {
+		decoded, _ := url.PathUnescape(run) // The match has only valid escapes.
 		return strings.ReplaceAll(decoded, "\x00", " ")
 	})
 }
@@ -152,27 +155,29 @@ func (p Pattern) Host() string {
 	return host
 }
 
-// HasSubdomains reports whether the pattern is for a whole domain.
+// HasSubdomains reports whether the pattern also matches the subdomains of its host.
 func (p Pattern) HasSubdomains() bool { return strings.HasPrefix(string(p), "*.") }
 
-// IsPrefix reports whether the pattern is for only some of its host's URLs.
+// IsPrefix reports whether the pattern matches only some of its host's URLs.
 func (p Pattern) IsPrefix() bool { return strings.ContainsAny(string(p), "/?#") }
 
-// HasDotDot reports whether the pattern's path has a "..", as from /a/..%2Fb. Some servers
-// take that for a page below /a, and others for /b.
+// HasDotDot reports whether the pattern's path contains "..", as that of /a/..%2Fb does. Some servers
+// read such a path as a page below /a, and others as /b.
 func (p Pattern) HasDotDot() bool { return strings.Contains(string(p), "/..") }
 
-// PatternsOf yields all the patterns that a stored destination matches, the narrowest
-// first. Matching a list of any length is then a few look-ups in it.
+// PatternsOf yields all patterns that match a stored destination, narrowest first. Matching a destination
+// against a list of any length then takes only a few lookups.
 func PatternsOf(destination string) iter.Seq[Pattern] {
 	return func(yield func(Pattern) bool) {
 		own := PatternOf(destination)
 		host := own.Host()
-		if host == "" || !own.prefixes(len(host)+1, yield) {
+		if host == "" || !own.yieldPrefixes(len(host)+1, yield) {
 			return
 		}
-		if own.HasDotDot() && !patternOf(destination, path.Clean).prefixes(len(host)+1, yield) ||
-			!Pattern(host).prefixes(len(host), yield) {
+		if own.HasDotDot() && !patternOf(destination, path.Clean).yieldPrefixes(len(host)+1, yield) {
+			return
+		}
+		if !Pattern(host).yieldPrefixes(len(host), yield) {
 			return
 		}
 		for more := true; more; _, host, more = strings.Cut(host, ".") {
@@ -183,10 +188,11 @@ func PatternsOf(destination string) iter.Seq[Pattern] {
 	}
 }
 
-// prefixes yields those of at least the given length, each also without a "www.".
-func (p Pattern) prefixes(least int, yield func(Pattern) bool) bool {
+// yieldPrefixes yields the pattern and its prefixes of at least the given length that end at a boundary, longest first.
+// One that starts with "www." is also yielded without it. The result is false if yield has returned false.
+func (p Pattern) yieldPrefixes(minLen int, yield func(Pattern) bool) bool {
 	bare, www := strings.CutPrefix(string(p), "www.")
-	for end := len(p); end >= least; end = strings.LastIndexAny(string(p[:min(end, MaxPatternBytes+5)]), boundaries) {
+	for end := len(p); end >= minLen; end = strings.LastIndexAny(string(p[:min(end, MaxPatternBytes+5)]), boundaries) {
 		if !yield(p[:end]) || www && !yield(Pattern(bare[:end-len("www.")])) {
 			return false
 		}

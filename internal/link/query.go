@@ -9,10 +9,11 @@ import (
 // MaxQueryBytes is the length limit of a query that is forwarded, once encoded.
 const MaxQueryBytes = 4096
 
-// splitQuery takes a URL apart without decoding anything. The fragment has its "#".
+// splitQuery splits a URL without decoding anything. The fragment keeps its "#".
 func splitQuery(address string) (base string, pairs []string, fragment string) {
 	if i := strings.IndexByte(address, '#'); i >= 0 {
-		address, fragment = address[:i], address[i:]
+		fragment = address[i:]
+		address = address[:i]
 	}
 	base, query, _ := strings.Cut(address, "?")
 	if query != "" {
@@ -21,7 +22,7 @@ func splitQuery(address string) (base string, pairs []string, fragment string) {
 	return base, pairs, fragment
 }
 
-// unescapeQuery leaves text as it is if its escapes are broken.
+// unescapeQuery decodes a name or a value of a query. It returns text unchanged if an escape is malformed.
 func unescapeQuery(text string) string {
 	if decoded, err := url.QueryUnescape(text); err == nil {
 		return decoded
@@ -34,8 +35,8 @@ func parameterName(pair string) string {
 	return unescapeQuery(name)
 }
 
-// forwardQuery returns a destination with those pairs of a visitor's query whose names
-// it does not have. Both keep their bytes and their order.
+// forwardQuery appends a visitor's query parameters to a destination, except those whose names the destination
+// already has. All parameters keep their bytes and their order.
 func forwardQuery(destination, query string) string {
 	base, pairs, fragment := splitQuery(destination)
 	stored := make(map[string]bool, len(pairs))
@@ -54,7 +55,7 @@ func forwardQuery(destination, query string) string {
 	return base + "?" + strings.Join(pairs, "&") + fragment
 }
 
-// escapeQuery escapes what a browser would have, and what would end the query.
+// escapeQuery percent-encodes the bytes that a browser encodes in a query, including the "#" that would end it.
 func escapeQuery(query string) string {
 	escaped := make([]byte, 0, len(query))
 	for _, c := range []byte(query) {

@@ -13,18 +13,18 @@ import (
 var (
 	// hostInAddress finds the host of a URL, of a pattern or of a domain's name.
 	hostInAddress = regexp.MustCompile(`^(?:https?://)?(?:\*\.)?([a-z0-9_.-]+)`)
-	// escapedText is a run of escapes for bytes outside ASCII.
+	// escapedText matches a run of percent-encoded bytes outside ASCII.
 	escapedText = regexp.MustCompile(`(%[89A-Fa-f][0-9A-Fa-f])+`)
 )
 
-// Readable returns a URL, a pattern or a host as a browser's address bar shows it: with its international host, path
-// and query spelled out. It leaves encoded whatever could make the address pass for another.
+// Readable returns a URL, a pattern or a host as a browser's address bar shows it, with international characters
+// decoded. Characters that could make the address look like another stay encoded.
 func Readable(address string) string {
 	if at := hostInAddress.FindStringSubmatchIndex(address); at != nil {
 		address = address[:at[2]] + readableHost(address[at[2]:at[3]]) + address[at[3]:]
 	}
 	return escapedText.ReplaceAllStringFunc(address, func(escaped string) string {
-		text, _ := url.PathUnescape(escaped) // It has nothing but escapes.
+		text, _ := url.PathUnescape(escaped) // The match has only valid escapes.
 		if !utf8.ValidString(text) || strings.ContainsFunc(text, isInvisible) {
 			return escaped
 		}
@@ -34,7 +34,8 @@ func Readable(address string) string {
 
 func isInvisible(r rune) bool { return r != '\u200d' && (unicode.IsSpace(r) || !unicode.IsGraphic(r)) }
 
-// readableHost keeps the letters that resemble Latin ones encoded, unless the top-level domain has them too.
+// readableHost decodes a Punycode host. To expose homograph attacks, it leaves a host encoded if it has letters
+// that resemble Latin ones, unless its top-level domain has such letters too.
 func readableHost(host string) string {
 	if !strings.Contains(host, "xn--") {
 		return host

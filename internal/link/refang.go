@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// bracketed matches a word or a mark in any brackets, with any spaces beside them.
+// bracketed returns a regular expression for inside within any kind of brackets, with the spaces around them.
 func bracketed(inside string) *regexp.Regexp {
 	return regexp.MustCompile(`(?i)[ \t]*[\[({<（【][ \t]*(?:` + inside + `)[ \t]*[\])}>）】][ \t]*`)
 }
 
-// fangs are the ways in which complaints make an address harmless, each with the text that it stands for.
-var fangs = []struct {
+// defangings lists the ways in which abuse reports defang an address, each with the text that it stands for.
+var defangings = []struct {
 	defanged *regexp.Regexp
 	plain    string
 }{
@@ -24,15 +24,15 @@ var fangs = []struct {
 	{regexp.MustCompile(`(?i)(^|[^a-z0-9/=])h(?:xx|\*\*|__)p(s?://)`), "${1}http$2"},
 }
 
-// Refang undoes what makes a URL harmless in a complaint, as in hxxp://spam[.]example.
+// Refang restores a URL that was defanged to make it unclickable, as in hxxp://spam[.]example.
 func Refang(text string) string {
 	text = strings.TrimSpace(text)
 	if !strings.ContainsAny(text, `[({<（【\*`) && !strings.Contains(text, "__") &&
 		!strings.Contains(strings.ToLower(text), "hxx") {
-		return text // This spares the millions of lines of a feed the regular expressions.
+		return text // This fast path matters for feeds, which have millions of lines.
 	}
-	for _, fang := range fangs {
-		text = fang.defanged.ReplaceAllString(text, fang.plain)
+	for _, defanging := range defangings {
+		text = defanging.defanged.ReplaceAllString(text, defanging.plain)
 	}
 	return text
 }

@@ -34,18 +34,23 @@ var aliases = map[string]string{
 
 var hoursFormat = regexp.MustCompile(`^(\d\d?)(?::([0-5]\d))? *[-–] *(\d\d?)(?::([0-5]\d))?$`)
 
-// Canonical returns a rule as a person gave it with its conditions as they are
-// stored. One that could never be met is refused. zone is the default time zone.
-func (r Rule) Canonical(zone string) (_ Rule, err error) {
+// Canonical returns a rule that a user has entered in its stored form. It refuses a rule that could never match,
+// and one without conditions. zone is the default time zone.
+func (r Rule) Canonical(zone string) (Rule, error) {
 	devices, systems, browsers, apps := visitor.KnownUserAgentValues()
 	for _, c := range []struct {
 		name    string
 		choices *Choices
 		parse   func(string) (string, error)
 	}{
-		{"device", &r.Device, oneOf(devices)}, {"os", &r.OS, oneOf(systems)}, {"browser", &r.Browser, oneOf(browsers)},
-		{"app", &r.App, oneOf(append(apps, anyApp, noApp))}, {"days", &r.Days, oneOf(weekdays)},
-		{"country", &r.Country, parseCountry}, {"region", &r.Region, parseRegion}, {"language", &r.Language, parseLanguage},
+		{"device", &r.Device, oneOf(devices)},
+		{"os", &r.OS, oneOf(systems)},
+		{"browser", &r.Browser, oneOf(browsers)},
+		{"app", &r.App, oneOf(append(apps, anyApp, noApp))},
+		{"days", &r.Days, oneOf(weekdays)},
+		{"country", &r.Country, parseCountry},
+		{"region", &r.Region, parseRegion},
+		{"language", &r.Language, parseLanguage},
 	} {
 		if *c.choices != nil && len(*c.choices) == 0 {
 			return Rule{}, invalidRule("its list for %s is empty", c.name)
@@ -68,14 +73,20 @@ func (r Rule) Canonical(zone string) (_ Rule, err error) {
 	if len(r.Query) == 0 {
 		r.Query = nil
 	}
-	if r, err = r.canonicalTimes(zone); err == nil && reflect.DeepEqual(r, Rule{URL: r.URL}) {
-		err = invalidRule("it has no condition; the link's own url is for everyone else")
+	r, err := r.canonicalTimes(zone)
+	if err != nil {
+		return r, err
 	}
-	return r, err
+	if reflect.DeepEqual(r, Rule{URL: r.URL}) {
+		return r, invalidRule("it has no condition; the link's own url is for everyone else")
+	}
+	return r, nil
 }
 
 func (r Rule) canonicalTimes(zone string) (Rule, error) {
-	if r.From, r.Until = r.From.UTC(), r.Until.UTC(); r.From.Year() < 1 || max(r.From.Year(), r.Until.Year()) > 9999 {
+	r.From = r.From.UTC()
+	r.Until = r.Until.UTC()
+	if r.From.Year() < 1 || max(r.From.Year(), r.Until.Year()) > 9999 {
 		return Rule{}, invalidRule("its times are not between the years 1 and 9999")
 	}
 	if !r.Until.IsZero() && !r.From.Before(r.Until) {
@@ -111,6 +122,8 @@ func parseHours(text string) (from, until string, ok bool) {
 	return from, until, from < "24:00" && until <= "24:00" && from != until
 }
 
+// oneOf returns a parser that accepts the given names and their aliases, in any case. Like the errors of
+// the parsers below, its error completes the sentence "the value is not ...".
 func oneOf(names []string) func(string) (string, error) {
 	return func(text string) (string, error) {
 		text = cmp.Or(aliases[strings.ToLower(text)], text)
@@ -123,7 +136,8 @@ func oneOf(names []string) func(string) (string, error) {
 
 func parseCountry(text string) (string, error) {
 	region, err := language.ParseRegion(text)
-	if region = region.Canonicalize(); err != nil || !region.IsCountry() { // UK is GB
+	region = region.Canonicalize() // This turns UK into GB.
+	if err != nil || !region.IsCountry() {
 		return "", problem.Errorf("an ISO code, like CN or US")
 	}
 	return region.String(), nil

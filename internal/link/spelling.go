@@ -14,7 +14,7 @@ const (
 	keycap        = '\u20e3'
 )
 
-// otherSpellings returns the texts that look the same as a code, and differ in their bytes. Some may be equal.
+// otherSpellings returns the strings that look like code but may differ in their bytes. It may return duplicates.
 func otherSpellings(code string) []string {
 	if !strings.ContainsFunc(code, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return nil
@@ -23,7 +23,7 @@ func otherSpellings(code string) []string {
 	return []string{norm.NFC.String(code), norm.NFD.String(code), withEmojiSelectors(bare), bare}
 }
 
-// withEmojiSelectors spells emoji as keyboards do. The symbols that need a selector are the narrow ones.
+// withEmojiSelectors adds emoji selectors where keyboards do: after narrow symbols, and before keycaps.
 func withEmojiSelectors(bare string) string {
 	var spelled []rune
 	runes := []rune(bare)

@@ -44,7 +44,7 @@ func (r Record) Supported() bool {
 	return r.Moderation <= ModerationBlock && (r.Behaviour == nil || r.Behaviour.unsupported == nil)
 }
 
-// hasUnknownZone is true on a machine whose time zone database is older than the rule's zone.
+// hasUnknownZone reports whether this machine's time zone database is too old to have the rule's zone.
 func (r Rule) hasUnknownZone() bool {
 	if r.TimeZone == "" {
 		return false

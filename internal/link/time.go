@@ -20,17 +20,13 @@ func ParseTime(field, text string) (time.Time, error) {
 		return time.Time{}, problem.Invalid(field, field+"_invalid",
 			"%.40q is not a time with its offset; write it like 2030-01-01T12:00:00+08:00", text)
 	case t.UnixMilli() <= 0 || t.UTC().Year() > 9999:
-		return time.Time{}, problem.Invalid(
-			field,
-			field+"_invalid",
-			"%.40q is not between 1970 and 9999; for no time at all, send null",
-			text,
-		)
+		return time.Time{}, problem.Invalid(field, field+"_invalid",
+			"%.40q is not between 1970 and 9999; for no time at all, send null", text)
 	}
 	return time.UnixMilli(t.UnixMilli()).UTC(), nil
 }
 
-// zones remembers what is too slow to load for each visitor.
+// zones caches time zones by name, because loading one for each visitor would be too slow.
 var zones sync.Map
 
 // ParseZone returns the time zone with an IANA name.
@@ -40,12 +36,8 @@ func ParseZone(name string) (*time.Location, error) {
 	}
 	zone, err := time.LoadLocation(name)
 	if err != nil || name == "" || name == "Local" || strings.Contains(name, "//") || strings.Contains(name, ".") {
-		return nil, problem.Invalid(
-			"time_zone",
-			"time_zone_unknown",
-			"%.64q is not a time zone; write it like Asia/Shanghai",
-			name,
-		)
+		return nil, problem.Invalid("time_zone", "time_zone_unknown",
+			"%.64q is not a time zone; write it like Asia/Shanghai", name)
 	}
 	zones.Store(name, zone)
 	return zone, nil

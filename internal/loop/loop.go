@@ -1,4 +1,5 @@
-// Package loop has the ways in which a goroutine waits for its next piece of work. Each ends with its context.
+// Package loop provides the loops of background goroutines: sleeping, ticking and draining a queue in batches.
+// Each of them returns when its context is done.
 package loop
 
 import (
@@ -7,7 +8,7 @@ import (
 	"time"
 )
 
-// Sleep reports whether ctx is still alive after the wait.
+// Sleep waits for d or until ctx is done, and reports whether ctx is still live.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -16,9 +17,10 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// Every calls fn once in each period, and leaves out the calls that a slow one has overrun.
+// Every calls fn at the end of each period, until ctx is done. It drops the ticks that a slow call has missed.
 func Every(ctx context.Context, period time.Duration, fn func(context.Context)) {
-	for tick := time.Tick(period); ctx.Err() == nil; {
+	tick := time.Tick(period)
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 		case <-tick:
@@ -27,15 +29,16 @@ func Every(ctx context.Context, period time.Duration, fn func(context.Context)) 
 	}
 }
 
-// InBatches hands fn all that is in a queue, so what arrives during one call shares the next.
-// It must be the queue's only reader.
+// InBatches calls fn with everything that is in the queue, again and again until ctx is done. Items that arrive
+// during one call form the next batch, as in a group commit. InBatches must be the queue's only reader.
 func InBatches[T any](ctx context.Context, queue <-chan T, fn func(context.Context, []T)) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case first := <-queue:
-			runtime.Gosched() // a receiver runs before the other senders that are ready, and would find none of them
+			// Go runs a woken receiver before other runnable senders. Yield, so that their items join this batch.
+			runtime.Gosched()
 			group := append(make([]T, 0, 1+len(queue)), first)
 			for range min(len(queue), cap(queue)-1) {
 				group = append(group, <-queue)

@@ -6,10 +6,10 @@ import (
 	"runtime/debug"
 )
 
-// ErrPanic is wrapped by the error that [Recover] makes of a panic.
+// ErrPanic is wrapped by the error that [Recover] returns for a panic.
 var ErrPanic = errors.New("panic")
 
-// Recover returns the error of fn. A panic in fn becomes an error too, with the stack in its text.
+// Recover calls fn and returns its error. It turns a panic in fn into an error that includes the stack trace.
 func Recover(fn func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {

@@ -1,5 +1,5 @@
-// Package metrics shows a program's figures to Prometheus. Subjects keep their own counts,
-// which are read at a scrape. No label may hold a code, or anything else that visitors choose.
+// Package metrics exports a program's metrics to Prometheus. Each package keeps its own counters, which are read
+// at scrape time. To bound cardinality, no label may hold a link's code or anything else that visitors choose.
 package metrics
 
 import (
@@ -22,39 +22,43 @@ import (
 // Prefix begins the name of each of our metrics.
 const Prefix = "edgelink_"
 
-// readTimeout is shorter than Prometheus waits, so that a hung database shows.
+// readTimeout is shorter than Prometheus's scrape timeout, so that a hung database does not fail the whole scrape.
 const readTimeout = 3 * time.Second
 
-// DurationBuckets is the bounds of all histograms of time.
+// DurationBuckets holds the upper bounds, in seconds, of the buckets of all duration histograms.
 var DurationBuckets = [...]float64{.001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}
 
-// A Scrape takes the figures of one scrape. Labels are given as name, value, name, value.
+// A Scrape receives the metrics of one scrape. The functions that take one take labels as name, value, name, value.
 type Scrape struct{ out chan<- prometheus.Metric }
 
-// A Number is what a figure can be.
+// A Number is a type that a metric's value can have.
 type Number interface {
 	~int | ~int64 | ~uint32 | ~uint64 | ~float64
 }
 
-// Gauge notes a figure that goes up and down.
+// Gauge emits a gauge.
 func Gauge[N Number](s Scrape, name, help string, value N, labels ...string) {
 	desc, values := describe(name, help, labels)
 	s.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), values...)
 }
 
-// Counter notes a count since the start.
+// Counter emits a counter, and appends "_total" to its name.
 func Counter[N Number](s Scrape, name, help string, value N, labels ...string) {
 	desc, values := describe(name+"_total", help, labels)
 	s.out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), values...)
 }
 
-// BoolGauge notes a gauge that is 1 for true.
+// BoolGauge emits a gauge that is 1 for true and 0 for false.
 func BoolGauge(s Scrape, name, help string, is bool, labels ...string) {
-	Gauge(s, name, help, map[bool]int{true: 1}[is], labels...)
+	value := 0
+	if is {
+		value = 1
+	}
+	Gauge(s, name, help, value, labels...)
 }
 
-// Histogram notes how many times were up to each of [DurationBuckets] and over the one before. The
-// last count is of those over all.
+// Histogram emits a histogram of durations, and appends "_seconds" to its name. The counts are not cumulative:
+// there is one for each of the [DurationBuckets], and a last one for longer durations.
 func Histogram(
 	s Scrape,
 	name, help string,
@@ -83,98 +87,93 @@ func describe(name, help string, labels []string) (_ *prometheus.Desc, values []
 	return prometheus.NewDesc(Prefix+name, help, names, nil), values
 }
 
-// Backends is the connections that both programs have. Replica and Redis may be nil.
+// Backends holds the connections whose state edges and control planes both export. Replica and Redis may be nil.
 type Backends struct {
 	Primary, Replica *sql.DB
 	Redis            *backend.Redis
 	NATS             *nats.Conn
 }
 
-// Handler serves what read notes and more collects, with the figures that any of our programs has.
+// Handler serves the metrics that read emits, those of the additional collectors, and those that all programs share.
 func Handler(b Backends, read func(context.Context, Scrape), more ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(append(more, &program{Backends: b, read: read, clock: clock{last: time.Now()}},
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))...)
+	registry.MustRegister(more...)
+	registry.MustRegister(
+		&programCollector{Backends: b, read: read, clock: clockStepDetector{last: time.Now()}},
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true})
 }
 
-type program struct {
+type programCollector struct {
 	Backends
 	read  func(context.Context, Scrape)
-	clock clock
+	clock clockStepDetector
 }
 
-// Describe names nothing ahead, as that would take a scrape.
-func (*program) Describe(chan<- *prometheus.Desc) {}
+// Describe sends nothing, which makes the collector unchecked. Listing its metrics would require a scrape.
+func (*programCollector) Describe(chan<- *prometheus.Desc) {}
 
-func (p *program) Collect(out chan<- prometheus.Metric) {
+func (p *programCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
 	s := Scrape{out}
 	Gauge(s, "build_info", "Always 1, with the release.", 1, "version", release.Version())
 	Counter(s, "clock_steps_back", "Times that the clock was found set back.", p.clock.stepsBack(time.Now()))
 	BoolGauge(s, "nats_connected", "Whether there is a connection to NATS.", p.NATS.IsConnected())
-	p.notePools(s, "")
+	p.emitPools(s, "")
 	p.read(ctx, s)
 }
 
-// EmbeddedCollector returns what read notes, and the pools under names with a prefix, for the [Handler] of another
-// program in the same process.
+// EmbeddedCollector returns a collector for the [Handler] of another program in the same process. It emits
+// the metrics of read, and those of the connection pools, whose names get the prefix.
 func EmbeddedCollector(prefix string, b Backends, read func(context.Context, Scrape)) prometheus.Collector {
-	return guest(func(s Scrape) {
-		b.notePools(s, prefix)
+	return collectorFunc(func(s Scrape) {
+		b.emitPools(s, prefix)
 		read(context.Background(), s)
 	})
 }
 
-type guest func(Scrape)
+type collectorFunc func(Scrape)
 
-func (guest) Describe(chan<- *prometheus.Desc) {}
+func (collectorFunc) Describe(chan<- *prometheus.Desc) {}
 
-func (g guest) Collect(out chan<- prometheus.Metric) { g(Scrape{out}) }
+func (g collectorFunc) Collect(out chan<- prometheus.Metric) { g(Scrape{out}) }
 
-func (b Backends) notePools(s Scrape, prefix string) {
+func (b Backends) emitPools(s Scrape, prefix string) {
 	for name, pool := range map[string]*sql.DB{prefix + "primary": b.Primary, prefix + "replica": b.Replica} {
 		if pool != nil {
 			stats := pool.Stats()
-			notePool(s, name, stats.InUse, stats.Idle, stats.WaitCount)
-			Gauge(
-				s,
-				"pool_limit",
-				"The most connections that a pool to the database opens.",
-				stats.MaxOpenConnections,
-				"pool",
-				name,
-			)
+			emitPool(s, name, stats.InUse, stats.Idle, stats.WaitCount)
+			Gauge(s, "pool_limit", "The most connections that a pool to the database opens.",
+				stats.MaxOpenConnections, "pool", name)
 		}
 	}
 	if b.Redis != nil {
 		stats := backend.ClientOf(b.Redis).PoolStats()
-		notePool(
-			s,
-			prefix+"redis",
-			int(stats.TotalConns)-int(stats.IdleConns),
-			int(stats.IdleConns),
-			int64(stats.WaitCount),
-		)
+		idle := int(stats.IdleConns)
+		busy := int(stats.TotalConns) - idle
+		emitPool(s, prefix+"redis", busy, idle, int64(stats.WaitCount))
 	}
 }
 
-func notePool(s Scrape, name string, busy, idle int, waits int64) {
+func emitPool(s Scrape, name string, busy, idle int, waits int64) {
 	for state, n := range map[string]int{"busy": busy, "idle": idle} {
 		Gauge(s, "pool_connections", "Open connections.", n, "pool", name, "state", state)
 	}
 	Counter(s, "pool_waits", "Times that no connection was free.", waits, "pool", name)
 }
 
-// A clock compares the wall clock with the monotonic one. Slewing moves both.
-type clock struct {
+// A clockStepDetector detects backward steps of the wall clock by comparing it with the monotonic clock.
+// Slewing moves both clocks, and so does not count.
+type clockStepDetector struct {
 	mu    sync.Mutex
 	last  time.Time
 	steps int64
 }
 
-func (c *clock) stepsBack(now time.Time) int64 {
+func (c *clockStepDetector) stepsBack(now time.Time) int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if steppedBack(now.Sub(c.last), now.Round(0).Sub(c.last.Round(0))) {
@@ -184,4 +183,4 @@ func (c *clock) stepsBack(now time.Time) int64 {
 	return c.steps
 }
 
-func steppedBack(passed, onTheWall time.Duration) bool { return passed-onTheWall > 50*time.Millisecond }
+func steppedBack(monotonic, wall time.Duration) bool { return monotonic-wall > 50*time.Millisecond }

@@ -16,7 +16,7 @@ import (
 // ErrPruned means that the log no longer holds the changes asked for.
 var ErrPruned = errors.New("the change log no longer reaches back that far")
 
-// errUnknownColumn is MySQL's error number.
+// errUnknownColumn is MySQL's error number for a column that does not exist.
 const errUnknownColumn = 1054
 
 // Head is the extent of the change log: it holds the changes after Pruned, up
@@ -32,20 +32,17 @@ func (h Head) HasLost(p wire.Position) bool {
 	return p.Epoch == h.Epoch && (p.Seq > h.Seq || p.Contradicts(h.Position))
 }
 
-// IsPositionLost is [Head.HasLost], and also looks for an earlier position in the log.
+// IsPositionLost is like [Head.HasLost], but also searches the log for a position before the head.
 // A position of another epoch, or one that has been pruned, does not count as lost.
 func IsPositionLost(ctx context.Context, q sqlscan.Querier, head Head, p wire.Position) (bool, error) {
 	if p.Epoch != head.Epoch || p.Seq >= head.Seq || p.BatchID == 0 {
 		return head.HasLost(p), nil
 	}
+	const query = `
+		SELECT pruned < ? AND NOT EXISTS (SELECT 1 FROM changes WHERE seq = ? AND batch_id = ?)
+		FROM change_head WHERE id = 1`
 	var lost bool
-	err := q.QueryRowContext(
-		ctx,
-		`SELECT pruned < ? AND NOT EXISTS (SELECT 1 FROM changes WHERE seq = ? AND batch_id = ?) FROM change_head WHERE id = 1`,
-		p.Seq,
-		p.Seq,
-		p.BatchID,
-	).Scan(&lost)
+	err := q.QueryRowContext(ctx, query, p.Seq, p.Seq, p.BatchID).Scan(&lost)
 	if err != nil {
 		return false, fmt.Errorf("look for a position in the change log: %w", err)
 	}
@@ -58,14 +55,13 @@ func ReadHead(ctx context.Context, q sqlscan.Querier) (Head, error) {
 	return h, err
 }
 
-// ReadHeadForEdge also reports whether the edge was registered at that head. If so,
-// every later write waits for it.
+// ReadHeadForEdge is like [ReadHead], and also reports whether the edge was in the registry at that head.
+// If it was, every later write waits for the edge's acknowledgement.
 func ReadHeadForEdge(ctx context.Context, q sqlscan.Querier, edge string) (h Head, registered bool, err error) {
-	err = q.QueryRowContext(
-		ctx,
-		`SELECT epoch, seq, batch_id, pruned, EXISTS (SELECT 1 FROM edges WHERE id = ?) FROM change_head WHERE id = 1`,
-		edge,
-	).Scan(&h.Epoch, &h.Seq, &h.BatchID, &h.Pruned, &registered)
+	const query = `
+		SELECT epoch, seq, batch_id, pruned, EXISTS (SELECT 1 FROM edges WHERE id = ?)
+		FROM change_head WHERE id = 1`
+	err = q.QueryRowContext(ctx, query, edge).Scan(&h.Epoch, &h.Seq, &h.BatchID, &h.Pruned, &registered)
 	if errors.Is(err, &mysql.MySQLError{Number: errUnknownColumn}) {
 		err = fmt.Errorf("the database's schema is older than this program; upgrade the control planes first: %w", err)
 	}
@@ -76,17 +72,12 @@ func ReadHeadForEdge(ctx context.Context, q sqlscan.Querier, edge string) (h Hea
 }
 
 // ReadBatches returns the first page of the batches that have changes after the given
-// sequence, which must be before the head.
+// sequence number, which must be before the head. It returns [ErrPruned] if the next change is gone.
 func ReadBatches(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Batch, error) {
-	// The batch with the next change ends no later than this.
+	// A row's seq is that of its batch's last change, so the batch with the next change has a seq no greater than this.
 	last := after + wire.MaxBatch
-	batches, err := queryBatches(
-		ctx,
-		q,
-		`SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`,
-		after,
-		last,
-	)
+	const query = `SELECT body FROM changes WHERE seq > ? AND seq <= ? ORDER BY seq`
+	batches, err := queryBatches(ctx, q, query, after, last)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +95,7 @@ func ReadChanges(ctx context.Context, q sqlscan.Querier, after, upTo int64) ([]w
 	return slices.DeleteFunc(changesOf(batches), outside), err
 }
 
-// ReadCommit returns the changes that were committed with one, or none if the log no longer has it.
+// ReadCommit returns all changes of the batch that contains seq, or none if the log no longer has that batch.
 func ReadCommit(ctx context.Context, q sqlscan.Querier, seq int64) ([]wire.Change, error) {
 	changes, err := queryChanges(ctx, q, `SELECT body FROM changes WHERE seq >= ? ORDER BY seq LIMIT 1`, seq)
 	if len(changes) == 0 || changes[0].Seq > seq {
@@ -113,28 +104,20 @@ func ReadCommit(ctx context.Context, q sqlscan.Querier, seq int64) ([]wire.Chang
 	return changes, nil
 }
 
-// ReadInvalidationsBefore returns the last page of changes before the given sequence,
-// which must start a page, leaving out most that are not [wire.LinkChanged].
+// ReadInvalidationsBefore returns the last page of the changes before the given sequence number, which must be
+// the start of a page. It skips batches without a [wire.LinkChanged], but may return changes of other kinds.
 func ReadInvalidationsBefore(ctx context.Context, q sqlscan.Querier, before int64) ([]wire.Change, error) {
-	changes, err := queryChanges(
-		ctx,
-		q,
-		`SELECT body FROM changes WHERE outdates = TRUE AND seq < ? ORDER BY seq DESC LIMIT 32`,
-		before,
-	)
+	const query = `SELECT body FROM changes WHERE outdates = TRUE AND seq < ? ORDER BY seq DESC LIMIT 32`
+	changes, err := queryChanges(ctx, q, query, before)
 	slices.SortFunc(changes, func(a, b wire.Change) int { return cmp.Compare(a.Seq, b.Seq) })
 	return changes, err
 }
 
-// ReadInvalidationsAfter returns the first page of the changes after the given
-// sequence, leaving out most that are not [wire.LinkChanged].
+// ReadInvalidationsAfter returns the first page of the changes after the given sequence number.
+// It skips the same batches as [ReadInvalidationsBefore].
 func ReadInvalidationsAfter(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Change, error) {
-	return queryChanges(
-		ctx,
-		q,
-		`SELECT body FROM changes WHERE outdates = TRUE AND seq > ? ORDER BY seq LIMIT 32`,
-		after,
-	)
+	const query = `SELECT body FROM changes WHERE outdates = TRUE AND seq > ? ORDER BY seq LIMIT 32`
+	return queryChanges(ctx, q, query, after)
 }
 
 func queryChanges(ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]wire.Change, error) {
@@ -149,7 +132,8 @@ func queryBatches(ctx context.Context, q sqlscan.Querier, query string, args ...
 	}
 	batches := make([]wire.Batch, len(bodies))
 	for i, body := range bodies {
-		if batches[i], err = wire.DecodeBatch(body); err != nil {
+		batches[i], err = wire.DecodeBatch(body)
+		if err != nil {
 			return nil, err
 		}
 	}

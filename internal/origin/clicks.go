@@ -9,14 +9,14 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A ClickLog is how far the clicks of an access log have been counted.
+// A ClickLog records which byte ranges of an access log have been counted.
 type ClickLog struct {
 	Applied wire.Ranges
-	// Probe is the highest [wire.ClickBatch.Probe] that has come through.
+	// Probe is the highest [wire.ClickBatch.Probe] that the aggregator has received.
 	Probe int64
 }
 
-// ReadClickLog returns the state of a log, which is empty for an unknown one.
+// ReadClickLog returns the state of an access log. An unknown log has the zero state.
 func ReadClickLog(ctx context.Context, q sqlscan.Querier, id string) (l ClickLog, err error) {
 	var applied []byte
 	rows, err := sqlscan.Select(ctx, q, func(l *ClickLog) []any { return []any{&applied, &l.Probe} },
@@ -39,7 +39,7 @@ func ReadVisitorKey(ctx context.Context, q sqlscan.Querier) (key []byte, err err
 	return key, nil
 }
 
-// ReadSettings returns what all edges go by.
+// ReadSettings returns the settings that all edges share.
 func ReadSettings(ctx context.Context, q sqlscan.Querier) (s wire.Settings, err error) {
 	if err := q.QueryRowContext(ctx, `SELECT body FROM edge_settings WHERE id = 1`).Scan(sqlscan.JSON(&s)); err != nil {
 		return s, fmt.Errorf("read the settings of edges: %w", err)

@@ -20,11 +20,11 @@ func ReadNewestFilterGeneration(ctx context.Context, q sqlscan.Querier) (generat
 	return generation, nil
 }
 
-// ReadFilter downloads and checks one snapshot.
+// ReadFilter downloads one Bloom filter snapshot, streaming its parts, and verifies its checksum.
 func ReadFilter(ctx context.Context, q sqlscan.Querier, generation int64) (wire.Snapshot, error) {
+	const sizeQuery = `SELECT COALESCE(SUM(LENGTH(data)), 0) FROM filter_parts WHERE generation = ?`
 	var size int64
-	err := q.QueryRowContext(ctx, `SELECT COALESCE(SUM(LENGTH(data)), 0) FROM filter_parts WHERE generation = ?`, generation).
-		Scan(&size)
+	err := q.QueryRowContext(ctx, sizeQuery, generation).Scan(&size)
 	if err != nil {
 		return wire.Snapshot{}, fmt.Errorf("download the filter: %w", err)
 	}
@@ -32,17 +32,14 @@ func ReadFilter(ctx context.Context, q sqlscan.Querier, generation int64) (wire.
 	var download sync.WaitGroup
 	defer download.Wait()
 	defer r.Close()
+	writePart := func(part sql.RawBytes) error {
+		_, err := w.Write(part)
+		return err
+	}
 	download.Go(func() {
-		w.CloseWithError(
-			sqlscan.Each(
-				ctx,
-				q,
-				sqlscan.One[sql.RawBytes],
-				func(part sql.RawBytes) error { _, err := w.Write(part); return err },
-				`SELECT data FROM filter_parts WHERE generation = ? ORDER BY part`,
-				generation,
-			),
-		)
+		const query = `SELECT data FROM filter_parts WHERE generation = ? ORDER BY part`
+		err := sqlscan.Each(ctx, q, sqlscan.One[sql.RawBytes], writePart, query, generation)
+		w.CloseWithError(err)
 	})
 	return wire.ReadSnapshot(r, size)
 }

@@ -18,35 +18,36 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// Redis is the cache that all edges share. A value is a record's sequence, a
-// space and its JSON. Redis may lose or resurrect any value at any time, so a
-// reader must judge the sequence.
+// A LinkCache is the cache of link records in Redis, which all edges share. A value is the record's
+// sequence number, a space and the record's JSON. Redis may lose a value or bring back an old one
+// at any time, so a reader must check that a record's sequence number is recent enough.
 type LinkCache struct{ redis *backend.Redis }
 
-// NewLinkCache x.
+// NewLinkCache returns the link cache in the given Redis.
 func NewLinkCache(r *backend.Redis) *LinkCache { return &LinkCache{redis: r} }
 
-// lifetime is 7 days, give or take half a day, so that a campaign's links do
-// not all expire together.
-func lifetime() time.Duration {
+// jitteredTTL returns a TTL of 7 days with half a day of jitter either way, so that a campaign's links
+// do not all expire together.
+func jitteredTTL() time.Duration {
 	const day = 24 * time.Hour
 	return (7*day - day/2 + rand.N(day)).Truncate(time.Second)
 }
 
-// redisKey keeps the records of each version from the programs of the others.
+// redisKey returns a key that includes the epoch and the format version, so that programs of different
+// versions never read each other's records.
 func redisKey(epoch, name string) string {
 	return "el:" + epoch + ":" + strconv.Itoa(wire.Version) + ":" + name
 }
 
-// Get returns the records that it finds, and renews their lifetimes. A value that cannot be read
-// is a miss. In a cluster, some may be found beside an error.
+// Get returns the records that it finds, and renews their TTLs. A value that cannot be decoded is a miss.
+// With Redis Cluster, Get may return some records together with an error.
 func (r *LinkCache) Get(ctx context.Context, epoch string, keys ...link.Key) (map[link.Key]link.Record, error) {
 	pipe := backend.ClientOf(r.redis).Pipeline()
 	replies := make([]*redis.StringCmd, len(keys))
 	for i, key := range keys {
-		replies[i] = pipe.GetEx(ctx, redisKey(epoch, key.String()), lifetime())
+		replies[i] = pipe.GetEx(ctx, redisKey(epoch, key.String()), jitteredTTL())
 	}
-	_, _ = pipe.Exec(ctx) // each reply has its own error
+	_, _ = pipe.Exec(ctx) // Each reply carries its own error.
 	found := make(map[link.Key]link.Record, len(keys))
 	var failure error
 	for i, reply := range replies {
@@ -75,14 +76,14 @@ func (r *LinkCache) Put(ctx context.Context, epoch string, records []link.Record
 		_, err := backend.ClientOf(r.redis).Pipelined(ctx, func(p redis.Pipeliner) error {
 			for _, rec := range records {
 				value := strconv.FormatInt(rec.Seq, 10) + " " + string(plainjson.Encode(rec))
-				run(ctx, p, []string{redisKey(epoch, rec.Key.String())}, value, int64(lifetime().Seconds()))
+				run(ctx, p, []string{redisKey(epoch, rec.Key.String())}, value, int64(jitteredTTL().Seconds()))
 			}
 			return nil
 		})
 		return err
 	}
 	err := put(setIfNewer.EvalSha)
-	if redis.HasErrorPrefix(err, "NOSCRIPT") { // a server that is new has never seen it
+	if redis.HasErrorPrefix(err, "NOSCRIPT") { // A newly started server does not have the script yet.
 		err = put(setIfNewer.Eval)
 	}
 	if err != nil {
@@ -91,8 +92,8 @@ func (r *LinkCache) Put(ctx context.Context, epoch string, records []link.Record
 	return nil
 }
 
-// Cursor returns the sequence up to which Redis has been given the change log.
-// It lives in Redis so that a Redis that goes back in time takes it along.
+// Cursor returns the sequence number up to which the change log has been written to Redis. The cursor is
+// stored in Redis itself, so that if Redis reverts to an earlier state, the cursor reverts with it.
 func (r *LinkCache) Cursor(ctx context.Context, epoch string) (seq int64, found bool, err error) {
 	seq, err = backend.ClientOf(r.redis).Get(ctx, redisKey(epoch, "cursor")).Int64()
 	if errors.Is(err, redis.Nil) {
@@ -104,7 +105,7 @@ func (r *LinkCache) Cursor(ctx context.Context, epoch string) (seq int64, found 
 	return seq, true, nil
 }
 
-// Head returns the position that was last given to [Redis.SetHead], or the zero position.
+// Head returns the position that was last given to [LinkCache.SetHead], or the zero position.
 func (r *LinkCache) Head(ctx context.Context, epoch string) (head wire.Position, _ error) {
 	text, err := backend.ClientOf(r.redis).Get(ctx, redisKey(epoch, "head")).Bytes()
 	if err != nil && !errors.Is(err, redis.Nil) {
@@ -114,20 +115,20 @@ func (r *LinkCache) Head(ctx context.Context, epoch string) (head wire.Position,
 	return head, nil
 }
 
-// SetHead notes the head of the log before its changes are written to Redis. If the
-// database then loses those changes, the note shows that Redis must not be used again.
+// SetHead records the head of the log before its changes are written to Redis. If the database later
+// loses those changes, the recorded head shows that this epoch's records in Redis must not be used again.
 func (r *LinkCache) SetHead(ctx context.Context, head wire.Position) error {
-	if err := backend.ClientOf(r.redis).
-		Set(ctx, redisKey(head.Epoch, "head"), plainjson.Encode(head), lifetime()).
-		Err(); err != nil {
+	key := redisKey(head.Epoch, "head")
+	err := backend.ClientOf(r.redis).Set(ctx, key, plainjson.Encode(head), jitteredTTL()).Err()
+	if err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}
 	return nil
 }
 
-// SetCursor stores what [Redis.Cursor] returns.
+// SetCursor stores what [LinkCache.Cursor] returns.
 func (r *LinkCache) SetCursor(ctx context.Context, epoch string, seq int64) error {
-	if err := backend.ClientOf(r.redis).Set(ctx, redisKey(epoch, "cursor"), seq, lifetime()).Err(); err != nil {
+	if err := backend.ClientOf(r.redis).Set(ctx, redisKey(epoch, "cursor"), seq, jitteredTTL()).Err(); err != nil {
 		return fmt.Errorf("write Redis: %w", err)
 	}
 	return nil

@@ -1,3 +1,8 @@
+// Package origin reads what an edge falls back to when its own tiers have no answer: link records in Redis,
+// and then the database. From the database it reads links, domains, bans, settings, the change log, Bloom filter
+// snapshots and the progress of click counting. Control planes use the same functions.
+//
+// The package never writes to the database, so all of it works with a read-only account.
 package origin
 
 import (
@@ -14,11 +19,13 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// RecordColumns selects from "links l" what [RecordFields] takes, also of no row.
-const RecordColumns = `COALESCE(l.id, 0), COALESCE(l.url, ''), COALESCE(l.expires_at, 0), COALESCE(l.disabled, 0), COALESCE(l.used_up, 0),
-	COALESCE(l.hold, 0), COALESCE(l.workspace_id, 0), COALESCE(l.creator, 0), COALESCE(NULLIF(l.key_id, l.creator), 0), l.behaviour`
+// RecordColumns is the select list for [RecordFields], from the table "links l". If an outer join
+// finds no link, the columns scan as the zero record.
+const RecordColumns = `COALESCE(l.id, 0), COALESCE(l.url, ''), COALESCE(l.expires_at, 0),
+	COALESCE(l.disabled, 0), COALESCE(l.used_up, 0), COALESCE(l.hold, 0),
+	COALESCE(l.workspace_id, 0), COALESCE(l.creator, 0), COALESCE(NULLIF(l.key_id, l.creator), 0), l.behaviour`
 
-// RecordFields returns where all of a record goes but its key and its sequence.
+// RecordFields returns the scan destinations for [RecordColumns]: all fields of a record except Key and Seq.
 func RecordFields(r *link.Record) []any {
 	return []any{
 		&r.ID,
@@ -34,12 +41,12 @@ func RecordFields(r *link.Record) []any {
 	}
 }
 
-// LinksComplete is an SQL condition on "change_head h" that holds when the table of links
-// has all its rows. A dump fills that table in the order of its ids, after the head. So
-// the newest link, which the head names, is the last to come.
+// LinksComplete is an SQL condition on "change_head h" that is true when the links table has all its rows.
+// Loading a dump fills change_head first, and then links in id order. The newest link, whose id is in
+// change_head, is therefore the last row to arrive.
 const LinksComplete = `(h.newest_link = 0 OR EXISTS (SELECT 1 FROM links newest WHERE newest.id = h.newest_link))`
 
-// ErrIncomplete means that the table of links lacks rows, so that no link can be called missing.
+// ErrIncomplete means that the links table lacks rows, so a link that is not found may still exist.
 var ErrIncomplete error = problem.New(http.StatusServiceUnavailable, "database_incomplete",
 	`the database lacks links that it should have; if a dump is being loaded, let it finish, `+
 		`and then run "edgelink restore --in-place"`)
@@ -47,8 +54,8 @@ var ErrIncomplete error = problem.New(http.StatusServiceUnavailable, "database_i
 // CheckComplete returns [ErrIncomplete] unless [LinksComplete] holds.
 func CheckComplete(ctx context.Context, q sqlscan.Querier) error {
 	var complete bool
-	if err := q.QueryRowContext(ctx, `SELECT `+LinksComplete+` FROM change_head h WHERE h.id = 1`).
-		Scan(&complete); err != nil {
+	const query = `SELECT ` + LinksComplete + ` FROM change_head h WHERE h.id = 1`
+	if err := q.QueryRowContext(ctx, query).Scan(&complete); err != nil {
 		return fmt.Errorf("look for the newest link: %w", err)
 	}
 	if !complete {
@@ -57,13 +64,13 @@ func CheckComplete(ctx context.Context, q sqlscan.Querier) error {
 	return nil
 }
 
-// A LinkSet is the links that some keys had at one point of the change log.
+// A LinkSet is the result of looking up some keys at one position of the change log.
 type LinkSet struct {
 	Head  wire.Position
 	links map[string]link.Record
 }
 
-// Record returns the record of one of the keys, also when no link has it.
+// Record returns the record for one of the keys that were looked up. If no link has the key, its ID is zero.
 func (r LinkSet) Record(key link.Key) link.Record {
 	rec := r.links[key.Code]
 	rec.Key = key
@@ -72,19 +79,19 @@ func (r LinkSet) Record(key link.Key) link.Record {
 }
 
 // ReadLinks reads some keys of one domain. One statement reads both the links and
-// the head of the log, so each record was true at that head.
+// the head of the log, so each record was correct at that head.
 func ReadLinks(ctx context.Context, q sqlscan.Querier, keys []link.Key) (LinkSet, error) {
 	read := LinkSet{links: make(map[string]link.Record, len(keys))}
 	args := []any{keys[0].Domain}
 	for _, key := range keys {
 		args = append(args, key.Code)
 	}
-	// The head's row is there even if no link is, unless it is being loaded too.
+	// The outer join returns a row even if no link matches. If change_head itself is still being loaded,
+	// there is no row, and complete stays false.
 	complete := false
 	columns := func(r *link.Record) []any {
-		return append(
-			[]any{&read.Head.Epoch, &read.Head.Seq, &read.Head.BatchID, &complete, &r.Code},
-			RecordFields(r)...)
+		fields := []any{&read.Head.Epoch, &read.Head.Seq, &read.Head.BatchID, &complete, &r.Code}
+		return append(fields, RecordFields(r)...)
 	}
 	collect := func(r link.Record) error {
 		read.links[r.Code] = r
@@ -116,9 +123,9 @@ const MaxTopLinks = 10_000
 // errEnough ends a query early.
 var errEnough = errors.New("enough rows")
 
-// ReadTopLinks returns the records of the most visited links of late, the most visited
-// first, and the head at which they were true. It stops at a number of links, or of
-// [link.Record.Size].
+// ReadTopLinks returns the records of the recently most visited links, most visited first, and the head
+// at which they were correct. It stops after maxLinks records, or before their total [link.Record.Size]
+// exceeds maxBytes.
 func ReadTopLinks(
 	ctx context.Context,
 	q sqlscan.Querier,
@@ -131,16 +138,21 @@ func ReadTopLinks(
 		return append([]any{&r.Domain, &r.Code, &head.Seq, &head.BatchID}, RecordFields(r)...)
 	}
 	collect := func(r link.Record) error {
-		if maxBytes -= r.Size(); maxBytes < 0 {
+		maxBytes -= r.Size()
+		if maxBytes < 0 {
 			return errEnough
 		}
 		r.Seq = head.Seq
 		top = append(top, r)
 		return nil
 	}
-	err := sqlscan.Each(ctx, q, columns, collect, `SELECT l.domain_id, l.code, h.seq, h.batch_id, `+RecordColumns+`
-		FROM top_links t JOIN links l ON l.id = t.link_id AND l.deleted_seq = 0 JOIN change_head h ON h.id = 1 AND h.epoch = ?
-		ORDER BY t.heat DESC LIMIT ?`, epoch, maxLinks)
+	const query = `
+		SELECT l.domain_id, l.code, h.seq, h.batch_id, ` + RecordColumns + `
+		FROM top_links t
+		JOIN links l ON l.id = t.link_id AND l.deleted_seq = 0
+		JOIN change_head h ON h.id = 1 AND h.epoch = ?
+		ORDER BY t.heat DESC LIMIT ?`
+	err := sqlscan.Each(ctx, q, columns, collect, query, epoch, maxLinks)
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, wire.Position{}, fmt.Errorf("read the top links: %w", err)
 	}
@@ -149,21 +161,17 @@ func ReadTopLinks(
 
 // ReadDomains returns all short domains, oldest first.
 func ReadDomains(ctx context.Context, q sqlscan.Querier) (link.Domains, error) {
-	ds, err := sqlscan.Select(ctx, q, func(d *link.Domain) []any {
+	const query = `
+		SELECT id, scheme, host, port, is_default, site_seq, workspace_id,
+			code_strategy, code_length, code_alphabet, cdn
+		FROM domains ORDER BY id`
+	columns := func(d *link.Domain) []any {
 		return []any{
-			&d.ID,
-			&d.Scheme,
-			&d.Host,
-			&d.Port,
-			&d.Default,
-			&d.SiteSeq,
-			&d.Workspace,
-			&d.Codes.Strategy,
-			&d.Codes.Length,
-			&d.Codes.Alphabet,
-			sqlscan.JSON(&d.CDN),
+			&d.ID, &d.Scheme, &d.Host, &d.Port, &d.Default, &d.SiteSeq, &d.Workspace,
+			&d.Codes.Strategy, &d.Codes.Length, &d.Codes.Alphabet, sqlscan.JSON(&d.CDN),
 		}
-	}, `SELECT id, scheme, host, port, is_default, site_seq, workspace_id, code_strategy, code_length, code_alphabet, cdn FROM domains ORDER BY id`)
+	}
+	ds, err := sqlscan.Select(ctx, q, columns, query)
 	if err != nil {
 		return nil, fmt.Errorf("read domains: %w", err)
 	}
@@ -172,10 +180,13 @@ func ReadDomains(ctx context.Context, q sqlscan.Querier) (link.Domains, error) {
 
 // ReadSite returns what a domain serves besides links, which may be nothing.
 func ReadSite(ctx context.Context, q sqlscan.Querier, domain int64) (site link.Site, err error) {
-	// A domain that names a version of its site has a row, unless a dump is being loaded.
+	// A domain whose site_seq is set has a row in sites, unless a dump is still being loaded.
+	const query = `
+		SELECT s.body, d.site_seq = 0 OR s.body IS NOT NULL
+		FROM domains d LEFT JOIN sites s ON s.domain_id = d.id
+		WHERE d.id = ?`
 	var complete bool
-	err = q.QueryRowContext(ctx, `SELECT s.body, d.site_seq = 0 OR s.body IS NOT NULL
-		FROM domains d LEFT JOIN sites s ON s.domain_id = d.id WHERE d.id = ?`, domain).Scan(sqlscan.JSON(&site), &complete)
+	err = q.QueryRowContext(ctx, query, domain).Scan(sqlscan.JSON(&site), &complete)
 	if err == nil && !complete {
 		err = sql.ErrNoRows
 	}
@@ -187,12 +198,8 @@ func ReadSite(ctx context.Context, q sqlscan.Querier, domain int64) (site link.S
 
 // ReadBans returns the takedowns that are still being written to their links.
 func ReadBans(ctx context.Context, q sqlscan.Querier) (link.Bans, error) {
-	bans, err := sqlscan.Select(
-		ctx,
-		q,
-		func(b *link.Ban) []any { return []any{sqlscan.JSON(b)} },
-		`SELECT ban FROM bans ORDER BY case_id`,
-	)
+	columns := func(b *link.Ban) []any { return []any{sqlscan.JSON(b)} }
+	bans, err := sqlscan.Select(ctx, q, columns, `SELECT ban FROM bans ORDER BY case_id`)
 	if err != nil {
 		return nil, fmt.Errorf("read the bans: %w", err)
 	}

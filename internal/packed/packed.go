@@ -1,5 +1,5 @@
-// Package packed writes and reads runs of varints and strings. It is for clicks
-// and their tallies, which are too many for JSON.
+// Package packed is a compact binary encoding made of varints and strings. It is used for clicks
+// and their rollups, which are too numerous for JSON.
 package packed
 
 import (
@@ -14,16 +14,16 @@ var (
 	ErrNewer = errors.New("the data has the format of a later release; upgrade this program")
 )
 
-// A Writer is the bytes written so far.
+// A Writer is a buffer to which its methods append encoded values.
 type Writer []byte
 
-// Int writes a number in as few bytes as its size allows.
+// Int writes a signed varint.
 func (w *Writer) Int(n int64) { *w = binary.AppendVarint(*w, n) }
 
 // Len writes a length or an index.
 func (w *Writer) Len(n int) { *w = binary.AppendUvarint(*w, uint64(n)) }
 
-// Fixed64 writes a number that has no small values.
+// Fixed64 writes a number in eight bytes. It suits hashes, which a varint would make longer.
 func (w *Writer) Fixed64(n uint64) { *w = binary.LittleEndian.AppendUint64(*w, n) }
 
 // Text writes a string after its length.
@@ -38,24 +38,24 @@ func (w *Writer) Bytes(b []byte) {
 	*w = append(*w, b...)
 }
 
-// A Reader reads what a [Writer] wrote. After a fault it returns zeros, so that
-// its user need only ask for [Reader.Err] at the end.
+// A Reader reads what a [Writer] wrote. Its error is sticky: after a failure all reads return zero values,
+// so the caller needs to check [Reader.Err] only once, at the end.
 type Reader struct {
 	data   []byte
 	at     int
 	broken bool
-	// text is a copy of some of the data before textEnd.
+	// text is a string copy of the chunk of data that ends at textEnd.
 	text    string
 	textEnd int
 }
 
-// textChunk is how far a reader copies ahead, to spare allocations.
+// textChunk is how far [Reader.Text] copies ahead, so that several strings share one allocation.
 const textChunk = 1024
 
 // NewReader returns a reader of data.
 func NewReader(data []byte) *Reader { return &Reader{data: data} }
 
-// Err reports whether the data was cut short or had a number out of range.
+// Err returns [ErrDamaged] if the data was truncated or had a number out of range.
 func (r *Reader) Err() error {
 	if r.broken {
 		return ErrDamaged
@@ -63,7 +63,7 @@ func (r *Reader) Err() error {
 	return nil
 }
 
-// Finish is [Reader.Err] for a reader that must have read all of its data.
+// Finish is like [Reader.Err], but also fails if any data is left unread.
 func (r *Reader) Finish() error {
 	if r.at != len(r.data) {
 		return ErrDamaged
@@ -98,7 +98,7 @@ func (r *Reader) Index(limit int) int {
 	return int(n)
 }
 
-// Len reads the number of things that follow, each of a byte or more.
+// Len reads the number of the items that follow. Each item must take at least one byte, which bounds the number.
 func (r *Reader) Len() int { return r.Index(len(r.data) - r.at) }
 
 // Fixed64 reads what [Writer.Fixed64] wrote.
@@ -111,7 +111,7 @@ func (r *Reader) Fixed64() uint64 {
 	return binary.LittleEndian.Uint64(r.data[r.at-8:])
 }
 
-// Bytes reads what [Writer.Bytes] wrote, as a part of the data.
+// Bytes reads what [Writer.Bytes] wrote. The result aliases the reader's data.
 func (r *Reader) Bytes() []byte {
 	n := r.Len()
 	if n > len(r.data)-r.at {

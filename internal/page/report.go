@@ -1,12 +1,12 @@
 package page
 
-// A ReportForm is the form for complaining of a link, with what has been typed.
+// A ReportForm is the form for an abuse report, with the values entered so far.
 type ReportForm struct{ Link, Category, Details, Contact string }
 
 // A ReportCategory is what a link may be reported for.
 type ReportCategory struct{ Name, EN, ZH string }
 
-// ReportCategories returns them all.
+// ReportCategories returns all categories, in the order in which the form shows them.
 func ReportCategories() []ReportCategory {
 	return []ReportCategory{
 		{"phishing", "Phishing or fraud", "钓鱼或诈骗"},
@@ -17,5 +17,5 @@ func ReportCategories() []ReportCategory {
 	}
 }
 
-// Categories is for the layout.
+// Categories makes [ReportCategories] available to the template.
 func (ReportForm) Categories() []ReportCategory { return ReportCategories() }

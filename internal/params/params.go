@@ -1,6 +1,6 @@
-// Package params reads the named values of an HTTP request: its query, its form and its headers. net/http takes the
-// first of a repeated name and drops a pair that it cannot decode, and either could widen a filter. Here both are
-// refused.
+// Package params reads the named values of an HTTP request strictly: its query, its form and its headers.
+// net/http takes the first value of a repeated name and drops a pair that it cannot decode. Either could
+// silently widen a filter, so this package refuses both.
 package params
 
 import (
@@ -23,35 +23,35 @@ func (l Repeatable) has(name string) bool {
 }
 
 // Parse decodes a query or a form, and checks it with [Validate].
-func Parse(encoded string, lists Repeatable) (url.Values, error) {
+func Parse(encoded string, repeatable Repeatable) (url.Values, error) {
 	values, err := url.ParseQuery(encoded)
 	if err != nil {
 		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the parameters are not URL-encoded: %v", err)
 	}
-	if err := Validate(values, lists); err != nil {
+	if err := Validate(values, repeatable); err != nil {
 		return nil, err
 	}
 	return values, nil
 }
 
-// Validate refuses a name that has several values, unless it is one of the lists.
-func Validate(values url.Values, lists Repeatable) error {
+// Validate refuses a name that has several values, unless the name is repeatable.
+func Validate(values url.Values, repeatable Repeatable) error {
 	for name, given := range values {
-		if len(given) > 1 && !lists.has(name) {
+		if len(given) > 1 && !repeatable.has(name) {
 			return RepeatedError(name)
 		}
 	}
 	return nil
 }
 
-// ValidateForm is [Validate] for what [http.Request.PostFormValue] reads, in a form that has no lists. The caller must have
-// limited the body.
+// ValidateForm applies [Validate] to the values that [http.Request.PostFormValue] reads. No name may be
+// repeated. The caller must have limited the size of the body.
 func ValidateForm(r *http.Request) error {
 	r.PostFormValue("") // This parses the form.
 	return Validate(r.PostForm, nil)
 }
 
-// RepeatedError returns the problem of a name that takes one value and has got several.
+// RepeatedError returns the error for a parameter that takes one value but was given several.
 func RepeatedError(name string) error {
 	return problem.Invalid(name, "request_invalid", "%.200q is given more than once, and takes one value", name)
 }

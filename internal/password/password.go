@@ -1,5 +1,5 @@
-// Package password hashes the passwords of users and of links, and checks guesses
-// at a pace that neither finds a password nor takes the machine.
+// Package password hashes and verifies the passwords of users and of links. Verification is limited in rate,
+// against brute force, and in concurrency, so that guesses cannot use up the machine's CPU.
 package password
 
 import (
@@ -19,75 +19,75 @@ import (
 // MaxBytes is the length limit of a password.
 const MaxBytes = 1024
 
-// A guess waits for at most maxWait to be one of the atOnce that are hashed.
+// At most maxConcurrent guesses are hashed at a time. Another guess waits up to maxWait for a slot.
 const (
-	atOnce  = 2
-	maxWait = 3 * time.Second
+	maxConcurrent = 2
+	maxWait       = 3 * time.Second
 )
 
-// Hash returns a salted hash. It is bcrypt, which needs no memory to speak of, as
-// edges must stay small.
+// Hash returns a salted hash. It uses bcrypt, which needs very little memory, because edges must stay small.
 func Hash(password string) (string, error) {
-	hash, err := bcrypt.GenerateFromPassword(condense(password), bcrypt.DefaultCost)
+	hash, err := bcrypt.GenerateFromPassword(prehash(password), bcrypt.DefaultCost)
 	if err != nil {
 		return "", fmt.Errorf("hash a password: %w", err)
 	}
 	return string(hash), nil
 }
 
-// IsHash reports whether text could be from [Hash]. One with a higher cost would let
-// a single guess take an edge's core for days.
+// IsHash reports whether text could have come from [Hash]. It refuses other costs, because with a high cost
+// a single guess could occupy an edge's core for days.
 func IsHash(text string) bool {
 	cost, err := bcrypt.Cost([]byte(text))
 	return err == nil && cost == bcrypt.DefaultCost && len(text) == 60
 }
 
-// condense gets round bcrypt's limit of 72 bytes, which is 24 Chinese characters.
-func condense(password string) []byte {
+// prehash pre-hashes a password to avoid bcrypt's limit of 72 bytes, which is only 24 Chinese characters.
+func prehash(password string) []byte {
 	sum := sha256.Sum256([]byte(password))
 	return base64.StdEncoding.AppendEncode(nil, sum[:])
 }
 
-// matches forgives the spaces that a phone's keyboard or a paste puts around a guess.
+// matches reports whether a guess is right. It also tries the guess without the surrounding spaces
+// that a phone's keyboard or a paste may add.
 func matches(hash, guess string) bool {
 	for _, spelling := range slices.Compact([]string{guess, strings.TrimSpace(guess)}) {
-		if bcrypt.CompareHashAndPassword([]byte(hash), condense(spelling)) == nil {
+		if bcrypt.CompareHashAndPassword([]byte(hash), prehash(spelling)) == nil {
 			return true
 		}
 	}
 	return false
 }
 
-// A Verifier checks guesses.
+// A Verifier checks guesses of passwords, within rate and concurrency limits.
 type Verifier struct {
 	limiter *ratelimit.Limiter
-	turns   chan struct{}
+	slots   chan struct{}
 }
 
-// NewVerifier returns a guard.
+// NewVerifier returns a verifier that counts wrong guesses in the limiter.
 func NewVerifier(limiter *ratelimit.Limiter) *Verifier {
-	return &Verifier{limiter: limiter, turns: make(chan struct{}, atOnce)}
+	return &Verifier{limiter: limiter, slots: make(chan struct{}, maxConcurrent)}
 }
 
-// Verify judges a guess, or else says how long to wait before the next. A wrong
-// guess costs a turn from each bucket. Turns are taken first and given back, so
-// that guesses made at once cannot slip through together.
-func (g *Verifier) Verify(
+// Verify reports whether a guess is right, or else how long to wait if the guess could not be checked. A wrong guess
+// costs a token from each bucket. Tokens are taken first and refunded afterwards, so that concurrent guesses
+// cannot exceed the limit.
+func (v *Verifier) Verify(
 	ctx context.Context,
 	hash, guess string,
 	buckets ...ratelimit.Bucket,
 ) (right bool, wait time.Duration) {
-	if _, wait := g.limiter.TakeAll(ctx, 1, buckets...); wait > 0 {
+	if _, wait := v.limiter.TakeAll(ctx, 1, buckets...); wait > 0 {
 		return false, wait
 	}
 	defer func() {
 		if right || wait > 0 {
-			g.limiter.Refund(ctx, 1, buckets...)
+			v.limiter.Refund(ctx, 1, buckets...)
 		}
 	}()
 	select {
-	case g.turns <- struct{}{}:
-		defer func() { <-g.turns }()
+	case v.slots <- struct{}{}:
+		defer func() { <-v.slots }()
 		return matches(hash, guess), 0
 	case <-time.After(maxWait):
 		return false, maxWait

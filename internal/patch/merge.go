@@ -10,7 +10,7 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// A Merge is some of the fields of a T. Those that are left out stay as they are.
+// A Merge is a partial update of a T in JSON. Fields that it leaves out keep their values.
 type Merge[T any] struct{ fields json.RawMessage }
 
 // UnmarshalJSON implements [json.Unmarshaler].
@@ -19,9 +19,11 @@ func (m *Merge[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, new(T))
 }
 
-// Apply returns a copy of base that has the fields.
+// Apply returns a deep copy of base with the update applied.
 func (m Merge[T]) Apply(base T) (merged T) {
-	_, _ = json.Unmarshal(plainjson.Encode(base), &merged), json.Unmarshal(m.fields, &merged) // both are a T
+	// Both texts are known to decode as a T.
+	_ = json.Unmarshal(plainjson.Encode(base), &merged)
+	_ = json.Unmarshal(m.fields, &merged)
 	return merged
 }
 

@@ -1,5 +1,5 @@
-// Package patch has the field of an edit, which may be left out, be null or have
-// a value.
+// Package patch provides the types for partial updates in JSON, which must tell a field that is absent
+// from one that is null or has a value.
 package patch
 
 import (
@@ -9,14 +9,14 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
-// A Field is left out if it is zero. A null is given, and has the zero value.
+// A Field is one field of a partial update. The zero Field is absent. A JSON null sets both Given and Null.
 type Field[T any] struct {
 	Value T
 	Given bool
 	Null  bool
 }
 
-// Set returns a field that is given.
+// Set returns a field that is present, with the given value.
 func Set[T any](value T) Field[T] { return Field[T]{Value: value, Given: true} }
 
 // ApplyTo sets *target if the field is given.

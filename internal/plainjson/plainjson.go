@@ -1,3 +1,4 @@
+// Package plainjson encodes JSON without the HTML escaping of encoding/json, for messages and stored values.
 package plainjson
 
 import (
@@ -6,8 +7,8 @@ import (
 	"fmt"
 )
 
-// Encode returns v as JSON on one line, with "&" left as it is: URLs are full
-// of them. It is meant for plain data, and panics on a type that has no JSON.
+// Encode returns v as JSON on one line. It does not escape "&", which is common in URLs.
+// It is meant for plain data, and panics if v cannot be encoded.
 func Encode(v any) []byte {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)

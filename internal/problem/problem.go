@@ -1,5 +1,5 @@
-// Package problem is how Edgelink refuses a request: with a stable code for
-// programs and a sentence for people, in the shape of RFC 9457.
+// Package problem defines the errors with which Edgelink refuses a request. Each has a stable code for
+// programs and a sentence for people, in the format of RFC 9457 (problem details).
 package problem
 
 import (
@@ -11,12 +11,12 @@ import (
 
 // A Problem is an error that is safe to show to whoever caused it.
 type Problem struct {
-	Status int    `json:"status" doc:"The HTTP status that fits."`
+	Status int    `json:"status" doc:"The HTTP status code for this problem."`
 	Title  string `json:"title"`
-	Code   string `json:"code" doc:"Names the cause, and never changes." example:"code_taken"`
-	Detail string `json:"detail" doc:"The cause, for people."`
-	Field  string `json:"field,omitempty" doc:"The input at fault, if it is a single one."`
-	ID     string `json:"error_id,omitempty" doc:"Finds the cause of a 500 or a 503 in the server's log."`
+	Code   string `json:"code" doc:"A stable identifier of the cause, for programs." example:"code_taken"`
+	Detail string `json:"detail" doc:"A description of the cause, for people."`
+	Field  string `json:"field,omitempty" doc:"The name of the input that is at fault, if there is exactly one."`
+	ID     string `json:"error_id,omitempty" doc:"For a 500 or a 503, the id under which the server's log has the cause."`
 	// RetryAfter is how long to wait before trying again, if that is known.
 	RetryAfter time.Duration `json:"-"`
 }
@@ -31,22 +31,22 @@ func New(status int, code, format string, args ...any) *Problem {
 	}
 }
 
-// Invalid returns the problem of one bad input field.
+// Invalid returns a 422 problem for one invalid input field.
 func Invalid(field, code, format string, args ...any) *Problem {
 	p := New(http.StatusUnprocessableEntity, code, format, args...)
 	p.Field = field
 	return p
 }
 
-// TooManyRequests returns the problem of a request that may be made again after a wait.
+// TooManyRequests returns a 429 problem for a request that may be retried after the wait.
 func TooManyRequests(wait time.Duration, code, format string, args ...any) *Problem {
 	p := New(http.StatusTooManyRequests, code, format, args...)
 	p.RetryAfter = wait
 	return p
 }
 
-// WithField makes a problem that err wraps one of the given field, which its detail
-// then begins with.
+// WithField attributes the problem that err wraps to the given field, and prefixes its detail with the field's name.
+// It returns err unchanged if err wraps no problem, or if the problem already names that field.
 func WithField(field string, err error) error {
 	p, ok := errors.AsType[*Problem](err)
 	if !ok || p.Field == field {

@@ -2,8 +2,8 @@ package problem
 
 import "fmt"
 
-// The console translates messages by their formats, and a test finds those in the calls to this package. So a message
-// for users that is no problem's whole detail, such as a stored reason, is made by one of the functions below.
+// The console translates messages by their format strings, which a test collects from the calls to this package.
+// Build any other message for users, such as a stored reason, with one of the functions below, so that it is found.
 
 // Textf is [fmt.Sprintf] for a message that users are shown.
 func Textf(format string, args ...any) string { return fmt.Sprintf(format, args...) }

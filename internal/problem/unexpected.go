@@ -18,8 +18,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// FromError returns the problem to show for a request's error. An error that is no [Problem] goes to the log, and the
-// caller gets only an id to find it by: with 503 if a backend did not answer, and with 500 otherwise.
+// FromError returns the problem to show for a request's error. An error that is not a [Problem] is logged, and the
+// client gets only an id to find it by, with status 503 if a backend did not answer and 500 otherwise.
 func FromError(ctx context.Context, log *slog.Logger, err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
@@ -49,7 +49,7 @@ var outageErrors = []error{
 	redis.ErrPoolTimeout,
 }
 
-// mysqlOutages are the errors of a server that takes no work for now, as during a restart or a failover.
+// mysqlOutages are the error numbers of a server that is temporarily unavailable, as during a restart or a failover.
 var mysqlOutages = []uint16{
 	1040, 1203, 1226, // too many connections
 	1047, 1053, 1317, 1927, // not ready, shutting down, query interrupted, connection killed
@@ -58,13 +58,13 @@ var mysqlOutages = []uint16{
 	9001, 9002, 9003, 9005, // TiDB cannot reach its storage
 }
 
-// sqliteError is the error of the SQLite driver, which an edge does not link.
+// sqliteError matches the SQLite driver's error without importing the driver, which edges do not link.
 type sqliteError interface {
 	error
 	Code() int
 }
 
-// SQLite's primary result codes for a lock that was not freed in time, and for a statement whose time was up.
+// SQLite's primary result codes for a lock timeout, and for a statement that was interrupted by its deadline.
 const sqliteBusy, sqliteInterrupt = 5, 9
 
 func isOutage(err error) bool {

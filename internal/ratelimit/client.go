@@ -2,15 +2,15 @@ package ratelimit
 
 import "github.com/edgelink/edgelink/internal/visitor"
 
-// proxyFactor is how many clients' turns an unnamed proxy has for all who are behind it.
+// proxyFactor is how many times a single client's limit an untrusted proxy gets, for all clients behind it.
 const proxyFactor = 10
 
-// PerClient returns the buckets that limit one client to perMinute turns of something.
+// PerClient returns the buckets that limit one client to perMinute requests of the named kind.
 //
-// Behind a proxy that the operator has not named, only the proxy's address is known for sure. The limit is
-// therefore the proxy's, and is larger, as many people share it. No claimed address gets a turn beyond it.
-// Requests with one claimed address may take only half of it, so one client cannot use up everybody's turns,
-// and forging another's address costs about as much as using up the proxy's limit does.
+// Behind a proxy that the operator has not listed as trusted, only the proxy's address is certain. The limit therefore
+// applies to the proxy, and is larger because many people share it. No claimed address can exceed that limit.
+// Requests with one claimed address may take only half of it, so one client cannot use up everybody's tokens,
+// and locking out another client by forging its address costs about as much as exhausting the proxy's limit.
 func PerClient(name string, client visitor.Client, perMinute int) []Bucket {
 	if !client.SharesLimits {
 		return []Bucket{{Name: name + " " + visitor.Subscriber(client.Address), PerMinute: perMinute}}

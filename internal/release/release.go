@@ -1,3 +1,4 @@
+// Package release reports the version of the running program, from the build information that Go embeds in it.
 package release
 
 import (

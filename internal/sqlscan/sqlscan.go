@@ -1,3 +1,5 @@
+// Package sqlscan runs SQL queries and scans their rows into Go values. It also converts the two kinds of column
+// that database/sql does not know: JSON text, and times in Unix milliseconds.
 package sqlscan
 
 import (
@@ -7,28 +9,28 @@ import (
 	"time"
 )
 
-// A Querier is a pool or a transaction.
+// A Querier is a connection pool or a transaction.
 type Querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// Select runs a query and returns one value for each row. The function columns
-// says where in a value the row's columns go.
-func Select[T any](
-	ctx context.Context,
-	q Querier,
-	columns func(*T) []any,
-	query string,
-	args ...any,
-) (all []T, _ error) {
-	if err := Each(ctx, q, columns, func(v T) error { all = append(all, v); return nil }, query, args...); err != nil {
+// Select runs a query and returns one value for each row. The function columns returns the scan
+// destinations within a value, in the order of the query's columns.
+func Select[T any](ctx context.Context, q Querier, columns func(*T) []any, query string, args ...any) ([]T, error) {
+	var all []T
+	collect := func(v T) error {
+		all = append(all, v)
+		return nil
+	}
+	if err := Each(ctx, q, columns, collect, query, args...); err != nil {
 		return nil, err
 	}
 	return all, nil
 }
 
-// Each is [Select] for more than should be in memory at once. fn must not use q.
+// Each is like [Select], but streams the rows to fn, and stops at fn's first error. fn must not use q,
+// because the query still occupies its connection.
 func Each[T any](
 	ctx context.Context,
 	q Querier,
@@ -43,7 +45,8 @@ func Each[T any](
 	}
 	defer rows.Close()
 	var v T
-	for into := columns(&v); rows.Next(); {
+	into := columns(&v)
+	for rows.Next() {
 		if err := rows.Scan(into...); err != nil {
 			return err
 		}
@@ -57,7 +60,7 @@ func Each[T any](
 // One is the columns function for a query with a single column.
 func One[T any](v *T) []any { return []any{v} }
 
-// JSON returns where a column of JSON goes. An empty one is the zero value.
+// JSON returns a scan destination that decodes a JSON column into v. An empty or NULL column gives the zero value.
 func JSON[T any](v *T) sql.Scanner { return jsonColumn[T]{v} }
 
 type jsonColumn[T any] struct{ v *T }
@@ -71,7 +74,7 @@ func (c jsonColumn[T]) Scan(src any) error {
 	return json.Unmarshal(text.V, c.v)
 }
 
-// Time returns where a column of Unix milliseconds goes. Zero is the zero time.
+// Time returns a scan destination for a column of Unix milliseconds. Zero or NULL gives the zero time.
 func Time(t *time.Time) sql.Scanner { return timeColumn{t} }
 
 type timeColumn struct{ t *time.Time }

@@ -1,5 +1,5 @@
-// Package visitor says who is asking: from which address, with what software,
-// by which way, and whether it is a person. Nothing here does I/O.
+// Package visitor describes the sender of a request: its address behind trusted proxies and CDNs, its location,
+// its browser and app, its referrer, and whether it is a bot. Nothing here does I/O.
 package visitor
 
 import (
@@ -22,14 +22,12 @@ func ParseNetwork(text string) (netip.Prefix, error) {
 	network, err := netip.ParsePrefix(text)
 	if err != nil || network.Addr().Is4In6() {
 		return netip.Prefix{}, problem.Errorf(
-			"%.60q is not an address or a network; write it like 192.0.2.7 or 10.0.0.0/8",
-			text,
-		)
+			"%.60q is not an address or a network; write it like 192.0.2.7 or 10.0.0.0/8", text)
 	}
 	return network.Masked(), nil
 }
 
-// ParseNetworks is [ParseNetwork] for a list, in which it passes over empty texts.
+// ParseNetworks applies [ParseNetwork] to a list, and skips blank entries.
 func ParseNetworks(texts []string) (networks []netip.Prefix, _ error) {
 	for _, text := range texts {
 		if strings.TrimSpace(text) == "" {
@@ -49,11 +47,12 @@ func newIPSet(networks []netip.Prefix) *netipx.IPSet {
 	for _, n := range networks {
 		b.AddPrefix(n)
 	}
-	set, _ := b.IPSet() // it names the networks that were not valid, and has the others
+	set, _ := b.IPSet() // The error only lists invalid networks. The set has all the valid ones.
 	return set
 }
 
-// parseAddress also takes an address with a port, as some proxies write it.
+// parseAddress parses an address, with or without the port that some proxies add. It returns the zero
+// address for anything else.
 func parseAddress(text string) netip.Addr {
 	addr, err := netip.ParseAddr(text)
 	if err != nil {
@@ -63,8 +62,8 @@ func parseAddress(text string) netip.Addr {
 	return addr.Unmap().WithZone("")
 }
 
-// A Network is what may leave an edge of an address: the first 24 bits of an
-// IPv4 one, or the first 48 of an IPv6 one. Its last two bits say which.
+// A Network is an anonymised address, which may leave the edge: the first 24 bits of an IPv4 address, or the
+// first 48 bits of an IPv6 address. Its two lowest bits give the address family.
 type Network int64
 
 const (

@@ -29,7 +29,7 @@ var (
 	topLevelDomains = []string{"com", "net", "org", "io", "ai", "co", "info", "edu", "gov", "dev", "eu", "fr", "uk"}
 )
 
-// classifyByForm returns the kind of bot that the form of a lower-case user agent shows, or "".
+// classifyByForm applies heuristics to the form of a lower-case user agent. It returns a kind of bot, or "".
 //
 // A person who is taken for a bot cannot open a link with a click limit. The rules therefore depend on how much
 // real browsers vary: a WebView may carry any tokens, a phone's browser nearly any, and a desktop browser few.

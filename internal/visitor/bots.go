@@ -18,39 +18,18 @@ const (
 	botListed   = "listed"
 )
 
-// knownBots holds the texts that mark a bot wherever they stand, even in an app's WebView.
+// knownBots holds the substrings that mark a bot anywhere in a user agent, even that of an app's WebView.
 // Bots that are not named here are recognised by [classifyByForm].
 var knownBots = []signature{
 	newSignature(botPreview, "whatsapp/", "facebookexternal", "facebot", "slackbot", "slack-imgproxy", "twitterbot",
 		"telegrambot", "discordbot", "linkedinbot", "pinterestbot", "preview", "embedly", "iframely", "vkshare",
 		"kakaotalk-scrap", "mastodon/", "cardyb", "google-pagerenderer", "googlemessages", "/web/snippet",
 		"dingtalkbot", "mpcrawler"),
-	newSignature(
-		botScanner,
-		"barracuda",
-		"proofpoint",
-		"mimecast",
-		"safelinks",
-		"ironport",
-		"ciscosecure",
-		"trendmicro",
-		"trend micro",
-		"symantec",
-		"forcepoint",
-		"fortiguard",
-		"sophos",
-		"zscaler",
-		"virustotal",
-		"urlscan",
-		"google-safety",
-		"microsoft office",
-		"ms-office",
-		"msoffice",
-		"microsoft outlook",
-		"googleimageproxy",
-		"yahoomailproxy",
-		"zgrab",
-	),
+	newSignature(botScanner,
+		"barracuda", "proofpoint", "mimecast", "safelinks", "ironport", "ciscosecure", "trendmicro", "trend micro",
+		"symantec", "forcepoint", "fortiguard", "sophos", "zscaler", "virustotal", "urlscan", "google-safety",
+		"microsoft office", "ms-office", "msoffice", "microsoft outlook", "googleimageproxy", "yahoomailproxy",
+		"zgrab"),
 	newSignature(botCrawler, "spider", "crawl", "slurp", "http://", "https://", "googleother", "google-inspectiontool",
 		"-google", "meta-external", "archiver", "lighthouse"),
 	newSignature(botScript, "headless", "phantomjs", "windowspowershell", "selenium", "puppeteer", "playwright"),
@@ -58,29 +37,29 @@ var knownBots = []signature{
 	newSignature(botCrawler, "pingdom", " ptst/", " ptst ", "gtmetrix", "dareboost"),
 }
 
-// A BotList is what an operator counts as bots besides the known ones.
+// A BotList holds the networks and user agents that an operator counts as bots, in addition to the known ones.
 type BotList struct {
 	Networks []netip.Prefix `json:"networks"`
-	// UserAgents are parts of user agents, in any case.
+	// UserAgents are substrings of user agents, matched case-insensitively.
 	UserAgents []string `json:"agents"`
 }
 
-// BotDetector tells bots from people. Its methods return a kind of bot, or "".
+// A BotDetector tells bots from people. Its methods return a kind of bot, or "" for a person.
 type BotDetector struct {
 	networks *netipx.IPSet
 	agents   []signature
 }
 
-// NewBotDetector returns the known bots together with the listed ones.
+// NewBotDetector returns a detector of the known bots and the listed ones.
 func NewBotDetector(list BotList) *BotDetector {
 	agents := newSignature(botListed)
 	for _, text := range list.UserAgents {
-		agents.texts = append(agents.texts, strings.ToLower(text))
+		agents.substrings = append(agents.substrings, strings.ToLower(text))
 	}
 	return &BotDetector{networks: newIPSet(list.Networks), agents: append([]signature{agents}, knownBots...)}
 }
 
-// ClassifyUserAgent judges a user agent. It is the slow part, and worth remembering.
+// ClassifyUserAgent classifies a user agent. It is slow enough that callers should cache its result.
 func (b *BotDetector) ClassifyUserAgent(agent string) string {
 	agent = strings.ToLower(agent)
 	kind := matchSignature(b.agents, agent)
@@ -90,8 +69,8 @@ func (b *BotDetector) ClassifyUserAgent(agent string) string {
 	return classifyByForm(agent)
 }
 
-// ClassifyRequest judges the rest of a request. The purpose is the text of the headers
-// with which browsers announce that nobody has asked for the page yet.
+// ClassifyRequest classifies a request by everything but its user agent. purpose is the value of the
+// headers with which browsers announce a prefetch.
 func (b *BotDetector) ClassifyRequest(client netip.Addr, method, purpose string) string {
 	switch {
 	case b.networks.Contains(client):
@@ -106,8 +85,8 @@ func (b *BotDetector) ClassifyRequest(client netip.Addr, method, purpose string)
 
 var purposes = []signature{newSignature(botPrefetch, "prefetch", "prerender", "preview")}
 
-// IsExpectedBot reports whether a kind of bot comes, in numbers, wherever a link is sent
-// or shared, or is one that the operator expects.
+// IsExpectedBot reports whether traffic from a kind of bot is normal: the kind appears in numbers wherever
+// a link is sent or shared, or the operator has listed it.
 func IsExpectedBot(kind string) bool {
 	return kind == botPreview || kind == botScanner || kind == botPrefetch || kind == botListed
 }

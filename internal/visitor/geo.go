@@ -5,19 +5,22 @@ import (
 	"strings"
 )
 
-// A Geo is a country's ISO code, and English names. Any may be empty.
+// A Geo is a location: a country's ISO code, and the English names of a region and a city. Any may be empty.
 type Geo struct{ Country, Region, City string }
 
-// Override returns the place by a trusted proxy's word. What that leaves out is
-// kept if it agrees on the country.
-func (p Geo) Override(told Geo) Geo {
-	if country := strings.ToUpper(told.Country); isCountry(country) && country != p.Country {
-		p = Geo{Country: country}
+// Override returns the location with the fields that a trusted proxy has supplied. Fields that the proxy has
+// left empty are kept, unless it names a different country.
+func (g Geo) Override(fromProxy Geo) Geo {
+	country := strings.ToUpper(fromProxy.Country)
+	if isCountry(country) && country != g.Country {
+		g = Geo{Country: country}
 	}
-	return Geo{p.Country, cmp.Or(told.Region, p.Region), cmp.Or(told.City, p.City)}
+	g.Region = cmp.Or(fromProxy.Region, g.Region)
+	g.City = cmp.Or(fromProxy.City, g.City)
+	return g
 }
 
-// isCountry turns away what CDNs send in place of a country: XX, ZZ and T1.
+// isCountry reports whether code looks like a country's code. It rejects the placeholders of CDNs: XX, ZZ and T1.
 func isCountry(code string) bool {
 	letter := func(c byte) bool { return 'A' <= c && c <= 'Z' }
 	return len(code) == 2 && letter(code[0]) && letter(code[1]) && code != "XX" && code != "ZZ"

@@ -11,21 +11,21 @@ import (
 	"go4.org/netipx"
 )
 
-// unnamedFor is how long [Proxies.RecentUntrusted] remembers a proxy.
-const unnamedFor = time.Hour
+// untrustedProxyTTL is how long [Proxies.RecentUntrusted] remembers a proxy.
+const untrustedProxyTTL = time.Hour
 
 // carrierGradeNAT is where several clouds have their load balancers.
 var carrierGradeNAT = netip.MustParsePrefix("100.64.0.0/10")
 
-// A Client is who has sent a request.
+// A Client is the sender of a request.
 type Client struct {
-	// Address is the peer's, or the one that trusted proxies give. It alone may grant or refuse anything.
+	// Address is the peer's address, or the one that trusted proxies give. Access decisions may use only this one.
 	Address netip.Addr
-	// Claimed is valid if Address is a private one that forwards for somebody else, as a proxy does that the
-	// operator has not named. Anybody in the private network can forge it.
+	// Claimed is the address that Address forwards for, if Address is private but is not a trusted proxy. That usually
+	// means that the operator forgot to list a proxy. Anybody in the private network can forge Claimed.
 	Claimed netip.Addr
-	// SharesLimits is true if the peer itself makes the claim, so that many visitors may share its limits. Behind a
-	// trusted proxy, a claim changes no limit.
+	// SharesLimits is true if the direct peer sent Claimed, so that many visitors may share the peer's rate limits.
+	// A claim that comes through a trusted proxy changes no limit.
 	SharesLimits bool
 }
 
@@ -37,7 +37,8 @@ func (c Client) ApparentAddress() netip.Addr {
 	return c.Address
 }
 
-// ID is [Subscriber] for a client. A claim cannot make it the ID of anybody at another address.
+// ID is like [Subscriber], but includes the claimed address. A forged claim cannot produce the ID of a client
+// at another address.
 func (c Client) ID() string {
 	if c.Claimed.IsValid() {
 		return Subscriber(c.Address) + " for " + Subscriber(c.Claimed)
@@ -47,7 +48,7 @@ func (c Client) ID() string {
 
 type clientKey struct{}
 
-// WithClient returns a request's context with its client.
+// WithClient returns a context that carries the request's client.
 func WithClient(ctx context.Context, c Client) context.Context {
 	return context.WithValue(ctx, clientKey{}, c)
 }
@@ -58,14 +59,14 @@ func ClientFrom(ctx context.Context) Client {
 	return c
 }
 
-// Proxies is the peers whose word about a visitor is taken. It also remembers the last proxy that is missing
-// among them. It is safe for concurrent use.
+// Proxies is the set of trusted proxies, whose forwarding headers are believed. It also remembers the last
+// untrusted proxy that it has seen, so that the operator can be warned. It is safe for concurrent use.
 type Proxies struct {
-	set     *netipx.IPSet
-	unnamed *atomic.Pointer[unnamedProxy]
+	set           *netipx.IPSet
+	lastUntrusted *atomic.Pointer[untrustedProxy]
 }
 
-type unnamedProxy struct {
+type untrustedProxy struct {
 	address netip.Addr
 	seen    time.Time
 }
@@ -76,22 +77,24 @@ func ParseProxies(texts []string) (Proxies, error) {
 	if err != nil {
 		return Proxies{}, fmt.Errorf("a trusted proxy: %w", err)
 	}
-	return Proxies{set: newIPSet(networks), unnamed: new(atomic.Pointer[unnamedProxy])}, nil
+	return Proxies{set: newIPSet(networks), lastUntrusted: new(atomic.Pointer[untrustedProxy])}, nil
 }
 
 // RecentUntrusted returns a private address that has forwarded a request within the last hour without being
 // trusted, or "".
 func (p Proxies) RecentUntrusted() string {
-	last := p.unnamed.Load()
-	if last == nil || time.Since(last.seen) > unnamedFor {
+	last := p.lastUntrusted.Load()
+	if last == nil || time.Since(last.seen) > untrustedProxyTTL {
 		return ""
 	}
 	return last.address.String()
 }
 
-func (p Proxies) noteUnnamed(address netip.Addr) {
-	if last := p.unnamed.Load(); last == nil || time.Since(last.seen) > time.Second {
-		p.unnamed.Store(&unnamedProxy{address: address, seen: time.Now()})
+// recordUntrusted remembers an untrusted proxy. It writes at most once a second, because every request may call it.
+func (p Proxies) recordUntrusted(address netip.Addr) {
+	last := p.lastUntrusted.Load()
+	if last == nil || time.Since(last.seen) > time.Second {
+		p.lastUntrusted.Store(&untrustedProxy{address: address, seen: time.Now()})
 	}
 }
 
@@ -109,7 +112,7 @@ func (p Proxies) claimedBy(client netip.Addr, forwarded string) netip.Addr {
 }
 
 // lastForwarded reads a forwarding header from the right, as each proxy appends its own peer. It returns the first
-// address that is no proxy, or else the last that it can read, and the part of the header before that address.
+// address that is not a proxy's, or else the last one that it can parse, and the part of the header before that.
 func lastForwarded(forwarded string, isProxy func(netip.Addr) bool) (client netip.Addr, rest string) {
 	for forwarded != "" {
 		comma := strings.LastIndexByte(forwarded, ',')

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// ReferrerHost returns the site that a Referer header names. The rest of the address
-// may be private, and is left out.
+// ReferrerHost returns the host in a Referer header, without "www.". It drops the rest of the URL,
+// which may be private.
 func ReferrerHost(header string) string {
 	scheme, rest, ok := strings.Cut(header, "://")
 	if !ok {
@@ -24,8 +24,8 @@ func ReferrerHost(header string) string {
 	return strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), "www.")
 }
 
-// Channel returns the channel that a short link's query names.
+// Channel returns the marketing channel in a short link's query: its utm_source, or else its channel parameter.
 func Channel(query string) string {
-	values, _ := url.ParseQuery(query) // one bad pair leaves the others
+	values, _ := url.ParseQuery(query) // A malformed pair does not affect the others.
 	return cmp.Or(strings.TrimSpace(values.Get("utm_source")), strings.TrimSpace(values.Get("channel")))
 }

@@ -5,9 +5,10 @@ import (
 	"regexp"
 )
 
-// A Route is how a request has come.
+// A Route holds the unverified facts about how a request has arrived.
 type Route struct {
-	// Forwarded is the header in which the operator's proxies name the client.
+	// Peer is the address of the connection's other end. Forwarded is the value of the header in which
+	// the operator's proxies name the client.
 	Peer, Forwarded string
 	// CDNInfo is what [EncodeCDNInfo] returns, and empty on a domain without a CDN.
 	CDNInfo string
@@ -15,8 +16,9 @@ type Route struct {
 
 var countryCode = regexp.MustCompile(`^[A-Za-z]{2}$`)
 
-// EncodeCDNInfo returns what a domain's CDN says of a visitor, as the access log has it. vouched
-// is true if the request had the origin secret. Lua writes the same.
+// EncodeCDNInfo encodes what a domain's CDN says about a visitor, in the format of the access log: 1 or 0 for vouched,
+// the country's code or "--", and the client's address. vouched is true if the request had the origin secret.
+// The edge's Lua writes the same format.
 func EncodeCDNInfo(vouched bool, country, client string) string {
 	if !countryCode.MatchString(country) {
 		country = "--"
@@ -27,16 +29,17 @@ func EncodeCDNInfo(vouched bool, country, client string) string {
 	return "0" + country + client
 }
 
-// A ResolvedRoute is what can be believed of a route.
+// A ResolvedRoute holds what can be trusted of a [Route].
 type ResolvedRoute struct {
 	Client Client
-	// Trusted is true if the peer is one of the proxies.
+	// Trusted is true if the peer is a trusted proxy.
 	Trusted bool
-	// Country is the CDN's word, and may be empty.
+	// Country is the visitor's country according to the CDN, and may be empty.
 	Country string
 }
 
-// Resolve believes a CDN's headers from a trusted peer, and from any that knows the secret.
+// Resolve determines the client of a request. It believes a CDN's headers if the peer is a trusted proxy,
+// or if the request had the origin secret.
 func (p Proxies) Resolve(r Route) ResolvedRoute {
 	peer := parseAddress(r.Peer)
 	t := ResolvedRoute{Client: Client{Address: peer}, Trusted: p.set.Contains(peer)}
@@ -67,7 +70,7 @@ func (p Proxies) Resolve(r Route) ResolvedRoute {
 	t.Client.Claimed = p.claimedBy(t.Client.Address, unverified)
 	if t.Client.Claimed.IsValid() {
 		t.Client.SharesLimits = t.Client.Address == peer
-		p.noteUnnamed(t.Client.Address)
+		p.recordUntrusted(t.Client.Address)
 	}
 	return t
 }

@@ -2,28 +2,28 @@ package visitor
 
 import "strings"
 
-// MaxUserAgentBytes is how much of a user agent is read, for a redirect and for its click alike.
+// MaxUserAgentBytes is how much of a user agent is read. A redirect and its click use the same limit.
 const MaxUserAgentBytes = 1024
 
-// UserAgentInfo is what a user agent tells. A field is empty if it tells nothing.
+// UserAgentInfo is a parsed user agent. A field that could not be determined is empty.
 type UserAgentInfo struct {
 	Device, OS, Browser string
-	// App is the app in whose own browser the link was opened.
+	// App is the app in whose in-app browser the link was opened.
 	App string
 }
 
-// A signature is a name, and the lower-case texts that each give it away. In a list
-// of signs the first that fits holds, as user agents also name their ancestors.
+// A signature is a name with the lower-case substrings that each identify it. In a list of signatures the first
+// match wins, because a user agent also names the browsers that it descends from.
 type signature struct {
-	name  string
-	texts []string
+	name       string
+	substrings []string
 }
 
 func newSignature(name string, texts ...string) signature { return signature{name, texts} }
 
-func matchSignature(signs []signature, agent string) string {
-	for _, s := range signs {
-		for _, text := range s.texts {
+func matchSignature(signatures []signature, agent string) string {
+	for _, s := range signatures {
+		for _, text := range s.substrings {
 			if strings.Contains(agent, text) {
 				return s.name
 			}
@@ -32,8 +32,8 @@ func matchSignature(signs []signature, agent string) string {
 	return ""
 }
 
-// The general libraries know neither China's apps nor HarmonyOS, and the one
-// with the most rules takes a millisecond for a user agent.
+// These tables are our own because the general-purpose libraries know neither China's apps nor HarmonyOS,
+// and the one with the most rules takes a millisecond for each user agent.
 var (
 	apps = []signature{
 		newSignature("WeCom", "wxwork/"),
@@ -111,7 +111,7 @@ var (
 
 const webView = "WebView"
 
-// ParseUserAgent returns what a user agent tells.
+// ParseUserAgent returns the device, the operating system, the browser and the app of a user agent.
 func ParseUserAgent(agent string) UserAgentInfo {
 	agent = strings.ToLower(agent)
 	s := UserAgentInfo{
@@ -120,7 +120,7 @@ func ParseUserAgent(agent string) UserAgentInfo {
 		App:     matchSignature(apps, agent),
 		Browser: webView,
 	}
-	if s.App == "" { // an app names the browser that it borrows
+	if s.App == "" { // An app's user agent names the browser that it embeds, but counts as a WebView.
 		s.Browser = matchSignature(browsers, agent)
 	}
 	return s

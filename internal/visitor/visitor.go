@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// A Visitor is all that a link may go by. What is not known is empty.
+// A Visitor holds everything that a link's rules, split and gates may depend on. Unknown fields are empty.
 type Visitor struct {
-	// Address is [Client.ApparentAddress], and so must not grant or refuse anything.
+	// Address is [Client.ApparentAddress]. It can be forged, so access decisions must not use it.
 	Address   netip.Addr
 	UserAgent string
 	UserAgentInfo
@@ -20,37 +20,38 @@ type Visitor struct {
 	AcceptLanguage, Query string
 }
 
-// Language returns the tag of the language that the visitor wants most.
+// Language returns the tag of the visitor's preferred language, or "".
 func (v *Visitor) Language() (best string) {
-	most := 0.0
+	bestWeight := 0.0
 	for item := range strings.SplitSeq(v.AcceptLanguage, ",") {
 		tag, parameter, _ := strings.Cut(item, ";")
 		weight := 1.0
 		if _, number, ok := strings.Cut(parameter, "="); ok {
-			weight, _ = strconv.ParseFloat(strings.TrimSpace(number), 64) // one that cannot be read is not wanted
+			weight, _ = strconv.ParseFloat(strings.TrimSpace(number), 64) // A malformed weight counts as zero.
 		}
-		if tag = strings.TrimSpace(tag); weight > most && tag != "" && tag != "*" {
+		tag = strings.TrimSpace(tag)
+		if weight > bestWeight && tag != "" && tag != "*" {
 			best = strings.ReplaceAll(tag, "_", "-")
-			most = weight
+			bestWeight = weight
 		}
 	}
 	return best
 }
 
-// Subscriber returns what one customer of a carrier has for themselves at most:
-// an IPv4 address, or an IPv6 network of 64 bits.
+// Subscriber returns the address range that stands for one customer of an internet provider:
+// a single IPv4 address, or an IPv6 /64 network.
 func Subscriber(addr netip.Addr) string { return SubscriberNetwork(addr).String() }
 
-// SubscriberNetwork is [Subscriber] as a network.
+// SubscriberNetwork is like [Subscriber], but returns a prefix.
 func SubscriberNetwork(addr netip.Addr) netip.Prefix {
-	network, _ := addr.Prefix(min(addr.BitLen(), 64)) // no address has no network
+	network, _ := addr.Prefix(min(addr.BitLen(), 64)) // The zero address gives the zero prefix.
 	return network
 }
 
 // KnownUserAgentValues returns the values that each field of [UserAgentInfo] can have.
 func KnownUserAgentValues() (devicesKnown, systemsKnown, browsersKnown, appsKnown []string) {
-	names := func(signs []signature) (all []string) {
-		for _, s := range signs {
+	names := func(signatures []signature) (all []string) {
+		for _, s := range signatures {
 			if !slices.Contains(all, s.name) {
 				all = append(all, s.name)
 			}

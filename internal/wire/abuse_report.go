@@ -2,26 +2,26 @@ package wire
 
 import "github.com/edgelink/edgelink/internal/visitor"
 
-// AbuseReportsSubject carries a [AbuseReport] from an edge to one control plane. The reply
-// is empty unless it has been stored.
+// AbuseReportsSubject carries an [AbuseReport] from an edge to one control plane. An empty reply means
+// that the report was not stored.
 const AbuseReportsSubject = "edgelink.v1.complaints"
 
-// The limits of a complaint's texts, in characters.
+// The length limits of an abuse report's texts, in characters.
 const (
 	MaxAbuseReportDetails = 2000
 	MaxAbuseReportContact = 200
 )
 
-// A AbuseReport is a visitor's report of a link.
+// An AbuseReport is a visitor's complaint about a link.
 type AbuseReport struct {
 	Link     int64  `json:"link"`
 	Category string `json:"category"`
 	Details  string `json:"details,omitempty"`
 	Contact  string `json:"contact,omitempty"`
-	// Reporter is a keyed hash of their address.
+	// Reporter is a keyed hash of the visitor's address; see [Settings.ReporterID].
 	Reporter string          `json:"reporter"`
 	Network  visitor.Network `json:"network"`
 }
 
-// ReporterID returns what tells a visitor's complaints from those of others.
+// ReporterID returns a pseudonym that tells one visitor's abuse reports from those of others.
 func (s Settings) ReporterID(subscriber string) string { return s.mac("reporter " + subscriber)[:16] }

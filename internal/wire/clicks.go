@@ -12,15 +12,15 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// A Dimension is something that is known of a click, as text. Labels are stored by
-// their number: add new ones at the end. A batch says how many labels it has, so
-// a new one needs no new version.
+// A Dimension is a textual attribute of a click, by which statistics are broken down. Dimensions are stored
+// by number, so add new ones at the end. A batch records how many dimensions it has, so adding one needs
+// no new format version.
 type Dimension int
 
-// The labels. Each is empty if it is not known or does not apply.
+// The dimensions. A value is empty if it is unknown or does not apply.
 const (
 	Country Dimension = iota
-	// Region and City go on with the places that they are in, each after a tab.
+	// A Region or City value is followed by the areas that contain it, separated by tabs; see [SplitGeo].
 	Region
 	City
 	Referrer
@@ -36,64 +36,64 @@ const (
 	NumDimensions
 )
 
-// SplitGeo returns the name in a [Region] or a [City], and where that is.
-func SplitGeo(label string) (name, within string) {
-	name, within, _ = strings.Cut(label, "\t")
+// SplitGeo splits a [Region] or [City] value into its own name and the areas that contain it.
+func SplitGeo(value string) (name, within string) {
+	name, within, _ = strings.Cut(value, "\t")
 	return name, strings.ReplaceAll(within, "\t", ", ")
 }
 
-// A ClickBatch is the clicks in a range of one access log.
+// A ClickBatch holds the clicks in one byte range of one access log.
 type ClickBatch struct {
-	// LogID is the random id of the log. Together with an offset it names a click.
+	// LogID is the random id of the access log. Together with an offset, it identifies a click.
 	LogID string
 	Range
-	// Probe, in a batch with an empty range, is a number for the aggregator to
-	// note. That tells the edge that what it sent before is counted or lost.
+	// Probe is set in a batch with an empty range, and the aggregator records it. When the edge sees its probe
+	// recorded, it knows that every batch that it sent earlier has been either counted or lost.
 	Probe int64
 
 	Links []ClickedLink
-	// Strings is the text of the labels. The first is empty.
+	// Strings is the string table for the values of dimensions. Its first entry is "".
 	Strings []string
 	Clicks  []Click
 }
 
-// A ClickedLink is a link that answered, and where it sent the visitor.
+// A ClickedLink is a link that was clicked, together with the destination that the visitor was sent to.
 type ClickedLink struct {
 	ID     int64
 	Key    link.Key
 	Target string
 }
 
-// A Click is a redirect that was given.
+// A Click is one redirect that a visitor received.
 type Click struct {
-	// Offset is where its line starts in the log.
+	// Offset is where the click's line starts in the access log.
 	Offset int64
 	// Time is in Unix milliseconds.
 	Time int64
 	// Visitor is a keyed hash of the address and the user agent.
 	Visitor uint64
 	Network visitor.Network
-	// Link and Labels are places in the batch's Links and Words.
+	// Link is an index into the batch's Links, and each of Dimensions is an index into its Strings.
 	Link       uint16
 	Dimensions [NumDimensions]uint16
 }
 
-// IsBot reports whether no person made the click.
+// IsBot reports whether a bot made the click.
 func (c *Click) IsBot() bool { return c.Dimensions[Bot] != 0 }
 
-// Value returns a label of one of the batch's clicks.
-func (b *ClickBatch) Value(c *Click, l Dimension) string { return b.Strings[c.Dimensions[l]] }
+// Value returns the value of a dimension for one of the batch's clicks.
+func (b *ClickBatch) Value(c *Click, d Dimension) string { return b.Strings[c.Dimensions[d]] }
 
 const (
-	// clicksVersion goes up with any change but a new label. Every version is an S2 block
-	// that begins with its number, and is read by all later releases.
+	// clicksVersion must be raised for any change of the format except a new dimension. In every version, a batch is
+	// an S2 block whose content starts with the version number. All later releases must be able to read it.
 	clicksVersion = 1
-	// maxClickBytes is NATS's default limit for a message.
+	// maxClickBytes limits a batch's uncompressed size to NATS's default limit for a message.
 	maxClickBytes = 1 << 20
 )
 
 // Encode returns the batch's bytes: a version, then the fields in their order,
-// compressed as one S2 block. A click's offset and time are relative to the last.
+// compressed as one S2 block. A click's offset and time are stored as differences from the previous click's.
 func (b *ClickBatch) Encode() []byte {
 	w := make(packed.Writer, 0, 40*len(b.Clicks)+100*(len(b.Links)+len(b.Strings)))
 	w.Int(clicksVersion)
@@ -109,8 +109,8 @@ func (b *ClickBatch) Encode() []byte {
 		w.Text(l.Target)
 	}
 	w.Len(len(b.Strings))
-	for _, word := range b.Strings {
-		w.Text(word)
+	for _, entry := range b.Strings {
+		w.Text(entry)
 	}
 	w.Int(int64(NumDimensions))
 	w.Len(len(b.Clicks))
@@ -122,15 +122,15 @@ func (b *ClickBatch) Encode() []byte {
 		w.Fixed64(c.Visitor)
 		w.Int(int64(c.Network))
 		w.Len(int(c.Link))
-		for _, word := range c.Dimensions {
-			w.Len(int(word))
+		for _, entry := range c.Dimensions {
+			w.Len(int(entry))
 		}
 		last = c
 	}
 	return s2.Encode(nil, w)
 }
 
-// DecodeClicks is the inverse of [ClickBatch.Encode]. Labels that an older batch
+// DecodeClicks is the inverse of [ClickBatch.Encode]. Dimensions that an older batch
 // lacks are empty. Any error wraps [packed.ErrNewer] or [packed.ErrDamaged].
 func DecodeClicks(data []byte) (*ClickBatch, error) {
 	if size, err := s2.DecodedLen(data); err != nil || size > maxClickBytes {
@@ -156,7 +156,7 @@ func DecodeClicks(data []byte) (*ClickBatch, error) {
 	for i := range b.Strings {
 		b.Strings[i] = r.Text()
 	}
-	labels := Dimension(r.Int())
+	numDimensions := Dimension(r.Int())
 	b.Clicks = make([]Click, r.Len())
 	last := new(Click)
 	for i := range b.Clicks {
@@ -166,9 +166,10 @@ func DecodeClicks(data []byte) (*ClickBatch, error) {
 		c.Visitor = r.Fixed64()
 		c.Network = visitor.Network(r.Int())
 		c.Link = uint16(r.Index(len(b.Links)))
-		for l := Dimension(0); l < labels && r.Err() == nil; l++ {
-			if word := r.Index(len(b.Strings)); l < NumDimensions {
-				c.Dimensions[l] = uint16(word)
+		for d := Dimension(0); d < numDimensions && r.Err() == nil; d++ {
+			index := r.Index(len(b.Strings))
+			if d < NumDimensions {
+				c.Dimensions[d] = uint16(index)
 			}
 		}
 		last = c
@@ -176,15 +177,15 @@ func DecodeClicks(data []byte) (*ClickBatch, error) {
 	if err := r.Finish(); err != nil {
 		return nil, fmt.Errorf("read a batch of clicks: %w", err)
 	}
-	// A click outside the range would count each time that it is sent.
-	strays := slices.ContainsFunc(b.Clicks, func(c Click) bool { return c.Offset < b.From || c.Offset >= b.To })
-	wordless := len(b.Strings) == 0 && len(b.Clicks) > 0
-	if b.LogID == "" || len(b.LogID) > 64 || b.To < b.From || labels < 0 || strays || wordless {
+	// Batches are deduplicated by their ranges, so a click outside the range would be counted again on each redelivery.
+	outOfRange := slices.ContainsFunc(b.Clicks, func(c Click) bool { return c.Offset < b.From || c.Offset >= b.To })
+	lacksStrings := len(b.Strings) == 0 && len(b.Clicks) > 0
+	if b.LogID == "" || len(b.LogID) > 64 || b.To < b.From || numDimensions < 0 || outOfRange || lacksStrings {
 		return nil, fmt.Errorf("a batch of clicks makes no sense: %w", packed.ErrDamaged)
 	}
-	// To count such a batch would lose the labels that this release does not know.
-	if labels > NumDimensions {
-		return nil, fmt.Errorf("a batch of clicks has %d labels: %w", labels, packed.ErrNewer)
+	// Counting such a batch would lose the dimensions that this release does not know.
+	if numDimensions > NumDimensions {
+		return nil, fmt.Errorf("a batch of clicks has %d labels: %w", numDimensions, packed.ErrNewer)
 	}
 	return b, nil
 }

@@ -58,7 +58,7 @@ func TestABatchOfTheFirstReleaseIsReadWhole(t *testing.T) {
 }
 
 // batchOf returns one click, as a release with that version and number of labels writes it. Each label is "x".
-func batchOf(version int64, labels Dimension) []byte {
+func batchOf(version int64, numDimensions Dimension) []byte {
 	var w packed.Writer
 	w.Int(version)
 	w.Text("log")
@@ -73,14 +73,14 @@ func batchOf(version int64, labels Dimension) []byte {
 	w.Len(2)
 	w.Text("")
 	w.Text("x")
-	w.Int(int64(labels))
+	w.Int(int64(numDimensions))
 	w.Len(1)
 	w.Int(0)
 	w.Int(1000)
 	w.Fixed64(1)
 	w.Int(0)
 	w.Len(0)
-	for range labels {
+	for range numDimensions {
 		w.Len(1)
 	}
 	return s2.Encode(nil, w)

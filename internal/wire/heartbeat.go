@@ -2,45 +2,45 @@ package wire
 
 import "time"
 
-// HeartbeatInterval is how often an edge reports when nothing happens.
+// HeartbeatInterval is how often an idle edge sends a heartbeat.
 const HeartbeatInterval = 500 * time.Millisecond
 
-// A Heartbeat is an edge's sign of life and its acknowledgement.
+// A Heartbeat tells the control planes that an edge is alive, and acknowledges the changes that it has applied.
 type Heartbeat struct {
 	Edge string `json:"edge"`
 	Name string `json:"name"`
-	// Version is the highest that the edge reads, and Software its release.
+	// Version is the highest format [Version] that the edge can read, and Release is its software's release.
 	Version int    `json:"v"`
 	Release string `json:"software"`
-	// MaxDBConnections is the most that it opens to the database.
+	// MaxDBConnections is the most connections that the edge opens to the database.
 	MaxDBConnections int `json:"connections"`
-	// Time is by its own clock.
+	// Time is when the heartbeat was sent, by the edge's clock.
 	Time time.Time `json:"time"`
-	// MaxStale is how long the edge serves without being current.
+	// MaxStale is how long the edge keeps serving while it cannot confirm that it is up to date.
 	MaxStale time.Duration `json:"max_stale"`
 	// Features is the [link.KnownFeatures] of the edge. The first release sends none.
 	Features []string `json:"features,omitempty"`
-	// HasGeoDB says whether the edge has a database of places. The first release does not say.
+	// HasGeoDB says whether the edge has a geolocation database. The first release leaves it nil.
 	HasGeoDB *bool `json:"locates,omitempty"`
-	// Position is the acknowledgement: no tier answers as it did before that change.
+	// Position is the acknowledgement: every tier of the edge reflects all changes up to this position.
 	Position
 	// Lost is a position that the edge has seen, and that the database no longer has.
 	Lost Position `json:"lost,omitzero"`
-	// Join asks for a place in the register, and Leave gives it up.
+	// Join asks to add the edge to the registry, and Leave asks to remove it.
 	Join  bool `json:"join,omitempty"`
 	Leave bool `json:"leave,omitempty"`
-	// Shipping is how shipping stands.
+	// Shipping describes the delivery of the edge's clicks to the control planes.
 	Shipping ShippingStats `json:"clicks"`
-	// TierCounts is counted since the agent's start.
+	// TierCounts counts the answers since the agent started.
 	TierCounts TierCounts `json:"answers"`
 }
 
-// ShippingStats describes an edge's clicks. Counts are since its agent's start.
+// ShippingStats describes the delivery of an edge's clicks. The counts begin when the edge's agent starts.
 type ShippingStats struct {
-	BacklogBytes    int64 `json:"click_backlog_bytes" doc:"How much of its access log is not yet counted."`
+	BacklogBytes    int64 `json:"click_backlog_bytes" doc:"The bytes of the edge's access log whose clicks are not yet counted."`
 	Dropped         int64 `json:"clicks_dropped" doc:"Clicks lost to a full spool or disk since the agent started."`
 	UnreadableLines int64 `json:"log_lines_unreadable" doc:"Lines of the access log that were skipped since the agent started."`
 
-	DiskFull       bool   `json:"disk_full" doc:"Whether its access log cannot be written, so that clicks are being lost."`
-	UntrustedProxy string `json:"unnamed_proxy,omitempty" doc:"A proxy of the last hour that its --trusted-proxy lacks."`
+	DiskFull       bool   `json:"disk_full" doc:"Whether the edge cannot write its access log, so that clicks are being lost."`
+	UntrustedProxy string `json:"unnamed_proxy,omitempty" doc:"The address of a proxy that has forwarded requests in the last hour, but is missing from the edge's --trusted-proxy."`
 }

@@ -1,10 +1,10 @@
 package wire
 
-// EdgeInbox begins the subjects on which edges get replies. They have no business
-// in the inboxes of control planes.
+// EdgeInbox is the prefix of the subjects on which edges receive replies. It is separate so that
+// edges can be denied access to the inboxes of control planes.
 const EdgeInbox = "_EDGE"
 
-// All that an edge needs to be allowed in NATS, besides replying to requests.
+// The NATS permissions that an edge needs, besides permission to reply to requests.
 var (
 	EdgePublishSubjects   = []string{HeartbeatsSubject, ClicksSubject, ClickGrantSubject, AbuseReportsSubject}
 	EdgeSubscribeSubjects = []string{ChangesSubject, InspectSubject, EdgeInbox + ".>"}

@@ -5,23 +5,20 @@ import (
 	"slices"
 )
 
-// A Range is the bytes of an access log from one offset up to another.
+// A Range is the half-open byte range [From, To) of an access log.
 type Range struct {
 	From int64 `json:"from"`
 	To   int64 `json:"to"`
 }
 
-// Ranges is a part of an access log: sorted ranges with gaps between them. Once
-// everything has arrived, in whatever order, it is a single one.
+// Ranges is a set of bytes of an access log, as sorted ranges with gaps between them. Once all batches
+// have arrived, in any order, the set is a single range.
 type Ranges []Range
 
-// FirstUncovered returns the first offset, from the given one on, that is in no range.
+// FirstUncovered returns the first offset at or after the given one that no range covers.
 func (rs Ranges) FirstUncovered(offset int64) int64 {
-	i, found := slices.BinarySearchFunc(
-		rs,
-		offset,
-		func(r Range, offset int64) int { return cmp.Compare(r.From, offset) },
-	)
+	compareStart := func(r Range, offset int64) int { return cmp.Compare(r.From, offset) }
+	i, found := slices.BinarySearchFunc(rs, offset, compareStart)
 	if !found {
 		i--
 	}
@@ -31,8 +28,8 @@ func (rs Ranges) FirstUncovered(offset int64) int64 {
 	return max(offset, rs[i].To)
 }
 
-// AddBatch returns the ranges together with that of a batch, and the batch without
-// the clicks that were in a range before. If there were none, it is the same one.
+// AddBatch deduplicates a batch. It returns the set with the batch's range added, and a copy of the batch without
+// the clicks that the set already covered. If there are no such clicks, it returns b itself.
 func (rs Ranges) AddBatch(b *ClickBatch) (Ranges, *ClickBatch) {
 	seen := func(c Click) bool { return rs.FirstUncovered(c.Offset) > c.Offset }
 	if slices.ContainsFunc(b.Clicks, seen) {
@@ -42,7 +39,7 @@ func (rs Ranges) AddBatch(b *ClickBatch) (Ranges, *ClickBatch) {
 	return rs.Add(b.Range), b
 }
 
-// Add returns the ranges together with one more.
+// Add returns the union of the set and r. It does not modify rs.
 func (rs Ranges) Add(r Range) Ranges {
 	if r.From == r.To {
 		return rs

@@ -12,30 +12,30 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// Settings is what all edges go by.
+// Settings holds the configuration that all edges share.
 type Settings struct {
 	Bots visitor.BotList `json:"bots"`
-	// AdminURL is where visitors reach a control plane, to sign in.
+	// AdminURL is the address of the control plane, where visitors of members-only links sign in.
 	AdminURL string `json:"admin_url"`
-	// AdminURLConfigured is false while AdminURL is only some control plane's own address.
+	// AdminURLConfigured is false if no operator has set AdminURL, so that it is just one control plane's own address.
 	AdminURLConfigured bool `json:"admin_url_named,omitempty"`
-	// PassKey signs the passes with which they come back.
+	// PassKey signs passes. A pass is the short-lived token with which a signed-in visitor returns to an edge.
 	PassKey string `json:"pass_key"`
 }
 
-// GatePath is where the visitors of a link sign in, with its id after it. The parameter
-// "q" has the query that they came with.
+// GatePath, followed by a link's id, is the control plane's path at which the link's visitors sign in.
+// The parameter "q" carries the query of the visitor's original request.
 const GatePath = "/go/"
 
-// passLife allows for a slow phone, and for clocks that differ.
-const passLife = 2 * time.Minute
+// passTTL is how long a pass is valid. It allows for a slow phone and for clock skew.
+const passTTL = 2 * time.Minute
 
-// IssuePass returns what lets its bearer through to one members-only link, briefly.
+// IssuePass returns a short-lived token that admits its bearer to one members-only link.
 func (s Settings) IssuePass(link int64, now time.Time) string {
-	return s.sign(link, now.Add(passLife).Unix())
+	return s.sign(link, now.Add(passTTL).Unix())
 }
 
-// VerifyPass reports whether a pass is good for a link.
+// VerifyPass reports whether a pass was issued for the link and has not expired.
 func (s Settings) VerifyPass(pass string, link int64, now time.Time) bool {
 	number, _, _ := strings.Cut(pass, ".")
 	until, err := strconv.ParseInt(number, 10, 64)

@@ -12,18 +12,21 @@ import (
 	"github.com/bits-and-blooms/bloom/v3"
 )
 
-// A Snapshot is a Bloom filter of the key of every link that existed at one
-// point of the change log, and perhaps of later ones.
+// A Snapshot is a Bloom filter with the key of every link that existed at one
+// position of the change log. It may also have the keys of later links.
 //
-// Its bytes are the magic line, Seq (big-endian), Epoch after its length in one
-// byte, the filter in the library's own form, and the SHA-256 of all that.
+// Its encoding is the magic line, Seq (big-endian), one byte with the length of Epoch, Epoch,
+// the filter in the library's own format, and the SHA-256 of all those bytes.
 type Snapshot struct {
 	Epoch  string
 	Seq    int64
 	Filter *bloom.BloomFilter
 }
 
-const snapshotMagic, maxHashes = "edgelink filter 1\n", 64
+const (
+	snapshotMagic = "edgelink filter 1\n"
+	maxHashes     = 64
+)
 
 // Apply adds the changes that follow Seq, and returns about how many keys were new.
 func (s *Snapshot) Apply(changes []Change) (added int64) {
@@ -39,7 +42,9 @@ func (s *Snapshot) Apply(changes []Change) (added int64) {
 // Encode returns the snapshot's bytes.
 func (s Snapshot) Encode() ([]byte, error) {
 	head := binary.BigEndian.AppendUint64([]byte(snapshotMagic), uint64(s.Seq))
-	buf := bytes.NewBuffer(append(append(head, byte(len(s.Epoch))), s.Epoch...))
+	head = append(head, byte(len(s.Epoch)))
+	head = append(head, s.Epoch...)
+	buf := bytes.NewBuffer(head)
 	if _, err := s.Filter.WriteTo(buf); err != nil {
 		return nil, err
 	}
@@ -49,8 +54,8 @@ func (s Snapshot) Encode() ([]byte, error) {
 
 var errDamagedSnapshot = errors.New("the filter snapshot is damaged")
 
-// ReadSnapshot is the inverse of [Snapshot.Encode], and holds no second copy of a large filter.
-// One lost bit would turn a real link into a 404, so nothing is returned unless the checksum holds.
+// ReadSnapshot is the inverse of [Snapshot.Encode]. It streams, so that a large filter is in memory only once.
+// One lost bit would turn a real link into a 404, so it returns nothing unless the checksum matches.
 func ReadSnapshot(from io.Reader, size int64) (Snapshot, error) {
 	sum := sha256.New()
 	body := bufio.NewReader(io.TeeReader(io.LimitReader(from, size-sha256.Size), sum))
@@ -63,7 +68,7 @@ func ReadSnapshot(from io.Reader, size int64) (Snapshot, error) {
 		return Snapshot{}, errors.Join(errors.New("the filter snapshot has an unknown format"), err)
 	}
 	epoch := make([]byte, head.EpochBytes)
-	if _, err := io.ReadFull(body, epoch); err != nil || !plausible(body, size) {
+	if _, err := io.ReadFull(body, epoch); err != nil || !hasValidFilterHeader(body, size) {
 		return Snapshot{}, errors.Join(errDamagedSnapshot, err)
 	}
 	s := Snapshot{Epoch: string(epoch), Seq: head.Seq, Filter: new(bloom.BloomFilter)}
@@ -76,11 +81,11 @@ func ReadSnapshot(from io.Reader, size int64) (Snapshot, error) {
 	return s, nil
 }
 
-// plausible checks what the library takes on trust: the filter's size, its number of
-// hashes, and its size again, which go before the bits.
-func plausible(filter *bufio.Reader, maxBytes int64) bool {
+// hasValidFilterHeader checks the filter's header, which the library trusts blindly. The header has the filter's size,
+// its number of hashes, and its size again.
+func hasValidFilterHeader(filter *bufio.Reader, maxBytes int64) bool {
 	var head struct{ Size, Hashes, Bits uint64 }
-	next, _ := filter.Peek(binary.Size(head)) // too few fail below
+	next, _ := filter.Peek(binary.Size(head)) // A short read makes Decode fail.
 	_, err := binary.Decode(next, binary.BigEndian, &head)
 	return err == nil && head.Size == head.Bits && head.Hashes <= maxHashes && head.Size > 0 &&
 		head.Size <= 8*uint64(maxBytes)

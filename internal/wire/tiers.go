@@ -2,7 +2,7 @@ package wire
 
 import "github.com/edgelink/edgelink/internal/link"
 
-// TierCounts counts an edge's answers by the tier that had them.
+// TierCounts counts an edge's answers by the tier that supplied them.
 type TierCounts struct {
 	Hot      int64 `json:"hot"`
 	Cache    int64 `json:"cache"`
@@ -15,15 +15,15 @@ type TierCounts struct {
 // Total returns the sum over all tiers.
 func (a TierCounts) Total() int64 { return a.Hot + a.Cache + a.Memory + a.Bloom + a.Redis + a.Database }
 
-// Sub returns those that have come after an earlier count.
+// Sub returns the increase since the earlier counts b.
 func (a TierCounts) Sub(b TierCounts) TierCounts {
 	return TierCounts{
-		a.Hot - b.Hot,
-		a.Cache - b.Cache,
-		a.Memory - b.Memory,
-		a.Bloom - b.Bloom,
-		a.Redis - b.Redis,
-		a.Database - b.Database,
+		Hot:      a.Hot - b.Hot,
+		Cache:    a.Cache - b.Cache,
+		Memory:   a.Memory - b.Memory,
+		Bloom:    a.Bloom - b.Bloom,
+		Redis:    a.Redis - b.Redis,
+		Database: a.Database - b.Database,
 	}
 }
 
@@ -31,14 +31,14 @@ func (a TierCounts) Sub(b TierCounts) TierCounts {
 // with its [TierContents].
 const InspectSubject = "edgelink.v1.inspect"
 
-// A TierContents is what an edge's tiers have of one key.
+// TierContents describes what each tier of an edge holds for one key.
 type TierContents struct {
 	Edge     string `json:"edge"`
 	HasNginx bool   `json:"nginx,omitempty"`
-	// LuaTarget and Cache are the targets that nginx would give by itself.
+	// LuaTarget and CacheTarget are the destinations that nginx would serve by itself, from Lua and from proxy_cache.
 	LuaTarget   string `json:"lua,omitempty"`
 	CacheTarget string `json:"cache,omitempty"`
-	// HotSet is from the hot set, and Memory from the agent's cache.
+	// HotSet is the record in the hot set, and Memory is the record in the agent's cache.
 	HotSet           *link.Record `json:"saved,omitempty"`
 	Memory           *link.Record `json:"memory,omitempty"`
 	ExcludedByFilter bool         `json:"excluded,omitempty"`

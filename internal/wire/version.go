@@ -12,15 +12,13 @@ import (
 // edge then stops following the log, and confirms nothing.
 const Version = 1
 
-// DecodeBatch reads a message on [ChangesSubject], or a row of the log.
-func DecodeBatch(data []byte) (b Batch, _ error) {
+// DecodeBatch decodes a message on [ChangesSubject], or a row of the change log.
+func DecodeBatch(data []byte) (Batch, error) {
+	var b Batch
 	err := json.Unmarshal(data, &b)
 	if b.Version > Version {
 		return Batch{}, fmt.Errorf(
-			"the changes are of version %d, and this program reads up to %d; upgrade it",
-			b.Version,
-			Version,
-		)
+			"the changes are of version %d, and this program reads up to %d; upgrade it", b.Version, Version)
 	}
 	if err != nil {
 		return Batch{}, fmt.Errorf("decode a batch of changes: %w", err)
@@ -29,8 +27,9 @@ func DecodeBatch(data []byte) (b Batch, _ error) {
 		return Batch{}, errors.New("a batch of changes is empty")
 	}
 	for _, c := range b.Changes {
-		if (c.Kind == LinkAdded || c.Kind == LinkChanged) && c.Link == nil ||
-			c.Kind == SettingsChanged && c.Settings == nil {
+		lacksLink := (c.Kind == LinkAdded || c.Kind == LinkChanged) && c.Link == nil
+		lacksSettings := c.Kind == SettingsChanged && c.Settings == nil
+		if lacksLink || lacksSettings {
 			return Batch{}, fmt.Errorf("change %d, of the kind %s, is empty", c.Seq, c.Kind)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package wire holds what control planes and edges say to each other: changes,
-// edges' reports, filter snapshots and clicks. Each has a version, so that the
+// Package wire defines the messages between control planes and edges, and their NATS subjects: changes,
+// heartbeats, Bloom filter snapshots, clicks and abuse reports. The formats are versioned, so that the
 // programs can be upgraded one by one; see [Version].
 package wire
 
@@ -17,12 +17,12 @@ const (
 	HeartbeatsSubject = "edgelink.v1.reports"
 	// ClicksSubject carries a [ClickBatch] from an edge into JetStream.
 	ClicksSubject = "edgelink.v1.clicks"
-	// ClickGrantSubject carries an [ClickGrant] that an edge wants to one control plane.
-	// The reply is what it gets, or empty if the count could not be reached.
+	// ClickGrantSubject carries the [ClickGrant] that an edge requests to one control plane. The reply has
+	// the clicks that were granted, and is empty if the control plane could not reach the counters.
 	ClickGrantSubject = "edgelink.v1.spend"
 )
 
-// An ClickGrant is numbers of clicks, by link.
+// A ClickGrant maps the ids of links with a click limit to the numbers of clicks that are requested or granted.
 type ClickGrant map[int64]int64
 
 // ClickGrantTimeout is how long an edge waits for a reply on [ClickGrantSubject].
@@ -44,7 +44,7 @@ const (
 	SettingsChanged Kind = "settings.changed"
 	// BansChanged carries the whole new list of bans.
 	BansChanged Kind = "bans.changed"
-	// Deferred carries nothing. It gives a receipt to work that later changes do.
+	// Deferred is an empty change. It provides a receipt for work that later changes will carry out.
 	Deferred Kind = "deferred"
 )
 
@@ -53,17 +53,17 @@ type Change struct {
 	Seq  int64        `json:"seq"`
 	Kind Kind         `json:"kind"`
 	Link *link.Record `json:"link,omitempty"`
-	// Retagged is the tags that a changed link has gained or lost.
+	// Retagged lists the tags that a changed link has gained or lost.
 	Retagged []string     `json:"retagged,omitempty"`
 	Domains  link.Domains `json:"domains,omitempty"`
 	Settings *Settings    `json:"settings,omitempty"`
 	Bans     link.Bans    `json:"bans,omitempty"`
 }
 
-// MaxBatch is the most changes in a batch.
+// MaxBatch is the maximum number of changes in a batch.
 const MaxBatch = 1000
 
-// A Batch is a run of consecutive changes: a NATS message, and a row of the log.
+// A Batch is a run of consecutive changes. It is sent as one NATS message, and stored as one row of the change log.
 type Batch struct {
 	Version int    `json:"v"`
 	Epoch   string `json:"epoch"`

@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	// MaxFiles is the most files in an archive.
+	// MaxFiles is the maximum number of files in an archive.
 	MaxFiles = 5000
 	// maxDirectoryBytes leaves 400 bytes for each file's entry.
 	maxDirectoryBytes = 2 << 20
 )
 
-// ErrTooManyFiles refuses an archive with more than [MaxFiles] files, or a directory
-// that is larger than theirs would be.
+// ErrTooManyFiles means that an archive has more than [MaxFiles] files, or a central directory
+// that is larger than so many files need.
 var ErrTooManyFiles = errors.New("the archive lists too many files")
 
-// Open is [zip.NewReader] with a limit on the directory, which that function loads
-// whole, whatever number of files the archive claims to have.
+// Open is like [zip.NewReader], but limits the size of the central directory. [zip.NewReader] loads
+// the whole directory into memory, however few files the archive claims to have.
 func Open(r io.ReaderAt, size int64) (*zip.Reader, error) {
 	limited := &directoryReader{ReaderAt: r}
 	archive, err := zip.NewReader(limited, size)
