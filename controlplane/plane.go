@@ -57,7 +57,7 @@ type plane struct {
 	clickLimits *clicklimit.Server
 	stream      *clicks.Stream
 	clickFeed   *clicks.Feed
-	cdnLogs     *cdnlogs.Intake
+	cdnLogs     *cdnlogs.Importer
 
 	// jobs run on one control plane at a time, and workers run on every control plane.
 	jobs    []jobs.Job
@@ -179,7 +179,7 @@ func (p *plane) openAnalytics(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	catalog := clicks.NewCatalog()
+	catalog := clicks.NewOwnerCache()
 	p.clickFeed = clicks.NewFeed(p.stream, catalog, p.db)
 	p.addJobs(p.clickLimits.ReplayJob(p.stream))
 
@@ -199,7 +199,7 @@ func (p *plane) openAnalytics(ctx context.Context) (err error) {
 		p.consumeClicks(sink.Consumer())
 	}
 
-	p.cdnLogs = &cdnlogs.Intake{DB: p.db, Stats: p.Stats, Stream: p.stream}
+	p.cdnLogs = &cdnlogs.Importer{DB: p.db, Stats: p.Stats, Stream: p.stream}
 	p.addJobs(p.cdnLogs.Job())
 	p.Demo = &demo.Filler{Accounts: p.Accounts, Links: p.Links, Stats: p.Stats}
 	return nil

@@ -75,11 +75,11 @@ func (d *Monitor) trafficWatch() clicks.Consumer {
 		return nil
 	}
 	return clicks.Consumer{
-		Name:    "traffic",
-		Task:    "watch traffic",
-		MinRest: 250 * time.Millisecond,
-		DB:      d.db,
-		Handle:  handle,
+		Name:     "traffic",
+		Task:     "watch traffic",
+		MinPause: 250 * time.Millisecond,
+		DB:       d.db,
+		Handle:   handle,
 	}
 }
 

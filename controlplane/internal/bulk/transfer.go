@@ -44,7 +44,7 @@ type Subjects struct {
 	Accounts *accounts.Store
 	Domains  *domains.Store
 	Links    *links.Store
-	Stats    *stats.Store
+	Stats    *stats.Reporter
 }
 
 // New returns the store. Its jobs advance while [Store.Jobs] are run.

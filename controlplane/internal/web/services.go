@@ -29,7 +29,7 @@ type Services struct {
 	Receipts *receipts.Issuer
 	Settings *settings.Store
 
-	Stats *stats.Store
+	Stats *stats.Reporter
 	Demo  *demo.Filler
 
 	Enforcer     *abuse.Warden

@@ -36,15 +36,15 @@ const (
 	giveUpAfter = 100
 )
 
-// An Intake takes logs.
-type Intake struct {
+// An Importer takes logs.
+type Importer struct {
 	DB     *db.DB
-	Stats  *stats.Store
+	Stats  *stats.Reporter
 	Stream *clicks.Stream
 }
 
-// A Tally is what came of a log's lines.
-type Tally struct {
+// A LineCounts is what came of a log's lines.
+type LineCounts struct {
 	Lines      int    `json:"lines"`
 	Counted    int    `json:"counted" doc:"Redirects that the CDN gave by itself."`
 	Repeated   int    `json:"repeated" doc:"Such that had been counted before."`
@@ -56,8 +56,8 @@ type Tally struct {
 
 // A delivery is one log on its way in.
 type delivery struct {
-	*Intake
-	Tally
+	*Importer
+	LineCounts
 	domains link.Domains
 	hits    []hit
 	bytes   int
@@ -73,20 +73,20 @@ type hit struct {
 	query string
 }
 
-// Take reads JSON lines, which may be compressed with gzip. What it has counted before
+// Import reads JSON lines, which may be compressed with gzip. What it has counted before
 // an error stays counted.
-func (in *Intake) Take(ctx context.Context, actor accounts.Actor, log io.Reader) (Tally, error) {
+func (in *Importer) Import(ctx context.Context, actor accounts.Actor, log io.Reader) (LineCounts, error) {
 	if err := actor.Need(accounts.SendLogs); err != nil {
-		return Tally{}, err
+		return LineCounts{}, err
 	}
 	domains, err := origin.ReadDomains(ctx, in.DB)
 	if err != nil {
-		return Tally{}, err
+		return LineCounts{}, err
 	}
-	d := &delivery{Intake: in, domains: domains, heard: map[int64]wire.Ranges{}}
+	d := &delivery{Importer: in, domains: domains, heard: map[int64]wire.Ranges{}}
 	text := &io.LimitedReader{N: maxLogBytes + 1}
 	if text.R, err = unpack(log); err != nil {
-		return Tally{}, unreadable("%v", err)
+		return LineCounts{}, unreadable("%v", err)
 	}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, 2*maxLineBytes)
@@ -95,21 +95,21 @@ func (in *Intake) Take(ctx context.Context, actor accounts.Actor, log io.Reader)
 		d.read(number, lines.Bytes())
 		if len(d.hits) == hitsAtOnce || d.bytes > bytesAtOnce {
 			if err := d.count(ctx); err != nil {
-				return Tally{}, err
+				return LineCounts{}, err
 			}
 		}
 	}
 	switch err := d.count(ctx); {
 	case err != nil:
-		return Tally{}, err
+		return LineCounts{}, err
 	case lines.Err() != nil:
-		return Tally{}, unreadable("it breaks off after %d lines: %v", d.Lines, lines.Err())
+		return LineCounts{}, unreadable("it breaks off after %d lines: %v", d.Lines, lines.Err())
 	case text.N == 0:
-		return Tally{}, unreadable("it has over %d GiB; send the rest in another part", maxLogBytes>>30)
+		return LineCounts{}, unreadable("it has over %d GiB; send the rest in another part", maxLogBytes>>30)
 	case d.Lines > 0 && d.Unreadable == d.Lines:
-		return Tally{}, unreadable("%s", d.Problem)
+		return LineCounts{}, unreadable("%s", d.Problem)
 	}
-	return d.Tally, in.Stats.NoteLogged(ctx, d.heard)
+	return d.LineCounts, in.Stats.NoteLogged(ctx, d.heard)
 }
 
 // cutLongLines splits a log into lines. Of one that is over [maxLineBytes] it gives only the start, which is still

@@ -41,14 +41,14 @@ func (d *delivery) count(ctx context.Context) error {
 	bots := visitor.NewBotDetector(settings.Bots)
 	packer := clickpack.New(edgeName, func(field []byte) string { return strings.ToValidUTF8(string(field), "") })
 	for len(hits) > 0 {
-		var done Tally
+		var done LineCounts
 		data, err := d.Stats.Append(ctx, head.Epoch, func(ctx context.Context, tx *sql.Tx) (*wire.ClickBatch, error) {
 			seen, err := readSeen(ctx, tx, hits)
 			if err != nil {
 				return nil, err
 			}
 			packer.Reset(key, bots)
-			for done = (Tally{}); done.Lines < len(hits) && !packer.Full(); done.Lines++ {
+			for done = (LineCounts{}); done.Lines < len(hits) && !packer.Full(); done.Lines++ {
 				h := hits[done.Lines]
 				switch rec := holderAt(holders[h.key], h.at); {
 				case !rec.Exists():
@@ -65,7 +65,7 @@ func (d *delivery) count(ctx context.Context) error {
 			return err
 		}
 		if done.Counted > 0 {
-			d.Stream.Offer(ctx, data)
+			d.Stream.PublishCounted(ctx, data)
 		}
 		hits = hits[done.Lines:]
 		d.Counted, d.Repeated, d.Ignored = d.Counted+done.Counted, d.Repeated+done.Repeated, d.Ignored+done.Ignored
@@ -197,7 +197,7 @@ func (s seen) store(ctx context.Context, d *db.DB, tx *sql.Tx) error {
 }
 
 // Job forgets the requests that are too old to be sent again.
-func (in *Intake) Job() jobs.Job {
+func (in *Importer) Job() jobs.Job {
 	forget := func(ctx context.Context, before time.Time) (more bool, _ error) {
 		_, err := in.DB.ExecContext(ctx, `DELETE FROM cdn_requests WHERE made_at < ?`, before.Unix())
 		return false, err

@@ -13,8 +13,8 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A Catalog knows whose each clicked link is.
-type Catalog struct{ known cache.Of[int64, entry] }
+// A OwnerCache knows whose each clicked link is.
+type OwnerCache struct{ known cache.Of[int64, entry] }
 
 // An entry never changes, even when its link is deleted.
 type entry struct {
@@ -22,14 +22,14 @@ type entry struct {
 	key           link.Key
 }
 
-// NewCatalog returns a catalog that remembers the links that are clicked most.
-func NewCatalog() *Catalog {
-	return &Catalog{otter.Must(&otter.Options[int64, entry]{MaximumSize: 100_000})}
+// NewOwnerCache returns a catalog that remembers the links that are clicked most.
+func NewOwnerCache() *OwnerCache {
+	return &OwnerCache{otter.Must(&otter.Options[int64, entry]{MaximumSize: 100_000})}
 }
 
-// Owners returns the workspace of each link. It is zero if this database has no
+// Workspaces returns the workspace of each link. It is zero if this database has no
 // such link, as with clicks from before the database was replaced.
-func (c *Catalog) Owners(ctx context.Context, q sqlscan.Querier, links []wire.ClickedLink) ([]int64, error) {
+func (c *OwnerCache) Workspaces(ctx context.Context, q sqlscan.Querier, links []wire.ClickedLink) ([]int64, error) {
 	entries := make([]entry, len(links))
 	var missing []int64
 	for i, l := range links {

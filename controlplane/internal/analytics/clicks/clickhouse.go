@@ -27,13 +27,13 @@ type ClickHouse struct {
 	address url.URL
 	user    *url.Userinfo
 	client  *http.Client
-	catalog *Catalog
+	catalog *OwnerCache
 	db      *db.DB
 	ready   bool
 }
 
 // NewClickHouse takes the URL of the HTTP interface, whose path is the database.
-func NewClickHouse(address string, catalog *Catalog, d *db.DB) (*ClickHouse, error) {
+func NewClickHouse(address string, catalog *OwnerCache, d *db.DB) (*ClickHouse, error) {
 	u, err := url.Parse(address)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.RawQuery != "" {
 		return nil, errors.New("the ClickHouse URL is malformed; write it like http://user:password@host:8123/database")
@@ -54,11 +54,11 @@ func NewClickHouse(address string, catalog *Catalog, d *db.DB) (*ClickHouse, err
 // Consumer returns its consumer of the stream. ClickHouse wants few inserts.
 func (h *ClickHouse) Consumer() Consumer {
 	return Consumer{
-		Name:    "clickhouse",
-		Task:    "copy clicks to ClickHouse",
-		MinRest: time.Second,
-		DB:      h.db,
-		Handle:  h.insert,
+		Name:     "clickhouse",
+		Task:     "copy clicks to ClickHouse",
+		MinPause: time.Second,
+		DB:       h.db,
+		Handle:   h.insert,
 	}
 }
 
@@ -85,7 +85,7 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 	var rows bytes.Buffer
 	encoder := json.NewEncoder(&rows)
 	for n, d := range deliveries {
-		owners, err := h.catalog.Owners(ctx, h.db, d.Links)
+		owners, err := h.catalog.Workspaces(ctx, h.db, d.Links)
 		if err != nil {
 			return err
 		}

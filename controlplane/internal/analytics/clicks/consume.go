@@ -35,8 +35,8 @@ type Delivery struct {
 type Consumer struct {
 	// Name is its name in JetStream, and Task what the log calls it.
 	Name, Task string
-	// MinRest is the least time between two calls of Handle that were not full.
-	MinRest time.Duration
+	// MinPause is the least time between two calls of Handle that were not full.
+	MinPause time.Duration
 	// DB has the quarantine.
 	DB *db.DB
 	// Handle is called again with the same batches until it succeeds. After an error that

@@ -53,7 +53,7 @@ func (s *Stream) deliver(ctx context.Context, c Consumer, fetched []jetstream.Ms
 		if err == nil {
 			break
 		}
-		if !loop.Sleep(ctx, max(retryRest, c.MinRest)) {
+		if !loop.Sleep(ctx, max(retryRest, c.MinPause)) {
 			for _, msg := range fetched {
 				_ = msg.Nak() // or else they come again a little later
 			}
@@ -64,7 +64,7 @@ func (s *Stream) deliver(ctx context.Context, c Consumer, fetched []jetstream.Ms
 		m.settle()
 	}
 	if len(messages) < maxFetch {
-		loop.Sleep(ctx, max(c.MinRest, min(10*time.Since(start), maxRest)))
+		loop.Sleep(ctx, max(c.MinPause, min(10*time.Since(start), maxRest)))
 	}
 }
 

@@ -41,18 +41,18 @@ var readerLimits = slots.Limits{Caller: 32, Workspace: 48, Total: 64}
 // A Feed hands out the single clicks that the stream holds.
 type Feed struct {
 	stream  *Stream
-	catalog *Catalog
+	catalog *OwnerCache
 	db      *db.DB
 	readers *slots.Pool
 }
 
 // NewFeed returns a feed.
-func NewFeed(stream *Stream, catalog *Catalog, d *db.DB) *Feed {
+func NewFeed(stream *Stream, catalog *OwnerCache, d *db.DB) *Feed {
 	return &Feed{stream: stream, catalog: catalog, db: d, readers: slots.New(readerLimits)}
 }
 
-// A Wish is which clicks to read.
-type Wish struct {
+// A ReadRequest is which clicks to read.
+type ReadRequest struct {
 	Subject
 	// Since leaves out the clicks before it. Until, if set, leaves out those from then on.
 	Since, Until time.Time
@@ -73,14 +73,14 @@ type Reader struct {
 	last   uint64
 	future *nats.Subscription
 
-	sieve     *Sieve
+	sieve     *Filter
 	domains   link.Domains
 	refreshed time.Time
 }
 
 // Open returns a reader, which its caller must close.
-func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w Wish) (*Reader, error) {
-	scope, err := w.Select(ctx, f.db, actor)
+func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w ReadRequest) (*Reader, error) {
+	scope, err := w.Resolve(ctx, f.db, actor)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w Wish) (*Reader,
 }
 
 // connect listens first, so that no click falls between the past and the future.
-func (r *Reader) connect(ctx context.Context, w Wish) (err error) {
+func (r *Reader) connect(ctx context.Context, w ReadRequest) (err error) {
 	if w.Future {
 		if r.future, err = r.feed.stream.js.Conn().SubscribeSync(wire.ClicksSubject); err != nil {
 			return err
@@ -178,10 +178,10 @@ func (r *Reader) Next(ctx context.Context) (Page, error) {
 		if r.domains, err = origin.ReadDomains(ctx, r.feed.db); err != nil {
 			return Page{}, err
 		}
-		r.sieve = r.feed.catalog.Sieve(r.feed.db, r.scope)
+		r.sieve = r.feed.catalog.NewFilter(r.feed.db, r.scope)
 		r.refreshed = time.Now()
 	}
-	picked, err := r.sieve.Pick(ctx, batch)
+	picked, err := r.sieve.Match(ctx, batch)
 	picked = slices.DeleteFunc(picked, func(i int) bool {
 		return batch.Clicks[i].Time < r.since || batch.Clicks[i].Time >= r.until
 	})

@@ -35,8 +35,8 @@ type Selection struct {
 	OtherTags []string
 }
 
-// Select checks that the actor may ask about the subject.
-func (s Subject) Select(ctx context.Context, q sqlscan.Querier, actor accounts.Actor) (Selection, error) {
+// Resolve checks that the actor may ask about the subject.
+func (s Subject) Resolve(ctx context.Context, q sqlscan.Querier, actor accounts.Actor) (Selection, error) {
 	if err := actor.Need(accounts.ReadStats); err != nil {
 		return Selection{}, err
 	}
@@ -72,22 +72,22 @@ func (s Subject) Select(ctx context.Context, q sqlscan.Querier, actor accounts.A
 	return selection, nil
 }
 
-// A Sieve finds a scope's links in batches. It remembers each link, and so does
+// A Filter finds a scope's links in batches. It remembers each link, and so does
 // not notice when one gets or loses a tag.
-type Sieve struct {
+type Filter struct {
 	scope   Selection
-	catalog *Catalog
+	catalog *OwnerCache
 	db      sqlscan.Querier
 	tagged  map[int64]bool
 }
 
-// Sieve returns a sieve for the scope.
-func (c *Catalog) Sieve(q sqlscan.Querier, scope Selection) *Sieve {
-	return &Sieve{scope: scope, catalog: c, db: q, tagged: map[int64]bool{}}
+// NewFilter returns a sieve for the scope.
+func (c *OwnerCache) NewFilter(q sqlscan.Querier, scope Selection) *Filter {
+	return &Filter{scope: scope, catalog: c, db: q, tagged: map[int64]bool{}}
 }
 
-// Pick returns the places of a batch's clicks that are in the scope.
-func (s *Sieve) Pick(ctx context.Context, b *wire.ClickBatch) (picked []int, _ error) {
+// Match returns the places of a batch's clicks that are in the scope.
+func (s *Filter) Match(ctx context.Context, b *wire.ClickBatch) (picked []int, _ error) {
 	if err := s.readTags(ctx, b.Links); err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (s *Sieve) Pick(ctx context.Context, b *wire.ClickBatch) (picked []int, _ e
 			places = append(places, i)
 		}
 	}
-	owners, err := s.catalog.Owners(ctx, s.db, likely)
+	owners, err := s.catalog.Workspaces(ctx, s.db, likely)
 	in := make([]bool, len(b.Links))
 	for i, owner := range owners {
 		in[places[i]] = owner == s.scope.Workspace
@@ -115,7 +115,7 @@ func (s *Sieve) Pick(ctx context.Context, b *wire.ClickBatch) (picked []int, _ e
 	return picked, err
 }
 
-func (s *Sieve) readTags(ctx context.Context, clicked []wire.ClickedLink) error {
+func (s *Filter) readTags(ctx context.Context, clicked []wire.ClickedLink) error {
 	if s.scope.Tag == "" {
 		return nil
 	}

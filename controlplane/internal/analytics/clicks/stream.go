@@ -48,8 +48,8 @@ func NewStream(nc *nats.Conn, cfg StreamConfig, log *slog.Logger) (*Stream, erro
 	return &Stream{js: js, log: log, cfg: cfg}, err
 }
 
-// Offer shows the stream's readers a batch that is counted already. They may miss it.
-func (s *Stream) Offer(ctx context.Context, batch []byte) {
+// PublishCounted shows the stream's readers a batch that is counted already. They may miss it.
+func (s *Stream) PublishCounted(ctx context.Context, batch []byte) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	if _, err := s.js.Publish(ctx, wire.ClicksSubject, batch); err != nil {

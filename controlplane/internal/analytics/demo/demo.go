@@ -25,7 +25,7 @@ const Workspace = "Demo"
 type Filler struct {
 	Accounts *accounts.Store
 	Links    *links.Store
-	Stats    *stats.Store
+	Stats    *stats.Reporter
 }
 
 // Filled is what has been made.
@@ -36,8 +36,8 @@ type Filled struct {
 	Clicks      int    `json:"clicks" doc:"Of people and of bots."`
 }
 
-// Fits reports whether the installation is empty.
-func (f *Filler) Fits(ctx context.Context) (bool, error) {
+// InstallationIsEmpty reports whether the installation is empty.
+func (f *Filler) InstallationIsEmpty(ctx context.Context) (bool, error) {
 	some, err := f.Links.After(ctx, 0, 1)
 	return len(some) == 0, err
 }
@@ -47,7 +47,7 @@ func (f *Filler) Fill(ctx context.Context, actor accounts.Actor, beside bool) (F
 	if err := actor.Need(accounts.Administer); err != nil {
 		return Filled{}, err
 	}
-	if fits, err := f.Fits(ctx); err != nil || !fits && !beside {
+	if fits, err := f.InstallationIsEmpty(ctx); err != nil || !fits && !beside {
 		return Filled{}, cmp.Or[error](
 			err,
 			problem.New(

@@ -76,7 +76,7 @@ type Share struct {
 }
 
 // breakdowns returns one entry for each value, by dimension.
-func (r *Tally) breakdowns() (by [len(dimensions)][]entry) {
+func (r *Rollup) breakdowns() (by [len(dimensions)][]entry) {
 	r.compact()
 	var sizes [len(by)]int
 	for _, e := range r.entries {
@@ -97,7 +97,7 @@ func (r *Tally) breakdowns() (by [len(dimensions)][]entry) {
 // top returns the n values of a breakdown with the highest weight, followed by the sum of the rest as
 // [Other]. It also returns the highest weight among that rest. A value's weight is its count minus its
 // Misra-Gries decrement. It reorders the entries.
-func (in *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
+func (in *Interner) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) {
 	rest := entry{term: in.intern(d, Other)}
 	i := slices.IndexFunc(entries, func(e entry) bool { return e.term == rest.term })
 	if i >= 0 {
@@ -125,7 +125,7 @@ func (in *Book) top(d Dimension, entries []entry, n int) (_ []entry, cut int64) 
 
 // scale shrinks the breakdowns by the ratio of part to whole. It rounds the running
 // sum, not each count, so that the counts add up to the part.
-func (r *Tally) scale(part, whole Count) {
+func (r *Rollup) scale(part, whole Count) {
 	by := r.breakdowns()
 	r.entries = nil
 	r.decrements = nil
@@ -151,7 +151,7 @@ func (r *Tally) scale(part, whole Count) {
 }
 
 // Shares returns the most frequent values of a dimension, in the form in which users see them.
-func (r *Tally) Shares(d Dimension, limit int) []Share {
+func (r *Rollup) Shares(d Dimension, limit int) []Share {
 	shares := []Share{}
 	entries, _ := r.interner.top(d, r.breakdowns()[d], limit)
 	for _, e := range entries {
@@ -161,22 +161,22 @@ func (r *Tally) Shares(d Dimension, limit int) []Share {
 	return shares
 }
 
-// Forget drops the breakdown by one dimension.
-func (r *Tally) Forget(d Dimension) {
+// DropBreakdown drops the breakdown by one dimension.
+func (r *Rollup) DropBreakdown(d Dimension) {
 	r.compact()
 	r.entries = slices.DeleteFunc(r.entries, func(e entry) bool { return r.interner.terms[e.term].dimension == d })
 	r.compacted = len(r.entries)
 }
 
-// Credit attributes clicks that the rollup already counts to a link, for finding the top links.
-func (r *Tally) Credit(id, clicks int64) {
+// AttributeToLink attributes clicks that the rollup already counts to a link, for finding the top links.
+func (r *Rollup) AttributeToLink(id, clicks int64) {
 	if clicks > 0 {
 		r.entries = append(r.entries, entry{r.interner.intern(link, strconv.FormatInt(id, 10)), clicks})
 	}
 }
 
-// Leaders returns the ids of the links that the rollup has kept, those with the most clicks first.
-func (r *Tally) Leaders() (ids []int64) {
+// TopLinks returns the ids of the links that the rollup has kept, those with the most clicks first.
+func (r *Rollup) TopLinks() (ids []int64) {
 	for _, s := range r.Shares(link, math.MaxInt) {
 		if id, err := strconv.ParseInt(s.Value, 10, 64); err == nil {
 			ids = append(ids, id)

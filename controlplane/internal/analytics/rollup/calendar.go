@@ -109,9 +109,9 @@ type Period struct {
 	Grain Grain
 }
 
-// Place returns the period that a minute is in, and the minute at which that
+// Locate returns the period that a minute is in, and the minute at which that
 // period's series counts it.
-func (g Grain) Place(m Minute, zone *time.Location) (Period, Minute) {
+func (g Grain) Locate(m Minute, zone *time.Location) (Period, Minute) {
 	switch g {
 	case Quarters:
 		return Period{quarterAround(m), g}, m

@@ -10,15 +10,15 @@ import (
 
 // The values are compressed here, or few would get past S2. The sketch's reader is not ours.
 func FuzzAnAcceptedRollupCanBeStoredAndReadAgain(f *testing.F) {
-	seed := NewBook().New()
+	seed := NewInterner().New()
 	add(seed, 90, 1, wire.Referrer, "example.org")
-	stored, err := seed.Store()
+	stored, err := seed.Encode()
 	require.NoError(f, err)
 	f.Add(stored.Series, []byte(seed.interner.scratch))
 	f.Fuzz(func(t *testing.T, series, values []byte) {
-		taken := NewBook().New()
-		again := NewBook().New()
-		if taken.Absorb(Stored{series, detailsOf(t, version, values)}) != nil {
+		taken := NewInterner().New()
+		again := NewInterner().New()
+		if taken.MergeStored(Stored{series, detailsOf(t, version, values)}) != nil {
 			return
 		}
 		absorb(t, again, taken)

@@ -5,10 +5,10 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// An Book gives each dimension value a number, so that its rollups can add up counts in slices
+// An Interner gives each dimension value a number, so that its rollups can add up counts in slices
 // instead of in maps of strings, which is several times quicker. It grows with every new value,
 // and is meant for one task on one goroutine.
-type Book struct {
+type Interner struct {
 	terms   []term
 	numbers [len(dimensions)]map[string]uint32
 	// sums and decrements are scratch space, indexed by term. They are all zero between uses.
@@ -30,9 +30,9 @@ type entry struct {
 	n    int64
 }
 
-// NewBook returns an interner in which the empty value of each dimension d has the number d.
-func NewBook() *Book {
-	in := new(Book)
+// NewInterner returns an interner in which the empty value of each dimension d has the number d.
+func NewInterner() *Interner {
+	in := new(Interner)
 	for d := range in.numbers {
 		in.numbers[d] = map[string]uint32{}
 		// The empty value is shown as its placeholder, so the two share a number.
@@ -42,7 +42,7 @@ func NewBook() *Book {
 }
 
 // intern returns the number of a dimension's value, and assigns one if the value is new.
-func (in *Book) intern(d Dimension, value string) uint32 {
+func (in *Interner) intern(d Dimension, value string) uint32 {
 	n, ok := in.numbers[d][value]
 	if !ok {
 		n = uint32(len(in.terms))
@@ -55,7 +55,7 @@ func (in *Book) intern(d Dimension, value string) uint32 {
 }
 
 // sum merges the entries of each term into one, in place.
-func (in *Book) sum(entries []entry) []entry {
+func (in *Interner) sum(entries []entry) []entry {
 	distinct := entries[:0]
 	for _, e := range entries {
 		if in.sums[e.term] == 0 {
@@ -70,10 +70,10 @@ func (in *Book) sum(entries []entry) []entry {
 	return distinct
 }
 
-// A Page is a batch of clicks, with a cache of the numbers that its strings have in an interner.
-type Page struct {
+// A Batch is a batch of clicks, with a cache of the numbers that its strings have in an interner.
+type Batch struct {
 	*wire.ClickBatch
-	interner *Book
+	interner *Interner
 	terms    []cachedTerm
 	// targets caches the number of each link's target, and is zero until the target is interned.
 	targets []uint32
@@ -85,9 +85,9 @@ type cachedTerm struct {
 	term      uint32
 }
 
-// Open prepares a batch of clicks to be added to the interner's rollups.
-func (in *Book) Open(batch *wire.ClickBatch) *Page {
-	return &Page{
+// Prepare prepares a batch of clicks to be added to the interner's rollups.
+func (in *Interner) Prepare(batch *wire.ClickBatch) *Batch {
+	return &Batch{
 		ClickBatch: batch,
 		interner:   in,
 		terms:      make([]cachedTerm, len(batch.Strings)),
@@ -96,7 +96,7 @@ func (in *Book) Open(batch *wire.ClickBatch) *Page {
 }
 
 // intern returns the number of a click's value in a dimension.
-func (p *Page) intern(c *wire.Click, d Dimension) uint32 {
+func (p *Batch) intern(c *wire.Click, d Dimension) uint32 {
 	if d == Target {
 		if p.targets[c.Link] == 0 {
 			p.targets[c.Link] = p.interner.intern(d, p.Links[c.Link].Target)

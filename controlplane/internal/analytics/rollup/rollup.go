@@ -15,10 +15,10 @@ import (
 // A sketch takes up to four bytes a visitor, and at most 32 KiB.
 const precision = 15
 
-// A Tally is an aggregate of clicks. Only people count as visitors.
-type Tally struct {
+// A Rollup is an aggregate of clicks. Only people count as visitors.
+type Rollup struct {
 	Series   Series
-	interner *Book
+	interner *Interner
 	// entries may hold a term many times. Its first compacted elements hold each term once.
 	entries   []entry
 	compacted int
@@ -28,13 +28,13 @@ type Tally struct {
 }
 
 // New returns an empty rollup.
-func (in *Book) New() *Tally {
+func (in *Interner) New() *Rollup {
 	visitors, _ := hyperloglog.NewSketch(precision, true) // the precision is valid
-	return &Tally{Series: Series{}, interner: in, visitors: visitors}
+	return &Rollup{Series: Series{}, interner: in, visitors: visitors}
 }
 
 // Add counts a click as made in the given minute. The batch must come from the rollup's interner.
-func (r *Tally) Add(p *Page, c *wire.Click, minute Minute) {
+func (r *Rollup) Add(p *Batch, c *wire.Click, minute Minute) {
 	r.Series.Add(minute, CountOf(c))
 	r.makeRoom(len(Breakdowns))
 	if c.IsBot() {
@@ -48,7 +48,7 @@ func (r *Tally) Add(p *Page, c *wire.Click, minute Minute) {
 }
 
 // Merge adds another rollup, which must have the same interner.
-func (r *Tally) Merge(other *Tally) {
+func (r *Rollup) Merge(other *Rollup) {
 	r.Series.Merge(other.Series)
 	other.compact()
 	r.makeRoom(len(other.entries))
@@ -58,14 +58,14 @@ func (r *Tally) Merge(other *Tally) {
 }
 
 // makeRoom ensures capacity for n more entries. It compacts first, and grows only if that frees too little.
-func (r *Tally) makeRoom(n int) {
+func (r *Rollup) makeRoom(n int) {
 	if len(r.entries)+n > cap(r.entries) {
 		r.compact()
 		r.entries = slices.Grow(r.entries, max(n, len(r.entries)))
 	}
 }
 
-func (r *Tally) compact() {
+func (r *Rollup) compact() {
 	if r.compacted != len(r.entries) {
 		r.entries = r.interner.sum(r.entries)
 		r.decrements = r.interner.sum(r.decrements)
@@ -74,14 +74,14 @@ func (r *Tally) compact() {
 }
 
 // Visitors estimates the number of different people.
-func (r *Tally) Visitors() int64 { return min(int64(r.visitors.Estimate()), r.Series.Total().Clicks) }
+func (r *Rollup) Visitors() int64 { return min(int64(r.visitors.Estimate()), r.Series.Total().Clicks) }
 
 // Collapse moves all clicks to one minute.
-func (r *Tally) Collapse(to Minute) { r.Series = Series{to: r.Series.Total()} }
+func (r *Rollup) Collapse(to Minute) { r.Series = Series{to: r.Series.Total()} }
 
 // Clip keeps the clicks of a span, and reports whether it dropped some clicks but not all. In that case
 // the series is still exact, but the breakdowns are scaled in proportion, and all visitors stay.
-func (r *Tally) Clip(span Span) (cut bool) {
+func (r *Rollup) Clip(span Span) (cut bool) {
 	whole := r.Series.Total()
 	r.Series.Clip(span)
 	switch part := r.Series.Total(); part {

@@ -13,16 +13,20 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-func add(t *Tally, at Minute, visitor uint64, label wire.Dimension, value string) {
+func add(t *Rollup, at Minute, visitor uint64, label wire.Dimension, value string) {
 	c := wire.Click{Visitor: visitor}
 	c.Dimensions[label] = 1
-	t.Add(t.interner.Open(&wire.ClickBatch{Links: make([]wire.ClickedLink, 1), Strings: []string{"", value}}), &c, at)
+	t.Add(
+		t.interner.Prepare(&wire.ClickBatch{Links: make([]wire.ClickedLink, 1), Strings: []string{"", value}}),
+		&c,
+		at,
+	)
 }
 
-func absorb(t *testing.T, into, from *Tally) {
-	stored, err := from.Store()
+func absorb(t *testing.T, into, from *Rollup) {
+	stored, err := from.Encode()
 	require.NoError(t, err)
-	require.NoError(t, into.Absorb(stored))
+	require.NoError(t, into.MergeStored(stored))
 }
 
 func sum(shares []Share) (n int64) {
@@ -34,9 +38,9 @@ func sum(shares []Share) (n int64) {
 
 func TestVisitorsAreWithinTwoPercentHoweverTheyAreMerged(t *testing.T) {
 	for _, people := range []int{1, 40, 3000, 15_000, 40_000, 90_000, 400_000} {
-		all := NewBook().New()
+		all := NewInterner().New()
 		for part := range 3 { // each person is in two of the parts
-			day := NewBook().New()
+			day := NewInterner().New()
 			hashes := rand.NewPCG(uint64(people), 1)
 			for i := range people {
 				if visitor := hashes.Uint64(); i%3 != part {
@@ -51,7 +55,7 @@ func TestVisitorsAreWithinTwoPercentHoweverTheyAreMerged(t *testing.T) {
 }
 
 func TestAFloodOfValuesFoldsIntoOther(t *testing.T) {
-	stored := NewBook().New()
+	stored := NewInterner().New()
 	for round := range 20 {
 		next := stored.interner.New()
 		for i := range 1000 {
@@ -59,7 +63,7 @@ func TestAFloodOfValuesFoldsIntoOther(t *testing.T) {
 			add(next, 0, 1, wire.Referrer, "example.org")
 		}
 		next.Merge(stored)
-		stored = NewBook().New()
+		stored = NewInterner().New()
 		absorb(t, stored, next)
 	}
 	shares := stored.Shares(Referrer, 10_000)
@@ -71,13 +75,13 @@ func TestAFloodOfValuesFoldsIntoOther(t *testing.T) {
 }
 
 func TestASteadyNewcomerGetsIntoAFullBreakdown(t *testing.T) {
-	stored := NewBook().New()
+	stored := NewInterner().New()
 	for i := range 3 * MaxValues {
 		add(stored, 0, 1, wire.Channel, fmt.Sprint("early-", i%MaxValues))
 	}
 	for range 40 {
 		add(stored, 0, 1, wire.Channel, "late")
-		next := NewBook().New()
+		next := NewInterner().New()
 		absorb(t, next, stored)
 		stored = next
 	}
@@ -93,7 +97,7 @@ func TestASteadyNewcomerGetsIntoAFullBreakdown(t *testing.T) {
 func TestBreakdownsAddUpWhereverARollupIsCut(t *testing.T) {
 	for cut := range Minute(62) {
 		random := rand.New(rand.NewPCG(1, 1))
-		rollup := NewBook().New()
+		rollup := NewInterner().New()
 		for range 300 {
 			add(
 				rollup,

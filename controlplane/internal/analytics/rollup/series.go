@@ -73,15 +73,15 @@ func (s Series) encode() []byte {
 	return w
 }
 
-// Scan calls fn for each count in an encoded series. If the series is damaged, it does not call fn at all.
-func Scan(stored []byte, fn func(Minute, Count)) error {
-	if err := scan(stored, func(Minute, Count) {}); err != nil {
+// ScanSeries calls fn for each count in an encoded series. If the series is damaged, it does not call fn at all.
+func ScanSeries(stored []byte, fn func(Minute, Count)) error {
+	if err := scanSeries(stored, func(Minute, Count) {}); err != nil {
 		return fmt.Errorf("read a series: %w", err)
 	}
-	return scan(stored, fn)
+	return scanSeries(stored, fn)
 }
 
-func scan(stored []byte, fn func(Minute, Count)) error {
+func scanSeries(stored []byte, fn func(Minute, Count)) error {
 	r := packed.NewReader(stored)
 	var at Minute
 	for range r.Len() {

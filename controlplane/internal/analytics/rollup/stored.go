@@ -22,12 +22,12 @@ const (
 	maxValuesBytes = 64 << 20
 )
 
-// Store encodes the rollup, keeping at most [MaxValues] in each dimension.
+// Encode encodes the rollup, keeping at most [MaxValues] in each dimension.
 //
 // The Misra-Gries heavy hitters algorithm decides which values stay: each truncation decrements the weights
 // of the values that it keeps by the highest weight that it drops. So a new value that keeps coming gets in
 // eventually, however few clicks it brings at a time.
-func (r *Tally) Store() (Stored, error) {
+func (r *Rollup) Encode() (Stored, error) {
 	by := r.breakdowns()
 	values := r.interner.scratch[:0]
 	values.Len(len(by))
@@ -60,15 +60,15 @@ func (r *Tally) Store() (Stored, error) {
 	return Stored{Series: r.Series.encode(), Details: details}, err
 }
 
-// Absorb adds a stored rollup. An error wraps [packed.ErrNewer] or [packed.ErrDamaged], and leaves r unchanged.
-func (r *Tally) Absorb(stored Stored) error {
-	if err := r.absorb(stored); err != nil {
+// MergeStored adds a stored rollup. An error wraps [packed.ErrNewer] or [packed.ErrDamaged], and leaves r unchanged.
+func (r *Rollup) MergeStored(stored Stored) error {
+	if err := r.mergeStored(stored); err != nil {
 		return fmt.Errorf("read a rollup: %w", err)
 	}
 	return nil
 }
 
-func (r *Tally) absorb(stored Stored) error {
+func (r *Rollup) mergeStored(stored Stored) error {
 	in := r.interner
 	details := packed.NewReader(stored.Details)
 	storedVersion := details.Int()
@@ -93,7 +93,7 @@ func (r *Tally) absorb(stored Stored) error {
 	}
 	// The series is the last part that can fail, and the first that changes the rollup.
 	var clicks int64
-	err = Scan(stored.Series, func(at Minute, c Count) {
+	err = ScanSeries(stored.Series, func(at Minute, c Count) {
 		r.Series.Add(at, c)
 		clicks += c.Clicks
 	})
@@ -113,7 +113,7 @@ func (r *Tally) absorb(stored Stored) error {
 }
 
 // decompress decompresses a block of values into the interner's scratch buffer.
-func (in *Book) decompress(compressed []byte) error {
+func (in *Interner) decompress(compressed []byte) error {
 	size, err := s2.DecodedLen(compressed)
 	if err != nil || size > maxValuesBytes {
 		return packed.ErrDamaged
@@ -126,7 +126,7 @@ func (in *Book) decompress(compressed []byte) error {
 }
 
 // readValues parses the scratch buffer into the pending counts and decrements. It returns the number of dimensions.
-func (in *Book) readValues() (stored int, _ error) {
+func (in *Interner) readValues() (stored int, _ error) {
 	values := packed.NewReader(in.scratch)
 	in.pendingCounts = in.pendingCounts[:0]
 	in.pendingDecrements = in.pendingDecrements[:0]

@@ -30,11 +30,11 @@ func released(t *testing.T) Stored {
 }
 
 func TestARollupOfTheFirstReleaseIsReadWhole(t *testing.T) {
-	read := NewBook().New()
-	rewritten := NewBook().New()
-	require.NoError(t, read.Absorb(released(t)))
+	read := NewInterner().New()
+	rewritten := NewInterner().New()
+	require.NoError(t, read.MergeStored(released(t)))
 	absorb(t, rewritten, read)
-	for _, rollup := range []*Tally{read, rewritten} {
+	for _, rollup := range []*Rollup{read, rewritten} {
 		assert.Equal(t, Series{29552780: {Clicks: 1}, 29552781: {Clicks: 1, Bots: 1}}, rollup.Series)
 		assert.Equal(t, int64(2), rollup.Visitors())
 		for d, value := range map[Dimension]string{
@@ -53,7 +53,7 @@ func TestARollupOfTheFirstReleaseIsReadWhole(t *testing.T) {
 }
 
 func detailsOf(t *testing.T, version int64, values []byte) []byte {
-	sketch, err := NewBook().New().visitors.MarshalBinary()
+	sketch, err := NewInterner().New().visitors.MarshalBinary()
 	require.NoError(t, err)
 	var details packed.Writer
 	details.Int(version)
@@ -76,10 +76,10 @@ func storedWith(t *testing.T, version int64, dimensions int) Stored {
 }
 
 func TestClicksFromBeforeADimensionHaveNoValueInIt(t *testing.T) {
-	merged := NewBook().New()
-	rewritten := NewBook().New()
+	merged := NewInterner().New()
+	rewritten := NewInterner().New()
 	add(merged, 0, 1, wire.Edge, "tokyo")
-	require.NoError(t, merged.Absorb(storedWith(t, version, int(Edge))))
+	require.NoError(t, merged.MergeStored(storedWith(t, version, int(Edge))))
 	absorb(t, rewritten, merged)
 	assert.Equal(t, []Share{{Value: unknown, Count: 3}, {Value: "tokyo", Count: 1}}, rewritten.Shares(Edge, 10))
 	assert.Contains(t, rewritten.Shares(Channel, 10), Share{Value: "old", Count: 3})
@@ -88,8 +88,8 @@ func TestClicksFromBeforeADimensionHaveNoValueInIt(t *testing.T) {
 func TestARollupThatIsNewerOrDamagedIsToldApartAndAddsNothing(t *testing.T) {
 	refuse := func(stored Stored, want error) {
 		t.Helper()
-		into := NewBook().New()
-		require.ErrorIs(t, into.Absorb(stored), want)
+		into := NewInterner().New()
+		require.ErrorIs(t, into.MergeStored(stored), want)
 		require.Empty(t, into.Series)
 		require.Empty(t, into.entries)
 		require.Zero(t, into.visitors.Estimate())

@@ -13,7 +13,7 @@ import (
 )
 
 // age moves some tallies that are past their retention into coarser ones.
-func (s *Store) age(ctx context.Context) (more bool, err error) {
+func (s *Reporter) age(ctx context.Context) (more bool, err error) {
 	err = s.locked(ctx, func(ctx context.Context, tx *sql.Tx, _ int64) error {
 		calendar := s.newCalendar(tx)
 		for _, g := range []rollup.Grain{rollup.Quarters, rollup.Days} {
@@ -41,8 +41,8 @@ func (s *Store) age(ctx context.Context) (more bool, err error) {
 	return more, err
 }
 
-func (s *Store) coarsen(ctx context.Context, tx *sql.Tx, rows []row, calendar *calendar) error {
-	coarser := newPile(rollup.NewBook())
+func (s *Reporter) coarsen(ctx context.Context, tx *sql.Tx, rows []row, calendar *calendar) error {
+	coarser := newPile(rollup.NewInterner())
 	places := make([]place, len(rows))
 	var damaged damagedRows
 	for i, r := range rows {
@@ -60,7 +60,7 @@ func (s *Store) coarsen(ctx context.Context, tx *sql.Tx, rows []row, calendar *c
 			continue
 		}
 		// By its middle, as a day may have been cut in another zone.
-		period, slot := (r.Grain + 1).Place((r.From+r.To)/2, zone)
+		period, slot := (r.Grain + 1).Locate((r.From+r.To)/2, zone)
 		t.Collapse(slot)
 		coarser.at(place{r.shelf, period}).Merge(t)
 	}
@@ -91,7 +91,7 @@ type placing struct {
 	slot   rollup.Minute
 }
 
-func (s *Store) newCalendar(q sqlscan.Querier) *calendar {
+func (s *Reporter) newCalendar(q sqlscan.Querier) *calendar {
 	return &calendar{
 		db: q, retention: s.retention, now: s.clock.Now(),
 		zones: map[int64]*time.Location{}, placed: map[[2]int64]placing{},
@@ -115,7 +115,7 @@ func (c *calendar) place(ctx context.Context, workspace int64, m rollup.Minute) 
 			return p.period, 0, err
 		}
 		for g := rollup.Quarters; ; g++ {
-			if p.period, p.slot = g.Place(m, zone); g == rollup.Months || p.period.To > c.retention.horizon(g, c.now) {
+			if p.period, p.slot = g.Locate(m, zone); g == rollup.Months || p.period.To > c.retention.horizon(g, c.now) {
 				break
 			}
 		}

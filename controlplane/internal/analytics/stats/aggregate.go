@@ -22,7 +22,7 @@ import (
 const maxLinks = 20_000
 
 // Aggregator returns the consumer that counts clicks. Any number can run at once.
-func (s *Store) Aggregator() clicks.Consumer {
+func (s *Reporter) Aggregator() clicks.Consumer {
 	return clicks.Consumer{Name: clicks.AggregatorName, Task: "count clicks", DB: s.db, Handle: s.aggregate}
 }
 
@@ -32,7 +32,7 @@ type arrival struct {
 	owners []int64
 }
 
-func (s *Store) aggregate(ctx context.Context, deliveries []clicks.Delivery) error {
+func (s *Reporter) aggregate(ctx context.Context, deliveries []clicks.Delivery) error {
 	var group []arrival
 	links := map[int64]struct{}{}
 	deliveries = slices.DeleteFunc(
@@ -40,7 +40,7 @@ func (s *Store) aggregate(ctx context.Context, deliveries []clicks.Delivery) err
 		func(d clicks.Delivery) bool { return strings.HasPrefix(d.LogID, appendedLog) },
 	)
 	for i, d := range deliveries {
-		owners, err := s.catalog.Owners(ctx, s.db, d.Links)
+		owners, err := s.catalog.Workspaces(ctx, s.db, d.Links)
 		if err != nil {
 			return err
 		}
@@ -60,7 +60,7 @@ func (s *Store) aggregate(ctx context.Context, deliveries []clicks.Delivery) err
 	return nil
 }
 
-func (s *Store) commit(ctx context.Context, group []arrival) error {
+func (s *Reporter) commit(ctx context.Context, group []arrival) error {
 	if err := s.awaitRoom(ctx); err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (s *Store) commit(ctx context.Context, group []arrival) error {
 	return err
 }
 
-func (s *Store) awaitRoom(ctx context.Context) error {
+func (s *Reporter) awaitRoom(ctx context.Context) error {
 	for {
 		parked, _, err := s.parking.size(ctx, s.db)
 		if err != nil {
@@ -92,7 +92,7 @@ func (s *Store) awaitRoom(ctx context.Context) error {
 
 // apply counts the clicks that are in no range applied before, and commits their
 // ranges with them. So batches may come in any order, overlap, and come again.
-func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches []parked, _ error) {
+func (s *Reporter) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches []parked, _ error) {
 	logs, err := s.lockLogs(ctx, tx, group)
 	if err != nil {
 		return nil, err
@@ -144,7 +144,11 @@ func (s *Store) apply(ctx context.Context, tx *sql.Tx, group []arrival) (batches
 	return batches, s.counted(ctx, tx, sums)
 }
 
-func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (_ map[string]origin.ClickLog, err error) {
+func (s *Reporter) lockLogs(
+	ctx context.Context,
+	tx *sql.Tx,
+	group []arrival,
+) (_ map[string]origin.ClickLog, err error) {
 	logs := map[string]origin.ClickLog{}
 	for _, a := range group {
 		logs[a.LogID] = origin.ClickLog{}
@@ -157,7 +161,7 @@ func (s *Store) lockLogs(ctx context.Context, tx *sql.Tx, group []arrival) (_ ma
 	return logs, nil
 }
 
-func (s *Store) lockLog(ctx context.Context, tx *sql.Tx, id string) (origin.ClickLog, error) {
+func (s *Reporter) lockLog(ctx context.Context, tx *sql.Tx, id string) (origin.ClickLog, error) {
 	if err := s.db.Upsert(
 		ctx,
 		tx,

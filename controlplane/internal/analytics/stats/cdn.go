@@ -21,7 +21,7 @@ const appendedLog = "cdn-"
 
 // Append counts clicks that no edge has logged, as the next of a log of their own. next makes
 // them in the transaction, which holds that log's lock. The batch's bytes come back.
-func (s *Store) Append(
+func (s *Reporter) Append(
 	ctx context.Context,
 	epoch string,
 	next func(context.Context, *sql.Tx) (*wire.ClickBatch, error),
@@ -44,7 +44,7 @@ func (s *Store) Append(
 			b.Clicks[i].Offset = from + int64(i)
 		}
 		b.LogID, b.Range = log, wire.Range{From: from, To: from + int64(len(b.Clicks))}
-		owners, err := s.catalog.Owners(ctx, tx, b.Links)
+		owners, err := s.catalog.Workspaces(ctx, tx, b.Links)
 		data = b.Encode()
 		if err == nil {
 			_, err = s.apply(ctx, tx, []arrival{{clicks.Delivery{ClickBatch: b, Data: data}, owners}})
@@ -55,7 +55,7 @@ func (s *Store) Append(
 }
 
 // NoteLogged records the times, in Unix milliseconds, for which domains' CDNs have sent their logs.
-func (s *Store) NoteLogged(ctx context.Context, times map[int64]wire.Ranges) error {
+func (s *Reporter) NoteLogged(ctx context.Context, times map[int64]wire.Ranges) error {
 	err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		for _, domain := range slices.Sorted(maps.Keys(times)) {
 			if err := s.db.Upsert(

@@ -30,8 +30,8 @@ type damagedRow struct {
 type damagedRows []damagedRow
 
 // absorb adds a row to a tally, or notes it as damaged. A row of a newer format is an error.
-func (d *damagedRows) absorb(into *rollup.Tally, r row) (absorbed bool, _ error) {
-	err := into.Absorb(r.Stored)
+func (d *damagedRows) absorb(into *rollup.Rollup, r row) (absorbed bool, _ error) {
+	err := into.MergeStored(r.Stored)
 	if errors.Is(err, packed.ErrDamaged) {
 		*d = append(*d, damagedRow{r, err})
 		return false, nil
@@ -56,7 +56,7 @@ func (d damagedRows) keep(ctx context.Context, database *db.DB, tx *sql.Tx) erro
 func (t ticket) key() string { return fmt.Sprintf("%d\t%s\t%d", t.at, t.log, t.first) }
 
 // keepParked moves a parked batch that cannot be read to the quarantine. Its clicks stay in the totals.
-func (s *Store) keepParked(ctx context.Context, p parked, cause error) error {
+func (s *Reporter) keepParked(ctx context.Context, p parked, cause error) error {
 	return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		data, err := readParked(ctx, tx, p.ticket)
 		if err != nil {

@@ -7,9 +7,9 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
 )
 
-// Earlier returns the question about the period before the one that a report was asked for. Where the report's
+// PreviousPeriod returns the question about the period before the one that a report was asked for. Where the report's
 // period is not over, the earlier one ends as far into its own, so that like is compared with like.
-func (q Question) Earlier(r Report, now time.Time) Question {
+func (q Query) PreviousPeriod(r Report, now time.Time) Query {
 	zone := r.From.Location()
 	askedEnd := r.To
 	if _, end, err := rollup.ParseTime("to", q.To, zone); err == nil && end.After(askedEnd) {

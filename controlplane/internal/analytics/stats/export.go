@@ -12,7 +12,7 @@ import (
 )
 
 // WriteCSV writes the report as one table, whose first column says what a row is. The top links come last.
-func (r Report) WriteCSV(w io.Writer, top []Standing) error {
+func (r Report) WriteCSV(w io.Writer, top []RankedLink) error {
 	table := sheet.NewText(w, sheet.ShapeOf(sheet.CSV))
 	row := func(cells ...any) { _ = table.Row(cells...) } // Flush has the error
 	row("by", "value", "within", "clicks", "bots", "visitors")

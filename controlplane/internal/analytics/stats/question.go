@@ -19,9 +19,9 @@ import (
 // maxPoints is the longest series.
 const maxPoints = 10_000
 
-// A Question is a subject and a time, as the user gave them. Without From, To and
+// A Query is a subject and a time, as the user gave them. Without From, To and
 // Last, it is about all the time that its interval is kept for.
-type Question struct {
+type Query struct {
 	clicks.Subject
 	// From and To are RFC 3339 times, or dates, which are taken whole.
 	From, To string
@@ -54,7 +54,7 @@ var (
 	}
 )
 
-func (q Question) frame(now time.Time, zone *time.Location, kept Retention) (f frame, err error) {
+func (q Query) frame(now time.Time, zone *time.Location, kept Retention) (f frame, err error) {
 	present := rollup.MinuteOf(now)
 	f = frame{
 		Span:     rollup.Span{To: rollup.Always.To},
@@ -104,7 +104,7 @@ func (f *frame) step(m rollup.Minute, now time.Time, kept Retention) rollup.Span
 	case m < kept.horizon(rollup.Days, now):
 		return rollup.ByDay.Around(m, f.zone)
 	case m < kept.horizon(rollup.Quarters, now):
-		quarter, _ := rollup.Quarters.Place(m, f.zone)
+		quarter, _ := rollup.Quarters.Locate(m, f.zone)
 		return quarter.Span
 	}
 	return rollup.Span{From: m, To: m + 1}
@@ -156,9 +156,9 @@ func parseBound(field, text string, zone *time.Location) (from, to rollup.Minute
 	return rollup.MinuteOf(start), rollup.MinuteOf(end.Add(time.Minute - time.Nanosecond)), err
 }
 
-// Since reads a date in the actor's zone, a time, or how long ago, as in "90m" or
+// ParseSince reads a date in the actor's zone, a time, or how long ago, as in "90m" or
 // "2d". An empty text is the start of time.
-func (s *Store) Since(ctx context.Context, actor accounts.Actor, text string) (time.Time, error) {
+func (s *Reporter) ParseSince(ctx context.Context, actor accounts.Actor, text string) (time.Time, error) {
 	lower := strings.ToLower(strings.TrimSpace(text))
 	if lower == "" {
 		return time.Unix(0, 0), nil
@@ -186,8 +186,8 @@ func (s *Store) Since(ctx context.Context, actor accounts.Actor, text string) (t
 	return start, nil
 }
 
-// Until reads a date in the actor's zone, which is included, or a time. An empty text is the zero time.
-func (s *Store) Until(ctx context.Context, actor accounts.Actor, text string) (time.Time, error) {
+// ParseUntil reads a date in the actor's zone, which is included, or a time. An empty text is the zero time.
+func (s *Reporter) ParseUntil(ctx context.Context, actor accounts.Actor, text string) (time.Time, error) {
 	if err := actor.Need(accounts.ReadStats); err != nil || text == "" {
 		return time.Time{}, err
 	}

@@ -51,7 +51,7 @@ func readRecounts(ctx context.Context, q sqlscan.Querier) (map[shelf]recount, er
 }
 
 // recount notes which tags need one, and takes a step in those that do.
-func (s *Store) recount(ctx context.Context) (more bool, err error) {
+func (s *Reporter) recount(ctx context.Context) (more bool, err error) {
 	// Most of the time there is nothing to do, and no need for the lock.
 	err = s.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM recounts) OR t.followed < h.seq FROM tally_state t, change_head h`).
 		Scan(&more)
@@ -77,7 +77,7 @@ func (s *Store) recount(ctx context.Context) (more bool, err error) {
 }
 
 // dueRecounts returns the tags in a random order, so that a big one holds up no other.
-func (s *Store) dueRecounts(ctx context.Context) (due []shelf, _ error) {
+func (s *Reporter) dueRecounts(ctx context.Context) (due []shelf, _ error) {
 	recounts, err := readRecounts(ctx, s.db)
 	if err != nil || len(recounts) == 0 {
 		return nil, err
@@ -95,7 +95,7 @@ func (s *Store) dueRecounts(ctx context.Context) (due []shelf, _ error) {
 }
 
 // advanceAll takes a step in as many of the recounts as one commit has time for.
-func (s *Store) advanceAll(ctx context.Context, tags []shelf) error {
+func (s *Reporter) advanceAll(ctx context.Context, tags []shelf) error {
 	return s.locked(ctx, func(ctx context.Context, tx *sql.Tx, _ int64) error {
 		recounts, err := readRecounts(ctx, tx)
 		if err != nil {
@@ -116,7 +116,7 @@ func (s *Store) advanceAll(ctx context.Context, tags []shelf) error {
 }
 
 // followLog calls for the recounts that a page of the change log makes necessary.
-func (s *Store) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more bool, err error) {
+func (s *Reporter) followLog(ctx context.Context, tx *sql.Tx, followed int64) (more bool, err error) {
 	head, err := origin.ReadHead(ctx, tx)
 	if err != nil {
 		return false, err
@@ -221,8 +221,8 @@ func allTags(ctx context.Context, q sqlscan.Querier) ([]clicks.Scope, error) {
 }
 
 // advance adds links to the draft until the deadline, or swaps it in after the last.
-func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline time.Time) error {
-	draft := newPile(rollup.NewBook())
+func (s *Reporter) advance(ctx context.Context, tx *sql.Tx, r recount, deadline time.Time) error {
+	draft := newPile(rollup.NewInterner())
 	done := false
 	for first := true; !done && (first || time.Now().Before(deadline)); first = false {
 		ids, err := sqlscan.Select(
@@ -265,7 +265,7 @@ func (s *Store) advance(ctx context.Context, tx *sql.Tx, r recount, deadline tim
 }
 
 // addToDraft passes over a damaged tally, whose clicks the tag then lacks as its link does.
-func (s *Store) addToDraft(ctx context.Context, tx *sql.Tx, r recount, ids []int64, draft pile) error {
+func (s *Reporter) addToDraft(ctx context.Context, tx *sql.Tx, r recount, ids []int64, draft pile) error {
 	byShelf := linkShelves(r.Workspace, ids)
 	list, args := db.In(slices.Collect(maps.Keys(byShelf)))
 	var damaged damagedRows
@@ -275,8 +275,8 @@ func (s *Store) addToDraft(ctx context.Context, tx *sql.Tx, r recount, ids []int
 			return err
 		}
 		var clicks int64
-		err := rollup.Scan(stored.Series, func(_ rollup.Minute, c rollup.Count) { clicks += c.Clicks })
-		t.Credit(byShelf[stored.name], clicks)
+		err := rollup.ScanSeries(stored.Series, func(_ rollup.Minute, c rollup.Count) { clicks += c.Clicks })
+		t.AttributeToLink(byShelf[stored.name], clicks)
 		return err
 	}, `WHERE shelf IN `+list, args...)
 	if err != nil {

@@ -33,18 +33,18 @@ type Report struct {
 }
 
 // Report answers a question, with at most limit values in each breakdown.
-func (s *Store) Report(ctx context.Context, actor accounts.Actor, q Question, limit int) (Report, error) {
+func (s *Reporter) Report(ctx context.Context, actor accounts.Actor, q Query, limit int) (Report, error) {
 	r, _, err := s.Overview(ctx, actor, q, limit, 0)
 	return r, err
 }
 
 // Overview is [Store.Report] and [Store.Top] from one reading of the tallies.
-func (s *Store) Overview(
+func (s *Reporter) Overview(
 	ctx context.Context,
 	actor accounts.Actor,
-	q Question,
+	q Query,
 	limit, top int,
-) (r Report, standings []Standing, err error) {
+) (r Report, standings []RankedLink, err error) {
 	err = s.look(ctx, actor, q, func(ctx context.Context, v *view) error {
 		sum, err := v.sum(ctx, v.frame.Span)
 		if err == nil && top > 0 {
@@ -61,7 +61,7 @@ func (s *Store) Overview(
 	return r, standings, err
 }
 
-func (v *view) report(ctx context.Context, sum *rollup.Tally, limit int) (r Report, err error) {
+func (v *view) report(ctx context.Context, sum *rollup.Rollup, limit int) (r Report, err error) {
 	if r.Series, err = v.frame.points(sum.Series); err != nil {
 		return Report{}, err
 	}
@@ -102,9 +102,9 @@ func (v *view) report(ctx context.Context, sum *rollup.Tally, limit int) (r Repo
 // A view reads a scope's clicks as they stood at one moment, so that a click
 // that is being tallied is seen once.
 type view struct {
-	*Store
+	*Reporter
 	tx    *sql.Tx
-	book  *rollup.Book
+	book  *rollup.Interner
 	scope clicks.Selection
 	frame frame
 
@@ -118,10 +118,10 @@ type view struct {
 	damagedParked bool
 }
 
-func (s *Store) look(
+func (s *Reporter) look(
 	ctx context.Context,
 	actor accounts.Actor,
-	q Question,
+	q Query,
 	fn func(context.Context, *view) error,
 ) error {
 	select {
@@ -131,7 +131,7 @@ func (s *Store) look(
 		return fmt.Errorf("wait for other reports: %w", ctx.Err())
 	}
 	// What is asked about may be too new for a replica.
-	scope, err := q.Select(ctx, s.db, actor)
+	scope, err := q.Resolve(ctx, s.db, actor)
 	if err != nil {
 		return err
 	}
@@ -151,12 +151,12 @@ func (s *Store) look(
 	var v *view
 	err = s.db.Recent(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		v = &view{
-			Store: s,
-			tx:    tx,
-			book:  rollup.NewBook(),
-			scope: scope,
-			frame: frame,
-			fresh: map[int64]rollup.Series{},
+			Reporter: s,
+			tx:       tx,
+			book:     rollup.NewInterner(),
+			scope:    scope,
+			frame:    frame,
+			fresh:    map[int64]rollup.Series{},
 		}
 		return fn(ctx, v)
 	})
@@ -178,7 +178,7 @@ func overlapping(span rollup.Span) (condition string, args []any) {
 }
 
 // sum returns the scope's clicks in a span.
-func (v *view) sum(ctx context.Context, span rollup.Span) (*rollup.Tally, error) {
+func (v *view) sum(ctx context.Context, span rollup.Span) (*rollup.Rollup, error) {
 	sum := v.book.New()
 	err := v.scanScope(ctx, span, sum, func(r row) error {
 		if r.Grain == rollup.Months && r.Span != rollup.ByMonth.Around(r.From, v.frame.zone) {
@@ -202,8 +202,8 @@ func (v *view) sum(ctx context.Context, span rollup.Span) (*rollup.Tally, error)
 	return sum, v.addParked(ctx, sum, span)
 }
 
-func (v *view) addParked(ctx context.Context, sum *rollup.Tally, span rollup.Span) error {
-	sieve := v.catalog.Sieve(v.tx, v.scope)
+func (v *view) addParked(ctx context.Context, sum *rollup.Rollup, span rollup.Span) error {
+	sieve := v.catalog.NewFilter(v.tx, v.scope)
 	for b, err := range v.parking.all(ctx, v.tx) {
 		if errors.Is(err, packed.ErrDamaged) {
 			v.damagedParked = true
@@ -212,11 +212,11 @@ func (v *view) addParked(ctx context.Context, sum *rollup.Tally, span rollup.Spa
 		if err != nil {
 			return err
 		}
-		picked, err := sieve.Pick(ctx, b.ClickBatch)
+		picked, err := sieve.Match(ctx, b.ClickBatch)
 		if err != nil {
 			return err
 		}
-		page := v.book.Open(b.ClickBatch)
+		page := v.book.Prepare(b.ClickBatch)
 		for _, i := range picked {
 			c := &b.Clicks[i]
 			id := b.Links[c.Link].ID
@@ -231,7 +231,7 @@ func (v *view) addParked(ctx context.Context, sum *rollup.Tally, span rollup.Spa
 		}
 	}
 	for id, series := range v.fresh {
-		sum.Credit(id, series.Within(span).Clicks)
+		sum.AttributeToLink(id, series.Within(span).Clicks)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ const maxSummedLinks = 20_000
 
 // scanScope hands fn the tallies of the view's scope that reach into a span. Where those are the links' own, it also
 // credits each link in the sum, as a tag's tallies would have.
-func (v *view) scanScope(ctx context.Context, span rollup.Span, sum *rollup.Tally, fn func(row) error) error {
+func (v *view) scanScope(ctx context.Context, span rollup.Span, sum *rollup.Rollup, fn func(row) error) error {
 	within, withinArgs := overlapping(span)
 	if len(v.scope.OtherTags) == 0 {
 		args := append([]any{shelfOf(v.scope.Scope).name}, withinArgs...)
@@ -31,9 +31,9 @@ func (v *view) scanScope(ctx context.Context, span rollup.Span, sum *rollup.Tall
 	v.linkShelves = linkShelves(v.scope.Workspace, ids)
 	credit := func(r row) error {
 		// Scan gives nothing of a damaged series, which fn then finds too.
-		_ = rollup.Scan(r.Series, func(at rollup.Minute, count rollup.Count) {
+		_ = rollup.ScanSeries(r.Series, func(at rollup.Minute, count rollup.Count) {
 			if span.Has(at) {
-				sum.Credit(v.linkShelves[r.name], count.Clicks)
+				sum.AttributeToLink(v.linkShelves[r.name], count.Clicks)
 			}
 		})
 		return fn(r)

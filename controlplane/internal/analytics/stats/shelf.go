@@ -78,13 +78,13 @@ func scanRows(ctx context.Context, q sqlscan.Querier, fn func(row) error, rest s
 
 // A pile is tallies on their way to being added to the stored ones.
 type pile struct {
-	book    *rollup.Book
-	tallies map[place]*rollup.Tally
+	book    *rollup.Interner
+	tallies map[place]*rollup.Rollup
 }
 
-func newPile(book *rollup.Book) pile { return pile{book, map[place]*rollup.Tally{}} }
+func newPile(book *rollup.Interner) pile { return pile{book, map[place]*rollup.Rollup{}} }
 
-func (p pile) at(where place) *rollup.Tally {
+func (p pile) at(where place) *rollup.Rollup {
 	t := p.tallies[where]
 	if t == nil {
 		t = p.book.New()
@@ -115,7 +115,7 @@ func inChunks(places []place, fn func(where string, args []any) error) error {
 
 // shelve adds a pile to what is stored, and leaves the sums in it. A damaged tally goes to the
 // quarantine, and a new one begins in its place.
-func (s *Store) shelve(ctx context.Context, tx *sql.Tx, p pile) error {
+func (s *Reporter) shelve(ctx context.Context, tx *sql.Tx, p pile) error {
 	// In the order of the key, new rows fill the database's pages.
 	places := slices.SortedFunc(maps.Keys(p.tallies), func(a, b place) int {
 		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.From, b.From))
@@ -135,9 +135,9 @@ func (s *Store) shelve(ctx context.Context, tx *sql.Tx, p pile) error {
 	rows := make([][]any, len(places))
 	for i, at := range places {
 		if !at.ofLink() { // each of many links has targets of its own
-			p.at(at).Forget(rollup.Target)
+			p.at(at).DropBreakdown(rollup.Target)
 		}
-		stored, err := p.at(at).Store()
+		stored, err := p.at(at).Encode()
 		if err != nil {
 			return err
 		}

@@ -32,12 +32,12 @@ func (r Retention) horizon(g rollup.Grain, now time.Time) rollup.Minute {
 // stay free for writes.
 const maxReports = 4
 
-// Store keeps the statistics.
-type Store struct {
+// Reporter keeps the statistics.
+type Reporter struct {
 	clock     *jobs.SteadyClock
 	db        *db.DB
 	links     *links.Store
-	catalog   *clicks.Catalog
+	catalog   *clicks.OwnerCache
 	parking   parking
 	retention Retention
 	counted   Counted
@@ -54,21 +54,21 @@ func Open(
 	ctx context.Context,
 	d *db.DB,
 	l *links.Store,
-	catalog *clicks.Catalog,
+	catalog *clicks.OwnerCache,
 	retention Retention,
 	counted Counted,
-) (*Store, error) {
+) (*Reporter, error) {
 	if _, err := d.InsertIgnore(ctx, `INSERT INTO tally_state (id, followed) VALUES (1, 0)`); err != nil {
 		return nil, fmt.Errorf("start the statistics: %w", err)
 	}
-	return &Store{
+	return &Reporter{
 		db: d, links: l, catalog: catalog, parking: newParking(), retention: retention, counted: counted,
 		crowded: jobs.NewWaker(), reporting: make(chan struct{}, maxReports), clock: jobs.NewSteadyClock(),
 	}, nil
 }
 
 // Jobs returns the work that keeps the tallies.
-func (s *Store) Jobs() []jobs.Job {
+func (s *Reporter) Jobs() []jobs.Job {
 	return []jobs.Job{
 		{Name: "tally clicks", Every: time.Second, UpTo: tallyUpTo, Wake: s.crowded, Do: jobs.Until(s.tallyParked)},
 		{Name: "recount tags", Every: 500 * time.Millisecond, Do: jobs.Until(s.recount)},
@@ -78,7 +78,7 @@ func (s *Store) Jobs() []jobs.Job {
 
 // locked runs fn as the only writer of tallies, which are read, changed and
 // written back. It gets the point of the change log that they have followed to.
-func (s *Store) locked(ctx context.Context, fn func(ctx context.Context, tx *sql.Tx, followed int64) error) error {
+func (s *Reporter) locked(ctx context.Context, fn func(ctx context.Context, tx *sql.Tx, followed int64) error) error {
 	return s.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		var followed int64
 		if err := tx.QueryRowContext(ctx, `SELECT followed FROM tally_state WHERE id = 1`+s.db.ForUpdate()).

@@ -28,9 +28,9 @@ const (
 
 // A round is parked clicks, sorted by their links.
 type round struct {
-	book    *rollup.Book
+	book    *rollup.Interner
 	batches []parked
-	pages   []*rollup.Page
+	pages   []*rollup.Batch
 	links   map[int64]*clicked
 }
 
@@ -41,7 +41,7 @@ type clicked struct {
 
 // tallyParked moves clicks from parking to the tallies of their links, domains,
 // tags and workspaces, all in one commit.
-func (s *Store) tallyParked(ctx context.Context) (more bool, err error) {
+func (s *Reporter) tallyParked(ctx context.Context) (more bool, err error) {
 	clicks, since, err := s.parking.size(ctx, s.db)
 	if patience := min(
 		time.Duration(clicks)*patiencePerClick,
@@ -62,7 +62,7 @@ func (s *Store) tallyParked(ctx context.Context) (more bool, err error) {
 }
 
 // nextBatches returns those for one round, and whether more are parked than fit. It sets aside any that it cannot read.
-func (s *Store) nextBatches(ctx context.Context) (batches []parked, full bool, _ error) {
+func (s *Reporter) nextBatches(ctx context.Context) (batches []parked, full bool, _ error) {
 	postponed, err := badParked.Postponed(ctx, s.db)
 	if err != nil {
 		return nil, false, err
@@ -93,7 +93,7 @@ func (s *Store) nextBatches(ctx context.Context) (batches []parked, full bool, _
 	return batches, false, nil
 }
 
-func (s *Store) tallyBatches(ctx context.Context, batches []parked) error {
+func (s *Reporter) tallyBatches(ctx context.Context, batches []parked) error {
 	defer s.parking.forget(batches)
 	r, err := s.readRound(ctx, batches)
 	if err != nil {
@@ -107,10 +107,10 @@ func (s *Store) tallyBatches(ctx context.Context, batches []parked) error {
 	})
 }
 
-func (s *Store) readRound(ctx context.Context, batches []parked) (*round, error) {
-	r := &round{book: rollup.NewBook(), links: map[int64]*clicked{}}
+func (s *Reporter) readRound(ctx context.Context, batches []parked) (*round, error) {
+	r := &round{book: rollup.NewInterner(), links: map[int64]*clicked{}}
 	for _, p := range batches {
-		owners, err := s.catalog.Owners(ctx, s.db, p.Links)
+		owners, err := s.catalog.Workspaces(ctx, s.db, p.Links)
 		if err != nil {
 			return nil, err
 		}
@@ -129,12 +129,12 @@ func (s *Store) readRound(ctx context.Context, batches []parked) (*round, error)
 			}
 		}
 		r.batches = append(r.batches, p)
-		r.pages = append(r.pages, r.book.Open(p.ClickBatch))
+		r.pages = append(r.pages, r.book.Prepare(p.ClickBatch))
 	}
 	return r, nil
 }
 
-func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
+func (s *Reporter) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 	recounts, err := readRecounts(ctx, tx)
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func (s *Store) tallyRound(ctx context.Context, tx *sql.Tx, r *round) error {
 				owner[at] = id
 				for _, group := range shelves {
 					groups.at(place{group, period}).Merge(t)
-					groups.at(place{group, period}).Credit(id, t.Series.Total().Clicks)
+					groups.at(place{group, period}).AttributeToLink(id, t.Series.Total().Clicks)
 				}
 			}
 		}
@@ -187,10 +187,10 @@ func (r *round) tallyLink(
 	ctx context.Context,
 	l *clicked,
 	calendar *calendar,
-) (map[rollup.Period]*rollup.Tally, error) {
+) (map[rollup.Period]*rollup.Rollup, error) {
 	var (
-		periods  = map[rollup.Period]*rollup.Tally{}
-		t        *rollup.Tally
+		periods  = map[rollup.Period]*rollup.Rollup{}
+		t        *rollup.Rollup
 		last, at = rollup.Minute(-1), rollup.Minute(0)
 	)
 	for _, ref := range l.clicks {

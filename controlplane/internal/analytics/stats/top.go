@@ -22,8 +22,8 @@ const (
 	minRising                   = 5
 )
 
-// A Standing is a link's place in a ranking.
-type Standing struct {
+// A RankedLink is a link's place in a ranking.
+type RankedLink struct {
 	Link links.Link
 	// Clicks is those of the time asked about, and Expected, for a rising link,
 	// what its earlier pace would have brought.
@@ -32,8 +32,8 @@ type Standing struct {
 
 // Top returns the links with the most clicks. Folded tallies name the candidates,
 // and the links' own give their counts.
-func (s *Store) Top(ctx context.Context, actor accounts.Actor, q Question, limit int) ([]Standing, error) {
-	var standings []Standing
+func (s *Reporter) Top(ctx context.Context, actor accounts.Actor, q Query, limit int) ([]RankedLink, error) {
+	var standings []RankedLink
 	err := s.look(ctx, actor, q, func(ctx context.Context, v *view) error {
 		sum, err := v.sum(ctx, v.frame.Span)
 		if err == nil {
@@ -48,28 +48,28 @@ func (s *Store) Top(ctx context.Context, actor accounts.Actor, q Question, limit
 }
 
 // standings returns the candidates for the first places in the frame, in no order.
-func (v *view) standings(ctx context.Context, sum *rollup.Tally, places int) (standings []Standing, _ error) {
+func (v *view) standings(ctx context.Context, sum *rollup.Rollup, places int) (standings []RankedLink, _ error) {
 	counts, err := v.leaders(ctx, sum, 2*places+10, v.frame.Span)
 	for id, c := range counts {
 		if c[0] > 0 {
-			standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[0]})
+			standings = append(standings, RankedLink{Link: links.Link{ID: id}, Clicks: c[0]})
 		}
 	}
 	return standings, err
 }
 
 // Rising returns the links whose clicks are furthest above their earlier pace.
-func (s *Store) Rising(
+func (s *Reporter) Rising(
 	ctx context.Context,
 	actor accounts.Actor,
 	subject clicks.Subject,
 	limit int,
-) ([]Standing, error) {
+) ([]RankedLink, error) {
 	end := rollup.MinuteOf(time.Now()) + 1
 	late := rollup.Span{From: end - risingMinutes, To: end}
 	usual := rollup.Span{From: late.From - usualMinutes, To: late.From}
-	var standings []Standing
-	err := s.look(ctx, actor, Question{Subject: subject}, func(ctx context.Context, v *view) error {
+	var standings []RankedLink
+	err := s.look(ctx, actor, Query{Subject: subject}, func(ctx context.Context, v *view) error {
 		sum, err := v.sum(ctx, rollup.Span{From: late.From - late.From%rollup.Quarter, To: end + rollup.Quarter})
 		if err != nil {
 			return err
@@ -77,7 +77,7 @@ func (s *Store) Rising(
 		counts, err := v.leaders(ctx, sum, rollup.MaxValues, usual, late)
 		for id, c := range counts {
 			if expected := c[0] * risingMinutes / usualMinutes; c[1] >= max(minRising, 2*expected) {
-				standings = append(standings, Standing{Link: links.Link{ID: id}, Clicks: c[1], Expected: expected})
+				standings = append(standings, RankedLink{Link: links.Link{ID: id}, Clicks: c[1], Expected: expected})
 			}
 		}
 		return err
@@ -90,8 +90,13 @@ func (s *Store) Rising(
 
 // leaders finds the n links that lead in a sum, and counts their clicks in spans,
 // which go forward in time.
-func (v *view) leaders(ctx context.Context, sum *rollup.Tally, n int, spans ...rollup.Span) (map[int64][]int64, error) {
-	ids, err := v.firstLive(ctx, sum.Leaders(), n)
+func (v *view) leaders(
+	ctx context.Context,
+	sum *rollup.Rollup,
+	n int,
+	spans ...rollup.Span,
+) (map[int64][]int64, error) {
+	ids, err := v.firstLive(ctx, sum.TopLinks(), n)
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
@@ -123,8 +128,13 @@ func (v *view) firstLive(ctx context.Context, ids []int64, n int) (first []int64
 }
 
 // rank returns the best standings with their links filled in.
-func (s *Store) rank(ctx context.Context, actor accounts.Actor, standings []Standing, limit int) ([]Standing, error) {
-	slices.SortFunc(standings, func(a, b Standing) int {
+func (s *Reporter) rank(
+	ctx context.Context,
+	actor accounts.Actor,
+	standings []RankedLink,
+	limit int,
+) ([]RankedLink, error) {
+	slices.SortFunc(standings, func(a, b RankedLink) int {
 		return cmp.Or(cmp.Compare(b.Clicks-b.Expected, a.Clicks-a.Expected), cmp.Compare(b.Link.ID, a.Link.ID))
 	})
 	ids := make([]int64, len(standings))
@@ -132,7 +142,7 @@ func (s *Store) rank(ctx context.Context, actor accounts.Actor, standings []Stan
 		ids[i] = st.Link.ID
 	}
 	found, err := s.links.GetMany(ctx, actor, ids)
-	var best []Standing
+	var best []RankedLink
 	for _, st := range standings {
 		if l, ok := found[st.Link.ID]; ok && len(best) < limit {
 			st.Link = l

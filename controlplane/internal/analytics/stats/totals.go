@@ -55,7 +55,7 @@ func (t Totals) add(b *wire.ClickBatch, owners []int64) {
 }
 
 // AddTotals adds to the stored totals, in one order against deadlocks.
-func (s *Store) AddTotals(ctx context.Context, tx *sql.Tx, totals Totals) error {
+func (s *Reporter) AddTotals(ctx context.Context, tx *sql.Tx, totals Totals) error {
 	var rows [][]any
 	for _, id := range slices.Sorted(maps.Keys(totals)) {
 		t := totals[id]

@@ -16,7 +16,7 @@ import (
 
 // Trends returns the clicks of some links of the actor's workspace on each of the last
 // days, the oldest first.
-func (s *Store) Trends(
+func (s *Reporter) Trends(
 	ctx context.Context,
 	actor accounts.Actor,
 	of []links.Link,
@@ -31,7 +31,7 @@ func (s *Store) Trends(
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	err = s.look(ctx, actor, Question{Last: strconv.Itoa(days) + "d"}, func(ctx context.Context, v *view) error {
+	err = s.look(ctx, actor, Query{Last: strconv.Itoa(days) + "d"}, func(ctx context.Context, v *view) error {
 		var spans []rollup.Span
 		for at := v.frame.From; at < v.frame.To; at = spans[len(spans)-1].To {
 			spans = append(spans, rollup.ByDay.Around(at, v.frame.zone))
@@ -70,7 +70,7 @@ func (v *view) count(ctx context.Context, ids []int64, spans []rollup.Span) (map
 	for _, r := range rows {
 		sums := counts[byShelf[r.shelf]]
 		// A damaged series adds nothing here. The link's own report says that it is incomplete.
-		_ = rollup.Scan(r.series, func(at rollup.Minute, c rollup.Count) {
+		_ = rollup.ScanSeries(r.series, func(at rollup.Minute, c rollup.Count) {
 			for i, span := range spans {
 				if span.Has(at) {
 					sums[i] += c.Clicks

@@ -24,7 +24,7 @@ func heat(p rollup.Period, c rollup.Count) float64 {
 
 // raiseTopLinks keeps the list of the hottest links of all workspaces, which warms
 // new edges and an emptied Redis.
-func (s *Store) raiseTopLinks(ctx context.Context, tx *sql.Tx, heats map[int64]float64) error {
+func (s *Reporter) raiseTopLinks(ctx context.Context, tx *sql.Tx, heats map[int64]float64) error {
 	coldest, err := sqlscan.Select(
 		ctx,
 		tx,

@@ -41,7 +41,7 @@ const (
 type API struct {
 	web.Services
 	Clicks *clicks.Feed
-	Logs   *cdnlogs.Intake
+	Logs   *cdnlogs.Importer
 	Health *health.Watch
 	Meters *health.Meters
 	// MetricsToken may be empty.

@@ -40,7 +40,7 @@ type ClickFilter struct {
 	Group
 }
 
-func (f ClickFilter) wish() (w clicks.Wish) {
+func (f ClickFilter) wish() (w clicks.ReadRequest) {
 	w.Subject = f.subject()
 	if f.Link != "" {
 		w.Link = db.ParseID(f.Link)
@@ -60,12 +60,12 @@ type format func(*flow) func(clicks.Page) error
 
 func (a *API) readClicks(start format) handler[clicksRequest, body] {
 	return func(ctx context.Context, actor accounts.Actor, in *clicksRequest) (body, error) {
-		since, err := a.Stats.Since(ctx, actor, in.Since)
+		since, err := a.Stats.ParseSince(ctx, actor, in.Since)
 		if err != nil {
 			return nil, err
 		}
 		wish := in.wish()
-		if wish.Until, err = a.Stats.Until(ctx, actor, in.Until); err != nil {
+		if wish.Until, err = a.Stats.ParseUntil(ctx, actor, in.Until); err != nil {
 			return nil, err
 		}
 		wish.Since = since

@@ -41,12 +41,12 @@ func (a *API) doctor(ctx context.Context, actor accounts.Actor, _ *struct{}) (Di
 	return Diagnosis{findings}, err
 }
 
-func (a *API) takeLog(ctx context.Context, actor accounts.Actor, in *struct{ Upload }) (cdnlogs.Tally, error) {
+func (a *API) takeLog(ctx context.Context, actor accounts.Actor, in *struct{ Upload }) (cdnlogs.LineCounts, error) {
 	log, _, err := in.file()
 	if err != nil {
-		return cdnlogs.Tally{}, err
+		return cdnlogs.LineCounts{}, err
 	}
-	return a.Logs.Take(ctx, actor, log)
+	return a.Logs.Import(ctx, actor, log)
 }
 
 // fastlyChallenge tells Fastly which of its services may send their logs here.

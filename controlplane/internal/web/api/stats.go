@@ -45,8 +45,8 @@ type Times struct {
 	TimeZone string `query:"time_zone" doc:"In place of the workspace's."`
 }
 
-func (t Times) question(subject clicks.Subject, interval string) stats.Question {
-	return stats.Question{
+func (t Times) question(subject clicks.Subject, interval string) stats.Query {
+	return stats.Query{
 		Subject:  subject,
 		From:     t.From,
 		To:       t.To,

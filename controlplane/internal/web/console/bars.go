@@ -40,7 +40,7 @@ func (v *visit) breakdowns(r stats.Report) map[string][]bar {
 	return all
 }
 
-func linkBars(standings []stats.Standing, total int64) (bars []bar) {
+func linkBars(standings []stats.RankedLink, total int64) (bars []bar) {
 	for _, s := range standings {
 		bars = append(bars, bar{Label: bare(s.Link.ShortURL()), Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
 	}

@@ -83,7 +83,7 @@ func (v *visit) linksPage() (err error) {
 		}
 	}
 	if len(page.Rows) == 0 && v.actor.Can(accounts.Administer) {
-		if page.OffersDemo, err = v.Demo.Fits(v.ctx); err != nil {
+		if page.OffersDemo, err = v.Demo.InstallationIsEmpty(v.ctx); err != nil {
 			return err
 		}
 	}

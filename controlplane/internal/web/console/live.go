@@ -23,7 +23,7 @@ func (v *visit) livePage() (err error) {
 	if page.Report, err = v.Stats.Report(
 		v.ctx,
 		v.actor,
-		stats.Question{Subject: page.Subject, Last: "30m"},
+		stats.Query{Subject: page.Subject, Last: "30m"},
 		topLinks,
 	); err != nil {
 		return err

@@ -82,8 +82,8 @@ func (statistics) Change(now, before int64) *change {
 }
 
 // question returns what the page's query asks, and the name of its range.
-func (v *visit) question(about clicks.Subject) (stats.Question, string) {
-	q := stats.Question{
+func (v *visit) question(about clicks.Subject) (stats.Query, string) {
+	q := stats.Query{
 		Subject:  about,
 		From:     v.query.Get("from"),
 		To:       v.query.Get("to"),
@@ -92,9 +92,9 @@ func (v *visit) question(about clicks.Subject) (stats.Question, string) {
 	}
 	if q.From+q.To == "" {
 		if q.Last = cmp.Or(v.query.Get("range"), "30d"); q.Last == "all" {
-			return stats.Question{Subject: about, MaxDays: maxDays}, q.Last
+			return stats.Query{Subject: about, MaxDays: maxDays}, q.Last
 		}
-		return stats.Question{Subject: about, Last: q.Last}, q.Last
+		return stats.Query{Subject: about, Last: q.Last}, q.Last
 	}
 	from, _, _ := rollup.ParseTime("from", q.From, v.zone) // the report says what is wrong
 	_, to, err := rollup.ParseTime("to", q.To, v.zone)
@@ -108,7 +108,7 @@ func (v *visit) question(about clicks.Subject) (stats.Question, string) {
 }
 
 // overview goes by the day where hours are no longer kept.
-func (v *visit) overview(q stats.Question) (stats.Report, []stats.Standing, error) {
+func (v *visit) overview(q stats.Query) (stats.Report, []stats.RankedLink, error) {
 	top := topLinks
 	if q.Link != 0 {
 		top = 0
@@ -136,8 +136,8 @@ func (v *visit) statsPage() (err error) {
 
 func (v *visit) gather(page *statistics) (err error) {
 	var (
-		q   stats.Question
-		top []stats.Standing
+		q   stats.Query
+		top []stats.RankedLink
 	)
 	q, page.Range = v.question(page.Subject)
 	if page.Report, top, err = v.overview(q); err != nil {
@@ -145,7 +145,7 @@ func (v *visit) gather(page *statistics) (err error) {
 	}
 	var before stats.Report
 	if q.From+q.Last != "" && v.query.Get("compare") != "off" {
-		if before, err = v.Stats.Report(v.ctx, v.actor, q.Earlier(page.Report, time.Now()), 1); err == nil {
+		if before, err = v.Stats.Report(v.ctx, v.actor, q.PreviousPeriod(page.Report, time.Now()), 1); err == nil {
 			page.Before = &before
 		} else if problem.Code(err) == "" { // and not only a time that is no longer kept so finely
 			return err
@@ -160,7 +160,7 @@ func (v *visit) gather(page *statistics) (err error) {
 	return nil
 }
 
-func (v *visit) addExports(page *statistics, q stats.Question) {
+func (v *visit) addExports(page *statistics, q stats.Query) {
 	r := page.Report
 	about := cmp.Or(page.Link.Code, page.Tag(), page.Domain, v.workspace.Name)
 	first := r.From.Format(time.DateOnly)
