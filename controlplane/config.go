@@ -170,7 +170,7 @@ func (c Config) resolve() (s resolvedConfig, err error) {
 	return s, err
 }
 
-func (c *Config) source() backend.DatabaseConfig {
+func (c *Config) databaseConfig() backend.DatabaseConfig {
 	return backend.DatabaseConfig{MySQL: c.MySQL, SQLite: c.SQLite, TLS: c.BackendTLS}
 }
 

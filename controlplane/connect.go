@@ -50,7 +50,7 @@ func (p *plane) connect(ctx context.Context) (err error) {
 	); err != nil {
 		return err
 	}
-	if p.db, err = db.Connect(ctx, cfg.source(), cfg.MySQLConnections, cfg.Log); err != nil {
+	if p.db, err = db.Connect(ctx, cfg.databaseConfig(), cfg.MySQLConnections, cfg.Log); err != nil {
 		return err
 	}
 	if cfg.MySQLReplica != "" {

@@ -25,7 +25,7 @@ func (p *plane) newHandler(ctx context.Context) (http.Handler, error) {
 		Clicks:       p.clickFeed,
 		Logs:         p.cdnLogs,
 		Health:       monitor,
-		Meters:       monitor.Meters(p.cfg.MoreMetrics),
+		Meters:       monitor.NewMetrics(p.cfg.MoreMetrics),
 		MetricsToken: p.cfg.MetricsToken,
 		Proxies:      p.cfg.proxies,
 		ClientHeader: p.cfg.ClientHeader,
@@ -70,8 +70,8 @@ func (p *plane) newSignInGate() *signin.Gate {
 	return gate
 }
 
-func (p *plane) newHealthMonitor() *health.Watch {
-	return &health.Watch{
+func (p *plane) newHealthMonitor() *health.Monitor {
+	return &health.Monitor{
 		DB:       p.db,
 		Redis:    p.redis,
 		NATS:     p.nats,

@@ -33,7 +33,7 @@ type Maintenance struct {
 }
 
 func maintain(ctx context.Context, cfg Config) error {
-	database, err := db.Connect(ctx, cfg.source(), cfg.MySQLConnections, cfg.Log)
+	database, err := db.Connect(ctx, cfg.databaseConfig(), cfg.MySQLConnections, cfg.Log)
 	if err != nil {
 		return err
 	}
@@ -62,8 +62,8 @@ func restore(ctx context.Context, database *db.DB, m Maintenance) (err error) {
 	return nil
 }
 
-// prepare brings a database that is whole up to date.
-func prepare(ctx context.Context, database *db.DB, nc *nats.Conn, cfg Config) (*changelog.Log, error) {
+// migrateAndOpenLog brings a database that is whole up to date.
+func migrateAndOpenLog(ctx context.Context, database *db.DB, nc *nats.Conn, cfg Config) (*changelog.Log, error) {
 	if err := backup.CheckWhole(ctx, database); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func recoverAdminKey(ctx context.Context, database *db.DB, cfg Config) error {
 	if err := refuseOlderSchema(ctx, database); err != nil {
 		return err
 	}
-	changeLog, err := prepare(ctx, database, nil, cfg)
+	changeLog, err := migrateAndOpenLog(ctx, database, nil, cfg)
 	if err != nil {
 		return err
 	}

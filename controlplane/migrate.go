@@ -12,7 +12,7 @@ import (
 // and the log are used.
 func Migrate(ctx context.Context, cfg Config) (from, to int, err error) {
 	cfg.setDefaults()
-	database, err := db.Connect(ctx, cfg.source(), cfg.MySQLConnections, cfg.Log)
+	database, err := db.Connect(ctx, cfg.databaseConfig(), cfg.MySQLConnections, cfg.Log)
 	if err != nil {
 		return 0, 0, err
 	}

@@ -88,7 +88,7 @@ func (p *plane) open(ctx context.Context) error {
 }
 
 func (p *plane) openEdgeSync(ctx context.Context) (err error) {
-	p.changes, err = prepare(ctx, p.db, p.nats, p.cfg.Config)
+	p.changes, err = migrateAndOpenLog(ctx, p.db, p.nats, p.cfg.Config)
 	if err != nil {
 		return err
 	}
@@ -184,7 +184,7 @@ func (p *plane) openAnalytics(ctx context.Context) (err error) {
 	p.addJobs(p.clickLimits.ReplayJob(p.stream))
 
 	retention := stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}
-	p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, retention, p.Webhooks.Milestones)
+	p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, retention, p.Webhooks.QueueMilestones)
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (d *CaseStore) carryOut(ctx context.Context, c caseRecord) (_ Outcome, err 
 }
 
 func (d *CaseStore) outcome(ctx context.Context, c caseRecord) (Outcome, error) {
-	ticket, err := d.changes.TicketAt(ctx, c.Seq)
+	ticket, err := d.changes.SyncPointAt(ctx, c.Seq)
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -91,7 +91,7 @@ func (d docket) keepReceipts(ctx context.Context, c *caseRecord, decided bool) (
 	switch {
 	case c.Settled:
 		for _, seq := range c.Deferred {
-			if err := d.tx.Fulfil(ctx, seq); err != nil {
+			if err := d.tx.CompleteDeferred(ctx, seq); err != nil {
 				return err
 			}
 		}

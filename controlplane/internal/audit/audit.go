@@ -99,7 +99,7 @@ func Commit(
 	log *changelog.Log,
 	who Who,
 	fn func(context.Context, *changelog.Tx, *Change) error,
-) (changelog.Ticket, error) {
+) (changelog.SyncPoint, error) {
 	return log.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error {
 		c := Change{Who: who}
 		if err := fn(ctx, tx, &c); err != nil {

@@ -11,14 +11,14 @@ import (
 	"github.com/edgelink/edgelink/internal/backend"
 )
 
-func (w *Watch) checkDatabase(ctx context.Context, e *exam) error {
+func (w *Monitor) checkDatabase(ctx context.Context, e *findingList) error {
 	server, err := w.DB.Server(ctx)
 	held, leaseErr := jobs.Held(ctx, w.DB)
 	edges, edgesErr := w.Registry.Edges(ctx)
 	if err := errors.Join(err, leaseErr, edgesErr); err != nil {
 		return err
 	}
-	if err := w.writable(ctx); err != nil {
+	if err := w.probeWrite(ctx); err != nil {
 		e.fail("Make room on its disk, make it writable, or point --mysql at the primary.",
 			"It takes no writes, so no link can be made or taken down, and no click is counted: %v", err)
 	} else if !held {
@@ -49,11 +49,11 @@ func (w *Watch) checkDatabase(ctx context.Context, e *exam) error {
 			server.MaxConnections,
 		)
 	}
-	e.well("%s.", server.Name)
+	e.ok("%s.", server.Name)
 	return nil
 }
 
-func (w *Watch) checkReplica(_ context.Context, e *exam) error {
+func (w *Monitor) checkReplica(_ context.Context, e *findingList) error {
 	if w.DB.Replica == nil {
 		return nil
 	}
@@ -68,13 +68,13 @@ func (w *Watch) checkReplica(_ context.Context, e *exam) error {
 			state.Lag,
 		)
 	}
-	e.well("It is %s behind.", state.Lag)
+	e.ok("It is %s behind.", state.Lag)
 	return nil
 }
 
-func (w *Watch) checkRedis(ctx context.Context, e *exam) error {
+func (w *Monitor) checkRedis(ctx context.Context, e *findingList) error {
 	if w.Redis == nil {
-		e.well("None is set, so cold links come from the database.")
+		e.ok("None is set, so cold links come from the database.")
 		return nil
 	}
 	text, err := backend.ClientOf(w.Redis).Info(ctx).Result()
@@ -95,11 +95,11 @@ func (w *Watch) checkRedis(ctx context.Context, e *exam) error {
 	if info["maxmemory"] == "0" || info["maxmemory_policy"] == "noeviction" {
 		e.warn("Set a maxmemory, and maxmemory-policy allkeys-lru.", "It will fill up and not make room.")
 	}
-	e.well("Redis %s, using %s of %s.", info["redis_version"], info["used_memory_human"], info["maxmemory_human"])
+	e.ok("Redis %s, using %s of %s.", info["redis_version"], info["used_memory_human"], info["maxmemory_human"])
 	return nil
 }
 
-func (w *Watch) checkNATS(ctx context.Context, e *exam) error {
+func (w *Monitor) checkNATS(ctx context.Context, e *findingList) error {
 	if !w.NATS.IsConnected() {
 		return errors.New("there is no connection, so no receipt is confirmed and no click is counted")
 	}
@@ -121,6 +121,6 @@ func (w *Watch) checkNATS(ctx context.Context, e *exam) error {
 			"The stream of clicks is on one server, and counting stops while that is down.",
 		)
 	}
-	e.well("NATS %s, with %d batches of clicks waiting.", w.NATS.ConnectedServerVersion(), stream.Waiting)
+	e.ok("NATS %s, with %d batches of clicks waiting.", w.NATS.ConnectedServerVersion(), stream.Waiting)
 	return nil
 }

@@ -34,42 +34,42 @@ type Finding struct {
 	Fix     string `json:"fix,omitempty"`
 }
 
-// An exam collects the findings on one subject.
-type exam struct {
+// An findingList collects the findings on one subject.
+type findingList struct {
 	subject  string
 	findings []Finding
 }
 
-func (e *exam) warn(fix, format string, args ...any) {
+func (e *findingList) warn(fix, format string, args ...any) {
 	e.findings = append(e.findings, Finding{e.subject, "warning", fmt.Sprintf(format, args...), fix})
 }
 
-func (e *exam) fail(fix, format string, args ...any) {
+func (e *findingList) fail(fix, format string, args ...any) {
 	e.findings = append(e.findings, Finding{e.subject, "problem", fmt.Sprintf(format, args...), fix})
 }
 
-// well sums up a subject that nothing has been found on.
-func (e *exam) well(format string, args ...any) {
+// ok sums up a subject that nothing has been found on.
+func (e *findingList) ok(format string, args ...any) {
 	if len(e.findings) == 0 {
 		e.findings = []Finding{{e.subject, "ok", fmt.Sprintf(format, args...), ""}}
 	}
 }
 
-// Examine changes nothing, and reaches only the installation's own backends.
-func (w *Watch) Examine(ctx context.Context, actor accounts.Actor) (findings []Finding, _ error) {
+// Diagnose changes nothing, and reaches only the installation's own backends.
+func (w *Monitor) Diagnose(ctx context.Context, actor accounts.Actor) (findings []Finding, _ error) {
 	if err := actor.Need(accounts.Administer); err != nil {
 		return nil, err
 	}
 	for _, check := range []struct {
 		subject string
-		run     func(context.Context, *exam) error
+		run     func(context.Context, *findingList) error
 	}{
 		{"database", w.checkDatabase}, {"replica", w.checkReplica}, {"redis", w.checkRedis}, {"nats", w.checkNATS},
 		{"edges", w.checkEdges}, {"domains", w.checkDomains}, {"cdn", w.checkCDNs}, {"proxy", w.checkProxies},
 		{"quarantine", w.checkQuarantine},
 	} {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-		e := &exam{subject: check.subject}
+		e := &findingList{subject: check.subject}
 		if err := check.run(ctx, e); err != nil {
 			e.fail(
 				"See that it runs, and that this control plane has its address, password and certificate.",
@@ -83,7 +83,7 @@ func (w *Watch) Examine(ctx context.Context, actor accounts.Actor) (findings []F
 	return findings, nil
 }
 
-func (w *Watch) checkEdges(ctx context.Context, e *exam) error {
+func (w *Monitor) checkEdges(ctx context.Context, e *findingList) error {
 	edges, err := w.Registry.Edges(ctx)
 	if err != nil {
 		return err
@@ -105,11 +105,11 @@ func (w *Watch) checkEdges(ctx context.Context, e *exam) error {
 		}
 		checkEdge(edge, e)
 	}
-	e.well("%d registered, all in contact and up to date.", len(edges))
+	e.ok("%d registered, all in contact and up to date.", len(edges))
 	return nil
 }
 
-func checkEdge(edge registry.Edge, e *exam) {
+func checkEdge(edge registry.Edge, e *findingList) {
 	if !edge.Live {
 		e.fail("Start it, or check its way to NATS. If it is gone for good: edgelink edges remove "+edge.ID,
 			"%s has been silent since %s, so no receipt is confirmed.", edge.Name, edge.LastSeen.Format(time.RFC3339))
@@ -156,7 +156,7 @@ func checkEdge(edge registry.Edge, e *exam) {
 }
 
 // checkProxies only warns, as any machine in a private network can pass for a proxy.
-func (w *Watch) checkProxies(ctx context.Context, e *exam) error {
+func (w *Monitor) checkProxies(ctx context.Context, e *findingList) error {
 	const fix = "If it is your proxy, start %s with --trusted-proxy %s."
 	if proxy := w.Proxies.RecentUntrusted(); proxy != "" {
 		e.warn(fmt.Sprintf(fix, "the control planes", proxy),
@@ -176,35 +176,35 @@ func (w *Watch) checkProxies(ctx context.Context, e *exam) error {
 	return nil
 }
 
-func (w *Watch) checkDomains(ctx context.Context, e *exam) error {
-	var standIn bool
+func (w *Monitor) checkDomains(ctx context.Context, e *findingList) error {
+	var provisional bool
 	all, err := origin.ReadDomains(ctx, w.DB)
 	if err = cmp.Or(
 		err,
-		w.DB.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&standIn),
+		w.DB.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).Scan(&provisional),
 	); err != nil {
 		return err
 	}
-	if standIn {
+	if provisional {
 		e.warn(
 			"Start the control planes with --domain. The links move along.",
 			"No short domain is named, so links begin with %s.",
 			all.Default().ShortURL(""),
 		)
 	}
-	if !standIn && !strings.HasPrefix(w.AdminURL, "https://") {
+	if !provisional && !strings.HasPrefix(w.AdminURL, "https://") {
 		e.warn(
 			"Serve it over TLS, and give that address as --admin-url.",
 			"The console has no HTTPS address, so its cookies are not marked secure.",
 		)
 	}
-	e.well("%d, and the default is %s.", len(all), all.Default().ShortURL(""))
+	e.ok("%d, and the default is %s.", len(all), all.Default().ShortURL(""))
 	return nil
 }
 
-func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
+func (w *Monitor) checkCDNs(ctx context.Context, e *findingList) error {
 	all, err := origin.ReadDomains(ctx, w.DB)
-	cachings, cachingErr := cdn.Cachings(ctx, w.DB)
+	cacheStates, cachingErr := cdn.ReadCacheStates(ctx, w.DB)
 	backlogs, backlogErr := w.Purger.Backlogs(ctx)
 	if err = cmp.Or(err, cachingErr, backlogErr); err != nil {
 		return err
@@ -242,7 +242,7 @@ func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
 			ctx,
 			w.DB,
 			d.ID,
-			cachings[d.ID],
+			cacheStates[d.ID],
 			wire.Range{From: now - 1000, To: now},
 		); err != nil {
 			return err
@@ -251,7 +251,7 @@ func (w *Watch) checkCDNs(ctx context.Context, e *exam) error {
 		}
 	}
 	if behind > 0 {
-		e.well("Domains behind one: %d. No purge is late.", behind)
+		e.ok("Domains behind one: %d. No purge is late.", behind)
 	}
 	return nil
 }

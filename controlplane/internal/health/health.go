@@ -16,8 +16,8 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// A Watch is on the parts of a control plane.
-type Watch struct {
+// A Monitor is on the parts of a control plane.
+type Monitor struct {
 	DB *db.DB
 	// Redis may be nil.
 	Redis    *backend.Redis

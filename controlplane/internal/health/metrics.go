@@ -15,22 +15,22 @@ import (
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
-// Meters serves the metrics, and takes the times of what has no count of its own.
-type Meters struct {
+// Metrics serves the metrics, and takes the times of what has no count of its own.
+type Metrics struct {
 	http.Handler
 	requests  *prometheus.CounterVec
 	durations *prometheus.HistogramVec
 }
 
-// Meters returns a new set, with more if that is not nil.
-func (w *Watch) Meters(more prometheus.Collector) *Meters {
+// NewMetrics returns a new set, with more if that is not nil.
+func (w *Monitor) NewMetrics(more prometheus.Collector) *Metrics {
 	histogram := func(name, help, label string) *prometheus.HistogramVec {
 		return prometheus.NewHistogramVec(
 			prometheus.HistogramOpts{Name: metrics.Prefix + name, Help: help, Buckets: metrics.DurationBuckets[:]},
 			[]string{label},
 		)
 	}
-	m := &Meters{
+	m := &Metrics{
 		requests: prometheus.NewCounterVec(
 			prometheus.CounterOpts{Name: metrics.Prefix + "api_requests_total", Help: "Answers on the admin port."},
 			[]string{"route", "status"},
@@ -45,23 +45,23 @@ func (w *Watch) Meters(more prometheus.Collector) *Meters {
 	if more != nil {
 		collectors = append(collectors, more)
 	}
-	m.Handler = metrics.Handler(backends, w.note, collectors...)
+	m.Handler = metrics.Handler(backends, w.collect, collectors...)
 	return m
 }
 
-// Request takes one by the pattern of its route.
-func (m *Meters) Request(route string, status int, took time.Duration) {
+// ObserveRequest takes one by the pattern of its route.
+func (m *Metrics) ObserveRequest(route string, status int, took time.Duration) {
 	m.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
 	m.durations.WithLabelValues(route).Observe(took.Seconds())
 }
 
-func (w *Watch) note(ctx context.Context, s metrics.Scrape) {
+func (w *Monitor) collect(ctx context.Context, s metrics.Scrape) {
 	metrics.Counter(s, "links_created", "Links that this control plane has made.", w.Links.Created())
 	for strategy, n := range w.Codes.Counts() {
 		metrics.Counter(s, "codes_generated", "Codes that were proposed.", n.Generated, "strategy", strategy)
 		metrics.Counter(s, "code_collisions", "Those that were in use.", n.Collided, "strategy", strategy)
 	}
-	w.Purger.EachCount(func(o cdn.Outcome, n int64) {
+	w.Purger.EachCallCount(func(o cdn.CallKind, n int64) {
 		metrics.Counter(
 			s,
 			"purge_calls",
@@ -73,7 +73,7 @@ func (w *Watch) note(ctx context.Context, s metrics.Scrape) {
 			strconv.FormatBool(o.Accepted),
 		)
 	})
-	w.noteQuarantine(ctx, s)
+	w.collectQuarantine(ctx, s)
 	if w.DB.Replica != nil {
 		state := w.DB.Replica.State()
 		metrics.BoolGauge(s, "replica_in_use", "Whether statistics are read from the replica.", state.InUse())
@@ -81,15 +81,15 @@ func (w *Watch) note(ctx context.Context, s metrics.Scrape) {
 			metrics.Gauge(s, "replica_lag_seconds", "How far the replica is behind.", state.Lag.Seconds())
 		}
 	}
-	err := cmp.Or(w.noteEdges(ctx, s), w.noteDomains(ctx, s))
+	err := cmp.Or(w.collectEdges(ctx, s), w.collectDomains(ctx, s))
 	metrics.BoolGauge(s, "database_up", "Whether the primary has answered for this scrape.", err == nil)
-	metrics.BoolGauge(s, "database_writable", "Whether the primary takes writes.", err == nil && w.writable(ctx) == nil)
+	metrics.BoolGauge(s, "database_writable", "Whether the primary takes writes.", err == nil && w.probeWrite(ctx) == nil)
 	if stream, err := w.Stream.State(ctx); err == nil {
 		metrics.Gauge(s, "click_batches_waiting", "Batches in JetStream that are not yet counted.", stream.Waiting)
 	}
 }
 
-func (w *Watch) noteEdges(ctx context.Context, s metrics.Scrape) error {
+func (w *Monitor) collectEdges(ctx context.Context, s metrics.Scrape) error {
 	edges, err := w.Registry.Edges(ctx)
 	for _, e := range edges {
 		labels := []string{"edge", e.Name, "id", e.ID}
@@ -103,7 +103,7 @@ func (w *Watch) noteEdges(ctx context.Context, s metrics.Scrape) error {
 	return cmp.Or(err, fillErr)
 }
 
-func (w *Watch) noteDomains(ctx context.Context, s metrics.Scrape) error {
+func (w *Monitor) collectDomains(ctx context.Context, s metrics.Scrape) error {
 	domains, err := origin.ReadDomains(ctx, w.DB)
 	backlogs, backlogErr := w.Purger.Backlogs(ctx)
 	if err = cmp.Or(err, backlogErr); err != nil {

@@ -11,7 +11,7 @@ import (
 // keptWarning is how long the doctor warns of a kept item. It stays until the operator deletes it.
 const keptWarning = 7 * 24 * time.Hour
 
-func (w *Watch) checkQuarantine(ctx context.Context, e *exam) error {
+func (w *Monitor) checkQuarantine(ctx context.Context, e *findingList) error {
 	counts, err := quarantine.Counts(ctx, w.DB)
 	if err != nil {
 		return err
@@ -24,12 +24,12 @@ func (w *Watch) checkQuarantine(ctx context.Context, e *exam) error {
 				"The queue %q has set items aside: %d to try again, and %d kept.", c.Queue, c.Postponed, c.Kept)
 		}
 	}
-	e.well("No item waits for another try, and %d older ones are kept.", kept)
+	e.ok("No item waits for another try, and %d older ones are kept.", kept)
 	return nil
 }
 
-// noteQuarantine notes nothing while the database is down, which has a metric of its own.
-func (w *Watch) noteQuarantine(ctx context.Context, s metrics.Scrape) {
+// collectQuarantine notes nothing while the database is down, which has a metric of its own.
+func (w *Monitor) collectQuarantine(ctx context.Context, s metrics.Scrape) {
 	counts, err := quarantine.Counts(ctx, w.DB)
 	if err != nil {
 		return

@@ -17,8 +17,8 @@ const (
 	probeEvery = time.Second
 )
 
-// probed is a row that only the write probe uses, so in MySQL the probe waits for no other work.
-const probed jobs.Checkpoint[int64] = "write probe"
+// probeRow is a row that only the write probe uses, so in MySQL the probe waits for no other work.
+const probeRow jobs.Checkpoint[int64] = "write probe"
 
 // A writeProbe remembers whether the database took the last trial write.
 type writeProbe struct {
@@ -28,18 +28,18 @@ type writeProbe struct {
 }
 
 // Ready returns why the control plane cannot take writes, in words that anybody may read, or nil.
-func (w *Watch) Ready(ctx context.Context) error {
+func (w *Monitor) Ready(ctx context.Context) error {
 	if w.DB.PingContext(ctx) != nil {
 		return errors.New("the database does not answer")
 	}
-	if w.writable(ctx) != nil {
+	if w.probeWrite(ctx) != nil {
 		return errors.New(wire.DatabaseNotWritable)
 	}
 	return nil
 }
 
-// writable returns the outcome of a recent trial write.
-func (w *Watch) writable(ctx context.Context) error {
+// probeWrite returns the outcome of a recent trial write.
+func (w *Monitor) probeWrite(ctx context.Context) error {
 	p := &w.writes
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -48,7 +48,7 @@ func (w *Watch) writable(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
 		defer cancel()
 		p.err = w.DB.ProbeWrite(ctx, func(ctx context.Context) error {
-			return probed.Set(ctx, w.DB, time.Now().UnixMilli())
+			return probeRow.Set(ctx, w.DB, time.Now().UnixMilli())
 		})
 		p.at = time.Now()
 	}

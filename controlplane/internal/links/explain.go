@@ -134,7 +134,7 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 
 // KnownPlaces reports whether edges can tell the country and the region of a domain's visitors.
 func (s *Store) KnownPlaces(d link.Domain) (country, region bool) {
-	region = s.registry.Locates()
+	region = s.registry.CanLocateVisitors()
 	return region || link.CDNProfiles[d.CDN.Provider].CountryHeader != "", region
 }
 

@@ -42,7 +42,7 @@ func (g *group) refuseDestinations(s *Spec) error {
 func (g *group) pass(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
 	// A link may keep a feature that an edge is too old for, because that edge answers 503 for it already.
 	if !l.IsPlain() {
-		if err := g.tx.Require(without(l.Features(), before.Features())...); err != nil {
+		if err := g.tx.RequireFeatures(without(l.Features(), before.Features())...); err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,7 @@ type request struct {
 	record Recorder
 	// err refuses the whole request.
 	err     error
-	ticket  changelog.Ticket
+	ticket  changelog.SyncPoint
 	receipt receipts.Receipt
 	done    chan error
 }

@@ -19,7 +19,7 @@ type networkError struct {
 func (e networkError) Error() string { return e.text }
 func (e networkError) Unwrap() error { return e.cause }
 
-func describe(cause error) string {
+func describeNetworkError(cause error) string {
 	_, unknownHost := errors.AsType[*net.DNSError](cause)
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](cause)
 	network, isNetwork := errors.AsType[net.Error](cause)

@@ -48,8 +48,8 @@ func NewGuard(allowed []netip.Prefix) Guard {
 	return Guard{ssrf.New(ssrf.WithAnyPort(), ssrf.WithAllowedV4Prefixes(v4...), ssrf.WithAllowedV6Prefixes(v6...))}
 }
 
-// Decide returns [ErrRefused] or nil for an address and port that is about to be dialled.
-func (g Guard) Decide(network, address string) error {
+// Check returns [ErrRefused] or nil for an address and port that is about to be dialled.
+func (g Guard) Check(network, address string) error {
 	if g.ssrf.Safe(network, address, nil) != nil {
 		return ErrRefused
 	}
@@ -61,7 +61,7 @@ func (g Guard) Decide(network, address string) error {
 func (g Guard) Client() *http.Client {
 	dialer := &net.Dialer{
 		Timeout: dialTimeout,
-		Control: func(network, address string, _ syscall.RawConn) error { return g.Decide(network, address) },
+		Control: func(network, address string, _ syscall.RawConn) error { return g.Check(network, address) },
 	}
 	return &http.Client{Transport: &http.Transport{
 		DialContext: dialer.DialContext, ForceAttemptHTTP2: true, TLSHandshakeTimeout: dialTimeout,
@@ -69,8 +69,8 @@ func (g Guard) Client() *http.Client {
 	}}
 }
 
-// Direct returns a client like the given one that follows no redirect.
-func Direct(c *http.Client) *http.Client {
+// WithoutRedirects returns a client like the given one that follows no redirect.
+func WithoutRedirects(c *http.Client) *http.Client {
 	return &http.Client{
 		Transport:     c.Transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -109,7 +109,7 @@ func Do(
 	if errors.Is(err, ErrRefused) {
 		return nil, ErrRefused
 	} else if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return nil, networkError{describe(wrapped.Err), wrapped.Err}
+		return nil, networkError{describeNetworkError(wrapped.Err), wrapped.Err}
 	}
 	return res, err
 }

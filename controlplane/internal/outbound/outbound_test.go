@@ -20,7 +20,7 @@ func TestTheGuardDecidesByTheAddressThatWouldBeDialled(t *testing.T) {
 		assert.Equal(
 			t,
 			want,
-			[2]bool{strict.Decide(network, address) == nil, lenient.Decide(network, address) == nil},
+			[2]bool{strict.Check(network, address) == nil, lenient.Check(network, address) == nil},
 			address,
 		)
 	}

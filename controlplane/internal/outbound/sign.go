@@ -19,8 +19,8 @@ func NewSecret() string {
 	return "whsec_" + base64.StdEncoding.EncodeToString(key)
 }
 
-// Signed returns the headers for a JSON body, signed as Standard Webhooks describes.
-func Signed(secret, id string, now time.Time, body []byte) (http.Header, error) {
+// SignedHeaders returns the headers for a JSON body, signed as Standard Webhooks describes.
+func SignedHeaders(secret, id string, now time.Time, body []byte) (http.Header, error) {
 	signer, err := standardwebhooks.NewWebhook(secret)
 	if err != nil {
 		return nil, problem.Errorf("a signing secret is whsec_ and a key in base64")

@@ -80,7 +80,7 @@ func WebRisk(address, key string) Scanner {
 func Hook(address, secret string) (Scanner, error) {
 	_, err := outbound.CheckURL(address)
 	if secret != "" && err == nil {
-		_, err = outbound.Signed(secret, "", time.Now(), nil)
+		_, err = outbound.SignedHeaders(secret, "", time.Now(), nil)
 	}
 	if err != nil {
 		return Scanner{}, fmt.Errorf("the scanner: %w", err)
@@ -89,7 +89,7 @@ func Hook(address, secret string) (Scanner, error) {
 		body := plainjson.Encode(map[string]string{"url": target})
 		header := http.Header{"Content-Type": {"application/json"}}
 		if secret != "" {
-			header, _ = outbound.Signed(secret, "scan_"+rand.Text(), time.Now(), body) // as above
+			header, _ = outbound.SignedHeaders(secret, "scan_"+rand.Text(), time.Now(), body) // as above
 		}
 		var reply struct {
 			Verdict string `json:"verdict"`
@@ -118,7 +118,7 @@ func call(
 ) (status int, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	res, err := outbound.Do(ctx, outbound.Direct(http.DefaultClient), method, address, header, body)
+	res, err := outbound.Do(ctx, outbound.WithoutRedirects(http.DefaultClient), method, address, header, body)
 	if err != nil {
 		return 0, fmt.Errorf("ask the scanner: %w", err)
 	}

@@ -103,7 +103,7 @@ func Unlogged(
 	ctx context.Context,
 	q sqlscan.Querier,
 	domain int64,
-	c cdn.Caching,
+	c cdn.CacheState,
 	within wire.Range,
 ) (bool, error) {
 	logged, err := readLogged(ctx, q, domain)
@@ -119,7 +119,7 @@ func Unlogged(
 
 // partial reports whether that is so for the frame, on any domain that the scope may have links on.
 func (v *view) partial(ctx context.Context) (bool, error) {
-	cachings, err := cdn.Cachings(ctx, v.tx)
+	cachings, err := cdn.ReadCacheStates(ctx, v.tx)
 	if len(cachings) == 0 {
 		return false, err
 	}

@@ -22,8 +22,8 @@ func (tx *Tx) Defer(ctx context.Context) (seq int64, _ error) {
 	return tx.head.Seq, nil
 }
 
-// Fulfil notes that the changes so far have done the work of a deferred one.
-func (tx *Tx) Fulfil(ctx context.Context, seq int64) error {
+// CompleteDeferred notes that the changes so far have done the work of a deferred one.
+func (tx *Tx) CompleteDeferred(ctx context.Context, seq int64) error {
 	if _, err := tx.ExecContext(
 		ctx,
 		`UPDATE deferred_changes SET done_by = ? WHERE seq = ?`,
@@ -35,8 +35,8 @@ func (tx *Tx) Fulfil(ctx context.Context, seq int64) error {
 	return nil
 }
 
-// doneBy returns the change that has fulfilled a deferred one, or zero.
-func (l *Log) doneBy(ctx context.Context, seq int64) (_ int64, deferred bool, _ error) {
+// completedBy returns the change that has fulfilled a deferred one, or zero.
+func (l *Log) completedBy(ctx context.Context, seq int64) (_ int64, deferred bool, _ error) {
 	found, err := sqlscan.Select(
 		ctx,
 		l.db,

@@ -41,7 +41,7 @@ func BeginEpoch(ctx context.Context, d *db.DB, tx *sql.Tx, seq, skip int64) erro
 }
 
 // Epoch returns the newest epoch that this control plane has seen.
-func (l *Log) Epoch() string { return l.history.newest().Epoch }
+func (l *Log) Epoch() string { return l.verified.newest().Epoch }
 
 // refuseLost returns a problem for the sequence number of a change that the database has lost.
 func (l *Log) refuseLost(ctx context.Context, seq int64) error {

@@ -12,9 +12,9 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// firstFeatures is what an edge of the first release knows. Such an edge reports no features.
+// firstReleaseFeatures is what an edge of the first release knows. Such an edge reports no features.
 // It also ignores any other, where a later edge answers 503 for the link.
-var firstFeatures = strings.Fields(`redirect_status starts_at fallback_url forward_query max_clicks
+var firstReleaseFeatures = strings.Fields(`redirect_status starts_at fallback_url forward_query max_clicks
 	open_in_browser password members_only split split.url split.weight
 	utm utm.source utm.medium utm.campaign utm.term utm.content
 	rules rules.device rules.os rules.browser rules.app rules.country rules.region rules.language rules.query
@@ -23,13 +23,13 @@ var firstFeatures = strings.Fields(`redirect_status starts_at fallback_url forwa
 // laterFeatureUsed is set once a write has used a feature that the first release lacks.
 const laterFeatureUsed jobs.Checkpoint[bool] = "a later feature is in use"
 
-// Require returns a problem if a registered edge does not know one of the features, and
+// RequireFeatures returns a problem if a registered edge does not know one of the features, and
 // otherwise notes that the transaction uses them.
-func (tx *Tx) Require(features ...string) error {
+func (tx *Tx) RequireFeatures(features ...string) error {
 	for _, feature := range features {
 		var tooOld []string
 		for _, edge := range tx.edges {
-			if !edge.knows(feature) {
+			if !edge.supports(feature) {
 				tooOld = append(tooOld, edge.Name)
 			}
 		}
@@ -45,16 +45,16 @@ func (tx *Tx) Require(features ...string) error {
 			p.Field = field
 			return p
 		}
-		if !slices.Contains(firstFeatures, feature) {
+		if !slices.Contains(firstReleaseFeatures, feature) {
 			tx.usesLaterFeature = true
 		}
 	}
 	return nil
 }
 
-func (e Edge) knows(feature string) bool {
+func (e Edge) supports(feature string) bool {
 	if len(e.Features) == 0 {
-		return slices.Contains(firstFeatures, feature)
+		return slices.Contains(firstReleaseFeatures, feature)
 	}
 	return slices.Contains(e.Features, feature)
 }

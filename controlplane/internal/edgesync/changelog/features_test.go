@@ -12,7 +12,7 @@ import (
 // A control plane would strip a field that it does not know from every link that it writes.
 // It refuses to run only if the schema's version has moved.
 func TestEachFeatureHasComeWithAMigration(t *testing.T) {
-	addedInSchema := map[int][]string{88: firstFeatures}
+	addedInSchema := map[int][]string{88: firstReleaseFeatures}
 	var all []string
 	for version, features := range addedInSchema {
 		assert.LessOrEqual(t, version, db.NewestVersion())

@@ -24,34 +24,34 @@ const maxVerified = 4096
 // has lost at least the given number of changes after it.
 type Recovery func(ctx context.Context, d *db.DB, tx *sql.Tx, seq, lost int64) error
 
-// A history is the positions that this control plane has found in the log.
+// A verifiedPositions is the positions that this control plane has found in the log.
 // They are all in the log for as long as the newest of them is.
-type history struct {
-	mu       sync.Mutex
-	last     wire.Position
-	verified map[wire.Position]struct{}
+type verifiedPositions struct {
+	mu   sync.Mutex
+	last wire.Position
+	set  map[wire.Position]struct{}
 }
 
-func (h *history) add(p wire.Position) {
+func (h *verifiedPositions) add(p wire.Position) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.verified == nil || len(h.verified) == maxVerified {
-		h.verified = map[wire.Position]struct{}{}
+	if h.set == nil || len(h.set) == maxVerified {
+		h.set = map[wire.Position]struct{}{}
 	}
-	h.verified[p] = struct{}{}
+	h.set[p] = struct{}{}
 	if p.Seq > h.last.Seq || p.Seq == h.last.Seq && p.Epoch != h.last.Epoch {
 		h.last = p
 	}
 }
 
-func (h *history) has(p wire.Position) bool {
+func (h *verifiedPositions) has(p wire.Position) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	_, found := h.verified[p]
+	_, found := h.set[p]
 	return found
 }
 
-func (h *history) newest() wire.Position {
+func (h *verifiedPositions) newest() wire.Position {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.last
@@ -86,8 +86,8 @@ func findLost(
 
 // recoverFromFork begins a new epoch if the log has lost this control plane's newest
 // position, or one of the witnesses. It returns the sequence of that position, or zero.
-func (l *Log) recoverFromFork(ctx context.Context, tx *Tx, witnesses []wire.Position) (lost int64, err error) {
-	lost, err = findLost(ctx, tx, tx.head, l.history.newest(), witnesses)
+func (l *Log) recoverFromFork(ctx context.Context, tx *Tx, observed []wire.Position) (lost int64, err error) {
+	lost, err = findLost(ctx, tx, tx.head, l.verified.newest(), observed)
 	if err != nil || lost == 0 {
 		return 0, err
 	}
@@ -99,21 +99,21 @@ func (l *Log) recoverFromFork(ctx context.Context, tx *Tx, witnesses []wire.Posi
 
 // Verify returns the head of the log, after it has begun a new epoch if the log has lost
 // any of the witnesses. So each witness is in the head's history, or of another epoch.
-func (l *Log) Verify(ctx context.Context, witnesses ...wire.Position) (origin.Head, error) {
-	own := l.history.newest()
+func (l *Log) Verify(ctx context.Context, observed ...wire.Position) (origin.Head, error) {
+	own := l.verified.newest()
 	head, err := origin.ReadHead(ctx, l.db)
 	if err != nil {
 		return origin.Head{}, err
 	}
-	lost, err := findLost(ctx, l.db, head, own, witnesses)
+	lost, err := findLost(ctx, l.db, head, own, observed)
 	if err != nil {
 		return origin.Head{}, err
 	}
 	if lost == 0 {
-		l.history.add(head.Position)
+		l.verified.add(head.Position)
 		return head, nil
 	}
-	err = l.locked(ctx, witnesses, func(_ context.Context, tx *Tx) error {
+	err = l.locked(ctx, observed, func(_ context.Context, tx *Tx) error {
 		head = tx.head
 		return nil
 	})
@@ -121,7 +121,7 @@ func (l *Log) Verify(ctx context.Context, witnesses ...wire.Position) (origin.He
 }
 
 // IsVerified reports whether a position is already known to be in the log. It does no I/O.
-func (l *Log) IsVerified(p wire.Position) bool { return l.history.has(p) }
+func (l *Log) IsVerified(p wire.Position) bool { return l.verified.has(p) }
 
 // MarkVerified remembers a position of the head's epoch that has passed [Log.Verify].
-func (l *Log) MarkVerified(p wire.Position) { l.history.add(p) }
+func (l *Log) MarkVerified(p wire.Position) { l.verified.add(p) }

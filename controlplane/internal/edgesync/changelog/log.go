@@ -32,7 +32,7 @@ type Log struct {
 	// committing keeps this process's messages in the order of their commits.
 	committing sync.Mutex
 	committed  jobs.Waker
-	history    history
+	verified   verifiedPositions
 }
 
 // Open starts the log if the database is new. The NATS connection may be nil in a program whose commits have no
@@ -47,7 +47,7 @@ func Open(ctx context.Context, d *db.DB, nc *nats.Conn, recovery Recovery, log *
 		return nil, err
 	}
 	l := &Log{db: d, recovery: recovery, nats: nc, log: log, committed: jobs.NewWaker()}
-	l.history.add(head.Position)
+	l.verified.add(head.Position)
 	return l, nil
 }
 
@@ -56,14 +56,14 @@ func (l *Log) Committed() jobs.Waker { return l.committed }
 
 // Commit runs fn, perhaps more than once, and commits its work together with
 // the changes that it appended. It then sends them on their way to the edges.
-func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (Ticket, error) {
+func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (SyncPoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	l.committing.Lock()
 	defer l.committing.Unlock()
 
 	var (
-		ticket   Ticket
+		point    SyncPoint
 		messages [][]byte
 	)
 	err := l.locked(ctx, nil, func(ctx context.Context, tx *Tx) (err error) {
@@ -75,11 +75,11 @@ func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (
 		if err := fn(ctx, tx); err != nil {
 			return err
 		}
-		if messages, err = tx.store(ctx); err != nil {
+		if messages, err = tx.storeChanges(ctx); err != nil {
 			return err
 		}
 		outdates := slices.ContainsFunc(tx.changes, func(c wire.Change) bool { return c.Kind != wire.LinkAdded })
-		ticket = Ticket{
+		point = SyncPoint{
 			Epoch:         tx.head.Epoch,
 			Seq:           tx.head.Seq,
 			Edges:         tx.edges,
@@ -88,12 +88,12 @@ func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (
 		return nil
 	})
 	if err != nil {
-		return Ticket{}, err
+		return SyncPoint{}, err
 	}
-	ticket.CommittedAt = time.Now()
+	point.CommittedAt = time.Now()
 	l.publish(messages)
 	l.committed.Wake()
-	return ticket, nil
+	return point, nil
 }
 
 // WithLock runs fn in a transaction that holds the log's lock, and that appends no changes.
@@ -103,7 +103,7 @@ func (l *Log) WithLock(ctx context.Context, fn func(context.Context, *Tx) error)
 
 // locked runs fn in a transaction that holds the log's lock. Before that, it begins a new
 // epoch if the log has lost what this control plane has seen, or one of the witnesses.
-func (l *Log) locked(ctx context.Context, witnesses []wire.Position, fn func(context.Context, *Tx) error) error {
+func (l *Log) locked(ctx context.Context, observed []wire.Position, fn func(context.Context, *Tx) error) error {
 	var tx *Tx
 	var lost int64
 	err := l.db.Tx(ctx, func(ctx context.Context, sqlTx *sql.Tx) (err error) {
@@ -111,7 +111,7 @@ func (l *Log) locked(ctx context.Context, witnesses []wire.Position, fn func(con
 		if err := tx.lockHead(ctx); err != nil {
 			return err
 		}
-		if lost, err = l.recoverFromFork(ctx, tx, witnesses); err != nil {
+		if lost, err = l.recoverFromFork(ctx, tx, observed); err != nil {
 			return err
 		}
 		tx.Now = time.Now()
@@ -120,7 +120,7 @@ func (l *Log) locked(ctx context.Context, witnesses []wire.Position, fn func(con
 	if err != nil {
 		return err
 	}
-	l.history.add(tx.head.Position)
+	l.verified.add(tx.head.Position)
 	if lost != 0 {
 		l.log.Error(
 			"the database has lost commits, so a new epoch has begun; repeat the latest takedowns and revocations",

@@ -98,8 +98,8 @@ func (tx *Tx) append(c wire.Change) {
 	tx.changes = append(tx.changes, c)
 }
 
-// store writes the appended changes, and returns them as messages.
-func (tx *Tx) store(ctx context.Context) (messages [][]byte, _ error) {
+// storeChanges writes the appended changes, and returns them as messages.
+func (tx *Tx) storeChanges(ctx context.Context) (messages [][]byte, _ error) {
 	if len(tx.changes) == 0 {
 		return nil, nil
 	}
@@ -107,7 +107,7 @@ func (tx *Tx) store(ctx context.Context) (messages [][]byte, _ error) {
 	for rest := tx.changes; len(rest) > 0; {
 		batch := wire.Batch{
 			Version: wire.Version, Epoch: tx.head.Epoch,
-			ID: 1 + rand.Int64N(math.MaxInt64), Parent: tx.head.BatchID, Changes: rest[:fitInMessage(rest)],
+			ID: 1 + rand.Int64N(math.MaxInt64), Parent: tx.head.BatchID, Changes: rest[:countFittingInMessage(rest)],
 		}
 		message := plainjson.Encode(batch)
 		outdates := slices.ContainsFunc(batch.Changes, func(c wire.Change) bool { return c.Kind == wire.LinkChanged })
@@ -130,8 +130,8 @@ func (tx *Tx) store(ctx context.Context) (messages [][]byte, _ error) {
 	return messages, nil
 }
 
-// fitInMessage returns how many of the first changes fit in one message.
-func fitInMessage(changes []wire.Change) (n int) {
+// countFittingInMessage returns how many of the first changes fit in one message.
+func countFittingInMessage(changes []wire.Change) (n int) {
 	for size := 0; n < min(len(changes), wire.MaxBatch) && size < batchTextBytes; n++ {
 		if r := changes[n].Link; r != nil {
 			size += r.Size() + len(strings.Join(changes[n].Retagged, `","`))

@@ -64,7 +64,7 @@ func (i *Issuer) Collector() prometheus.Collector { return i.durations }
 
 // Await returns the receipt as soon as every live edge has acknowledged the ticket, or else after a second.
 // It does not wait for a silent edge.
-func (i *Issuer) Await(ctx context.Context, t changelog.Ticket) Receipt {
+func (i *Issuer) Await(ctx context.Context, t changelog.SyncPoint) Receipt {
 	var receipt Receipt
 	i.registry.WaitUntil(ctx, t.Edges, maxWait, func(edges []registry.Status) bool {
 		receipt = summarize(t, edges)
@@ -79,7 +79,7 @@ func (i *Issuer) Await(ctx context.Context, t changelog.Ticket) Receipt {
 
 // Get returns the present state of an earlier write, without waiting.
 func (i *Issuer) Get(ctx context.Context, seq int64) (Receipt, error) {
-	t, err := i.changes.TicketAt(ctx, seq)
+	t, err := i.changes.SyncPointAt(ctx, seq)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -89,20 +89,20 @@ func (i *Issuer) Get(ctx context.Context, seq int64) (Receipt, error) {
 }
 
 // cdnField returns the CDN field of a ticket's receipt. It is empty for new links, of which no CDN has a copy.
-func (i *Issuer) cdnField(ctx context.Context, t changelog.Ticket) string {
+func (i *Issuer) cdnField(ctx context.Context, t changelog.SyncPoint) string {
 	if t.OnlyAddsLinks {
 		return ""
 	}
 	state, err := i.cdnState(ctx, t.Epoch, t.Seq)
 	// The write has been committed and must be answered, so an error makes the state pending.
-	if err != nil || state != "" && t.Unfulfilled {
+	if err != nil || state != "" && t.Incomplete {
 		return Pending
 	}
 	return state
 }
 
 // summarize returns the receipt that the edges' acknowledgements add up to.
-func summarize(t changelog.Ticket, edges []registry.Status) Receipt {
+func summarize(t changelog.SyncPoint, edges []registry.Status) Receipt {
 	r := Receipt{Seq: cmp.Or(t.RequestedSeq, t.Seq), Status: Confirmed, Pending: []string{}, Unreachable: []string{}}
 	for _, e := range edges {
 		switch {
@@ -114,7 +114,7 @@ func summarize(t changelog.Ticket, edges []registry.Status) Receipt {
 		}
 	}
 	switch {
-	case len(r.Pending) > 0 || t.Unfulfilled:
+	case len(r.Pending) > 0 || t.Incomplete:
 		r.Status = Pending
 	case len(r.Unreachable) > 0:
 		r.Status = Partial

@@ -23,16 +23,16 @@ const refillBytes = 16 << 20
 // of being part of a write, so that Redis can be down or go back in time and
 // still catch up. Edges never depend on its being up to date.
 func Job(d *db.DB, changes *changelog.Log, redis *origin.LinkCache) jobs.Job {
-	f := &follower{db: d, changes: changes, redis: redis}
+	c := &copier{db: d, changes: changes, redis: redis}
 	return jobs.Job{
 		Name:  "copy changes to Redis",
 		Every: 500 * time.Millisecond,
 		Wake:  changes.Committed(),
-		Do:    f.catchUp,
+		Do:    c.catchUp,
 	}
 }
 
-type follower struct {
+type copier struct {
 	db      *db.DB
 	changes *changelog.Log
 	redis   *origin.LinkCache
@@ -50,31 +50,31 @@ func Verify(ctx context.Context, changes *changelog.Log, redis *origin.LinkCache
 	return changes.Verify(ctx, given)
 }
 
-func (f *follower) catchUp(ctx context.Context) error {
-	head, err := Verify(ctx, f.changes, f.redis)
+func (c *copier) catchUp(ctx context.Context) error {
+	head, err := Verify(ctx, c.changes, c.redis)
 	if err != nil {
 		return err
 	}
-	if err := f.redis.SetHead(ctx, head.Position); err != nil {
+	if err := c.redis.SetHead(ctx, head.Position); err != nil {
 		return err
 	}
-	stored, found, err := f.redis.Cursor(ctx, head.Epoch)
+	stored, found, err := c.redis.Cursor(ctx, head.Epoch)
 	if err != nil {
 		return err
 	}
-	if found || f.epoch != head.Epoch {
-		f.epoch = head.Epoch
-		f.seq = stored
+	if found || c.epoch != head.Epoch {
+		c.epoch = head.Epoch
+		c.seq = stored
 	}
 	if !found {
-		if err := f.refill(ctx); err != nil {
+		if err := c.refill(ctx); err != nil {
 			return err
 		}
 	}
-	for f.seq = max(f.seq, head.Pruned); f.seq < head.Seq; {
-		page, err := origin.ReadChanges(ctx, f.db, f.seq, head.Seq)
+	for c.seq = max(c.seq, head.Pruned); c.seq < head.Seq; {
+		page, err := origin.ReadChanges(ctx, c.db, c.seq, head.Seq)
 		if quarantine.IsPoison(err) {
-			return f.skipTo(ctx, head.Seq, err)
+			return c.skipTo(ctx, head.Seq, err)
 		}
 		if err != nil {
 			return err
@@ -85,11 +85,11 @@ func (f *follower) catchUp(ctx context.Context) error {
 				records = append(records, *c.Link)
 			}
 		}
-		if err := f.redis.Put(ctx, f.epoch, records); err != nil {
+		if err := c.redis.Put(ctx, c.epoch, records); err != nil {
 			return err
 		}
-		f.seq += int64(len(page))
-		if err := f.redis.SetCursor(ctx, f.epoch, f.seq); err != nil {
+		c.seq += int64(len(page))
+		if err := c.redis.SetCursor(ctx, c.epoch, c.seq); err != nil {
 			return err
 		}
 	}
@@ -97,25 +97,25 @@ func (f *follower) catchUp(ctx context.Context) error {
 }
 
 // skipTo passes over changes that cannot be read. Edges then take their links from the database.
-func (f *follower) skipTo(ctx context.Context, seq int64, cause error) error {
-	if err := quarantine.ChangeLog.Keep(ctx, f.db, fmt.Sprint("copies after ", f.seq), cause, nil); err != nil {
+func (c *copier) skipTo(ctx context.Context, seq int64, cause error) error {
+	if err := quarantine.ChangeLog.Keep(ctx, c.db, fmt.Sprint("copies after ", c.seq), cause, nil); err != nil {
 		return err
 	}
-	f.seq = seq
-	return f.redis.SetCursor(ctx, f.epoch, f.seq)
+	c.seq = seq
+	return c.redis.SetCursor(ctx, c.epoch, c.seq)
 }
 
 // refill gives an emptied Redis the top links. It is not given the whole log again
 // just when the database is busiest: visitors bring back the rest.
-func (f *follower) refill(ctx context.Context) error {
-	top, _, err := origin.ReadTopLinks(ctx, f.db, f.epoch, origin.MaxTopLinks, refillBytes)
+func (c *copier) refill(ctx context.Context) error {
+	top, _, err := origin.ReadTopLinks(ctx, c.db, c.epoch, origin.MaxTopLinks, refillBytes)
 	if err != nil {
 		return err
 	}
 	for some := range slices.Chunk(top, wire.MaxBatch) {
-		if err := f.redis.Put(ctx, f.epoch, some); err != nil {
+		if err := c.redis.Put(ctx, c.epoch, some); err != nil {
 			return err
 		}
 	}
-	return f.redis.SetCursor(ctx, f.epoch, f.seq)
+	return c.redis.SetCursor(ctx, c.epoch, c.seq)
 }

@@ -33,27 +33,27 @@ type Edge struct {
 
 // Edges returns the register, by name.
 func (reg *Registry) Edges(ctx context.Context) ([]Edge, error) {
-	head, err := reg.changes.HeadTicket(ctx)
+	head, err := reg.changes.HeadSyncPoint(ctx)
 	if err != nil {
 		return nil, err
 	}
-	heard, _ := reg.reports.update(head.Edges)
+	heard, _ := reg.statuses.merge(head.Edges)
 	edges := make([]Edge, len(heard))
 	for i, r := range heard {
 		e := Edge{
 			ID:            r.Edge,
 			Name:          r.Name,
 			Live:          r.Live(),
-			LastSeen:      r.at.UTC().Truncate(time.Millisecond),
-			Answers:       r.TierCounts.Sub(r.older),
+			LastSeen:      r.seenAt.UTC().Truncate(time.Millisecond),
+			Answers:       r.TierCounts.Sub(r.olderSample),
 			ShippingStats: r.Shipping,
 		}
-		e.Acked = r.acked(head.Epoch)
+		e.Acked = r.ackedSeq(head.Epoch)
 		if !r.Time.IsZero() {
 			e.Software = r.Release
 			e.WireVersion = r.Version
 			e.Connections = r.MaxDBConnections
-			e.ClockOffset = r.Time.Sub(r.at).Milliseconds()
+			e.ClockOffset = r.Time.Sub(r.seenAt).Milliseconds()
 		}
 		e.Lag = max(0, head.Seq-e.Acked)
 		edges[i] = e

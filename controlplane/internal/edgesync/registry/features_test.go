@@ -32,7 +32,7 @@ func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
 	use := func(feature string) error {
 		_, err := changes.Commit(ctx, func(_ context.Context, tx *changelog.Tx) error {
 			tx.AppendBans(nil)
-			return tx.Require(feature)
+			return tx.RequireFeatures(feature)
 		})
 		return err
 	}
@@ -50,10 +50,10 @@ func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
 	require.NoError(t, use("future"))
 	require.ErrorIs(t, reg.join(ctx, first), changelog.ErrUnsafeEdge)
 
-	downgraded := Status{Heartbeat: wire.Heartbeat{Edge: "2"}, at: time.Now()}
+	downgraded := Status{Heartbeat: wire.Heartbeat{Edge: "2"}, seenAt: time.Now()}
 	require.NoError(
 		t,
-		d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return reg.keep(ctx, tx, downgraded, false) }),
+		d.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return reg.persist(ctx, tx, downgraded, false) }),
 	)
 	edges, err := reg.Edges(ctx)
 	require.NoError(t, err)

@@ -19,134 +19,134 @@ const silentAfter = 4 * wire.HeartbeatInterval
 // A Status is an edge's last heartbeat, with the time at which it arrived.
 type Status struct {
 	wire.Heartbeat
-	at time.Time
+	seenAt time.Time
 	// ack is the last of the edge's positions that has been found in the log. Only that counts for a receipt.
 	ack wire.Position
-	// older and newer are its answers at earlier times, one to two and up to one
+	// olderSample and newer are its answers at earlier times, one to two and up to one
 	// recentSpan ago.
-	older, newer wire.TierCounts
-	sampled      time.Time
+	olderSample, newerSample wire.TierCounts
+	sampledAt                time.Time
 }
 
-const recentSpan = 5 * time.Minute
+const sampleEvery = 5 * time.Minute
 
 // storedStatus returns what the database knows of an edge.
 func storedStatus(e changelog.Edge) Status {
 	last := wire.Heartbeat{Edge: e.ID, Name: e.Name, MaxStale: e.MaxStale, Features: e.Features}
-	return Status{Heartbeat: last, at: e.SeenAt, ack: e.Ack}
+	return Status{Heartbeat: last, seenAt: e.SeenAt, ack: e.Ack}
 }
 
-// then returns the report that follows this one.
-func (r Status) then(next wire.Heartbeat) Status {
+// withHeartbeat returns the report that follows this one.
+func (r Status) withHeartbeat(next wire.Heartbeat) Status {
 	switch now := time.Now(); {
 	case next.TierCounts.Total() < r.TierCounts.Total(): // its agent has restarted
-		return Status{Heartbeat: next, at: now, ack: r.ack, sampled: now}
-	case now.Sub(r.sampled) > recentSpan:
-		return Status{Heartbeat: next, at: now, ack: r.ack, older: r.newer, newer: next.TierCounts, sampled: now}
+		return Status{Heartbeat: next, seenAt: now, ack: r.ack, sampledAt: now}
+	case now.Sub(r.sampledAt) > sampleEvery:
+		return Status{Heartbeat: next, seenAt: now, ack: r.ack, olderSample: r.newerSample, newerSample: next.TierCounts, sampledAt: now}
 	default:
 		r.Heartbeat = next
-		r.at = now
+		r.seenAt = now
 		return r
 	}
 }
 
 // Live reports whether the edge has sent a heartbeat recently.
-func (r Status) Live() bool { return time.Since(r.at) < silentAfter }
+func (r Status) Live() bool { return time.Since(r.seenAt) < silentAfter }
 
 // HasApplied reports whether the edge has acknowledged the change seq of an epoch.
 func (r Status) HasApplied(epoch string, seq int64) bool {
 	return r.ack.Epoch == epoch && r.ack.Seq >= seq
 }
 
-func (r Status) acked(epoch string) int64 {
+func (r Status) ackedSeq(epoch string) int64 {
 	if r.ack.Epoch != epoch {
 		return 0
 	}
 	return r.ack.Seq
 }
 
-// reports is what this control plane has heard. Each hears every edge itself,
+// statusTable is what this control plane has heard. Each hears every edge itself,
 // so a receipt never waits for an acknowledgement to pass through the database.
-type reports struct {
-	mu     sync.Mutex
-	latest map[string]Status
-	news   chan struct{} // closed and replaced on every report
-	swept  time.Time
+type statusTable struct {
+	mu      sync.Mutex
+	latest  map[string]Status
+	updated chan struct{} // closed and replaced on every report
+	sweptAt time.Time
 }
 
-// put takes a report, whose position counts at once if it is known to be in the log.
-func (rs *reports) put(r wire.Heartbeat, verified bool) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	next := rs.latest[r.Edge].then(r)
+// record takes a report, whose position counts at once if it is known to be in the log.
+func (t *statusTable) record(r wire.Heartbeat, verified bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	next := t.latest[r.Edge].withHeartbeat(r)
 	if verified {
 		next.ack = r.Position
 	}
-	rs.latest[r.Edge] = next
-	if time.Since(rs.swept) > time.Hour {
-		maps.DeleteFunc(rs.latest, func(_ string, r Status) bool { return r.Leave || time.Since(r.at) > r.MaxStale })
-		rs.swept = time.Now()
+	t.latest[r.Edge] = next
+	if time.Since(t.sweptAt) > time.Hour {
+		maps.DeleteFunc(t.latest, func(_ string, r Status) bool { return r.Leave || time.Since(r.seenAt) > r.MaxStale })
+		t.sweptAt = time.Now()
 	}
-	rs.announce()
+	t.notify()
 }
 
-func (rs *reports) announce() {
-	close(rs.news)
-	rs.news = make(chan struct{})
+func (t *statusTable) notify() {
+	close(t.updated)
+	t.updated = make(chan struct{})
 }
 
 // unverified returns the reports whose positions have yet to be looked for in the log.
-func (rs *reports) unverified() (claims []wire.Heartbeat) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	for _, r := range rs.latest {
+func (t *statusTable) unverified() (heartbeats []wire.Heartbeat) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range t.latest {
 		if r.ack != r.Position || r.Live() && r.Lost.Epoch != "" {
-			claims = append(claims, r.Heartbeat)
+			heartbeats = append(heartbeats, r.Heartbeat)
 		}
 	}
-	return claims
+	return heartbeats
 }
 
 // acknowledge counts the positions of reports that have been verified.
-func (rs *reports) acknowledge(verified []wire.Heartbeat) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
+func (t *statusTable) acknowledge(verified []wire.Heartbeat) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, v := range verified {
 		// A later report may have been counted meanwhile.
-		if r, heard := rs.latest[v.Edge]; heard && r.ack != r.Position {
+		if r, heard := t.latest[v.Edge]; heard && r.ack != r.Position {
 			r.ack = v.Position
-			rs.latest[v.Edge] = r
+			t.latest[v.Edge] = r
 		}
 	}
-	rs.announce()
+	t.notify()
 }
 
-// update returns the register's entries with what has been heard since they
+// merge returns the register's entries with what has been heard since they
 // were written, and a channel that is closed when there is more.
-func (rs *reports) update(register []changelog.Edge) ([]Status, <-chan struct{}) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	now := make([]Status, 0, len(register))
-	for _, edge := range register {
+func (t *statusTable) merge(registered []changelog.Edge) ([]Status, <-chan struct{}) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := make([]Status, 0, len(registered))
+	for _, edge := range registered {
 		stored := storedStatus(edge)
-		switch heard := rs.latest[stored.Edge]; {
+		switch heard := t.latest[stored.Edge]; {
 		case heard.Leave:
-		case heard.Live() || heard.at.After(stored.at):
+		case heard.Live() || heard.seenAt.After(stored.seenAt):
 			heard.ack = cmp.Or(heard.ack, stored.ack)
 			now = append(now, heard)
 		default:
 			now = append(now, stored)
 		}
 	}
-	return now, rs.news
+	return now, t.updated
 }
 
-// Locates reports whether edges can tell where visitors are. It is false only if every live edge says that it cannot.
-func (reg *Registry) Locates() bool {
-	reg.reports.mu.Lock()
-	defer reg.reports.mu.Unlock()
+// CanLocateVisitors reports whether edges can tell where visitors are. It is false only if every live edge says that it cannot.
+func (reg *Registry) CanLocateVisitors() bool {
+	reg.statuses.mu.Lock()
+	defer reg.statuses.mu.Unlock()
 	heard := false
-	for _, r := range reg.reports.latest {
+	for _, r := range reg.statuses.latest {
 		if r.Live() && (r.HasGeoDB == nil || *r.HasGeoDB) {
 			return true
 		}
@@ -155,15 +155,15 @@ func (reg *Registry) Locates() bool {
 	return !heard
 }
 
-// hear takes a report. It never waits, because every edge's acknowledgements queue behind it.
-func (reg *Registry) hear(msg *nats.Msg) {
+// handleHeartbeat takes a report. It never waits, because every edge's acknowledgements queue behind it.
+func (reg *Registry) handleHeartbeat(msg *nats.Msg) {
 	var r wire.Heartbeat
 	if err := json.Unmarshal(msg.Data, &r); err != nil || r.Edge == "" {
 		reg.log.Warn("an edge's Status cannot be read", "error", err)
 		return
 	}
 	verified := reg.changes.IsVerified(r.Position)
-	reg.reports.put(r, verified)
+	reg.statuses.record(r, verified)
 	if !verified || r.Lost.Epoch != "" {
 		reg.unverified.Wake()
 	}

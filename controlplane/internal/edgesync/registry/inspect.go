@@ -59,15 +59,15 @@ func (reg *Registry) Inspect(ctx context.Context, actor accounts.Actor, shortURL
 		return Inspection{}, err
 	}
 	domain, _ := domains.ByID(key.Domain)
-	t := truth{bans.Apply(stored), bans}
+	t := reference{bans.Apply(stored), bans}
 	in := Inspection{ShortURL: domain.ShortURL(key.Code), Copies: []Copy{t.ofRecord("db", &stored)}}
 	if reg.redis != nil {
-		in.Copies = append(in.Copies, reg.askRedis(ctx, epoch, t))
+		in.Copies = append(in.Copies, reg.inspectRedis(ctx, epoch, t))
 	}
-	holdings, err := reg.askEdges(ctx, key, edges)
+	contents, err := reg.inspectEdges(ctx, key, edges)
 	for _, e := range edges {
-		copies := []Copy{{Tier: "edge", Status: unknown, Error: cmp.Or(err, errSilent).Error()}}
-		if h, answered := holdings[e.ID]; answered {
+		copies := []Copy{{Tier: "edge", Status: unknown, Error: cmp.Or(err, errNoAnswer).Error()}}
+		if h, answered := contents[e.ID]; answered {
 			copies = t.ofEdge(h)
 		}
 		for _, c := range copies {
@@ -78,9 +78,9 @@ func (reg *Registry) Inspect(ctx context.Context, actor accounts.Actor, shortURL
 	return in, nil
 }
 
-var errSilent = problem.Errorf("the edge did not answer")
+var errNoAnswer = problem.Errorf("the edge did not answer")
 
-func (reg *Registry) askRedis(ctx context.Context, epoch string, t truth) Copy {
+func (reg *Registry) inspectRedis(ctx context.Context, epoch string, t reference) Copy {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	records, err := origin.NewLinkCache(reg.redis).Get(ctx, epoch, t.Key)
@@ -93,8 +93,8 @@ func (reg *Registry) askRedis(ctx context.Context, epoch string, t truth) Copy {
 	return t.ofRecord("redis", nil)
 }
 
-// askEdges returns the answers by edge, and waits for no silent one.
-func (reg *Registry) askEdges(
+// inspectEdges returns the answers by edge, and waits for no silent one.
+func (reg *Registry) inspectEdges(
 	ctx context.Context,
 	key link.Key,
 	edges []Edge,
@@ -109,28 +109,28 @@ func (reg *Registry) askEdges(
 	if err := reg.nats.PublishRequest(wire.InspectSubject, replies.Subject, plainjson.Encode(key)); err != nil {
 		return nil, err
 	}
-	holdings := map[string]wire.TierContents{}
-	for slices.ContainsFunc(edges, func(e Edge) bool { return e.Live && holdings[e.ID].Edge == "" }) {
+	contents := map[string]wire.TierContents{}
+	for slices.ContainsFunc(edges, func(e Edge) bool { return e.Live && contents[e.ID].Edge == "" }) {
 		msg, err := replies.NextMsgWithContext(ctx)
 		if err != nil {
-			return holdings, errSilent
+			return contents, errNoAnswer
 		}
 		var h wire.TierContents
 		if err := json.Unmarshal(msg.Data, &h); err != nil {
-			return holdings, fmt.Errorf("read an edge's answer: %w", err)
+			return contents, fmt.Errorf("read an edge's answer: %w", err)
 		}
-		holdings[h.Edge] = h
+		contents[h.Edge] = h
 	}
-	return holdings, nil
+	return contents, nil
 }
 
-// A truth is the database's record, which copies are held against.
-type truth struct {
+// A reference is the database's record, which copies are held against.
+type reference struct {
 	link.Record
 	bans link.Bans
 }
 
-func (t truth) ofEdge(h wire.TierContents) (copies []Copy) {
+func (t reference) ofEdge(h wire.TierContents) (copies []Copy) {
 	switch {
 	case h.Error != "":
 		copies = []Copy{
@@ -147,7 +147,7 @@ func (t truth) ofEdge(h wire.TierContents) (copies []Copy) {
 	return append(copies, t.ofRecord("saved", h.HotSet), t.ofRecord("memory", h.Memory), filter)
 }
 
-func (t truth) ofRecord(tier string, stored *link.Record) Copy {
+func (t reference) ofRecord(tier string, stored *link.Record) Copy {
 	if stored == nil || !stored.Exists() && !t.Exists() {
 		return Copy{Tier: tier, Status: absent}
 	}
@@ -160,7 +160,7 @@ func (t truth) ofRecord(tier string, stored *link.Record) Copy {
 	return c
 }
 
-func (t truth) ofTarget(tier, target string) Copy {
+func (t reference) ofTarget(tier, target string) Copy {
 	switch target {
 	case "":
 		return Copy{Tier: tier, Status: absent}

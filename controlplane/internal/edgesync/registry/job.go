@@ -17,26 +17,26 @@ import (
 // serve without their origin. One that still reads the database stops serving
 // when it finds itself removed.
 func (reg *Registry) Job() jobs.Job {
-	deaf := time.Now()
+	disconnectedAt := time.Now()
 	return jobs.Job{Name: "keep the register of edges", Every: time.Second, Do: func(ctx context.Context) error {
 		// Without NATS all edges seem silent, and are not.
 		if reg.nats.FlushTimeout(time.Second) != nil {
-			deaf = time.Now()
+			disconnectedAt = time.Now()
 		}
-		listening := time.Since(deaf) > 2*silentAfter
+		listening := time.Since(disconnectedAt) > 2*silentAfter
 
 		stored, err := changelog.ReadEdges(ctx, reg.db)
 		if err != nil || len(stored) == 0 {
 			return err
 		}
-		heard, _ := reg.reports.update(stored)
+		heard, _ := reg.statuses.merge(stored)
 		// An acknowledgement of a lost commit must not be stored in the log's new history.
 		if _, err := reg.changes.Verify(ctx); err != nil {
 			return err
 		}
 		return reg.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 			for _, r := range heard {
-				if err := reg.keep(ctx, tx, r, listening); err != nil {
+				if err := reg.persist(ctx, tx, r, listening); err != nil {
 					return fmt.Errorf("update the edge %s: %w", r.Name, err)
 				}
 			}
@@ -45,10 +45,10 @@ func (reg *Registry) Job() jobs.Job {
 	}}
 }
 
-func (reg *Registry) keep(ctx context.Context, tx *sql.Tx, r Status, listening bool) (err error) {
-	if listening && time.Since(r.at) > r.MaxStale+silentAfter {
+func (reg *Registry) persist(ctx context.Context, tx *sql.Tx, r Status, listening bool) (err error) {
+	if listening && time.Since(r.seenAt) > r.MaxStale+silentAfter {
 		reg.log.Warn("removing an edge that has been silent for longer than its --max-stale", "edge", r.Name)
-		_, err = tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ? AND seen_at <= ?`, r.Edge, r.at.UnixMilli())
+		_, err = tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ? AND seen_at <= ?`, r.Edge, r.seenAt.UnixMilli())
 		return err
 	}
 	// An edge can be started again with an older release.
@@ -68,9 +68,9 @@ func (reg *Registry) keep(ctx context.Context, tx *sql.Tx, r Status, listening b
 		r.ack.Epoch,
 		r.ack.Seq,
 		strings.Join(r.Features, " "),
-		r.at.UnixMilli(),
+		r.seenAt.UnixMilli(),
 		r.Edge,
-		r.at.UnixMilli(),
+		r.seenAt.UnixMilli(),
 	)
 	return err
 }

@@ -47,7 +47,7 @@ func (q *membershipQueue) takeAll() map[string]membershipRequest {
 
 // serveMembership lets edges join and leave until ctx ends. An edge repeats a join that fails.
 func (reg *Registry) serveMembership(ctx context.Context) {
-	report := retrylog.New(reg.log, "update the register of edges")
+	retries := retrylog.New(reg.log, "update the register of edges")
 	for {
 		select {
 		case <-ctx.Done():
@@ -64,7 +64,7 @@ func (reg *Registry) serveMembership(ctx context.Context) {
 				failures = errors.Join(failures, fmt.Errorf("edge %s: %w", r.Name, err))
 			}
 		}
-		report.Record(ctx, failures)
+		retries.Record(ctx, failures)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 // Statuses returns the given edges with what has been heard from them since they were read from the database.
 func (reg *Registry) Statuses(edges []changelog.Edge) []Status {
-	statuses, _ := reg.reports.update(edges)
+	statuses, _ := reg.statuses.merge(edges)
 	return statuses
 }
 
@@ -26,7 +26,7 @@ func (reg *Registry) WaitUntil(
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
-		statuses, updated := reg.reports.update(edges)
+		statuses, updated := reg.statuses.merge(edges)
 		if done(statuses) || ctx.Err() != nil {
 			return
 		}
@@ -39,16 +39,16 @@ func (reg *Registry) WaitUntil(
 
 // Watermarks returns the last change that all live edges have applied, and the last that all registered edges have.
 func (reg *Registry) Watermarks(ctx context.Context) (live, all int64, _ error) {
-	head, err := reg.changes.HeadTicket(ctx)
+	head, err := reg.changes.HeadSyncPoint(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
 	live = head.Seq
 	all = head.Seq
 	for _, e := range reg.Statuses(head.Edges) {
-		all = min(all, e.acked(head.Epoch))
+		all = min(all, e.ackedSeq(head.Epoch))
 		if e.Live() {
-			live = min(live, e.acked(head.Epoch))
+			live = min(live, e.ackedSeq(head.Epoch))
 		}
 	}
 	return live, all, nil
@@ -57,12 +57,12 @@ func (reg *Registry) Watermarks(ctx context.Context) (live, all int64, _ error) 
 // AwaitEdges gives the registered edges time to send a heartbeat, so that a control plane that has just started does
 // not take them for silent. It then verifies their positions, so that no write takes the sequence number of a lost change.
 func (reg *Registry) AwaitEdges(ctx context.Context) error {
-	head, err := reg.changes.HeadTicket(ctx)
+	head, err := reg.changes.HeadSyncPoint(ctx)
 	if err != nil {
 		return err
 	}
 	reg.WaitUntil(ctx, head.Edges, 3*wire.HeartbeatInterval, func(edges []Status) bool {
 		return !slices.ContainsFunc(edges, func(r Status) bool { return !r.Live() })
 	})
-	return reg.verifyReports(ctx)
+	return reg.verifyPositions(ctx)
 }

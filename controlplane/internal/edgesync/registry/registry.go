@@ -26,7 +26,7 @@ type Registry struct {
 	redis *backend.Redis
 	log   *slog.Logger
 
-	reports reports
+	statuses statusTable
 	// unverified is woken by a heartbeat whose position is not known to be in the log.
 	unverified jobs.Waker
 	membership membershipQueue
@@ -40,11 +40,11 @@ func Open(d *db.DB, changes *changelog.Log, nc *nats.Conn, redis *backend.Redis,
 		nats:       nc,
 		redis:      redis,
 		log:        log,
-		reports:    reports{latest: map[string]Status{}, news: make(chan struct{})},
+		statuses:   statusTable{latest: map[string]Status{}, updated: make(chan struct{})},
 		unverified: jobs.NewWaker(),
 		membership: membershipQueue{requests: map[string]membershipRequest{}, waiting: jobs.NewWaker()},
 	}
-	if _, err := nc.Subscribe(wire.HeartbeatsSubject, reg.hear); err != nil {
+	if _, err := nc.Subscribe(wire.HeartbeatsSubject, reg.handleHeartbeat); err != nil {
 		return nil, fmt.Errorf("listen to the edges: %w", err)
 	}
 	return reg, nil
@@ -53,7 +53,7 @@ func Open(d *db.DB, changes *changelog.Log, nc *nats.Conn, redis *backend.Redis,
 // Run verifies the edges' positions, and lets edges join and leave, until ctx ends.
 func (reg *Registry) Run(ctx context.Context) {
 	var workers sync.WaitGroup
-	workers.Go(func() { reg.keepVerifying(ctx) })
+	workers.Go(func() { reg.runVerifier(ctx) })
 	workers.Go(func() { reg.serveMembership(ctx) })
 	workers.Wait()
 }

@@ -16,29 +16,29 @@ const (
 	verifyTimeout = 10 * time.Second
 )
 
-// verifyReports checks the positions that edges have reported, and only then counts them as acknowledgements.
-func (reg *Registry) verifyReports(ctx context.Context) error {
-	claims := reg.reports.unverified()
-	var witnesses []wire.Position
-	for _, r := range claims {
-		witnesses = append(witnesses, r.Position, r.Lost)
+// verifyPositions checks the positions that edges have reported, and only then counts them as acknowledgements.
+func (reg *Registry) verifyPositions(ctx context.Context) error {
+	heartbeats := reg.statuses.unverified()
+	var observed []wire.Position
+	for _, r := range heartbeats {
+		observed = append(observed, r.Position, r.Lost)
 	}
-	head, err := reg.changes.Verify(ctx, witnesses...)
+	head, err := reg.changes.Verify(ctx, observed...)
 	if err != nil {
 		return err
 	}
 	// A position of an earlier epoch may be a lost one, and a write of that epoch may still wait for its number.
-	claims = slices.DeleteFunc(claims, func(r wire.Heartbeat) bool { return r.Epoch != head.Epoch })
-	for _, r := range claims {
+	heartbeats = slices.DeleteFunc(heartbeats, func(r wire.Heartbeat) bool { return r.Epoch != head.Epoch })
+	for _, r := range heartbeats {
 		reg.changes.MarkVerified(r.Position)
 	}
-	reg.reports.acknowledge(claims)
+	reg.statuses.acknowledge(heartbeats)
 	return nil
 }
 
-// keepVerifying checks reports and the head until ctx ends.
-func (reg *Registry) keepVerifying(ctx context.Context) {
-	report := retrylog.New(reg.log, "check the change log for lost commits")
+// runVerifier checks reports and the head until ctx ends.
+func (reg *Registry) runVerifier(ctx context.Context) {
+	retries := retrylog.New(reg.log, "check the change log for lost commits")
 	for tick := time.Tick(verifyEvery); ; {
 		select {
 		case <-ctx.Done():
@@ -47,7 +47,7 @@ func (reg *Registry) keepVerifying(ctx context.Context) {
 		case <-reg.unverified:
 		}
 		attempt, cancel := context.WithTimeout(ctx, verifyTimeout)
-		report.Record(ctx, reg.verifyReports(attempt))
+		retries.Record(ctx, reg.verifyPositions(attempt))
 		cancel()
 	}
 }

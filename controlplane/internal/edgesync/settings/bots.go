@@ -24,16 +24,16 @@ const (
 )
 
 // Bots returns what counts as a bot besides the known ones.
-func (f *Store) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList, error) {
+func (s *Store) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return visitor.BotList{}, err
 	}
-	settings, err := origin.ReadSettings(ctx, f.db)
+	settings, err := origin.ReadSettings(ctx, s.db)
 	return settings.Bots, err
 }
 
 // SetBots replaces that list. It holds for the clicks that edges ship from then on.
-func (f *Store) SetBots(
+func (s *Store) SetBots(
 	ctx context.Context,
 	actor accounts.Actor,
 	networks, agents []string,
@@ -44,14 +44,14 @@ func (f *Store) SetBots(
 	if list.Networks, err = parseNetworks(networks); err != nil {
 		return list, receipts.Receipt{}, err
 	}
-	if list.UserAgents, err = cleanAgents(agents); err != nil {
+	if list.UserAgents, err = parseAgents(agents); err != nil {
 		return list, receipts.Receipt{}, err
 	}
-	ticket, err := f.edit(ctx, actor, func(s *wire.Settings) { s.Bots = list })
+	point, err := s.edit(ctx, actor, func(s *wire.Settings) { s.Bots = list })
 	if err != nil {
 		return list, receipts.Receipt{}, err
 	}
-	return list, f.receipts.Await(ctx, ticket), nil
+	return list, s.receipts.Await(ctx, point), nil
 }
 
 func parseNetworks(given []string) ([]netip.Prefix, error) {
@@ -71,7 +71,7 @@ func parseNetworks(given []string) ([]netip.Prefix, error) {
 	return networks, nil
 }
 
-func cleanAgents(given []string) (agents []string, _ error) {
+func parseAgents(given []string) (agents []string, _ error) {
 	if len(given) > maxBotAgents {
 		return nil, problem.Invalid(
 			"agents",

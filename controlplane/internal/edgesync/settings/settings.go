@@ -32,11 +32,11 @@ func Open(
 	changeLog *changelog.Log,
 	issuer *receipts.Issuer,
 	adminURL string,
-	named bool,
+	configured bool,
 ) (*Store, error) {
 	visitorKey := make([]byte, 32)
 	_, _ = rand.Read(visitorKey) // it never fails
-	first := wire.Settings{AdminURL: adminURL, AdminURLConfigured: named, PassKey: rand.Text()}
+	first := wire.Settings{AdminURL: adminURL, AdminURLConfigured: configured, PassKey: rand.Text()}
 	if _, err := d.InsertIgnore(
 		ctx,
 		`INSERT INTO edge_settings (id, visitor_key, body) VALUES (1, ?, ?)`,
@@ -45,19 +45,19 @@ func Open(
 	); err != nil {
 		return nil, fmt.Errorf("make the edges' keys: %w", err)
 	}
-	f := &Store{db: d, changes: changeLog, receipts: issuer}
-	_, err := f.edit(ctx, accounts.Job("server"), func(s *wire.Settings) {
-		if named || !s.AdminURLConfigured {
-			s.AdminURL, s.AdminURLConfigured = adminURL, named
+	s := &Store{db: d, changes: changeLog, receipts: issuer}
+	_, err := s.edit(ctx, accounts.Job("server"), func(s *wire.Settings) {
+		if configured || !s.AdminURLConfigured {
+			s.AdminURL, s.AdminURLConfigured = adminURL, configured
 		}
 	})
-	return f, err
+	return s, err
 }
 
-func (f *Store) edit(ctx context.Context, actor accounts.Actor, change func(*wire.Settings)) (changelog.Ticket, error) {
-	ticket, err := audit.Commit(
+func (s *Store) edit(ctx context.Context, actor accounts.Actor, change func(*wire.Settings)) (changelog.SyncPoint, error) {
+	point, err := audit.Commit(
 		ctx,
-		f.changes,
+		s.changes,
 		actor.Who,
 		func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 			before, err := origin.ReadSettings(ctx, tx)
@@ -82,7 +82,7 @@ func (f *Store) edit(ctx context.Context, actor accounts.Actor, change func(*wir
 		},
 	)
 	if err != nil {
-		return changelog.Ticket{}, fmt.Errorf("store the settings of edges: %w", err)
+		return changelog.SyncPoint{}, fmt.Errorf("store the settings of edges: %w", err)
 	}
-	return ticket, nil
+	return point, nil
 }

@@ -60,7 +60,7 @@ func (c *Checker) open(ctx context.Context, url string) Check {
 }
 
 func (c *Checker) follow(ctx context.Context, r *Check) error {
-	client := outbound.Direct(c.Client)
+	client := outbound.WithoutRedirects(c.Client)
 	client.Jar, _ = cookiejar.New(nil) // it never fails
 	for url := r.URL; len(r.Chain) < maxHops; {
 		r.Status, r.Chain = 0, append(r.Chain, Hop{URL: url})

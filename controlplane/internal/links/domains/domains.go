@@ -41,7 +41,7 @@ func New(d *db.DB, log *changelog.Log, issuer *receipts.Issuer, screen Screen) *
 type Domain struct {
 	link.Domain
 	Site    link.Site
-	Caching cdn.Caching
+	Caching cdn.CacheState
 }
 
 // logged returns the domain's fields for the audit log, each file as one.
@@ -107,7 +107,7 @@ func (s *Store) Get(ctx context.Context, actor accounts.Actor, name string) (Dom
 // shownTo leaves the CDN's account to those who may edit the domain.
 func (d Domain) shownTo(actor accounts.Actor) Domain {
 	if !actor.Can(accounts.Administer) && (d.Workspace != actor.Workspace || !actor.Can(accounts.ManageWorkspace)) {
-		d.Caching = cdn.Caching{}
+		d.Caching = cdn.CacheState{}
 	}
 	return d
 }
@@ -151,7 +151,7 @@ func (s *Store) commit(
 	ctx context.Context,
 	actor accounts.Actor,
 	fn func(context.Context, commit) error,
-) (changelog.Ticket, error) {
+) (changelog.SyncPoint, error) {
 	ticket, err := audit.Commit(
 		ctx,
 		s.log,
@@ -172,7 +172,7 @@ func (s *Store) commit(
 		},
 	)
 	if err != nil {
-		return changelog.Ticket{}, fmt.Errorf("change the domains: %w", err)
+		return changelog.SyncPoint{}, fmt.Errorf("change the domains: %w", err)
 	}
 	return ticket, nil
 }

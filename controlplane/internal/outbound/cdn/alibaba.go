@@ -40,7 +40,7 @@ func purgeAlibaba(ctx context.Context, client *http.Client, p Purge) error {
 	if kind == "Directory" { // or else it only asks the edge whether its copies have changed
 		form.Set("Force", "true")
 	}
-	address, err := url.Parse(p.url("https://cdn.aliyuncs.com") + "/")
+	address, err := url.Parse(p.baseURL("https://cdn.aliyuncs.com") + "/")
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func purgeAlibaba(ctx context.Context, client *http.Client, p Purge) error {
 		"x-acs-signature-nonce": rand.Text(),
 	})
 	header.Set("Accept", "application/json")
-	return call(ctx, client, http.MethodPost, address.String(), header, body, func(body []byte) (bool, string) {
+	return callAPI(ctx, client, http.MethodPost, address.String(), header, body, func(body []byte) (bool, string) {
 		var reply struct{ RefreshTaskID, Code string }
 		_ = json.Unmarshal(body, &reply) // any other body is a no
 		return reply.RefreshTaskID != "", reply.Code

@@ -24,18 +24,18 @@ import (
 )
 
 // Past hostBatches calls' worth of links, the whole host is purged.
-const hostBatches = 5
+const maxCallsBeforeHostPurge = 5
 
 // A stage is what a row of the queue waits for. They are stored by number.
 type stage int
 
 const (
-	// forLiveEdges has not been purged at all.
-	forLiveEdges stage = iota
-	forStragglers
-	// forEffect has been accepted by a provider that takes its time.
-	forEffect
-	forEcho
+	// awaitingLiveEdges has not been purged at all.
+	awaitingLiveEdges stage = iota
+	awaitingAllEdges
+	// awaitingPropagation has been accepted by a provider that takes its time.
+	awaitingPropagation
+	awaitingFinalPurge
 )
 
 // A Purger is one control plane's handle on the queue.
@@ -48,11 +48,11 @@ type Purger struct {
 	queued   jobs.Waker
 
 	mu    sync.Mutex
-	calls map[Outcome]int64
+	calls map[CallKind]int64
 }
 
-// An Outcome is a kind of call to a provider.
-type Outcome struct {
+// An CallKind is a kind of call to a provider.
+type CallKind struct {
 	Provider string
 	Accepted bool
 }
@@ -72,14 +72,14 @@ func New(
 		client:   client,
 		log:      log,
 		queued:   jobs.NewWaker(),
-		calls:    map[Outcome]int64{},
+		calls:    map[CallKind]int64{},
 	}
 }
 
 // Jobs returns the work that fills and empties the queue.
 func (p *Purger) Jobs() []jobs.Job {
 	return []jobs.Job{
-		{Name: "queue purges", Every: 200 * time.Millisecond, Do: jobs.Until(p.follow)},
+		{Name: "queue purges", Every: 200 * time.Millisecond, Do: jobs.Until(p.enqueueNext)},
 		{Name: "purge CDNs", Every: time.Second, Do: p.sendAll},
 	}
 }
@@ -87,18 +87,18 @@ func (p *Purger) Jobs() []jobs.Job {
 // A target is a domain that can be purged, and may have to be.
 type target struct {
 	link.Domain
-	Caching
+	CacheState
 }
 
 func readTargets(ctx context.Context, q sqlscan.Querier) (map[int64]target, error) {
-	cachings, err := Cachings(ctx, q)
-	if len(cachings) == 0 {
+	states, err := ReadCacheStates(ctx, q)
+	if len(states) == 0 {
 		return nil, err
 	}
 	all, err := origin.ReadDomains(ctx, q)
 	targets := map[int64]target{}
 	for _, d := range all {
-		if c := cachings[d.ID]; c.Since != 0 && c.Account.Given() {
+		if c := states[d.ID]; c.FirstCachedSeq != 0 && c.Account.IsSet() {
 			targets[d.ID] = target{d, c}
 		}
 	}
@@ -125,7 +125,7 @@ func (p *Purger) Backlogs(ctx context.Context) (map[int64]Backlog, error) {
 		func(r *row) []any { return []any{&r.domain, &r.Waiting, sqlscan.Time(&r.Since), &r.Failure} },
 		func(r row) error { all[r.domain] = r.Backlog; return nil },
 		`SELECT domain_id, COUNT(*), MIN(made_at), MAX(failure) FROM purges WHERE stage = ? OR failure <> '' GROUP BY domain_id`,
-		int(forLiveEdges),
+		int(awaitingLiveEdges),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("read the queue of purges: %w", err)
@@ -133,8 +133,8 @@ func (p *Purger) Backlogs(ctx context.Context) (map[int64]Backlog, error) {
 	return all, nil
 }
 
-// EachCount visits the numbers of calls that this control plane has made.
-func (p *Purger) EachCount(visit func(Outcome, int64)) {
+// EachCallCount visits the numbers of calls that this control plane has made.
+func (p *Purger) EachCallCount(visit func(CallKind, int64)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for outcome, n := range p.calls {
@@ -142,7 +142,7 @@ func (p *Purger) EachCount(visit func(Outcome, int64)) {
 	}
 }
 
-func (p *Purger) count(o Outcome) {
+func (p *Purger) countCall(o CallKind) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.calls[o]++

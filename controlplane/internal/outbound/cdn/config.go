@@ -21,10 +21,10 @@ import (
 // A Config is a domain with what the control plane keeps about its CDN.
 type Config struct {
 	link.Domain
-	Caching Caching
+	Caching CacheState
 }
 
-const usualCacheSeconds, maxCacheSeconds = 60, 86_400
+const defaultCacheSeconds, maxCacheSeconds = 60, 86_400
 
 // Fields is what can be set of a domain's CDN. What is left out stays as it is.
 type Fields struct {
@@ -61,24 +61,24 @@ func (f Fields) applyTo(d *Config) error {
 		d.CDN.SecretDigests = strings.Join(digests, ",")
 	}
 	f.Purge.ApplyTo(&d.Caching.Account)
-	if d.Caching.Account.Given() {
+	if d.Caching.Account.IsSet() {
 		if err := d.Caching.Account.Check(d.CDN.Provider); err != nil {
 			return err
 		}
 	}
-	return f.setLifetime(d)
+	return f.applyTTL(d)
 }
 
-func (f Fields) setLifetime(d *Config) error {
+func (f Fields) applyTTL(d *Config) error {
 	caches := d.CDN.TTLSeconds > 0 || f.CacheSeconds.Value != 0
 	f.Cache.ApplyTo(&caches)
 	f.CacheSeconds.ApplyTo(&d.CDN.TTLSeconds)
-	switch d.CDN.TTLSeconds = cmp.Or(d.CDN.TTLSeconds, usualCacheSeconds); {
+	switch d.CDN.TTLSeconds = cmp.Or(d.CDN.TTLSeconds, defaultCacheSeconds); {
 	case !caches:
 		d.CDN.TTLSeconds = 0
 	case d.CDN.TTLSeconds < 1 || d.CDN.TTLSeconds > maxCacheSeconds:
 		return invalidCDN("a CDN keeps an answer for 1 to %d seconds", maxCacheSeconds)
-	case !d.Caching.Account.Given():
+	case !d.Caching.Account.IsSet():
 		return d.Caching.Account.Check(d.CDN.Provider) // which says what is missing
 	}
 	return nil
@@ -93,12 +93,12 @@ func (d *Config) Apply(ctx context.Context, tx *changelog.Tx, f *Fields) error {
 	} else if err := f.applyTo(d); err != nil {
 		return err
 	}
-	if d.CDN.Provider != before.CDN.Provider || !d.Caching.Account.Given() {
+	if d.CDN.Provider != before.CDN.Provider || !d.Caching.Account.IsSet() {
 		if err := before.CheckRemovable(ctx, tx); err != nil {
 			return err
 		}
 	}
-	noteCaching(tx, before, d)
+	updateCacheState(tx, before, d)
 	return nil
 }
 
@@ -116,35 +116,35 @@ func (d Config) CheckRemovable(ctx context.Context, tx *changelog.Tx) error {
 	if d.CDN.TTLSeconds > 0 {
 		return held("turn its caching off first")
 	}
-	if !d.Caching.Account.Given() || tx.Now.After(d.Caching.Lingers) {
+	if !d.Caching.Account.IsSet() || tx.Now.After(d.Caching.OldCopiesExpireAt) {
 		return nil
 	}
-	purged, err := IsPurged(ctx, tx, d.ID, d.Caching.Cut)
+	purged, err := IsPurged(ctx, tx, d.ID, d.Caching.TTLReducedSeq)
 	if err == nil && !purged {
 		return held(
 			"try again when its purge is done, which mostly takes seconds, or in %s at the latest",
-			d.Caching.Lingers.Sub(tx.Now).Round(time.Second),
+			d.Caching.OldCopiesExpireAt.Sub(tx.Now).Round(time.Second),
 		)
 	}
 	return err
 }
 
-// noteCaching records what an edit, which is the next change, means for the CDN's copies.
-func noteCaching(tx *changelog.Tx, before Config, d *Config) {
+// updateCacheState records what an edit, which is the next change, means for the CDN's copies.
+func updateCacheState(tx *changelog.Tx, before Config, d *Config) {
 	was := before.CDN
 	is := d.CDN
 	if is.TTLSeconds < was.TTLSeconds {
-		d.Caching.Cut = tx.NextSeq()
-		if end := tx.Now.Add(was.TTL()); end.After(d.Caching.Lingers) {
-			d.Caching.Lingers = end
+		d.Caching.TTLReducedSeq = tx.NextSeq()
+		if end := tx.Now.Add(was.TTL()); end.After(d.Caching.OldCopiesExpireAt) {
+			d.Caching.OldCopiesExpireAt = end
 		}
 	}
 	switch periods := slices.Clone(d.Caching.Periods); {
 	case was.TTLSeconds == 0 && is.TTLSeconds > 0:
-		d.Caching.Since = cmp.Or(d.Caching.Since, tx.NextSeq())
+		d.Caching.FirstCachedSeq = cmp.Or(d.Caching.FirstCachedSeq, tx.NextSeq())
 		d.Caching.Periods = periods.Add(wire.Range{From: tx.Now.UnixMilli(), To: math.MaxInt64})
 	case was.TTLSeconds > 0 && is.TTLSeconds == 0:
-		periods[len(periods)-1].To = d.Caching.Lingers.UnixMilli()
+		periods[len(periods)-1].To = d.Caching.OldCopiesExpireAt.UnixMilli()
 		d.Caching.Periods = periods
 	}
 }

@@ -16,24 +16,24 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// stride is the most changes that are queued in one commit.
-const stride = 20 * wire.MaxBatch
+// maxChangesPerStep is the most changes that are queued in one commit.
+const maxChangesPerStep = 20 * wire.MaxBatch
 
-const bookmark jobs.Checkpoint[place] = "purge CDNs"
+const checkpoint jobs.Checkpoint[cursor] = "purge CDNs"
 
-// A place is how far the log is in the queue, and the bans that stood there.
-type place struct {
+// A cursor is how far the log is in the queue, and the bans that stood there.
+type cursor struct {
 	Epoch string
 	Seq   int64
 	Bans  link.Bans
 }
 
-// readPlace starts where the first of the targets was allowed copies.
-func readPlace(ctx context.Context, q sqlscan.Querier, epoch string, targets map[int64]target) (place, error) {
-	at, err := bookmark.Read(ctx, q)
+// readCursor starts where the first of the targets was allowed copies.
+func readCursor(ctx context.Context, q sqlscan.Querier, epoch string, targets map[int64]target) (cursor, error) {
+	at, err := checkpoint.Read(ctx, q)
 	since := int64(math.MaxInt64)
 	for _, t := range targets {
-		since = min(since, t.Since)
+		since = min(since, t.FirstCachedSeq)
 	}
 	if at.Epoch == "" {
 		at.Epoch = epoch
@@ -42,16 +42,16 @@ func readPlace(ctx context.Context, q sqlscan.Querier, epoch string, targets map
 	return at, err
 }
 
-// A need is a purge that some changes call for.
-type need struct {
+// A purgeRow is a purge that some changes call for.
+type purgeRow struct {
 	// code is empty for the whole host.
 	code       string
 	first, seq int64
 	urgent     bool
 }
 
-// follow queues the purges of the next changes. It may do so twice, to no harm.
-func (p *Purger) follow(ctx context.Context) (more bool, _ error) {
+// enqueueNext queues the purges of the next changes. It may do so twice, to no harm.
+func (p *Purger) enqueueNext(ctx context.Context) (more bool, _ error) {
 	// The head is read first: a domain that is cached by then is among the targets.
 	head, err := origin.ReadHead(ctx, p.db)
 	if err != nil {
@@ -61,21 +61,21 @@ func (p *Purger) follow(ctx context.Context) (more bool, _ error) {
 	if len(targets) == 0 {
 		return false, err
 	}
-	at, err := readPlace(ctx, p.db, head.Epoch, targets)
+	at, err := readCursor(ctx, p.db, head.Epoch, targets)
 	if err != nil || at.Epoch == head.Epoch && at.Seq >= head.Seq {
 		return false, err
 	}
-	needs := map[int64][]need{}
+	purges := map[int64][]purgeRow{}
 	purgeAll := func() {
 		for id := range targets {
-			needs[id] = []need{{seq: head.Seq, urgent: true}}
+			purges[id] = []purgeRow{{seq: head.Seq, urgent: true}}
 		}
-		at = place{Epoch: head.Epoch, Seq: head.Seq}
+		at = cursor{Epoch: head.Epoch, Seq: head.Seq}
 	}
 	if at.Epoch != head.Epoch || at.Seq < head.Pruned { // anything may have changed
 		purgeAll()
 	}
-	for end := min(head.Seq, at.Seq+stride); at.Seq < end; {
+	for end := min(head.Seq, at.Seq+maxChangesPerStep); at.Seq < end; {
 		page, err := origin.ReadChanges(ctx, p.db, at.Seq, end)
 		if quarantine.IsPoison(err) { // The changes that cannot be read may be about any link.
 			err = quarantine.ChangeLog.Keep(ctx, p.db, fmt.Sprint("purges after ", at.Seq), err, nil)
@@ -85,20 +85,20 @@ func (p *Purger) follow(ctx context.Context) (more bool, _ error) {
 			return false, err
 		}
 		for _, c := range page {
-			at.take(c, targets, needs)
+			at.apply(c, targets, purges)
 		}
 	}
-	if err := p.queue(ctx, targets, needs); err != nil {
+	if err := p.enqueue(ctx, targets, purges); err != nil {
 		return false, err
 	}
-	return at.Seq < head.Seq, bookmark.Set(ctx, p.db, at)
+	return at.Seq < head.Seq, checkpoint.Set(ctx, p.db, at)
 }
 
-// take adds what a change calls for. A new link calls for nothing, as no 404 is cached.
-func (at *place) take(c wire.Change, targets map[int64]target, needs map[int64][]need) {
+// apply adds what a change calls for. A new link calls for nothing, as no 404 is cached.
+func (at *cursor) apply(c wire.Change, targets map[int64]target, purges map[int64][]purgeRow) {
 	add := func(t target, code string, urgent bool) {
-		if c.Seq > t.Since && (t.CDN.TTLSeconds > 0 || c.Seq <= t.Cut) {
-			needs[t.ID] = append(needs[t.ID], need{code, c.Seq, c.Seq, urgent})
+		if c.Seq > t.FirstCachedSeq && (t.CDN.TTLSeconds > 0 || c.Seq <= t.TTLReducedSeq) {
+			purges[t.ID] = append(purges[t.ID], purgeRow{code, c.Seq, c.Seq, urgent})
 		}
 	}
 	switch at.Seq = c.Seq; c.Kind {
@@ -115,7 +115,7 @@ func (at *place) take(c wire.Change, targets map[int64]target, needs map[int64][
 		at.Bans = c.Bans
 	case wire.DomainsChanged:
 		for _, t := range targets {
-			if t.Cut == c.Seq {
+			if t.TTLReducedSeq == c.Seq {
 				add(t, "", false)
 			}
 		}
@@ -123,22 +123,22 @@ func (at *place) take(c wire.Change, targets map[int64]target, needs map[int64][
 	}
 }
 
-func (p *Purger) queue(ctx context.Context, targets map[int64]target, needs map[int64][]need) error {
+func (p *Purger) enqueue(ctx context.Context, targets map[int64]target, purges map[int64][]purgeRow) error {
 	var rows [][]any
-	for id, all := range needs {
-		if len(all) > hostBatches*ProviderOf(targets[id].Domain).Batch {
-			all = []need{
+	for id, all := range purges {
+		if len(all) > maxCallsBeforeHostPurge*ProviderOf(targets[id].Domain).MaxCodes {
+			all = []purgeRow{
 				{
 					first:  all[0].first,
 					seq:    all[len(all)-1].seq,
-					urgent: slices.ContainsFunc(all, func(n need) bool { return n.urgent }),
+					urgent: slices.ContainsFunc(all, func(n purgeRow) bool { return n.urgent }),
 				},
 			}
 		}
 		for _, n := range all {
 			rows = append(
 				rows,
-				[]any{id, n.seq, n.first, n.code, n.urgent, time.Now().UnixMilli(), int(forLiveEdges), 0, ""},
+				[]any{id, n.seq, n.first, n.code, n.urgent, time.Now().UnixMilli(), int(awaitingLiveEdges), 0, ""},
 			)
 		}
 	}

@@ -31,8 +31,8 @@ type Account struct {
 	CallsPerMinute int      `json:"calls_per_minute,omitempty" minimum:"0" maximum:"60000" doc:"What Cloudflare's plan allows; without it, the free plan's 5."`
 }
 
-// Given reports whether there is an account.
-func (a Account) Given() bool { return a.Zone+a.KeyID+a.Token != "" || len(a.URLs) > 0 }
+// IsSet reports whether there is an account.
+func (a Account) IsSet() bool { return a.Zone+a.KeyID+a.Token != "" || len(a.URLs) > 0 }
 
 var identifier, printable = regexp.MustCompile(`^[\w.-]{0,128}$`), regexp.MustCompile(`^[!-~]{0,512}$`)
 
@@ -62,11 +62,11 @@ func (a Account) Check(provider string) error {
 	return nil
 }
 
-func (a Account) url(usual string) string {
+func (a Account) baseURL(defaultURL string) string {
 	if len(a.URLs) > 0 {
 		return strings.TrimRight(a.URLs[0], "/")
 	}
-	return usual
+	return defaultURL
 }
 
 // A Purge is one call.
@@ -90,10 +90,10 @@ func (p Purge) tags() (tags []string) {
 
 // A Provider is the API of one kind of CDN.
 type Provider struct {
-	// Batch is the most codes in a call.
-	Batch int
-	// Takes is how long a purge needs once it is accepted, if that is more than a moment.
-	Takes time.Duration
+	// MaxCodes is the most codes in a call.
+	MaxCodes int
+	// PropagationDelay is how long a purge needs once it is accepted, if that is more than a moment.
+	PropagationDelay time.Duration
 	// Cost returns the limit that a call counts against, and by how much.
 	Cost func(Purge) (ratelimit.Bucket, int)
 	send func(context.Context, *http.Client, Purge) error
@@ -103,15 +103,15 @@ type Provider struct {
 func ProviderOf(d link.Domain) Provider {
 	switch d.CDN.Provider {
 	case link.Cloudflare:
-		return Provider{Batch: 100, Cost: cloudflareCost, send: purgeCloudflare}
+		return Provider{MaxCodes: 100, Cost: cloudflareCost, send: purgeCloudflare}
 	case link.Fastly:
-		return Provider{Batch: 256, Cost: fastlyCost, send: purgeFastly}
+		return Provider{MaxCodes: 256, Cost: fastlyCost, send: purgeFastly}
 	case link.Alibaba:
-		return Provider{Batch: 1000, Takes: 6 * time.Minute, Cost: alibabaCost, send: purgeAlibaba}
+		return Provider{MaxCodes: 1000, PropagationDelay: 6 * time.Minute, Cost: alibabaCost, send: purgeAlibaba}
 	case link.Varnish:
-		return Provider{Batch: 100, Cost: varnishCost, send: purgeVarnish}
+		return Provider{MaxCodes: 100, Cost: varnishCost, send: purgeVarnish}
 	}
-	return Provider{Batch: 1, Cost: varnishCost, send: func(context.Context, *http.Client, Purge) error {
+	return Provider{MaxCodes: 1, Cost: varnishCost, send: func(context.Context, *http.Client, Purge) error {
 		return problem.Errorf("the provider %q is that of a later version", d.CDN.Provider)
 	}}
 }
@@ -120,36 +120,36 @@ func ProviderOf(d link.Domain) Provider {
 func (p Provider) Send(ctx context.Context, client *http.Client, purge Purge) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := p.send(ctx, outbound.Direct(client), purge)
-	if refusal, ok := errors.AsType[*Refusal](err); ok && purge.Token != "" {
-		refusal.Reason = strings.ReplaceAll(refusal.Reason, purge.Token, "(hidden)")
+	err := p.send(ctx, outbound.WithoutRedirects(client), purge)
+	if apiErr, ok := errors.AsType[*APIError](err); ok && purge.Token != "" {
+		apiErr.Reason = strings.ReplaceAll(apiErr.Reason, purge.Token, "(hidden)")
 	}
 	return err
 }
 
-// A Refusal is a provider's answer that is not a yes.
-type Refusal struct {
+// A APIError is a provider's answer that is not a yes.
+type APIError struct {
 	Status int
 	Reason string
-	// Wait is how long it has asked to be left alone, if it has.
-	Wait time.Duration
+	// RetryAfter is how long it has asked to be left alone, if it has.
+	RetryAfter time.Duration
 }
 
-func (r *Refusal) Error() string {
+func (r *APIError) Error() string {
 	if r.Reason == "" {
 		return problem.Textf("it answers with status %d", r.Status)
 	}
 	return problem.Textf("it answers with status %d: %.200s", r.Status, r.Reason)
 }
 
-// call has judge say whether a reply's body is a yes and, if not, why.
-func call(
+// callAPI has judge say whether a reply's body is a yes and, if not, why.
+func callAPI(
 	ctx context.Context,
 	client *http.Client,
 	method, address string,
 	header http.Header,
 	body []byte,
-	judge func([]byte) (yes bool, why string),
+	parseReply func([]byte) (yes bool, why string),
 ) error {
 	res, err := outbound.Do(ctx, client, method, address, header, body)
 	if err != nil {
@@ -157,10 +157,10 @@ func call(
 	}
 	defer res.Body.Close()
 	reply, err := io.ReadAll(io.LimitReader(res.Body, maxReplyBytes))
-	yes, why := judge(reply)
+	yes, why := parseReply(reply)
 	if err != nil || yes && res.StatusCode == http.StatusOK {
 		return err
 	}
 	seconds, _ := strconv.ParseUint(res.Header.Get("Retry-After"), 10, 16)
-	return &Refusal{Status: res.StatusCode, Reason: why, Wait: time.Duration(seconds) * time.Second}
+	return &APIError{Status: res.StatusCode, Reason: why, RetryAfter: time.Duration(seconds) * time.Second}
 }

@@ -83,14 +83,14 @@ func (p *Purger) serve(ctx context.Context, domain int64) error {
 			continue
 		}
 		failure := r.provider.Send(ctx, p.client, r.purge)
-		p.count(Outcome{r.CDN.Provider, failure == nil})
+		p.countCall(CallKind{r.CDN.Provider, failure == nil})
 		report.Record(ctx, failure)
 		if err := r.note(ctx, failure); err != nil {
 			return fmt.Errorf("note a purge: %w", err)
 		}
 		if failure == nil {
 			retry = firstRetry
-			maxCodes = 2 * min(maxCodes, r.provider.Batch)
+			maxCodes = 2 * min(maxCodes, r.provider.MaxCodes)
 			continue
 		}
 		if r.rejected(failure) {
@@ -103,8 +103,8 @@ func (p *Purger) serve(ctx context.Context, domain int64) error {
 		}
 		wait = retry
 		retry = min(2*retry, lastRetry)
-		if refusal, ok := errors.AsType[*Refusal](failure); ok {
-			wait = max(wait, refusal.Wait)
+		if apiErr, ok := errors.AsType[*APIError](failure); ok {
+			wait = max(wait, apiErr.RetryAfter)
 		}
 	}
 	return nil
@@ -146,7 +146,7 @@ func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 		`DELETE FROM purges WHERE domain_id = ? AND (NOT ? OR stage = ? AND due_at <= ?)`,
 		domain,
 		purgeable,
-		int(forEffect),
+		int(awaitingPropagation),
 		now.UnixMilli(),
 	)
 	if err == nil {
@@ -160,8 +160,8 @@ func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 		condition: `domain_id = ? AND (failure = '' OR due_at <= ?)
 			AND (stage = ? AND (seq <= ? OR made_at <= ?) OR stage = ? AND seq <= ? OR stage = ? AND due_at <= ?)`,
 		args: []any{
-			domain, now.UnixMilli(), int(forLiveEdges), live, now.Add(-patience).UnixMilli(),
-			int(forStragglers), everywhere, int(forEcho), now.UnixMilli(),
+			domain, now.UnixMilli(), int(awaitingLiveEdges), live, now.Add(-patience).UnixMilli(),
+			int(awaitingAllEdges), everywhere, int(awaitingFinalPurge), now.UnixMilli(),
 		},
 	}
 	r.ready, err = sqlscan.Select(
@@ -169,7 +169,7 @@ func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
 		p.db,
 		func(r *row) []any { return []any{&r.seq, &r.code, &r.urgent} },
 		`SELECT seq, code, urgent FROM purges WHERE `+r.condition+` ORDER BY urgent DESC, stage, seq LIMIT ?`,
-		append(r.args, hostBatches*r.provider.Batch+1)...)
+		append(r.args, maxCallsBeforeHostPurge*r.provider.MaxCodes+1)...)
 	if err != nil {
 		return nil, fmt.Errorf("read the queue of purges: %w", err)
 	}
@@ -184,11 +184,11 @@ func (r *round) choose(ctx context.Context, maxCodes int) bool {
 	r.purge = Purge{Account: r.Account, Domain: r.Domain}
 	ofHost := func(r row) bool { return r.code == "" }
 	urgent := r.ready[0].urgent
-	if (len(r.ready) > hostBatches*r.provider.Batch || slices.ContainsFunc(r.ready, ofHost)) && r.affords(ctx, urgent) {
+	if (len(r.ready) > maxCallsBeforeHostPurge*r.provider.MaxCodes || slices.ContainsFunc(r.ready, ofHost)) && r.affords(ctx, urgent) {
 		return true
 	}
 	rows := slices.DeleteFunc(r.ready, ofHost)
-	if rows = rows[:min(len(rows), r.provider.Batch, maxCodes)]; len(rows) == 0 {
+	if rows = rows[:min(len(rows), r.provider.MaxCodes, maxCodes)]; len(rows) == 0 {
 		return false
 	}
 	var seqs []int64
@@ -220,8 +220,8 @@ func (r *round) affords(ctx context.Context, urgent bool) bool {
 
 // rejected reports whether a call may have failed because of one of its codes.
 func (r *round) rejected(failure error) bool {
-	refusal, ok := errors.AsType[*Refusal](failure)
-	return ok && refusal.Status == http.StatusBadRequest && refusal.Wait == 0 && len(r.purge.Codes) > 0
+	apiErr, ok := errors.AsType[*APIError](failure)
+	return ok && apiErr.Status == http.StatusBadRequest && apiErr.RetryAfter == 0 && len(r.purge.Codes) > 0
 }
 
 // items returns the keys that the call's codes have in the quarantine.
@@ -260,13 +260,13 @@ func (r *round) note(ctx context.Context, failure error) error {
 
 // advance moves the rows of a call that was accepted to their next stage.
 func (r *round) advance(ctx context.Context, tx *sql.Tx) error {
-	last := forEcho
+	last := awaitingFinalPurge
 	wait := echoAfter
-	if r.provider.Takes > 0 { // by then, no answer is still on its way
-		last = forEffect
-		wait = min(r.provider.Takes, max(r.CDN.TTL(), time.Until(r.Lingers)))
+	if r.provider.PropagationDelay > 0 { // by then, no answer is still on its way
+		last = awaitingPropagation
+		wait = min(r.provider.PropagationDelay, max(r.CDN.TTL(), time.Until(r.OldCopiesExpireAt)))
 	}
-	if err := r.exec(ctx, tx, `DELETE FROM purges WHERE stage = ?`, int(forEcho)); err != nil {
+	if err := r.exec(ctx, tx, `DELETE FROM purges WHERE stage = ?`, int(awaitingFinalPurge)); err != nil {
 		return err
 	}
 	err := r.exec(ctx, tx, `UPDATE purges SET failure = '', urgent = FALSE, stage = ?, due_at = ? WHERE seq <= ?`,
@@ -274,7 +274,7 @@ func (r *round) advance(ctx context.Context, tx *sql.Tx) error {
 	if err != nil {
 		return err
 	}
-	return r.exec(ctx, tx, `UPDATE purges SET failure = '', stage = ? WHERE TRUE`, int(forStragglers))
+	return r.exec(ctx, tx, `UPDATE purges SET failure = '', stage = ? WHERE TRUE`, int(awaitingAllEdges))
 }
 
 // exec runs a statement, which ends in a condition, on the rows that the call was for.

@@ -28,7 +28,7 @@ func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, er
 		return "", err
 	}
 	// The bookmark moves after the rows are in, so it is read before them.
-	at, err := readPlace(ctx, p.db, epoch, targets)
+	at, err := readCursor(ctx, p.db, epoch, targets)
 	commit, commitErr := origin.ReadCommit(ctx, p.db, seq)
 	if err = cmp.Or(err, commitErr); err != nil {
 		return "", err
@@ -51,7 +51,7 @@ func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, er
 		func(g *group) []any { return []any{&g.domain, (*int)(&g.stage), &g.failing} },
 		`SELECT domain_id, stage, MAX(failure <> '') FROM purges WHERE first_seq <= ? AND stage <> ? GROUP BY domain_id, stage`,
 		seq,
-		int(forEcho),
+		int(awaitingFinalPurge),
 	)
 	groups = slices.DeleteFunc(groups, func(g group) bool { return targets[g.domain].ID == 0 })
 	switch {
@@ -59,7 +59,7 @@ func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, er
 		return "", fmt.Errorf("read the queue of purges: %w", err)
 	case slices.ContainsFunc(groups, func(g group) bool { return g.failing }):
 		return Failing, nil
-	case at.Epoch != epoch || at.Seq < seq || slices.ContainsFunc(groups, func(g group) bool { return g.stage != forStragglers }):
+	case at.Epoch != epoch || at.Seq < seq || slices.ContainsFunc(groups, func(g group) bool { return g.stage != awaitingAllEdges }):
 		return Pending, nil
 	case len(groups) > 0:
 		return Partial, nil
@@ -74,7 +74,7 @@ func (t target) concerns(c wire.Change) bool {
 	case wire.LinkChanged, wire.LinkAdded:
 		return t.ID == c.Link.Domain || t.Workspace == 0 || t.Workspace == c.Link.Workspace
 	case wire.DomainsChanged:
-		return t.Cut == c.Seq
+		return t.TTLReducedSeq == c.Seq
 	case wire.BansChanged, wire.Deferred:
 		return true
 	case wire.SettingsChanged:
@@ -84,7 +84,7 @@ func (t target) concerns(c wire.Change) bool {
 
 // IsPurged reports whether a domain's CDN has had all purges of the changes up to seq.
 func IsPurged(ctx context.Context, q sqlscan.Querier, domain, seq int64) (done bool, _ error) {
-	at, err := bookmark.Read(ctx, q)
+	at, err := checkpoint.Read(ctx, q)
 	if err != nil || at.Seq < seq {
 		return false, err
 	}

@@ -22,9 +22,9 @@ func cloudflareCost(p Purge) (ratelimit.Bucket, int) {
 }
 
 func purgeCloudflare(ctx context.Context, client *http.Client, p Purge) error {
-	address := p.url("https://api.cloudflare.com") + "/client/v4/zones/" + p.Zone + "/purge_cache"
+	address := p.baseURL("https://api.cloudflare.com") + "/client/v4/zones/" + p.Zone + "/purge_cache"
 	header := http.Header{"Authorization": {"Bearer " + p.Token}, "Content-Type": {"application/json"}}
-	return call(
+	return callAPI(
 		ctx,
 		client,
 		http.MethodPost,
@@ -52,14 +52,14 @@ func fastlyCost(p Purge) (ratelimit.Bucket, int) {
 
 // purgeFastly is never a soft purge, which would leave a copy to serve.
 func purgeFastly(ctx context.Context, client *http.Client, p Purge) error {
-	address := p.url("https://api.fastly.com") + "/service/" + p.Zone + "/purge"
+	address := p.baseURL("https://api.fastly.com") + "/service/" + p.Zone + "/purge"
 	tags := p.tags()
 	header := http.Header{
 		"Fastly-Key":    {p.Token},
 		"Accept":        {"application/json"},
 		"Surrogate-Key": {strings.Join(tags, " ")},
 	}
-	return call(ctx, client, http.MethodPost, address, header, nil, func(body []byte) (bool, string) {
+	return callAPI(ctx, client, http.MethodPost, address, header, nil, func(body []byte) (bool, string) {
 		var reply map[string]string
 		_ = json.Unmarshal(body, &reply) // any other body is a no
 		return !slices.ContainsFunc(tags, func(tag string) bool { return reply[tag] == "" }), reply["msg"]
@@ -76,7 +76,7 @@ func purgeVarnish(ctx context.Context, client *http.Client, p Purge) error {
 	var servers errgroup.Group
 	for _, address := range p.URLs {
 		servers.Go(func() error {
-			err := call(
+			err := callAPI(
 				ctx,
 				client,
 				"BAN",

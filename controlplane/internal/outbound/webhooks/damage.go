@@ -18,16 +18,16 @@ var (
 	badDeliveries = quarantine.Queue{Name: "webhook deliveries"}
 )
 
-// A storedHook is a row of the table that may be damaged.
-type storedHook struct {
+// A hookRow is a row of the table that may be damaged.
+type hookRow struct {
 	id   int64
 	body []byte
 }
 
-func storedHookColumns(h *storedHook) []any { return []any{&h.id, &h.body} }
+func hookRowColumns(h *hookRow) []any { return []any{&h.id, &h.body} }
 
 // decodeHooks returns the webhooks that can be read, and the error of each other one by its id.
-func decodeHooks(rows []storedHook) (hooks []hook, damaged map[int64]error) {
+func decodeHooks(rows []hookRow) (hooks []hook, damaged map[int64]error) {
 	damaged = map[int64]error{}
 	for _, row := range rows {
 		var h hook
@@ -40,9 +40,9 @@ func decodeHooks(rows []storedHook) (hooks []hook, damaged map[int64]error) {
 	return hooks, damaged
 }
 
-// soundHooks returns all webhooks but the damaged ones, which it notes in the quarantine.
-func (s *Store) soundHooks(ctx context.Context) ([]hook, error) {
-	rows, err := sqlscan.Select(ctx, s.db, storedHookColumns, `SELECT id, body FROM webhooks ORDER BY id`)
+// readableHooks returns all webhooks but the damaged ones, which it notes in the quarantine.
+func (s *Store) readableHooks(ctx context.Context) ([]hook, error) {
+	rows, err := sqlscan.Select(ctx, s.db, hookRowColumns, `SELECT id, body FROM webhooks ORDER BY id`)
 	if err != nil {
 		return nil, fmt.Errorf("read webhooks: %w", err)
 	}
@@ -70,7 +70,7 @@ func (s *Store) keepDamagedDeliveries(ctx context.Context, h hook) error {
 	return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		next, err := sqlscan.Select(ctx, tx, func(d *stored) []any { return []any{&d.id, &d.event} },
 			`SELECT event_id, event FROM deliveries WHERE webhook_id = ? AND due_at > 0
-			ORDER BY due_at, event_id LIMIT ?`, h.ID, formats[h.Format].events)
+			ORDER BY due_at, event_id LIMIT ?`, h.ID, formats[h.Format].maxEvents)
 		if err != nil {
 			return err
 		}

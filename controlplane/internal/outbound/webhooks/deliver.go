@@ -51,7 +51,7 @@ func (s *Store) deliverAll(ctx context.Context) error {
 	all.SetLimit(atOnce)
 	var busy sync.Map
 	for ok := true; ok; ok = jobs.Await(ctx, 500*time.Millisecond, s.due) {
-		rows, err := sqlscan.Select(ctx, s.db, storedHookColumns, `SELECT id, body FROM webhooks w WHERE EXISTS
+		rows, err := sqlscan.Select(ctx, s.db, hookRowColumns, `SELECT id, body FROM webhooks w WHERE EXISTS
 			(SELECT 1 FROM deliveries d WHERE d.webhook_id = w.id AND d.due_at BETWEEN 1 AND ?)`, time.Now().UnixMilli())
 		if err != nil {
 			return cmp.Or(all.Wait(), err)
@@ -81,7 +81,7 @@ func (s *Store) serve(ctx context.Context, h hook) error {
 			)+` WHERE webhook_id = ? AND due_at BETWEEN 1 AND ? ORDER BY due_at, event_id LIMIT ?`,
 			h.ID,
 			time.Now().UnixMilli(),
-			format.events,
+			format.maxEvents,
 		)
 		if quarantine.IsPoison(err) {
 			return s.keepDamagedDeliveries(ctx, h)
@@ -98,17 +98,17 @@ func (s *Store) serve(ctx context.Context, h hook) error {
 			return err
 		}
 		if errors.Is(failure, errGone) {
-			return s.amend(ctx, h, func(h *hook) { h.Disabled = true })
+			return s.editAsJob(ctx, h, func(h *hook) { h.Disabled = true })
 		}
-		if !loop.Sleep(ctx, format.gap) || failure != nil {
+		if !loop.Sleep(ctx, format.pause) || failure != nil {
 			break
 		}
 	}
 	return nil
 }
 
-// amend is an edit by the job, for which a webhook that is gone is no error.
-func (s *Store) amend(ctx context.Context, h hook, change func(*hook)) error {
+// editAsJob is an edit by the job, for which a webhook that is gone is no error.
+func (s *Store) editAsJob(ctx context.Context, h hook, change func(*hook)) error {
 	err := s.edit(ctx, accounts.Job("webhooks"), h.ID, func(h *hook) error { change(h); return nil })
 	if problem.Code(err) != "" {
 		return nil
@@ -135,8 +135,8 @@ func (s *Store) send(ctx context.Context, h hook, events []Event) error {
 		return errGone
 	case res.StatusCode/100 != 2:
 		return problem.Errorf("it answers with status %d", res.StatusCode)
-	case format.refusal != nil:
-		return format.refusal(reply)
+	case format.replyError != nil:
+		return format.replyError(reply)
 	}
 	return nil
 }

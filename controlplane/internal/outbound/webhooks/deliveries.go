@@ -16,8 +16,8 @@ import (
 
 // A webhook keeps its deliveries for so long, and so many of the newest.
 const (
-	keepFor  = 7 * 24 * time.Hour
-	keepMost = 100_000
+	retention     = 7 * 24 * time.Hour
+	maxDeliveries = 100_000
 )
 
 // testPrefix begins the id of a test, which is never sent again.
@@ -72,7 +72,7 @@ func (s *Store) Test(ctx context.Context, actor accounts.Actor, id int64) (Deliv
 	}
 	d := Delivery{State: "delivered", Attempts: 1, Event: Event{
 		ID:   testPrefix + rand.Text(),
-		Type: test,
+		Type: testEvent,
 		Time: time.Now().
 			UTC().
 			Truncate(time.Millisecond),
@@ -85,14 +85,14 @@ func (s *Store) Test(ctx context.Context, actor accounts.Actor, id int64) (Deliv
 		d.Error = fmt.Sprintf("%.300s", err)
 	}
 	row := []any{h.ID, d.Event.ID, d.Event.Time.UnixMilli(), 0, d.Attempts, d.Error, string(plainjson.Encode(d.Event))}
-	return d, s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.queue(ctx, tx, [][]any{row}) })
+	return d, s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.enqueue(ctx, tx, [][]any{row}) })
 }
 
 func (s *Store) prune(ctx context.Context, oldest time.Time) (more bool, _ error) {
 	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT webhook_id FROM deliveries GROUP BY webhook_id`)
 	for _, id := range ids {
 		if err == nil {
-			err = s.try(ctx, id, func() error { return s.pruneOf(ctx, id, oldest) })
+			err = s.try(ctx, id, func() error { return s.pruneWebhook(ctx, id, oldest) })
 		}
 	}
 	if err != nil {
@@ -101,11 +101,11 @@ func (s *Store) prune(ctx context.Context, oldest time.Time) (more bool, _ error
 	return false, nil
 }
 
-func (s *Store) pruneOf(ctx context.Context, id int64, oldest time.Time) error {
+func (s *Store) pruneWebhook(ctx context.Context, id int64, oldest time.Time) error {
 	var before, dropped int64
 	hooks, err := readHooks(ctx, s.db, `WHERE id = ?`, id)
 	if err == nil {
-		err = s.db.QueryRowContext(ctx, `SELECT COALESCE((SELECT made_at FROM deliveries WHERE webhook_id = ? ORDER BY made_at DESC LIMIT 1 OFFSET ?), 0)`, id, keepMost).
+		err = s.db.QueryRowContext(ctx, `SELECT COALESCE((SELECT made_at FROM deliveries WHERE webhook_id = ? ORDER BY made_at DESC LIMIT 1 OFFSET ?), 0)`, id, maxDeliveries).
 			Scan(&before)
 	}
 	before = max(before, oldest.UnixMilli())
@@ -122,5 +122,5 @@ func (s *Store) pruneOf(ctx context.Context, id int64, oldest time.Time) error {
 	if err != nil || dropped == 0 || len(hooks) == 0 {
 		return err
 	}
-	return s.amend(ctx, hooks[0], func(h *hook) { h.Dropped += dropped })
+	return s.editAsJob(ctx, hooks[0], func(h *hook) { h.Dropped += dropped })
 }

@@ -35,7 +35,7 @@ type NewWebhook struct {
 
 // Add adds a webhook, which gets the events from now on.
 func (s *Store) Add(ctx context.Context, actor accounts.Actor, n NewWebhook) (shown Webhook, _ error) {
-	workspace, err := home(actor, n.Installation)
+	workspace, err := owningWorkspace(actor, n.Installation)
 	if err != nil {
 		return Webhook{}, err
 	}
@@ -64,14 +64,14 @@ func (s *Store) Add(ctx context.Context, actor accounts.Actor, n NewWebhook) (sh
 					Events:    []string{},
 				},
 			}
-			if h.Since, err = audit.End(ctx, tx); err != nil {
+			if h.CreatedAfter, err = audit.End(ctx, tx); err != nil {
 				return err
 			}
 			if shown, err = n.applyTo(&h); err != nil {
 				return err
 			}
-			h.note(entry, "create", nil, h.Webhook)
-			return s.store(ctx, tx, h)
+			h.describeChange(entry, "create", nil, h.Webhook)
+			return s.save(ctx, tx, h)
 		},
 	)
 	return shown, err
@@ -100,12 +100,12 @@ func (s *Store) edit(ctx context.Context, actor accounts.Actor, id int64, change
 			if err := change(&h); err != nil {
 				return err
 			}
-			h.note(entry, "edit", before.Webhook, struct {
+			h.describeChange(entry, "edit", before.Webhook, struct {
 				Webhook
 				NewURL    bool `json:"new_url,omitempty"`
 				NewSecret bool `json:"new_secret,omitempty"`
 			}{h.Webhook, h.URL != before.URL, h.SigningKey != before.SigningKey})
-			return s.store(ctx, tx, h)
+			return s.save(ctx, tx, h)
 		},
 	)
 	return err
@@ -122,7 +122,7 @@ func (s *Store) Remove(ctx context.Context, actor accounts.Actor, id int64) (Web
 			if h, err = find(ctx, tx, actor, id); err != nil {
 				return err
 			}
-			h.note(entry, "remove", h.Webhook, nil)
+			h.describeChange(entry, "remove", h.Webhook, nil)
 			_, err = tx.ExecContext(ctx, `DELETE FROM webhooks WHERE id = ?`, id) // the job prunes the rest
 			return err
 		},
@@ -130,7 +130,7 @@ func (s *Store) Remove(ctx context.Context, actor accounts.Actor, id int64) (Web
 	return h.Webhook, err
 }
 
-func (h hook) note(entry *audit.Change, action string, before, after any) {
+func (h hook) describeChange(entry *audit.Change, action string, before, after any) {
 	entry.Workspace = h.Workspace
 	entry.Action = "webhook." + action
 	entry.Subject = fmt.Sprint("webhook/", h.ID)
@@ -138,7 +138,7 @@ func (h hook) note(entry *audit.Change, action string, before, after any) {
 	entry.After = after
 }
 
-func (s *Store) store(ctx context.Context, tx *changelog.Tx, h hook) error {
+func (s *Store) save(ctx context.Context, tx *changelog.Tx, h hook) error {
 	return s.db.Upsert(
 		ctx,
 		tx.Tx,
@@ -165,7 +165,7 @@ func (f Fields) applyTo(h *hook) (shown Webhook, err error) {
 			return Webhook{}, err
 		}
 	}
-	shown = h.shown()
+	shown = h.public()
 	if h.Format == standard && h.SigningKey == "" {
 		h.SigningKey = outbound.NewSecret()
 		shown.Secret = h.SigningKey

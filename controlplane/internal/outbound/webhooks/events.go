@@ -27,11 +27,11 @@ type Event struct {
 type eventType struct {
 	name, headline string
 	actions        []string
-	// ofDesk keeps it from the webhooks of workspaces.
-	ofDesk bool
+	// moderationOnly keeps it from the webhooks of workspaces.
+	moderationOnly bool
 }
 
-const milestone, test = "link.milestone", "webhook.test"
+const milestoneEvent, testEvent = "link.milestone", "webhook.test"
 
 var eventTypes = []eventType{
 	{name: "link.created", headline: "Link created", actions: []string{"link.create"}},
@@ -41,7 +41,7 @@ var eventTypes = []eventType{
 	{name: "link.deleted", headline: "Link deleted", actions: []string{"link.delete"}},
 	{name: "link.broken", headline: "Destination is broken", actions: []string{"check.fail"}},
 	{name: "link.recovered", headline: "Destination works again", actions: []string{"check.pass"}},
-	{name: milestone, headline: "Milestone reached"},
+	{name: milestoneEvent, headline: "Milestone reached"},
 	{name: "links.created", headline: "Links created", actions: []string{"links.create"}},
 	{name: "links.deleted", headline: "Expired links deleted", actions: []string{"links.delete"}},
 	{name: "links.moderated", headline: "The abuse desk has decided on links", actions: []string{"links.moderate"}},
@@ -51,68 +51,68 @@ var eventTypes = []eventType{
 		headline: "Bulk edit has ended",
 		actions:  []string{"bulk_edit.finish", "bulk_edit.cancel"},
 	},
-	{name: "report.created", headline: "Link reported", actions: []string{"report.create"}, ofDesk: true},
-	{name: "case.opened", headline: "Case opened", actions: []string{"case.open"}, ofDesk: true},
+	{name: "report.created", headline: "Link reported", actions: []string{"report.create"}, moderationOnly: true},
+	{name: "case.opened", headline: "Case opened", actions: []string{"case.open"}, moderationOnly: true},
 	{
-		name:     "case.decided",
-		headline: "Case decided",
-		actions:  []string{"case.approve", "case.warn", "case.block", "case.undo"},
-		ofDesk:   true,
+		name:           "case.decided",
+		headline:       "Case decided",
+		actions:        []string{"case.approve", "case.warn", "case.block", "case.undo"},
+		moderationOnly: true,
 	},
-	{name: "feed.held", headline: "A feed's update waits for an admin", actions: []string{"feed.hold"}, ofDesk: true},
-	{name: "feed.failed", headline: "A feed could not be fetched", actions: []string{"feed.fail"}, ofDesk: true},
+	{name: "feed.held", headline: "A feed's update waits for an admin", actions: []string{"feed.hold"}, moderationOnly: true},
+	{name: "feed.failed", headline: "A feed could not be fetched", actions: []string{"feed.fail"}, moderationOnly: true},
 }
 
-func covers(wish, name string) bool {
+func matches(pattern, name string) bool {
 	group, _, _ := strings.Cut(name, ".")
-	return wish == name || wish == group+".*"
+	return pattern == name || pattern == group+".*"
 }
 
-// Types returns the events that a webhook of a workspace, or of the installation, can get.
-func Types(installation bool) (open []string) {
+// EventTypes returns the events that a webhook of a workspace, or of the installation, can get.
+func EventTypes(installation bool) (available []string) {
 	for _, t := range eventTypes {
-		if !t.ofDesk || installation {
-			open = append(open, t.name)
+		if !t.moderationOnly || installation {
+			available = append(available, t.name)
 		}
 	}
-	return open
+	return available
 }
 
 func parseTypes(given []string, workspace int64) ([]string, error) {
-	open := Types(workspace == audit.Installation)
-	wishes := []string{}
-	for _, wish := range given {
-		if wish = strings.ToLower(
-			strings.TrimSpace(wish),
+	available := EventTypes(workspace == audit.Installation)
+	patterns := []string{}
+	for _, pattern := range given {
+		if pattern = strings.ToLower(
+			strings.TrimSpace(pattern),
 		); !slices.ContainsFunc(
-			open,
-			func(name string) bool { return covers(wish, name) },
+			available,
+			func(name string) bool { return matches(pattern, name) },
 		) {
 			return nil, problem.Invalid(
 				"events",
 				"event_unknown",
 				"%.40q is none of the events that this webhook can get: %s",
-				wish,
-				strings.Join(open, ", "),
+				pattern,
+				strings.Join(available, ", "),
 			)
 		} else if !slices.Contains(
-			wishes,
-			wish,
+			patterns,
+			pattern,
 		) {
-			wishes = append(wishes, wish)
+			patterns = append(patterns, pattern)
 		}
 	}
-	return wishes, nil
+	return patterns, nil
 }
 
 func (h hook) wants(name string, workspace int64) bool {
 	return !h.Disabled && (h.Workspace == audit.Installation || h.Workspace == workspace) &&
-		(len(h.Events) == 0 || h.Lists(name))
+		(len(h.Events) == 0 || h.SubscribesTo(name))
 }
 
-// Lists reports whether the webhook's events name a type, or its group.
-func (w Webhook) Lists(name string) bool {
-	return slices.ContainsFunc(w.Events, func(wish string) bool { return covers(wish, name) })
+// SubscribesTo reports whether the webhook's events name a type, or its group.
+func (w Webhook) SubscribesTo(name string) bool {
+	return slices.ContainsFunc(w.Events, func(pattern string) bool { return matches(pattern, name) })
 }
 
 func eventOf(entry audit.Entry) (_ Event, is bool) {

@@ -23,11 +23,11 @@ const standard = "standard"
 type format struct {
 	// A request has up to so many events, and is followed by a gap. Chats take only so
 	// many messages: Slack one a second, DingTalk and WeCom twenty a minute.
-	events  int
-	gap     time.Duration
-	request func(hook, []Event) (request, error)
-	// refusal finds an error in a reply whose status says that all is well.
-	refusal func(reply []byte) error
+	maxEvents int
+	pause     time.Duration
+	request   func(hook, []Event) (request, error)
+	// replyError finds an error in a reply whose status says that all is well.
+	replyError func(reply []byte) error
 }
 
 type request struct {
@@ -37,41 +37,41 @@ type request struct {
 }
 
 const (
-	// perMessage lines of maxLineBytes fit WeCom's 2,048 bytes.
-	perMessage, maxLineBytes = 5, 400
-	robotGap                 = 3100 * time.Millisecond
+	// eventsPerMessage lines of maxLineBytes fit WeCom's 2,048 bytes.
+	eventsPerMessage, maxLineBytes = 5, 400
+	robotPause                     = 3100 * time.Millisecond
 )
 
 var formats = map[string]format{
-	standard:   {events: 1, request: signed},
-	"slack":    {events: perMessage, gap: time.Second, request: slack},
-	"dingtalk": {events: perMessage, gap: robotGap, request: dingTalk, refusal: robotRefusal},
-	"wecom":    {events: perMessage, gap: robotGap, request: robot, refusal: robotRefusal},
+	standard:   {maxEvents: 1, request: standardRequest},
+	"slack":    {maxEvents: eventsPerMessage, pause: time.Second, request: slackRequest},
+	"dingtalk": {maxEvents: eventsPerMessage, pause: robotPause, request: dingTalkRequest, replyError: robotError},
+	"wecom":    {maxEvents: eventsPerMessage, pause: robotPause, request: robotRequest, replyError: robotError},
 }
 
-func signed(h hook, events []Event) (r request, err error) {
+func standardRequest(h hook, events []Event) (r request, err error) {
 	r = request{url: h.URL, body: plainjson.Encode(events[0])}
-	r.header, err = outbound.Signed(h.SigningKey, events[0].ID, time.Now(), r.body)
+	r.header, err = outbound.SignedHeaders(h.SigningKey, events[0].ID, time.Now(), r.body)
 	return r, err
 }
 
-func message(h hook, body map[string]any) request {
+func chatRequest(h hook, body map[string]any) request {
 	return request{h.URL, http.Header{"Content-Type": {"application/json; charset=utf-8"}}, plainjson.Encode(body)}
 }
 
-// slack is told not to open the links, which may be harmful or have a limit.
-func slack(h hook, events []Event) (request, error) {
-	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(lines(events))
-	return message(h, map[string]any{"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}), nil
+// slackRequest is told not to open the links, which may be harmful or have a limit.
+func slackRequest(h hook, events []Event) (request, error) {
+	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(chatText(events))
+	return chatRequest(h, map[string]any{"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}), nil
 }
 
-// robot has no way to escape the tags that WeCom reads in plain text.
-func robot(h hook, events []Event) (request, error) {
-	text := strings.NewReplacer("<", "(", ">", ")").Replace(lines(events))
-	return message(h, map[string]any{"msgtype": "text", "text": map[string]string{"content": text}}), nil
+// robotRequest has no way to escape the tags that WeCom reads in plain text.
+func robotRequest(h hook, events []Event) (request, error) {
+	text := strings.NewReplacer("<", "(", ">", ")").Replace(chatText(events))
+	return chatRequest(h, map[string]any{"msgtype": "text", "text": map[string]string{"content": text}}), nil
 }
 
-func dingTalk(h hook, events []Event) (request, error) {
+func dingTalkRequest(h hook, events []Event) (request, error) {
 	if u, err := url.Parse(h.URL); err == nil && h.SigningKey != "" {
 		now := strconv.FormatInt(time.Now().UnixMilli(), 10)
 		query := u.Query()
@@ -82,10 +82,10 @@ func dingTalk(h hook, events []Event) (request, error) {
 		u.RawQuery = query.Encode()
 		h.URL = u.String()
 	}
-	return robot(h, events)
+	return robotRequest(h, events)
 }
 
-func robotRefusal(reply []byte) error {
+func robotError(reply []byte) error {
 	var r struct {
 		Code    int    `json:"errcode"`
 		Message string `json:"errmsg"`
@@ -98,8 +98,8 @@ func robotRefusal(reply []byte) error {
 	return nil
 }
 
-// lines begins each with "Edgelink", which can be a DingTalk robot's keyword.
-func lines(events []Event) string {
+// chatText begins each with "Edgelink", which can be a DingTalk robot's keyword.
+func chatText(events []Event) string {
 	var all []string
 	for _, e := range events {
 		line := "Edgelink: Test message"

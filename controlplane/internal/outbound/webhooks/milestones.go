@@ -20,9 +20,9 @@ import (
 
 const firstMilestone = 100
 
-// Milestones queues an event for each link whose clicks have reached 100, 1,000 and so on
+// QueueMilestones queues an event for each link whose clicks have reached 100, 1,000 and so on
 // by those that tx has added.
-func (s *Store) Milestones(ctx context.Context, tx *sql.Tx, added stats.Totals) error {
+func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added stats.Totals) error {
 	workspaces := []int64{audit.Installation}
 	for _, t := range added {
 		workspaces = append(workspaces, t.Workspace)
@@ -30,7 +30,7 @@ func (s *Store) Milestones(ctx context.Context, tx *sql.Tx, added stats.Totals) 
 	stored, err := db.SelectIn(
 		ctx,
 		tx,
-		storedHookColumns,
+		hookRowColumns,
 		`SELECT id, body FROM webhooks WHERE workspace_id IN %s`,
 		workspaces,
 	)
@@ -40,7 +40,7 @@ func (s *Store) Milestones(ctx context.Context, tx *sql.Tx, added stats.Totals) 
 	hooks, _ := decodeHooks(stored) // The job that queues events notes the damaged ones.
 	var watched []int64
 	for id, t := range added {
-		if t.Clicks > 0 && slices.ContainsFunc(hooks, func(h hook) bool { return h.wants(milestone, t.Workspace) }) {
+		if t.Clicks > 0 && slices.ContainsFunc(hooks, func(h hook) bool { return h.wants(milestoneEvent, t.Workspace) }) {
 			watched = append(watched, id)
 		}
 	}
@@ -75,7 +75,7 @@ func (s *Store) Milestones(ctx context.Context, tx *sql.Tx, added stats.Totals) 
 	if err != nil {
 		return err
 	}
-	return s.queue(ctx, tx, rows)
+	return s.enqueue(ctx, tx, rows)
 }
 
 func milestoneOf(l links.Link, clicks int64) Event {
@@ -85,7 +85,7 @@ func milestoneOf(l links.Link, clicks int64) Event {
 			l.ID,
 			clicks,
 		),
-		Type:      milestone,
+		Type:      milestoneEvent,
 		Time:      time.Now().UTC().Truncate(time.Millisecond),
 		Workspace: l.Workspace,
 		Data: audit.Values{

@@ -14,34 +14,34 @@ import (
 )
 
 const (
-	bookmark jobs.Checkpoint[int64] = "webhooks"
-	// stride is how many entries of the audit log are read at a time.
-	stride = 2000
+	checkpoint jobs.Checkpoint[int64] = "webhooks"
+	// maxEntriesPerStep is how many entries of the audit log are read at a time.
+	maxEntriesPerStep = 2000
 )
 
-// follow queues the events of the next entries. It may do so twice, to no effect.
-func (s *Store) follow(ctx context.Context) (more bool, _ error) {
+// enqueueNext queues the events of the next entries. It may do so twice, to no effect.
+func (s *Store) enqueueNext(ctx context.Context) (more bool, _ error) {
 	// A webhook that is added after end is read wants nothing up to there.
 	end, err := audit.End(ctx, s.db)
-	at, readErr := bookmark.Read(ctx, s.db)
+	at, readErr := checkpoint.Read(ctx, s.db)
 	if err = cmp.Or(err, readErr); err != nil || at >= end {
 		return false, err
 	}
-	hooks, err := s.soundHooks(ctx)
+	hooks, err := s.readableHooks(ctx)
 	if len(hooks) == 0 {
 		return false, err
 	}
-	at = max(at, slices.MinFunc(hooks, func(a, b hook) int { return cmp.Compare(a.Since, b.Since) }).Since)
-	last := min(end, at+stride)
+	at = max(at, slices.MinFunc(hooks, func(a, b hook) int { return cmp.Compare(a.CreatedAfter, b.CreatedAfter) }).CreatedAfter)
+	last := min(end, at+maxEntriesPerStep)
 	rows, err := s.rowsBetween(ctx, hooks, at, last)
 	if err != nil {
 		return false, err
 	}
-	if err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.queue(ctx, tx, rows) }); err != nil {
+	if err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.enqueue(ctx, tx, rows) }); err != nil {
 		return false, err
 	}
 	s.due.Wake()
-	return last < end, bookmark.Set(ctx, s.db, last)
+	return last < end, checkpoint.Set(ctx, s.db, last)
 }
 
 // rowsBetween returns the deliveries for the entries after one id and up to another. An entry that no event can be
@@ -70,7 +70,7 @@ func (s *Store) rowsBetween(ctx context.Context, hooks []hook, after, last int64
 // that were there before an entry of the audit log.
 func rowsFor(hooks []hook, e Event, entry int64) (rows [][]any) {
 	for _, h := range hooks {
-		if h.Since < entry && h.wants(e.Type, e.Workspace) {
+		if h.CreatedAfter < entry && h.wants(e.Type, e.Workspace) {
 			rows = append(
 				rows,
 				[]any{h.ID, e.ID, e.Time.UnixMilli(), e.Time.UnixMilli(), 0, "", string(plainjson.Encode(e))},
@@ -80,7 +80,7 @@ func rowsFor(hooks []hook, e Event, entry int64) (rows [][]any) {
 	return rows
 }
 
-func (s *Store) queue(ctx context.Context, tx *sql.Tx, rows [][]any) error {
+func (s *Store) enqueue(ctx context.Context, tx *sql.Tx, rows [][]any) error {
 	return s.db.Upsert(
 		ctx,
 		tx,

@@ -43,12 +43,12 @@ type hook struct {
 	Webhook
 	URL        string `json:"url"`
 	SigningKey string `json:"signing_key"`
-	// Since is the last entry of the audit log that came before it.
-	Since int64 `json:"since"`
+	// CreatedAfter is the last entry of the audit log that came before it.
+	CreatedAfter int64 `json:"since"`
 }
 
-// shown returns the webhook as its managers see it, with at most six characters and half of its URL's path.
-func (h hook) shown() Webhook {
+// public returns the webhook as its managers see it, with at most six characters and half of its URL's path.
+func (h hook) public() Webhook {
 	_, afterScheme, _ := strings.Cut(h.URL, "://")
 	_, path, _ := strings.Cut(afterScheme, "/")
 	characters := []rune(path)
@@ -68,15 +68,15 @@ type Store struct {
 
 // New returns the store. The client must be guarded.
 func New(d *db.DB, changeLog *changelog.Log, l *links.Store, client *http.Client) *Store {
-	return &Store{db: d, changes: changeLog, links: l, client: outbound.Direct(client), due: jobs.NewWaker()}
+	return &Store{db: d, changes: changeLog, links: l, client: outbound.WithoutRedirects(client), due: jobs.NewWaker()}
 }
 
 // Jobs returns the work of making events and delivering them.
 func (s *Store) Jobs() []jobs.Job {
 	return []jobs.Job{
-		{Name: "queue events for webhooks", Every: 250 * time.Millisecond, Do: jobs.Until(s.follow)},
+		{Name: "queue events for webhooks", Every: 250 * time.Millisecond, Do: jobs.Until(s.enqueueNext)},
 		{Name: "deliver webhooks", Every: time.Second, Do: s.deliverAll},
-		{Name: "prune deliveries", Every: time.Minute, Do: jobs.OlderThan(keepFor, s.prune)},
+		{Name: "prune deliveries", Every: time.Minute, Do: jobs.OlderThan(retention, s.prune)},
 	}
 }
 
@@ -105,7 +105,7 @@ func find(ctx context.Context, q sqlscan.Querier, actor accounts.Actor, id int64
 	return found[0], nil
 }
 
-func home(actor accounts.Actor, installation bool) (workspace int64, _ error) {
+func owningWorkspace(actor accounts.Actor, installation bool) (workspace int64, _ error) {
 	if installation {
 		return audit.Installation, actor.Need(accounts.Administer)
 	}
@@ -114,13 +114,13 @@ func home(actor accounts.Actor, installation bool) (workspace int64, _ error) {
 
 // List returns the webhooks of the actor's workspace or, if asked, of the installation.
 func (s *Store) List(ctx context.Context, actor accounts.Actor, installation bool) (list []Webhook, _ error) {
-	workspace, err := home(actor, installation)
+	workspace, err := owningWorkspace(actor, installation)
 	if err != nil {
 		return nil, err
 	}
 	found, err := readHooks(ctx, s.db, `WHERE workspace_id = ?`, workspace)
 	for _, h := range found {
-		list = append(list, h.shown())
+		list = append(list, h.public())
 	}
 	return list, err
 }

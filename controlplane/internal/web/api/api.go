@@ -42,8 +42,8 @@ type API struct {
 	web.Services
 	Clicks *clicks.Feed
 	Logs   *cdnlogs.Importer
-	Health *health.Watch
-	Meters *health.Meters
+	Health *health.Monitor
+	Meters *health.Metrics
 	// MetricsToken may be empty.
 	MetricsToken string
 	// Proxies are believed about their clients' addresses, which they put in ClientHeader.

@@ -67,7 +67,7 @@ func showCDN(d domains.Domain) *CDN {
 		CacheSeconds:  d.CDN.TTLSeconds,
 		OriginSecrets: d.CDN.SecretCount(),
 	}
-	if account := d.Caching.Account; account.Given() {
+	if account := d.Caching.Account; account.IsSet() {
 		account.Token, shown.Purge = "", &account
 	}
 	return shown
@@ -130,7 +130,7 @@ type DomainPath struct {
 func (a *API) getDomain(ctx context.Context, actor accounts.Actor, in *DomainPath) (Domain, error) {
 	d, err := a.Domains.Get(ctx, actor, in.Domain)
 	shown := showDomain(d)
-	if err != nil || !d.Caching.Account.Given() {
+	if err != nil || !d.Caching.Account.IsSet() {
 		return shown, err
 	}
 	backlogs, err := a.Purger.Backlogs(ctx)

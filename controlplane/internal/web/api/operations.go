@@ -37,7 +37,7 @@ type Diagnosis struct {
 }
 
 func (a *API) doctor(ctx context.Context, actor accounts.Actor, _ *struct{}) (Diagnosis, error) {
-	findings, err := a.Health.Examine(ctx, actor)
+	findings, err := a.Health.Diagnose(ctx, actor)
 	return Diagnosis{findings}, err
 }
 
@@ -58,7 +58,7 @@ func (a *API) fastlyChallenge(c *gin.Context) {
 	}
 	var lines strings.Builder
 	for _, d := range all {
-		if d.CDN.Provider == link.Fastly && d.Caching.Account.Given() {
+		if d.CDN.Provider == link.Fastly && d.Caching.Account.IsSet() {
 			fmt.Fprintf(&lines, "%x\n", sha256.Sum256([]byte(d.Caching.Account.Zone)))
 		}
 	}
@@ -100,7 +100,7 @@ func (a *API) measure(c *gin.Context) {
 		route = c.Request.Method + " " + c.FullPath()
 	}
 	c.Next()
-	a.Meters.Request(route, c.Writer.Status(), time.Since(start))
+	a.Meters.ObserveRequest(route, c.Writer.Status(), time.Since(start))
 }
 
 func (a *API) readyz(c *gin.Context) {

@@ -56,7 +56,7 @@ func (l *language) funcs(a assets) template.FuncMap {
 		"join":          strings.Join,
 		"pathescape":    url.PathEscape,
 		"workspace":     workspacePath,
-		"webhookEvents": webhooks.Types,
+		"webhookEvents": webhooks.EventTypes,
 		"add":           func(a, b int) int { return a + b },
 		"strings":       func(all ...string) []string { return all },
 	}

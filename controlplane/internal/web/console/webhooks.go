@@ -70,8 +70,8 @@ func (v *visit) webhook() (webhooks.Webhook, error) {
 
 func webhookValues(hook webhooks.Webhook) url.Values {
 	var events []string
-	for _, name := range webhooks.Types(hook.Workspace == 0) {
-		if hook.Lists(name) {
+	for _, name := range webhooks.EventTypes(hook.Workspace == 0) {
+		if hook.SubscribesTo(name) {
 			events = append(events, name)
 		}
 	}
