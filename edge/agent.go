@@ -61,7 +61,7 @@ func (a *agent) run(ctx context.Context) error {
 	if err := a.front.start(ctx); err != nil {
 		return err
 	}
-	a.hot.Tend(ctx)
+	a.hot.Reconcile(ctx)
 
 	// The workers outlive ctx, because the edge must follow the log for as long as it answers anyone.
 	detached := context.WithoutCancel(ctx)
@@ -117,10 +117,10 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 		Resolver:     a.resolver,
 		Hot:          a.hot,
 		Visitors:     a.visitors,
-		Guard:        password.NewVerifier(a.limiter),
+		Passwords:    password.NewVerifier(a.limiter),
 		Limiter:      a.limiter,
 		Misses:       a.misses,
-		Spender:      a.clickLimits,
+		ClickLimits:  a.clickLimits,
 		NATS:         a.backends.NATS,
 		Readiness:    a.readiness,
 		DebugHeaders: a.cfg.DebugHeaders,
@@ -136,7 +136,7 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	servers.Go(func() error { return a.front.serve(serveCtx, handler) })
 	if admin != nil {
 		scrape := metrics.Handler(a.backends.Backends, a.collectMetrics)
-		status := serve.Status(a.dir.id, a.cfg.Name, a.readiness, a.spool, a.shipper.Stats, scrape)
+		status := serve.AdminHandler(a.dir.id, a.cfg.Name, a.readiness, a.spool, a.shipper.Stats, scrape)
 		status = requireToken(a.cfg.MetricsToken, status)
 		servers.Go(func() error { return httpserver.Serve(serveCtx, admin, status, a.cfg.Log) })
 	}

@@ -138,7 +138,7 @@ func (f *Follower) applyPoll(ctx context.Context, p poll) error {
 	}
 	if !p.registered { // Receipts do not wait for an unregistered edge, so it must not serve.
 		f.cfg.Resolver.SetCurrent(time.Time{})
-		f.cfg.Hot.Tend(ctx)
+		f.cfg.Hot.Reconcile(ctx)
 		return nil
 	}
 	if err := f.moveTo(ctx, p); err != nil {
@@ -148,7 +148,7 @@ func (f *Follower) applyPoll(ctx context.Context, p poll) error {
 	serving := f.cfg.Resolver.Serving()
 	f.cfg.Resolver.SetCurrent(p.at)
 	if !serving {
-		f.cfg.Hot.Tend(ctx)
+		f.cfg.Hot.Reconcile(ctx)
 	}
 	return err
 }

@@ -1,5 +1,5 @@
-// Package geo finds the place of an address in the operator's mmdb file. It is
-// on the edge because only there is the whole address known.
+// Package geo finds the location of an IP address in the operator's mmdb file. The lookup happens on the edge because
+// the full address never leaves the edge.
 package geo
 
 import (
@@ -16,8 +16,8 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// maxKnown bounds the places that are kept decoded.
-const maxKnown = 20_000
+// maxCached bounds the cache of decoded locations.
+const maxCached = 20_000
 
 type record struct {
 	Country struct {
@@ -33,76 +33,84 @@ type named struct {
 	} `maxminddb:"names"`
 }
 
-// An Atlas is an mmdb file. Any goroutine may find places, and one refreshes it.
-type Atlas struct {
-	path, scratch string
-	read          os.FileInfo
+// A DB is an open mmdb file. Any goroutine may call Find, but only one may call Refresh.
+type DB struct {
+	path, copyPath string
+	// loaded describes the file as it was when it was last loaded.
+	loaded os.FileInfo
 
-	mu sync.Mutex
-	db *maxminddb.Reader
-	// known has places by their offset in the file.
-	known   map[uintptr]*visitor.Geo
-	nowhere visitor.Geo
+	mu     sync.Mutex
+	reader *maxminddb.Reader
+	// cache holds decoded locations by their offset in the file.
+	cache   map[uintptr]*visitor.Geo
+	unknown visitor.Geo
 }
 
-// Open reads the file at path by way of a copy at scratch. Without a path,
-// the atlas knows no place.
-func Open(path, scratch string) (*Atlas, error) {
-	a := &Atlas{path: path, scratch: scratch}
-	return a, a.Refresh()
+// Open loads the file at path, through a temporary copy at copyPath. If path is empty, no address has a location.
+func Open(path, copyPath string) (*DB, error) {
+	d := &DB{path: path, copyPath: copyPath}
+	return d, d.Refresh()
 }
 
-// Refresh reads the file again if it has changed. If that fails, the atlas stays
-// as it was.
-func (a *Atlas) Refresh() error {
-	if a.path == "" {
+// Refresh loads the file again if it has changed. If that fails, the previous contents stay in use.
+func (d *DB) Refresh() error {
+	if d.path == "" {
 		return nil
 	}
-	info, err := os.Stat(a.path)
-	if err == nil && (a.read == nil || !info.ModTime().Equal(a.read.ModTime()) || info.Size() != a.read.Size()) {
-		var db *maxminddb.Reader
-		if db, err = a.load(); err == nil {
-			a.read = info
-			a.replace(db)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("read places from %s: %w", a.path, err)
+	if err := d.reloadIfChanged(); err != nil {
+		return fmt.Errorf("read places from %s: %w", d.path, err)
 	}
 	return nil
 }
 
-// openCopy maps a private copy: writing over a mapped file would crash the agent.
-func (a *Atlas) openCopy() (*maxminddb.Reader, error) {
-	source, err := os.Open(a.path)
+func (d *DB) reloadIfChanged() error {
+	info, err := os.Stat(d.path)
+	if err != nil {
+		return err
+	}
+	if d.loaded != nil && info.ModTime().Equal(d.loaded.ModTime()) && info.Size() == d.loaded.Size() {
+		return nil
+	}
+	db, err := d.load()
+	if err != nil {
+		return err
+	}
+	d.loaded = info
+	d.replace(db)
+	return nil
+}
+
+// openCopy memory-maps a private copy of the file, because overwriting a mapped file would crash the agent.
+func (d *DB) openCopy() (*maxminddb.Reader, error) {
+	source, err := os.Open(d.path)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
-	private, err := os.OpenFile(a.scratch, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	private, err := os.OpenFile(d.copyPath, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(a.scratch)
+	defer os.Remove(d.copyPath)
 	_, err = io.Copy(private, source)
 	if err := errors.Join(err, private.Close()); err != nil {
 		return nil, err
 	}
-	return maxminddb.Open(a.scratch)
+	return maxminddb.Open(d.copyPath)
 }
 
-func (a *Atlas) openInMemory() (*maxminddb.Reader, error) {
-	data, err := os.ReadFile(a.path)
+func (d *DB) openInMemory() (*maxminddb.Reader, error) {
+	data, err := os.ReadFile(d.path)
 	if err != nil {
 		return nil, err
 	}
 	return maxminddb.OpenBytes(data)
 }
 
-func (a *Atlas) load() (*maxminddb.Reader, error) {
-	db, err := a.openCopy()
+func (d *DB) load() (*maxminddb.Reader, error) {
+	db, err := d.openCopy()
 	if datadir.IsFull(err) {
-		db, err = a.openInMemory()
+		db, err = d.openInMemory()
 	}
 	if err != nil {
 		return nil, err
@@ -113,11 +121,16 @@ func (a *Atlas) load() (*maxminddb.Reader, error) {
 	return db, nil
 }
 
+// hasCountries reports whether any of the file's first networks has a country in the layout that decode expects.
 func hasCountries(db *maxminddb.Reader) bool {
 	tries := 1000
 	for result := range db.Networks() {
-		if tries--; tries == 0 || decode(result).Country != "" {
-			return tries > 0
+		tries--
+		if tries == 0 {
+			return false
+		}
+		if decode(result).Country != "" {
+			return true
 		}
 	}
 	return false
@@ -128,45 +141,45 @@ func decode(result maxminddb.Result) visitor.Geo {
 	if result.Decode(&r) != nil {
 		return visitor.Geo{}
 	}
-	p := visitor.Geo{Country: r.Country.Code, City: r.City.Names.English}
+	location := visitor.Geo{Country: r.Country.Code, City: r.City.Names.English}
 	if len(r.Subdivisions) > 0 {
-		p.Region = r.Subdivisions[0].Names.English
+		location.Region = r.Subdivisions[0].Names.English
 	}
-	return p
+	return location
 }
 
-// Find returns the place of an address. The same place is mostly the same
-// pointer, and must not be changed.
-func (a *Atlas) Find(addr netip.Addr) *visitor.Geo {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.db == nil || !addr.IsValid() {
-		return &a.nowhere
+// Find returns the location of an address, which is empty if it is unknown. The result is shared between callers, and
+// must not be modified.
+func (d *DB) Find(addr netip.Addr) *visitor.Geo {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reader == nil || !addr.IsValid() {
+		return &d.unknown
 	}
-	result := a.db.Lookup(addr)
+	result := d.reader.Lookup(addr)
 	if !result.Found() {
-		return &a.nowhere
+		return &d.unknown
 	}
-	p := a.known[result.Offset()]
-	if p == nil {
-		if len(a.known) == maxKnown {
-			clear(a.known)
+	location := d.cache[result.Offset()]
+	if location == nil {
+		if len(d.cache) == maxCached {
+			clear(d.cache)
 		}
-		p = new(decode(result))
-		a.known[result.Offset()] = p
+		location = new(decode(result))
+		d.cache[result.Offset()] = location
 	}
-	return p
+	return location
 }
 
-// Close lets go of the file.
-func (a *Atlas) Close() { a.replace(nil) }
+// Close releases the file.
+func (d *DB) Close() { d.replace(nil) }
 
-func (a *Atlas) replace(db *maxminddb.Reader) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.db != nil {
-		_ = a.db.Close() // it was only read
+func (d *DB) replace(db *maxminddb.Reader) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reader != nil {
+		_ = d.reader.Close() // The file was only read, so nothing can be lost.
 	}
-	a.db = db
-	a.known = map[uintptr]*visitor.Geo{}
+	d.reader = db
+	d.cache = map[uintptr]*visitor.Geo{}
 }

@@ -23,17 +23,17 @@ func TestTheFileMayBeWrittenOverWhileItIsInUse(t *testing.T) {
 	assert.ErrorContains(t, err, "no countries")
 
 	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {"SE", "Skåne", "Lund"}}))
-	atlas, err := Open(path, path+".copy")
+	db, err := Open(path, path+".copy")
 	require.NoError(t, err)
-	defer atlas.Close()
+	defer db.Close()
 
 	require.NoError(t, os.Truncate(path, 0))
-	assert.Error(t, atlas.Refresh())
-	assert.Equal(t, visitor.Geo{Country: "SE", Region: "Skåne", City: "Lund"}, *atlas.Find(addr))
-	assert.Zero(t, *atlas.Find(netip.MustParseAddr("2001:db8::1")))
+	assert.Error(t, db.Refresh())
+	assert.Equal(t, visitor.Geo{Country: "SE", Region: "Skåne", City: "Lund"}, *db.Find(addr))
+	assert.Zero(t, *db.Find(netip.MustParseAddr("2001:db8::1")))
 
 	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {"CN", "Jilin", "Changchun"}}))
-	require.NoError(t, atlas.Refresh())
-	assert.Equal(t, "Changchun", atlas.Find(addr).City)
+	require.NoError(t, db.Refresh())
+	assert.Equal(t, "Changchun", db.Find(addr).City)
 	assert.NoFileExists(t, path+".copy")
 }

@@ -7,67 +7,67 @@ import (
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
-// diskCopy is what the set knows about its file.
+// diskCopy tracks the state of the set's journal file.
 type diskCopy struct {
 	journal
-	// outdated is true if the file has records, domains or bans that the set no longer has.
-	outdated bool
+	// stale is true if the file lacks a change to the set's records, domains or bans.
+	stale bool
 	// failedAt is when the last write failed, and zero if it succeeded.
 	failedAt time.Time
-	// currentAt is the time that the file has for when the edge was current.
+	// currentAt is the resolver's CurrentAt as it was last written to the file.
 	currentAt time.Time
-	report    *retrylog.Logger
+	failures  *retrylog.Logger
 }
 
-// toDisk reports whether a restart can no longer bring back what was before the step. On a
-// disk that takes no writes, the file is kept for as long as it is right, and then deleted.
-func (s *Set) toDisk(ctx context.Context, st step) bool {
+// syncDisk writes a delta to the journal, and reports whether a restart can no longer restore the state from before the
+// delta. If the disk rejects writes, the file is kept for as long as it is accurate, and is then deleted.
+func (s *Set) syncDisk(ctx context.Context, change delta) bool {
 	d := &s.disk
 	at := s.cfg.Resolver.Mark()
 	currentAt := s.cfg.Resolver.CurrentAt()
 	if at.Epoch == "" {
 		return true
 	}
-	d.outdated = d.outdated || !st.empty()
-	idle := d.file != nil && !d.outdated && currentAt.Sub(d.currentAt).Abs() < s.cfg.SaveEvery
+	d.stale = d.stale || !change.empty()
+	idle := d.file != nil && !d.stale && currentAt.Sub(d.currentAt).Abs() < s.cfg.SaveEvery
 	if !idle && time.Since(d.failedAt) >= s.cfg.SaveEvery {
 		write := d.append
-		if d.file == nil || d.bloated() {
-			st = s.whole()
+		if d.file == nil || d.needsCompaction() {
+			change = s.snapshot()
 			write = d.rewrite
 		}
-		st.Position = at.Position
-		st.Lost = at.Lost()
-		st.CurrentAt = currentAt
-		d.noteWrite(ctx, write(st), currentAt)
+		change.Position = at.Position
+		change.Lost = at.Lost()
+		change.CurrentAt = currentAt
+		d.recordWrite(ctx, write(change), currentAt)
 	}
-	if d.outdated && d.remove() == nil {
-		d.outdated = false
+	if d.stale && d.remove() == nil {
+		d.stale = false
 	}
-	return !d.outdated
+	return !d.stale
 }
 
-func (d *diskCopy) noteWrite(ctx context.Context, err error, currentAt time.Time) {
-	d.report.Record(ctx, err)
+func (d *diskCopy) recordWrite(ctx context.Context, err error, currentAt time.Time) {
+	d.failures.Record(ctx, err)
 	if err != nil {
 		d.failedAt = time.Now()
-		d.close() // The last line may be cut short, so nothing can be appended.
+		d.close() // The last line may be truncated, so nothing can be appended to it.
 		return
 	}
 	d.failedAt = time.Time{}
 	d.currentAt = currentAt
-	d.outdated = false
+	d.stale = false
 }
 
 // Close saves the set a last time or, if keep is false, deletes its file.
 func (s *Set) Close(ctx context.Context, keep bool) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
 	if !keep {
 		return s.disk.remove()
 	}
 	s.disk.currentAt = time.Time{}
-	s.toDisk(ctx, step{})
+	s.syncDisk(ctx, delta{})
 	s.disk.close()
 	return nil
 }

@@ -21,16 +21,16 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// The saved set is this line, then one step a line: its CRC-32 in hex, a space
-// and its JSON. The first steps have the whole set and the others amend it, so a
-// takedown costs one short append, whatever the size of the set.
+// journalMagic is the first line of the journal. Each following line is a delta: its CRC-32 in hex, a space and its
+// JSON. The first deltas are a snapshot of the whole set and the others amend it, so a takedown costs one short
+// append, whatever the size of the set.
 const journalMagic = "edgelink hot set 1\n"
 
-// recordsPerLine is how many records a line has when the whole set is written.
+// recordsPerLine is how many records each line of a snapshot has.
 const recordsPerLine = 128
 
-// A step is a change to the set. After it, the set is right as of Seq.
-type step struct {
+// A delta is a change to the set. Once it is applied, the set is accurate as of its position in the change log.
+type delta struct {
 	wire.Position
 	Lost      wire.Position `json:"lost,omitzero"`
 	CurrentAt time.Time     `json:"current_at"`
@@ -40,18 +40,18 @@ type step struct {
 	Put       []link.Record `json:"put,omitempty"`
 }
 
-// listed keeps an empty list from being saved as null, which would read as no change.
-func listed(bans link.Bans) *link.Bans { return new(append(link.Bans{}, bans...)) }
+// nonNilBans returns bans for a delta. An empty list must not be saved as null, which would be read as "no change".
+func nonNilBans(bans link.Bans) *link.Bans { return new(append(link.Bans{}, bans...)) }
 
-func (s step) empty() bool { return s.Domains == nil && s.Bans == nil && len(s.Drop)+len(s.Put) == 0 }
+func (d delta) empty() bool { return d.Domains == nil && d.Bans == nil && len(d.Drop)+len(d.Put) == 0 }
 
-func (s step) line() []byte {
-	body := plainjson.Encode(s)
+func (d delta) line() []byte {
+	body := plainjson.Encode(d)
 	return fmt.Appendf(nil, "%08x %s\n", crc32.ChecksumIEEE(body), body)
 }
 
-// readJournal returns the steps of the file, which need not exist.
-func readJournal(path string) ([]step, error) {
+// readJournal returns the deltas in the file, or none if the file does not exist.
+func readJournal(path string) ([]delta, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -63,41 +63,41 @@ func readJournal(path string) ([]step, error) {
 	if !ok {
 		return nil, errors.New("the file has an unknown format")
 	}
-	var steps []step
+	var deltas []delta
 	for line := range bytes.Lines(data) {
-		// A line that a crash cut short was never acknowledged. Any other damage
-		// may hide a takedown, and spoils the whole file.
+		// A last line that a crash truncated was never acknowledged, so it is ignored. Any other damage may hide a
+		// takedown, so it invalidates the whole file.
 		line, whole := bytes.CutSuffix(line, []byte("\n"))
 		if !whole {
 			break
 		}
 		sum, body, _ := bytes.Cut(line, []byte(" "))
-		var s step
-		if string(sum) != fmt.Sprintf("%08x", crc32.ChecksumIEEE(body)) || json.Unmarshal(body, &s) != nil {
-			return nil, fmt.Errorf("line %d is damaged", len(steps)+2)
+		var d delta
+		if string(sum) != fmt.Sprintf("%08x", crc32.ChecksumIEEE(body)) || json.Unmarshal(body, &d) != nil {
+			return nil, fmt.Errorf("line %d is damaged", len(deltas)+2)
 		}
-		steps = append(steps, s)
+		deltas = append(deltas, d)
 	}
-	return steps, nil
+	return deltas, nil
 }
 
-// replay returns the state after the steps.
-func replay(steps []step) resolve.State {
+// replay returns the state that results from applying the deltas in order.
+func replay(deltas []delta) resolve.State {
 	var state resolve.State
 	members := map[link.Key]link.Record{}
-	for _, st := range steps {
-		state.Position = st.Position
-		state.Lost = st.Lost
-		if st.Domains != nil {
-			state.Domains = st.Domains
+	for _, change := range deltas {
+		state.Position = change.Position
+		state.Lost = change.Lost
+		if change.Domains != nil {
+			state.Domains = change.Domains
 		}
-		if st.Bans != nil {
-			state.Bans = *st.Bans
+		if change.Bans != nil {
+			state.Bans = *change.Bans
 		}
-		for _, key := range st.Drop {
+		for _, key := range change.Drop {
 			delete(members, key)
 		}
-		for _, rec := range st.Put {
+		for _, rec := range change.Put {
 			members[rec.Key] = rec
 		}
 	}
@@ -105,50 +105,51 @@ func replay(steps []step) resolve.State {
 	return state
 }
 
-// A journal writes the file. What it has written survives a loss of power.
+// A journal is the append-only file that holds the set. Every write is synced, so it survives a loss of power.
 type journal struct {
 	path string
-	// file is nil while the file does not hold the set.
-	file       *os.File
-	base, size int
+	// file is nil if the next write must be a snapshot.
+	file *os.File
+	// snapshotSize is the size of the snapshot at the start of the file, and size is the size of the whole file.
+	snapshotSize, size int
 }
 
-// bloated reports whether the amendments outweigh the set.
-func (j *journal) bloated() bool { return j.size > 2*j.base+1<<20 }
+// needsCompaction reports whether the appended deltas outweigh the snapshot.
+func (j *journal) needsCompaction() bool { return j.size > 2*j.snapshotSize+1<<20 }
 
-func (j *journal) append(s step) error {
-	n, err := j.file.Write(s.line())
+func (j *journal) append(d delta) error {
+	n, err := j.file.Write(d.line())
 	j.size += n
 	return errors.Join(err, j.file.Sync())
 }
 
-func (j *journal) rewrite(whole step) error {
+// rewrite atomically replaces the file with a snapshot, and opens it for appending.
+func (j *journal) rewrite(whole delta) error {
 	j.close()
-	size, err := replaceFile(j.path, whole)
+	size, err := writeSnapshot(j.path, whole)
 	if err != nil {
 		return err
 	}
 	if err := j.syncDir(); err != nil {
 		return err
 	}
-	j.base = size
+	j.snapshotSize = size
 	j.size = size
 	j.file, err = os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
 	return err
 }
 
-// replaceFile writes the set in several steps, so that it is never in memory a second time, and returns its size.
-func replaceFile(path string, whole step) (size int, _ error) {
-	file, err := renameio.NewPendingFile(
-		path,
-		renameio.WithPermissions(0o600),
-		renameio.WithTempDir(filepath.Dir(path)),
-	)
+// writeSnapshot writes a snapshot and returns its size. The snapshot is split into lines, so that the whole set is
+// never encoded in memory at once.
+func writeSnapshot(path string, whole delta) (int, error) {
+	dir := filepath.Dir(path)
+	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithTempDir(dir))
 	if err != nil {
 		return 0, err
 	}
 	defer file.Cleanup() //nolint:errcheck // It only removes a file that was not finished.
-	if size, err = file.WriteString(journalMagic); err != nil {
+	size, err := file.WriteString(journalMagic)
+	if err != nil {
 		return 0, err
 	}
 	for rest := whole.Put; ; {
@@ -168,7 +169,7 @@ func replaceFile(path string, whole step) (size int, _ error) {
 	}
 }
 
-// remove works on a full disk too.
+// remove deletes the file durably. It works even on a full disk.
 func (j *journal) remove() error {
 	j.close()
 	if err := os.Remove(j.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -188,7 +189,7 @@ func (j *journal) syncDir() error {
 
 func (j *journal) close() {
 	if j.file != nil {
-		_ = j.file.Close() // every write was synced
+		_ = j.file.Close() // Every write has been synced.
 		j.file = nil
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 func TestAJournalForgivesOnlyAnUnfinishedLastLine(t *testing.T) {
 	key := link.Key{Domain: 1, Code: "活动"}
-	steps := []step{
+	deltas := []delta{
 		{
 			Position: position(1),
 			Domains:  link.Domains{{ID: 1, Host: "sho.rt"}},
@@ -23,23 +23,23 @@ func TestAJournalForgivesOnlyAnUnfinishedLastLine(t *testing.T) {
 		{Position: position(2), Drop: []link.Key{key}},
 	}
 	j := journal{path: filepath.Join(t.TempDir(), "hot-set")}
-	require.NoError(t, j.rewrite(steps[0]))
-	require.NoError(t, j.append(steps[1]))
+	require.NoError(t, j.rewrite(deltas[0]))
+	require.NoError(t, j.append(deltas[1]))
 	j.close()
 	data, err := os.ReadFile(j.path)
 	require.NoError(t, err)
-	read := func(data []byte) ([]step, error) {
+	read := func(data []byte) ([]delta, error) {
 		require.NoError(t, os.WriteFile(j.path, data, 0o600))
 		return readJournal(j.path)
 	}
 
 	got, err := read(data)
 	require.NoError(t, err)
-	assert.Equal(t, steps, got)
-	for end := j.base; end < len(data); end++ {
+	assert.Equal(t, deltas, got)
+	for end := j.snapshotSize; end < len(data); end++ {
 		got, err := read(data[:end])
 		require.NoError(t, err)
-		require.Equal(t, steps[:1], got)
+		require.Equal(t, deltas[:1], got)
 	}
 	for i := range len(data) - 1 {
 		flipped := slices.Clone(data)

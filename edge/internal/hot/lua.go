@@ -11,84 +11,93 @@ import (
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
-// luaCopy is what the set knows about nginx's shared memory.
+// luaCopy tracks the state of the set in nginx's shared memory.
 type luaCopy struct {
-	inStep bool
-	// pushed is when the last update gave nginx its deadline.
-	pushed, deadline time.Time
-	// due has the members whose answers the clock will change, and when.
-	due map[link.Key]time.Time
-	// banned has the members that a ban keeps out.
-	banned map[link.Key]struct{}
-	report *retrylog.Logger
+	// inSync is false if the next update must replace the whole contents.
+	inSync bool
+	// pushedAt is when the last update was sent. deadline is until when that update lets nginx answer by itself.
+	pushedAt, deadline time.Time
+	// changesAt has the members whose answers will change with time, and when each will.
+	changesAt map[link.Key]time.Time
+	// banned has the members that are left out of shared memory because a ban matches them.
+	banned   map[link.Key]struct{}
+	failures *retrylog.Logger
 }
 
-// toLua reports whether nginx is in step afterwards.
-func (s *Set) toLua(ctx context.Context, st step, changed []link.Record) bool {
+// syncLua sends a delta to nginx, invalidates the changed links in proxy_cache, and reports whether nginx is in sync
+// afterwards. If nginx was out of sync, or the domains have changed, it sends the whole set.
+func (s *Set) syncLua(ctx context.Context, change delta, changed []link.Record) bool {
 	if s.cfg.Dict == nil {
 		return true
 	}
 	deadline := s.cfg.Resolver.Deadline()
 	domains := s.cfg.Resolver.Domains()
 	bans := s.cfg.Resolver.Bans()
-	amend := s.lua.inStep && st.Domains == nil
+	incremental := s.lua.inSync && change.Domains == nil
 	var err error
-	if amend {
-		u := s.lua.update(s.withBanned(s.withDue(st)), bans, domains)
-		if st.Bans != nil {
-			s.cfg.Dict.OutdateAll()
+	if incremental {
+		u := s.lua.buildUpdate(s.withBanChanges(s.withTimedChanges(change)), bans, domains)
+		if change.Bans != nil {
+			s.cfg.Dict.InvalidateAll()
 		}
 		for _, rec := range changed {
-			u.Outdate(rec.Key, rec.Seq)
+			u.Invalidate(rec.Key, rec.Seq)
 		}
-		// An empty update still renews the deadline and finds a new nginx.
-		if u.Empty() && st.Bans == nil && time.Since(s.lua.pushed) < tendEvery/2 &&
-			s.lua.deadline.After(s.lua.pushed) == deadline.After(time.Now()) {
+		if u.Empty() && change.Bans == nil && !s.lua.needsRenewal(deadline) {
 			return true
 		}
 		err = s.cfg.Dict.Push(ctx, u, deadline)
 	}
-	if !amend || errors.Is(err, nginx.ErrOutOfStep) {
-		clear(s.lua.due)
+	if !incremental || errors.Is(err, nginx.ErrOutOfSync) {
+		clear(s.lua.changesAt)
 		clear(s.lua.banned)
-		err = s.cfg.Dict.Replace(ctx, domains, s.lua.update(s.whole(), bans, domains), deadline)
+		err = s.cfg.Dict.Replace(ctx, domains, s.lua.buildUpdate(s.snapshot(), bans, domains), deadline)
 	}
-	s.lua.inStep = err == nil
-	s.lua.pushed = time.Now()
+	s.lua.inSync = err == nil
+	s.lua.pushedAt = time.Now()
 	s.lua.deadline = deadline
-	s.lua.report.Record(ctx, err)
-	return s.lua.inStep
+	s.lua.failures.Record(ctx, err)
+	return s.lua.inSync
 }
 
-// withDue adds to a step the members that have started or ended since Lua got them.
-// Its entries run out by themselves, so this is only for speed.
-func (s *Set) withDue(st step) step {
+// needsRenewal reports whether an empty update is worth sending. Such an update renews nginx's deadline and detects a
+// restarted nginx. It is skipped just after another update, unless the edge has started or stopped serving since.
+func (l *luaCopy) needsRenewal(deadline time.Time) bool {
+	wasServing := l.deadline.After(l.pushedAt)
+	serving := deadline.After(time.Now())
+	return time.Since(l.pushedAt) >= reconcileEvery/2 || wasServing != serving
+}
+
+// withTimedChanges adds to a delta the members whose answers have changed with time since they were sent to Lua.
+// Entries in shared memory expire by themselves, so this is needed for speed and not for correctness.
+func (s *Set) withTimedChanges(change delta) delta {
 	now := time.Now()
-	st.Put = slices.Clip(st.Put)
-	for key, at := range s.lua.due {
+	change.Put = slices.Clip(change.Put)
+	for key, at := range s.lua.changesAt {
 		if rec, member := s.cfg.Resolver.Pinned(key); member && now.After(at) {
-			st.Put = append(st.Put, rec)
+			change.Put = append(change.Put, rec)
 		}
 	}
-	return st
+	return change
 }
 
-// withBanned adds the members that a step's bans stop, or no longer stop.
-func (s *Set) withBanned(st step) step {
-	if st.Bans != nil {
+// withBanChanges adds to a delta the members that its bans start or stop matching.
+func (s *Set) withBanChanges(change delta) delta {
+	if change.Bans != nil {
 		for _, rec := range s.cfg.Resolver.AllPinned() {
-			if _, was := s.lua.banned[rec.Key]; was != st.Bans.Match(rec) {
-				st.Put = append(st.Put, rec)
+			if _, was := s.lua.banned[rec.Key]; was != change.Bans.Match(rec) {
+				change.Put = append(change.Put, rec)
 			}
 		}
 	}
-	return st
+	return change
 }
 
-func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx.Update) {
-	for _, key := range st.Drop {
+// buildUpdate translates a delta into commands for Lua, and keeps l.changesAt and l.banned up to date.
+func (l *luaCopy) buildUpdate(change delta, bans link.Bans, domains link.Domains) (u nginx.Update) {
+	for _, key := range change.Drop {
 		u.Drop(key)
-		delete(l.due, key)
+		delete(l.changesAt, key)
 		delete(l.banned, key)
 	}
 	now := time.Now()
@@ -98,7 +107,7 @@ func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx
 			cdns[d.ID] = d.CDN
 		}
 	}
-	for _, rec := range st.Put {
+	for _, rec := range change.Put {
 		delete(l.banned, rec.Key)
 		if bans.Match(rec) {
 			rec.Moderation = link.ModerationBlock
@@ -113,9 +122,9 @@ func (l *luaCopy) update(st step, bans link.Bans, domains link.Domains) (u nginx
 		default:
 			u.Drop(rec.Key)
 		}
-		delete(l.due, rec.Key)
+		delete(l.changesAt, rec.Key)
 		if (rec.Behaviour != nil || a.CDNHeaders != nil) && !a.Until.IsZero() {
-			l.due[rec.Key] = a.Until
+			l.changesAt[rec.Key] = a.Until
 		}
 	}
 	return u

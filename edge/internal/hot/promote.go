@@ -11,83 +11,90 @@ import (
 )
 
 const (
-	// promoteEvery adds to the 200 ms that nginx buffers its log and the 100 ms
-	// between reads of it: a viral link is in the set within a second.
+	// promoteEvery adds to the 200 ms for which nginx buffers its log and the 100 ms between reads of the log, so a
+	// viral link enters the set within a second.
 	promoteEvery = 250 * time.Millisecond
-	// maxMoves and maxMoveBytes keep a step short, as a takedown may be waiting behind it.
-	maxMoves, maxMoveBytes = 2000, 1 << 20
-	// tendEvery is how often the copies are checked when nothing happens.
-	tendEvery = 250 * time.Millisecond
+	// maxPromotions and maxPromotionBytes keep a round of promotions short, because a takedown may be waiting for
+	// its lock.
+	maxPromotions     = 2000
+	maxPromotionBytes = 1 << 20
+	// reconcileEvery is how often the copies are checked when nothing changes.
+	reconcileEvery = 250 * time.Millisecond
 )
 
-// Count notes a visit to the link with the given key.
+// Count records a visit to the link with the given key.
 func (s *Set) Count(key []byte) { s.ranking.count(key) }
 
-// Run keeps the set to the most visited links, and its copies in step, until
-// ctx ends.
+// Run promotes the most visited links into the set, and keeps the copies in sync, until ctx ends.
 func (s *Set) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { loop.Every(ctx, tendEvery, s.Tend) })
+	loops.Go(func() { loop.Every(ctx, reconcileEvery, s.Reconcile) })
 	loops.Go(func() { loop.Every(ctx, promoteEvery, s.promote) })
 	loops.Wait()
 }
 
-// Tend repairs any copy that is out of step, and renews nginx's deadline.
-func (s *Set) Tend(ctx context.Context) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	s.updateCopies(ctx, step{}, nil)
+// Reconcile repairs any copy that is out of sync, and renews nginx's deadline.
+func (s *Set) Reconcile(ctx context.Context) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	s.updateCopies(ctx, delta{}, nil)
 }
 
-// promote makes the moves that the ranking calls for. One that is not made,
-// for want of time or of an answer, comes up again at the link's next visit.
+// promote carries out the promotions that the ranking plans. One that is skipped, because time ran out or the lookup
+// failed, is planned again after the link's next visit.
 func (s *Set) promote(ctx context.Context) {
-	var arrivals []arrival
+	var candidates []candidate
 	bytes := 0
 	start := time.Now()
 	mark := s.cfg.Resolver.Mark()
-	for _, m := range s.ranking.plan(start) {
-		if len(arrivals) == maxMoves || bytes > maxMoveBytes || time.Since(start) > promoteEvery {
+	for _, p := range s.ranking.plan(start) {
+		if len(candidates) == maxPromotions || bytes > maxPromotionBytes || time.Since(start) > promoteEvery {
 			break
 		}
-		if key, ok := link.ParseKey(m.in); ok {
-			if rec, _, err := s.cfg.Resolver.Lookup(key); err == nil && rec.Exists() {
-				arrivals = append(arrivals, arrival{rec, m.out})
-				bytes += rec.Size()
-			}
+		key, ok := link.ParseKey(p.in)
+		if !ok {
+			continue
 		}
+		rec, _, err := s.cfg.Resolver.Lookup(key)
+		if err != nil || !rec.Exists() {
+			continue
+		}
+		candidates = append(candidates, candidate{Record: rec, replaces: p.out})
+		bytes += rec.Size()
 	}
-	s.admit(ctx, arrivals, mark)
+	s.admit(ctx, candidates, mark)
 }
 
-// An arrival is a link on its way into the set, and the key that makes room.
-type arrival struct {
+// A candidate is a link that is about to enter the set.
+type candidate struct {
 	link.Record
+	// replaces is the key of the member that the link evicts, or empty.
 	replaces string
 }
 
-// admit takes links that were looked up after the mark.
-func (s *Set) admit(ctx context.Context, arrivals []arrival, mark resolve.Mark) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	var st step
+// admit adds links to the set. Their records must have been looked up after the mark was taken.
+func (s *Set) admit(ctx context.Context, candidates []candidate, mark resolve.Mark) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	var change delta
 	at := s.cfg.Resolver.Mark()
-	for _, a := range arrivals {
-		// A change since the look-up may have passed the set by already. A later
-		// one finds the link in it.
-		if !s.cfg.Resolver.Unchanged(a.Key, mark) {
+	for _, c := range candidates {
+		// A change since the lookup was applied while the link was not a member, so this record may be stale. Any
+		// later change finds the link in the set, and updates it there.
+		if !s.cfg.Resolver.Unchanged(c.Key, mark) {
 			continue
 		}
 		// The saved position must cover the saved records, or a fork could go unnoticed after a restart.
-		if a.Seq > at.Seq {
+		if c.Seq > at.Seq {
 			continue
 		}
-		if out, ok := link.ParseKey(a.replaces); ok {
-			st.Drop = append(st.Drop, out)
+		if out, ok := link.ParseKey(c.replaces); ok {
+			change.Drop = append(change.Drop, out)
 		}
-		st.Put = append(st.Put, a.Record)
+		change.Put = append(change.Put, c.Record)
 	}
-	if st = s.changeMembers(st); !st.empty() {
-		s.updateCopies(ctx, st, nil)
+	change = s.changeMembers(change)
+	if !change.empty() {
+		s.updateCopies(ctx, change, nil)
 	}
 }

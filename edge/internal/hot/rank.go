@@ -9,19 +9,19 @@ import (
 )
 
 const (
-	// halfLife is how quickly a visit fades, and so how quickly the set follows.
+	// halfLife is how quickly a visit's weight decays, and so how quickly the set follows the traffic.
 	halfLife = 10 * time.Second
-	// minVisits keeps out the links of a campaign that are each opened once or
-	// twice: a scanner and the recipient.
+	// minVisits keeps out the links of a campaign that are each opened only once or twice: by a mail scanner and by
+	// the recipient.
 	minVisits = 3
-	// margin is how far a link must outscore a member to take its place, so that
-	// equals do not swap back and forth.
+	// margin is the factor by which a link must outscore a member to replace it. This hysteresis keeps equally popular
+	// links from swapping back and forth.
 	margin = 1.5
-	// minTracked is the least room for links that are not members.
+	// minTracked is the smallest limit on how many non-members are scored.
 	minTracked = 20_000
 )
 
-// A ranking scores keys by their recent visits, and says which belong in the set.
+// A ranking scores keys by an exponentially decaying count of their visits, and decides which belong in the set.
 type ranking struct {
 	maxMembers, maxBytes int
 
@@ -30,14 +30,14 @@ type ranking struct {
 	members int
 	// bytes is the sum of the members' sizes.
 	bytes int
-	// challengers have been visited since the last plan, and are not members.
+	// challengers are the non-members that have at least minVisits, and were visited since the last plan.
 	challengers []*entry
 	// newcomers have become members since the last [ranking.evictExcess].
 	newcomers []*entry
-	// weight is what a visit adds. It grows with time, which comes to the same
-	// as shrinking every score.
-	weight  float64
-	weighed time.Time
+	// weight is what a visit adds to a score. It grows with time (forward decay), which is equivalent to shrinking
+	// every score.
+	weight   float64
+	weightAt time.Time
 }
 
 type entry struct {
@@ -54,7 +54,7 @@ type entry struct {
 func byScore(a, b *entry) int { return cmp.Compare(a.score, b.score) }
 
 func newRanking(maxMembers, maxBytes int, now time.Time) *ranking {
-	return &ranking{maxMembers: maxMembers, maxBytes: maxBytes, entries: map[string]*entry{}, weight: 1, weighed: now}
+	return &ranking{maxMembers: maxMembers, maxBytes: maxBytes, entries: map[string]*entry{}, weight: 1, weightAt: now}
 }
 
 func (r *ranking) count(key []byte) {
@@ -63,7 +63,7 @@ func (r *ranking) count(key []byte) {
 	e := r.entries[string(key)]
 	if e == nil {
 		if len(r.entries)-r.members >= max(minTracked, 2*r.maxMembers) {
-			r.forgetWeakest()
+			r.pruneNonMembers()
 		}
 		e = &entry{key: string(key)}
 		r.entries[e.key] = e
@@ -76,15 +76,16 @@ func (r *ranking) count(key []byte) {
 	}
 }
 
-// forgetWeakest drops the weaker half of those that are not members.
-func (r *ranking) forgetWeakest() {
-	others := r.weakestFirst(false)
+// pruneNonMembers drops the lower-scoring half of the non-members.
+func (r *ranking) pruneNonMembers() {
+	others := r.sortedByScore(false)
 	for _, e := range others[:len(others)/2] {
 		delete(r.entries, e.key)
 	}
 }
 
-func (r *ranking) weakestFirst(members bool) []*entry {
+// sortedByScore returns either the members or the non-members, by ascending score.
+func (r *ranking) sortedByScore(members bool) []*entry {
 	var found []*entry
 	for _, e := range r.entries {
 		if e.member == members {
@@ -95,15 +96,15 @@ func (r *ranking) weakestFirst(members bool) []*entry {
 	return found
 }
 
-// A move brings a key into the set, in place of another if the set is full.
-type move struct{ in, out string }
+// A promotion brings the key in into the set. If the set is full, it evicts the key out.
+type promotion struct{ in, out string }
 
-// plan returns the moves that the visits since the last plan call for, hottest
-// first. They take effect through setMember.
-func (r *ranking) plan(now time.Time) []move {
+// plan returns the promotions that the visits since the last plan call for, highest score first. They take effect
+// only through setMember.
+func (r *ranking) plan(now time.Time) []promotion {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.age(now)
+	r.decay(now)
 	challengers := r.challengers
 	r.challengers = nil
 	slices.SortFunc(challengers, byScore)
@@ -111,22 +112,22 @@ func (r *ranking) plan(now time.Time) []move {
 	room := r.room()
 	var weakest []*entry
 	if len(challengers) > room {
-		weakest = r.weakestFirst(true)
+		weakest = r.sortedByScore(true)
 	}
-	var moves []move
+	var promotions []promotion
 	for _, e := range slices.Backward(challengers) {
 		e.challenging = false
 		switch {
 		case e.member:
 		case room > 0:
 			room--
-			moves = append(moves, move{in: e.key})
+			promotions = append(promotions, promotion{in: e.key})
 		case len(weakest) > 0 && e.score > margin*weakest[0].score:
-			moves = append(moves, move{in: e.key, out: weakest[0].key})
+			promotions = append(promotions, promotion{in: e.key, out: weakest[0].key})
 			weakest = weakest[1:]
 		}
 	}
-	return moves
+	return promotions
 }
 
 // room returns how many more members fit, if they are of the present members' average size.
@@ -138,10 +139,11 @@ func (r *ranking) room() int {
 	return min(room, max(0, r.maxBytes-r.bytes)*r.members/r.bytes)
 }
 
-func (r *ranking) age(now time.Time) {
-	const maxDoublings = 64 // long before a float overflows
-	r.weight *= math.Exp2(min(maxDoublings, float64(now.Sub(r.weighed))/float64(halfLife)))
-	r.weighed = now
+// decay advances the weight to the given time, and rescales all scores when the weight has grown large.
+func (r *ranking) decay(now time.Time) {
+	const maxDoublings = 64 // This is far below the point at which a float64 overflows.
+	r.weight *= math.Exp2(min(maxDoublings, float64(now.Sub(r.weightAt))/float64(halfLife)))
+	r.weightAt = now
 	if r.weight >= math.Exp2(maxDoublings) {
 		for _, e := range r.entries {
 			e.score /= r.weight
@@ -155,7 +157,7 @@ func (r *ranking) setMember(key string, bytes int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.entries[key]
-	if e == nil { // A link from the disk or from the top links has earned its place.
+	if e == nil { // A link from the journal or from the origin's top links starts with enough visits to be a member.
 		e = &entry{key: key, score: minVisits * r.weight, visits: minVisits}
 		r.entries[key] = e
 	}
@@ -190,8 +192,11 @@ func (r *ranking) evictExcess() (evicted []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.overflows() {
-		members := r.weakestFirst(true)
-		slices.SortStableFunc(members, func(a, b *entry) int { return cmp.Compare(a.claim(), b.claim()) })
+		members := r.sortedByScore(true)
+		slices.SortStableFunc(
+			members,
+			func(a, b *entry) int { return cmp.Compare(a.effectiveScore(), b.effectiveScore()) },
+		)
 		for ; r.overflows(); members = members[1:] {
 			r.demote(members[0])
 			evicted = append(evicted, members[0].key)
@@ -206,8 +211,8 @@ func (r *ranking) evictExcess() (evicted []string) {
 
 func (r *ranking) overflows() bool { return r.members > r.maxMembers || r.bytes > r.maxBytes }
 
-// claim is how strongly a member holds its place.
-func (e *entry) claim() float64 {
+// effectiveScore returns a member's score, with the margin added if the member is established.
+func (e *entry) effectiveScore() float64 {
 	if e.established {
 		return margin * e.score
 	}

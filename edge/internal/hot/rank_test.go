@@ -30,14 +30,14 @@ func (tr *traffic) visit(prefix string, n, visits int) {
 // tick makes the planned moves, and returns how many there were.
 func (tr *traffic) tick() int {
 	tr.now = tr.now.Add(promoteEvery)
-	moves := tr.plan(tr.now)
-	for _, m := range moves {
+	promotions := tr.plan(tr.now)
+	for _, m := range promotions {
 		if m.out != "" {
 			tr.removeMember(m.out)
 		}
 		tr.setMember(m.in, 100)
 	}
-	return len(moves)
+	return len(promotions)
 }
 
 func (tr *traffic) has(key string) bool { return tr.entries[key] != nil && tr.entries[key].member }
@@ -67,12 +67,12 @@ func TestTheSetFollowsTrafficAndThenRests(t *testing.T) {
 		tr.visit("old", 100, 1)
 		tr.tick()
 	}
-	moves := 0
+	promotions := 0
 	for range 4 * 15 {
 		tr.visit("new", 100, 1)
-		moves += tr.tick()
+		promotions += tr.tick()
 	}
-	assert.Equal(t, 100, moves)
+	assert.Equal(t, 100, promotions)
 	assert.True(t, tr.has("new0"))
 	assert.False(t, tr.has("old0"))
 

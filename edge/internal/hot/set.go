@@ -1,6 +1,9 @@
-// Package hot decides which links are in the hot set, and keeps its copies in nginx and on
-// disk. The resolver owns the edge's state, with the set's records. Every write of that state
-// passes through a [Set], and an edge acknowledges a change only when both copies have it.
+// Package hot owns the hot set: the most visited links, which nginx answers from shared memory and which the edge
+// still serves after a restart without its origin. It ranks links, and keeps two copies of the set in sync: one in
+// nginx and one in a journal on disk.
+//
+// The resolver holds the edge's state, including the set's records. Every write of that state passes through a [Set],
+// and an edge acknowledges a change only when both copies have it.
 package hot
 
 import (
@@ -18,7 +21,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// The set's links may have bytesPerLink of text on average, and a small set gets minBytes.
+// The set's byte budget is bytesPerLink for each link that it may hold, and at least minBytes.
 const (
 	bytesPerLink = 1 << 10
 	minBytes     = 4 << 20
@@ -32,7 +35,8 @@ type Config struct {
 	Resolver *resolve.Resolver
 	// Dict is nil on an edge without nginx.
 	Dict *nginx.Dict
-	// SaveEvery is how often the time at which the edge was current is saved.
+	// SaveEvery is how often the resolver's CurrentAt is saved if nothing else changes, and how long the set waits
+	// after a failed write.
 	SaveEvery time.Duration
 	Log       *slog.Logger
 }
@@ -41,11 +45,11 @@ type Config struct {
 type Set struct {
 	cfg     Config
 	ranking *ranking
-	settled atomic.Pointer[wire.Position]
+	synced  atomic.Pointer[wire.Position]
 
-	// writing is held while the resolver's state and its copies change, and guards the
+	// writeMu is held while the resolver's state and its copies change, and guards the
 	// fields below. Visitors never wait for it.
-	writing sync.Mutex
+	writeMu sync.Mutex
 	disk    diskCopy
 	lua     luaCopy
 }
@@ -53,24 +57,24 @@ type Set struct {
 // Open restores the resolver's state from the saved set, if there is one.
 func Open(cfg Config) *Set {
 	s := &Set{cfg: cfg, ranking: newRanking(cfg.Size, max(minBytes, cfg.Size*bytesPerLink), time.Now())}
-	s.disk = diskCopy{journal: journal{path: cfg.Path}, report: retrylog.New(cfg.Log, "save the hot set")}
+	s.disk = diskCopy{journal: journal{path: cfg.Path}, failures: retrylog.New(cfg.Log, "save the hot set")}
 	s.lua = luaCopy{
-		due:    map[link.Key]time.Time{},
-		banned: map[link.Key]struct{}{},
-		report: retrylog.New(cfg.Log, "update nginx's shared memory"),
+		changesAt: map[link.Key]time.Time{},
+		banned:    map[link.Key]struct{}{},
+		failures:  retrylog.New(cfg.Log, "update nginx's shared memory"),
 	}
-	s.settled.Store(new(wire.Position))
+	s.synced.Store(new(wire.Position))
 
-	steps, err := readJournal(cfg.Path)
+	deltas, err := readJournal(cfg.Path)
 	if err != nil {
 		cfg.Log.Warn("starting without the saved hot set", "file", cfg.Path, "error", err)
 	}
-	if len(steps) > 0 {
-		saved := replay(steps)
+	if len(deltas) > 0 {
+		saved := replay(deltas)
 		savedLinks := len(saved.Pinned)
 		s.replace(saved)
-		s.disk.outdated = s.Len() < savedLinks
-		cfg.Resolver.Resume(steps[len(steps)-1].CurrentAt)
+		s.disk.stale = s.Len() < savedLinks
+		cfg.Resolver.Resume(deltas[len(deltas)-1].CurrentAt)
 	}
 	return s
 }
@@ -84,22 +88,23 @@ func (s *Set) Has(key link.Key) bool {
 // Len returns the number of links in the set.
 func (s *Set) Len() int { return s.cfg.Resolver.PinnedCount() }
 
-// Capacity returns the most links that the set holds, and the most [link.Record.Size] of them all.
+// Capacity returns the limits on the number of links in the set, and on the sum of their [link.Record.Size].
 func (s *Set) Capacity() (links, bytes int) { return s.ranking.maxMembers, s.ranking.maxBytes }
 
-// Settled returns the position of the log that no copy is behind any more.
-func (s *Set) Settled() wire.Position { return *s.settled.Load() }
+// Synced returns the position in the change log that both copies have reached. The edge may acknowledge it.
+func (s *Set) Synced() wire.Position { return *s.synced.Load() }
 
-// Apply gives the next batches to the resolver, and then to the copies. In the other
-// order, nginx would ask the agent for a new answer before the agent had it.
+// Apply gives the next batches to the resolver, and then to the copies. In the opposite order, nginx could ask the
+// agent for a link's new answer before the agent had it.
 func (s *Set) Apply(ctx context.Context, batches ...wire.Batch) (err error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
 	var changes []wire.Change
 	repinned := map[link.Key]bool{}
 	for _, batch := range batches {
 		var keys []link.Key
-		if keys, err = s.cfg.Resolver.Apply(batch); err != nil {
+		keys, err = s.cfg.Resolver.Apply(batch)
+		if err != nil {
 			break
 		}
 		changes = append(changes, batch.Changes...)
@@ -108,70 +113,70 @@ func (s *Set) Apply(ctx context.Context, batches ...wire.Batch) (err error) {
 		}
 	}
 
-	st, changed := stepFor(changes)
+	change, changed := deltaFor(changes)
 	for key := range repinned {
 		if rec, pinned := s.cfg.Resolver.Pinned(key); pinned {
-			st.Put = append(st.Put, rec)
+			change.Put = append(change.Put, rec)
 		} else {
-			st.Drop = append(st.Drop, key)
+			change.Drop = append(change.Drop, key)
 		}
 	}
-	s.updateCopies(ctx, s.changeMembers(st), changed)
+	s.updateCopies(ctx, s.changeMembers(change), changed)
 	return err
 }
 
-// stepFor returns a step with the changes' last domains and bans, and the records of the changed links.
-func stepFor(changes []wire.Change) (st step, changed []link.Record) {
+// deltaFor returns a delta with the last domains and bans among the changes, and the records of the changed links.
+func deltaFor(changes []wire.Change) (change delta, changed []link.Record) {
 	for _, c := range changes {
 		switch c.Kind {
 		case wire.DomainsChanged:
-			st.Domains = c.Domains
+			change.Domains = c.Domains
 		case wire.BansChanged:
-			st.Bans = listed(c.Bans)
+			change.Bans = nonNilBans(c.Bans)
 		case wire.LinkChanged:
 			changed = append(changed, *c.Link)
-		case wire.LinkAdded, wire.SettingsChanged, wire.Deferred: // No copy holds anything that these outdate.
+		case wire.LinkAdded, wire.SettingsChanged, wire.Deferred: // These invalidate nothing that a copy holds.
 		}
 	}
-	return st, changed
+	return change, changed
 }
 
 // Reset replaces the resolver's state, and the copies.
 func (s *Set) Reset(ctx context.Context, state resolve.State) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
 	s.replace(state)
 	s.disk.close()
-	s.disk.outdated = true
-	s.lua.inStep = false
-	s.updateCopies(ctx, step{}, nil)
+	s.disk.stale = true
+	s.lua.inSync = false
+	s.updateCopies(ctx, delta{}, nil)
 }
 
 // replace gives the resolver a new state, with as many of its records as fit in the set.
 func (s *Set) replace(state resolve.State) {
-	var st step
+	var change delta
 	for _, rec := range s.cfg.Resolver.AllPinned() {
-		st.Drop = append(st.Drop, rec.Key)
+		change.Drop = append(change.Drop, rec.Key)
 	}
-	st.Put = state.Pinned
-	state.Pinned = s.fit(st).Put
+	change.Put = state.Pinned
+	state.Pinned = s.applyToRanking(change).Put
 	s.cfg.Resolver.Reset(state)
 }
 
-// changeMembers makes a step's changes to the set's members, and returns the step as it was made.
-func (s *Set) changeMembers(st step) step {
-	st = s.fit(st)
-	s.cfg.Resolver.Repin(st.Drop, st.Put)
-	return st
+// changeMembers applies a delta to the set's members, and returns the delta with any evictions that it caused.
+func (s *Set) changeMembers(change delta) delta {
+	change = s.applyToRanking(change)
+	s.cfg.Resolver.Repin(change.Drop, change.Put)
+	return change
 }
 
-// fit gives a step to the ranking. If the set is then too large, the step that it
-// returns drops the least visited links too.
-func (s *Set) fit(st step) step {
-	for _, key := range st.Drop {
+// applyToRanking applies a delta to the ranking. If the set is then too large, the returned delta also drops the
+// least visited links.
+func (s *Set) applyToRanking(change delta) delta {
+	for _, key := range change.Drop {
 		s.ranking.removeMember(key.String())
 	}
-	for _, rec := range st.Put {
+	for _, rec := range change.Put {
 		s.ranking.setMember(rec.Key.String(), rec.Size())
 	}
 	evicted := map[link.Key]bool{}
@@ -179,26 +184,26 @@ func (s *Set) fit(st step) step {
 		key, _ := link.ParseKey(name)
 		evicted[key] = true
 		if s.Has(key) {
-			st.Drop = append(st.Drop, key)
+			change.Drop = append(change.Drop, key)
 		}
 	}
-	st.Put = slices.DeleteFunc(st.Put, func(rec link.Record) bool { return evicted[rec.Key] })
-	return st
+	change.Put = slices.DeleteFunc(change.Put, func(rec link.Record) bool { return evicted[rec.Key] })
+	return change
 }
 
-// updateCopies brings a step that the resolver has to nginx and the disk, and outdates the
-// changed links in proxy_cache. A copy that fails is replaced whole by a later step.
-func (s *Set) updateCopies(ctx context.Context, st step, changed []link.Record) {
+// updateCopies writes a delta, which the resolver already has, to nginx and to the disk in parallel. It also
+// invalidates the changed links in proxy_cache. A copy that fails is replaced in full by a later call.
+func (s *Set) updateCopies(ctx context.Context, change delta, changed []link.Record) {
 	inLua := make(chan bool)
-	go func() { inLua <- s.toLua(ctx, st, changed) }()
-	onDisk := s.toDisk(ctx, st)
+	go func() { inLua <- s.syncLua(ctx, change, changed) }()
+	onDisk := s.syncDisk(ctx, change)
 	if <-inLua && onDisk {
-		s.settled.Store(new(s.cfg.Resolver.Mark().Position))
+		s.synced.Store(new(s.cfg.Resolver.Mark().Position))
 	}
 }
 
-// whole returns the step that makes a copy from nothing.
-func (s *Set) whole() step {
+// snapshot returns the delta that builds a copy from nothing.
+func (s *Set) snapshot() delta {
 	r := s.cfg.Resolver
-	return step{Domains: r.Domains(), Bans: listed(r.Bans()), Put: r.AllPinned()}
+	return delta{Domains: r.Domains(), Bans: nonNilBans(r.Bans()), Put: r.AllPinned()}
 }

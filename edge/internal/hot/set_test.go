@@ -33,10 +33,10 @@ func newSet(t *testing.T) *Set {
 	return s
 }
 
-func change(t *testing.T, s *Set, rec link.Record) {
+func applyChange(t *testing.T, s *Set, rec link.Record) {
 	changes := []wire.Change{{Seq: rec.Seq, Kind: wire.LinkChanged, Link: &rec}}
 	require.NoError(t, s.Apply(t.Context(), wire.Batch{Epoch: "E", Changes: changes}))
-	require.Equal(t, position(rec.Seq), s.Settled())
+	require.Equal(t, position(rec.Seq), s.Synced())
 }
 
 func position(seq int64) wire.Position { return wire.Position{Epoch: "E", Seq: seq} }
@@ -47,20 +47,20 @@ func TestALinkThatIsTakenDownOnItsWayInStaysOut(t *testing.T) {
 	disabled := spam
 	disabled.Seq = 2
 	disabled.Disabled = true
-	change(t, s, disabled)
+	applyChange(t, s, disabled)
 
-	s.admit(t.Context(), []arrival{{Record: spam}}, mark)
+	s.admit(t.Context(), []candidate{{Record: spam}}, mark)
 	assert.Zero(t, s.Len())
 }
 
 func TestTheSavedSetHasEverySettledChangeAndStaysSmall(t *testing.T) {
 	s := newSet(t)
-	s.admit(t.Context(), []arrival{{Record: spam}}, s.cfg.Resolver.Mark())
+	s.admit(t.Context(), []candidate{{Record: spam}}, s.cfg.Resolver.Mark())
 	rec := spam
 	for rec.Seq < 300 {
 		rec.Seq++
 		rec.URL = fmt.Sprint(spam.URL, rec.Seq, strings.Repeat("x", 8000))
-		change(t, s, rec)
+		applyChange(t, s, rec)
 	}
 
 	s.cfg.Resolver.SetCurrent(time.Now())
@@ -77,14 +77,14 @@ func TestTheSavedSetHasEverySettledChangeAndStaysSmall(t *testing.T) {
 
 func TestTheSetKeepsTheMostVisitedLinksThatFitItsBytes(t *testing.T) {
 	s := newSet(t)
-	large := func(visits int) arrival {
+	large := func(visits int) candidate {
 		rec := spam
 		rec.Code = fmt.Sprint(visits)
 		rec.URL = strings.Repeat("x", minBytes/4)
 		for range visits {
 			s.Count([]byte(rec.Key.String()))
 		}
-		return arrival{Record: rec}
+		return candidate{Record: rec}
 	}
 	codes := func() (codes []string) {
 		for _, rec := range s.cfg.Resolver.AllPinned() {
@@ -92,33 +92,34 @@ func TestTheSetKeepsTheMostVisitedLinksThatFitItsBytes(t *testing.T) {
 		}
 		return codes
 	}
-	s.admit(t.Context(), []arrival{large(10), large(40), large(20), large(30)}, s.cfg.Resolver.Mark())
+	s.admit(t.Context(), []candidate{large(10), large(40), large(20), large(30)}, s.cfg.Resolver.Mark())
 	assert.ElementsMatch(t, []string{"20", "30", "40"}, codes())
 
-	s.admit(t.Context(), []arrival{large(21)}, s.cfg.Resolver.Mark())
+	s.admit(t.Context(), []candidate{large(21)}, s.cfg.Resolver.Mark())
 	assert.ElementsMatch(t, []string{"20", "30", "40"}, codes(), "equals do not swap")
 
 	grown := large(50).Record
-	s.admit(t.Context(), []arrival{{Record: grown}}, s.cfg.Resolver.Mark())
-	grown.Seq, grown.URL = 2, grown.URL+grown.URL
-	change(t, s, grown)
+	s.admit(t.Context(), []candidate{{Record: grown}}, s.cfg.Resolver.Mark())
+	grown.Seq = 2
+	grown.URL += grown.URL
+	applyChange(t, s, grown)
 	assert.ElementsMatch(t, []string{"40", "50"}, codes())
 	assert.Equal(t, 2, openSet(t, s.cfg.Path).Len())
 }
 
 func TestAFileThatCannotBeWrittenIsKeptOnlyWhileItIsRight(t *testing.T) {
 	s := newSet(t)
-	s.admit(t.Context(), []arrival{{Record: spam}}, s.cfg.Resolver.Mark())
+	s.admit(t.Context(), []candidate{{Record: spam}}, s.cfg.Resolver.Mark())
 	require.NoError(t, s.disk.file.Close()) // The next write fails.
 	s.cfg.Resolver.SetCurrent(time.Now())
-	s.Tend(t.Context())
+	s.Reconcile(t.Context())
 	require.False(t, s.disk.failedAt.IsZero())
 	assert.Equal(t, 1, openSet(t, s.cfg.Path).Len())
 
 	disabled := spam
 	disabled.Seq = 2
 	disabled.Disabled = true
-	change(t, s, disabled)
+	applyChange(t, s, disabled)
 	assert.NoFileExists(t, s.cfg.Path)
 }
 

@@ -12,33 +12,34 @@ import (
 	"strconv"
 )
 
-// inheritedLogDir is the access log's folder, as the second file that nginx inherits from the agent.
+// inheritedLogDir is the path of the access log's folder, which nginx inherits from the agent as descriptor 4.
 const inheritedLogDir = "/proc/self/fd/4"
 
-// An account is the user and the group that the workers run as when the agent is root. A nil one stands for the
-// agent's own.
+// An account is the user and the group that the workers run as when the agent is root. A nil account means that they
+// run as the agent's own user.
 //
-// The edge's folder stays closed to the account, and so do those above it. The workers reach nginx's folder as
-// their working directory, and the access log's folder through a descriptor. In those two, their group may use
-// only what they need.
+// The account cannot enter the edge's data folder, and need not be able to enter its parents. The workers reach
+// nginx's folder as their working directory, and the access log's folder through an inherited descriptor. Inside those
+// two folders, their group gets only the permissions that they need.
 type account struct {
 	User, Group string
 	gid         int
 }
 
-// A right is the mode of a file or a folder: the agent's part, and what the workers' group gets besides.
-type right struct{ agent, workers fs.FileMode }
+// A permission is a file mode in two parts: the owner bits for the agent, and the group bits for the workers.
+type permission struct{ agent, workers fs.FileMode }
 
 var (
-	enter = right{agent: 0o700, workers: 0o010}
-	read  = right{agent: 0o600, workers: 0o040}
-	write = right{agent: 0o600, workers: 0o020}
+	permEnter = permission{agent: 0o700, workers: 0o010}
+	permRead  = permission{agent: 0o600, workers: 0o040}
+	permWrite = permission{agent: 0o600, workers: 0o020}
 )
 
 // findAccount returns nil unless the agent is root, as only root can give the workers another account.
 func findAccount(name string) (*account, error) {
 	if os.Geteuid() != 0 {
-		if own, err := user.Current(); name != "" && (err != nil || own.Username != name) {
+		own, err := user.Current()
+		if name != "" && (err != nil || own.Username != name) {
 			return nil, fmt.Errorf("only root can run nginx's workers as %q; leave out --nginx-user", name)
 		}
 		return nil, nil
@@ -58,20 +59,20 @@ func findAccount(name string) (*account, error) {
 	return &account{User: u.Username, Group: group.Name, gid: gid}, err
 }
 
-// pathToLog returns how the workers reach the access log, which is given relative to nginx's folder.
-func (a *account) pathToLog(path string) string {
+// accessLogPath returns how the workers reach the access log, which is given relative to nginx's folder.
+func (a *account) accessLogPath(path string) string {
 	if a == nil {
 		return path
 	}
 	return filepath.Join(inheritedLogDir, filepath.Base(path))
 }
 
-// allow gives the workers one right to some paths, and takes all rights from everybody else.
-func (a *account) allow(r right, paths ...string) error {
+// allow gives the agent and the workers a permission on the paths, and removes all permissions from everybody else.
+func (a *account) allow(perm permission, paths ...string) error {
 	for _, path := range paths {
-		mode := r.agent
+		mode := perm.agent
 		if a != nil {
-			mode |= r.workers
+			mode |= perm.workers
 			if err := os.Chown(path, -1, a.gid); err != nil {
 				return fmt.Errorf("let nginx's workers, which run as %s, use their files: %w", a.User, err)
 			}
@@ -90,8 +91,8 @@ func (a *account) allowTree(dir string) error {
 			return err
 		}
 		if entry.IsDir() {
-			return a.allow(enter, path)
+			return a.allow(permEnter, path)
 		}
-		return a.allow(read, path)
+		return a.allow(permRead, path)
 	})
 }

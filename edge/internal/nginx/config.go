@@ -1,5 +1,5 @@
-// Package nginx owns an edge's nginx: its configuration, its process, and what
-// its shared memory holds.
+// Package nginx owns an edge's nginx: it renders the configuration, supervises the process, and writes the shared
+// memory that the Lua modules read.
 package nginx
 
 import (
@@ -23,14 +23,14 @@ import (
 	conf "github.com/edgelink/edgelink/nginx"
 )
 
-// linkKB is the room in shared memory for a link with the longest code and URL.
-// Pages that are never used cost nothing.
+// linkKB is the shared memory reserved for each hot link, which is enough for the longest code and URL. Memory pages
+// that are never used cost nothing.
 const linkKB = 13
 
 // Config is the operator's settings for nginx.
 type Config struct {
-	// Dir is nginx's own folder. Only the agent and the workers may be able to enter it, as the
-	// sockets in it take anyone's word.
+	// Dir is nginx's own folder. Only the agent and the workers may be able to enter it, because the sockets in it
+	// have no authentication.
 	Dir string
 	// Binary is the program. If empty, the usual places are searched.
 	Binary string
@@ -38,20 +38,21 @@ type Config struct {
 	User string
 	// ListenTLS may be nil.
 	Listen, ListenTLS *net.TCPAddr
-	// Workers is zero for one a core.
+	// Workers is the number of worker processes. Zero means one for each core.
 	Workers      int
 	HotLinks     int
 	DebugHeaders bool
 	// AccessLog is relative to Dir.
 	AccessLog string
-	// LoggedHeaders end a line of it. An empty name leaves its field empty.
+	// LoggedHeaders are the request headers that each line of the access log includes. An empty name leaves its field
+	// empty.
 	LoggedHeaders []string
 	// Unavailable is the 503 page, by language.
 	Unavailable map[string][]byte
 	Log         *slog.Logger
 }
 
-// findBinary returns the path of the given nginx or, given none, of any.
+// findBinary returns the absolute path of the given nginx. If none is given, it searches the usual places.
 func findBinary(given string) (string, error) {
 	names := []string{"openresty", "nginx", "/usr/sbin/nginx"}
 	if given != "" {
@@ -70,7 +71,7 @@ var (
 	builtInLua  = regexp.MustCompile(`--add-module=\S*lua`)
 )
 
-// luaModules returns what the binary must load to speak Lua.
+// luaModules returns the dynamic modules that the binary must load to run Lua.
 func luaModules(ctx context.Context, binary string) ([]string, error) {
 	build, err := exec.CommandContext(ctx, binary, "-V").CombinedOutput()
 	if err != nil {
@@ -94,6 +95,7 @@ func luaModules(ctx context.Context, binary string) ([]string, error) {
 // files is the contents of nginx's folder, by path.
 type files map[string][]byte
 
+// render returns the configuration files, the 503 pages and the Lua modules.
 func (c Config) render(ctx context.Context, account *account) (files, error) {
 	modules, err := luaModules(ctx, c.Binary)
 	if err != nil {
@@ -111,16 +113,25 @@ func (c Config) render(ctx context.Context, account *account) (files, error) {
 	logged := make([]string, len(c.LoggedHeaders))
 	for i, name := range c.LoggedHeaders {
 		if name != "" {
-			logged[i] = "$" + variableOf(name)
+			logged[i] = "$" + headerVariable(name)
 		}
 	}
 	settings := map[string]any{
-		"Modules": modules, "Account": account, "Workers": workers, "Files": openFiles,
-		"Connections": openFiles * 3 / 4, "AgentConnections": openFiles / 8,
-		"Listen": listenOn(c.Listen), "ListenTLS": listenOn(c.ListenTLS), "CacheHeaders": link.CacheHeaderNames,
-		"LinksKB": 1024 + linkKB*c.HotLinks, "DebugHeaders": c.DebugHeaders,
-		"OtherStatuses": []int{302, 301, 307, 308}, "Checks": []string{"/-/health", "/-/ready"},
-		"AccessLog": account.pathToLog(c.AccessLog), "LoggedHeaders": logged,
+		"Modules":          modules,
+		"Account":          account,
+		"Workers":          workers,
+		"Files":            openFiles,
+		"Connections":      openFiles * 3 / 4,
+		"AgentConnections": openFiles / 8,
+		"Listen":           listenArgs(c.Listen),
+		"ListenTLS":        listenArgs(c.ListenTLS),
+		"CacheHeaders":     link.CacheHeaderNames,
+		"LinksKB":          1024 + linkKB*c.HotLinks,
+		"DebugHeaders":     c.DebugHeaders,
+		"OtherStatuses":    []int{302, 301, 307, 308},
+		"Checks":           []string{"/-/health", "/-/ready"},
+		"AccessLog":        account.accessLogPath(c.AccessLog),
+		"LoggedHeaders":    logged,
 	}
 
 	templates, err := template.ParseFS(conf.Files, "*.conf")
@@ -141,8 +152,8 @@ func (c Config) render(ctx context.Context, account *account) (files, error) {
 	return f, f.add("lua", lua.Files, "*/*.lua")
 }
 
-// listenOn returns the start of a listen directive, or nothing for nil.
-func listenOn(addr *net.TCPAddr) string {
+// listenArgs returns the first arguments of a listen directive, or "" if addr is nil.
+func listenArgs(addr *net.TCPAddr) string {
 	switch {
 	case addr == nil:
 		return ""
@@ -154,8 +165,8 @@ func listenOn(addr *net.TCPAddr) string {
 	return addr.String()
 }
 
-// variableOf returns the name of the one that has a request's header, if that has a name.
-func variableOf(header string) string {
+// headerVariable returns the name of the nginx variable that holds a request header, or "" if header is empty.
+func headerVariable(header string) string {
 	if header == "" {
 		return ""
 	}
@@ -168,17 +179,20 @@ func (f files) add(dir string, from fs.FS, pattern string) error {
 		return err
 	}
 	for _, name := range names {
-		if f[filepath.Join(dir, name)], err = fs.ReadFile(from, name); err != nil {
+		data, err := fs.ReadFile(from, name)
+		if err != nil {
 			return err
 		}
+		f[filepath.Join(dir, name)] = data
 	}
 	return nil
 }
 
-// areIn reports whether dir holds exactly these contents.
-func (f files) areIn(dir string) bool {
+// matchDir reports whether each of the files is in dir, with the same contents.
+func (f files) matchDir(dir string) bool {
 	for name, want := range f {
-		if got, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !bytes.Equal(got, want) {
+		got, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil || !bytes.Equal(got, want) {
 			return false
 		}
 	}

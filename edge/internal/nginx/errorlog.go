@@ -15,8 +15,8 @@ const (
 	maxMessageBytes = 4096
 )
 
-// An errorLog takes nginx's messages about requests, by syslog, and adds them to error.log without what they
-// say of the visitor. nginx itself has no setting for that. It writes its other messages to the file directly.
+// An errorLog receives nginx's messages about requests over syslog, and appends them to error.log without the
+// visitor's details. nginx has no setting that leaves those out. It writes its other messages to the file directly.
 type errorLog struct {
 	conn   net.PacketConn
 	file   *os.File
@@ -48,7 +48,7 @@ func (l *errorLog) copyMessages() {
 			return
 		}
 		if _, message, found := bytes.Cut(buf[:n], []byte("nginx: ")); found {
-			_, _ = l.file.Write(redact(message)) // a full disk is reported by the spool
+			_, _ = l.file.Write(redact(message)) // The spool reports a full disk.
 		}
 	}
 }
@@ -68,7 +68,8 @@ func redact(message []byte) []byte {
 	return append(bytes.Clone(bytes.TrimSuffix(message, []byte{'\n'})), '\n')
 }
 
-// redactErrorLog cleans the file of what an nginx with an older configuration wrote to it. No nginx may be running.
+// redactErrorLog removes the visitors' details that an nginx with an older configuration wrote to error.log. It must
+// not be called while nginx is running.
 func (p *Process) redactErrorLog() {
 	path := p.path("error.log")
 	info, err := os.Stat(path)
@@ -77,7 +78,7 @@ func (p *Process) redactErrorLog() {
 	}
 	var text, redacted []byte
 	if info.Size() <= maxErrorLogBytes {
-		text, _ = os.ReadFile(path) // what cannot be read is emptied
+		text, _ = os.ReadFile(path) // A file that cannot be read is emptied.
 	}
 	for line := range bytes.Lines(text) {
 		redacted = append(redacted, redact(line)...)

@@ -22,33 +22,33 @@ import (
 // peekTimeout is shorter than a control plane waits for the edge.
 const peekTimeout = 500 * time.Millisecond
 
-// Peek returns the targets that Lua and proxy_cache hold for a key, if they do.
-func (p *Process) Peek(ctx context.Context, key link.Key) (lua, cache string, _ error) {
-	reply, err := p.ask(ctx, "/peek", key.String())
+// Peek returns the redirect targets that Lua and proxy_cache hold for a key. Each is empty if that tier has none.
+func (p *Process) Peek(ctx context.Context, key link.Key) (luaTarget, cacheTarget string, _ error) {
+	reply, err := p.query(ctx, "/peek", key.String())
 	if err != nil {
 		return "", "", err
 	}
-	cacheKey, lua, _ := strings.Cut(reply, "\n")
-	cache, err = p.cached(cacheKey)
-	return lua, cache, err
+	cacheKey, luaTarget, _ := strings.Cut(reply, "\n")
+	cacheTarget, err = p.readCachedTarget(cacheKey)
+	return luaTarget, cacheTarget, err
 }
 
-// HotClicks returns how many redirects Lua has given in one second of the last minute. An adopted nginx has none
-// until it has moved to this agent's log.
+// HotClicks returns how many redirects Lua sent in a given second of the last minute. It returns zero for the seconds
+// up to the adoption of a running nginx, whose clicks went to an earlier agent's access log.
 func (p *Process) HotClicks(ctx context.Context, second int64) (int64, error) {
 	if second <= p.adoptedAt {
 		return 0, nil
 	}
-	reply, err := p.ask(ctx, "/clicks", strconv.FormatInt(second, 10))
+	reply, err := p.query(ctx, "/clicks", strconv.FormatInt(second, 10))
 	if err != nil {
 		return 0, err
 	}
 	return strconv.ParseInt(reply, 10, 64)
 }
 
-// ask puts a question to Lua.
-func (p *Process) ask(ctx context.Context, path, question string) (string, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://nginx"+path, strings.NewReader(question))
+// query posts a read-only request to the control socket, and returns the body of the response.
+func (p *Process) query(ctx context.Context, path, body string) (string, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://nginx"+path, strings.NewReader(body))
 	if err != nil {
 		return "", err
 	}
@@ -68,14 +68,15 @@ func (p *Process) ask(ctx context.Context, path, question string) (string, error
 	return string(reply), err
 }
 
-// cached reads an entry of proxy_cache. Its file is named by the MD5 of its key, and
-// has the agent's answer after a line with that key.
-func (p *Process) cached(key string) (target string, _ error) {
+// readCachedTarget returns the target of an unexpired proxy_cache entry, or "". An entry's file is named by the MD5
+// of its key, and holds the agent's response after a line with that key.
+func (p *Process) readCachedTarget(key string) (target string, _ error) {
 	name := fmt.Sprintf("%x", md5.Sum([]byte(key)))
 	file, err := os.ReadFile(p.path(filepath.Join("cache", name[len(name)-1:], name)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	_, answer, _ := bytes.Cut(file, []byte("\nKEY: "+key+"\n"))

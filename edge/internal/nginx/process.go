@@ -24,16 +24,16 @@ const (
 	startTimeout = 15 * time.Second
 	// stopTimeout is longer than the configuration's worker_shutdown_timeout.
 	stopTimeout = 12 * time.Second
-	// replaceTimeout is short, as the port is closed meanwhile.
+	// replaceTimeout is short, because the public port is closed while an old nginx is being stopped.
 	replaceTimeout = time.Second
 )
 
-// A Process is the nginx of one folder. It runs in a process group of its own,
-// and goes on serving hot links if the agent is killed.
+// A Process supervises the nginx of one folder. nginx runs in its own process group, and keeps serving hot links if
+// the agent is killed.
 //
-// Every process of that nginx inherits a lock on the file "running". While the
-// lock is held, the number in the file is the id of their process group, and of
-// no other: that is how an agent knows which nginx is its own to adopt or end.
+// Every process of that nginx inherits a lock on the file "running". While the lock is held, the number in the file
+// is the ID of their process group, and cannot have been reused. That is how an agent knows which nginx it may adopt
+// or stop.
 type Process struct {
 	cfg   Config
 	files files
@@ -44,33 +44,40 @@ type Process struct {
 	// adoptedAt is the Unix time at which a running nginx was taken over, if one was.
 	adoptedAt int64
 	pid       atomic.Int64
-	roomy     atomic.Bool
+	// hasDiskSpace is true if the disk had room for proxy_cache at the last check.
+	hasDiskSpace atomic.Bool
 	// exited is closed when a master that this agent started is gone.
 	exited chan struct{}
 }
 
-// Prepare checks that nginx is fit to run, and makes its folder.
-func Prepare(ctx context.Context, cfg Config) (_ *Process, err error) {
-	if cfg.Binary, err = findBinary(cfg.Binary); err != nil {
+// Prepare checks that nginx is installed with Lua, and creates its folder.
+func Prepare(ctx context.Context, cfg Config) (*Process, error) {
+	binary, err := findBinary(cfg.Binary)
+	if err != nil {
 		return nil, err
 	}
+	cfg.Binary = binary
 	p := &Process{cfg: cfg}
-	if p.account, err = findAccount(cfg.User); err != nil {
+	p.account, err = findAccount(cfg.User)
+	if err != nil {
 		return nil, err
 	}
-	if p.files, err = cfg.render(ctx, p.account); err != nil {
+	p.files, err = cfg.render(ctx, p.account)
+	if err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := p.account.allow(enter, cfg.Dir, p.logDir()); err != nil {
+	if err := p.account.allow(permEnter, cfg.Dir, p.logDir()); err != nil {
 		return nil, err
 	}
-	if p.dir, err = os.Open(cfg.Dir); err != nil {
+	p.dir, err = os.Open(cfg.Dir)
+	if err != nil {
 		return nil, err
 	}
-	if p.errorLog, err = p.openErrorLog(ctx); err != nil {
+	p.errorLog, err = p.openErrorLog(ctx)
+	if err != nil {
 		return nil, errors.Join(err, p.dir.Close())
 	}
 	return p, nil
@@ -89,7 +96,7 @@ func (p *Process) Start(ctx context.Context) error {
 	if err := p.findLeftover(); err != nil {
 		return err
 	}
-	if p.healthy() && p.files.areIn(p.cfg.Dir) {
+	if p.healthy() && p.files.matchDir(p.cfg.Dir) {
 		p.cfg.Log.Info("adopted the running nginx", "pid", p.pid.Load())
 		p.adoptedAt = time.Now().Unix()
 		p.Reopen()
@@ -100,8 +107,8 @@ func (p *Process) Start(ctx context.Context) error {
 	return p.launch(ctx)
 }
 
-// StopLeftover ends the nginx, if any, that an earlier agent left running in dir.
-// Nothing would tell it of changes any more.
+// StopLeftover stops any nginx that an earlier agent left running in dir. Such an nginx would no longer be told of
+// changes, and so would serve stale links.
 func StopLeftover(dir string, log *slog.Logger) error {
 	p := &Process{cfg: Config{Dir: dir, Log: log}}
 	if err := p.findLeftover(); err != nil {
@@ -130,30 +137,31 @@ func (p *Process) findLeftover() error {
 
 // Run restarts nginx whenever it dies, and watches its disk, until ctx ends.
 func (p *Process) Run(ctx context.Context) {
-	report := retrylog.New(p.cfg.Log, "keep nginx running")
+	failures := retrylog.New(p.cfg.Log, "keep nginx running")
 	for tick := time.Tick(watchEvery); ; {
-		p.roomy.Store(datadir.HasRoom(p.cfg.Dir, minFreeBytes, minFreeFiles))
+		p.hasDiskSpace.Store(datadir.HasRoom(p.cfg.Dir, minFreeBytes, minFreeFiles))
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		if info, err := os.Stat(p.path("error.log")); err == nil && info.Size() > maxErrorLogBytes {
-			report.Record(ctx, os.Truncate(p.path("error.log"), 0))
+		info, err := os.Stat(p.path("error.log"))
+		if err == nil && info.Size() > maxErrorLogBytes {
+			failures.Record(ctx, os.Truncate(p.path("error.log"), 0))
 		}
 		if !p.healthy() {
 			p.cfg.Log.Warn("nginx has died; starting it again")
-			p.stop(replaceTimeout) // workers outlive their master, and would answer on
-			report.Record(ctx, p.launch(ctx))
+			p.stop(replaceTimeout) // Workers outlive their master, and would keep answering.
+			failures.Record(ctx, p.launch(ctx))
 		}
 	}
 }
 
-// Reopen moves nginx to the current access log.
+// Reopen makes nginx reopen the access log, after the spool has rotated it.
 func (p *Process) Reopen() {
-	// The master would do this too, but a slow worker may already find the next file.
-	if err := p.account.allow(write, p.path(p.cfg.AccessLog)); err != nil {
-		p.cfg.Log.Warn("nginx's workers were not given the access log", "error", err)
+	// The master also gives the workers the file that it reopens, but a slow worker may already find the next file.
+	if err := p.account.allow(permWrite, p.path(p.cfg.AccessLog)); err != nil {
+		p.cfg.Log.Warn("could not let nginx's workers write the access log", "error", err)
 	}
 	p.signal(syscall.SIGUSR1, false)
 }
@@ -182,7 +190,7 @@ func (p *Process) signal(sig syscall.Signal, group bool) {
 		pid = -pid
 	}
 	if err := syscall.Kill(pid, sig); err != nil && !errors.Is(err, syscall.ESRCH) {
-		p.cfg.Log.Warn("nginx was not signalled", "signal", sig, "error", err)
+		p.cfg.Log.Warn("could not signal nginx", "signal", sig, "error", err)
 	}
 }
 
@@ -190,14 +198,14 @@ func (p *Process) signal(sig syscall.Signal, group bool) {
 func (p *Process) running() bool {
 	f, err := os.Open(p.path("running"))
 	if err != nil {
-		// Out of descriptors, say: no reason to think that nginx has gone.
+		// Another error, such as running out of descriptors, is no evidence that nginx has exited.
 		return !errors.Is(err, os.ErrNotExist)
 	}
 	defer f.Close()
 	return errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
-// healthy reports whether the master is among them.
+// healthy reports whether nginx's master process is running.
 func (p *Process) healthy() bool { return p.running() && syscall.Kill(int(p.pid.Load()), 0) == nil }
 
 func (p *Process) launch(ctx context.Context) error {
@@ -206,7 +214,7 @@ func (p *Process) launch(ctx context.Context) error {
 			return err
 		}
 	}
-	if !p.files.areIn(p.cfg.Dir) { // a full disk must not keep nginx from coming back
+	if !p.files.matchDir(p.cfg.Dir) { // Unchanged files are not rewritten, so that nginx can restart on a full disk.
 		if err := p.files.writeTo(p.cfg.Dir); err != nil {
 			return err
 		}
@@ -218,7 +226,7 @@ func (p *Process) launch(ctx context.Context) error {
 		return fmt.Errorf("start nginx: %w", err)
 	}
 
-	// nginx writes its id once it has its ports and handles signals.
+	// nginx writes its PID file once it has bound its ports and handles signals.
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline) && ctx.Err() == nil; {
 		select {
 		case <-p.exited:
@@ -243,15 +251,8 @@ func (p *Process) spawn() error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	cmd := exec.Command(
-		p.cfg.Binary,
-		"-p",
-		"./",
-		"-c",
-		"nginx.conf",
-		"-e",
-		"error.log",
-	) //nolint:noctx // it outlives the agent
+	//nolint:noctx // nginx must be able to outlive the agent.
+	cmd := exec.Command(p.cfg.Binary, "-p", "./", "-c", "nginx.conf", "-e", "error.log")
 	cmd.Dir = p.cfg.Dir
 	cmd.ExtraFiles = []*os.File{lock}
 	if p.account != nil {
@@ -260,7 +261,7 @@ func (p *Process) spawn() error {
 			return err
 		}
 		defer logDir.Close()
-		cmd.ExtraFiles = append(cmd.ExtraFiles, logDir) // which makes it inheritedLogDir
+		cmd.ExtraFiles = append(cmd.ExtraFiles, logDir) // The second extra file is descriptor 4: inheritedLogDir.
 	}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGELINK_") })
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -12,25 +12,26 @@ import (
 // maxSocketPath is the longest path that a unix socket has room for.
 const maxSocketPath = 103
 
-// socket returns a path to a socket in nginx's folder. One that would be too
-// long goes through the folder's descriptor.
-func (p *Process) socket(name string) string {
+// socketPath returns a path to a socket in nginx's folder. If the plain path would be too long, the returned path goes
+// through the folder's descriptor.
+func (p *Process) socketPath(name string) string {
 	if path := p.path(name); len(path) <= maxSocketPath {
 		return path
 	}
 	return fmt.Sprintf("/proc/self/fd/%d/%s", p.dir.Fd(), name)
 }
 
-// bind has listen make a socket in nginx's folder, in place of an earlier agent's, and lets the workers use it.
+// bind creates a socket in nginx's folder by calling listen, and lets the workers use it. It first removes any socket
+// that an earlier agent left.
 func (p *Process) bind(name string, listen func(path string) error) error {
-	path := p.socket(name)
+	path := p.socketPath(name)
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := listen(path); err != nil {
 		return err
 	}
-	return p.account.allow(write, path)
+	return p.account.allow(permWrite, path)
 }
 
 // Listen opens the socket on which nginx passes requests to the agent.
@@ -47,5 +48,5 @@ func (p *Process) Listen(ctx context.Context) (net.Listener, error) {
 }
 
 func (p *Process) dialControl(ctx context.Context, _, _ string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "unix", p.socket("control.sock"))
+	return new(net.Dialer).DialContext(ctx, "unix", p.socketPath("control.sock"))
 }

@@ -11,15 +11,18 @@ import (
 
 var errStale = errors.New("the edge has not been current for too long")
 
-func (x *exchange) find(ctx context.Context) error {
-	if x.Resolver.Serving() && x.hasFile(ctx) { // and so no link, which an outage might keep from being ruled out
+// findLink sets x.rec to the link that the request's path names, if there is one.
+func (x *exchange) findLink(ctx context.Context) error {
+	// A path that has a site file has no link. Skipping the lookup keeps the file available during an outage,
+	// when the resolver could not rule a link out.
+	if x.Resolver.Serving() && x.hasSiteFile(ctx) {
 		return nil
 	}
-	return x.lookUp(x.domain, x.r.URL.Path)
+	return x.lookup(x.domain, x.r.URL.Path)
 }
 
-// lookUp looks for the best link for a path.
-func (x *exchange) lookUp(domain link.Domain, path string) (err error) {
+// lookup sets x.rec and x.tier from the first of the path's candidate codes that has a link.
+func (x *exchange) lookup(domain link.Domain, path string) (err error) {
 	if !x.Resolver.Serving() {
 		return errStale
 	}
@@ -27,18 +30,21 @@ func (x *exchange) lookUp(domain link.Domain, path string) (err error) {
 	return err
 }
 
-func (x *exchange) hasFile(ctx context.Context) (found bool) {
-	if x.domain.SiteSeq != 0 && link.IsSiteFileName(strings.TrimPrefix(x.r.URL.Path, "/")) {
-		if site, err := x.Resolver.Site(ctx, x.domain); err == nil {
-			_, _, found = site.File(x.r.URL.Path)
-		}
+// hasSiteFile reports whether the domain serves a site file, such as apple-app-site-association, at the request's path.
+func (x *exchange) hasSiteFile(ctx context.Context) bool {
+	if x.domain.SiteSeq == 0 || !link.IsSiteFileName(strings.TrimPrefix(x.r.URL.Path, "/")) {
+		return false
 	}
+	site, err := x.Resolver.Site(ctx, x.domain)
+	if err != nil {
+		return false
+	}
+	_, _, found := site.File(x.r.URL.Path)
 	return found
 }
 
-func (x *exchange) asksForHotLink() bool {
-	return slices.ContainsFunc(
-		link.CandidateCodes(x.r.URL.Path),
-		func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) },
-	)
+// isForHotLink reports whether any of the path's candidate codes is in the hot set.
+func (x *exchange) isForHotLink() bool {
+	isHot := func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) }
+	return slices.ContainsFunc(link.CandidateCodes(x.r.URL.Path), isHot)
 }

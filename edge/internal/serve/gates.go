@@ -14,42 +14,47 @@ import (
 
 const (
 	maxFormBytes = 8 << 10
-	// Wrong passwords for one link in a minute, from one address and from all.
-	wrongFromOne, wrongFromAll = 10, 300
+	// These limit the wrong passwords for one link in a minute.
+	wrongPasswordsPerClient = 10
+	wrongPasswordsPerLink   = 300
 )
 
-// stopAt answers a visitor at a gate, or returns zero if they have come through.
-func (x *exchange) stopAt(gate link.Gate) int {
+// gatePassed is returned in place of a status when the visitor has passed a gate and nothing has been sent.
+const gatePassed = 0
+
+// serveGate handles a gate, which is a page that comes before the redirect: a warning, a password prompt, a sign-in or
+// a confirmation. It returns the status that it has sent, or gatePassed.
+func (x *exchange) serveGate(gate link.Gate) int {
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxFormBytes)
 	switch {
 	case x.posted && params.ValidateForm(x.r) != nil:
-		return plain(x.w, http.StatusBadRequest, repeatedField)
-	case gate == link.GateWarning && x.posted: // any other page of the link comes after this one
-		return 0
+		return sendText(x.w, http.StatusBadRequest, repeatedField)
+	case gate == link.GateWarning && x.posted: // The warning is the first gate, so any form is from it or a later one.
+		return gatePassed
 	case gate == link.GateWarning:
-		return x.show(x.warn(), &page.Form{ContinueAnyway: true}, http.StatusOK)
+		return x.sendGatePage(x.warningPage(), &page.Form{ContinueAnyway: true}, http.StatusOK)
 	case gate == link.GateInApp:
-		shown := inApp
+		shown := openInBrowserPage
 		shown.Address = x.shortURL()
-		return x.show(shown, nil, http.StatusOK)
+		return x.sendGatePage(shown, nil, http.StatusOK)
 	case gate == link.GateMembers:
-		return x.stopForMembers()
+		return x.serveMembersGate()
 	case gate == link.GatePassword:
-		return x.stopForPassword()
-	case x.posted && x.r.PostFormValue("open") != "": // the page's button
-		return 0
+		return x.servePasswordGate()
+	case x.posted && x.r.PostFormValue("open") != "": // The visitor has pressed the confirmation page's button.
+		return gatePassed
 	}
-	return x.show(confirm, &page.Form{}, http.StatusOK)
+	return x.sendGatePage(confirmPage, &page.Form{}, http.StatusOK)
 }
 
 const repeatedField = "A field of the form is given more than once.\n"
 
-// answered reports whether the visitor has sent a form other than the warning's.
-func (x *exchange) answered() bool { return x.posted && x.r.PostFormValue("open") != "anyway" }
+// hasSubmittedForm reports whether the visitor has sent a form other than the warning's.
+func (x *exchange) hasSubmittedForm() bool { return x.posted && x.r.PostFormValue("open") != "anyway" }
 
-// warn names the host, unless the destination is not for whoever asks.
-func (x *exchange) warn() page.Page {
-	shown := warning
+// warningPage returns the warning page. The page names the destination's host, unless the link is protected.
+func (x *exchange) warningPage() page.Page {
+	shown := unsafeLinkPage
 	shown.ReportURL = x.reportURL()
 	if !x.rec.IsProtected() {
 		v := x.visitor()
@@ -58,51 +63,57 @@ func (x *exchange) warn() page.Page {
 	return shown
 }
 
-func (x *exchange) show(p page.Page, form *page.Form, status int) int {
+// sendGatePage sends a gate's page. The request counts towards the link's hot set rank, but is not a click.
+func (x *exchange) sendGatePage(p page.Page, form *page.Form, status int) int {
 	x.logLink()
 	p.Form = form
 	return p.Send(x.w, x.r, status)
 }
 
-func (x *exchange) stopForPassword() int {
+// servePasswordGate asks for the link's password, or verifies the one that was posted.
+func (x *exchange) servePasswordGate() int {
 	form := &page.Form{AskPassword: true}
-	if !x.answered() {
-		return x.show(askPassword, form, http.StatusOK)
+	if !x.hasSubmittedForm() {
+		return x.sendGatePage(passwordPage, form, http.StatusOK)
 	}
 	name := fmt.Sprint("link ", x.rec.ID)
-	buckets := ratelimit.PerClient(name, x.client(), wrongFromOne)
-	buckets = append(buckets, ratelimit.Bucket{Name: name, PerMinute: wrongFromAll})
-	right, wait := x.Guard.Verify(x.r.Context(), x.rec.Behaviour.Password, x.r.PostFormValue("password"), buckets...)
+	buckets := ratelimit.PerClient(name, x.client(), wrongPasswordsPerClient)
+	buckets = append(buckets, ratelimit.Bucket{Name: name, PerMinute: wrongPasswordsPerLink})
+	right, wait := x.Passwords.Verify(
+		x.r.Context(),
+		x.rec.Behaviour.Password,
+		x.r.PostFormValue("password"),
+		buckets...)
 	switch {
 	case wait > 0:
 		page.SetRetryAfter(x.w, wait)
-		return x.show(page.TooManyAttempts(), form, http.StatusTooManyRequests)
+		return x.sendGatePage(page.TooManyAttempts(), form, http.StatusTooManyRequests)
 	case !right:
-		return x.show(wrongPassword, form, http.StatusForbidden)
+		return x.sendGatePage(wrongPasswordPage, form, http.StatusForbidden)
 	}
-	return 0
+	return gatePassed
 }
 
-// stopForMembers sends the visitor to a control plane, which has them post a pass.
-// That redirect is not under the link's name, and so is no click.
-func (x *exchange) stopForMembers() int {
+// serveMembersGate redirects the visitor to the control plane, which signs them in and has their browser post a signed
+// pass back. That redirect is not logged under the link's name, so it is not counted as a click.
+func (x *exchange) serveMembersGate() int {
 	settings := x.Resolver.Settings()
 	switch {
 	case settings == nil:
-		return x.unavailable()
-	case !x.answered():
+		return x.sendUnavailable()
+	case !x.hasSubmittedForm():
 		query := ""
 		if x.r.URL.RawQuery != "" {
 			query = "?q=" + url.QueryEscape(x.r.URL.RawQuery)
 		}
 		if len(query) > 3*link.MaxQueryBytes {
-			return tooLong(x.w)
+			return sendURITooLong(x.w)
 		}
 		return x.redirect(http.StatusFound, fmt.Sprint(settings.AdminURL, wire.GatePath, x.rec.ID, query))
 	case !settings.VerifyPass(x.r.PostFormValue("pass"), x.rec.ID, x.now):
-		shown := stalePass
+		shown := expiredPassPage
 		shown.ContinueURL = x.shortURL()
-		return x.show(shown, nil, http.StatusForbidden)
+		return x.sendGatePage(shown, nil, http.StatusForbidden)
 	}
-	return 0
+	return gatePassed
 }

@@ -10,53 +10,64 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// warmSeconds is how long proxy_cache holds an answer. nginx counts whole seconds
-// and includes the last, which makes ten at most.
+// warmSeconds is how long proxy_cache holds an answer. nginx counts whole seconds and includes the last one, so an
+// entry lives for at most ten seconds.
 const warmSeconds = 9
 
-// link answers for the link that was found.
-func (x *exchange) link() int {
-	if x.posted = x.r.Method == http.MethodPost &&
-		x.rec.AcceptsForms(); !x.reads() && !x.posted &&
-		!x.rec.PreservesMethod() {
-		return x.wrongMethod(x.rec.AcceptsForms())
+// serveLink responds for the link in x.rec: it takes the visitor through the link's gates, applies the click limit,
+// and sends the redirect.
+func (x *exchange) serveLink() int {
+	x.posted = x.r.Method == http.MethodPost && x.rec.AcceptsForms()
+	if !x.isGetOrHead() && !x.posted && !x.rec.PreservesMethod() {
+		return x.sendMethodNotAllowed(x.rec.AcceptsForms())
 	}
 	a := x.rec.Answer(x.now)
 	if !a.PerVisitor {
-		return x.give(x.share(a))
+		return x.sendAnswer(x.allowCDNCaching(a))
 	}
 
 	v := x.visitor()
-	for a = x.rec.AnswerFor(&v, x.now, ""); a.Gate != ""; a = x.rec.AnswerFor(&v, x.now, a.Gate) {
-		if status := x.stopAt(a.Gate); status != 0 {
+	a = x.rec.AnswerFor(&v, x.now, "")
+	for a.Gate != "" {
+		if status := x.serveGate(a.Gate); status != gatePassed {
 			return status
 		}
+		a = x.rec.AnswerFor(&v, x.now, a.Gate)
 	}
 	if a.ConsumesClick {
-		// Without the operator's list, a bot might pass for a person.
+		// The settings hold the operator's list of bots. Without it, a bot could use up a click.
 		if x.Resolver.Settings() == nil {
-			return x.unavailable()
+			return x.sendUnavailable()
 		}
-		granted, err := x.Spender.Spend(x.rec.ID)
+		granted, err := x.ClickLimits.Spend(x.rec.ID)
 		if err != nil {
-			return x.unavailable()
+			return x.sendUnavailable()
 		}
-		if x.rec.UsedUp = !granted; x.rec.UsedUp {
+		x.rec.UsedUp = !granted
+		if x.rec.UsedUp {
 			a = x.rec.AnswerFor(&v, x.now, link.GateWarning)
-			a.PerVisitor = true // the record may not say so yet
+			a.PerVisitor = true // The stored record may not be marked as used up yet, so no cache may hold this.
 		}
 	}
-	return x.give(a)
+	return x.sendAnswer(a)
 }
 
-// share lets the domain's CDN keep a hot link's answer. Purges and the CDN's log go by the short link as it
-// is written, so no other spelling of the host or the path is kept. Behind nginx, only Lua sees those.
-func (x *exchange) share(a link.Answer) link.Answer {
-	if x.domain.CDN.TTLSeconds == 0 || x.behindNginx() || !x.reads() || !x.Hot.Has(x.rec.Key) ||
-		link.HostFromHeader(x.r.Host) != x.domain.Host || x.r.URL.Path != "/"+x.rec.Code || x.r.URL.RawPath != "" {
+// allowCDNCaching adds the headers that let the domain's CDN cache a hot link's answer. Behind nginx it adds nothing:
+// only Lua sees the URL as the visitor spelled it, so Lua decides.
+func (x *exchange) allowCDNCaching(a link.Answer) link.Answer {
+	if x.domain.CDN.TTLSeconds == 0 || x.behindNginx() || !x.isGetOrHead() {
+		return a
+	}
+	if !x.Hot.Has(x.rec.Key) || !x.isCanonicalURL() {
 		return a
 	}
 	return x.domain.CDN.AllowCaching(x.rec.Key, a, x.now)
+}
+
+// isCanonicalURL reports whether the request spells the host and the path exactly as the short link does. CDN purges
+// and CDN log imports match that URL, so a CDN must not cache any other spelling.
+func (x *exchange) isCanonicalURL() bool {
+	return link.HostFromHeader(x.r.Host) == x.domain.Host && x.r.URL.Path == "/"+x.rec.Code && x.r.URL.RawPath == ""
 }
 
 func (x *exchange) visitor() visitor.Visitor {
@@ -64,18 +75,18 @@ func (x *exchange) visitor() visitor.Visitor {
 	if settings := x.Resolver.Settings(); settings != nil {
 		bots = settings.Bots
 	}
-	return x.Visitors.read(x.r, x.whence(), bots, x.rec.Behaviour)
+	return x.Visitors.read(x.r, x.clientRoute(), bots, x.rec.Behaviour)
 }
 
-// give sends an answer, and has it logged under the link's name.
-func (x *exchange) give(a link.Answer) int {
+// sendAnswer sends an answer, and has it logged under the link's name.
+func (x *exchange) sendAnswer(a link.Answer) int {
 	x.logLink()
 	switch {
 	case a.Status == http.StatusRequestURITooLong:
-		return tooLong(x.w)
+		return sendURITooLong(x.w)
 	case a.Location == "":
-		return x.refuse(a)
-	case x.posted: // a 307 would post the password to the destination
+		return x.sendInactive(a)
+	case x.posted: // After a 307 or 308, the browser would post the password to the destination.
 		a.Status = http.StatusSeeOther
 	case a.MaxAge > 0 || a.CDNHeaders != nil:
 		for i, value := range a.CacheHeaders() {
@@ -94,20 +105,23 @@ func (x *exchange) give(a link.Answer) int {
 	return x.redirect(a.Status, a.Location)
 }
 
-// refuse sends the page of a link that leads nowhere, or that this edge is too old for.
-func (x *exchange) refuse(a link.Answer) int {
+// sendInactive sends the page for a link that is not active, or a 503 for a link with features that this release lacks.
+func (x *exchange) sendInactive(a link.Answer) int {
 	if a.Status == http.StatusServiceUnavailable {
-		return x.unavailable()
+		return x.sendUnavailable()
 	}
-	return closed[a.State].Send(x.w, x.r, a.Status)
+	return inactivePages[a.State].Send(x.w, x.r, a.Status)
 }
 
-// offerToCache lets proxy_cache hold the answer of a link that has been asked
-// for before. Only a change to the link of nginx's cache key outdates an entry,
-// so that must be the link that answered: the same domain, and the exact code.
+// offerToCache lets proxy_cache hold the answer if the record came from memory, which means that the link has been
+// requested before.
 func (x *exchange) offerToCache(a link.Answer) {
-	if !a.Replayable() || x.tier != resolve.Memory || x.r.Method != http.MethodGet || !x.CanCache() ||
-		x.r.Header.Get("X-Edgelink-Domain")+x.r.URL.Path != x.rec.Key.String() {
+	if !a.Replayable() || x.tier != resolve.Memory || x.r.Method != http.MethodGet || !x.CanCache() {
+		return
+	}
+	// An entry is invalidated only by a change to the link in its cache key. So the link that answered must be that
+	// link: the same domain and the exact code, not another candidate code.
+	if x.r.Header.Get("X-Edgelink-Domain")+x.r.URL.Path != x.rec.Key.String() {
 		return
 	}
 	last := x.now.Add(warmSeconds * time.Second).Unix()
@@ -119,25 +133,26 @@ func (x *exchange) offerToCache(a link.Answer) {
 	}
 }
 
-// preview shows where the link would lead, which is no click.
-func (x *exchange) preview() int {
+// servePreview serves the page at "/code+", which shows where the link leads. A preview is not a click.
+func (x *exchange) servePreview() int {
 	a := x.rec.Answer(x.now)
-	shown := previewPlain
+	shown := previewPage
 	switch {
 	case a.PerVisitor && x.rec.Moderation == link.ModerationWarn:
-		return x.warn().Send(x.w, x.r, http.StatusOK)
+		return x.warningPage().Send(x.w, x.r, http.StatusOK)
 	case a.PerVisitor && x.rec.IsProtected():
-		shown = previewNone
+		shown = protectedPreviewPage
 	case a.PerVisitor:
 		v := x.visitor()
-		if a = x.rec.AnswerFor(&v, x.now, link.GateInApp); a.Location == "" {
-			return tooLong(x.w)
+		a = x.rec.AnswerFor(&v, x.now, link.GateInApp)
+		if a.Location == "" {
+			return sendURITooLong(x.w)
 		}
 		if len(x.rec.Behaviour.Rules)+len(x.rec.Behaviour.Split) > 0 {
-			shown = previewYours
+			shown = perVisitorPreviewPage
 		}
 	case a.Location == "":
-		return x.refuse(a)
+		return x.sendInactive(a)
 	}
 	shown.Address = a.Location
 	shown.ContinueURL = x.shortURL()

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"errors"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -10,11 +11,23 @@ import (
 	"github.com/edgelink/edgelink/internal/page"
 )
 
-// An edge that has links to serve is as warm as it will get after these times: the first
-// if it cannot reach the database, and the second in any case.
-const warmAlone, warmAtLast = 3 * time.Second, 30 * time.Second
+// An edge that can serve links waits for its Bloom filter and watermarks before it is ready, but not for ever.
+const (
+	// maxWarmUpOffline bounds the wait of an edge that cannot reach its origin.
+	maxWarmUpOffline = 3 * time.Second
+	// maxWarmUp bounds the wait of any edge.
+	maxWarmUp = 30 * time.Second
+)
 
-// Readiness tells a load balancer whether to send visitors.
+// The texts of these errors are the bodies of failed checks.
+var (
+	errDraining      = errors.New("draining")
+	errOriginLost    = errors.New("not in touch with the origin")
+	errLoadingHotSet = errors.New("loading the hot set")
+	errWarmingUp     = errors.New("loading the filter and the floors")
+)
+
+// Readiness tells a load balancer whether to send visitors to this edge.
 type Readiness struct {
 	resolver       *resolve.Resolver
 	hot            *hot.Set
@@ -22,48 +35,47 @@ type Readiness struct {
 	warm, draining atomic.Bool
 }
 
-// NewReadiness returns that of an edge that is starting.
+// NewReadiness returns the readiness of an edge that is starting.
 func NewReadiness(resolver *resolve.Resolver, set *hot.Set) *Readiness {
 	return &Readiness{resolver: resolver, hot: set, started: time.Now()}
 }
 
-// Drain makes the edge unready for good.
+// Drain makes the edge unready permanently.
 func (r *Readiness) Drain() { r.draining.Store(true) }
 
-// Lack returns why the edge is not ready, or "". Once it has been warm, it stays so.
-func (r *Readiness) Lack() string {
-	switch up := time.Since(r.started); {
+// Check returns why the edge is not ready, or nil. An edge that has warmed up once does not wait to warm up again.
+func (r *Readiness) Check() error {
+	uptime := time.Since(r.started)
+	switch {
 	case r.draining.Load():
-		return "draining"
+		return errDraining
 	case !r.resolver.Serving():
-		return outOfTouch
+		return errOriginLost
 	case r.warm.Load():
-	case r.hot.Settled().Epoch == "":
-		return "loading the hot set"
-	case !r.resolver.Shielded() && up < warmAtLast && (r.resolver.Current() || up < warmAlone):
-		return "loading the filter and the floors"
+	case r.hot.Synced().Epoch == "":
+		return errLoadingHotSet
+	case !r.resolver.Shielded() && uptime < maxWarmUp && (r.resolver.Current() || uptime < maxWarmUpOffline):
+		return errWarmingUp
 	}
 	r.warm.Store(true)
-	return ""
+	return nil
 }
 
-const outOfTouch = "not in touch with the origin"
-
-// sickness is empty unless the edge has nothing to give: with its origin down it is
-// still the best place for a visitor.
-func sickness(resolver *resolve.Resolver) string {
+// healthError returns nil for as long as the edge may serve links. An outage of the origin alone does not fail the
+// check, because no other edge would serve the visitor better.
+func healthError(resolver *resolve.Resolver) error {
 	if !resolver.Serving() {
-		return outOfTouch
+		return errOriginLost
 	}
-	return ""
+	return nil
 }
 
-// verdict answers a health check.
-func verdict(w http.ResponseWriter, lack string) {
-	if lack == "" {
-		plain(w, http.StatusOK, "ok\n")
+// sendCheckResult responds to a health or readiness check, which has failed if err is not nil.
+func sendCheckResult(w http.ResponseWriter, err error) {
+	if err == nil {
+		sendText(w, http.StatusOK, "ok\n")
 		return
 	}
 	page.SetRetryAfter(w, 2*time.Second)
-	plain(w, http.StatusServiceUnavailable, lack+"\n")
+	sendText(w, http.StatusServiceUnavailable, err.Error()+"\n")
 }

@@ -1,5 +1,8 @@
-// Package serve answers visitors: those whom nginx passes on or, on an edge
-// without nginx, all of them.
+// Package serve owns an edge's HTTP responses: redirects, the pages that come before or in place of a redirect, site
+// files, the abuse report form, health checks and the admin port. Behind nginx, it gets the requests that neither Lua
+// nor proxy_cache could answer. Without nginx, it gets all requests.
+//
+// A request starts at [Handler.ServeHTTP]. The route method finds its link, and serveLink sends the redirect.
 package serve
 
 import (
@@ -21,33 +24,32 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// maxPathBytes has room for any code and the rest of a text message.
+// maxPathBytes leaves room for any code, and for the rest of a text message that an app has taken as part of the link.
 const maxPathBytes = 2048
 
 // Handler serves the public port.
 type Handler struct {
-	Resolver  *resolve.Resolver
-	Hot       *hot.Set
-	Visitors  *Visitors
-	Guard     *password.Verifier
-	Limiter   *ratelimit.Limiter
-	Misses    *misses.Watch
-	Spender   *clicklimit.Spender
-	NATS      *nats.Conn
-	Readiness *Readiness
-	// Spool is nil behind nginx, which logs for itself.
+	Resolver    *resolve.Resolver
+	Hot         *hot.Set
+	Visitors    *Visitors
+	Passwords   *password.Verifier
+	Limiter     *ratelimit.Limiter
+	Misses      *misses.Watch
+	ClickLimits *clicklimit.Spender
+	NATS        *nats.Conn
+	Readiness   *Readiness
+	// Spool is nil behind nginx, which writes the access log itself.
 	Spool *spool.Spool
-	// CanCache, behind nginx, says whether proxy_cache may be offered an answer.
+	// CanCache reports whether proxy_cache may be offered an answer. It is used only behind nginx.
 	CanCache func() bool
-	// CountClick, behind nginx, is told of each redirect that nginx is to log as a click.
+	// CountClick is called for each redirect that nginx will log as a click. It is used only behind nginx.
 	CountClick   func()
 	DebugHeaders bool
 }
 
 func (h *Handler) behindNginx() bool { return h.Spool == nil }
 
-// An exchange is one request on its way to an answer. Its methods that answer
-// return the status.
+// An exchange holds the state of one request and its response. Each method that sends a response returns its status.
 type exchange struct {
 	*Handler
 	w http.ResponseWriter
@@ -58,18 +60,19 @@ type exchange struct {
 	tier   resolve.Tier
 	now    time.Time
 	visit  spool.Visit
-	// posted is true for a form from one of the link's pages.
+	// posted is true if the request is a form submission from one of the link's gate pages.
 	posted bool
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "private, no-store")
-	switch r.URL.Path { // a load balancer is no visitor: it is not logged, and needs no secret
+	// A load balancer's checks are not logged, and need no CDN secret.
+	switch r.URL.Path {
 	case "/-/health":
-		verdict(w, sickness(h.Resolver))
+		sendCheckResult(w, healthError(h.Resolver))
 		return
 	case "/-/ready":
-		verdict(w, h.Readiness.Lack())
+		sendCheckResult(w, h.Readiness.Check())
 		return
 	}
 	x := exchange{Handler: h, w: w, r: r}
@@ -86,50 +89,57 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// route sends the response: a fixed path's, a link's, or the domain's own if no link has the path.
 func (x *exchange) route() int {
 	x.domain = x.Resolver.Domains().ForHostHeader(x.r.Host)
 	switch path := x.r.URL.Path; {
-	case !x.admit():
-		return plain(x.w, http.StatusForbidden, "This domain answers only through its CDN.\n")
+	case !x.checkCDN():
+		return sendText(x.w, http.StatusForbidden, "This domain answers only through its CDN.\n")
 	case len(path) > maxPathBytes:
-		return tooLong(x.w)
+		return sendURITooLong(x.w)
 	case path == reportPath:
-		return x.report()
-	case !x.reads(): // only a link may take it
-	case path == "/robots.txt": // link previews obey it
-		return plain(x.w, http.StatusOK, "User-agent: *\nAllow: /\n")
+		return x.serveAbuseReport()
+	case !x.isGetOrHead(): // Only a link can accept another method.
+	case path == "/robots.txt": // The crawlers that make link previews obey this file.
+		return sendText(x.w, http.StatusOK, "User-agent: *\nAllow: /\n")
 	case path == "/favicon.ico":
 		x.w.WriteHeader(http.StatusNoContent)
 		return http.StatusNoContent
 	}
-	if wait := x.Misses.Wait(x.whence); wait > 0 && !x.asksForHotLink() {
+	// A client that is throttled for guessing codes can still open hot links, as it can through Lua.
+	wait := x.Misses.Wait(x.clientRoute)
+	if wait > 0 && !x.isForHotLink() {
 		page.SetRetryAfter(x.w, wait)
-		return tooManyMisses.Send(x.w, x.r, http.StatusTooManyRequests)
+		return tooManyMissesPage.Send(x.w, x.r, http.StatusTooManyRequests)
 	}
-	if err := x.find(x.r.Context()); err != nil {
-		return x.unavailable()
+	if err := x.findLink(x.r.Context()); err != nil {
+		return x.sendUnavailable()
 	}
-	x.now, x.visit.Tier = time.Now(), string(x.tier)
+	x.now = time.Now()
+	x.visit.Tier = string(x.tier)
 	if x.tier != "" && (x.DebugHeaders || x.behindNginx()) {
 		x.w.Header().Set("X-Edgelink-Tier", x.visit.Tier)
 	}
 	switch {
 	case !x.rec.Exists():
-		return x.site()
-	case x.reads() && strings.HasSuffix(x.r.URL.Path, "+"):
-		return x.preview()
+		return x.serveSite()
+	case x.isGetOrHead() && strings.HasSuffix(x.r.URL.Path, "+"):
+		return x.servePreview()
 	}
-	return x.link()
+	return x.serveLink()
 }
 
-func (x *exchange) reads() bool { return x.r.Method == http.MethodGet || x.r.Method == http.MethodHead }
+func (x *exchange) isGetOrHead() bool {
+	return x.r.Method == http.MethodGet || x.r.Method == http.MethodHead
+}
 
-func (x *exchange) whence() visitor.Route { return x.Visitors.whence(x.r, x.visit.Via) }
+func (x *exchange) clientRoute() visitor.Route { return x.Visitors.clientRoute(x.r, x.visit.Via) }
 
-func (x *exchange) client() visitor.Client { return x.Visitors.proxies.Resolve(x.whence()).Client }
+func (x *exchange) client() visitor.Client { return x.Visitors.proxies.Resolve(x.clientRoute()).Client }
 
-// admit checks the origin secret, and notes what the CDN says of the visitor.
-func (x *exchange) admit() (admitted bool) {
+// checkCDN reports whether the request has the secret that the domain's CDN adds, if the domain requires one. It also
+// records the visitor's address and country, as the CDN gives them, for the access log.
+func (x *exchange) checkCDN() (admitted bool) {
 	cdn := x.domain.CDN
 	header := x.r.Header
 	if cdn.Provider == "" {
@@ -144,7 +154,8 @@ func (x *exchange) admit() (admitted bool) {
 		header.Get(profile.CountryHeader),
 		strings.Join(header.Values(profile.ClientHeader), ", "),
 	)
-	// Lua has logged it if it has named the domain, and only then may proxy_cache keep this header.
+	// If Lua has named the domain, it has also logged the CDN's values. Those are the only requests that proxy_cache
+	// stores, so one visitor's values never reach the cache in this header.
 	if x.behindNginx() && header.Get("X-Edgelink-Domain") == "" {
 		x.w.Header().Set("X-Edgelink-Via", x.visit.Via)
 	}

@@ -8,19 +8,20 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// site answers for a path that no link has.
-func (x *exchange) site() int {
-	if !x.reads() {
-		return x.wrongMethod(false)
+// serveSite responds for a path that no link has, with one of the domain's files, its root or not-found redirect,
+// or a 404.
+func (x *exchange) serveSite() int {
+	if !x.isGetOrHead() {
+		return x.sendMethodNotAllowed(false)
 	}
 	site, err := x.Resolver.Site(x.r.Context(), x.domain)
 	if err != nil {
-		return x.unavailable()
+		return x.sendUnavailable()
 	}
 	path := x.r.URL.Path
 	if text, contentType, found := site.File(path); found {
 		x.w.Header().Set("X-Content-Type-Options", "nosniff")
-		return write(x.w, http.StatusOK, contentType, text)
+		return sendBody(x.w, http.StatusOK, contentType, text)
 	}
 	if path == "/" && site.RedirectsTo(site.RootURL) {
 		return x.redirect(http.StatusFound, site.RootURL)
@@ -29,5 +30,5 @@ func (x *exchange) site() int {
 	if site.RedirectsTo(site.NotFoundURL) && !link.IsReserved(strings.TrimPrefix(path, "/")) {
 		return x.redirect(http.StatusFound, site.NotFoundURL)
 	}
-	return closed[link.Deleted].Send(x.w, x.r, http.StatusNotFound)
+	return inactivePages[link.Deleted].Send(x.w, x.r, http.StatusNotFound)
 }

@@ -15,39 +15,41 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// maxAgents bounds the user agents whose reading is remembered.
-const maxAgents = 4096
+// maxCachedUserAgents bounds the cache of parsed User-Agent headers.
+const maxCachedUserAgents = 4096
 
-// Visitors reads who is asking from a request, as shipping does from its line.
+// Visitors derives a visitor's address, device and location from a request. Package ship derives the same values
+// from the request's line in the access log, and the two must agree.
 type Visitors struct {
 	proxies     visitor.Proxies
 	headers     spool.Headers
-	atlas       *geo.Atlas
+	geoDB       *geo.DB
 	behindNginx bool
-	agents      cache.Of[string, userAgent]
+	userAgents  cache.Of[string, userAgent]
 }
 
-// A userAgent is what that header tells, by one list of bots.
+// A userAgent is a parsed User-Agent header.
 type userAgent struct {
 	visitor.UserAgentInfo
 	bot string
-	by  *visitor.BotDetector
+	// detector is the detector that set bot. A cached entry is stale once the operator's settings replace the detector.
+	detector *visitor.BotDetector
 }
 
-// NewVisitors returns a reader. Behind nginx, it takes nginx's word for the peer.
-func NewVisitors(proxies visitor.Proxies, headers spool.Headers, atlas *geo.Atlas, behindNginx bool) *Visitors {
+// NewVisitors returns a reader. Behind nginx, the reader takes the peer's address from a header that nginx sets.
+func NewVisitors(proxies visitor.Proxies, headers spool.Headers, geoDB *geo.DB, behindNginx bool) *Visitors {
 	return &Visitors{
-		proxies: proxies, headers: headers, atlas: atlas, behindNginx: behindNginx,
-		agents: otter.Must(&otter.Options[string, userAgent]{MaximumSize: maxAgents}),
+		proxies: proxies, headers: headers, geoDB: geoDB, behindNginx: behindNginx,
+		userAgents: otter.Must(&otter.Options[string, userAgent]{MaximumSize: maxCachedUserAgents}),
 	}
 }
 
-// whence returns how a request has come.
-func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
+// clientRoute returns the peer of a request, and what proxies and the CDN say about its client.
+func (vs *Visitors) clientRoute(r *http.Request, cdnInfo string) visitor.Route {
 	route := visitor.Route{
 		Peer:      r.RemoteAddr,
 		Forwarded: strings.Join(r.Header.Values(vs.headers[spool.ClientHeader]), ", "),
-		CDNInfo:   via,
+		CDNInfo:   cdnInfo,
 	}
 	if vs.behindNginx {
 		route.Peer = r.Header.Get("X-Edgelink-Peer")
@@ -55,48 +57,52 @@ func (vs *Visitors) whence(r *http.Request, via string) visitor.Route {
 	return route
 }
 
-// read finds a place only for a link that asks, and a bot only if bots is not nil.
+// read describes a request's visitor. It looks up their location only if one of the link's rules needs it, and
+// detects bots only if bots is not nil.
 func (vs *Visitors) read(
 	r *http.Request,
 	route visitor.Route,
 	bots *visitor.BotDetector,
 	b *link.StrictBehaviour,
 ) visitor.Visitor {
-	trace := vs.proxies.Resolve(route)
-	// Places and listed networks decide what a visitor gets, so they never go by a claimed address.
-	client := trace.Client.Address
+	resolved := vs.proxies.Resolve(route)
+	// The location and the listed bot networks decide what a visitor gets, so they never use an unverified address.
+	client := resolved.Client.Address
 	v := visitor.Visitor{
-		Address: trace.Client.ApparentAddress(), UserAgent: r.UserAgent(),
+		Address: resolved.Client.ApparentAddress(), UserAgent: r.UserAgent(),
 		AcceptLanguage: r.Header.Get("Accept-Language"), Query: r.URL.RawQuery,
 	}
 
-	a := vs.userAgent(v.UserAgent[:min(len(v.UserAgent), visitor.MaxUserAgentBytes)], bots)
-	if v.UserAgentInfo, v.Bot = a.UserAgentInfo, a.bot; bots != nil && v.Bot == "" {
+	a := vs.parseUserAgent(v.UserAgent[:min(len(v.UserAgent), visitor.MaxUserAgentBytes)], bots)
+	v.UserAgentInfo = a.UserAgentInfo
+	v.Bot = a.bot
+	if bots != nil && v.Bot == "" {
 		v.Bot = bots.ClassifyRequest(client, r.Method, spool.PurposeOf(r))
 	}
 	if b != nil && slices.ContainsFunc(b.Rules, func(r link.Rule) bool { return len(r.Country)+len(r.Region) > 0 }) {
-		told := visitor.Geo{Country: trace.Country}
-		if values := vs.headers.Values(r); trace.Trusted {
-			told = visitor.Geo{
-				Country: cmp.Or(trace.Country, values[spool.CountryHeader]),
+		fromHeaders := visitor.Geo{Country: resolved.Country}
+		if resolved.Trusted {
+			values := vs.headers.Values(r)
+			fromHeaders = visitor.Geo{
+				Country: cmp.Or(resolved.Country, values[spool.CountryHeader]),
 				Region:  values[spool.RegionHeader],
 			}
 		}
-		place := vs.atlas.Find(client).Override(told)
-		v.Country = place.Country
-		v.Region = place.Region
+		location := vs.geoDB.Find(client).Override(fromHeaders)
+		v.Country = location.Country
+		v.Region = location.Region
 	}
 	return v
 }
 
-func (vs *Visitors) userAgent(text string, bots *visitor.BotDetector) userAgent {
-	a, ok := vs.agents.GetIfPresent(text)
-	if !ok || a.by != bots {
-		a = userAgent{UserAgentInfo: visitor.ParseUserAgent(text), by: bots}
+func (vs *Visitors) parseUserAgent(text string, bots *visitor.BotDetector) userAgent {
+	a, ok := vs.userAgents.GetIfPresent(text)
+	if !ok || a.detector != bots {
+		a = userAgent{UserAgentInfo: visitor.ParseUserAgent(text), detector: bots}
 		if bots != nil {
 			a.bot = bots.ClassifyUserAgent(text)
 		}
-		vs.agents.Set(strings.Clone(text), a)
+		vs.userAgents.Set(strings.Clone(text), a)
 	}
 	return a
 }

@@ -11,11 +11,11 @@ import (
 type packer struct {
 	*clickpack.Packer
 	proxies visitor.Proxies
-	geoDB   *geo.Atlas
+	geoDB   *geo.DB
 	line    spool.Line
 }
 
-func newPacker(edge string, proxies visitor.Proxies, geoDB *geo.Atlas) *packer {
+func newPacker(edge string, proxies visitor.Proxies, geoDB *geo.DB) *packer {
 	return &packer{Packer: clickpack.New(edge, spool.Text), proxies: proxies, geoDB: geoDB}
 }
 

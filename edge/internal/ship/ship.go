@@ -48,7 +48,7 @@ type Config struct {
 	Spool    *spool.Spool
 	Resolver *resolve.Resolver
 	Proxies  visitor.Proxies
-	Atlas    *geo.Atlas
+	Atlas    *geo.DB
 	DB       sqlscan.Querier
 	NATS     *nats.Conn
 	Log      *slog.Logger

@@ -10,8 +10,8 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// Status returns the handler of an edge's admin port.
-func Status(
+// AdminHandler returns the handler of an edge's admin port.
+func AdminHandler(
 	id, name string,
 	r *Readiness,
 	log *spool.Spool,
@@ -35,8 +35,8 @@ func Status(
 		wire.ShippingStats
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { plain(w, http.StatusOK, "ok\n") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { verdict(w, r.Lack()) })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { sendText(w, http.StatusOK, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { sendCheckResult(w, r.Check()) })
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -46,7 +46,7 @@ func Status(
 			Serving:       resolver.Serving(),
 			Current:       resolver.Current(),
 			CurrentAt:     resolver.CurrentAt().UTC(),
-			Acked:         set.Settled().Seq,
+			Acked:         set.Synced().Seq,
 			HotLinks:      set.Len(),
 			lookups:       resolver.Stats(),
 			lines:         log.Stats(),

@@ -13,5 +13,5 @@ func TestNothingIsCachedOnADiskWithoutRoom(t *testing.T) {
 	assert.True(t, datadir.HasRoom(dir, 1, minFreeFiles))
 	assert.False(t, datadir.HasRoom(dir, 1<<62, 1))
 	assert.False(t, datadir.HasRoom(dir+"/gone", 1, 1))
-	assert.False(t, new(Process).CanCache(), "before the first look")
+	assert.False(t, new(Process).CanCache(), "before the first check")
 }

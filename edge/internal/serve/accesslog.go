@@ -1,8 +1,10 @@
 package serve
 
-// Behind nginx, what the access log needs goes to it in headers.
+// Without nginx, the handler writes x.visit to the spool itself. Behind nginx, nginx writes the access log, so the
+// handler passes the same values to it in response headers, which visitors never see.
 
-// logLink makes the answer count for the link's rank and, if it is a redirect, as its click.
+// logLink logs the response under the link's name. The response then counts towards the link's hot set rank and, if
+// it is a redirect, as a click.
 func (x *exchange) logLink() {
 	x.visit.Link = x.rec.LogName()
 	if x.behindNginx() {
