@@ -11,6 +11,9 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/cdnlogs"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/demo"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/ingest"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollupstore"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/staging"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -179,29 +182,33 @@ func (p *plane) openAnalytics(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	catalog := clicks.NewOwnerCache()
-	p.clickFeed = clicks.NewFeed(p.stream, catalog, p.db)
+	owners := clicks.NewOwnerCache()
+	p.clickFeed = clicks.NewFeed(p.stream, owners, p.db)
 	p.addJobs(p.clickLimits.ReplayJob(p.stream))
 
-	retention := stats.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}
-	p.Stats, err = stats.Open(ctx, p.db, p.Links, catalog, retention, p.Webhooks.QueueMilestones)
+	staged := staging.New(p.db)
+	aggregator := ingest.New(p.db, owners, staged, p.Webhooks.QueueMilestones)
+	p.consumeClicks(aggregator.Consumer())
+
+	retention := rollupstore.Retention{Minutes: p.cfg.MinuteRetention, Hours: p.cfg.HourRetention}
+	rollups, err := rollupstore.Open(ctx, p.db, owners, staged, retention)
 	if err != nil {
 		return err
 	}
-	p.addJobs(p.Stats.Jobs()...)
-	p.consumeClicks(p.Stats.Aggregator())
+	p.addJobs(rollups.Jobs()...)
+	p.Stats = stats.New(p.db, p.Links, owners, staged, retention)
 
 	if p.cfg.ClickHouse != "" {
-		sink, err := clicks.NewClickHouse(p.cfg.ClickHouse, catalog, p.db)
+		sink, err := clicks.NewClickHouse(p.cfg.ClickHouse, owners, p.db)
 		if err != nil {
 			return err
 		}
 		p.consumeClicks(sink.Consumer())
 	}
 
-	p.cdnLogs = &cdnlogs.Importer{DB: p.db, Stats: p.Stats, Stream: p.stream}
+	p.cdnLogs = &cdnlogs.Importer{DB: p.db, Aggregator: aggregator, Stream: p.stream}
 	p.addJobs(p.cdnLogs.Job())
-	p.Demo = &demo.Filler{Accounts: p.Accounts, Links: p.Links, Stats: p.Stats}
+	p.Demo = &demo.Filler{Accounts: p.Accounts, Links: p.Links, Aggregator: aggregator}
 	return nil
 }
 
@@ -240,7 +247,6 @@ func (p *plane) openBulk(context.Context) error {
 		Accounts: p.Accounts,
 		Domains:  p.Domains,
 		Links:    p.Links,
-		Stats:    p.Stats,
 	})
 	p.addJobs(p.Bulk.Jobs()...)
 	return nil

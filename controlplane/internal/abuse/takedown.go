@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
@@ -180,7 +180,7 @@ func (d *Moderation) Preview(ctx context.Context, actor accounts.Actor, t Takedo
 			return Reach{}, err
 		}
 	}
-	totals, err := stats.ReadTotals(ctx, d.db, ids)
+	totals, err := linktotals.Read(ctx, d.db, ids)
 	if err != nil {
 		return Reach{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -64,7 +65,7 @@ func (s *Store) importPart(ctx context.Context, actor accounts.Actor, j Job) err
 			func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
 				t := b.reckon(results)
 				t.Seq = tx.NextSeq() - 1
-				if err := s.Stats.AddTotals(ctx, tx.Tx, t.totals); err != nil {
+				if err := linktotals.Add(ctx, s.DB, tx.Tx, t.totals); err != nil {
 					return err
 				}
 				if err := clicklimit.Carry(ctx, tx.Tx, t.spent); err != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
 )
 
 // Reach is how many of an import's rows people have clicked.
@@ -26,7 +26,7 @@ func (s *Store) Reach(ctx context.Context, actor accounts.Actor, id int64) (r Re
 		if err != nil {
 			return r, err
 		}
-		totals, err := stats.ReadTotals(ctx, s.DB, idsOf(outcomes...))
+		totals, err := linktotals.Read(ctx, s.DB, idsOf(outcomes...))
 		if err != nil {
 			return r, err
 		}

@@ -5,8 +5,8 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/sqlscan"
@@ -16,12 +16,12 @@ import (
 type reckoning struct {
 	*Job
 	outcomes []outcome
-	totals   stats.Totals
+	totals   linktotals.Totals
 	spent    map[int64]int64
 }
 
 func (b *batch) reckon(results []links.Result) *reckoning {
-	t := &reckoning{Job: b.job.next(), totals: stats.Totals{}, spent: map[int64]int64{}}
+	t := &reckoning{Job: b.job.next(), totals: linktotals.Totals{}, spent: map[int64]int64{}}
 	for _, w := range b.wishes {
 		o := w.outcome
 		if b.job.Layout.IsData(w.Row) {
@@ -54,7 +54,7 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 		if e := w.entry; s.found.ID == 0 {
 			created = true
 			if !counted && e.Clicks+e.Bots > 0 {
-				t.totals[l.ID] = stats.Total{
+				t.totals[l.ID] = linktotals.Total{
 					Workspace: l.Workspace,
 					Count:     rollup.Count{Clicks: e.Clicks, Bots: e.Bots},
 					Earlier:   e.Clicks,

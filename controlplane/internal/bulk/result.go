@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -175,7 +175,7 @@ func (r *result) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
 	}
 }
 
-func (r *result) readPart(ctx context.Context, part int) (rows []row, totals stats.Totals, err error) {
+func (r *result) readPart(ctx context.Context, part int) (rows []row, totals linktotals.Totals, err error) {
 	if rows, err = r.Store.readPart(ctx, r.job.ID, part); err != nil || !r.Clicks {
 		return rows, nil, err
 	}
@@ -183,11 +183,11 @@ func (r *result) readPart(ctx context.Context, part int) (rows []row, totals sta
 	for _, row := range rows {
 		ids = append(ids, idsOf(row.outcome)...)
 	}
-	totals, err = stats.ReadTotals(ctx, r.DB, ids)
+	totals, err = linktotals.Read(ctx, r.DB, ids)
 	return rows, totals, err
 }
 
-func (r *result) added(o outcome, totals stats.Totals) []any {
+func (r *result) added(o outcome, totals linktotals.Totals) []any {
 	if len(o.Links) == 0 {
 		return r.cells(nil, nil, nil, o.Detail)
 	}

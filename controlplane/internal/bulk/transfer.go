@@ -10,7 +10,6 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts/slots"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
@@ -44,7 +43,6 @@ type Subjects struct {
 	Accounts *accounts.Store
 	Domains  *domains.Store
 	Links    *links.Store
-	Stats    *stats.Reporter
 }
 
 // New returns the store. Its jobs advance while [Store.Jobs] are run.

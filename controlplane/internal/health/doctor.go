@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/cdnlogs"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -238,7 +238,7 @@ func (w *Monitor) checkCDNs(ctx context.Context, e *findingList) error {
 				d.Host,
 			)
 		}
-		if missing, err := stats.Unlogged(
+		if missing, err := cdnlogs.HasGap(
 			ctx,
 			w.DB,
 			d.ID,

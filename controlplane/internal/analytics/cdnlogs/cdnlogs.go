@@ -17,7 +17,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/ingest"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -38,9 +38,9 @@ const (
 
 // An Importer takes logs.
 type Importer struct {
-	DB     *db.DB
-	Stats  *stats.Reporter
-	Stream *clicks.Stream
+	DB         *db.DB
+	Aggregator *ingest.Aggregator
+	Stream     *clicks.Stream
 }
 
 // A LineCounts is what came of a log's lines.
@@ -109,7 +109,7 @@ func (in *Importer) Import(ctx context.Context, actor accounts.Actor, log io.Rea
 	case d.Lines > 0 && d.Unreadable == d.Lines:
 		return LineCounts{}, unreadable("%s", d.Problem)
 	}
-	return d.LineCounts, in.Stats.NoteLogged(ctx, d.heard)
+	return d.LineCounts, saveCoverage(ctx, in.DB, d.heard)
 }
 
 // cutLongLines splits a log into lines. Of one that is over [maxLineBytes] it gives only the start, which is still
@@ -188,7 +188,7 @@ func (d *delivery) read(number int, text []byte) {
 		d.TooOld++
 		return
 	}
-	if around := hourAround(at); d.heard[domain.ID].FirstUncovered(around.From) < around.To {
+	if around := coveredBy(at); d.heard[domain.ID].FirstUncovered(around.From) < around.To {
 		d.heard[domain.ID] = d.heard[domain.ID].Add(around)
 	}
 	if code, query := r.target(); code != "" && r.answeredAlone() {

@@ -42,25 +42,29 @@ func (d *delivery) count(ctx context.Context) error {
 	packer := clickpack.New(edgeName, func(field []byte) string { return strings.ToValidUTF8(string(field), "") })
 	for len(hits) > 0 {
 		var done LineCounts
-		data, err := d.Stats.Append(ctx, head.Epoch, func(ctx context.Context, tx *sql.Tx) (*wire.ClickBatch, error) {
-			seen, err := readSeen(ctx, tx, hits)
-			if err != nil {
-				return nil, err
-			}
-			packer.Reset(key, bots)
-			for done = (LineCounts{}); done.Lines < len(hits) && !packer.Full(); done.Lines++ {
-				h := hits[done.Lines]
-				switch rec := holderAt(holders[h.key], h.at); {
-				case !rec.Exists():
-					done.Ignored++
-				case !seen.add(h):
-					done.Repeated++
-				case packer.Add(h.visit(rec)):
-					done.Counted++
+		data, err := d.Aggregator.Append(
+			ctx,
+			head.Epoch,
+			func(ctx context.Context, tx *sql.Tx) (*wire.ClickBatch, error) {
+				seen, err := readSeen(ctx, tx, hits)
+				if err != nil {
+					return nil, err
 				}
-			}
-			return &packer.Batch, seen.store(ctx, d.DB, tx)
-		})
+				packer.Reset(key, bots)
+				for done = (LineCounts{}); done.Lines < len(hits) && !packer.Full(); done.Lines++ {
+					h := hits[done.Lines]
+					switch rec := holderAt(holders[h.key], h.at); {
+					case !rec.Exists():
+						done.Ignored++
+					case !seen.add(h):
+						done.Repeated++
+					case packer.Add(h.visit(rec)):
+						done.Counted++
+					}
+				}
+				return &packer.Batch, seen.store(ctx, d.DB, tx)
+			},
+		)
 		if err != nil {
 			return err
 		}

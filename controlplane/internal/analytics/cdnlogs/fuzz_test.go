@@ -23,7 +23,7 @@ func FuzzALineThatIsTakenHasAnIDAndATimeWithinItsHour(f *testing.F) {
 			return
 		}
 		_, query := r.target()
-		hour := hourAround(at)
+		hour := coveredBy(at)
 		require.True(t, hour.From < at.UnixMilli() && at.UnixMilli() < hour.To)
 		require.NotEmpty(t, r.ID)
 		require.Regexp(t, `^\d+$`, string(r.Status))

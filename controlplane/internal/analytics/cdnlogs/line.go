@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // A request is a line of a CDN's log.
@@ -151,9 +149,3 @@ func (r request) client() netip.Addr {
 }
 
 func (r request) method() []byte { return []byte(strings.ToUpper(cmp.Or(string(r.Method), "GET"))) }
-
-// hourAround is the time that a line vouches for: while lines come, none are taken to be missing.
-func hourAround(at time.Time) wire.Range {
-	hour := at.Truncate(time.Hour)
-	return wire.Range{From: hour.Add(-time.Hour).UnixMilli(), To: hour.Add(2 * time.Hour).UnixMilli()}
-}

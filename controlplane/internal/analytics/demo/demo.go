@@ -11,7 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/ingest"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/patch"
@@ -23,9 +23,9 @@ const Workspace = "Demo"
 
 // A Filler has what it takes to make the demo.
 type Filler struct {
-	Accounts *accounts.Store
-	Links    *links.Store
-	Stats    *stats.Reporter
+	Accounts   *accounts.Store
+	Links      *links.Store
+	Aggregator *ingest.Aggregator
 }
 
 // Filled is what has been made.
@@ -90,8 +90,7 @@ func (f *Filler) Fill(ctx context.Context, actor accounts.Actor, beside bool) (F
 			continue
 		}
 		batch := crowd.visit(r.Link, all[i])
-		if err := f.Stats.Aggregator().
-			Handle(ctx, []clicks.Delivery{{ClickBatch: batch, Data: batch.Encode()}}); err != nil {
+		if err := f.Aggregator.Count(ctx, []clicks.Delivery{{ClickBatch: batch, Data: batch.Encode()}}); err != nil {
 			return Filled{}, err
 		}
 		filled.Links, filled.Clicks = filled.Links+1, filled.Clicks+len(batch.Clicks)

@@ -1,90 +1,110 @@
-// Package stats counts clicks, and answers questions about them.
+// Package stats answers users' queries about clicks: reports, top links, rising links and trends.
 //
-// A click takes two steps. The aggregator, within a second or two, adds it to its
-// link's total and parks its batch in the database. A job then sums the parked
-// clicks into tallies, which cost more to write and are worth writing less often.
-// A report reads the tallies and the parked clicks together.
+// A click reaches a report in two steps. Within a second or two, package ingest adds it to its link's total and
+// stages its batch. Later, package rollupstore moves it from staging into rollups. A query reads the rollups and the
+// staged clicks in one snapshot, so it sees each click once, whichever step the click has reached.
 package stats
 
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollupstore"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/staging"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/packed"
 )
 
-// Retention is how long series are kept by the minute and by the hour. Days,
-// totals and breakdowns are kept for good.
-type Retention struct{ Minutes, Hours time.Duration }
+// maxConcurrentQueries leaves the other connections to the database free for writes.
+const maxConcurrentQueries = 4
 
-// horizon returns the time before which tallies of a grain are due for the next.
-func (r Retention) horizon(g rollup.Grain, now time.Time) rollup.Minute {
-	return rollup.MinuteOf(now.Add(-[...]time.Duration{rollup.Quarters: r.Minutes, rollup.Days: r.Hours}[g]))
-}
-
-// maxReports is how many are made at once. The other connections to the database
-// stay free for writes.
-const maxReports = 4
-
-// Reporter keeps the statistics.
+// A Reporter answers queries.
 type Reporter struct {
-	clock     *jobs.SteadyClock
 	db        *db.DB
 	links     *links.Store
-	catalog   *clicks.OwnerCache
-	parking   parking
-	retention Retention
-	counted   Counted
-	// crowded calls for the parked clicks to be tallied now.
-	crowded   jobs.Waker
-	reporting chan struct{}
+	owners    *clicks.OwnerCache
+	staged    *staging.Store
+	retention rollupstore.Retention
+	// running is a semaphore with an element for each query that is being answered.
+	running chan struct{}
 }
 
-// Counted is told what the aggregator has added to the totals, in its transaction.
-type Counted func(context.Context, *sql.Tx, Totals) error
-
-// Open returns the statistics of a database.
-func Open(
-	ctx context.Context,
+// New returns a reporter.
+func New(
 	d *db.DB,
-	l *links.Store,
-	catalog *clicks.OwnerCache,
-	retention Retention,
-	counted Counted,
-) (*Reporter, error) {
-	if _, err := d.InsertIgnore(ctx, `INSERT INTO tally_state (id, followed) VALUES (1, 0)`); err != nil {
-		return nil, fmt.Errorf("start the statistics: %w", err)
-	}
+	linkStore *links.Store,
+	owners *clicks.OwnerCache,
+	staged *staging.Store,
+	retention rollupstore.Retention,
+) *Reporter {
 	return &Reporter{
-		db: d, links: l, catalog: catalog, parking: newParking(), retention: retention, counted: counted,
-		crowded: jobs.NewWaker(), reporting: make(chan struct{}, maxReports), clock: jobs.NewSteadyClock(),
-	}, nil
-}
-
-// Jobs returns the work that keeps the tallies.
-func (s *Reporter) Jobs() []jobs.Job {
-	return []jobs.Job{
-		{Name: "tally clicks", Every: time.Second, UpTo: tallyUpTo, Wake: s.crowded, Do: jobs.Until(s.tallyParked)},
-		{Name: "recount tags", Every: 500 * time.Millisecond, Do: jobs.Until(s.recount)},
-		{Name: "age tallies", Every: time.Minute, Do: jobs.Until(s.age)},
+		db:        d,
+		links:     linkStore,
+		owners:    owners,
+		staged:    staged,
+		retention: retention,
+		running:   make(chan struct{}, maxConcurrentQueries),
 	}
 }
 
-// locked runs fn as the only writer of tallies, which are read, changed and
-// written back. It gets the point of the change log that they have followed to.
-func (s *Reporter) locked(ctx context.Context, fn func(ctx context.Context, tx *sql.Tx, followed int64) error) error {
-	return s.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		var followed int64
-		if err := tx.QueryRowContext(ctx, `SELECT followed FROM tally_state WHERE id = 1`+s.db.ForUpdate()).
-			Scan(&followed); err != nil {
-			return fmt.Errorf("lock the tallies: %w", err)
+// withSnapshot authorises and resolves a query, and calls fn with a snapshot of the query's clicks.
+func (s *Reporter) withSnapshot(
+	ctx context.Context,
+	actor accounts.Actor,
+	q Query,
+	fn func(context.Context, *snapshot) error,
+) error {
+	select {
+	case s.running <- struct{}{}:
+		defer func() { <-s.running }()
+	case <-ctx.Done():
+		return fmt.Errorf("wait for other reports: %w", ctx.Err())
+	}
+	// The subject is resolved on the primary, because it may be too new for a replica.
+	scope, err := q.Resolve(ctx, s.db, actor)
+	if err != nil {
+		return err
+	}
+	var zone *time.Location
+	if q.TimeZone != "" {
+		zone, err = link.ParseZone(q.TimeZone)
+	} else {
+		zone, err = accounts.Zone(ctx, s.db, scope.Workspace)
+	}
+	if err != nil {
+		return err
+	}
+	window, err := q.window(time.Now(), zone, s.retention)
+	if err != nil {
+		return err
+	}
+	var snap *snapshot
+	err = s.db.Recent(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		snap = &snapshot{
+			Reporter:     s,
+			tx:           tx,
+			interner:     rollup.NewInterner(),
+			scope:        scope,
+			window:       window,
+			stagedSeries: map[int64]rollup.Series{},
 		}
-		return fn(ctx, tx, followed)
+		return fn(ctx, snap)
 	})
+	if errors.Is(err, packed.ErrNewer) {
+		return clicks.ErrUpgradeNeeded
+	}
+	if err == nil && len(snap.damaged) > 0 {
+		// The damaged rollups are quarantined here, because no job may ever read them. If this fails, the next
+		// report tries again.
+		_ = s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return snap.damaged.Quarantine(ctx, s.db, tx) })
+	}
+	return err
 }

@@ -15,50 +15,57 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// A link is rising if its last minutes brought a few clicks, and at least twice
-// as many as its pace in the time before would have.
+// A link is rising if its recent minutes brought at least minRisingClicks, and at least twice as many clicks as its
+// rate in the baseline minutes before them would have brought.
 const (
-	risingMinutes, usualMinutes = 10, 60
-	minRising                   = 5
+	recentMinutes   = 10
+	baselineMinutes = 60
+	minRisingClicks = 5
 )
 
-// A RankedLink is a link's place in a ranking.
+// A RankedLink is an entry in a ranking of links.
 type RankedLink struct {
 	Link links.Link
-	// Clicks is those of the time asked about, and Expected, for a rising link,
-	// what its earlier pace would have brought.
-	Clicks, Expected int64
+	// Clicks is the link's clicks in the period of the ranking.
+	Clicks int64
+	// Expected is how many clicks a rising link's earlier rate would have brought.
+	Expected int64
 }
 
-// Top returns the links with the most clicks. Folded tallies name the candidates,
-// and the links' own give their counts.
+// Top returns the links with the most clicks. The scope's rollups keep only the heavy hitters, so they name the
+// candidates, and each candidate's own rollups give its exact count.
 func (s *Reporter) Top(ctx context.Context, actor accounts.Actor, q Query, limit int) ([]RankedLink, error) {
-	var standings []RankedLink
-	err := s.look(ctx, actor, q, func(ctx context.Context, v *view) error {
-		sum, err := v.sum(ctx, v.frame.Span)
-		if err == nil {
-			standings, err = v.standings(ctx, sum, limit)
+	var candidates []RankedLink
+	err := s.withSnapshot(ctx, actor, q, func(ctx context.Context, snap *snapshot) error {
+		sum, err := snap.sum(ctx, snap.window.Span)
+		if err != nil {
+			return err
 		}
+		candidates, err = snap.topCandidates(ctx, sum, limit)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return s.rank(ctx, actor, standings, limit)
+	return s.rank(ctx, actor, candidates, limit)
 }
 
-// standings returns the candidates for the first places in the frame, in no order.
-func (v *view) standings(ctx context.Context, sum *rollup.Rollup, places int) (standings []RankedLink, _ error) {
-	counts, err := v.leaders(ctx, sum, 2*places+10, v.frame.Span)
-	for id, c := range counts {
-		if c[0] > 0 {
-			standings = append(standings, RankedLink{Link: links.Link{ID: id}, Clicks: c[0]})
+// topCandidates returns the links that may be among the top limit in the window, in no order.
+func (s *snapshot) topCandidates(ctx context.Context, sum *rollup.Rollup, limit int) ([]RankedLink, error) {
+	counts, err := s.countTopLinks(ctx, sum, 2*limit+10, s.window.Span)
+	if err != nil {
+		return nil, err
+	}
+	var candidates []RankedLink
+	for id, bySpan := range counts {
+		if bySpan[0] > 0 {
+			candidates = append(candidates, RankedLink{Link: links.Link{ID: id}, Clicks: bySpan[0]})
 		}
 	}
-	return standings, err
+	return candidates, nil
 }
 
-// Rising returns the links whose clicks are furthest above their earlier pace.
+// Rising returns the links whose recent clicks are furthest above their earlier rate.
 func (s *Reporter) Rising(
 	ctx context.Context,
 	actor accounts.Actor,
@@ -66,88 +73,98 @@ func (s *Reporter) Rising(
 	limit int,
 ) ([]RankedLink, error) {
 	end := rollup.MinuteOf(time.Now()) + 1
-	late := rollup.Span{From: end - risingMinutes, To: end}
-	usual := rollup.Span{From: late.From - usualMinutes, To: late.From}
-	var standings []RankedLink
-	err := s.look(ctx, actor, Query{Subject: subject}, func(ctx context.Context, v *view) error {
-		sum, err := v.sum(ctx, rollup.Span{From: late.From - late.From%rollup.Quarter, To: end + rollup.Quarter})
+	recent := rollup.Span{From: end - recentMinutes, To: end}
+	baseline := rollup.Span{From: recent.From - baselineMinutes, To: recent.From}
+	// The candidates come from whole quarters of an hour, so that no stored rollup is cut.
+	wholeQuarters := rollup.Span{From: recent.From - recent.From%rollup.Quarter, To: end + rollup.Quarter}
+	var candidates []RankedLink
+	err := s.withSnapshot(ctx, actor, Query{Subject: subject}, func(ctx context.Context, snap *snapshot) error {
+		sum, err := snap.sum(ctx, wholeQuarters)
 		if err != nil {
 			return err
 		}
-		counts, err := v.leaders(ctx, sum, rollup.MaxValues, usual, late)
-		for id, c := range counts {
-			if expected := c[0] * risingMinutes / usualMinutes; c[1] >= max(minRising, 2*expected) {
-				standings = append(standings, RankedLink{Link: links.Link{ID: id}, Clicks: c[1], Expected: expected})
+		counts, err := snap.countTopLinks(ctx, sum, rollup.MaxValues, baseline, recent)
+		if err != nil {
+			return err
+		}
+		for id, bySpan := range counts {
+			expected := bySpan[0] * recentMinutes / baselineMinutes
+			actual := bySpan[1]
+			if actual >= max(minRisingClicks, 2*expected) {
+				candidates = append(
+					candidates,
+					RankedLink{Link: links.Link{ID: id}, Clicks: actual, Expected: expected},
+				)
 			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return s.rank(ctx, actor, standings, limit)
+	return s.rank(ctx, actor, candidates, limit)
 }
 
-// leaders finds the n links that lead in a sum, and counts their clicks in spans,
-// which go forward in time.
-func (v *view) leaders(
+// countTopLinks finds the n links with the most clicks in a sum, and counts their clicks in each of the spans, which
+// must be in the order of time.
+func (s *snapshot) countTopLinks(
 	ctx context.Context,
 	sum *rollup.Rollup,
 	n int,
 	spans ...rollup.Span,
 ) (map[int64][]int64, error) {
-	ids, err := v.firstLive(ctx, sum.TopLinks(), n)
+	ids, err := s.firstUndeleted(ctx, sum.TopLinks(), n)
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	return v.count(ctx, ids, spans)
+	return s.countByLink(ctx, ids, spans)
 }
 
-// firstLive returns the first n of the links that are not deleted.
-func (v *view) firstLive(ctx context.Context, ids []int64, n int) (first []int64, _ error) {
-	for some := range slices.Chunk(ids, min(n, db.MaxIn)) {
-		list, args := db.In(some)
-		live, err := sqlscan.Select(
-			ctx,
-			v.tx,
-			sqlscan.One[int64],
-			`SELECT id FROM links WHERE deleted_seq = 0 AND id IN `+list,
-			args...)
+// firstUndeleted returns the first n of the links that are not deleted.
+func (s *snapshot) firstUndeleted(ctx context.Context, ids []int64, n int) (first []int64, _ error) {
+	for chunk := range slices.Chunk(ids, min(n, db.MaxIn)) {
+		list, args := db.In(chunk)
+		query := `SELECT id FROM links WHERE deleted_seq = 0 AND id IN ` + list
+		undeleted, err := sqlscan.Select(ctx, s.tx, sqlscan.One[int64], query, args...)
 		if err != nil {
 			return nil, fmt.Errorf("read links: %w", err)
 		}
-		if first = append(
-			first,
-			slices.DeleteFunc(some, func(id int64) bool { return !slices.Contains(live, id) })...); len(
-			first,
-		) >= n {
+		for _, id := range chunk {
+			if slices.Contains(undeleted, id) {
+				first = append(first, id)
+			}
+		}
+		if len(first) >= n {
 			return first[:n], nil
 		}
 	}
 	return first, nil
 }
 
-// rank returns the best standings with their links filled in.
+// rank sorts candidates, of whose links only the ids are set, and returns the best with their links filled in.
 func (s *Reporter) rank(
 	ctx context.Context,
 	actor accounts.Actor,
-	standings []RankedLink,
+	candidates []RankedLink,
 	limit int,
 ) ([]RankedLink, error) {
-	slices.SortFunc(standings, func(a, b RankedLink) int {
+	slices.SortFunc(candidates, func(a, b RankedLink) int {
 		return cmp.Or(cmp.Compare(b.Clicks-b.Expected, a.Clicks-a.Expected), cmp.Compare(b.Link.ID, a.Link.ID))
 	})
-	ids := make([]int64, len(standings))
-	for i, st := range standings {
-		ids[i] = st.Link.ID
+	ids := make([]int64, len(candidates))
+	for i, c := range candidates {
+		ids[i] = c.Link.ID
 	}
 	found, err := s.links.GetMany(ctx, actor, ids)
+	if err != nil {
+		return nil, err
+	}
 	var best []RankedLink
-	for _, st := range standings {
-		if l, ok := found[st.Link.ID]; ok && len(best) < limit {
-			st.Link = l
-			best = append(best, st)
+	for _, c := range candidates {
+		if l, ok := found[c.Link.ID]; ok && len(best) < limit {
+			c.Link = l
+			best = append(best, c)
 		}
 	}
-	return best, err
+	return best, nil
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
@@ -22,7 +22,7 @@ const firstMilestone = 100
 
 // QueueMilestones queues an event for each link whose clicks have reached 100, 1,000 and so on
 // by those that tx has added.
-func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added stats.Totals) error {
+func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added linktotals.Totals) error {
 	workspaces := []int64{audit.Installation}
 	for _, t := range added {
 		workspaces = append(workspaces, t.Workspace)
@@ -40,11 +40,12 @@ func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added stats.Tot
 	hooks, _ := decodeHooks(stored) // The job that queues events notes the damaged ones.
 	var watched []int64
 	for id, t := range added {
-		if t.Clicks > 0 && slices.ContainsFunc(hooks, func(h hook) bool { return h.wants(milestoneEvent, t.Workspace) }) {
+		if t.Clicks > 0 &&
+			slices.ContainsFunc(hooks, func(h hook) bool { return h.wants(milestoneEvent, t.Workspace) }) {
 			watched = append(watched, id)
 		}
 	}
-	totals, err := stats.ReadTotals(ctx, tx, watched)
+	totals, err := linktotals.Read(ctx, tx, watched)
 	if err != nil {
 		return err
 	}

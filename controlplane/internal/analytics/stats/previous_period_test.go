@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollupstore"
 )
 
 func TestAPeriodThatIsNotOverIsComparedWithTheSamePartOfTheOneBefore(t *testing.T) {
@@ -30,7 +31,7 @@ func TestAPeriodThatIsNotOverIsComparedWithTheSamePartOfTheOneBefore(t *testing.
 		{Query{Last: "7d"}, "2026-12-16T00:00:00+01:00", "2026-12-22T15:00:00+01:00"},
 		{Query{Last: "2mo"}, "2026-09-01T00:00:00+02:00", "2026-10-29T15:00:00+01:00"},
 	} {
-		f, err := c.frame(tuesday, berlin, Retention{Minutes: 2 * day, Hours: 400 * day})
+		f, err := c.window(tuesday, berlin, rollupstore.Retention{Minutes: 2 * day, Hours: 400 * day})
 		require.NoError(t, err)
 		earlier := c.PreviousPeriod(Report{From: f.From.In(berlin), To: f.To.In(berlin), Interval: f.interval}, tuesday)
 		assert.Equal(t, []string{c.from, c.to}, []string{earlier.From, earlier.To}, c.Query)
