@@ -231,7 +231,7 @@ func (p *plane) openAbuse(context.Context) error {
 	p.addJobs(abuse.NewRunner(p.db, p.Links, p.CaseStore, p.Enforcer, p.scanQueue).Jobs(p.cfg.RescanEvery)...)
 
 	p.AbuseReports = abuse.NewInbox(p.db, p.Links, p.CaseStore, p.Enforcer)
-	storeReports, err := p.AbuseReports.TakeReports(p.nats, p.cfg.Log)
+	storeReports, err := p.AbuseReports.Subscribe(p.nats, p.cfg.Log)
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,8 @@ const maxReasonLength = 500
 
 func checkReason(reason string) error { return links.CheckText("reason", reason, maxReasonLength) }
 
-// readBodies returns the JSON in the one column of a query.
-func readBodies[T any](ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]T, error) {
+// SelectJSON returns the JSON in the one column of a query.
+func SelectJSON[T any](ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]T, error) {
 	found, err := sqlscan.Select(ctx, q, func(v *T) []any { return []any{sqlscan.JSON(v)} }, query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the abuse desk's records: %w", err)
@@ -29,9 +29,9 @@ func readBodies[T any](ctx context.Context, q sqlscan.Querier, query string, arg
 	return found, nil
 }
 
-// outdateRules gives the rules a random version. A counter would repeat itself after the
+// InvalidateRules gives the rules a random version. A counter would repeat itself after the
 // database had lost commits, and a control plane would take its lost rules for the new ones.
-func outdateRules(ctx context.Context, tx *changelog.Tx) error {
+func InvalidateRules(ctx context.Context, tx *changelog.Tx) error {
 	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = ? WHERE id = 1`, 1+rand.Int64N(1<<62)); err != nil {
 		return fmt.Errorf("advance the policy: %w", err)
 	}

@@ -12,13 +12,13 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// stopSites brings the domains in line with the takedowns, of which c is being decided.
-func (d docket) stopSites(ctx context.Context, c *caseRecord) error {
-	blocking, err := readCases(
+// syncStoppedDomains brings the domains in line with the takedowns, of which c is being decided.
+func (d Tx) syncStoppedDomains(ctx context.Context, c *Record) error {
+	blocking, err := Select(
 		ctx,
 		d.tx,
 		`WHERE kind = ? AND effect = ? AND id <> ?`,
-		takedownCase,
+		KindTakedown,
 		int8(link.ModerationBlock),
 		c.ID,
 	)
@@ -39,7 +39,7 @@ func (d docket) stopSites(ctx context.Context, c *caseRecord) error {
 const maxBans = 200
 
 // setBan gives edges a takedown's ban or takes it back, and reports whether they have it.
-func (d docket) setBan(ctx context.Context, c *caseRecord, wanted bool) (set bool, _ error) {
+func (d Tx) setBan(ctx context.Context, c *Record, wanted bool) (set bool, _ error) {
 	before, err := origin.ReadBans(ctx, d.tx)
 	if err != nil {
 		return false, err

@@ -17,13 +17,13 @@ import (
 type Kind string
 
 const (
-	takedownCase Kind = "takedown"
-	newHostCase  Kind = "new_host"
-	keywordCase  Kind = "keyword"
-	reportCase   Kind = "report"
-	trafficCase  Kind = "traffic"
-	scannerCase  Kind = "scanner"
-	feedCase     Kind = "feed"
+	KindTakedown Kind = "takedown"
+	KindNewHost  Kind = "new_host"
+	KindKeyword  Kind = "keyword"
+	KindReport   Kind = "report"
+	KindTraffic  Kind = "traffic"
+	KindScanner  Kind = "scanner"
+	KindFeed     Kind = "feed"
 )
 
 // maxDecisions is how many a case keeps. The audit log has all.
@@ -56,10 +56,10 @@ type Decision struct {
 
 func (d Decision) byPerson() bool { return d.Who.User != 0 || d.Who.Key != 0 }
 
-func (c *Case) last() Decision { return c.Decisions[len(c.Decisions)-1] }
+func (c *Case) LastDecision() Decision { return c.Decisions[len(c.Decisions)-1] }
 
-// A caseRecord is a case as it is stored.
-type caseRecord struct {
+// A Record is a case as it is stored.
+type Record struct {
 	Case
 	// Topic finds the case again, and is zero once its feed is gone.
 	Topic int64 `json:"topic"`
@@ -76,19 +76,19 @@ type caseRecord struct {
 	// that wait for the case to be settled.
 	Seq      int64   `json:"seq"`
 	Deferred []int64 `json:"deferred,omitempty"`
-	// Told is the effect that the links' workspaces were last told of.
-	Told link.ModerationState `json:"told"`
+	// NotifiedEffect is the effect that the links' workspaces were last told of.
+	NotifiedEffect link.ModerationState `json:"told"`
 	// Overruled is true if a person has dismissed an earlier case on its topic.
 	Overruled bool `json:"overruled,omitempty"`
 
-	// untold has the decisions that are not yet in the audit log.
-	untold []Decision
+	// unaudited has the decisions that are not yet in the audit log.
+	unaudited []Decision
 }
 
-func (c *caseRecord) decide(d Decision, now time.Time) {
+func (c *Record) decide(d Decision, now time.Time) {
 	if d.Effect != c.Effect {
-		c.restart(
-			c.Ban != nil && (c.Effect == link.ModerationNone || c.Step == gathering && !c.Settled) &&
+		c.restartPropagation(
+			c.Ban != nil && (c.Effect == link.ModerationNone || c.Step == stepCollect && !c.Settled) &&
 				d.Effect != link.ModerationNone,
 		)
 	}
@@ -96,38 +96,38 @@ func (c *caseRecord) decide(d Decision, now time.Time) {
 		c.Decisions = slices.Delete(c.Decisions, 1, 2)
 	}
 	d.Time = now.UTC().Truncate(time.Millisecond)
-	c.Effect, c.Open, c.Decisions, c.untold = d.Effect, d.Open, append(c.Decisions, d), append(c.untold, d)
+	c.Effect, c.Open, c.Decisions, c.unaudited = d.Effect, d.Open, append(c.Decisions, d), append(c.unaudited, d)
 }
 
-// automatic reports whether a detector may still act on the case by itself.
-func (c *caseRecord) automatic() bool {
+// AllowsAutomaticAction reports whether a detector may still act on the case by itself.
+func (c *Record) AllowsAutomaticAction() bool {
 	return !c.Overruled && !slices.ContainsFunc(c.Decisions, Decision.byPerson)
 }
 
 // escalate is a detector's decision, which leaves the case in the queue.
-func (c *caseRecord) escalate(effect link.ModerationState, by, reason string, now time.Time) {
+func (c *Record) escalate(effect link.ModerationState, by, reason string, now time.Time) {
 	c.decide(
 		Decision{Action: effect.String(), Effect: effect, Open: true, Reason: reason, Who: audit.Who{Name: by}},
 		now,
 	)
 }
 
-// restart has each of the case's links given its hold again.
-func (c *caseRecord) restart(gather bool) {
-	c.Settled, c.Banning, c.Round, c.Step = false, false, c.Round+1, hottest
+// restartPropagation has each of the case's links given its hold again.
+func (c *Record) restartPropagation(gather bool) {
+	c.Settled, c.Banning, c.Round, c.Step = false, false, c.Round+1, stepHottest
 	if gather {
-		c.Step = gathering
+		c.Step = stepCollect
 	}
 }
 
-func readCases(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]caseRecord, error) {
-	return readBodies[caseRecord](ctx, q, `SELECT body FROM cases `+rest, args...)
+func Select(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Record, error) {
+	return SelectJSON[Record](ctx, q, `SELECT body FROM cases `+rest, args...)
 }
 
-func readCase(ctx context.Context, q sqlscan.Querier, id int64) (caseRecord, error) {
-	found, err := readCases(ctx, q, `WHERE id = ?`, id)
+func Read(ctx context.Context, q sqlscan.Querier, id int64) (Record, error) {
+	found, err := Select(ctx, q, `WHERE id = ?`, id)
 	if len(found) == 0 {
-		return caseRecord{}, cmp.Or[error](
+		return Record{}, cmp.Or[error](
 			err,
 			problem.New(http.StatusNotFound, "case_not_found", "no case has this id"),
 		)

@@ -15,28 +15,28 @@ import (
 
 const (
 	maxComplaintBytes = 256 << 10
-	// MaxLeads is how many addresses of a complaint are looked up.
-	MaxLeads = 20
+	// MaxAddresses is how many addresses of a complaint are looked up.
+	MaxAddresses = 20
 	// maxCounted is where a quick search and the count of a link's siblings stop.
 	maxCounted = 10_000
 )
 
-// A Lead is an address in a complaint, and what a look-up finds for it.
-type Lead struct {
+// A AddressResult is an address in a complaint, and what a look-up finds for it.
+type AddressResult struct {
 	Text string
 	// Unclear is true if the text is not a whole address, so that finding no link for it proves nothing.
 	Unclear bool
-	Findings
+	LookupResult
 }
 
-// Investigate looks up the addresses in any text, or a link's id. Those that find links
+// LookUpComplaint looks up the addresses in any text, or a link's id. Those that find links
 // come first. It also returns how many addresses were past the limit.
-func (d *Moderation) Investigate(
+func (d *Moderation) LookUpComplaint(
 	ctx context.Context,
 	actor accounts.Actor,
 	text string,
-	s Search,
-) (leads []Lead, more int, _ error) {
+	s LookupOptions,
+) (leads []AddressResult, more int, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, 0, err
 	}
@@ -44,19 +44,19 @@ func (d *Moderation) Investigate(
 		return nil, 0, err
 	}
 	addresses := AddressesIn(text)
-	for _, given := range addresses[:min(len(addresses), MaxLeads)] {
-		lead, err := d.follow(ctx, actor, given, s)
+	for _, given := range addresses[:min(len(addresses), MaxAddresses)] {
+		lead, err := d.lookUpAddress(ctx, actor, given, s)
 		if err != nil && problem.Code(err) == "" {
 			return nil, 0, err
 		}
 		isDoubtful := !hasFullHost(lead.Text) || mayIncludeWords(given, text)
 		if err != nil || lead.Total == 0 && lead.Pattern != "" && isDoubtful {
-			lead = Lead{Text: given, Unclear: true}
+			lead = AddressResult{Text: given, Unclear: true}
 		}
 		leads = append(leads, lead)
 	}
-	slices.SortStableFunc(leads, func(a, b Lead) int { return min(1, b.Total) - min(1, a.Total) })
-	return leads, max(0, len(addresses)-MaxLeads), nil
+	slices.SortStableFunc(leads, func(a, b AddressResult) int { return min(1, b.Total) - min(1, a.Total) })
+	return leads, max(0, len(addresses)-MaxAddresses), nil
 }
 
 // CheckComplaint refuses a text that is too long to be searched for addresses.
@@ -68,24 +68,24 @@ func CheckComplaint(text string) error {
 	return nil
 }
 
-// follow tries again without any words that run into the address, as Chinese has no spaces,
+// lookUpAddress tries again without any words that run into the address, as Chinese has no spaces,
 // and without the query, which a visitor may have picked up on the way.
-func (d *Moderation) follow(ctx context.Context, actor accounts.Actor, text string, s Search) (Lead, error) {
+func (d *Moderation) lookUpAddress(ctx context.Context, actor accounts.Actor, text string, s LookupOptions) (AddressResult, error) {
 	f, err := d.LookUp(ctx, actor, text, s)
 	end := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
 	if f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") && hasDottedHost(text[:end]) {
 		// An international host that is whole keeps its own answer, unless its start finds links.
-		shorter, shorterErr := d.follow(ctx, actor, text[:end], s)
+		shorter, shorterErr := d.lookUpAddress(ctx, actor, text[:end], s)
 		if err != nil || shorter.Total > 0 || !strings.ContainsAny(text[end:], ".。") {
 			return shorter, shorterErr
 		}
 	}
 	if bare, _, hasQuery := strings.Cut(text, "?"); f.Total == 0 && hasQuery && err == nil {
-		if wider, err := d.follow(ctx, actor, bare, s); err != nil || wider.Total > 0 {
+		if wider, err := d.lookUpAddress(ctx, actor, bare, s); err != nil || wider.Total > 0 {
 			return wider, err
 		}
 	}
-	return Lead{Text: text, Findings: f}, err
+	return AddressResult{Text: text, LookupResult: f}, err
 }
 
 // Siblings is the other links that have something in common with one.

@@ -35,9 +35,9 @@ func (d *CaseStore) Decide(
 	if err := cmp.Or(actor.Need(accounts.Moderate), checkReason(r.Reason)); err != nil {
 		return Outcome{}, err
 	}
-	var c caseRecord
-	err := d.commit(ctx, func(ctx context.Context, docket docket) (err error) {
-		if c, err = readCase(ctx, docket.tx, id); err != nil {
+	var c Record
+	err := d.commit(ctx, func(ctx context.Context, docket Tx) (err error) {
+		if c, err = Read(ctx, docket.tx, id); err != nil {
 			return err
 		}
 		if r.Expect != nil && *r.Expect != c.Links {
@@ -55,7 +55,7 @@ func (d *CaseStore) Decide(
 			next.Effect = link.ModerationWarn
 		case action == "block":
 			next.Effect = link.ModerationBlock
-		case action == "undo" && c.last().Action == "undo":
+		case action == "undo" && c.LastDecision().Action == "undo":
 			return problem.New(
 				http.StatusConflict,
 				"nothing_to_undo",
@@ -69,17 +69,17 @@ func (d *CaseStore) Decide(
 			return nil
 		}
 		c.decide(next, docket.tx.Now)
-		return docket.file(ctx, &c, nil)
+		return docket.Save(ctx, &c, nil)
 	})
 	if err != nil {
 		return Outcome{}, err
 	}
-	return d.carryOut(ctx, c)
+	return d.Apply(ctx, c)
 }
 
-// carryOut settles a small case at once, and leaves a large one to the job.
-func (d *CaseStore) carryOut(ctx context.Context, c caseRecord) (_ Outcome, err error) {
-	if c.Step == gathering && !c.Settled {
+// Apply settles a small case at once, and leaves a large one to the job.
+func (d *CaseStore) Apply(ctx context.Context, c Record) (_ Outcome, err error) {
+	if c.Step == stepCollect && !c.Settled {
 		found, err := d.links.Banned(ctx, *c.Ban)
 		if err != nil {
 			return Outcome{}, err
@@ -87,8 +87,8 @@ func (d *CaseStore) carryOut(ctx context.Context, c caseRecord) (_ Outcome, err 
 		c.Links = max(c.Links, len(found))
 	}
 	for !c.Settled && c.Links < links.MaxBatch {
-		if err = d.spread(ctx, c); err == nil {
-			c, err = readCase(ctx, d.db, c.ID)
+		if err = d.propagateStep(ctx, c); err == nil {
+			c, err = Read(ctx, d.db, c.ID)
 		}
 		if err != nil {
 			return Outcome{}, err
@@ -98,7 +98,7 @@ func (d *CaseStore) carryOut(ctx context.Context, c caseRecord) (_ Outcome, err 
 	return d.outcome(ctx, c)
 }
 
-func (d *CaseStore) outcome(ctx context.Context, c caseRecord) (Outcome, error) {
+func (d *CaseStore) outcome(ctx context.Context, c Record) (Outcome, error) {
 	ticket, err := d.changes.SyncPointAt(ctx, c.Seq)
 	if err != nil {
 		return Outcome{}, err

@@ -14,28 +14,28 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// A docket writes cases, under the change log's lock.
-type docket struct {
+// A Tx writes cases, under the change log's lock.
+type Tx struct {
 	db *db.DB
 	tx *changelog.Tx
 }
 
-func (d *CaseStore) commit(ctx context.Context, fn func(context.Context, docket) error) error {
+func (d *CaseStore) commit(ctx context.Context, fn func(context.Context, Tx) error) error {
 	_, err := d.changes.Commit(
 		ctx,
-		func(ctx context.Context, tx *changelog.Tx) error { return fn(ctx, docket{d.db, tx}) },
+		func(ctx context.Context, tx *changelog.Tx) error { return fn(ctx, Tx{d.db, tx}) },
 	)
 	return err
 }
 
 // latest returns the newest case on a topic, or a zero one.
-func (d docket) latest(ctx context.Context, topic int64) (caseRecord, error) {
-	found, err := readCases(ctx, d.tx, `WHERE topic = ? ORDER BY id DESC LIMIT 1`, topic)
-	return append(found, caseRecord{})[0], err
+func (d Tx) latest(ctx context.Context, topic int64) (Record, error) {
+	found, err := Select(ctx, d.tx, `WHERE topic = ? ORDER BY id DESC LIMIT 1`, topic)
+	return append(found, Record{})[0], err
 }
 
-// unfiled returns those of the links that are in none of the cases that a condition selects.
-func (d docket) unfiled(ctx context.Context, ids []int64, condition string, arg int64) ([]int64, error) {
+// linksNotInCases returns those of the links that are in none of the cases that a condition selects.
+func (d Tx) linksNotInCases(ctx context.Context, ids []int64, condition string, arg int64) ([]int64, error) {
 	filed, err := db.SelectIn(
 		ctx,
 		d.tx,
@@ -56,15 +56,15 @@ func (d docket) unfiled(ctx context.Context, ids []int64, condition string, arg 
 	}), nil
 }
 
-// file stores a case, new or not, with any further links. It tells the audit log, the
+// Save stores a case, new or not, with any further links. It tells the audit log, the
 // rules and the edges what they need to know of its decisions.
-func (d docket) file(ctx context.Context, c *caseRecord, ids []int64) error {
+func (d Tx) Save(ctx context.Context, c *Record, ids []int64) error {
 	if c.ID == 0 {
 		if err := d.tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) + 1 FROM cases`).Scan(&c.ID); err != nil {
 			return fmt.Errorf("number a case: %w", err)
 		}
 	}
-	ids, err := d.unfiled(ctx, ids, "c.id = ?", c.ID)
+	ids, err := d.linksNotInCases(ctx, ids, "c.id = ?", c.ID)
 	if err != nil {
 		return err
 	}
@@ -72,13 +72,13 @@ func (d docket) file(ctx context.Context, c *caseRecord, ids []int64) error {
 		return err
 	}
 	c.Links += len(ids)
-	decided := len(c.untold) > 0
+	decided := len(c.unaudited) > 0
 	if decided {
-		if err := d.announce(ctx, c); err != nil {
+		if err := d.publishDecisions(ctx, c); err != nil {
 			return err
 		}
 	}
-	if err := d.keepReceipts(ctx, c, decided); err != nil {
+	if err := d.updateReceipts(ctx, c, decided); err != nil {
 		return err
 	}
 	return d.db.Upsert(ctx, d.tx.Tx, "cases (id, kind, topic, is_open, effect, settled, body)",
@@ -86,8 +86,8 @@ func (d docket) file(ctx context.Context, c *caseRecord, ids []int64) error {
 		"topic = new.topic, is_open = new.is_open, effect = new.effect, settled = new.settled, body = new.body")
 }
 
-// keepReceipts keeps those of a case pending for as long as its effect goes link by link.
-func (d docket) keepReceipts(ctx context.Context, c *caseRecord, decided bool) (err error) {
+// updateReceipts keeps those of a case pending for as long as its effect goes link by link.
+func (d Tx) updateReceipts(ctx context.Context, c *Record, decided bool) (err error) {
 	switch {
 	case c.Settled:
 		for _, seq := range c.Deferred {
@@ -111,9 +111,9 @@ func addLinks(ctx context.Context, d *db.DB, tx *sql.Tx, caseID int64, ids []int
 	return d.Upsert(ctx, tx, "case_links (case_id, link_id)", rows, "case_id = case_id")
 }
 
-func (d docket) announce(ctx context.Context, c *caseRecord) error {
-	if c.Kind == takedownCase || c.Kind == feedCase && len(c.Decisions) > 1 {
-		if err := outdateRules(ctx, d.tx); err != nil {
+func (d Tx) publishDecisions(ctx context.Context, c *Record) error {
+	if c.Kind == KindTakedown || c.Kind == KindFeed && len(c.Decisions) > 1 {
+		if err := InvalidateRules(ctx, d.tx); err != nil {
 			return err
 		}
 	}
@@ -122,12 +122,12 @@ func (d docket) announce(ctx context.Context, c *caseRecord) error {
 		if c.Banning, err = d.setBan(ctx, c, c.Effect == link.ModerationBlock); err != nil {
 			return err
 		}
-		if err := d.stopSites(ctx, c); err != nil {
+		if err := d.syncStoppedDomains(ctx, c); err != nil {
 			return err
 		}
 	}
 	var entries []audit.Change
-	for _, made := range c.untold {
+	for _, made := range c.unaudited {
 		after := map[string]any{
 			"kind":    c.Kind,
 			"subject": c.Subject,
@@ -135,18 +135,18 @@ func (d docket) announce(ctx context.Context, c *caseRecord) error {
 			"open":    made.Open,
 			"reason":  made.Reason,
 		}
-		if c.Step != gathering { // or they are not counted yet
+		if c.Step != stepCollect { // or they are not counted yet
 			after["links"] = c.Links
 		}
 		entries = append(
 			entries,
-			audit.Change{Who: made.Who, Action: "case." + made.Action, Subject: subjectOf("case", c.ID), After: after},
+			audit.Change{Who: made.Who, Action: "case." + made.Action, Subject: Subject("case", c.ID), After: after},
 		)
 	}
-	c.untold = nil
+	c.unaudited = nil
 	c.Seq = d.tx.NextSeq() - 1
 	return audit.Record(ctx, d.tx, entries...)
 }
 
-// NewCaseTx returns a writer of cases in a transaction of the change log.
-func NewCaseTx(d *db.DB, tx *changelog.Tx) docket { return docket{db: d, tx: tx} }
+// NewTx returns a writer of cases in a transaction of the change log.
+func NewTx(d *db.DB, tx *changelog.Tx) Tx { return Tx{db: d, tx: tx} }

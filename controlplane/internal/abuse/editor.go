@@ -5,14 +5,14 @@ import "github.com/edgelink/edgelink/controlplane/internal/db"
 // An Editor shows and changes the policy, the lists and the standings, for moderators and admins.
 type Editor struct {
 	db       *db.DB
-	enforcer *Warden
+	enforcer *Enforcer
 	parties  *PartyFinder
 }
 
 // NewEditor returns an editor of the rules that an enforcer applies.
 func NewEditor(
 	d *db.DB,
-	enforcer *Warden,
+	enforcer *Enforcer,
 	parties *PartyFinder,
 ) *Editor {
 	return &Editor{

@@ -10,23 +10,23 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// An edition is a feed's entries at one time.
-type edition struct {
+// An Edition is a feed's entries at one time.
+type Edition struct {
 	feed string
 	id   int64
 	feeds.Set
 }
 
 // ReadEditions returns the edition in force of each feed. It takes the entries of unchanged ones from earlier.
-func ReadEditions(ctx context.Context, q sqlscan.Querier, earlier []edition) ([]edition, error) {
+func ReadEditions(ctx context.Context, q sqlscan.Querier, earlier []Edition) ([]Edition, error) {
 	records, err := readFeeds(ctx, q, ``)
 	if err != nil {
 		return nil, err
 	}
-	editions := make([]edition, len(records))
+	editions := make([]Edition, len(records))
 	for i, f := range records {
-		e := edition{feed: f.Name, id: f.Edition}
-		known := slices.IndexFunc(earlier, func(old edition) bool { return old.id == e.id })
+		e := Edition{feed: f.Name, id: f.Edition}
+		known := slices.IndexFunc(earlier, func(old Edition) bool { return old.id == e.id })
 		if known >= 0 {
 			e.Set = earlier[known].Set
 		} else if e.Set, err = readSet(ctx, q, f.Name, f.Edition); err != nil {
@@ -46,7 +46,7 @@ func readSet(ctx context.Context, q sqlscan.Querier, feed string, edition int64)
 	return set, nil
 }
 
-func (d *FeedManager) storeSet(ctx context.Context, e edition) (parts int, _ error) {
+func (d *FeedManager) storeSet(ctx context.Context, e Edition) (parts int, _ error) {
 	for some := range slices.Chunk(e.Set, hashesPerPart) {
 		err := d.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 			return d.db.Upsert(

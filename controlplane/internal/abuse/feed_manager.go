@@ -21,7 +21,7 @@ type FeedManager struct {
 	links    *links.Store
 	cases    *CaseStore
 	enforcer FeedEnforcer
-	outbound *http.Client
+	client   *http.Client
 }
 
 // NewFeedManager returns a manager that fetches feeds with the client.
@@ -39,7 +39,7 @@ func NewFeedManager(
 		links:    linkStore,
 		cases:    caseStore,
 		enforcer: enforcer,
-		outbound: client,
+		client:   client,
 	}
 }
 
@@ -54,7 +54,7 @@ type FeedEnforcer interface {
 // FeedRules is the part of the rules that concerns feeds.
 type FeedRules struct {
 	// Editions are the editions in force.
-	Editions []edition
+	Editions []Edition
 	// MaxLinks is how many links an update may block without an admin's approval. Zero means any number.
 	MaxLinks int
 	// Match returns the entry of a set that blocks one of a link's destinations, or "". It applies the allow list,

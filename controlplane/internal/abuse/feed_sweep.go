@@ -18,31 +18,31 @@ func (d *FeedManager) sweepFeed(ctx context.Context, f feedRecord) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(r.Editions, func(e edition) bool { return e.feed == f.Name && e.id == f.Edition })
+	i := slices.IndexFunc(r.Editions, func(e Edition) bool { return e.feed == f.Name && e.id == f.Edition })
 	if i < 0 { // it has changed again
 		return nil
 	}
-	hits, _, err := d.hits(ctx, r, r.Editions[i].Set)
+	hits, _, err := d.findListedLinks(ctx, r, r.Editions[i].Set)
 	if err != nil {
 		return err
 	}
 	for p, ids := range hits {
 		found := finding{
-			kind: feedCase, subject: string(p), source: f.Name, effect: link.ModerationBlock,
-			by: problem.Textf("feed %s", f.Name), reason: problem.Textf("the feed %s lists it", f.Name),
+			kind: KindFeed, subject: string(p), source: f.Name, effect: link.ModerationBlock,
+			Detector: problem.Textf("feed %s", f.Name), reason: problem.Textf("the feed %s lists it", f.Name),
 		}
 		for some := range slices.Chunk(ids, 10*links.MaxBatch) {
 			if _, err := readFeed(ctx, d.db, f.Name); err != nil {
 				return err
 			}
-			if err := d.cases.raiseOnce(ctx, found, some); err != nil {
+			if err := d.cases.AddFindingOnce(ctx, found, some); err != nil {
 				return err
 			}
 		}
 	}
-	return d.cases.commit(ctx, func(ctx context.Context, docket docket) error {
+	return d.cases.commit(ctx, func(ctx context.Context, docket Tx) error {
 		now, err := readFeed(ctx, docket.tx, f.Name)
-		now.Swept = f.Due
+		now.SweepsDone = f.SweepsRequested
 		if err != nil {
 			return err
 		}
@@ -50,9 +50,9 @@ func (d *FeedManager) sweepFeed(ctx context.Context, f feedRecord) error {
 	})
 }
 
-// hits returns the links that a set lists by its entries, and how many of them are not
+// findListedLinks returns the links that a set lists by its entries, and how many of them are not
 // blocked yet. It reads only the links of hosts that the set has something for.
-func (d *FeedManager) hits(
+func (d *FeedManager) findListedLinks(
 	ctx context.Context,
 	r FeedRules,
 	set feeds.Set,
@@ -84,14 +84,14 @@ func (d *FeedManager) hits(
 	return hits, len(unblocked), nil
 }
 
-// sweepAgain is for when links are no longer spared.
-func sweepAgain(ctx context.Context, d *db.DB, tx *changelog.Tx) error {
+// ScheduleSweep is for when links are no longer spared.
+func ScheduleSweep(ctx context.Context, d *db.DB, tx *changelog.Tx) error {
 	records, err := readFeeds(ctx, tx, ``)
 	if err != nil {
 		return err
 	}
 	for _, f := range records {
-		f.Due++
+		f.SweepsRequested++
 		if err := f.save(ctx, d, tx); err != nil {
 			return err
 		}

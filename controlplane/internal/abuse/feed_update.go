@@ -24,7 +24,7 @@ const fetchTimeout = 5 * time.Minute
 func (d *FeedManager) fetchFeed(ctx context.Context, url string) (feeds.List, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	res, err := outbound.Do(ctx, d.outbound, http.MethodGet, url, nil, nil)
+	res, err := outbound.Do(ctx, d.client, http.MethodGet, url, nil, nil)
 	if err != nil {
 		return feeds.List{}, problem.Invalid("url", "feed_unreachable", "the feed could not be fetched: %v", err)
 	}
@@ -40,7 +40,7 @@ func (d *FeedManager) fetchFeed(ctx context.Context, url string) (feeds.List, er
 	return feeds.Read(res.Body)
 }
 
-var badFeeds = quarantine.Queue{Name: "feeds", MaxWait: 5 * time.Minute}
+var feedQuarantine = quarantine.Queue{Name: "feeds", MaxWait: 5 * time.Minute}
 
 // refreshFeeds fetches those that are due, and does their sweeps, also after a crash.
 func (d *FeedManager) refreshFeeds(ctx context.Context) error {
@@ -49,7 +49,7 @@ func (d *FeedManager) refreshFeeds(ctx context.Context) error {
 		return fmt.Errorf("list the feeds: %w", err)
 	}
 	for _, name := range names {
-		if _, err := badFeeds.Try(ctx, d.db, name, func() error { return d.refreshOrSweep(ctx, name) }); err != nil {
+		if _, err := feedQuarantine.Try(ctx, d.db, name, func() error { return d.refreshOrSweep(ctx, name) }); err != nil {
 			return err
 		}
 	}
@@ -70,7 +70,7 @@ func (d *FeedManager) refreshOrSweep(ctx context.Context, name string) error {
 		_, err := d.refreshFeed(ctx, audit.Who{Name: "feeds"}, f)
 		return err
 	}
-	if f.Swept != f.Due {
+	if f.SweepsDone != f.SweepsRequested {
 		return d.sweepFeed(ctx, f)
 	}
 	return nil
@@ -129,14 +129,14 @@ func (d *FeedManager) updateFeed(
 	list feeds.List,
 	set func(*feedRecord),
 ) (Feed, error) {
-	e := edition{name, db.Digest(list.Bytes()), list.Set}
+	e := Edition{name, db.Digest(list.Bytes()), list.Set}
 	r, err := d.enforcer.FeedRules(ctx)
 	if err != nil {
 		return Feed{}, err
 	}
 	u := &Update{Edition: e.id, Entries: list.Entries, Skipped: list.Skipped}
-	if !slices.ContainsFunc(r.Editions, func(old edition) bool { return old.feed == name && old.id == e.id }) {
-		if _, u.Links, err = d.hits(ctx, r, e.Set); err != nil {
+	if !slices.ContainsFunc(r.Editions, func(old Edition) bool { return old.feed == name && old.id == e.id }) {
+		if _, u.Links, err = d.findListedLinks(ctx, r, e.Set); err != nil {
 			return Feed{}, err
 		}
 	}
@@ -179,15 +179,15 @@ func (d *FeedManager) updateFeed(
 			if f.Edition != e.id {
 				action = "feed.update"
 			}
-			f.enforce(u, tx.Now)
+			f.activate(u, tx.Now)
 			return action, nil
 		},
 	)
 }
 
-func (f *feedRecord) enforce(u *Update, now time.Time) {
+func (f *feedRecord) activate(u *Update, now time.Time) {
 	if f.Edition != u.Edition {
-		f.Due++
+		f.SweepsRequested++
 	}
 	f.Edition = u.Edition
 	f.Entries = u.Entries
@@ -210,7 +210,7 @@ func (d *FeedManager) ApproveFeed(ctx context.Context, actor accounts.Actor, nam
 			if f.Waiting == nil {
 				return "", problem.New(http.StatusConflict, "nothing_to_approve", "no update of the feed is waiting")
 			}
-			f.enforce(f.Waiting, tx.Now)
+			f.activate(f.Waiting, tx.Now)
 			f.Reason = reason
 			return "feed.approve", nil
 		},

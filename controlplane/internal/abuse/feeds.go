@@ -28,8 +28,8 @@ const (
 	hashesPerPart                      = 128 << 10
 )
 
-// FeedRemoved is the reason of the decision that lifts the cases of a feed that is removed.
-var FeedRemoved = problem.Textf("its feed has been removed")
+// RemovedReason is the reason of the decision that lifts the cases of a feed that is removed.
+var RemovedReason = problem.Textf("its feed has been removed")
 
 var feedName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,59}$`)
 
@@ -60,14 +60,14 @@ type feedRecord struct {
 	URL     string    `json:"url,omitempty"`
 	TriedAt time.Time `json:"tried_at"`
 	Edition int64     `json:"edition"`
-	// Due counts the times that existing links were to be compared with the feed, and
+	// SweepsRequested counts the times that existing links were to be compared with the feed, and
 	// Swept is the last of them that is done.
-	Due   int `json:"due"`
-	Swept int `json:"swept"`
+	SweepsRequested int `json:"due"`
+	SweepsDone      int `json:"swept"`
 }
 
 func readFeeds(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]feedRecord, error) {
-	return readBodies[feedRecord](ctx, q, `SELECT body FROM feeds `+rest+` ORDER BY name`, args...)
+	return SelectJSON[feedRecord](ctx, q, `SELECT body FROM feeds `+rest+` ORDER BY name`, args...)
 }
 
 func readFeed(ctx context.Context, q sqlscan.Querier, name string) (feedRecord, error) {
@@ -104,7 +104,7 @@ func (d *FeedManager) Feeds(ctx context.Context, actor accounts.Actor) ([]Feed, 
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	return readBodies[Feed](ctx, d.db, `SELECT body FROM feeds ORDER BY name`)
+	return SelectJSON[Feed](ctx, d.db, `SELECT body FROM feeds ORDER BY name`)
 }
 
 // A Subscription says where a feed is fetched from.
@@ -170,7 +170,7 @@ func (d *FeedManager) BlockedByFeeds(ctx context.Context, actor accounts.Actor) 
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	open, err := readCases(ctx, d.db, `WHERE kind = ? AND is_open`, feedCase)
+	open, err := Select(ctx, d.db, `WHERE kind = ? AND is_open`, KindFeed)
 	blocked := map[string]int{}
 	for _, c := range open {
 		blocked[c.Source] += c.Links
@@ -189,7 +189,7 @@ func (d *FeedManager) RemoveFeed(ctx context.Context, actor accounts.Actor, name
 		actor.Who,
 		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 			stored, err := readFeed(ctx, tx, name)
-			open, casesErr := readCases(ctx, tx, `WHERE kind = ? AND is_open`, feedCase)
+			open, casesErr := Select(ctx, tx, `WHERE kind = ? AND is_open`, KindFeed)
 			if err = cmp.Or(err, casesErr); err != nil {
 				return err
 			}
@@ -199,10 +199,10 @@ func (d *FeedManager) RemoveFeed(ctx context.Context, actor accounts.Actor, name
 			entry.Before = stored.Feed
 			f.Reason = reason
 			entry.After = map[string]string{"reason": reason}
-			for _, c := range slices.DeleteFunc(open, func(c caseRecord) bool { return c.Source != name }) {
+			for _, c := range slices.DeleteFunc(open, func(c Record) bool { return c.Source != name }) {
 				c.Topic = 0
-				c.decide(Decision{Action: "undo", Reason: FeedRemoved, Who: actor.Who}, tx.Now)
-				if err := NewCaseTx(d.db, tx).file(ctx, &c, nil); err != nil {
+				c.decide(Decision{Action: "undo", Reason: RemovedReason, Who: actor.Who}, tx.Now)
+				if err := NewTx(d.db, tx).Save(ctx, &c, nil); err != nil {
 					return err
 				}
 			}

@@ -40,7 +40,7 @@ type Listing struct {
 }
 
 func readEntries(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]ListEntry, error) {
-	return readBodies[ListEntry](ctx, q, `SELECT body FROM list_entries `+rest, args...)
+	return SelectJSON[ListEntry](ctx, q, `SELECT body FROM list_entries `+rest, args...)
 }
 
 // Entries returns a list, by pattern.
@@ -53,9 +53,9 @@ func (d *Editor) Entries(ctx context.Context, actor accounts.Actor, list string)
 	return slices.DeleteFunc(all, func(e ListEntry) bool { return e.List != list }), err
 }
 
-// Enlist puts patterns on a list, and so takes them off the other. Links that
+// AddToList puts patterns on a list, and so takes them off the other. Links that
 // exist are left as they are.
-func (d *Editor) Enlist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
+func (d *Editor) AddToList(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
 	return d.editList(
 		ctx,
 		actor,
@@ -74,8 +74,8 @@ func (d *Editor) Enlist(ctx context.Context, actor accounts.Actor, list string, 
 	)
 }
 
-// Delist takes patterns off a list.
-func (d *Editor) Delist(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
+// RemoveFromList takes patterns off a list.
+func (d *Editor) RemoveFromList(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
 	return d.editList(
 		ctx,
 		actor,
@@ -150,7 +150,7 @@ func (d *Editor) editList(
 				wasAllowed = wasAllowed || before != nil && before.List == allowList
 			}
 			if wasAllowed {
-				if err := sweepAgain(ctx, d.db, tx); err != nil {
+				if err := ScheduleSweep(ctx, d.db, tx); err != nil {
 					return err
 				}
 			}

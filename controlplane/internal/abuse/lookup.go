@@ -12,15 +12,15 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A Dossier is what the desk knows of a link.
-type Dossier struct {
+// A LinkHistory is what the desk knows of a link.
+type LinkHistory struct {
 	Link  links.Link
 	Past  []links.PastDestination
 	Cases []Case
 }
 
 // Hosts returns those that the link leads to or once did, without any "www.".
-func (d Dossier) Hosts() (hosts []string) {
+func (d LinkHistory) Hosts() (hosts []string) {
 	urls := d.Link.Destinations()
 	for _, past := range d.Past {
 		urls = append(urls, past.URL)
@@ -33,11 +33,11 @@ func (d Dossier) Hosts() (hosts []string) {
 	return hosts
 }
 
-// Findings answers a look-up.
-type Findings struct {
+// LookupResult answers a look-up.
+type LookupResult struct {
 	// Total counts the links, of which Dossiers has the newest.
-	Total    int
-	Dossiers []Dossier
+	Total int
+	Links []LinkHistory
 	// Partial is true if a quick search has left some of the host's links unread.
 	Partial bool
 	// Pattern is what was looked up, unless that was a short link.
@@ -46,8 +46,8 @@ type Findings struct {
 	Refusal string
 }
 
-// A Search says how far a look-up goes.
-type Search struct {
+// A LookupOptions says how far a look-up goes.
+type LookupOptions struct {
 	// Limit is the most dossiers.
 	Limit int
 	// Quick reads only the newest of a large host's links.
@@ -56,39 +56,39 @@ type Search struct {
 
 // LookUp takes a short URL, a link's id or a pattern of destinations, defanged or not.
 // It finds links in all workspaces, also those that are deleted or lead elsewhere now.
-func (d *Moderation) LookUp(ctx context.Context, actor accounts.Actor, text string, s Search) (f Findings, _ error) {
+func (d *Moderation) LookUp(ctx context.Context, actor accounts.Actor, text string, s LookupOptions) (f LookupResult, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
-		return Findings{}, err
+		return LookupResult{}, err
 	}
-	ids, err := d.parties.linksNamed(ctx, text)
+	ids, err := d.parties.LinkIDs(ctx, text)
 	if problem.Code(err) != "" { // it is on no short domain
-		ids, f, err = d.leadingTo(ctx, text, s.Quick)
+		ids, f, err = d.lookUpDestination(ctx, text, s.Quick)
 	}
 	if err != nil {
-		return Findings{}, err
+		return LookupResult{}, err
 	}
 	found, err := d.links.WithDeleted(ctx, actor, ids[:min(len(ids), s.Limit)])
 	if err != nil {
-		return Findings{}, err
+		return LookupResult{}, err
 	}
 	f.Total = len(found) + max(0, len(ids)-s.Limit)
 	for _, l := range found {
 		past, err := d.links.PastDestinations(ctx, l.ID)
-		recent, casesErr := readBodies[Case](
+		recent, casesErr := SelectJSON[Case](
 			ctx,
 			d.db,
 			`SELECT c.body FROM case_links m JOIN cases c ON c.id = m.case_id WHERE m.link_id = ? ORDER BY c.id DESC LIMIT 20`,
 			l.ID,
 		)
 		if err = cmp.Or(err, casesErr); err != nil {
-			return Findings{}, err
+			return LookupResult{}, err
 		}
-		f.Dossiers = append(f.Dossiers, Dossier{l, past, recent})
+		f.Links = append(f.Links, LinkHistory{l, past, recent})
 	}
 	return f, nil
 }
 
-func (d *Moderation) leadingTo(ctx context.Context, text string, quick bool) (ids []int64, f Findings, _ error) {
+func (d *Moderation) lookUpDestination(ctx context.Context, text string, quick bool) (ids []int64, f LookupResult, _ error) {
 	p, err := link.ParsePattern(text)
 	if err != nil {
 		return nil, f, problem.WithField("q", err)
@@ -103,12 +103,12 @@ func (d *Moderation) leadingTo(ctx context.Context, text string, quick bool) (id
 	near, err := d.links.SomeTo(ctx, p, among)
 	now, nowErr := d.links.Matching(ctx, p, near)
 	once, read, onceErr := d.links.OnceLedTo(ctx, p, among)
-	r, rulesErr := d.enforcer.newestRules(ctx)
+	r, rulesErr := d.enforcer.CurrentRules(ctx)
 	if err = cmp.Or(err, nowErr, onceErr, rulesErr); err != nil {
 		return nil, f, err
 	}
 	if destination, err := link.ParseDestination(link.Refang(text), nil); err == nil {
-		if err := r.refuse(destination.URL); err != nil {
+		if err := r.CheckDestination(destination.URL); err != nil {
 			f.Refusal = err.Error()
 		}
 	}

@@ -41,67 +41,67 @@ type Party struct {
 	Link      string `json:"link,omitempty" doc:"A short URL or a link's id."`
 }
 
-// A party is a [Party] that has been found.
-type party struct {
+// A ResolvedParty is a [Party] that has been found.
+type ResolvedParty struct {
 	// kind is the field that named it.
 	kind string
-	id   int64
+	ID   int64
 	name string
 	// owner is zero for a link.
 	owner link.Owner
 }
 
-func subjectOf(kind string, id int64) string { return kind + "/" + strconv.FormatInt(id, 10) }
+func Subject(kind string, id int64) string { return kind + "/" + strconv.FormatInt(id, 10) }
 
 func (p Party) fields() []string { return []string{p.Creator, p.Key, p.Workspace, p.Link} }
 
-func oneOf(fields []string, names string) error {
+func CheckExactlyOne(fields []string, names string) error {
 	if len(slices.DeleteFunc(fields, func(f string) bool { return f == "" })) != 1 {
 		return problem.Invalid("", "target_invalid", "give exactly one of %s", names)
 	}
 	return nil
 }
 
-func (d *PartyFinder) findParty(ctx context.Context, actor accounts.Actor, p Party) (party, error) {
+func (d *PartyFinder) Find(ctx context.Context, actor accounts.Actor, p Party) (ResolvedParty, error) {
 	switch {
 	case p.Workspace != "":
 		w, err := accounts.FindWorkspace(ctx, d.db, actor, p.Workspace)
-		return party{"workspace", w.ID, w.Name, link.Owner{Workspace: w.ID}}, err
+		return ResolvedParty{"workspace", w.ID, w.Name, link.Owner{Workspace: w.ID}}, err
 	case strings.EqualFold(p.Creator, accounts.AnonymousName):
-		return party{}, problem.Invalid(
+		return ResolvedParty{}, problem.Invalid(
 			"creator",
 			"target_invalid",
 			"anonymous links have no creator; name their workspace or their host",
 		)
 	case p.Link != "":
-		ids, err := d.linksNamed(ctx, p.Link)
+		ids, err := d.LinkIDs(ctx, p.Link)
 		if err != nil {
-			return party{}, problem.WithField("link", err)
+			return ResolvedParty{}, problem.WithField("link", err)
 		}
 		found, err := d.links.InOrder(ctx, actor, ids)
 		if len(found) == 0 {
-			return party{}, cmp.Or[error](
+			return ResolvedParty{}, cmp.Or[error](
 				err,
 				problem.New(http.StatusNotFound, "link_not_found", "there is no link %.100q", p.Link),
 			)
 		}
-		return party{kind: "link", id: found[0].ID, name: found[0].ShortURL()}, nil
+		return ResolvedParty{kind: "link", ID: found[0].ID, name: found[0].ShortURL()}, nil
 	}
 	id, err := accounts.FindCreator(ctx, d.db, cmp.Or(p.Creator, p.Key))
 	if err != nil {
-		return party{}, err
+		return ResolvedParty{}, err
 	}
 	found, err := sqlscan.Select(
 		ctx,
 		d.db,
-		func(p *party) []any { return []any{&p.kind, &p.id, &p.name, &p.owner.Creator, &p.owner.APIKey} },
+		func(p *ResolvedParty) []any { return []any{&p.kind, &p.ID, &p.name, &p.owner.Creator, &p.owner.APIKey} },
 		`SELECT 'creator', id, email, id, 0 FROM users WHERE id = ? UNION ALL
 		SELECT 'key', id, name, CASE WHEN user_id = 0 THEN id ELSE 0 END, CASE WHEN user_id = 0 THEN 0 ELSE id END FROM api_keys WHERE id = ?`,
 		id,
 		id,
 	)
 	if len(found) == 0 {
-		return party{}, cmp.Or[error](
+		return ResolvedParty{}, cmp.Or[error](
 			err,
 			problem.New(
 				http.StatusNotFound,
@@ -114,8 +114,8 @@ func (d *PartyFinder) findParty(ctx context.Context, actor accounts.Actor, p Par
 	return found[0], nil
 }
 
-// linksNamed takes an id or a short URL, and returns deleted links too.
-func (d *PartyFinder) linksNamed(ctx context.Context, name string) ([]int64, error) {
+// LinkIDs takes an id or a short URL, and returns deleted links too.
+func (d *PartyFinder) LinkIDs(ctx context.Context, name string) ([]int64, error) {
 	if id, err := strconv.ParseInt(strings.TrimSpace(name), 10, 64); err == nil {
 		return []int64{id}, nil
 	}

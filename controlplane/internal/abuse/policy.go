@@ -57,7 +57,7 @@ func defaultPolicy() Policy {
 
 // readPolicy gives a field that is not stored its default.
 func readPolicy(ctx context.Context, q sqlscan.Querier) (Policy, error) {
-	stored, err := readBodies[patch.Merge[Policy]](ctx, q, `SELECT body FROM policy WHERE id = 1`)
+	stored, err := SelectJSON[patch.Merge[Policy]](ctx, q, `SELECT body FROM policy WHERE id = 1`)
 	if err != nil {
 		return Policy{}, err
 	}
@@ -86,7 +86,7 @@ func (d *Editor) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 				return err
 			}
 			before.Reason = ""
-			if p, err = edit.Apply(before).checked(ctx, tx, actor); err != nil {
+			if p, err = edit.Apply(before).normalize(ctx, tx, actor); err != nil {
 				return err
 			}
 			entry.Action = "policy.edit"
@@ -100,7 +100,7 @@ func (d *Editor) EditPolicy(ctx context.Context, actor accounts.Actor, edit patc
 	return p, err
 }
 
-func (p Policy) checked(ctx context.Context, q sqlscan.Querier, actor accounts.Actor) (Policy, error) {
+func (p Policy) normalize(ctx context.Context, q sqlscan.Querier, actor accounts.Actor) (Policy, error) {
 	actions := []link.ModerationState{p.ScannerAction, p.ReportAction, p.TrafficAction}
 	if slices.Contains(actions, link.ModerationReview) || slices.Max(actions) > link.ModerationBlock {
 		return p, problem.Invalid("", "action_invalid", "an action is none, warn or block")

@@ -41,7 +41,7 @@ func (d *CaseStore) Cases(
 		where = where + ` AND kind = ?`
 		args = append(args, q.Kind)
 	}
-	page, err = readBodies[Case](
+	page, err = SelectJSON[Case](
 		ctx,
 		d.db,
 		`SELECT body FROM cases `+where+` ORDER BY id DESC LIMIT ?`,
@@ -54,18 +54,18 @@ func (d *CaseStore) Cases(
 
 // Case returns one, with its receipt as it is now.
 func (d *CaseStore) Case(ctx context.Context, actor accounts.Actor, id int64) (Outcome, error) {
-	c, err := d.read(ctx, actor, id)
+	c, err := d.ReadRecord(ctx, actor, id)
 	if err != nil {
 		return Outcome{}, err
 	}
 	return d.outcome(ctx, c)
 }
 
-func (d *CaseStore) read(ctx context.Context, actor accounts.Actor, id int64) (caseRecord, error) {
+func (d *CaseStore) ReadRecord(ctx context.Context, actor accounts.Actor, id int64) (Record, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
-		return caseRecord{}, err
+		return Record{}, err
 	}
-	return readCase(ctx, d.db, id)
+	return Read(ctx, d.db, id)
 }
 
 // Links returns a page of a case's links, deleted or not, the newest first.
@@ -76,7 +76,7 @@ func (d *CaseStore) Links(
 	cursor string,
 	limit int,
 ) (page []links.Link, next string, _ error) {
-	_, err := d.read(ctx, actor, id)
+	_, err := d.ReadRecord(ctx, actor, id)
 	last, badCursor := db.Before(cursor)
 	if err = cmp.Or(err, badCursor); err != nil {
 		return nil, "", err
@@ -108,7 +108,7 @@ func (d *CaseStore) Overlapping(ctx context.Context, actor accounts.Actor, c Cas
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	return readBodies[Case](ctx, d.db, `SELECT body FROM cases WHERE effect > 0 AND id <> ? AND id IN (
+	return SelectJSON[Case](ctx, d.db, `SELECT body FROM cases WHERE effect > 0 AND id <> ? AND id IN (
 		SELECT other.case_id FROM (SELECT link_id FROM case_links WHERE case_id = ? LIMIT ?) own
 		JOIN case_links other ON other.link_id = own.link_id
 	) ORDER BY id DESC LIMIT 20`, c.ID, c.ID, maxCompared)
@@ -116,7 +116,7 @@ func (d *CaseStore) Overlapping(ctx context.Context, actor accounts.Actor, c Cas
 
 // Domains returns those whose root or not-found URL a block of the case stops.
 func (d *CaseStore) Domains(ctx context.Context, actor accounts.Actor, id int64) ([]string, error) {
-	c, err := d.read(ctx, actor, id)
+	c, err := d.ReadRecord(ctx, actor, id)
 	if err != nil || c.Ban == nil {
 		return nil, err
 	}

@@ -21,12 +21,12 @@ func dayOf(t time.Time) int64 { return t.Unix() / int64(day.Seconds()) }
 
 func (s Standing) hasQuota() bool { return s.MaxLinks > 0 || s.MaxLinksPerDay > 0 }
 
-// count adds a link to a workspace's quota or takes one off, if it has a quota.
-func (w *watch) count(ctx context.Context, workspace, n int64) error {
+// adjustQuota adds a link to a workspace's quota or takes one off, if it has a quota.
+func (w *commitCheck) adjustQuota(ctx context.Context, workspace, n int64) error {
 	if len(w.rules.standings) == 0 {
 		return nil
 	}
-	s := w.rules.standings[subjectOf("workspace", workspace)]
+	s := w.rules.standings[Subject("workspace", workspace)]
 	use := w.quotas[workspace]
 	if !s.hasQuota() {
 		return nil
@@ -61,9 +61,9 @@ func (w *watch) count(ctx context.Context, workspace, n int64) error {
 	return nil
 }
 
-func (w *watch) saveQuotas(ctx context.Context) error {
+func (w *commitCheck) saveQuotas(ctx context.Context) error {
 	for workspace, use := range w.quotas {
-		if err := w.storeUse(ctx, w.tx, workspace, *use); err != nil {
+		if err := w.saveQuotaUse(ctx, w.tx, workspace, *use); err != nil {
 			return err
 		}
 	}
@@ -71,7 +71,7 @@ func (w *watch) saveQuotas(ctx context.Context) error {
 }
 
 // startQuota counts a workspace's links once. Writes then keep the count.
-func (w *Warden) startQuota(ctx context.Context, tx *changelog.Tx, workspace int64) error {
+func (w *Enforcer) startQuota(ctx context.Context, tx *changelog.Tx, workspace int64) error {
 	use := quotaUse{day: dayOf(tx.Now)}
 	err := tx.QueryRowContext(ctx, `SELECT COUNT(*), COUNT(CASE WHEN created_at >= ? THEN 1 END) FROM links`+w.db.Using("links_by_age")+`
 		WHERE workspace_id = ? AND deleted_seq = 0`, tx.Now.Truncate(day).UnixMilli(), workspace).
@@ -79,10 +79,10 @@ func (w *Warden) startQuota(ctx context.Context, tx *changelog.Tx, workspace int
 	if err != nil {
 		return fmt.Errorf("count a workspace's links: %w", err)
 	}
-	return w.storeUse(ctx, tx, workspace, use)
+	return w.saveQuotaUse(ctx, tx, workspace, use)
 }
 
-func (w *Warden) storeUse(ctx context.Context, tx *changelog.Tx, workspace int64, use quotaUse) error {
+func (w *Enforcer) saveQuotaUse(ctx context.Context, tx *changelog.Tx, workspace int64, use quotaUse) error {
 	return w.db.Upsert(
 		ctx,
 		tx.Tx,
@@ -105,7 +105,7 @@ func (d *Editor) QuotaUse(ctx context.Context, actor accounts.Actor) (map[string
 	}
 	use := map[string]int64{}
 	for _, r := range rows {
-		use[subjectOf("workspace", r.workspace)] = r.links
+		use[Subject("workspace", r.workspace)] = r.links
 	}
 	return use, nil
 }

@@ -13,14 +13,14 @@ import (
 )
 
 // Allow implements [links.Warden].
-func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
+func (w *Enforcer) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 	if n == 0 { // stopping a link is never limited
 		return nil
 	}
 	if actor.Creator() == 0 && !actor.IsAnonymous() { // it is a job of the control plane, which no rate is for
 		return nil
 	}
-	r, err := w.recentRules(ctx)
+	r, err := w.CachedRules(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (w *Warden) Allow(ctx context.Context, actor accounts.Actor, n int) error {
 }
 
 // buckets spares the abuse desk all rates but those of their own standing.
-func (r *rules) buckets(actor accounts.Actor) []ratelimit.Bucket {
+func (r *Rules) buckets(actor accounts.Actor) []ratelimit.Bucket {
 	if actor.IsAnonymous() {
 		return ratelimit.PerClient("address without a key", actor.From, r.AnonymousRate)
 	}

@@ -30,7 +30,7 @@ type Inbox struct {
 	db       *db.DB
 	links    *links.Store
 	cases    *CaseStore
-	enforcer *Warden
+	enforcer *Enforcer
 }
 
 // NewInbox returns an inbox.
@@ -38,7 +38,7 @@ func NewInbox(
 	d *db.DB,
 	linkStore *links.Store,
 	caseStore *CaseStore,
-	enforcer *Warden,
+	enforcer *Enforcer,
 ) *Inbox {
 	return &Inbox{
 		db:       d,
@@ -50,9 +50,9 @@ func NewInbox(
 
 const (
 	// A case stores the reports of maxReports reporters, and maxReportsFromOne of each.
-	maxReports, maxReportsFromOne = 1000, 10
+	maxReporters, maxReportsPerReporter = 1000, 10
 	// Past maxComplaints waiting, the next is dropped, and its sender is asked to try again.
-	maxComplaints = 256
+	maxQueuedReports = 256
 )
 
 // A Complaint is a visitor's report of a link.
@@ -64,10 +64,10 @@ type Complaint struct {
 	Time     time.Time `json:"time"`
 }
 
-// TakeReports listens to the edges for as long as nc is open, and returns the work of
+// Subscribe listens to the edges for as long as nc is open, and returns the work of
 // storing what they send. Control planes share it.
-func (d *Inbox) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Context), error) {
-	waiting := make(chan *nats.Msg, maxComplaints)
+func (d *Inbox) Subscribe(nc *nats.Conn, log *slog.Logger) (func(context.Context), error) {
+	waiting := make(chan *nats.Msg, maxQueuedReports)
 	if _, err := nc.ChanQueueSubscribe(wire.AbuseReportsSubject, "control", waiting); err != nil {
 		return nil, fmt.Errorf("listen for reports: %w", err)
 	}
@@ -81,7 +81,7 @@ func (d *Inbox) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Conte
 				var reply []byte
 				err := json.Unmarshal(msg.Data, &complaint)
 				if err == nil {
-					err = loop.Recover(func() error { return d.takeReport(ctx, complaint) })
+					err = loop.Recover(func() error { return d.store(ctx, complaint) })
 				}
 				report.Record(ctx, err)
 				if err == nil {
@@ -93,39 +93,39 @@ func (d *Inbox) TakeReports(nc *nats.Conn, log *slog.Logger) (func(context.Conte
 	}, nil
 }
 
-// takeReport adds to the link's case. A case that a person has dismissed is not reopened,
+// store adds to the link's case. A case that a person has dismissed is not reopened,
 // and the one that follows it does nothing by itself.
-func (d *Inbox) takeReport(ctx context.Context, complaint wire.AbuseReport) error {
+func (d *Inbox) store(ctx context.Context, complaint wire.AbuseReport) error {
 	found, err := d.links.WithDeleted(ctx, accounts.Job("reports"), []int64{complaint.Link})
 	if len(found) == 0 {
 		return cmp.Or(err, links.NotFound())
 	}
 	l := found[0]
 	f := finding{
-		kind: reportCase, subject: l.ShortURL(), source: subjectOf("link", l.ID), workspace: l.Workspace,
-		by: "reports", reason: problem.Textf("a visitor has reported it for %s", complaint.Category),
+		kind: KindReport, subject: l.ShortURL(), source: Subject("link", l.ID), workspace: l.Workspace,
+		Detector: "reports", reason: problem.Textf("a visitor has reported it for %s", complaint.Category),
 	}
 	defer d.cases.Wake()
-	return d.cases.commit(ctx, func(ctx context.Context, docket docket) error {
-		r, err := d.enforcer.rulesIn(ctx, docket.tx.Tx)
+	return d.cases.commit(ctx, func(ctx context.Context, docket Tx) error {
+		r, err := d.enforcer.RulesIn(ctx, docket.tx.Tx)
 		c, caseErr := docket.latest(ctx, f.topic())
-		if err = cmp.Or(err, caseErr); err != nil || c.Reports >= maxReports && c.Open {
+		if err = cmp.Or(err, caseErr); err != nil || c.Reports >= maxReporters && c.Open {
 			return err
 		}
 		if !c.Open && c.Effect != link.ModerationBlock {
 			overruled := c.ID != 0
-			c = f.open(docket.tx.Now)
+			c = f.OpenCase(docket.tx.Now)
 			c.Overruled = overruled
-			if err := docket.file(ctx, &c, []int64{l.ID}); err != nil {
+			if err := docket.Save(ctx, &c, []int64{l.ID}); err != nil {
 				return err
 			}
 		}
-		networks, err := docket.addReport(ctx, &c, complaint)
+		networks, err := addReport(ctx, docket, &c, complaint)
 		if err != nil {
 			return err
 		}
-		if r.ReportThreshold > 0 && networks >= r.ReportThreshold && c.Effect < r.ReportAction && c.automatic() &&
-			!r.exempts(l.Record()) {
+		if r.ReportThreshold > 0 && networks >= r.ReportThreshold && c.Effect < r.ReportAction && c.AllowsAutomaticAction() &&
+			!r.IsExempt(l.Record()) {
 			c.escalate(
 				r.ReportAction,
 				"reports",
@@ -133,13 +133,13 @@ func (d *Inbox) takeReport(ctx context.Context, complaint wire.AbuseReport) erro
 				docket.tx.Now,
 			)
 		}
-		return docket.file(ctx, &c, nil)
+		return docket.Save(ctx, &c, nil)
 	})
 }
 
 // addReport keeps each different report, counts the reporters, and returns from how many networks they are.
-func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.AbuseReport) (networks int, _ error) {
-	if c.Reports >= maxReports {
+func addReport(ctx context.Context, d Tx, c *Record, r wire.AbuseReport) (networks int, _ error) {
+	if c.Reports >= maxReporters {
 		return 0, nil
 	}
 	var earlier int
@@ -148,7 +148,7 @@ func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.AbuseReport
 	if err != nil {
 		return 0, fmt.Errorf("count a reporter's reports: %w", err)
 	}
-	if earlier >= maxReportsFromOne {
+	if earlier >= maxReportsPerReporter {
 		return 0, nil
 	}
 	key := fmt.Sprintf("%s %x", r.Reporter, db.Digest(plainjson.Encode([]string{r.Category, r.Details, r.Contact})))
@@ -169,14 +169,14 @@ func (d docket) addReport(ctx context.Context, c *caseRecord, r wire.AbuseReport
 		return networks, nil
 	}
 	return networks, audit.Record(ctx, d.tx, audit.Change{
-		Who: audit.Who{Name: "reports"}, Action: "report.create", Subject: subjectOf("case", c.ID),
+		Who: audit.Who{Name: "reports"}, Action: "report.create", Subject: Subject("case", c.ID),
 		After: map[string]any{"short_url": c.Subject, "category": r.Category, "reports": c.Reports},
 	})
 }
 
 // Reports returns those of a case, the newest first.
 func (d *Inbox) Reports(ctx context.Context, actor accounts.Actor, id int64) (reports []Complaint, _ error) {
-	if _, err := d.cases.read(ctx, actor, id); err != nil {
+	if _, err := d.cases.ReadRecord(ctx, actor, id); err != nil {
 		return nil, err
 	}
 	var network visitor.Network

@@ -13,35 +13,35 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// rules is all that writes are judged by, as of one version. It never changes.
-type rules struct {
+// Rules is all that writes are judged by, as of one version. It never changes.
+type Rules struct {
 	version int64
 	Policy
 	// listed is true for a pattern on the allow list, and false for one on the block list.
-	listed map[link.Pattern]bool
-	feeds  []edition
-	// pardoned has the entries of feeds that a moderator has overruled.
-	pardoned  map[link.Pattern]bool
-	takedowns map[link.Ban]caseRecord
+	listed   map[link.Pattern]bool
+	editions []Edition
+	// overruled has the entries of feeds that a moderator has overruled.
+	overruled map[link.Pattern]bool
+	takedowns map[link.Ban]Record
 	standings map[string]Standing
 }
 
 // loadRules takes the editions that have not changed from the earlier rules.
-func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *rules) (r *rules, err error) {
-	r = &rules{
+func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *Rules) (r *Rules, err error) {
+	r = &Rules{
 		version:   version,
 		listed:    map[link.Pattern]bool{},
-		pardoned:  map[link.Pattern]bool{},
-		takedowns: map[link.Ban]caseRecord{},
+		overruled: map[link.Pattern]bool{},
+		takedowns: map[link.Ban]Record{},
 		standings: map[string]Standing{},
 	}
 	r.Policy, err = readPolicy(ctx, q)
 	entries, entriesErr := readEntries(ctx, q, ``)
 	standings, standingsErr := readStandings(ctx, q, ``)
-	takedowns, takedownsErr := readCases(ctx, q, `WHERE kind = ? AND effect > 0`, takedownCase)
-	pardons, pardonsErr := readCases(ctx, q, `WHERE kind = ? AND effect = 0 AND topic <> 0`, feedCase)
+	takedowns, takedownsErr := Select(ctx, q, `WHERE kind = ? AND effect > 0`, KindTakedown)
+	pardons, pardonsErr := Select(ctx, q, `WHERE kind = ? AND effect = 0 AND topic <> 0`, KindFeed)
 	var feedsErr error
-	r.feeds, feedsErr = ReadEditions(ctx, q, earlier.feeds)
+	r.editions, feedsErr = ReadEditions(ctx, q, earlier.editions)
 	if err := cmp.Or(err, entriesErr, standingsErr, takedownsErr, pardonsErr, feedsErr); err != nil {
 		return nil, err
 	}
@@ -57,15 +57,15 @@ func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *r
 		}
 	}
 	for _, c := range pardons {
-		r.pardoned[link.Pattern(c.Subject)] = true
+		r.overruled[link.Pattern(c.Subject)] = true
 	}
 	return r, nil
 }
 
-// refuse returns the problem with a destination. A takedown outranks the lists, of
+// CheckDestination returns the problem with a destination. A takedown outranks the lists, of
 // which the narrowest entry decides, and they outrank all the rest.
-func (r *rules) refuse(url string) error {
-	if len(r.takedowns)+len(r.listed)+len(r.feeds) == 0 && !r.AllowListOnly && !r.RefuseShorteners {
+func (r *Rules) CheckDestination(url string) error {
+	if len(r.takedowns)+len(r.listed)+len(r.editions) == 0 && !r.AllowListOnly && !r.RefuseShorteners {
 		return nil
 	}
 	blocked := func(format string, args ...any) error {
@@ -77,7 +77,7 @@ func (r *rules) refuse(url string) error {
 			return blocked("%.200s has been taken down", p)
 		}
 	}
-	if p, allowed := r.entryFor(patterns); allowed {
+	if p, allowed := r.listEntryFor(patterns); allowed {
 		return nil
 	} else if p != "" {
 		return blocked("%.200s is on the block list", p)
@@ -90,8 +90,8 @@ func (r *rules) refuse(url string) error {
 			cmp.Or(link.HostOf(url), url),
 		)
 	}
-	for _, e := range r.feeds {
-		if p := r.hit(e.Set, patterns); p != "" {
+	for _, e := range r.editions {
+		if p := r.feedEntryFor(e.Set, patterns); p != "" {
 			return blocked("%.200s is listed as harmful", p)
 		}
 	}
@@ -106,15 +106,15 @@ func (r *rules) refuse(url string) error {
 	return nil
 }
 
-// refuseWriter refuses a user or a key that has been taken down.
-func (r *rules) refuseWriter(actor accounts.Actor) error {
-	if r.blocks(link.Owner{Creator: actor.Creator()}) || r.blocks(link.Owner{APIKey: actor.Key}) {
+// checkWriter refuses a user or a key that has been taken down.
+func (r *Rules) checkWriter(actor accounts.Actor) error {
+	if r.isOwnerBlocked(link.Owner{Creator: actor.Creator()}) || r.isOwnerBlocked(link.Owner{APIKey: actor.Key}) {
 		return errCreatorBlocked
 	}
 	return nil
 }
 
-func (r *rules) blocks(o link.Owner) bool {
+func (r *Rules) isOwnerBlocked(o link.Owner) bool {
 	return r.takedowns[link.Ban{Owner: o}].Effect == link.ModerationBlock
 }
 
@@ -124,9 +124,9 @@ var errCreatorBlocked = problem.New(
 	"the abuse desk has stopped the links of this creator, key or workspace",
 )
 
-// entryFor returns the first of the patterns that is on a list. No prefix allows a URL
+// listEntryFor returns the first of the patterns that is on a list. No prefix allows a URL
 // that may lead out of it.
-func (r *rules) entryFor(patterns []link.Pattern) (_ link.Pattern, allowed bool) {
+func (r *Rules) listEntryFor(patterns []link.Pattern) (_ link.Pattern, allowed bool) {
 	for _, p := range patterns {
 		if allowed, listed := r.listed[p]; listed && (!allowed || !p.IsPrefix() || !patterns[0].HasDotDot()) {
 			return p, allowed
@@ -135,15 +135,15 @@ func (r *rules) entryFor(patterns []link.Pattern) (_ link.Pattern, allowed bool)
 	return "", false
 }
 
-func (r *rules) allows(url string) bool {
-	_, allowed := r.entryFor(slices.Collect(link.PatternsOf(url)))
+func (r *Rules) IsAllowListed(url string) bool {
+	_, allowed := r.listEntryFor(slices.Collect(link.PatternsOf(url)))
 	return allowed
 }
 
-// hit returns the first of the patterns that a feed has, and that still counts.
-func (r *rules) hit(set feeds.Set, patterns []link.Pattern) link.Pattern {
+// feedEntryFor returns the first of the patterns that a feed has, and that still counts.
+func (r *Rules) feedEntryFor(set feeds.Set, patterns []link.Pattern) link.Pattern {
 	for _, p := range patterns {
-		if set.Has(p) && !r.pardoned[p] {
+		if set.Has(p) && !r.overruled[p] {
 			return p
 		}
 	}
@@ -151,12 +151,12 @@ func (r *rules) hit(set feeds.Set, patterns []link.Pattern) link.Pattern {
 }
 
 // IsBlocked reports whether a takedown of exactly this ban blocks its links.
-func (r *rules) IsBlocked(ban link.Ban) bool { return r.takedowns[ban].Effect == link.ModerationBlock }
+func (r *Rules) IsBlocked(ban link.Ban) bool { return r.takedowns[ban].Effect == link.ModerationBlock }
 
 // matchFeed is the Match function of [feeds.Rules].
-func (r *rules) matchFeed(set feeds.Set, l link.Record, url string) link.Pattern {
-	p := r.hit(set, slices.Collect(link.PatternsOf(url)))
-	if p == "" || r.allows(url) || r.exempts(l) {
+func (r *Rules) matchFeed(set feeds.Set, l link.Record, url string) link.Pattern {
+	p := r.feedEntryFor(set, slices.Collect(link.PatternsOf(url)))
+	if p == "" || r.IsAllowListed(url) || r.IsExempt(l) {
 		return ""
 	}
 	return p

@@ -31,7 +31,7 @@ type Runner struct {
 	db       *db.DB
 	links    *links.Store
 	cases    *CaseStore
-	enforcer *Warden
+	enforcer *Enforcer
 	queue    *LinkQueue
 }
 
@@ -40,7 +40,7 @@ func NewRunner(
 	d *db.DB,
 	linkStore *links.Store,
 	caseStore *CaseStore,
-	enforcer *Warden,
+	enforcer *Enforcer,
 	queue *LinkQueue,
 ) *Runner {
 	return &Runner{
@@ -56,7 +56,7 @@ const (
 	// A scanner gets scansAtOnce destinations at a time and scansPerSecond, which is half
 	// of what Web Risk allows.
 	scansAtOnce, scansPerSecond = 8, 50
-	scanPage                    = 50
+	pageSize                    = 50
 	// scanRetry is the wait of a link while the scanner is down. One that it refuses waits ever longer, up to maxScanWait.
 	scanRetry, maxScanWait = 5 * time.Second, 6 * time.Hour
 	// probeURL is harmless. A scanner that fails on links and answers for it is up, and so refuses those links.
@@ -66,36 +66,36 @@ const (
 	maxStall = 30 * time.Second
 )
 
-// A scan takes all links past one scanner: those in its queue first, and the others in
+// A worker takes all links past one scanner: those in its queue first, and the others in
 // rounds from the oldest to the newest.
-type scan struct {
+type worker struct {
 	*Runner
-	scanner scanners.Scanner
-	rescan  time.Duration
-	round   jobs.Checkpoint[round]
-	pace    *rate.Limiter
+	scanner    scanners.Scanner
+	rescan     time.Duration
+	checkpoint jobs.Checkpoint[passCheckpoint]
+	limiter    *rate.Limiter
 	// verdicts spares the scanner a destination that many links share.
 	verdicts cache.Of[string, scanners.Verdict]
 	refused  quarantine.Queue
-	// advanced is when the round last moved on.
-	advanced time.Time
+	// advancedAt is when the round last moved on.
+	advancedAt time.Time
 }
 
-type round struct {
+type passCheckpoint struct {
 	Began time.Time `json:"began"`
 	// Last is the last link that it has seen.
 	Last int64 `json:"last"`
 }
 
-func (d *Runner) newScan(s scanners.Scanner, rescan time.Duration) *scan {
-	return &scan{
-		Runner:   d,
-		scanner:  s,
-		rescan:   rescan,
-		round:    jobs.Checkpoint[round]("scan " + s.Name),
-		pace:     rate.NewLimiter(scansPerSecond, scansAtOnce),
-		refused:  quarantine.Queue{Name: "scans by " + s.Name, MaxWait: maxScanWait},
-		advanced: time.Now(),
+func (d *Runner) newWorker(s scanners.Scanner, rescan time.Duration) *worker {
+	return &worker{
+		Runner:     d,
+		scanner:    s,
+		rescan:     rescan,
+		checkpoint: jobs.Checkpoint[passCheckpoint]("scan " + s.Name),
+		limiter:    rate.NewLimiter(scansPerSecond, scansAtOnce),
+		refused:    quarantine.Queue{Name: "scans by " + s.Name, MaxWait: maxScanWait},
+		advancedAt: time.Now(),
 		verdicts: otter.Must(&otter.Options[string, scanners.Verdict]{
 			MaximumSize:      20_000,
 			ExpiryCalculator: otter.ExpiryWriting[string, scanners.Verdict](min(rescan/2, 10*time.Minute)),
@@ -103,13 +103,13 @@ func (d *Runner) newScan(s scanners.Scanner, rescan time.Duration) *scan {
 	}
 }
 
-func (s *scan) step(ctx context.Context) (more bool, _ error) {
-	queued, queueErr := s.workQueue(ctx)
-	unseen, err := s.goRound(ctx)
+func (s *worker) step(ctx context.Context) (more bool, _ error) {
+	queued, queueErr := s.scanQueued(ctx)
+	unseen, err := s.continuePass(ctx)
 	return queued || unseen, cmp.Or(queueErr, err)
 }
 
-func (s *scan) workQueue(ctx context.Context) (more bool, _ error) {
+func (s *worker) scanQueued(ctx context.Context) (more bool, _ error) {
 	now := time.Now()
 	ids, err := sqlscan.Select(
 		ctx,
@@ -118,12 +118,12 @@ func (s *scan) workQueue(ctx context.Context) (more bool, _ error) {
 		`SELECT link_id FROM scan_queue WHERE scanner = ? AND due_at < ? ORDER BY due_at LIMIT ?`,
 		s.scanner.Name,
 		now.UnixMilli(),
-		scanPage,
+		pageSize,
 	)
 	if len(ids) == 0 {
 		return false, err
 	}
-	page, err := s.see(ctx, ids)
+	page, err := s.scanPage(ctx, ids)
 	if err != nil {
 		return false, err
 	}
@@ -137,10 +137,10 @@ func (s *scan) workQueue(ctx context.Context) (more bool, _ error) {
 		}
 		return s.queueRetries(ctx, tx, page)
 	})
-	return len(ids) == scanPage, cmp.Or(err, page.outage)
+	return len(ids) == pageSize, cmp.Or(err, page.outage)
 }
 
-func (s *scan) queueRetries(ctx context.Context, tx *sql.Tx, page scannedPage) error {
+func (s *worker) queueRetries(ctx context.Context, tx *sql.Tx, page scannedPage) error {
 	for _, id := range slices.Sorted(maps.Keys(page.retries)) {
 		if err := s.queue.addFor(ctx, tx, s.scanner, []int64{id}, page.retries[id]); err != nil {
 			return err
@@ -149,36 +149,36 @@ func (s *scan) queueRetries(ctx context.Context, tx *sql.Tx, page scannedPage) e
 	return nil
 }
 
-// goRound takes the round's next page, and queues the links that fail. It waits for a scanner that is down.
-func (s *scan) goRound(ctx context.Context) (more bool, _ error) {
-	at, err := s.round.Read(ctx, s.db)
+// continuePass takes the round's next page, and queues the links that fail. It waits for a scanner that is down.
+func (s *worker) continuePass(ctx context.Context) (more bool, _ error) {
+	at, err := s.checkpoint.Read(ctx, s.db)
 	if err != nil {
 		return false, err
 	}
-	ids, err := s.links.After(ctx, at.Last, scanPage)
+	ids, err := s.links.After(ctx, at.Last, pageSize)
 	if err != nil {
 		return false, err
 	}
 	if at.Began.IsZero() || len(ids) == 0 && time.Since(at.Began) > s.rescan {
-		return true, s.round.Set(ctx, s.db, round{Began: time.Now()})
+		return true, s.checkpoint.Set(ctx, s.db, passCheckpoint{Began: time.Now()})
 	}
 	if len(ids) == 0 {
 		return false, nil
 	}
-	page, err := s.see(ctx, ids)
+	page, err := s.scanPage(ctx, ids)
 	if err != nil {
 		return false, err
 	}
-	if page.outage != nil && len(page.retries) == len(ids) && time.Since(s.advanced) < maxStall {
+	if page.outage != nil && len(page.retries) == len(ids) && time.Since(s.advancedAt) < maxStall {
 		return false, page.outage
 	}
 	at.Last = ids[len(ids)-1]
-	s.advanced = time.Now()
+	s.advancedAt = time.Now()
 	return true, s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		if err := s.queueRetries(ctx, tx, page); err != nil {
 			return err
 		}
-		return s.round.SetIn(ctx, s.db, tx, at)
+		return s.checkpoint.SetIn(ctx, s.db, tx, at)
 	})
 }
 
@@ -190,15 +190,15 @@ type scannedPage struct {
 	outage error
 }
 
-// see scans links. Those that fail while the scanner is up are postponed in the quarantine.
-func (s *scan) see(ctx context.Context, ids []int64) (scannedPage, error) {
-	failures, err := s.judgeAll(ctx, ids)
+// scanPage scans links. Those that fail while the scanner is up are postponed in the quarantine.
+func (s *worker) scanPage(ctx context.Context, ids []int64) (scannedPage, error) {
+	failures, err := s.scanLinks(ctx, ids)
 	if err != nil {
 		return scannedPage{}, err
 	}
 	page := scannedPage{retries: map[int64]time.Time{}}
 	if len(failures) > 0 {
-		_, page.outage = s.ask(ctx, probeURL)
+		_, page.outage = s.scanURL(ctx, probeURL)
 	}
 	var passed []string
 	for _, id := range ids {
@@ -217,9 +217,9 @@ func (s *scan) see(ctx context.Context, ids []int64) (scannedPage, error) {
 	return page, s.refused.Release(ctx, s.db, passed...)
 }
 
-// judgeAll returns the error of each link that it could not read or scan.
-func (s *scan) judgeAll(ctx context.Context, ids []int64) (map[int64]error, error) {
-	r, err := s.enforcer.recentRules(ctx)
+// scanLinks returns the error of each link that it could not read or scan.
+func (s *worker) scanLinks(ctx context.Context, ids []int64) (map[int64]error, error) {
+	r, err := s.enforcer.CachedRules(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -244,7 +244,7 @@ func (s *scan) judgeAll(ctx context.Context, ids []int64) (map[int64]error, erro
 	all.SetLimit(scansAtOnce)
 	for i, l := range found {
 		all.Go(func() error {
-			errs[i] = loop.Recover(func() error { return s.judge(ctx, r, l) })
+			errs[i] = loop.Recover(func() error { return s.scanLink(ctx, r, l) })
 			return ctx.Err()
 		})
 	}
@@ -259,30 +259,30 @@ func (s *scan) judgeAll(ctx context.Context, ids []int64) (map[int64]error, erro
 	return failures, nil
 }
 
-func (s *scan) ask(ctx context.Context, url string) (scanners.Verdict, error) {
-	if err := s.pace.Wait(ctx); err != nil {
+func (s *worker) scanURL(ctx context.Context, url string) (scanners.Verdict, error) {
+	if err := s.limiter.Wait(ctx); err != nil {
 		return scanners.Verdict{}, err
 	}
 	return s.scanner.Scan(ctx, url)
 }
 
-// judge goes on after a failure, so that a destination which the scanner refuses hides no other.
-func (s *scan) judge(ctx context.Context, r *rules, l links.Link) (failure error) {
+// scanLink goes on after a failure, so that a destination which the scanner refuses hides no other.
+func (s *worker) scanLink(ctx context.Context, r *Rules, l links.Link) (failure error) {
 	for _, url := range l.Destinations() {
-		if link.HostOf(url) == "" || r.allows(url) || l.Hold == link.ModerationBlock {
+		if link.HostOf(url) == "" || r.IsAllowListed(url) || l.Hold == link.ModerationBlock {
 			continue
 		}
-		v, err := s.verdicts.Get(ctx, url, otter.LoaderFunc[string, scanners.Verdict](s.ask))
+		v, err := s.verdicts.Get(ctx, url, otter.LoaderFunc[string, scanners.Verdict](s.scanURL))
 		if err == nil && v.Hold != link.ModerationNone {
 			f := finding{
-				kind: scannerCase, subject: link.HostOf(url), by: s.scanner.Name, effect: min(v.Hold, r.ScannerAction),
+				kind: KindScanner, subject: link.HostOf(url), Detector: s.scanner.Name, effect: min(v.Hold, r.ScannerAction),
 				reason: fmt.Sprintf("%.200s: %.250s", v.Reason, url),
 			}
-			if r.exempts(l.Record()) {
+			if r.IsExempt(l.Record()) {
 				f.effect = link.ModerationNone
 			}
 			f.source = fmt.Sprint(s.scanner.Name, " ", f.effect)
-			err = s.report(ctx, f, l.ID, url)
+			err = s.recordFinding(ctx, f, l.ID, url)
 		}
 		if err != nil {
 			failure = err
@@ -291,12 +291,12 @@ func (s *scan) judge(ctx context.Context, r *rules, l links.Link) (failure error
 	return failure
 }
 
-// report raises a finding once for each destination of a link. So a person's decision
+// recordFinding raises a finding once for each destination of a link. So a person's decision
 // stands for that destination, and for no other that the link is given.
-func (s *scan) report(ctx context.Context, f finding, id int64, url string) error {
+func (s *worker) recordFinding(ctx context.Context, f finding, id int64, url string) error {
 	defer s.cases.Wake()
 	digest := db.Digest(f.source + " " + url)
-	return s.cases.commit(ctx, func(ctx context.Context, docket docket) error {
+	return s.cases.commit(ctx, func(ctx context.Context, docket Tx) error {
 		known, err := sqlscan.Select(
 			ctx,
 			docket.tx,
@@ -311,14 +311,14 @@ func (s *scan) report(ctx context.Context, f finding, id int64, url string) erro
 		if err := db.Insert(ctx, docket.tx.Tx, "scan_findings (link_id, digest)", [][]any{{id, digest}}); err != nil {
 			return err
 		}
-		return docket.raise(ctx, f, []int64{id})
+		return docket.AddFinding(ctx, f, []int64{id})
 	})
 }
 
 // Jobs returns a job for each scanner. Each scanner sees every link again after rescan.
 func (d *Runner) Jobs(rescan time.Duration) (all []jobs.Job) {
 	for _, s := range d.queue.scanners {
-		step := d.newScan(s, rescan).step
+		step := d.newWorker(s, rescan).step
 		all = append(all, jobs.Job{Name: "scan links with " + s.Name, Every: time.Second, Do: jobs.Until(step)})
 	}
 	return all

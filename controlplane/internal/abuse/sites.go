@@ -14,16 +14,16 @@ import (
 // A domain's root and not-found URLs redirect as links do, but are in no case.
 
 // ScreenSite implements [domains.Screen]. It refuses what a link would have to wait with.
-func (w *Warden) ScreenSite(ctx context.Context, tx *changelog.Tx, actor accounts.Actor, url string) error {
-	watch, err := w.watch(ctx, tx)
+func (w *Enforcer) ScreenSite(ctx context.Context, tx *changelog.Tx, actor accounts.Actor, url string) error {
+	watch, err := w.newCommitCheck(ctx, tx)
 	if err != nil {
 		return err
 	}
-	if watch.rules.blocks(link.Owner{Workspace: actor.Workspace}) {
+	if watch.rules.isOwnerBlocked(link.Owner{Workspace: actor.Workspace}) {
 		return errCreatorBlocked
 	}
-	reviews, err := watch.reviewsOf(ctx, actor, new(links.Link), new(links.Link), []string{url})
-	if err = cmp.Or(err, watch.rules.refuseWriter(actor), watch.Refuse(url)); err != nil || len(reviews) == 0 {
+	reviews, err := watch.reviewFindings(ctx, actor, new(links.Link), new(links.Link), []string{url})
+	if err = cmp.Or(err, watch.rules.checkWriter(actor), watch.Refuse(url)); err != nil || len(reviews) == 0 {
 		return err
 	}
 	return problem.Invalid(

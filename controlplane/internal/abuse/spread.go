@@ -19,18 +19,18 @@ import (
 // The steps by which a case's effect reaches its links. After these two, a step is the
 // id of the last link that is done.
 const (
-	// gathering finds the links of a takedown. None can be added meanwhile.
-	gathering = -2
-	hottest   = -1
+	// stepCollect finds the links of a takedown. None can be added meanwhile.
+	stepCollect = -2
+	stepHottest = -1
 )
 
-// casesAtOnce is how many cases take a step before the newest come first again.
-const casesAtOnce = 500
+// maxStepsPerPass is how many cases take a step before the newest come first again.
+const maxStepsPerPass = 500
 
-var badCases = quarantine.Queue{Name: "cases", MaxWait: 30 * time.Second}
+var caseQuarantine = quarantine.Queue{Name: "cases", MaxWait: 30 * time.Second}
 
-// spreadAll takes a step of each case in turn, so that a small one never waits for a large.
-func (d *CaseStore) spreadAll(ctx context.Context) error {
+// propagateAll takes a step of each case in turn, so that a small one never waits for a large.
+func (d *CaseStore) propagateAll(ctx context.Context) error {
 	for {
 		ids, err := sqlscan.Select(
 			ctx,
@@ -43,12 +43,12 @@ func (d *CaseStore) spreadAll(ctx context.Context) error {
 		}
 		steps := 0
 		for _, id := range ids {
-			done, err := badCases.Try(ctx, d.db, strconv.FormatInt(id, 10), func() error {
-				c, err := readCase(ctx, d.db, id)
+			done, err := caseQuarantine.Try(ctx, d.db, strconv.FormatInt(id, 10), func() error {
+				c, err := Read(ctx, d.db, id)
 				if err != nil || c.Settled {
 					return err
 				}
-				return d.spreadPastDamage(ctx, c)
+				return d.propagateAroundDamage(ctx, c)
 			})
 			if err != nil {
 				return err
@@ -56,7 +56,7 @@ func (d *CaseStore) spreadAll(ctx context.Context) error {
 			if done {
 				steps++
 			}
-			if steps == casesAtOnce {
+			if steps == maxStepsPerPass {
 				break
 			}
 		}
@@ -66,12 +66,12 @@ func (d *CaseStore) spreadAll(ctx context.Context) error {
 	}
 }
 
-// spreadPastDamage takes one step. If a damaged link fails it, all other links of the case still get their holds.
+// propagateAroundDamage takes one step. If a damaged link fails it, all other links of the case still get their holds.
 // The case stays unsettled, with its ban and its pending receipts, as an edge may hold the damaged link's old record.
-func (d *CaseStore) spreadPastDamage(ctx context.Context, c caseRecord) error {
-	cause := d.spread(ctx, c)
+func (d *CaseStore) propagateAroundDamage(ctx context.Context, c Record) error {
+	cause := d.propagateStep(ctx, c)
 	round := [2]int64{c.ID, int64(c.Round)}
-	if !quarantine.IsPoison(cause) || d.pastDamage[round] {
+	if !quarantine.IsPoison(cause) || d.skippedDamage[round] {
 		return cause
 	}
 	ids, err := sqlscan.Select(ctx, d.db, sqlscan.One[int64],
@@ -80,7 +80,7 @@ func (d *CaseStore) spreadPastDamage(ctx context.Context, c caseRecord) error {
 		return fmt.Errorf("read the links of a case: %w", err)
 	}
 	rehold := func(some []int64) error {
-		return d.rehold(ctx, some, func(context.Context, *changelog.Tx, []links.Result) error { return nil })
+		return d.refreshLinks(ctx, some, func(context.Context, *changelog.Tx, []links.Result) error { return nil })
 	}
 	for page := range slices.Chunk(ids, links.MaxBatch) {
 		err := quarantine.Isolate(page, rehold, func(id int64, err error) error {
@@ -91,11 +91,11 @@ func (d *CaseStore) spreadPastDamage(ctx context.Context, c caseRecord) error {
 			return err
 		}
 	}
-	d.pastDamage[round] = true
+	d.skippedDamage[round] = true
 	return cause
 }
 
-func (d *CaseStore) rehold(ctx context.Context, ids []int64, record links.Recorder) error {
+func (d *CaseStore) refreshLinks(ctx context.Context, ids []int64, record links.Recorder) error {
 	ops := make([]links.Op, len(ids))
 	for i, id := range ids {
 		ops[i] = links.Op{ID: id, Rehold: true}
@@ -103,15 +103,15 @@ func (d *CaseStore) rehold(ctx context.Context, ids []int64, record links.Record
 	return d.links.WriteStep(ctx, accounts.Job("abuse desk"), ops, record)
 }
 
-// spread takes one step. Links get the hold that their cases give at the commit, so a
+// propagateStep takes one step. Links get the hold that their cases give at the commit, so a
 // step that is repeated or overtaken does no harm.
-func (d *CaseStore) spread(ctx context.Context, c caseRecord) error {
-	if c.Step == gathering {
-		return d.gather(ctx, c)
+func (d *CaseStore) propagateStep(ctx context.Context, c Record) error {
+	if c.Step == stepCollect {
+		return d.collectLinks(ctx, c)
 	}
 	query := `SELECT link_id FROM case_links WHERE case_id = ? AND link_id > ? ORDER BY link_id LIMIT ?`
 	args := []any{c.ID, c.Step, links.MaxBatch}
-	byHeat := c.Step == hottest && c.Links >= links.MaxBatch
+	byHeat := c.Step == stepHottest && c.Links >= links.MaxBatch
 	if byHeat {
 		query = `SELECT m.link_id FROM case_links m JOIN link_totals c ON c.link_id = m.link_id LEFT JOIN top_links t ON t.link_id = m.link_id
 			WHERE m.case_id = ? ORDER BY COALESCE(t.heat, 0) DESC, c.clicks DESC LIMIT ?`
@@ -121,7 +121,7 @@ func (d *CaseStore) spread(ctx context.Context, c caseRecord) error {
 	if err != nil {
 		return fmt.Errorf("read the links of a case: %w", err)
 	}
-	then := progress(func(_ context.Context, _ docket, c *caseRecord) error {
+	then := stepRecorder(func(_ context.Context, _ Tx, c *Record) error {
 		c.Step = 0
 		if !byHeat {
 			c.Step = ids[len(ids)-1]
@@ -129,36 +129,36 @@ func (d *CaseStore) spread(ctx context.Context, c caseRecord) error {
 		return nil
 	})
 	if !byHeat && len(ids) < links.MaxBatch {
-		if then, err = d.settling(ctx, c); err != nil {
+		if then, err = d.prepareSettle(ctx, c); err != nil {
 			return err
 		}
 	}
-	return d.rehold(ctx, ids, func(ctx context.Context, tx *changelog.Tx, _ []links.Result) error {
-		return docket{d.db, tx}.advance(ctx, c, then)
+	return d.refreshLinks(ctx, ids, func(ctx context.Context, tx *changelog.Tx, _ []links.Result) error {
+		return Tx{d.db, tx}.advance(ctx, c, then)
 	})
 }
 
-// A progress notes a step in its case.
-type progress func(context.Context, docket, *caseRecord) error
+// A stepRecorder notes a step in its case.
+type stepRecorder func(context.Context, Tx, *Record) error
 
 // advance does nothing if the case is no longer at the step that was taken.
-func (d docket) advance(ctx context.Context, was caseRecord, then progress) error {
-	c, err := readCase(ctx, d.tx, was.ID)
+func (d Tx) advance(ctx context.Context, was Record, then stepRecorder) error {
+	c, err := Read(ctx, d.tx, was.ID)
 	if err != nil || c.Settled || c.Round != was.Round || c.Step != was.Step {
 		return err
 	}
 	if err := then(ctx, d, &c); err != nil {
 		return err
 	}
-	return d.file(ctx, &c, nil)
+	return d.Save(ctx, &c, nil)
 }
 
-func (d *CaseStore) gather(ctx context.Context, c caseRecord) error {
+func (d *CaseStore) collectLinks(ctx context.Context, c Record) error {
 	found, err := d.links.Banned(ctx, *c.Ban)
 	if err != nil {
 		return err
 	}
-	for some := range slices.Chunk(idsOf(found), 10*links.MaxBatch) {
+	for some := range slices.Chunk(IDsOf(found), 10*links.MaxBatch) {
 		if err := d.db.Tx(
 			ctx,
 			func(ctx context.Context, tx *sql.Tx) error { return addLinks(ctx, d.db, tx, c.ID, some) },
@@ -166,26 +166,26 @@ func (d *CaseStore) gather(ctx context.Context, c caseRecord) error {
 			return err
 		}
 	}
-	return d.commit(ctx, func(ctx context.Context, docket docket) error {
-		now, err := readCase(ctx, docket.tx, c.ID)
-		if err != nil || now.Round == c.Round && now.Step != gathering {
+	return d.commit(ctx, func(ctx context.Context, docket Tx) error {
+		now, err := Read(ctx, docket.tx, c.ID)
+		if err != nil || now.Round == c.Round && now.Step != stepCollect {
 			return err
 		}
 		// Whatever was decided meanwhile, it is for these links too.
 		if now.Round == c.Round {
-			now.Step = hottest
-		} else if now.Step != gathering {
-			now.Settled, now.Round, now.Step = false, now.Round+1, hottest
+			now.Step = stepHottest
+		} else if now.Step != stepCollect {
+			now.Settled, now.Round, now.Step = false, now.Round+1, stepHottest
 		}
 		if err := docket.tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM case_links WHERE case_id = ?`, c.ID).
 			Scan(&now.Links); err != nil {
 			return fmt.Errorf("count the links of a case: %w", err)
 		}
-		return docket.file(ctx, &now, nil)
+		return docket.Save(ctx, &now, nil)
 	})
 }
 
-func idsOf(refs []links.Ref) []int64 {
+func IDsOf(refs []links.Ref) []int64 {
 	ids := make([]int64, len(refs))
 	for i, r := range refs {
 		ids[i] = r.ID
@@ -193,9 +193,9 @@ func idsOf(refs []links.Ref) []int64 {
 	return ids
 }
 
-// settling returns the last step, which ends the ban and tells each workspace how many
+// prepareSettle returns the last step, which ends the ban and tells each workspace how many
 // of its links are affected, but not why.
-func (d *CaseStore) settling(ctx context.Context, c caseRecord) (progress, error) {
+func (d *CaseStore) prepareSettle(ctx context.Context, c Record) (stepRecorder, error) {
 	type share struct{ workspace, links, first int64 }
 	shares, err := sqlscan.Select(
 		ctx,
@@ -207,17 +207,17 @@ func (d *CaseStore) settling(ctx context.Context, c caseRecord) (progress, error
 	if err != nil {
 		return nil, fmt.Errorf("count the links of a case: %w", err)
 	}
-	return func(ctx context.Context, d docket, c *caseRecord) error {
+	return func(ctx context.Context, d Tx, c *Record) error {
 		var entries []audit.Change
 		for _, s := range shares {
-			if c.Effect != c.Told {
+			if c.Effect != c.NotifiedEffect {
 				entries = append(entries, audit.Change{
 					Who: audit.Who{
 						Name: "abuse desk",
 					},
 					Workspace: s.workspace,
 					Action:    "links.moderate",
-					Subject:   subjectOf("case", c.ID),
+					Subject:   Subject("case", c.ID),
 					After: map[string]any{
 						"effect":   c.Effect,
 						"links":    s.links,
@@ -226,7 +226,7 @@ func (d *CaseStore) settling(ctx context.Context, c caseRecord) (progress, error
 				})
 			}
 		}
-		c.Settled, c.Told = true, c.Effect
+		c.Settled, c.NotifiedEffect = true, c.Effect
 		if c.Ban != nil {
 			if _, err := d.setBan(ctx, c, false); err != nil {
 				return err

@@ -49,7 +49,7 @@ type StandingEdit struct {
 }
 
 func readStandings(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Standing, error) {
-	return readBodies[Standing](ctx, q, `SELECT body FROM standings `+rest, args...)
+	return SelectJSON[Standing](ctx, q, `SELECT body FROM standings `+rest, args...)
 }
 
 // Standings returns all that there are.
@@ -65,7 +65,7 @@ func (d *Editor) EditStanding(ctx context.Context, actor accounts.Actor, e Stand
 	if err := e.check(actor); err != nil {
 		return Standing{}, err
 	}
-	p, err := d.parties.findParty(ctx, actor, e.Party)
+	p, err := d.parties.Find(ctx, actor, e.Party)
 	if err != nil {
 		return Standing{}, err
 	}
@@ -74,13 +74,13 @@ func (d *Editor) EditStanding(ctx context.Context, actor accounts.Actor, e Stand
 		actor.Who,
 		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 			s = Standing{
-				Subject: subjectOf(p.kind, p.id),
+				Subject: Subject(p.kind, p.ID),
 				Name:    p.name,
 				Reason:  e.Reason,
 				Who:     actor.Who,
 				Time:    tx.Now.UTC().Truncate(time.Millisecond),
 			}
-			r, err := d.enforcer.rulesIn(ctx, tx.Tx)
+			r, err := d.enforcer.RulesIn(ctx, tx.Tx)
 			if err != nil {
 				return err
 			}
@@ -95,12 +95,12 @@ func (d *Editor) EditStanding(ctx context.Context, actor accounts.Actor, e Stand
 				)
 			}
 			if s.hasQuota() && !before.hasQuota() {
-				if err := d.enforcer.startQuota(ctx, tx, p.id); err != nil {
+				if err := d.enforcer.startQuota(ctx, tx, p.ID); err != nil {
 					return err
 				}
 			}
 			if before.Exempt && !s.Exempt {
-				if err := sweepAgain(ctx, d.db, tx); err != nil {
+				if err := ScheduleSweep(ctx, d.db, tx); err != nil {
 					return err
 				}
 			}
@@ -130,7 +130,7 @@ func (e StandingEdit) check(actor accounts.Actor) error {
 	if quota || e.Rate.Given {
 		need = accounts.Administer
 	}
-	switch err := cmp.Or(actor.Need(need), oneOf(e.fields(), "creator, key, workspace and link"), checkReason(e.Reason)); {
+	switch err := cmp.Or(actor.Need(need), CheckExactlyOne(e.fields(), "creator, key, workspace and link"), checkReason(e.Reason)); {
 	case err != nil:
 		return err
 	case quota && e.Workspace == "":
@@ -157,12 +157,12 @@ func (e StandingEdit) applyTo(t Terms) Terms {
 }
 
 // standingsOf yields those that there are, the narrowest first.
-func (r *rules) standingsOf(workspace, user, key, linkID int64) iter.Seq[Standing] {
+func (r *Rules) standingsOf(workspace, user, key, linkID int64) iter.Seq[Standing] {
 	return func(yield func(Standing) bool) {
 		if len(r.standings) == 0 {
 			return
 		}
-		for _, subject := range []string{subjectOf("link", linkID), subjectOf("key", key), subjectOf("creator", user), subjectOf("workspace", workspace)} {
+		for _, subject := range []string{Subject("link", linkID), Subject("key", key), Subject("creator", user), Subject("workspace", workspace)} {
 			if s, found := r.standings[subject]; found && !yield(s) {
 				return
 			}
@@ -170,7 +170,7 @@ func (r *rules) standingsOf(workspace, user, key, linkID int64) iter.Seq[Standin
 	}
 }
 
-func (r *rules) trusts(actor accounts.Actor) bool {
+func (r *Rules) isTrusted(actor accounts.Actor) bool {
 	if actor.IsAnonymous() {
 		return false
 	}
@@ -182,7 +182,7 @@ func (r *rules) trusts(actor accounts.Actor) bool {
 	return !r.ReviewNewHosts
 }
 
-func (r *rules) exempts(l link.Record) bool {
+func (r *Rules) IsExempt(l link.Record) bool {
 	for s := range r.standingsOf(l.Workspace, l.Creator, cmp.Or(l.APIKey, l.Creator), l.ID) {
 		if s.Exempt {
 			return true

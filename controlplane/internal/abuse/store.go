@@ -22,9 +22,9 @@ type CaseStore struct {
 
 	// unsettled wakes the job that propagates decisions to links.
 	unsettled jobs.Waker
-	// pastDamage has the cases and rounds whose links all have their moderation state, except for damaged links.
+	// skippedDamage has the cases and rounds whose links all have their moderation state, except for damaged links.
 	// Only the job uses it.
-	pastDamage map[[2]int64]bool
+	skippedDamage map[[2]int64]bool
 }
 
 // NewCaseStore returns a store, whose decisions reach all their links only while its job runs.
@@ -35,18 +35,18 @@ func NewCaseStore(
 	linkStore *links.Store,
 ) *CaseStore {
 	return &CaseStore{
-		db:         d,
-		changes:    changes,
-		receipts:   issuer,
-		links:      linkStore,
-		unsettled:  jobs.NewWaker(),
-		pastDamage: map[[2]int64]bool{},
+		db:            d,
+		changes:       changes,
+		receipts:      issuer,
+		links:         linkStore,
+		unsettled:     jobs.NewWaker(),
+		skippedDamage: map[[2]int64]bool{},
 	}
 }
 
 // Job returns the job that propagates the effect of each unsettled case to its links.
 func (d *CaseStore) Job() jobs.Job {
-	return jobs.Job{Name: "carry out decisions on links", Every: time.Second, Wake: d.unsettled, Do: d.spreadAll}
+	return jobs.Job{Name: "carry out decisions on links", Every: time.Second, Wake: d.unsettled, Do: d.propagateAll}
 }
 
 // Wake starts the job early, after a case has been changed.

@@ -21,7 +21,7 @@ type Moderation struct {
 	db       *db.DB
 	links    *links.Store
 	cases    *CaseStore
-	enforcer *Warden
+	enforcer *Enforcer
 	parties  *PartyFinder
 }
 
@@ -30,7 +30,7 @@ func NewModeration(
 	d *db.DB,
 	linkStore *links.Store,
 	caseStore *CaseStore,
-	enforcer *Warden,
+	enforcer *Enforcer,
 	parties *PartyFinder,
 ) *Moderation {
 	return &Moderation{
@@ -60,34 +60,34 @@ type Takedown struct {
 	Warn   bool   `json:"warn,omitempty" doc:"Put a warning page before the links in place of blocking them."`
 }
 
-// aim returns the case that a target would get and, for a single link, that.
-func (d *Moderation) aim(
+// resolveTarget returns the case that a target would get and, for a single link, that.
+func (d *Moderation) resolveTarget(
 	ctx context.Context,
 	actor accounts.Actor,
 	t Takedown,
-) (c caseRecord, single []int64, _ error) {
+) (c Record, single []int64, _ error) {
 	names := "host, prefix, creator, key, workspace and link"
 	if err := cmp.Or(
 		actor.Need(accounts.Moderate),
-		oneOf(append(t.fields(), t.Host, t.Prefix), names),
+		CheckExactlyOne(append(t.fields(), t.Host, t.Prefix), names),
 		checkReason(t.Reason),
 	); err != nil {
-		return caseRecord{}, nil, err
+		return Record{}, nil, err
 	}
 	if t.Subdomains && t.Host == "" {
-		return caseRecord{}, nil, problem.Invalid("subdomains", "target_invalid", "subdomains goes with host")
+		return Record{}, nil, problem.Invalid("subdomains", "target_invalid", "subdomains goes with host")
 	}
 	if t.Party == (Party{}) {
 		p, err := t.pattern()
-		c = finding{kind: takedownCase, subject: string(p)}.blank()
+		c = finding{kind: KindTakedown, subject: string(p)}.NewRecord()
 		c.Ban = &link.Ban{Pattern: p}
 		return c, nil, err
 	}
-	p, err := d.parties.findParty(ctx, actor, t.Party)
-	c = finding{kind: takedownCase, source: subjectOf(p.kind, p.id)}.blank()
+	p, err := d.parties.Find(ctx, actor, t.Party)
+	c = finding{kind: KindTakedown, source: Subject(p.kind, p.ID)}.NewRecord()
 	if p.kind == "link" {
 		c.Subject = p.name
-		single = []int64{p.id}
+		single = []int64{p.ID}
 	} else {
 		c.Subject = p.kind + " " + p.name
 		c.Ban = &link.Ban{Owner: p.owner}
@@ -111,12 +111,12 @@ func (t Target) pattern() (link.Pattern, error) {
 // TakeDown commits the block first, and with it a ban by which edges stop all the links
 // at once. Each link then gets its own hold. The same takedown again is the same case.
 func (d *Moderation) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (Outcome, error) {
-	blank, single, err := d.aim(ctx, actor, t)
+	blank, single, err := d.resolveTarget(ctx, actor, t)
 	if err != nil {
 		return Outcome{}, err
 	}
-	var c caseRecord
-	err = d.cases.commit(ctx, func(ctx context.Context, docket docket) (err error) {
+	var c Record
+	err = d.cases.commit(ctx, func(ctx context.Context, docket Tx) (err error) {
 		if c, err = docket.latest(ctx, blank.Topic); err != nil {
 			return err
 		}
@@ -132,16 +132,16 @@ func (d *Moderation) TakeDown(ctx context.Context, actor accounts.Actor, t Taked
 			return nil
 		}
 		c.decide(next, docket.tx.Now)
-		return docket.file(ctx, &c, single)
+		return docket.Save(ctx, &c, single)
 	})
 	if err != nil {
 		return Outcome{}, err
 	}
-	return d.cases.carryOut(ctx, c)
+	return d.cases.Apply(ctx, c)
 }
 
-// A Reach is what a takedown would hit.
-type Reach struct {
+// A Preview is what a takedown would hit.
+type Preview struct {
 	Subject    string
 	Links      int
 	Workspaces int
@@ -154,35 +154,35 @@ type Reach struct {
 }
 
 // Preview changes nothing.
-func (d *Moderation) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (Reach, error) {
-	c, ids, err := d.aim(ctx, actor, t)
+func (d *Moderation) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (Preview, error) {
+	c, ids, err := d.resolveTarget(ctx, actor, t)
 	if err != nil {
-		return Reach{}, err
+		return Preview{}, err
 	}
-	r := Reach{Subject: c.Subject, Workspaces: 1}
+	r := Preview{Subject: c.Subject, Workspaces: 1}
 	if c.Ban != nil {
-		rules, err := d.enforcer.newestRules(ctx)
+		rules, err := d.enforcer.CurrentRules(ctx)
 		if err != nil {
-			return Reach{}, err
+			return Preview{}, err
 		}
 		r.Blocked = rules.IsBlocked(*c.Ban)
 		found, err := d.links.Banned(ctx, *c.Ban)
 		if err != nil {
-			return Reach{}, err
+			return Preview{}, err
 		}
 		workspaces := map[int64]bool{}
 		for _, ref := range found {
 			workspaces[ref.Workspace] = true
 		}
-		ids = idsOf(found)
+		ids = IDsOf(found)
 		r.Workspaces = len(workspaces)
 		if r.Domains, err = domains.StoppedBy(ctx, d.db, *c.Ban); err != nil {
-			return Reach{}, err
+			return Preview{}, err
 		}
 	}
 	totals, err := linktotals.Read(ctx, d.db, ids)
 	if err != nil {
-		return Reach{}, err
+		return Preview{}, err
 	}
 	slices.SortStableFunc(ids, func(a, b int64) int { return cmp.Compare(totals[b].Clicks, totals[a].Clicks) })
 	r.Links = len(ids)

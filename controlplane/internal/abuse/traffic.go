@@ -21,7 +21,7 @@ type Monitor struct {
 	db       *db.DB
 	links    *links.Store
 	cases    *CaseStore
-	enforcer *Warden
+	enforcer *Enforcer
 }
 
 // NewMonitor returns a monitor.
@@ -29,7 +29,7 @@ func NewMonitor(
 	d *db.DB,
 	linkStore *links.Store,
 	caseStore *CaseStore,
-	enforcer *Warden,
+	enforcer *Enforcer,
 ) *Monitor {
 	return &Monitor{
 		db:       d,
@@ -39,18 +39,18 @@ func NewMonitor(
 	}
 }
 
-// quiet is how long a link is not flagged again after a person has decided on it.
-const quiet = 24 * time.Hour
+// quietPeriod is how long a link is not flagged again after a person has decided on it.
+const quietPeriod = 24 * time.Hour
 
-var badFlags = quarantine.Queue{Name: "traffic flags"}
+var flagQuarantine = quarantine.Queue{Name: "traffic flags"}
 
-func (d *Monitor) trafficWatch() clicks.Consumer {
+func (d *Monitor) consumer() clicks.Consumer {
 	detector := traffic.NewDetector()
 	var found []traffic.Anomaly
 	// added has the batches that the detector has had since the last success, as they come again after a failure.
 	added := map[*wire.ClickBatch]bool{}
 	handle := func(ctx context.Context, deliveries []clicks.Delivery) error {
-		r, err := d.enforcer.recentRules(ctx)
+		r, err := d.enforcer.CachedRules(ctx)
 		if err != nil || r.TrafficRate == 0 || len(deliveries) == 0 {
 			return err
 		}
@@ -63,7 +63,7 @@ func (d *Monitor) trafficWatch() clicks.Consumer {
 		for ; len(found) > 0; found = found[1:] {
 			err := loop.Recover(func() error { return d.flag(ctx, r, found[0]) })
 			if quarantine.IsPoison(err) {
-				err = badFlags.Keep(ctx, d.db, subjectOf("link", found[0].Link), err, []byte(found[0].Reason))
+				err = flagQuarantine.Keep(ctx, d.db, Subject("link", found[0].Link), err, []byte(found[0].Reason))
 			}
 			if err != nil {
 				return err
@@ -83,48 +83,48 @@ func (d *Monitor) trafficWatch() clicks.Consumer {
 	}
 }
 
-func (d *Monitor) flag(ctx context.Context, r *rules, a traffic.Anomaly) error {
+func (d *Monitor) flag(ctx context.Context, r *Rules, a traffic.Anomaly) error {
 	found, err := d.links.InOrder(ctx, accounts.Job("traffic"), []int64{a.Link})
-	if len(found) == 0 || r.exempts(found[0].Record()) {
+	if len(found) == 0 || r.IsExempt(found[0].Record()) {
 		return err
 	}
 	l := found[0]
 	f := finding{
-		kind:      trafficCase,
+		kind:      KindTraffic,
 		subject:   l.ShortURL(),
-		source:    subjectOf("link", l.ID),
+		source:    Subject("link", l.ID),
 		workspace: l.Workspace,
-		by:        "traffic",
+		Detector:  "traffic",
 		reason:    a.Reason,
 	}
 	if !a.Crowd {
 		f.effect = r.TrafficAction
 	}
 	defer d.cases.Wake()
-	return d.cases.commit(ctx, func(ctx context.Context, docket docket) error {
+	return d.cases.commit(ctx, func(ctx context.Context, docket Tx) error {
 		c, err := docket.latest(ctx, f.topic())
 		switch now := docket.tx.Now; {
 		case err != nil:
 			return err
 		case c.ID == 0:
-			c = f.open(now)
-		case c.Open && c.automatic() && c.Effect < f.effect:
-			c.escalate(f.effect, f.by, f.reason, now)
-		case !c.Open && c.Effect == link.ModerationNone && now.Sub(c.last().Time) > quiet:
+			c = f.OpenCase(now)
+		case c.Open && c.AllowsAutomaticAction() && c.Effect < f.effect:
+			c.escalate(f.effect, f.Detector, f.reason, now)
+		case !c.Open && c.Effect == link.ModerationNone && now.Sub(c.LastDecision().Time) > quietPeriod:
 			f.effect = link.ModerationNone
-			c = f.open(now)
+			c = f.OpenCase(now)
 			c.Overruled = true
 		default:
 			return nil
 		}
-		return docket.file(ctx, &c, []int64{l.ID})
+		return docket.Save(ctx, &c, []int64{l.ID})
 	})
 }
 
 // Job returns the job that reads the clicks. It runs on one control plane, which therefore sees all of a link's clicks.
 func (d *Monitor) Job(stream *clicks.Stream) jobs.Job {
 	return jobs.Job{Name: "watch traffic", Every: time.Second, Do: func(ctx context.Context) error {
-		stream.Consume(ctx, d.trafficWatch())
+		stream.Consume(ctx, d.consumer())
 		return nil
 	}}
 }

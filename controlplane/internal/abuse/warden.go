@@ -17,9 +17,9 @@ import (
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
-// recheck is how long rates may lag behind another control plane's change. Commits
+// rulesCacheTTL is how long rates may lag behind another control plane's change. Commits
 // always go by the newest rules.
-const recheck = time.Second
+const rulesCacheTTL = time.Second
 
 // A ScanQueue takes the links whose new destinations the scanners are to see first.
 type ScanQueue interface {
@@ -28,16 +28,16 @@ type ScanQueue interface {
 	Add(ctx context.Context, tx *sql.Tx, links []int64, due time.Time) error
 }
 
-// A Warden holds writes to the rules, and keeps those.
-type Warden struct {
+// A Enforcer holds writes to the rules, and keeps those.
+type Enforcer struct {
 	db      *db.DB
 	changes *changelog.Log
 	limiter *ratelimit.Limiter
 	scans   ScanQueue
 
-	rules atomic.Pointer[rules]
-	// checked is when the rules were last found current, in Unix nanoseconds.
-	checked atomic.Int64
+	rules atomic.Pointer[Rules]
+	// checkedAt is when the rules were last found current, in Unix nanoseconds.
+	checkedAt atomic.Int64
 }
 
 // Open stores the default policy if the database is new.
@@ -47,18 +47,18 @@ func Open(
 	changeLog *changelog.Log,
 	limiter *ratelimit.Limiter,
 	scans ScanQueue,
-) (*Warden, error) {
+) (*Enforcer, error) {
 	if _, err := d.InsertIgnore(ctx, `INSERT INTO policy (id, version, body) VALUES (1, 1, '{}')`); err != nil {
 		return nil, fmt.Errorf("create the policy: %w", err)
 	}
-	w := &Warden{db: d, changes: changeLog, limiter: limiter, scans: scans}
-	w.rules.Store(new(rules))
-	_, err := w.newestRules(ctx)
+	w := &Enforcer{db: d, changes: changeLog, limiter: limiter, scans: scans}
+	w.rules.Store(new(Rules))
+	_, err := w.CurrentRules(ctx)
 	return w, err
 }
 
-// rulesIn returns the rules that a transaction sees.
-func (w *Warden) rulesIn(ctx context.Context, tx *sql.Tx) (r *rules, err error) {
+// RulesIn returns the rules that a transaction sees.
+func (w *Enforcer) RulesIn(ctx context.Context, tx *sql.Tx) (r *Rules, err error) {
 	var version int64
 	if err := tx.QueryRowContext(ctx, `SELECT version FROM policy WHERE id = 1`).Scan(&version); err != nil {
 		return nil, fmt.Errorf("read the policy: %w", err)
@@ -69,28 +69,28 @@ func (w *Warden) rulesIn(ctx context.Context, tx *sql.Tx) (r *rules, err error) 
 		}
 		w.rules.Store(r)
 	}
-	w.checked.Store(time.Now().UnixNano())
+	w.checkedAt.Store(time.Now().UnixNano())
 	return r, nil
 }
 
-func (w *Warden) newestRules(ctx context.Context) (r *rules, err error) {
+func (w *Enforcer) CurrentRules(ctx context.Context) (r *Rules, err error) {
 	err = w.db.Snapshot(ctx, func(tx *sql.Tx) error {
-		r, err = w.rulesIn(ctx, tx)
+		r, err = w.RulesIn(ctx, tx)
 		return err
 	})
 	return r, err
 }
 
-// recentRules returns rules that are at most a moment old.
-func (w *Warden) recentRules(ctx context.Context) (*rules, error) {
-	if time.Now().UnixNano()-w.checked.Load() < int64(recheck) {
+// CachedRules returns rules that are at most a moment old.
+func (w *Enforcer) CachedRules(ctx context.Context) (*Rules, error) {
+	if time.Now().UnixNano()-w.checkedAt.Load() < int64(rulesCacheTTL) {
 		return w.rules.Load(), nil
 	}
-	return w.newestRules(ctx)
+	return w.CurrentRules(ctx)
 }
 
 // ChangeRules is how the rules are written. They are then loaded here, so that no commit has to.
-func (w *Warden) ChangeRules(
+func (w *Enforcer) ChangeRules(
 	ctx context.Context,
 	who audit.Who,
 	fn func(context.Context, *changelog.Tx, *audit.Change) error,
@@ -99,38 +99,38 @@ func (w *Warden) ChangeRules(
 		if err := fn(ctx, tx, entry); err != nil {
 			return err
 		}
-		return outdateRules(ctx, tx)
+		return InvalidateRules(ctx, tx)
 	})
 	if err == nil {
-		_, err = w.newestRules(ctx)
+		_, err = w.CurrentRules(ctx)
 	}
 	return err
 }
 
 // RefuseWriter refuses a user or a key that has been taken down.
-func (w *Warden) RefuseWriter(ctx context.Context, actor accounts.Actor) error {
-	r, err := w.newestRules(ctx)
+func (w *Enforcer) RefuseWriter(ctx context.Context, actor accounts.Actor) error {
+	r, err := w.CurrentRules(ctx)
 	if err != nil {
 		return err
 	}
-	return r.refuseWriter(actor)
+	return r.checkWriter(actor)
 }
 
 // Anonymous returns the actor for a create without a key, if the policy takes those.
-func (w *Warden) Anonymous(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
-	return w.stranger(ctx, func(r *rules) string { return r.AnonymousWorkspace })
+func (w *Enforcer) Anonymous(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
+	return w.anonymousActor(ctx, func(r *Rules) string { return r.AnonymousWorkspace })
 }
 
 // Public is [Warden.Anonymous] for the public page.
-func (w *Warden) Public(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
-	return w.stranger(ctx, func(r *rules) string { return r.PublicWorkspace })
+func (w *Enforcer) Public(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
+	return w.anonymousActor(ctx, func(r *Rules) string { return r.PublicWorkspace })
 }
 
-func (w *Warden) stranger(
+func (w *Enforcer) anonymousActor(
 	ctx context.Context,
-	workspaceOf func(*rules) string,
+	workspaceOf func(*Rules) string,
 ) (_ accounts.Actor, taken bool, _ error) {
-	r, err := w.recentRules(ctx)
+	r, err := w.CachedRules(ctx)
 	if err != nil {
 		return accounts.Actor{}, false, err
 	}
@@ -139,10 +139,10 @@ func (w *Warden) stranger(
 }
 
 // FeedRules implements [feeds.Enforcer].
-func (w *Warden) FeedRules(ctx context.Context) (FeedRules, error) {
-	r, err := w.newestRules(ctx)
+func (w *Enforcer) FeedRules(ctx context.Context) (FeedRules, error) {
+	r, err := w.CurrentRules(ctx)
 	if err != nil {
 		return FeedRules{}, err
 	}
-	return FeedRules{Editions: r.feeds, MaxLinks: r.FeedMaxLinks, Match: r.matchFeed}, nil
+	return FeedRules{Editions: r.editions, MaxLinks: r.FeedMaxLinks, Match: r.matchFeed}, nil
 }

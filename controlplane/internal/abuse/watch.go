@@ -19,52 +19,52 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// scannedFirst is how many of a commit's links to one host go to the scanners ahead of
+// maxPriorityScansPerHost is how many of a commit's links to one host go to the scanners ahead of
 // all others. So a bulk job delays nobody's scan.
-const scannedFirst = 5
+const maxPriorityScansPerHost = 5
 
-// A watch is the warden during one commit.
-type watch struct {
-	*Warden
-	rules *rules
+// A commitCheck is the warden during one commit.
+type commitCheck struct {
+	*Enforcer
+	rules *Rules
 	tx    *changelog.Tx
 
 	// established has the hosts that were asked about.
 	established map[string]bool
 	reviews     map[finding][]int64
-	// joining has the new links of takedowns that only warn, by case.
-	joining map[int64][]int64
-	toScan  map[string][]int64
-	quotas  map[int64]*quotaUse
+	// warned has the new links of takedowns that only warn, by case.
+	warned map[int64][]int64
+	toScan map[string][]int64
+	quotas map[int64]*quotaUse
 }
 
 // Watch implements [links.Warden].
-func (w *Warden) Watch(ctx context.Context, tx *changelog.Tx) (links.Watch, error) {
-	return w.watch(ctx, tx)
+func (w *Enforcer) Watch(ctx context.Context, tx *changelog.Tx) (links.Watch, error) {
+	return w.newCommitCheck(ctx, tx)
 }
 
-func (w *Warden) watch(ctx context.Context, tx *changelog.Tx) (*watch, error) {
-	r, err := w.rulesIn(ctx, tx.Tx)
-	return &watch{
-		Warden: w, rules: r, tx: tx, established: map[string]bool{}, reviews: map[finding][]int64{},
-		joining: map[int64][]int64{}, toScan: map[string][]int64{}, quotas: map[int64]*quotaUse{},
+func (w *Enforcer) newCommitCheck(ctx context.Context, tx *changelog.Tx) (*commitCheck, error) {
+	r, err := w.RulesIn(ctx, tx.Tx)
+	return &commitCheck{
+		Enforcer: w, rules: r, tx: tx, established: map[string]bool{}, reviews: map[finding][]int64{},
+		warned: map[int64][]int64{}, toScan: map[string][]int64{}, quotas: map[int64]*quotaUse{},
 	}, err
 }
 
-func (w *watch) Refuse(url string) error { return w.rules.refuse(url) }
+func (w *commitCheck) Refuse(url string) error { return w.rules.CheckDestination(url) }
 
-func (w *watch) Admit(
+func (w *commitCheck) Admit(
 	ctx context.Context,
 	actor accounts.Actor,
 	before, after *links.Link,
 ) (hold link.ModerationState, err error) {
-	if err := w.rules.refuseWriter(actor); err != nil {
+	if err := w.rules.checkWriter(actor); err != nil {
 		return link.ModerationNone, err
 	}
 	if after.Deleted() {
-		return link.ModerationNone, w.count(ctx, after.Workspace, -1)
+		return link.ModerationNone, w.adjustQuota(ctx, after.Workspace, -1)
 	}
-	warnings, err := w.takedownsOf(after)
+	warnings, err := w.checkTakedowns(after)
 	if err != nil {
 		return link.ModerationNone, err
 	}
@@ -72,16 +72,16 @@ func (w *watch) Admit(
 		after.Destinations(),
 		func(url string) bool { return slices.Contains(before.Destinations(), url) },
 	)
-	reviews, err := w.reviewsOf(ctx, actor, before, after, fresh)
+	reviews, err := w.reviewFindings(ctx, actor, before, after, fresh)
 	if err == nil && before.ID == 0 {
-		err = w.count(ctx, after.Workspace, 1)
+		err = w.adjustQuota(ctx, after.Workspace, 1)
 	}
 	if err != nil {
 		return link.ModerationNone, err
 	}
 
 	for _, id := range warnings {
-		w.joining[id] = append(w.joining[id], after.ID)
+		w.warned[id] = append(w.warned[id], after.ID)
 		hold = link.ModerationWarn
 	}
 	for _, f := range reviews {
@@ -89,15 +89,15 @@ func (w *watch) Admit(
 		hold = link.ModerationReview
 	}
 	for _, url := range fresh {
-		if host := link.HostOf(url); w.scans.Enabled() && (before.ID != 0 || len(w.toScan[host]) < scannedFirst) {
+		if host := link.HostOf(url); w.scans.Enabled() && (before.ID != 0 || len(w.toScan[host]) < maxPriorityScansPerHost) {
 			w.toScan[host] = append(w.toScan[host], after.ID)
 		}
 	}
 	return hold, nil
 }
 
-// takedownsOf returns those that warn of a link, or refuses it for one that blocks.
-func (w *watch) takedownsOf(l *links.Link) (warnings []int64, _ error) {
+// checkTakedowns returns those that warn of a link, or refuses it for one that blocks.
+func (w *commitCheck) checkTakedowns(l *links.Link) (warnings []int64, _ error) {
 	if len(w.rules.takedowns) == 0 {
 		return nil, nil
 	}
@@ -112,8 +112,8 @@ func (w *watch) takedownsOf(l *links.Link) (warnings []int64, _ error) {
 	return warnings, nil
 }
 
-// reviewsOf returns why a link must wait for approval. fresh is its new destinations.
-func (w *watch) reviewsOf(
+// reviewFindings returns why a link must wait for approval. fresh is its new destinations.
+func (w *commitCheck) reviewFindings(
 	ctx context.Context,
 	actor accounts.Actor,
 	before, l *links.Link,
@@ -137,16 +137,16 @@ func (w *watch) reviewsOf(
 				kind:      kind,
 				subject:   host,
 				workspace: l.Workspace,
-				by:        "policy",
+				Detector:  "policy",
 				reason:    reason,
 				effect:    link.ModerationReview,
 			},
 		)
 	}
-	if word, url := w.keywordIn(before, l, fresh); word != "" {
-		review(keywordCase, url, problem.Textf("it has the keyword %q", word))
+	if word, url := w.findKeyword(before, l, fresh); word != "" {
+		review(KindKeyword, url, problem.Textf("it has the keyword %q", word))
 	}
-	if w.rules.trusts(actor) {
+	if w.rules.isTrusted(actor) {
 		return reviews, nil
 	}
 	for _, url := range fresh {
@@ -156,15 +156,15 @@ func (w *watch) reviewsOf(
 				return nil, err
 			}
 		}
-		if !w.established[host] && !w.rules.allows(url) {
-			review(newHostCase, url, problem.Textf("no link leads to this host yet, and its creator is not trusted"))
+		if !w.established[host] && !w.rules.IsAllowListed(url) {
+			review(KindNewHost, url, problem.Textf("no link leads to this host yet, and its creator is not trusted"))
 		}
 	}
 	return reviews, nil
 }
 
-// keywordIn looks only at what the write has brought, so an approved link stays so.
-func (w *watch) keywordIn(before, l *links.Link, fresh []string) (word, url string) {
+// findKeyword looks only at what the write has brought, so an approved link stays so.
+func (w *commitCheck) findKeyword(before, l *links.Link, fresh []string) (word, url string) {
 	if len(w.rules.Keywords) == 0 {
 		return "", ""
 	}
@@ -174,7 +174,7 @@ func (w *watch) keywordIn(before, l *links.Link, fresh []string) (word, url stri
 	}
 	for _, url := range fresh {
 		host, _ := idna.ToUnicode(link.HostOf(url)) // as far as it can be
-		if !w.rules.allows(url) && find(link.Unescape(url)+" "+host) {
+		if !w.rules.IsAllowListed(url) && find(link.Unescape(url)+" "+host) {
 			return word, url
 		}
 	}
@@ -184,7 +184,7 @@ func (w *watch) keywordIn(before, l *links.Link, fresh []string) (word, url stri
 	return "", ""
 }
 
-func (w *watch) Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
+func (w *commitCheck) Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
 	found, err := db.SelectIn(
 		ctx,
 		w.tx,
@@ -206,25 +206,25 @@ func (w *watch) Holds(ctx context.Context, ids []int64) (map[int64]link.Moderati
 }
 
 // Save puts links in their cases. They have those cases' holds already.
-func (w *watch) Save(ctx context.Context) error {
-	docket := NewCaseTx(w.db, w.tx)
+func (w *commitCheck) Save(ctx context.Context) error {
+	docket := NewTx(w.db, w.tx)
 	for f, ids := range w.reviews {
 		c, err := docket.latest(ctx, f.topic())
 		if err != nil {
 			return err
 		}
 		if !c.Open {
-			c = f.open(w.tx.Now)
-			c.Settled, c.Told = true, c.Effect
+			c = f.OpenCase(w.tx.Now)
+			c.Settled, c.NotifiedEffect = true, c.Effect
 		}
-		if err := docket.file(ctx, &c, ids); err != nil {
+		if err := docket.Save(ctx, &c, ids); err != nil {
 			return err
 		}
 	}
-	for id, ids := range w.joining {
-		c, err := readCase(ctx, w.tx, id)
+	for id, ids := range w.warned {
+		c, err := Read(ctx, w.tx, id)
 		if err == nil {
-			err = docket.file(ctx, &c, ids)
+			err = docket.Save(ctx, &c, ids)
 		}
 		if err != nil {
 			return err

@@ -32,7 +32,7 @@ type Services struct {
 	Stats *stats.Reporter
 	Demo  *demo.Filler
 
-	Enforcer     *abuse.Warden
+	Enforcer     *abuse.Enforcer
 	PolicyEditor *abuse.Editor
 	CaseStore    *abuse.CaseStore
 	Moderation   *abuse.Moderation

@@ -130,8 +130,8 @@ type Findings struct {
 }
 
 func (a *API) lookUp(ctx context.Context, actor accounts.Actor, in *lookUpRequest) (Findings, error) {
-	f, err := a.Moderation.LookUp(ctx, actor, in.Text, abuse.Search{Limit: in.Limit})
-	return Findings{f.Total, showAll(f.Dossiers, func(d abuse.Dossier) FoundLink {
+	f, err := a.Moderation.LookUp(ctx, actor, in.Text, abuse.LookupOptions{Limit: in.Limit})
+	return Findings{f.Total, showAll(f.Links, func(d abuse.LinkHistory) FoundLink {
 		return FoundLink{showLink(d.Link), orEmpty(d.Past), orEmpty(d.Cases)}
 	}), f.Refusal}, err
 }

@@ -18,12 +18,12 @@ func (a *API) policyRoutes(r router) {
 	route(
 		r,
 		large(operation(http.MethodPost, "add-entries", "/lists/{list}/add", "Put patterns on a list")),
-		editList(a.PolicyEditor.Enlist),
+		editList(a.PolicyEditor.AddToList),
 	)
 	route(
 		r,
 		large(operation(http.MethodPost, "remove-entries", "/lists/{list}/remove", "Take patterns off a list")),
-		editList(a.PolicyEditor.Delist),
+		editList(a.PolicyEditor.RemoveFromList),
 	)
 	route(
 		r,

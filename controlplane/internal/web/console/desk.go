@@ -28,13 +28,13 @@ type desk struct {
 
 // A lead has whole files for a short link, and a list for a destination.
 type lead struct {
-	abuse.Lead
+	abuse.AddressResult
 	Files []dossier
 	Links []links.Link
 }
 
 type dossier struct {
-	abuse.Dossier
+	abuse.LinkHistory
 	Workspace accounts.Workspace
 	History   []entry
 	// Hosts begins with the one that was looked up, if any was, which ByHost is about.
@@ -57,7 +57,7 @@ func (v *visit) find() error {
 	found := abuse.AddressesIn(text)
 	var kept []string
 	size := 0
-	for _, one := range found[:min(len(found), abuse.MaxLeads)] {
+	for _, one := range found[:min(len(found), abuse.MaxAddresses)] {
 		// The start of an address finds all the links that the whole does.
 		if len(one) > maxQueryBytes/3 {
 			one = startOf(one, maxQueryBytes/3)
@@ -98,19 +98,19 @@ func (v *visit) deskPage() (err error) {
 }
 
 func (v *visit) investigate(page *desk) error {
-	found, skipped, err := v.Moderation.Investigate(
+	found, skipped, err := v.Moderation.LookUpComplaint(
 		v.ctx,
 		v.actor,
 		page.Text,
-		abuse.Search{Limit: inBrief, Quick: !v.query.Has("all")},
+		abuse.LookupOptions{Limit: inBrief, Quick: !v.query.Has("all")},
 	)
 	page.Skipped = skipped + v.read(v.query).number("more")
 	if err != nil {
 		return err
 	}
 	for _, f := range found {
-		l := lead{Lead: f}
-		for _, d := range f.Dossiers {
+		l := lead{AddressResult: f}
+		for _, d := range f.Links {
 			if f.Pattern != "" && (len(found) > 1 || f.Total > 1 || f.Partial) {
 				l.Links = append(l.Links, d.Link)
 				continue
@@ -126,8 +126,8 @@ func (v *visit) investigate(page *desk) error {
 	return nil
 }
 
-func (v *visit) dossier(d abuse.Dossier, asked link.Pattern) (whole dossier, err error) {
-	whole.Dossier = d
+func (v *visit) dossier(d abuse.LinkHistory, asked link.Pattern) (whole dossier, err error) {
+	whole.LinkHistory = d
 	whole.Hosts = d.Hosts()
 	if i := slices.Index(whole.Hosts, asked.Host()); i > 0 {
 		whole.Hosts[0], whole.Hosts[i] = whole.Hosts[i], whole.Hosts[0]
@@ -147,7 +147,7 @@ func (v *visit) dossier(d abuse.Dossier, asked link.Pattern) (whole dossier, err
 
 // A reach is what a takedown would hit, for its confirmation.
 type reach struct {
-	abuse.Reach
+	abuse.Preview
 	Warn bool
 	// Choices names the choices that it was found for.
 	Choices string

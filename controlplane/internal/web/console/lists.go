@@ -57,12 +57,12 @@ func (v *visit) enlist() error {
 	if err := conform(listing); err != nil {
 		return problem.WithField("pattern", err)
 	}
-	_, err := v.PolicyEditor.Enlist(v.ctx, v.actor, v.listName(), listing)
+	_, err := v.PolicyEditor.AddToList(v.ctx, v.actor, v.listName(), listing)
 	return v.listed("saved", err)
 }
 
 func (v *visit) delist() error {
-	_, err := v.PolicyEditor.Delist(
+	_, err := v.PolicyEditor.RemoveFromList(
 		v.ctx,
 		v.actor,
 		v.listName(),

@@ -127,7 +127,7 @@ func (l *language) who(who audit.Who) string {
 // reason translates the reason of a job's decision, and the one that the removal of a feed gives. What a person has
 // written stays as it is.
 func (l *language) reason(who audit.Who, text string) string {
-	if isPerson(who) && text != abuse.FeedRemoved {
+	if isPerson(who) && text != abuse.RemovedReason {
 		return text
 	}
 	return l.message(text)
