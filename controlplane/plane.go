@@ -7,6 +7,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/reports"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/scanners"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/takedown"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/traffic"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/cdnlogs"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
@@ -56,7 +63,7 @@ type plane struct {
 	web.Services
 	changes     *changelog.Log
 	codes       *codes.Generator
-	scanQueue   *abuse.LinkQueue
+	scanQueue   *scanners.Queue
 	clickLimits *clicklimit.Server
 	stream      *clicks.Stream
 	clickFeed   *clicks.Feed
@@ -122,8 +129,8 @@ func (p *plane) openEdgeSync(ctx context.Context) (err error) {
 
 // openPolicy builds what decides who may write what.
 func (p *plane) openPolicy(ctx context.Context) (err error) {
-	p.scanQueue = abuse.NewLinkQueue(p.db, p.cfg.scanners)
-	p.Enforcer, err = abuse.Open(ctx, p.db, p.changes, p.limiter, p.scanQueue)
+	p.scanQueue = scanners.NewQueue(p.db, p.cfg.scanners)
+	p.Enforcer, err = policy.Open(ctx, p.db, p.changes, p.limiter, p.scanQueue)
 	if err != nil {
 		return err
 	}
@@ -218,19 +225,19 @@ func (p *plane) consumeClicks(c clicks.Consumer) {
 
 // openAbuse builds what acts on links that exist: the cases, the moderators' tools and the detectors.
 func (p *plane) openAbuse(context.Context) error {
-	p.CaseStore = abuse.NewCaseStore(p.db, p.changes, p.Receipts, p.Links)
+	p.CaseStore = cases.NewStore(p.db, p.changes, p.Receipts, p.Links)
 	p.addJobs(p.CaseStore.Job())
 
 	parties := abuse.NewPartyFinder(p.db, p.Links)
-	p.PolicyEditor = abuse.NewEditor(p.db, p.Enforcer, parties)
-	p.Moderation = abuse.NewModeration(p.db, p.Links, p.CaseStore, p.Enforcer, parties)
+	p.PolicyEditor = policy.NewEditor(p.db, p.Enforcer, parties)
+	p.Moderation = takedown.NewModeration(p.db, p.Links, p.CaseStore, p.Enforcer, parties)
 
-	p.FeedManager = abuse.NewFeedManager(p.db, p.changes, p.Links, p.CaseStore, p.Enforcer, p.outbound)
+	p.FeedManager = feeds.NewManager(p.db, p.changes, p.Links, p.CaseStore, p.Enforcer, p.outbound)
 	p.addJobs(p.FeedManager.Job())
-	p.addJobs(abuse.NewMonitor(p.db, p.Links, p.CaseStore, p.Enforcer).Job(p.stream))
-	p.addJobs(abuse.NewRunner(p.db, p.Links, p.CaseStore, p.Enforcer, p.scanQueue).Jobs(p.cfg.RescanEvery)...)
+	p.addJobs(traffic.NewMonitor(p.db, p.Links, p.CaseStore, p.Enforcer).Job(p.stream))
+	p.addJobs(scanners.NewRunner(p.db, p.Links, p.CaseStore, p.Enforcer, p.scanQueue).Jobs(p.cfg.RescanEvery)...)
 
-	p.AbuseReports = abuse.NewInbox(p.db, p.Links, p.CaseStore, p.Enforcer)
+	p.AbuseReports = reports.NewInbox(p.db, p.Links, p.CaseStore, p.Enforcer)
 	storeReports, err := p.AbuseReports.Subscribe(p.nats, p.cfg.Log)
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 
 const maxReasonLength = 500
 
-func checkReason(reason string) error { return links.CheckText("reason", reason, maxReasonLength) }
+func CheckReason(reason string) error { return links.CheckText("reason", reason, maxReasonLength) }
 
 // SelectJSON returns the JSON in the one column of a query.
 func SelectJSON[T any](ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]T, error) {

@@ -43,17 +43,17 @@ type Party struct {
 
 // A ResolvedParty is a [Party] that has been found.
 type ResolvedParty struct {
-	// kind is the field that named it.
-	kind string
+	// Kind is the field that named it.
+	Kind string
 	ID   int64
-	name string
-	// owner is zero for a link.
-	owner link.Owner
+	Name string
+	// Owner is zero for a link.
+	Owner link.Owner
 }
 
 func Subject(kind string, id int64) string { return kind + "/" + strconv.FormatInt(id, 10) }
 
-func (p Party) fields() []string { return []string{p.Creator, p.Key, p.Workspace, p.Link} }
+func (p Party) Fields() []string { return []string{p.Creator, p.Key, p.Workspace, p.Link} }
 
 func CheckExactlyOne(fields []string, names string) error {
 	if len(slices.DeleteFunc(fields, func(f string) bool { return f == "" })) != 1 {
@@ -85,7 +85,7 @@ func (d *PartyFinder) Find(ctx context.Context, actor accounts.Actor, p Party) (
 				problem.New(http.StatusNotFound, "link_not_found", "there is no link %.100q", p.Link),
 			)
 		}
-		return ResolvedParty{kind: "link", ID: found[0].ID, name: found[0].ShortURL()}, nil
+		return ResolvedParty{Kind: "link", ID: found[0].ID, Name: found[0].ShortURL()}, nil
 	}
 	id, err := accounts.FindCreator(ctx, d.db, cmp.Or(p.Creator, p.Key))
 	if err != nil {
@@ -94,7 +94,7 @@ func (d *PartyFinder) Find(ctx context.Context, actor accounts.Actor, p Party) (
 	found, err := sqlscan.Select(
 		ctx,
 		d.db,
-		func(p *ResolvedParty) []any { return []any{&p.kind, &p.ID, &p.name, &p.owner.Creator, &p.owner.APIKey} },
+		func(p *ResolvedParty) []any { return []any{&p.Kind, &p.ID, &p.Name, &p.Owner.Creator, &p.Owner.APIKey} },
 		`SELECT 'creator', id, email, id, 0 FROM users WHERE id = ? UNION ALL
 		SELECT 'key', id, name, CASE WHEN user_id = 0 THEN id ELSE 0 END, CASE WHEN user_id = 0 THEN 0 ELSE id END FROM api_keys WHERE id = ?`,
 		id,

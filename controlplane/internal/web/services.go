@@ -2,7 +2,11 @@
 package web
 
 import (
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/reports"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/takedown"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/demo"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
@@ -32,12 +36,12 @@ type Services struct {
 	Stats *stats.Reporter
 	Demo  *demo.Filler
 
-	Enforcer     *abuse.Enforcer
-	PolicyEditor *abuse.Editor
-	CaseStore    *abuse.CaseStore
-	Moderation   *abuse.Moderation
-	FeedManager  *abuse.FeedManager
-	AbuseReports *abuse.Inbox
+	Enforcer     *policy.Enforcer
+	PolicyEditor *policy.Editor
+	CaseStore    *cases.Store
+	Moderation   *takedown.Moderation
+	FeedManager  *feeds.Manager
+	AbuseReports *reports.Inbox
 
 	Webhooks *webhooks.Store
 	Purger   *cdn.Purger

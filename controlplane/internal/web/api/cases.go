@@ -5,7 +5,9 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/reports"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/takedown"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -38,16 +40,16 @@ func (a *API) caseRoutes(r router) {
 		{"block", "Block the links of a case"}, {"undo", "Take back the last decision on a case"},
 	} {
 		route(r, patient(operation(http.MethodPost, d.action+"-case", "/cases/{id}/"+d.action, d.summary)),
-			func(ctx context.Context, actor accounts.Actor, in *decisionRequest) (abuse.Outcome, error) {
-				return a.CaseStore.Decide(ctx, actor, db.ParseID(in.ID), d.action, *cmp.Or(in.Body, new(abuse.Ruling)))
+			func(ctx context.Context, actor accounts.Actor, in *decisionRequest) (cases.Outcome, error) {
+				return a.CaseStore.Decide(ctx, actor, db.ParseID(in.ID), d.action, *cmp.Or(in.Body, new(cases.Ruling)))
 			})
 	}
 	route(r, get("look-up", "/lookup", "Find links in all workspaces, deleted or edited since or not"), a.lookUp)
 }
 
-type takedownRequest struct{ Body abuse.Takedown }
+type takedownRequest struct{ Body takedown.Takedown }
 
-func (a *API) takeDown(ctx context.Context, actor accounts.Actor, in *takedownRequest) (abuse.Outcome, error) {
+func (a *API) takeDown(ctx context.Context, actor accounts.Actor, in *takedownRequest) (cases.Outcome, error) {
 	return a.Moderation.TakeDown(ctx, actor, in.Body)
 }
 
@@ -66,13 +68,13 @@ func (a *API) previewTakedown(ctx context.Context, actor accounts.Actor, in *tak
 }
 
 type casesRequest struct {
-	abuse.Query
+	cases.Query
 	Paging
 }
 
 // CasePage is a page of cases, the newest first.
 type CasePage struct {
-	Cases []abuse.Case `json:"cases" nullable:"false"`
+	Cases []cases.Case `json:"cases" nullable:"false"`
 	Next  *string      `json:"next" doc:"The cursor of the next page, or null on the last."`
 }
 
@@ -81,7 +83,7 @@ func (a *API) listCases(ctx context.Context, actor accounts.Actor, in *casesRequ
 	return CasePage{orEmpty(page), orNull(next)}, err
 }
 
-func (a *API) getCase(ctx context.Context, actor accounts.Actor, in *IDPath) (abuse.Outcome, error) {
+func (a *API) getCase(ctx context.Context, actor accounts.Actor, in *IDPath) (cases.Outcome, error) {
 	return a.CaseStore.Case(ctx, actor, db.ParseID(in.ID))
 }
 
@@ -97,7 +99,7 @@ func (a *API) caseLinks(ctx context.Context, actor accounts.Actor, in *caseLinks
 
 // ReportList is the reports of a case, the newest first.
 type ReportList struct {
-	Reports []abuse.Complaint `json:"reports" nullable:"false"`
+	Reports []reports.Complaint `json:"reports" nullable:"false"`
 }
 
 func (a *API) caseReports(ctx context.Context, actor accounts.Actor, in *IDPath) (ReportList, error) {
@@ -107,7 +109,7 @@ func (a *API) caseReports(ctx context.Context, actor accounts.Actor, in *IDPath)
 
 type decisionRequest struct {
 	IDPath
-	Body *abuse.Ruling
+	Body *cases.Ruling
 }
 
 type lookUpRequest struct {
@@ -119,7 +121,7 @@ type lookUpRequest struct {
 type FoundLink struct {
 	Link
 	Past  []links.PastDestination `json:"past_destinations" nullable:"false"`
-	Cases []abuse.Case            `json:"cases" nullable:"false"`
+	Cases []cases.Case            `json:"cases" nullable:"false"`
 }
 
 // Findings answers a look-up.
@@ -130,8 +132,8 @@ type Findings struct {
 }
 
 func (a *API) lookUp(ctx context.Context, actor accounts.Actor, in *lookUpRequest) (Findings, error) {
-	f, err := a.Moderation.LookUp(ctx, actor, in.Text, abuse.LookupOptions{Limit: in.Limit})
-	return Findings{f.Total, showAll(f.Links, func(d abuse.LinkHistory) FoundLink {
+	f, err := a.Moderation.LookUp(ctx, actor, in.Text, takedown.LookupOptions{Limit: in.Limit})
+	return Findings{f.Total, showAll(f.Histories, func(d takedown.LinkHistory) FoundLink {
 		return FoundLink{showLink(d.Link), orEmpty(d.Past), orEmpty(d.Cases)}
 	}), f.Refusal}, err
 }

@@ -6,7 +6,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/patch"
 )
@@ -80,16 +81,16 @@ func (a *API) policyRoutes(r router) {
 	)
 }
 
-func (a *API) getPolicy(ctx context.Context, actor accounts.Actor, _ *struct{}) (abuse.Policy, error) {
+func (a *API) getPolicy(ctx context.Context, actor accounts.Actor, _ *struct{}) (policy.Policy, error) {
 	return a.PolicyEditor.Policy(ctx, actor)
 }
 
 type policyRequest struct{ Body PolicyEdit }
 
 // PolicyEdit is the fields of the policy that are to change.
-type PolicyEdit struct{ patch.Merge[abuse.Policy] }
+type PolicyEdit struct{ patch.Merge[policy.Policy] }
 
-func (a *API) editPolicy(ctx context.Context, actor accounts.Actor, in *policyRequest) (abuse.Policy, error) {
+func (a *API) editPolicy(ctx context.Context, actor accounts.Actor, in *policyRequest) (policy.Policy, error) {
 	return a.PolicyEditor.EditPolicy(ctx, actor, in.Body.Merge)
 }
 
@@ -100,7 +101,7 @@ type ListPath struct {
 
 // Listed is entries of a list.
 type Listed struct {
-	Entries []abuse.ListEntry `json:"entries" nullable:"false"`
+	Entries []policy.ListEntry `json:"entries" nullable:"false"`
 }
 
 func (a *API) listEntries(ctx context.Context, actor accounts.Actor, in *ListPath) (Listed, error) {
@@ -110,11 +111,11 @@ func (a *API) listEntries(ctx context.Context, actor accounts.Actor, in *ListPat
 
 type listingRequest struct {
 	ListPath
-	Body abuse.Listing
+	Body policy.Listing
 }
 
 func editList(
-	edit func(context.Context, accounts.Actor, string, abuse.Listing) ([]abuse.ListEntry, error),
+	edit func(context.Context, accounts.Actor, string, policy.Listing) ([]policy.ListEntry, error),
 ) handler[listingRequest, Listed] {
 	return func(ctx context.Context, actor accounts.Actor, in *listingRequest) (Listed, error) {
 		entries, err := edit(ctx, actor, in.List, in.Body)
@@ -124,7 +125,7 @@ func editList(
 
 // StandingList is all standings.
 type StandingList struct {
-	Standings []abuse.Standing `json:"standings" nullable:"false"`
+	Standings []policy.Standing `json:"standings" nullable:"false"`
 }
 
 func (a *API) listStandings(ctx context.Context, actor accounts.Actor, _ *struct{}) (StandingList, error) {
@@ -135,14 +136,14 @@ func (a *API) listStandings(ctx context.Context, actor accounts.Actor, _ *struct
 func (a *API) editStanding(
 	ctx context.Context,
 	actor accounts.Actor,
-	in *struct{ Body abuse.StandingEdit },
-) (abuse.Standing, error) {
+	in *struct{ Body policy.StandingEdit },
+) (policy.Standing, error) {
 	return a.PolicyEditor.EditStanding(ctx, actor, in.Body)
 }
 
 // FeedList is all feeds.
 type FeedList struct {
-	Feeds []abuse.Feed `json:"feeds" nullable:"false"`
+	Feeds []feeds.Feed `json:"feeds" nullable:"false"`
 }
 
 func (a *API) listFeeds(ctx context.Context, actor accounts.Actor, _ *struct{}) (FeedList, error) {
@@ -155,7 +156,7 @@ type FeedPath struct {
 	Name string `path:"name"`
 }
 
-func (a *API) refreshFeed(ctx context.Context, actor accounts.Actor, in *FeedPath) (abuse.Feed, error) {
+func (a *API) refreshFeed(ctx context.Context, actor accounts.Actor, in *FeedPath) (feeds.Feed, error) {
 	return a.FeedManager.RefreshFeed(ctx, actor, in.Name)
 }
 
@@ -166,19 +167,19 @@ type FeedDecision struct {
 }
 
 func onFeed(
-	do func(_ context.Context, _ accounts.Actor, name, reason string) (abuse.Feed, error),
-) handler[FeedDecision, abuse.Feed] {
-	return func(ctx context.Context, actor accounts.Actor, in *FeedDecision) (abuse.Feed, error) {
+	do func(_ context.Context, _ accounts.Actor, name, reason string) (feeds.Feed, error),
+) handler[FeedDecision, feeds.Feed] {
+	return func(ctx context.Context, actor accounts.Actor, in *FeedDecision) (feeds.Feed, error) {
 		return do(ctx, actor, in.Name, in.Reason)
 	}
 }
 
 type subscribeRequest struct {
 	FeedPath
-	Body abuse.Subscription
+	Body feeds.Subscription
 }
 
-func (a *API) subscribeFeed(ctx context.Context, actor accounts.Actor, in *subscribeRequest) (abuse.Feed, error) {
+func (a *API) subscribeFeed(ctx context.Context, actor accounts.Actor, in *subscribeRequest) (feeds.Feed, error) {
 	return a.FeedManager.Subscribe(ctx, actor, in.Name, in.Body)
 }
 
@@ -187,10 +188,10 @@ type feedFileRequest struct {
 	Upload
 }
 
-func (a *API) uploadFeed(ctx context.Context, actor accounts.Actor, in *feedFileRequest) (abuse.Feed, error) {
+func (a *API) uploadFeed(ctx context.Context, actor accounts.Actor, in *feedFileRequest) (feeds.Feed, error) {
 	file, _, err := in.file()
 	if err != nil {
-		return abuse.Feed{}, err
+		return feeds.Feed{}, err
 	}
 	return a.FeedManager.Upload(ctx, actor, in.Name, in.Reason, file)
 }

@@ -5,37 +5,38 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/reports"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 )
 
 func (v *visit) casesPage() error {
-	q := abuse.Query{State: v.query.Get("state"), Kind: abuse.Kind(v.query.Get("kind"))}
-	cases, next, err := v.CaseStore.Cases(v.ctx, v.actor, q, v.query.Get("after"), pageSize)
+	q := cases.Query{State: v.query.Get("state"), Kind: cases.Kind(v.query.Get("kind"))}
+	page, next, err := v.CaseStore.Cases(v.ctx, v.actor, q, v.query.Get("after"), pageSize)
 	if err != nil {
 		return err
 	}
 	return v.render("cases", struct {
-		Cases []abuse.Case
+		Cases []cases.Case
 		Next  string
-	}{cases, next})
+	}{page, next})
 }
 
 type caseFile struct {
-	abuse.Outcome
+	cases.Outcome
 	Edges     []progress
-	Reported  []abuse.Complaint
+	Reported  []reports.Complaint
 	Concerned []links.Link
 	Next      string
 	// Others is the other cases that hold some of its links, whatever is decided here.
-	Others []abuse.Case
+	Others []cases.Case
 	// Domains is those whose root or not-found URL a block stops.
 	Domains []string
 }
 
 // Last returns the decision that holds.
-func (c caseFile) Last() abuse.Decision { return c.Decisions[len(c.Decisions)-1] }
+func (c caseFile) Last() cases.Decision { return c.Decisions[len(c.Decisions)-1] }
 
 // Values returns what a user must have seen of the case before they decide on it.
 func (c caseFile) Values() url.Values {
@@ -95,7 +96,7 @@ func progressOf(edge string, r receipts.Receipt) string {
 // decide lifts no decision, and approves no link, that has come since the page was shown. A block is never refused.
 func (v *visit) decide() error {
 	action := v.query.Get("action")
-	ruling := abuse.Ruling{Reason: v.form.Get("reason")}
+	ruling := cases.Ruling{Reason: v.form.Get("reason")}
 	if !slices.Contains([]string{"approve", "warn", "block", "undo"}, action) {
 		return errNoPage
 	}

@@ -29,8 +29,8 @@ const (
 	CallbackPath     = "/sso/callback"
 )
 
-// policy lets a page load nothing from elsewhere, and no script turn text into markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src 'self'; connect-src 'self'; " +
+// contentSecurityPolicy lets a page load nothing from elsewhere, and no script turn text into markup.
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 // Console is what the pages work with.
@@ -184,7 +184,7 @@ func (a actions) and(name string, do step) actions {
 func guarded(pages http.Handler) http.Handler {
 	pages = http.NewCrossOriginProtection().Handler(pages)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		pages.ServeHTTP(w, r)

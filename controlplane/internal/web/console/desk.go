@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/takedown"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
@@ -22,24 +24,24 @@ type desk struct {
 	Leads []lead
 	// Skipped counts the addresses that were not looked up.
 	Skipped int
-	Queue   []abuse.Case
+	Queue   []cases.Case
 	HasMore bool
 }
 
 // A lead has whole files for a short link, and a list for a destination.
 type lead struct {
-	abuse.AddressResult
+	takedown.AddressResult
 	Files []dossier
 	Links []links.Link
 }
 
 type dossier struct {
-	abuse.LinkHistory
+	takedown.LinkHistory
 	Workspace accounts.Workspace
 	History   []entry
 	// Hosts begins with the one that was looked up, if any was, which ByHost is about.
 	Hosts             []string
-	ByHost, ByCreator abuse.Siblings
+	ByHost, ByCreator takedown.Siblings
 }
 
 // maxQueryBytes is how long a text to look up may be in the page's address, once it is encoded.
@@ -48,16 +50,16 @@ const maxQueryBytes = 1500
 // find leads to an address that the browser can come back to. Of a long complaint, that has only the addresses.
 func (v *visit) find() error {
 	text := v.form.Get("q")
-	if err := abuse.CheckComplaint(text); err != nil {
+	if err := takedown.CheckComplaint(text); err != nil {
 		return err
 	}
 	if len(url.QueryEscape(text)) <= maxQueryBytes {
 		return v.goTo("%s", address("/abuse", nil, "q", text))
 	}
-	found := abuse.AddressesIn(text)
+	found := takedown.AddressesIn(text)
 	var kept []string
 	size := 0
-	for _, one := range found[:min(len(found), abuse.MaxAddresses)] {
+	for _, one := range found[:min(len(found), takedown.MaxAddresses)] {
 		// The start of an address finds all the links that the whole does.
 		if len(one) > maxQueryBytes/3 {
 			one = startOf(one, maxQueryBytes/3)
@@ -83,7 +85,7 @@ func startOf(address string, bytes int) string {
 
 func (v *visit) deskPage() (err error) {
 	page := desk{Text: strings.TrimSpace(v.query.Get("q"))}
-	queue, next, err := v.CaseStore.Cases(v.ctx, v.actor, abuse.Query{}, "", 2*inBrief)
+	queue, next, err := v.CaseStore.Cases(v.ctx, v.actor, cases.Query{}, "", 2*inBrief)
 	if err != nil {
 		return err
 	}
@@ -102,7 +104,7 @@ func (v *visit) investigate(page *desk) error {
 		v.ctx,
 		v.actor,
 		page.Text,
-		abuse.LookupOptions{Limit: inBrief, Quick: !v.query.Has("all")},
+		takedown.LookupOptions{Limit: inBrief, Quick: !v.query.Has("all")},
 	)
 	page.Skipped = skipped + v.read(v.query).number("more")
 	if err != nil {
@@ -110,7 +112,7 @@ func (v *visit) investigate(page *desk) error {
 	}
 	for _, f := range found {
 		l := lead{AddressResult: f}
-		for _, d := range f.Links {
+		for _, d := range f.Histories {
 			if f.Pattern != "" && (len(found) > 1 || f.Total > 1 || f.Partial) {
 				l.Links = append(l.Links, d.Link)
 				continue
@@ -126,7 +128,7 @@ func (v *visit) investigate(page *desk) error {
 	return nil
 }
 
-func (v *visit) dossier(d abuse.LinkHistory, asked link.Pattern) (whole dossier, err error) {
+func (v *visit) dossier(d takedown.LinkHistory, asked link.Pattern) (whole dossier, err error) {
 	whole.LinkHistory = d
 	whole.Hosts = d.Hosts()
 	if i := slices.Index(whole.Hosts, asked.Host()); i > 0 {
@@ -147,7 +149,7 @@ func (v *visit) dossier(d abuse.LinkHistory, asked link.Pattern) (whole dossier,
 
 // A reach is what a takedown would hit, for its confirmation.
 type reach struct {
-	abuse.Preview
+	takedown.Preview
 	Warn bool
 	// Choices names the choices that it was found for.
 	Choices string
@@ -156,11 +158,11 @@ type reach struct {
 // takeDown stops many links only once the user has been shown how many, for the same choices.
 func (v *visit) takeDown() error {
 	q := v.query
-	target := abuse.Target{
+	target := takedown.Target{
 		Host: q.Get("host"), Prefix: q.Get("prefix"), Subdomains: v.form.Has("subdomains"),
 		Party: abuse.Party{Link: q.Get("link"), Creator: q.Get("creator")},
 	}
-	t := abuse.Takedown{Target: target, Reason: v.form.Get("reason"), Warn: v.form.Has("warn")}
+	t := takedown.Takedown{Target: target, Reason: v.form.Get("reason"), Warn: v.form.Has("warn")}
 	choices := fmt.Sprint("subdomains=", t.Subdomains)
 	if t.Link == "" && (v.form.Has("preview") || v.form.Get("previewed") != choices) {
 		found, err := v.Moderation.Preview(v.ctx, v.actor, t)
@@ -177,7 +179,7 @@ func (v *visit) takeDown() error {
 }
 
 // Count returns how many siblings there are, in words.
-func (f *frame) Count(s abuse.Siblings) string {
+func (f *frame) Count(s takedown.Siblings) string {
 	if s.Capped {
 		return f.v.t("%d links and more", s.Count)
 	}

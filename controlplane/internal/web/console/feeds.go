@@ -5,11 +5,11 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
 )
 
 func (v *visit) feedsPage() error {
-	feeds, err := v.FeedManager.Feeds(v.ctx, v.actor)
+	all, err := v.FeedManager.Feeds(v.ctx, v.actor)
 	if err != nil {
 		return err
 	}
@@ -18,18 +18,18 @@ func (v *visit) feedsPage() error {
 		return err
 	}
 	return v.render("feeds", struct {
-		Feeds   []abuse.Feed
+		Feeds   []feeds.Feed
 		Blocked map[string]int
-	}{feeds, blocked})
+	}{all, blocked})
 }
 
 // feed returns a zero one for a name that none has.
-func (v *visit) feed(name string) (abuse.Feed, error) {
-	feeds, err := v.FeedManager.Feeds(v.ctx, v.actor)
-	if at := slices.IndexFunc(feeds, func(f abuse.Feed) bool { return f.Name == name }); at >= 0 {
-		return feeds[at], nil
+func (v *visit) feed(name string) (feeds.Feed, error) {
+	all, err := v.FeedManager.Feeds(v.ctx, v.actor)
+	if at := slices.IndexFunc(all, func(f feeds.Feed) bool { return f.Name == name }); at >= 0 {
+		return all[at], nil
 	}
-	return abuse.Feed{}, err
+	return feeds.Feed{}, err
 }
 
 func (v *visit) hasFeed(name string) (bool, error) {
@@ -38,13 +38,13 @@ func (v *visit) hasFeed(name string) (bool, error) {
 }
 
 // feedValues names the update that an approval is for.
-func feedValues(f abuse.Feed) url.Values {
-	return valuesOf(map[string]any{"edition": cmp.Or(f.Waiting, &abuse.Update{}).Edition})
+func feedValues(f feeds.Feed) url.Values {
+	return valuesOf(map[string]any{"edition": cmp.Or(f.Waiting, &feeds.Update{}).Edition})
 }
 
 func (v *visit) subscribe() error {
 	form := v.read(v.form)
-	s := abuse.Subscription{URL: form.text("url"), EveryMinutes: form.number("every_minutes")}
+	s := feeds.Subscription{URL: form.text("url"), EveryMinutes: form.number("every_minutes")}
 	if err := cmp.Or(form.err, conform(s)); err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -26,10 +26,10 @@ func (v *visit) listsPage() error {
 		return err
 	}
 	isWanted := entrySearch(v.query.Get("q"))
-	all = slices.DeleteFunc(all, func(e abuse.ListEntry) bool { return !isWanted(e.Pattern) })
+	all = slices.DeleteFunc(all, func(e policy.ListEntry) bool { return !isWanted(e.Pattern) })
 	return v.render("lists", struct {
 		List    string
-		Entries []abuse.ListEntry
+		Entries []policy.ListEntry
 		More    int
 	}{v.listName(), all[:min(len(all), maxEntries)], max(0, len(all)-maxEntries)})
 }
@@ -50,7 +50,7 @@ func entrySearch(text string) func(link.Pattern) bool {
 }
 
 func (v *visit) enlist() error {
-	listing := abuse.Listing{
+	listing := policy.Listing{
 		Patterns: append([]string{}, v.read(v.form).lines("pattern")...),
 		Reason:   v.form.Get("reason"),
 	}
@@ -66,7 +66,7 @@ func (v *visit) delist() error {
 		v.ctx,
 		v.actor,
 		v.listName(),
-		abuse.Listing{Patterns: v.query["pattern"], Reason: v.form.Get("reason")},
+		policy.Listing{Patterns: v.query["pattern"], Reason: v.form.Get("reason")},
 	)
 	return v.listed("removed", err)
 }

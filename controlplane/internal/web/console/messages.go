@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/internal/link"
 )
@@ -127,7 +127,7 @@ func (l *language) who(who audit.Who) string {
 // reason translates the reason of a job's decision, and the one that the removal of a feed gives. What a person has
 // written stays as it is.
 func (l *language) reason(who audit.Who, text string) string {
-	if isPerson(who) && text != abuse.RemovedReason {
+	if isPerson(who) && text != feeds.RemovedReason {
 		return text
 	}
 	return l.message(text)

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/patch"
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -53,7 +53,7 @@ func (v *visit) savePolicy() error {
 		return err
 	}
 	form := v.read(v.form)
-	p := abuse.Policy{
+	p := policy.Policy{
 		AllowListOnly: form.Has(
 			"allow_list_only",
 		),
@@ -81,7 +81,7 @@ func (v *visit) savePolicy() error {
 		TrafficAction: form.hold("traffic_action"),
 		Reason:        form.Get("reason"),
 	}
-	var edit patch.Merge[abuse.Policy]
+	var edit patch.Merge[policy.Policy]
 	if err := cmp.Or(form.err, conform(p), edit.UnmarshalJSON(plainjson.Encode(p))); err != nil {
 		return err
 	}

@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
 // A standing is one row of the page.
 type standing struct {
-	abuse.Standing
+	policy.Standing
 	Kind   string
 	Values url.Values
 	// Links is how many a workspace with a quota has.
@@ -21,7 +22,7 @@ type standing struct {
 }
 
 // standingValues leaves out the rate and the quotas for a moderator, whose form lacks them.
-func (v *visit) standingValues(t abuse.Terms) url.Values {
+func (v *visit) standingValues(t policy.Terms) url.Values {
 	values := valuesOf(map[string]any{
 		"exempt": t.Exempt, "rate": t.Rate, "max_links": t.MaxLinks, "max_links_per_day": t.MaxLinksPerDay,
 	})
@@ -44,7 +45,7 @@ func (v *visit) standingsPage() error {
 		return err
 	}
 	wanted := strings.ToLower(v.read(v.query).text("q"))
-	all = slices.DeleteFunc(all, func(s abuse.Standing) bool {
+	all = slices.DeleteFunc(all, func(s policy.Standing) bool {
 		return !strings.Contains(strings.ToLower(s.Name+" "+bare(s.Name)+" "+s.Reason), wanted)
 	})
 	var rows []standing
@@ -80,12 +81,12 @@ func (v *visit) editStanding() error {
 	return v.saveTerms(kind, id, edited)
 }
 
-func (v *visit) terms(subject string) (abuse.Terms, error) {
+func (v *visit) terms(subject string) (policy.Terms, error) {
 	all, err := v.PolicyEditor.Standings(v.ctx, v.actor)
-	if at := slices.IndexFunc(all, func(s abuse.Standing) bool { return s.Subject == subject }); at >= 0 {
+	if at := slices.IndexFunc(all, func(s policy.Standing) bool { return s.Subject == subject }); at >= 0 {
 		return all[at].Terms, nil
 	}
-	return abuse.Terms{}, err
+	return policy.Terms{}, err
 }
 
 func (v *visit) saveTerms(kind, name string, edited edits) error {
@@ -93,7 +94,7 @@ func (v *visit) saveTerms(kind, name string, edited edits) error {
 	party := map[string]abuse.Party{
 		"workspace": {Workspace: name}, "creator": {Creator: name}, "key": {Key: name}, "link": {Link: name},
 	}
-	edit := abuse.StandingEdit{
+	edit := policy.StandingEdit{
 		Party:          party[kind],
 		Exempt:         ifEdited(edited, "exempt", form.Has("exempt")),
 		Rate:           ifEdited(edited, "rate", form.number("rate")),
