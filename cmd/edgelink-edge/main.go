@@ -1,4 +1,4 @@
-// Command edgelink-edge runs one edge: the agent and, if asked, its nginx.
+// Command edgelink-edge runs one edge: the agent and, with --nginx, the nginx in front of it.
 package main
 
 import (
@@ -13,32 +13,34 @@ import (
 )
 
 type command struct {
-	Data         string        `default:"edgelink-edge-data" placeholder:"DIR" help:"This edge's own folder (${default})."`
-	MySQL        string        `name:"mysql" required:"" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink. A read-only account will do."`
-	Redis        string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
-	NATS         string        `name:"nats" required:"" placeholder:"URL" help:"The NATS server, as nats://user:password@host:4222, or several with commas between them."`
-	AdminListen  string        `placeholder:"ADDR" help:"Address for /metrics, /status, /healthz and /readyz (none)."`
-	MetricsToken string        `placeholder:"SECRET" help:"The bearer token for /metrics and /status. Without it, nobody gets them."`
-	Ephemeral    bool          `help:"On stopping, see the clicks counted, wipe the saved links and leave the register of edges."`
-	Drain        time.Duration `default:"5s" help:"On stopping, go on serving for so long while /-/ready fails."`
+	Data         string        `default:"edgelink-edge-data" placeholder:"DIR" help:"The edge's data folder (${default})."`
+	MySQL        string        `name:"mysql" required:"" placeholder:"DSN" help:"The MySQL database, as user:password@tcp(host:3306)/edgelink. A read-only account is enough."`
+	Redis        string        `placeholder:"URL" help:"The Redis server that edges share as a cache, as redis://host:6379."`
+	NATS         string        `name:"nats" required:"" placeholder:"URL" help:"The NATS server, as nats://user:password@host:4222. Separate several servers with commas."`
+	AdminListen  string        `placeholder:"ADDR" help:"Address for /metrics, /status, /healthz and /readyz. By default they are not served."`
+	MetricsToken string        `placeholder:"SECRET" help:"The bearer token for /metrics and /status. Without a token, both refuse every request."`
+	Ephemeral    bool          `help:"At shutdown, wait until all clicks are counted, delete the saved links, and unregister the edge."`
+	Drain        time.Duration `default:"5s" help:"How long to keep serving at shutdown while /-/ready fails, so that load balancers can react."`
 	cli.Backends
 	cli.Edge
 	cli.Common
 }
 
 func main() {
-	if os.Getenv("GOGC") == "" { // an agent makes little garbage, and should stay small
+	if os.Getenv("GOGC") == "" { // The agent allocates little, so frequent collection keeps it small cheaply.
 		debug.SetGCPercent(60)
 	}
 	var c command
 	cli.Main(cli.Parser("edgelink-edge", "Answer the visitors of short links.", &c), &c.Common)
 }
 
-func (c *command) Run(ctx context.Context, log *slog.Logger) (err error) {
-	cfg := c.Config(log)
-	if cfg.BackendTLS, err = c.Load(); err != nil {
+func (c *command) Run(ctx context.Context, log *slog.Logger) error {
+	backendTLS, err := c.LoadTLS()
+	if err != nil {
 		return err
 	}
+	cfg := c.Config(log)
+	cfg.BackendTLS = backendTLS
 	cfg.MySQLReplica = c.MySQLReplica
 	cfg.MySQLConnections = c.MySQLConnections
 	cfg.RedisMode = c.RedisMode

@@ -14,50 +14,50 @@ import (
 	"github.com/edgelink/edgelink/internal/datadir"
 )
 
-// controlFlags is the flags of a control plane, alone or in the all-in-one server.
+// controlFlags holds the flags of a control plane, which "edgelink control" and "edgelink serve" share.
 type controlFlags struct {
-	Data             string        `default:"edgelink-data" placeholder:"DIR" help:"This server's own folder (${default}). A control plane alone needs it only for the embedded NATS server."`
+	Data             string        `default:"edgelink-data" placeholder:"DIR" help:"The server's data folder (${default}). A standalone control plane uses it only for the embedded NATS server."`
 	AdminListen      string        `default:"127.0.0.1:8081" placeholder:"ADDR" help:"Address for the API and the console (${default})."`
-	AdminKey         string        `placeholder:"KEY" help:"The admin's API key, in place of any earlier one. Without it, the first start makes one."`
-	AdminURL         string        `name:"admin-url" placeholder:"URL" help:"Where browsers reach the admin port, as https://admin.example.com."`
-	AdminTLSDir      string        `name:"admin-tls-dir" placeholder:"DIR" help:"Have the admin port speak HTTPS, with the certificates and keys in this folder."`
-	MetricsToken     string        `placeholder:"SECRET" help:"The bearer token for /metrics. Without it, they need an admin's key."`
-	OIDCIssuer       string        `name:"oidc-issuer" placeholder:"URL" help:"Let users sign in at this OpenID Connect provider."`
-	OIDCClientID     string        `name:"oidc-client-id" placeholder:"ID" help:"The client that is registered there, with ADMIN_URL/sso/callback to redirect to."`
-	OIDCClientSecret string        `name:"oidc-client-secret" placeholder:"SECRET" help:"That client's secret."`
+	AdminKey         string        `placeholder:"KEY" help:"The admin's API key, which replaces any earlier one. By default the first start generates a key."`
+	AdminURL         string        `name:"admin-url" placeholder:"URL" help:"The URL at which browsers reach the admin port, as https://admin.example.com."`
+	AdminTLSDir      string        `name:"admin-tls-dir" placeholder:"DIR" help:"Serve the admin port over HTTPS, with the certificates and keys in this folder."`
+	MetricsToken     string        `placeholder:"SECRET" help:"The bearer token for /metrics. Without a token, /metrics needs an admin's API key."`
+	OIDCIssuer       string        `name:"oidc-issuer" placeholder:"URL" help:"Let users sign in through this OpenID Connect provider."`
+	OIDCClientID     string        `name:"oidc-client-id" placeholder:"ID" help:"The OpenID Connect client id. Register ADMIN_URL/sso/callback as the client's redirect URL."`
+	OIDCClientSecret string        `name:"oidc-client-secret" placeholder:"SECRET" help:"The OpenID Connect client secret."`
 	Domain           string        `placeholder:"HOST" help:"The default short domain, as sho.rt or http://host:8080."`
-	MySQL            string        `name:"mysql" placeholder:"DSN" help:"The database, as user:password@tcp(host:3306)/edgelink."`
-	Redis            string        `placeholder:"URL" help:"The edges' shared cache, as redis://host:6379."`
-	AllowScheme      []string      `placeholder:"SCHEME" help:"Schemes that destinations may have besides http and https, as mailto,myapp."`
-	Region           int           `help:"A number from 0 to 31, which picks this control plane's range of snowflake worker ids."`
-	ExpiredRetention time.Duration `placeholder:"DURATION" help:"Delete links that have been expired for this long, as 2160h (never)."`
+	MySQL            string        `name:"mysql" placeholder:"DSN" help:"The MySQL database, as user:password@tcp(host:3306)/edgelink."`
+	Redis            string        `placeholder:"URL" help:"The Redis server that edges share as a cache, as redis://host:6379."`
+	AllowScheme      []string      `placeholder:"SCHEME" help:"URL schemes that destinations may use besides http and https, as mailto,myapp."`
+	Region           int           `help:"A number from 0 to 31 that selects this control plane's range of snowflake worker ids."`
+	ExpiredRetention time.Duration `placeholder:"DURATION" help:"Delete links that have been expired for this long, as 2160h. By default they are kept."`
 	ChangeRetention  time.Duration `default:"168h" help:"How long the change log is kept."`
-	MinuteRetention  time.Duration `default:"24h" help:"How long statistics are kept by the minute."`
-	HourRetention    time.Duration `default:"9600h" help:"How long they are kept by the hour. Days and totals stay."`
-	ClickRetention   time.Duration `default:"72h" help:"How long NATS holds single clicks."`
-	ClickStreamMB    int64         `name:"click-stream-mb" default:"1024" help:"How much of them it holds at most, in MiB."`
-	ClickReplicas    int           `placeholder:"N" help:"How many servers of a NATS cluster hold them (one, or as the stream has it)."`
+	MinuteRetention  time.Duration `default:"24h" help:"How long per-minute statistics are kept."`
+	HourRetention    time.Duration `default:"9600h" help:"How long hourly statistics are kept. Daily statistics and totals are kept forever."`
+	ClickRetention   time.Duration `default:"72h" help:"How long NATS keeps individual clicks."`
+	ClickStreamMB    int64         `name:"click-stream-mb" default:"1024" help:"The size limit of the click stream in NATS, in MiB."`
+	ClickReplicas    int           `placeholder:"N" help:"How many servers of a NATS cluster store the click stream. By default a new stream has one, and an existing stream is left as it is."`
 	ClickHouse       string        `name:"clickhouse" placeholder:"URL" help:"Copy every click to ClickHouse, as http://user:password@host:8123/database."`
-	AllowNetwork     []string      `placeholder:"NETWORK" help:"Private networks that checks, feeds, webhooks and purges may reach, as 10.1.0.0/16."`
-	WebRiskKey       string        `placeholder:"KEY" help:"Have links scanned by Google Web Risk, with this API key."`
-	WebRiskURL       string        `name:"web-risk-url" placeholder:"URL" help:"A relay that stands in for Google's address."`
-	ScannerURL       string        `name:"scanner-url" placeholder:"URL" help:"Have links scanned by this service."`
-	ScannerSecret    string        `placeholder:"SECRET" help:"Sign the requests to it, with whsec_ and a key in base64."`
-	RescanEvery      time.Duration `default:"168h" help:"How often scanners see all links again."`
-	CheckEvery       time.Duration `placeholder:"DURATION" help:"Check a few links to each host so often, as 24h (never)."`
+	AllowNetwork     []string      `placeholder:"NETWORK" help:"Private networks that link checks, feeds, webhooks and CDN purges may connect to, as 10.1.0.0/16."`
+	WebRiskKey       string        `placeholder:"KEY" help:"Scan links with Google Web Risk, using this API key."`
+	WebRiskURL       string        `name:"web-risk-url" placeholder:"URL" help:"Send Web Risk requests to this relay instead of to Google."`
+	ScannerURL       string        `name:"scanner-url" placeholder:"URL" help:"Scan links with the service at this URL."`
+	ScannerSecret    string        `placeholder:"SECRET" help:"The secret that signs requests to --scanner-url: whsec_ followed by a key in base64."`
+	RescanEvery      time.Duration `default:"168h" help:"How often all links are scanned again."`
+	CheckEvery       time.Duration `placeholder:"DURATION" help:"How often a few links to each host are checked for broken destinations, as 24h. By default they are not checked."`
 	natsFlags
 	cli.Backends
 }
 
-// runControl keeps the heap from counting as small, as it would then be collected several
-// times in each bulk commit. The pages that do so are never touched.
+// runControl runs a control plane with a memory ballast. Without the ballast the heap is so small that the garbage
+// collector runs several times in each bulk commit. The ballast's pages are never touched, so they use no RAM.
 func runControl(ctx context.Context, cfg controlplane.Config) error {
 	defer runtime.KeepAlive(make([]byte, 32<<20))
 	return controlplane.Run(ctx, cfg)
 }
 
-// config returns the settings, with an embedded NATS server if they call for
-// one. The caller must call stop.
+// config returns the control plane's settings. It starts an embedded NATS server unless --nats is given. The caller
+// must call stop.
 func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg controlplane.Config, stop func(), err error) {
 	cfg = controlplane.Config{
 		AdminListen:      f.AdminListen,
@@ -97,7 +97,8 @@ func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg control
 		RedisMode:        f.RedisMode,
 		NATSCredentials:  f.NATSCreds,
 	}
-	if cfg.BackendTLS, err = f.Load(); err != nil {
+	cfg.BackendTLS, err = f.LoadTLS()
+	if err != nil {
 		return cfg, nil, err
 	}
 	if f.NATS != "" {
@@ -113,7 +114,8 @@ func (f controlFlags) config(proxies cli.Proxies, log *slog.Logger) (cfg control
 	if err != nil {
 		return cfg, nil, err
 	}
-	cfg.NATS, cfg.NATSServer = url, server
+	cfg.NATS = url
+	cfg.NATSServer = server
 	return cfg, server.Shutdown, nil
 }
 
@@ -135,18 +137,18 @@ func (c *controlCommand) Run(ctx context.Context, log *slog.Logger) error {
 	defer stop()
 	cfg.Ready = func(s controlplane.Started) {
 		log.Info("serving the API and the console", "address", s.AdminAddr)
-		showSetup(s)
+		printSetupURL(s)
 		if s.NewAdminKey != "" {
-			showKey(s.NewAdminKey)
+			printAdminKey(s.NewAdminKey)
 		}
 	}
 	return runControl(ctx, cfg)
 }
 
-// showKey writes to standard output, which is not the log.
-func showKey(key string) { fmt.Printf("Admin key, shown only this once: %s\n", key) }
+// printAdminKey prints a new admin key to standard output, so that the key stays out of the log.
+func printAdminKey(key string) { fmt.Printf("Admin key, shown only this once: %s\n", key) }
 
-func showSetup(s controlplane.Started) {
+func printSetupURL(s controlplane.Started) {
 	if s.SetupURL != "" {
 		fmt.Printf("Make your account, within an hour:\n\n  %s\n\n", s.SetupURL)
 	}

@@ -1,5 +1,5 @@
-// Command edgelink runs a control plane, alone or with an edge in one process,
-// and is the client of its API.
+// Command edgelink runs a control plane, either alone or with an edge in the same process. It also maintains the
+// database, and is the command-line client of the API.
 package main
 
 import (
@@ -16,19 +16,19 @@ import (
 
 func main() {
 	var grammar struct {
-		Serve      serveCommand   `cmd:"" server:"" group:"Servers" help:"Run a control plane and one edge. Needs no other server."`
+		Serve      serveCommand   `cmd:"" server:"" group:"Servers" help:"Run a control plane and one edge in one process. No other server is needed."`
 		Control    controlCommand `cmd:"" server:"" group:"Servers" help:"Run a control plane for edges that run elsewhere."`
-		RecoverKey recoverCommand `cmd:"" group:"Servers" help:"On the server, replace a lost admin key and print the new one."`
-		Backup     backupCommand  `cmd:"" group:"Servers" help:"Copy the whole database to a file, while it is in use."`
-		Restore    restoreCommand `cmd:"" group:"Servers" help:"Go back to a backup, and have the edges drop what it does not hold."`
+		RecoverKey recoverCommand `cmd:"" group:"Servers" help:"Replace a lost admin key, and print the new one. Run this on the server."`
+		Backup     backupCommand  `cmd:"" group:"Servers" help:"Copy the whole database to a file. The servers can keep running."`
+		Restore    restoreCommand `cmd:"" group:"Servers" help:"Restore a backup, and make the edges drop the links that the backup does not hold."`
 		Migrate    migrateCommand `cmd:"" group:"Servers" help:"Bring the database's schema up to date, as a control plane does when it starts."`
 		client.Commands
-		Completion completionCommand `cmd:"" group:"Admin" help:"Print what makes a shell complete these commands."`
+		Completion completionCommand `cmd:"" group:"Admin" help:"Print the shell code that enables tab completion."`
 		cli.Common
 	}
 	parser := cli.Parser("edgelink", "A link shortener that answers at the edge.", &grammar,
 		kong.PostBuild(dropClientVariables), kong.Exit(func(code int) {
-			if code == kongUsage {
+			if code == kongExitUsage {
 				code = client.ExitUsage
 			}
 			os.Exit(code)
@@ -37,10 +37,11 @@ func main() {
 	cli.Main(parser, &grammar.Common)
 }
 
-// kongUsage is the code with which kong leaves after a bad command line.
-const kongUsage = 80
+// kongExitUsage is kong's exit code for an invalid command line.
+const kongExitUsage = 80
 
-// dropClientVariables leaves a client's command only those that it names itself.
+// dropClientVariables removes the automatic EDGELINK_* variables from the flags of client commands. A flag keeps a
+// variable that its env tag names.
 func dropClientVariables(k *kong.Kong) error {
 	for _, command := range k.Model.Leaves(false) {
 		for _, flag := range command.Flags {

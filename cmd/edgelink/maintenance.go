@@ -17,38 +17,41 @@ import (
 	"github.com/edgelink/edgelink/controlplane"
 )
 
-// sqliteFile is in the data folder.
+// sqliteFile is the name of the SQLite database in the data folder.
 const sqliteFile = "edgelink.db"
 
-// databaseFlags is those of a command that works on the database, and not through a server.
+// databaseFlags holds the flags of the commands that open the database directly instead of calling the API.
 type databaseFlags struct {
-	Data  string `default:"edgelink-data" placeholder:"DIR" predictor:"file" help:"The folder of a server on SQLite (${default})."`
-	MySQL string `name:"mysql" placeholder:"DSN" help:"The database, if it is MySQL."`
+	Data  string `default:"edgelink-data" placeholder:"DIR" predictor:"file" help:"The data folder of a server that uses SQLite (${default})."`
+	MySQL string `name:"mysql" placeholder:"DSN" help:"The MySQL database, if the server uses MySQL."`
 	cli.BackendTLS
 }
 
-// maintain fails for a SQLite file that is not there, unless one is being restored.
+// maintain runs a maintenance task. A SQLite file must already exist, unless the task restores a backup.
 func (f databaseFlags) maintain(ctx context.Context, log *slog.Logger, task controlplane.Maintenance) (err error) {
 	cfg := controlplane.Config{Maintenance: task, MySQL: f.MySQL, SQLite: filepath.Join(f.Data, sqliteFile), Log: log}
 	if _, err := os.Stat(cfg.SQLite); err != nil && f.MySQL == "" && task.RestoreFrom == nil {
 		return fmt.Errorf("give --data or --mysql as the server has them: %w", err)
 	}
-	if cfg.BackendTLS, err = f.Load(); err != nil {
+	cfg.BackendTLS, err = f.LoadTLS()
+	if err != nil {
 		return err
 	}
 	cfg.Ready = func(s controlplane.Started) { fmt.Println(s.NewAdminKey) }
 	return controlplane.Run(ctx, cfg)
 }
 
-// lockData makes the folder of a server, and keeps any other out of it.
+// lockData creates a server's data folder, and locks it against other processes.
 func lockData(dir string) (*flock.Flock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
-	if locked, err := lock.TryLock(); err != nil {
+	locked, err := lock.TryLock()
+	if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
-	} else if !locked {
+	}
+	if !locked {
 		return nil, fmt.Errorf("another server is running in %s", dir)
 	}
 	return lock, nil
@@ -61,11 +64,11 @@ func (c *recoverCommand) Run(ctx context.Context, log *slog.Logger) error {
 }
 
 type backupCommand struct {
-	File string `arg:"" predictor:"file" help:"Where to write it, or - for standard output."`
+	File string `arg:"" predictor:"file" help:"The file to write, or - for standard output."`
 	databaseFlags
 }
 
-// Run replaces an earlier file only with a whole backup.
+// Run writes a backup. An existing file is replaced atomically, and only when the backup is complete.
 func (c *backupCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if c.File == "-" {
 		if err := makePrivate(os.Stdout); err != nil {
@@ -84,15 +87,15 @@ func (c *backupCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("write the backup: %w", err)
 	}
-	defer func() { _ = file.Cleanup() }() // what is left is under another name
+	defer func() { _ = file.Cleanup() }() // A failed cleanup leaves only a temporary file.
 	if err := c.maintain(ctx, log, controlplane.Maintenance{BackupTo: file}); err != nil {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
 }
 
-// makePrivate keeps other users out of a file that the shell has made for a redirection. Under "sudo -u" the file
-// is another user's, who alone can change its mode.
+// makePrivate makes a file that the shell created for a redirection readable only by its owner. A permission error is
+// ignored: under "sudo -u" the file belongs to another user, who alone can change its mode.
 func makePrivate(file *os.File) error {
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() {
@@ -106,14 +109,14 @@ func makePrivate(file *os.File) error {
 
 type restoreCommand struct {
 	File    string `arg:"" optional:"" predictor:"file" help:"A file from \"edgelink backup\", or - for standard input."`
-	Replace bool   `env:"-" help:"Drop all that the database holds."`
-	InPlace bool   `env:"-" help:"In place of a file: other tools have loaded a dump or a snapshot."`
+	Replace bool   `env:"-" help:"Delete everything in the database before restoring."`
+	InPlace bool   `env:"-" help:"Finish a restore after another tool has loaded a dump or a snapshot. Give no file."`
 	databaseFlags
 }
 
 func (c *restoreCommand) Run(ctx context.Context, log *slog.Logger) error {
 	task := controlplane.Maintenance{Replace: c.Replace, RestoreInPlace: c.InPlace}
-	task.UnverifiedLinksTo = &headedWriter{to: os.Stdout, heading: unverifiedHeading}
+	task.UnverifiedLinksTo = &headingWriter{to: os.Stdout, heading: unverifiedHeading}
 	if c.InPlace == (c.File != "") {
 		return errors.New("name a backup, or give --in-place")
 	}
@@ -142,17 +145,18 @@ func (c *restoreCommand) Run(ctx context.Context, log *slog.Logger) error {
 	return nil
 }
 
-const unverifiedHeading = `These links have a click limit, and may have been used since the backup. The clicks that NATS or an edge
-still holds will be spent again, but any others are lost. Disable the links that must not open once too often:
-`
+// unverifiedHeading introduces the list of click-limited links that a restore prints.
+const unverifiedHeading = "These links have a click limit, and may have been used since the backup. " +
+	"The clicks that NATS or an edge\n" +
+	"still holds will be spent again, but any others are lost. Disable the links that must not open once too often:\n"
 
-// A headedWriter writes a heading before the first bytes, and nothing if there are none.
-type headedWriter struct {
+// A headingWriter writes a heading before the first write. If nothing is written, the heading is left out.
+type headingWriter struct {
 	to      io.Writer
 	heading string
 }
 
-func (w *headedWriter) Write(p []byte) (int, error) {
+func (w *headingWriter) Write(p []byte) (int, error) {
 	if _, err := io.WriteString(w.to, w.heading); err != nil {
 		return 0, err
 	}
@@ -160,17 +164,18 @@ func (w *headedWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-// openBackup makes a file of standard input, as a backup is read twice.
+// openBackup opens a backup. Standard input is copied to a temporary file, because a restore reads the backup twice.
 func openBackup(name string) (*os.File, error) {
 	if name != "-" {
 		return os.Open(name)
 	}
 	file, err := os.CreateTemp("", "edgelink-backup-")
-	if err == nil {
-		err = os.Remove(file.Name())
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		_, err = io.Copy(file, os.Stdin)
+	if err := os.Remove(file.Name()); err != nil {
+		return file, err
 	}
+	_, err = io.Copy(file, os.Stdin)
 	return file, err
 }

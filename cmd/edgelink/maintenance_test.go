@@ -21,7 +21,7 @@ func TestBackupsAndWhatARestoreWritesArePrivate(t *testing.T) {
 		Log: log, Ready: func(controlplane.Started) {},
 	}))
 
-	// Both files exist already and are open to all, as after a shell's redirection.
+	// Both files already exist and are world-readable, as they are after a shell redirection.
 	named := filepath.Join(dir, "named")
 	redirected := filepath.Join(dir, "redirected")
 	for _, name := range []string{named, redirected} {

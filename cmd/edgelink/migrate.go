@@ -14,7 +14,7 @@ type migrateCommand struct{ databaseFlags }
 
 // Run logs each migration as it begins, and prints the outcome.
 func (c *migrateCommand) Run(ctx context.Context, log *slog.Logger) error {
-	certificates, err := c.Load()
+	certificates, err := c.LoadTLS()
 	if err != nil {
 		return err
 	}

@@ -14,15 +14,16 @@ import (
 )
 
 type natsFlags struct {
-	NATS         string `name:"nats" xor:"nats" placeholder:"URL" help:"A NATS server with JetStream, as nats://user:password@host:4222, or several with commas between them, in place of the embedded one."`
-	NATSListen   string `name:"nats-listen" xor:"nats" placeholder:"ADDR" help:"Open the embedded NATS server to other edges."`
-	NATSUser     string `name:"nats-user" default:"edgelink" placeholder:"NAME" help:"The user that --nats-listen asks edges for (${default})."`
-	NATSPassword string `name:"nats-password" placeholder:"SECRET" help:"Their password, with which they can do only what edges must. Needed off loopback."`
+	NATS         string `name:"nats" xor:"nats" placeholder:"URL" help:"Use this NATS server with JetStream instead of the embedded one, as nats://user:password@host:4222. Separate several servers with commas."`
+	NATSListen   string `name:"nats-listen" xor:"nats" placeholder:"ADDR" help:"Address at which other edges can connect to the embedded NATS server."`
+	NATSUser     string `name:"nats-user" default:"edgelink" placeholder:"NAME" help:"The user name with which edges connect to --nats-listen (${default})."`
+	NATSPassword string `name:"nats-password" placeholder:"SECRET" help:"The password of --nats-user, which grants only the permissions that edges need. It is required unless --nats-listen is a loopback address."`
 }
 
-// startNATS also returns the URL for clients in this process, which has only their credentials.
+// startNATS starts the embedded NATS server. It also returns the URL for in-process clients, in which only the
+// credentials are meaningful.
 func (f natsFlags) startNATS(dir string, log *slog.Logger) (*embeddedNATS, string, error) {
-	// Left to itself, JetStream refuses a stream that the disk has no room for yet.
+	// The store limit is huge because, by default, JetStream refuses a stream whose limit exceeds the free disk space.
 	opts := &server.Options{
 		DontListen:         f.NATSListen == "",
 		NoSigs:             true,
@@ -31,10 +32,10 @@ func (f natsFlags) startNATS(dir string, log *slog.Logger) (*embeddedNATS, strin
 		JetStreamMaxStore:  1 << 50,
 		JetStreamMaxMemory: 64 << 20,
 	}
-	own := &server.User{Username: rand.Text(), Password: rand.Text()}
+	inProcess := &server.User{Username: rand.Text(), Password: rand.Text()}
 	if f.NATSPassword != "" {
 		opts.Users = []*server.User{
-			own,
+			inProcess,
 			{Username: f.NATSUser, Password: f.NATSPassword, Permissions: &server.Permissions{
 				Publish: &server.SubjectPermission{
 					Allow: wire.EdgePublishSubjects,
@@ -61,10 +62,10 @@ func (f natsFlags) startNATS(dir string, log *slog.Logger) (*embeddedNATS, strin
 	}
 
 	s, err := startEmbeddedNATS(opts, log.With("from", "nats"))
-	return s, "nats://" + own.Username + ":" + own.Password + "@embedded", err
+	return s, "nats://" + inProcess.Username + ":" + inProcess.Password + "@embedded", err
 }
 
-// natsLog passes the embedded server's troubles to our log.
+// natsLog forwards the embedded server's warnings and errors to slog. It sends a fatal error to the fatal channel.
 type natsLog struct {
 	*slog.Logger
 	fatal chan error

@@ -17,18 +17,18 @@ import (
 
 const (
 	natsCheckEvery = time.Second
-	// natsRestartEvery keeps a fault that no restart mends from cutting the connections all the time.
+	// natsRestartEvery limits restarts, so that a permanent fault does not disconnect the clients constantly.
 	natsRestartEvery = 30 * time.Second
 )
 
-// embeddedNATS is a NATS server in this process that outlasts a full disk. After one failed write, JetStream takes
-// no more until it is restarted, so the server is replaced when there is room again. Its clients reconnect.
+// embeddedNATS is an in-process NATS server that recovers from a full disk. After one failed write, JetStream refuses
+// all writes until it is restarted, so a supervisor replaces the server once the disk has room. Clients then reconnect.
 type embeddedNATS struct {
-	options *server.Options
-	log     *slog.Logger
-	current atomic.Pointer[server.Server]
-	stop    context.CancelFunc
-	watcher sync.WaitGroup
+	options    *server.Options
+	log        *slog.Logger
+	current    atomic.Pointer[server.Server]
+	stop       context.CancelFunc
+	supervisor sync.WaitGroup
 }
 
 func startEmbeddedNATS(options *server.Options, log *slog.Logger) (*embeddedNATS, error) {
@@ -38,21 +38,22 @@ func startEmbeddedNATS(options *server.Options, log *slog.Logger) (*embeddedNATS
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	n.stop = stop
-	n.watcher.Go(func() { n.watch(ctx) })
+	n.supervisor.Go(func() { n.supervise(ctx) })
 	return n, nil
 }
 
 // InProcessConn connects to the server that is running now.
 func (n *embeddedNATS) InProcessConn() (net.Conn, error) { return n.current.Load().InProcessConn() }
 
-// Shutdown stops the server for good.
+// Shutdown stops the supervisor and the server.
 func (n *embeddedNATS) Shutdown() {
 	n.stop()
-	n.watcher.Wait()
+	n.supervisor.Wait()
 	n.current.Load().Shutdown()
 }
 
-// start does without JetStream if the disk is too full for it. Only clicks need it, and they wait at the edges.
+// start starts a server, without JetStream if the disk is too full. Only clicks need JetStream, and they wait in the
+// edges' spools.
 func (n *embeddedNATS) start() error {
 	err := datadir.MakePrivate(n.options.StoreDir)
 	if err == nil {
@@ -87,8 +88,9 @@ func (n *embeddedNATS) launch(options *server.Options) error {
 	return nil
 }
 
-func (n *embeddedNATS) watch(ctx context.Context) {
-	// A stream that is just being made also counts as unhealthy, so one failed check is not enough.
+// supervise restarts the server when JetStream keeps failing its health check and the disk has room.
+func (n *embeddedNATS) supervise(ctx context.Context) {
+	// The health check also fails while a stream is being created, so one failed check is not enough.
 	failures := 0
 	for loop.Sleep(ctx, natsCheckEvery) {
 		s := n.current.Load()
@@ -96,7 +98,8 @@ func (n *embeddedNATS) watch(ctx context.Context) {
 			failures = 0
 			continue
 		}
-		if failures++; failures < 3 || datadir.TooFullToStart(n.options.StoreDir) {
+		failures++
+		if failures < 3 || datadir.TooFullToStart(n.options.StoreDir) {
 			continue
 		}
 		n.log.Warn("restarting the embedded NATS server, as JetStream has failed")

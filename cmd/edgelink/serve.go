@@ -24,7 +24,7 @@ import (
 type serveCommand struct {
 	controlFlags
 	cli.Edge
-	Drain time.Duration `placeholder:"DURATION" help:"On stopping, go on serving visitors for so long while /-/ready fails (not at all)."`
+	Drain time.Duration `placeholder:"DURATION" help:"How long to keep serving visitors at shutdown while /-/ready fails. By default the server stops at once."`
 }
 
 func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
@@ -54,30 +54,39 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) error {
 	agent.MySQL = control.MySQL
 	agent.SQLite = control.SQLite
 	agent.Redis = control.Redis
-	agent.NATS, agent.NATSServer, agent.NATSCredentials = control.NATS, control.NATSServer, control.NATSCredentials
+	agent.NATS = control.NATS
+	agent.NATSServer = control.NATSServer
+	agent.NATSCredentials = control.NATSCredentials
 	agent.MySQLReplica = control.MySQLReplica
 	agent.MySQLConnections = control.MySQLConnections
 	agent.RedisMode = control.RedisMode
 	agent.BackendTLS = control.BackendTLS
 	agent.Drain = c.Drain
-	ofEdge := prometheus.NewRegistry()
-	agent.Metrics = ofEdge
-	control.MoreMetrics = ofEdge
-	return runBoth(ctx, control, agent, c.Data)
+	edgeMetrics := prometheus.NewRegistry()
+	agent.Metrics = edgeMetrics
+	control.MoreMetrics = edgeMetrics
+	return runControlAndEdge(ctx, control, agent, c.Data)
 }
 
-// runBoth runs the two until either ends. A new edge waits for the control plane
-// to set up the database. One that has run before has links to serve without it.
-func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config, dir string) error {
-	both, ctx := errgroup.WithContext(ctx)
+// runControlAndEdge runs a control plane and an edge until either stops. A new edge waits for the control plane to
+// create the schema. An edge that has run before starts at once, because it can serve its saved links.
+func runControlAndEdge(ctx context.Context, control controlplane.Config, agent edge.Config, dir string) error {
+	group, ctx := errgroup.WithContext(ctx)
 	var (
-		api           controlplane.Started
-		visitors      edge.Started
-		apiUp, edgeUp = make(chan struct{}), make(chan struct{})
+		controlInfo controlplane.Started
+		edgeInfo    edge.Started
 	)
-	control.Ready = func(s controlplane.Started) { api = s; close(apiUp) }
-	agent.Ready = func(s edge.Started) { visitors = s; close(edgeUp) }
-	comes := func(up <-chan struct{}) bool {
+	controlUp := make(chan struct{})
+	edgeUp := make(chan struct{})
+	control.Ready = func(s controlplane.Started) {
+		controlInfo = s
+		close(controlUp)
+	}
+	agent.Ready = func(s edge.Started) {
+		edgeInfo = s
+		close(edgeUp)
+	}
+	await := func(up <-chan struct{}) bool {
 		select {
 		case <-up:
 			return true
@@ -86,51 +95,55 @@ func runBoth(ctx context.Context, control controlplane.Config, agent edge.Config
 		}
 	}
 
-	both.Go(func() error { return runControlOnceItFits(ctx, control, dir) })
-	if _, err := os.Stat(agent.Data); err == nil || comes(apiUp) {
-		both.Go(func() error { return edge.Run(ctx, agent) })
+	group.Go(func() error { return runControlWithRetry(ctx, control, dir) })
+	_, statErr := os.Stat(agent.Data)
+	edgeRanBefore := statErr == nil
+	if edgeRanBefore || await(controlUp) {
+		group.Go(func() error { return edge.Run(ctx, agent) })
 	}
-	if comes(apiUp) && comes(edgeUp) {
-		welcome(visitors, api, control.AdminTLSDir != "")
-		return both.Wait()
+	if await(controlUp) && await(edgeUp) {
+		printWelcome(edgeInfo, controlInfo, control.AdminTLSDir != "")
+		return group.Wait()
 	}
-	err := both.Wait()
-	if api.NewAdminKey != "" {
-		showKey(api.NewAdminKey)
+	err := group.Wait()
+	if controlInfo.NewAdminKey != "" {
+		printAdminKey(controlInfo.NewAdminKey)
 	}
 	return err
 }
 
-// runControlOnceItFits tries again while a start fails on a full disk, so that the edge goes on serving.
-func runControlOnceItFits(ctx context.Context, cfg controlplane.Config, dir string) error {
+// runControlWithRetry runs a control plane, and retries a start that fails on a full disk. Returning that error would
+// also stop the edge, which can still serve.
+func runControlWithRetry(ctx context.Context, cfg controlplane.Config, dir string) error {
 	started := false
 	ready := cfg.Ready
 	cfg.Ready = func(s controlplane.Started) {
 		started = true
 		ready(s)
 	}
-	report := retrylog.New(cfg.Log, "start the control plane on a full disk")
+	retries := retrylog.New(cfg.Log, "start the control plane on a full disk")
 	for {
-		// A failed start frees some room itself, so the disk is also looked at before it.
+		// A failed start frees some disk space, so the disk is checked both before and after the start.
 		wasFull := datadir.TooFullToStart(dir)
 		err := runControl(ctx, cfg)
 		if err == nil || started || !wasFull && !datadir.TooFullToStart(dir) {
 			return err
 		}
-		report.Record(ctx, err)
+		retries.Record(ctx, err)
 		if !loop.Sleep(ctx, 2*time.Second) {
 			return nil
 		}
 	}
 }
 
-func welcome(visitors edge.Started, api controlplane.Started, secure bool) {
+func printWelcome(edgeInfo edge.Started, controlInfo controlplane.Started, secure bool) {
 	scheme := "http://"
 	if secure {
 		scheme = "https://"
 	}
-	key := api.NewAdminKey
-	note := api.NewAdminKey + "  (shown only this once)"
+	adminURL := scheme + httpserver.DialAddress(controlInfo.AdminAddr)
+	key := controlInfo.NewAdminKey
+	note := controlInfo.NewAdminKey + "  (shown only this once)"
 	if key == "" {
 		key = "$EDGELINK_ADMIN_KEY"
 		note = "as set in EDGELINK_ADMIN_KEY, or as shown at the first start"
@@ -146,6 +159,6 @@ Shorten a link:
 
   curl %[2]s/api/v1/links -H "Authorization: Bearer %[4]s" -d '{"url": "https://example.com/hello"}'
 
-`, httpserver.DialAddress(visitors.Addr), scheme+httpserver.DialAddress(api.AdminAddr), note, key, api.ConsoleURL)
-	showSetup(api)
+`, httpserver.DialAddress(edgeInfo.Addr), adminURL, note, key, controlInfo.ConsoleURL)
+	printSetupURL(controlInfo)
 }

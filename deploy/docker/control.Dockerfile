@@ -8,7 +8,7 @@ COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/edgelink
 
 FROM alpine:3.22.1
-# A new volume takes the owner of the folder that it is first mounted on, and keeps it once it has a file.
+# A new volume takes the owner of the folder that it is first mounted on, and keeps that owner once it holds a file.
 RUN for dir in /data /secrets/all /secrets/mysql /secrets/redis /secrets/nats /secrets/control /secrets/edge /secrets/monitoring; do \
       mkdir -p $dir && touch $dir/.keep && chown -R 10001:10001 $dir; \
     done

@@ -13,7 +13,7 @@ COPY --from=build /out/edgelink-edge /usr/local/bin/
 USER 10001:10001
 ENV EDGELINK_DATA=/data EDGELINK_LISTEN=0.0.0.0:8080 EDGELINK_NGINX=true
 EXPOSE 8080
-# The agent runs OpenResty and stops it. The base image's signal would end the agent at once.
+# The agent starts and stops OpenResty. The base image's stop signal would kill the agent without a clean shutdown.
 STOPSIGNAL SIGTERM
 ENTRYPOINT ["edgelink-edge"]
 CMD []

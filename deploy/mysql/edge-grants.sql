@@ -1,5 +1,5 @@
--- All that an edge reads, for an account named edge. It leaves out users, keys, webhooks and
--- CDNs' tokens. Run it once a control plane has made the tables.
+-- Grants the account named edge read access to the tables that an edge needs. Users, keys, webhooks
+-- and CDN tokens are left out. Run this file after a control plane has created the tables.
 GRANT SELECT ON edgelink.bans TO edge;
 GRANT SELECT ON edgelink.change_head TO edge;
 GRANT SELECT ON edgelink.changes TO edge;

@@ -1,5 +1,5 @@
-# Alertmanager, sending through an app of your own in WeCom (企业微信). Its admin console has
-# the ids and the secret, and must list this machine's address among the app's trusted ones.
+# Makes Alertmanager send alerts through your own WeCom (企业微信) app. WeCom's admin console shows
+# the ids and the secret. Add this machine's address to the app's trusted IP addresses there.
 route:
   receiver: wecom
   group_by: [alertname]

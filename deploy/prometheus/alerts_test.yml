@@ -1,4 +1,5 @@
-# For promtool test rules. Each alert fires just past its threshold, not just short of it, and not too soon.
+# Run with "promtool test rules". Each alert must fire just past its threshold, and must not fire
+# just short of the threshold or before its delay has passed.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 

@@ -1,4 +1,4 @@
-# Varnish in front of two edges. Set their addresses, the control planes' and the origin secret.
+# Puts Varnish in front of two edges. Set the edges' addresses, the control planes' addresses and the origin secret.
 vcl 4.1;
 
 import directors;
@@ -13,7 +13,7 @@ probe ready {
 backend edge_1 { .host = "127.0.0.1:8080"; .probe = ready; }
 backend edge_2 { .host = "127.0.0.1:8082"; .probe = ready; }
 
-# The control planes. Never an address that visitors come from, such as that of a proxy for TLS.
+# List only the control planes. Never list an address that visitors come from, such as that of a TLS proxy.
 acl purgers { "127.0.0.1"; }
 
 sub vcl_init {

@@ -1,5 +1,5 @@
-# Keeps just the answers that an edge has tagged, and drops them by their tags. The file
-# that includes this one has the backends, and an acl named purgers.
+# Caches only the responses that an edge has tagged, and purges them by tag. The file
+# that includes this one must define the backends, and an acl named purgers.
 import std;
 
 sub vcl_recv {
@@ -12,7 +12,7 @@ sub vcl_recv {
         }
         return (synth(200, "banned"));
     }
-    # Edges believe this header. Set it here if you know the country.
+    # Edges trust this header. Set it here if you know the country.
     unset req.http.X-Country-Code;
     # Varnish would fetch a HEAD as a GET, which spends a limited link's click.
     if (req.method != "GET") {
@@ -21,7 +21,7 @@ sub vcl_recv {
     return (hash);
 }
 
-# What is kept is the same for any query. The edge still gets it.
+# A cached response is the same for every query string, so the cache key omits the query. The edge still receives it.
 sub vcl_hash {
     hash_data(regsub(req.url, "\?.*", ""));
     hash_data(req.http.Host);
@@ -31,7 +31,7 @@ sub vcl_hash {
 sub vcl_backend_response {
     set beresp.grace = 0s;
     if (!beresp.http.Surrogate-Key) {
-        # For so long, its visitors do not queue behind one another.
+        # For this period, requests for the uncacheable URL do not queue behind one another.
         set beresp.uncacheable = true;
         set beresp.ttl = 2m;
     }

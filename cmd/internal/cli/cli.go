@@ -1,5 +1,5 @@
-// Package cli is what the two programs share: how they read their settings,
-// log, and stop.
+// Package cli owns what edgelink and edgelink-edge share: their common flags, reading settings from variables and
+// files, setting up the log, and handling signals.
 package cli
 
 import (
@@ -17,28 +17,27 @@ import (
 	"github.com/edgelink/edgelink/internal/release"
 )
 
-// minThreads is for small machines. With one thread a core, a takedown waits at
-// each hop behind work on clicks; the kernel lets a thread that wakes go first.
+// minThreads is the lowest default for GOMAXPROCS. With one thread per core on a small machine, a takedown queues
+// behind click processing at each hop. With spare threads, the kernel runs the thread that has just woken first.
 const minThreads = 4
 
-// Common is the flags of every command.
+// Common holds the flags that every command has.
 type Common struct {
-	LogLevel  slog.Level       `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error."`
-	LogFormat string           `default:"text" enum:"text,json" help:"text or json."`
+	LogLevel  slog.Level       `default:"info" placeholder:"LEVEL" help:"The lowest level to log: debug, info, warn or error."`
+	LogFormat string           `default:"text" enum:"text,json" help:"The format of the log: text or json."`
 	Version   kong.VersionFlag `env:"-" help:"Print the version."`
 	Reference referenceFlag    `env:"-" hidden:""`
 }
 
-// Parser returns what fills a grammar from flags, EDGELINK_* variables and the files that those name.
+// Parser returns a parser that fills grammar from flags, EDGELINK_* variables and the files that EDGELINK_*_FILE
+// variables name.
 func Parser(name, description string, grammar any, options ...kong.Option) *kong.Kong {
 	return kong.Must(grammar, append([]kong.Option{
-		kong.Name(
-			name,
-		),
+		kong.Name(name),
 		kong.Description(description),
 		kong.DefaultEnvars("EDGELINK"),
 		kong.Vars{"version": release.Version()},
-		kong.Resolvers(kong.ResolverFunc(fromFile)),
+		kong.Resolvers(kong.ResolverFunc(resolveFromFile)),
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}),
 	}, options...)...)
 }
@@ -49,18 +48,19 @@ func (e repeatedFlagError) Error() string {
 	return "--" + string(e) + " is given more than once, and takes one value"
 }
 
-// ExitCode is the one with which kong leaves after any other bad command line.
+// ExitCode returns the code that kong uses for any other invalid command line.
 func (repeatedFlagError) ExitCode() int { return 80 }
 
-// refuseRepeatedFlags lets only a list be given more than once. Of any other flag, kong would keep the last value.
-// A server keeps that rule, because units and images override a flag by adding it again. A server is a
-// command with the tag "server", or a program without commands.
-func refuseRepeatedFlags(line *kong.Context) error {
-	if command := line.Selected(); command == nil || command.Tag.Has("server") {
+// refuseRepeatedFlags returns an error if a flag other than a list is given twice, where kong would silently keep the
+// last value. Servers are exempt, because systemd units and container images override a flag by repeating it. A server
+// is a command with the tag "server", or a program without commands.
+func refuseRepeatedFlags(parsed *kong.Context) error {
+	command := parsed.Selected()
+	if command == nil || command.Tag.Has("server") {
 		return nil
 	}
 	seen := map[*kong.Flag]bool{}
-	for _, given := range line.Path {
+	for _, given := range parsed.Path {
 		flag := given.Flag
 		if flag == nil || flag.IsSlice() {
 			continue
@@ -73,9 +73,8 @@ func refuseRepeatedFlags(line *kong.Context) error {
 	return nil
 }
 
-// Main parses the command line into a grammar that embeds common, and calls the
-// chosen command's Run with a context and a logger. The first interrupt ends the
-// context, and a second the program.
+// Main parses the command line into a grammar that embeds common, and calls the selected command's Run with a context
+// and a logger. The first interrupt cancels the context, and a second one ends the program.
 func Main(parser *kong.Kong, common *Common) {
 	command, err := parser.Parse(os.Args[1:])
 	if err == nil {
@@ -96,7 +95,7 @@ func Main(parser *kong.Kong, common *Common) {
 	}
 
 	stopOn := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // closing the terminal must not leave nginx behind
+	if !signal.Ignored(syscall.SIGHUP) { // Closing the terminal must not leave nginx running.
 		stopOn = append(stopOn, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), stopOn...)
@@ -105,7 +104,7 @@ func Main(parser *kong.Kong, common *Common) {
 	command.FatalIfErrorf(command.Run(log))
 }
 
-// redisLog quiets the Redis client, whose failures its callers report.
+// redisLog logs the Redis client's messages at debug level, because the client's callers already report its failures.
 type redisLog struct{ *slog.Logger }
 
 func (l redisLog) Printf(ctx context.Context, format string, args ...any) {

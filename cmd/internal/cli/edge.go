@@ -8,36 +8,36 @@ import (
 	"github.com/edgelink/edgelink/edge"
 )
 
-// Edge is the flags of an edge, alone or in the all-in-one server.
+// Edge holds the flags of an edge, which edgelink-edge and "edgelink serve" share.
 type Edge struct {
 	Listen       string        `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address for visitors (${default})."`
-	TLSListen    string        `name:"tls-listen" placeholder:"ADDR" help:"Address for visitors over HTTPS and HTTP/2 (none)."`
-	TLSDir       string        `name:"tls-dir" placeholder:"DIR" help:"A folder with its certificates and keys in PEM, under any names. It is read again when it changes."`
-	Name         string        `placeholder:"NAME" help:"How receipts name this edge (the host's name and the start of the edge's id)."`
+	TLSListen    string        `name:"tls-listen" placeholder:"ADDR" help:"Address for visitors over HTTPS and HTTP/2. By default HTTPS is off."`
+	TLSDir       string        `name:"tls-dir" placeholder:"DIR" help:"The folder of PEM certificates and keys for --tls-listen, under any file names. It is reloaded when it changes."`
+	Name         string        `placeholder:"NAME" help:"The edge's name in receipts. The default is the host name and the start of the edge's id."`
 	Nginx        bool          `help:"Put nginx with Lua in front of the agent."`
-	NginxWorkers int           `placeholder:"N" help:"nginx's worker processes (one a core)."`
-	NginxBinary  string        `placeholder:"PATH" help:"The nginx or OpenResty program, if it is not in a usual place."`
-	NginxUser    string        `placeholder:"NAME" help:"The account of nginx's workers, if this program runs as root (nobody)."`
-	MaxStale     time.Duration `default:"24h" help:"How long to go on serving without the origin."`
-	HotLinks     int           `default:"10000" help:"Most links in the hot set. Their text has at most 1 KiB for each, or 4 MiB if that is more."`
-	MemoryMB     int64         `name:"memory-mb" default:"16" help:"Size of the agent's cache of links, in MiB."`
-	SpoolMB      int64         `name:"spool-mb" default:"1024" help:"Size of the access log, in MiB; past it the oldest clicks are dropped."`
-	MaxMisses    int           `default:"300" help:"Unknown codes that an address may ask for in a minute, if it asks for little else; 0 for any number."`
+	NginxWorkers int           `placeholder:"N" help:"The number of nginx worker processes. The default is one per core."`
+	NginxBinary  string        `placeholder:"PATH" help:"The path of nginx or OpenResty, if it is not in a standard location."`
+	NginxUser    string        `placeholder:"NAME" help:"The account that nginx's workers run as, if this program runs as root. The default is nobody."`
+	MaxStale     time.Duration `default:"24h" help:"How long the edge keeps serving while it cannot reach its origin."`
+	HotLinks     int           `default:"10000" help:"The maximum number of links in the hot set. Their total size is limited to 1 KiB times this number, or 4 MiB if that is more."`
+	MemoryMB     int64         `name:"memory-mb" default:"16" help:"The size of the agent's link cache, in MiB."`
+	SpoolMB      int64         `name:"spool-mb" default:"1024" help:"The size limit of the spool (the access log), in MiB. Above the limit, the oldest clicks are dropped."`
+	MaxMisses    int           `default:"300" help:"How many unknown codes an IP address may request in a minute, if it requests little else. 0 means no limit."`
 	Proxies
-	CountryHeader string `placeholder:"NAME" help:"Where they put the country's code, as CF-IPCountry."`
-	RegionHeader  string `placeholder:"NAME" help:"Where they put the region's name."`
-	CityHeader    string `placeholder:"NAME" help:"Where they put the city's name."`
+	CountryHeader string `placeholder:"NAME" help:"The header in which trusted proxies send the visitor's country code, as CF-IPCountry."`
+	RegionHeader  string `placeholder:"NAME" help:"The header in which trusted proxies send the visitor's region."`
+	CityHeader    string `placeholder:"NAME" help:"The header in which trusted proxies send the visitor's city."`
 	GeoIP         string `name:"geoip" placeholder:"FILE" help:"An mmdb file of countries or cities, such as GeoLite2's or DB-IP's."`
-	DebugHeaders  bool   `help:"Name the tier that answered in X-Edgelink-Tier."`
+	DebugHeaders  bool   `help:"Add the response header X-Edgelink-Tier, which names the cache tier that answered."`
 }
 
-// Proxies is the flags that say whose word about a client's address is taken.
+// Proxies holds the flags that say which proxies are trusted to report a client's address.
 type Proxies struct {
-	TrustedProxy []string `placeholder:"NETWORK" help:"Proxies whose headers are believed, as 10.0.0.0/8,192.0.2.7."`
-	ClientHeader string   `default:"X-Forwarded-For" placeholder:"NAME" help:"Where trusted proxies put the client's address (${default})."`
+	TrustedProxy []string `placeholder:"NETWORK" help:"The proxies whose headers are trusted, as 10.0.0.0/8,192.0.2.7."`
+	ClientHeader string   `default:"X-Forwarded-For" placeholder:"NAME" help:"The header in which trusted proxies send the client's address (${default})."`
 }
 
-// Config returns the flags as an edge's settings, without folder and backends.
+// Config returns an edge's settings. The caller adds the data folder and the backends.
 func (e Edge) Config(log *slog.Logger) edge.Config {
 	return edge.Config{
 		Listen:         e.Listen,

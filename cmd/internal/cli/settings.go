@@ -10,8 +10,9 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// fromFile lets a flag's variable, with _FILE after its name, name a file that has the value.
-func fromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+// resolveFromFile reads a flag's value from the file that the variable NAME_FILE names, where NAME is the flag's
+// variable.
+func resolveFromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 	for _, variable := range flag.Envs {
 		path := os.Getenv(variable + "_FILE")
 		if path == "" {
@@ -24,10 +25,11 @@ func fromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s_FILE: %w", variable, err)
 		}
-		if value := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")); value != "" {
-			return value, nil
+		value := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+		if value == "" {
+			return nil, fmt.Errorf("%s_FILE: %s is empty", variable, path)
 		}
-		return nil, fmt.Errorf("%s_FILE: %s is empty", variable, path)
+		return value, nil
 	}
 	return nil, nil
 }
@@ -35,7 +37,7 @@ func fromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 // A referenceFlag prints the settings as Markdown, for docs/settings.md.
 type referenceFlag bool
 
-// BeforeReset comes before any flag is found missing.
+// BeforeReset prints the reference and exits. Kong calls this hook before it checks for required flags.
 func (referenceFlag) BeforeReset(ctx *kong.Context) error {
 	command := cmp.Or(ctx.Selected(), ctx.Model.Node)
 	fmt.Printf(
@@ -48,18 +50,18 @@ func (referenceFlag) BeforeReset(ctx *kong.Context) error {
 			continue
 		}
 		name := "--" + flag.Name
-		usual := ""
+		defaultValue := ""
 		if flag.PlaceHolder != "" {
 			name += " " + flag.PlaceHolder
 		}
 		if flag.Default != "" {
-			usual = "`" + flag.Default + "`"
+			defaultValue = "`" + flag.Default + "`"
 		}
 		fmt.Printf(
 			"| `%s` | `%s` | %s | %s |\n",
 			name,
 			flag.Envs[0],
-			usual,
+			defaultValue,
 			strings.Replace(flag.Help, " ("+flag.Default+")", "", 1),
 		)
 	}

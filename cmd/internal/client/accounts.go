@@ -2,12 +2,11 @@ package client
 
 import (
 	"context"
-	"net/http"
 )
 
 type signIn struct {
 	Email string `arg:"" help:"The user's email address. The password is asked for, or read from standard input."`
-	server
+	apiClient
 }
 
 func (c *signIn) Run(ctx context.Context) error {
@@ -15,7 +14,7 @@ func (c *signIn) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.do(ctx, post("/sessions", fields{"email": c.Email, "password": password}), line("token"))
+	return c.callAndPrint(ctx, post("/sessions", fields{"email": c.Email, "password": password}), linePrinter("token"))
 }
 
 type sessions struct {
@@ -24,30 +23,28 @@ type sessions struct {
 }
 
 type listSessions struct {
-	User string `placeholder:"EMAIL" help:"For an admin: this user's."`
-	server
+	User string `placeholder:"EMAIL" help:"List this user's sessions instead. Only an admin may do this."`
+	apiClient
 }
 
 func (c *listSessions) Run(ctx context.Context) error {
-	return c.do(
+	return c.callAndPrint(
 		ctx,
 		get("/sessions", map[string]string{"user": c.User}),
-		table("sessions", "id", "created_at", "expires_at", "client"),
+		tablePrinter("sessions", "id", "created_at", "expires_at", "client"),
 	)
 }
 
 type revokeSession struct {
-	ID   string `arg:"" help:"Its id, or current to sign out."`
-	User string `placeholder:"EMAIL" help:"For an admin: whose it is."`
-	server
+	ID   string `arg:"" help:"The session's id, or current to sign out."`
+	User string `placeholder:"EMAIL" help:"The user whose session an admin ends."`
+	apiClient
 }
 
 func (c *revokeSession) Run(ctx context.Context) error {
-	return c.do(
-		ctx,
-		request{method: http.MethodDelete, path: at("sessions", c.ID), query: map[string]string{"user": c.User}},
-		line("id"),
-	)
+	r := del(apiPath("sessions", c.ID))
+	r.query = map[string]string{"user": c.User}
+	return c.callAndPrint(ctx, r, linePrinter("id"))
 }
 
 type workspaces struct {
@@ -56,36 +53,32 @@ type workspaces struct {
 	Edit editWorkspace  `cmd:"" help:"Change the workspace that you work in."`
 }
 
-var workspaceDetails = details("id", "name", "time_zone")
+var workspaceDetails = detailsPrinter("id", "name", "time_zone")
 
-type listWorkspaces struct{ server }
+type listWorkspaces struct{ apiClient }
 
 func (c *listWorkspaces) Run(ctx context.Context) error {
-	return c.do(ctx, get("/workspaces", nil), table("workspaces", "id", "time_zone", "name"))
+	return c.callAndPrint(ctx, get("/workspaces", nil), tablePrinter("workspaces", "id", "time_zone", "name"))
 }
 
 type addWorkspace struct {
 	Name     string `arg:""`
-	TimeZone string `placeholder:"ZONE" help:"What its reports go by, as Asia/Shanghai (UTC)."`
-	server
+	TimeZone string `placeholder:"ZONE" help:"The time zone of the workspace's statistics, as Asia/Shanghai. The default is UTC."`
+	apiClient
 }
 
 func (c *addWorkspace) Run(ctx context.Context) error {
-	return c.do(ctx, post("/workspaces", fields{"name": c.Name, "time_zone": c.TimeZone}), workspaceDetails)
+	return c.callAndPrint(ctx, post("/workspaces", fields{"name": c.Name, "time_zone": c.TimeZone}), workspaceDetails)
 }
 
 type editWorkspace struct {
-	Name     string `help:"Its new name."`
-	TimeZone string `placeholder:"ZONE" help:"What its reports go by, as Asia/Shanghai."`
-	server
+	Name     string `help:"The workspace's new name."`
+	TimeZone string `placeholder:"ZONE" help:"The time zone of the workspace's statistics, as Asia/Shanghai."`
+	apiClient
 }
 
 func (c *editWorkspace) Run(ctx context.Context) error {
-	return c.do(
-		ctx,
-		request{method: http.MethodPatch, path: "/workspace", body: fields{"name": c.Name, "time_zone": c.TimeZone}},
-		workspaceDetails,
-	)
+	return c.callAndPrint(ctx, patch("/workspace", fields{"name": c.Name, "time_zone": c.TimeZone}), workspaceDetails)
 }
 
 type users struct {
@@ -94,29 +87,29 @@ type users struct {
 	Edit editUser  `cmd:"" help:"Change or disable a user."`
 }
 
-var userDetails = details("id", "email", "name", "role", "disabled")
+var userDetails = detailsPrinter("id", "email", "name", "role", "disabled")
 
-type listUsers struct{ server }
+type listUsers struct{ apiClient }
 
 func (c *listUsers) Run(ctx context.Context) error {
-	return c.do(ctx, get("/users", nil), table("users", "id", "email", "role", "disabled", "name"))
+	return c.callAndPrint(ctx, get("/users", nil), tablePrinter("users", "id", "email", "role", "disabled", "name"))
 }
 
-type oneUser struct {
+type userFlags struct {
 	Email string `arg:""`
-	Name  string `help:"What to call them."`
-	Role  string `help:"In the installation: user, moderator or admin."`
-	server
+	Name  string `help:"The user's display name."`
+	Role  string `help:"The user's role in the installation: user, moderator or admin."`
+	apiClient
 }
 
-type addUser struct{ oneUser }
+type addUser struct{ userFlags }
 
 func (c *addUser) Run(ctx context.Context) error {
 	password, err := askPassword()
 	if err != nil {
 		return err
 	}
-	return c.do(
+	return c.callAndPrint(
 		ctx,
 		post("/users", fields{"email": c.Email, "name": c.Name, "role": c.Role, "password": password}),
 		userDetails,
@@ -124,111 +117,88 @@ func (c *addUser) Run(ctx context.Context) error {
 }
 
 type editUser struct {
-	Password bool  `help:"Set a new password, which ends their sessions."`
-	Disabled *bool `negatable:"" help:"Keep them from signing in, and their keys from working."`
-	oneUser
+	Password bool  `help:"Set a new password, which ends the user's sessions."`
+	Disabled *bool `negatable:"" help:"Prevent the user from signing in, and the user's keys from working."`
+	userFlags
 }
 
 func (c *editUser) Run(ctx context.Context) (err error) {
 	body := fields{"name": c.Name, "role": c.Role}
-	set(body, "disabled", c.Disabled)
+	setIfGiven(body, "disabled", c.Disabled)
 	if c.Password {
-		if body["password"], err = askPassword(); err != nil {
+		body["password"], err = askPassword()
+		if err != nil {
 			return err
 		}
 	}
-	return c.do(ctx, request{method: http.MethodPatch, path: at("users", c.Email), body: body}, userDetails)
+	return c.callAndPrint(ctx, patch(apiPath("users", c.Email), body), userDetails)
 }
 
 type members struct {
 	List   listMembers  `cmd:"" default:"withargs" help:"List the workspace's members."`
 	Set    setMember    `cmd:"" aliases:"add" help:"Give a user a role in the workspace."`
-	Remove removeMember `cmd:"" help:"Take a user out of the workspace, and revoke their keys to it."`
+	Remove removeMember `cmd:"" help:"Remove a user from the workspace, and revoke the user's keys for it."`
 }
 
-type listMembers struct{ server }
+type listMembers struct{ apiClient }
 
 func (c *listMembers) Run(ctx context.Context) error {
-	return c.do(ctx, get("/members", nil), table("members", "email", "role", "name"))
+	return c.callAndPrint(ctx, get("/members", nil), tablePrinter("members", "email", "role", "name"))
 }
 
 type setMember struct {
 	Email string `arg:""`
 	Role  string `arg:"" enum:"viewer,editor,admin" help:"viewer, editor or admin."`
-	server
+	apiClient
 }
 
 func (c *setMember) Run(ctx context.Context) error {
-	return c.do(
-		ctx,
-		request{method: http.MethodPut, path: at("members", c.Email), body: fields{"role": c.Role}},
-		line("email", "role"),
-	)
+	return c.callAndPrint(ctx, put(apiPath("members", c.Email), fields{"role": c.Role}), linePrinter("email", "role"))
 }
 
 type removeMember struct {
 	Email string `arg:""`
-	server
+	apiClient
 }
 
 func (c *removeMember) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: at("members", c.Email)}, line("email"))
+	return c.callAndPrint(ctx, del(apiPath("members", c.Email)), linePrinter("email"))
 }
 
 type keys struct {
 	List   listKeys  `cmd:"" default:"withargs" help:"List the keys that you manage."`
-	Add    addKey    `cmd:"" aliases:"create" help:"Make a key, and print it this once."`
-	Revoke revokeKey `cmd:"" help:"End a key for good."`
+	Add    addKey    `cmd:"" aliases:"create" help:"Create an API key, and print it. The key is shown only once."`
+	Revoke revokeKey `cmd:"" help:"Revoke a key permanently."`
 }
 
-type listKeys struct{ server }
+type listKeys struct{ apiClient }
 
 func (c *listKeys) Run(ctx context.Context) error {
-	return c.do(ctx, get("/keys", nil), table("keys", "id", "name", "owner", "expires_at", "revoked_at", "scopes"))
+	return c.callAndPrint(
+		ctx,
+		get("/keys", nil),
+		tablePrinter("keys", "id", "name", "owner", "expires_at", "revoked_at", "scopes"),
+	)
 }
 
 type addKey struct {
-	Name    string   `arg:"" help:"What it is for."`
-	Scope   []string `help:"Of links:read, links:write, stats:read, workspace:admin, moderate, cdn:logs and admin (the first three)."`
-	Expires *string  `placeholder:"WHEN" help:"An RFC 3339 time, a date, or how long from now, as in 90d."`
-	server
+	Name    string   `arg:"" help:"A name that says what the key is for."`
+	Scope   []string `help:"Any of links:read, links:write, stats:read, workspace:admin, moderate, cdn:logs and admin. The default is the first three."`
+	Expires *string  `placeholder:"WHEN" help:"When the key expires: an RFC 3339 time, a date, or a span from now such as 90d."`
+	apiClient
 }
 
 func (c *addKey) Run(ctx context.Context) error {
 	body := fields{"name": c.Name, "scopes": c.Scope}
 	setTime(body, "expires_at", c.Expires)
-	return c.do(ctx, post("/keys", body), line("key"))
+	return c.callAndPrint(ctx, post("/keys", body), linePrinter("key"))
 }
 
 type revokeKey struct {
 	ID string `arg:""`
-	server
+	apiClient
 }
 
 func (c *revokeKey) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: at("keys", c.ID)}, details("id", "name", "revoked_at"))
-}
-
-type audit struct {
-	Subject      string `help:"Only the entries about this, as link/12."`
-	Action       string `help:"Only those of this kind, as link.disable."`
-	Actor        string `placeholder:"NAME" help:"Only those of this user or key."`
-	Search       string `short:"q" placeholder:"WORDS" help:"Only those that have all these words, among the newest 20,000."`
-	Installation bool   `help:"In place of the workspace's log, that of users, shared domains and edges."`
-	Limit        string `default:"50" help:"The most entries to show."`
-	server
-}
-
-func (c *audit) Run(ctx context.Context) error {
-	query := map[string]string{
-		"subject": c.Subject,
-		"action":  c.Action,
-		"actor":   c.Actor,
-		"q":       c.Search,
-		"limit":   c.Limit,
-	}
-	if c.Installation {
-		query["installation"] = "true"
-	}
-	return c.do(ctx, get("/audit", query), entries)
+	return c.callAndPrint(ctx, del(apiPath("keys", c.ID)), detailsPrinter("id", "name", "revoked_at"))
 }

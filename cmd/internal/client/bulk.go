@@ -12,29 +12,30 @@ import (
 )
 
 type bulk struct {
-	Tag     bulkTag     `cmd:"" help:"Add tags."`
-	Untag   bulkUntag   `cmd:"" help:"Take tags off."`
-	Expire  bulkExpire  `cmd:"" help:"Set the expiry."`
-	Replace bulkReplace `cmd:"" help:"Replace the beginning of destinations, and keep each one's query."`
-	Disable bulkDisable `cmd:"" help:"Stop the links."`
-	Enable  bulkEnable  `cmd:"" help:"Let them work again."`
-	Delete  bulkDelete  `cmd:"" help:"Delete them."`
+	Tag     bulkTag     `cmd:"" help:"Add tags to the links."`
+	Untag   bulkUntag   `cmd:"" help:"Remove tags from the links."`
+	Expire  bulkExpire  `cmd:"" help:"Set when the links expire."`
+	Replace bulkReplace `cmd:"" help:"Replace a prefix of the links' destinations. Each destination keeps its query."`
+	Disable bulkDisable `cmd:"" help:"Disable the links."`
+	Enable  bulkEnable  `cmd:"" help:"Enable the links again."`
+	Delete  bulkDelete  `cmd:"" help:"Delete the links."`
 	List    listEdits   `cmd:"" help:"List the newest bulk edits."`
-	Cancel  cancelEdit  `cmd:"" help:"Stop a bulk edit. What it has done stays."`
+	Cancel  cancelEdit  `cmd:"" help:"Stop a bulk edit. Links that it has already changed stay changed."`
 }
 
-// manyLinks is a command that edits those that pass a filter.
-type manyLinks struct {
-	All    bool `group:"Filter" help:"In place of a filter: all the workspace's links."`
-	Yes    bool `short:"y" xor:"ask" help:"Go ahead without asking."`
-	DryRun bool `short:"n" xor:"ask" help:"Only show the count."`
-	filter
-	server
+// bulkFlags holds the flags of a command that edits all the links that match a filter.
+type bulkFlags struct {
+	All    bool `group:"Filter" help:"Edit all the workspace's links, instead of giving a filter."`
+	Yes    bool `short:"y" xor:"ask" help:"Do not ask for confirmation."`
+	DryRun bool `short:"n" xor:"ask" help:"Only show how many links match."`
+	linkFilter
+	apiClient
 }
 
-// edit shows the count, and makes the change if that still holds.
-func (c *manyLinks) edit(ctx context.Context, edit fields) error {
-	edit["filter"] = c.object()
+// edit previews a bulk edit, asks for confirmation, and runs the edit. The server refuses the edit if the number of
+// matching links has changed since the preview.
+func (c *bulkFlags) edit(ctx context.Context, edit fields) error {
+	edit["filter"] = c.body()
 	edit["all"] = c.All
 	var (
 		raw     json.RawMessage
@@ -50,21 +51,22 @@ func (c *manyLinks) edit(ctx context.Context, edit fields) error {
 	if !c.JSON {
 		printSamples(raw)
 		printProblems(os.Stdout, preview.Problems, 0)
-		fmt.Printf("%s: %s\n", plural(preview.Links, "link"), oneLine(preview.Name))
+		fmt.Printf("%s: %s\n", plural(preview.Links, "link"), escapeControls(preview.Name))
 	} else if !c.Yes || preview.Links == 0 {
 		fmt.Printf("%s\n", raw)
 	}
 	if c.DryRun || preview.Links == 0 {
 		return nil
 	}
-	if !c.Yes && !agreed(ctx) {
-		return usage("nothing was changed; --yes goes ahead")
+	if !c.Yes && !confirm(ctx) {
+		return usageErrorf("nothing was changed; --yes goes ahead")
 	}
 	edit["expect"] = preview.Links
-	j, err := c.job(ctx, post("/bulk-edits", edit))
-	if err == nil {
-		j, err = c.follow(ctx, "bulk-edits", j)
+	j, err := c.callJob(ctx, post("/bulk-edits", edit))
+	if err != nil {
+		return err
 	}
+	j, err = c.waitForJob(ctx, "bulk-edits", j)
 	if err != nil {
 		return err
 	}
@@ -74,16 +76,17 @@ func (c *manyLinks) edit(ctx context.Context, edit fields) error {
 		printProblems(os.Stderr, j.Problems, j.Failed)
 		fmt.Println(j.counts("link"))
 	}
-	return j.check("link")
+	return j.err("link")
 }
 
-func agreed(ctx context.Context) bool {
+// confirm asks the user whether to go ahead. It returns false if standard input is not a terminal.
+func confirm(ctx context.Context) bool {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return false
 	}
 	fmt.Fprint(os.Stderr, "Go ahead? [y/N] ")
 	answer := make(chan string, 1)
-	go func() { // after an interrupt, it ends with the program
+	go func() { // After an interrupt, this goroutine stays blocked until the program exits.
 		text, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 		answer <- strings.ToLower(strings.TrimSpace(text))
 	}()
@@ -98,35 +101,35 @@ func agreed(ctx context.Context) bool {
 func printSamples(answer json.RawMessage) {
 	var o object
 	if json.Unmarshal(answer, &o) == nil && len(o.list("samples")) > 0 {
-		table("samples", "short_url", "state", "created_at", "expires_at", "clicks", "tags", "title", "url")(o)
+		tablePrinter("samples", "short_url", "state", "created_at", "expires_at", "clicks", "tags", "title", "url")(o)
 	}
 }
 
 type bulkTag struct {
 	Tags []string `arg:""`
-	manyLinks
+	bulkFlags
 }
 
 func (c *bulkTag) Run(ctx context.Context) error { return c.edit(ctx, fields{"add_tags": c.Tags}) }
 
 type bulkUntag struct {
 	Tags []string `arg:""`
-	manyLinks
+	bulkFlags
 }
 
 func (c *bulkUntag) Run(ctx context.Context) error { return c.edit(ctx, fields{"remove_tags": c.Tags}) }
 
 type bulkExpire struct {
 	When string `arg:"" help:"A date or a time in the workspace's zone, a span such as 30d, or never."`
-	manyLinks
+	bulkFlags
 }
 
 func (c *bulkExpire) Run(ctx context.Context) error { return c.edit(ctx, fields{"expires_at": c.When}) }
 
 type bulkReplace struct {
-	Old string `arg:"" help:"The wrong prefix, as https://example.com/sale."`
-	New string `arg:"" help:"The right one."`
-	manyLinks
+	Old string `arg:"" help:"The prefix to replace, as https://example.com/sale."`
+	New string `arg:"" help:"The new prefix."`
+	bulkFlags
 }
 
 func (c *bulkReplace) Run(ctx context.Context) error {
@@ -134,34 +137,34 @@ func (c *bulkReplace) Run(ctx context.Context) error {
 }
 
 type bulkDisable struct {
-	Reason string `help:"Kept with each link, and never shown to visitors."`
-	Abuse  *bool  `negatable:"" help:"Stop for the abuse desk, so that the owner cannot enable. It is the default for moderators and admins."`
-	manyLinks
+	Reason string `help:"The reason, which is stored with each link and never shown to visitors."`
+	Abuse  *bool  `negatable:"" help:"Disable the links as a moderator, so that their owners cannot enable them. This is the default for moderators and admins."`
+	bulkFlags
 }
 
 func (c *bulkDisable) Run(ctx context.Context) error {
 	body := fields{"disabled": true, "reason": c.Reason}
-	set(body, "abuse", c.Abuse)
+	setIfGiven(body, "abuse", c.Abuse)
 	return c.edit(ctx, body)
 }
 
-type bulkEnable struct{ manyLinks }
+type bulkEnable struct{ bulkFlags }
 
 func (c *bulkEnable) Run(ctx context.Context) error { return c.edit(ctx, fields{"disabled": false}) }
 
-type bulkDelete struct{ manyLinks }
+type bulkDelete struct{ bulkFlags }
 
 func (c *bulkDelete) Run(ctx context.Context) error { return c.edit(ctx, fields{"delete": true}) }
 
-type listEdits struct{ jobList }
+type listEdits struct{ jobListFlags }
 
 func (c *listEdits) Run(ctx context.Context) error { return c.print(ctx, "bulk-edits") }
 
 type cancelEdit struct {
 	ID string `arg:""`
-	server
+	apiClient
 }
 
 func (c *cancelEdit) Run(ctx context.Context) error {
-	return c.do(ctx, post(at("bulk-edits", c.ID, "cancel"), nil), jobState)
+	return c.callAndPrint(ctx, post(apiPath("bulk-edits", c.ID, "cancel"), nil), jobStateLine)
 }

@@ -10,12 +10,12 @@ import (
 
 type cdn struct {
 	Show     showCDN   `cmd:"" default:"withargs" help:"Show a domain's CDN, and its queue of purges."`
-	Set      setCDN    `cmd:"" help:"Say which CDN is in front of a domain, and what it may keep."`
-	Remove   removeCDN `cmd:"" help:"Say that a domain has no CDN."`
+	Set      setCDN    `cmd:"" help:"Set which CDN is in front of a domain, and what the CDN may cache."`
+	Remove   removeCDN `cmd:"" help:"Remove a domain's CDN settings."`
 	SendLogs sendLogs  `cmd:"" help:"Count the clicks that a CDN has answered, from files of JSON lines."`
 }
 
-var cdnDetails = details(
+var cdnDetails = detailsPrinter(
 	"base_url",
 	"cdn.provider",
 	"cdn.cache",
@@ -30,10 +30,10 @@ var cdnDetails = details(
 	"receipt.status",
 )
 
-type showCDN struct{ oneDomain }
+type showCDN struct{ domainArg }
 
 func (c *showCDN) Run(ctx context.Context) error {
-	return c.do(ctx, get(c.path(), nil), func(o object) {
+	return c.callAndPrint(ctx, get(c.path(), nil), func(o object) {
 		cdnDetails(o)
 		if o.text("cdn.provider") == "" {
 			fmt.Println("It is behind no CDN.")
@@ -42,26 +42,26 @@ func (c *showCDN) Run(ctx context.Context) error {
 }
 
 type setCDN struct {
-	oneDomain
+	domainArg
 	Provider       string   `placeholder:"NAME" help:"cloudflare, fastly, alibaba or varnish."`
-	Cache          *bool    `negatable:"" help:"Let it keep the answers of hot links. It needs a way to purge."`
-	Seconds        *int     `placeholder:"N" help:"For how long (60)."`
-	OriginSecret   []string `sep:"none" placeholder:"FILE" predictor:"file" xor:"secret" help:"Answer only requests with the secret that is in this file. Give two during a change."`
-	NoOriginSecret bool     `xor:"secret" help:"Answer requests without one."`
+	Cache          *bool    `negatable:"" help:"Let the CDN cache the redirects of hot links. This needs the purge settings."`
+	Seconds        *int     `placeholder:"N" help:"How many seconds the CDN may cache a redirect. The default is 60."`
+	OriginSecret   []string `sep:"none" placeholder:"FILE" predictor:"file" xor:"secret" help:"Answer only requests that carry the secret in this file. Give two secrets while rotating them."`
+	NoOriginSecret bool     `xor:"secret" help:"Answer requests that carry no origin secret."`
 
 	Zone           string   `group:"Purging, replaced as a whole" placeholder:"ID" help:"Cloudflare's zone id, or Fastly's service id."`
 	KeyID          string   `group:"Purging, replaced as a whole" name:"key-id" placeholder:"ID" help:"Alibaba Cloud's AccessKey ID."`
 	TokenFile      string   `group:"Purging, replaced as a whole" placeholder:"FILE" predictor:"file" help:"A file with the API token or the AccessKey secret, or - for standard input."`
-	PurgeURL       []string `group:"Purging, replaced as a whole" name:"purge-url" placeholder:"URL" help:"Each Varnish server, or one that stands in for a provider's API."`
-	CallsPerMinute int      `group:"Purging, replaced as a whole" placeholder:"N" help:"What Cloudflare's plan allows (5)."`
+	PurgeURL       []string `group:"Purging, replaced as a whole" name:"purge-url" placeholder:"URL" help:"The URL of each Varnish server, or of a relay for a provider's API."`
+	CallsPerMinute int      `group:"Purging, replaced as a whole" placeholder:"N" help:"How many purge calls a minute the Cloudflare plan allows. The default is 5."`
 }
 
 func (c *setCDN) Run(ctx context.Context) (err error) {
 	body := fields{"provider": c.Provider}
 	secrets := []string{}
 	token := ""
-	set(body, "cache", c.Cache)
-	set(body, "cache_seconds", c.Seconds)
+	setIfGiven(body, "cache", c.Cache)
+	setIfGiven(body, "cache_seconds", c.Seconds)
 	for _, path := range c.OriginSecret {
 		secret, err := readText(path)
 		if err != nil {
@@ -73,7 +73,8 @@ func (c *setCDN) Run(ctx context.Context) (err error) {
 		body["origin_secrets"] = secrets
 	}
 	if c.TokenFile != "" {
-		if token, err = readText(c.TokenFile); err != nil {
+		token, err = readText(c.TokenFile)
+		if err != nil {
 			return err
 		}
 	}
@@ -86,48 +87,42 @@ func (c *setCDN) Run(ctx context.Context) (err error) {
 			"calls_per_minute": c.CallsPerMinute,
 		}
 	}
-	return c.do(ctx, request{method: http.MethodPatch, path: c.path(), body: fields{"cdn": body}}, cdnDetails)
+	return c.callAndPrint(ctx, patch(c.path(), fields{"cdn": body}), cdnDetails)
 }
 
-type removeCDN struct{ oneDomain }
+type removeCDN struct{ domainArg }
 
 func (c *removeCDN) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodPatch, path: c.path(), body: fields{"cdn": nil}}, cdnDetails)
+	return c.callAndPrint(ctx, patch(c.path(), fields{"cdn": nil}), cdnDetails)
 }
 
 type sendLogs struct {
-	Files []string `arg:"" predictor:"file" help:"They may be compressed with gzip, and may have been sent before. - is standard input."`
-	server
+	Files []string `arg:"" predictor:"file" help:"The log files, or - for standard input. A file may be compressed with gzip, and may be sent more than once."`
+	apiClient
 }
 
-func (c *sendLogs) Run(ctx context.Context) (partly error) {
+func (c *sendLogs) Run(ctx context.Context) error {
+	var partialFailure error
 	for _, path := range c.Files {
 		file, err := openFile(path)
 		if err != nil {
 			return err
 		}
-		err = c.do(ctx, request{method: http.MethodPost, path: "/cdn/logs", file: &upload{file, -1}}, func(o object) {
-			fmt.Printf(
-				"%s: %s counted, %s repeated, %s ignored, %s too old, %s unreadable\n",
-				oneLine(
-					path,
-				),
-				o.text("counted"),
-				o.text("repeated"),
-				o.text("ignored"),
-				o.text("too_old"),
-				o.text("unreadable"),
-			)
-			if why := o.text("problem"); why != "" {
-				partly = failure{fmt.Errorf("%s, %s", oneLine(path), why), exitSomeFailed}
+		name := escapeControls(path)
+		r := request{method: http.MethodPost, path: "/cdn/logs", file: &upload{Reader: file, size: unknownSize}}
+		err = c.callAndPrint(ctx, r, func(o object) {
+			fmt.Printf("%s: %s counted, %s repeated, %s ignored, %s too old, %s unreadable\n",
+				name, o.text("counted"), o.text("repeated"), o.text("ignored"), o.text("too_old"), o.text("unreadable"))
+			if cause := o.text("problem"); cause != "" {
+				partialFailure = exitErrorf(exitSomeFailed, "%s, %s", name, cause)
 			}
 		})
 		if file != os.Stdin {
-			_ = file.Close() // it was only read
+			_ = file.Close() // The file was only read, so a failed close loses nothing.
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", oneLine(path), err)
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return partly
+	return partialFailure
 }

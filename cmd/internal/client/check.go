@@ -7,23 +7,24 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-type check struct {
+type checkLink struct {
 	Link string `arg:"" optional:"" help:"A short URL, a code, or an id."`
-	URL  string `help:"In place of a link, any destination."`
-	server
+	URL  string `help:"Check this destination instead of a link."`
+	apiClient
 }
 
 // Run fails if a destination is broken.
-func (c *check) Run(ctx context.Context) (err error) {
+func (c *checkLink) Run(ctx context.Context) (err error) {
 	r := post("/checks", fields{"url": c.URL})
 	if (c.Link == "") == (c.URL == "") {
-		return usage("name a link, or a destination with --url")
-	} else if c.Link != "" {
+		return usageErrorf("name a link, or a destination with --url")
+	}
+	if c.Link != "" {
 		id, err := c.linkID(ctx, c.Link)
-		r = post(at("links", id, "check"), nil)
 		if err != nil {
 			return err
 		}
+		r = post(apiPath("links", id, "check"), nil)
 	}
 	var answer object
 	if err := c.call(ctx, r, &answer); err != nil {
@@ -36,13 +37,13 @@ func (c *check) Run(ctx context.Context) (err error) {
 	if c.JSON {
 		fmt.Printf("%s\n", plainjson.Encode(answer))
 	}
-	for _, one := range checks {
-		if one.text("broken") == "true" {
-			err = failure{fmt.Errorf("%s is broken", one.text("url")), exitSomeFailed}
+	for _, check := range checks {
+		if check.text("broken") == "true" {
+			err = exitErrorf(exitSomeFailed, "%s is broken", check.text("url"))
 		}
 		if !c.JSON {
-			table("chain", "status", "url")(one)
-			details("title", "error")(one)
+			tablePrinter("chain", "status", "url")(check)
+			detailsPrinter("title", "error")(check)
 		}
 	}
 	return err

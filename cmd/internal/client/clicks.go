@@ -10,14 +10,14 @@ import (
 )
 
 type clicks struct {
-	Link   string   `xor:"subject" help:"Only this link's: a short URL, a code, or an id."`
-	Tag    []string `xor:"subject" sep:"none" help:"Only those of the links with this tag. If it is repeated, with all of them."`
-	Domain string   `xor:"subject" placeholder:"HOST" help:"Only those on this short domain."`
-	Since  string   `placeholder:"WHEN" help:"A date, an RFC 3339 time, or how long ago, as in 15m or 2d. Without it: all, or with --follow the last minute."`
-	Until  string   `xor:"end" placeholder:"WHEN" help:"A date, which is included, or an RFC 3339 time."`
-	Follow bool     `xor:"end" short:"f" help:"Go on with new clicks, until interrupted."`
+	Link   string   `xor:"subject" help:"Only clicks on this link: a short URL, a code, or an id."`
+	Tag    []string `xor:"subject" sep:"none" help:"Only clicks on links with this tag. Repeat the flag to require several tags."`
+	Domain string   `xor:"subject" placeholder:"HOST" help:"Only clicks on this short domain."`
+	Since  string   `placeholder:"WHEN" help:"The start: a date, an RFC 3339 time, or a span ago such as 15m or 2d. The default is all clicks, or the last minute with --follow."`
+	Until  string   `xor:"end" placeholder:"WHEN" help:"The end: a date, which is included, or an RFC 3339 time."`
+	Follow bool     `xor:"end" short:"f" help:"Keep printing new clicks until interrupted."`
 	Format string   `default:"jsonl" enum:"jsonl,csv" help:"jsonl or csv."`
-	server
+	apiClient
 }
 
 func (c *clicks) Run(ctx context.Context) (err error) {
@@ -25,7 +25,8 @@ func (c *clicks) Run(ctx context.Context) (err error) {
 		c.Since = "1m"
 	}
 	if c.Link != "" {
-		if c.Link, err = c.linkID(ctx, c.Link); err != nil {
+		c.Link, err = c.linkID(ctx, c.Link)
+		if err != nil {
 			return err
 		}
 	}
@@ -34,12 +35,14 @@ func (c *clicks) Run(ctx context.Context) (err error) {
 		"link": c.Link, "domain": c.Domain, "since": c.Since, "until": c.Until, "follow": strconv.FormatBool(c.Follow),
 	})
 	r.repeated = url.Values{"tag": c.Tag}
-	clicks, err := c.open(ctx, r)
+	body, err := c.open(ctx, r)
 	if err != nil {
 		return err
 	}
-	defer clicks.Close()
-	if _, err := io.Copy(os.Stdout, clicks); err != nil && (!c.Follow || ctx.Err() == nil) {
+	defer body.Close()
+	_, err = io.Copy(os.Stdout, body)
+	stoppedFollowing := c.Follow && ctx.Err() != nil
+	if err != nil && !stoppedFollowing {
 		return fmt.Errorf("the clicks broke off before their end: %w", err)
 	}
 	return nil

@@ -3,10 +3,10 @@ package client
 import "context"
 
 type demo struct {
-	Force bool `help:"Also if the installation has links."`
-	server
+	Force bool `help:"Add the demo data even if the installation already has links."`
+	apiClient
 }
 
 func (c *demo) Run(ctx context.Context) error {
-	return c.do(ctx, post("/demo", fields{"force": c.Force}), details("workspace", "links", "clicks"))
+	return c.callAndPrint(ctx, post("/demo", fields{"force": c.Force}), detailsPrinter("workspace", "links", "clicks"))
 }

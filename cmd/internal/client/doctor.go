@@ -20,8 +20,8 @@ const (
 )
 
 type doctor struct {
-	Visit bool `help:"Also visit each short domain from this machine, as a visitor would."`
-	server
+	Visit bool `help:"Also request each short domain from this machine, as a visitor would."`
+	apiClient
 }
 
 type finding struct {
@@ -32,7 +32,7 @@ type finding struct {
 }
 
 func (c *doctor) Run(ctx context.Context) error {
-	findings, err := c.examine(ctx)
+	findings, err := c.diagnose(ctx)
 	if err != nil {
 		return err
 	}
@@ -41,9 +41,9 @@ func (c *doctor) Run(ctx context.Context) error {
 		problems int
 	)
 	for _, f := range findings {
-		rows = append(rows, []string{f.Level, f.Subject, oneLine(f.Text)})
+		rows = append(rows, []string{f.Level, f.Subject, escapeControls(f.Text)})
 		if f.Fix != "" {
-			rows = append(rows, []string{"", "", "→ " + oneLine(f.Fix)})
+			rows = append(rows, []string{"", "", "→ " + escapeControls(f.Fix)})
 		}
 		if f.Level == "problem" {
 			problems++
@@ -55,30 +55,32 @@ func (c *doctor) Run(ctx context.Context) error {
 		printRows(rows)
 	}
 	if problems > 0 {
-		return failure{fmt.Errorf("problems found: %d", problems), exitSomeFailed}
+		return exitErrorf(exitSomeFailed, "problems found: %d", problems)
 	}
 	return nil
 }
 
-// examine has its own words for a server that cannot examine anything, as a key is checked in the database.
-func (c *doctor) examine(ctx context.Context) ([]finding, error) {
-	switch res, body, err := fetch(ctx, c.base()+"/readyz"); {
+// diagnose returns the server's findings. It checks /readyz first and reports an unreachable server or database itself,
+// because the server needs its database to authenticate the request for a diagnosis.
+func (c *doctor) diagnose(ctx context.Context) ([]finding, error) {
+	res, body, err := fetch(ctx, c.baseURL()+"/readyz")
+	switch {
 	case err != nil:
 		return []finding{
 			{
-				"server",
-				"problem",
-				"The admin port cannot be reached: " + err.Error(),
-				"Set EDGELINK_URL to it. If that is right, read the control plane's log: it does not answer until it has reached its database.",
+				Subject: "server",
+				Level:   "problem",
+				Text:    "The admin port cannot be reached: " + err.Error(),
+				Fix:     "Set EDGELINK_URL to it. If that is right, read the control plane's log: it does not answer until it has reached its database.",
 			},
 		}, nil
 	case res.StatusCode == http.StatusServiceUnavailable && !strings.Contains(body, wire.DatabaseNotWritable):
 		return []finding{
 			{
-				"database",
-				"problem",
-				"The control plane cannot reach it, so no write is taken. Edges serve what they hold.",
-				"See that it runs, and read the control plane's log.",
+				Subject: "database",
+				Level:   "problem",
+				Text:    "The control plane cannot reach it, so no write is taken. Edges serve what they hold.",
+				Fix:     "See that it runs, and read the control plane's log.",
 			},
 		}, nil
 	}
@@ -87,21 +89,24 @@ func (c *doctor) examine(ctx context.Context) ([]finding, error) {
 	if err := c.call(ctx, get("/doctor", nil), &diagnosis); err != nil || !c.Visit {
 		return diagnosis.Findings, err
 	}
-	err := c.call(ctx, get("/domains", nil), &list)
+	err = c.call(ctx, get("/domains", nil), &list)
 	for _, d := range list.list("domains") {
-		diagnosis.Findings = append(diagnosis.Findings, visit(ctx, d.text("base_url")))
+		diagnosis.Findings = append(diagnosis.Findings, checkDomain(ctx, d.text("base_url")))
 	}
 	return diagnosis.Findings, err
 }
 
-// visit asks for robots.txt, which is no click, and needs the origin secret as a link does.
-func visit(ctx context.Context, base string) finding {
-	found := func(level, fix, text string) finding { return finding{"visit", level, base + " " + text, fix} }
+// checkDomain requests a short domain's robots.txt, which needs the origin secret as a link does, but is not counted as
+// a click.
+func checkDomain(ctx context.Context, base string) finding {
+	found := func(level, fix, text string) finding {
+		return finding{Subject: "visit", Level: level, Text: base + " " + text, Fix: fix}
+	}
 	res, _, err := fetch(ctx, base+"robots.txt")
 	_, health, _ := fetch(ctx, base+"-/health")
-	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
-	case distrusted:
+	case badCertificate:
 		return found(
 			"problem",
 			"Put a certificate for it in the edges' --tls-dir, or at the CDN.",
@@ -135,25 +140,26 @@ func visit(ctx context.Context, base string) finding {
 	return found("ok", "", "is answered by an edge.")
 }
 
-type reply struct {
+type fetchResult struct {
 	Status     string
 	StatusCode int
 	TLS        *tls.ConnectionState
 }
 
-// fetch follows no redirect, and returns the start of the body.
-func fetch(ctx context.Context, address string) (reply, string, error) {
+// fetch sends a GET without following redirects, and returns the response and the start of its body.
+func fetch(ctx context.Context, address string) (fetchResult, string, error) {
 	ctx, cancel := context.WithTimeout(ctx, visitTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return reply{}, "", errors.New("the URL is malformed")
+		return fetchResult{}, "", errors.New("the URL is malformed")
 	}
 	res, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {
-		return reply{}, "", err
+		return fetchResult{}, "", err
 	}
 	defer res.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(res.Body, 1024))
-	return reply{res.Status, res.StatusCode, res.TLS}, strings.TrimSpace(string(body)), err
+	result := fetchResult{Status: res.Status, StatusCode: res.StatusCode, TLS: res.TLS}
+	return result, strings.TrimSpace(string(body)), err
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -18,7 +17,7 @@ type domains struct {
 	RemoveFile removeFile   `cmd:"" help:"Stop serving a file."`
 }
 
-var domainDetails = details(
+var domainDetails = detailsPrinter(
 	"base_url",
 	"default",
 	"workspace_id",
@@ -33,45 +32,46 @@ var domainDetails = details(
 	"receipt.status",
 )
 
-type listDomains struct{ server }
+type listDomains struct{ apiClient }
 
 func (c *listDomains) Run(ctx context.Context) error {
-	return c.do(
+	return c.callAndPrint(
 		ctx,
 		get("/domains", nil),
-		table("domains", "domain", "default", "workspace_id", "codes.strategy", "cdn.provider", "files"),
+		tablePrinter("domains", "domain", "default", "workspace_id", "codes.strategy", "cdn.provider", "files"),
 	)
 }
 
-type oneDomain struct {
+type domainArg struct {
 	Domain string `arg:"" help:"A host, as sho.rt."`
-	server
+	apiClient
 }
 
-// path leaves out any scheme, whose slashes would not stay in one segment.
-func (c oneDomain) path(below ...string) string {
+// path returns the domain's API path, followed by the given segments. It strips any URL scheme from the argument,
+// because the scheme's slashes would split the path segment.
+func (c domainArg) path(segments ...string) string {
 	host := strings.TrimRight(c.Domain[strings.LastIndex("//"+c.Domain, "//"):], "/")
-	return at(append([]string{"domains", host}, below...)...)
+	return apiPath(append([]string{"domains", host}, segments...)...)
 }
 
 type domainFlags struct {
-	Owner    *string `placeholder:"WORKSPACE" help:"The one workspace that may use it; empty for all."`
-	Strategy *string `placeholder:"NAME" help:"For new codes: sequence, hash, random or snowflake."`
-	Length   *int    `placeholder:"N" help:"The least number of characters in new codes."`
-	Alphabet *string `placeholder:"NAME" help:"base62, or readable for no look-alikes."`
-	Root     *string `placeholder:"URL" help:"Where the bare domain leads."`
-	NotFound *string `placeholder:"URL" help:"Where unknown codes lead."`
+	Owner    *string `placeholder:"WORKSPACE" help:"The only workspace that may use the domain. An empty value allows all workspaces."`
+	Strategy *string `placeholder:"NAME" help:"How new codes are generated: sequence, hash, random or snowflake."`
+	Length   *int    `placeholder:"N" help:"The minimum length of new codes."`
+	Alphabet *string `placeholder:"NAME" help:"The alphabet of new codes: base62, or readable, which has no look-alike characters."`
+	Root     *string `placeholder:"URL" help:"Where the domain's root redirects to."`
+	NotFound *string `placeholder:"URL" help:"Where unknown codes redirect to."`
 }
 
 func (f domainFlags) body() fields {
 	body := fields{}
 	codes := fields{}
-	set(body, "workspace", f.Owner)
-	set(body, "root_url", f.Root)
-	set(body, "not_found_url", f.NotFound)
-	set(codes, "strategy", f.Strategy)
-	set(codes, "length", f.Length)
-	set(codes, "alphabet", f.Alphabet)
+	setIfGiven(body, "workspace", f.Owner)
+	setIfGiven(body, "root_url", f.Root)
+	setIfGiven(body, "not_found_url", f.NotFound)
+	setIfGiven(codes, "strategy", f.Strategy)
+	setIfGiven(codes, "length", f.Length)
+	setIfGiven(codes, "alphabet", f.Alphabet)
 	if len(codes) > 0 {
 		body["codes"] = codes
 	}
@@ -80,34 +80,34 @@ func (f domainFlags) body() fields {
 
 type addDomain struct {
 	domainFlags
-	oneDomain
+	domainArg
 }
 
 func (c *addDomain) Run(ctx context.Context) error {
 	body := c.body()
 	body["domain"] = c.Domain
-	return c.do(ctx, post("/domains", body), domainDetails)
+	return c.callAndPrint(ctx, post("/domains", body), domainDetails)
 }
 
 type editDomain struct {
 	domainFlags
-	oneDomain
+	domainArg
 }
 
 func (c *editDomain) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodPatch, path: c.path(), body: c.body()}, domainDetails)
+	return c.callAndPrint(ctx, patch(c.path(), c.body()), domainDetails)
 }
 
-type removeDomain struct{ oneDomain }
+type removeDomain struct{ domainArg }
 
 func (c *removeDomain) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: c.path()}, line("receipt.status"))
+	return c.callAndPrint(ctx, del(c.path()), linePrinter("receipt.status"))
 }
 
 type putFile struct {
-	oneDomain
+	domainArg
 	File string `arg:"" predictor:"file" help:"The file to serve, or - for standard input."`
-	Name string `help:"The name to serve it under, if not its own."`
+	Name string `help:"The name to serve the file under. The default is the file's own name."`
 }
 
 func (c *putFile) Run(ctx context.Context) error {
@@ -116,21 +116,17 @@ func (c *putFile) Run(ctx context.Context) error {
 		return err
 	}
 	if !utf8.ValidString(text) {
-		return usage("%s is not text in UTF-8", c.File)
+		return usageErrorf("%s is not text in UTF-8", c.File)
 	}
 	name := cmp.Or(c.Name, filepath.Base(c.File))
-	return c.do(
-		ctx,
-		request{method: http.MethodPut, path: c.path("files", name), body: fields{"content": text}},
-		domainDetails,
-	)
+	return c.callAndPrint(ctx, put(c.path("files", name), fields{"content": text}), domainDetails)
 }
 
 type removeFile struct {
-	oneDomain
+	domainArg
 	Name string `arg:""`
 }
 
 func (c *removeFile) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: c.path("files", c.Name)}, domainDetails)
+	return c.callAndPrint(ctx, del(c.path("files", c.Name)), domainDetails)
 }

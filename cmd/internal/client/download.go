@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,14 +11,12 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/term"
-
-	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// stdio names standard input or output in place of a file.
+// stdio is the file name that stands for standard input or output.
 const stdio = "-"
 
-// formatOf returns the one of the formats that a file's name asks for, if any.
+// formatOf returns the format that a path's extension names, or "" if that is not one of formats.
 func formatOf(path string, formats ...string) string {
 	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
 	if extension == "json" || extension == "ndjson" {
@@ -31,21 +28,19 @@ func formatOf(path string, formats ...string) string {
 	return ""
 }
 
-// download writes an answer to a file, which is there whole or else as it was.
-func (s server) download(ctx context.Context, r request, path string) error {
+// download writes a response's body to path. A regular file is replaced atomically, so a failed download leaves it
+// unchanged.
+func (s apiClient) download(ctx context.Context, r request, path string) error {
 	body, err := s.open(ctx, r)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	var (
-		out    io.Writer = os.Stdout
-		finish           = func() error { return nil }
-	)
-	if info, err := os.Lstat(
-		path,
-	); err == nil &&
-		!info.Mode().IsRegular() { // a device, a pipe or a link is not to be replaced
+	var out io.Writer = os.Stdout
+	finish := func() error { return nil }
+	info, err := os.Lstat(path)
+	switch {
+	case err == nil && !info.Mode().IsRegular(): // A device, a pipe or a symlink must not be replaced.
 		file, err := createPrivate(path)
 		if err != nil {
 			return err
@@ -53,7 +48,7 @@ func (s server) download(ctx context.Context, r request, path string) error {
 		defer file.Close()
 		out = file
 		finish = file.Close
-	} else if path != stdio {
+	case path != stdio:
 		file, err := renameio.NewPendingFile(
 			path,
 			renameio.WithTempDir(filepath.Dir(path)),
@@ -72,51 +67,26 @@ func (s server) download(ctx context.Context, r request, path string) error {
 	return finish()
 }
 
-// privateMode is for results and exports, which hold personal URLs.
+// privateMode is the file mode of import results and exports, which can hold personal URLs.
 const privateMode = 0o600
 
-// createPrivate opens a device, a pipe or the target of a link, and makes a file private.
+// createPrivate opens a device, a pipe or a symlink's target for writing. It gives a regular file privateMode.
 func createPrivate(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, privateMode)
 	if err != nil {
 		return nil, err
 	}
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		_ = file.Chmod(privateMode) // another user's file keeps the mode that its owner chose
+		_ = file.Chmod(privateMode) // This fails for another user's file, which keeps the mode its owner chose.
 	}
 	return file, nil
 }
 
+// refuseTerminal returns an error if a binary format would be written to a terminal.
 func refuseTerminal(path, format string) error {
-	if path == stdio && !slices.Contains([]string{"csv", "tsv", "list", "jsonl"}, format) &&
-		term.IsTerminal(int(os.Stdout.Fd())) {
-		return usage("name a file with -o")
+	isText := slices.Contains([]string{"csv", "tsv", "list", "jsonl"}, format)
+	if path == stdio && !isText && term.IsTerminal(int(os.Stdout.Fd())) {
+		return usageErrorf("name a file with -o")
 	}
 	return nil
-}
-
-type export struct {
-	Output string `short:"o" default:"-" placeholder:"FILE" predictor:"file" help:"Where to write it. Without it, standard output."`
-	Format string `enum:",csv,tsv,xlsx,jsonl,png,svg" default:"" help:"csv, tsv, xlsx or jsonl; or png or svg, for a zip of QR codes. Without it, the file's extension, or else csv."`
-	Size   string `placeholder:"PIXELS" help:"The width of the QR codes (512)."`
-	filter
-	server
-}
-
-func (c *export) Run(ctx context.Context) error {
-	format := cmp.Or(c.Format, formatOf(c.Output, "tsv", "xlsx", "jsonl", "zip"), "csv")
-	r := c.request("/links." + format)
-	if format == "zip" || format == "png" || format == "svg" {
-		r.path = "/qr.zip"
-		r.query["format"] = strings.TrimSuffix(format, "zip")
-		r.query["size"] = c.Size
-	}
-	if err := refuseTerminal(c.Output, format); err != nil {
-		return err
-	}
-	err := c.download(ctx, r, c.Output)
-	if err == nil && c.JSON && c.Output != stdio {
-		fmt.Printf("%s\n", plainjson.Encode(fields{"file": c.Output, "format": format}))
-	}
-	return err
 }

@@ -2,25 +2,26 @@ package client
 
 import (
 	"context"
-	"net/http"
 )
 
 type edges struct {
 	List   listEdges  `cmd:"" default:"withargs" help:"List the registered edges."`
-	Remove removeEdge `cmd:"" help:"Remove a stopped edge, so that receipts no longer count on it."`
+	Remove removeEdge `cmd:"" help:"Unregister a stopped edge, so that receipts no longer wait for it."`
 }
 
-var edgeTable = table("edges", "name", "live", "lag", "click_backlog_bytes", "last_seen", "id")
+var edgeTable = tablePrinter("edges", "name", "live", "lag", "click_backlog_bytes", "last_seen", "id")
 
-type listEdges struct{ server }
+type listEdges struct{ apiClient }
 
-func (c *listEdges) Run(ctx context.Context) error { return c.do(ctx, get("/edges", nil), edgeTable) }
+func (c *listEdges) Run(ctx context.Context) error {
+	return c.callAndPrint(ctx, get("/edges", nil), edgeTable)
+}
 
 type removeEdge struct {
 	ID string `arg:""`
-	server
+	apiClient
 }
 
 func (c *removeEdge) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: at("edges", c.ID)}, edgeTable)
+	return c.callAndPrint(ctx, del(apiPath("edges", c.ID)), edgeTable)
 }

@@ -5,9 +5,9 @@ import (
 	"net/http"
 )
 
-// The exit codes, besides 0 and 1 for all else.
+// These are the specific exit codes. Success exits with 0, and any other error with 1.
 const (
-	// ExitUsage is for a command line that makes no sense.
+	// ExitUsage is the exit code for an invalid command line.
 	ExitUsage       = 2
 	exitNotFound    = 3
 	exitDenied      = 4
@@ -17,17 +17,22 @@ const (
 	exitSomeFailed  = 8
 )
 
-// A failure is an error with the code that the program exits with.
-type failure struct {
+// An exitError is an error that sets the program's exit code.
+type exitError struct {
 	error
 	code int
 }
 
-func (f failure) ExitCode() int { return f.code }
+func (e exitError) ExitCode() int { return e.code }
 
-func usage(format string, args ...any) error { return failure{fmt.Errorf(format, args...), ExitUsage} }
+func exitErrorf(code int, format string, args ...any) error {
+	return exitError{error: fmt.Errorf(format, args...), code: code}
+}
 
-func exitFor(status int) int {
+func usageErrorf(format string, args ...any) error { return exitErrorf(ExitUsage, format, args...) }
+
+// exitCodeFor returns the exit code for an HTTP error status.
+func exitCodeFor(status int) int {
 	switch {
 	case status == http.StatusNotFound:
 		return exitNotFound

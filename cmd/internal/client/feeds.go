@@ -12,48 +12,48 @@ type feeds struct {
 	List    listFeeds   `cmd:"" default:"withargs" help:"List the feeds."`
 	Add     addFeed     `cmd:"" help:"Add a feed from a URL or a file, or replace it."`
 	Refresh refreshFeed `cmd:"" help:"Fetch a feed now."`
-	Approve approveFeed `cmd:"" help:"Put the update in force that waits."`
+	Approve approveFeed `cmd:"" help:"Apply a feed's update that is waiting for approval."`
 	Remove  removeFeed  `cmd:"" help:"Remove a feed, and lift its blocks."`
 }
 
 func printFeed(o object) {
-	details("name", "source", "every_minutes", "entries", "skipped", "updated_at", "error")(o)
+	detailsPrinter("name", "source", "every_minutes", "entries", "skipped", "updated_at", "error")(o)
 	if waiting := o.object("waiting"); waiting != nil {
 		fmt.Printf("An update of %s would block %s, and waits for: edgelink feeds approve %s\n",
 			waiting.count("entries", "pattern"), waiting.count("links", "link"), o.text("name"))
 	}
 }
 
-type listFeeds struct{ server }
+type listFeeds struct{ apiClient }
 
 func (c *listFeeds) Run(ctx context.Context) error {
-	return c.do(
+	return c.callAndPrint(
 		ctx,
 		get("/feeds", nil),
-		table("feeds", "name", "source", "entries", "updated_at", "waiting.links", "error"),
+		tablePrinter("feeds", "name", "source", "entries", "updated_at", "waiting.links", "error"),
 	)
 }
 
-type oneFeed struct {
+type feedArg struct {
 	Name string `arg:""`
-	server
+	apiClient
 }
 
-type feedDecision struct {
-	oneFeed
-	Reason string `help:"Kept in the audit log."`
+type feedChangeFlags struct {
+	feedArg
+	Reason string `help:"The reason, which is stored in the audit log."`
 }
 
-func (c *feedDecision) request(method string, below ...string) request {
+func (c *feedChangeFlags) request(method string, segments ...string) request {
 	return request{
 		method: method,
-		path:   at(append([]string{"feeds", c.Name}, below...)...),
+		path:   apiPath(append([]string{"feeds", c.Name}, segments...)...),
 		query:  map[string]string{"reason": c.Reason},
 	}
 }
 
 type addFeed struct {
-	feedDecision
+	feedChangeFlags
 	Source string        `arg:"" predictor:"file" help:"A URL, a file, or - for standard input: a hosts file, a plain list or URLhaus's CSV."`
 	Every  time.Duration `default:"1h" help:"How often a URL is fetched (${default})."`
 }
@@ -61,7 +61,7 @@ type addFeed struct {
 func (c *addFeed) Run(ctx context.Context) error {
 	if strings.Contains(c.Source, "://") {
 		body := fields{"url": c.Source, "every_minutes": int(c.Every.Minutes()), "reason": c.Reason}
-		return c.do(ctx, request{method: http.MethodPut, path: at("feeds", c.Name), body: body}, printFeed)
+		return c.callAndPrint(ctx, put(apiPath("feeds", c.Name), body), printFeed)
 	}
 	file, err := openFile(c.Source)
 	if err != nil {
@@ -69,24 +69,24 @@ func (c *addFeed) Run(ctx context.Context) error {
 	}
 	defer file.Close()
 	r := c.request(http.MethodPut, "file")
-	r.file = &upload{file, -1}
-	return c.do(ctx, r, printFeed)
+	r.file = &upload{Reader: file, size: unknownSize}
+	return c.callAndPrint(ctx, r, printFeed)
 }
 
-type refreshFeed struct{ oneFeed }
+type refreshFeed struct{ feedArg }
 
 func (c *refreshFeed) Run(ctx context.Context) error {
-	return c.do(ctx, post(at("feeds", c.Name, "refresh"), nil), printFeed)
+	return c.callAndPrint(ctx, post(apiPath("feeds", c.Name, "refresh"), nil), printFeed)
 }
 
-type approveFeed struct{ feedDecision }
+type approveFeed struct{ feedChangeFlags }
 
 func (c *approveFeed) Run(ctx context.Context) error {
-	return c.do(ctx, c.request(http.MethodPost, "approve"), printFeed)
+	return c.callAndPrint(ctx, c.request(http.MethodPost, "approve"), printFeed)
 }
 
-type removeFeed struct{ feedDecision }
+type removeFeed struct{ feedChangeFlags }
 
 func (c *removeFeed) Run(ctx context.Context) error {
-	return c.do(ctx, c.request(http.MethodDelete), line("name"))
+	return c.callAndPrint(ctx, c.request(http.MethodDelete), linePrinter("name"))
 }

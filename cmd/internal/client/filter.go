@@ -10,60 +10,71 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// filter is the flags that select links.
-type filter struct {
-	Code    string   `group:"Filter" help:"Only the links with this code."`
-	Domain  string   `group:"Filter" placeholder:"HOST" help:"Only those on this short domain."`
-	Host    string   `group:"Filter" help:"Only those that lead to this host."`
-	Tag     []string `group:"Filter" sep:"none" help:"Only those with this tag. If it is repeated, with all of them."`
-	State   string   `group:"Filter" help:"active, scheduled, expired, used_up, disabled, in_review or blocked."`
-	Broken  bool     `group:"Filter" help:"Only those with a destination that failed its last check."`
-	Creator string   `group:"Filter" placeholder:"WHO" help:"A user's email address, or the id of a key."`
-	From    string   `group:"Filter" placeholder:"DATE" help:"Only those made on this day or later."`
-	To      string   `group:"Filter" placeholder:"DATE" help:"Only those made on this day or earlier."`
-	Search  string   `group:"Filter" placeholder:"WORDS" help:"Only those with these words in their code, url, title, notes or tags."`
-	IDs     string   `group:"Filter" name:"ids" placeholder:"ID,..." help:"Only those with these ids."`
+// linkFilter holds the flags that select links.
+type linkFilter struct {
+	Code    string   `group:"Filter" help:"Only links with this code."`
+	Domain  string   `group:"Filter" placeholder:"HOST" help:"Only links on this short domain."`
+	Host    string   `group:"Filter" help:"Only links that lead to this host."`
+	Tag     []string `group:"Filter" sep:"none" help:"Only links with this tag. Repeat the flag to require several tags."`
+	State   string   `group:"Filter" help:"Only links in this state: active, scheduled, expired, used_up, disabled, in_review or blocked."`
+	Broken  bool     `group:"Filter" help:"Only links with a destination that failed its last check."`
+	Creator string   `group:"Filter" placeholder:"WHO" help:"Only links created by this user (an email address) or this key (an id)."`
+	From    string   `group:"Filter" placeholder:"DATE" help:"Only links created on this day or later."`
+	To      string   `group:"Filter" placeholder:"DATE" help:"Only links created on this day or earlier."`
+	Search  string   `group:"Filter" placeholder:"WORDS" help:"Only links with these words in their code, url, title, notes or tags."`
+	IDs     string   `group:"Filter" name:"ids" placeholder:"ID,..." help:"Only links with these ids."`
 }
 
-// request returns a GET of a route that takes the filter.
-func (f filter) request(path string) request {
+// request returns a GET request for path, with the filter as its query.
+func (f linkFilter) request(path string) request {
 	r := get(path, f.query())
 	r.repeated = url.Values{"tag": f.Tag}
 	return r
 }
 
-// object returns the filter as JSON has it.
-func (f filter) object() fields {
-	object := fields{}
+// body returns the filter as a JSON object.
+func (f linkFilter) body() fields {
+	body := fields{}
 	for name, value := range f.query() {
 		if value != "" {
-			object[name] = value
+			body[name] = value
 		}
 	}
 	if f.Broken {
-		object["broken"] = true
+		body["broken"] = true
 	}
 	if len(f.Tag) > 0 {
-		object["tag"] = f.Tag
+		body["tag"] = f.Tag
 	}
-	return object
+	return body
 }
 
-// query returns the parameters that have one value.
-func (f filter) query() map[string]string {
+// query returns the filter's single-valued query parameters.
+func (f linkFilter) query() map[string]string {
+	broken := ""
+	if f.Broken {
+		broken = "true"
+	}
 	return map[string]string{
-		"broken": map[bool]string{true: "true"}[f.Broken],
-		"q":      f.Search, "code": f.Code, "domain": f.Domain, "host": f.Host, "state": f.State,
-		"creator": f.Creator, "created_from": f.From, "created_to": f.To, "ids": f.IDs,
+		"broken":       broken,
+		"q":            f.Search,
+		"code":         f.Code,
+		"domain":       f.Domain,
+		"host":         f.Host,
+		"state":        f.State,
+		"creator":      f.Creator,
+		"created_from": f.From,
+		"created_to":   f.To,
+		"ids":          f.IDs,
 	}
 }
 
-// Validate keeps a shell's empty variable from widening the filter.
-func (f filter) Validate(line *kong.Context) error {
+// Validate refuses an empty filter flag, so that an unset shell variable cannot make the filter match more links.
+func (f linkFilter) Validate(parsed *kong.Context) error {
 	if slices.ContainsFunc(f.Tag, func(tag string) bool { return strings.TrimSpace(tag) == "" }) {
 		return errors.New("--tag is empty")
 	}
-	for _, given := range line.Path {
+	for _, given := range parsed.Path {
 		flag := given.Flag
 		if flag != nil && flag.Group != nil && flag.Group.Key == "Filter" &&
 			strings.TrimSpace(flag.Target.String()) == "" {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -17,49 +18,43 @@ import (
 type imports struct {
 	List   listImports  `cmd:"" default:"withargs" help:"List the newest imports."`
 	Show   showImport   `cmd:"" help:"Show an import, and what share of its rows was clicked."`
-	Result importResult `cmd:"" help:"Get an import's sheet, with each row's link, clicks and first click."`
-	Cancel cancelImport `cmd:"" help:"Stop an import. Its links so far stay."`
-	Delete deleteImport `cmd:"" help:"Remove an import, or all of a name, with its file from the server. Its links stay."`
+	Result importResult `cmd:"" help:"Download an import's sheet, with each row's link, clicks and first click."`
+	Cancel cancelImport `cmd:"" help:"Stop an import. The links that it has already made are kept."`
+	Delete deleteImport `cmd:"" help:"Delete an import, or all imports with a name, and the uploaded file. The links are kept."`
 }
 
-type jobList struct {
-	Limit string `default:"50" help:"The most to list."`
-	server
+type jobListFlags struct {
+	Limit string `default:"50" help:"The maximum number of jobs to list."`
+	apiClient
 }
 
-func (c jobList) print(ctx context.Context, collection string, columns ...string) error {
-	return c.do(
-		ctx,
-		get(at(collection), map[string]string{"limit": c.Limit}),
-		table(
-			"jobs",
-			append(append([]string{"id", "created_at", "state", "total", "done", "failed"}, columns...), "name")...),
-	)
+func (c jobListFlags) print(ctx context.Context, collection string, columns ...string) error {
+	columns = slices.Concat([]string{"id", "created_at", "state", "total", "done", "failed"}, columns, []string{"name"})
+	r := get(apiPath(collection), map[string]string{"limit": c.Limit})
+	return c.callAndPrint(ctx, r, tablePrinter("jobs", columns...))
 }
 
-type listImports struct{ jobList }
+type listImports struct{ jobListFlags }
 
 func (c *listImports) Run(ctx context.Context) error {
 	return c.print(ctx, "imports", "dry_run", "tags")
 }
 
-// oneImport is a command about an import.
-type oneImport struct {
-	Import string `arg:"" help:"Its id, or the name of its file for the newest of that."`
-	server
+// importArg is the argument of a command that acts on an import.
+type importArg struct {
+	Import string `arg:"" help:"The import's id, or a file name, which selects the newest import of that file."`
+	apiClient
 }
 
-// all returns the ids that the argument stands for: the newest first, and dry runs last.
-func (c oneImport) all(ctx context.Context) (ids []string, _ error) {
+// matchingIDs returns the ids of the imports that the argument names, newest first, with dry runs last.
+func (c importArg) matchingIDs(ctx context.Context) (ids []string, _ error) {
 	if _, err := strconv.ParseUint(c.Import, 10, 64); err == nil {
 		return []string{c.Import}, nil
 	}
 	var named struct{ Jobs []job }
-	if err := c.call(
-		ctx,
-		get("/imports", map[string]string{"name": filepath.Base(c.Import), "limit": "1000"}),
-		&named,
-	); err != nil {
+	name := filepath.Base(c.Import)
+	r := get("/imports", map[string]string{"name": name, "limit": "1000"})
+	if err := c.call(ctx, r, &named); err != nil {
 		return nil, err
 	}
 	for _, dry := range []bool{false, true} {
@@ -70,44 +65,38 @@ func (c oneImport) all(ctx context.Context) (ids []string, _ error) {
 		}
 	}
 	if ids == nil {
-		return nil, c.refusal(
-			problem.New(
-				http.StatusNotFound,
-				"job_not_found",
-				"no import is of a file named %q",
-				filepath.Base(c.Import),
-			),
-		)
+		notFound := problem.New(http.StatusNotFound, "job_not_found", "no import is of a file named %q", name)
+		return nil, c.problemError(notFound)
 	}
 	return ids, nil
 }
 
-func (c oneImport) find(ctx context.Context) (job, error) {
-	ids, err := c.all(ctx)
+func (c importArg) find(ctx context.Context) (job, error) {
+	ids, err := c.matchingIDs(ctx)
 	if err != nil {
 		return job{}, err
 	}
-	return c.job(ctx, get(at("imports", ids[0]), nil))
+	return c.callJob(ctx, get(apiPath("imports", ids[0]), nil))
 }
 
-// printReach prints the share of an import's rows that was clicked, for programs with the job.
-func (s server) printReach(ctx context.Context, j job, to *os.File) error {
+// printClickRate prints the share of an import's rows that were clicked. With --json, the output includes the job.
+func (s apiClient) printClickRate(ctx context.Context, j job, to *os.File) error {
 	var (
-		raw   json.RawMessage
-		reach struct {
+		raw  json.RawMessage
+		rate struct {
 			Rows, Clicked, Clicks int
 			Share                 float64
 		}
 	)
-	if err := s.call(ctx, get(at("imports", j.ID, "clicks"), nil), &raw, &reach); err != nil {
+	if err := s.call(ctx, get(apiPath("imports", j.ID, "clicks"), nil), &raw, &rate); err != nil {
 		return err
 	}
 	text := fmt.Sprintf(
 		"Clicked: %d of %s (%.1f%%), %s in all",
-		reach.Clicked,
-		plural(reach.Rows, "row"),
-		100*reach.Share,
-		plural(reach.Clicks, "click"),
+		rate.Clicked,
+		plural(rate.Rows, "row"),
+		100*rate.Share,
+		plural(rate.Clicks, "click"),
 	)
 	if s.JSON {
 		text = string(plainjson.Encode(fields{"import": j.raw, "clicks": raw}))
@@ -116,7 +105,7 @@ func (s server) printReach(ctx context.Context, j job, to *os.File) error {
 	return err
 }
 
-type showImport struct{ oneImport }
+type showImport struct{ importArg }
 
 func (c *showImport) Run(ctx context.Context) error {
 	j, err := c.find(ctx)
@@ -127,33 +116,33 @@ func (c *showImport) Run(ctx context.Context) error {
 		fmt.Printf(
 			"Import %s of %s is %s. %s\n",
 			j.ID,
-			oneLine(cmp.Or(j.Name, "standard input")),
+			escapeControls(cmp.Or(j.Name, "standard input")),
 			j.State,
-			oneLine(j.Error),
+			escapeControls(j.Error),
 		)
-		j.describe(os.Stdout)
-		j.summarise(os.Stdout)
+		j.printLayout(os.Stdout)
+		j.printSummary(os.Stdout)
 	}
-	return c.printReach(ctx, j, os.Stdout)
+	return c.printClickRate(ctx, j, os.Stdout)
 }
 
 type resultFlags struct {
-	Output   string `short:"o" placeholder:"FILE" predictor:"file" help:"Where to write it; - for standard output. Without it, NAME-links.EXT in this folder."`
-	Format   string `enum:",csv,tsv,xlsx,jsonl" default:"" help:"csv, tsv, xlsx or jsonl. Without it, the extension of -o, or else as the file was."`
+	Output   string `short:"o" placeholder:"FILE" predictor:"file" help:"The file to write, or - for standard output. The default is NAME-links.EXT in the current folder."`
+	Format   string `enum:",csv,tsv,xlsx,jsonl" default:"" help:"csv, tsv, xlsx or jsonl. The default is the extension of -o, or else the imported file's format."`
 	Clicks   bool   `default:"true" negatable:"" help:"Add each row's clicks and first click."`
-	Failed   bool   `help:"Only the rows that did not go in."`
-	Verbatim bool   `help:"For CSV that no spreadsheet will open: put no apostrophe before a cell such as =1+1."`
+	Failed   bool   `help:"Include only the rows that were not imported."`
+	Verbatim bool   `help:"Do not put an apostrophe before cells such as =1+1 in CSV. Use this only if no spreadsheet will open the file."`
 }
 
-func (f resultFlags) download(ctx context.Context, s server, j job) error {
+func (f resultFlags) download(ctx context.Context, s apiClient, j job) error {
 	format := f.Format
-	if filepath.Ext(f.Output) != filepath.Ext(j.Name) { // a .csv with tabs keeps them
+	if filepath.Ext(f.Output) != filepath.Ext(j.Name) { // The same extension keeps the format, as for a .csv with tabs.
 		format = cmp.Or(format, formatOf(f.Output, "csv", "tsv", "xlsx", "jsonl"))
 	}
 	if err := refuseTerminal(f.Output, cmp.Or(format, j.Layout.Format)); err != nil {
 		return err
 	}
-	return s.download(ctx, get(at("imports", j.ID, "result"), map[string]string{
+	return s.download(ctx, get(apiPath("imports", j.ID, "result"), map[string]string{
 		"format":   format,
 		"clicks":   strconv.FormatBool(f.Clicks),
 		"failed":   strconv.FormatBool(f.Failed),
@@ -163,7 +152,7 @@ func (f resultFlags) download(ctx context.Context, s server, j job) error {
 
 type importResult struct {
 	resultFlags
-	oneImport
+	importArg
 }
 
 func (c *importResult) Run(ctx context.Context) error {
@@ -173,45 +162,46 @@ func (c *importResult) Run(ctx context.Context) error {
 	}
 	named := j
 	named.Layout.Format = cmp.Or(c.Format, j.Layout.Format)
-	if c.Failed { // it must not replace the whole sheet
+	if c.Failed { // The failed rows must not overwrite the file of the whole sheet.
 		named.Name = "failed-" + cmp.Or(j.Name, "import")
 	}
 	c.Output = cmp.Or(c.Output, named.resultName())
-	if err := c.resultFlags.download(ctx, c.server, j); err != nil {
+	if err := c.resultFlags.download(ctx, c.apiClient, j); err != nil {
 		return err
 	}
 	if c.Output == stdio {
-		return c.printReach(ctx, j, os.Stderr)
-	} else if !c.JSON {
+		return c.printClickRate(ctx, j, os.Stderr)
+	}
+	if !c.JSON {
 		fmt.Println("Wrote", c.Output)
 	}
-	return c.printReach(ctx, j, os.Stdout)
+	return c.printClickRate(ctx, j, os.Stdout)
 }
 
-var jobState = line("id", "state")
+var jobStateLine = linePrinter("id", "state")
 
-type cancelImport struct{ oneImport }
+type cancelImport struct{ importArg }
 
 func (c *cancelImport) Run(ctx context.Context) error {
 	j, err := c.find(ctx)
 	if err != nil {
 		return err
 	}
-	return c.do(ctx, post(at("imports", j.ID, "cancel"), nil), jobState)
+	return c.callAndPrint(ctx, post(apiPath("imports", j.ID, "cancel"), nil), jobStateLine)
 }
 
-type deleteImport struct{ oneImport }
+type deleteImport struct{ importArg }
 
 func (c *deleteImport) Run(ctx context.Context) error {
-	ids, err := c.all(ctx)
+	ids, err := c.matchingIDs(ctx)
+	if err != nil {
+		return err
+	}
 	for _, id := range ids {
-		if err == nil {
-			err = c.do(
-				ctx,
-				request{method: http.MethodDelete, path: at("imports", id)},
-				func(object) { fmt.Println(id, "deleted") },
-			)
+		err := c.callAndPrint(ctx, del(apiPath("imports", id)), func(object) { fmt.Println(id, "deleted") })
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

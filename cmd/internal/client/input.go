@@ -16,27 +16,31 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// set adds a flag to a body if it was given.
-func set[T any](body fields, name string, flag *T) {
+// setIfGiven adds a flag's value to a request body, unless the flag was not given.
+func setIfGiven[T any](body fields, name string, flag *T) {
 	if flag != nil {
 		body[name] = *flag
 	}
 }
 
-// setTime also takes a date, which begins in this machine's zone.
+// setTime is [setIfGiven] for a time flag. It converts a span from now, and a date, which starts at midnight in this
+// machine's time zone. Other values are left for the server to parse.
 func setTime(body fields, name string, flag *string) {
-	set(body, name, flag)
+	setIfGiven(body, name, flag)
 	if flag == nil {
 		return
 	}
 	if t, ok := fromNow(flag); ok {
 		body[name] = t
-	} else if date, err := time.ParseInLocation(time.DateOnly, *flag, time.Local); err == nil {
+		return
+	}
+	date, err := time.ParseInLocation(time.DateOnly, *flag, time.Local)
+	if err == nil {
 		body[name] = date
 	}
 }
 
-// fromNow reads a flag such as 90m or 7d.
+// fromNow parses a span such as 90m or 7d, and returns the time that is that far from now.
 func fromNow(flag *string) (t time.Time, ok bool) {
 	if flag == nil {
 		return t, false
@@ -49,45 +53,46 @@ func fromNow(flag *string) (t time.Time, ok bool) {
 	return time.Now().Add(d), err == nil && d != 0
 }
 
-// setJSON takes the JSON itself, or "@" and the name of a file that has it.
+// setJSON is [setIfGiven] for a flag that holds JSON, or "@" and the name of a JSON file. An empty flag means null.
 func setJSON(body fields, name string, flag *string) (err error) {
 	if flag == nil {
 		return nil
 	}
 	text := cmp.Or(*flag, "null")
 	if path, isFile := strings.CutPrefix(text, "@"); isFile {
-		if text, err = readText(path); err != nil {
+		text, err = readText(path)
+		if err != nil {
 			return err
 		}
 	}
 	var value json.RawMessage
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		return usage("--%s is not JSON: %v", name, err)
+		return usageErrorf("--%s is not JSON: %v", name, err)
 	}
 	body[name] = value
 	return nil
 }
 
-// openFile takes "-" for standard input.
+// openFile opens a file for reading, or returns standard input for "-".
 func openFile(path string) (*os.File, error) {
 	if path == stdio {
 		return os.Stdin, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, usage("%v", err)
+		return nil, usageErrorf("%v", err)
 	}
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		_ = file.Close()
-		return nil, usage("%s is a folder", path)
+		return nil, usageErrorf("%s is a folder", path)
 	}
 	return file, nil
 }
 
-// maxTextBytes is above what the server takes of any file that [readText] reads.
+// maxTextBytes limits [readText]. It is larger than any text that the server accepts.
 const maxTextBytes = 4 << 20
 
-// readText reads a file as editors save it.
+// readText reads a text file. A byte order mark, which some editors add, selects the encoding and is removed.
 func readText(path string) (string, error) {
 	file, err := openFile(path)
 	if err != nil {
@@ -97,25 +102,26 @@ func readText(path string) (string, error) {
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(decoded, maxTextBytes+1))
 	if len(text) > maxTextBytes {
-		return "", usage("%s has more than %d MiB, which is the limit", path, maxTextBytes>>20)
+		return "", usageErrorf("%s has more than %d MiB, which is the limit", path, maxTextBytes>>20)
 	}
 	return string(text), err
 }
 
-// askPassword keeps it off the command line, where other users could see it.
+// askPassword reads a password from the terminal or standard input. A password is never a flag, because other users can
+// see a process's command line.
 func askPassword() (string, error) {
 	if fd := int(os.Stdin.Fd()); term.IsTerminal(fd) {
 		fmt.Fprint(os.Stderr, "Password: ")
 		defer fmt.Fprintln(os.Stderr)
 		text, err := term.ReadPassword(fd)
 		if err == nil && len(text) == 0 {
-			return "", usage("the password is empty")
+			return "", usageErrorf("the password is empty")
 		}
 		return string(text), err
 	}
 	lines := bufio.NewScanner(os.Stdin)
 	if !lines.Scan() || lines.Text() == "" {
-		return "", usage("type the password at a terminal, or give it on standard input")
+		return "", usageErrorf("type the password at a terminal, or give it on standard input")
 	}
 	return lines.Text(), nil
 }

@@ -14,7 +14,11 @@ import (
 	"golang.org/x/term"
 )
 
-const pollEvery = 100 * time.Millisecond
+const (
+	pollEvery = 100 * time.Millisecond
+	// receiptWait is how long to wait for the edges to confirm a job that has ended.
+	receiptWait = 5 * time.Second
+)
 
 // A job is an import or a bulk edit.
 type job struct {
@@ -32,18 +36,16 @@ type job struct {
 	Receipt                                          receipt
 }
 
-func (s server) job(ctx context.Context, r request) (j job, err error) {
+func (s apiClient) callJob(ctx context.Context, r request) (j job, err error) {
 	err = s.call(ctx, r, &j, &j.raw)
 	return j, err
 }
 
-// newBar draws only in a terminal, and leaves nothing behind.
-func newBar(total int64, label string, options ...progressbar.Option) *progressbar.ProgressBar {
+// newProgressBar returns a progress bar that is drawn only on a terminal, and is erased when it finishes.
+func newProgressBar(total int64, label string, options ...progressbar.Option) *progressbar.ProgressBar {
 	return progressbar.NewOptions64(total, append(
 		options,
-		progressbar.OptionSetWriter(
-			os.Stderr,
-		),
+		progressbar.OptionSetWriter(os.Stderr),
 		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
 		progressbar.OptionSetDescription(label),
 		progressbar.OptionShowCount(),
@@ -53,16 +55,17 @@ func newBar(total int64, label string, options ...progressbar.Option) *progressb
 	)...)
 }
 
-// follow returns a job of a collection once it has ended, and the live edges have had
-// some seconds for it. An interrupt cancels it.
-func (s server) follow(ctx context.Context, collection string, j job) (job, error) {
-	bar := newBar(int64(max(1, j.Total)), "Working")
+// waitForJob polls a job until it has ended, and then for up to receiptWait while its receipt is pending. An interrupt
+// cancels the job. The collection is "imports" or "bulk-edits".
+func (s apiClient) waitForJob(ctx context.Context, collection string, j job) (job, error) {
+	bar := newProgressBar(int64(max(1, j.Total)), "Working")
 	defer func() { _ = bar.Finish() }()
-	for patience := 5 * time.Second; j.State == "running" || j.Receipt.Status == "pending" && patience > 0; time.Sleep(pollEvery) {
-		next, err := s.job(ctx, get(at(collection, j.ID), nil))
+	waitLeft := receiptWait
+	for j.State == "running" || (j.Receipt.Status == "pending" && waitLeft > 0) {
+		next, err := s.callJob(ctx, get(apiPath(collection, j.ID), nil))
 		if ctx.Err() != nil {
-			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-			next, err = s.job(last, post(at(collection, j.ID, "cancel"), nil))
+			cancelCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+			next, err = s.callJob(cancelCtx, post(apiPath(collection, j.ID, "cancel"), nil))
 			cancel()
 		}
 		if err != nil {
@@ -72,27 +75,32 @@ func (s server) follow(ctx context.Context, collection string, j job) (job, erro
 			}
 			return j, fmt.Errorf("%w; the job %s goes on by itself, and %s does nothing twice", err, j.ID, again)
 		}
-		if j = next; j.State != "running" && j.Receipt.Status != "pending" {
-			break
-		} else if j.State != "running" {
-			patience -= pollEvery
+		j = next
+		if j.State != "running" {
+			if j.Receipt.Status != "pending" {
+				break
+			}
+			waitLeft -= pollEvery
 		}
 		_ = bar.Set(j.Done)
+		time.Sleep(pollEvery)
 	}
 	return j, nil
 }
 
-// counts says in one line what has come of a job's rows or links.
+// counts summarizes in one line what happened to a job's rows or links.
 func (j job) counts(unit string) string {
 	var parts []string
-	for _, c := range []struct {
-		n    int
-		word string
-	}{{j.Created, "created"}, {j.Updated, "changed"}, {j.Unchanged, "unchanged"}, {j.Failed, "failed"}, {j.Total - j.Done, "not reached"}} {
-		if c.n > 0 {
-			parts = append(parts, fmt.Sprint(c.n, " ", c.word))
+	add := func(n int, label string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", label))
 		}
 	}
+	add(j.Created, "created")
+	add(j.Updated, "changed")
+	add(j.Unchanged, "unchanged")
+	add(j.Failed, "failed")
+	add(j.Total-j.Done, "not reached")
 	return plural(j.Total, unit) + ": " + cmp.Or(strings.Join(parts, ", "), "nothing to do")
 }
 
@@ -103,30 +111,25 @@ func plural(n int, unit string) string {
 	return fmt.Sprint(n, " ", unit)
 }
 
-func printProblems(w io.Writer, problems []object, of int) {
+func printProblems(w io.Writer, problems []object, total int) {
 	for _, p := range problems {
 		_, _ = fmt.Fprintf(w, "%s: %s\n", cmp.Or(p.text("short_url"), "line "+p.text("line")), p.text("detail"))
 	}
-	if of > len(problems) {
-		_, _ = fmt.Fprintf(w, "... and %d more\n", of-len(problems))
+	if total > len(problems) {
+		_, _ = fmt.Fprintf(w, "... and %d more\n", total-len(problems))
 	}
 }
 
-// check returns what the exit code is to tell of a job that has ended.
-func (j job) check(unit string) error {
+// err returns the error, with its exit code, for a job that has ended. It returns nil if the job fully succeeded.
+func (j job) err(unit string) error {
 	switch {
 	case j.State == "failed":
-		return failure{fmt.Errorf("the job has stopped: %s", oneLine(j.Error)), exitRefused}
+		return exitErrorf(exitRefused, "the job has stopped: %s", escapeControls(j.Error))
 	case j.State == "canceled":
-		return failure{
-			fmt.Errorf(
-				"the job was canceled after %s; the same command again goes on from there",
-				plural(j.Done, unit),
-			),
-			exitSomeFailed,
-		}
+		return exitErrorf(exitSomeFailed, "the job was canceled after %s; the same command again goes on from there",
+			plural(j.Done, unit))
 	case j.Failed > 0:
-		return failure{fmt.Errorf("%d of %s failed", j.Failed, plural(j.Total, unit)), exitSomeFailed}
+		return exitErrorf(exitSomeFailed, "%d of %s failed", j.Failed, plural(j.Total, unit))
 	}
-	return j.Receipt.check()
+	return j.Receipt.err()
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -16,35 +15,46 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// An object is a part of an answer.
+// An object is a JSON object of an API response. Its fields are decoded on demand.
 type object map[string]json.RawMessage
 
-// text returns a field for a terminal. A dot in its name goes into an object.
+// text returns a field as text that is safe to print to a terminal. A name such as "a.b" selects a nested field.
 func (o object) text(name string) string {
 	if outer, inner, nested := strings.Cut(name, "."); nested {
 		return o.object(outer).text(inner)
 	}
-	var (
-		raw   = o[name]
-		text  string
-		texts []string
-		t     time.Time
-	)
-	switch {
-	case len(raw) == 0 || bytes.Equal(raw, []byte("null")):
-	case (name == "time" || name == "until" || name == "last_seen" || strings.HasSuffix(name, "_at")) && json.Unmarshal(raw, &t) == nil:
-		text = t.Format("2006-01-02 15:04:05Z07:00")
-	case json.Unmarshal(raw, &text) == nil:
-	case json.Unmarshal(raw, &texts) == nil:
-		text = strings.Join(texts, ", ")
-	default:
-		text = string(raw)
+	return escapeControls(formatValue(name, o[name]))
+}
+
+// formatValue formats the value of the named field: a time, a string, a list of strings, or else the JSON itself.
+func formatValue(name string, raw json.RawMessage) string {
+	if len(raw) == 0 || bytes.Equal(raw, []byte("null")) {
+		return ""
 	}
-	return oneLine(text)
+	isTime := name == "time" || name == "until" || name == "last_seen" || strings.HasSuffix(name, "_at")
+	var t time.Time
+	if isTime && json.Unmarshal(raw, &t) == nil {
+		return t.Format("2006-01-02 15:04:05Z07:00")
+	}
+	var text string
+	if json.Unmarshal(raw, &text) == nil {
+		return text
+	}
+	var texts []string
+	if json.Unmarshal(raw, &texts) == nil {
+		return strings.Join(texts, ", ")
+	}
+	return string(raw)
+}
+
+// count returns a numeric field with its noun, such as "3 links".
+func (o object) count(field, noun string) string {
+	n, _ := strconv.Atoi(o.text(field)) // A missing field counts as zero.
+	return plural(n, noun)
 }
 
 func (o object) object(name string) (inner object) {
-	_ = json.Unmarshal(o[name], &inner) // anything else has no fields
+	_ = json.Unmarshal(o[name], &inner) // A value that is not an object yields nil.
 	return inner
 }
 
@@ -55,8 +65,9 @@ func (o object) list(name string) (items []object) {
 	return items
 }
 
-// oneLine keeps others' text from steering the terminal.
-func oneLine(text string) string {
+// escapeControls escapes control and bidirectional characters, so that untrusted text stays on one line and cannot send
+// escape sequences to the terminal.
+func escapeControls(text string) string {
 	var line strings.Builder
 	for _, r := range text {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
@@ -73,11 +84,11 @@ func printRows(rows [][]string) {
 	for _, row := range rows {
 		_, _ = fmt.Fprintln(w, strings.Join(row, "\t"))
 	}
-	_ = w.Flush() // nobody is left to tell
+	_ = w.Flush() // If standard output fails, there is nowhere to print the result.
 }
 
-// table prints one of an answer's lists.
-func table(list string, columns ...string) func(object) {
+// tablePrinter returns a function that prints a list in a response as a table with the given columns.
+func tablePrinter(list string, columns ...string) func(object) {
 	return func(answer object) {
 		rows := [][]string{strings.Split(strings.ToUpper(strings.Join(columns, " ")), " ")}
 		for _, item := range answer.list(list) {
@@ -94,8 +105,8 @@ func table(list string, columns ...string) func(object) {
 	}
 }
 
-// details prints those of an answer's fields that are not empty.
-func details(names ...string) func(object) {
+// detailsPrinter returns a function that prints the named fields of a response, one per line, except empty ones.
+func detailsPrinter(names ...string) func(object) {
 	return func(answer object) {
 		var rows [][]string
 		for _, name := range names {
@@ -103,7 +114,7 @@ func details(names ...string) func(object) {
 				for i, item := range items {
 					rows = append(
 						rows,
-						[]string{fmt.Sprintf("%s %d", name, i+1), oneLine(string(plainjson.Encode(item)))},
+						[]string{fmt.Sprintf("%s %d", name, i+1), escapeControls(string(plainjson.Encode(item)))},
 					)
 				}
 			} else if text := answer.text(name); text != "" {
@@ -114,44 +125,13 @@ func details(names ...string) func(object) {
 	}
 }
 
-// line prints some of an answer's fields, and nothing else.
-func line(names ...string) func(object) {
+// linePrinter returns a function that prints the values of the named fields on one line.
+func linePrinter(names ...string) func(object) {
 	return func(answer object) {
 		var texts []string
 		for _, name := range names {
 			texts = append(texts, answer.text(name))
 		}
 		fmt.Println(strings.Join(texts, " "))
-	}
-}
-
-// entries prints a page of the audit log.
-func entries(answer object) {
-	for _, e := range answer.list("entries") {
-		fmt.Println(
-			strings.Join(
-				[]string{
-					cmp.Or(e.text("id"), "-"),
-					e.text("time"),
-					e.text("actor.name"),
-					e.text("action"),
-					e.text("subject"),
-				},
-				"  ",
-			),
-		)
-		before := e.object("before")
-		after := e.object("after")
-		var names []string
-		for _, values := range []object{before, after} {
-			for name := range values {
-				names = append(names, name)
-			}
-		}
-		slices.Sort(names)
-		for _, name := range slices.Compact(names) {
-			value := func(o object) string { return cmp.Or(object{"v": o[name]}.text("v"), "-") }
-			fmt.Printf("    %s: %.200s -> %.200s\n", oneLine(name), value(before), value(after))
-		}
 	}
 }

@@ -16,8 +16,9 @@ type receipt struct {
 	Pending, Unreachable []string
 }
 
-// check fails for the edges alone, as a purge always comes after a write's answer.
-func (r receipt) check() error {
+// err returns an error if the edges have not confirmed the change. An unfinished CDN purge only prints a notice,
+// because a purge always happens after the write's response.
+func (r receipt) err() error {
 	if r.CDN != "" && r.CDN != "purged" {
 		fmt.Fprintf(
 			os.Stderr,
@@ -30,37 +31,36 @@ func (r receipt) check() error {
 		return nil
 	}
 	behind := cmp.Or(strings.Join(slices.Concat(r.Pending, r.Unreachable), ", "), "the links that it has yet to reach")
-	return failure{
-		fmt.Errorf(
-			"change %d is made, but its receipt is %s: %s may still give the old answer",
-			r.Seq,
-			r.Status,
-			behind,
-		),
-		exitUnconfirmed,
-	}
+	return exitErrorf(exitUnconfirmed, "change %d is made, but its receipt is %s: %s may still give the old answer",
+		r.Seq,
+		r.Status,
+		behind)
 }
 
 type showReceipt struct {
-	Seq  int64         `arg:"" help:"The number of a change."`
-	Wait time.Duration `placeholder:"DURATION" help:"Wait up to so long for the edges and the CDN, as 1m."`
-	server
+	Seq  int64         `arg:"" help:"The change's sequence number."`
+	Wait time.Duration `placeholder:"DURATION" help:"How long to wait for the edges and the CDN, as 1m."`
+	apiClient
 }
 
 func (c *showReceipt) Run(ctx context.Context) error {
-	ask := get(fmt.Sprint("/receipts/", c.Seq), nil)
+	poll := get(fmt.Sprint("/receipts/", c.Seq), nil)
 	var done bool
-	for end := time.Now().Add(c.Wait); ; time.Sleep(250 * time.Millisecond) {
+	deadline := time.Now().Add(c.Wait)
+	for {
 		var r receipt
-		if err := c.call(ctx, ask, &r); err != nil {
+		if err := c.call(ctx, poll, &r); err != nil {
 			return err
 		}
-		if done = r.Status == "confirmed" && cmp.Or(r.CDN, "purged") == "purged"; done || time.Now().After(end) {
+		done = r.Status == "confirmed" && cmp.Or(r.CDN, "purged") == "purged"
+		if done || time.Now().After(deadline) {
 			break
 		}
+		time.Sleep(250 * time.Millisecond)
 	}
-	if err := c.do(ctx, ask, details("seq", "status", "pending", "unreachable", "cdn")); err != nil || done {
+	err := c.callAndPrint(ctx, poll, detailsPrinter("seq", "status", "pending", "unreachable", "cdn"))
+	if err != nil || done {
 		return err
 	}
-	return failure{fmt.Errorf("change %d has not reached all edges and CDNs", c.Seq), exitUnconfirmed}
+	return exitErrorf(exitUnconfirmed, "change %d has not reached all edges and CDNs", c.Seq)
 }

@@ -9,15 +9,15 @@ import (
 
 type stats struct {
 	Link     string   `arg:"" optional:"" help:"A short URL, a code, or an id."`
-	Tag      []string `xor:"subject" sep:"none" help:"In place of a link: all with this tag. If it is repeated, with all of them."`
-	Domain   string   `xor:"subject" placeholder:"HOST" help:"In place of a link: all on this short domain."`
-	Last     string   `placeholder:"SPAN" help:"So many minutes, hours, days or months, as 90m, 24h, 7d or 3mo."`
-	From     string   `placeholder:"WHEN" help:"A date or an RFC 3339 time."`
-	To       string   `placeholder:"WHEN" help:"A date, which is included, or an RFC 3339 time."`
-	Interval string   `placeholder:"UNIT" help:"minute, hour, day or month."`
-	TimeZone string   `placeholder:"ZONE" help:"In place of the workspace's."`
-	Limit    string   `default:"5" help:"The most values in a breakdown."`
-	server
+	Tag      []string `xor:"subject" sep:"none" help:"Count all links with this tag, instead of one link. Repeat the flag to require several tags."`
+	Domain   string   `xor:"subject" placeholder:"HOST" help:"Count all links on this short domain, instead of one link."`
+	Last     string   `placeholder:"SPAN" help:"The period up to now, in minutes, hours, days or months, as 90m, 24h, 7d or 3mo."`
+	From     string   `placeholder:"WHEN" help:"The start: a date or an RFC 3339 time."`
+	To       string   `placeholder:"WHEN" help:"The end: a date, which is included, or an RFC 3339 time."`
+	Interval string   `placeholder:"UNIT" help:"The step of the time series: minute, hour, day or month."`
+	TimeZone string   `placeholder:"ZONE" help:"The time zone to use instead of the workspace's."`
+	Limit    string   `default:"5" help:"The maximum number of values in each breakdown."`
+	apiClient
 }
 
 func (c *stats) Run(ctx context.Context) error {
@@ -33,29 +33,29 @@ func (c *stats) Run(ctx context.Context) error {
 	r.repeated = url.Values{"tag": c.Tag}
 	if c.Link != "" {
 		if len(c.Tag) > 0 || c.Domain != "" {
-			return usage("ask about a link, a tag or a domain, and only one of them")
+			return usageErrorf("ask about a link, a tag or a domain, and only one of them")
 		}
 		id, err := c.linkID(ctx, c.Link)
 		if err != nil {
 			return err
 		}
-		r.path = at("links", id, "stats")
+		r.path = apiPath("links", id, "stats")
 	}
-	return c.do(ctx, r, printReport)
+	return c.callAndPrint(ctx, r, printStats)
 }
 
-func printReport(report object) {
-	details("clicks", "earlier_clicks", "visitors", "bots", "from", "to", "time_zone")(report)
-	if report.text("partial") == "true" {
+func printStats(answer object) {
+	detailsPrinter("clicks", "earlier_clicks", "visitors", "bots", "from", "to", "time_zone")(answer)
+	if answer.text("partial") == "true" {
 		fmt.Println("These figures are partial: a CDN may have answered clicks that are not counted.")
 	}
-	if report.text("incomplete") == "true" {
+	if answer.text("incomplete") == "true" {
 		fmt.Println("These figures are incomplete: some stored statistics of this time are damaged.")
 	}
 	fmt.Println()
-	table("series", "time", "clicks", "bots")(report)
+	tablePrinter("series", "time", "clicks", "bots")(answer)
 	for by := range strings.FieldsSeq("target country region city referrer channel device os browser app") {
-		if shares := report.object("breakdowns").list(by); len(shares) > 0 {
+		if shares := answer.object("breakdowns").list(by); len(shares) > 0 {
 			rows := [][]string{{"CLICKS", strings.ToUpper(by)}}
 			for _, s := range shares {
 				rows = append(

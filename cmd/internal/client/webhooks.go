@@ -2,10 +2,8 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -18,31 +16,31 @@ type webhooks struct {
 	Edit       editWebhook    `cmd:"" help:"Change, disable or enable a webhook."`
 	Remove     removeWebhook  `cmd:"" help:"Remove a webhook."`
 	Test       testWebhook    `cmd:"" help:"Send a test event now."`
-	Deliveries listDeliveries `cmd:"" help:"List its newest deliveries."`
-	Retry      retryWebhook   `cmd:"" help:"Try those that have failed again now."`
+	Deliveries listDeliveries `cmd:"" help:"List a webhook's newest deliveries."`
+	Retry      retryWebhook   `cmd:"" help:"Retry a webhook's failed deliveries now."`
 }
 
-var webhookDetails = details("id", "name", "host", "url_end", "format", "events", "disabled", "secret")
+var webhookDetails = detailsPrinter("id", "name", "host", "url_end", "format", "events", "disabled", "secret")
 
 type listWebhooks struct {
-	Installation bool `help:"Those of the installation, in place of the workspace's."`
-	server
+	Installation bool `help:"List the installation's webhooks instead of the workspace's."`
+	apiClient
 }
 
 func (c *listWebhooks) Run(ctx context.Context) error {
-	return c.do(ctx, get("/webhooks", map[string]string{"installation": strconv.FormatBool(c.Installation)}),
-		table("webhooks", "id", "host", "format", "disabled", "dropped", "events", "name", "url_end"))
+	return c.callAndPrint(ctx, get("/webhooks", map[string]string{"installation": strconv.FormatBool(c.Installation)}),
+		tablePrinter("webhooks", "id", "host", "format", "disabled", "dropped", "events", "name", "url_end"))
 }
 
 type webhookFlags struct {
-	Name       *string  `help:"To tell it from others."`
-	Events     []string `placeholder:"TYPE" help:"As link.disabled,case.*. Without any, all."`
-	SecretFile string   `placeholder:"FILE" predictor:"file" help:"Has the secret to sign with, such as a DingTalk robot's; - for standard input."`
+	Name       *string  `help:"A name that identifies the webhook."`
+	Events     []string `placeholder:"TYPE" help:"The event types to send, as link.disabled,case.*. By default all are sent."`
+	SecretFile string   `placeholder:"FILE" predictor:"file" help:"A file with the signing secret, such as a DingTalk robot's, or - for standard input."`
 }
 
 func (f webhookFlags) body() (_ fields, err error) {
 	body := fields{}
-	set(body, "name", f.Name)
+	setIfGiven(body, "name", f.Name)
 	if f.Events != nil {
 		body["events"] = f.Events
 	}
@@ -57,9 +55,9 @@ func (f webhookFlags) body() (_ fields, err error) {
 type addWebhook struct {
 	URL          string `arg:""`
 	Format       string `default:"standard" enum:"standard,slack,dingtalk,wecom" help:"standard, slack, dingtalk or wecom (${default})."`
-	Installation bool   `help:"For the events of all workspaces and of the abuse desk."`
+	Installation bool   `help:"Send the events of all workspaces, and moderation events."`
 	webhookFlags
-	server
+	apiClient
 }
 
 func (c *addWebhook) Run(ctx context.Context) error {
@@ -68,18 +66,18 @@ func (c *addWebhook) Run(ctx context.Context) error {
 		return err
 	}
 	maps.Copy(body, fields{"url": c.URL, "format": c.Format, "installation": c.Installation})
-	return c.do(ctx, post("/webhooks", body), webhookDetails)
+	return c.callAndPrint(ctx, post("/webhooks", body), webhookDetails)
 }
 
-type oneWebhook struct {
+type webhookArg struct {
 	ID string `arg:""`
-	server
+	apiClient
 }
 
 type editWebhook struct {
-	oneWebhook
-	URL      *string `help:"The new address."`
-	Disabled *bool   `negatable:"enabled" help:"Hold its deliveries, and give it no new events."`
+	webhookArg
+	URL      *string `help:"The webhook's new URL."`
+	Disabled *bool   `negatable:"enabled" help:"Pause the webhook's deliveries, and queue no new events for it."`
 	webhookFlags
 }
 
@@ -88,47 +86,47 @@ func (c *editWebhook) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	set(body, "url", c.URL)
-	set(body, "disabled", c.Disabled)
-	return c.do(ctx, request{method: http.MethodPatch, path: at("webhooks", c.ID), body: body}, webhookDetails)
+	setIfGiven(body, "url", c.URL)
+	setIfGiven(body, "disabled", c.Disabled)
+	return c.callAndPrint(ctx, patch(apiPath("webhooks", c.ID), body), webhookDetails)
 }
 
-type removeWebhook struct{ oneWebhook }
+type removeWebhook struct{ webhookArg }
 
 func (c *removeWebhook) Run(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: at("webhooks", c.ID)}, line("id"))
+	return c.callAndPrint(ctx, del(apiPath("webhooks", c.ID)), linePrinter("id"))
 }
 
-type testWebhook struct{ oneWebhook }
+type testWebhook struct{ webhookArg }
 
 func (c *testWebhook) Run(ctx context.Context) error {
 	var delivery object
-	if err := c.call(ctx, post(at("webhooks", c.ID, "test"), nil), &delivery); err != nil {
+	if err := c.call(ctx, post(apiPath("webhooks", c.ID, "test"), nil), &delivery); err != nil {
 		return err
 	}
 	if c.JSON {
 		fmt.Printf("%s\n", plainjson.Encode(delivery))
 	} else {
-		line("state")(delivery)
+		linePrinter("state")(delivery)
 	}
 	if cause := delivery.text("error"); cause != "" {
-		return failure{errors.New(cause), exitSomeFailed}
+		return exitErrorf(exitSomeFailed, "%s", cause)
 	}
 	return nil
 }
 
 type listDeliveries struct {
-	oneWebhook
-	Limit string `default:"50" placeholder:"N" help:"How many at most (${default})."`
+	webhookArg
+	Limit string `default:"50" placeholder:"N" help:"The maximum number of deliveries to list (${default})."`
 }
 
 func (c *listDeliveries) Run(ctx context.Context) error {
-	return c.do(ctx, get(at("webhooks", c.ID, "deliveries"), map[string]string{"limit": c.Limit}),
-		table("deliveries", "event.id", "event.type", "state", "attempts", "due_at", "error"))
+	return c.callAndPrint(ctx, get(apiPath("webhooks", c.ID, "deliveries"), map[string]string{"limit": c.Limit}),
+		tablePrinter("deliveries", "event.id", "event.type", "state", "attempts", "due_at", "error"))
 }
 
-type retryWebhook struct{ oneWebhook }
+type retryWebhook struct{ webhookArg }
 
 func (c *retryWebhook) Run(ctx context.Context) error {
-	return c.do(ctx, post(at("webhooks", c.ID, "retry"), nil), details("deliveries"))
+	return c.callAndPrint(ctx, post(apiPath("webhooks", c.ID, "retry"), nil), detailsPrinter("deliveries"))
 }
