@@ -23,6 +23,10 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/staging"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/edits"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/exports"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/imports"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/runner"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/bloom"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
@@ -247,14 +251,17 @@ func (p *plane) openAbuse(context.Context) error {
 }
 
 func (p *plane) openBulk(context.Context) error {
-	p.Bulk = bulk.New(bulk.Subjects{
-		DB:       p.db,
-		Changes:  p.changes,
-		Receipts: p.Receipts,
-		Accounts: p.Accounts,
-		Domains:  p.Domains,
-		Links:    p.Links,
+	downloads := bulk.NewDownloadLimiter()
+	p.BulkJobs = bulk.NewStore(p.db, p.changes, p.Receipts)
+	p.Importer = imports.New(imports.Config{
+		DB:        p.db,
+		Jobs:      p.BulkJobs,
+		Domains:   p.Domains,
+		Links:     p.Links,
+		Downloads: downloads,
 	})
-	p.addJobs(p.Bulk.Jobs()...)
+	p.Exporter = exports.New(p.db, p.Links, downloads)
+	p.BulkEditor = edits.New(p.db, p.BulkJobs, p.Links)
+	p.addJobs(runner.New(p.db, p.BulkJobs, p.Accounts, p.Importer.Step, p.BulkEditor.Step).Jobs()...)
 	return nil
 }

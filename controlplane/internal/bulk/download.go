@@ -10,25 +10,34 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// downloadLimits is for one control plane. While a download waits for its client it holds
-// a page of rows in memory, and no database connection.
+// downloadLimits applies to each control plane. While a download waits for its client, it holds a page of rows in
+// memory, and no database connection.
 var downloadLimits = slots.Limits{Caller: 16, Workspace: 48, Total: 64}
 
-// A File is one to download, which is written as it is made.
+// A File is a download that is generated while it is sent.
 type File struct {
 	Name, MediaType string
-	// Write must be called exactly once, as it frees the file's place among the downloads.
+	// Write must be called exactly once, because it releases the file's download slot.
 	Write func(context.Context, io.Writer) error
 }
 
-// admit gives a file its place among the downloads, or refuses it.
-func (s *Store) admit(actor accounts.Actor, f File) (File, error) {
-	if !s.downloads.TryAcquire(actor, 1) {
+// A DownloadLimiter limits the concurrent downloads. Exports and the results of imports share one limiter.
+type DownloadLimiter struct{ slots *slots.Pool }
+
+// NewDownloadLimiter returns a limiter whose slots are all free.
+func NewDownloadLimiter() *DownloadLimiter {
+	return &DownloadLimiter{slots: slots.New(downloadLimits)}
+}
+
+// Admit takes a download slot for a file, or refuses the download. The returned file's Write releases the slot.
+func (l *DownloadLimiter) Admit(actor accounts.Actor, f File) (File, error) {
+	if !l.slots.TryAcquire(actor, 1) {
 		return File{}, problem.New(http.StatusTooManyRequests, "too_many_jobs",
 			"too many files are being downloaded; the limit is %v", downloadLimits)
 	}
-	return File{f.Name, f.MediaType, func(ctx context.Context, w io.Writer) error {
-		defer s.downloads.Release(actor, 1)
+	write := func(ctx context.Context, w io.Writer) error {
+		defer l.slots.Release(actor, 1)
 		return f.Write(ctx, w)
-	}}, nil
+	}
+	return File{Name: f.Name, MediaType: f.MediaType, Write: write}, nil
 }

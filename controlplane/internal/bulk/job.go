@@ -1,166 +1,106 @@
+// Package bulk owns the stored jobs that change many links: imports and bulk edits.
+//
+// A job's input is stored first, in parts. The job then takes one step for each part. A step writes the part's links
+// and records the job's progress in the same commit, so a job resumes exactly where it stopped.
+//
+// The subpackages do the work:
+//
+//   - runner takes the steps of the running jobs.
+//   - imports turns a file into a job, and returns the file with each row's link.
+//   - edits turns a filter and a change into a job.
+//   - exports writes the links that pass a filter to a file. An export needs no job.
+//   - sheet reads and writes the file formats, and columns maps a file's columns to a link's fields.
 package bulk
 
 import (
-	"cmp"
-	"context"
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
-	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/internal/sqlscan"
+	"github.com/edgelink/edgelink/internal/problem"
 )
+
+// maxNameBytes limits the name of a job.
+const maxNameBytes = 255
 
 // A Kind is what a job does.
 type Kind string
 
-// The kinds.
+// The kinds of job.
 const (
 	Import   Kind = "import"
 	BulkEdit Kind = "bulk_edit"
 )
 
-// allow keeps imports from moderators and viewers, as their files are about people.
-func (k Kind) allow(actor accounts.Actor) error {
+// Authorize refuses an actor who may not start or see jobs of this kind. A moderator may use bulk edits, but not
+// imports, because imported files hold personal data.
+func (k Kind) Authorize(actor accounts.Actor) error {
 	if k == BulkEdit && actor.Can(accounts.Moderate) {
 		return nil
 	}
 	return actor.Need(accounts.WriteLinks)
 }
 
-// The states of a job. One that is being stored or is gone is shown to nobody.
+// The states of a job. A job goes from storing to running, and ends as done, canceled or failed. A gone job is being
+// removed. Users never see a job that is storing or gone.
 const (
-	storing  = "storing"
-	running  = "running"
-	done     = "done"
-	canceled = "canceled"
-	failed   = "failed"
-	gone     = "gone"
+	stateStoring  = "storing"
+	StateRunning  = "running"
+	StateDone     = "done"
+	StateCanceled = "canceled"
+	StateFailed   = "failed"
+	stateGone     = "gone"
 )
 
 // A Job is an import or a bulk edit.
 type Job struct {
 	ID        int64     `json:"id,string"`
-	Name      string    `json:"name" doc:"That of the file, or what the edit does."`
+	Name      string    `json:"name" doc:"The name of the imported file, or a description of the bulk edit."`
 	State     string    `json:"state" enum:"running,done,canceled,failed"`
 	CreatedAt time.Time `json:"created_at"`
 	Plan
 	Progress
-	Receipt *receipts.Receipt `json:"receipt,omitempty" doc:"Covers all that it has written so far."`
+	Receipt *receipts.Receipt `json:"receipt,omitempty" doc:"The receipt for all that the job has written so far."`
 
-	kind            Kind
-	workspace       int64
-	content, series string
-	step            int
+	Kind      Kind  `json:"-"`
+	Workspace int64 `json:"-"`
+	// ContentDigest covers an import's settings and the file's bytes, and NameDigest covers its settings and the
+	// file's name. A later import finds the imports that it repeats by either digest.
+	ContentDigest string `json:"-"`
+	NameDigest    string `json:"-"`
+	// Step is the number of parts that are done, and so the index of the next part.
+	Step int `json:"-"`
 }
 
-// A Plan is what a job is to do.
-type Plan struct {
-	Creator audit.Who `json:"creator"`
-	Total   int       `json:"total" doc:"The rows of an import, or the links of an edit."`
-	Parts   int       `json:"parts" doc:"The number of commits that it takes."`
-	Edit    *Edit     `json:"edit,omitempty"`
-
-	Settings
-	Layout       *columns.Layout `json:"layout,omitempty"`
-	TimeZone     string          `json:"time_zone,omitempty" doc:"That of the file's dates."`
-	AddedDomains []string        `json:"added_domains,omitempty"`
-	Repeats      int64           `json:"repeats,string,omitempty" doc:"The earlier import whose links its equal rows get."`
+// TruncateName cuts a name to the length that a job can store.
+func TruncateName(name string) string {
+	return strings.ToValidUTF8(name[:min(len(name), maxNameBytes)], "")
 }
 
-// Progress is what has come of a job so far. Its counts add up to Done.
-type Progress struct {
-	Done      int `json:"done"`
-	Created   int `json:"created"`
-	Updated   int `json:"updated"`
-	Unchanged int `json:"unchanged" doc:"Those that were as they should be already."`
-	Failed    int `json:"failed"`
-	Dead      int `json:"dead,omitempty" doc:"Besides, the rows of an import with a link that is expired, used up or disabled."`
-
-	Problems   []RowProblem `json:"problems,omitempty" doc:"The first 100."`
-	Samples    []Sample     `json:"samples,omitempty" doc:"The first links, as they are left."`
-	Error      string       `json:"error,omitempty" doc:"Why the job as a whole has failed."`
-	Seq        int64        `json:"seq,omitempty" doc:"That of its receipt."`
-	FinishedAt time.Time    `json:"finished_at,omitzero"`
+// Clone returns a copy of the job in which a step can record its progress. The original stays unchanged, because the
+// step's transaction may be retried.
+func (j Job) Clone() *Job {
+	j.Problems = slices.Clip(j.Problems)
+	j.Samples = slices.Clip(j.Samples)
+	return &j
 }
 
-// A RowProblem is that of a row of an import, or of a link of an edit.
-type RowProblem struct {
-	Line     int    `json:"line,omitempty"`
-	ShortURL string `json:"short_url,omitempty"`
-	Code     string `json:"code"`
-	Detail   string `json:"detail"`
+// StillRunning returns the error for an action that must wait until the import has ended.
+func (j Job) StillRunning() error {
+	return problem.New(http.StatusConflict, "job_running",
+		"the import %d of %q is still running; wait for it, or cancel it", j.ID, j.Name)
 }
 
-// A Sample is a link to check a job by.
-type Sample struct {
-	ShortURL  string    `json:"short_url"`
-	URL       string    `json:"url"`
-	Title     string    `json:"title,omitempty"`
-	Tags      []string  `json:"tags,omitempty"`
-	State     string    `json:"state"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	Clicks    int64     `json:"clicks"`
-}
-
-func (p *Progress) show(l links.Link) {
-	if len(p.Samples) < maxSamples {
-		p.Samples = append(
-			p.Samples,
-			Sample{
-				l.Domain.ShortURL(cmp.Or(l.Code, "...")),
-				l.URL,
-				l.Title,
-				l.Tags,
-				string(l.State(time.Now())),
-				l.CreatedAt,
-				l.ExpiresAt,
-				l.Clicks,
-			},
-		)
-	}
-}
-
-func (p *Progress) fail(cause RowProblem) {
-	p.Failed++
-	if len(p.Problems) < maxProblems {
-		p.Problems = append(p.Problems, cause)
-	}
-}
-
-func readJobs(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Job, error) {
-	found, err := sqlscan.Select(ctx, q, func(j *Job) []any {
-		return []any{
-			&j.ID,
-			&j.workspace,
-			&j.kind,
-			&j.Name,
-			&j.content,
-			&j.series,
-			&j.State,
-			sqlscan.Time(&j.CreatedAt),
-			&j.step,
-			sqlscan.JSON(&j.Plan),
-			sqlscan.JSON(&j.Progress),
-		}
-	}, `SELECT id, workspace_id, kind, name, content, series, state, created_at, step, plan, progress FROM bulk_jobs `+rest, args...)
-	if err != nil {
-		return nil, fmt.Errorf("read jobs: %w", err)
-	}
-	return found, nil
-}
-
-// visible is the jobs of a workspace and a kind that users know of.
-const visible = `WHERE workspace_id = ? AND kind = ? AND state NOT IN ('storing', 'gone') `
-
-func (j *Job) note(entry *audit.Change, action string) {
-	entry.Workspace = j.workspace
-	entry.Action = string(j.kind) + "." + action
-	entry.Subject = fmt.Sprint(j.kind, "/", j.ID)
+// describe fills in the audit entry for an action on the job.
+func (j Job) describe(entry *audit.Change, action string) {
+	entry.Workspace = j.Workspace
+	entry.Action = string(j.Kind) + "." + action
+	entry.Subject = fmt.Sprint(j.Kind, "/", j.ID)
 	entry.After = map[string]any{
 		"name":    j.Name,
 		"total":   j.Total,

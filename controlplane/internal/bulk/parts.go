@@ -12,37 +12,31 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// partBytes ends a part that has not come to a batch of links.
-const partBytes = 1 << 20
+// A PartSet names a numbered sequence of values that belongs to a job, such as an import's rows. Each value is stored
+// as compressed JSON in the table bulk_parts, whose column shelf holds the set's name.
+type PartSet[T any] string
 
-// A shelf holds parts of one type, as compressed JSON.
-type shelf[T any] string
-
-// An executor is the pool or a transaction.
-type executor interface {
+// An Executor is the connection pool or a transaction.
+type Executor interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 }
 
-func (s shelf[T]) put(ctx context.Context, to executor, job int64, part int, value T) error {
-	_, err := to.ExecContext(
-		ctx,
-		`REPLACE INTO bulk_parts (job_id, shelf, part, data) VALUES (?, ?, ?, ?)`,
-		job,
-		string(s),
-		part,
-		s2.Encode(nil, plainjson.Encode(value)),
-	)
+// Put stores one part of a job, in place of any earlier value.
+func (s PartSet[T]) Put(ctx context.Context, to Executor, job int64, part int, value T) error {
+	data := s2.Encode(nil, plainjson.Encode(value))
+	_, err := to.ExecContext(ctx, `REPLACE INTO bulk_parts (job_id, shelf, part, data) VALUES (?, ?, ?, ?)`,
+		job, string(s), part, data)
 	if err != nil {
 		return fmt.Errorf("store a job's %s: %w", s, err)
 	}
 	return nil
 }
 
-// get fails with [sql.ErrNoRows] past the last part.
-func (s shelf[T]) get(ctx context.Context, q sqlscan.Querier, job int64, part int) (value T, err error) {
+// Get returns one part of a job. It fails with [sql.ErrNoRows] past the last part.
+func (s PartSet[T]) Get(ctx context.Context, q sqlscan.Querier, job int64, part int) (value T, err error) {
+	const query = `SELECT data FROM bulk_parts WHERE job_id = ? AND shelf = ? AND part = ?`
 	var data []byte
-	err = q.QueryRowContext(ctx, `SELECT data FROM bulk_parts WHERE job_id = ? AND shelf = ? AND part = ?`, job, string(s), part).
-		Scan(&data)
+	err = q.QueryRowContext(ctx, query, job, string(s), part).Scan(&data)
 	if err == nil {
 		data, err = s2.Decode(nil, data)
 	}
@@ -53,4 +47,13 @@ func (s shelf[T]) get(ctx context.Context, q sqlscan.Querier, job int64, part in
 		return value, fmt.Errorf("read a job's %s: %w", s, err)
 	}
 	return value, nil
+}
+
+// Last returns the number of a job's last part. It fails if the job has no part in the set.
+func (s PartSet[T]) Last(ctx context.Context, q sqlscan.Querier, job int64) (part int, _ error) {
+	const query = `SELECT MAX(part) FROM bulk_parts WHERE job_id = ? AND shelf = ?`
+	if err := q.QueryRowContext(ctx, query, job, string(s)).Scan(&part); err != nil {
+		return 0, fmt.Errorf("find a job's %s: %w", s, err)
+	}
+	return part, nil
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/demo"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/edits"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/exports"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/imports"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
@@ -27,7 +30,11 @@ type Services struct {
 	Links    *links.Store
 	Domains  *domains.Store
 	Checker  *checks.Checker
-	Bulk     *bulk.Store
+
+	BulkJobs   *bulk.Store
+	Importer   *imports.Importer
+	Exporter   *exports.Exporter
+	BulkEditor *edits.Editor
 
 	Registry *registry.Registry
 	Receipts *receipts.Issuer

@@ -11,6 +11,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/edits"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/imports"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -63,7 +65,7 @@ func (a *API) transferRoutes(r router) {
 	for _, format := range []sheet.Format{sheet.CSV, sheet.TSV, sheet.XLSX, sheet.JSONL} {
 		download(r, get("export-links-"+string(format), "/links."+string(format), "Export links"),
 			func(ctx context.Context, actor accounts.Actor, in *links.Filter) (bulk.File, error) {
-				return a.Bulk.Export(ctx, actor, *in, format)
+				return a.Exporter.Links(ctx, actor, *in, format)
 			}, format.MediaType())
 	}
 	download(
@@ -105,7 +107,7 @@ func (a *API) jobRoutes(r router, kind bulk.Kind, path, noun string) {
 		r,
 		get("list-"+id+"s", path, "List the "+noun+"s"),
 		func(ctx context.Context, actor accounts.Actor, in *jobsRequest) (JobList, error) {
-			found, err := a.Bulk.List(ctx, actor, kind, in.Name, in.Limit)
+			found, err := a.BulkJobs.List(ctx, actor, kind, in.Name, in.Limit)
 			return JobList{orEmpty(found)}, err
 		},
 	)
@@ -113,12 +115,12 @@ func (a *API) jobRoutes(r router, kind bulk.Kind, path, noun string) {
 		r,
 		get("get-"+id, path+"/{id}", "Read how far the "+noun+" has come"),
 		func(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
-			return a.Bulk.Get(ctx, actor, kind, db.ParseID(in.ID))
+			return a.BulkJobs.Get(ctx, actor, kind, db.ParseID(in.ID))
 		},
 	)
 	route(r, operation(http.MethodPost, "cancel-"+id, path+"/{id}/cancel", "Stop the "+noun+"; what it has done stays"),
 		func(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
-			return a.Bulk.Cancel(ctx, actor, kind, db.ParseID(in.ID))
+			return a.BulkJobs.Cancel(ctx, actor, kind, db.ParseID(in.ID))
 		})
 }
 
@@ -135,26 +137,26 @@ func (a *API) startImport(_ context.Context, actor accounts.Actor, in *importReq
 	if err != nil {
 		return bulk.Job{}, err
 	}
-	return a.Bulk.Import(in.request.Context(), actor, bulk.Upload{
+	return a.Importer.Start(in.request.Context(), actor, imports.Upload{
 		Name: cmp.Or(in.Name, name), Size: in.request.ContentLength, Body: file, Settings: in.Settings, Hints: in.Hints,
 	})
 }
 
 func (a *API) deleteImport(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
-	return a.Bulk.Forget(ctx, actor, db.ParseID(in.ID))
+	return a.BulkJobs.DeleteImport(ctx, actor, db.ParseID(in.ID))
 }
 
 type resultRequest struct {
 	IDPath
-	bulk.ResultOptions
+	imports.ResultOptions
 }
 
 func (a *API) importResult(ctx context.Context, actor accounts.Actor, in *resultRequest) (bulk.File, error) {
-	return a.Bulk.Result(ctx, actor, db.ParseID(in.ID), in.ResultOptions)
+	return a.Importer.Result(ctx, actor, db.ParseID(in.ID), in.ResultOptions)
 }
 
-func (a *API) importClicks(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Reach, error) {
-	return a.Bulk.Reach(ctx, actor, db.ParseID(in.ID))
+func (a *API) importClicks(ctx context.Context, actor accounts.Actor, in *IDPath) (imports.ClickSummary, error) {
+	return a.Importer.ClickSummary(ctx, actor, db.ParseID(in.ID))
 }
 
 type qrCodesRequest struct {
@@ -164,15 +166,15 @@ type qrCodesRequest struct {
 }
 
 func (a *API) exportQRCodes(ctx context.Context, actor accounts.Actor, in *qrCodesRequest) (bulk.File, error) {
-	return a.Bulk.QRCodes(ctx, actor, in.Filter, qr.Format(in.Format), in.Size)
+	return a.Exporter.QRCodes(ctx, actor, in.Filter, qr.Format(in.Format), in.Size)
 }
 
 func (a *API) previewEdit(
 	ctx context.Context,
 	actor accounts.Actor,
 	in *struct{ Body bulk.Edit },
-) (bulk.Preview, error) {
-	return a.Bulk.Preview(ctx, actor, in.Body)
+) (edits.Preview, error) {
+	return a.BulkEditor.Preview(ctx, actor, in.Body)
 }
 
 // BulkEdit is the body of one.
@@ -182,5 +184,5 @@ type BulkEdit struct {
 }
 
 func (a *API) startEdit(ctx context.Context, actor accounts.Actor, in *struct{ Body BulkEdit }) (bulk.Job, error) {
-	return a.Bulk.Edit(ctx, actor, in.Body.Edit, in.Body.Expect)
+	return a.BulkEditor.Start(ctx, actor, in.Body.Edit, in.Body.Expect)
 }

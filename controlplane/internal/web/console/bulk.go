@@ -123,7 +123,7 @@ func (v *visit) editInBulk() error {
 	}
 	var expect *int
 	if e.All && !v.form.Has("expect") {
-		preview, err := v.Bulk.Preview(v.ctx, v.actor, e)
+		preview, err := v.BulkEditor.Preview(v.ctx, v.actor, e)
 		if err == nil {
 			v.outcome = preview
 		}
@@ -131,7 +131,7 @@ func (v *visit) editInBulk() error {
 	} else if e.All {
 		expect = new(v.read(v.form).number("expect"))
 	}
-	job, err := v.Bulk.Edit(v.ctx, v.actor, e, expect)
+	job, err := v.BulkEditor.Start(v.ctx, v.actor, e, expect)
 	if err != nil {
 		return err
 	}

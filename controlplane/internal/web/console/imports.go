@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/imports"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -42,7 +43,7 @@ type column struct {
 }
 
 func (v *visit) importsPage() error {
-	jobs, err := v.Bulk.List(v.ctx, v.actor, bulk.Import, "", pageSize)
+	jobs, err := v.BulkJobs.List(v.ctx, v.actor, bulk.Import, "", pageSize)
 	domains, domainsErr := v.domainChoices()
 	if err = cmp.Or(err, domainsErr); err != nil {
 		return err
@@ -54,7 +55,7 @@ func (v *visit) importsPage() error {
 	}{jobs, slices.Insert(domains, 0, choice{"", v.t("As in the file, or the default")})})
 }
 
-func (v *visit) upload() (u bulk.Upload, err error) {
+func (v *visit) upload() (u imports.Upload, err error) {
 	if err := v.needFile(); err != nil {
 		return u, err
 	}
@@ -93,7 +94,7 @@ func (v *visit) importFile() error {
 	if u.Columns, err = corrections(u.Columns, v.form["understood"]); err != nil {
 		return err
 	}
-	job, err := v.Bulk.Import(v.r.Context(), v.actor, u)
+	job, err := v.Importer.Start(v.r.Context(), v.actor, u)
 	if err != nil || u.DryRun {
 		if err == nil {
 			v.outcome = importing{Trial: &job}
@@ -124,8 +125,8 @@ func corrections(chosen, understood []string) ([]string, error) {
 	return chosen, nil
 }
 
-func (v *visit) glance(u bulk.Upload) error {
-	seen, err := v.Bulk.Glance(v.r.Context(), v.actor, u)
+func (v *visit) glance(u imports.Upload) error {
+	seen, err := v.Importer.Preview(v.r.Context(), v.actor, u)
 	if err != nil {
 		return err
 	}

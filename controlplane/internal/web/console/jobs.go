@@ -5,22 +5,23 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk/imports"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 )
 
 func jobPage(kind bulk.Kind) step {
 	return func(v *visit) error {
-		job, err := v.Bulk.Get(v.ctx, v.actor, kind, v.id())
+		job, err := v.BulkJobs.Get(v.ctx, v.actor, kind, v.id())
 		if err != nil {
 			return err
 		}
 		page := struct {
 			bulk.Job
 			// Reach is known for an import that has ended.
-			Reach *bulk.Reach
+			Reach *imports.ClickSummary
 		}{Job: job}
 		if kind == bulk.Import && !job.DryRun && job.State != "running" {
-			reach, err := v.Bulk.Reach(v.ctx, v.actor, job.ID)
+			reach, err := v.Importer.ClickSummary(v.ctx, v.actor, job.ID)
 			if err != nil {
 				return err
 			}
@@ -32,13 +33,13 @@ func jobPage(kind bulk.Kind) step {
 
 func cancelJob(kind bulk.Kind) step {
 	return func(v *visit) error {
-		_, err := v.Bulk.Cancel(v.ctx, v.actor, kind, v.id())
+		_, err := v.BulkJobs.Cancel(v.ctx, v.actor, kind, v.id())
 		return v.done("stopped", err)
 	}
 }
 
 func (v *visit) deleteImport() error {
-	if _, err := v.Bulk.Forget(v.ctx, v.actor, v.id()); err != nil {
+	if _, err := v.BulkJobs.DeleteImport(v.ctx, v.actor, v.id()); err != nil {
 		return err
 	}
 	v.announce("removed", receipts.Receipt{})

@@ -1,22 +1,17 @@
-package bulk
+package edits
 
 import (
 	"cmp"
 	"strings"
 	"unicode"
 
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A Replacement gives destinations another beginning.
-type Replacement struct {
-	From string `json:"from" doc:"One that ends in a letter or a digit must end a segment: /sale is no prefix of /sale2."`
-	To   string `json:"to"`
-}
-
 // settle writes both as destinations are stored.
-func (r *Replacement) settle() (err error) {
+func normalizeReplacement(r *bulk.Replacement) (err error) {
 	for field, url := range map[string]*string{"replace.from": &r.From, "replace.to": &r.To} {
 		scheme, _, _ := strings.Cut(*url, "://") // whether it is allowed is each link's problem
 		d, problemWith := link.ParseDestination(*url, []string{strings.ToLower(scheme)})
@@ -29,7 +24,7 @@ func (r *Replacement) settle() (err error) {
 // apply keeps the rest of the path, the query and the fragment byte for byte. A query
 // of the new prefix goes before the link's own, and a fragment in place of its own. Where
 // the new prefix extends the old, a URL that has it already stays, so an edit can be repeated.
-func (r *Replacement) apply(url string) string {
+func replacePrefix(r *bulk.Replacement, url string) string {
 	from := split(r.From)
 	to := split(r.To)
 	if !begins(url, r.From) ||

@@ -1,4 +1,6 @@
-package bulk
+// Package edits applies one change to all the links that pass a filter. It previews the change, stores the ids of the
+// selected links as a job, and takes the job's steps.
+package edits
 
 import (
 	"cmp"
@@ -13,44 +15,59 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
 const editsKept = 30 * 24 * time.Hour
 
-const idShelf shelf[[]int64] = "ids"
+const idParts bulk.PartSet[[]int64] = "ids"
+
+// An Editor previews and starts bulk edits, and takes their steps.
+type Editor struct {
+	db    *db.DB
+	jobs  *bulk.Store
+	links *links.Store
+}
+
+// New returns an editor. Its jobs advance when a runner calls [Editor.Step].
+func New(d *db.DB, jobStore *bulk.Store, linkStore *links.Store) *Editor {
+	return &Editor{db: d, jobs: jobStore, links: linkStore}
+}
 
 // prepare returns a job for an edit, and the ids of its links.
-func (s *Store) prepare(
+func (s *Editor) prepare(
 	ctx context.Context,
 	actor accounts.Actor,
-	e Edit,
-) (j Job, _ iter.Seq2[[]int64, error], err error) {
-	if err := BulkEdit.allow(actor); err != nil {
+	e bulk.Edit,
+) (j bulk.Job, _ iter.Seq2[[]int64, error], err error) {
+	if err := bulk.BulkEdit.Authorize(actor); err != nil {
 		return j, nil, err
 	}
-	zone, err := accounts.Zone(ctx, s.DB, actor.Workspace)
+	zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
 	if err != nil {
 		return j, nil, err
 	}
-	j = Job{kind: BulkEdit, workspace: actor.Workspace, Plan: Plan{Creator: actor.Who, Edit: &e}}
-	if j.Name, err = e.settle(actor, zone); err != nil {
+	j = bulk.Job{Kind: bulk.BulkEdit, Workspace: actor.Workspace, Plan: bulk.Plan{Creator: actor.Who, Edit: &e}}
+	if j.Name, err = normalize(&e, actor, zone); err != nil {
 		return j, nil, err
 	}
 	filter := e.Filter
 	if e.Replace != nil && strings.HasPrefix(e.Replace.From, "http") {
 		filter.Host = cmp.Or(filter.Host, e.Replace.From)
 	}
-	selection, err := s.Links.Select(ctx, actor, filter)
+	selection, err := s.links.Select(ctx, actor, filter)
 	if e.Replace == nil {
 		return j, selection.IDs(ctx), err
 	}
 	return j, func(yield func([]int64, error) bool) {
 		var ids []int64
 		for l, err := range selection.Links(ctx) {
-			if slices.ContainsFunc(l.Destinations(), func(url string) bool { return e.Replace.apply(url) != url }) {
+			if slices.ContainsFunc(l.Destinations(), func(url string) bool { return replacePrefix(e.Replace, url) != url }) {
 				ids = append(ids, l.ID)
 			}
 			if err != nil || len(ids) == links.MaxBatch {
@@ -71,12 +88,12 @@ type Preview struct {
 	Name  string `json:"name" doc:"What it does, in words."`
 	Links int    `json:"links" doc:"How many it selects."`
 	// Both are about its first links.
-	Samples  []Sample     `json:"samples,omitempty" doc:"The first of them, as they would be left."`
-	Problems []RowProblem `json:"problems,omitempty" doc:"Those that the first would have."`
+	Samples  []bulk.Sample     `json:"samples,omitempty" doc:"The first of them, as they would be left."`
+	Problems []bulk.RowProblem `json:"problems,omitempty" doc:"Those that the first would have."`
 }
 
 // Preview counts the links of an edit, and tries it out on the first.
-func (s *Store) Preview(ctx context.Context, actor accounts.Actor, e Edit) (Preview, error) {
+func (s *Editor) Preview(ctx context.Context, actor accounts.Actor, e bulk.Edit) (Preview, error) {
 	j, selected, err := s.prepare(ctx, actor, e)
 	if err != nil {
 		return Preview{}, err
@@ -86,10 +103,10 @@ func (s *Store) Preview(ctx context.Context, actor accounts.Actor, e Edit) (Prev
 		if err != nil {
 			return Preview{}, err
 		}
-		first = append(first, ids[:min(len(ids), maxSamples-len(first))]...)
+		first = append(first, ids[:min(len(ids), bulk.MaxSamples-len(first))]...)
 		j.Total = j.Total + len(ids)
 	}
-	placer, err := s.newPlacer(ctx, &j)
+	allDomains, err := origin.ReadDomains(ctx, s.db)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -97,32 +114,32 @@ func (s *Store) Preview(ctx context.Context, actor accounts.Actor, e Edit) (Prev
 	if err != nil {
 		return Preview{}, err
 	}
-	results, err := s.Links.DryRun(ctx, actor, placer.all, ops)
-	j.count(before, results)
+	results, err := s.links.DryRun(ctx, actor, allDomains, ops)
+	countResults(&j.Progress, before, results)
 	return Preview{j.Name, j.Total, j.Samples, j.Problems}, err
 }
 
 // Edit starts a job for the links that pass the filter now. Unless expect is nil, that
 // is how many they must be.
-func (s *Store) Edit(ctx context.Context, actor accounts.Actor, e Edit, expect *int) (Job, error) {
+func (s *Editor) Start(ctx context.Context, actor accounts.Actor, e bulk.Edit, expect *int) (bulk.Job, error) {
 	j, selected, err := s.prepare(ctx, actor, e)
 	if err != nil {
-		return Job{}, err
+		return bulk.Job{}, err
 	}
-	if err := s.begin(ctx, &j); err != nil {
-		return Job{}, err
+	if err := s.jobs.Create(ctx, &j); err != nil {
+		return bulk.Job{}, err
 	}
-	defer s.abandon(ctx, &j)
+	defer s.jobs.DiscardUnstarted(ctx, &j)
 	for ids, err := range selected {
 		if err == nil {
-			err = idShelf.put(ctx, s.DB, j.ID, j.Parts, ids)
+			err = idParts.Put(ctx, s.db, j.ID, j.Parts, ids)
 		}
 		if err != nil {
-			return Job{}, err
+			return bulk.Job{}, err
 		}
 		j.Parts, j.Total = j.Parts+1, j.Total+len(ids)
 	}
-	err = s.start(ctx, &j, editsKept, func(context.Context, *sql.Tx) error {
+	err = s.jobs.Start(ctx, &j, editsKept, func(context.Context, *sql.Tx) error {
 		if expect != nil && *expect != j.Total {
 			return problem.New(
 				http.StatusConflict,
@@ -137,21 +154,21 @@ func (s *Store) Edit(ctx context.Context, actor accounts.Actor, e Edit, expect *
 	return j, err
 }
 
-func (s *Store) editOps(
+func (s *Editor) editOps(
 	ctx context.Context,
 	actor accounts.Actor,
-	e *Edit,
+	e *bulk.Edit,
 	ids []int64,
 ) (before []links.Link, ops []links.Op, err error) {
-	before, err = s.Links.InOrder(ctx, actor, ids)
+	before, err = s.links.InOrder(ctx, actor, ids)
 	for _, l := range before {
-		ops = append(ops, e.op(l))
+		ops = append(ops, editOp(e, l))
 	}
 	return before, ops, err
 }
 
-func (s *Store) editPart(ctx context.Context, actor accounts.Actor, j Job) error {
-	ids, err := idShelf.get(ctx, s.DB, j.ID, j.step)
+func (s *Editor) Step(ctx context.Context, actor accounts.Actor, j bulk.Job) error {
+	ids, err := idParts.Get(ctx, s.db, j.ID, j.Step)
 	if err != nil {
 		return err
 	}
@@ -159,36 +176,34 @@ func (s *Store) editPart(ctx context.Context, actor accounts.Actor, j Job) error
 	if err != nil {
 		return err
 	}
-	return s.Links.WriteStep(
+	return s.links.WriteStep(
 		ctx,
 		actor,
 		ops,
 		func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
 			if slices.ContainsFunc(results, func(r links.Result) bool { return errors.Is(r.Err, links.ErrChanged) }) {
-				return fmt.Errorf("a link was edited meanwhile: %w", errOvertaken)
+				return fmt.Errorf("a link was edited meanwhile: %w", bulk.ErrStale)
 			}
-			next := j.next()
-			next.count(before, results)
+			next := j.Clone()
+			countResults(&next.Progress, before, results)
 			next.Unchanged = next.Unchanged + len(ids) - len(before)
 			next.Seq = tx.NextSeq() - 1 // those are deleted by now
-			return next.stepped(ctx, tx.Tx)
+			return bulk.SaveStep(ctx, tx.Tx, next)
 		},
 	)
 }
 
-func (p *Progress) count(before []links.Link, results []links.Result) {
+func countResults(p *bulk.Progress, before []links.Link, results []links.Result) {
 	for i, r := range results {
 		switch l := before[i]; {
 		case r.Err != nil:
-			var o outcome
-			o.refuse(r.Err)
-			p.fail(RowProblem{ShortURL: l.Domain.ShortURL(l.Code), Code: o.Code, Detail: o.Detail})
+			p.AddFailure(bulk.RowProblem{ShortURL: l.Domain.ShortURL(l.Code), Code: bulk.ProblemCode(r.Err), Detail: r.Err.Error()})
 			continue
 		case r.Changed:
 			p.Updated++
 		default:
 			p.Unchanged++
 		}
-		p.show(r.Link)
+		p.AddSample(r.Link)
 	}
 }

@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/internal/sqlscan"
@@ -20,19 +21,10 @@ const maxRepeated = 5
 // earlier returns the imports that a job repeats, the one to prefer first: those with its
 // settings and its file or, as the file may have been put right, its file's name. They end
 // with one that asked for fresh links.
-func (j *Job) earlier(ctx context.Context, q sqlscan.Querier) (repeated []Job, _ error) {
-	found, err := readJobs(
-		ctx,
-		q,
-		visible+`AND (content = ? OR series = ? AND series <> '') ORDER BY content = ? DESC, created_at DESC, id DESC LIMIT 100`,
-		j.workspace,
-		string(Import),
-		j.content,
-		j.series,
-		j.content,
-	)
+func earlierImports(ctx context.Context, q sqlscan.Querier, j bulk.Job) (repeated []bulk.Job, _ error) {
+	found, err := bulk.MatchingImports(ctx, q, j)
 	for _, e := range found {
-		if !slices.ContainsFunc(repeated, func(r Job) bool { return r.content == e.content }) {
+		if !slices.ContainsFunc(repeated, func(r bulk.Job) bool { return r.ContentDigest == e.ContentDigest }) {
 			repeated = append(repeated, e)
 		}
 		if e.New || len(repeated) == maxRepeated {
@@ -56,7 +48,7 @@ type madeLink struct {
 	id  int64
 }
 
-func (s *Store) readMade(ctx context.Context, earlier Job) (*made, error) {
+func (s *Importer) readMade(ctx context.Context, earlier bulk.Job) (*made, error) {
 	m := &made{seed: maphash.MakeSeed(), links: make([]madeLink, 0, earlier.Total)}
 	for r, err := range s.rows(ctx, earlier) {
 		if err != nil {

@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/sqlscan"
@@ -14,14 +15,14 @@ import (
 
 // A reckoning is what is stored of a batch, beside its links.
 type reckoning struct {
-	*Job
+	*bulk.Job
 	outcomes []outcome
 	totals   linktotals.Totals
 	spent    map[int64]int64
 }
 
 func (b *batch) reckon(results []links.Result) *reckoning {
-	t := &reckoning{Job: b.job.next(), totals: linktotals.Totals{}, spent: map[int64]int64{}}
+	t := &reckoning{Job: b.job.Clone(), totals: linktotals.Totals{}, spent: map[int64]int64{}}
 	for _, w := range b.wishes {
 		o := w.outcome
 		if b.job.Layout.IsData(w.Row) {
@@ -70,14 +71,14 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 		if state := l.State(t.CreatedAt); state != link.Active && state != link.Scheduled {
 			dead = 1
 		}
-		t.show(l)
+		t.AddSample(l)
 		if !t.DryRun || s.found.ID != 0 {
 			o.Links = append(o.Links, rowLink{l.ID, i, link.Key{Domain: l.Domain.ID, Code: l.Code}})
 		}
 	}
 	switch t.Dead += dead; {
 	case o.Code != "":
-		t.fail(RowProblem{Line: w.Line, Code: o.Code, Detail: o.Detail})
+		t.AddFailure(bulk.RowProblem{Line: w.Line, Code: o.Code, Detail: o.Detail})
 	case created:
 		t.Created++
 	case updated:
@@ -89,8 +90,8 @@ func (t *reckoning) add(w wish, results []links.Result) outcome {
 }
 
 func (t *reckoning) store(ctx context.Context, tx *sql.Tx) error {
-	if err := t.stepped(ctx, tx); err != nil {
+	if err := bulk.SaveStep(ctx, tx, t.Job); err != nil {
 		return err
 	}
-	return outcomeShelf.put(ctx, tx, t.ID, t.step, t.outcomes)
+	return outcomeParts.Put(ctx, tx, t.ID, t.Step, t.outcomes)
 }

@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"hash/maphash"

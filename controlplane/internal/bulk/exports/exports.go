@@ -1,4 +1,6 @@
-package bulk
+// Package exports writes the links that pass a filter to a download: a table of the links, or an archive of their
+// QR codes.
+package exports
 
 import (
 	"bytes"
@@ -12,8 +14,10 @@ import (
 	"github.com/klauspost/compress/zip"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/qr"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -23,43 +27,60 @@ import (
 // maxImages bounds an archive's directory, which is held in memory.
 const maxImages = 100_000
 
+// An Exporter makes downloads of links.
+type Exporter struct {
+	db        *db.DB
+	links     *links.Store
+	downloads *bulk.DownloadLimiter
+}
+
+// New returns an exporter.
+func New(d *db.DB, linkStore *links.Store, downloads *bulk.DownloadLimiter) *Exporter {
+	return &Exporter{db: d, links: linkStore, downloads: downloads}
+}
+
 // Export returns the links that pass a filter.
-func (s *Store) Export(ctx context.Context, actor accounts.Actor, f links.Filter, format sheet.Format) (File, error) {
-	selection, err := s.Links.Select(ctx, actor, f)
+func (s *Exporter) Links(
+	ctx context.Context,
+	actor accounts.Actor,
+	f links.Filter,
+	format sheet.Format,
+) (bulk.File, error) {
+	selection, err := s.links.Select(ctx, actor, f)
 	if err != nil {
-		return File{}, err
+		return bulk.File{}, err
 	}
-	zone, err := accounts.Zone(ctx, s.DB, actor.Workspace)
+	zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
 	if err != nil {
-		return File{}, err
+		return bulk.File{}, err
 	}
 	e := columns.Export{Format: format, Zone: zone, Reader: actor}
 	write := func(ctx context.Context, w io.Writer) error {
 		return e.Write(sheet.NewWriter(w, sheet.ShapeOf(format)), selection.Links(ctx))
 	}
-	return s.admit(actor, File{"links." + string(format), format.MediaType(), write})
+	return s.downloads.Admit(actor, bulk.File{"links." + string(format), format.MediaType(), write})
 }
 
 // QRCodes returns an archive with an image for each link that passes a filter, and a
 // table of which is which.
-func (s *Store) QRCodes(
+func (s *Exporter) QRCodes(
 	ctx context.Context,
 	actor accounts.Actor,
 	f links.Filter,
 	format qr.Format,
 	size int,
-) (File, error) {
-	selection, err := s.Links.Select(ctx, actor, f)
+) (bulk.File, error) {
+	selection, err := s.links.Select(ctx, actor, f)
 	if err != nil {
-		return File{}, err
+		return bulk.File{}, err
 	}
 	n := 0
 	for ids, err := range selection.IDs(ctx) {
 		n += len(ids)
 		if err != nil {
-			return File{}, err
+			return bulk.File{}, err
 		} else if n > maxImages {
-			return File{}, problem.Invalid(
+			return bulk.File{}, problem.Invalid(
 				"",
 				"too_many_links",
 				"an archive has at most %d QR codes; narrow the filter",
@@ -67,9 +88,12 @@ func (s *Store) QRCodes(
 			)
 		}
 	}
-	return s.admit(actor, File{"qr-codes.zip", "application/zip", func(ctx context.Context, w io.Writer) error {
-		return writeImages(ctx, zip.NewWriter(w), selection, format, size)
-	}})
+	return s.downloads.Admit(
+		actor,
+		bulk.File{"qr-codes.zip", "application/zip", func(ctx context.Context, w io.Writer) error {
+			return writeImages(ctx, zip.NewWriter(w), selection, format, size)
+		}},
+	)
 }
 
 func writeImages(

@@ -1,4 +1,4 @@
-package bulk
+package edits
 
 import (
 	"strings"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 )
 
 func TestAPrefixIsReplacedAndTheRestKept(t *testing.T) {
@@ -32,9 +34,9 @@ func TestAPrefixIsReplacedAndTheRestKept(t *testing.T) {
 		a.test/#/old     a.test/#/new     a.test/#/old?u=1      a.test/#/new?u=1
 		A.test/活动      a.test/new       a.test/%E6%B4%BB%E5%8A%A8?u=1   a.test/new?u=1`) {
 		f := strings.Fields(line)
-		r := Replacement{f[0], f[1]}
-		require.NoError(t, r.settle())
-		assert.Equal(t, "https://"+f[3], r.apply("https://"+f[2]), line)
-		assert.Equal(t, "https://"+f[3], r.apply("https://"+f[3]), "again: %s", line)
+		r := &bulk.Replacement{From: f[0], To: f[1]}
+		require.NoError(t, normalizeReplacement(r))
+		assert.Equal(t, "https://"+f[3], replacePrefix(r, "https://"+f[2]), line)
+		assert.Equal(t, "https://"+f[3], replacePrefix(r, "https://"+f[3]), "again: %s", line)
 	}
 }

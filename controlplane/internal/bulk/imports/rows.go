@@ -1,9 +1,10 @@
-package bulk
+package imports
 
 import (
 	"context"
 	"iter"
 
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/internal/link"
 )
@@ -11,10 +12,13 @@ import (
 // An import's parts. There is an outcome for each row, and both are stored before the
 // job starts.
 const (
-	rowShelf      shelf[[]sheet.Row] = "rows"
-	outcomeShelf  shelf[[]outcome]   = "outcomes"
-	workbookShelf shelf[[]byte]      = "workbook"
+	rowParts      bulk.PartSet[[]sheet.Row] = "rows"
+	outcomeParts  bulk.PartSet[[]outcome]   = "outcomes"
+	workbookParts bulk.PartSet[[]byte]      = "workbook"
 )
+
+// partBytes ends a part that has not come to a batch of links.
+const partBytes = 1 << 20
 
 // maxControlCharacters is for one row. JSON takes six bytes for each.
 const maxControlCharacters = 100_000
@@ -63,12 +67,12 @@ type row struct {
 	outcome
 }
 
-func (s *Store) readPart(ctx context.Context, job int64, part int) ([]row, error) {
-	cells, err := rowShelf.get(ctx, s.DB, job, part)
+func (s *Importer) readPart(ctx context.Context, job int64, part int) ([]row, error) {
+	cells, err := rowParts.Get(ctx, s.db, job, part)
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := outcomeShelf.get(ctx, s.DB, job, part)
+	outcomes, err := outcomeParts.Get(ctx, s.db, job, part)
 	rows := make([]row, len(outcomes))
 	for i := range rows {
 		rows[i] = row{cells[i], outcomes[i]}
@@ -77,7 +81,7 @@ func (s *Store) readPart(ctx context.Context, job int64, part int) ([]row, error
 }
 
 // rows yields all of an import's. An error is its last item.
-func (s *Store) rows(ctx context.Context, j Job) iter.Seq2[row, error] {
+func (s *Importer) rows(ctx context.Context, j bulk.Job) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
 		for part := range j.Parts {
 			rows, err := s.readPart(ctx, j.ID, part)

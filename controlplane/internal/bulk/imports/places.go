@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/internal/link"
@@ -19,14 +20,14 @@ const maxSpellings, maxSpellingBytes = 10_000, 300
 
 // A placer finds the domains that an import's rows name.
 type placer struct {
-	job *Job
+	job *bulk.Job
 	// all has, in a dry run, the domains that would be added too.
 	all    link.Domains
 	parsed map[string]link.Domain
 }
 
-func (s *Store) newPlacer(ctx context.Context, j *Job) (*placer, error) {
-	all, err := origin.ReadDomains(ctx, s.DB)
+func (s *Importer) newPlacer(ctx context.Context, j *bulk.Job) (*placer, error) {
+	all, err := origin.ReadDomains(ctx, s.db)
 	for i, name := range j.AddedDomains {
 		d, _ := link.ParseDomain(name) // it is as that has written it
 		if _, exists := all.ByHost(d.Host); j.DryRun && !exists {
@@ -70,7 +71,7 @@ func (p *placer) domain(name string) (d link.Domain, err error) {
 		d = p.all.Default()
 	} else if d, err = link.ParseDomain(name); err != nil {
 		return d, err
-	} else if ours, exists := p.all.ByHost(d.Host); exists && ours.AvailableTo(p.job.workspace) {
+	} else if ours, exists := p.all.ByHost(d.Host); exists && ours.AvailableTo(p.job.Workspace) {
 		d = ours
 	}
 	if len(p.parsed) < maxSpellings && len(name) <= maxSpellingBytes {

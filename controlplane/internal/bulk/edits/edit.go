@@ -1,4 +1,4 @@
-package bulk
+package edits
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/patch"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -14,23 +15,8 @@ import (
 
 const never = "never"
 
-// An Edit is a change to all the links that pass a filter.
-type Edit struct {
-	Filter links.Filter `json:"filter,omitzero"`
-	All    bool         `json:"all,omitempty" doc:"Needed in place of a filter, for all the workspace's links."`
-
-	AddTags    []string     `json:"add_tags,omitempty"`
-	RemoveTags []string     `json:"remove_tags,omitempty"`
-	ExpiresAt  string       `json:"expires_at,omitempty" doc:"A date or a time, a span such as 30d, or never."`
-	Replace    *Replacement `json:"replace,omitempty" doc:"In the url, the rules, the split and the fallback. It selects only links that have the prefix."`
-	Disabled   *bool        `json:"disabled,omitempty"`
-	Reason     string       `json:"reason,omitempty" maxLength:"500" doc:"Goes with disabling."`
-	Abuse      *bool        `json:"abuse,omitempty" doc:"For disabling, as for a single link. For enabling, false leaves alone the links that are stopped as abuse."`
-	Delete     bool         `json:"delete,omitempty"`
-}
-
 // settle checks the edit, writes it in one way, and returns what it does in words.
-func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err error) {
+func normalize(e *bulk.Edit, actor accounts.Actor, zone *time.Location) (_ string, err error) {
 	var does []string
 	if e.AddTags, err = links.CleanTags(e.AddTags); len(e.AddTags) > 0 {
 		does = append(does, "tag "+strings.Join(e.AddTags, ", "))
@@ -42,13 +28,13 @@ func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err 
 	if e.ExpiresAt != "" {
 		if e.ExpiresAt != never {
 			var expiry time.Time
-			expiry, errs[1] = parseExpiry(e.ExpiresAt, zone)
+			expiry, errs[1] = bulk.ParseExpiry(e.ExpiresAt, zone)
 			e.ExpiresAt = expiry.Format(time.RFC3339Nano)
 		}
 		does = append(does, "expire "+e.ExpiresAt)
 	}
 	if e.Replace != nil {
-		errs[2] = e.Replace.settle()
+		errs[2] = normalizeReplacement(e.Replace)
 		does = append(does, "replace "+e.Replace.From+" by "+e.Replace.To)
 	}
 	if e.Delete {
@@ -74,12 +60,12 @@ func (e *Edit) settle(actor accounts.Actor, zone *time.Location) (_ string, err 
 			"there is no filter; to edit every link of the workspace, add --all",
 		)
 	}
-	return cut(strings.Join(does, "; ")), err
+	return bulk.TruncateName(strings.Join(does, "; ")), err
 }
 
 // op returns the edit of one link. What it has worked out from the link holds only if
 // that is still the same when it is committed.
-func (e *Edit) op(l links.Link) links.Op {
+func editOp(e *bulk.Edit, l links.Link) links.Op {
 	op := links.Op{ID: l.ID, Delete: e.Delete, Expects: &l.Spec, SelectedBy: &e.Filter}
 	if len(e.AddTags)+len(e.RemoveTags) > 0 {
 		op.Tags = patch.Set(append(slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool {
@@ -97,15 +83,15 @@ func (e *Edit) op(l links.Link) links.Op {
 		op.Abuse = e.Abuse
 	}
 	if r := e.Replace; r != nil {
-		op.URL = patch.Set(r.apply(l.URL))
-		op.FallbackURL = patch.Set(r.apply(l.FallbackURL))
+		op.URL = patch.Set(replacePrefix(r, l.URL))
+		op.FallbackURL = patch.Set(replacePrefix(r, l.FallbackURL))
 		op.Rules = patch.Set(slices.Clone(l.Rules))
 		op.Split = patch.Set(slices.Clone(l.Split))
 		for i, rule := range l.Rules {
-			op.Rules.Value[i].URL = r.apply(rule.URL)
+			op.Rules.Value[i].URL = replacePrefix(r, rule.URL)
 		}
 		for i, v := range l.Split {
-			op.Split.Value[i].URL = r.apply(v.URL)
+			op.Split.Value[i].URL = replacePrefix(r, v.URL)
 		}
 	}
 	return op

@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts/slots"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -35,13 +36,13 @@ type Upload struct {
 	// Size is what the sender says it has, if they do.
 	Size int64
 	Body io.Reader
-	Settings
+	bulk.Settings
 	columns.Hints
 }
 
 // Glance shows how an import would read the start of a file. It keeps nothing.
-func (s *Store) Glance(ctx context.Context, actor accounts.Actor, u Upload) (g columns.Glimpse, _ error) {
-	if err := Import.allow(actor); err != nil {
+func (s *Importer) Preview(ctx context.Context, actor accounts.Actor, u Upload) (g columns.Glimpse, _ error) {
+	if err := bulk.Import.Authorize(actor); err != nil {
 		return g, err
 	}
 	err := s.receive(ctx, actor, u, func(_ context.Context, r received) error {
@@ -59,7 +60,7 @@ type received struct {
 }
 
 // receive waits for a file for as long as its body keeps coming, and then gives it to use.
-func (s *Store) receive(
+func (s *Importer) receive(
 	ctx context.Context, actor accounts.Actor, u Upload, use func(context.Context, received) error,
 ) error {
 	if u.Size > sheet.MaxFileBytes {

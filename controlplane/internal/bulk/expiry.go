@@ -9,8 +9,8 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// parseExpiry reads a span from now, or a date that can be read in only one way.
-func parseExpiry(text string, zone *time.Location) (time.Time, error) {
+// ParseExpiry reads a span from now, or a date that can be read in only one way.
+func ParseExpiry(text string, zone *time.Location) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	number, inDays := strings.CutSuffix(text, "d")
 	if days, err := strconv.ParseUint(number, 10, 16); inDays && err == nil {

@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -22,8 +23,8 @@ const maxNewDomains = 100
 // An intake reads a whole file into a job's parts. So all that can be wrong with the
 // file as a whole is known before its first link is made.
 type intake struct {
-	*Store
-	job   *Job
+	*Importer
+	job   *bulk.Job
 	actor accounts.Actor
 	file  *os.File
 	table *sheet.File
@@ -42,7 +43,7 @@ type intake struct {
 	links, bytes int
 }
 
-func (in *intake) read(ctx context.Context, j *Job) (err error) {
+func (in *intake) read(ctx context.Context, j *bulk.Job) (err error) {
 	in.job = j
 	if err := in.table.CheckSize(j.Layout.Shape); err != nil {
 		return err
@@ -70,7 +71,7 @@ func (in *intake) read(ctx context.Context, j *Job) (err error) {
 		return err
 	}
 	if j.Layout.Format == sheet.XLSX {
-		if err := storeWorkbook(ctx, in.DB, j.ID, in.file); err != nil {
+		if err := storeWorkbook(ctx, in.db, j.ID, in.file); err != nil {
 			return err
 		}
 	}
@@ -130,10 +131,10 @@ func (in *intake) claim(p place, line int, o *outcome) {
 
 func (in *intake) flush(ctx context.Context) error {
 	j := in.job
-	if err := rowShelf.put(ctx, in.DB, j.ID, j.Parts, in.cells); err != nil {
+	if err := rowParts.Put(ctx, in.db, j.ID, j.Parts, in.cells); err != nil {
 		return err
 	}
-	err := outcomeShelf.put(ctx, in.DB, j.ID, j.Parts, in.outcomes)
+	err := outcomeParts.Put(ctx, in.db, j.ID, j.Parts, in.outcomes)
 	j.Parts, in.cells, in.outcomes, in.links, in.bytes = j.Parts+1, in.cells[:0], in.outcomes[:0], 0, 0
 	return err
 }
@@ -147,7 +148,7 @@ func (in *intake) addDomains(ctx context.Context) error {
 	for _, d := range slices.DeleteFunc(in.missing, func(d link.Domain) bool { _, exists := in.placer.all.ByHost(d.Host); return exists }) {
 		name := d.Scheme + "://" + d.Name()
 		if !in.job.DryRun {
-			if _, _, err := in.Domains.Add(
+			if _, _, err := in.domains.Add(
 				ctx,
 				in.actor,
 				name,

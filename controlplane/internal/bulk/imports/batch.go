@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -20,7 +21,7 @@ import (
 
 // A batch is one part of an import on its way to a write.
 type batch struct {
-	job    Job
+	job    bulk.Job
 	wishes []wish
 	ops    []links.Op
 }
@@ -41,8 +42,8 @@ type slot struct {
 	err error
 }
 
-func (s *Store) importPart(ctx context.Context, actor accounts.Actor, j Job) error {
-	rows, err := s.readPart(ctx, j.ID, j.step)
+func (s *Importer) Step(ctx context.Context, actor accounts.Actor, j bulk.Job) error {
+	rows, err := s.readPart(ctx, j.ID, j.Step)
 	if err != nil {
 		return err
 	}
@@ -54,18 +55,18 @@ func (s *Store) importPart(ctx context.Context, actor accounts.Actor, j Job) err
 	if err := b.read(rows, placer); err != nil {
 		return err
 	}
-	if err := b.decide(ctx, s.Links, actor); err != nil {
+	if err := b.decide(ctx, s.links, actor); err != nil {
 		return err
 	}
 	if !j.DryRun {
-		return s.Links.WriteStep(
+		return s.links.WriteStep(
 			ctx,
 			actor,
 			b.ops,
 			func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
 				t := b.reckon(results)
 				t.Seq = tx.NextSeq() - 1
-				if err := linktotals.Add(ctx, s.DB, tx.Tx, t.totals); err != nil {
+				if err := linktotals.Add(ctx, s.db, tx.Tx, t.totals); err != nil {
 					return err
 				}
 				if err := clicklimit.Carry(ctx, tx.Tx, t.spent); err != nil {
@@ -75,11 +76,11 @@ func (s *Store) importPart(ctx context.Context, actor accounts.Actor, j Job) err
 			},
 		)
 	}
-	results, err := s.Links.DryRun(ctx, actor, placer.all, b.ops)
+	results, err := s.links.DryRun(ctx, actor, placer.all, b.ops)
 	if err != nil {
 		return err
 	}
-	return s.DB.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return b.reckon(results).store(ctx, tx) })
+	return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return b.reckon(results).store(ctx, tx) })
 }
 
 func (b *batch) read(rows []row, placer *placer) error {
@@ -187,7 +188,7 @@ func (b *batch) op(op links.Op, s *slot) links.Op {
 	if op.ID = s.found.ID; op.ID == 0 {
 		op.Domain = s.domain.Name()
 		op.Code = s.code
-		op.Unguessable = b.job.unguessable()
+		op.Unguessable = unguessable(b.job.Settings)
 	}
 	if op.ID != 0 && op.Disabled.Value && !op.Past.Locked {
 		op.Abuse = new(false)

@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"context"
@@ -18,7 +18,7 @@ func storeWorkbook(ctx context.Context, d *db.DB, job int64, file io.ReaderAt) e
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if err := workbookShelf.put(ctx, d, job, part, data[:n]); err != nil || n < partBytes {
+		if err := workbookParts.Put(ctx, d, job, part, data[:n]); err != nil || n < partBytes {
 			return err
 		}
 	}
@@ -35,9 +35,9 @@ type storedWorkbook struct {
 }
 
 func openStoredWorkbook(ctx context.Context, d *db.DB, job int64) (*storedWorkbook, error) {
-	w := &storedWorkbook{get: func(part int) ([]byte, error) { return workbookShelf.get(ctx, d, job, part) }}
+	w := &storedWorkbook{get: func(part int) ([]byte, error) { return workbookParts.Get(ctx, d, job, part) }}
 	const lastPart = `SELECT MAX(part) FROM bulk_parts WHERE job_id = ? AND shelf = ?`
-	err := d.QueryRowContext(ctx, lastPart, job, string(workbookShelf)).Scan(&w.part)
+	err := d.QueryRowContext(ctx, lastPart, job, string(workbookParts)).Scan(&w.part)
 	if err != nil {
 		return nil, fmt.Errorf("find a job's workbook: %w", err)
 	}

@@ -1,4 +1,4 @@
-package bulk
+package imports
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -27,26 +28,31 @@ type ResultOptions struct {
 }
 
 type result struct {
-	*Store
+	*Importer
 	ResultOptions
-	job     Job
+	job     bulk.Job
 	shape   sheet.Shape
 	domains link.Domains
 	zone    *time.Location
 }
 
 // Result returns an import's file as it was, with each row's link beside it.
-func (s *Store) Result(ctx context.Context, actor accounts.Actor, id int64, options ResultOptions) (f File, err error) {
-	r := &result{Store: s, ResultOptions: options}
-	if r.job, err = find(ctx, s.DB, actor, Import, id); err != nil {
+func (s *Importer) Result(
+	ctx context.Context,
+	actor accounts.Actor,
+	id int64,
+	options ResultOptions,
+) (f bulk.File, err error) {
+	r := &result{Importer: s, ResultOptions: options}
+	if r.job, err = s.jobs.Find(ctx, actor, bulk.Import, id); err != nil {
 		return f, err
-	} else if r.job.State == running {
-		return f, r.job.stillRunning()
+	} else if r.job.State == bulk.StateRunning {
+		return f, r.job.StillRunning()
 	}
-	if r.domains, err = origin.ReadDomains(ctx, s.DB); err != nil {
+	if r.domains, err = origin.ReadDomains(ctx, s.db); err != nil {
 		return f, err
 	}
-	if r.zone, err = accounts.Zone(ctx, s.DB, actor.Workspace); err != nil {
+	if r.zone, err = accounts.Zone(ctx, s.db, actor.Workspace); err != nil {
 		return f, err
 	}
 	r.shape = r.job.Layout.Shape
@@ -64,7 +70,7 @@ func (s *Store) Result(ctx context.Context, actor accounts.Actor, id int64, opti
 	default:
 		name += "-links."
 	}
-	return s.admit(actor, File{name + string(r.shape.Format), r.shape.Format.MediaType(), r.write})
+	return s.downloads.Admit(actor, bulk.File{name + string(r.shape.Format), r.shape.Format.MediaType(), r.write})
 }
 
 func (r *result) write(ctx context.Context, w io.Writer) error {
@@ -72,7 +78,7 @@ func (r *result) write(ctx context.Context, w io.Writer) error {
 	e := sheet.Extension{Width: layout.Width, Names: r.names(), Rows: r.rows(ctx)}
 	switch format := r.shape.Format; {
 	case format == sheet.XLSX && layout.Format == format && !r.Failed:
-		original, err := openStoredWorkbook(ctx, r.DB, r.job.ID)
+		original, err := openStoredWorkbook(ctx, r.db, r.job.ID)
 		if err != nil {
 			return err
 		}
@@ -95,7 +101,7 @@ func (r *result) cells(shortURL, clicks, firstClick, problem any) []any {
 	if r.Clicks {
 		cells = append(cells, clicks, firstClick)
 	}
-	if r.job.Failed > 0 || r.job.State != done {
+	if r.job.Failed > 0 || r.job.State != bulk.StateDone {
 		cells = append(cells, problem)
 	}
 	return cells
@@ -157,7 +163,7 @@ func (r *result) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
 				out := sheet.Extended{Row: row.Row}
 				wanted := !onlyData
 				switch {
-				case layout.IsData(row.Row) && part >= r.job.step:
+				case layout.IsData(row.Row) && part >= r.job.Step:
 					out.Added = r.cells(nil, nil, nil, "the import was stopped before this row")
 					wanted = true
 				case layout.IsData(row.Row):
@@ -176,14 +182,14 @@ func (r *result) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
 }
 
 func (r *result) readPart(ctx context.Context, part int) (rows []row, totals linktotals.Totals, err error) {
-	if rows, err = r.Store.readPart(ctx, r.job.ID, part); err != nil || !r.Clicks {
+	if rows, err = r.Importer.readPart(ctx, r.job.ID, part); err != nil || !r.Clicks {
 		return rows, nil, err
 	}
 	var ids []int64
 	for _, row := range rows {
 		ids = append(ids, idsOf(row.outcome)...)
 	}
-	totals, err = linktotals.Read(ctx, r.DB, ids)
+	totals, err = linktotals.Read(ctx, r.db, ids)
 	return rows, totals, err
 }
 
