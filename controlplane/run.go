@@ -71,7 +71,7 @@ func Run(ctx context.Context, config Config) error {
 // grantFirstAccess makes the set-up link and the admin key, where the installation has no user or no key yet.
 func (p *plane) grantFirstAccess(ctx context.Context, addr net.Addr) (Started, error) {
 	started := Started{AdminAddr: addr.String(), ConsoleURL: p.url}
-	token, err := p.Accounts.OfferSetup(ctx)
+	token, err := p.Accounts.NewSetupToken(ctx)
 	if err != nil {
 		return Started{}, err
 	}

@@ -32,7 +32,7 @@ type Store struct {
 	db     *db.DB
 	log    *changelog.Log
 	guard  *password.Verifier
-	screen Screen
+	screen KeyCreationCheck
 	// decoy is a hash to check against when there is no user to sign in.
 	decoy func() (string, error)
 
@@ -42,11 +42,17 @@ type Store struct {
 	generation atomic.Int64
 }
 
-// A Screen returns an error for an actor who may make no more API keys.
-type Screen func(context.Context, Actor) error
+// A KeyCreationCheck returns an error for an actor who may make no more API keys.
+type KeyCreationCheck func(context.Context, Actor) error
 
 // Open makes the default workspace if the database is new.
-func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Verifier, screen Screen) (*Store, error) {
+func Open(
+	ctx context.Context,
+	d *db.DB,
+	log *changelog.Log,
+	guard *password.Verifier,
+	screen KeyCreationCheck,
+) (*Store, error) {
 	if _, err := d.InsertIgnore(
 		ctx,
 		`INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`,
@@ -59,7 +65,7 @@ func Open(ctx context.Context, d *db.DB, log *changelog.Log, guard *password.Ver
 		decoy: sync.OnceValues(func() (string, error) { return password.Hash(rand.Text()) }),
 		known: otter.Must(&otter.Options[credentials, Actor]{
 			MaximumSize:      10_000,
-			ExpiryCalculator: otter.ExpiryWriting[credentials, Actor](Recheck),
+			ExpiryCalculator: otter.ExpiryWriting[credentials, Actor](CredentialTTL),
 		}),
 	}, nil
 }
@@ -96,9 +102,9 @@ func (s *Store) Audit(
 	return audit.Read(ctx, s.db, q)
 }
 
-// Cautious returns the actor for a change that is decided by what is read from now on. The change is refused if
+// WithConflictCheck returns the actor for a change that is decided by what is read from now on. The change is refused if
 // somebody else changes its subject first.
-func (s *Store) Cautious(ctx context.Context, actor Actor) (Actor, error) {
+func (s *Store) WithConflictCheck(ctx context.Context, actor Actor) (Actor, error) {
 	last, err := audit.End(ctx, s.db)
 	actor.ReadBefore = last + 1
 	return actor, err

@@ -104,8 +104,8 @@ type Actor struct {
 	expires time.Time
 }
 
-// Job returns the actor for what a control plane does by itself.
-func Job(name string) Actor {
+// SystemActor returns the actor for what a control plane does by itself.
+func SystemActor(name string) Actor {
 	return Actor{Who: audit.Who{Name: name}, Workspace: defaultWorkspace, Scopes: everything}
 }
 

@@ -14,9 +14,9 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// Recheck is how long other control planes may go on with a key, a session or a
+// CredentialTTL is how long other control planes may go on with a key, a session or a
 // role after it has been taken away.
-const Recheck = time.Second
+const CredentialTTL = time.Second
 
 type credentials struct {
 	digest, workspace string
@@ -51,9 +51,9 @@ const (
 	byUser    = `SELECT 0, 0, id, 0, '', 255, 0 FROM users WHERE `
 )
 
-// Resume returns an actor for work that they began earlier, with no more than they
+// Reauthorize returns an actor for work that they began earlier, with no more than they
 // may do now. Signing out does not end it, as revoking a key does.
-func (s *Store) Resume(ctx context.Context, who audit.Who, workspace int64) (Actor, error) {
+func (s *Store) Reauthorize(ctx context.Context, who audit.Who, workspace int64) (Actor, error) {
 	query := byKey
 	if who.Key == 0 {
 		query = byUser

@@ -20,19 +20,19 @@ type Identity struct {
 
 func (id Identity) digest() string { return digest(id.Issuer + " " + id.Subject) }
 
-// An Arrival is an identity, and what else tells whose it is.
-type Arrival struct {
+// An IdentitySignIn is an identity, and what else tells whose it is.
+type IdentitySignIn struct {
 	Identity
 	// Actor is the user who asks for it to be connected to their account, if any does.
 	Actor Actor
-	// Offer is the invitation that they came by, if any.
-	Offer     *Offer
-	UserAgent string
+	// Invitation is the invitation that they came by, if any.
+	Invitation *InvitationDetails
+	UserAgent  string
 }
 
-// SignInAs starts a session for the user whom an identity is connected to. At its first
+// SignInWithIdentity starts a session for the user whom an identity is connected to. At its first
 // visit that is the actor, a new user who is invited, or the user with its address.
-func (s *Store) SignInAs(ctx context.Context, a Arrival) (Session, error) {
+func (s *Store) SignInWithIdentity(ctx context.Context, a IdentitySignIn) (Session, error) {
 	var u User
 	err := s.change(ctx, Actor{}, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		known, err := readUsers(ctx, tx, `WHERE id = (SELECT user_id FROM identities WHERE digest = ?)`, a.digest())
@@ -67,7 +67,7 @@ func (s *Store) SignInAs(ctx context.Context, a Arrival) (Session, error) {
 // claim returns the user whom a new identity belongs to. An address alone is not enough
 // for an account that nobody vouches for: a workspace's admin can invite any address, and
 // then use the link themselves.
-func (s *Store) claim(ctx context.Context, tx *changelog.Tx, a Arrival) (User, error) {
+func (s *Store) claim(ctx context.Context, tx *changelog.Tx, a IdentitySignIn) (User, error) {
 	if a.Actor.session != 0 {
 		return findUser(ctx, tx, a.Actor.Name)
 	}
@@ -84,7 +84,7 @@ func (s *Store) claim(ctx context.Context, tx *changelog.Tx, a Arrival) (User, e
 			"identity_unconfirmed",
 			"sign in with your password first, and connect single sign-on on your account's page",
 		)
-	case a.Offer == nil || a.Offer.Email != email:
+	case a.Invitation == nil || a.Invitation.Email != email:
 		return User{}, problem.New(
 			http.StatusForbidden,
 			"identity_unknown",
@@ -92,28 +92,28 @@ func (s *Store) claim(ctx context.Context, tx *changelog.Tx, a Arrival) (User, e
 			email,
 		)
 	}
-	u := User{ID: NewID(), Email: email, Role: "user", vouched: a.Verified || a.Offer.vouched}
+	u := User{ID: NewID(), Email: email, Role: "user", vouched: a.Verified || a.Invitation.vouched}
 	u.Name, _ = cleanName(a.Name) // one that does not fit is left out
 	joined := audit.Change{Who: u.actor().Who}
 	if err := insertUser(ctx, tx, joined.Who, &u); err != nil {
 		return User{}, err
 	}
-	if err := s.redeem(ctx, tx, &joined, *a.Offer); err != nil {
+	if err := s.redeem(ctx, tx, &joined, *a.Invitation); err != nil {
 		return User{}, err
 	}
 	return u, audit.Record(ctx, tx, joined)
 }
 
-// Ways is how a user can sign in.
-type Ways struct{ Password, Identity bool }
+// SignInMethods is how a user can sign in.
+type SignInMethods struct{ Password, Identity bool }
 
-// WaysIn returns the actor's.
-func (s *Store) WaysIn(ctx context.Context, actor Actor) (w Ways, _ error) {
+// SignInMethods returns the actor's.
+func (s *Store) SignInMethods(ctx context.Context, actor Actor) (w SignInMethods, _ error) {
 	err := s.db.QueryRowContext(ctx, `SELECT LENGTH(password_hash) > 0, EXISTS (SELECT 1 FROM identities WHERE user_id = u.id) FROM users u WHERE id = ?`,
 		actor.User).
 		Scan(&w.Password, &w.Identity)
 	if err != nil {
-		return Ways{}, fmt.Errorf("read how a user signs in: %w", err)
+		return SignInMethods{}, fmt.Errorf("read how a user signs in: %w", err)
 	}
 	return w, nil
 }

@@ -153,8 +153,8 @@ func invitationNotFound() error {
 	)
 }
 
-// An Offer is an invitation as its holder sees it.
-type Offer struct {
+// An InvitationDetails is an invitation as its holder sees it.
+type InvitationDetails struct {
 	Invitation
 	Workspace Workspace
 	// HasAccount is true if a user has the address already.
@@ -163,21 +163,21 @@ type Offer struct {
 	vouched bool
 }
 
-// Offer returns the invitation with a token, for as long as its inviter could still make it.
-func (s *Store) Offer(ctx context.Context, token string) (Offer, error) {
+// FindInvitation returns the invitation with a token, for as long as its inviter could still make it.
+func (s *Store) FindInvitation(ctx context.Context, token string) (InvitationDetails, error) {
 	found, err := readInvitations(ctx, s.db, `digest = ?`, digest(token))
 	if err != nil || len(found) == 0 {
-		return Offer{}, cmp.Or(err, invitationNotFound())
+		return InvitationDetails{}, cmp.Or(err, invitationNotFound())
 	}
-	o := Offer{Invitation: found[0]}
-	inviter, err := s.Resume(ctx, o.Inviter, o.workspace)
+	o := InvitationDetails{Invitation: found[0]}
+	inviter, err := s.Reauthorize(ctx, o.Inviter, o.workspace)
 	if problem.Code(err) != "" || err == nil && !inviter.Can(ManageWorkspace) {
-		return Offer{}, invitationNotFound()
+		return InvitationDetails{}, invitationNotFound()
 	} else if err != nil {
-		return Offer{}, err
+		return InvitationDetails{}, err
 	}
 	if o.Workspace, err = s.Workspace(ctx, inviter); err != nil {
-		return Offer{}, err
+		return InvitationDetails{}, err
 	}
 	users, err := readUsers(ctx, s.db, `WHERE email = ?`, o.Email)
 	o.HasAccount = len(users) > 0
@@ -185,8 +185,8 @@ func (s *Store) Offer(ctx context.Context, token string) (Offer, error) {
 	return o, err
 }
 
-// Accept makes the actor a member, if the invitation is to their address.
-func (s *Store) Accept(ctx context.Context, actor Actor, o Offer) error {
+// AcceptInvitation makes the actor a member, if the invitation is to their address.
+func (s *Store) AcceptInvitation(ctx context.Context, actor Actor, o InvitationDetails) error {
 	if actor.session == 0 || actor.Name != o.Email {
 		return forbidden("the invitation is for %s; sign in with that address", o.Email)
 	}
@@ -195,8 +195,8 @@ func (s *Store) Accept(ctx context.Context, actor Actor, o Offer) error {
 	})
 }
 
-// Join makes the user whom an invitation is for, and signs them in.
-func (s *Store) Join(ctx context.Context, o Offer, name string, in SignIn) (Session, error) {
+// SignUp makes the user whom an invitation is for, and signs them in.
+func (s *Store) SignUp(ctx context.Context, o InvitationDetails, name string, in SignIn) (Session, error) {
 	u, err := newUser(o.Email, UserFields{Name: name, Password: in.Password})
 	if err != nil {
 		return Session{}, err
@@ -214,7 +214,7 @@ func (s *Store) Join(ctx context.Context, o Offer, name string, in SignIn) (Sess
 	return s.startSession(ctx, u, in.UserAgent)
 }
 
-func (s *Store) redeem(ctx context.Context, tx *changelog.Tx, c *audit.Change, o Offer) error {
+func (s *Store) redeem(ctx context.Context, tx *changelog.Tx, c *audit.Change, o InvitationDetails) error {
 	if open, err := readInvitations(ctx, tx, `id = ?`, o.ID); err != nil || len(open) == 0 {
 		return cmp.Or(err, invitationNotFound())
 	}

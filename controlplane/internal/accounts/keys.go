@@ -83,8 +83,8 @@ func readKeys(ctx context.Context, q sqlscan.Querier, actor Actor, rest string, 
 	return keys, nil
 }
 
-// MayManageKeys keeps a key that has leaked from making others.
-func (a Actor) MayManageKeys() error {
+// NeedKeyManagement keeps a key that has leaked from making others.
+func (a Actor) NeedKeyManagement() error {
 	if a.session != 0 {
 		return a.Need(ReadLinks)
 	}
@@ -93,7 +93,7 @@ func (a Actor) MayManageKeys() error {
 
 // Keys returns the keys that the actor manages, the oldest first.
 func (s *Store) Keys(ctx context.Context, actor Actor) ([]Key, error) {
-	if err := actor.MayManageKeys(); err != nil {
+	if err := actor.NeedKeyManagement(); err != nil {
 		return nil, err
 	}
 	return readKeys(ctx, s.db, actor, `ORDER BY k.created_at, k.id`)
@@ -102,7 +102,7 @@ func (s *Store) Keys(ctx context.Context, actor Actor) ([]Key, error) {
 // AddKey makes a key to the actor's workspace. It gets no scope that the actor
 // lacks, and does not outlast a key that made it.
 func (s *Store) AddKey(ctx context.Context, actor Actor, f KeyFields) (Key, error) {
-	if err := actor.MayManageKeys(); err != nil {
+	if err := actor.NeedKeyManagement(); err != nil {
 		return Key{}, err
 	}
 	k, err := f.key(actor)
@@ -169,7 +169,7 @@ func (f KeyFields) key(actor Actor) (k Key, err error) {
 
 // RevokeKey ends one of [Store.Keys] for good.
 func (s *Store) RevokeKey(ctx context.Context, actor Actor, id string) (k Key, err error) {
-	if err := actor.MayManageKeys(); err != nil {
+	if err := actor.NeedKeyManagement(); err != nil {
 		return Key{}, err
 	}
 	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
@@ -203,7 +203,7 @@ func (s *Store) SetAdminKey(ctx context.Context, secret string, replace bool) (c
 	if strings.HasPrefix(secret, sessionPrefix) {
 		return false, errors.New("the admin key cannot begin with " + sessionPrefix + ", as the tokens of sessions do")
 	}
-	err = s.change(ctx, Job("server"), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
+	err = s.change(ctx, SystemActor("server"), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
 		held, err := sqlscan.Select(ctx, tx, sqlscan.One[string], `SELECT digest FROM api_keys WHERE id = ?`, adminKey)
 		if changed = len(held) == 0 || (replace && held[0] != digest(secret)); err != nil || !changed {
 			return err

@@ -38,8 +38,8 @@ type Session struct {
 	Token     string    `json:"token,omitempty" doc:"Shown only at sign-in."`
 }
 
-// Session returns the id of the actor's own, or zero.
-func (a Actor) Session() int64 { return a.session }
+// SessionID returns the id of the actor's own, or zero.
+func (a Actor) SessionID() int64 { return a.session }
 
 // A SignIn is an attempt to get a session.
 type SignIn struct {

@@ -14,11 +14,11 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// SetupLife is how long a set-up token is good for.
-const SetupLife = time.Hour
+// SetupTokenTTL is how long a set-up token is good for.
+const SetupTokenTTL = time.Hour
 
-// OfferSetup returns a token with which to make the first user, or "" if there is one.
-func (s *Store) OfferSetup(ctx context.Context) (token string, _ error) {
+// NewSetupToken returns a token with which to make the first user, or "" if there is one.
+func (s *Store) NewSetupToken(ctx context.Context) (token string, _ error) {
 	if needed, err := s.NeedsSetup(ctx); !needed {
 		return "", err
 	}
@@ -32,7 +32,7 @@ func (s *Store) OfferSetup(ctx context.Context) (token string, _ error) {
 			ctx,
 			`INSERT INTO setup_tokens (digest, expires_at) VALUES (?, ?)`,
 			digest(token),
-			now.Add(SetupLife).UnixMilli(),
+			now.Add(SetupTokenTTL).UnixMilli(),
 		)
 		return err
 	})

@@ -44,7 +44,7 @@ func (s *Store) deleteExpired(ctx context.Context, ids []int64, before time.Time
 	for i, id := range ids {
 		ops[i] = Op{ID: id, Delete: true, expiredBefore: before}
 	}
-	actor := accounts.Job("retention")
+	actor := accounts.SystemActor("retention")
 	return s.WriteStep(ctx, actor, ops, func(ctx context.Context, tx *changelog.Tx, results []Result) error {
 		removed := map[int64]int{}
 		for _, r := range results {

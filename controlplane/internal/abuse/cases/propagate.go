@@ -101,7 +101,7 @@ func (d *Store) refreshLinks(ctx context.Context, ids []int64, record links.Reco
 	for i, id := range ids {
 		ops[i] = links.Op{ID: id, Rehold: true}
 	}
-	return d.links.WriteStep(ctx, accounts.Job("abuse desk"), ops, record)
+	return d.links.WriteStep(ctx, accounts.SystemActor("abuse desk"), ops, record)
 }
 
 // propagateStep takes one step. Links get the hold that their cases give at the commit, so a

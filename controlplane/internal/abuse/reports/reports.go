@@ -99,7 +99,7 @@ func (d *Inbox) Subscribe(nc *nats.Conn, log *slog.Logger) (func(context.Context
 // store adds to the link's case. A case that a person has dismissed is not reopened,
 // and the one that follows it does nothing by itself.
 func (d *Inbox) store(ctx context.Context, complaint wire.AbuseReport) error {
-	found, err := d.links.WithDeleted(ctx, accounts.Job("reports"), []int64{complaint.Link})
+	found, err := d.links.WithDeleted(ctx, accounts.SystemActor("reports"), []int64{complaint.Link})
 	if len(found) == 0 {
 		return cmp.Or(err, links.NotFound())
 	}
@@ -127,7 +127,8 @@ func (d *Inbox) store(ctx context.Context, complaint wire.AbuseReport) error {
 		if err != nil {
 			return err
 		}
-		if r.ReportThreshold > 0 && networks >= r.ReportThreshold && c.Effect < r.ReportAction && c.AllowsAutomaticAction() &&
+		if r.ReportThreshold > 0 && networks >= r.ReportThreshold && c.Effect < r.ReportAction &&
+			c.AllowsAutomaticAction() &&
 			!r.IsExempt(l.Record()) {
 			c.Escalate(
 				r.ReportAction,

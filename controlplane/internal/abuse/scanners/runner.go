@@ -227,7 +227,7 @@ func (s *worker) scanLinks(ctx context.Context, ids []int64) (map[int64]error, e
 	var found []links.Link
 	failures := map[int64]error{}
 	read := func(some []int64) error {
-		more, err := s.links.InOrder(ctx, accounts.Job("scanner"), some)
+		more, err := s.links.InOrder(ctx, accounts.SystemActor("scanner"), some)
 		if err == nil {
 			found = append(found, more...)
 		}
@@ -276,8 +276,11 @@ func (s *worker) scanLink(ctx context.Context, r *policy.Rules, l links.Link) (f
 		v, err := s.verdicts.Get(ctx, url, otter.LoaderFunc[string, Verdict](s.scanURL))
 		if err == nil && v.Hold != link.ModerationNone {
 			f := cases.Finding{
-				Kind: cases.KindScanner, Subject: link.HostOf(url), Detector: s.scanner.Name, Effect: min(v.Hold, r.ScannerAction),
-				Reason: fmt.Sprintf("%.200s: %.250s", v.Reason, url),
+				Kind:     cases.KindScanner,
+				Subject:  link.HostOf(url),
+				Detector: s.scanner.Name,
+				Effect:   min(v.Hold, r.ScannerAction),
+				Reason:   fmt.Sprintf("%.200s: %.250s", v.Reason, url),
 			}
 			if r.IsExempt(l.Record()) {
 				f.Effect = link.ModerationNone

@@ -86,7 +86,7 @@ func (d *Monitor) consumer() clicks.Consumer {
 }
 
 func (d *Monitor) flag(ctx context.Context, r *policy.Rules, a Anomaly) error {
-	found, err := d.links.InOrder(ctx, accounts.Job("traffic"), []int64{a.Link})
+	found, err := d.links.InOrder(ctx, accounts.SystemActor("traffic"), []int64{a.Link})
 	if len(found) == 0 || r.IsExempt(found[0].Record()) {
 		return err
 	}

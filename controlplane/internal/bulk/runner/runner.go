@@ -97,7 +97,7 @@ func (r *Runner) advance(ctx context.Context, id int64) error {
 
 // stepAsCreator authorises the job's creator again for every step, so a job fails when its creator loses the rights.
 func (r *Runner) stepAsCreator(ctx context.Context, j bulk.Job) error {
-	actor, err := r.accounts.Resume(ctx, j.Creator, j.Workspace)
+	actor, err := r.accounts.Reauthorize(ctx, j.Creator, j.Workspace)
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func Open(
 		return nil, fmt.Errorf("make the edges' keys: %w", err)
 	}
 	s := &Store{db: d, changes: changeLog, receipts: issuer}
-	_, err := s.edit(ctx, accounts.Job("server"), func(s *wire.Settings) {
+	_, err := s.edit(ctx, accounts.SystemActor("server"), func(s *wire.Settings) {
 		if configured || !s.AdminURLConfigured {
 			s.AdminURL, s.AdminURLConfigured = adminURL, configured
 		}
@@ -54,7 +54,11 @@ func Open(
 	return s, err
 }
 
-func (s *Store) edit(ctx context.Context, actor accounts.Actor, change func(*wire.Settings)) (changelog.SyncPoint, error) {
+func (s *Store) edit(
+	ctx context.Context,
+	actor accounts.Actor,
+	change func(*wire.Settings),
+) (changelog.SyncPoint, error) {
 	point, err := audit.Commit(
 		ctx,
 		s.changes,

@@ -83,7 +83,7 @@ func (c *Checker) Job(every time.Duration) jobs.Job {
 
 // sample leaves alone the links that are not open to all, as a visit may use them up.
 func (c *Checker) sample(ctx context.Context, host string, open func(context.Context, string) Check) error {
-	actor := accounts.Job("checks")
+	actor := accounts.SystemActor("checks")
 	ids, err := c.Links.Sample(ctx, host, perHost)
 	if err != nil {
 		return err

@@ -188,7 +188,7 @@ func (b *Server) close(ctx context.Context, ids []int64) error {
 	for _, id := range slices.Compact(ids) {
 		ops = append(ops, links.Op{ID: id})
 	}
-	_, _, err := b.links.Write(ctx, accounts.Job("click limit"), "", ops...)
+	_, _, err := b.links.Write(ctx, accounts.SystemActor("click limit"), "", ops...)
 	return err
 }
 

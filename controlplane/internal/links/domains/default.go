@@ -15,7 +15,7 @@ import (
 // named one.
 func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool) error {
 	d.Default = true
-	_, err := s.commit(ctx, accounts.Job("server"), func(ctx context.Context, c commit) error {
+	_, err := s.commit(ctx, accounts.SystemActor("server"), func(ctx context.Context, c commit) error {
 		if len(c.all) == 0 {
 			_, err := c.insert(ctx, d, provisional)
 			return err

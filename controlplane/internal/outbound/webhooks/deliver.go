@@ -109,7 +109,7 @@ func (s *Store) serve(ctx context.Context, h hook) error {
 
 // editAsJob is an edit by the job, for which a webhook that is gone is no error.
 func (s *Store) editAsJob(ctx context.Context, h hook, change func(*hook)) error {
-	err := s.edit(ctx, accounts.Job("webhooks"), h.ID, func(h *hook) error { change(h); return nil })
+	err := s.edit(ctx, accounts.SystemActor("webhooks"), h.ID, func(h *hook) error { change(h); return nil })
 	if problem.Code(err) != "" {
 		return nil
 	}

@@ -62,7 +62,7 @@ func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added linktotal
 	}
 	var rows [][]any
 	read := func(ids []int64) error {
-		found, err := s.links.InOrder(ctx, accounts.Job("webhooks"), ids)
+		found, err := s.links.InOrder(ctx, accounts.SystemActor("webhooks"), ids)
 		for _, l := range found {
 			for _, mark := range marks[l.ID] {
 				rows = append(rows, rowsFor(hooks, milestoneOf(l, mark), math.MaxInt64)...)

@@ -51,7 +51,7 @@ func (a *API) takeLog(ctx context.Context, actor accounts.Actor, in *struct{ Upl
 
 // fastlyChallenge tells Fastly which of its services may send their logs here.
 func (a *API) fastlyChallenge(c *gin.Context) {
-	all, err := a.Domains.List(c.Request.Context(), accounts.Job("server"))
+	all, err := a.Domains.List(c.Request.Context(), accounts.SystemActor("server"))
 	if err != nil {
 		abort(c, a.explain(c.Request.Context(), err))
 		return

@@ -27,7 +27,7 @@ var bodyRights = map[string]func(accounts.Actor) error{
 	"add-demo":       needs(accounts.Administer),
 	"set-member":     needs(accounts.ManageWorkspace),
 	"invite":         needs(accounts.ManageWorkspace),
-	"add-key":        accounts.Actor.MayManageKeys,
+	"add-key":        accounts.Actor.NeedKeyManagement,
 
 	"sign-in":         func(accounts.Actor) error { return nil },
 	"change-password": accounts.Actor.NeedSession,

@@ -89,7 +89,7 @@ func (a *API) streamed(write body, contentType, fileName string) *huma.StreamRes
 // what it gave.
 func (a *API) whileAllowed(ctx context.Context, request huma.Context) {
 	began, _ := ctx.Value(actorKey{}).(accounts.Actor)
-	for loop.Sleep(ctx, accounts.Recheck) {
+	for loop.Sleep(ctx, accounts.CredentialTTL) {
 		actor, err := a.actorOf(ctx, request)
 		if problem.Code(err) != "" ||
 			err == nil && (actor.Workspace != began.Workspace || began.Scopes&^actor.Scopes != 0) {

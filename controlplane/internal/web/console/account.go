@@ -8,15 +8,15 @@ import (
 
 func (v *visit) accountPage() error {
 	sessions, err := v.Accounts.Sessions(v.ctx, v.actor, "")
-	ways, waysErr := v.Accounts.WaysIn(v.ctx, v.actor)
+	ways, waysErr := v.Accounts.SignInMethods(v.ctx, v.actor)
 	if err = cmp.Or(err, waysErr); err != nil {
 		return err
 	}
 	return v.render("account", struct {
-		accounts.Ways
+		accounts.SignInMethods
 		Sessions []accounts.Session
 		Current  int64
-	}{ways, sessions, v.actor.Session()})
+	}{ways, sessions, v.actor.SessionID()})
 }
 
 func (v *visit) changePassword() error {

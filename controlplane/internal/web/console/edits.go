@@ -73,7 +73,7 @@ func (v *visit) requireUnchanged(read storedValues) error {
 
 // readBoth also has the visit's write refused if its subject changes after this reading.
 func (v *visit) readBoth(read storedValues) (shown, stored url.Values, err error) {
-	if v.actor, err = v.Accounts.Cautious(v.ctx, v.actor); err != nil {
+	if v.actor, err = v.Accounts.WithConflictCheck(v.ctx, v.actor); err != nil {
 		return nil, nil, err
 	}
 	if stored, err = read(); err != nil {
@@ -117,7 +117,7 @@ func (v *visit) refuseNameInUse(isInUse func(name string) (bool, error)) (err er
 	if v.form.Has("replace") {
 		return nil
 	}
-	if v.actor, err = v.Accounts.Cautious(v.ctx, v.actor); err != nil {
+	if v.actor, err = v.Accounts.WithConflictCheck(v.ctx, v.actor); err != nil {
 		return err
 	}
 	name := v.read(v.form).text("name")

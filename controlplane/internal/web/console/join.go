@@ -23,11 +23,11 @@ func (v *visit) setUp() error {
 	return v.begin(session, err, "/")
 }
 
-func (v *visit) offer() (accounts.Offer, error) {
+func (v *visit) offer() (accounts.InvitationDetails, error) {
 	if _, err := v.authenticate(""); err != nil {
-		return accounts.Offer{}, err
+		return accounts.InvitationDetails{}, err
 	}
-	return v.Accounts.Offer(v.ctx, v.r.PathValue("token"))
+	return v.Accounts.FindInvitation(v.ctx, v.r.PathValue("token"))
 }
 
 func (v *visit) joinPage() error {
@@ -44,14 +44,14 @@ func (v *visit) join() error {
 	if err != nil {
 		return err
 	}
-	session, err := v.Accounts.Join(v.ctx, offer, strings.TrimSpace(v.form.Get("name")), v.attempt())
+	session, err := v.Accounts.SignUp(v.ctx, offer, strings.TrimSpace(v.form.Get("name")), v.attempt())
 	return v.begin(session, err, workspacePath(offer.Workspace.ID)+"/links")
 }
 
 func (v *visit) accept() error {
 	offer, err := v.offer()
 	if err == nil {
-		err = v.Accounts.Accept(v.ctx, v.actor, offer)
+		err = v.Accounts.AcceptInvitation(v.ctx, v.actor, offer)
 	}
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ func (v *visit) authenticate(workspace string) (signedIn bool, _ error) {
 	if p, refused := errors.AsType[*problem.Problem](
 		err,
 	); refused && p.Status == http.StatusUnauthorized ||
-		err == nil && actor.Session() == 0 {
+		err == nil && actor.SessionID() == 0 {
 		return false, nil
 	}
 	v.actor, v.actor.From = actor, v.from()

@@ -49,17 +49,17 @@ func (v *visit) returnFromProvider() error {
 	if _, err := v.authenticate(""); err != nil {
 		return err
 	}
-	arrival := accounts.Arrival{Identity: identity, UserAgent: v.r.UserAgent()}
-	if v.actor.Session() == j.Connect {
+	arrival := accounts.IdentitySignIn{Identity: identity, UserAgent: v.r.UserAgent()}
+	if v.actor.SessionID() == j.Connect {
 		arrival.Actor = v.actor
 	}
 	if j.Invitation != "" {
-		offer, err := v.Accounts.Offer(v.ctx, j.Invitation)
-		arrival.Offer = &offer
+		offer, err := v.Accounts.FindInvitation(v.ctx, j.Invitation)
+		arrival.Invitation = &offer
 		if err != nil {
 			return err
 		}
 	}
-	session, err := v.Accounts.SignInAs(v.ctx, arrival)
+	session, err := v.Accounts.SignInWithIdentity(v.ctx, arrival)
 	return v.begin(session, err, local(j.Next))
 }

@@ -131,7 +131,7 @@ func (g *Gate) pass(ctx context.Context, token string, r *http.Request) (*page.F
 		return nil, err
 	}
 	id, _ := strconv.ParseInt(strings.TrimPrefix(r.URL.Path, wire.GatePath), 10, 64) // no link has zero
-	l, err := g.Links.Get(ctx, accounts.Job("gate"), id)
+	l, err := g.Links.Get(ctx, accounts.SystemActor("gate"), id)
 	if err != nil {
 		return nil, err
 	}
