@@ -1,4 +1,4 @@
-// Package lua holds the modules that run inside an edge's nginx.
+// Package lua holds the modules that run inside an edge's nginx. Their tests are in edge/internal/nginx.
 package lua
 
 import "embed"

@@ -1,42 +1,47 @@
--- Counts the redirects that Lua gives, by the second. When the disk is full, the agent
--- compares these counts with the access log, to learn how many clicks were lost.
-local shared, time = ngx.shared.clicks, ngx.time
+-- Counts the redirects that Lua sends in each second. When the disk is full, the agent compares these counts with the
+-- access log, to learn how many clicks were lost.
+local counts = ngx.shared.clicks
+local time = ngx.time
 
--- In seconds. The agent asks about a second when it has been over for two.
-local SHARE_EVERY, KEEP = 0.5, 60
+-- The agent asks for a second's count two seconds after it has ended, so every worker has flushed it by then.
+local FLUSH_EVERY_SECONDS = 0.5
+local KEEP_SECONDS = 60
 
--- This worker's redirects in one second that are not in shared memory yet.
----@type integer, integer
-local second, count = 0, 0
+-- This worker has sent `pending` redirects in `second` that are not in shared memory yet.
+---@type integer
+local second = 0
+---@type integer
+local pending = 0
 
 local clicks = {}
 
-local function share()
-    if count > 0 then
-        shared:incr(tostring(second), count, 0, KEEP)
-        count = 0
+local function flush()
+    if pending > 0 then
+        counts:incr(tostring(second), pending, 0, KEEP_SECONDS)
+        pending = 0
     end
 end
 
---- Starts a worker's timer.
+--- Starts the timer that flushes this worker's count to shared memory.
 function clicks.start()
-    assert(ngx.timer.every(SHARE_EVERY, share))
+    assert(ngx.timer.every(FLUSH_EVERY_SECONDS, flush))
 end
 
---- Takes note of one redirect.
+--- Counts one redirect.
 function clicks.add()
     local now = time()
     if now ~= second then
-        share()
+        flush()
         second = now
     end
-    count = count + 1
+    pending = pending + 1
 end
 
---- Answers with the count of the second that is the request's body.
-function clicks.report()
+--- Responds with the count for one second. The request's body is that second, in Unix time.
+function clicks.serve_count()
     ngx.req.read_body()
-    ngx.print(tostring(shared:get(ngx.req.get_body_data() or "") or 0))
+    local count = counts:get(ngx.req.get_body_data() or "")
+    ngx.print(tostring(count or 0))
 end
 
 return clicks

@@ -1,23 +1,29 @@
--- The agent's updates to shared memory. An update is its turn number on the
--- first line, then one command a line: a name and arguments, split by tabs.
+-- Serves the control socket, through which the agent updates and inspects shared memory. Its client is
+-- edge/internal/nginx. The first line of an update is the request's sequence number. Each further line is a command:
+-- its name and its arguments, separated by tabs.
 local store = require("edgelink.store")
 
-local links, floors, state = store.links, store.floors, store.state
+local links = store.links
+local watermarks = store.watermarks
+local state = store.state
 
--- An entry without a lifetime would report the same time left as one in its last millisecond.
-local FOREVER = 1e9
+-- Every entry gets a TTL, because ttl() returns zero both for an entry without one and for an entry that is in its
+-- last millisecond.
+local FOREVER_SECONDS = 1e9
 local MAX_FLAGS = 2 ^ 31
 
 local control = {}
 
---- Makes the workers drop their copies of links, once the update ends with "serve".
-local function revise()
+--- Makes the workers empty their local caches of links, as soon as a "serve" command has ended the update.
+local function bump_revision()
     assert(state:incr("revision", 1, 0))
 end
 
+--- Returns the time until a deadline. Shared memory rounds a TTL down to milliseconds and takes zero to mean "never
+--- expires", so a deadline that is less than two milliseconds away counts as passed.
 ---@param deadline string Unix milliseconds
----@return number seconds at least a millisecond's worth, or zero if it has passed
-local function time_left(deadline)
+---@return number seconds zero if the deadline has passed
+local function seconds_until(deadline)
     local left = tonumber(deadline) / 1000 - ngx.now()
     return left >= 0.002 and left or 0
 end
@@ -25,47 +31,67 @@ end
 ---@type table<string, fun(...: string)>
 local commands = {}
 
+--- Removes all links, and stops nginx from answering by itself until the next "serve".
 function commands.clear()
-    revise()
-    state:delete("epoch")
+    bump_revision()
+    state:delete("generation")
     links:flush_all()
     links:flush_expired()
 end
 
+--- Replaces the domains. Workers read the new list when the generation changes.
+---@param list string
 function commands.domains(list)
     assert(state:safe_set("domains", list))
 end
 
--- A link that does not fit is left to the agent, and never evicts another.
-function commands.put(key, name, manner, target, deadline)
-    revise()
-    local lifetime = deadline == "" and FOREVER or time_left(deadline)
-    local entry, lengths = name .. manner .. target, #name + store.MANNER * #manner
-    if lifetime == 0 or not links:safe_set(key, entry, lifetime, lengths) then
+--- Stores a link. A link that does not fit never evicts another. It is removed, and so left to the agent.
+---@param key string
+---@param name string
+---@param metadata string
+---@param target string
+---@param deadline string Unix milliseconds, or empty if the answer does not expire
+function commands.put(key, name, metadata, target, deadline)
+    bump_revision()
+    local ttl = deadline == "" and FOREVER_SECONDS or seconds_until(deadline)
+    if ttl == 0 then
+        links:delete(key)
+        return
+    end
+    local stored = links:safe_set(key, name .. metadata .. target, ttl, store.pack_lengths(name, metadata))
+    if not stored then
         links:delete(key)
     end
 end
 
+--- Removes a link.
+---@param key string
 function commands.drop(key)
-    revise()
+    bump_revision()
     links:delete(key)
 end
 
-function commands.floor(key, seq)
-    assert(floors:safe_set(store.bucket(key), tonumber(seq)))
+--- Sets a link's watermark, which invalidates its entry in proxy_cache.
+---@param key string
+---@param seq string
+function commands.watermark(key, seq)
+    assert(watermarks:safe_set(store.bucket(key), tonumber(seq)))
 end
 
-function commands.serve(epoch, deadline)
-    local lifetime = time_left(deadline)
-    if lifetime > 0 then
-        assert(state:safe_set("epoch", tonumber(epoch), lifetime, state:get("revision") % MAX_FLAGS))
+--- Ends an update. It publishes the revision, and lets nginx answer by itself until the deadline.
+---@param generation string
+---@param deadline string Unix milliseconds
+function commands.serve(generation, deadline)
+    local ttl = seconds_until(deadline)
+    if ttl > 0 then
+        assert(state:safe_set("generation", tonumber(generation), ttl, state:get("revision") % MAX_FLAGS))
     else
-        state:delete("epoch")
+        state:delete("generation")
     end
 end
 
 ---@param line string
-local function run(line)
+local function run_command(line)
     local fields = {}
     for field in string.gmatch(line .. "\t", "([^\t]*)\t") do
         fields[#fields + 1] = field
@@ -73,36 +99,39 @@ local function run(line)
     commands[fields[1]](unpack(fields, 2))
 end
 
---- Applies an update if it is the next in turn, and answers with the turn that
---- nginx is at. So the agent notices an nginx that has restarted, and an update
---- that it gave up on cannot undo a later one by arriving after all.
-function control.update()
+--- Applies an update if it has the next sequence number, and responds with the number that nginx has reached. So the
+--- agent notices when nginx has restarted, and a request that timed out cannot arrive late and undo a newer one.
+function control.serve_update()
     ngx.req.read_body()
-    local lines = string.gmatch(ngx.req.get_body_data() or "", "[^\n]+")
-    local turn = assert(state:incr("turn", 1, 0))
-    if tonumber(lines()) == turn then
+    local next_line = string.gmatch(ngx.req.get_body_data() or "", "[^\n]+")
+    local expected_seq = assert(state:incr("request_seq", 1, 0))
+    local given_seq = tonumber(next_line())
+    if given_seq == expected_seq then
         ngx.update_time()
-        for line in lines do
-            run(line)
+        for line in next_line do
+            run_command(line)
         end
     else
         ngx.status = ngx.HTTP_CONFLICT
     end
-    ngx.print(tostring(turn))
+    ngx.print(tostring(expected_seq))
 end
 
---- Answers for the key that is the body with its key in proxy_cache and, on a second
---- line, its target in Lua. An nginx that may not answer by itself has neither.
-function control.peek()
+--- Responds with two lines about the link whose key is the request's body: its key in proxy_cache, and its target in
+--- shared memory. The response is empty while nginx may not answer by itself.
+function control.serve_peek()
     ngx.req.read_body()
-    local key, epoch = ngx.req.get_body_data() or "", state:get("epoch") --[[@as number?]]
-    if not epoch then
+    local key = ngx.req.get_body_data() or ""
+    local generation = state:get("generation") --[[@as number?]]
+    if not generation then
         return
     end
     local entry, lengths = links:get(key)
     ---@cast entry string?
-    local _, manner_end = store.parts(lengths --[[@as integer?]] or 0)
-    ngx.print(store.cache_key(epoch, key) .. "\n" .. string.sub(entry or "", manner_end + 1))
+    ---@cast lengths integer?
+    local _, metadata_end = store.offsets(lengths or 0)
+    local target = string.sub(entry or "", metadata_end + 1)
+    ngx.print(store.cache_key(generation, key) .. "\n" .. target)
 end
 
 return control

@@ -1,81 +1,93 @@
--- Maps a request's host to its domain, and does what the domain's CDN calls for.
+-- Maps a request's host to its domain. If the domain is behind a CDN, this module also checks the CDN's origin secret,
+-- and records what the CDN says about the visitor.
 local store = require("edgelink.store")
 
-local state, var = store.state, ngx.var
+local state = store.state
+local var = ngx.var
 
 local domains = {}
 
 ---@class Domain
 ---@field id string
----@field client string? the variable with the visitor's address, behind a CDN
----@field country string the same for their country, or empty
----@field secrets string the digests of its origin secrets, or empty
----@field known string? the last secret that was right
+---@field client_variable string? The nginx variable with the visitor's address. It is nil without a CDN.
+---@field country_variable string The nginx variable with the visitor's country, or empty.
+---@field secret_digests string The digests of the domain's origin secrets, or empty if it requires none.
+---@field verified_secret string? The last secret that was right, which need not be hashed again.
 
--- This worker's copy of the domains, and the epoch that it is good for.
----@type table<string, Domain>, number?
-local by_host, copied_epoch = {}, nil
+-- This worker's cache of the domains is valid for one generation.
+---@type table<string, Domain>
+local by_host = {}
+---@type number?
+local cached_generation = nil
 
-local function copy()
+local function load_domains()
     by_host = {}
     local list = state:get("domains") --[[@as string]]
     for host, id, cdn in string.gmatch(list, "(%S+)=(%d+)(%S*)") do
-        local client, country, secrets = string.match(cdn, "^,([%w_]+),([%w_]*),(.*)$")
-        by_host[host] = { id = id, client = client, country = country, secrets = secrets }
+        local client, country, digests = string.match(cdn, "^,([%w_]+),([%w_]*),(.*)$")
+        by_host[host] = { id = id, client_variable = client, country_variable = country, secret_digests = digests }
     end
 end
 
+--- Reports whether the request has one of the domain's origin secrets.
 ---@param domain Domain
 ---@return boolean
-local function knows_secret(domain)
+local function has_secret(domain)
     local given = var.http_x_edgelink_secret
-    if given and given ~= domain.known then
-        if not string.find(domain.secrets, ngx.encode_base64(ngx.sha1_bin(given), true), 1, true) then
+    if given and given ~= domain.verified_secret then
+        local digest = ngx.encode_base64(ngx.sha1_bin(given), true)
+        if not string.find(domain.secret_digests, digest, 1, true) then
             return false
         end
-        domain.known = given
+        domain.verified_secret = given
     end
     return given ~= nil
 end
 
---- Notes for the log what the CDN says of the visitor, as visitor.Via does.
+--- Reports whether the request has the origin secret, if the domain requires one. It also sets $via to the visitor's
+--- country and address for the access log, in the format of visitor.EncodeCDNInfo.
 ---@param domain Domain
 ---@return boolean admitted
-local function come_through(domain)
-    local vouched = domain.secrets ~= ""
-    if vouched and not knows_secret(domain) then
+local function check_cdn(domain)
+    local needs_secret = domain.secret_digests ~= ""
+    if needs_secret and not has_secret(domain) then
         return false
     end
-    local country = domain.country ~= "" and string.match(var[domain.country] or "", "^%a%a$") or "--"
-    var.via = (vouched and "1" or "0") .. country .. (var[domain.client] or "")
+    local country = "--"
+    if domain.country_variable ~= "" then
+        country = string.match(var[domain.country_variable] or "", "^%a%a$") or "--"
+    end
+    var.via = (needs_secret and "1" or "0") .. country .. (var[domain.client_variable] or "")
     return true
 end
 
----@return string? domain the id of the request's domain, if nginx may answer
----@return number? epoch
+--- Finds the request's domain, as link.Domains.ForHostHeader does. It returns nil if the agent must answer, because
+--- shared memory is empty or stale, or because the request lacks the origin secret.
+---@return string? domain_id
+---@return number? generation
 ---@return integer? revision
 function domains.find()
-    local epoch, revision = state:get("epoch")
-    ---@cast epoch number?
+    local generation, revision = state:get("generation")
+    ---@cast generation number?
     ---@cast revision integer?
-    if not epoch then
+    if not generation then
         return nil, nil
     end
-    if epoch ~= copied_epoch then
-        copy()
-        copied_epoch = epoch
+    if generation ~= cached_generation then
+        load_domains()
+        cached_generation = generation
     end
     local host = var.host
     local domain = by_host[host] or (string.sub(host, 1, 4) == "www." and by_host[string.sub(host, 5)]) or by_host["*"]
-    if domain.client and not come_through(domain) then
+    if domain.client_variable and not check_cdn(domain) then
         return nil, nil
     end
-    return domain.id, epoch, revision
+    return domain.id, generation, revision
 end
 
---- Reports whether the request names its domain, and is not one for an unknown host.
+--- Reports whether the request's host is exactly a domain's, and is neither its "www." form nor an unknown host.
 ---@return boolean
-function domains.named()
+function domains.is_exact_host()
     return by_host[var.host] ~= nil
 end
 

@@ -1,76 +1,89 @@
--- Says when a worker must refuse first visits, the dearest that there are, because
--- the edge has no CPU left for them.
+-- Sheds load when the edge has run out of CPU. A worker then refuses first visits, which are the requests for keys that
+-- it has not seen recently, because they cost the most.
 --
--- While they come, it sends the agent probes. A probe waits wherever they wait, in
--- nginx and in the agent, but for no backend: a distant database is no overload.
--- Visits are refused while a probe is overdue. At first it is given a second, so a burst is
--- served whole. Once probes have been late for that long, or visits have been refused, each
--- late one halves the time, which drains the queue.
+-- While first visits arrive, the worker sends probes to the agent. A probe waits in the same queues as they do, in
+-- nginx and in the agent. It waits for no backend, so a distant database does not count as overload.
+--
+-- First visits are refused while a probe has been in flight for longer than the allowed delay. That delay starts at one
+-- second, so a short burst is served in full. Once probes have been slow for a second, or visits have been refused,
+-- each slow probe halves the allowed delay, which drains the queue.
 local now = ngx.now
 
--- In seconds.
-local LATE, LEAST_PATIENCE, MOST_PATIENCE = 0.1, 0.005, 1
--- What a probe this old has found says nothing of the present, and one that is still out is lost.
-local FORGET = 10
--- This many visits go before a probe, and at least as many follow it.
-local SHARE = 32
+-- These four times are in seconds. A probe is slow if it takes longer than SLOW_PROBE.
+local SLOW_PROBE = 0.1
+local MIN_ALLOWED_DELAY = 0.005
+local MAX_ALLOWED_DELAY = 1
+-- The result of a probe this old says nothing about the present. If the probe is still in flight, it counts as lost.
+local PROBE_EXPIRY = 10
 
----@type integer, number, number, number
-local visits, patience, sent_at, refused_at = 0, MOST_PATIENCE, 0, 0
--- What the probes have taken since the last one that was in time.
+-- A probe is sent after this many first visits, and at least as many more are admitted while it is in flight.
+local VISITS_PER_PROBE = 32
+
+-- This counts the first visits since the last probe returned.
+---@type integer
+local visits = 0
 ---@type number
-local late_for = 0
+local allowed_delay = MAX_ALLOWED_DELAY
+---@type number
+local probe_sent_at = 0
+---@type number
+local refused_at = 0
+-- This is the total duration of the probes since the last one that was not slow.
+---@type number
+local slow_for = 0
 
 local overload = {}
 
---- Returns when the agent has answered, or failed to.
-local function ask_agent()
+--- Sends a health check to the agent, and returns when the agent has responded or the request has failed.
+local function ping_agent()
     local socket = ngx.socket.tcp()
     socket:settimeout(10000)
-    if
-        socket:connect("unix:agent.sock")
+    local responded = socket:connect("unix:agent.sock")
         and socket:send("HEAD /-/health HTTP/1.1\r\nHost: agent\r\n\r\n")
         and socket:receiveuntil("\r\n\r\n")()
-    then
+    if responded then
         socket:setkeepalive(10000, 1)
     end
 end
 
----@param stopping boolean
-local function probe(stopping)
-    if not stopping then
-        ask_agent()
+--- Runs one probe in a timer, and adjusts the allowed delay by how long it took.
+---@param worker_exiting boolean
+local function run_probe(worker_exiting)
+    if not worker_exiting then
+        ping_agent()
     end
     visits = 0
-    local took = now() - sent_at
-    late_for = took > LATE and late_for + took or 0
-    if late_for == 0 then
-        patience = math.min(patience * 1.1, MOST_PATIENCE)
-    elseif late_for > MOST_PATIENCE or now() - refused_at < MOST_PATIENCE then
-        patience = math.max(math.min(patience, LATE) / 2, LEAST_PATIENCE)
+    local took = now() - probe_sent_at
+    slow_for = took > SLOW_PROBE and slow_for + took or 0
+    if slow_for == 0 then
+        allowed_delay = math.min(allowed_delay * 1.1, MAX_ALLOWED_DELAY)
+    elseif slow_for > MAX_ALLOWED_DELAY or now() - refused_at < MAX_ALLOWED_DELAY then
+        allowed_delay = math.max(math.min(allowed_delay, SLOW_PROBE) / 2, MIN_ALLOWED_DELAY)
     end
 end
 
-local function send_probe()
-    if now() - sent_at > FORGET then
-        patience, late_for = MOST_PATIENCE, 0
+local function start_probe()
+    if now() - probe_sent_at > PROBE_EXPIRY then
+        allowed_delay = MAX_ALLOWED_DELAY
+        slow_for = 0
     end
-    sent_at = now()
-    visits = ngx.timer.at(0, probe) and SHARE or 0
+    probe_sent_at = now()
+    local started = ngx.timer.at(0, run_probe)
+    visits = started and VISITS_PER_PROBE or 0
 end
 
---- Takes note of a first visit.
+--- Counts a first visit, and reports whether it may go to the agent.
 ---@return boolean admitted
 function overload.admit()
     visits = visits + 1
-    if visits == SHARE or visits > SHARE and now() - sent_at > FORGET then
-        send_probe()
+    if visits == VISITS_PER_PROBE or (visits > VISITS_PER_PROBE and now() - probe_sent_at > PROBE_EXPIRY) then
+        start_probe()
     end
-    if visits <= 2 * SHARE then
+    if visits <= 2 * VISITS_PER_PROBE then
         return true
     end
-    ngx.update_time() -- which otherwise stands still through hundreds of requests
-    if now() - sent_at <= patience then
+    ngx.update_time() -- A busy worker's cached time otherwise stands still through hundreds of requests.
+    if now() - probe_sent_at <= allowed_delay then
         return true
     end
     refused_at = now()

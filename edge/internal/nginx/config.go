@@ -128,7 +128,7 @@ func (c Config) render(ctx context.Context, account *account) (files, error) {
 		"CacheHeaders":     link.CacheHeaderNames,
 		"LinksKB":          1024 + linkKB*c.HotLinks,
 		"DebugHeaders":     c.DebugHeaders,
-		"OtherStatuses":    []int{302, 301, 307, 308},
+		"CustomStatuses":   []int{302, 301, 307, 308},
 		"Checks":           []string{"/-/health", "/-/ready"},
 		"AccessLog":        account.accessLogPath(c.AccessLog),
 		"LoggedHeaders":    logged,

@@ -59,7 +59,7 @@ func (u *Update) Drop(key link.Key) { u.add("drop", key.String()) }
 
 // Invalidate makes a key's entry in proxy_cache unreachable. seq is the sequence number of the change to its link.
 func (u *Update) Invalidate(key link.Key, seq int64) {
-	u.add("floor", key.String(), strconv.FormatInt(seq, 10))
+	u.add("watermark", key.String(), strconv.FormatInt(seq, 10))
 }
 
 // Empty reports whether the update does nothing.
@@ -70,8 +70,8 @@ func millis(t time.Time) string { return strconv.FormatInt(t.UnixMilli(), 10) }
 // A Dict writes nginx's shared dictionaries through the control socket. It is not safe for concurrent use.
 type Dict struct {
 	client *http.Client
-	// epoch is a random part of every proxy_cache key. It is unrelated to the epoch of the change log.
-	epoch string
+	// generation is a random part of every proxy_cache key. A new one also makes the workers reload the domains.
+	generation string
 	// requestSeq is the number of the last request. Lua applies a request only if it has the next number.
 	requestSeq int64
 }
@@ -116,13 +116,13 @@ func encodeDomain(d link.Domain) string {
 
 // InvalidateAll makes every entry in proxy_cache unreachable, from the next push on.
 func (d *Dict) InvalidateAll() {
-	d.epoch = strconv.FormatInt(rand.Int64N(1<<46), 10) // Lua prints numbers of up to 14 digits exactly.
+	d.generation = strconv.FormatInt(rand.Int64N(1<<46), 10) // Lua prints numbers of up to 14 digits exactly.
 }
 
 // Push applies an update, and lets nginx answer by itself until the deadline. After an error, the contents of shared
 // memory are unknown until [Dict.Replace] succeeds.
 func (d *Dict) Push(ctx context.Context, u Update, deadline time.Time) error {
-	u.add("serve", d.epoch, millis(deadline))
+	u.add("serve", d.generation, millis(deadline))
 	for commands := u.commands; len(commands) > 0; {
 		n := 0
 		for size := 0; n < len(commands) && size < maxPushBytes; n++ {
