@@ -36,7 +36,13 @@ func TestBadRequestsGetProblemsWithStableCodes(t *testing.T) {
 		{"POST /links", with("title", long(300_000)), 413, "request_too_large", "262144"},
 		{"POST /links", with("expires", `"2030-01-01T00:00:00Z"`), 422, "request_invalid", "expires"},
 		{"POST /links", `{}`, 422, "url_missing", "url"},
-		{"POST /links", `{"url": "https://example.com/` + strings.Repeat("a", 8193-20) + `"}`, 422, "url_too_long", "8192"},
+		{
+			"POST /links",
+			`{"url": "https://example.com/` + strings.Repeat("a", 8193-20) + `"}`,
+			422,
+			"url_too_long",
+			"8192",
+		},
 		{"POST /links", `{"url": "mailto:team@example.com"}`, 422, "url_scheme", "--allow-scheme"},
 		{"POST /links", `{"url": "https://bank.example@example.org/"}`, 422, "url_credentials", "example.org"},
 		{"POST /links", `{"url": "SHO.rt/abc"}`, 422, "url_own_domain", "sho.rt"},
@@ -116,12 +122,12 @@ func TestTheFirstKeyIsShownOnceAndCanBeReplaced(t *testing.T) {
 		p = p.restart(func(*controlplane.Config) {})
 		assert.Empty(t, p.started.NewAdminKey)
 		p.Key = first
-		assert.Empty(t, p.refusal("GET", "/links", nil))
+		assert.Empty(t, p.problemCode("GET", "/links", nil))
 
 		p = p.restart(func(c *controlplane.Config) { c.AdminKey = "chosen" })
-		assert.Empty(t, p.refusal("GET", "/links", nil))
+		assert.Empty(t, p.problemCode("GET", "/links", nil))
 		p.Key = first
-		assert.Equal(t, "key_invalid", p.refusal("GET", "/links", nil))
+		assert.Equal(t, "key_invalid", p.problemCode("GET", "/links", nil))
 	}
 }
 
@@ -157,9 +163,9 @@ func TestPrintedLinksKeepTheirDomain(t *testing.T) {
 			p.link("POST", "", fields{"url": anyURL, "code": "a"}).ShortURL,
 		)
 
-		assert.Equal(t, "domain_in_use", p.refusal("DELETE", "/domains/sho.rt", nil))
+		assert.Equal(t, "domain_in_use", p.problemCode("DELETE", "/domains/sho.rt", nil))
 		p.link("DELETE", "/"+l.ID, nil)
-		assert.Empty(t, p.refusal("DELETE", "/domains/sho.rt", nil))
+		assert.Empty(t, p.problemCode("DELETE", "/domains/sho.rt", nil))
 		assert.False(t, slices.Contains(p.domains(), "sho.rt"))
 	})
 }

@@ -13,39 +13,36 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-func maintain(t *testing.T, cfg controlplane.Config, task controlplane.Maintenance) error {
+func runMaintenance(t *testing.T, cfg controlplane.Config, task controlplane.Maintenance) error {
 	return controlplane.Run(t.Context(), controlplane.Config{SQLite: cfg.SQLite, MySQL: cfg.MySQL, Maintenance: task})
 }
 
 func (p *plane) backUp() []byte {
 	var file bytes.Buffer
-	require.NoError(p, maintain(p.T, p.cfg, controlplane.Maintenance{BackupTo: &file}))
+	require.NoError(p, runMaintenance(p.T, p.cfg, controlplane.Maintenance{BackupTo: &file}))
 	return file.Bytes()
 }
 
 func TestABackupOfEitherDatabaseOpensWholeOnTheOther(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p.call("POST", "/users", fields{"email": "ana@example.com", "password": anyPassword})
-		team := p.team("市场部")
-		l := team.link(
-			"POST",
-			"",
-			fields{
-				"url":        anyURL,
-				"code":       "活动",
-				"title":      "'\"\\ 😀",
-				"tags":       []string{"短信"},
-				"password":   "open sesame",
-				"max_clicks": 9,
-			},
-		)
-		p.createTagged(5100, "many") // more than a chunk
+		team := p.newWorkspace("市场部")
+		l := team.link("POST", "", fields{
+			"url":        anyURL,
+			"code":       "活动",
+			"title":      "'\"\\ 😀",
+			"tags":       []string{"短信"},
+			"password":   "open sesame",
+			"max_clicks": 9,
+		})
+		// The links fill more than one chunk of the backup.
+		p.createTagged(5100, "many")
 		p.takeDown(fields{"host": "spam.example", "reason": "spam"})
-		clicks := p.sender()
+		clicks := p.newClickSender()
 		clicks.click(l, time.Now(), 5, labels{wire.Country: "CN"})
-		clicks.settle()
+		clicks.flushAndRollUp()
 		all := func(p *plane) []any {
-			team := p.as(team.Key)
+			team := p.withKey(team.Key)
 			s := team.stats("/links/" + l.ID + "/stats")
 			return []any{
 				team.call("GET", "/links", nil),
@@ -53,8 +50,8 @@ func TestABackupOfEitherDatabaseOpensWholeOnTheOther(t *testing.T) {
 				s.Clicks,
 				s.Visitors,
 				s.By("country"),
-				p.count(),
-				p.refuses("https://spam.example/"),
+				p.countLinks(),
+				p.createProblem("https://spam.example/"),
 			}
 		}
 		before := all(p)
@@ -65,7 +62,7 @@ func TestABackupOfEitherDatabaseOpensWholeOnTheOther(t *testing.T) {
 		if p.cfg.MySQL != "" {
 			other = newSQLite(t)
 		}
-		require.NoError(t, maintain(t, other, controlplane.Maintenance{RestoreFrom: bytes.NewReader(file)}))
+		require.NoError(t, runMaintenance(t, other, controlplane.Maintenance{RestoreFrom: bytes.NewReader(file)}))
 		p = startOn(t, other)
 		assert.Equal(t, before, all(p))
 		p.signIn("ana@example.com")
@@ -83,10 +80,15 @@ func TestABadBackupChangesNothing(t *testing.T) {
 		flipped := bytes.Clone(file)
 		flipped[len(file)-6]++
 		p = p.restart(func(cfg *controlplane.Config) {
-			for want, bad := range map[string][]byte{"cut short": file[:len(file)/2], "damaged": flipped, "--in-place": []byte("-- MySQL dump 10.13\n")} {
+			badFiles := map[string][]byte{
+				"cut short":  file[:len(file)/2],
+				"damaged":    flipped,
+				"--in-place": []byte("-- MySQL dump 10.13\n"),
+			}
+			for want, bad := range badFiles {
 				assert.ErrorContains(
 					t,
-					maintain(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(bad), Replace: true}),
+					runMaintenance(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(bad), Replace: true}),
 					want,
 				)
 			}
@@ -95,7 +97,7 @@ func TestABadBackupChangesNothing(t *testing.T) {
 	})
 }
 
-func TestADatabaseThatOtherToolsHaveWoundBackGivesNoCodeAgain(t *testing.T) {
+func TestADatabaseThatOtherToolsHaveRolledBackGivesNoCodeAgain(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
 	kept := p.create(anyURL)
@@ -106,7 +108,7 @@ func TestADatabaseThatOtherToolsHaveWoundBackGivesNoCodeAgain(t *testing.T) {
 	})
 	lost := p.create(anyURL)
 
-	require.NoError(t, maintain(t, copied, controlplane.Maintenance{RestoreInPlace: true}))
+	require.NoError(t, runMaintenance(t, copied, controlplane.Maintenance{RestoreInPlace: true}))
 	p = startOn(t, copied)
 	p.link("GET", "/"+kept.ID, nil)
 	next := p.create(anyURL)
@@ -117,22 +119,23 @@ func TestADatabaseThatOtherToolsHaveWoundBackGivesNoCodeAgain(t *testing.T) {
 func TestAfterARestoreACDNIsPurgedAndItsLogCountsOnce(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t)).allowingLoopback()
-	c := p.behind("fastly", 0)
+	c := p.useCDN("fastly", 0)
 	l := p.create(anyURL)
 	file := p.backUp()
-	log := logpush("a", "/"+l.Code, "hit", 302, time.Now().Unix())
+	log := logpushLine("a", "/"+l.Code, "hit", 302, time.Now().Unix())
 	require.Equal(t, "1 0 0 0 0", p.sendLog(log))
 	p = p.restart(func(cfg *controlplane.Config) {
 		require.NoError(
 			t,
-			maintain(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(file), Replace: true}),
+			runMaintenance(t, *cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(file), Replace: true}),
 		)
 	})
 	p.eventually(func() bool { return slices.Contains(c.purged(), "el_1") })
 
 	assert.Equal(t, "1 0 0 0 0", p.sendLog(log))
-	clicks := p.sender()
+	clicks := p.newClickSender()
 	clicks.click(l, time.Now(), 1, labels{})
-	clicks.ship() // and so all that the stream had before
+	// Once this click is counted, so is everything that was in the stream before it.
+	clicks.flush()
 	assert.Equal(t, int64(2), p.stats("/links/"+l.ID+"/stats").Clicks)
 }

@@ -18,7 +18,7 @@ func TestABulkEditLeavesALinkThatNoLongerPassesItsFilter(t *testing.T) {
 		}
 		// The first job only stores the selection. It is then run again as a deletion, after the links have changed.
 		filter := fields{"state": "expired", "tag": "b", "host": "www.old.example", "q": "SPRING"}
-		j := p.bulk(fields{"filter": filter, "remove_tags": []string{"none"}})
+		j := p.bulkEdit(fields{"filter": filter, "remove_tags": []string{"none"}})
 		require.Equal(t, 5, j.Total)
 		p.link("PATCH", "/"+ids[0], fields{"expires_at": nil})
 		p.link("PATCH", "/"+ids[1], fields{"tags": []string{"a"}})
@@ -27,7 +27,7 @@ func TestABulkEditLeavesALinkThatNoLongerPassesItsFilter(t *testing.T) {
 		p.execSQL(`UPDATE bulk_jobs SET state = 'running', step = 0, progress = '{}',
 			plan = REPLACE(plan, '"remove_tags":["none"]', '"delete":true')`)
 
-		j = p.await("bulk-edits", job{ID: j.ID})
+		j = p.awaitJob("bulk-edits", job{ID: j.ID})
 		assert.Equal(t, "done: 0 created, 1 updated, 4 unchanged, failed []", j.counts())
 		codes, _ := p.list("")
 		assert.Equal(t, []string{"renamed", "moved", "retagged", "extended"}, codes)

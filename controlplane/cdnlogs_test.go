@@ -17,7 +17,8 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// sendLog returns the tally as "counted repeated ignored too_old unreadable", or else the problem.
+// sendLog uploads a CDN log. It returns the line counts as "counted repeated ignored too_old unreadable", or the
+// problem if the log is refused.
 func (p *plane) sendLog(log string) string {
 	p.Helper()
 	r, err := testbed.Send(p.Context(), "POST", p.URL+"/api/v1/cdn/logs", []byte(log), "Authorization", "Bearer "+p.Key)
@@ -30,7 +31,7 @@ func (p *plane) sendLog(log string) string {
 	return fmt.Sprint(out["counted"], out["repeated"], out["ignored"], out["too_old"], out["unreadable"])
 }
 
-func zipped(text string) string {
+func gzipped(text string) string {
 	var packed strings.Builder
 	w := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(w, text)
@@ -38,7 +39,7 @@ func zipped(text string) string {
 	return packed.String()
 }
 
-func logpush(ray, path, cache string, status int, at any) string {
+func logpushLine(ray, path, cache string, status int, at any) string {
 	return string(plainjson.Encode(fields{
 		"RayID":                  ray,
 		"EdgeStartTimestamp":     at,
@@ -60,76 +61,34 @@ func TestLogpushCountsOnlyWhatNoEdgeHasSeenAndOnlyOnce(t *testing.T) {
 		now := time.Now()
 		stats := "/links/" + l.ID + "/stats"
 		path := "/%E6%B4%BB%E5%8A%A8"
-		shipper := p.key("cdn:logs")
+		shipper := p.withNewKey("cdn:logs")
 		assert.False(t, p.stats(stats).Partial)
-		p.behind("cloudflare", 0)
+		p.useCDN("cloudflare", 0)
 		assert.True(t, p.stats(stats).Partial)
 		assert.True(t, p.stats("/stats").Partial)
 
 		assert.Equal(
 			t,
 			"0 0 1 0 0",
-			shipper.sendLog(zipped(`{"content":"tests"}`)),
+			shipper.sendLog(gzipped(`{"content":"tests"}`)),
 			"the file that tries a destination",
 		)
-		log := logpush(
-			"a",
-			path+"?utm_source=sms",
-			"hit",
-			302,
-			now.UnixNano(),
-		) + logpush(
-			"b",
-			path,
-			"hit",
-			302,
-			now.UTC().Format(time.RFC3339),
-		) +
-			logpush(
-				"c",
-				path,
-				"miss",
-				302,
-				now.Unix(),
-			) + logpush(
-			"d",
-			path,
-			"expired",
-			302,
-			now.Unix(),
-		) + logpush(
-			"e",
-			path,
-			"dynamic",
-			302,
-			now.Unix(),
-		) +
-			logpush(
-				"f",
-				"/nothing",
-				"hit",
-				302,
-				now.Unix(),
-			) + logpush(
-			"g",
-			"/robots.txt",
-			"hit",
-			200,
-			now.Unix(),
-		) +
-			logpush(
-				"h",
-				path,
-				"hit",
-				302,
-				now.AddDate(0, -2, 0).Unix(),
-			)
-		assert.Equal(t, "2 0 5 1 0", shipper.sendLog(zipped(log)))
+		log := logpushLine("a", path+"?utm_source=sms", "hit", 302, now.UnixNano()) +
+			logpushLine("b", path, "hit", 302, now.UTC().Format(time.RFC3339)) +
+			logpushLine("c", path, "miss", 302, now.Unix()) +
+			logpushLine("d", path, "expired", 302, now.Unix()) + logpushLine("e", path, "dynamic", 302, now.Unix()) +
+			logpushLine("f", "/nothing", "hit", 302, now.Unix()) +
+			logpushLine("g", "/robots.txt", "hit", 200, now.Unix()) +
+			logpushLine("h", path, "hit", 302, now.AddDate(0, -2, 0).Unix())
+		assert.Equal(t, "2 0 5 1 0", shipper.sendLog(gzipped(log)))
 		p = p.restart(func(*controlplane.Config) {})
-		assert.Equal(t, "1 2 5 1 0", p.sendLog(logpush("i", path, "hit", 302, now.Unix())+log))
+		assert.Equal(t, "1 2 5 1 0", p.sendLog(logpushLine("i", path, "hit", 302, now.Unix())+log))
 
 		var s testbed.Stats
-		p.eventually(func() bool { s = p.stats(stats); return s.By("country")["CN"] == 3 })
+		p.eventually(func() bool {
+			s = p.stats(stats)
+			return s.By("country")["CN"] == 3
+		})
 		assert.Equal(t, []any{int64(3), int64(1), false}, []any{s.Clicks, s.Visitors, s.Partial})
 		assert.Equal(
 			t,
@@ -139,13 +98,16 @@ func TestLogpushCountsOnlyWhatNoEdgeHasSeenAndOnlyOnce(t *testing.T) {
 
 		p.sendLog(
 			strings.Replace(
-				logpush("j", path, "hit", 302, now.Unix()),
+				logpushLine("j", path, "hit", 302, now.Unix()),
 				"{",
 				`{"RequestHeaders": {"sec-purpose": "prefetch"}, `,
 				1,
 			),
 		)
-		p.eventually(func() bool { s = p.stats(stats); return s.Clicks+s.Bots == 4 })
+		p.eventually(func() bool {
+			s = p.stats(stats)
+			return s.Clicks+s.Bots == 4
+		})
 		assert.EqualValues(t, 3, s.Clicks, "a prefetch is no person")
 	})
 }
@@ -177,12 +139,12 @@ func TestJSONLinesAreReadAsTheyAreSavedOrRefusedWithTheCause(t *testing.T) {
 		"":                            "0 0 0 0 0",
 		"time,host,path\n1,sho.rt,/a": "line 1: it is not a JSON object",
 		strings.Replace(line(6, "hit"), `"id"`, `"number"`, 1): "it has no id",
-		zipped(line(7, "miss"))[:40]:                           "it breaks off",
+		gzipped(line(7, "miss"))[:40]:                          "it breaks off",
 		strings.Repeat("x", 300_000):                           "a line has over 256 KiB",
 	} {
 		assert.Contains(t, p.sendLog(log), want)
 	}
 	s := p.stats("/links/" + l.ID + "/stats")
 	assert.Equal(t, int64(9004), s.Clicks+s.Bots)
-	assert.Contains(t, p.key("workspace:admin").sendLog(line(8, "hit")), "cdn:logs")
+	assert.Contains(t, p.withNewKey("workspace:admin").sendLog(line(8, "hit")), "cdn:logs")
 }

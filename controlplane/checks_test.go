@@ -19,9 +19,9 @@ import (
 func TestACheckFollowsRedirectsAsFarAsTheGuardAllows(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		inner := httptest.NewUnstartedServer(
-			http.HandlerFunc(
-				func(http.ResponseWriter, *http.Request) { t.Error("the guard has let a request through") },
-			),
+			http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+				t.Error("the guard has let a request through")
+			}),
 		)
 		require.NoError(t, inner.Listener.Close())
 		var err error
@@ -29,7 +29,7 @@ func TestACheckFollowsRedirectsAsFarAsTheGuardAllows(t *testing.T) {
 		require.NoError(t, err)
 		inner.Start()
 		defer inner.Close()
-		web := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+		web := newStubServer(t, func(w http.ResponseWriter, r *http.Request) {
 			if to := map[string]string{"/old": "/new", "/loop": "/loop", "/inward": inner.URL}[r.URL.Path]; to != "" {
 				http.Redirect(w, r, to, http.StatusMovedPermanently)
 				return
@@ -52,7 +52,7 @@ func TestACheckFollowsRedirectsAsFarAsTheGuardAllows(t *testing.T) {
 		}
 
 		l := p.link("POST", "", fields{"url": web.URL + "/old", "fallback_url": web.URL + "/gone"})
-		assert.Equal(t, "forbidden", p.key("links:read").refusal("POST", "/links/"+l.ID+"/check", nil))
+		assert.Equal(t, "forbidden", p.withNewKey("links:read").problemCode("POST", "/links/"+l.ID+"/check", nil))
 		assert.Len(t, p.call("POST", "/links/"+l.ID+"/check", nil)["checks"], 2)
 		codes, _ := p.list("broken=true")
 		assert.Equal(t, []string{l.Code}, codes)
@@ -65,15 +65,13 @@ func TestACheckFollowsRedirectsAsFarAsTheGuardAllows(t *testing.T) {
 func TestScheduledChecksSampleAHost(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		var opened atomic.Int64
-		web := newSite(
-			t,
-			func(w http.ResponseWriter, _ *http.Request) { opened.Add(1); w.WriteHeader(http.StatusGone) },
-		)
-		_, err := p.CreateMany(
-			t.Context(),
-			200,
-			func(i int) fields { return fields{"url": fmt.Sprint(web.URL, "/?user=", i)} },
-		)
+		web := newStubServer(t, func(w http.ResponseWriter, _ *http.Request) {
+			opened.Add(1)
+			w.WriteHeader(http.StatusGone)
+		})
+		_, err := p.CreateMany(t.Context(), 200, func(i int) fields {
+			return fields{"url": fmt.Sprint(web.URL, "/?user=", i)}
+		})
 		require.NoError(t, err)
 		assert.Zero(t, opened.Load())
 		p = p.restart(func(c *controlplane.Config) {
@@ -81,7 +79,7 @@ func TestScheduledChecksSampleAHost(t *testing.T) {
 			c.CheckEvery = time.Hour
 		})
 		p.eventually(func() bool {
-			return p.number(`SELECT COUNT(*) FROM bookmarks WHERE name = ?`, "check destinations") == 1
+			return p.queryInt(`SELECT COUNT(*) FROM bookmarks WHERE name = ?`, "check destinations") == 1
 		})
 		codes, _ := p.list("broken=true")
 		assert.Len(t, codes, 3)

@@ -16,22 +16,34 @@ import (
 func TestTheDeskReadsDefangedHostsAndGivesNoAllClearForTheRest(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	desk := p.user("desk@example.com", "moderator", "")
+	moderator := p.newUserTab("desk@example.com", "moderator", "")
 	l := p.create("https://evil.example/login")
 	lookUp := func(text string) string {
-		return desk.open("/w/1/abuse").submit("find", "q", text).done().text("main > :not(form)")
+		return moderator.open("/w/1/abuse").submit("find", "q", text).requireOK().text("main > :not(form)")
 	}
 	for _, host := range []string{
 		"evil(dot)example", "evil[DOT]example", "evil{.}example", "evil [.] example", `evil\.example`, "evil。example",
 	} {
-		for _, text := range []string{host, "hxxps://" + host + "/login", "请处理 " + host + " 谢谢", "See http://" + host + ", now"} {
+		complaints := []string{
+			host,
+			"hxxps://" + host + "/login",
+			"请处理 " + host + " 谢谢",
+			"See http://" + host + ", now",
+		}
+		for _, text := range complaints {
 			found := lookUp(text)
 			assert.Contains(t, found, l.Code, text)
 			assert.NotContains(t, found, "No link leads", text)
 		}
 	}
-	for _, text := range []string{"evil[x]example", "https://evil{-}example/login", "see https://evil example/login", "a[+]evil.test!",
-		"see login.evil example", "你好 请处理例子.中国"} {
+	for _, text := range []string{
+		"evil[x]example",
+		"https://evil{-}example/login",
+		"see https://evil example/login",
+		"a[+]evil.test!",
+		"see login.evil example",
+		"你好 请处理例子.中国",
+	} {
 		found := lookUp(text)
 		assert.Contains(t, found, "could not be read as an address", text)
 		assert.NotContains(t, found, "No link leads", text)
@@ -44,37 +56,37 @@ func TestTheDeskReadsDefangedHostsAndGivesNoAllClearForTheRest(t *testing.T) {
 		"例子.中国/文档": chinese.Code, "请处理 例子.中国 谢谢": chinese.Code, "at evil dot example": l.Code,
 	} {
 		assert.Contains(t, lookUp(text), code, text)
-		assert.NotContains(t, desk.text("main"), "No link leads", text)
+		assert.NotContains(t, moderator.text("main"), "No link leads", text)
 	}
 	assert.Contains(t, lookUp("good.example"), "No link leads there")
 	assert.Contains(t, lookUp(strings.Repeat("A long complaint. ", 5000)+"evil[.]example"), l.Code)
-	assert.Equal(t, "/w/1/abuse?q=evil.example", desk.at, "the browser can come back to it")
+	assert.Equal(t, "/w/1/abuse?q=evil.example", moderator.address, "the browser can come back to it")
 }
 
 func TestAConfirmationShowsWhatItWillHit(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		desk := p.user("desk@example.com", "moderator", "")
+		moderator := p.newUserTab("desk@example.com", "moderator", "")
 		one := p.create("https://evil.example/a")
 		other := p.create("https://evil.example/b")
 		below := p.create("https://x.evil.example/")
 		p.call("PATCH", "/domains/sho.rt", fields{"root_url": "https://evil.example/"})
 		const stopHost = "stop&host=evil.example"
-		desk.open("/w/1/abuse?q=evil.example/unused")
-		assert.Contains(t, desk.submit(stopHost).text("[data-open] .reach"), "2 links")
-		assert.Contains(t, desk.text("[data-open] .reach"), "URL of sho.rt is stopped too. New links are refused")
-		reach := desk.submit(stopHost, "subdomains", "true", "warn", "true").text("[data-open] .reach")
+		moderator.open("/w/1/abuse?q=evil.example/unused")
+		assert.Contains(t, moderator.submit(stopHost).text("[data-open] .reach"), "2 links")
+		assert.Contains(t, moderator.text("[data-open] .reach"), "URL of sho.rt is stopped too. New links are refused")
+		reach := moderator.submit(stopHost, "subdomains", "true", "warn", "true").text("[data-open] .reach")
 		assert.Contains(t, reach, "3 links")
 		assert.Contains(t, reach, "New links are still taken")
-		assert.Equal(t, "active active active", p.states(one, other, below))
+		assert.Equal(t, "active active active", p.linkStates(one, other, below))
 
-		desk.submit(stopHost).done()
-		warned := desk.at
+		moderator.submit(stopHost).requireOK()
+		warned := moderator.address
 		p.takeDown(fields{"link": one.ID})
-		desk.open(warned)
-		assert.Contains(t, desk.text(`form[action*="action=approve"]`), "3 links · Another case")
-		desk.decide("approve")
-		assert.Equal(t, "Still held by another case", desk.done().text("#effect"))
-		assert.Contains(t, desk.text("#others"), one.Code)
+		moderator.open(warned)
+		assert.Contains(t, moderator.text(`form[action*="action=approve"]`), "3 links · Another case")
+		moderator.decide("approve")
+		assert.Equal(t, "Still held by another case", moderator.requireOK().text("#effect"))
+		assert.Contains(t, moderator.text("#others"), one.Code)
 	})
 }
 
@@ -82,26 +94,26 @@ func TestAnUnknownTagIsNamedWithThoseLikeIt(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p.createTagged(1, "messy")
 		p.createTagged(60, "later")
-		p.team("other").createTagged(1, "Messy")
-		ana := p.user("ana@example.com", "admin", "")
+		p.newWorkspace("other").createTagged(1, "Messy")
+		ana := p.newUserTab("ana@example.com", "admin", "")
 		for _, page := range []string{"/stats", "/live", "/links"} {
 			assert.Equal(t, "There is no tag “Messy”", ana.open("/w/1"+page+"?tag=Messy").text("#unknown-tag h2"), page)
 			assert.Empty(t, ana.text("#clicks"))
-			assert.Equal(t, "/w/1"+page+"?tag=messy", ana.follow("#unknown-tag a").at)
+			assert.Equal(t, "/w/1"+page+"?tag=messy", ana.follow("#unknown-tag a").address)
 		}
-		assert.JSONEq(t, `{"tags":["later","messy"]}`, p.text("/tags"))
+		assert.JSONEq(t, `{"tags":["later","messy"]}`, p.getText("/tags"))
 	})
 }
 
 func TestSearchesFindWhatIsOnTheScreen(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		ana := p.user("ana@example.com", "admin", "")
+		ana := p.newUserTab("ana@example.com", "admin", "")
 		p.link("POST", "", fields{"url": anyURL, "code": "c10"})
-		p.link(
-			"POST",
-			"",
-			fields{"url": anyURL, "code": "ruled", "rules": []fields{{"os": "iOS", "url": "https://store.example/"}}},
-		)
+		p.link("POST", "", fields{
+			"url":   anyURL,
+			"code":  "ruled",
+			"rules": []fields{{"os": "iOS", "url": "https://store.example/"}},
+		})
 		p.link("POST", "", fields{"url": "https://例子.中国/文档", "code": "活动"})
 		searches := map[string]string{"/c10": "c10", "store.example": "ruled", "例子.中国/文档": "活动"}
 		for search, code := range searches {
@@ -124,12 +136,12 @@ func TestSearchesFindWhatIsOnTheScreen(t *testing.T) {
 
 		assert.Equal(t, "sho.rt/ruled", ana.open("/w/1/settings/audit?q=Made+STORE").text(".entry summary .grow"))
 		p.link("POST", "", fields{"url": anyURL, "password": "secret"})
-		assert.Empty(t, p.entries("/audit?q="+url.QueryEscape("$2a$")), "a hash cannot be searched")
+		assert.Empty(t, p.auditEntries("/audit?q="+url.QueryEscape("$2a$")), "a hash cannot be searched")
 
-		// The first release has indexed only a link's own url, as it is encoded.
+		// The first release indexed only a link's main URL, in its encoded form.
 		p = p.restart(func(*controlplane.Config) {
-			p.tamper(`UPDATE link_texts SET words = 'c10'`)
-			p.tamper(`DELETE FROM bookmarks WHERE name = 'index all destinations'`)
+			p.execSQL(`UPDATE link_texts SET words = 'c10'`)
+			p.execSQL(`DELETE FROM bookmarks WHERE name = 'index all destinations'`)
 		})
 		for _, search := range []string{"store.example", "例子.中国/文档"} {
 			p.eventually(func() bool {
@@ -143,18 +155,18 @@ func TestSearchesFindWhatIsOnTheScreen(t *testing.T) {
 func TestStatisticsKeepTheirRangeInLinksAndDownloads(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	ana := p.user("ana@example.com", "admin", "")
-	s := p.sender()
+	ana := p.newUserTab("ana@example.com", "admin", "")
+	s := p.newClickSender()
 	l := p.create(anyURL)
 	yesterday := time.Now().UTC().AddDate(0, 0, -1)
 	s.click(l, yesterday, 2, labels{})
 	s.click(l, time.Now(), 5, labels{})
-	s.settle()
+	s.flushAndRollUp()
 	day := yesterday.Format(time.DateOnly)
 	dates := fmt.Sprintf("from=%s&to=%[1]s", day)
 	statistics := func() *tab { return ana.open("/w/1/stats?" + dates) }
 
-	assert.Equal(t, "/w/1/links/"+l.ID+"?"+dates, statistics().follow(".bars a").at)
+	assert.Equal(t, "/w/1/links/"+l.ID+"?"+dates, statistics().follow(".bars a").address)
 	assert.Contains(t, statistics().follow("#export").Body, "link,"+l.ShortURL+",,2,,")
 	assert.Contains(t, ana.Header.Get("Content-Disposition"), fmt.Sprintf("statistics-Default-%s-%[1]s.csv", day))
 	assert.Equal(t, 1+2, strings.Count(statistics().follow("#export-clicks").Body, "\n"))
@@ -164,60 +176,68 @@ func TestStatisticsKeepTheirRangeInLinksAndDownloads(t *testing.T) {
 func TestBulkPagesLeadBackToTheSearch(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	ana := p.user("ana@example.com", "admin", "")
+	ana := p.newUserTab("ana@example.com", "admin", "")
 	l := p.createTagged(1, "sms")[0]
 	ana.open("/w/1/bulk?action=enable&tag=sms&sort=clicks&id=" + l.ID)
 	assert.Equal(t, "/w/1/links?sort=clicks&tag=sms", ana.page.Find("form a.button").AttrOr("href", ""))
-	assert.Equal(t, "/w/1/links?sort=clicks&tag=sms", ana.submit("edit").done().follow(".heading a.button").at)
+	assert.Equal(
+		t,
+		"/w/1/links?sort=clicks&tag=sms",
+		ana.submit("edit").requireOK().follow(".heading a.button").address,
+	)
 }
 
 func TestPagesOfWhatWasDeletedAreNoErrors(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	ana := p.user("ana@example.com", "admin", "")
+	ana := p.newUserTab("ana@example.com", "admin", "")
 	l := p.create(anyURL)
-	ana.open("/w/1/links/" + l.ID).submit("delete").done()
-	assert.Equal(t, "This link has been deleted", ana.open("/w/1/links/"+l.ID+"/edit").done().text("h1"))
-	ana.open("/w/1/links?made=" + l.ID).done()
-	assert.Equal(t, "/w/1/settings/webhooks", ana.open("/w/1/settings/webhooks/7").done().follow(".empty a").at)
+	ana.open("/w/1/links/" + l.ID).submit("delete").requireOK()
+	assert.Equal(t, "This link has been deleted", ana.open("/w/1/links/"+l.ID+"/edit").requireOK().text("h1"))
+	ana.open("/w/1/links?made=" + l.ID).requireOK()
+	assert.Equal(
+		t,
+		"/w/1/settings/webhooks",
+		ana.open("/w/1/settings/webhooks/7").requireOK().follow(".empty a").address,
+	)
 	assert.Equal(t, 404, ana.open("/w/1/links/999").Status)
 }
 
 func TestStandingsKeysAndWebhooksShowTheirState(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	ana := p.user("ana@example.com", "admin", "")
+	ana := p.newUserTab("ana@example.com", "admin", "")
 	p.create(anyURL)
-	ana.open("/w/1/abuse/standings").submit("add", "party", "default", "max_links", "1").done()
+	ana.open("/w/1/abuse/standings").submit("add", "party", "default", "max_links", "1").requireOK()
 	assert.Contains(t, ana.text(".rows li"), "Quota: 1 of 1 links")
-	assert.Equal(t, "quota_exceeded", p.refuses(anyURL))
-	ana.submit("edit", "max_links", "", "trusted", "true").done()
-	assert.Empty(t, p.refuses(anyURL))
+	assert.Equal(t, "quota_exceeded", p.createProblem(anyURL))
+	ana.submit("edit", "max_links", "", "trusted", "true").requireOK()
+	assert.Empty(t, p.createProblem(anyURL))
 	assert.Contains(t, ana.text(".rows li .badge"), "Trusted")
 
 	p.call("POST", "/keys", fields{"name": "Old"})
-	p.tamper(`UPDATE api_keys SET expires_at = 1000 WHERE name = 'Old'`)
+	p.execSQL(`UPDATE api_keys SET expires_at = 1000 WHERE name = 'Old'`)
 	assert.Equal(t, "Expired", ana.open("/w/1/settings/keys").text(".rows .badge"))
 
 	p.call("POST", "/webhooks", fields{"url": "http://127.0.0.1:1/hooks/secret-part-a1"})
 	assert.Contains(t, ana.open("/w/1/settings/webhooks").text(".rows"), "127.0.0.1:1/…art-a1")
 	ana.headers = []string{"Accept-Language", "zh"}
-	ana.follow(".rows a").submit("test").done()
+	ana.follow(".rows a").submit("test").requireOK()
 	assert.Contains(t, ana.text(".rows"), "该地址属于内网", "the test is listed, with its failure")
 }
 
 func TestMessagesAreInThePagesLanguage(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	p.policy(fields{"keywords": []string{"prize"}})
-	bo := p.user("bo@example.com", "user", "editor")
+	p.setPolicy(fields{"keywords": []string{"prize"}})
+	bo := p.newUserTab("bo@example.com", "user", "editor")
 	bo.open("/w/1/links").submit("create", "url", "https://exa mple.com/")
 	assert.Equal(t, "The url's host has a space or a character that no host name can have.", bo.alert())
 	bo.headers = []string{"Accept-Language", "zh"}
 	assert.Equal(t, "网址的主机名中有空格或不允许的字符。", bo.submit("create").alert())
-	bo.submit("create", "url", "https://example.com/prize").done()
+	bo.submit("create", "url", "https://example.com/prize").requireOK()
 
-	desk := p.user("desk@example.com", "moderator", "")
-	desk.headers = bo.headers
-	require.Contains(t, desk.open("/w/1/abuse").text(".rows"), `含有关键词 "prize"`)
+	moderator := p.newUserTab("desk@example.com", "moderator", "")
+	moderator.headers = bo.headers
+	require.Contains(t, moderator.open("/w/1/abuse").text(".rows"), `含有关键词 "prize"`)
 }

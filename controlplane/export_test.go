@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// settings returns all that a workspace's links have, but for what an installation gives them.
-func (p *plane) settings(without ...string) (all []any) {
+// linkSettings returns the workspace's links, without the named fields and those that an installation assigns.
+func (p *plane) linkSettings(without ...string) (all []any) {
 	for _, l := range p.call("GET", "/links", nil)["links"].([]any) {
 		for _, name := range append(without, "id", "workspace_id", "earlier_clicks") {
 			delete(l.(fields), name)
@@ -30,7 +30,7 @@ func TestAnExportIsTheWayFromSQLiteToMySQL(t *testing.T) {
 	require.Equal(
 		t,
 		2,
-		from.load(
+		from.runImport(
 			"",
 			"code,url,clicks,max_clicks,created,first click\nspent,example.com,5,5,2020-01-01,2020-01-02\nleft,example.com,2,5,2021-01-01,",
 		).Created,
@@ -38,7 +38,8 @@ func TestAnExportIsTheWayFromSQLiteToMySQL(t *testing.T) {
 	assert.Equal(
 		t,
 		"used_up 0 active 3",
-		from.at("sho.rt/spent", "state", "clicks_left")+" "+from.at("sho.rt/left", "state", "clicks_left"),
+		from.linkFields("sho.rt/spent", "state", "clicks_left")+" "+
+			from.linkFields("sho.rt/left", "state", "clicks_left"),
 	)
 	made, _, err := from.Batch(t.Context(), []fields{
 		{
@@ -88,31 +89,31 @@ func TestAnExportIsTheWayFromSQLiteToMySQL(t *testing.T) {
 	for _, format := range []string{"csv", "xlsx"} {
 		again := startOn(t, newSQLite(t))
 		again.call("PATCH", "/workspace", fields{"time_zone": "Asia/Shanghai"})
-		require.Equal(t, 7, again.load("", from.text("/links."+format)).Created, format)
+		require.Equal(t, 7, again.runImport("", from.getText("/links."+format)).Created, format)
 		bySecond := []string{"created_at", "updated_at", "starts_at"}
-		assert.Equal(t, from.settings(bySecond...), again.settings(bySecond...), format)
+		assert.Equal(t, from.linkSettings(bySecond...), again.linkSettings(bySecond...), format)
 	}
-	assert.Regexp(t, "^\uFEFFshort_url,url,title,.*\n.*,'=满减 ,", from.text("/links.csv?state=disabled"))
+	assert.Regexp(t, "^\uFEFFshort_url,url,title,.*\n.*,'=满减 ,", from.getText("/links.csv?state=disabled"))
 
 	from.link("POST", "", fields{"url": anyURL, "code": "locked", "password": "sesame"})
-	editors := from.key().text("/links.jsonl?code=locked")
+	editors := from.withNewKey().getText("/links.jsonl?code=locked")
 	assert.NotContains(t, editors, "$2a$")
 	assert.Equal(
 		t,
 		"done: 0 created, 0 updated, 0 unchanged, failed [{1 password_invalid}]",
-		to.load("", editors).counts(),
+		to.runImport("", editors).counts(),
 	)
-	whole := from.text("/links.jsonl")
-	assert.Equal(t, 1, to.load("dry_run=true", strings.Replace(whole, "$2a$10$", "$2a$31$", 1)).Failed)
-	assert.Equal(t, 8, to.load("", whole).Created)
-	assert.Equal(t, from.settings(), to.settings())
+	whole := from.getText("/links.jsonl")
+	assert.Equal(t, 1, to.runImport("dry_run=true", strings.Replace(whole, "$2a$10$", "$2a$31$", 1)).Failed)
+	assert.Equal(t, 8, to.runImport("", whole).Created)
+	assert.Equal(t, from.linkSettings(), to.linkSettings())
 	to.call("PATCH", "/workspace", fields{"time_zone": "Asia/Shanghai"})
-	assert.Equal(t, whole, to.text("/links.jsonl"), "with the password's hash")
-	to.call("DELETE", "/links/"+to.at(made[4].ShortURL, "id"), nil)
+	assert.Equal(t, whole, to.getText("/links.jsonl"), "with the password's hash")
+	to.call("DELETE", "/links/"+to.linkFields(made[4].ShortURL, "id"), nil)
 	assert.Equal(
 		t,
 		"code_taken",
-		to.refusal("POST", "/links", fields{"url": anyURL, "code": made[4].Code}),
+		to.problemCode("POST", "/links", fields{"url": anyURL, "code": made[4].Code}),
 		"it is still a generated code",
 	)
 }
@@ -120,13 +121,14 @@ func TestAnExportIsTheWayFromSQLiteToMySQL(t *testing.T) {
 func TestQRCodesComeAsAnArchive(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	made, _, err := p.Batch(
-		t.Context(),
-		[]fields{{"url": anyURL, "code": "Sale"}, {"url": anyURL, "code": "sale/活动"}, {"url": anyURL}},
-	)
+	made, _, err := p.Batch(t.Context(), []fields{
+		{"url": anyURL, "code": "Sale"},
+		{"url": anyURL, "code": "sale/活动"},
+		{"url": anyURL},
+	})
 	require.NoError(t, err)
 	query := "/qr.zip?format=svg&size=256&ids=" + made[0].ID + "," + made[1].ID
-	data := p.text(query)
+	data := p.getText(query)
 	archive, err := zip.NewReader(strings.NewReader(data), int64(len(data)))
 	require.NoError(t, err)
 	require.Len(t, archive.File, 3)
@@ -135,7 +137,7 @@ func TestQRCodesComeAsAnArchive(t *testing.T) {
 	for i, name := range []string{"Sale-" + made[0].ID + ".svg", "sale_活动-" + made[1].ID + ".svg"} {
 		image, err := fs.ReadFile(archive, name)
 		require.NoError(t, err)
-		assert.Equal(t, p.text("/links/"+made[i].ID+"/qr.svg?size=256"), string(image))
+		assert.Equal(t, p.getText("/links/"+made[i].ID+"/qr.svg?size=256"), string(image))
 		assert.Contains(t, string(index), name+","+made[i].ShortURL)
 	}
 }

@@ -12,7 +12,7 @@ import (
 // importedCodes returns the code of each row's link, for a file with one column.
 func (p *plane) importedCodes(j job) (codes []string) {
 	p.Helper()
-	for _, row := range p.table("/imports/" + j.ID + "/result?format=csv&clicks=false")[1:] {
+	for _, row := range p.getCSV("/imports/" + j.ID + "/result?format=csv&clicks=false")[1:] {
 		codes = append(codes, path.Base(row[1]))
 	}
 	return codes
@@ -31,8 +31,9 @@ func TestAnImportMakesUnguessableCodesUnlessAskedNotTo(t *testing.T) {
 			{fields{"strategy": "random", "length": 20}, `^\w{20}$`, `^\w{20}$`},
 		} {
 			p.call("PATCH", "/domains/sho.rt", fields{"codes": c.style})
-			for query, want := range map[string]string{"": c.random, "codes=random": c.random, "codes=domain": c.domain} {
-				codes := p.importedCodes(p.load("new=true&"+query, file))
+			wantByQuery := map[string]string{"": c.random, "codes=random": c.random, "codes=domain": c.domain}
+			for query, want := range wantByQuery {
+				codes := p.importedCodes(p.runImport("new=true&"+query, file))
 				require.Len(t, codes, 2)
 				assert.Regexp(t, want, codes[0], "%v %s", c.style, query)
 				assert.Regexp(t, want, codes[1], "%v %s", c.style, query)
@@ -41,30 +42,30 @@ func TestAnImportMakesUnguessableCodesUnlessAskedNotTo(t *testing.T) {
 
 		// Snowflake codes are long enough, but begin with the time.
 		p.call("PATCH", "/domains/sho.rt", fields{"codes": fields{"strategy": "snowflake", "length": 11}})
-		codes := p.importedCodes(p.load("new=true", file))
+		codes := p.importedCodes(p.runImport("new=true", file))
 		assert.NotEqual(t, codes[0][:5], codes[1][:5])
 
-		p.load("", "url,code\nexample.com/own,own")
-		assert.Equal(t, "https://example.com/own", p.at("sho.rt/own", "url"))
-		assert.Equal(t, "request_invalid", p.upload("codes=short", file).Code)
+		p.runImport("", "url,code\nexample.com/own,own")
+		assert.Equal(t, "https://example.com/own", p.linkFields("sho.rt/own", "url"))
+		assert.Equal(t, "request_invalid", p.startImport("codes=short", file).Code)
 	})
 }
 
 func TestARepeatedImportKeepsItsLinksWhateverCodesItAsksFor(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		short := p.importedCodes(p.load("name=a&codes=domain", "example.com/a"))
-		assert.Equal(t, short, p.importedCodes(p.load("name=a", "example.com/a")))
-		codes := p.importedCodes(p.load("name=a&overwrite=true", "example.com/a\nexample.com/b"))
+		short := p.importedCodes(p.runImport("name=a&codes=domain", "example.com/a"))
+		assert.Equal(t, short, p.importedCodes(p.runImport("name=a", "example.com/a")))
+		codes := p.importedCodes(p.runImport("name=a&overwrite=true", "example.com/a\nexample.com/b"))
 		assert.Equal(t, short[0], codes[0])
 		assert.Len(t, codes[1], 10)
-		assert.EqualValues(t, 2, p.count())
+		assert.EqualValues(t, 2, p.countLinks())
 	})
 }
 
 func TestAStoredImportWithoutTheCodesSettingIsFinished(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	// While somebody else seems to hold the lease, no job advances.
+	// No job advances while another control plane appears to hold the lease.
 	restart := func(query string, args ...any) {
 		p.stop()
 		_, err := p.db().ExecContext(t.Context(), query, args...)
@@ -72,15 +73,15 @@ func TestAStoredImportWithoutTheCodesSettingIsFinished(t *testing.T) {
 		p = start(t, p.cfg)
 	}
 	restart(`REPLACE INTO leases VALUES ('jobs', 'another', ?)`, time.Now().Add(time.Hour).Unix())
-	stored := p.upload("", "example.com/a")
+	stored := p.startImport("", "example.com/a")
 	_, err := p.db().ExecContext(t.Context(), `UPDATE bulk_jobs SET plan = json_remove(plan, '$.codes')`)
 	require.NoError(t, err)
-	assert.Equal(t, stored.ID, p.upload("", "example.com/a").ID)
-	assert.Equal(t, "job_running", p.upload("codes=domain", "example.com/a").Code)
+	assert.Equal(t, stored.ID, p.startImport("", "example.com/a").ID)
+	assert.Equal(t, "job_running", p.startImport("codes=domain", "example.com/a").Code)
 
 	restart(`DELETE FROM leases`)
-	codes := p.importedCodes(p.await("imports", stored))
+	codes := p.importedCodes(p.awaitJob("imports", stored))
 	assert.Len(t, codes[0], 10)
-	assert.Equal(t, codes, p.importedCodes(p.load("", "example.com/a")))
-	assert.EqualValues(t, 1, p.count())
+	assert.Equal(t, codes, p.importedCodes(p.runImport("", "example.com/a")))
+	assert.EqualValues(t, 1, p.countLinks())
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// spend asks for one click as an edge does, until a control plane grants or refuses it.
-func (s *sender) spend(l testbed.Link) (granted bool) {
+// requestGrant asks for one click of a limited link as an edge does, retrying until a control plane answers.
+func (s *clickSender) requestGrant(l testbed.Link) (granted bool) {
 	id, err := strconv.ParseInt(l.ID, 10, 64)
 	require.NoError(s, err)
 	var answer wire.ClickGrant
@@ -32,13 +32,13 @@ func (s *sender) spend(l testbed.Link) (granted bool) {
 	return answer[id] > 0
 }
 
-// visit spends a click of a limited link and logs it.
-func (s *sender) visit(l testbed.Link, with labels) {
-	require.True(s, s.spend(l))
+// visitLimited takes one click from a link's limit, and logs the click.
+func (s *clickSender) visitLimited(l testbed.Link, with labels) {
+	require.True(s, s.requestGrant(l))
 	s.click(l, time.Now(), 1, with)
 }
 
-func (p *plane) limited(code string, clicks int) testbed.Link {
+func (p *plane) createLimited(code string, clicks int) testbed.Link {
 	return p.link("POST", "", fields{"url": anyURL, "code": code, "max_clicks": clicks})
 }
 
@@ -48,7 +48,7 @@ func (p *plane) clicksLeft(l testbed.Link) any {
 
 func TestClicksThatAreCountedAgainAfterARestoreSpendTheLimit(t *testing.T) {
 	t.Parallel()
-	// Each of these saves the database, and returns the task that brings it back.
+	// Each of these functions saves the database, and returns the task that restores it.
 	fromFile := func(p *plane) (controlplane.Config, controlplane.Maintenance) {
 		return p.cfg, controlplane.Maintenance{RestoreFrom: bytes.NewReader(p.backUp()), Replace: true}
 	}
@@ -69,39 +69,42 @@ func TestClicksThatAreCountedAgainAfterARestoreSpendTheLimit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := startOn(t, c.database(t))
-			s := p.sender()
-			once := p.limited("once", 1)
-			five := p.limited("five", 5)
-			unused := p.limited("unused", 1)
-			late := p.limited("late", 1)
-			spent := p.limited("spent", 1)
+			s := p.newClickSender()
+			once := p.createLimited("once", 1)
+			five := p.createLimited("five", 5)
+			unused := p.createLimited("unused", 1)
+			late := p.createLimited("late", 1)
+			spent := p.createLimited("spent", 1)
 			plain := p.create(anyURL)
 			limitedLater := p.create(anyURL)
 			s.click(limitedLater, time.Now(), 10, labels{})
-			s.visit(spent, labels{})
-			s.visit(five, labels{})
-			s.ship()
+			s.visitLimited(spent, labels{})
+			s.visitLimited(five, labels{})
+			s.flush()
 			p.link("PATCH", "/"+limitedLater.ID, fields{"max_clicks": 3})
-			s.visit(five, labels{}) // The backup has it as spent, but not as counted.
+			// In the backup, this click is granted but not yet counted.
+			s.visitLimited(five, labels{})
 			cfg, task := c.save(p)
 
-			s.visit(once, labels{})
-			s.visit(five, labels{wire.Bot: "script"}) // A person has used the button on the page for bots.
-			s.visit(limitedLater, labels{})
+			s.visitLimited(once, labels{})
+			// This click is by a person who used the button on the page for bots.
+			s.visitLimited(five, labels{wire.Bot: "script"})
+			s.visitLimited(limitedLater, labels{})
 			s.click(plain, time.Now(), 4, labels{})
-			s.ship()
-			s.visit(late, labels{}) // It stays in the edge's spool for now.
+			s.flush()
+			// This click stays in the edge's spool for now.
+			s.visitLimited(late, labels{})
 			p.stop()
 			var named bytes.Buffer
 			task.UnverifiedLinksTo = &named
-			require.NoError(t, maintain(t, cfg, task))
+			require.NoError(t, runMaintenance(t, cfg, task))
 			assert.Equal(t, "https://sho.rt/once\t1 of 1 clicks left\n"+"https://sho.rt/five\t3 of 5 clicks left\n"+
 				"https://sho.rt/unused\t1 of 1 clicks left\n"+"https://sho.rt/late\t1 of 1 clicks left\n"+
 				limitedLater.ShortURL+"\t3 of 3 clicks left\n", named.String())
 
 			p = start(t, cfg)
 			s.plane = p
-			assert.False(t, s.spend(once), "a visitor who comes before the clicks are counted again")
+			assert.False(t, s.requestGrant(once), "a visitor who comes before the clicks are counted again")
 			assert.Equal(t, int64(1), p.link("GET", "/"+once.ID, nil).Clicks)
 			assert.Equal(t, []any{2.0, 2.0}, []any{p.clicksLeft(five), p.clicksLeft(limitedLater)})
 			p.eventually(func() bool {
@@ -109,10 +112,10 @@ func TestClicksThatAreCountedAgainAfterARestoreSpendTheLimit(t *testing.T) {
 				return slices.Equal([]string{"spent", "once"}, usedUp)
 			})
 
-			s.visit(unused, labels{})
-			s.visit(limitedLater, labels{})
-			s.ship()
-			assert.False(t, s.spend(late))
+			s.visitLimited(unused, labels{})
+			s.visitLimited(limitedLater, labels{})
+			s.flush()
+			assert.False(t, s.requestGrant(late))
 			assert.Equal(t, 1.0, p.clicksLeft(limitedLater), "a new click is spent only once")
 		})
 	}
@@ -121,14 +124,14 @@ func TestClicksThatAreCountedAgainAfterARestoreSpendTheLimit(t *testing.T) {
 func TestClosingUsedUpLinksCountsAgainstNoRate(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s := p.sender()
-	team := p.team("Sales")
+	s := p.newClickSender()
+	team := p.newWorkspace("Sales")
 	p.call("PATCH", "/standings", fields{"workspace": "Default", "rate": 1})
 	for _, code := range []string{"a", "b", "c"} {
-		require.True(t, s.spend(team.limited(code, 1)))
+		require.True(t, s.requestGrant(team.createLimited(code, 1)))
 	}
 	require.Eventually(t, func() bool {
-		return p.number(`SELECT COUNT(*) FROM links WHERE used_up`) == 3
+		return p.queryInt(`SELECT COUNT(*) FROM links WHERE used_up`) == 3
 	}, 20*time.Second, 10*time.Millisecond)
 }
 
@@ -137,13 +140,13 @@ func TestADumpThatWasCutShortInItsLinksIsRefused(t *testing.T) {
 	p := startOn(t, newSQLite(t))
 	p.create(anyURL)
 	p.stop()
-	p.tamper(`DELETE FROM links`)
-	assert.ErrorContains(t, maintain(t, p.cfg, controlplane.Maintenance{RestoreInPlace: true}), "cut short")
+	p.execSQL(`DELETE FROM links`)
+	assert.ErrorContains(t, runMaintenance(t, p.cfg, controlplane.Maintenance{RestoreInPlace: true}), "cut short")
 }
 
 func TestADatabaseThatIsRefusedIsNotMigrated(t *testing.T) {
 	t.Parallel()
-	// Each of these leaves the database in a state that no task may go on from.
+	// Each statement leaves the database in a state that every maintenance task must refuse.
 	for cause, statement := range map[string]string{
 		"cut short":  `INSERT INTO bookmarks (name, body) VALUES ('restore', 'true')`,
 		"change log": `DELETE FROM change_head`,
@@ -162,8 +165,8 @@ func TestADatabaseThatIsRefusedIsNotMigrated(t *testing.T) {
 		_, err = database.ExecContext(t.Context(), statement)
 		require.NoError(t, err)
 
-		assert.ErrorContains(t, maintain(t, p.cfg, controlplane.Maintenance{RestoreInPlace: true}), cause)
-		assert.ErrorContains(t, maintain(t, p.cfg, controlplane.Maintenance{RecoverAdminKey: true}), "version 80")
+		assert.ErrorContains(t, runMaintenance(t, p.cfg, controlplane.Maintenance{RestoreInPlace: true}), cause)
+		assert.ErrorContains(t, runMaintenance(t, p.cfg, controlplane.Maintenance{RecoverAdminKey: true}), "version 80")
 		version, err := database.Version(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, older, version, cause)

@@ -37,11 +37,8 @@ func TestALinkReadsBackAsItWasWritten(t *testing.T) {
 
 func TestAnEditChangesOnlyWhatItNames(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		path := "/" + p.link(
-			"POST",
-			"",
-			fields{"url": anyURL, "tags": []string{"a"}, "expires_at": "2020-01-01T00:00:00Z"},
-		).ID
+		expired := fields{"url": anyURL, "tags": []string{"a"}, "expires_at": "2020-01-01T00:00:00Z"}
+		path := "/" + p.link("POST", "", expired).ID
 		edit := func(in fields) testbed.Link {
 			answered := p.link("PATCH", path, in)
 			answered.Receipt = testbed.Receipt{}
@@ -66,7 +63,7 @@ func TestAnEditChangesOnlyWhatItNames(t *testing.T) {
 
 		assert.Equal(t, "deleted", p.link("DELETE", path, nil).State)
 		for _, method := range []string{"GET", "DELETE"} {
-			assert.Equal(t, "link_not_found", p.refusal(method, "/links"+path, nil))
+			assert.Equal(t, "link_not_found", p.problemCode(method, "/links"+path, nil))
 		}
 	})
 }
@@ -78,7 +75,7 @@ func TestCodesAreComparedByteForByte(t *testing.T) {
 			assert.Equal(t, code, p.link("POST", "", fields{"url": anyURL, "code": code}).Code)
 		}
 		for _, code := range codes {
-			assert.Equal(t, "code_taken", p.refusal("POST", "/links", fields{"url": anyURL, "code": code}))
+			assert.Equal(t, "code_taken", p.problemCode("POST", "/links", fields{"url": anyURL, "code": code}))
 			found, _ := p.list("code=" + code)
 			assert.Equal(t, []string{code}, found)
 		}
@@ -111,9 +108,9 @@ func TestAGeneratedCodeIsNeverGivenOutTwice(t *testing.T) {
 		gone := p.link("POST", "", fields{"url": anyURL})
 		kept := p.link("POST", "", fields{"url": anyURL})
 		p.link("DELETE", "/"+gone.ID, nil)
-		assert.Equal(t, "code_taken", p.refusal("POST", "/links", fields{"url": anyURL, "code": gone.Code}))
+		assert.Equal(t, "code_taken", p.problemCode("POST", "/links", fields{"url": anyURL, "code": gone.Code}))
 
-		// Even a counter that has gone back only costs a retry.
+		// A code counter that has been rolled back only costs a retry.
 		_, err := p.db().ExecContext(t.Context(), `UPDATE code_counters SET next_number = 0`)
 		require.NoError(t, err)
 		p = p.restart(func(*controlplane.Config) {})
@@ -141,7 +138,7 @@ func TestABatchAnswersForEachLink(t *testing.T) {
 		)
 		assert.Equal(t, int64(3), receipt.Seq)
 
-		// The largest batch there can be.
+		// This batch has the largest size that the API allows.
 		batch := make([]fields, 1000)
 		for i := range batch {
 			batch[i] = fields{
@@ -154,7 +151,9 @@ func TestABatchAnswersForEachLink(t *testing.T) {
 		for _, i := range []int{0, 500, 999} {
 			assert.Equal(t, batch[i]["url"], p.link("GET", "/"+results[i].ID, nil).URL)
 		}
-		assert.Equal(t, "batch_too_large", p.refusal("POST", "/links/batch", fields{"links": append(batch, fields{})}))
+		assert.Equal(t, "batch_too_large", p.problemCode("POST", "/links/batch", fields{
+			"links": append(batch, fields{}),
+		}))
 		codes, _ := p.list("tag=big&limit=1000")
 		assert.Len(t, codes, 1000)
 	})
@@ -162,11 +161,14 @@ func TestABatchAnswersForEachLink(t *testing.T) {
 
 func TestListsAreFilteredAndPaged(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		require.Empty(t, p.refusal("POST", "/domains", fields{"domain": "go.example"}))
+		require.Empty(t, p.problemCode("POST", "/domains", fields{"domain": "go.example"}))
 		ids := map[string]string{}
 		for _, in := range []fields{
-			{"code": "a", "tags": []string{"x", "y"}}, {"code": "b", "tags": []string{"x"}}, {"code": "c", "expires_at": "2020-01-01T00:00:00Z"},
-			{"code": "d", "domain": "go.example", "tags": []string{"x"}}, {"code": "e", "tags": []string{"x"}},
+			{"code": "a", "tags": []string{"x", "y"}},
+			{"code": "b", "tags": []string{"x"}},
+			{"code": "c", "expires_at": "2020-01-01T00:00:00Z"},
+			{"code": "d", "domain": "go.example", "tags": []string{"x"}},
+			{"code": "e", "tags": []string{"x"}},
 		} {
 			in["url"] = anyURL
 			l := p.link("POST", "", in)
@@ -176,8 +178,16 @@ func TestListsAreFilteredAndPaged(t *testing.T) {
 		p.link("DELETE", "/"+ids["e"], nil)
 
 		for query, want := range map[string]string{
-			"": "dcba", "tag=x": "dba", "tag=X": "", "domain=GO.example": "d", "code=d": "d", "code=d&domain=sho.rt": "",
-			"state=active": "da", "state=disabled": "b", "state=expired": "c", "tag=x&state=active&domain=sho.rt": "a",
+			"":                                 "dcba",
+			"tag=x":                            "dba",
+			"tag=X":                            "",
+			"domain=GO.example":                "d",
+			"code=d":                           "d",
+			"code=d&domain=sho.rt":             "",
+			"state=active":                     "da",
+			"state=disabled":                   "b",
+			"state=expired":                    "c",
+			"tag=x&state=active&domain=sho.rt": "a",
 		} {
 			got := ""
 			cursor := ""

@@ -29,12 +29,9 @@ func TestTheLogHasNoGapsAndAddsUpToTheLinks(t *testing.T) {
 					return fields{"url": fmt.Sprint(anyURL, n, "/", i, strings.Repeat("x", 2000))}
 				})
 				for i := 0; err == nil && i < 20; i++ {
-					_, err = planes[i%2].Link(
-						t.Context(),
-						[]string{"PATCH", "DELETE"}[i%2],
-						"/"+links[i].ID,
-						fields{"url": anyURL},
-					)
+					_, err = planes[i%2].Link(t.Context(), []string{"PATCH", "DELETE"}[i%2], "/"+links[i].ID, fields{
+						"url": anyURL,
+					})
 				}
 				return err
 			})

@@ -10,8 +10,8 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// The client validates each answer. This test makes sure that it gets one from every route that reads, whose lists
-// are mostly empty here: that is where a null would come in place of a list.
+// The test client validates each response against the OpenAPI document. This test gets a response from every GET route.
+// Most lists are empty here, which is when a null could appear in place of a list.
 func TestEveryRouteThatReadsAnswersAsItsDocumentSays(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
@@ -24,8 +24,8 @@ func TestEveryRouteThatReadsAnswersAsItsDocumentSays(t *testing.T) {
 	webhook := p.call("POST", "/webhooks", fields{"url": "https://hooks.example/", "disabled": true})
 	addresses := strings.NewReplacer(
 		"/links/{id}", "/links/"+made.ID,
-		"/imports/{id}", "/imports/"+p.load("", anyURL).ID,
-		"/bulk-edits/{id}", "/bulk-edits/"+p.bulk(fields{"all": true, "add_tags": []string{"a"}}).ID,
+		"/imports/{id}", "/imports/"+p.runImport("", anyURL).ID,
+		"/bulk-edits/{id}", "/bulk-edits/"+p.bulkEdit(fields{"all": true, "add_tags": []string{"a"}}).ID,
 		"/cases/{id}", "/cases/"+takedown["id"].(string),
 		"/webhooks/{id}", "/webhooks/"+webhook["id"].(string),
 		"{domain}", "sho.rt", "{name}", "a.txt", "{list}", "block", "{seq}", made.ID,

@@ -52,30 +52,30 @@ func runWithServers(m *testing.M) error {
 	return testbed.OpenAPIViolations()
 }
 
-// A plane is a control plane on a database of its own.
+// A plane is a running control plane with its own database, and an API client for it.
 type plane struct {
 	*testing.T
 	testbed.API
 	cfg     controlplane.Config
 	started controlplane.Started
-	log     *transcript
+	log     *logBuffer
 	pool    *sql.DB
 	stop    func()
 }
 
-// A transcript is a log that a test can read while it is written.
-type transcript struct {
+// A logBuffer holds log output that a test can read while the control plane writes it.
+type logBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (l *transcript) Write(p []byte) (int, error) {
+func (l *logBuffer) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.Write(p)
 }
 
-func (l *transcript) String() string {
+func (l *logBuffer) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.String()
@@ -131,7 +131,7 @@ func start(t *testing.T, cfg controlplane.Config) *plane {
 	if cfg.NATSServer == nil {
 		cfg.NATSServer = newNATS(t)
 	}
-	log := new(transcript)
+	log := new(logBuffer)
 	cfg.AdminListen = "127.0.0.1:0"
 	cfg.Log = slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), log), nil))
 	cfg.Ready = func(s controlplane.Started) { ready <- s }
@@ -142,7 +142,11 @@ func start(t *testing.T, cfg controlplane.Config) *plane {
 			t.Error(err)
 		}
 	}()
-	p := &plane{T: t, cfg: cfg, log: log, stop: func() { testbed.HangUp(); cancel(); <-ended }}
+	p := &plane{T: t, cfg: cfg, log: log, stop: func() {
+		testbed.HangUp()
+		cancel()
+		<-ended
+	}}
 	t.Cleanup(p.stop)
 	select {
 	case p.started = <-ready:
@@ -153,7 +157,7 @@ func start(t *testing.T, cfg controlplane.Config) *plane {
 	return p
 }
 
-// restart returns the plane's successor, with changed settings.
+// restart stops the control plane, and starts a new one on the same database with changed settings.
 func (p *plane) restart(change func(*controlplane.Config)) *plane {
 	p.stop()
 	cfg := p.cfg
@@ -178,12 +182,12 @@ func (p *plane) link(method, path string, in any) testbed.Link {
 	return l
 }
 
-// refusal returns the code of the problem that a call gets.
-func (p *plane) refusal(method, path string, in any) string {
+// problemCode makes an API call, and returns the code of the problem in the response.
+func (p *plane) problemCode(method, path string, in any) string {
 	return problem.Code(p.Call(p.Context(), method, "/api/v1"+path, in, nil))
 }
 
-// list returns the codes on a page, and the next cursor.
+// list returns the codes on one page of the link list, and the cursor of the next page.
 func (p *plane) list(query string) (codes []string, next string) {
 	p.Helper()
 	var page struct {

@@ -19,20 +19,20 @@ import (
 
 const cdnToken = "the-token-of-the-cdn"
 
-// A cdn stands in for a provider's API, as its documentation has it.
-type cdn struct {
-	*site
+// A fakeCDN implements a provider's purge API as the provider documents it.
+type fakeCDN struct {
+	*stubServer
 	mu sync.Mutex
-	// calls has what each accepted call has purged.
+	// calls holds, for each accepted call, the tags or paths that it purged.
 	calls [][]string
 	busy  atomic.Bool
 }
 
-// Each of these answers a request, and returns what it purges.
+// cdnAPIs holds each provider's handler. A handler answers a request, and returns the tags or paths that it purged.
 var cdnAPIs = map[string]func(http.ResponseWriter, *http.Request) []string{
-	"cloudflare": cloudflare,
-	"fastly":     fastly,
-	"alibaba":    alibaba,
+	"cloudflare": serveCloudflare,
+	"fastly":     serveFastly,
+	"alibaba":    serveAlibaba,
 }
 
 func reply(w http.ResponseWriter, status int, body any) {
@@ -41,17 +41,18 @@ func reply(w http.ResponseWriter, status int, body any) {
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-func cloudflare(w http.ResponseWriter, r *http.Request) []string {
+func serveCloudflare(w http.ResponseWriter, r *http.Request) []string {
 	var in struct{ Tags []string }
 	refuse := func(status, code int, message string) []string {
-		reply(
-			w,
-			status,
-			fields{"success": false, "errors": []fields{{"code": code, "message": message}}, "result": nil},
-		)
+		reply(w, status, fields{
+			"success": false,
+			"errors":  []fields{{"code": code, "message": message}},
+			"result":  nil,
+		})
 		return nil
 	}
-	switch err := json.NewDecoder(r.Body).Decode(&in); {
+	err := json.NewDecoder(r.Body).Decode(&in)
+	switch {
 	case r.Header.Get("Authorization") != "Bearer "+cdnToken:
 		return refuse(401, 10000, "Authentication error")
 	case r.Method+r.URL.Path != "POST/client/v4/zones/zone/purge_cache":
@@ -63,14 +64,15 @@ func cloudflare(w http.ResponseWriter, r *http.Request) []string {
 	return in.Tags
 }
 
-func fastly(w http.ResponseWriter, r *http.Request) []string {
+func serveFastly(w http.ResponseWriter, r *http.Request) []string {
 	keys := strings.Fields(r.Header.Get("Surrogate-Key"))
 	ids := fields{}
 	switch {
 	case r.Header.Get("Fastly-Key") != cdnToken:
 		reply(w, 401, fields{"msg": "Provided credentials are missing or invalid"})
 		return nil
-	case r.Method+r.URL.Path != "POST/service/zone/purge" || len(keys) == 0 || len(keys) > 256 || r.Header.Get("Fastly-Soft-Purge") != "":
+	case r.Method+r.URL.Path != "POST/service/zone/purge" || len(keys) == 0 || len(keys) > 256 ||
+		r.Header.Get("Fastly-Soft-Purge") != "":
 		reply(w, 400, fields{"msg": "Bad request"})
 		return nil
 	}
@@ -81,7 +83,7 @@ func fastly(w http.ResponseWriter, r *http.Request) []string {
 	return keys
 }
 
-func alibaba(w http.ResponseWriter, r *http.Request) []string {
+func serveAlibaba(w http.ResponseWriter, r *http.Request) []string {
 	body, _ := io.ReadAll(r.Body)
 	form, _ := url.ParseQuery(string(body))
 	paths := strings.Split(form.Get("ObjectPath"), "\n")
@@ -93,18 +95,15 @@ func alibaba(w http.ResponseWriter, r *http.Request) []string {
 		canonical = fmt.Appendf(canonical, "%s:%s\n", name, r.Header.Get(name))
 	}
 	mac := hmac.New(sha256.New, []byte(cdnToken))
-	mac.Write(
-		fmt.Appendf(
-			nil,
-			"ACS3-HMAC-SHA256\n%x",
-			sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%x", canonical, signed[1], sha256.Sum256(body))),
-		),
-	)
-	switch folder := form.Get("ObjectType") == "Directory"; {
+	canonical = fmt.Appendf(canonical, "\n%s\n%x", signed[1], sha256.Sum256(body))
+	mac.Write(fmt.Appendf(nil, "ACS3-HMAC-SHA256\n%x", sha256.Sum256(canonical)))
+	folder := form.Get("ObjectType") == "Directory"
+	switch {
 	case signed[2] != hex.EncodeToString(mac.Sum(nil)):
 		reply(w, 400, fields{"RequestId": rand.Text(), "Code": "SignatureDoesNotMatch"})
 		return nil
-	case r.Header.Get("X-Acs-Action") != "RefreshObjectCaches" || len(paths) > 1000 || folder != strings.HasSuffix(paths[0], "/"):
+	case r.Header.Get("X-Acs-Action") != "RefreshObjectCaches" || len(paths) > 1000 ||
+		folder != strings.HasSuffix(paths[0], "/"):
 		reply(w, 400, fields{"RequestId": rand.Text(), "Code": "InvalidObjectPath.Malformed"})
 		return nil
 	}
@@ -112,29 +111,30 @@ func alibaba(w http.ResponseWriter, r *http.Request) []string {
 	return paths
 }
 
-// behind puts the default domain behind a CDN that may keep its answers.
-func (p *plane) behind(provider string, callsPerMinute int) *cdn {
-	c := new(cdn)
-	c.site = newSite(p.T, func(w http.ResponseWriter, r *http.Request) {
+// useCDN puts the default domain behind a fake CDN that is allowed to cache redirects.
+func (p *plane) useCDN(provider string, callsPerMinute int) *fakeCDN {
+	c := new(fakeCDN)
+	c.stubServer = newStubServer(p.T, func(w http.ResponseWriter, r *http.Request) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.busy.Load() {
 			w.Header().Set("Retry-After", "1")
 			reply(w, 429, fields{"success": false, "errors": []fields{{"code": 971, "message": "Please wait"}}})
-		} else if purged := cdnAPIs[provider](w, r); purged != nil {
+			return
+		}
+		purged := cdnAPIs[provider](w, r)
+		if purged != nil {
 			c.calls = append(c.calls, purged)
 		}
 	})
-	// The shortest life, which is what a purge at Alibaba is then waited for.
-	p.call(
-		"PATCH",
-		"/domains/sho.rt",
-		fields{"cdn": fields{"provider": provider, "cache_seconds": 1, "purge": c.account(cdnToken, callsPerMinute)}},
-	)
+	// The cache lifetime is the shortest allowed, because a purge at Alibaba is pending for that long.
+	p.call("PATCH", "/domains/sho.rt", fields{
+		"cdn": fields{"provider": provider, "cache_seconds": 1, "purge": c.account(cdnToken, callsPerMinute)},
+	})
 	return c
 }
 
-func (c *cdn) account(token string, callsPerMinute int) fields {
+func (c *fakeCDN) account(token string, callsPerMinute int) fields {
 	return fields{
 		"zone":             "zone",
 		"key_id":           "key",
@@ -144,10 +144,10 @@ func (c *cdn) account(token string, callsPerMinute int) fields {
 	}
 }
 
-func (c *cdn) accepted() [][]string {
+func (c *fakeCDN) accepted() [][]string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.calls)
 }
 
-func (c *cdn) purged() []string { return slices.Concat(c.accepted()...) }
+func (c *fakeCDN) purged() []string { return slices.Concat(c.accepted()...) }

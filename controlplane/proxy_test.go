@@ -38,7 +38,7 @@ func TestMetricsNeedATokenOrAnAdminsKeyEvenFromLoopback(t *testing.T) {
 func TestBehindAnUnnamedProxyOneClientNeitherBlocksOthersNorEscapesTheLimit(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	p.policy(fields{"anonymous_workspace": "default", "anonymous_rate": 1})
+	p.setPolicy(fields{"anonymous_workspace": "default", "anonymous_rate": 1})
 	// untilRefused returns how many links are made before the first 429.
 	untilRefused := func(claim func(i int) string) (made int) {
 		for ; made < 50; made++ {
@@ -53,7 +53,7 @@ func TestBehindAnUnnamedProxyOneClientNeitherBlocksOthersNorEscapesTheLimit(t *t
 	assert.InDelta(t, 5, untilRefused(func(int) string { return "192.0.2.1" }), 2)
 	assert.InDelta(t, 6, untilRefused(func(i int) string { return fmt.Sprint("198.51.100.", i) }), 3)
 
-	admin := p.user("ann@example.com", "admin", "admin")
+	admin := p.newUserTab("ann@example.com", "admin", "admin")
 	signIn := func(password, from string) int {
 		body := fmt.Sprintf(`{"email": "ann@example.com", "password": %q}`, password)
 		return p.statusOf("POST", "/api/v1/sessions", body, "X-Forwarded-For", from)

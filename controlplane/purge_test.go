@@ -18,8 +18,8 @@ func (p *plane) awaitCDN(l testbed.Link, state string) {
 	p.eventually(func() bool { return p.call("GET", fmt.Sprint("/receipts/", l.Receipt.Seq), nil)["cdn"] == state })
 }
 
-func (p *plane) tagOf(l testbed.Link) string {
-	return link.Key{Domain: p.number(`SELECT id FROM domains WHERE host = ?`, l.Domain), Code: l.Code}.CacheTag()
+func (p *plane) cacheTag(l testbed.Link) string {
+	return link.Key{Domain: p.queryInt(`SELECT id FROM domains WHERE host = ?`, l.Domain), Code: l.Code}.CacheTag()
 }
 
 func (p *plane) createTagged(n int, tag string) []testbed.Link {
@@ -30,7 +30,7 @@ func (p *plane) createTagged(n int, tag string) []testbed.Link {
 
 func (p *plane) retarget(tag string) {
 	p.Helper()
-	p.bulk(fields{"filter": fields{"tag": tag}, "replace": fields{"from": anyURL, "to": "https://example.org/new"}})
+	p.bulkEdit(fields{"filter": fields{"tag": tag}, "replace": fields{"from": anyURL, "to": "https://example.org/new"}})
 }
 
 func TestEachProviderIsPurgedAndItsRefusalShows(t *testing.T) {
@@ -39,21 +39,19 @@ func TestEachProviderIsPurgedAndItsRefusalShows(t *testing.T) {
 		t.Run(provider, func(t *testing.T) {
 			t.Parallel()
 			p := startOn(t, newSQLite(t)).allowingLoopback()
-			c := p.behind(provider, 600)
+			c := p.useCDN(provider, 600)
 			l := p.link("POST", "", fields{"url": "https://spam.example/", "code": "活动"})
 			assert.Empty(t, l.Receipt.CDN, "a CDN has nothing of a new link")
-			want := p.tagOf(l)
+			want := p.cacheTag(l)
 			wantHost := "el_1"
 			if provider == "alibaba" {
 				want = "https://sho.rt/%E6%B4%BB%E5%8A%A8"
 				wantHost = "https://sho.rt/"
 			}
 
-			p.call(
-				"PATCH",
-				"/domains/sho.rt",
-				fields{"cdn": fields{"purge": c.account("a-token-that-has-run-out", 600)}},
-			)
+			p.call("PATCH", "/domains/sho.rt", fields{
+				"cdn": fields{"purge": c.account("a-token-that-has-run-out", 600)},
+			})
 			disabled := p.link("POST", "/"+l.ID+"/disable", nil)
 			p.awaitCDN(disabled, "failing")
 			shown := fmt.Sprint(
@@ -68,7 +66,7 @@ func TestEachProviderIsPurgedAndItsRefusalShows(t *testing.T) {
 			p.awaitCDN(disabled, "purged")
 			assert.Equal(t, []string{want}, c.accepted()[0])
 
-			// A host's links are stopped before they have been found.
+			// A takedown stops a host's links before it has found them one by one.
 			p.takeDown(fields{"host": "spam.example", "reason": "spam"})
 			p.eventually(func() bool { return slices.Contains(c.purged(), wantHost) })
 		})
@@ -78,23 +76,23 @@ func TestEachProviderIsPurgedAndItsRefusalShows(t *testing.T) {
 func TestPurgesOutlastARestartAndGoInBatchesWithTakedownsFirst(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.allowingLoopback()
-		c := p.behind("cloudflare", 600)
+		c := p.useCDN("cloudflare", 600)
 		c.busy.Store(true)
 		edited := p.createTagged(250, "sms")
 		spam := p.create(anyURL)
 		p.retarget("sms")
 		spam = p.link("POST", "/"+spam.ID+"/disable", nil)
-		p.eventually(func() bool { return p.number(`SELECT COUNT(*) FROM purges`) == 251 })
+		p.eventually(func() bool { return p.queryInt(`SELECT COUNT(*) FROM purges`) == 251 })
 		p.awaitCDN(spam, "failing")
 
 		p = p.restart(func(*controlplane.Config) { c.busy.Store(false) })
 		p.awaitCDN(spam, "purged")
 		calls := c.accepted()[:3]
-		assert.Contains(t, calls[0], p.tagOf(spam))
+		assert.Contains(t, calls[0], p.cacheTag(spam))
 		assert.Equal(t, []int{100, 100, 51}, []int{len(calls[0]), len(calls[1]), len(calls[2])})
-		assert.Subset(t, slices.Concat(calls...), []string{p.tagOf(edited[0]), p.tagOf(edited[249])})
+		assert.Subset(t, slices.Concat(calls...), []string{p.cacheTag(edited[0]), p.cacheTag(edited[249])})
 
-		p.eventually(func() bool { return p.number(`SELECT COUNT(*) FROM purges`) == 0 })
+		p.eventually(func() bool { return p.queryInt(`SELECT COUNT(*) FROM purges`) == 0 })
 		assert.Len(t, c.purged(), 2*251, "once more, for the answers that were on their way")
 	})
 }
@@ -102,12 +100,12 @@ func TestPurgesOutlastARestartAndGoInBatchesWithTakedownsFirst(t *testing.T) {
 func TestPastAThresholdTheWholeHostIsPurged(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newMySQL(t)).allowingLoopback()
-	c := p.behind("cloudflare", 600)
+	c := p.useCDN("cloudflare", 600)
 	c.busy.Store(true)
 	last := p.createTagged(501, "sms")[0]
 	p.retarget("sms")
 	last = p.link("PATCH", "/"+last.ID, fields{"url": anyURL})
-	p.eventually(func() bool { return p.number(`SELECT COUNT(*) FROM purges WHERE seq = ?`, last.Receipt.Seq) == 1 })
+	p.eventually(func() bool { return p.queryInt(`SELECT COUNT(*) FROM purges WHERE seq = ?`, last.Receipt.Seq) == 1 })
 	p = p.restart(func(*controlplane.Config) { c.busy.Store(false) })
 	p.awaitCDN(last, "purged")
 	assert.Equal(t, []string{"el_1"}, c.accepted()[0])
@@ -116,12 +114,13 @@ func TestPastAThresholdTheWholeHostIsPurged(t *testing.T) {
 func TestEditsLeaveAFifthOfAProvidersLimitToTakedowns(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newMySQL(t)).allowingLoopback()
-	c := p.behind("alibaba", 0) // of whose daily 10,000 half may be spent at once
+	// Alibaba allows 10,000 purges a day, of which half may be used at once.
+	c := p.useCDN("alibaba", 0)
 	p.createTagged(4600, "sms")
 	spam := p.create(anyURL)
 	p.retarget("sms")
 	p.eventually(func() bool {
-		waiting := p.number(`SELECT COUNT(*) FROM purges WHERE stage = 0`)
+		waiting := p.queryInt(`SELECT COUNT(*) FROM purges WHERE stage = 0`)
 		return waiting < 1600 && int(waiting)+len(c.purged()) == 4600
 	})
 	assert.LessOrEqual(t, len(c.purged()), 4010)
@@ -134,11 +133,14 @@ func TestACDNIsSetUpOnlyWithWhatItNeeds(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
 	for _, cdn := range []fields{
-		{"provider": "akamai"}, {"cache": true}, {"provider": "fastly", "cache": true}, {"provider": "fastly", "origin_secrets": []string{"short"}},
+		{"provider": "akamai"},
+		{"cache": true},
+		{"provider": "fastly", "cache": true},
+		{"provider": "fastly", "origin_secrets": []string{"short"}},
 		{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{"http://user:password@varnish"}}},
 		{"provider": "varnish", "cache_seconds": 100_000, "purge": fields{"urls": []string{"http://varnish"}}},
 	} {
-		assert.Equal(t, "cdn_invalid", p.refusal("PATCH", "/domains/sho.rt", fields{"cdn": cdn}), "%v", cdn)
+		assert.Equal(t, "cdn_invalid", p.problemCode("PATCH", "/domains/sho.rt", fields{"cdn": cdn}), "%v", cdn)
 	}
 	assert.Equal(
 		t,
@@ -146,20 +148,20 @@ func TestACDNIsSetUpOnlyWithWhatItNeeds(t *testing.T) {
 		p.call("PATCH", "/domains/sho.rt", fields{"cdn": fields{"provider": " Fastly"}})["cdn"],
 	)
 
-	c := p.behind("cloudflare", 0)
+	c := p.useCDN("cloudflare", 0)
 	l := p.link("DELETE", "/"+p.create(anyURL).ID, nil)
 	p.awaitCDN(l, "failing")
 	assert.Empty(t, c.accepted(), "a private address needs --allow-network")
-	stranger := p.team("others")
+	stranger := p.newWorkspace("others")
 	assert.NotContains(t, fmt.Sprint(stranger.call("GET", "/domains", nil)), c.URL)
-	assert.NotEmpty(t, stranger.refusal("PATCH", "/domains/sho.rt", fields{"cdn": nil}))
+	assert.NotEmpty(t, stranger.problemCode("PATCH", "/domains/sho.rt", fields{"cdn": nil}))
 }
 
 func TestAnAccountIsKeptWhileItsCDNMayHoldCopies(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.allowingLoopback()
-		c := p.behind("fastly", 0)
-		set := func(cdn any) string { return p.refusal("PATCH", "/domains/sho.rt", fields{"cdn": cdn}) }
+		c := p.useCDN("fastly", 0)
+		set := func(cdn any) string { return p.problemCode("PATCH", "/domains/sho.rt", fields{"cdn": cdn}) }
 		require.Empty(t, set(fields{"cache_seconds": 600, "origin_secrets": []string{"a-secret-of-the-origin"}}))
 		assert.Equal(t, "cdn_has_copies", set(nil))
 
@@ -182,13 +184,11 @@ func TestAnAccountIsKeptWhileItsCDNMayHoldCopies(t *testing.T) {
 func TestOneWorkspacesCDNIsNotInAnothersReceipts(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	team := p.team("others")
+	team := p.newWorkspace("others")
 	p.call("POST", "/domains", fields{"domain": "go.example", "workspace": "others"})
-	team.call(
-		"PATCH",
-		"/domains/go.example",
-		fields{"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{p.URL}}}},
-	)
+	team.call("PATCH", "/domains/go.example", fields{
+		"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{p.URL}}},
+	})
 	p.awaitCDN(
 		team.link("DELETE", "/"+team.link("POST", "", fields{"url": anyURL, "domain": "go.example"}).ID, nil),
 		"failing",

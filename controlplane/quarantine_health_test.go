@@ -10,13 +10,13 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-func TestTheDoctorAndTheMetricsShowWhatIsSetAside(t *testing.T) {
+func TestTheDoctorAndTheMetricsShowWhatIsQuarantined(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.restart(func(c *controlplane.Config) { c.MetricsToken = "the-token-for-the-metrics" })
-		assert.Contains(t, p.text("/doctor"), "No item waits")
-		p.sender().publish([]byte("not a batch"))
+		assert.Contains(t, p.getText("/doctor"), "No item waits")
+		p.newClickSender().publish([]byte("not a batch"))
 		p.awaitQuarantined("click batches", 1)
-		assert.Contains(t, p.text("/doctor"), `click batches\" has set items aside: 0 to try again, and 1 kept`)
+		assert.Contains(t, p.getText("/doctor"), `click batches\" has set items aside: 0 to try again, and 1 kept`)
 		r, err := testbed.Send(t.Context(), "GET", p.URL+"/metrics", nil, "Authorization", "Bearer "+p.cfg.MetricsToken)
 		require.NoError(t, err)
 		assert.Contains(t, r.Body, `edgelink_quarantined_items{state="kept"} 1`)

@@ -13,11 +13,11 @@ import (
 func TestADamagedImportHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	p.tamper(`UPDATE bulk_jobs SET state = 'running', progress = '{', series = '', name = '' WHERE id = ?`,
-		p.load("", "first.example").ID)
+	p.execSQL(`UPDATE bulk_jobs SET state = 'running', progress = '{', series = '', name = '' WHERE id = ?`,
+		p.runImport("", "first.example").ID)
 	p.createTagged(3, "sms")
 	p.retarget("sms")
-	assert.Equal(t, int64(3), p.number(`SELECT COUNT(*) FROM links WHERE url = 'https://example.org/new'`))
+	assert.Equal(t, int64(3), p.queryInt(`SELECT COUNT(*) FROM links WHERE url = 'https://example.org/new'`))
 	p.awaitQuarantined("imports and bulk edits", 1)
 }
 
@@ -27,19 +27,19 @@ func TestADamagedLinkKeepsNoOtherFromBeingRemoved(t *testing.T) {
 	expired := fields{"url": anyURL, "expires_at": "2020-01-01T00:00:00Z"}
 	damaged := p.link("POST", "", expired)
 	sound := p.link("POST", "", expired)
-	p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
+	p.execSQL(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
 	p = p.restart(func(c *controlplane.Config) { c.ExpiredRetention = time.Hour })
-	p.eventually(func() bool { return p.refusal("GET", "/links/"+sound.ID, nil) == "link_not_found" })
+	p.eventually(func() bool { return p.problemCode("GET", "/links/"+sound.ID, nil) == "link_not_found" })
 	p.awaitQuarantined("due links", 1)
 }
 
-func TestADamagedLinkKeepsNoOtherFromBeingFiledByState(t *testing.T) {
+func TestADamagedLinkKeepsNoOtherFromAStateUpdate(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		expiring := fields{"url": anyURL, "expires_at": "2040-01-01T00:00:00Z"}
 		damaged := p.link("POST", "", expiring)
 		sound := p.link("POST", "", expiring)
-		p.tamper(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
-		p.tamper(`UPDATE links SET expires_at = 1000, due_at = 1000`)
+		p.execSQL(`UPDATE links SET behaviour = '{' WHERE id = ?`, damaged.ID)
+		p.execSQL(`UPDATE links SET expires_at = 1000, due_at = 1000`)
 		var expired struct{ Links []struct{ ID string } }
 		require.NoError(t, p.Call(t.Context(), "GET", "/api/v1/links?state=expired", nil, &expired))
 		assert.Equal(t, []struct{ ID string }{{sound.ID}}, expired.Links)

@@ -19,7 +19,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A scriptedEdge sends the reports that a test gives it.
+// A scriptedEdge sends the heartbeats that a test dictates.
 type scriptedEdge struct {
 	*plane
 	nats *nats.Conn
@@ -88,7 +88,7 @@ func TestAnAcknowledgementFromAnotherHistoryConfirmsNothing(t *testing.T) {
 			return p.head().Epoch != forked.Epoch
 		})
 		assert.False(t, p.confirmed(second.Receipt.Seq))
-		assert.Equal(t, "change_lost", p.refusal("GET", fmt.Sprint("/receipts/", forked.Seq+2), nil))
+		assert.Equal(t, "change_lost", p.problemCode("GET", fmt.Sprint("/receipts/", forked.Seq+2), nil))
 
 		edge.acknowledge(p.head())
 		p.eventually(func() bool { return p.confirmed(second.Receipt.Seq) })
@@ -125,7 +125,7 @@ func TestAJoiningEdgeHoldsUpNoAcknowledgement(t *testing.T) {
 		_, err = lock.ExecContext(t.Context(), `UPDATE change_head SET seq = seq`)
 		require.NoError(t, err)
 
-		// Each of these would wait ten seconds for the lock.
+		// Each of these join requests would wait ten seconds for the lock.
 		for range 10 {
 			newcomer.askToJoin()
 		}
@@ -149,13 +149,13 @@ func TestAFeatureThatAnEdgeLacksIsRefusedWithItsName(t *testing.T) {
 		_, err := p.Link(t.Context(), "POST", "", rules)
 		assert.Equal(t, "edge_too_old", problem.Code(err))
 		assert.ErrorContains(t, err, "rules.country needs a newer release on these edges: old-edge;")
-		assert.Equal(t, "edge_too_old", p.refusal("PATCH", "/links/"+plain.ID, rules))
+		assert.Equal(t, "edge_too_old", p.problemCode("PATCH", "/links/"+plain.ID, rules))
 		p.link("PATCH", "/"+earlier.ID, fields{"title": "It has the feature already"})
 
 		old.last.Features = link.KnownFeatures()
 		p.eventually(func() bool {
 			old.send()
-			return p.refusal("PATCH", "/links/"+plain.ID, rules) == ""
+			return p.problemCode("PATCH", "/links/"+plain.ID, rules) == ""
 		})
 	})
 }

@@ -9,6 +9,6 @@ import (
 func TestAnImportRefusesTwoColumnsForOneField(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	refused := p.upload("column=url=old&column=url=new", "old,new\nhttps://example.com/,https://example.org/\n")
+	refused := p.startImport("column=url=old&column=url=new", "old,new\nhttps://example.com/,https://example.org/\n")
 	assert.Equal(t, "column_twice", refused.Code)
 }

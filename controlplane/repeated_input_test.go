@@ -26,7 +26,7 @@ func (p *plane) taggedLinks() []testbed.Link {
 	return made
 }
 
-// sendRaw sends a body as it is. The problem is zero if the request was taken.
+// sendRaw sends a body unchanged. It returns the zero problem if the request is accepted.
 func (p *plane) sendRaw(method, path, body string) (refusal problem.Problem) {
 	p.Helper()
 	r, err := testbed.Send(p.Context(), method, p.URL+"/api/v1"+path, []byte(body), "Authorization", "Bearer "+p.Key)
@@ -37,7 +37,7 @@ func (p *plane) sendRaw(method, path, body string) (refusal problem.Problem) {
 	return refusal
 }
 
-// createWithHeaderTwice returns the code of the problem that such a request gets.
+// createWithHeaderTwice sends a create that repeats a header, and returns the code of the problem in the response.
 func (p *plane) createWithHeaderTwice(name string) string {
 	p.Helper()
 	body := strings.NewReader(`{"url": "https://example.com/"}`)
@@ -67,17 +67,17 @@ func TestRepeatedTagsMustAllMatch(t *testing.T) {
 			codes, _ := p.list(query)
 			assert.Equal(t, want, codes, query)
 		}
-		assert.Len(t, p.table("/links.csv?tag=spam&tag=old"), 2, "the header and one link")
+		assert.Len(t, p.getCSV("/links.csv?tag=spam&tag=old"), 2, "the header and one link")
 
-		one := p.bulk(fields{"filter": fields{"tag": "spam"}, "add_tags": []string{"seen"}})
+		one := p.bulkEdit(fields{"filter": fields{"tag": "spam"}, "add_tags": []string{"seen"}})
 		shown := p.call("GET", "/bulk-edits/"+one.ID, nil)["edit"].(fields)["filter"]
 		assert.Equal(t, fields{"tag": "spam"}, shown, "a single tag is stored and shown as text")
 
-		assert.Equal(t, 1, p.bulk(fields{"filter": fields{"tag": []string{"spam", "old"}}, "delete": true}).Updated)
-		assert.Zero(t, p.bulk(fields{"filter": fields{"tag": []string{"", "old"}}, "delete": true}).Total)
+		assert.Equal(t, 1, p.bulkEdit(fields{"filter": fields{"tag": []string{"spam", "old"}}, "delete": true}).Updated)
+		assert.Zero(t, p.bulkEdit(fields{"filter": fields{"tag": []string{"", "old"}}, "delete": true}).Total)
 		for _, none := range []any{"", []string{}, nil} {
 			edit := fields{"filter": fields{"tag": none}, "delete": true}
-			assert.Equal(t, "filter_missing", p.refusal("POST", "/bulk-edits", edit))
+			assert.Equal(t, "filter_missing", p.problemCode("POST", "/bulk-edits", edit))
 		}
 		codes, _ := p.list("")
 		assert.Equal(t, []string{"old", "spam"}, codes)
@@ -120,17 +120,17 @@ func TestTheConsoleTakesRepeatedTagsAndRefusesOtherRepetitions(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
 	p.taggedLinks()
-	b := p.user("ana@example.com", "user", "editor")
+	b := p.newUserTab("ana@example.com", "user", "editor")
 
-	b.open("/w/1/links?tag=spam&tag=old&tag=").done()
+	b.open("/w/1/links?tag=spam&tag=old&tag=").requireOK()
 	assert.Equal(t, "sho.rt/both", b.text(".links .short"))
 	assert.Equal(t, 2, b.page.Find(`#list input[name="tag"]`).Length(), "a bulk edit gets both")
 	assert.Equal(t, 3, b.page.Find(`.filters input[name="tag"]`).Length(), "the form has both, and room for one more")
 	assert.Equal(t, "/w/1/links?tag=old", b.page.Find("a.tag.large").AttrOr("href", ""), "each can be removed")
 
-	b.open("/w/1/bulk?action=delete&all=true&tag=spam&tag=old").submit("edit").done()
+	b.open("/w/1/bulk?action=delete&all=true&tag=spam&tag=old").submit("edit").requireOK()
 	assert.Equal(t, "1", b.page.Find("#apply").AttrOr("value", ""))
-	b.submit("edit", "expect", "1").done()
+	b.submit("edit", "expect", "1").requireOK()
 	p.eventually(func() bool {
 		codes, _ := p.list("")
 		return len(codes) < 3
@@ -143,5 +143,5 @@ func TestTheConsoleTakesRepeatedTagsAndRefusesOtherRepetitions(t *testing.T) {
 	assert.Equal(t, 422, b.send("POST", "/w/1/links?do=create", url.Values{"url": {anyURL, anyURL + "2"}}).Status)
 	assert.Contains(t, b.text("[role=alert]"), "more than once")
 	twoUsers := url.Values{"email": {"ana@example.com", "bo@example.com"}, "password": {anyPassword}}
-	assert.Equal(t, 422, p.tab().send("POST", "/sign-in?do=sign-in", twoUsers).Status)
+	assert.Equal(t, 422, p.newTab().send("POST", "/sign-in?do=sign-in", twoUsers).Status)
 }

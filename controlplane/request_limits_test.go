@@ -38,7 +38,7 @@ func TestRightsAreCheckedBeforeABodyIsRead(t *testing.T) {
 		Paths map[string]map[string]struct{ RequestBody any }
 	}
 	require.NoError(t, p.Call(t.Context(), "GET", "/api/v1/openapi.json", nil, &doc))
-	reader := "Authorization: Bearer " + p.key("links:read").Key
+	reader := "Authorization: Bearer " + p.withNewKey("links:read").Key
 	checked := 0
 	for path, methods := range doc.Paths {
 		for method, operation := range methods {
@@ -54,13 +54,19 @@ func TestRightsAreCheckedBeforeABodyIsRead(t *testing.T) {
 	assert.Equal(t, 100, p.statusBeforeBody("POST", "/api/v1/links/batch", "Authorization: Bearer "+p.Key))
 
 	var cookies []string
-	for name, value := range p.user("ana@example.com", "user", "viewer").cookies {
+	for name, value := range p.newUserTab("ana@example.com", "user", "viewer").cookies {
 		cookies = append(cookies, name+"="+value)
 	}
 	viewer := "Content-Type: application/x-www-form-urlencoded\r\nCookie: " + strings.Join(cookies, "; ")
 	for _, form := range []string{
-		"/links?do=create", "/bulk?do=edit&all=true", "/imports?do=import", "/abuse/lists?do=add", "/abuse/policy?do=save",
-		"/abuse/feeds?do=upload", "/settings/domains/sho.rt?do=put-file", "/settings/webhooks?do=add",
+		"/links?do=create",
+		"/bulk?do=edit&all=true",
+		"/imports?do=import",
+		"/abuse/lists?do=add",
+		"/abuse/policy?do=save",
+		"/abuse/feeds?do=upload",
+		"/settings/domains/sho.rt?do=put-file",
+		"/settings/webhooks?do=add",
 	} {
 		assert.Equal(t, 403, p.statusBeforeBody("POST", "/w/1"+form, viewer), form)
 	}

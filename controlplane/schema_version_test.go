@@ -25,8 +25,8 @@ func TestAControlPlaneRefusesASchemaThatIsNewerThanIt(t *testing.T) {
 		_, err := p.db().ExecContext(t.Context(), `UPDATE goose_db_version SET version_id = version_id + 1`)
 		require.NoError(t, err)
 
-		assert.Equal(t, "schema_too_new", p.refusal("PATCH", "/links/"+l.ID, fields{"title": "stripped"}))
-		assert.Equal(t, "schema_too_new", p.refusal("GET", "/links/"+l.ID, nil))
+		assert.Equal(t, "schema_too_new", p.problemCode("PATCH", "/links/"+l.ID, fields{"title": "stripped"}))
+		assert.Equal(t, "schema_too_new", p.problemCode("GET", "/links/"+l.ID, nil))
 		ready, err := testbed.Send(t.Context(), "GET", p.URL+"/readyz", nil)
 		require.NoError(t, err)
 		assert.Equal(t, 503, ready.Status)

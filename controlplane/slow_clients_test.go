@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A slowClient has sent a request's header, and goes on only when the test says so.
+// A slowClient has sent a request's header, and sends or reads more only when the test tells it to.
 type slowClient struct {
 	*testing.T
 	net.Conn
@@ -30,7 +30,7 @@ func (p *plane) slowClient(method, path string, headers ...string) slowClient {
 	header := append(
 		[]string{method + " " + path + " HTTP/1.1", "Host: a", "Authorization: Bearer " + p.Key},
 		headers...)
-	c := slowClient{p.T, conn, bufio.NewReader(conn)}
+	c := slowClient{T: p.T, Conn: conn, answers: bufio.NewReader(conn)}
 	c.send(strings.Join(header, "\r\n") + "\r\n\r\n")
 	return c
 }
@@ -55,7 +55,7 @@ func (c slowClient) job() (j job) {
 	return j
 }
 
-// stalledUpload returns once the server is waiting for the file.
+// stalledUpload starts an upload, and returns once the server is waiting for the file.
 func (p *plane) stalledUpload(method, path string, size int, headers ...string) slowClient {
 	c := p.slowClient(method, path, append(headers, fmt.Sprint("Content-Length: ", size), "Expect: 100-continue")...)
 	require.Equal(p, http.StatusContinue, c.status())
@@ -66,7 +66,7 @@ func TestStalledUploadsBlockNoOtherImport(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
 	const file = "example.com/slow"
-	careless := p.key()
+	careless := p.withNewKey()
 	var stalled []slowClient
 	stall := func(n int) {
 		for range n {
@@ -74,14 +74,14 @@ func TestStalledUploadsBlockNoOtherImport(t *testing.T) {
 		}
 	}
 	stall(8)
-	assert.Equal(t, 1, careless.load("", "example.com/a").Created)
+	assert.Equal(t, 1, careless.runImport("", "example.com/a").Created)
 	stall(8)
-	assert.Contains(t, careless.upload("", "example.com/b").Detail, "16 for a user or a key")
-	assert.Equal(t, 1, p.load("", "example.com/b").Created)
+	assert.Contains(t, careless.startImport("", "example.com/b").Detail, "16 for a user or a key")
+	assert.Equal(t, 1, p.runImport("", "example.com/b").Created)
 
 	stalled[0].send(file)
-	assert.Equal(t, 1, p.await("imports", stalled[0].job()).Created)
-	assert.Equal(t, 1, careless.load("", "example.com/c").Created)
+	assert.Equal(t, 1, p.awaitJob("imports", stalled[0].job()).Created)
+	assert.Equal(t, 1, careless.runImport("", "example.com/c").Created)
 }
 
 func TestEveryKindOfStalledUploadIsEnded(t *testing.T) {
@@ -89,7 +89,7 @@ func TestEveryKindOfStalledUploadIsEnded(t *testing.T) {
 	p := startOn(t, newSQLite(t))
 	const form = "Content-Type: multipart/form-data; boundary=b"
 	var cookies []string
-	for name, value := range p.user("ana@example.com", "admin", "").cookies {
+	for name, value := range p.newUserTab("ana@example.com", "admin", "").cookies {
 		cookies = append(cookies, name+"="+value)
 	}
 	session := "Cookie: " + strings.Join(cookies, "; ")
@@ -111,7 +111,7 @@ func TestEveryKindOfStalledUploadIsEnded(t *testing.T) {
 
 func TestACallerWithoutRightsIsRefusedBeforeItSendsItsFile(t *testing.T) {
 	t.Parallel()
-	reader := startOn(t, newSQLite(t)).key("links:read")
+	reader := startOn(t, newSQLite(t)).withNewKey("links:read")
 	for path, method := range map[string]string{"/api/v1/imports": "POST", "/api/v1/feeds/a/file": "PUT"} {
 		c := reader.slowClient(method, path, "Content-Length: 1000", "Content-Type: multipart/form-data; boundary=b")
 		assert.Equal(t, http.StatusForbidden, c.status(), path)
@@ -126,7 +126,7 @@ func TestStalledDownloadsBlockNobodyElse(t *testing.T) {
 		return fields{"url": "example.com/" + strings.Repeat("a", 8000), "notes": strings.Repeat("b", 4000)}
 	})
 	require.NoError(t, err)
-	careless := p.key()
+	careless := p.withNewKey()
 	var stalled []slowClient
 	for range 16 {
 		stalled = append(stalled, careless.slowClient("GET", "/api/v1/links.csv"))
@@ -134,10 +134,10 @@ func TestStalledDownloadsBlockNobodyElse(t *testing.T) {
 	for _, c := range stalled {
 		require.Equal(t, http.StatusOK, c.status())
 	}
-	assert.Equal(t, "too_many_jobs", careless.refusal("GET", "/links.csv?tag=none", nil))
-	j := p.load("", "example.com/a")
-	assert.Contains(t, p.result(j, ""), "https://sho.rt/")
+	assert.Equal(t, "too_many_jobs", careless.problemCode("GET", "/links.csv?tag=none", nil))
+	j := p.runImport("", "example.com/a")
+	assert.Contains(t, p.importResult(j, ""), "https://sho.rt/")
 
 	require.NoError(t, stalled[0].Close())
-	p.eventually(func() bool { return careless.refusal("GET", "/links.csv?tag=none", nil) == "" })
+	p.eventually(func() bool { return careless.problemCode("GET", "/links.csv?tag=none", nil) == "" })
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// series returns the clicks of each point, by its time.
+// series returns the clicks of each point in the time series, keyed by the point's time.
 func series(s testbed.Stats) map[string]int64 {
 	points := map[string]int64{}
 	for _, p := range s.Series {
@@ -22,21 +22,21 @@ func series(s testbed.Stats) map[string]int64 {
 	return points
 }
 
-// ranking returns the codes in a ranking.
-func (p *plane) ranking(path string) (codes []string) {
-	for _, l := range p.standings(path) {
+// rankedCodes returns the codes of the links in a ranking, in order.
+func (p *plane) rankedCodes(path string) (codes []string) {
+	for _, l := range p.rankedLinks(path) {
 		codes = append(codes, l.Link.Code)
 	}
 	return codes
 }
 
-type standing struct {
+type rankedLink struct {
 	Link             testbed.Link
 	Clicks, Expected int64
 }
 
-func (p *plane) standings(path string) []standing {
-	var top struct{ Links []standing }
+func (p *plane) rankedLinks(path string) []rankedLink {
+	var top struct{ Links []rankedLink }
 	require.NoError(p, p.Call(p.Context(), "GET", "/api/v1/stats/"+path, nil, &top))
 	return top.Links
 }
@@ -48,16 +48,20 @@ func TestSeriesFollowTheReportingTimeZone(t *testing.T) {
 			cfg := database(t)
 			cfg.HourRetention = 50 * 365 * 24 * time.Hour
 			p := startOn(t, cfg)
-			s := p.sender()
+			s := p.newClickSender()
 			l := p.link("POST", "", fields{"url": anyURL})
-			for _, text := range []string{"2025-03-10T18:20:00Z", "2025-03-10T18:40:00Z", "2025-10-26T00:30:00Z", "2025-10-26T01:30:00Z", "2025-10-26T22:30:00Z"} {
+			clickTimes := []string{
+				"2025-03-10T18:20:00Z", "2025-03-10T18:40:00Z", "2025-10-26T00:30:00Z", "2025-10-26T01:30:00Z",
+				"2025-10-26T22:30:00Z",
+			}
+			for _, text := range clickTimes {
 				at, err := time.Parse(time.RFC3339, text)
 				require.NoError(t, err)
 				s.click(l, at, 1, labels{})
 			}
-			s.settle()
+			s.flushAndRollUp()
 
-			// The zone is set only after the clicks have been tallied in UTC.
+			// The time zone is set only after the clicks have been rolled up in UTC.
 			require.NoError(
 				t,
 				p.Call(t.Context(), "PATCH", "/api/v1/workspace", fields{"time_zone": "Asia/Kolkata"}, nil),
@@ -81,26 +85,18 @@ func TestSeriesFollowTheReportingTimeZone(t *testing.T) {
 			assert.Equal(t, map[string]int64{"2025-10-26T00:00:00+02:00": 3}, series(p.stats(berlin)))
 			hours := series(p.stats(berlin + "&interval=hour"))
 			assert.Len(t, hours, 25)
-			assert.Subset(
-				t,
-				hours,
-				map[string]int64{
-					"2025-10-26T02:00:00+02:00": 1,
-					"2025-10-26T02:00:00+01:00": 1,
-					"2025-10-26T23:00:00+01:00": 1,
-				},
-			)
+			assert.Subset(t, hours, map[string]int64{
+				"2025-10-26T02:00:00+02:00": 1,
+				"2025-10-26T02:00:00+01:00": 1,
+				"2025-10-26T23:00:00+01:00": 1,
+			})
 			months := p.stats(path + "interval=month&to=2025-10-31")
 			assert.Len(t, months.Series, 8)
-			assert.Subset(
-				t,
-				series(months),
-				map[string]int64{
-					"2025-03-01T00:00:00+05:30": 2,
-					"2025-06-01T00:00:00+05:30": 0,
-					"2025-10-01T00:00:00+05:30": 3,
-				},
-			)
+			assert.Subset(t, series(months), map[string]int64{
+				"2025-03-01T00:00:00+05:30": 2,
+				"2025-06-01T00:00:00+05:30": 0,
+				"2025-10-01T00:00:00+05:30": 3,
+			})
 		})
 	}
 }
@@ -108,16 +104,18 @@ func TestSeriesFollowTheReportingTimeZone(t *testing.T) {
 func TestRecentSeriesEndNowWithZeros(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s := p.sender()
+	s := p.newClickSender()
 	l := p.link("POST", "", fields{"url": anyURL})
 	now := time.Now().UTC()
 	assert.Len(t, p.stats("/stats").Series, 1)
 	s.click(l, now.AddDate(0, 0, -4), 2, labels{})
-	s.settle()
+	s.flushAndRollUp()
 
-	for _, query := range []string{"last=7d", "from=" + now.AddDate(0, 0, -6).Format(time.DateOnly) + "&to=2999-01-01"} {
+	weekQueries := []string{"last=7d", "from=" + now.AddDate(0, 0, -6).Format(time.DateOnly) + "&to=2999-01-01"}
+	for _, query := range weekQueries {
 		week := p.stats("/stats?" + query)
-		if today := time.Now().UTC().Format(time.DateOnly); today == now.Format(time.DateOnly) { // not across midnight
+		// The series is checked only if midnight has not passed during the test.
+		if today := time.Now().UTC().Format(time.DateOnly); today == now.Format(time.DateOnly) {
 			require.Len(t, week.Series, 7)
 			assert.Equal(t, today+"T00:00:00Z", week.Series[6].Time)
 			assert.Equal(t, []int64{2, 2}, []int64{week.Series[2].Clicks, week.Clicks})
@@ -125,24 +123,31 @@ func TestRecentSeriesEndNowWithZeros(t *testing.T) {
 	}
 
 	s.click(l, now.Add(-20*time.Minute), 3, labels{})
-	s.settle()
+	s.flushAndRollUp()
 	hour := p.stats("/stats?last=60m")
 	assert.Len(t, hour.Series, 60)
 	assert.Equal(t, int64(3), series(hour)[now.Add(-20*time.Minute).Format("2006-01-02T15:04:00Z")])
 
 	for query, want := range map[string]string{
-		"last=7": "range_invalid", "last=0d": "range_invalid", "last=7d&to=2030-01-01": "range_invalid", "from=1/2/2026": "range_invalid",
-		"from=2026-02-02&to=2026-02-01": "range_invalid", "interval=week": "interval_unknown", "from=1970-01-01": "interval_too_fine",
-		"time_zone=CST": "time_zone_unknown", "domain=no.example": "domain_unknown", "tag=a&domain=sho.rt": "subject_ambiguous",
+		"last=7":                        "range_invalid",
+		"last=0d":                       "range_invalid",
+		"last=7d&to=2030-01-01":         "range_invalid",
+		"from=1/2/2026":                 "range_invalid",
+		"from=2026-02-02&to=2026-02-01": "range_invalid",
+		"interval=week":                 "interval_unknown",
+		"from=1970-01-01":               "interval_too_fine",
+		"time_zone=CST":                 "time_zone_unknown",
+		"domain=no.example":             "domain_unknown",
+		"tag=a&domain=sho.rt":           "subject_ambiguous",
 	} {
-		assert.Equal(t, want, p.refusal("GET", "/stats?"+query, nil), query)
+		assert.Equal(t, want, p.problemCode("GET", "/stats?"+query, nil), query)
 	}
 	assert.Empty(t, p.stats("/stats?from=2999-01-01").Series)
 }
 
 func TestLinksAreRankedByClicks(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		s := p.sender()
+		s := p.newClickSender()
 		now := time.Now()
 		links := map[string]testbed.Link{}
 		for code := range strings.FieldsSeq("idle steady old viral tie bots gone") {
@@ -157,16 +162,16 @@ func TestLinksAreRankedByClicks(t *testing.T) {
 		s.click(links["viral"], now, 20, labels{})
 		s.click(links["bots"], now, 2000, labels{wire.Bot: "crawler"})
 		s.click(links["gone"], now, 900, labels{})
-		s.settle()
+		s.flushAndRollUp()
 		p.link("DELETE", "/"+links["gone"].ID, nil)
 		s.click(links["viral"], now, 20, labels{})
-		s.ship()
+		s.flush()
 
-		assert.Equal(t, []string{"old", "steady", "tie", "viral"}, p.ranking("top"))
-		top := p.standings("top?last=3d&tag=x")
+		assert.Equal(t, []string{"old", "steady", "tie", "viral"}, p.rankedCodes("top"))
+		top := p.rankedLinks("top?last=3d&tag=x")
 		require.Len(t, top, 2)
 		assert.Equal(t, []int64{750, 46}, []int64{top[0].Clicks, top[1].Clicks})
-		rising := p.standings("rising")
+		rising := p.rankedLinks("rising")
 		require.Len(t, rising, 1)
 		assert.Equal(
 			t,
@@ -175,9 +180,11 @@ func TestLinksAreRankedByClicks(t *testing.T) {
 		)
 
 		for _, query := range []string{"limit=1", "limit=3&tag=x", "limit=5", "tag=x&limit=2"} {
-			if query == "tag=x&limit=2" { // behind thousands of others that have more
+			// For this query, the tagged links rank behind thousands of links that have more clicks.
+			if query == "tag=x&limit=2" {
 				_, err := p.db().ExecContext(t.Context(), `INSERT INTO link_totals
-					WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99) SELECT 1000 + 100 * a.i + b.i, 1, 9999, 0, 0, 0 FROM n a, n b`)
+					WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99)
+					SELECT 1000 + 100 * a.i + b.i, 1, 9999, 0, 0, 0 FROM n a, n b`)
 				require.NoError(t, err)
 			}
 			var got []string
@@ -189,22 +196,22 @@ func TestLinksAreRankedByClicks(t *testing.T) {
 			assert.Equal(t, strings.Fields("old steady tie viral bots idle"), got, query)
 		}
 		_, newest := p.list("limit=1")
-		assert.Equal(t, "cursor_invalid", p.refusal("GET", "/links?sort=clicks&cursor="+newest, nil))
+		assert.Equal(t, "cursor_invalid", p.problemCode("GET", "/links?sort=clicks&cursor="+newest, nil))
 	})
 }
 
 func TestStatisticsExportAsOneTable(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s := p.sender()
+	s := p.newClickSender()
 	l := p.link("POST", "", fields{"url": anyURL})
 	at := time.Date(2026, 3, 10, 20, 0, 0, 0, time.UTC)
 	s.click(l, at, 2, labels{wire.Channel: "=1+1", wire.City: "长春\tJilin\tCN"})
 	s.click(l, at, 1, labels{wire.Bot: "head"})
-	s.ship()
+	s.flush()
 
 	const query = "stats.csv?from=2026-03-10&to=2026-03-11&time_zone=Asia/Shanghai"
-	rows := p.table("/links/" + l.ID + "/" + query)
+	rows := p.getCSV("/links/" + l.ID + "/" + query)
 	assert.Equal(t, [][]string{
 		{"by", "value", "within", "clicks", "bots", "visitors"},
 		{"total", "2026-03-10T00:00:00+08:00/2026-03-12T00:00:00+08:00", "Asia/Shanghai", "2", "1", "2"},
@@ -212,30 +219,26 @@ func TestStatisticsExportAsOneTable(t *testing.T) {
 		{"day", "2026-03-11", "UTC+08:00", "2", "1", ""},
 		{"country", "Unknown", "", "2", "", ""},
 	}, rows[:5])
-	assert.Subset(
-		t,
-		rows,
-		[][]string{
-			{"city", "长春", "Jilin, CN", "2", "", ""},
-			{"channel", "'=1+1", "", "2", "", ""},
-			{"bot", "head", "", "", "1", ""},
-		},
-	)
+	assert.Subset(t, rows, [][]string{
+		{"city", "长春", "Jilin, CN", "2", "", ""},
+		{"channel", "'=1+1", "", "2", "", ""},
+		{"bot", "head", "", "", "1", ""},
+	})
 	assert.Contains(t, rows, []string{"target", "https://example.com/", "", "2", "", ""})
 	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[0] == "target" })
-	assert.Equal(t, append(rows, []string{"link", l.ShortURL, "", "2", "", ""}), p.table("/"+query))
+	assert.Equal(t, append(rows, []string{"link", l.ShortURL, "", "2", "", ""}), p.getCSV("/"+query))
 }
 
 func TestATimeIsWidenedToWhatAgedClicksCanBeToldApartBy(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s := p.sender()
+	s := p.newClickSender()
 	l := p.link("POST", "", fields{"url": anyURL})
 	hour := time.Now().UTC().AddDate(0, 0, -5).Truncate(time.Hour)
 	day := time.Date(2024, 3, 10, 0, 0, 0, 0, time.UTC)
 	s.click(l, hour.Add(10*time.Minute), 7, labels{})
 	s.click(l, day.Add(20*time.Hour), 3, labels{})
-	s.settle()
+	s.flushAndRollUp()
 
 	quarter := p.stats(
 		"/stats?from=" + hour.Add(5*time.Minute).
@@ -257,10 +260,10 @@ func TestATimeIsWidenedToWhatAgedClicksCanBeToldApartBy(t *testing.T) {
 	assert.True(t, p.stats("/stats?from=2024-03-11&to=2024-03-11&time_zone=Asia/Shanghai").Estimated)
 }
 
-func TestDeletedLeadersMakeRoomInTheTopList(t *testing.T) {
+func TestDeletedTopLinksMakeRoomInTheTopList(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	s := p.sender()
+	s := p.newClickSender()
 	links, err := p.CreateMany(t.Context(), 31, func(int) fields { return fields{"url": anyURL} })
 	require.NoError(t, err)
 	s.click(links[0], time.Now(), 1, labels{})
@@ -268,6 +271,6 @@ func TestDeletedLeadersMakeRoomInTheTopList(t *testing.T) {
 		s.click(spam, time.Now(), 9, labels{})
 		p.link("DELETE", "/"+spam.ID, nil)
 	}
-	s.ship()
-	assert.Equal(t, []string{links[0].Code}, p.ranking("top"))
+	s.flush()
+	assert.Equal(t, []string{links[0].Code}, p.rankedCodes("top"))
 }

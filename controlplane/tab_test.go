@@ -17,27 +17,31 @@ type tab struct {
 	p       *plane
 	cookies map[string]string
 	headers []string
-	// These are about the page that it shows.
+	// The remaining fields describe the current page.
 	testbed.Reply
-	at   string
-	page *goquery.Document
+	address string
+	page    *goquery.Document
 }
 
-func (p *plane) tab(headers ...string) *tab {
+func (p *plane) newTab(headers ...string) *tab {
 	return &tab{p: p, cookies: map[string]string{}, headers: headers}
 }
 
-// user adds one with a role in the installation and, unless that is empty, one in the default workspace.
-func (p *plane) user(email, rank, role string) *tab {
+// newUserTab adds a user, and returns a tab in which the user is signed in. rank is the user's role in the
+// installation. role is the user's role in the default workspace, or empty for none.
+func (p *plane) newUserTab(email, rank, role string) *tab {
 	p.Helper()
 	p.call("POST", "/users", fields{"email": email, "password": anyPassword, "role": rank})
 	if role != "" {
 		p.call("PUT", "/members/"+email, fields{"role": role})
 	}
-	return p.tab().open("/").submit("sign-in", "email", email, "password", anyPassword)
+	return p.newTab().open("/").submit("sign-in", "email", email, "password", anyPassword)
 }
 
-func (b *tab) open(address string) *tab { b.p.Helper(); return b.send("GET", address, nil) }
+func (b *tab) open(address string) *tab {
+	b.p.Helper()
+	return b.send("GET", address, nil)
+}
 
 func (b *tab) send(method, address string, form url.Values, headers ...string) *tab {
 	b.p.Helper()
@@ -45,8 +49,9 @@ func (b *tab) send(method, address string, form url.Values, headers ...string) *
 	for name, value := range b.cookies {
 		cookies = append(cookies, name+"="+value)
 	}
-	b.at = strings.TrimPrefix(address, b.p.cfg.AdminURL)
-	if address = b.at; strings.HasPrefix(address, "/") {
+	b.address = strings.TrimPrefix(address, b.p.cfg.AdminURL)
+	address = b.address
+	if strings.HasPrefix(address, "/") {
 		address = b.p.URL + address
 	}
 	var err error
@@ -72,21 +77,26 @@ func (b *tab) send(method, address string, form url.Values, headers ...string) *
 	return b
 }
 
-// submit posts the first form whose action has some text, as it is shown but for the pairs.
+// submit posts the first form for an action, with the values that the page shows. pairs holds the names and values of
+// the fields to change.
 func (b *tab) submit(action string, pairs ...string) *tab {
 	b.p.Helper()
 	return b.submitAt("do="+action, pairs...)
 }
 
-// decide presses a button on a case's page, and confirms.
-func (b *tab) decide(action string) *tab { b.p.Helper(); return b.submitAt("action=" + action) }
+// decide submits the form for a decision on a case's page.
+func (b *tab) decide(action string) *tab {
+	b.p.Helper()
+	return b.submitAt("action=" + action)
+}
 
 func (b *tab) submitAt(action string, pairs ...string) *tab {
 	b.p.Helper()
 	form := b.page.Find(`form[action*="` + action + `"]`).First()
-	require.NotEmpty(b.p, form.Nodes, "no form for %s on %s: %s", action, b.at, b.text("main"))
+	require.NotEmpty(b.p, form.Nodes, "no form for %s on %s: %s", action, b.address, b.text("main"))
 	values := url.Values{}
-	for _, field := range form.Find("input:not([type=checkbox]), input[checked], textarea, select").Filter("[name]").EachIter() {
+	inputs := form.Find("input:not([type=checkbox]), input[checked], textarea, select")
+	for _, field := range inputs.Filter("[name]").EachIter() {
 		values.Add(field.AttrOr("name", ""), valueOf(field))
 	}
 	for pair := range slices.Chunk(pairs, 2) {
@@ -108,7 +118,7 @@ func valueOf(field *goquery.Selection) string {
 func (b *tab) follow(selector string) *tab {
 	b.p.Helper()
 	to, found := b.page.Find(selector).Attr("href")
-	require.True(b.p, found, "no %s on %s: %s", selector, b.at, b.text("main"))
+	require.True(b.p, found, "no %s on %s: %s", selector, b.address, b.text("main"))
 	return b.open(to)
 }
 
@@ -120,18 +130,18 @@ func (b *tab) value(name string) string { return valueOf(b.page.Find(`[name="` +
 
 func (b *tab) alert() string { return b.text("main [role=alert]") }
 
-// another returns a second tab of the same browser.
-func (b *tab) another() *tab { return &tab{p: b.p, cookies: b.cookies, headers: b.headers} }
+// newTab returns a second tab that shares this tab's cookies.
+func (b *tab) newTab() *tab { return &tab{p: b.p, cookies: b.cookies, headers: b.headers} }
 
-// fault returns the name of the field that the page has a problem beside.
-func (b *tab) fault() string { return b.page.Find("[aria-invalid]").AttrOr("name", "") }
+// invalidField returns the name of the field that the page marks as invalid.
+func (b *tab) invalidField() string { return b.page.Find("[aria-invalid]").AttrOr("name", "") }
 
-// done requires that the form before has been carried out.
-func (b *tab) done() *tab {
+// requireOK requires that the last form was accepted.
+func (b *tab) requireOK() *tab {
 	b.p.Helper()
 	require.Equal(b.p, 200, b.Status, b.alert())
 	return b
 }
 
-// email returns that of the user who is signed in.
+// email returns the address of the user who is signed in.
 func (b *tab) email() string { return b.open("/").text(".menu.end .items > p") }

@@ -16,8 +16,8 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// states returns those of the links, by their ids.
-func (p *plane) states(links ...testbed.Link) string {
+// linkStates reads the current state of each link, and joins the states with spaces.
+func (p *plane) linkStates(links ...testbed.Link) string {
 	p.Helper()
 	var states []string
 	for _, l := range links {
@@ -36,8 +36,8 @@ func (p *plane) takeDown(target fields) string {
 	return p.call("POST", "/takedowns", target)["id"].(string)
 }
 
-// queue returns the open cases, the oldest first, and the newest one's path.
-func (p *plane) queue() (lines []string, newest string) {
+// openCases returns one line for each open case, oldest first, and the API path of the newest case.
+func (p *plane) openCases() (lines []string, newest string) {
 	p.Helper()
 	for _, c := range slices.Backward(p.call("GET", "/cases", nil)["cases"].([]any)) {
 		c := c.(fields)
@@ -47,11 +47,11 @@ func (p *plane) queue() (lines []string, newest string) {
 	return lines, newest
 }
 
-func (p *plane) awaitQueue(want ...string) (newest string) {
+func (p *plane) awaitOpenCases(want ...string) (newest string) {
 	p.Helper()
 	require.EventuallyWithT(p, func(t *assert.CollectT) {
 		var lines []string
-		lines, newest = p.queue()
+		lines, newest = p.openCases()
 		assert.ElementsMatch(t, want, lines)
 	}, time.Minute, 20*time.Millisecond)
 	return newest
@@ -59,8 +59,8 @@ func (p *plane) awaitQueue(want ...string) (newest string) {
 
 func TestATakedownStopsWhatItShowedAndItsUndoLiftsOnlyItsOwnHold(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		team := p.team("Sales")
-		desk := p.key("moderate")
+		team := p.newWorkspace("Sales")
+		moderator := p.withNewKey("moderate")
 		direct := team.create("https://WWW.spam.example./a")
 		off := team.create("spam.example/off")
 		ruled := p.link("POST", "", fields{"url": anyURL, "rules": []fields{{"os": "ios", "url": "spam.example/ios"}}})
@@ -71,123 +71,126 @@ func TestATakedownStopsWhatItShowedAndItsUndoLiftsOnlyItsOwnHold(t *testing.T) {
 		team.link("POST", "/"+off.ID+"/disable", nil)
 
 		target := fields{"host": "hxxp://spam[.]example/login", "reason": "phishing"}
-		assert.Equal(t, "forbidden", team.refusal("POST", "/takedowns", target))
-		preview := desk.call("POST", "/takedowns/preview", target)
+		assert.Equal(t, "forbidden", team.problemCode("POST", "/takedowns", target))
+		preview := moderator.call("POST", "/takedowns/preview", target)
 		assert.Equal(t, []any{4.0, 2.0}, []any{preview["links"], preview["workspaces"]})
-		assert.Equal(t, "active disabled active active active active", p.states(all...))
-		done := desk.call("POST", "/takedowns", target)
+		assert.Equal(t, "active disabled active active active active", p.linkStates(all...))
+		done := moderator.call("POST", "/takedowns", target)
 		assert.Equal(t, []any{4.0, "confirmed"}, []any{done["links"], done["receipt"].(fields)["status"]})
-		assert.Equal(t, done["id"], desk.takeDown(target), "the same again")
-		assert.Equal(t, "blocked blocked blocked blocked active active", p.states(all...))
+		assert.Equal(t, done["id"], moderator.takeDown(target), "the same again")
+		assert.Equal(t, "blocked blocked blocked blocked active active", p.linkStates(all...))
 		codes, _ := team.list("state=blocked")
 		assert.Len(t, codes, 3)
 
-		assert.Equal(t, "destination_blocked", team.refusal("POST", "/links", fields{"url": "spam.example/new"}))
+		assert.Equal(t, "destination_blocked", team.problemCode("POST", "/links", fields{"url": "spam.example/new"}))
 		for _, c := range [][2]string{{"POST", "/enable"}, {"PATCH", ""}, {"DELETE", ""}} {
 			assert.Equal(
 				t,
 				"link_stopped",
-				team.refusal(c[0], "/links/"+direct.ID+c[1], map[string]any{"PATCH": fields{"url": anyURL}}[c[0]]),
+				team.problemCode(c[0], "/links/"+direct.ID+c[1], map[string]any{"PATCH": fields{"url": anyURL}}[c[0]]),
 				c,
 			)
 		}
-		assert.Equal(t, 3, team.bulk(fields{"filter": fields{"state": "blocked"}, "delete": true}).Failed)
+		assert.Equal(t, 3, team.bulkEdit(fields{"filter": fields{"state": "blocked"}, "delete": true}).Failed)
 		assert.NotContains(
 			t,
-			fmt.Sprint(team.entries("/audit"), team.call("GET", "/links/"+direct.ID, nil)),
+			fmt.Sprint(team.auditEntries("/audit"), team.call("GET", "/links/"+direct.ID, nil)),
 			"phishing",
 		)
-		assert.Contains(t, p.entries("/audit?installation=true&action=case.open")[0], "phishing")
+		assert.Contains(t, p.auditEntries("/audit?installation=true&action=case.open")[0], "phishing")
 
-		desk.takeDown(fields{"link": direct.ShortURL})
-		desk.call("POST", fmt.Sprint("/cases/", done["id"], "/undo"), nil)
-		assert.Equal(t, "blocked disabled active active active active", p.states(all...))
+		moderator.takeDown(fields{"link": direct.ShortURL})
+		moderator.call("POST", fmt.Sprint("/cases/", done["id"], "/undo"), nil)
+		assert.Equal(t, "blocked disabled active active active active", p.linkStates(all...))
 		team.create("spam.example/new")
 
-		desk.link("POST", "/"+innocent.ID+"/disable", nil)
-		assert.Equal(t, "link_stopped", team.refusal("POST", "/links/"+innocent.ID+"/enable", nil))
-		assert.Equal(t, "link_stopped", team.refusal("POST", "/links/"+innocent.ID+"/undo", nil))
+		moderator.link("POST", "/"+innocent.ID+"/disable", nil)
+		assert.Equal(t, "link_stopped", team.problemCode("POST", "/links/"+innocent.ID+"/enable", nil))
+		assert.Equal(t, "link_stopped", team.problemCode("POST", "/links/"+innocent.ID+"/undo", nil))
 	})
 }
 
 func TestATakedownOfACreatorAKeyOrAWorkspace(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		team := p.team("Sales")
+		team := p.newWorkspace("Sales")
 		p.call("POST", "/users", fields{"email": "ana@example.com", "password": anyPassword})
 		team.call("PUT", "/members/ana@example.com", fields{"role": "editor"})
 		ana := p.signIn("ana@example.com")
-		hers := ana.key()
+		hers := ana.withNewKey()
 		writers := []*plane{hers, ana, team, p}
 		var links []testbed.Link
 		for _, w := range writers {
 			links = append(links, w.create(anyURL))
 		}
-		for i, target := range []fields{{"key": hers.call("GET", "/me", nil)["key_id"]}, {"creator": "ana@example.com"}, {"workspace": "sales"}} {
+		targets := []fields{
+			{"key": hers.call("GET", "/me", nil)["key_id"]},
+			{"creator": "ana@example.com"},
+			{"workspace": "sales"},
+		}
+		for i, target := range targets {
 			id := p.takeDown(target)
 			assert.Equal(
 				t,
 				strings.Repeat("blocked ", i+1)+strings.Repeat("active ", 2-i)+"active",
-				p.states(links...),
+				p.linkStates(links...),
 				target,
 			)
-			assert.Equal(t, "creator_blocked", writers[i].refusal("POST", "/links", fields{"url": anyURL}), target)
+			assert.Equal(t, "creator_blocked", writers[i].problemCode("POST", "/links", fields{"url": anyURL}), target)
 			if i < 2 {
-				assert.Equal(t, "creator_blocked", writers[i].refusal("DELETE", "/links/"+links[2].ID, nil), target)
+				assert.Equal(t, "creator_blocked", writers[i].problemCode("DELETE", "/links/"+links[2].ID, nil), target)
 			}
 			if writers[i] == ana {
-				assert.Equal(t, "creator_blocked", ana.refusal("POST", "/keys", fields{"name": "another"}))
+				assert.Equal(t, "creator_blocked", ana.problemCode("POST", "/keys", fields{"name": "another"}))
 			}
 			p.call("POST", "/cases/"+id+"/undo", nil)
-			assert.Equal(t, "active active active active", p.states(links...), target)
+			assert.Equal(t, "active active active active", p.linkStates(links...), target)
 		}
 		assert.Equal(
 			t,
 			"target_invalid",
-			p.refusal("POST", "/takedowns", fields{"host": "a.example", "workspace": "sales"}),
+			p.problemCode("POST", "/takedowns", fields{"host": "a.example", "workspace": "sales"}),
 		)
-		assert.Equal(t, "target_invalid", p.refusal("POST", "/takedowns", fields{"host": ""}))
+		assert.Equal(t, "target_invalid", p.problemCode("POST", "/takedowns", fields{"host": ""}))
 	})
 }
 
 func TestALargeTakedownLetsNothingSlipInAndGoesOnAfterARestart(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		links, err := p.CreateMany(
-			t.Context(),
-			3500,
-			func(i int) fields { return fields{"url": fmt.Sprint("https://spam.example/", i)} },
-		)
+		links, err := p.CreateMany(t.Context(), 3500, func(i int) fields {
+			return fields{"url": fmt.Sprint("https://spam.example/", i)}
+		})
 		require.NoError(t, err)
 		var spammer sync.WaitGroup
-		key := p.key()
+		key := p.withNewKey()
 		for range 3 {
 			spammer.Go(func() {
-				for i := 0; i < 5000 && key.refusal("POST", "/links", fields{"url": "spam.example/late"}) == ""; i++ {
+				for i := 0; i < 5000 && key.problemCode("POST", "/links", fields{
+					"url": "spam.example/late",
+				}) == ""; i++ {
 					continue
 				}
 			})
 		}
 		path := "/cases/" + p.takeDown(fields{"host": "spam.example"})
-		assert.Equal(t, "blocked", p.states(links[3499]))
+		assert.Equal(t, "blocked", p.linkStates(links[3499]))
 		spammer.Wait()
 		p = p.restart(func(*controlplane.Config) {})
 		p.eventually(func() bool { return p.call("GET", path, nil)["settled"] == true })
-		assert.Zero(t, p.number(`SELECT COUNT(*) FROM links WHERE state <> 'blocked'`))
-		assert.Zero(t, p.number(`SELECT COUNT(*) FROM bans`))
-		assert.InDelta(t, p.count(), p.call("GET", path, nil)["links"], 0)
+		assert.Zero(t, p.queryInt(`SELECT COUNT(*) FROM links WHERE state <> 'blocked'`))
+		assert.Zero(t, p.queryInt(`SELECT COUNT(*) FROM bans`))
+		assert.InDelta(t, p.countLinks(), p.call("GET", path, nil)["links"], 0)
 
 		p.call("POST", path+"/undo", nil)
 		p = p.restart(func(*controlplane.Config) {})
-		p.eventually(func() bool { return p.number(`SELECT COUNT(*) FROM links WHERE state <> 'active'`) == 0 })
+		p.eventually(func() bool { return p.queryInt(`SELECT COUNT(*) FROM links WHERE state <> 'active'`) == 0 })
 	})
 }
 
 func TestTheReceiptOfALargeWarningOrUndoIsPendingUntilItsLastLink(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		_, err := p.CreateMany(
-			t.Context(),
-			2500,
-			func(i int) fields { return fields{"url": fmt.Sprint("https://spam.example/", i)} },
-		)
+		_, err := p.CreateMany(t.Context(), 2500, func(i int) fields {
+			return fields{"url": fmt.Sprint("https://spam.example/", i)}
+		})
 		require.NoError(t, err)
 		heldOnceConfirmed := func(path string, in any) int64 {
 			seq := p.call("POST", path, in)["receipt"].(fields)["seq"]
@@ -195,7 +198,7 @@ func TestTheReceiptOfALargeWarningOrUndoIsPendingUntilItsLastLink(t *testing.T) 
 				receipt := p.call("GET", fmt.Sprint("/receipts/", seq), nil)
 				return receipt["seq"] == seq && receipt["status"] == "confirmed"
 			})
-			return p.number(`SELECT COUNT(*) FROM links WHERE hold <> 0`)
+			return p.queryInt(`SELECT COUNT(*) FROM links WHERE hold <> 0`)
 		}
 		assert.EqualValues(t, 2500, heldOnceConfirmed("/takedowns", fields{"host": "spam.example", "warn": true}))
 		assert.Zero(t, heldOnceConfirmed("/cases/1/undo", nil))
@@ -204,19 +207,20 @@ func TestTheReceiptOfALargeWarningOrUndoIsPendingUntilItsLastLink(t *testing.T) 
 
 func TestALookUpFindsDeletedLinksAndEarlierDestinations(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		team := p.team("Sales")
-		desk := p.key("moderate")
+		team := p.newWorkspace("Sales")
+		moderator := p.withNewKey("moderate")
 		moved := team.create("spam.example/a")
 		deleted := team.create("spam.example/b")
 		team.link("PATCH", "/"+moved.ID, fields{"url": anyURL})
 		team.link("DELETE", "/"+deleted.ID, nil)
-		lookUp := func(text string) string { return desk.text("/lookup?q=" + url.QueryEscape(text)) }
+		lookUp := func(text string) string { return moderator.getText("/lookup?q=" + url.QueryEscape(text)) }
 		assert.Regexp(
 			t,
-			`"total":2.*`+deleted.Code+`.*"deleted".*`+moved.Code+`.*"past_destinations":\[\{"url":"https://spam.example/a"`,
+			`"total":2.*`+deleted.Code+`.*"deleted".*`+moved.Code+
+				`.*"past_destinations":\[\{"url":"https://spam.example/a"`,
 			lookUp("spam[.]example"),
 		)
 		assert.Regexp(t, `"total":1.*spam.example/b`, lookUp(deleted.ShortURL))
-		assert.Equal(t, "forbidden", team.refusal("GET", "/lookup?q=spam.example", nil))
+		assert.Equal(t, "forbidden", team.problemCode("GET", "/lookup?q=spam.example", nil))
 	})
 }

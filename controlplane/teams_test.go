@@ -24,15 +24,17 @@ import (
 
 const anyPassword = "correct horse 电池"
 
-// as returns the plane as the bearer of a key sees it.
-func (p *plane) as(key string, headers ...string) *plane {
+// withKey returns a copy of the plane whose calls use another key and other headers.
+func (p *plane) withKey(key string, headers ...string) *plane {
 	other := *p
 	other.Key = key
 	other.Headers = headers
 	return &other
 }
 
-func (p *plane) in(workspace string) *plane { return p.as(p.Key, "Edgelink-Workspace", workspace) }
+func (p *plane) inWorkspace(workspace string) *plane {
+	return p.withKey(p.Key, "Edgelink-Workspace", workspace)
+}
 
 func (p *plane) call(method, path string, in any) (out fields) {
 	p.Helper()
@@ -40,24 +42,24 @@ func (p *plane) call(method, path string, in any) (out fields) {
 	return out
 }
 
-func (p *plane) key(scopes ...string) *plane {
+func (p *plane) withNewKey(scopes ...string) *plane {
 	p.Helper()
-	return p.as(p.call("POST", "/keys", fields{"name": "a key", "scopes": scopes})["key"].(string))
+	return p.withKey(p.call("POST", "/keys", fields{"name": "a key", "scopes": scopes})["key"].(string))
 }
 
-// team returns a new workspace as its admin's key sees it.
-func (p *plane) team(name string) *plane {
+// newWorkspace creates a workspace, and returns a copy of the plane whose calls use an admin key of that workspace.
+func (p *plane) newWorkspace(name string) *plane {
 	p.Helper()
 	p.call("POST", "/workspaces", fields{"name": name})
-	return p.in(name).key("workspace:admin")
+	return p.inWorkspace(name).withNewKey("workspace:admin")
 }
 
 func (p *plane) signIn(email string) *plane {
 	p.Helper()
-	return p.as(p.call("POST", "/sessions", fields{"email": email, "password": anyPassword})["token"].(string))
+	return p.withKey(p.call("POST", "/sessions", fields{"email": email, "password": anyPassword})["token"].(string))
 }
 
-func (p *plane) entries(path string) (lines []string) {
+func (p *plane) auditEntries(path string) (lines []string) {
 	p.Helper()
 	for _, e := range p.call("GET", path, nil)["entries"].([]any) {
 		e := e.(fields)
@@ -77,19 +79,26 @@ func (p *plane) entries(path string) (lines []string) {
 
 func TestEachRoleAndScopeAllowsWhatItSaysAndNoMore(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		team := p.team("Sales")
+		team := p.newWorkspace("Sales")
 		link := "/links/" + team.link("POST", "", fields{"url": anyURL}).ID
 		allowed := func(who *plane) (names string) {
 			for _, c := range []struct {
 				name, method, path string
 				body               any
 			}{
-				{"read", "GET", link, nil}, {"stats", "GET", link + "/stats", nil}, {"switch", "POST", link + "/enable", nil},
-				{"edit", "PATCH", link, fields{"title": "x"}}, {"create", "POST", "/links", fields{"url": anyURL}},
-				{"members", "GET", "/members", nil}, {"audit", "GET", "/audit", nil}, {"edges", "GET", "/edges", nil},
-				{"users", "GET", "/users", nil}, {"bots", "PUT", "/bots", fields{}}, {"shared", "PATCH", "/domains/sho.rt", fields{}},
+				{"read", "GET", link, nil},
+				{"stats", "GET", link + "/stats", nil},
+				{"switch", "POST", link + "/enable", nil},
+				{"edit", "PATCH", link, fields{"title": "x"}},
+				{"create", "POST", "/links", fields{"url": anyURL}},
+				{"members", "GET", "/members", nil},
+				{"audit", "GET", "/audit", nil},
+				{"edges", "GET", "/edges", nil},
+				{"users", "GET", "/users", nil},
+				{"bots", "PUT", "/bots", fields{}},
+				{"shared", "PATCH", "/domains/sho.rt", fields{}},
 			} {
-				if refusal := who.refusal(c.method, c.path, c.body); refusal == "" {
+				if refusal := who.problemCode(c.method, c.path, c.body); refusal == "" {
 					names += " " + c.name
 				} else {
 					assert.Equal(t, "forbidden", refusal, c.name)
@@ -98,30 +107,39 @@ func TestEachRoleAndScopeAllowsWhatItSaysAndNoMore(t *testing.T) {
 			return strings.TrimSpace(names)
 		}
 		const editor = "read stats switch edit create"
-		assert.Equal(t, "read", allowed(team.key("links:read")))
-		assert.Equal(t, "read switch edit create", allowed(team.key("links:write")))
-		assert.Equal(t, editor, allowed(team.key()))
-		assert.Equal(t, "read stats switch edges", allowed(p.key("moderate")), "in a workspace that is not its own")
-		assert.Equal(t, "forbidden", team.refusal("POST", "/keys", fields{"name": "x", "scopes": []string{"admin"}}))
-		assert.Equal(t, "forbidden", team.key().refusal("POST", "/keys", fields{"name": "x"}))
+		assert.Equal(t, "read", allowed(team.withNewKey("links:read")))
+		assert.Equal(t, "read switch edit create", allowed(team.withNewKey("links:write")))
+		assert.Equal(t, editor, allowed(team.withNewKey()))
+		assert.Equal(
+			t,
+			"read stats switch edges",
+			allowed(p.withNewKey("moderate")),
+			"in a workspace that is not its own",
+		)
+		assert.Equal(t, "forbidden", team.problemCode("POST", "/keys", fields{
+			"name":   "x",
+			"scopes": []string{"admin"},
+		}))
+		assert.Equal(t, "forbidden", team.withNewKey().problemCode("POST", "/keys", fields{"name": "x"}))
 
 		p.call("POST", "/users", fields{"email": "Ana@Example.com", "password": anyPassword})
 		team.call("PUT", "/members/ana@example.com", fields{"role": "admin"})
 		ana := p.signIn(" ANA@example.com")
-		hers := ana.key("workspace:admin")
-		for role, want := range map[string]string{"viewer": "read stats", "editor": editor, "admin": editor + " members audit"} {
+		hers := ana.withNewKey("workspace:admin")
+		allowedByRole := map[string]string{"viewer": "read stats", "editor": editor, "admin": editor + " members audit"}
+		for role, want := range allowedByRole {
 			team.call("PUT", "/members/ana@example.com", fields{"role": role})
 			assert.Equal(t, want, allowed(ana), role)
 			assert.Equal(t, want, allowed(hers), "a key can do no more than its user")
 		}
 		team.call("DELETE", "/members/ana@example.com", nil)
 		assert.Empty(t, allowed(ana))
-		assert.Equal(t, "key_invalid", hers.refusal("GET", link, nil))
+		assert.Equal(t, "key_invalid", hers.problemCode("GET", link, nil))
 		p.call("PATCH", "/users/ana@example.com", fields{"role": "admin"})
 		assert.Equal(t, editor+" members audit edges users bots shared", allowed(ana))
 
 		// The admin of the default workspace is no admin of the installation.
-		assert.Equal(t, "key_not_found", p.key("workspace:admin").refusal("DELETE", "/keys/1", nil))
+		assert.Equal(t, "key_not_found", p.withNewKey("workspace:admin").problemCode("DELETE", "/keys/1", nil))
 	})
 }
 
@@ -137,40 +155,44 @@ func TestKeysAndSessionsEnd(t *testing.T) {
 		require.NoError(t, err)
 		defer stream.Body.Close()
 		require.Equal(t, 200, stream.StatusCode)
-		require.Empty(t, other.as(key).refusal("GET", "/links", nil))
+		require.Empty(t, other.withKey(key).problemCode("GET", "/links", nil))
 
 		p.call("DELETE", "/keys/"+made["id"].(string), nil)
-		assert.Equal(t, "key_invalid", p.as(key).refusal("GET", "/links", nil))
-		p.eventually(func() bool { return other.as(key).refusal("GET", "/links", nil) == "key_invalid" })
-		_, _ = io.Copy(io.Discard, stream.Body) // it ends
+		assert.Equal(t, "key_invalid", p.withKey(key).problemCode("GET", "/links", nil))
+		p.eventually(func() bool { return other.withKey(key).problemCode("GET", "/links", nil) == "key_invalid" })
+		// The copy returns only when the server ends the stream.
+		_, _ = io.Copy(io.Discard, stream.Body)
 
-		brief := p.as(
-			p.call("POST", "/keys", fields{"name": "brief", "expires_at": time.Now().Add(2 * time.Second)})["key"].(string),
+		brief := p.withKey(
+			p.call("POST", "/keys", fields{
+				"name":       "brief",
+				"expires_at": time.Now().Add(2 * time.Second),
+			})["key"].(string),
 		)
-		p.eventually(func() bool { return brief.refusal("GET", "/links", nil) == "key_expired" })
+		p.eventually(func() bool { return brief.problemCode("GET", "/links", nil) == "key_expired" })
 
 		p.call("POST", "/users", fields{"email": "ana@example.com", "password": anyPassword})
 		phone := p.signIn("ana@example.com")
 		laptop := p.signIn("ana@example.com")
 		assert.Len(t, phone.call("GET", "/sessions", nil)["sessions"], 2)
 		phone.call("PUT", "/me/password", fields{"current_password": anyPassword, "password": "another password"})
-		assert.Equal(t, "key_invalid", laptop.refusal("GET", "/me", nil))
+		assert.Equal(t, "key_invalid", laptop.problemCode("GET", "/me", nil))
 		assert.Equal(
 			t,
 			"sign_in_failed",
-			p.refusal("POST", "/sessions", fields{"email": "ana@example.com", "password": anyPassword}),
+			p.problemCode("POST", "/sessions", fields{"email": "ana@example.com", "password": anyPassword}),
 		)
 		phone.call("DELETE", "/sessions/current", nil)
-		assert.Equal(t, "key_invalid", phone.refusal("GET", "/me", nil))
+		assert.Equal(t, "key_invalid", phone.problemCode("GET", "/me", nil))
 
 		everything := fmt.Sprint(
-			p.entries("/audit"),
-			p.entries("/audit?installation=true"),
+			p.auditEntries("/audit"),
+			p.auditEntries("/audit?installation=true"),
 			p.call("GET", "/keys", nil),
 			p.log,
 		)
 		assert.NotRegexp(t, `el_\w{26}|els_|\$2a\$|horse|another password`, everything)
-		assert.Zero(t, p.number(`SELECT COUNT(*) FROM api_keys WHERE digest = ?`, key))
+		assert.Zero(t, p.queryInt(`SELECT COUNT(*) FROM api_keys WHERE digest = ?`, key))
 	})
 }
 
@@ -178,51 +200,55 @@ func TestALostAdminKeyIsRecoveredBesideARunningServer(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		var key string
 		require.NoError(t, controlplane.Run(t.Context(), controlplane.Config{
-			Maintenance: controlplane.Maintenance{
-				RecoverAdminKey: true,
-			},
-			MySQL:  p.cfg.MySQL,
-			SQLite: p.cfg.SQLite,
-			Ready:  func(s controlplane.Started) { key = s.NewAdminKey },
+			Maintenance: controlplane.Maintenance{RecoverAdminKey: true},
+			MySQL:       p.cfg.MySQL,
+			SQLite:      p.cfg.SQLite,
+			Ready:       func(s controlplane.Started) { key = s.NewAdminKey },
 		}))
-		assert.Empty(t, p.as(key).refusal("GET", "/users", nil))
-		assert.Equal(t, "key_invalid", p.refusal("GET", "/users", nil))
+		assert.Empty(t, p.withKey(key).problemCode("GET", "/users", nil))
+		assert.Equal(t, "key_invalid", p.problemCode("GET", "/users", nil))
 	})
 }
 
-// Every route is called with what names another workspace's things, and with names
-// of nothing. The two answers must be the same, and hold none of its words.
+// Every route is called with the ids of another workspace's objects, and with ids that do not exist. The two responses
+// must be the same, and must contain no text of the other workspace.
 func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		victim := p.team("secret-team")
-		spy := p.team("Spy")
-		p.call(
-			"POST",
-			"/domains",
-			fields{"domain": "secret.example", "workspace": "secret-team", "root_url": "https://secret.test/"},
-		)
+		victim := p.newWorkspace("secret-team")
+		spy := p.newWorkspace("Spy")
+		p.call("POST", "/domains", fields{
+			"domain":    "secret.example",
+			"workspace": "secret-team",
+			"root_url":  "https://secret.test/",
+		})
 		victim.call("PUT", "/domains/secret.example/files/secret.txt", fields{"content": "secret"})
 		p.call("POST", "/users", fields{"email": "secret@example.com", "password": anyPassword})
 		victim.call("PUT", "/members/secret@example.com", fields{"role": "editor"})
 		member := p.signIn("secret@example.com")
-		l := member.as(member.Key, "Idempotency-Key", "k").
+		l := member.withKey(member.Key, "Idempotency-Key", "k").
 			link("POST", "", fields{"url": "https://secret.test/", "code": "secret", "tags": []string{"secret"}})
 		member.link("PATCH", "/"+l.ID, fields{"title": "secret"})
 		key := victim.call("POST", "/keys", fields{"name": "secret"})["id"].(string)
 		session := member.call("GET", "/sessions", nil)["sessions"].([]any)[0].(fields)["id"].(string)
-		imported := member.load("name=secret.txt", "secret.test").ID
-		edited := member.bulk(fields{"all": true, "add_tags": []string{"secret"}}).ID
-		hook := victim.call("POST", "/webhooks", fields{"url": newReceiver(t).URL + "/secret", "events": []string{"link.deleted"}})["id"].(string)
-		invitation := victim.call("POST", "/invitations", fields{"email": "secret@example.org", "role": "viewer"})["id"].(string)
+		imported := member.runImport("name=secret.txt", "secret.test").ID
+		edited := member.bulkEdit(fields{"all": true, "add_tags": []string{"secret"}}).ID
+		hook := victim.call("POST", "/webhooks", fields{
+			"url":    newWebhookReceiver(t).URL + "/secret",
+			"events": []string{"link.deleted"},
+		})["id"].(string)
+		invitation := victim.call("POST", "/invitations", fields{
+			"email": "secret@example.org",
+			"role":  "viewer",
+		})["id"].(string)
 		takedown := p.call("POST", "/takedowns", fields{"host": "secret.invalid", "reason": "secret"})["id"].(string)
-		s := p.sender()
+		s := p.newClickSender()
 		s.click(l, time.Now(), 7777, labels{wire.Referrer: "secret.test"})
-		s.ship()
+		s.flush()
 		require.Equal(t, int64(7777), victim.stats("/stats?tag=secret").Clicks)
 		state := func() string {
 			return fmt.Sprint(
 				victim.call("GET", "/links", nil),
-				victim.entries("/audit"),
+				victim.auditEntries("/audit"),
 				victim.call("GET", "/imports/"+imported+"/clicks", nil),
 				member.call("GET", "/sessions", nil),
 			)
@@ -261,22 +287,19 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		for name, value := range nobodys {
 			nobodys[name] = strings.ReplaceAll(value, "secret", "absent")
 		}
-		maps.Copy(
-			nobodys,
-			map[string]string{
-				"link":        "999",
-				"links":       "999",
-				"subject":     "link/999",
-				"keys":        "999",
-				"sessions":    "999",
-				"imports":     "999",
-				"bulk-edits":  "999",
-				"ids":         "999",
-				"webhooks":    "999",
-				"cases":       "999",
-				"invitations": "999",
-			},
-		)
+		maps.Copy(nobodys, map[string]string{
+			"link":        "999",
+			"links":       "999",
+			"subject":     "link/999",
+			"keys":        "999",
+			"sessions":    "999",
+			"imports":     "999",
+			"bulk-edits":  "999",
+			"ids":         "999",
+			"webhooks":    "999",
+			"cases":       "999",
+			"invitations": "999",
+		})
 		bodies := map[string]string{
 			"create-link":       `{"url": "https://example.com/", "domain": "DOMAIN"}`,
 			"create-links":      `{"links": [{"url": "https://example.com/", "domain": "DOMAIN"}]}`,
@@ -340,12 +363,11 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 							body = strings.ReplaceAll(cmp.Or(bodies[op.OperationID], "{}"), "DOMAIN", names["domain"])
 						}
 						if op.OperationID == "watch-clicks" && (also.Name == "" || also.Name == "tag") {
-							return "" // it never ends, and is tried below
+							// The live feed never ends, so it is tested separately below.
+							return ""
 						}
-						ctx, cancel := context.WithTimeout(
-							t.Context(),
-							time.Minute,
-						) // a feed that opens would never end
+						// The timeout ends a live feed that opens by mistake.
+						ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 						defer cancel()
 						r, err := testbed.Send(ctx, strings.ToUpper(method), p.URL+url, []byte(body), headers...)
 						require.NoError(t, err)
@@ -354,7 +376,9 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 						if r.Status < 300 && op.OperationID != "create-links" {
 							assert.NotContains(t, r.Body, "secret", "%s %s", method, url)
 						}
-						if calls++; op.OperationID == "export-qr-codes" { // it has the time of its making
+						calls++
+						// The archive of QR codes contains its creation time, so only its entries are counted.
+						if op.OperationID == "export-qr-codes" {
 							r.Body = fmt.Sprint(strings.Count(r.Body, "PK"))
 						}
 						return fmt.Sprint(r.Status, varying.ReplaceAllString(r.Body, ""))
@@ -366,23 +390,23 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		assert.Greater(t, calls, 200)
 		assert.Equal(t, before, state())
 
-		mine := spy.as(spy.Key, "Idempotency-Key", "k").
+		mine := spy.withKey(spy.Key, "Idempotency-Key", "k").
 			link("POST", "", fields{"url": "https://secret.test/", "tags": []string{"secret"}, "reuse": true})
 		assert.NotEqual(t, l.ID, mine.ID)
-		next := spy.follow("/clicks/live")
+		next := spy.openStream("/clicks/live")
 		s.click(l, time.Now(), 1, labels{})
 		s.click(mine, time.Now(), 1, labels{})
-		s.ship()
+		s.flush()
 		assert.Contains(t, next(`data: {"id"`), `"code":"`+mine.Code+`"`)
 	})
 }
 
 func TestALinksHistoryIsReadAndAnEditUndone(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		made, _, err := p.Batch(
-			t.Context(),
-			[]fields{{"url": anyURL, "code": "a", "password": "first"}, {"url": anyURL}},
-		)
+		made, _, err := p.Batch(t.Context(), []fields{
+			{"url": anyURL, "code": "a", "password": "first"},
+			{"url": anyURL},
+		})
 		require.NoError(t, err)
 		link := "/links/" + made[0].ID
 		hash := func() (text string) {
@@ -393,7 +417,7 @@ func TestALinksHistoryIsReadAndAnEditUndone(t *testing.T) {
 			return text
 		}
 		original := hash()
-		editor := p.key()
+		editor := p.withNewKey()
 		editor.call("PATCH", link, fields{"url": "https://example.org/", "password": "second", "title": ""})
 		first := p.call("GET", link+"/history", nil)["entries"].([]any)[0].(fields)["id"]
 		p.call("PATCH", link, fields{"title": "Spring"})
@@ -402,9 +426,10 @@ func TestALinksHistoryIsReadAndAnEditUndone(t *testing.T) {
 		assert.Equal(t, []string{
 			`admin key link.disable {"disabled":null,"disabled_reason":null,"locked":null} {"disabled":true,"disabled_reason":"spam","locked":true}`,
 			`admin key link.edit {"title":null} {"title":"Spring"}`,
-			`a key link.edit {"password":"(hidden)","url":"` + anyURL + `"} {"password":"(hidden)","url":"https://example.org/"}`,
+			`a key link.edit {"password":"(hidden)","url":"` + anyURL + `"} ` +
+				`{"password":"(hidden)","url":"https://example.org/"}`,
 			`admin key link.create null {"password":"(hidden)","short_url":"https://sho.rt/a","url":"` + anyURL + `"}`,
-		}, p.entries(link+"/history"))
+		}, p.auditEntries(link+"/history"))
 
 		assert.Equal(t, "active", p.call("POST", link+"/undo", nil)["state"])
 		undone := p.link("POST", "/"+made[0].ID+"/undo", fields{"entry": first})
@@ -413,13 +438,13 @@ func TestALinksHistoryIsReadAndAnEditUndone(t *testing.T) {
 			[]string{anyURL, "Spring", "confirmed", original},
 			[]string{undone.URL, undone.Title, undone.Receipt.Status, hash()},
 		)
-		assert.Equal(t, "undo_conflict", p.refusal("POST", link+"/undo", fields{"entry": first}))
-		assert.Equal(t, "nothing_to_undo", p.refusal("POST", "/links/"+made[1].ID+"/undo", nil))
-		assert.Equal(t, "nothing_to_undo", p.refusal("POST", "/links/"+made[1].ID+"/undo", fields{"entry": first}))
+		assert.Equal(t, "undo_conflict", p.problemCode("POST", link+"/undo", fields{"entry": first}))
+		assert.Equal(t, "nothing_to_undo", p.problemCode("POST", "/links/"+made[1].ID+"/undo", nil))
+		assert.Equal(t, "nothing_to_undo", p.problemCode("POST", "/links/"+made[1].ID+"/undo", fields{"entry": first}))
 
 		p.call("DELETE", link, nil)
-		assert.Len(t, p.entries(link+"/history"), 7)
-		assert.Len(t, p.entries("/audit?actor=a+key"), 1)
-		assert.Contains(t, p.entries("/audit?action=links.create")[0], `"links":2`)
+		assert.Len(t, p.auditEntries(link+"/history"), 7)
+		assert.Len(t, p.auditEntries("/audit?actor=a+key"), 1)
+		assert.Contains(t, p.auditEntries("/audit?action=links.create")[0], `"links":2`)
 	})
 }

@@ -16,8 +16,8 @@ var errorID = regexp.MustCompile(`\b[A-Z2-7]{10}\b`)
 func TestAnUnexpectedErrorIsA500WithAnIDInTheLog(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p.link("POST", "", fields{"url": anyURL})
-		english := p.user("ana@example.com", "user", "editor")
-		chinese := p.tab("Accept-Language", "zh")
+		english := p.newUserTab("ana@example.com", "user", "editor")
+		chinese := p.newTab("Accept-Language", "zh")
 		chinese.cookies = english.cookies
 		p.execSQL(`ALTER TABLE broken_links RENAME TO lost_table`)
 		checkLogged := func(text string) {

@@ -25,34 +25,30 @@ func sign(key []byte, text string) string {
 	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// isSigned follows the Standard Webhooks specification, and not the library that signs.
+// isSigned verifies a signature by the Standard Webhooks specification, independently of the library that signs.
 func isSigned(secret string, h http.Header, body []byte) bool {
 	key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
-	return h.Get(
-		"Webhook-Signature",
-	) == "v1,"+sign(
-		key,
-		h.Get("Webhook-Id")+"."+h.Get("Webhook-Timestamp")+"."+string(body),
-	)
+	signed := h.Get("Webhook-Id") + "." + h.Get("Webhook-Timestamp") + "." + string(body)
+	return h.Get("Webhook-Signature") == "v1,"+sign(key, signed)
 }
 
-// A receiver keeps the requests that it has taken.
-type receiver struct {
-	*site
-	// status, if set, is the answer to all.
-	status atomic.Int64
-	mu     sync.Mutex
-	taken  []received
+// A webhookReceiver records the requests that it accepts.
+type webhookReceiver struct {
+	*stubServer
+	// status, unless it is zero, is the response to every request, and no request is recorded.
+	status   atomic.Int64
+	mu       sync.Mutex
+	requests []webhookRequest
 }
 
-type received struct {
+type webhookRequest struct {
 	*http.Request
 	body []byte
 }
 
-func newReceiver(t *testing.T) *receiver {
-	r := new(receiver)
-	r.site = newSite(t, func(w http.ResponseWriter, req *http.Request) {
+func newWebhookReceiver(t *testing.T) *webhookReceiver {
+	r := new(webhookReceiver)
+	r.stubServer = newStubServer(t, func(w http.ResponseWriter, req *http.Request) {
 		if status := r.status.Load(); status != 0 {
 			w.WriteHeader(int(status))
 			return
@@ -60,29 +56,36 @@ func newReceiver(t *testing.T) *receiver {
 		body, _ := io.ReadAll(req.Body)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		id := req.Header.Get("Webhook-Id") // a delivery may come twice
+		// A delivery may arrive twice.
+		id := req.Header.Get("Webhook-Id")
 		if id == "" ||
-			!slices.ContainsFunc(r.taken, func(one received) bool { return one.Header.Get("Webhook-Id") == id }) {
-			r.taken = append(r.taken, received{req, body})
+			!slices.ContainsFunc(
+				r.requests,
+				func(one webhookRequest) bool { return one.Header.Get("Webhook-Id") == id },
+			) {
+			r.requests = append(r.requests, webhookRequest{Request: req, body: body})
 		}
 		_, _ = io.WriteString(w, `{"errcode": 0, "errmsg": "ok"}`)
 	})
 	return r
 }
 
-// await returns the requests up to the first that has a text.
-func (r *receiver) await(p *plane, text string) (taken []received) {
+// await waits for a request whose body contains text, and returns the requests up to and including that one.
+func (r *webhookReceiver) await(p *plane, text string) (taken []webhookRequest) {
 	p.Helper()
 	p.eventually(func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		taken = r.taken[:1+slices.IndexFunc(r.taken, func(one received) bool { return strings.Contains(string(one.body), text) })]
+		match := slices.IndexFunc(r.requests, func(one webhookRequest) bool {
+			return strings.Contains(string(one.body), text)
+		})
+		taken = r.requests[:1+match]
 		return len(taken) > 0
 	})
 	return taken
 }
 
-func typesOf(t *testing.T, taken []received) (types []string) {
+func typesOf(t *testing.T, taken []webhookRequest) (types []string) {
 	for _, one := range taken {
 		var event struct{ Type string }
 		require.NoError(t, json.Unmarshal(one.body, &event))
@@ -94,34 +97,37 @@ func typesOf(t *testing.T, taken []received) (types []string) {
 func TestWebhooksGetSignedEventsAndOneForABulkOperation(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p = p.allowingLoopback()
-		team := p.team("Sales")
-		own := newReceiver(t)
-		desk := newReceiver(t)
+		team := p.newWorkspace("Sales")
+		own := newWebhookReceiver(t)
+		caseReceiver := newWebhookReceiver(t)
 		team.create("example.com/before")
 		secret := team.call("POST", "/webhooks", fields{"url": own.URL + "/hush"})["secret"].(string)
-		p.call(
-			"POST",
-			"/webhooks",
-			fields{"url": desk.URL, "installation": true, "events": []string{"case.*", "link.deleted"}},
-		)
+		p.call("POST", "/webhooks", fields{
+			"url":          caseReceiver.URL,
+			"installation": true,
+			"events":       []string{"case.*", "link.deleted"},
+		})
 		assert.Equal(
 			t,
 			"event_unknown",
-			team.refusal("POST", "/webhooks", fields{"url": own.URL, "events": []string{"case.*"}}),
+			team.problemCode("POST", "/webhooks", fields{"url": own.URL, "events": []string{"case.*"}}),
 		)
-		assert.Equal(t, "forbidden", team.refusal("POST", "/webhooks", fields{"url": own.URL, "installation": true}))
+		assert.Equal(t, "forbidden", team.problemCode("POST", "/webhooks", fields{
+			"url":          own.URL,
+			"installation": true,
+		}))
 
 		p.create("example.com/of-another-workspace")
 		l := team.link("POST", "", fields{"url": anyURL, "password": "sesame"})
 		team.link("PATCH", "/"+l.ID, fields{"title": "Spring", "password": "another"})
-		team.load("", strings.Repeat("spam.example\n", 1100))
-		team.bulk(fields{"filter": fields{"host": "spam.example"}, "add_tags": []string{"x"}})
+		team.runImport("", strings.Repeat("spam.example\n", 1100))
+		team.bulkEdit(fields{"filter": fields{"host": "spam.example"}, "add_tags": []string{"x"}})
 		p.takeDown(fields{"host": "spam.example", "reason": "phishing"})
 		own.await(p, "links.moderated")
-		s := p.sender()
+		s := p.newClickSender()
 		for _, n := range []int{99, 2, 50} {
 			s.click(l, time.Now(), n, labels{})
-			s.ship()
+			s.flush()
 		}
 		team.link("DELETE", "/"+l.ID, nil)
 
@@ -143,54 +149,58 @@ func TestWebhooksGetSignedEventsAndOneForABulkOperation(t *testing.T) {
 			assert.True(t, isSigned(secret, one.Header, one.body))
 			assert.NotRegexp(t, `\$2a\$|phishing`, string(one.body))
 		}
-		assert.Equal(t, []string{"case.opened", "link.deleted"}, typesOf(t, desk.await(p, "link.deleted")))
-		assert.NotRegexp(t, `hush|whsec_`, fmt.Sprint(team.text("/webhooks"), team.entries("/audit"), p.log))
+		assert.Equal(t, []string{"case.opened", "link.deleted"}, typesOf(t, caseReceiver.await(p, "link.deleted")))
+		assert.NotRegexp(t, `hush|whsec_`, fmt.Sprint(team.getText("/webhooks"), team.auditEntries("/audit"), p.log))
 	})
 }
 
 func TestADeliveryOutlivesItsReceiverAndItsSender(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
-		r := newReceiver(t)
+		r := newWebhookReceiver(t)
 		hook := "/webhooks/" + p.call("POST", "/webhooks", fields{"url": r.URL})["id"].(string)
 		assert.Contains(t, p.call("POST", hook+"/test", nil)["error"], "private")
 		p = p.allowingLoopback()
 		r.status.Store(500)
 		p.create("example.com/first")
-		p.eventually(func() bool { return strings.Contains(p.text(hook+"/deliveries"), "status 500") })
+		p.eventually(func() bool { return strings.Contains(p.getText(hook+"/deliveries"), "status 500") })
 		p = p.allowingLoopback()
 		r.status.Store(0)
 		r.await(p, "first")
 
 		r.status.Store(410)
 		p.create("example.com/second")
-		p.eventually(func() bool { return strings.Contains(p.text("/webhooks"), `"disabled":true`) })
+		p.eventually(func() bool { return strings.Contains(p.getText("/webhooks"), `"disabled":true`) })
 		r.status.Store(0)
 		p.call("PATCH", hook, fields{"disabled": false})
 		assert.InDelta(t, 1, p.call("POST", hook+"/retry", nil)["deliveries"], 0)
 		assert.Len(t, r.await(p, "second"), 2)
 
-		p.eventually(func() bool { return !strings.Contains(p.text(hook+"/deliveries"), "pending") })
+		p.eventually(func() bool { return !strings.Contains(p.getText(hook+"/deliveries"), "pending") })
 		_, err := p.db().ExecContext(t.Context(), `UPDATE deliveries SET made_at = 1, due_at = 9e15 WHERE failure = ''`)
 		require.NoError(t, err)
 		p = p.allowingLoopback()
-		p.eventually(func() bool { return strings.Contains(p.text("/webhooks"), `"dropped":2`) })
+		p.eventually(func() bool { return strings.Contains(p.getText("/webhooks"), `"dropped":2`) })
 	})
 }
 
 func TestChatsGetMessagesInWhichUsersTextStaysText(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t)).allowingLoopback()
-	chats := map[string]*receiver{}
+	chats := map[string]*webhookReceiver{}
 	hooks := map[string]string{}
 	for _, format := range []string{"slack", "dingtalk", "wecom"} {
-		chats[format] = newReceiver(t)
+		chats[format] = newWebhookReceiver(t)
 		hooks[format] = p.call("POST", "/webhooks", fields{
-			"url": chats[format].URL + "/send?access_token=t", "format": format, "secret": "SEC123", "events": []string{"link.disabled"},
+			"url":    chats[format].URL + "/send?access_token=t",
+			"format": format,
+			"secret": "SEC123",
+			"events": []string{"link.disabled"},
 		})["id"].(string)
 	}
 	l := p.link("POST", "", fields{"url": anyURL, "code": "a"})
 	p.link("POST", "/"+l.ID+"/disable", fields{"reason": "<!channel> & <@all>"})
-	const line = "Edgelink: Link disabled | short url: https://sho.rt/a | disabled reason: %s | url: " + anyURL + " | by admin key"
+	const line = "Edgelink: Link disabled | short url: https://sho.rt/a | disabled reason: %s | " +
+		"url: " + anyURL + " | by admin key"
 	assert.JSONEq(
 		t,
 		fmt.Sprintf(
@@ -210,6 +220,6 @@ func TestChatsGetMessagesInWhichUsersTextStaysText(t *testing.T) {
 	assert.Equal(t, "t", query.Get("access_token"))
 	assert.Equal(t, sign([]byte("SEC123"), query.Get("timestamp")+"\nSEC123"), query.Get("sign"))
 
-	chats["wecom"].answer(200, `{"errcode": 93000, "errmsg": "invalid webhook url"}`)
+	chats["wecom"].respondWith(200, `{"errcode": 93000, "errmsg": "invalid webhook url"}`)
 	assert.Contains(t, p.call("POST", "/webhooks/"+hooks["wecom"]+"/test", nil)["error"], "93000")
 }

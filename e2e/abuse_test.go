@@ -15,84 +15,91 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// decide makes a decision, and sees it confirmed.
-func (w *world) decide(path string, in any) (casePath string) {
-	w.Helper()
-	casePath = fmt.Sprint("/cases/", w.call("POST", path, in)["id"])
-	w.eventually(
-		"the case is confirmed",
-		func() bool { return w.call("GET", casePath, nil)["receipt"].(fields)["status"] == "confirmed" },
-	)
+// decide posts a moderation decision, and waits until the case's receipt is confirmed.
+func (sys *system) decide(path string, in any) (casePath string) {
+	sys.Helper()
+	casePath = fmt.Sprint("/cases/", sys.call("POST", path, in)["id"])
+	sys.eventually("the case is confirmed", func() bool {
+		return sys.call("GET", casePath, nil)["receipt"].(fields)["status"] == "confirmed"
+	})
 	return casePath
 }
 
-func (w *world) post(e *edge, path, form string, headers ...string) testbed.Reply {
-	w.Helper()
+func (sys *system) post(e *edge, path, form string, headers ...string) testbed.Reply {
+	sys.Helper()
 	r, err := testbed.Send(
-		w.Context(),
+		sys.Context(),
 		"POST",
 		e.URL+path,
 		[]byte(form),
 		append(headers, "Content-Type", "application/x-www-form-urlencoded")...)
-	require.NoError(w, err)
+	require.NoError(sys, err)
 	return r
 }
 
 func TestAConfirmedTakedownHoldsInEveryTierThroughACrash(t *testing.T) {
-	w := newWorld(t)
-	w.rough = true
-	links := w.createMany(4000)
+	sys := newSystem(t)
+	sys.killsProcesses = true
+	links := sys.createMany(4000)
 	hot := links[3999]
 	cached := links[3998]
-	kept := w.create("https://example.org/")
-	w.heat(hot, kept)
+	kept := sys.create("https://example.org/")
+	sys.makeHot(hot, kept)
 	for range 3 {
-		w.expect(cached.Code, 302, cached.URL)
+		sys.expect(cached.Code, 302, cached.URL)
 	}
-	w.call("POST", "/domains", fields{"domain": "go.example", "not_found_url": "example.com/lost"})
-	lost := func() int { return w.visit(w.edges[0], "nothing", "Host", "go.example").Status }
+	sys.call("POST", "/domains", fields{"domain": "go.example", "not_found_url": "example.com/lost"})
+	lost := func() int { return sys.visit(sys.edges[0], "nothing", "Host", "go.example").Status }
 	assert.Equal(t, 302, lost())
-	assert.Equal(t, []any{"go.example"}, w.call("POST", "/takedowns/preview", fields{"host": "example.com"})["domains"])
-	path := w.decide("/takedowns", fields{"host": "example.com"})
+	assert.Equal(
+		t,
+		[]any{"go.example"},
+		sys.call("POST", "/takedowns/preview", fields{"host": "example.com"})["domains"],
+	)
+	path := sys.decide("/takedowns", fields{"host": "example.com"})
 	assert.Equal(t, 404, lost())
-	w.control.Kill()
+	sys.control.Kill()
 	check := func() {
 		for _, l := range []testbed.Link{hot, cached, links[0], links[3500]} {
-			w.expect(l.Code, 410, "")
+			sys.expect(l.Code, 410, "")
 		}
-		w.expect(kept.Code, 302, kept.URL)
+		sys.expect(kept.Code, 302, kept.URL)
 	}
 	check()
-	page := w.visit(w.edges[0], hot.Code).Body + w.visit(w.edges[0], hot.Code+"+").Body
+	page := sys.visit(sys.edges[0], hot.Code).Body + sys.visit(sys.edges[0], hot.Code+"+").Body
 	assert.Contains(t, page, "blocked")
 	assert.NotContains(t, page, "example.com")
-	w.edges[1].Stop()
-	w.start(w.edges[1].Process)
+	sys.edges[1].Stop()
+	sys.start(sys.edges[1].Process)
 	check()
 
-	w.start(w.control.Process)
-	w.eventually("each link has its hold", func() bool { return w.call("GET", path, nil)["settled"] == true })
-	w.create("https://example.org/last")
+	sys.start(sys.control.Process)
+	sys.eventually("each link has its hold", func() bool { return sys.call("GET", path, nil)["settled"] == true })
+	sys.create("https://example.org/last")
 	check()
 
-	w.decide(path+"/warn", nil)
-	w.expect(hot.Code, 200, "")
-	assert.Contains(t, w.visit(w.edges[0], hot.Code).Body, "may be unsafe")
-	assert.Equal(t, hot.URL, w.post(w.edges[0], "/"+hot.Code, "open=anyway", "User-Agent", testbed.Phone).Location())
-	w.decide(path+"/approve", nil)
-	w.expect(hot.Code, 302, hot.URL)
-	w.expect(links[0].Code, 302, links[0].URL)
+	sys.decide(path+"/warn", nil)
+	sys.expect(hot.Code, 200, "")
+	assert.Contains(t, sys.visit(sys.edges[0], hot.Code).Body, "may be unsafe")
+	assert.Equal(
+		t,
+		hot.URL,
+		sys.post(sys.edges[0], "/"+hot.Code, "open=anyway", "User-Agent", testbed.Phone).Location(),
+	)
+	sys.decide(path+"/approve", nil)
+	sys.expect(hot.Code, 302, hot.URL)
+	sys.expect(links[0].Code, 302, links[0].URL)
 	assert.Equal(t, 302, lost())
 }
 
 func TestVisitorsReportAndGuessersAreThrottled(t *testing.T) {
-	w := newWorld(t, "--trusted-proxy=127.0.0.1", "--max-misses=50")
-	links := w.createMany(1500)
-	e := w.edges[0]
+	sys := newSystem(t, "--trusted-proxy=127.0.0.1", "--max-misses=50")
+	links := sys.createMany(1500)
+	e := sys.edges[0]
 	from := func(address string) []string { return []string{"X-Forwarded-For", address} }
 
-	// A blast of personal links through a carrier's gateway, with more junk than the limit.
-	w.inParallel(len(links), 4, func(i int) error {
+	// Many personal links are opened through one carrier's gateway, along with more unknown codes than the limit.
+	sys.inParallel(len(links), 4, func(i int) error {
 		code := links[i].Code
 		want := 302
 		if i%20 == 0 {
@@ -106,52 +113,53 @@ func TestVisitorsReportAndGuessersAreThrottled(t *testing.T) {
 	hot := links[1]
 	cold := links[20]
 	guesses := 0
-	w.heat(hot)
-	w.eventually("the guesser is throttled", func() bool {
+	sys.makeHot(hot)
+	sys.eventually("the guesser is throttled", func() bool {
 		guesses++
-		return w.visit(e, fmt.Sprint("guess", guesses), from("81.2.70.1")...).Status == 429
+		return sys.visit(e, fmt.Sprint("guess", guesses), from("81.2.70.1")...).Status == 429
 	})
 	assert.Greater(t, guesses, 50)
-	throttled := w.visit(e, cold.Code, from("81.2.70.1")...)
+	throttled := sys.visit(e, cold.Code, from("81.2.70.1")...)
 	assert.Equal(t, 429, throttled.Status)
 	assert.NotEmpty(t, throttled.Header.Get("Retry-After"))
-	assert.Equal(t, 302, w.visit(e, hot.Code, from("81.2.70.1")...).Status)
+	assert.Equal(t, 302, sys.visit(e, hot.Code, from("81.2.70.1")...).Status)
 	assert.Equal(
 		t,
 		302,
-		w.visit(e, cold.Code, from("81.2.69.1")...).Status,
+		sys.visit(e, cold.Code, from("81.2.69.1")...).Status,
 		"the gateway's lines have been read by now",
 	)
 
 	report := func(e *edge, address string) int {
-		return w.post(
+		return sys.post(
 			e,
 			"/-/report",
 			url.Values{"link": {"看 " + hot.ShortURL}, "category": {"phishing"}, "details": {"<b>bank</b>"}}.Encode(),
 			from(address)...).Status
 	}
-	assert.Contains(t, w.visit(e, "-/report").Body, "<form")
-	assert.Equal(t, 422, w.post(e, "/-/report", "link=nothing-here", from("81.2.71.1")...).Status)
+	assert.Contains(t, sys.visit(e, "-/report").Body, "<form")
+	assert.Equal(t, 422, sys.post(e, "/-/report", "link=nothing-here", from("81.2.71.1")...).Status)
 	var statuses []int
-	for i := range 6 { // the edges share the limit
-		statuses = append(statuses, report(w.edges[i%2], "81.2.72.1"))
+	// The edges share one limit on reports.
+	for i := range 6 {
+		statuses = append(statuses, report(sys.edges[i%2], "81.2.72.1"))
 	}
 	assert.Equal(t, []int{200, 200, 200, 200, 200, 429}, statuses)
-	w.Redis.Stop()
+	sys.Redis.Stop()
 	for i := range 3 {
 		assert.Equal(t, 200, report(e, fmt.Sprintf("81.2.%d.1", 73+i)))
 	}
-	w.eventually("the edge limits by itself", func() bool { return report(e, "81.2.73.1") == 429 })
-	queue := w.call("GET", "/cases", nil)["cases"].([]any)
+	sys.eventually("the edge limits by itself", func() bool { return report(e, "81.2.73.1") == 429 })
+	queue := sys.call("GET", "/cases", nil)["cases"].([]any)
 	require.Len(t, queue, 1)
 	assert.InDelta(t, 4, queue[0].(fields)["reports"], 0)
-	w.expect(hot.Code, 302, hot.URL)
+	sys.expect(hot.Code, 302, hot.URL)
 
-	w.call("PATCH", "/policy", fields{"report_threshold": 5})
+	sys.call("PATCH", "/policy", fields{"report_threshold": 5})
 	report(e, "81.2.73.2")
-	assert.Equal(t, "active", w.send("GET", "/"+hot.ID, nil).State, "its network has reported already")
+	assert.Equal(t, "active", sys.send("GET", "/"+hot.ID, nil).State, "its network has reported already")
 	report(e, "81.2.80.1")
-	w.eventually("the link is blocked", func() bool { return w.visit(e, hot.Code).Status == 410 })
+	sys.eventually("the link is blocked", func() bool { return sys.visit(e, hot.Code).Status == 410 })
 }
 
 func TestAnAbuseDeskWorksFromTheCommandLine(t *testing.T) {
@@ -159,9 +167,9 @@ func TestAnAbuseDeskWorksFromTheCommandLine(t *testing.T) {
 	bed := openBed(t)
 	_, _, api := serve(t, bed, "server", "--domain=sho.rt", "--allow-network=127.0.0.1")
 	web := httptest.NewServer(
-		http.HandlerFunc(
-			func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html><title>Fine</title>") },
-		),
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "<html><title>Fine</title>")
+		}),
 	)
 	defer web.Close()
 	sh := shell{T: t, dir: bed.Dir, input: "0.0.0.0 fed.example\n", env: []string{"EDGELINK_URL=" + api.URL}}

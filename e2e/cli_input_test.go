@@ -28,16 +28,18 @@ func TestRepeatedFlagsAddUpOrAreRefused(t *testing.T) {
 	assert.Equal(t, []string{"sho.rt/has-both"}, codes("export", "--tag=spam", "--tag=old"))
 	sh.run("stats", "--tag=spam", "--tag=old")
 	sh.run("clicks", "--tag=spam", "--tag=old")
-	for complaint, args := range map[string][]string{
-		"--state is given more than once":         {"bulk", "delete", "--state=disabled", "--state=active", "--yes"},
-		"--workspace is given more than once":     {"bulk", "delete", "--all", "-w", "Other", "--workspace=Default", "--yes"},
+	for stderr, args := range map[string][]string{
+		"--state is given more than once": {"bulk", "delete", "--state=disabled", "--state=active", "--yes"},
+		"--workspace is given more than once": {
+			"bulk", "delete", "--all", "-w", "Other", "--workspace=Default", "--yes",
+		},
 		"--forward-query is given more than once": {"edit", "only-old", "--forward-query", "--no-forward-query"},
 		"--data is given more than once":          {"recover-key", "--data=a", "--data=b"},
 		"--tag is empty":                          {"bulk", "delete", "--tag=", "--tag=old", "--yes"},
 	} {
 		_, got, code := sh.try(args...)
 		assert.Equal(t, 2, code, args)
-		assert.Contains(t, got, complaint)
+		assert.Contains(t, got, stderr)
 	}
 	sh.run("bulk", "delete", "--tag", "spam", "--tag", "old", "--yes")
 	assert.Equal(t, []string{"sho.rt/only-old", "sho.rt/only-spam"}, codes("list"))
@@ -54,10 +56,10 @@ func TestACommandPrintsTheIDOfAnUnexpectedError(t *testing.T) {
 	sh := shell{T: t, dir: bed.Dir, env: []string{"EDGELINK_URL=" + api.URL, "EDGELINK_KEY=" + key}}
 	require.NoError(t, os.WriteFile(filepath.Join(bed.Dir, "links.csv"), []byte("url\nhttps://example.com/\n"), 0o600))
 
-	_, complaint, code := sh.try("import", "links.csv")
+	_, stderr, code := sh.try("import", "links.csv")
 	assert.Equal(t, 1, code)
-	assert.NotContains(t, complaint, "database")
-	id := regexp.MustCompile(`\b[A-Z2-7]{10}\b`).FindString(complaint)
-	require.NotEmpty(t, id, complaint)
+	assert.NotContains(t, stderr, "database")
+	id := regexp.MustCompile(`\b[A-Z2-7]{10}\b`).FindString(stderr)
+	require.NotEmpty(t, id, stderr)
 	assert.Regexp(t, "id="+id+" .*no such file", server.Log())
 }

@@ -37,7 +37,7 @@ func TestTheCommandLineWritesPrivateFilesAndReadsBoundedOnes(t *testing.T) {
 	}
 
 	require.NoError(t, os.Truncate(at("list.txt"), 200<<20))
-	_, complaint, exit := sh.try("shorten", "example.com", "--rules=@list.txt")
+	_, stderr, exit := sh.try("shorten", "example.com", "--rules=@list.txt")
 	assert.Equal(t, 2, exit)
-	assert.Contains(t, complaint, "list.txt has more than 4 MiB")
+	assert.Contains(t, stderr, "list.txt has more than 4 MiB")
 }

@@ -27,23 +27,23 @@ func (s shell) with(env ...string) shell {
 	return s
 }
 
-func (s shell) try(args ...string) (out, complaint string, code int) {
-	var stdout, stderr strings.Builder
+func (s shell) try(args ...string) (out, stderr string, code int) {
+	var outText, errText strings.Builder
 	command := exec.CommandContext(s.Context(), filepath.Join(bin, "edgelink"), args...)
 	command.Dir = s.dir
 	command.Env = slices.Concat(s.env, testbed.CoverageEnv())
 	command.Stdin = strings.NewReader(s.input)
-	command.Stdout = &stdout
-	command.Stderr = &stderr
+	command.Stdout = &outText
+	command.Stderr = &errText
 	_ = command.Run()
-	return stdout.String(), stderr.String(), command.ProcessState.ExitCode()
+	return outText.String(), errText.String(), command.ProcessState.ExitCode()
 }
 
 func (s shell) run(args ...string) string {
 	s.Helper()
-	out, complaint, code := s.try(args...)
-	require.Zero(s, code, "%v: %s", args, complaint)
-	require.Empty(s, complaint)
+	out, stderr, code := s.try(args...)
+	require.Zero(s, code, "%v: %s", args, stderr)
+	require.Empty(s, stderr)
 	return strings.TrimSuffix(out, "\n")
 }
 
@@ -51,7 +51,7 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	bed := openBed(t)
 	_, site, api := serve(t, bed, "server", "--domain=sho.rt")
-	// The race detector would wait a second at each exit, and a server's variables mean nothing to a client.
+	// EDGELINK_DOMAIN is a setting of the server, which the client must ignore.
 	sh := shell{
 		T:     t,
 		dir:   bed.Dir,
@@ -87,39 +87,44 @@ func TestATeamIsSetUpAndWorksFromTheCommandLine(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "https://example.com/summer?utm_source=sms&utm_medium=text", r.Location())
 	eventually(t, "the click shows", func() bool { return strings.Contains(ana.run("stats", short), r.Location()) })
-	_, complaint, _ := ana.try("edit", short, "--rules=@"+os.DevNull)
-	assert.Contains(t, complaint, "not JSON", "an empty file clears no rules")
+	_, stderr, _ := ana.try("edit", short, "--rules=@"+os.DevNull)
+	assert.Contains(t, stderr, "not JSON", "an empty file clears no rules")
 	assert.Contains(t, ana.run("explain", short, "-A", "Mozilla/5.0 (Linux; Android 14)"), "example.com/android")
 	assert.Contains(t, ana.run("history", short), "url: https://example.com/spring -> https://example.com/summer")
 	assert.Contains(t, ana.run("undo", short), "example.com/spring")
 	assert.Contains(t, ana.run("list", "SPRING", "--tag=a,b", "--creator=ana@example.com"), short)
 	assert.Contains(t, ana.run("qr", short, "--format=svg"), "<svg")
 
-	// The abuse desk needs nothing but the short URL.
-	desk := sh.with("EDGELINK_KEY=" + admin.run("keys", "add", "desk", "--scope=moderate"))
-	assert.Equal(t, short+" disabled confirmed", desk.run("disable", short+"。", "--reason=spam"))
+	// A moderator needs only the short URL.
+	moderator := sh.with("EDGELINK_KEY=" + admin.run("keys", "add", "desk", "--scope=moderate"))
+	assert.Equal(t, short+" disabled confirmed", moderator.run("disable", short+"。", "--reason=spam"))
 	var l testbed.Link
 	require.NoError(t, json.Unmarshal([]byte(ana.run("show", filepath.Base(short), "--json")), &l))
 	assert.Equal(t, "spam", l.DisabledReason)
-	assert.Equal(t, short+" active confirmed", desk.run("enable", l.ID))
+	assert.Equal(t, short+" active confirmed", moderator.run("enable", l.ID))
 
-	ana.run("shorten", "example.com", "--code", l.ID) // which the id could now be taken for
+	// The first link's id is now also another link's code, so it is ambiguous.
+	ana.run("shorten", "example.com", "--code", l.ID)
 	for want, args := range map[int][]string{
-		2: {"delete", l.ID}, 3: {"show", "sho.rt/nothing"}, 4: {"users"}, 5: {"shorten", "javascript:1"}, 6: {"list", "--server", site.URL},
+		2: {"delete", l.ID},
+		3: {"show", "sho.rt/nothing"},
+		4: {"users"},
+		5: {"shorten", "javascript:1"},
+		6: {"list", "--server", site.URL},
 	} {
-		out, complaint, code := ana.try(args...)
-		assert.Equal(t, []any{want, ""}, []any{code, out}, "%v: %s", args, complaint)
-		assert.NotEmpty(t, complaint)
+		out, stderr, code := ana.try(args...)
+		assert.Equal(t, []any{want, ""}, []any{code, out}, "%v: %s", args, stderr)
+		assert.NotEmpty(t, stderr)
 	}
 	assert.Contains(t, sh.run("completion", "bash"), "complete -C edgelink")
 	assert.Equal(t, "--state", sh.with("COMP_LINE=edgelink list --sta").run())
 }
 
 func TestACommandSaysSoWhenAnEdgeHasNotConfirmed(t *testing.T) {
-	w := newStack(t)
-	w.join("asleep", "--nginx=false").Kill()
-	out, complaint, code := w.shell().try("shorten", secret)
+	sys := newSystemWithoutEdges(t)
+	sys.startEdge("asleep", "--nginx=false").Kill()
+	out, stderr, code := sys.shell().try("shorten", secret)
 	assert.Regexp(t, `^https://sho\.rt/\w{6}\n$`, out)
-	assert.Contains(t, complaint, "asleep")
+	assert.Contains(t, stderr, "asleep")
 	assert.Equal(t, 7, code)
 }

@@ -27,7 +27,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A service is one of docker-compose.yml.
+// A service is an entry of docker-compose.yml.
 type service struct {
 	Image, User                         string
 	Build                               struct{ Dockerfile string }
@@ -38,7 +38,7 @@ type service struct {
 
 func readCompose(t *testing.T, file string) map[string]service {
 	var project struct{ Services map[string]service }
-	require.NoError(t, yaml.Unmarshal([]byte(read(t, "..", file)), &project))
+	require.NoError(t, yaml.Unmarshal([]byte(readFile(t, "..", file)), &project))
 	return project.Services
 }
 
@@ -47,11 +47,11 @@ func TestEveryContainerIsPinnedCheckedAndNotRoot(t *testing.T) {
 	for name, s := range readCompose(t, "docker-compose.yml") {
 		images := []string{s.Image}
 		if s.Image == "" {
-			images = regexp.MustCompile(`(?m)^FROM \S+`).FindAllString(read(t, "..", s.Build.Dockerfile), -1)
+			images = regexp.MustCompile(`(?m)^FROM \S+`).FindAllString(readFile(t, "..", s.Build.Dockerfile), -1)
 			assert.Contains(
 				t,
 				images[0],
-				regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(read(t, "../go.mod"))[1],
+				regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(readFile(t, "../go.mod"))[1],
 			)
 		}
 		for _, image := range images {
@@ -64,9 +64,7 @@ func TestEveryContainerIsPinnedCheckedAndNotRoot(t *testing.T) {
 		}
 	}
 	assert.Equal(t, map[string][]string{
-		"edge-1": {
-			"8080:8080",
-		},
+		"edge-1":  {"8080:8080"},
 		"edge-2":  {"8082:8080"},
 		"control": {"127.0.0.1:8081:8081"},
 		"grafana": {"127.0.0.1:3000:3000"},
@@ -77,15 +75,15 @@ func withDefaults(text string) string {
 	return strings.ReplaceAll(regexp.MustCompile(`\$\{\w+:-([^}]*)\}`).ReplaceAllString(text, "$1"), "$$", "$")
 }
 
-// A harbour runs the services as local processes. Each gets a folder in place of its root,
-// and free loopback ports in place of its own.
-type harbour struct {
-	*world
+// A composeHost runs the Compose services as local processes. Each service gets a folder in place of its root file
+// system, and free loopback ports in place of its own ports.
+type composeHost struct {
+	*system
 	services map[string]service
 	addrs    map[string]string
 }
 
-func (h *harbour) addr(service, port string) string {
+func (h *composeHost) addr(service, port string) string {
 	h.addrs[service+":"+port] = cmp.Or(h.addrs[service+":"+port], testbed.FreeAddr())
 	return h.addrs[service+":"+port]
 }
@@ -95,13 +93,14 @@ var (
 	containerPath = regexp.MustCompile(`(^|[\s=])(/(?:secrets|data|certs|etc|prometheus)\b)`)
 )
 
-// localize rewrites a service's argument, variable or file.
-func (h *harbour) localize(name, text string) string {
+// localize replaces the container paths and ports in a service's argument, variable or file with local ones.
+func (h *composeHost) localize(name, text string) string {
 	text = containerPort.ReplaceAllStringFunc(text, func(found string) string {
 		host, port, named := strings.Cut(found, ":")
 		if _, other := h.services[host]; other {
 			return h.addr(host, port)
-		} else if named {
+		}
+		if named {
 			return h.addr(name, port)
 		}
 		return testbed.Port(h.addr(name, found))
@@ -112,8 +111,8 @@ func (h *harbour) localize(name, text string) string {
 	)
 }
 
-// mount links a service's volumes into its folder, and copies those that it only reads.
-func (h *harbour) mount(name string) {
+// mount links a service's writable volumes into its folder, and copies its read-only volumes there.
+func (h *composeHost) mount(name string) {
 	for _, volume := range h.services[name].Volumes {
 		parts := strings.Split(volume, ":")
 		source := filepath.Join(h.Dir, "volumes", parts[0])
@@ -134,26 +133,26 @@ func (h *harbour) mount(name string) {
 		}
 		require.NoError(h, filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
-				text := read(h.T, path)
+				text := readFile(h.T, path)
 				if !strings.HasPrefix(text, "-----BEGIN") {
 					text = strings.ReplaceAll(h.localize(name, text), "_interval: 15s", "_interval: 1s")
 				}
-				save(h.T, text, target, strings.TrimPrefix(path, source))
+				writeFile(h.T, text, target, strings.TrimPrefix(path, source))
 			}
 			return err
 		}))
 	}
 }
 
-func (h *harbour) words(name string, words ...[]string) (local []string) {
+func (h *composeHost) localizeArgs(name string, words ...[]string) (local []string) {
 	for _, word := range slices.Concat(words...) {
 		local = append(local, h.localize(name, withDefaults(word)))
 	}
 	return local
 }
 
-func (h *harbour) healthy(name string) func(context.Context) error {
-	check := h.words(name, h.services[name].Healthcheck.Test)
+func (h *composeHost) healthCheck(name string) func(context.Context) error {
+	check := h.localizeArgs(name, h.services[name].Healthcheck.Test)
 	if check[0] == "CMD-SHELL" {
 		check = []string{"CMD", "sh", "-c", check[1]}
 	}
@@ -164,34 +163,36 @@ func (h *harbour) healthy(name string) func(context.Context) error {
 	}
 }
 
-// up runs a service until its own health check passes. program is the entry point of another's image.
-func (h *harbour) up(name string, program ...string) *testbed.Process {
+// up starts a service, and waits until its health check passes. program is the entry point of a third-party image.
+func (h *composeHost) up(name string, program ...string) *testbed.Process {
 	s := h.services[name]
 	if s.Image == "" {
-		program = regexp.MustCompile(`ENTRYPOINT \["(.*)"\]`).FindStringSubmatch(read(h.T, "..", s.Build.Dockerfile))[1:]
+		dockerfile := readFile(h.T, "..", s.Build.Dockerfile)
+		program = regexp.MustCompile(`ENTRYPOINT \["(.*)"\]`).FindStringSubmatch(dockerfile)[1:]
 	}
 	h.mount(name)
-	command := h.words(name, program, s.Command)
+	command := h.localizeArgs(name, program, s.Command)
 	if built, err := exec.LookPath(filepath.Join(bin, command[0])); err == nil {
 		command[0] = built
 	}
-	p := h.Add(name, command, h.healthy(name))
+	p := h.Add(name, command, h.healthCheck(name))
 	for variable, value := range s.Environment {
-		p.Env = append(p.Env, h.words(name, []string{variable + "=" + value})...)
+		p.Env = append(p.Env, h.localizeArgs(name, []string{variable + "=" + value})...)
 	}
-	p.Dir, p.Env = h.TempDir(), append(p.Env, "EDGELINK_DRAIN=0s", "EDGELINK_NGINX_WORKERS=1")
+	p.Dir = h.TempDir()
+	p.Env = append(p.Env, "EDGELINK_DRAIN=0s", "EDGELINK_NGINX_WORKERS=1")
 	h.start(p)
 	return p
 }
 
-func (h *harbour) secret(name string) string {
-	return strings.TrimSpace(read(h.T, h.Dir, "volumes", name))
+func (h *composeHost) secret(name string) string {
+	return strings.TrimSpace(readFile(h.T, h.Dir, "volumes", name))
 }
 
 func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 	t.Parallel()
-	h := &harbour{
-		&world{T: t, Stack: &testbed.Stack{Bed: openBed(t)}},
+	h := &composeHost{
+		&system{T: t, Stack: &testbed.Stack{Bed: openBed(t)}},
 		readCompose(t, "docker-compose.yml"),
 		map[string]string{},
 	}
@@ -217,7 +218,7 @@ func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 
 	h.mount("secrets")
 	makeSecrets := func() string {
-		entry := h.words("secrets", h.services["secrets"].Entrypoint)
+		entry := h.localizeArgs("secrets", h.services["secrets"].Entrypoint)
 		out, err := exec.CommandContext(t.Context(), "../deploy/docker/"+filepath.Base(entry[0]), entry[1:]...).
 			CombinedOutput()
 		require.NoError(t, err, "%s", out)
@@ -230,9 +231,9 @@ func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 		"mysql",
 		h.addr("mysql", "3306"),
 		h.secret("secrets-mysql/edgelink.sql"),
-		h.words("mysql", h.services["mysql"].Command[1:])...)
+		h.localizeArgs("mysql", h.services["mysql"].Command[1:])...)
 	require.NoError(t, err)
-	require.NoError(t, h.healthy("mysql")(t.Context()))
+	require.NoError(t, h.healthCheck("mysql")(t.Context()))
 	h.up("redis")
 	h.up("nats")
 	h.control = &testbed.Control{
@@ -246,7 +247,7 @@ func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 
 	l := h.write("POST", "", fields{"url": secret, "max_clicks": 10})
 	h.expect(l.Code, 302, secret, "User-Agent", weChat)
-	h.counted(l, 2)
+	h.awaitClicks(l, 2)
 	h.call("GET", "/tiers?short_url="+url.QueryEscape(l.ShortURL), nil)
 	h.shell().run("doctor")
 	assert.Contains(t, h.control.Log(), "/setup/")
@@ -261,17 +262,18 @@ func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 	h.checkMonitoring()
 }
 
-func (h *harbour) checkEdgesRightsInMySQL() {
+func (h *composeHost) checkEdgesRightsInMySQL() {
 	asEdge, err := sql.Open("mysql", h.localize("edge-1", h.secret("secrets-edge/mysql")))
 	require.NoError(h, err)
 	defer asEdge.Close()
-	for _, statement := range []string{"SELECT * FROM users", "DELETE FROM links", "CREATE TABLE IF NOT EXISTS links (id INT)"} {
+	forbidden := []string{"SELECT * FROM users", "DELETE FROM links", "CREATE TABLE IF NOT EXISTS links (id INT)"}
+	for _, statement := range forbidden {
 		_, err := asEdge.ExecContext(h.Context(), statement)
 		assert.ErrorContains(h, err, "command denied", statement)
 	}
 }
 
-func (h *harbour) checkEdgesRightsInNATS() {
+func (h *composeHost) checkEdgesRightsInNATS() {
 	refusals := make(chan error, 10)
 	control, err := nats.Connect(h.localize("control", h.secret("secrets-control/nats")))
 	require.NoError(h, err)
@@ -298,13 +300,13 @@ func (h *harbour) checkEdgesRightsInNATS() {
 	assert.Contains(h, string(heard.Data), l.URL)
 }
 
-// checkMonitoring wants data for each query of the dashboard, and for each metric of the alerts.
-func (h *harbour) checkMonitoring() {
+// checkMonitoring requires data for each query of the dashboard, and for each metric that the alerts use.
+func (h *composeHost) checkMonitoring() {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	require.NoError(h, json.Unmarshal([]byte(read(h.T, "../deploy/grafana/dashboards/edgelink.json")), &dashboard))
-	queries := regexp.MustCompile(`edgelink_\w+`).FindAllString(read(h.T, "../deploy/prometheus/alerts.yml"), -1)
+	require.NoError(h, json.Unmarshal([]byte(readFile(h.T, "../deploy/grafana/dashboards/edgelink.json")), &dashboard))
+	queries := regexp.MustCompile(`edgelink_\w+`).FindAllString(readFile(h.T, "../deploy/prometheus/alerts.yml"), -1)
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
@@ -313,11 +315,9 @@ func (h *harbour) checkMonitoring() {
 	require.Greater(h, len(queries), 40)
 
 	h.call("POST", "/domains", fields{"domain": "cdn.example", "codes": fields{"strategy": "random"}})
-	h.call(
-		"PATCH",
-		"/domains/cdn.example",
-		fields{"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{h.control.URL}}}},
-	)
+	h.call("PATCH", "/domains/cdn.example", fields{
+		"cdn": fields{"provider": "varnish", "cache": true, "purge": fields{"urls": []string{h.control.URL}}},
+	})
 	l := h.create(secret)
 	prometheus := "http://" + h.addr("prometheus", "9090") + "/api/v1/"
 	for _, query := range queries {

@@ -35,24 +35,24 @@ func (b *browser) visit(site testbed.Site, code string, headers ...string) testb
 func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 	b, site := firstRun(t)
 
-	// By keyboard alone: paste, Enter, and Enter again to copy.
+	// The first link is made by keyboard alone: paste, Enter, and Enter again to copy.
 	const long = "https://example.com/spring?u=1&v=%E6%98%A5#top"
 	b.paste(long)
 	b.enter()
-	b.sees("#made", "Confirmed by every edge")
+	b.awaitText("#made", "Confirmed by every edge")
 	b.await(`find("#made .qr").naturalWidth && document.activeElement.dataset.copy`)
 	b.do(chromedp.KeyEvent(kb.Enter))
-	b.sees("#spoken", "Copied")
-	b.look("made")
+	b.awaitText("#spoken", "Copied")
+	b.checkPage("made")
 	control := chromedp.KeyModifiers(kb.ModifierCtrl)
 	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("a", control), chromedp.KeyEvent("v", control))
 	b.await(`document.activeElement.name === "q" && document.activeElement.value`)
 	first := path.Base(b.value("[name=q]"))
 	assert.Equal(t, long, b.visit(site, first).Location())
 	b.enter()
-	b.sees(".links", first)
+	b.awaitText(".links", first)
 
-	// A refused form keeps all, and has the problem at its field.
+	// A refused form keeps every value, and shows the problem beside its field.
 	b.follow("=Links")
 	b.click("=Code and tags", "=Times and limit", "=Rules and split", "=Add a rule", "=iPhone and iPad")
 	b.fill(
@@ -75,13 +75,13 @@ func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 	b.fill("rules0.country", "Atlantis", "split1.url", "https://example.com/b", "split1.weight", "3")
 	b.expectRefusal(422)
 	b.click("=Try it")
-	b.sees("[aria-label='Rule 1'] .error", `"Atlantis" is not an ISO code`)
+	b.awaitText("[aria-label='Rule 1'] .error", `"Atlantis" is not an ISO code`)
 	b.fill("rules0.country", "cn", "try.country", "CN")
 	b.do(chromedp.KeyEvent(kb.Enter))
-	b.sees("#tried", "No edge can tell where visitors are")
-	b.sees("#tried", "Rule 1 is not met: Country")
-	b.sees(".variant output", "25%")
-	b.look("rules")
+	b.awaitText("#tried", "No edge can tell where visitors are")
+	b.awaitText("#tried", "Rule 1 is not met: Country")
+	b.awaitText(".variant output", "25%")
+	b.checkPage("rules")
 	b.expectRefusal(409)
 	b.click("=Shorten")
 	b.await(`document.activeElement.name === "code"`)
@@ -91,7 +91,7 @@ func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 		[]string{hostile, "cn", "3"},
 		[]string{b.value("[name=title]"), b.value("[name='rules0.country']"), b.value("[name='split1.weight']")},
 	)
-	b.look("refused")
+	b.checkPage("refused")
 	b.fill("code", "春")
 	b.enter()
 
@@ -107,40 +107,40 @@ func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 			fmt.Sprint(iPhone, i),
 		)
 	}
-	b.sees("[data-latest]", "'onload=alert(1)<b>.example")
-	b.sees("[data-total]", "8")
-	b.sees("#clicks", "8")
-	b.look("live")
+	b.awaitText("[data-latest]", "'onload=alert(1)<b>.example")
+	b.awaitText("[data-total]", "8")
+	b.awaitText("#clicks", "8")
+	b.checkPage("live")
 
 	b.follow("nav.segments a")
 	b.hover(".point:last-child")
-	b.sees(".tip", "8 clicks")
+	b.awaitText(".tip", "8 clicks")
 	b.click("=Channels")
-	b.sees(".bars", hostile)
-	b.sees("#targets", "75%")
-	b.look("link")
+	b.awaitText(".bars", hostile)
+	b.awaitText("#targets", "75%")
+	b.checkPage("link")
 	b.click("=Export")
 	assert.Contains(t, b.download("#export"), "Asia/Shanghai,8,0,8", "in the zone of the browser that set it up")
 
 	b.follow("=Edit")
 	assert.Equal(t, "2040-01-01T08:00", b.value("[name=expires_at]"))
-	b.look("edit")
+	b.checkPage("edit")
 	b.click("=Remove the rule")
 	b.fill("title", "Get the app")
 	b.enter()
-	b.sees("#notices", "Confirmed by every edge")
+	b.awaitText("#notices", "Confirmed by every edge")
 	b.follow("=History")
 	assert.Equal(
 		t,
 		"Rules Title",
-		b.ask(`[...find(".differences").querySelectorAll("dt")].map((e) => e.innerText).join(" ")`),
+		b.evalString(`[...find(".differences").querySelectorAll("dt")].map((e) => e.innerText).join(" ")`),
 		"and nothing else",
 	)
-	b.look("history")
+	b.checkPage("history")
 	b.follow("=Undo")
-	b.sees("main", "Edit undone")
+	b.awaitText("main", "Edit undone")
 	b.click("=Disable")
-	b.look("dialog")
+	b.checkPage("dialog")
 	b.paste("too early")
 	b.enter()
 	assert.Equal(t, 410, b.visit(site, "春").Status)
@@ -148,25 +148,27 @@ func TestAMarketerGoesFromTheSetUpLinkToACampaignInTheBrowser(t *testing.T) {
 	b.follow("=Links")
 	b.click("=This page")
 	b.follow("=Enable")
-	b.look("bulk")
+	b.checkPage("bulk")
 	b.follow("=Apply")
-	b.sees("#job", "Confirmed by every edge")
-	b.sees("#job", "Done")
-	b.look("bulk-done")
+	b.awaitText("#job", "Confirmed by every edge")
+	b.awaitText("#job", "Done")
+	b.checkPage("bulk-done")
 	assert.Equal(t, 302, b.visit(site, "春").Status)
 	b.follow("=Links", "=春季")
 	assert.NotContains(t, b.text(".links"), first)
 	b.click("=Filter")
-	b.look("filtered")
+	b.checkPage("filtered")
 }
 
 func TestASheetIsImportedAndEveryPageLooksRightInTheBrowser(t *testing.T) {
 	b, site := firstRun(t)
-	b.tourIn("zh", "empty")
+	b.checkAllPagesIn("zh", "empty")
 	b.follow("=Links", "=Look around with demo data")
-	b.sees(".links", "Demo: Spring sale")
-	split := path.Base(b.ask(`find("=" + args[0] + "/demo-pricing").href`, strings.TrimPrefix(site.URL, "http://")))
-	b.tourIn(
+	b.awaitText(".links", "Demo: Spring sale")
+	split := path.Base(
+		b.evalString(`find("=" + args[0] + "/demo-pricing").href`, strings.TrimPrefix(site.URL, "http://")),
+	)
+	b.checkAllPagesIn(
 		"en",
 		"full",
 		"/links/"+split,
@@ -179,37 +181,38 @@ func TestASheetIsImportedAndEveryPageLooksRightInTheBrowser(t *testing.T) {
 
 	b.follow("=Statistics")
 	b.await(`find(".figures .up, .figures .down") && find(".before").points.length === 30`)
-	b.ask(`String(find(".plot").focus())`)
+	b.evalString(`String(find(".plot").focus())`)
 	b.do(chromedp.KeyEvent(kb.ArrowLeft), chromedp.KeyEvent(kb.ArrowLeft))
 	b.await(`find(".tip").parentNode.matches(":nth-last-child(2)")`)
 	b.click("=Dates")
 	b.fill("from", "2020-02-02", "to", "2020-01-01")
 	b.expectRefusal(422)
 	b.follow("=Apply")
-	b.sees(".field:has([name=to]) .error", "must not be before the first")
+	b.awaitText(".field:has([name=to]) .error", "must not be before the first")
 
 	b.follow("=Import")
-	gbk := "\xb1\xea\xcc\xe2;page;until;note\n\xb4\xba;https://example.com/1;03/04/2040;kept out\n" + hostile + ";not a url;05/06/2040;\n"
+	gbk := "\xb1\xea\xcc\xe2;page;until;note\n\xb4\xba;https://example.com/1;03/04/2040;kept out\n" +
+		hostile + ";not a url;05/06/2040;\n"
 	b.expectRefusal(422)
-	b.drop("sms.csv", gbk)
-	b.sees(".field:has([name=encoding]) .error", "choose the encoding")
+	b.chooseFile("sms.csv", gbk)
+	b.awaitText(".field:has([name=encoding]) .error", "choose the encoding")
 	b.fill("encoding", "gb18030")
-	b.sees("#columns", "choose the one with the destinations")
+	b.awaitText("#columns", "choose the one with the destinations")
 	b.fill("#column-D", "tags=note")
 	b.fill("#column-B", "url=page")
 	assert.Equal(t, []string{"title=标题", "tags=note"}, []string{b.value("#column-A"), b.value("#column-D")})
 	b.fill("#column-C", "expires_at=until", "#column-D", "", "tags", "sms")
 	b.expectRefusal(422)
 	b.click("=Try it first")
-	b.sees(".field:has([name=date_order]) .error", "choose the order of its dates")
+	b.awaitText(".field:has([name=date_order]) .error", "choose the order of its dates")
 	b.fill("date_order", "dmy")
 	b.click("=Try it first")
-	b.sees("#job", "Apr 3, 2040")
-	b.look("import")
+	b.awaitText("#job", "Apr 3, 2040")
+	b.checkPage("import")
 	b.follow("#start")
-	b.sees("#job", "Done")
-	b.sees("#job", "Line 3")
-	b.look("imported")
+	b.awaitText("#job", "Done")
+	b.awaitText("#job", "Line 3")
+	b.checkPage("imported")
 	assert.Contains(t, b.text(".differences"), "Not used\nnote")
 	assert.Equal(t, 2, strings.Count(b.download("=Download the failed rows"), "\n"))
 	short := regexp.MustCompile(`kept out;http://[^/]+/(\w+)`).
@@ -220,95 +223,101 @@ func TestASheetIsImportedAndEveryPageLooksRightInTheBrowser(t *testing.T) {
 	b.follow("=Settings", "=Members")
 	b.fill("email", "bo@example.com", "role", "viewer")
 	b.follow("=Make a link")
-	b.look("invited")
+	b.checkPage("invited")
 	invitation := b.text(".secret")
 	b.click(".menu.end summary")
 	b.follow("=Sign out")
-	b.look("sign-in")
+	b.checkPage("sign-in")
 	b.open(invitation)
-	b.look("join")
+	b.checkPage("join")
 	b.fill("name", hostile, "password", "battery staple")
 	b.enter()
-	b.sees(".links", "demo-sale")
+	b.awaitText(".links", "demo-sale")
 	assert.Empty(t, b.text("#editor"), "a viewer is offered no form")
-	b.look("viewer")
+	b.checkPage("viewer")
 }
 
 func TestTheDeskStopsAHostInTwoClicksAndSeesEachEdgeConfirmInTheBrowser(t *testing.T) {
-	w := newWorld(t)
-	spam := w.write(
-		"POST",
-		"",
-		fields{"url": "https://spam.example/win?a=1", "title": hostile, "tags": []string{hostile}},
-	)
-	sibling := w.create("https://www.spam.example/other")
-	good := w.create("https://example.com/")
-	w.heat(spam, good)
+	sys := newSystem(t)
+	spam := sys.write("POST", "", fields{
+		"url":   "https://spam.example/win?a=1",
+		"title": hostile,
+		"tags":  []string{hostile},
+	})
+	sibling := sys.create("https://www.spam.example/other")
+	good := sys.create("https://example.com/")
+	sys.makeHot(spam, good)
 	report := url.Values{"link": {spam.ShortURL}, "category": {"phishing"}, "details": {hostile + "\n</textarea>"}}
-	require.Equal(t, 200, w.post(w.edges[0], "/-/report", report.Encode()).Status)
+	require.Equal(t, 200, sys.post(sys.edges[0], "/-/report", report.Encode()).Status)
 	b := newBrowser(t)
-	b.setUp(w.control.Process)
+	b.setUp(sys.control.Process)
 
 	b.follow("=Edges")
 	b.await(`[...document.querySelectorAll(".swatch.tier-hot")].filter((tier) => tier.title !== "0").length === 2`)
 	b.fill("short_url", spam.ShortURL)
 	b.enter()
-	for _, row := range []string{"Origin\tDatabase\tCurrent\t" + spam.URL, "edge-1\tnginx, Lua\tCurrent\t" + spam.URL, "edge-2\tSaved hot set\tCurrent"} {
+	wantRows := []string{
+		"Origin\tDatabase\tCurrent\t" + spam.URL,
+		"edge-1\tnginx, Lua\tCurrent\t" + spam.URL,
+		"edge-2\tSaved hot set\tCurrent",
+	}
+	for _, row := range wantRows {
 		assert.Contains(t, b.text("#tiers"), row)
 	}
-	b.look("tiers")
+	b.checkPage("tiers")
 
 	b.follow("=Abuse desk")
-	b.look("queue")
+	b.checkPage("queue")
 	b.follow("=sho.rt/" + spam.Code)
 	assert.Contains(t, b.text(".rows .typed"), hostile+"\n</textarea>")
-	b.look("reported")
+	b.checkPage("reported")
 	b.follow("=Look up")
 	b.paste(
-		"From: abuse@bank.example\n" + hostile + " 您好，请处理hxxps://sho[.]rt/" + spam.Code + "这个链接 (it leads to spam[.]example/win).",
+		"From: abuse@bank.example\n" + hostile +
+			" 您好，请处理hxxps://sho[.]rt/" + spam.Code + "这个链接 (it leads to spam[.]example/win).",
 	)
 	b.enter()
 	for _, known := range []string{spam.URL, hostile, "admin key", "Link made", sibling.Code} {
 		assert.Contains(t, b.text(".dossier"), known)
 	}
-	b.look("dossier")
-	b.speak("zh")
-	b.look("dossier")
+	b.checkPage("dossier")
+	b.setLanguage("zh")
+	b.checkPage("dossier")
 
-	w.edges[1].Freeze()
+	sys.edges[1].Freeze()
 	b.click("=封禁该站点")
-	b.sees(".reach", "2 个链接")
-	b.look("confirm")
+	b.awaitText(".reach", "2 个链接")
+	b.checkPage("confirm")
 	b.follow("=封禁该站点")
-	b.sees(".receipt .confirmed", "edge-1")
-	b.sees(".receipt .partial", "edge-2")
-	b.look("receipt")
-	w.edges[1].Thaw()
-	b.sees("#status", "所有节点已确认")
-	b.sees(".receipt .confirmed:last-child", "edge-2")
-	w.expect(spam.Code, 410, "")
-	w.expect(sibling.Code, 410, "")
-	w.expect(good.Code, 302, good.URL)
+	b.awaitText(".receipt .confirmed", "edge-1")
+	b.awaitText(".receipt .partial", "edge-2")
+	b.checkPage("receipt")
+	sys.edges[1].Thaw()
+	b.awaitText("#status", "所有节点已确认")
+	b.awaitText(".receipt .confirmed:last-child", "edge-2")
+	sys.expect(spam.Code, 410, "")
+	sys.expect(sibling.Code, 410, "")
+	sys.expect(good.Code, 302, good.URL)
 
-	b.speak("en")
+	b.setLanguage("en")
 	b.click("=Undo")
 	b.follow("=Undo")
-	b.sees("#status", "Confirmed by every edge")
-	w.expect(spam.Code, 302, spam.URL)
+	b.awaitText("#status", "Confirmed by every edge")
+	sys.expect(spam.Code, 302, spam.URL)
 	b.follow("=Audit log")
 	b.click(".entry summary")
-	b.sees(".entry", "Decision undone")
-	b.look("audit")
+	b.awaitText(".entry", "Decision undone")
+	b.checkPage("audit")
 
 	b.follow("=Policy")
 	b.fill("public_workspace", "1")
 	b.follow("=Save")
-	b.open(w.control.URL + "/shorten")
+	b.open(sys.control.URL + "/shorten")
 	b.await(`find(".captcha").naturalWidth`)
 	b.fill("url", "https://new.example/", "captcha", "none")
 	b.expectRefusal(422)
 	b.enter()
-	b.sees(".field:has([name=captcha]) .error", "not the digits")
+	b.awaitText(".field:has([name=captcha]) .error", "not the digits")
 	assert.Equal(t, "https://new.example/", b.value("[name=url]"))
-	b.look("public")
+	b.checkPage("public")
 }

@@ -19,18 +19,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A front is a proxy before the console, which a test can make slow or break.
-type front struct {
+// A faultyProxy is a reverse proxy in front of the console, which a test can stall or break.
+type faultyProxy struct {
 	URL string
-	// posts is held to keep forms waiting.
+	// While a test holds posts, POST requests wait.
 	posts sync.RWMutex
 	down  atomic.Bool
 }
 
-func newFront(t *testing.T, console string) *front {
+func newFaultyProxy(t *testing.T, console string) *faultyProxy {
 	target, err := url.Parse(console)
 	require.NoError(t, err)
-	f := new(front)
+	f := new(faultyProxy)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -51,26 +51,26 @@ func newFront(t *testing.T, console string) *front {
 }
 
 func TestNothingThatWasTypedIsLostInTheBrowser(t *testing.T) {
-	w := newStack(t)
-	w.restartControl("--domain=sho.rt", "--allow-network=127.0.0.1")
-	e := w.join("edge")
+	sys := newSystemWithoutEdges(t)
+	sys.restartControl("--domain=sho.rt", "--allow-network=127.0.0.1")
+	e := sys.startEdge("edge")
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, "<!doctype html><title>Fetched</title>")
 	}))
 	t.Cleanup(site.Close)
-	f := newFront(t, w.control.URL)
+	f := newFaultyProxy(t, sys.control.URL)
 	b := newBrowser(t)
-	b.setUp(w.control.Process)
+	b.setUp(sys.control.Process)
 	b.open(f.URL + "/w/1/links")
 
-	// Text that is typed while Check runs stays, and the check goes with its URL.
+	// Text that is typed while a check runs is kept, and the check's result disappears when the URL changes.
 	b.click("=Code and tags")
 	b.fill("url", site.URL)
 	f.posts.Lock()
-	b.do(chromedp.MouseClickXY(b.place("=Check")), chromedp.MouseClickXY(b.place("[name=code]")))
+	b.do(chromedp.MouseClickXY(b.centerOf("=Check")), chromedp.MouseClickXY(b.centerOf("[name=code]")))
 	b.paste("typed")
 	f.posts.Unlock()
-	b.sees("#check", "The destination answers")
+	b.awaitText("#check", "The destination answers")
 	b.paste("-on")
 	assert.Equal(t, []string{"typed-on", "Fetched"}, []string{b.value("[name=code]"), b.value("[name=title]")})
 	b.click("[name=url]")
@@ -79,10 +79,10 @@ func TestNothingThatWasTypedIsLostInTheBrowser(t *testing.T) {
 	b.click("=Password and access")
 	b.fill("password", "open sesame ")
 	b.follow("=Shorten")
-	b.sees("#made", "Password")
-	assert.Equal(t, 303, w.post(e, "/typed-on", "password=open+sesame").Status)
+	b.awaitText("#made", "Password")
+	assert.Equal(t, 303, sys.post(e, "/typed-on", "password=open+sesame").Status)
 
-	// An edit outlives leaving, a server that is down, and the end of the session.
+	// An unsaved edit survives an attempt to leave the page, a server outage, and the end of the session.
 	b.follow("=Edit")
 	b.fill("title", "Kept")
 	b.click("=Statistics")
@@ -90,116 +90,119 @@ func TestNothingThatWasTypedIsLostInTheBrowser(t *testing.T) {
 	f.down.Store(true)
 	b.expectRefusal(502)
 	b.click("#save")
-	b.sees("#notices", "did not answer")
+	b.awaitText("#notices", "did not answer")
 	f.down.Store(false)
-	b.ask(`fetch("/?do=sign-out", {method: "POST"}).then(() => "")`)
+	b.evalString(`fetch("/?do=sign-out", {method: "POST"}).then(() => "")`)
 	b.expectRefusal(401)
 	b.click("#save")
-	b.sees("#notices", "signed out")
-	b.look("signed-out")
-	b.ask(`fetch("/sign-in?do=sign-in", {method: "POST", body: new URLSearchParams(args[0])}).then(() => "")`,
+	b.awaitText("#notices", "signed out")
+	b.checkPage("signed-out")
+	b.evalString(`fetch("/sign-in?do=sign-in", {method: "POST", body: new URLSearchParams(args[0])}).then(() => "")`,
 		"email=ana@example.com&password=correct horse")
 	b.follow("#save")
-	b.sees(".heading ~ .heading", "Kept")
+	b.awaitText(".heading ~ .heading", "Kept")
 
 	// Another tab has changed the same field.
 	b.fill("title", "Mine")
-	w.send("PATCH", "/"+path.Base(path.Dir(b.ask("location.pathname"))), fields{"title": "Theirs"})
+	sys.send("PATCH", "/"+path.Base(path.Dir(b.evalString("location.pathname"))), fields{"title": "Theirs"})
 	b.expectRefusal(409)
 	b.click("#save")
-	b.sees(".field:has([name=title]) .error", `"Theirs"`)
+	b.awaitText(".field:has([name=title]) .error", `"Theirs"`)
 	b.follow("#save")
-	b.sees(".heading ~ .heading", "Mine")
+	b.awaitText(".heading ~ .heading", "Mine")
 
 	// Back and Reload post nothing again, and show no error.
 	b.click("=Delete")
 	b.follow("=Delete")
 	b.back()
-	b.sees("h1", "This link has been deleted")
+	b.awaitText("h1", "This link has been deleted")
 	b.follow("=Abuse desk")
 	b.paste("sho[.]rt/typed-on")
 	b.enter()
 	b.follow("=Cases")
 	b.back()
-	b.sees(".dossier", "typed-on")
+	b.awaitText(".dossier", "typed-on")
 	b.follow("=Settings", "=API keys")
 	b.fill("name", "CRM")
 	b.enter()
-	b.sees(".secret", "el_")
+	b.awaitText(".secret", "el_")
 	b.leaveBy(chromedp.Reload())
 	assert.Equal(t, 1, strings.Count(b.text(".rows"), "CRM\n"))
 	assert.Equal(t, int32(1), b.prompts.Load())
 }
 
 func TestPagesThatRefreshSayWhenTheyCannotInTheBrowser(t *testing.T) {
-	w := newWorld(t)
-	l := w.write("POST", "", fields{"url": "https://example.com/", "title": "Spring", "tags": []string{"sms"}})
-	f := newFront(t, w.control.URL)
+	sys := newSystem(t)
+	l := sys.write("POST", "", fields{"url": "https://example.com/", "title": "Spring", "tags": []string{"sms"}})
+	f := newFaultyProxy(t, sys.control.URL)
 	b := newBrowser(t)
-	b.setUp(w.control.Process)
+	b.setUp(sys.control.Process)
 
 	b.open(f.URL + "/w/1/edges")
-	b.sees(".edge", "In contact")
+	b.awaitText(".edge", "In contact")
 	b.toleratesFailures.Store(true)
 	f.down.Store(true)
-	b.sees("#stale", "could not be refreshed")
+	b.awaitText("#stale", "could not be refreshed")
 	assert.NotContains(t, b.text(".edge"), "In contact")
-	b.look("stale")
+	b.checkPage("stale")
 	f.down.Store(false)
 	b.await(`!find("#stale") && find(".edge").innerText.includes("In contact")`)
 	b.toleratesFailures.Store(false)
 
 	visit := func(i int) {
-		w.visit(w.edges[0], l.Code, "User-Agent", iPhone, "Referer", fmt.Sprintf("https://site%d.example/", i))
+		sys.visit(sys.edges[0], l.Code, "User-Agent", iPhone, "Referer", fmt.Sprintf("https://site%d.example/", i))
 	}
 	for i := range 12 {
 		visit(i)
 	}
 	b.open(f.URL + "/w/1/live")
-	b.sees("#clicks", "12")
+	b.awaitText("#clicks", "12")
 	b.click(".point:last-child")
-	b.ask(`String(find(".panel:last-child .bars").scrollTop = 20)`)
+	b.evalString(`String(find(".panel:last-child .bars").scrollTop = 20)`)
 	visit(0)
-	b.sees("#clicks", "13")
-	b.sees(".chosen .tip", "click")
-	assert.Equal(t, "20", b.ask(`String(find(".panel:last-child .bars").scrollTop)`))
+	b.awaitText("#clicks", "13")
+	b.awaitText(".chosen .tip", "click")
+	assert.Equal(t, "20", b.evalString(`String(find(".panel:last-child .bars").scrollTop)`))
 
 	b.follow("=Statistics")
 	b.click("=Channels")
 	b.follow("=7 days")
 	b.await(`document.getElementById("by-channel").checked`)
 
-	// On a phone, the first tick moves no row.
+	// On a phone, ticking the first checkbox moves no row.
 	b.follow("=Links")
 	b.do(chromedp.EmulateViewport(narrow, tall))
 	assert.Regexp(t, `(?s)Spring.*sms`, b.text(".links li"))
 	const top = `String(find(".links li").getBoundingClientRect().top + scrollY)`
-	before := b.ask(top)
+	before := b.evalString(top)
 	b.click(".tick")
-	b.sees(".actions", "Disable")
-	assert.Equal(t, before, b.ask(top))
-	assert.Equal(t, "24", b.ask(`String(find(".tick input").offsetWidth)`))
-	b.look("ticked")
+	b.awaitText(".actions", "Disable")
+	assert.Equal(t, before, b.evalString(top))
+	assert.Equal(t, "24", b.evalString(`String(find(".tick input").offsetWidth)`))
+	b.checkPage("ticked")
 }
 
 func TestNoRowOfASheetVanishesInTheBrowser(t *testing.T) {
 	b, site := firstRun(t)
 	b.follow("=Import")
-	b.drop("december.csv", "December campaign\nCustomer;Offer page;Remark\nAnn;TBD;vip\nBob;https://example.com/b;x\n"+
-		"Cy;not a url;y\nDi;https://example.com/d;z\n")
-	b.sees("#header-line", "Line 2 is taken")
+	b.chooseFile(
+		"december.csv",
+		"December campaign\nCustomer;Offer page;Remark\nAnn;TBD;vip\nBob;https://example.com/b;x\n"+
+			"Cy;not a url;y\nDi;https://example.com/d;z\n",
+	)
+	b.awaitText("#header-line", "Line 2 is taken")
 	b.fill("header_line", "none")
-	b.sees("#header-line", "No line is taken")
-	b.sees(".columns", "December campaign")
+	b.awaitText("#header-line", "No line is taken")
+	b.awaitText(".columns", "December campaign")
 	b.fill("header_line", "3")
-	b.sees("#header-line", "Line 3 is taken")
+	b.awaitText("#header-line", "Line 3 is taken")
 	b.fill("header_line", "")
 	b.fill("#column-B", "url=Offer page")
-	b.look("header")
+	b.checkPage("header")
 	b.follow("#start")
-	b.sees("#job", "Done")
+	b.awaitText("#job", "Done")
 	assert.Regexp(t, `New\s+2\s.*\s+Failed\s+2`, strings.ReplaceAll(b.text("#job .figures"), "\n", " "))
-	b.sees("#reach", "0 of 2")
+	b.awaitText("#reach", "0 of 2")
 
 	result := b.download("=Download the result, with its clicks")
 	_, afterHost, _ := strings.Cut(result, site.URL+"/")

@@ -16,14 +16,18 @@ import (
 
 func TestTheAlertsFireAndWeComIsSetUpRightly(t *testing.T) {
 	t.Parallel()
-	for _, check := range [][]string{{"promtool", "test", "rules", "alerts_test.yml"}, {"amtool", "check-config", "alertmanager-wecom.yml"}} {
+	checks := [][]string{
+		{"promtool", "test", "rules", "alerts_test.yml"},
+		{"amtool", "check-config", "alertmanager-wecom.yml"},
+	}
+	for _, check := range checks {
 		command := exec.CommandContext(t.Context(), check[0], check[1:]...)
 		command.Dir = "../deploy/prometheus"
 		out, err := command.CombinedOutput()
 		assert.NoError(t, err, "%s", out)
 	}
-	rules := read(t, "../deploy/prometheus/alerts.yml")
-	tests := read(t, "../deploy/prometheus/alerts_test.yml")
+	rules := readFile(t, "../deploy/prometheus/alerts.yml")
+	tests := readFile(t, "../deploy/prometheus/alerts_test.yml")
 	alerts := regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1)
 	assert.Equal(t, len(alerts), strings.Count(rules, "runbook: |"))
 	for _, alert := range alerts {
@@ -37,7 +41,7 @@ func TestTheReferenceHasTheSettingsOfThePrograms(t *testing.T) {
 	generate.Env = append(os.Environ(), testbed.CoverageEnv()...)
 	out, err := generate.Output()
 	require.NoError(t, err)
-	assert.Equal(t, string(out), read(t, "../docs/settings.md"), "run make docs")
+	assert.Equal(t, string(out), readFile(t, "../docs/settings.md"), "run make docs")
 }
 
 func TestTheUnitsOfSystemdGiveFlagsThatExist(t *testing.T) {
@@ -45,7 +49,7 @@ func TestTheUnitsOfSystemdGiveFlagsThatExist(t *testing.T) {
 	units, _ := filepath.Glob("../deploy/systemd/*.service")
 	require.Len(t, units, 3)
 	for _, unit := range units {
-		text := strings.ReplaceAll(read(t, unit), "/usr/local/bin", bin)
+		text := strings.ReplaceAll(readFile(t, unit), "/usr/local/bin", bin)
 		start := strings.Fields(regexp.MustCompile(`ExecStart=(.*)`).FindStringSubmatch(text)[1])
 		out, err := exec.CommandContext(t.Context(), start[0], append(start[1:], "--help")...).CombinedOutput()
 		assert.NoError(t, err, "%s", out)

@@ -16,10 +16,10 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// A smallDisk is a file system in memory. It is mounted in a namespace of its own, which a process keeps alive.
+// A smallDisk is a tmpfs. It is mounted in its own mount namespace, which a sleeping process keeps alive.
 type smallDisk struct {
 	*testing.T
-	// dir is where a command that starts with enter finds the disk, and outside is where the test does.
+	// dir is the disk's path for a command that is prefixed with enter. outside is its path for the test.
 	dir, outside string
 	enter        []string
 }
@@ -45,7 +45,7 @@ func newSmallDisk(t *testing.T, bed *testbed.Bed) *smallDisk {
 	return d
 }
 
-// fill takes every block and every inode that is free.
+// fill uses up every free block and inode.
 func (d *smallDisk) fill() {
 	ballast := filepath.Join(d.outside, "ballast")
 	require.NoError(d, os.MkdirAll(ballast, 0o700))
@@ -80,43 +80,51 @@ func TestAFullDiskUnderServeIsFlaggedItsLossCountedAndARestartServes(t *testing.
 			})...)
 			api.Key = bed.Secret
 			e := &edge{Process: p, Site: site}
-			w := &world{T: t, Stack: &testbed.Stack{Bed: bed}, control: &testbed.Control{API: api}, edges: []*edge{e}}
-			links := w.createMany(40)
+			sys := &system{
+				T:       t,
+				Stack:   &testbed.Stack{Bed: bed},
+				control: &testbed.Control{API: api},
+				edges:   []*edge{e},
+			}
+			links := sys.createMany(40)
 			hot := links[0]
 			after := links[1]
 			for range 5 {
-				w.expect(hot.Code, 302, hot.URL)
+				sys.expect(hot.Code, 302, hot.URL)
 			}
-			w.counted(hot, 5)
+			sys.awaitClicks(hot, 5)
 
 			disk.fill()
-			w.eventually("the disk is flagged", func() bool { return w.metric(api.URL, "disk_full") == 1 })
+			sys.eventually("the disk is flagged", func() bool { return sys.metric(api.URL, "disk_full") == 1 })
 			const visits = 200
 			for range visits {
-				w.expect(hot.Code, 302, hot.URL)
+				sys.expect(hot.Code, 302, hot.URL)
 			}
-			// The last block of the log still takes a few lines.
-			w.eventually("the loss is counted", func() bool { return w.metric(api.URL, "clicks_dropped") > visits-40 })
-			assert.Equal(t, 200, w.visit(e, "-/ready").Status, "an edge that redirects stays in the load balancer")
-			w.eventually("the control plane is not ready", func() bool {
-				return w.request("GET", api.URL+"/readyz", "").Status == 503
+			// The log's last block still has room for a few lines.
+			sys.eventually("the loss is counted", func() bool {
+				return sys.metric(api.URL, "clicks_dropped") > visits-40
 			})
-			w.eventually("the doctor has heard of it", func() bool {
-				out, _, code := w.shell().try("doctor")
+			assert.Equal(t, 200, sys.visit(e, "-/ready").Status, "an edge that redirects stays in the load balancer")
+			sys.eventually("the control plane is not ready", func() bool {
+				return sys.request("GET", api.URL+"/readyz", "").Status == 503
+			})
+			sys.eventually("the doctor has heard of it", func() bool {
+				out, _, code := sys.shell().try("doctor")
 				require.Equal(t, 8, code, out)
 				return strings.Contains(out, "It takes no writes") &&
 					strings.Contains(out, "is full or takes no writes") && strings.Contains(out, "has dropped")
 			})
 
 			disk.free()
-			w.eventually("each click is counted or known to be lost", func() bool {
+			sys.eventually("each click is counted or known to be lost", func() bool {
 				s, err := api.Stats(t.Context(), "/links/"+hot.ID+"/stats")
-				return err == nil && s.Clicks+s.Bots+int64(w.metric(api.URL, "clicks_dropped")) == 5+visits
+				return err == nil && s.Clicks+s.Bots+int64(sys.metric(api.URL, "clicks_dropped")) == 5+visits
 			})
-			w.eventually("the flag is down", func() bool { return w.metric(api.URL, "disk_full") == 0 })
+			sys.eventually("the flag is down", func() bool { return sys.metric(api.URL, "disk_full") == 0 })
 
-			// Whatever a stop frees is taken too, as by a program that goes on writing.
-			stopWithoutReserve := func() { // which leaves only the edge's
+			// The test also fills the space that a stop frees, as another program that keeps writing would. Removing
+			// the server's reserve file leaves only the edge's reserve.
+			stopWithoutReserve := func() {
 				p.Stop()
 				require.NoError(t, os.RemoveAll(filepath.Join(disk.outside, "data", "reserve")))
 			}
@@ -124,18 +132,18 @@ func TestAFullDiskUnderServeIsFlaggedItsLossCountedAndARestartServes(t *testing.
 				disk.fill()
 				stop()
 				disk.fill()
-				w.start(p)
+				sys.start(p)
 				for _, l := range links[2:] {
-					w.expect(l.Code, 302, l.URL)
+					sys.expect(l.Code, 302, l.URL)
 				}
 			}
 
 			disk.free()
-			w.eventually("the control plane is ready", func() bool {
-				return w.request("GET", api.URL+"/readyz", "").Status == 200
+			sys.eventually("the control plane is ready", func() bool {
+				return sys.request("GET", api.URL+"/readyz", "").Status == 200
 			})
-			w.eventually("clicks are counted again", func() bool {
-				w.expect(after.Code, 302, after.URL)
+			sys.eventually("clicks are counted again", func() bool {
+				sys.expect(after.Code, 302, after.URL)
 				s, err := api.Stats(t.Context(), "/links/"+after.ID+"/stats")
 				return err == nil && s.Bots > 0
 			})
@@ -144,46 +152,46 @@ func TestAFullDiskUnderServeIsFlaggedItsLossCountedAndARestartServes(t *testing.
 }
 
 func TestAnNginxEdgeCountsWhatAFullDiskLosesAndStartsOnIt(t *testing.T) {
-	w := newStack(t)
-	disk := newSmallDisk(t, w.Bed)
-	w.Prefix = disk.enter
+	sys := newSystemWithoutEdges(t)
+	disk := newSmallDisk(t, sys.Bed)
+	sys.Prefix = disk.enter
 	data := filepath.Join(disk.dir, "data")
-	e, err := w.AddEdge("edge-1", testbed.FreeAddr(), "--data="+data, "--debug-headers", "--nginx-workers=2")
+	e, err := sys.AddEdge("edge-1", testbed.FreeAddr(), "--data="+data, "--debug-headers", "--nginx-workers=2")
 	require.NoError(t, err)
-	w.start(e.Process)
-	links := w.createMany(100)
-	hot := w.write("POST", "", fields{"url": "https://example.com/", "redirect_status": 301})
+	sys.start(e.Process)
+	links := sys.createMany(100)
+	hot := sys.write("POST", "", fields{"url": "https://example.com/", "redirect_status": 301})
 	given := 0
 	visit := func(l testbed.Link) (tier string) {
-		r := w.visit(e, l.Code)
+		r := sys.visit(e, l.Code)
 		require.Equal(t, l.URL, r.Location())
 		given++
 		return r.Tier()
 	}
-	w.eventually("the link is hot", func() bool { return visit(hot) == "hot" })
-	w.counted(hot, given)
+	sys.eventually("the link is hot", func() bool { return visit(hot) == "hot" })
+	sys.awaitClicks(hot, given)
 
 	disk.fill()
 	for _, l := range links {
 		visit(l)
 		visit(hot)
 	}
-	w.eventually("each click is counted or known to be lost", func() bool {
+	sys.eventually("each click is counted or known to be lost", func() bool {
 		counted := int64(0)
 		for _, l := range append(links, hot) {
-			now := w.send("GET", "/"+l.ID, nil)
+			now := sys.send("GET", "/"+l.ID, nil)
 			counted += now.Clicks + now.Bots
 		}
-		dropped := w.status(e).Dropped
+		dropped := sys.status(e).Dropped
 		return dropped > 0 && counted+dropped == int64(given)
 	})
-	w.eventually("the control plane has heard of it", func() bool {
-		return w.call("GET", "/edges", nil)["edges"].([]any)[0].(fields)["disk_full"] == true
+	sys.eventually("the control plane has heard of it", func() bool {
+		return sys.call("GET", "/edges", nil)["edges"].([]any)[0].(fields)["disk_full"] == true
 	})
 
 	e.Stop()
 	disk.fill()
-	w.start(e.Process)
+	sys.start(e.Process)
 	for _, l := range links {
 		visit(l)
 	}

@@ -17,39 +17,39 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// underLoad has writers, checking readers and a crowd at work on two edges during some faults. No
-// request may fail, no answer may be old, and every click must count once. more waits for some load.
-func (w *world) underLoad(faults func(more func())) {
-	w.join("edge-1", smallTiers...)
-	w.join("edge-2", smallTiers...)
-	links := w.createMany(41)
-	tr := newTrial(w)
-	tr.pace = 50 * time.Millisecond
-	crowd := w.startCrowd(links)
+// underLoad runs faults while writers, checking readers and visitors use two edges. No request may fail, no answer may
+// be stale, and every click must count once. faults can call more to wait for further confirmed writes.
+func (sys *system) underLoad(faults func(more func())) {
+	sys.startEdge("edge-1", smallTiers...)
+	sys.startEdge("edge-2", smallTiers...)
+	links := sys.createMany(41)
+	tr := newCheckedTraffic(sys)
+	tr.pause = 50 * time.Millisecond
+	visitors := sys.startVisitorLoad(links)
 	tr.run(func(ctx context.Context) {
 		more := func() { tr.await(ctx, 100) }
 		more()
 		faults(more)
 		more()
 	})
-	crowd.stop()
-	assert.Zero(w, crowd.refused.Load())
+	visitors.stop()
+	assert.Zero(sys, visitors.refused.Load())
 	for i, l := range links {
-		w.counted(l, int(crowd.redirects[i].Load()))
+		sys.awaitClicks(l, int(visitors.redirects[i].Load()))
 	}
 }
 
-// awaitRedis returns when the control plane writes new links there, and each edge reads them.
-func (w *world) awaitRedis() {
-	w.Helper()
-	for _, e := range w.edges {
-		w.eventually(e.Name+" finds new links in Redis", func() bool {
-			links := w.createMany(20) // enough for every part of a cluster
+// awaitRedis waits until the control plane writes new links to Redis, and each edge reads them from there.
+func (sys *system) awaitRedis() {
+	sys.Helper()
+	for _, e := range sys.edges {
+		sys.eventually(e.Name+" finds new links in Redis", func() bool {
+			// Twenty links are enough to reach every shard of a cluster.
+			links := sys.createMany(20)
 			time.Sleep(300 * time.Millisecond)
-			return !slices.ContainsFunc(
-				links,
-				func(l testbed.Link) bool { return w.visit(e, l.Code).Tier() != "redis" },
-			)
+			return !slices.ContainsFunc(links, func(l testbed.Link) bool {
+				return sys.visit(e, l.Code).Tier() != "redis"
+			})
 		})
 	}
 }
@@ -61,17 +61,17 @@ func TestRedisFailsOver(t *testing.T) {
 	} {
 		t.Run(mode, func(t *testing.T) {
 			var cluster *testbed.Cluster
-			w := newStackWith(t, func(s *testbed.Stack) (err error) {
+			sys := newCustomSystem(t, func(s *testbed.Stack) (err error) {
 				if cluster, err = start(s.Bed, t.Context()); err == nil {
 					s.Redis = &testbed.Server{URL: cluster.URL}
 					s.Env = []string{"EDGELINK_REDIS_MODE=" + mode}
 				}
 				return err
 			})
-			w.underLoad(func(func()) {
-				w.awaitRedis()
+			sys.underLoad(func(func()) {
+				sys.awaitRedis()
 				cluster.Nodes[0].Kill()
-				w.awaitRedis()
+				sys.awaitRedis()
 			})
 		})
 	}
@@ -79,7 +79,7 @@ func TestRedisFailsOver(t *testing.T) {
 
 func TestANATSClusterLosesTheLeaderOfItsStream(t *testing.T) {
 	var cluster *testbed.Cluster
-	w := newStackWith(t, func(s *testbed.Stack) (err error) {
+	sys := newCustomSystem(t, func(s *testbed.Stack) (err error) {
 		if cluster, err = s.StartNATSCluster(t.Context()); err == nil {
 			s.NATS = &testbed.Server{URL: cluster.URL}
 			s.Env = []string{"EDGELINK_CLICK_REPLICAS=3"}
@@ -92,18 +92,14 @@ func TestANATSClusterLosesTheLeaderOfItsStream(t *testing.T) {
 	js, err := jetstream.New(nc)
 	require.NoError(t, err)
 
-	w.underLoad(func(func()) {
+	sys.underLoad(func(func()) {
 		leader := -1
-		w.eventually("the stream is on all three", func() bool {
-			if stream, err := js.Stream(
-				t.Context(),
-				"EDGELINK_CLICKS",
-			); err == nil &&
+		sys.eventually("the stream is on all three", func() bool {
+			if stream, err := js.Stream(t.Context(), "EDGELINK_CLICKS"); err == nil &&
 				len(stream.CachedInfo().Cluster.Replicas) == 2 {
-				leader = slices.IndexFunc(
-					cluster.Nodes,
-					func(s *testbed.Server) bool { return s.Name == stream.CachedInfo().Cluster.Leader },
-				)
+				leader = slices.IndexFunc(cluster.Nodes, func(s *testbed.Server) bool {
+					return s.Name == stream.CachedInfo().Cluster.Leader
+				})
 			}
 			return leader >= 0
 		})
@@ -113,7 +109,7 @@ func TestANATSClusterLosesTheLeaderOfItsStream(t *testing.T) {
 
 func TestALaggingReplicaTakesReadsAndMisleadsNobody(t *testing.T) {
 	var replica *testbed.MySQL
-	w := newStackWith(t, func(s *testbed.Stack) (err error) {
+	sys := newCustomSystem(t, func(s *testbed.Stack) (err error) {
 		addr := testbed.FreeAddr()
 		if s.MySQL, err = s.StartMySQLWith(
 			t.Context(),
@@ -139,83 +135,82 @@ func TestALaggingReplicaTakesReadsAndMisleadsNobody(t *testing.T) {
 		}
 		return err
 	})
-	w.exec(replica, "START SLAVE")
-	w.Redis.Stop() // which leaves every miss to a database
+	sys.exec(replica, "START SLAVE")
+	// Without Redis, every cache miss goes to a database.
+	sys.Redis.Stop()
 	inUse := func(want float64) {
-		w.eventually(
-			"the replica's state is known",
-			func() bool { return w.metric(w.control.URL, "replica_in_use") == want },
-		)
+		sys.eventually("the replica's state is known", func() bool {
+			return sys.metric(sys.control.URL, "replica_in_use") == want
+		})
 	}
-	w.underLoad(func(more func()) {
+	sys.underLoad(func(more func()) {
 		inUse(1)
-		w.exec(replica, "STOP SLAVE SQL_THREAD")
+		sys.exec(replica, "STOP SLAVE SQL_THREAD")
 		inUse(0)
-		assert.Greater(t, w.metric(w.control.URL, "replica_lag_seconds"), 5.0)
-		findings, _, _ := w.shell().try("doctor")
+		assert.Greater(t, sys.metric(sys.control.URL, "replica_lag_seconds"), 5.0)
+		findings, _, _ := sys.shell().try("doctor")
 		assert.Contains(t, findings, "SHOW REPLICA STATUS")
 		replica.Kill()
 		more()
 	})
-	assert.Positive(t, w.metric(w.edges[0].AdminURL, "replica_fallbacks_total"))
+	assert.Positive(t, sys.metric(sys.edges[0].AdminURL, "replica_fallbacks_total"))
 }
 
 func TestAReplicaThatKeepsUpSparesThePrimary(t *testing.T) {
-	// A second database stands in for it, so that it can be told from the primary.
-	w := newStack(t)
-	links := w.createMany(2)
-	w.exec(w.MySQL, "CREATE DATABASE copy")
-	db, err := w.MySQL.Open("edgelink")
+	// A second database stands in for the replica, so that its answers differ from the primary's.
+	sys := newSystemWithoutEdges(t)
+	links := sys.createMany(2)
+	sys.exec(sys.MySQL, "CREATE DATABASE copy")
+	db, err := sys.MySQL.Open("edgelink")
 	require.NoError(t, err)
 	defer db.Close()
-	e := w.join("edge", "--redis=", "--nginx=false", "--mysql-replica="+w.MySQL.ReadOnlyDSN("copy"))
-	w.visit(e, links[0].Code)
-	w.counted(links[0], 1)
-	// The copy is no snapshot, and must not catch the click on its way from one table to another.
-	w.eventually("the click is tallied", func() bool { return w.number(`SELECT COUNT(*) FROM parked_clicks`) == 0 })
+	e := sys.startEdge("edge", "--redis=", "--nginx=false", "--mysql-replica="+sys.MySQL.ReadOnlyDSN("copy"))
+	sys.visit(e, links[0].Code)
+	sys.awaitClicks(links[0], 1)
+	// The copy is not a snapshot, so it must not start while the click is moving from one table to another.
+	sys.eventually("the click is rolled up", func() bool {
+		return sys.queryInt(`SELECT COUNT(*) FROM parked_clicks`) == 0
+	})
 	tables, err := sqlscan.Select(t.Context(), db, sqlscan.One[string], "SHOW TABLES")
 	require.NoError(t, err)
 	for _, table := range tables {
-		w.exec(
-			w.MySQL,
+		sys.exec(
+			sys.MySQL,
 			fmt.Sprintf("CREATE TABLE copy.%s LIKE %[1]s", table),
 			fmt.Sprintf("INSERT INTO copy.%s SELECT * FROM %[1]s", table),
 		)
 	}
-	w.exec(w.MySQL, "UPDATE copy.leases SET held_until = held_until + 3600")
+	sys.exec(sys.MySQL, "UPDATE copy.leases SET held_until = held_until + 3600")
 
-	before := w.status(e).DBLookups
-	assert.Equal(t, links[1].URL, w.visit(e, links[1].Code).Location())
-	assert.Equal(t, before, w.status(e).DBLookups)
-	w.counted(links[1], 1)
-	w.restartControl("--mysql-replica=" + w.MySQL.ReadOnlyDSN("copy"))
-	w.eventually("the replica is read", func() bool { return w.metric(w.control.URL, "replica_in_use") == 1 })
-	w.counted(links[0], 1)
-	w.counted(links[1], 0)
+	before := sys.status(e).DBLookups
+	assert.Equal(t, links[1].URL, sys.visit(e, links[1].Code).Location())
+	assert.Equal(t, before, sys.status(e).DBLookups)
+	sys.awaitClicks(links[1], 1)
+	sys.restartControl("--mysql-replica=" + sys.MySQL.ReadOnlyDSN("copy"))
+	sys.eventually("the replica is read", func() bool { return sys.metric(sys.control.URL, "replica_in_use") == 1 })
+	sys.awaitClicks(links[0], 1)
+	sys.awaitClicks(links[1], 0)
 }
 
 func TestASecondControlPlaneCarriesOnWhenTheFirstIsKilled(t *testing.T) {
-	w := newStack(t)
-	first := w.control // which runs the jobs
-	w.eventually(
-		"it has the lease",
-		func() bool { return w.number(`SELECT COUNT(*) FROM leases WHERE held_until > 0`) == 1 },
-	)
+	sys := newSystemWithoutEdges(t)
+	// The first control plane runs the jobs.
+	first := sys.control
+	sys.eventually("it has the lease", func() bool {
+		return sys.queryInt(`SELECT COUNT(*) FROM leases WHERE held_until > 0`) == 1
+	})
 	var err error
-	w.control, err = w.StartControl(t.Context(), "control-2", testbed.FreeAddr(), "--domain=sho.rt")
+	sys.control, err = sys.StartControl(t.Context(), "control-2", testbed.FreeAddr(), "--domain=sho.rt")
 	require.NoError(t, err)
 
 	var made []testbed.Link
-	w.underLoad(func(more func()) {
+	sys.underLoad(func(more func()) {
 		var writer sync.WaitGroup
 		writer.Go(func() {
 			for len(made) < 10_000 {
-				l, err := first.Link(
-					t.Context(),
-					"POST",
-					"",
-					fields{"url": fmt.Sprint("https://example.com/first/", len(made))},
-				)
+				l, err := first.Link(t.Context(), "POST", "", fields{
+					"url": fmt.Sprint("https://example.com/first/", len(made)),
+				})
 				if err != nil {
 					return
 				}
@@ -225,10 +220,10 @@ func TestASecondControlPlaneCarriesOnWhenTheFirstIsKilled(t *testing.T) {
 		more()
 		first.Kill()
 		writer.Wait()
-		w.awaitRedis()
+		sys.awaitRedis()
 	})
 	require.NotEmpty(t, made)
 	for _, l := range made {
-		w.expect(l.Code, 302, l.URL)
+		sys.expect(l.Code, 302, l.URL)
 	}
 }

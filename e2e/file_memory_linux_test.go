@@ -24,12 +24,12 @@ const (
 	sheetRelsPart = "xl/worksheets/_rels/sheet1.xml.rels"
 	stringsPart   = "xl/sharedStrings.xml"
 	stylesPart    = "xl/styles.xml"
-	// firstRows is a header and one link.
+	// firstRows holds a header row and one link.
 	firstRows = `<row><c t="inlineStr"><is><t>url</t></is></c></row>` +
 		`<row><c t="inlineStr"><is><t>a.example</t></is></c></row>`
 )
 
-// zipParts has the contents of an archive by their names.
+// zipParts maps the file names of an archive to their contents.
 type zipParts map[string]string
 
 func (parts zipParts) zip(t *testing.T) []byte {
@@ -64,7 +64,7 @@ func worksheet(rows, rest string) string {
 	return element("worksheet", element("sheetData", rows)+rest)
 }
 
-// withSheets adds the list of sheets.
+// withSheets adds the parts that list a workbook's n sheets.
 func (parts zipParts) withSheets(n int) zipParts {
 	parts["_rels/.rels"] = `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">` +
 		`<Relationship Id="book" Target="xl/workbook.xml" ` +
@@ -89,7 +89,7 @@ func styleSheet(content string) string {
 // A costlyFile is small, and would be large in memory if it were expanded.
 type costlyFile struct {
 	name string
-	// answer is in the refusal, or is the state of a job.
+	// answer is text that the response must contain: part of a refusal, or the state of a job.
 	answer string
 	make   func(*testing.T) []byte
 }
@@ -117,7 +117,7 @@ func withRows(rows func() string) func(*testing.T) []byte {
 	return withPart(sheetPart, func() string { return worksheet(firstRows+rows(), "") })
 }
 
-// withSharedString has rows in which every cell refers to one text.
+// withSharedString builds a workbook in which every added cell refers to one shared string.
 func withSharedString(text string, cells, rows int) func(*testing.T) []byte {
 	return workbook(func() zipParts {
 		row := element("row", strings.Repeat(`<c t="s"><v>0</v></c>`, cells))
@@ -141,7 +141,9 @@ func repeated(text string, n int) func() string {
 	return func() string { return strings.Repeat(text, n) }
 }
 
-func counted(text string, n int) func() string { return func() string { return numbered(text, n) } }
+func numberedText(text string, n int) func() string {
+	return func() string { return numbered(text, n) }
+}
 
 func costlyWorkbooks() []costlyFile {
 	letters := func(n int) string { return strings.Repeat("a", n) }
@@ -191,7 +193,7 @@ func costlyWorkbooks() []costlyFile {
 		{"cells in column 1,000", imported, withRows(repeated(`<row><c r="ALL3"><v>1</v></c></row>`, 2500))},
 		{"row 2,000,000,000", "more than 1048576 rows", withRows(repeated(`<row r="2000000000"></row>`, 1))},
 		{"400,000 relationships", "more than 300000 hyperlinks",
-			withHyperlinks(counted(`<Relationship Id="#" Target="a"/>`, 400e3), repeated("", 1))},
+			withHyperlinks(numberedText(`<Relationship Id="#" Target="a"/>`, 400e3), repeated("", 1))},
 		{"a hyperlink on a whole column", "more than 300000 hyperlinks",
 			withHyperlinks(longLink, repeated(`<hyperlink ref="A1:A1048576" id="r"/>`, 1))},
 		{"a long hyperlink many times", "the row on line 2 has more than 1 MiB",
@@ -263,8 +265,8 @@ func costlyFeeds() []costlyFile {
 	}
 }
 
-// sendFile returns the answer's body. Unlike the testbed's client, it waits for as long
-// as a busy machine needs.
+// sendFile uploads a file, and returns the response body. Unlike the testbed's client, it has no timeout, because a
+// busy machine can be slow.
 func sendFile(t *testing.T, api testbed.API, method, path string, file []byte) string {
 	req, err := http.NewRequestWithContext(t.Context(), method, api.URL+"/api/v1"+path, bytes.NewReader(file))
 	require.NoError(t, err)
@@ -278,7 +280,7 @@ func sendFile(t *testing.T, api testbed.API, method, path string, file []byte) s
 	return string(answer)
 }
 
-// importAndDownload returns the refusal of a file or, once its result has been read, its job.
+// importAndDownload imports a file and downloads the result. It returns the job, or the problem if the file is refused.
 func importAndDownload(t *testing.T, api testbed.API, file []byte) string {
 	answer := sendFile(t, api, "POST", "/imports", file)
 	var job struct{ ID string }
@@ -308,14 +310,12 @@ func TestNoFileAddsMoreThan100MB(t *testing.T) {
 	check := func(f costlyFile, upload func(*testing.T, testbed.API, []byte) string) {
 		t.Run(f.name, func(t *testing.T) {
 			file := f.make(t)
-			// A new process has no freed memory left that would hide the file's.
+			// The server is restarted, because a process could reuse freed memory and so hide the file's cost.
 			server.Stop()
 			require.NoError(t, server.Start(t.Context()))
-			eventually(
-				t,
-				"the API answers",
-				func() bool { return api.Call(t.Context(), "GET", "/api/v1/me", nil, nil) == nil },
-			)
+			eventually(t, "the API answers", func() bool {
+				return api.Call(t.Context(), "GET", "/api/v1/me", nil, nil) == nil
+			})
 			pid := server.PID()
 			if !race {
 				limit := statusBytes(t, pid, "VmData") + hardCap

@@ -18,10 +18,10 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// A subject is a code with all the answers that it has had or is about to have.
-type subject struct {
+// A trackedCode is a code with every answer that it has had or is about to have.
+type trackedCode struct {
 	code string
-	// id is empty while no link has the code. Only one writer uses these two.
+	// id is empty while no link has the code. Only one writer uses id and disabled, so they need no lock.
 	id       string
 	disabled bool
 
@@ -31,48 +31,48 @@ type subject struct {
 	confirmed atomic.Int64
 }
 
-// announce comes before the write, as a reader may see that before its receipt.
-func (s *subject) announce(answer string) int64 {
+// addAnswer must be called before the write, because a reader may see the new answer before the receipt arrives.
+func (s *trackedCode) addAnswer(answer string) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.answers = append(s.answers, answer)
 	return int64(len(s.answers) - 1)
 }
 
-func (s *subject) allows(answer string, since int64) bool {
+func (s *trackedCode) allows(answer string, since int64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Contains(s.answers[since:], answer)
 }
 
-// A trial is readers and writers at work on the same codes.
-type trial struct {
-	*world
-	subjects          []*subject
+// A checkedTraffic runs writers, and readers that check every answer, on the same codes.
+type checkedTraffic struct {
+	*system
+	codes             []*trackedCode
 	writes, confirmed atomic.Int64
-	// pace is the rest between two requests of a reader or a writer.
-	pace time.Duration
+	// pause is the time between two requests of one reader or writer.
+	pause time.Duration
 
 	mu    sync.Mutex
 	tiers map[string]int
 }
 
-// Small tiers and long URLs leave links to every tier.
+// smallTiers makes the caches so small that, with long URLs, every tier answers for some links.
 var smallTiers = []string{"--max-misses=0", "--hot-links=30", "--memory-mb=1"}
 
-func newTrial(w *world) *trial {
-	tr := &trial{world: w, pace: 5 * time.Millisecond, tiers: map[string]int{}}
+func newCheckedTraffic(sys *system) *checkedTraffic {
+	tr := &checkedTraffic{system: sys, pause: 5 * time.Millisecond, tiers: map[string]int{}}
 	for i := range 1200 {
-		tr.subjects = append(tr.subjects, &subject{code: fmt.Sprint("c", i), answers: []string{"404"}})
+		tr.codes = append(tr.codes, &trackedCode{code: fmt.Sprint("c", i), answers: []string{"404"}})
 	}
 	return tr
 }
 
-// pick favours the first subjects, as real traffic would.
-func (tr *trial) pick(r *rand.Rand) int { return r.IntN(r.IntN(r.IntN(len(tr.subjects))+1) + 1) }
+// pick chooses a code's index. It favours the first codes, because real traffic is skewed too.
+func (tr *checkedTraffic) pick(r *rand.Rand) int { return r.IntN(r.IntN(r.IntN(len(tr.codes))+1) + 1) }
 
-// run keeps the readers and writers going during fn.
-func (tr *trial) run(fn func(ctx context.Context)) {
+// run keeps the readers and writers running until fn returns.
+func (tr *checkedTraffic) run(fn func(ctx context.Context)) {
 	const writers, readers = 8, 8
 	ctx, stop := context.WithTimeout(tr.Context(), 5*time.Minute)
 	g, ctx := errgroup.WithContext(ctx)
@@ -84,11 +84,11 @@ func (tr *trial) run(fn func(ctx context.Context)) {
 	for n := range writers + readers {
 		r := rand.New(rand.NewPCG(1, uint64(n)))
 		g.Go(func() (err error) {
-			for ; ctx.Err() == nil && err == nil; time.Sleep(tr.pace) {
+			for ; ctx.Err() == nil && err == nil; time.Sleep(tr.pause) {
 				if i := tr.pick(r); n < writers {
-					err = tr.change(r, tr.subjects[i-i%writers+n])
+					err = tr.change(r, tr.codes[i-i%writers+n])
 				} else {
-					err = tr.check(tr.subjects[i], tr.edges[r.IntN(2)])
+					err = tr.check(tr.codes[i], tr.edges[r.IntN(2)])
 				}
 			}
 			return err
@@ -97,7 +97,7 @@ func (tr *trial) run(fn func(ctx context.Context)) {
 	fn(ctx)
 }
 
-func (tr *trial) change(r *rand.Rand, s *subject) error {
+func (tr *checkedTraffic) change(r *rand.Rand, s *trackedCode) error {
 	url := fmt.Sprintf("https://example.com/%d/%s", r.Uint64(), strings.Repeat("x", 4000))
 	method := "PATCH"
 	path := "/" + s.id
@@ -125,7 +125,7 @@ func (tr *trial) change(r *rand.Rand, s *subject) error {
 		in = nil
 		answer = "404"
 	}
-	version := s.announce(answer)
+	version := s.addAnswer(answer)
 	l, err := tr.control.Link(tr.Context(), method, path, in)
 	if err != nil {
 		return err
@@ -135,7 +135,8 @@ func (tr *trial) change(r *rand.Rand, s *subject) error {
 	}
 	tr.writes.Add(1)
 	if l.Receipt.Status != "confirmed" {
-		time.Sleep(20 * time.Millisecond) // a silent edge delays no write, and would be flooded
+		// Writes do not wait for a silent edge, so without this pause they would flood it.
+		time.Sleep(20 * time.Millisecond)
 		return nil
 	}
 	s.confirmed.Store(version)
@@ -143,7 +144,7 @@ func (tr *trial) change(r *rand.Rand, s *subject) error {
 	return tr.check(s, tr.edges[r.IntN(2)])
 }
 
-func (tr *trial) check(s *subject, e *edge) error {
+func (tr *checkedTraffic) check(s *trackedCode, e *edge) error {
 	since := s.confirmed.Load()
 	r, err := e.Visit(tr.Context(), s.code)
 	if err != nil {
@@ -172,18 +173,18 @@ func answerOf(r testbed.Reply) string {
 	return fmt.Sprint(r.Status)
 }
 
-// await returns after so many more confirmed writes, or the first wrong answer.
-func (tr *trial) await(ctx context.Context, writes int64) {
+// await returns after the given number of further confirmed writes. It fails the test at the first wrong answer.
+func (tr *checkedTraffic) await(ctx context.Context, writes int64) {
 	for target := tr.confirmed.Load() + writes; tr.confirmed.Load() < target; time.Sleep(10 * time.Millisecond) {
 		if ctx.Err() != nil {
-			tr.Errorf("the trial ended early")
+			tr.Errorf("the checked traffic ended early")
 			tr.FailNow()
 		}
 	}
 }
 
 func TestEveryTierGivesTheNewAnswerOnceAWriteIsConfirmed(t *testing.T) {
-	tr := newTrial(newWorld(t, smallTiers...))
+	tr := newCheckedTraffic(newSystem(t, smallTiers...))
 	client := tr.redis()
 	tr.run(func(ctx context.Context) {
 		for range 3 {

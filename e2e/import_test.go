@@ -14,56 +14,61 @@ import (
 
 func TestAnImportThatIsKilledHalfwayIsFinishedWithNothingTwice(t *testing.T) {
 	const n = 4000
-	w := newStack(t)
-	e := w.join("edge")
-	hot := w.create("https://example.com/hot")
-	w.heat(hot)
-	sh := shell{T: t, dir: w.Dir, env: []string{"EDGELINK_URL=" + w.control.URL, "EDGELINK_KEY=" + w.control.Key}}
+	sys := newSystemWithoutEdges(t)
+	e := sys.startEdge("edge")
+	hot := sys.create("https://example.com/hot")
+	sys.makeHot(hot)
+	sh := shell{T: t, dir: sys.Dir, env: []string{"EDGELINK_URL=" + sys.control.URL, "EDGELINK_KEY=" + sys.control.Key}}
 	file := []byte("phone,url\n")
 	for i := range n {
 		file = fmt.Appendf(file, "%d,https://example.com/wrong?u=%d\n", i, i/2)
 	}
-	require.NoError(t, os.WriteFile(filepath.Join(w.Dir, "sms.csv"), file, 0o600))
-	made := func() int { return w.number(`SELECT COUNT(*) FROM links`) - 1 }
+	require.NoError(t, os.WriteFile(filepath.Join(sys.Dir, "sms.csv"), file, 0o600))
+	made := func() int { return sys.queryInt(`SELECT COUNT(*) FROM links`) - 1 }
 
-	// The third step waits for this lock after it has inserted its links, and dies there.
-	db, err := w.MySQL.Open("edgelink")
+	// The import's third step waits for this lock after it has inserted its links, and is killed while it waits.
+	db, err := sys.MySQL.Open("edgelink")
 	require.NoError(t, err)
 	defer db.Close()
 	exit := make(chan int)
-	go func() { _, _, code := sh.try("import", "sms.csv", "--tag=sms"); exit <- code }()
-	w.eventually("the job is stored", func() bool {
-		return w.number(`SELECT COUNT(*) FROM bulk_parts WHERE shelf = 'outcomes' AND part = 2`) > 0
+	go func() {
+		_, _, code := sh.try("import", "sms.csv", "--tag=sms")
+		exit <- code
+	}()
+	sys.eventually("the job is stored", func() bool {
+		return sys.queryInt(`SELECT COUNT(*) FROM bulk_parts WHERE shelf = 'outcomes' AND part = 2`) > 0
 	})
 	lock, err := db.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
 	_, err = lock.ExecContext(
 		t.Context(),
 		`SELECT 1 FROM bulk_parts WHERE job_id = ? AND shelf = 'outcomes' AND part = 2 FOR UPDATE`,
-		w.number(`SELECT id FROM bulk_jobs`),
+		sys.queryInt(`SELECT id FROM bulk_jobs`),
 	)
 	require.NoError(t, err)
-	w.eventually("the third step is stuck", func() bool {
+	sys.eventually("the third step is stuck", func() bool {
 		return made() == n/2 &&
-			w.number(
+			sys.queryInt(
 				`SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'REPLACE INTO bulk_parts%'`,
 			) > 0
 	})
-	w.control.Kill()
+	sys.control.Kill()
 	assert.Equal(t, 6, <-exit)
 	require.NoError(t, lock.Rollback())
-	before := w.number(`SELECT SUM(CRC32(code)) FROM links`)
+	before := sys.queryInt(`SELECT SUM(CRC32(code)) FROM links`)
 	require.Equal(t, n/2, made())
 
-	w.start(w.control.Process)
+	sys.start(sys.control.Process)
 	sh.runConfirmed("import", "sms.csv", "--tag=sms")
 	assert.Equal(t, n, made())
 	assert.Equal(
 		t,
 		before,
-		w.number(fmt.Sprintf(`SELECT SUM(CRC32(code)) FROM (SELECT code FROM links ORDER BY id LIMIT %d) l`, n/2+1)),
+		sys.queryInt(
+			fmt.Sprintf(`SELECT SUM(CRC32(code)) FROM (SELECT code FROM links ORDER BY id LIMIT %d) l`, n/2+1),
+		),
 	)
-	result, err := os.ReadFile(filepath.Join(w.Dir, "sms-links.csv"))
+	result, err := os.ReadFile(filepath.Join(sys.Dir, "sms-links.csv"))
 	require.NoError(t, err)
 	rows, err := csv.NewReader(strings.NewReader(string(result))).ReadAll()
 	require.NoError(t, err)
@@ -71,18 +76,19 @@ func TestAnImportThatIsKilledHalfwayIsFinishedWithNothingTwice(t *testing.T) {
 	codes := map[string]bool{}
 	for i, row := range rows[1:] {
 		if codes[row[2]] = true; i%499 == 0 {
-			w.expect(filepath.Base(row[2]), 302, row[1])
+			sys.expect(filepath.Base(row[2]), 302, row[1])
 		}
 	}
 	assert.Len(t, codes, n)
-	assert.Equal(t, "hot", w.visit(e, hot.Code).Tier())
+	assert.Equal(t, "hot", sys.visit(e, hot.Code).Tier())
 }
 
-// runConfirmed is run on a machine that may be too busy for an edge to confirm in time.
+// runConfirmed runs a write. It also accepts exit code 7, because a busy machine may keep an edge from confirming in
+// time.
 func (s shell) runConfirmed(args ...string) {
 	s.Helper()
-	_, complaint, code := s.try(args...)
-	require.Contains(s, []int{0, 7}, code, complaint)
+	_, stderr, code := s.try(args...)
+	require.Contains(s, []int{0, 7}, code, stderr)
 }
 
 func TestACampaignIsRunFromTheCommandLine(t *testing.T) {
@@ -97,9 +103,9 @@ func TestACampaignIsRunFromTheCommandLine(t *testing.T) {
 	)
 	expect := func(want int, inOutput string, args ...string) {
 		t.Helper()
-		out, complaint, code := sh.try(args...)
-		assert.Equal(t, want, code, "%v: %s", args, complaint)
-		assert.Contains(t, out+complaint, inOutput)
+		out, stderr, code := sh.try(args...)
+		assert.Equal(t, want, code, "%v: %s", args, stderr)
+		assert.Contains(t, out+stderr, inOutput)
 	}
 	expect(5, "--column url=B", "import", path)
 	expect(2, "replace the file itself", "import", path, "-o", "名单.csv")
@@ -114,11 +120,9 @@ func TestACampaignIsRunFromTheCommandLine(t *testing.T) {
 	r, err := site.Visit(t.Context(), "a", "User-Agent", iPhone)
 	require.NoError(t, err)
 	assert.Equal(t, "https://example.com/right?u=1", r.Location())
-	eventually(
-		t,
-		"the click shows",
-		func() bool { return strings.Contains(sh.run("imports", "show", "名单.csv", "--json"), `"clicked":1`) },
-	)
+	eventually(t, "the click shows", func() bool {
+		return strings.Contains(sh.run("imports", "show", "名单.csv", "--json"), `"clicked":1`)
+	})
 	expect(0, "1,example.com/wrong?u=1,a,https://sho.rt/a,1,2", "imports", "result", "名单.csv", "-o", "-")
 	expect(0, "1 of 2 rows (50.0%)", "imports", "result", "名单.csv", "-o", "clicks.xlsx")
 

@@ -13,23 +13,24 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// A rush is first visits to an edge, each to a link of its own.
-type rush struct {
-	*world
+// A firstVisitRun sends visits to an edge, each to a link that has not been visited before.
+type firstVisitRun struct {
+	*system
 	edge     *testbed.Edge
 	cold     []testbed.Link
 	visitors errgroup.Group
 	refused  atomic.Pointer[testbed.Link]
 }
 
-// To nginx, a frozen agent is one that gets no CPU.
-func newRush(t *testing.T) *rush {
-	w := newWorld(t, "--nginx-workers=1", "--max-misses=0")
-	return &rush{world: w, edge: w.edges[0], cold: w.createMany(1000)}
+// newFirstVisitRun starts a system with unvisited links. The tests overload its edge by freezing the agent, which to
+// nginx is the same as an agent that gets no CPU.
+func newFirstVisitRun(t *testing.T) *firstVisitRun {
+	sys := newSystem(t, "--nginx-workers=1", "--max-misses=0")
+	return &firstVisitRun{system: sys, edge: sys.edges[0], cold: sys.createMany(1000)}
 }
 
-// arrive sends visitors, who must be either redirected or refused.
-func (r *rush) arrive(n int) {
+// sendVisits starts n visits, each of which must be either redirected or refused.
+func (r *firstVisitRun) sendVisits(n int) {
 	require.GreaterOrEqual(r, len(r.cold), n, "no visit was refused")
 	for _, l := range r.cold[:n] {
 		r.visitors.Go(func() error {
@@ -46,39 +47,44 @@ func (r *rush) arrive(n int) {
 }
 
 func TestAnOverloadedEdgeRefusesFirstVisitsAndServesTheRest(t *testing.T) {
-	w := newRush(t)
-	e := w.edge
-	hot := w.create("https://example.com/hot")
-	w.heat(hot)
+	sys := newFirstVisitRun(t)
+	e := sys.edge
+	hot := sys.create("https://example.com/hot")
+	sys.makeHot(hot)
 
 	e.Freeze()
-	w.arrive(64)
-	w.eventually("nginx refuses a first visit", func() bool { w.arrive(2); return w.refused.Load() != nil })
-	assert.Equal(t, "hot", w.visit(e, hot.Code).Tier())
-	again := *w.refused.Load()
+	sys.sendVisits(64)
+	sys.eventually("nginx refuses a first visit", func() bool {
+		sys.sendVisits(2)
+		return sys.refused.Load() != nil
+	})
+	assert.Equal(t, "hot", sys.visit(e, hot.Code).Tier())
+	again := *sys.refused.Load()
 	retried := make(chan testbed.Reply, 1)
-	go func() { r, _ := e.Visit(w.Context(), again.Code); retried <- r }()
+	go func() {
+		r, _ := e.Visit(sys.Context(), again.Code)
+		retried <- r
+	}()
 	e.Thaw()
 
-	require.NoError(t, w.visitors.Wait(), "those who were let in are redirected")
+	require.NoError(t, sys.visitors.Wait(), "those who were let in are redirected")
 	assert.Equal(t, again.URL, (<-retried).Location(), "and so is one who tries again")
-	w.eventually(
-		"the refusals are counted",
-		func() bool { return w.metric(e.AdminURL, `requests_total{status="503",tier="refused"}`) > 0 },
-	)
-	w.visitAll(e, 500, 404, func(i int) string { return fmt.Sprint("x_", i) })
+	sys.eventually("the refusals are counted", func() bool {
+		return sys.metric(e.AdminURL, `requests_total{status="503",tier="refused"}`) > 0
+	})
+	sys.visitAll(e, 500, 404, func(i int) string { return fmt.Sprint("x_", i) })
 }
 
-// Visitors who wait for their answers before they send more make a queue that is never long, and never ends.
+// Visitors who wait for each answer before they send another request make a queue that stays short but never empties.
 func TestAnEdgeThatStaysBehindRefusesFirstVisits(t *testing.T) {
-	w := newRush(t)
-	for w.refused.Load() == nil {
-		w.edge.Freeze()
-		w.arrive(64)
+	sys := newFirstVisitRun(t)
+	for sys.refused.Load() == nil {
+		sys.edge.Freeze()
+		sys.sendVisits(64)
 		time.Sleep(400 * time.Millisecond)
-		w.arrive(4)
+		sys.sendVisits(4)
 		time.Sleep(100 * time.Millisecond)
-		w.edge.Thaw()
-		require.NoError(t, w.visitors.Wait())
+		sys.edge.Thaw()
+		require.NoError(t, sys.visitors.Wait())
 	}
 }

@@ -16,54 +16,57 @@ import (
 )
 
 func TestNginxIsNotRootAndItsErrorLogNamesNoVisitor(t *testing.T) {
-	w := newStack(t)
-	w.rough = true
+	sys := newSystemWithoutEdges(t)
+	sys.killsProcesses = true
 	const earlier = `2026/01/01 00:00:00 [error] 7#7: *1 an earlier error, client: 81.2.69.142, ` +
 		`server: _, request: "GET /a?private HTTP/1.1"`
-	errorLog := save(t, earlier+"\n", w.Dir, "edge-1", "nginx", "error.log")
-	e := w.join("edge-1", "--spool-mb=1")
-	l := w.create("https://example.com/")
+	errorLog := writeFile(t, earlier+"\n", sys.Dir, "edge-1", "nginx", "error.log")
+	e := sys.startEdge("edge-1", "--spool-mb=1")
+	l := sys.create("https://example.com/")
 
-	children := strings.Fields(read(t, fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", e.NginxPID())))
+	children := strings.Fields(readFile(t, fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", e.NginxPID())))
 	require.GreaterOrEqual(t, len(children), 2)
 	for _, pid := range children {
-		if status, err := os.ReadFile("/proc/" + pid + "/status"); err == nil { // the cache loader ends by itself
+		// The status may be gone, because nginx's cache loader exits by itself.
+		if status, err := os.ReadFile("/proc/" + pid + "/status"); err == nil {
 			assert.NotRegexp(t, regexp.MustCompile(`(?m)^Uid:.*\t0\b`), string(status))
 		}
 	}
 
-	// The workers follow the log through its rotations.
+	// The workers can reopen the access log after each rotation.
 	const visits = 100
 	for range visits {
-		w.expect(l.Code, 302, l.URL, "Referer", "https://example.org/"+strings.Repeat("x", 4000))
+		sys.expect(l.Code, 302, l.URL, "Referer", "https://example.org/"+strings.Repeat("x", 4000))
 	}
-	w.counted(l, visits)
-	w.expect(l.Code, 302, l.URL)
-	w.counted(l, visits+1)
-	assert.NotContains(t, read(t, errorLog), "denied")
+	sys.awaitClicks(l, visits)
+	sys.expect(l.Code, 302, l.URL)
+	sys.awaitClicks(l, visits+1)
+	assert.NotContains(t, readFile(t, errorLog), "denied")
 
-	r := w.request("POST", e.URL+"/a?private", strings.Repeat("x", 70<<10), "Referer", "https://example.org/private")
+	r := sys.request("POST", e.URL+"/a?private", strings.Repeat("x", 70<<10), "Referer", "https://example.org/private")
 	require.Equal(t, 413, r.Status)
-	w.eventually("the error is logged", func() bool { return strings.Contains(read(t, errorLog), "too large body") })
+	sys.eventually("the error is logged", func() bool {
+		return strings.Contains(readFile(t, errorLog), "too large body")
+	})
 	e.Kill()
-	assert.Equal(t, 503, w.visit(e, "cold?private").Status)
-	assert.Contains(t, w.visit(e, "cold?private").Body, "<html", "the workers can read the page")
-	assert.Contains(t, read(t, errorLog), "an earlier error")
-	assert.NotRegexp(t, `private|81\.2\.69|127\.0\.0\.1`, read(t, errorLog))
+	assert.Equal(t, 503, sys.visit(e, "cold?private").Status)
+	assert.Contains(t, sys.visit(e, "cold?private").Body, "<html", "the workers can read the page")
+	assert.Contains(t, readFile(t, errorLog), "an earlier error")
+	assert.NotRegexp(t, `private|81\.2\.69|127\.0\.0\.1`, readFile(t, errorLog))
 }
 
 func TestAnEdgesAdminPortNeedsItsToken(t *testing.T) {
-	w := newStack(t)
-	closed, err := w.StartEdge(t.Context(), "closed", testbed.FreeAddr(), "--nginx=false", "--metrics-token=")
+	sys := newSystemWithoutEdges(t)
+	closed, err := sys.StartEdge(t.Context(), "closed", testbed.FreeAddr(), "--nginx=false", "--metrics-token=")
 	require.NoError(t, err)
-	open := w.join("open", "--nginx=false")
+	open := sys.startEdge("open", "--nginx=false")
 	for _, path := range []string{"/metrics", "/status"} {
-		assert.Equal(t, 401, w.request("GET", closed.AdminURL+path, "", "Authorization", "Bearer ").Status)
-		assert.Equal(t, 401, w.request("GET", open.AdminURL+path, "").Status)
-		assert.Equal(t, 200, w.request("GET", open.AdminURL+path, "", "Authorization", "Bearer "+w.Secret).Status)
+		assert.Equal(t, 401, sys.request("GET", closed.AdminURL+path, "", "Authorization", "Bearer ").Status)
+		assert.Equal(t, 401, sys.request("GET", open.AdminURL+path, "").Status)
+		assert.Equal(t, 200, sys.request("GET", open.AdminURL+path, "", "Authorization", "Bearer "+sys.Secret).Status)
 	}
-	assert.Equal(t, 200, w.request("GET", closed.AdminURL+"/healthz", "").Status)
-	assert.Equal(t, 200, w.request("GET", open.AdminURL+"/readyz", "").Status)
+	assert.Equal(t, 200, sys.request("GET", closed.AdminURL+"/healthz", "").Status)
+	assert.Equal(t, 200, sys.request("GET", open.AdminURL+"/readyz", "").Status)
 }
 
 func TestOtherUsersCanReadNothingInAFolderThatExisted(t *testing.T) {
@@ -90,7 +93,8 @@ func TestOtherUsersCanReadNothingInAFolderThatExisted(t *testing.T) {
 				private = append(private, entry.Name())
 			}
 			for _, path := range private {
-				if info, err := os.Stat(filepath.Join(data, path)); err == nil { // a probe's file is gone at once
+				// A file may be gone, because a write probe deletes its file at once.
+				if info, err := os.Stat(filepath.Join(data, path)); err == nil {
 					assert.Zero(t, info.Mode().Perm()&0o077, path)
 				}
 			}

@@ -14,29 +14,41 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
+func TestEachCDNGetsItsOwnHeadersAndIsTrustedOnlyWithTheOriginSecret(t *testing.T) {
 	atlas := filepath.Join(t.TempDir(), "places.mmdb")
 	require.NoError(
 		t,
 		testbed.WriteAtlas(atlas, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}),
 	)
-	w := newStack(t)
-	wary := []*edge{w.join("nginx", "--geoip="+atlas), w.join("plain", "--geoip="+atlas, "--nginx=false")}
-	trusting := w.join("trusting", "--geoip="+atlas, "--trusted-proxy=127.0.0.1")
+	sys := newSystemWithoutEdges(t)
+	wary := []*edge{sys.startEdge("nginx", "--geoip="+atlas), sys.startEdge("plain", "--geoip="+atlas, "--nginx=false")}
+	trusting := sys.startEdge("trusting", "--geoip="+atlas, "--trusted-proxy=127.0.0.1")
 	const neverStale = `, stale-while-revalidate=0, stale-if-error=0`
 
 	for provider, want := range map[string]struct{ client, country, caching string }{
-		"cloudflare": {"CF-Connecting-IP", "CF-IPCountry", `private, no-store\|max-age=60` + neverStale + `\|el[0-9a-f]{16},el_\d+\|\|`},
-		"fastly":     {"Fastly-Client-IP", "X-Country-Code", `max-age=0, must-revalidate\|\|\|max-age=60` + neverStale + `\|el[0-9a-f]{16} el_\d+`},
-		"alibaba":    {"Ali-Cdn-Real-Ip", "", `max-age=0, s-maxage=60\|\|\|\|`},
-		"varnish":    {"X-Forwarded-For", "X-Country-Code", `max-age=0, s-maxage=60` + neverStale + `\|\|\|\|el[0-9a-f]{16} el_\d+`},
+		"cloudflare": {
+			"CF-Connecting-IP",
+			"CF-IPCountry",
+			`private, no-store\|max-age=60` + neverStale + `\|el[0-9a-f]{16},el_\d+\|\|`,
+		},
+		"fastly": {
+			"Fastly-Client-IP",
+			"X-Country-Code",
+			`max-age=0, must-revalidate\|\|\|max-age=60` + neverStale + `\|el[0-9a-f]{16} el_\d+`,
+		},
+		"alibaba": {"Ali-Cdn-Real-Ip", "", `max-age=0, s-maxage=60\|\|\|\|`},
+		"varnish": {
+			"X-Forwarded-For",
+			"X-Country-Code",
+			`max-age=0, s-maxage=60` + neverStale + `\|\|\|\|el[0-9a-f]{16} el_\d+`,
+		},
 	} {
 		host := provider + ".example"
-		w.call("POST", "/domains", fields{"domain": host})
-		set := func(cdn fields) { w.call("PATCH", "/domains/"+host, fields{"cdn": cdn}) }
-		create := func() testbed.Link { return w.write("POST", "", fields{"url": secret, "domain": host}) }
+		sys.call("POST", "/domains", fields{"domain": host})
+		set := func(cdn fields) { sys.call("PATCH", "/domains/"+host, fields{"cdn": cdn}) }
+		create := func() testbed.Link { return sys.write("POST", "", fields{"url": secret, "domain": host}) }
 		visit := func(e *edge, l testbed.Link, headers ...string) testbed.Reply {
-			return w.visit(
+			return sys.visit(
 				e,
 				l.Code,
 				append([]string{"Host", host, "User-Agent", weChat, want.client, "81.2.69.142"}, headers...)...)
@@ -46,21 +58,28 @@ func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 		forged := create()
 		believed := create()
 		vouched := create()
-		hot := w.write("POST", "", fields{"url": secret, "domain": host, "code": "a活动"})
+		hot := sys.write("POST", "", fields{"url": secret, "domain": host, "code": "a活动"})
 		hot.Code = url.PathEscape(hot.Code)
 		for _, e := range wary {
 			visit(e, forged, "CF-IPCountry", "CN", "X-Country-Code", "CN")
 		}
 		visit(trusting, believed)
-		assert.Equal(t, map[string]int64{"Unknown": 2}, w.counted(forged, 2).By("country"), provider)
-		assert.Equal(t, map[string]int64{"London": 1}, w.counted(believed, 1).By("city"), provider)
+		assert.Equal(t, map[string]int64{"Unknown": 2}, sys.awaitClicks(forged, 2).By("country"), provider)
+		assert.Equal(t, map[string]int64{"London": 1}, sys.awaitClicks(believed, 1).By("city"), provider)
 
 		// Nothing is edited after this, so nothing is purged.
-		purge := fields{"zone": "z", "key_id": "k", "token": "t", "urls": []string{w.control.URL}}
+		purge := fields{"zone": "z", "key_id": "k", "token": "t", "urls": []string{sys.control.URL}}
 		set(fields{"origin_secrets": []string{"the-one-before-this", originSecret}, "cache": true, "purge": purge})
 		caching := func(r testbed.Reply) string {
 			var values []string
-			for _, name := range []string{"Cache-Control", "Cloudflare-CDN-Cache-Control", "Cache-Tag", "Surrogate-Control", "Surrogate-Key"} {
+			cacheHeaders := []string{
+				"Cache-Control",
+				"Cloudflare-CDN-Cache-Control",
+				"Cache-Tag",
+				"Surrogate-Control",
+				"Surrogate-Key",
+			}
+			for _, name := range cacheHeaders {
 				values = append(values, strings.Join(r.Header.Values(name), ";"))
 			}
 			return strings.Join(values, "|")
@@ -69,7 +88,7 @@ func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 			cold := visit(e, vouched, "X-Edgelink-Secret", originSecret, cmp.Or(want.country, "CF-IPCountry"), "CN")
 			assert.Equal(t, "private, no-store||||", caching(cold), "%s, a cold link", provider)
 			var r testbed.Reply
-			w.eventually("the link is hot", func() bool {
+			sys.eventually("the link is hot", func() bool {
 				r = visit(e, hot, "X-Edgelink-Secret", originSecret)
 				return caching(r) != "private, no-store||||" && (r.Tier() == "hot" || e.Name == "plain")
 			})
@@ -83,7 +102,8 @@ func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 				e.Name,
 			)
 			assert.Equal(t, 302, visit(e, hot, "X-Edgelink-Secret", "the-one-before-this").Status)
-			for _, refused := range []testbed.Reply{visit(e, hot), visit(e, hot, "X-Edgelink-Secret", originSecret+"x")} {
+			refusals := []testbed.Reply{visit(e, hot), visit(e, hot, "X-Edgelink-Secret", originSecret+"x")}
+			for _, refused := range refusals {
 				assert.Equal(
 					t,
 					[]any{403, "private, no-store||||"},
@@ -93,10 +113,13 @@ func TestEachCDNGetsItsOwnHeadersAndIsBelievedOnlyWhenVouchedFor(t *testing.T) {
 					e.Name,
 				)
 			}
-			assert.Equal(t, 200, w.visit(e, "-/ready", "Host", host).Status, "a load balancer has no secret")
+			assert.Equal(t, 200, sys.visit(e, "-/ready", "Host", host).Status, "a load balancer has no secret")
 		}
-		country := map[bool]string{true: "CN", false: "GB"}[want.country != ""]
-		assert.Equal(t, map[string]int64{country: 2}, w.counted(vouched, 2).By("country"), provider)
+		country := "GB"
+		if want.country != "" {
+			country = "CN"
+		}
+		assert.Equal(t, map[string]int64{country: 2}, sys.awaitClicks(vouched, 2).By("country"), provider)
 	}
-	assert.NotContains(t, fmt.Sprint(w.call("GET", "/domains", nil), w.call("GET", "/audit", nil)), originSecret)
+	assert.NotContains(t, fmt.Sprint(sys.call("GET", "/domains", nil), sys.call("GET", "/audit", nil)), originSecret)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// serve starts the all-in-one server, and waits for its greeting.
+// serve starts the all-in-one server, and waits until it has printed its first-run message.
 func serve(t *testing.T, bed *testbed.Bed, name string, flags ...string) (*testbed.Process, testbed.Site, testbed.API) {
 	listen := testbed.FreeAddr()
 	admin := testbed.FreeAddr()
@@ -42,8 +42,8 @@ func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
 	key := regexp.MustCompile(`el_\w+`).FindString(first.Log())
 	require.NotEmpty(t, key)
 
-	out, err := exec.CommandContext(t.Context(), "sh", "-c", regexp.MustCompile(`curl .*`).FindString(first.Log())+" --noproxy '*'").
-		Output()
+	printed := regexp.MustCompile(`curl .*`).FindString(first.Log())
+	out, err := exec.CommandContext(t.Context(), "sh", "-c", printed+" --noproxy '*'").Output()
 	require.NoError(t, err)
 	var l testbed.Link
 	require.NoError(t, json.Unmarshal(out, &l), "%s", out)
@@ -56,7 +56,7 @@ func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
 	assert.Zero(t, first.ExitCode())
 	assert.NotRegexp(t, "WARN|ERROR", first.Log())
 
-	// Naming the domain takes the link along, and the key is not shown again.
+	// Setting the domain moves the existing link to it, and the key is not shown again.
 	second, site, api := serve(t, bed, "second", "--domain=sho.rt", "--nginx", "--nginx-workers=1")
 	assert.NotContains(t, second.Log(), key)
 	api.Key = key
@@ -85,14 +85,11 @@ func TestServeOpensItsNATSServerToOtherEdges(t *testing.T) {
 		"--nats-listen", nats, "--nats-password", bed.Secret)
 	api.Key = bed.Secret
 
-	// A folder this deep has no room for a socket's path.
+	// The path of this data folder is too long to hold a Unix socket.
 	site := testbed.Site{URL: "http://" + testbed.FreeAddr()}
 	other := bed.Add("other", []string{filepath.Join(bin, "edgelink-edge")}, testbed.Answers(site.URL+"/-/health"))
 	other.Env = []string{
-		"EDGELINK_DATA=" + filepath.Join(
-			bed.Dir,
-			strings.Repeat("deep", 30),
-		),
+		"EDGELINK_DATA=" + filepath.Join(bed.Dir, strings.Repeat("deep", 30)),
 		"EDGELINK_LISTEN=" + strings.TrimPrefix(site.URL, "http://"),
 		"EDGELINK_NGINX=true",
 		"EDGELINK_NGINX_WORKERS=1",

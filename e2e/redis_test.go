@@ -11,59 +11,59 @@ import (
 )
 
 func TestRedisComingBackWithOldValuesMisleadsNoEdge(t *testing.T) {
-	w := newWorld(t)
-	client := w.redis()
-	links := w.createMany(5)
+	sys := newSystem(t)
+	client := sys.redis()
+	links := sys.createMany(5)
 	edited := links[0]
 	disabled := links[1]
 	deleted := links[2]
 	revived := links[3]
 	untouched := links[4]
-	revived = w.write("POST", "", fields{"url": revived.URL, "code": "revived"})
-	w.write("DELETE", "/"+revived.ID, nil)
-	w.awaitInRedis(client, w.create("https://example.com/marker"))
+	revived = sys.write("POST", "", fields{"url": revived.URL, "code": "revived"})
+	sys.write("DELETE", "/"+revived.ID, nil)
+	sys.awaitInRedis(client, sys.create("https://example.com/marker"))
 	require.NoError(t, client.Save(t.Context()).Err())
 
-	edited = w.write("PATCH", "/"+edited.ID, fields{"url": "https://example.com/new"})
-	w.write("POST", "/"+disabled.ID+"/disable", nil)
-	w.write("DELETE", "/"+deleted.ID, nil)
-	revived = w.write("POST", "", fields{"url": "https://example.com/again", "code": "revived"})
-	w.awaitInRedis(client, revived)
+	edited = sys.write("PATCH", "/"+edited.ID, fields{"url": "https://example.com/new"})
+	sys.write("POST", "/"+disabled.ID+"/disable", nil)
+	sys.write("DELETE", "/"+deleted.ID, nil)
+	revived = sys.write("POST", "", fields{"url": "https://example.com/again", "code": "revived"})
+	sys.awaitInRedis(client, revived)
 
-	// Nothing repairs Redis for now, and each edge meets the old values anew.
-	w.restartControl("--redis=")
-	w.edges[1].Stop()
-	w.start(w.edges[1].Process)
-	w.awaitTiers(w.edges[1])
+	// The control plane no longer repairs Redis, so each edge reads the stale values again.
+	sys.restartControl("--redis=")
+	sys.edges[1].Stop()
+	sys.start(sys.edges[1].Process)
+	sys.awaitTiers(sys.edges[1])
 	goBack := func() {
-		w.Redis.Kill()
-		w.start(w.Redis.Process)
-		_, value := w.inRedis(client, edited.Code)
+		sys.Redis.Kill()
+		sys.start(sys.Redis.Process)
+		_, value := sys.inRedis(client, edited.Code)
 		require.Contains(t, value, links[0].URL)
 	}
 	goBack()
-	w.join("joins-now")
-	for _, e := range w.edges {
+	sys.startEdge("joins-now")
+	for _, e := range sys.edges {
 		goBack()
-		assert.Equal(t, edited.URL, w.visit(e, edited.Code).Location(), e.Name)
-		assert.Equal(t, 410, w.visit(e, disabled.Code).Status, e.Name)
-		assert.Equal(t, 404, w.visit(e, deleted.Code).Status, e.Name)
-		assert.Equal(t, revived.URL, w.visit(e, revived.Code).Location(), e.Name)
-		assert.Equal(t, "redis", w.visit(e, untouched.Code).Tier(), "what is still true is still used")
+		assert.Equal(t, edited.URL, sys.visit(e, edited.Code).Location(), e.Name)
+		assert.Equal(t, 410, sys.visit(e, disabled.Code).Status, e.Name)
+		assert.Equal(t, 404, sys.visit(e, deleted.Code).Status, e.Name)
+		assert.Equal(t, revived.URL, sys.visit(e, revived.Code).Location(), e.Name)
+		assert.Equal(t, "redis", sys.visit(e, untouched.Code).Tier(), "what is still true is still used")
 	}
 
 	goBack()
-	w.restartControl()
-	w.awaitInRedis(client, edited)
+	sys.restartControl()
+	sys.awaitInRedis(client, edited)
 }
 
 func TestRedisEntriesLastAWeekAndAreRenewedByUse(t *testing.T) {
-	w := newWorld(t)
-	client := w.redis()
-	links := w.createMany(20)
-	w.awaitInRedis(client, links[19])
+	sys := newSystem(t)
+	client := sys.redis()
+	links := sys.createMany(20)
+	sys.awaitInRedis(client, links[19])
 	lifetime := func(code string) time.Duration {
-		key, _ := w.inRedis(client, code)
+		key, _ := sys.inRedis(client, code)
 		return client.TTL(t.Context(), key).Val()
 	}
 	hours := map[int]bool{}
@@ -73,47 +73,47 @@ func TestRedisEntriesLastAWeekAndAreRenewedByUse(t *testing.T) {
 	}
 	assert.Greater(t, len(hours), 3, "lifetimes are spread out")
 
-	key, _ := w.inRedis(client, links[0].Code)
+	key, _ := sys.inRedis(client, links[0].Code)
 	require.NoError(t, client.Expire(t.Context(), key, time.Hour).Err())
-	assert.Equal(t, "redis", w.visit(w.edges[0], links[0].Code).Tier())
+	assert.Equal(t, "redis", sys.visit(sys.edges[0], links[0].Code).Tier())
 	assert.Greater(t, lifetime(links[0].Code), 6*24*time.Hour)
 
 	// An edge writes back what Redis has lost.
 	require.NoError(t, client.FlushAll(t.Context()).Err())
-	assert.Equal(t, "db", w.visit(w.edges[0], links[1].Code).Tier())
-	w.awaitInRedis(client, links[1])
-	assert.Equal(t, "redis", w.visit(w.edges[1], links[1].Code).Tier())
+	assert.Equal(t, "db", sys.visit(sys.edges[0], links[1].Code).Tier())
+	sys.awaitInRedis(client, links[1])
+	assert.Equal(t, "redis", sys.visit(sys.edges[1], links[1].Code).Tier())
 }
 
 func TestWritesSucceedWhileRedisIsDownAndRedisCatchesUp(t *testing.T) {
-	w := newWorld(t)
-	w.Redis.Stop()
-	links := w.createMany(2500)
-	edited := w.write("PATCH", "/"+links[0].ID, fields{"url": "https://example.com/new"})
-	w.expect(edited.Code, 302, edited.URL)
+	sys := newSystem(t)
+	sys.Redis.Stop()
+	links := sys.createMany(2500)
+	edited := sys.write("PATCH", "/"+links[0].ID, fields{"url": "https://example.com/new"})
+	sys.expect(edited.Code, 302, edited.URL)
 
-	w.start(w.Redis.Process)
-	w.awaitInRedis(w.redis(), edited)
-	w.awaitInRedis(w.redis(), links[1200])
+	sys.start(sys.Redis.Process)
+	sys.awaitInRedis(sys.redis(), edited)
+	sys.awaitInRedis(sys.redis(), links[1200])
 }
 
 func TestAHungRedisIsLeftAlone(t *testing.T) {
-	w := newWorld(t)
-	e := w.edges[0]
-	links := w.createMany(600)
-	w.Redis.Freeze()
-	w.inParallel(500, 8, func(i int) error {
+	sys := newSystem(t)
+	e := sys.edges[0]
+	links := sys.createMany(600)
+	sys.Redis.Freeze()
+	sys.inParallel(500, 8, func(i int) error {
 		r, err := e.Visit(t.Context(), links[i].Code)
 		if err == nil && r.Location() != links[i].URL {
 			err = fmt.Errorf("/%s: status %d", links[i].Code, r.Status)
 		}
 		return err
 	})
-	assert.Less(t, w.status(e).RedisLookups, int64(100), "the breaker has opened")
+	assert.Less(t, sys.status(e).RedisLookups, int64(100), "the breaker has opened")
 
-	w.Redis.Thaw()
-	w.eventually("Redis is used again", func() bool {
-		w.visit(e, w.create("https://example.com/").Code)
+	sys.Redis.Thaw()
+	sys.eventually("Redis is used again", func() bool {
+		sys.visit(e, sys.create("https://example.com/").Code)
 		return strings.Contains(e.Log(), "look-ups work again")
 	})
 }

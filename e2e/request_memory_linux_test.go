@@ -87,7 +87,8 @@ func costlyConsoleRequests() []costlyRequest {
 	var rows, fullRows strings.Builder
 	for i := range 500 {
 		fmt.Fprintf(&fullRows, "rules=rules%d&", i)
-		for condition := range strings.FieldsSeq("device os browser app country region language query from until days hours") {
+		const conditions = "device os browser app country region language query from until days hours"
+		for condition := range strings.FieldsSeq(conditions) {
 			fmt.Fprintf(&fullRows, "rules%d.has=%s&", i, condition)
 		}
 	}
@@ -106,26 +107,15 @@ func costlyConsoleRequests() []costlyRequest {
 			"one long condition many times",
 			"POST",
 			create,
-			"step=add+split&rules=rules0&" + strings.Repeat(
-				"rules0.has=region&",
-				9000,
-			) + "rules0.region=" + strings.Repeat(
-				"a",
-				900_000,
-			),
+			"step=add+split&rules=rules0&" +
+				strings.Repeat("rules0.has=region&", 9000) + "rules0.region=" + strings.Repeat("a", 900_000),
 			422,
 		},
 		{
 			"a long rule many times in the earlier form",
 			"POST",
 			create,
-			"before=" + strings.Repeat(
-				"rules%3Drules0%26",
-				250,
-			) + "rules0.country%3D" + strings.Repeat(
-				"a,",
-				500_000,
-			),
+			"before=" + strings.Repeat("rules%3Drules0%26", 250) + "rules0.country%3D" + strings.Repeat("a,", 500_000),
 			413,
 		},
 		{"many rules", "POST", create, rows.String(), 422},
@@ -170,14 +160,12 @@ func TestNoRequestAddsMoreThan100MB(t *testing.T) {
 	cookie, _, _ := strings.Cut(signedIn.Header.Get("Set-Cookie"), ";")
 
 	for _, r := range append(costlyAPIRequests(), costlyConsoleRequests()...) {
-		// A new process has no freed memory left that would hide the request's.
+		// The server is restarted, because a process could reuse freed memory and so hide the request's cost.
 		server.Kill()
 		require.NoError(t, server.Start(t.Context()))
-		eventually(
-			t,
-			"the API answers",
-			func() bool { return api.Call(t.Context(), "GET", "/api/v1/me", nil, nil) == nil },
-		)
+		eventually(t, "the API answers", func() bool {
+			return api.Call(t.Context(), "GET", "/api/v1/me", nil, nil) == nil
+		})
 		pid := server.PID()
 		if !race {
 			limit := statusBytes(t, pid, "VmData") + hardCap

@@ -8,64 +8,66 @@ import (
 )
 
 func TestEdgesDropWhatARestoredDatabaseDoesNotHold(t *testing.T) {
-	w := newWorld(t)
-	sh := w.shell().with("EDGELINK_MYSQL=" + w.MySQL.DSN("edgelink"))
-	kept := w.create("https://example.com/kept")
-	edited := w.create("https://example.com/old")
-	w.expect(kept.Code, 302, kept.URL)
-	w.counted(kept, 2)
+	sys := newSystem(t)
+	sh := sys.shell().with("EDGELINK_MYSQL=" + sys.MySQL.DSN("edgelink"))
+	kept := sys.create("https://example.com/kept")
+	edited := sys.create("https://example.com/old")
+	sys.expect(kept.Code, 302, kept.URL)
+	sys.awaitClicks(kept, 2)
 	sh.run("backup", "backup")
 
-	lost := w.create("https://example.com/lost")
-	newer := w.write("PATCH", "/"+edited.ID, fields{"url": "https://example.com/new"})
-	w.heat(lost, newer)
-	w.expect(kept.Code, 302, kept.URL)
-	w.counted(kept, 4)
-	w.awaitShipped(w.edges...)
+	lost := sys.create("https://example.com/lost")
+	newer := sys.write("PATCH", "/"+edited.ID, fields{"url": "https://example.com/new"})
+	sys.makeHot(lost, newer)
+	sys.expect(kept.Code, 302, kept.URL)
+	sys.awaitClicks(kept, 4)
+	sys.awaitShipped(sys.edges...)
 
-	_, complaint, _ := sh.try("restore", "backup", "--replace")
-	assert.Contains(t, complaint, "a control plane is running")
-	w.control.Stop()
-	w.edges[1].Stop() // with the links on its disk
-	_, complaint, _ = sh.try("restore", "backup")
-	assert.Contains(t, complaint, "not empty")
-	sh.input = read(t, w.Dir, "backup")
+	_, stderr, _ := sh.try("restore", "backup", "--replace")
+	assert.Contains(t, stderr, "a control plane is running")
+	sys.control.Stop()
+	// The stopped edge keeps the links on its disk.
+	sys.edges[1].Stop()
+	_, stderr, _ = sh.try("restore", "backup")
+	assert.Contains(t, stderr, "not empty")
+	sh.input = readFile(t, sys.Dir, "backup")
 	sh.run("restore", "-", "--replace")
-	w.start(w.control.Process, w.edges[1].Process)
+	sys.start(sys.control.Process, sys.edges[1].Process)
 
-	later := append(w.createMany(50), w.create("https://example.com/"))
-	w.expect(lost.Code, 404, "")
-	w.expect(edited.Code, 302, edited.URL)
-	w.expect(kept.Code, 302, kept.URL)
+	later := append(sys.createMany(50), sys.create("https://example.com/"))
+	sys.expect(lost.Code, 404, "")
+	sys.expect(edited.Code, 302, edited.URL)
+	sys.expect(kept.Code, 302, kept.URL)
 	for _, l := range later {
 		assert.NotEqual(t, lost.Code, l.Code)
 		assert.NotEqual(t, lost.ID, l.ID)
 	}
-	w.counted(kept, 6) // those from after the backup were still in the stream
+	// The clicks from after the backup were still in the stream.
+	sys.awaitClicks(kept, 6)
 }
 
 func TestTheDoctorNamesWhatIsBrokenAndWhatToDo(t *testing.T) {
-	w := newStack(t)
-	sh := w.shell()
+	sys := newSystemWithoutEdges(t)
+	sh := sys.shell()
 	finds := func(pattern string) {
 		t.Helper()
-		w.eventually("the doctor finds "+pattern, func() bool {
+		sys.eventually("the doctor finds "+pattern, func() bool {
 			out, _, code := sh.try("doctor")
 			return code != 0 && regexp.MustCompile(pattern).MatchString(out)
 		})
 	}
 	finds(`problem +edges +No edge is registered.*\n +→ Start edgelink-edge`)
-	e := w.join("edge-1", "--nginx=false")
+	e := sys.startEdge("edge-1", "--nginx=false")
 	assert.Regexp(t, `ok +database.*\nok +redis.*\nok +nats.*\nok +edges`, sh.run("doctor"))
 
 	e.Kill()
 	finds(`problem +edges +edge-1 has been silent.*\n.*edgelink edges remove \w+`)
-	w.Redis.Kill()
-	w.NATS.Kill()
+	sys.Redis.Kill()
+	sys.NATS.Kill()
 	finds(`problem +redis.*\n.*\nproblem +nats`)
-	w.MySQL.Kill()
+	sys.MySQL.Kill()
 	finds(`problem +database`)
-	assert.Zero(t, w.metric(w.control.URL, "database_up"))
-	w.control.Kill()
+	assert.Zero(t, sys.metric(sys.control.URL, "database_up"))
+	sys.control.Kill()
 	finds(`problem +server`)
 }

@@ -16,12 +16,12 @@ import (
 )
 
 func TestHTTPSChoosesACertificateByNameAndRenewsItUnderLoad(t *testing.T) {
-	w := newStack(t)
-	authority, err := testbed.NewAuthority(w.Dir)
+	sys := newSystemWithoutEdges(t)
+	authority, err := testbed.NewAuthority(sys.Dir)
 	require.NoError(t, err)
-	l := w.create("https://example.com/")
+	l := sys.create("https://example.com/")
 	for name, flags := range map[string][]string{"nginx": nil, "plain": {"--nginx=false"}} {
-		dir := filepath.Join(w.Dir, "certs-"+name)
+		dir := filepath.Join(sys.Dir, "certs-"+name)
 		addr := testbed.FreeAddr()
 		issue := func(file, name, host string) {
 			require.NoError(
@@ -36,7 +36,7 @@ func TestHTTPSChoosesACertificateByNameAndRenewsItUnderLoad(t *testing.T) {
 		}
 		issue("one", "first", "sho.rt")
 		issue("two", "wildcard", "*.go.example")
-		w.join(name, append(flags, "--tls-listen="+addr, "--tls-dir="+dir)...)
+		sys.startEdge(name, append(flags, "--tls-listen="+addr, "--tls-dir="+dir)...)
 
 		connect := func(host string) *http.Transport {
 			transport := &http.Transport{
@@ -46,7 +46,7 @@ func TestHTTPSChoosesACertificateByNameAndRenewsItUnderLoad(t *testing.T) {
 			t.Cleanup(transport.CloseIdleConnections)
 			return transport
 		}
-		// shown returns the name of the certificate.
+		// shown returns the name in the certificate that the edge presents.
 		shown := func(transport *http.Transport) (string, error) {
 			req, _ := http.NewRequestWithContext(t.Context(), "GET", "https://"+addr+"/"+l.Code, nil)
 			res, err := transport.RoundTrip(req)
@@ -73,13 +73,13 @@ func TestHTTPSChoosesACertificateByNameAndRenewsItUnderLoad(t *testing.T) {
 			require.Equal(t, "first", certificate, "the connection has lasted")
 		}
 		stillOpen()
-		save(t, "half a key", dir, "one", "privkey.pem")
-		w.eventually("it complains", func() bool {
-			return fresh("sho.rt") == "first" && strings.Contains(w.edges[len(w.edges)-1].Log(), "has its key")
+		writeFile(t, "half a key", dir, "one", "privkey.pem")
+		sys.eventually("it complains", func() bool {
+			return fresh("sho.rt") == "first" && strings.Contains(sys.edges[len(sys.edges)-1].Log(), "has its key")
 		})
 		issue("one", "renewed", "sho.rt")
 		issue("three", "added", "new.example")
-		w.eventually("the new ones are shown", func() bool {
+		sys.eventually("the new ones are shown", func() bool {
 			stillOpen()
 			added, _ := shown(connect("new.example"))
 			return fresh("sho.rt") == "renewed" && added == "added"
@@ -90,7 +90,7 @@ func TestHTTPSChoosesACertificateByNameAndRenewsItUnderLoad(t *testing.T) {
 
 func TestBackendsAreReachedOverTLSWithSecretsFromFilesAndFewRights(t *testing.T) {
 	var edgeDSN string
-	w := newStackWith(t, func(s *testbed.Stack) error {
+	sys := newCustomSystem(t, func(s *testbed.Stack) error {
 		ca := filepath.Join(s.Dir, "authority.pem")
 		cert := filepath.Join(s.Dir, "cert.pem")
 		key := filepath.Join(s.Dir, "key.pem")
@@ -102,10 +102,7 @@ func TestBackendsAreReachedOverTLSWithSecretsFromFilesAndFewRights(t *testing.T)
 			t.Context(),
 			"mysql",
 			testbed.FreeAddr(),
-			fmt.Sprintf(
-				"DROP USER edge@'127.0.0.1';\nCREATE USER edge IDENTIFIED BY '%s' REQUIRE X509;\n",
-				s.Secret,
-			),
+			fmt.Sprintf("DROP USER edge@'127.0.0.1';\nCREATE USER edge IDENTIFIED BY '%s' REQUIRE X509;\n", s.Secret),
 			"--ssl-ca="+ca,
 			"--ssl-cert="+cert,
 			"--ssl-key="+key,
@@ -136,33 +133,31 @@ func TestBackendsAreReachedOverTLSWithSecretsFromFilesAndFewRights(t *testing.T)
 			"EDGELINK_BACKEND_KEY=" + key,
 			"EDGELINK_REDIS=",
 			"EDGELINK_NATS=",
-			"EDGELINK_REDIS_FILE=" + save(
-				t,
-				strings.Replace(s.Redis.URL, "redis:", "rediss:", 1)+"\r\n",
-				s.Dir,
-				"redis.url",
-			),
-			"EDGELINK_NATS_FILE=" + save(t, strings.Replace(s.NATS.URL, "nats:", "tls:", 1), s.Dir, "nats.url"),
+			"EDGELINK_REDIS_FILE=" +
+				writeFile(t, strings.Replace(s.Redis.URL, "redis:", "rediss:", 1)+"\r\n", s.Dir, "redis.url"),
+			"EDGELINK_NATS_FILE=" + writeFile(t, strings.Replace(s.NATS.URL, "nats:", "tls:", 1), s.Dir, "nats.url"),
 		}
 		return nil
 	})
-	w.exec(w.MySQL, regexp.MustCompile(`(?m)^GRANT.*`).FindAllString(read(t, "../deploy/mysql/edge-grants.sql"), -1)...)
-	w.call("PUT", "/domains/sho.rt/files/assetlinks.json", fields{"content": "[]"})
-	e := w.join("edge", "--mysql="+edgeDSN)
+	sys.exec(
+		sys.MySQL,
+		regexp.MustCompile(`(?m)^GRANT.*`).FindAllString(readFile(t, "../deploy/mysql/edge-grants.sql"), -1)...)
+	sys.call("PUT", "/domains/sho.rt/files/assetlinks.json", fields{"content": "[]"})
+	e := sys.startEdge("edge", "--mysql="+edgeDSN)
 
-	w.awaitRedis()
-	limited := w.write("POST", "", fields{"url": secret, "max_clicks": 1})
-	w.expect(limited.Code, 302, secret, "User-Agent", weChat)
-	w.counted(limited, 1)
-	w.awaitShipped(e)
-	w.expect(".well-known/assetlinks.json", 200, "")
-	w.Redis.Stop()
-	w.expect(w.create(secret).Code, 302, secret)
+	sys.awaitRedis()
+	limited := sys.write("POST", "", fields{"url": secret, "max_clicks": 1})
+	sys.expect(limited.Code, 302, secret, "User-Agent", weChat)
+	sys.awaitClicks(limited, 1)
+	sys.awaitShipped(e)
+	sys.expect(".well-known/assetlinks.json", 200, "")
+	sys.Redis.Stop()
+	sys.expect(sys.create(secret).Code, 302, secret)
 	assert.NotContains(t, e.Log(), "denied")
 
 	stranger, err := testbed.NewAuthority(t.TempDir())
 	require.NoError(t, err)
-	misled, err := w.AddEdge(
+	misled, err := sys.AddEdge(
 		"misled",
 		testbed.FreeAddr(),
 		"--nginx=false",
@@ -171,5 +166,5 @@ func TestBackendsAreReachedOverTLSWithSecretsFromFilesAndFewRights(t *testing.T)
 	)
 	require.NoError(t, err)
 	require.NoError(t, misled.Launch())
-	w.eventually("it refuses the servers", func() bool { return strings.Contains(misled.Log(), "unknown authority") })
+	sys.eventually("it refuses the servers", func() bool { return strings.Contains(misled.Log(), "unknown authority") })
 }

@@ -21,14 +21,14 @@ import (
 
 const storedPassword = "correct horse 电池"
 
-// releasedData is what a release has stored, with what it answered about it.
+// releasedData describes what a release has stored, and records the release's responses about it.
 //
-// Nothing touches the workspace Default once it is recorded, so the API must go on saying the same
-// of it. The workspace Live takes the visits and the writes that happen during an upgrade.
+// Nothing changes the workspace Default once it is recorded, so the API's responses about it must stay the same. The
+// workspace Live takes the visits and the writes that happen during an upgrade.
 type releasedData struct {
 	reads map[apiRead]any
 
-	// The rest is in Live.
+	// The remaining fields describe the workspace Live.
 	answers      map[linkVisit]string
 	retries      []retriedCreate
 	reusable     fields
@@ -52,21 +52,21 @@ type retriedCreate struct {
 	ids                  []any
 }
 
-// in returns the world as a client with other credentials or headers sees it.
-func (w *world) in(key string, headers ...string) *world {
-	other := *w
-	control := *w.control
+// withKey returns a copy of the system whose API calls use another key and other headers.
+func (sys *system) withKey(key string, headers ...string) *system {
+	other := *sys
+	control := *sys.control
 	control.Key = key
 	control.Headers = headers
 	other.control = &control
 	return &other
 }
 
-func (w *world) inLive(headers ...string) *world {
-	return w.in(w.Secret, append(headers, "Edgelink-Workspace", "Live")...)
+func (sys *system) inLive(headers ...string) *system {
+	return sys.withKey(sys.Secret, append(headers, "Edgelink-Workspace", "Live")...)
 }
 
-// everyKindOfLink returns creates by the code that they ask for.
+// everyKindOfLink returns a create request for each kind of link, keyed by the code that it asks for.
 func everyKindOfLink() map[string]fields {
 	const to = "https://example.com/"
 	return map[string]fields{
@@ -97,64 +97,66 @@ func everyKindOfLink() map[string]fields {
 }
 
 // createEveryKind returns the links by their kinds. Their codes begin with prefix.
-func (w *world) createEveryKind(prefix string) map[string]testbed.Link {
+func (sys *system) createEveryKind(prefix string) map[string]testbed.Link {
 	links := map[string]testbed.Link{}
 	for kind, create := range everyKindOfLink() {
 		create["code"] = prefix + kind
-		links[kind] = w.write("POST", "", create)
+		links[kind] = sys.write("POST", "", create)
 	}
-	w.write("PATCH", "/"+links["expired"].ID, fields{"expires_at": time.Now().Add(time.Second)})
-	w.write("PATCH", "/"+links["edited"].ID, fields{"url": "https://example.com/after"})
-	w.write("POST", "/"+links["disabled"].ID+"/disable", fields{"reason": "a typo"})
-	w.write("DELETE", "/"+links["deleted"].ID, nil)
-	e := w.edges[0]
-	w.eventually("the link is used up", func() bool {
-		return w.visit(e, links["used-up"].Code, "User-Agent", iPhone).Status == http.StatusGone
+	sys.write("PATCH", "/"+links["expired"].ID, fields{"expires_at": time.Now().Add(time.Second)})
+	sys.write("PATCH", "/"+links["edited"].ID, fields{"url": "https://example.com/after"})
+	sys.write("POST", "/"+links["disabled"].ID+"/disable", fields{"reason": "a typo"})
+	sys.write("DELETE", "/"+links["deleted"].ID, nil)
+	e := sys.edges[0]
+	sys.eventually("the link is used up", func() bool {
+		return sys.visit(e, links["used-up"].Code, "User-Agent", iPhone).Status == http.StatusGone
 	})
 	for kind, state := range map[string]string{"used-up": "used_up", "expired": "expired"} {
-		w.eventually("the link is "+state, func() bool { return w.send("GET", "/"+links[kind].ID, nil).State == state })
+		sys.eventually("the link is "+state, func() bool {
+			return sys.send("GET", "/"+links[kind].ID, nil).State == state
+		})
 	}
 	return links
 }
 
-// fillWithRelease stores some of everything through the API and the edges.
-func (w *world) fillWithRelease() *releasedData {
+// fillWithRelease stores every kind of data through the release's API and edges.
+func (sys *system) fillWithRelease() *releasedData {
 	data := &releasedData{reads: map[apiRead]any{}, answers: map[linkVisit]string{}}
-	w.call("POST", "/workspaces", fields{"name": "Live", "time_zone": "Asia/Shanghai"})
-	w.call("POST", "/domains", fields{"domain": "go.example", "root_url": "https://example.com/home"})
-	w.call("PUT", "/domains/go.example/files/MP_verify_x.txt", fields{"content": "x"})
-	w.call("PUT", "/bots", fields{"agents": []string{"SMSGate"}})
-	w.call("POST", "/lists/block/add", fields{"patterns": []string{"*.bad.example"}, "reason": "phishing"})
-	w.call("PATCH", "/policy", fields{"report_threshold": 7})
-	w.call("PATCH", "/standings", fields{"workspace": "Live", "trusted": true})
-	w.call("POST", "/users", fields{"email": "ana@example.com", "password": storedPassword})
-	w.call("PUT", "/members/ana@example.com", fields{"role": "editor"})
-	w.call("POST", "/invitations", fields{"email": "bo@example.com", "role": "viewer"})
+	sys.call("POST", "/workspaces", fields{"name": "Live", "time_zone": "Asia/Shanghai"})
+	sys.call("POST", "/domains", fields{"domain": "go.example", "root_url": "https://example.com/home"})
+	sys.call("PUT", "/domains/go.example/files/MP_verify_x.txt", fields{"content": "x"})
+	sys.call("PUT", "/bots", fields{"agents": []string{"SMSGate"}})
+	sys.call("POST", "/lists/block/add", fields{"patterns": []string{"*.bad.example"}, "reason": "phishing"})
+	sys.call("PATCH", "/policy", fields{"report_threshold": 7})
+	sys.call("PATCH", "/standings", fields{"workspace": "Live", "trusted": true})
+	sys.call("POST", "/users", fields{"email": "ana@example.com", "password": storedPassword})
+	sys.call("PUT", "/members/ana@example.com", fields{"role": "editor"})
+	sys.call("POST", "/invitations", fields{"email": "bo@example.com", "role": "viewer"})
 	signIn := fields{"email": "ana@example.com", "password": storedPassword}
-	session := w.call("POST", "/sessions", signIn)["token"].(string)
-	key := w.call("POST", "/keys", fields{"name": "reports", "scopes": []string{"links:read"}})["key"].(string)
-	w.importFile("url,code,clicks\nhttps://example.com/imported,imported,12\nnot a url,refused,0\n")
+	session := sys.call("POST", "/sessions", signIn)["token"].(string)
+	key := sys.call("POST", "/keys", fields{"name": "reports", "scopes": []string{"links:read"}})["key"].(string)
+	sys.importFile("url,code,clicks\nhttps://example.com/imported,imported,12\nnot a url,refused,0\n")
 
-	stored := w.in(session).createEveryKind("")
-	live := w.inLive().createEveryKind("live-")
-	blocked := w.decide("/takedowns", fields{"host": "spam.example", "reason": "phishing"})
-	warned := w.decide("/takedowns", fields{"host": "odd.example"})
-	w.decide(warned+"/warn", nil)
+	stored := sys.withKey(session).createEveryKind("")
+	live := sys.inLive().createEveryKind("live-")
+	blocked := sys.decide("/takedowns", fields{"host": "spam.example", "reason": "phishing"})
+	warned := sys.decide("/takedowns", fields{"host": "odd.example"})
+	sys.decide(warned+"/warn", nil)
 	for _, path := range []string{blocked, warned} {
-		w.eventually("the case is settled", func() bool { return w.call("GET", path, nil)["settled"] == true })
+		sys.eventually("the case is settled", func() bool { return sys.call("GET", path, nil)["settled"] == true })
 	}
 	for _, kind := range []string{"plain", "rules", "split", "limited"} {
 		for _, agent := range []string{weChat, windows, "Slackbot 1.0"} {
-			w.visit(w.edges[0], kind+"?utm_source=sms", "User-Agent", agent, "Referer", "https://example.org/")
+			sys.visit(sys.edges[0], kind+"?utm_source=sms", "User-Agent", agent, "Referer", "https://example.org/")
 		}
 	}
-	data.fillLive(w.inLive(), live)
-	w.call("POST", "/webhooks", fields{"url": "http://127.0.0.1:" + testbed.Port(testbed.FreeAddr()),
+	data.fillLive(sys.inLive(), live)
+	sys.call("POST", "/webhooks", fields{"url": "http://127.0.0.1:" + testbed.Port(testbed.FreeAddr()),
 		"events": []string{"link.deleted"}})
 	for kind, clicks := range map[string]int{"plain": 3, "rules": 3, "split": 3, "used-up": 1} {
-		w.counted(stored[kind], clicks)
+		sys.awaitClicks(stored[kind], clicks)
 	}
-	w.awaitBacklogCounted()
+	sys.awaitBacklogCounted()
 
 	period := "?interval=day&from=" + time.Now().AddDate(0, 0, -2).Format(time.DateOnly) +
 		"&to=" + time.Now().AddDate(0, 0, 2).Format(time.DateOnly)
@@ -168,42 +170,43 @@ func (w *world) fillWithRelease() *releasedData {
 	for _, l := range stored {
 		paths = append(paths, "/links/"+l.ID, "/links/"+l.ID+"/history", "/links/"+l.ID+"/stats"+period)
 	}
-	reads := []apiRead{{session, "/me"}, {key, "/me"}}
+	reads := []apiRead{{key: session, path: "/me"}, {key: key, path: "/me"}}
 	for _, path := range paths {
-		reads = append(reads, apiRead{w.Secret, path})
+		reads = append(reads, apiRead{key: sys.Secret, path: path})
 	}
 	for _, r := range reads {
-		data.reads[r] = w.readStored(r)
+		data.reads[r] = sys.readStored(r)
 	}
 	return data
 }
 
-// awaitBacklogCounted returns once the visits so far are in the statistics, as a later one is.
-func (w *world) awaitBacklogCounted() {
-	live := w.inLive()
+// awaitBacklogCounted waits until all earlier visits are in the statistics, by waiting for a later visit.
+func (sys *system) awaitBacklogCounted() {
+	live := sys.inLive()
 	last := live.create("https://example.com/last")
 	live.expect(last.Code, 302, last.URL)
-	live.counted(last, len(w.edges))
+	live.awaitClicks(last, len(sys.edges))
 }
 
 const liveImport = "url,name\nhttps://example.com/ana,Ana\nhttps://example.com/bo,Bo\n"
 
-func (d *releasedData) fillLive(w *world, links map[string]testbed.Link) {
+func (d *releasedData) fillLive(sys *system, links map[string]testbed.Link) {
 	var visits []linkVisit
 	for _, l := range links {
 		for _, agent := range []string{iPhone, weChat, windows} {
 			visits = append(visits, linkVisit{host: l.Domain, path: l.Code + "?q=1", agent: agent})
 		}
 	}
+	withPassword := linkVisit{host: "sho.rt", path: "live-password", agent: iPhone, form: "password=sesame"}
 	visits = append(visits,
-		linkVisit{"sho.rt", "live-password", iPhone, "password=sesame"},
-		linkVisit{"sho.rt", "live-warned", iPhone, "open=anyway"},
+		withPassword,
+		linkVisit{host: "sho.rt", path: "live-warned", agent: iPhone, form: "open=anyway"},
 		linkVisit{host: "go.example"}, linkVisit{host: "go.example", path: "MP_verify_x.txt"},
 		linkVisit{host: "sho.rt", path: "none"})
 	for _, v := range visits {
-		d.answers[v] = w.answer(w.edges[0], v)
+		d.answers[v] = sys.answer(sys.edges[0], v)
 	}
-	require.Contains(w, d.answers[linkVisit{"sho.rt", "live-password", iPhone, "password=sesame"}], secret)
+	require.Contains(sys, d.answers[withPassword], secret)
 
 	var batch []fields
 	for kind, create := range everyKindOfLink() {
@@ -217,125 +220,128 @@ func (d *releasedData) fillLive(w *world, links map[string]testbed.Link) {
 		{path: "/links/batch", idempotencyKey: "many", body: fields{"links": batch}},
 	}
 	for i, r := range d.retries {
-		d.retries[i].ids = r.send(w)
+		d.retries[i].ids = r.send(sys)
 	}
 	d.reusable = everyKindOfLink()["permanent"]
 	d.reusable["reuse"] = true
 	d.reusable["title"] = "reusable"
-	d.reusableID = w.write("POST", "", d.reusable).ID
-	d.importID = w.importFile(liveImport)["id"].(string)
-	d.unvisited = w.createMany(30)
-	d.queueWebhookEvent(w)
+	d.reusableID = sys.write("POST", "", d.reusable).ID
+	d.importID = sys.importFile(liveImport)["id"].(string)
+	d.unvisited = sys.createMany(30)
+	d.queueWebhookEvent(sys)
 }
 
 // queueWebhookEvent leaves an event waiting for a receiver that is down.
-func (d *releasedData) queueWebhookEvent(w *world) {
+func (d *releasedData) queueWebhookEvent(sys *system) {
 	var verifier atomic.Pointer[standardwebhooks.Webhook]
 	receiver := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if !d.webhookIsUp.Load() {
 			reply.WriteHeader(http.StatusBadGateway)
-		} else if verifier.Load().Verify(body, r.Header) == nil && strings.Contains(string(body), "/announced") {
+			return
+		}
+		if verifier.Load().Verify(body, r.Header) == nil && strings.Contains(string(body), "/announced") {
 			d.signedEvents.Add(1)
 		}
 	}))
-	w.Cleanup(receiver.Close)
-	hook := w.call("POST", "/webhooks", fields{"url": receiver.URL, "events": []string{"link.deleted"}})
+	sys.Cleanup(receiver.Close)
+	hook := sys.call("POST", "/webhooks", fields{"url": receiver.URL, "events": []string{"link.deleted"}})
 	signer, err := standardwebhooks.NewWebhook(hook["secret"].(string))
-	require.NoError(w, err)
+	require.NoError(sys, err)
 	verifier.Store(signer)
 	d.webhook = fmt.Sprint("/webhooks/", hook["id"])
-	w.write("DELETE", "/"+w.create("https://example.com/announced").ID, nil)
-	w.eventually("a delivery has failed", func() bool {
-		return strings.Contains(fmt.Sprint(w.call("GET", d.webhook+"/deliveries", nil)), "502")
+	sys.write("DELETE", "/"+sys.create("https://example.com/announced").ID, nil)
+	sys.eventually("a delivery has failed", func() bool {
+		return strings.Contains(fmt.Sprint(sys.call("GET", d.webhook+"/deliveries", nil)), "502")
 	})
 }
 
-// send returns the ids of the links in the answer.
-func (r retriedCreate) send(w *world) (ids []any) {
-	out := w.inLive("Idempotency-Key", r.idempotencyKey).call("POST", r.path, r.body)
+// send sends the create, and returns the ids of the links in the response.
+func (r retriedCreate) send(sys *system) (ids []any) {
+	out := sys.inLive("Idempotency-Key", r.idempotencyKey).call("POST", r.path, r.body)
 	results, isBatch := out["results"].([]any)
 	if !isBatch {
 		results = []any{out}
 	}
 	for _, result := range results {
-		require.Contains(w, result, "id")
+		require.Contains(sys, result, "id")
 		ids = append(ids, result.(fields)["id"])
 	}
 	return ids
 }
 
-// importFile returns the job once it is done.
-func (w *world) importFile(text string) (job fields) {
-	headers := append([]string{"Authorization", "Bearer " + w.control.Key, "Content-Type", "text/csv"},
-		w.control.Headers...)
-	r := w.request("POST", w.control.URL+"/api/v1/imports", text, headers...)
-	require.Less(w, r.Status, 300, r.Body)
-	require.NoError(w, json.Unmarshal([]byte(r.Body), &job))
-	w.eventually("the import is done", func() bool {
-		job = w.call("GET", fmt.Sprint("/imports/", job["id"]), nil)
+// importFile imports a CSV file, and returns the job once it is done.
+func (sys *system) importFile(text string) (job fields) {
+	headers := append([]string{"Authorization", "Bearer " + sys.control.Key, "Content-Type", "text/csv"},
+		sys.control.Headers...)
+	r := sys.request("POST", sys.control.URL+"/api/v1/imports", text, headers...)
+	require.Less(sys, r.Status, 300, r.Body)
+	require.NoError(sys, json.Unmarshal([]byte(r.Body), &job))
+	sys.eventually("the import is done", func() bool {
+		job = sys.call("GET", fmt.Sprint("/imports/", job["id"]), nil)
 		return job["state"] == "done"
 	})
 	return job
 }
 
-// readStored leaves out a receipt, which describes the edges and not the data.
-func (w *world) readStored(r apiRead) fields {
-	w.Helper()
+// readStored makes an API read. It drops the receipt, which describes the edges and not the stored data.
+func (sys *system) readStored(r apiRead) fields {
+	sys.Helper()
 	var out fields
-	require.NoError(w, w.in(r.key).control.Call(w.Context(), "GET", "/api/v1"+r.path, nil, &out), r.path)
+	require.NoError(sys, sys.withKey(r.key).control.Call(sys.Context(), "GET", "/api/v1"+r.path, nil, &out), r.path)
 	delete(out, "receipt")
 	return out
 }
 
-func (w *world) answer(e *edge, v linkVisit) string {
+func (sys *system) answer(e *edge, v linkVisit) string {
 	method := "GET"
 	if v.form != "" {
 		method = "POST"
 	}
-	r := w.request(method, e.URL+"/"+v.path, v.form, "Host", v.host, "User-Agent", v.agent)
+	r := sys.request(method, e.URL+"/"+v.path, v.form, "Host", v.host, "User-Agent", v.agent)
 	location := r.Location()
-	if v.path == "live-members?q=1" { // The rest is a nonce.
+	// The query of the sign-in redirect holds a nonce, which differs at each visit.
+	if v.path == "live-members?q=1" {
 		location, _, _ = strings.Cut(location, "?")
 	}
 	return fmt.Sprint(r.Status, " ", location, " ", r.Header.Get("Cache-Control"))
 }
 
-// checkReads compares all that the API says of the workspace Default and of the installation.
-func (d *releasedData) checkReads(w *world) {
-	w.Helper()
+// checkReads compares the API's responses about the workspace Default and the installation with the recorded ones.
+func (d *releasedData) checkReads(sys *system) {
+	sys.Helper()
 	for r, want := range d.reads {
-		assert.Empty(w, lostOrChanged("", want, w.readStored(r)), "GET %s", r.path)
+		assert.Empty(sys, lostOrChanged("", want, sys.readStored(r)), "GET %s", r.path)
 	}
 }
 
-// checkAnswers compares what visitors get on every edge.
-func (d *releasedData) checkAnswers(w *world) {
-	w.Helper()
-	for _, e := range w.edges {
+// checkAnswers compares every edge's answers to visitors with the recorded ones.
+func (d *releasedData) checkAnswers(sys *system) {
+	sys.Helper()
+	for _, e := range sys.edges {
 		for v, want := range d.answers {
-			assert.Equal(w, want, w.answer(e, v), "%+v on %s", v, e.Name)
+			assert.Equal(sys, want, sys.answer(e, v), "%+v on %s", v, e.Name)
 		}
 	}
 }
 
-// checkRepeats sends again the requests that must find what the release made of them.
-func (d *releasedData) checkRepeats(w *world) {
-	w.Helper()
-	live := w.inLive()
+// checkRepeats repeats requests that the release has handled. Each must find the release's result, and create nothing.
+func (d *releasedData) checkRepeats(sys *system) {
+	sys.Helper()
+	live := sys.inLive()
 	for _, r := range d.retries {
-		assert.Equal(w, r.ids, r.send(live), "the idempotency key %q", r.idempotencyKey)
+		assert.Equal(sys, r.ids, r.send(live), "the idempotency key %q", r.idempotencyKey)
 	}
-	assert.Equal(w, d.reusableID, live.write("POST", "", d.reusable).ID, "with reuse")
+	assert.Equal(sys, d.reusableID, live.write("POST", "", d.reusable).ID, "with reuse")
 	job := live.importFile(liveImport)
-	assert.Empty(w, lostOrChanged("", fields{"repeats": d.importID, "created": 0.0, "unchanged": 2.0}, job),
+	assert.Empty(sys, lostOrChanged("", fields{"repeats": d.importID, "created": 0.0, "unchanged": 2.0}, job),
 		"the same import")
-	w.call("POST", "/sessions", fields{"email": "ana@example.com", "password": storedPassword})
+	sys.call("POST", "/sessions", fields{"email": "ana@example.com", "password": storedPassword})
 
 	d.signedEvents.Store(0)
 	d.webhookIsUp.Store(true)
 	live.call("POST", d.webhook+"/retry", nil)
-	w.eventually("the waiting event is delivered", func() bool { return d.signedEvents.Load() > 0 })
+	sys.eventually("the waiting event is delivered", func() bool { return d.signedEvents.Load() > 0 })
 	d.webhookIsUp.Store(false) // A restored backup has the event waiting again.
 }
 

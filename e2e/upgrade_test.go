@@ -26,19 +26,19 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// releases is every released commit. The data of each must open whole in this checkout's programs.
+// releases lists every released commit. This checkout's programs must open the data of each without loss.
 var releases = []struct {
 	commit string
-	// refusal is in the error with which its control plane refuses this checkout's schema. It is
-	// empty while the two have the same schema.
+	// refusal is part of the error with which the release's control plane refuses this checkout's schema. It is empty
+	// while the release and this checkout have the same schema.
 	refusal string
 }{
 	{"7f81e04", "a later release of Edgelink has migrated this database"},
 }
 
-// An upgrade is a world that begins with a release's programs.
+// An upgrade is a system that starts with a release's programs.
 type upgrade struct {
-	*world
+	*system
 	release testbed.Release
 	refusal string
 }
@@ -50,20 +50,21 @@ func fromEachRelease(t *testing.T, test func(upgrade)) {
 			t.Parallel()
 			release, err := testbed.BuildRelease(t.Context(), r.commit)
 			require.NoError(t, err)
-			test(upgrade{&world{T: t, Stack: &testbed.Stack{Bed: openBed(t)}}, release, r.refusal})
+			sys := &system{T: t, Stack: &testbed.Stack{Bed: openBed(t)}}
+			test(upgrade{system: sys, release: release, refusal: r.refusal})
 		})
 	}
 }
 
 var upgradeFlags = []string{"--domain=sho.rt", "--admin-url=http://admin.example", "--allow-network=127.0.0.1"}
 
-// install makes a process run the program of its name in another folder from its next start.
+// install makes a process run the program of the same name in another folder, from its next start.
 func install(p *testbed.Process, folder string) {
 	p.Command[0] = filepath.Join(folder, filepath.Base(p.Command[0]))
 }
 
-// serveFrom starts "edgelink serve" on SQLite, and returns it as a world with one edge.
-func (u upgrade) serveFrom(folder, data string) *world {
+// serveFrom starts "edgelink serve" on SQLite, and returns it as a system with one edge.
+func (u upgrade) serveFrom(folder, data string) *system {
 	listen := testbed.FreeAddr()
 	admin := testbed.FreeAddr()
 	command := []string{filepath.Join(folder, "edgelink"), "serve", "--data", data,
@@ -76,7 +77,7 @@ func (u upgrade) serveFrom(folder, data string) *world {
 	})
 	p.Env = []string{"EDGELINK_ADMIN_KEY=" + u.Secret}
 	u.start(p)
-	return &world{
+	return &system{
 		T: u.T, Stack: u.Stack,
 		control: &testbed.Control{Process: p, API: testbed.API{URL: "http://" + admin, Key: u.Secret}},
 		edges: []*edge{{Process: p, Site: testbed.Site{URL: "http://" + listen},
@@ -84,7 +85,7 @@ func (u upgrade) serveFrom(folder, data string) *world {
 	}
 }
 
-// runReleased runs a command of the release to its end.
+// runReleased runs a command of the release, and waits until it exits.
 func (u upgrade) runReleased(env []string, args ...string) (output string, code int) {
 	p := u.Add("released-"+args[0], append([]string{filepath.Join(u.release.Bin, "edgelink")}, args...), nil)
 	p.Env = env
@@ -93,7 +94,7 @@ func (u upgrade) runReleased(env []string, args ...string) (output string, code 
 	return p.Log(), p.ExitCode()
 }
 
-// checkReleaseIsRefused starts the release's server on a database that has been migrated.
+// checkReleaseIsRefused checks that the release's server does not start on a database that has been migrated.
 func (u upgrade) checkReleaseIsRefused(server *testbed.Process) {
 	if u.refusal == "" {
 		return
@@ -105,12 +106,12 @@ func (u upgrade) checkReleaseIsRefused(server *testbed.Process) {
 
 // checkRestore restores the release's backup with this checkout's program.
 func (u upgrade) checkRestore(data *releasedData) {
-	_, complaint, code := shell{T: u.T, dir: u.Dir}.try("restore", "released.backup", "--data=restored")
-	require.Zero(u, code, complaint)
+	_, stderr, code := shell{T: u.T, dir: u.Dir}.try("restore", "released.backup", "--data=restored")
+	require.Zero(u, code, stderr)
 	restored := u.serveFrom(bin, "restored")
 	data.checkReads(restored)
 	restored.eventually("only the new server's edge is registered", func() bool {
-		edges := restored.register()
+		edges := restored.registeredEdges()
 		for _, e := range edges {
 			if !e.Live {
 				require.NoError(u, restored.control.Call(u.Context(), "DELETE", "/api/v1/edges/"+e.ID, nil, nil))
@@ -126,13 +127,13 @@ func (u upgrade) checkRestore(data *releasedData) {
 }
 
 // spoolClicks visits a link, and returns when the visits are in the edge's spool.
-func (w *world) spoolClicks(e *edge, l testbed.Link, n int) {
+func (sys *system) spoolClicks(e *edge, l testbed.Link, n int) {
 	for range n {
-		require.Equal(w, l.URL, w.visit(e, l.Code, "User-Agent", iPhone).Location())
+		require.Equal(sys, l.URL, sys.visit(e, l.Code, "User-Agent", iPhone).Location())
 	}
-	w.eventually("the clicks are in the spool", func() bool {
+	sys.eventually("the clicks are in the spool", func() bool {
 		names, err := filepath.Glob(filepath.Join(e.Data, "spool", "*.log"))
-		require.NoError(w, err)
+		require.NoError(sys, err)
 		lines := 0
 		for _, name := range names {
 			text, _ := os.ReadFile(name) // A file that has been counted may be gone.
@@ -144,35 +145,35 @@ func (w *world) spoolClicks(e *edge, l testbed.Link, n int) {
 
 func TestUpgradeOfServeOnSQLite(t *testing.T) {
 	fromEachRelease(t, func(u upgrade) {
-		w := u.serveFrom(u.release.Bin, "data")
-		server := w.control.Process
+		sys := u.serveFrom(u.release.Bin, "data")
+		server := sys.control.Process
 		file := filepath.Join(u.Dir, "data", "edgelink.db")
-		data := w.fillWithRelease()
+		data := sys.fillWithRelease()
 		output, code := u.runReleased(nil, "backup", "released.backup", "--data=data")
 		require.Zero(u, code, output)
 		sh := shell{T: u.T, dir: u.Dir}
-		_, complaint, _ := sh.try("migrate", "--data=data")
-		assert.Contains(u, complaint, "another server is running")
-		_, complaint, code = sh.try("backup", "before-upgrade.backup", "--data=data")
-		assert.Zero(u, code, "the new program backs up the old schema: %s", complaint)
+		_, stderr, _ := sh.try("migrate", "--data=data")
+		assert.Contains(u, stderr, "another server is running")
+		_, stderr, code = sh.try("backup", "before-upgrade.backup", "--data=data")
+		assert.Zero(u, code, "the new program backs up the old schema: %s", stderr)
 
 		// While the test holds the write lock, the release can count nothing.
-		uncounted := w.inLive().create("https://example.com/uncounted")
+		uncounted := sys.inLive().create("https://example.com/uncounted")
 		pool, err := backend.DatabaseConfig{SQLite: file}.Open(1, slog.Default())
 		require.NoError(u, err)
 		lock, err := pool.BeginTx(u.Context(), nil)
 		require.NoError(u, err)
-		w.spoolClicks(w.edges[0], uncounted, 25)
+		sys.spoolClicks(sys.edges[0], uncounted, 25)
 		server.Kill()
 		require.NoError(u, lock.Rollback())
 		require.NoError(u, pool.Close())
 
 		install(server, bin)
-		w.start(server)
-		data.checkReads(w)
-		data.checkAnswers(w)
-		data.checkRepeats(w)
-		w.inLive().counted(uncounted, 25)
+		sys.start(server)
+		data.checkReads(sys)
+		data.checkAnswers(sys)
+		data.checkRepeats(sys)
+		sys.inLive().awaitClicks(uncounted, 25)
 		for _, name := range []string{file, file + "-wal", file + "-shm"} {
 			info, err := os.Stat(name)
 			require.NoError(u, err)
@@ -184,17 +185,17 @@ func TestUpgradeOfServeOnSQLite(t *testing.T) {
 		assert.Regexp(u, `^The schema is up to date, at version \d+\.$`, sh.run("migrate", "--data=data"))
 		u.checkRestore(data)
 
-		// The way back is the release's backup, with the rest of the data folder as the upgrade has left it.
+		// A rollback restores the release's backup, and keeps the rest of the data folder as the upgrade has left it.
 		for _, name := range []string{file, file + "-wal", file + "-shm"} {
 			require.NoError(u, os.RemoveAll(name))
 		}
 		output, code = u.runReleased(nil, "restore", "released.backup", "--data=data")
 		require.Zero(u, code, output)
 		install(server, u.release.Bin)
-		w.start(server)
-		data.checkReads(w)
-		data.checkAnswers(w)
-		w.awaitBacklogCounted()
+		sys.start(server)
+		data.checkReads(sys)
+		data.checkAnswers(sys)
+		sys.awaitBacklogCounted()
 	})
 }
 
@@ -212,19 +213,19 @@ func TestUpgradeOfSeveralMachinesUnderLoad(t *testing.T) {
 		load := u.startBalancedLoad(live.createMany(40))
 		load.awaitMore()
 
-		// The control planes go first.
+		// The control planes are upgraded first.
 		u.control.Stop()
 		u.streamClicks(inStream, 25)
-		out, complaint, code := shell{T: u.T, dir: u.Dir, env: database}.try("migrate")
-		require.Zero(u, code, complaint)
+		out, stderr, code := shell{T: u.T, dir: u.Dir, env: database}.try("migrate")
+		require.Zero(u, code, stderr)
 		assert.Regexp(u,
 			`^(Migrated the schema from version \d+ to|The schema is up to date, at version) \d+\.\n$`, out)
 		load.awaitMore()
 		u.checkReleaseIsRefused(u.control.Process)
 		install(u.control.Process, bin)
 		u.start(u.control.Process)
-		data.checkReads(u.world)
-		live.counted(inStream, 25)
+		data.checkReads(u.system)
+		live.awaitClicks(inStream, 25)
 
 		// Each mix of released and new edges reads links from the database, follows writes and confirms them.
 		checkMix := func(step int) {
@@ -233,14 +234,14 @@ func TestUpgradeOfSeveralMachinesUnderLoad(t *testing.T) {
 			for _, l := range data.unvisited[10*step:][:10] {
 				u.expect(l.Code, 302, l.URL)
 			}
-			u.heat(edited)
+			u.makeHot(edited)
 			edited = live.write("PATCH", "/"+edited.ID, fields{"url": fmt.Sprint("https://example.com/edited/", step)})
 			u.expect(edited.Code, 302, edited.URL)
 			created := live.create("https://example.com/created")
 			u.expect(created.Code, 302, created.URL)
 			live.write("POST", "/"+created.ID+"/disable", nil)
 			u.expect(created.Code, 410, "")
-			data.checkAnswers(u.world)
+			data.checkAnswers(u.system)
 		}
 		checkMix(0)
 
@@ -258,13 +259,13 @@ func TestUpgradeOfSeveralMachinesUnderLoad(t *testing.T) {
 
 		load.stop()
 		for i, l := range load.links {
-			live.counted(l, int(load.redirects[i].Load()))
+			live.awaitClicks(l, int(load.redirects[i].Load()))
 		}
-		live.counted(inStream, 25)
-		live.counted(inSpool, 25)
-		data.checkReads(u.world)
-		data.checkRepeats(u.world)
-		assert.Len(u, u.register(), 2, "the edges keep their identities")
+		live.awaitClicks(inStream, 25)
+		live.awaitClicks(inSpool, 25)
+		data.checkReads(u.system)
+		data.checkRepeats(u.system)
+		assert.Len(u, u.registeredEdges(), 2, "the edges keep their identities")
 		for _, e := range u.edges {
 			assert.NotContains(u, e.Log(), "denied", "the grants of %s", e.Name)
 		}
@@ -272,8 +273,8 @@ func TestUpgradeOfSeveralMachinesUnderLoad(t *testing.T) {
 	})
 }
 
-// startReleasedFleet starts a control plane and two nginx edges. The edges have only the release's
-// grants, also once they are upgraded.
+// startReleasedFleet starts a control plane and two nginx edges. The edges have only the release's database grants,
+// even after they are upgraded.
 func (u upgrade) startReleasedFleet() {
 	require.NoError(u, u.Complete(u.Context()))
 	u.Bin = u.release.Bin
@@ -283,8 +284,8 @@ func (u upgrade) startReleasedFleet() {
 	u.exec(u.MySQL, `REVOKE SELECT ON *.* FROM edge@'127.0.0.1'`)
 	grants := strings.ReplaceAll(u.release.EdgeGrants, "TO edge;", "TO edge@'127.0.0.1';")
 	u.exec(u.MySQL, regexp.MustCompile(`(?m)^GRANT.*`).FindAllString(grants, -1)...)
-	u.join("edge-1")
-	u.join("edge-2")
+	u.startEdge("edge-1")
+	u.startEdge("edge-2")
 	u.Cleanup(u.checkNginxLogs)
 }
 
@@ -324,7 +325,7 @@ func (u upgrade) streamClicks(l testbed.Link, n int) {
 // A balancedLoad visits links on the edges that are in service, as through a load balancer. Every
 // visit must get its redirect.
 type balancedLoad struct {
-	w         *world
+	sys       *system
 	links     []testbed.Link
 	redirects []atomic.Int64
 	total     atomic.Int64
@@ -333,17 +334,17 @@ type balancedLoad struct {
 	stop      func()
 }
 
-func (w *world) startBalancedLoad(links []testbed.Link) *balancedLoad {
-	ctx, cancel := context.WithTimeout(w.Context(), 10*time.Minute)
+func (sys *system) startBalancedLoad(links []testbed.Link) *balancedLoad {
+	ctx, cancel := context.WithTimeout(sys.Context(), 10*time.Minute)
 	var visitors sync.WaitGroup
-	load := &balancedLoad{w: w, links: links, redirects: make([]atomic.Int64, len(links)),
+	load := &balancedLoad{sys: sys, links: links, redirects: make([]atomic.Int64, len(links)),
 		inService: map[*edge]*sync.Mutex{}}
 	load.stop = func() {
 		cancel()
 		visitors.Wait()
 	}
-	w.Cleanup(load.stop)
-	for _, e := range w.edges {
+	sys.Cleanup(load.stop)
+	for _, e := range sys.edges {
 		inService := new(sync.Mutex)
 		load.inService[e] = inService
 		visitors.Go(func() {
@@ -352,8 +353,8 @@ func (w *world) startBalancedLoad(links []testbed.Link) *balancedLoad {
 				inService.Lock()
 				r, err := e.Visit(context.WithoutCancel(ctx), links[i].Code, "User-Agent", weChat)
 				inService.Unlock()
-				if !assert.NoError(w, err) ||
-					!assert.Equal(w, links[i].URL, r.Location(), "status %d on %s", r.Status, e.Name) {
+				if !assert.NoError(sys, err) ||
+					!assert.Equal(sys, links[i].URL, r.Location(), "status %d on %s", r.Status, e.Name) {
 					return
 				}
 				load.redirects[i].Add(1)
@@ -367,7 +368,7 @@ func (w *world) startBalancedLoad(links []testbed.Link) *balancedLoad {
 
 func (l *balancedLoad) awaitMore() {
 	enough := l.total.Load() + 100
-	l.w.eventually("more visitors are redirected", func() bool { return l.total.Load() >= enough })
+	l.sys.eventually("more visitors are redirected", func() bool { return l.total.Load() >= enough })
 }
 
 // without takes an edge out of service while fn runs.

@@ -16,32 +16,32 @@ import (
 
 const originSecret = "a-secret-of-the-origin"
 
-// A varnish runs the configuration in deploy/varnish, in front of a world's two edges.
+// A varnish runs the configuration in deploy/varnish, in front of a system's two edges.
 type varnish struct {
-	*world
+	*system
 	site testbed.Site
 	work string
-	// redirects counts those that visitors have got, by code.
+	// redirects counts the redirects that visitors have received, by code.
 	redirects map[string]int
 }
 
-// newVarnish makes further replacements in default.vcl.
+// newVarnish starts a system behind Varnish. replace holds further pairs of old and new text for default.vcl.
 func newVarnish(t *testing.T, replace ...string) *varnish {
-	w := newStackWith(
-		t,
-		func(s *testbed.Stack) error { s.Env = []string{"EDGELINK_ALLOW_NETWORK=127.0.0.1"}; return nil },
-	)
-	one := w.join("edge-1")
-	two := w.join("edge-2")
+	sys := newCustomSystem(t, func(s *testbed.Stack) error {
+		s.Env = []string{"EDGELINK_ALLOW_NETWORK=127.0.0.1"}
+		return nil
+	})
+	one := sys.startEdge("edge-1")
+	two := sys.startEdge("edge-2")
 	addr := testbed.FreeAddr()
 	v := &varnish{
-		world:     w,
+		system:    sys,
 		site:      testbed.Site{URL: "http://" + addr},
-		work:      filepath.Join(w.Dir, "varnish"),
+		work:      filepath.Join(sys.Dir, "varnish"),
 		redirects: map[string]int{},
 	}
-	save(t, read(t, "../deploy/varnish/edgelink.vcl"), w.Dir, "edgelink.vcl")
-	vcl := save(t, strings.NewReplacer(append(
+	writeFile(t, readFile(t, "../deploy/varnish/edgelink.vcl"), sys.Dir, "edgelink.vcl")
+	vcl := writeFile(t, strings.NewReplacer(append(
 		replace,
 		"ORIGIN_SECRET",
 		originSecret,
@@ -49,11 +49,11 @@ func newVarnish(t *testing.T, replace ...string) *varnish {
 		strings.TrimPrefix(one.URL, "http://"),
 		"127.0.0.1:8082",
 		strings.TrimPrefix(two.URL, "http://"),
-	)...).Replace(read(t, "../deploy/varnish/default.vcl")), w.Dir, "default.vcl")
+	)...).Replace(readFile(t, "../deploy/varnish/default.vcl")), sys.Dir, "default.vcl")
 	program, err := testbed.Find("varnishd")
 	require.NoError(t, err)
-	w.start(
-		w.Add(
+	sys.start(
+		sys.Add(
 			"varnish",
 			[]string{
 				program,
@@ -75,13 +75,15 @@ func newVarnish(t *testing.T, replace ...string) *varnish {
 		),
 	)
 
-	_, complaint, code := w.shell().
-		try("cdn", "set", "sho.rt", "--provider=varnish", "--cache", "--purge-url="+v.site.URL, "--origin-secret", save(t, originSecret+"\n", w.Dir, "origin"))
-	require.Zero(t, code, complaint)
+	secretFile := writeFile(t, originSecret+"\n", sys.Dir, "origin")
+	args := []string{"cdn", "set", "sho.rt", "--provider=varnish", "--cache", "--purge-url="+v.site.URL}
+	_, stderr, code := sys.shell().try(append(args, "--origin-secret", secretFile)...)
+	require.Zero(t, code, stderr)
 	return v
 }
 
-// get reports whether Varnish has answered by itself, for which it names two requests.
+// get visits a path through Varnish, and reports whether the reply came from its cache. On a cache hit, X-Varnish holds
+// two request ids.
 func (v *varnish) get(path string, headers ...string) (_ testbed.Reply, held bool) {
 	v.Helper()
 	r, err := v.site.Visit(v.Context(), path, append([]string{"Host", "sho.rt", "User-Agent", weChat}, headers...)...)
@@ -92,7 +94,7 @@ func (v *varnish) get(path string, headers ...string) (_ testbed.Reply, held boo
 	return r, strings.Contains(r.Header.Get("X-Varnish"), " ")
 }
 
-func (v *varnish) awaitHeld(links ...testbed.Link) {
+func (v *varnish) awaitCached(links ...testbed.Link) {
 	v.Helper()
 	for _, l := range links {
 		v.eventually("Varnish holds /"+l.Code, func() bool {
@@ -103,9 +105,9 @@ func (v *varnish) awaitHeld(links ...testbed.Link) {
 	}
 }
 
-func (w *world) awaitCDN(r testbed.Receipt, state string) {
-	w.Helper()
-	w.eventually("the CDN is "+state, func() bool { return w.receipt(r.Seq).CDN == state })
+func (sys *system) awaitCDN(r testbed.Receipt, state string) {
+	sys.Helper()
+	sys.eventually("the CDN is "+state, func() bool { return sys.receipt(r.Seq).CDN == state })
 }
 
 func (v *varnish) expect(l testbed.Link, status int, location string) {
@@ -124,7 +126,7 @@ func TestVarnishHoldsHotLinksUntilTheyChange(t *testing.T) {
 	deleted := links[2]
 	untouched := links[3]
 	spam := links[4]
-	v.awaitHeld(links...)
+	v.awaitCached(links...)
 	r, held := v.get(edited.Code+"?from=timeline", "Cookie", "a=b")
 	assert.True(t, held, "whatever the query")
 	assert.Regexp(t, `^max-age=0, s-maxage=60\b`, r.Header.Get("Cache-Control"), "and no browser does")
@@ -150,12 +152,13 @@ func TestVarnishHoldsHotLinksUntilTheyChange(t *testing.T) {
 	assert.True(t, held, "other links stay")
 
 	v.write("POST", "/"+disabled.ID+"/enable", nil)
-	v.expect(disabled, 302, disabled.URL) // as no refusal is kept
+	// The link redirects at once, because Varnish caches no refusal.
+	v.expect(disabled, 302, disabled.URL)
 	takedown := v.call("POST", "/takedowns", fields{"host": "spam.example", "reason": "spam"})
 	v.awaitCDN(testbed.Receipt{Seq: int64(takedown["receipt"].(fields)["seq"].(float64))}, "purged")
 	v.expect(spam, 410, "")
 
-	v.awaitHeld(untouched)
+	v.awaitCached(untouched)
 	off := v.call("PATCH", "/domains/sho.rt", fields{"cdn": fields{"cache": false}})
 	v.awaitCDN(testbed.Receipt{Seq: int64(off["receipt"].(fields)["seq"].(float64))}, "purged")
 	for range 4 {
@@ -183,13 +186,13 @@ func TestVarnishHoldsNothingPersonalOrAboutToEndAndItsClicksCountOnce(t *testing
 		}
 		return v.status(v.edges[0]).HotLinks >= 4 && v.status(v.edges[1]).HotLinks >= 4
 	})
-	v.awaitHeld(plain)
+	v.awaitCached(plain)
 	for _, l := range others {
 		for range 4 {
 			r, held := v.get(l.Code)
 			assert.Equal(t, []any{false, "private, no-store"}, []any{held, r.Header.Get("Cache-Control")})
 		}
-		assert.True(t, v.counted(l, v.redirects[l.Code]).Partial, "no log has come")
+		assert.True(t, v.awaitClicks(l, v.redirects[l.Code]).Partial, "no log has come")
 	}
 	for range 7 {
 		v.get(plain.Code + "?utm_source=poster")
@@ -198,8 +201,8 @@ func TestVarnishHoldsNothingPersonalOrAboutToEndAndItsClicksCountOnce(t *testing
 
 	sh := v.shell()
 	v.eventually("the log has the last visit", func() bool {
-		log, err := exec.CommandContext(t.Context(), "varnishncsa", "-n", v.work, "-d", "-j", "-f", "../deploy/varnish/log.format").
-			Output()
+		args := []string{"-n", v.work, "-d", "-j", "-f", "../deploy/varnish/log.format"}
+		log, err := exec.CommandContext(t.Context(), "varnishncsa", args...).Output()
 		require.NoError(t, err)
 		sh.input = string(log)
 		return strings.Contains(sh.input, "Slackbot")
@@ -210,26 +213,29 @@ func TestVarnishHoldsNothingPersonalOrAboutToEndAndItsClicksCountOnce(t *testing
 		sh.run("cdn", "send-logs", "-"),
 	)
 	assert.Regexp(t, `: 0 counted, [1-9]\d* repeated`, sh.run("cdn", "send-logs", "-"))
-	s := v.counted(plain, v.redirects[plain.Code])
+	s := v.awaitClicks(plain, v.redirects[plain.Code])
 	assert.Equal(t, []any{int64(7), int64(1), false}, []any{s.By("channel")["poster"], s.Bots, s.Partial})
 	assert.Len(t, s.By("edge"), 3)
 }
 
-func TestVarnishIsPurgedAgainOnceAStragglerHasTheChange(t *testing.T) {
-	v := newVarnish(t, ".window = 3", ".window = 60") // as a CDN that is slow to give up on an edge
+func TestVarnishIsPurgedAgainOnceALaggingEdgeHasTheChange(t *testing.T) {
+	// The long probe window imitates a CDN that is slow to give up on an edge.
+	v := newVarnish(t, ".window = 3", ".window = 60")
 	l := v.create("https://example.com/spam")
-	straggler := v.edges[1]
-	v.eventually(
-		"its nginx holds the link",
-		func() bool { return v.visit(straggler, l.Code, "X-Edgelink-Secret", originSecret).Tier() == "hot" },
-	)
-	v.awaitHeld(l)
+	laggingEdge := v.edges[1]
+	v.eventually("its nginx holds the link", func() bool {
+		return v.visit(laggingEdge, l.Code, "X-Edgelink-Secret", originSecret).Tier() == "hot"
+	})
+	v.awaitCached(l)
 
-	straggler.Freeze()
+	laggingEdge.Freeze()
 	receipt := v.send("POST", "/"+l.ID+"/disable", nil).Receipt
 	v.awaitCDN(receipt, "partial")
-	v.eventually("Varnish has the old answer from the straggler", func() bool { _, held := v.get(l.Code); return held })
-	straggler.Thaw()
+	v.eventually("Varnish has the old answer from the lagging edge", func() bool {
+		_, held := v.get(l.Code)
+		return held
+	})
+	laggingEdge.Thaw()
 	v.awaitCDN(receipt, "purged")
 	v.expect(l, 410, "")
 }

@@ -18,34 +18,34 @@ import (
 )
 
 // sendRaw sends a request target that an HTTP client would refuse or tidy up.
-func (w *world) sendRaw(e *edge, target string) testbed.Reply {
-	conn, err := new(net.Dialer).DialContext(w.Context(), "tcp", strings.TrimPrefix(e.URL, "http://"))
-	require.NoError(w, err)
+func (sys *system) sendRaw(e *edge, target string) testbed.Reply {
+	conn, err := new(net.Dialer).DialContext(sys.Context(), "tcp", strings.TrimPrefix(e.URL, "http://"))
+	require.NoError(sys, err)
 	defer conn.Close()
 	_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: sho.rt\r\n\r\n", target)
-	require.NoError(w, err)
+	require.NoError(sys, err)
 	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	require.NoError(w, err)
+	require.NoError(sys, err)
 	defer res.Body.Close()
 	return testbed.Reply{Status: res.StatusCode, Header: res.Header}
 }
 
 func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
-	w := newWorld(t)
-	plain := w.join("plain", "--nginx=false")
-	withNginx := w.edges[:2]
-	heat := func(links ...testbed.Link) {
-		w.edges = withNginx
-		w.heat(links...)
-		w.edges = []*edge{withNginx[0], withNginx[1], plain}
+	sys := newSystem(t)
+	plain := sys.startEdge("plain", "--nginx=false")
+	withNginx := sys.edges[:2]
+	makeHot := func(links ...testbed.Link) {
+		sys.edges = withNginx
+		sys.makeHot(links...)
+		sys.edges = []*edge{withNginx[0], withNginx[1], plain}
 	}
 	custom := func(code string) testbed.Link {
-		return w.write("POST", "", fields{"url": "https://example.com/?code=" + code, "code": code})
+		return sys.write("POST", "", fields{"url": "https://example.com/?code=" + code, "code": code})
 	}
 	step := func(name string, fn func(t *testing.T)) {
 		t.Run(name, func(sub *testing.T) {
-			w.T = sub
-			defer func() { w.T = t }()
+			sys.T = sub
+			defer func() { sys.T = t }()
 			fn(sub)
 		})
 	}
@@ -61,72 +61,78 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 			"mailto:team@example.com",
 			"myapp://open?id=42",
 		} {
-			l := w.create(url)
+			l := sys.create(url)
 			require.Equal(t, url, l.URL)
-			for range 3 { // cold, from memory, cached
-				w.expect(l.Code, 302, url)
+			// The first visit is cold, the second is answered from memory, and the third from the cache.
+			for range 3 {
+				sys.expect(l.Code, 302, url)
 			}
-			heat(l)
+			makeHot(l)
 		}
 	})
 
 	step("codes are exact", func(*testing.T) {
 		var links []testbed.Link
-		for _, code := range []string{"Sale", "sale", "🍕", "🍔", "活动", "my-link_v1.2", "guide.pdf", "2025/report", "api", "admin", "api/v1/links", "007", "7"} {
+		customCodes := []string{
+			"Sale", "sale", "🍕", "🍔", "活动", "my-link_v1.2", "guide.pdf", "2025/report", "api", "admin",
+			"api/v1/links", "007", "7",
+		}
+		for _, code := range customCodes {
 			links = append(links, custom(code))
 		}
-		heat(links...)
+		makeHot(links...)
 		for _, l := range links {
-			w.expect(strings.TrimPrefix(l.ShortURL, "https://sho.rt/"), 302, l.URL)
+			sys.expect(strings.TrimPrefix(l.ShortURL, "https://sho.rt/"), 302, l.URL)
 		}
-		w.expect("SALE", 404, "")
+		sys.expect("SALE", 404, "")
 	})
 
 	step("text after a link is forgiven, and never cached", func(*testing.T) {
 		promo := custom("promo")
 		sms := custom("aB3xK9")
 		for range 4 {
-			for _, path := range []string{"promo/", "promo.", "promo)", "promo。", "promo?fbclid=abc", "/promo", "x/../promo"} {
-				w.expect(path, 302, promo.URL)
+			untidyPaths := []string{"promo/", "promo.", "promo)", "promo。", "promo?fbclid=abc", "/promo", "x/../promo"}
+			for _, path := range untidyPaths {
+				sys.expect(path, 302, promo.URL)
 			}
-			w.expect("aB3xK9，退订回T", 302, sms.URL)
-			w.expect("aB3xK9退订回T", 302, sms.URL)
+			sys.expect("aB3xK9，退订回T", 302, sms.URL)
+			sys.expect("aB3xK9退订回T", 302, sms.URL)
 		}
-		w.expect("aB3xK9退订回T", 302, custom("aB3xK9退订回T").URL)
-		w.write("POST", "/"+promo.ID+"/disable", nil)
-		w.expect("promo。", 410, "")
-		w.expect("promo/", 410, "")
+		sys.expect("aB3xK9退订回T", 302, custom("aB3xK9退订回T").URL)
+		sys.write("POST", "/"+promo.ID+"/disable", nil)
+		sys.expect("promo。", 410, "")
+		sys.expect("promo/", 410, "")
 	})
 
 	step("an odd path cannot put one link's answer under another's code", func(t *testing.T) {
 		victim := custom("victim")
 		other := custom("other")
-		for _, e := range w.edges {
+		for _, e := range sys.edges {
 			for range 3 {
-				w.visit(e, other.Code)
-				w.sendRaw(e, "/victim#/../other")
-				w.sendRaw(e, "/victim%3F/../other")
+				sys.visit(e, other.Code)
+				sys.sendRaw(e, "/victim#/../other")
+				sys.sendRaw(e, "/victim%3F/../other")
 			}
-			assert.Equal(t, victim.URL, w.visit(e, victim.Code).Location())
-			assert.Empty(t, w.sendRaw(e, "/victim%0d%0aX-Injected:%201").Header.Get("X-Injected"))
+			assert.Equal(t, victim.URL, sys.visit(e, victim.Code).Location())
+			assert.Empty(t, sys.sendRaw(e, "/victim%0d%0aX-Injected:%201").Header.Get("X-Injected"))
 		}
 	})
 
 	step("junk gets a 4xx", func(t *testing.T) {
-		for _, e := range w.edges {
+		for _, e := range sys.edges {
 			for _, target := range []string{
 				"/", "/%FF%FE", "/%", "/%00", "/" + strings.Repeat("a", 5000), "/wp-login.php", "/../../etc/passwd",
 				"/-/pages/unavailable.en.html", "/status", "/healthz", "/api/v1/edges", "/.well-known/x",
 			} {
-				assert.InDelta(t, 450, w.sendRaw(e, target).Status, 50, "%.30s on %s", target, e.Name)
+				assert.InDelta(t, 450, sys.sendRaw(e, target).Status, 50, "%.30s on %s", target, e.Name)
 			}
 		}
 	})
 
 	step("only GET and HEAD follow a link", func(t *testing.T) {
 		l := custom("methods")
-		heat(l)
-		for _, e := range w.edges {
+		makeHot(l)
+		for _, e := range sys.edges {
 			for method, want := range map[string]int{"GET": 302, "HEAD": 302, "POST": 405, "DELETE": 405} {
 				r, err := testbed.Send(t.Context(), method, e.URL+"/methods", nil)
 				require.NoError(t, err)
@@ -138,53 +144,54 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 			form, err := testbed.Send(t.Context(), "PUT", e.URL+"/-/report", nil)
 			require.NoError(t, err)
 			assert.Equal(t, "GET, HEAD, POST", form.Header.Get("Allow"))
-			assert.Equal(t, 200, w.visit(e, "robots.txt").Status)
+			assert.Equal(t, 200, sys.visit(e, "robots.txt").Status)
 		}
 	})
 
 	step("each domain has its own codes", func(t *testing.T) {
 		first := custom("both")
-		heat(first)
-		w.expect("both", 302, first.URL, "Host", "xn--krz-hoa.example") // unknown so far
+		makeHot(first)
+		// The host is not yet a known domain.
+		sys.expect("both", 302, first.URL, "Host", "xn--krz-hoa.example")
 		var added testbed.Link
 		require.NoError(
 			t,
-			w.control.Call(t.Context(), "POST", "/api/v1/domains", fields{"domain": "kürz.example"}, &added),
+			sys.control.Call(t.Context(), "POST", "/api/v1/domains", fields{"domain": "kürz.example"}, &added),
 		)
-		w.awaitConfirmed(added.Receipt)
-		w.expect("both", 404, "", "Host", "xn--krz-hoa.example")
+		sys.awaitConfirmed(added.Receipt)
+		sys.expect("both", 404, "", "Host", "xn--krz-hoa.example")
 
-		second := w.write(
-			"POST",
-			"",
-			fields{"url": "https://example.com/second", "code": "both", "domain": "KÜRZ.example"},
-		)
-		heat(second)
-		w.expect("both", 302, second.URL, "Host", "XN--krz-hoa.example.:8080")
-		w.expect("both", 302, first.URL, "Host", "sho.rt")
+		second := sys.write("POST", "", fields{
+			"url":    "https://example.com/second",
+			"code":   "both",
+			"domain": "KÜRZ.example",
+		})
+		makeHot(second)
+		sys.expect("both", 302, second.URL, "Host", "XN--krz-hoa.example.:8080")
+		sys.expect("both", 302, first.URL, "Host", "sho.rt")
 	})
 
 	step("a code can be edited, deleted and made again", func(t *testing.T) {
 		l := custom("again")
-		heat(l)
-		w.write("PATCH", "/"+l.ID, fields{"url": "https://example.com/new"})
-		w.expect("again", 302, "https://example.com/new")
-		w.write("DELETE", "/"+l.ID, nil)
-		w.expect("again", 404, "")
-		third := w.write("POST", "", fields{"url": "https://example.com/third", "code": "again"})
-		w.expect("again", 302, third.URL)
+		makeHot(l)
+		sys.write("PATCH", "/"+l.ID, fields{"url": "https://example.com/new"})
+		sys.expect("again", 302, "https://example.com/new")
+		sys.write("DELETE", "/"+l.ID, nil)
+		sys.expect("again", 404, "")
+		third := sys.write("POST", "", fields{"url": "https://example.com/third", "code": "again"})
+		sys.expect("again", 302, third.URL)
 		assert.NotEqual(t, l.ID, third.ID)
 	})
 
 	step("pages say what is wrong in both languages, and nothing more", func(t *testing.T) {
-		gone := w.write("POST", "", fields{"url": "https://example.com/secret", "expires_at": "2020-01-01T00:00:00Z"})
-		off := w.write("POST", "/"+w.create("https://example.com/secret").ID+"/disable", fields{"reason": "secret"})
+		gone := sys.write("POST", "", fields{"url": "https://example.com/secret", "expires_at": "2020-01-01T00:00:00Z"})
+		off := sys.write("POST", "/"+sys.create("https://example.com/secret").ID+"/disable", fields{"reason": "secret"})
 		for code, words := range map[string][2]string{
 			"nosuch": {"not found", "不存在"}, gone.Code: {"expired", "已过期"}, off.Code: {"disabled", "已停用"},
 		} {
-			for _, e := range w.edges {
+			for _, e := range sys.edges {
 				for i, language := range []string{"en-GB,en;q=0.9", "zh-CN,zh;q=0.9"} {
-					r := w.visit(e, code, "Accept-Language", language)
+					r := sys.visit(e, code, "Accept-Language", language)
 					assert.Regexp(t, "(?s)<h1>[^<]*"+words[i]+".*"+words[1-i], r.Body)
 					assert.NotContains(t, r.Body, "secret")
 					assert.Equal(t, "text/html; charset=utf-8", r.Header.Get("Content-Type"))
@@ -195,40 +202,42 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 
 	step("nginx and the agent write the same log line", func(t *testing.T) {
 		l := custom("日志")
-		heat(l)
+		makeHot(l)
 		want := "\t302\t" + l.ID + ":1/日志\t" + l.URL + "\tGET\t127.0.0.1\tchannel=sms\thttps://example.org/\t" +
 			`a\tb \"c\" \\ ` + "\xff\tprefetch\t81.2.69.142\t\t\t\t"
-		for _, e := range w.edges {
-			w.visit(e, "日志?channel=sms", "User-Agent", "a\tb \"c\" \\ \xff", "Referer", "https://example.org/",
+		for _, e := range sys.edges {
+			sys.visit(e, "日志?channel=sms", "User-Agent", "a\tb \"c\" \\ \xff", "Referer", "https://example.org/",
 				"X-Forwarded-For", "81.2.69.142", "Sec-Purpose", "prefetch")
-			w.eventually(e.Name+" has logged "+want, func() bool {
+			sys.eventually(e.Name+" has logged "+want, func() bool {
 				text, err := os.ReadFile(filepath.Join(e.Data, "spool", "current"))
 				require.NoError(t, err)
 				return strings.Contains(string(text), want)
 			})
-			assert.Zero(t, w.status(e).BadLogLines)
+			assert.Zero(t, sys.status(e).BadLogLines)
 		}
 	})
 }
 
 func TestALinkExpiresByTheClockAtEveryTier(t *testing.T) {
-	w := newWorld(t, "--hot-links=1")
-	hot := w.create("https://example.com/hot")
-	warm := w.create("https://example.com/warm")
-	w.heat(hot)
-	w.visitAll(w.edges[0], 2000, 302, func(int) string { return hot.Code }) // to keep its place
+	sys := newSystem(t, "--hot-links=1")
+	hot := sys.create("https://example.com/hot")
+	warm := sys.create("https://example.com/warm")
+	sys.makeHot(hot)
+	// These visits keep the link in the hot set.
+	sys.visitAll(sys.edges[0], 2000, 302, func(int) string { return hot.Code })
 
 	expiry := time.Now().Add(6 * time.Second).Truncate(time.Millisecond)
 	for _, l := range []testbed.Link{hot, warm} {
-		w.write("PATCH", "/"+l.ID, fields{"expires_at": expiry})
+		sys.write("PATCH", "/"+l.ID, fields{"expires_at": expiry})
 	}
-	w.control.Stop() // no job can be what ends them
+	// The control plane is stopped, so no job can be what expires the links.
+	sys.control.Stop()
 
 	tiers := map[string]bool{}
 	for time.Now().Before(expiry.Add(300 * time.Millisecond)) {
 		for _, l := range []testbed.Link{hot, warm} {
 			asked := time.Now()
-			r := w.visit(w.edges[0], l.Code)
+			r := sys.visit(sys.edges[0], l.Code)
 			if r.Status == 302 {
 				require.True(
 					t,

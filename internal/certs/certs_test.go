@@ -24,7 +24,8 @@ func TestCertificatesArePairedWithTheirKeysUnderAnyNames(t *testing.T) {
 	folder, err := Open(dir)
 	require.NoError(t, err)
 	set := folder.Set()
-	for name, want := range map[string]string{"sho.rt": "exact", "www.go.example": "exact", "a.go.example": "wildcard"} {
+	wantByName := map[string]string{"sho.rt": "exact", "www.go.example": "exact", "a.go.example": "wildcard"}
+	for name, want := range wantByName {
 		assert.Equal(t, want, set.choose(name).Leaf.Subject.CommonName, name)
 	}
 	assert.Same(t, set[DefaultName], set.choose("keyless.example"))

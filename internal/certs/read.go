@@ -21,7 +21,8 @@ const maxFileBytes = 1 << 20
 // hostName is strict because a name is also used as the name of the file in which nginx finds the pair.
 var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_][a-z0-9_.-]{0,240}$`)
 
-// listFiles returns the files in a directory and its direct subdirectories, and a stamp that changes if any of them does.
+// listFiles returns the files in a directory and its direct subdirectories, and a stamp that changes if any of them
+// does.
 func listFiles(dir string) (paths []string, stamp string, _ error) {
 	var stamps strings.Builder
 	var walk func(dir string, deeper bool) error
@@ -113,8 +114,8 @@ func (s Set) add(c chain, key []byte) error {
 	return nil
 }
 
-// isBetterThan reports whether p is preferable to other. A certificate that is already valid wins, and then the one that
-// expires later. Of two copies of one certificate, the one with the longer chain wins.
+// isBetterThan reports whether p is preferable to other. A certificate that is already valid wins, and then the one
+// that expires later. Of two copies of one certificate, the one with the longer chain wins.
 func (p *KeyPair) isBetterThan(other *KeyPair) bool {
 	now := time.Now()
 	switch {

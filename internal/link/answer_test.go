@@ -38,14 +38,32 @@ func TestARuleNamesTheFirstConditionThatIsNotMet(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		`{"device": "mobile", "os": ["android", "ios"], "app": "微信", "browser": "webview"}`: "",
-		`{"device": "tablet"}`: "device", `{"os": "Android"}`: "os", `{"browser": "Safari"}`: "browser",
-		`{"app": "any"}`: "", `{"app": "none"}`: "app", `{"app": "QQ"}`: "app",
-		`{"country": ["hk", "cn"], "region": "guangdong"}`: "", `{"country": "UK"}`: "country", `{"region": "Hunan"}`: "region",
-		`{"language": "zh"}`: "", `{"language": "zh_tw"}`: "", `{"language": "zh-CN"}`: "language", `{"language": "en"}`: "language",
-		`{"query": {"from": "短信", "a": ["2"], "bare": "*"}}`: "", `{"query": {"a": "3"}}`: "query", `{"query": {"b": "*"}}`: "query",
-		`{"from": "2030-03-01T20:00:00+08:00"}`: "", `{"from": "2030-03-01T20:00:01+08:00"}`: "from", `{"until": "2030-03-01T12:00:00Z"}`: "until",
-		`{"days": "Friday", "hours": "20-24"}`: "", `{"days": ["sat", "sun"]}`: "days", `{"hours": "9:00-20:00"}`: "hours",
-		`{"hours": "19:30-06:00"}`: "", `{"hours": "22:00-21:00"}`: "", `{"hours": "22:00-06:00"}`: "hours", `{"hours": "9-18", "time_zone": "UTC"}`: "",
+		`{"device": "tablet"}`:  "device",
+		`{"os": "Android"}`:     "os",
+		`{"browser": "Safari"}`: "browser",
+		`{"app": "any"}`:        "",
+		`{"app": "none"}`:       "app",
+		`{"app": "QQ"}`:         "app",
+		`{"country": ["hk", "cn"], "region": "guangdong"}`: "",
+		`{"country": "UK"}`:     "country",
+		`{"region": "Hunan"}`:   "region",
+		`{"language": "zh"}`:    "",
+		`{"language": "zh_tw"}`: "",
+		`{"language": "zh-CN"}`: "language",
+		`{"language": "en"}`:    "language",
+		`{"query": {"from": "短信", "a": ["2"], "bare": "*"}}`: "",
+		`{"query": {"a": "3"}}`:                              "query",
+		`{"query": {"b": "*"}}`:                              "query",
+		`{"from": "2030-03-01T20:00:00+08:00"}`:              "",
+		`{"from": "2030-03-01T20:00:01+08:00"}`:              "from",
+		`{"until": "2030-03-01T12:00:00Z"}`:                  "until",
+		`{"days": "Friday", "hours": "20-24"}`:               "",
+		`{"days": ["sat", "sun"]}`:                           "days",
+		`{"hours": "9:00-20:00"}`:                            "hours",
+		`{"hours": "19:30-06:00"}`:                           "",
+		`{"hours": "22:00-21:00"}`:                           "",
+		`{"hours": "22:00-06:00"}`:                           "hours",
+		`{"hours": "9-18", "time_zone": "UTC"}`:              "",
 	} {
 		r, err := parseRule(t, text)
 		require.NoError(t, err, text)
@@ -55,9 +73,17 @@ func TestARuleNamesTheFirstConditionThatIsNotMet(t *testing.T) {
 
 func TestARuleThatCouldNeverBeMetIsRefused(t *testing.T) {
 	for text, cause := range map[string]string{
-		`{}`: "no condition", `{"query": {}}`: "no condition", `{"country": [], "os": "iOS"}`: "empty", `{"os": "iphone"}`: "iOS", `{"country": "China"}`: "ISO",
-		`{"language": "Chinese!"}`: "tag", `{"hours": "9-9"}`: "09:00-18:00", `{"hours": "25-26"}`: "hours", `{"query": {"a": []}}`: "*",
-		`{"from": "2030-01-02T00:00:00Z", "until": "2030-01-01T00:00:00Z"}`: "after", `{"days": "mon", "time_zone": "Beijing"}`: "time zone",
+		`{}`:                           "no condition",
+		`{"query": {}}`:                "no condition",
+		`{"country": [], "os": "iOS"}`: "empty",
+		`{"os": "iphone"}`:             "iOS",
+		`{"country": "China"}`:         "ISO",
+		`{"language": "Chinese!"}`:     "tag",
+		`{"hours": "9-9"}`:             "09:00-18:00",
+		`{"hours": "25-26"}`:           "hours",
+		`{"query": {"a": []}}`:         "*",
+		`{"from": "2030-01-02T00:00:00Z", "until": "2030-01-01T00:00:00Z"}`: "after",
+		`{"days": "mon", "time_zone": "Beijing"}`:                           "time zone",
 	} {
 		_, err := parseRule(t, text)
 		assert.NotEmpty(t, problem.Code(err), text)
@@ -66,17 +92,22 @@ func TestARuleThatCouldNeverBeMetIsRefused(t *testing.T) {
 }
 
 func TestTheLanguageThatIsWantedMostDecidesAndNotTheOrderOfRules(t *testing.T) {
-	r := behaving(
-		"other",
-		Behaviour{
-			Rules: []Rule{
-				{Language: Choices{"en"}, URL: "en"},
-				{Language: Choices{"de"}, URL: "de"},
-				{Language: Choices{"zh-Hant"}, URL: "hant"},
-			},
+	r := behaving("other", Behaviour{
+		Rules: []Rule{
+			{Language: Choices{"en"}, URL: "en"},
+			{Language: Choices{"de"}, URL: "de"},
+			{Language: Choices{"zh-Hant"}, URL: "hant"},
 		},
-	)
-	for header, want := range map[string]string{"de-DE,de;q=0.9,en;q=0.5": "de", "zh-CN,en;q=0.8": "other", "de;q=0,en": "en", "zh-HK": "hant", "": "other", "*": "other"} {
+	})
+	wantByHeader := map[string]string{
+		"de-DE,de;q=0.9,en;q=0.5": "de",
+		"zh-CN,en;q=0.8":          "other",
+		"de;q=0,en":               "en",
+		"zh-HK":                   "hant",
+		"":                        "other",
+		"*":                       "other",
+	}
+	for header, want := range wantByHeader {
 		assert.Equal(t, want, r.AnswerFor(&visitor.Visitor{AcceptLanguage: header}, friday, "").Location, header)
 	}
 }
@@ -90,7 +121,12 @@ func TestQueriesAreMergedByteForByteAndTheStoredValueWins(t *testing.T) {
 		{"https://e.com/?r%65f=1&&x", "ref=2&x=3&&q=%2B+%zz", "https://e.com/?r%65f=1&&x&q=%2B+%zz", UTM{}},
 		{"https://e.com/#/app?a=1", "a=北#\"", "https://e.com/?a=%E5%8C%97%23%22#/app?a=1", UTM{}},
 		{"https://e.com/?", "", "https://e.com/?", UTM{}},
-		{"https://e.com/?utm_source=old&z#f", "utm_term=a&utm_medium=b", "https://e.com/?z&utm_source=a%26b%20c&utm_term=t&utm_medium=b#f", UTM{Source: "a&b c", Term: "t"}},
+		{
+			"https://e.com/?utm_source=old&z#f",
+			"utm_term=a&utm_medium=b",
+			"https://e.com/?z&utm_source=a%26b%20c&utm_term=t&utm_medium=b#f",
+			UTM{Source: "a&b c", Term: "t"},
+		},
 	} {
 		a := behaving(
 			c.url,

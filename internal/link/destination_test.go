@@ -62,7 +62,9 @@ func TestBadDestinationsAreRefusedByCause(t *testing.T) {
 			"mailto:team@example.com", "myapp://open?id=42", "tel:10086",
 		},
 		"url_credentials": {"https://bank.example@example.org/", "https://:secret@example.org/", "team@example.com"},
-		"url_invalid":     {"https://", "hello", "not a url", "/just/a/path", "/index.html", "https://example.com:99999/"},
+		"url_invalid": {
+			"https://", "hello", "not a url", "/just/a/path", "/index.html", "https://example.com:99999/",
+		},
 		"url_too_long": {
 			"https://example.com/" + strings.Repeat("a", link.MaxURLBytes-19),
 			"https://example.com/" + strings.Repeat("北", 1000),

@@ -35,7 +35,15 @@ func FuzzAPathMeansAFewGoodCodesThatItBeginsWith(f *testing.F) {
 }
 
 func FuzzADestinationFitsAHeaderAndIsFoundByItsHost(f *testing.F) {
-	for _, seed := range []string{"https://example.com/a?b=1#c", " Example.COM:8080/活动\n", "http://[::1]/%2e./x", "https://例子.中国./", "0..", "1.2.."} {
+	seeds := []string{
+		"https://example.com/a?b=1#c",
+		" Example.COM:8080/活动\n",
+		"http://[::1]/%2e./x",
+		"https://例子.中国./",
+		"0..",
+		"1.2..",
+	}
+	for _, seed := range seeds {
 		f.Add(seed, "utm_source=sms&b=2 3")
 	}
 	f.Fuzz(func(t *testing.T, raw, query string) {

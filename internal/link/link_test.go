@@ -92,7 +92,8 @@ func TestDomainsHaveOneCanonicalForm(t *testing.T) {
 		require.NoError(t, err, raw)
 		assert.Equal(t, want, d.ShortURL("x"))
 	}
-	for _, raw := range []string{"", "sho.rt/path", "me@sho.rt", "ftp://sho.rt", "a b", "*.sho.rt", "a..b", "sho.rt?x"} {
+	invalidHosts := []string{"", "sho.rt/path", "me@sho.rt", "ftp://sho.rt", "a b", "*.sho.rt", "a..b", "sho.rt?x"}
+	for _, raw := range invalidHosts {
 		_, err := link.ParseDomain(raw)
 		assert.Equal(t, "domain_invalid", problem.Code(err), "%q", raw)
 	}

@@ -81,8 +81,8 @@ func (r *Rule) FirstUnmetCondition(v *visitor.Visitor, now time.Time) string {
 	return r.unmetDayOrHours(now)
 }
 
-// matchesLanguage reports whether a language tag has all the subtags of one of the choices: zh-Hant-TW matches both zh and
-// zh-TW. The script of Chinese is inferred, because browsers usually leave it out.
+// matchesLanguage reports whether a language tag has all the subtags of one of the choices: zh-Hant-TW matches both zh
+// and zh-TW. The script of Chinese is inferred, because browsers usually leave it out.
 func matchesLanguage(tag string, choices Choices) bool {
 	parts := Choices(strings.Split(tag, "-"))
 	if strings.EqualFold(parts[0], "zh") {

@@ -32,10 +32,16 @@ func TestADomainAnswersWithWWWBeforeIt(t *testing.T) {
 
 func TestAPastingAccidentIsRefusedWithItsCause(t *testing.T) {
 	for given, cause := range map[string]string{
-		"https://https://example.com/page": "twice", "http://https://example.com/": "twice", "https://https//example.com": "twice",
-		"https://example.com/a https://example.com/b": "two urls", "example.com/a\nhttps://example.com/b": "two urls",
-		"https://example.com:99999/": "port", "https://300.1.1.1/": "IP address", "https://": "no host",
-		"https://exa<mple.com/": "character", "https://xn--a.example/": "character",
+		"https://https://example.com/page":            "twice",
+		"http://https://example.com/":                 "twice",
+		"https://https//example.com":                  "twice",
+		"https://example.com/a https://example.com/b": "two urls",
+		"example.com/a\nhttps://example.com/b":        "two urls",
+		"https://example.com:99999/":                  "port",
+		"https://300.1.1.1/":                          "IP address",
+		"https://":                                    "no host",
+		"https://exa<mple.com/":                       "character",
+		"https://xn--a.example/":                      "character",
 	} {
 		_, err := ParseDestination(given, nil)
 		assert.Equal(t, "url_invalid", problem.Code(err), given)
@@ -49,7 +55,9 @@ func TestAnAddressIsSpelledOutUnlessItCouldDeceive(t *testing.T) {
 		"*.xn--bcher-kva.example":                                      "*.bücher.example",
 		"xn--e1afmkfd.xn--p1ai":                                        "пример.рф",
 		"https://xn--80ak6aa92e.com/":                                  "https://xn--80ak6aa92e.com/",
-		"https://example.com/%E2%80%AEtxt.exe?gbk=%B1%B1":              "https://example.com/%E2%80%AEtxt.exe?gbk=%B1%B1",
+
+		// A right-to-left override and bytes that are not UTF-8 stay escaped.
+		"https://example.com/%E2%80%AEtxt.exe?gbk=%B1%B1": "https://example.com/%E2%80%AEtxt.exe?gbk=%B1%B1",
 	} {
 		assert.Equal(t, want, Readable(stored))
 	}

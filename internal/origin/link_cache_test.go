@@ -29,7 +29,8 @@ func TestRedisKeepsTheNewestRecordInAnyOrderOfWrites(t *testing.T) {
 	made := link.Record{Key: key, Seq: 9, ID: 9, URL: "https://example.com/?a&b"}
 	deleted := link.Record{Key: key, Seq: 10}
 	again := link.Record{Key: key, Seq: 1 << 40, ID: 1 << 40, URL: "https://example.com/again"}
-	for _, step := range [][2]link.Record{{made, made}, {deleted, deleted}, {made, deleted}, {again, again}, {deleted, again}} {
+	steps := [][2]link.Record{{made, made}, {deleted, deleted}, {made, deleted}, {again, again}, {deleted, again}}
+	for _, step := range steps {
 		require.NoError(t, cache.Put(t.Context(), "one", step[:1]))
 		found, err := cache.Get(t.Context(), "one", link.Key{Domain: 1, Code: "other"}, key)
 		require.NoError(t, err)

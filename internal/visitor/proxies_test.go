@@ -20,7 +20,11 @@ func TestOnlyAPrivatePeerCanClaimAnAddressAndTheClaimIsKeptApart(t *testing.T) {
 		{Route{Peer: "192.168.0.1", Forwarded: "192.168.7.7"}, "192.168.0.1", "192.168.7.7"},
 		{Route{Peer: "10.0.0.1", Forwarded: "81.2.69.142, 192.168.0.1"}, "192.168.0.1", "81.2.69.142"},
 		{Route{Peer: "192.168.0.1", CDNInfo: EncodeCDNInfo(false, "GB", "81.2.69.142")}, "192.168.0.1", "81.2.69.142"},
-		{Route{Peer: "192.168.0.1", Forwarded: "1.1.1.1", CDNInfo: EncodeCDNInfo(true, "GB", "81.2.69.142")}, "81.2.69.142", ""},
+		{
+			Route{Peer: "192.168.0.1", Forwarded: "1.1.1.1", CDNInfo: EncodeCDNInfo(true, "GB", "81.2.69.142")},
+			"81.2.69.142",
+			"",
+		},
 		{Route{Peer: "203.0.113.7", Forwarded: "81.2.69.142"}, "203.0.113.7", ""},
 		{Route{Peer: "10.0.0.1", Forwarded: "1.1.1.1, 81.2.69.142"}, "81.2.69.142", ""},
 		{Route{Peer: "127.0.0.1", Forwarded: "unknown"}, "127.0.0.1", ""},

@@ -10,9 +10,12 @@ import (
 
 const (
 	iPhone  = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) "
-	android = "Mozilla/5.0 (Linux; Android 14; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0.0.0 Mobile Safari/537.36"
-	inApp   = "Mozilla/5.0 (Linux; Android 13; V2227A Build/TP1A; wv) AppleWebKit/537.36 (KHTML, like Gecko) Version/4.0 Chrome/116.0.0.0 Mobile Safari/537.36 "
-	windows = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0.0.0 Safari/537.36"
+	android = "Mozilla/5.0 (Linux; Android 14; K) AppleWebKit/537.36 (KHTML, like Gecko) " +
+		"Chrome/126.0.0.0 Mobile Safari/537.36"
+	inApp = "Mozilla/5.0 (Linux; Android 13; V2227A Build/TP1A; wv) AppleWebKit/537.36 (KHTML, like Gecko) " +
+		"Version/4.0 Chrome/116.0.0.0 Mobile Safari/537.36 "
+	windows = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) " +
+		"Chrome/126.0.0.0 Safari/537.36"
 )
 
 func TestPhonesAndInAppBrowsersArePeople(t *testing.T) {
@@ -43,13 +46,24 @@ func TestPhonesAndInAppBrowsersArePeople(t *testing.T) {
 		android:                              onAndroid("Chrome", ""),
 		android + " MQQBrowser/15.1":         onAndroid("QQ Browser", ""),
 		android + " XiaoMi/MiuiBrowser/18.4": onAndroid("Mi Browser", ""),
-		"Mozilla/5.0 (Linux; Android 10; CUBOT X30) AppleWebKit/537.36 Chrome/120.0 Mobile Safari/537.36":          onAndroid("Chrome", ""),
-		"Mozilla/5.0 (Android 14; Mobile; rv:127.0) Gecko/127.0 Firefox/127.0":                                     onAndroid("Firefox", ""),
-		"Mozilla/5.0 (Linux; Android 13; SM-X700) AppleWebKit/537.36 SamsungBrowser/25.0 Chrome/121 Safari/537.36": {"Tablet", "Android", "Samsung Internet", ""},
-		"Mozilla/5.0 (iPad; CPU OS 17_5 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148 Safari/604.1":            {"Tablet", "iOS", "Safari", ""},
-		"Mozilla/5.0 (Phone; OpenHarmony 5.0) Chrome/114.0 Safari/537.36 ArkWeb/4.1 Mobile HuaweiBrowser/5.0":      {"Phone", "HarmonyOS", "Huawei Browser", ""},
-		"Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/605.1.15 Version/17.5 Safari/605.1.15":        {"Desktop", "macOS", "Safari", ""},
-		"Mozilla/5.0 (X11; Ubuntu; Linux x86_64; rv:127.0) Gecko/20100101 Firefox/127.0":                           {"Desktop", "Linux", "Firefox", ""},
+		"Mozilla/5.0 (Linux; Android 10; CUBOT X30) " +
+			"AppleWebKit/537.36 Chrome/120.0 Mobile Safari/537.36": onAndroid("Chrome", ""),
+		"Mozilla/5.0 (Android 14; Mobile; rv:127.0) Gecko/127.0 Firefox/127.0": onAndroid("Firefox", ""),
+		"Mozilla/5.0 (Linux; Android 13; SM-X700) AppleWebKit/537.36 SamsungBrowser/25.0 Chrome/121 Safari/537.36": {
+			"Tablet", "Android", "Samsung Internet", "",
+		},
+		"Mozilla/5.0 (iPad; CPU OS 17_5 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148 Safari/604.1": {
+			"Tablet", "iOS", "Safari", "",
+		},
+		"Mozilla/5.0 (Phone; OpenHarmony 5.0) Chrome/114.0 Safari/537.36 ArkWeb/4.1 Mobile HuaweiBrowser/5.0": {
+			"Phone", "HarmonyOS", "Huawei Browser", "",
+		},
+		"Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/605.1.15 Version/17.5 Safari/605.1.15": {
+			"Desktop", "macOS", "Safari", "",
+		},
+		"Mozilla/5.0 (X11; Ubuntu; Linux x86_64; rv:127.0) Gecko/20100101 Firefox/127.0": {
+			"Desktop", "Linux", "Firefox", "",
+		},
 		windows + " Edg/126.0.0.0":                      {"Desktop", "Windows", "Edge", ""},
 		windows + " MicroMessenger/7.0.2 WindowsWechat": {"Desktop", "Windows", "WebView", "WeChat"},
 		"Mozilla/5.0": {},
@@ -60,9 +74,10 @@ func TestPhonesAndInAppBrowsersArePeople(t *testing.T) {
 }
 
 func TestBotsAreToldByKind(t *testing.T) {
-	bots := NewBotDetector(
-		BotList{Networks: []netip.Prefix{netip.MustParsePrefix("192.0.2.7/32")}, UserAgents: []string{"SMS-Gate"}},
-	)
+	bots := NewBotDetector(BotList{
+		Networks:   []netip.Prefix{netip.MustParsePrefix("192.0.2.7/32")},
+		UserAgents: []string{"SMS-Gate"},
+	})
 	for agent, want := range map[string]string{
 		"WhatsApp/2.23.20.0 A": botPreview,
 		"Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)":                botPreview,
@@ -111,13 +126,19 @@ func TestAForwardingHeaderIsBelievedOnlyAsFarAsProxiesAreTrusted(t *testing.T) {
 
 func TestReferrersAreSitesAndChannelsComeFromTheQuery(t *testing.T) {
 	for header, want := range map[string]string{
-		"https://WWW.Example.org:8443/inbox/100%?token=x": "example.org", "https://me:secret@example.org/": "example.org",
-		"android-app://com.tencent.mm/": "com.tencent.mm", "t.co/abc": "t.co", "not a site": "",
+		"https://WWW.Example.org:8443/inbox/100%?token=x": "example.org",
+		"https://me:secret@example.org/":                  "example.org",
+		"android-app://com.tencent.mm/":                   "com.tencent.mm",
+		"t.co/abc":                                        "t.co",
+		"not a site":                                      "",
 	} {
 		assert.Equal(t, want, ReferrerHost(header), header)
 	}
 	for query, want := range map[string]string{
-		"channel=sms": "sms", "channel=sms&utm_source=mail": "mail", "bad=%zz&utm_source=%E7%9F%AD%E4%BF%A1": "短信", "fbclid=1": "",
+		"channel=sms":                           "sms",
+		"channel=sms&utm_source=mail":           "mail",
+		"bad=%zz&utm_source=%E7%9F%AD%E4%BF%A1": "短信",
+		"fbclid=1":                              "",
 	} {
 		assert.Equal(t, want, Channel(query), query)
 	}

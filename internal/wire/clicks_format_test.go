@@ -92,7 +92,12 @@ func TestABatchMayHaveFewerLabelsAndOneWithMoreIsNewer(t *testing.T) {
 	assert.Equal(t, "x", older.Value(&older.Clicks[0], NumDimensions-2))
 	assert.Empty(t, older.Value(&older.Clicks[0], NumDimensions-1))
 
-	for _, newer := range [][]byte{batchOf(clicksVersion, NumDimensions+1), batchOf(clicksVersion, 100), batchOf(clicksVersion+1, 0)} {
+	newerBatches := [][]byte{
+		batchOf(clicksVersion, NumDimensions+1),
+		batchOf(clicksVersion, 100),
+		batchOf(clicksVersion+1, 0),
+	}
+	for _, newer := range newerBatches {
 		_, err := DecodeClicks(newer)
 		require.ErrorIs(t, err, packed.ErrNewer)
 		require.NotErrorIs(t, err, packed.ErrDamaged)

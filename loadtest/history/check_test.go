@@ -70,17 +70,21 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 		"a link that keeps its times": {
 			[]any{timed, confirmed, visit(12, NotYet), visit(14, newer), visit(16, Gone)}, 1, "",
 		},
-		"a redirect before the start":            {[]any{timed, visit(12, newer)}, 1, OnTime},
-		"no redirect after the start":            {[]any{timed, visit(14, NotYet)}, 0, OnTime},
-		"an early end":                           {[]any{timed, visit(14, Gone)}, 0, OnTime},
-		"a redirect after the end":               {[]any{timed, visit(16, newer)}, 1, OnTime},
-		"404 for a young link":                   {[]any{visit(3.9, Missing)}, 0, ""},
-		"404 for an older link":                  {[]any{visit(4.1, Missing)}, 0, NoFalse404},
-		"404 for a confirmed link":               {[]any{Confirmation{at(1.1), 1}, visit(1.2, Missing)}, 0, NoFalse404},
-		"404 for a deleted link":                 {[]any{deletion, visit(10, Missing)}, 0, ""},
-		"a write that the database lacks":        {[]any{edit, final}, 1, NoLinkLost},
-		"a code with a second owner":             {[]any{secondOwner}, 0, NoCodeTwice},
-		"a third redirect":                       {[]any{visit(5, old), visit(6, old), visit(7, old)}, 3, NoLimitPassed},
+		"a redirect before the start":     {[]any{timed, visit(12, newer)}, 1, OnTime},
+		"no redirect after the start":     {[]any{timed, visit(14, NotYet)}, 0, OnTime},
+		"an early end":                    {[]any{timed, visit(14, Gone)}, 0, OnTime},
+		"a redirect after the end":        {[]any{timed, visit(16, newer)}, 1, OnTime},
+		"404 for a young link":            {[]any{visit(3.9, Missing)}, 0, ""},
+		"404 for an older link":           {[]any{visit(4.1, Missing)}, 0, NoFalse404},
+		"404 for a confirmed link":        {[]any{Confirmation{at(1.1), 1}, visit(1.2, Missing)}, 0, NoFalse404},
+		"404 for a deleted link":          {[]any{deletion, visit(10, Missing)}, 0, ""},
+		"a write that the database lacks": {[]any{edit, final}, 1, NoLinkLost},
+		"a code with a second owner":      {[]any{secondOwner}, 0, NoCodeTwice},
+		"a third redirect": {
+			[]any{visit(5, old), visit(6, old), visit(7, old)},
+			3,
+			NoLimitPassed,
+		},
 		"a click too many":                       {[]any{visit(5, old)}, 2, NoClickDoubled},
 		"a click whose answer never came":        {[]any{broken}, 1, ""},
 		"a click too few":                        {[]any{killed, visit(17, old)}, 0, NoClickLost},
@@ -90,9 +94,16 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 		"a hot link that fails after a repair":   {[]any{killed, hot}, 0, HotLinksServed},
 	} {
 		h := &History{Clicks: map[int64]int{1: c.clicks}}
-		h.Add(
-			Write{Span: at(1), ShortLink: "a", Answer: old, Seq: 1, Link: 1, Creates: true, Generated: true, Limit: 2},
-		)
+		h.Add(Write{
+			Span:      at(1),
+			ShortLink: "a",
+			Answer:    old,
+			Seq:       1,
+			Link:      1,
+			Creates:   true,
+			Generated: true,
+			Limit:     2,
+		})
 		for _, event := range c.events {
 			h.Add(event)
 		}
