@@ -83,7 +83,8 @@ const schema = `
 		id INTEGER PRIMARY KEY, code, url, domain_id, deleted_seq DEFAULT 0,
 		expires_at, disabled, used_up, behaviour, hold, workspace_id, creator, key_id
 	);
-	INSERT INTO links (id, domain_id, code, url) VALUES (8, 1, 'cold', '` + target + `'), (9, 3, 'cold', '` + target + `')`
+	INSERT INTO links (id, domain_id, code, url)
+		VALUES (8, 1, 'cold', '` + target + `'), (9, 3, 'cold', '` + target + `')`
 
 // A testOrigin reads links from SQLite, unless it is down. It gives every domain the same site.
 type testOrigin struct {
