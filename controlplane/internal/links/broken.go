@@ -10,17 +10,20 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// SetBroken notes what a check has found of a link, unless its destinations have
-// changed since it was read. An empty reason says that they work.
+// SetBroken records the result of a destination check, unless the link's destinations have changed since it was read.
+// An empty reason says that the destinations work.
 func (s *Store) SetBroken(ctx context.Context, who audit.Who, checked Link, reason string) error {
 	if reason == checked.Broken {
 		return nil
 	}
 	_, err := audit.Commit(ctx, s.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		found, err := readByID(ctx, tx, link.Domains{checked.Domain}, []int64{checked.ID})
-		l := found[checked.ID]
-		if err != nil || len(departed(checked, l)) > 0 {
+		if err != nil {
 			return err
+		}
+		l := found[checked.ID]
+		if len(removedDestinations(checked, l)) > 0 {
+			return nil
 		}
 		if (l.Broken == "") != (reason == "") {
 			entry.Workspace = l.Workspace

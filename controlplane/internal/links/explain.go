@@ -16,32 +16,32 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// A Visit is one that is only imagined.
+// A Visit describes a hypothetical request for a link.
 type Visit struct {
 	UserAgent string `query:"user_agent"`
-	Address   string `query:"ip" doc:"Decides a split. It is not located here: only edges have the places."`
+	Address   string `query:"ip" doc:"The visitor's address, which decides a split. It is not located, because only edges have a location database."`
 	Country   string `query:"country"`
 	Region    string `query:"region"`
-	Language  string `query:"language" doc:"As in an Accept-Language header."`
-	Query     string `query:"query" doc:"That of the short link."`
-	Time      string `query:"time" doc:"An RFC 3339 time. Without it, now."`
+	Language  string `query:"language" doc:"The visitor's languages, as in an Accept-Language header."`
+	Query     string `query:"query" doc:"The query string of the short URL."`
+	Time      string `query:"time" doc:"The time of the visit, in RFC 3339. The default is now."`
 }
 
 // An Explanation says where a visit would lead, and why.
 type Explanation struct {
 	State     link.State  `json:"state"`
-	Gate      link.Gate   `json:"gate,omitempty" doc:"The page that comes first: warning, open_in_browser, password, members_only or confirm. The rest is for after it."`
+	Gate      link.Gate   `json:"gate,omitempty" doc:"The page that comes first: warning, open_in_browser, password, members_only or confirm. The other fields describe the answer after that page."`
 	Status    int         `json:"status"`
 	URL       string      `json:"url,omitempty"`
 	Reason    string      `json:"reason"`
 	Rule      int         `json:"rule,omitempty" doc:"The rule that was met, counted from 1."`
 	Variant   int         `json:"variant,omitempty" doc:"The destination of the split, counted from 1."`
-	Unmet     []string    `json:"unmet" nullable:"false" doc:"For each rule that was passed over, the first condition that was not met."`
+	Unmet     []string    `json:"unmet" nullable:"false" doc:"For each rule that was skipped, the first condition that was not met."`
 	Unlocated bool        `json:"unlocated,omitempty" doc:"The visit's country or region was left out, because no edge could tell it."`
 	Visitor   SeenVisitor `json:"visitor"`
 }
 
-// A SeenVisitor is how an edge would read a visit.
+// A SeenVisitor is how an edge would classify a visit.
 type SeenVisitor struct {
 	Device   string `json:"device"`
 	OS       string `json:"os"`
@@ -51,7 +51,7 @@ type SeenVisitor struct {
 	Language string `json:"language"`
 }
 
-// Explain decides a visit as an edge would. It spends and counts nothing.
+// Explain decides a visit as an edge would. It counts no click, and uses up none of the link's limit.
 func (s *Store) Explain(ctx context.Context, actor accounts.Actor, id int64, visit Visit) (Explanation, error) {
 	l, err := s.Get(ctx, actor, id)
 	if err != nil {
@@ -61,36 +61,40 @@ func (s *Store) Explain(ctx context.Context, actor accounts.Actor, id int64, vis
 }
 
 // Try is [Store.Explain] for a link as an op would leave it. Nothing is written.
-func (s *Store) Try(ctx context.Context, actor accounts.Actor, op Op, visit Visit) (_ Explanation, err error) {
-	l := Link{ID: -1} // a link that is not made yet, but exists
-	if err = actor.Need(accounts.ReadLinks); err == nil && op.ID != 0 {
-		l, err = s.Get(ctx, actor, op.ID)
-	}
+func (s *Store) Try(ctx context.Context, actor accounts.Actor, op Op, visit Visit) (Explanation, error) {
+	l, err := s.linkBefore(ctx, actor, op)
 	if err != nil {
 		return Explanation{}, err
 	}
-	if op.ID == 0 {
-		if l.Domain, err = s.domainNamed(ctx, actor, op.Domain); err != nil {
-			return Explanation{}, err
-		}
+	workspace := cmp.Or(l.Workspace, actor.Workspace)
+	t := s.validate(ctx, actor.In(workspace), []Op{op})[0]
+	if t.invalid != nil {
+		return Explanation{}, t.invalid
 	}
-	t := s.screen(ctx, actor.In(cmp.Or(l.Workspace, actor.Workspace)), []Op{op})[0]
-	if t.refusal != nil {
-		return Explanation{}, t.refusal
-	}
-	if l.Spec, err = t.applyTo(l.Spec); err != nil {
+	l.Spec, err = t.applyTo(l.Spec)
+	if err != nil {
 		return Explanation{}, err
 	}
 	return s.explain(ctx, l, visit)
 }
 
-// domainNamed returns the default domain for an empty name.
-func (s *Store) domainNamed(ctx context.Context, actor accounts.Actor, name string) (link.Domain, error) {
-	domains, err := origin.ReadDomains(ctx, s.db)
-	if err != nil || name == "" {
-		return domains.Default(), err
+// linkBefore returns the link that an op edits, or an empty link on the domain where the op would create one.
+func (s *Store) linkBefore(ctx context.Context, actor accounts.Actor, op Op) (Link, error) {
+	if op.ID != 0 {
+		return s.Get(ctx, actor, op.ID)
 	}
-	return domains.ForWorkspace(actor.Workspace).ByName(name)
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return Link{}, err
+	}
+	domains, err := origin.ReadDomains(ctx, s.db)
+	if err != nil {
+		return Link{}, err
+	}
+	l := Link{ID: -1, Domain: domains.Default()} // A link with the id zero would count as missing.
+	if op.Domain != "" {
+		l.Domain, err = domains.ForWorkspace(actor.Workspace).ByName(op.Domain)
+	}
+	return l, err
 }
 
 func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, error) {
@@ -98,17 +102,17 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 	if err != nil {
 		return Explanation{}, err
 	}
-	v, now, err := visit.read(visitor.NewBotDetector(settings.Bots))
+	v, now, err := visit.parse(visitor.NewBotDetector(settings.Bots))
 	if err != nil {
 		return Explanation{}, err
 	}
 	if l.banned {
 		l.Hold = link.ModerationBlock
 	}
-	unlocated := s.forgetPlace(v, l.Domain)
+	unlocated := s.dropUnknownLocation(v, l.Domain)
 	gate := l.Record().AnswerFor(v, now, "").Gate
 	a := l.Record().AnswerFor(v, now, gate)
-	if a.Gate != "" { // there is another after a warning
+	if a.Gate != "" { // A second gate can follow the warning page.
 		a = l.Record().AnswerFor(v, now, a.Gate)
 	}
 	e := Explanation{
@@ -121,7 +125,14 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 		Variant:   a.Variant,
 		Unmet:     []string{},
 		Unlocated: unlocated,
-		Visitor:   SeenVisitor{v.Device, v.OS, v.Browser, v.App, v.Bot, v.Language()},
+		Visitor: SeenVisitor{
+			Device:   v.Device,
+			OS:       v.OS,
+			Browser:  v.Browser,
+			App:      v.App,
+			Bot:      v.Bot,
+			Language: v.Language(),
+		},
 	}
 	for i := range l.Rules {
 		if a.State != link.Active || i+1 == a.Rule {
@@ -138,8 +149,9 @@ func (s *Store) KnownPlaces(d link.Domain) (country, region bool) {
 	return region || link.CDNProfiles[d.CDN.Provider].CountryHeader != "", region
 }
 
-// forgetPlace takes from a visitor what no edge could tell, and reports whether that was anything.
-func (s *Store) forgetPlace(v *visitor.Visitor, d link.Domain) (forgot bool) {
+// dropUnknownLocation clears the parts of a visitor's location that no edge could know, and reports whether it cleared
+// any.
+func (s *Store) dropUnknownLocation(v *visitor.Visitor, d link.Domain) (dropped bool) {
 	given := v.Country + v.Region
 	knowsCountry, knowsRegion := s.KnownPlaces(d)
 	if !knowsCountry {
@@ -151,7 +163,7 @@ func (s *Store) forgetPlace(v *visitor.Visitor, d link.Domain) (forgot bool) {
 	return v.Country+v.Region != given
 }
 
-func (visit Visit) read(bots *visitor.BotDetector) (v *visitor.Visitor, now time.Time, err error) {
+func (visit Visit) parse(bots *visitor.BotDetector) (v *visitor.Visitor, now time.Time, err error) {
 	v = &visitor.Visitor{
 		UserAgent:      visit.UserAgent,
 		UserAgentInfo:  visitor.ParseUserAgent(visit.UserAgent),

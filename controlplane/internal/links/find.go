@@ -20,14 +20,14 @@ func (s *Store) Get(ctx context.Context, actor accounts.Actor, id int64) (Link, 
 	return Link{}, NotFound()
 }
 
-// GetMany returns those of the links that are there, and that the actor may read.
+// GetMany returns the links that exist and that the actor may read. Other ids are left out.
 func (s *Store) GetMany(ctx context.Context, actor accounts.Actor, ids []int64) (map[int64]Link, error) {
 	found, err := s.readable(ctx, actor, ids)
 	maps.DeleteFunc(found, func(_ int64, l Link) bool { return l.deletedSeq != 0 })
 	return found, err
 }
 
-// InOrder is [Store.GetMany] as a list.
+// InOrder is like [Store.GetMany], but returns a list in the order of the ids.
 func (s *Store) InOrder(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
 	found, err := s.GetMany(ctx, actor, ids)
 	return inOrder(found, ids), err
@@ -39,13 +39,13 @@ func (s *Store) ByKeys(ctx context.Context, actor accounts.Actor, keys []link.Ke
 	for _, key := range keys {
 		codes[key.Domain] = append(codes[key.Domain], key.Code)
 	}
-	holders, err := s.readHolders(ctx, s.db, codes)
+	states, err := s.readKeyStates(ctx, s.db, codes)
 	if err != nil {
 		return nil, err
 	}
 	var ids []int64
-	for _, h := range holders {
-		ids = append(ids, h.id)
+	for _, state := range states {
+		ids = append(ids, state.id)
 	}
 	found, err := s.GetMany(ctx, actor, ids)
 	own := map[link.Key]Link{}
@@ -57,7 +57,7 @@ func (s *Store) ByKeys(ctx context.Context, actor accounts.Actor, keys []link.Ke
 	return own, err
 }
 
-// readable is [Store.GetMany] with the deleted links.
+// readable is like [Store.GetMany], but includes deleted links.
 func (s *Store) readable(ctx context.Context, actor accounts.Actor, ids []int64) (map[int64]Link, error) {
 	if err := actor.Need(accounts.ReadLinks); err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func WorkspaceOf(ctx context.Context, q sqlscan.Querier, actor accounts.Actor, i
 	return found[0], nil
 }
 
-// WithDeleted is [Store.InOrder] for the abuse desk, which also sees what is deleted.
+// WithDeleted is like [Store.InOrder], but includes deleted links. It is for moderators only.
 func (s *Store) WithDeleted(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err

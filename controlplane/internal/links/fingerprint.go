@@ -21,35 +21,39 @@ const (
 		`"UpdatedAt":"0001-01-01T00:00:00Z","Generated":false,"Locked":false,"Spent":0},"Expects":null}`
 )
 
-// fingerprintFields is the JSON names of the fields between those two. Never add to it.
+// fingerprintFields lists the JSON names of the fields between fingerprintStart and fingerprintEnd. Never add to it.
 var fingerprintFields = []string{
 	"Domain", "Code", "Reuse", "url", "title", "notes", "tags", "utm", "starts_at", "expires_at", "fallback_url",
 	"redirect_status", "forward_query", "max_clicks", "rules", "split", "open_in_browser", "password", "members_only",
 }
 
-// writeFingerprint takes an [Op]. A field that Op gains changes the fingerprints only of the ops that set it.
+// writeFingerprint writes the fingerprint of an [Op]. A field that Op gains changes the fingerprints only of the ops
+// that set it.
 func writeFingerprint(w io.Writer, op any) {
-	fields := jsonFields(reflect.ValueOf(op))
+	value := reflect.ValueOf(op)
+	fields := jsonFields(value.Type())
 	fmt.Fprint(w, fingerprintStart)
 	for _, name := range fingerprintFields {
-		fmt.Fprintf(w, `,%q:%s`, name, plainjson.Encode(fields[name].Interface()))
+		field := value.FieldByIndex(fields[name].Index)
+		fmt.Fprintf(w, `,%q:%s`, name, plainjson.Encode(field.Interface()))
 		delete(fields, name)
 	}
 	fmt.Fprint(w, fingerprintEnd)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if !fields[name].IsZero() {
-			fmt.Fprintf(w, `,%q:%s`, name, plainjson.Encode(fields[name].Interface()))
+		field := value.FieldByIndex(fields[name].Index)
+		if !field.IsZero() {
+			fmt.Fprintf(w, `,%q:%s`, name, plainjson.Encode(field.Interface()))
 		}
 	}
 }
 
-// jsonFields returns the fields of a struct that have a name in JSON, by that name.
-func jsonFields(value reflect.Value) map[string]reflect.Value {
-	fields := map[string]reflect.Value{}
-	for _, field := range reflect.VisibleFields(value.Type()) {
+// jsonFields returns the fields of a struct type that have a name in JSON, by that name.
+func jsonFields(t reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
+	for _, field := range reflect.VisibleFields(t) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if field.IsExported() && !field.Anonymous && name != "-" {
-			fields[cmp.Or(name, field.Name)] = value.FieldByIndex(field.Index)
+			fields[cmp.Or(name, field.Name)] = field
 		}
 	}
 	return fields

@@ -21,7 +21,7 @@ const everyReleasedField = `{"domain": "sho.rt", "code": "春", "reuse": true, "
 
 // The values are those that commit 7f81e04 stores.
 func TestIdempotencyKeysAreStoredAsByTheFirstRelease(t *testing.T) {
-	for body, want := range map[string]once{
+	for body, want := range map[string]idempotencyKey{
 		`{"url": "https://example.com/?a&b"}`: {
 			"e5a774b5dc3ef52094c35815dad2d913944430bf800c4884f4676b474452f03f",
 			"176c03a0e2edcb01e1344733812e0e6393d85a3ae5161412deb2077c0f27d49e",
@@ -33,7 +33,7 @@ func TestIdempotencyKeysAreStoredAsByTheFirstRelease(t *testing.T) {
 	} {
 		var op Op
 		require.NoError(t, json.Unmarshal([]byte(body), &op))
-		assert.Equal(t, &want, newOnce(accounts.Actor{Workspace: 7}, "key", []Op{op, op}), body)
+		assert.Equal(t, &want, newIdempotencyKey(accounts.Actor{Workspace: 7}, "key", []Op{op, op}), body)
 	}
 }
 

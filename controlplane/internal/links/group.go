@@ -2,20 +2,25 @@ package links
 
 import (
 	"context"
+	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// keyUse is what has become of a key so far. Greater values outrank smaller ones.
+// A keyUse says what has become of a domain and code so far. Where several links have had the key, the greatest value
+// counts.
 type keyUse int
 
 const (
-	unused  keyUse = iota
-	freed          // by deleting a link with a custom code
-	retired        // by deleting a link with a generated code
+	unused keyUse = iota
+	// A custom code is freed when its link is deleted.
+	freed
+	// A generated code is retired when its link is deleted, and is never given out again.
+	retired
 	taken
 )
 
@@ -30,35 +35,37 @@ func useOf(l Link) keyUse {
 	}
 }
 
-// A holder is the use of a key, and the link that has taken it.
-type holder struct {
+// A keyState is the use of a key, and the id of the link that has it.
+type keyState struct {
 	use keyUse
 	id  int64
 }
 
-// A group is the writes of one commit at work. It holds the log's lock, so what it
-// has read stays true: it decides op by op in memory, then writes all at once.
+// A group is the state of one group commit. Its transaction holds the change log's lock, so what the group has read
+// stays true: it decides op by op in memory, and then saves everything at once.
 type group struct {
 	tx      *changelog.Tx
-	watch   Watch
+	check   Watch
 	domains link.Domains
-	// holds has those of the links that are to be given theirs again.
-	holds map[int64]link.ModerationState
-	links map[int64]Link
-	keys  map[link.Key]holder
-	// twins has a link for each digest that a create may reuse.
-	twins map[int64]int64
-	sites map[int64]link.Site
-	onces map[string]*outcome
+	// moderation holds the current moderation states of the links that [Op.Rehold] asks for.
+	moderation map[int64]link.ModerationState
+	links      map[int64]Link
+	keys       map[link.Key]keyState
+	// duplicates maps the digest of a new link to the id of an equal link that a create may reuse.
+	duplicates map[int64]int64
+	sites      map[int64]link.Site
+	// responses holds the stored responses by their idempotency keys.
+	responses map[string]*storedResponse
 
 	created []Link
-	// edited has the edited links as they are stored.
+	// edited holds each edited link as it was before the commit.
 	edited  map[int64]Link
 	entries []audit.Change
-	// failure is the warden's, and ends the commit.
+	// failure is an internal error of the enforcer, which aborts the commit.
 	failure error
 }
 
+// readGroup drafts the new links, and reads all that the requests need, in a few queries for any number of ops.
 func (s *Store) readGroup(
 	ctx context.Context,
 	tx *changelog.Tx,
@@ -66,25 +73,26 @@ func (s *Store) readGroup(
 	requests ...*request,
 ) (g *group, err error) {
 	g = &group{tx: tx, domains: domains, edited: map[int64]Link{}, sites: map[int64]link.Site{}}
-	if g.watch, err = s.warden.Watch(ctx, tx); err != nil {
+	if g.check, err = s.enforcer.Watch(ctx, tx); err != nil {
 		return nil, err
 	}
 	var (
-		ids, reheld, digests []int64
-		reusedKeys           []link.Key
-		codes                = map[int64][]string{}
+		ids, reholdIDs, digests []int64
+		reusedKeys              []link.Key
+		codes                   = map[int64][]string{}
 	)
 	for _, r := range requests {
 		usable := g.domains.ForWorkspace(r.actor.Workspace)
 		for _, t := range r.tasks {
 			if t.Rehold {
-				reheld = append(reheld, t.ID)
+				reholdIDs = append(reholdIDs, t.ID)
 			}
 			if t.ID != 0 {
 				ids = append(ids, t.ID)
 				continue
 			}
-			if t.draft.Link, t.draft.Err = g.draft(r.actor, usable, t); t.draft.Err != nil {
+			t.draft.Link, t.draft.Err = g.draft(r.actor, usable, t)
+			if t.draft.Err != nil {
 				continue
 			}
 			l := t.draft.Link
@@ -98,13 +106,13 @@ func (s *Store) readGroup(
 			}
 		}
 	}
-	if g.keys, err = s.readHolders(ctx, tx, codes); err != nil {
+	if g.keys, err = s.readKeyStates(ctx, tx, codes); err != nil {
 		return nil, err
 	}
-	if g.twins, err = s.readTwins(ctx, tx, digests); err != nil {
+	if g.duplicates, err = s.readDuplicates(ctx, tx, digests); err != nil {
 		return nil, err
 	}
-	for _, id := range g.twins {
+	for _, id := range g.duplicates {
 		ids = append(ids, id)
 	}
 	for _, key := range reusedKeys {
@@ -113,17 +121,68 @@ func (s *Store) readGroup(
 	if g.links, err = readByID(ctx, tx, g.domains, ids); err != nil {
 		return nil, err
 	}
-	if g.holds, err = g.watch.Holds(ctx, reheld); err != nil {
+	if g.moderation, err = g.check.Holds(ctx, reholdIDs); err != nil {
 		return nil, err
 	}
-	g.onces, err = readOutcomes(ctx, tx, requests)
+	g.responses, err = readResponses(ctx, tx, requests)
 	return g, err
 }
 
-// readSite reads that of a new link's domain, if a file may have the link's code.
+// readSite reads the files of a new link's domain, if one of them could have the link's code as its name.
 func (g *group) readSite(ctx context.Context, l Link) (err error) {
-	if _, read := g.sites[l.Domain.ID]; !read && l.Domain.SiteSeq != 0 && link.IsSiteFileName(l.Code) {
-		g.sites[l.Domain.ID], err = origin.ReadSite(ctx, g.tx, l.Domain.ID)
+	_, alreadyRead := g.sites[l.Domain.ID]
+	if alreadyRead || l.Domain.SiteSeq == 0 || !link.IsSiteFileName(l.Code) {
+		return nil
 	}
+	g.sites[l.Domain.ID], err = origin.ReadSite(ctx, g.tx, l.Domain.ID)
 	return err
 }
+
+// decide works out the results of a request in memory. A request that needs other codes is left for a later commit.
+func (g *group) decide(ctx context.Context, r *request) error {
+	r.err = nil
+	replayed, err := g.replay(ctx, r)
+	if replayed || err != nil {
+		return err
+	}
+	g.checkCodes(r)
+	if r.needsCodes() {
+		return nil
+	}
+	firstCreated := len(g.created)
+	firstEntry := len(g.entries)
+	for _, t := range r.tasks {
+		if t.ID == 0 {
+			t.result = g.create(ctx, r.actor, t)
+		} else {
+			seqBefore := g.tx.NextSeq()
+			t.result.Link, t.result.Err = g.edit(ctx, r.actor, t)
+			t.result.Changed = g.tx.NextSeq() > seqBefore
+		}
+		if g.failure != nil {
+			return g.failure
+		}
+	}
+	g.auditCreated(r.actor, g.created[firstCreated:])
+	for i := firstEntry; i < len(g.entries); i++ {
+		g.entries[i].InBulk = r.record != nil
+	}
+	g.rememberResponse(r)
+	return nil
+}
+
+// checkInput returns the task's validation error, or an error for a destination that the domains do not allow.
+func (g *group) checkInput(t *task) error {
+	if t.invalid != nil {
+		return t.invalid
+	}
+	for _, d := range t.destinations {
+		if err := g.domains.ValidateDestination(d.Destination); err != nil {
+			return problem.WithField(d.field, err)
+		}
+	}
+	return nil
+}
+
+// now returns the time of the commit, with the precision that the database stores.
+func (g *group) now() time.Time { return time.UnixMilli(g.tx.Now.UnixMilli()).UTC() }

@@ -2,7 +2,6 @@ package links
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,15 +11,16 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/internal/patch"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-const created = "link.create"
+const createAction = "link.create"
 
 func subjectOf(id int64) string { return "link/" + strconv.FormatInt(id, 10) }
 
-// loggedLink is a link's fields in the audit log.
+// A loggedLink is a link as the audit log stores it.
 type loggedLink struct {
 	ShortURL string `json:"short_url"`
 	Spec
@@ -30,12 +30,12 @@ type loggedLink struct {
 func (l Link) logged() loggedLink { return loggedLink{l.ShortURL(), l.Spec, l.Locked} }
 
 func (l Link) values() (values audit.Values) {
-	_ = json.Unmarshal(plainjson.Encode(l.logged()), &values) // it is an object
+	_ = json.Unmarshal(plainjson.Encode(l.logged()), &values) // The encoding of a struct is always an object.
 	return values
 }
 
-// History returns a page of the changes to a link, deleted or not, the newest
-// first, and the cursor of the next.
+// History returns a page of a link's audit entries, the newest first, and the cursor of the next page. The link may
+// be deleted.
 func (s *Store) History(
 	ctx context.Context,
 	actor accounts.Actor,
@@ -44,37 +44,45 @@ func (s *Store) History(
 	limit int,
 ) ([]audit.Entry, string, error) {
 	found, err := s.readable(ctx, actor, []int64{id})
+	if err != nil {
+		return nil, "", err
+	}
 	l, ok := found[id]
-	if err != nil || !ok {
-		return nil, "", cmp.Or(err, NotFound())
+	if !ok {
+		return nil, "", NotFound()
 	}
-	page, next, err := audit.Read(
-		ctx,
-		s.db,
-		audit.Query{Workspace: l.Workspace, Subject: subjectOf(id), Cursor: cursor, Limit: limit},
-	)
-	if n := len(page); err == nil && next == "" && (n == 0 || page[n-1].Action != created) {
-		// It was made in a batch, as its first edit found it.
-		first := audit.Entry{
-			Time:    l.CreatedAt,
-			Who:     audit.Who{Key: l.Key, Name: l.CreatorName},
-			Action:  created,
-			Subject: subjectOf(id),
-			After:   l.values(),
-		}
-		if l.Creator != l.Key {
-			first.Who.User = l.Creator
-		}
-		if n > 0 {
-			first.After = page[n-1].Before
-		}
-		page = append(page, first)
+	query := audit.Query{Workspace: l.Workspace, Subject: subjectOf(id), Cursor: cursor, Limit: limit}
+	page, next, err := audit.Read(ctx, s.db, query)
+	if err != nil || next != "" {
+		return page, next, err
 	}
-	return page, next, err
+	if len(page) == 0 || page[len(page)-1].Action != createAction {
+		page = append(page, creationEntry(l, page))
+	}
+	return page, "", nil
 }
 
-// Undo gives the fields that an entry of a link's history changed their earlier
-// values, by an edit like any other. The entry zero is the newest.
+// creationEntry reconstructs the entry of a link that was created in a batch. The link's first values are those that
+// its oldest edit found.
+func creationEntry(l Link, edits []audit.Entry) audit.Entry {
+	entry := audit.Entry{
+		Time:    l.CreatedAt,
+		Who:     audit.Who{Key: l.Key, Name: l.CreatorName},
+		Action:  createAction,
+		Subject: subjectOf(l.ID),
+		After:   l.values(),
+	}
+	if l.Creator != l.Key {
+		entry.Who.User = l.Creator
+	}
+	if len(edits) > 0 {
+		entry.After = edits[len(edits)-1].Before
+	}
+	return entry
+}
+
+// Undo restores the fields that one entry of a link's history changed, through an ordinary edit. The entry id zero
+// stands for the newest entry.
 func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64) (Result, receipts.Receipt, error) {
 	cursor := ""
 	if entry != 0 {
@@ -92,34 +100,37 @@ func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64)
 			"the link has no such edit; its making and its deletion cannot be undone",
 		)
 	}
-	op, err := undoing(id, &e)
+	op, err := undoOp(id, &e)
 	if err != nil {
 		return Result{}, receipts.Receipt{}, fmt.Errorf("read an entry of the audit log: %w", err)
 	}
 	return s.WriteOne(ctx, actor, "", op)
 }
 
-func undoing(id int64, e *audit.Entry) (Op, error) {
+// undoOp returns the op that reverts an audit entry.
+func undoOp(id int64, e *audit.Entry) (Op, error) {
 	op := Op{ID: id, Hashed: true, undoes: e}
 	earlier := audit.Values{}
 	changed := e.Changed()
 	for name := range changed {
-		earlier[name] = e.Before[name] // which encodes as null if it was empty
+		earlier[name] = e.Before[name] // A value that was empty is encoded as null, which empties the field.
+	}
+	if err := json.Unmarshal(plainjson.Encode(earlier), &op.Fields); err != nil {
+		return Op{}, err
 	}
 	var before loggedLink
-	err := cmp.Or(
-		json.Unmarshal(plainjson.Encode(earlier), &op.Fields),
-		json.Unmarshal(plainjson.Encode(e.Before), &before),
-	)
-	if op.Disabled.Given = changed["disabled"] || changed["disabled_reason"] || changed["locked"]; op.Disabled.Given {
-		op.Disabled.Value = before.Disabled
+	if err := json.Unmarshal(plainjson.Encode(e.Before), &before); err != nil {
+		return Op{}, err
+	}
+	if changed["disabled"] || changed["disabled_reason"] || changed["locked"] {
+		op.Disabled = patch.Set(before.Disabled)
 		op.Reason = before.DisabledReason
 		op.unlocks = !before.Locked
 	}
-	return op, err
+	return op, nil
 }
 
-// checkUndo keeps an undo from taking a later edit with it.
+// checkUndo refuses an undo that would also revert a later edit.
 func (op *Op) checkUndo(l Link) error {
 	if op.undoes == nil {
 		return nil

@@ -1,31 +1,27 @@
-// Package links owns the links: the one path by which they are written, and the
-// one filter by which they are found.
+// Package links owns the links: the one path by which they are written, and the one filter by which they are found.
+//
+// A write is authorised and validated on its caller's goroutine (write.go, validate.go). It then joins a group commit
+// (commit.go), which reads what the writes need, decides each op in memory (group*.go), and saves the links together
+// with their change log entries in one transaction (save.go).
 package links
 
 import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
-	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// A Spec is what an owner can change of a link. Its JSON has the names of [Fields],
-// and is what the audit log keeps.
+// A Spec is what an owner can change of a link. Its JSON uses the names of [Fields], and is what the audit log stores.
 type Spec struct {
 	URL   string `json:"url"`
 	Title string `json:"title,omitempty"`
 	Notes string `json:"notes,omitempty"`
-	// Tags are sorted, and each is there once.
+	// Tags are sorted and distinct.
 	Tags      []string  `json:"tags,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	link.Behaviour
@@ -43,26 +39,25 @@ type Link struct {
 	Custom bool
 	Spec
 	CreatedAt, UpdatedAt time.Time
-	// Creator is a user or else a key, and Key the key that was used, if any.
+	// Creator is the id of a user, or of an API key that acts for no user. Key is the API key that was used, if any.
 	Creator, Key int64
 	CreatorName  string
-	// Clicks and Bots are the totals of its statistics, and Spent is what counts
-	// against its limit.
+	// Clicks and Bots are the totals of the link's statistics. Spent is the number that counts against its limit.
 	Clicks, Bots, Spent int64
-	// EarlierClicks is those of the clicks that came before it was imported.
+	// EarlierClicks is the part of Clicks that came before the link was imported.
 	EarlierClicks int64
 	FirstClick    time.Time
-	// Hold is the greatest that the abuse desk has put on it, and Locked is true if
-	// it is the desk that has disabled it.
-	Hold   link.ModerationState
+	// Hold is the strictest moderation state that an abuse case has put on the link.
+	Hold link.ModerationState
+	// Locked is true if the abuse desk has disabled the link.
 	Locked bool
 	// Broken says how a destination failed its last check.
 	Broken string
 
-	// banned is true while a takedown has yet to give the link its hold.
+	// banned is true while a takedown covers the link but has not yet set its hold.
 	banned     bool
 	deletedSeq int64
-	// usedUp is what edges have been told.
+	// usedUp is true once the edges have been told that the link's click limit is reached.
 	usedUp bool
 }
 
@@ -74,13 +69,13 @@ func (l Link) State(now time.Time) link.State {
 	return l.Record().State(now)
 }
 
-// Deleted reports whether all that is left of the link is its record for the abuse desk.
+// Deleted reports whether the link is deleted. Its row is kept for the abuse desk.
 func (l Link) Deleted() bool { return l.deletedSeq != 0 }
 
 // ShortURL returns the link's address.
 func (l Link) ShortURL() string { return l.Domain.ShortURL(l.Code) }
 
-// Stopped reports whether the link is out of its owner's hands.
+// Stopped reports whether the abuse desk has stopped the link, so that its owner cannot change it.
 func (l Link) Stopped() bool { return l.Locked || l.banned || l.Hold == link.ModerationBlock }
 
 func (l Link) key() link.Key { return link.Key{Domain: l.Domain.ID, Code: l.Code} }
@@ -114,7 +109,7 @@ func (l Link) Record() link.Record {
 // Destinations returns all the URLs that the link may lead to, without UTM fields.
 func (s *Spec) Destinations() []string { return s.Behaviour.Destinations(s.URL) }
 
-// fieldOf names the field that has one of the destinations.
+// fieldOf returns the name of the field that holds one of the link's destinations.
 func (s *Spec) fieldOf(url string) string {
 	if url == s.URL {
 		return "url"
@@ -128,56 +123,7 @@ func (s *Spec) fieldOf(url string) string {
 	return "fallback_url"
 }
 
-// NotFound is the answer for a link that is not there, or not the actor's.
+// NotFound returns the error for a link that does not exist, or that the actor may not read.
 func NotFound() error {
 	return problem.New(http.StatusNotFound, "link_not_found", "no link has this id")
-}
-
-// Store reads and writes links.
-type Store struct {
-	made     atomic.Int64
-	db       *db.DB
-	changes  *changelog.Log
-	receipts *receipts.Issuer
-	registry *registry.Registry
-	codes    *codes.Generator
-	warden   Warden
-	schemes  []string
-	// domains is as the last commit saw them. Codes are made by it, before the next.
-	domains atomic.Pointer[link.Domains]
-
-	urgent, bulk chan *request
-	bulkTurns    chan struct{}
-	stopped      chan struct{}
-}
-
-// A Config has the dependencies of a [Store]. All but Schemes are required.
-type Config struct {
-	DB       *db.DB
-	Changes  *changelog.Log
-	Receipts *receipts.Issuer
-	Registry *registry.Registry
-	Codes    *codes.Generator
-	Enforcer Warden
-	// Schemes are allowed in destinations besides http and https.
-	Schemes []string
-}
-
-// New returns a store, which accepts writes while [Store.Run] runs.
-func New(cfg Config) *Store {
-	s := &Store{
-		db:        cfg.DB,
-		changes:   cfg.Changes,
-		receipts:  cfg.Receipts,
-		registry:  cfg.Registry,
-		codes:     cfg.Codes,
-		warden:    cfg.Enforcer,
-		schemes:   cfg.Schemes,
-		urgent:    make(chan *request, maxQueued),
-		bulk:      make(chan *request, bulkAtOnce),
-		bulkTurns: make(chan struct{}, bulkAtOnce),
-		stopped:   make(chan struct{}),
-	}
-	s.domains.Store(new(link.Domains))
-	return s
 }

@@ -52,7 +52,7 @@ func (s *Store) reindex(ctx context.Context) (more bool, _ error) {
 }
 
 func (s *Store) updateWords(ctx context.Context, tx *sql.Tx, ids []int64) error {
-	// The locks keep an edit from coming between the reading and the writing.
+	// The row locks keep an edit from coming between the read and the write.
 	_, err := db.SelectIn(ctx, tx, sqlscan.One[int64], `SELECT id FROM links WHERE id IN %s`+s.db.ForUpdate(), ids)
 	if err != nil {
 		return err

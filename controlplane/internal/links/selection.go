@@ -8,8 +8,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
 
-// A Selection is all the links that pass a filter, oldest first. It holds no snapshot:
-// a link that is changed while it is read may be in it as it was, or as it is.
+// A Selection is all the links that match a filter, oldest first. It holds no snapshot: a link that is changed while
+// the selection is read may appear with its old or its new values.
 type Selection struct {
 	store *Store
 	actor accounts.Actor
@@ -22,14 +22,14 @@ func (s *Store) Select(ctx context.Context, actor accounts.Actor, f Filter) (Sel
 		return Selection{}, err
 	}
 	q, err := s.query(ctx, actor, f)
-	return Selection{s, actor, q}, err
+	return Selection{store: s, actor: actor, query: q}, err
 }
 
-// IDs yields their ids, up to [MaxBatch] at a time. An error is its last item.
+// IDs yields the ids of the selected links, up to [MaxBatch] at a time. An error ends the sequence.
 func (s Selection) IDs(ctx context.Context) iter.Seq2[[]int64, error] {
 	return func(yield func([]int64, error) bool) {
 		for at := (cursor{}); ; {
-			found, err := s.store.byTime(ctx, s.query, forwards, at, MaxBatch)
+			found, err := s.store.pageByTime(ctx, s.query, forwards, at, MaxBatch)
 			if err != nil {
 				yield(nil, fmt.Errorf("select links: %w", err))
 				return
@@ -46,7 +46,7 @@ func (s Selection) IDs(ctx context.Context) iter.Seq2[[]int64, error] {
 	}
 }
 
-// Links yields the links themselves. An error is its last item.
+// Links yields the selected links. An error ends the sequence.
 func (s Selection) Links(ctx context.Context) iter.Seq2[Link, error] {
 	return func(yield func(Link, error) bool) {
 		for ids, err := range s.IDs(ctx) {

@@ -1,76 +1,75 @@
 package links
 
 import (
-	"encoding/json"
+	"cmp"
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/problem"
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// Tags selects the links that have all of them. In JSON a single tag stands alone, as in the jobs that are stored.
-type Tags []string
+// maxListedTags is how many of a workspace's tags are listed, in alphabetical order.
+const maxListedTags = 10_000
 
-// MarshalJSON implements [json.Marshaler].
-func (t Tags) MarshalJSON() ([]byte, error) {
-	if len(t) == 1 && t[0] != "" {
-		return json.Marshal(t[0])
+// AllTags returns the tags of the actor's workspace. Those of deleted links count, as they still have statistics.
+func (s *Store) AllTags(ctx context.Context, actor accounts.Actor) ([]string, error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return nil, err
 	}
-	return json.Marshal([]string(t))
+	tags, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[string],
+		`SELECT tag FROM link_tags`+s.db.Using("link_tags_by_tag")+`
+		WHERE workspace_id = ? GROUP BY tag, workspace_id ORDER BY tag LIMIT ?`,
+		actor.Workspace,
+		maxListedTags,
+	)
+	if err != nil {
+		return nil, fmt.Errorf("list the tags: %w", err)
+	}
+	return tags, nil
 }
 
-// UnmarshalJSON implements [json.Unmarshaler]. An empty text is no tag, as for the filter's other fields.
-func (t *Tags) UnmarshalJSON(data []byte) error {
-	if data[0] != '"' {
-		return json.Unmarshal(data, (*[]string)(t))
+// HasTag reports whether any link of the actor's workspace has a tag.
+func (s *Store) HasTag(ctx context.Context, actor accounts.Actor, tag string) (found bool, _ error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil {
+		return false, err
 	}
-	var tag string
-	if err := json.Unmarshal(data, &tag); err != nil {
-		return err
+	err := s.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM link_tags WHERE tag = ? AND workspace_id = ?)`,
+		tag, actor.Workspace).Scan(&found)
+	if err != nil {
+		return false, fmt.Errorf("look for a tag: %w", err)
 	}
-	*t = nil
-	if tag != "" {
-		*t = Tags{tag}
-	}
-	return nil
+	return found, nil
 }
 
-// Clean returns each of the tags once, as links have them. A blank tag is kept, and selects no link.
-func (t Tags) Clean() ([]string, error) {
-	if len(t) > maxTags {
-		return nil, problem.Invalid("tag", "too_many_tags", "the filter has %d tags; the limit is %d", len(t), maxTags)
+// TagsLike returns up to limit tags of the workspace, those most similar to a text first.
+func (s *Store) TagsLike(ctx context.Context, actor accounts.Actor, text string, limit int) ([]string, error) {
+	tags, err := s.AllTags(ctx, actor)
+	if err != nil {
+		return nil, err
 	}
-	return t.distinct(), nil
+	similarity := make(map[string]float64, len(tags))
+	for _, tag := range tags {
+		similarity[tag] = bigramOverlap(tag, text) + bigramOverlap(text, tag)
+	}
+	slices.SortStableFunc(tags, func(a, b string) int { return cmp.Compare(similarity[b], similarity[a]) })
+	return tags[:min(len(tags), limit)], nil
 }
 
-func (t Tags) distinct() (tags []string) {
-	for _, tag := range t {
-		if tag = strings.TrimSpace(tag); !slices.Contains(tags, tag) {
-			tags = append(tags, tag)
+// bigramOverlap returns the fraction of the pairs of adjacent letters in a that also occur in b, ignoring case.
+func bigramOverlap(a, b string) float64 {
+	letters := []rune(" " + strings.ToLower(a) + " ")
+	b = " " + strings.ToLower(b) + " "
+	shared := 0
+	for i := range len(letters) - 1 {
+		if strings.Contains(b, string(letters[i:i+2])) {
+			shared++
 		}
 	}
-	return tags
-}
-
-// narrowByTags finds links by the first tag, and checks each of them for the others.
-func (q *query) narrowByTags(given Tags) error {
-	tags, err := given.Clean()
-	if err != nil || len(tags) == 0 {
-		return err
-	}
-	q.join(byTag, "link_tags.tag = ?", tags[0])
-	if len(tags) > 1 {
-		condition, args := HasTags("l.id", tags[1:])
-		q.narrow("", condition, args...)
-	}
-	return nil
-}
-
-// HasTags returns the SQL condition that the link whose id is in a column has all of some distinct tags.
-func HasTags(idColumn string, tags []string) (condition string, args []any) {
-	list, args := db.In(tags)
-	condition = "(SELECT COUNT(*) FROM link_tags other WHERE other.link_id = " + idColumn +
-		" AND other.tag IN " + list + ") = ?"
-	return condition, append(args, len(tags))
+	return float64(shared) / float64(len(letters)-1)
 }

@@ -16,13 +16,13 @@ import (
 )
 
 const (
-	// MaxBatch is the most ops in one write, and in one commit.
+	// MaxBatch is the largest number of ops in one write, and in one commit.
 	MaxBatch = 1000
-	// A write of more than maxUrgent ops is bulk work. Only bulkAtOnce of those
-	// are on their way to the edges at a time, and all others overtake them.
-	maxUrgent  = 32
-	bulkAtOnce = 2
-	// maxQueued is how many urgent writes may wait; the next is refused.
+	// A write of more than maxUrgent ops is a bulk write. At most maxBulkWrites of those are in progress at a time,
+	// and urgent writes overtake them.
+	maxUrgent     = 32
+	maxBulkWrites = 2
+	// maxQueued is how many urgent writes may wait. Any further write is refused.
 	maxQueued = 4096
 )
 
@@ -39,32 +39,34 @@ type Result struct {
 	Err     error
 }
 
-// A task is an op on its way through a commit.
+// A task is an op together with its state during a commit.
 type task struct {
-	screened
-	// refusal is the problem that screening found.
-	refusal error
-	// draft is the link that a create asks for in the commit at hand, or its problem.
-	draft, result Result
+	validatedOp
+	// invalid is the error that validation found.
+	invalid error
+	// draft is the link that a create asks for in the current commit, or the error with it.
+	draft  Result
+	result Result
 
-	// codeFor is the domain that the code was generated for. A commit sets
-	// needsCode if the code will not do, and inUse if that is why.
-	codeFor          link.Domain
-	needsCode, inUse bool
-	refused          int
+	// codeDomain is the domain that the code was generated for.
+	codeDomain link.Domain
+	// A commit sets needsCode if the generated code cannot be used, and codeTaken if another link has that code.
+	needsCode, codeTaken bool
+	// collisions counts the generated codes that were taken.
+	collisions int
 }
 
-// A request is the tasks of one write. They are committed together or not at all.
+// A request holds the tasks of one write. They are committed together or not at all.
 type request struct {
-	actor  accounts.Actor
-	tasks  []*task
-	once   *once
-	record Recorder
+	actor       accounts.Actor
+	tasks       []*task
+	idempotency *idempotencyKey
+	record      Recorder
 	// err refuses the whole request.
-	err     error
-	ticket  changelog.SyncPoint
-	receipt receipts.Receipt
-	done    chan error
+	err       error
+	syncPoint changelog.SyncPoint
+	receipt   receipts.Receipt
+	done      chan error
 }
 
 func (r *request) results() []Result {
@@ -75,71 +77,86 @@ func (r *request) results() []Result {
 	return results
 }
 
+// rateLimitedOps returns how many of the ops count against the actor's rate limits.
+func (r *request) rateLimitedOps() (n int) {
+	for _, t := range r.tasks {
+		if !t.onlyStops() {
+			n++
+		}
+	}
+	return n
+}
+
 func (r *request) needsCodes() bool {
 	return slices.ContainsFunc(r.tasks, func(t *task) bool { return t.needsCode })
 }
 
-// Write is the one way to change links. It authorises and screens the ops, commits
-// the good ones, and waits for the edges. The results are in the order of the ops.
-// If nothing changed, the receipt is that of the newest change.
+// Write is the one way to change links. It authorises and validates the ops, commits the valid ones, and waits for the
+// edges. The results are in the order of the ops. If nothing changed, the receipt is that of the newest change.
 //
-// With an idempotency key, the same ops again make nothing and get the same links.
+// Repeating a write with the same idempotency key changes nothing, and returns the same links.
 func (s *Store) Write(
 	ctx context.Context,
 	actor accounts.Actor,
 	idempotencyKey string,
 	ops ...Op,
 ) ([]Result, receipts.Receipt, error) {
-	r, err := s.accept(ctx, actor, ops)
+	r, err := s.newRequest(ctx, actor, ops)
 	if err != nil {
 		return nil, receipts.Receipt{}, err
 	}
-	if err := s.warden.Allow(ctx, actor, len(slices.DeleteFunc(slices.Clone(r.tasks), (*task).stops))); err != nil {
+	if err := s.enforcer.Allow(ctx, actor, r.rateLimitedOps()); err != nil {
 		return nil, receipts.Receipt{}, err
 	}
-	r.once = newOnce(actor, idempotencyKey, ops)
+	r.idempotency = newIdempotencyKey(actor, idempotencyKey, ops)
 	if err := s.write(ctx, r); err != nil {
 		return nil, receipts.Receipt{}, err
 	}
 	return r.results(), r.receipt, nil
 }
 
-// accept authorises and screens.
-func (s *Store) accept(ctx context.Context, actor accounts.Actor, ops []Op) (*request, error) {
+// newRequest authorises and validates the ops of a write.
+func (s *Store) newRequest(ctx context.Context, actor accounts.Actor, ops []Op) (*request, error) {
 	if len(ops) > MaxBatch {
-		return nil, problem.Invalid(
-			"links",
-			"batch_too_large",
-			"the batch has %d links; the limit is %d",
-			len(ops),
-			MaxBatch,
-		)
+		return nil, problem.Invalid("links", "batch_too_large",
+			"the batch has %d links; the limit is %d", len(ops), MaxBatch)
 	}
-	if !actor.Can(accounts.Moderate) || slices.ContainsFunc(ops, func(op Op) bool { return !op.switches() }) {
-		if err := actor.Need(accounts.WriteLinks); err != nil {
-			return nil, err
-		}
+	if err := authorizeWrite(actor, ops); err != nil {
+		return nil, err
 	}
-	if actor.IsAnonymous() &&
-		slices.ContainsFunc(ops, func(op Op) bool { return !reflect.DeepEqual(op, Op{Fields: Fields{URL: op.URL}}) }) {
-		return nil, problem.New(http.StatusForbidden, "forbidden", "without a key, a link has a url and nothing else")
-	}
-	tasks := s.screen(ctx, actor, ops)
+	tasks := s.validate(ctx, actor, ops)
 	for _, t := range tasks {
-		if t.refusal != nil && problem.Code(t.refusal) == "" { // The server has failed, and the op is not at fault.
-			return nil, t.refusal
+		// An error without a code is the server's failure, and no fault of the op.
+		if t.invalid != nil && problem.Code(t.invalid) == "" {
+			return nil, t.invalid
 		}
 	}
 	return &request{actor: actor, tasks: tasks}, nil
 }
 
+// authorizeWrite makes the checks that need no link. Each edit is authorised again in its link's workspace.
+func authorizeWrite(actor accounts.Actor, ops []Op) error {
+	editsFields := func(op Op) bool { return !op.onlyTogglesDisabled() }
+	if !actor.Can(accounts.Moderate) || slices.ContainsFunc(ops, editsFields) {
+		if err := actor.Need(accounts.WriteLinks); err != nil {
+			return err
+		}
+	}
+	hasMoreThanURL := func(op Op) bool { return !reflect.DeepEqual(op, Op{Fields: Fields{URL: op.URL}}) }
+	if actor.IsAnonymous() && slices.ContainsFunc(ops, hasMoreThanURL) {
+		return problem.New(http.StatusForbidden, "forbidden", "without a key, a link has a url and nothing else")
+	}
+	return nil
+}
+
+// write commits a request and waits for its receipt. It commits again with new codes while a generated code is taken.
 func (s *Store) write(ctx context.Context, r *request) error {
-	lane := s.urgent
+	queue := s.urgent
 	if len(r.tasks) > maxUrgent || r.record != nil {
-		lane = s.bulk
+		queue = s.bulk
 		select {
-		case s.bulkTurns <- struct{}{}:
-			defer func() { <-s.bulkTurns }()
+		case s.bulkSlots <- struct{}{}:
+			defer func() { <-s.bulkSlots }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -148,15 +165,15 @@ func (s *Store) write(ctx context.Context, r *request) error {
 		if err := s.generateCodes(ctx, r); err != nil {
 			return err
 		}
-		if err := s.submit(lane, r); err != nil {
+		if err := s.submit(queue, r); err != nil {
 			return err
 		}
 	}
-	r.receipt = s.receipts.Await(ctx, r.ticket)
+	r.receipt = s.receipts.Await(ctx, r.syncPoint)
 	return nil
 }
 
-// WriteOne is [Store.Write] for a single op, whose problem is the error.
+// WriteOne is [Store.Write] for a single op. It returns the op's problem as the error.
 func (s *Store) WriteOne(
 	ctx context.Context,
 	actor accounts.Actor,
@@ -170,47 +187,56 @@ func (s *Store) WriteOne(
 	return results[0], receipt, results[0].Err
 }
 
-func (s *Store) screen(ctx context.Context, actor accounts.Actor, ops []Op) []*task {
-	screen := screen{schemes: s.schemes, hashes: map[string]string{}, zone: sync.OnceValues(func() (string, error) {
+// validate returns a task for each op. The task of an invalid op carries the error.
+func (s *Store) validate(ctx context.Context, actor accounts.Actor, ops []Op) []*task {
+	readZone := func() (string, error) {
 		zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
 		return zone.String(), err
-	})}
+	}
+	v := validator{schemes: s.schemes, zone: sync.OnceValues(readZone), hashes: map[string]string{}}
 	tasks := make([]*task, len(ops))
 	for i, op := range ops {
 		t := new(task)
-		t.screened, t.refusal = screen.check(op)
-		t.needsCode, tasks[i] = t.generated(), t
+		t.validatedOp, t.invalid = v.validate(op)
+		t.needsCode = t.wantsGeneratedCode()
+		tasks[i] = t
 	}
 	return tasks
 }
 
-func (t *task) generated() bool { return t.refusal == nil && t.ID == 0 && !t.custom }
+func (t *task) wantsGeneratedCode() bool { return t.invalid == nil && t.ID == 0 && !t.custom }
 
-// generateCodes passes over a task whose domain is not known yet. The commit then
-// finds the domain, or the problem with it.
+// generateCodes gives a code to each task that needs one. It skips a task whose domain it does not know yet: the
+// commit then reads that domain or reports that it is missing.
 func (s *Store) generateCodes(ctx context.Context, r *request) error {
 	domains := s.domains.Load().ForWorkspace(r.actor.Workspace)
 	for _, t := range r.tasks {
 		if !t.needsCode {
 			continue
 		}
-		if t.inUse {
-			t.refused++
+		if t.codeTaken {
+			t.collisions++
 		}
-		if d, err := domainNamed(domains, t.Domain); err == nil && d.ID != 0 {
-			t.codeFor = d
-			wish := codes.Wish{
-				Domain: d, Workspace: r.actor.Workspace, URL: t.URL.Value,
-				Unguessable: t.Unguessable, Refused: t.refused,
-			}
-			if t.Code, err = s.codes.Next(ctx, wish); err != nil {
-				return err
-			}
+		domain, err := domainNamed(domains, t.Domain)
+		if err != nil || domain.ID == 0 {
+			continue
+		}
+		t.codeDomain = domain
+		t.Code, err = s.codes.Next(ctx, codes.Wish{
+			Domain:      domain,
+			Workspace:   r.actor.Workspace,
+			URL:         t.URL.Value,
+			Unguessable: t.Unguessable,
+			Refused:     t.collisions,
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return ctx.Err()
 }
 
+// domainNamed returns the default domain for an empty name.
 func domainNamed(domains link.Domains, name string) (link.Domain, error) {
 	if name == "" {
 		return domains.Default(), nil
@@ -218,14 +244,15 @@ func domainNamed(domains link.Domains, name string) (link.Domain, error) {
 	return domains.ByName(name)
 }
 
-func (s *Store) submit(lane chan<- *request, r *request) error {
+// submit queues a request for the group commit, and waits for that commit.
+func (s *Store) submit(queue chan<- *request, r *request) error {
 	r.done = make(chan error, 1)
 	select {
-	case lane <- r:
+	case queue <- r:
 	default:
 		return problem.New(http.StatusServiceUnavailable, "overloaded", "too many writes are waiting; try again")
 	}
-	// A write that is under way is seen through, even if its caller has left.
+	// A queued write is awaited even if its caller has left, because the commit uses the request.
 	select {
 	case err := <-r.done:
 		return err

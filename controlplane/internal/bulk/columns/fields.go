@@ -4,6 +4,7 @@
 package columns
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -48,9 +49,12 @@ const (
 	domainField   = "domain"
 )
 
-// fields is in the order of an export's columns. The fields of a link's address have no set, because the
-// layout reads them together.
-var fields = []field{
+// fields is in the order of an export's columns.
+var fields = slices.Concat(leadingFields, derivedFields(), trailingFields)
+
+// leadingFields holds the fields that have synonyms, traits or a format of their own. The fields of a link's address
+// have no set, because the layout reads them together.
+var leadingFields = []field{
 	{
 		name:     shortURLField,
 		synonyms: "shortlink shortenedurl shortenedlink bitlink 短链接 短链 短网址 短地址 短连接 短链地址",
@@ -215,21 +219,10 @@ var fields = []field{
 		get:  func(l *links.Link) any { return listOrNil(l.Split) },
 		set:  destinationsSetter(func(e *Entry) *patch.Field[[]link.Variant] { return &e.Split }),
 	},
-	{
-		name: "forward_query",
-		get:  func(l *links.Link) any { return orNil(l.ForwardQuery) },
-		set:  boolSetter(func(e *Entry, yes bool) { e.ForwardQuery = patch.Set(yes) }),
-	},
-	{
-		name: "open_in_browser",
-		get:  func(l *links.Link) any { return orNil(l.OpenInBrowser) },
-		set:  boolSetter(func(e *Entry, yes bool) { e.OpenInBrowser = patch.Set(yes) }),
-	},
-	{
-		name: "members_only",
-		get:  func(l *links.Link) any { return orNil(l.MembersOnly) },
-		set:  boolSetter(func(e *Entry, yes bool) { e.MembersOnly = patch.Set(yes) }),
-	},
+}
+
+// trailingFields ends an export.
+var trailingFields = []field{
 	{
 		name: "has_password",
 		get:  func(l *links.Link) any { return orNil(l.Password != "") },
@@ -255,6 +248,41 @@ var fields = []field{
 		get:    func(l *links.Link) any { return orNil(!l.Custom) },
 		set:    boolSetter(func(e *Entry, yes bool) { e.Past.Generated = yes }),
 	},
+}
+
+// derivedFields returns a column for each scalar field of a link that is not among leadingFields.
+func derivedFields() (derived []field) {
+	for _, f := range links.ScalarFields() {
+		if slices.ContainsFunc(leadingFields, func(listed field) bool { return listed.name == f.Name }) {
+			continue
+		}
+		get := func(l *links.Link) any {
+			value := reflect.ValueOf(f.Get(&l.Spec))
+			switch {
+			case value.IsZero():
+				return nil
+			case value.CanInt():
+				return value.Int()
+			}
+			return value.Interface()
+		}
+		derived = append(derived, field{name: f.Name, get: get, set: scalarSetter(f)})
+	}
+	return derived
+}
+
+func scalarSetter(f links.Field) setter {
+	switch f.Type.Kind() {
+	case reflect.Bool:
+		return boolSetter(func(e *Entry, yes bool) { f.Set(&e.Fields, yes) })
+	case reflect.String:
+		return func(e *Entry, c cell) error {
+			f.Set(&e.Fields, c.text)
+			return nil
+		}
+	default:
+		return countSetter(func(e *Entry, n int64) { f.Set(&e.Fields, n) })
+	}
 }
 
 func utmField(name string, part func(*link.UTM) *string) field {

@@ -1,5 +1,4 @@
-// Package checks finds out whether destinations work, when asked and by schedule. No
-// write waits for it.
+// Package checks finds out whether destinations work, on request and on a schedule. No write waits for a check.
 package checks
 
 import (
@@ -22,16 +21,16 @@ import (
 
 const (
 	perMinute = 60
-	// atOnce is how many of a link's destinations, or how many hosts, are opened at a time.
-	atOnce = 8
+	// maxConcurrent is how many of a link's destinations, or how many hosts, are opened at a time.
+	maxConcurrent = 8
 )
 
-// A Checker opens destinations.
+// A Checker requests destinations and reports the broken ones.
 type Checker struct {
 	DB      *db.DB
 	Links   *links.Store
 	Limiter *ratelimit.Limiter
-	// Client must be guarded.
+	// Client must refuse private addresses, as the client of [outbound.Guard] does.
 	Client *http.Client
 }
 
@@ -67,13 +66,13 @@ func (c *Checker) URL(ctx context.Context, actor accounts.Actor, url string) (Ch
 	return c.open(ctx, destination.URL), ctx.Err()
 }
 
-// Link checks each of a link's destinations, and flags it or takes its flag off.
+// Link checks each of a link's destinations, and sets or clears the link's broken flag.
 func (c *Checker) Link(ctx context.Context, actor accounts.Actor, id int64) ([]Check, error) {
 	l, err := c.Links.Get(ctx, actor, id)
-	if err == nil {
-		err = c.allow(ctx, actor.In(l.Workspace))
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := c.allow(ctx, actor.In(l.Workspace)); err != nil {
 		return nil, err
 	}
 	return c.check(ctx, actor.Who, l, c.open)
@@ -83,7 +82,7 @@ func (c *Checker) check(
 	ctx context.Context,
 	who audit.Who,
 	l links.Link,
-	open func(context.Context, string) Check,
+	open opener,
 ) ([]Check, error) {
 	var urls []string
 	for _, url := range l.Destinations() {
@@ -93,7 +92,7 @@ func (c *Checker) check(
 	}
 	results := make([]Check, len(urls))
 	var all errgroup.Group
-	all.SetLimit(atOnce)
+	all.SetLimit(maxConcurrent)
 	for i, url := range urls {
 		all.Go(func() error {
 			return loop.Recover(func() error {

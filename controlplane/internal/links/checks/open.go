@@ -25,14 +25,14 @@ const (
 	maxPageBytes = 512 << 10
 )
 
-// A Check is what has come of opening a destination.
+// A Check is the result of requesting a destination.
 type Check struct {
 	URL    string `json:"url"`
-	Status int    `json:"status" doc:"That of the last answer, or 0 for none."`
+	Status int    `json:"status" doc:"The HTTP status of the last response, or 0 for none."`
 	Chain  []Hop  `json:"chain" nullable:"false" doc:"Each request that was made, in order."`
 	Title  string `json:"title"`
 	Broken bool   `json:"broken"`
-	Error  string `json:"error,omitempty" doc:"Why it is broken, or could not be checked."`
+	Error  string `json:"error,omitempty" doc:"Why the destination is broken, or could not be checked."`
 }
 
 // A Hop is one request.
@@ -41,12 +41,13 @@ type Hop struct {
 	Status int    `json:"status"`
 }
 
-// open does not take a site for broken that only turns robots away.
+// open requests a URL and follows its redirects. A site that only refuses robots does not count as broken.
 func (c *Checker) open(ctx context.Context, url string) Check {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	r := Check{URL: url}
-	switch err := c.follow(ctx, &r); {
+	err := c.follow(ctx, &r)
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		r.Broken = true
 		r.Error = problem.Textf("there is no answer in %s", timeout)
@@ -54,17 +55,19 @@ func (c *Checker) open(ctx context.Context, url string) Check {
 		r.Broken = !errors.Is(err, outbound.ErrRefused)
 		r.Error = fmt.Sprintf("%.200s", err)
 	case r.Status == http.StatusNotFound || r.Status == http.StatusGone || r.Status >= http.StatusInternalServerError:
-		r.Broken, r.Error = true, problem.Textf("it answers with status %d", r.Status)
+		r.Broken = true
+		r.Error = problem.Textf("it answers with status %d", r.Status)
 	}
 	return r
 }
 
 func (c *Checker) follow(ctx context.Context, r *Check) error {
 	client := outbound.WithoutRedirects(c.Client)
-	client.Jar, _ = cookiejar.New(nil) // it never fails
+	client.Jar, _ = cookiejar.New(nil) // New never fails.
 	for url := r.URL; len(r.Chain) < maxHops; {
-		r.Status, r.Chain = 0, append(r.Chain, Hop{URL: url})
-		if !strings.HasPrefix(url, "http:") && !strings.HasPrefix(url, "https:") { // it is an app's
+		r.Status = 0
+		r.Chain = append(r.Chain, Hop{URL: url})
+		if !strings.HasPrefix(url, "http:") && !strings.HasPrefix(url, "https:") { // The URL opens an app.
 			return nil
 		}
 		res, err := outbound.Do(ctx, client, http.MethodGet, url, http.Header{"Accept": {"text/html,*/*"}}, nil)

@@ -23,8 +23,8 @@ const shippingGrace = 2 * time.Second
 
 var errReplaying = errors.New("the database has gone back in time, and the clicks since then are still being counted")
 
-// A replay is the counting of the clicks that a database has lost by going back in time. The database has also
-// forgotten that they were spent, so they are spent again as they are counted.
+// A replay recounts the clicks that a database has lost by going back in time, as after a restore. The database has
+// also lost that they were spent, so they are spent again as they are counted.
 type replay struct {
 	// Began is in Unix milliseconds, and zero if the database has never gone back.
 	Began int64 `json:"began"`
@@ -34,7 +34,7 @@ type replay struct {
 
 const lastReplay jobs.Checkpoint[replay] = "replay limited clicks"
 
-// BeginReplay belongs in the transaction that begins a new epoch on a database that has lost commits.
+// BeginReplay starts a replay. Call it in the transaction that begins a new epoch on a database that has lost commits.
 func BeginReplay(ctx context.Context, d *db.DB, tx *sql.Tx) error {
 	return lastReplay.SetIn(ctx, d, tx, replay{Began: time.Now().UnixMilli(), Running: true})
 }
@@ -75,7 +75,7 @@ func SpendReplayed(ctx context.Context, d *db.DB, tx *sql.Tx, batches []*wire.Cl
 		spent := min(b.spent+replayed[b.link], b.limit)
 		if r.Running {
 			// A click that was spent before the backup and counted after it must not be spent twice. The total
-			// is a bound only while nothing is granted, as it lacks the clicks that are on their way.
+			// is a bound only while nothing is granted, because it lacks the clicks that are not counted yet.
 			spent = min(spent, totals[b.link])
 		}
 		b.spent = max(b.spent, spent)
@@ -83,10 +83,10 @@ func SpendReplayed(ctx context.Context, d *db.DB, tx *sql.Tx, batches []*wire.Cl
 	return storeBalances(ctx, d, tx, balances)
 }
 
-// ReplayJob ends a replay once the aggregator has counted all that the stream holds.
-func (b *Server) ReplayJob(stream *clicks.Stream) jobs.Job {
+// ReplayJob returns the job that ends a replay once the aggregator has counted all that the stream holds.
+func (s *Server) ReplayJob(stream *clicks.Stream) jobs.Job {
 	return jobs.Job{Name: "replay limited clicks", Every: 500 * time.Millisecond, Do: func(ctx context.Context) error {
-		r, err := lastReplay.Read(ctx, b.db)
+		r, err := lastReplay.Read(ctx, s.db)
 		if err != nil || !r.Running || !loop.Sleep(ctx, shippingGrace) {
 			return err
 		}
@@ -94,22 +94,22 @@ func (b *Server) ReplayJob(stream *clicks.Stream) jobs.Job {
 			return err
 		}
 		// A replay that has begun meanwhile goes on.
-		if err := lastReplay.Swap(ctx, b.db, r, replay{Began: r.Began}); err != nil {
+		if err := lastReplay.Swap(ctx, s.db, r, replay{Began: r.Began}); err != nil {
 			return err
 		}
-		return b.closeAll(ctx)
+		return s.markAllUsedUp(ctx)
 	}}
 }
 
-// closeAll closes the links that a replay has used up. If it fails, each is closed at its next visit.
-func (b *Server) closeAll(ctx context.Context) error {
-	ids, err := sqlscan.Select(ctx, b.db, sqlscan.One[int64], `SELECT l.id FROM allowances a`+b.db.Then()+`links l
+// markAllUsedUp marks the links that a replay has used up. If it fails, each link is marked at its next visit.
+func (s *Server) markAllUsedUp(ctx context.Context) error {
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT l.id FROM allowances a`+s.db.Then()+`links l
 		ON l.id = a.link_id WHERE l.max_clicks BETWEEN 1 AND a.spent AND NOT l.used_up AND l.deleted_seq = 0`)
 	if err != nil {
 		return fmt.Errorf("find the links that are used up: %w", err)
 	}
 	for some := range slices.Chunk(ids, links.MaxBatch) {
-		if err := b.close(ctx, some); err != nil {
+		if err := s.markUsedUp(ctx, some); err != nil {
 			return err
 		}
 	}

@@ -1,5 +1,5 @@
-// Package clicklimit spends the clicks of limited links for the edges. A click is
-// committed before it is granted, so no fault can grant one too many.
+// Package clicklimit grants the edges the clicks of links that have a click limit. A click is committed as spent
+// before it is granted, so no fault can grant one too many.
 package clicklimit
 
 import (
@@ -25,11 +25,11 @@ import (
 )
 
 const (
-	// Past maxWaiting messages the next is dropped, and its edge gives up on it. An
-	// edge has one under way at a time.
+	// maxWaiting bounds the queue. A further request is dropped, and times out at its edge. An edge has one request
+	// in flight at a time.
 	maxWaiting = 1024
-	// patience ends before the edge's, so that little is spent for nobody.
-	patience = wire.ClickGrantTimeout * 3 / 4
+	// requestTimeout is shorter than the edge's timeout, so that few clicks are spent for visitors who have left.
+	requestTimeout = wire.ClickGrantTimeout * 3 / 4
 )
 
 // A Server answers the edges while [Server.Run] runs.
@@ -37,32 +37,32 @@ type Server struct {
 	db      *db.DB
 	links   *links.Store
 	log     *slog.Logger
-	waiting chan *ask
-	// usedUp has links that edges still ask for in vain. One that does not fit is
-	// asked for again.
+	waiting chan *grantRequest
+	// usedUp queues the used-up links that the edges have not been told of. A link that does not fit is queued again
+	// at its next visit.
 	usedUp chan int64
 }
 
-type ask struct {
+type grantRequest struct {
 	msg             *nats.Msg
 	wanted, granted wire.ClickGrant
 	deadline        time.Time
 }
 
-// Open listens for as long as nc is open. Control planes share the work.
+// Open subscribes to the requests for as long as nc is open. The control planes share them as a queue group.
 func Open(d *db.DB, store *links.Store, nc *nats.Conn, log *slog.Logger) (*Server, error) {
-	b := &Server{
+	s := &Server{
 		db:      d,
 		links:   store,
 		log:     log,
-		waiting: make(chan *ask, maxWaiting),
+		waiting: make(chan *grantRequest, maxWaiting),
 		usedUp:  make(chan int64, links.MaxBatch),
 	}
 	_, err := nc.QueueSubscribe(wire.ClickGrantSubject, "control", func(msg *nats.Msg) {
-		a := &ask{msg: msg, deadline: time.Now().Add(patience)}
-		if json.Unmarshal(msg.Data, &a.wanted) == nil {
+		req := &grantRequest{msg: msg, deadline: time.Now().Add(requestTimeout)}
+		if json.Unmarshal(msg.Data, &req.wanted) == nil {
 			select {
-			case b.waiting <- a:
+			case s.waiting <- req:
 			default:
 			}
 		}
@@ -70,57 +70,62 @@ func Open(d *db.DB, store *links.Store, nc *nats.Conn, log *slog.Logger) (*Serve
 	if err != nil {
 		return nil, fmt.Errorf("listen for clicks to spend: %w", err)
 	}
-	return b, nil
+	return s, nil
 }
 
-// Run spends until ctx ends. The asks that arrive during one commit share the next.
-func (b *Server) Run(ctx context.Context) {
-	closing := retrylog.New(b.log, "close the links that are used up")
-	spending := retrylog.New(b.log, "spend the clicks of limited links")
-	var closer sync.WaitGroup
-	defer closer.Wait()
-	closer.Go(func() {
-		loop.InBatches(ctx, b.usedUp, func(ctx context.Context, ids []int64) {
-			closing.Record(ctx, loop.Recover(func() error { return b.close(ctx, ids) }))
+// Run answers requests until ctx ends. It is a group commit: the requests that arrive during one commit share the next.
+func (s *Server) Run(ctx context.Context) {
+	markLog := retrylog.New(s.log, "close the links that are used up")
+	spendLog := retrylog.New(s.log, "spend the clicks of limited links")
+	var marker sync.WaitGroup
+	defer marker.Wait()
+	marker.Go(func() {
+		loop.InBatches(ctx, s.usedUp, func(ctx context.Context, ids []int64) {
+			markLog.Record(ctx, loop.Recover(func() error { return s.markUsedUp(ctx, ids) }))
 		})
 	})
-	loop.InBatches(ctx, b.waiting, func(ctx context.Context, asks []*ask) {
-		spending.Record(ctx, loop.Recover(func() error { return b.answer(ctx, asks) }))
+	loop.InBatches(ctx, s.waiting, func(ctx context.Context, requests []*grantRequest) {
+		spendLog.Record(ctx, loop.Recover(func() error { return s.answer(ctx, requests) }))
 	})
 }
 
-func (b *Server) answer(ctx context.Context, asks []*ask) error {
-	if asks = slices.DeleteFunc(asks, func(a *ask) bool { return time.Now().After(a.deadline) }); len(asks) == 0 {
+func (s *Server) answer(ctx context.Context, requests []*grantRequest) error {
+	requests = slices.DeleteFunc(requests, func(req *grantRequest) bool { return time.Now().After(req.deadline) })
+	if len(requests) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithDeadline(ctx, asks[len(asks)-1].deadline)
+	ctx, cancel := context.WithDeadline(ctx, requests[len(requests)-1].deadline)
 	defer cancel()
 	var balances []balance
-	err := b.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-		balances, err = b.spend(ctx, tx, asks)
+	err := s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+		balances, err = s.spend(ctx, tx, requests)
 		return err
 	})
-	for _, a := range asks {
+	for _, req := range requests {
 		var reply []byte
 		if err == nil {
-			reply = plainjson.Encode(a.granted)
+			reply = plainjson.Encode(req.granted)
 		}
-		_ = a.msg.Respond(reply) // an edge that hears nothing answers 503
+		_ = req.msg.Respond(reply) // An edge that gets no reply answers 503.
 	}
-	for _, a := range balances {
-		if err == nil && a.limit > 0 && a.spent >= a.limit {
+	if err != nil {
+		return err
+	}
+	for _, current := range balances {
+		if current.limit > 0 && current.spent >= current.limit {
 			select {
-			case b.usedUp <- a.link:
+			case s.usedUp <- current.link:
 			default:
 			}
 		}
 	}
-	return err
+	return nil
 }
 
+// A balance is how many clicks a link has spent, and its limit.
 type balance struct{ link, spent, limit int64 }
 
-func (b *Server) spend(ctx context.Context, tx *sql.Tx, asks []*ask) ([]balance, error) {
+func (s *Server) spend(ctx context.Context, tx *sql.Tx, requests []*grantRequest) ([]balance, error) {
 	r, err := lastReplay.Read(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -129,31 +134,32 @@ func (b *Server) spend(ctx context.Context, tx *sql.Tx, asks []*ask) ([]balance,
 		return nil, errReplaying
 	}
 	wanted := wire.ClickGrant{}
-	for _, a := range asks {
-		a.granted = wire.ClickGrant{}
-		maps.Copy(wanted, a.wanted)
+	for _, req := range requests {
+		req.granted = wire.ClickGrant{}
+		maps.Copy(wanted, req.wanted)
 	}
-	balances, err := lockBalances(ctx, b.db, tx, slices.Collect(maps.Keys(wanted)))
+	balances, err := lockBalances(ctx, s.db, tx, slices.Collect(maps.Keys(wanted)))
 	if err != nil {
 		return nil, err
 	}
 	for i := range balances {
-		held := &balances[i]
-		for _, a := range asks {
-			n := max(0, a.wanted[held.link])
-			if held.limit > 0 { // or else it has just been lifted
-				n = max(0, min(n, held.limit-held.spent))
-				held.spent += n
+		current := &balances[i]
+		for _, req := range requests {
+			n := max(0, req.wanted[current.link])
+			if current.limit > 0 { // The limit is zero if it has just been removed.
+				n = max(0, min(n, current.limit-current.spent))
+				current.spent += n
 			}
 			if n > 0 {
-				a.granted[held.link] = n
+				req.granted[current.link] = n
 			}
 		}
 	}
-	return balances, storeBalances(ctx, b.db, tx, balances)
+	return balances, storeBalances(ctx, s.db, tx, balances)
 }
 
-// lockBalances locks the rows, in one order on all control planes, whether or not they were there.
+// lockBalances locks the rows of the links, and creates those that are missing. All control planes lock in the order of
+// the ids, which avoids deadlocks.
 func lockBalances(ctx context.Context, d *db.DB, tx *sql.Tx, ids []int64) ([]balance, error) {
 	slices.Sort(ids)
 	rows := make([][]any, len(ids))
@@ -163,7 +169,7 @@ func lockBalances(ctx context.Context, d *db.DB, tx *sql.Tx, ids []int64) ([]bal
 	if err := d.Upsert(ctx, tx, "allowances (link_id, spent)", rows, "spent = spent"); err != nil {
 		return nil, err
 	}
-	balances, err := db.SelectIn(ctx, tx, func(a *balance) []any { return []any{&a.link, &a.spent, &a.limit} },
+	balances, err := db.SelectIn(ctx, tx, func(row *balance) []any { return []any{&row.link, &row.spent, &row.limit} },
 		`SELECT a.link_id, a.spent, l.max_clicks FROM allowances a JOIN links l ON l.id = a.link_id
 		WHERE a.link_id IN %s`, ids)
 	if err != nil {
@@ -180,19 +186,19 @@ func storeBalances(ctx context.Context, d *db.DB, tx *sql.Tx, balances []balance
 	return d.Upsert(ctx, tx, "allowances (link_id, spent)", rows, "spent = new.spent")
 }
 
-// close has the write path look at links again, which tells the edges that they
-// are used up. From then on they ask no more, and need no origin to say so.
-func (b *Server) close(ctx context.Context, ids []int64) error {
+// markUsedUp sends links through the write path, which tells the edges that they are used up. From then on the edges
+// answer for these links without asking.
+func (s *Server) markUsedUp(ctx context.Context, ids []int64) error {
 	slices.Sort(ids)
 	var ops []links.Op
 	for _, id := range slices.Compact(ids) {
 		ops = append(ops, links.Op{ID: id})
 	}
-	_, _, err := b.links.Write(ctx, accounts.SystemActor("click limit"), "", ops...)
+	_, _, err := s.links.Write(ctx, accounts.SystemActor("click limit"), "", ops...)
 	return err
 }
 
-// Carry gives new links the clicks that they had spent elsewhere, by their ids.
+// Carry stores the clicks that imported links had spent elsewhere, by link id.
 func Carry(ctx context.Context, tx *sql.Tx, spent map[int64]int64) error {
 	var rows [][]any
 	for id, n := range spent {

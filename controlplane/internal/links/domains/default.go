@@ -9,24 +9,23 @@ import (
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
-// SetDefault makes d the default domain. An earlier default that the operator
-// named stays, with its links. A provisional one, which only stood in until
-// they named one, is renamed and takes its links along; it never displaces a
-// named one.
+// SetDefault makes d the default domain. An earlier default that the operator named remains a short domain, with its
+// links. A provisional default is the one used until the operator names one: it is renamed and keeps its links, and it
+// never replaces a named default.
 func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool) error {
 	d.Default = true
-	_, err := s.commit(ctx, accounts.SystemActor("server"), func(ctx context.Context, c commit) error {
+	_, err := s.commit(ctx, accounts.SystemActor("server"), func(ctx context.Context, c domainTx) error {
 		if len(c.all) == 0 {
 			_, err := c.insert(ctx, d, provisional)
 			return err
 		}
-		var standIn bool
-		if err := c.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`).
-			Scan(&standIn); err != nil {
+		var wasProvisional bool
+		row := c.QueryRowContext(ctx, `SELECT provisional FROM domains WHERE is_default`)
+		if err := row.Scan(&wasProvisional); err != nil {
 			return err
 		}
 		target, exists := c.all.ByHost(d.Host)
-		if provisional && (!standIn || exists && !target.Default) {
+		if provisional && (!wasProvisional || exists && !target.Default) {
 			return nil
 		}
 		if target.Workspace != 0 {
@@ -39,7 +38,7 @@ func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool)
 		if _, err := c.ExecContext(ctx, `UPDATE domains SET is_default = FALSE`); err != nil {
 			return err
 		}
-		if !exists && !standIn {
+		if !exists && !wasProvisional {
 			_, err := c.insert(ctx, d, false)
 			return err
 		}

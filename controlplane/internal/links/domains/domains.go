@@ -3,6 +3,7 @@
 package domains
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,22 +30,22 @@ type Store struct {
 	receipts *receipts.Issuer
 }
 
-// A Screen returns the problem with a destination, if it has one.
+// A Screen returns an error if the abuse policy does not allow a destination.
 type Screen func(_ context.Context, _ *changelog.Tx, _ accounts.Actor, url string) error
 
-// New returns the store.
+// New returns a store that checks root and not-found URLs with screen.
 func New(d *db.DB, log *changelog.Log, issuer *receipts.Issuer, screen Screen) *Store {
 	return &Store{db: d, log: log, receipts: issuer, screen: screen}
 }
 
-// A Domain is a short domain with all that belongs to it.
+// A Domain is a short domain with its site and its CDN settings.
 type Domain struct {
 	link.Domain
 	Site    link.Site
 	Caching cdn.CacheState
 }
 
-// logged returns the domain's fields for the audit log, each file as one.
+// logged returns the domain's fields for the audit log, with one field for each file.
 func (d Domain) logged() map[string]any {
 	fields := map[string]any{
 		"base_url":      d.ShortURL(""),
@@ -64,8 +65,8 @@ func (d Domain) logged() map[string]any {
 	return fields
 }
 
-// seenBy returns the domains that the actor may know of.
-func seenBy(all link.Domains, actor accounts.Actor) link.Domains {
+// visibleTo returns the domains that the actor may know of.
+func visibleTo(all link.Domains, actor accounts.Actor) link.Domains {
 	if actor.Can(accounts.Moderate) {
 		return all
 	}
@@ -81,17 +82,17 @@ func (s *Store) List(ctx context.Context, actor accounts.Actor) (list []Domain, 
 	if err != nil {
 		return nil, err
 	}
-	for _, d := range seenBy(all, actor) {
-		whole, err := readWhole(ctx, s.db, d)
+	for _, d := range visibleTo(all, actor) {
+		full, err := readDomain(ctx, s.db, d)
 		if err != nil {
 			return nil, err
 		}
-		list = append(list, whole.shownTo(actor))
+		list = append(list, full.redactedFor(actor))
 	}
 	return list, nil
 }
 
-// Get returns one of [Store.List].
+// Get returns a domain that the actor may know of, by its name.
 func (s *Store) Get(ctx context.Context, actor accounts.Actor, name string) (Domain, error) {
 	if err := actor.Need(accounts.ReadLinks); err != nil {
 		return Domain{}, err
@@ -100,12 +101,12 @@ func (s *Store) Get(ctx context.Context, actor accounts.Actor, name string) (Dom
 	if err != nil {
 		return Domain{}, err
 	}
-	d, err := find(ctx, s.db, seenBy(all, actor), name)
-	return d.shownTo(actor), err
+	d, err := find(ctx, s.db, visibleTo(all, actor), name)
+	return d.redactedFor(actor), err
 }
 
-// shownTo leaves the CDN's account to those who may edit the domain.
-func (d Domain) shownTo(actor accounts.Actor) Domain {
+// redactedFor removes the CDN's account unless the actor may edit the domain.
+func (d Domain) redactedFor(actor accounts.Actor) Domain {
 	if !actor.Can(accounts.Administer) && (d.Workspace != actor.Workspace || !actor.Can(accounts.ManageWorkspace)) {
 		d.Caching = cdn.CacheState{}
 	}
@@ -122,23 +123,25 @@ func find(ctx context.Context, q sqlscan.Querier, among link.Domains, name strin
 			name,
 		)
 	}
-	return readWhole(ctx, q, d)
+	return readDomain(ctx, q, d)
 }
 
-func readWhole(ctx context.Context, q sqlscan.Querier, d link.Domain) (whole Domain, err error) {
-	whole.Domain = d
+// readDomain adds the site and the CDN settings to a domain.
+func readDomain(ctx context.Context, q sqlscan.Querier, d link.Domain) (full Domain, err error) {
+	full.Domain = d
 	if d.SiteSeq != 0 {
-		whole.Site, err = origin.ReadSite(ctx, q, d.ID)
+		full.Site, err = origin.ReadSite(ctx, q, d.ID)
+		if err != nil {
+			return Domain{}, err
+		}
 	}
-	if err == nil {
-		err = q.QueryRowContext(ctx, `SELECT (SELECT body FROM cachings WHERE domain_id = ?)`, d.ID).
-			Scan(sqlscan.JSON(&whole.Caching))
-	}
-	return whole, err
+	row := q.QueryRowContext(ctx, `SELECT (SELECT body FROM cachings WHERE domain_id = ?)`, d.ID)
+	err = row.Scan(sqlscan.JSON(&full.Caching))
+	return full, err
 }
 
-// A commit is one change to the domains, under the log's lock.
-type commit struct {
+// A domainTx is one change to the domains, made under the change log's lock.
+type domainTx struct {
 	*changelog.Tx
 	actor  accounts.Actor
 	all    link.Domains
@@ -146,51 +149,49 @@ type commit struct {
 	screen Screen
 }
 
-// commit runs fn, and logs the new list if it differs.
+// commit runs fn in a transaction, and appends the list of domains to the change log if fn has changed it.
 func (s *Store) commit(
 	ctx context.Context,
 	actor accounts.Actor,
-	fn func(context.Context, commit) error,
+	fn func(context.Context, domainTx) error,
 ) (changelog.SyncPoint, error) {
-	ticket, err := audit.Commit(
-		ctx,
-		s.log,
-		actor.Who,
-		func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-			before, err := origin.ReadDomains(ctx, tx)
-			if err != nil {
-				return err
-			}
-			if err := fn(ctx, commit{tx, actor, before, entry, s.screen}); err != nil {
-				return err
-			}
-			after, err := origin.ReadDomains(ctx, tx)
-			if err == nil && !slices.Equal(before, after) {
-				tx.AppendDomains(after)
-			}
+	change := func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		before, err := origin.ReadDomains(ctx, tx)
+		if err != nil {
 			return err
-		},
-	)
+		}
+		if err := fn(ctx, domainTx{Tx: tx, actor: actor, all: before, entry: entry, screen: s.screen}); err != nil {
+			return err
+		}
+		after, err := origin.ReadDomains(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(before, after) {
+			tx.AppendDomains(after)
+		}
+		return nil
+	}
+	syncPoint, err := audit.Commit(ctx, s.log, actor.Who, change)
 	if err != nil {
 		return changelog.SyncPoint{}, fmt.Errorf("change the domains: %w", err)
 	}
-	return ticket, nil
+	return syncPoint, nil
 }
 
-// note fills in the audit log's entry. Either domain may be nil.
-func (c commit) note(action string, before, after *Domain) {
-	for _, side := range []struct {
-		domain *Domain
-		fields *any
-	}{{before, &c.entry.Before}, {after, &c.entry.After}} {
-		if d := side.domain; d != nil {
-			c.entry.Workspace = d.Workspace
-			c.entry.Action = action
-			c.entry.Subject = "domain/" + d.Host
-			*side.fields = d.logged()
-		}
+// audit fills in the audit entry. The domain before is nil for a create, and the domain after for a removal.
+func (c domainTx) audit(action string, before, after *Domain) {
+	subject := cmp.Or(after, before)
+	c.entry.Workspace = subject.Workspace
+	c.entry.Action = action
+	c.entry.Subject = "domain/" + subject.Host
+	if before != nil {
+		c.entry.Before = before.logged()
 	}
-	// A domain that changes hands tells neither workspace of the other.
+	if after != nil {
+		c.entry.After = after.logged()
+	}
+	// When a domain moves between workspaces, neither of them may learn of the other.
 	if before != nil && after != nil && before.Workspace != after.Workspace {
 		c.entry.Workspace = audit.Installation
 	}

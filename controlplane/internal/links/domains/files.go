@@ -1,7 +1,6 @@
 package domains
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -14,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// Every edge holds every site in memory.
+// A domain's files are limited because every edge holds all of them in memory.
 const (
 	maxFiles     = 50
 	maxSiteBytes = 256 << 10
@@ -23,20 +22,23 @@ const (
 // File returns the text of one of a domain's files.
 func (s *Store) File(ctx context.Context, actor accounts.Actor, domain, name string) (string, error) {
 	d, err := s.Get(ctx, actor, domain)
+	if err != nil {
+		return "", err
+	}
 	text, found := d.Site.Files[name]
-	if err != nil || !found {
-		return "", cmp.Or(err, fileNotFound())
+	if !found {
+		return "", fileNotFound()
 	}
 	return text, nil
 }
 
-// PutFile has a domain serve a file, in place of any of that name.
+// PutFile makes a domain serve a file. It replaces any file of that name.
 func (s *Store) PutFile(
 	ctx context.Context,
 	actor accounts.Actor,
 	domain, name, text string,
 ) (Domain, receipts.Receipt, error) {
-	return s.edit(ctx, actor, domain, func(ctx context.Context, c commit, d *Domain) error {
+	return s.edit(ctx, actor, domain, func(ctx context.Context, c domainTx, d *Domain) error {
 		if !link.IsSiteFileName(name) {
 			return problem.Invalid(
 				"name",
@@ -47,16 +49,17 @@ func (s *Store) PutFile(
 			)
 		}
 		if name == link.AppleFile || name == link.AndroidFile {
-			text = strings.TrimPrefix(text, "\ufeff") // which phones do not expect
+			text = strings.TrimPrefix(text, "\ufeff") // Phones do not expect a byte order mark.
 			if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
 				return problem.Invalid("content", "file_invalid", "%s must be JSON: %v", name, err)
 			}
 		}
-		if rec, _, err := origin.ReadLink(ctx, c, link.Key{Domain: d.ID, Code: name}); err != nil || rec.Exists() {
-			return cmp.Or[error](
-				err,
-				problem.New(http.StatusConflict, "code_taken", "a link on %s has the code %q", d.Host, name),
-			)
+		record, _, err := origin.ReadLink(ctx, c, link.Key{Domain: d.ID, Code: name})
+		if err != nil {
+			return err
+		}
+		if record.Exists() {
+			return problem.New(http.StatusConflict, "code_taken", "a link on %s has the code %q", d.Host, name)
 		}
 		if d.Site.Files == nil {
 			d.Site.Files = map[string]string{}
@@ -79,13 +82,13 @@ func (s *Store) PutFile(
 	})
 }
 
-// RemoveFile undoes [Store.PutFile].
+// RemoveFile stops a domain from serving a file.
 func (s *Store) RemoveFile(
 	ctx context.Context,
 	actor accounts.Actor,
 	domain, name string,
 ) (Domain, receipts.Receipt, error) {
-	return s.edit(ctx, actor, domain, func(_ context.Context, _ commit, d *Domain) error {
+	return s.edit(ctx, actor, domain, func(_ context.Context, _ domainTx, d *Domain) error {
 		if _, found := d.Site.Files[name]; !found {
 			return fileNotFound()
 		}

@@ -54,19 +54,9 @@ type Link struct {
 	Locked         bool                 `json:"locked,omitempty" doc:"It is the abuse desk that has disabled it."`
 	Hold           link.ModerationState `json:"hold,omitempty" doc:"What the abuse desk has put on it: warn, review or block."`
 	Broken         string               `json:"broken,omitempty" doc:"How a destination has failed its last check."`
-	UTM            link.UTM             `json:"utm,omitzero"`
-	StartsAt       time.Time            `json:"starts_at,omitzero"`
 	ExpiresAt      *time.Time           `json:"expires_at"`
-	FallbackURL    string               `json:"fallback_url,omitempty"`
-	RedirectStatus int                  `json:"redirect_status"`
-	ForwardQuery   bool                 `json:"forward_query,omitempty"`
-	MaxClicks      int64                `json:"max_clicks,omitempty"`
 	ClicksLeft     *int64               `json:"clicks_left,omitempty" doc:"Of max_clicks."`
-	Rules          []link.Rule          `json:"rules,omitempty"`
-	Split          []link.Variant       `json:"split,omitempty"`
-	OpenInBrowser  bool                 `json:"open_in_browser,omitempty"`
 	HasPassword    bool                 `json:"has_password,omitempty"`
-	MembersOnly    bool                 `json:"members_only,omitempty"`
 	Creator        string               `json:"creator" doc:"A user's email address, or else the name of a key."`
 	CreatedAt      time.Time            `json:"created_at"`
 	UpdatedAt      time.Time            `json:"updated_at"`
@@ -75,6 +65,12 @@ type Link struct {
 	FirstClickAt   time.Time            `json:"first_click_at,omitzero" doc:"Of a person."`
 	Bots           int64                `json:"bots" doc:"Redirects of bots, ever."`
 	Reused         bool                 `json:"reused,omitempty" doc:"A create has found this link instead of making it."`
+
+	// A link's behaviour is shown as it is stored, except for the two fields below, which shadow their namesakes.
+	link.Behaviour
+	Status int `json:"redirect_status"`
+	// Password is always empty, and keeps the hash out of the response and the schema.
+	Password string `json:"password,omitempty" hidden:"true"`
 }
 
 func showLink(l links.Link) Link {
@@ -90,17 +86,9 @@ func showLink(l links.Link) Link {
 		Tags:           orEmpty(l.Tags),
 		State:          l.State(time.Now()),
 		DisabledReason: l.DisabledReason,
-		UTM:            l.UTM,
-		StartsAt:       l.StartsAt,
-		FallbackURL:    l.FallbackURL,
-		RedirectStatus: cmp.Or(l.Status, http.StatusFound),
-		ForwardQuery:   l.ForwardQuery,
-		MaxClicks:      l.MaxClicks,
-		Rules:          l.Rules,
-		Split:          l.Split,
-		OpenInBrowser:  l.OpenInBrowser,
+		Behaviour:      l.Behaviour,
+		Status:         cmp.Or(l.Status, http.StatusFound),
 		HasPassword:    l.Password != "",
-		MembersOnly:    l.MembersOnly,
 		Creator:        l.CreatorName,
 		CreatedAt:      l.CreatedAt,
 		UpdatedAt:      l.UpdatedAt,

@@ -64,24 +64,20 @@ func (v *visit) domainChoices() (all []choice, _ error) {
 
 // linkValues has each text as a browser will send it back, so that it counts as unchanged.
 func (v *visit) linkValues(l links.Link) url.Values {
-	values := valuesOf(map[string]any{
-		"url":             l.URL,
-		"title":           l.Title,
-		"tags":            listValue(l.Tags),
-		"fallback_url":    l.FallbackURL,
-		"max_clicks":      l.MaxClicks,
-		"utm_source":      l.UTM.Source,
-		"utm_medium":      l.UTM.Medium,
-		"utm_campaign":    l.UTM.Campaign,
-		"utm_term":        l.UTM.Term,
-		"utm_content":     l.UTM.Content,
-		"starts_at":       v.timeValue(l.StartsAt),
-		"expires_at":      v.timeValue(l.ExpiresAt),
-		"redirect_status": l.Status,
-		"forward_query":   l.ForwardQuery,
-		"open_in_browser": l.OpenInBrowser,
-		"members_only":    l.MembersOnly,
-	})
+	stored := map[string]any{
+		"tags":         listValue(l.Tags),
+		"utm_source":   l.UTM.Source,
+		"utm_medium":   l.UTM.Medium,
+		"utm_campaign": l.UTM.Campaign,
+		"utm_term":     l.UTM.Term,
+		"utm_content":  l.UTM.Content,
+		"starts_at":    v.timeValue(l.StartsAt),
+		"expires_at":   v.timeValue(l.ExpiresAt),
+	}
+	for _, f := range links.ScalarFields() {
+		stored[f.Name] = f.Get(&l.Spec)
+	}
+	values := valuesOf(stored)
 	v.addRuleValues(values, l.Rules, l.Split)
 	oneLine := strings.NewReplacer("\r", "", "\n", "", "\x00", "\ufffd")
 	for _, texts := range values {
@@ -93,47 +89,38 @@ func (v *visit) linkValues(l links.Link) url.Values {
 	return values
 }
 
+// linkFields reads all of a link's fields from the form, except its password.
 func (r *reader) linkFields() links.Fields {
-	limit := patch.Set(int64(r.number("max_clicks")))
-	limit.Null = r.text("max_clicks") == ""
-	split := r.split()
-	destination := r.Get("url")
-	if len(split) > 0 { // The form then has no field for the link's own destination, which nobody gets.
-		destination = split[0].URL
+	var fields links.Fields
+	for _, f := range links.ScalarFields() {
+		switch f.Type.Kind() {
+		case reflect.Bool:
+			f.Set(&fields, r.Has(f.Name))
+		case reflect.String:
+			f.Set(&fields, r.Get(f.Name))
+		default:
+			f.Set(&fields, r.number(f.Name))
+		}
 	}
-	return links.Fields{
-		URL: patch.Set(
-			destination,
-		),
-		Title: patch.Set(r.Get("title")),
-		Notes: patch.Set(r.Get("notes")),
-		Tags:  patch.Set(r.list("tags")),
-		UTM: patch.Set(link.UTM{
-			Source: r.Get(
-				"utm_source",
-			),
-			Medium:   r.Get("utm_medium"),
-			Campaign: r.Get("utm_campaign"),
-			Term:     r.Get("utm_term"),
-			Content:  r.Get("utm_content"),
-		}),
-		StartsAt: patch.Set(
-			r.moment("starts_at"),
-		),
-		ExpiresAt:   patch.Set(r.moment("expires_at")),
-		FallbackURL: patch.Set(r.text("fallback_url")),
-		Status: patch.Set(
-			r.number("redirect_status"),
-		),
-		MaxClicks: limit,
-		Rules:     patch.Set(r.rules()),
-		Split:     patch.Set(split),
-		ForwardQuery: patch.Set(
-			r.Has("forward_query"),
-		),
-		OpenInBrowser: patch.Set(r.Has("open_in_browser")),
-		MembersOnly:   patch.Set(r.Has("members_only")),
+	fields.MaxClicks.Null = r.text("max_clicks") == ""
+	fields.FallbackURL = patch.Set(r.text("fallback_url"))
+	fields.Split = patch.Set(r.split())
+	// With a split, the form has no input for the link's own destination, which no visitor gets.
+	if len(fields.Split.Value) > 0 {
+		fields.URL = patch.Set(fields.Split.Value[0].URL)
 	}
+	fields.Tags = patch.Set(r.list("tags"))
+	fields.UTM = patch.Set(link.UTM{
+		Source:   r.Get("utm_source"),
+		Medium:   r.Get("utm_medium"),
+		Campaign: r.Get("utm_campaign"),
+		Term:     r.Get("utm_term"),
+		Content:  r.Get("utm_content"),
+	})
+	fields.StartsAt = patch.Set(r.moment("starts_at"))
+	fields.ExpiresAt = patch.Set(r.moment("expires_at"))
+	fields.Rules = patch.Set(r.rules())
+	return fields
 }
 
 // op returns the write that the form asks for. It has only the fields that the user has

@@ -18,19 +18,19 @@ type PastDestination struct {
 	Until time.Time `json:"until"`
 }
 
-// departed returns the destinations that a write has taken from a link.
-func departed(before, after Link) []string {
+// removedDestinations returns the destinations that a write has removed from a link.
+func removedDestinations(before, after Link) []string {
 	if after.Deleted() {
 		return slices.Compact(slices.Sorted(slices.Values(before.Destinations())))
 	}
 	return without(before.Destinations(), after.Destinations())
 }
 
-// saveDepartures keeps them for the abuse desk, and forgets what a check had found.
-func (s *Store) saveDepartures(ctx context.Context, tx *changelog.Tx, before, after []Link) error {
+// savePastDestinations keeps removed destinations for the abuse desk, and clears the result of their last check.
+func (s *Store) savePastDestinations(ctx context.Context, tx *changelog.Tx, before, after []Link) error {
 	var rows [][]any
 	for i, l := range after {
-		for _, url := range departed(before[i], l) {
+		for _, url := range removedDestinations(before[i], l) {
 			rows = append(rows, []any{l.ID, db.Digest(url), hostKey(link.HostOf(url)), url, tx.Now.UnixMilli()})
 		}
 		if l.Broken != before[i].Broken {
@@ -48,7 +48,7 @@ func (s *Store) saveDepartures(ctx context.Context, tx *changelog.Tx, before, af
 	)
 }
 
-// PastDestinations returns a link's last hundred, the newest first.
+// PastDestinations returns the last hundred destinations that were removed from a link, the newest first.
 func (s *Store) PastDestinations(ctx context.Context, id int64) ([]PastDestination, error) {
 	past, err := sqlscan.Select(
 		ctx,
@@ -63,23 +63,26 @@ func (s *Store) PastDestinations(ctx context.Context, id int64) ([]PastDestinati
 	return past, nil
 }
 
-// OnceLedTo returns the links with a past destination that matches a pattern. It goes
-// through no more than so many of the hosts' past destinations, and says how many it has.
-func (s *Store) OnceLedTo(ctx context.Context, p link.Pattern, among int) (ids []int64, read int, _ error) {
+// OnceLedTo returns the links with a past destination that matches a pattern. It reads at most maxRows past
+// destinations of the pattern's hosts, and also returns how many it has read.
+func (s *Store) OnceLedTo(ctx context.Context, p link.Pattern, maxRows int) (ids []int64, read int, _ error) {
 	type row struct {
 		link int64
 		url  string
 	}
-	within, args := hostRange(p)
-	err := sqlscan.Each(ctx, s.db, func(r *row) []any { return []any{&r.link, &r.url} }, func(r row) error {
+	columns := func(r *row) []any { return []any{&r.link, &r.url} }
+	visit := func(r row) error {
 		read++
 		if slices.Contains(slices.Collect(link.PatternsOf(r.url)), p) {
 			ids = append(ids, r.link)
 		}
 		return nil
-	}, `SELECT link_id, url FROM past_destinations h`+s.db.Using("past_destinations_by_host")+` WHERE `+within+backThrough(p)+`link_id DESC LIMIT ?`,
-		append(args, among)...)
-	if err != nil {
+	}
+	within, args := hostRange(p)
+	query := `SELECT link_id, url FROM past_destinations h` + s.db.Using("past_destinations_by_host") +
+		` WHERE ` + within + descendingOrder(p) + `link_id DESC LIMIT ?`
+	args = append(args, maxRows)
+	if err := sqlscan.Each(ctx, s.db, columns, visit, query, args...); err != nil {
 		return nil, 0, fmt.Errorf("search past destinations: %w", err)
 	}
 	return ids, read, nil

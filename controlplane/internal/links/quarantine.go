@@ -8,13 +8,13 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 )
 
-var badDueLinks = quarantine.Queue{Name: "due links"}
+var damagedLinks = quarantine.Queue{Name: "due links"}
 
-// keepDamaged notes a link that cannot be refiled or removed, and takes it out of the indexes by which the jobs
-// find such links.
-func (s *Store) keepDamaged(ctx context.Context, id int64, cause error) error {
+// quarantineLink records a damaged link that a job cannot process, and takes it out of the indexes by which the jobs
+// find their work.
+func (s *Store) quarantineLink(ctx context.Context, id int64, cause error) error {
 	return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		if err := badDueLinks.KeepIn(ctx, s.db, tx, strconv.FormatInt(id, 10), cause, nil); err != nil {
+		if err := damagedLinks.KeepIn(ctx, s.db, tx, strconv.FormatInt(id, 10), cause, nil); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM started_links WHERE link_id = ?`, id); err != nil {

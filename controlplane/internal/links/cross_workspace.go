@@ -15,12 +15,12 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// The queries in this file go across all workspaces. Their callers answer for who may ask.
+// The queries in this file go across all workspaces. Their callers must authorise the actor.
 
-// A Ref is a link and its workspace.
+// A Ref identifies a link and its workspace.
 type Ref struct{ ID, Workspace int64 }
 
-// hostRange selects from a table "h" at least the hosts that a pattern is about.
+// hostRange returns the SQL condition on a table "h" that selects at least the hosts which a pattern covers.
 func hostRange(p link.Pattern) (condition string, args []any) {
 	key := hostKey(p.Host())
 	if p.HasSubdomains() {
@@ -29,61 +29,61 @@ func hostRange(p link.Pattern) (condition string, args []any) {
 	return "h.host = ?", []any{key}
 }
 
-// backThrough begins the order that walks a [hostRange] from its end. MariaDB would sort
-// all of a single host's rows if that were named in it.
-func backThrough(p link.Pattern) string {
+// descendingOrder returns the start of the ORDER BY clause that reads a [hostRange] from its end. For a single host the
+// clause leaves the host out, because MariaDB would otherwise sort all of that host's rows.
+func descendingOrder(p link.Pattern) string {
 	if p.HasSubdomains() {
 		return " ORDER BY host DESC, "
 	}
 	return " ORDER BY "
 }
 
-// settledByHost reports whether all links in a pattern's [hostRange] match it.
-func settledByHost(p link.Pattern) bool { return !p.IsPrefix() && !strings.HasPrefix(p.Host(), "www.") }
+// matchesWholeHost reports whether every link in a pattern's [hostRange] matches the pattern.
+func matchesWholeHost(p link.Pattern) bool {
+	return !p.IsPrefix() && !strings.HasPrefix(p.Host(), "www.")
+}
 
-// Banned returns the links that a ban would stop, by id.
+// Banned returns the links that a ban would stop, sorted by id.
 func (s *Store) Banned(ctx context.Context, ban link.Ban) (refs []Ref, err error) {
-	const owned = `SELECT l.id, l.workspace_id FROM workspaces w%slinks l%s ON l.workspace_id = w.id WHERE l.deleted_seq = 0 AND `
-	query := fmt.Sprintf(owned, s.db.Then(), s.db.Using("links_by_creator"))
+	query := `SELECT l.id, l.workspace_id FROM workspaces w` + s.db.Then() + `links l` + s.db.Using(
+		"links_by_creator",
+	) +
+		` ON l.workspace_id = w.id WHERE l.deleted_seq = 0 AND `
 	var args []any
 	switch p := ban.Pattern; {
-	case !settledByHost(p):
+	case !matchesWholeHost(p):
 		err := s.Near(ctx, p, func(r link.Record) {
 			if (link.Bans{ban}).Match(r) {
-				refs = append(refs, Ref{r.ID, r.Workspace})
+				refs = append(refs, Ref{ID: r.ID, Workspace: r.Workspace})
 			}
 		})
-		return byIDOnce(refs), err
+		return sortedUnique(refs), err
 	case p != "":
 		query, args = hostRange(p)
 		query = `SELECT link_id, workspace_id FROM link_hosts h WHERE ` + query
 	case ban.Workspace != 0:
-		query = query + `w.id = ?`
+		query += `w.id = ?`
 		args = []any{ban.Workspace}
 	case ban.Creator != 0:
-		query = query + `l.creator = ?`
+		query += `l.creator = ?`
 		args = []any{ban.Creator}
 	default:
-		query = query + `l.creator = (SELECT user_id FROM api_keys WHERE id = ?) AND l.key_id = ?`
+		query += `l.creator = (SELECT user_id FROM api_keys WHERE id = ?) AND l.key_id = ?`
 		args = []any{ban.APIKey, ban.APIKey}
 	}
-	if refs, err = sqlscan.Select(
-		ctx,
-		s.db,
-		func(r *Ref) []any { return []any{&r.ID, &r.Workspace} },
-		query,
-		args...); err != nil {
+	refs, err = sqlscan.Select(ctx, s.db, func(r *Ref) []any { return []any{&r.ID, &r.Workspace} }, query, args...)
+	if err != nil {
 		return nil, fmt.Errorf("find the links of a takedown: %w", err)
 	}
-	return byIDOnce(refs), nil
+	return sortedUnique(refs), nil
 }
 
-func byIDOnce(refs []Ref) []Ref {
+func sortedUnique(refs []Ref) []Ref {
 	slices.SortFunc(refs, func(a, b Ref) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.Compact(refs)
 }
 
-// Near visits the links that lead to a pattern's hosts, whatever their paths.
+// Near calls visit for each link that leads to one of a pattern's hosts, whatever the path.
 func (s *Store) Near(ctx context.Context, p link.Pattern, visit func(link.Record)) error {
 	within, args := hostRange(p)
 	err := sqlscan.Each(
@@ -99,8 +99,8 @@ func (s *Store) Near(ctx context.Context, p link.Pattern, visit func(link.Record
 	return nil
 }
 
-// Hosts returns a page of the hosts that links lead to, without any "www.", and the
-// cursor of the next. An empty cursor is the first page going in, and the end coming out.
+// Hosts returns a page of the hosts that links lead to, without any "www.", and the cursor of the next page. An empty
+// cursor asks for the first page, and an empty next marks the last page.
 func (s *Store) Hosts(ctx context.Context, cursor string, limit int) (hosts []string, next string, _ error) {
 	keys, err := sqlscan.Select(
 		ctx,
@@ -114,7 +114,7 @@ func (s *Store) Hosts(ctx context.Context, cursor string, limit int) (hosts []st
 		return nil, "", fmt.Errorf("list the hosts of links: %w", err)
 	}
 	for _, key := range keys {
-		hosts = append(hosts, backToFront(strings.TrimSuffix(key, ".")))
+		hosts = append(hosts, reverseLabels(strings.TrimSuffix(key, ".")))
 	}
 	if len(keys) == limit {
 		next = keys[limit-1]
@@ -122,8 +122,7 @@ func (s *Store) Hosts(ctx context.Context, cursor string, limit int) (hosts []st
 	return hosts, next, nil
 }
 
-// Sample returns up to n links that lead to a host, picked at random, after as many
-// of those that are flagged as broken.
+// Sample returns up to n random links to a host that are flagged as broken, followed by up to n random links to it.
 func (s *Store) Sample(ctx context.Context, host string, n int) ([]int64, error) {
 	all, err := s.Banned(ctx, link.Ban{Pattern: link.Pattern(host)})
 	if err != nil {
@@ -150,7 +149,7 @@ func (s *Store) Sample(ctx context.Context, host string, n int) ([]int64, error)
 	return ids, nil
 }
 
-// IsEstablished reports whether a link that nobody has held or stopped leads to a host.
+// IsEstablished reports whether a host is the destination of a link that the abuse desk has neither held nor stopped.
 func IsEstablished(ctx context.Context, q sqlscan.Querier, host string) (known bool, _ error) {
 	err := q.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM (SELECT link_id FROM link_hosts WHERE host = ? LIMIT 200) h
 		JOIN links l ON l.id = h.link_id WHERE l.hold = 0 AND NOT l.locked`, hostKey(host)).Scan(&known)
@@ -160,7 +159,7 @@ func IsEstablished(ctx context.Context, q sqlscan.Querier, host string) (known b
 	return known, nil
 }
 
-// After returns the ids of the next links after one, the oldest first.
+// After returns the ids of the links that follow the given id, the oldest first.
 func (s *Store) After(ctx context.Context, id int64, limit int) ([]int64, error) {
 	ids, err := sqlscan.Select(
 		ctx,
@@ -176,7 +175,7 @@ func (s *Store) After(ctx context.Context, id int64, limit int) ([]int64, error)
 	return ids, nil
 }
 
-// EverAt returns the links that have or had a short URL, the newest first.
+// EverAt returns the ids of the links that have or had a short URL, the newest first.
 func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
 	domains, err := origin.ReadDomains(ctx, s.db)
 	if err != nil {
@@ -185,21 +184,21 @@ func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
 	shortURL = link.Refang(shortURL)
 	key, unknown := domains.ParseShortURL(shortURL)
 	if unknown == nil {
-		return s.everWith(ctx, key)
+		return s.idsByKey(ctx, key)
 	}
 	// A short domain with "www." before it may be a website, so it counts only where it names a link.
 	key, err = domains.ParseShortURL(strings.Replace(shortURL, "www.", "", 1))
 	if err != nil {
 		return nil, unknown
 	}
-	ids, err := s.everWith(ctx, key)
+	ids, err := s.idsByKey(ctx, key)
 	if err == nil && len(ids) == 0 {
 		return nil, unknown
 	}
 	return ids, err
 }
 
-func (s *Store) everWith(ctx context.Context, key link.Key) ([]int64, error) {
+func (s *Store) idsByKey(ctx context.Context, key link.Key) ([]int64, error) {
 	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.Using("links_by_code")+`
 		WHERE domain_id = ? AND code = ? ORDER BY id DESC`, key.Domain, key.Code)
 	if err != nil {
@@ -208,26 +207,21 @@ func (s *Store) everWith(ctx context.Context, key link.Key) ([]int64, error) {
 	return ids, nil
 }
 
-// SomeTo returns up to n links that lead to a pattern's hosts, each workspace's newest first.
+// SomeTo returns the ids of up to n links that lead to a pattern's hosts, each workspace's newest first.
 func (s *Store) SomeTo(ctx context.Context, p link.Pattern, n int) ([]int64, error) {
 	within, args := hostRange(p)
-	ids, err := sqlscan.Select(
-		ctx,
-		s.db,
-		sqlscan.One[int64],
-		`SELECT link_id FROM link_hosts h WHERE `+within+backThrough(
-			p,
-		)+`workspace_id DESC, link_id DESC LIMIT ?`,
-		append(args, n)...)
+	query := `SELECT link_id FROM link_hosts h WHERE ` + within +
+		descendingOrder(p) + `workspace_id DESC, link_id DESC LIMIT ?`
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], query, append(args, n)...)
 	if err != nil {
 		return nil, fmt.Errorf("find the links to a host: %w", err)
 	}
 	return ids, nil
 }
 
-// Matching returns those of some links to a pattern's hosts that match all of it.
+// Matching takes links that lead to a pattern's hosts, and returns those that match the whole pattern.
 func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matching []int64, _ error) {
-	if settledByHost(p) {
+	if matchesWholeHost(p) {
 		return ids, nil
 	}
 	records, err := db.SelectIn(
@@ -248,25 +242,26 @@ func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matc
 	return matching, nil
 }
 
-// SomeBy returns up to n links of a creator, each workspace's newest first.
+// SomeBy returns the ids of up to n links of a creator, each workspace's newest first.
 func (s *Store) SomeBy(ctx context.Context, creator int64, n int) (ids []int64, _ error) {
-	workspaces, err := sqlscan.Select(
-		ctx,
-		s.db,
-		sqlscan.One[int64],
-		`SELECT id FROM workspaces w WHERE EXISTS (SELECT 1 FROM links l`+s.db.Using(
-			"links_by_creator",
-		)+` WHERE l.workspace_id = w.id AND l.creator = ?)`,
-		creator,
-	)
-	for i := 0; i < len(workspaces) && len(ids) < n && err == nil; i++ {
-		var some []int64
-		some, err = sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.Using("links_by_creator")+
-			` WHERE workspace_id = ? AND creator = ? AND deleted_seq = 0 ORDER BY id DESC LIMIT ?`, workspaces[i], creator, n-len(ids))
-		ids = append(ids, some...)
-	}
+	byCreator := s.db.Using("links_by_creator")
+	query := `SELECT id FROM workspaces w
+		WHERE EXISTS (SELECT 1 FROM links l` + byCreator + ` WHERE l.workspace_id = w.id AND l.creator = ?)`
+	workspaces, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], query, creator)
 	if err != nil {
-		return nil, fmt.Errorf("find the links of a creator: %w", err)
+		return nil, fmt.Errorf("find the workspaces of a creator: %w", err)
+	}
+	query = `SELECT id FROM links` + byCreator + `
+		WHERE workspace_id = ? AND creator = ? AND deleted_seq = 0 ORDER BY id DESC LIMIT ?`
+	for _, workspace := range workspaces {
+		if len(ids) >= n {
+			break
+		}
+		some, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], query, workspace, creator, n-len(ids))
+		if err != nil {
+			return nil, fmt.Errorf("find the links of a creator: %w", err)
+		}
+		ids = append(ids, some...)
 	}
 	return ids, nil
 }

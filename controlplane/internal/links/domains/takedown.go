@@ -11,7 +11,7 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// Stop has edges withhold just those root and not-found URLs that one of the bans is for.
+// Stop makes the edges withhold exactly those root and not-found URLs that one of the bans covers.
 func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) error {
 	all, err := origin.ReadDomains(ctx, tx)
 	if err != nil {
@@ -19,16 +19,19 @@ func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) e
 	}
 	changed := false
 	for i := range all {
-		d, err := readWhole(ctx, tx, all[i])
+		d, err := readDomain(ctx, tx, all[i])
 		if err != nil {
 			return err
 		}
-		if stopped := d.stoppedBy(bans); !slices.Equal(stopped, d.Site.BlockedURLs) {
-			d.Site.BlockedURLs = stopped
-			changed = true
-			if all[i].SiteSeq, err = saveSite(ctx, store, tx, d); err != nil {
-				return err
-			}
+		banned := d.bannedURLs(bans)
+		if slices.Equal(banned, d.Site.BlockedURLs) {
+			continue
+		}
+		d.Site.BlockedURLs = banned
+		changed = true
+		all[i].SiteSeq, err = saveSite(ctx, store, tx, d)
+		if err != nil {
+			return err
 		}
 	}
 	if changed {
@@ -37,22 +40,22 @@ func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) e
 	return nil
 }
 
-// StoppedBy returns the names of the domains with a URL that a ban is for.
+// StoppedBy returns the names of the domains whose root or not-found URL a ban covers.
 func StoppedBy(ctx context.Context, q sqlscan.Querier, ban link.Ban) (names []string, _ error) {
 	all, err := origin.ReadDomains(ctx, q)
 	for _, bare := range all {
-		d, err := readWhole(ctx, q, bare)
+		d, err := readDomain(ctx, q, bare)
 		if err != nil {
 			return nil, err
 		}
-		if d.stoppedBy(link.Bans{ban}) != nil {
+		if d.bannedURLs(link.Bans{ban}) != nil {
 			names = append(names, d.Name())
 		}
 	}
 	return names, err
 }
 
-func (d Domain) stoppedBy(bans link.Bans) (urls []string) {
+func (d Domain) bannedURLs(bans link.Bans) (urls []string) {
 	for _, url := range []string{d.Site.RootURL, d.Site.NotFoundURL} {
 		if url != "" && bans.Match(link.Record{ID: d.ID, URL: url, Owner: link.Owner{Workspace: d.Workspace}}) {
 			urls = append(urls, url)

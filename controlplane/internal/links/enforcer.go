@@ -9,44 +9,46 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A Warden guards the write path against abuse.
+// A Warden applies the abuse policy to the write path.
 type Warden interface {
-	// Allow counts n ops against the actor's rates, or refuses them.
+	// Allow counts n ops against the actor's rate limits, or refuses them.
 	Allow(ctx context.Context, actor accounts.Actor, n int) error
-	// Watch begins a commit.
+	// Watch returns the checks for one commit.
 	Watch(context.Context, *changelog.Tx) (Watch, error)
 }
 
-// A Watch is a warden during one commit. It writes nothing before Save.
+// A Watch applies the abuse policy during one commit. It writes nothing before Save.
 type Watch interface {
-	// Refuse returns the problem with a destination, if it has one.
+	// Refuse returns an error if the policy does not allow a destination.
 	Refuse(url string) error
-	// Admit has the last word on a link that is made, edited or deleted, and returns
-	// the least hold that it must have. before is zero for a new link.
+	// Admit makes the final check of a link that is created, edited or deleted, and returns the least moderation
+	// state that the link must have. For a new link, before is zero.
 	Admit(ctx context.Context, actor accounts.Actor, before, after *Link) (link.ModerationState, error)
-	// Holds returns those of the links that have any.
+	// Holds returns each link's moderation state. Links without one are left out.
 	Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error)
+	// Save writes what the checks have recorded, in the commit's transaction.
 	Save(context.Context) error
 }
 
-func (g *group) refuseDestinations(s *Spec) error {
+func (g *group) checkDestinations(s *Spec) error {
 	for _, url := range s.Destinations() {
-		if err := g.watch.Refuse(url); err != nil {
+		if err := g.check.Refuse(url); err != nil {
 			return problem.WithField(s.fieldOf(url), err)
 		}
 	}
 	return nil
 }
 
-// pass takes a link past the warden.
-func (g *group) pass(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
+// enforce checks that the edges support a link's new features and that the abuse policy admits the link. It may raise
+// the link's hold.
+func (g *group) enforce(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
 	// A link may keep a feature that an edge is too old for, because that edge answers 503 for it already.
 	if !l.IsPlain() {
 		if err := g.tx.RequireFeatures(without(l.Features(), before.Features())...); err != nil {
 			return err
 		}
 	}
-	hold, err := g.watch.Admit(ctx, actor, &before, l)
+	hold, err := g.check.Admit(ctx, actor, &before, l)
 	l.Hold = max(l.Hold, hold)
 	if problem.Code(err) == "" {
 		g.failure = err

@@ -13,9 +13,9 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// This file keeps the index of states, by which lists find links. The clock starts and expires links, and it can be
-// set back as well as run on, so the index is corrected in both directions. Edges read the clock themselves, and
-// none of this is a change in the log.
+// This file maintains the column links.state, by which lists find links. Time starts and expires links, and a clock can
+// be set back, so the column is corrected in both directions. Edges read the clock themselves, so these updates do not
+// enter the change log.
 
 // clockStates are the states between which the clock moves a link.
 var clockStates = []link.State{link.Scheduled, link.Active, link.UsedUp, link.Expired}
@@ -28,24 +28,25 @@ func dueAt(state link.State, l Link) int64 {
 	return sqlscan.Millis(l.ExpiresAt)
 }
 
-// narrowByState leaves out the links whose filed state does not hold now, of which any number may wait to be refiled.
-func (q *query) narrowByState(state link.State, now time.Time) {
-	q.narrow("links_by_state", "l.state = ?", string(state))
+// whereState selects the links in a state. It also checks their times, because the stored state of any number of links
+// may be stale.
+func (q *query) whereState(state link.State, now time.Time) {
+	q.where("links_by_state", "l.state = ?", string(state))
 	switch state {
 	case link.Expired:
-		q.narrow("", "l.expires_at <= ?", now.UnixMilli())
+		q.where("", "l.expires_at <= ?", now.UnixMilli())
 	case link.Scheduled:
-		q.narrow("", "l.due_at > ?", now.UnixMilli())
+		q.where("", "l.due_at > ?", now.UnixMilli())
 	case link.Active, link.UsedUp:
-		q.narrow("", "l.expires_at NOT BETWEEN 1 AND ?", now.UnixMilli())
+		q.where("", "l.expires_at NOT BETWEEN 1 AND ?", now.UnixMilli())
 		const hasStarted = "NOT EXISTS (SELECT 1 FROM started_links s WHERE s.link_id = l.id AND s.starts_at > ?)"
-		q.narrow("", hasStarted, now.UnixMilli())
+		q.where("", hasStarted, now.UnixMilli())
 	}
 }
 
-// misfiled returns some links that the clock has started or expired since they were filed, and some that were filed
-// as started or expired while it was ahead.
-func (s *Store) misfiled(ctx context.Context, now time.Time) ([]int64, error) {
+// staleStateIDs returns some links that have started or expired since their state was stored, and some that were stored
+// as started or expired while the clock was ahead.
+func (s *Store) staleStateIDs(ctx context.Context, now time.Time) ([]int64, error) {
 	byDue := `SELECT id FROM links` + s.db.Using("links_by_due")
 	query := `SELECT * FROM (` + byDue + ` WHERE state IN ('scheduled', 'active', 'used_up')
 			AND due_at BETWEEN 1 AND ? LIMIT ?) a
@@ -60,53 +61,59 @@ func (s *Store) misfiled(ctx context.Context, now time.Time) ([]int64, error) {
 	return ids, nil
 }
 
-// refile gives some of the misfiled links the state that they have now.
-func (s *Store) refile(ctx context.Context) (more bool, _ error) {
-	ids, err := s.misfiled(ctx, time.Now())
+// updateStates corrects the stored state of one batch of links.
+func (s *Store) updateStates(ctx context.Context) (more bool, _ error) {
+	ids, err := s.staleStateIDs(ctx, time.Now())
 	if len(ids) == 0 {
 		return false, err
 	}
 	more = len(ids) >= db.MaxIn
 	ids = ids[:min(len(ids), db.MaxIn)]
-	refile := func(some []int64) error {
-		return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.refileLinks(ctx, tx, some) })
+	update := func(some []int64) error {
+		return s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.updateStatesOf(ctx, tx, some) })
 	}
-	keep := func(id int64, cause error) error { return s.keepDamaged(ctx, id, cause) }
-	if err := quarantine.Isolate(ids, refile, keep); err != nil {
-		return false, fmt.Errorf("file links by state: %w", err)
+	keep := func(id int64, cause error) error { return s.quarantineLink(ctx, id, cause) }
+	if err := quarantine.Isolate(ids, update, keep); err != nil {
+		return false, fmt.Errorf("update the states of links: %w", err)
 	}
 	return more, nil
 }
 
-func (s *Store) refileLinks(ctx context.Context, tx *sql.Tx, ids []int64) error {
+func (s *Store) updateStatesOf(ctx context.Context, tx *sql.Tx, ids []int64) error {
 	type row struct {
 		Link
-		filed link.State
+		storedState link.State
 	}
 	list, args := db.In(ids)
 	rows, err := sqlscan.Select(ctx, tx, func(r *row) []any {
-		return []any{&r.ID, (*string)(&r.filed), sqlscan.Time(&r.ExpiresAt), sqlscan.JSON(&r.Behaviour), &r.usedUp}
+		return []any{
+			&r.ID,
+			(*string)(&r.storedState),
+			sqlscan.Time(&r.ExpiresAt),
+			sqlscan.JSON(&r.Behaviour),
+			&r.usedUp,
+		}
 	}, `SELECT id, state, expires_at, behaviour, used_up FROM links`+s.db.ByKey()+
 		` WHERE id IN `+list+s.db.ForUpdate(), args...)
 	if err != nil {
 		return err
 	}
 	// Links that get the same values share a statement.
-	type filing struct {
+	type newState struct {
 		state link.State
 		// startsAt is set for a scheduled link. Any other is due when it expires.
 		startsAt int64
 	}
-	moved := map[filing][]int64{}
+	moved := map[newState][]int64{}
 	started := [][]any{}
 	now := time.Now()
 	for _, r := range rows {
-		if !slices.Contains(clockStates, r.filed) { // A write has disabled, held or deleted it.
+		if !slices.Contains(clockStates, r.storedState) { // A write has disabled, held or deleted it.
 			continue
 		}
 		record := r.Record()
 		record.UsedUp = r.usedUp
-		to := filing{state: record.State(now)}
+		to := newState{state: record.State(now)}
 		if to.state == link.Scheduled {
 			to.startsAt = dueAt(to.state, r.Link)
 		}
@@ -128,8 +135,8 @@ func (s *Store) refileLinks(ctx context.Context, tx *sql.Tx, ids []int64) error 
 	return s.saveStarts(ctx, tx, started)
 }
 
-// appendStart adds a link's row of started_links, if it is to have one. A row that an edit has made obsolete does no
-// harm: at worst, it has the link refiled, which removes it.
+// appendStart adds a link's row of started_links, if the link has a start time that has passed. A row that an edit has
+// made obsolete does no harm: at worst it causes one state update, which removes it.
 func appendStart(rows [][]any, state link.State, l Link) [][]any {
 	if l.StartsAt.IsZero() || state != link.Active && state != link.UsedUp {
 		return rows

@@ -13,13 +13,17 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// Jobs returns the work that time brings. Links that have been expired for longer
-// than the retention are deleted, unless that is zero.
+// Jobs returns the package's background jobs. Links that have been expired for longer than the retention are deleted,
+// unless the retention is zero.
 func (s *Store) Jobs(retention time.Duration) []jobs.Job {
 	all := []jobs.Job{
-		{Name: "file links by state", Every: time.Second, Do: jobs.Until(s.refile)},
+		{Name: "file links by state", Every: time.Second, Do: jobs.Until(s.updateStates)},
 		{Name: "index all destinations", Every: time.Hour, Do: jobs.Until(s.reindex)},
-		{Name: "forget idempotency keys", Every: time.Minute, Do: jobs.OlderThan(outcomesKept, s.forgetOutcomes)},
+		{
+			Name:  "forget idempotency keys",
+			Every: time.Minute,
+			Do:    jobs.OlderThan(idempotencyRetention, s.deleteOldResponses),
+		},
 	}
 	if retention > 0 {
 		remove := jobs.OlderThan(retention, s.removeExpired)
@@ -35,7 +39,7 @@ func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool,
 		return false, err
 	}
 	remove := func(some []int64) error { return s.deleteExpired(ctx, some, before) }
-	keep := func(id int64, cause error) error { return s.keepDamaged(ctx, id, cause) }
+	keep := func(id int64, cause error) error { return s.quarantineLink(ctx, id, cause) }
 	return len(ids) == db.MaxIn, quarantine.Isolate(ids, remove, keep)
 }
 
@@ -69,7 +73,7 @@ func (s *Store) deleteExpired(ctx context.Context, ids []int64, before time.Time
 	})
 }
 
-func (s *Store) forgetOutcomes(ctx context.Context, before time.Time) (more bool, _ error) {
+func (s *Store) deleteOldResponses(ctx context.Context, before time.Time) (more bool, _ error) {
 	names, err := sqlscan.Select(ctx, s.db, sqlscan.One[string],
 		`SELECT name FROM idempotent_writes WHERE made_at < ? LIMIT ?`, before.UnixMilli(), db.MaxIn)
 	if len(names) > 0 {
