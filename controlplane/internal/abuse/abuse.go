@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -18,9 +19,13 @@ import (
 
 const maxReasonLength = 500
 
+// CheckReason validates the reason that a moderator or an admin gives for a change.
 func CheckReason(reason string) error { return links.CheckText("reason", reason, maxReasonLength) }
 
-// SelectJSON returns the JSON in the one column of a query.
+// Subject returns the name by which cases, standings and the audit log refer to an object, such as "link/12".
+func Subject(kind string, id int64) string { return kind + "/" + strconv.FormatInt(id, 10) }
+
+// SelectJSON runs a query that has one JSON column, and decodes each row.
 func SelectJSON[T any](ctx context.Context, q sqlscan.Querier, query string, args ...any) ([]T, error) {
 	found, err := sqlscan.Select(ctx, q, func(v *T) []any { return []any{sqlscan.JSON(v)} }, query, args...)
 	if err != nil {
@@ -29,10 +34,12 @@ func SelectJSON[T any](ctx context.Context, q sqlscan.Querier, query string, arg
 	return found, nil
 }
 
-// InvalidateRules gives the rules a random version. A counter would repeat itself after the
-// database had lost commits, and a control plane would take its lost rules for the new ones.
+// InvalidateRules makes every control plane reload its cached rules, by giving the rules a new version. The version
+// is random. A counter would repeat itself after the database had lost commits, and a control plane would then
+// mistake its lost rules for the new ones.
 func InvalidateRules(ctx context.Context, tx *changelog.Tx) error {
-	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = ? WHERE id = 1`, 1+rand.Int64N(1<<62)); err != nil {
+	version := 1 + rand.Int64N(1<<62)
+	if _, err := tx.ExecContext(ctx, `UPDATE policy SET version = ? WHERE id = 1`, version); err != nil {
 		return fmt.Errorf("advance the policy: %w", err)
 	}
 	return nil

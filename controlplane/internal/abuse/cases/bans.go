@@ -12,54 +12,49 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// syncStoppedDomains brings the domains in line with the takedowns, of which c is being decided.
-func (d Tx) syncStoppedDomains(ctx context.Context, c *Record) error {
-	blocking, err := Select(
-		ctx,
-		d.Tx,
-		`WHERE kind = ? AND effect = ? AND id <> ?`,
-		KindTakedown,
-		int8(link.ModerationBlock),
-		c.ID,
-	)
+// maxBans bounds how many bans an edge compares each link with. A takedown past this limit reaches the edges link
+// by link.
+const maxBans = 200
+
+// setBan sends the edges a takedown's ban, or withdraws it. It reports whether the ban is now published.
+func (tx Tx) setBan(ctx context.Context, c *Record, wanted bool) (published bool, _ error) {
+	before, err := origin.ReadBans(ctx, tx.Log)
+	if err != nil {
+		return false, err
+	}
+	if _, err := tx.Log.ExecContext(ctx, `DELETE FROM bans WHERE case_id = ?`, c.ID); err != nil {
+		return false, fmt.Errorf("lift a ban: %w", err)
+	}
+	published = wanted && len(before) < maxBans
+	if published {
+		row := []any{c.ID, string(plainjson.Encode(c.Ban))}
+		if err := db.Insert(ctx, tx.Log.Tx, "bans (case_id, ban)", [][]any{row}); err != nil {
+			return false, err
+		}
+	}
+	after, err := origin.ReadBans(ctx, tx.Log)
+	if err != nil {
+		return false, err
+	}
+	if !slices.Equal(before, after) {
+		tx.Log.AppendBans(after)
+	}
+	return published, nil
+}
+
+// syncStoppedDomains stops the domains' root and not-found redirects that any takedown blocks, and restores the rest.
+// The takedown c is being decided, so its stored copy is out of date.
+func (tx Tx) syncStoppedDomains(ctx context.Context, c *Record) error {
+	const othersThatBlock = `WHERE kind = ? AND effect = ? AND id <> ?`
+	others, err := Select(ctx, tx.Log, othersThatBlock, KindTakedown, int8(link.ModerationBlock), c.ID)
 	if err != nil {
 		return err
 	}
 	var bans link.Bans
-	for _, t := range append(blocking, *c) {
+	for _, t := range append(others, *c) {
 		if t.Ban != nil && t.Effect == link.ModerationBlock {
 			bans = append(bans, *t.Ban)
 		}
 	}
-	return domains.Stop(ctx, d.DB, d.Tx, bans)
-}
-
-// maxBans bounds what edges compare each link with. A takedown past it reaches them
-// link by link.
-const maxBans = 200
-
-// setBan gives edges a takedown's ban or takes it back, and reports whether they have it.
-func (d Tx) setBan(ctx context.Context, c *Record, wanted bool) (set bool, _ error) {
-	before, err := origin.ReadBans(ctx, d.Tx)
-	if err != nil {
-		return false, err
-	}
-	if _, err = d.Tx.ExecContext(ctx, `DELETE FROM bans WHERE case_id = ?`, c.ID); err != nil {
-		return false, fmt.Errorf("lift a ban: %w", err)
-	}
-	if set = wanted && len(before) < maxBans; set {
-		if err := db.Insert(
-			ctx,
-			d.Tx.Tx,
-			"bans (case_id, ban)",
-			[][]any{{c.ID, string(plainjson.Encode(c.Ban))}},
-		); err != nil {
-			return false, err
-		}
-	}
-	after, err := origin.ReadBans(ctx, d.Tx)
-	if !slices.Equal(before, after) {
-		d.Tx.AppendBans(after)
-	}
-	return set, err
+	return domains.Stop(ctx, tx.db, tx.Log, bans)
 }

@@ -1,7 +1,6 @@
 package cases
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
@@ -13,96 +12,106 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// An Outcome is a case, and how far its effect has come.
+// An Outcome is a case, with the receipt that says which edges have its effect.
 type Outcome struct {
 	Case
 	Receipt receipts.Receipt `json:"receipt"`
 }
 
-// A Ruling goes with a person's decision.
+// A Ruling has the details that a moderator sends with a decision.
 type Ruling struct {
 	Reason string `json:"reason,omitempty"`
-	Expect *int   `json:"expect,omitempty" doc:"The number of links that was seen. If the case has another by now, nothing is decided."`
+	Expect *int   `json:"expect,omitempty" doc:"The number of links that the moderator saw. If the case now has a different number, nothing is decided."`
 }
 
-// Decide closes a case with approve, warn or block, or takes its last decision back with undo.
-func (d *Store) Decide(
-	ctx context.Context,
-	actor accounts.Actor,
-	id int64,
-	action string,
-	r Ruling,
-) (Outcome, error) {
-	if err := cmp.Or(actor.Need(accounts.Moderate), abuse.CheckReason(r.Reason)); err != nil {
+// Decide applies a moderator's action to a case. The actions approve, warn and block close the case, and undo takes
+// its last decision back. A repeated action changes nothing.
+func (s *Store) Decide(ctx context.Context, actor accounts.Actor, id int64, action string, r Ruling) (Outcome, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return Outcome{}, err
+	}
+	if err := abuse.CheckReason(r.Reason); err != nil {
 		return Outcome{}, err
 	}
 	var c Record
-	err := d.Commit(ctx, func(ctx context.Context, docket Tx) (err error) {
-		if c, err = Read(ctx, docket.Tx, id); err != nil {
+	err := s.Commit(ctx, func(ctx context.Context, tx Tx) (err error) {
+		c, err = Read(ctx, tx.Log, id)
+		if err != nil {
 			return err
 		}
 		if r.Expect != nil && *r.Expect != c.Links {
-			return problem.New(
-				http.StatusConflict,
-				"count_changed",
-				"the case has %d links now, and not %d; nothing was decided",
-				c.Links,
-				*r.Expect,
-			)
+			return problem.New(http.StatusConflict, "count_changed",
+				"the case has %d links now, and not %d; nothing was decided", c.Links, *r.Expect)
 		}
-		next := Decision{Action: action, Reason: r.Reason, Who: actor.Who}
-		switch n := len(c.Decisions); {
-		case action == "warn":
-			next.Effect = link.ModerationWarn
-		case action == "block":
-			next.Effect = link.ModerationBlock
-		case action == "undo" && c.LastDecision().Action == "undo":
-			return problem.New(
-				http.StatusConflict,
-				"nothing_to_undo",
-				"the last decision has been undone already; approve, warn or block instead",
-			)
-		case action == "undo" && n > 1:
-			next.Effect = c.Decisions[n-2].Effect
-			next.Open = c.Decisions[n-2].Open
+		next, err := c.decisionFor(action)
+		if err != nil {
+			return err
 		}
 		if next.Effect == c.Effect && next.Open == c.Open && action != "undo" {
 			return nil
 		}
-		c.Decide(next, docket.Tx.Now)
-		return docket.Save(ctx, &c, nil)
+		next.Reason = r.Reason
+		next.Who = actor.Who
+		c.Decide(next, tx.Log.Now)
+		return tx.Save(ctx, &c, nil)
 	})
 	if err != nil {
 		return Outcome{}, err
 	}
-	return d.Apply(ctx, c)
+	return s.Apply(ctx, c)
 }
 
-// Apply settles a small case at once, and leaves a large one to the job.
-func (d *Store) Apply(ctx context.Context, c Record) (_ Outcome, err error) {
-	if c.Step == stepCollect && !c.Settled {
-		found, err := d.links.Banned(ctx, *c.Ban)
+// decisionFor returns the state to which an action leads. Approving a case, or undoing its only decision, closes it
+// with no effect.
+func (c *Record) decisionFor(action string) (Decision, error) {
+	next := Decision{Action: action}
+	switch action {
+	case "warn":
+		next.Effect = link.ModerationWarn
+	case "block":
+		next.Effect = link.ModerationBlock
+	case "undo":
+		if c.LastDecision().Action == "undo" {
+			return Decision{}, problem.New(http.StatusConflict, "nothing_to_undo",
+				"the last decision has been undone already; approve, warn or block instead")
+		}
+		if len(c.Decisions) > 1 {
+			previous := c.Decisions[len(c.Decisions)-2]
+			next.Effect = previous.Effect
+			next.Open = previous.Open
+		}
+	}
+	return next, nil
+}
+
+// Apply propagates a committed decision, and waits for its receipt. It settles a small case before it returns, and
+// leaves a large one to the job.
+func (s *Store) Apply(ctx context.Context, c Record) (Outcome, error) {
+	if c.isCollecting() {
+		found, err := s.links.Banned(ctx, *c.Ban)
 		if err != nil {
 			return Outcome{}, err
 		}
 		c.Links = max(c.Links, len(found))
 	}
 	for !c.Settled && c.Links < links.MaxBatch {
-		if err = d.propagateStep(ctx, c); err == nil {
-			c, err = Read(ctx, d.db, c.ID)
+		err := s.propagateStep(ctx, c)
+		if err != nil {
+			return Outcome{}, err
 		}
+		c, err = Read(ctx, s.db, c.ID)
 		if err != nil {
 			return Outcome{}, err
 		}
 	}
-	d.unsettled.Wake()
-	return d.outcome(ctx, c)
+	s.Wake()
+	return s.outcome(ctx, c)
 }
 
-func (d *Store) outcome(ctx context.Context, c Record) (Outcome, error) {
-	ticket, err := d.changes.SyncPointAt(ctx, c.Seq)
+func (s *Store) outcome(ctx context.Context, c Record) (Outcome, error) {
+	point, err := s.changes.SyncPointAt(ctx, c.Seq)
 	if err != nil {
 		return Outcome{}, err
 	}
-	return Outcome{c.Case, d.receipts.Await(ctx, ticket)}, nil
+	return Outcome{Case: c.Case, Receipt: s.receipts.Await(ctx, point)}, nil
 }

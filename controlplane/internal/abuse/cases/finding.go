@@ -10,21 +10,25 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// A Finding is grounds for a case.
+// A Finding is the grounds for a case. Its first four fields identify it, and become the case's fields.
 type Finding struct {
-	Kind            Kind
-	Subject, Source string
-	Workspace       int64
-	// Detector is the detector.
-	Detector, Reason string
-	Effect           link.ModerationState
+	Kind      Kind
+	Subject   string
+	Source    string
+	Workspace int64
+
+	// Detector, Reason and Effect make up the decision that opens the case.
+	Detector string
+	Reason   string
+	Effect   link.ModerationState
 }
 
+// Topic returns the deduplication key of the finding. Findings with the same topic share an open case.
 func (f Finding) Topic() int64 {
 	return db.Digest(fmt.Sprintf("%s %q %q %d", f.Kind, f.Subject, f.Source, f.Workspace))
 }
 
-// NewRecord returns a case that has yet to get its first decision.
+// NewRecord returns an unsaved case for the finding, which has no decision yet.
 func (f Finding) NewRecord() Record {
 	return Record{
 		Case:   Case{Kind: f.Kind, Subject: f.Subject, Workspace: f.Workspace, Settled: true},
@@ -33,36 +37,39 @@ func (f Finding) NewRecord() Record {
 	}
 }
 
+// OpenCase returns an unsaved, open case that has the finding's effect.
 func (f Finding) OpenCase(now time.Time) Record {
 	c := f.NewRecord()
-	c.Decide(Decision{Action: "open", Effect: f.Effect, Open: true, Reason: f.Reason, Who: audit.Who{Name: f.Detector}}, now)
+	first := Decision{Action: "open", Effect: f.Effect, Open: true, Reason: f.Reason, Who: audit.Who{Name: f.Detector}}
+	c.Decide(first, now)
 	return c
 }
 
-// AddFindingOnce passes over the links that have been in any case on the finding's topic, so
-// a person's decision stands.
-func (d *Store) AddFindingOnce(ctx context.Context, f Finding, ids []int64) error {
-	defer d.unsettled.Wake()
-	return d.Commit(ctx, func(ctx context.Context, docket Tx) error {
-		ids, err := docket.linksNotInCases(ctx, ids, "c.topic = ?", f.Topic())
-		if len(ids) == 0 {
+// AddFindingOnce commits [Tx.AddFinding] for those links that have never been in a case on the finding's topic.
+// A moderator's decision about a link therefore stands when a detector finds the same thing again.
+func (s *Store) AddFindingOnce(ctx context.Context, f Finding, linkIDs []int64) error {
+	defer s.Wake()
+	return s.Commit(ctx, func(ctx context.Context, tx Tx) error {
+		unseen, err := tx.linksNotInCases(ctx, linkIDs, "c.topic = ?", f.Topic())
+		if err != nil || len(unseen) == 0 {
 			return err
 		}
-		return docket.AddFinding(ctx, f, ids)
+		return tx.AddFinding(ctx, f, unseen)
 	})
 }
 
-// AddFinding puts links in the open case on a finding's topic, or else in a new one.
-func (d Tx) AddFinding(ctx context.Context, f Finding, ids []int64) error {
-	c, err := d.Latest(ctx, f.Topic())
+// AddFinding adds links to the open case on a finding's topic. If there is no open case, it opens one.
+func (tx Tx) AddFinding(ctx context.Context, f Finding, linkIDs []int64) error {
+	c, err := tx.Latest(ctx, f.Topic())
 	if err != nil {
 		return err
 	}
-	if !c.Open {
-		c = f.OpenCase(d.Tx.Now)
-	} else if c.Effect != link.ModerationNone {
-		c.restartPropagation(false)
+	switch {
+	case !c.Open:
+		c = f.OpenCase(tx.Log.Now)
+	case c.Effect != link.ModerationNone: // The effect must reach the new links, and their workspaces must hear of it.
+		c.restartPropagation()
 		c.NotifiedEffect = link.ModerationNone
 	}
-	return d.Save(ctx, &c, ids)
+	return tx.Save(ctx, &c, linkIDs)
 }

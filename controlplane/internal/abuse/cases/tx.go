@@ -15,139 +15,147 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// A Tx writes cases, under the change log's lock.
+// A Tx writes cases in a transaction of the change log, and so under the log's lock.
 type Tx struct {
-	DB *db.DB
-	Tx *changelog.Tx
+	// Log is the underlying transaction.
+	Log *changelog.Tx
+	db  *db.DB
 }
 
-func (d *Store) Commit(ctx context.Context, fn func(context.Context, Tx) error) error {
-	_, err := d.changes.Commit(
-		ctx,
-		func(ctx context.Context, tx *changelog.Tx) error { return fn(ctx, Tx{d.db, tx}) },
-	)
+// NewTx returns a writer of cases in a transaction that the caller commits.
+func NewTx(d *db.DB, tx *changelog.Tx) Tx { return Tx{Log: tx, db: d} }
+
+// Commit runs fn in a new transaction, perhaps more than once, and commits it.
+func (s *Store) Commit(ctx context.Context, fn func(context.Context, Tx) error) error {
+	_, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error {
+		return fn(ctx, NewTx(s.db, tx))
+	})
 	return err
 }
 
-// Latest returns the newest case on a topic, or a zero one.
-func (d Tx) Latest(ctx context.Context, topic int64) (Record, error) {
-	found, err := Select(ctx, d.Tx, `WHERE topic = ? ORDER BY id DESC LIMIT 1`, topic)
-	return append(found, Record{})[0], err
-}
-
-// linksNotInCases returns those of the links that are in none of the cases that a condition selects.
-func (d Tx) linksNotInCases(ctx context.Context, ids []int64, condition string, arg int64) ([]int64, error) {
-	filed, err := db.SelectIn(
-		ctx,
-		d.Tx,
-		sqlscan.One[int64],
-		`SELECT m.link_id FROM case_links m`+d.DB.Using(
-			"case_links_by_link",
-		)+d.DB.Then()+`cases c ON c.id = m.case_id WHERE m.link_id IN %s AND `+condition,
-		ids,
-		arg,
-	)
-	if err != nil {
-		return nil, fmt.Errorf("read the links of a case: %w", err)
+// Latest returns the newest case on a topic, or a zero record if there is none.
+func (tx Tx) Latest(ctx context.Context, topic int64) (Record, error) {
+	found, err := Select(ctx, tx.Log, `WHERE topic = ? ORDER BY id DESC LIMIT 1`, topic)
+	if err != nil || len(found) == 0 {
+		return Record{}, err
 	}
-	slices.Sort(filed)
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ids))), func(id int64) bool {
-		_, found := slices.BinarySearch(filed, id)
-		return found
-	}), nil
+	return found[0], nil
 }
 
-// Save stores a case, new or not, with any further links. It tells the audit log, the
-// rules and the edges what they need to know of its decisions.
-func (d Tx) Save(ctx context.Context, c *Record, ids []int64) error {
+// Save inserts or updates a case, and adds links to it. It also publishes the case's new decisions.
+func (tx Tx) Save(ctx context.Context, c *Record, linkIDs []int64) error {
 	if c.ID == 0 {
-		if err := d.Tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) + 1 FROM cases`).Scan(&c.ID); err != nil {
+		err := tx.Log.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) + 1 FROM cases`).Scan(&c.ID)
+		if err != nil {
 			return fmt.Errorf("number a case: %w", err)
 		}
 	}
-	ids, err := d.linksNotInCases(ctx, ids, "c.id = ?", c.ID)
+	added, err := tx.linksNotInCases(ctx, linkIDs, "c.id = ?", c.ID)
 	if err != nil {
 		return err
 	}
-	if err := addLinks(ctx, d.DB, d.Tx.Tx, c.ID, ids); err != nil {
+	if err := addLinks(ctx, tx.db, tx.Log.Tx, c.ID, added); err != nil {
 		return err
 	}
-	c.Links += len(ids)
+	c.Links += len(added)
+
 	decided := len(c.unaudited) > 0
 	if decided {
-		if err := d.publishDecisions(ctx, c); err != nil {
+		if err := tx.publishDecisions(ctx, c); err != nil {
 			return err
 		}
 	}
-	if err := d.updateReceipts(ctx, c, decided); err != nil {
+	if err := tx.updateReceipts(ctx, c, decided); err != nil {
 		return err
 	}
-	return d.DB.Upsert(ctx, d.Tx.Tx, "cases (id, kind, topic, is_open, effect, settled, body)",
-		[][]any{{c.ID, string(c.Kind), c.Topic, c.Open, int8(c.Effect), c.Settled, string(plainjson.Encode(c))}},
+	row := []any{c.ID, string(c.Kind), c.Topic, c.Open, int8(c.Effect), c.Settled, string(plainjson.Encode(c))}
+	return tx.db.Upsert(ctx, tx.Log.Tx, "cases (id, kind, topic, is_open, effect, settled, body)", [][]any{row},
 		"topic = new.topic, is_open = new.is_open, effect = new.effect, settled = new.settled, body = new.body")
 }
 
-// updateReceipts keeps those of a case pending for as long as its effect goes link by link.
-func (d Tx) updateReceipts(ctx context.Context, c *Record, decided bool) (err error) {
-	switch {
-	case c.Settled:
-		for _, seq := range c.Deferred {
-			if err := d.Tx.CompleteDeferred(ctx, seq); err != nil {
-				return err
-			}
-		}
-		c.Deferred = nil
-	case !c.Banning && (decided || len(c.Deferred) == 0):
-		c.Seq, err = d.Tx.Defer(ctx)
-		c.Deferred = append(c.Deferred, c.Seq)
+// linksNotInCases returns, sorted and each once, the links that are in none of the cases that an SQL condition selects.
+func (tx Tx) linksNotInCases(ctx context.Context, linkIDs []int64, condition string, arg int64) ([]int64, error) {
+	query := `SELECT m.link_id FROM case_links m` + tx.db.Using("case_links_by_link") + tx.db.Then() +
+		`cases c ON c.id = m.case_id WHERE m.link_id IN %s AND ` + condition
+	members, err := db.SelectIn(ctx, tx.Log, sqlscan.One[int64], query, linkIDs, arg)
+	if err != nil {
+		return nil, fmt.Errorf("read the links of a case: %w", err)
 	}
-	return err
+	slices.Sort(members)
+	distinct := slices.Compact(slices.Sorted(slices.Values(linkIDs)))
+	return slices.DeleteFunc(distinct, func(id int64) bool {
+		_, isMember := slices.BinarySearch(members, id)
+		return isMember
+	}), nil
 }
 
-func addLinks(ctx context.Context, d *db.DB, tx *sql.Tx, caseID int64, ids []int64) error {
-	rows := make([][]any, len(ids))
-	for i, id := range ids {
+func addLinks(ctx context.Context, d *db.DB, tx *sql.Tx, caseID int64, linkIDs []int64) error {
+	rows := make([][]any, len(linkIDs))
+	for i, id := range linkIDs {
 		rows[i] = []any{caseID, id}
 	}
 	return d.Upsert(ctx, tx, "case_links (case_id, link_id)", rows, "case_id = case_id")
 }
 
-func (d Tx) publishDecisions(ctx context.Context, c *Record) error {
+// updateReceipts keeps a case's receipts pending while its effect reaches the edges link by link, and completes them
+// once the case is settled. A published ban has the effect at once, so its receipt does not wait.
+func (tx Tx) updateReceipts(ctx context.Context, c *Record, decided bool) error {
+	switch {
+	case c.Settled:
+		for _, seq := range c.Deferred {
+			if err := tx.Log.CompleteDeferred(ctx, seq); err != nil {
+				return err
+			}
+		}
+		c.Deferred = nil
+	case !c.BanPublished && (decided || len(c.Deferred) == 0):
+		seq, err := tx.Log.Defer(ctx)
+		if err != nil {
+			return err
+		}
+		c.Seq = seq
+		c.Deferred = append(c.Deferred, seq)
+	}
+	return nil
+}
+
+// publishDecisions passes a case's new decisions on to the policy's rules, the edges and the audit log.
+func (tx Tx) publishDecisions(ctx context.Context, c *Record) error {
+	// The rules include the takedowns, and the feed entries that a later decision has overruled.
 	if c.Kind == KindTakedown || c.Kind == KindFeed && len(c.Decisions) > 1 {
-		if err := abuse.InvalidateRules(ctx, d.Tx); err != nil {
+		if err := abuse.InvalidateRules(ctx, tx.Log); err != nil {
 			return err
 		}
 	}
 	if c.Ban != nil && !c.Settled {
-		var err error
-		if c.Banning, err = d.setBan(ctx, c, c.Effect == link.ModerationBlock); err != nil {
+		published, err := tx.setBan(ctx, c, c.Effect == link.ModerationBlock)
+		if err != nil {
 			return err
 		}
-		if err := d.syncStoppedDomains(ctx, c); err != nil {
+		c.BanPublished = published
+		if err := tx.syncStoppedDomains(ctx, c); err != nil {
 			return err
 		}
 	}
 	var entries []audit.Change
-	for _, made := range c.unaudited {
-		after := map[string]any{
-			"kind":    c.Kind,
-			"subject": c.Subject,
-			"effect":  made.Effect,
-			"open":    made.Open,
-			"reason":  made.Reason,
-		}
-		if c.Step != stepCollect { // or they are not counted yet
-			after["links"] = c.Links
-		}
-		entries = append(
-			entries,
-			audit.Change{Who: made.Who, Action: "case." + made.Action, Subject: abuse.Subject("case", c.ID), After: after},
-		)
+	for _, d := range c.unaudited {
+		entries = append(entries, c.auditEntry(d))
 	}
 	c.unaudited = nil
-	c.Seq = d.Tx.NextSeq() - 1
-	return audit.Record(ctx, d.Tx, entries...)
+	c.Seq = tx.Log.NextSeq() - 1
+	return audit.Record(ctx, tx.Log, entries...)
 }
 
-// NewTx returns a writer of cases in a transaction of the change log.
-func NewTx(d *db.DB, tx *changelog.Tx) Tx { return Tx{DB: d, Tx: tx} }
+func (c *Record) auditEntry(d Decision) audit.Change {
+	after := map[string]any{
+		"kind":    c.Kind,
+		"subject": c.Subject,
+		"effect":  d.Effect,
+		"open":    d.Open,
+		"reason":  d.Reason,
+	}
+	if c.Step != stepCollect { // The number of links is unknown until they have been collected.
+		after["links"] = c.Links
+	}
+	return audit.Change{Who: d.Who, Action: "case." + d.Action, Subject: abuse.Subject("case", c.ID), After: after}
+}

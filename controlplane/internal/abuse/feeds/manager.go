@@ -1,3 +1,8 @@
+// Package feeds subscribes to the lists of harmful hosts and URLs that others publish, and blocks the existing links
+// that they list. It holds a million entries in 8 MB.
+//
+// [Read] parses a feed into a [Set]. The [Manager] stores each version of a feed as an [Edition], puts it in force,
+// and then sweeps the existing links. The policy package checks new links against the editions in force.
 package feeds
 
 import (
@@ -33,25 +38,18 @@ func NewManager(
 	enforcer Enforcer,
 	client *http.Client,
 ) *Manager {
-	return &Manager{
-		db:       d,
-		changes:  changes,
-		links:    linkStore,
-		cases:    caseStore,
-		enforcer: enforcer,
-		client:   client,
-	}
+	return &Manager{db: d, changes: changes, links: linkStore, cases: caseStore, enforcer: enforcer, client: client}
 }
 
-// A Enforcer holds the feeds in memory, as part of the rules by which it screens writes.
+// An Enforcer holds the feeds in memory, as part of the rules by which it screens writes.
 type Enforcer interface {
-	// FeedRules returns what the newest rules say about feeds.
+	// FeedRules returns what the current rules say about feeds.
 	FeedRules(ctx context.Context) (Rules, error)
-	// ChangeRules commits a change that the rules depend on, and loads them again.
+	// ChangeRules commits a change that the rules depend on, and reloads them.
 	ChangeRules(ctx context.Context, who audit.Who, fn func(context.Context, *changelog.Tx, *audit.Change) error) error
 }
 
-// Rules is the part of the rules that concerns feeds.
+// Rules is the part of the policy's rules that concerns feeds.
 type Rules struct {
 	// Editions are the editions in force.
 	Editions []Edition
@@ -62,7 +60,17 @@ type Rules struct {
 	Match func(set Set, l link.Record, destination string) link.Pattern
 }
 
+// setOf returns the entries of an edition, and whether that edition is in force.
+func (r Rules) setOf(feed string, id int64) (_ Set, inForce bool) {
+	for _, e := range r.Editions {
+		if e.feed == feed && e.id == id {
+			return e.Set, true
+		}
+	}
+	return nil, false
+}
+
 // Job returns the job that fetches the feeds that are due, and compares existing links with them.
-func (d *Manager) Job() jobs.Job {
-	return jobs.Job{Name: "refresh feeds", Every: 2 * time.Second, Do: d.refreshFeeds}
+func (m *Manager) Job() jobs.Job {
+	return jobs.Job{Name: "refresh feeds", Every: 2 * time.Second, Do: m.refreshAll}
 }

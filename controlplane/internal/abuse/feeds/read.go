@@ -19,36 +19,37 @@ import (
 	"github.com/edgelink/edgelink/internal/ziplimit"
 )
 
-// The limits of a feed. Its bytes count both packed and unpacked.
+// The limits of a feed. The limit on bytes applies both before and after unzipping.
 const (
 	MaxEntries   = 5_000_000
 	MaxBytes     = 1 << 30
 	maxZipBytes  = 128 << 20
 	maxLineBytes = 1 << 20
 	maxLines     = 20_000_000
-	// maxSkippedLead is how many more other lines than entries a feed may have at any point.
-	maxSkippedLead = 100_000
+	// maxExcessSkipped is by how much the skipped lines may outnumber the entries at any point in a feed.
+	maxExcessSkipped = 100_000
 )
 
-// A List is what a feed has.
+// A List is a parsed feed.
 type List struct {
 	Set
+	Entries int
 	// Skipped counts the lines that are neither entries nor comments.
-	Entries, Skipped int
+	Skipped int
 }
 
 func unreadable(format string, args ...any) error {
 	return problem.Invalid("", "feed_invalid", format, args...)
 }
 
-// Read takes a hosts file, a list of hosts or URLs, or a table with a column of them such
-// as URLhaus's, zipped or not. It refuses what has no entries, or mostly other lines: that
-// is how an outage or an error page looks.
+// Read parses a hosts file, a list of hosts or URLs, or a table with a column of them, such as URLhaus's CSV. The
+// input may be zipped. Read refuses input that has no entries, or mostly other lines, because that is how an outage
+// or an error page looks.
 func Read(r io.Reader) (List, error) {
 	buffered := bufio.NewReader(r)
 	magic, err := buffered.Peek(4)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return List{}, cutShort(err)
+		return List{}, readError(err)
 	}
 	if string(magic) == "PK\x03\x04" {
 		return readZipped(buffered)
@@ -56,9 +57,10 @@ func Read(r io.Reader) (List, error) {
 	return readText(buffered)
 }
 
-// cutShort keeps an error that names its cause already, or that is the server's own.
-func cutShort(cause error) error {
-	if _, ours := errors.AsType[*fs.PathError](cause); ours || problem.Code(cause) != "" {
+// readError blames a failed read on the feed, unless the error already has a code or comes from a local file.
+func readError(cause error) error {
+	_, isLocal := errors.AsType[*fs.PathError](cause)
+	if isLocal || problem.Code(cause) != "" {
 		return cause
 	}
 	return unreadable("the feed could not be read to its end: %v", cause)
@@ -80,10 +82,10 @@ func readText(text io.Reader) (List, error) {
 	case errors.Is(lines.Err(), bufio.ErrTooLong):
 		return List{}, unreadable("the feed has a line of more than %d KiB, so it is no list", maxLineBytes>>10)
 	case lines.Err() != nil:
-		return List{}, cutShort(lines.Err())
+		return List{}, readError(lines.Err())
 	case limited.N == 0:
 		return List{}, tooManyBytes()
-	case p.entries == 0 || p.skipped > p.entries+3: // a title and a header are no fault
+	case p.entries == 0 || p.skipped > p.entries+3: // A few skipped lines may be a title and a header.
 		return List{}, p.notAList()
 	}
 	return p.list(), nil
@@ -94,7 +96,7 @@ func tooManyBytes() error { return unreadable("a feed has at most %d MiB", MaxBy
 // A parser collects the entries of a feed's lines.
 type parser struct {
 	lines, entries, skipped int
-	patterns, marks         hashChunks
+	patterns, hostMarkers   hashChunks
 }
 
 func (p *parser) add(line string) error {
@@ -109,13 +111,14 @@ func (p *parser) add(line string) error {
 		return unreadable("a feed has at most %d entries", MaxEntries)
 	case p.lines > maxLines:
 		return unreadable("a feed has at most %d lines", maxLines)
-	case p.skipped > p.entries+maxSkippedLead:
+	case p.skipped > p.entries+maxExcessSkipped:
 		return p.notAList()
 	}
 	for _, pattern := range patterns {
 		p.patterns.add(hash(string(pattern)))
-		if host := link.TrimWWW(pattern.Host()); pattern.IsPrefix() || host != pattern.Host() {
-			p.marks.add(hash(mark(host)))
+		host := link.TrimWWW(pattern.Host())
+		if pattern.IsPrefix() || host != pattern.Host() {
+			p.hostMarkers.add(hash(hostMarker(host)))
 		}
 	}
 	return nil
@@ -127,13 +130,13 @@ func (p *parser) notAList() error {
 }
 
 func (p *parser) list() List {
-	set := p.patterns.moveTo(make(Set, 0, p.patterns.size()+p.marks.size()))
+	set := p.patterns.moveTo(make(Set, 0, p.patterns.size()+p.hostMarkers.size()))
 	entries := len(set)
-	return List{Set: p.marks.moveTo(set), Entries: entries, Skipped: p.skipped}
+	return List{Set: p.hostMarkers.moveTo(set), Entries: entries, Skipped: p.skipped}
 }
 
 // hashChunks collects hashes without the copies that a growing slice leaves behind. Each
-// full chunk is rid of its duplicates.
+// full chunk is deduplicated.
 type hashChunks struct {
 	full []Set
 	open Set
@@ -158,7 +161,7 @@ func (c *hashChunks) size() int {
 	return n
 }
 
-// moveTo returns a set with the hashes added.
+// moveTo adds the hashes to a set, empties the chunks, and returns the sorted set.
 func (c *hashChunks) moveTo(set Set) Set {
 	for _, chunk := range append(c.full, c.open) {
 		set = append(set, chunk...)
@@ -168,7 +171,7 @@ func (c *hashChunks) moveTo(set Set) Set {
 	return slices.Compact(set)
 }
 
-// readZipped reads the largest file of an archive, which it keeps on disk meanwhile.
+// readZipped reads the largest file of a zip archive. It buffers the archive in a temporary file.
 func readZipped(r io.Reader) (List, error) {
 	file, err := tempfile.Create()
 	if err != nil {
@@ -177,7 +180,7 @@ func readZipped(r io.Reader) (List, error) {
 	defer file.Close()
 	size, err := io.Copy(file, io.LimitReader(r, maxZipBytes+1))
 	if err != nil {
-		return List{}, cutShort(err)
+		return List{}, readError(err)
 	}
 	if size > maxZipBytes {
 		return List{}, unreadable("a zipped feed has at most %d MiB", maxZipBytes>>20)

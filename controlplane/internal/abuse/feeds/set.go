@@ -1,5 +1,3 @@
-// Package feeds reads the lists of harmful hosts and URLs that others publish, and
-// holds a million of their entries in 8 MB.
 package feeds
 
 import (
@@ -11,15 +9,14 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// A Set is the sorted hashes of patterns. Among a million, a pattern is taken for another
-// once in 10^13 look-ups.
+// A Set holds the sorted 64-bit hashes of patterns. With a million entries, one look-up in 10^13 is a false positive.
 type Set []uint64
 
 // hash is part of the stored format.
 func hash(text string) uint64 { return xxhash.Sum64String(text) }
 
-// mark stands for a host that has entries, though it is not one itself.
-func mark(host string) string { return "@" + host }
+// hostMarker returns the key that says that a set has entries under a host, although the host itself is no entry.
+func hostMarker(host string) string { return "@" + host }
 
 func (s Set) has(text string) bool {
 	_, found := slices.BinarySearch(s, hash(text))
@@ -29,18 +26,18 @@ func (s Set) has(text string) bool {
 // Has reports whether the pattern is an entry.
 func (s Set) Has(p link.Pattern) bool { return s.has(string(p)) }
 
-// Touches reports whether any entry is about a host, with or without "www.".
-func (s Set) Touches(host string) bool {
-	return s.has(mark(host)) || slices.ContainsFunc(slices.Collect(link.PatternsOf("http://"+host+"/")), s.Has)
+// HasEntryFor reports whether the set has any entry about a host, with or without "www.".
+func (s Set) HasEntryFor(host string) bool {
+	return s.has(hostMarker(host)) || slices.ContainsFunc(slices.Collect(link.PatternsOf("http://"+host+"/")), s.Has)
 }
 
 // Bytes returns the set as it is stored.
 func (s Set) Bytes() []byte {
-	data, _ := binary.Append(nil, binary.BigEndian, []uint64(s)) // its size is fixed
+	data, _ := binary.Append(nil, binary.BigEndian, []uint64(s)) // Encoding fixed-size values cannot fail.
 	return data
 }
 
-// Append adds what [Set.Bytes] has made of a later part of the same set.
+// Append decodes the [Set.Bytes] of the next part of the same set, and appends it.
 func (s Set) Append(data []byte) Set {
 	for ; len(data) >= 8; data = data[8:] {
 		s = append(s, binary.BigEndian.Uint64(data))

@@ -12,81 +12,98 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// sweepFeed blocks the links that a feed lists, with a case for each entry.
-func (d *Manager) sweepFeed(ctx context.Context, f feedRecord) error {
-	r, err := d.enforcer.FeedRules(ctx)
+// hostsPerPage is how many destination hosts a sweep reads at a time.
+const hostsPerPage = 5000
+
+// sweep blocks the existing links that a feed lists, with one case for each entry.
+func (m *Manager) sweep(ctx context.Context, f feedRecord) error {
+	rules, err := m.enforcer.FeedRules(ctx)
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(r.Editions, func(e Edition) bool { return e.feed == f.Name && e.id == f.Edition })
-	if i < 0 { // it has changed again
+	set, inForce := rules.setOf(f.Name, f.Edition)
+	if !inForce { // A newer edition has replaced this one, and gets its own sweep.
 		return nil
 	}
-	hits, _, err := d.findListedLinks(ctx, r, r.Editions[i].Set)
+	listed, _, err := m.findListedLinks(ctx, rules, set)
 	if err != nil {
 		return err
 	}
-	for p, ids := range hits {
-		found := cases.Finding{
-			Kind: cases.KindFeed, Subject: string(p), Source: f.Name, Effect: link.ModerationBlock,
-			Detector: problem.Textf("feed %s", f.Name), Reason: problem.Textf("the feed %s lists it", f.Name),
+	for pattern, ids := range listed {
+		finding := cases.Finding{
+			Kind:     cases.KindFeed,
+			Subject:  string(pattern),
+			Source:   f.Name,
+			Detector: problem.Textf("feed %s", f.Name),
+			Reason:   problem.Textf("the feed %s lists it", f.Name),
+			Effect:   link.ModerationBlock,
 		}
-		for some := range slices.Chunk(ids, 10*links.MaxBatch) {
-			if _, err := readFeed(ctx, d.db, f.Name); err != nil {
+		for batch := range slices.Chunk(ids, 10*links.MaxBatch) {
+			if _, err := readFeed(ctx, m.db, f.Name); err != nil { // The sweep stops if the feed has been removed.
 				return err
 			}
-			if err := d.cases.AddFindingOnce(ctx, found, some); err != nil {
+			if err := m.cases.AddFindingOnce(ctx, finding, batch); err != nil {
 				return err
 			}
 		}
 	}
-	return d.cases.Commit(ctx, func(ctx context.Context, docket cases.Tx) error {
-		now, err := readFeed(ctx, docket.Tx, f.Name)
-		now.SweepsDone = f.SweepsRequested
+	_, err = m.changes.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error {
+		current, err := readFeed(ctx, tx, f.Name)
 		if err != nil {
 			return err
 		}
-		return now.save(ctx, d.db, docket.Tx)
+		current.SweepsDone = f.SweepsRequested
+		return current.save(ctx, m.db, tx)
 	})
+	return err
 }
 
-// findListedLinks returns the links that a set lists by its entries, and how many of them are not
-// blocked yet. It reads only the links of hosts that the set has something for.
-func (d *Manager) findListedLinks(
+// findListedLinks returns the links that a set lists, by entry, and how many of them are not blocked yet. It reads
+// only the links to hosts for which the set has entries.
+func (m *Manager) findListedLinks(
 	ctx context.Context,
-	r Rules,
+	rules Rules,
 	set Set,
-) (hits map[link.Pattern][]int64, live int, _ error) {
-	hits = map[link.Pattern][]int64{}
-	unblocked := map[int64]bool{}
+) (listed map[link.Pattern][]int64, unblocked int, _ error) {
+	listed = map[link.Pattern][]int64{}
+	unblockedIDs := map[int64]bool{}
 	visit := func(l link.Record) {
 		for _, url := range l.Destinations() {
-			if p := r.Match(set, l, url); p != "" {
-				hits[p] = append(hits[p], l.ID)
-				if l.Moderation != link.ModerationBlock {
-					unblocked[l.ID] = true
-				}
+			pattern := rules.Match(set, l, url)
+			if pattern == "" {
+				continue
+			}
+			listed[pattern] = append(listed[pattern], l.ID)
+			if l.Moderation != link.ModerationBlock {
+				unblockedIDs[l.ID] = true
 			}
 		}
 	}
-	for cursor, more := "", true; more; more = cursor != "" {
-		hosts, next, err := d.links.Hosts(ctx, cursor, 5000)
-		for _, host := range hosts {
-			if err == nil && set.Touches(host) {
-				err = d.links.Near(ctx, link.Pattern(host), visit)
-			}
-		}
-		cursor = next
+	cursor := ""
+	for {
+		hosts, next, err := m.links.Hosts(ctx, cursor, hostsPerPage)
 		if err != nil {
 			return nil, 0, err
 		}
+		for _, host := range hosts {
+			if !set.HasEntryFor(host) {
+				continue
+			}
+			if err := m.links.Near(ctx, link.Pattern(host), visit); err != nil {
+				return nil, 0, err
+			}
+		}
+		if next == "" {
+			return listed, len(unblockedIDs), nil
+		}
+		cursor = next
 	}
-	return hits, len(unblocked), nil
 }
 
-// ScheduleSweep is for when links are no longer spared.
+// ScheduleSweep has the existing links compared with every feed again. It is for when links lose an exemption or an
+// entry on the allow list.
 func ScheduleSweep(ctx context.Context, d *db.DB, tx *changelog.Tx) error {
-	records, err := readFeeds(ctx, tx, ``)
+	records, err := selectFeeds(ctx, tx, ``)
 	if err != nil {
 		return err
 	}

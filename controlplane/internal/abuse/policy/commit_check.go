@@ -1,15 +1,10 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-	"strings"
-
-	"golang.org/x/net/idna"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -17,223 +12,186 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// maxPriorityScansPerHost is how many of a commit's links to one host go to the scanners ahead of
-// all others. So a bulk job delays nobody's scan.
+// maxPriorityScansPerHost is how many of a commit's new links to one host are queued for the scanners. The rest wait
+// for the scanners' pass over all links, so that a bulk job does not delay anybody else's scan.
 const maxPriorityScansPerHost = 5
 
-// A commitCheck is the warden during one commit.
+// A commitCheck screens the links of one commit against one version of the rules. It collects its writes in memory
+// until [commitCheck.Save].
 type commitCheck struct {
-	*Enforcer
-	rules *Rules
+	db    *db.DB
 	tx    *changelog.Tx
+	rules *Rules
+	scans ScanQueue
 
-	// established has the hosts that were asked about.
+	// established caches, for each host, whether links already lead to it.
 	established map[string]bool
-	reviews     map[cases.Finding][]int64
-	// warned has the new links of takedowns that only warn, by case.
+	// reviews has the links that must wait for approval, by the reason.
+	reviews map[cases.Finding][]int64
+	// warned has the links that match a takedown that only warns, by the id of its case.
 	warned map[int64][]int64
+	// toScan has the links to queue for the scanners, by host.
 	toScan map[string][]int64
+	// quotas has the counts of the workspaces that have a quota.
 	quotas map[int64]*quotaUse
 }
 
-// Watch implements [links.Warden].
-func (w *Enforcer) Watch(ctx context.Context, tx *changelog.Tx) (links.Watch, error) {
-	return w.newCommitCheck(ctx, tx)
+// Watch begins the check of one commit.
+func (e *Enforcer) Watch(ctx context.Context, tx *changelog.Tx) (links.Watch, error) {
+	return e.newCommitCheck(ctx, tx)
 }
 
-func (w *Enforcer) newCommitCheck(ctx context.Context, tx *changelog.Tx) (*commitCheck, error) {
-	r, err := w.RulesIn(ctx, tx.Tx)
+func (e *Enforcer) newCommitCheck(ctx context.Context, tx *changelog.Tx) (*commitCheck, error) {
+	rules, err := e.RulesIn(ctx, tx.Tx)
+	if err != nil {
+		return nil, err
+	}
 	return &commitCheck{
-		Enforcer: w, rules: r, tx: tx, established: map[string]bool{}, reviews: map[cases.Finding][]int64{},
-		warned: map[int64][]int64{}, toScan: map[string][]int64{}, quotas: map[int64]*quotaUse{},
-	}, err
+		db:          e.db,
+		tx:          tx,
+		rules:       rules,
+		scans:       e.scans,
+		established: map[string]bool{},
+		reviews:     map[cases.Finding][]int64{},
+		warned:      map[int64][]int64{},
+		toScan:      map[string][]int64{},
+		quotas:      map[int64]*quotaUse{},
+	}, nil
 }
 
-func (w *commitCheck) Refuse(url string) error { return w.rules.CheckDestination(url) }
+// Refuse returns an error if links may not lead to a URL.
+func (c *commitCheck) Refuse(url string) error { return c.rules.CheckDestination(url) }
 
-func (w *commitCheck) Admit(
+// Admit checks a link that is made, edited or deleted, and returns the weakest moderation state that it must have.
+// before is zero for a new link.
+func (c *commitCheck) Admit(
 	ctx context.Context,
 	actor accounts.Actor,
 	before, after *links.Link,
-) (hold link.ModerationState, err error) {
-	if err := w.rules.checkWriter(actor); err != nil {
+) (link.ModerationState, error) {
+	if err := c.rules.checkWriter(actor); err != nil {
 		return link.ModerationNone, err
 	}
 	if after.Deleted() {
-		return link.ModerationNone, w.adjustQuota(ctx, after.Workspace, -1)
+		return link.ModerationNone, c.adjustQuota(ctx, after.Workspace, -1)
 	}
-	warnings, err := w.checkTakedowns(after)
+	warningCases, err := c.checkTakedowns(after)
 	if err != nil {
 		return link.ModerationNone, err
 	}
-	fresh := slices.DeleteFunc(
-		after.Destinations(),
-		func(url string) bool { return slices.Contains(before.Destinations(), url) },
-	)
-	reviews, err := w.reviewFindings(ctx, actor, before, after, fresh)
-	if err == nil && before.ID == 0 {
-		err = w.adjustQuota(ctx, after.Workspace, 1)
-	}
+	newURLs := slices.DeleteFunc(after.Destinations(), func(url string) bool {
+		return slices.Contains(before.Destinations(), url)
+	})
+	reviews, err := c.reviewFindings(ctx, actor, before, after, newURLs)
 	if err != nil {
 		return link.ModerationNone, err
 	}
-
-	for _, id := range warnings {
-		w.warned[id] = append(w.warned[id], after.ID)
-		hold = link.ModerationWarn
-	}
-	for _, f := range reviews {
-		w.reviews[f] = append(w.reviews[f], after.ID)
-		hold = link.ModerationReview
-	}
-	for _, url := range fresh {
-		if host := link.HostOf(url); w.scans.Enabled() && (before.ID != 0 || len(w.toScan[host]) < maxPriorityScansPerHost) {
-			w.toScan[host] = append(w.toScan[host], after.ID)
+	isNew := before.ID == 0
+	if isNew {
+		if err := c.adjustQuota(ctx, after.Workspace, 1); err != nil {
+			return link.ModerationNone, err
 		}
 	}
-	return hold, nil
+
+	// Nothing can refuse the link from here on, so it is safe to note it for Save.
+	state := link.ModerationNone
+	for _, id := range warningCases {
+		c.warned[id] = append(c.warned[id], after.ID)
+		state = link.ModerationWarn
+	}
+	for _, f := range reviews {
+		c.reviews[f] = append(c.reviews[f], after.ID)
+		state = link.ModerationReview
+	}
+	if c.scans.Enabled() {
+		for _, url := range newURLs {
+			host := link.HostOf(url)
+			if !isNew || len(c.toScan[host]) < maxPriorityScansPerHost {
+				c.toScan[host] = append(c.toScan[host], after.ID)
+			}
+		}
+	}
+	return state, nil
 }
 
-// checkTakedowns returns those that warn of a link, or refuses it for one that blocks.
-func (w *commitCheck) checkTakedowns(l *links.Link) (warnings []int64, _ error) {
-	if len(w.rules.takedowns) == 0 {
+// checkTakedowns returns the ids of the takedowns that warn of a link. It returns an error if a takedown blocks it.
+func (c *commitCheck) checkTakedowns(l *links.Link) (warningCases []int64, _ error) {
+	if len(c.rules.takedowns) == 0 {
 		return nil, nil
 	}
 	for ban := range l.Record().MatchingBans() {
-		switch c := w.rules.takedowns[ban]; c.Effect {
+		switch t := c.rules.takedowns[ban]; t.Effect {
 		case link.ModerationBlock:
 			return nil, errCreatorBlocked
 		case link.ModerationWarn:
-			warnings = append(warnings, c.ID)
+			warningCases = append(warningCases, t.ID)
 		}
 	}
-	return warnings, nil
+	return warningCases, nil
 }
 
-// reviewFindings returns why a link must wait for approval. fresh is its new destinations.
-func (w *commitCheck) reviewFindings(
-	ctx context.Context,
-	actor accounts.Actor,
-	before, l *links.Link,
-	fresh []string,
-) (reviews []cases.Finding, err error) {
-	if actor.Can(accounts.Moderate) {
-		return nil, nil
-	}
-	if before.Hold == link.ModerationReview && len(fresh) > 0 { // what is approved must be what was seen
-		return nil, problem.New(
-			http.StatusConflict,
-			"link_in_review",
-			"the link waits for approval, and gets no other destination until then; delete it and make another",
-		)
-	}
-	review := func(kind cases.Kind, url, reason string) {
-		host := link.TrimWWW(cmp.Or(link.HostOf(url), "no host"))
-		reviews = append(
-			reviews,
-			cases.Finding{
-				Kind:      kind,
-				Subject:   host,
-				Workspace: l.Workspace,
-				Detector:  "policy",
-				Reason:    reason,
-				Effect:    link.ModerationReview,
-			},
-		)
-	}
-	if word, url := w.findKeyword(before, l, fresh); word != "" {
-		review(cases.KindKeyword, url, problem.Textf("it has the keyword %q", word))
-	}
-	if w.rules.isTrusted(actor) {
-		return reviews, nil
-	}
-	for _, url := range fresh {
-		host := link.HostOf(url)
-		if _, asked := w.established[host]; !asked {
-			if w.established[host], err = links.IsEstablished(ctx, w.tx, host); err != nil {
-				return nil, err
-			}
-		}
-		if !w.established[host] && !w.rules.IsAllowListed(url) {
-			review(cases.KindNewHost, url, problem.Textf("no link leads to this host yet, and its creator is not trusted"))
-		}
-	}
-	return reviews, nil
-}
-
-// findKeyword looks only at what the write has brought, so an approved link stays so.
-func (w *commitCheck) findKeyword(before, l *links.Link, fresh []string) (word, url string) {
-	if len(w.rules.Keywords) == 0 {
-		return "", ""
-	}
-	find := func(text string) bool {
-		text = foldText(text)
-		return slices.ContainsFunc(w.rules.Keywords, func(k string) bool { word = k; return strings.Contains(text, k) })
-	}
-	for _, url := range fresh {
-		host, _ := idna.ToUnicode(link.HostOf(url)) // as far as it can be
-		if !w.rules.IsAllowListed(url) && find(link.Unescape(url)+" "+host) {
-			return word, url
-		}
-	}
-	if l.Title != before.Title && find(l.Title) || l.Custom && l.Code != before.Code && find(l.Code) {
-		return word, l.URL
-	}
-	return "", ""
-}
-
-func (w *commitCheck) Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
-	found, err := db.SelectIn(
-		ctx,
-		w.tx,
-		func(r *[2]int64) []any { return []any{&r[0], &r[1]} },
-		`SELECT m.link_id, MAX(c.effect) FROM case_links m`+w.db.Using(
-			"case_links_by_link",
-		)+w.db.Then()+`cases c ON c.id = m.case_id
-		WHERE m.link_id IN %s GROUP BY m.link_id`,
-		ids,
-	)
+// Holds returns each link's moderation state, which is the strongest effect among its cases. Links that are in no case
+// are left out.
+func (c *commitCheck) Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
+	type row struct{ link, effect int64 }
+	columns := func(r *row) []any { return []any{&r.link, &r.effect} }
+	query := `SELECT m.link_id, MAX(c.effect) FROM case_links m` + c.db.Using("case_links_by_link") + c.db.Then() +
+		`cases c ON c.id = m.case_id WHERE m.link_id IN %s GROUP BY m.link_id`
+	rows, err := db.SelectIn(ctx, c.tx, columns, query, ids)
 	if err != nil {
-		return nil, fmt.Errorf("read holds: %w", err)
+		return nil, fmt.Errorf("read moderation states: %w", err)
 	}
-	holds := map[int64]link.ModerationState{}
-	for _, r := range found {
-		holds[r[0]] = link.ModerationState(r[1])
+	states := map[int64]link.ModerationState{}
+	for _, r := range rows {
+		states[r.link] = link.ModerationState(r.effect)
 	}
-	return holds, nil
+	return states, nil
 }
 
-// Save puts links in their cases. They have those cases' holds already.
-func (w *commitCheck) Save(ctx context.Context) error {
-	docket := cases.NewTx(w.db, w.tx)
-	for f, ids := range w.reviews {
-		c, err := docket.Latest(ctx, f.Topic())
-		if err != nil {
-			return err
-		}
-		if !c.Open {
-			c = f.OpenCase(w.tx.Now)
-			c.Settled, c.NotifiedEffect = true, c.Effect
-		}
-		if err := docket.Save(ctx, &c, ids); err != nil {
-			return err
-		}
-	}
-	for id, ids := range w.warned {
-		c, err := cases.Read(ctx, w.tx, id)
-		if err == nil {
-			err = docket.Save(ctx, &c, ids)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	toScan := slices.Concat(slices.Collect(maps.Values(w.toScan))...)
-	if err := w.scans.Add(ctx, w.tx.Tx, toScan, w.tx.Now); err != nil {
+// Save adds the admitted links to their cases and to the scan queue, and stores the quotas' counts.
+func (c *commitCheck) Save(ctx context.Context) error {
+	if err := c.saveCases(ctx); err != nil {
 		return err
 	}
-	return w.saveQuotas(ctx)
+	toScan := slices.Concat(slices.Collect(maps.Values(c.toScan))...)
+	if err := c.scans.Add(ctx, c.tx.Tx, toScan, c.tx.Now); err != nil {
+		return err
+	}
+	for workspace, use := range c.quotas {
+		if err := saveQuotaUse(ctx, c.db, c.tx, workspace, *use); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// saveCases starts no propagation, because the links are being written with the effect of their cases.
+func (c *commitCheck) saveCases(ctx context.Context) error {
+	tx := cases.NewTx(c.db, c.tx)
+	for finding, linkIDs := range c.reviews {
+		review, err := tx.Latest(ctx, finding.Topic())
+		if err != nil {
+			return err
+		}
+		if !review.Open {
+			review = finding.OpenCase(c.tx.Now)
+			review.Settled = true
+			review.NotifiedEffect = review.Effect
+		}
+		if err := tx.Save(ctx, &review, linkIDs); err != nil {
+			return err
+		}
+	}
+	for caseID, linkIDs := range c.warned {
+		warning, err := cases.Read(ctx, c.tx, caseID)
+		if err != nil {
+			return err
+		}
+		if err := tx.Save(ctx, &warning, linkIDs); err != nil {
+			return err
+		}
+	}
+	return nil
 }

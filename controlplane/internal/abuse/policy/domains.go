@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -11,24 +10,29 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A domain's root and not-found URLs redirect as links do, but are in no case.
-
-// ScreenSite implements [domains.Screen]. It refuses what a link would have to wait with.
-func (w *Enforcer) ScreenSite(ctx context.Context, tx *changelog.Tx, actor accounts.Actor, url string) error {
-	watch, err := w.newCommitCheck(ctx, tx)
+// ScreenSite checks a domain's root or not-found URL. Such a URL redirects as a link does, but it cannot wait in a
+// case. So a URL for which a link would need approval is refused.
+func (e *Enforcer) ScreenSite(ctx context.Context, tx *changelog.Tx, actor accounts.Actor, url string) error {
+	c, err := e.newCommitCheck(ctx, tx)
 	if err != nil {
 		return err
 	}
-	if watch.rules.isOwnerBlocked(link.Owner{Workspace: actor.Workspace}) {
+	if c.rules.isOwnerBlocked(link.Owner{Workspace: actor.Workspace}) {
 		return errCreatorBlocked
 	}
-	reviews, err := watch.reviewFindings(ctx, actor, new(links.Link), new(links.Link), []string{url})
-	if err = cmp.Or(err, watch.rules.checkWriter(actor), watch.Refuse(url)); err != nil || len(reviews) == 0 {
+	reviews, err := c.reviewFindings(ctx, actor, new(links.Link), new(links.Link), []string{url})
+	if err != nil {
 		return err
 	}
-	return problem.Invalid(
-		"url",
-		"destination_needs_review",
-		"a link to it would wait for approval, so an admin of the installation must set it",
-	)
+	if err := c.rules.checkWriter(actor); err != nil {
+		return err
+	}
+	if err := c.rules.CheckDestination(url); err != nil {
+		return err
+	}
+	if len(reviews) > 0 {
+		return problem.Invalid("url", "destination_needs_review",
+			"a link to it would wait for approval, so an admin of the installation must set it")
+	}
+	return nil
 }

@@ -13,14 +13,6 @@ type Editor struct {
 }
 
 // NewEditor returns an editor of the rules that an enforcer applies.
-func NewEditor(
-	d *db.DB,
-	enforcer *Enforcer,
-	parties *abuse.PartyFinder,
-) *Editor {
-	return &Editor{
-		db:       d,
-		enforcer: enforcer,
-		parties:  parties,
-	}
+func NewEditor(d *db.DB, enforcer *Enforcer, parties *abuse.PartyFinder) *Editor {
+	return &Editor{db: d, enforcer: enforcer, parties: parties}
 }

@@ -19,18 +19,19 @@ import (
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
-// rulesCacheTTL is how long rates may lag behind another control plane's change. Commits
-// always go by the newest rules.
+// rulesCacheTTL is how long [Enforcer.CachedRules] may lag behind a change by another control plane. Commits always
+// use the current rules.
 const rulesCacheTTL = time.Second
 
-// A ScanQueue takes the links whose new destinations the scanners are to see first.
+// A ScanQueue takes the links whose new destinations the scanners should see first.
 type ScanQueue interface {
-	// Enabled reports whether there is any scanner.
+	// Enabled reports whether any scanner is configured.
 	Enabled() bool
+	// Add queues links for every scanner.
 	Add(ctx context.Context, tx *sql.Tx, links []int64, due time.Time) error
 }
 
-// A Enforcer holds writes to the rules, and keeps those.
+// An Enforcer caches the rules, and screens writes against them.
 type Enforcer struct {
 	db      *db.DB
 	changes *changelog.Log
@@ -38,113 +39,122 @@ type Enforcer struct {
 	scans   ScanQueue
 
 	rules atomic.Pointer[Rules]
-	// checkedAt is when the rules were last found current, in Unix nanoseconds.
+	// checkedAt is when the cached rules were last found to be current, in Unix nanoseconds.
 	checkedAt atomic.Int64
 }
 
-// Open stores the default policy if the database is new.
+// Open loads the rules, and returns their enforcer. It stores the default policy if the database is new.
 func Open(
 	ctx context.Context,
 	d *db.DB,
-	changeLog *changelog.Log,
+	changes *changelog.Log,
 	limiter *ratelimit.Limiter,
 	scans ScanQueue,
 ) (*Enforcer, error) {
 	if _, err := d.InsertIgnore(ctx, `INSERT INTO policy (id, version, body) VALUES (1, 1, '{}')`); err != nil {
 		return nil, fmt.Errorf("create the policy: %w", err)
 	}
-	w := &Enforcer{db: d, changes: changeLog, limiter: limiter, scans: scans}
-	w.rules.Store(new(Rules))
-	_, err := w.CurrentRules(ctx)
-	return w, err
+	e := &Enforcer{db: d, changes: changes, limiter: limiter, scans: scans}
+	e.rules.Store(new(Rules))
+	_, err := e.CurrentRules(ctx)
+	return e, err
 }
 
-// RulesIn returns the rules that a transaction sees.
-func (w *Enforcer) RulesIn(ctx context.Context, tx *sql.Tx) (r *Rules, err error) {
+// RulesIn returns the rules as a transaction sees them. It reloads them only if their version has changed.
+func (e *Enforcer) RulesIn(ctx context.Context, tx *sql.Tx) (*Rules, error) {
 	var version int64
-	if err := tx.QueryRowContext(ctx, `SELECT version FROM policy WHERE id = 1`).Scan(&version); err != nil {
+	err := tx.QueryRowContext(ctx, `SELECT version FROM policy WHERE id = 1`).Scan(&version)
+	if err != nil {
 		return nil, fmt.Errorf("read the policy: %w", err)
 	}
-	if r = w.rules.Load(); r.version != version {
-		if r, err = loadRules(ctx, tx, version, r); err != nil {
+	rules := e.rules.Load()
+	if rules.version != version {
+		rules, err = loadRules(ctx, tx, version, rules)
+		if err != nil {
 			return nil, err
 		}
-		w.rules.Store(r)
+		e.rules.Store(rules)
 	}
-	w.checkedAt.Store(time.Now().UnixNano())
-	return r, nil
+	e.checkedAt.Store(time.Now().UnixNano())
+	return rules, nil
 }
 
-func (w *Enforcer) CurrentRules(ctx context.Context) (r *Rules, err error) {
-	err = w.db.Snapshot(ctx, func(tx *sql.Tx) error {
-		r, err = w.RulesIn(ctx, tx)
+// CurrentRules returns the rules after checking their version in the database.
+func (e *Enforcer) CurrentRules(ctx context.Context) (rules *Rules, err error) {
+	err = e.db.Snapshot(ctx, func(tx *sql.Tx) error {
+		rules, err = e.RulesIn(ctx, tx)
 		return err
 	})
-	return r, err
+	return rules, err
 }
 
-// CachedRules returns rules that are at most a moment old.
-func (w *Enforcer) CachedRules(ctx context.Context) (*Rules, error) {
-	if time.Now().UnixNano()-w.checkedAt.Load() < int64(rulesCacheTTL) {
-		return w.rules.Load(), nil
+// CachedRules returns rules that were current at most a second ago.
+func (e *Enforcer) CachedRules(ctx context.Context) (*Rules, error) {
+	if time.Now().UnixNano()-e.checkedAt.Load() < int64(rulesCacheTTL) {
+		return e.rules.Load(), nil
 	}
-	return w.CurrentRules(ctx)
+	return e.CurrentRules(ctx)
 }
 
-// ChangeRules is how the rules are written. They are then loaded here, so that no commit has to.
-func (w *Enforcer) ChangeRules(
+// ChangeRules commits a change to the rules, together with the audit entry that fn fills in. It then reloads the
+// rules, so that the next write does not have to do so under the change log's lock.
+func (e *Enforcer) ChangeRules(
 	ctx context.Context,
 	who audit.Who,
 	fn func(context.Context, *changelog.Tx, *audit.Change) error,
 ) error {
-	_, err := audit.Commit(ctx, w.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+	_, err := audit.Commit(ctx, e.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		if err := fn(ctx, tx, entry); err != nil {
 			return err
 		}
 		return abuse.InvalidateRules(ctx, tx)
 	})
-	if err == nil {
-		_, err = w.CurrentRules(ctx)
-	}
-	return err
-}
-
-// RefuseWriter refuses a user or a key that has been taken down.
-func (w *Enforcer) RefuseWriter(ctx context.Context, actor accounts.Actor) error {
-	r, err := w.CurrentRules(ctx)
 	if err != nil {
 		return err
 	}
-	return r.checkWriter(actor)
+	_, err = e.CurrentRules(ctx)
+	return err
 }
 
-// Anonymous returns the actor for a create without a key, if the policy takes those.
-func (w *Enforcer) Anonymous(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
-	return w.anonymousActor(ctx, func(r *Rules) string { return r.AnonymousWorkspace })
+// RefuseWriter returns an error if the actor is a user or a key that has been taken down.
+func (e *Enforcer) RefuseWriter(ctx context.Context, actor accounts.Actor) error {
+	rules, err := e.CurrentRules(ctx)
+	if err != nil {
+		return err
+	}
+	return rules.checkWriter(actor)
 }
 
-// Public is [Warden.Anonymous] for the public page.
-func (w *Enforcer) Public(ctx context.Context) (_ accounts.Actor, taken bool, _ error) {
-	return w.anonymousActor(ctx, func(r *Rules) string { return r.PublicWorkspace })
-}
-
-func (w *Enforcer) anonymousActor(
-	ctx context.Context,
-	workspaceOf func(*Rules) string,
-) (_ accounts.Actor, taken bool, _ error) {
-	r, err := w.CachedRules(ctx)
+// Anonymous returns the actor for a link that is made without a key, and whether the policy allows such links.
+func (e *Enforcer) Anonymous(ctx context.Context) (_ accounts.Actor, allowed bool, _ error) {
+	rules, err := e.CachedRules(ctx)
 	if err != nil {
 		return accounts.Actor{}, false, err
 	}
-	workspace, _ := strconv.ParseInt(workspaceOf(r), 10, 64)
-	return accounts.Anonymous(workspace), workspace != 0, nil
+	actor, allowed := anonymousActor(rules.AnonymousWorkspace)
+	return actor, allowed, nil
+}
+
+// Public returns the actor for a link that is made on the public page, and whether the policy enables that page.
+func (e *Enforcer) Public(ctx context.Context) (_ accounts.Actor, allowed bool, _ error) {
+	rules, err := e.CachedRules(ctx)
+	if err != nil {
+		return accounts.Actor{}, false, err
+	}
+	actor, allowed := anonymousActor(rules.PublicWorkspace)
+	return actor, allowed, nil
+}
+
+func anonymousActor(workspace string) (_ accounts.Actor, allowed bool) {
+	id, _ := strconv.ParseInt(workspace, 10, 64) // The policy holds a workspace's id or an empty string.
+	return accounts.Anonymous(id), id != 0
 }
 
 // FeedRules implements [feeds.Enforcer].
-func (w *Enforcer) FeedRules(ctx context.Context) (feeds.Rules, error) {
-	r, err := w.CurrentRules(ctx)
+func (e *Enforcer) FeedRules(ctx context.Context) (feeds.Rules, error) {
+	rules, err := e.CurrentRules(ctx)
 	if err != nil {
 		return feeds.Rules{}, err
 	}
-	return feeds.Rules{Editions: r.editions, MaxLinks: r.FeedMaxLinks, Match: r.matchFeed}, nil
+	return feeds.Rules{Editions: rules.editions, MaxLinks: rules.FeedMaxLinks, Match: rules.matchFeed}, nil
 }

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	blockList, allowList = "block", "allow"
-	// maxEntries is for both lists together. Feeds are for more.
+	blockList = "block"
+	allowList = "allow"
+	// maxEntries limits both lists together. A longer list belongs in a feed.
 	maxEntries = 20_000
 )
 
@@ -35,142 +36,150 @@ type ListEntry struct {
 	Time    time.Time    `json:"time"`
 }
 
-// A Listing puts patterns on a list, or takes them off.
+// A Listing is a request to add patterns to a list, or to remove them from it.
 type Listing struct {
-	Patterns []string `json:"patterns" minItems:"1" maxItems:"1000" doc:"Each is like example.com, *.example.com or example.com/path."`
+	Patterns []string `json:"patterns" minItems:"1" maxItems:"1000" doc:"Each pattern has the form example.com, *.example.com or example.com/path."`
 	Reason   string   `json:"reason,omitempty"`
 }
 
-func readEntries(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]ListEntry, error) {
-	return abuse.SelectJSON[ListEntry](ctx, q, `SELECT body FROM list_entries `+rest, args...)
+func readEntries(ctx context.Context, q sqlscan.Querier) ([]ListEntry, error) {
+	return abuse.SelectJSON[ListEntry](ctx, q, `SELECT body FROM list_entries`)
 }
 
-// Entries returns a list, by pattern.
-func (d *Editor) Entries(ctx context.Context, actor accounts.Actor, list string) ([]ListEntry, error) {
+// readEntry returns the entry for a pattern, or nil if neither list has the pattern.
+func readEntry(ctx context.Context, tx *changelog.Tx, p link.Pattern) (*ListEntry, error) {
+	const query = `SELECT (SELECT body FROM list_entries WHERE digest = ?)`
+	var entry *ListEntry
+	if err := tx.QueryRowContext(ctx, query, db.Digest(p)).Scan(sqlscan.JSON(&entry)); err != nil {
+		return nil, fmt.Errorf("read the lists: %w", err)
+	}
+	return entry, nil
+}
+
+// Entries returns the entries of a list, sorted by pattern.
+func (ed *Editor) Entries(ctx context.Context, actor accounts.Actor, list string) ([]ListEntry, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	all, err := readEntries(ctx, d.db, ``)
+	all, err := readEntries(ctx, ed.db)
+	if err != nil {
+		return nil, err
+	}
 	slices.SortFunc(all, func(a, b ListEntry) int { return cmp.Compare(a.Pattern, b.Pattern) })
-	return slices.DeleteFunc(all, func(e ListEntry) bool { return e.List != list }), err
+	return slices.DeleteFunc(all, func(e ListEntry) bool { return e.List != list }), nil
 }
 
-// AddToList puts patterns on a list, and so takes them off the other. Links that
-// exist are left as they are.
-func (d *Editor) AddToList(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
-	return d.editList(
-		ctx,
-		actor,
-		list,
-		l,
-		func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
-			err := d.db.Upsert(
-				ctx,
-				tx.Tx,
-				"list_entries (digest, body)",
-				[][]any{{db.Digest(e.Pattern), string(plainjson.Encode(e))}},
-				"body = new.body",
-			)
-			return audit.Change{Action: "list.add", Before: before, After: e}, err
-		},
-	)
+// AddToList adds patterns to a list, which removes them from the other list. Existing links stay as they are.
+func (ed *Editor) AddToList(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
+	return ed.editList(ctx, actor, list, l, ed.saveEntry)
 }
 
-// RemoveFromList takes patterns off a list.
-func (d *Editor) RemoveFromList(ctx context.Context, actor accounts.Actor, list string, l Listing) ([]ListEntry, error) {
-	return d.editList(
-		ctx,
-		actor,
-		list,
-		l,
-		func(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
-			if before == nil || before.List != list {
-				return audit.Change{}, problem.New(
-					http.StatusNotFound,
-					"entry_not_found",
-					"%.200s is not on the %s list; nothing was changed",
-					e.Pattern,
-					list,
-				)
-			}
-			_, err := tx.ExecContext(ctx, `DELETE FROM list_entries WHERE digest = ?`, db.Digest(e.Pattern))
-			return audit.Change{
-				Action: "list.remove",
-				Before: before,
-				After:  map[string]string{"reason": e.Reason},
-			}, err
-		},
-	)
-}
-
-// A listEdit changes one pattern, whose entry was before, or nil.
-type listEdit func(_ context.Context, _ *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error)
-
-func (d *Editor) editList(
+// RemoveFromList removes patterns from a list. It changes nothing unless all of them are on that list.
+func (ed *Editor) RemoveFromList(
 	ctx context.Context,
 	actor accounts.Actor,
 	list string,
 	l Listing,
-	edit listEdit,
-) (entries []ListEntry, _ error) {
-	if err := cmp.Or(actor.Need(accounts.Moderate), abuse.CheckReason(l.Reason)); err != nil {
+) ([]ListEntry, error) {
+	return ed.editList(ctx, actor, list, l, deleteEntry)
+}
+
+// An entryEdit changes the entry for one pattern, and returns the audit entry. before is nil if there was no entry.
+type entryEdit func(_ context.Context, _ *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error)
+
+func (ed *Editor) saveEntry(
+	ctx context.Context,
+	tx *changelog.Tx,
+	before *ListEntry,
+	e ListEntry,
+) (audit.Change, error) {
+	row := []any{db.Digest(e.Pattern), string(plainjson.Encode(e))}
+	err := ed.db.Upsert(ctx, tx.Tx, "list_entries (digest, body)", [][]any{row}, "body = new.body")
+	return audit.Change{Action: "list.add", Before: before, After: e}, err
+}
+
+func deleteEntry(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
+	if before == nil || before.List != e.List {
+		return audit.Change{}, problem.New(http.StatusNotFound, "entry_not_found",
+			"%.200s is not on the %s list; nothing was changed", e.Pattern, e.List)
+	}
+	_, err := tx.ExecContext(ctx, `DELETE FROM list_entries WHERE digest = ?`, db.Digest(e.Pattern))
+	return audit.Change{Action: "list.remove", Before: before, After: map[string]string{"reason": e.Reason}}, err
+}
+
+func (ed *Editor) editList(
+	ctx context.Context,
+	actor accounts.Actor,
+	list string,
+	l Listing,
+	edit entryEdit,
+) ([]ListEntry, error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}
-	for _, given := range l.Patterns {
-		p, err := link.ParsePattern(given)
+	entries, err := l.entries(list, actor.Who)
+	if err != nil {
+		return nil, err
+	}
+	apply := func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
+		var changes []audit.Change
+		var wasAllowed bool
+		for _, e := range entries {
+			before, err := readEntry(ctx, tx, e.Pattern)
+			if err != nil {
+				return err
+			}
+			change, err := edit(ctx, tx, before, e)
+			if err != nil {
+				return err
+			}
+			change.Who = actor.Who
+			change.Subject = fmt.Sprintf("list/%.70s", e.Pattern)
+			changes = append(changes, change)
+			if before != nil && before.List == allowList {
+				wasAllowed = true
+			}
+		}
+		if wasAllowed { // The allow list may have been shielding links from a feed.
+			if err := feeds.ScheduleSweep(ctx, ed.db, tx); err != nil {
+				return err
+			}
+		}
+		if err := checkListSize(ctx, tx); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, changes...)
+	}
+	return entries, ed.enforcer.ChangeRules(ctx, actor.Who, apply)
+}
+
+// entries validates a listing, and returns an entry for each distinct pattern.
+func (l Listing) entries(list string, who audit.Who) ([]ListEntry, error) {
+	if err := abuse.CheckReason(l.Reason); err != nil {
+		return nil, err
+	}
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	var entries []ListEntry
+	for _, text := range l.Patterns {
+		p, err := link.ParsePattern(text)
 		if err != nil {
 			return nil, err
 		}
 		if !slices.ContainsFunc(entries, func(e ListEntry) bool { return e.Pattern == p }) {
-			entries = append(
-				entries,
-				ListEntry{p, list, l.Reason, actor.Who, time.Now().UTC().Truncate(time.Millisecond)},
-			)
+			entries = append(entries, ListEntry{Pattern: p, List: list, Reason: l.Reason, Who: who, Time: now})
 		}
 	}
-	return entries, d.enforcer.ChangeRules(
-		ctx,
-		actor.Who,
-		func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
-			var (
-				made       []audit.Change
-				wasAllowed bool
-			)
-			for _, e := range entries {
-				var before *ListEntry
-				if err := tx.QueryRowContext(ctx, `SELECT (SELECT body FROM list_entries WHERE digest = ?)`, db.Digest(e.Pattern)).
-					Scan(sqlscan.JSON(&before)); err != nil {
-					return fmt.Errorf("read the lists: %w", err)
-				}
-				c, err := edit(ctx, tx, before, e)
-				if err != nil {
-					return err
-				}
-				c.Who = actor.Who
-				c.Subject = fmt.Sprintf("list/%.70s", e.Pattern)
-				made = append(made, c)
-				wasAllowed = wasAllowed || before != nil && before.List == allowList
-			}
-			if wasAllowed {
-				if err := feeds.ScheduleSweep(ctx, d.db, tx); err != nil {
-					return err
-				}
-			}
-			var n int
-			if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM list_entries`).
-				Scan(&n); err != nil ||
-				n > maxEntries {
-				return cmp.Or[error](
-					err,
-					problem.Invalid(
-						"patterns",
-						"too_many_entries",
-						"the lists hold %d patterns together; a feed takes more",
-						maxEntries,
-					),
-				)
-			}
-			return audit.Record(ctx, tx, made...)
-		},
-	)
+	return entries, nil
+}
+
+func checkListSize(ctx context.Context, tx *changelog.Tx) error {
+	var n int
+	if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM list_entries`).Scan(&n); err != nil {
+		return err
+	}
+	if n > maxEntries {
+		return problem.Invalid("patterns", "too_many_entries",
+			"the lists hold %d patterns together; a feed takes more", maxEntries)
+	}
+	return nil
 }

@@ -12,45 +12,36 @@ import (
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
-// Allow implements [links.Warden].
-func (w *Enforcer) Allow(ctx context.Context, actor accounts.Actor, n int) error {
-	if n == 0 { // stopping a link is never limited
+// Allow counts n new or edited links against the actor's rate limits, or refuses them all.
+func (e *Enforcer) Allow(ctx context.Context, actor accounts.Actor, n int) error {
+	if n == 0 { // Stopping a link is never rate-limited.
 		return nil
 	}
-	if actor.Creator() == 0 && !actor.IsAnonymous() { // it is a job of the control plane, which no rate is for
+	if actor.Creator() == 0 && !actor.IsAnonymous() { // The control plane's own jobs have no rate limit.
 		return nil
 	}
-	r, err := w.CachedRules(ctx)
+	rules, err := e.CachedRules(ctx)
 	if err != nil {
 		return err
 	}
-	buckets := slices.DeleteFunc(r.buckets(actor), func(b ratelimit.Bucket) bool { return b.PerMinute == 0 })
+	buckets := slices.DeleteFunc(rules.buckets(actor), func(b ratelimit.Bucket) bool { return b.PerMinute == 0 })
 	for _, b := range buckets {
 		if n > b.PerMinute {
-			return problem.Invalid(
-				"links",
-				"batch_too_large",
-				"the batch has %d links, and the rate limit is %d a minute",
-				n,
-				b.PerMinute,
-			)
+			return problem.Invalid("links", "batch_too_large",
+				"the batch has %d links, and the rate limit is %d a minute", n, b.PerMinute)
 		}
 	}
-	short, wait := w.limiter.TakeAll(ctx, n, buckets...)
+	exhausted, wait := e.limiter.TakeAll(ctx, n, buckets...)
 	if wait == 0 {
 		return nil
 	}
-	whose, _, _ := strings.Cut(short.Name, " ")
-	return problem.TooManyRequests(
-		wait,
-		"rate_limited",
-		"this %s may make or edit %d links a minute; wait a moment",
-		whose,
-		short.PerMinute,
-	)
+	kind, _, _ := strings.Cut(exhausted.Name, " ")
+	return problem.TooManyRequests(wait, "rate_limited",
+		"this %s may make or edit %d links a minute; wait a moment", kind, exhausted.PerMinute)
 }
 
-// buckets spares the abuse desk all rates but those of their own standing.
+// buckets returns the token buckets that an actor's writes draw from. A rate in a standing replaces the policy's
+// rates. Moderators are limited only by such a rate.
 func (r *Rules) buckets(actor accounts.Actor) []ratelimit.Bucket {
 	if actor.IsAnonymous() {
 		return ratelimit.PerClient("address without a key", actor.From, r.AnonymousRate)

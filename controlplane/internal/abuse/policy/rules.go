@@ -14,22 +14,23 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// Rules is all that writes are judged by, as of one version. It never changes.
+// Rules is an immutable snapshot of everything that writes are checked against.
 type Rules struct {
 	version int64
 	Policy
-	// listed is true for a pattern on the allow list, and false for one on the block list.
+	// listed maps a pattern on the allow list to true, and a pattern on the block list to false.
 	listed   map[link.Pattern]bool
 	editions []feeds.Edition
-	// overruled has the entries of feeds that a moderator has overruled.
+	// overruled has the feed entries whose cases a moderator has dismissed.
 	overruled map[link.Pattern]bool
+	// takedowns has the case with the strongest effect for each ban.
 	takedowns map[link.Ban]cases.Record
 	standings map[string]Standing
 }
 
-// loadRules takes the editions that have not changed from the earlier rules.
-func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *Rules) (r *Rules, err error) {
-	r = &Rules{
+// loadRules reads the rules. It reuses the feed editions of the previous rules where they have not changed.
+func loadRules(ctx context.Context, q sqlscan.Querier, version int64, previous *Rules) (_ *Rules, err error) {
+	r := &Rules{
 		version:   version,
 		listed:    map[link.Pattern]bool{},
 		overruled: map[link.Pattern]bool{},
@@ -37,34 +38,53 @@ func loadRules(ctx context.Context, q sqlscan.Querier, version int64, earlier *R
 		standings: map[string]Standing{},
 	}
 	r.Policy, err = readPolicy(ctx, q)
-	entries, entriesErr := readEntries(ctx, q, ``)
-	standings, standingsErr := readStandings(ctx, q, ``)
-	takedowns, takedownsErr := cases.Select(ctx, q, `WHERE kind = ? AND effect > 0`, cases.KindTakedown)
-	pardons, pardonsErr := cases.Select(ctx, q, `WHERE kind = ? AND effect = 0 AND topic <> 0`, cases.KindFeed)
-	var feedsErr error
-	r.editions, feedsErr = feeds.ReadEditions(ctx, q, earlier.editions)
-	if err := cmp.Or(err, entriesErr, standingsErr, takedownsErr, pardonsErr, feedsErr); err != nil {
+	if err != nil {
+		return nil, err
+	}
+
+	entries, err := readEntries(ctx, q)
+	if err != nil {
 		return nil, err
 	}
 	for _, e := range entries {
 		r.listed[e.Pattern] = e.List == allowList
 	}
+
+	standings, err := readStandings(ctx, q, ``)
+	if err != nil {
+		return nil, err
+	}
 	for _, s := range standings {
 		r.standings[s.Subject] = s
+	}
+
+	takedowns, err := cases.Select(ctx, q, `WHERE kind = ? AND effect > 0`, cases.KindTakedown)
+	if err != nil {
+		return nil, err
 	}
 	for _, c := range takedowns {
 		if c.Ban != nil && c.Effect > r.takedowns[*c.Ban].Effect {
 			r.takedowns[*c.Ban] = c
 		}
 	}
-	for _, c := range pardons {
+
+	dismissed, err := cases.Select(ctx, q, `WHERE kind = ? AND effect = 0 AND topic <> 0`, cases.KindFeed)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range dismissed {
 		r.overruled[link.Pattern(c.Subject)] = true
+	}
+
+	r.editions, err = feeds.ReadEditions(ctx, q, previous.editions)
+	if err != nil {
+		return nil, err
 	}
 	return r, nil
 }
 
-// CheckDestination returns the problem with a destination. A takedown outranks the lists, of
-// which the narrowest entry decides, and they outrank all the rest.
+// CheckDestination returns an error if links may not lead to a URL. A takedown outranks the lists. Within the lists
+// the narrowest entry decides, and that outranks the feeds and the policy's switches.
 func (r *Rules) CheckDestination(url string) error {
 	if len(r.takedowns)+len(r.listed)+len(r.editions) == 0 && !r.AllowListOnly && !r.RefuseShorteners {
 		return nil
@@ -74,40 +94,38 @@ func (r *Rules) CheckDestination(url string) error {
 	}
 	patterns := slices.Collect(link.PatternsOf(url))
 	for _, p := range patterns {
-		if r.takedowns[link.Ban{Pattern: p}].Effect == link.ModerationBlock {
+		if r.IsBlocked(link.Ban{Pattern: p}) {
 			return blocked("%.200s has been taken down", p)
 		}
 	}
-	if p, allowed := r.listEntryFor(patterns); allowed {
+	entry, allowed := r.listEntryFor(patterns)
+	if allowed {
 		return nil
-	} else if p != "" {
-		return blocked("%.200s is on the block list", p)
 	}
+	if entry != "" {
+		return blocked("%.200s is on the block list", entry)
+	}
+	host := link.HostOf(url)
 	if r.AllowListOnly {
-		return problem.Invalid(
-			"url",
-			"destination_not_allowed",
-			"only destinations on the allow list are taken, and %.200s is not on it",
-			cmp.Or(link.HostOf(url), url),
-		)
+		return problem.Invalid("url", "destination_not_allowed",
+			"only destinations on the allow list are taken, and %.200s is not on it", cmp.Or(host, url))
 	}
 	for _, e := range r.editions {
 		if p := r.feedEntryFor(e.Set, patterns); p != "" {
 			return blocked("%.200s is listed as harmful", p)
 		}
 	}
-	if host := link.HostOf(url); r.RefuseShorteners && isShortener(host) {
-		return problem.Invalid(
-			"url",
-			"destination_is_shortener",
-			"%s is a link shortener; give the address that it leads to",
-			host,
-		)
+	if r.RefuseShorteners && isShortener(host) {
+		return problem.Invalid("url", "destination_is_shortener",
+			"%s is a link shortener; give the address that it leads to", host)
 	}
 	return nil
 }
 
-// checkWriter refuses a user or a key that has been taken down.
+var errCreatorBlocked = problem.New(http.StatusForbidden, "creator_blocked",
+	"the abuse desk has stopped the links of this creator, key or workspace")
+
+// checkWriter returns an error if the actor is a user or a key that has been taken down.
 func (r *Rules) checkWriter(actor accounts.Actor) error {
 	if r.isOwnerBlocked(link.Owner{Creator: actor.Creator()}) || r.isOwnerBlocked(link.Owner{APIKey: actor.Key}) {
 		return errCreatorBlocked
@@ -115,33 +133,31 @@ func (r *Rules) checkWriter(actor accounts.Actor) error {
 	return nil
 }
 
-func (r *Rules) isOwnerBlocked(o link.Owner) bool {
-	return r.takedowns[link.Ban{Owner: o}].Effect == link.ModerationBlock
-}
+// IsBlocked reports whether a takedown of exactly this ban blocks its links.
+func (r *Rules) IsBlocked(ban link.Ban) bool { return r.takedowns[ban].Effect == link.ModerationBlock }
 
-var errCreatorBlocked = problem.New(
-	http.StatusForbidden,
-	"creator_blocked",
-	"the abuse desk has stopped the links of this creator, key or workspace",
-)
+func (r *Rules) isOwnerBlocked(o link.Owner) bool { return r.IsBlocked(link.Ban{Owner: o}) }
 
-// listEntryFor returns the first of the patterns that is on a list. No prefix allows a URL
-// that may lead out of it.
+// listEntryFor returns the narrowest of a URL's patterns that is on a list, and whether that is the allow list. An
+// allowed prefix does not cover a URL with "..", which may lead out of the prefix.
 func (r *Rules) listEntryFor(patterns []link.Pattern) (_ link.Pattern, allowed bool) {
 	for _, p := range patterns {
-		if allowed, listed := r.listed[p]; listed && (!allowed || !p.IsPrefix() || !patterns[0].HasDotDot()) {
+		allowed, listed := r.listed[p]
+		mayLeavePrefix := allowed && p.IsPrefix() && patterns[0].HasDotDot()
+		if listed && !mayLeavePrefix {
 			return p, allowed
 		}
 	}
 	return "", false
 }
 
+// IsAllowListed reports whether the narrowest list entry for a URL is on the allow list.
 func (r *Rules) IsAllowListed(url string) bool {
 	_, allowed := r.listEntryFor(slices.Collect(link.PatternsOf(url)))
 	return allowed
 }
 
-// feedEntryFor returns the first of the patterns that a feed has, and that still counts.
+// feedEntryFor returns the narrowest of a URL's patterns that a feed lists and no moderator has overruled.
 func (r *Rules) feedEntryFor(set feeds.Set, patterns []link.Pattern) link.Pattern {
 	for _, p := range patterns {
 		if set.Has(p) && !r.overruled[p] {
@@ -150,9 +166,6 @@ func (r *Rules) feedEntryFor(set feeds.Set, patterns []link.Pattern) link.Patter
 	}
 	return ""
 }
-
-// IsBlocked reports whether a takedown of exactly this ban blocks its links.
-func (r *Rules) IsBlocked(ban link.Ban) bool { return r.takedowns[ban].Effect == link.ModerationBlock }
 
 // matchFeed is the Match function of [feeds.Rules].
 func (r *Rules) matchFeed(set feeds.Set, l link.Record, url string) link.Pattern {

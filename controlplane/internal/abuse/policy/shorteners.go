@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// shorteners is the public ones that are met most, in the West and in China. A feed or
-// the block list adds others.
+// shorteners has the most common public link shorteners, in the West and in China. An operator can refuse others
+// with a feed or the block list.
 var shorteners = strings.Fields(`
 	adf.ly bit.do bit.ly bitly.com bl.ink buff.ly clck.ru cutt.ly dub.sh goo.gl is.gd j.mp kutt.it lnkd.in
 	ouo.io ow.ly qrco.de rb.gy rebrand.ly s.id short.gy shorte.st shorturl.at t.co t.ly tiny.cc tinyurl.com v.gd

@@ -300,10 +300,10 @@ func (s *worker) scanLink(ctx context.Context, r *policy.Rules, l links.Link) (f
 func (s *worker) recordFinding(ctx context.Context, f cases.Finding, id int64, url string) error {
 	defer s.cases.Wake()
 	digest := db.Digest(f.Source + " " + url)
-	return s.cases.Commit(ctx, func(ctx context.Context, docket cases.Tx) error {
+	return s.cases.Commit(ctx, func(ctx context.Context, tx cases.Tx) error {
 		known, err := sqlscan.Select(
 			ctx,
-			docket.Tx,
+			tx.Log,
 			sqlscan.One[int64],
 			`SELECT 1 FROM scan_findings WHERE link_id = ? AND digest = ?`,
 			id,
@@ -312,10 +312,10 @@ func (s *worker) recordFinding(ctx context.Context, f cases.Finding, id int64, u
 		if err != nil || len(known) > 0 {
 			return err
 		}
-		if err := db.Insert(ctx, docket.Tx.Tx, "scan_findings (link_id, digest)", [][]any{{id, digest}}); err != nil {
+		if err := db.Insert(ctx, tx.Log.Tx, "scan_findings (link_id, digest)", [][]any{{id, digest}}); err != nil {
 			return err
 		}
-		return docket.AddFinding(ctx, f, []int64{id})
+		return tx.AddFinding(ctx, f, []int64{id})
 	})
 }
 

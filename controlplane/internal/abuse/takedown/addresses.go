@@ -13,40 +13,41 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// address finds web addresses, and with an "@" before them those of email. A path ends
-// at a space, a quote or the punctuation of Chinese.
-var address = regexp.MustCompile(`(?i)(@?)((?:https?://(?:\[[0-9a-f:.]+\]|[\pL\d_.-]*[\pL\d])|` +
+// webAddress matches a web address, and captures an "@" on either side, which makes it part of an email address.
+// A path ends at a space, a quote or Chinese punctuation.
+var webAddress = regexp.MustCompile(`(?i)(@?)((?:https?://(?:\[[0-9a-f:.]+\]|[\pL\d_.-]*[\pL\d])|` +
 	`(?:\*\.)?(?:[\p{Latin}\p{Cyrillic}\p{Greek}\d_-]+\.)+(?:xn--[a-z\d-]+|[a-z]{2,}|\p{Cyrillic}{2,})|` +
 	`localhost|\d+(?:\.\d+){3})` +
 	`(?::\d+)?(?:[/?][^\s"<>“”\x{3000}-\x{303f}\x{ff00}-\x{ff65}]*)?)(@?)`)
 
-// runOn finds an address that follows another without a space. One in another's query has "=" or "/" before it.
-var runOn = regexp.MustCompile(`(?i)([\p{Han},;|(])(https?://|(?:[a-z\d-]+\.)+[a-z]{2,}/)`)
+// adjoiningAddress matches an address that follows another without a space. It does not match an address in another's
+// query, which has "=" or "/" before it.
+var adjoiningAddress = regexp.MustCompile(`(?i)([\p{Han},;|(])(https?://|(?:[a-z\d-]+\.)+[a-z]{2,}/)`)
 
-// hostWithWideDots finds a host that is written with Chinese full stops, which browsers take for dots.
+// hostWithWideDots matches a host that is written with Chinese full stops, which browsers take for dots.
 var hostWithWideDots = regexp.MustCompile(`(?i)(?:^|://|[^a-z\d_/.=&?%-])[a-z\d_-]+(?:[.。．｡][a-z\d_-]+)+`)
 
 var wideDots = strings.NewReplacer("。", ".", "．", ".", "｡", ".")
 
-// spelledDot is a dot that is written as a word.
+// spelledDot matches a dot that is written as a word.
 var spelledDot = regexp.MustCompile(`(?i)([a-z\d]) dot ([a-z\d])`)
 
-// chineseHost finds a host that is written in Chinese, with any words that run into it.
+// chineseHost matches a host that is written in Chinese, with any words that run into it.
 var chineseHost = regexp.MustCompile(`(?:^|[^\p{Han}/])(\p{Han}+\.(?:中国|中國|公司|网络|网址|香港|台灣|com|cn|net))`)
 
-// disguisedHost finds a host with something in brackets where a dot might be, which [link.Refang] does not know.
+// disguisedHost matches a host with something in brackets where a dot might be, which [link.Refang] does not know.
 var disguisedHost = regexp.MustCompile(`(?i)(?:^|[^a-z\d_/.=&?%-])((?:https?://)?[a-z\d_.-]*[a-z\d]` +
 	`(?:[\[({<][^\s\])}>]{1,5}[\])}>][a-z\d][a-z\d_.-]*)+(?:/[!#-;=?-~]*)?)`)
 
-// AddressesIn returns what there is to look up in any text, each once. Those with a scheme or a path come first,
+// AddressesIn returns the distinct addresses in any text. Addresses with a scheme or a path come first,
 // because a complaint's headers and signature are full of bare hosts.
 func AddressesIn(text string) (found []string) {
 	text = link.Refang(text)
 	seen := map[string]bool{}
-	add := func(one string) {
-		if !seen[one] {
-			seen[one] = true
-			found = append(found, one)
+	add := func(address string) {
+		if !seen[address] {
+			seen[address] = true
+			found = append(found, address)
 		}
 	}
 	// A disguised host is kept whole, so that no part of it is taken for the address.
@@ -60,9 +61,9 @@ func AddressesIn(text string) (found []string) {
 	// A Chinese full stop may as well end a sentence, and "dot" be a word, so both readings are looked up.
 	dotted := hostWithWideDots.ReplaceAllStringFunc(spelledDot.ReplaceAllString(rest, "$1.$2"), wideDots.Replace)
 	for _, reading := range []string{dotted, rest} {
-		for _, one := range plainAddressesIn(reading) {
-			if reading != rest || hasFullHost(one) || !slices.ContainsFunc(found, startsWith(one)) {
-				add(one)
+		for _, address := range plainAddressesIn(reading) {
+			if reading != rest || hasFullHost(address) || !slices.ContainsFunc(found, startsWith(address)) {
+				add(address)
 			}
 		}
 	}
@@ -70,7 +71,7 @@ func AddressesIn(text string) (found []string) {
 	isWhole := len(found) == 0 || !strings.Contains(text, "/") ||
 		len(found) == 1 && strings.HasPrefix(text, found[0]+"/")
 	if isOneWord && isWhole {
-		return []string{text} // It may be an id, or a host in any script.
+		return []string{text} // The text may be an id, or a host in any script.
 	}
 	slices.SortStableFunc(found, func(a, b string) int {
 		return min(1, strings.Count(b, "/")) - min(1, strings.Count(a, "/"))
@@ -83,15 +84,16 @@ func startsWith(prefix string) func(string) bool {
 }
 
 func plainAddressesIn(text string) (found []string) {
-	for _, m := range address.FindAllStringSubmatch(runOn.ReplaceAllString(text, "$1 $2"), -1) {
-		one := strings.TrimRight(m[2], `.,;:!?'*|(`)
+	for _, m := range webAddress.FindAllStringSubmatch(adjoiningAddress.ReplaceAllString(text, "$1 $2"), -1) {
+		address := strings.TrimRight(m[2], `.,;:!?'*|(`)
 		for _, pair := range []string{"()", "[]"} {
-			if !strings.Contains(one, pair[:1]) {
-				one, _, _ = strings.Cut(one, pair[1:])
+			if !strings.Contains(address, pair[:1]) {
+				address, _, _ = strings.Cut(address, pair[1:])
 			}
 		}
-		if isEmail := m[1]+m[3] != ""; !isEmail {
-			found = append(found, one)
+		isEmail := m[1]+m[3] != ""
+		if !isEmail {
+			found = append(found, address)
 		}
 	}
 	return found
@@ -100,8 +102,8 @@ func plainAddressesIn(text string) (found []string) {
 // privateSuffixes are the top-level names that are in use without being in the public DNS.
 var privateSuffixes = []string{"example", "test", "invalid", "localhost", "local", "internal", "lan"}
 
-// hasFullHost reports whether an address has a host that can exist. Any other, as in https://spam, is more likely
-// what is left of a host whose dot was disguised.
+// hasFullHost reports whether an address has a host that can exist. Any other host, as in https://spam, is
+// more likely the remains of a host whose dot was disguised.
 func hasFullHost(text string) bool {
 	p, err := link.ParsePattern(text)
 	if err != nil {

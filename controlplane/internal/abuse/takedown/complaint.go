@@ -1,15 +1,12 @@
 package takedown
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -17,11 +14,9 @@ const (
 	maxComplaintBytes = 256 << 10
 	// MaxAddresses is how many addresses of a complaint are looked up.
 	MaxAddresses = 20
-	// maxCounted is where a quick search and the count of a link's siblings stop.
-	maxCounted = 10_000
 )
 
-// A AddressResult is an address in a complaint, and what a look-up finds for it.
+// An AddressResult is an address in a complaint, with the result of looking it up.
 type AddressResult struct {
 	Text string
 	// Unclear is true if the text is not a whole address, so that finding no link for it proves nothing.
@@ -29,14 +24,14 @@ type AddressResult struct {
 	LookupResult
 }
 
-// LookUpComplaint looks up the addresses in any text, or a link's id. Those that find links
-// come first. It also returns how many addresses were past the limit.
-func (d *Moderation) LookUpComplaint(
+// LookUpComplaint looks up the addresses in any text, or a link's id. The addresses that find links come first.
+// It also returns how many addresses it has skipped because of [MaxAddresses].
+func (m *Moderation) LookUpComplaint(
 	ctx context.Context,
 	actor accounts.Actor,
 	text string,
-	s LookupOptions,
-) (leads []AddressResult, more int, _ error) {
+	opts LookupOptions,
+) (results []AddressResult, skipped int, _ error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, 0, err
 	}
@@ -44,19 +39,19 @@ func (d *Moderation) LookUpComplaint(
 		return nil, 0, err
 	}
 	addresses := AddressesIn(text)
-	for _, given := range addresses[:min(len(addresses), MaxAddresses)] {
-		lead, err := d.lookUpAddress(ctx, actor, given, s)
+	for _, address := range addresses[:min(len(addresses), MaxAddresses)] {
+		result, err := m.lookUpAddress(ctx, actor, address, opts)
 		if err != nil && problem.Code(err) == "" {
 			return nil, 0, err
 		}
-		isDoubtful := !hasFullHost(lead.Text) || mayIncludeWords(given, text)
-		if err != nil || lead.Total == 0 && lead.Pattern != "" && isDoubtful {
-			lead = AddressResult{Text: given, Unclear: true}
+		isDoubtful := !hasFullHost(result.Text) || mayIncludeWords(address, text)
+		if err != nil || result.Total == 0 && result.Pattern != "" && isDoubtful {
+			result = AddressResult{Text: address, Unclear: true}
 		}
-		leads = append(leads, lead)
+		results = append(results, result)
 	}
-	slices.SortStableFunc(leads, func(a, b AddressResult) int { return min(1, b.Total) - min(1, a.Total) })
-	return leads, max(0, len(addresses)-MaxAddresses), nil
+	slices.SortStableFunc(results, func(a, b AddressResult) int { return min(1, b.Total) - min(1, a.Total) })
+	return results, max(0, len(addresses)-MaxAddresses), nil
 }
 
 // CheckComplaint refuses a text that is too long to be searched for addresses.
@@ -68,56 +63,30 @@ func CheckComplaint(text string) error {
 	return nil
 }
 
-// lookUpAddress tries again without any words that run into the address, as Chinese has no spaces,
-// and without the query, which a visitor may have picked up on the way.
-func (d *Moderation) lookUpAddress(ctx context.Context, actor accounts.Actor, text string, s LookupOptions) (AddressResult, error) {
-	f, err := d.LookUp(ctx, actor, text, s)
-	end := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
-	if f.Total == 0 && end > 0 && !strings.HasSuffix(text[:end], "/") && hasDottedHost(text[:end]) {
-		// An international host that is whole keeps its own answer, unless its start finds links.
-		shorter, shorterErr := d.lookUpAddress(ctx, actor, text[:end], s)
-		if err != nil || shorter.Total > 0 || !strings.ContainsAny(text[end:], ".。") {
+// lookUpAddress looks up one address. If that finds no link, it tries again without any words that run into the
+// address, because Chinese has no spaces. It then tries without the query, which may have been added on the way to
+// the visitor.
+func (m *Moderation) lookUpAddress(
+	ctx context.Context,
+	actor accounts.Actor,
+	text string,
+	opts LookupOptions,
+) (AddressResult, error) {
+	result, err := m.LookUp(ctx, actor, text, opts)
+	asciiEnd := strings.IndexFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
+	if result.Total == 0 && asciiEnd > 0 && !strings.HasSuffix(text[:asciiEnd], "/") && hasDottedHost(text[:asciiEnd]) {
+		// A whole international host keeps its own result, unless its ASCII start finds links.
+		shorter, shorterErr := m.lookUpAddress(ctx, actor, text[:asciiEnd], opts)
+		if err != nil || shorter.Total > 0 || !strings.ContainsAny(text[asciiEnd:], ".。") {
 			return shorter, shorterErr
 		}
 	}
-	if bare, _, hasQuery := strings.Cut(text, "?"); f.Total == 0 && hasQuery && err == nil {
-		if wider, err := d.lookUpAddress(ctx, actor, bare, s); err != nil || wider.Total > 0 {
+	withoutQuery, _, hasQuery := strings.Cut(text, "?")
+	if err == nil && result.Total == 0 && hasQuery {
+		wider, err := m.lookUpAddress(ctx, actor, withoutQuery, opts)
+		if err != nil || wider.Total > 0 {
 			return wider, err
 		}
 	}
-	return AddressResult{Text: text, LookupResult: f}, err
-}
-
-// Siblings is the other links that have something in common with one.
-type Siblings struct {
-	// Count has the link itself. Where Capped is set, there are more.
-	Count  int
-	Capped bool
-	Some   []links.Link
-}
-
-// Siblings returns those of a link by one of its hosts, and by its creator.
-func (d *Moderation) Siblings(
-	ctx context.Context,
-	actor accounts.Actor,
-	l links.Link,
-	host string,
-	limit int,
-) (byHost, byCreator Siblings, _ error) {
-	if err := actor.Need(accounts.Moderate); err != nil {
-		return byHost, byCreator, err
-	}
-	read := func(ids []int64, err error) (s Siblings, _ error) {
-		if err != nil {
-			return s, err
-		}
-		s.Count = min(len(ids), maxCounted)
-		s.Capped = len(ids) > maxCounted
-		ids = slices.DeleteFunc(ids, func(id int64) bool { return id == l.ID })
-		s.Some, err = d.links.InOrder(ctx, actor, ids[:min(len(ids), limit)])
-		return s, err
-	}
-	byHost, hostErr := read(d.links.SomeTo(ctx, link.Pattern(host), maxCounted+1))
-	byCreator, err := read(d.links.SomeBy(ctx, l.Creator, maxCounted+1))
-	return byHost, byCreator, cmp.Or(hostErr, err)
+	return AddressResult{Text: text, LookupResult: result}, err
 }

@@ -1,122 +1,185 @@
 package takedown
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
 
-	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A LinkHistory is what the desk knows of a link.
+// maxCounted is the number of links at which a quick look-up and the count of a link's siblings stop.
+const maxCounted = 10_000
+
+// A LinkHistory is a link with its earlier destinations and its newest cases.
 type LinkHistory struct {
 	Link  links.Link
 	Past  []links.PastDestination
 	Cases []cases.Case
 }
 
-// Hosts returns those that the link leads to or once did, without any "www.".
-func (d LinkHistory) Hosts() (hosts []string) {
-	urls := d.Link.Destinations()
-	for _, past := range d.Past {
+// Hosts returns the hosts that the link leads to or once led to, without any "www.".
+func (h LinkHistory) Hosts() (hosts []string) {
+	urls := h.Link.Destinations()
+	for _, past := range h.Past {
 		urls = append(urls, past.URL)
 	}
 	for _, url := range urls {
-		if host := link.TrimWWW(link.HostOf(url)); host != "" && !slices.Contains(hosts, host) {
+		host := link.TrimWWW(link.HostOf(url))
+		if host != "" && !slices.Contains(hosts, host) {
 			hosts = append(hosts, host)
 		}
 	}
 	return hosts
 }
 
-// LookupResult answers a look-up.
+// A LookupResult has the links that a look-up has found.
 type LookupResult struct {
-	// Total counts the links, of which Dossiers has the newest.
+	// Total counts all the links, and Histories has the newest of them.
 	Total     int
 	Histories []LinkHistory
-	// Partial is true if a quick search has left some of the host's links unread.
+	// Partial is true if a quick look-up has left some of the host's links unread.
 	Partial bool
-	// Pattern is what was looked up, unless that was a short link.
+	// Pattern is the destination that was looked up. It is empty for a short link.
 	Pattern link.Pattern
-	// Refusal is why a destination would be refused for a new link.
+	// Refusal says why a new link to the destination would be refused, if it would be.
 	Refusal string
 }
 
-// A LookupOptions says how far a look-up goes.
+// LookupOptions limit the work of a look-up.
 type LookupOptions struct {
-	// Limit is the most dossiers.
+	// Limit is the most links whose histories are returned.
 	Limit int
 	// Quick reads only the newest of a large host's links.
 	Quick bool
 }
 
-// LookUp takes a short URL, a link's id or a pattern of destinations, defanged or not.
-// It finds links in all workspaces, also those that are deleted or lead elsewhere now.
-func (d *Moderation) LookUp(ctx context.Context, actor accounts.Actor, text string, s LookupOptions) (f LookupResult, _ error) {
+// LookUp finds links by a short URL, a link's id or a pattern of destinations, which may be defanged. It searches all
+// workspaces, and includes links that are deleted or now lead elsewhere.
+func (m *Moderation) LookUp(
+	ctx context.Context,
+	actor accounts.Actor,
+	text string,
+	opts LookupOptions,
+) (LookupResult, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return LookupResult{}, err
 	}
-	ids, err := d.parties.LinkIDs(ctx, text)
-	if problem.Code(err) != "" { // it is on no short domain
-		ids, f, err = d.lookUpDestination(ctx, text, s.Quick)
+	var result LookupResult
+	ids, err := m.parties.LinkIDs(ctx, text)
+	if problem.Code(err) != "" { // The text is on none of the short domains, so it names a destination.
+		ids, result, err = m.lookUpDestination(ctx, text, opts.Quick)
 	}
 	if err != nil {
 		return LookupResult{}, err
 	}
-	found, err := d.links.WithDeleted(ctx, actor, ids[:min(len(ids), s.Limit)])
+	found, err := m.links.WithDeleted(ctx, actor, ids[:min(len(ids), opts.Limit)])
 	if err != nil {
 		return LookupResult{}, err
 	}
-	f.Total = len(found) + max(0, len(ids)-s.Limit)
+	result.Total = len(found) + max(0, len(ids)-opts.Limit)
 	for _, l := range found {
-		past, err := d.links.PastDestinations(ctx, l.ID)
-		recent, casesErr := abuse.SelectJSON[cases.Case](
-			ctx,
-			d.db,
-			`SELECT c.body FROM case_links m JOIN cases c ON c.id = m.case_id WHERE m.link_id = ? ORDER BY c.id DESC LIMIT 20`,
-			l.ID,
-		)
-		if err = cmp.Or(err, casesErr); err != nil {
+		past, err := m.links.PastDestinations(ctx, l.ID)
+		if err != nil {
 			return LookupResult{}, err
 		}
-		f.Histories = append(f.Histories, LinkHistory{l, past, recent})
+		recent, err := m.cases.OfLink(ctx, l.ID)
+		if err != nil {
+			return LookupResult{}, err
+		}
+		result.Histories = append(result.Histories, LinkHistory{Link: l, Past: past, Cases: recent})
 	}
-	return f, nil
+	return result, nil
 }
 
-func (d *Moderation) lookUpDestination(ctx context.Context, text string, quick bool) (ids []int64, f LookupResult, _ error) {
+// lookUpDestination returns the links that lead or once led to a pattern, the newest first. It leaves the result's
+// Total and Histories to the caller.
+func (m *Moderation) lookUpDestination(ctx context.Context, text string, quick bool) ([]int64, LookupResult, error) {
 	p, err := link.ParsePattern(text)
 	if err != nil {
-		return nil, f, problem.WithField("q", err)
+		return nil, LookupResult{}, problem.WithField("q", err)
 	}
 	if !p.HasSubdomains() {
 		p = link.Pattern(link.TrimWWW(p.Host())) + p[len(p.Host()):]
 	}
-	among := math.MaxInt
+	limit := math.MaxInt
 	if quick {
-		among = maxCounted
+		limit = maxCounted
 	}
-	near, err := d.links.SomeTo(ctx, p, among)
-	now, nowErr := d.links.Matching(ctx, p, near)
-	once, read, onceErr := d.links.OnceLedTo(ctx, p, among)
-	r, rulesErr := d.enforcer.CurrentRules(ctx)
-	if err = cmp.Or(err, nowErr, onceErr, rulesErr); err != nil {
-		return nil, f, err
+	candidates, err := m.links.SomeTo(ctx, p, limit)
+	if err != nil {
+		return nil, LookupResult{}, err
 	}
-	if destination, err := link.ParseDestination(link.Refang(text), nil); err == nil {
-		if err := r.CheckDestination(destination.URL); err != nil {
-			f.Refusal = err.Error()
-		}
+	current, err := m.links.Matching(ctx, p, candidates)
+	if err != nil {
+		return nil, LookupResult{}, err
 	}
-	ids = slices.Compact(slices.Sorted(slices.Values(append(once, now...))))
+	former, formerRead, err := m.links.OnceLedTo(ctx, p, limit)
+	if err != nil {
+		return nil, LookupResult{}, err
+	}
+	rules, err := m.enforcer.CurrentRules(ctx)
+	if err != nil {
+		return nil, LookupResult{}, err
+	}
+	ids := slices.Concat(former, current)
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
 	slices.Reverse(ids)
-	f.Pattern = p
-	f.Partial = max(len(near), read) == among
-	return ids, f, nil
+	isPartial := max(len(candidates), formerRead) == limit
+	return ids, LookupResult{Pattern: p, Partial: isPartial, Refusal: refusalOf(rules, text)}, nil
+}
+
+// refusalOf returns why the rules refuse a text as a destination. It returns "" if they do not, or if it is no URL.
+func refusalOf(rules *policy.Rules, text string) string {
+	destination, err := link.ParseDestination(link.Refang(text), nil)
+	if err != nil {
+		return ""
+	}
+	if err := rules.CheckDestination(destination.URL); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// Siblings are the links that share a host or a creator with a given link.
+type Siblings struct {
+	// Count includes the given link. If Capped is true, there are more links than that.
+	Count  int
+	Capped bool
+	// Some is a sample of the other links.
+	Some []links.Link
+}
+
+// Siblings returns the links that lead to one of a link's hosts, and the links that have the same creator.
+func (m *Moderation) Siblings(
+	ctx context.Context,
+	actor accounts.Actor,
+	l links.Link,
+	host string,
+	limit int,
+) (byHost, byCreator Siblings, _ error) {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return Siblings{}, Siblings{}, err
+	}
+	read := func(ids []int64, err error) (Siblings, error) {
+		if err != nil {
+			return Siblings{}, err
+		}
+		s := Siblings{Count: min(len(ids), maxCounted), Capped: len(ids) > maxCounted}
+		others := slices.DeleteFunc(ids, func(id int64) bool { return id == l.ID })
+		s.Some, err = m.links.InOrder(ctx, actor, others[:min(len(others), limit)])
+		return s, err
+	}
+	byHost, err := read(m.links.SomeTo(ctx, link.Pattern(host), maxCounted+1))
+	if err != nil {
+		return Siblings{}, Siblings{}, err
+	}
+	byCreator, err = read(m.links.SomeBy(ctx, l.Creator, maxCounted+1))
+	return byHost, byCreator, err
 }

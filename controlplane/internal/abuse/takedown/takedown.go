@@ -1,4 +1,4 @@
-// Package takedown is what the abuse desk does with a complaint: it finds the addresses in the text, looks up their
+// Package takedown is what a moderator does with a complaint: it finds the addresses in the text, looks up their
 // links, and takes down a host, a prefix, a creator, a key, a workspace or a link.
 package takedown
 
@@ -19,6 +19,9 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
+// previewLinks is how many links a preview shows.
+const previewLinks = 10
+
 // Moderation finds links for moderators, and takes them down.
 type Moderation struct {
 	db       *db.DB
@@ -28,7 +31,7 @@ type Moderation struct {
 	parties  *abuse.PartyFinder
 }
 
-// NewModeration returns the look-up and the takedown.
+// NewModeration returns the moderators' look-up and takedown.
 func NewModeration(
 	d *db.DB,
 	linkStore *links.Store,
@@ -36,66 +39,107 @@ func NewModeration(
 	enforcer *policy.Enforcer,
 	parties *abuse.PartyFinder,
 ) *Moderation {
-	return &Moderation{
-		db:       d,
-		links:    linkStore,
-		cases:    caseStore,
-		enforcer: enforcer,
-		parties:  parties,
-	}
+	return &Moderation{db: d, links: linkStore, cases: caseStore, enforcer: enforcer, parties: parties}
 }
 
-// previewLinks is how many links a preview shows.
-const previewLinks = 10
-
-// A Target is what a takedown is for. One of its fields is set, besides subdomains.
+// A Target selects the links of a takedown. Apart from Subdomains, exactly one of its fields is set.
 type Target struct {
-	Host       string `json:"host,omitempty" doc:"That of any of a link's destinations, with or without www. Of a URL, only the host counts."`
-	Subdomains bool   `json:"subdomains,omitempty" doc:"Also all hosts below it."`
-	Prefix     string `json:"prefix,omitempty" doc:"The start of a destination, as example.com/path."`
+	Host       string `json:"host,omitempty" doc:"The host of any of a link's destinations, with or without www. If a URL is given, only its host counts."`
+	Subdomains bool   `json:"subdomains,omitempty" doc:"Whether the takedown also covers all subdomains of the host."`
+	Prefix     string `json:"prefix,omitempty" doc:"The start of a destination, such as example.com/path."`
 	abuse.Party
 }
 
-// A Takedown stops the links of a target, and refuses new ones.
+// A Takedown is a request to stop the links of a target, and to refuse new ones.
 type Takedown struct {
 	Target
 	Reason string `json:"reason,omitempty"`
-	Warn   bool   `json:"warn,omitempty" doc:"Put a warning page before the links in place of blocking them."`
+	Warn   bool   `json:"warn,omitempty" doc:"Show a warning page before the links instead of blocking them."`
 }
 
-// resolveTarget returns the case that a target would get and, for a single link, that.
-func (d *Moderation) resolveTarget(
+// TakeDown first commits the decision, together with a ban by which the edges stop all the target's links at once.
+// Each link then gets its own moderation state. Repeating a takedown returns the same case, and never weakens it.
+func (m *Moderation) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (cases.Outcome, error) {
+	newCase, linkIDs, err := m.resolveTarget(ctx, actor, t)
+	if err != nil {
+		return cases.Outcome{}, err
+	}
+	var c cases.Record
+	err = m.cases.Commit(ctx, func(ctx context.Context, tx cases.Tx) (err error) {
+		c, err = tx.Latest(ctx, newCase.Topic)
+		if err != nil {
+			return err
+		}
+		next := cases.Decision{Action: "block", Effect: link.ModerationBlock, Reason: t.Reason, Who: actor.Who}
+		if t.Warn {
+			next.Action = "warn"
+			next.Effect = link.ModerationWarn
+		}
+		if c.Effect >= next.Effect {
+			return nil
+		}
+		if c.Effect == link.ModerationNone {
+			c = newCase
+			next.Action = "open"
+		}
+		c.Decide(next, tx.Log.Now)
+		return tx.Save(ctx, &c, linkIDs)
+	})
+	if err != nil {
+		return cases.Outcome{}, err
+	}
+	return m.cases.Apply(ctx, c)
+}
+
+// resolveTarget validates a takedown, and returns the unsaved case for its target. The case has a ban unless the
+// target is a single link, whose id is then returned.
+func (m *Moderation) resolveTarget(
 	ctx context.Context,
 	actor accounts.Actor,
 	t Takedown,
-) (c cases.Record, single []int64, _ error) {
-	names := "host, prefix, creator, key, workspace and link"
-	if err := cmp.Or(
-		actor.Need(accounts.Moderate),
-		abuse.CheckExactlyOne(append(t.Fields(), t.Host, t.Prefix), names),
-		abuse.CheckReason(t.Reason),
-	); err != nil {
+) (c cases.Record, linkIDs []int64, _ error) {
+	if err := t.check(actor); err != nil {
 		return cases.Record{}, nil, err
 	}
-	if t.Subdomains && t.Host == "" {
-		return cases.Record{}, nil, problem.Invalid("subdomains", "target_invalid", "subdomains goes with host")
-	}
 	if t.Party == (abuse.Party{}) {
-		p, err := t.pattern()
-		c = cases.Finding{Kind: cases.KindTakedown, Subject: string(p)}.NewRecord()
-		c.Ban = &link.Ban{Pattern: p}
-		return c, nil, err
+		pattern, err := t.pattern()
+		if err != nil {
+			return cases.Record{}, nil, err
+		}
+		c = cases.Finding{Kind: cases.KindTakedown, Subject: string(pattern)}.NewRecord()
+		c.Ban = &link.Ban{Pattern: pattern}
+		return c, nil, nil
 	}
-	p, err := d.parties.Find(ctx, actor, t.Party)
-	c = cases.Finding{Kind: cases.KindTakedown, Source: abuse.Subject(p.Kind, p.ID)}.NewRecord()
-	if p.Kind == "link" {
-		c.Subject = p.Name
-		single = []int64{p.ID}
-	} else {
-		c.Subject = p.Kind + " " + p.Name
-		c.Ban = &link.Ban{Owner: p.Owner}
+	party, err := m.parties.Find(ctx, actor, t.Party)
+	if err != nil {
+		return cases.Record{}, nil, err
 	}
-	return c, single, err
+	// The name is set afterwards, so that the topic stays the same when the party is renamed.
+	c = cases.Finding{Kind: cases.KindTakedown, Source: abuse.Subject(party.Kind, party.ID)}.NewRecord()
+	if party.Kind == "link" {
+		c.Subject = party.Name
+		return c, []int64{party.ID}, nil
+	}
+	c.Subject = party.Kind + " " + party.Name
+	c.Ban = &link.Ban{Owner: party.Owner}
+	return c, nil, nil
+}
+
+func (t Takedown) check(actor accounts.Actor) error {
+	if err := actor.Need(accounts.Moderate); err != nil {
+		return err
+	}
+	targets := append(t.Fields(), t.Host, t.Prefix)
+	if err := abuse.CheckExactlyOne(targets, "host, prefix, creator, key, workspace and link"); err != nil {
+		return err
+	}
+	if err := abuse.CheckReason(t.Reason); err != nil {
+		return err
+	}
+	if t.Subdomains && t.Host == "" {
+		return problem.Invalid("subdomains", "target_invalid", "subdomains goes with host")
+	}
+	return nil
 }
 
 func (t Target) pattern() (link.Pattern, error) {
@@ -104,91 +148,67 @@ func (t Target) pattern() (link.Pattern, error) {
 		return p, problem.WithField("prefix", err)
 	}
 	p, err := link.ParsePattern(t.Host)
+	if err != nil {
+		return "", problem.WithField("host", err)
+	}
 	host := link.Pattern(link.TrimWWW(p.Host()))
 	if t.Subdomains || p.HasSubdomains() {
 		host = "*." + host
 	}
-	return host, problem.WithField("host", err)
+	return host, nil
 }
 
-// TakeDown commits the block first, and with it a ban by which edges stop all the links
-// at once. Each link then gets its own hold. The same takedown again is the same case.
-func (d *Moderation) TakeDown(ctx context.Context, actor accounts.Actor, t Takedown) (cases.Outcome, error) {
-	blank, single, err := d.resolveTarget(ctx, actor, t)
-	if err != nil {
-		return cases.Outcome{}, err
-	}
-	var c cases.Record
-	err = d.cases.Commit(ctx, func(ctx context.Context, docket cases.Tx) (err error) {
-		if c, err = docket.Latest(ctx, blank.Topic); err != nil {
-			return err
-		}
-		next := cases.Decision{Action: "block", Effect: link.ModerationBlock, Reason: t.Reason, Who: actor.Who}
-		if t.Warn {
-			next.Action = "warn"
-			next.Effect = link.ModerationWarn
-		}
-		if c.Effect == link.ModerationNone {
-			c = blank
-			next.Action = "open"
-		} else if c.Effect >= next.Effect {
-			return nil
-		}
-		c.Decide(next, docket.Tx.Now)
-		return docket.Save(ctx, &c, single)
-	})
-	if err != nil {
-		return cases.Outcome{}, err
-	}
-	return d.cases.Apply(ctx, c)
-}
-
-// A Preview is what a takedown would hit.
+// A Preview says what a takedown would stop.
 type Preview struct {
 	Subject    string
 	Links      int
 	Workspaces int
-	// Domains is those whose root or not-found URL it would stop.
+	// Domains has the domains whose root or not-found redirect the takedown would stop.
 	Domains []string
-	// Blocked is true if an earlier takedown of the same target blocks it already.
+	// Blocked is true if an earlier takedown already blocks the same target.
 	Blocked bool
-	// Hottest is the links with the most clicks.
+	// Hottest has the links with the most clicks.
 	Hottest []links.Link
 }
 
-// Preview changes nothing.
-func (d *Moderation) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (Preview, error) {
-	c, ids, err := d.resolveTarget(ctx, actor, t)
+// Preview returns what a takedown would stop, and changes nothing.
+func (m *Moderation) Preview(ctx context.Context, actor accounts.Actor, t Takedown) (Preview, error) {
+	c, ids, err := m.resolveTarget(ctx, actor, t)
 	if err != nil {
 		return Preview{}, err
 	}
-	r := Preview{Subject: c.Subject, Workspaces: 1}
+	p := Preview{Subject: c.Subject, Workspaces: 1}
 	if c.Ban != nil {
-		rules, err := d.enforcer.CurrentRules(ctx)
+		rules, err := m.enforcer.CurrentRules(ctx)
 		if err != nil {
 			return Preview{}, err
 		}
-		r.Blocked = rules.IsBlocked(*c.Ban)
-		found, err := d.links.Banned(ctx, *c.Ban)
+		p.Blocked = rules.IsBlocked(*c.Ban)
+		found, err := m.links.Banned(ctx, *c.Ban)
 		if err != nil {
 			return Preview{}, err
-		}
-		workspaces := map[int64]bool{}
-		for _, ref := range found {
-			workspaces[ref.Workspace] = true
 		}
 		ids = cases.IDsOf(found)
-		r.Workspaces = len(workspaces)
-		if r.Domains, err = domains.StoppedBy(ctx, d.db, *c.Ban); err != nil {
+		p.Workspaces = countWorkspaces(found)
+		p.Domains, err = domains.StoppedBy(ctx, m.db, *c.Ban)
+		if err != nil {
 			return Preview{}, err
 		}
 	}
-	totals, err := linktotals.Read(ctx, d.db, ids)
+	totals, err := linktotals.Read(ctx, m.db, ids)
 	if err != nil {
 		return Preview{}, err
 	}
 	slices.SortStableFunc(ids, func(a, b int64) int { return cmp.Compare(totals[b].Clicks, totals[a].Clicks) })
-	r.Links = len(ids)
-	r.Hottest, err = d.links.InOrder(ctx, actor, ids[:min(len(ids), previewLinks)])
-	return r, err
+	p.Links = len(ids)
+	p.Hottest, err = m.links.InOrder(ctx, actor, ids[:min(len(ids), previewLinks)])
+	return p, err
+}
+
+func countWorkspaces(refs []links.Ref) int {
+	workspaces := map[int64]bool{}
+	for _, ref := range refs {
+		workspaces[ref.Workspace] = true
+	}
+	return len(workspaces)
 }

@@ -18,6 +18,14 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
+// quietPeriod is how long a link is not flagged again after a moderator has dismissed its case.
+const quietPeriod = 24 * time.Hour
+
+// detectorName is the actor under which the monitor appears in cases and in the audit log.
+const detectorName = "traffic"
+
+var flagQuarantine = quarantine.Queue{Name: "traffic flags"}
+
 // A Monitor opens a case for each link whose traffic is abnormal.
 type Monitor struct {
 	db       *db.DB
@@ -27,52 +35,46 @@ type Monitor struct {
 }
 
 // NewMonitor returns a monitor.
-func NewMonitor(
-	d *db.DB,
-	linkStore *links.Store,
-	caseStore *cases.Store,
-	enforcer *policy.Enforcer,
-) *Monitor {
-	return &Monitor{
-		db:       d,
-		links:    linkStore,
-		cases:    caseStore,
-		enforcer: enforcer,
-	}
+func NewMonitor(d *db.DB, linkStore *links.Store, caseStore *cases.Store, enforcer *policy.Enforcer) *Monitor {
+	return &Monitor{db: d, links: linkStore, cases: caseStore, enforcer: enforcer}
 }
 
-// quietPeriod is how long a link is not flagged again after a person has decided on it.
-const quietPeriod = 24 * time.Hour
+// Job returns the job that reads the clicks. It runs on one control plane, which therefore sees all of a link's clicks.
+func (m *Monitor) Job(stream *clicks.Stream) jobs.Job {
+	return jobs.Job{Name: "watch traffic", Every: time.Second, Do: func(ctx context.Context) error {
+		stream.Consume(ctx, m.consumer())
+		return nil
+	}}
+}
 
-var flagQuarantine = quarantine.Queue{Name: "traffic flags"}
-
-func (d *Monitor) consumer() clicks.Consumer {
+func (m *Monitor) consumer() clicks.Consumer {
 	detector := NewDetector()
-	var found []Anomaly
-	// added has the batches that the detector has had since the last success, as they come again after a failure.
-	added := map[*wire.ClickBatch]bool{}
+	// pending has the anomalies that are not yet in a case.
+	var pending []Anomaly
+	// counted has the batches that the detector has seen since the last success. They are redelivered after a failure.
+	counted := map[*wire.ClickBatch]bool{}
 	handle := func(ctx context.Context, deliveries []clicks.Delivery) error {
-		r, err := d.enforcer.CachedRules(ctx)
-		if err != nil || r.TrafficRate == 0 || len(deliveries) == 0 {
+		rules, err := m.enforcer.CachedRules(ctx)
+		if err != nil {
 			return err
 		}
-		for _, b := range deliveries {
-			if !added[b.ClickBatch] {
-				found = append(found, detector.Add(b.ClickBatch, r.TrafficRate, time.Now())...)
-				added[b.ClickBatch] = true
+		if rules.TrafficRate == 0 || len(deliveries) == 0 {
+			return nil
+		}
+		for _, d := range deliveries {
+			if !counted[d.ClickBatch] {
+				pending = append(pending, detector.Add(d.ClickBatch, rules.TrafficRate, time.Now())...)
+				counted[d.ClickBatch] = true
 			}
 		}
-		for ; len(found) > 0; found = found[1:] {
-			err := loop.Recover(func() error { return d.flag(ctx, r, found[0]) })
-			if quarantine.IsPoison(err) {
-				err = flagQuarantine.Keep(ctx, d.db, abuse.Subject("link", found[0].Link), err, []byte(found[0].Reason))
-			}
-			if err != nil {
+		for len(pending) > 0 {
+			if err := m.flagOrQuarantine(ctx, rules, pending[0]); err != nil {
 				return err
 			}
+			pending = pending[1:]
 		}
-		for _, b := range deliveries {
-			delete(added, b.ClickBatch)
+		for _, d := range deliveries {
+			delete(counted, d.ClickBatch)
 		}
 		return nil
 	}
@@ -80,53 +82,61 @@ func (d *Monitor) consumer() clicks.Consumer {
 		Name:     "traffic",
 		Task:     "watch traffic",
 		MinPause: 250 * time.Millisecond,
-		DB:       d.db,
+		DB:       m.db,
 		Handle:   handle,
 	}
 }
 
-func (d *Monitor) flag(ctx context.Context, r *policy.Rules, a Anomaly) error {
-	found, err := d.links.InOrder(ctx, accounts.SystemActor("traffic"), []int64{a.Link})
-	if len(found) == 0 || r.IsExempt(found[0].Record()) {
+// flagOrQuarantine sets an anomaly aside if it can never be flagged, so that it does not hold up the others.
+func (m *Monitor) flagOrQuarantine(ctx context.Context, rules *policy.Rules, a Anomaly) error {
+	err := loop.Recover(func() error { return m.flag(ctx, rules, a) })
+	if quarantine.IsPoison(err) {
+		return flagQuarantine.Keep(ctx, m.db, abuse.Subject("link", a.Link), err, []byte(a.Reason))
+	}
+	return err
+}
+
+// flag opens or escalates the traffic case of a link. After a moderator has dismissed such a case, the next one has
+// no effect and is never escalated automatically.
+func (m *Monitor) flag(ctx context.Context, rules *policy.Rules, a Anomaly) error {
+	found, err := m.links.InOrder(ctx, accounts.SystemActor(detectorName), []int64{a.Link})
+	if err != nil {
 		return err
 	}
+	if len(found) == 0 || rules.IsExempt(found[0].Record()) {
+		return nil
+	}
 	l := found[0]
-	f := cases.Finding{
+	finding := cases.Finding{
 		Kind:      cases.KindTraffic,
 		Subject:   l.ShortURL(),
 		Source:    abuse.Subject("link", l.ID),
 		Workspace: l.Workspace,
-		Detector:  "traffic",
+		Detector:  detectorName,
 		Reason:    a.Reason,
 	}
-	if !a.Crowd {
-		f.Effect = r.TrafficAction
+	if !a.MayBePeople {
+		finding.Effect = rules.TrafficAction
 	}
-	defer d.cases.Wake()
-	return d.cases.Commit(ctx, func(ctx context.Context, docket cases.Tx) error {
-		c, err := docket.Latest(ctx, f.Topic())
-		switch now := docket.Tx.Now; {
-		case err != nil:
+	defer m.cases.Wake()
+	return m.cases.Commit(ctx, func(ctx context.Context, tx cases.Tx) error {
+		c, err := tx.Latest(ctx, finding.Topic())
+		if err != nil {
 			return err
+		}
+		now := tx.Log.Now
+		switch {
 		case c.ID == 0:
-			c = f.OpenCase(now)
-		case c.Open && c.AllowsAutomaticAction() && c.Effect < f.Effect:
-			c.Escalate(f.Effect, f.Detector, f.Reason, now)
+			c = finding.OpenCase(now)
+		case c.Open && c.AllowsAutomaticAction() && c.Effect < finding.Effect:
+			c.Escalate(finding.Effect, finding.Detector, finding.Reason, now)
 		case !c.Open && c.Effect == link.ModerationNone && now.Sub(c.LastDecision().Time) > quietPeriod:
-			f.Effect = link.ModerationNone
-			c = f.OpenCase(now)
+			finding.Effect = link.ModerationNone
+			c = finding.OpenCase(now)
 			c.Overruled = true
 		default:
 			return nil
 		}
-		return docket.Save(ctx, &c, []int64{l.ID})
+		return tx.Save(ctx, &c, []int64{l.ID})
 	})
-}
-
-// Job returns the job that reads the clicks. It runs on one control plane, which therefore sees all of a link's clicks.
-func (d *Monitor) Job(stream *clicks.Stream) jobs.Job {
-	return jobs.Job{Name: "watch traffic", Every: time.Second, Do: func(ctx context.Context) error {
-		stream.Consume(ctx, d.consumer())
-		return nil
-	}}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// The clicks are of a crowd on 10,000 links, of which a few get most.
+// The clicks come from many people. They are spread over 10,000 links, and a few links get most of them.
 func BenchmarkACrowd(b *testing.B) {
 	random := rand.New(rand.NewPCG(1, 2))
 	now := time.Now().Truncate(time.Minute)
@@ -18,18 +18,22 @@ func BenchmarkACrowd(b *testing.B) {
 	batches := make([]wire.ClickBatch, 200)
 	for i := range batches {
 		batch := &batches[i]
-		places := map[uint64]uint16{}
+		linkIndex := map[uint64]uint16{}
 		batch.Strings = []string{"", "Safari", "iOS"}
 		for agent := range 2000 {
 			batch.Strings = append(batch.Strings, fmt.Sprint("Mozilla/5.0 (iPhone) ", agent))
 		}
 		for range 5000 {
 			id := popular.Uint64()
-			if _, seen := places[id]; !seen {
-				places[id] = uint16(len(batch.Links))
+			if _, seen := linkIndex[id]; !seen {
+				linkIndex[id] = uint16(len(batch.Links))
 				batch.Links = append(batch.Links, wire.ClickedLink{ID: int64(id)})
 			}
-			c := wire.Click{Link: places[id], Time: now.UnixMilli(), Network: visitor.Network(random.Uint32N(1 << 20))}
+			c := wire.Click{
+				Link:    linkIndex[id],
+				Time:    now.UnixMilli(),
+				Network: visitor.Network(random.Uint32N(1 << 20)),
+			}
 			c.Dimensions[wire.Browser] = 1
 			c.Dimensions[wire.OS] = 2
 			c.Dimensions[wire.UserAgent] = uint16(3 + random.IntN(2000))
