@@ -19,7 +19,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -162,7 +161,7 @@ func TestSingleClicksAreGivenOnceAndStayText(t *testing.T) {
 	rows := p.getCSV("/clicks.csv?tag=sms")
 	require.Len(t, rows, 2)
 	var named map[string]string
-	require.NoError(t, json.Unmarshal(plainjson.Encode(c), &named))
+	require.NoError(t, json.Unmarshal([]byte(p.getText("/clicks?tag=sms")), &named))
 	named["channel"] = "'" + c.Channel
 	named["time"] = c.Time.Format("2006-01-02T15:04:05.000Z")
 	require.Len(t, rows[0], len(named))

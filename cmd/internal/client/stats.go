@@ -3,7 +3,9 @@ package client
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -54,9 +56,9 @@ func printStats(answer object) {
 	}
 	fmt.Println()
 	tablePrinter("series", "time", "clicks", "bots")(answer)
-	for by := range strings.FieldsSeq("target country region city referrer channel device os browser app") {
+	for _, by := range printedBreakdowns(answer.object("breakdowns")) {
 		if shares := answer.object("breakdowns").list(by); len(shares) > 0 {
-			rows := [][]string{{"CLICKS", strings.ToUpper(by)}}
+			rows := [][]string{{"CLICKS", strings.ToUpper(escapeControls(by))}}
 			for _, s := range shares {
 				rows = append(
 					rows,
@@ -67,4 +69,16 @@ func printStats(answer object) {
 			printRows(rows)
 		}
 	}
+}
+
+// printedBreakdowns returns the names of the breakdowns to print: the usual ones in a fixed order, and then any others
+// that the server has sent. The breakdown by edge is left out.
+func printedBreakdowns(breakdowns object) []string {
+	names := strings.Fields("target country region city referrer channel device os browser app")
+	for _, name := range slices.Sorted(maps.Keys(breakdowns)) {
+		if name != "edge" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }

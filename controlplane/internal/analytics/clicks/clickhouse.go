@@ -15,7 +15,9 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // maxInsertBytes is the size past which an insert is sent.
@@ -83,25 +85,13 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 		return err
 	}
 	var rows bytes.Buffer
-	encoder := json.NewEncoder(&rows)
 	for n, d := range deliveries {
 		owners, err := h.catalog.Workspaces(ctx, h.db, d.Links)
 		if err != nil {
 			return err
 		}
-		for i := range d.Clicks {
-			if c := &d.Clicks[i]; owners[c.Link] != 0 {
-				row := clickHouseRow{
-					show(d.ClickBatch, c, domains),
-					c.Time / 1000,
-					c.Time % 1000,
-					owners[c.Link],
-					d.Links[c.Link].ID,
-				}
-				if err := encoder.Encode(row); err != nil {
-					return err
-				}
-			}
+		if err := writeRows(&rows, d.ClickBatch, owners, domains); err != nil {
+			return err
 		}
 		if rows.Len() > maxInsertBytes || (rows.Len() > 0 && n == len(deliveries)-1) {
 			insert := io.MultiReader(strings.NewReader("INSERT INTO clicks FORMAT JSONEachRow\n"), &rows)
@@ -110,6 +100,30 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// writeRows writes a line of JSON for each click of a batch, except for the clicks of links without a workspace.
+func writeRows(rows *bytes.Buffer, batch *wire.ClickBatch, workspaces []int64, domains link.Domains) error {
+	for i := range batch.Clicks {
+		c := &batch.Clicks[i]
+		if workspaces[c.Link] == 0 {
+			continue
+		}
+		row := clickHouseRow{
+			Click:       newClick(batch, c, domains),
+			Time:        c.Time / 1000,
+			Millisecond: c.Time % 1000,
+			Workspace:   workspaces[c.Link],
+			LinkID:      batch.Links[c.Link].ID,
+		}
+		object, err := json.Marshal(row)
+		if err != nil {
+			return err
+		}
+		rows.Write(row.withExtra(object))
+		rows.WriteByte('\n')
 	}
 	return nil
 }

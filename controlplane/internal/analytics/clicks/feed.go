@@ -155,7 +155,7 @@ type Page struct {
 func (p Page) Len() int { return len(p.picked) }
 
 // At returns a click.
-func (p Page) At(i int) Click { return show(p.batch, p.Raw(i), p.domains) }
+func (p Page) At(i int) Click { return newClick(p.batch, p.Raw(i), p.domains) }
 
 // Raw returns a click as it was shipped.
 func (p Page) Raw(i int) *wire.Click { return &p.batch.Clicks[p.picked[i]] }

@@ -9,58 +9,6 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A Dimension is a way to break clicks down. Dimensions are stored by their
-// number, so add new ones at the end. The clicks of rollups that were stored
-// earlier have the empty value in a new dimension.
-type Dimension uint8
-
-// The dimensions.
-const (
-	// link holds link ids, in the rollups that cover many links.
-	link Dimension = iota
-	// BotKind breaks down the clicks of bots. All other dimensions break down those of people.
-	BotKind
-	Country
-	Region
-	City
-	Referrer
-	Device
-	OS
-	Browser
-	App
-	Channel
-	Edge
-	// Target is where the visitor was sent.
-	Target
-)
-
-// Breakdowns lists the dimensions in which each click of a person has a value.
-var Breakdowns = [...]Dimension{Country, Region, City, Referrer, Device, OS, Browser, App, Channel, Edge, Target}
-
-const unknown = "Unknown"
-
-// dimensions holds each dimension's name, its index in a click, and the placeholder for its empty value.
-var dimensions = [...]struct {
-	name        string
-	label       wire.Dimension
-	placeholder string
-}{
-	BotKind:  {"bot", wire.Bot, unknown},
-	Country:  {"country", wire.Country, unknown},
-	Region:   {"region", wire.Region, unknown},
-	City:     {"city", wire.City, unknown},
-	Referrer: {"referrer", wire.Referrer, "direct"},
-	Device:   {"device", wire.Device, unknown},
-	OS:       {"os", wire.OS, unknown},
-	Browser:  {"browser", wire.Browser, unknown},
-	App:      {"app", wire.App, "none"},
-	Channel:  {"channel", wire.Channel, "none"},
-	Edge:     {"edge", wire.Edge, unknown},
-	Target:   {name: "target", placeholder: unknown},
-}
-
-func (d Dimension) String() string { return dimensions[d].name }
-
 const (
 	// MaxValues is how many distinct values of a dimension a stored rollup keeps.
 	MaxValues = 250
@@ -161,10 +109,10 @@ func (r *Rollup) Shares(d Dimension, limit int) []Share {
 	return shares
 }
 
-// DropBreakdown drops the breakdown by one dimension.
-func (r *Rollup) DropBreakdown(d Dimension) {
+// DropPerLinkBreakdowns drops the breakdowns that only the rollups of single links keep.
+func (r *Rollup) DropPerLinkBreakdowns() {
 	r.compact()
-	r.entries = slices.DeleteFunc(r.entries, func(e entry) bool { return r.interner.terms[e.term].dimension == d })
+	r.entries = slices.DeleteFunc(r.entries, func(e entry) bool { return r.interner.terms[e.term].dimension.PerLink() })
 	r.compacted = len(r.entries)
 }
 

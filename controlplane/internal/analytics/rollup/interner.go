@@ -96,19 +96,22 @@ func (in *Interner) Prepare(batch *wire.ClickBatch) *Batch {
 }
 
 // intern returns the number of a click's value in a dimension.
-func (p *Batch) intern(c *wire.Click, d Dimension) uint32 {
+func (b *Batch) intern(c *wire.Click, d Dimension) uint32 {
 	if d == Target {
-		if p.targets[c.Link] == 0 {
-			p.targets[c.Link] = p.interner.intern(d, p.Links[c.Link].Target)
+		if b.targets[c.Link] == 0 {
+			b.targets[c.Link] = b.interner.intern(d, targetOf(b.ClickBatch, c))
 		}
-		return p.targets[c.Link]
+		return b.targets[c.Link]
 	}
-	stringIndex := c.Dimensions[dimensions[d].label]
+	if compute := dimensions[d].compute; compute != nil {
+		return b.interner.intern(d, compute(b.ClickBatch, c))
+	}
+	stringIndex := c.Dimensions[dimensions[d].field]
 	if stringIndex == 0 {
 		return uint32(d)
 	}
-	if p.terms[stringIndex].dimension != d {
-		p.terms[stringIndex] = cachedTerm{d, p.interner.intern(d, p.Strings[stringIndex])}
+	if b.terms[stringIndex].dimension != d {
+		b.terms[stringIndex] = cachedTerm{d, b.interner.intern(d, b.Strings[stringIndex])}
 	}
-	return p.terms[stringIndex].term
+	return b.terms[stringIndex].term
 }

@@ -34,16 +34,16 @@ func (in *Interner) New() *Rollup {
 }
 
 // Add counts a click as made in the given minute. The batch must come from the rollup's interner.
-func (r *Rollup) Add(p *Batch, c *wire.Click, minute Minute) {
+func (r *Rollup) Add(b *Batch, c *wire.Click, minute Minute) {
 	r.Series.Add(minute, CountOf(c))
 	r.makeRoom(len(Breakdowns))
 	if c.IsBot() {
-		r.entries = append(r.entries, entry{p.intern(c, BotKind), 1})
+		r.entries = append(r.entries, entry{b.intern(c, BotKind), 1})
 		return
 	}
 	r.visitors.InsertHash(c.Visitor)
 	for _, d := range Breakdowns {
-		r.entries = append(r.entries, entry{p.intern(c, d), 1})
+		r.entries = append(r.entries, entry{b.intern(c, d), 1})
 	}
 }
 

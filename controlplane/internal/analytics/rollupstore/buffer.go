@@ -52,8 +52,8 @@ func (s *Store) flush(ctx context.Context, tx *sql.Tx, buffer rollupBuffer) erro
 	rows := make([][]any, len(keys))
 	for i, key := range keys {
 		sum := buffer.at(key)
-		if !key.scope.isLink() { // Each link has targets of its own, so a group has no breakdown by target.
-			sum.DropBreakdown(rollup.Target)
+		if !key.scope.isLink() {
+			sum.DropPerLinkBreakdowns()
 		}
 		stored, err := sum.Encode()
 		if err != nil {

@@ -25,7 +25,7 @@ type Report struct {
 	Earlier    int64                     `json:"earlier_clicks,omitempty" doc:"The clicks that a link had before it was imported. They have no time, and are not included in clicks."`
 	Visitors   int64                     `json:"visitors" doc:"The number of different people, to within 2%."`
 	Series     []Point                   `json:"series" nullable:"false"`
-	Breakdowns map[string][]rollup.Share `json:"breakdowns" doc:"By country, region, city, referrer, device, os, browser, app, channel and edge, and for a link by target. Each adds up to clicks."`
+	Breakdowns map[string][]rollup.Share `json:"breakdowns"`
 	BotKinds   map[string]int64          `json:"bot_kinds" doc:"The redirects of bots, by kind of bot. They add up to bots."`
 	Estimated  bool                      `json:"estimated" doc:"The period cuts through a stored rollup, so that rollup's part of the visitors and breakdowns is estimated."`
 	Recounting bool                      `json:"recounting" doc:"The tag's links have changed, and their earlier clicks are still being recounted."`
@@ -86,7 +86,7 @@ func (s *snapshot) report(ctx context.Context, sum *rollup.Rollup, limit int) (R
 		Estimated:  s.estimated,
 	}
 	for _, d := range rollup.Breakdowns {
-		if d != rollup.Target || s.scope.Link != 0 {
+		if !d.PerLink() || s.scope.Link != 0 {
 			r.Breakdowns[d.String()] = sum.Shares(d, limit)
 		}
 	}

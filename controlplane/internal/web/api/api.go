@@ -136,6 +136,7 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	a.webhookRoutes(under("Webhooks"))
 	a.edgeRoutes(under("Edges"))
 	a.operationRoutes(under("Operations"))
+	describeBreakdowns(cfg.Components.Schemas)
 	describeQuotedNumbers(cfg.Components.Schemas)
 	return engine
 }

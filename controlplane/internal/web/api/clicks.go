@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -31,7 +30,6 @@ func (a *API) clickRoutes(r router) {
 	)
 	stream(r, get("export-clicks", "/clicks.csv", "Export single clicks"), csvType, a.readClicks(writeTable))
 	stream(r, get("watch-clicks", "/clicks/live", "Watch clicks as server-sent events"), eventsType, a.watchClicks)
-	r.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[clicks.Click](), true, "")
 }
 
 // ClickFilter names the links whose clicks are wanted.
@@ -91,7 +89,7 @@ func (a *API) readClicks(start format) handler[clicksRequest, body] {
 func writeLines(w *flow) func(clicks.Page) error {
 	return func(page clicks.Page) error {
 		for i := range page.Len() {
-			if _, err := w.Write(append(plainjson.Encode(page.At(i)), '\n')); err != nil {
+			if _, err := w.Write(append(page.At(i).JSON(), '\n')); err != nil {
 				return err
 			}
 		}
@@ -131,7 +129,7 @@ func (a *API) watchClicks(ctx context.Context, actor accounts.Actor, in *ClickFi
 			var events []byte
 			for i := range page.Len() {
 				if count.Clicks+count.Bots < liveClicks {
-					events = appendEvent(events, "click", page.At(i))
+					events = appendEvent(events, "click", page.At(i).JSON())
 				}
 				count = count.Plus(rollup.CountOf(page.Raw(i)))
 			}

@@ -202,5 +202,7 @@ type panel struct {
 	Bars       map[string][]bar
 }
 
-// Panel returns the one of some dimensions.
-func (s statistics) Panel(dimensions ...string) panel { return panel{dimensions, s.Breakdowns} }
+// Panel returns a panel with a tab for each breakdown in the groups.
+func (s statistics) Panel(groups ...rollup.Group) panel {
+	return panel{Dimensions: rollup.TabNames(groups...), Bars: s.Breakdowns}
+}
