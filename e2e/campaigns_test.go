@@ -80,7 +80,7 @@ func TestEachStatusAndTheClockGiveTheSameAtEveryTier(t *testing.T) {
 					r.Tier(),
 				)
 				tiers = append(tiers, r.Tier())
-				visits = visits + 1
+				visits++
 			}
 			return tiers[0] == "hot"
 		})

@@ -113,11 +113,11 @@ func (tr *checkedTraffic) change(r *rand.Rand, s *trackedCode) error {
 			return err
 		}
 		method = "POST"
-		path = path + "/enable"
+		path += "/enable"
 		in = nil
 	case roll < 3:
 		method = "POST"
-		path = path + "/disable"
+		path += "/disable"
 		in = fields{}
 		answer = "410"
 	case roll == 3:

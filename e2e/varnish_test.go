@@ -76,7 +76,7 @@ func newVarnish(t *testing.T, replace ...string) *varnish {
 	)
 
 	secretFile := writeFile(t, originSecret+"\n", sys.Dir, "origin")
-	args := []string{"cdn", "set", "sho.rt", "--provider=varnish", "--cache", "--purge-url="+v.site.URL}
+	args := []string{"cdn", "set", "sho.rt", "--provider=varnish", "--cache", "--purge-url=" + v.site.URL}
 	_, stderr, code := sys.shell().try(append(args, "--origin-secret", secretFile)...)
 	require.Zero(t, code, stderr)
 	return v

@@ -23,7 +23,7 @@ type Settings struct {
 	PassKey string `json:"pass_key"`
 }
 
-// GatePath, followed by a link's id, is the control plane's path at which the link's visitors sign in.
+// GatePath is the control plane's path at which a link's visitors sign in. The link's id follows it.
 // The parameter "q" carries the query of the visitor's original request.
 const GatePath = "/go/"
 

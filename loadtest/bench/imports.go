@@ -76,6 +76,7 @@ func (b *bench) imports(ctx context.Context) error {
 			return err
 		}
 		if r.Tier() == "hot" {
+			hot++
 		}
 	}
 	printFigure("links that are still hot", strconv.Itoa(hot), strconv.Itoa(hotLinks), hot == hotLinks)

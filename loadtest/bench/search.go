@@ -34,7 +34,7 @@ func (b *bench) search(ctx context.Context) error {
 	for _, c := range []struct {
 		query        string
 		found        int
-		targetMillis time.Duration
+		targetMillis int
 	}{
 		{"", 50, 200},
 		{"code=" + old.Code, 1, 200},
@@ -66,7 +66,7 @@ func (b *bench) search(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		target := c.targetMillis * time.Millisecond
+		target := time.Duration(c.targetMillis) * time.Millisecond
 		printFigure("?"+c.query, formatLatencies(times), formatMillis(target), slices.Max(times) < target)
 	}
 	if _, err := b.control.Link(ctx, http.MethodPost, "/"+old.ID+"/enable", nil); err != nil {
