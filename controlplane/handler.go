@@ -21,17 +21,17 @@ func (p *plane) newHandler(ctx context.Context) (http.Handler, error) {
 	}
 	monitor := p.newHealthMonitor()
 	routes := &api.API{
-		Services:     p.Services,
-		Clicks:       p.clickFeed,
-		Logs:         p.cdnLogs,
-		Health:       monitor,
-		Meters:       monitor.NewMetrics(p.cfg.MoreMetrics),
-		MetricsToken: p.cfg.MetricsToken,
-		Proxies:      p.cfg.proxies,
-		ClientHeader: p.cfg.ClientHeader,
-		Gate:         p.newSignInGate().Handler(),
-		Serving:      ctx,
-		Log:          p.cfg.Log,
+		Services:      p.Services,
+		Clicks:        p.clickFeed,
+		CDNLogs:       p.cdnLogs,
+		Health:        monitor,
+		Metrics:       monitor.NewMetrics(p.cfg.MoreMetrics),
+		MetricsToken:  p.cfg.MetricsToken,
+		Proxies:       p.cfg.proxies,
+		ClientHeader:  p.cfg.ClientHeader,
+		Gate:          p.newSignInGate().Handler(),
+		ServerContext: ctx,
+		Log:           p.cfg.Log,
 	}
 	return p.refuseOnNewerSchema(routes.Handler(pages.Handler)), nil
 }

@@ -40,10 +40,10 @@ const (
 // API is what the handlers work with.
 type API struct {
 	web.Services
-	Clicks *clicks.Feed
-	Logs   *cdnlogs.Importer
-	Health *health.Monitor
-	Meters *health.Metrics
+	Clicks  *clicks.Feed
+	CDNLogs *cdnlogs.Importer
+	Health  *health.Monitor
+	Metrics *health.Metrics
 	// MetricsToken may be empty.
 	MetricsToken string
 	// Proxies are believed about their clients' addresses, which they put in ClientHeader.
@@ -51,9 +51,9 @@ type API struct {
 	ClientHeader string
 	// Gate signs in the visitors of members-only links.
 	Gate http.Handler
-	// Serving ends when the server stops, and with it the endless answers.
-	Serving context.Context
-	Log     *slog.Logger
+	// ServerContext ends when the server stops, and with it the endless answers.
+	ServerContext context.Context
+	Log           *slog.Logger
 }
 
 // Handler returns all that the admin port serves. The paths that are not the API's go to

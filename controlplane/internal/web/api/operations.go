@@ -46,7 +46,7 @@ func (a *API) takeLog(ctx context.Context, actor accounts.Actor, in *struct{ Upl
 	if err != nil {
 		return cdnlogs.LineCounts{}, err
 	}
-	return a.Logs.Import(ctx, actor, log)
+	return a.CDNLogs.Import(ctx, actor, log)
 }
 
 // fastlyChallenge tells Fastly which of its services may send their logs here.
@@ -74,7 +74,7 @@ func (a *API) metrics(c *gin.Context) {
 			return
 		}
 	}
-	a.Meters.ServeHTTP(c.Writer, c.Request)
+	a.Metrics.ServeHTTP(c.Writer, c.Request)
 }
 
 func (a *API) needAdminKey(r *http.Request) error {
@@ -100,7 +100,7 @@ func (a *API) measure(c *gin.Context) {
 		route = c.Request.Method + " " + c.FullPath()
 	}
 	c.Next()
-	a.Meters.ObserveRequest(route, c.Writer.Status(), time.Since(start))
+	a.Metrics.ObserveRequest(route, c.Writer.Status(), time.Since(start))
 }
 
 func (a *API) readyz(c *gin.Context) {

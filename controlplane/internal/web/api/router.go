@@ -34,7 +34,7 @@ func (a *API) authenticate(ctx huma.Context, next func(huma.Context)) {
 		control := http.NewResponseController(humagin.Unwrap(ctx).Writer)
 		deadline := time.Now().Add(timeout + requestTimeout)
 		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
-		upload.Watch(humagin.Unwrap(ctx).Writer, humagin.Unwrap(ctx).Request)
+		upload.ExtendTimeouts(humagin.Unwrap(ctx).Writer, humagin.Unwrap(ctx).Request)
 	}
 	actor.From = visitor.ClientFrom(ctx.Context())
 	next(huma.WithValue(ctx, actorKey{}, actor))

@@ -106,7 +106,7 @@ func (a *API) pour(request huma.Context, write body) {
 	ctx, cancel := context.WithCancel(request.Context())
 	defer cancel()
 	watching.Go(func() { a.whileAllowed(ctx, request); cancel() })
-	defer context.AfterFunc(a.Serving, cancel)()
+	defer context.AfterFunc(a.ServerContext, cancel)()
 	f := &flow{c.Writer, http.NewResponseController(c.Writer)}
 	// Neither of the server's limits on a request's time is meant for this.
 	_ = f.control.SetReadDeadline(time.Time{})

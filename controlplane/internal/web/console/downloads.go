@@ -25,7 +25,7 @@ func throughAPI(api http.Handler) http.Handler {
 		inner := r.Clone(r.Context())
 		inner.URL.Path = "/api/v1/" + r.PathValue("path")
 		inner.URL.RawPath = ""
-		inner.Header.Set("Authorization", "Bearer "+signin.Token(r))
+		inner.Header.Set("Authorization", "Bearer "+signin.SessionToken(r))
 		inner.Header.Set("Edgelink-Workspace", r.PathValue("workspace"))
 		if query := r.URL.Query(); query.Has(saveAs) {
 			// The extension is the route's, so that no address can make a download look like a program.

@@ -75,7 +75,7 @@ func (v *visit) readEncoded(limit int64) (url.Values, error) {
 }
 
 func (v *visit) readParts(room int64) (url.Values, error) {
-	upload.Watch(v.w, v.r)
+	upload.ExtendTimeouts(v.w, v.r)
 	parts, err := v.r.MultipartReader()
 	if err != nil {
 		return nil, err

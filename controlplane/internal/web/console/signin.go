@@ -14,7 +14,7 @@ import (
 
 // authenticate finds the actor of the browser's session, who stays zero if it has none.
 func (v *visit) authenticate(workspace string) (signedIn bool, _ error) {
-	actor, err := v.Accounts.Authenticate(v.ctx, signin.Token(v.r), workspace)
+	actor, err := v.Accounts.Authenticate(v.ctx, signin.SessionToken(v.r), workspace)
 	if p, refused := errors.AsType[*problem.Problem](
 		err,
 	); refused && p.Status == http.StatusUnauthorized ||
@@ -96,7 +96,7 @@ func (v *visit) begin(session accounts.Session, err error, next string) error {
 	if err != nil {
 		return err
 	}
-	signin.Keep(v.w, session, v.Secure)
+	signin.SetCookie(v.w, session, v.Secure)
 	return v.redirect(next)
 }
 

@@ -9,16 +9,16 @@ import (
 // cookieName is that of the session which the gate and the console share.
 const cookieName = "edgelink_session"
 
-// Token returns that of a browser's session, or "".
-func Token(r *http.Request) string {
+// SessionToken returns that of a browser's session, or "".
+func SessionToken(r *http.Request) string {
 	if cookie, err := r.Cookie(cookieName); err == nil {
 		return cookie.Value
 	}
 	return ""
 }
 
-// Keep has a browser keep a session or, if that is zero, forget the one that it has.
-func Keep(w http.ResponseWriter, s accounts.Session, secure bool) {
+// SetCookie has a browser keep a session or, if that is zero, forget the one that it has.
+func SetCookie(w http.ResponseWriter, s accounts.Session, secure bool) {
 	cookie := &http.Cookie{
 		Name:     cookieName,
 		Value:    s.Token,

@@ -113,14 +113,14 @@ func refusal(w http.ResponseWriter, p *problem.Problem) (page.Page, int) {
 // session returns the token of the visitor's cookie, or of their sign-in.
 func (g *Gate) session(ctx context.Context, w http.ResponseWriter, r *http.Request) (token string, _ error) {
 	if r.Method != http.MethodPost {
-		return Token(r), nil
+		return SessionToken(r), nil
 	}
 	s, err := g.Accounts.SignIn(ctx, accounts.SignIn{
 		Email: r.PostFormValue("email"), Password: r.PostFormValue("password"),
 		From: visitor.ClientFrom(ctx), UserAgent: r.UserAgent(),
 	})
 	if err == nil {
-		Keep(w, s, g.Secure)
+		SetCookie(w, s, g.Secure)
 	}
 	return s.Token, err
 }

@@ -22,8 +22,8 @@ const (
 	maxLag  = time.Hour
 )
 
-// Watch replaces the request's body by one that fails if it stalls, and reads none of it.
-func Watch(w http.ResponseWriter, r *http.Request) {
+// ExtendTimeouts replaces the request's body by one that fails if it stalls, and reads none of it.
+func ExtendTimeouts(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength == 0 {
 		return
 	}

@@ -71,7 +71,7 @@ func send(t *testing.T, path string, pieces, pieceBytes int, pause time.Duration
 
 // handle works on a file for half an hour after it has arrived.
 func handle(w http.ResponseWriter, r *http.Request) {
-	upload.Watch(w, r)
+	upload.ExtendTimeouts(w, r)
 	if r.URL.Path == "/refused" {
 		_, _ = io.WriteString(w, "refused")
 		return
