@@ -23,8 +23,10 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-const editsKept = 30 * 24 * time.Hour
+// retention is how long the record of a bulk edit is kept.
+const retention = 30 * 24 * time.Hour
 
+// idParts holds the ids of the links that were selected when the job started.
 const idParts bulk.PartSet[[]int64] = "ids"
 
 // An Editor previews and starts bulk edits, and takes their steps.
@@ -39,39 +41,138 @@ func New(d *db.DB, jobStore *bulk.Store, linkStore *links.Store) *Editor {
 	return &Editor{db: d, jobs: jobStore, links: linkStore}
 }
 
-// prepare returns a job for an edit, and the ids of its links.
-func (s *Editor) prepare(
-	ctx context.Context,
-	actor accounts.Actor,
-	e bulk.Edit,
-) (j bulk.Job, _ iter.Seq2[[]int64, error], err error) {
-	if err := bulk.BulkEdit.Authorize(actor); err != nil {
-		return j, nil, err
-	}
-	zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
+// A Preview is what a bulk edit would do.
+type Preview struct {
+	Name     string            `json:"name" doc:"A description of the edit."`
+	Links    int               `json:"links" doc:"The number of links that the edit selects."`
+	Samples  []bulk.Sample     `json:"samples,omitempty" doc:"The first selected links, as the edit would leave them."`
+	Problems []bulk.RowProblem `json:"problems,omitempty" doc:"The problems that the first selected links would have."`
+}
+
+// Preview counts the links that an edit selects, and makes a dry run on the first of them.
+func (ed *Editor) Preview(ctx context.Context, actor accounts.Actor, e bulk.Edit) (Preview, error) {
+	j, err := ed.newJob(ctx, actor, e)
 	if err != nil {
-		return j, nil, err
+		return Preview{}, err
 	}
-	j = bulk.Job{Kind: bulk.BulkEdit, Workspace: actor.Workspace, Plan: bulk.Plan{Creator: actor.Who, Edit: &e}}
-	if j.Name, err = normalize(&e, actor, zone); err != nil {
-		return j, nil, err
+	selected, err := ed.selectIDs(ctx, actor, j.Edit)
+	if err != nil {
+		return Preview{}, err
 	}
+	var sampleIDs []int64
+	for ids, err := range selected {
+		if err != nil {
+			return Preview{}, err
+		}
+		missing := min(len(ids), bulk.MaxSamples-len(sampleIDs))
+		sampleIDs = append(sampleIDs, ids[:missing]...)
+		j.Total += len(ids)
+	}
+	allDomains, err := origin.ReadDomains(ctx, ed.db)
+	if err != nil {
+		return Preview{}, err
+	}
+	before, err := ed.links.InOrder(ctx, actor, sampleIDs)
+	if err != nil {
+		return Preview{}, err
+	}
+	results, err := ed.links.DryRun(ctx, actor, allDomains, buildOps(j.Edit, before))
+	if err != nil {
+		return Preview{}, err
+	}
+	countResults(&j.Progress, before, results)
+	return Preview{Name: j.Name, Links: j.Total, Samples: j.Samples, Problems: j.Problems}, nil
+}
+
+// Start starts a job for the links that pass the edit's filter now. If expectedCount is not nil, the edit is refused
+// unless it selects exactly that many links.
+func (ed *Editor) Start(ctx context.Context, actor accounts.Actor, e bulk.Edit, expectedCount *int) (bulk.Job, error) {
+	j, err := ed.newJob(ctx, actor, e)
+	if err != nil {
+		return bulk.Job{}, err
+	}
+	selected, err := ed.selectIDs(ctx, actor, j.Edit)
+	if err != nil {
+		return bulk.Job{}, err
+	}
+	if err := ed.jobs.Create(ctx, &j); err != nil {
+		return bulk.Job{}, err
+	}
+	defer ed.jobs.DiscardUnstarted(ctx, &j)
+	for ids, err := range selected {
+		if err != nil {
+			return bulk.Job{}, err
+		}
+		if err := idParts.Put(ctx, ed.db, j.ID, j.Parts, ids); err != nil {
+			return bulk.Job{}, err
+		}
+		j.Parts++
+		j.Total += len(ids)
+	}
+	err = ed.jobs.Start(ctx, &j, retention, func(context.Context, *sql.Tx) error {
+		if expectedCount != nil && *expectedCount != j.Total {
+			return problem.New(http.StatusConflict, "count_changed",
+				"the filter selects %d links now, and not %d; nothing was changed", j.Total, *expectedCount)
+		}
+		return nil
+	})
+	return j, err
+}
+
+// newJob authorises and normalises an edit, and returns a job for it that is not stored yet.
+func (ed *Editor) newJob(ctx context.Context, actor accounts.Actor, e bulk.Edit) (bulk.Job, error) {
+	if err := bulk.BulkEdit.Authorize(actor); err != nil {
+		return bulk.Job{}, err
+	}
+	zone, err := accounts.Zone(ctx, ed.db, actor.Workspace)
+	if err != nil {
+		return bulk.Job{}, err
+	}
+	if err := normalize(&e, actor, zone); err != nil {
+		return bulk.Job{}, err
+	}
+	return bulk.Job{
+		Kind:      bulk.BulkEdit,
+		Workspace: actor.Workspace,
+		Name:      bulk.TruncateName(strings.Join(describeChanges(&e), "; ")),
+		Plan:      bulk.Plan{Creator: actor.Who, Edit: &e},
+	}, nil
+}
+
+// idBatches yields link ids, at most [links.MaxBatch] at a time. An error is the last item.
+type idBatches = iter.Seq2[[]int64, error]
+
+// selectIDs returns the ids of the links that an edit selects.
+func (ed *Editor) selectIDs(ctx context.Context, actor accounts.Actor, e *bulk.Edit) (idBatches, error) {
 	filter := e.Filter
 	if e.Replace != nil && strings.HasPrefix(e.Replace.From, "http") {
 		filter.Host = cmp.Or(filter.Host, e.Replace.From)
 	}
-	selection, err := s.links.Select(ctx, actor, filter)
-	if e.Replace == nil {
-		return j, selection.IDs(ctx), err
+	selection, err := ed.links.Select(ctx, actor, filter)
+	if err != nil {
+		return nil, err
 	}
-	return j, func(yield func([]int64, error) bool) {
+	if e.Replace == nil {
+		return selection.IDs(ctx), nil
+	}
+	return idsWithPrefix(ctx, selection, e.Replace), nil
+}
+
+// idsWithPrefix returns the ids of the selected links that have a destination which the replacement changes.
+func idsWithPrefix(ctx context.Context, selection links.Selection, r *bulk.Replacement) idBatches {
+	changes := func(url string) bool { return replacePrefix(r, url) != url }
+	return func(yield func([]int64, error) bool) {
 		var ids []int64
 		for l, err := range selection.Links(ctx) {
-			if slices.ContainsFunc(l.Destinations(), func(url string) bool { return replacePrefix(e.Replace, url) != url }) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if slices.ContainsFunc(l.Destinations(), changes) {
 				ids = append(ids, l.ID)
 			}
-			if err != nil || len(ids) == links.MaxBatch {
-				if !yield(ids, err) || err != nil {
+			if len(ids) == links.MaxBatch {
+				if !yield(ids, nil) {
 					return
 				}
 				ids = nil
@@ -80,128 +181,44 @@ func (s *Editor) prepare(
 		if len(ids) > 0 {
 			yield(ids, nil)
 		}
-	}, err
+	}
 }
 
-// A Preview is what an edit would do.
-type Preview struct {
-	Name  string `json:"name" doc:"What it does, in words."`
-	Links int    `json:"links" doc:"How many it selects."`
-	// Both are about its first links.
-	Samples  []bulk.Sample     `json:"samples,omitempty" doc:"The first of them, as they would be left."`
-	Problems []bulk.RowProblem `json:"problems,omitempty" doc:"Those that the first would have."`
-}
-
-// Preview counts the links of an edit, and tries it out on the first.
-func (s *Editor) Preview(ctx context.Context, actor accounts.Actor, e bulk.Edit) (Preview, error) {
-	j, selected, err := s.prepare(ctx, actor, e)
-	if err != nil {
-		return Preview{}, err
-	}
-	var first []int64
-	for ids, err := range selected {
-		if err != nil {
-			return Preview{}, err
-		}
-		first = append(first, ids[:min(len(ids), bulk.MaxSamples-len(first))]...)
-		j.Total = j.Total + len(ids)
-	}
-	allDomains, err := origin.ReadDomains(ctx, s.db)
-	if err != nil {
-		return Preview{}, err
-	}
-	before, ops, err := s.editOps(ctx, actor, j.Edit, first)
-	if err != nil {
-		return Preview{}, err
-	}
-	results, err := s.links.DryRun(ctx, actor, allDomains, ops)
-	countResults(&j.Progress, before, results)
-	return Preview{j.Name, j.Total, j.Samples, j.Problems}, err
-}
-
-// Edit starts a job for the links that pass the filter now. Unless expect is nil, that
-// is how many they must be.
-func (s *Editor) Start(ctx context.Context, actor accounts.Actor, e bulk.Edit, expect *int) (bulk.Job, error) {
-	j, selected, err := s.prepare(ctx, actor, e)
-	if err != nil {
-		return bulk.Job{}, err
-	}
-	if err := s.jobs.Create(ctx, &j); err != nil {
-		return bulk.Job{}, err
-	}
-	defer s.jobs.DiscardUnstarted(ctx, &j)
-	for ids, err := range selected {
-		if err == nil {
-			err = idParts.Put(ctx, s.db, j.ID, j.Parts, ids)
-		}
-		if err != nil {
-			return bulk.Job{}, err
-		}
-		j.Parts, j.Total = j.Parts+1, j.Total+len(ids)
-	}
-	err = s.jobs.Start(ctx, &j, editsKept, func(context.Context, *sql.Tx) error {
-		if expect != nil && *expect != j.Total {
-			return problem.New(
-				http.StatusConflict,
-				"count_changed",
-				"the filter selects %d links now, and not %d; nothing was changed",
-				j.Total,
-				*expect,
-			)
-		}
-		return nil
-	})
-	return j, err
-}
-
-func (s *Editor) editOps(
-	ctx context.Context,
-	actor accounts.Actor,
-	e *bulk.Edit,
-	ids []int64,
-) (before []links.Link, ops []links.Op, err error) {
-	before, err = s.links.InOrder(ctx, actor, ids)
-	for _, l := range before {
-		ops = append(ops, editOp(e, l))
-	}
-	return before, ops, err
-}
-
-func (s *Editor) Step(ctx context.Context, actor accounts.Actor, j bulk.Job) error {
-	ids, err := idParts.Get(ctx, s.db, j.ID, j.Step)
+// Step edits the links of a job's next part, and records the job's progress in the same commit. If one of the links
+// has changed since the step read it, the step fails with [bulk.ErrStale] and is repeated.
+func (ed *Editor) Step(ctx context.Context, actor accounts.Actor, j bulk.Job) error {
+	ids, err := idParts.Get(ctx, ed.db, j.ID, j.Step)
 	if err != nil {
 		return err
 	}
-	before, ops, err := s.editOps(ctx, actor, j.Edit, ids)
+	before, err := ed.links.InOrder(ctx, actor, ids)
 	if err != nil {
 		return err
 	}
-	return s.links.WriteStep(
-		ctx,
-		actor,
-		ops,
-		func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
-			if slices.ContainsFunc(results, func(r links.Result) bool { return errors.Is(r.Err, links.ErrChanged) }) {
-				return fmt.Errorf("a link was edited meanwhile: %w", bulk.ErrStale)
-			}
-			next := j.Clone()
-			countResults(&next.Progress, before, results)
-			next.Unchanged = next.Unchanged + len(ids) - len(before)
-			next.Seq = tx.NextSeq() - 1 // those are deleted by now
-			return bulk.SaveStep(ctx, tx.Tx, next)
-		},
-	)
+	record := func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
+		if slices.ContainsFunc(results, func(r links.Result) bool { return errors.Is(r.Err, links.ErrChanged) }) {
+			return fmt.Errorf("a link was edited meanwhile: %w", bulk.ErrStale)
+		}
+		next := j.Clone()
+		countResults(&next.Progress, before, results)
+		next.Unchanged += len(ids) - len(before) // These links have been deleted since the job started.
+		next.Seq = tx.NextSeq() - 1
+		return bulk.SaveStep(ctx, tx.Tx, next)
+	}
+	return ed.links.WriteStep(ctx, actor, buildOps(j.Edit, before), record)
 }
 
+// countResults adds the result for each link to a job's progress.
 func countResults(p *bulk.Progress, before []links.Link, results []links.Result) {
 	for i, r := range results {
-		switch l := before[i]; {
-		case r.Err != nil:
-			p.AddFailure(bulk.RowProblem{ShortURL: l.Domain.ShortURL(l.Code), Code: bulk.ProblemCode(r.Err), Detail: r.Err.Error()})
+		if r.Err != nil {
+			shortURL := before[i].Domain.ShortURL(before[i].Code)
+			p.AddFailure(bulk.RowProblem{ShortURL: shortURL, Code: bulk.ProblemCode(r.Err), Detail: r.Err.Error()})
 			continue
-		case r.Changed:
+		}
+		if r.Changed {
 			p.Updated++
-		default:
+		} else {
 			p.Unchanged++
 		}
 		p.AddSample(r.Link)

@@ -10,45 +10,50 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// settle writes both as destinations are stored.
+// normalizeReplacement rewrites both prefixes in the form in which destinations are stored.
 func normalizeReplacement(r *bulk.Replacement) (err error) {
-	for field, url := range map[string]*string{"replace.from": &r.From, "replace.to": &r.To} {
-		scheme, _, _ := strings.Cut(*url, "://") // whether it is allowed is each link's problem
-		d, problemWith := link.ParseDestination(*url, []string{strings.ToLower(scheme)})
-		*url = d.URL
-		err = cmp.Or(err, problem.WithField(field, problemWith))
+	r.From, err = normalizePrefix("replace.from", r.From)
+	if err != nil {
+		return err
 	}
+	r.To, err = normalizePrefix("replace.to", r.To)
 	return err
 }
 
-// apply keeps the rest of the path, the query and the fragment byte for byte. A query
-// of the new prefix goes before the link's own, and a fragment in place of its own. Where
-// the new prefix extends the old, a URL that has it already stays, so an edit can be repeated.
+// normalizePrefix accepts any scheme. Whether the scheme is allowed is checked when each link is written.
+func normalizePrefix(field, prefix string) (string, error) {
+	scheme, _, _ := strings.Cut(prefix, "://")
+	destination, err := link.ParseDestination(prefix, []string{strings.ToLower(scheme)})
+	return destination.URL, problem.WithField(field, err)
+}
+
+// replacePrefix replaces the prefix of a URL, and keeps the rest of the path, the query and the fragment byte for
+// byte. A query in the new prefix goes before the URL's own query, and a fragment replaces the URL's own fragment.
 func replacePrefix(r *bulk.Replacement, url string) string {
-	from := split(r.From)
-	to := split(r.To)
-	if !begins(url, r.From) ||
-		begins(r.To, r.From) && (begins(url, r.To) || len(to.path) > len(from.path) && begins(url, to.path)) {
+	if !hasPrefix(url, r.From) || alreadyReplaced(r, url) {
 		return url
 	}
+	from := splitURL(r.From)
+	to := splitURL(r.To)
 	rest := url[len(r.From):]
 	last := r.From[len(r.From)-1]
+	endsBeforeValue := from.query != "" && last == '='
 	switch {
-	case from.fragment != "" || from.query != "" && last == '=' && strings.HasSuffix(r.To, "="): // it goes on where the prefix ends
-		return r.To + rest
-	case from.query != "" && last == '=':
-		rest = "?" + url[strings.LastIndexAny(r.From, "?&")+1:]
+	case from.fragment != "" || endsBeforeValue && strings.HasSuffix(r.To, "="):
+		return r.To + rest // The rest continues a fragment or a parameter's value.
+	case endsBeforeValue:
+		rest = "?" + url[strings.LastIndexAny(r.From, "?&")+1:] // The value keeps the name of its parameter.
 	case from.query != "" && rest != "" && rest[0] != '#':
 		rest = "?" + strings.TrimPrefix(rest, "&")
 	}
-	own := split(rest)
+	own := splitURL(rest)
 	if last == '/' && own.path != "" {
 		own.path = "/" + own.path
 	}
 	if strings.HasPrefix(own.path, "/") {
 		to.path = strings.TrimSuffix(to.path, "/")
 	}
-	if len(to.query) > 1 && own.query != "" && !begins(own.query, to.query) {
+	if len(to.query) > 1 && own.query != "" && !hasPrefix(own.query, to.query) {
 		to.query = strings.TrimSuffix(to.query, "&") + strings.TrimSuffix("&"+own.query[1:], "&")
 	} else {
 		to.query = cmp.Or(own.query, to.query)
@@ -56,23 +61,38 @@ func replacePrefix(r *bulk.Replacement, url string) string {
 	return to.path + own.path + to.query + cmp.Or(to.fragment, own.fragment)
 }
 
-func begins(url, prefix string) bool {
-	rest, found := strings.CutPrefix(url, prefix)
-	last := rune(prefix[len(prefix)-1])
-	return found &&
-		(rest == "" || strings.ContainsRune("/?&#", rune(rest[0])) || !unicode.IsLetter(last) && !unicode.IsDigit(last))
+// alreadyReplaced reports whether the new prefix extends the old one, and the URL already has the new prefix. Such a
+// URL stays as it is, which makes a replacement idempotent.
+func alreadyReplaced(r *bulk.Replacement, url string) bool {
+	if !hasPrefix(r.To, r.From) {
+		return false
+	}
+	toPath := splitURL(r.To).path
+	extendsPath := len(toPath) > len(splitURL(r.From).path)
+	return hasPrefix(url, r.To) || extendsPath && hasPrefix(url, toPath)
 }
 
-// pieces is a URL, or its end. The query has its "?", and the fragment its "#".
-type pieces struct{ path, query, fragment string }
+// hasPrefix reports whether a URL begins with a prefix. A prefix that ends in a letter or a digit must end a segment.
+func hasPrefix(url, prefix string) bool {
+	rest, found := strings.CutPrefix(url, prefix)
+	last := rune(prefix[len(prefix)-1])
+	endsSegment := rest == "" || strings.ContainsRune("/?&#", rune(rest[0]))
+	return found && (endsSegment || !unicode.IsLetter(last) && !unicode.IsDigit(last))
+}
 
-func split(url string) (p pieces) {
+// urlParts is a URL, or the end of a URL. The query includes its "?", and the fragment includes its "#".
+type urlParts struct{ path, query, fragment string }
+
+func splitURL(url string) urlParts {
+	var parts urlParts
 	if i := strings.IndexByte(url, '#'); i >= 0 {
-		url, p.fragment = url[:i], url[i:]
+		parts.fragment = url[i:]
+		url = url[:i]
 	}
 	if i := strings.IndexByte(url, '?'); i >= 0 {
-		url, p.query = url[:i], url[i:]
+		parts.query = url[i:]
+		url = url[:i]
 	}
-	p.path = url
-	return p
+	parts.path = url
+	return parts
 }

@@ -12,7 +12,7 @@ import (
 
 func TestAPrefixIsReplacedAndTheRestKept(t *testing.T) {
 	// Each line is the old and the new prefix, and a destination before and after.
-	for line := range strings.Lines(`a.test/sale   b.test/new       a.test/sale?u=a%2Bb+c&x#top   b.test/new?u=a%2Bb+c&x#top
+	const table = `a.test/sale   b.test/new       a.test/sale?u=a%2Bb+c&x#top   b.test/new?u=a%2Bb+c&x#top
 		a.test/sale      a.test/new       a.test/sale/1?u=1     a.test/new/1?u=1
 		a.test/sale      a.test/new       a.test/sale2?u=1      a.test/sale2?u=1
 		a.test/sale      a.test/sale/27   a.test/sale/x?u=1     a.test/sale/27/x?u=1
@@ -32,7 +32,8 @@ func TestAPrefixIsReplacedAndTheRestKept(t *testing.T) {
 		a.test/p?u=      a.test/q?id=     a.test/p?u=7&v=8      a.test/q?id=7&v=8
 		a.test/p?u=      a.test/q         a.test/p?u=7&v=8      a.test/q?u=7&v=8
 		a.test/#/old     a.test/#/new     a.test/#/old?u=1      a.test/#/new?u=1
-		A.test/活动      a.test/new       a.test/%E6%B4%BB%E5%8A%A8?u=1   a.test/new?u=1`) {
+		A.test/活动      a.test/new       a.test/%E6%B4%BB%E5%8A%A8?u=1   a.test/new?u=1`
+	for line := range strings.Lines(table) {
 		f := strings.Fields(line)
 		r := &bulk.Replacement{From: f[0], To: f[1]}
 		require.NoError(t, normalizeReplacement(r))

@@ -15,117 +15,135 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
-// ResultOptions says what is wanted of an import's result.
+// ResultOptions says what the result of an import should contain.
 type ResultOptions struct {
-	Format   string `query:"format" enum:"csv,tsv,xlsx,jsonl" doc:"Without it, that of the file."`
+	Format   string `query:"format" enum:"csv,tsv,xlsx,jsonl" doc:"The default is the format of the imported file."`
 	Clicks   bool   `query:"clicks" default:"true" doc:"Add each row's clicks and first click."`
-	Failed   bool   `query:"failed" doc:"Only the header and the rows that did not go in."`
-	Verbatim bool   `query:"verbatim" doc:"For CSV that no spreadsheet will open: put no apostrophe before a cell such as =1+1."`
+	Failed   bool   `query:"failed" doc:"Return only the header and the rows that were not imported."`
+	Verbatim bool   `query:"verbatim" doc:"Put no apostrophe before a cell such as =1+1. Use this only for CSV that no spreadsheet will open."`
 }
 
-type result struct {
-	*Importer
-	ResultOptions
+// A resultWriter writes an import's rows with the added columns.
+type resultWriter struct {
+	db      *db.DB
+	options ResultOptions
 	job     bulk.Job
+	// shape is the format and the encoding of the result.
 	shape   sheet.Shape
 	domains link.Domains
 	zone    *time.Location
 }
 
-// Result returns an import's file as it was, with each row's link beside it.
-func (s *Importer) Result(
-	ctx context.Context,
-	actor accounts.Actor,
-	id int64,
-	options ResultOptions,
-) (f bulk.File, err error) {
-	r := &result{Importer: s, ResultOptions: options}
-	if r.job, err = s.jobs.Find(ctx, actor, bulk.Import, id); err != nil {
-		return f, err
-	} else if r.job.State == bulk.StateRunning {
-		return f, r.job.StillRunning()
+// Result returns the imported file as it was, with each row's link beside it. The import must have ended.
+func (im *Importer) Result(
+	ctx context.Context, actor accounts.Actor, id int64, options ResultOptions,
+) (bulk.File, error) {
+	j, err := im.jobs.Find(ctx, actor, bulk.Import, id)
+	if err != nil {
+		return bulk.File{}, err
 	}
-	if r.domains, err = origin.ReadDomains(ctx, s.db); err != nil {
-		return f, err
+	if j.State == bulk.StateRunning {
+		return bulk.File{}, j.StillRunning()
 	}
-	if r.zone, err = accounts.Zone(ctx, s.db, actor.Workspace); err != nil {
-		return f, err
+	allDomains, err := origin.ReadDomains(ctx, im.db)
+	if err != nil {
+		return bulk.File{}, err
 	}
-	r.shape = r.job.Layout.Shape
-	if format := sheet.Format(options.Format); format != "" && format != r.shape.Format {
-		r.shape = sheet.ShapeOf(format)
-	} else if r.shape.Format == sheet.List {
-		r.shape.Format = sheet.CSV
+	zone, err := accounts.Zone(ctx, im.db, actor.Workspace)
+	if err != nil {
+		return bulk.File{}, err
 	}
+	shape := resultShape(j.Layout.Shape, sheet.Format(options.Format))
+	r := &resultWriter{db: im.db, options: options, job: j, shape: shape, domains: allDomains, zone: zone}
+	return im.downloads.Admit(actor, bulk.File{Name: r.fileName(), MediaType: shape.Format.MediaType(), Write: r.write})
+}
+
+// resultShape keeps the shape of the imported file, unless another format is wanted. A plain list becomes CSV.
+func resultShape(imported sheet.Shape, wanted sheet.Format) sheet.Shape {
+	if wanted != "" && wanted != imported.Format {
+		return sheet.ShapeOf(wanted)
+	}
+	if imported.Format == sheet.List {
+		imported.Format = sheet.CSV
+	}
+	return imported
+}
+
+func (r *resultWriter) fileName() string {
 	name := cmp.Or(strings.TrimSuffix(r.job.Name, path.Ext(r.job.Name)), "import")
 	switch {
-	case options.Failed:
+	case r.options.Failed:
 		name += "-failed."
-	case !options.Clicks:
+	case !r.options.Clicks:
 		name += "-links-without-clicks."
 	default:
 		name += "-links."
 	}
-	return s.downloads.Admit(actor, bulk.File{name + string(r.shape.Format), r.shape.Format.MediaType(), r.write})
+	return name + string(r.shape.Format)
 }
 
-func (r *result) write(ctx context.Context, w io.Writer) error {
+func (r *resultWriter) write(ctx context.Context, w io.Writer) error {
 	layout := r.job.Layout
-	e := sheet.Extension{Width: layout.Width, Names: r.names(), Rows: r.rows(ctx)}
+	extension := sheet.Extension{Width: layout.Width, Names: r.addedNames(), Rows: r.rows(ctx)}
 	switch format := r.shape.Format; {
-	case format == sheet.XLSX && layout.Format == format && !r.Failed:
+	case format == sheet.XLSX && layout.Format == format && !r.options.Failed:
 		original, err := openStoredWorkbook(ctx, r.db, r.job.ID)
 		if err != nil {
 			return err
 		}
-		return e.WriteWorkbook(w, original, original.size, layout.Sheet)
+		return extension.WriteWorkbook(w, original, original.size, layout.Sheet)
 	case format == sheet.JSONL && layout.Format == format:
-		return e.WriteObjects(w, r.shape)
+		return extension.WriteObjects(w, r.shape)
 	case format == sheet.CSV || format == sheet.TSV:
 		text := sheet.NewText(w, r.shape)
-		text.Verbatim = r.Verbatim
-		return e.Write(text)
+		text.Verbatim = r.options.Verbatim
+		return extension.Write(text)
 	default:
-		return e.Write(sheet.NewWriter(w, r.shape))
+		return extension.Write(sheet.NewWriter(w, r.shape))
 	}
 }
 
-// cells leaves out the columns that are not wanted. Errors come last, so that the
-// other columns are where they would be without.
-func (r *result) cells(shortURL, clicks, firstClick, problem any) []any {
+// wantedCells returns those of the added cells that the result has columns for. The error comes last, so the other
+// columns have the same positions whether or not any row has failed.
+func (r *resultWriter) wantedCells(shortURL, clicks, firstClick, errorText any) []any {
 	cells := []any{shortURL}
-	if r.Clicks {
+	if r.options.Clicks {
 		cells = append(cells, clicks, firstClick)
 	}
 	if r.job.Failed > 0 || r.job.State != bulk.StateDone {
-		cells = append(cells, problem)
+		cells = append(cells, errorText)
 	}
 	return cells
 }
 
-// names are in the language of the header, and none is in it already.
-func (r *result) names() []any {
+// addedNames returns the names of the added columns. The names are in the language of the file's header, and get a
+// prefix if the header already has them.
+func (r *resultWriter) addedNames() []any {
 	header := r.job.Layout.Header
-	names := r.cells("short_url", "clicks", "first_click", "error")
-	if r.job.Layout.Format != sheet.JSONL &&
-		strings.ContainsFunc(strings.Join(header, ""), func(r rune) bool { return unicode.Is(unicode.Han, r) }) {
-		names = r.cells("短链接", "点击次数", "首次点击", "错误")
+	isHan := func(c rune) bool { return unicode.Is(unicode.Han, c) }
+	names := r.wantedCells("short_url", "clicks", "first_click", "error")
+	if r.job.Layout.Format != sheet.JSONL && strings.ContainsFunc(strings.Join(header, ""), isHan) {
+		names = r.wantedCells("短链接", "点击次数", "首次点击", "错误")
 	}
 	for i := range names {
-		for slices.ContainsFunc(header, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), names[i].(string)) }) {
-			names[i] = "edgelink_" + names[i].(string)
+		name := names[i].(string)
+		clashes := func(column string) bool { return strings.EqualFold(strings.TrimSpace(column), name) }
+		for slices.ContainsFunc(header, clashes) {
+			name = "edgelink_" + name
 		}
+		names[i] = name
 	}
 	return names
 }
 
-// header returns the one to begin with, where the file's own will not do: JSON Lines
-// needs a key for each column, and a plain list has none.
-func (r *result) header() (cells []string) {
+// generatedHeader returns a header to put before the rows, or nil if the file's own header is sufficient. JSON Lines
+// needs a distinct key for each column, and a plain list has no header.
+func (r *resultWriter) generatedHeader() (cells []string) {
 	layout := r.job.Layout
 	if r.shape.Format == layout.Format || r.shape.Format != sheet.JSONL && layout.Header != nil {
 		return nil
@@ -145,14 +163,15 @@ func (r *result) header() (cells []string) {
 	return cells
 }
 
-func (r *result) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
+// rows yields the rows of the result, and reads one part at a time. An error is the last item.
+func (r *resultWriter) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
 	return func(yield func(sheet.Extended, error) bool) {
 		layout := r.job.Layout
-		header := r.header()
-		if header != nil && !yield(sheet.Extended{Row: sheet.Row{Cells: header}, Added: r.names()}, nil) {
+		header := r.generatedHeader()
+		if header != nil && !yield(sheet.Extended{Row: sheet.Row{Cells: header}, Added: r.addedNames()}, nil) {
 			return
 		}
-		onlyData := r.Failed || header != nil && r.shape.Format == sheet.JSONL
+		onlyData := r.options.Failed || header != nil && r.shape.Format == sheet.JSONL
 		for part := range r.job.Parts {
 			rows, totals, err := r.readPart(ctx, part)
 			if err != nil {
@@ -164,13 +183,13 @@ func (r *result) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
 				wanted := !onlyData
 				switch {
 				case layout.IsData(row.Row) && part >= r.job.Step:
-					out.Added = r.cells(nil, nil, nil, "the import was stopped before this row")
+					out.Added = r.wantedCells(nil, nil, nil, "the import was stopped before this row")
 					wanted = true
 				case layout.IsData(row.Row):
-					out.Added = r.added(row.outcome, totals)
-					wanted = !r.Failed || row.Code != ""
+					out.Added = r.outcomeCells(row.outcome, totals)
+					wanted = !r.options.Failed || row.Code != ""
 				case row.Line == layout.HeaderLine && header == nil:
-					out.Added = r.names()
+					out.Added = r.addedNames()
 					wanted = true
 				}
 				if wanted && !yield(out, nil) {
@@ -181,21 +200,24 @@ func (r *result) rows(ctx context.Context) iter.Seq2[sheet.Extended, error] {
 	}
 }
 
-func (r *result) readPart(ctx context.Context, part int) (rows []row, totals linktotals.Totals, err error) {
-	if rows, err = r.Importer.readPart(ctx, r.job.ID, part); err != nil || !r.Clicks {
+// readPart returns the rows of a part and, if clicks are wanted, the totals of their links.
+func (r *resultWriter) readPart(ctx context.Context, part int) ([]storedRow, linktotals.Totals, error) {
+	rows, err := readRows(ctx, r.db, r.job.ID, part)
+	if err != nil || !r.options.Clicks {
 		return rows, nil, err
 	}
 	var ids []int64
 	for _, row := range rows {
-		ids = append(ids, idsOf(row.outcome)...)
+		ids = append(ids, linkIDs(row.outcome)...)
 	}
-	totals, err = linktotals.Read(ctx, r.db, ids)
+	totals, err := linktotals.Read(ctx, r.db, ids)
 	return rows, totals, err
 }
 
-func (r *result) added(o outcome, totals linktotals.Totals) []any {
+// outcomeCells returns the added cells of a row that the import has processed.
+func (r *resultWriter) outcomeCells(o outcome, totals linktotals.Totals) []any {
 	if len(o.Links) == 0 {
-		return r.cells(nil, nil, nil, o.Detail)
+		return r.wantedCells(nil, nil, nil, o.Detail)
 	}
 	var shortURLs []string
 	for _, l := range o.Links {
@@ -203,12 +225,18 @@ func (r *result) added(o outcome, totals linktotals.Totals) []any {
 			shortURLs = append(shortURLs, d.ShortURL(l.Key.Code))
 		}
 	}
-	var first any
-	sum := totals.Sum(idsOf(o))
-	if at := time.UnixMilli(sum.First).In(r.zone); sum.First != 0 && r.shape.Format == sheet.JSONL {
-		first = at
-	} else if sum.First != 0 {
-		first = at.Format(time.DateTime)
+	sum := totals.Sum(linkIDs(o))
+	return r.wantedCells(strings.Join(shortURLs, " "), sum.Clicks, r.timeCell(sum.First), o.Detail)
+}
+
+// timeCell returns the cell for a Unix time in milliseconds, in the workspace's time zone. Zero gives an empty cell.
+func (r *resultWriter) timeCell(millis int64) any {
+	if millis == 0 {
+		return nil
 	}
-	return r.cells(strings.Join(shortURLs, " "), sum.Clicks, first, o.Detail)
+	t := time.UnixMilli(millis).In(r.zone)
+	if r.shape.Format == sheet.JSONL {
+		return t
+	}
+	return t.Format(time.DateTime)
 }

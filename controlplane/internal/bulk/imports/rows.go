@@ -2,28 +2,27 @@ package imports
 
 import (
 	"context"
-	"iter"
 
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// An import's parts. There is an outcome for each row, and both are stored before the
-// job starts.
+// The parts of an import. Each row has an outcome at the same position, and both are stored before the job starts.
 const (
 	rowParts      bulk.PartSet[[]sheet.Row] = "rows"
 	outcomeParts  bulk.PartSet[[]outcome]   = "outcomes"
 	workbookParts bulk.PartSet[[]byte]      = "workbook"
 )
 
-// partBytes ends a part that has not come to a batch of links.
+// partBytes is the size at which a part ends, even if the part does not hold a full batch of links.
 const partBytes = 1 << 20
 
-// maxControlCharacters is for one row. JSON takes six bytes for each.
+// maxControlCharacters limits the control characters of one row, because each takes six bytes in JSON.
 const maxControlCharacters = 100_000
 
-// storedSize returns about how much memory a row takes on its way to the shelf.
+// storedSize estimates how much memory a row takes while it is encoded for storage.
 func storedSize(r sheet.Row) (int, error) {
 	n := controlCharacters(r.Object)
 	for _, cell := range r.Cells {
@@ -47,58 +46,56 @@ func controlCharacters(text string) (n int) {
 	return n
 }
 
-// An outcome is what has come of a row. Before its step, it has the links that the row
-// had in an earlier import, and any problem that was plain from the file.
+// An outcome is the stored result of a row. Before the row's step, the outcome holds the links that the row had in an
+// earlier import, and any problem that staging has found.
 type outcome struct {
-	Links  []rowLink `json:"l,omitempty"`
-	Code   string    `json:"p,omitempty"`
-	Detail string    `json:"t,omitempty"`
+	Links []rowLink `json:"l,omitempty"`
+	// Code and Detail describe the row's first problem.
+	Code   string `json:"p,omitempty"`
+	Detail string `json:"t,omitempty"`
 }
 
+// addProblem records an error as the row's problem, unless the error is nil or the row already has a problem.
+func (o *outcome) addProblem(err error) {
+	if err != nil && o.Code == "" {
+		o.Code = bulk.ProblemCode(err)
+		o.Detail = err.Error()
+	}
+}
+
+// A rowLink is one of the links of a row.
 type rowLink struct {
 	ID int64 `json:"i"`
-	// Place is which of the row's links it is, and Key is set by the row's step.
-	Place int      `json:"n,omitempty"`
-	Key   link.Key `json:"k,omitzero"`
+	// Target is the index of the row's target that the link belongs to.
+	Target int `json:"n,omitempty"`
+	// Key is set by the row's step.
+	Key link.Key `json:"k,omitzero"`
 }
 
-type row struct {
+// A storedRow is a row of the file with its outcome.
+type storedRow struct {
 	sheet.Row
 	outcome
 }
 
-func (s *Importer) readPart(ctx context.Context, job int64, part int) ([]row, error) {
-	cells, err := rowParts.Get(ctx, s.db, job, part)
+// readRows returns the rows of one part of an import.
+func readRows(ctx context.Context, q sqlscan.Querier, job int64, part int) ([]storedRow, error) {
+	cells, err := rowParts.Get(ctx, q, job, part)
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := outcomeParts.Get(ctx, s.db, job, part)
-	rows := make([]row, len(outcomes))
+	outcomes, err := outcomeParts.Get(ctx, q, job, part)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]storedRow, len(outcomes))
 	for i := range rows {
-		rows[i] = row{cells[i], outcomes[i]}
+		rows[i] = storedRow{Row: cells[i], outcome: outcomes[i]}
 	}
-	return rows, err
+	return rows, nil
 }
 
-// rows yields all of an import's. An error is its last item.
-func (s *Importer) rows(ctx context.Context, j bulk.Job) iter.Seq2[row, error] {
-	return func(yield func(row, error) bool) {
-		for part := range j.Parts {
-			rows, err := s.readPart(ctx, j.ID, part)
-			if err != nil {
-				yield(row{}, err)
-				return
-			}
-			for _, r := range rows {
-				if !yield(r, nil) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func idsOf(outcomes ...outcome) (ids []int64) {
+func linkIDs(outcomes ...outcome) (ids []int64) {
 	for _, o := range outcomes {
 		for _, l := range o.Links {
 			ids = append(ids, l.ID)

@@ -18,66 +18,65 @@ import (
 	"github.com/edgelink/edgelink/internal/tempfile"
 )
 
-// The limits of one control plane. An upload holds disk space only for the bytes that
-// have arrived, and a turn at parsing only once they all have. So a stalled one holds
-// little but its place among the uploads.
+// These limits apply to each control plane. An upload holds disk space only for the bytes that have arrived, and takes
+// a parsing slot only when all bytes have arrived. So a stalled upload holds little more than its upload slot.
 var (
 	uploadLimits = slots.Limits{Caller: 16, Workspace: 48, Total: 64}
 	diskLimits   = slots.Limits{Caller: 4 << 30, Workspace: 12 << 30, Total: 16 << 30}
 	parseLimits  = slots.Limits{Caller: 2, Workspace: 3, Total: 4}
 )
 
-// parseTimeout is for a file that has arrived, until its job starts.
+// parseTimeout bounds the time from the arrival of a file to the start of its job.
 const parseTimeout = time.Hour
 
 // An Upload is a file to import.
 type Upload struct {
 	Name string
-	// Size is what the sender says it has, if they do.
+	// Size is the size that the sender has declared, if any.
 	Size int64
 	Body io.Reader
 	bulk.Settings
 	columns.Hints
 }
 
-// Glance shows how an import would read the start of a file. It keeps nothing.
-func (s *Importer) Preview(ctx context.Context, actor accounts.Actor, u Upload) (g columns.Glimpse, _ error) {
+// Preview shows how an import would read the first rows of a file. It stores nothing.
+func (im *Importer) Preview(ctx context.Context, actor accounts.Actor, u Upload) (preview columns.Glimpse, _ error) {
 	if err := bulk.Import.Authorize(actor); err != nil {
-		return g, err
+		return preview, err
 	}
-	err := s.receive(ctx, actor, u, func(_ context.Context, r received) error {
-		g = columns.Glance(r.table, u.Hints)
+	err := im.receive(ctx, actor, u, func(_ context.Context, file receivedFile) error {
+		preview = columns.Glance(file.table, u.Hints)
 		return nil
 	})
-	return g, err
+	return preview, err
 }
 
-// received is a whole file, open.
-type received struct {
-	file   *os.File
+// A receivedFile is an upload that has arrived whole. Its digest is the SHA-256 of its bytes.
+type receivedFile struct {
+	raw    *os.File
 	table  *sheet.File
 	digest []byte
 }
 
-// receive waits for a file for as long as its body keeps coming, and then gives it to use.
-func (s *Importer) receive(
-	ctx context.Context, actor accounts.Actor, u Upload, use func(context.Context, received) error,
+// receive copies an upload to a temporary file, with no timeout, and then calls use with the open file.
+func (im *Importer) receive(
+	ctx context.Context, actor accounts.Actor, u Upload, use func(context.Context, receivedFile) error,
 ) error {
 	if u.Size > sheet.MaxFileBytes {
 		return fileTooLarge()
 	}
-	if !s.uploads.TryAcquire(actor, 1) {
+	if !im.uploads.TryAcquire(actor, 1) {
 		return problem.New(http.StatusTooManyRequests, "too_many_jobs",
 			"too many files are on their way in; the limit is %v", uploadLimits)
 	}
-	defer s.uploads.Release(actor, 1)
+	defer im.uploads.Release(actor, 1)
 	file, err := tempfile.Create()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	out := &uploadWriter{file: file, disk: s.disk, actor: actor}
-	defer func() { s.disk.Release(actor, out.bytes) }()
+	out := &uploadWriter{file: file, disk: im.disk, actor: actor}
+	defer func() { im.disk.Release(actor, out.bytes) }()
 	digest, err := out.copy(u.Body)
 	if err != nil {
 		return err
@@ -85,10 +84,10 @@ func (s *Importer) receive(
 
 	ctx, cancel := context.WithTimeout(ctx, parseTimeout)
 	defer cancel()
-	if err := s.parsing.Acquire(ctx, actor, 1); err != nil {
+	if err := im.parsing.Acquire(ctx, actor, 1); err != nil {
 		return err
 	}
-	defer s.parsing.Release(actor, 1)
+	defer im.parsing.Release(actor, 1)
 	// Closing the file stops the parsing when the caller has left.
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	table, err := sheet.Open(file, u.Encoding)
@@ -96,19 +95,19 @@ func (s *Importer) receive(
 		return err
 	}
 	defer table.Close()
-	return use(ctx, received{file, table, digest})
+	return use(ctx, receivedFile{raw: file, table: table, digest: digest})
 }
 
 func fileTooLarge() error {
 	return sheet.TooLarge("the file has more than %d GiB", sheet.MaxFileBytes>>30)
 }
 
-// An uploadWriter takes its share of the disk as it writes.
+// An uploadWriter writes an upload to its temporary file, and acquires disk quota for each write.
 type uploadWriter struct {
 	file  *os.File
 	disk  *slots.Pool
 	actor accounts.Actor
-	// bytes is how much of the share it holds.
+	// bytes is how much of the disk quota the writer holds.
 	bytes int64
 }
 
@@ -128,11 +127,12 @@ func (w *uploadWriter) Write(p []byte) (int, error) {
 	return w.file.Write(p)
 }
 
-// copy returns the digest of the file.
+// copy writes the whole body, and returns its digest. An error of the sender becomes a problem with status 400.
 func (w *uploadWriter) copy(body io.Reader) ([]byte, error) {
 	sum := sha256.New()
 	_, err := io.Copy(io.MultiWriter(w, sum), body)
-	if _, ours := errors.AsType[*os.PathError](err); err != nil && !ours && problem.Code(err) == "" {
+	_, isDiskError := errors.AsType[*os.PathError](err)
+	if err != nil && !isDiskError && problem.Code(err) == "" {
 		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the file did not arrive whole: %v", err)
 	}
 	return sum.Sum(nil), err

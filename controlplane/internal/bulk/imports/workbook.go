@@ -3,14 +3,13 @@ package imports
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 )
 
-// storeWorkbook keeps an import's file, for its result. Every part but the last has
-// partBytes, and the last may be empty.
+// storeWorkbook stores an imported workbook, so that the result can keep the workbook's formatting. Every part but
+// the last has exactly partBytes, and the last part may be empty.
 func storeWorkbook(ctx context.Context, d *db.DB, job int64, file io.ReaderAt) error {
 	data := make([]byte, partBytes)
 	for part := 0; ; part++ {
@@ -18,34 +17,37 @@ func storeWorkbook(ctx context.Context, d *db.DB, job int64, file io.ReaderAt) e
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if err := workbookParts.Put(ctx, d, job, part, data[:n]); err != nil || n < partBytes {
+		if err := workbookParts.Put(ctx, d, job, part, data[:n]); err != nil {
 			return err
+		}
+		if n < partBytes {
+			return nil
 		}
 	}
 }
 
-// A storedWorkbook reads that file from the database one part at a time, so a download
-// takes no disk space however slow it is. It is not safe for concurrent use.
+// A storedWorkbook reads a workbook from the database one part at a time, so a download takes no disk space, however
+// slow the download is. It is not safe for concurrent use.
 type storedWorkbook struct {
 	get  func(part int) ([]byte, error)
 	size int64
-	// data is the part that was read last.
+	// data caches the part that was read last, and part is its number.
 	part int
 	data []byte
 }
 
 func openStoredWorkbook(ctx context.Context, d *db.DB, job int64) (*storedWorkbook, error) {
-	w := &storedWorkbook{get: func(part int) ([]byte, error) { return workbookParts.Get(ctx, d, job, part) }}
-	const lastPart = `SELECT MAX(part) FROM bulk_parts WHERE job_id = ? AND shelf = ?`
-	err := d.QueryRowContext(ctx, lastPart, job, string(workbookParts)).Scan(&w.part)
+	get := func(part int) ([]byte, error) { return workbookParts.Get(ctx, d, job, part) }
+	last, err := workbookParts.Last(ctx, d, job)
 	if err != nil {
-		return nil, fmt.Errorf("find a job's workbook: %w", err)
-	}
-	if w.data, err = w.get(w.part); err != nil {
 		return nil, err
 	}
-	w.size = int64(w.part)*partBytes + int64(len(w.data))
-	return w, nil
+	data, err := get(last)
+	if err != nil {
+		return nil, err
+	}
+	size := int64(last)*partBytes + int64(len(data))
+	return &storedWorkbook{get: get, size: size, part: last, data: data}, nil
 }
 
 // ReadAt implements [io.ReaderAt].

@@ -11,9 +11,9 @@ import (
 )
 
 func TestARowIsTheSameHoweverAZeroDateIsShown(t *testing.T) {
-	m := &made{seed: maphash.MakeSeed()}
+	index := &rowIndex{seed: maphash.MakeSeed()}
 	hash := func(date string) uint64 {
-		return m.hash(new(columns.Layout), sheet.Row{Cells: []string{"example.com", date}}, 0)
+		return index.hash(new(columns.Layout), sheet.Row{Cells: []string{"example.com", date}}, 0)
 	}
 	assert.Equal(t, hash("1900-01-00 00:00:00"), hash("1899-12-30 00:00:00"))
 	assert.Equal(t, hash("1900-01-00 00:00:00"), hash("1904-01-01 00:00:00"))

@@ -1,0 +1,133 @@
+package edits
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/patch"
+	"github.com/edgelink/edgelink/internal/problem"
+)
+
+// never is the value of [bulk.Edit.ExpiresAt] that removes the expiry.
+const never = "never"
+
+// normalize validates an edit, checks that the actor may make it, and rewrites its values in canonical form.
+// Disabling and enabling are the only changes that do not need the scope links:write.
+func normalize(e *bulk.Edit, actor accounts.Actor, zone *time.Location) error {
+	var addTagsErr, removeTagsErr error
+	e.AddTags, addTagsErr = links.CleanTags(e.AddTags)
+	e.RemoveTags, removeTagsErr = links.CleanTags(e.RemoveTags)
+	needsWriteLinks := len(e.AddTags)+len(e.RemoveTags) > 0 || e.ExpiresAt != "" || e.Replace != nil || e.Delete
+	if needsWriteLinks {
+		if err := actor.Need(accounts.WriteLinks); err != nil {
+			return err
+		}
+	}
+	if addTagsErr != nil {
+		return addTagsErr
+	}
+	if removeTagsErr != nil && needsWriteLinks {
+		return removeTagsErr
+	}
+	if e.ExpiresAt != "" && e.ExpiresAt != never {
+		expiry, err := bulk.ParseExpiry(e.ExpiresAt, zone)
+		if err != nil {
+			return err
+		}
+		e.ExpiresAt = expiry.Format(time.RFC3339Nano)
+	}
+	if e.Replace != nil {
+		if err := normalizeReplacement(e.Replace); err != nil {
+			return err
+		}
+	}
+	if e.Abuse != nil && *e.Abuse {
+		if err := actor.Need(accounts.Moderate); err != nil {
+			return err
+		}
+	}
+	changes := len(describeChanges(e))
+	if changes == 0 || e.Delete && changes > 1 {
+		return problem.Invalid("", "edit_invalid", "say what to change, or else to delete")
+	}
+	if e.Filter.Empty() && e.Replace == nil && !e.All {
+		return problem.Invalid("filter", "filter_missing",
+			"there is no filter; to edit every link of the workspace, add --all")
+	}
+	return nil
+}
+
+// describeChanges returns a few words for each change that an edit makes.
+func describeChanges(e *bulk.Edit) []string {
+	var changes []string
+	if len(e.AddTags) > 0 {
+		changes = append(changes, "tag "+strings.Join(e.AddTags, ", "))
+	}
+	if len(e.RemoveTags) > 0 {
+		changes = append(changes, "untag "+strings.Join(e.RemoveTags, ", "))
+	}
+	if e.ExpiresAt != "" {
+		changes = append(changes, "expire "+e.ExpiresAt)
+	}
+	if e.Replace != nil {
+		changes = append(changes, "replace "+e.Replace.From+" by "+e.Replace.To)
+	}
+	if e.Delete {
+		changes = append(changes, "delete")
+	}
+	switch {
+	case e.Disabled == nil:
+	case *e.Disabled:
+		changes = append(changes, "disable")
+	default:
+		changes = append(changes, "enable")
+	}
+	return changes
+}
+
+func buildOps(e *bulk.Edit, selected []links.Link) []links.Op {
+	var ops []links.Op
+	for _, l := range selected {
+		ops = append(ops, buildOp(e, l))
+	}
+	return ops
+}
+
+// buildOp returns the operation that applies an edit to one link. The new tags and URLs are derived from the link as
+// it was read, so the operation expects the link to be unchanged at the commit.
+func buildOp(e *bulk.Edit, l links.Link) links.Op {
+	op := links.Op{ID: l.ID, Delete: e.Delete, Expects: &l.Spec, SelectedBy: &e.Filter}
+	if len(e.AddTags)+len(e.RemoveTags) > 0 {
+		kept := slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool {
+			return slices.Contains(e.RemoveTags, tag) || slices.Contains(e.AddTags, tag)
+		})
+		op.Tags = patch.Set(append(kept, e.AddTags...))
+	}
+	if e.ExpiresAt != "" {
+		op.ExpiresAt = patch.Set(strings.TrimPrefix(e.ExpiresAt, never))
+	}
+	if e.Disabled != nil {
+		op.Disabled = patch.Set(*e.Disabled)
+		if *e.Disabled {
+			op.Reason = e.Reason
+		}
+		op.Abuse = e.Abuse
+	}
+	if r := e.Replace; r != nil {
+		op.URL = patch.Set(replacePrefix(r, l.URL))
+		op.FallbackURL = patch.Set(replacePrefix(r, l.FallbackURL))
+		op.Rules = patch.Set(slices.Clone(l.Rules))
+		op.Split = patch.Set(slices.Clone(l.Split))
+		for i, rule := range l.Rules {
+			op.Rules.Value[i].URL = replacePrefix(r, rule.URL)
+		}
+		for i, v := range l.Split {
+			op.Split.Value[i].URL = replacePrefix(r, v.URL)
+		}
+	}
+	return op
+}
