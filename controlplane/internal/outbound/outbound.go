@@ -1,5 +1,5 @@
-// Package outbound makes the requests to addresses that users supply. It keeps them out
-// of the networks around the server, and their URLs, which may be secret, out of errors.
+// Package outbound makes HTTP requests to addresses that users supply. It guards against server-side request forgery
+// (SSRF) by refusing private networks, and it keeps the URLs, which may be secret, out of errors.
 package outbound
 
 import (
@@ -20,11 +20,11 @@ import (
 )
 
 const (
-	userAgent    = "Edgelink"
-	maxURLBytes  = 4096
-	dialTimeout  = 5 * time.Second
-	headerBytes  = 64 << 10
-	idleLifetime = 30 * time.Second
+	userAgent      = "Edgelink"
+	maxURLBytes    = 4096
+	dialTimeout    = 5 * time.Second
+	maxHeaderBytes = 64 << 10
+	idleTimeout    = 30 * time.Second
 )
 
 // ErrRefused is the cause of a request that the guard has stopped.
@@ -32,10 +32,10 @@ var ErrRefused = problem.Errorf(
 	"the address is private, loopback or link-local, and the operator has not allowed its network",
 )
 
-// A Guard decides on connections.
+// A Guard decides which addresses may be connected to.
 type Guard struct{ ssrf *ssrf.Guardian }
 
-// NewGuard returns one that lets through the public internet and the allowed networks.
+// NewGuard returns a guard that allows the public internet and the given networks.
 func NewGuard(allowed []netip.Prefix) Guard {
 	var v4, v6 []netip.Prefix
 	for _, network := range allowed {
@@ -45,10 +45,11 @@ func NewGuard(allowed []netip.Prefix) Guard {
 			v6 = append(v6, network)
 		}
 	}
-	return Guard{ssrf.New(ssrf.WithAnyPort(), ssrf.WithAllowedV4Prefixes(v4...), ssrf.WithAllowedV6Prefixes(v6...))}
+	guardian := ssrf.New(ssrf.WithAnyPort(), ssrf.WithAllowedV4Prefixes(v4...), ssrf.WithAllowedV6Prefixes(v6...))
+	return Guard{ssrf: guardian}
 }
 
-// Check returns [ErrRefused] or nil for an address and port that is about to be dialled.
+// Check returns [ErrRefused] if an IP address and port must not be dialled.
 func (g Guard) Check(network, address string) error {
 	if g.ssrf.Safe(network, address, nil) != nil {
 		return ErrRefused
@@ -56,16 +57,20 @@ func (g Guard) Check(network, address string) error {
 	return nil
 }
 
-// Client returns one whose every connection is decided after its name is resolved, so
-// neither a redirect nor the DNS is a way round. It uses no proxy, which would hide that.
+// Client returns an HTTP client that checks every connection after its host name is resolved, so neither a redirect nor
+// DNS rebinding gets around the guard. The client uses no proxy, because a proxy would hide the address from the guard.
 func (g Guard) Client() *http.Client {
 	dialer := &net.Dialer{
 		Timeout: dialTimeout,
 		Control: func(network, address string, _ syscall.RawConn) error { return g.Check(network, address) },
 	}
 	return &http.Client{Transport: &http.Transport{
-		DialContext: dialer.DialContext, ForceAttemptHTTP2: true, TLSHandshakeTimeout: dialTimeout,
-		MaxResponseHeaderBytes: headerBytes, MaxIdleConns: 32, IdleConnTimeout: idleLifetime,
+		DialContext:            dialer.DialContext,
+		ForceAttemptHTTP2:      true,
+		TLSHandshakeTimeout:    dialTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxIdleConns:           32,
+		IdleConnTimeout:        idleTimeout,
 	}}
 }
 
@@ -77,7 +82,7 @@ func WithoutRedirects(c *http.Client) *http.Client {
 	}
 }
 
-// CheckURL returns the host of a URL that a request can be made to.
+// CheckURL returns the host of a URL, or a problem if the URL is not one that a request can be made to.
 func CheckURL(address string) (host string, _ error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || len(address) > maxURLBytes {
@@ -91,7 +96,7 @@ func CheckURL(address string) (host string, _ error) {
 	return u.Host, nil
 }
 
-// Do makes a request, which ctx must bound.
+// Do makes a request, and returns errors that do not contain the URL. The context must have a deadline.
 func Do(
 	ctx context.Context,
 	c *http.Client,
@@ -108,8 +113,9 @@ func Do(
 	res, err := c.Do(req)
 	if errors.Is(err, ErrRefused) {
 		return nil, ErrRefused
-	} else if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return nil, networkError{describeNetworkError(wrapped.Err), wrapped.Err}
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return nil, networkError{text: describeNetworkError(wrapped.Err), cause: wrapped.Err}
 	}
 	return res, err
 }

@@ -12,10 +12,10 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 )
 
-// NewSecret returns a key to sign with.
+// NewSecret returns a random signing secret in the format of Standard Webhooks.
 func NewSecret() string {
 	key := make([]byte, 32)
-	_, _ = rand.Read(key) // it never fails
+	_, _ = rand.Read(key) // rand.Read never fails.
 	return "whsec_" + base64.StdEncoding.EncodeToString(key)
 }
 
@@ -27,7 +27,9 @@ func SignedHeaders(secret, id string, now time.Time, body []byte) (http.Header, 
 	}
 	signature, err := signer.Sign(id, now, body)
 	return http.Header{
-		"Content-Type": {"application/json"}, "Webhook-Id": {id},
-		"Webhook-Timestamp": {strconv.FormatInt(now.Unix(), 10)}, "Webhook-Signature": {signature},
+		"Content-Type":      {"application/json"},
+		"Webhook-Id":        {id},
+		"Webhook-Timestamp": {strconv.FormatInt(now.Unix(), 10)},
+		"Webhook-Signature": {signature},
 	}, err
 }

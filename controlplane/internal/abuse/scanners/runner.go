@@ -20,6 +20,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/retry"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/link"
@@ -58,14 +59,19 @@ const (
 	// of what Web Risk allows.
 	scansAtOnce, scansPerSecond = 8, 50
 	pageSize                    = 50
-	// scanRetry is the wait of a link while the scanner is down. One that it refuses waits ever longer, up to maxScanWait.
-	scanRetry, maxScanWait = 5 * time.Second, 6 * time.Hour
+	// maxScanWait caps the exponential backoff of a link that the scanner refuses.
+	maxScanWait = 6 * time.Hour
+	// stepPause lets other writers take the lock on a SQLite file between two pages.
+	stepPause = 50 * time.Millisecond
 	// probeURL is harmless. A scanner that fails on links and answers for it is up, and so refuses those links.
 	probeURL = "https://example.com/"
 	// maxStall is how long a round waits for a scanner that seems down before it queues one page and goes on.
 	// So no scanner can stop a round for good, and an outage fills the queue only slowly.
 	maxStall = 30 * time.Second
 )
+
+// outageSchedule is the retry schedule of a link while the scanner is down.
+var outageSchedule = retry.Constant(5 * time.Second)
 
 // A worker takes all links past one scanner: those in its queue first, and the others in
 // rounds from the oldest to the newest.
@@ -104,10 +110,19 @@ func (d *Runner) newWorker(s Scanner, rescan time.Duration) *worker {
 	}
 }
 
-func (s *worker) step(ctx context.Context) (more bool, _ error) {
-	queued, queueErr := s.scanQueued(ctx)
-	unseen, err := s.continuePass(ctx)
-	return queued || unseen, cmp.Or(queueErr, err)
+// attempt scans one page of the queue and one page of the pass. The pass goes on even if the queue has failed.
+func (s *worker) attempt(ctx context.Context) (retry.Result, error) {
+	moreQueued, queueErr := s.scanQueued(ctx)
+	moreInPass, passErr := s.continuePass(ctx)
+	switch {
+	case queueErr != nil:
+		return retry.Result{}, queueErr
+	case passErr != nil:
+		return retry.Result{}, passErr
+	case moreQueued || moreInPass:
+		return retry.Result{Status: retry.Succeeded, Pause: stepPause}, nil
+	}
+	return retry.Result{Status: retry.Drained}, nil
 }
 
 func (s *worker) scanQueued(ctx context.Context) (more bool, _ error) {
@@ -208,7 +223,8 @@ func (s *worker) scanPage(ctx context.Context, ids []int64) (scannedPage, error)
 		case failures[id] == nil:
 			passed = append(passed, item)
 		case page.outage != nil:
-			page.retries[id] = time.Now().Add(scanRetry)
+			wait, _ := outageSchedule.Wait(1) // This schedule never gives up.
+			page.retries[id] = time.Now().Add(wait)
 		default:
 			if page.retries[id], err = s.refused.Postpone(ctx, s.db, item, failures[id]); err != nil {
 				return scannedPage{}, err
@@ -322,8 +338,8 @@ func (s *worker) recordFinding(ctx context.Context, f cases.Finding, id int64, u
 // Jobs returns a job for each scanner. Each scanner sees every link again after rescan.
 func (d *Runner) Jobs(rescan time.Duration) (all []jobs.Job) {
 	for _, s := range d.queue.scanners {
-		step := d.newWorker(s, rescan).step
-		all = append(all, jobs.Job{Name: "scan links with " + s.Name, Every: time.Second, Do: jobs.Until(step)})
+		w := retry.Worker{Attempt: d.newWorker(s, rescan).attempt}
+		all = append(all, jobs.Job{Name: "scan links with " + s.Name, Every: time.Second, Do: w.Run})
 	}
 	return all
 }

@@ -1,5 +1,5 @@
 // Package quarantine is where background work sets aside the items that it fails on, so that one bad item stops no
-// queue. It is both the retry queue and the dead-letter queue: an item that may yet succeed is postponed, and one
+// queue. It is the dead-letter queue: an item that may yet succeed is postponed, and one
 // that never can is kept for the operator. Each is counted, and logged once.
 package quarantine
 
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/retry"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
@@ -76,7 +77,8 @@ func (q Queue) Postpone(ctx context.Context, d *db.DB, item string, cause error)
 			return err
 		}
 		now := time.Now()
-		retryAt = now.Add(min(firstWait<<min(failures, 20), q.MaxWait))
+		wait, _ := retry.Exponential(firstWait, q.MaxWait).Wait(failures + 1) // This schedule never gives up.
+		retryAt = now.Add(wait)
 		row := []any{q.Name, item, now.UnixMilli(), failures + 1, retryAt.UnixMilli(), false, reasonOf(cause), ""}
 		return d.Upsert(ctx, tx, allColumns, [][]any{row},
 			"failures = new.failures, retry_at = new.retry_at, reason = new.reason")

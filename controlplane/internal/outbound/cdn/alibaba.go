@@ -17,7 +17,8 @@ import (
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
-// alibabaCost has half of each daily quota, as a full bucket and a day's refill may be spent in one day.
+// alibabaCost allows half of each of Alibaba Cloud's daily quotas, because a full token bucket and a day's refill can
+// both be spent in one day.
 func alibabaCost(p Purge) (ratelimit.Bucket, int) {
 	if len(p.Codes) == 0 {
 		return ratelimit.Bucket{Name: "alibaba folders " + p.KeyID, PerDay: 50}, 1
@@ -25,7 +26,7 @@ func alibabaCost(p Purge) (ratelimit.Bucket, int) {
 	return ratelimit.Bucket{Name: "alibaba files " + p.KeyID, PerDay: 5000}, len(p.Codes)
 }
 
-// purgeAlibaba goes by URL, so the CDN must leave the query out of its cache's key.
+// purgeAlibaba purges by URL, so the CDN must leave the query string out of its cache key.
 func purgeAlibaba(ctx context.Context, client *http.Client, p Purge) error {
 	kind := "Directory"
 	paths := []string{p.Domain.ShortURL("")}
@@ -37,7 +38,8 @@ func purgeAlibaba(ctx context.Context, client *http.Client, p Purge) error {
 		}
 	}
 	form := url.Values{"ObjectType": {kind}, "ObjectPath": {strings.Join(paths, "\n")}}
-	if kind == "Directory" { // or else it only asks the edge whether its copies have changed
+	if kind == "Directory" {
+		// Without Force, the CDN only revalidates its copies with the edge.
 		form.Set("Force", "true")
 	}
 	address, err := url.Parse(p.baseURL("https://cdn.aliyuncs.com") + "/")
@@ -55,12 +57,13 @@ func purgeAlibaba(ctx context.Context, client *http.Client, p Purge) error {
 	header.Set("Accept", "application/json")
 	return callAPI(ctx, client, http.MethodPost, address.String(), header, body, func(body []byte) (bool, string) {
 		var reply struct{ RefreshTaskID, Code string }
-		_ = json.Unmarshal(body, &reply) // any other body is a no
+		_ = json.Unmarshal(body, &reply) // A body that cannot be parsed counts as a refusal.
 		return reply.RefreshTaskID != "", reply.Code
 	})
 }
 
-// signAlibaba returns the headers of a POST with version 3 of the signature. The query must be sorted.
+// signAlibaba returns the headers of a POST request, signed with version 3 of Alibaba Cloud's signature. The address's
+// query parameters must be sorted.
 func signAlibaba(a Account, address *url.URL, body []byte, fields map[string]string) http.Header {
 	const algorithm = "ACS3-HMAC-SHA256"
 	digest := fmt.Sprintf("%x", sha256.Sum256(body))
@@ -74,12 +77,10 @@ func signAlibaba(a Account, address *url.URL, body []byte, fields map[string]str
 		fmt.Fprintf(lines, "%s:%s\n", name, fields[name])
 	}
 	signed := strings.Join(names, ";")
-	request := strings.Join(
-		[]string{http.MethodPost, address.EscapedPath(), address.RawQuery, lines.String(), signed, digest},
-		"\n",
-	)
+	parts := []string{http.MethodPost, address.EscapedPath(), address.RawQuery, lines.String(), signed, digest}
+	canonicalRequest := strings.Join(parts, "\n")
 	mac := hmac.New(sha256.New, []byte(a.Token))
-	mac.Write(fmt.Appendf(nil, "%s\n%x", algorithm, sha256.Sum256([]byte(request))))
+	mac.Write(fmt.Appendf(nil, "%s\n%x", algorithm, sha256.Sum256([]byte(canonicalRequest))))
 	header.Set(
 		"Authorization",
 		fmt.Sprintf("%s Credential=%s,SignedHeaders=%s,Signature=%x", algorithm, a.KeyID, signed, mac.Sum(nil)),

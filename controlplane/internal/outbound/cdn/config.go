@@ -18,21 +18,24 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A Config is a domain with what the control plane keeps about its CDN.
+// A Config is a domain together with the cache state of its CDN.
 type Config struct {
 	link.Domain
 	Caching CacheState
 }
 
-const defaultCacheSeconds, maxCacheSeconds = 60, 86_400
+const (
+	defaultCacheSeconds = 60
+	maxCacheSeconds     = 86_400
+)
 
-// Fields is what can be set of a domain's CDN. What is left out stays as it is.
+// Fields is an edit of a domain's CDN settings. A field that is left out keeps its value.
 type Fields struct {
-	Provider      string                `json:"provider,omitempty" doc:"cloudflare, fastly, alibaba or varnish. Another one needs caching and purging set anew."`
-	Cache         patch.Field[bool]     `json:"cache" required:"false" doc:"Let it keep the answers of hot links that are the same for every visitor. It needs purge."`
-	CacheSeconds  patch.Field[int]      `json:"cache_seconds" required:"false" doc:"For how long: 60 by default, and up to a day."`
-	OriginSecrets patch.Field[[]string] `json:"origin_secrets" required:"false" doc:"Edges then answer only requests with one of these in X-Edgelink-Secret. Two allow for a change."`
-	Purge         patch.Field[Account]  `json:"purge" required:"false" doc:"How it is purged. It is replaced whole."`
+	Provider      string                `json:"provider,omitempty" doc:"The provider is cloudflare, fastly, alibaba or varnish. Changing it resets the settings for caching and purging."`
+	Cache         patch.Field[bool]     `json:"cache" required:"false" doc:"Whether the CDN may cache the redirects of hot links that are the same for every visitor. Caching needs a purge account."`
+	CacheSeconds  patch.Field[int]      `json:"cache_seconds" required:"false" doc:"How long the CDN may cache a redirect. The default is 60 seconds, and the limit is a day."`
+	OriginSecrets patch.Field[[]string] `json:"origin_secrets" required:"false" doc:"If set, edges answer only requests that have one of these secrets in X-Edgelink-Secret. Give two while rotating the secret."`
+	Purge         patch.Field[Account]  `json:"purge" required:"false" doc:"The account with which the CDN is purged. An edit replaces the whole account."`
 }
 
 var originSecret = regexp.MustCompile(`^[!-~]{16,200}$`)
@@ -42,16 +45,18 @@ func invalidCDN(format string, args ...any) error {
 }
 
 func (f Fields) applyTo(d *Config) error {
-	if provider := strings.ToLower(strings.TrimSpace(f.Provider)); provider != "" && provider != d.CDN.Provider {
+	provider := strings.ToLower(strings.TrimSpace(f.Provider))
+	if provider != "" && provider != d.CDN.Provider {
 		d.CDN = link.CDN{Provider: provider, SecretDigests: d.CDN.SecretDigests}
 		d.Caching.Account = Account{}
 	}
 	if _, known := link.CDNProfiles[d.CDN.Provider]; !known {
 		return invalidCDN("the provider is cloudflare, fastly, alibaba or varnish")
 	}
-	if secrets := f.OriginSecrets.Value; f.OriginSecrets.Given {
-		if len(secrets) > 2 ||
-			slices.ContainsFunc(secrets, func(s string) bool { return !originSecret.MatchString(s) }) {
+	if f.OriginSecrets.Given {
+		secrets := f.OriginSecrets.Value
+		malformed := slices.ContainsFunc(secrets, func(s string) bool { return !originSecret.MatchString(s) })
+		if len(secrets) > 2 || malformed {
 			return invalidCDN("there are up to two origin secrets, each of 16 to 200 ASCII characters without spaces")
 		}
 		var digests []string
@@ -73,13 +78,14 @@ func (f Fields) applyTTL(d *Config) error {
 	caches := d.CDN.TTLSeconds > 0 || f.CacheSeconds.Value != 0
 	f.Cache.ApplyTo(&caches)
 	f.CacheSeconds.ApplyTo(&d.CDN.TTLSeconds)
-	switch d.CDN.TTLSeconds = cmp.Or(d.CDN.TTLSeconds, defaultCacheSeconds); {
+	d.CDN.TTLSeconds = cmp.Or(d.CDN.TTLSeconds, defaultCacheSeconds)
+	switch {
 	case !caches:
 		d.CDN.TTLSeconds = 0
 	case d.CDN.TTLSeconds < 1 || d.CDN.TTLSeconds > maxCacheSeconds:
 		return invalidCDN("a CDN keeps an answer for 1 to %d seconds", maxCacheSeconds)
 	case !d.Caching.Account.IsSet():
-		return d.Caching.Account.Check(d.CDN.Provider) // which says what is missing
+		return d.Caching.Account.Check(d.CDN.Provider) // The problem says what is missing.
 	}
 	return nil
 }
@@ -90,8 +96,10 @@ func (d *Config) Apply(ctx context.Context, tx *changelog.Tx, f *Fields) error {
 	if f == nil {
 		d.CDN = link.CDN{}
 		d.Caching.Account = Account{}
-	} else if err := f.applyTo(d); err != nil {
-		return err
+	} else {
+		if err := f.applyTo(d); err != nil {
+			return err
+		}
 	}
 	if d.CDN.Provider != before.CDN.Provider || !d.Caching.Account.IsSet() {
 		if err := before.CheckRemovable(ctx, tx); err != nil {
@@ -102,9 +110,10 @@ func (d *Config) Apply(ctx context.Context, tx *changelog.Tx, f *Fields) error {
 	return nil
 }
 
-// CheckRemovable refuses to forget how a CDN is purged while it may hold a copy.
+// CheckRemovable returns a problem while the CDN may still hold a copy, because its account is needed to purge that
+// copy.
 func (d Config) CheckRemovable(ctx context.Context, tx *changelog.Tx) error {
-	held := func(format string, args ...any) error {
+	hasCopies := func(format string, args ...any) error {
 		return problem.WithField("cdn", problem.New(
 			http.StatusConflict,
 			"cdn_has_copies",
@@ -114,14 +123,14 @@ func (d Config) CheckRemovable(ctx context.Context, tx *changelog.Tx) error {
 		))
 	}
 	if d.CDN.TTLSeconds > 0 {
-		return held("turn its caching off first")
+		return hasCopies("turn its caching off first")
 	}
 	if !d.Caching.Account.IsSet() || tx.Now.After(d.Caching.OldCopiesExpireAt) {
 		return nil
 	}
 	purged, err := IsPurged(ctx, tx, d.ID, d.Caching.TTLReducedSeq)
 	if err == nil && !purged {
-		return held(
+		return hasCopies(
 			"try again when its purge is done, which mostly takes seconds, or in %s at the latest",
 			d.Caching.OldCopiesExpireAt.Sub(tx.Now).Round(time.Second),
 		)
@@ -129,7 +138,7 @@ func (d Config) CheckRemovable(ctx context.Context, tx *changelog.Tx) error {
 	return err
 }
 
-// updateCacheState records what an edit, which is the next change, means for the CDN's copies.
+// updateCacheState records what an edit means for the CDN's copies. The edit must be the transaction's next change.
 func updateCacheState(tx *changelog.Tx, before Config, d *Config) {
 	was := before.CDN
 	is := d.CDN
@@ -139,7 +148,8 @@ func updateCacheState(tx *changelog.Tx, before Config, d *Config) {
 			d.Caching.OldCopiesExpireAt = end
 		}
 	}
-	switch periods := slices.Clone(d.Caching.Periods); {
+	periods := slices.Clone(d.Caching.Periods)
+	switch {
 	case was.TTLSeconds == 0 && is.TTLSeconds > 0:
 		d.Caching.FirstCachedSeq = cmp.Or(d.Caching.FirstCachedSeq, tx.NextSeq())
 		d.Caching.Periods = periods.Add(wire.Range{From: tx.Now.UnixMilli(), To: math.MaxInt64})
@@ -149,7 +159,8 @@ func updateCacheState(tx *changelog.Tx, before Config, d *Config) {
 	}
 }
 
-// ForAudit tells that a secret has changed, and nothing else of it.
+// ForAudit returns the settings for the audit log. Each secret is replaced by a short digest, which shows only that the
+// secret has changed.
 func (d Config) ForAudit() map[string]any {
 	hidden := func(secret string) string {
 		if secret == "" {

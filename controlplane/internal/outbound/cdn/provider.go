@@ -22,21 +22,24 @@ const (
 	maxURLs       = 64
 )
 
-// An Account is what it takes to purge a domain.
+// An Account is the credentials and addresses with which a domain's CDN is purged.
 type Account struct {
 	Zone           string   `json:"zone,omitempty" doc:"Cloudflare's zone id, or Fastly's service id."`
 	KeyID          string   `json:"key_id,omitempty" doc:"Alibaba Cloud's AccessKey ID."`
 	Token          string   `json:"token,omitempty" doc:"The API token, or Alibaba Cloud's AccessKey secret. It is never shown again."`
-	URLs           []string `json:"urls,omitempty" doc:"Each Varnish server. For the others, one URL may stand in for the provider's API."`
-	CallsPerMinute int      `json:"calls_per_minute,omitempty" minimum:"0" maximum:"60000" doc:"What Cloudflare's plan allows; without it, the free plan's 5."`
+	URLs           []string `json:"urls,omitempty" doc:"The URL of each Varnish server. For another provider, one URL may replace the address of its API."`
+	CallsPerMinute int      `json:"calls_per_minute,omitempty" minimum:"0" maximum:"60000" doc:"The purge calls a minute that the Cloudflare plan allows. The default is 5, as in the free plan."`
 }
 
-// IsSet reports whether there is an account.
+// IsSet reports whether any credential or URL is set.
 func (a Account) IsSet() bool { return a.Zone+a.KeyID+a.Token != "" || len(a.URLs) > 0 }
 
-var identifier, printable = regexp.MustCompile(`^[\w.-]{0,128}$`), regexp.MustCompile(`^[!-~]{0,512}$`)
+var (
+	identifier = regexp.MustCompile(`^[\w.-]{0,128}$`)
+	printable  = regexp.MustCompile(`^[!-~]{0,512}$`)
+)
 
-// Check returns the problem with an account at a provider.
+// Check returns a problem if the account is malformed, or lacks something that the provider needs.
 func (a Account) Check(provider string) error {
 	invalid := func(format string, args ...any) error { return problem.Invalid("cdn", "cdn_invalid", format, args...) }
 	for _, address := range a.URLs {
@@ -62,6 +65,7 @@ func (a Account) Check(provider string) error {
 	return nil
 }
 
+// baseURL returns the account's own address of the provider's API, or else defaultURL.
 func (a Account) baseURL(defaultURL string) string {
 	if len(a.URLs) > 0 {
 		return strings.TrimRight(a.URLs[0], "/")
@@ -69,15 +73,16 @@ func (a Account) baseURL(defaultURL string) string {
 	return defaultURL
 }
 
-// A Purge is one call.
+// A Purge is one call to a provider.
 type Purge struct {
 	Account
 	Domain link.Domain
-	// Codes is empty for the whole domain.
+	// Codes is empty for a purge of the whole domain.
 	Codes []string
 }
 
-// tags reach every query and spelling of a link, and no other site in the zone.
+// tags returns the cache tags to purge. A tag covers every query string and spelling of a link, and no other site in
+// the same zone.
 func (p Purge) tags() (tags []string) {
 	if len(p.Codes) == 0 {
 		return []string{link.DomainCacheTag(p.Domain.ID)}
@@ -90,16 +95,17 @@ func (p Purge) tags() (tags []string) {
 
 // A Provider is the API of one kind of CDN.
 type Provider struct {
-	// MaxCodes is the most codes in a call.
+	// MaxCodes is the most codes that one call can purge.
 	MaxCodes int
-	// PropagationDelay is how long a purge needs once it is accepted, if that is more than a moment.
+	// PropagationDelay is how long an accepted purge needs to take effect. It is zero if the purge is almost immediate.
 	PropagationDelay time.Duration
-	// Cost returns the limit that a call counts against, and by how much.
+	// Cost returns the rate limit that a call counts against, and how many tokens the call takes.
 	Cost func(Purge) (ratelimit.Bucket, int)
 	send func(context.Context, *http.Client, Purge) error
 }
 
-// ProviderOf returns that of a domain. One of a later version fails every call.
+// ProviderOf returns the provider of a domain's CDN. If the provider is known only to a later release, every call
+// fails.
 func ProviderOf(d link.Domain) Provider {
 	switch d.CDN.Provider {
 	case link.Cloudflare:
@@ -116,7 +122,10 @@ func ProviderOf(d link.Domain) Provider {
 	}}
 }
 
-// Send returns nil once the provider has accepted the purge. No error has the token.
+// hostPurgeThreshold is the number of waiting links above which the whole host is purged.
+func (p Provider) hostPurgeThreshold() int { return maxCallsBeforeHostPurge * p.MaxCodes }
+
+// Send returns nil once the provider has accepted the purge. It redacts the account's token from errors.
 func (p Provider) Send(ctx context.Context, client *http.Client, purge Purge) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -127,29 +136,29 @@ func (p Provider) Send(ctx context.Context, client *http.Client, purge Purge) er
 	return err
 }
 
-// A APIError is a provider's answer that is not a yes.
+// An APIError is a response in which a provider does not accept a purge.
 type APIError struct {
 	Status int
 	Reason string
-	// RetryAfter is how long it has asked to be left alone, if it has.
+	// RetryAfter is the response's Retry-After header, or zero.
 	RetryAfter time.Duration
 }
 
-func (r *APIError) Error() string {
-	if r.Reason == "" {
-		return problem.Textf("it answers with status %d", r.Status)
+func (e *APIError) Error() string {
+	if e.Reason == "" {
+		return problem.Textf("it answers with status %d", e.Status)
 	}
-	return problem.Textf("it answers with status %d: %.200s", r.Status, r.Reason)
+	return problem.Textf("it answers with status %d: %.200s", e.Status, e.Reason)
 }
 
-// callAPI has judge say whether a reply's body is a yes and, if not, why.
+// callAPI makes one request. It returns an [APIError] unless the status is 200 and parseReply accepts the body.
 func callAPI(
 	ctx context.Context,
 	client *http.Client,
 	method, address string,
 	header http.Header,
 	body []byte,
-	parseReply func([]byte) (yes bool, why string),
+	parseReply func([]byte) (accepted bool, reason string),
 ) error {
 	res, err := outbound.Do(ctx, client, method, address, header, body)
 	if err != nil {
@@ -157,10 +166,13 @@ func callAPI(
 	}
 	defer res.Body.Close()
 	reply, err := io.ReadAll(io.LimitReader(res.Body, maxReplyBytes))
-	yes, why := parseReply(reply)
-	if err != nil || yes && res.StatusCode == http.StatusOK {
+	if err != nil {
 		return err
 	}
+	accepted, reason := parseReply(reply)
+	if accepted && res.StatusCode == http.StatusOK {
+		return nil
+	}
 	seconds, _ := strconv.ParseUint(res.Header.Get("Retry-After"), 10, 16)
-	return &APIError{Status: res.StatusCode, Reason: why, RetryAfter: time.Duration(seconds) * time.Second}
+	return &APIError{Status: res.StatusCode, Reason: reason, RetryAfter: time.Duration(seconds) * time.Second}
 }

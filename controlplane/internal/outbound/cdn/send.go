@@ -1,7 +1,6 @@
 package cdn
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -10,275 +9,228 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/retry"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/retrylog"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
 const (
-	// patience is how long a live edge that is stuck may hold a purge up.
-	patience  = 2 * time.Second
-	echoAfter = 5 * time.Second
-	lookEvery = 200 * time.Millisecond
-	// After a failure the wait doubles from firstRetry to lastRetry, unless the provider names one.
-	firstRetry, lastRetry = time.Second, 30 * time.Second
+	// attemptEvery is how often a domain's worker looks for due rows.
+	attemptEvery = 200 * time.Millisecond
+	// After a failed call, a domain backs off from minBackoff to maxBackoff, unless the provider asks for longer.
+	minBackoff = time.Second
+	maxBackoff = 30 * time.Second
 )
 
 var (
-	badDomains = quarantine.Queue{Name: "purged domains", MaxWait: lastRetry}
+	badDomains = quarantine.Queue{Name: "purged domains", MaxWait: maxBackoff}
 	badCodes   = quarantine.Queue{Name: "purges", MaxWait: time.Minute}
 )
 
-// sendAll serves each domain by itself, so that a slow provider delays no other. It ends
-// only with ctx, or when the database fails.
-func (p *Purger) sendAll(ctx context.Context) error {
-	all, ctx := errgroup.WithContext(ctx)
-	var busy sync.Map
-	for ok := true; ok; ok = jobs.Await(ctx, time.Second, p.queued) {
-		waiting, err := sqlscan.Select(ctx, p.db, sqlscan.One[int64], `SELECT DISTINCT domain_id FROM purges`)
-		if err != nil {
-			all.Go(func() error { return fmt.Errorf("read the queue of purges: %w", err) })
-		}
-		for _, domain := range waiting {
-			if _, taken := busy.LoadOrStore(domain, true); !taken {
-				all.Go(func() error {
-					defer busy.Delete(domain)
-					_, err := badDomains.Try(
-						ctx,
-						p.db,
-						strconv.FormatInt(domain, 10),
-						func() error { return p.serve(ctx, domain) },
-					)
-					return err
-				})
-			}
-		}
-	}
-	return all.Wait()
+// retryQueue returns the retry queue of the purges, which is partitioned by domain.
+func (p *Purger) retryQueue() retry.Queue {
+	return retry.Queue{Due: p.domainWorkers, Isolate: p.isolate, PollEvery: time.Second, Wake: p.queued}
 }
 
-// serve makes a domain's calls until its queue is empty. A batch that the provider rejects is halved until the code
-// at fault is alone, and that code is postponed.
-func (p *Purger) serve(ctx context.Context, domain int64) error {
-	report := retrylog.New(p.log.With("domain", domain), "purge a CDN")
-	retry := firstRetry
-	maxCodes := math.MaxInt
-	for wait := time.Duration(0); loop.Sleep(ctx, wait); {
-		r, err := p.plan(ctx, domain)
-		if r == nil {
-			return err
-		}
-		wait = lookEvery
-		if !r.choose(ctx, maxCodes) {
-			continue
-		}
-		failure := r.provider.Send(ctx, p.client, r.purge)
-		p.countCall(CallKind{r.CDN.Provider, failure == nil})
-		report.Record(ctx, failure)
-		if err := r.note(ctx, failure); err != nil {
-			return fmt.Errorf("note a purge: %w", err)
-		}
-		if failure == nil {
-			retry = firstRetry
-			maxCodes = 2 * min(maxCodes, r.provider.MaxCodes)
-			continue
-		}
-		if r.rejected(failure) {
-			wait = firstRetry
-			maxCodes = len(r.purge.Codes) / 2
-			if maxCodes == 0 {
-				maxCodes = math.MaxInt
-			}
-			continue
-		}
-		wait = retry
-		retry = min(2*retry, lastRetry)
-		if apiErr, ok := errors.AsType[*APIError](failure); ok {
-			wait = max(wait, apiErr.RetryAfter)
-		}
-	}
-	return nil
+// isolate does the work of one domain. If the work fails, the domain is postponed in the quarantine.
+func (p *Purger) isolate(ctx context.Context, domain int64, work func() error) error {
+	_, err := badDomains.Try(ctx, p.db, strconv.FormatInt(domain, 10), work)
+	return err
 }
 
-// A round is the next call for a domain.
-type round struct {
-	*Purger
-	target
-	provider Provider
-	// everywhere is the change that all edges had before the call.
-	everywhere int64
-	// ready has the first of the rows that a call would serve, takedowns first.
-	ready []row
-	// purge is the call, and the condition selects the rows that it serves.
-	purge     Purge
-	condition string
-	args      []any
-}
-
-type row struct {
-	seq    int64
-	code   string
-	urgent bool
-}
-
-// plan returns nil if the domain's queue is empty.
-func (p *Purger) plan(ctx context.Context, domain int64) (*round, error) {
-	targets, err := readTargets(ctx, p.db)
-	live, everywhere, reachErr := p.registry.Watermarks(ctx)
-	if err = cmp.Or(err, reachErr); err != nil {
-		return nil, err
-	}
-	t, purgeable := targets[domain]
-	now := time.Now()
-	left := false
-	_, err = p.db.ExecContext(
-		ctx,
-		`DELETE FROM purges WHERE domain_id = ? AND (NOT ? OR stage = ? AND due_at <= ?)`,
-		domain,
-		purgeable,
-		int(awaitingPropagation),
-		now.UnixMilli(),
-	)
-	if err == nil {
-		err = p.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM purges WHERE domain_id = ?)`, domain).Scan(&left)
-	}
-	if err != nil || !left {
-		return nil, err
-	}
-	r := &round{
-		Purger: p, target: t, provider: ProviderOf(t.Domain), everywhere: everywhere,
-		condition: `domain_id = ? AND (failure = '' OR due_at <= ?)
-			AND (stage = ? AND (seq <= ? OR made_at <= ?) OR stage = ? AND seq <= ? OR stage = ? AND due_at <= ?)`,
-		args: []any{
-			domain, now.UnixMilli(), int(awaitingLiveEdges), live, now.Add(-patience).UnixMilli(),
-			int(awaitingAllEdges), everywhere, int(awaitingFinalPurge), now.UnixMilli(),
-		},
-	}
-	r.ready, err = sqlscan.Select(
-		ctx,
-		p.db,
-		func(r *row) []any { return []any{&r.seq, &r.code, &r.urgent} },
-		`SELECT seq, code, urgent FROM purges WHERE `+r.condition+` ORDER BY urgent DESC, stage, seq LIMIT ?`,
-		append(r.args, maxCallsBeforeHostPurge*r.provider.MaxCodes+1)...)
+// domainWorkers returns a worker for each domain that has rows in the queue. A row can fall due with any heartbeat of
+// an edge, so the worker keeps looking until the domain has no rows left.
+func (p *Purger) domainWorkers(ctx context.Context) (map[int64]retry.Worker, error) {
+	domains, err := sqlscan.Select(ctx, p.db, sqlscan.One[int64], `SELECT DISTINCT domain_id FROM purges`)
 	if err != nil {
 		return nil, fmt.Errorf("read the queue of purges: %w", err)
 	}
-	return r, nil
+	workers := map[int64]retry.Worker{}
+	for _, domain := range domains {
+		s := &sender{
+			Purger:   p,
+			domain:   domain,
+			maxCodes: math.MaxInt,
+			failures: retrylog.New(p.log.With("domain", domain), "purge a CDN"),
+		}
+		workers[domain] = retry.Worker{Attempt: s.attempt, Backoff: retry.Exponential(minBackoff, maxBackoff)}
+	}
+	return workers, nil
 }
 
-// choose settles on a call that the provider's limits allow, if there is one.
-func (r *round) choose(ctx context.Context, maxCodes int) bool {
-	if len(r.ready) == 0 {
+// A sender makes the calls for one domain.
+type sender struct {
+	*Purger
+	domain int64
+	// maxCodes bisects a batch that the provider rejects. It is halved until the code at fault is alone in its call,
+	// and that code is then postponed. It doubles again with each accepted call.
+	maxCodes int
+	failures *retrylog.Logger
+}
+
+// attempt makes the domain's next call, if any rows are due and the provider's rate limit allows it.
+func (s *sender) attempt(ctx context.Context) (retry.Result, error) {
+	b, err := s.readBatch(ctx)
+	if err != nil {
+		return retry.Result{}, err
+	}
+	if b == nil {
+		return retry.Result{Status: retry.Drained}, nil
+	}
+	if !s.chooseCall(ctx, b) {
+		return retry.Result{Status: retry.Deferred, Pause: attemptEvery}, nil
+	}
+
+	failure := b.provider.Send(ctx, s.client, b.purge)
+	s.countCall(CallKind{Provider: b.target.CDN.Provider, Accepted: failure == nil})
+	s.failures.Record(ctx, failure)
+	if err := s.record(ctx, b, failure); err != nil {
+		return retry.Result{}, fmt.Errorf("record the outcome of a purge: %w", err)
+	}
+
+	switch {
+	case failure == nil:
+		s.maxCodes = 2 * min(s.maxCodes, b.provider.MaxCodes)
+		return retry.Result{Status: retry.Succeeded, Pause: attemptEvery}, nil
+	case b.rejectedForCode(failure):
+		s.maxCodes = len(b.purge.Codes) / 2
+		if s.maxCodes == 0 {
+			s.maxCodes = math.MaxInt
+		}
+		return retry.Result{Status: retry.Deferred, Pause: minBackoff}, nil
+	}
+	result := retry.Result{Status: retry.Failed}
+	if apiErr, ok := errors.AsType[*APIError](failure); ok {
+		result.Pause = apiErr.RetryAfter
+	}
+	return result, nil
+}
+
+// A batch is the due rows of one domain, and the call that is made for them.
+type batch struct {
+	target   target
+	provider Provider
+	// appliedByAll is the last change that all edges had applied before the call.
+	appliedByAll int64
+	// due has the first of the due rows, with the urgent ones ahead of the others.
+	due []purgeRow
+	// purge is the call, and rows selects the rows that it covers.
+	purge Purge
+	rows  selection
+}
+
+// readBatch returns the domain's due rows, which may be none. It returns nil if the domain has no rows at all.
+func (s *sender) readBatch(ctx context.Context) (*batch, error) {
+	targets, err := readTargets(ctx, s.db)
+	if err != nil {
+		return nil, err
+	}
+	appliedByLive, appliedByAll, err := s.edges.Watermarks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t, purgeable := targets[s.domain]
+	now := time.Now()
+	remaining, err := s.deleteFinished(ctx, s.domain, purgeable, now)
+	if err != nil || !remaining {
+		return nil, err
+	}
+	b := &batch{
+		target:       t,
+		provider:     ProviderOf(t.Domain),
+		appliedByAll: appliedByAll,
+		purge:        Purge{Account: t.Account, Domain: t.Domain},
+		rows:         selectDue(s.domain, appliedByLive, appliedByAll, now),
+	}
+	b.due, err = b.rows.read(ctx, s.db, b.provider.hostPurgeThreshold()+1)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// chooseCall decides whether the batch purges the whole host or a list of codes. It returns false if there is no call
+// that the provider's rate limits allow.
+func (s *sender) chooseCall(ctx context.Context, b *batch) bool {
+	if len(b.due) == 0 {
 		return false
 	}
-	r.purge = Purge{Account: r.Account, Domain: r.Domain}
-	ofHost := func(r row) bool { return r.code == "" }
-	urgent := r.ready[0].urgent
-	if (len(r.ready) > maxCallsBeforeHostPurge*r.provider.MaxCodes || slices.ContainsFunc(r.ready, ofHost)) && r.affords(ctx, urgent) {
+	wantsHostPurge := len(b.due) > b.provider.hostPurgeThreshold() || slices.ContainsFunc(b.due, purgeRow.isForHost)
+	if wantsHostPurge && s.takeTokens(ctx, b, b.due[0].urgent) {
 		return true
 	}
-	rows := slices.DeleteFunc(r.ready, ofHost)
-	if rows = rows[:min(len(rows), r.provider.MaxCodes, maxCodes)]; len(rows) == 0 {
+
+	rows := slices.DeleteFunc(b.due, purgeRow.isForHost)
+	rows = rows[:min(len(rows), b.provider.MaxCodes, s.maxCodes)]
+	if len(rows) == 0 {
 		return false
 	}
 	var seqs []int64
+	var codes []string
 	for _, row := range rows {
 		seqs = append(seqs, row.seq)
-		r.purge.Codes = append(r.purge.Codes, row.code)
+		codes = append(codes, row.code)
 	}
-	slices.Sort(r.purge.Codes)
-	list, args := db.In(seqs)
-	r.purge.Codes, r.condition, r.args = slices.Compact(
-		r.purge.Codes,
-	), r.condition+" AND seq IN "+list, append(
-		r.args,
-		args...)
-	return r.affords(ctx, rows[0].urgent)
+	slices.Sort(codes)
+	b.purge.Codes = slices.Compact(codes)
+	b.rows = b.rows.only(seqs)
+	return s.takeTokens(ctx, b, rows[0].urgent)
 }
 
-// affords keeps a fifth of a limit for takedowns.
-func (r *round) affords(ctx context.Context, urgent bool) bool {
-	limit, cost := r.provider.Cost(r.purge)
-	buckets := []ratelimit.Bucket{limit}
-	if share := (ratelimit.Bucket{Name: "edits " + limit.Name, PerMinute: limit.PerMinute * 4 / 5, PerDay: limit.PerDay * 4 / 5}); !urgent &&
-		share.PerMinute+share.PerDay > 0 {
-		buckets = []ratelimit.Bucket{share, limit}
+// takeTokens takes the cost of the batch's call from the provider's rate limit, and reports whether the limit allows
+// the call. A fifth of each limit is reserved for urgent purges.
+func (s *sender) takeTokens(ctx context.Context, b *batch, urgent bool) bool {
+	limit, cost := b.provider.Cost(b.purge)
+	editShare := ratelimit.Bucket{
+		Name:      "edits " + limit.Name,
+		PerMinute: limit.PerMinute * 4 / 5,
+		PerDay:    limit.PerDay * 4 / 5,
 	}
-	_, wait := r.limiter.TakeAll(ctx, cost, buckets...)
+	buckets := []ratelimit.Bucket{limit}
+	if !urgent && editShare.PerMinute+editShare.PerDay > 0 {
+		buckets = []ratelimit.Bucket{editShare, limit}
+	}
+	_, wait := s.limiter.TakeAll(ctx, cost, buckets...)
 	return wait == 0
 }
 
-// rejected reports whether a call may have failed because of one of its codes.
-func (r *round) rejected(failure error) bool {
+// rejectedForCode reports whether the batch's call may have failed because of one of its codes.
+func (b *batch) rejectedForCode(failure error) bool {
 	apiErr, ok := errors.AsType[*APIError](failure)
-	return ok && apiErr.Status == http.StatusBadRequest && apiErr.RetryAfter == 0 && len(r.purge.Codes) > 0
+	return ok && apiErr.Status == http.StatusBadRequest && apiErr.RetryAfter == 0 && len(b.purge.Codes) > 0
 }
 
-// items returns the keys that the call's codes have in the quarantine.
-func (r *round) items() (keys []string) {
-	for _, code := range r.purge.Codes {
-		keys = append(keys, link.Key{Domain: r.ID, Code: code}.String())
+// quarantineKeys returns the keys that the call's codes have in the quarantine.
+func (b *batch) quarantineKeys() (keys []string) {
+	for _, code := range b.purge.Codes {
+		keys = append(keys, link.Key{Domain: b.target.ID, Code: code}.String())
 	}
 	return keys
 }
 
-// note records what has come of a call, in the rows that it was for.
-func (r *round) note(ctx context.Context, failure error) error {
+// record stores the outcome of a call in the rows that it covered.
+func (s *sender) record(ctx context.Context, b *batch, failure error) (err error) {
 	if failure == nil {
-		if err := r.db.LongTx(ctx, r.advance); err != nil {
+		if err := s.db.LongTx(ctx, b.advance); err != nil {
 			return err
 		}
-		return badCodes.Release(ctx, r.db, r.items()...)
+		return badCodes.Release(ctx, s.db, b.quarantineKeys()...)
 	}
+	// The rows stay due, because the whole domain backs off. Only a code that is rejected alone waits by itself.
 	due := time.Now()
-	if r.rejected(failure) && len(r.purge.Codes) == 1 {
-		var err error
-		if due, err = badCodes.Postpone(ctx, r.db, r.items()[0], failure); err != nil {
+	if b.rejectedForCode(failure) && len(b.purge.Codes) == 1 {
+		due, err = badCodes.Postpone(ctx, s.db, b.quarantineKeys()[0], failure)
+		if err != nil {
 			return err
 		}
 	}
-	return r.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		return r.exec(
-			ctx,
-			tx,
-			`UPDATE purges SET failure = ?, due_at = ? WHERE TRUE`,
-			fmt.Sprintf("%.300s", failure),
-			due.UnixMilli(),
-		)
+	reason := fmt.Sprintf("%.300s", failure)
+	return s.db.LongTx(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		return b.rows.exec(ctx, tx, `UPDATE purges SET failure = ?, due_at = ? WHERE TRUE`, reason, due.UnixMilli())
 	})
-}
-
-// advance moves the rows of a call that was accepted to their next stage.
-func (r *round) advance(ctx context.Context, tx *sql.Tx) error {
-	last := awaitingFinalPurge
-	wait := echoAfter
-	if r.provider.PropagationDelay > 0 { // by then, no answer is still on its way
-		last = awaitingPropagation
-		wait = min(r.provider.PropagationDelay, max(r.CDN.TTL(), time.Until(r.OldCopiesExpireAt)))
-	}
-	if err := r.exec(ctx, tx, `DELETE FROM purges WHERE stage = ?`, int(awaitingFinalPurge)); err != nil {
-		return err
-	}
-	err := r.exec(ctx, tx, `UPDATE purges SET failure = '', urgent = FALSE, stage = ?, due_at = ? WHERE seq <= ?`,
-		int(last), time.Now().Add(wait).UnixMilli(), r.everywhere)
-	if err != nil {
-		return err
-	}
-	return r.exec(ctx, tx, `UPDATE purges SET failure = '', stage = ? WHERE TRUE`, int(awaitingAllEdges))
-}
-
-// exec runs a statement, which ends in a condition, on the rows that the call was for.
-func (r *round) exec(ctx context.Context, tx *sql.Tx, statement string, args ...any) error {
-	_, err := tx.ExecContext(ctx, statement+" AND "+r.condition, append(args, r.args...)...)
-	return err
 }

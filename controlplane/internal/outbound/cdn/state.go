@@ -1,7 +1,6 @@
 package cdn
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,54 +11,48 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// The states of a change at the CDNs, in a receipt.
+// These are the states that a receipt shows for a change at the CDNs.
 const (
 	Purged  = "purged"
 	Pending = "pending"
 	Failing = "failing"
-	// Partial has been purged, and will be again when the remaining edges have it.
+	// Partial means that the change has been purged, and will be purged again when the remaining edges have applied it.
 	Partial = "partial"
 )
 
-// State says how far the CDNs that a change concerns are with the changes up to it. It is empty if there is none.
+// State returns how far the changes up to seq have been purged, from the CDNs that the change seq affects. It returns
+// an empty string if the change affects no CDN.
 func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, error) {
 	targets, err := readTargets(ctx, p.db)
 	if len(targets) == 0 {
 		return "", err
 	}
-	// The bookmark moves after the rows are in, so it is read before them.
+	// The cursor is stored after the rows, so it must be read before them.
 	at, err := readCursor(ctx, p.db, epoch, targets)
-	commit, commitErr := origin.ReadCommit(ctx, p.db, seq)
-	if err = cmp.Or(err, commitErr); err != nil {
+	if err != nil {
 		return "", err
 	}
-	maps.DeleteFunc(
-		targets,
-		func(_ int64, t target) bool { return len(commit) > 0 && !slices.ContainsFunc(commit, t.concerns) },
-	)
+	commit, err := origin.ReadCommit(ctx, p.db, seq)
+	if err != nil {
+		return "", err
+	}
+	if len(commit) > 0 {
+		maps.DeleteFunc(targets, func(_ int64, t target) bool { return !slices.ContainsFunc(commit, t.isAffectedBy) })
+	}
 	if len(targets) == 0 {
 		return "", nil
 	}
-	type group struct {
-		domain  int64
-		stage   stage
-		failing bool
+	groups, err := readStageGroups(ctx, p.db, seq)
+	if err != nil {
+		return "", err
 	}
-	groups, err := sqlscan.Select(
-		ctx,
-		p.db,
-		func(g *group) []any { return []any{&g.domain, (*int)(&g.stage), &g.failing} },
-		`SELECT domain_id, stage, MAX(failure <> '') FROM purges WHERE first_seq <= ? AND stage <> ? GROUP BY domain_id, stage`,
-		seq,
-		int(awaitingFinalPurge),
-	)
-	groups = slices.DeleteFunc(groups, func(g group) bool { return targets[g.domain].ID == 0 })
+	groups = slices.DeleteFunc(groups, func(g stageGroup) bool { return targets[g.domain].ID == 0 })
+
+	queued := at.Epoch == epoch && at.Seq >= seq
 	switch {
-	case err != nil:
-		return "", fmt.Errorf("read the queue of purges: %w", err)
-	case slices.ContainsFunc(groups, func(g group) bool { return g.failing }):
+	case slices.ContainsFunc(groups, func(g stageGroup) bool { return g.failing }):
 		return Failing, nil
-	case at.Epoch != epoch || at.Seq < seq || slices.ContainsFunc(groups, func(g group) bool { return g.stage != awaitingAllEdges }):
+	case !queued || slices.ContainsFunc(groups, func(g stageGroup) bool { return g.stage != awaitingAllEdges }):
 		return Pending, nil
 	case len(groups) > 0:
 		return Partial, nil
@@ -67,9 +60,30 @@ func (p *Purger) State(ctx context.Context, epoch string, seq int64) (string, er
 	return Purged, nil
 }
 
-// concerns keeps one workspace's CDN out of another's receipts. A link's change speaks for all domains
-// that its workspace may use, as it may end a bulk edit.
-func (t target) concerns(c wire.Change) bool {
+// A stageGroup is the rows of one domain that are in one stage.
+type stageGroup struct {
+	domain  int64
+	stage   stage
+	failing bool
+}
+
+// readStageGroups groups the rows that cover changes up to seq. A row that awaits only its final purge counts as
+// purged, and is left out.
+func readStageGroups(ctx context.Context, q sqlscan.Querier, seq int64) ([]stageGroup, error) {
+	const query = `SELECT domain_id, stage, MAX(failure <> '') FROM purges
+		WHERE first_seq <= ? AND stage <> ? GROUP BY domain_id, stage`
+	columns := func(g *stageGroup) []any { return []any{&g.domain, (*int)(&g.stage), &g.failing} }
+	groups, err := sqlscan.Select(ctx, q, columns, query, seq, int(awaitingFinalPurge))
+	if err != nil {
+		return nil, fmt.Errorf("read the queue of purges: %w", err)
+	}
+	return groups, nil
+}
+
+// isAffectedBy reports whether the target's CDN belongs in the receipt of a change. It keeps one workspace's CDN out of
+// another's receipts. A link's change affects all domains that its workspace may use, because it may be the last change
+// of a bulk edit.
+func (t target) isAffectedBy(c wire.Change) bool {
 	switch c.Kind {
 	case wire.LinkChanged, wire.LinkAdded:
 		return t.ID == c.Link.Domain || t.Workspace == 0 || t.Workspace == c.Link.Workspace
@@ -82,12 +96,15 @@ func (t target) concerns(c wire.Change) bool {
 	return false
 }
 
-// IsPurged reports whether a domain's CDN has had all purges of the changes up to seq.
-func IsPurged(ctx context.Context, q sqlscan.Querier, domain, seq int64) (done bool, _ error) {
+// IsPurged reports whether the changes up to seq have been queued, and the domain has no purges left.
+func IsPurged(ctx context.Context, q sqlscan.Querier, domain, seq int64) (bool, error) {
 	at, err := checkpoint.Read(ctx, q)
 	if err != nil || at.Seq < seq {
 		return false, err
 	}
-	err = q.QueryRowContext(ctx, `SELECT NOT EXISTS (SELECT 1 FROM purges WHERE domain_id = ?)`, domain).Scan(&done)
-	return done, err
+	remaining, err := hasRows(ctx, q, domain)
+	if err != nil {
+		return false, err
+	}
+	return !remaining, nil
 }

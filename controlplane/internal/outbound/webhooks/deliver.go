@@ -1,22 +1,17 @@
 package webhooks
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
-	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs/retry"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
-	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
@@ -24,98 +19,102 @@ import (
 const (
 	timeout       = 15 * time.Second
 	maxReplyBytes = 4 << 10
-	// atOnce is how many webhooks are served at a time, each for a turn at most.
-	atOnce = 32
-	turn   = 10 * time.Second
+	// maxWorkers is how many webhooks are delivered to at a time. Each gives way to the others after maxTurn.
+	maxWorkers = 32
+	maxTurn    = 10 * time.Second
 )
 
-// retries is the waits between attempts, which come to three days.
-var retries = []time.Duration{
-	5 * time.Second,
-	5 * time.Minute,
-	30 * time.Minute,
-	2 * time.Hour,
-	5 * time.Hour,
-	10 * time.Hour,
-	14 * time.Hour,
-	20 * time.Hour,
-	24 * time.Hour,
-}
+// retrySchedule has the waits between the attempts of one delivery, which add up to about three days.
+var retrySchedule = retry.Limited(
+	5*time.Second,
+	5*time.Minute,
+	30*time.Minute,
+	2*time.Hour,
+	5*time.Hour,
+	10*time.Hour,
+	14*time.Hour,
+	20*time.Hour,
+	24*time.Hour,
+)
 
 var errGone = problem.Errorf("it answers with status 410, so the webhook is disabled")
 
-// deliverAll serves each webhook by itself, so that a slow one delays no other. It ends
-// only with ctx, or when the database fails.
-func (s *Store) deliverAll(ctx context.Context) error {
-	all, ctx := errgroup.WithContext(ctx)
-	all.SetLimit(atOnce)
-	var busy sync.Map
-	for ok := true; ok; ok = jobs.Await(ctx, 500*time.Millisecond, s.due) {
-		rows, err := sqlscan.Select(ctx, s.db, hookRowColumns, `SELECT id, body FROM webhooks w WHERE EXISTS
-			(SELECT 1 FROM deliveries d WHERE d.webhook_id = w.id AND d.due_at BETWEEN 1 AND ?)`, time.Now().UnixMilli())
-		if err != nil {
-			return cmp.Or(all.Wait(), err)
-		}
-		hooks, _ := decodeHooks(rows) // The job that queues events notes the damaged ones.
-		for _, h := range hooks {
-			if _, taken := busy.LoadOrStore(h.ID, true); !taken {
-				all.Go(func() error {
-					defer busy.Delete(h.ID)
-					return s.try(ctx, h.ID, func() error { return s.serve(ctx, h) })
-				})
-			}
-		}
+// retryQueue returns the retry queue of the deliveries, which is partitioned by webhook.
+func (s *Store) retryQueue() retry.Queue {
+	return retry.Queue{
+		Due:        s.dueWorkers,
+		Isolate:    s.isolate,
+		MaxWorkers: maxWorkers,
+		PollEvery:  500 * time.Millisecond,
+		Wake:       s.due,
 	}
-	return all.Wait()
 }
 
-// serve delivers in the order of the events, up to the first failure.
-func (s *Store) serve(ctx context.Context, h hook) error {
+// dueWorkers returns a worker for each webhook that has due deliveries. A worker has no backoff and stops at its first
+// failure, because each delivery has its own retry time.
+func (s *Store) dueWorkers(ctx context.Context) (map[int64]retry.Worker, error) {
+	const query = `SELECT id, body FROM webhooks w WHERE EXISTS
+		(SELECT 1 FROM deliveries d WHERE d.webhook_id = w.id AND d.due_at BETWEEN 1 AND ?)`
+	rows, err := sqlscan.Select(ctx, s.db, hookRowColumns, query, time.Now().UnixMilli())
+	if err != nil {
+		return nil, err
+	}
+	hooks, _ := decodeHooks(rows) // The job that queues events quarantines the damaged webhooks.
+	workers := map[int64]retry.Worker{}
+	for _, h := range hooks {
+		attempt := func(ctx context.Context) (retry.Result, error) { return s.attempt(ctx, h) }
+		workers[h.ID] = retry.Worker{Attempt: attempt, MaxTurn: maxTurn}
+	}
+	return workers, nil
+}
+
+// attempt makes one request with a webhook's next due deliveries, in the order of their events.
+func (s *Store) attempt(ctx context.Context, h hook) (retry.Result, error) {
+	drained := retry.Result{Status: retry.Drained}
+	if h.Disabled {
+		return drained, nil
+	}
 	format := formats[h.Format]
-	for end := time.Now().Add(turn); !h.Disabled && time.Now().Before(end); {
-		due, err := readDeliveries(
-			ctx,
-			s.db,
-			s.db.Using(
-				"deliveries_by_due",
-			)+` WHERE webhook_id = ? AND due_at BETWEEN 1 AND ? ORDER BY due_at, event_id LIMIT ?`,
-			h.ID,
-			time.Now().UnixMilli(),
-			format.maxEvents,
-		)
-		if quarantine.IsPoison(err) {
-			return s.keepDamagedDeliveries(ctx, h)
-		}
-		if len(due) == 0 {
-			return err
-		}
-		var events []Event
-		for _, d := range due {
-			events = append(events, d.Event)
-		}
-		failure := s.send(ctx, h, events)
-		if err := s.noteAttempt(ctx, h, due, failure); err != nil {
-			return err
-		}
-		if errors.Is(failure, errGone) {
-			return s.editAsJob(ctx, h, func(h *hook) { h.Disabled = true })
-		}
-		if !loop.Sleep(ctx, format.pause) || failure != nil {
-			break
-		}
+	clauses := s.db.Using("deliveries_by_due") +
+		` WHERE webhook_id = ? AND due_at BETWEEN 1 AND ? ORDER BY due_at, event_id LIMIT ?`
+	due, err := readDeliveries(ctx, s.db, clauses, h.ID, time.Now().UnixMilli(), format.maxEvents)
+	if quarantine.IsPoison(err) {
+		return drained, s.keepDamagedDeliveries(ctx, h)
 	}
-	return nil
+	if err != nil || len(due) == 0 {
+		return drained, err
+	}
+
+	var events []Event
+	for _, d := range due {
+		events = append(events, d.Event)
+	}
+	failure := s.send(ctx, h, events)
+	if err := s.recordAttempt(ctx, h, due, failure); err != nil {
+		return retry.Result{}, err
+	}
+	switch {
+	case errors.Is(failure, errGone):
+		return drained, s.editAsJob(ctx, h, func(h *hook) { h.Disabled = true })
+	case failure != nil:
+		return retry.Result{Status: retry.Failed, Pause: format.pause}, nil
+	}
+	return retry.Result{Status: retry.Succeeded, Pause: format.pause}, nil
 }
 
-// editAsJob is an edit by the job, for which a webhook that is gone is no error.
+// editAsJob edits a webhook on behalf of a background job. A webhook that has been removed meanwhile is no error.
 func (s *Store) editAsJob(ctx context.Context, h hook, change func(*hook)) error {
-	err := s.edit(ctx, accounts.SystemActor("webhooks"), h.ID, func(h *hook) error { change(h); return nil })
+	err := s.edit(ctx, accounts.SystemActor("webhooks"), h.ID, func(h *hook) error {
+		change(h)
+		return nil
+	})
 	if problem.Code(err) != "" {
 		return nil
 	}
 	return err
 }
 
+// send posts events to a webhook in one request. It returns nil if the receiver has accepted them.
 func (s *Store) send(ctx context.Context, h hook, events []Event) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -129,7 +128,8 @@ func (s *Store) send(ctx context.Context, h hook, events []Event) error {
 		return err
 	}
 	defer res.Body.Close()
-	reply, _ := io.ReadAll(io.LimitReader(res.Body, maxReplyBytes)) // the status has come
+	// The status has arrived, so a body that is cut short does not fail the delivery by itself.
+	reply, _ := io.ReadAll(io.LimitReader(res.Body, maxReplyBytes))
 	switch {
 	case res.StatusCode == http.StatusGone:
 		return errGone
@@ -141,26 +141,22 @@ func (s *Store) send(ctx context.Context, h hook, events []Event) error {
 	return nil
 }
 
-func (s *Store) noteAttempt(ctx context.Context, h hook, tried []Delivery, failure error) error {
-	for _, d := range tried {
-		var due int64
+// recordAttempt stores the outcome of a request in its deliveries. A delivery that has succeeded, or that the schedule
+// has given up, gets a due_at of zero.
+func (s *Store) recordAttempt(ctx context.Context, h hook, deliveries []Delivery, failure error) error {
+	const update = `UPDATE deliveries SET due_at = ?, attempts = attempts + 1, failure = ?
+		WHERE webhook_id = ? AND event_id = ?`
+	for _, d := range deliveries {
+		var dueAt int64
 		var reason string
 		if failure != nil {
 			reason = fmt.Sprintf("%.300s", failure)
+			if wait, again := retrySchedule.Wait(d.Attempts + 1); again {
+				dueAt = time.Now().Add(wait).UnixMilli()
+			}
 		}
-		if failure != nil && d.Attempts < len(retries) {
-			due = time.Now().Add(retries[d.Attempts]).UnixMilli()
-		}
-		_, err := s.db.ExecContext(
-			ctx,
-			`UPDATE deliveries SET due_at = ?, attempts = attempts + 1, failure = ? WHERE webhook_id = ? AND event_id = ?`,
-			due,
-			reason,
-			h.ID,
-			d.Event.ID,
-		)
-		if err != nil {
-			return fmt.Errorf("note a delivery: %w", err)
+		if _, err := s.db.ExecContext(ctx, update, dueAt, reason, h.ID, d.Event.ID); err != nil {
+			return fmt.Errorf("record the attempt of a delivery: %w", err)
 		}
 	}
 	return nil

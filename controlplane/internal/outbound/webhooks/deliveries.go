@@ -14,35 +14,40 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// A webhook keeps its deliveries for so long, and so many of the newest.
+// A webhook keeps its deliveries for the retention, and keeps only the newest maxDeliveries.
 const (
 	retention     = 7 * 24 * time.Hour
 	maxDeliveries = 100_000
 )
 
-// testPrefix begins the id of a test, which is never sent again.
+// testPrefix begins the id of a test event, which is never retried.
 const testPrefix = "evt_test_"
 
-// A Delivery is an event on its way to one webhook.
+// A Delivery is one event for one webhook, with the state of its attempts.
 type Delivery struct {
 	Event    Event     `json:"event"`
 	State    string    `json:"state" enum:"pending,delivered,failed"`
 	Attempts int       `json:"attempts"`
-	Error    string    `json:"error,omitempty" doc:"Why the last attempt has failed."`
-	DueAt    time.Time `json:"due_at,omitzero" doc:"Of the next attempt."`
+	Error    string    `json:"error,omitempty" doc:"Why the last attempt failed."`
+	DueAt    time.Time `json:"due_at,omitzero" doc:"The time of the next attempt."`
 }
 
-func readDeliveries(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Delivery, error) {
-	found, err := sqlscan.Select(ctx, q, func(d *Delivery) []any {
+// readDeliveries returns the deliveries that the clauses select. The clauses follow the table's name in the query.
+func readDeliveries(ctx context.Context, q sqlscan.Querier, clauses string, args ...any) ([]Delivery, error) {
+	const query = `SELECT event,
+		CASE WHEN due_at > 0 THEN 'pending' WHEN failure = '' THEN 'delivered' ELSE 'failed' END,
+		attempts, failure, due_at FROM deliveries`
+	columns := func(d *Delivery) []any {
 		return []any{sqlscan.JSON(&d.Event), &d.State, &d.Attempts, &d.Error, sqlscan.Time(&d.DueAt)}
-	}, `SELECT event, CASE WHEN due_at > 0 THEN 'pending' WHEN failure = '' THEN 'delivered' ELSE 'failed' END, attempts, failure, due_at FROM deliveries`+rest, args...)
+	}
+	found, err := sqlscan.Select(ctx, q, columns, query+clauses, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read deliveries: %w", err)
 	}
 	return found, nil
 }
 
-// Deliveries returns the newest of a webhook.
+// Deliveries returns a webhook's newest deliveries.
 func (s *Store) Deliveries(ctx context.Context, actor accounts.Actor, id int64, limit int) ([]Delivery, error) {
 	if _, err := find(ctx, s.db, actor, id); err != nil {
 		return nil, err
@@ -50,7 +55,7 @@ func (s *Store) Deliveries(ctx context.Context, actor accounts.Actor, id int64, 
 	return readDeliveries(ctx, s.db, ` WHERE webhook_id = ? ORDER BY made_at DESC, event_id DESC LIMIT ?`, id, limit)
 }
 
-// Retry makes the deliveries that have failed due now, given up or not, and counts them.
+// Retry makes a webhook's failed deliveries due now, including those that were given up. It returns their number.
 func (s *Store) Retry(ctx context.Context, actor accounts.Actor, id int64) (int64, error) {
 	if _, err := find(ctx, s.db, actor, id); err != nil {
 		return 0, err
@@ -64,18 +69,16 @@ func (s *Store) Retry(ctx context.Context, actor accounts.Actor, id int64) (int6
 	return res.RowsAffected()
 }
 
-// Test sends an event now and once, and keeps it among the deliveries.
+// Test sends a test event at once, without retries, and stores it among the deliveries.
 func (s *Store) Test(ctx context.Context, actor accounts.Actor, id int64) (Delivery, error) {
 	h, err := find(ctx, s.db, actor, id)
 	if err != nil {
 		return Delivery{}, err
 	}
 	d := Delivery{State: "delivered", Attempts: 1, Event: Event{
-		ID:   testPrefix + rand.Text(),
-		Type: testEvent,
-		Time: time.Now().
-			UTC().
-			Truncate(time.Millisecond),
+		ID:        testPrefix + rand.Text(),
+		Type:      testEvent,
+		Time:      time.Now().UTC().Truncate(time.Millisecond),
 		Workspace: h.Workspace,
 		Actor:     actor.Who,
 		Data:      audit.Values{},
@@ -88,38 +91,47 @@ func (s *Store) Test(ctx context.Context, actor accounts.Actor, id int64) (Deliv
 	return d, s.db.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return s.enqueue(ctx, tx, [][]any{row}) })
 }
 
+// prune deletes the deliveries of each webhook that are older than oldest, or too many.
 func (s *Store) prune(ctx context.Context, oldest time.Time) (more bool, _ error) {
 	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT webhook_id FROM deliveries GROUP BY webhook_id`)
-	for _, id := range ids {
-		if err == nil {
-			err = s.try(ctx, id, func() error { return s.pruneWebhook(ctx, id, oldest) })
-		}
-	}
 	if err != nil {
 		return false, fmt.Errorf("prune deliveries: %w", err)
+	}
+	for _, id := range ids {
+		err := s.isolate(ctx, id, func() error { return s.pruneWebhook(ctx, id, oldest) })
+		if err != nil {
+			return false, fmt.Errorf("prune deliveries: %w", err)
+		}
 	}
 	return false, nil
 }
 
+// pruneWebhook prunes the deliveries of one webhook, and adds those that were still pending to its count of dropped
+// events. It deletes all deliveries of a webhook that has been removed.
 func (s *Store) pruneWebhook(ctx context.Context, id int64, oldest time.Time) error {
-	var before, dropped int64
 	hooks, err := readHooks(ctx, s.db, `WHERE id = ?`, id)
-	if err == nil {
-		err = s.db.QueryRowContext(ctx, `SELECT COALESCE((SELECT made_at FROM deliveries WHERE webhook_id = ? ORDER BY made_at DESC LIMIT 1 OFFSET ?), 0)`, id, maxDeliveries).
-			Scan(&before)
+	if err != nil {
+		return err
+	}
+	const overflowTime = `SELECT COALESCE(
+		(SELECT made_at FROM deliveries WHERE webhook_id = ? ORDER BY made_at DESC LIMIT 1 OFFSET ?), 0)`
+	var before int64
+	if err := s.db.QueryRowContext(ctx, overflowTime, id, maxDeliveries).Scan(&before); err != nil {
+		return err
 	}
 	before = max(before, oldest.UnixMilli())
-	if len(hooks) == 0 {
+	removed := len(hooks) == 0
+	if removed {
 		before = math.MaxInt64
 	}
-	if err == nil {
-		err = s.db.QueryRowContext(ctx, `SELECT COUNT(*) FROM deliveries WHERE webhook_id = ? AND made_at < ? AND due_at > 0`, id, before).
-			Scan(&dropped)
+
+	const countPending = `SELECT COUNT(*) FROM deliveries WHERE webhook_id = ? AND made_at < ? AND due_at > 0`
+	var dropped int64
+	if err := s.db.QueryRowContext(ctx, countPending, id, before).Scan(&dropped); err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = s.db.ExecContext(ctx, `DELETE FROM deliveries WHERE webhook_id = ? AND made_at < ?`, id, before)
-	}
-	if err != nil || dropped == 0 || len(hooks) == 0 {
+	_, err = s.db.ExecContext(ctx, `DELETE FROM deliveries WHERE webhook_id = ? AND made_at < ?`, id, before)
+	if err != nil || dropped == 0 || removed {
 		return err
 	}
 	return s.editAsJob(ctx, hooks[0], func(h *hook) { h.Dropped += dropped })

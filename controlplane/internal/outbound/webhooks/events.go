@@ -13,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// An Event is something that has happened.
+// An Event is the payload that a webhook in the standard format receives.
 type Event struct {
 	ID        string       `json:"id"`
 	Type      string       `json:"type"`
@@ -23,15 +23,19 @@ type Event struct {
 	Data      audit.Values `json:"data"`
 }
 
-// An eventType has the actions of the audit log that make it.
+// An eventType is a type of event, with the actions in the audit log that produce it.
 type eventType struct {
 	name, headline string
 	actions        []string
-	// moderationOnly keeps it from the webhooks of workspaces.
+	// moderationOnly is true for an event that only the installation's webhooks may get.
 	moderationOnly bool
 }
 
-const milestoneEvent, testEvent = "link.milestone", "webhook.test"
+// These events do not come from the audit log.
+const (
+	milestoneEvent = "link.milestone"
+	testEvent      = "webhook.test"
+)
 
 var eventTypes = []eventType{
 	{name: "link.created", headline: "Link created", actions: []string{"link.create"}},
@@ -59,10 +63,21 @@ var eventTypes = []eventType{
 		actions:        []string{"case.approve", "case.warn", "case.block", "case.undo"},
 		moderationOnly: true,
 	},
-	{name: "feed.held", headline: "A feed's update waits for an admin", actions: []string{"feed.hold"}, moderationOnly: true},
-	{name: "feed.failed", headline: "A feed could not be fetched", actions: []string{"feed.fail"}, moderationOnly: true},
+	{
+		name:           "feed.held",
+		headline:       "A feed's update waits for an admin",
+		actions:        []string{"feed.hold"},
+		moderationOnly: true,
+	},
+	{
+		name:           "feed.failed",
+		headline:       "A feed could not be fetched",
+		actions:        []string{"feed.fail"},
+		moderationOnly: true,
+	},
 }
 
+// matches reports whether a pattern is the name of an event type, or the type's group, such as "link.*".
 func matches(pattern, name string) bool {
 	group, _, _ := strings.Cut(name, ".")
 	return pattern == name || pattern == group+".*"
@@ -78,33 +93,25 @@ func EventTypes(installation bool) (available []string) {
 	return available
 }
 
+// parseTypes normalizes a webhook's list of patterns. Each must match an event that the workspace can get.
 func parseTypes(given []string, workspace int64) ([]string, error) {
 	available := EventTypes(workspace == audit.Installation)
 	patterns := []string{}
 	for _, pattern := range given {
-		if pattern = strings.ToLower(
-			strings.TrimSpace(pattern),
-		); !slices.ContainsFunc(
-			available,
-			func(name string) bool { return matches(pattern, name) },
-		) {
-			return nil, problem.Invalid(
-				"events",
-				"event_unknown",
-				"%.40q is none of the events that this webhook can get: %s",
-				pattern,
-				strings.Join(available, ", "),
-			)
-		} else if !slices.Contains(
-			patterns,
-			pattern,
-		) {
+		pattern = strings.ToLower(strings.TrimSpace(pattern))
+		known := slices.ContainsFunc(available, func(name string) bool { return matches(pattern, name) })
+		if !known {
+			return nil, problem.Invalid("events", "event_unknown",
+				"%.40q is none of the events that this webhook can get: %s", pattern, strings.Join(available, ", "))
+		}
+		if !slices.Contains(patterns, pattern) {
 			patterns = append(patterns, pattern)
 		}
 	}
 	return patterns, nil
 }
 
+// wants reports whether the webhook gets an event of the given type that has happened in the given workspace.
 func (h hook) wants(name string, workspace int64) bool {
 	return !h.Disabled && (h.Workspace == audit.Installation || h.Workspace == workspace) &&
 		(len(h.Events) == 0 || h.SubscribesTo(name))
@@ -115,7 +122,8 @@ func (w Webhook) SubscribesTo(name string) bool {
 	return slices.ContainsFunc(w.Events, func(pattern string) bool { return matches(pattern, name) })
 }
 
-func eventOf(entry audit.Entry) (_ Event, is bool) {
+// eventOf returns the event for an entry of the audit log, or false if the entry's action produces no event.
+func eventOf(entry audit.Entry) (_ Event, ok bool) {
 	i := slices.IndexFunc(eventTypes, func(t eventType) bool { return slices.Contains(t.actions, entry.Action) })
 	if i < 0 {
 		return Event{}, false
@@ -145,9 +153,9 @@ func eventOf(entry audit.Entry) (_ Event, is bool) {
 	return e, true
 }
 
-// text returns a field of the data without its quotes.
+// text returns a field of the event's data as text. A string is unquoted.
 func (e Event) text(name string) string {
 	text := string(e.Data[name])
-	_ = json.Unmarshal(e.Data[name], &text) // what is no string stays as it is written
+	_ = json.Unmarshal(e.Data[name], &text) // A value that is not a string stays as JSON.
 	return text
 }

@@ -20,28 +20,23 @@ import (
 
 const firstMilestone = 100
 
-// QueueMilestones queues an event for each link whose clicks have reached 100, 1,000 and so on
-// by those that tx has added.
+// QueueMilestones queues an event for each link that the clicks added by tx have taken to 100 clicks, 1,000 clicks, and
+// so on.
 func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added linktotals.Totals) error {
 	workspaces := []int64{audit.Installation}
 	for _, t := range added {
 		workspaces = append(workspaces, t.Workspace)
 	}
-	stored, err := db.SelectIn(
-		ctx,
-		tx,
-		hookRowColumns,
-		`SELECT id, body FROM webhooks WHERE workspace_id IN %s`,
-		workspaces,
-	)
+	const query = `SELECT id, body FROM webhooks WHERE workspace_id IN %s`
+	stored, err := db.SelectIn(ctx, tx, hookRowColumns, query, workspaces)
 	if err != nil {
 		return fmt.Errorf("read webhooks: %w", err)
 	}
-	hooks, _ := decodeHooks(stored) // The job that queues events notes the damaged ones.
+	hooks, _ := decodeHooks(stored) // The job that queues events quarantines the damaged webhooks.
 	var watched []int64
 	for id, t := range added {
-		if t.Clicks > 0 &&
-			slices.ContainsFunc(hooks, func(h hook) bool { return h.wants(milestoneEvent, t.Workspace) }) {
+		subscribes := func(h hook) bool { return h.wants(milestoneEvent, t.Workspace) }
+		if t.Clicks > 0 && slices.ContainsFunc(hooks, subscribes) {
 			watched = append(watched, id)
 		}
 	}
@@ -49,28 +44,28 @@ func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added linktotal
 	if err != nil {
 		return err
 	}
-	marks := map[int64][]int64{}
+	reached := map[int64][]int64{}
 	for id, t := range totals {
-		for mark := int64(firstMilestone); mark <= t.Clicks; mark *= 10 {
-			if mark > t.Clicks-added[id].Clicks {
-				marks[id] = append(marks[id], mark)
+		for milestone := int64(firstMilestone); milestone <= t.Clicks; milestone *= 10 {
+			if milestone > t.Clicks-added[id].Clicks {
+				reached[id] = append(reached[id], milestone)
 			}
 		}
 	}
-	if len(marks) == 0 {
+	if len(reached) == 0 {
 		return nil
 	}
 	var rows [][]any
 	read := func(ids []int64) error {
 		found, err := s.links.InOrder(ctx, accounts.SystemActor("webhooks"), ids)
 		for _, l := range found {
-			for _, mark := range marks[l.ID] {
-				rows = append(rows, rowsFor(hooks, milestoneOf(l, mark), math.MaxInt64)...)
+			for _, milestone := range reached[l.ID] {
+				rows = append(rows, rowsFor(hooks, milestoneOf(l, milestone), math.MaxInt64)...)
 			}
 		}
 		return err
 	}
-	err = quarantine.Isolate(slices.Collect(maps.Keys(marks)), read, func(id int64, cause error) error {
+	err = quarantine.Isolate(slices.Collect(maps.Keys(reached)), read, func(id int64, cause error) error {
 		return badEvents.KeepIn(ctx, s.db, tx, fmt.Sprint("milestone of link ", id), cause, nil)
 	})
 	if err != nil {
@@ -81,11 +76,7 @@ func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added linktotal
 
 func milestoneOf(l links.Link, clicks int64) Event {
 	return Event{
-		ID: fmt.Sprintf(
-			"evt_%d_%d",
-			l.ID,
-			clicks,
-		),
+		ID:        fmt.Sprintf("evt_%d_%d", l.ID, clicks),
 		Type:      milestoneEvent,
 		Time:      time.Now().UTC().Truncate(time.Millisecond),
 		Workspace: l.Workspace,

@@ -1,10 +1,9 @@
-// Package webhooks tells other systems what has happened. It follows the audit log, so an
-// event exists exactly if its change was committed. Each is stored for each of its
-// webhooks, and then delivered at least once.
+// Package webhooks owns the webhooks, their events and their deliveries. It uses the audit log as its outbox, so an
+// event exists if and only if its change was committed. One job stores each event once for every webhook that
+// subscribes to it, and another delivers the stored events at least once.
 package webhooks
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -24,18 +23,18 @@ import (
 
 const maxPerWorkspace = 20
 
-// A Webhook is where events go.
+// A Webhook is a receiver of events, as its managers see it.
 type Webhook struct {
 	ID        int64    `json:"id,string"`
-	Workspace int64    `json:"workspace_id,string,omitempty" doc:"Left out for one of the installation, which gets the events of all workspaces and of the abuse desk."`
+	Workspace int64    `json:"workspace_id,string,omitempty" doc:"The webhook's workspace. It is left out for a webhook of the installation, which gets the events of all workspaces and of moderation."`
 	Name      string   `json:"name,omitempty"`
-	Host      string   `json:"host" doc:"That of its URL, as the rest may be secret."`
-	URLEnd    string   `json:"url_end,omitempty" doc:"The last few characters of its URL, to tell it from others to the same host."`
+	Host      string   `json:"host" doc:"The host of the webhook's URL. The rest of the URL is not shown, because it may be secret."`
+	URLEnd    string   `json:"url_end,omitempty" doc:"The last few characters of the URL, which distinguish webhooks that have the same host."`
 	Format    string   `json:"format" enum:"standard,slack,dingtalk,wecom"`
-	Events    []string `json:"events" nullable:"false" doc:"Types, or groups like link.*. Empty for all."`
-	Disabled  bool     `json:"disabled" doc:"It gets no new events, and those that wait are held. An answer of 410 sets this."`
-	Dropped   int64    `json:"dropped,omitempty" doc:"Events that were never delivered, because too many were waiting or for too long."`
-	Secret    string   `json:"secret,omitempty" doc:"Shown only when it is made."`
+	Events    []string `json:"events" nullable:"false" doc:"The event types that the webhook gets, or groups such as link.*. An empty list means all events."`
+	Disabled  bool     `json:"disabled" doc:"A disabled webhook gets no new events, and its pending deliveries are held. A response with status 410 disables a webhook."`
+	Dropped   int64    `json:"dropped,omitempty" doc:"The number of events that were never delivered, because too many were pending or they were pending for too long."`
+	Secret    string   `json:"secret,omitempty" doc:"The signing secret. It is shown only in the response to the request that generated it."`
 }
 
 // A hook is a webhook as it is stored.
@@ -43,11 +42,12 @@ type hook struct {
 	Webhook
 	URL        string `json:"url"`
 	SigningKey string `json:"signing_key"`
-	// CreatedAfter is the last entry of the audit log that came before it.
+	// CreatedAfter is the last entry of the audit log before the webhook was added.
 	CreatedAfter int64 `json:"since"`
 }
 
-// public returns the webhook as its managers see it, with at most six characters and half of its URL's path.
+// public returns the webhook as its managers see it. It shows at most six characters, and at most half, of the URL's
+// path.
 func (h hook) public() Webhook {
 	_, afterScheme, _ := strings.Cut(h.URL, "://")
 	_, path, _ := strings.Cut(afterScheme, "/")
@@ -63,34 +63,35 @@ type Store struct {
 	links   *links.Store
 	client  *http.Client
 
+	// due is woken when deliveries have become due.
 	due jobs.Waker
 }
 
-// New returns the store. The client must be guarded.
+// New returns a store. The client must come from an [outbound.Guard], because users supply the webhooks' URLs.
 func New(d *db.DB, changeLog *changelog.Log, l *links.Store, client *http.Client) *Store {
 	return &Store{db: d, changes: changeLog, links: l, client: outbound.WithoutRedirects(client), due: jobs.NewWaker()}
 }
 
-// Jobs returns the work of making events and delivering them.
+// Jobs returns the jobs that queue, send and prune deliveries.
 func (s *Store) Jobs() []jobs.Job {
 	return []jobs.Job{
 		{Name: "queue events for webhooks", Every: 250 * time.Millisecond, Do: jobs.Until(s.enqueueNext)},
-		{Name: "deliver webhooks", Every: time.Second, Do: s.deliverAll},
+		{Name: "deliver webhooks", Every: time.Second, Do: s.retryQueue().Run},
 		{Name: "prune deliveries", Every: time.Minute, Do: jobs.OlderThan(retention, s.prune)},
 	}
 }
 
 func hookBody(h *hook) []any { return []any{sqlscan.JSON(h)} }
 
-func readHooks(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]hook, error) {
-	found, err := sqlscan.Select(ctx, q, hookBody, `SELECT body FROM webhooks `+rest+` ORDER BY id`, args...)
+func readHooks(ctx context.Context, q sqlscan.Querier, where string, args ...any) ([]hook, error) {
+	found, err := sqlscan.Select(ctx, q, hookBody, `SELECT body FROM webhooks `+where+` ORDER BY id`, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read webhooks: %w", err)
 	}
 	return found, nil
 }
 
-// ErrNotFound is the answer for a webhook that is not there, or not the actor's.
+// ErrNotFound is returned for a webhook that does not exist, or that the actor may not manage.
 var ErrNotFound error = problem.New(http.StatusNotFound, "webhook_not_found", "no webhook has this id")
 
 // find returns a webhook that the actor may manage.
@@ -99,12 +100,17 @@ func find(ctx context.Context, q sqlscan.Querier, actor accounts.Actor, id int64
 		return hook{}, err
 	}
 	found, err := readHooks(ctx, q, `WHERE id = ?`, id)
+	if err != nil {
+		return hook{}, err
+	}
 	if len(found) == 0 || !actor.In(found[0].Workspace).Can(accounts.ManageWorkspace) {
-		return hook{}, cmp.Or(err, ErrNotFound)
+		return hook{}, ErrNotFound
 	}
 	return found[0], nil
 }
 
+// owningWorkspace returns the workspace whose webhooks a request is about, and an error if the actor may not manage
+// them.
 func owningWorkspace(actor accounts.Actor, installation bool) (workspace int64, _ error) {
 	if installation {
 		return audit.Installation, actor.Need(accounts.Administer)

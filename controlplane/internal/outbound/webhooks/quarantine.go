@@ -18,7 +18,7 @@ var (
 	badDeliveries = quarantine.Queue{Name: "webhook deliveries"}
 )
 
-// A hookRow is a row of the table that may be damaged.
+// A hookRow is a row of the table webhooks before its body is decoded. The body may be damaged.
 type hookRow struct {
 	id   int64
 	body []byte
@@ -26,7 +26,7 @@ type hookRow struct {
 
 func hookRowColumns(h *hookRow) []any { return []any{&h.id, &h.body} }
 
-// decodeHooks returns the webhooks that can be read, and the error of each other one by its id.
+// decodeHooks returns the webhooks that can be decoded, and the error of each damaged webhook by its id.
 func decodeHooks(rows []hookRow) (hooks []hook, damaged map[int64]error) {
 	damaged = map[int64]error{}
 	for _, row := range rows {
@@ -40,7 +40,7 @@ func decodeHooks(rows []hookRow) (hooks []hook, damaged map[int64]error) {
 	return hooks, damaged
 }
 
-// readableHooks returns all webhooks but the damaged ones, which it notes in the quarantine.
+// readableHooks returns all webhooks except the damaged ones, which it postpones in the quarantine.
 func (s *Store) readableHooks(ctx context.Context) ([]hook, error) {
 	rows, err := sqlscan.Select(ctx, s.db, hookRowColumns, `SELECT id, body FROM webhooks ORDER BY id`)
 	if err != nil {
@@ -48,20 +48,22 @@ func (s *Store) readableHooks(ctx context.Context) ([]hook, error) {
 	}
 	hooks, damaged := decodeHooks(rows)
 	for id, cause := range damaged {
-		if err := s.try(ctx, id, func() error { return cause }); err != nil {
+		if err := s.isolate(ctx, id, func() error { return cause }); err != nil {
 			return nil, err
 		}
 	}
 	return hooks, nil
 }
 
-// try does some work for one webhook. If that fails, the webhook is postponed and the others go on.
-func (s *Store) try(ctx context.Context, id int64, work func() error) error {
+// isolate does some work for one webhook. If the work fails, the webhook is postponed in the quarantine, so that the
+// other webhooks go on.
+func (s *Store) isolate(ctx context.Context, id int64, work func() error) error {
 	_, err := badHooks.Try(ctx, s.db, strconv.FormatInt(id, 10), work)
 	return err
 }
 
-// keepDamagedDeliveries moves those that cannot be read to the quarantine, from among the next that are due.
+// keepDamagedDeliveries looks at a webhook's next deliveries, and moves those whose event cannot be decoded to the
+// quarantine.
 func (s *Store) keepDamagedDeliveries(ctx context.Context, h hook) error {
 	type stored struct {
 		id    string
