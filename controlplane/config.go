@@ -24,19 +24,18 @@ import (
 type Config struct {
 	// AdminListen is the address of the API and the console. The default is 127.0.0.1:8081.
 	AdminListen string
-	// AdminKey replaces the admin's API key. Without it, the first start makes
-	// a key and passes it to Ready.
+	// AdminKey replaces the admin's API key. If it is empty, the first start generates a key and passes it to Ready.
 	AdminKey string
-	// AdminTLSDir, if set, is a folder of certificates and keys, with which that port speaks HTTPS.
+	// AdminTLSDir, if set, is a folder of certificates and keys with which the admin port serves HTTPS.
 	AdminTLSDir string
 	// MetricsToken is the bearer token for /metrics, which otherwise needs an admin's key.
 	MetricsToken string
-	// MoreMetrics, if set, is served there too.
+	// MoreMetrics, if set, is served at /metrics together with the control plane's own metrics.
 	MoreMetrics prometheus.Collector
-	// Maintenance, if any of it is set, is done in place of serving.
+	// Maintenance, if any of its fields is set, is a task that Run does instead of serving.
 	Maintenance Maintenance
-	// AdminURL is where browsers reach the admin port. Without it, the port's own address
-	// stands in, though edges keep any that has been set before.
+	// AdminURL is where browsers reach the admin port. The default is the port's own address, but edges keep an
+	// AdminURL that has been set before.
 	AdminURL string
 	// OIDCIssuer is the URL of an OpenID Connect provider at which users can sign in.
 	OIDCIssuer, OIDCClientID, OIDCClientSecret string
@@ -45,7 +44,7 @@ type Config struct {
 	MySQL string
 	// MySQLReplica is the DSN of a replica to read statistics from, and may be empty.
 	MySQLReplica string
-	// MySQLConnections is the most connections to each of the two. The default is 20.
+	// MySQLConnections is the most connections to the database, and also to the replica. The default is 20.
 	MySQLConnections int
 	// SQLite is the path of the database if MySQL is empty. The program must
 	// import modernc.org/sqlite.
@@ -54,20 +53,19 @@ type Config struct {
 	Redis string
 	// RedisMode is "single", which is the default, "sentinel" or "cluster".
 	RedisMode string
-	// NATS is the URL of the NATS server, which must have JetStream, or several with commas between them.
+	// NATS is the URL of the NATS server, or a comma-separated list of URLs. The servers must have JetStream.
 	NATS string
 	// NATSCredentials is the path of a .creds file, and may be empty.
 	NATSCredentials string
-	// BackendTLS has the certificates for those of the three that are reached over TLS.
-	// Without it, the system's are trusted.
+	// BackendTLS has the certificates for TLS connections to MySQL, Redis and NATS. If it is nil, the system's root
+	// certificates are trusted.
 	BackendTLS *tls.Config
 	// NATSServer is a server in this process, to use in place of NATS.
 	NATSServer nats.InProcessConnProvider
 
 	// Domain is the default short domain, such as "sho.rt".
 	Domain string
-	// ProvisionalDomain stands in until Domain has been set once. The default
-	// is localhost:8080.
+	// ProvisionalDomain is the default short domain until Domain has been set once. The default is localhost:8080.
 	ProvisionalDomain string
 	// AllowSchemes lists the schemes that destinations may have besides http
 	// and https.
@@ -83,28 +81,29 @@ type Config struct {
 	// MinuteRetention and HourRetention are how long statistics are kept by the
 	// minute and by the hour. The defaults are 24 hours and 400 days.
 	MinuteRetention, HourRetention time.Duration
-	// ClickRetention and ClickStreamBytes bound the stream of single clicks. The
-	// defaults are 72 hours and 1 GiB.
+	// ClickRetention and ClickStreamBytes bound the JetStream stream of individual clicks. The defaults are 72 hours
+	// and 1 GiB.
 	ClickRetention   time.Duration
 	ClickStreamBytes int64
-	// ClickReplicas is how many NATS servers hold it. The default is to leave that as it is.
+	// ClickReplicas is how many NATS servers hold the stream of clicks. The default keeps the stream's present number.
 	ClickReplicas int
 	// ClickHouse is the URL of a server that gets every click, and may be empty.
 	ClickHouse string
 
-	// TrustedProxies is the addresses and networks that are believed about their clients'
-	// addresses, which they put in ClientHeader. Its default is X-Forwarded-For.
+	// TrustedProxies lists the addresses and networks of the proxies that are trusted to pass on a client's address.
+	// They pass it in ClientHeader, whose default is X-Forwarded-For.
 	TrustedProxies []string
 	ClientHeader   string
-	// AllowNetworks is the private networks that checks, feeds, webhooks and purges may reach.
+	// AllowNetworks lists the private networks that checks, feeds, webhooks and purges may reach.
 	AllowNetworks []string
-	// WebRiskKey has links scanned by Google Web Risk. WebRiskURL stands in for Google's address.
+	// WebRiskKey, if set, is the API key with which Google Web Risk scans links. WebRiskURL replaces Google's address.
 	WebRiskKey, WebRiskURL string
-	// ScannerURL is that of a further scanner, and ScannerSecret signs the requests to it.
+	// ScannerURL is the URL of an additional scanner, and ScannerSecret signs the requests to that scanner.
 	ScannerURL, ScannerSecret string
-	// RescanEvery is how often the scanners see all links again. The default is 7 days.
+	// RescanEvery is how often all links are scanned again. The default is 7 days.
 	RescanEvery time.Duration
-	// CheckEvery is how often some links to each host are checked. The default is never.
+	// CheckEvery is how often a sample of the links to each host is checked for broken destinations. The default is
+	// never.
 	CheckEvery time.Duration
 
 	// Log defaults to [slog.Default].
@@ -121,7 +120,8 @@ type Started struct {
 	NewAdminKey string
 	// ConsoleURL is where the console is.
 	ConsoleURL string
-	// SetupURL is set while there is no user. For an hour, it makes the first.
+	// SetupURL is set while the installation has no user. It is a link that creates the first user, and is valid for an
+	// hour.
 	SetupURL string
 }
 
@@ -150,10 +150,12 @@ func (c Config) resolve() (s resolvedConfig, err error) {
 			s.AllowSchemes = append(s.AllowSchemes, scheme)
 		}
 	}
-	if s.proxies, err = visitor.ParseProxies(c.TrustedProxies); err != nil {
+	s.proxies, err = visitor.ParseProxies(c.TrustedProxies)
+	if err != nil {
 		return resolvedConfig{}, err
 	}
-	if s.networks, err = visitor.ParseNetworks(c.AllowNetworks); err != nil {
+	s.networks, err = visitor.ParseNetworks(c.AllowNetworks)
+	if err != nil {
 		return resolvedConfig{}, fmt.Errorf("an allowed network: %w", err)
 	}
 	if c.WebRiskKey != "" {
@@ -175,40 +177,35 @@ func (c *Config) databaseConfig() backend.DatabaseConfig {
 }
 
 func (c *Config) setDefaults() {
+	const day = 24 * time.Hour
 	c.AdminListen = cmp.Or(c.AdminListen, "127.0.0.1:8081")
 	c.AdminKey = strings.TrimSpace(c.AdminKey)
-	c.ChangeRetention = cmp.Or(c.ChangeRetention, 7*24*time.Hour)
+	c.AdminURL = strings.TrimRight(strings.TrimSpace(c.AdminURL), "/")
+	c.MySQLConnections = cmp.Or(c.MySQLConnections, 20)
+	c.ChangeRetention = cmp.Or(c.ChangeRetention, 7*day)
+	c.MinuteRetention = cmp.Or(c.MinuteRetention, day)
+	c.HourRetention = cmp.Or(c.HourRetention, 400*day)
+	c.ClickRetention = cmp.Or(c.ClickRetention, 3*day)
+	c.ClickStreamBytes = cmp.Or(c.ClickStreamBytes, 1<<30)
+	c.ClientHeader = cmp.Or(c.ClientHeader, "X-Forwarded-For")
+	c.WebRiskURL = cmp.Or(c.WebRiskURL, "https://webrisk.googleapis.com")
+	c.RescanEvery = cmp.Or(c.RescanEvery, 7*day)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if c.Ready == nil {
 		c.Ready = func(Started) {}
 	}
-	c.MinuteRetention, c.HourRetention = cmp.Or(
-		c.MinuteRetention,
-		24*time.Hour,
-	), cmp.Or(
-		c.HourRetention,
-		400*24*time.Hour,
-	)
-	c.ClickRetention, c.ClickStreamBytes = cmp.Or(c.ClickRetention, 72*time.Hour), cmp.Or(c.ClickStreamBytes, 1<<30)
-	c.AdminURL = strings.TrimRight(strings.TrimSpace(c.AdminURL), "/")
-	c.ClientHeader, c.WebRiskURL = cmp.Or(
-		c.ClientHeader,
-		"X-Forwarded-For",
-	), cmp.Or(
-		c.WebRiskURL,
-		"https://webrisk.googleapis.com",
-	)
-	c.MySQLConnections = cmp.Or(c.MySQLConnections, 20)
-	c.RescanEvery = cmp.Or(c.RescanEvery, 7*24*time.Hour)
 }
 
 func (c *Config) check() error {
-	switch _, err := link.ParseDomain(c.AdminURL); {
-	case c.AdminURL != "" && (err != nil || !strings.Contains(c.AdminURL, "://")):
+	_, err := link.ParseDomain(c.AdminURL)
+	adminURLValid := err == nil && strings.Contains(c.AdminURL, "://")
+	issuerIsURL := strings.HasPrefix(c.OIDCIssuer, "https://") || strings.HasPrefix(c.OIDCIssuer, "http://")
+	switch {
+	case c.AdminURL != "" && !adminURLValid:
 		return errors.New("the admin URL is a scheme and a host, as in https://admin.example.com")
 	case (c.OIDCIssuer == "") != (c.OIDCClientID == ""):
 		return errors.New("single sign-on needs both an issuer and a client id")
-	case c.OIDCIssuer != "" && !strings.HasPrefix(c.OIDCIssuer, "https://") && !strings.HasPrefix(c.OIDCIssuer, "http://"):
+	case c.OIDCIssuer != "" && !issuerIsURL:
 		return errors.New("the issuer is a URL, as in https://id.example.com")
 	case c.MySQLConnections < 8:
 		return errors.New("a control plane needs at least 8 connections to the database")

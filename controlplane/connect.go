@@ -13,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/httpserver"
 )
 
-// redisTimeout is generous, as requests set their own.
+// redisTimeout is generous, because each request sets a shorter deadline of its own.
 const redisTimeout = 2 * time.Second
 
 // listen opens the admin port.
@@ -29,58 +29,48 @@ func (p *plane) listen(ctx context.Context) (net.Listener, error) {
 	}
 	folder, err := certs.Open(p.cfg.AdminTLSDir)
 	if err != nil {
-		_ = ln.Close() // nobody has been answered
+		_ = ln.Close() // No connection has been accepted yet.
 		return nil, err
 	}
-	p.url, p.workers = cmp.Or(
-		p.cfg.AdminURL,
-		"https://"+addr,
-	), append(
-		p.workers,
-		func(ctx context.Context) { folder.Watch(ctx, p.cfg.Log, nil) },
-	)
+	p.url = cmp.Or(p.cfg.AdminURL, "https://"+addr)
+	p.addWorkers(func(ctx context.Context) { folder.Watch(ctx, p.cfg.Log, nil) })
 	return folder.Listener(ln), nil
 }
 
-// connect waits for the database alone. It may leave some connections open after an error.
+// connect opens the connections to the backends. It waits only for the database, because Redis and NATS connect in
+// the background. The caller must call disconnect even after an error.
 func (p *plane) connect(ctx context.Context) (err error) {
 	cfg := p.cfg
-	if p.redis, err = (backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}).Open(
-		redisTimeout,
-	); err != nil {
+	redisConfig := backend.RedisConfig{URL: cfg.Redis, Mode: cfg.RedisMode, TLS: cfg.BackendTLS}
+	p.redis, err = redisConfig.Open(redisTimeout)
+	if err != nil {
 		return err
 	}
-	if p.db, err = db.Connect(ctx, cfg.databaseConfig(), cfg.MySQLConnections, cfg.Log); err != nil {
+	p.db, err = db.Connect(ctx, cfg.databaseConfig(), cfg.MySQLConnections, cfg.Log)
+	if err != nil {
 		return err
 	}
 	if cfg.MySQLReplica != "" {
-		if err := p.db.OpenReplica(
-			backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS},
-			cfg.MySQLConnections,
-			cfg.Log,
-		); err != nil {
+		replicaConfig := backend.DatabaseConfig{MySQL: cfg.MySQLReplica, TLS: cfg.BackendTLS}
+		if err := p.db.OpenReplica(replicaConfig, cfg.MySQLConnections, cfg.Log); err != nil {
 			return err
 		}
-		p.workers = append(p.workers, func(ctx context.Context) { p.db.Replica.Watch(ctx, cfg.Log) })
+		p.addWorkers(func(ctx context.Context) { p.db.Replica.Watch(ctx, cfg.Log) })
 	}
-	p.nats, err = backend.NATSConfig{
+	natsConfig := backend.NATSConfig{
 		URL:         cfg.NATS,
 		InProcess:   cfg.NATSServer,
 		Credentials: cfg.NATSCredentials,
 		TLS:         cfg.BackendTLS,
-	}.
-		Connect(
-			"edgelink control",
-			"_INBOX",
-			cfg.Log,
-		)
+	}
+	p.nats, err = natsConfig.Connect("edgelink control", "_INBOX", cfg.Log)
 	return err
 }
 
 func (p *plane) disconnect() {
 	p.nats.Close()
 	if p.redis != nil {
-		_ = p.redis.Close() // nothing is left to write
+		_ = p.redis.Close() // Nothing is left to write.
 	}
 	if p.db != nil && p.db.Replica != nil {
 		_ = p.db.Replica.Close()

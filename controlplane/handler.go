@@ -13,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/web/sso"
 )
 
-// newHandler returns all that the admin port serves. Event streams end when ctx does.
+// newHandler returns the handler of the admin port. Event streams end when ctx does.
 func (p *plane) newHandler(ctx context.Context) (http.Handler, error) {
 	pages, err := p.newConsole(ctx)
 	if err != nil {

@@ -13,19 +13,17 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 )
 
-// Maintenance is work that [Run] does in place of serving, for which it needs only the
-// database. At most one task is set.
+// Maintenance is a task that [Run] does instead of serving, and that needs only the database. At most one task is set.
 type Maintenance struct {
 	// RecoverAdminKey replaces the admin's key with a new one, and passes it to Ready. It
 	// works beside a running server.
 	RecoverAdminKey bool
-	// BackupTo gets a backup, also beside a running server.
+	// BackupTo receives a backup. It works beside a running server.
 	BackupTo io.Writer
-	// RestoreFrom is a backup to load, while no control plane runs. Without Replace, the
-	// database must be empty.
+	// RestoreFrom is a backup to load while no control plane runs. Unless Replace is set, the database must be empty.
 	RestoreFrom io.ReadSeeker
 	Replace     bool
-	// RestoreInPlace makes a database that other tools have wound back safe to go on from.
+	// RestoreInPlace makes a database safe to use after other tools have restored it to an earlier state.
 	RestoreInPlace bool
 	// UnverifiedLinksTo, if set, gets a line for each link that has clicks left of its limit after a restore.
 	// Such a link may have had clicks that neither the database nor NATS still holds.
@@ -38,7 +36,8 @@ func maintain(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer database.Close()
-	switch m := cfg.Maintenance; {
+	m := cfg.Maintenance
+	switch {
 	case m.BackupTo != nil:
 		return backup.Write(ctx, database, m.BackupTo)
 	case m.RestoreFrom != nil || m.RestoreInPlace:
@@ -62,7 +61,8 @@ func restore(ctx context.Context, database *db.DB, m Maintenance) (err error) {
 	return nil
 }
 
-// migrateAndOpenLog brings a database that is whole up to date.
+// migrateAndOpenLog brings the schema up to date and opens the change log. It refuses a database whose restore is
+// unfinished.
 func migrateAndOpenLog(ctx context.Context, database *db.DB, nc *nats.Conn, cfg Config) (*changelog.Log, error) {
 	if err := backup.CheckWhole(ctx, database); err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func recoverAdminKey(ctx context.Context, database *db.DB, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	// Replacing the admin key needs no password verifier and no screen.
+	// Replacing the admin key needs no password verifier and no abuse check.
 	store, err := accounts.Open(ctx, database, changeLog, nil, nil)
 	if err != nil {
 		return err

@@ -49,8 +49,8 @@ import (
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
-// A plane is the parts of a control plane. Its open methods build them in the order of their dependencies, and each
-// part gets what it needs through its constructor.
+// A plane holds the parts of a control plane. Its open methods build the parts in the order of their dependencies, and
+// each part gets what it needs through its constructor.
 type plane struct {
 	cfg resolvedConfig
 	// url is where browsers reach the admin port.
@@ -59,7 +59,7 @@ type plane struct {
 	db    *db.DB
 	nats  *nats.Conn
 	redis *backend.Redis
-	// limiter enforces all rates.
+	// limiter enforces all rate limits.
 	limiter *ratelimit.Limiter
 	// outbound makes all requests to addresses that users supply.
 	outbound *http.Client
@@ -112,7 +112,7 @@ func (p *plane) openEdgeSync(ctx context.Context) (err error) {
 		linkCache := origin.NewLinkCache(p.redis)
 		p.addJobs(rediscopy.Job(p.db, p.changes, linkCache))
 		if _, err := rediscopy.Verify(ctx, p.changes, linkCache); err != nil {
-			p.cfg.Log.Warn("Redis is checked against the change log once it answers", "error", err)
+			p.cfg.Log.Warn("could not check Redis against the change log, retrying in the background", "error", err)
 		}
 	}
 

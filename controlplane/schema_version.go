@@ -11,9 +11,9 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// stopWorkOnNewerSchema waits until ctx ends, or until a later release has migrated the database. Then
-// it leaves the jobs, the clicks and the edges' requests to that release's control planes. Competing for
-// the jobs' lease is a write, so even an idle control plane notices within a second.
+// stopWorkOnNewerSchema waits until ctx ends, or until a later release has migrated the database. After such a
+// migration it leaves the jobs, the clicks and the edges' requests to that release's control planes. Competing for the
+// jobs' lease is a write, so even an idle control plane notices the migration within a second.
 func (p *plane) stopWorkOnNewerSchema(ctx context.Context, stopWork func()) {
 	select {
 	case <-ctx.Done():
@@ -24,8 +24,9 @@ func (p *plane) stopWorkOnNewerSchema(ctx context.Context, stopWork func()) {
 	}
 }
 
-// refuseOnNewerSchema refuses reads as well as writes, since a read would leave out what this program
-// does not know. Only /healthz goes on answering, as a restart would not help.
+// refuseOnNewerSchema refuses all requests once a later release has migrated the database. It refuses reads too,
+// because a read would leave out the fields that this program does not know. Only /healthz keeps answering, because a
+// restart would not help.
 func (p *plane) refuseOnNewerSchema(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		refusal, refused := errors.AsType[*problem.Problem](context.Cause(p.db.Superseded()))
@@ -41,8 +42,8 @@ func (p *plane) refuseOnNewerSchema(next http.Handler) http.Handler {
 	})
 }
 
-// refuseOlderSchema is for a command that may run beside a server. Migrating would put a server of
-// the earlier release out of service.
+// refuseOlderSchema returns an error if the database needs a migration. A command that may run beside a server must not
+// migrate, because that would put a server of the earlier release out of service.
 func refuseOlderSchema(ctx context.Context, database *db.DB) error {
 	version, err := database.Version(ctx)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package health looks at a whole installation from one control plane: as metrics for
-// Prometheus, and as a doctor's findings for the operator.
+// Package health checks a whole installation from one control plane. It owns the Prometheus metrics, the readiness
+// check, and the findings of edgelink doctor.
 package health
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// A Monitor is on the parts of a control plane.
+// A Monitor reads the state of a control plane's parts and backends.
 type Monitor struct {
 	DB *db.DB
 	// Redis may be nil.
@@ -30,7 +30,7 @@ type Monitor struct {
 	Purger   *cdn.Purger
 	// AdminURL is where browsers reach the admin port.
 	AdminURL string
-	// Proxies is those that the admin port trusts.
+	// Proxies lists the proxies that the admin port trusts.
 	Proxies visitor.Proxies
 
 	writes writeProbe

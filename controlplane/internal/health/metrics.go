@@ -1,8 +1,8 @@
 package health
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -15,114 +15,113 @@ import (
 	"github.com/edgelink/edgelink/internal/origin"
 )
 
-// Metrics serves the metrics, and takes the times of what has no count of its own.
+// Metrics serves the control plane's metrics. It counts and times the requests to the admin port, and reads all other
+// figures from their owners at each scrape.
 type Metrics struct {
 	http.Handler
 	requests  *prometheus.CounterVec
 	durations *prometheus.HistogramVec
 }
 
-// NewMetrics returns a new set, with more if that is not nil.
-func (w *Monitor) NewMetrics(more prometheus.Collector) *Metrics {
-	histogram := func(name, help, label string) *prometheus.HistogramVec {
-		return prometheus.NewHistogramVec(
-			prometheus.HistogramOpts{Name: metrics.Prefix + name, Help: help, Buckets: metrics.DurationBuckets[:]},
-			[]string{label},
-		)
+// NewMetrics returns the metrics of the monitor's control plane. They include the extra collector unless it is nil.
+func (m *Monitor) NewMetrics(extra prometheus.Collector) *Metrics {
+	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: metrics.Prefix + "api_requests_total",
+		Help: "Requests that the admin port has answered.",
+	}, []string{"route", "status"})
+	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    metrics.Prefix + "api_request_duration_seconds",
+		Help:    "How long the admin port took to answer a request.",
+		Buckets: metrics.DurationBuckets[:],
+	}, []string{"route"})
+
+	backends := metrics.Backends{Primary: m.DB.DB, Redis: m.Redis, NATS: m.NATS}
+	if m.DB.Replica != nil {
+		backends.Replica = m.DB.Replica.DB.DB
 	}
-	m := &Metrics{
-		requests: prometheus.NewCounterVec(
-			prometheus.CounterOpts{Name: metrics.Prefix + "api_requests_total", Help: "Answers on the admin port."},
-			[]string{"route", "status"},
-		),
-		durations: histogram("api_request_duration_seconds", "How long they took.", "route"),
+	collectors := []prometheus.Collector{requests, durations, m.Receipts.Collector()}
+	if extra != nil {
+		collectors = append(collectors, extra)
 	}
-	backends := metrics.Backends{Primary: w.DB.DB, Redis: w.Redis, NATS: w.NATS}
-	if w.DB.Replica != nil {
-		backends.Replica = w.DB.Replica.DB.DB
+	return &Metrics{
+		Handler:   metrics.Handler(backends, m.collect, collectors...),
+		requests:  requests,
+		durations: durations,
 	}
-	collectors := []prometheus.Collector{m.requests, m.durations, w.Receipts.Collector()}
-	if more != nil {
-		collectors = append(collectors, more)
-	}
-	m.Handler = metrics.Handler(backends, w.collect, collectors...)
-	return m
 }
 
-// ObserveRequest takes one by the pattern of its route.
+// ObserveRequest records one request under the pattern of its route.
 func (m *Metrics) ObserveRequest(route string, status int, took time.Duration) {
 	m.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
 	m.durations.WithLabelValues(route).Observe(took.Seconds())
 }
 
-func (w *Monitor) collect(ctx context.Context, s metrics.Scrape) {
-	metrics.Counter(s, "links_created", "Links that this control plane has made.", w.Links.Created())
-	for strategy, n := range w.Codes.Counts() {
+func (m *Monitor) collect(ctx context.Context, s metrics.Scrape) {
+	metrics.Counter(s, "links_created", "Links that this control plane has made.", m.Links.Created())
+	for strategy, n := range m.Codes.Counts() {
 		metrics.Counter(s, "codes_generated", "Codes that were proposed.", n.Generated, "strategy", strategy)
-		metrics.Counter(s, "code_collisions", "Those that were in use.", n.Collided, "strategy", strategy)
+		metrics.Counter(s, "code_collisions", "Proposed codes that were in use.", n.Collided, "strategy", strategy)
 	}
-	w.Purger.EachCallCount(func(o cdn.CallKind, n int64) {
-		metrics.Counter(
-			s,
-			"purge_calls",
-			"Calls to CDNs.",
-			n,
-			"provider",
-			o.Provider,
-			"accepted",
-			strconv.FormatBool(o.Accepted),
-		)
+	m.Purger.EachCallCount(func(kind cdn.CallKind, n int64) {
+		labels := []string{"provider", kind.Provider, "accepted", strconv.FormatBool(kind.Accepted)}
+		metrics.Counter(s, "purge_calls", "Calls to the purge APIs of CDNs.", n, labels...)
 	})
-	w.collectQuarantine(ctx, s)
-	if w.DB.Replica != nil {
-		state := w.DB.Replica.State()
+	m.collectQuarantine(ctx, s)
+	if m.DB.Replica != nil {
+		state := m.DB.Replica.State()
 		metrics.BoolGauge(s, "replica_in_use", "Whether statistics are read from the replica.", state.InUse())
 		if state.Err == nil {
 			metrics.Gauge(s, "replica_lag_seconds", "How far the replica is behind.", state.Lag.Seconds())
 		}
 	}
-	err := cmp.Or(w.collectEdges(ctx, s), w.collectDomains(ctx, s))
-	metrics.BoolGauge(s, "database_up", "Whether the primary has answered for this scrape.", err == nil)
-	metrics.BoolGauge(s, "database_writable", "Whether the primary takes writes.", err == nil && w.probeWrite(ctx) == nil)
-	if stream, err := w.Stream.State(ctx); err == nil {
+	edgesErr := m.collectEdges(ctx, s)
+	domainsErr := m.collectDomains(ctx, s)
+	up := edgesErr == nil && domainsErr == nil
+	writable := up && m.probeWrite(ctx) == nil
+	metrics.BoolGauge(s, "database_up", "Whether the primary has answered for this scrape.", up)
+	metrics.BoolGauge(s, "database_writable", "Whether the primary takes writes.", writable)
+	if stream, err := m.Stream.State(ctx); err == nil {
 		metrics.Gauge(s, "click_batches_waiting", "Batches in JetStream that are not yet counted.", stream.Waiting)
 	}
 }
 
-func (w *Monitor) collectEdges(ctx context.Context, s metrics.Scrape) error {
-	edges, err := w.Registry.Edges(ctx)
+func (m *Monitor) collectEdges(ctx context.Context, s metrics.Scrape) error {
+	edges, err := m.Registry.Edges(ctx)
 	for _, e := range edges {
 		labels := []string{"edge", e.Name, "id", e.ID}
-		metrics.BoolGauge(s, "edge_live", "Whether a registered edge reports.", e.Live, labels...)
-		metrics.Gauge(s, "edge_lag_changes", "How many changes it has yet to apply.", e.Lag, labels...)
+		metrics.BoolGauge(s, "edge_live", "Whether a registered edge is sending heartbeats.", e.Live, labels...)
+		metrics.Gauge(s, "edge_lag_changes", "How many changes an edge has yet to apply.", e.Lag, labels...)
 	}
-	fill, fillErr := bloom.Fill(ctx, w.DB)
+	// The filter's metric does not depend on the edges, and is collected even if they could not be read.
+	fill, fillErr := bloom.Fill(ctx, m.DB)
 	if fillErr == nil {
 		metrics.Gauge(s, "filter_fill_ratio", "At most how full the Bloom filter is. It is replaced at 0.95.", fill)
 	}
-	return cmp.Or(err, fillErr)
+	return errors.Join(err, fillErr)
 }
 
-func (w *Monitor) collectDomains(ctx context.Context, s metrics.Scrape) error {
-	domains, err := origin.ReadDomains(ctx, w.DB)
-	backlogs, backlogErr := w.Purger.Backlogs(ctx)
-	if err = cmp.Or(err, backlogErr); err != nil {
+func (m *Monitor) collectDomains(ctx context.Context, s metrics.Scrape) error {
+	domains, err := origin.ReadDomains(ctx, m.DB)
+	if err != nil {
+		return err
+	}
+	backlogs, err := m.Purger.Backlogs(ctx)
+	if err != nil {
 		return err
 	}
 	for _, d := range domains {
-		if b := backlogs[d.ID]; d.CDN.TTLSeconds > 0 || b.Waiting > 0 {
-			metrics.Gauge(s, "purges_waiting", "Purges that have not been made.", b.Waiting, "domain", d.Host)
-			metrics.Gauge(
-				s,
-				"purge_wait_seconds",
-				"The age of the oldest.",
-				time.Since(cmp.Or(b.Since, time.Now())).Round(time.Millisecond).Seconds(),
-				"domain",
-				d.Host,
-			)
+		backlog := backlogs[d.ID]
+		if d.CDN.TTLSeconds == 0 && backlog.Waiting == 0 {
+			continue
 		}
+		var age time.Duration
+		if !backlog.Since.IsZero() {
+			age = time.Since(backlog.Since).Round(time.Millisecond)
+		}
+		metrics.Gauge(s, "purges_waiting", "Purges that have not been made.", backlog.Waiting, "domain", d.Host)
+		metrics.Gauge(s, "purge_wait_seconds", "The age of the oldest waiting purge.", age.Seconds(), "domain", d.Host)
 	}
-	for host, level := range w.Codes.PoolLevels(ctx, domains) {
+	for host, level := range m.Codes.PoolLevels(ctx, domains) {
 		metrics.Gauge(s, "code_pool_ratio", "How full a domain's pool of random codes is.", level, "domain", host)
 	}
 	return nil

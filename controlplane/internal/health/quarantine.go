@@ -8,11 +8,11 @@ import (
 	"github.com/edgelink/edgelink/internal/metrics"
 )
 
-// keptWarning is how long the doctor warns of a kept item. It stays until the operator deletes it.
+// keptWarning is how long the doctor warns of a kept item. The item itself stays until the operator deletes it.
 const keptWarning = 7 * 24 * time.Hour
 
-func (w *Monitor) checkQuarantine(ctx context.Context, e *findingList) error {
-	counts, err := quarantine.Counts(ctx, w.DB)
+func (m *Monitor) checkQuarantine(ctx context.Context, list *findingList) error {
+	counts, err := quarantine.Counts(ctx, m.DB)
 	if err != nil {
 		return err
 	}
@@ -20,17 +20,17 @@ func (w *Monitor) checkQuarantine(ctx context.Context, e *findingList) error {
 	for _, c := range counts {
 		kept += c.Kept
 		if c.Postponed > 0 || time.Since(c.Newest) < keptWarning {
-			e.warn(`Find "an item is set aside" in the control planes' logs, or read the table quarantine.`,
+			list.warn(`Find "an item is set aside" in the control planes' logs, or read the table quarantine.`,
 				"The queue %q has set items aside: %d to try again, and %d kept.", c.Queue, c.Postponed, c.Kept)
 		}
 	}
-	e.ok("No item waits for another try, and %d older ones are kept.", kept)
+	list.ok("No item waits for another try, and %d older ones are kept.", kept)
 	return nil
 }
 
-// collectQuarantine notes nothing while the database is down, which has a metric of its own.
-func (w *Monitor) collectQuarantine(ctx context.Context, s metrics.Scrape) {
-	counts, err := quarantine.Counts(ctx, w.DB)
+// collectQuarantine adds no metrics while the database is down. The metric database_up shows that.
+func (m *Monitor) collectQuarantine(ctx context.Context, s metrics.Scrape) {
+	counts, err := quarantine.Counts(ctx, m.DB)
 	if err != nil {
 		return
 	}

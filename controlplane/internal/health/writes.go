@@ -11,44 +11,45 @@ import (
 )
 
 const (
-	// probeTimeout is shorter than a health check or a scrape waits.
+	// probeTimeout is shorter than the usual timeout of a health check or a scrape.
 	probeTimeout = 1500 * time.Millisecond
 	// probeEvery bounds the writes that callers of /readyz, who need no key, can cause.
 	probeEvery = time.Second
 )
 
-// probeRow is a row that only the write probe uses, so in MySQL the probe waits for no other work.
+// probeRow is written only by the write probe, so that in MySQL the probe waits for no other work.
 const probeRow jobs.Checkpoint[int64] = "write probe"
 
-// A writeProbe remembers whether the database took the last trial write.
+// A writeProbe caches whether the database accepted the last trial write.
 type writeProbe struct {
 	mu  sync.Mutex
 	at  time.Time
 	err error
 }
 
-// Ready returns why the control plane cannot take writes, in words that anybody may read, or nil.
-func (w *Monitor) Ready(ctx context.Context) error {
-	if w.DB.PingContext(ctx) != nil {
+// Ready returns nil if the control plane can accept writes. Its errors contain no details, because anybody may read
+// them.
+func (m *Monitor) Ready(ctx context.Context) error {
+	if m.DB.PingContext(ctx) != nil {
 		return errors.New("the database does not answer")
 	}
-	if w.probeWrite(ctx) != nil {
+	if m.probeWrite(ctx) != nil {
 		return errors.New(wire.DatabaseNotWritable)
 	}
 	return nil
 }
 
 // probeWrite returns the outcome of a recent trial write.
-func (w *Monitor) probeWrite(ctx context.Context) error {
-	p := &w.writes
+func (m *Monitor) probeWrite(ctx context.Context) error {
+	p := &m.writes
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if time.Since(p.at) > probeEvery {
-		// The outcome is shared, so a caller who hangs up must not spoil it.
+		// The outcome is shared, so a caller that disconnects must not cancel the probe.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
 		defer cancel()
-		p.err = w.DB.ProbeWrite(ctx, func(ctx context.Context) error {
-			return probeRow.Set(ctx, w.DB, time.Now().UnixMilli())
+		p.err = m.DB.ProbeWrite(ctx, func(ctx context.Context) error {
+			return probeRow.Set(ctx, m.DB, time.Now().UnixMilli())
 		})
 		p.at = time.Now()
 	}

@@ -15,7 +15,7 @@ import (
 type Edge struct {
 	ID   string
 	Name string
-	// MaxStale is how long the edge serves without its origin.
+	// MaxStale is how long the edge keeps serving while it cannot confirm that it is up to date.
 	MaxStale time.Duration
 	Features []string
 	// Ack is the last position that the edge has applied and that has been found in the log.

@@ -14,15 +14,16 @@ import (
 
 func newEpoch() string { return rand.Text()[:10] }
 
-// BeginEpoch starts the log afresh in a database that has lost the changes after seq, and
-// skips some sequence numbers. Edges then drop all that they hold, and nothing in Redis is
-// read again. The registered edges are waited for as if they had just been heard.
+// BeginEpoch starts a new epoch in a database that has lost the changes after seq, and skips the given number of
+// sequence numbers. Edges then drop everything that they hold, and the old epoch's keys in Redis are never read again.
+// The registered edges count as just seen, so that receipts wait for them.
 func BeginEpoch(ctx context.Context, d *db.DB, tx *sql.Tx, seq, skip int64) error {
 	if _, err := tx.ExecContext(ctx, `UPDATE edges SET seen_at = ?`, time.Now().UnixMilli()); err != nil {
 		return err
 	}
 	start := seq + skip
-	// The start is not lost. It is the receipt of any write that changes nothing before the epoch's first change.
+	// The epoch's start does not count as lost. It is the receipt of any write that changes nothing, until the epoch
+	// has its first change.
 	lost := [][]any{{seq + 1, start - 1}}
 	err := d.Upsert(ctx, tx, "lost_changes (first_seq, last_seq)", lost, "last_seq = new.last_seq")
 	if err != nil {
@@ -32,8 +33,8 @@ func BeginEpoch(ctx context.Context, d *db.DB, tx *sql.Tx, seq, skip int64) erro
 	if err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) FROM links`).Scan(&newestLink); err != nil {
 		return err
 	}
-	// The rows of the old epoch count as pruned, and the prune job deletes them. A head that names its newest link
-	// keeps it, because the table of links may be one that a dump has yet to replace.
+	// The rows of the old epoch count as pruned, and the prune job deletes them. An existing newest_link is kept,
+	// because a dump that is being loaded may not have replaced the table of links yet.
 	return d.Upsert(ctx, tx, "change_head (id, epoch, seq, pruned, batch_id, newest_link)",
 		[][]any{{1, newEpoch(), start, start, 0, newestLink}},
 		`epoch = new.epoch, seq = new.seq, pruned = new.pruned, batch_id = new.batch_id,

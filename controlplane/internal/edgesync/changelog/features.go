@@ -12,8 +12,8 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// firstReleaseFeatures is what an edge of the first release knows. Such an edge reports no features.
-// It also ignores any other, where a later edge answers 503 for the link.
+// firstReleaseFeatures lists the link features that an edge of the first release supports. Such an edge sends no list
+// of features. It also ignores a feature that it does not know, where a later release answers 503 for the link.
 var firstReleaseFeatures = strings.Fields(`redirect_status starts_at fallback_url forward_query max_clicks
 	open_in_browser password members_only split split.url split.weight
 	utm utm.source utm.medium utm.campaign utm.term utm.content
@@ -23,8 +23,8 @@ var firstReleaseFeatures = strings.Fields(`redirect_status starts_at fallback_ur
 // laterFeatureUsed is set once a write has used a feature that the first release lacks.
 const laterFeatureUsed jobs.Checkpoint[bool] = "a later feature is in use"
 
-// RequireFeatures returns a problem if a registered edge does not know one of the features, and
-// otherwise notes that the transaction uses them.
+// RequireFeatures returns a problem if a registered edge does not support one of the features. Otherwise it records
+// that the transaction uses them.
 func (tx *Tx) RequireFeatures(features ...string) error {
 	for _, feature := range features {
 		var tooOld []string
@@ -59,11 +59,11 @@ func (e Edge) supports(feature string) bool {
 	return slices.Contains(e.Features, feature)
 }
 
-// ErrUnsafeEdge is the reason to keep an edge out of the registry.
+// ErrUnsafeEdge is the reason why an edge of the first release is kept out of the registry.
 var ErrUnsafeEdge = errors.New("it is of the first release, and would ignore features that links use; upgrade it")
 
-// RefuseUnsafeEdge returns [ErrUnsafeEdge] for an edge that would redirect where it must not.
-// An edge that is kept off the register answers 503.
+// RefuseUnsafeEdge returns [ErrUnsafeEdge] for an edge that would ignore a feature in use, and so could redirect where
+// it must not. An edge that is not registered answers 503.
 func RefuseUnsafeEdge(ctx context.Context, q sqlscan.Querier, features []string) error {
 	if len(features) > 0 {
 		return nil

@@ -9,8 +9,8 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// A control plane would strip a field that it does not know from every link that it writes.
-// It refuses to run only if the schema's version has moved.
+// An older control plane would strip a field that it does not know from every link that it writes. Only a newer schema
+// version makes it refuse to run.
 func TestEachFeatureHasComeWithAMigration(t *testing.T) {
 	addedInSchema := map[int][]string{88: firstReleaseFeatures}
 	var all []string

@@ -12,20 +12,19 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// A database that loses commits, as in a failover, forks the log: it gives their sequence
-// numbers to other changes, while edges and Redis still hold the lost ones. Three kinds of
-// witness remember positions that the database may have lost: each control plane, each edge,
-// and Redis. The code here checks them against the log, and begins a new epoch after a loss.
+// This file detects a fork of the log. A database that loses commits, as in a failover, gives their sequence numbers
+// to other changes, while edges and Redis still hold the lost changes. Each control plane, each edge and Redis
+// remember a position that they have observed. If the log lacks one of these positions, a new epoch begins.
 
-// maxVerified bounds the remembered positions. A forgotten position costs a query.
+// maxVerified bounds the set of verified positions. A position that has been dropped from the set costs one query.
 const maxVerified = 4096
 
 // A Recovery begins a new epoch in a database whose log ends at seq, and that
 // has lost at least the given number of changes after it.
 type Recovery func(ctx context.Context, d *db.DB, tx *sql.Tx, seq, lost int64) error
 
-// A verifiedPositions is the positions that this control plane has found in the log.
-// They are all in the log for as long as the newest of them is.
+// verifiedPositions is the set of positions that this control plane has found in the log. They are all in the log for
+// as long as the newest of them is.
 type verifiedPositions struct {
 	mu   sync.Mutex
 	last wire.Position
@@ -57,8 +56,8 @@ func (h *verifiedPositions) newest() wire.Position {
 	return h.last
 }
 
-// findLost returns the furthest sequence number among the positions that the log has lost,
-// or zero. own is this control plane's newest. All must have been known before the head was read.
+// findLost returns the highest sequence number among the positions that the log has lost, or zero. The position own is
+// this control plane's newest. All positions must have been observed before the head was read.
 func findLost(
 	ctx context.Context,
 	q sqlscan.Querier,
@@ -66,8 +65,8 @@ func findLost(
 	own wire.Position,
 	others []wire.Position,
 ) (int64, error) {
-	// Sequence numbers only grow from one epoch to the next. Another witness's
-	// epoch may be that of another installation, so it proves nothing.
+	// Sequence numbers keep growing from one epoch to the next, so an own position past the head is lost, whatever its
+	// epoch. Another position with a different epoch proves nothing, because it may come from another installation.
 	var furthest int64
 	if own.Seq > head.Seq {
 		furthest = own.Seq
@@ -84,8 +83,8 @@ func findLost(
 	return furthest, nil
 }
 
-// recoverFromFork begins a new epoch if the log has lost this control plane's newest
-// position, or one of the witnesses. It returns the sequence of that position, or zero.
+// recoverFromFork begins a new epoch if the log has lost this control plane's newest position, or one of the observed
+// positions. It returns the highest lost sequence number, or zero.
 func (l *Log) recoverFromFork(ctx context.Context, tx *Tx, observed []wire.Position) (lost int64, err error) {
 	lost, err = findLost(ctx, tx, tx.head, l.verified.newest(), observed)
 	if err != nil || lost == 0 {
@@ -97,8 +96,8 @@ func (l *Log) recoverFromFork(ctx context.Context, tx *Tx, observed []wire.Posit
 	return lost, tx.lockHead(ctx)
 }
 
-// Verify returns the head of the log, after it has begun a new epoch if the log has lost
-// any of the witnesses. So each witness is in the head's history, or of another epoch.
+// Verify returns the head of the log. It first begins a new epoch if the log has lost any of the observed positions. So
+// each observed position either is in the head's history, or belongs to another epoch.
 func (l *Log) Verify(ctx context.Context, observed ...wire.Position) (origin.Head, error) {
 	own := l.verified.newest()
 	head, err := origin.ReadHead(ctx, l.db)

@@ -19,7 +19,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// commitTimeout bounds a commit with its wait for the lock.
+// commitTimeout bounds a commit, including its wait for the log's lock.
 const commitTimeout = 10 * time.Second
 
 // Log is one control plane's handle on the change log.
@@ -35,8 +35,8 @@ type Log struct {
 	verified   verifiedPositions
 }
 
-// Open starts the log if the database is new. The NATS connection may be nil in a program whose commits have no
-// changes for the edges.
+// Open returns the log, and creates its head if the database is new. The NATS connection may be nil in a program whose
+// commits have no changes for the edges.
 func Open(ctx context.Context, d *db.DB, nc *nats.Conn, recovery Recovery, log *slog.Logger) (*Log, error) {
 	const insertHead = `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, ?, 0, 0)`
 	if _, err := d.InsertIgnore(ctx, insertHead, newEpoch()); err != nil {
@@ -54,8 +54,8 @@ func Open(ctx context.Context, d *db.DB, nc *nats.Conn, recovery Recovery, log *
 // Committed is woken after each commit of this control plane. One job may wait on it.
 func (l *Log) Committed() jobs.Waker { return l.committed }
 
-// Commit runs fn, perhaps more than once, and commits its work together with
-// the changes that it appended. It then sends them on their way to the edges.
+// Commit runs fn in a transaction, and commits its work together with the changes that it has appended. It then
+// publishes the changes to the edges. The function runs again if the transaction is retried.
 func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (SyncPoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
@@ -67,23 +67,24 @@ func (l *Log) Commit(ctx context.Context, fn func(context.Context, *Tx) error) (
 		messages [][]byte
 	)
 	err := l.locked(ctx, nil, func(ctx context.Context, tx *Tx) (err error) {
-		// Edges join under the same lock: one that is missing here has yet to
-		// read the head, and will find these changes before it serves.
+		// Edges join under the same lock. So an edge that is missing here has yet to read the head, and will find these
+		// changes before it serves.
 		if err := tx.readEdges(ctx); err != nil {
 			return err
 		}
 		if err := fn(ctx, tx); err != nil {
 			return err
 		}
-		if messages, err = tx.storeChanges(ctx); err != nil {
+		messages, err = tx.storeChanges(ctx)
+		if err != nil {
 			return err
 		}
-		outdates := slices.ContainsFunc(tx.changes, func(c wire.Change) bool { return c.Kind != wire.LinkAdded })
+		invalidates := slices.ContainsFunc(tx.changes, func(c wire.Change) bool { return c.Kind != wire.LinkAdded })
 		point = SyncPoint{
 			Epoch:         tx.head.Epoch,
 			Seq:           tx.head.Seq,
 			Edges:         tx.edges,
-			OnlyAddsLinks: len(tx.changes) > 0 && !outdates,
+			OnlyAddsLinks: len(tx.changes) > 0 && !invalidates,
 		}
 		return nil
 	})
@@ -101,8 +102,8 @@ func (l *Log) WithLock(ctx context.Context, fn func(context.Context, *Tx) error)
 	return l.locked(ctx, nil, fn)
 }
 
-// locked runs fn in a transaction that holds the log's lock. Before that, it begins a new
-// epoch if the log has lost what this control plane has seen, or one of the witnesses.
+// locked runs fn in a transaction that holds the log's lock. It first begins a new epoch if the log has lost this
+// control plane's newest position, or one of the observed positions.
 func (l *Log) locked(ctx context.Context, observed []wire.Position, fn func(context.Context, *Tx) error) error {
 	var tx *Tx
 	var lost int64
@@ -111,7 +112,8 @@ func (l *Log) locked(ctx context.Context, observed []wire.Position, fn func(cont
 		if err := tx.lockHead(ctx); err != nil {
 			return err
 		}
-		if lost, err = l.recoverFromFork(ctx, tx, observed); err != nil {
+		lost, err = l.recoverFromFork(ctx, tx, observed)
+		if err != nil {
 			return err
 		}
 		tx.Now = time.Now()
@@ -131,7 +133,8 @@ func (l *Log) locked(ctx context.Context, observed []wire.Position, fn func(cont
 	return nil
 }
 
-// publish is best effort: an edge reads from the database what does not arrive.
+// publish sends changes to the edges over NATS. It is best effort, because an edge reads the changes that it has missed
+// from the database.
 func (l *Log) publish(messages [][]byte) {
 	for _, message := range messages {
 		if err := l.nats.Publish(wire.ChangesSubject, message); err != nil {

@@ -9,10 +9,10 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// pruneStep keeps the log's lock short.
+// pruneStep is the most changes that one transaction prunes, so that it holds the log's lock only briefly.
 const pruneStep = wire.MaxBatch
 
-// PruneJob deletes the changes that are older than the retention, and those of earlier epochs.
+// PruneJob returns the job that deletes the changes that are older than the retention, or of an earlier epoch.
 func (l *Log) PruneJob(retention time.Duration) jobs.Job {
 	return jobs.Job{
 		Name:  "prune the change log",
@@ -27,7 +27,8 @@ func (l *Log) prune(ctx context.Context, before time.Time) (more bool, err error
 		err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(seq), 0) FROM changes
 			WHERE seq <= (SELECT MIN(seq) FROM changes) + ? AND (committed_at < ? OR seq <= ?)`,
 			pruneStep, before.UnixMilli(), tx.head.Pruned).Scan(&upTo)
-		if more = upTo > 0; err != nil || !more {
+		more = upTo > 0
+		if err != nil || !more {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM changes WHERE seq <= ?`, upTo); err != nil {

@@ -17,11 +17,10 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// batchTextBytes keeps a batch, with all its text escaped, below NATS's default
-// limit of 1 MiB.
+// batchTextBytes keeps a batch below NATS's default message limit of 1 MiB, even if all its text must be escaped.
 const batchTextBytes = 256 << 10
 
-// A Tx is a transaction that holds the log's lock: no other write is under way.
+// A Tx is a transaction that holds the log's lock, so no other write runs at the same time.
 type Tx struct {
 	*sql.Tx
 	// Now is the time of every change in the transaction.
@@ -31,14 +30,14 @@ type Tx struct {
 	head origin.Head
 	// newestLink is the id of the last link that was created.
 	newestLink int64
-	// edges is the register, which cannot grow before the commit.
+	// edges is the list of registered edges. No edge can join before the commit.
 	edges            []Edge
 	usesLaterFeature bool
 	changes          []wire.Change
 }
 
-// DryRunTx returns a transaction for trying a write out. It holds no lock, its changes
-// go nowhere, and their sequences are none that a real one has.
+// DryRunTx returns a transaction for a dry run of a write. It holds no lock, its changes are never stored, and their
+// sequence numbers are far above those of real changes.
 func DryRunTx(ctx context.Context, sqlTx *sql.Tx, now time.Time) (*Tx, error) {
 	tx := &Tx{Tx: sqlTx, Now: now}
 	tx.head.Seq = math.MaxInt64 / 2
@@ -50,7 +49,7 @@ func (tx *Tx) readEdges(ctx context.Context) (err error) {
 	return err
 }
 
-// lockHead takes the log's lock. It refuses a database that a dump is still being loaded into.
+// lockHead takes the log's lock. It fails while a dump is still being loaded into the database.
 func (tx *Tx) lockHead(ctx context.Context) error {
 	var complete bool
 	err := tx.QueryRowContext(ctx, `SELECT epoch, seq, batch_id, pruned, newest_link, `+origin.LinksComplete+`
@@ -62,15 +61,14 @@ func (tx *Tx) lockHead(ctx context.Context) error {
 	if complete {
 		return nil
 	}
-	// The statement may have read the links before it waited for the lock.
+	// The statement may have read the links before it waited for the lock, so the check is repeated under the lock.
 	return origin.CheckComplete(ctx, tx)
 }
 
-// NextSeq returns the sequence that the next change will get.
+// NextSeq returns the sequence number that the next change will get.
 func (tx *Tx) NextSeq() int64 { return tx.head.Seq + 1 }
 
-// AppendLink logs the new record of a link, and the tags that an edit has given
-// it or taken from it.
+// AppendLink logs the new record of a link, with the tags that the edit has added or removed.
 func (tx *Tx) AppendLink(kind wire.Kind, r link.Record, retagged ...string) {
 	r.Seq = tx.NextSeq()
 	tx.newestLink = max(tx.newestLink, r.ID)
@@ -98,7 +96,7 @@ func (tx *Tx) append(c wire.Change) {
 	tx.changes = append(tx.changes, c)
 }
 
-// storeChanges writes the appended changes, and returns them as messages.
+// storeChanges writes the appended changes to the log in batches, and returns one NATS message for each batch.
 func (tx *Tx) storeChanges(ctx context.Context) (messages [][]byte, _ error) {
 	if len(tx.changes) == 0 {
 		return nil, nil
@@ -106,8 +104,11 @@ func (tx *Tx) storeChanges(ctx context.Context) (messages [][]byte, _ error) {
 	var rows [][]any
 	for rest := tx.changes; len(rest) > 0; {
 		batch := wire.Batch{
-			Version: wire.Version, Epoch: tx.head.Epoch,
-			ID: 1 + rand.Int64N(math.MaxInt64), Parent: tx.head.BatchID, Changes: rest[:countFittingInMessage(rest)],
+			Version: wire.Version,
+			Epoch:   tx.head.Epoch,
+			ID:      1 + rand.Int64N(math.MaxInt64),
+			Parent:  tx.head.BatchID,
+			Changes: rest[:countFittingInMessage(rest)],
 		}
 		message := plainjson.Encode(batch)
 		outdates := slices.ContainsFunc(batch.Changes, func(c wire.Change) bool { return c.Kind == wire.LinkChanged })

@@ -16,12 +16,12 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// refillBytes bounds the text of the top links that an emptied Redis is given.
+// refillBytes bounds the size of the top links that are loaded into an empty Redis.
 const refillBytes = 16 << 20
 
-// Job copies every change of a link to Redis. It follows the log instead
-// of being part of a write, so that Redis can be down or go back in time and
-// still catch up. Edges never depend on its being up to date.
+// Job returns the job that copies every change of a link to Redis. The job follows the change log instead of being part
+// of each write, so that Redis can be down or lose data and still catch up. Edges never depend on Redis being up to
+// date.
 func Job(d *db.DB, changes *changelog.Log, redis *origin.LinkCache) jobs.Job {
 	c := &copier{db: d, changes: changes, redis: redis}
 	return jobs.Job{
@@ -32,6 +32,7 @@ func Job(d *db.DB, changes *changelog.Log, redis *origin.LinkCache) jobs.Job {
 	}
 }
 
+// A copier follows the change log. Its epoch and seq are the last change that it has copied.
 type copier struct {
 	db      *db.DB
 	changes *changelog.Log
@@ -40,8 +41,7 @@ type copier struct {
 	seq     int64
 }
 
-// Verify returns the head of the log, after it has begun a new epoch if Redis
-// has been given changes that the database has lost.
+// Verify returns the head of the log. It first begins a new epoch if Redis holds changes that the database has lost.
 func Verify(ctx context.Context, changes *changelog.Log, redis *origin.LinkCache) (origin.Head, error) {
 	given, err := redis.Head(ctx, changes.Epoch())
 	if err != nil {
@@ -71,7 +71,8 @@ func (c *copier) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
-	for c.seq = max(c.seq, head.Pruned); c.seq < head.Seq; {
+	c.seq = max(c.seq, head.Pruned)
+	for c.seq < head.Seq {
 		page, err := origin.ReadChanges(ctx, c.db, c.seq, head.Seq)
 		if quarantine.IsPoison(err) {
 			return c.skipTo(ctx, head.Seq, err)
@@ -80,9 +81,9 @@ func (c *copier) catchUp(ctx context.Context) error {
 			return err
 		}
 		records := make([]link.Record, 0, len(page))
-		for _, c := range page {
-			if c.Link != nil {
-				records = append(records, *c.Link)
+		for _, change := range page {
+			if change.Link != nil {
+				records = append(records, *change.Link)
 			}
 		}
 		if err := c.redis.Put(ctx, c.epoch, records); err != nil {
@@ -96,7 +97,8 @@ func (c *copier) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// skipTo passes over changes that cannot be read. Edges then take their links from the database.
+// skipTo skips changes that cannot be read, and records that in the quarantine. Edges then read the affected links from
+// the database.
 func (c *copier) skipTo(ctx context.Context, seq int64, cause error) error {
 	if err := quarantine.ChangeLog.Keep(ctx, c.db, fmt.Sprint("copies after ", c.seq), cause, nil); err != nil {
 		return err
@@ -105,8 +107,8 @@ func (c *copier) skipTo(ctx context.Context, seq int64, cause error) error {
 	return c.redis.SetCursor(ctx, c.epoch, c.seq)
 }
 
-// refill gives an emptied Redis the top links. It is not given the whole log again
-// just when the database is busiest: visitors bring back the rest.
+// refill loads the top links into an empty Redis. It does not replay the whole log, because the database is at its
+// busiest while Redis is empty. Visits bring the other links back.
 func (c *copier) refill(ctx context.Context) error {
 	top, _, err := origin.ReadTopLinks(ctx, c.db, c.epoch, origin.MaxTopLinks, refillBytes)
 	if err != nil {

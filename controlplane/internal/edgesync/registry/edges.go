@@ -13,61 +13,63 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// An Edge is an entry of the register.
+// An Edge is a registered edge, as the API shows it.
 type Edge struct {
 	ID       string          `json:"id"`
 	Name     string          `json:"name"`
-	Live     bool            `json:"live" doc:"Whether it has reported in the last 2 s."`
-	Acked    int64           `json:"acked" doc:"The last change that it has applied."`
-	Lag      int64           `json:"lag" doc:"How many changes it has yet to apply."`
+	Live     bool            `json:"live" doc:"Whether the edge has sent a heartbeat in the last 2 s."`
+	Acked    int64           `json:"acked" doc:"The last change that the edge has applied."`
+	Lag      int64           `json:"lag" doc:"How many changes the edge has yet to apply."`
 	LastSeen time.Time       `json:"last_seen"`
-	Answers  wire.TierCounts `json:"answers" doc:"By tier, in the last five to ten minutes. A control plane that is younger gives those since the edge's start."`
+	Answers  wire.TierCounts `json:"answers" doc:"The edge's answers in the last five to ten minutes, by tier. A control plane that has run for less time gives the answers since the edge started."`
 	wire.ShippingStats
 
-	// These are known once it has been heard.
-	Software    string `json:"software,omitempty" doc:"Its release."`
-	WireVersion int    `json:"wire_version,omitempty" doc:"The highest version of changes that it reads."`
-	Connections int    `json:"mysql_connections,omitempty" doc:"The most that it opens."`
-	ClockOffset int64  `json:"clock_offset_ms,omitempty" doc:"How far its clock is ahead of this control plane's, less the time that a report takes."`
+	// The following fields are known only once this control plane has received a heartbeat from the edge.
+	Software    string `json:"software,omitempty" doc:"The release that the edge runs."`
+	WireVersion int    `json:"wire_version,omitempty" doc:"The highest version of the change format that the edge can read."`
+	Connections int    `json:"mysql_connections,omitempty" doc:"The most connections that the edge opens to the database."`
+	ClockOffset int64  `json:"clock_offset_ms,omitempty" doc:"How far the edge's clock is ahead of this control plane's, less the time that a heartbeat takes to arrive."`
 }
 
-// Edges returns the register, by name.
+// Edges returns the registered edges, ordered by name.
 func (reg *Registry) Edges(ctx context.Context) ([]Edge, error) {
 	head, err := reg.changes.HeadSyncPoint(ctx)
 	if err != nil {
 		return nil, err
 	}
-	heard, _ := reg.statuses.merge(head.Edges)
-	edges := make([]Edge, len(heard))
-	for i, r := range heard {
+	statuses := reg.Statuses(head.Edges)
+	edges := make([]Edge, len(statuses))
+	for i, s := range statuses {
+		acked := s.ackedSeq(head.Epoch)
 		e := Edge{
-			ID:            r.Edge,
-			Name:          r.Name,
-			Live:          r.Live(),
-			LastSeen:      r.seenAt.UTC().Truncate(time.Millisecond),
-			Answers:       r.TierCounts.Sub(r.olderSample),
-			ShippingStats: r.Shipping,
+			ID:            s.Edge,
+			Name:          s.Name,
+			Live:          s.Live(),
+			Acked:         acked,
+			Lag:           max(0, head.Seq-acked),
+			LastSeen:      s.seenAt.UTC().Truncate(time.Millisecond),
+			Answers:       s.TierCounts.Sub(s.olderSample),
+			ShippingStats: s.Shipping,
 		}
-		e.Acked = r.ackedSeq(head.Epoch)
-		if !r.Time.IsZero() {
-			e.Software = r.Release
-			e.WireVersion = r.Version
-			e.Connections = r.MaxDBConnections
-			e.ClockOffset = r.Time.Sub(r.seenAt).Milliseconds()
+		if !s.Time.IsZero() {
+			e.Software = s.Release
+			e.WireVersion = s.Version
+			e.Connections = s.MaxDBConnections
+			e.ClockOffset = s.Time.Sub(s.seenAt).Milliseconds()
 		}
-		e.Lag = max(0, head.Seq-e.Acked)
 		edges[i] = e
 	}
 	return edges, nil
 }
 
-// silentEdge returns an edge that may be taken off the register.
+// silentEdge returns a registered edge, or a problem if the edge is unknown or live.
 func (reg *Registry) silentEdge(ctx context.Context, id string) (Edge, error) {
 	edges, err := reg.Edges(ctx)
 	if err != nil {
 		return Edge{}, err
 	}
-	switch i := slices.IndexFunc(edges, func(e Edge) bool { return e.ID == id }); {
+	i := slices.IndexFunc(edges, func(e Edge) bool { return e.ID == id })
+	switch {
 	case i < 0:
 		return Edge{}, problem.New(http.StatusNotFound, "edge_not_found", "no registered edge has this id")
 	case edges[i].Live:
@@ -90,8 +92,8 @@ func (reg *Registry) List(ctx context.Context, actor accounts.Actor) ([]Edge, er
 	return reg.Edges(ctx)
 }
 
-// RemoveEdge takes a silent edge off the register, so that receipts no longer
-// count on it. If it comes back, it joins again.
+// RemoveEdge removes a silent edge from the registry, so that receipts no longer count it. If the edge comes back, it
+// joins again.
 func (reg *Registry) RemoveEdge(ctx context.Context, actor accounts.Actor, id string) error {
 	if err := actor.Need(accounts.Administer); err != nil {
 		return err
@@ -100,16 +102,12 @@ func (reg *Registry) RemoveEdge(ctx context.Context, actor accounts.Actor, id st
 	if err != nil {
 		return err
 	}
-	_, err = audit.Commit(
-		ctx,
-		reg.changes,
-		actor.Who,
-		func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-			c.Action = "edge.remove"
-			c.Subject = "edge/" + id
-			c.Before = edge
-			return deregister(ctx, tx, id)
-		},
-	)
+	write := func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
+		c.Action = "edge.remove"
+		c.Subject = "edge/" + id
+		c.Before = edge
+		return deregister(ctx, tx, id)
+	}
+	_, err = audit.Commit(ctx, reg.changes, actor.Who, write)
 	return err
 }

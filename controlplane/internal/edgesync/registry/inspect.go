@@ -23,23 +23,29 @@ const inspectTimeout = time.Second
 // An Inspection is what each tier holds of a short URL.
 type Inspection struct {
 	ShortURL string `json:"short_url"`
-	Copies   []Copy `json:"tiers" nullable:"false" doc:"The database, Redis, and then each edge's from near to far."`
+	Copies   []Copy `json:"tiers" nullable:"false" doc:"The copies in the database, in Redis, and then in each edge's tiers, starting with the tier that is nearest to the visitor."`
 }
 
 // A Copy is what one tier holds.
 type Copy struct {
 	Edge   string     `json:"edge,omitempty"`
-	Tier   string     `json:"tier" enum:"db,redis,hot,cache,saved,memory,bloom,edge" doc:"saved is the hot set that outlives a restart, and edge stands for all tiers of one that did not answer."`
+	Tier   string     `json:"tier" enum:"db,redis,hot,cache,saved,memory,bloom,edge" doc:"The tier saved is the hot set that outlives a restart. The tier edge stands for all tiers of an edge that did not answer."`
 	Status string     `json:"status" enum:"held,outdated,absent,unknown" doc:"No edge serves an outdated copy once it has applied the change."`
 	State  link.State `json:"state,omitempty"`
 	URL    string     `json:"url,omitempty"`
-	Seq    int64      `json:"seq,omitempty" doc:"A point of the change log at which the copy was true."`
+	Seq    int64      `json:"seq,omitempty" doc:"A sequence number of the change log at which the copy was correct."`
 	Error  string     `json:"error,omitempty"`
 }
 
-const held, outdated, absent, unknown = "held", "outdated", "absent", "unknown"
+// These are the statuses of a copy.
+const (
+	held     = "held"
+	outdated = "outdated"
+	absent   = "absent"
+	unknown  = "unknown"
+)
 
-// Inspect asks every tier. It is no visit, and brings the link into none.
+// Inspect asks every tier for its copy of a link. It does not count as a visit, and loads the link into no cache.
 func (reg *Registry) Inspect(ctx context.Context, actor accounts.Actor, shortURL string) (Inspection, error) {
 	edges, err := reg.List(ctx, actor)
 	if err != nil {
@@ -54,21 +60,24 @@ func (reg *Registry) Inspect(ctx context.Context, actor accounts.Actor, shortURL
 		return Inspection{}, err
 	}
 	stored, epoch, err := origin.ReadLink(ctx, reg.db, key)
-	bans, bansErr := origin.ReadBans(ctx, reg.db)
-	if err = cmp.Or(err, bansErr); err != nil {
+	if err != nil {
+		return Inspection{}, err
+	}
+	bans, err := origin.ReadBans(ctx, reg.db)
+	if err != nil {
 		return Inspection{}, err
 	}
 	domain, _ := domains.ByID(key.Domain)
-	t := reference{bans.Apply(stored), bans}
-	in := Inspection{ShortURL: domain.ShortURL(key.Code), Copies: []Copy{t.ofRecord("db", &stored)}}
+	ref := reference{Record: bans.Apply(stored), bans: bans}
+	in := Inspection{ShortURL: domain.ShortURL(key.Code), Copies: []Copy{ref.ofRecord("db", &stored)}}
 	if reg.redis != nil {
-		in.Copies = append(in.Copies, reg.inspectRedis(ctx, epoch, t))
+		in.Copies = append(in.Copies, reg.inspectRedis(ctx, epoch, ref))
 	}
 	contents, err := reg.inspectEdges(ctx, key, edges)
 	for _, e := range edges {
 		copies := []Copy{{Tier: "edge", Status: unknown, Error: cmp.Or(err, errNoAnswer).Error()}}
 		if h, answered := contents[e.ID]; answered {
-			copies = t.ofEdge(h)
+			copies = ref.ofEdge(h)
 		}
 		for _, c := range copies {
 			c.Edge = e.Name
@@ -80,20 +89,21 @@ func (reg *Registry) Inspect(ctx context.Context, actor accounts.Actor, shortURL
 
 var errNoAnswer = problem.Errorf("the edge did not answer")
 
-func (reg *Registry) inspectRedis(ctx context.Context, epoch string, t reference) Copy {
+func (reg *Registry) inspectRedis(ctx context.Context, epoch string, ref reference) Copy {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	records, err := origin.NewLinkCache(reg.redis).Get(ctx, epoch, t.Key)
-	switch rec, found := records[t.Key]; {
+	records, err := origin.NewLinkCache(reg.redis).Get(ctx, epoch, ref.Key)
+	rec, found := records[ref.Key]
+	switch {
 	case err != nil:
 		return Copy{Tier: "redis", Status: unknown, Error: problem.Textf("Redis did not answer: %v", err)}
 	case found:
-		return t.ofRecord("redis", &rec)
+		return ref.ofRecord("redis", &rec)
 	}
-	return t.ofRecord("redis", nil)
+	return ref.ofRecord("redis", nil)
 }
 
-// inspectEdges returns the answers by edge, and waits for no silent one.
+// inspectEdges returns what the edges hold of a link, by the edge's id. It waits only for live edges.
 func (reg *Registry) inspectEdges(
 	ctx context.Context,
 	key link.Key,
@@ -105,7 +115,7 @@ func (reg *Registry) inspectEdges(
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = replies.Unsubscribe() }() // it fails only on a connection that is closed
+	defer func() { _ = replies.Unsubscribe() }() // It fails only if the connection is closed.
 	if err := reg.nats.PublishRequest(wire.InspectSubject, replies.Subject, plainjson.Encode(key)); err != nil {
 		return nil, err
 	}
@@ -124,13 +134,13 @@ func (reg *Registry) inspectEdges(
 	return contents, nil
 }
 
-// A reference is the database's record, which copies are held against.
+// A reference is the database's record with the bans applied. Each copy is compared with it.
 type reference struct {
 	link.Record
 	bans link.Bans
 }
 
-func (t reference) ofEdge(h wire.TierContents) (copies []Copy) {
+func (ref reference) ofEdge(h wire.TierContents) (copies []Copy) {
 	switch {
 	case h.Error != "":
 		copies = []Copy{
@@ -138,33 +148,33 @@ func (t reference) ofEdge(h wire.TierContents) (copies []Copy) {
 			{Tier: "cache", Status: unknown, Error: h.Error},
 		}
 	case h.HasNginx:
-		copies = []Copy{t.ofTarget("hot", h.LuaTarget), t.ofTarget("cache", h.CacheTarget)}
+		copies = []Copy{ref.ofTarget("hot", h.LuaTarget), ref.ofTarget("cache", h.CacheTarget)}
 	}
 	filter := Copy{Tier: "bloom", Status: held}
 	if h.ExcludedByFilter {
 		filter.Status = absent
 	}
-	return append(copies, t.ofRecord("saved", h.HotSet), t.ofRecord("memory", h.Memory), filter)
+	return append(copies, ref.ofRecord("saved", h.HotSet), ref.ofRecord("memory", h.Memory), filter)
 }
 
-func (t reference) ofRecord(tier string, stored *link.Record) Copy {
-	if stored == nil || !stored.Exists() && !t.Exists() {
+func (ref reference) ofRecord(tier string, stored *link.Record) Copy {
+	if stored == nil || !stored.Exists() && !ref.Exists() {
 		return Copy{Tier: tier, Status: absent}
 	}
-	rec := t.bans.Apply(*stored)
+	rec := ref.bans.Apply(*stored)
 	c := Copy{Tier: tier, Status: held, State: rec.State(time.Now()), URL: rec.URL, Seq: rec.Seq}
-	rec.Seq = t.Seq
-	if !bytes.Equal(plainjson.Encode(rec), plainjson.Encode(t.Record)) {
+	rec.Seq = ref.Seq
+	if !bytes.Equal(plainjson.Encode(rec), plainjson.Encode(ref.Record)) {
 		c.Status = outdated
 	}
 	return c
 }
 
-func (t reference) ofTarget(tier, target string) Copy {
+func (ref reference) ofTarget(tier, target string) Copy {
 	switch target {
 	case "":
 		return Copy{Tier: tier, Status: absent}
-	case t.Answer(time.Now()).Location:
+	case ref.Answer(time.Now()).Location:
 		return Copy{Tier: tier, Status: held, URL: target}
 	}
 	return Copy{Tier: tier, Status: outdated, URL: target}

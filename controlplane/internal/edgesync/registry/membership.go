@@ -16,9 +16,9 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// membershipQueue has the edges' requests to join or leave the register. They wait for the log's
-// lock, and so must not be served where reports are heard. An edge's newest request replaces
-// its older one, which bounds the queue by the number of edges.
+// A membershipQueue holds the edges' requests to join or leave the registry. Such a request waits for the log's lock,
+// and so must not be served by the heartbeat handler. An edge's newest request replaces its older one, which bounds the
+// queue by the number of edges.
 type membershipQueue struct {
 	mu       sync.Mutex
 	requests map[string]membershipRequest
@@ -47,7 +47,7 @@ func (q *membershipQueue) takeAll() map[string]membershipRequest {
 
 // serveMembership lets edges join and leave until ctx ends. An edge repeats a join that fails.
 func (reg *Registry) serveMembership(ctx context.Context) {
-	retries := retrylog.New(reg.log, "update the register of edges")
+	retries := retrylog.New(reg.log, "update the registry of edges")
 	for {
 		select {
 		case <-ctx.Done():
@@ -68,40 +68,37 @@ func (reg *Registry) serveMembership(ctx context.Context) {
 	}
 }
 
+// join registers an edge. It holds the log's lock, so each commit either waits for the edge or precedes its join.
 func (reg *Registry) join(ctx context.Context, r membershipRequest) error {
+	const insert = `INSERT INTO edges (id, name, max_stale, acked_epoch, acked, seen_at, features)
+		VALUES (?, ?, ?, '', 0, ?, ?)`
 	return reg.changes.WithLock(ctx, func(ctx context.Context, tx *changelog.Tx) error {
-		if _, registered, err := origin.ReadHeadForEdge(ctx, tx, r.Edge); err != nil || registered {
+		_, registered, err := origin.ReadHeadForEdge(ctx, tx, r.Edge)
+		if err != nil || registered {
 			return err
 		}
 		if err := changelog.RefuseUnsafeEdge(ctx, tx, r.Features); err != nil {
 			return err
 		}
 		reg.log.Info("an edge joins", "edge", r.Name, "id", r.Edge)
-		_, err := tx.ExecContext(
-			ctx,
-			`INSERT INTO edges (id, name, max_stale, acked_epoch, acked, seen_at, features) VALUES (?, ?, ?, '', 0, ?, ?)`,
-			r.Edge,
-			r.Name,
-			r.MaxStale.Milliseconds(),
-			tx.Now.UnixMilli(),
-			strings.Join(r.Features, " "),
-		)
+		_, err = tx.ExecContext(ctx, insert,
+			r.Edge, r.Name, r.MaxStale.Milliseconds(), tx.Now.UnixMilli(), strings.Join(r.Features, " "))
 		return err
 	})
 }
 
+// leave deregisters an edge, and replies to the edge if it waits for that.
 func (reg *Registry) leave(ctx context.Context, r membershipRequest) error {
-	err := reg.changes.WithLock(
-		ctx,
-		func(ctx context.Context, tx *changelog.Tx) error { return deregister(ctx, tx, r.Edge) },
-	)
+	err := reg.changes.WithLock(ctx, func(ctx context.Context, tx *changelog.Tx) error {
+		return deregister(ctx, tx, r.Edge)
+	})
 	if err != nil || r.msg.Reply == "" {
 		return err
 	}
 	return r.msg.Respond(nil)
 }
 
-// deregister takes an edge off the register.
+// deregister deletes an edge's row.
 func deregister(ctx context.Context, tx *changelog.Tx, id string) error {
 	_, err := tx.ExecContext(ctx, `DELETE FROM edges WHERE id = ?`, id)
 	return err

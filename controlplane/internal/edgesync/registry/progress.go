@@ -9,7 +9,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// Statuses returns the given edges with what has been heard from them since they were read from the database.
+// Statuses returns the present status of the given edges. An edge that is leaving is left out.
 func (reg *Registry) Statuses(edges []changelog.Edge) []Status {
 	statuses, _ := reg.statuses.merge(edges)
 	return statuses
@@ -55,14 +55,15 @@ func (reg *Registry) Watermarks(ctx context.Context) (live, all int64, _ error) 
 }
 
 // AwaitEdges gives the registered edges time to send a heartbeat, so that a control plane that has just started does
-// not take them for silent. It then verifies their positions, so that no write takes the sequence number of a lost change.
+// not take them for silent. It then verifies their positions, so that no write reuses the sequence number of a lost
+// change.
 func (reg *Registry) AwaitEdges(ctx context.Context) error {
 	head, err := reg.changes.HeadSyncPoint(ctx)
 	if err != nil {
 		return err
 	}
 	reg.WaitUntil(ctx, head.Edges, 3*wire.HeartbeatInterval, func(edges []Status) bool {
-		return !slices.ContainsFunc(edges, func(r Status) bool { return !r.Live() })
+		return !slices.ContainsFunc(edges, func(s Status) bool { return !s.Live() })
 	})
 	return reg.verifyPositions(ctx)
 }

@@ -4,6 +4,7 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -32,9 +33,9 @@ type Registry struct {
 	membership membershipQueue
 }
 
-// Open returns a registry that listens to the edges' heartbeats for as long as nc is open.
-func Open(d *db.DB, changes *changelog.Log, nc *nats.Conn, redis *backend.Redis, log *slog.Logger) (*Registry, error) {
-	reg := &Registry{
+// New returns a registry that is not subscribed to heartbeats. It learns of edges through [Registry.HandleHeartbeat].
+func New(d *db.DB, changes *changelog.Log, nc *nats.Conn, redis *backend.Redis, log *slog.Logger) *Registry {
+	return &Registry{
 		db:         d,
 		changes:    changes,
 		nats:       nc,
@@ -44,10 +45,34 @@ func Open(d *db.DB, changes *changelog.Log, nc *nats.Conn, redis *backend.Redis,
 		unverified: jobs.NewWaker(),
 		membership: membershipQueue{requests: map[string]membershipRequest{}, waiting: jobs.NewWaker()},
 	}
-	if _, err := nc.Subscribe(wire.HeartbeatsSubject, reg.handleHeartbeat); err != nil {
+}
+
+// Open returns a registry that is subscribed to the edges' heartbeats for as long as nc is open.
+func Open(d *db.DB, changes *changelog.Log, nc *nats.Conn, redis *backend.Redis, log *slog.Logger) (*Registry, error) {
+	reg := New(d, changes, nc, redis, log)
+	if _, err := nc.Subscribe(wire.HeartbeatsSubject, reg.HandleHeartbeat); err != nil {
 		return nil, fmt.Errorf("listen to the edges: %w", err)
 	}
 	return reg, nil
+}
+
+// HandleHeartbeat records one heartbeat, and leaves all database work to [Registry.Run]. It must never block, because
+// the acknowledgements of all edges queue behind it.
+func (reg *Registry) HandleHeartbeat(msg *nats.Msg) {
+	var h wire.Heartbeat
+	err := json.Unmarshal(msg.Data, &h)
+	if err != nil || h.Edge == "" {
+		reg.log.Warn("an edge's heartbeat cannot be read", "error", err)
+		return
+	}
+	verified := reg.changes.IsVerified(h.Position)
+	reg.statuses.record(h, verified)
+	if !verified || h.Lost.Epoch != "" {
+		reg.unverified.Wake()
+	}
+	if h.Join || h.Leave {
+		reg.membership.put(membershipRequest{Heartbeat: h, msg: msg})
+	}
 }
 
 // Run verifies the edges' positions, and lets edges join and leave, until ctx ends.

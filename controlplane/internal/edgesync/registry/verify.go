@@ -16,30 +16,32 @@ const (
 	verifyTimeout = 10 * time.Second
 )
 
-// verifyPositions checks the positions that edges have reported, and only then counts them as acknowledgements.
+// verifyPositions checks the edges' positions against the log, and only then counts them as acknowledgements.
 func (reg *Registry) verifyPositions(ctx context.Context) error {
 	heartbeats := reg.statuses.unverified()
 	var observed []wire.Position
-	for _, r := range heartbeats {
-		observed = append(observed, r.Position, r.Lost)
+	for _, h := range heartbeats {
+		observed = append(observed, h.Position, h.Lost)
 	}
 	head, err := reg.changes.Verify(ctx, observed...)
 	if err != nil {
 		return err
 	}
-	// A position of an earlier epoch may be a lost one, and a write of that epoch may still wait for its number.
-	heartbeats = slices.DeleteFunc(heartbeats, func(r wire.Heartbeat) bool { return r.Epoch != head.Epoch })
-	for _, r := range heartbeats {
-		reg.changes.MarkVerified(r.Position)
+	// A position of an earlier epoch does not count. It may be a lost position, and a write of that epoch may still be
+	// waiting for an acknowledgement of the same sequence number.
+	heartbeats = slices.DeleteFunc(heartbeats, func(h wire.Heartbeat) bool { return h.Epoch != head.Epoch })
+	for _, h := range heartbeats {
+		reg.changes.MarkVerified(h.Position)
 	}
 	reg.statuses.acknowledge(heartbeats)
 	return nil
 }
 
-// runVerifier checks reports and the head until ctx ends.
+// runVerifier verifies the edges' positions and the log's head until ctx ends.
 func (reg *Registry) runVerifier(ctx context.Context) {
 	retries := retrylog.New(reg.log, "check the change log for lost commits")
-	for tick := time.Tick(verifyEvery); ; {
+	tick := time.Tick(verifyEvery)
+	for {
 		select {
 		case <-ctx.Done():
 			return

@@ -15,15 +15,16 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// The list of bots fits in one message of the change log.
+// These limits make the list of bots fit in one message of the change log.
 const (
 	maxBotNetworks = 10_000
 	maxBotAgents   = 500
-	// A shorter part of a user agent would be found in people's too.
-	minAgentLength, maxAgentLength = 3, 100
+	// A substring shorter than minAgentLength would also match the user agents of people.
+	minAgentLength = 3
+	maxAgentLength = 100
 )
 
-// Bots returns what counts as a bot besides the known ones.
+// Bots returns the networks and user agents that count as bots in addition to the built-in ones.
 func (s *Store) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return visitor.BotList{}, err
@@ -32,7 +33,7 @@ func (s *Store) Bots(ctx context.Context, actor accounts.Actor) (visitor.BotList
 	return settings.Bots, err
 }
 
-// SetBots replaces that list. It holds for the clicks that edges ship from then on.
+// SetBots replaces the list of additional bots. The list applies to the clicks that edges ship from then on.
 func (s *Store) SetBots(
 	ctx context.Context,
 	actor accounts.Actor,
@@ -41,13 +42,15 @@ func (s *Store) SetBots(
 	if err := actor.Need(accounts.Administer); err != nil {
 		return list, receipts.Receipt{}, err
 	}
-	if list.Networks, err = parseNetworks(networks); err != nil {
+	list.Networks, err = parseNetworks(networks)
+	if err != nil {
 		return list, receipts.Receipt{}, err
 	}
-	if list.UserAgents, err = parseAgents(agents); err != nil {
+	list.UserAgents, err = parseAgents(agents)
+	if err != nil {
 		return list, receipts.Receipt{}, err
 	}
-	point, err := s.edit(ctx, actor, func(s *wire.Settings) { s.Bots = list })
+	point, err := s.edit(ctx, actor, func(settings *wire.Settings) { settings.Bots = list })
 	if err != nil {
 		return list, receipts.Receipt{}, err
 	}
@@ -82,13 +85,12 @@ func parseAgents(given []string) (agents []string, _ error) {
 		)
 	}
 	for _, text := range given {
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			continue
 		}
-		if n := utf8.RuneCountInString(
-			text,
-		); n < minAgentLength || n > maxAgentLength ||
-			strings.ContainsFunc(text, unicode.IsControl) {
+		length := utf8.RuneCountInString(text)
+		if length < minAgentLength || length > maxAgentLength || strings.ContainsFunc(text, unicode.IsControl) {
 			return nil, problem.Invalid(
 				"agents",
 				"agent_invalid",

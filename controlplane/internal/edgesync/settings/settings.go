@@ -24,8 +24,8 @@ type Store struct {
 	receipts *receipts.Issuer
 }
 
-// Open makes the edges' keys if the database is new, and tells them where
-// visitors sign in. An address that the operator has not named displaces none that they have.
+// Open generates the edges' keys if the database is new, and stores the admin URL at which visitors sign in. A URL that
+// the operator has not configured never replaces one that the operator has configured.
 func Open(
 	ctx context.Context,
 	d *db.DB,
@@ -35,56 +35,53 @@ func Open(
 	configured bool,
 ) (*Store, error) {
 	visitorKey := make([]byte, 32)
-	_, _ = rand.Read(visitorKey) // it never fails
+	_, _ = rand.Read(visitorKey) // rand.Read never fails.
 	first := wire.Settings{AdminURL: adminURL, AdminURLConfigured: configured, PassKey: rand.Text()}
-	if _, err := d.InsertIgnore(
-		ctx,
-		`INSERT INTO edge_settings (id, visitor_key, body) VALUES (1, ?, ?)`,
-		visitorKey,
-		string(plainjson.Encode(first)),
-	); err != nil {
+	const insert = `INSERT INTO edge_settings (id, visitor_key, body) VALUES (1, ?, ?)`
+	if _, err := d.InsertIgnore(ctx, insert, visitorKey, string(plainjson.Encode(first))); err != nil {
 		return nil, fmt.Errorf("make the edges' keys: %w", err)
 	}
 	s := &Store{db: d, changes: changeLog, receipts: issuer}
-	_, err := s.edit(ctx, accounts.SystemActor("server"), func(s *wire.Settings) {
-		if configured || !s.AdminURLConfigured {
-			s.AdminURL, s.AdminURLConfigured = adminURL, configured
+	_, err := s.edit(ctx, accounts.SystemActor("server"), func(settings *wire.Settings) {
+		if configured || !settings.AdminURLConfigured {
+			settings.AdminURL = adminURL
+			settings.AdminURLConfigured = configured
 		}
 	})
 	return s, err
 }
 
+// edit changes the settings, and sends them to the edges through the change log. An edit without effect logs nothing.
 func (s *Store) edit(
 	ctx context.Context,
 	actor accounts.Actor,
 	change func(*wire.Settings),
 ) (changelog.SyncPoint, error) {
-	point, err := audit.Commit(
-		ctx,
-		s.changes,
-		actor.Who,
-		func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-			before, err := origin.ReadSettings(ctx, tx)
-			after := before
-			change(&after)
-			if err != nil || reflect.DeepEqual(before, after) {
-				return err
-			}
-			tx.AppendSettings(after)
-			_, err = tx.ExecContext(
-				ctx,
-				`UPDATE edge_settings SET body = ? WHERE id = 1`,
-				string(plainjson.Encode(after)),
-			)
-			before.PassKey = ""
-			after.PassKey = ""
-			c.Action = "settings.edit"
-			c.Subject = "settings"
-			c.Before = before
-			c.After = after
+	write := func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
+		before, err := origin.ReadSettings(ctx, tx)
+		if err != nil {
 			return err
-		},
-	)
+		}
+		after := before
+		change(&after)
+		if reflect.DeepEqual(before, after) {
+			return nil
+		}
+		tx.AppendSettings(after)
+		_, err = tx.ExecContext(ctx, `UPDATE edge_settings SET body = ? WHERE id = 1`, string(plainjson.Encode(after)))
+		if err != nil {
+			return err
+		}
+		// The audit log must not contain the key.
+		before.PassKey = ""
+		after.PassKey = ""
+		c.Action = "settings.edit"
+		c.Subject = "settings"
+		c.Before = before
+		c.After = after
+		return nil
+	}
+	point, err := audit.Commit(ctx, s.changes, actor.Who, write)
 	if err != nil {
 		return changelog.SyncPoint{}, fmt.Errorf("store the settings of edges: %w", err)
 	}
