@@ -1,5 +1,5 @@
-// Package cdnlogs counts the clicks that a CDN has answered by itself, from its logs. A line
-// may come any number of times, in any file.
+// Package cdnlogs imports a CDN's logs, to count the clicks that the CDN has answered from its cache. An import is
+// idempotent: a line may arrive any number of times, in any file. The package also records which times the logs cover.
 package cdnlogs
 
 import (
@@ -28,44 +28,46 @@ import (
 const (
 	maxLineBytes = 256 << 10
 	maxLogBytes  = 4 << 30
-	// hitsAtOnce and bytesAtOnce bound the lines that are held for one commit.
-	hitsAtOnce, bytesAtOnce = 8000, 16 << 20
+	// maxHitsPerCommit and maxBytesPerCommit bound the lines that are buffered for one commit.
+	maxHitsPerCommit  = 8000
+	maxBytesPerCommit = 16 << 20
 	// maxAge is how long the ids of requests are kept, and so how late a line may come.
 	maxAge = 30 * 24 * time.Hour
-	// giveUpAfter is how many lines may be unreadable before the first that is not.
+	// giveUpAfter is how many unreadable lines end an import in which no line has been readable.
 	giveUpAfter = 100
 )
 
-// An Importer takes logs.
+// An Importer imports logs.
 type Importer struct {
 	DB         *db.DB
 	Aggregator *ingest.Aggregator
 	Stream     *clicks.Stream
 }
 
-// A LineCounts is what came of a log's lines.
+// LineCounts says what became of a log's lines.
 type LineCounts struct {
 	Lines      int    `json:"lines"`
-	Counted    int    `json:"counted" doc:"Redirects that the CDN gave by itself."`
-	Repeated   int    `json:"repeated" doc:"Such that had been counted before."`
+	Counted    int    `json:"counted" doc:"Redirects that the CDN answered from its cache, and that have now been counted."`
+	Repeated   int    `json:"repeated" doc:"Redirects that had been counted before."`
 	Ignored    int    `json:"ignored" doc:"Requests that reached an edge, or were for no link."`
-	TooOld     int    `json:"too_old" doc:"Those over 30 days old, which cannot be told from repeated ones."`
+	TooOld     int    `json:"too_old" doc:"Requests that are over 30 days old, which cannot be told from repeated ones."`
 	Unreadable int    `json:"unreadable"`
-	Problem    string `json:"problem,omitempty" doc:"What is wrong with the first of those."`
+	Problem    string `json:"problem,omitempty" doc:"What is wrong with the first unreadable line."`
 }
 
-// A delivery is one log on its way in.
-type delivery struct {
+// A logImport is the state of one import.
+type logImport struct {
 	*Importer
 	LineCounts
 	domains link.Domains
-	hits    []hit
-	bytes   int
-	// heard has the times that the lines vouch for, by domain.
-	heard map[int64]wire.Ranges
+	// hits are buffered for the next commit, and hitBytes is the size of their lines.
+	hits     []hit
+	hitBytes int
+	// covered has the times that the lines vouch for, by domain.
+	covered map[int64]wire.Ranges
 }
 
-// A hit is a redirect that the CDN has given.
+// A hit is a redirect that the CDN has answered from its cache.
 type hit struct {
 	request
 	at    time.Time
@@ -73,8 +75,8 @@ type hit struct {
 	query string
 }
 
-// Import reads JSON lines, which may be compressed with gzip. What it has counted before
-// an error stays counted.
+// Import reads a log of JSON lines, which may be compressed with gzip. The clicks that it has counted before an error
+// stay counted.
 func (in *Importer) Import(ctx context.Context, actor accounts.Actor, log io.Reader) (LineCounts, error) {
 	if err := actor.Need(accounts.SendLogs); err != nil {
 		return LineCounts{}, err
@@ -83,37 +85,44 @@ func (in *Importer) Import(ctx context.Context, actor accounts.Actor, log io.Rea
 	if err != nil {
 		return LineCounts{}, err
 	}
-	d := &delivery{Importer: in, domains: domains, heard: map[int64]wire.Ranges{}}
+	imp := &logImport{Importer: in, domains: domains, covered: map[int64]wire.Ranges{}}
 	text := &io.LimitedReader{N: maxLogBytes + 1}
-	if text.R, err = unpack(log); err != nil {
-		return LineCounts{}, unreadable("%v", err)
+	text.R, err = decodeLog(log)
+	if err != nil {
+		return LineCounts{}, unreadableLog("%v", err)
 	}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, 2*maxLineBytes)
 	lines.Split(cutLongLines())
-	for number := 1; lines.Scan() && (d.Unreadable < giveUpAfter || d.Unreadable < d.Lines); number++ {
-		d.read(number, lines.Bytes())
-		if len(d.hits) == hitsAtOnce || d.bytes > bytesAtOnce {
-			if err := d.count(ctx); err != nil {
+	for number := 1; lines.Scan() && !imp.shouldGiveUp(); number++ {
+		imp.readLine(number, lines.Bytes())
+		if len(imp.hits) == maxHitsPerCommit || imp.hitBytes > maxBytesPerCommit {
+			if err := imp.commitHits(ctx); err != nil {
 				return LineCounts{}, err
 			}
 		}
 	}
-	switch err := d.count(ctx); {
-	case err != nil:
+	if err := imp.commitHits(ctx); err != nil {
 		return LineCounts{}, err
-	case lines.Err() != nil:
-		return LineCounts{}, unreadable("it breaks off after %d lines: %v", d.Lines, lines.Err())
-	case text.N == 0:
-		return LineCounts{}, unreadable("it has over %d GiB; send the rest in another part", maxLogBytes>>30)
-	case d.Lines > 0 && d.Unreadable == d.Lines:
-		return LineCounts{}, unreadable("%s", d.Problem)
 	}
-	return d.LineCounts, saveCoverage(ctx, in.DB, d.heard)
+	switch {
+	case lines.Err() != nil:
+		return LineCounts{}, unreadableLog("it breaks off after %d lines: %v", imp.Lines, lines.Err())
+	case text.N == 0:
+		return LineCounts{}, unreadableLog("it has over %d GiB; send the rest in another part", maxLogBytes>>30)
+	case imp.Lines > 0 && imp.Unreadable == imp.Lines:
+		return LineCounts{}, unreadableLog("%s", imp.Problem)
+	}
+	return imp.LineCounts, saveCoverage(ctx, in.DB, imp.covered)
 }
 
-// cutLongLines splits a log into lines. Of one that is over [maxLineBytes] it gives only the start, which is still
-// too long, and passes over the rest.
+// shouldGiveUp reports whether the log has begun with so many unreadable lines that it must be in another format.
+func (imp *logImport) shouldGiveUp() bool {
+	return imp.Unreadable >= giveUpAfter && imp.Unreadable == imp.Lines
+}
+
+// cutLongLines splits a log into lines. If a line is over [maxLineBytes], it returns only the start, which is still
+// too long, and skips the rest.
 func cutLongLines() bufio.SplitFunc {
 	skipping := false
 	return func(data []byte, atEOF bool) (int, []byte, error) {
@@ -146,11 +155,12 @@ func parseLine(line []byte) (request, time.Time, error) {
 	return parse(bytes.TrimSpace(line))
 }
 
-func unreadable(format string, args ...any) error {
+func unreadableLog(format string, args ...any) error {
 	return problem.Invalid("file", "log_unreadable", "the log cannot be read: "+format, args...)
 }
 
-func unpack(log io.Reader) (_ io.Reader, err error) {
+// decodeLog decompresses a log if it is compressed, and decodes it by its byte order mark if it has one.
+func decodeLog(log io.Reader) (_ io.Reader, err error) {
 	buffered := bufio.NewReader(log)
 	log = buffered
 	if startsWith(buffered, "\x1f\x8b") {
@@ -160,40 +170,44 @@ func unpack(log io.Reader) (_ io.Reader, err error) {
 }
 
 func startsWith(r *bufio.Reader, magic string) bool {
-	start, _ := r.Peek(len(magic)) // an error comes again at the first read
+	start, _ := r.Peek(len(magic)) // The first read returns any error again.
 	return string(start) == magic
 }
 
-func (d *delivery) read(number int, text []byte) {
+// readLine buffers a line if it is a hit, and otherwise counts it as unreadable, ignored or too old.
+func (imp *logImport) readLine(number int, text []byte) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return
 	}
-	d.Lines++
+	imp.Lines++
 	r, at, err := parseLine(text)
 	if err == nil && time.Until(at) > time.Hour {
 		err = errors.New("its time is yet to come")
 	}
-	domain, ours := d.domains.ByHost(link.HostFromHeader(string(r.Host)))
+	domain, known := imp.domains.ByHost(link.HostFromHeader(string(r.Host)))
 	switch {
-	case err != nil && !errors.Is(err, errTrial):
-		d.Unreadable++
-		if d.Problem == "" {
-			d.Problem = fmt.Sprintf("line %d: %v", number, err)
+	case err != nil && !errors.Is(err, errTestLine):
+		imp.Unreadable++
+		if imp.Problem == "" {
+			imp.Problem = fmt.Sprintf("line %d: %v", number, err)
 		}
 		return
-	case !ours:
-		d.Ignored++
+	case !known:
+		imp.Ignored++
 		return
 	case time.Since(at) > maxAge:
-		d.TooOld++
+		imp.TooOld++
 		return
 	}
-	if around := coveredBy(at); d.heard[domain.ID].FirstUncovered(around.From) < around.To {
-		d.heard[domain.ID] = d.heard[domain.ID].Add(around)
+	covered := coveredBy(at)
+	if imp.covered[domain.ID].FirstUncovered(covered.From) < covered.To {
+		imp.covered[domain.ID] = imp.covered[domain.ID].Add(covered)
 	}
-	if code, query := r.target(); code != "" && r.answeredAlone() {
-		d.hits, d.bytes = append(d.hits, hit{r, at, link.Key{Domain: domain.ID, Code: code}, query}), d.bytes+len(text)
-	} else {
-		d.Ignored++
+	code, query := r.codeAndQuery()
+	if code == "" || !r.isCachedRedirect() {
+		imp.Ignored++
+		return
 	}
+	imp.hits = append(imp.hits, hit{request: r, at: at, key: link.Key{Domain: domain.ID, Code: code}, query: query})
+	imp.hitBytes += len(text)
 }

@@ -29,7 +29,7 @@ type request struct {
 	Location  scalar `json:"location"`
 }
 
-// logpush is the same in the names of Cloudflare's HTTP requests dataset.
+// A logpush is a request with the field names of Cloudflare's HTTP requests dataset.
 type logpush struct {
 	RayID, EdgeStartTimestamp, ClientRequestHost, ClientRequestURI, ClientRequestMethod, EdgeResponseStatus scalar
 	CacheCacheStatus, ClientIP, ClientRequestUserAgent, ClientRequestReferer, ClientCountry                 scalar
@@ -38,11 +38,11 @@ type logpush struct {
 		Purpose scalar `json:"sec-purpose"`
 	}
 	ResponseHeaders struct{ Location scalar }
-	// Content is all that the file has with which Logpush tries a new destination.
+	// Content is the only field of the file with which Logpush tests a new destination.
 	Content scalar
 }
 
-// A scalar is a text or a number. Logs write "-" for what a request did not have.
+// A scalar is a string or a number. It is empty where a log has "-" or null for a value that the request lacked.
 type scalar string
 
 func (s *scalar) UnmarshalJSON(data []byte) (err error) {
@@ -50,13 +50,14 @@ func (s *scalar) UnmarshalJSON(data []byte) (err error) {
 	if data[0] == '"' {
 		err = json.Unmarshal(data, &text)
 	}
-	if text = strings.TrimSpace(text); text != "-" && text != "null" && text != "(null)" {
+	text = strings.TrimSpace(text)
+	if text != "-" && text != "null" && text != "(null)" {
 		*s = scalar(text)
 	}
 	return err
 }
 
-var errTrial = errors.New("the line only tries the destination")
+var errTestLine = errors.New("the line only tests the destination")
 
 func parse(text []byte) (r request, at time.Time, _ error) {
 	var line struct {
@@ -85,34 +86,36 @@ func parse(text []byte) (r request, at time.Time, _ error) {
 			Location:  c.ResponseHeaders.Location,
 		}
 	} else if c.Content != "" && r == (request{}) {
-		return r, at, errTrial
+		return r, at, errTestLine
 	}
-	for _, needed := range []struct {
+	required := []struct {
 		value scalar
 		names string
 	}{
-		{r.ID, "id (RayID)"}, {r.Time, "time (EdgeStartTimestamp)"}, {r.Host, "host (ClientRequestHost)"},
-		{r.Path, "path (ClientRequestURI)"}, {r.Status, "status (EdgeResponseStatus)"}, {r.Cache, "cache (CacheCacheStatus)"},
-	} {
-		if needed.value == "" {
-			return r, at, fmt.Errorf("it has no %s", needed.names)
+		{value: r.ID, names: "id (RayID)"},
+		{value: r.Time, names: "time (EdgeStartTimestamp)"},
+		{value: r.Host, names: "host (ClientRequestHost)"},
+		{value: r.Path, names: "path (ClientRequestURI)"},
+		{value: r.Status, names: "status (EdgeResponseStatus)"},
+		{value: r.Cache, names: "cache (CacheCacheStatus)"},
+	}
+	for _, field := range required {
+		if field.value == "" {
+			return r, at, fmt.Errorf("it has no %s", field.names)
 		}
 	}
-	if r.Status = scalar(
-		strings.TrimSuffix(string(r.Status), ".0"),
-	); strings.Trim(
-		string(r.Status),
-		"0123456789",
-	) != "" {
+	r.Status = scalar(strings.TrimSuffix(string(r.Status), ".0"))
+	if strings.Trim(string(r.Status), "0123456789") != "" {
 		return r, at, fmt.Errorf("its status %.20q is not a number", r.Status)
 	}
 	at, err := parseTime(string(r.Time))
 	return r, at, err
 }
 
-// parseTime takes RFC 3339, or a Unix time in any unit from seconds to nanoseconds.
+// parseTime parses an RFC 3339 time, or a Unix time in any unit from seconds to nanoseconds.
 func parseTime(text string) (time.Time, error) {
-	if number, err := strconv.ParseFloat(text, 64); err == nil && number > 0 && number < 1e20 {
+	number, err := strconv.ParseFloat(text, 64)
+	if err == nil && number > 0 && number < 1e20 {
 		for number >= 1e11 {
 			number /= 1000
 		}
@@ -126,17 +129,17 @@ func parseTime(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("its time %.40q is neither RFC 3339, with a zone, nor a Unix time", text)
 }
 
-// answeredAlone reports whether the CDN gave a redirect without asking an edge, which would
-// have counted it. Fastly's HITPASS and Varnish's hitmiss did ask one.
-func (r request) answeredAlone() bool {
+// isCachedRedirect reports whether the CDN sent a redirect without asking an edge, which would have counted it.
+// Fastly's HITPASS and Varnish's hitmiss mean that an edge was asked.
+func (r request) isCachedRedirect() bool {
 	cache := strings.ToLower(string(r.Cache))
-	held := cache == "hit" || cache == "stale" || cache == "updating" ||
+	cached := cache == "hit" || cache == "stale" || cache == "updating" ||
 		strings.HasPrefix(cache, "hit-") && !strings.Contains(cache, "synth")
-	return held && len(r.Status) == 3 && strings.HasPrefix(string(r.Status), "30")
+	return cached && len(r.Status) == 3 && strings.HasPrefix(string(r.Status), "30")
 }
 
-// target splits the path into a code and a query. The code is empty if it cannot be one.
-func (r request) target() (code, query string) {
+// codeAndQuery splits the path into a code and a query. Both are empty if the path cannot be parsed.
+func (r request) codeAndQuery() (code, query string) {
 	if u, err := url.ParseRequestURI(string(r.Path)); err == nil {
 		return strings.TrimPrefix(u.Path, "/"), u.RawQuery
 	}
@@ -144,7 +147,7 @@ func (r request) target() (code, query string) {
 }
 
 func (r request) client() netip.Addr {
-	addr, _ := netip.ParseAddr(string(r.IP)) // or else the visitor is unknown
+	addr, _ := netip.ParseAddr(string(r.IP)) // An address that cannot be parsed counts as unknown.
 	return addr.Unmap().WithZone("")
 }
 

@@ -25,17 +25,17 @@ const maxInsertBytes = 16 << 20
 
 // ClickHouse copies every click to the table "clicks" of a ClickHouse server.
 type ClickHouse struct {
-	// address has no secret, as it shows in errors.
-	address url.URL
-	user    *url.Userinfo
-	client  *http.Client
-	catalog *OwnerCache
-	db      *db.DB
-	ready   bool
+	// address has no credentials, because it appears in errors.
+	address    url.URL
+	user       *url.Userinfo
+	client     *http.Client
+	owners     *OwnerCache
+	db         *db.DB
+	tableReady bool
 }
 
-// NewClickHouse takes the URL of the HTTP interface, whose path is the database.
-func NewClickHouse(address string, catalog *OwnerCache, d *db.DB) (*ClickHouse, error) {
+// NewClickHouse returns a sink for the URL of a server's HTTP interface. The URL's path names the database.
+func NewClickHouse(address string, owners *OwnerCache, d *db.DB) (*ClickHouse, error) {
 	u, err := url.Parse(address)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.RawQuery != "" {
 		return nil, errors.New("the ClickHouse URL is malformed; write it like http://user:password@host:8123/database")
@@ -44,7 +44,7 @@ func NewClickHouse(address string, catalog *OwnerCache, d *db.DB) (*ClickHouse, 
 		address: url.URL{Scheme: u.Scheme, Host: u.Host},
 		user:    u.User,
 		client:  &http.Client{Timeout: 25 * time.Second},
-		catalog: catalog,
+		owners:  owners,
 		db:      d,
 	}
 	if database := strings.Trim(u.Path, "/"); database != "" {
@@ -53,7 +53,8 @@ func NewClickHouse(address string, catalog *OwnerCache, d *db.DB) (*ClickHouse, 
 	return h, nil
 }
 
-// Consumer returns its consumer of the stream. ClickHouse wants few inserts.
+// Consumer returns the consumer that feeds ClickHouse from the stream. It pauses between inserts, because ClickHouse
+// works best with few large ones.
 func (h *ClickHouse) Consumer() Consumer {
 	return Consumer{
 		Name:     "clickhouse",
@@ -64,7 +65,7 @@ func (h *ClickHouse) Consumer() Consumer {
 	}
 }
 
-// A clickHouseRow is a click, with those of its fields as numbers that are.
+// A clickHouseRow is a click with its workspace, and with its time and link id as numbers.
 type clickHouseRow struct {
 	Click
 	Time        int64 `json:"time"`
@@ -74,11 +75,12 @@ type clickHouseRow struct {
 }
 
 func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
-	if !h.ready { // also a cheap way to wait for a server that is down
+	// Preparing the table again after a failure is also a cheap way to wait for a server that is down.
+	if !h.tableReady {
 		if err := h.prepareTable(ctx); err != nil {
 			return err
 		}
-		h.ready = true
+		h.tableReady = true
 	}
 	domains, err := origin.ReadDomains(ctx, h.db)
 	if err != nil {
@@ -86,17 +88,17 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 	}
 	var rows bytes.Buffer
 	for n, d := range deliveries {
-		owners, err := h.catalog.Workspaces(ctx, h.db, d.Links)
+		workspaces, err := h.owners.Workspaces(ctx, h.db, d.Links)
 		if err != nil {
 			return err
 		}
-		if err := writeRows(&rows, d.ClickBatch, owners, domains); err != nil {
+		if err := writeRows(&rows, d.ClickBatch, workspaces, domains); err != nil {
 			return err
 		}
 		if rows.Len() > maxInsertBytes || (rows.Len() > 0 && n == len(deliveries)-1) {
 			insert := io.MultiReader(strings.NewReader("INSERT INTO clicks FORMAT JSONEachRow\n"), &rows)
-			if _, err := h.run(ctx, insert); err != nil {
-				h.ready = false
+			if _, err := h.query(ctx, insert); err != nil {
+				h.tableReady = false
 				return err
 			}
 		}
@@ -128,11 +130,12 @@ func writeRows(rows *bytes.Buffer, batch *wire.ClickBatch, workspaces []int64, d
 	return nil
 }
 
-// aboutRows finds the errors that the rows of an insert have caused. Their status and code differ between versions.
-var aboutRows = regexp.MustCompile(`\(at row \d+\)|the value of key|Too many partitions for single INSERT`)
+// rowErrorPattern matches the errors that the rows of an insert have caused. It goes by their text, because their
+// status and code differ between ClickHouse's versions.
+var rowErrorPattern = regexp.MustCompile(`\(at row \d+\)|the value of key|Too many partitions for single INSERT`)
 
-func (h *ClickHouse) run(ctx context.Context, query io.Reader) (answer string, _ error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, h.address.String(), query)
+func (h *ClickHouse) query(ctx context.Context, statement io.Reader) (answer string, _ error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, h.address.String(), statement)
 	if err != nil {
 		return "", err
 	}
@@ -150,7 +153,7 @@ func (h *ClickHouse) run(ctx context.Context, query io.Reader) (answer string, _
 		return string(body), err
 	}
 	err = fmt.Errorf("ClickHouse answers %s: %.500s", res.Status, bytes.TrimSpace(body))
-	if aboutRows.Match(body) {
+	if rowErrorPattern.Match(body) {
 		return "", fmt.Errorf("%w: %w", quarantine.ErrRejected, err)
 	}
 	return "", err

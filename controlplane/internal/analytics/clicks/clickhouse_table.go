@@ -27,10 +27,10 @@ func (h *ClickHouse) prepareTable(ctx context.Context) error {
 	// A click that comes twice has the same sorting key, so merges and FINAL drop the copy.
 	create := `CREATE TABLE IF NOT EXISTS clicks (` + strings.Join(clickHouseColumns(), ", ") + `)
 		ENGINE = ReplacingMergeTree() PARTITION BY toYYYYMM(time) ORDER BY (link_id, time, id)`
-	if _, err := h.run(ctx, strings.NewReader(create)); err != nil {
+	if _, err := h.query(ctx, strings.NewReader(create)); err != nil {
 		return err
 	}
-	description, err := h.run(ctx, strings.NewReader(`DESCRIBE TABLE clicks FORMAT TabSeparated`))
+	description, err := h.query(ctx, strings.NewReader(`DESCRIBE TABLE clicks FORMAT TabSeparated`))
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (h *ClickHouse) prepareTable(ctx context.Context) error {
 	}
 	// If another control plane has just added them, this fails, and the next attempt finds them there.
 	alter := "ALTER TABLE clicks " + strings.Join(additions, ", ")
-	if _, err := h.run(ctx, strings.NewReader(alter)); err != nil {
+	if _, err := h.query(ctx, strings.NewReader(alter)); err != nil {
 		return fmt.Errorf("%s: %w", alter, err)
 	}
 	return nil

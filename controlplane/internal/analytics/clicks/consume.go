@@ -16,57 +16,55 @@ import (
 const (
 	// maxFetch is how many messages, each below 1 MiB, a consumer takes at once.
 	maxFetch = 64
-	// A consumer rests ten times as long as it worked, but no longer than maxRest.
-	// The more clicks there are, the more of them then share each write.
-	maxRest   = 1500 * time.Millisecond
-	retryRest = 250 * time.Millisecond
+	// A consumer pauses for ten times as long as it has worked, but no longer than maxPause. So the more clicks there
+	// are, the more of them share each write.
+	maxPause   = 1500 * time.Millisecond
+	retryPause = 250 * time.Millisecond
 	// reopenEvery bounds how long a consumer keeps an epoch that an outdated control plane has given it.
 	reopenEvery = time.Minute
 )
 
-// A Delivery is a batch and its bytes.
+// A Delivery is a decoded batch together with its encoded form.
 type Delivery struct {
 	*wire.ClickBatch
 	Data []byte
 }
 
-// A Consumer gets every batch at least once. Control planes that run the same
-// one share its work.
+// A Consumer gets every batch at least once. Control planes that run the same consumer share its work.
 type Consumer struct {
-	// Name is its name in JetStream, and Task what the log calls it.
+	// Name is the durable consumer's name in JetStream. Task describes the consumer in log messages.
 	Name, Task string
-	// MinPause is the least time between two calls of Handle that were not full.
+	// MinPause is the least time between two calls of Handle, unless the first got as many batches as a fetch can
+	// bring.
 	MinPause time.Duration
-	// DB has the quarantine.
+	// DB is the database that holds the quarantine.
 	DB *db.DB
-	// Handle is called again with the same batches until it succeeds. After an error that
-	// [quarantine.IsPoison], it gets fewer of them or none, to find the one at fault.
+	// Handle is retried with the same batches until it succeeds. After an error for which [quarantine.IsPoison] is
+	// true, it is called with fewer batches, or none, to find the batch at fault.
 	Handle func(context.Context, []Delivery) error
 }
 
 // Consume runs a consumer until ctx ends.
 func (s *Stream) Consume(ctx context.Context, c Consumer) {
-	report := retrylog.New(s.log, c.Task)
-	for ok := true; ok; ok = loop.Sleep(ctx, retryRest) {
-		report.Record(ctx, s.consume(ctx, c, report))
+	retries := retrylog.New(s.log, c.Task)
+	for ok := true; ok; ok = loop.Sleep(ctx, retryPause) {
+		retries.Record(ctx, s.consume(ctx, c, retries))
 	}
 }
 
 func (s *Stream) openConsumer(ctx context.Context, name, epoch string) (jetstream.Consumer, error) {
-	s.setUp.Lock()
-	defer s.setUp.Unlock()
+	s.setupMu.Lock()
+	defer s.setupMu.Unlock()
 	stream, err := s.ensure(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// A restored database gets all that the stream still holds, and takes what it lacks.
-	if old, err := stream.Consumer(
-		ctx,
-		name,
-	); err == nil && name == AggregatorName &&
-		old.CachedInfo().Config.Description != epoch {
+	// In a new epoch the aggregator starts over, so that a restored database gets all that the stream still holds.
+	// The aggregator then counts only the clicks that the database lacks.
+	old, err := stream.Consumer(ctx, name)
+	if err == nil && name == AggregatorName && old.CachedInfo().Config.Description != epoch {
 		if err := stream.DeleteConsumer(ctx, name); err != nil {
-			return nil, fmt.Errorf("start counting afresh: %w", err)
+			return nil, fmt.Errorf("delete the consumer of an earlier epoch: %w", err)
 		}
 	}
 	// Batches that wait for an upgrade stay unacknowledged, and must not use up a limit that would stop the others.
@@ -78,7 +76,8 @@ func (s *Stream) openConsumer(ctx context.Context, name, epoch string) (jetstrea
 	return source, nil
 }
 
-func (s *Stream) consume(ctx context.Context, c Consumer, report *retrylog.Logger) error {
+// consume delivers messages until the epoch changes, a fetch fails, or it is time to reopen the consumer.
+func (s *Stream) consume(ctx context.Context, c Consumer, retries *retrylog.Logger) error {
 	epoch := s.cfg.Epoch()
 	source, err := s.openConsumer(ctx, c.Name, epoch)
 	if err != nil {
@@ -86,9 +85,9 @@ func (s *Stream) consume(ctx context.Context, c Consumer, report *retrylog.Logge
 	}
 	for opened := time.Now(); ctx.Err() == nil && s.cfg.Epoch() == epoch && time.Since(opened) < reopenEvery; {
 		messages, err := fetch(ctx, source)
-		report.Record(ctx, err)
+		retries.Record(ctx, err)
 		if len(messages) > 0 {
-			s.deliver(ctx, c, messages, report)
+			s.deliver(ctx, c, messages, retries)
 		}
 		if err != nil {
 			return err
@@ -97,7 +96,7 @@ func (s *Stream) consume(ctx context.Context, c Consumer, report *retrylog.Logge
 	return nil
 }
 
-// fetch returns the messages that are waiting, or else waits a moment for one.
+// fetch returns the messages that are waiting. If there are none, it waits a moment for one.
 func fetch(ctx context.Context, source jetstream.Consumer) ([]jetstream.Msg, error) {
 	messages, err := collect(source.FetchNoWait(maxFetch))
 	if len(messages) > 0 || err != nil {

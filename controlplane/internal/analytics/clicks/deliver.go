@@ -18,62 +18,64 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// maxKept is how many batches, each below 1 MiB, the quarantine takes. Further bad ones wait in the stream.
-const maxKept = 200
+// maxQuarantined is how many batches, each below 1 MiB, the quarantine takes. Further bad batches wait in the stream.
+const maxQuarantined = 200
 
 var badBatches = quarantine.Queue{Name: "click batches", MaxWait: time.Minute}
 
-// ErrUpgradeNeeded answers a request that would need clicks or tallies of a newer format.
+// ErrUpgradeNeeded answers a request that would need clicks or rollups of a newer format.
 var ErrUpgradeNeeded error = problem.New(http.StatusServiceUnavailable, "upgrade_needed",
 	"some clicks are stored in the format of a later release; upgrade this control plane")
 
-// A message is one of the stream, and what has come of it.
+// A message is a message from the stream, with the outcome of its delivery.
 type message struct {
 	Delivery
 	source jetstream.Msg
-	// fault is why it cannot be read or handled.
-	fault error
-	// waits is true if it is to stay in the stream, and come again later.
-	waits bool
+	// err is why the message cannot be decoded or handled.
+	err error
+	// deferred is true if the message is to stay in the stream, and be redelivered later.
+	deferred bool
 }
 
-func (s *Stream) deliver(ctx context.Context, c Consumer, fetched []jetstream.Msg, report *retrylog.Logger) {
+// deliver retries messages until each is handled, quarantined or deferred. It then acknowledges them, and pauses.
+func (s *Stream) deliver(ctx context.Context, c Consumer, fetched []jetstream.Msg, retries *retrylog.Logger) {
 	start := time.Now()
 	messages := make([]*message, len(fetched))
 	for i, msg := range fetched {
 		batch, err := wire.DecodeClicks(msg.Data())
-		messages[i] = &message{Delivery: Delivery{batch, msg.Data()}, source: msg, fault: err}
+		messages[i] = &message{Delivery: Delivery{ClickBatch: batch, Data: msg.Data()}, source: msg, err: err}
 	}
 	for {
 		err := c.handle(ctx, messages)
 		if err == nil {
-			err = c.setAside(ctx, messages)
+			err = c.quarantineFailed(ctx, messages)
 		}
-		report.Record(ctx, err)
+		retries.Record(ctx, err)
 		if err == nil {
 			break
 		}
-		if !loop.Sleep(ctx, max(retryRest, c.MinPause)) {
+		if !loop.Sleep(ctx, max(retryPause, c.MinPause)) {
 			for _, msg := range fetched {
-				_ = msg.Nak() // or else they come again a little later
+				_ = msg.Nak() // If this fails, the message is only redelivered a little later.
 			}
 			return
 		}
 	}
 	for _, m := range messages {
-		m.settle()
+		m.acknowledge()
 	}
 	if len(messages) < maxFetch {
-		loop.Sleep(ctx, max(c.MinPause, min(10*time.Since(start), maxRest)))
+		loop.Sleep(ctx, max(c.MinPause, min(10*time.Since(start), maxPause)))
 	}
 }
 
-// handle gives the consumer the readable messages, and notes the fault of any that it can never take.
+// handle gives the consumer the readable messages. It records the error of any poison message, which is one that the
+// consumer can never handle.
 func (c Consumer) handle(ctx context.Context, messages []*message) error {
-	var sound []*message
+	var readable []*message
 	for _, m := range messages {
-		if m.fault == nil {
-			sound = append(sound, m)
+		if m.err == nil {
+			readable = append(readable, m)
 		}
 	}
 	work := func(some []*message) error {
@@ -83,44 +85,47 @@ func (c Consumer) handle(ctx context.Context, messages []*message) error {
 		}
 		return c.Handle(ctx, deliveries)
 	}
-	return quarantine.Isolate(sound, work, func(m *message, cause error) error {
+	return quarantine.Isolate(readable, work, func(m *message, cause error) error {
 		// The batch is to blame only if the consumer works without it.
 		if err := loop.Recover(func() error { return work(nil) }); err != nil {
 			return err
 		}
-		m.fault = cause
+		m.err = cause
 		return nil
 	})
 }
 
-// setAside copies the bad messages to the quarantine. Those of a newer format wait for an upgrade instead.
-func (c Consumer) setAside(ctx context.Context, messages []*message) error {
-	var whyWaiting error
+// quarantineFailed copies the failed messages to the quarantine, and defers those that the quarantine does not take.
+func (c Consumer) quarantineFailed(ctx context.Context, messages []*message) error {
+	var deferralCause error
 	for _, m := range messages {
-		if m.fault == nil {
+		if m.err == nil {
 			continue
 		}
-		kept, err := c.keep(ctx, m)
+		kept, err := c.quarantine(ctx, m)
 		if err != nil {
 			return err
 		}
 		if !kept {
-			m.waits, whyWaiting = true, m.fault
+			m.deferred = true
+			deferralCause = m.err
 		}
 	}
-	if whyWaiting == nil {
+	if deferralCause == nil {
 		return nil
 	}
-	_, err := badBatches.Postpone(ctx, c.DB, c.Name+": those that wait in the stream", whyWaiting)
+	_, err := badBatches.Postpone(ctx, c.DB, c.Name+": those that wait in the stream", deferralCause)
 	return err
 }
 
-func (c Consumer) keep(ctx context.Context, m *message) (kept bool, _ error) {
-	if errors.Is(m.fault, packed.ErrNewer) {
+// quarantine copies a message to the quarantine, unless the quarantine is full, or the message has a newer format and
+// must wait for an upgrade.
+func (c Consumer) quarantine(ctx context.Context, m *message) (kept bool, _ error) {
+	if errors.Is(m.err, packed.ErrNewer) {
 		return false, nil
 	}
 	others, err := badBatches.Kept(ctx, c.DB, "")
-	if err != nil || len(others) >= maxKept {
+	if err != nil || len(others) >= maxQuarantined {
 		return false, err
 	}
 	// All consumers fail on a message that cannot be read, and share one copy of it.
@@ -128,12 +133,13 @@ func (c Consumer) keep(ctx context.Context, m *message) (kept bool, _ error) {
 	if m.ClickBatch != nil {
 		key = fmt.Sprintf("%s %q %d-%d", c.Name, m.LogID, m.From, m.To)
 	}
-	return true, badBatches.Keep(ctx, c.DB, key, m.fault, m.Data)
+	return true, badBatches.Keep(ctx, c.DB, key, m.err, m.Data)
 }
 
-// settle tells the stream. If that does not hear it, the message comes again, which does no harm.
-func (m *message) settle() {
-	if !m.waits {
+// acknowledge tells the stream that a message is done, or asks for its redelivery with exponential backoff. If the
+// stream does not get the answer, it redelivers the message, which does no harm.
+func (m *message) acknowledge() {
+	if !m.deferred {
 		_ = m.source.Ack()
 		return
 	}

@@ -25,62 +25,63 @@ import (
 )
 
 const (
-	// maxBehind is how many bytes of new clicks may wait for each reader.
-	maxBehind = 16 << 20
+	// maxPendingBytes is how many bytes of new clicks may wait for each reader.
+	maxPendingBytes = 16 << 20
 	// idleAfter is how long [Reader.Next] waits for new clicks.
 	idleAfter = 250 * time.Millisecond
-	// A reader forgets what it knows of links and domains this often.
+	// refreshEvery is how often a reader drops the tags and domains that it has cached.
 	refreshEvery = 2 * time.Second
-	// clockSlack is how far an edge's clock may be ahead of NATS's.
-	clockSlack = time.Minute
+	// maxClockSkew is how far an edge's clock may be ahead of NATS's.
+	maxClockSkew = time.Minute
 )
 
-// readerLimits is how many may read single clicks at once.
+// readerLimits bounds the number of concurrent readers.
 var readerLimits = slots.Limits{Caller: 32, Workspace: 48, Total: 64}
 
-// A Feed hands out the single clicks that the stream holds.
+// A Feed opens readers of the single clicks that the stream holds.
 type Feed struct {
 	stream  *Stream
-	catalog *OwnerCache
+	owners  *OwnerCache
 	db      *db.DB
 	readers *slots.Pool
 }
 
 // NewFeed returns a feed.
-func NewFeed(stream *Stream, catalog *OwnerCache, d *db.DB) *Feed {
-	return &Feed{stream: stream, catalog: catalog, db: d, readers: slots.New(readerLimits)}
+func NewFeed(stream *Stream, owners *OwnerCache, d *db.DB) *Feed {
+	return &Feed{stream: stream, owners: owners, db: d, readers: slots.New(readerLimits)}
 }
 
-// A ReadRequest is which clicks to read.
+// A ReadRequest says which clicks to read.
 type ReadRequest struct {
 	Subject
-	// Since leaves out the clicks before it. Until, if set, leaves out those from then on.
+	// Since leaves out the clicks before that time. Until, if set, leaves out the clicks from that time on.
 	Since, Until time.Time
-	// Past asks for those that the stream holds, and Future for those to come.
+	// Past asks for the clicks that the stream holds, and Future for the clicks that are yet to arrive.
 	Past, Future bool
 }
 
-// A Reader gives each click once, in the order in which edges shipped them.
+// A Reader returns each click once, in the order in which edges shipped them.
 type Reader struct {
 	feed         *Feed
 	actor        accounts.Actor
 	scope        Selection
 	since, until int64
-	seen         map[string]wire.Ranges
+	// seen has the ranges that have been returned, by the id of their log.
+	seen map[string]wire.Ranges
 
-	// past ends with the message at last. Each source is nil if it has no more.
-	past   jetstream.MessagesContext
-	last   uint64
-	future *nats.Subscription
+	// past ends with the message at lastPastSeq. past and future are each nil if they have no more messages.
+	past        jetstream.MessagesContext
+	lastPastSeq uint64
+	future      *nats.Subscription
 
-	sieve     *Filter
+	filter    *Filter
 	domains   link.Domains
 	refreshed time.Time
 }
 
 // Open returns a reader, which its caller must close.
-func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w ReadRequest) (*Reader, error) {
-	scope, err := w.Resolve(ctx, f.db, actor)
+func (f *Feed) Open(ctx context.Context, actor accounts.Actor, req ReadRequest) (*Reader, error) {
+	scope, err := req.Resolve(ctx, f.db, actor)
 	if err != nil {
 		return nil, err
 	}
@@ -88,11 +89,11 @@ func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w ReadRequest) (*
 		return nil, problem.New(http.StatusTooManyRequests, "too_many_readers",
 			"too many clients are reading clicks; the limit is %v", readerLimits)
 	}
-	r := &Reader{feed: f, actor: actor, scope: scope, since: w.Since.UnixMilli(), seen: map[string]wire.Ranges{}}
-	r.until = cmp.Or(sqlscan.Millis(w.Until), math.MaxInt64)
-	if err := r.connect(ctx, w); err != nil {
+	r := &Reader{feed: f, actor: actor, scope: scope, since: req.Since.UnixMilli(), seen: map[string]wire.Ranges{}}
+	r.until = cmp.Or(sqlscan.Millis(req.Until), math.MaxInt64)
+	if err := r.connect(ctx, req); err != nil {
 		r.Close()
-		f.stream.log.Warn("clicks cannot be read", "error", err)
+		f.stream.log.Warn("a reader of single clicks could not connect to NATS", "error", err)
 		return nil, problem.New(
 			http.StatusServiceUnavailable,
 			"unavailable",
@@ -102,22 +103,23 @@ func (f *Feed) Open(ctx context.Context, actor accounts.Actor, w ReadRequest) (*
 	return r, nil
 }
 
-// connect listens first, so that no click falls between the past and the future.
-func (r *Reader) connect(ctx context.Context, w ReadRequest) (err error) {
-	if w.Future {
-		if r.future, err = r.feed.stream.js.Conn().SubscribeSync(wire.ClicksSubject); err != nil {
+// connect subscribes to the future before it looks at the past, so that no click falls between the two.
+func (r *Reader) connect(ctx context.Context, req ReadRequest) (err error) {
+	if req.Future {
+		r.future, err = r.feed.stream.js.Conn().SubscribeSync(wire.ClicksSubject)
+		if err != nil {
 			return err
 		}
-		if err := r.future.SetPendingLimits(-1, maxBehind); err != nil {
+		if err := r.future.SetPendingLimits(-1, maxPendingBytes); err != nil {
 			return err
 		}
 	}
 	stream, err := r.feed.stream.ensure(ctx)
-	if err != nil || !w.Past {
+	if err != nil || !req.Past {
 		return err
 	}
 	cfg := jetstream.OrderedConsumerConfig{MaxResetAttempts: 3}
-	if start := w.Since.Add(-clockSlack); start.After(stream.CachedInfo().State.FirstTime) {
+	if start := req.Since.Add(-maxClockSkew); start.After(stream.CachedInfo().State.FirstTime) {
 		cfg.DeliverPolicy = jetstream.DeliverByStartTimePolicy
 		cfg.OptStartTime = &start
 	}
@@ -125,42 +127,42 @@ func (r *Reader) connect(ctx context.Context, w ReadRequest) (err error) {
 	if err != nil || consumer.CachedInfo().NumPending == 0 {
 		return err
 	}
-	r.last = stream.CachedInfo().State.LastSeq
+	r.lastPastSeq = stream.CachedInfo().State.LastSeq
 	r.past, err = consumer.Messages(jetstream.PullMaxMessages(8))
 	return err
 }
 
-// Close ends the reading.
+// Close ends the subscriptions, and frees the reader's slot.
 func (r *Reader) Close() {
 	if r.past != nil {
 		r.past.Stop()
 	}
 	if r.future != nil {
-		_ = r.future.Unsubscribe() // it fails only on a connection that is closed
+		_ = r.future.Unsubscribe() // This fails only on a closed connection.
 	}
 	r.feed.readers.Release(r.actor, 1)
 }
 
-// More reports whether there is anything left to wait for.
+// More reports whether [Reader.Next] may return more clicks.
 func (r *Reader) More() bool { return r.past != nil || r.future != nil }
 
-// A Page is some clicks. They are made up for users only when asked for.
+// A Page is the matching clicks of one batch. A click is converted to a [Click] only on request.
 type Page struct {
 	batch   *wire.ClickBatch
-	picked  []int
+	matches []int
 	domains link.Domains
 }
 
 // Len returns the number of clicks.
-func (p Page) Len() int { return len(p.picked) }
+func (p Page) Len() int { return len(p.matches) }
 
-// At returns a click.
+// At returns a click in the form in which users get it.
 func (p Page) At(i int) Click { return newClick(p.batch, p.Raw(i), p.domains) }
 
 // Raw returns a click as it was shipped.
-func (p Page) Raw(i int) *wire.Click { return &p.batch.Clicks[p.picked[i]] }
+func (p Page) Raw(i int) *wire.Click { return &p.batch.Clicks[p.matches[i]] }
 
-// Next returns the next clicks, which are none if none has come for a moment.
+// Next returns the next clicks. The page is empty if no click has arrived for a moment.
 func (r *Reader) Next(ctx context.Context) (Page, error) {
 	data, err := r.receive(ctx)
 	if err != nil {
@@ -170,27 +172,30 @@ func (r *Reader) Next(ctx context.Context) (Page, error) {
 	if errors.Is(err, packed.ErrNewer) {
 		return Page{}, ErrUpgradeNeeded
 	}
-	if err != nil { // nothing came, or something that the consumers complain of
+	if err != nil { // Either nothing has arrived, or a damaged batch, which the consumers quarantine.
 		return Page{}, ctx.Err()
 	}
 	r.seen[batch.LogID], batch = r.seen[batch.LogID].AddBatch(batch)
 	if time.Since(r.refreshed) > refreshEvery {
-		if r.domains, err = origin.ReadDomains(ctx, r.feed.db); err != nil {
+		r.domains, err = origin.ReadDomains(ctx, r.feed.db)
+		if err != nil {
 			return Page{}, err
 		}
-		r.sieve = r.feed.catalog.NewFilter(r.feed.db, r.scope)
+		r.filter = r.feed.owners.NewFilter(r.feed.db, r.scope)
 		r.refreshed = time.Now()
 	}
-	picked, err := r.sieve.Match(ctx, batch)
-	picked = slices.DeleteFunc(picked, func(i int) bool {
+	matches, err := r.filter.Match(ctx, batch)
+	matches = slices.DeleteFunc(matches, func(i int) bool {
 		return batch.Clicks[i].Time < r.since || batch.Clicks[i].Time >= r.until
 	})
-	return Page{batch, picked, r.domains}, err
+	return Page{batch: batch, matches: matches, domains: r.domains}, err
 }
 
+// receive returns the next encoded batch, or nil if none has arrived for a moment.
 func (r *Reader) receive(ctx context.Context) ([]byte, error) {
 	if r.past == nil {
-		switch msg, err := r.future.NextMsg(idleAfter); {
+		msg, err := r.future.NextMsg(idleAfter)
+		switch {
 		case errors.Is(err, nats.ErrTimeout):
 			return nil, nil
 		case errors.Is(err, nats.ErrSlowConsumer):
@@ -208,7 +213,7 @@ func (r *Reader) receive(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	meta, err := msg.Metadata()
-	if err == nil && (meta.Sequence.Stream >= r.last || meta.NumPending == 0) {
+	if err == nil && (meta.Sequence.Stream >= r.lastPastSeq || meta.NumPending == 0) {
 		r.past.Stop()
 		r.past = nil
 	}

@@ -14,7 +14,7 @@ import (
 // WriteCSV writes the report as one table, whose first column says what a row is. The top links come last.
 func (r Report) WriteCSV(w io.Writer, top []RankedLink) error {
 	table := sheet.NewText(w, sheet.ShapeOf(sheet.CSV))
-	row := func(cells ...any) { _ = table.Row(cells...) } // Flush has the error
+	row := func(cells ...any) { _ = table.Row(cells...) } // Flush returns any error.
 	row("by", "value", "within", "clicks", "bots", "visitors")
 	row("total", r.From.Format(time.RFC3339)+"/"+r.To.Format(time.RFC3339), r.TimeZone, r.Clicks, r.Bots, r.Visitors)
 
@@ -24,7 +24,7 @@ func (r Report) WriteCSV(w io.Writer, top []RankedLink) error {
 	if r.Incomplete {
 		row("incomplete", "some stored statistics of this time are damaged, and are left out", "", "", "", "")
 	}
-	// Spreadsheets read these as dates. The offset tells a repeated hour apart.
+	// Spreadsheets read these layouts as dates. The UTC offset tells apart an hour that the clocks repeat.
 	layout := map[rollup.Interval]string{rollup.ByMonth: "2006-01", rollup.ByDay: time.DateOnly}[r.Interval]
 	for _, p := range r.Series {
 		row(

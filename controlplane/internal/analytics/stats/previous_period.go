@@ -7,8 +7,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
 )
 
-// PreviousPeriod returns the question about the period before the one that a report was asked for. Where the report's
-// period is not over, the earlier one ends as far into its own, so that like is compared with like.
+// PreviousPeriod returns the query for the period before the one that a report was asked for. If the report's period
+// is not over, the previous period ends equally far into its own span, so that the two are comparable.
 func (q Query) PreviousPeriod(r Report, now time.Time) Query {
 	zone := r.From.Location()
 	askedEnd := r.To
@@ -31,7 +31,7 @@ func (q Query) PreviousPeriod(r Report, now time.Time) Query {
 	return q
 }
 
-// stepBack returns what moves a time back by the length of a period. Days and months go by the calendar.
+// stepBack returns a function that moves a time back by the length of a period. Days and months go by the calendar.
 func stepBack(from, to time.Time, interval rollup.Interval, hasDates bool) func(time.Time) time.Time {
 	last := to.Add(-time.Minute)
 	wholeMonths := hasDates && from.Day() == 1 && to.Day() == 1 && isMidnight(from) && isMidnight(to)
