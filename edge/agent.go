@@ -33,8 +33,8 @@ type agent struct {
 	visitors    *serve.Visitors
 	backends    backends
 	limiter     *ratelimit.Limiter
-	misses      *misses.Watch
-	clickLimits *clicklimit.Spender
+	misses      *misses.Throttle
+	clickLimits *clicklimit.Client
 	spool       *spool.Spool
 	front       frontend
 	resolver    *resolve.Resolver

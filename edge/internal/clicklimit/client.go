@@ -22,8 +22,8 @@ const maxWaiting = 16_384
 
 var errBusy = errors.New("too many visitors are waiting for a click")
 
-// A Spender takes clicks from the control planes. [Client.Run] must be running until the last Take has returned.
-type Spender struct {
+// A Client takes clicks from the control planes. [Client.Run] must be running until the last Spend has returned.
+type Client struct {
 	nats    *nats.Conn
 	log     *slog.Logger
 	waiting chan *request
@@ -36,13 +36,13 @@ type request struct {
 }
 
 // New returns a Client that sends its requests over nc.
-func New(nc *nats.Conn, log *slog.Logger) *Spender {
-	return &Spender{nats: nc, log: log, waiting: make(chan *request, maxWaiting)}
+func New(nc *nats.Conn, log *slog.Logger) *Client {
+	return &Client{nats: nc, log: log, waiting: make(chan *request, maxWaiting)}
 }
 
 // Spend uses up one of a link's clicks, and reports whether one was left. After an error the click may have been
 // used up all the same. A request is never retried, so a fault can waste clicks but cannot exceed the limit.
-func (c *Spender) Spend(link int64) (granted bool, err error) {
+func (c *Client) Spend(link int64) (granted bool, err error) {
 	req := &request{link: link, done: make(chan error, 1)}
 	select {
 	case c.waiting <- req:
@@ -55,7 +55,7 @@ func (c *Spender) Spend(link int64) (granted bool, err error) {
 
 // Run sends requests until ctx ends. Visitors who arrive during one request share the next, so none waits for
 // more than two round trips.
-func (c *Spender) Run(ctx context.Context) {
+func (c *Client) Run(ctx context.Context) {
 	retries := retrylog.New(c.log, "spend the clicks of limited links")
 	loop.InBatches(ctx, c.waiting, func(ctx context.Context, batch []*request) {
 		err := c.requestGrants(ctx, batch)
@@ -67,7 +67,7 @@ func (c *Spender) Run(ctx context.Context) {
 }
 
 // requestGrants asks for the clicks of one batch, and hands out those granted in order of arrival.
-func (c *Spender) requestGrants(ctx context.Context, batch []*request) error {
+func (c *Client) requestGrants(ctx context.Context, batch []*request) error {
 	wanted := wire.ClickGrant{}
 	for _, req := range batch {
 		wanted[req.link]++

@@ -22,9 +22,9 @@ const (
 	maxTracked = 50_000
 )
 
-// A Watch limits each address's misses in a fixed window. Count must be called from one goroutine, and
-// RetryAfter may be called from any.
-type Watch struct {
+// A Throttle limits each address's misses in a fixed window. Count must be called from one goroutine, and
+// Wait may be called from any.
+type Throttle struct {
 	limit   int
 	proxies visitor.Proxies
 
@@ -40,8 +40,8 @@ type Watch struct {
 type count struct{ hits, misses int }
 
 // New returns a Throttle that allows an address limit misses in a window. A negative limit turns it off.
-func New(limit int, proxies visitor.Proxies) *Watch {
-	return &Watch{
+func New(limit int, proxies visitor.Proxies) *Throttle {
+	return &Throttle{
 		limit:     limit,
 		proxies:   proxies,
 		counts:    map[netip.Prefix]*count{},
@@ -50,7 +50,7 @@ func New(limit int, proxies visitor.Proxies) *Watch {
 }
 
 // Count counts a line of the access log. hit says whether the line names a link.
-func (t *Watch) Count(text []byte, hit bool) {
+func (t *Throttle) Count(text []byte, hit bool) {
 	// A hit matters only for an address that has missed, so most lines need no parsing.
 	if t.limit < 0 || hit && len(t.counts) == 0 {
 		return
@@ -82,7 +82,7 @@ func (t *Watch) Count(text []byte, hit bool) {
 }
 
 // startWindow clears the counts, and removes the throttles that have expired.
-func (t *Watch) startWindow(now time.Time) {
+func (t *Throttle) startWindow(now time.Time) {
 	clear(t.counts)
 	t.windowStart = now
 	t.mu.Lock()
@@ -96,14 +96,14 @@ func (t *Watch) startWindow(now time.Time) {
 
 // subscriber returns the network by which a visitor is counted. The visitor is unknown behind a CDN or a proxy
 // that the operator has not configured as trusted, because throttling its address would lock out everybody.
-func (t *Watch) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
+func (t *Throttle) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
 	resolved := t.proxies.Resolve(r)
 	hidden := resolved.Client.SharesLimits || !resolved.Trusted && strings.HasPrefix(r.CDNInfo, "0")
 	return visitor.SubscriberNetwork(resolved.Client.Address), resolved.Client.Address.IsValid() && !hidden
 }
 
 // Wait returns how much longer a visitor is throttled, or zero. It calls route only if somebody is throttled.
-func (t *Watch) Wait(route func() visitor.Route) time.Duration {
+func (t *Throttle) Wait(route func() visitor.Route) time.Duration {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if len(t.throttled) == 0 {

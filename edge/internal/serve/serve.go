@@ -34,8 +34,8 @@ type Handler struct {
 	Visitors    *Visitors
 	Passwords   *password.Verifier
 	Limiter     *ratelimit.Limiter
-	Misses      *misses.Watch
-	ClickLimits *clicklimit.Spender
+	Misses      *misses.Throttle
+	ClickLimits *clicklimit.Client
 	NATS        *nats.Conn
 	Readiness   *Readiness
 	// Spool is nil behind nginx, which writes the access log itself.
