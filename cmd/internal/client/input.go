@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,19 @@ func setIfGiven[T any](body fields, name string, flag *T) {
 	if flag != nil {
 		body[name] = *flag
 	}
+}
+
+// taggedFields returns a request body with the given flags of a struct, each under the name in its field tag. Flags
+// without that tag are left out. A flag must be a pointer or a slice if its zero value can be given.
+func taggedFields(flags any) fields {
+	body := fields{}
+	for flag, value := range reflect.ValueOf(flags).Fields() {
+		name := flag.Tag.Get("field")
+		if name != "" && !value.IsZero() {
+			body[name] = reflect.Indirect(value).Interface()
+		}
+	}
+	return body
 }
 
 // setTime is [setIfGiven] for a time flag. It converts a span from now, and a date, which starts at midnight in this

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -71,40 +74,25 @@ func (c linkArg) callOnLink(ctx context.Context, r request, printText func(objec
 	return c.callAndPrint(ctx, r, printText)
 }
 
-var linkDetails = detailsPrinter(
-	"short_url",
-	"url",
-	"id",
-	"state",
-	"disabled_reason",
-	"locked",
-	"hold",
-	"broken",
-	"title",
-	"notes",
-	"tags",
-	"utm",
-	"starts_at",
-	"expires_at",
-	"fallback_url",
-	"redirect_status",
-	"forward_query",
-	"max_clicks",
-	"clicks_left",
-	"rules",
-	"split",
-	"open_in_browser",
-	"has_password",
-	"members_only",
-	"clicks",
-	"earlier_clicks",
-	"first_click_at",
-	"bots",
-	"creator",
-	"created_at",
-	"updated_at",
-	"receipt.status",
-)
+var linkDetails = detailsPrinter(linkDetailNames(reflect.TypeFor[link.Behaviour]())...)
+
+// linkDetailNames returns the JSON names of a link's details, in the order in which they are printed. A field of the
+// behaviour struct that is not named here comes after the other settings, so a new field needs no edit.
+func linkDetailNames(behaviour reflect.Type) []string {
+	names := []string{
+		"short_url", "url", "id", "state", "disabled_reason", "locked", "hold", "broken", "title", "notes", "tags",
+		"utm", "starts_at", "expires_at", "fallback_url", "redirect_status", "forward_query", "max_clicks",
+		"clicks_left", "rules", "split", "open_in_browser", "has_password", "members_only",
+	}
+	for field := range behaviour.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name != "password" && !slices.Contains(names, name) { // has_password stands in for the password's hash.
+			names = append(names, name)
+		}
+	}
+	return append(names,
+		"clicks", "earlier_clicks", "first_click_at", "bots", "creator", "created_at", "updated_at", "receipt.status")
+}
 
 type showLink struct{ linkArg }
 

@@ -13,27 +13,35 @@ import (
 )
 
 // linkFlags holds a flag for each field of a link. In an edit, an empty value clears the field.
+//
+// A flag whose value is sent unchanged needs only its line here, with a field tag that names its JSON field.
+// [linkFlags.body] converts the flags that have no such tag.
 type linkFlags struct {
-	Title         *string  `help:"A title for the link in your own lists."`
-	Notes         *string  `help:"Notes for your own team."`
-	Tag           []string `sep:"none" help:"A tag for the link. The flag may be repeated. In an edit, the given tags replace all tags."`
+	Title         *string  `field:"title" help:"A title for the link in your own lists."`
+	Notes         *string  `field:"notes" help:"Notes for your own team."`
+	Tag           []string `field:"tags" sep:"none" help:"A tag for the link. The flag may be repeated. In an edit, the given tags replace all tags."`
 	Starts        *string  `placeholder:"WHEN" help:"When the link starts to work: an RFC 3339 time, a date, or a span from now such as 90m or 7d."`
 	Expires       *string  `placeholder:"WHEN" help:"When the link expires: an RFC 3339 time, a date, or a span from now such as 90m or 7d."`
-	Fallback      *string  `placeholder:"URL" help:"Where the link redirects to once it is expired or used up."`
-	Status        *int     `placeholder:"CODE" help:"The redirect's HTTP status: 301, 302, 307 or 308."`
-	ForwardQuery  *bool    `negatable:"" help:"Add the visitor's query to the destination."`
-	MaxClicks     *int64   `xor:"limit" placeholder:"N" help:"The click limit: how many visitors may be redirected."`
+	Fallback      *string  `field:"fallback_url" placeholder:"URL" help:"Where the link redirects to once it is expired or used up."`
+	Status        *int     `field:"redirect_status" placeholder:"CODE" help:"The redirect's HTTP status: 301, 302, 307 or 308."`
+	ForwardQuery  *bool    `field:"forward_query" negatable:"" help:"Add the visitor's query to the destination."`
+	MaxClicks     *int64   `field:"max_clicks" xor:"limit" placeholder:"N" help:"The click limit: how many visitors may be redirected."`
 	NoLimit       bool     `xor:"limit" help:"Remove the click limit."`
 	Rules         *string  `placeholder:"JSON" help:"The routing rules as a JSON list, or @FILE to read them from a file."`
 	Split         []string `sep:"none" placeholder:"[WEIGHT=]URL" help:"A destination of a split. Repeat the flag for each destination."`
-	OpenInBrowser *bool    `negatable:"" help:"Ask visitors in an app, such as WeChat, to use their browser."`
+	OpenInBrowser *bool    `field:"open_in_browser" negatable:"" help:"Ask visitors in an app, such as WeChat, to use their browser."`
 	Password      *bool    `negatable:"" help:"Protect the link with a password, which is asked for or read from standard input."`
-	MembersOnly   *bool    `negatable:"" help:"Let only the workspace's members open the link."`
-	UTMSource     *string  `name:"utm-source" placeholder:"TEXT" help:"The utm_source parameter to add to the destination."`
-	UTMMedium     *string  `name:"utm-medium" placeholder:"TEXT" help:"The utm_medium parameter to add to the destination."`
-	UTMCampaign   *string  `name:"utm-campaign" placeholder:"TEXT" help:"The utm_campaign parameter to add to the destination."`
-	UTMTerm       *string  `name:"utm-term" placeholder:"TEXT" help:"The utm_term parameter to add to the destination."`
-	UTMContent    *string  `name:"utm-content" placeholder:"TEXT" help:"The utm_content parameter to add to the destination."`
+	MembersOnly   *bool    `field:"members_only" negatable:"" help:"Let only the workspace's members open the link."`
+	utmFlags
+}
+
+// utmFlags holds a flag for each field of a link's utm object.
+type utmFlags struct {
+	UTMSource   *string `field:"source" name:"utm-source" placeholder:"TEXT" help:"The utm_source parameter to add to the destination."`
+	UTMMedium   *string `field:"medium" name:"utm-medium" placeholder:"TEXT" help:"The utm_medium parameter to add to the destination."`
+	UTMCampaign *string `field:"campaign" name:"utm-campaign" placeholder:"TEXT" help:"The utm_campaign parameter to add to the destination."`
+	UTMTerm     *string `field:"term" name:"utm-term" placeholder:"TEXT" help:"The utm_term parameter to add to the destination."`
+	UTMContent  *string `field:"content" name:"utm-content" placeholder:"TEXT" help:"The utm_content parameter to add to the destination."`
 }
 
 // splitPattern matches a value of --split: an optional weight, and a URL.
@@ -42,23 +50,12 @@ var splitPattern = regexp.MustCompile(`^(?:(\d{1,9})=)?(?s)(.*)$`)
 // body returns the request body for the flags that were given. The API replaces the UTM fields as a whole, so the given
 // UTM flags are merged into utm, the link's current values.
 func (f linkFlags) body(utm object) (body fields, err error) {
-	body = fields{}
-	setIfGiven(body, "title", f.Title)
-	setIfGiven(body, "notes", f.Notes)
-	setIfGiven(body, "fallback_url", f.Fallback)
-	setIfGiven(body, "redirect_status", f.Status)
-	setIfGiven(body, "forward_query", f.ForwardQuery)
-	setIfGiven(body, "max_clicks", f.MaxClicks)
+	body = taggedFields(f)
 	if f.NoLimit {
 		body["max_clicks"] = nil
 	}
-	setIfGiven(body, "open_in_browser", f.OpenInBrowser)
-	setIfGiven(body, "members_only", f.MembersOnly)
 	setTime(body, "starts_at", f.Starts)
 	setTime(body, "expires_at", f.Expires)
-	if f.Tag != nil {
-		body["tags"] = f.Tag
-	}
 	if f.Split != nil {
 		split := []fields{}
 		for _, text := range slices.DeleteFunc(f.Split, func(text string) bool { return text == "" }) {
@@ -68,12 +65,7 @@ func (f linkFlags) body(utm object) (body fields, err error) {
 		}
 		body["split"] = split
 	}
-	given := fields{}
-	setIfGiven(given, "source", f.UTMSource)
-	setIfGiven(given, "medium", f.UTMMedium)
-	setIfGiven(given, "campaign", f.UTMCampaign)
-	setIfGiven(given, "term", f.UTMTerm)
-	setIfGiven(given, "content", f.UTMContent)
+	given := taggedFields(f.utmFlags)
 	if len(given) > 0 {
 		all := fields{}
 		for name, value := range utm {
