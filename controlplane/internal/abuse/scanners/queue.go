@@ -8,24 +8,18 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 )
 
-// A Queue has the links that each scanner is to see before it goes on with its round.
+// A Queue has the links that each scanner checks before it continues its pass over all links.
 type Queue struct {
 	db       *db.DB
 	scanners []Scanner
 }
 
 // NewQueue returns the queue of the given scanners.
-func NewQueue(
-	d *db.DB,
-	scanners []Scanner,
-) *Queue {
-	return &Queue{
-		db:       d,
-		scanners: scanners,
-	}
+func NewQueue(d *db.DB, scanners []Scanner) *Queue {
+	return &Queue{db: d, scanners: scanners}
 }
 
-// Enabled reports whether there is any scanner.
+// Enabled reports whether any scanner is configured.
 func (q *Queue) Enabled() bool { return len(q.scanners) > 0 }
 
 // Add queues links for every scanner.

@@ -290,12 +290,12 @@ func (s *worker) scanLink(ctx context.Context, r *policy.Rules, l links.Link) (f
 			continue
 		}
 		v, err := s.verdicts.Get(ctx, url, otter.LoaderFunc[string, Verdict](s.scanURL))
-		if err == nil && v.Hold != link.ModerationNone {
+		if err == nil && v.Effect != link.ModerationNone {
 			f := cases.Finding{
 				Kind:     cases.KindScanner,
 				Subject:  link.HostOf(url),
 				Detector: s.scanner.Name,
-				Effect:   min(v.Hold, r.ScannerAction),
+				Effect:   min(v.Effect, r.ScannerAction),
 				Reason:   fmt.Sprintf("%.200s: %.250s", v.Reason, url),
 			}
 			if r.IsExempt(l.Record()) {

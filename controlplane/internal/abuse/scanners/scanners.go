@@ -1,5 +1,5 @@
-// Package scanners asks outside services whether a URL is harmful. The operator names
-// them, so their addresses are not guarded.
+// Package scanners asks external services whether the destinations of links are harmful, and opens cases for what they
+// find. The operator configures the services, so their addresses are not checked against private networks.
 package scanners
 
 import (
@@ -26,22 +26,22 @@ const (
 	maxReplyBytes = 64 << 10
 )
 
-// A Verdict is a scanner's answer.
+// A Verdict is a scanner's answer about one URL.
 type Verdict struct {
-	// Hold is the most that it warrants.
-	Hold   link.ModerationState
+	// Effect is the strongest effect that the answer justifies.
+	Effect link.ModerationState
 	Reason string
 }
 
-// A Scanner is one service. After an error it is to be asked again.
+// A Scanner is one external service. A scan that returns an error is retried later.
 type Scanner struct {
 	Name string
 	Scan func(ctx context.Context, url string) (Verdict, error)
 }
 
-// WebRisk returns Google's Lookup API at an address, as https://webrisk.googleapis.com.
+// WebRisk returns a scanner for Google's Lookup API at an address such as https://webrisk.googleapis.com.
 func WebRisk(address, key string) Scanner {
-	return Scanner{"web-risk", func(ctx context.Context, target string) (Verdict, error) {
+	scan := func(ctx context.Context, target string) (Verdict, error) {
 		query := url.Values{
 			"uri":         {target},
 			"threatTypes": {"MALWARE", "SOCIAL_ENGINEERING", "UNWANTED_SOFTWARE"},
@@ -55,61 +55,70 @@ func WebRisk(address, key string) Scanner {
 				Message string `json:"message"`
 			} `json:"error"`
 		}
-		status, err := call(
-			ctx,
-			http.MethodGet,
-			strings.TrimRight(address, "/")+"/v1/uris:search?"+query.Encode(),
-			nil,
-			nil,
-			&reply,
-		)
-		switch {
-		case status == http.StatusBadRequest && strings.Contains(reply.Error.Message, "API key"):
+		endpoint := strings.TrimRight(address, "/") + "/v1/uris:search?" + query.Encode()
+		status, err := requestJSON(ctx, http.MethodGet, endpoint, nil, nil, &reply)
+		if status == http.StatusBadRequest && strings.Contains(reply.Error.Message, "API key") {
 			return Verdict{}, errors.New("the key for Web Risk is not valid")
-		case err != nil || len(reply.Threat.Types) == 0:
+		}
+		if err != nil || len(reply.Threat.Types) == 0 {
 			return Verdict{}, err
 		}
-		return Verdict{
-			link.ModerationBlock,
-			"Google Web Risk lists it as " + strings.Join(reply.Threat.Types, ", "),
-		}, nil
-	}}
+		reason := "Google Web Risk lists it as " + strings.Join(reply.Threat.Types, ", ")
+		return Verdict{Effect: link.ModerationBlock, Reason: reason}, nil
+	}
+	return Scanner{Name: "web-risk", Scan: scan}
 }
 
-// Hook returns a service that speaks Edgelink's own protocol. The secret may be empty.
+// hookEffects maps the verdicts of Edgelink's own scanner protocol to their effects.
+var hookEffects = map[string]link.ModerationState{
+	"clean":     link.ModerationNone,
+	"suspect":   link.ModerationWarn,
+	"malicious": link.ModerationBlock,
+}
+
+// Hook returns a scanner that speaks Edgelink's own protocol. Its requests are signed unless the secret is empty.
 func Hook(address, secret string) (Scanner, error) {
-	_, err := outbound.CheckURL(address)
-	if secret != "" && err == nil {
-		_, err = outbound.SignedHeaders(secret, "", time.Now(), nil)
-	}
-	if err != nil {
+	if err := checkHook(address, secret); err != nil {
 		return Scanner{}, fmt.Errorf("the scanner: %w", err)
 	}
-	return Scanner{"scanner", func(ctx context.Context, target string) (Verdict, error) {
+	scan := func(ctx context.Context, target string) (Verdict, error) {
 		body := plainjson.Encode(map[string]string{"url": target})
 		header := http.Header{"Content-Type": {"application/json"}}
 		if secret != "" {
-			header, _ = outbound.SignedHeaders(secret, "scan_"+rand.Text(), time.Now(), body) // as above
+			// Signing fails only for a bad secret, which checkHook has ruled out.
+			header, _ = outbound.SignedHeaders(secret, "scan_"+rand.Text(), time.Now(), body)
 		}
 		var reply struct {
 			Verdict string `json:"verdict"`
 			Reason  string `json:"reason"`
 		}
-		if _, err := call(ctx, http.MethodPost, address, header, body, &reply); err != nil {
+		if _, err := requestJSON(ctx, http.MethodPost, address, header, body, &reply); err != nil {
 			return Verdict{}, err
 		}
-		hold, known := map[string]link.ModerationState{"clean": link.ModerationNone, "suspect": link.ModerationWarn, "malicious": link.ModerationBlock}[reply.Verdict]
+		effect, known := hookEffects[reply.Verdict]
 		if !known {
-			return Verdict{}, fmt.Errorf(
-				"the scanner's verdict %.20q is not clean, suspect or malicious",
-				reply.Verdict,
-			)
+			return Verdict{}, fmt.Errorf("the scanner's verdict %.20q is not clean, suspect or malicious",
+				reply.Verdict)
 		}
-		return Verdict{hold, cmp.Or(reply.Reason, problem.Textf("the scanner finds it %s", reply.Verdict))}, nil
-	}}, nil
+		reason := cmp.Or(reply.Reason, problem.Textf("the scanner finds it %s", reply.Verdict))
+		return Verdict{Effect: effect, Reason: reason}, nil
+	}
+	return Scanner{Name: "scanner", Scan: scan}, nil
 }
 
-func call(
+func checkHook(address, secret string) error {
+	if _, err := outbound.CheckURL(address); err != nil {
+		return err
+	}
+	if secret == "" {
+		return nil
+	}
+	_, err := outbound.SignedHeaders(secret, "", time.Now(), nil)
+	return err
+}
+
+// requestJSON sends a request to a scanner. It decodes the response into reply even if the status is an error.
+func requestJSON(
 	ctx context.Context,
 	method, address string,
 	header http.Header,
@@ -126,7 +135,8 @@ func call(
 	err = json.NewDecoder(io.LimitReader(res.Body, maxReplyBytes)).Decode(reply)
 	if res.StatusCode != http.StatusOK {
 		return res.StatusCode, fmt.Errorf("the scanner answers with status %d", res.StatusCode)
-	} else if err != nil {
+	}
+	if err != nil {
 		return res.StatusCode, fmt.Errorf("read the scanner's answer: %w", err)
 	}
 	return res.StatusCode, nil
