@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/abusetest"
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/link"

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/abusetest"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"

@@ -35,23 +35,23 @@ func TestAFeedListsWhatItSaysAndNothingWider(t *testing.T) {
 	const docs = "https://docs.example/d/evil?x=1,2"
 	for name, text := range map[string]string{
 		"urlhaus": urlhaus,
-"zipped": zipped(t, urlhaus),
+		"zipped":  zipped(t, urlhaus),
 		"reordered": "x,https://urlhaus.example/url/1/,http://a.spam.example/\n" +
-"y,https://urlhaus.example/url/2/,\"" + docs + "\"",
-		"plain":     "\uFEFF# Title\r\n\r\nA.Spam.Example.\r\n" + docs + "\r\n",
-		"hosts":     "127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n0.0.0.0\ta.spam.example # why\n" + docs,
+			"y,https://urlhaus.example/url/2/,\"" + docs + "\"",
+		"plain": "\uFEFF# Title\r\n\r\nA.Spam.Example.\r\n" + docs + "\r\n",
+		"hosts": "127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n0.0.0.0\ta.spam.example # why\n" + docs,
 	} {
 		list, err := Read(strings.NewReader(text))
 		require.NoError(t, err, name)
 		assert.Equal(t, [2]int{2, 0}, [2]int{list.Entries, list.Skipped}, name)
 		stored := Set{}.Append(list.Bytes())
 		for url, want := range map[string]bool{
-			"http://a.spam.example/x": true,
-docs: true,
-			"http://spam.example/": false,
-"http://b.a.spam.example/": false,
-"https://docs.example/": false,
-"https://urlhaus.example/url/1/": false,
+			"http://a.spam.example/x":        true,
+			docs:                             true,
+			"http://spam.example/":           false,
+			"http://b.a.spam.example/":       false,
+			"https://docs.example/":          false,
+			"https://urlhaus.example/url/1/": false,
 		} {
 			listed := slices.ContainsFunc(slices.Collect(link.PatternsOf(url)), stored.Has)
 			assert.Equal(t, want, listed, "%s in %s", url, name)
@@ -62,10 +62,10 @@ docs: true,
 func TestWhatAnOutageLooksLikeIsNoFeed(t *testing.T) {
 	for _, text := range []string{
 		"",
-"# only a comment\n",
-"<html>\n<a href=\"https://cdn.example/\">Error</a>\n</html>",
-`{"error": "see https://cdn.example"}`,
-zipped(t, urlhaus)[:100],
+		"# only a comment\n",
+		"<html>\n<a href=\"https://cdn.example/\">Error</a>\n</html>",
+		`{"error": "see https://cdn.example"}`,
+		zipped(t, urlhaus)[:100],
 	} {
 		_, err := Read(strings.NewReader(text))
 		assert.Equal(t, "feed_invalid", problem.Code(err), text)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
+	"github.com/edgelink/edgelink/controlplane/internal/abuse/abusetest"
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/takedown"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -33,7 +34,10 @@ func TestANewHostWaitsForApprovalUnlessItsCreatorIsTrusted(t *testing.T) {
 		second := f.Create(abusetest.Member, destination)
 		assert.Equal(f, link.ModerationReview, f.State(second))
 		assert.Equal(f, 2, f.Case(1).Links)
-		_, err := f.Write(abusetest.Member, links.Op{ID: first, Fields: links.Fields{URL: patch.Set(destination + "x")}})
+		_, err := f.Write(
+			abusetest.Member,
+			links.Op{ID: first, Fields: links.Fields{URL: patch.Set(destination + "x")}},
+		)
 		assert.Equal(f, "link_in_review", problem.Code(err))
 
 		f.Decide(1, "approve")
@@ -142,7 +146,13 @@ func TestAFeedBlocksExistingLinksOnceNothingShieldsThem(t *testing.T) {
 		require.NoError(f, err)
 		f.SetStanding(`{"workspace": "other", "exempt": true}`)
 
-		_, err = f.Feeds.Upload(f.Context(), abusetest.Admin, "bad", "", strings.NewReader("new.example\nallowed.example"))
+		_, err = f.Feeds.Upload(
+			f.Context(),
+			abusetest.Admin,
+			"bad",
+			"",
+			strings.NewReader("new.example\nallowed.example"),
+		)
 		require.NoError(f, err)
 		sweep()
 		assert.Equal(f, link.ModerationBlock, f.State(listed))

@@ -101,10 +101,10 @@ func TestTheNarrowestStandingDecidesOnTrustAndRates(t *testing.T) {
 func TestAKeywordIsFoundInWhatAWriteChanges(t *testing.T) {
 	r := Rules{Policy: Policy{Keywords: []string{"casino", "彩票"}}, listed: map[link.Pattern]bool{"ok.example": true}}
 	for url, want := range map[string]string{
-		"https://a.example/CASINO":    "casino",
-		"https://a.example/%63asino":  "casino",
-		"https://xn--h3tq29c.test/":   "彩票",
-		"https://ok.example/casino":   "",
+		"https://a.example/CASINO":   "casino",
+		"https://a.example/%63asino": "casino",
+		"https://xn--h3tq29c.test/":  "彩票",
+		"https://ok.example/casino":  "",
 	} {
 		keyword, _ := r.findKeyword(new(links.Link), new(links.Link), []string{url})
 		assert.Equal(t, want, keyword, url)
