@@ -1,4 +1,4 @@
-// Package web has what the API and the console share. Both are thin ways into the same [Services].
+// Package web declares the [Services] that the API and the console share. Both are thin layers over those services.
 package web
 
 import (

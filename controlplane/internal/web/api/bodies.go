@@ -14,26 +14,27 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// NewLink is the body of a create. The schema demands no field, so that a link
-// without its url is that link's problem and not its whole batch's.
+// NewLink is the request body that creates a link. Its schema requires no field, so that a link without a url fails by
+// itself instead of failing its whole batch.
 type NewLink struct {
 	links.Fields
-	Code   string `json:"code,omitempty" nullable:"true" doc:"A custom code. Without one, a code is generated."`
-	Domain string `json:"domain,omitempty" nullable:"true" doc:"One of the short domains. Without one, the default."`
-	Reuse  bool   `json:"reuse,omitempty" nullable:"true" doc:"Take the workspace's live link with the same domain and fields, if there is one."`
+	Code   string `json:"code,omitempty" nullable:"true" doc:"The custom short code. If it is omitted, a code is generated."`
+	Domain string `json:"domain,omitempty" nullable:"true" doc:"The link's short domain. If it is omitted, the default domain is used."`
+	Reuse  bool   `json:"reuse,omitempty" nullable:"true" doc:"If true, and the workspace has a live link with the same domain and fields, that link is returned and none is created."`
 }
 
 func (n *NewLink) op() links.Op {
 	return links.Op{Domain: n.Domain, Code: n.Code, Reuse: n.Reuse, Fields: n.Fields}
 }
 
-// LinkEdit is the body of an edit.
+// LinkEdit is the request body that edits a link.
 type LinkEdit struct{ links.Fields }
 
-// choices stands in for [link.Choices] and [links.Tags] in the schema.
-type choices struct{}
+// stringOrList replaces [link.Choices] and [links.Tags] in the schema, because both accept a string or a list of
+// strings.
+type stringOrList struct{}
 
-func (choices) Schema(huma.Registry) *huma.Schema {
+func (stringOrList) Schema(huma.Registry) *huma.Schema {
 	text := &huma.Schema{Type: huma.TypeString}
 	return &huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeArray, Items: text}, text}}
 }
@@ -51,20 +52,20 @@ type Link struct {
 	Tags           []string             `json:"tags" nullable:"false"`
 	State          link.State           `json:"state" enum:"active,scheduled,expired,used_up,disabled,in_review,blocked,deleted"`
 	DisabledReason string               `json:"disabled_reason,omitempty"`
-	Locked         bool                 `json:"locked,omitempty" doc:"It is the abuse desk that has disabled it."`
-	Hold           link.ModerationState `json:"hold,omitempty" doc:"What the abuse desk has put on it: warn, review or block."`
-	Broken         string               `json:"broken,omitempty" doc:"How a destination has failed its last check."`
+	Locked         bool                 `json:"locked,omitempty" doc:"True if a moderator has disabled the link, so that its owner cannot enable it."`
+	Hold           link.ModerationState `json:"hold,omitempty" doc:"The link's moderation state: warn, review or block."`
+	Broken         string               `json:"broken,omitempty" doc:"The reason why one of the link's destinations failed its last check."`
 	ExpiresAt      *time.Time           `json:"expires_at"`
-	ClicksLeft     *int64               `json:"clicks_left,omitempty" doc:"Of max_clicks."`
+	ClicksLeft     *int64               `json:"clicks_left,omitempty" doc:"The number of clicks that remain of max_clicks."`
 	HasPassword    bool                 `json:"has_password,omitempty"`
-	Creator        string               `json:"creator" doc:"A user's email address, or else the name of a key."`
+	Creator        string               `json:"creator" doc:"The email address of the user who created the link, or else the name of the API key."`
 	CreatedAt      time.Time            `json:"created_at"`
 	UpdatedAt      time.Time            `json:"updated_at"`
-	Clicks         int64                `json:"clicks" doc:"Redirects of people, ever."`
-	EarlierClicks  int64                `json:"earlier_clicks,omitempty" doc:"Those of the clicks that came before it was imported."`
-	FirstClickAt   time.Time            `json:"first_click_at,omitzero" doc:"Of a person."`
-	Bots           int64                `json:"bots" doc:"Redirects of bots, ever."`
-	Reused         bool                 `json:"reused,omitempty" doc:"A create has found this link instead of making it."`
+	Clicks         int64                `json:"clicks" doc:"The total number of redirects of people."`
+	EarlierClicks  int64                `json:"earlier_clicks,omitempty" doc:"The part of clicks that the link had before it was imported."`
+	FirstClickAt   time.Time            `json:"first_click_at,omitzero" doc:"The time of the first click by a person."`
+	Bots           int64                `json:"bots" doc:"The total number of redirects of bots."`
+	Reused         bool                 `json:"reused,omitempty" doc:"True if the request returned an existing link instead of creating one."`
 
 	// A link's behaviour is shown as it is stored, except for the two fields below, which shadow their namesakes.
 	link.Behaviour
@@ -121,24 +122,24 @@ type WrittenLink struct {
 	Receipt receipts.Receipt `json:"receipt"`
 }
 
-func written(r links.Result, receipt receipts.Receipt, err error) (WrittenLink, error) {
-	return WrittenLink{showResult(r), receipt}, err
+func showWrittenLink(r links.Result, receipt receipts.Receipt, err error) (WrittenLink, error) {
+	return WrittenLink{Link: showResult(r), Receipt: receipt}, err
 }
 
-// LinkPage is a page of a list.
+// LinkPage is a page of a list of links.
 type LinkPage struct {
 	Links []Link  `json:"links" nullable:"false"`
-	Next  *string `json:"next" doc:"The cursor of the next page, or null on the last."`
+	Next  *string `json:"next" doc:"The cursor of the next page, or null on the last page."`
 }
 
-// Batch is the body of a batch create.
+// Batch is the request body that creates several links.
 type Batch struct {
 	Links []NewLink `json:"links" maxItems:"1000"`
 }
 
-// BatchResults answers a batch create.
+// BatchResults is the response to a [Batch].
 type BatchResults struct {
-	Results linksOrProblems  `json:"results" doc:"For each link of the batch, in order: the link, or its problem."`
+	Results linksOrProblems  `json:"results" doc:"One result for each link of the batch, in order: the link, or the problem that prevented it."`
 	Receipt receipts.Receipt `json:"receipt"`
 }
 
@@ -151,15 +152,16 @@ func (linksOrProblems) Schema(r huma.Registry) *huma.Schema {
 	}}}
 }
 
-// Paging asks for a page of a list.
+// Paging holds the query parameters that select a page of a list.
 type Paging struct {
-	Cursor string `query:"cursor" doc:"The next of the page before."`
+	Cursor string `query:"cursor" doc:"The value of next in the previous page."`
 	Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
 }
 
-// orEmpty keeps a list from showing as null.
+// orEmpty returns a copy of the list that is never nil, so that JSON shows it as [] instead of null.
 func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
 
+// orNull returns nil for an empty cursor, which JSON shows as null.
 func orNull(cursor string) *string {
 	if cursor == "" {
 		return nil
@@ -167,7 +169,7 @@ func orNull(cursor string) *string {
 	return &cursor
 }
 
-func showAll[T, Shown any](list []T, show func(T) Shown) []Shown {
+func mapSlice[T, Shown any](list []T, show func(T) Shown) []Shown {
 	shown := make([]Shown, len(list))
 	for i, item := range list {
 		shown[i] = show(item)

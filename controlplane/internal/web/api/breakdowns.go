@@ -14,18 +14,18 @@ import (
 
 // describeBreakdowns completes the schemas of reports and of single clicks from the descriptions of the breakdowns.
 func describeBreakdowns(schemas huma.Registry) {
-	var ofAll, ofLinks []string
+	var common, perLink []string
 	for _, d := range rollup.Breakdowns {
 		if d.PerLink() {
-			ofLinks = append(ofLinks, d.String())
+			perLink = append(perLink, d.String())
 		} else {
-			ofAll = append(ofAll, d.String())
+			common = append(common, d.String())
 		}
 	}
 	report := schemas.Schema(reflect.TypeFor[stats.Report](), false, "")
 	report.Properties["breakdowns"].Description = fmt.Sprintf(
 		"The clicks by %s, and for a link also by %s. Each breakdown adds up to clicks.",
-		strings.Join(ofAll, ", "), strings.Join(ofLinks, ", "))
+		strings.Join(common, ", "), strings.Join(perLink, ", "))
 
 	click := schemas.Schema(reflect.TypeFor[clicks.Click](), false, "")
 	for _, name := range clicks.ExtraColumns() {

@@ -2,47 +2,34 @@ package api
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
 )
 
 func (a *API) checkRoutes(r router) {
-	route(
-		r,
-		operation(http.MethodPost, "check-url", "/checks", "Open a destination, and say what comes of it"),
-		a.checkURL,
-	)
-	route(
-		r,
-		patient(
-			operation(
-				http.MethodPost,
-				"check-link",
-				"/links/{id}/check",
-				"Open a link's destinations, and flag it if one is broken",
-			),
-		),
-		a.checkLink,
-	)
+	route(r.post("check-url", "/checks", "Check whether a destination URL works"), a.checkURL)
+	op := r.post("check-link", "/links/{id}/check", "Check a link's destinations, and flag it if one is broken")
+	route(op.slow(), a.checkLink)
 }
 
-// CheckWish is the body of a check.
-type CheckWish struct {
+// CheckRequest is the request body that checks a URL.
+type CheckRequest struct {
 	URL string `json:"url"`
 }
 
-// CheckList has a check for each destination on the web.
+// CheckList has one check for each of a link's web destinations.
 type CheckList struct {
 	Checks []checks.Check `json:"checks" nullable:"false"`
 }
 
-func (a *API) checkURL(ctx context.Context, actor accounts.Actor, in *struct{ Body CheckWish }) (checks.Check, error) {
+type checkURLRequest struct{ Body CheckRequest }
+
+func (a *API) checkURL(ctx context.Context, actor accounts.Actor, in *checkURLRequest) (checks.Check, error) {
 	return a.Checker.URL(ctx, actor, in.Body.URL)
 }
 
 func (a *API) checkLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (CheckList, error) {
 	all, err := a.Checker.Link(ctx, actor, in.id())
-	return CheckList{orEmpty(all)}, err
+	return CheckList{Checks: orEmpty(all)}, err
 }

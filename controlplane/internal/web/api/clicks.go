@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -15,81 +14,92 @@ import (
 )
 
 const (
-	// liveClicks is the most clicks that the live feed shows in a second.
-	liveClicks = 100
-	// liveLag is the oldest that a click may be when the live feed begins.
-	liveLag = 10 * time.Second
+	// maxLiveClicks is the largest number of clicks that the live feed shows in a second.
+	maxLiveClicks = 100
+	// maxLiveLag is the age of the oldest click that the live feed shows when it starts.
+	maxLiveLag = 10 * time.Second
 )
 
 func (a *API) clickRoutes(r router) {
-	stream(
-		r,
-		get("read-clicks", "/clicks", "Read single clicks, one JSON object a line"),
-		linesType,
-		a.readClicks(writeLines),
-	)
-	stream(r, get("export-clicks", "/clicks.csv", "Export single clicks"), csvType, a.readClicks(writeTable))
-	stream(r, get("watch-clicks", "/clicks/live", "Watch clicks as server-sent events"), eventsType, a.watchClicks)
+	op := r.get("read-clicks", "/clicks", "Read individual clicks as JSON lines")
+	stream(op, jsonLinesType, a.readClicks(jsonLinesWriter))
+	stream(r.get("export-clicks", "/clicks.csv", "Export individual clicks as CSV"), csvType, a.readClicks(csvWriter))
+	stream(r.get("watch-clicks", "/clicks/live", "Watch clicks as server-sent events"), eventStreamType, a.watchClicks)
 }
 
 // ClickFilter names the links whose clicks are wanted.
 type ClickFilter struct {
-	Link string `query:"link" doc:"A link's id."`
-	Group
+	Link string `query:"link" doc:"Selects the clicks of the link with this id."`
+	LinkGroup
 }
 
-func (f ClickFilter) wish() (w clicks.ReadRequest) {
-	w.Subject = f.subject()
+func (f ClickFilter) readRequest() clicks.ReadRequest {
+	var request clicks.ReadRequest
+	request.Subject = f.subject()
 	if f.Link != "" {
-		w.Link = db.ParseID(f.Link)
+		request.Link = db.ParseID(f.Link)
 	}
-	return w
+	return request
 }
 
 type clicksRequest struct {
 	ClickFilter
-	Since  string `query:"since" doc:"A date, an RFC 3339 time, or how long ago, as in 15m or 2d. Without it, all that the stream holds."`
-	Until  string `query:"until" doc:"A date, which is included, or an RFC 3339 time."`
-	Follow bool   `query:"follow" doc:"Go on with the clicks to come."`
+	Since  string `query:"since" doc:"The start of the period: a date, an RFC 3339 time, or an age such as 15m or 2d. If it is omitted, all clicks that the click stream still holds are read."`
+	Until  string `query:"until" doc:"The end of the period: a date (inclusive), or an RFC 3339 time."`
+	Follow bool   `query:"follow" doc:"If true, the response stays open and continues with new clicks."`
 }
 
-// A format starts an export, and returns what adds a page to it.
-type format func(*flow) func(clicks.Page) error
+// A clickFormat starts an export of clicks, and returns the function that writes a page of them.
+type clickFormat func(*streamWriter) func(clicks.Page) error
 
-func (a *API) readClicks(start format) handler[clicksRequest, body] {
-	return func(ctx context.Context, actor accounts.Actor, in *clicksRequest) (body, error) {
+func (a *API) readClicks(start clickFormat) handler[clicksRequest, streamBody] {
+	return func(ctx context.Context, actor accounts.Actor, in *clicksRequest) (streamBody, error) {
 		since, err := a.Stats.ParseSince(ctx, actor, in.Since)
 		if err != nil {
 			return nil, err
 		}
-		wish := in.wish()
-		if wish.Until, err = a.Stats.ParseUntil(ctx, actor, in.Until); err != nil {
+		until, err := a.Stats.ParseUntil(ctx, actor, in.Until)
+		if err != nil {
 			return nil, err
 		}
-		wish.Since = since
-		wish.Past = true
-		wish.Future = in.Follow
-		reader, err := a.Clicks.Open(ctx, actor, wish)
-		return func(ctx context.Context, w *flow) error {
+		request := in.readRequest()
+		request.Since = since
+		request.Until = until
+		request.Past = true
+		request.Future = in.Follow
+		reader, err := a.Clicks.Open(ctx, actor, request)
+		if err != nil {
+			return nil, err
+		}
+		return func(ctx context.Context, w *streamWriter) error {
 			defer reader.Close()
-			write := start(w)
-			for page := (clicks.Page{}); ; {
-				err := errors.Join(write(page), w.Flush())
-				if err != nil || !reader.More() {
+			writePage := start(w)
+			// The first page is empty, so that the client gets the headers without waiting for a click.
+			var page clicks.Page
+			for {
+				if err := writePage(page); err != nil {
 					return err
 				}
-				if page, err = reader.Next(ctx); err != nil {
+				if err := w.Flush(); err != nil {
+					return err
+				}
+				if !reader.More() {
+					return nil
+				}
+				page, err = reader.Next(ctx)
+				if err != nil {
 					return err
 				}
 			}
-		}, err
+		}, nil
 	}
 }
 
-func writeLines(w *flow) func(clicks.Page) error {
+func jsonLinesWriter(w *streamWriter) func(clicks.Page) error {
 	return func(page clicks.Page) error {
 		for i := range page.Len() {
-			if _, err := w.Write(append(page.At(i).JSON(), '\n')); err != nil {
+			line := append(page.At(i).JSON(), '\n')
+			if _, err := w.Write(line); err != nil {
 				return err
 			}
 		}
@@ -97,9 +107,9 @@ func writeLines(w *flow) func(clicks.Page) error {
 	}
 }
 
-func writeTable(w *flow) func(clicks.Page) error {
+func csvWriter(w *streamWriter) func(clicks.Page) error {
 	table := sheet.NewText(w, sheet.ShapeOf(sheet.CSV))
-	_ = table.Row(sheet.Cells(clicks.Columns())...) // Flush has the error
+	_ = table.Row(sheet.Cells(clicks.Columns())...) // Flush returns the error of any row.
 	return func(page clicks.Page) error {
 		for i := range page.Len() {
 			_ = table.Row(sheet.Cells(page.At(i).Cells())...)
@@ -108,17 +118,18 @@ func writeTable(w *flow) func(clicks.Page) error {
 	}
 }
 
-// watchClicks sends single clicks as far as an eye can follow them, and each
-// second the count of all.
-func (a *API) watchClicks(ctx context.Context, actor accounts.Actor, in *ClickFilter) (body, error) {
-	wish := in.wish()
-	wish.Since = time.Now().Add(-liveLag)
-	wish.Future = true
-	reader, err := a.Clicks.Open(ctx, actor, wish)
-	return func(ctx context.Context, w *flow) error {
+// watchClicks sends an event for each of the first [maxLiveClicks] clicks of a second, and once a second an event with
+// the count of all clicks.
+func (a *API) watchClicks(ctx context.Context, actor accounts.Actor, in *ClickFilter) (streamBody, error) {
+	request := in.readRequest()
+	request.Since = time.Now().Add(-maxLiveLag)
+	request.Future = true
+	reader, err := a.Clicks.Open(ctx, actor, request)
+	return func(ctx context.Context, w *streamWriter) error {
 		defer reader.Close()
 		var count rollup.Count
-		for second := time.Tick(time.Second); ; {
+		second := time.Tick(time.Second)
+		for {
 			page, err := reader.Next(ctx)
 			if ctx.Err() != nil {
 				return nil
@@ -128,7 +139,7 @@ func (a *API) watchClicks(ctx context.Context, actor accounts.Actor, in *ClickFi
 			}
 			var events []byte
 			for i := range page.Len() {
-				if count.Clicks+count.Bots < liveClicks {
+				if count.Clicks+count.Bots < maxLiveClicks {
 					events = appendEvent(events, "click", page.At(i).JSON())
 				}
 				count = count.Plus(rollup.CountOf(page.Raw(i)))

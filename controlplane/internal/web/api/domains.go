@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -14,47 +13,42 @@ import (
 )
 
 func (a *API) domainRoutes(r router) {
-	const one, file = "/domains/{domain}", "/domains/{domain}/files/{name}"
-	route(r, get("list-domains", "/domains", "List the short domains"), a.listDomains)
-	route(r, create("add-domain", "/domains", "Add a short domain"), a.addDomain)
-	route(r, get("get-domain", one, "Read a short domain"), a.getDomain)
-	route(r, operation(http.MethodPatch, "edit-domain", one, "Edit a short domain"), a.editDomain)
-	route(
-		r,
-		operation(http.MethodDelete, "remove-domain", one, "Remove a short domain that has no links"),
-		a.removeDomain,
+	const (
+		domain = "/domains/{domain}"
+		file   = domain + "/files/{name}"
 	)
-	route(r, get("get-file", file, "Read a file that a domain serves"), a.getFile)
-	route(
-		r,
-		large(operation(http.MethodPut, "put-file", file, "Serve an app association or a verification file")),
-		a.putFile,
-	)
-	route(r, operation(http.MethodDelete, "remove-file", file, "Stop serving a file"), a.removeFile)
+	route(r.get("list-domains", "/domains", "List the short domains"), a.listDomains)
+	route(r.create("add-domain", "/domains", "Add a short domain"), a.addDomain)
+	route(r.get("get-domain", domain, "Read a short domain"), a.getDomain)
+	route(r.patch("edit-domain", domain, "Edit a short domain"), a.editDomain)
+	route(r.delete("remove-domain", domain, "Remove a short domain that has no links"), a.removeDomain)
+	route(r.get("get-file", file, "Read a file that a domain serves"), a.getFile)
+	route(r.put("put-file", file, "Serve an app association or verification file on a domain").largeBody(), a.putFile)
+	route(r.delete("remove-file", file, "Stop serving a file on a domain"), a.removeFile)
 }
 
 // Domain is a short domain as the API shows it.
 type Domain struct {
 	Domain      string         `json:"domain"`
-	BaseURL     string         `json:"base_url" doc:"What its short URLs start with."`
+	BaseURL     string         `json:"base_url" doc:"The prefix of the domain's short URLs."`
 	Default     bool           `json:"default"`
-	Workspace   int64          `json:"workspace_id,string,omitempty" doc:"Left out for a shared domain."`
+	Workspace   int64          `json:"workspace_id,string,omitempty" doc:"The workspace that owns the domain. It is omitted for a shared domain."`
 	Codes       link.CodeStyle `json:"codes"`
 	RootURL     string         `json:"root_url,omitempty"`
 	NotFoundURL string         `json:"not_found_url,omitempty"`
-	Stopped     []string       `json:"stopped,omitempty" doc:"The URLs that a takedown keeps visitors from."`
+	Stopped     []string       `json:"stopped,omitempty" doc:"The domain's root and not-found URLs that a takedown has stopped."`
 	Files       []string       `json:"files" nullable:"false"`
 	CDN         *CDN           `json:"cdn,omitempty"`
 }
 
-// CDN is a domain's, without its secrets.
+// CDN describes a domain's CDN, without its secrets.
 type CDN struct {
 	Provider      string       `json:"provider"`
 	Cache         bool         `json:"cache"`
 	CacheSeconds  int          `json:"cache_seconds,omitempty"`
-	OriginSecrets int          `json:"origin_secrets" doc:"How many there are."`
-	Purge         *cdn.Account `json:"purge,omitempty" doc:"Only for those who may edit the domain."`
-	Queue         *cdn.Backlog `json:"queue,omitempty" doc:"The same, when a single domain is read."`
+	OriginSecrets int          `json:"origin_secrets" doc:"The number of origin secrets that are set."`
+	Purge         *cdn.Account `json:"purge,omitempty" doc:"The CDN account that is used for purges. It is shown only to callers who may edit the domain."`
+	Queue         *cdn.Backlog `json:"queue,omitempty" doc:"The backlog of purges. It is shown only when a single domain is read, to callers who may edit it."`
 }
 
 func showCDN(d domains.Domain) *CDN {
@@ -68,7 +62,8 @@ func showCDN(d domains.Domain) *CDN {
 		OriginSecrets: d.CDN.SecretCount(),
 	}
 	if account := d.Caching.Account; account.IsSet() {
-		account.Token, shown.Purge = "", &account
+		account.Token = ""
+		shown.Purge = &account
 	}
 	return shown
 }
@@ -94,32 +89,30 @@ type WrittenDomain struct {
 	Receipt receipts.Receipt `json:"receipt"`
 }
 
-func writtenDomain(d domains.Domain, receipt receipts.Receipt, err error) (WrittenDomain, error) {
-	return WrittenDomain{showDomain(d), receipt}, err
+func showWrittenDomain(d domains.Domain, receipt receipts.Receipt, err error) (WrittenDomain, error) {
+	return WrittenDomain{Domain: showDomain(d), Receipt: receipt}, err
 }
 
-// DomainList is short domains.
+// DomainList lists short domains.
 type DomainList struct {
 	Domains []Domain `json:"domains" nullable:"false"`
 }
 
 func (a *API) listDomains(ctx context.Context, actor accounts.Actor, _ *struct{}) (DomainList, error) {
 	all, err := a.Domains.List(ctx, actor)
-	return DomainList{showAll(all, showDomain)}, err
+	return DomainList{Domains: mapSlice(all, showDomain)}, err
 }
 
 // NewDomain is the body that adds a domain.
 type NewDomain struct {
-	Domain string `json:"domain" doc:"A host, which may have a scheme and a port." example:"sho.rt"`
+	Domain string `json:"domain" doc:"The domain's host, optionally with a scheme and a port." example:"sho.rt"`
 	domains.Fields
 }
 
-func (a *API) addDomain(
-	ctx context.Context,
-	actor accounts.Actor,
-	in *struct{ Body NewDomain },
-) (WrittenDomain, error) {
-	return writtenDomain(a.Domains.Add(ctx, actor, in.Body.Domain, in.Body.Fields))
+type addDomainRequest struct{ Body NewDomain }
+
+func (a *API) addDomain(ctx context.Context, actor accounts.Actor, in *addDomainRequest) (WrittenDomain, error) {
+	return showWrittenDomain(a.Domains.Add(ctx, actor, in.Body.Domain, in.Body.Fields))
 }
 
 // DomainPath names a domain in a route.
@@ -147,17 +140,17 @@ type editDomainRequest struct {
 }
 
 func (a *API) editDomain(ctx context.Context, actor accounts.Actor, in *editDomainRequest) (WrittenDomain, error) {
-	return writtenDomain(a.Domains.Edit(ctx, actor, in.Domain, in.Body.Fields))
+	return showWrittenDomain(a.Domains.Edit(ctx, actor, in.Domain, in.Body.Fields))
 }
 
-// Removal answers a write that leaves nothing to show.
+// Removal is the response to a write that leaves nothing to show but its receipt.
 type Removal struct {
 	Receipt receipts.Receipt `json:"receipt"`
 }
 
 func (a *API) removeDomain(ctx context.Context, actor accounts.Actor, in *DomainPath) (Removal, error) {
 	receipt, err := a.Domains.Remove(ctx, actor, in.Domain)
-	return Removal{receipt}, err
+	return Removal{Receipt: receipt}, err
 }
 
 // FilePath names a domain's file in a route.
@@ -173,7 +166,7 @@ type File struct {
 
 func (a *API) getFile(ctx context.Context, actor accounts.Actor, in *FilePath) (File, error) {
 	text, err := a.Domains.File(ctx, actor, in.Domain, in.Name)
-	return File{text}, err
+	return File{Content: text}, err
 }
 
 type putFileRequest struct {
@@ -182,9 +175,9 @@ type putFileRequest struct {
 }
 
 func (a *API) putFile(ctx context.Context, actor accounts.Actor, in *putFileRequest) (WrittenDomain, error) {
-	return writtenDomain(a.Domains.PutFile(ctx, actor, in.Domain, in.Name, in.Body.Content))
+	return showWrittenDomain(a.Domains.PutFile(ctx, actor, in.Domain, in.Name, in.Body.Content))
 }
 
 func (a *API) removeFile(ctx context.Context, actor accounts.Actor, in *FilePath) (WrittenDomain, error) {
-	return writtenDomain(a.Domains.RemoveFile(ctx, actor, in.Domain, in.Name))
+	return showWrittenDomain(a.Domains.RemoveFile(ctx, actor, in.Domain, in.Name))
 }

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 	"net/netip"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -12,26 +11,22 @@ import (
 )
 
 func (a *API) edgeRoutes(r router) {
-	route(r, get("list-edges", "/edges", "List the registered edges"), a.listEdges)
-	route(
-		r,
-		operation(http.MethodDelete, "remove-edge", "/edges/{id}", "Remove a stopped edge, and list those that remain"),
-		a.removeEdge,
-	)
-	route(r, get("inspect-link", "/tiers", "Show what each tier holds of a short URL"), a.inspect)
-	route(r, get("get-receipt", "/receipts/{seq}", "Check on an earlier write"), a.getReceipt)
-	route(r, get("get-bots", "/bots", "Read what counts as a bot besides the known ones"), a.getBots)
-	route(r, large(operation(http.MethodPut, "set-bots", "/bots", "Replace the list of further bots")), a.setBots)
+	route(r.get("list-edges", "/edges", "List the registered edges"), a.listEdges)
+	route(r.delete("remove-edge", "/edges/{id}", "Remove a stopped edge, and list the remaining edges"), a.removeEdge)
+	route(r.get("inspect-link", "/tiers", "Show what each storage tier holds for a short URL"), a.inspect)
+	route(r.get("get-receipt", "/receipts/{seq}", "Read the receipt of an earlier write"), a.getReceipt)
+	route(r.get("get-bots", "/bots", "Read the custom bot list"), a.getBots)
+	route(r.put("set-bots", "/bots", "Replace the custom bot list").largeBody(), a.setBots)
 }
 
-// EdgeList is the register of edges.
+// EdgeList lists the registered edges.
 type EdgeList struct {
 	Edges []registry.Edge `json:"edges" nullable:"false"`
 }
 
 func (a *API) listEdges(ctx context.Context, actor accounts.Actor, _ *struct{}) (EdgeList, error) {
 	edges, err := a.Registry.List(ctx, actor)
-	return EdgeList{edges}, err
+	return EdgeList{Edges: edges}, err
 }
 
 func (a *API) removeEdge(ctx context.Context, actor accounts.Actor, in *IDPath) (EdgeList, error) {
@@ -57,17 +52,17 @@ func (a *API) getReceipt(ctx context.Context, _ accounts.Actor, in *receiptPath)
 	return a.Receipts.Get(ctx, in.Seq)
 }
 
-// BotList is what counts as a bot besides the known ones.
+// BotList holds the networks and user agents that count as bots in addition to the built-in ones.
 type BotList struct {
-	Networks []string `json:"networks" required:"false" doc:"Addresses and networks, as 192.0.2.0/24."`
-	Agents   []string `json:"agents" required:"false" doc:"Parts of user agents, in any case."`
+	Networks []string `json:"networks" required:"false" doc:"The IP addresses and networks of bots, such as 192.0.2.0/24."`
+	Agents   []string `json:"agents" required:"false" doc:"Substrings of the user agents of bots. Case is ignored."`
 }
 
 func showBots(list visitor.BotList) BotList {
-	return BotList{Networks: showAll(list.Networks, netip.Prefix.String), Agents: orEmpty(list.UserAgents)}
+	return BotList{Networks: mapSlice(list.Networks, netip.Prefix.String), Agents: orEmpty(list.UserAgents)}
 }
 
-// WrittenBotList is the list after a write.
+// WrittenBotList is the bot list after a write.
 type WrittenBotList struct {
 	BotList
 	Receipt receipts.Receipt `json:"receipt"`
@@ -80,5 +75,5 @@ func (a *API) getBots(ctx context.Context, actor accounts.Actor, _ *struct{}) (B
 
 func (a *API) setBots(ctx context.Context, actor accounts.Actor, in *struct{ Body BotList }) (WrittenBotList, error) {
 	list, receipt, err := a.Settings.SetBots(ctx, actor, in.Body.Networks, in.Body.Agents)
-	return WrittenBotList{showBots(list), receipt}, err
+	return WrittenBotList{BotList: showBots(list), Receipt: receipt}, err
 }

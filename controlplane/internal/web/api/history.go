@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
@@ -10,19 +9,19 @@ import (
 )
 
 func (a *API) historyRoutes(r router) {
-	route(r, get("get-link-history", "/links/{id}/history", "Read who changed a link, and how"), a.linkHistory)
-	route(r, operation(http.MethodPost, "undo-link-edit", "/links/{id}/undo", "Undo an edit of a link"), a.undo)
-	route(r, get("read-audit-log", "/audit", "Read who changed what"), a.readAudit)
+	route(r.get("get-link-history", "/links/{id}/history", "Read a link's change history"), a.linkHistory)
+	route(r.post("undo-link-edit", "/links/{id}/undo", "Undo an edit of a link"), a.undo)
+	route(r.get("read-audit-log", "/audit", "Read the audit log"), a.readAudit)
 }
 
 // EntryPage is a page of the audit log, the newest first.
 type EntryPage struct {
 	Entries []audit.Entry `json:"entries" nullable:"false"`
-	Next    *string       `json:"next" doc:"The cursor of the next page, or null on the last."`
+	Next    *string       `json:"next" doc:"The cursor of the next page, or null on the last page."`
 }
 
-func entryPage(entries []audit.Entry, next string, err error) (EntryPage, error) {
-	return EntryPage{showAll(entries, audit.Entry.Shown), orNull(next)}, err
+func showEntryPage(entries []audit.Entry, next string, err error) (EntryPage, error) {
+	return EntryPage{Entries: mapSlice(entries, audit.Entry.Shown), Next: orNull(next)}, err
 }
 
 type historyRequest struct {
@@ -31,30 +30,30 @@ type historyRequest struct {
 }
 
 func (a *API) linkHistory(ctx context.Context, actor accounts.Actor, in *historyRequest) (EntryPage, error) {
-	return entryPage(a.Links.History(ctx, actor, in.id(), in.Cursor, in.Limit))
+	return showEntryPage(a.Links.History(ctx, actor, in.id(), in.Cursor, in.Limit))
 }
 
 type undoRequest struct {
 	LinkPath
 	Body *struct {
-		Entry string `json:"entry,omitempty" doc:"The id of an entry of the link's history. Without it, the newest."`
+		Entry string `json:"entry,omitempty" doc:"The id of the history entry to undo. The default is the link's newest entry."`
 	}
 }
 
 func (a *API) undo(ctx context.Context, actor accounts.Actor, in *undoRequest) (WrittenLink, error) {
-	var entry int64
+	var entry int64 // Zero selects the newest entry.
 	if in.Body != nil && in.Body.Entry != "" {
 		entry = db.ParseID(in.Body.Entry)
 	}
-	return written(a.Links.Undo(ctx, actor, in.id(), entry))
+	return showWrittenLink(a.Links.Undo(ctx, actor, in.id(), entry))
 }
 
 type auditRequest struct {
 	Subject      string `query:"subject" example:"link/12"`
 	Action       string `query:"action" example:"link.disable"`
-	Actor        string `query:"actor" doc:"As entries name them."`
-	Words        string `query:"q" maxLength:"500" doc:"Words that are all in what an entry shows. A page may then be short, or empty, and still have a next."`
-	Installation bool   `query:"installation" doc:"In place of the workspace's log, that of users, shared domains and edges."`
+	Actor        string `query:"actor" doc:"Selects the entries of this actor, named as in the entries."`
+	Words        string `query:"q" maxLength:"500" doc:"Selects the entries that contain all of these words. A page may then be short or empty, and still have a next page."`
+	Installation bool   `query:"installation" doc:"If true, the installation's log of users, shared domains and edges is read instead of the workspace's log."`
 	Paging
 }
 
@@ -67,5 +66,5 @@ func (a *API) readAudit(ctx context.Context, actor accounts.Actor, in *auditRequ
 		Cursor:  in.Cursor,
 		Limit:   in.Limit,
 	}
-	return entryPage(a.Accounts.Audit(ctx, actor, q, in.Installation))
+	return showEntryPage(a.Accounts.Audit(ctx, actor, q, in.Installation))
 }

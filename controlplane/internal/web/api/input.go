@@ -14,19 +14,18 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 	"github.com/gin-gonic/gin"
 
-	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
 const jsonType = "application/json"
 
-// checkInput returns the middleware that stands between authentication and huma's decoding. It checks the caller's
-// rights, then the parameters, and only then reads and validates a JSON body.
+// checkInput returns the middleware that runs after authentication and before huma decodes the request. It checks the
+// caller's permissions, then the parameters, and only then reads and validates a JSON body.
 func (r router) checkInput(maxBytes int64) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
 		if err := r.checkRequest(ctx, maxBytes); err != nil {
-			abort(humagin.Unwrap(ctx), r.api.explain(ctx.Context(), err))
+			abort(humagin.Unwrap(ctx), r.api.toProblem(ctx.Context(), err))
 			return
 		}
 		next(ctx)
@@ -37,12 +36,11 @@ func (r router) checkRequest(ctx huma.Context, maxBytes int64) error {
 	op := ctx.Operation()
 	c := humagin.Unwrap(ctx)
 	if op.RequestBody != nil {
-		check, listed := bodyRights[op.OperationID]
+		check, listed := bodyPermissions[op.OperationID]
 		if !listed {
-			return fmt.Errorf("the operation %s has a body, and no entry in bodyRights", op.OperationID)
+			return fmt.Errorf("the operation %s has a body, and no entry in bodyPermissions", op.OperationID)
 		}
-		actor, _ := ctx.Context().Value(actorKey{}).(accounts.Actor)
-		if err := check(actor); err != nil {
+		if err := check(actorFrom(ctx.Context())); err != nil {
 			return err
 		}
 	}
@@ -56,34 +54,36 @@ func (r router) checkRequest(ctx huma.Context, maxBytes int64) error {
 	if err != nil {
 		return err
 	}
-	if len(body) > 0 { // huma knows whether the body may be left out.
+	if len(body) > 0 { // huma refuses an empty body if the operation requires one.
 		schema := op.RequestBody.Content[jsonType].Schema
 		if err := validateJSON(r.OpenAPI().Components.Schemas, schema, body); err != nil {
 			return err
 		}
 	}
-	c.Request.Body = &checkedBody{*bytes.NewReader(body)}
-	c.Request.Header.Set("Content-Type", jsonType) // It is JSON, whatever curl's -d labels it as.
+	c.Request.Body = &bufferedBody{Reader: *bytes.NewReader(body)}
+	c.Request.Header.Set("Content-Type", jsonType) // The body is JSON, even if curl -d labels it as a form.
 	return nil
 }
 
-// A checkedBody is a request's body that has been read already.
-type checkedBody struct{ bytes.Reader }
+// A bufferedBody is a request body that has already been read into memory.
+type bufferedBody struct{ bytes.Reader }
 
-// Close frees the bytes, of which huma has made its own copy by then.
-func (b *checkedBody) Close() error {
+// Close frees the buffer. huma has made its own copy by the time it closes the body.
+func (b *bufferedBody) Close() error {
 	b.Reset(nil)
 	return nil
 }
 
-// checkParameters lets only those parameters be repeated that the OpenAPI document describes as exploded lists.
+// checkParameters refuses a repeated parameter, unless the OpenAPI document describes it as an exploded list.
 func checkParameters(request *http.Request, declared []*huma.Param) error {
 	var lists params.Repeatable
 	headers := url.Values{"Authorization": request.Header.Values("Authorization")}
 	for _, p := range declared {
 		if p.In == "header" {
 			headers[p.Name] = request.Header.Values(p.Name)
-		} else if p.Explode != nil && *p.Explode {
+			continue
+		}
+		if p.Explode != nil && *p.Explode {
 			lists = append(lists, p.Name)
 		}
 	}
@@ -101,22 +101,22 @@ func checkParameters(request *http.Request, declared []*huma.Param) error {
 }
 
 func readBody(c *gin.Context, maxBytes int64) ([]byte, error) {
-	tooLarge := problem.New(http.StatusRequestEntityTooLarge, "request_too_large",
-		"the body has over %d bytes", maxBytes)
+	const tooLargeMessage = "the body has over %d bytes"
+	tooLarge := problem.New(http.StatusRequestEntityTooLarge, "request_too_large", tooLargeMessage, maxBytes)
 	if c.Request.ContentLength > maxBytes {
 		return nil, tooLarge
 	}
-	// A connection that takes no deadline still has the server's own.
+	// The error is ignored, because a connection without this deadline still has the server's own timeout.
 	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(requestTimeout))
-	// A buffer that had to grow would take twice the memory.
+	// The buffer is allocated in full, because growing it would take twice the memory.
 	body := bytes.NewBuffer(make([]byte, 0, max(0, c.Request.ContentLength)+bytes.MinRead))
 	_, err := body.ReadFrom(http.MaxBytesReader(c.Writer, c.Request.Body, maxBytes))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, problem.New(http.StatusRequestTimeout, "request_invalid",
-			"the body took over %s to arrive", requestTimeout)
+		const message = "the body took over %s to arrive"
+		return nil, problem.New(http.StatusRequestTimeout, "request_invalid", message, requestTimeout)
 	}
 	if err != nil {
 		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the body did not arrive whole: %v", err)

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"reflect"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -19,39 +18,23 @@ import (
 const createLinkID = "create-link"
 
 func (a *API) linkRoutes(r router) {
-	createOrReuse := create(createLinkID, "/links", "Create a link, or with reuse find it (200)")
-	createOrReuse.Responses["200"] = &huma.Response{
-		Description: "An existing link is reused",
-		Content: map[string]*huma.MediaType{
-			jsonType: {Schema: r.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[WrittenLink](), true, "")},
-		},
+	create := r.create(createLinkID, "/links", "Create a link, or reuse an existing one")
+	create.Responses["200"] = &huma.Response{
+		Description: "The request set reuse, and an existing link matches it.",
+		Content:     map[string]*huma.MediaType{jsonType: {Schema: schemaRef[WrittenLink](r)}},
 	}
-	register(r, createOrReuse, a.createLink, func(l WrittenLink) *createdLink {
-		if l.Reused {
-			return &createdLink{http.StatusOK, l}
-		}
-		return &createdLink{http.StatusCreated, l}
-	})
-	route(
-		r,
-		large(operation(http.MethodPost, "create-links", "/links/batch", "Create up to 1,000 links")),
-		a.createLinks,
-	)
-	route(r, get("list-links", "/links", "Find links"), a.listLinks)
-	route(r, get("list-tags", "/tags", "List the workspace's tags"), a.listTags)
-	route(r, get("get-link", "/links/{id}", "Read a link"), a.getLink)
-	route(r, operation(http.MethodPatch, "edit-link", "/links/{id}", "Edit a link"), a.editLink)
-	route(r, operation(http.MethodDelete, "delete-link", "/links/{id}", "Delete a link"), a.deleteLink)
-	route(r, operation(http.MethodPost, "disable-link", "/links/{id}/disable", "Disable a link"), a.disableLink)
-	route(r, operation(http.MethodPost, "enable-link", "/links/{id}/enable", "Enable a link"), a.enableLink)
-	route(r, get("explain-link", "/links/{id}/explain", "Say where a visitor would go, and why"), a.explainLink)
-	stream(r, get("get-qr-png", "/links/{id}/qr.png", "Draw a link's QR code"), "image/png", a.drawQR(qr.PNG))
-	stream(
-		r,
-		get("get-qr-svg", "/links/{id}/qr.svg", "Draw a link's QR code for print"),
-		"image/svg+xml",
-		a.drawQR(qr.SVG),
-	)
+	register(create, a.createLink, newCreateResponse)
+	route(r.post("create-links", "/links/batch", "Create up to 1,000 links").largeBody(), a.createLinks)
+	route(r.get("list-links", "/links", "List or search links"), a.listLinks)
+	route(r.get("list-tags", "/tags", "List the workspace's tags"), a.listTags)
+	route(r.get("get-link", "/links/{id}", "Read a link"), a.getLink)
+	route(r.patch("edit-link", "/links/{id}", "Edit a link"), a.editLink)
+	route(r.delete("delete-link", "/links/{id}", "Delete a link"), a.deleteLink)
+	route(r.post("disable-link", "/links/{id}/disable", "Disable a link"), a.disableLink)
+	route(r.post("enable-link", "/links/{id}/enable", "Enable a link"), a.enableLink)
+	route(r.get("explain-link", "/links/{id}/explain", "Explain where a link sends a visitor"), a.explainLink)
+	stream(r.get("get-qr-png", "/links/{id}/qr.png", "Get a link's QR code as PNG"), "image/png", a.drawQR(qr.PNG))
+	stream(r.get("get-qr-svg", "/links/{id}/qr.svg", "Get a link's QR code as SVG"), "image/svg+xml", a.drawQR(qr.SVG))
 }
 
 // LinkPath names a link in a route.
@@ -61,42 +44,47 @@ type LinkPath struct {
 
 func (p LinkPath) id() int64 { return db.ParseID(p.ID) }
 
-// Retriable is a create that may be sent again.
-type Retriable struct {
-	Key string `header:"Idempotency-Key" maxLength:"255" doc:"For 24 hours, the same request with this key makes nothing and gets the same links."`
+// Idempotent is part of a create request that a client may safely retry.
+type Idempotent struct {
+	Key string `header:"Idempotency-Key" maxLength:"255" doc:"For 24 hours, repeating the request with the same key creates nothing and returns the same links."`
 }
 
 type createRequest struct {
-	Retriable
+	Idempotent
 	Body NewLink
 }
 
-type createdLink struct {
+type createResponse struct {
 	Status int
 	Body   WrittenLink
 }
 
+func newCreateResponse(l WrittenLink) *createResponse {
+	if l.Reused {
+		return &createResponse{Status: http.StatusOK, Body: l}
+	}
+	return &createResponse{Status: http.StatusCreated, Body: l}
+}
+
 func (a *API) createLink(ctx context.Context, actor accounts.Actor, in *createRequest) (WrittenLink, error) {
-	return written(a.Links.WriteOne(ctx, actor, in.Key, in.Body.op()))
+	return showWrittenLink(a.Links.WriteOne(ctx, actor, in.Key, in.Body.op()))
 }
 
 type batchRequest struct {
-	Retriable
+	Idempotent
 	Body Batch
 }
 
 func (a *API) createLinks(ctx context.Context, actor accounts.Actor, in *batchRequest) (BatchResults, error) {
-	results, receipt, err := a.Links.Write(
-		ctx,
-		actor,
-		in.Key,
-		showAll(in.Body.Links, func(n NewLink) links.Op { return n.op() })...)
-	return BatchResults{Receipt: receipt, Results: showAll(results, func(r links.Result) any {
+	ops := mapSlice(in.Body.Links, func(n NewLink) links.Op { return n.op() })
+	results, receipt, err := a.Links.Write(ctx, actor, in.Key, ops...)
+	shown := mapSlice(results, func(r links.Result) any {
 		if r.Err != nil {
-			return a.explain(ctx, r.Err)
+			return a.toProblem(ctx, r.Err)
 		}
 		return showResult(r)
-	})}, err
+	})
+	return BatchResults{Results: shown, Receipt: receipt}, err
 }
 
 type editRequest struct {
@@ -105,14 +93,14 @@ type editRequest struct {
 }
 
 func (a *API) editLink(ctx context.Context, actor accounts.Actor, in *editRequest) (WrittenLink, error) {
-	return written(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Fields: in.Body.Fields}))
+	return showWrittenLink(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Fields: in.Body.Fields}))
 }
 
 type disableRequest struct {
 	LinkPath
 	Body *struct {
-		Reason string `json:"reason,omitempty" nullable:"true" doc:"Kept with the link, and never shown to visitors."`
-		Abuse  *bool  `json:"abuse,omitempty" doc:"True stops it for the abuse desk, so that its owner cannot enable it. False is an ordinary disable. Without it, true for moderators and admins."`
+		Reason string `json:"reason,omitempty" nullable:"true" doc:"The reason for disabling the link. It is stored with the link, and never shown to visitors."`
+		Abuse  *bool  `json:"abuse,omitempty" doc:"If true, the link is disabled for abuse, and its owner cannot enable it. If false, it is disabled in the ordinary way. The default is true for moderators and admins."`
 	}
 }
 
@@ -122,15 +110,15 @@ func (a *API) disableLink(ctx context.Context, actor accounts.Actor, in *disable
 		op.Reason = in.Body.Reason
 		op.Abuse = in.Body.Abuse
 	}
-	return written(a.Links.WriteOne(ctx, actor, "", op))
+	return showWrittenLink(a.Links.WriteOne(ctx, actor, "", op))
 }
 
 func (a *API) enableLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (WrittenLink, error) {
-	return written(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Disabled: patch.Set(false)}))
+	return showWrittenLink(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Disabled: patch.Set(false)}))
 }
 
 func (a *API) deleteLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (WrittenLink, error) {
-	return written(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Delete: true}))
+	return showWrittenLink(a.Links.WriteOne(ctx, actor, "", links.Op{ID: in.id(), Delete: true}))
 }
 
 func (a *API) getLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (Link, error) {
@@ -140,23 +128,23 @@ func (a *API) getLink(ctx context.Context, actor accounts.Actor, in *LinkPath) (
 
 type listRequest struct {
 	links.Filter
-	Sort string `query:"sort" default:"created" enum:"created,clicks" doc:"The newest first, or those with the most clicks."`
+	Sort string `query:"sort" default:"created" enum:"created,clicks" doc:"The order of the links: the newest first (created), or the most clicked first (clicks)."`
 	Paging
 }
 
 func (a *API) listLinks(ctx context.Context, actor accounts.Actor, in *listRequest) (LinkPage, error) {
 	found, next, err := a.Links.List(ctx, actor, in.Filter, links.Order(in.Sort), in.Cursor, in.Limit)
-	return LinkPage{showAll(found, showLink), orNull(next)}, err
+	return LinkPage{Links: mapSlice(found, showLink), Next: orNull(next)}, err
 }
 
-// TagList is a workspace's tags.
+// TagList lists a workspace's tags.
 type TagList struct {
-	Tags []string `json:"tags" nullable:"false" doc:"Up to 10,000, in the order of their bytes."`
+	Tags []string `json:"tags" nullable:"false" doc:"Up to 10,000 tags, sorted by their bytes."`
 }
 
 func (a *API) listTags(ctx context.Context, actor accounts.Actor, _ *struct{}) (TagList, error) {
 	tags, err := a.Links.AllTags(ctx, actor)
-	return TagList{append([]string{}, tags...)}, err
+	return TagList{Tags: orEmpty(tags)}, err
 }
 
 type explainRequest struct {
@@ -170,23 +158,24 @@ func (a *API) explainLink(ctx context.Context, actor accounts.Actor, in *explain
 
 // QRSize is the width of a QR code.
 type QRSize struct {
-	Size int `query:"size" default:"512" minimum:"64" maximum:"2048" doc:"In pixels, rounded down to whole modules."`
+	Size int `query:"size" default:"512" minimum:"64" maximum:"2048" doc:"The width of the QR code in pixels, rounded down to whole modules."`
 }
 
 type qrRequest struct {
 	LinkPath
 	QRSize
-	Query string `query:"query" maxLength:"1000" doc:"Goes after the short URL." example:"channel=poster"`
+	Query string `query:"query" maxLength:"1000" doc:"A query string that is appended to the short URL in the QR code." example:"channel=poster"`
 }
 
-func (a *API) drawQR(format qr.Format) handler[qrRequest, body] {
-	return func(ctx context.Context, actor accounts.Actor, in *qrRequest) (body, error) {
+func (a *API) drawQR(format qr.Format) handler[qrRequest, streamBody] {
+	return func(ctx context.Context, actor accounts.Actor, in *qrRequest) (streamBody, error) {
 		l, err := a.Links.Get(ctx, actor, in.id())
 		if err != nil {
 			return nil, err
 		}
-		image, err := qr.Draw(l.Domain.ShortURLWithQuery(l.Code, strings.TrimPrefix(in.Query, "?")), format, in.Size)
-		return func(_ context.Context, w *flow) error {
+		shortURL := l.Domain.ShortURLWithQuery(l.Code, strings.TrimPrefix(in.Query, "?"))
+		image, err := qr.Draw(shortURL, format, in.Size)
+		return func(_ context.Context, w *streamWriter) error {
 			_, err := w.Write(image)
 			return err
 		}, err

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
 	"github.com/gin-gonic/gin"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -19,29 +18,31 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-const logsPath = "/cdn/logs"
+// readyTimeout limits the checks behind /readyz.
+const readyTimeout = 2 * time.Second
 
 func (a *API) operationRoutes(r router) {
-	route(r, get("doctor", "/doctor", "Check the installation, and say what to fix"), a.doctor)
-	logs := patient(operation(http.MethodPost, "send-cdn-log", logsPath, "Count the clicks that a CDN has answered"))
-	logs.Description = "The body is JSON lines, which may be compressed with gzip: Cloudflare's Logpush, or the fields that the manual names. A line that comes again is not counted again."
-	route(r, logs, a.takeLog)
-	r.OpenAPI().Paths[prefix+logsPath].Post.RequestBody = &huma.RequestBody{
-		Required: true, Content: opaque("application/octet-stream"),
-	}
+	route(r.get("doctor", "/doctor", "Check the installation, and report what to fix"), a.doctor)
+	op := r.post("send-cdn-log", "/cdn/logs", "Count the clicks in a CDN's log").slow()
+	op.Description = "The body is JSON lines, optionally compressed with gzip. " +
+		"Each line has the fields of Cloudflare's Logpush, or the fields that the manual lists. " +
+		"A line that is sent twice is counted once."
+	uploadRoute(op, a.importCDNLog)
 }
 
-// Diagnosis is what a doctor has found.
+// Diagnosis lists the findings of a check of the installation.
 type Diagnosis struct {
 	Findings []health.Finding `json:"findings" nullable:"false"`
 }
 
 func (a *API) doctor(ctx context.Context, actor accounts.Actor, _ *struct{}) (Diagnosis, error) {
 	findings, err := a.Health.Diagnose(ctx, actor)
-	return Diagnosis{findings}, err
+	return Diagnosis{Findings: findings}, err
 }
 
-func (a *API) takeLog(ctx context.Context, actor accounts.Actor, in *struct{ Upload }) (cdnlogs.LineCounts, error) {
+type cdnLogRequest struct{ Upload }
+
+func (a *API) importCDNLog(ctx context.Context, actor accounts.Actor, in *cdnLogRequest) (cdnlogs.LineCounts, error) {
 	log, _, err := in.file()
 	if err != nil {
 		return cdnlogs.LineCounts{}, err
@@ -53,7 +54,7 @@ func (a *API) takeLog(ctx context.Context, actor accounts.Actor, in *struct{ Upl
 func (a *API) fastlyChallenge(c *gin.Context) {
 	all, err := a.Domains.List(c.Request.Context(), accounts.SystemActor("server"))
 	if err != nil {
-		abort(c, a.explain(c.Request.Context(), err))
+		a.abortWithError(c, err)
 		return
 	}
 	var lines strings.Builder
@@ -65,19 +66,21 @@ func (a *API) fastlyChallenge(c *gin.Context) {
 	c.String(http.StatusOK, "%s", lines.String())
 }
 
-// metrics takes the metrics token, which works while the database is down, or else an admin's key. The peer's
-// address admits nobody, as behind a proxy on this machine every request comes from loopback.
+// metrics serves the Prometheus metrics.
 func (a *API) metrics(c *gin.Context) {
-	if !httpserver.HasToken(c.Request, a.MetricsToken) {
-		if err := a.needAdminKey(c.Request); err != nil {
-			abort(c, a.explain(c.Request.Context(), err))
-			return
-		}
+	if err := a.authorizeMetrics(c.Request); err != nil {
+		a.abortWithError(c, err)
+		return
 	}
 	a.Metrics.ServeHTTP(c.Writer, c.Request)
 }
 
-func (a *API) needAdminKey(r *http.Request) error {
+// authorizeMetrics accepts the metrics token, which works while the database is down, or an admin's key. It does not
+// trust the peer's address, because behind a proxy on this machine every request comes from loopback.
+func (a *API) authorizeMetrics(r *http.Request) error {
+	if httpserver.HasToken(r, a.MetricsToken) {
+		return nil
+	}
 	key := httpserver.BearerToken(r)
 	if key == "" {
 		return problem.New(http.StatusUnauthorized, "key_missing",
@@ -92,8 +95,8 @@ func (a *API) needAdminKey(r *http.Request) error {
 	return actor.Need(accounts.Administer)
 }
 
-// measure files a request under its route's pattern, which has nothing that a user has written.
-func (a *API) measure(c *gin.Context) {
+// observeRequest records a request's status and duration. The label is the route's pattern, which holds no user input.
+func (a *API) observeRequest(c *gin.Context) {
 	start := time.Now()
 	route := "other"
 	if c.FullPath() != "" {
@@ -104,7 +107,7 @@ func (a *API) measure(c *gin.Context) {
 }
 
 func (a *API) readyz(c *gin.Context) {
-	ctx, cancel := context.WithTimeout(c.Request.Context(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(c.Request.Context(), readyTimeout)
 	defer cancel()
 	if err := a.Health.Ready(ctx); err != nil {
 		abort(c, problem.New(http.StatusServiceUnavailable, "unavailable", "%s", err))

@@ -2,9 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/policy"
@@ -13,72 +10,27 @@ import (
 )
 
 func (a *API) policyRoutes(r router) {
-	route(r, get("get-policy", "/policy", "Read the policy against abuse"), a.getPolicy)
-	route(r, large(operation(http.MethodPatch, "edit-policy", "/policy", "Change the policy")), a.editPolicy)
-	route(r, get("list-entries", "/lists/{list}", "Read the block list or the allow list"), a.listEntries)
-	route(
-		r,
-		large(operation(http.MethodPost, "add-entries", "/lists/{list}/add", "Put patterns on a list")),
-		editList(a.PolicyEditor.AddToList),
-	)
-	route(
-		r,
-		large(operation(http.MethodPost, "remove-entries", "/lists/{list}/remove", "Take patterns off a list")),
-		editList(a.PolicyEditor.RemoveFromList),
-	)
-	route(
-		r,
-		get("list-standings", "/standings", "List who is trusted or exempt, or has a rate or a quota"),
-		a.listStandings,
-	)
-	route(
-		r,
-		operation(
-			http.MethodPatch,
-			"edit-standing",
-			"/standings",
-			"Set the standing of a workspace, a creator, a key or a link",
-		),
-		a.editStanding,
-	)
+	route(r.get("get-policy", "/policy", "Read the abuse policy"), a.getPolicy)
+	route(r.patch("edit-policy", "/policy", "Edit the abuse policy").largeBody(), a.editPolicy)
+	route(r.get("list-entries", "/lists/{list}", "Read the block list or the allow list"), a.listEntries)
+	op := r.post("add-entries", "/lists/{list}/add", "Add patterns to the block or allow list").largeBody()
+	route(op, editList(a.PolicyEditor.AddToList))
+	op = r.post("remove-entries", "/lists/{list}/remove", "Remove patterns from the block or allow list").largeBody()
+	route(op, editList(a.PolicyEditor.RemoveFromList))
+	op = r.get("list-standings", "/standings", "List the standings: trust, exemptions, rates and quotas")
+	route(op, a.listStandings)
+	op = r.patch("edit-standing", "/standings", "Set the standing of a workspace, a creator, a key or a link")
+	route(op, a.editStanding)
 
-	route(r, get("list-feeds", "/feeds", "List the feeds"), a.listFeeds)
-	route(
-		r,
-		patient(operation(http.MethodPut, "subscribe-feed", "/feeds/{name}", "Add a feed from a URL")),
-		a.subscribeFeed,
-	)
-	route(
-		r,
-		patient(
-			operation(
-				http.MethodPut,
-				"upload-feed",
-				"/feeds/{name}/file",
-				"Add or update a feed from the file that is the body",
-			),
-		),
-		a.uploadFeed,
-	)
-	r.OpenAPI().Paths[prefix+"/feeds/{name}/file"].Put.RequestBody = &huma.RequestBody{
-		Required: true,
-		Content:  opaque("application/octet-stream"),
-	}
-	route(
-		r,
-		patient(operation(http.MethodPost, "refresh-feed", "/feeds/{name}/refresh", "Fetch a feed now")),
-		a.refreshFeed,
-	)
-	route(
-		r,
-		operation(http.MethodPost, "approve-feed", "/feeds/{name}/approve", "Put the update in force that waits"),
-		onFeed(a.FeedManager.ApproveFeed),
-	)
-	route(
-		r,
-		operation(http.MethodDelete, "remove-feed", "/feeds/{name}", "Remove a feed, and lift its blocks"),
-		onFeed(a.FeedManager.RemoveFeed),
-	)
+	route(r.get("list-feeds", "/feeds", "List the threat feeds"), a.listFeeds)
+	route(r.put("subscribe-feed", "/feeds/{name}", "Subscribe to a threat feed at a URL").slow(), a.subscribeFeed)
+	op = r.put("upload-feed", "/feeds/{name}/file", "Add or update a threat feed from an uploaded file").slow()
+	uploadRoute(op, a.uploadFeed)
+	route(r.post("refresh-feed", "/feeds/{name}/refresh", "Fetch a threat feed now").slow(), a.refreshFeed)
+	op = r.post("approve-feed", "/feeds/{name}/approve", "Approve a threat feed's pending update")
+	route(op, feedAction(a.FeedManager.ApproveFeed))
+	op = r.delete("remove-feed", "/feeds/{name}", "Remove a threat feed, and lift its blocks")
+	route(op, feedAction(a.FeedManager.RemoveFeed))
 }
 
 func (a *API) getPolicy(ctx context.Context, actor accounts.Actor, _ *struct{}) (policy.Policy, error) {
@@ -87,7 +39,7 @@ func (a *API) getPolicy(ctx context.Context, actor accounts.Actor, _ *struct{}) 
 
 type policyRequest struct{ Body PolicyEdit }
 
-// PolicyEdit is the fields of the policy that are to change.
+// PolicyEdit holds the fields of the policy that a request changes.
 type PolicyEdit struct{ patch.Merge[policy.Policy] }
 
 func (a *API) editPolicy(ctx context.Context, actor accounts.Actor, in *policyRequest) (policy.Policy, error) {
@@ -99,14 +51,14 @@ type ListPath struct {
 	List string `path:"list" enum:"block,allow"`
 }
 
-// Listed is entries of a list.
-type Listed struct {
+// ListEntries holds entries of the block list or the allow list.
+type ListEntries struct {
 	Entries []policy.ListEntry `json:"entries" nullable:"false"`
 }
 
-func (a *API) listEntries(ctx context.Context, actor accounts.Actor, in *ListPath) (Listed, error) {
+func (a *API) listEntries(ctx context.Context, actor accounts.Actor, in *ListPath) (ListEntries, error) {
 	all, err := a.PolicyEditor.Entries(ctx, actor, in.List)
-	return Listed{orEmpty(all)}, err
+	return ListEntries{Entries: orEmpty(all)}, err
 }
 
 type listingRequest struct {
@@ -114,41 +66,40 @@ type listingRequest struct {
 	Body policy.Listing
 }
 
-func editList(
-	edit func(context.Context, accounts.Actor, string, policy.Listing) ([]policy.ListEntry, error),
-) handler[listingRequest, Listed] {
-	return func(ctx context.Context, actor accounts.Actor, in *listingRequest) (Listed, error) {
+// A listEditor adds patterns to the named list, or removes them from it.
+type listEditor func(context.Context, accounts.Actor, string, policy.Listing) ([]policy.ListEntry, error)
+
+func editList(edit listEditor) handler[listingRequest, ListEntries] {
+	return func(ctx context.Context, actor accounts.Actor, in *listingRequest) (ListEntries, error) {
 		entries, err := edit(ctx, actor, in.List, in.Body)
-		return Listed{entries}, err
+		return ListEntries{Entries: entries}, err
 	}
 }
 
-// StandingList is all standings.
+// StandingList lists all standings.
 type StandingList struct {
 	Standings []policy.Standing `json:"standings" nullable:"false"`
 }
 
 func (a *API) listStandings(ctx context.Context, actor accounts.Actor, _ *struct{}) (StandingList, error) {
 	all, err := a.PolicyEditor.Standings(ctx, actor)
-	return StandingList{orEmpty(all)}, err
+	return StandingList{Standings: orEmpty(all)}, err
 }
 
-func (a *API) editStanding(
-	ctx context.Context,
-	actor accounts.Actor,
-	in *struct{ Body policy.StandingEdit },
-) (policy.Standing, error) {
+type standingRequest struct{ Body policy.StandingEdit }
+
+func (a *API) editStanding(ctx context.Context, actor accounts.Actor, in *standingRequest) (policy.Standing, error) {
 	return a.PolicyEditor.EditStanding(ctx, actor, in.Body)
 }
 
-// FeedList is all feeds.
+// FeedList lists all threat feeds.
 type FeedList struct {
 	Feeds []feeds.Feed `json:"feeds" nullable:"false"`
 }
 
 func (a *API) listFeeds(ctx context.Context, actor accounts.Actor, _ *struct{}) (FeedList, error) {
 	all, err := a.FeedManager.Feeds(ctx, actor)
-	return FeedList{orEmpty(all)}, err
+	return FeedList{Feeds: orEmpty(all)}, err
 }
 
 // FeedPath names a feed in a route.
@@ -160,17 +111,18 @@ func (a *API) refreshFeed(ctx context.Context, actor accounts.Actor, in *FeedPat
 	return a.FeedManager.RefreshFeed(ctx, actor, in.Name)
 }
 
-// FeedDecision is a request about a feed that has no JSON body.
-type FeedDecision struct {
+// FeedActionRequest is a request that changes a feed. Its reason is in the query, because it has no JSON body.
+type FeedActionRequest struct {
 	FeedPath
-	Reason string `query:"reason" doc:"Kept in the audit log."`
+	Reason string `query:"reason" doc:"The reason for the change, which is recorded in the audit log."`
 }
 
-func onFeed(
-	do func(_ context.Context, _ accounts.Actor, name, reason string) (feeds.Feed, error),
-) handler[FeedDecision, feeds.Feed] {
-	return func(ctx context.Context, actor accounts.Actor, in *FeedDecision) (feeds.Feed, error) {
-		return do(ctx, actor, in.Name, in.Reason)
+// A feedEditor changes the named feed, and records the reason in the audit log.
+type feedEditor func(ctx context.Context, actor accounts.Actor, name, reason string) (feeds.Feed, error)
+
+func feedAction(edit feedEditor) handler[FeedActionRequest, feeds.Feed] {
+	return func(ctx context.Context, actor accounts.Actor, in *FeedActionRequest) (feeds.Feed, error) {
+		return edit(ctx, actor, in.Name, in.Reason)
 	}
 }
 
@@ -184,7 +136,7 @@ func (a *API) subscribeFeed(ctx context.Context, actor accounts.Actor, in *subsc
 }
 
 type feedFileRequest struct {
-	FeedDecision
+	FeedActionRequest
 	Upload
 }
 

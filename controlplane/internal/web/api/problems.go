@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"reflect"
 	"strconv"
 	"strings"
 
@@ -16,24 +15,29 @@ import (
 
 const problemType = "application/problem+json"
 
-func (a *API) explain(ctx context.Context, err error) *problem.Problem {
+// toProblem converts an error to the problem that the client gets, and logs the error if it is unexpected.
+func (a *API) toProblem(ctx context.Context, err error) *problem.Problem {
 	return problem.FromError(ctx, a.Log, err)
 }
 
-// refusal carries a problem through huma.
-type refusal struct{ *problem.Problem }
+// A problemError carries a problem through huma, which reads the status and the content type from it.
+type problemError struct{ *problem.Problem }
 
-func (r refusal) GetStatus() int          { return r.Status }
-func (refusal) ContentType(string) string { return problemType }
+func (r problemError) GetStatus() int          { return r.Status }
+func (problemError) ContentType(string) string { return problemType }
 
-// abort answers with a problem outside of huma.
+// abort responds with a problem, for code that runs outside huma.
 func abort(c *gin.Context, p *problem.Problem) {
-	advise(c.Header, p)
+	setProblemHeaders(c.Header, p)
 	c.Data(p.Status, problemType, append(plainjson.Encode(p), '\n'))
 	c.Abort()
 }
 
-func advise(setHeader func(name, value string), p *problem.Problem) {
+func (a *API) abortWithError(c *gin.Context, err error) {
+	abort(c, a.toProblem(c.Request.Context(), err))
+}
+
+func setProblemHeaders(setHeader func(name, value string), p *problem.Problem) {
 	switch p.Status {
 	case http.StatusUnauthorized:
 		setHeader("WWW-Authenticate", "Bearer")
@@ -42,11 +46,12 @@ func advise(setHeader func(name, value string), p *problem.Problem) {
 	}
 }
 
-// restate gives huma's own complaints the shape of all other problems.
-func restate(ctx huma.Context, _ string, body any) (any, error) {
+// normalizeProblem is a huma transformer. It converts huma's own errors to the format of all other problems, and sets
+// the headers that a handler's problem needs.
+func normalizeProblem(ctx huma.Context, _ string, body any) (any, error) {
 	switch e := body.(type) {
-	case refusal:
-		advise(ctx.SetHeader, e.Problem)
+	case problemError:
+		setProblemHeaders(ctx.SetHeader, e.Problem)
 	case *huma.ErrorModel:
 		p := problem.New(e.Status, "request_invalid", "%s", e.Detail)
 		if len(e.Errors) > 0 {
@@ -60,6 +65,8 @@ func restate(ctx huma.Context, _ string, body any) (any, error) {
 }
 
 func problemResponse(api huma.API) *huma.Response {
-	schema := api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[problem.Problem](), true, "")
-	return &huma.Response{Description: "A problem", Content: map[string]*huma.MediaType{problemType: {Schema: schema}}}
+	return &huma.Response{
+		Description: "The request failed. The body describes the problem.",
+		Content:     map[string]*huma.MediaType{problemType: {Schema: schemaRef[problem.Problem](api)}},
+	}
 }

@@ -17,102 +17,105 @@ import (
 )
 
 const (
-	csvType    = "text/csv; charset=utf-8"
-	linesType  = "application/x-ndjson"
-	eventsType = "text/event-stream"
+	csvType         = "text/csv; charset=utf-8"
+	jsonLinesType   = "application/x-ndjson"
+	eventStreamType = "text/event-stream"
 )
 
-// A body writes an answer, for as long as that takes.
-type body func(context.Context, *flow) error
+// A streamBody writes the body of a streaming response. It has no overall time limit.
+type streamBody func(context.Context, *streamWriter) error
 
-// A flow is the way to a client, which must take each write in good time.
-type flow struct {
-	w       http.ResponseWriter
-	control *http.ResponseController
+// A streamWriter writes to a client, which must accept each write within [requestTimeout].
+type streamWriter struct {
+	response http.ResponseWriter
+	control  *http.ResponseController
 }
 
-func (f *flow) Write(p []byte) (int, error) {
-	if err := f.control.SetWriteDeadline(time.Now().Add(requestTimeout)); err != nil {
+func (w *streamWriter) Write(p []byte) (int, error) {
+	if err := w.control.SetWriteDeadline(time.Now().Add(requestTimeout)); err != nil {
 		return 0, err
 	}
-	return f.w.Write(p)
+	return w.response.Write(p)
 }
 
-// Flush sends what has been written.
-func (f *flow) Flush() error { return f.control.Flush() }
+// Flush sends the buffered data to the client.
+func (w *streamWriter) Flush() error { return w.control.Flush() }
 
-// stream adds an operation that does not answer with JSON. Its handler can still
-// refuse; the body that it returns is written afterwards.
-func stream[In any](r router, op huma.Operation, contentType string, handle handler[In, body]) {
-	register(
-		r,
-		answers(op, contentType),
-		handle,
-		func(write body) *huma.StreamResponse { return r.api.streamed(write, contentType, "") },
-	)
+// stream adds an operation that does not respond with JSON. Its handler can still return a problem, because the body
+// that the handler returns is written afterwards.
+func stream[In any](op operation, contentType string, handle handler[In, streamBody]) {
+	respond := func(write streamBody) *huma.StreamResponse {
+		return op.router.api.streamResponse(write, contentType, "")
+	}
+	register(op.withContentTypes(contentType), handle, respond)
 }
 
-// download is [stream] for a file with a name, of one of the types.
-func download[In any](r router, op huma.Operation, handle handler[In, bulk.File], contentTypes ...string) {
-	register(r, answers(op, contentTypes...), handle, func(f bulk.File) *huma.StreamResponse {
-		return r.api.streamed(func(ctx context.Context, w *flow) error { return f.Write(ctx, w) }, f.MediaType, f.Name)
-	})
+// download is like [stream], for a named file that has one of the content types.
+func download[In any](op operation, handle handler[In, bulk.File], contentTypes ...string) {
+	respond := func(file bulk.File) *huma.StreamResponse {
+		write := func(ctx context.Context, w *streamWriter) error { return file.Write(ctx, w) }
+		return op.router.api.streamResponse(write, file.MediaType, file.Name)
+	}
+	register(op.withContentTypes(contentTypes...), handle, respond)
 }
 
-func answers(op huma.Operation, contentTypes ...string) huma.Operation {
-	op.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: opaque(contentTypes...)}}
+func (op operation) withContentTypes(contentTypes ...string) operation {
+	op.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: binaryContent(contentTypes...)}}
 	return op
 }
 
-func opaque(contentTypes ...string) map[string]*huma.MediaType {
-	content := map[string]*huma.MediaType{}
-	for _, name := range contentTypes {
-		content[name] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
-	}
-	return content
-}
-
-func (a *API) streamed(write body, contentType, fileName string) *huma.StreamResponse {
+func (a *API) streamResponse(write streamBody, contentType, fileName string) *huma.StreamResponse {
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
 		w := humagin.Unwrap(hc).Writer
 		w.Header().Set("Content-Type", contentType)
 		w.Header().Set("X-Accel-Buffering", "no")
 		if fileName != "" && w.Header().Get("Content-Disposition") == "" { // The console may have named the file.
-			w.Header().
-				Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": fileName}))
+			disposition := mime.FormatMediaType("attachment", map[string]string{"filename": fileName})
+			w.Header().Set("Content-Disposition", disposition)
 		}
-		a.pour(hc, write)
+		a.writeStream(hc, write)
 	}}
 }
 
-// whileAllowed returns when ctx ends, or the request's key or role no longer gives
-// what it gave.
-func (a *API) whileAllowed(ctx context.Context, request huma.Context) {
-	began, _ := ctx.Value(actorKey{}).(accounts.Actor)
+// watchPermissions returns when ctx ends, or when the request's key no longer grants the workspace and the scopes that
+// it granted at the start.
+func (a *API) watchPermissions(ctx context.Context, request huma.Context) {
+	initial := actorFrom(ctx)
 	for loop.Sleep(ctx, accounts.CredentialTTL) {
-		actor, err := a.actorOf(ctx, request)
-		if problem.Code(err) != "" ||
-			err == nil && (actor.Workspace != began.Workspace || began.Scopes&^actor.Scopes != 0) {
+		actor, err := a.resolveActor(ctx, request)
+		if problem.Code(err) != "" {
+			return
+		}
+		if err != nil { // An outage of the database does not end the stream.
+			continue
+		}
+		lostScopes := initial.Scopes &^ actor.Scopes
+		if actor.Workspace != initial.Workspace || lostScopes != 0 {
 			return
 		}
 	}
 }
 
-// pour writes a body. Until its first byte has been sent, an error still becomes a problem.
-func (a *API) pour(request huma.Context, write body) {
+// writeStream writes a streaming body, and cancels it if the server stops or the caller loses access. Until the first
+// byte has been sent, an error is still returned to the client as a problem.
+func (a *API) writeStream(request huma.Context, write streamBody) {
 	c := humagin.Unwrap(request)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	ctx, cancel := context.WithCancel(request.Context())
 	defer cancel()
-	watching.Go(func() { a.whileAllowed(ctx, request); cancel() })
-	defer context.AfterFunc(a.ServerContext, cancel)()
-	f := &flow{c.Writer, http.NewResponseController(c.Writer)}
-	// Neither of the server's limits on a request's time is meant for this.
-	_ = f.control.SetReadDeadline(time.Time{})
-	err := write(ctx, f)
+	watching.Go(func() {
+		a.watchPermissions(ctx, request)
+		cancel()
+	})
+	stop := context.AfterFunc(a.ServerContext, cancel)
+	defer stop()
+	w := &streamWriter{response: c.Writer, control: http.NewResponseController(c.Writer)}
+	// The server's read and write timeouts do not apply to a stream. Each write sets its own deadline.
+	_ = w.control.SetReadDeadline(time.Time{})
+	err := write(ctx, w)
 	if err == nil {
-		_, err = f.Write(nil) // gives the last chunk its time
+		_, err = w.Write(nil) // The empty write renews the deadline for the final chunk.
 	}
 	if err == nil {
 		return
@@ -120,13 +123,13 @@ func (a *API) pour(request huma.Context, write body) {
 	if ctx.Err() == nil && !c.Writer.Written() {
 		c.Writer.Header().Del("Content-Type")
 		c.Writer.Header().Del("Content-Disposition")
-		_ = f.control.SetWriteDeadline(time.Now().Add(requestTimeout))
-		abort(c, a.explain(ctx, err))
+		_ = w.control.SetWriteDeadline(time.Now().Add(requestTimeout))
+		abort(c, a.toProblem(ctx, err))
 		return
 	}
 	if ctx.Err() == nil {
-		a.Log.Warn("an answer was broken off", "error", err)
+		a.Log.Warn("a streaming response was interrupted", "error", err)
 	}
-	// Without its last chunk, the client sees that the answer is not whole.
-	_ = f.control.SetWriteDeadline(time.Unix(1, 0))
+	// A deadline in the past suppresses the final chunk, so the client sees that the response is incomplete.
+	_ = w.control.SetWriteDeadline(time.Unix(1, 0))
 }

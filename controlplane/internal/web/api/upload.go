@@ -10,30 +10,41 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// An Upload is a request whose body is a file, or a form with one.
+// uploadRoute is like [route], for a POST or PUT operation whose request embeds [Upload].
+func uploadRoute[In, Body any](op operation, handle handler[In, Body]) {
+	route(op, handle)
+	// The body is described after the operation is registered, because huma would otherwise read it.
+	item := op.router.OpenAPI().Paths[op.Path]
+	registered := item.Post
+	if op.Method == http.MethodPut {
+		registered = item.Put
+	}
+	registered.RequestBody = &huma.RequestBody{Required: true, Content: binaryContent("application/octet-stream")}
+}
+
+// An Upload is a request whose body is a file, or a multipart form with a file.
 type Upload struct{ request *http.Request }
 
-// Resolve takes the body, which huma would read into memory.
+// Resolve implements [huma.Resolver]. It keeps the request so that the handler can stream the body, which huma would
+// read into memory.
 func (u *Upload) Resolve(ctx huma.Context) []error {
 	u.request = humagin.Unwrap(ctx).Request
 	return nil
 }
 
-// file has a name only if it came in a form.
+// file returns the uploaded file. Its name is empty unless the file came in a form.
 func (u *Upload) file() (_ io.Reader, name string, _ error) {
-	if form, err := u.request.MultipartReader(); err == nil {
-		file, err := form.NextPart()
-		if problem.Code(err) != "" {
-			return nil, "", err
-		}
-		if err != nil || file.FileName() == "" {
-			return nil, "", problem.New(
-				http.StatusBadRequest,
-				"request_invalid",
-				"a form has the file as its one part; the settings go in the query",
-			)
-		}
-		return file, file.FileName(), nil
+	form, err := u.request.MultipartReader()
+	if err != nil { // The body is not a form, so it is the file itself.
+		return u.request.Body, "", nil
 	}
-	return u.request.Body, "", nil
+	file, err := form.NextPart()
+	if problem.Code(err) != "" {
+		return nil, "", err
+	}
+	if err != nil || file.FileName() == "" {
+		const message = "a form has the file as its one part; the settings go in the query"
+		return nil, "", problem.New(http.StatusBadRequest, "request_invalid", message)
+	}
+	return file, file.FileName(), nil
 }

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -12,37 +11,33 @@ import (
 )
 
 func (a *API) userRoutes(r router) {
-	signIn := create("sign-in", "/sessions", "Sign in, for a token that works like a key")
-	signIn.Security = []map[string][]string{{}}
-	route(r, signIn, a.signIn)
-	route(r, get("list-sessions", "/sessions", "List your sessions, or a user's"), a.listSessions)
-	route(
-		r,
-		operation(http.MethodDelete, "revoke-session", "/sessions/{id}", `End a session; "current" signs out`),
-		a.endSession,
-	)
-	route(r, get("get-me", "/me", "Read who you are, and what you may do"), a.me)
-	route(r, operation(http.MethodPut, "change-password", "/me/password", "Change your password"), a.changePassword)
-	route(r, get("list-users", "/users", "List all users"), a.listUsers)
-	route(r, create("add-user", "/users", "Add a user"), a.addUser)
-	route(r, operation(http.MethodPatch, "edit-user", "/users/{user}", "Edit or disable a user"), a.editUser)
+	signIn := r.create("sign-in", "/sessions", "Sign in, and get a token that works like an API key")
+	signIn.Security = []map[string][]string{{}} // Signing in needs no key.
+	route(signIn, a.signIn)
+	route(r.get("list-sessions", "/sessions", "List your sessions, or a user's"), a.listSessions)
+	route(r.delete("revoke-session", "/sessions/{id}", `End a session; the id "current" signs you out`), a.endSession)
+	route(r.get("get-me", "/me", "Read your identity and scopes"), a.me)
+	route(r.put("change-password", "/me/password", "Change your password"), a.changePassword)
+	route(r.get("list-users", "/users", "List all users"), a.listUsers)
+	route(r.create("add-user", "/users", "Add a user"), a.addUser)
+	route(r.patch("edit-user", "/users/{user}", "Edit or disable a user"), a.editUser)
 }
 
-// A Peer is who is at the other end of a request.
-type Peer struct {
-	address visitor.Client
-	agent   string
+// ClientInfo holds the address and the user agent of a request's client.
+type ClientInfo struct {
+	address   visitor.Client
+	userAgent string
 }
 
 // Resolve implements [huma.Resolver].
-func (p *Peer) Resolve(ctx huma.Context) []error {
+func (p *ClientInfo) Resolve(ctx huma.Context) []error {
 	p.address = visitor.ClientFrom(ctx.Context())
-	p.agent = ctx.Header("User-Agent")
+	p.userAgent = ctx.Header("User-Agent")
 	return nil
 }
 
 type signInRequest struct {
-	Peer
+	ClientInfo
 	Body struct {
 		Email    string `json:"email"`
 		Password string `json:"password"`
@@ -50,37 +45,40 @@ type signInRequest struct {
 }
 
 func (a *API) signIn(ctx context.Context, _ accounts.Actor, in *signInRequest) (accounts.Session, error) {
-	return a.Accounts.SignIn(
-		ctx,
-		accounts.SignIn{Email: in.Body.Email, Password: in.Body.Password, From: in.address, UserAgent: in.agent},
-	)
+	attempt := accounts.SignIn{
+		Email:     in.Body.Email,
+		Password:  in.Body.Password,
+		From:      in.address,
+		UserAgent: in.userAgent,
+	}
+	return a.Accounts.SignIn(ctx, attempt)
 }
 
-// Whose names the user whose sessions an admin means.
-type Whose struct {
-	User string `query:"user" doc:"An id or an email address. Without it, you."`
+// SessionOwner names the user whose sessions an admin asks about.
+type SessionOwner struct {
+	User string `query:"user" doc:"The id or email address of the user whose sessions are meant. The default is the caller."`
 }
 
-// SessionList is a user's sessions, the newest first.
+// SessionList lists a user's sessions, the newest first.
 type SessionList struct {
 	Sessions []accounts.Session `json:"sessions" nullable:"false"`
 }
 
-func (a *API) listSessions(ctx context.Context, actor accounts.Actor, in *Whose) (SessionList, error) {
+func (a *API) listSessions(ctx context.Context, actor accounts.Actor, in *SessionOwner) (SessionList, error) {
 	all, err := a.Accounts.Sessions(ctx, actor, in.User)
-	return SessionList{orEmpty(all)}, err
+	return SessionList{Sessions: orEmpty(all)}, err
 }
 
 type sessionRequest struct {
 	IDPath
-	Whose
+	SessionOwner
 }
 
 func (a *API) endSession(ctx context.Context, actor accounts.Actor, in *sessionRequest) (accounts.Session, error) {
 	return a.Accounts.EndSession(ctx, actor, in.User, in.ID)
 }
 
-// Me is an actor.
+// Me describes the caller.
 type Me struct {
 	audit.Who
 	Workspace int64    `json:"workspace_id,string,omitempty"`
@@ -88,7 +86,7 @@ type Me struct {
 }
 
 func (a *API) me(_ context.Context, actor accounts.Actor, _ *struct{}) (Me, error) {
-	return Me{actor.Who, actor.Workspace, actor.Scopes.Names()}, nil
+	return Me{Who: actor.Who, Workspace: actor.Workspace, Scopes: actor.Scopes.Names()}, nil
 }
 
 type passwordRequest struct {
@@ -102,17 +100,17 @@ func (a *API) changePassword(ctx context.Context, actor accounts.Actor, in *pass
 	return a.Accounts.ChangePassword(ctx, actor, actor.From, in.Body.Current, in.Body.Password)
 }
 
-// UserList is all users.
+// UserList lists all users.
 type UserList struct {
 	Users []accounts.User `json:"users" nullable:"false"`
 }
 
 func (a *API) listUsers(ctx context.Context, actor accounts.Actor, _ *struct{}) (UserList, error) {
 	all, err := a.Accounts.Users(ctx, actor)
-	return UserList{orEmpty(all)}, err
+	return UserList{Users: orEmpty(all)}, err
 }
 
-// NewUser is the body that adds a user, who needs a password.
+// NewUser is the request body that adds a user. It must include a password.
 type NewUser struct {
 	Email string `json:"email"`
 	accounts.UserFields
@@ -124,7 +122,7 @@ func (a *API) addUser(ctx context.Context, actor accounts.Actor, in *struct{ Bod
 
 // UserPath names a user in a route.
 type UserPath struct {
-	User string `path:"user" doc:"An id or an email address."`
+	User string `path:"user" doc:"The user's id or email address."`
 }
 
 type editUserRequest struct {

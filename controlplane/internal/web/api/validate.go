@@ -15,26 +15,28 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// These limits bound what a body takes in memory once it is decoded, which its size in bytes does not: the two bytes
-// of an empty rule become 300. They leave each link of a full batch 250 values, 12 of them objects.
+// These limits bound the memory of a decoded body. The body's size in bytes does not: an empty rule is two bytes of
+// JSON, but 300 bytes when decoded. The limits leave each link of a full batch 250 values, 12 of them objects.
 const (
 	maxJSONValues  = 250_000
-	maxJSONObjects = 12_000 + 1 // The body itself is one.
-	// maxTextBytes is for one string as it is sent. It has room for a domain's largest file with every byte escaped.
+	maxJSONObjects = 12_000 + 1 // The body itself is one more object.
+	// maxTextBytes limits one encoded string. It has room for a domain's largest file with every byte escaped.
 	maxTextBytes = 2 << 20
 )
 
-// A validator walks a JSON body and its schema together, and stops at the first flaw. It takes the place of huma's
-// validation of bodies, which decodes all of one first and then collects every flaw. huma still checks each string,
-// number and boolean, and decodes the body afterwards.
+// A validator walks a JSON body and its schema together, and stops at the first error. It replaces huma's validation of
+// bodies, which first decodes the whole body and then collects every error. huma still checks each string, number and
+// boolean, and decodes the body afterwards.
 type validator struct {
-	registry        huma.Registry
-	decoder         *jsontext.Decoder
-	path            *huma.PathBuffer
-	values, objects int
+	registry huma.Registry
+	decoder  *jsontext.Decoder
+	path     *huma.PathBuffer
+	// values and objects count what the validator has read so far.
+	values  int
+	objects int
 }
 
-// validateJSON refuses a body that is not JSON, does not fit its schema, repeats a key or passes the limits above.
+// validateJSON refuses a body that is not JSON, does not fit its schema, repeats a key or exceeds the limits above.
 func validateJSON(registry huma.Registry, schema *huma.Schema, body []byte) error {
 	if !json.Valid(body) {
 		syntaxError := json.Unmarshal(body, new(json.RawMessage))
@@ -53,7 +55,7 @@ func validateJSON(registry huma.Registry, schema *huma.Schema, body []byte) erro
 func (v *validator) value(s *huma.Schema) error {
 	v.values++
 	if v.values > maxJSONValues {
-		return tooMuch("%d values", maxJSONValues)
+		return tooLargeError("%d values", maxJSONValues)
 	}
 	if s.Ref != "" {
 		s = v.registry.SchemaFromRef(s.Ref)
@@ -67,7 +69,8 @@ func (v *validator) value(s *huma.Schema) error {
 	return v.scalar(s)
 }
 
-// alternative returns that one of a schema's alternatives which has the type, or else the first.
+// alternative returns the oneOf alternative that has the JSON type, or else the first alternative. A schema without
+// alternatives is returned as it is.
 func alternative(s *huma.Schema, jsonType string) *huma.Schema {
 	for _, one := range s.OneOf {
 		if one.Type == jsonType {
@@ -90,7 +93,7 @@ func (v *validator) scalar(s *huma.Schema) error {
 	switch token.Kind() {
 	case '"':
 		if v.decoder.InputOffset()-start > maxTextBytes {
-			return tooMuch("%d bytes in one string", maxTextBytes)
+			return tooLargeError("%d bytes in one string", maxTextBytes)
 		}
 		value = token.String()
 	case '0':
@@ -105,7 +108,7 @@ func (v *validator) scalar(s *huma.Schema) error {
 	huma.Validate(v.registry, s, v.path, huma.ModeWriteToServer, value, &result)
 	for _, err := range result.Errors {
 		if detail, ok := err.(huma.ErrorDetailer); ok {
-			return v.flaw("%.300s", detail.ErrorDetail().Message)
+			return v.invalid("%.300s", detail.ErrorDetail().Message)
 		}
 	}
 	return nil
@@ -113,7 +116,7 @@ func (v *validator) scalar(s *huma.Schema) error {
 
 func (v *validator) array(s *huma.Schema) error {
 	if s.Type != huma.TypeArray {
-		return v.flaw("expected %s", s.Type)
+		return v.invalid("expected %s", s.Type)
 	}
 	if _, err := v.decoder.ReadToken(); err != nil {
 		return err
@@ -130,7 +133,7 @@ func (v *validator) array(s *huma.Schema) error {
 		v.path.Pop()
 	}
 	if s.MinItems != nil && count < *s.MinItems {
-		return v.flaw("expected %d or more items", *s.MinItems)
+		return v.invalid("expected %d or more items", *s.MinItems)
 	}
 	_, err := v.decoder.ReadToken()
 	return err
@@ -138,11 +141,11 @@ func (v *validator) array(s *huma.Schema) error {
 
 func (v *validator) object(s *huma.Schema) error {
 	if s.Type != huma.TypeObject {
-		return v.flaw("expected %s", s.Type)
+		return v.invalid("expected %s", s.Type)
 	}
 	v.objects++
 	if v.objects > maxJSONObjects {
-		return tooMuch("%d objects", maxJSONObjects-1)
+		return tooLargeError("%d objects", maxJSONObjects-1)
 	}
 	if _, err := v.decoder.ReadToken(); err != nil {
 		return err
@@ -156,14 +159,14 @@ func (v *validator) object(s *huma.Schema) error {
 	for _, name := range s.Required {
 		if !seen[name] {
 			v.path.Push(name)
-			return v.flaw("it is required")
+			return v.invalid("it is required")
 		}
 	}
 	_, err := v.decoder.ReadToken()
 	return err
 }
 
-// member checks an object's next key and value, and adds the key to those seen.
+// member checks an object's next key and value, and adds the key to seen.
 func (v *validator) member(object *huma.Schema, seen map[string]bool) error {
 	token, err := v.decoder.ReadToken()
 	if err != nil {
@@ -175,20 +178,20 @@ func (v *validator) member(object *huma.Schema, seen map[string]bool) error {
 
 	name, schema := property(object, key)
 	if schema == nil {
-		return v.flaw("unexpected property")
+		return v.invalid("unexpected property")
 	}
 	if seen[name] {
 		return params.RepeatedError(v.path.String())
 	}
 	seen[name] = true
 	optional := object.Properties[name] != nil && !slices.Contains(object.Required, name)
-	if optional && v.decoder.PeekKind() == 'n' { // Null is taken for any field that may be left out.
+	if optional && v.decoder.PeekKind() == 'n' { // Any optional field may be null.
 		return v.decoder.SkipValue()
 	}
 	return v.value(schema)
 }
 
-// property finds a key as encoding/json does: a struct's field in any case, and a map's entry as it is.
+// property finds a key's schema as encoding/json finds its field: it ignores case for a struct, but not for a map.
 func property(object *huma.Schema, key string) (name string, _ *huma.Schema) {
 	if s, exact := object.Properties[key]; exact {
 		return key, s
@@ -202,8 +205,8 @@ func property(object *huma.Schema, key string) (name string, _ *huma.Schema) {
 	return key, entries
 }
 
-// flaw returns the problem with the value at hand.
-func (v *validator) flaw(format string, args ...any) error {
+// invalid returns a problem that names the current value's field.
+func (v *validator) invalid(format string, args ...any) error {
 	field := v.path.String()
 	location := strings.TrimSuffix("body."+field, ".")
 	return problem.Invalid(field, "request_invalid", "%s: %s", location, fmt.Sprintf(format, args...))
@@ -213,10 +216,10 @@ func (v *validator) tooManyItems(limit int) error {
 	if v.path.String() == "links" {
 		return problem.Invalid("links", "batch_too_large", "the batch has too many links; the limit is %d", limit)
 	}
-	return v.flaw("expected at most %d items", limit)
+	return v.invalid("expected at most %d items", limit)
 }
 
-func tooMuch(what string, limit int) error {
+func tooLargeError(what string, limit int) error {
 	return problem.New(http.StatusRequestEntityTooLarge, "request_too_large",
 		"the body has over %s; send it in parts", fmt.Sprintf(what, limit))
 }

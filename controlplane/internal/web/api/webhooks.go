@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -10,55 +9,37 @@ import (
 )
 
 func (a *API) webhookRoutes(r router) {
-	route(r, get("list-webhooks", "/webhooks", "List the webhooks"), a.listWebhooks)
-	route(r, create("add-webhook", "/webhooks", "Add a webhook"), a.addWebhook)
-	route(
-		r,
-		operation(http.MethodPatch, "edit-webhook", "/webhooks/{id}", "Edit, disable or enable a webhook"),
-		a.editWebhook,
-	)
-	route(r, operation(http.MethodDelete, "remove-webhook", "/webhooks/{id}", "Remove a webhook"), a.removeWebhook)
-	route(r, operation(http.MethodPost, "test-webhook", "/webhooks/{id}/test", "Send a test event now"), a.testWebhook)
-	route(
-		r,
-		get("list-deliveries", "/webhooks/{id}/deliveries", "List a webhook's newest deliveries"),
-		a.listDeliveries,
-	)
-	route(
-		r,
-		operation(
-			http.MethodPost,
-			"retry-deliveries",
-			"/webhooks/{id}/retry",
-			"Try the deliveries that have failed again now",
-		),
-		a.retryDeliveries,
-	)
+	route(r.get("list-webhooks", "/webhooks", "List the webhooks"), a.listWebhooks)
+	route(r.create("add-webhook", "/webhooks", "Add a webhook"), a.addWebhook)
+	route(r.patch("edit-webhook", "/webhooks/{id}", "Edit, disable or enable a webhook"), a.editWebhook)
+	route(r.delete("remove-webhook", "/webhooks/{id}", "Remove a webhook"), a.removeWebhook)
+	route(r.post("test-webhook", "/webhooks/{id}/test", "Send a test event to a webhook"), a.testWebhook)
+	route(r.get("list-deliveries", "/webhooks/{id}/deliveries", "List a webhook's newest deliveries"), a.listDeliveries)
+	op := r.post("retry-deliveries", "/webhooks/{id}/retry", "Retry a webhook's failed deliveries now")
+	route(op, a.retryDeliveries)
 }
 
 type webhooksRequest struct {
-	Installation bool `query:"installation" doc:"In place of the workspace's, those of the installation."`
+	Installation bool `query:"installation" doc:"If true, the installation's webhooks are listed instead of the workspace's."`
 }
 
-// WebhookList is the webhooks of a workspace.
+// WebhookList lists the webhooks of a workspace or of the installation.
 type WebhookList struct {
 	Webhooks []webhooks.Webhook `json:"webhooks" nullable:"false"`
 }
 
 func (a *API) listWebhooks(ctx context.Context, actor accounts.Actor, in *webhooksRequest) (WebhookList, error) {
 	all, err := a.Webhooks.List(ctx, actor, in.Installation)
-	return WebhookList{orEmpty(all)}, err
+	return WebhookList{Webhooks: orEmpty(all)}, err
 }
 
-func (a *API) addWebhook(
-	ctx context.Context,
-	actor accounts.Actor,
-	in *struct{ Body webhooks.NewWebhook },
-) (webhooks.Webhook, error) {
+type addWebhookRequest struct{ Body webhooks.NewWebhook }
+
+func (a *API) addWebhook(ctx context.Context, actor accounts.Actor, in *addWebhookRequest) (webhooks.Webhook, error) {
 	return a.Webhooks.Add(ctx, actor, in.Body)
 }
 
-// WebhookEdit is the body of an edit.
+// WebhookEdit is the request body that edits a webhook.
 type WebhookEdit struct{ webhooks.Fields }
 
 type editWebhookRequest struct {
@@ -83,22 +64,22 @@ type deliveriesRequest struct {
 	Limit int `query:"limit" default:"50" minimum:"1" maximum:"1000"`
 }
 
-// DeliveryList is a webhook's newest deliveries.
+// DeliveryList lists a webhook's newest deliveries.
 type DeliveryList struct {
 	Deliveries []webhooks.Delivery `json:"deliveries" nullable:"false"`
 }
 
 func (a *API) listDeliveries(ctx context.Context, actor accounts.Actor, in *deliveriesRequest) (DeliveryList, error) {
 	all, err := a.Webhooks.Deliveries(ctx, actor, db.ParseID(in.ID), in.Limit)
-	return DeliveryList{orEmpty(all)}, err
+	return DeliveryList{Deliveries: orEmpty(all)}, err
 }
 
-// Retried counts the deliveries that are due again.
-type Retried struct {
+// RetryCount counts the deliveries that a retry has made due again.
+type RetryCount struct {
 	Deliveries int64 `json:"deliveries"`
 }
 
-func (a *API) retryDeliveries(ctx context.Context, actor accounts.Actor, in *IDPath) (Retried, error) {
+func (a *API) retryDeliveries(ctx context.Context, actor accounts.Actor, in *IDPath) (RetryCount, error) {
 	n, err := a.Webhooks.Retry(ctx, actor, db.ParseID(in.ID))
-	return Retried{n}, err
+	return RetryCount{Deliveries: n}, err
 }

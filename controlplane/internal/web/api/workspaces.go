@@ -2,62 +2,41 @@ package api
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/demo"
 )
 
 func (a *API) workspaceRoutes(r router) {
-	route(r, get("list-workspaces", "/workspaces", "List the workspaces that you can work in"), a.listWorkspaces)
-	route(r, create("add-workspace", "/workspaces", "Add a workspace"), a.addWorkspace)
-	route(r, get("get-workspace", "/workspace", "Read the workspace"), a.getWorkspace)
-	route(
-		r,
-		operation(http.MethodPatch, "edit-workspace", "/workspace", "Set the workspace's time zone or name"),
-		a.editWorkspace,
-	)
-	route(r, create("add-demo", "/demo", "Add a workspace of made-up links and clicks"), a.addDemo)
-	route(r, get("list-members", "/members", "List the workspace's members"), a.listMembers)
-	route(
-		r,
-		operation(http.MethodPut, "set-member", "/members/{user}", "Give a user a role in the workspace"),
-		a.setMember,
-	)
-	route(
-		r,
-		operation(http.MethodDelete, "remove-member", "/members/{user}", "Take a user out of the workspace"),
-		a.removeMember,
-	)
-	route(r, get("list-invitations", "/invitations", "List the open invitations"), a.listInvitations)
-	route(r, create("invite", "/invitations", "Invite somebody, by a link that is shown this once"), a.invite)
-	route(
-		r,
-		operation(http.MethodDelete, "revoke-invitation", "/invitations/{id}", "Take an invitation back"),
-		a.revokeInvitation,
-	)
-	route(r, get("list-keys", "/keys", "List API keys"), a.listKeys)
-	route(r, create("add-key", "/keys", "Make an API key, which is shown this once"), a.addKey)
-	route(r, operation(http.MethodDelete, "revoke-key", "/keys/{id}", "Revoke an API key"), a.revokeKey)
+	route(r.get("list-workspaces", "/workspaces", "List the workspaces that you can work in"), a.listWorkspaces)
+	route(r.create("add-workspace", "/workspaces", "Add a workspace"), a.addWorkspace)
+	route(r.get("get-workspace", "/workspace", "Read the workspace"), a.getWorkspace)
+	route(r.patch("edit-workspace", "/workspace", "Set the workspace's time zone or name"), a.editWorkspace)
+	route(r.create("add-demo", "/demo", "Add a workspace with sample links and clicks"), a.addDemo)
+	route(r.get("list-members", "/members", "List the workspace's members"), a.listMembers)
+	route(r.put("set-member", "/members/{user}", "Give a user a role in the workspace"), a.setMember)
+	route(r.delete("remove-member", "/members/{user}", "Remove a user from the workspace"), a.removeMember)
+	route(r.get("list-invitations", "/invitations", "List the open invitations"), a.listInvitations)
+	route(r.create("invite", "/invitations", "Create an invitation, whose link is shown only once"), a.invite)
+	route(r.delete("revoke-invitation", "/invitations/{id}", "Revoke an invitation"), a.revokeInvitation)
+	route(r.get("list-keys", "/keys", "List API keys"), a.listKeys)
+	route(r.create("add-key", "/keys", "Create an API key, whose secret is shown only once"), a.addKey)
+	route(r.delete("revoke-key", "/keys/{id}", "Revoke an API key"), a.revokeKey)
 }
 
-// WorkspaceList is workspaces.
+// WorkspaceList lists workspaces.
 type WorkspaceList struct {
 	Workspaces []accounts.Workspace `json:"workspaces" nullable:"false"`
 }
 
 func (a *API) listWorkspaces(ctx context.Context, actor accounts.Actor, _ *struct{}) (WorkspaceList, error) {
 	all, err := a.Accounts.Workspaces(ctx, actor)
-	return WorkspaceList{orEmpty(all)}, err
+	return WorkspaceList{Workspaces: orEmpty(all)}, err
 }
 
-type workspaceRequest struct{ Body accounts.WorkspaceFields }
+type workspaceInput struct{ Body accounts.WorkspaceFields }
 
-func (a *API) addWorkspace(
-	ctx context.Context,
-	actor accounts.Actor,
-	in *workspaceRequest,
-) (accounts.Workspace, error) {
+func (a *API) addWorkspace(ctx context.Context, actor accounts.Actor, in *workspaceInput) (accounts.Workspace, error) {
 	return a.Accounts.AddWorkspace(ctx, actor, in.Body)
 }
 
@@ -65,38 +44,35 @@ func (a *API) getWorkspace(ctx context.Context, actor accounts.Actor, _ *struct{
 	return a.Accounts.Workspace(ctx, actor)
 }
 
-func (a *API) editWorkspace(
-	ctx context.Context,
-	actor accounts.Actor,
-	in *workspaceRequest,
-) (accounts.Workspace, error) {
+func (a *API) editWorkspace(ctx context.Context, actor accounts.Actor, in *workspaceInput) (accounts.Workspace, error) {
 	return a.Accounts.EditWorkspace(ctx, actor, in.Body)
 }
 
 type demoRequest struct {
 	Body *struct {
-		Force bool `json:"force,omitempty" doc:"Also if the installation has links."`
+		Force bool `json:"force,omitempty" doc:"If true, the demo is added even if the installation already has links."`
 	}
 }
 
 func (a *API) addDemo(ctx context.Context, actor accounts.Actor, in *demoRequest) (demo.Filled, error) {
-	return a.Demo.Fill(ctx, actor, in.Body != nil && in.Body.Force)
+	force := in.Body != nil && in.Body.Force
+	return a.Demo.Fill(ctx, actor, force)
 }
 
-// MemberList is a workspace's members.
+// MemberList lists a workspace's members.
 type MemberList struct {
 	Members []accounts.Member `json:"members" nullable:"false"`
 }
 
 func (a *API) listMembers(ctx context.Context, actor accounts.Actor, _ *struct{}) (MemberList, error) {
 	all, err := a.Accounts.Members(ctx, actor)
-	return MemberList{orEmpty(all)}, err
+	return MemberList{Members: orEmpty(all)}, err
 }
 
 type memberRequest struct {
 	UserPath
 	Body struct {
-		Role string `json:"role" doc:"viewer, editor or admin."`
+		Role string `json:"role" doc:"The role in the workspace: viewer, editor or admin."`
 	}
 }
 
@@ -108,27 +84,25 @@ func (a *API) removeMember(ctx context.Context, actor accounts.Actor, in *UserPa
 	return a.Accounts.RemoveMember(ctx, actor, in.User)
 }
 
-// InvitationList is invitations, without their tokens.
+// InvitationList lists invitations, without their tokens.
 type InvitationList struct {
 	Invitations []accounts.Invitation `json:"invitations" nullable:"false"`
 }
 
 func (a *API) listInvitations(ctx context.Context, actor accounts.Actor, _ *struct{}) (InvitationList, error) {
 	all, err := a.Accounts.Invitations(ctx, actor)
-	return InvitationList{orEmpty(all)}, err
+	return InvitationList{Invitations: orEmpty(all)}, err
 }
 
-// NewInvitation is the body that makes one.
+// NewInvitation is the request body that creates an invitation.
 type NewInvitation struct {
 	Email string `json:"email"`
-	Role  string `json:"role" doc:"viewer, editor or admin."`
+	Role  string `json:"role" doc:"The role in the workspace: viewer, editor or admin."`
 }
 
-func (a *API) invite(
-	ctx context.Context,
-	actor accounts.Actor,
-	in *struct{ Body NewInvitation },
-) (accounts.Invitation, error) {
+type inviteRequest struct{ Body NewInvitation }
+
+func (a *API) invite(ctx context.Context, actor accounts.Actor, in *inviteRequest) (accounts.Invitation, error) {
 	return a.Accounts.Invite(ctx, actor, in.Body.Email, in.Body.Role)
 }
 
@@ -136,21 +110,19 @@ func (a *API) revokeInvitation(ctx context.Context, actor accounts.Actor, in *ID
 	return a.Accounts.RevokeInvitation(ctx, actor, in.ID)
 }
 
-// KeyList is API keys, without their secrets.
+// KeyList lists API keys, without their secrets.
 type KeyList struct {
 	Keys []accounts.Key `json:"keys" nullable:"false"`
 }
 
 func (a *API) listKeys(ctx context.Context, actor accounts.Actor, _ *struct{}) (KeyList, error) {
 	all, err := a.Accounts.Keys(ctx, actor)
-	return KeyList{orEmpty(all)}, err
+	return KeyList{Keys: orEmpty(all)}, err
 }
 
-func (a *API) addKey(
-	ctx context.Context,
-	actor accounts.Actor,
-	in *struct{ Body accounts.KeyFields },
-) (accounts.Key, error) {
+type addKeyRequest struct{ Body accounts.KeyFields }
+
+func (a *API) addKey(ctx context.Context, actor accounts.Actor, in *addKeyRequest) (accounts.Key, error) {
 	return a.Accounts.AddKey(ctx, actor, in.Body)
 }
 

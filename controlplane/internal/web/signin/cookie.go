@@ -6,10 +6,10 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
 
-// cookieName is that of the session which the gate and the console share.
+// cookieName names the session cookie, which the gate and the console share.
 const cookieName = "edgelink_session"
 
-// SessionToken returns that of a browser's session, or "".
+// SessionToken returns the token in the request's session cookie, or "" if there is no such cookie.
 func SessionToken(r *http.Request) string {
 	if cookie, err := r.Cookie(cookieName); err == nil {
 		return cookie.Value
@@ -17,7 +17,7 @@ func SessionToken(r *http.Request) string {
 	return ""
 }
 
-// SetCookie has a browser keep a session or, if that is zero, forget the one that it has.
+// SetCookie stores the session in the browser's cookie. A zero session deletes the cookie.
 func SetCookie(w http.ResponseWriter, s accounts.Session, secure bool) {
 	cookie := &http.Cookie{
 		Name:     cookieName,

@@ -1,5 +1,5 @@
-// Package signin is where the visitors of members-only links sign in. A member is
-// sent back to the link with a pass, so the destination never comes by here.
+// Package signin owns the sign-in page for visitors of members-only links, and the session cookie. It sends a member
+// back to the link with a signed pass, so the destination never appears in its responses.
 package signin
 
 import (
@@ -29,35 +29,35 @@ const (
 )
 
 var (
-	signIn = page.New(
+	signInPage = page.New(
 		"Sign in to open this link",
 		"It is only for the members of its workspace.",
 		"登录后打开此链接",
 		"此链接仅限所属工作区的成员访问。",
 	)
-	wrong  = page.New("That didn’t work", "The email address or the password is wrong.", "登录失败", "邮箱或密码错误。")
-	denied = page.New(
+	wrongPasswordPage = page.New("That didn’t work", "The email address or the password is wrong.", "登录失败", "邮箱或密码错误。")
+	deniedPage        = page.New(
 		"You can’t open this link",
 		"It is only for the members of its workspace. You can sign in as someone else.",
 		"您无权打开此链接",
 		"此链接仅限所属工作区的成员访问。您可以换一个账号登录。",
 	)
-	onward = page.New("You are signed in", "Taking you to the link.", "已登录", "正在前往链接。")
+	signedInPage = page.New("You are signed in", "Taking you to the link.", "已登录", "正在前往链接。")
 )
 
-// A Gate serves [wire.GatePath].
+// A Gate serves the sign-in page at [wire.GatePath].
 type Gate struct {
 	Accounts *accounts.Store
 	Links    *links.Store
 	DB       sqlscan.Querier
-	// Secure is true if visitors come by HTTPS.
+	// Secure is true if visitors connect by HTTPS, and marks the session cookie as secure.
 	Secure bool
-	// SingleSignOn is the path where that begins, if there is any.
+	// SingleSignOn is the path that starts single sign-on. It is empty if no provider is configured.
 	SingleSignOn string
 	Log          *slog.Logger
 }
 
-// Handler takes no form from another site.
+// Handler returns the gate's handler, which refuses forms that are posted from another site.
 func (g *Gate) Handler() http.Handler {
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(g.serve))
 }
@@ -70,54 +70,66 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	shown := onward
+	shown := signedInPage
 	status := http.StatusOK
-	token, err := g.session(ctx, w, r)
+	token, err := g.sessionToken(ctx, w, r)
 	if err == nil {
-		shown.Form, err = g.pass(ctx, token, r)
+		shown.Form, err = g.passForm(ctx, token, r)
 	}
-	if p, refused := errors.AsType[*problem.Problem](err); refused {
-		shown, status = refusal(w, p)
-		shown.Form = &page.Form{AskEmail: true, AskPassword: true, Email: r.PostFormValue("email")}
-		if g.SingleSignOn != "" {
-			shown.Form.SingleSignOnURL = g.SingleSignOn + "?next=" + url.QueryEscape(r.URL.RequestURI())
-		}
-	} else if err != nil {
-		shown, status = failure(problem.FromError(r.Context(), g.Log, err))
+	p, refused := errors.AsType[*problem.Problem](err)
+	switch {
+	case refused:
+		shown, status = refusalPage(w, p)
+		shown.Form = g.signInForm(r)
+	case err != nil:
+		shown, status = errorPage(problem.FromError(r.Context(), g.Log, err))
 	}
 	shown.Send(w, r, status)
 }
 
-// failure returns the page for an error of the server's own.
-func failure(p *problem.Problem) (page.Page, int) {
+func (g *Gate) signInForm(r *http.Request) *page.Form {
+	form := &page.Form{AskEmail: true, AskPassword: true, Email: r.PostFormValue("email")}
+	if g.SingleSignOn != "" {
+		form.SingleSignOnURL = g.SingleSignOn + "?next=" + url.QueryEscape(r.URL.RequestURI())
+	}
+	return form
+}
+
+// errorPage returns the page and the status for an internal error.
+func errorPage(p *problem.Problem) (page.Page, int) {
 	if p.Status == http.StatusServiceUnavailable {
 		return page.Unavailable(), p.Status
 	}
-	return page.New("Something went wrong", "The server’s log has the cause under the id "+p.ID+".",
-		"出错了", "服务器日志中记录了原因，编号为 "+p.ID+"。"), p.Status
+	advice := "The server’s log has the cause under the id " + p.ID + "."
+	zhAdvice := "服务器日志中记录了原因，编号为 " + p.ID + "。"
+	return page.New("Something went wrong", advice, "出错了", zhAdvice), p.Status
 }
 
-func refusal(w http.ResponseWriter, p *problem.Problem) (page.Page, int) {
+// refusalPage returns the page and the status for a visitor who is not let through.
+func refusalPage(w http.ResponseWriter, p *problem.Problem) (page.Page, int) {
 	switch {
 	case p.Status == http.StatusTooManyRequests:
 		page.SetRetryAfter(w, p.RetryAfter)
 		return page.TooManyAttempts(), p.Status
 	case p.Code == "sign_in_failed":
-		return wrong, http.StatusForbidden
+		return wrongPasswordPage, http.StatusForbidden
 	case p.Status == http.StatusUnauthorized:
-		return signIn, http.StatusOK
+		return signInPage, http.StatusOK
 	}
-	return denied, http.StatusForbidden // also for a link that is not there
+	return deniedPage, http.StatusForbidden // A link that does not exist gets the same page.
 }
 
-// session returns the token of the visitor's cookie, or of their sign-in.
-func (g *Gate) session(ctx context.Context, w http.ResponseWriter, r *http.Request) (token string, _ error) {
+// sessionToken signs the visitor in if the request posts the form. Otherwise it returns the token in the session
+// cookie.
+func (g *Gate) sessionToken(ctx context.Context, w http.ResponseWriter, r *http.Request) (token string, _ error) {
 	if r.Method != http.MethodPost {
 		return SessionToken(r), nil
 	}
 	s, err := g.Accounts.SignIn(ctx, accounts.SignIn{
-		Email: r.PostFormValue("email"), Password: r.PostFormValue("password"),
-		From: visitor.ClientFrom(ctx), UserAgent: r.UserAgent(),
+		Email:     r.PostFormValue("email"),
+		Password:  r.PostFormValue("password"),
+		From:      visitor.ClientFrom(ctx),
+		UserAgent: r.UserAgent(),
 	})
 	if err == nil {
 		SetCookie(w, s, g.Secure)
@@ -125,12 +137,13 @@ func (g *Gate) session(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	return s.Token, err
 }
 
-// pass returns the form that takes a member back to the link.
-func (g *Gate) pass(ctx context.Context, token string, r *http.Request) (*page.Form, error) {
+// passForm checks that the session belongs to a member of the link's workspace, and returns the form that posts a pass
+// to the link.
+func (g *Gate) passForm(ctx context.Context, token string, r *http.Request) (*page.Form, error) {
 	if _, err := g.Accounts.Authenticate(ctx, token, ""); err != nil {
 		return nil, err
 	}
-	id, _ := strconv.ParseInt(strings.TrimPrefix(r.URL.Path, wire.GatePath), 10, 64) // no link has zero
+	id, _ := strconv.ParseInt(strings.TrimPrefix(r.URL.Path, wire.GatePath), 10, 64) // A malformed id finds no link.
 	l, err := g.Links.Get(ctx, accounts.SystemActor("gate"), id)
 	if err != nil {
 		return nil, err

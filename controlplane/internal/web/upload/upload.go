@@ -1,5 +1,4 @@
-// Package upload times a request whose body is a file by its progress, in place of the
-// server's limit on the whole request.
+// Package upload times out a file upload by its progress, instead of by the server's limit on a whole request.
 package upload
 
 import (
@@ -13,8 +12,8 @@ import (
 )
 
 const (
-	// answerTimeout is the time to work through a file after its last byte, and to answer.
-	answerTimeout = time.Hour + time.Minute
+	// responseTimeout is the time allowed for processing a file after its last byte, and for responding.
+	responseTimeout = time.Hour + time.Minute
 	// stallTimeout is the longest wait for the next byte.
 	stallTimeout = 30 * time.Second
 	// An upload may fall behind minRate, in bytes a second, by up to maxLag.
@@ -22,43 +21,45 @@ const (
 	maxLag  = time.Hour
 )
 
-// ExtendTimeouts replaces the request's body by one that fails if it stalls, and reads none of it.
+// ExtendTimeouts replaces the request's body with one that may take any time, but fails if it stalls or arrives too
+// slowly. It reads none of the body.
 func ExtendTimeouts(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength == 0 {
 		return
 	}
 	// Without this header, net/http waits for the rest of a body before it sends a refusal.
 	w.Header().Set("Connection", "close")
-	b := &body{ReadCloser: r.Body, w: w, due: time.Now().Add(maxLag)}
+	b := &timedBody{ReadCloser: r.Body, w: w, lagDeadline: time.Now().Add(maxLag)}
 	b.extendDeadlines()
 	r.Body = b
 }
 
-type body struct {
+// A timedBody is a request body that extends the connection's deadlines before each read.
+type timedBody struct {
 	io.ReadCloser
 	w http.ResponseWriter
-	// due is when the upload falls too far behind, unless more bytes come.
-	due time.Time
+	// lagDeadline is when the upload will be maxLag behind minRate, unless more bytes arrive.
+	lagDeadline time.Time
 	// err is returned by every read after the first that failed.
 	err error
 }
 
-// extendDeadlines ignores errors: a connection that is closed fails its next read.
-func (b *body) extendDeadlines() {
+// extendDeadlines ignores errors, because a closed connection fails its next read anyway.
+func (b *timedBody) extendDeadlines() {
 	control := http.NewResponseController(b.w)
 	now := time.Now()
-	_ = control.SetReadDeadline(now.Add(min(stallTimeout, b.due.Sub(now))))
-	_ = control.SetWriteDeadline(now.Add(answerTimeout))
+	_ = control.SetReadDeadline(now.Add(min(stallTimeout, b.lagDeadline.Sub(now))))
+	_ = control.SetWriteDeadline(now.Add(responseTimeout))
 }
 
-func (b *body) Read(p []byte) (int, error) {
+func (b *timedBody) Read(p []byte) (int, error) {
 	if b.err != nil {
 		// After the body's end, a read deadline would cancel the request's context.
 		return 0, b.err
 	}
 	b.extendDeadlines()
 	n, err := b.ReadCloser.Read(p)
-	b.due = b.due.Add(time.Duration(n) * time.Second / minRate)
+	b.lagDeadline = b.lagDeadline.Add(time.Duration(n) * time.Second / minRate)
 	switch {
 	case errors.Is(err, io.EOF):
 		b.w.Header().Del("Connection")
@@ -70,9 +71,9 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (b *body) stalled() error {
+func (b *timedBody) stalled() error {
 	cause := problem.Textf("no byte of the file arrived for %s", stallTimeout)
-	if !time.Now().Before(b.due) {
+	if !time.Now().Before(b.lagDeadline) {
 		cause = problem.Textf("the file arrived at less than 1 KiB a second for too long")
 	}
 	return problem.New(http.StatusRequestTimeout, "upload_stalled", "%s; send it again", cause)

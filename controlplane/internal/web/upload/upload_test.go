@@ -27,12 +27,15 @@ func (l pipeListener) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
-func (l pipeListener) Close() error { close(l); return nil }
+func (l pipeListener) Close() error {
+	close(l)
+	return nil
+}
 
 func (pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 
-// send promises 1,000 pieces, sends some with a pause before each, and returns the answer
-// and how long that took.
+// send announces a body of 1,000 pieces, and sends the given number of them with a pause before each. It returns the
+// response's body, and the time until the response arrived.
 func send(t *testing.T, path string, pieces, pieceBytes int, pause time.Duration) (answer string, took time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &http.Server{
@@ -43,8 +46,8 @@ func send(t *testing.T, path string, pieces, pieceBytes int, pause time.Duration
 		listener := make(pipeListener)
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
-		conn, far := net.Pipe()
-		listener <- far
+		conn, serverConn := net.Pipe()
+		listener <- serverConn
 		start := time.Now()
 		sent := make(chan struct{})
 		go func() {
@@ -69,7 +72,7 @@ func send(t *testing.T, path string, pieces, pieceBytes int, pause time.Duration
 	return answer, took
 }
 
-// handle works on a file for half an hour after it has arrived.
+// handle simulates half an hour of work on a file after the file has arrived.
 func handle(w http.ResponseWriter, r *http.Request) {
 	upload.ExtendTimeouts(w, r)
 	if r.URL.Path == "/refused" {

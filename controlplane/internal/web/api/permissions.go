@@ -4,9 +4,9 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
 
-// bodyRights has, for each operation with a body, a check that every caller who can succeed passes. It is made before
-// the body is read. The subjects still make the exact checks, which may depend on the body.
-var bodyRights = map[string]func(accounts.Actor) error{
+// bodyPermissions has a permission check for each operation with a body. The check runs before the body is read, so it
+// must pass for every caller who could succeed. The services still make the exact checks, which may depend on the body.
+var bodyPermissions = map[string]func(accounts.Actor) error{
 	createLinkID:     needs(accounts.WriteLinks),
 	"create-links":   needs(accounts.WriteLinks),
 	"edit-link":      needs(accounts.WriteLinks | accounts.Moderate),
@@ -53,7 +53,7 @@ var bodyRights = map[string]func(accounts.Actor) error{
 	"send-cdn-log": needs(accounts.SendLogs),
 }
 
-// needs returns a check for any of the scopes.
+// needs returns a check that passes if the actor has any of the scopes.
 func needs(scopes accounts.Scopes) func(accounts.Actor) error {
 	return func(actor accounts.Actor) error { return actor.Need(scopes) }
 }
