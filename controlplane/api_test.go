@@ -43,7 +43,7 @@ func TestBadRequestsGetProblemsWithStableCodes(t *testing.T) {
 			"url_too_long",
 			"8192",
 		},
-		{"POST /links", `{"url": "mailto:team@example.com"}`, 422, "url_scheme", "--allow-scheme"},
+		{"POST /links", `{"url": "mailto:team@example.com"}`, 422, "url_scheme", "the server can allow it"},
 		{"POST /links", `{"url": "https://bank.example@example.org/"}`, 422, "url_credentials", "example.org"},
 		{"POST /links", `{"url": "SHO.rt/abc"}`, 422, "url_own_domain", "sho.rt"},
 		{"POST /links", with("code", `"a b"`), 422, "code_invalid", "' '"},

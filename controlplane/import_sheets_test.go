@@ -26,7 +26,7 @@ func TestAMarketerGetsTheSheetBackWithLinksAndLaterClicks(t *testing.T) {
 		gb, err := simplifiedchinese.GB18030.NewEncoder().String(sheet)
 		require.NoError(t, err)
 		const settings = "tag=sms&expires_at=2030-06-01&domain=sms.example&encoding=gb18030"
-		assert.Contains(t, p.startImport("", gb).Detail, "--encoding gb18030")
+		assert.Contains(t, p.startImport("", gb).Detail, "GBK (gb18030) for Chinese Excel")
 		const counts = "done: 3 created, 0 updated, 0 unchanged, failed [{8 url_scheme}]"
 		assert.Equal(t, counts, p.runImport(settings+"&dry_run=true", gb).counts())
 		assert.Zero(t, p.countLinks())

@@ -80,7 +80,7 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 		return Destination{}, problem.Invalid("url", "url_scheme", "a link can never lead to a %s: URL", scheme)
 	default:
 		return Destination{}, problem.Invalid("url", "url_scheme",
-			"the scheme %.40s: is not allowed; an admin can allow it with --allow-scheme", scheme)
+			"the scheme %.40s: is not allowed; whoever runs the server can allow it", scheme)
 	}
 
 	u, err := parser.Parse(raw)

@@ -48,8 +48,7 @@ const LinksComplete = `(h.newest_link = 0 OR EXISTS (SELECT 1 FROM links newest 
 
 // ErrIncomplete means that the links table lacks rows, so a link that is not found may still exist.
 var ErrIncomplete error = problem.New(http.StatusServiceUnavailable, "database_incomplete",
-	`the database lacks links that it should have; if a dump is being loaded, let it finish, `+
-		`and then run "edgelink restore --in-place"`)
+	"the database lacks links that it should have; a dump may still be loading, or a restore may be unfinished")
 
 // CheckComplete returns [ErrIncomplete] unless [LinksComplete] holds.
 func CheckComplete(ctx context.Context, q sqlscan.Querier) error {

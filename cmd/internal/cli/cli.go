@@ -15,6 +15,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/edgelink/edgelink/internal/release"
+
+	"github.com/edgelink/edgelink/cmd/internal/advice"
 )
 
 // minThreads is the lowest default for GOMAXPROCS. With one thread per core on a small machine, a takedown queues
@@ -84,7 +86,7 @@ func Main(parser *kong.Kong, common *Common) {
 		parser.FatalIfErrorf(fmt.Errorf("%w; see --help", err))
 	}
 
-	options := &slog.HandlerOptions{Level: common.LogLevel}
+	options := &slog.HandlerOptions{Level: common.LogLevel, ReplaceAttr: addAdvice}
 	log := slog.New(slog.NewTextHandler(os.Stderr, options))
 	if common.LogFormat == "json" {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, options))
@@ -101,7 +103,15 @@ func Main(parser *kong.Kong, common *Common) {
 	ctx, stop := signal.NotifyContext(context.Background(), stopOn...)
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
-	command.FatalIfErrorf(command.Run(log))
+	command.FatalIfErrorf(advice.Wrap(command.Run(log)))
+}
+
+// addAdvice adds the command line's advice to an error that is logged, because only operators read the log.
+func addAdvice(_ []string, attr slog.Attr) slog.Attr {
+	if err, isError := attr.Value.Any().(error); isError {
+		return slog.Any(attr.Key, advice.Wrap(err))
+	}
+	return attr
 }
 
 // redisLog logs the Redis client's messages at debug level, because the client's callers already report its failures.

@@ -14,6 +14,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/edgelink/edgelink/cmd/internal/advice"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -193,12 +194,13 @@ func (s apiClient) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	return nil, s.problemError(p)
 }
 
-// problemError converts a problem to an error with an exit code. With --json, it also prints the problem.
+// problemError converts a problem to an error with advice and an exit code. With --json, it also prints the problem,
+// as the server sent it.
 func (s apiClient) problemError(p *problem.Problem) error {
 	if s.JSON {
 		fmt.Printf("%s\n", plainjson.Encode(p))
 	}
-	return exitErrorf(exitCodeFor(p.Status), "%s", escapeControls(p.Detail))
+	return exitErrorf(exitCodeFor(p.Status), "%s", advice.Append(p.Code, escapeControls(p.Detail)))
 }
 
 // call sends a request, and decodes the JSON response into each of outs.

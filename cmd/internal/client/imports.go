@@ -118,7 +118,7 @@ func (c *showImport) Run(ctx context.Context) error {
 			j.ID,
 			escapeControls(cmp.Or(j.Name, "standard input")),
 			j.State,
-			escapeControls(j.Error),
+			j.failure(),
 		)
 		j.printLayout(os.Stdout)
 		j.printSummary(os.Stdout)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"github.com/edgelink/edgelink/cmd/internal/advice"
 )
 
 const (
@@ -113,18 +115,22 @@ func plural(n int, unit string) string {
 
 func printProblems(w io.Writer, problems []object, total int) {
 	for _, p := range problems {
-		_, _ = fmt.Fprintf(w, "%s: %s\n", cmp.Or(p.text("short_url"), "line "+p.text("line")), p.text("detail"))
+		subject := cmp.Or(p.text("short_url"), "line "+p.text("line"))
+		_, _ = fmt.Fprintf(w, "%s: %s\n", subject, advice.Append(p.text("code"), p.text("detail")))
 	}
 	if total > len(problems) {
 		_, _ = fmt.Fprintf(w, "... and %d more\n", total-len(problems))
 	}
 }
 
+// failure returns why the job as a whole has failed, with advice. It is empty for any other job.
+func (j job) failure() string { return advice.Append("", escapeControls(j.Error)) }
+
 // err returns the error, with its exit code, for a job that has ended. It returns nil if the job fully succeeded.
 func (j job) err(unit string) error {
 	switch {
 	case j.State == "failed":
-		return exitErrorf(exitRefused, "the job has stopped: %s", escapeControls(j.Error))
+		return exitErrorf(exitRefused, "the job has stopped: %s", j.failure())
 	case j.State == "canceled":
 		return exitErrorf(exitSomeFailed, "the job was canceled after %s; the same command again goes on from there",
 			plural(j.Done, unit))

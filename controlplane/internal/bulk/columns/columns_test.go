@@ -101,7 +101,7 @@ func TestASheetMeansTheSameHoweverItIsSaved(t *testing.T) {
 	} {
 		assert.Equal(t, want, parseFile(t, text, hints), text)
 	}
-	assert.Contains(t, parseFile(t, gb, columns.Hints{}), "--encoding gb18030")
+	assert.Contains(t, parseFile(t, gb, columns.Hints{}), "GBK (gb18030) for Chinese Excel")
 }
 
 func TestAListHasOneURLALine(t *testing.T) {
@@ -116,10 +116,11 @@ func TestAListHasOneURLALine(t *testing.T) {
 
 func TestWhatIsAmbiguousOrWrongIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"https://example.com/a,Ana\nhttps://example.com/b,Bo\n":       `--format list if each whole line is a URL, or --column url=A if only "https://example.com/a" is`,
-		"手机,页面\n138,https://example.com/a\n":                          `"手机", "页面". Add --column url=B`,
-		"url,link\nexample.com/a,example.com/b\n":                     "--column url=A or --column url=B",
-		"url,expires\nexample.com/a,3/4/2031\n":                       `"3/4/2031" on line 2 can be read in two ways, and no other in its column settles it; add --date-order`,
+		"https://example.com/a,Ana\nhttps://example.com/b,Bo\n": `the list format if each whole line is a URL, or column A if only "https://example.com/a" is`,
+		"手机,页面\n138,https://example.com/a\n": `"手机", "页面"; choose the one with the destinations, ` +
+			`such as column B`,
+		"url,link\nexample.com/a,example.com/b\n":                     `"url" (column A) and "link" (column B)`,
+		"url,expires\nexample.com/a,3/4/2031\n":                       `"3/4/2031" on line 2 can be read in two ways, and no other in its column settles it; choose the order of its dates`,
 		"url,title\nhttps://example.com/?a=1,2,Spring\n":              "line 2: the row has 3 cells and the header 2",
 		"url,code,clicks\nexample.com/a,a,1.5\n":                      "not a whole number",
 		"url,created\nexample.com/a,2999-01-01\n":                     "not in the past",

@@ -94,7 +94,8 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 		return e, problem.Invalid(
 			"password",
 			"password_invalid",
-			"the link has a password, which only a workspace admin's JSON Lines export carries; --column password= --column has_password= imports it without",
+			"the link has a password, which only a workspace admin's JSON Lines export carries; "+
+				"it is imported without one if its password columns are not used",
 		)
 	}
 	if e.expired && !e.ExpiresAt.Given {

@@ -158,8 +158,8 @@ func (l *Layout) addNamedColumns(d dialect, names []string, mapped mapping) (err
 			}
 			if len(found) > 1 && f.name == urlField {
 				err = problem.Invalid("column", "column_ambiguous",
-					"both %q and %q could be the destination; add --column url=%s or --column url=%s",
-					l.Header[found[0]], l.Header[found[1]], sheet.ColumnName(found[0]), sheet.ColumnName(found[1]))
+					"both %q (column %s) and %q (column %s) could be the destination; choose one",
+					l.Header[found[0]], sheet.ColumnName(found[0]), l.Header[found[1]], sheet.ColumnName(found[1]))
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package columns
 
 import (
-	"fmt"
 	"iter"
 	"regexp"
 	"slices"
@@ -73,14 +72,14 @@ func noURLColumn(samples iter.Seq[sample], ref string) error {
 		widest sheet.Row
 		first  *sample
 	)
-	suggestion := "NAME"
+	suggestion := ""
 	for r := range samples {
 		if first == nil {
 			first = &r
 		}
 		if r.endsSearch {
 			return problem.Invalid("sheet", "sheet_unknown",
-				"no sheet up to %.40q has a column of URLs, and the search ends after %d MiB. Name one with --sheet",
+				"no sheet up to %.40q has a column of URLs, and the search ends after %d MiB; choose a sheet",
 				r.shape.Sheet, maxSearchBytes>>20)
 		}
 		for _, row := range r.rows {
@@ -101,12 +100,17 @@ func noURLColumn(samples iter.Seq[sample], ref string) error {
 	case ref != "":
 		return problem.Invalid("column", "column_invalid",
 			"no column %.80q has URLs; the file begins with %s", ref, quoted(widest.Cells))
-	}
-	advice := "--column url=" + suggestion
-	if suggestion == "A" && first.shape.Format == sheet.List {
-		advice = fmt.Sprintf("--format list if each whole line is a URL, or --column url=A if only %.100q is",
-			widest.Cell(0))
+	case suggestion == "":
+		return problem.Invalid("column", "column_missing",
+			"no column is named like url or 长链接; the file has %s; choose the one with the destinations",
+			quoted(widest.Cells))
+	case suggestion == "A" && first.shape.Format == sheet.List:
+		return problem.Invalid("column", "column_missing",
+			"no column is named like url or 长链接; the file has %s; "+
+				"choose the list format if each whole line is a URL, or column A if only %.100q is",
+			quoted(widest.Cells), widest.Cell(0))
 	}
 	return problem.Invalid("column", "column_missing",
-		"no column is named like url or 长链接; the file has %s. Add %s", quoted(widest.Cells), advice)
+		"no column is named like url or 长链接; the file has %s; choose the one with the destinations, such as column %s",
+		quoted(widest.Cells), suggestion)
 }

@@ -34,7 +34,7 @@ func (l *Layout) Settle() error {
 		c.DateOrder = order
 		if err != nil {
 			return problem.Invalid("date_order", "date_ambiguous",
-				"in the column %q, %v; add --date-order dmy, mdy or ymd", c.title(), err)
+				"in the column %q, %v; choose the order of its dates", c.title(), err)
 		}
 	}
 	return nil

@@ -56,7 +56,7 @@ func normalize(e *bulk.Edit, actor accounts.Actor, zone *time.Location) error {
 	}
 	if e.Filter.Empty() && e.Replace == nil && !e.All {
 		return problem.Invalid("filter", "filter_missing",
-			"there is no filter; to edit every link of the workspace, add --all")
+			"there is no filter, and the edit does not ask for all links of the workspace")
 	}
 	return nil
 }

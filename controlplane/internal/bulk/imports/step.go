@@ -167,7 +167,7 @@ func (b *batch) chooseExisting(request *linkRequest, entry *columns.Entry, earli
 		request.existing = holder
 	case holder.ID != 0:
 		request.err = problem.New(http.StatusConflict, "code_taken",
-			"the code %q is taken on %s, by a link to %.200s; --overwrite edits that",
+			"the code %q is taken on %s, by a link to %.200s; the import is not set to overwrite it",
 			request.code, request.domain.Name(), holder.URL)
 	}
 }

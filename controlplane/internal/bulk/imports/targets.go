@@ -37,11 +37,13 @@ func (t target) checkDomain() error {
 	}
 	if columns.IsProviders(t.domain.Host) {
 		return problem.Invalid("domain", "domain_unknown",
-			"%s/%s is on the provider's own domain, which stays with them; --domain puts the codes on one of yours",
+			"%s/%s is on the provider's own domain, which stays with them; "+
+				"choose one of your domains for the import",
 			t.domain.Host, t.code)
 	}
 	return problem.Invalid("domain", "domain_unknown",
-		"%s is not one of this workspace's short domains; have an admin add it, or name another with --domain",
+		"%s is not one of this workspace's short domains; "+
+			"have an admin add it, or choose another for the import",
 		t.domain.Host)
 }
 

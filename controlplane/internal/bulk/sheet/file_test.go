@@ -93,7 +93,7 @@ func TestAFilePastALimitOrBrokenIsRefusedWithItsCause(t *testing.T) {
 		"line 1 has more than 1000 columns":      strings.Repeat(",", 1000),
 		"a quote on line 2 opens a cell":         "a\n\"b,c\nd,e\n",
 		"a quote on line 1 opens a row of more":  `"` + strings.Repeat(strings.Repeat("x", 1023)+"\n", 1025),
-		"line 2 is not UTF-8 text. If Chinese":   "a\n\xb3\xa4\xc1\xb4\xbd\xd3\n",
+		"line 2 is not UTF-8 text; choose the":   "a\n\xb3\xa4\xc1\xb4\xbd\xd3\n",
 		"a JSON array":                           `[{"url": "a"}]`,
 		".xls workbook":                          "\xd0\xcf\x11\xe0",
 		"unpacks to more than 2 GiB":             bomb.String(),

@@ -72,7 +72,8 @@ func (l *lineReader) next() ([]byte, error) {
 		return nil, problem.Invalid(
 			"encoding",
 			"encoding_wrong",
-			"line %d is not UTF-8 text. If Chinese Excel saved the file, add --encoding gb18030; or name its encoding, or save it as CSV UTF-8",
+			"line %d is not UTF-8 text; choose the encoding that the file was saved in, which is "+
+				"GBK (gb18030) for Chinese Excel, or save it as CSV UTF-8",
 			l.number,
 		)
 	default:

@@ -197,7 +197,7 @@ func (s *Store) Remove(ctx context.Context, actor accounts.Actor, name string) (
 			return err
 		}
 		if d.Default {
-			return inUse("%s is the default domain; name another with --domain first", d.Host)
+			return inUse("%s is the default domain, which can be changed only when the server is started", d.Host)
 		}
 		used, err := c.hasLinks(ctx, d.ID, 0)
 		if err != nil {

@@ -53,7 +53,7 @@ func (a Account) Check(provider string) error {
 	case a.CallsPerMinute < 0:
 		return invalid("the calls in a minute cannot be negative")
 	case provider == link.Varnish && (len(a.URLs) == 0 || len(a.URLs) > maxURLs):
-		return invalid("purging Varnish needs the URL of each server (--purge-url), up to %d", maxURLs)
+		return invalid("purging Varnish needs the URL of each server, up to %d", maxURLs)
 	case provider == link.Varnish:
 	case len(a.URLs) > 1:
 		return invalid("only Varnish is purged at more than one URL")

@@ -141,6 +141,9 @@ func messageFormats(t *testing.T) map[string]string {
 // jargon matches what only the command line, the API or a library would say.
 var jargon = regexp.MustCompile(`(^|\s)--[a-z]|\bnull\b|max_clicks|FIELD=`)
 
+// commandLineAdvice matches a flag or a command. The command line adds these itself, in cmd/internal/advice.
+var commandLineAdvice = regexp.MustCompile(`(^|[\s(])--[a-z]|\bedgelink [a-z]`)
+
 // sample returns a format's text with made-up arguments, and those arguments.
 func sample(format string) (text string, arguments []string) {
 	text = formatVerb.ReplaceAllStringFunc(format, func(verb string) string {
@@ -165,6 +168,7 @@ func TestEveryMessageIsTranslatedAndPlain(t *testing.T) {
 	require.Greater(t, len(formats), 300)
 	chinese := readMessages("zh")
 	for format, where := range formats {
+		assert.NotRegexp(t, commandLineAdvice, format, where)
 		if !assert.Contains(t, chinese, format, "%s has no translation", where) {
 			continue
 		}
