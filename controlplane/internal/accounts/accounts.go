@@ -1,5 +1,8 @@
-// Package accounts owns workspaces, users, their sessions and API keys, and says
-// who is acting and what they may do.
+// Package accounts owns workspaces, users, members, invitations, sessions and API keys. It authenticates a request as
+// an [Actor], whose [Scopes] say what the request may do.
+//
+// A session has the scopes of its user's roles: the role in the installation, and the role in the workspace. A key has
+// the scopes that it was created with. If the key belongs to a user, that user's current roles narrow its scopes.
 package accounts
 
 import (
@@ -27,64 +30,57 @@ import (
 
 const maxNameLength = 60
 
-// Store keeps the accounts.
+// A Store keeps the accounts in the database, and authenticates requests.
 type Store struct {
-	db     *db.DB
-	log    *changelog.Log
-	guard  *password.Verifier
-	screen KeyCreationCheck
-	// decoy is a hash to check against when there is no user to sign in.
-	decoy func() (string, error)
+	db               *db.DB
+	changes          *changelog.Log
+	passwords        *password.Verifier
+	checkKeyCreation KeyCreationCheck
+	// dummyHash is verified when there is no such user, so that the time of a sign-in does not reveal who exists.
+	dummyHash func() (string, error)
 
-	// known has the actors of recent requests. A write moves on to a new
-	// generation, which puts all of them out of reach.
-	known      cache.Of[credentials, Actor]
+	// actors caches the actors of recent requests. The generation is part of the cache's key, and every write
+	// increments it, which invalidates the whole cache.
+	actors     cache.Of[actorCacheKey, Actor]
 	generation atomic.Int64
 }
 
-// A KeyCreationCheck returns an error for an actor who may make no more API keys.
+// A KeyCreationCheck returns an error for an actor who may not create API keys, for example because of a ban.
 type KeyCreationCheck func(context.Context, Actor) error
 
-// Open makes the default workspace if the database is new.
+// Open returns the store. It creates the default workspace if the database is new.
 func Open(
-	ctx context.Context,
-	d *db.DB,
-	log *changelog.Log,
-	guard *password.Verifier,
-	screen KeyCreationCheck,
+	ctx context.Context, d *db.DB, changes *changelog.Log, passwords *password.Verifier, check KeyCreationCheck,
 ) (*Store, error) {
-	if _, err := d.InsertIgnore(
-		ctx,
-		`INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`,
-		defaultWorkspace,
-	); err != nil {
+	const insert = `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`
+	if _, err := d.InsertIgnore(ctx, insert, defaultWorkspace); err != nil {
 		return nil, fmt.Errorf("create the default workspace: %w", err)
 	}
 	return &Store{
-		db: d, log: log, guard: guard, screen: screen,
-		decoy: sync.OnceValues(func() (string, error) { return password.Hash(rand.Text()) }),
-		known: otter.Must(&otter.Options[credentials, Actor]{
+		db:               d,
+		changes:          changes,
+		passwords:        passwords,
+		checkKeyCreation: check,
+		dummyHash:        sync.OnceValues(func() (string, error) { return password.Hash(rand.Text()) }),
+		actors: otter.Must(&otter.Options[actorCacheKey, Actor]{
 			MaximumSize:      10_000,
-			ExpiryCalculator: otter.ExpiryWriting[credentials, Actor](CredentialTTL),
+			ExpiryCalculator: otter.ExpiryWriting[actorCacheKey, Actor](CredentialTTL),
 		}),
 	}, nil
 }
 
-// change is how every account is written. The lock that it holds also makes a
-// look for a duplicate final.
-func (s *Store) change(
-	ctx context.Context,
-	actor Actor,
-	fn func(context.Context, *changelog.Tx, *audit.Change) error,
+// commit runs a write together with its audit entry, and invalidates the cache of actors. The write holds the change
+// log's lock, so a check for a duplicate cannot race with another write.
+func (s *Store) commit(
+	ctx context.Context, actor Actor, write func(context.Context, *changelog.Tx, *audit.Change) error,
 ) error {
 	defer s.generation.Add(1)
-	_, err := audit.Commit(ctx, s.log, actor.Who, fn)
+	_, err := audit.Commit(ctx, s.changes, actor.Who, write)
 	return err
 }
 
-// Audit returns a page of the audit log of the actor's workspace or, if asked,
-// of the installation's own, and the cursor of the next. Of the installation's, a
-// moderator gets what the abuse desk has done.
+// Audit returns a page of an audit log, and the cursor of the next page. It reads the log of the actor's workspace,
+// or the installation's own log. Of the installation's log, a moderator sees only the entries about moderation.
 func (s *Store) Audit(
 	ctx context.Context,
 	actor Actor,
@@ -94,7 +90,9 @@ func (s *Store) Audit(
 	q.Workspace = actor.Workspace
 	need := ManageWorkspace
 	if installation {
-		q.Workspace, q.OfDesk, need = audit.Installation, q.OfDesk || !actor.Can(Administer), Moderate
+		q.Workspace = audit.Installation
+		q.OfDesk = q.OfDesk || !actor.Can(Administer)
+		need = Moderate
 	}
 	if err := actor.Need(need); err != nil {
 		return nil, "", err
@@ -102,24 +100,23 @@ func (s *Store) Audit(
 	return audit.Read(ctx, s.db, q)
 }
 
-// WithConflictCheck returns the actor for a change that is decided by what is read from now on. The change is refused if
-// somebody else changes its subject first.
+// WithConflictCheck turns on optimistic concurrency control for an actor. The returned actor's changes are refused if
+// somebody else has changed their subject since this call.
 func (s *Store) WithConflictCheck(ctx context.Context, actor Actor) (Actor, error) {
 	last, err := audit.End(ctx, s.db)
 	actor.ReadBefore = last + 1
 	return actor, err
 }
 
-// NewID returns an id that says nothing of how many there are. Users and keys
-// draw from one range, so that an id alone can name the creator of a link.
+// NewID returns a random id, which does not reveal how many ids exist. Users and keys draw their ids from one range,
+// so an id alone identifies the creator of a link.
 func NewID() int64 {
 	var b [8]byte
-	_, _ = rand.Read(b[:]) // it never fails
+	_, _ = rand.Read(b[:]) // Read never fails.
 	return 1e14 + int64(binary.BigEndian.Uint64(b[:])%9e14)
 }
 
-// digest is all that is stored of a key or a session's token. They are random, so
-// a quick hash will do.
+// digest returns the only form in which a key or a token is stored. These secrets are random, so a fast hash is safe.
 func digest(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
@@ -132,3 +129,6 @@ func cleanName(name string) (string, error) {
 	}
 	return name, nil
 }
+
+// fold returns the form in which email addresses and workspace names are compared.
+func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }

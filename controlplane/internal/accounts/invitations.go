@@ -1,7 +1,6 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -17,7 +16,7 @@ import (
 )
 
 const (
-	invitationLife = 7 * 24 * time.Hour
+	invitationTTL  = 7 * 24 * time.Hour
 	maxInvitations = 1000
 )
 
@@ -28,22 +27,58 @@ type Invitation struct {
 	Role      string    `json:"role" enum:"viewer,editor,admin"`
 	Inviter   audit.Who `json:"inviter"`
 	ExpiresAt time.Time `json:"expires_at"`
-	Token     string    `json:"token,omitempty" doc:"Shown only when it is made. The link is /join/TOKEN on the admin port."`
+	Token     string    `json:"token,omitempty" doc:"The token is shown only when the invitation is created. The link is /join/TOKEN on the admin port."`
 
 	workspace int64
 }
 
-func readInvitations(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Invitation, error) {
-	all, err := sqlscan.Select(ctx, q, func(i *Invitation) []any {
+// readInvitations returns the invitations that meet a condition and have not expired.
+func readInvitations(ctx context.Context, q sqlscan.Querier, condition string, args ...any) ([]Invitation, error) {
+	const query = `SELECT id, workspace_id, email, role, inviter, expires_at FROM invitations WHERE expires_at > ? AND `
+	fields := func(i *Invitation) []any {
 		return []any{&i.ID, &i.workspace, &i.Email, &i.Role, sqlscan.JSON(&i.Inviter), sqlscan.Time(&i.ExpiresAt)}
-	}, `SELECT id, workspace_id, email, role, inviter, expires_at FROM invitations WHERE expires_at > ? AND `+rest, append([]any{time.Now().UnixMilli()}, args...)...)
+	}
+	args = append([]any{time.Now().UnixMilli()}, args...)
+	all, err := sqlscan.Select(ctx, q, fields, query+condition, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read invitations: %w", err)
 	}
 	return all, nil
 }
 
-// Invitations returns the open ones to the actor's workspace, by email address.
+// findInvitation returns the open invitation that meets a condition.
+func findInvitation(ctx context.Context, q sqlscan.Querier, condition string, args ...any) (Invitation, error) {
+	found, err := readInvitations(ctx, q, condition, args...)
+	if err != nil {
+		return Invitation{}, err
+	}
+	if len(found) == 0 {
+		return Invitation{}, invitationNotFound()
+	}
+	return found[0], nil
+}
+
+// checkInvitable refuses an invitation to a member, and one that would exceed the workspace's limit.
+func checkInvitable(ctx context.Context, q sqlscan.Querier, workspace int64, email string) error {
+	members, err := readMembers(ctx, q, workspace, `AND u.email = ?`, email)
+	if err != nil {
+		return err
+	}
+	if len(members) > 0 {
+		return problem.Invalid("email", "member_exists", "%s is a member already", email)
+	}
+	others, err := readInvitations(ctx, q, `workspace_id = ? AND email <> ?`, workspace, email)
+	if err != nil {
+		return err
+	}
+	if len(others) >= maxInvitations {
+		return problem.Invalid("email", "too_many_invitations",
+			"%d invitations are open, which is the limit", maxInvitations)
+	}
+	return nil
+}
+
+// Invitations returns the open invitations to the actor's workspace, ordered by email address.
 func (s *Store) Invitations(ctx context.Context, actor Actor) ([]Invitation, error) {
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return nil, err
@@ -51,94 +86,61 @@ func (s *Store) Invitations(ctx context.Context, actor Actor) ([]Invitation, err
 	return readInvitations(ctx, s.db, `workspace_id = ? ORDER BY email`, actor.Workspace)
 }
 
-// Invite makes an invitation to the actor's workspace, in place of any to that address.
+// Invite creates an invitation to the actor's workspace. It replaces any earlier invitation to the same address.
 func (s *Store) Invite(ctx context.Context, actor Actor, email, role string) (i Invitation, err error) {
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return Invitation{}, err
 	}
 	i = Invitation{ID: NewID(), Inviter: actor.Who, workspace: actor.Workspace}
-	if i.Email, err = cleanEmail(email); err != nil {
+	i.Email, err = cleanEmail(email)
+	if err != nil {
 		return Invitation{}, err
 	}
-	if i.Role, err = cleanMemberRole(role); err != nil {
+	i.Role, err = cleanMemberRole(role)
+	if err != nil {
 		return Invitation{}, err
 	}
 	token := rand.Text()
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		if members, err := readMembers(
-			ctx,
-			tx,
-			i.workspace,
-			`AND u.email = ?`,
-			i.Email,
-		); err != nil ||
-			len(members) > 0 {
-			return cmp.Or[error](err, problem.Invalid("email", "member_exists", "%s is a member already", i.Email))
-		}
-		if others, err := readInvitations(
-			ctx,
-			tx,
-			`workspace_id = ? AND email <> ?`,
-			i.workspace,
-			i.Email,
-		); err != nil ||
-			len(others) >= maxInvitations {
-			return cmp.Or[error](
-				err,
-				problem.Invalid(
-					"email",
-					"too_many_invitations",
-					"%d invitations are open, which is the limit",
-					maxInvitations,
-				),
-			)
-		}
-		i.ExpiresAt = tx.Now.UTC().Add(invitationLife).Truncate(time.Second)
-		c.Workspace = i.workspace
-		c.Action = "invitation.create"
-		c.Subject = "member/" + i.Email
-		c.After = i
-		if _, err := tx.ExecContext(
-			ctx,
-			`DELETE FROM invitations WHERE workspace_id = ? AND (email = ? OR expires_at < ?)`,
-			i.workspace,
-			i.Email,
-			tx.Now.UnixMilli(),
-		); err != nil {
+	err = s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		if err := checkInvitable(ctx, tx, i.workspace, i.Email); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(
-			ctx,
-			`INSERT INTO invitations (id, workspace_id, email, role, inviter, digest, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			i.ID,
-			i.workspace,
-			i.Email,
-			i.Role,
-			string(plainjson.Encode(i.Inviter)),
-			digest(token),
-			i.ExpiresAt.UnixMilli(),
-		)
+		i.ExpiresAt = tx.Now.UTC().Add(invitationTTL).Truncate(time.Second)
+		entry.Workspace = i.workspace
+		entry.Action = "invitation.create"
+		entry.Subject = "member/" + i.Email
+		entry.After = i
+		_, err := tx.ExecContext(ctx,
+			`DELETE FROM invitations WHERE workspace_id = ? AND (email = ? OR expires_at < ?)`,
+			i.workspace, i.Email, tx.Now.UnixMilli())
+		if err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx,
+			`INSERT INTO invitations (id, workspace_id, email, role, inviter, digest, expires_at)
+			VALUES (?, ?, ?, ?, ?, ?, ?)`,
+			i.ID, i.workspace, i.Email, i.Role, string(plainjson.Encode(i.Inviter)), digest(token),
+			i.ExpiresAt.UnixMilli())
 		return err
 	})
 	i.Token = token
 	return i, err
 }
 
-// RevokeInvitation ends one of [Store.Invitations].
+// RevokeInvitation deletes an open invitation to the actor's workspace.
 func (s *Store) RevokeInvitation(ctx context.Context, actor Actor, id string) (i Invitation, err error) {
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return Invitation{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		found, err := readInvitations(ctx, tx, `workspace_id = ? AND id = ?`, actor.Workspace, db.ParseID(id))
-		if err != nil || len(found) == 0 {
-			return cmp.Or(err, invitationNotFound())
+	err = s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		i, err = findInvitation(ctx, tx, `workspace_id = ? AND id = ?`, actor.Workspace, db.ParseID(id))
+		if err != nil {
+			return err
 		}
-		i = found[0]
-		c.Workspace = i.workspace
-		c.Action = "invitation.revoke"
-		c.Subject = "member/" + i.Email
-		c.Before = i
+		entry.Workspace = i.workspace
+		entry.Action = "invitation.revoke"
+		entry.Subject = "member/" + i.Email
+		entry.Before = i
 		_, err = tx.ExecContext(ctx, `DELETE FROM invitations WHERE id = ?`, i.ID)
 		return err
 	})
@@ -146,67 +148,69 @@ func (s *Store) RevokeInvitation(ctx context.Context, actor Actor, id string) (i
 }
 
 func invitationNotFound() error {
-	return problem.New(
-		http.StatusNotFound,
-		"invitation_not_found",
-		"the invitation has been used, has been taken back or has expired",
-	)
+	return problem.New(http.StatusNotFound, "invitation_not_found",
+		"the invitation has been used, has been taken back or has expired")
 }
 
-// An InvitationDetails is an invitation as its holder sees it.
+// InvitationDetails describes an invitation to the person who has its link.
 type InvitationDetails struct {
 	Invitation
 	Workspace Workspace
-	// HasAccount is true if a user has the address already.
+	// HasAccount is true if a user with the invited address already exists.
 	HasAccount bool
-	// vouched is true if the inviter could have added the user outright.
-	vouched bool
+	// emailVerified is true if the inviter is an admin of the installation, who could have added the user directly.
+	emailVerified bool
 }
 
-// FindInvitation returns the invitation with a token, for as long as its inviter could still make it.
+// FindInvitation returns the invitation with a token. An invitation is valid only while its inviter may still manage
+// the workspace.
 func (s *Store) FindInvitation(ctx context.Context, token string) (InvitationDetails, error) {
-	found, err := readInvitations(ctx, s.db, `digest = ?`, digest(token))
-	if err != nil || len(found) == 0 {
-		return InvitationDetails{}, cmp.Or(err, invitationNotFound())
+	invitation, err := findInvitation(ctx, s.db, `digest = ?`, digest(token))
+	if err != nil {
+		return InvitationDetails{}, err
 	}
-	o := InvitationDetails{Invitation: found[0]}
-	inviter, err := s.Reauthorize(ctx, o.Inviter, o.workspace)
-	if problem.Code(err) != "" || err == nil && !inviter.Can(ManageWorkspace) {
+	inviter, err := s.Reauthorize(ctx, invitation.Inviter, invitation.workspace)
+	if err != nil && problem.Code(err) == "" {
+		return InvitationDetails{}, err
+	}
+	if err != nil || !inviter.Can(ManageWorkspace) {
 		return InvitationDetails{}, invitationNotFound()
-	} else if err != nil {
+	}
+	workspace, err := s.Workspace(ctx, inviter)
+	if err != nil {
 		return InvitationDetails{}, err
 	}
-	if o.Workspace, err = s.Workspace(ctx, inviter); err != nil {
-		return InvitationDetails{}, err
-	}
-	users, err := readUsers(ctx, s.db, `WHERE email = ?`, o.Email)
-	o.HasAccount = len(users) > 0
-	o.vouched = inviter.Can(Administer)
-	return o, err
+	users, err := readUsers(ctx, s.db, `WHERE email = ?`, invitation.Email)
+	return InvitationDetails{
+		Invitation:    invitation,
+		Workspace:     workspace,
+		HasAccount:    len(users) > 0,
+		emailVerified: inviter.Can(Administer),
+	}, err
 }
 
-// AcceptInvitation makes the actor a member, if the invitation is to their address.
-func (s *Store) AcceptInvitation(ctx context.Context, actor Actor, o InvitationDetails) error {
-	if actor.session == 0 || actor.Name != o.Email {
-		return forbidden("the invitation is for %s; sign in with that address", o.Email)
+// AcceptInvitation makes the actor a member, if the actor has signed in with the invited address.
+func (s *Store) AcceptInvitation(ctx context.Context, actor Actor, invitation InvitationDetails) error {
+	if actor.session == 0 || actor.Name != invitation.Email {
+		return forbidden("the invitation is for %s; sign in with that address", invitation.Email)
 	}
-	return s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		return s.redeem(ctx, tx, c, o)
+	return s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		return s.redeem(ctx, tx, entry, invitation)
 	})
 }
 
-// SignUp makes the user whom an invitation is for, and signs them in.
-func (s *Store) SignUp(ctx context.Context, o InvitationDetails, name string, in SignIn) (Session, error) {
-	u, err := newUser(o.Email, UserFields{Name: name, Password: in.Password})
+// SignUp creates the invited user as a member, and signs that user in.
+func (s *Store) SignUp(ctx context.Context, invitation InvitationDetails, name string, in SignIn) (Session, error) {
+	u, err := newUser(invitation.Email, UserFields{Name: name, Password: in.Password})
 	if err != nil {
 		return Session{}, err
 	}
-	u.vouched = o.vouched
-	err = s.change(ctx, u.actor(), func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		if err := insertUser(ctx, tx, c.Who, &u); err != nil {
+	u.emailVerified = invitation.emailVerified
+	err = s.commit(ctx, u.actor(), func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		if err := insertUser(ctx, tx, entry.Who, &u); err != nil {
 			return err
 		}
-		return s.redeem(ctx, tx, c, o)
+		return s.redeem(ctx, tx, entry, invitation)
 	})
 	if err != nil {
 		return Session{}, err
@@ -214,10 +218,11 @@ func (s *Store) SignUp(ctx context.Context, o InvitationDetails, name string, in
 	return s.startSession(ctx, u, in.UserAgent)
 }
 
-func (s *Store) redeem(ctx context.Context, tx *changelog.Tx, c *audit.Change, o InvitationDetails) error {
-	if open, err := readInvitations(ctx, tx, `id = ?`, o.ID); err != nil || len(open) == 0 {
-		return cmp.Or(err, invitationNotFound())
+// redeem adds the invited member. It reads the invitation again under the lock, so an invitation is used only once.
+func (s *Store) redeem(ctx context.Context, tx *changelog.Tx, entry *audit.Change, invitation InvitationDetails) error {
+	if _, err := findInvitation(ctx, tx, `id = ?`, invitation.ID); err != nil {
+		return err
 	}
-	_, err := s.putMember(ctx, tx, c, o.workspace, o.Email, o.Role)
+	_, err := s.putMember(ctx, tx, entry, invitation.workspace, invitation.Email, invitation.Role)
 	return err
 }

@@ -1,7 +1,6 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -22,20 +21,20 @@ type Member struct {
 	Role  string `json:"role" enum:"viewer,editor,admin"`
 }
 
-func readMembers(ctx context.Context, q sqlscan.Querier, workspace int64, rest string, args ...any) ([]Member, error) {
-	all, err := sqlscan.Select(
-		ctx,
-		q,
-		func(m *Member) []any { return []any{&m.User, &m.Email, &m.Name, &m.Role} },
-		`SELECT u.id, u.email, u.name, m.role FROM members m JOIN users u ON u.id = m.user_id WHERE m.workspace_id = ? `+rest,
-		append([]any{workspace}, args...)...)
+func readMembers(
+	ctx context.Context, q sqlscan.Querier, workspace int64, clauses string, args ...any,
+) ([]Member, error) {
+	const query = `SELECT u.id, u.email, u.name, m.role FROM members m JOIN users u ON u.id = m.user_id
+		WHERE m.workspace_id = ? `
+	fields := func(m *Member) []any { return []any{&m.User, &m.Email, &m.Name, &m.Role} }
+	all, err := sqlscan.Select(ctx, q, fields, query+clauses, append([]any{workspace}, args...)...)
 	if err != nil {
 		return nil, fmt.Errorf("read members: %w", err)
 	}
 	return all, nil
 }
 
-// Members returns those of the actor's workspace, by email address.
+// Members returns the members of the actor's workspace, ordered by email address.
 func (s *Store) Members(ctx context.Context, actor Actor) ([]Member, error) {
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return nil, err
@@ -48,33 +47,36 @@ func (s *Store) SetMember(ctx context.Context, actor Actor, user, role string) (
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return Member{}, err
 	}
-	if role, err = cleanMemberRole(role); err != nil {
+	role, err = cleanMemberRole(role)
+	if err != nil {
 		return Member{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
+	err = s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		if role != "admin" {
-			if err := keepAWorkspaceAdmin(ctx, tx, actor, user); err != nil {
+			if err := checkNotLastWorkspaceAdmin(ctx, tx, actor, user); err != nil {
 				return err
 			}
 		}
-		m, err = s.putMember(ctx, tx, c, actor.Workspace, user, role)
+		m, err = s.putMember(ctx, tx, entry, actor.Workspace, user, role)
 		return err
 	})
 	return m, err
 }
 
 func cleanMemberRole(role string) (string, error) {
-	if role = strings.ToLower(role); memberRoles[role] == 0 {
+	role = strings.ToLower(role)
+	if memberRoles[role] == 0 {
 		return "", problem.Invalid("role", "role_unknown", "a member's role is viewer, editor or admin")
 	}
 	return role, nil
 }
 
-// putMember also ends the user's invitation, which must not bring them back later.
+// putMember adds a member, or changes a member's role. It also deletes the user's invitation, which could otherwise
+// let the user rejoin after being removed.
 func (s *Store) putMember(
 	ctx context.Context,
 	tx *changelog.Tx,
-	c *audit.Change,
+	entry *audit.Change,
 	workspace int64,
 	user, role string,
 ) (Member, error) {
@@ -87,76 +89,55 @@ func (s *Store) putMember(
 		return Member{}, err
 	}
 	m := Member{User: u.ID, Email: u.Email, Name: u.Name, Role: role}
-	c.Workspace = workspace
-	c.Action = "member.add"
-	c.Subject = "member/" + u.Email
-	c.After = m
+	entry.Workspace = workspace
+	entry.Action = "member.add"
+	entry.Subject = "member/" + u.Email
+	entry.After = m
 	if len(before) > 0 {
-		c.Action = "member.edit"
-		c.Before = before[0]
+		entry.Action = "member.edit"
+		entry.Before = before[0]
 	}
-	if _, err := tx.ExecContext(
-		ctx,
-		`DELETE FROM invitations WHERE workspace_id = ? AND email = ?`,
-		workspace,
-		u.Email,
-	); err != nil {
+	_, err = tx.ExecContext(ctx, `DELETE FROM invitations WHERE workspace_id = ? AND email = ?`,
+		workspace, u.Email)
+	if err != nil {
 		return Member{}, err
 	}
-	return m, s.db.Upsert(
-		ctx,
-		tx.Tx,
-		"members (workspace_id, user_id, role, joined_at)",
-		[][]any{{workspace, u.ID, role, tx.Now.UnixMilli()}},
-		"role = new.role",
-	)
+	return m, s.db.Upsert(ctx, tx.Tx, "members (workspace_id, user_id, role, joined_at)",
+		[][]any{{workspace, u.ID, role, tx.Now.UnixMilli()}}, "role = new.role")
 }
 
-// RemoveMember takes a user out of the actor's workspace, and revokes their keys
-// to it. Their links stay.
+// RemoveMember removes a user from the actor's workspace, and revokes the user's keys for that workspace. Keys with the
+// scope moderate are not revoked, because they rest on the user's role in the installation. The user's links stay.
 func (s *Store) RemoveMember(ctx context.Context, actor Actor, user string) (m Member, err error) {
 	if err := actor.Need(ManageWorkspace); err != nil {
 		return Member{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		found, err := readMembers(
-			ctx,
-			tx,
-			actor.Workspace,
-			`AND (u.id = ? OR u.email = ?)`,
-			db.ParseID(user),
-			handle(user),
-		)
-		if err != nil || len(found) == 0 {
-			return cmp.Or[error](
-				err,
-				problem.New(http.StatusNotFound, "member_not_found", "no member has this id or email address"),
-			)
+	err = s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		found, err := readMembers(ctx, tx, actor.Workspace, `AND (u.id = ? OR u.email = ?)`,
+			db.ParseID(user), fold(user))
+		if err != nil {
+			return err
+		}
+		if len(found) == 0 {
+			return problem.New(http.StatusNotFound, "member_not_found", "no member has this id or email address")
 		}
 		m = found[0]
-		if err := keepAWorkspaceAdmin(ctx, tx, actor, user); err != nil {
+		if err := checkNotLastWorkspaceAdmin(ctx, tx, actor, user); err != nil {
 			return err
 		}
-		c.Workspace = actor.Workspace
-		c.Action = "member.remove"
-		c.Subject = "member/" + m.Email
-		c.Before = m
-		if _, err := tx.ExecContext(
-			ctx,
-			`DELETE FROM members WHERE workspace_id = ? AND user_id = ?`,
-			actor.Workspace,
-			m.User,
-		); err != nil {
+		entry.Workspace = actor.Workspace
+		entry.Action = "member.remove"
+		entry.Subject = "member/" + m.Email
+		entry.Before = m
+		_, err = tx.ExecContext(ctx, `DELETE FROM members WHERE workspace_id = ? AND user_id = ?`,
+			actor.Workspace, m.User)
+		if err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(
-			ctx,
-			`UPDATE api_keys SET revoked_at = ? WHERE workspace_id = ? AND user_id = ? AND revoked_at = 0 AND scopes & ? = 0`,
-			tx.Now.UnixMilli(),
-			actor.Workspace,
-			m.User,
-			int(Moderate),
-		)
+		_, err = tx.ExecContext(ctx,
+			`UPDATE api_keys SET revoked_at = ? WHERE workspace_id = ? AND user_id = ?
+			AND revoked_at = 0 AND scopes & ? = 0`,
+			tx.Now.UnixMilli(), actor.Workspace, m.User, int(Moderate))
 		return err
 	})
 	return m, err

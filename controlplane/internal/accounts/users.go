@@ -28,71 +28,74 @@ type User struct {
 	ID        int64     `json:"id,string"`
 	Email     string    `json:"email"`
 	Name      string    `json:"name"`
-	Role      string    `json:"role" enum:"user,moderator,admin" doc:"In the installation. Roles in workspaces come with membership."`
+	Role      string    `json:"role" enum:"user,moderator,admin" doc:"The user's role in the installation. A role in a workspace belongs to the membership."`
 	Disabled  bool      `json:"disabled"`
 	CreatedAt time.Time `json:"created_at"`
 
-	hash string
-	// vouched is false if nobody but a workspace's admin says that the address is theirs.
-	vouched bool
+	passwordHash string
+	// emailVerified is true if an admin of the installation or an identity provider has confirmed that the address is
+	// the user's. A workspace admin's invitation does not confirm that. The column is named vouched.
+	emailVerified bool
 }
 
 func (u User) actor() Actor { return Actor{Who: audit.Who{User: u.ID, Name: u.Email}} }
 
-// UserFields changes a user. What is left out stays as it is.
+// UserFields describes a new user, or a change to a user. An empty field stays unchanged.
 type UserFields struct {
 	Name     string `json:"name,omitempty"`
-	Password string `json:"password,omitempty" doc:"At least 10 characters. A new one ends the user's sessions."`
-	Role     string `json:"role,omitempty" doc:"user, moderator or admin."`
+	Password string `json:"password,omitempty" doc:"A password has at least 10 characters. A new password ends the user's sessions."`
+	Role     string `json:"role,omitempty" doc:"The role in the installation: user, moderator or admin."`
 	Disabled *bool  `json:"disabled,omitempty" doc:"A disabled user cannot sign in, and their keys do not work."`
 }
 
-// loggedUser shows the audit log that a password was set, and nothing of it.
-type loggedUser struct {
+// An auditedUser is a user in the audit log. It shows that a password was set, but nothing of the password.
+type auditedUser struct {
 	User
 	PasswordSet bool `json:"password,omitempty"`
 }
 
-func readUsers(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]User, error) {
-	all, err := sqlscan.Select(ctx, q, func(u *User) []any {
-		return []any{&u.ID, &u.Email, &u.Name, &u.Role, &u.Disabled, sqlscan.Time(&u.CreatedAt), &u.hash, &u.vouched}
-	}, `SELECT id, email, name, role, disabled, created_at, password_hash, vouched FROM users `+rest, args...)
+func readUsers(ctx context.Context, q sqlscan.Querier, clauses string, args ...any) ([]User, error) {
+	const query = `SELECT id, email, name, role, disabled, created_at, password_hash, vouched FROM users `
+	fields := func(u *User) []any {
+		return []any{
+			&u.ID, &u.Email, &u.Name, &u.Role, &u.Disabled, sqlscan.Time(&u.CreatedAt),
+			&u.passwordHash, &u.emailVerified,
+		}
+	}
+	all, err := sqlscan.Select(ctx, q, fields, query+clauses, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read users: %w", err)
 	}
 	return all, nil
 }
 
-// findUser takes an id or an email address.
+// findUser returns the user with an id or an email address.
 func findUser(ctx context.Context, q sqlscan.Querier, ref string) (User, error) {
-	found, err := readUsers(ctx, q, `WHERE id = ? OR email = ?`, db.ParseID(ref), handle(ref))
-	if err != nil || len(found) == 0 {
-		return User{}, cmp.Or[error](
-			err,
-			problem.New(
-				http.StatusNotFound,
-				"user_not_found",
-				"no user has this id or email address; an admin can add one",
-			),
-		)
+	found, err := readUsers(ctx, q, `WHERE id = ? OR email = ?`, db.ParseID(ref), fold(ref))
+	if err != nil {
+		return User{}, err
+	}
+	if len(found) == 0 {
+		return User{}, problem.New(http.StatusNotFound, "user_not_found",
+			"no user has this id or email address; an admin can add one")
 	}
 	return found[0], nil
 }
 
-// FindCreator returns what [Actor.Creator] is for an email address or an id, and
-// something that it never is if there is no such user.
+// FindCreator returns the [Actor.Creator] for an email address or an id. For an unknown address it returns -1, which
+// matches no link.
 func FindCreator(ctx context.Context, q sqlscan.Querier, ref string) (int64, error) {
 	if id := db.ParseID(ref); id > 0 {
 		return id, nil
 	}
-	found, err := readUsers(ctx, q, `WHERE email = ?`, handle(ref))
+	found, err := readUsers(ctx, q, `WHERE email = ?`, fold(ref))
 	if len(found) == 0 {
 		return -1, err
 	}
 	return found[0].ID, nil
 }
 
-// Users returns all users, by email address.
+// Users returns all users, ordered by email address.
 func (s *Store) Users(ctx context.Context, actor Actor) ([]User, error) {
 	if err := actor.Need(Administer); err != nil {
 		return nil, err
@@ -100,7 +103,7 @@ func (s *Store) Users(ctx context.Context, actor Actor) ([]User, error) {
 	return readUsers(ctx, s.db, `ORDER BY email`)
 }
 
-// AddUser makes a user who is in no workspace yet.
+// AddUser creates a user who belongs to no workspace yet.
 func (s *Store) AddUser(ctx context.Context, actor Actor, email string, f UserFields) (User, error) {
 	if err := actor.Need(Administer); err != nil {
 		return User{}, err
@@ -109,21 +112,18 @@ func (s *Store) AddUser(ctx context.Context, actor Actor, email string, f UserFi
 	if err != nil {
 		return User{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
+	err = s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, _ *audit.Change) error {
 		return insertUser(ctx, tx, actor.Who, &u)
 	})
 	return u, err
 }
 
 func cleanEmail(email string) (string, error) {
-	email = handle(email)
-	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || len(email) > maxEmailBytes {
-		return "", problem.Invalid(
-			"email",
-			"email_invalid",
-			"%.100q is not an email address; write it like ana@example.com",
-			email,
-		)
+	email = fold(email)
+	parsed, err := mail.ParseAddress(email)
+	if err != nil || parsed.Address != email || len(email) > maxEmailBytes {
+		return "", problem.Invalid("email", "email_invalid",
+			"%.100q is not an email address; write it like ana@example.com", email)
 	}
 	return email, nil
 }
@@ -133,30 +133,26 @@ func newUser(email string, f UserFields) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
-	hash, err := hashNew(f.Password)
+	hash, err := hashNewPassword(f.Password)
 	if err != nil {
 		return User{}, err
 	}
-	return f.applyTo(User{ID: NewID(), Email: email, Role: "user", vouched: true}, hash)
+	return f.applyTo(User{ID: NewID(), Email: email, Role: "user", emailVerified: true}, hash)
 }
 
 func insertUser(ctx context.Context, tx *changelog.Tx, by audit.Who, u *User) error {
-	if twins, err := readUsers(ctx, tx, `WHERE email = ?`, u.Email); err != nil || len(twins) > 0 {
-		return cmp.Or[error](err, problem.New(http.StatusConflict, "user_exists", "%s is a user already", u.Email))
+	duplicates, err := readUsers(ctx, tx, `WHERE email = ?`, u.Email)
+	if err != nil {
+		return err
+	}
+	if len(duplicates) > 0 {
+		return problem.New(http.StatusConflict, "user_exists", "%s is a user already", u.Email)
 	}
 	u.CreatedAt = tx.Now.UTC()
-	_, err := tx.ExecContext(
-		ctx,
-		`INSERT INTO users (id, email, name, role, disabled, created_at, password_hash, vouched) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-		u.ID,
-		u.Email,
-		u.Name,
-		u.Role,
-		u.Disabled,
-		u.CreatedAt.UnixMilli(),
-		u.hash,
-		u.vouched,
-	)
+	_, err = tx.ExecContext(ctx,
+		`INSERT INTO users (id, email, name, role, disabled, created_at, password_hash, vouched)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		u.ID, u.Email, u.Name, u.Role, u.Disabled, u.CreatedAt.UnixMilli(), u.passwordHash, u.emailVerified)
 	if err != nil {
 		return err
 	}
@@ -174,57 +170,48 @@ func (s *Store) EditUser(ctx context.Context, actor Actor, ref string, f UserFie
 func (s *Store) editUser(ctx context.Context, actor Actor, ref string, f UserFields) (u User, err error) {
 	var hash string
 	if f.Password != "" {
-		if hash, err = hashNew(f.Password); err != nil {
+		hash, err = hashNewPassword(f.Password)
+		if err != nil {
 			return User{}, err
 		}
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
+	err = s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
 		before, err := findUser(ctx, tx, ref)
 		if err != nil {
 			return err
 		}
-		if u, err = f.applyTo(before, hash); err != nil {
+		u, err = f.applyTo(before, hash)
+		if err != nil {
 			return err
 		}
-		if err := keepAnAdmin(ctx, tx, actor, u); err != nil {
+		if err := checkNotLastAdmin(ctx, tx, actor, u); err != nil {
 			return err
 		}
-		c.Action = "user.edit"
-		c.Subject = "user/" + u.Email
-		c.Before = before
-		c.After = loggedUser{u, hash != ""}
+		entry.Action = "user.edit"
+		entry.Subject = "user/" + u.Email
+		entry.Before = before
+		entry.After = auditedUser{User: u, PasswordSet: hash != ""}
 		if hash != "" || u.Disabled {
-			if _, err := tx.ExecContext(
-				ctx,
-				`DELETE FROM sessions WHERE user_id = ? AND id <> ?`,
-				u.ID,
-				actor.session,
-			); err != nil {
+			_, err := tx.ExecContext(ctx, `DELETE FROM sessions WHERE user_id = ? AND id <> ?`,
+				u.ID, actor.session)
+			if err != nil {
 				return err
 			}
 		}
-		_, err = tx.ExecContext(
-			ctx,
+		_, err = tx.ExecContext(ctx,
 			`UPDATE users SET name = ?, role = ?, disabled = ?, password_hash = ? WHERE id = ?`,
-			u.Name,
-			u.Role,
-			u.Disabled,
-			u.hash,
-			u.ID,
-		)
+			u.Name, u.Role, u.Disabled, u.passwordHash, u.ID)
 		return err
 	})
 	return u, err
 }
 
 func (f UserFields) applyTo(u User, hash string) (_ User, err error) {
-	u.Role, u.hash = cmp.Or(strings.ToLower(f.Role), u.Role), cmp.Or(hash, u.hash)
+	u.Role = cmp.Or(strings.ToLower(f.Role), u.Role)
+	u.passwordHash = cmp.Or(hash, u.passwordHash)
 	if _, ok := installationRoles[u.Role]; !ok {
-		return User{}, problem.Invalid(
-			"role",
-			"role_unknown",
-			"a user's role is user, moderator or admin; viewers and editors are members of a workspace",
-		)
+		return User{}, problem.Invalid("role", "role_unknown",
+			"a user's role is user, moderator or admin; viewers and editors are members of a workspace")
 	}
 	if f.Disabled != nil {
 		u.Disabled = *f.Disabled
@@ -235,15 +222,11 @@ func (f UserFields) applyTo(u User, hash string) (_ User, err error) {
 	return u, err
 }
 
-func hashNew(text string) (string, error) {
+// hashNewPassword checks the length of a new password, and returns its hash.
+func hashNewPassword(text string) (string, error) {
 	if utf8.RuneCountInString(text) < minPasswordLength || len(text) > password.MaxBytes {
-		return "", problem.Invalid(
-			"password",
-			"password_invalid",
-			"a user's password has at least %d characters and at most %d bytes",
-			minPasswordLength,
-			password.MaxBytes,
-		)
+		return "", problem.Invalid("password", "password_invalid",
+			"a user's password has at least %d characters and at most %d bytes", minPasswordLength, password.MaxBytes)
 	}
 	return password.Hash(text)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
@@ -23,39 +22,40 @@ const defaultWorkspace = 1
 type Workspace struct {
 	ID       int64  `json:"id,string"`
 	Name     string `json:"name"`
-	TimeZone string `json:"time_zone" doc:"What its reports go by."`
+	TimeZone string `json:"time_zone" doc:"The time zone of the workspace's reports."`
 }
 
-// WorkspaceFields makes a workspace or changes one. What is empty stays as it is.
+// WorkspaceFields describes a new workspace, or a change to a workspace. An empty field stays unchanged.
 type WorkspaceFields struct {
 	Name     string `json:"name,omitempty" example:"Marketing"`
-	TimeZone string `json:"time_zone,omitempty" doc:"An IANA name." example:"Asia/Shanghai"`
+	TimeZone string `json:"time_zone,omitempty" doc:"The IANA name of a time zone." example:"Asia/Shanghai"`
 }
 
-// workspaceNotFound is also the answer for one that is not the actor's to see.
+// workspaceNotFound is also the error for a workspace that exists but that the actor may not see.
 func workspaceNotFound() error {
 	return problem.New(http.StatusNotFound, "workspace_not_found", "none of your workspaces has this id or name")
 }
 
-func readWorkspaces(ctx context.Context, q sqlscan.Querier, rest string, args ...any) ([]Workspace, error) {
+func readWorkspaces(ctx context.Context, q sqlscan.Querier, clauses string, args ...any) ([]Workspace, error) {
 	all, err := sqlscan.Select(ctx, q, func(w *Workspace) []any { return []any{&w.ID, &w.Name, &w.TimeZone} },
-		`SELECT id, name, time_zone FROM workspaces `+rest, args...)
+		`SELECT id, name, time_zone FROM workspaces `+clauses, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read workspaces: %w", err)
 	}
 	return all, nil
 }
 
-// findWorkspace takes an id, or a name in any case.
+// findWorkspace returns the workspace with an id or a name. The case of a name does not matter.
 func findWorkspace(ctx context.Context, q sqlscan.Querier, ref string) (Workspace, error) {
-	found, err := readWorkspaces(ctx, q, `WHERE id = ? OR handle = ?`, db.ParseID(ref), handle(ref))
-	if err != nil || len(found) == 0 {
-		return Workspace{}, cmp.Or(err, workspaceNotFound())
+	found, err := readWorkspaces(ctx, q, `WHERE id = ? OR handle = ?`, db.ParseID(ref), fold(ref))
+	if err != nil {
+		return Workspace{}, err
+	}
+	if len(found) == 0 {
+		return Workspace{}, workspaceNotFound()
 	}
 	return found[0], nil
 }
-
-func handle(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 // FindWorkspace returns the workspace with an id or a name, if the actor can see it.
 func FindWorkspace(ctx context.Context, q sqlscan.Querier, actor Actor, ref string) (Workspace, error) {
@@ -71,50 +71,42 @@ func (s *Store) Workspace(ctx context.Context, actor Actor) (Workspace, error) {
 	return FindWorkspace(ctx, s.db, actor, strconv.FormatInt(actor.Workspace, 10))
 }
 
-// Workspaces returns those that the actor can work in, by name.
+// Workspaces returns the workspaces that the actor can work in, ordered by name.
 func (s *Store) Workspaces(ctx context.Context, actor Actor) ([]Workspace, error) {
 	switch {
 	case actor.Can(Moderate):
 		return readWorkspaces(ctx, s.db, `ORDER BY handle`)
 	case actor.session != 0:
-		return readWorkspaces(
-			ctx,
-			s.db,
+		return readWorkspaces(ctx, s.db,
 			`WHERE id IN (SELECT workspace_id FROM members WHERE user_id = ?) ORDER BY handle`,
-			actor.User,
-		)
+			actor.User)
 	}
 	return readWorkspaces(ctx, s.db, `WHERE id = ?`, actor.Workspace)
 }
 
-// AddWorkspace makes a workspace that has no members yet.
+// AddWorkspace creates a workspace that has no members yet.
 func (s *Store) AddWorkspace(ctx context.Context, actor Actor, f WorkspaceFields) (w Workspace, err error) {
 	if err := actor.Need(Administer); err != nil {
 		return Workspace{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		if w, err = f.applyTo(ctx, tx, Workspace{ID: NewID(), TimeZone: "UTC"}); err != nil {
+	err = s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		w, err = f.applyTo(ctx, tx, Workspace{ID: NewID(), TimeZone: "UTC"})
+		if err != nil {
 			return err
 		}
-		c.Workspace = w.ID
-		c.Action = "workspace.create"
-		c.Subject = fmt.Sprint("workspace/", w.ID)
-		c.After = w
-		_, err := tx.ExecContext(
-			ctx,
-			`INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, ?, ?, ?)`,
-			w.ID,
-			w.Name,
-			handle(w.Name),
-			w.TimeZone,
-		)
+		entry.Workspace = w.ID
+		entry.Action = "workspace.create"
+		entry.Subject = fmt.Sprint("workspace/", w.ID)
+		entry.After = w
+		_, err := tx.ExecContext(ctx, `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, ?, ?, ?)`,
+			w.ID, w.Name, fold(w.Name), w.TimeZone)
 		return err
 	})
 	return w, err
 }
 
-// EditWorkspace changes the actor's workspace. Names are the installation's to
-// give, as a clash would tell of another workspace.
+// EditWorkspace changes the actor's workspace. Only the installation's admins may rename a workspace, because a
+// conflict of names would reveal that another workspace exists.
 func (s *Store) EditWorkspace(ctx context.Context, actor Actor, f WorkspaceFields) (w Workspace, err error) {
 	need := ManageWorkspace
 	if f.Name != "" {
@@ -123,8 +115,8 @@ func (s *Store) EditWorkspace(ctx context.Context, actor Actor, f WorkspaceField
 	if err := actor.Need(need); err != nil {
 		return Workspace{}, err
 	}
-	err = s.change(ctx, actor, func(ctx context.Context, tx *changelog.Tx, c *audit.Change) error {
-		w, err = editWorkspace(ctx, tx, c, actor.Workspace, f)
+	err = s.commit(ctx, actor, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
+		w, err = editWorkspace(ctx, tx, entry, actor.Workspace, f)
 		return err
 	})
 	return w, err
@@ -133,7 +125,7 @@ func (s *Store) EditWorkspace(ctx context.Context, actor Actor, f WorkspaceField
 func editWorkspace(
 	ctx context.Context,
 	tx *changelog.Tx,
-	c *audit.Change,
+	entry *audit.Change,
 	id int64,
 	f WorkspaceFields,
 ) (Workspace, error) {
@@ -145,19 +137,13 @@ func editWorkspace(
 	if err != nil {
 		return Workspace{}, err
 	}
-	c.Workspace = w.ID
-	c.Action = "workspace.edit"
-	c.Subject = fmt.Sprint("workspace/", w.ID)
-	c.Before = before
-	c.After = w
-	_, err = tx.ExecContext(
-		ctx,
-		`UPDATE workspaces SET name = ?, handle = ?, time_zone = ? WHERE id = ?`,
-		w.Name,
-		handle(w.Name),
-		w.TimeZone,
-		w.ID,
-	)
+	entry.Workspace = w.ID
+	entry.Action = "workspace.edit"
+	entry.Subject = fmt.Sprint("workspace/", w.ID)
+	entry.Before = before
+	entry.After = w
+	_, err = tx.ExecContext(ctx, `UPDATE workspaces SET name = ?, handle = ?, time_zone = ? WHERE id = ?`,
+		w.Name, fold(w.Name), w.TimeZone, w.ID)
 	return w, err
 }
 
@@ -166,33 +152,27 @@ func (f WorkspaceFields) applyTo(ctx context.Context, q sqlscan.Querier, w Works
 	if _, err := link.ParseZone(w.TimeZone); err != nil {
 		return Workspace{}, err
 	}
-	if w.Name, err = cleanName(cmp.Or(f.Name, w.Name)); err != nil {
+	w.Name, err = cleanName(cmp.Or(f.Name, w.Name))
+	if err != nil {
 		return Workspace{}, err
 	}
 	if db.ParseID(w.Name) > 0 {
-		return Workspace{}, problem.Invalid(
-			"name",
-			"name_invalid",
-			"a workspace's name cannot be a number, which would be taken for an id",
-		)
+		return Workspace{}, problem.Invalid("name", "name_invalid",
+			"a workspace's name cannot be a number, which would be taken for an id")
 	}
-	others, err := readWorkspaces(ctx, q, `WHERE handle = ? AND id <> ?`, handle(w.Name), w.ID)
+	others, err := readWorkspaces(ctx, q, `WHERE handle = ? AND id <> ?`, fold(w.Name), w.ID)
 	if len(others) > 0 {
-		return Workspace{}, problem.New(
-			http.StatusConflict,
-			"workspace_exists",
-			"there is a workspace named %q already",
-			others[0].Name,
-		)
+		return Workspace{}, problem.New(http.StatusConflict, "workspace_exists",
+			"there is a workspace named %q already", others[0].Name)
 	}
 	return w, err
 }
 
-// Zone returns the time zone that a workspace reports in.
+// Zone returns the time zone of a workspace's reports.
 func Zone(ctx context.Context, q sqlscan.Querier, workspace int64) (*time.Location, error) {
 	var name string
-	if err := q.QueryRowContext(ctx, `SELECT time_zone FROM workspaces WHERE id = ?`, workspace).
-		Scan(&name); err != nil {
+	err := q.QueryRowContext(ctx, `SELECT time_zone FROM workspaces WHERE id = ?`, workspace).Scan(&name)
+	if err != nil {
 		return nil, fmt.Errorf("read the time zone: %w", err)
 	}
 	return link.ParseZone(name)

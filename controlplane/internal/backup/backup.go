@@ -1,5 +1,5 @@
-// Package backup copies the whole database to a file and back, on any of the engines, and
-// makes a database that has gone back in time safe to go on from.
+// Package backup copies the whole database to a file and back, on any of the database engines. It also makes a
+// database that has lost commits safe to use again, by starting a new epoch.
 //
 // A backup is a line that names its format, and then a gzip stream of gob values: a header,
 // chunks of rows, and an empty chunk.
@@ -24,25 +24,34 @@ import (
 
 const magic = "edgelink backup 1\n"
 
-// A chunk ends at so many rows or bytes.
-const chunkRows, chunkBytes = 5000, 4 << 20
+// A chunk ends when it reaches either of these limits.
+const (
+	chunkRows  = 5000
+	chunkBytes = 4 << 20
+)
 
-// rebuilt is the tables that are of no use in another epoch. The head is in the header.
-var rebuilt = []string{"change_head", "changes", "leases", "filters", "filter_parts"}
+// skippedTables are not backed up, because their rows are of no use in a new epoch. The header records the head of
+// the change log.
+var skippedTables = []string{"change_head", "changes", "leases", "filters", "filter_parts"}
 
+// A header is the first value of a backup. Gob matches fields by name, so the fields of header and chunk must keep
+// their names.
 type header struct {
+	// Version is the version of the schema.
 	Version int
 	Made    time.Time
-	Seq     int64
+	// Seq is the head of the change log.
+	Seq int64
 }
 
+// A chunk holds consecutive rows of one table. A chunk without a table ends the backup.
 type chunk struct {
 	Table   string
 	Columns []string
 	Rows    [][]any
 }
 
-// Write reads the database as it is at one moment, while it is in use.
+// Write writes a backup from a consistent snapshot of the database, which may stay in use.
 func Write(ctx context.Context, d *db.DB, to io.Writer) error {
 	version, err := d.Version(ctx)
 	switch {
@@ -59,31 +68,39 @@ func Write(ctx context.Context, d *db.DB, to io.Writer) error {
 	if _, err := io.WriteString(to, magic); err != nil {
 		return err
 	}
-	packed := gzip.NewWriter(to)
-	out := gob.NewEncoder(packed)
-	err = d.Snapshot(ctx, func(tx *sql.Tx) error {
-		made := time.Now()
-		seq, err := readHeadSeq(ctx, tx)
-		if err == nil {
-			err = out.Encode(header{version, made, seq})
-		}
-		for _, table := range db.Tables(version) {
-			if err == nil && !slices.Contains(rebuilt, table) {
-				err = writeTable(ctx, d, tx, table, out)
-			}
-		}
-		return err
-	})
+	compressed := gzip.NewWriter(to)
+	out := gob.NewEncoder(compressed)
+	err = d.Snapshot(ctx, func(tx *sql.Tx) error { return writeSnapshot(ctx, d, tx, version, out) })
 	if err != nil {
 		return fmt.Errorf("back up the database: %w", err)
 	}
 	if err := out.Encode(chunk{}); err != nil {
 		return err
 	}
-	return packed.Close()
+	return compressed.Close()
 }
 
-// readHeadSeq returns the last sequence of the change log, from a schema of any version.
+func writeSnapshot(ctx context.Context, d *db.DB, tx *sql.Tx, version int, out *gob.Encoder) error {
+	made := time.Now()
+	seq, err := readHeadSeq(ctx, tx)
+	if err != nil {
+		return err
+	}
+	if err := out.Encode(header{Version: version, Made: made, Seq: seq}); err != nil {
+		return err
+	}
+	for _, table := range db.Tables(version) {
+		if slices.Contains(skippedTables, table) {
+			continue
+		}
+		if err := writeTable(ctx, d, tx, table, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readHeadSeq returns the last sequence number of the change log. It works on every version of the schema.
 func readHeadSeq(ctx context.Context, q sqlscan.Querier) (seq int64, _ error) {
 	if err := q.QueryRowContext(ctx, `SELECT seq FROM change_head`).Scan(&seq); err != nil {
 		return 0, fmt.Errorf("read the head of the change log, which a whole database has: %w", err)
@@ -110,11 +127,13 @@ func writeTable(ctx context.Context, d *db.DB, tx *sql.Tx, table string, out *go
 		c.Columns = append(c.Columns, t.Name())
 	}
 	for rows.Next() {
-		row, bytes, err := scan(rows, types)
+		row, bytes, err := scanRow(rows, types)
 		if err != nil {
 			return err
 		}
-		if c.Rows, size = append(c.Rows, row), size+bytes; len(c.Rows) == chunkRows || size > chunkBytes {
+		c.Rows = append(c.Rows, row)
+		size += bytes
+		if len(c.Rows) == chunkRows || size > chunkBytes {
 			if err := out.Encode(c); err != nil {
 				return err
 			}
@@ -128,8 +147,9 @@ func writeTable(ctx context.Context, d *db.DB, tx *sql.Tx, table string, out *go
 	return out.Encode(c)
 }
 
-// scan returns text as strings and all else as it comes, since SQLite tells text from bytes.
-func scan(rows *sql.Rows, types []*sql.ColumnType) (row []any, size int, _ error) {
+// scanRow returns a row and about how many bytes it holds. Text becomes a string and a blob stays bytes, because
+// SQLite stores the two differently.
+func scanRow(rows *sql.Rows, types []*sql.ColumnType) (row []any, size int, _ error) {
 	row = make([]any, len(types))
 	into := make([]any, len(types))
 	for i := range row {
@@ -140,7 +160,7 @@ func scan(rows *sql.Rows, types []*sql.ColumnType) (row []any, size int, _ error
 	}
 	for i, value := range row {
 		switch v := value.(type) {
-		case nil: // an empty blob; no column is NULL
+		case nil: // No column is nullable, so this is an empty blob.
 			row[i] = ""
 		case string:
 			size += len(v)

@@ -12,8 +12,8 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// ListUnverifiedLinks writes a line for each link that has clicks left of its limit. After a restore, any of them
-// may have had clicks that are lost, and would then let as many more visitors through.
+// ListUnverifiedLinks writes a line for each link whose click limit is not used up. A restore may have lost clicks of
+// any of these links, and such a link then lets that many more visitors through.
 func ListUnverifiedLinks(ctx context.Context, d *db.DB, to io.Writer) error {
 	domains, err := origin.ReadDomains(ctx, d)
 	if err != nil {

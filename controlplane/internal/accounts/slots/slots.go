@@ -1,5 +1,5 @@
-// Package slots shares out what a client can hold for as long as it likes, such as its
-// place among the uploads, so that no caller and no workspace can take all of it.
+// Package slots limits resources that a client can hold for as long as it likes, such as concurrent uploads, so that
+// no single caller or workspace can take them all.
 package slots
 
 import (
@@ -11,11 +11,11 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
 
-// Limits says how much may be held at once. A caller is a user, or a key without one. As
-// a workspace's admin can make any number of keys, the workspace has a limit too.
+// Limits says how much may be held at once. A caller is a user, or a key that belongs to no user. The workspace has a
+// limit too, because a workspace's admin can create any number of keys.
 type Limits struct{ Caller, Workspace, Total int64 }
 
-// String names the limits, for a refusal.
+// String describes the limits for an error message.
 func (l Limits) String() string {
 	return problem.Textf("%d for a user or a key, %d for a workspace, and %d in all", l.Caller, l.Workspace, l.Total)
 }
@@ -27,11 +27,11 @@ type Pool struct {
 	mu                  sync.Mutex
 	callers, workspaces map[int64]int64
 	total               int64
-	// released is closed and replaced at each release.
+	// released is closed and replaced at each release, which wakes all waiting callers.
 	released chan struct{}
 }
 
-// New returns a pool of which nothing is held.
+// New returns a pool that is completely free.
 func New(limits Limits) *Pool {
 	return &Pool{
 		limits:     limits,
@@ -41,13 +41,13 @@ func New(limits Limits) *Pool {
 	}
 }
 
-// TryAcquire takes n for an actor, and reports whether the limits allowed that.
+// TryAcquire takes n units for an actor if the limits allow that, and reports whether it did.
 func (p *Pool) TryAcquire(actor accounts.Actor, n int64) bool {
 	acquired, _ := p.try(actor, n)
 	return acquired
 }
 
-// Acquire waits until the limits allow an actor to take n, or ctx ends.
+// Acquire waits until the limits allow an actor to take n units, or until ctx ends.
 func (p *Pool) Acquire(ctx context.Context, actor accounts.Actor, n int64) error {
 	for {
 		acquired, released := p.try(actor, n)
@@ -74,7 +74,7 @@ func (p *Pool) try(actor accounts.Actor, n int64) (acquired bool, released <-cha
 	return acquired, p.released
 }
 
-// Release gives back n of what the actor holds.
+// Release returns n of the units that the actor holds.
 func (p *Pool) Release(actor accounts.Actor, n int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
