@@ -6,31 +6,31 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
 
-func (v *visit) accountPage() error {
-	sessions, err := v.Accounts.Sessions(v.ctx, v.actor, "")
-	ways, waysErr := v.Accounts.SignInMethods(v.ctx, v.actor)
+func (r *request) accountPage() error {
+	sessions, err := r.Accounts.Sessions(r.ctx, r.actor, "")
+	ways, waysErr := r.Accounts.SignInMethods(r.ctx, r.actor)
 	if err = cmp.Or(err, waysErr); err != nil {
 		return err
 	}
-	return v.render("account", struct {
+	return r.render("account", struct {
 		accounts.SignInMethods
 		Sessions []accounts.Session
 		Current  int64
-	}{ways, sessions, v.actor.SessionID()})
+	}{ways, sessions, r.actor.SessionID()})
 }
 
-func (v *visit) changePassword() error {
-	_, err := v.Accounts.ChangePassword(
-		v.ctx,
-		v.actor,
-		v.from(),
-		v.form.Get("current_password"),
-		v.form.Get("password"),
+func (r *request) changePassword() error {
+	_, err := r.Accounts.ChangePassword(
+		r.ctx,
+		r.actor,
+		r.client(),
+		r.form.Get("current_password"),
+		r.form.Get("password"),
 	)
-	return v.done("saved", err)
+	return r.finish("saved", err)
 }
 
-func (v *visit) endSession() error {
-	_, err := v.Accounts.EndSession(v.ctx, v.actor, "", v.query.Get("id"))
-	return v.done("revoked", err)
+func (r *request) endSession() error {
+	_, err := r.Accounts.EndSession(r.ctx, r.actor, "", r.query.Get("id"))
+	return r.finish("revoked", err)
 }

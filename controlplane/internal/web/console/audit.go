@@ -14,49 +14,49 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// A logbook is one of the audit logs.
-type logbook int
+// A auditLog is one of the audit logs.
+type auditLog int
 
 const (
-	ofWorkspace logbook = iota
-	ofDesk
-	ofInstallation
+	workspaceLog auditLog = iota
+	moderationLog
+	installationLog
 )
 
-func auditPage(book logbook) step {
-	return func(v *visit) error {
-		query := v.read(v.query)
+func auditPage(book auditLog) handler {
+	return func(r *request) error {
+		query := r.reader(r.query)
 		q := audit.Query{
 			Subject: query.text("subject"), Action: query.text("action"), Actor: query.text("actor"),
-			Words: query.text("q"), ActionName: func(action string) string { return v.name("action", action) },
-			OfDesk: book == ofDesk, Cursor: query.Get("after"), Limit: pageSize,
+			Words: query.text("q"), ActionName: func(action string) string { return r.name("action", action) },
+			OfDesk: book == moderationLog, Cursor: query.Get("after"), Limit: pageSize,
 		}
-		entries, next, err := v.Accounts.Audit(v.ctx, v.actor, q, book != ofWorkspace)
+		entries, next, err := r.Accounts.Audit(r.ctx, r.actor, q, book != workspaceLog)
 		if err != nil {
 			return err
 		}
-		return v.render("audit", struct {
-			Entries []entry
+		return r.render("audit", struct {
+			Entries []auditEntry
 			Next    string
-		}{v.showEntries(entries), next})
+		}{r.auditEntries(entries), next})
 	}
 }
 
-// An entry is one of an audit log, with the fields that it has changed.
-type entry struct {
+// An auditEntry is one of an audit log, with the fields that it has changed.
+type auditEntry struct {
 	audit.Entry
-	Fields []difference
+	Fields []fieldChange
 	// Title is as [audit.Entry.Title] has it before the unchanged fields are left out.
 	Title string
 }
 
-type difference struct{ Name, Before, After string }
+type fieldChange struct{ Name, Before, After string }
 
 // Undoable reports whether it is an edit.
-func (e entry) Undoable() bool { return e.Before != nil && e.After != nil }
+func (e auditEntry) Undoable() bool { return e.Before != nil && e.After != nil }
 
 // Page returns the path, in a workspace, of a subject that has a page.
-func (e entry) Page() string {
+func (e auditEntry) Page() string {
 	switch kind, id, _ := strings.Cut(e.Subject, "/"); kind {
 	case "link":
 		return "/links/" + id + "/history"
@@ -66,19 +66,19 @@ func (e entry) Page() string {
 	return ""
 }
 
-func (v *visit) showEntries(entries []audit.Entry) (shown []entry) {
+func (r *request) auditEntries(entries []audit.Entry) (shown []auditEntry) {
 	for _, stored := range entries {
-		e := entry{Entry: stored.Shown(), Title: stored.Title()}
+		e := auditEntry{Entry: stored.Shown(), Title: stored.Title()}
 		text := func(name string, values audit.Values) string {
 			var value any
 			_ = json.Unmarshal(values[name], &value) // or else there is none
 			if text, isText := value.(string); isText && (name == "reason" || name == "error") {
-				value = v.reason(e.Who, text)
+				value = r.reason(e.Who, text)
 			}
-			return fmt.Sprintf("%.2000s", v.spell(name, value))
+			return fmt.Sprintf("%.2000s", r.formatAuditValue(name, value))
 		}
 		for _, name := range slices.Sorted(maps.Keys(stored.Changed())) {
-			if d := (difference{name, text(name, e.Before), text(name, e.After)}); d.Before+d.After != "" {
+			if d := (fieldChange{name, text(name, e.Before), text(name, e.After)}); d.Before+d.After != "" {
 				e.Fields = append(e.Fields, d)
 			}
 		}
@@ -87,12 +87,12 @@ func (v *visit) showEntries(entries []audit.Entry) (shown []entry) {
 	return shown
 }
 
-// spell writes a field's JSON value for people. Each object of a list gets a line.
-func (v *visit) spell(field string, value any) string {
+// formatAuditValue writes a field's JSON value for people. Each object of a list gets a line.
+func (r *request) formatAuditValue(field string, value any) string {
 	var parts []string
 	switch value := value.(type) {
 	case bool:
-		return v.name("truth", value)
+		return r.name("truth", value)
 	case float64:
 		return strconv.FormatFloat(value, 'f', -1, 64)
 	case string:
@@ -101,13 +101,13 @@ func (v *visit) spell(field string, value any) string {
 			value,
 		); err == nil &&
 			(strings.HasSuffix(field, "_at") || field == "from" || field == "until") {
-			return v.format(t.In(v.zone), "time")
+			return r.format(t.In(r.zone), "time")
 		}
 		if slices.Contains([]string{"effect", "kind", "state"}, field) {
-			return v.name(field, value)
+			return r.name(field, value)
 		}
 		if field == "role" {
-			return cmp.Or(v.words["role."+value], v.name("rank", value))
+			return cmp.Or(r.words["role."+value], r.name("rank", value))
 		}
 		return link.Readable(value)
 	case []any:
@@ -116,14 +116,14 @@ func (v *visit) spell(field string, value any) string {
 			if _, isObject := item.(map[string]any); isObject {
 				between = "\n"
 			}
-			parts = append(parts, v.spell(field, item))
+			parts = append(parts, r.formatAuditValue(field, item))
 		}
 		return strings.Join(parts, between)
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			parts = append(
 				parts,
-				cmp.Or(v.words["condition."+name], v.name("field", name))+": "+v.spell(name, value[name]),
+				cmp.Or(r.words["condition."+name], r.name("field", name))+": "+r.formatAuditValue(name, value[name]),
 			)
 		}
 	}

@@ -18,43 +18,43 @@ type bar struct {
 	Link         int64
 }
 
-func (v *visit) breakdowns(r stats.Report) map[string][]bar {
+func (r *request) breakdowns(report stats.Report) map[string][]bar {
 	all := map[string][]bar{}
-	for dimension, shares := range r.Breakdowns {
+	for dimension, shares := range report.Breakdowns {
 		var bars []bar
 		for _, s := range shares {
-			b := bar{Label: v.name("value", s.Value), Note: s.Within, Count: s.Count}
+			b := bar{Label: r.name("value", s.Value), Note: s.Within, Count: s.Count}
 			if dimension == rollup.Country.String() {
-				b.Label = v.country(s.Value)
+				b.Label = r.country(s.Value)
 			}
 			bars = append(bars, b)
 		}
-		all[dimension] = measure(bars, r.Clicks)
+		all[dimension] = scaleBars(bars, report.Clicks)
 	}
 	var bots []bar
-	for _, kind := range slices.Sorted(maps.Keys(r.BotKinds)) {
-		bots = append(bots, bar{Label: v.name("bot", kind), Count: r.BotKinds[kind]})
+	for _, kind := range slices.Sorted(maps.Keys(report.BotKinds)) {
+		bots = append(bots, bar{Label: r.name("bot", kind), Count: report.BotKinds[kind]})
 	}
 	slices.SortStableFunc(bots, func(a, b bar) int { return cmp.Compare(b.Count, a.Count) })
-	all[rollup.BotKind.String()] = measure(bots, r.Bots)
+	all[rollup.BotKind.String()] = scaleBars(bots, report.Bots)
 	return all
 }
 
 func linkBars(standings []stats.RankedLink, total int64) (bars []bar) {
 	for _, s := range standings {
-		bars = append(bars, bar{Label: bare(s.Link.ShortURL()), Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
+		bars = append(bars, bar{Label: displayURL(s.Link.ShortURL()), Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
 	}
-	return measure(bars, total)
+	return scaleBars(bars, total)
 }
 
-func measure(bars []bar, total int64) []bar {
+func scaleBars(bars []bar, total int64) []bar {
 	var longest int64
 	for _, b := range bars {
 		longest = max(longest, b.Count)
 	}
 	for i, b := range bars {
-		bars[i].Width = share(b.Count, longest)
-		bars[i].Share = share(b.Count, total)
+		bars[i].Width = formatPercent(b.Count, longest)
+		bars[i].Share = formatPercent(b.Count, total)
 	}
 	return bars
 }
@@ -63,8 +63,8 @@ func measure(bars []bar, total int64) []bar {
 type target struct {
 	bar
 	// Planned is its share of the split, and Got what has come of that.
-	Planned, Got string
-	Rules        []int
+	Planned, Actual string
+	Rules           []int
 }
 
 // targets returns where a link has led, with the destinations of its split that nobody has got.
@@ -91,8 +91,8 @@ func targets(l links.Link, got []bar) (all []target) {
 	for _, b := range got {
 		t := target{bar: b}
 		if weight, has := weights[b.Label]; has {
-			t.Planned = share(weight, total)
-			t.Got = share(b.Count, split)
+			t.Planned = formatPercent(weight, total)
+			t.Actual = formatPercent(b.Count, split)
 		}
 		for i, rule := range l.Rules {
 			if l.UTM.AddTo(rule.URL) == b.Label {

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-func (v *visit) botValues() (url.Values, error) {
-	list, err := v.Settings.Bots(v.ctx, v.actor)
+func (r *request) botValues() (url.Values, error) {
+	list, err := r.Settings.Bots(r.ctx, r.actor)
 	networks := make([]string, len(list.Networks))
 	for i, network := range list.Networks {
 		networks[i] = network.String()
@@ -17,19 +17,19 @@ func (v *visit) botValues() (url.Values, error) {
 	}), err
 }
 
-func (v *visit) botsPage() error {
-	values, err := v.botValues()
+func (r *request) botsPage() error {
+	values, err := r.botValues()
 	if err != nil {
 		return err
 	}
-	return v.render("bots", values)
+	return r.render("bots", values)
 }
 
-func (v *visit) saveBots() error {
-	if _, err := v.mergeForm(v.botValues); err != nil {
+func (r *request) saveBots() error {
+	if _, err := r.mergeForm(r.botValues); err != nil {
 		return err
 	}
-	form := v.read(v.form)
-	_, receipt, err := v.Settings.SetBots(v.ctx, v.actor, form.lines("networks"), form.lines("agents"))
-	return v.written("saved", receipt, err)
+	form := r.reader(r.form)
+	_, receipt, err := r.Settings.SetBots(r.ctx, r.actor, form.lines("networks"), form.lines("agents"))
+	return r.finishWithReceipt("saved", receipt, err)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A bulkEdit is the page between choosing links and changing them.
-type bulkEdit struct {
+// A bulkEditData is the page between choosing links and changing them.
+type bulkEditData struct {
 	// Chosen is the links that were ticked. Without any, Filter selects them.
 	Chosen []links.Link
 	Filter url.Values
@@ -23,12 +23,12 @@ type bulkEdit struct {
 }
 
 // listSearch returns the search and the order of the list that a bulk edit was begun from.
-func (v *visit) listSearch() url.Values {
-	return only(v.query, append([]string{"sort"}, filterNames...)...)
+func (r *request) listSearch() url.Values {
+	return pick(r.query, append([]string{"sort"}, filterNames...)...)
 }
 
-// ListAddress returns the address of that list.
-func (f *frame) ListAddress() string { return address(f.Base+"/links", f.v.listSearch()) }
+// ListURL returns the address of that list.
+func (f *frame) ListURL() string { return buildURL(f.Base+"/links", f.req.listSearch()) }
 
 // BulkActions returns what the user can do with the links that they tick.
 func (f *frame) BulkActions() []choice {
@@ -39,33 +39,33 @@ func (f *frame) BulkActions() []choice {
 	if !f.Can.Moderate {
 		offered = slices.DeleteFunc(offered, func(action string) bool { return action == "stop" })
 	}
-	return f.v.choices("bulk", offered)
+	return f.req.choices("bulk", offered)
 }
 
-// ids returns those that are ticked, with commas between them.
-func (v *visit) ids() string {
-	if v.query.Has("all") {
+// selectedIDs returns those that are ticked, with commas between them.
+func (r *request) selectedIDs() string {
+	if r.query.Has("all") {
 		return ""
 	}
-	return strings.Join(v.query["id"], ",")
+	return strings.Join(r.query["id"], ",")
 }
 
-func (v *visit) bulkPage() (err error) {
-	page := bulkEdit{Selection: []any{"action", v.query.Get("action"), "id", v.ids()}}
-	for name, values := range v.listSearch() {
+func (r *request) bulkPage() (err error) {
+	page := bulkEditData{Selection: []any{"action", r.query.Get("action"), "id", r.selectedIDs()}}
+	for name, values := range r.listSearch() {
 		page.Selection = append(page.Selection, name, values)
 	}
 	switch {
-	case v.query.Has("all"):
-		page.Filter = only(v.query, filterNames...)
+	case r.query.Has("all"):
+		page.Filter = pick(r.query, filterNames...)
 		page.Selection = append(page.Selection, "all", true)
-	case v.ids() == "":
+	case r.selectedIDs() == "":
 		return problem.Invalid("", "nothing_chosen", "no link is ticked")
 	default:
-		if page.Chosen, _, err = v.Links.List(
-			v.ctx,
-			v.actor,
-			links.Filter{IDs: v.ids()},
+		if page.Chosen, _, err = r.Links.List(
+			r.ctx,
+			r.actor,
+			links.Filter{IDs: r.selectedIDs()},
 			links.NewestFirst,
 			"",
 			links.MaxBatch,
@@ -73,67 +73,67 @@ func (v *visit) bulkPage() (err error) {
 			return err
 		}
 	}
-	if v.query.Get("action") == "export" {
-		return v.goTo(
+	if r.query.Get("action") == "export" {
+		return r.redirectInWorkspace(
 			"%s",
-			download("/links.csv", withPairs(page.Filter, []any{"ids", v.ids()}), v.exportName(page.Filter)...),
+			downloadURL("/links.csv", withPairs(page.Filter, []any{"ids", r.selectedIDs()}), r.exportName(page.Filter)...),
 		)
 	}
-	return v.render("bulk", page)
+	return r.render("bulk", page)
 }
 
 // Form returns that of the edit.
-func (b bulkEdit) Form(w view) *form { return w.Form("edit", b.Selection...) }
+func (b bulkEditData) Form(w view) *form { return w.Form("edit", b.Selection...) }
 
-func (v *visit) bulkWish() (e bulk.Edit, err error) {
-	if e.All, e.Filter.IDs = v.query.Has("all"), v.ids(); e.All {
-		if e.Filter, err = bind[links.Filter](only(v.query, filterNames...)); err != nil {
+func (r *request) readBulkEdit() (e bulk.Edit, err error) {
+	if e.All, e.Filter.IDs = r.query.Has("all"), r.selectedIDs(); e.All {
+		if e.Filter, err = bind[links.Filter](pick(r.query, filterNames...)); err != nil {
 			return e, err
 		}
 	}
-	switch form := v.read(v.form); v.query.Get("action") {
+	switch form := r.reader(r.form); r.query.Get("action") {
 	case "tag":
 		e.AddTags = form.list("tags")
 		e.RemoveTags = form.list("remove_tags")
 	case "expire":
-		e.ExpiresAt = cmp.Or(form.moment("expires_at"), "never")
+		e.ExpiresAt = cmp.Or(form.rfc3339("expires_at"), "never")
 		err = form.err
 	case "replace":
 		e.Replace = &bulk.Replacement{From: form.text("replace.from"), To: form.text("replace.to")}
 	case "disable", "stop":
 		e.Disabled = new(true)
 		e.Reason = form.text("reason")
-		e.Abuse = new(v.query.Get("action") == "stop")
+		e.Abuse = new(r.query.Get("action") == "stop")
 	case "enable":
 		e.Disabled = new(false)
-		if v.actor.Can(accounts.WriteLinks) && !form.Has("stopped") {
+		if r.actor.Can(accounts.WriteLinks) && !form.Has("stopped") {
 			e.Abuse = new(false)
 		}
 	case "delete":
 		e.Delete = true
 	}
-	return e, cmp.Or(err, conform(e))
+	return e, cmp.Or(err, validateSchema(e))
 }
 
 // editInBulk starts no edit by a filter whose count the user has not seen.
-func (v *visit) editInBulk() error {
-	e, err := v.bulkWish()
+func (r *request) editInBulk() error {
+	e, err := r.readBulkEdit()
 	if err != nil {
 		return err
 	}
 	var expect *int
-	if e.All && !v.form.Has("expect") {
-		preview, err := v.BulkEditor.Preview(v.ctx, v.actor, e)
+	if e.All && !r.form.Has("expect") {
+		preview, err := r.BulkEditor.Preview(r.ctx, r.actor, e)
 		if err == nil {
-			v.outcome = preview
+			r.outcome = preview
 		}
 		return err
 	} else if e.All {
-		expect = new(v.read(v.form).number("expect"))
+		expect = new(r.reader(r.form).number("expect"))
 	}
-	job, err := v.BulkEditor.Start(v.ctx, v.actor, e, expect)
+	job, err := r.BulkEditor.Start(r.ctx, r.actor, e, expect)
 	if err != nil {
 		return err
 	}
-	return v.goTo("%s", address(fmt.Sprint("/bulk/", job.ID), v.listSearch()))
+	return r.redirectInWorkspace("%s", buildURL(fmt.Sprint("/bulk/", job.ID), r.listSearch()))
 }

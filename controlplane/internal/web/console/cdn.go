@@ -25,16 +25,16 @@ func cdnValues(d domains.Domain) url.Values {
 }
 
 // saveCDN keeps the secrets whose fields are left empty. The token stays only with the rest of its account.
-func (v *visit) saveCDN() error {
+func (r *request) saveCDN() error {
 	var d domains.Domain
-	_, err := v.mergeForm(func() (_ url.Values, err error) {
-		d, err = v.domain()
+	_, err := r.mergeForm(func() (_ url.Values, err error) {
+		d, err = r.domain()
 		return cdnValues(d), err
 	})
 	if err != nil {
 		return err
 	}
-	form := v.read(v.form)
+	form := r.reader(r.form)
 	fields := cdn.Fields{
 		Provider:     form.Get("provider"),
 		Cache:        patch.Set(form.Has("cache")),
@@ -59,6 +59,6 @@ func (v *visit) saveCDN() error {
 		return form.err
 	}
 	edit := patch.Field[cdn.Fields]{Value: fields, Given: true, Null: fields.Provider == ""}
-	_, receipt, err := v.Domains.Edit(v.ctx, v.actor, d.Host, domains.Fields{CDN: edit})
-	return v.written("saved", receipt, err)
+	_, receipt, err := r.Domains.Edit(r.ctx, r.actor, d.Host, domains.Fields{CDN: edit})
+	return r.finishWithReceipt("saved", receipt, err)
 }

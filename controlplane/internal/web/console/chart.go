@@ -20,12 +20,12 @@ type plot struct {
 func newPlot(values []int64, width int, top int64) plot {
 	var line strings.Builder
 	for i, value := range values {
-		fmt.Fprintf(&line, "%d.5,%.1f ", i, depth(value, top))
+		fmt.Fprintf(&line, "%d.5,%.1f ", i, plotY(value, top))
 	}
 	return plot{width, line.String(), fmt.Sprintf("0.5,100 %s%d.5,100", &line, max(len(values)-1, 0))}
 }
 
-func depth(value, top int64) float64 { return 100 - 100*float64(value)/float64(top) }
+func plotY(value, top int64) float64 { return 100 - 100*float64(value)/float64(top) }
 
 func sparkline(values []int64) plot {
 	if len(values) == 0 {
@@ -45,17 +45,17 @@ type chart struct {
 
 type point struct {
 	rollup.Count
-	When  string
-	Depth string
+	When string
+	Y    string
 	// Before is nil without a comparison.
 	Before *point
 }
 
-const ticks, labels = 4, 5
+const tickCount, maxLabels = 4, 5
 
-func (v *visit) chart(now, before stats.Report) chart {
-	clicks := func(r stats.Report) (all []int64) {
-		for _, p := range r.Series[:min(len(r.Series), len(now.Series))] {
+func (r *request) chart(now, before stats.Report) chart {
+	clicks := func(report stats.Report) (all []int64) {
+		for _, p := range report.Series[:min(len(report.Series), len(now.Series))] {
 			all = append(all, p.Clicks)
 		}
 		return all
@@ -63,37 +63,37 @@ func (v *visit) chart(now, before stats.Report) chart {
 	a := clicks(now)
 	b := clicks(before)
 	n := len(now.Series)
-	step := roundUp((slices.Max(slices.Concat(a, b, []int64{1})) + ticks - 1) / ticks)
-	c := chart{Now: newPlot(a, n, ticks*step), Before: newPlot(b, n, ticks*step)}
-	for i := range int64(ticks + 1) {
-		c.Ticks = append(c.Ticks, (ticks-i)*step)
+	step := roundUp((slices.Max(slices.Concat(a, b, []int64{1})) + tickCount - 1) / tickCount)
+	c := chart{Now: newPlot(a, n, tickCount*step), Before: newPlot(b, n, tickCount*step)}
+	for i := range int64(tickCount + 1) {
+		c.Ticks = append(c.Ticks, (tickCount-i)*step)
 	}
 	for i, p := range now.Series {
 		shown := point{
 			Count: p.Count,
-			When:  v.format(p.Time, "point."+string(now.Interval)),
-			Depth: fmt.Sprintf("%.1f%%", depth(p.Clicks, ticks*step)),
+			When:  r.format(p.Time, "point."+string(now.Interval)),
+			Y:     fmt.Sprintf("%.1f%%", plotY(p.Clicks, tickCount*step)),
 		}
 		if i < len(b) {
 			shown.Before = &point{
 				Count: before.Series[i].Count,
-				When:  v.format(before.Series[i].Time, "point."+string(now.Interval)),
+				When:  r.format(before.Series[i].Time, "point."+string(now.Interval)),
 			}
 		}
 		c.Points = append(c.Points, shown)
 	}
-	for i, parts := 0, partsOf(n); i < parts; i++ { // each is under the middle of its part
-		c.Labels = append(c.Labels, v.format(now.Series[(2*i+1)*n/(2*parts)].Time, "axis."+string(now.Interval)))
+	for i, parts := 0, labelCount(n); i < parts; i++ { // each is under the middle of its part
+		c.Labels = append(c.Labels, r.format(now.Series[(2*i+1)*n/(2*parts)].Time, "axis."+string(now.Interval)))
 	}
 	return c
 }
 
-// partsOf returns how many labels n points get.
-func partsOf(n int) int {
+// labelCount returns how many labels n points get.
+func labelCount(n int) int {
 	if n <= 7 {
 		return n
 	}
-	return labels
+	return maxLabels
 }
 
 // roundUp returns the next number that is easy to read on an axis.

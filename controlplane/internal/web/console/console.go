@@ -1,7 +1,7 @@
 // Package console is the way into the control plane for people. Like the API's, its
 // handlers translate; the rules are with the subjects that they call.
 //
-// A page is a path, a method of [visit] that shows it, and the template of that name. Its
+// A page is a path, a method of [request] that shows it, and the template of that name. Its
 // forms post to the same path, and name one of its actions in the query.
 package console
 
@@ -51,137 +51,137 @@ type Console struct {
 	languages languages
 }
 
-// A step shows a page or carries out a form.
-type step func(*visit) error
+// A handler shows a page or carries out a form.
+type handler func(*request) error
 
 // actions has the forms of a page, by the name in their query.
-type actions map[string]step
+type actions map[string]handler
 
 // Handler returns the console. It has the API serve its downloads and its stream of clicks.
 func (c *Console) Handler(api http.Handler) http.Handler {
 	c.assets = loadAssets()
 	c.languages = newLanguages(c.assets)
 	mux := http.NewServeMux()
-	open := func(path string, show step, forms actions) { mux.Handle(path, c.serve(page{show: show, forms: forms})) }
+	open := func(path string, show handler, forms actions) {
+		mux.Handle(path, c.serve(page{show: show, actions: forms}))
+	}
 	// A page inside a workspace names the scopes of which its forms need one, and the parameters that may be repeated.
-	inside := func(path string, show step, need accounts.Scopes, forms actions, lists ...string) {
-		mux.Handle("/w/{workspace}"+path, c.serve(page{(*visit).enter, show, need, forms, lists}))
+	inside := func(path string, show handler, need accounts.Scopes, forms actions, lists ...string) {
+		mux.Handle("/w/{workspace}"+path, c.serve(page{(*request).enterWorkspace, show, need, forms, lists}))
 	}
 	const (
 		read, write, moderate = accounts.ReadLinks, accounts.WriteLinks, accounts.Moderate
 		manage, administer    = accounts.ManageWorkspace, accounts.Administer
 	)
 
-	open("/", func(*visit) error { return errNoPage }, nil)
-	open("/{$}", (*visit).home, actions{"sign-out": (*visit).signOut})
-	open("/preferences", func(*visit) error { return errNoPage }, actions{"prefer": (*visit).prefer})
-	open("/sign-in", (*visit).signInPage, actions{"sign-in": (*visit).signIn})
-	open(SetupPath+"{token}", (*visit).setupPage, actions{"set-up": (*visit).setUp})
-	open("/join/{token}", (*visit).joinPage, actions{"join": (*visit).join, "accept": (*visit).accept})
-	open(SingleSignOnPath, (*visit).leaveForProvider, nil)
-	open(CallbackPath, (*visit).returnFromProvider, nil)
-	open("/shorten", (*visit).publicPage, actions{"shorten": (*visit).shortenPublicly})
-	open("/shorten/captcha/{file}", (*visit).challenge, nil)
+	open("/", func(*request) error { return errNoPage }, nil)
+	open("/{$}", (*request).home, actions{"sign-out": (*request).signOut})
+	open("/preferences", func(*request) error { return errNoPage }, actions{"prefer": (*request).savePreferences})
+	open("/sign-in", (*request).signInPage, actions{"sign-in": (*request).signIn})
+	open(SetupPath+"{token}", (*request).setupPage, actions{"set-up": (*request).setUp})
+	open("/join/{token}", (*request).joinPage, actions{"join": (*request).join, "accept": (*request).acceptInvitation})
+	open(SingleSignOnPath, (*request).startSSO, nil)
+	open(CallbackPath, (*request).finishSSO, nil)
+	open("/shorten", (*request).publicPage, actions{"shorten": (*request).shortenPublicly})
+	open("/shorten/captcha/{file}", (*request).serveCaptcha, nil)
 
-	inside("/{$}", func(v *visit) error { return v.goTo("/links") }, read, nil)
-	inside("/links", (*visit).linksPage, write, actions{
-		"create": (*visit).createLink, "demo": (*visit).fillDemo,
-	}, slices.Concat(editorLists, params.Repeatable{"tag"})...)
+	inside("/{$}", func(r *request) error { return r.redirectInWorkspace("/links") }, read, nil)
+	inside("/links", (*request).linksPage, write, actions{
+		"create": (*request).createLink, "demo": (*request).fillDemo,
+	}, slices.Concat(editorRepeatable, params.Repeatable{"tag"})...)
 	switches := actions{
 		"disable": disableLink(false), "stop": disableLink(true),
-		"enable": (*visit).enableLink, "delete": (*visit).deleteLink,
+		"enable": (*request).enableLink, "delete": (*request).deleteLink,
 	}
-	inside("/links/{id}", (*visit).statsPage, write|moderate, switches)
-	inside("/links/{id}/live", (*visit).livePage, write|moderate, switches)
-	editing := switches.and("save", (*visit).saveLink) // A viewer may try the link.
-	inside("/links/{id}/edit", (*visit).editPage, read, editing, editorLists...)
-	inside("/links/{id}/history", (*visit).historyPage, write|moderate, switches.and("undo", (*visit).undoEdit))
-	inside("/receipts/{id}", (*visit).receiptPage, read, nil)
-	inside("/bulk", (*visit).bulkPage, write|moderate, actions{"edit": patient((*visit).editInBulk)}, "id", "tag")
+	inside("/links/{id}", (*request).statsPage, write|moderate, switches)
+	inside("/links/{id}/live", (*request).livePage, write|moderate, switches)
+	editing := switches.with("save", (*request).saveLink) // A viewer may try the link.
+	inside("/links/{id}/edit", (*request).editPage, read, editing, editorRepeatable...)
+	inside("/links/{id}/history", (*request).historyPage, write|moderate, switches.with("undo", (*request).undoEdit))
+	inside("/receipts/{id}", (*request).receiptPage, read, nil)
+	inside("/bulk", (*request).bulkPage, write|moderate, actions{"edit": longRunning((*request).editInBulk)}, "id", "tag")
 	inside("/bulk/{id}", jobPage(bulk.BulkEdit), write|moderate, actions{
 		"cancel": cancelJob(bulk.BulkEdit),
 	}, "tag")
-	inside("/stats", (*visit).statsPage, read, nil, "tag")
-	inside("/live", (*visit).livePage, read, nil, "tag")
-	inside("/imports", (*visit).importsPage, write, actions{
-		"import": patient((*visit).importFile),
+	inside("/stats", (*request).statsPage, read, nil, "tag")
+	inside("/live", (*request).livePage, read, nil, "tag")
+	inside("/imports", (*request).importsPage, write, actions{
+		"import": longRunning((*request).importFile),
 	}, "column", "understood")
 	inside("/imports/{id}", jobPage(bulk.Import), write, actions{
-		"cancel": cancelJob(bulk.Import), "delete": (*visit).deleteImport,
+		"cancel": cancelJob(bulk.Import), "delete": (*request).deleteImport,
 	})
 
-	inside("/abuse", (*visit).deskPage, moderate, actions{
-		"find": (*visit).find, "stop": patient((*visit).takeDown),
+	inside("/abuse", (*request).lookupPage, moderate, actions{
+		"find": (*request).submitLookup, "stop": longRunning((*request).takeDown),
 	})
-	inside("/abuse/cases", (*visit).casesPage, read, nil)
-	inside("/abuse/cases/{id}", (*visit).casePage, moderate, actions{"decide": patient((*visit).decide)})
-	inside("/abuse/lists", (*visit).listsPage, moderate, actions{"add": (*visit).enlist, "remove": (*visit).delist})
-	inside("/abuse/feeds", (*visit).feedsPage, administer, actions{
-		"subscribe": patient(
-			(*visit).subscribe,
-		),
-		"upload":  patient((*visit).uploadFeed),
-		"refresh": patient((*visit).refreshFeed),
-		"approve": (*visit).approveFeed,
-		"remove":  (*visit).removeFeed,
+	inside("/abuse/cases", (*request).casesPage, read, nil)
+	inside("/abuse/cases/{id}", (*request).casePage, moderate, actions{"decide": longRunning((*request).decideCase)})
+	inside("/abuse/lists", (*request).listsPage, moderate, actions{"add": (*request).addListEntries, "remove": (*request).removeListEntries})
+	inside("/abuse/feeds", (*request).feedsPage, administer, actions{
+		"subscribe": longRunning((*request).subscribeToFeed),
+		"upload":    longRunning((*request).uploadFeed),
+		"refresh":   longRunning((*request).refreshFeed),
+		"approve":   (*request).approveFeed,
+		"remove":    (*request).removeFeed,
 	})
-	inside("/abuse/policy", (*visit).policyPage, administer, actions{"save": (*visit).savePolicy})
-	inside("/abuse/standings", (*visit).standingsPage, moderate, actions{
-		"add": (*visit).addStanding, "edit": (*visit).editStanding,
+	inside("/abuse/policy", (*request).policyPage, administer, actions{"save": (*request).savePolicy})
+	inside("/abuse/standings", (*request).standingsPage, moderate, actions{
+		"add": (*request).addStanding, "edit": (*request).editStanding,
 	})
-	inside("/abuse/bots", (*visit).botsPage, administer, actions{"save": (*visit).saveBots})
-	inside("/abuse/audit", auditPage(ofDesk), read, nil)
-	inside("/edges", (*visit).edgesPage, administer, actions{"remove": (*visit).removeEdge})
+	inside("/abuse/bots", (*request).botsPage, administer, actions{"save": (*request).saveBots})
+	inside("/abuse/audit", auditPage(moderationLog), read, nil)
+	inside("/edges", (*request).edgesPage, administer, actions{"remove": (*request).removeEdge})
 
-	inside("/settings", (*visit).workspacePage, manage, actions{
-		"save": (*visit).saveWorkspace, "add": (*visit).addWorkspace,
+	inside("/settings", (*request).workspacePage, manage, actions{
+		"save": (*request).saveWorkspace, "add": (*request).addWorkspace,
 	})
-	inside("/settings/members", (*visit).membersPage, manage, actions{
-		"invite": (*visit).invite,
-		"revoke": (*visit).revokeInvitation,
-		"role":   (*visit).setRole,
-		"remove": (*visit).removeMember,
+	inside("/settings/members", (*request).membersPage, manage, actions{
+		"invite": (*request).invite,
+		"revoke": (*request).revokeInvitation,
+		"role":   (*request).setRole,
+		"remove": (*request).removeMember,
 	})
-	inside("/settings/keys", (*visit).keysPage, read, actions{
-		"add": (*visit).addKey, "revoke": (*visit).revokeKey,
+	inside("/settings/keys", (*request).keysPage, read, actions{
+		"add": (*request).addKey, "revoke": (*request).revokeKey,
 	}, "scopes")
-	inside("/settings/domains", (*visit).domainsPage, administer, actions{"add": (*visit).addDomain})
-	inside("/settings/domains/{domain}", (*visit).domainPage, manage, actions{
-		"cdn":         (*visit).saveCDN,
-		"save":        (*visit).saveDomain,
-		"remove":      (*visit).removeDomain,
-		"put-file":    (*visit).putFile,
-		"remove-file": (*visit).removeFile,
+	inside("/settings/domains", (*request).domainsPage, administer, actions{"add": (*request).addDomain})
+	inside("/settings/domains/{domain}", (*request).domainPage, manage, actions{
+		"cdn":         (*request).saveCDN,
+		"save":        (*request).saveDomain,
+		"remove":      (*request).removeDomain,
+		"put-file":    (*request).putFile,
+		"remove-file": (*request).removeFile,
 	})
-	inside("/settings/webhooks", (*visit).webhooksPage, manage, actions{"add": (*visit).addWebhook}, "events")
-	inside("/settings/webhooks/{id}", (*visit).webhookPage, manage, actions{
-		"save":   (*visit).saveWebhook,
-		"test":   (*visit).testWebhook,
-		"retry":  (*visit).retryWebhook,
-		"remove": (*visit).removeWebhook,
+	inside("/settings/webhooks", (*request).webhooksPage, manage, actions{"add": (*request).addWebhook}, "events")
+	inside("/settings/webhooks/{id}", (*request).webhookPage, manage, actions{
+		"save":   (*request).saveWebhook,
+		"test":   (*request).testWebhook,
+		"retry":  (*request).retryWebhook,
+		"remove": (*request).removeWebhook,
 	}, "events")
-	inside("/settings/audit", auditPage(ofWorkspace), read, nil)
-	inside("/settings/users", (*visit).usersPage, administer, actions{
-		"add": (*visit).addUser, "edit": (*visit).editUser,
+	inside("/settings/audit", auditPage(workspaceLog), read, nil)
+	inside("/settings/users", (*request).usersPage, administer, actions{
+		"add": (*request).addUser, "edit": (*request).editUser,
 	})
-	inside("/settings/users/audit", auditPage(ofInstallation), read, nil)
-	inside("/account", (*visit).accountPage, read, actions{
-		"password": (*visit).changePassword, "end": (*visit).endSession,
+	inside("/settings/users/audit", auditPage(installationLog), read, nil)
+	inside("/account", (*request).accountPage, read, actions{
+		"password": (*request).changePassword, "end": (*request).endSession,
 	})
 
-	mux.Handle("GET /w/{workspace}/api/{path...}", throughAPI(api))
+	mux.Handle("GET /w/{workspace}/api/{path...}", apiProxy(api))
 	mux.Handle("GET "+assetsPath+"{name}", c.assets)
-	return guarded(mux)
+	return withSecurityHeaders(mux)
 }
 
-func (a actions) and(name string, do step) actions {
+func (a actions) with(name string, do handler) actions {
 	more := maps.Clone(a)
 	more[name] = do
 	return more
 }
 
-// guarded takes no form from another site, and lets no token in a path leave as a referrer.
-func guarded(pages http.Handler) http.Handler {
+// withSecurityHeaders takes no form from another site, and lets no token in a path leave as a referrer.
+func withSecurityHeaders(pages http.Handler) http.Handler {
 	pages = http.NewCrossOriginProtection().Handler(pages)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)

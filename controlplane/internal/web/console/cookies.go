@@ -18,7 +18,7 @@ const (
 	workspaceCookie = "edgelink_workspace"
 	noticeCookie    = "edgelink_notice"
 	secretCookie    = "edgelink_secret"
-	attemptCookie   = "edgelink_sso"
+	ssoCookie       = "edgelink_sso"
 )
 
 const year = 365 * 24 * time.Hour
@@ -30,89 +30,91 @@ func cookie(r *http.Request, name string) string {
 	return ""
 }
 
-func (v *visit) setCookie(name, value string, life time.Duration) {
+func (r *request) setCookie(name, value string, life time.Duration) {
 	http.SetCookie(
-		v.w,
+		r.writer,
 		&http.Cookie{
 			Name:     name,
 			Value:    value,
 			Path:     "/",
 			MaxAge:   int(life.Seconds()),
 			HttpOnly: true,
-			Secure:   v.Secure,
+			Secure:   r.Secure,
 			SameSite: http.SameSiteLaxMode,
 		},
 	)
 }
 
 // takeCookie returns one that is good for a single use.
-func (v *visit) takeCookie(name string) string {
-	value := cookie(v.r, name)
+func (r *request) takeCookie(name string) string {
+	value := cookie(r.http, name)
 	if value != "" {
-		v.setCookie(name, "", -time.Second)
+		r.setCookie(name, "", -time.Second)
 	}
 	return value
 }
 
-// prefer sets the language or the theme, and leads back.
-func (v *visit) prefer() error {
+// savePreferences sets the language or the theme, and leads back.
+func (r *request) savePreferences() error {
 	for field, name := range map[string]string{"language": languageCookie, "theme": themeCookie} {
-		if v.form.Has(field) {
-			v.setCookie(name, url.QueryEscape(v.form.Get(field)), year)
+		if r.form.Has(field) {
+			r.setCookie(name, url.QueryEscape(r.form.Get(field)), year)
 		}
 	}
-	return v.redirect(local(v.form.Get("back")))
+	return r.redirect(localURL(r.form.Get("back")))
 }
 
 // A notice tells of the form before, on the page that it has led to.
 type notice struct {
 	Text    string
-	Bad     bool
+	Failed  bool
 	Receipt *receipts.Receipt
 }
 
-// announce leaves a notice, which is one of the language files' "done" or "failed" entries. The
+// setNotice leaves a notice, which is one of the language files' "done" or "failed" entries. The
 // receipt may be zero.
-func (v *visit) announce(what string, receipt receipts.Receipt) {
-	v.setCookie(noticeCookie, what+":"+strconv.FormatInt(receipt.Seq, 10), time.Minute)
+func (r *request) setNotice(what string, receipt receipts.Receipt) {
+	r.setCookie(noticeCookie, what+":"+strconv.FormatInt(receipt.Seq, 10), time.Minute)
 }
 
-// done ends a form: unless it has failed, its page is loaded afresh, with a notice.
-func (v *visit) done(what string, err error) error { return v.written(what, receipts.Receipt{}, err) }
+// finish ends a form: unless it has failed, its page is loaded afresh, with a notice.
+func (r *request) finish(what string, err error) error {
+	return r.finishWithReceipt(what, receipts.Receipt{}, err)
+}
 
-// written is [visit.done] for a form that the edges are told of.
-func (v *visit) written(what string, receipt receipts.Receipt, err error) error {
+// finishWithReceipt is [request.done] for a form that the edges are told of.
+func (r *request) finishWithReceipt(what string, receipt receipts.Receipt, err error) error {
 	if err != nil {
 		return err
 	}
-	v.announce(what, receipt)
-	return v.redirect(v.pageAddress())
+	r.setNotice(what, receipt)
+	return r.redirect(r.returnURL())
 }
 
-func (v *visit) takeNotice() (*notice, error) {
-	if v.isSwap() {
+func (r *request) takeNotice() (*notice, error) {
+	if r.isSwap() {
 		return nil, nil
 	}
-	what, seq, _ := strings.Cut(v.takeCookie(noticeCookie), ":")
-	if text, isBad := v.words["failed."+what]; isBad {
-		return &notice{Text: text, Bad: true}, nil
+	what, seq, _ := strings.Cut(r.takeCookie(noticeCookie), ":")
+	if text, isBad := r.words["failed."+what]; isBad {
+		return &notice{Text: text, Failed: true}, nil
 	}
-	text, known := v.words["done."+what]
+	text, known := r.words["done."+what]
 	if !known {
 		return nil, nil
 	}
 	if db.ParseID(seq) < 0 {
 		return &notice{Text: text}, nil
 	}
-	receipt, err := v.Receipts.Get(v.ctx, db.ParseID(seq))
+	receipt, err := r.Receipts.Get(r.ctx, db.ParseID(seq))
 	return &notice{Text: text, Receipt: &receipt}, err
 }
 
 // receiptPage is what a receipt that is not confirmed is kept up to date from.
-func (v *visit) receiptPage() error {
-	receipt, err := v.Receipts.Get(v.ctx, v.id())
+func (r *request) receiptPage() error {
+	receipt, err := r.Receipts.Get(r.ctx, r.pathID())
 	if err != nil {
 		return err
 	}
-	return v.render("receipt", receipt)
+	return r.render("receipt", receipt)
 }

@@ -10,61 +10,61 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-func (v *visit) domainsPage() error {
-	all, err := v.Domains.List(v.ctx, v.actor)
+func (r *request) domainsPage() error {
+	all, err := r.Domains.List(r.ctx, r.actor)
 	if err != nil {
 		return err
 	}
-	return v.render("domains", all)
+	return r.render("domains", all)
 }
 
-func (v *visit) addDomain() error {
-	fields := domains.Fields{Workspace: patch.Set(v.form.Get("workspace"))}
-	_, receipt, err := v.Domains.Add(v.ctx, v.actor, v.form.Get("domain"), fields)
-	return v.written("saved", receipt, err)
+func (r *request) addDomain() error {
+	fields := domains.Fields{Workspace: patch.Set(r.form.Get("workspace"))}
+	_, receipt, err := r.Domains.Add(r.ctx, r.actor, r.form.Get("domain"), fields)
+	return r.finishWithReceipt("saved", receipt, err)
 }
 
-func (v *visit) domain() (domains.Domain, error) {
-	return v.Domains.Get(v.ctx, v.actor, v.r.PathValue("domain"))
+func (r *request) domain() (domains.Domain, error) {
+	return r.Domains.Get(r.ctx, r.actor, r.http.PathValue("domain"))
 }
 
 // domainValues has the workspace only where the form offers it.
-func (v *visit) domainValues(d domains.Domain) url.Values {
+func (r *request) domainValues(d domains.Domain) url.Values {
 	values := valuesOf(map[string]any{
 		"root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL, "workspace": d.Workspace,
 		"strategy": d.Codes.Strategy, "length": d.Codes.Length, "alphabet": d.Codes.Alphabet,
 	})
-	if !v.actor.Can(accounts.Administer) {
+	if !r.actor.Can(accounts.Administer) {
 		values.Del("workspace")
 	}
 	return values
 }
 
-func (v *visit) domainPage() error {
-	d, err := v.domain()
+func (r *request) domainPage() error {
+	d, err := r.domain()
 	if err != nil {
 		return err
 	}
-	backlogs, err := v.Purger.Backlogs(v.ctx)
+	backlogs, err := r.Purger.Backlogs(r.ctx)
 	if err != nil {
 		return err
 	}
-	return v.render("domain", struct {
+	return r.render("domain", struct {
 		domains.Domain
 		Queue             cdn.Backlog
 		CDNValues, Values url.Values
-	}{d, backlogs[d.ID], cdnValues(d), v.domainValues(d)})
+	}{d, backlogs[d.ID], cdnValues(d), r.domainValues(d)})
 }
 
-func (v *visit) saveDomain() error {
-	edited, err := v.mergeForm(func() (url.Values, error) {
-		d, err := v.domain()
-		return v.domainValues(d), err
+func (r *request) saveDomain() error {
+	edited, err := r.mergeForm(func() (url.Values, error) {
+		d, err := r.domain()
+		return r.domainValues(d), err
 	})
 	if err != nil {
 		return err
 	}
-	form := v.read(v.form)
+	form := r.reader(r.form)
 	style := link.CodeStyle{
 		Strategy: form.Get("strategy"),
 		Length:   form.number("length"),
@@ -73,44 +73,44 @@ func (v *visit) saveDomain() error {
 	if form.err != nil {
 		return form.err
 	}
-	_, receipt, err := v.Domains.Edit(v.ctx, v.actor, v.r.PathValue("domain"), domains.Fields{
+	_, receipt, err := r.Domains.Edit(r.ctx, r.actor, r.http.PathValue("domain"), domains.Fields{
 		RootURL:     ifEdited(edited, "root_url", form.text("root_url")),
 		NotFoundURL: ifEdited(edited, "not_found_url", form.text("not_found_url")),
 		Workspace:   ifEdited(edited, "workspace", form.Get("workspace")),
 		Codes:       patch.Set(style),
 	})
-	return v.written("saved", receipt, err)
+	return r.finishWithReceipt("saved", receipt, err)
 }
 
-func (v *visit) removeDomain() error {
-	receipt, err := v.Domains.Remove(v.ctx, v.actor, v.r.PathValue("domain"))
+func (r *request) removeDomain() error {
+	receipt, err := r.Domains.Remove(r.ctx, r.actor, r.http.PathValue("domain"))
 	if err != nil {
 		return err
 	}
-	v.announce("removed", receipt)
-	return v.goTo("/settings/domains")
+	r.setNotice("removed", receipt)
+	return r.redirectInWorkspace("/settings/domains")
 }
 
-func (v *visit) putFile() error {
-	err := v.refuseNameInUse(func(name string) (bool, error) {
-		d, err := v.domain()
+func (r *request) putFile() error {
+	err := r.refuseNameInUse(func(name string) (bool, error) {
+		d, err := r.domain()
 		_, inUse := d.Site.Files[name]
 		return inUse, err
 	})
 	if err != nil {
 		return err
 	}
-	_, receipt, err := v.Domains.PutFile(
-		v.ctx,
-		v.actor,
-		v.r.PathValue("domain"),
-		v.read(v.form).text("name"),
-		v.form.Get("content"),
+	_, receipt, err := r.Domains.PutFile(
+		r.ctx,
+		r.actor,
+		r.http.PathValue("domain"),
+		r.reader(r.form).text("name"),
+		r.form.Get("content"),
 	)
-	return v.written("saved", receipt, err)
+	return r.finishWithReceipt("saved", receipt, err)
 }
 
-func (v *visit) removeFile() error {
-	_, receipt, err := v.Domains.RemoveFile(v.ctx, v.actor, v.r.PathValue("domain"), v.query.Get("name"))
-	return v.written("removed", receipt, err)
+func (r *request) removeFile() error {
+	_, receipt, err := r.Domains.RemoveFile(r.ctx, r.actor, r.http.PathValue("domain"), r.query.Get("name"))
+	return r.finishWithReceipt("removed", receipt, err)
 }

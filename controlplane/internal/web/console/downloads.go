@@ -19,8 +19,8 @@ const (
 	maxNamePart = 40
 )
 
-// throughAPI makes a browser's GET one of the API, with the session for its key.
-func throughAPI(api http.Handler) http.Handler {
+// apiProxy makes a browser's GET one of the API, with the session for its key.
+func apiProxy(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		inner := r.Clone(r.Context())
 		inner.URL.Path = "/api/v1/" + r.PathValue("path")
@@ -40,13 +40,13 @@ func throughAPI(api http.Handler) http.Handler {
 	})
 }
 
-// download returns the path, in a workspace, of a route of the API as a file that is named after some texts.
-func download(route string, query url.Values, nameParts ...string) string {
+// downloadURL returns the path, in a workspace, of a route of the API as a file that is named after some texts.
+func downloadURL(route string, query url.Values, nameParts ...string) string {
 	var name strings.Builder
 	for _, part := range nameParts {
 		fmt.Fprintf(&name, "%.*s ", maxNamePart, part)
 	}
-	return address("/api"+route, query, saveAs, fileName(name.String()))
+	return buildURL("/api"+route, query, saveAs, fileName(name.String()))
 }
 
 // fileName keeps letters, digits and symbols, with a dash for whatever is between them.
@@ -55,5 +55,5 @@ func fileName(text string) string {
 	return strings.Join(strings.FieldsFunc(text, isGap), "-")
 }
 
-// timestamp returns the workspace's present minute, for the name of a file.
-func (v *visit) timestamp() string { return time.Now().In(v.zone).Format("2006-01-02-1504") }
+// fileTimestamp returns the workspace's present minute, for the name of a file.
+func (r *request) fileTimestamp() string { return time.Now().In(r.zone).Format("2006-01-02-1504") }

@@ -7,7 +7,7 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-type edge struct {
+type edgeRow struct {
 	registry.Edge
 	Tiers []tier
 }
@@ -27,7 +27,7 @@ func tiersOf(a wire.TierCounts) []tier {
 	exactly := func(n int64) string { return fmt.Sprintf("%.2f%%", 100*float64(n)/float64(max(1, a.Total()))) }
 	var before int64
 	for i, t := range tiers {
-		tiers[i].Share = share(t.Count, a.Total())
+		tiers[i].Share = formatPercent(t.Count, a.Total())
 		tiers[i].Start = exactly(before)
 		tiers[i].Width = exactly(t.Count)
 		before += t.Count
@@ -35,29 +35,29 @@ func tiersOf(a wire.TierCounts) []tier {
 	return tiers
 }
 
-func (v *visit) edgesPage() error {
+func (r *request) edgesPage() error {
 	var page struct {
-		Edges      []edge
+		Edges      []edgeRow
 		Inspection registry.Inspection
 		// UntrustedProxy is the control plane's own.
 		UntrustedProxy string
 	}
-	page.UntrustedProxy = v.Proxies.RecentUntrusted()
-	all, err := v.Registry.List(v.ctx, v.actor)
+	page.UntrustedProxy = r.Proxies.RecentUntrusted()
+	all, err := r.Registry.List(r.ctx, r.actor)
 	if err != nil {
 		return err
 	}
 	for _, e := range all {
-		page.Edges = append(page.Edges, edge{e, tiersOf(e.Answers)})
+		page.Edges = append(page.Edges, edgeRow{e, tiersOf(e.Answers)})
 	}
-	if shortURL := v.read(v.query).text("short_url"); shortURL != "" {
-		if page.Inspection, err = v.Registry.Inspect(v.ctx, v.actor, shortURL); v.tolerate(err) != nil {
+	if shortURL := r.reader(r.query).text("short_url"); shortURL != "" {
+		if page.Inspection, err = r.Registry.Inspect(r.ctx, r.actor, shortURL); r.showIfInvalid(err) != nil {
 			return err
 		}
 	}
-	return v.render("edges", page)
+	return r.render("edges", page)
 }
 
-func (v *visit) removeEdge() error {
-	return v.done("removed", v.Registry.RemoveEdge(v.ctx, v.actor, v.query.Get("edge")))
+func (r *request) removeEdge() error {
+	return r.finish("removed", r.Registry.RemoveEdge(r.ctx, r.actor, r.query.Get("edge")))
 }

@@ -20,42 +20,42 @@ type editor struct {
 	// Domains has the default first.
 	Domains    []choice
 	Conditions []condition
-	Visitors   []choice
+	Personas   []choice
 	// Unlocated names the conditions of place that no visitor can meet.
 	Unlocated map[string]bool
 }
 
-// An editing is an editor with its form, for parts/editor.html.
-type editing struct {
+// An editorForm is an editor with its form, for parts/editor.html.
+type editorForm struct {
 	Editor editor
 	Form   *form
 	Focus  bool
 }
 
 // In returns the editor in a form.
-func (e editor) In(f *form, focus bool) editing { return editing{e, f, focus} }
+func (e editor) In(f *form, focus bool) editorForm { return editorForm{e, f, focus} }
 
-// A trial is what a button of the editor has found out.
-type trial struct {
+// A editorOutcome is what a button of the editor has found out.
+type editorOutcome struct {
 	Check       *checks.Check
 	Explanation *links.Explanation
 }
 
-func (v *visit) editor(l links.Link) (editor, error) {
-	e := editor{Link: l, Values: v.linkValues(l), Conditions: v.conditions(), Visitors: v.visitors()}
-	knowsCountry, knowsRegion := v.Links.KnownPlaces(l.Domain)
+func (r *request) editor(l links.Link) (editor, error) {
+	e := editor{Link: l, Values: r.linkValues(l), Conditions: r.conditions(), Personas: r.personaChoices()}
+	knowsCountry, knowsRegion := r.Links.KnownPlaces(l.Domain)
 	e.Unlocated = map[string]bool{"country": !knowsCountry, "region": !knowsRegion}
 	var err error
-	e.Domains, err = v.domainChoices()
+	e.Domains, err = r.domainChoices()
 	return e, err
 }
 
-func (v *visit) domainChoices() (all []choice, _ error) {
-	usable, err := v.Domains.List(v.ctx, v.actor)
+func (r *request) domainChoices() (all []choice, _ error) {
+	usable, err := r.Domains.List(r.ctx, r.actor)
 	for _, d := range usable {
 		if d.Default {
 			all = slices.Insert(all, 0, choice{"", link.Readable(d.Name())})
-		} else if d.Workspace == 0 || d.Workspace == v.actor.Workspace {
+		} else if d.Workspace == 0 || d.Workspace == r.actor.Workspace {
 			all = append(all, choice{d.Name(), link.Readable(d.Name())})
 		}
 	}
@@ -63,7 +63,7 @@ func (v *visit) domainChoices() (all []choice, _ error) {
 }
 
 // linkValues has each text as a browser will send it back, so that it counts as unchanged.
-func (v *visit) linkValues(l links.Link) url.Values {
+func (r *request) linkValues(l links.Link) url.Values {
 	stored := map[string]any{
 		"tags":         listValue(l.Tags),
 		"utm_source":   l.UTM.Source,
@@ -71,14 +71,14 @@ func (v *visit) linkValues(l links.Link) url.Values {
 		"utm_campaign": l.UTM.Campaign,
 		"utm_term":     l.UTM.Term,
 		"utm_content":  l.UTM.Content,
-		"starts_at":    v.timeValue(l.StartsAt),
-		"expires_at":   v.timeValue(l.ExpiresAt),
+		"starts_at":    r.timeValue(l.StartsAt),
+		"expires_at":   r.timeValue(l.ExpiresAt),
 	}
 	for _, f := range links.ScalarFields() {
 		stored[f.Name] = f.Get(&l.Spec)
 	}
 	values := valuesOf(stored)
-	v.addRuleValues(values, l.Rules, l.Split)
+	r.addRuleValues(values, l.Rules, l.Split)
 	oneLine := strings.NewReplacer("\r", "", "\n", "", "\x00", "\ufffd")
 	for _, texts := range values {
 		for i, text := range texts {
@@ -90,7 +90,7 @@ func (v *visit) linkValues(l links.Link) url.Values {
 }
 
 // linkFields reads all of a link's fields from the form, except its password.
-func (r *reader) linkFields() links.Fields {
+func (r *formReader) linkFields() links.Fields {
 	var fields links.Fields
 	for _, f := range links.ScalarFields() {
 		switch f.Type.Kind() {
@@ -117,22 +117,22 @@ func (r *reader) linkFields() links.Fields {
 		Term:     r.Get("utm_term"),
 		Content:  r.Get("utm_content"),
 	})
-	fields.StartsAt = patch.Set(r.moment("starts_at"))
-	fields.ExpiresAt = patch.Set(r.moment("expires_at"))
+	fields.StartsAt = patch.Set(r.rfc3339("starts_at"))
+	fields.ExpiresAt = patch.Set(r.rfc3339("expires_at"))
 	fields.Rules = patch.Set(r.rules())
 	return fields
 }
 
-// op returns the write that the form asks for. It has only the fields that the user has
+// linkOp returns the write that the form asks for. It has only the fields that the user has
 // changed, and so leaves alone what others have changed meanwhile.
-func (v *visit) op(id int64) (links.Op, error) {
-	shown := v.shownValues()
-	if err := checkForm(shown, editorLists); err != nil {
+func (r *request) linkOp(id int64) (links.Op, error) {
+	shown := r.shownValues()
+	if err := checkForm(shown, editorRepeatable); err != nil {
 		return links.Op{}, err
 	}
-	form := v.read(v.form)
+	form := r.reader(r.form)
 	op := links.Op{ID: id, Fields: form.linkFields()}
-	before := reflect.ValueOf(v.read(shown).linkFields())
+	before := reflect.ValueOf(r.reader(shown).linkFields())
 	destination := op.URL
 	for field, value := range reflect.ValueOf(&op.Fields).Elem().Fields() {
 		if reflect.DeepEqual(value.Interface(), before.FieldByIndex(field.Index).Interface()) {
@@ -142,8 +142,8 @@ func (v *visit) op(id int64) (links.Op, error) {
 	if op.Split.Given { // The stored url may be one that the split has hidden.
 		op.URL = destination
 	}
-	if password := form.text("password"); v.form.Get("password") != "" || v.form.Has("no_password") {
-		op.Password = patch.Field[string]{Value: password, Given: true, Null: v.form.Get("password") == ""}
+	if password := form.text("password"); r.form.Get("password") != "" || r.form.Has("no_password") {
+		op.Password = patch.Field[string]{Value: password, Given: true, Null: r.form.Get("password") == ""}
 	}
 	if id == 0 {
 		op.Code = form.text("code")
@@ -152,13 +152,13 @@ func (v *visit) op(id int64) (links.Op, error) {
 	return op, form.err
 }
 
-// refuseConflict is [visit.mergeForm] for a link. It compares whole fields, as the rules have many in the form.
-func (v *visit) refuseConflict(op *links.Op, l links.Link) error {
+// refuseConflict is [request.mergeForm] for a link. It compares whole fields, as the rules have many in the form.
+func (r *request) refuseConflict(op *links.Op, l links.Link) error {
 	op.Expects = &l.Spec
-	shownValues := v.shownValues()
-	storedValues := v.linkValues(l)
-	shown := reflect.ValueOf(v.read(shownValues).linkFields())
-	stored := reflect.ValueOf(v.read(storedValues).linkFields())
+	shownValues := r.shownValues()
+	storedValues := r.linkValues(l)
+	shown := reflect.ValueOf(r.reader(shownValues).linkFields())
+	stored := reflect.ValueOf(r.reader(storedValues).linkFields())
 	for field, typed := range reflect.ValueOf(op.Fields).Fields() {
 		now := stored.FieldByIndex(field.Index).Interface()
 		untouched := reflect.DeepEqual(now, shown.FieldByIndex(field.Index).Interface())
@@ -173,7 +173,7 @@ func (v *visit) refuseConflict(op *links.Op, l links.Link) error {
 				shownValues[input] = values
 			}
 		}
-		v.form.Set(beforeField, shownValues.Encode())
+		r.form.Set(beforeField, shownValues.Encode())
 		if name == "rules" || name == "split" {
 			return editConflict(name, "")
 		}
@@ -187,49 +187,49 @@ func isInputOf(field, input string) bool {
 	return strings.HasPrefix(input, field) || field == "url" && strings.HasPrefix(input, "split")
 }
 
-// draft returns the op to write, or nil if the button that was pressed only works on the form.
-func (v *visit) draft(id int64) (*links.Op, error) {
-	v.dropOutdatedTitle()
-	button := v.form.Get("step")
+// submitEditor returns the op to write, or nil if the button that was pressed only works on the form.
+func (r *request) submitEditor(id int64) (*links.Op, error) {
+	r.dropOutdatedTitle()
+	button := r.form.Get("step")
 	if button == "check" {
-		return nil, v.checkDestination()
+		return nil, r.checkDestination()
 	}
 	if button != "" && button != "try" {
-		rearrange(v.form, button)
+		applyRowButton(r.form, button)
 		return nil, nil
 	}
-	op, err := v.op(id)
+	op, err := r.linkOp(id)
 	switch {
 	case err != nil:
 		return nil, err
 	case button == "try":
-		return nil, v.try(op)
+		return nil, r.tryLink(op)
 	}
 	return &op, nil
 }
 
 // dropOutdatedTitle empties a title that Check has fetched, if the destination is another by now.
-func (v *visit) dropOutdatedTitle() {
-	if !v.form.Has("checked.url") || v.form.Get("checked.url") == v.read(v.form).linkFields().URL.Value {
+func (r *request) dropOutdatedTitle() {
+	if !r.form.Has("checked.url") || r.form.Get("checked.url") == r.reader(r.form).linkFields().URL.Value {
 		return
 	}
-	if v.form.Get("title") == v.form.Get("checked.title") {
-		v.form.Del("title")
+	if r.form.Get("title") == r.form.Get("checked.title") {
+		r.form.Del("title")
 	}
-	v.form.Del("checked.url")
-	v.form.Del("checked.title")
+	r.form.Del("checked.url")
+	r.form.Del("checked.title")
 }
 
-func (v *visit) checkDestination() error {
-	check, err := v.Checker.URL(v.ctx, v.actor, v.form.Get("url"))
+func (r *request) checkDestination() error {
+	check, err := r.Checker.URL(r.ctx, r.actor, r.form.Get("url"))
 	if err != nil {
 		return err
 	}
-	v.outcome = trial{Check: &check}
-	if v.form.Get("title") == "" && !check.Broken {
-		v.form.Set("title", check.Title)
-		v.form.Set("checked.title", check.Title)
-		v.form.Set("checked.url", v.form.Get("url"))
+	r.outcome = editorOutcome{Check: &check}
+	if r.form.Get("title") == "" && !check.Broken {
+		r.form.Set("title", check.Title)
+		r.form.Set("checked.title", check.Title)
+		r.form.Set("checked.url", r.form.Get("url"))
 	}
 	return nil
 }

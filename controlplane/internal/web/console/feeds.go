@@ -8,32 +8,32 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
 )
 
-func (v *visit) feedsPage() error {
-	all, err := v.FeedManager.Feeds(v.ctx, v.actor)
+func (r *request) feedsPage() error {
+	all, err := r.FeedManager.Feeds(r.ctx, r.actor)
 	if err != nil {
 		return err
 	}
-	blocked, err := v.FeedManager.BlockedByFeeds(v.ctx, v.actor)
+	blocked, err := r.FeedManager.BlockedByFeeds(r.ctx, r.actor)
 	if err != nil {
 		return err
 	}
-	return v.render("feeds", struct {
+	return r.render("feeds", struct {
 		Feeds   []feeds.Feed
 		Blocked map[string]int
 	}{all, blocked})
 }
 
 // feed returns a zero one for a name that none has.
-func (v *visit) feed(name string) (feeds.Feed, error) {
-	all, err := v.FeedManager.Feeds(v.ctx, v.actor)
+func (r *request) feed(name string) (feeds.Feed, error) {
+	all, err := r.FeedManager.Feeds(r.ctx, r.actor)
 	if at := slices.IndexFunc(all, func(f feeds.Feed) bool { return f.Name == name }); at >= 0 {
 		return all[at], nil
 	}
 	return feeds.Feed{}, err
 }
 
-func (v *visit) hasFeed(name string) (bool, error) {
-	f, err := v.feed(name)
+func (r *request) hasFeed(name string) (bool, error) {
+	f, err := r.feed(name)
 	return f.Name != "", err
 }
 
@@ -42,48 +42,48 @@ func feedValues(f feeds.Feed) url.Values {
 	return valuesOf(map[string]any{"edition": cmp.Or(f.Waiting, &feeds.Update{}).Edition})
 }
 
-func (v *visit) subscribe() error {
-	form := v.read(v.form)
+func (r *request) subscribeToFeed() error {
+	form := r.reader(r.form)
 	s := feeds.Subscription{URL: form.text("url"), EveryMinutes: form.number("every_minutes")}
-	if err := cmp.Or(form.err, conform(s)); err != nil {
+	if err := cmp.Or(form.err, validateSchema(s)); err != nil {
 		return err
 	}
-	if err := v.refuseNameInUse(v.hasFeed); err != nil {
+	if err := r.refuseNameInUse(r.hasFeed); err != nil {
 		return err
 	}
-	_, err := v.FeedManager.Subscribe(v.ctx, v.actor, form.text("name"), s)
-	return v.done("saved", err)
+	_, err := r.FeedManager.Subscribe(r.ctx, r.actor, form.text("name"), s)
+	return r.finish("saved", err)
 }
 
-func (v *visit) uploadFeed() error {
-	if err := v.needFile(); err != nil {
+func (r *request) uploadFeed() error {
+	if err := r.needFile(); err != nil {
 		return err
 	}
-	if err := v.refuseNameInUse(v.hasFeed); err != nil {
+	if err := r.refuseNameInUse(r.hasFeed); err != nil {
 		return err
 	}
-	_, err := v.FeedManager.Upload(v.ctx, v.actor, v.read(v.form).text("name"), "", v.file)
-	return v.done("saved", err)
+	_, err := r.FeedManager.Upload(r.ctx, r.actor, r.reader(r.form).text("name"), "", r.file)
+	return r.finish("saved", err)
 }
 
-func (v *visit) refreshFeed() error {
-	_, err := v.FeedManager.RefreshFeed(v.ctx, v.actor, v.query.Get("feed"))
-	return v.done("fetched", err)
+func (r *request) refreshFeed() error {
+	_, err := r.FeedManager.RefreshFeed(r.ctx, r.actor, r.query.Get("feed"))
+	return r.finish("fetched", err)
 }
 
-func (v *visit) approveFeed() error {
-	err := v.requireUnchanged(func() (url.Values, error) {
-		f, err := v.feed(v.query.Get("feed"))
+func (r *request) approveFeed() error {
+	err := r.requireUnchanged(func() (url.Values, error) {
+		f, err := r.feed(r.query.Get("feed"))
 		return feedValues(f), err
 	})
 	if err != nil {
 		return err
 	}
-	_, err = v.FeedManager.ApproveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
-	return v.done("saved", err)
+	_, err = r.FeedManager.ApproveFeed(r.ctx, r.actor, r.query.Get("feed"), r.form.Get("reason"))
+	return r.finish("saved", err)
 }
 
-func (v *visit) removeFeed() error {
-	_, err := v.FeedManager.RemoveFeed(v.ctx, v.actor, v.query.Get("feed"), v.form.Get("reason"))
-	return v.done("removed", err)
+func (r *request) removeFeed() error {
+	_, err := r.FeedManager.RemoveFeed(r.ctx, r.actor, r.query.Get("feed"), r.form.Get("reason"))
+	return r.finish("removed", err)
 }

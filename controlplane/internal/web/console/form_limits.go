@@ -23,8 +23,8 @@ const (
 	listSeparators = ",，、&\n"
 )
 
-// editorLists are the fields of a link's editor that may be repeated.
-var editorLists = params.Repeatable{"rules", "split", "*.has", "*.device", "*.os", "*.browser", "*.app", "*.days"}
+// editorRepeatable are the fields of a link's editor that may be repeated.
+var editorRepeatable = params.Repeatable{"rules", "split", "*.has", "*.device", "*.os", "*.browser", "*.app", "*.days"}
 
 var rowName = regexp.MustCompile(`^(rules|split)\d{1,4}$`)
 

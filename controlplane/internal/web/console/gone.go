@@ -10,31 +10,31 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// removable has the problems of a page whose subject may have been removed, as the Back button finds after a delete.
-var removable = []string{"link_not_found", "job_not_found", "webhook_not_found", "domain_unknown"}
+// removedCodes has the problems of a page whose subject may have been removed, as the Back button finds after a delete.
+var removedCodes = []string{"link_not_found", "job_not_found", "webhook_not_found", "domain_unknown"}
 
-func (v *visit) isAboutRemoved(err error) bool {
-	return v.workspace.ID != 0 && v.r.Method == http.MethodGet && slices.Contains(removable, problem.Code(err))
+func (r *request) isRemovedResource(err error) bool {
+	return r.workspace.ID != 0 && r.http.Method == http.MethodGet && slices.Contains(removedCodes, problem.Code(err))
 }
 
 // gonePage says that its subject is no longer there, and leads to the list that it was in.
-func (v *visit) gonePage() error {
+func (r *request) gonePage() error {
 	var page struct {
 		List string
 		// Deletion is known for a link.
 		Deletion *audit.Entry
 	}
-	page.List = path.Dir((&frame{v: v}).Path())
+	page.List = path.Dir((&frame{req: r}).Path())
 	if strings.HasPrefix(page.List, "/links") || page.List == "/bulk" {
 		page.List = "/links"
 	}
-	if v.refusal.Code == "link_not_found" {
-		last, _, err := v.Links.History(v.ctx, v.actor, v.id(), "", 1)
+	if r.problem.Code == "link_not_found" {
+		last, _, err := r.Links.History(r.ctx, r.actor, r.pathID(), "", 1)
 		if err != nil {
 			return err
 		}
 		page.Deletion = &last[0]
 	}
-	v.refusal = nil
-	return v.render("gone", page)
+	r.problem = nil
+	return r.render("gone", page)
 }

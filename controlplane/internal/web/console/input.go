@@ -29,22 +29,20 @@ import (
 const (
 	// maxFormBytes is for all of a form but its file. It has room for the longest rules twice.
 	maxFormBytes = 2 << 20
-	// maxOpenFormBytes is for a form that anybody can post.
-	maxOpenFormBytes = 64 << 10
+	// maxAnonymousFormBytes is for a form that anybody can post.
+	maxAnonymousFormBytes = 64 << 10
 )
 
 // readForm leaves a file, which must come last, to be read as it arrives. A form that it refuses is not shown again.
-func (v *visit) readForm(lists params.Repeatable) error {
+func (r *request) readForm(lists params.Repeatable) error {
 	limit := int64(maxFormBytes)
-	if v.actor.User == 0 {
-		limit = maxOpenFormBytes
+	if r.actor.User == 0 {
+		limit = maxAnonymousFormBytes
 	}
-	read := v.readEncoded
-	if kind, _, _ := mime.ParseMediaType(
-		v.r.Header.Get("Content-Type"),
-	); kind == "multipart/form-data" &&
-		v.actor.User != 0 {
-		read = v.readParts
+	read := r.readURLEncoded
+	if kind, _, _ := mime.ParseMediaType(r.http.Header.Get("Content-Type")); kind == "multipart/form-data" &&
+		r.actor.User != 0 {
+		read = r.readMultipart
 	}
 	form, err := read(limit)
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
@@ -64,19 +62,19 @@ func (v *visit) readForm(lists params.Repeatable) error {
 			values[i] = strings.ReplaceAll(value, "\r\n", "\n")
 		}
 	}
-	v.form = form
+	r.form = form
 	return nil
 }
 
-func (v *visit) readEncoded(limit int64) (url.Values, error) {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-	err := v.r.ParseForm()
-	return v.r.PostForm, err
+func (r *request) readURLEncoded(limit int64) (url.Values, error) {
+	r.http.Body = http.MaxBytesReader(r.writer, r.http.Body, limit)
+	err := r.http.ParseForm()
+	return r.http.PostForm, err
 }
 
-func (v *visit) readParts(room int64) (url.Values, error) {
-	upload.ExtendTimeouts(v.w, v.r)
-	parts, err := v.r.MultipartReader()
+func (r *request) readMultipart(room int64) (url.Values, error) {
+	upload.ExtendTimeouts(r.writer, r.http)
+	parts, err := r.http.MultipartReader()
 	if err != nil {
 		return nil, err
 	}
@@ -90,14 +88,14 @@ func (v *visit) readParts(room int64) (url.Values, error) {
 			return nil, err
 		}
 		if part.FileName() != "" {
-			v.file = part
+			r.file = part
 			return form, nil
 		}
 		room -= int64(len(part.FormName())) + 1
 		if room < 0 {
 			return nil, new(http.MaxBytesError)
 		}
-		value, err := io.ReadAll(http.MaxBytesReader(v.w, part, room))
+		value, err := io.ReadAll(http.MaxBytesReader(r.writer, part, room))
 		if err != nil {
 			return nil, err
 		}
@@ -107,8 +105,8 @@ func (v *visit) readParts(room int64) (url.Values, error) {
 	return nil, formTooLarge(maxFormFields, "fields")
 }
 
-func (v *visit) needFile() error {
-	if v.file == nil {
+func (r *request) needFile() error {
+	if r.file == nil {
 		return problem.Invalid("file", "file_missing", "choose a file")
 	}
 	return nil
@@ -122,21 +120,21 @@ func bind[T any](values url.Values) (filled T, _ error) {
 	return filled, nil
 }
 
-// conform holds a request's body to the limits that its schema sets in the API.
-func conform(body any) error {
+// validateSchema holds a request's body to the limits that its schema sets in the API.
+func validateSchema(body any) error {
 	var plain any
 	_ = json.Unmarshal(plainjson.Encode(body), &plain) // it is JSON
 	for _, err := range huma.NewModelValidator().Validate(reflect.TypeOf(body), plain) {
 		flaw, _ := errors.AsType[*huma.ErrorDetail](err)
-		return plainFlaw(flaw)
+		return schemaProblem(flaw)
 	}
 	return nil
 }
 
 var exceededLimit = regexp.MustCompile(`^expected (number|length|array length) ([<>]=) (\S+)$`)
 
-// plainFlaw words what the schema's validator has found.
-func plainFlaw(flaw *huma.ErrorDetail) error {
+// schemaProblem words what the schema's validator has found.
+func schemaProblem(flaw *huma.ErrorDetail) error {
 	switch limit := append(exceededLimit.FindStringSubmatch(flaw.Message), "", "", "", ""); limit[1] + limit[2] {
 	case "number>=":
 		return problem.Invalid(flaw.Location, "request_invalid", "the number is at least %s", limit[3])
@@ -151,21 +149,23 @@ func plainFlaw(flaw *huma.ErrorDetail) error {
 	}
 }
 
-// A reader takes typed values from a form, and keeps the first problem.
-type reader struct {
+// A formReader takes typed values from a form, and keeps the first problem.
+type formReader struct {
 	url.Values
 	zone *time.Location
 	err  error
 }
 
-func (v *visit) read(values url.Values) *reader { return &reader{Values: values, zone: v.zone} }
+func (r *request) reader(values url.Values) *formReader {
+	return &formReader{Values: values, zone: r.zone}
+}
 
-func (r *reader) fail(err error) { r.err = cmp.Or(r.err, err) }
+func (r *formReader) fail(err error) { r.err = cmp.Or(r.err, err) }
 
-func (r *reader) text(name string) string { return strings.TrimSpace(r.Get(name)) }
+func (r *formReader) text(name string) string { return strings.TrimSpace(r.Get(name)) }
 
 // number is zero for an empty field.
-func (r *reader) number(name string) int {
+func (r *formReader) number(name string) int {
 	n, err := strconv.ParseUint(cmp.Or(width.Fold.String(r.text(name)), "0"), 10, 53)
 	if err != nil {
 		r.fail(problem.Invalid(name, "number_invalid", "%.40q is not a whole number", r.Get(name)))
@@ -173,45 +173,45 @@ func (r *reader) number(name string) int {
 	return int(n)
 }
 
-// localTime is how a datetime-local input has its value, which may go on with seconds.
-const localTime = "2006-01-02T15:04"
+// localTimeLayout is how a datetime-local input has its value, which may go on with seconds.
+const localTimeLayout = "2006-01-02T15:04"
 
 // time reads the workspace's clock, and is zero for an empty field.
-func (r *reader) time(name string) time.Time {
+func (r *formReader) time(name string) time.Time {
 	text := r.text(name)
-	if len(text) == len(localTime) {
+	if len(text) == len(localTimeLayout) {
 		text += ":00"
 	}
-	t, err := time.ParseInLocation(localTime+":05", text, r.zone)
+	t, err := time.ParseInLocation(localTimeLayout+":05", text, r.zone)
 	if err != nil && text != "" {
 		r.fail(problem.Invalid(name, "time_invalid", "%.40q is not a date with a time", r.Get(name)))
 	}
 	return t
 }
 
-// moment is [reader.time] as the subjects take it.
-func (r *reader) moment(name string) string {
+// rfc3339 is [formReader.time] as the subjects take it.
+func (r *formReader) rfc3339(name string) string {
 	if t := r.time(name); !t.IsZero() {
 		return t.UTC().Format(time.RFC3339Nano)
 	}
 	return ""
 }
 
-func (v *visit) timeValue(t time.Time) string {
+func (r *request) timeValue(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return strings.TrimSuffix(t.In(v.zone).Format(localTime+":05.999"), ":00")
+	return strings.TrimSuffix(t.In(r.zone).Format(localTimeLayout+":05.999"), ":00")
 }
 
 // listItem is text up to a comma in either language, unless it is all in quotes.
 var listItem = regexp.MustCompile(`\s*"((?:[^"]|"")*)"\s*(?:[,，、]|$)|([^,，、]+)`)
 
-func (r *reader) list(name string) (items []string) {
+func (r *formReader) list(name string) (items []string) {
 	for _, m := range listItem.FindAllStringSubmatch(r.Get(name), -1) {
 		items = append(items, strings.ReplaceAll(m[1], `""`, `"`)+m[2])
 	}
-	return filled(items)
+	return nonEmpty(items)
 }
 
 func listValue(items []string) string {
@@ -224,9 +224,9 @@ func listValue(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-func (r *reader) lines(name string) []string { return filled(strings.Split(r.Get(name), "\n")) }
+func (r *formReader) lines(name string) []string { return nonEmpty(strings.Split(r.Get(name), "\n")) }
 
-func filled(items []string) (kept []string) {
+func nonEmpty(items []string) (kept []string) {
 	for _, item := range items {
 		if item = strings.TrimSpace(item); item != "" {
 			kept = append(kept, item)

@@ -6,55 +6,55 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
 
-func (v *visit) setupPage() error {
-	if err := v.Accounts.CheckSetup(v.ctx, v.r.PathValue("token")); err != nil {
+func (r *request) setupPage() error {
+	if err := r.Accounts.CheckSetup(r.ctx, r.http.PathValue("token")); err != nil {
 		return err
 	}
-	return v.render("setup", nil)
+	return r.render("setup", nil)
 }
 
-func (v *visit) setUp() error {
-	session, err := v.Accounts.SetUp(
-		v.ctx,
-		v.r.PathValue("token"),
-		strings.TrimSpace(v.form.Get("time_zone")),
-		v.attempt(),
+func (r *request) setUp() error {
+	session, err := r.Accounts.SetUp(
+		r.ctx,
+		r.http.PathValue("token"),
+		strings.TrimSpace(r.form.Get("time_zone")),
+		r.credentials(),
 	)
-	return v.begin(session, err, "/")
+	return r.setSession(session, err, "/")
 }
 
-func (v *visit) offer() (accounts.InvitationDetails, error) {
-	if _, err := v.authenticate(""); err != nil {
+func (r *request) invitation() (accounts.InvitationDetails, error) {
+	if _, err := r.authenticate(""); err != nil {
 		return accounts.InvitationDetails{}, err
 	}
-	return v.Accounts.FindInvitation(v.ctx, v.r.PathValue("token"))
+	return r.Accounts.FindInvitation(r.ctx, r.http.PathValue("token"))
 }
 
-func (v *visit) joinPage() error {
-	offer, err := v.offer()
+func (r *request) joinPage() error {
+	offer, err := r.invitation()
 	if err != nil {
 		return err
 	}
-	offer.Token = v.r.PathValue("token")
-	return v.render("join", offer)
+	offer.Token = r.http.PathValue("token")
+	return r.render("join", offer)
 }
 
-func (v *visit) join() error {
-	offer, err := v.offer()
+func (r *request) join() error {
+	offer, err := r.invitation()
 	if err != nil {
 		return err
 	}
-	session, err := v.Accounts.SignUp(v.ctx, offer, strings.TrimSpace(v.form.Get("name")), v.attempt())
-	return v.begin(session, err, workspacePath(offer.Workspace.ID)+"/links")
+	session, err := r.Accounts.SignUp(r.ctx, offer, strings.TrimSpace(r.form.Get("name")), r.credentials())
+	return r.setSession(session, err, workspacePath(offer.Workspace.ID)+"/links")
 }
 
-func (v *visit) accept() error {
-	offer, err := v.offer()
+func (r *request) acceptInvitation() error {
+	offer, err := r.invitation()
 	if err == nil {
-		err = v.Accounts.AcceptInvitation(v.ctx, v.actor, offer)
+		err = r.Accounts.AcceptInvitation(r.ctx, r.actor, offer)
 	}
 	if err != nil {
 		return err
 	}
-	return v.redirect(workspacePath(offer.Workspace.ID) + "/links")
+	return r.redirect(workspacePath(offer.Workspace.ID) + "/links")
 }

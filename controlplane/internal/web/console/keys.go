@@ -9,33 +9,33 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-func (v *visit) keysPage() error {
-	keys, err := v.Accounts.Keys(v.ctx, v.actor)
+func (r *request) keysPage() error {
+	keys, err := r.Accounts.Keys(r.ctx, r.actor)
 	if err != nil {
 		return err
 	}
 	slices.Reverse(keys)
-	return v.render("keys", struct {
+	return r.render("keys", struct {
 		Keys     []accounts.Key
 		Scopes   []string
 		Defaults url.Values
-	}{keys, v.actor.Scopes.Names(), url.Values{"scopes": {"links:read", "links:write", "stats:read"}}})
+	}{keys, r.actor.Scopes.Names(), url.Values{"scopes": {"links:read", "links:write", "stats:read"}}})
 }
 
-func (v *visit) addKey() error {
-	form := v.read(v.form)
-	fields := accounts.KeyFields{Name: form.Get("name"), Scopes: v.form["scopes"], ExpiresAt: form.moment("expires_at")}
+func (r *request) addKey() error {
+	form := r.reader(r.form)
+	fields := accounts.KeyFields{Name: form.Get("name"), Scopes: r.form["scopes"], ExpiresAt: form.rfc3339("expires_at")}
 	if form.err != nil || len(fields.Scopes) == 0 { // which would give it the usual ones
 		return cmp.Or[error](form.err, problem.Invalid("scopes", "nothing_chosen", "no scope is ticked"))
 	}
-	key, err := v.Accounts.AddKey(v.ctx, v.actor, fields)
+	key, err := r.Accounts.AddKey(r.ctx, r.actor, fields)
 	if err != nil {
 		return err
 	}
-	return v.reveal(secret{Kind: "key", Text: key.Secret})
+	return r.showSecret(secret{Kind: "key", Text: key.Secret})
 }
 
-func (v *visit) revokeKey() error {
-	_, err := v.Accounts.RevokeKey(v.ctx, v.actor, v.query.Get("id"))
-	return v.done("revoked", err)
+func (r *request) revokeKey() error {
+	_, err := r.Accounts.RevokeKey(r.ctx, r.actor, r.query.Get("id"))
+	return r.finish("revoked", err)
 }

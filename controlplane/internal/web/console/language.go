@@ -56,11 +56,9 @@ func newLanguage(code string, tag tags.Tag, names *display.Dictionary, a assets)
 	return l
 }
 
-// of returns the language that a browser's user has chosen, or else the one that it wants more.
-func (all languages) of(r *http.Request) *language {
-	wanted, _, _ := tags.ParseAcceptLanguage(
-		cmp.Or(cookie(r, languageCookie), r.Header.Get("Accept-Language")),
-	) // or else it wants none
+// forRequest returns the language that a browser's user has chosen, or else the one that it wants more.
+func (all languages) forRequest(r *http.Request) *language {
+	wanted, _, _ := tags.ParseAcceptLanguage(cmp.Or(cookie(r, languageCookie), r.Header.Get("Accept-Language"))) // or else it wants none
 	for _, tag := range wanted {
 		switch base, _ := tag.Base(); base.String() {
 		case all.english.code:

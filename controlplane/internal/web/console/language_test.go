@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// found returns the last group of each match in the files whose paths have a pattern.
-func found(t *testing.T, root, paths, pattern string) (all []string) {
+// findInFiles returns the last group of each match in the files whose paths have a pattern.
+func findInFiles(t *testing.T, root, paths, pattern string) (all []string) {
 	tree := os.DirFS(root)
 	wanted := regexp.MustCompile(paths)
 	match := regexp.MustCompile(pattern)
@@ -36,7 +36,7 @@ var isName = regexp.MustCompile(`^[a-z_]+\.(\S|$)`).MatchString
 
 func TestChineseHasAllThatEnglishHasAndNoMore(t *testing.T) {
 	all := newLanguages(loadAssets())
-	want := found(t, ".", `\.(go|html)$`, `(?:[{( ]t |\.t\()"([^"]+)"`)
+	want := findInFiles(t, ".", `\.(go|html)$`, `(?:[{( ]t |\.t\()"([^"]+)"`)
 	for key := range all.english.words {
 		if !isName(key) {
 			assert.Contains(t, want, key)
@@ -58,10 +58,10 @@ func TestChineseHasAllThatEnglishHasAndNoMore(t *testing.T) {
 func TestEveryAuditedActionAndEveryJobHasWords(t *testing.T) {
 	all := newLanguages(loadAssets())
 	const subjects = `^(controlplane|internal)/.*\.go$`
-	for _, job := range found(t, "../../../../..", subjects, `(?:Job\(|Who\{Name: |by: )"([^"]+)"`) {
+	for _, job := range findInFiles(t, "../../../../..", subjects, `(?:Job\(|Who\{Name: |by: )"([^"]+)"`) {
 		assert.NotEmpty(t, all.chinese.words["job_name."+job], job)
 	}
-	for _, action := range found(t, "../../../../..", subjects, `Action(?::|\b[^=\n]*=)[^"\n]*"([a-z]+\.[a-z_]+)"`) {
+	for _, action := range findInFiles(t, "../../../../..", subjects, `Action(?::|\b[^=\n]*=)[^"\n]*"([a-z]+\.[a-z_]+)"`) {
 		assert.Contains(t, slices.Collect(maps.Keys(all.english.words)), "action."+action)
 	}
 }
@@ -70,5 +70,5 @@ func TestEveryTemplateParsesAndLeavesStylesAndScriptsToTheirFiles(t *testing.T) 
 	for name, page := range newLanguages(loadAssets()).chinese.pages {
 		assert.NotNil(t, page().Lookup("content"), name)
 	}
-	assert.Equal(t, []string{"<script "}, found(t, "templates", `\.html$`, `<script.|<style|\sstyle=|\son[a-z]+=`))
+	assert.Equal(t, []string{"<script "}, findInFiles(t, "templates", `\.html$`, `<script.|<style|\sstyle=|\son[a-z]+=`))
 }

@@ -11,99 +11,99 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-func (v *visit) link() (links.Link, error) { return v.Links.Get(v.ctx, v.actor, v.id()) }
+func (r *request) link() (links.Link, error) { return r.Links.Get(r.ctx, r.actor, r.pathID()) }
 
-func (v *visit) mayEdit(l links.Link) bool {
-	return v.actor.Can(accounts.WriteLinks) && (!l.Stopped() || v.actor.Can(accounts.Moderate))
+func (r *request) mayEdit(l links.Link) bool {
+	return r.actor.Can(accounts.WriteLinks) && (!l.Stopped() || r.actor.Can(accounts.Moderate))
 }
 
-func (v *visit) editPage() error {
-	l, err := v.link()
+func (r *request) editPage() error {
+	l, err := r.link()
 	if err != nil {
 		return err
 	}
-	e, err := v.editor(l)
+	e, err := r.editor(l)
 	if err != nil {
 		return err
 	}
-	return v.render("edit", e)
+	return r.render("edit", e)
 }
 
-func (v *visit) saveLink() error {
-	l, err := v.link()
+func (r *request) saveLink() error {
+	l, err := r.link()
 	if err != nil {
 		return err
 	}
-	if !v.mayEdit(l) && v.form.Get("step") == "try" { // A browser does not send the fields that are disabled.
-		maps.Copy(v.form, v.linkValues(l))
-		v.form.Set(beforeField, v.linkValues(l).Encode())
+	if !r.mayEdit(l) && r.form.Get("step") == "try" { // A browser does not send the fields that are disabled.
+		maps.Copy(r.form, r.linkValues(l))
+		r.form.Set(beforeField, r.linkValues(l).Encode())
 	}
-	op, err := v.draft(l.ID)
+	op, err := r.submitEditor(l.ID)
 	if op == nil {
 		return err
 	}
-	if err := v.refuseConflict(op, l); err != nil {
-		return v.locate(err)
+	if err := r.refuseConflict(op, l); err != nil {
+		return r.locateProblem(err)
 	}
-	return v.locate(v.write("saved", *op))
+	return r.locateProblem(r.writeLink("saved", *op))
 }
 
-func (v *visit) write(notice string, op links.Op) error {
-	_, receipt, err := v.Links.WriteOne(v.ctx, v.actor, "", op)
-	return v.written(notice, receipt, err)
+func (r *request) writeLink(notice string, op links.Op) error {
+	_, receipt, err := r.Links.WriteOne(r.ctx, r.actor, "", op)
+	return r.finishWithReceipt(notice, receipt, err)
 }
 
 // disableLink returns the action that disables a link, as its owner does or as the abuse desk does.
-func disableLink(asAbuse bool) step {
-	return func(v *visit) error {
-		op := links.Op{ID: v.id(), Disabled: patch.Set(true), Abuse: &asAbuse, Reason: v.form.Get("reason")}
-		return v.write("disabled", op)
+func disableLink(asAbuse bool) handler {
+	return func(r *request) error {
+		op := links.Op{ID: r.pathID(), Disabled: patch.Set(true), Abuse: &asAbuse, Reason: r.form.Get("reason")}
+		return r.writeLink("disabled", op)
 	}
 }
 
-// switchValues returns what a user must have seen of a disabled link before they enable it.
-func switchValues(l links.Link) url.Values {
+// disabledValues returns what a user must have seen of a disabled link before they enable it.
+func disabledValues(l links.Link) url.Values {
 	return valuesOf(map[string]any{"reason": l.DisabledReason, "locked": l.Locked})
 }
 
-func (v *visit) enableLink() error {
-	l, err := v.link()
+func (r *request) enableLink() error {
+	l, err := r.link()
 	if err != nil {
 		return err
 	}
-	if l.Disabled && v.shownValues().Encode() != switchValues(l).Encode() {
-		v.form.Set(beforeField, switchValues(l).Encode())
+	if l.Disabled && r.shownValues().Encode() != disabledValues(l).Encode() {
+		r.form.Set(beforeField, disabledValues(l).Encode())
 		return audit.ErrChanged
 	}
-	return v.write("enabled", links.Op{ID: l.ID, Disabled: patch.Set(false), Expects: &l.Spec})
+	return r.writeLink("enabled", links.Op{ID: l.ID, Disabled: patch.Set(false), Expects: &l.Spec})
 }
 
-func (v *visit) deleteLink() error {
-	_, receipt, err := v.Links.WriteOne(v.ctx, v.actor, "", links.Op{ID: v.id(), Delete: true})
+func (r *request) deleteLink() error {
+	_, receipt, err := r.Links.WriteOne(r.ctx, r.actor, "", links.Op{ID: r.pathID(), Delete: true})
 	if err != nil {
 		return err
 	}
-	v.announce("deleted", receipt)
-	return v.goTo("/links")
+	r.setNotice("deleted", receipt)
+	return r.redirectInWorkspace("/links")
 }
 
-func (v *visit) historyPage() error {
-	l, err := v.link()
+func (r *request) historyPage() error {
+	l, err := r.link()
 	if err != nil {
 		return err
 	}
-	entries, next, err := v.Links.History(v.ctx, v.actor, l.ID, v.query.Get("after"), pageSize)
+	entries, next, err := r.Links.History(r.ctx, r.actor, l.ID, r.query.Get("after"), pageSize)
 	if err != nil {
 		return err
 	}
-	return v.render("history", struct {
+	return r.render("history", struct {
 		Link    links.Link
-		Entries []entry
+		Entries []auditEntry
 		Next    string
-	}{l, v.showEntries(entries), next})
+	}{l, r.auditEntries(entries), next})
 }
 
-func (v *visit) undoEdit() error {
-	_, receipt, err := v.Links.Undo(v.ctx, v.actor, v.id(), db.ParseID(v.query.Get("entry")))
-	return v.written("undone", receipt, err)
+func (r *request) undoEdit() error {
+	_, receipt, err := r.Links.Undo(r.ctx, r.actor, r.pathID(), db.ParseID(r.query.Get("entry")))
+	return r.finishWithReceipt("undone", receipt, err)
 }

@@ -23,11 +23,11 @@ const (
 // filterNames is the parameters of the list that select links.
 var filterNames = []string{"q", "tag", "state", "domain", "host", "creator", "created_from", "created_to", "broken"}
 
-// only returns the values of some names, without the empty ones that a form sends.
-func only(values url.Values, names ...string) url.Values {
+// pick returns the values of some names, without the empty ones that a form sends.
+func pick(values url.Values, names ...string) url.Values {
 	kept := url.Values{}
 	for _, name := range names {
-		if given := filled(values[name]); len(given) > 0 {
+		if given := nonEmpty(values[name]); len(given) > 0 {
 			kept[name] = given
 		}
 	}
@@ -60,72 +60,72 @@ type linkRow struct {
 // Export returns the address of all the links that pass the filter, as a file.
 func (l linkList) Export(file string) string {
 	if l.ShortURL != "" {
-		return download("/"+file, url.Values{"short_url": {l.ShortURL}}, l.exportName...)
+		return downloadURL("/"+file, url.Values{"short_url": {l.ShortURL}}, l.exportName...)
 	}
-	return download("/"+file, l.Filter, l.exportName...)
+	return downloadURL("/"+file, l.Filter, l.exportName...)
 }
 
-func (v *visit) linksPage() (err error) {
-	page := linkList{Filter: only(v.query, filterNames...)}
-	if page.Editor, err = v.editor(links.Link{}); err != nil {
+func (r *request) linksPage() (err error) {
+	page := linkList{Filter: pick(r.query, filterNames...)}
+	if page.Editor, err = r.editor(links.Link{}); err != nil {
 		return err
 	}
-	page.exportName = v.exportName(page.Filter)
-	if err := v.findMade(&page); err != nil {
+	page.exportName = r.exportName(page.Filter)
+	if err := r.loadCreatedLink(&page); err != nil {
 		return err
 	}
-	if err := v.tolerate(v.findLinks(&page)); err != nil {
+	if err := r.showIfInvalid(r.loadRows(&page)); err != nil {
 		return err
 	}
 	if len(page.Rows) == 0 {
-		if page.UnknownTag, err = v.findUnknownTag(); err != nil {
+		if page.UnknownTag, err = r.findUnknownTag(); err != nil {
 			return err
 		}
 	}
-	if len(page.Rows) == 0 && v.actor.Can(accounts.Administer) {
-		if page.OffersDemo, err = v.Demo.InstallationIsEmpty(v.ctx); err != nil {
+	if len(page.Rows) == 0 && r.actor.Can(accounts.Administer) {
+		if page.OffersDemo, err = r.Demo.InstallationIsEmpty(r.ctx); err != nil {
 			return err
 		}
 	}
-	return v.render("links", page)
+	return r.render("links", page)
 }
 
-func (v *visit) exportName(filter url.Values) []string {
-	parts := []string{"links", v.workspace.Name}
+func (r *request) exportName(filter url.Values) []string {
+	parts := []string{"links", r.workspace.Name}
 	for _, name := range filterNames {
 		parts = append(parts, strings.Join(filter[name], " "))
 	}
-	return append(parts, v.timestamp())
+	return append(parts, r.fileTimestamp())
 }
 
-// findMade finds the link that has just been made, unless it has been deleted since.
-func (v *visit) findMade(page *linkList) error {
-	if !v.query.Has("made") {
+// loadCreatedLink finds the link that has just been made, unless it has been deleted since.
+func (r *request) loadCreatedLink(page *linkList) error {
+	if !r.query.Has("made") {
 		return nil
 	}
-	found, err := v.Links.InOrder(v.ctx, v.actor, []int64{db.ParseID(v.query.Get("made"))})
+	found, err := r.Links.InOrder(r.ctx, r.actor, []int64{db.ParseID(r.query.Get("made"))})
 	if len(found) == 0 {
 		return err
 	}
 	page.Made = &found[0]
-	page.Receipt, err = v.Receipts.Get(v.ctx, page.Made.ID) // A link's id is the sequence that made it.
+	page.Receipt, err = r.Receipts.Get(r.ctx, page.Made.ID) // A link's id is the sequence that made it.
 	return err
 }
 
-func (v *visit) findLinks(page *linkList) error {
+func (r *request) loadRows(page *linkList) error {
 	filter, err := bind[links.Filter](page.Filter)
 	if err != nil {
 		return err
 	}
 	order := links.NewestFirst
-	if v.query.Get("sort") == string(links.MostClickedFirst) {
+	if r.query.Get("sort") == string(links.MostClickedFirst) {
 		order = links.MostClickedFirst
 	}
-	found, next, err := v.search(page, filter, order)
+	found, next, err := r.searchLinks(page, filter, order)
 	if err != nil {
 		return err
 	}
-	trends, err := v.Stats.Trends(v.ctx, v.actor, found, trendDays)
+	trends, err := r.Stats.Trends(r.ctx, r.actor, found, trendDays)
 	for _, l := range found {
 		page.Rows = append(page.Rows, linkRow{l, sparkline(trends[l.ID])})
 	}
@@ -133,44 +133,44 @@ func (v *visit) findLinks(page *linkList) error {
 	return err
 }
 
-// search takes a short link that is pasted into the box for that link, and not for words.
-func (v *visit) search(page *linkList, filter links.Filter, order links.Order) ([]links.Link, string, error) {
+// searchLinks takes a short link that is pasted into the box for that link, and not for words.
+func (r *request) searchLinks(page *linkList, filter links.Filter, order links.Order) ([]links.Link, string, error) {
 	if strings.Index(filter.Text, "/") > 0 {
-		found, _, err := v.Links.List(v.ctx, v.actor, links.Filter{ShortURL: filter.Text}, order, "", 1)
+		found, _, err := r.Links.List(r.ctx, r.actor, links.Filter{ShortURL: filter.Text}, order, "", 1)
 		if len(found) > 0 || err != nil && problem.Code(err) == "" {
 			page.ShortURL = filter.Text
 			return found, "", err
 		}
 	}
-	return v.Links.List(v.ctx, v.actor, filter, order, v.query.Get("after"), pageSize)
+	return r.Links.List(r.ctx, r.actor, filter, order, r.query.Get("after"), pageSize)
 }
 
-func (v *visit) createLink() error {
-	op, err := v.draft(0)
+func (r *request) createLink() error {
+	op, err := r.submitEditor(0)
 	if op == nil {
 		return err
 	}
-	made, _, err := v.Links.WriteOne(v.ctx, v.actor, v.idempotencyKey(), *op)
+	made, _, err := r.Links.WriteOne(r.ctx, r.actor, r.idempotencyKey(), *op)
 	if err != nil {
-		return v.locate(err)
+		return r.locateProblem(err)
 	}
-	return v.goTo("/links?made=%d", made.Link.ID)
+	return r.redirectInWorkspace("/links?made=%d", made.Link.ID)
 }
 
 // idempotencyKey is the same for a form that is sent again unchanged, as after an answer that was lost.
-func (v *visit) idempotencyKey() string {
-	if !v.form.Has("nonce") {
+func (r *request) idempotencyKey() string {
+	if !r.form.Has("nonce") {
 		return ""
 	}
-	fields := maps.Clone(v.form)
+	fields := maps.Clone(r.form)
 	delete(fields, "password") // A quick hash would give it away.
 	return fmt.Sprintf("console %x", sha256.Sum256([]byte(fields.Encode())))
 }
 
-func (v *visit) fillDemo() error {
-	filled, err := v.Demo.Fill(v.ctx, v.actor, false)
+func (r *request) fillDemo() error {
+	filled, err := r.Demo.Fill(r.ctx, r.actor, false)
 	if err != nil {
 		return err
 	}
-	return v.redirect(workspacePath(filled.WorkspaceID) + "/links")
+	return r.redirect(workspacePath(filled.WorkspaceID) + "/links")
 }

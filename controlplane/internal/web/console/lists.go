@@ -13,25 +13,25 @@ import (
 // maxEntries is how many of a list the page shows. Its search finds the rest.
 const maxEntries = 200
 
-func (v *visit) listName() string {
-	if v.query.Get("list") == "allow" {
+func (r *request) listName() string {
+	if r.query.Get("list") == "allow" {
 		return "allow"
 	}
 	return "block"
 }
 
-func (v *visit) listsPage() error {
-	all, err := v.PolicyEditor.Entries(v.ctx, v.actor, v.listName())
+func (r *request) listsPage() error {
+	all, err := r.PolicyEditor.Entries(r.ctx, r.actor, r.listName())
 	if err != nil {
 		return err
 	}
-	isWanted := entrySearch(v.query.Get("q"))
+	isWanted := entrySearch(r.query.Get("q"))
 	all = slices.DeleteFunc(all, func(e policy.ListEntry) bool { return !isWanted(e.Pattern) })
-	return v.render("lists", struct {
+	return r.render("lists", struct {
 		List    string
 		Entries []policy.ListEntry
 		More    int
-	}{v.listName(), all[:min(len(all), maxEntries)], max(0, len(all)-maxEntries)})
+	}{r.listName(), all[:min(len(all), maxEntries)], max(0, len(all)-maxEntries)})
 }
 
 // entrySearch returns what finds the entries that have a text in any spelling, or that cover it if it is an address.
@@ -41,7 +41,7 @@ func entrySearch(text string) func(link.Pattern) bool {
 	if d, err := link.ParseDestination(text, nil); err == nil {
 		covering = slices.Collect(link.PatternsOf(d.URL))
 	}
-	wanted := strings.ToLower(bare(text))
+	wanted := strings.ToLower(displayURL(text))
 	return func(p link.Pattern) bool {
 		spellings := string(p) + " " + link.Readable(string(p))
 		isBelow := len(covering) > 0 && strings.Contains(string(p), string(covering[0]))
@@ -49,32 +49,32 @@ func entrySearch(text string) func(link.Pattern) bool {
 	}
 }
 
-func (v *visit) enlist() error {
+func (r *request) addListEntries() error {
 	listing := policy.Listing{
-		Patterns: append([]string{}, v.read(v.form).lines("pattern")...),
-		Reason:   v.form.Get("reason"),
+		Patterns: append([]string{}, r.reader(r.form).lines("pattern")...),
+		Reason:   r.form.Get("reason"),
 	}
-	if err := conform(listing); err != nil {
+	if err := validateSchema(listing); err != nil {
 		return problem.WithField("pattern", err)
 	}
-	_, err := v.PolicyEditor.AddToList(v.ctx, v.actor, v.listName(), listing)
-	return v.listed("saved", err)
+	_, err := r.PolicyEditor.AddToList(r.ctx, r.actor, r.listName(), listing)
+	return r.finishListEdit("saved", err)
 }
 
-func (v *visit) delist() error {
-	_, err := v.PolicyEditor.RemoveFromList(
-		v.ctx,
-		v.actor,
-		v.listName(),
-		policy.Listing{Patterns: v.query["pattern"], Reason: v.form.Get("reason")},
+func (r *request) removeListEntries() error {
+	_, err := r.PolicyEditor.RemoveFromList(
+		r.ctx,
+		r.actor,
+		r.listName(),
+		policy.Listing{Patterns: r.query["pattern"], Reason: r.form.Get("reason")},
 	)
-	return v.listed("removed", err)
+	return r.finishListEdit("removed", err)
 }
 
-func (v *visit) listed(notice string, err error) error {
+func (r *request) finishListEdit(notice string, err error) error {
 	if err != nil {
 		return err
 	}
-	v.announce(notice, receipts.Receipt{})
-	return v.goTo("/abuse/lists?list=%s", v.listName())
+	r.setNotice(notice, receipts.Receipt{})
+	return r.redirectInWorkspace("/abuse/lists?list=%s", r.listName())
 }

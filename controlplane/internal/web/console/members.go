@@ -11,40 +11,40 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-func (v *visit) membersPage() error {
-	members, err := v.Accounts.Members(v.ctx, v.actor)
-	invitations, invitationsErr := v.Accounts.Invitations(v.ctx, v.actor)
+func (r *request) membersPage() error {
+	members, err := r.Accounts.Members(r.ctx, r.actor)
+	invitations, invitationsErr := r.Accounts.Invitations(r.ctx, r.actor)
 	if err = cmp.Or(err, invitationsErr); err != nil {
 		return err
 	}
-	return v.render("members", struct {
+	return r.render("members", struct {
 		Members     []accounts.Member
 		Invitations []accounts.Invitation
 	}{members, invitations})
 }
 
-func (v *visit) invite() error {
-	i, err := v.Accounts.Invite(v.ctx, v.actor, v.form.Get("email"), v.form.Get("role"))
+func (r *request) invite() error {
+	i, err := r.Accounts.Invite(r.ctx, r.actor, r.form.Get("email"), r.form.Get("role"))
 	if err != nil {
 		return err
 	}
-	return v.reveal(secret{Kind: "invitation", Recipient: i.Email, Text: v.origin() + "/join/" + i.Token})
+	return r.showSecret(secret{Kind: "invitation", Recipient: i.Email, Text: r.baseURL() + "/join/" + i.Token})
 }
 
-func (v *visit) revokeInvitation() error {
-	_, err := v.Accounts.RevokeInvitation(v.ctx, v.actor, v.query.Get("id"))
-	return v.done("revoked", err)
+func (r *request) revokeInvitation() error {
+	_, err := r.Accounts.RevokeInvitation(r.ctx, r.actor, r.query.Get("id"))
+	return r.finish("revoked", err)
 }
 
 func memberValues(m accounts.Member) url.Values { return url.Values{"role": {m.Role}} }
 
 // setRole never adds a member, as it would one who has been removed since the page was shown.
-func (v *visit) setRole() error {
+func (r *request) setRole() error {
 	stored := func() (url.Values, error) {
-		members, err := v.Accounts.Members(v.ctx, v.actor)
+		members, err := r.Accounts.Members(r.ctx, r.actor)
 		at := slices.IndexFunc(
 			members,
-			func(m accounts.Member) bool { return m.User == db.ParseID(v.query.Get("user")) },
+			func(m accounts.Member) bool { return m.User == db.ParseID(r.query.Get("user")) },
 		)
 		if at < 0 {
 			return nil, cmp.Or[error](
@@ -54,14 +54,14 @@ func (v *visit) setRole() error {
 		}
 		return memberValues(members[at]), nil
 	}
-	if _, err := v.mergeForm(stored); err != nil {
+	if _, err := r.mergeForm(stored); err != nil {
 		return err
 	}
-	_, err := v.Accounts.SetMember(v.ctx, v.actor, v.query.Get("user"), v.form.Get("role"))
-	return v.done("saved", err)
+	_, err := r.Accounts.SetMember(r.ctx, r.actor, r.query.Get("user"), r.form.Get("role"))
+	return r.finish("saved", err)
 }
 
-func (v *visit) removeMember() error {
-	_, err := v.Accounts.RemoveMember(v.ctx, v.actor, v.query.Get("user"))
-	return v.done("removed", err)
+func (r *request) removeMember() error {
+	_, err := r.Accounts.RemoveMember(r.ctx, r.actor, r.query.Get("user"))
+	return r.finish("removed", err)
 }

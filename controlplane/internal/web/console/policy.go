@@ -11,8 +11,8 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-func (v *visit) policyValues() (url.Values, error) {
-	p, err := v.PolicyEditor.Policy(v.ctx, v.actor)
+func (r *request) policyValues() (url.Values, error) {
+	p, err := r.PolicyEditor.Policy(r.ctx, r.actor)
 	return valuesOf(map[string]any{
 		"allow_list_only":     p.AllowListOnly,
 		"refuse_shorteners":   p.RefuseShorteners,
@@ -32,31 +32,29 @@ func (v *visit) policyValues() (url.Values, error) {
 	}), err
 }
 
-func (v *visit) policyPage() error {
-	values, err := v.policyValues()
+func (r *request) policyPage() error {
+	values, err := r.policyValues()
 	if err != nil {
 		return err
 	}
-	return v.render("policy", struct {
+	return r.render("policy", struct {
 		Values    url.Values
 		PublicURL string
-	}{values, v.origin() + "/shorten"})
+	}{values, r.baseURL() + "/shorten"})
 }
 
-func (r *reader) hold(name string) (h link.ModerationState) {
+func (r *formReader) moderationState(name string) (h link.ModerationState) {
 	_ = h.UnmarshalText([]byte(r.Get(name))) // It never fails, and the policy refuses an unknown hold.
 	return h
 }
 
-func (v *visit) savePolicy() error {
-	if _, err := v.mergeForm(v.policyValues); err != nil {
+func (r *request) savePolicy() error {
+	if _, err := r.mergeForm(r.policyValues); err != nil {
 		return err
 	}
-	form := v.read(v.form)
+	form := r.reader(r.form)
 	p := policy.Policy{
-		AllowListOnly: form.Has(
-			"allow_list_only",
-		),
+		AllowListOnly:    form.Has("allow_list_only"),
 		RefuseShorteners: form.Has("refuse_shorteners"),
 		ReviewNewHosts:   form.Has("review_new_hosts"),
 		Keywords: append(
@@ -64,27 +62,21 @@ func (v *visit) savePolicy() error {
 			form.lines("keywords")...),
 		AnonymousWorkspace: form.Get("anonymous_workspace"),
 		PublicWorkspace:    form.Get("public_workspace"),
-		KeyRate: form.number(
-			"key_rate",
-		),
-		AddressRate:   form.number("address_rate"),
-		AnonymousRate: form.number("anonymous_rate"),
-		FeedMaxLinks: form.number(
-			"feed_max_links",
-		),
-		ScannerAction:   form.hold("scanner_action"),
-		ReportThreshold: form.number("report_threshold"),
-		ReportAction: form.hold(
-			"report_action",
-		),
-		TrafficRate:   form.number("traffic_rate"),
-		TrafficAction: form.hold("traffic_action"),
-		Reason:        form.Get("reason"),
+		KeyRate:            form.number("key_rate"),
+		AddressRate:        form.number("address_rate"),
+		AnonymousRate:      form.number("anonymous_rate"),
+		FeedMaxLinks:       form.number("feed_max_links"),
+		ScannerAction:      form.moderationState("scanner_action"),
+		ReportThreshold:    form.number("report_threshold"),
+		ReportAction:       form.moderationState("report_action"),
+		TrafficRate:        form.number("traffic_rate"),
+		TrafficAction:      form.moderationState("traffic_action"),
+		Reason:             form.Get("reason"),
 	}
 	var edit patch.Merge[policy.Policy]
-	if err := cmp.Or(form.err, conform(p), edit.UnmarshalJSON(plainjson.Encode(p))); err != nil {
+	if err := cmp.Or(form.err, validateSchema(p), edit.UnmarshalJSON(plainjson.Encode(p))); err != nil {
 		return err
 	}
-	_, err := v.PolicyEditor.EditPolicy(v.ctx, v.actor, edit)
-	return v.done("saved", err)
+	_, err := r.PolicyEditor.EditPolicy(r.ctx, r.actor, edit)
+	return r.finish("saved", err)
 }

@@ -11,18 +11,18 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-// stranger makes the visitor the actor of the public page, if there is one.
-func (v *visit) stranger() (accounts.Actor, error) {
-	actor, open, err := v.Enforcer.Public(v.ctx)
-	actor.From = v.from()
+// publicActor makes the visitor the actor of the public page, if there is one.
+func (r *request) publicActor() (accounts.Actor, error) {
+	actor, open, err := r.Enforcer.Public(r.ctx)
+	actor.From = r.client()
 	if err == nil && !open {
 		err = errNoPage
 	}
 	return actor, err
 }
 
-func (v *visit) publicPage() error {
-	if _, err := v.stranger(); err != nil {
+func (r *request) publicPage() error {
+	if _, err := r.publicActor(); err != nil {
 		return err
 	}
 	var page struct {
@@ -30,59 +30,59 @@ func (v *visit) publicPage() error {
 		// Made is the short URL in the page's address. It is not looked up, so the page tells nothing about any link.
 		Made string
 	}
-	code := v.query.Get("made")
+	code := r.query.Get("made")
 	if link.ValidateCode(code) != nil {
-		page.Challenge = v.Captcha.New()
-		return v.render("public", page)
+		page.Challenge = r.Captcha.New()
+		return r.render("public", page)
 	}
-	d, err := v.Domains.Default(v.ctx)
+	d, err := r.Domains.Default(r.ctx)
 	if err != nil {
 		return err
 	}
 	page.Made = d.ShortURL(code)
-	return v.render("public", page)
+	return r.render("public", page)
 }
 
-func (v *visit) shortenPublicly() error {
-	actor, err := v.stranger()
+func (r *request) shortenPublicly() error {
+	actor, err := r.publicActor()
 	if err != nil {
 		return err
 	}
-	if err := v.Captcha.Check(v.ctx, actor.From, v.form.Get("challenge"), v.form.Get("captcha")); err != nil {
+	if err := r.Captcha.Check(r.ctx, actor.From, r.form.Get("challenge"), r.form.Get("captcha")); err != nil {
 		return err
 	}
-	made, _, err := v.Links.WriteOne(
-		v.ctx,
+	made, _, err := r.Links.WriteOne(
+		r.ctx,
 		actor,
 		"",
-		links.Op{Fields: links.Fields{URL: patch.Set(v.form.Get("url"))}},
+		links.Op{Fields: links.Fields{URL: patch.Set(r.form.Get("url"))}},
 	)
 	if err != nil {
 		return err
 	}
 	inReview := made.Link.State(time.Now()) == link.InReview
-	return v.redirect(address("/shorten", valuesOf(map[string]any{"made": made.Link.Code, "review": inReview})))
+	return r.redirect(buildURL("/shorten", valuesOf(map[string]any{"made": made.Link.Code, "review": inReview})))
 }
 
-// challenge serves one as ID.png or ID.wav.
-func (v *visit) challenge() error {
-	actor, err := v.stranger()
+// serveCaptcha serves one as ID.png or ID.wav.
+func (r *request) serveCaptcha() error {
+	actor, err := r.publicActor()
 	if err != nil {
 		return err
 	}
 	var drawn io.WriterTo
-	id, extension, _ := strings.Cut(v.r.PathValue("file"), ".")
+	id, extension, _ := strings.Cut(r.http.PathValue("file"), ".")
 	mediaType := "image/png"
 	if extension == "wav" {
 		mediaType = "audio/wav"
-		drawn, err = v.Captcha.Sound(v.ctx, actor.From, id, v.code)
+		drawn, err = r.Captcha.Sound(r.ctx, actor.From, id, r.code)
 	} else {
-		drawn, err = v.Captcha.Picture(v.ctx, actor.From, id)
+		drawn, err = r.Captcha.Picture(r.ctx, actor.From, id)
 	}
 	if err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", mediaType)
-	_, _ = drawn.WriteTo(v.w) // a visitor who has left is no error
+	r.writer.Header().Set("Content-Type", mediaType)
+	_, _ = drawn.WriteTo(r.writer) // a visitor who has left is no error
 	return nil
 }

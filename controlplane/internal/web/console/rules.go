@@ -24,16 +24,16 @@ type condition struct {
 	Type, Example string
 }
 
-func (v *visit) conditions() []condition {
+func (r *request) conditions() []condition {
 	devices, systems, browsers, apps := visitor.KnownUserAgentValues()
 	return []condition{
-		{Name: "device", Choices: v.choices("value", devices)},
-		{Name: "os", Choices: v.systemChoices(systems)},
+		{Name: "device", Choices: r.choices("value", devices)},
+		{Name: "os", Choices: r.systemChoices(systems)},
 		{
 			Name:    "browser",
-			Choices: v.choices("value", browsers),
+			Choices: r.choices("value", browsers),
 		},
-		{Name: "app", Choices: v.choices("value", "any", "none", apps)},
+		{Name: "app", Choices: r.choices("value", "any", "none", apps)},
 		{
 			Name:    "country",
 			Example: "CN, US",
@@ -46,43 +46,43 @@ func (v *visit) conditions() []condition {
 		},
 		{Name: "from", Type: "datetime-local"},
 		{Name: "until", Type: "datetime-local"},
-		{Name: "days", Choices: v.choices("day", "mon", "tue", "wed", "thu", "fri", "sat", "sun")},
+		{Name: "days", Choices: r.choices("day", "mon", "tue", "wed", "thu", "fri", "sat", "sun")},
 		{Name: "hours", Example: "09:00-18:00"},
-		{Name: "time_zone", Example: v.workspace.TimeZone},
+		{Name: "time_zone", Example: r.workspace.TimeZone},
 	}
 }
 
 // systemChoices puts the two systems first that most rules are for, and names the iPhone.
-func (v *visit) systemChoices(systems []string) []choice {
+func (r *request) systemChoices(systems []string) []choice {
 	others := slices.DeleteFunc(systems, func(name string) bool { return name == "iOS" || name == "Android" })
-	return append([]choice{{"iOS", v.t("iPhone and iPad")}, {"Android", "Android"}}, v.choices("value", others)...)
+	return append([]choice{{"iOS", r.t("iPhone and iPad")}, {"Android", "Android"}}, r.choices("value", others)...)
 }
 
-func (v *visit) addRuleValues(values url.Values, rules []link.Rule, split []link.Variant) {
-	for _, r := range rules {
+func (r *request) addRuleValues(values url.Values, rules []link.Rule, split []link.Variant) {
+	for _, rule := range rules {
 		query := url.Values{}
-		for name, choices := range r.Query {
+		for name, choices := range rule.Query {
 			query[name] = choices
 		}
 		row := addRow(values, "rules")
 		for name, texts := range valuesOf(map[string]any{
-			"device": []string(r.Device), "os": []string(r.OS), "browser": []string(r.Browser), "app": []string(r.App), "days": []string(r.Days),
-			"country": listValue(r.Country), "region": listValue(r.Region), "language": listValue(r.Language),
-			"query": strings.ReplaceAll(query.Encode(), "%2A", "*"), "from": v.timeValue(r.From), "until": v.timeValue(r.Until),
-			"hours": r.Hours, "time_zone": r.TimeZone,
+			"device": []string(rule.Device), "os": []string(rule.OS), "browser": []string(rule.Browser), "app": []string(rule.App), "days": []string(rule.Days),
+			"country": listValue(rule.Country), "region": listValue(rule.Region), "language": listValue(rule.Language),
+			"query": strings.ReplaceAll(query.Encode(), "%2A", "*"), "from": r.timeValue(rule.From), "until": r.timeValue(rule.Until),
+			"hours": rule.Hours, "time_zone": rule.TimeZone,
 		}) {
 			if len(texts) > 0 {
 				values[row+"."+name] = slices.Clone(texts)
 				values.Add(row+".has", name)
 			}
 		}
-		for _, c := range v.conditions() { // in the order in which a browser sends them back
+		for _, c := range r.conditions() { // in the order in which a browser sends them back
 			place := func(value string) int {
 				return slices.IndexFunc(c.Choices, func(one choice) bool { return one.Value == value })
 			}
 			slices.SortFunc(values[row+"."+c.Name], func(a, b string) int { return place(a) - place(b) })
 		}
-		values.Set(row+".url", r.URL)
+		values.Set(row+".url", rule.URL)
 	}
 	for _, variant := range split {
 		row := addRow(values, "split")
@@ -99,24 +99,20 @@ func addRow(values url.Values, list string) (row string) {
 	return row
 }
 
-func (r *reader) rules() (rules []link.Rule) {
+func (r *formReader) rules() (rules []link.Rule) {
 	for _, row := range r.Values["rules"] {
 		at := row + "."
 		rule := link.Rule{
-			Device:  r.Values[at+"device"],
-			OS:      r.Values[at+"os"],
-			Browser: r.Values[at+"browser"],
-			App:     r.Values[at+"app"],
-			Days:    r.Values[at+"days"],
-			Country: r.list(
-				at + "country",
-			),
+			Device:   r.Values[at+"device"],
+			OS:       r.Values[at+"os"],
+			Browser:  r.Values[at+"browser"],
+			App:      r.Values[at+"app"],
+			Days:     r.Values[at+"days"],
+			Country:  r.list(at + "country"),
 			Region:   r.list(at + "region"),
 			Language: r.list(at + "language"),
 			Query:    r.parameters(at + "query"),
-			From: r.time(
-				at + "from",
-			),
+			From:     r.time(at + "from"),
 			Until:    r.time(at + "until"),
 			Hours:    r.text(at + "hours"),
 			TimeZone: r.text(at + "time_zone"),
@@ -132,7 +128,7 @@ func (r *reader) rules() (rules []link.Rule) {
 	return rules
 }
 
-func (r *reader) parameters(name string) map[string]link.Choices {
+func (r *formReader) parameters(name string) map[string]link.Choices {
 	query, err := url.ParseQuery(strings.TrimPrefix(r.text(name), "?"))
 	if err != nil {
 		r.fail(problem.Invalid(name, "rule_invalid", "write the parameters like a=1&b=*"))
@@ -144,8 +140,8 @@ func (r *reader) parameters(name string) map[string]link.Choices {
 	return parameters
 }
 
-// rearrange carries out a button such as "add rules", "raise rules rules2" or "drop rules0.has os".
-func rearrange(form url.Values, button string) {
+// applyRowButton carries out a button such as "add rules", "raise rules rules2" or "drop rules0.has os".
+func applyRowButton(form url.Values, button string) {
 	words := append(strings.Fields(button), "", "", "")
 	verb := words[0]
 	list := words[1]
@@ -174,13 +170,13 @@ func rearrange(form url.Values, button string) {
 
 var rowField = regexp.MustCompile(`^(rules|split)\[(\d+)\](.*)$`)
 
-// locate gives a problem about a row of the rules or the split the name of that row's field.
-func (v *visit) locate(err error) error {
+// locateProblem gives a problem about a row of the rules or the split the name of that row's field.
+func (r *request) locateProblem(err error) error {
 	p, ok := errors.AsType[*problem.Problem](err)
 	if !ok {
 		return err
 	}
-	if rows := v.form["split"]; p.Field == "url" && len(rows) > 0 {
+	if rows := r.form["split"]; p.Field == "url" && len(rows) > 0 {
 		located := *p
 		located.Field = rows[0] + ".url"
 		return &located
@@ -190,8 +186,8 @@ func (v *visit) locate(err error) error {
 		return err
 	}
 	located := *p
-	if i, _ := strconv.Atoi(m[2]); i < len(v.form[m[1]]) {
-		located.Field = v.form[m[1]][i] + m[3]
+	if i, _ := strconv.Atoi(m[2]); i < len(r.form[m[1]]) {
+		located.Field = r.form[m[1]][i] + m[3]
 		located.Detail = strings.TrimPrefix(p.Detail, p.Field+": ")
 	}
 	return &located

@@ -13,97 +13,95 @@ import (
 )
 
 // authenticate finds the actor of the browser's session, who stays zero if it has none.
-func (v *visit) authenticate(workspace string) (signedIn bool, _ error) {
-	actor, err := v.Accounts.Authenticate(v.ctx, signin.SessionToken(v.r), workspace)
-	if p, refused := errors.AsType[*problem.Problem](
-		err,
-	); refused && p.Status == http.StatusUnauthorized ||
+func (r *request) authenticate(workspace string) (signedIn bool, _ error) {
+	actor, err := r.Accounts.Authenticate(r.ctx, signin.SessionToken(r.http), workspace)
+	if p, refused := errors.AsType[*problem.Problem](err); refused && p.Status == http.StatusUnauthorized ||
 		err == nil && actor.SessionID() == 0 {
 		return false, nil
 	}
-	v.actor, v.actor.From = actor, v.from()
+	r.actor, r.actor.From = actor, r.client()
 	return err == nil, err
 }
 
-// enter comes before each page of a workspace.
-func (v *visit) enter() error {
-	signedIn, err := v.authenticate(v.r.PathValue("workspace"))
+// enterWorkspace comes before each page of a workspace.
+func (r *request) enterWorkspace() error {
+	signedIn, err := r.authenticate(r.http.PathValue("workspace"))
 	if err != nil {
 		return err
 	}
-	if !signedIn && v.isSwap() { // The script keeps the page, with what has been typed into it.
-		v.answered = true
-		v.w.WriteHeader(http.StatusUnauthorized)
+	if !signedIn && r.isSwap() { // The script keeps the page, with what has been typed into it.
+		r.responded = true
+		r.writer.WriteHeader(http.StatusUnauthorized)
 		return nil
 	}
 	if !signedIn {
-		return v.redirect(address("/sign-in", nil, "next", (&frame{v: v}).Here()))
+		return r.redirect(buildURL("/sign-in", nil, "next", (&frame{req: r}).CurrentURL()))
 	}
-	if v.workspace, err = v.Accounts.Workspace(v.ctx, v.actor); err != nil {
+	if r.workspace, err = r.Accounts.Workspace(r.ctx, r.actor); err != nil {
 		return err
 	}
-	if id := strconv.FormatInt(v.workspace.ID, 10); id != cookie(v.r, workspaceCookie) && !v.isSwap() {
-		v.setCookie(workspaceCookie, id, year)
+	if id := strconv.FormatInt(r.workspace.ID, 10); id != cookie(r.http, workspaceCookie) && !r.isSwap() {
+		r.setCookie(workspaceCookie, id, year)
 	}
-	v.zone, err = link.ParseZone(v.workspace.TimeZone)
+	r.zone, err = link.ParseZone(r.workspace.TimeZone)
 	return err
 }
 
 // home leads to the workspace that was last worked in.
-func (v *visit) home() error {
-	signedIn, err := v.authenticate(cookie(v.r, workspaceCookie))
+func (r *request) home() error {
+	signedIn, err := r.authenticate(cookie(r.http, workspaceCookie))
 	if problem.Code(err) == "workspace_not_found" {
-		signedIn, err = v.authenticate("")
+		signedIn, err = r.authenticate("")
 	}
 	switch {
 	case err != nil:
 		return err
 	case !signedIn:
-		return v.redirect("/sign-in")
-	case v.actor.Workspace == 0:
-		return v.render("homeless", nil)
-	case !v.actor.Can(accounts.WriteLinks) && v.actor.Can(accounts.Moderate):
-		return v.redirect(workspacePath(v.actor.Workspace) + "/abuse")
+		return r.redirect("/sign-in")
+	case r.actor.Workspace == 0:
+		return r.render("no-workspace", nil)
+	case !r.actor.Can(accounts.WriteLinks) && r.actor.Can(accounts.Moderate):
+		return r.redirect(workspacePath(r.actor.Workspace) + "/abuse")
 	}
-	return v.redirect(workspacePath(v.actor.Workspace) + "/links")
+	return r.redirect(workspacePath(r.actor.Workspace) + "/links")
 }
 
-func (v *visit) signInPage() error {
-	needsSetup, err := v.Accounts.NeedsSetup(v.ctx)
-	_, public, publicErr := v.Enforcer.Public(v.ctx)
+func (r *request) signInPage() error {
+	needsSetup, err := r.Accounts.NeedsSetup(r.ctx)
+	_, public, publicErr := r.Enforcer.Public(r.ctx)
 	if err = cmp.Or(err, publicErr); err != nil {
 		return err
 	}
-	return v.render("sign-in", struct{ NeedsSetup, Public bool }{needsSetup, public})
+	return r.render("sign-in", struct{ NeedsSetup, Public bool }{needsSetup, public})
 }
 
-func (v *visit) attempt() accounts.SignIn {
+func (r *request) credentials() accounts.SignIn {
 	return accounts.SignIn{
-		Email:     v.form.Get("email"),
-		Password:  v.form.Get("password"),
-		From:      v.from(),
-		UserAgent: v.r.UserAgent(),
+		Email:     r.form.Get("email"),
+		Password:  r.form.Get("password"),
+		From:      r.client(),
+		UserAgent: r.http.UserAgent(),
 	}
 }
 
-func (v *visit) signIn() error {
-	session, err := v.Accounts.SignIn(v.ctx, v.attempt())
-	return v.begin(session, err, local(v.query.Get("next")))
+func (r *request) signIn() error {
+	session, err := r.Accounts.SignIn(r.ctx, r.credentials())
+	return r.setSession(session, err, localURL(r.query.Get("next")))
 }
 
-// begin gives the browser its session, unless there is an error in its place.
-func (v *visit) begin(session accounts.Session, err error, next string) error {
+// setSession gives the browser its session, unless there is an error in its place.
+func (r *request) setSession(session accounts.Session, err error, next string) error {
 	if err != nil {
 		return err
 	}
-	signin.SetCookie(v.w, session, v.Secure)
-	return v.redirect(next)
+	signin.SetCookie(r.writer, session, r.Secure)
+	return r.redirect(next)
 }
 
-func (v *visit) signOut() error {
-	signedIn, err := v.authenticate("")
+func (r *request) signOut() error {
+	signedIn, err := r.authenticate("")
 	if signedIn {
-		_, err = v.Accounts.EndSession(v.ctx, v.actor, "", "current")
+		_, err = r.Accounts.EndSession(r.ctx, r.actor, "", "current")
 	}
-	return v.begin(accounts.Session{}, err, "/sign-in")
+	return r.setSession(accounts.Session{}, err, "/sign-in")
 }

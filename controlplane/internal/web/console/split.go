@@ -15,7 +15,7 @@ import (
 )
 
 // split reads weights, or else percentages. Rows without a percentage share what the others leave.
-func (r *reader) split() (split []link.Variant) {
+func (r *formReader) split() (split []link.Variant) {
 	rows := r.Values["split"]
 	inPercent := slices.ContainsFunc(rows, func(row string) bool { return strings.HasSuffix(r.weightText(row), "%") })
 	for _, row := range rows {
@@ -33,10 +33,10 @@ func (r *reader) split() (split []link.Variant) {
 	return split
 }
 
-func (r *reader) weightText(row string) string { return width.Fold.String(r.text(row + ".weight")) }
+func (r *formReader) weightText(row string) string { return width.Fold.String(r.text(row + ".weight")) }
 
 // percentages returns whole percents as they are, and otherwise hundredths of a percent.
-func (r *reader) percentages(rows []string) []int {
+func (r *formReader) percentages(rows []string) []int {
 	const whole, tolerance = 10_000, 100
 	weights := make([]int, len(rows))
 	var empty []int
@@ -78,12 +78,12 @@ func (r *reader) percentages(rows []string) []int {
 
 // SplitShare returns the share of the visitors that a row of the form's split gets, or "" if its weights are at fault.
 func (f *form) SplitShare(index int) string {
-	r := f.frame.v.read(f.shown())
+	r := f.frame.req.reader(f.shown())
 	split := r.split()
 	if r.err != nil {
 		return ""
 	}
-	return share(split[index].Weight, totalWeight(split))
+	return formatPercent(split[index].Weight, totalWeight(split))
 }
 
 func totalWeight(split []link.Variant) (total int) {
@@ -105,7 +105,7 @@ func destinationsOf(l links.Link) (all []destination) {
 	slices.SortStableFunc(split, func(a, b link.Variant) int { return cmp.Compare(b.Weight, a.Weight) })
 	for _, variant := range split {
 		if variant.Weight > 0 {
-			all = append(all, destination{variant.URL, share(variant.Weight, totalWeight(split))})
+			all = append(all, destination{variant.URL, formatPercent(variant.Weight, totalWeight(split))})
 		}
 	}
 	return all

@@ -11,55 +11,55 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// attemptLife is how long a user has at the identity provider.
-const attemptLife = 15 * time.Minute
+// ssoStateLifetime is how long a user has at the identity provider.
+const ssoStateLifetime = 15 * time.Minute
 
-// A journey is a sign-in at the identity provider, and what it is for.
-type journey struct {
+// A ssoState is a sign-in at the identity provider, and what it is for.
+type ssoState struct {
 	sso.Attempt
 	Next, Invitation string
 	// Connect is the id of the session whose user wants the identity. No other site knows it.
 	Connect int64
 }
 
-func (v *visit) leaveForProvider() error {
-	if v.SSO == nil {
+func (r *request) startSSO() error {
+	if r.SSO == nil {
 		return errNoPage
 	}
-	to, attempt, err := v.SSO.Begin(v.ctx)
+	to, attempt, err := r.SSO.Begin(r.ctx)
 	if err != nil {
 		return err
 	}
-	j := journey{attempt, local(v.query.Get("next")), v.query.Get("invitation"), db.ParseID(v.query.Get("connect"))}
-	v.setCookie(attemptCookie, base64.RawURLEncoding.EncodeToString(plainjson.Encode(j)), attemptLife)
-	return v.redirect(to)
+	j := ssoState{attempt, localURL(r.query.Get("next")), r.query.Get("invitation"), db.ParseID(r.query.Get("connect"))}
+	r.setCookie(ssoCookie, base64.RawURLEncoding.EncodeToString(plainjson.Encode(j)), ssoStateLifetime)
+	return r.redirect(to)
 }
 
-func (v *visit) returnFromProvider() error {
-	if v.SSO == nil {
+func (r *request) finishSSO() error {
+	if r.SSO == nil {
 		return errNoPage
 	}
-	var j journey
-	kept, _ := base64.RawURLEncoding.DecodeString(v.takeCookie(attemptCookie))
+	var j ssoState
+	kept, _ := base64.RawURLEncoding.DecodeString(r.takeCookie(ssoCookie))
 	_ = json.Unmarshal(kept, &j) // without its attempt, the sign-in fails
-	identity, err := v.SSO.Finish(v.ctx, j.Attempt, v.query)
+	identity, err := r.SSO.Finish(r.ctx, j.Attempt, r.query)
 	if err != nil {
 		return err
 	}
-	if _, err := v.authenticate(""); err != nil {
+	if _, err := r.authenticate(""); err != nil {
 		return err
 	}
-	arrival := accounts.IdentitySignIn{Identity: identity, UserAgent: v.r.UserAgent()}
-	if v.actor.SessionID() == j.Connect {
-		arrival.Actor = v.actor
+	arrival := accounts.IdentitySignIn{Identity: identity, UserAgent: r.http.UserAgent()}
+	if r.actor.SessionID() == j.Connect {
+		arrival.Actor = r.actor
 	}
 	if j.Invitation != "" {
-		offer, err := v.Accounts.FindInvitation(v.ctx, j.Invitation)
+		offer, err := r.Accounts.FindInvitation(r.ctx, j.Invitation)
 		arrival.Invitation = &offer
 		if err != nil {
 			return err
 		}
 	}
-	session, err := v.Accounts.SignInWithIdentity(v.ctx, arrival)
-	return v.begin(session, err, local(j.Next))
+	session, err := r.Accounts.SignInWithIdentity(r.ctx, arrival)
+	return r.setSession(session, err, localURL(j.Next))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-// A standing is one row of the page.
-type standing struct {
+// A standingRow is one row of the page.
+type standingRow struct {
 	policy.Standing
 	Kind   string
 	Values url.Values
@@ -22,75 +22,75 @@ type standing struct {
 }
 
 // standingValues leaves out the rate and the quotas for a moderator, whose form lacks them.
-func (v *visit) standingValues(t policy.Terms) url.Values {
+func (r *request) standingValues(t policy.Terms) url.Values {
 	values := valuesOf(map[string]any{
 		"exempt": t.Exempt, "rate": t.Rate, "max_links": t.MaxLinks, "max_links_per_day": t.MaxLinksPerDay,
 	})
 	if t.Trusted != nil {
 		values.Set("trusted", strconv.FormatBool(*t.Trusted))
 	}
-	if !v.actor.Can(accounts.Administer) {
-		return only(values, "trusted", "exempt")
+	if !r.actor.Can(accounts.Administer) {
+		return pick(values, "trusted", "exempt")
 	}
 	return values
 }
 
-func (v *visit) standingsPage() error {
-	all, err := v.PolicyEditor.Standings(v.ctx, v.actor)
+func (r *request) standingsPage() error {
+	all, err := r.PolicyEditor.Standings(r.ctx, r.actor)
 	if err != nil {
 		return err
 	}
-	use, err := v.PolicyEditor.QuotaUse(v.ctx, v.actor)
+	use, err := r.PolicyEditor.QuotaUse(r.ctx, r.actor)
 	if err != nil {
 		return err
 	}
-	wanted := strings.ToLower(v.read(v.query).text("q"))
+	wanted := strings.ToLower(r.reader(r.query).text("q"))
 	all = slices.DeleteFunc(all, func(s policy.Standing) bool {
-		return !strings.Contains(strings.ToLower(s.Name+" "+bare(s.Name)+" "+s.Reason), wanted)
+		return !strings.Contains(strings.ToLower(s.Name+" "+displayURL(s.Name)+" "+s.Reason), wanted)
 	})
-	var rows []standing
+	var rows []standingRow
 	for _, s := range all[:min(len(all), pageSize)] {
 		kind, _, _ := strings.Cut(s.Subject, "/")
-		rows = append(rows, standing{s, kind, v.standingValues(s.Terms), use[s.Subject]})
+		rows = append(rows, standingRow{s, kind, r.standingValues(s.Terms), use[s.Subject]})
 	}
-	return v.render("standings", struct {
-		Standings []standing
+	return r.render("standings", struct {
+		Standings []standingRow
 		More      int
 	}{rows, len(all) - len(rows)})
 }
 
 // addStanding leaves alone the terms that are left empty, in case the party has a standing already.
-func (v *visit) addStanding() error {
-	typed := edits{}
-	for name := range v.form {
-		typed[name] = v.read(v.form).text(name) != ""
+func (r *request) addStanding() error {
+	typed := editedFields{}
+	for name := range r.form {
+		typed[name] = r.reader(r.form).text(name) != ""
 	}
-	return v.saveTerms(v.form.Get("kind"), v.read(v.form).text("party"), typed)
+	return r.saveTerms(r.form.Get("kind"), r.reader(r.form).text("party"), typed)
 }
 
-func (v *visit) editStanding() error {
-	subject := v.query.Get("subject")
-	edited, err := v.mergeForm(func() (url.Values, error) {
-		terms, err := v.terms(subject)
-		return v.standingValues(terms), err
+func (r *request) editStanding() error {
+	subject := r.query.Get("subject")
+	edited, err := r.mergeForm(func() (url.Values, error) {
+		terms, err := r.terms(subject)
+		return r.standingValues(terms), err
 	})
 	if err != nil {
 		return err
 	}
 	kind, id, _ := strings.Cut(subject, "/")
-	return v.saveTerms(kind, id, edited)
+	return r.saveTerms(kind, id, edited)
 }
 
-func (v *visit) terms(subject string) (policy.Terms, error) {
-	all, err := v.PolicyEditor.Standings(v.ctx, v.actor)
+func (r *request) terms(subject string) (policy.Terms, error) {
+	all, err := r.PolicyEditor.Standings(r.ctx, r.actor)
 	if at := slices.IndexFunc(all, func(s policy.Standing) bool { return s.Subject == subject }); at >= 0 {
 		return all[at].Terms, nil
 	}
 	return policy.Terms{}, err
 }
 
-func (v *visit) saveTerms(kind, name string, edited edits) error {
-	form := v.read(v.form)
+func (r *request) saveTerms(kind, name string, edited editedFields) error {
+	form := r.reader(r.form)
 	party := map[string]abuse.Party{
 		"workspace": {Workspace: name}, "creator": {Creator: name}, "key": {Key: name}, "link": {Link: name},
 	}
@@ -108,6 +108,6 @@ func (v *visit) saveTerms(kind, name string, edited edits) error {
 	if form.err != nil {
 		return form.err
 	}
-	_, err := v.PolicyEditor.EditStanding(v.ctx, v.actor, edit)
-	return v.done("saved", err)
+	_, err := r.PolicyEditor.EditStanding(r.ctx, r.actor, edit)
+	return r.finish("saved", err)
 }

@@ -22,8 +22,8 @@ const (
 	maxDays = 200
 )
 
-// A subject is what a page of statistics is about.
-type subject struct {
+// A statsSubject is what a page of statistics is about.
+type statsSubject struct {
 	clicks.Subject
 	// Link is zero for many.
 	Link links.Link
@@ -31,30 +31,30 @@ type subject struct {
 	UnknownTag *unknownTag
 }
 
-func (v *visit) subject() (s subject, err error) {
-	if v.r.PathValue("id") == "" {
-		s.Tags = filled(v.query["tag"])
-		s.Domain = v.query.Get("domain")
-		s.UnknownTag, err = v.findUnknownTag()
+func (r *request) statsSubject() (s statsSubject, err error) {
+	if r.http.PathValue("id") == "" {
+		s.Tags = nonEmpty(r.query["tag"])
+		s.Domain = r.query.Get("domain")
+		s.UnknownTag, err = r.findUnknownTag()
 		return s, err
 	}
-	s.Link, err = v.link()
+	s.Link, err = r.link()
 	s.Subject.Link = s.Link.ID
 	return s, err
 }
 
 // Tag returns the tags as a title has them.
-func (s subject) Tag() string { return strings.Join(s.Tags, " + ") }
+func (s statsSubject) Tag() string { return strings.Join(s.Tags, " + ") }
 
 // API returns the address of a route that takes the subject in its query.
-func (s subject) API(path string) string { return address("/api"+path, s.query()) }
+func (s statsSubject) API(path string) string { return buildURL("/api"+path, s.query()) }
 
-func (s subject) query() url.Values {
+func (s statsSubject) query() url.Values {
 	return valuesOf(map[string]any{"link": s.Subject.Link, "tag": []string(s.Tags), "domain": s.Domain})
 }
 
-type statistics struct {
-	subject
+type statsData struct {
+	statsSubject
 	Range  string
 	Report stats.Report
 	// Before is nil where there is nothing to compare with.
@@ -67,37 +67,37 @@ type statistics struct {
 	Export, ExportClicks string
 }
 
-// A change is how a total compares with the one before.
-type change struct {
+// A comparison is how a total compares with the one before.
+type comparison struct {
 	Text string
 	Up   bool
 }
 
 // Change returns nil where there is nothing to compare with.
-func (statistics) Change(now, before int64) *change {
+func (statsData) Change(now, before int64) *comparison {
 	if before == 0 {
 		return nil
 	}
-	return &change{share(max(now-before, before-now), before), now >= before}
+	return &comparison{formatPercent(max(now-before, before-now), before), now >= before}
 }
 
-// question returns what the page's query asks, and the name of its range.
-func (v *visit) question(about clicks.Subject) (stats.Query, string) {
+// statsQuery returns what the page's query asks, and the name of its range.
+func (r *request) statsQuery(about clicks.Subject) (stats.Query, string) {
 	q := stats.Query{
 		Subject:  about,
-		From:     v.query.Get("from"),
-		To:       v.query.Get("to"),
+		From:     r.query.Get("from"),
+		To:       r.query.Get("to"),
 		Interval: rollup.ByDay,
 		MaxDays:  maxDays,
 	}
 	if q.From+q.To == "" {
-		if q.Last = cmp.Or(v.query.Get("range"), "30d"); q.Last == "all" {
+		if q.Last = cmp.Or(r.query.Get("range"), "30d"); q.Last == "all" {
 			return stats.Query{Subject: about, MaxDays: maxDays}, q.Last
 		}
 		return stats.Query{Subject: about, Last: q.Last}, q.Last
 	}
-	from, _, _ := rollup.ParseTime("from", q.From, v.zone) // the report says what is wrong
-	_, to, err := rollup.ParseTime("to", q.To, v.zone)
+	from, _, _ := rollup.ParseTime("from", q.From, r.zone) // the report says what is wrong
+	_, to, err := rollup.ParseTime("to", q.To, r.zone)
 	if err != nil {
 		to = time.Now()
 	}
@@ -108,74 +108,74 @@ func (v *visit) question(about clicks.Subject) (stats.Query, string) {
 }
 
 // overview goes by the day where hours are no longer kept.
-func (v *visit) overview(q stats.Query) (stats.Report, []stats.RankedLink, error) {
+func (r *request) overview(q stats.Query) (stats.Report, []stats.RankedLink, error) {
 	top := topLinks
 	if q.Link != 0 {
 		top = 0
 	}
-	r, standings, err := v.Stats.Overview(v.ctx, v.actor, q, maxBars, top)
+	report, standings, err := r.Stats.Overview(r.ctx, r.actor, q, maxBars, top)
 	if q.Interval == rollup.ByHour && problem.Code(err) == "interval_too_fine" {
 		q.Interval = rollup.ByDay
-		return v.overview(q)
+		return r.overview(q)
 	}
-	return r, standings, err
+	return report, standings, err
 }
 
-func (v *visit) statsPage() (err error) {
-	var page statistics
-	if page.subject, err = v.subject(); err != nil {
+func (r *request) statsPage() (err error) {
+	var page statsData
+	if page.statsSubject, err = r.statsSubject(); err != nil {
 		return err
 	}
 	if page.UnknownTag == nil {
-		if err := v.tolerate(v.gather(&page)); err != nil {
+		if err := r.showIfInvalid(r.loadStats(&page)); err != nil {
 			return err
 		}
 	}
-	return v.render("stats", page)
+	return r.render("stats", page)
 }
 
-func (v *visit) gather(page *statistics) (err error) {
+func (r *request) loadStats(page *statsData) (err error) {
 	var (
 		q   stats.Query
 		top []stats.RankedLink
 	)
-	q, page.Range = v.question(page.Subject)
-	if page.Report, top, err = v.overview(q); err != nil {
+	q, page.Range = r.statsQuery(page.Subject)
+	if page.Report, top, err = r.overview(q); err != nil {
 		return err
 	}
 	var before stats.Report
-	if q.From+q.Last != "" && v.query.Get("compare") != "off" {
-		if before, err = v.Stats.Report(v.ctx, v.actor, q.PreviousPeriod(page.Report, time.Now()), 1); err == nil {
+	if q.From+q.Last != "" && r.query.Get("compare") != "off" {
+		if before, err = r.Stats.Report(r.ctx, r.actor, q.PreviousPeriod(page.Report, time.Now()), 1); err == nil {
 			page.Before = &before
 		} else if problem.Code(err) == "" { // and not only a time that is no longer kept so finely
 			return err
 		}
 	}
-	page.Chart, page.Breakdowns = v.chart(page.Report, before), v.breakdowns(page.Report)
+	page.Chart, page.Breakdowns = r.chart(page.Report, before), r.breakdowns(page.Report)
 	if page.Link.ID != 0 {
 		page.Targets = targets(page.Link, page.Breakdowns["target"])
 	}
 	page.Top = linkBars(top, page.Report.Clicks)
-	v.addExports(page, q)
+	r.addExports(page, q)
 	return nil
 }
 
-func (v *visit) addExports(page *statistics, q stats.Query) {
-	r := page.Report
-	about := cmp.Or(page.Link.Code, page.Tag(), page.Domain, v.workspace.Name)
-	first := r.From.Format(time.DateOnly)
-	last := r.To.Add(-time.Minute).Format(time.DateOnly)
+func (r *request) addExports(page *statsData, q stats.Query) {
+	report := page.Report
+	about := cmp.Or(page.Link.Code, page.Tag(), page.Domain, r.workspace.Name)
+	first := report.From.Format(time.DateOnly)
+	last := report.To.Add(-time.Minute).Format(time.DateOnly)
 	route := "/stats.csv"
 	if page.Link.ID != 0 {
 		route = fmt.Sprintf("/links/%d/stats.csv", page.Link.ID)
 	}
 	asked := valuesOf(map[string]any{
 		"tag": []string(q.Tags), "domain": q.Domain,
-		"from": q.From, "to": q.To, "last": q.Last, "interval": r.Interval,
+		"from": q.From, "to": q.To, "last": q.Last, "interval": report.Interval,
 	})
-	page.Export = download(route, asked, "statistics", about, first, last)
-	span := []any{"since", r.From.Format(time.RFC3339), "until", r.To.Format(time.RFC3339)}
-	page.ExportClicks = download("/clicks.csv", withPairs(page.query(), span), "clicks", about, first, last)
+	page.Export = downloadURL(route, asked, "statistics", about, first, last)
+	span := []any{"since", report.From.Format(time.RFC3339), "until", report.To.Format(time.RFC3339)}
+	page.ExportClicks = downloadURL("/clicks.csv", withPairs(page.query(), span), "clicks", about, first, last)
 }
 
 // Period returns the dates of a report, with their times where it does not cover whole days.
@@ -185,10 +185,10 @@ func (f *frame) Period(r stats.Report) string {
 	if r.Interval == rollup.ByMinute || r.Interval == rollup.ByHour {
 		layout = "time"
 	}
-	from := f.v.format(r.From, layout)
-	to := f.v.format(last, layout)
+	from := f.req.format(r.From, layout)
+	to := f.req.format(last, layout)
 	if layout == "date" && last.Format("15:04") != "23:59" {
-		to = f.v.format(last, "time")
+		to = f.req.format(last, "time")
 	}
 	if from == to {
 		return from
@@ -203,6 +203,6 @@ type panel struct {
 }
 
 // Panel returns a panel with a tab for each breakdown in the groups.
-func (s statistics) Panel(groups ...rollup.Group) panel {
+func (s statsData) Panel(groups ...rollup.Group) panel {
 	return panel{Dimensions: rollup.TabNames(groups...), Bars: s.Breakdowns}
 }

@@ -10,27 +10,27 @@ type unknownTag struct {
 }
 
 // findUnknownTag returns nil if links have all the tags of the page's query.
-func (v *visit) findUnknownTag() (*unknownTag, error) {
-	for _, tag := range filled(v.query["tag"]) {
-		known, err := v.Links.HasTag(v.ctx, v.actor, tag)
+func (r *request) findUnknownTag() (*unknownTag, error) {
+	for _, tag := range nonEmpty(r.query["tag"]) {
+		known, err := r.Links.HasTag(r.ctx, r.actor, tag)
 		if err != nil {
 			return nil, err
 		}
 		if !known {
-			similar, err := v.Links.TagsLike(v.ctx, v.actor, tag, suggestedTags)
+			similar, err := r.Links.TagsLike(r.ctx, r.actor, tag, suggestedTags)
 			return &unknownTag{tag, similar}, err
 		}
 	}
 	return nil, nil
 }
 
-// InPlaceOfTag returns the address of the page with one of its tags replaced.
-func (f *frame) InPlaceOfTag(old, replacement string) string {
+// URLReplacingTag returns the address of the page with one of its tags replaced.
+func (f *frame) URLReplacingTag(old, replacement string) string {
 	tags := f.QueryValues("tag")
 	for i, tag := range tags {
 		if tag == old {
 			tags[i] = replacement
 		}
 	}
-	return f.Here("tag", tags, "after", "")
+	return f.CurrentURL("tag", tags, "after", "")
 }

@@ -31,39 +31,39 @@ func parsePages(funcs template.FuncMap) map[string]func() *template.Template {
 
 func (l *language) funcs(a assets) template.FuncMap {
 	return template.FuncMap{
-		"t":             l.t,
-		"name":          l.name,
-		"number":        l.number,
-		"sentence":      l.sentence,
-		"message":       l.message,
-		"who":           l.who,
-		"reason":        l.reason,
-		"choices":       l.choices,
-		"asset":         a.url,
-		"bare":          bare,
-		"readable":      link.Readable,
-		"initial":       initial,
-		"tint":          tint,
-		"size":          size,
-		"destinations":  destinationsOf,
-		"mainHost":      mainHost,
-		"switchValues":  switchValues,
-		"memberValues":  memberValues,
-		"userValues":    userValues,
-		"feedValues":    feedValues,
-		"percent":       share[int],
-		"nonce":         rand.Text,
-		"join":          strings.Join,
-		"pathescape":    url.PathEscape,
-		"workspace":     workspacePath,
-		"webhookEvents": webhooks.EventTypes,
-		"add":           func(a, b int) int { return a + b },
-		"strings":       func(all ...string) []string { return all },
+		"t":              l.t,
+		"name":           l.name,
+		"number":         l.number,
+		"sentence":       l.sentence,
+		"message":        l.message,
+		"who":            l.who,
+		"reason":         l.reason,
+		"choices":        l.choices,
+		"asset":          a.url,
+		"displayURL":     displayURL,
+		"readable":       link.Readable,
+		"initial":        initial,
+		"tint":           tint,
+		"size":           formatBytes,
+		"destinations":   destinationsOf,
+		"mainHost":       mainHost,
+		"disabledValues": disabledValues,
+		"memberValues":   memberValues,
+		"userValues":     userValues,
+		"feedValues":     feedValues,
+		"percent":        formatPercent[int],
+		"nonce":          rand.Text,
+		"join":           strings.Join,
+		"pathescape":     url.PathEscape,
+		"workspace":      workspacePath,
+		"webhookEvents":  webhooks.EventTypes,
+		"add":            func(a, b int) int { return a + b },
+		"strings":        func(all ...string) []string { return all },
 	}
 }
 
-// bare returns an address as people read it, without the scheme of the web.
-func bare(address string) string {
+// displayURL returns an address as people read it, without the scheme of the web.
+func displayURL(address string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(link.Readable(address), "https://"), "http://")
 }
 
@@ -78,8 +78,8 @@ func initial(name string) string {
 // tint picks one of the style sheet's six colours for a name.
 func tint(name string) uint64 { return xxhash.Sum64String(name) % 6 }
 
-// share returns a percentage, with a decimal where it is small.
-func share[N int | int64](part, whole N) string {
+// formatPercent returns a percentage, with a decimal where it is small.
+func formatPercent[N int | int64](part, whole N) string {
 	percent := 100 * float64(part) / float64(max(whole, 1))
 	if percent > 0 && percent < 10 || percent > 99 && percent < 100 {
 		return fmt.Sprintf("%.1f%%", percent)
@@ -87,4 +87,4 @@ func share[N int | int64](part, whole N) string {
 	return fmt.Sprintf("%.0f%%", percent)
 }
 
-func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+func formatBytes(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -34,36 +34,34 @@ var personas = []struct{ name, agent string }{
 	{"preview", "Slackbot-LinkExpanding 1.0"},
 }
 
-func (v *visit) visitors() (all []choice) {
+func (r *request) personaChoices() (all []choice) {
 	for _, p := range personas {
-		all = append(all, choice{p.agent, v.name("persona", p.name)})
+		all = append(all, choice{p.agent, r.name("persona", p.name)})
 	}
 	return all
 }
 
-// try finds where the form's visitor would go, if the form were saved.
-func (v *visit) try(op links.Op) error {
-	form := v.read(v.form)
+// tryLink finds where the form's visitor would go, if the form were saved.
+func (r *request) tryLink(op links.Op) error {
+	form := r.reader(r.form)
 	visit := links.Visit{
 		UserAgent: cmp.Or(
 			form.text("try.agent"),
 			form.text("try.persona"),
 		),
-		Country: form.text("try.country"),
-		Region:  form.text("try.region"),
-		Language: form.text(
-			"try.language",
-		),
-		Query:   form.text("try.query"),
-		Address: form.text("ip"),
-		Time:    form.moment("try.time"),
+		Country:  form.text("try.country"),
+		Region:   form.text("try.region"),
+		Language: form.text("try.language"),
+		Query:    form.text("try.query"),
+		Address:  form.text("ip"),
+		Time:     form.rfc3339("try.time"),
 	}
 	if form.err != nil {
 		return form.err
 	}
-	explanation, err := v.Links.Try(v.ctx, v.actor, op, visit)
+	explanation, err := r.Links.Try(r.ctx, r.actor, op, visit)
 	if err == nil {
-		v.outcome = trial{Explanation: &explanation}
+		r.outcome = editorOutcome{Explanation: &explanation}
 	}
-	return v.locate(err)
+	return r.locateProblem(err)
 }

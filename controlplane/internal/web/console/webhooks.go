@@ -13,26 +13,26 @@ import (
 )
 
 // webhooks returns the workspace's and, for its admins, the installation's.
-func (v *visit) webhooks() ([]webhooks.Webhook, error) {
-	own, err := v.Webhooks.List(v.ctx, v.actor, false)
-	if err != nil || !v.actor.Can(accounts.Administer) {
+func (r *request) webhooks() ([]webhooks.Webhook, error) {
+	own, err := r.Webhooks.List(r.ctx, r.actor, false)
+	if err != nil || !r.actor.Can(accounts.Administer) {
 		return own, err
 	}
-	shared, err := v.Webhooks.List(v.ctx, v.actor, true)
+	shared, err := r.Webhooks.List(r.ctx, r.actor, true)
 	return append(own, shared...), err
 }
 
-func (v *visit) webhooksPage() error {
-	all, err := v.webhooks()
+func (r *request) webhooksPage() error {
+	all, err := r.webhooks()
 	if err != nil {
 		return err
 	}
-	return v.render("webhooks", all)
+	return r.render("webhooks", all)
 }
 
 // webhookFields leaves an address or a secret that is not typed anew as it is: neither is ever shown.
-func (v *visit) webhookFields(edited edits) webhooks.Fields {
-	form := v.read(v.form)
+func (r *request) webhookFields(edited editedFields) webhooks.Fields {
+	form := r.reader(r.form)
 	typed := func(name string) patch.Field[string] {
 		return patch.Field[string]{Value: form.text(name), Given: form.text(name) != ""}
 	}
@@ -40,28 +40,28 @@ func (v *visit) webhookFields(edited edits) webhooks.Fields {
 		URL:      typed("url"),
 		Secret:   typed("secret"),
 		Name:     ifEdited(edited, "name", form.text("name")),
-		Events:   ifEdited(edited, "events", v.form["events"]),
+		Events:   ifEdited(edited, "events", r.form["events"]),
 		Disabled: ifEdited(edited, "disabled", form.Has("disabled")),
 	}
 }
 
-func (v *visit) addWebhook() error {
-	fields := v.webhookFields(edits{"name": true, "events": true})
-	wish := webhooks.NewWebhook{Fields: fields, Format: v.form.Get("format"), Installation: v.form.Has("installation")}
+func (r *request) addWebhook() error {
+	fields := r.webhookFields(editedFields{"name": true, "events": true})
+	wish := webhooks.NewWebhook{Fields: fields, Format: r.form.Get("format"), Installation: r.form.Has("installation")}
 	wish.URL.Given = true
 	if !slices.Contains([]string{"standard", "slack", "dingtalk", "wecom"}, wish.Format) {
 		return problem.Invalid("format", "request_invalid", "the format is standard, slack, dingtalk or wecom")
 	}
-	hook, err := v.Webhooks.Add(v.ctx, v.actor, wish)
+	hook, err := r.Webhooks.Add(r.ctx, r.actor, wish)
 	if err != nil || hook.Secret == "" {
-		return v.done("saved", err)
+		return r.finish("saved", err)
 	}
-	return v.reveal(secret{Kind: "webhook", Text: hook.Secret})
+	return r.showSecret(secret{Kind: "webhook", Text: hook.Secret})
 }
 
-func (v *visit) webhook() (webhooks.Webhook, error) {
-	all, err := v.webhooks()
-	at := slices.IndexFunc(all, func(h webhooks.Webhook) bool { return h.ID == v.id() })
+func (r *request) webhook() (webhooks.Webhook, error) {
+	all, err := r.webhooks()
+	at := slices.IndexFunc(all, func(h webhooks.Webhook) bool { return h.ID == r.pathID() })
 	if at < 0 {
 		return webhooks.Webhook{}, cmp.Or(err, webhooks.ErrNotFound)
 	}
@@ -78,51 +78,51 @@ func webhookValues(hook webhooks.Webhook) url.Values {
 	return valuesOf(map[string]any{"name": hook.Name, "events": events, "disabled": hook.Disabled})
 }
 
-func (v *visit) webhookPage() error {
-	hook, err := v.webhook()
+func (r *request) webhookPage() error {
+	hook, err := r.webhook()
 	if err != nil {
 		return err
 	}
-	deliveries, err := v.Webhooks.Deliveries(v.ctx, v.actor, hook.ID, pageSize)
+	deliveries, err := r.Webhooks.Deliveries(r.ctx, r.actor, hook.ID, pageSize)
 	if err != nil {
 		return err
 	}
-	return v.render("webhook", struct {
+	return r.render("webhook", struct {
 		webhooks.Webhook
 		Values     url.Values
 		Deliveries []webhooks.Delivery
 	}{hook, webhookValues(hook), deliveries})
 }
 
-func (v *visit) saveWebhook() error {
-	edited, err := v.mergeForm(func() (url.Values, error) {
-		hook, err := v.webhook()
+func (r *request) saveWebhook() error {
+	edited, err := r.mergeForm(func() (url.Values, error) {
+		hook, err := r.webhook()
 		return webhookValues(hook), err
 	})
 	if err != nil {
 		return err
 	}
-	_, err = v.Webhooks.Edit(v.ctx, v.actor, v.id(), v.webhookFields(edited))
-	return v.done("saved", err)
+	_, err = r.Webhooks.Edit(r.ctx, r.actor, r.pathID(), r.webhookFields(edited))
+	return r.finish("saved", err)
 }
 
-func (v *visit) testWebhook() error {
-	delivery, err := v.Webhooks.Test(v.ctx, v.actor, v.id())
+func (r *request) testWebhook() error {
+	delivery, err := r.Webhooks.Test(r.ctx, r.actor, r.pathID())
 	if err == nil && delivery.Error != "" { // The list of deliveries says why.
-		return v.done("undelivered", nil)
+		return r.finish("undelivered", nil)
 	}
-	return v.done("delivered", err)
+	return r.finish("delivered", err)
 }
 
-func (v *visit) retryWebhook() error {
-	_, err := v.Webhooks.Retry(v.ctx, v.actor, v.id())
-	return v.done("retrying", err)
+func (r *request) retryWebhook() error {
+	_, err := r.Webhooks.Retry(r.ctx, r.actor, r.pathID())
+	return r.finish("retrying", err)
 }
 
-func (v *visit) removeWebhook() error {
-	if _, err := v.Webhooks.Remove(v.ctx, v.actor, v.id()); err != nil {
+func (r *request) removeWebhook() error {
+	if _, err := r.Webhooks.Remove(r.ctx, r.actor, r.pathID()); err != nil {
 		return err
 	}
-	v.announce("removed", receipts.Receipt{})
-	return v.goTo("/settings/webhooks")
+	r.setNotice("removed", receipts.Receipt{})
+	return r.redirectInWorkspace("/settings/webhooks")
 }

@@ -7,40 +7,40 @@ import (
 )
 
 // workspaceValues has the name only for those who may change it.
-func (v *visit) workspaceValues() (url.Values, error) {
-	w, err := v.Accounts.Workspace(v.ctx, v.actor)
+func (r *request) workspaceValues() (url.Values, error) {
+	w, err := r.Accounts.Workspace(r.ctx, r.actor)
 	values := url.Values{"time_zone": {w.TimeZone}}
-	if v.actor.Can(accounts.Administer) {
+	if r.actor.Can(accounts.Administer) {
 		values.Set("name", w.Name)
 	}
 	return values, err
 }
 
-func (v *visit) workspacePage() error {
-	values, err := v.workspaceValues()
+func (r *request) workspacePage() error {
+	values, err := r.workspaceValues()
 	if err != nil {
 		return err
 	}
-	return v.render("workspace", values)
+	return r.render("workspace", values)
 }
 
-func (v *visit) workspaceFields() accounts.WorkspaceFields {
-	form := v.read(v.form)
+func (r *request) workspaceFields() accounts.WorkspaceFields {
+	form := r.reader(r.form)
 	return accounts.WorkspaceFields{Name: form.text("name"), TimeZone: form.text("time_zone")}
 }
 
-func (v *visit) saveWorkspace() error {
-	if _, err := v.mergeForm(v.workspaceValues); err != nil {
+func (r *request) saveWorkspace() error {
+	if _, err := r.mergeForm(r.workspaceValues); err != nil {
 		return err
 	}
-	_, err := v.Accounts.EditWorkspace(v.ctx, v.actor, v.workspaceFields())
-	return v.done("saved", err)
+	_, err := r.Accounts.EditWorkspace(r.ctx, r.actor, r.workspaceFields())
+	return r.finish("saved", err)
 }
 
-func (v *visit) addWorkspace() error {
-	w, err := v.Accounts.AddWorkspace(v.ctx, v.actor, v.workspaceFields())
+func (r *request) addWorkspace() error {
+	w, err := r.Accounts.AddWorkspace(r.ctx, r.actor, r.workspaceFields())
 	if err != nil {
 		return err
 	}
-	return v.redirect(workspacePath(w.ID) + "/links")
+	return r.redirect(workspacePath(w.ID) + "/links")
 }

@@ -1,7 +1,7 @@
 // The script posts a workspace's forms, so that a refusal or a failure loses nothing that was typed, and leaves no
 // entry in the browser's history. A button with data-swap names the parts that its answer replaces.
 
-// The server gives up on a form after 30 s, unless it has a file or is marked with data-patient.
+// The server gives up on a form after 30 s, unless it has a file or is marked with data-long-running.
 const FORM_TIMEOUT = 65_000;
 
 /** @param {ParentNode} within */
@@ -94,7 +94,7 @@ function showAnswer(form, button, answer, sent) {
 async function send(form, button) {
   const sent = new Map([...form.elements].filter((field) => field.name && !field.matches("button")).map((field) => [field, stateOf(field)]));
   const body = bodyOf(form, button);
-  const timeout = body instanceof FormData || "patient" in form.dataset ? 0 : FORM_TIMEOUT;
+  const timeout = body instanceof FormData || "longRunning" in form.dataset ? 0 : FORM_TIMEOUT;
   const progress = form.querySelector("progress");
   progress?.removeAttribute("hidden");
   const answer = await load(form.getAttribute("action"), { body, progress, timeout });

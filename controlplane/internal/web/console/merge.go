@@ -21,31 +21,31 @@ const beforeField = "before"
 // A storedValues reads what a form is about, and returns the values that the form would be shown with now.
 type storedValues func() (url.Values, error)
 
-// edits has the names of the fields that the user has changed.
-type edits map[string]bool
+// editedFields has the names of the fields that the user has changed.
+type editedFields map[string]bool
 
 // ifEdited returns a field of an edit, which is left out unless the user has changed it.
-func ifEdited[T any](e edits, name string, value T) patch.Field[T] {
+func ifEdited[T any](e editedFields, name string, value T) patch.Field[T] {
 	return patch.Field[T]{Value: value, Given: e[name]}
 }
 
 // mergeForm is a three-way merge. It gives each field that the user has left alone its stored value, and refuses the
 // form if somebody else has changed a field that the user has changed too. The form can then be saved again.
-func (v *visit) mergeForm(read storedValues) (edits, error) {
-	shown, stored, err := v.readBoth(read)
+func (r *request) mergeForm(read storedValues) (editedFields, error) {
+	shown, stored, err := r.shownAndStored(read)
 	if err != nil {
 		return nil, err
 	}
-	edited := edits{}
+	edited := editedFields{}
 	acknowledged := maps.Clone(stored)
 	var conflict error
-	for _, name := range namesIn(v.form, shown, stored) {
-		switch typed := v.form[name]; {
+	for _, name := range namesIn(r.form, shown, stored) {
+		switch typed := r.form[name]; {
 		case name == beforeField:
 		case sameValues(typed, shown[name]):
-			delete(v.form, name)
+			delete(r.form, name)
 			if stored.Has(name) {
-				v.form[name] = stored[name]
+				r.form[name] = stored[name]
 			}
 		case sameValues(stored[name], shown[name]) || sameValues(stored[name], typed):
 			edited[name] = true
@@ -55,13 +55,13 @@ func (v *visit) mergeForm(read storedValues) (edits, error) {
 			acknowledged[name] = shown[name]
 		}
 	}
-	v.form.Set(beforeField, acknowledged.Encode())
+	r.form.Set(beforeField, acknowledged.Encode())
 	return edited, conflict
 }
 
 // requireUnchanged refuses a form whose subject is no longer as the page showed it.
-func (v *visit) requireUnchanged(read storedValues) error {
-	shown, stored, err := v.readBoth(read)
+func (r *request) requireUnchanged(read storedValues) error {
+	shown, stored, err := r.shownAndStored(read)
 	if err != nil {
 		return err
 	}
@@ -71,21 +71,21 @@ func (v *visit) requireUnchanged(read storedValues) error {
 	return nil
 }
 
-// readBoth also has the visit's write refused if its subject changes after this reading.
-func (v *visit) readBoth(read storedValues) (shown, stored url.Values, err error) {
-	if v.actor, err = v.Accounts.WithConflictCheck(v.ctx, v.actor); err != nil {
+// shownAndStored also has the visit's write refused if its subject changes after this reading.
+func (r *request) shownAndStored(read storedValues) (shown, stored url.Values, err error) {
+	if r.actor, err = r.Accounts.WithConflictCheck(r.ctx, r.actor); err != nil {
 		return nil, nil, err
 	}
 	if stored, err = read(); err != nil {
 		return nil, nil, err
 	}
-	shown = v.shownValues()
-	v.form.Set(beforeField, stored.Encode())
+	shown = r.shownValues()
+	r.form.Set(beforeField, stored.Encode())
 	return shown, stored, nil
 }
 
-func (v *visit) shownValues() url.Values {
-	shown, _ := url.ParseQuery(v.form.Get(beforeField)) // A value that cannot be read counts as changed.
+func (r *request) shownValues() url.Values {
+	shown, _ := url.ParseQuery(r.form.Get(beforeField)) // A value that cannot be read counts as changed.
 	return shown
 }
 
@@ -109,18 +109,18 @@ func namesIn(forms ...url.Values) []string {
 }
 
 func sameValues(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(filled(a))), slices.Sorted(slices.Values(filled(b))))
+	return slices.Equal(slices.Sorted(slices.Values(nonEmpty(a))), slices.Sorted(slices.Values(nonEmpty(b))))
 }
 
 // refuseNameInUse keeps a form that adds something from replacing another of its name, unless "replace" is ticked.
-func (v *visit) refuseNameInUse(isInUse func(name string) (bool, error)) (err error) {
-	if v.form.Has("replace") {
+func (r *request) refuseNameInUse(isInUse func(name string) (bool, error)) (err error) {
+	if r.form.Has("replace") {
 		return nil
 	}
-	if v.actor, err = v.Accounts.WithConflictCheck(v.ctx, v.actor); err != nil {
+	if r.actor, err = r.Accounts.WithConflictCheck(r.ctx, r.actor); err != nil {
 		return err
 	}
-	name := v.read(v.form).text("name")
+	name := r.reader(r.form).text("name")
 	inUse, err := isInUse(name)
 	if err != nil || !inUse {
 		return err
