@@ -95,12 +95,12 @@ func (s *Store) propagateAroundDamage(ctx context.Context, c Record) error {
 	refresh := func(batch []int64) error {
 		return s.refreshLinks(ctx, batch, func(context.Context, *changelog.Tx, []links.Result) error { return nil })
 	}
-	noteDamage := func(id int64, err error) error {
-		cause = fmt.Errorf("link %d: %w", id, err)
-		return nil
-	}
 	for batch := range slices.Chunk(remaining, links.MaxBatch) {
-		if err := quarantine.Isolate(batch, refresh, noteDamage); err != nil {
+		err := quarantine.Isolate(batch, refresh, func(id int64, damage error) error {
+			cause = fmt.Errorf("link %d: %w", id, damage)
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 	}
