@@ -16,8 +16,8 @@ type sender interface {
 	Send(w http.ResponseWriter, r *http.Request, status int) int
 }
 
-func htmlOf(p sender, acceptLanguage string) string {
-	r := httptest.NewRequest(http.MethodGet, "/", nil)
+func htmlOf(t *testing.T, p sender, acceptLanguage string) string {
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 	r.Header.Set("Accept-Language", acceptLanguage)
 	w := httptest.NewRecorder()
 	p.Send(w, r, http.StatusOK)
@@ -93,13 +93,13 @@ func TestEveryKindOfPageRendersInBothLanguages(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for language, own := range map[string]string{"en-GB": c.en, "zh-CN": c.zh} {
-				html := htmlOf(c.page, language)
+				html := htmlOf(t, c.page, language)
 				assert.Contains(t, html, own)
 				for _, want := range c.both {
 					assert.Contains(t, html, want)
 				}
 				assert.True(t, strings.HasSuffix(html, "</html>\n"), "the page is complete")
-				assert.Equal(t, html, htmlOf(c.page.Render(), language), "rendering ahead of time gives the same page")
+				assert.Equal(t, html, htmlOf(t, c.page.Render(), language), "rendering ahead of time changes nothing")
 			}
 		})
 	}
@@ -112,6 +112,6 @@ func TestAPageHasBothLanguagesWithTheVisitorsFirst(t *testing.T) {
 	)
 	p := page.New("Title", "Advice", "标题", "建议")
 	for language, want := range map[string]string{"": englishFirst, "de,zh": englishFirst, "ZH-tw,en": chineseFirst} {
-		assert.Regexp(t, want, htmlOf(p, language), language)
+		assert.Regexp(t, want, htmlOf(t, p, language), language)
 	}
 }
