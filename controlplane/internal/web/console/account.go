@@ -1,32 +1,28 @@
 package console
 
 import (
-	"cmp"
-
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
 
 func (r *request) accountPage() error {
 	sessions, err := r.Accounts.Sessions(r.ctx, r.actor, "")
-	ways, waysErr := r.Accounts.SignInMethods(r.ctx, r.actor)
-	if err = cmp.Or(err, waysErr); err != nil {
+	if err != nil {
+		return err
+	}
+	methods, err := r.Accounts.SignInMethods(r.ctx, r.actor)
+	if err != nil {
 		return err
 	}
 	return r.render("account", struct {
 		accounts.SignInMethods
 		Sessions []accounts.Session
 		Current  int64
-	}{ways, sessions, r.actor.SessionID()})
+	}{SignInMethods: methods, Sessions: sessions, Current: r.actor.SessionID()})
 }
 
 func (r *request) changePassword() error {
-	_, err := r.Accounts.ChangePassword(
-		r.ctx,
-		r.actor,
-		r.client(),
-		r.form.Get("current_password"),
-		r.form.Get("password"),
-	)
+	current := r.form.Get("current_password")
+	_, err := r.Accounts.ChangePassword(r.ctx, r.actor, r.client(), current, r.form.Get("password"))
 	return r.finish("saved", err)
 }
 

@@ -20,24 +20,25 @@ type assets map[string]asset
 
 type asset struct {
 	data []byte
-	// version changes with the data, so that browsers can keep it for good.
+	// version is a hash of the data. It is part of the asset's URL, so browsers can cache the asset forever.
 	version string
 }
 
-// loadAssets joins the style sheets into one, and the scripts into another.
+// loadAssets concatenates the style sheets into one file and the scripts into another, in the order of their names.
 func loadAssets() assets {
 	all := assets{}
-	for name, pattern := range map[string]string{"console.css": "*.css", "console.js": "*.js", "icon.svg": "icon.svg"} {
+	patterns := map[string]string{"console.css": "*.css", "console.js": "*.js", "icon.svg": "icon.svg"}
+	for name, pattern := range patterns {
 		var data []byte
 		for _, part := range must(fs.Glob(files, "static/"+pattern)) {
 			data = append(data, must(files.ReadFile(part))...)
 		}
-		all[name] = asset{data, fmt.Sprintf("%.6x", sha256.Sum256(data))}
+		all[name] = asset{data: data, version: fmt.Sprintf("%.6x", sha256.Sum256(data))}
 	}
 	return all
 }
 
-// must is for what can fail only if the embedded files are at fault.
+// must panics on an error. It is only for calls that fail if the embedded files are broken.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(fmt.Sprintf("console: %v", err))
@@ -53,7 +54,8 @@ func (all assets) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	if r.URL.Query().Get("v") == a.version { // or else the page is from another release
+	// A request for another version comes from a page of another release, and its response must not be cached.
+	if r.URL.Query().Get("v") == a.version {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	http.ServeContent(w, r, r.PathValue("name"), time.Time{}, bytes.NewReader(a.data))

@@ -14,7 +14,7 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// A auditLog is one of the audit logs.
+// An auditLog selects one of the audit logs.
 type auditLog int
 
 const (
@@ -23,41 +23,47 @@ const (
 	installationLog
 )
 
-func auditPage(book auditLog) handler {
+func auditPage(log auditLog) handler {
 	return func(r *request) error {
 		query := r.reader(r.query)
 		q := audit.Query{
-			Subject: query.text("subject"), Action: query.text("action"), Actor: query.text("actor"),
-			Words: query.text("q"), ActionName: func(action string) string { return r.name("action", action) },
-			OfDesk: book == moderationLog, Cursor: query.Get("after"), Limit: pageSize,
+			Subject:    query.text("subject"),
+			Action:     query.text("action"),
+			Actor:      query.text("actor"),
+			Words:      query.text("q"),
+			ActionName: func(action string) string { return r.name("action", action) },
+			OfDesk:     log == moderationLog,
+			Cursor:     query.Get("after"),
+			Limit:      pageSize,
 		}
-		entries, next, err := r.Accounts.Audit(r.ctx, r.actor, q, book != workspaceLog)
+		entries, next, err := r.Accounts.Audit(r.ctx, r.actor, q, log != workspaceLog)
 		if err != nil {
 			return err
 		}
 		return r.render("audit", struct {
 			Entries []auditEntry
 			Next    string
-		}{r.auditEntries(entries), next})
+		}{Entries: r.auditEntries(entries), Next: next})
 	}
 }
 
-// An auditEntry is one of an audit log, with the fields that it has changed.
+// An auditEntry is an entry of an audit log, with its changed fields formatted for display.
 type auditEntry struct {
 	audit.Entry
 	Fields []fieldChange
-	// Title is as [audit.Entry.Title] has it before the unchanged fields are left out.
+	// Title is the result of [audit.Entry.Title] before the unchanged fields are left out.
 	Title string
 }
 
 type fieldChange struct{ Name, Before, After string }
 
-// Undoable reports whether it is an edit.
+// Undoable reports whether the entry records an edit, as opposed to a creation or a deletion.
 func (e auditEntry) Undoable() bool { return e.Before != nil && e.After != nil }
 
-// Page returns the path, in a workspace, of a subject that has a page.
+// Page returns the path of the subject's page, relative to a workspace. It returns "" if the subject has no page.
 func (e auditEntry) Page() string {
-	switch kind, id, _ := strings.Cut(e.Subject, "/"); kind {
+	kind, id, _ := strings.Cut(e.Subject, "/")
+	switch kind {
 	case "link":
 		return "/links/" + id + "/history"
 	case "case":
@@ -71,15 +77,17 @@ func (r *request) auditEntries(entries []audit.Entry) (shown []auditEntry) {
 		e := auditEntry{Entry: stored.Shown(), Title: stored.Title()}
 		text := func(name string, values audit.Values) string {
 			var value any
-			_ = json.Unmarshal(values[name], &value) // or else there is none
+			// A missing field leaves the value nil.
+			_ = json.Unmarshal(values[name], &value)
 			if text, isText := value.(string); isText && (name == "reason" || name == "error") {
 				value = r.reason(e.Who, text)
 			}
 			return fmt.Sprintf("%.2000s", r.formatAuditValue(name, value))
 		}
 		for _, name := range slices.Sorted(maps.Keys(stored.Changed())) {
-			if d := (fieldChange{name, text(name, e.Before), text(name, e.After)}); d.Before+d.After != "" {
-				e.Fields = append(e.Fields, d)
+			change := fieldChange{Name: name, Before: text(name, e.Before), After: text(name, e.After)}
+			if change.Before != "" || change.After != "" {
+				e.Fields = append(e.Fields, change)
 			}
 		}
 		shown = append(shown, e)
@@ -87,7 +95,7 @@ func (r *request) auditEntries(entries []audit.Entry) (shown []auditEntry) {
 	return shown
 }
 
-// formatAuditValue writes a field's JSON value for people. Each object of a list gets a line.
+// formatAuditValue formats the JSON value of a field for display. Each object in a list gets its own line.
 func (r *request) formatAuditValue(field string, value any) string {
 	var parts []string
 	switch value := value.(type) {
@@ -96,11 +104,9 @@ func (r *request) formatAuditValue(field string, value any) string {
 	case float64:
 		return strconv.FormatFloat(value, 'f', -1, 64)
 	case string:
-		if t, err := time.Parse(
-			time.RFC3339,
-			value,
-		); err == nil &&
-			(strings.HasSuffix(field, "_at") || field == "from" || field == "until") {
+		isTimeField := strings.HasSuffix(field, "_at") || field == "from" || field == "until"
+		t, err := time.Parse(time.RFC3339, value)
+		if err == nil && isTimeField {
 			return r.format(t.In(r.zone), "time")
 		}
 		if slices.Contains([]string{"effect", "kind", "state"}, field) {
@@ -111,20 +117,18 @@ func (r *request) formatAuditValue(field string, value any) string {
 		}
 		return link.Readable(value)
 	case []any:
-		between := ", "
+		separator := ", "
 		for _, item := range value {
 			if _, isObject := item.(map[string]any); isObject {
-				between = "\n"
+				separator = "\n"
 			}
 			parts = append(parts, r.formatAuditValue(field, item))
 		}
-		return strings.Join(parts, between)
+		return strings.Join(parts, separator)
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			parts = append(
-				parts,
-				cmp.Or(r.words["condition."+name], r.name("field", name))+": "+r.formatAuditValue(name, value[name]),
-			)
+			label := cmp.Or(r.words["condition."+name], r.name("field", name))
+			parts = append(parts, label+": "+r.formatAuditValue(name, value[name]))
 		}
 	}
 	return strings.Join(parts, " · ")

@@ -10,7 +10,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 )
 
-// A bar is one value of a breakdown. Width is its part of the longest, and Share of all.
+// A bar is one value of a breakdown. Width is its percentage of the longest bar, and Share is its percentage of the
+// total.
 type bar struct {
 	Label, Note  string
 	Count        int64
@@ -40,13 +41,15 @@ func (r *request) breakdowns(report stats.Report) map[string][]bar {
 	return all
 }
 
-func linkBars(standings []stats.RankedLink, total int64) (bars []bar) {
-	for _, s := range standings {
-		bars = append(bars, bar{Label: displayURL(s.Link.ShortURL()), Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
+func linkBars(ranked []stats.RankedLink, total int64) (bars []bar) {
+	for _, s := range ranked {
+		label := displayURL(s.Link.ShortURL())
+		bars = append(bars, bar{Label: label, Note: s.Link.Title, Count: s.Clicks, Link: s.Link.ID})
 	}
 	return scaleBars(bars, total)
 }
 
+// scaleBars sets the Width and the Share of each bar.
 func scaleBars(bars []bar, total int64) []bar {
 	var longest int64
 	for _, b := range bars {
@@ -59,36 +62,36 @@ func scaleBars(bars []bar, total int64) []bar {
 	return bars
 }
 
-// A target is one of the places that a link with rules or a split leads to.
+// A target is one of the destinations of a link that has rules or a split.
 type target struct {
 	bar
-	// Planned is its share of the split, and Got what has come of that.
+	// Planned is the target's share by the split's weights, and Actual is its share of the split's clicks.
 	Planned, Actual string
 	Rules           []int
 }
 
-// targets returns where a link has led, with the destinations of its split that nobody has got.
-func targets(l links.Link, got []bar) (all []target) {
-	if len(l.Rules)+len(l.Split) == 0 && len(got) < 2 {
+// targets returns the destinations that a link's visitors were sent to, and those of its split that have had no click.
+func targets(l links.Link, clicked []bar) (all []target) {
+	if len(l.Rules)+len(l.Split) == 0 && len(clicked) < 2 {
 		return nil
 	}
 	weights := map[string]int{}
 	total := 0
 	for _, variant := range l.Split {
 		url := l.UTM.AddTo(variant.URL)
-		weights[url] = weights[url] + variant.Weight
-		total = total + variant.Weight
-		if !slices.ContainsFunc(got, func(b bar) bool { return b.Label == url }) {
-			got = append(slices.Clip(got), bar{Label: url, Width: "0", Share: "0%"})
+		weights[url] += variant.Weight
+		total += variant.Weight
+		if !slices.ContainsFunc(clicked, func(b bar) bool { return b.Label == url }) {
+			clicked = append(slices.Clip(clicked), bar{Label: url, Width: "0", Share: "0%"})
 		}
 	}
 	var split int64
-	for _, b := range got {
+	for _, b := range clicked {
 		if _, has := weights[b.Label]; has {
 			split += b.Count
 		}
 	}
-	for _, b := range got {
+	for _, b := range clicked {
 		t := target{bar: b}
 		if weight, has := weights[b.Label]; has {
 			t.Planned = formatPercent(weight, total)

@@ -13,21 +13,21 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A bulkEditData is the page between choosing links and changing them.
+// bulkEditData is the data of the page that confirms a bulk edit.
 type bulkEditData struct {
-	// Chosen is the links that were ticked. Without any, Filter selects them.
+	// Chosen has the links that were ticked. If it is empty, Filter selects the links.
 	Chosen []links.Link
 	Filter url.Values
-	// Selection has both, and the action and the list's search, for the form's address.
+	// Selection has the parameters of the form's URL: the ids or the filter, the action, and the list's search.
 	Selection []any
 }
 
-// listSearch returns the search and the order of the list that a bulk edit was begun from.
+// listSearch returns the search and the sort order of the list from which a bulk edit was started.
 func (r *request) listSearch() url.Values {
 	return pick(r.query, append([]string{"sort"}, filterNames...)...)
 }
 
-// ListURL returns the address of that list.
+// ListURL returns the URL of the list from which a bulk edit was started.
 func (f *frame) ListURL() string { return buildURL(f.Base+"/links", f.req.listSearch()) }
 
 // BulkActions returns what the user can do with the links that they tick.
@@ -42,7 +42,7 @@ func (f *frame) BulkActions() []choice {
 	return f.req.choices("bulk", offered)
 }
 
-// selectedIDs returns those that are ticked, with commas between them.
+// selectedIDs returns the ids of the ticked links, separated by commas. It returns "" if all links are selected.
 func (r *request) selectedIDs() string {
 	if r.query.Has("all") {
 		return ""
@@ -62,36 +62,32 @@ func (r *request) bulkPage() (err error) {
 	case r.selectedIDs() == "":
 		return problem.Invalid("", "nothing_chosen", "no link is ticked")
 	default:
-		if page.Chosen, _, err = r.Links.List(
-			r.ctx,
-			r.actor,
-			links.Filter{IDs: r.selectedIDs()},
-			links.NewestFirst,
-			"",
-			links.MaxBatch,
-		); err != nil {
+		filter := links.Filter{IDs: r.selectedIDs()}
+		page.Chosen, _, err = r.Links.List(r.ctx, r.actor, filter, links.NewestFirst, "", links.MaxBatch)
+		if err != nil {
 			return err
 		}
 	}
 	if r.query.Get("action") == "export" {
-		return r.redirectInWorkspace(
-			"%s",
-			downloadURL("/links.csv", withPairs(page.Filter, []any{"ids", r.selectedIDs()}), r.exportName(page.Filter)...),
-		)
+		query := withPairs(page.Filter, []any{"ids", r.selectedIDs()})
+		return r.redirectInWorkspace("%s", downloadURL("/links.csv", query, r.exportName(page.Filter)...))
 	}
 	return r.render("bulk", page)
 }
 
-// Form returns that of the edit.
+// Form returns the form that applies the edit to the selection.
 func (b bulkEditData) Form(w view) *form { return w.Form("edit", b.Selection...) }
 
 func (r *request) readBulkEdit() (e bulk.Edit, err error) {
-	if e.All, e.Filter.IDs = r.query.Has("all"), r.selectedIDs(); e.All {
+	e.All = r.query.Has("all")
+	e.Filter.IDs = r.selectedIDs()
+	if e.All {
 		if e.Filter, err = bind[links.Filter](pick(r.query, filterNames...)); err != nil {
 			return e, err
 		}
 	}
-	switch form := r.reader(r.form); r.query.Get("action") {
+	form := r.reader(r.form)
+	switch r.query.Get("action") {
 	case "tag":
 		e.AddTags = form.list("tags")
 		e.RemoveTags = form.list("remove_tags")
@@ -112,23 +108,28 @@ func (r *request) readBulkEdit() (e bulk.Edit, err error) {
 	case "delete":
 		e.Delete = true
 	}
-	return e, cmp.Or(err, validateSchema(e))
+	if err != nil {
+		return e, err
+	}
+	return e, validateSchema(e)
 }
 
-// editInBulk starts no edit by a filter whose count the user has not seen.
+// editInBulk starts a bulk edit. For an edit by filter, the user must first have seen the number of links in a preview.
 func (r *request) editInBulk() error {
 	e, err := r.readBulkEdit()
 	if err != nil {
 		return err
 	}
-	var expect *int
 	if e.All && !r.form.Has("expect") {
 		preview, err := r.BulkEditor.Preview(r.ctx, r.actor, e)
-		if err == nil {
-			r.outcome = preview
+		if err != nil {
+			return err
 		}
-		return err
-	} else if e.All {
+		r.outcome = preview
+		return nil
+	}
+	var expect *int
+	if e.All {
 		expect = new(r.reader(r.form).number("expect"))
 	}
 	job, err := r.BulkEditor.Start(r.ctx, r.actor, e, expect)

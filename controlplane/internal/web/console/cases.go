@@ -20,7 +20,7 @@ func (r *request) casesPage() error {
 	return r.render("cases", struct {
 		Cases []cases.Case
 		Next  string
-	}{page, next})
+	}{Cases: page, Next: next})
 }
 
 type caseData struct {
@@ -29,22 +29,22 @@ type caseData struct {
 	Complaints    []reports.Complaint
 	AffectedLinks []links.Link
 	Next          string
-	// Overlapping is the other cases that hold some of its links, whatever is decided here.
+	// Overlapping lists the other cases that restrict some of the same links, whatever is decided in this case.
 	Overlapping []cases.Case
-	// Domains is those whose root or not-found URL a block stops.
+	// Domains lists the domains whose root URL or not-found URL a block would stop.
 	Domains []string
 }
 
-// Last returns the decision that holds.
+// Last returns the decision that is in effect.
 func (c caseData) Last() cases.Decision { return c.Decisions[len(c.Decisions)-1] }
 
-// Values returns what a user must have seen of the case before they decide on it.
+// Values returns the facts about the case that a user must have seen before deciding it.
 func (c caseData) Values() url.Values {
 	last := c.Last()
 	return valuesOf(map[string]any{"decision": last.Action, "effect": last.Effect, "at": last.Time.UnixMilli()})
 }
 
-// A edgeReceipt is one edge's line of a receipt, with a receipt's status.
+// An edgeReceipt is the receipt status of one edge.
 type edgeReceipt struct{ Edge, Status string }
 
 func (r *request) casePage() (err error) {
@@ -55,16 +55,13 @@ func (r *request) casePage() (err error) {
 	if page.Complaints, err = r.AbuseReports.Reports(r.ctx, r.actor, r.pathID()); err != nil {
 		return err
 	}
-	if page.AffectedLinks, page.Next, err = r.CaseStore.Links(
-		r.ctx,
-		r.actor,
-		r.pathID(),
-		r.query.Get("after"),
-		pageSize,
-	); err != nil {
+	cursor := r.query.Get("after")
+	page.AffectedLinks, page.Next, err = r.CaseStore.Links(r.ctx, r.actor, r.pathID(), cursor, pageSize)
+	if err != nil {
 		return err
 	}
-	if isRefresh := r.isSwap() && r.http.Method == http.MethodGet; !isRefresh {
+	isRefresh := r.isSwap() && r.http.Method == http.MethodGet
+	if !isRefresh {
 		if page.Overlapping, err = r.CaseStore.Overlapping(r.ctx, r.actor, page.Case); err != nil {
 			return err
 		}
@@ -77,12 +74,12 @@ func (r *request) casePage() (err error) {
 		return err
 	}
 	for _, e := range edges {
-		page.Edges = append(page.Edges, edgeReceipt{e.Name, edgeStatus(e.Name, page.Receipt)})
+		page.Edges = append(page.Edges, edgeReceipt{Edge: e.Name, Status: edgeStatus(e.Name, page.Receipt)})
 	}
 	return r.render("case", page)
 }
 
-// edgeStatus takes a receipt that is pending and names no edge as one that all wait for.
+// edgeStatus returns one edge's status in a receipt. A pending receipt that names no edge is pending on every edge.
 func edgeStatus(edge string, r receipts.Receipt) string {
 	switch {
 	case slices.Contains(r.Unreachable, edge):
@@ -93,7 +90,8 @@ func edgeStatus(edge string, r receipts.Receipt) string {
 	return receipts.Confirmed
 }
 
-// decideCase lifts no decision, and approves no link, that has come since the page was shown. A block is never refused.
+// decideCase records a decision. It refuses to lift a decision, or to approve a link, that was added after the page was
+// shown. A block is never refused.
 func (r *request) decideCase() error {
 	action := r.query.Get("action")
 	ruling := cases.Ruling{Reason: r.form.Get("reason")}

@@ -10,7 +10,7 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-// cdnValues returns what the form shows, which is no secret.
+// cdnValues returns the values of a domain's CDN form. They contain no secrets.
 func cdnValues(d domains.Domain) url.Values {
 	account := d.Caching.Account
 	return valuesOf(map[string]any{
@@ -24,7 +24,8 @@ func cdnValues(d domains.Domain) url.Values {
 	})
 }
 
-// saveCDN keeps the secrets whose fields are left empty. The token stays only with the rest of its account.
+// saveCDN saves a domain's CDN settings. A secret whose field is left empty is kept, but the API token is kept only if
+// the rest of its account is unchanged.
 func (r *request) saveCDN() error {
 	var d domains.Domain
 	_, err := r.mergeForm(func() (_ url.Values, err error) {
@@ -40,7 +41,8 @@ func (r *request) saveCDN() error {
 		Cache:        patch.Set(form.Has("cache")),
 		CacheSeconds: patch.Set(form.number("cache_seconds")),
 	}
-	if secrets := strings.Fields(form.Get("origin_secrets")); len(secrets) > 0 || form.Has("no_secret") {
+	secrets := strings.Fields(form.Get("origin_secrets"))
+	if len(secrets) > 0 || form.Has("no_secret") {
 		fields.OriginSecrets = patch.Set(secrets)
 	}
 	account := cdn.Account{

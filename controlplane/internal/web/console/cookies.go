@@ -11,7 +11,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 )
 
-// The console's cookies, besides that of the session.
+// These are the console's cookies. The signin package owns the session cookie.
 const (
 	languageCookie  = "edgelink_language"
 	themeCookie     = "edgelink_theme"
@@ -30,22 +30,19 @@ func cookie(r *http.Request, name string) string {
 	return ""
 }
 
-func (r *request) setCookie(name, value string, life time.Duration) {
-	http.SetCookie(
-		r.writer,
-		&http.Cookie{
-			Name:     name,
-			Value:    value,
-			Path:     "/",
-			MaxAge:   int(life.Seconds()),
-			HttpOnly: true,
-			Secure:   r.Secure,
-			SameSite: http.SameSiteLaxMode,
-		},
-	)
+func (r *request) setCookie(name, value string, lifetime time.Duration) {
+	http.SetCookie(r.writer, &http.Cookie{
+		Name:     name,
+		Value:    value,
+		Path:     "/",
+		MaxAge:   int(lifetime.Seconds()),
+		HttpOnly: true,
+		Secure:   r.Secure,
+		SameSite: http.SameSiteLaxMode,
+	})
 }
 
-// takeCookie returns one that is good for a single use.
+// takeCookie returns the value of a single-use cookie, and deletes the cookie.
 func (r *request) takeCookie(name string) string {
 	value := cookie(r.http, name)
 	if value != "" {
@@ -54,7 +51,7 @@ func (r *request) takeCookie(name string) string {
 	return value
 }
 
-// savePreferences sets the language or the theme, and leads back.
+// savePreferences stores the language or the theme in a cookie, and redirects back to the page.
 func (r *request) savePreferences() error {
 	for field, name := range map[string]string{"language": languageCookie, "theme": themeCookie} {
 		if r.form.Has(field) {
@@ -64,42 +61,43 @@ func (r *request) savePreferences() error {
 	return r.redirect(localURL(r.form.Get("back")))
 }
 
-// A notice tells of the form before, on the page that it has led to.
+// A notice is a flash message: it reports the result of a form on the page that the form redirects to.
 type notice struct {
 	Text    string
 	Failed  bool
 	Receipt *receipts.Receipt
 }
 
-// setNotice leaves a notice, which is one of the language files' "done" or "failed" entries. The
+// setNotice stores a notice for the next page. The key names a "done." or "failed." entry of the language files. The
 // receipt may be zero.
-func (r *request) setNotice(what string, receipt receipts.Receipt) {
-	r.setCookie(noticeCookie, what+":"+strconv.FormatInt(receipt.Seq, 10), time.Minute)
+func (r *request) setNotice(key string, receipt receipts.Receipt) {
+	r.setCookie(noticeCookie, key+":"+strconv.FormatInt(receipt.Seq, 10), time.Minute)
 }
 
-// finish ends a form: unless it has failed, its page is loaded afresh, with a notice.
-func (r *request) finish(what string, err error) error {
-	return r.finishWithReceipt(what, receipts.Receipt{}, err)
+// finish ends an action. If err is nil, it sets a notice and redirects to the form's page. Otherwise it returns err.
+func (r *request) finish(key string, err error) error {
+	return r.finishWithReceipt(key, receipts.Receipt{}, err)
 }
 
-// finishWithReceipt is [request.done] for a form that the edges are told of.
-func (r *request) finishWithReceipt(what string, receipt receipts.Receipt, err error) error {
+// finishWithReceipt is [request.finish] for a change that is sent to the edges, whose receipt the notice shows.
+func (r *request) finishWithReceipt(key string, receipt receipts.Receipt, err error) error {
 	if err != nil {
 		return err
 	}
-	r.setNotice(what, receipt)
+	r.setNotice(key, receipt)
 	return r.redirect(r.returnURL())
 }
 
+// takeNotice returns the notice that the previous request has set, or nil.
 func (r *request) takeNotice() (*notice, error) {
 	if r.isSwap() {
 		return nil, nil
 	}
-	what, seq, _ := strings.Cut(r.takeCookie(noticeCookie), ":")
-	if text, isBad := r.words["failed."+what]; isBad {
+	key, seq, _ := strings.Cut(r.takeCookie(noticeCookie), ":")
+	if text, failed := r.words["failed."+key]; failed {
 		return &notice{Text: text, Failed: true}, nil
 	}
-	text, known := r.words["done."+what]
+	text, known := r.words["done."+key]
 	if !known {
 		return nil, nil
 	}
@@ -110,7 +108,7 @@ func (r *request) takeNotice() (*notice, error) {
 	return &notice{Text: text, Receipt: &receipt}, err
 }
 
-// receiptPage is what a receipt that is not confirmed is kept up to date from.
+// receiptPage renders a receipt by itself. The script polls it until the receipt is confirmed.
 func (r *request) receiptPage() error {
 	receipt, err := r.Receipts.Get(r.ctx, r.pathID())
 	if err != nil {

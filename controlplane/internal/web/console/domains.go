@@ -28,11 +28,15 @@ func (r *request) domain() (domains.Domain, error) {
 	return r.Domains.Get(r.ctx, r.actor, r.http.PathValue("domain"))
 }
 
-// domainValues has the workspace only where the form offers it.
+// domainValues returns the form's values. Only an administrator's form has the workspace.
 func (r *request) domainValues(d domains.Domain) url.Values {
 	values := valuesOf(map[string]any{
-		"root_url": d.Site.RootURL, "not_found_url": d.Site.NotFoundURL, "workspace": d.Workspace,
-		"strategy": d.Codes.Strategy, "length": d.Codes.Length, "alphabet": d.Codes.Alphabet,
+		"root_url":      d.Site.RootURL,
+		"not_found_url": d.Site.NotFoundURL,
+		"workspace":     d.Workspace,
+		"strategy":      d.Codes.Strategy,
+		"length":        d.Codes.Length,
+		"alphabet":      d.Codes.Alphabet,
 	})
 	if !r.actor.Can(accounts.Administer) {
 		values.Del("workspace")
@@ -53,7 +57,7 @@ func (r *request) domainPage() error {
 		domains.Domain
 		Queue             cdn.Backlog
 		CDNValues, Values url.Values
-	}{d, backlogs[d.ID], cdnValues(d), r.domainValues(d)})
+	}{Domain: d, Queue: backlogs[d.ID], CDNValues: cdnValues(d), Values: r.domainValues(d)})
 }
 
 func (r *request) saveDomain() error {
@@ -100,13 +104,8 @@ func (r *request) putFile() error {
 	if err != nil {
 		return err
 	}
-	_, receipt, err := r.Domains.PutFile(
-		r.ctx,
-		r.actor,
-		r.http.PathValue("domain"),
-		r.reader(r.form).text("name"),
-		r.form.Get("content"),
-	)
+	name := r.reader(r.form).text("name")
+	_, receipt, err := r.Domains.PutFile(r.ctx, r.actor, r.http.PathValue("domain"), name, r.form.Get("content"))
 	return r.finishWithReceipt("saved", receipt, err)
 }
 

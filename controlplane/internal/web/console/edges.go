@@ -12,7 +12,7 @@ type edgeRow struct {
 	Tiers []tier
 }
 
-// A tier is one's part of an edge's answers, and where that begins in the bar of all.
+// A tier is one lookup tier's segment of the stacked bar of an edge's answers. Start and Width position the segment.
 type tier struct {
 	Name                string
 	Count               int64
@@ -21,15 +21,19 @@ type tier struct {
 
 func tiersOf(a wire.TierCounts) []tier {
 	tiers := []tier{
-		{Name: "hot", Count: a.Hot}, {Name: "cache", Count: a.Cache}, {Name: "memory", Count: a.Memory},
-		{Name: "bloom", Count: a.Bloom}, {Name: "redis", Count: a.Redis}, {Name: "db", Count: a.Database},
+		{Name: "hot", Count: a.Hot},
+		{Name: "cache", Count: a.Cache},
+		{Name: "memory", Count: a.Memory},
+		{Name: "bloom", Count: a.Bloom},
+		{Name: "redis", Count: a.Redis},
+		{Name: "db", Count: a.Database},
 	}
-	exactly := func(n int64) string { return fmt.Sprintf("%.2f%%", 100*float64(n)/float64(max(1, a.Total()))) }
+	precisePercent := func(n int64) string { return fmt.Sprintf("%.2f%%", 100*float64(n)/float64(max(1, a.Total()))) }
 	var before int64
 	for i, t := range tiers {
 		tiers[i].Share = formatPercent(t.Count, a.Total())
-		tiers[i].Start = exactly(before)
-		tiers[i].Width = exactly(t.Count)
+		tiers[i].Start = precisePercent(before)
+		tiers[i].Width = precisePercent(t.Count)
 		before += t.Count
 	}
 	return tiers
@@ -39,7 +43,7 @@ func (r *request) edgesPage() error {
 	var page struct {
 		Edges      []edgeRow
 		Inspection registry.Inspection
-		// UntrustedProxy is the control plane's own.
+		// UntrustedProxy is a proxy that has recently forwarded requests to this control plane without being trusted.
 		UntrustedProxy string
 	}
 	page.UntrustedProxy = r.Proxies.RecentUntrusted()
@@ -48,10 +52,11 @@ func (r *request) edgesPage() error {
 		return err
 	}
 	for _, e := range all {
-		page.Edges = append(page.Edges, edgeRow{e, tiersOf(e.Answers)})
+		page.Edges = append(page.Edges, edgeRow{Edge: e, Tiers: tiersOf(e.Answers)})
 	}
 	if shortURL := r.reader(r.query).text("short_url"); shortURL != "" {
-		if page.Inspection, err = r.Registry.Inspect(r.ctx, r.actor, shortURL); r.showIfInvalid(err) != nil {
+		page.Inspection, err = r.Registry.Inspect(r.ctx, r.actor, shortURL)
+		if err := r.showIfInvalid(err); err != nil {
 			return err
 		}
 	}
@@ -59,5 +64,6 @@ func (r *request) edgesPage() error {
 }
 
 func (r *request) removeEdge() error {
-	return r.finish("removed", r.Registry.RemoveEdge(r.ctx, r.actor, r.query.Get("edge")))
+	err := r.Registry.RemoveEdge(r.ctx, r.actor, r.query.Get("edge"))
+	return r.finish("removed", err)
 }

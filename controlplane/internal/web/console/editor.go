@@ -13,29 +13,32 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-// An editor is the form of a link, new or not.
+// An editor holds the data of the form that creates or edits a link.
 type editor struct {
 	Link   links.Link
 	Values url.Values
-	// Domains has the default first.
+	// Domains lists the domains that the link can have, with the default domain first.
 	Domains    []choice
 	Conditions []condition
 	Personas   []choice
-	// Unlocated names the conditions of place that no visitor can meet.
+	// Unlocated marks the location conditions that no visitor can meet, because no edge can determine that part of a
+	// location.
 	Unlocated map[string]bool
 }
 
-// An editorForm is an editor with its form, for parts/editor.html.
+// An editorForm pairs an editor with its form, for parts/editor.html.
 type editorForm struct {
 	Editor editor
 	Form   *form
 	Focus  bool
 }
 
-// In returns the editor in a form.
-func (e editor) In(f *form, focus bool) editorForm { return editorForm{e, f, focus} }
+// In pairs the editor with a form. If focus is true, the destination's input gets the focus.
+func (e editor) In(f *form, focus bool) editorForm {
+	return editorForm{Editor: e, Form: f, Focus: focus}
+}
 
-// A editorOutcome is what a button of the editor has found out.
+// An editorOutcome is the result of the editor's Check button or of its Try button.
 type editorOutcome struct {
 	Check       *checks.Check
 	Explanation *links.Explanation
@@ -54,15 +57,16 @@ func (r *request) domainChoices() (all []choice, _ error) {
 	usable, err := r.Domains.List(r.ctx, r.actor)
 	for _, d := range usable {
 		if d.Default {
-			all = slices.Insert(all, 0, choice{"", link.Readable(d.Name())})
+			all = slices.Insert(all, 0, choice{Value: "", Label: link.Readable(d.Name())})
 		} else if d.Workspace == 0 || d.Workspace == r.actor.Workspace {
-			all = append(all, choice{d.Name(), link.Readable(d.Name())})
+			all = append(all, choice{Value: d.Name(), Label: link.Readable(d.Name())})
 		}
 	}
 	return all, err
 }
 
-// linkValues has each text as a browser will send it back, so that it counts as unchanged.
+// linkValues returns the editor's values for a link. Each text is normalized as a browser will post it, so that an
+// untouched field compares as unchanged.
 func (r *request) linkValues(l links.Link) url.Values {
 	stored := map[string]any{
 		"tags":         listValue(l.Tags),
@@ -123,8 +127,8 @@ func (r *formReader) linkFields() links.Fields {
 	return fields
 }
 
-// linkOp returns the write that the form asks for. It has only the fields that the user has
-// changed, and so leaves alone what others have changed meanwhile.
+// linkOp returns the write that the form asks for. The write has only the fields that the user has changed, so it keeps
+// other users' concurrent changes.
 func (r *request) linkOp(id int64) (links.Op, error) {
 	shown := r.shownValues()
 	if err := checkForm(shown, editorRepeatable); err != nil {
@@ -139,11 +143,13 @@ func (r *request) linkOp(id int64) (links.Op, error) {
 			value.SetZero()
 		}
 	}
-	if op.Split.Given { // The stored url may be one that the split has hidden.
+	// The stored URL may be an old one that the split has hidden, so a changed split always sets the URL too.
+	if op.Split.Given {
 		op.URL = destination
 	}
-	if password := form.text("password"); r.form.Get("password") != "" || r.form.Has("no_password") {
-		op.Password = patch.Field[string]{Value: password, Given: true, Null: r.form.Get("password") == ""}
+	typedPassword := form.Get("password")
+	if typedPassword != "" || form.Has("no_password") {
+		op.Password = patch.Field[string]{Value: form.text("password"), Given: true, Null: typedPassword == ""}
 	}
 	if id == 0 {
 		op.Code = form.text("code")
@@ -152,7 +158,8 @@ func (r *request) linkOp(id int64) (links.Op, error) {
 	return op, form.err
 }
 
-// refuseConflict is [request.mergeForm] for a link. It compares whole fields, as the rules have many in the form.
+// refuseConflict is the conflict check of [request.mergeForm] for a link. It compares the link's fields and not the
+// form's inputs, because one field, such as the rules, can have many inputs.
 func (r *request) refuseConflict(op *links.Op, l links.Link) error {
 	op.Expects = &l.Spec
 	shownValues := r.shownValues()
@@ -165,7 +172,7 @@ func (r *request) refuseConflict(op *links.Op, l links.Link) error {
 		if typed.IsZero() || untouched || reflect.DeepEqual(now, typed.Interface()) {
 			continue
 		}
-		// The next save replaces what is stored now.
+		// The stored value becomes the base of the merge, so that saving again replaces it.
 		name := field.Tag.Get("json")
 		maps.DeleteFunc(shownValues, func(input string, _ []string) bool { return isInputOf(name, input) })
 		for input, values := range storedValues {
@@ -187,7 +194,8 @@ func isInputOf(field, input string) bool {
 	return strings.HasPrefix(input, field) || field == "url" && strings.HasPrefix(input, "split")
 }
 
-// submitEditor returns the op to write, or nil if the button that was pressed only works on the form.
+// submitEditor handles a posted link editor. It returns the write to make, or nil if the pressed button only works on
+// the form, as Check, Try and the row buttons do.
 func (r *request) submitEditor(id int64) (*links.Op, error) {
 	r.dropOutdatedTitle()
 	button := r.form.Get("step")
@@ -199,16 +207,16 @@ func (r *request) submitEditor(id int64) (*links.Op, error) {
 		return nil, nil
 	}
 	op, err := r.linkOp(id)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case button == "try":
+	}
+	if button == "try" {
 		return nil, r.tryLink(op)
 	}
 	return &op, nil
 }
 
-// dropOutdatedTitle empties a title that Check has fetched, if the destination is another by now.
+// dropOutdatedTitle clears a title that the Check button has fetched, if the destination has changed since.
 func (r *request) dropOutdatedTitle() {
 	if !r.form.Has("checked.url") || r.form.Get("checked.url") == r.reader(r.form).linkFields().URL.Value {
 		return
@@ -220,6 +228,7 @@ func (r *request) dropOutdatedTitle() {
 	r.form.Del("checked.title")
 }
 
+// checkDestination fetches the typed destination, and fills in the title if the user has typed none.
 func (r *request) checkDestination() error {
 	check, err := r.Checker.URL(r.ctx, r.actor, r.form.Get("url"))
 	if err != nil {

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"net/url"
-	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/feeds"
 )
@@ -20,16 +19,21 @@ func (r *request) feedsPage() error {
 	return r.render("feeds", struct {
 		Feeds   []feeds.Feed
 		Blocked map[string]int
-	}{all, blocked})
+	}{Feeds: all, Blocked: blocked})
 }
 
-// feed returns a zero one for a name that none has.
+// feed returns the feed with the given name, or a zero feed if there is none.
 func (r *request) feed(name string) (feeds.Feed, error) {
 	all, err := r.FeedManager.Feeds(r.ctx, r.actor)
-	if at := slices.IndexFunc(all, func(f feeds.Feed) bool { return f.Name == name }); at >= 0 {
-		return all[at], nil
+	if err != nil {
+		return feeds.Feed{}, err
 	}
-	return feeds.Feed{}, err
+	for _, feed := range all {
+		if feed.Name == name {
+			return feed, nil
+		}
+	}
+	return feeds.Feed{}, nil
 }
 
 func (r *request) hasFeed(name string) (bool, error) {
@@ -37,7 +41,7 @@ func (r *request) hasFeed(name string) (bool, error) {
 	return f.Name != "", err
 }
 
-// feedValues names the update that an approval is for.
+// feedValues identifies the waiting update of a feed, so that an approval applies only to the update that the user saw.
 func feedValues(f feeds.Feed) url.Values {
 	return valuesOf(map[string]any{"edition": cmp.Or(f.Waiting, &feeds.Update{}).Edition})
 }
@@ -45,7 +49,10 @@ func feedValues(f feeds.Feed) url.Values {
 func (r *request) subscribeToFeed() error {
 	form := r.reader(r.form)
 	s := feeds.Subscription{URL: form.text("url"), EveryMinutes: form.number("every_minutes")}
-	if err := cmp.Or(form.err, validateSchema(s)); err != nil {
+	if form.err != nil {
+		return form.err
+	}
+	if err := validateSchema(s); err != nil {
 		return err
 	}
 	if err := r.refuseNameInUse(r.hasFeed); err != nil {

@@ -12,42 +12,52 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// A form is one as a template draws it: with what was typed if it is the one that was
-// posted, and else with its defaults.
+// A form is what a template needs to render one HTML form. The form that was just posted shows what the user typed, and
+// every other form shows its defaults.
 type form struct {
 	Action string
-	// ID is one that no other form of the page has.
+	// ID is unique within the page.
 	ID             string
 	Posted         bool
 	params, values url.Values
 	frame          *frame
-	// ownsProblem is true if the visit's refusal is about this form.
+	// ownsProblem is true if the request's problem is about this form.
 	ownsProblem bool
 }
 
-// Form returns the form for one of the page's actions. The pairs say what it is about.
+// Form returns the form for one of the page's actions. The pairs become query parameters that identify what the form
+// acts on.
 func (f *frame) Form(action string, pairs ...any) *form {
-	r := f.req.http
-	own := buildURL(r.URL.EscapedPath(), nil, append(pairs, "do", action)...)
-	posted := r.Method == http.MethodPost && own == buildURL(r.URL.EscapedPath(), f.req.query)
-	// The id stays the same when the page is drawn again with other forms.
-	id := fmt.Sprintf("%s-%x", action, uint32(xxhash.Sum64String(own)))
-	if f.formIDs[id]++; f.formIDs[id] > 1 {
+	path := f.req.http.URL.EscapedPath()
+	actionURL := buildURL(path, nil, append(pairs, "do", action)...)
+	posted := f.req.http.Method == http.MethodPost && actionURL == buildURL(path, f.req.query)
+	// The id is a hash of the URL, so it stays the same when the page is rendered again with other forms.
+	id := fmt.Sprintf("%s-%x", action, uint32(xxhash.Sum64String(actionURL)))
+	f.formIDs[id]++
+	if f.formIDs[id] > 1 {
 		id = fmt.Sprint(id, "-", f.formIDs[id])
 	}
-	return &form{Action: own, ID: id, Posted: posted, params: withPairs(nil, pairs), frame: f, ownsProblem: posted}
+	return &form{
+		Action:      actionURL,
+		ID:          id,
+		Posted:      posted,
+		params:      withPairs(nil, pairs),
+		frame:       f,
+		ownsProblem: posted,
+	}
 }
 
 // Search returns the form whose fields are the page's query.
 func (f *frame) Search() *form {
-	s := &form{Action: f.req.http.URL.EscapedPath(), ID: "search", frame: f}
-	if s.ownsProblem = f.req.http.Method != http.MethodPost; s.ownsProblem {
-		s.values = f.req.query
+	search := &form{Action: f.req.http.URL.EscapedPath(), ID: "search", frame: f}
+	if f.req.http.Method != http.MethodPost {
+		search.ownsProblem = true
+		search.values = f.req.query
 	}
-	return s
+	return search
 }
 
-// WithDefaults gives the form its defaults.
+// WithDefaults sets the values that the form shows until it is posted.
 func (f *form) WithDefaults(defaults url.Values) *form {
 	f.values = defaults
 	return f
@@ -56,6 +66,7 @@ func (f *form) WithDefaults(defaults url.Values) *form {
 // All returns the values of a field.
 func (f *form) All(name string) []string { return f.shown()[name] }
 
+// shown returns the values to render: the typed ones if the form was posted, and otherwise the defaults.
 func (f *form) shown() url.Values {
 	if f.Posted {
 		return f.frame.req.form
@@ -63,7 +74,7 @@ func (f *form) shown() url.Values {
 	return f.values
 }
 
-// IsEdit reports whether the form has defaults, which it then carries along.
+// IsEdit reports whether the form has defaults. Such a form posts them in its "before" field, for the three-way merge.
 func (f *form) IsEdit() bool { return f.values != nil }
 
 // Before returns the defaults that the form was first shown with, encoded.
@@ -86,7 +97,7 @@ func (f *form) Unsaved() bool {
 	})
 }
 
-// controlField matches the fields that only steer a form.
+// controlField matches the fields that only control a form and are never stored.
 var controlField = regexp.MustCompile(`^(before|nonce|step|ip|try\..*|checked\..*|.*\.(add|has))$`)
 
 // Outcome returns what posting this form has left for the page to show, or nil.
@@ -97,10 +108,10 @@ func (f *form) Outcome() any {
 	return nil
 }
 
-// Get returns the first of them.
+// Get returns the first value of a field that is not empty.
 func (f *form) Get(name string) string { return cmp.Or(f.All(name)...) }
 
-// fieldByProblemCode is for the problems that name none.
+// fieldByProblemCode says beside which field to show a problem that does not name a field itself.
 var fieldByProblemCode = map[string]string{
 	"code_taken":       "code",
 	"code_reserved":    "code",
@@ -118,7 +129,8 @@ func (f *form) hasProblemAt(name string) bool {
 // HasProblem reports whether the form has come back with a problem.
 func (f *form) HasProblem() bool { return f.Posted && f.frame.req.problem != nil }
 
-// HasContent reports whether any of the fields has a value or a problem, and so must not be folded away.
+// HasContent reports whether any of the fields has a value or a problem, in which case their section must not be
+// collapsed.
 func (f *form) HasContent(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return f.Get(name) != "" || f.hasProblemAt(name) })
 }
@@ -134,21 +146,21 @@ func (f *form) Error(name string) string {
 // TakeProblem returns the form's problem if no field has shown it.
 func (f *form) TakeProblem() string { return f.frame.TakeProblem() }
 
-// Has reports whether the form is about something of this name.
+// Has reports whether the form's action URL has a parameter of this name.
 func (f *form) Has(name string) bool { return f.params.Has(name) }
 
-// A field is one of a form, for the templates of parts/fields.html.
+// A field is one input of a form, as the templates in parts/fields.html render it.
 type field struct {
 	ID, Name, Label, Value string
 	Values                 []string
 	Error                  string
-	// Options has what else the template takes, such as "type", "hint" and "choices".
+	// Options has the template's other arguments, such as "type", "hint" and "choices".
 	Options map[string]any
 }
 
-// Field returns one. The pairs are its [field.With], where "value" is its default.
+// Field returns a field of the form. The pairs become its [field.Options], where "value" is the field's default.
 func (f *form) Field(name, label string, pairs ...any) field {
-	one := field{
+	result := field{
 		ID:      f.ID + "-" + name,
 		Name:    name,
 		Label:   label,
@@ -157,71 +169,81 @@ func (f *form) Field(name, label string, pairs ...any) field {
 		Options: map[string]any{},
 	}
 	for pair := range slices.Chunk(pairs, 2) {
-		one.Options[fmt.Sprint(pair[0])] = pair[1]
+		result.Options[fmt.Sprint(pair[0])] = pair[1]
 	}
-	if value, given := one.Options["value"]; given && !f.Posted && one.Values == nil {
-		one.Values = []string{fmt.Sprint(value)}
+	value, given := result.Options["value"]
+	if given && !f.Posted && result.Values == nil {
+		result.Values = []string{fmt.Sprint(value)}
 	}
-	one.Value = cmp.Or(one.Values...)
-	if f.frame.HasProblem() { // the problem gets the focus
-		delete(one.Options, "focus")
+	result.Value = cmp.Or(result.Values...)
+	// The field with the problem gets the focus instead.
+	if f.frame.HasProblem() {
+		delete(result.Options, "focus")
 	}
-	return one
+	return result
 }
 
-// Has reports whether a choice is made.
+// Has reports whether the value is selected.
 func (f field) Has(value string) bool { return slices.Contains(f.Values, value) }
 
-// Repeated returns a field for each of the values, and an empty one for another.
+// Repeated returns a field for each value, followed by an empty field for one more value.
 func (f field) Repeated() []field {
 	var all []field
 	for i, value := range append(nonEmpty(f.Values), "") {
-		one := f
-		one.Value = value
+		result := f
+		result.Value = value
 		if i > 0 {
-			one.ID = fmt.Sprint(f.ID, "-", i)
-			one.Error = ""
+			result.ID = fmt.Sprint(f.ID, "-", i)
+			result.Error = ""
 		}
-		all = append(all, one)
+		all = append(all, result)
 	}
 	return all
 }
 
-// A choice is one of a select's, or of a row of check boxes.
+// A choice is an option of a select element, or one of a group of check boxes.
 type choice struct{ Value, Label string }
 
-// choices returns values with their names. Each argument is one or a list.
+// choices pairs values with their translated names. Each argument is a single value or a list of strings.
 func (l *language) choices(kind string, values ...any) (all []choice) {
 	for _, value := range values {
 		list, isList := value.([]string)
 		if !isList {
 			list = []string{fmt.Sprint(value)}
 		}
-		for _, one := range list {
-			all = append(all, choice{one, l.name(kind, one)})
+		for _, item := range list {
+			all = append(all, choice{Value: item, Label: l.name(kind, item)})
 		}
 	}
 	return all
 }
 
-// WorkspaceChoices returns those that the user can see, after a choice of none.
+// WorkspaceChoices returns an empty choice labelled none, followed by the workspaces that the user can see.
 func (f *frame) WorkspaceChoices(none string) []choice {
-	all := []choice{{"", none}}
+	all := []choice{{Value: "", Label: none}}
 	for _, w := range f.Workspaces {
-		all = append(all, choice{strconv.FormatInt(w.ID, 10), w.Name})
+		all = append(all, choice{Value: strconv.FormatInt(w.ID, 10), Label: w.Name})
 	}
 	return all
 }
 
-// A confirmation asks before a form is posted, for parts/confirm.html.
+// A confirmation is a dialog that asks before a form is posted. parts/confirm.html renders it.
 type confirmation struct {
 	*form
 	Button, Question, Advice string
-	// AsksReason is true if it asks for one, and Calm if nothing is stopped or lost.
+	// AsksReason is true if the dialog has a field for a reason. Harmless is true if the action stops and deletes
+	// nothing.
 	AsksReason, Harmless bool
 }
 
-// Confirm returns a confirmation of the form. The marks are "reason" and "harmless".
-func (f *form) Confirm(button, question, advice string, marks ...string) confirmation {
-	return confirmation{f, button, question, advice, slices.Contains(marks, "reason"), slices.Contains(marks, "harmless")}
+// Confirm returns a confirmation dialog for the form. The options are "reason" and "harmless".
+func (f *form) Confirm(button, question, advice string, options ...string) confirmation {
+	return confirmation{
+		form:       f,
+		Button:     button,
+		Question:   question,
+		Advice:     advice,
+		AsksReason: slices.Contains(options, "reason"),
+		Harmless:   slices.Contains(options, "harmless"),
+	}
 }

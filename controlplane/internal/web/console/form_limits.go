@@ -15,9 +15,10 @@ import (
 const (
 	// maxFormFields is the limit that net/url sets for a form without a file.
 	maxFormFields = 10_000
-	// maxFormTextBytes is for all values once they are decoded. A page that shows them again escapes them.
+	// maxFormTextBytes limits the total size of the decoded values, which grow when a page escapes them to show them
+	// again.
 	maxFormTextBytes = 1 << 20
-	// maxFormItems is for the items of all lists that are typed into one form.
+	// maxFormItems limits the total number of items in the lists that are typed into one form.
 	maxFormItems = 50_000
 	// listSeparators are all characters at which a field is split into items.
 	listSeparators = ",，、&\n"
@@ -39,8 +40,8 @@ func checkForm(form url.Values, lists params.Repeatable) error {
 		for _, value := range values {
 			size += len(value)
 		}
-		if name == "content" ||
-			name == beforeField { // A domain's file is never split, and the editor checks the other.
+		// A domain's file is never split into items, and the link editor checks the "before" field separately.
+		if name == "content" || name == beforeField {
 			continue
 		}
 		for _, value := range values {
@@ -62,10 +63,12 @@ func checkForm(form url.Values, lists params.Repeatable) error {
 	return checkRows(form, "split", links.MaxVariants, "split_invalid")
 }
 
-// checkRows checks the names of the editor's rows. Each of them reads and shows all fields that begin with it.
+// checkRows checks the number and the names of the editor's rows. Each row reads and shows all fields that begin with
+// its name, so repeated names would multiply the work.
 func checkRows(form url.Values, list string, limit int, code string) error {
 	rows := form[list]
-	// The editor adds a row before it is saved, so a form with some too many must still be able to drop them.
+	// The editor adds a row before the link is validated, so a form that is a little over the limit must still be
+	// accepted, to let the user remove rows.
 	if len(rows) > 2*limit {
 		return problem.Invalid(list, code, "the form has %d rows of %s; the limit is %d", len(rows), list, limit)
 	}

@@ -10,18 +10,19 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// removedCodes has the problems of a page whose subject may have been removed, as the Back button finds after a delete.
+// removedCodes are the problem codes of a page whose resource may have been removed, as happens when the user presses
+// Back after a delete.
 var removedCodes = []string{"link_not_found", "job_not_found", "webhook_not_found", "domain_unknown"}
 
 func (r *request) isRemovedResource(err error) bool {
 	return r.workspace.ID != 0 && r.http.Method == http.MethodGet && slices.Contains(removedCodes, problem.Code(err))
 }
 
-// gonePage says that its subject is no longer there, and leads to the list that it was in.
+// gonePage says that the resource no longer exists, and links to the list that it was in.
 func (r *request) gonePage() error {
 	var page struct {
 		List string
-		// Deletion is known for a link.
+		// Deletion is the audit entry of a link's deletion. It is nil for other resources.
 		Deletion *audit.Entry
 	}
 	page.List = path.Dir((&frame{req: r}).Path())

@@ -15,26 +15,27 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// An importOutcome is what the form has come to. The file stays in the browser, which sends
-// it again for each button.
+// An importOutcome is the result of a button of the import form. The server does not keep the file between buttons, so
+// the browser uploads it again for each.
 type importOutcome struct {
 	Preview *filePreview
-	// DryRun is a dry run.
+	// DryRun is the finished job of a dry run.
 	DryRun *bulk.Job
 }
 
+// A filePreview shows how the start of a file is understood.
 type filePreview struct {
 	columns.Glimpse
 	Table []previewColumn
-	// ColumnProblem is why the columns could not be told.
+	// ColumnProblem says why the columns could not be detected.
 	ColumnProblem string
-	// Headers is the choices of the line that names the columns.
+	// Headers lists the lines that the user can choose as the header.
 	Headers []choice
-	// Detected is the choices, if the file has made them by itself.
+	// Detected lists the column hints that were detected without the user's help.
 	Detected []string
 }
 
-// A previewColumn has the choices of what it stands for, each as in [columns.Hints].
+// A previewColumn is one column of a preview. The value of each choice is a column hint, as in [columns.Hints].
 type previewColumn struct {
 	Letter, Name string
 	Cells        []string
@@ -44,22 +45,29 @@ type previewColumn struct {
 
 func (r *request) importsPage() error {
 	jobs, err := r.BulkJobs.List(r.ctx, r.actor, bulk.Import, "", pageSize)
-	domains, domainsErr := r.domainChoices()
-	if err = cmp.Or(err, domainsErr); err != nil {
+	if err != nil {
 		return err
 	}
-	domains[0].Value = domains[0].Label // A domain is known by its readable name too.
+	domains, err := r.domainChoices()
+	if err != nil {
+		return err
+	}
+	// The default domain needs a value of its own here, and its readable name is accepted as one.
+	domains[0].Value = domains[0].Label
+	domains = slices.Insert(domains, 0, choice{Value: "", Label: r.t("As in the file, or the default")})
 	return r.render("imports", struct {
 		Jobs    []bulk.Job
 		Domains []choice
-	}{jobs, slices.Insert(domains, 0, choice{"", r.t("As in the file, or the default")})})
+	}{Jobs: jobs, Domains: domains})
 }
 
 func (r *request) readUpload() (u imports.Upload, err error) {
 	if err := r.needFile(); err != nil {
 		return u, err
 	}
-	if u.Settings, err = bind[bulk.Settings](pick(r.form, "domain", "codes", "expires_at", "overwrite", "new")); err != nil {
+	settings := pick(r.form, "domain", "codes", "expires_at", "overwrite", "new")
+	u.Settings, err = bind[bulk.Settings](settings)
+	if err != nil {
 		return u, err
 	}
 	u.Hints, err = bind[columns.Hints](pick(r.form, "format", "encoding", "sheet", "header_line", "date_order"))
@@ -74,13 +82,15 @@ func (r *request) readUpload() (u imports.Upload, err error) {
 	return u, err
 }
 
-// importFile uses the request's own context, as a slow upload may outlast any deadline.
+// importFile previews, dry-runs or starts an import. It passes on the HTTP request's own context, because a slow upload
+// may outlast any deadline.
 func (r *request) importFile() error {
 	u, err := r.readUpload()
 	if err != nil {
 		return err
 	}
-	switch button := r.form.Get("step"); button {
+	button := r.form.Get("step")
+	switch button {
 	case "look":
 		u.Columns = nil
 		return r.previewImport(u)
@@ -93,31 +103,32 @@ func (r *request) importFile() error {
 		return err
 	}
 	job, err := r.Importer.Start(r.http.Context(), r.actor, u)
-	if err != nil || u.DryRun {
-		if err == nil {
-			r.outcome = importOutcome{DryRun: &job}
-		}
+	if err != nil {
 		return err
+	}
+	if u.DryRun {
+		r.outcome = importOutcome{DryRun: &job}
+		return nil
 	}
 	return r.redirectInWorkspace("/imports/%d", job.ID)
 }
 
-// columnHints returns no hints if the user has changed no column, and else those that
-// make the columns just as the form shows them.
-func columnHints(chosen, understood []string) ([]string, error) {
-	if slices.Equal(chosen, understood) {
+// columnHints returns no hints if the user has kept the detected columns. Otherwise it returns a hint for every field,
+// so that the import uses exactly the columns that the form shows.
+func columnHints(chosen, detected []string) ([]string, error) {
+	if slices.Equal(chosen, detected) {
 		return nil, nil
 	}
-	left := columns.Fields()
+	unused := columns.Fields()
 	for _, hint := range chosen {
 		field, _, _ := strings.Cut(hint, "=")
-		at := slices.Index(left, field)
-		if at < 0 {
+		index := slices.Index(unused, field)
+		if index < 0 {
 			return nil, problem.Invalid("column", "column_twice", "two columns are chosen for %.40s", field)
 		}
-		left = slices.Delete(left, at, at+1)
+		unused = slices.Delete(unused, index, index+1)
 	}
-	for _, field := range left {
+	for _, field := range unused {
 		chosen = append(chosen, field+"=")
 	}
 	return chosen, nil
@@ -129,7 +140,8 @@ func (r *request) previewImport(u imports.Upload) error {
 		return err
 	}
 	g := &filePreview{Glimpse: seen, Headers: r.headerChoices(seen)}
-	if p, ok := errors.AsType[*problem.Problem](seen.Problem); ok && p.Field == "column" {
+	p, ok := errors.AsType[*problem.Problem](seen.Problem)
+	if ok && p.Field == "column" {
 		g.ColumnProblem = r.sentence(p.Detail)
 		seen.Problem = nil
 	}
@@ -146,17 +158,17 @@ func (r *request) previewImport(u imports.Upload) error {
 }
 
 func (r *request) headerChoices(g columns.Glimpse) []choice {
-	all := []choice{{"", r.t("Find it")}, {columns.NoHeader, r.t("The file has none")}}
+	all := []choice{{Value: "", Label: r.t("Find it")}, {Value: columns.NoHeader, Label: r.t("The file has none")}}
 	for _, row := range g.Start {
 		cells := fmt.Sprintf("%.60s", strings.Join(row.Cells[:min(len(row.Cells), 10)], " · "))
-		all = append(all, choice{strconv.Itoa(row.Line), r.t("Line %d: %s", row.Line, cells)})
+		all = append(all, choice{Value: strconv.Itoa(row.Line), Label: r.t("Line %d: %s", row.Line, cells)})
 	}
 	return all
 }
 
-// restoreChoices brings back the user's corrections, if the columns are still the ones that they were made for.
-func (g *filePreview) restoreChoices(chosen, understood []string) {
-	if len(chosen) != len(g.Table) || slices.Equal(nonEmpty(slices.Clone(chosen)), understood) {
+// restoreChoices selects the user's own choices again, if the file still has the columns that they were made for.
+func (g *filePreview) restoreChoices(chosen, detected []string) {
+	if len(chosen) != len(g.Table) || slices.Equal(nonEmpty(slices.Clone(chosen)), detected) {
 		return
 	}
 	for i, value := range chosen {
@@ -165,7 +177,7 @@ func (g *filePreview) restoreChoices(chosen, understood []string) {
 		}
 	}
 	for i, value := range chosen {
-		if value != "" || len(understood) > 0 {
+		if value != "" || len(detected) > 0 {
 			g.Table[i].Chosen = value
 		}
 	}
@@ -178,7 +190,7 @@ func (r *request) previewColumn(g columns.Glimpse, i int) previewColumn {
 	}
 	ref := g.Ref(i)
 	for _, field := range columns.Fields() {
-		c.Choices = append(c.Choices, choice{field + "=" + ref, r.name("field", field)})
+		c.Choices = append(c.Choices, choice{Value: field + "=" + ref, Label: r.name("field", field)})
 	}
 	for _, known := range g.Columns {
 		if known.Index == i {

@@ -27,21 +27,23 @@ import (
 )
 
 const (
-	// maxFormBytes is for all of a form but its file. It has room for the longest rules twice.
+	// maxFormBytes limits a form, not counting its file. The longest rules fit twice: as typed, and in the "before"
+	// field.
 	maxFormBytes = 2 << 20
-	// maxAnonymousFormBytes is for a form that anybody can post.
+	// maxAnonymousFormBytes limits a form from a user who is not signed in.
 	maxAnonymousFormBytes = 64 << 10
 )
 
-// readForm leaves a file, which must come last, to be read as it arrives. A form that it refuses is not shown again.
+// readForm reads and checks the posted fields. A file must come last, and is left for the action to stream. If readForm
+// refuses a form, its values are not shown again.
 func (r *request) readForm(lists params.Repeatable) error {
 	limit := int64(maxFormBytes)
 	if r.actor.User == 0 {
 		limit = maxAnonymousFormBytes
 	}
 	read := r.readURLEncoded
-	if kind, _, _ := mime.ParseMediaType(r.http.Header.Get("Content-Type")); kind == "multipart/form-data" &&
-		r.actor.User != 0 {
+	mediaType, _, _ := mime.ParseMediaType(r.http.Header.Get("Content-Type"))
+	if mediaType == "multipart/form-data" && r.actor.User != 0 {
 		read = r.readMultipart
 	}
 	form, err := read(limit)
@@ -72,7 +74,8 @@ func (r *request) readURLEncoded(limit int64) (url.Values, error) {
 	return r.http.PostForm, err
 }
 
-func (r *request) readMultipart(room int64) (url.Values, error) {
+// readMultipart reads the fields up to the first file, which it stores in r.file unread.
+func (r *request) readMultipart(remaining int64) (url.Values, error) {
 	upload.ExtendTimeouts(r.writer, r.http)
 	parts, err := r.http.MultipartReader()
 	if err != nil {
@@ -91,15 +94,15 @@ func (r *request) readMultipart(room int64) (url.Values, error) {
 			r.file = part
 			return form, nil
 		}
-		room -= int64(len(part.FormName())) + 1
-		if room < 0 {
+		remaining -= int64(len(part.FormName())) + 1
+		if remaining < 0 {
 			return nil, new(http.MaxBytesError)
 		}
-		value, err := io.ReadAll(http.MaxBytesReader(r.writer, part, room))
+		value, err := io.ReadAll(http.MaxBytesReader(r.writer, part, remaining))
 		if err != nil {
 			return nil, err
 		}
-		room -= int64(len(value))
+		remaining -= int64(len(value))
 		form.Add(part.FormName(), string(value))
 	}
 	return nil, formTooLarge(maxFormFields, "fields")
@@ -112,44 +115,51 @@ func (r *request) needFile() error {
 	return nil
 }
 
-// bind fills a struct by the names that the API has for its fields in a query.
-func bind[T any](values url.Values) (filled T, _ error) {
-	if err := binding.MapFormWithTag(&filled, values, "query"); err != nil {
-		return filled, problem.Invalid("", "request_invalid", "a field has a value that its form does not offer")
+// bind fills a struct from values that are named by its "query" tags, as the API's parameters are.
+func bind[T any](values url.Values) (bound T, _ error) {
+	if err := binding.MapFormWithTag(&bound, values, "query"); err != nil {
+		return bound, problem.Invalid("", "request_invalid", "a field has a value that its form does not offer")
 	}
-	return filled, nil
+	return bound, nil
 }
 
-// validateSchema holds a request's body to the limits that its schema sets in the API.
+// validateSchema checks a request body against the limits in its API schema, and returns the first violation.
 func validateSchema(body any) error {
 	var plain any
-	_ = json.Unmarshal(plainjson.Encode(body), &plain) // it is JSON
+	_ = json.Unmarshal(plainjson.Encode(body), &plain) // Encode always returns valid JSON.
 	for _, err := range huma.NewModelValidator().Validate(reflect.TypeOf(body), plain) {
-		flaw, _ := errors.AsType[*huma.ErrorDetail](err)
-		return schemaProblem(flaw)
+		detail, _ := errors.AsType[*huma.ErrorDetail](err)
+		return schemaProblem(detail)
 	}
 	return nil
 }
 
 var exceededLimit = regexp.MustCompile(`^expected (number|length|array length) ([<>]=) (\S+)$`)
 
-// schemaProblem words what the schema's validator has found.
-func schemaProblem(flaw *huma.ErrorDetail) error {
-	switch limit := append(exceededLimit.FindStringSubmatch(flaw.Message), "", "", "", ""); limit[1] + limit[2] {
+// schemaProblem rewords a message of the schema validator for users.
+func schemaProblem(detail *huma.ErrorDetail) error {
+	field := detail.Location
+	var comparison, limit string
+	if match := exceededLimit.FindStringSubmatch(detail.Message); match != nil {
+		comparison = match[1] + match[2]
+		limit = match[3]
+	}
+	switch comparison {
 	case "number>=":
-		return problem.Invalid(flaw.Location, "request_invalid", "the number is at least %s", limit[3])
+		return problem.Invalid(field, "request_invalid", "the number is at least %s", limit)
 	case "number<=":
-		return problem.Invalid(flaw.Location, "request_invalid", "the number is at most %s", limit[3])
+		return problem.Invalid(field, "request_invalid", "the number is at most %s", limit)
 	case "length<=":
-		return problem.Invalid(flaw.Location, "request_invalid", "the text has at most %s characters", limit[3])
+		return problem.Invalid(field, "request_invalid", "the text has at most %s characters", limit)
 	case "array length<=":
-		return problem.Invalid(flaw.Location, "request_invalid", "the list has at most %s entries", limit[3])
+		return problem.Invalid(field, "request_invalid", "the list has at most %s entries", limit)
 	default:
-		return problem.Invalid(flaw.Location, "request_invalid", "a field is empty, or has a value that it cannot have")
+		return problem.Invalid(field, "request_invalid", "a field is empty, or has a value that it cannot have")
 	}
 }
 
-// A formReader takes typed values from a form, and keeps the first problem.
+// A formReader parses the values of a form. It keeps the first error, so that callers check once after reading all
+// fields.
 type formReader struct {
 	url.Values
 	zone *time.Location
@@ -164,7 +174,7 @@ func (r *formReader) fail(err error) { r.err = cmp.Or(r.err, err) }
 
 func (r *formReader) text(name string) string { return strings.TrimSpace(r.Get(name)) }
 
-// number is zero for an empty field.
+// number parses a whole number, which may have full-width digits. It returns zero for an empty field.
 func (r *formReader) number(name string) int {
 	n, err := strconv.ParseUint(cmp.Or(width.Fold.String(r.text(name)), "0"), 10, 53)
 	if err != nil {
@@ -173,10 +183,10 @@ func (r *formReader) number(name string) int {
 	return int(n)
 }
 
-// localTimeLayout is how a datetime-local input has its value, which may go on with seconds.
+// localTimeLayout is the format of a datetime-local input, whose value may also have seconds.
 const localTimeLayout = "2006-01-02T15:04"
 
-// time reads the workspace's clock, and is zero for an empty field.
+// time parses a time in the workspace's time zone. It returns the zero time for an empty field.
 func (r *formReader) time(name string) time.Time {
 	text := r.text(name)
 	if len(text) == len(localTimeLayout) {
@@ -189,7 +199,7 @@ func (r *formReader) time(name string) time.Time {
 	return t
 }
 
-// rfc3339 is [formReader.time] as the subjects take it.
+// rfc3339 is [formReader.time] in the format that the domain packages take. It returns "" for an empty field.
 func (r *formReader) rfc3339(name string) string {
 	if t := r.time(name); !t.IsZero() {
 		return t.UTC().Format(time.RFC3339Nano)
@@ -197,6 +207,7 @@ func (r *formReader) rfc3339(name string) string {
 	return ""
 }
 
+// timeValue formats a time for a datetime-local input.
 func (r *request) timeValue(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -204,7 +215,7 @@ func (r *request) timeValue(t time.Time) string {
 	return strings.TrimSuffix(t.In(r.zone).Format(localTimeLayout+":05.999"), ":00")
 }
 
-// listItem is text up to a comma in either language, unless it is all in quotes.
+// listItem matches a quoted item, or the text up to the next English or Chinese comma.
 var listItem = regexp.MustCompile(`\s*"((?:[^"]|"")*)"\s*(?:[,，、]|$)|([^,，、]+)`)
 
 func (r *formReader) list(name string) (items []string) {
@@ -214,6 +225,7 @@ func (r *formReader) list(name string) (items []string) {
 	return nonEmpty(items)
 }
 
+// listValue formats items so that [formReader.list] reads them back.
 func listValue(items []string) string {
 	items = slices.Clone(items)
 	for i, item := range items {
@@ -226,16 +238,18 @@ func listValue(items []string) string {
 
 func (r *formReader) lines(name string) []string { return nonEmpty(strings.Split(r.Get(name), "\n")) }
 
+// nonEmpty trims the items and returns those that are not empty.
 func nonEmpty(items []string) (kept []string) {
 	for _, item := range items {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			kept = append(kept, item)
 		}
 	}
 	return kept
 }
 
-// valuesOf returns a form's defaults, and leaves out those that are zero.
+// valuesOf converts fields to a form's default values. Fields with a zero value are left out.
 func valuesOf(fields map[string]any) url.Values {
 	values := url.Values{}
 	for name, value := range fields {

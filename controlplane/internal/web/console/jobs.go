@@ -17,7 +17,7 @@ func jobPage(kind bulk.Kind) handler {
 		}
 		page := struct {
 			bulk.Job
-			// ClickSummary is known for an import that has ended.
+			// ClickSummary is set only for an import that has ended.
 			ClickSummary *imports.ClickSummary
 		}{Job: job}
 		if kind == bulk.Import && !job.DryRun && job.State != "running" {
@@ -46,7 +46,7 @@ func (r *request) deleteImport() error {
 	return r.redirectInWorkspace("/imports")
 }
 
-// DescribeBulkEdit says what a bulk edit does, by the names of its buttons.
+// DescribeBulkEdit says what a bulk edit does, in the words of the buttons that start one.
 func (f *frame) DescribeBulkEdit(e *bulk.Edit) string {
 	var parts []string
 	add := func(action string, details ...string) {
@@ -58,7 +58,8 @@ func (f *frame) DescribeBulkEdit(e *bulk.Edit) string {
 	if len(e.RemoveTags) > 0 {
 		add(f.req.t("Tags to remove"), e.RemoveTags...)
 	}
-	if expiry, err := time.Parse(time.RFC3339, e.ExpiresAt); err == nil {
+	expiry, err := time.Parse(time.RFC3339, e.ExpiresAt)
+	if err == nil {
 		add(f.req.name("bulk", "expire"), f.When(expiry))
 	} else if e.ExpiresAt != "" {
 		add(f.req.name("bulk", "expire"), f.req.t("Never"))

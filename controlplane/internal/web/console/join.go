@@ -14,13 +14,12 @@ func (r *request) setupPage() error {
 }
 
 func (r *request) setUp() error {
-	session, err := r.Accounts.SetUp(
-		r.ctx,
-		r.http.PathValue("token"),
-		strings.TrimSpace(r.form.Get("time_zone")),
-		r.credentials(),
-	)
-	return r.setSession(session, err, "/")
+	timeZone := strings.TrimSpace(r.form.Get("time_zone"))
+	session, err := r.Accounts.SetUp(r.ctx, r.http.PathValue("token"), timeZone, r.credentials())
+	if err != nil {
+		return err
+	}
+	return r.setSession(session, "/")
 }
 
 func (r *request) invitation() (accounts.InvitationDetails, error) {
@@ -31,30 +30,33 @@ func (r *request) invitation() (accounts.InvitationDetails, error) {
 }
 
 func (r *request) joinPage() error {
-	offer, err := r.invitation()
+	invitation, err := r.invitation()
 	if err != nil {
 		return err
 	}
-	offer.Token = r.http.PathValue("token")
-	return r.render("join", offer)
+	invitation.Token = r.http.PathValue("token")
+	return r.render("join", invitation)
 }
 
 func (r *request) join() error {
-	offer, err := r.invitation()
+	invitation, err := r.invitation()
 	if err != nil {
 		return err
 	}
-	session, err := r.Accounts.SignUp(r.ctx, offer, strings.TrimSpace(r.form.Get("name")), r.credentials())
-	return r.setSession(session, err, workspacePath(offer.Workspace.ID)+"/links")
+	session, err := r.Accounts.SignUp(r.ctx, invitation, strings.TrimSpace(r.form.Get("name")), r.credentials())
+	if err != nil {
+		return err
+	}
+	return r.setSession(session, workspacePath(invitation.Workspace.ID)+"/links")
 }
 
 func (r *request) acceptInvitation() error {
-	offer, err := r.invitation()
-	if err == nil {
-		err = r.Accounts.AcceptInvitation(r.ctx, r.actor, offer)
-	}
+	invitation, err := r.invitation()
 	if err != nil {
 		return err
 	}
-	return r.redirect(workspacePath(offer.Workspace.ID) + "/links")
+	if err := r.Accounts.AcceptInvitation(r.ctx, r.actor, invitation); err != nil {
+		return err
+	}
+	return r.redirect(workspacePath(invitation.Workspace.ID) + "/links")
 }

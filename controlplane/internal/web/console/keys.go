@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 
@@ -15,18 +14,27 @@ func (r *request) keysPage() error {
 		return err
 	}
 	slices.Reverse(keys)
+	defaults := url.Values{"scopes": {"links:read", "links:write", "stats:read"}}
 	return r.render("keys", struct {
 		Keys     []accounts.Key
 		Scopes   []string
 		Defaults url.Values
-	}{keys, r.actor.Scopes.Names(), url.Values{"scopes": {"links:read", "links:write", "stats:read"}}})
+	}{Keys: keys, Scopes: r.actor.Scopes.Names(), Defaults: defaults})
 }
 
 func (r *request) addKey() error {
 	form := r.reader(r.form)
-	fields := accounts.KeyFields{Name: form.Get("name"), Scopes: r.form["scopes"], ExpiresAt: form.rfc3339("expires_at")}
-	if form.err != nil || len(fields.Scopes) == 0 { // which would give it the usual ones
-		return cmp.Or[error](form.err, problem.Invalid("scopes", "nothing_chosen", "no scope is ticked"))
+	fields := accounts.KeyFields{
+		Name:      form.Get("name"),
+		Scopes:    r.form["scopes"],
+		ExpiresAt: form.rfc3339("expires_at"),
+	}
+	if form.err != nil {
+		return form.err
+	}
+	// A key without scopes would get the default scopes, which the user has not chosen.
+	if len(fields.Scopes) == 0 {
+		return problem.Invalid("scopes", "nothing_chosen", "no scope is ticked")
 	}
 	key, err := r.Accounts.AddKey(r.ctx, r.actor, fields)
 	if err != nil {

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/text/message/catalog"
 )
 
-// A language is the console in one of them. Its file has sentences by their English, and
-// names by their kind and value, as "state.active". English needs only the names, and
-// for a sentence that begins with a count its form for one.
+// A language holds the console's texts and templates in one language. Its file in languages/ has sentences, keyed by
+// their English text, and names, keyed by kind and value, as in "state.active". The English file needs only the names,
+// and the singular form of each sentence that begins with a count.
 type language struct {
 	code string
 	// Tag is for the lang attribute.
@@ -26,7 +26,7 @@ type language struct {
 	words   map[string]string
 	printer *message.Printer
 	regions display.Namer
-	// translations has the messages of the subjects.
+	// translations returns the translations of the domain packages' messages.
 	translations func() []translation
 	// pages has the templates, each parsed when it is first shown.
 	pages map[string]func() *template.Template
@@ -36,8 +36,8 @@ type languages struct{ english, chinese *language }
 
 func newLanguages(a assets) languages {
 	return languages{
-		newLanguage("en", tags.English, display.English, a),
-		newLanguage("zh", tags.SimplifiedChinese, display.SimplifiedChinese, a),
+		english: newLanguage("en", tags.English, display.English, a),
+		chinese: newLanguage("zh", tags.SimplifiedChinese, display.SimplifiedChinese, a),
 	}
 }
 
@@ -45,22 +45,25 @@ func newLanguage(code string, tag tags.Tag, names *display.Dictionary, a assets)
 	l := &language{code: code, Tag: tag, regions: names.Regions(), translations: loadTranslations(code)}
 	must(l, json.Unmarshal(must(files.ReadFile("languages/"+code+".json")), &l.words))
 	sentences := catalog.NewBuilder()
-	for english, own := range l.words {
+	for english, translated := range l.words {
 		if tag == tags.English && strings.HasPrefix(english, "%d") {
-			must(l, sentences.Set(tag, english, plural.Selectf(1, "%d", "=1", own, "other", english)))
+			must(l, sentences.Set(tag, english, plural.Selectf(1, "%d", "=1", translated, "other", english)))
 		} else {
-			must(l, sentences.SetString(tag, english, own))
+			must(l, sentences.SetString(tag, english, translated))
 		}
 	}
-	l.printer, l.pages = message.NewPrinter(tag, message.Catalog(sentences)), parsePages(l.funcs(a))
+	l.printer = message.NewPrinter(tag, message.Catalog(sentences))
+	l.pages = parsePages(l.funcs(a))
 	return l
 }
 
-// forRequest returns the language that a browser's user has chosen, or else the one that it wants more.
+// forRequest returns the language that the user has chosen, or else the one that the browser prefers.
 func (all languages) forRequest(r *http.Request) *language {
-	wanted, _, _ := tags.ParseAcceptLanguage(cmp.Or(cookie(r, languageCookie), r.Header.Get("Accept-Language"))) // or else it wants none
+	preference := cmp.Or(cookie(r, languageCookie), r.Header.Get("Accept-Language"))
+	wanted, _, _ := tags.ParseAcceptLanguage(preference) // A malformed header names no language.
 	for _, tag := range wanted {
-		switch base, _ := tag.Base(); base.String() {
+		base, _ := tag.Base()
+		switch base.String() {
 		case all.english.code:
 			return all.english
 		case all.chinese.code:
@@ -73,7 +76,7 @@ func (all languages) forRequest(r *http.Request) *language {
 // t translates a sentence, and fills it in as [fmt.Sprintf] does.
 func (l *language) t(english string, args ...any) string { return l.printer.Sprintf(english, args...) }
 
-// name returns what a value of a kind is called, or else the value.
+// name returns the translated name of a value of some kind. It returns the value itself if there is no name.
 func (l *language) name(kind string, value any) string {
 	text := fmt.Sprint(value)
 	return cmp.Or(l.words[kind+"."+text], text)
@@ -88,7 +91,7 @@ func (l *language) country(code string) string {
 	return l.name("value", code)
 }
 
-// format takes the name of a layout in the language's file.
+// format formats a time with one of the "layout." entries of the language's file.
 func (l *language) format(t time.Time, layout string) string {
 	return t.Format(l.words["layout."+layout])
 }

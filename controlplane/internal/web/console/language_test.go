@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// findInFiles returns the last group of each match in the files whose paths have a pattern.
+// findInFiles returns the last group of each match of pattern, in the files under root whose paths match paths.
 func findInFiles(t *testing.T, root, paths, pattern string) (all []string) {
 	tree := os.DirFS(root)
 	wanted := regexp.MustCompile(paths)
@@ -58,10 +58,10 @@ func TestChineseHasAllThatEnglishHasAndNoMore(t *testing.T) {
 func TestEveryAuditedActionAndEveryJobHasWords(t *testing.T) {
 	all := newLanguages(loadAssets())
 	const subjects = `^(controlplane|internal)/.*\.go$`
-	for _, job := range findInFiles(t, "../../../../..", subjects, `(?:Job\(|Who\{Name: |by: )"([^"]+)"`) {
+	for _, job := range findInFiles(t, "../../../..", subjects, `(?:Job\(|Who\{Name: |by: )"([^"]+)"`) {
 		assert.NotEmpty(t, all.chinese.words["job_name."+job], job)
 	}
-	for _, action := range findInFiles(t, "../../../../..", subjects, `Action(?::|\b[^=\n]*=)[^"\n]*"([a-z]+\.[a-z_]+)"`) {
+	for _, action := range findInFiles(t, "../../../..", subjects, `Action(?::|\b[^=\n]*=)[^"\n]*"([a-z]+\.[a-z_]+)"`) {
 		assert.Contains(t, slices.Collect(maps.Keys(all.english.words)), "action."+action)
 	}
 }
@@ -70,5 +70,6 @@ func TestEveryTemplateParsesAndLeavesStylesAndScriptsToTheirFiles(t *testing.T) 
 	for name, page := range newLanguages(loadAssets()).chinese.pages {
 		assert.NotNil(t, page().Lookup("content"), name)
 	}
-	assert.Equal(t, []string{"<script "}, findInFiles(t, "templates", `\.html$`, `<script.|<style|\sstyle=|\son[a-z]+=`))
+	inline := findInFiles(t, "templates", `\.html$`, `<script.|<style|\sstyle=|\son[a-z]+=`)
+	assert.Equal(t, []string{"<script "}, inline)
 }

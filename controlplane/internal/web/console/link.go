@@ -34,7 +34,8 @@ func (r *request) saveLink() error {
 	if err != nil {
 		return err
 	}
-	if !r.mayEdit(l) && r.form.Get("step") == "try" { // A browser does not send the fields that are disabled.
+	// A viewer's inputs are disabled, and a browser does not post disabled inputs, so the stored values are used.
+	if !r.mayEdit(l) && r.form.Get("step") == "try" {
 		maps.Copy(r.form, r.linkValues(l))
 		r.form.Set(beforeField, r.linkValues(l).Encode())
 	}
@@ -53,7 +54,8 @@ func (r *request) writeLink(notice string, op links.Op) error {
 	return r.finishWithReceipt(notice, receipt, err)
 }
 
-// disableLink returns the action that disables a link, as its owner does or as the abuse desk does.
+// disableLink returns the action that disables a link. If asAbuse is true it acts as a moderator, and the link's owner
+// cannot enable the link again.
 func disableLink(asAbuse bool) handler {
 	return func(r *request) error {
 		op := links.Op{ID: r.pathID(), Disabled: patch.Set(true), Abuse: &asAbuse, Reason: r.form.Get("reason")}
@@ -61,7 +63,7 @@ func disableLink(asAbuse bool) handler {
 	}
 }
 
-// disabledValues returns what a user must have seen of a disabled link before they enable it.
+// disabledValues returns the facts about a disabled link that a user must have seen before enabling it.
 func disabledValues(l links.Link) url.Values {
 	return valuesOf(map[string]any{"reason": l.DisabledReason, "locked": l.Locked})
 }
@@ -100,7 +102,7 @@ func (r *request) historyPage() error {
 		Link    links.Link
 		Entries []auditEntry
 		Next    string
-	}{l, r.auditEntries(entries), next})
+	}{Link: l, Entries: r.auditEntries(entries), Next: next})
 }
 
 func (r *request) undoEdit() error {

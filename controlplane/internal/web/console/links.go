@@ -20,10 +20,10 @@ const (
 	trendDays = 14
 )
 
-// filterNames is the parameters of the list that select links.
+// filterNames are the query parameters that filter the list of links.
 var filterNames = []string{"q", "tag", "state", "domain", "host", "creator", "created_from", "created_to", "broken"}
 
-// pick returns the values of some names, without the empty ones that a form sends.
+// pick returns the values of the given names, without the empty values that a form sends.
 func pick(values url.Values, names ...string) url.Values {
 	kept := url.Values{}
 	for _, name := range names {
@@ -36,7 +36,7 @@ func pick(values url.Values, names ...string) url.Values {
 
 type linkList struct {
 	Editor editor
-	// Made is the link that has just been made.
+	// Made is the link that the user has just created, or nil.
 	Made    *links.Link
 	Receipt receipts.Receipt
 	Rows    []linkRow
@@ -46,9 +46,9 @@ type linkList struct {
 	UnknownTag *unknownTag
 	// exportName is the parts of the name of an exported file.
 	exportName []string
-	// ShortURL is set if the search was for that one link.
+	// ShortURL is set if the search text was the short URL of a link.
 	ShortURL string
-	// OffersDemo is true for an installation that has no link at all.
+	// OffersDemo is true if the installation has no links, so that the page offers to create demo data.
 	OffersDemo bool
 }
 
@@ -57,7 +57,7 @@ type linkRow struct {
 	Trend plot
 }
 
-// Export returns the address of all the links that pass the filter, as a file.
+// Export returns the URL that downloads all links that match the filter.
 func (l linkList) Export(file string) string {
 	if l.ShortURL != "" {
 		return downloadURL("/"+file, url.Values{"short_url": {l.ShortURL}}, l.exportName...)
@@ -90,6 +90,7 @@ func (r *request) linksPage() (err error) {
 	return r.render("links", page)
 }
 
+// exportName has the parts of an exported file's name.
 func (r *request) exportName(filter url.Values) []string {
 	parts := []string{"links", r.workspace.Name}
 	for _, name := range filterNames {
@@ -98,7 +99,7 @@ func (r *request) exportName(filter url.Values) []string {
 	return append(parts, r.fileTimestamp())
 }
 
-// loadCreatedLink finds the link that has just been made, unless it has been deleted since.
+// loadCreatedLink loads the link that has just been created, unless it has been deleted since.
 func (r *request) loadCreatedLink(page *linkList) error {
 	if !r.query.Has("made") {
 		return nil
@@ -108,7 +109,8 @@ func (r *request) loadCreatedLink(page *linkList) error {
 		return err
 	}
 	page.Made = &found[0]
-	page.Receipt, err = r.Receipts.Get(r.ctx, page.Made.ID) // A link's id is the sequence that made it.
+	// A link's id is the sequence number of the change that created it.
+	page.Receipt, err = r.Receipts.Get(r.ctx, page.Made.ID)
 	return err
 }
 
@@ -127,13 +129,14 @@ func (r *request) loadRows(page *linkList) error {
 	}
 	trends, err := r.Stats.Trends(r.ctx, r.actor, found, trendDays)
 	for _, l := range found {
-		page.Rows = append(page.Rows, linkRow{l, sparkline(trends[l.ID])})
+		page.Rows = append(page.Rows, linkRow{Link: l, Trend: sparkline(trends[l.ID])})
 	}
 	page.Next = next
 	return err
 }
 
-// searchLinks takes a short link that is pasted into the box for that link, and not for words.
+// searchLinks lists the links that match the filter. A short URL in the search box finds that link, and is not searched
+// for as words.
 func (r *request) searchLinks(page *linkList, filter links.Filter, order links.Order) ([]links.Link, string, error) {
 	if strings.Index(filter.Text, "/") > 0 {
 		found, _, err := r.Links.List(r.ctx, r.actor, links.Filter{ShortURL: filter.Text}, order, "", 1)
@@ -157,20 +160,21 @@ func (r *request) createLink() error {
 	return r.redirectInWorkspace("/links?made=%d", made.Link.ID)
 }
 
-// idempotencyKey is the same for a form that is sent again unchanged, as after an answer that was lost.
+// idempotencyKey returns a key that stays the same when a form is posted again unchanged, as after a lost response.
 func (r *request) idempotencyKey() string {
 	if !r.form.Has("nonce") {
 		return ""
 	}
 	fields := maps.Clone(r.form)
-	delete(fields, "password") // A quick hash would give it away.
+	// The key is stored, and a password could be recovered from a fast hash.
+	delete(fields, "password")
 	return fmt.Sprintf("console %x", sha256.Sum256([]byte(fields.Encode())))
 }
 
 func (r *request) fillDemo() error {
-	filled, err := r.Demo.Fill(r.ctx, r.actor, false)
+	demo, err := r.Demo.Fill(r.ctx, r.actor, false)
 	if err != nil {
 		return err
 	}
-	return r.redirect(workspacePath(filled.WorkspaceID) + "/links")
+	return r.redirect(workspacePath(demo.WorkspaceID) + "/links")
 }

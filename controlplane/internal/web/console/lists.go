@@ -10,7 +10,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// maxEntries is how many of a list the page shows. Its search finds the rest.
+// maxEntries is how many entries of a list the page shows. The search finds the others.
 const maxEntries = 200
 
 func (r *request) listName() string {
@@ -31,10 +31,11 @@ func (r *request) listsPage() error {
 		List    string
 		Entries []policy.ListEntry
 		More    int
-	}{r.listName(), all[:min(len(all), maxEntries)], max(0, len(all)-maxEntries)})
+	}{List: r.listName(), Entries: all[:min(len(all), maxEntries)], More: max(0, len(all)-maxEntries)})
 }
 
-// entrySearch returns what finds the entries that have a text in any spelling, or that cover it if it is an address.
+// entrySearch returns a filter for list entries. It matches the entries that contain the text in their ASCII or Unicode
+// spelling and, if the text is an address, the entries that cover the address or lie below it.
 func entrySearch(text string) func(link.Pattern) bool {
 	text = link.Refang(text)
 	var covering []link.Pattern
@@ -62,15 +63,12 @@ func (r *request) addListEntries() error {
 }
 
 func (r *request) removeListEntries() error {
-	_, err := r.PolicyEditor.RemoveFromList(
-		r.ctx,
-		r.actor,
-		r.listName(),
-		policy.Listing{Patterns: r.query["pattern"], Reason: r.form.Get("reason")},
-	)
+	listing := policy.Listing{Patterns: r.query["pattern"], Reason: r.form.Get("reason")}
+	_, err := r.PolicyEditor.RemoveFromList(r.ctx, r.actor, r.listName(), listing)
 	return r.finishListEdit("removed", err)
 }
 
+// finishListEdit is [request.finish] for a list. It redirects to the list without any search.
 func (r *request) finishListEdit(notice string, err error) error {
 	if err != nil {
 		return err

@@ -2,8 +2,8 @@ package console
 
 import "github.com/edgelink/edgelink/controlplane/internal/analytics/stats"
 
-// liveData is the last half hour, which the page fetches again and again. Single clicks come
-// to its script as events.
+// liveData holds the statistics of the last half hour, which the page polls. The page's script receives individual
+// clicks as server-sent events.
 type liveData struct {
 	statsSubject
 	Report     stats.Report
@@ -12,29 +12,29 @@ type liveData struct {
 	Rising     []bar
 }
 
-// Panel returns the card of some dimensions.
-func (l liveData) Panel(dimensions ...string) panel { return panel{dimensions, l.Breakdowns} }
+// Panel returns a panel with a tab for each of the dimensions.
+func (l liveData) Panel(dimensions ...string) panel {
+	return panel{Dimensions: dimensions, Bars: l.Breakdowns}
+}
 
 func (r *request) livePage() (err error) {
 	var page liveData
 	if page.statsSubject, err = r.statsSubject(); err != nil {
 		return err
 	}
-	if page.Report, err = r.Stats.Report(
-		r.ctx,
-		r.actor,
-		stats.Query{Subject: page.Subject, Last: "30m"},
-		topLinks,
-	); err != nil {
+	query := stats.Query{Subject: page.Subject, Last: "30m"}
+	page.Report, err = r.Stats.Report(r.ctx, r.actor, query, topLinks)
+	if err != nil {
 		return err
 	}
-	page.Chart, page.Breakdowns = r.chart(page.Report, stats.Report{}), r.breakdowns(page.Report)
+	page.Chart = r.chart(page.Report, stats.Report{})
+	page.Breakdowns = r.breakdowns(page.Report)
 	if page.Link.ID == 0 {
 		rising, err := r.Stats.Rising(r.ctx, r.actor, page.Subject, topLinks)
-		page.Rising = linkBars(rising, page.Report.Clicks)
 		if err != nil {
 			return err
 		}
+		page.Rising = linkBars(rising, page.Report.Clicks)
 	}
 	return r.render("live", page)
 }

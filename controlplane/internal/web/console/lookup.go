@@ -16,9 +16,10 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// Of a lead's links, a link's siblings and its history, so many are shown.
+// briefLimit is how many links of a destination, sibling links, hosts and history entries the lookup page shows.
 const briefLimit = 5
 
+// lookupData is the data of the abuse desk's first page, which looks up the addresses in a complaint.
 type lookupData struct {
 	Text    string
 	Results []lookupResult
@@ -28,7 +29,8 @@ type lookupData struct {
 	HasMore bool
 }
 
-// A lookupResult has whole files for a short link, and a list for a destination.
+// A lookupResult is what was found for one address. It has Details for a short link, and Links for a destination that
+// many links lead to.
 type lookupResult struct {
 	takedown.AddressResult
 	Details []linkDetails
@@ -39,15 +41,17 @@ type linkDetails struct {
 	takedown.LinkHistory
 	Workspace accounts.Workspace
 	History   []auditEntry
-	// Hosts begins with the one that was looked up, if any was, which ByHost is about.
+	// Hosts are the hosts of the link's destinations. The host that was looked up, if any, comes first. ByHost is about
+	// the first host.
 	Hosts             []string
 	ByHost, ByCreator takedown.Siblings
 }
 
-// maxQueryBytes is how long a text to look up may be in the page's address, once it is encoded.
+// maxQueryBytes limits the URL-encoded length of the text that the page's URL carries.
 const maxQueryBytes = 1500
 
-// submitLookup leads to an address that the browser can come back to. Of a long complaint, that has only the addresses.
+// submitLookup redirects to a URL that contains the text to look up, so that the browser can return to the results. Of
+// a long complaint, the URL contains only the addresses.
 func (r *request) submitLookup() error {
 	text := r.form.Get("q")
 	if err := takedown.CheckComplaint(text); err != nil {
@@ -59,13 +63,14 @@ func (r *request) submitLookup() error {
 	found := takedown.AddressesIn(text)
 	var kept []string
 	size := 0
-	for _, one := range found[:min(len(found), takedown.MaxAddresses)] {
-		// The start of an address finds all the links that the whole does.
-		if len(one) > maxQueryBytes/3 {
-			one = truncateURL(one, maxQueryBytes/3)
+	for _, address := range found[:min(len(found), takedown.MaxAddresses)] {
+		// A prefix of an address finds all the links that the whole address finds.
+		if len(address) > maxQueryBytes/3 {
+			address = truncateURL(address, maxQueryBytes/3)
 		}
-		if size += len(url.QueryEscape(one)); size <= 4*maxQueryBytes {
-			kept = append(kept, one)
+		size += len(url.QueryEscape(address))
+		if size <= 4*maxQueryBytes {
+			kept = append(kept, address)
 		}
 	}
 	if len(kept) == 0 {
@@ -75,7 +80,7 @@ func (r *request) submitLookup() error {
 	return r.redirectInWorkspace("%s", buildURL("/abuse", query))
 }
 
-// truncateURL cuts an address at the last of its boundaries within some bytes.
+// truncateURL cuts an address at its last delimiter within the given number of bytes.
 func truncateURL(address string, bytes int) string {
 	if end := strings.LastIndexAny(address[:bytes], "/?&#;"); end > len("https://") {
 		return address[:end]
@@ -100,76 +105,79 @@ func (r *request) lookupPage() (err error) {
 }
 
 func (r *request) lookUp(page *lookupData) error {
-	found, skipped, err := r.Moderation.LookUpComplaint(
-		r.ctx,
-		r.actor,
-		page.Text,
-		takedown.LookupOptions{Limit: briefLimit, Quick: !r.query.Has("all")},
-	)
+	options := takedown.LookupOptions{Limit: briefLimit, Quick: !r.query.Has("all")}
+	found, skipped, err := r.Moderation.LookUpComplaint(r.ctx, r.actor, page.Text, options)
 	page.Skipped = skipped + r.reader(r.query).number("more")
 	if err != nil {
 		return err
 	}
-	for _, f := range found {
-		l := lookupResult{AddressResult: f}
-		for _, d := range f.Histories {
-			if f.Pattern != "" && (len(found) > 1 || f.Total > 1 || f.Partial) {
-				l.Links = append(l.Links, d.Link)
+	for _, address := range found {
+		result := lookupResult{AddressResult: address}
+		listOnly := address.Pattern != "" && (len(found) > 1 || address.Total > 1 || address.Partial)
+		for _, history := range address.Histories {
+			if listOnly {
+				result.Links = append(result.Links, history.Link)
 				continue
 			}
-			whole, err := r.linkDetails(d, f.Pattern)
+			details, err := r.linkDetails(history, address.Pattern)
 			if err != nil {
 				return err
 			}
-			l.Details = append(l.Details, whole)
+			result.Details = append(result.Details, details)
 		}
-		page.Results = append(page.Results, l)
+		page.Results = append(page.Results, result)
 	}
 	return nil
 }
 
-func (r *request) linkDetails(d takedown.LinkHistory, asked link.Pattern) (whole linkDetails, err error) {
-	whole.LinkHistory = d
-	whole.Hosts = d.Hosts()
-	if i := slices.Index(whole.Hosts, asked.Host()); i > 0 {
-		whole.Hosts[0], whole.Hosts[i] = whole.Hosts[i], whole.Hosts[0]
+// linkDetails is everything that a moderator is shown about one link.
+func (r *request) linkDetails(d takedown.LinkHistory, asked link.Pattern) (details linkDetails, err error) {
+	details.LinkHistory = d
+	details.Hosts = d.Hosts()
+	if i := slices.Index(details.Hosts, asked.Host()); i > 0 {
+		details.Hosts[0], details.Hosts[i] = details.Hosts[i], details.Hosts[0]
 	}
-	whole.Hosts = whole.Hosts[:min(len(whole.Hosts), briefLimit)]
-	if whole.Workspace, err = r.Accounts.Workspace(r.ctx, r.actor.In(d.Link.Workspace)); err != nil {
-		return whole, err
+	details.Hosts = details.Hosts[:min(len(details.Hosts), briefLimit)]
+	if details.Workspace, err = r.Accounts.Workspace(r.ctx, r.actor.In(d.Link.Workspace)); err != nil {
+		return details, err
 	}
 	history, _, err := r.Links.History(r.ctx, r.actor, d.Link.ID, "", briefLimit)
-	whole.History = r.auditEntries(history)
 	if err != nil {
-		return whole, err
+		return details, err
 	}
-	whole.ByHost, whole.ByCreator, err = r.Moderation.Siblings(r.ctx, r.actor, d.Link, cmp.Or(whole.Hosts...), briefLimit)
-	return whole, err
+	details.History = r.auditEntries(history)
+	host := cmp.Or(details.Hosts...)
+	details.ByHost, details.ByCreator, err = r.Moderation.Siblings(r.ctx, r.actor, d.Link, host, briefLimit)
+	return details, err
 }
 
-// A takedownPreview is what a takedown would hit, for its confirmation.
+// A takedownPreview says what a takedown would affect, for its confirmation dialog.
 type takedownPreview struct {
 	takedown.Preview
 	Warn bool
-	// Choices names the choices that it was found for.
+	// Choices encodes the options that the preview was made for.
 	Choices string
 }
 
-// takeDown stops many links only once the user has been shown how many, for the same choices.
+// takeDown starts a takedown. Unless the target is a single link, the user must first have seen a preview for the same
+// options.
 func (r *request) takeDown() error {
 	q := r.query
 	target := takedown.Target{
-		Host: q.Get("host"), Prefix: q.Get("prefix"), Subdomains: r.form.Has("subdomains"),
-		Party: abuse.Party{Link: q.Get("link"), Creator: q.Get("creator")},
+		Host:       q.Get("host"),
+		Prefix:     q.Get("prefix"),
+		Subdomains: r.form.Has("subdomains"),
+		Party:      abuse.Party{Link: q.Get("link"), Creator: q.Get("creator")},
 	}
 	t := takedown.Takedown{Target: target, Reason: r.form.Get("reason"), Warn: r.form.Has("warn")}
 	choices := fmt.Sprint("subdomains=", t.Subdomains)
 	if t.Link == "" && (r.form.Has("preview") || r.form.Get("previewed") != choices) {
 		found, err := r.Moderation.Preview(r.ctx, r.actor, t)
-		if err == nil {
-			r.outcome = takedownPreview{found, t.Warn, choices}
+		if err != nil {
+			return err
 		}
-		return err
+		r.outcome = takedownPreview{Preview: found, Warn: t.Warn, Choices: choices}
+		return nil
 	}
 	outcome, err := r.Moderation.TakeDown(r.ctx, r.actor, t)
 	if err != nil {
@@ -178,7 +186,7 @@ func (r *request) takeDown() error {
 	return r.redirectInWorkspace("/abuse/cases/%d", outcome.ID)
 }
 
-// SiblingCount returns how many siblings there are, in words.
+// SiblingCount returns the number of sibling links as a phrase.
 func (f *frame) SiblingCount(s takedown.Siblings) string {
 	if s.Capped {
 		return f.req.t("%d links and more", s.Count)

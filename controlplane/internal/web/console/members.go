@@ -1,10 +1,8 @@
 package console
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -13,22 +11,26 @@ import (
 
 func (r *request) membersPage() error {
 	members, err := r.Accounts.Members(r.ctx, r.actor)
-	invitations, invitationsErr := r.Accounts.Invitations(r.ctx, r.actor)
-	if err = cmp.Or(err, invitationsErr); err != nil {
+	if err != nil {
+		return err
+	}
+	invitations, err := r.Accounts.Invitations(r.ctx, r.actor)
+	if err != nil {
 		return err
 	}
 	return r.render("members", struct {
 		Members     []accounts.Member
 		Invitations []accounts.Invitation
-	}{members, invitations})
+	}{Members: members, Invitations: invitations})
 }
 
 func (r *request) invite() error {
-	i, err := r.Accounts.Invite(r.ctx, r.actor, r.form.Get("email"), r.form.Get("role"))
+	invitation, err := r.Accounts.Invite(r.ctx, r.actor, r.form.Get("email"), r.form.Get("role"))
 	if err != nil {
 		return err
 	}
-	return r.showSecret(secret{Kind: "invitation", Recipient: i.Email, Text: r.baseURL() + "/join/" + i.Token})
+	joinURL := r.baseURL() + "/join/" + invitation.Token
+	return r.showSecret(secret{Kind: "invitation", Recipient: invitation.Email, Text: joinURL})
 }
 
 func (r *request) revokeInvitation() error {
@@ -38,21 +40,21 @@ func (r *request) revokeInvitation() error {
 
 func memberValues(m accounts.Member) url.Values { return url.Values{"role": {m.Role}} }
 
-// setRole never adds a member, as it would one who has been removed since the page was shown.
+// setRole changes a member's role. It refuses a user who has been removed since the page was shown, whom SetMember
+// would add again.
 func (r *request) setRole() error {
 	stored := func() (url.Values, error) {
 		members, err := r.Accounts.Members(r.ctx, r.actor)
-		at := slices.IndexFunc(
-			members,
-			func(m accounts.Member) bool { return m.User == db.ParseID(r.query.Get("user")) },
-		)
-		if at < 0 {
-			return nil, cmp.Or[error](
-				err,
-				problem.New(http.StatusNotFound, "member_not_found", "this user is no longer a member"),
-			)
+		if err != nil {
+			return nil, err
 		}
-		return memberValues(members[at]), nil
+		id := db.ParseID(r.query.Get("user"))
+		for _, member := range members {
+			if member.User == id {
+				return memberValues(member), nil
+			}
+		}
+		return nil, problem.New(http.StatusNotFound, "member_not_found", "this user is no longer a member")
 	}
 	if _, err := r.mergeForm(stored); err != nil {
 		return err

@@ -12,19 +12,19 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A page may have been open for a long time. So a form that changes something carries the values that it was first
-// shown with, in the field "before", and its action compares them with the stored ones.
+// A page may have been open for a long time, so edits use optimistic concurrency control. A form posts the values that
+// it was first shown with in the field "before", and its action compares those values with the stored ones.
 
-// beforeField has a form's first values, URL-encoded.
+// beforeField is the hidden field that has the values that a form was first shown with, URL-encoded.
 const beforeField = "before"
 
-// A storedValues reads what a form is about, and returns the values that the form would be shown with now.
+// A storedValues function reads the resource that a form edits, and returns the values that the form would show now.
 type storedValues func() (url.Values, error)
 
-// editedFields has the names of the fields that the user has changed.
+// editedFields is the set of the fields that the user has changed.
 type editedFields map[string]bool
 
-// ifEdited returns a field of an edit, which is left out unless the user has changed it.
+// ifEdited returns a field of a patch. The field counts as given only if the user has changed it.
 func ifEdited[T any](e editedFields, name string, value T) patch.Field[T] {
 	return patch.Field[T]{Value: value, Given: e[name]}
 }
@@ -40,7 +40,8 @@ func (r *request) mergeForm(read storedValues) (editedFields, error) {
 	acknowledged := maps.Clone(stored)
 	var conflict error
 	for _, name := range namesIn(r.form, shown, stored) {
-		switch typed := r.form[name]; {
+		typed := r.form[name]
+		switch {
 		case name == beforeField:
 		case sameValues(typed, shown[name]):
 			delete(r.form, name)
@@ -51,7 +52,8 @@ func (r *request) mergeForm(read storedValues) (editedFields, error) {
 			edited[name] = true
 		case conflict == nil:
 			conflict = editConflict(name, strings.Join(stored[name], ", "))
-		default: // The next save is refused for this field, which the user has not been told of yet.
+		// The user is told of only one conflict at a time, so the next save must still be refused for this field.
+		default:
 			acknowledged[name] = shown[name]
 		}
 	}
@@ -59,7 +61,7 @@ func (r *request) mergeForm(read storedValues) (editedFields, error) {
 	return edited, conflict
 }
 
-// requireUnchanged refuses a form whose subject is no longer as the page showed it.
+// requireUnchanged refuses a form whose resource has changed since the page showed it.
 func (r *request) requireUnchanged(read storedValues) error {
 	shown, stored, err := r.shownAndStored(read)
 	if err != nil {
@@ -71,7 +73,8 @@ func (r *request) requireUnchanged(read storedValues) error {
 	return nil
 }
 
-// shownAndStored also has the visit's write refused if its subject changes after this reading.
+// shownAndStored returns the values that the form was shown with and the stored values. It also turns on the actor's
+// conflict check, so the request's write is refused if the resource changes after this read.
 func (r *request) shownAndStored(read storedValues) (shown, stored url.Values, err error) {
 	if r.actor, err = r.Accounts.WithConflictCheck(r.ctx, r.actor); err != nil {
 		return nil, nil, err
@@ -84,6 +87,7 @@ func (r *request) shownAndStored(read storedValues) (shown, stored url.Values, e
 	return shown, stored, nil
 }
 
+// shownValues returns the values that the posted form was first shown with.
 func (r *request) shownValues() url.Values {
 	shown, _ := url.ParseQuery(r.form.Get(beforeField)) // A value that cannot be read counts as changed.
 	return shown
@@ -100,6 +104,7 @@ func editConflict(field, stored string) error {
 	return p
 }
 
+// namesIn returns the sorted names of the fields of all the forms.
 func namesIn(forms ...url.Values) []string {
 	all := url.Values{}
 	for _, form := range forms {
@@ -108,11 +113,12 @@ func namesIn(forms ...url.Values) []string {
 	return slices.Sorted(maps.Keys(all))
 }
 
+// sameValues reports whether two fields have the same values, ignoring order, surrounding spaces and empty values.
 func sameValues(a, b []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(nonEmpty(a))), slices.Sorted(slices.Values(nonEmpty(b))))
 }
 
-// refuseNameInUse keeps a form that adds something from replacing another of its name, unless "replace" is ticked.
+// refuseNameInUse keeps a form that adds a resource from replacing one of the same name, unless "replace" is ticked.
 func (r *request) refuseNameInUse(isInUse func(name string) (bool, error)) (err error) {
 	if r.form.Has("replace") {
 		return nil

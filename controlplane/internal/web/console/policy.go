@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
@@ -40,12 +39,13 @@ func (r *request) policyPage() error {
 	return r.render("policy", struct {
 		Values    url.Values
 		PublicURL string
-	}{values, r.baseURL() + "/shorten"})
+	}{Values: values, PublicURL: r.baseURL() + "/shorten"})
 }
 
-func (r *formReader) moderationState(name string) (h link.ModerationState) {
-	_ = h.UnmarshalText([]byte(r.Get(name))) // It never fails, and the policy refuses an unknown hold.
-	return h
+func (r *formReader) moderationState(name string) (state link.ModerationState) {
+	// UnmarshalText never fails. The policy's validation refuses an unknown state.
+	_ = state.UnmarshalText([]byte(r.Get(name)))
+	return state
 }
 
 func (r *request) savePolicy() error {
@@ -54,12 +54,10 @@ func (r *request) savePolicy() error {
 	}
 	form := r.reader(r.form)
 	p := policy.Policy{
-		AllowListOnly:    form.Has("allow_list_only"),
-		RefuseShorteners: form.Has("refuse_shorteners"),
-		ReviewNewHosts:   form.Has("review_new_hosts"),
-		Keywords: append(
-			[]string{},
-			form.lines("keywords")...),
+		AllowListOnly:      form.Has("allow_list_only"),
+		RefuseShorteners:   form.Has("refuse_shorteners"),
+		ReviewNewHosts:     form.Has("review_new_hosts"),
+		Keywords:           append([]string{}, form.lines("keywords")...),
 		AnonymousWorkspace: form.Get("anonymous_workspace"),
 		PublicWorkspace:    form.Get("public_workspace"),
 		KeyRate:            form.number("key_rate"),
@@ -73,8 +71,14 @@ func (r *request) savePolicy() error {
 		TrafficAction:      form.moderationState("traffic_action"),
 		Reason:             form.Get("reason"),
 	}
+	if form.err != nil {
+		return form.err
+	}
+	if err := validateSchema(p); err != nil {
+		return err
+	}
 	var edit patch.Merge[policy.Policy]
-	if err := cmp.Or(form.err, validateSchema(p), edit.UnmarshalJSON(plainjson.Encode(p))); err != nil {
+	if err := edit.UnmarshalJSON(plainjson.Encode(p)); err != nil {
 		return err
 	}
 	_, err := r.PolicyEditor.EditPolicy(r.ctx, r.actor, edit)

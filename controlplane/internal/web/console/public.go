@@ -11,7 +11,8 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-// publicActor makes the visitor the actor of the public page, if there is one.
+// publicActor returns the anonymous actor of the public shortening page. It returns errNoPage if that page is turned
+// off.
 func (r *request) publicActor() (accounts.Actor, error) {
 	actor, open, err := r.Enforcer.Public(r.ctx)
 	actor.From = r.client()
@@ -27,7 +28,8 @@ func (r *request) publicPage() error {
 	}
 	var page struct {
 		Challenge string
-		// Made is the short URL in the page's address. It is not looked up, so the page tells nothing about any link.
+		// Made is the short URL of the code in the page's query. The code is not looked up, so the page reveals nothing
+		// about any link.
 		Made string
 	}
 	code := r.query.Get("made")
@@ -51,12 +53,8 @@ func (r *request) shortenPublicly() error {
 	if err := r.Captcha.Check(r.ctx, actor.From, r.form.Get("challenge"), r.form.Get("captcha")); err != nil {
 		return err
 	}
-	made, _, err := r.Links.WriteOne(
-		r.ctx,
-		actor,
-		"",
-		links.Op{Fields: links.Fields{URL: patch.Set(r.form.Get("url"))}},
-	)
+	op := links.Op{Fields: links.Fields{URL: patch.Set(r.form.Get("url"))}}
+	made, _, err := r.Links.WriteOne(r.ctx, actor, "", op)
 	if err != nil {
 		return err
 	}
@@ -64,25 +62,26 @@ func (r *request) shortenPublicly() error {
 	return r.redirect(buildURL("/shorten", valuesOf(map[string]any{"made": made.Link.Code, "review": inReview})))
 }
 
-// serveCaptcha serves one as ID.png or ID.wav.
+// serveCaptcha serves a CAPTCHA challenge as ID.png or ID.wav.
 func (r *request) serveCaptcha() error {
 	actor, err := r.publicActor()
 	if err != nil {
 		return err
 	}
-	var drawn io.WriterTo
+	var media io.WriterTo
 	id, extension, _ := strings.Cut(r.http.PathValue("file"), ".")
 	mediaType := "image/png"
 	if extension == "wav" {
 		mediaType = "audio/wav"
-		drawn, err = r.Captcha.Sound(r.ctx, actor.From, id, r.code)
+		media, err = r.Captcha.Sound(r.ctx, actor.From, id, r.code)
 	} else {
-		drawn, err = r.Captcha.Picture(r.ctx, actor.From, id)
+		media, err = r.Captcha.Picture(r.ctx, actor.From, id)
 	}
 	if err != nil {
 		return err
 	}
 	r.writer.Header().Set("Content-Type", mediaType)
-	_, _ = drawn.WriteTo(r.writer) // a visitor who has left is no error
+	// A write fails only if the browser has disconnected, which is not an error of the console.
+	_, _ = media.WriteTo(r.writer)
 	return nil
 }

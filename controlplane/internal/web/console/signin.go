@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
@@ -12,24 +11,31 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// authenticate finds the actor of the browser's session, who stays zero if it has none.
+// authenticate sets the actor from the browser's session cookie. Without a valid session the actor stays zero.
 func (r *request) authenticate(workspace string) (signedIn bool, _ error) {
 	actor, err := r.Accounts.Authenticate(r.ctx, signin.SessionToken(r.http), workspace)
-	if p, refused := errors.AsType[*problem.Problem](err); refused && p.Status == http.StatusUnauthorized ||
-		err == nil && actor.SessionID() == 0 {
+	p, isProblem := errors.AsType[*problem.Problem](err)
+	if isProblem && p.Status == http.StatusUnauthorized {
 		return false, nil
 	}
-	r.actor, r.actor.From = actor, r.client()
+	// An API key in the cookie is not a session.
+	if err == nil && actor.SessionID() == 0 {
+		return false, nil
+	}
+	r.actor = actor
+	r.actor.From = r.client()
 	return err == nil, err
 }
 
-// enterWorkspace comes before each page of a workspace.
+// enterWorkspace runs before each page of a workspace. It authenticates the user and loads the workspace, or else asks
+// the user to sign in.
 func (r *request) enterWorkspace() error {
 	signedIn, err := r.authenticate(r.http.PathValue("workspace"))
 	if err != nil {
 		return err
 	}
-	if !signedIn && r.isSwap() { // The script keeps the page, with what has been typed into it.
+	// The script gets a status and no redirect, so that it can keep the page and what the user has typed.
+	if !signedIn && r.isSwap() {
 		r.responded = true
 		r.writer.WriteHeader(http.StatusUnauthorized)
 		return nil
@@ -40,14 +46,15 @@ func (r *request) enterWorkspace() error {
 	if r.workspace, err = r.Accounts.Workspace(r.ctx, r.actor); err != nil {
 		return err
 	}
-	if id := strconv.FormatInt(r.workspace.ID, 10); id != cookie(r.http, workspaceCookie) && !r.isSwap() {
+	id := strconv.FormatInt(r.workspace.ID, 10)
+	if id != cookie(r.http, workspaceCookie) && !r.isSwap() {
 		r.setCookie(workspaceCookie, id, year)
 	}
 	r.zone, err = link.ParseZone(r.workspace.TimeZone)
 	return err
 }
 
-// home leads to the workspace that was last worked in.
+// home redirects to the workspace that the user last worked in.
 func (r *request) home() error {
 	signedIn, err := r.authenticate(cookie(r.http, workspaceCookie))
 	if problem.Code(err) == "workspace_not_found" {
@@ -68,11 +75,14 @@ func (r *request) home() error {
 
 func (r *request) signInPage() error {
 	needsSetup, err := r.Accounts.NeedsSetup(r.ctx)
-	_, public, publicErr := r.Enforcer.Public(r.ctx)
-	if err = cmp.Or(err, publicErr); err != nil {
+	if err != nil {
 		return err
 	}
-	return r.render("sign-in", struct{ NeedsSetup, Public bool }{needsSetup, public})
+	_, public, err := r.Enforcer.Public(r.ctx)
+	if err != nil {
+		return err
+	}
+	return r.render("sign-in", struct{ NeedsSetup, Public bool }{NeedsSetup: needsSetup, Public: public})
 }
 
 func (r *request) credentials() accounts.SignIn {
@@ -86,22 +96,27 @@ func (r *request) credentials() accounts.SignIn {
 
 func (r *request) signIn() error {
 	session, err := r.Accounts.SignIn(r.ctx, r.credentials())
-	return r.setSession(session, err, localURL(r.query.Get("next")))
-}
-
-// setSession gives the browser its session, unless there is an error in its place.
-func (r *request) setSession(session accounts.Session, err error, next string) error {
 	if err != nil {
 		return err
 	}
+	return r.setSession(session, localURL(r.query.Get("next")))
+}
+
+// setSession stores a session in the browser's cookie, and redirects to next. A zero session signs the browser out.
+func (r *request) setSession(session accounts.Session, next string) error {
 	signin.SetCookie(r.writer, session, r.Secure)
 	return r.redirect(next)
 }
 
 func (r *request) signOut() error {
 	signedIn, err := r.authenticate("")
-	if signedIn {
-		_, err = r.Accounts.EndSession(r.ctx, r.actor, "", "current")
+	if err != nil {
+		return err
 	}
-	return r.setSession(accounts.Session{}, err, "/sign-in")
+	if signedIn {
+		if _, err := r.Accounts.EndSession(r.ctx, r.actor, "", "current"); err != nil {
+			return err
+		}
+	}
+	return r.setSession(accounts.Session{}, "/sign-in")
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// split reads weights, or else percentages. Rows without a percentage share what the others leave.
+// split reads the rows of a split. The numbers are weights, unless any of them has a percent sign. Rows without a
+// percentage share the remainder equally.
 func (r *formReader) split() (split []link.Variant) {
 	rows := r.Values["split"]
 	inPercent := slices.ContainsFunc(rows, func(row string) bool { return strings.HasSuffix(r.weightText(row), "%") })
@@ -35,7 +36,8 @@ func (r *formReader) split() (split []link.Variant) {
 
 func (r *formReader) weightText(row string) string { return width.Fold.String(r.text(row + ".weight")) }
 
-// percentages returns whole percents as they are, and otherwise hundredths of a percent.
+// percentages returns the rows' weights: in percent if all are whole percentages, and otherwise in hundredths of a
+// percent.
 func (r *formReader) percentages(rows []string) []int {
 	const whole, tolerance = 10_000, 100
 	weights := make([]int, len(rows))
@@ -48,7 +50,8 @@ func (r *formReader) percentages(rows []string) []int {
 			continue
 		}
 		percent, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
-		if isPercentage := err == nil && percent >= 0 && percent <= 100; !isPercentage {
+		isPercentage := err == nil && percent >= 0 && percent <= 100
+		if !isPercentage {
 			r.fail(problem.Invalid(row+".weight", "number_invalid", "%.40q is not a percentage", r.Get(row+".weight")))
 			return nil
 		}
@@ -56,14 +59,8 @@ func (r *formReader) percentages(rows []string) []int {
 		left -= weights[i]
 	}
 	if left < -tolerance || left > tolerance && len(empty) == 0 {
-		r.fail(
-			problem.Invalid(
-				"split",
-				"split_invalid",
-				"the percentages add up to %v, and not to 100",
-				float64(whole-left)/100,
-			),
-		)
+		sum := float64(whole-left) / 100
+		r.fail(problem.Invalid("split", "split_invalid", "the percentages add up to %v, and not to 100", sum))
 	}
 	for _, i := range empty {
 		weights[i] = max(0, left) / len(empty)
@@ -76,7 +73,7 @@ func (r *formReader) percentages(rows []string) []int {
 	return weights
 }
 
-// SplitShare returns the share of the visitors that a row of the form's split gets, or "" if its weights are at fault.
+// SplitShare returns the percentage of visitors that a row of the split gets, or "" if the weights are invalid.
 func (f *form) SplitShare(index int) string {
 	r := f.frame.req.reader(f.shown())
 	split := r.split()
@@ -93,10 +90,10 @@ func totalWeight(split []link.Variant) (total int) {
 	return total
 }
 
-// A destination is one that the visitors who meet no rule get. Share is empty unless the link has a split.
+// A destination is a URL for the visitors who meet no rule. Share is empty unless the link has a split.
 type destination struct{ URL, Share string }
 
-// destinationsOf returns those that visitors can get, the most likely first.
+// destinationsOf returns the destinations that a link's visitors can get, the most likely first.
 func destinationsOf(l links.Link) (all []destination) {
 	if len(l.Split) == 0 {
 		return []destination{{URL: l.URL}}
@@ -105,7 +102,7 @@ func destinationsOf(l links.Link) (all []destination) {
 	slices.SortStableFunc(split, func(a, b link.Variant) int { return cmp.Compare(b.Weight, a.Weight) })
 	for _, variant := range split {
 		if variant.Weight > 0 {
-			all = append(all, destination{variant.URL, formatPercent(variant.Weight, totalWeight(split))})
+			all = append(all, destination{URL: variant.URL, Share: formatPercent(variant.Weight, totalWeight(split))})
 		}
 	}
 	return all

@@ -11,14 +11,15 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// ssoStateLifetime is how long a user has at the identity provider.
+// ssoStateLifetime is how long a user may take to sign in at the identity provider.
 const ssoStateLifetime = 15 * time.Minute
 
-// A ssoState is a sign-in at the identity provider, and what it is for.
+// An ssoState is encoded in a cookie while the user signs in at the identity provider. It says what the sign-in is for.
 type ssoState struct {
 	sso.Attempt
 	Next, Invitation string
-	// Connect is the id of the session whose user wants the identity. No other site knows it.
+	// Connect is the id of the session whose user wants to connect the identity to their account. No other site knows
+	// the id, so no other site can start a connection.
 	Connect int64
 }
 
@@ -30,8 +31,13 @@ func (r *request) startSSO() error {
 	if err != nil {
 		return err
 	}
-	j := ssoState{attempt, localURL(r.query.Get("next")), r.query.Get("invitation"), db.ParseID(r.query.Get("connect"))}
-	r.setCookie(ssoCookie, base64.RawURLEncoding.EncodeToString(plainjson.Encode(j)), ssoStateLifetime)
+	state := ssoState{
+		Attempt:    attempt,
+		Next:       localURL(r.query.Get("next")),
+		Invitation: r.query.Get("invitation"),
+		Connect:    db.ParseID(r.query.Get("connect")),
+	}
+	r.setCookie(ssoCookie, base64.RawURLEncoding.EncodeToString(plainjson.Encode(state)), ssoStateLifetime)
 	return r.redirect(to)
 }
 
@@ -39,27 +45,31 @@ func (r *request) finishSSO() error {
 	if r.SSO == nil {
 		return errNoPage
 	}
-	var j ssoState
-	kept, _ := base64.RawURLEncoding.DecodeString(r.takeCookie(ssoCookie))
-	_ = json.Unmarshal(kept, &j) // without its attempt, the sign-in fails
-	identity, err := r.SSO.Finish(r.ctx, j.Attempt, r.query)
+	var state ssoState
+	encoded, _ := base64.RawURLEncoding.DecodeString(r.takeCookie(ssoCookie))
+	// A missing or malformed cookie leaves the attempt empty, and the sign-in then fails.
+	_ = json.Unmarshal(encoded, &state)
+	identity, err := r.SSO.Finish(r.ctx, state.Attempt, r.query)
 	if err != nil {
 		return err
 	}
 	if _, err := r.authenticate(""); err != nil {
 		return err
 	}
-	arrival := accounts.IdentitySignIn{Identity: identity, UserAgent: r.http.UserAgent()}
-	if r.actor.SessionID() == j.Connect {
-		arrival.Actor = r.actor
+	signIn := accounts.IdentitySignIn{Identity: identity, UserAgent: r.http.UserAgent()}
+	if r.actor.SessionID() == state.Connect {
+		signIn.Actor = r.actor
 	}
-	if j.Invitation != "" {
-		offer, err := r.Accounts.FindInvitation(r.ctx, j.Invitation)
-		arrival.Invitation = &offer
+	if state.Invitation != "" {
+		invitation, err := r.Accounts.FindInvitation(r.ctx, state.Invitation)
 		if err != nil {
 			return err
 		}
+		signIn.Invitation = &invitation
 	}
-	session, err := r.Accounts.SignInWithIdentity(r.ctx, arrival)
-	return r.setSession(session, err, localURL(j.Next))
+	session, err := r.Accounts.SignInWithIdentity(r.ctx, signIn)
+	if err != nil {
+		return err
+	}
+	return r.setSession(session, localURL(state.Next))
 }

@@ -12,19 +12,22 @@ import (
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
-// A standingRow is one row of the page.
+// A standingRow is one row of the page of standings and quotas.
 type standingRow struct {
 	policy.Standing
 	Kind   string
 	Values url.Values
-	// Links is how many a workspace with a quota has.
+	// Links is the number of links of a workspace that has a quota.
 	Links int64
 }
 
-// standingValues leaves out the rate and the quotas for a moderator, whose form lacks them.
+// standingValues returns the form's values. A moderator's form has no rate and no quotas, so those values are left out.
 func (r *request) standingValues(t policy.Terms) url.Values {
 	values := valuesOf(map[string]any{
-		"exempt": t.Exempt, "rate": t.Rate, "max_links": t.MaxLinks, "max_links_per_day": t.MaxLinksPerDay,
+		"exempt":            t.Exempt,
+		"rate":              t.Rate,
+		"max_links":         t.MaxLinks,
+		"max_links_per_day": t.MaxLinksPerDay,
 	})
 	if t.Trusted != nil {
 		values.Set("trusted", strconv.FormatBool(*t.Trusted))
@@ -51,15 +54,16 @@ func (r *request) standingsPage() error {
 	var rows []standingRow
 	for _, s := range all[:min(len(all), pageSize)] {
 		kind, _, _ := strings.Cut(s.Subject, "/")
-		rows = append(rows, standingRow{s, kind, r.standingValues(s.Terms), use[s.Subject]})
+		row := standingRow{Standing: s, Kind: kind, Values: r.standingValues(s.Terms), Links: use[s.Subject]}
+		rows = append(rows, row)
 	}
 	return r.render("standings", struct {
 		Standings []standingRow
 		More      int
-	}{rows, len(all) - len(rows)})
+	}{Standings: rows, More: len(all) - len(rows)})
 }
 
-// addStanding leaves alone the terms that are left empty, in case the party has a standing already.
+// addStanding saves only the terms that are filled in, because the party may have a standing already.
 func (r *request) addStanding() error {
 	typed := editedFields{}
 	for name := range r.form {
@@ -83,16 +87,24 @@ func (r *request) editStanding() error {
 
 func (r *request) terms(subject string) (policy.Terms, error) {
 	all, err := r.PolicyEditor.Standings(r.ctx, r.actor)
-	if at := slices.IndexFunc(all, func(s policy.Standing) bool { return s.Subject == subject }); at >= 0 {
-		return all[at].Terms, nil
+	if err != nil {
+		return policy.Terms{}, err
 	}
-	return policy.Terms{}, err
+	for _, standing := range all {
+		if standing.Subject == subject {
+			return standing.Terms, nil
+		}
+	}
+	return policy.Terms{}, nil
 }
 
 func (r *request) saveTerms(kind, name string, edited editedFields) error {
 	form := r.reader(r.form)
 	party := map[string]abuse.Party{
-		"workspace": {Workspace: name}, "creator": {Creator: name}, "key": {Key: name}, "link": {Link: name},
+		"workspace": {Workspace: name},
+		"creator":   {Creator: name},
+		"key":       {Key: name},
+		"link":      {Link: name},
 	}
 	edit := policy.StandingEdit{
 		Party:          party[kind],
@@ -102,7 +114,8 @@ func (r *request) saveTerms(kind, name string, edited editedFields) error {
 		MaxLinksPerDay: ifEdited(edited, "max_links_per_day", int64(form.number("max_links_per_day"))),
 		Reason:         form.Get("reason"),
 	}
-	if trusted := form.Get("trusted"); edited["trusted"] {
+	if edited["trusted"] {
+		trusted := form.Get("trusted")
 		edit.Trusted = patch.Field[bool]{Value: trusted == "true", Given: true, Null: trusted == ""}
 	}
 	if form.err != nil {

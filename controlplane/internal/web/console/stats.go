@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// A breakdown has up to maxBars, of which the first are in sight.
+	// maxBars limits the bars of a breakdown, of which only the first are visible without scrolling.
 	maxBars  = 50
 	topLinks = 10
-	// A longer time is drawn by the month.
+	// maxDays is the longest range that is charted by day. A longer range is charted by month.
 	maxDays = 200
 )
 
-// A statsSubject is what a page of statistics is about.
+// A statsSubject is the set of links that a statistics page is about.
 type statsSubject struct {
 	clicks.Subject
-	// Link is zero for many.
+	// Link is zero unless the page is about a single link.
 	Link links.Link
 	// UnknownTag is set if no link has one of the tags.
 	UnknownTag *unknownTag
@@ -43,10 +43,10 @@ func (r *request) statsSubject() (s statsSubject, err error) {
 	return s, err
 }
 
-// Tag returns the tags as a title has them.
+// Tag returns the tags joined for a page title.
 func (s statsSubject) Tag() string { return strings.Join(s.Tags, " + ") }
 
-// API returns the address of a route that takes the subject in its query.
+// API returns the URL of an API route, with the subject in its query.
 func (s statsSubject) API(path string) string { return buildURL("/api"+path, s.query()) }
 
 func (s statsSubject) query() url.Values {
@@ -57,31 +57,31 @@ type statsData struct {
 	statsSubject
 	Range  string
 	Report stats.Report
-	// Before is nil where there is nothing to compare with.
+	// Before is the report of the previous period, or nil if there is nothing to compare with.
 	Before     *stats.Report
 	Chart      chart
 	Top        []bar
 	Breakdowns map[string][]bar
 	Targets    []target
-	// Export and ExportClicks are the paths of the report, and of its single clicks, as files.
+	// Export and ExportClicks are the download paths of the report and of its individual clicks.
 	Export, ExportClicks string
 }
 
-// A comparison is how a total compares with the one before.
+// A comparison says how much a total differs from that of the previous period.
 type comparison struct {
 	Text string
 	Up   bool
 }
 
-// Change returns nil where there is nothing to compare with.
+// Change compares a total with that of the previous period. It returns nil if the previous total is zero.
 func (statsData) Change(now, before int64) *comparison {
 	if before == 0 {
 		return nil
 	}
-	return &comparison{formatPercent(max(now-before, before-now), before), now >= before}
+	return &comparison{Text: formatPercent(max(now-before, before-now), before), Up: now >= before}
 }
 
-// statsQuery returns what the page's query asks, and the name of its range.
+// statsQuery returns the statistics query that the page's parameters ask for, and the name of its range.
 func (r *request) statsQuery(about clicks.Subject) (stats.Query, string) {
 	q := stats.Query{
 		Subject:  about,
@@ -91,12 +91,14 @@ func (r *request) statsQuery(about clicks.Subject) (stats.Query, string) {
 		MaxDays:  maxDays,
 	}
 	if q.From+q.To == "" {
-		if q.Last = cmp.Or(r.query.Get("range"), "30d"); q.Last == "all" {
+		q.Last = cmp.Or(r.query.Get("range"), "30d")
+		if q.Last == "all" {
 			return stats.Query{Subject: about, MaxDays: maxDays}, q.Last
 		}
 		return stats.Query{Subject: about, Last: q.Last}, q.Last
 	}
-	from, _, _ := rollup.ParseTime("from", q.From, r.zone) // the report says what is wrong
+	// An invalid time is ignored here, because the report validates it again and returns the error.
+	from, _, _ := rollup.ParseTime("from", q.From, r.zone)
 	_, to, err := rollup.ParseTime("to", q.To, r.zone)
 	if err != nil {
 		to = time.Now()
@@ -107,18 +109,18 @@ func (r *request) statsQuery(about clicks.Subject) (stats.Query, string) {
 	return q, "custom"
 }
 
-// overview goes by the day where hours are no longer kept.
+// overview returns the report and the top links. It falls back to days if the hourly rollups of the range have expired.
 func (r *request) overview(q stats.Query) (stats.Report, []stats.RankedLink, error) {
 	top := topLinks
 	if q.Link != 0 {
 		top = 0
 	}
-	report, standings, err := r.Stats.Overview(r.ctx, r.actor, q, maxBars, top)
+	report, ranked, err := r.Stats.Overview(r.ctx, r.actor, q, maxBars, top)
 	if q.Interval == rollup.ByHour && problem.Code(err) == "interval_too_fine" {
 		q.Interval = rollup.ByDay
 		return r.overview(q)
 	}
-	return report, standings, err
+	return report, ranked, err
 }
 
 func (r *request) statsPage() (err error) {
@@ -134,24 +136,28 @@ func (r *request) statsPage() (err error) {
 	return r.render("stats", page)
 }
 
-func (r *request) loadStats(page *statsData) (err error) {
-	var (
-		q   stats.Query
-		top []stats.RankedLink
-	)
-	q, page.Range = r.statsQuery(page.Subject)
-	if page.Report, top, err = r.overview(q); err != nil {
+func (r *request) loadStats(page *statsData) error {
+	q, rangeName := r.statsQuery(page.Subject)
+	page.Range = rangeName
+	report, top, err := r.overview(q)
+	page.Report = report
+	if err != nil {
 		return err
 	}
 	var before stats.Report
 	if q.From+q.Last != "" && r.query.Get("compare") != "off" {
-		if before, err = r.Stats.Report(r.ctx, r.actor, q.PreviousPeriod(page.Report, time.Now()), 1); err == nil {
-			page.Before = &before
-		} else if problem.Code(err) == "" { // and not only a time that is no longer kept so finely
+		before, err = r.Stats.Report(r.ctx, r.actor, q.PreviousPeriod(page.Report, time.Now()), 1)
+		// An error with a code means that the previous period is no longer kept at this interval. The page then
+		// shows no comparison.
+		if err != nil && problem.Code(err) == "" {
 			return err
 		}
+		if err == nil {
+			page.Before = &before
+		}
 	}
-	page.Chart, page.Breakdowns = r.chart(page.Report, before), r.breakdowns(page.Report)
+	page.Chart = r.chart(page.Report, before)
+	page.Breakdowns = r.breakdowns(page.Report)
 	if page.Link.ID != 0 {
 		page.Targets = targets(page.Link, page.Breakdowns["target"])
 	}
@@ -170,8 +176,13 @@ func (r *request) addExports(page *statsData, q stats.Query) {
 		route = fmt.Sprintf("/links/%d/stats.csv", page.Link.ID)
 	}
 	asked := valuesOf(map[string]any{
-		"tag": []string(q.Tags), "domain": q.Domain,
-		"from": q.From, "to": q.To, "last": q.Last, "interval": report.Interval,
+		"tag":    []string(q.Tags),
+		"domain": q.Domain,
+		"from":   q.From,
+		"to":     q.To,
+		"last":   q.Last,
+		// The report's interval is used, because it may be coarser than the one that the query asked for.
+		"interval": report.Interval,
 	})
 	page.Export = downloadURL(route, asked, "statistics", about, first, last)
 	span := []any{"since", report.From.Format(time.RFC3339), "until", report.To.Format(time.RFC3339)}
@@ -196,7 +207,7 @@ func (f *frame) Period(r stats.Report) string {
 	return from + " – " + to
 }
 
-// A panel is breakdowns that share a card.
+// A panel is a card with a tab for each of several breakdowns.
 type panel struct {
 	Dimensions []string
 	Bars       map[string][]bar

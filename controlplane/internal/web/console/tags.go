@@ -1,15 +1,15 @@
 package console
 
-// suggestedTags is how many tags are offered in place of one that no link has.
+// suggestedTags is how many similar tags are suggested for a tag that no link has.
 const suggestedTags = 8
 
-// An unknownTag is one that was asked for and that no link has, with the workspace's tags that are most like it.
+// An unknownTag is a tag in the query that no link has, with the most similar tags of the workspace.
 type unknownTag struct {
 	Name    string
 	Similar []string
 }
 
-// findUnknownTag returns nil if links have all the tags of the page's query.
+// findUnknownTag returns the first tag in the page's query that no link has, or nil if there is none.
 func (r *request) findUnknownTag() (*unknownTag, error) {
 	for _, tag := range nonEmpty(r.query["tag"]) {
 		known, err := r.Links.HasTag(r.ctx, r.actor, tag)
@@ -18,13 +18,13 @@ func (r *request) findUnknownTag() (*unknownTag, error) {
 		}
 		if !known {
 			similar, err := r.Links.TagsLike(r.ctx, r.actor, tag, suggestedTags)
-			return &unknownTag{tag, similar}, err
+			return &unknownTag{Name: tag, Similar: similar}, err
 		}
 	}
 	return nil, nil
 }
 
-// URLReplacingTag returns the address of the page with one of its tags replaced.
+// URLReplacingTag returns the page's URL with one of its tags replaced.
 func (f *frame) URLReplacingTag(old, replacement string) string {
 	tags := f.QueryValues("tag")
 	for i, tag := range tags {

@@ -18,7 +18,8 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// parsePages gives each page's template the parts, which all share.
+// parsePages returns a function for each page, which on first use parses the page's template together with the shared
+// partial templates.
 func parsePages(funcs template.FuncMap) map[string]func() *template.Template {
 	pages := map[string]func() *template.Template{}
 	for _, file := range must(fs.Glob(files, "templates/*.html")) {
@@ -29,6 +30,7 @@ func parsePages(funcs template.FuncMap) map[string]func() *template.Template {
 	return pages
 }
 
+// funcs returns the functions that templates can call, in this language.
 func (l *language) funcs(a assets) template.FuncMap {
 	return template.FuncMap{
 		"t":              l.t,
@@ -62,12 +64,12 @@ func (l *language) funcs(a assets) template.FuncMap {
 	}
 }
 
-// displayURL returns an address as people read it, without the scheme of the web.
+// displayURL returns a URL in its readable form, without "http://" or "https://".
 func displayURL(address string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(link.Readable(address), "https://"), "http://")
 }
 
-// initial returns the letter that stands for a name or a host. No icon is fetched.
+// initial returns the letter for the avatar of a name or a host. The console never fetches a site's icon.
 func initial(name string) string {
 	for _, r := range link.TrimWWW(name) {
 		return string(unicode.ToUpper(r))
@@ -78,7 +80,7 @@ func initial(name string) string {
 // tint picks one of the style sheet's six colours for a name.
 func tint(name string) uint64 { return xxhash.Sum64String(name) % 6 }
 
-// formatPercent returns a percentage, with a decimal where it is small.
+// formatPercent returns part as a percentage of whole. It has a decimal place below 10% and above 99%.
 func formatPercent[N int | int64](part, whole N) string {
 	percent := 100 * float64(part) / float64(max(whole, 1))
 	if percent > 0 && percent < 10 || percent > 99 && percent < 100 {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,14 +15,13 @@ func (r *request) usersPage() error {
 		return err
 	}
 	wanted := strings.ToLower(r.reader(r.query).text("q"))
-	all = slices.DeleteFunc(
-		all,
-		func(u accounts.User) bool { return !strings.Contains(strings.ToLower(u.Email+" "+u.Name), wanted) },
-	)
+	all = slices.DeleteFunc(all, func(u accounts.User) bool {
+		return !strings.Contains(strings.ToLower(u.Email+" "+u.Name), wanted)
+	})
 	return r.render("users", struct {
 		Users []accounts.User
 		More  int
-	}{all[:min(len(all), pageSize)], max(0, len(all)-pageSize)})
+	}{Users: all[:min(len(all), pageSize)], More: max(0, len(all)-pageSize)})
 }
 
 func (r *request) userFields() accounts.UserFields {
@@ -48,11 +46,16 @@ func userValues(u accounts.User) url.Values {
 func (r *request) editUser() error {
 	stored := func() (url.Values, error) {
 		all, err := r.Accounts.Users(r.ctx, r.actor)
-		at := slices.IndexFunc(all, func(u accounts.User) bool { return u.ID == db.ParseID(r.query.Get("user")) })
-		if at < 0 {
-			return nil, cmp.Or[error](err, errNoPage)
+		if err != nil {
+			return nil, err
 		}
-		return userValues(all[at]), nil
+		id := db.ParseID(r.query.Get("user"))
+		for _, user := range all {
+			if user.ID == id {
+				return userValues(user), nil
+			}
+		}
+		return nil, errNoPage
 	}
 	if _, err := r.mergeForm(stored); err != nil {
 		return err

@@ -16,20 +16,20 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 )
 
-// A view is what a template gets: its page's own data, and what all pages have.
+// A view is the data that a template gets: the page's own data, and the frame that all pages have.
 type view struct {
 	*frame
 	Page any
-	// Item is the item that a part is about.
+	// Item is the value that a partial template renders.
 	Item any
 }
 
-// A frame is what is around a page.
+// A frame holds the data of the layout around a page. Its methods are the helpers that every template can call.
 type frame struct {
 	req   *request
 	Lang  string
 	Theme string
-	// Workspace is zero for the pages outside of one, and Base is what the paths inside begin with.
+	// Workspace is zero for a page outside of a workspace. Base is the prefix of the workspace's paths.
 	Workspace  accounts.Workspace
 	Workspaces []accounts.Workspace
 	Base       string
@@ -39,45 +39,46 @@ type frame struct {
 	Outcome    any
 	Notice     *notice
 	Content    template.HTML
-	// problemShown is true once the refusal has been shown beside its field.
+	// problemShown is true once the request's problem has been rendered, so that it appears only once.
 	problemShown bool
-	// formIDs counts the forms by their id.
+	// formIDs counts how often each form id has been used on the page.
 	formIDs map[string]int
 }
 
-// permissions decide what is offered. What is allowed is for the subjects to say.
+// permissions decide which controls a page offers. The domain packages decide what is allowed.
 type permissions struct{ Write, Manage, Moderate, Administer bool }
 
 func (r *request) frame() (f *frame, err error) {
-	a := r.actor
+	actor := r.actor
 	f = &frame{
 		req:       r,
 		Lang:      r.Tag.String(),
 		Theme:     cookie(r.http, themeCookie),
 		Workspace: r.workspace,
 		Base:      workspacePath(r.workspace.ID),
-		Email:     a.Name,
+		Email:     actor.Name,
 		HasSSO:    r.SSO != nil,
 		Outcome:   r.outcome,
 		formIDs:   map[string]int{},
 		Can: permissions{
-			a.Can(accounts.WriteLinks),
-			a.Can(accounts.ManageWorkspace),
-			a.Can(accounts.Moderate),
-			a.Can(accounts.Administer),
+			Write:      actor.Can(accounts.WriteLinks),
+			Manage:     actor.Can(accounts.ManageWorkspace),
+			Moderate:   actor.Can(accounts.Moderate),
+			Administer: actor.Can(accounts.Administer),
 		},
 	}
 	if r.workspace.ID == 0 {
 		return f, nil
 	}
-	if f.Workspaces, err = r.Accounts.Workspaces(r.ctx, a); err != nil {
+	if f.Workspaces, err = r.Accounts.Workspaces(r.ctx, actor); err != nil {
 		return nil, err
 	}
 	f.Notice, err = r.takeNotice()
 	return f, err
 }
 
-// render makes the content before the layout, which shows a refusal that no field has.
+// render writes a page. It renders the content before the layout, so that the layout shows a problem only if no field
+// has shown it.
 func (r *request) render(name string, data any) error {
 	f, err := r.frame()
 	if err != nil {
@@ -95,17 +96,19 @@ func (r *request) render(name string, data any) error {
 		r.writer.WriteHeader(r.problem.Status)
 	}
 	r.responded = true
-	_, _ = whole.WriteTo(r.writer) // a visitor who has left is no error
+	// A write fails only if the browser has disconnected, which is not an error of the console.
+	_, _ = whole.WriteTo(r.writer)
 	return nil
 }
 
-// With returns the view for a part.
+// With returns a copy of the view for a partial template that renders the item.
 func (w view) With(item any) view {
 	w.Item = item
 	return w
 }
 
-// TakeProblem returns the one that has not been shown yet, and counts it as shown.
+// TakeProblem returns the text of the request's problem and marks it as shown. It returns "" if there is no problem, or
+// if the problem has been shown already.
 func (f *frame) TakeProblem() string {
 	p := f.req.problem
 	if p == nil || f.problemShown {
@@ -118,7 +121,7 @@ func (f *frame) TakeProblem() string {
 // HasProblem reports whether the page has a problem to show.
 func (f *frame) HasProblem() bool { return f.req.problem != nil }
 
-// Path returns that of the page, after the workspace's.
+// Path returns the page's path without the workspace's prefix.
 func (f *frame) Path() string {
 	return strings.TrimPrefix(f.req.http.URL.Path, "/w/"+f.req.http.PathValue("workspace"))
 }
@@ -128,24 +131,25 @@ func (f *frame) Under(paths ...string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(f.Path()+"/", path+"/") })
 }
 
-// Query returns a parameter of the page's address.
+// Query returns a query parameter of the page's URL.
 func (f *frame) Query(name string) string { return f.req.query.Get(name) }
 
 // QueryValues returns all values of a parameter that may be repeated, without the empty ones.
 func (f *frame) QueryValues(name string) []string { return nonEmpty(f.req.query[name]) }
 
-// URLWithout returns the address of the first page, without one value of a parameter.
+// URLWithout returns the URL of the list's first page, with one value of a parameter removed.
 func (f *frame) URLWithout(name, value string) string {
 	others := slices.DeleteFunc(f.QueryValues(name), func(other string) bool { return other == value })
 	return f.CurrentURL(name, others, "after", "")
 }
 
-// WorkspaceURL returns that of a page of the workspace, with the parameters that are not empty.
+// WorkspaceURL returns the URL of a page of the workspace. The pairs are the names and values of its parameters, of
+// which the empty ones are left out.
 func (f *frame) WorkspaceURL(path string, pairs ...any) string {
 	return buildURL(f.Base+path, nil, pairs...)
 }
 
-// CurrentURL returns the page's address with some parameters replaced, and without any that are empty.
+// CurrentURL returns the page's URL with some parameters replaced, and without the empty ones.
 func (f *frame) CurrentURL(pairs ...any) string {
 	query := maps.Clone(f.req.query)
 	if f.req.http.Method == http.MethodPost {
@@ -154,12 +158,13 @@ func (f *frame) CurrentURL(pairs ...any) string {
 	return buildURL(f.req.http.URL.EscapedPath(), query, pairs...)
 }
 
-// URLInRange returns the address of another page of statistics, for the same time as this one.
+// URLInRange returns the URL of another statistics page with the same time range as this page.
 func (f *frame) URLInRange(path string, pairs ...any) string {
 	return buildURL(f.Base+path, pick(f.req.query, "range", "from", "to", "compare"), pairs...)
 }
 
-// ReloadURL returns where a page that answers a form is to be loaded from again, or "" for any other page.
+// ReloadURL returns the URL from which the browser should reload a page that responds to a form. It returns "" for any
+// other page.
 func (f *frame) ReloadURL() string {
 	if f.req.http.Method != http.MethodPost {
 		return ""
@@ -167,10 +172,13 @@ func (f *frame) ReloadURL() string {
 	return buildURL(f.req.http.URL.EscapedPath(), f.req.query, "do", "")
 }
 
+// buildURL joins a path and a query. The pairs replace parameters, as in [withPairs].
 func buildURL(path string, query url.Values, pairs ...any) string {
 	return strings.TrimSuffix(path+"?"+withPairs(query, pairs).Encode(), "?")
 }
 
+// withPairs returns a copy of the query in which the pairs of names and values are set and empty parameters are
+// removed. A value may be a list of strings.
 func withPairs(query url.Values, pairs []any) url.Values {
 	all := url.Values{}
 	maps.Copy(all, query)
@@ -185,21 +193,22 @@ func withPairs(query url.Values, pairs []any) url.Values {
 	return all
 }
 
-// State returns a link's state now.
+// State returns a link's current state.
 func (f *frame) State(l links.Link) link.State { return l.State(time.Now()) }
 
 // MayEdit reports whether the user can change a link's fields.
 func (f *frame) MayEdit(l links.Link) bool { return f.req.mayEdit(l) }
 
-// HasPassed reports whether a time is set and over.
+// HasPassed reports whether a time is set and in the past.
 func (f *frame) HasPassed(t time.Time) bool { return !t.IsZero() && t.Before(time.Now()) }
 
-// When returns a time as the workspace's clocks show it.
+// When formats a time in the workspace's time zone.
 func (f *frame) When(t time.Time) string { return f.req.format(t.In(f.req.zone), "time") }
 
-// Ago returns how long ago a time was or, after a week, its date.
+// Ago says how long ago a time was. After a week it returns the date instead.
 func (f *frame) Ago(t time.Time) string {
-	switch ago := time.Since(t); {
+	ago := time.Since(t)
+	switch {
 	case ago < 2*time.Second:
 		return f.req.t("just now")
 	case ago < time.Minute:

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// webhooks returns the workspace's and, for its admins, the installation's.
+// webhooks returns the workspace's webhooks and, for an administrator, the installation's webhooks too.
 func (r *request) webhooks() ([]webhooks.Webhook, error) {
 	own, err := r.Webhooks.List(r.ctx, r.actor, false)
 	if err != nil || !r.actor.Can(accounts.Administer) {
@@ -30,7 +29,7 @@ func (r *request) webhooksPage() error {
 	return r.render("webhooks", all)
 }
 
-// webhookFields leaves an address or a secret that is not typed anew as it is: neither is ever shown.
+// webhookFields reads the form. The URL and the secret are never shown, so an empty field keeps the stored value.
 func (r *request) webhookFields(edited editedFields) webhooks.Fields {
 	form := r.reader(r.form)
 	typed := func(name string) patch.Field[string] {
@@ -47,12 +46,16 @@ func (r *request) webhookFields(edited editedFields) webhooks.Fields {
 
 func (r *request) addWebhook() error {
 	fields := r.webhookFields(editedFields{"name": true, "events": true})
-	wish := webhooks.NewWebhook{Fields: fields, Format: r.form.Get("format"), Installation: r.form.Has("installation")}
-	wish.URL.Given = true
-	if !slices.Contains([]string{"standard", "slack", "dingtalk", "wecom"}, wish.Format) {
+	newHook := webhooks.NewWebhook{
+		Fields:       fields,
+		Format:       r.form.Get("format"),
+		Installation: r.form.Has("installation"),
+	}
+	newHook.URL.Given = true
+	if !slices.Contains([]string{"standard", "slack", "dingtalk", "wecom"}, newHook.Format) {
 		return problem.Invalid("format", "request_invalid", "the format is standard, slack, dingtalk or wecom")
 	}
-	hook, err := r.Webhooks.Add(r.ctx, r.actor, wish)
+	hook, err := r.Webhooks.Add(r.ctx, r.actor, newHook)
 	if err != nil || hook.Secret == "" {
 		return r.finish("saved", err)
 	}
@@ -61,11 +64,15 @@ func (r *request) addWebhook() error {
 
 func (r *request) webhook() (webhooks.Webhook, error) {
 	all, err := r.webhooks()
-	at := slices.IndexFunc(all, func(h webhooks.Webhook) bool { return h.ID == r.pathID() })
-	if at < 0 {
-		return webhooks.Webhook{}, cmp.Or(err, webhooks.ErrNotFound)
+	if err != nil {
+		return webhooks.Webhook{}, err
 	}
-	return all[at], nil
+	for _, hook := range all {
+		if hook.ID == r.pathID() {
+			return hook, nil
+		}
+	}
+	return webhooks.Webhook{}, webhooks.ErrNotFound
 }
 
 func webhookValues(hook webhooks.Webhook) url.Values {
@@ -91,7 +98,7 @@ func (r *request) webhookPage() error {
 		webhooks.Webhook
 		Values     url.Values
 		Deliveries []webhooks.Delivery
-	}{hook, webhookValues(hook), deliveries})
+	}{Webhook: hook, Values: webhookValues(hook), Deliveries: deliveries})
 }
 
 func (r *request) saveWebhook() error {
@@ -108,7 +115,8 @@ func (r *request) saveWebhook() error {
 
 func (r *request) testWebhook() error {
 	delivery, err := r.Webhooks.Test(r.ctx, r.actor, r.pathID())
-	if err == nil && delivery.Error != "" { // The list of deliveries says why.
+	// The notice gives no reason for a failure, because the page's list of deliveries shows it.
+	if err == nil && delivery.Error != "" {
 		return r.finish("undelivered", nil)
 	}
 	return r.finish("delivered", err)

@@ -6,7 +6,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 )
 
-// workspaceValues has the name only for those who may change it.
+// workspaceValues returns the form's values. Only an administrator's form has the name.
 func (r *request) workspaceValues() (url.Values, error) {
 	w, err := r.Accounts.Workspace(r.ctx, r.actor)
 	values := url.Values{"time_zone": {w.TimeZone}}

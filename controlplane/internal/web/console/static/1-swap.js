@@ -1,10 +1,10 @@
-// The server draws a part of the page anew, and the script puts it in place of the old one.
+// Partial page updates: the server renders the whole page, and the script swaps one part of it into the document.
 
 /**
- * Unlike fetch, XMLHttpRequest reports an upload's progress and parses a page.
+ * Requests a page. It uses XMLHttpRequest, which unlike fetch reports an upload's progress and parses HTML.
  * @param {string} url
  * @param {{body?: FormData | URLSearchParams, progress?: HTMLProgressElement | null, timeout?: number}} options
- * @returns {Promise<XMLHttpRequest>} It has no response if the server gave none.
+ * @returns {Promise<XMLHttpRequest>} The finished request, whose response is null if the server gave none.
  */
 function load(url, { body, progress, timeout = 0 }) {
   const request = new XMLHttpRequest();
@@ -40,7 +40,9 @@ function forEachPair(old, fresh, selector, callback) {
 function swap(old, fresh) {
   if (!old || !fresh) return;
   const page = fresh.ownerDocument;
-  for (const fold of old.querySelectorAll("details[id][open]")) page.getElementById(fold.id)?.setAttribute("open", "");
+  for (const section of old.querySelectorAll("details[id][open]")) {
+    page.getElementById(section.id)?.setAttribute("open", "");
+  }
   for (const field of fresh.querySelectorAll("[autofocus]")) field.removeAttribute("autofocus");
   forEachPair(old, fresh, ".point", (from, to) => to.classList.toggle("chosen", from.classList.contains("chosen")));
   const scrolled = [[window, scrollX, scrollY]];
@@ -52,10 +54,10 @@ function swap(old, fresh) {
   old.replaceWith(fresh);
   prepare(fresh);
   for (const [element, left, top] of scrolled) element.scrollTo(left, top);
-  const again = focusID && document.getElementById(focusID);
-  if (!again) return;
-  (again.querySelector("summary") ?? again).focus({ preventScroll: true });
-  if (typeof selectionStart === "number") again.setSelectionRange?.(selectionStart, selectionEnd);
+  const refocused = focusID && document.getElementById(focusID);
+  if (!refocused) return;
+  (refocused.querySelector("summary") ?? refocused).focus({ preventScroll: true });
+  if (typeof selectionStart === "number") refocused.setSelectionRange?.(selectionStart, selectionEnd);
 }
 
 /**

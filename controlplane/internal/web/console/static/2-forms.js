@@ -1,19 +1,22 @@
-// The script posts a workspace's forms, so that a refusal or a failure loses nothing that was typed, and leaves no
-// entry in the browser's history. A button with data-swap names the parts that its answer replaces.
+// The script posts a workspace's forms, so that an error loses nothing that the user typed and leaves no entry in the
+// browser's history. A button's data-swap attribute lists the ids of the elements that the response replaces.
 
 // The server gives up on a form after 30 s, unless it has a file or is marked with data-long-running.
 const FORM_TIMEOUT = 65_000;
 
-/** @param {ParentNode} within */
-function focusFault(within) {
-  const fault = within.querySelector("[aria-invalid], .error[role=alert], #notices [role=alert]");
-  (fault?.querySelector("input") ?? fault)?.focus();
+/**
+ * Moves the focus to the first invalid field or error message.
+ * @param {ParentNode} within
+ */
+function focusFirstError(within) {
+  const invalid = within.querySelector("[aria-invalid], .error[role=alert], #notices [role=alert]");
+  (invalid?.querySelector("input") ?? invalid)?.focus();
 }
 
 /**
  * @param {HTMLFormElement} form
  * @param {HTMLButtonElement | null} button
- * @returns {FormData | URLSearchParams} Any file comes last, as the server reads no further.
+ * @returns {FormData | URLSearchParams} A file comes last, because the server reads no field after it.
  */
 function bodyOf(form, button) {
   const data = new FormData(form, button);
@@ -28,16 +31,19 @@ function bodyOf(form, button) {
 const stateOf = (field) => (field.type === "checkbox" ? field.checked : field.value);
 
 /**
- * Gives the answer's form what the server could not know: the chosen file, the passwords that it never sends back,
+ * Copies into the response's form what the server lacks: the chosen file, the passwords that it never sends back,
  * and what was typed after the form was sent.
  * @param {Map<HTMLInputElement, string | boolean>} sent has the state of each field when the form was sent.
  * @param {HTMLFormElement} fresh
- * @returns {HTMLInputElement[]} the fields of the answer that have got newer text.
+ * @returns {HTMLInputElement[]} the fields of the response's form that were given newer text.
  */
 function carryOver(sent, fresh) {
   const retyped = [];
   for (const [field, state] of sent) {
-    const isSame = ({ id, name, value }) => (field.id ? id === field.id : name === field.name && (field.type !== "checkbox" || value === field.value));
+    const isSame = ({ id, name, value }) => {
+      if (field.id) return id === field.id;
+      return name === field.name && (field.type !== "checkbox" || value === field.value);
+    };
     const same = [...fresh.elements].find(isSame);
     if (!same || field.type === "hidden") continue;
     if (field.type === "file") {
@@ -56,18 +62,21 @@ function carryOver(sent, fresh) {
  * Shows the page that the server has answered a form with.
  * @param {HTMLFormElement} form
  * @param {HTMLButtonElement | null} button
- * @param {XMLHttpRequest} answer
+ * @param {XMLHttpRequest} xhr
  * @param {Map<HTMLInputElement, string | boolean>} sent
  */
-function showAnswer(form, button, answer, sent) {
-  const page = answer.response?.getElementById("notices") ? answer.response : null; // A proxy may have answered.
+function showResponse(form, button, xhr, sent) {
+  // A response without the notices is not a console page. It may be a proxy's error page.
+  const page = xhr.response?.getElementById("notices") ? xhr.response : null;
   const swapByID = (id) => swap(document.getElementById(id), page.getElementById(id));
-  const fresh = [...(page?.forms ?? [])].find((other) => other.getAttribute("action") === form.getAttribute("action"));
-  const othersAreSaved = [...document.querySelectorAll("[data-unsaved]")].every((mark) => mark.closest("form") === form);
+  const action = form.getAttribute("action");
+  const fresh = [...(page?.forms ?? [])].find((other) => other.getAttribute("action") === action);
+  const unsavedMarks = [...document.querySelectorAll("[data-unsaved]")];
+  const othersAreSaved = unsavedMarks.every((mark) => mark.closest("form") === form);
   // A conflict, or a dialog that is no longer offered, means that the whole page is out of date.
-  const isOutdated = othersAreSaved && (fresh ? answer.status === 409 : page && form.popover && answer.status < 500);
+  const isOutdated = othersAreSaved && (fresh ? xhr.status === 409 : page && form.popover && xhr.status < 500);
   if (!fresh && !isOutdated) {
-    const signedOut = answer.status === 401;
+    const signedOut = xhr.status === 401;
     const { offline, signedOut: signInAgain } = document.body.dataset;
     if (form.popover) form.hidePopover();
     document.getElementById("notices").replaceChildren();
@@ -92,36 +101,40 @@ function showAnswer(form, button, answer, sent) {
  * @param {HTMLButtonElement | null} button
  */
 async function send(form, button) {
-  const sent = new Map([...form.elements].filter((field) => field.name && !field.matches("button")).map((field) => [field, stateOf(field)]));
+  const fields = [...form.elements].filter((field) => field.name && !field.matches("button"));
+  const sent = new Map(fields.map((field) => [field, stateOf(field)]));
   const body = bodyOf(form, button);
   const timeout = body instanceof FormData || "longRunning" in form.dataset ? 0 : FORM_TIMEOUT;
   const progress = form.querySelector("progress");
   progress?.removeAttribute("hidden");
-  const answer = await load(form.getAttribute("action"), { body, progress, timeout });
+  const xhr = await load(form.getAttribute("action"), { body, progress, timeout });
   progress?.setAttribute("hidden", "");
-  const next = answer.getResponseHeader("Edgelink-Location");
+  const next = xhr.getResponseHeader("Edgelink-Location");
   if (next) {
     form.removeAttribute("data-unsaved");
     form.elements.before?.removeAttribute("data-unsaved");
-    form.ariaBusy = String(!document.querySelector("[data-unsaved]")); // The user may choose to stay with another form.
+    // If another form has unsaved changes, the user may cancel the navigation, so this form must stay
+    // usable.
+    form.ariaBusy = String(!document.querySelector("[data-unsaved]"));
     return location.assign(next);
   }
   form.ariaBusy = "false";
-  showAnswer(form, button, answer, sent);
-  if (answer.status !== 200) focusFault(document);
-  if (form.isConnected && form.dataset.again) {
-    const waiting = document.getElementById(form.dataset.again);
-    delete form.dataset.again;
+  showResponse(form, button, xhr, sent);
+  if (xhr.status !== 200) focusFirstError(document);
+  if (form.isConnected && form.dataset.queuedButton) {
+    const waiting = document.getElementById(form.dataset.queuedButton);
+    delete form.dataset.queuedButton;
     waiting.click();
   }
 }
 
-// A form is posted once, however often it is pressed. Only a choice that was made meanwhile is sent after.
+// A form is posted only once, however often its button is pressed. If a choice presses a hidden button during the
+// request, that press is queued and sent afterwards.
 document.addEventListener("submit", (event) => {
-  const [form, button] = [event.target, event.submitter];
+  const { target: form, submitter: button } = event;
   if (form.method !== "post") return;
   if (form.ariaBusy === "true") {
-    if (button?.hidden) form.dataset.again = button.id;
+    if (button?.hidden) form.dataset.queuedButton = button.id;
     return event.preventDefault();
   }
   form.ariaBusy = "true";
@@ -132,11 +145,14 @@ document.addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = "false")));
 
-// A form is marked while it has an edit, or a longer text, that is not saved. The server marks its field "before".
+// A form has data-unsaved while it has an unsaved edit or long text. When the server renders a form with unsaved
+// changes, it puts that attribute on the field "before".
 for (const type of ["input", "change"]) {
   document.addEventListener(type, ({ target }) => {
     const { form, name } = target;
-    const isWorthKeeping = form?.elements.before ? !/^(try\.|ip$)/.test(name) : target.matches("textarea:not([data-sends])");
+    const isWorthKeeping = form?.elements.before
+      ? !/^(try\.|ip$)/.test(name)
+      : target.matches("textarea:not([data-sends])");
     if (isWorthKeeping && !form.popover) form.setAttribute("data-unsaved", "");
   });
 }

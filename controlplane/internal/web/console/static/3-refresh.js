@@ -1,4 +1,5 @@
-// A part with data-refresh is fetched again after so many milliseconds, from data-from or else the page's address.
+// Polling: an element with data-refresh is fetched again after that many milliseconds. It is fetched from the URL in
+// data-from, or else from the page's own URL.
 
 const REFRESH_TIMEOUT = 10_000;
 
@@ -26,13 +27,13 @@ function markStale(part, signedOut) {
 async function refresh(part) {
   refreshing.add(part);
   await new Promise((resolve) => setTimeout(resolve, Number(part.dataset.refresh)));
-  const isFree = () => part.isConnected && !part.querySelector(":popover-open, :is(a, button):active");
-  if (isFree() && !document.hidden) {
+  const canReplace = () => part.isConnected && !part.querySelector(":popover-open, :is(a, button):active");
+  if (canReplace() && !document.hidden) {
     const answer = await load(part.dataset.from ?? location.href, { timeout: REFRESH_TIMEOUT });
     const fresh = answer.status === 200 && answer.response?.getElementById(part.id);
     if (!fresh) {
       markStale(part, answer.status === 401);
-    } else if (isFree()) {
+    } else if (canReplace()) {
       lastContact = new Date();
       swap(part, fresh);
       if (!document.querySelector(".stale")) staleNotice?.remove();
@@ -41,4 +42,8 @@ async function refresh(part) {
   refreshing.delete(part);
 }
 
-setInterval(() => document.querySelectorAll("[data-refresh]").forEach((part) => refreshing.has(part) || refresh(part)), 200);
+setInterval(() => {
+  for (const part of document.querySelectorAll("[data-refresh]")) {
+    if (!refreshing.has(part)) refresh(part);
+  }
+}, 200);

@@ -1,12 +1,15 @@
-// What buttons, fields and keys do beyond what a browser gives them.
+// This file adds behaviour to buttons, fields and keys: copying, menus, select-all boxes, charts and dialogs.
 
-/** @param {string} text for a screen reader */
-function say(text) {
+/**
+ * Has a screen reader read out a text.
+ * @param {string} text
+ */
+function announce(text) {
   document.getElementById("spoken").textContent = text;
 }
 
 /**
- * A page that came by plain HTTP has no navigator.clipboard, and so uses the older way.
+ * Copies a button's data-copy text. It uses execCommand, because plain HTTP pages lack navigator.clipboard.
  * @param {HTMLElement} button
  */
 function copy(button) {
@@ -23,44 +26,51 @@ function copy(button) {
     button.querySelector("use").setAttribute("href", `#i-${icon}`);
   };
   show("check");
-  say(document.body.dataset.copied);
+  announce(document.body.dataset.copied);
   setTimeout(show, 1500, "copy");
 }
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-copy]");
   if (button) copy(button);
-  const point = target.closest(".point"); // A tap has no hover, so it chooses the point.
+  // A touch screen has no hover, so a tap selects a chart's point.
+  const point = target.closest(".point");
   for (const other of point?.parentNode.children ?? []) other.classList.toggle("chosen", other === point);
-  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target) && !target.closest("a");
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    menu.open = menu.contains(target) && !target.closest("a");
+  }
 });
 
+// A check box with data-ticks selects all boxes of that name. A field with data-presses clicks the button of that id.
 document.addEventListener("change", ({ target }) => {
   const { ticks, presses } = target.dataset;
   if (ticks) {
-    for (const box of target.form.querySelectorAll(`[name=${ticks}], [data-ticks]:not([name])`)) box.checked = target.checked;
+    const boxes = target.form.querySelectorAll(`[name=${ticks}], [data-ticks]:not([name])`);
+    for (const box of boxes) box.checked = target.checked;
   }
   if (target.form?.matches("#list") && !target.checked) {
     for (const box of target.form.querySelectorAll("[data-ticks]")) box.checked = false;
   }
   if (target.files?.length && presses) {
     target.form.querySelector("[data-file-name]").textContent = target.files[0].name;
-    for (const choice of target.form.querySelectorAll("select[data-presses]")) choice.value = ""; // they were the last file's
+    // The choices were made for the previous file, so they are reset.
+    for (const choice of target.form.querySelectorAll("select[data-presses]")) choice.value = "";
   }
   if (presses) document.getElementById(presses).click();
   if (target.matches(".panel > input")) sessionStorage.setItem(target.name, target.id);
 });
 
 /**
+ * Selects the next or the previous point of a chart, and announces it.
  * @param {HTMLElement} plot
  * @param {number} step
  */
-function moveAlong(plot, step) {
+function moveChartSelection(plot, step) {
   const points = [...plot.querySelectorAll(".point")];
   const at = points.findIndex((point) => point.classList.contains("chosen"));
   const next = points[at < 0 ? points.length - 1 : at + step] ?? points[at];
   points.forEach((point) => point.classList.toggle("chosen", point === next));
-  say(next.textContent);
+  announce(next.textContent);
 }
 
 document.addEventListener("keydown", (event) => {
@@ -78,22 +88,25 @@ document.addEventListener("keydown", (event) => {
   } else if (key === "/" && !typing) {
     document.querySelector("[name=q]")?.focus();
   } else if ((key === "ArrowLeft" || key === "ArrowRight") && target.matches(".plot")) {
-    moveAlong(target, key === "ArrowLeft" ? -1 : 1);
+    moveChartSelection(target, key === "ArrowLeft" ? -1 : 1);
   } else {
     return;
   }
   event.preventDefault();
 });
 
-// A dialog takes the focus and fetches any preview. A field that the browser refuses is unfolded.
+// A dialog that opens takes the focus, and fetches its preview if it has one.
 document.addEventListener("toggle", ({ target, newState }) => {
   if (!target.matches(".dialog") || newState !== "open") return;
-  (target.querySelector("[aria-invalid]") ?? target.querySelector("input:not([type=hidden]), select, button, a")).focus();
+  const firstControl = target.querySelector("input:not([type=hidden]), select, button, a");
+  (target.querySelector("[aria-invalid]") ?? firstControl).focus();
   if (!target.matches("[data-open]")) document.getElementById(`${target.id}-preview`)?.click();
 }, true);
+
+// A field that fails the browser's validation opens the collapsed section that it is in.
 document.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
 
-// A field for a tag offers those of the whole workspace, which are fetched when they are first wanted.
+// A tag field suggests all of the workspace's tags, which are fetched when the field first gets the focus.
 document.addEventListener("focusin", async ({ target: { list } }) => {
   const from = list?.dataset.from;
   if (!from) return;
@@ -107,11 +120,16 @@ document.addEventListener("focusin", async ({ target: { list } }) => {
  * @param {Element} part
  */
 function prepare(part) {
-  part.querySelector("#zones")?.append(...["UTC", ...Intl.supportedValuesOf("timeZone")].map((zone) => new Option(zone)));
-  for (const field of part.querySelectorAll("[list=zones]")) field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
-  for (const tab of part.querySelectorAll(".panel > input")) tab.checked ||= sessionStorage.getItem(tab.name) === tab.id;
+  const zoneList = part.querySelector("#zones");
+  zoneList?.append(...["UTC", ...Intl.supportedValuesOf("timeZone")].map((zone) => new Option(zone)));
+  for (const field of part.querySelectorAll("[list=zones]")) {
+    field.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+  }
+  for (const tab of part.querySelectorAll(".panel > input")) {
+    tab.checked ||= sessionStorage.getItem(tab.name) === tab.id;
+  }
   (part.matches("[data-open]") ? part : part.querySelector("[data-open]"))?.showPopover();
 }
 
 prepare(document.body);
-focusFault(document);
+focusFirstError(document);

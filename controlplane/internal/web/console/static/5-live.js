@@ -1,15 +1,17 @@
-// The live view: each second's count as a bar, and the latest clicks as rows.
+// The live view reads server-sent events. It shows each second's count as a bar, and the latest clicks as rows.
 
-const LATEST = 8;
+const MAX_ROWS = 8;
 // The server sends a count each second, so a longer silence means that the connection is dead.
 const MAX_SILENCE = 5000;
 
 /** @param {HTMLElement} view */
-function watch(view) {
+function startLiveView(view) {
   const part = (name) => view.querySelector(`[data-${name}]`);
   const language = document.documentElement.lang;
-  const [numbers, countries] = [new Intl.NumberFormat(language), new Intl.DisplayNames(language, { type: "region" })];
-  const clock = new Intl.DateTimeFormat(language, { timeStyle: "medium", hourCycle: "h23", timeZone: part("latest").dataset.zone });
+  const numbers = new Intl.NumberFormat(language);
+  const countries = new Intl.DisplayNames(language, { type: "region" });
+  const timeZone = part("latest").dataset.zone;
+  const clock = new Intl.DateTimeFormat(language, { timeStyle: "medium", hourCycle: "h23", timeZone });
   const bars = [...view.querySelectorAll(".pulse rect")];
   const seconds = bars.map(() => 0);
   let total = 0;
@@ -17,26 +19,29 @@ function watch(view) {
   const showCount = ({ clicks }) => {
     seconds.shift();
     seconds.push(clicks);
-    const [top, last] = [Math.max(5, ...seconds), seconds.slice(-5)];
+    const top = Math.max(5, ...seconds);
+    const last = seconds.slice(-5);
     bars.forEach((bar, i) => {
       const height = Math.max(1, (100 * seconds[i]) / top);
       bar.setAttribute("y", 100 - height);
       bar.setAttribute("height", height);
     });
     part("rate").textContent = numbers.format(last.reduce((sum, n) => sum + n) / last.length);
-    part("total").textContent = numbers.format((total += clicks));
+    total += clicks;
+    part("total").textContent = numbers.format(total);
   };
 
   const showClick = (click) => {
     const row = view.querySelector("template").content.firstElementChild.cloneNode(true);
-    const [time, code, whence, bot] = row.children;
+    const [time, code, details, bot] = row.children;
     const country = /^[A-Z]{2}$/.test(click.country) ? countries.of(click.country) : click.country;
     time.textContent = clock.format(new Date(click.time));
     code.textContent = click.code;
-    whence.textContent = [click.city || country, click.app || click.browser, click.os, click.referrer].filter(Boolean).join(" · ");
+    const facts = [click.city || country, click.app || click.browser, click.os, click.referrer];
+    details.textContent = facts.filter(Boolean).join(" · ");
     bot.hidden = !click.bot;
     part("latest").prepend(row);
-    part("latest").children[LATEST]?.remove();
+    part("latest").children[MAX_ROWS]?.remove();
   };
 
   const showState = (connected) => {
@@ -48,7 +53,7 @@ function watch(view) {
   /** @type {EventSource | undefined} */
   let events;
   let watchdog;
-  // A tab out of sight lets go of its connection, of which a browser has only six for a host.
+  // A hidden tab closes its connection, because a browser allows only six connections to a host.
   const connect = () => {
     events?.close();
     clearTimeout(watchdog);
@@ -69,4 +74,4 @@ function watch(view) {
   connect();
 }
 
-document.querySelectorAll("[data-stream]").forEach(watch);
+document.querySelectorAll("[data-stream]").forEach(startLiveView);

@@ -1,17 +1,20 @@
-// What a link's form does while it is typed into. The server does the same when the form is sent.
+// This file updates the link editor while the user types. The server makes the same updates when the form is posted.
 
 /**
- * Takes away the result of Check, and the title that it has fetched.
+ * Removes the result of the Check button, and the title that the check has fetched.
  * @param {HTMLFormElement} form
  */
-function forgetCheck(form) {
+function clearCheck(form) {
   document.getElementById("check").replaceChildren();
   const { title, "checked.title": fetched } = form.elements;
   if (fetched && title.value === fetched.value) title.value = "";
   for (const field of form.querySelectorAll("[name^='checked.']")) field.remove();
 }
 
-/** @param {HTMLFormElement} form */
+/**
+ * Shows the percentage of visitors that each row of the split gets.
+ * @param {HTMLFormElement} form
+ */
 function showShares(form) {
   const texts = [...form.querySelectorAll("[name$='.weight']")].map((field) => field.value.normalize("NFKC").trim());
   const inPercent = texts.some((text) => text.endsWith("%"));
@@ -21,12 +24,14 @@ function showShares(form) {
   const weights = given.map((weight, i) => (texts[i] ? weight : ofEmpty));
   const percent = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 2 });
   const addsUp = sum(weights) > 0 && (!inPercent || Math.abs(sum(weights) - 100) <= 1);
-  form.querySelectorAll("output").forEach((output, i) => (output.value = addsUp ? percent.format(weights[i] / sum(weights)) : ""));
+  form.querySelectorAll("output").forEach((output, i) => {
+    output.value = addsUp ? percent.format(weights[i] / sum(weights)) : "";
+  });
 }
 
 document.addEventListener("input", ({ target: { form, name } }) => {
   if (!form?.matches("#editor")) return;
-  if (name === "url") forgetCheck(form);
+  if (name === "url") clearCheck(form);
   if (name.endsWith(".weight")) showShares(form);
   document.getElementById("tried")?.remove();
 });
