@@ -100,6 +100,7 @@ func TestARecountGivesATagTheClicksAndVisitorsOfItsPresentLinks(t *testing.T) {
 		assert.Equal(t, edit.visitors, sum.Visitors())
 		assert.Equal(t, edit.topLinks, sum.TopLinks())
 		assert.Equal(t, int64(5), f.clicksOf(workspaceScope))
+		assert.Equal(t, int64(3), f.clicksOf(linkScope(2)))
 	}
 }
 
