@@ -58,7 +58,7 @@ func TestChineseHasAllThatEnglishHasAndNoMore(t *testing.T) {
 func TestEveryAuditedActionAndEveryJobHasWords(t *testing.T) {
 	all := newLanguages(loadAssets())
 	const subjects = `^(controlplane|internal)/.*\.go$`
-	for _, job := range findInFiles(t, "../../../..", subjects, `(?:Job\(|Who\{Name: |by: )"([^"]+)"`) {
+	for _, job := range findInFiles(t, "../../../..", subjects, `(?:SystemActor\(|Who\{Name: |by: )"([^"]+)"`) {
 		assert.NotEmpty(t, all.chinese.words["job_name."+job], job)
 	}
 	for _, action := range findInFiles(t, "../../../..", subjects, `Action(?::|\b[^=\n]*=)[^"\n]*"([a-z]+\.[a-z_]+)"`) {
