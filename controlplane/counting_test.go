@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/controlplane"
+	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
 	"github.com/edgelink/edgelink/internal/testbed"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -30,7 +31,13 @@ func (p *plane) stats(path string) testbed.Stats {
 		kinds += n
 	}
 	require.Equal(p, []int64{s.Clicks, s.Bots, s.Bots}, []int64{clicks, bots, kinds}, path)
-	require.Len(p, s.Breakdowns, 10+strings.Count(path, "/links/"), "only a link has targets")
+	breakdowns := 0
+	for _, d := range rollup.Breakdowns {
+		if !d.PerLink() || strings.Contains(path, "/links/") {
+			breakdowns++
+		}
+	}
+	require.Len(p, s.Breakdowns, breakdowns, "only a link has targets")
 	for dimension, shares := range s.Breakdowns {
 		sum := int64(0)
 		for _, share := range shares {

@@ -9,10 +9,11 @@ import (
 )
 
 // Stored rollups refer to dimensions by number.
-func TestReleasedDimensionsKeepTheirNumbers(t *testing.T) {
+func TestReleasedDimensionsKeepTheirNumbersAndScopes(t *testing.T) {
 	released := strings.Fields("bot country region city referrer device os browser app channel edge target")
 	for i, name := range released {
 		assert.Equal(t, name, Dimension(i+1).String())
+		assert.Equal(t, name == "target", Dimension(i+1).PerLink(), "only the target is per link")
 	}
 }
 
