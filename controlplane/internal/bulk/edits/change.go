@@ -30,7 +30,7 @@ func normalize(e *bulk.Edit, actor accounts.Actor, zone *time.Location) error {
 	if addTagsErr != nil {
 		return addTagsErr
 	}
-	if removeTagsErr != nil && needsWriteLinks {
+	if removeTagsErr != nil {
 		return removeTagsErr
 	}
 	if e.ExpiresAt != "" && e.ExpiresAt != never {
