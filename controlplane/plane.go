@@ -151,7 +151,7 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 		p.addJobs(p.codes.PoolJob())
 	}
 
-	p.Domains = domains.New(p.db, p.changes, p.Receipts, p.Enforcer.ScreenSite)
+	p.Domains = domains.New(p.db, p.changes, p.Receipts, p.Enforcer.CheckDomainURL)
 	p.Links = links.New(links.Config{
 		DB:       p.db,
 		Changes:  p.changes,

@@ -81,7 +81,7 @@ func (f *PartyFinder) findLink(ctx context.Context, actor accounts.Actor, name s
 	if err != nil {
 		return ResolvedParty{}, problem.WithField("link", err)
 	}
-	found, err := f.links.InOrder(ctx, actor, ids)
+	found, err := f.links.GetInOrder(ctx, actor, ids)
 	if err != nil {
 		return ResolvedParty{}, err
 	}
@@ -117,5 +117,5 @@ func (f *PartyFinder) LinkIDs(ctx context.Context, name string) ([]int64, error)
 	if id, err := strconv.ParseInt(strings.TrimSpace(name), 10, 64); err == nil {
 		return []int64{id}, nil
 	}
-	return f.links.EverAt(ctx, name)
+	return f.links.IDsByShortURL(ctx, name)
 }

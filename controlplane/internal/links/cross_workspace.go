@@ -43,8 +43,8 @@ func matchesWholeHost(p link.Pattern) bool {
 	return !p.IsPrefix() && !strings.HasPrefix(p.Host(), "www.")
 }
 
-// Banned returns the links that a ban would stop, sorted by id.
-func (s *Store) Banned(ctx context.Context, ban link.Ban) (refs []Ref, err error) {
+// FindBanned returns the links that a ban would stop, sorted by id.
+func (s *Store) FindBanned(ctx context.Context, ban link.Ban) (refs []Ref, err error) {
 	query := `SELECT l.id, l.workspace_id FROM workspaces w` + s.db.Then() + `links l` + s.db.Using(
 		"links_by_creator",
 	) +
@@ -52,7 +52,7 @@ func (s *Store) Banned(ctx context.Context, ban link.Ban) (refs []Ref, err error
 	var args []any
 	switch p := ban.Pattern; {
 	case !matchesWholeHost(p):
-		err := s.Near(ctx, p, func(r link.Record) {
+		err := s.EachToHost(ctx, p, func(r link.Record) {
 			if (link.Bans{ban}).Match(r) {
 				refs = append(refs, Ref{ID: r.ID, Workspace: r.Workspace})
 			}
@@ -83,8 +83,8 @@ func sortedUnique(refs []Ref) []Ref {
 	return slices.Compact(refs)
 }
 
-// Near calls visit for each link that leads to one of a pattern's hosts, whatever the path.
-func (s *Store) Near(ctx context.Context, p link.Pattern, visit func(link.Record)) error {
+// EachToHost calls visit for each link that leads to one of a pattern's hosts, whatever the path.
+func (s *Store) EachToHost(ctx context.Context, p link.Pattern, visit func(link.Record)) error {
 	within, args := hostRange(p)
 	err := sqlscan.Each(
 		ctx,
@@ -122,9 +122,9 @@ func (s *Store) Hosts(ctx context.Context, cursor string, limit int) (hosts []st
 	return hosts, next, nil
 }
 
-// Sample returns up to n random links to a host that are flagged as broken, followed by up to n random links to it.
-func (s *Store) Sample(ctx context.Context, host string, n int) ([]int64, error) {
-	all, err := s.Banned(ctx, link.Ban{Pattern: link.Pattern(host)})
+// SampleByHost returns up to n random links to a host that are flagged as broken, followed by up to n random links to it.
+func (s *Store) SampleByHost(ctx context.Context, host string, n int) ([]int64, error) {
+	all, err := s.FindBanned(ctx, link.Ban{Pattern: link.Pattern(host)})
 	if err != nil {
 		return nil, err
 	}
@@ -149,8 +149,8 @@ func (s *Store) Sample(ctx context.Context, host string, n int) ([]int64, error)
 	return ids, nil
 }
 
-// IsEstablished reports whether a host is the destination of a link that the abuse desk has neither held nor stopped.
-func IsEstablished(ctx context.Context, q sqlscan.Querier, host string) (known bool, _ error) {
+// IsEstablishedHost reports whether a host is the destination of a link that the abuse desk has neither held nor stopped.
+func IsEstablishedHost(ctx context.Context, q sqlscan.Querier, host string) (known bool, _ error) {
 	err := q.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM (SELECT link_id FROM link_hosts WHERE host = ? LIMIT 200) h
 		JOIN links l ON l.id = h.link_id WHERE l.hold = 0 AND NOT l.locked`, hostKey(host)).Scan(&known)
 	if err != nil {
@@ -159,8 +159,8 @@ func IsEstablished(ctx context.Context, q sqlscan.Querier, host string) (known b
 	return known, nil
 }
 
-// After returns the ids of the links that follow the given id, the oldest first.
-func (s *Store) After(ctx context.Context, id int64, limit int) ([]int64, error) {
+// IDsAfter returns the ids of the links that follow the given id, the oldest first.
+func (s *Store) IDsAfter(ctx context.Context, id int64, limit int) ([]int64, error) {
 	ids, err := sqlscan.Select(
 		ctx,
 		s.db,
@@ -175,8 +175,8 @@ func (s *Store) After(ctx context.Context, id int64, limit int) ([]int64, error)
 	return ids, nil
 }
 
-// EverAt returns the ids of the links that have or had a short URL, the newest first.
-func (s *Store) EverAt(ctx context.Context, shortURL string) ([]int64, error) {
+// IDsByShortURL returns the ids of the links that have or had a short URL, the newest first.
+func (s *Store) IDsByShortURL(ctx context.Context, shortURL string) ([]int64, error) {
 	domains, err := origin.ReadDomains(ctx, s.db)
 	if err != nil {
 		return nil, err
@@ -207,8 +207,8 @@ func (s *Store) idsByKey(ctx context.Context, key link.Key) ([]int64, error) {
 	return ids, nil
 }
 
-// SomeTo returns the ids of up to n links that lead to a pattern's hosts, each workspace's newest first.
-func (s *Store) SomeTo(ctx context.Context, p link.Pattern, n int) ([]int64, error) {
+// RecentIDsByHost returns the ids of up to n links that lead to a pattern's hosts, each workspace's newest first.
+func (s *Store) RecentIDsByHost(ctx context.Context, p link.Pattern, n int) ([]int64, error) {
 	within, args := hostRange(p)
 	query := `SELECT link_id FROM link_hosts h WHERE ` + within +
 		descendingOrder(p) + `workspace_id DESC, link_id DESC LIMIT ?`
@@ -219,8 +219,8 @@ func (s *Store) SomeTo(ctx context.Context, p link.Pattern, n int) ([]int64, err
 	return ids, nil
 }
 
-// Matching takes links that lead to a pattern's hosts, and returns those that match the whole pattern.
-func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matching []int64, _ error) {
+// FilterByPattern takes links that lead to a pattern's hosts, and returns those that match the whole pattern.
+func (s *Store) FilterByPattern(ctx context.Context, p link.Pattern, ids []int64) (matching []int64, _ error) {
 	if matchesWholeHost(p) {
 		return ids, nil
 	}
@@ -242,8 +242,8 @@ func (s *Store) Matching(ctx context.Context, p link.Pattern, ids []int64) (matc
 	return matching, nil
 }
 
-// SomeBy returns the ids of up to n links of a creator, each workspace's newest first.
-func (s *Store) SomeBy(ctx context.Context, creator int64, n int) (ids []int64, _ error) {
+// RecentIDsByCreator returns the ids of up to n links of a creator, each workspace's newest first.
+func (s *Store) RecentIDsByCreator(ctx context.Context, creator int64, n int) (ids []int64, _ error) {
 	byCreator := s.db.Using("links_by_creator")
 	query := `SELECT id FROM workspaces w
 		WHERE EXISTS (SELECT 1 FROM links l` + byCreator + ` WHERE l.workspace_id = w.id AND l.creator = ?)`

@@ -9,30 +9,30 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A Warden applies the abuse policy to the write path.
-type Warden interface {
-	// Allow counts n ops against the actor's rate limits, or refuses them.
-	Allow(ctx context.Context, actor accounts.Actor, n int) error
-	// Watch returns the checks for one commit.
-	Watch(context.Context, *changelog.Tx) (Watch, error)
+// A Enforcer applies the abuse policy to the write path.
+type Enforcer interface {
+	// AllowRate counts n ops against the actor's rate limits, or refuses them.
+	AllowRate(ctx context.Context, actor accounts.Actor, n int) error
+	// BeginCommit returns the checks for one commit.
+	BeginCommit(context.Context, *changelog.Tx) (CommitCheck, error)
 }
 
-// A Watch applies the abuse policy during one commit. It writes nothing before Save.
-type Watch interface {
-	// Refuse returns an error if the policy does not allow a destination.
-	Refuse(url string) error
+// A CommitCheck applies the abuse policy during one commit. It writes nothing before Save.
+type CommitCheck interface {
+	// CheckDestination returns an error if the policy does not allow a destination.
+	CheckDestination(url string) error
 	// Admit makes the final check of a link that is created, edited or deleted, and returns the least moderation
 	// state that the link must have. For a new link, before is zero.
 	Admit(ctx context.Context, actor accounts.Actor, before, after *Link) (link.ModerationState, error)
-	// Holds returns each link's moderation state. Links without one are left out.
-	Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error)
+	// ModerationStates returns each link's moderation state. Links without one are left out.
+	ModerationStates(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error)
 	// Save writes what the checks have recorded, in the commit's transaction.
 	Save(context.Context) error
 }
 
 func (g *group) checkDestinations(s *Spec) error {
 	for _, url := range s.Destinations() {
-		if err := g.check.Refuse(url); err != nil {
+		if err := g.check.CheckDestination(url); err != nil {
 			return problem.WithField(s.fieldOf(url), err)
 		}
 	}

@@ -60,8 +60,8 @@ func (s *Store) Explain(ctx context.Context, actor accounts.Actor, id int64, vis
 	return s.explain(ctx, l, visit)
 }
 
-// Try is [Store.Explain] for a link as an op would leave it. Nothing is written.
-func (s *Store) Try(ctx context.Context, actor accounts.Actor, op Op, visit Visit) (Explanation, error) {
+// ExplainOp is [Store.Explain] for a link as an op would leave it. Nothing is written.
+func (s *Store) ExplainOp(ctx context.Context, actor accounts.Actor, op Op, visit Visit) (Explanation, error) {
 	l, err := s.linkBefore(ctx, actor, op)
 	if err != nil {
 		return Explanation{}, err
@@ -143,8 +143,8 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 	return e, nil
 }
 
-// KnownPlaces reports whether edges can tell the country and the region of a domain's visitors.
-func (s *Store) KnownPlaces(d link.Domain) (country, region bool) {
+// GeoSupport reports whether edges can tell the country and the region of a domain's visitors.
+func (s *Store) GeoSupport(d link.Domain) (country, region bool) {
 	region = s.registry.CanLocateVisitors()
 	return region || link.CDNProfiles[d.CDN.Provider].CountryHeader != "", region
 }
@@ -153,7 +153,7 @@ func (s *Store) KnownPlaces(d link.Domain) (country, region bool) {
 // any.
 func (s *Store) dropUnknownLocation(v *visitor.Visitor, d link.Domain) (dropped bool) {
 	given := v.Country + v.Region
-	knowsCountry, knowsRegion := s.KnownPlaces(d)
+	knowsCountry, knowsRegion := s.GeoSupport(d)
 	if !knowsCountry {
 		v.Country = ""
 	}

@@ -27,14 +27,14 @@ func (s *Store) GetMany(ctx context.Context, actor accounts.Actor, ids []int64) 
 	return found, err
 }
 
-// InOrder is like [Store.GetMany], but returns a list in the order of the ids.
-func (s *Store) InOrder(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
+// GetInOrder is like [Store.GetMany], but returns a list in the order of the ids.
+func (s *Store) GetInOrder(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
 	found, err := s.GetMany(ctx, actor, ids)
 	return inOrder(found, ids), err
 }
 
-// ByKeys returns the links of the actor's own workspace that have the keys.
-func (s *Store) ByKeys(ctx context.Context, actor accounts.Actor, keys []link.Key) (map[link.Key]Link, error) {
+// GetByKeys returns the links of the actor's own workspace that have the keys.
+func (s *Store) GetByKeys(ctx context.Context, actor accounts.Actor, keys []link.Key) (map[link.Key]Link, error) {
 	codes := map[int64][]string{}
 	for _, key := range keys {
 		codes[key.Domain] = append(codes[key.Domain], key.Code)
@@ -89,8 +89,8 @@ func WorkspaceOf(ctx context.Context, q sqlscan.Querier, actor accounts.Actor, i
 	return found[0], nil
 }
 
-// WithDeleted is like [Store.InOrder], but includes deleted links. It is for moderators only.
-func (s *Store) WithDeleted(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
+// GetWithDeleted is like [Store.GetInOrder], but includes deleted links. It is for moderators only.
+func (s *Store) GetWithDeleted(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
 	if err := actor.Need(accounts.Moderate); err != nil {
 		return nil, err
 	}

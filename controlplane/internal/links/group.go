@@ -45,7 +45,7 @@ type keyState struct {
 // stays true: it decides op by op in memory, and then saves everything at once.
 type group struct {
 	tx      *changelog.Tx
-	check   Watch
+	check   CommitCheck
 	domains link.Domains
 	// moderation holds the current moderation states of the links that [Op.Rehold] asks for.
 	moderation map[int64]link.ModerationState
@@ -73,7 +73,7 @@ func (s *Store) readGroup(
 	requests ...*request,
 ) (g *group, err error) {
 	g = &group{tx: tx, domains: domains, edited: map[int64]Link{}, sites: map[int64]link.Site{}}
-	if g.check, err = s.enforcer.Watch(ctx, tx); err != nil {
+	if g.check, err = s.enforcer.BeginCommit(ctx, tx); err != nil {
 		return nil, err
 	}
 	var (
@@ -121,7 +121,7 @@ func (s *Store) readGroup(
 	if g.links, err = readByID(ctx, tx, g.domains, ids); err != nil {
 		return nil, err
 	}
-	if g.moderation, err = g.check.Holds(ctx, reholdIDs); err != nil {
+	if g.moderation, err = g.check.ModerationStates(ctx, reholdIDs); err != nil {
 		return nil, err
 	}
 	g.responses, err = readResponses(ctx, tx, requests)

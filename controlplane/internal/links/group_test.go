@@ -39,15 +39,15 @@ const (
 
 var errPolicyDown = errors.New("the policy cannot be read")
 
-func (fakePolicy) Allow(context.Context, accounts.Actor, int) error      { return nil }
-func (p fakePolicy) Watch(context.Context, *changelog.Tx) (Watch, error) { return p, nil }
-func (fakePolicy) Save(context.Context) error                            { return nil }
+func (fakePolicy) AllowRate(context.Context, accounts.Actor, int) error              { return nil }
+func (p fakePolicy) BeginCommit(context.Context, *changelog.Tx) (CommitCheck, error) { return p, nil }
+func (fakePolicy) Save(context.Context) error                                        { return nil }
 
-func (fakePolicy) Holds(context.Context, []int64) (map[int64]link.ModerationState, error) {
+func (fakePolicy) ModerationStates(context.Context, []int64) (map[int64]link.ModerationState, error) {
 	return map[int64]link.ModerationState{}, nil
 }
 
-func (fakePolicy) Refuse(url string) error {
+func (fakePolicy) CheckDestination(url string) error {
 	if url == refusedURL {
 		return problem.New(http.StatusForbidden, "destination_blocked", "the destination is blocked")
 	}

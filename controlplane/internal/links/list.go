@@ -74,7 +74,7 @@ func (s *Store) List(
 	for i, c := range found {
 		ids[i] = c.id
 	}
-	page, err = s.InOrder(ctx, actor, ids)
+	page, err = s.GetInOrder(ctx, actor, ids)
 	return page, next, err
 }
 

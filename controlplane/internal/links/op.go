@@ -40,7 +40,7 @@ type Op struct {
 	// Hashed says that the password is a hash already.
 	Hashed bool
 	// Past is set for a new link that is imported.
-	Past Past
+	Past ImportedState
 	// Expects, if set, is a precondition: the link must still have exactly this spec.
 	Expects *Spec
 	// SelectedBy, if set, is the filter that chose the link. A link that no longer matches it is left as it is.
@@ -54,8 +54,8 @@ type Op struct {
 	expiredBefore time.Time
 }
 
-// A Past is the history that an imported link brings along. A zero time stands for the time of the commit.
-type Past struct {
+// A ImportedState is the history that an imported link brings along. A zero time stands for the time of the commit.
+type ImportedState struct {
 	CreatedAt, UpdatedAt time.Time
 	// Generated is true if the link's owner did not choose its code.
 	Generated bool

@@ -63,9 +63,13 @@ func (s *Store) PastDestinations(ctx context.Context, id int64) ([]PastDestinati
 	return past, nil
 }
 
-// OnceLedTo returns the links with a past destination that matches a pattern. It reads at most maxRows past
+// IDsByPastDestination returns the links with a past destination that matches a pattern. It reads at most maxRows past
 // destinations of the pattern's hosts, and also returns how many it has read.
-func (s *Store) OnceLedTo(ctx context.Context, p link.Pattern, maxRows int) (ids []int64, read int, _ error) {
+func (s *Store) IDsByPastDestination(
+	ctx context.Context,
+	p link.Pattern,
+	maxRows int,
+) (ids []int64, read int, _ error) {
 	type row struct {
 		link int64
 		url  string

@@ -52,7 +52,7 @@ func (s Selection) Links(ctx context.Context) iter.Seq2[Link, error] {
 		for ids, err := range s.IDs(ctx) {
 			var page []Link
 			if err == nil {
-				page, err = s.store.InOrder(ctx, s.actor, ids)
+				page, err = s.store.GetInOrder(ctx, s.actor, ids)
 			}
 			if err != nil {
 				yield(Link{}, err)

@@ -19,7 +19,7 @@ type Store struct {
 	receipts     *receipts.Issuer
 	registry     *registry.Registry
 	codes        *codes.Generator
-	enforcer     Warden
+	enforcer     Enforcer
 	schemes      []string
 	// domains holds the domains as the last commit read them. Codes are generated from it outside the log's lock.
 	domains atomic.Pointer[link.Domains]
@@ -37,7 +37,7 @@ type Config struct {
 	Receipts *receipts.Issuer
 	Registry *registry.Registry
 	Codes    *codes.Generator
-	Enforcer Warden
+	Enforcer Enforcer
 	// Schemes are allowed in destinations besides http and https.
 	Schemes []string
 }

@@ -47,8 +47,8 @@ func (s *Store) HasTag(ctx context.Context, actor accounts.Actor, tag string) (f
 	return found, nil
 }
 
-// TagsLike returns up to limit tags of the workspace, those most similar to a text first.
-func (s *Store) TagsLike(ctx context.Context, actor accounts.Actor, text string, limit int) ([]string, error) {
+// SimilarTags returns up to limit tags of the workspace, those most similar to a text first.
+func (s *Store) SimilarTags(ctx context.Context, actor accounts.Actor, text string, limit int) ([]string, error) {
 	tags, err := s.AllTags(ctx, actor)
 	if err != nil {
 		return nil, err

@@ -105,7 +105,7 @@ func (s *Store) Write(
 	if err != nil {
 		return nil, receipts.Receipt{}, err
 	}
-	if err := s.enforcer.Allow(ctx, actor, r.rateLimitedOps()); err != nil {
+	if err := s.enforcer.AllowRate(ctx, actor, r.rateLimitedOps()); err != nil {
 		return nil, receipts.Receipt{}, err
 	}
 	r.idempotency = newIdempotencyKey(actor, idempotencyKey, ops)
@@ -222,12 +222,12 @@ func (s *Store) generateCodes(ctx context.Context, r *request) error {
 			continue
 		}
 		t.codeDomain = domain
-		t.Code, err = s.codes.Next(ctx, codes.Wish{
+		t.Code, err = s.codes.Next(ctx, codes.Request{
 			Domain:      domain,
 			Workspace:   r.actor.Workspace,
 			URL:         t.URL.Value,
 			Unguessable: t.Unguessable,
-			Refused:     t.collisions,
+			Collisions:  t.collisions,
 		})
 		if err != nil {
 			return err

@@ -56,5 +56,5 @@ func (tx Tx) syncStoppedDomains(ctx context.Context, c *Record) error {
 			bans = append(bans, *t.Ban)
 		}
 	}
-	return domains.Stop(ctx, tx.db, tx.Log, bans)
+	return domains.ApplyBans(ctx, tx.db, tx.Log, bans)
 }

@@ -88,7 +88,7 @@ func (c *Record) decisionFor(action string) (Decision, error) {
 // leaves a large one to the job.
 func (s *Store) Apply(ctx context.Context, c Record) (Outcome, error) {
 	if c.isCollecting() {
-		found, err := s.links.Banned(ctx, *c.Ban)
+		found, err := s.links.FindBanned(ctx, *c.Ban)
 		if err != nil {
 			return Outcome{}, err
 		}

@@ -180,7 +180,7 @@ func (tx Tx) advance(ctx context.Context, seen Record, record stepRecorder) erro
 
 // collectLinks adds all links that match a takedown's ban to its case.
 func (s *Store) collectLinks(ctx context.Context, seen Record) error {
-	found, err := s.links.Banned(ctx, *seen.Ban)
+	found, err := s.links.FindBanned(ctx, *seen.Ban)
 	if err != nil {
 		return err
 	}

@@ -98,7 +98,7 @@ func (s *Store) Links(
 		ids = ids[:limit]
 		next = strconv.FormatInt(ids[limit-1], 10)
 	}
-	page, err = s.links.WithDeleted(ctx, actor, ids)
+	page, err = s.links.GetWithDeleted(ctx, actor, ids)
 	return page, next, err
 }
 
@@ -130,7 +130,7 @@ func (s *Store) Domains(ctx context.Context, actor accounts.Actor, id int64) ([]
 	if err != nil || c.Ban == nil {
 		return nil, err
 	}
-	return domains.StoppedBy(ctx, s.db, *c.Ban)
+	return domains.FindBanned(ctx, s.db, *c.Ban)
 }
 
 // OfLink returns the newest cases that include a link. It checks no permission.

@@ -89,7 +89,7 @@ func (m *Manager) findListedLinks(
 			if !set.HasEntryFor(host) {
 				continue
 			}
-			if err := m.links.Near(ctx, link.Pattern(host), visit); err != nil {
+			if err := m.links.EachToHost(ctx, link.Pattern(host), visit); err != nil {
 				return nil, 0, err
 			}
 		}

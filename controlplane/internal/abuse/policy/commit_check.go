@@ -38,8 +38,8 @@ type commitCheck struct {
 	quotas map[int64]*quotaUse
 }
 
-// Watch begins the check of one commit.
-func (e *Enforcer) Watch(ctx context.Context, tx *changelog.Tx) (links.Watch, error) {
+// BeginCommit begins the check of one commit.
+func (e *Enforcer) BeginCommit(ctx context.Context, tx *changelog.Tx) (links.CommitCheck, error) {
 	return e.newCommitCheck(ctx, tx)
 }
 
@@ -61,8 +61,8 @@ func (e *Enforcer) newCommitCheck(ctx context.Context, tx *changelog.Tx) (*commi
 	}, nil
 }
 
-// Refuse returns an error if links may not lead to a URL.
-func (c *commitCheck) Refuse(url string) error { return c.rules.CheckDestination(url) }
+// CheckDestination returns an error if links may not lead to a URL.
+func (c *commitCheck) CheckDestination(url string) error { return c.rules.CheckDestination(url) }
 
 // Admit checks a link that is made, edited or deleted, and returns the weakest moderation state that it must have.
 // before is zero for a new link.
@@ -132,9 +132,9 @@ func (c *commitCheck) checkTakedowns(l *links.Link) (warningCases []int64, _ err
 	return warningCases, nil
 }
 
-// Holds returns each link's moderation state, which is the strongest effect among its cases. Links that are in no case
+// ModerationStates returns each link's moderation state, which is the strongest effect among its cases. Links that are in no case
 // are left out.
-func (c *commitCheck) Holds(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
+func (c *commitCheck) ModerationStates(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
 	type row struct{ link, effect int64 }
 	columns := func(r *row) []any { return []any{&r.link, &r.effect} }
 	query := `SELECT m.link_id, MAX(c.effect) FROM case_links m` + c.db.Using("case_links_by_link") + c.db.Then() +

@@ -10,9 +10,9 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// ScreenSite checks a domain's root or not-found URL. Such a URL redirects as a link does, but it cannot wait in a
+// CheckDomainURL checks a domain's root or not-found URL. Such a URL redirects as a link does, but it cannot wait in a
 // case. So a URL for which a link would need approval is refused.
-func (e *Enforcer) ScreenSite(ctx context.Context, tx *changelog.Tx, actor accounts.Actor, url string) error {
+func (e *Enforcer) CheckDomainURL(ctx context.Context, tx *changelog.Tx, actor accounts.Actor, url string) error {
 	c, err := e.newCommitCheck(ctx, tx)
 	if err != nil {
 		return err

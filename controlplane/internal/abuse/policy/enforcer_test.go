@@ -101,7 +101,7 @@ func TestARateLimitRefillsOverTimeAndSparesModerators(t *testing.T) {
 	abusetest.Run(t, func(f *fixture) {
 		f.SetPolicy(`{"key_rate": 2}`)
 		refusal := func(actor accounts.Actor, n int) string {
-			return problem.Code(f.Enforcer.Allow(f.Context(), actor, n))
+			return problem.Code(f.Enforcer.AllowRate(f.Context(), actor, n))
 		}
 		assert.Equal(f, "batch_too_large", refusal(abusetest.Member, 3))
 		assert.Empty(f, refusal(abusetest.Member, 2))

@@ -12,8 +12,8 @@ import (
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
-// Allow counts n new or edited links against the actor's rate limits, or refuses them all.
-func (e *Enforcer) Allow(ctx context.Context, actor accounts.Actor, n int) error {
+// AllowRate counts n new or edited links against the actor's rate limits, or refuses them all.
+func (e *Enforcer) AllowRate(ctx context.Context, actor accounts.Actor, n int) error {
 	if n == 0 { // Stopping a link is never rate-limited.
 		return nil
 	}

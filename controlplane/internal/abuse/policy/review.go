@@ -65,7 +65,7 @@ func (c *commitCheck) isEstablished(ctx context.Context, host string) (bool, err
 	if established, cached := c.established[host]; cached {
 		return established, nil
 	}
-	established, err := links.IsEstablished(ctx, c.tx, host)
+	established, err := links.IsEstablishedHost(ctx, c.tx, host)
 	if err != nil {
 		return false, err
 	}

@@ -100,7 +100,7 @@ func (in *Inbox) handle(ctx context.Context, data []byte) error {
 // store adds a report to its link's case, and escalates the case once enough networks have reported the link. A case
 // that a moderator has dismissed is not reopened. A new case follows it, which is never escalated automatically.
 func (in *Inbox) store(ctx context.Context, report wire.AbuseReport) error {
-	found, err := in.links.WithDeleted(ctx, accounts.SystemActor(detectorName), []int64{report.Link})
+	found, err := in.links.GetWithDeleted(ctx, accounts.SystemActor(detectorName), []int64{report.Link})
 	if err != nil {
 		return err
 	}

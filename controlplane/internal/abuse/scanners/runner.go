@@ -168,7 +168,7 @@ func (w *worker) continuePass(ctx context.Context) (more bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	ids, err := w.links.After(ctx, progress.Last, pageSize)
+	ids, err := w.links.IDsAfter(ctx, progress.Last, pageSize)
 	if err != nil {
 		return false, err
 	}

@@ -66,7 +66,7 @@ func (w *worker) scanLinks(ctx context.Context, ids []int64) (map[int64]error, e
 	var found []links.Link
 	failures := map[int64]error{}
 	read := func(batch []int64) error {
-		more, err := w.links.InOrder(ctx, accounts.SystemActor("scanner"), batch)
+		more, err := w.links.GetInOrder(ctx, accounts.SystemActor("scanner"), batch)
 		if err == nil {
 			found = append(found, more...)
 		}

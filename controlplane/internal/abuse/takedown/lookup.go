@@ -78,7 +78,7 @@ func (m *Moderation) LookUp(
 	if err != nil {
 		return LookupResult{}, err
 	}
-	found, err := m.links.WithDeleted(ctx, actor, ids[:min(len(ids), opts.Limit)])
+	found, err := m.links.GetWithDeleted(ctx, actor, ids[:min(len(ids), opts.Limit)])
 	if err != nil {
 		return LookupResult{}, err
 	}
@@ -111,15 +111,15 @@ func (m *Moderation) lookUpDestination(ctx context.Context, text string, quick b
 	if quick {
 		limit = maxCounted
 	}
-	candidates, err := m.links.SomeTo(ctx, p, limit)
+	candidates, err := m.links.RecentIDsByHost(ctx, p, limit)
 	if err != nil {
 		return nil, LookupResult{}, err
 	}
-	current, err := m.links.Matching(ctx, p, candidates)
+	current, err := m.links.FilterByPattern(ctx, p, candidates)
 	if err != nil {
 		return nil, LookupResult{}, err
 	}
-	former, formerRead, err := m.links.OnceLedTo(ctx, p, limit)
+	former, formerRead, err := m.links.IDsByPastDestination(ctx, p, limit)
 	if err != nil {
 		return nil, LookupResult{}, err
 	}
@@ -173,13 +173,13 @@ func (m *Moderation) Siblings(
 		}
 		s := Siblings{Count: min(len(ids), maxCounted), Capped: len(ids) > maxCounted}
 		others := slices.DeleteFunc(ids, func(id int64) bool { return id == l.ID })
-		s.Some, err = m.links.InOrder(ctx, actor, others[:min(len(others), limit)])
+		s.Some, err = m.links.GetInOrder(ctx, actor, others[:min(len(others), limit)])
 		return s, err
 	}
-	byHost, err := read(m.links.SomeTo(ctx, link.Pattern(host), maxCounted+1))
+	byHost, err := read(m.links.RecentIDsByHost(ctx, link.Pattern(host), maxCounted+1))
 	if err != nil {
 		return Siblings{}, Siblings{}, err
 	}
-	byCreator, err = read(m.links.SomeBy(ctx, l.Creator, maxCounted+1))
+	byCreator, err = read(m.links.RecentIDsByCreator(ctx, l.Creator, maxCounted+1))
 	return byHost, byCreator, err
 }

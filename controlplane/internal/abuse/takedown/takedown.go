@@ -184,13 +184,13 @@ func (m *Moderation) Preview(ctx context.Context, actor accounts.Actor, t Takedo
 			return Preview{}, err
 		}
 		p.Blocked = rules.IsBlocked(*c.Ban)
-		found, err := m.links.Banned(ctx, *c.Ban)
+		found, err := m.links.FindBanned(ctx, *c.Ban)
 		if err != nil {
 			return Preview{}, err
 		}
 		ids = cases.IDsOf(found)
 		p.Workspaces = countWorkspaces(found)
-		p.Domains, err = domains.StoppedBy(ctx, m.db, *c.Ban)
+		p.Domains, err = domains.FindBanned(ctx, m.db, *c.Ban)
 		if err != nil {
 			return Preview{}, err
 		}
@@ -201,7 +201,7 @@ func (m *Moderation) Preview(ctx context.Context, actor accounts.Actor, t Takedo
 	}
 	slices.SortStableFunc(ids, func(a, b int64) int { return cmp.Compare(totals[b].Clicks, totals[a].Clicks) })
 	p.Links = len(ids)
-	p.Hottest, err = m.links.InOrder(ctx, actor, ids[:min(len(ids), previewLinks)])
+	p.Hottest, err = m.links.GetInOrder(ctx, actor, ids[:min(len(ids), previewLinks)])
 	return p, err
 }
 

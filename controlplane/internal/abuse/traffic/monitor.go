@@ -99,7 +99,7 @@ func (m *Monitor) flagOrQuarantine(ctx context.Context, rules *policy.Rules, a A
 // flag opens or escalates the traffic case of a link. After a moderator has dismissed such a case, the next one has
 // no effect and is never escalated automatically.
 func (m *Monitor) flag(ctx context.Context, rules *policy.Rules, a Anomaly) error {
-	found, err := m.links.InOrder(ctx, accounts.SystemActor(detectorName), []int64{a.Link})
+	found, err := m.links.GetInOrder(ctx, accounts.SystemActor(detectorName), []int64{a.Link})
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (plan campaign) op(now time.Time) links.Op {
 	op := links.Op{
 		Code:   "demo-" + plan.code,
 		Fields: plan.fields,
-		Past:   links.Past{CreatedAt: now.AddDate(0, 0, -plan.days)},
+		Past:   links.ImportedState{CreatedAt: now.AddDate(0, 0, -plan.days)},
 	}
 	op.URL = patch.Set(plan.url)
 	op.Title = patch.Set("Demo: " + plan.title)

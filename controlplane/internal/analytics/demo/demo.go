@@ -36,7 +36,7 @@ type Filled struct {
 
 // InstallationIsEmpty reports whether the installation has no links.
 func (f *Filler) InstallationIsEmpty(ctx context.Context) (bool, error) {
-	some, err := f.Links.After(ctx, 0, 1)
+	some, err := f.Links.IDsAfter(ctx, 0, 1)
 	return len(some) == 0, err
 }
 

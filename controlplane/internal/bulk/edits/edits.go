@@ -72,7 +72,7 @@ func (ed *Editor) Preview(ctx context.Context, actor accounts.Actor, e bulk.Edit
 	if err != nil {
 		return Preview{}, err
 	}
-	before, err := ed.links.InOrder(ctx, actor, sampleIDs)
+	before, err := ed.links.GetInOrder(ctx, actor, sampleIDs)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -191,7 +191,7 @@ func (ed *Editor) Step(ctx context.Context, actor accounts.Actor, j bulk.Job) er
 	if err != nil {
 		return err
 	}
-	before, err := ed.links.InOrder(ctx, actor, ids)
+	before, err := ed.links.GetInOrder(ctx, actor, ids)
 	if err != nil {
 		return err
 	}

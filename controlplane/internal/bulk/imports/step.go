@@ -77,7 +77,7 @@ func (im *Importer) Step(ctx context.Context, actor accounts.Actor, j bulk.Job) 
 		if err := linktotals.Add(ctx, im.db, tx.Tx, summary.totals); err != nil {
 			return err
 		}
-		if err := clicklimit.Carry(ctx, tx.Tx, summary.spent); err != nil {
+		if err := clicklimit.ImportSpent(ctx, tx.Tx, summary.spent); err != nil {
 			return err
 		}
 		return summary.save(ctx, tx.Tx)
@@ -130,7 +130,7 @@ func (b *batch) planOps(ctx context.Context, store *links.Store, actor accounts.
 	if err != nil {
 		return err
 	}
-	byKey, err := store.ByKeys(ctx, actor, keys)
+	byKey, err := store.GetByKeys(ctx, actor, keys)
 	if err != nil {
 		return err
 	}

@@ -93,11 +93,11 @@ func (c *Checker) continueRound(ctx context.Context, every time.Duration, open o
 // destination.
 func (c *Checker) sample(ctx context.Context, host string, open opener) error {
 	actor := accounts.SystemActor("checks")
-	ids, err := c.Links.Sample(ctx, host, perHost)
+	ids, err := c.Links.SampleByHost(ctx, host, perHost)
 	if err != nil {
 		return err
 	}
-	found, err := c.Links.InOrder(ctx, actor, ids)
+	found, err := c.Links.GetInOrder(ctx, actor, ids)
 	if err != nil {
 		return err
 	}

@@ -198,8 +198,8 @@ func (s *Server) markUsedUp(ctx context.Context, ids []int64) error {
 	return err
 }
 
-// Carry stores the clicks that imported links had spent elsewhere, by link id.
-func Carry(ctx context.Context, tx *sql.Tx, spent map[int64]int64) error {
+// ImportSpent stores the clicks that imported links had spent elsewhere, by link id.
+func ImportSpent(ctx context.Context, tx *sql.Tx, spent map[int64]int64) error {
 	var rows [][]any
 	for id, n := range spent {
 		rows = append(rows, []any{id, n})

@@ -21,23 +21,23 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// A Wish describes a link that needs a code.
-type Wish struct {
+// A Request describes a link that needs a code.
+type Request struct {
 	Domain    link.Domain
 	Workspace int64
 	URL       string
 	// Unguessable asks for a random code of at least [unguessableLength] characters,
 	// whatever the domain's strategy is.
 	Unguessable bool
-	// Refused is how many codes that were proposed for this link were already in use.
-	Refused int
+	// Collisions is how many codes that were proposed for this link were already in use.
+	Collisions int
 }
 
 // unguessableLength gives 58 bits in the smaller alphabet.
 const unguessableLength = 10
 
 // style returns the style of the requested code. It always has the domain's alphabet.
-func (req Wish) style() link.CodeStyle {
+func (req Request) style() link.CodeStyle {
 	style := req.Domain.Codes
 	if req.Unguessable {
 		style.Strategy = "random"
@@ -48,7 +48,7 @@ func (req Wish) style() link.CodeStyle {
 
 // A strategy proposes codes. It may need a transaction of its own, so it must not be called inside one.
 type strategy interface {
-	code(ctx context.Context, req Wish, f format) (string, error)
+	code(ctx context.Context, req Request, f format) (string, error)
 }
 
 // triesPerLength is how often hash and random try before they add a character.
@@ -68,8 +68,8 @@ var alphabets = map[string]string{
 	"readable": "23456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnpqrstuvwxyz",
 }
 
-// Settle fills in a style's defaults, and validates it.
-func Settle(s link.CodeStyle) (link.CodeStyle, error) {
+// NormalizeStyle fills in a style's defaults, and validates it.
+func NormalizeStyle(s link.CodeStyle) (link.CodeStyle, error) {
 	s.Strategy = cmp.Or(strings.ToLower(s.Strategy), "sequence")
 	s.Alphabet = cmp.Or(strings.ToLower(s.Alphabet), "base62")
 	length, known := lengths[s.Strategy]
@@ -141,7 +141,7 @@ func Open(ctx context.Context, d *db.DB, redis *backend.Redis, region int) (*Gen
 }
 
 // Next returns a code in the style of the link's domain, or an unguessable one.
-func (g *Generator) Next(ctx context.Context, req Wish) (string, error) {
+func (g *Generator) Next(ctx context.Context, req Request) (string, error) {
 	style := req.style()
 	s, known := g.strategies[style.Strategy]
 	if !known {
@@ -149,7 +149,7 @@ func (g *Generator) Next(ctx context.Context, req Wish) (string, error) {
 	}
 	counts := g.counts[style.Strategy]
 	counts.generated.Add(1)
-	if req.Refused > 0 {
+	if req.Collisions > 0 {
 		counts.collided.Add(1)
 	}
 	return s.code(ctx, req, formatOf(style))

@@ -72,12 +72,12 @@ func TestNeighboursShareNothingAndTheSecretMatters(t *testing.T) {
 
 func TestAHashIsStableUntilItIsTakenAndThenSaltedAndThenLonger(t *testing.T) {
 	d := openDB(t)
-	request := Wish{
+	request := Request{
 		Domain:    link.Domain{ID: 1, Codes: link.CodeStyle{Strategy: "hash", Length: 6, Alphabet: "base62"}},
 		Workspace: 1,
 		URL:       "https://example.com/",
 	}
-	next := func(g *Generator, req Wish) string {
+	next := func(g *Generator, req Request) string {
 		code, err := g.Next(t.Context(), req)
 		require.NoError(t, err)
 		return code
@@ -96,7 +96,7 @@ func TestAHashIsStableUntilItIsTakenAndThenSaltedAndThenLonger(t *testing.T) {
 	other.Workspace = 2
 	assert.NotEqual(t, first, next(fresh(), other))
 	for refused, length := range map[int]int{1: 6, 3: 6, 4: 7, 8: 8} {
-		request.Refused = refused
+		request.Collisions = refused
 		assert.Len(t, next(fresh(), request), length)
 	}
 }
@@ -113,7 +113,7 @@ func TestSnowflakesNeverRepeatWhateverTheClocksDo(t *testing.T) {
 	var all []string
 	draw := func(s *snowflake, n int) (codes []string) {
 		for range n {
-			code, err := s.code(t.Context(), Wish{}, f)
+			code, err := s.code(t.Context(), Request{}, f)
 			require.NoError(t, err)
 			codes = append(codes, code)
 		}

@@ -20,9 +20,9 @@ type hashed struct {
 	hint   *bloom.Hint
 }
 
-func (h hashed) code(ctx context.Context, req Wish, f format) (string, error) {
+func (h hashed) code(ctx context.Context, req Request, f format) (string, error) {
 	seed := sha256.Sum256(fmt.Append(nil, h.secret, req.Workspace))
-	for try := req.Refused; ; try++ {
+	for try := req.Collisions; ; try++ {
 		// The salt is random, as counting up would make the thousandth link to one
 		// URL try a thousand codes.
 		text := req.URL

@@ -44,16 +44,16 @@ func poolKey(d link.Domain) string {
 	return "el:pool:" + strconv.FormatInt(d.ID, 10) + ":" + formatOf(d.Codes).name
 }
 
-func (r *random) code(ctx context.Context, req Wish, f format) (string, error) {
+func (r *random) code(ctx context.Context, req Request, f format) (string, error) {
 	hasPool := r.redis != nil && req.style() == req.Domain.Codes // only a domain's own style has a pool
-	if req.Refused == 0 && hasPool {
+	if req.Collisions == 0 && hasPool {
 		// Redis is not trusted, so the code's length and alphabet are checked.
 		code := r.draw(ctx, poolKey(req.Domain))
 		if len(code) == f.length && strings.Trim(code, f.alphabet) == "" {
 			return code, nil
 		}
 	}
-	return f.random(f.length + req.Refused/triesPerLength), nil
+	return f.random(f.length + req.Collisions/triesPerLength), nil
 }
 
 // draw returns the next code of a pool, or "" if none is available.

@@ -27,7 +27,7 @@ type counter struct {
 	next, end int64
 }
 
-func (s *sequence) code(ctx context.Context, _ Wish, f format) (string, error) {
+func (s *sequence) code(ctx context.Context, _ Request, f format) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.counters[f.name]

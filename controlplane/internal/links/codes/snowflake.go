@@ -51,7 +51,7 @@ func newSnowflake(d *db.DB, region int) *snowflake {
 	return &snowflake{db: d, region: region, holder: rand.Text(), now: time.Now}
 }
 
-func (s *snowflake) code(ctx context.Context, _ Wish, f format) (string, error) {
+func (s *snowflake) code(ctx context.Context, _ Request, f format) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tick = max(s.tick, (s.now().UnixMilli()-epochMillis)<<countBits)

@@ -24,18 +24,18 @@ import (
 
 // Store keeps the domains.
 type Store struct {
-	db       *db.DB
-	log      *changelog.Log
-	screen   Screen
-	receipts *receipts.Issuer
+	db               *db.DB
+	log              *changelog.Log
+	checkDestination DestinationCheck
+	receipts         *receipts.Issuer
 }
 
-// A Screen returns an error if the abuse policy does not allow a destination.
-type Screen func(_ context.Context, _ *changelog.Tx, _ accounts.Actor, url string) error
+// A DestinationCheck returns an error if the abuse policy does not allow a destination.
+type DestinationCheck func(_ context.Context, _ *changelog.Tx, _ accounts.Actor, url string) error
 
-// New returns a store that checks root and not-found URLs with screen.
-func New(d *db.DB, log *changelog.Log, issuer *receipts.Issuer, screen Screen) *Store {
-	return &Store{db: d, log: log, receipts: issuer, screen: screen}
+// New returns a store that checks root and not-found URLs with check.
+func New(d *db.DB, log *changelog.Log, issuer *receipts.Issuer, check DestinationCheck) *Store {
+	return &Store{db: d, log: log, receipts: issuer, checkDestination: check}
 }
 
 // A Domain is a short domain with its site and its CDN settings.
@@ -143,10 +143,10 @@ func readDomain(ctx context.Context, q sqlscan.Querier, d link.Domain) (full Dom
 // A domainTx is one change to the domains, made under the change log's lock.
 type domainTx struct {
 	*changelog.Tx
-	actor  accounts.Actor
-	all    link.Domains
-	entry  *audit.Change
-	screen Screen
+	actor            accounts.Actor
+	all              link.Domains
+	entry            *audit.Change
+	checkDestination DestinationCheck
 }
 
 // commit runs fn in a transaction, and appends the list of domains to the change log if fn has changed it.
@@ -160,7 +160,10 @@ func (s *Store) commit(
 		if err != nil {
 			return err
 		}
-		if err := fn(ctx, domainTx{Tx: tx, actor: actor, all: before, entry: entry, screen: s.screen}); err != nil {
+		if err := fn(
+			ctx,
+			domainTx{Tx: tx, actor: actor, all: before, entry: entry, checkDestination: s.checkDestination},
+		); err != nil {
 			return err
 		}
 		after, err := origin.ReadDomains(ctx, tx)

@@ -118,7 +118,7 @@ func (f Fields) applyTo(ctx context.Context, c domainTx, d *Domain) (err error) 
 		}
 	}
 	if f.Codes.Given {
-		d.Codes, err = codes.Settle(mergeStyle(d.Codes, f.Codes.Value))
+		d.Codes, err = codes.NormalizeStyle(mergeStyle(d.Codes, f.Codes.Value))
 		if err != nil {
 			return err
 		}
@@ -161,7 +161,7 @@ func (c domainTx) setURL(ctx context.Context, field string, given patch.Field[st
 		return problem.WithField(field, err)
 	}
 	*url = destination.URL
-	return problem.WithField(field, c.screen(ctx, c.Tx, c.actor, destination.URL))
+	return problem.WithField(field, c.checkDestination(ctx, c.Tx, c.actor, destination.URL))
 }
 
 // owner returns the id of the workspace that a domain is to be given to.

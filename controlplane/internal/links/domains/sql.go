@@ -21,7 +21,7 @@ func (c domainTx) hasLinks(ctx context.Context, domain, exceptWorkspace int64) (
 // insert adds a domain. Its id is the sequence number of the change, so that no id is ever reused.
 func (c domainTx) insert(ctx context.Context, d link.Domain, provisional bool) (_ Domain, err error) {
 	d.ID = c.NextSeq()
-	d.Codes, err = codes.Settle(d.Codes)
+	d.Codes, err = codes.NormalizeStyle(d.Codes)
 	if err != nil {
 		return Domain{}, err
 	}

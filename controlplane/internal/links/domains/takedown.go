@@ -11,8 +11,8 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// Stop makes the edges withhold exactly those root and not-found URLs that one of the bans covers.
-func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) error {
+// ApplyBans makes the edges withhold exactly those root and not-found URLs that one of the bans covers.
+func ApplyBans(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) error {
 	all, err := origin.ReadDomains(ctx, tx)
 	if err != nil {
 		return err
@@ -40,8 +40,8 @@ func Stop(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) e
 	return nil
 }
 
-// StoppedBy returns the names of the domains whose root or not-found URL a ban covers.
-func StoppedBy(ctx context.Context, q sqlscan.Querier, ban link.Ban) (names []string, _ error) {
+// FindBanned returns the names of the domains whose root or not-found URL a ban covers.
+func FindBanned(ctx context.Context, q sqlscan.Querier, ban link.Ban) (names []string, _ error) {
 	all, err := origin.ReadDomains(ctx, q)
 	for _, bare := range all {
 		d, err := readDomain(ctx, q, bare)

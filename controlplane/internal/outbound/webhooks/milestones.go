@@ -57,7 +57,7 @@ func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added linktotal
 	}
 	var rows [][]any
 	read := func(ids []int64) error {
-		found, err := s.links.InOrder(ctx, accounts.SystemActor("webhooks"), ids)
+		found, err := s.links.GetInOrder(ctx, accounts.SystemActor("webhooks"), ids)
 		for _, l := range found {
 			for _, milestone := range reached[l.ID] {
 				rows = append(rows, rowsFor(hooks, milestoneOf(l, milestone), math.MaxInt64)...)

@@ -46,7 +46,7 @@ type editorOutcome struct {
 
 func (r *request) editor(l links.Link) (editor, error) {
 	e := editor{Link: l, Values: r.linkValues(l), Conditions: r.conditions(), Personas: r.personaChoices()}
-	knowsCountry, knowsRegion := r.Links.KnownPlaces(l.Domain)
+	knowsCountry, knowsRegion := r.Links.GeoSupport(l.Domain)
 	e.Unlocated = map[string]bool{"country": !knowsCountry, "region": !knowsRegion}
 	var err error
 	e.Domains, err = r.domainChoices()

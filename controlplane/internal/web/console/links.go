@@ -104,7 +104,7 @@ func (r *request) loadCreatedLink(page *linkList) error {
 	if !r.query.Has("made") {
 		return nil
 	}
-	found, err := r.Links.InOrder(r.ctx, r.actor, []int64{db.ParseID(r.query.Get("made"))})
+	found, err := r.Links.GetInOrder(r.ctx, r.actor, []int64{db.ParseID(r.query.Get("made"))})
 	if len(found) == 0 {
 		return err
 	}

@@ -17,7 +17,7 @@ func (r *request) findUnknownTag() (*unknownTag, error) {
 			return nil, err
 		}
 		if !known {
-			similar, err := r.Links.TagsLike(r.ctx, r.actor, tag, suggestedTags)
+			similar, err := r.Links.SimilarTags(r.ctx, r.actor, tag, suggestedTags)
 			return &unknownTag{Name: tag, Similar: similar}, err
 		}
 	}

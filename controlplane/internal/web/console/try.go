@@ -65,7 +65,7 @@ func (r *request) tryLink(op links.Op) error {
 	if form.err != nil {
 		return form.err
 	}
-	explanation, err := r.Links.Try(r.ctx, r.actor, op, visit)
+	explanation, err := r.Links.ExplainOp(r.ctx, r.actor, op, visit)
 	if err != nil {
 		return r.locateProblem(err)
 	}
