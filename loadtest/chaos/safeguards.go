@@ -15,18 +15,18 @@ import (
 	"github.com/edgelink/edgelink/loadtest/history"
 )
 
-// A safeguard is some code, or a setting of the database, that a promise rests on.
+// A safeguard is code, or a setting of the database, that a promise depends on.
 type safeguard struct {
 	keeps history.Promise
-	// against is set for one that shows under a single kind of fault.
+	// against names the one kind of fault under which the safeguard's absence shows, if there is only one.
 	against string
-	// It is taken out by edits to files, or by flags for MySQL.
+	// The safeguard is removed by these edits to source files, or by these flags for MySQL.
 	edits []edit
 	mysql []string
 }
 
-// An edit puts one text in place of another.
-type edit struct{ file, text, without string }
+// An edit replaces a text that occurs once in a source file.
+type edit struct{ file, text, replacement string }
 
 var safeguards = map[string]safeguard{
 	"floors": {keeps: history.NoOldAnswer, edits: []edit{
@@ -38,14 +38,14 @@ var safeguards = map[string]safeguard{
 		{"edge/internal/resolve/view.go", "return r, r.Seq < v.changed.of(r.Key)", "return r, false"},
 	}},
 	"revisions": {keeps: history.NoOldAnswer, edits: []edit{
-		{"lua/edgelink/redirect.lua", "copies, copied_revision = {}, revision", "copied_revision = revision"},
+		{"lua/edgelink/redirect.lua", "    local_cache = {}\n", ""},
 	}},
 	"silent-edges": {keeps: history.NoOldAnswer, edits: []edit{
-		{"controlplane/internal/changes/receipt.go", "r.Status = Partial", "r.Status = Confirmed"},
+		{"controlplane/internal/edgesync/receipts/receipts.go", "r.Status = Partial", "r.Status = Confirmed"},
 	}},
 	"fork-detection": {keeps: history.NoOldAnswer, against: loseCommits, edits: []edit{
 		{"internal/wire/position.go", "return known &&", "return false && known &&"},
-		{"controlplane/internal/changes/fork.go", "return furthest, nil", "return 0, nil"},
+		{"controlplane/internal/edgesync/changelog/fork.go", "return furthest, nil", "return 0, nil"},
 	}},
 	"ban-order": {keeps: history.NoOldAnswer, edits: []edit{
 		// Hot links get their records a moment after the batch, as they would from a second owner.
@@ -68,24 +68,24 @@ var safeguards = map[string]safeguard{
 		mysql:   []string{"--innodb-flush-log-at-trx-commit=0"},
 	},
 	"used-codes": {keeps: history.NoCodeTwice, edits: []edit{
-		{"controlplane/internal/codes/sequence.go", "start+segment, name)", "start, name)"},
+		{"controlplane/internal/links/codes/sequence.go", "start+segmentSize, name)", "start, name)"},
 		{"controlplane/internal/links/group.go", "return retired", "return unused"},
 	}},
 	"strict-spending": {keeps: history.NoLimitPassed, edits: []edit{
-		{"edge/internal/spend/spend.go", "return w.granted, err", "return w.granted || err != nil, nil"},
+		{"edge/internal/clicklimit/client.go", "return req.granted, err", "return req.granted || err != nil, nil"},
 	}},
 	"applied-ranges": {keeps: history.NoClickDoubled, edits: []edit{
 		{
-			"controlplane/internal/stats/aggregate.go",
-			"applied, fresh := log.Applied.Admit(a.ClickBatch)",
-			"applied, _ := log.Applied.Admit(a.ClickBatch)\nfresh := a.ClickBatch",
+			"controlplane/internal/analytics/ingest/ingest.go",
+			"applied, batch := log.Applied.AddBatch(d.ClickBatch)",
+			"applied, _ := log.Applied.AddBatch(d.ClickBatch)\nbatch := d.ClickBatch",
 		},
 	}},
 	"resending": {keeps: history.NoClickLost, against: "wipe", edits: []edit{
 		{
-			"edge/internal/ship/parcel.go",
-			"min(p.applied.End(p.Base), p.last())",
-			"min(max(p.sent, p.applied.End(p.Base)), p.last())",
+			"edge/internal/ship/segment.go",
+			"min(seg.applied.FirstUncovered(seg.Base), seg.rangeEnd())",
+			"min(max(seg.sent, seg.applied.FirstUncovered(seg.Base)), seg.rangeEnd())",
 		},
 	}},
 	"serving-alone": {keeps: history.HotLinksServed, edits: []edit{
@@ -93,7 +93,8 @@ var safeguards = map[string]safeguard{
 	}},
 }
 
-// build returns the folder of the programs. The checkout stays as it is: a changed file is an overlay.
+// build builds the programs without a safeguard, and returns their folder. Edited files are given to the compiler as an
+// overlay, so the checkout stays as it is.
 func build(ctx context.Context, without string) (string, error) {
 	s, known := safeguards[without]
 	if without != "" && !known {
@@ -103,7 +104,10 @@ func build(ctx context.Context, without string) (string, error) {
 		return testbed.Build(ctx)
 	}
 	bin, err := filepath.Abs(filepath.Join(".tools", "without-"+without))
-	if err := cmp.Or(err, os.MkdirAll(bin, 0o700)); err != nil {
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(bin, 0o700); err != nil {
 		return "", err
 	}
 	changed := map[string]string{}
@@ -118,8 +122,8 @@ func build(ctx context.Context, without string) (string, error) {
 	if err := os.WriteFile(overlay, plainjson.Encode(testbed.Fields{"Replace": changed}), 0o600); err != nil {
 		return "", err
 	}
-	out, err := exec.CommandContext(ctx, "go", "build", "-overlay", overlay, "-o", bin+"/", "./cmd/...", testbed.NATSServer).
-		CombinedOutput()
+	args := []string{"build", "-overlay", overlay, "-o", bin + "/", "./cmd/...", testbed.NATSServer}
+	out, err := exec.CommandContext(ctx, "go", args...).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build: %w\n%s", err, out)
 	}
@@ -131,5 +135,5 @@ func (e edit) apply(from, to string) error {
 	if err != nil || bytes.Count(source, []byte(e.text)) != 1 {
 		return errors.Join(fmt.Errorf("the safeguard is not in %s", e.file), err)
 	}
-	return os.WriteFile(to, bytes.Replace(source, []byte(e.text), []byte(e.without), 1), 0o600)
+	return os.WriteFile(to, bytes.Replace(source, []byte(e.text), []byte(e.replacement), 1), 0o600)
 }

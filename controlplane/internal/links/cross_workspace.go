@@ -122,7 +122,8 @@ func (s *Store) Hosts(ctx context.Context, cursor string, limit int) (hosts []st
 	return hosts, next, nil
 }
 
-// SampleByHost returns up to n random links to a host that are flagged as broken, followed by up to n random links to it.
+// SampleByHost returns up to n random links to a host that are flagged as broken, followed by up to n random links to
+// it.
 func (s *Store) SampleByHost(ctx context.Context, host string, n int) ([]int64, error) {
 	all, err := s.FindBanned(ctx, link.Ban{Pattern: link.Pattern(host)})
 	if err != nil {
@@ -149,7 +150,8 @@ func (s *Store) SampleByHost(ctx context.Context, host string, n int) ([]int64, 
 	return ids, nil
 }
 
-// IsEstablishedHost reports whether a host is the destination of a link that the abuse desk has neither held nor stopped.
+// IsEstablishedHost reports whether a host is the destination of a link that the abuse desk has neither held nor
+// stopped.
 func IsEstablishedHost(ctx context.Context, q sqlscan.Querier, host string) (known bool, _ error) {
 	err := q.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM (SELECT link_id FROM link_hosts WHERE host = ? LIMIT 200) h
 		JOIN links l ON l.id = h.link_id WHERE l.hold = 0 AND NOT l.locked`, hostKey(host)).Scan(&known)

@@ -132,8 +132,8 @@ func (c *commitCheck) checkTakedowns(l *links.Link) (warningCases []int64, _ err
 	return warningCases, nil
 }
 
-// ModerationStates returns each link's moderation state, which is the strongest effect among its cases. Links that are in no case
-// are left out.
+// ModerationStates returns each link's moderation state, which is the strongest effect among its cases. Links that are
+// in no case are left out.
 func (c *commitCheck) ModerationStates(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
 	type row struct{ link, effect int64 }
 	columns := func(r *row) []any { return []any{&r.link, &r.effect} }
