@@ -23,14 +23,8 @@ type job struct {
 }
 
 func (j job) counts() string {
-	return fmt.Sprintf(
-		"%s: %d created, %d updated, %d unchanged, failed %v",
-		j.State,
-		j.Created,
-		j.Updated,
-		j.Unchanged,
-		j.Problems,
-	)
+	return fmt.Sprintf("%s: %d created, %d updated, %d unchanged, failed %v", j.State, j.Created, j.Updated,
+		j.Unchanged, j.Problems)
 }
 
 func (p *plane) startImport(query, file string) (j job) {

@@ -127,12 +127,12 @@ func TestEachStatusAndTheClockGiveTheSameAtEveryTier(t *testing.T) {
 }
 
 func TestRulesAndSplitsChooseAlikeOnEveryEdge(t *testing.T) {
-	atlas := filepath.Join(t.TempDir(), "places.mmdb")
+	geoDB := filepath.Join(t.TempDir(), "places.mmdb")
 	require.NoError(
 		t,
-		testbed.WriteAtlas(atlas, map[string]testbed.Place{"10.1.0.0/16": {"CN", "Guangdong", "Shenzhen"}}),
+		testbed.WriteGeoDB(geoDB, map[string]testbed.Location{"10.1.0.0/16": {"CN", "Guangdong", "Shenzhen"}}),
 	)
-	sys := newMixedSystem(t, "--geoip="+atlas, "--country-header=CF-IPCountry")
+	sys := newMixedSystem(t, "--geoip="+geoDB, "--country-header=CF-IPCountry")
 	to := func(name string) string { return "https://example.com/" + name }
 	l := sys.create(to("plain"))
 	sys.eventually("the link is hot", func() bool { return sys.visit(sys.edges[0], l.Code).Tier() == "hot" })

@@ -45,15 +45,20 @@ func (sys *system) queryInt(query string) (n int) {
 }
 
 func TestVisitorsAreCountedForWhoTheyAre(t *testing.T) {
-	atlas := filepath.Join(t.TempDir(), "places.mmdb")
+	geoDB := filepath.Join(t.TempDir(), "places.mmdb")
 	require.NoError(
 		t,
-		testbed.WriteAtlas(atlas, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}),
+		testbed.WriteGeoDB(geoDB, map[string]testbed.Location{"81.2.69.142/31": {"GB", "England", "London"}}),
 	)
 	sys := newSystemWithoutEdges(t)
-	flags := []string{"--geoip=" + atlas, "--trusted-proxy=127.0.0.1,10.0.0.0/8", "--country-header=CF-IPCountry"}
+	flags := []string{"--geoip=" + geoDB, "--trusted-proxy=127.0.0.1,10.0.0.0/8", "--country-header=CF-IPCountry"}
 	both := []*edge{sys.startEdge("nginx", flags...), sys.startEdge("plain", append(flags, "--nginx=false")...)}
-	wary := sys.startEdge("wary", "--geoip="+atlas, "--trusted-proxy=10.0.0.0/8", "--country-header=CF-IPCountry")
+	distrusting := sys.startEdge(
+		"wary",
+		"--geoip="+geoDB,
+		"--trusted-proxy=10.0.0.0/8",
+		"--country-header=CF-IPCountry",
+	)
 	require.NoError(
 		t,
 		sys.control.Call(
@@ -109,7 +114,7 @@ func TestVisitorsAreCountedForWhoTheyAre(t *testing.T) {
 		redirect("GET", odd.Code, "User-Agent", weChat+"\t\"quoted\" \\ \xff\xfe")
 	}
 	sys.visit(
-		wary,
+		distrusting,
 		spoofed.Code,
 		"User-Agent",
 		weChat,

@@ -151,14 +151,8 @@ func (tr *checkedTraffic) check(s *trackedCode, e *edge) error {
 		return err
 	}
 	if answer := answerOf(r); !s.allows(answer, since) {
-		return fmt.Errorf(
-			"/%s on %s: the tier %q says %.50s, after version %d was confirmed",
-			s.code,
-			e.Name,
-			r.Tier(),
-			answer,
-			since,
-		)
+		return fmt.Errorf("/%s on %s: the tier %q says %.50s, after version %d was confirmed", s.code, e.Name, r.Tier(),
+			answer, since)
 	}
 	tr.mu.Lock()
 	defer tr.mu.Unlock()

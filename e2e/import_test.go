@@ -40,11 +40,9 @@ func TestAnImportThatIsKilledHalfwayIsFinishedWithNothingTwice(t *testing.T) {
 	})
 	lock, err := db.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	_, err = lock.ExecContext(
-		t.Context(),
+	_, err = lock.ExecContext(t.Context(),
 		`SELECT 1 FROM bulk_parts WHERE job_id = ? AND shelf = 'outcomes' AND part = 2 FOR UPDATE`,
-		sys.queryInt(`SELECT id FROM bulk_jobs`),
-	)
+		sys.queryInt(`SELECT id FROM bulk_jobs`))
 	require.NoError(t, err)
 	sys.eventually("the third step is stuck", func() bool {
 		return made() == n/2 &&

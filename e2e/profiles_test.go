@@ -15,14 +15,17 @@ import (
 )
 
 func TestEachCDNGetsItsOwnHeadersAndIsTrustedOnlyWithTheOriginSecret(t *testing.T) {
-	atlas := filepath.Join(t.TempDir(), "places.mmdb")
+	geoDB := filepath.Join(t.TempDir(), "places.mmdb")
 	require.NoError(
 		t,
-		testbed.WriteAtlas(atlas, map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}),
+		testbed.WriteGeoDB(geoDB, map[string]testbed.Location{"81.2.69.142/31": {"GB", "England", "London"}}),
 	)
 	sys := newSystemWithoutEdges(t)
-	wary := []*edge{sys.startEdge("nginx", "--geoip="+atlas), sys.startEdge("plain", "--geoip="+atlas, "--nginx=false")}
-	trusting := sys.startEdge("trusting", "--geoip="+atlas, "--trusted-proxy=127.0.0.1")
+	distrusting := []*edge{
+		sys.startEdge("nginx", "--geoip="+geoDB),
+		sys.startEdge("plain", "--geoip="+geoDB, "--nginx=false"),
+	}
+	trusting := sys.startEdge("trusting", "--geoip="+geoDB, "--trusted-proxy=127.0.0.1")
 	const neverStale = `, stale-while-revalidate=0, stale-if-error=0`
 
 	for provider, want := range map[string]struct{ client, country, caching string }{
@@ -60,7 +63,7 @@ func TestEachCDNGetsItsOwnHeadersAndIsTrustedOnlyWithTheOriginSecret(t *testing.
 		vouched := create()
 		hot := sys.write("POST", "", fields{"url": secret, "domain": host, "code": "a活动"})
 		hot.Code = url.PathEscape(hot.Code)
-		for _, e := range wary {
+		for _, e := range distrusting {
 			visit(e, forged, "CF-IPCountry", "CN", "X-Country-Code", "CN")
 		}
 		visit(trusting, believed)
@@ -84,7 +87,7 @@ func TestEachCDNGetsItsOwnHeadersAndIsTrustedOnlyWithTheOriginSecret(t *testing.
 			}
 			return strings.Join(values, "|")
 		}
-		for _, e := range wary {
+		for _, e := range distrusting {
 			cold := visit(e, vouched, "X-Edgelink-Secret", originSecret, cmp.Or(want.country, "CF-IPCountry"), "CN")
 			assert.Equal(t, "private, no-store||||", caching(cold), "%s, a cold link", provider)
 			var r testbed.Reply

@@ -111,12 +111,8 @@ func TestBackendsAreReachedOverTLSWithSecretsFromFilesAndFewRights(t *testing.T)
 		s.Redis, err = s.StartRedisWith(
 			t.Context(),
 			"redis",
-			fmt.Sprintf(
-				"port 0\ntls-port {port}\ntls-ca-cert-file %s\ntls-cert-file %s\ntls-key-file %s\n",
-				ca,
-				cert,
-				key,
-			),
+			fmt.Sprintf("port 0\ntls-port {port}\ntls-ca-cert-file %s\ntls-cert-file %s\ntls-key-file %s\n", ca, cert,
+				key),
 		)
 		require.NoError(t, err)
 		s.NATS, err = s.StartNATSWith(

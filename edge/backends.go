@@ -4,6 +4,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/direct"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/ship"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/metrics"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -51,6 +52,7 @@ type origins struct {
 	primary interface {
 		resolve.Origin
 		follow.Origin
+		ship.Origin
 	}
 	// replica and cache are nil unless they are configured.
 	replica resolve.Origin

@@ -101,8 +101,8 @@ func Run(ctx context.Context, cfg Config) error {
 		Spool:    a.spool,
 		Resolver: a.resolver,
 		Proxies:  proxies,
-		Atlas:    geoDB,
-		DB:       conns.Primary,
+		GeoDB:    geoDB,
+		Origin:   source.primary,
 		NATS:     nc,
 		Log:      cfg.Log,
 	})

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-	_ "time/tzdata" // zone names must not depend on the machine
+	_ "time/tzdata" // Zone names must not depend on the machine.
 
 	"github.com/edgelink/edgelink/internal/problem"
 )

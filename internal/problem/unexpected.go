@@ -51,7 +51,7 @@ var outageErrors = []error{
 
 // mysqlOutages are the error numbers of a server that is temporarily unavailable, as during a restart or a failover.
 var mysqlOutages = []uint16{
-	1040, 1203, 1226, // too many connections
+	1040, 1203, 1226, // There are too many connections.
 	1047, 1053, 1317, 1927, // not ready, shutting down, query interrupted, connection killed
 	1205, 1213, // lock wait timeout, deadlock
 	1290, 1792, 1836, // read-only

@@ -30,7 +30,7 @@ func TestOnlyABackendThatDidNotAnswerIsA503(t *testing.T) {
 		{nats.ErrNoResponders, 503},
 		{&fs.PathError{Op: "write", Path: "/tmp/upload", Err: syscall.ENOSPC}, 500},
 		{&mysql.MySQLError{Number: 1146, Message: "Table does not exist"}, 500},
-		{errors.New("a tally has an unknown version"), 500},
+		{errors.New("a rollup has an unknown version"), 500},
 		{problem.PanicError("index out of range"), 500},
 	} {
 		var log strings.Builder

@@ -9,11 +9,11 @@ import (
 	"github.com/maxmind/mmdbwriter/mmdbtype"
 )
 
-// A Place is a geographic location: a country code, a region and a city.
-type Place [3]string
+// A Location is a geographic location: a country code, a region and a city.
+type Location [3]string
 
-// WriteAtlas writes an mmdb file in GeoLite2's layout, which maps each network to a location.
-func WriteAtlas(path string, places map[string]Place) error {
+// WriteGeoDB writes an mmdb file in GeoLite2's layout, which maps each network to a location.
+func WriteGeoDB(path string, places map[string]Location) error {
 	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "Test-City", IncludeReservedNetworks: true})
 	if err != nil {
 		return err

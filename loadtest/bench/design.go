@@ -123,7 +123,8 @@ func (d *design) measureCPU(work func() (float64, error)) (done float64, _ error
 	}
 	after, err := cpuTimes(pids)
 	for i, p := range d.processes {
-		d.processes[i].cpu = append(d.processes[i].cpu, float64((after[p.pid]-before[p.pid]).Microseconds())/done)
+		used := after[p.pid] - before[p.pid]
+		d.processes[i].cpu = append(d.processes[i].cpu, float64(used.Microseconds())/done)
 	}
 	return done, err
 }

@@ -92,12 +92,8 @@ type commandRun struct {
 }
 
 func (r commandRun) String() string {
-	return fmt.Sprintf(
-		"%.1f s, %.0f MB, slowest disable %s",
-		r.took.Seconds(),
-		r.peak,
-		formatMillis(slices.Max(r.disables)),
-	)
+	return fmt.Sprintf("%.1f s, %.0f MB, slowest disable %s", r.took.Seconds(), r.peak,
+		formatMillis(slices.Max(r.disables)))
 }
 
 // runCommand runs an edgelink command while it disables hot links. It first waits for earlier work to finish and

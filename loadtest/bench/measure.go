@@ -140,10 +140,6 @@ func quantile[T cmp.Ordered](values []T, q float64) T {
 func formatMillis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
 
 func formatLatencies(times []time.Duration) string {
-	return fmt.Sprintf(
-		"median %s, p95 %s, slowest %s",
-		formatMillis(quantile(times, .5)),
-		formatMillis(quantile(times, .95)),
-		formatMillis(slices.Max(times)),
-	)
+	return fmt.Sprintf("median %s, p95 %s, slowest %s", formatMillis(quantile(times, .5)),
+		formatMillis(quantile(times, .95)), formatMillis(slices.Max(times)))
 }

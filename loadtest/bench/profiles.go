@@ -15,7 +15,7 @@ import (
 // A profile describes the simulated visitors of one /24 network.
 type profile struct {
 	network                      string
-	location                     testbed.Place
+	location                     testbed.Location
 	userAgent, referrer, channel string
 }
 
@@ -57,7 +57,7 @@ func newProfiles() []profile {
 		agent := int(agents.Uint64())
 		p := profile{
 			network: fmt.Sprintf("10.%d.%d.", i/250, i%250),
-			location: testbed.Place{
+			location: testbed.Location{
 				fmt.Sprintf("%c%c", 'A'+city%60/10, 'A'+city%10),
 				fmt.Sprint("Region ", city%600),
 				fmt.Sprint("City ", city),
@@ -80,7 +80,7 @@ func (b *bench) geoDBPath() string { return filepath.Join(b.Dir, "places.mmdb") 
 // writeProfiles writes wrk's script, its file of profiles, and the GeoIP database that locates the profiles' networks.
 func (b *bench) writeProfiles() error {
 	var lines bytes.Buffer
-	locations := map[string]testbed.Place{}
+	locations := map[string]testbed.Location{}
 	for _, p := range b.profiles {
 		query, referrer := p.source()
 		fmt.Fprintf(&lines, "%s\t%s\t%s\t%s\n", query, p.userAgent, referrer, p.network)
@@ -89,5 +89,5 @@ func (b *bench) writeProfiles() error {
 	return errors.Join(
 		os.WriteFile(filepath.Join(b.Dir, "people.txt"), lines.Bytes(), 0o600),
 		os.WriteFile(filepath.Join(b.Dir, "visitors.lua"), loadtest.Visitors, 0o600),
-		testbed.WriteAtlas(b.geoDBPath(), locations))
+		testbed.WriteGeoDB(b.geoDBPath(), locations))
 }

@@ -19,7 +19,7 @@ local PROBE_EXPIRY = 10
 -- A probe is sent after this many first visits, and at least as many more are admitted while it is in flight.
 local VISITS_PER_PROBE = 32
 
--- This counts the first visits since the last probe returned.
+-- visits counts the first visits since the last probe returned.
 ---@type integer
 local visits = 0
 ---@type number
@@ -28,7 +28,7 @@ local allowed_delay = MAX_ALLOWED_DELAY
 local probe_sent_at = 0
 ---@type number
 local refused_at = 0
--- This is the total duration of the probes since the last one that was not slow.
+-- slow_for is the total duration of the probes since the last one that was not slow.
 ---@type number
 local slow_for = 0
 
@@ -54,7 +54,11 @@ local function run_probe(worker_exiting)
     end
     visits = 0
     local took = now() - probe_sent_at
-    slow_for = took > SLOW_PROBE and slow_for + took or 0
+    if took > SLOW_PROBE then
+        slow_for = slow_for + took
+    else
+        slow_for = 0
+    end
     if slow_for == 0 then
         allowed_delay = math.min(allowed_delay * 1.1, MAX_ALLOWED_DELAY)
     elseif slow_for > MAX_ALLOWED_DELAY or now() - refused_at < MAX_ALLOWED_DELAY then

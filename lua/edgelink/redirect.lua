@@ -18,7 +18,7 @@ local now = ngx.now
 local sub = string.sub
 
 local METADATA_UNIT = store.METADATA_UNIT
-local PASS = store.PASS
+local ASK_AGENT = store.ASK_AGENT
 local CDN_MARK = store.CDN_MARK
 
 -- This direct-mapped table has the checksums of the keys that this worker has recently passed to the agent.
@@ -66,7 +66,7 @@ local function set_response_variables(entry, lengths)
     var.link = sub(entry, 1, name_end)
     local status = sub(entry, name_end + 1, name_end + 3)
     var.custom_status = status
-    if status ~= PASS then
+    if status ~= ASK_AGENT then
         count_click()
     end
     local cache_headers = sub(entry, name_end + 4, metadata_end)
@@ -144,7 +144,7 @@ end
 --- it sets $cache to "off".
 ---@return string cache_key "refused" if the request is shed because of overload
 function redirect.cache_key()
-    if var.custom_status == PASS then
+    if var.custom_status == ASK_AGENT then
         var.cache = "off"
         return ""
     end

@@ -7,7 +7,7 @@ local store = {}
 --   2. The response metadata, which is one of these:
 --      * empty, for a plain 302;
 --      * a status, then CDN_MARK if a CDN may cache the response, then the values of link.CacheHeaders joined by "|";
---      * PASS.
+--      * ASK_AGENT.
 --   3. The target of the redirect.
 --
 -- An entry expires when the link's answer does. Its flags hold the lengths of the first two strings.
@@ -15,7 +15,7 @@ store.links = ngx.shared.links
 
 -- This metadata marks a link whose answer depends on the visitor. Its requests bypass proxy_cache and go to the agent.
 -- It takes the place of a status, so it must be three characters long.
-store.PASS = "ask"
+store.ASK_AGENT = "ask"
 store.CDN_MARK = "+"
 
 -- An entry's flags are the length of its name, plus METADATA_UNIT times the length of its metadata. So the flags of a

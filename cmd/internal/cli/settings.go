@@ -40,11 +40,8 @@ type referenceFlag bool
 // BeforeReset prints the reference and exits. Kong calls this hook before it checks for required flags.
 func (referenceFlag) BeforeReset(ctx *kong.Context) error {
 	command := cmp.Or(ctx.Selected(), ctx.Model.Node)
-	fmt.Printf(
-		"\n## %s\n\n%s\n\n| Flag | Variable | Default | Meaning |\n| --- | --- | --- | --- |\n",
-		command.FullPath(),
-		command.Help,
-	)
+	fmt.Printf("\n## %s\n\n%s\n\n| Flag | Variable | Default | Meaning |\n| --- | --- | --- | --- |\n",
+		command.FullPath(), command.Help)
 	for _, flag := range slices.Concat(command.AllFlags(true)...) {
 		if len(flag.Envs) == 0 || flag.Envs[0] == "-" {
 			continue
@@ -57,13 +54,8 @@ func (referenceFlag) BeforeReset(ctx *kong.Context) error {
 		if flag.Default != "" {
 			defaultValue = "`" + flag.Default + "`"
 		}
-		fmt.Printf(
-			"| `%s` | `%s` | %s | %s |\n",
-			name,
-			flag.Envs[0],
-			defaultValue,
-			strings.Replace(flag.Help, " ("+flag.Default+")", "", 1),
-		)
+		fmt.Printf("| `%s` | `%s` | %s | %s |\n", name, flag.Envs[0], defaultValue,
+			strings.Replace(flag.Help, " ("+flag.Default+")", "", 1))
 	}
 	ctx.Exit(0)
 	return nil

@@ -68,14 +68,8 @@ func printCaseResult(o object) {
 		"block":  "blocked",
 	}
 	effect := effects[o.text("effect")]
-	fmt.Printf(
-		"Case %s, %s: %s %s, %s\n",
-		o.text("id"),
-		o.text("subject"),
-		o.count("links", "link"),
-		effect,
-		o.text("receipt.status"),
-	)
+	fmt.Printf("Case %s, %s: %s %s, %s\n", o.text("id"), o.text("subject"), o.count("links", "link"), effect,
+		o.text("receipt.status"))
 }
 
 type cases struct {

@@ -170,12 +170,8 @@ func (s apiClient) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	// Redirects are not followed, because a URL that points at the visitors' port by mistake could redirect anywhere.
 	res, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {
-		return nil, exitErrorf(
-			exitUnavailable,
-			"reach the server at %s, which EDGELINK_URL sets: %w",
-			req.URL.Host,
-			err,
-		)
+		return nil, exitErrorf(exitUnavailable,
+			"reach the server at %s, which EDGELINK_URL sets: %w", req.URL.Host, err)
 	}
 	if res.StatusCode < http.StatusMultipleChoices {
 		return res.Body, nil
@@ -184,12 +180,8 @@ func (s apiClient) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	p := new(problem.Problem)
 	err = json.NewDecoder(res.Body).Decode(p)
 	if err != nil || p.Code == "" {
-		return nil, exitErrorf(
-			exitUnavailable,
-			"%s answers %s, and not as Edgelink's admin port would",
-			req.URL.Host,
-			res.Status,
-		)
+		return nil, exitErrorf(exitUnavailable,
+			"%s answers %s, and not as Edgelink's admin port would", req.URL.Host, res.Status)
 	}
 	return nil, s.problemError(p)
 }

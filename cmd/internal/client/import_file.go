@@ -64,11 +64,8 @@ func (c *importFile) Run(ctx context.Context) error {
 	if c.Output != "" && ctx.Err() == nil {
 		result := resultFlags{Output: c.Output, Verbatim: c.Verbatim}
 		if err := result.download(ctx, c.apiClient, j); err != nil {
-			return fmt.Errorf(
-				"%w; the import itself has ended, and its sheet is at: edgelink imports result %s",
-				err,
-				j.ID,
-			)
+			return fmt.Errorf("%w; the import itself has ended, and its sheet is at: edgelink imports result %s", err,
+				j.ID)
 		}
 		if !c.JSON && c.Output != stdio {
 			_, _ = fmt.Fprintf(out, "Wrote %s. For its clicks later: edgelink imports result %s\n", c.Output, j.ID)

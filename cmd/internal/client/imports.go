@@ -91,13 +91,8 @@ func (s apiClient) printClickRate(ctx context.Context, j job, to *os.File) error
 	if err := s.call(ctx, get(apiPath("imports", j.ID, "clicks"), nil), &raw, &rate); err != nil {
 		return err
 	}
-	text := fmt.Sprintf(
-		"Clicked: %d of %s (%.1f%%), %s in all",
-		rate.Clicked,
-		plural(rate.Rows, "row"),
-		100*rate.Share,
-		plural(rate.Clicks, "click"),
-	)
+	text := fmt.Sprintf("Clicked: %d of %s (%.1f%%), %s in all", rate.Clicked, plural(rate.Rows, "row"), 100*rate.Share,
+		plural(rate.Clicks, "click"))
 	if s.JSON {
 		text = string(plainjson.Encode(fields{"import": j.raw, "clicks": raw}))
 	}
@@ -113,13 +108,8 @@ func (c *showImport) Run(ctx context.Context) error {
 		return err
 	}
 	if !c.JSON {
-		fmt.Printf(
-			"Import %s of %s is %s. %s\n",
-			j.ID,
-			escapeControls(cmp.Or(j.Name, "standard input")),
-			j.State,
-			j.failure(),
-		)
+		fmt.Printf("Import %s of %s is %s. %s\n", j.ID, escapeControls(cmp.Or(j.Name, "standard input")), j.State,
+			j.failure())
 		j.printLayout(os.Stdout)
 		j.printSummary(os.Stdout)
 	}

@@ -38,11 +38,8 @@ func (s apiClient) linkID(ctx context.Context, ref string) (string, error) {
 	case len(found) == 0:
 		return "", s.problemError(problem.New(http.StatusNotFound, "link_not_found", "there is no link %q", ref))
 	case len(found) > 1 || isNumber && found[0].text("id") != ref:
-		return "", usageErrorf(
-			"%q could mean more than one link; give the whole short URL, such as %s",
-			ref,
-			found[0].text("short_url"),
-		)
+		return "", usageErrorf("%q could mean more than one link; give the whole short URL, such as %s", ref,
+			found[0].text("short_url"))
 	}
 	return found[0].text("id"), nil
 }

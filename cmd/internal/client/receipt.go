@@ -20,12 +20,8 @@ type receipt struct {
 // because a purge always happens after the write's response.
 func (r receipt) err() error {
 	if r.CDN != "" && r.CDN != "purged" {
-		fmt.Fprintf(
-			os.Stderr,
-			"The CDN's purge is %s. To see it through: edgelink receipt %d --wait 1m\n",
-			r.CDN,
-			r.Seq,
-		)
+		fmt.Fprintf(os.Stderr,
+			"The CDN's purge is %s. To see it through: edgelink receipt %d --wait 1m\n", r.CDN, r.Seq)
 	}
 	if r.Status == "" || r.Status == "confirmed" {
 		return nil

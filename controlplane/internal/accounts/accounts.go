@@ -91,7 +91,7 @@ func (s *Store) Audit(
 	need := ManageWorkspace
 	if installation {
 		q.Workspace = audit.Installation
-		q.OfDesk = q.OfDesk || !actor.Can(Administer)
+		q.ModerationOnly = q.ModerationOnly || !actor.Can(Administer)
 		need = Moderate
 	}
 	if err := actor.Need(need); err != nil {

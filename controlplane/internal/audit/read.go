@@ -86,8 +86,8 @@ type Query struct {
 	Words string
 	// ActionName, if set, returns an action's display name, which Words also match.
 	ActionName func(action string) string
-	// OfDesk selects only the entries about moderation.
-	OfDesk bool
+	// ModerationOnly selects only the entries about moderation.
+	ModerationOnly bool
 	// Cursor is the value that [Read] returned with the previous page.
 	Cursor string
 	Limit  int
@@ -118,11 +118,11 @@ func readPage(ctx context.Context, d *db.DB, q Query) (page []Entry, next string
 			args = append(args, by.value)
 		}
 	}
-	if q.OfDesk {
+	if q.ModerationOnly {
 		where += ` AND SUBSTR(action, 1, INSTR(action, '.'))
 			IN ('case.', 'report.', 'list.', 'feed.', 'policy.', 'standing.')`
 	}
-	page, err = read(ctx, d, d.Using(index)+` WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, q.Limit+1)...)
+	page, err = read(ctx, d, d.UseIndex(index)+` WHERE `+where+` ORDER BY id DESC LIMIT ?`, append(args, q.Limit+1)...)
 	if len(page) > q.Limit {
 		page = page[:q.Limit]
 		next = page[q.Limit-1].cursor()

@@ -214,25 +214,25 @@ func (d *DB) ForUpdate() string {
 	return ""
 }
 
-// Using returns an index hint, to be put after a table's name. The planner's statistics lag behind a
+// UseIndex returns an index hint, to be put after a table's name. The planner's statistics lag behind a
 // table that grows quickly, so without the hint it may scan the table.
-func (d *DB) Using(index string) string {
+func (d *DB) UseIndex(index string) string {
 	if d.mysql {
 		return " FORCE INDEX (" + index + ")"
 	}
 	return " INDEXED BY " + index
 }
 
-// ByKey returns the index hint for a table's primary key.
-func (d *DB) ByKey() string {
+// UsePrimaryKey returns the index hint for a table's primary key.
+func (d *DB) UsePrimaryKey() string {
 	if d.mysql {
-		return d.Using("PRIMARY")
+		return d.UseIndex("PRIMARY")
 	}
 	return ""
 }
 
-// Then returns a JOIN operator that makes the planner read the left table first.
-func (d *DB) Then() string {
+// OrderedJoin returns a JOIN operator that makes the planner read the left table first.
+func (d *DB) OrderedJoin() string {
 	if d.mysql {
 		return " STRAIGHT_JOIN "
 	}

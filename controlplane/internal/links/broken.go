@@ -42,13 +42,9 @@ func (s *Store) SetBroken(ctx context.Context, who audit.Who, checked Link, reas
 
 func (s *Store) storeBroken(ctx context.Context, tx *sql.Tx, l Link) error {
 	if l.Broken != "" {
-		return s.db.Upsert(
-			ctx,
-			tx,
-			"broken_links (link_id, workspace_id, reason)",
-			[][]any{{l.ID, l.Workspace, l.Broken}},
-			"reason = new.reason",
-		)
+		return s.db.Upsert(ctx, tx,
+			"broken_links (link_id, workspace_id, reason)", [][]any{{l.ID, l.Workspace, l.Broken}},
+			"reason = new.reason")
 	}
 	if _, err := tx.ExecContext(ctx, `DELETE FROM broken_links WHERE link_id = ?`, l.ID); err != nil {
 		return fmt.Errorf("unflag a link: %w", err)

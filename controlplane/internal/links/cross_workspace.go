@@ -45,9 +45,8 @@ func matchesWholeHost(p link.Pattern) bool {
 
 // FindBanned returns the links that a ban would stop, sorted by id.
 func (s *Store) FindBanned(ctx context.Context, ban link.Ban) (refs []Ref, err error) {
-	query := `SELECT l.id, l.workspace_id FROM workspaces w` + s.db.Then() + `links l` + s.db.Using(
-		"links_by_creator",
-	) +
+	query := `SELECT l.id, l.workspace_id FROM workspaces w` + s.db.OrderedJoin() +
+		`links l` + s.db.UseIndex("links_by_creator") +
 		` ON l.workspace_id = w.id WHERE l.deleted_seq = 0 AND `
 	var args []any
 	switch p := ban.Pattern; {
@@ -86,14 +85,13 @@ func sortedUnique(refs []Ref) []Ref {
 // EachToHost calls visit for each link that leads to one of a pattern's hosts, whatever the path.
 func (s *Store) EachToHost(ctx context.Context, p link.Pattern, visit func(link.Record)) error {
 	within, args := hostRange(p)
-	err := sqlscan.Each(
-		ctx,
-		s.db,
-		origin.RecordFields,
-		func(r link.Record) error { visit(r); return nil },
-		`SELECT `+origin.RecordColumns+` FROM link_hosts h`+s.db.Then()+`links l ON l.id = h.link_id WHERE `+within,
-		args...)
-	if err != nil {
+	query := `SELECT ` + origin.RecordColumns + ` FROM link_hosts h` + s.db.OrderedJoin() +
+		`links l ON l.id = h.link_id WHERE ` + within
+	each := func(r link.Record) error {
+		visit(r)
+		return nil
+	}
+	if err := sqlscan.Each(ctx, s.db, origin.RecordFields, each, query, args...); err != nil {
 		return fmt.Errorf("read the links to a host: %w", err)
 	}
 	return nil
@@ -102,14 +100,8 @@ func (s *Store) EachToHost(ctx context.Context, p link.Pattern, visit func(link.
 // Hosts returns a page of the hosts that links lead to, without any "www.", and the cursor of the next page. An empty
 // cursor asks for the first page, and an empty next marks the last page.
 func (s *Store) Hosts(ctx context.Context, cursor string, limit int) (hosts []string, next string, _ error) {
-	keys, err := sqlscan.Select(
-		ctx,
-		s.db,
-		sqlscan.One[string],
-		`SELECT host FROM link_hosts WHERE host > ? GROUP BY host ORDER BY host LIMIT ?`,
-		cursor,
-		limit,
-	)
+	keys, err := sqlscan.Select(ctx, s.db, sqlscan.One[string],
+		`SELECT host FROM link_hosts WHERE host > ? GROUP BY host ORDER BY host LIMIT ?`, cursor, limit)
 	if err != nil {
 		return nil, "", fmt.Errorf("list the hosts of links: %w", err)
 	}
@@ -129,13 +121,9 @@ func (s *Store) SampleByHost(ctx context.Context, host string, n int) ([]int64, 
 	if err != nil {
 		return nil, err
 	}
-	broken, err := sqlscan.Select(
-		ctx,
-		s.db,
-		sqlscan.One[int64],
+	broken, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
 		`SELECT b.link_id FROM link_hosts h JOIN broken_links b ON b.link_id = h.link_id WHERE h.host = ?`,
-		hostKey(host),
-	)
+		hostKey(host))
 	if err != nil {
 		return nil, fmt.Errorf("find broken links: %w", err)
 	}
@@ -163,14 +151,8 @@ func IsEstablishedHost(ctx context.Context, q sqlscan.Querier, host string) (kno
 
 // IDsAfter returns the ids of the links that follow the given id, the oldest first.
 func (s *Store) IDsAfter(ctx context.Context, id int64, limit int) ([]int64, error) {
-	ids, err := sqlscan.Select(
-		ctx,
-		s.db,
-		sqlscan.One[int64],
-		`SELECT id FROM links`+s.db.ByKey()+` WHERE id > ? AND deleted_seq = 0 ORDER BY id LIMIT ?`,
-		id,
-		limit,
-	)
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
+		`SELECT id FROM links`+s.db.UsePrimaryKey()+` WHERE id > ? AND deleted_seq = 0 ORDER BY id LIMIT ?`, id, limit)
 	if err != nil {
 		return nil, fmt.Errorf("go through the links: %w", err)
 	}
@@ -201,7 +183,7 @@ func (s *Store) IDsByShortURL(ctx context.Context, shortURL string) ([]int64, er
 }
 
 func (s *Store) idsByKey(ctx context.Context, key link.Key) ([]int64, error) {
-	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.Using("links_by_code")+`
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.UseIndex("links_by_code")+`
 		WHERE domain_id = ? AND code = ? ORDER BY id DESC`, key.Domain, key.Code)
 	if err != nil {
 		return nil, fmt.Errorf("look up a short URL: %w", err)
@@ -226,13 +208,8 @@ func (s *Store) FilterByPattern(ctx context.Context, p link.Pattern, ids []int64
 	if matchesWholeHost(p) {
 		return ids, nil
 	}
-	records, err := db.SelectIn(
-		ctx,
-		s.db,
-		origin.RecordFields,
-		`SELECT `+origin.RecordColumns+` FROM links l WHERE l.id IN %s`,
-		ids,
-	)
+	records, err := db.SelectIn(ctx, s.db, origin.RecordFields,
+		`SELECT `+origin.RecordColumns+` FROM links l WHERE l.id IN %s`, ids)
 	if err != nil {
 		return nil, fmt.Errorf("read the links to a host: %w", err)
 	}
@@ -246,7 +223,7 @@ func (s *Store) FilterByPattern(ctx context.Context, p link.Pattern, ids []int64
 
 // RecentIDsByCreator returns the ids of up to n links of a creator, each workspace's newest first.
 func (s *Store) RecentIDsByCreator(ctx context.Context, creator int64, n int) (ids []int64, _ error) {
-	byCreator := s.db.Using("links_by_creator")
+	byCreator := s.db.UseIndex("links_by_creator")
 	query := `SELECT id FROM workspaces w
 		WHERE EXISTS (SELECT 1 FROM links l` + byCreator + ` WHERE l.workspace_id = w.id AND l.creator = ?)`
 	workspaces, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], query, creator)

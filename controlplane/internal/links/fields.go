@@ -14,7 +14,8 @@ import (
 //
 // This struct describes a link's fields for the whole control plane. Each one is stored in the field of [Spec] with
 // the same JSON name. The API's schema, authorisation, the audit log, undo, imports, exports and the console's form
-// all find the fields here. The tag maxChars limits a text, and the tag secret keeps a value out of exports and forms.
+// all find the fields here. The tag maxChars limits a text. The tag secret keeps a value out of the API's
+// links, exports and forms.
 type Fields struct {
 	URL           patch.Field[string]         `json:"url" required:"false" doc:"Where the link leads. A new link needs a url."`
 	Title         patch.Field[string]         `json:"title" required:"false" maxChars:"500"`
@@ -98,6 +99,16 @@ func (f Field) input(fields *Fields) patch.AnyField {
 
 func (f Field) stored(spec *Spec) reflect.Value {
 	return reflect.ValueOf(spec).Elem().FieldByIndex(f.storedIndex)
+}
+
+// WithoutSecrets returns a copy of the spec in which the secret fields are empty.
+func (s Spec) WithoutSecrets() Spec {
+	for _, f := range allFields {
+		if f.secret {
+			f.stored(&s).SetZero()
+		}
+	}
+	return s
 }
 
 // anyGiven reports whether at least one field is set or emptied.

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -46,14 +47,23 @@ func TestAModeratorCanEditNoFieldInAnotherWorkspace(t *testing.T) {
 	}
 }
 
-func TestAScalarFieldIsStoredAsItWasSet(t *testing.T) {
-	examples := map[reflect.Kind]any{reflect.Bool: true, reflect.String: "text", reflect.Int: 7, reflect.Int64: 7}
-	for _, f := range ScalarFields() {
-		assert.NotEqual(t, "password", f.Name)
-		var fields Fields
-		var spec Spec
-		f.Set(&fields, examples[f.Type.Kind()])
-		fields.copyTo(&spec)
-		assert.EqualValues(t, examples[f.Type.Kind()], f.Get(&spec), f.Name)
+func TestEveryScalarFieldSurvivesTheDatabase(t *testing.T) {
+	f := newFixture(t)
+	examples := map[reflect.Kind]any{
+		reflect.Bool:   true,
+		reflect.String: "https://example.com/text",
+		reflect.Int:    307,
+		reflect.Int64:  307,
+	}
+	for i, field := range ScalarFields() {
+		assert.NotEqual(t, "password", field.Name)
+		example := examples[field.Type.Kind()]
+		op := create(fmt.Sprint("code", i), "https://example.com/")
+		field.Set(&op.Fields, example)
+		result := f.write(owner, op)[0]
+		require.NoError(t, result.Err, field.Name)
+
+		stored := f.stored(result.Link.ID)
+		assert.EqualValues(t, example, field.Get(&stored.Spec), "save.go and read.go need a column for %s", field.Name)
 	}
 }

@@ -73,13 +73,8 @@ func (s *Store) readable(ctx context.Context, actor accounts.Actor, ids []int64)
 
 // WorkspaceOf returns the workspace of a link that the actor may read.
 func WorkspaceOf(ctx context.Context, q sqlscan.Querier, actor accounts.Actor, id int64) (int64, error) {
-	found, err := sqlscan.Select(
-		ctx,
-		q,
-		sqlscan.One[int64],
-		`SELECT workspace_id FROM links WHERE id = ? AND deleted_seq = 0`,
-		id,
-	)
+	found, err := sqlscan.Select(ctx, q, sqlscan.One[int64],
+		`SELECT workspace_id FROM links WHERE id = ? AND deleted_seq = 0`, id)
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("read a link: %w", err)

@@ -47,7 +47,7 @@ type group struct {
 	tx      *changelog.Tx
 	check   CommitCheck
 	domains link.Domains
-	// moderation holds the current moderation states of the links that [Op.Rehold] asks for.
+	// moderation holds the current moderation states of the links that [Op.RecomputeHold] asks for.
 	moderation map[int64]link.ModerationState
 	links      map[int64]Link
 	keys       map[link.Key]keyState
@@ -77,15 +77,15 @@ func (s *Store) readGroup(
 		return nil, err
 	}
 	var (
-		ids, reholdIDs, digests []int64
-		reusedKeys              []link.Key
-		codes                   = map[int64][]string{}
+		ids, recomputeIDs, digests []int64
+		reusedKeys                 []link.Key
+		codes                      = map[int64][]string{}
 	)
 	for _, r := range requests {
 		usable := g.domains.ForWorkspace(r.actor.Workspace)
 		for _, t := range r.tasks {
-			if t.Rehold {
-				reholdIDs = append(reholdIDs, t.ID)
+			if t.RecomputeHold {
+				recomputeIDs = append(recomputeIDs, t.ID)
 			}
 			if t.ID != 0 {
 				ids = append(ids, t.ID)
@@ -121,7 +121,7 @@ func (s *Store) readGroup(
 	if g.links, err = readByID(ctx, tx, g.domains, ids); err != nil {
 		return nil, err
 	}
-	if g.moderation, err = g.check.ModerationStates(ctx, reholdIDs); err != nil {
+	if g.moderation, err = g.check.ModerationStates(ctx, recomputeIDs); err != nil {
 		return nil, err
 	}
 	g.responses, err = readResponses(ctx, tx, requests)

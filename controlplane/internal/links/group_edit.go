@@ -65,7 +65,7 @@ func (g *group) recordEdit(actor accounts.Actor, t *task, before, after Link) {
 		g.keys[after.key()] = keyState{use: useOf(after)}
 	}
 	// A change of the hold is audited with its abuse case.
-	if !t.Rehold {
+	if !t.RecomputeHold {
 		g.entries = append(g.entries, entry)
 	}
 	g.links[after.ID] = after
@@ -121,7 +121,7 @@ func (g *group) applyEdit(ctx context.Context, actor accounts.Actor, t *task, be
 	if t.Disabled.Given {
 		l.Locked = l.Disabled && t.locks(actor, before)
 	}
-	if t.Rehold {
+	if t.RecomputeHold {
 		l.Hold = g.moderation[l.ID]
 	}
 	l.usedUp = l.exhausted()

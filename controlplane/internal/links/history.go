@@ -94,11 +94,8 @@ func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64)
 	}
 	e := page[0]
 	if entry != 0 && e.ID != entry || e.Before == nil || e.After == nil {
-		return Result{}, receipts.Receipt{}, problem.New(
-			http.StatusConflict,
-			"nothing_to_undo",
-			"the link has no such edit; its making and its deletion cannot be undone",
-		)
+		return Result{}, receipts.Receipt{}, problem.New(http.StatusConflict, "nothing_to_undo",
+			"the link has no such edit; its making and its deletion cannot be undone")
 	}
 	op, err := undoOp(id, &e)
 	if err != nil {
@@ -125,7 +122,7 @@ func undoOp(id int64, e *audit.Entry) (Op, error) {
 	if changed["disabled"] || changed["disabled_reason"] || changed["locked"] {
 		op.Disabled = patch.Set(before.Disabled)
 		op.Reason = before.DisabledReason
-		op.unlocks = !before.Locked
+		op.unlock = !before.Locked
 	}
 	return op, nil
 }
@@ -139,12 +136,8 @@ func (op *Op) checkUndo(l Link) error {
 	for name := range op.undoes.Changed() {
 		if !bytes.Equal(now[name], op.undoes.After[name]) ||
 			op.Disabled.Given && !bytes.Equal(now["disabled"], op.undoes.After["disabled"]) {
-			return problem.New(
-				http.StatusConflict,
-				"undo_conflict",
-				"%s has been changed again since; undo that first, or edit the link",
-				name,
-			)
+			return problem.New(http.StatusConflict, "undo_conflict",
+				"%s has been changed again since; undo that first, or edit the link", name)
 		}
 	}
 	return nil

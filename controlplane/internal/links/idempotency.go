@@ -65,13 +65,9 @@ func readResponses(ctx context.Context, q sqlscan.Querier, requests []*request) 
 			names = append(names, r.idempotency.name)
 		}
 	}
-	found, err := db.SelectIn(
-		ctx,
-		q,
+	found, err := db.SelectIn(ctx, q,
 		func(o *storedResponse) []any { return []any{&o.name, &o.request, sqlscan.JSON(&o.results)} },
-		`SELECT name, request, results FROM idempotent_writes WHERE name IN %s`,
-		names,
-	)
+		`SELECT name, request, results FROM idempotent_writes WHERE name IN %s`, names)
 	if err != nil {
 		return nil, fmt.Errorf("look up idempotency keys: %w", err)
 	}

@@ -33,7 +33,7 @@ func (s *Store) Jobs(retention time.Duration) []jobs.Job {
 }
 
 func (s *Store) removeExpired(ctx context.Context, before time.Time) (more bool, _ error) {
-	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.Using("links_by_due")+
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.UseIndex("links_by_due")+
 		` WHERE state = 'expired' AND due_at BETWEEN 1 AND ? LIMIT ?`, before.UnixMilli(), db.MaxIn)
 	if len(ids) == 0 {
 		return false, err

@@ -31,11 +31,8 @@ func parseCursor(text string, order Order) (cursor, error) {
 	c := firstPage
 	_, err := fmt.Sscanf(text, string(order)+"-%d-%d-%d", &c.clicks, &c.created, &c.id)
 	if err != nil && text != "" {
-		return c, problem.Invalid(
-			"cursor",
-			"cursor_invalid",
-			"the cursor is not the next of an earlier page in this order",
-		)
+		return c, problem.Invalid("cursor", "cursor_invalid",
+			"the cursor is not the next of an earlier page in this order")
 	}
 	return c, nil
 }
@@ -128,8 +125,9 @@ func (s *Store) mostClicked(ctx context.Context, q *query, at cursor, n int) (_ 
 	}
 	const topFormat = `(SELECT link_id, clicks FROM link_totals%s WHERE workspace_id = %d AND clicks BETWEEN 1 AND %d
 		ORDER BY clicks DESC, link_id DESC LIMIT %d) c`
-	top := fmt.Sprintf(topFormat, s.db.Using("link_totals_by_clicks"), q.workspace, at.clicks, topCandidates)
-	tables := top + s.db.Then() + "links l" + s.db.ByKey() + " ON l.id = c.link_id" + q.joins(s.db.Then(), "")
+	top := fmt.Sprintf(topFormat, s.db.UseIndex("link_totals_by_clicks"), q.workspace, at.clicks, topCandidates)
+	tables := top + s.db.OrderedJoin() + "links l" + s.db.UsePrimaryKey() + " ON l.id = c.link_id" +
+		q.joins(s.db.OrderedJoin(), "")
 	found, err := byClicks("c.clicks", tables)
 	if err != nil || len(found) == n {
 		return found, false, err
@@ -158,20 +156,20 @@ func (q *query) drivenByIndexTable() bool {
 
 // fromDriver returns the query's tables in join order, and the driver's column of link ids.
 func (s *Store) fromDriver(q *query) (tables, id string) {
-	tables = "links l" + s.db.Using(q.driver)
+	tables = "links l" + s.db.UseIndex(q.driver)
 	id = "l.id"
 	if q.driver == byID {
-		tables = "links l" + s.db.ByKey()
+		tables = "links l" + s.db.UsePrimaryKey()
 	} else if q.drivenByIndexTable() {
 		id = q.driver + ".link_id"
-		index := s.db.ByKey()
+		index := s.db.UsePrimaryKey()
 		// Without this hint, MariaDB reads each page from the start of the tag.
 		if q.driver == byTag.table {
-			index = s.db.Using("link_tags_by_tag")
+			index = s.db.UseIndex("link_tags_by_tag")
 		}
-		tables = q.driver + index + s.db.Then() + "links l" + s.db.ByKey() + " ON l.id = " + id
+		tables = q.driver + index + s.db.OrderedJoin() + "links l" + s.db.UsePrimaryKey() + " ON l.id = " + id
 	}
-	return tables + q.joins(s.db.Then(), q.driver), id
+	return tables + q.joins(s.db.OrderedJoin(), q.driver), id
 }
 
 // pageByTime returns the positions of the n links that follow a cursor in the order of the query's driver.

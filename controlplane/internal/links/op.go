@@ -32,8 +32,8 @@ type Op struct {
 	// moderator's disable is the desk's. An enable with Abuse set to false does not lift the desk's disable.
 	Abuse  *bool `json:",omitempty"`
 	Delete bool
-	// Rehold reads the link's hold again from its abuse cases.
-	Rehold bool
+	// RecomputeHold reads the link's hold again from its abuse cases.
+	RecomputeHold bool
 
 	// Unguessable makes a generated code random and long, whatever the domain's strategy is.
 	Unguessable bool `json:",omitempty"`
@@ -48,13 +48,13 @@ type Op struct {
 
 	// undoes, if set, is the audit entry that the op reverts. The link must still have the entry's new values.
 	undoes *audit.Entry
-	// unlocks returns a link that stays disabled to its owner's control.
-	unlocks bool
+	// unlock is true if a link that stays disabled goes back under its owner's control.
+	unlock bool
 	// expiredBefore, if set, limits the op to a link that had expired by that time.
 	expiredBefore time.Time
 }
 
-// A ImportedState is the history that an imported link brings along. A zero time stands for the time of the commit.
+// An ImportedState is the history that an imported link brings along. A zero time stands for the time of the commit.
 type ImportedState struct {
 	CreatedAt, UpdatedAt time.Time
 	// Generated is true if the link's owner did not choose its code.
@@ -77,7 +77,7 @@ func (op *Op) locks(actor accounts.Actor, before Link) bool {
 	if op.Abuse != nil {
 		return *op.Abuse || before.Locked
 	}
-	return actor.Can(accounts.Moderate) && !op.unlocks
+	return actor.Can(accounts.Moderate) && !op.unlock
 }
 
 // onlyStops reports whether the op can only take a link out of service. Such an op is never rate-limited.
@@ -101,18 +101,16 @@ func (op *Op) action() string {
 // applyTo returns s with the fields that the op sets, or an error if the resulting fields conflict.
 func (c *validatedOp) applyTo(s Spec) (Spec, error) {
 	if c.URL.Given && c.URL.Value != s.URL && len(s.Split) > 0 && !c.Split.Given && c.undoes == nil {
-		return s, problem.Invalid(
-			"url",
-			"split_invalid",
-			"the link's split takes the place of its url; change or remove the split as well",
-		)
+		return s, problem.Invalid("url", "split_invalid",
+			"the link's split takes the place of its url; change or remove the split as well")
 	}
 	c.copyTo(&s)
 	c.startsAt.ApplyTo(&s.StartsAt)
 	c.expiresAt.ApplyTo(&s.ExpiresAt)
 	// Disabling twice keeps the first reason, unless a new one is given.
 	if c.Disabled.Given && (c.Disabled.Value != s.Disabled || c.Reason != "" || c.undoes != nil) {
-		s.Disabled, s.DisabledReason = c.Disabled.Value, c.Reason
+		s.Disabled = c.Disabled.Value
+		s.DisabledReason = c.Reason
 	}
 	if s.Status == http.StatusFound {
 		s.Status = 0
@@ -125,30 +123,18 @@ func (s *Spec) check() error {
 	case !s.ExpiresAt.IsZero() && !s.StartsAt.Before(s.ExpiresAt):
 		return problem.Invalid("starts_at", "starts_at_invalid", "the link would expire before it starts")
 	case s.Password != "" && s.MembersOnly:
-		return problem.Invalid(
-			"password",
-			"password_invalid",
-			"a link has a password or is for members only, and not both",
-		)
+		return problem.Invalid("password", "password_invalid",
+			"a link has a password or is for members only, and not both")
 	case len(s.Rules)+len(s.Split) > 0 && len(plainjson.Encode(s.Behaviour)) > maxBehaviourBytes:
-		return problem.Invalid(
-			"rules",
-			"too_many_rules",
-			"a link's rules and split have at most %d KiB together",
-			maxBehaviourBytes>>10,
-		)
+		return problem.Invalid("rules", "too_many_rules",
+			"a link's rules and split have at most %d KiB together", maxBehaviourBytes>>10)
 	case s.UTM == link.UTM{}:
 		return nil
 	}
 	for _, url := range s.Destinations() {
 		if n := len(s.UTM.AddTo(url)); n > link.MaxURLBytes {
-			return problem.Invalid(
-				"utm",
-				"url_too_long",
-				"a destination has %d bytes with the UTM fields; the limit is %d",
-				n,
-				link.MaxURLBytes,
-			)
+			return problem.Invalid("utm", "url_too_long",
+				"a destination has %d bytes with the UTM fields; the limit is %d", n, link.MaxURLBytes)
 		}
 	}
 	return nil

@@ -39,24 +39,15 @@ func (s *Store) savePastDestinations(ctx context.Context, tx *changelog.Tx, befo
 			}
 		}
 	}
-	return s.db.Upsert(
-		ctx,
-		tx.Tx,
-		"past_destinations (link_id, digest, host, url, left_at)",
-		rows,
-		"left_at = new.left_at",
-	)
+	return s.db.Upsert(ctx, tx.Tx,
+		"past_destinations (link_id, digest, host, url, left_at)", rows, "left_at = new.left_at")
 }
 
 // PastDestinations returns the last hundred destinations that were removed from a link, the newest first.
 func (s *Store) PastDestinations(ctx context.Context, id int64) ([]PastDestination, error) {
-	past, err := sqlscan.Select(
-		ctx,
-		s.db,
+	past, err := sqlscan.Select(ctx, s.db,
 		func(p *PastDestination) []any { return []any{&p.URL, sqlscan.Time(&p.Until)} },
-		`SELECT url, left_at FROM past_destinations WHERE link_id = ? ORDER BY left_at DESC LIMIT 100`,
-		id,
-	)
+		`SELECT url, left_at FROM past_destinations WHERE link_id = ? ORDER BY left_at DESC LIMIT 100`, id)
 	if err != nil {
 		return nil, fmt.Errorf("read past destinations: %w", err)
 	}
@@ -83,7 +74,7 @@ func (s *Store) IDsByPastDestination(
 		return nil
 	}
 	within, args := hostRange(p)
-	query := `SELECT link_id, url FROM past_destinations h` + s.db.Using("past_destinations_by_host") +
+	query := `SELECT link_id, url FROM past_destinations h` + s.db.UseIndex("past_destinations_by_host") +
 		` WHERE ` + within + descendingOrder(p) + `link_id DESC LIMIT ?`
 	args = append(args, maxRows)
 	if err := sqlscan.Each(ctx, s.db, columns, visit, query, args...); err != nil {

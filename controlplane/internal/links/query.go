@@ -56,11 +56,8 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 	state := link.State(strings.ToLower(f.State))
 	if state != "" {
 		if !slices.Contains(filterStates, state) {
-			return nil, problem.Invalid(
-				"state",
-				"state_unknown",
-				"the state must be active, scheduled, expired, used_up, disabled, in_review or blocked",
-			)
+			return nil, problem.Invalid("state", "state_unknown",
+				"the state must be active, scheduled, expired, used_up, disabled, in_review or blocked")
 		}
 		if _, err := s.updateStates(ctx); err != nil {
 			return nil, err
@@ -139,12 +136,8 @@ func (q *query) whereIDs(text string) error {
 		id, err := strconv.ParseInt(strings.TrimSpace(given), 10, 64)
 		ids = append(ids, id)
 		if err != nil || len(ids) > db.MaxIn {
-			return problem.Invalid(
-				"ids",
-				"ids_invalid",
-				"ids is up to %d ids of links, with commas between them",
-				db.MaxIn,
-			)
+			return problem.Invalid("ids", "ids_invalid",
+				"ids is up to %d ids of links, with commas between them", db.MaxIn)
 		}
 	}
 	list, args := db.In(ids)

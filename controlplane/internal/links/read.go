@@ -88,7 +88,7 @@ func (s *Store) readKeyStates(
 	codes map[int64][]string,
 ) (map[link.Key]keyState, error) {
 	columns := func(l *Link) []any { return []any{&l.ID, &l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} }
-	query := `SELECT id, domain_id, code, custom, deleted_seq FROM links` + s.db.Using("links_by_code") +
+	query := `SELECT id, domain_id, code, custom, deleted_seq FROM links` + s.db.UseIndex("links_by_code") +
 		` WHERE code IN %s AND domain_id = ?`
 	states := map[link.Key]keyState{}
 	for domain, wanted := range codes {
@@ -108,7 +108,8 @@ func (s *Store) readKeyStates(
 // readDuplicates returns the id of the oldest link with each digest. Digests that no link has are left out.
 func (s *Store) readDuplicates(ctx context.Context, q sqlscan.Querier, digests []int64) (map[int64]int64, error) {
 	type row struct{ digest, id int64 }
-	query := `SELECT digest, MIN(id) FROM links` + s.db.Using("links_by_digest") + ` WHERE digest IN %s GROUP BY digest`
+	query := `SELECT digest, MIN(id) FROM links` + s.db.UseIndex("links_by_digest") +
+		` WHERE digest IN %s GROUP BY digest`
 	found, err := db.SelectIn(ctx, q, func(r *row) []any { return []any{&r.digest, &r.id} }, query, digests)
 	if err != nil {
 		return nil, fmt.Errorf("look for links to reuse: %w", err)

@@ -47,11 +47,11 @@ func (q *query) whereState(state link.State, now time.Time) {
 // staleStateIDs returns some links that have started or expired since their state was stored, and some that were stored
 // as started or expired while the clock was ahead.
 func (s *Store) staleStateIDs(ctx context.Context, now time.Time) ([]int64, error) {
-	byDue := `SELECT id FROM links` + s.db.Using("links_by_due")
+	byDue := `SELECT id FROM links` + s.db.UseIndex("links_by_due")
 	query := `SELECT * FROM (` + byDue + ` WHERE state IN ('scheduled', 'active', 'used_up')
 			AND due_at BETWEEN 1 AND ? LIMIT ?) a
 		UNION SELECT * FROM (` + byDue + ` WHERE state = 'expired' AND due_at > ? LIMIT ?) b
-		UNION SELECT * FROM (SELECT link_id FROM started_links` + s.db.Using("started_links_by_start") + `
+		UNION SELECT * FROM (SELECT link_id FROM started_links` + s.db.UseIndex("started_links_by_start") + `
 			WHERE starts_at > ? LIMIT ?) c`
 	args := slices.Repeat([]any{now.UnixMilli(), db.MaxIn}, 3)
 	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], query, args...)
@@ -93,7 +93,7 @@ func (s *Store) updateStatesOf(ctx context.Context, tx *sql.Tx, ids []int64) err
 			sqlscan.JSON(&r.Behaviour),
 			&r.usedUp,
 		}
-	}, `SELECT id, state, expires_at, behaviour, used_up FROM links`+s.db.ByKey()+
+	}, `SELECT id, state, expires_at, behaviour, used_up FROM links`+s.db.UsePrimaryKey()+
 		` WHERE id IN `+list+s.db.ForUpdate(), args...)
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (s *Store) updateStatesOf(ctx context.Context, tx *sql.Tx, ids []int64) err
 	}
 	for to, ids := range moved {
 		list, args := db.In(ids)
-		_, err := tx.ExecContext(ctx, `UPDATE links`+s.db.ByKey()+`
+		_, err := tx.ExecContext(ctx, `UPDATE links`+s.db.UsePrimaryKey()+`
 			SET state = ?, due_at = COALESCE(NULLIF(?, 0), expires_at) WHERE id IN `+list,
 			append([]any{string(to.state), to.startsAt}, args...)...)
 		if err != nil {

@@ -23,7 +23,7 @@ func (s *Store) AllTags(ctx context.Context, actor accounts.Actor) ([]string, er
 		ctx,
 		s.db,
 		sqlscan.One[string],
-		`SELECT tag FROM link_tags`+s.db.Using("link_tags_by_tag")+`
+		`SELECT tag FROM link_tags`+s.db.UseIndex("link_tags_by_tag")+`
 		WHERE workspace_id = ? GROUP BY tag, workspace_id ORDER BY tag LIMIT ?`,
 		actor.Workspace,
 		maxListedTags,

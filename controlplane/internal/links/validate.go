@@ -146,14 +146,8 @@ func CheckText(field, text string, limit int) error {
 		return problem.Invalid(field, field+"_invalid", "the %s field is not UTF-8", field)
 	}
 	if n := utf8.RuneCountInString(text); n > limit {
-		return problem.Invalid(
-			field,
-			field+"_too_long",
-			"the %s field has %d characters; the limit is %d",
-			field,
-			n,
-			limit,
-		)
+		return problem.Invalid(field, field+"_too_long",
+			"the %s field has %d characters; the limit is %d", field, n, limit)
 	}
 	return nil
 }
@@ -172,13 +166,8 @@ func CleanTags(given []string) (tags []string, _ error) {
 		tag = strings.TrimSpace(tag)
 		if utf8.RuneCountInString(tag) > maxTagLength || !utf8.ValidString(tag) ||
 			strings.ContainsFunc(tag, unicode.IsControl) {
-			return nil, problem.Invalid(
-				"tags",
-				"tag_invalid",
-				"the tag %.70q is not one line of at most %d characters",
-				tag,
-				maxTagLength,
-			)
+			return nil, problem.Invalid("tags", "tag_invalid",
+				"the tag %.70q is not one line of at most %d characters", tag, maxTagLength)
 		}
 		if tag != "" {
 			tags = append(tags, tag)
@@ -203,11 +192,9 @@ func (c *validatedOp) parseTimes() (err error) {
 func (c *validatedOp) checkStatusAndLimits() error {
 	switch {
 	case !slices.Contains([]int{0, 301, 302, 307, 308}, c.Status.Value):
-		return problem.Invalid(
-			"redirect_status",
+		return problem.Invalid("redirect_status",
 			"redirect_status_invalid",
-			"a link redirects with 301, 302, 307 or 308",
-		)
+			"a link redirects with 301, 302, 307 or 308")
 	case c.Password.Given && !c.Password.Null && c.Password.Value == "":
 		return problem.Invalid("password", "password_invalid", "the password is empty; for none, send null")
 	case c.MaxClicks.Given && !c.MaxClicks.Null && c.MaxClicks.Value < 1:
@@ -220,13 +207,8 @@ func (v *validator) validateRules(c *validatedOp) error {
 	given := c.Rules.Value
 	c.Rules.Value = nil
 	if len(given) > MaxRules {
-		return problem.Invalid(
-			"rules",
-			"too_many_rules",
-			"the link has %d rules; the limit is %d",
-			len(given),
-			MaxRules,
-		)
+		return problem.Invalid("rules", "too_many_rules",
+			"the link has %d rules; the limit is %d", len(given), MaxRules)
 	}
 	c.Rules.Value = slices.Grow(c.Rules.Value, len(given))
 	for i, r := range given {
@@ -251,13 +233,8 @@ func (v *validator) validateSplit(c *validatedOp) error {
 	given := c.Split.Value
 	c.Split.Value = nil
 	if len(given) > MaxVariants {
-		return problem.Invalid(
-			"split",
-			"split_invalid",
-			"the split has %d destinations; the limit is %d",
-			len(given),
-			MaxVariants,
-		)
+		return problem.Invalid("split", "split_invalid",
+			"the split has %d destinations; the limit is %d", len(given), MaxVariants)
 	}
 	total := 0
 	for i, variant := range given {
@@ -282,12 +259,8 @@ func (v *validator) hashPassword(text string) (_ string, err error) {
 	case len(text) > password.MaxBytes:
 		return "", problem.Invalid("password", "password_invalid", "a password has at most %d bytes", password.MaxBytes)
 	case len(v.hashes) == maxPasswords:
-		return "", problem.Invalid(
-			"password",
-			"too_many_passwords",
-			"a batch has at most %d different passwords",
-			maxPasswords,
-		)
+		return "", problem.Invalid("password", "too_many_passwords",
+			"a batch has at most %d different passwords", maxPasswords)
 	default:
 		v.hashes[text], err = password.Hash(text)
 	}

@@ -86,12 +86,8 @@ func WithoutRedirects(c *http.Client) *http.Client {
 func CheckURL(address string) (host string, _ error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || len(address) > maxURLBytes {
-		return "", problem.Invalid(
-			"url",
-			"url_invalid",
-			"the URL must begin with http:// or https://, and have at most %d bytes",
-			maxURLBytes,
-		)
+		return "", problem.Invalid("url", "url_invalid",
+			"the URL must begin with http:// or https://, and have at most %d bytes", maxURLBytes)
 	}
 	return u.Host, nil
 }

@@ -18,11 +18,11 @@ func TestTheFileMayBeWrittenOverWhileItIsInUse(t *testing.T) {
 	addr := netip.MustParseAddr("192.0.2.7")
 	_, err := Open(path, path+".copy")
 	assert.ErrorContains(t, err, "places.mmdb")
-	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {}}))
+	require.NoError(t, testbed.WriteGeoDB(path, map[string]testbed.Location{"192.0.2.0/24": {}}))
 	_, err = Open(path, path+".copy")
 	assert.ErrorContains(t, err, "no countries")
 
-	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {"SE", "Skåne", "Lund"}}))
+	require.NoError(t, testbed.WriteGeoDB(path, map[string]testbed.Location{"192.0.2.0/24": {"SE", "Skåne", "Lund"}}))
 	db, err := Open(path, path+".copy")
 	require.NoError(t, err)
 	defer db.Close()
@@ -32,7 +32,10 @@ func TestTheFileMayBeWrittenOverWhileItIsInUse(t *testing.T) {
 	assert.Equal(t, visitor.Geo{Country: "SE", Region: "Skåne", City: "Lund"}, *db.Find(addr))
 	assert.Zero(t, *db.Find(netip.MustParseAddr("2001:db8::1")))
 
-	require.NoError(t, testbed.WriteAtlas(path, map[string]testbed.Place{"192.0.2.0/24": {"CN", "Jilin", "Changchun"}}))
+	require.NoError(
+		t,
+		testbed.WriteGeoDB(path, map[string]testbed.Location{"192.0.2.0/24": {"CN", "Jilin", "Changchun"}}),
+	)
 	require.NoError(t, db.Refresh())
 	assert.Equal(t, "Changchun", db.Find(addr).City)
 	assert.NoFileExists(t, path+".copy")

@@ -50,7 +50,7 @@ func TestAViralLinkEntersAFullSetInTheMiddleOfABlast(t *testing.T) {
 	}
 	require.Equal(t, 1000, tr.members)
 
-	for round := range 4 { // one second
+	for round := range 4 { // The four rounds take one second.
 		tr.visit("steady", 1000, 1)
 		tr.visit(fmt.Sprint("once", round, "-"), 30_000, 1)
 		tr.visit("viral", 1, 25)
@@ -63,7 +63,7 @@ func TestAViralLinkEntersAFullSetInTheMiddleOfABlast(t *testing.T) {
 
 func TestTheSetFollowsTrafficAndThenRests(t *testing.T) {
 	tr := newTraffic(100)
-	for range 4 * 3600 { // long enough for the weights to be scaled back
+	for range 4 * 3600 { // This is long enough for the weights to be scaled back.
 		tr.visit("old", 100, 1)
 		tr.tick()
 	}

@@ -197,9 +197,9 @@ func (r *Resolver) readDatabase(v *view, key link.Key) (link.Record, wire.Positi
 // HasSecondaries reports whether Redis or a replica is configured. If so, the resolver needs watermarks.
 func (r *Resolver) HasSecondaries() bool { return r.redis != nil || r.replica != nil }
 
-// Shielded reports whether the tiers that protect the primary database are ready: the Bloom filter is loaded, and
+// CachesReady reports whether the tiers that protect the primary database are ready: the Bloom filter is loaded, and
 // any secondary tiers are in use.
-func (r *Resolver) Shielded() bool {
+func (r *Resolver) CachesReady() bool {
 	v := r.view.Load()
 	return v.filter.bytes() > 0 && (v.readsSecondaries() || !r.HasSecondaries())
 }

@@ -113,7 +113,7 @@ func TestASlowLookupNeitherServesLaterVisitorsNorEntersTheCache(t *testing.T) {
 	f.apply(f.commit(wire.LinkChanged, "new"))
 
 	assert.Equal(t, "new", f.url())
-	f.view.Load().links.InvalidateAll() // as if evicted
+	f.view.Load().links.InvalidateAll() // This stands for an eviction.
 	assert.Equal(t, "old", finish())
 	assert.Equal(t, "new", f.url())
 }

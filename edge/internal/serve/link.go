@@ -10,9 +10,9 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-// warmSeconds is how long proxy_cache holds an answer. nginx counts whole seconds and includes the last one, so an
-// entry lives for at most ten seconds.
-const warmSeconds = 9
+// proxyCacheSeconds is how long proxy_cache holds an answer. nginx counts whole seconds and includes the last one, so
+// an entry lives for at most ten seconds.
+const proxyCacheSeconds = 9
 
 // serveLink responds for the link in x.rec: it takes the visitor through the link's gates, applies the click limit,
 // and sends the redirect.
@@ -124,7 +124,7 @@ func (x *exchange) offerToCache(a link.Answer) {
 	if x.r.Header.Get("X-Edgelink-Domain")+x.r.URL.Path != x.rec.Key.String() {
 		return
 	}
-	last := x.now.Add(warmSeconds * time.Second).Unix()
+	last := x.now.Add(proxyCacheSeconds * time.Second).Unix()
 	if !a.Until.IsZero() {
 		last = min(last, a.Until.Unix()-2)
 	}

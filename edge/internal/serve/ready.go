@@ -54,7 +54,7 @@ func (r *Readiness) Check() error {
 	case r.warm.Load():
 	case r.hot.Synced().Epoch == "":
 		return errLoadingHotSet
-	case !r.resolver.Shielded() && uptime < maxWarmUp && (r.resolver.Current() || uptime < maxWarmUpOffline):
+	case !r.resolver.CachesReady() && uptime < maxWarmUp && (r.resolver.Current() || uptime < maxWarmUpOffline):
 		return errWarmingUp
 	}
 	r.warm.Store(true)

@@ -84,10 +84,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.visit.Time = time.Now()
 		x.visit.Took = time.Since(start)
 		h.Spool.Write(x.visit)
-	} else if x.visit.Link != "" && status/10 == 30 {
+	} else if x.visit.Link != "" && isRedirect(status) {
 		h.CountClick()
 	}
 }
+
+func isRedirect(status int) bool { return status >= 300 && status < 310 }
 
 // route sends the response: a fixed path's, a link's, or the domain's own if no link has the path.
 func (x *exchange) route() int {

@@ -27,8 +27,8 @@ func (r request) line() []byte {
 
 func newTestPacker(t *testing.T, key string) *packer {
 	path := filepath.Join(t.TempDir(), "geo.mmdb")
-	locations := map[string]testbed.Place{"81.2.69.142/31": {"GB", "England", "London"}}
-	require.NoError(t, testbed.WriteAtlas(path, locations))
+	locations := map[string]testbed.Location{"81.2.69.142/31": {"GB", "England", "London"}}
+	require.NoError(t, testbed.WriteGeoDB(path, locations))
 	geoDB, err := geo.Open(path, path+".copy")
 	require.NoError(t, err)
 	t.Cleanup(geoDB.Close)

@@ -110,7 +110,7 @@ func (s *Shipper) checkCounted(ctx context.Context, segments []*segmentState) er
 		log, ok := logs[seg.Log]
 		if !ok {
 			var err error
-			log, err = origin.ReadClickLog(ctx, s.cfg.DB, seg.Log)
+			log, err = s.cfg.Origin.ReadClickLog(ctx, seg.Log)
 			if err != nil {
 				return err
 			}
@@ -134,7 +134,7 @@ func (s *Shipper) refreshVisitorKey(ctx context.Context) error {
 	if epoch == s.keyEpoch {
 		return nil
 	}
-	key, err := origin.ReadVisitorKey(ctx, s.cfg.DB)
+	key, err := s.cfg.Origin.ReadVisitorKey(ctx)
 	if err != nil {
 		return err
 	}

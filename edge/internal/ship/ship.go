@@ -20,8 +20,8 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/retrylog"
-	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -41,6 +41,14 @@ const (
 // errNoSettings is not logged as a shipping failure, because the change log follower already logs its cause.
 var errNoSettings = errors.New("the edge has not reached the database since its start")
 
+// An Origin is where a shipper learns which clicks have been counted.
+type Origin interface {
+	// ReadClickLog returns the counted ranges and the last probe of a log. Both are empty for an unknown log.
+	ReadClickLog(ctx context.Context, id string) (origin.ClickLog, error)
+	// ReadVisitorKey returns the installation's key for hashing visitors.
+	ReadVisitorKey(ctx context.Context) ([]byte, error)
+}
+
 // Config holds the settings and dependencies of a shipper.
 type Config struct {
 	// Name is the edge's name.
@@ -48,8 +56,8 @@ type Config struct {
 	Spool    *spool.Spool
 	Resolver *resolve.Resolver
 	Proxies  visitor.Proxies
-	Atlas    *geo.DB
-	DB       sqlscan.Querier
+	GeoDB    *geo.DB
+	Origin   Origin
 	NATS     *nats.Conn
 	Log      *slog.Logger
 }
@@ -79,7 +87,7 @@ func New(cfg Config) (*Shipper, error) {
 	return &Shipper{
 		cfg:    cfg,
 		stream: stream,
-		packer: newPacker(cfg.Name, cfg.Proxies, cfg.Atlas),
+		packer: newPacker(cfg.Name, cfg.Proxies, cfg.GeoDB),
 		buf:    make([]byte, spool.BufferBytes),
 	}, err
 }
@@ -111,7 +119,7 @@ func (s *Shipper) Run(ctx context.Context) {
 				shipRetries.Record(ctx, err)
 			}
 		case <-refresh:
-			geoRetries.Record(ctx, s.cfg.Atlas.Refresh())
+			geoRetries.Record(ctx, s.cfg.GeoDB.Refresh())
 		}
 	}
 }
@@ -199,7 +207,7 @@ func (s *Shipper) send(ctx context.Context, seg *segmentState, bots *visitor.Bot
 		}
 		return !s.packer.Full()
 	})
-	if errors.Is(err, fs.ErrNotExist) { // the spool has dropped the file
+	if errors.Is(err, fs.ErrNotExist) { // The spool has dropped the file.
 		return false, s.cfg.Spool.Remove(seg.File)
 	}
 	if err != nil {

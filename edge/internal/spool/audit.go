@@ -88,7 +88,7 @@ func (a *audit) countLost(ctx context.Context, now int64, diskFull bool) (lost i
 	if diskFull {
 		a.failures.add(now)
 	}
-	a.next = min(max(a.next, now-keptSeconds+settleSeconds), now) // the system clock may have jumped
+	a.next = min(max(a.next, now-keptSeconds+settleSeconds), now) // The system clock may have jumped.
 	for ; a.next <= now-settleSeconds; a.next++ {
 		if !a.nearFailure(a.next) {
 			a.credit = 0

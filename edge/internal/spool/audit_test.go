@@ -37,14 +37,14 @@ func TestOnlyClicksThatAreMissingWhileTheDiskIsFullCountAsLost(t *testing.T) {
 		}
 	}
 
-	pass(false, 1, 2, "", "db") // a visitor has hung up
+	pass(false, 1, 2, "", "db") // A visitor has hung up.
 	rest()
 	assert.Zero(t, lost)
 
 	pass(false, 2, 1, "", "cache") // the rest was still in nginx's buffer
-	pass(true, 0, 0, "db")         // logged in a later second than it was served in
+	pass(true, 0, 0, "db")         // The visit is logged in a later second than it was served in.
 	pass(true, 10, 5)
-	pass(false, 1, 0) // nginx has not tried again yet
+	pass(false, 1, 0) // nginx has not tried again yet.
 	pass(false, 1, 0, "")
 	rest()
 	assert.Equal(t, int64(2-1+15+1), lost)

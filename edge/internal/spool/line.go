@@ -189,7 +189,7 @@ func linkKey(text []byte) (key []byte) {
 // responses that Lua served itself. The line is not validated: a damaged one usually yields an invalid status.
 func Outcome(text []byte) (status, millis int, tier []byte) {
 	text = bytes.TrimSuffix(text, []byte{'\n'})
-	for range declaredFields(text) - (fieldTier + 1) { // strip the fields that later versions have added
+	for range declaredFields(text) - (fieldTier + 1) { // Later versions have added these fields.
 		text = text[:max(0, bytes.LastIndexByte(text, '\t'))]
 	}
 	last := bytes.LastIndexByte(text, '\t')

@@ -14,7 +14,7 @@ func hasWriters(path string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	defer f.Close() // closing the file releases the lease
+	defer f.Close() // Closing the file releases the lease.
 	_, err = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if errors.Is(err, unix.EAGAIN) {
 		return true, nil

@@ -57,8 +57,10 @@ func (m *Monitor) Count(line []byte, hasKey bool) {
 	status, millis, tier := spool.Outcome(line)
 	i := fromLua
 	if len(tier) > 0 || !hasKey {
-		// none is the last name, so it matches every unknown tier.
-		i = slices.IndexFunc(names[:], func(name string) bool { return name == string(tier) || name == names[none] })
+		i = slices.Index(names[:], string(tier))
+		if i < 0 {
+			i = none
+		}
 	}
 	c := &m.counts[i]
 	if status < 100 || status >= len(c.byStatus) {

@@ -63,7 +63,7 @@ func (s *Store) propagatePass(ctx context.Context) (steps int, _ error) {
 			if err != nil || c.Settled {
 				return err
 			}
-			return s.propagateAroundDamage(ctx, c)
+			return s.propagateSkippingDamagedLinks(ctx, c)
 		})
 		if err != nil {
 			return 0, err
@@ -78,10 +78,10 @@ func (s *Store) propagatePass(ctx context.Context) (steps int, _ error) {
 	return steps, nil
 }
 
-// propagateAroundDamage takes one step. If a damaged link makes the step fail, all other links of the case still get
-// their moderation state. The case then stays unsettled, and keeps its ban and its pending receipts, because an edge
-// may have cached the damaged link's old record.
-func (s *Store) propagateAroundDamage(ctx context.Context, c Record) error {
+// propagateSkippingDamagedLinks takes one step. If a damaged link makes the step fail, all other links of the case
+// still get their moderation state. The case then stays unsettled, and keeps its ban and its pending receipts, because
+// an edge may have cached the damaged link's old record.
+func (s *Store) propagateSkippingDamagedLinks(ctx context.Context, c Record) error {
 	cause := s.propagateStep(ctx, c)
 	round := roundKey{caseID: c.ID, round: c.Round}
 	if !quarantine.IsPoison(cause) || s.skippedDamage[round] {
@@ -112,7 +112,7 @@ func (s *Store) propagateAroundDamage(ctx context.Context, c Record) error {
 func (s *Store) refreshLinks(ctx context.Context, ids []int64, record links.Recorder) error {
 	ops := make([]links.Op, len(ids))
 	for i, id := range ids {
-		ops[i] = links.Op{ID: id, Rehold: true}
+		ops[i] = links.Op{ID: id, RecomputeHold: true}
 	}
 	return s.links.WriteStep(ctx, accounts.SystemActor(propagatorName), ops, record)
 }
@@ -234,7 +234,7 @@ type workspaceShare struct {
 // prepareSettle returns the recorder of a round's last step, which settles the case and withdraws its ban. That step
 // also writes to each workspace's audit log how many of its links are affected, but not why.
 func (s *Store) prepareSettle(ctx context.Context, c Record) (stepRecorder, error) {
-	query := `SELECT l.workspace_id, COUNT(*), MIN(l.id) FROM case_links m` + s.db.Then() +
+	query := `SELECT l.workspace_id, COUNT(*), MIN(l.id) FROM case_links m` + s.db.OrderedJoin() +
 		`links l ON l.id = m.link_id WHERE m.case_id = ? GROUP BY l.workspace_id`
 	columns := func(w *workspaceShare) []any { return []any{&w.workspace, &w.links, &w.firstLink} }
 	shares, err := sqlscan.Select(ctx, s.db, columns, query, c.ID)

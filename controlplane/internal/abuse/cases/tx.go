@@ -75,7 +75,7 @@ func (tx Tx) Save(ctx context.Context, c *Record, linkIDs []int64) error {
 
 // linksNotInCases returns, sorted and each once, the links that are in none of the cases that an SQL condition selects.
 func (tx Tx) linksNotInCases(ctx context.Context, linkIDs []int64, condition string, arg int64) ([]int64, error) {
-	query := `SELECT m.link_id FROM case_links m` + tx.db.Using("case_links_by_link") + tx.db.Then() +
+	query := `SELECT m.link_id FROM case_links m` + tx.db.UseIndex("case_links_by_link") + tx.db.OrderedJoin() +
 		`cases c ON c.id = m.case_id WHERE m.link_id IN %s AND ` + condition
 	members, err := db.SelectIn(ctx, tx.Log, sqlscan.One[int64], query, linkIDs, arg)
 	if err != nil {

@@ -1,8 +1,8 @@
 // Package feeds subscribes to the lists of harmful hosts and URLs that others publish, and blocks the existing links
 // that they list. It holds a million entries in 8 MB.
 //
-// [Read] parses a feed into a [Set]. The [Manager] stores each version of a feed as an [Edition], puts it in force,
-// and then sweeps the existing links. The policy package checks new links against the editions in force.
+// [Read] parses a feed into a [Set]. The [Manager] stores each version of a feed as an [Edition], activates it, and
+// then checks all existing links against it. The policy package checks new links against the active editions.
 package feeds
 
 import (

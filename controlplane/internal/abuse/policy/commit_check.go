@@ -137,8 +137,8 @@ func (c *commitCheck) checkTakedowns(l *links.Link) (warningCases []int64, _ err
 func (c *commitCheck) ModerationStates(ctx context.Context, ids []int64) (map[int64]link.ModerationState, error) {
 	type row struct{ link, effect int64 }
 	columns := func(r *row) []any { return []any{&r.link, &r.effect} }
-	query := `SELECT m.link_id, MAX(c.effect) FROM case_links m` + c.db.Using("case_links_by_link") + c.db.Then() +
-		`cases c ON c.id = m.case_id WHERE m.link_id IN %s GROUP BY m.link_id`
+	query := `SELECT m.link_id, MAX(c.effect) FROM case_links m` + c.db.UseIndex("case_links_by_link") +
+		c.db.OrderedJoin() + `cases c ON c.id = m.case_id WHERE m.link_id IN %s GROUP BY m.link_id`
 	rows, err := db.SelectIn(ctx, c.tx, columns, query, ids)
 	if err != nil {
 		return nil, fmt.Errorf("read moderation states: %w", err)

@@ -82,7 +82,7 @@ func (c *commitCheck) quotaUseOf(ctx context.Context, workspace int64) (*quotaUs
 
 // initQuotaUse counts a workspace's links when it gets a quota. From then on, each write updates the counts.
 func initQuotaUse(ctx context.Context, d *db.DB, tx *changelog.Tx, workspace int64) error {
-	query := `SELECT COUNT(*), COUNT(CASE WHEN created_at >= ? THEN 1 END) FROM links` + d.Using("links_by_age") + `
+	query := `SELECT COUNT(*), COUNT(CASE WHEN created_at >= ? THEN 1 END) FROM links` + d.UseIndex("links_by_age") + `
 		WHERE workspace_id = ? AND deleted_seq = 0`
 	midnight := tx.Now.Truncate(day).UnixMilli()
 	use := quotaUse{day: dayOf(tx.Now)}

@@ -62,17 +62,20 @@ func AddressesIn(text string) (found []string) {
 	dotted := hostWithWideDots.ReplaceAllStringFunc(spelledDot.ReplaceAllString(rest, "$1.$2"), wideDots.Replace)
 	for _, reading := range []string{dotted, rest} {
 		for _, address := range plainAddressesIn(reading) {
-			if reading != rest || hasFullHost(address) || !slices.ContainsFunc(found, startsWith(address)) {
+			isRewritten := reading != rest
+			isPrefixOfFound := slices.ContainsFunc(found, startsWith(address))
+			if isRewritten || hasFullHost(address) || !isPrefixOfFound {
 				add(address)
 			}
 		}
 	}
 	isOneWord := len(strings.Fields(text)) == 1 && !strings.Contains(text, "@")
-	isWhole := len(found) == 0 || !strings.Contains(text, "/") ||
-		len(found) == 1 && strings.HasPrefix(text, found[0]+"/")
+	startsWithOnlyAddress := len(found) == 1 && strings.HasPrefix(text, found[0]+"/")
+	isWhole := len(found) == 0 || !strings.Contains(text, "/") || startsWithOnlyAddress
 	if isOneWord && isWhole {
 		return []string{text} // The text may be an id, or a host in any script.
 	}
+	// Addresses with a path come before bare hosts.
 	slices.SortStableFunc(found, func(a, b string) int {
 		return min(1, strings.Count(b, "/")) - min(1, strings.Count(a, "/"))
 	})
@@ -118,7 +121,7 @@ func hasFullHost(text string) bool {
 	return (topLevel != host || p.HasSubdomains()) && (isPublic || slices.Contains(privateSuffixes, topLevel))
 }
 
-// hasDottedHost reports whether an address has a host of more than one label, or one that needs no more.
+// hasDottedHost reports whether an address has a host of more than one label, or an IP address or localhost.
 func hasDottedHost(text string) bool {
 	p, err := link.ParsePattern(text)
 	return err == nil && (strings.Contains(p.Host(), ".") || hasFullHost(text))

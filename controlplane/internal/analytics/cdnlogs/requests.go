@@ -32,13 +32,9 @@ func readCountedRequests(ctx context.Context, tx *sql.Tx, hits []hit) (requestSe
 	for i, h := range hits {
 		seconds[i] = h.at.Unix()
 	}
-	rows, err := db.SelectIn(
-		ctx,
-		tx,
+	rows, err := db.SelectIn(ctx, tx,
 		func(r *row) []any { return []any{&r.second, &r.digests} },
-		`SELECT made_at, digests FROM cdn_requests WHERE made_at IN %s`,
-		seconds,
-	)
+		`SELECT made_at, digests FROM cdn_requests WHERE made_at IN %s`, seconds)
 	if err != nil {
 		return requestSet{}, fmt.Errorf("read which requests are counted: %w", err)
 	}

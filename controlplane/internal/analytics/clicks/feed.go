@@ -94,11 +94,8 @@ func (f *Feed) Open(ctx context.Context, actor accounts.Actor, req ReadRequest) 
 	if err := r.connect(ctx, req); err != nil {
 		r.Close()
 		f.stream.log.Warn("a reader of single clicks could not connect to NATS", "error", err)
-		return nil, problem.New(
-			http.StatusServiceUnavailable,
-			"unavailable",
-			"NATS, which holds the single clicks, did not answer",
-		)
+		return nil, problem.New(http.StatusServiceUnavailable, "unavailable",
+			"NATS, which holds the single clicks, did not answer")
 	}
 	return r, nil
 }

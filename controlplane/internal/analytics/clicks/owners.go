@@ -40,13 +40,9 @@ func (c *OwnerCache) Workspaces(ctx context.Context, q sqlscan.Querier, links []
 		}
 		entries[i] = cached
 	}
-	found, err := db.SelectIn(
-		ctx,
-		q,
+	found, err := db.SelectIn(ctx, q,
 		func(e *linkOwner) []any { return []any{&e.id, &e.workspace, &e.key.Domain, &e.key.Code} },
-		`SELECT id, workspace_id, domain_id, code FROM links WHERE id IN %s`,
-		missing,
-	)
+		`SELECT id, workspace_id, domain_id, code FROM links WHERE id IN %s`, missing)
 	if err != nil {
 		return nil, fmt.Errorf("look up clicked links: %w", err)
 	}

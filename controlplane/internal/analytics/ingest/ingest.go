@@ -174,13 +174,8 @@ func (a *Aggregator) lockLog(ctx context.Context, tx *sql.Tx, id string) (origin
 func saveLogs(ctx context.Context, tx *sql.Tx, logs map[string]origin.ClickLog) error {
 	for id, log := range logs {
 		applied := string(plainjson.Encode(log.Applied))
-		_, err := tx.ExecContext(
-			ctx,
-			`UPDATE click_logs SET applied = ?, probe = ? WHERE id = ?`,
-			applied,
-			log.Probe,
-			id,
-		)
+		_, err := tx.ExecContext(ctx,
+			`UPDATE click_logs SET applied = ?, probe = ? WHERE id = ?`, applied, log.Probe, id)
 		if err != nil {
 			return fmt.Errorf("save the applied ranges: %w", err)
 		}

@@ -29,7 +29,7 @@ type Rollup struct {
 
 // New returns an empty rollup.
 func (in *Interner) New() *Rollup {
-	visitors, _ := hyperloglog.NewSketch(precision, true) // the precision is valid
+	visitors, _ := hyperloglog.NewSketch(precision, true) // The precision is valid.
 	return &Rollup{Series: Series{}, interner: in, visitors: visitors}
 }
 

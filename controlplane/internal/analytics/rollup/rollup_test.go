@@ -39,7 +39,7 @@ func sum(shares []Share) (n int64) {
 func TestVisitorsAreWithinTwoPercentHoweverTheyAreMerged(t *testing.T) {
 	for _, people := range []int{1, 40, 3000, 15_000, 40_000, 90_000, 400_000} {
 		all := NewInterner().New()
-		for part := range 3 { // each person is in two of the parts
+		for part := range 3 { // Each person is in two of the parts.
 			day := NewInterner().New()
 			hashes := rand.NewPCG(uint64(people), 1)
 			for i := range people {

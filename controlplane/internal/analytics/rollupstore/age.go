@@ -36,7 +36,7 @@ func (s *Store) readDue(ctx context.Context, tx *sql.Tx, grain rollup.Grain, now
 		due = append(due, r)
 		return nil
 	}
-	clauses := s.db.Using("tallies_by_age") + ` WHERE grain = ? AND ends <= ? ORDER BY ends LIMIT ?`
+	clauses := s.db.UseIndex("tallies_by_age") + ` WHERE grain = ? AND ends <= ? ORDER BY ends LIMIT ?`
 	err = scanRows(ctx, tx, collect, clauses, grain, s.retention.Cutoff(grain, now), db.MaxIn)
 	return due, err
 }

@@ -148,7 +148,7 @@ func (s *Store) advanceRecount(ctx context.Context, tx *sql.Tx, r recount, deadl
 
 // nextLinks returns the next chunk of the tag's links that have clicks.
 func (s *Store) nextLinks(ctx context.Context, tx *sql.Tx, r recount) ([]int64, error) {
-	query := `SELECT t.link_id FROM link_tags t` + s.db.Using("link_tags_by_tag") + `
+	query := `SELECT t.link_id FROM link_tags t` + s.db.UseIndex("link_tags_by_tag") + `
 		WHERE t.tag = ? AND t.link_id > ? AND t.workspace_id = ?
 			AND EXISTS (SELECT 1 FROM link_totals WHERE link_id = t.link_id)
 		ORDER BY t.link_id LIMIT ?`

@@ -101,7 +101,7 @@ func (s *snapshot) addLinkRollups(ctx context.Context, sum *rollup.Rollup, span 
 // clickedLinksWithAllTags returns the links that have all the scope's tags, and have ever been visited.
 func (s *snapshot) clickedLinksWithAllTags(ctx context.Context) ([]int64, error) {
 	hasOthers, args := links.HasTags("t.link_id", s.scope.OtherTags)
-	query := `SELECT t.link_id FROM link_tags t` + s.db.Using("link_tags_by_tag") + ` WHERE ` + hasOthers + `
+	query := `SELECT t.link_id FROM link_tags t` + s.db.UseIndex("link_tags_by_tag") + ` WHERE ` + hasOthers + `
 		AND t.tag = ? AND t.workspace_id = ?
 		AND EXISTS (SELECT 1 FROM link_totals c WHERE c.link_id = t.link_id) LIMIT ?`
 	args = append(args, s.scope.Tag, s.scope.Workspace, maxSummedLinks+1)

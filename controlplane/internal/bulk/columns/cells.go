@@ -64,7 +64,7 @@ func destinationsSetter[T any](in func(*Entry) *patch.Field[[]T]) setter {
 	decode := jsonSetter(in)
 	return func(e *Entry, c cell) error {
 		var entries []struct{ URL string }
-		_ = json.NewDecoder(strings.NewReader(c.text)).Decode(&entries) // decode reports any error
+		_ = json.NewDecoder(strings.NewReader(c.text)).Decode(&entries) // The later call of decode reports any error.
 		for _, entry := range entries {
 			if entry.URL == "" && len(entries) > longList {
 				return problem.Errorf("a JSON list in which each entry has a url")

@@ -47,11 +47,11 @@ func parseFile(t *testing.T, text string, hints columns.Hints) string {
 	var lines []string
 	for _, r := range rows {
 		e, err := layout.Entry(r, time.UTC)
-		places, misplaced := layout.Places(r)
+		addresses, misplaced := layout.Addresses(r)
 		line := fmt.Sprint(
 			e.URL.Value,
 			" ",
-			places,
+			addresses,
 			" ",
 			e.Title.Value,
 			" ",

@@ -107,13 +107,13 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 	return e, nil
 }
 
-// A Place is the domain and the code that a row asks for. Either may be empty.
-type Place struct{ Domain, Code string }
+// A Address is the domain and the code that a row asks for. Either may be empty.
+type Address struct{ Domain, Code string }
 
-// Places returns the address of a row's link, followed by those of its aliases. A short URL is what
+// Addresses returns the address of a row's link, followed by those of its aliases. A short URL is what
 // was published, so it takes precedence over the code and domain columns.
-func (l *Layout) Places(r sheet.Row) (places []Place, _ error) {
-	named := Place{l.text(r, domainField), strings.Trim(l.text(r, codeField), "/")}
+func (l *Layout) Addresses(r sheet.Row) (addresses []Address, _ error) {
+	named := Address{l.text(r, domainField), strings.Trim(l.text(r, codeField), "/")}
 	if l.Source == shlink && named.Domain == "DEFAULT" {
 		named.Domain = ""
 	}
@@ -123,7 +123,7 @@ func (l *Layout) Places(r sheet.Row) (places []Place, _ error) {
 	if short != "" && !(cell{text: short}).isPlaceholder() {
 		shortURLs = append([]string{short}, shortURLs...)
 	} else if named.Code != "" || len(shortURLs) == 0 {
-		places = append(places, named)
+		addresses = append(addresses, named)
 	}
 	if len(shortURLs) >= MaxPlaces {
 		return nil, problem.Invalid(aliasField, "row_invalid", "a row has fewer than %d aliases", MaxPlaces)
@@ -133,13 +133,13 @@ func (l *Layout) Places(r sheet.Row) (places []Place, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		places = append(places, Place{cmp.Or(p.Domain, named.Domain), p.Code})
+		addresses = append(addresses, Address{cmp.Or(p.Domain, named.Domain), p.Code})
 	}
-	return places, nil
+	return addresses, nil
 }
 
 // parseShortURL splits a short URL into its domain and its code. It also accepts a code alone.
-func parseShortURL(text string) (Place, error) {
+func parseShortURL(text string) (Address, error) {
 	scheme, rest, hasScheme := strings.Cut(text, "://")
 	if !hasScheme {
 		rest = text
@@ -152,13 +152,13 @@ func parseShortURL(text string) (Place, error) {
 	path, _, _ = strings.Cut(path, "?")
 	code, err := url.PathUnescape(strings.Trim(path, "/"))
 	if err != nil || code == "" {
-		return Place{}, problem.Invalid(shortURLField, "short_url_invalid",
+		return Address{}, problem.Invalid(shortURLField, "short_url_invalid",
 			"%.100q is not a short URL with a code", text)
 	}
 	if hasScheme {
 		host = scheme + "://" + host
 	}
-	return Place{host, code}, nil
+	return Address{host, code}, nil
 }
 
 // Gist returns the cells that identify a row's link: the URL, the code and the short URL.

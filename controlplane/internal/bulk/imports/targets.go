@@ -76,7 +76,7 @@ func newTargetResolver(ctx context.Context, q sqlscan.Querier, j *bulk.Job) (*ta
 // resolve returns a row's targets, without duplicates.
 func (tr *targetResolver) resolve(r sheet.Row) ([]target, error) {
 	var targets []target
-	places, err := tr.job.Layout.Places(r)
+	places, err := tr.job.Layout.Addresses(r)
 	for _, place := range places {
 		d, err := tr.domain(cmp.Or(tr.job.Domain, place.Domain))
 		if err != nil {

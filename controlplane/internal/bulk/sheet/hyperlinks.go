@@ -158,7 +158,7 @@ func (shared linkFormulas) target(f formula) (target string, isLink bool, _ erro
 		shared[xxhash.Sum64String(f.sharedID)] = true
 	}
 	if m := literalLink.FindStringSubmatch(f.text); m != nil {
-		target = strings.Clone(m[1]) // the row must not keep the whole formula in memory
+		target = strings.Clone(m[1]) // The row must not keep the whole formula in memory.
 	}
 	return target, true, nil
 }

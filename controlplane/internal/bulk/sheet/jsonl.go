@@ -63,7 +63,7 @@ func readKeys(text *lineReader) (header Row, columns map[string]int, _ error) {
 			}
 			width = max(width, columns[key]+1)
 		}
-		cells += int64(width) // an empty cell counts as one byte
+		cells += int64(width) // An empty cell counts as one byte.
 		if cells > maxTableBytes {
 			return tableTooLarge()
 		}

@@ -93,11 +93,11 @@ func (f numberFormat) render(value string, date1904 bool) string {
 	text := strconv.FormatFloat(n, 'f', -1, 64)
 	if isPastPrecision(value, text) {
 		text = strconv.FormatFloat(n, 'G', excelDigits, 64)
-		n, _ = strconv.ParseFloat(text, 64) // it was just formatted
+		n, _ = strconv.ParseFloat(text, 64) // The text was just formatted from a number.
 	}
 	switch {
 	case f.isDate && n >= 0:
-		t, _ := excelize.ExcelDateToTime(n, date1904) // it fails only below zero
+		t, _ := excelize.ExcelDateToTime(n, date1904) // Only a negative number fails.
 		return t.Round(time.Second).Format(time.DateTime)
 	case f.digits > 0:
 		return padded(n, int(f.digits))

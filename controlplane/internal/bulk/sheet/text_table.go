@@ -142,7 +142,7 @@ func unescape(text string) string {
 		return text
 	}
 	return escapeLike.ReplaceAllStringFunc(text, func(escape string) string {
-		code, _ := strconv.ParseUint(escape[len("_x"):len(escape)-1], 16, 16) // the pattern has four hex digits
+		code, _ := strconv.ParseUint(escape[len("_x"):len(escape)-1], 16, 16) // The pattern has four hex digits.
 		if utf16.IsSurrogate(rune(code)) {
 			return ""
 		}

@@ -129,7 +129,7 @@ type cell struct {
 func parseCell(x *xmlReader, e xml.StartElement) (cell, error) {
 	c := cell{kind: attribute(e, "t")}
 	if style := attribute(e, "s"); style != "" {
-		c.style, _ = strconv.Atoi(style) // a style that is unknown is the default one
+		c.style, _ = strconv.Atoi(style) // An unknown style is the default style.
 	}
 	err := x.elements(func(e xml.StartElement) (err error) {
 		switch {

@@ -53,7 +53,7 @@ func (w *workbookWriter) Row(cells ...any) error {
 
 func (w *workbookWriter) write(cells []any) {
 	w.line++
-	_, _ = fmt.Fprintf(w.out, `<row r="%d">`, w.line) // out keeps the error
+	_, _ = fmt.Fprintf(w.out, `<row r="%d">`, w.line) // The writer keeps the error.
 	writeCells(w.out, "", w.line, 0, cells)
 	_, _ = w.out.WriteString("</row>")
 }
@@ -157,7 +157,7 @@ var escapeLike = regexp.MustCompile(`_x[0-9A-Fa-f]{4}_`)
 func writeCells(out *bufio.Writer, prefix string, line, first int, cells []any) {
 	put := func(texts ...string) {
 		for _, text := range texts {
-			_, _ = out.WriteString(text) // out keeps the error
+			_, _ = out.WriteString(text) // The writer keeps the error.
 		}
 	}
 	for i, cell := range cells {

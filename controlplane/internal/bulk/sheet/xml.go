@@ -44,7 +44,7 @@ func openXML(f *zip.File) (*xmlReader, error) {
 	}
 	buffered := bufio.NewReader(part)
 	x := &xmlReader{Closer: part, input: &tokenInput{source: buffered}}
-	start, _ := buffered.Peek(200) // an error comes again at the first read
+	start, _ := buffered.Peek(200) // An error comes again at the first read.
 	if m := declaredEncoding.FindSubmatch(start); m != nil && !bytes.HasPrefix(bytes.ToLower(m[1]), []byte("utf")) {
 		encoding, err := htmlindex.Get(string(m[1]))
 		if err != nil {

@@ -76,12 +76,8 @@ func logLinks(ctx context.Context, t *testing.T, d *db.DB, links int64) {
 		}
 		if changes = append(changes, c); len(changes) == wire.MaxBatch {
 			body := plainjson.Encode(wire.Batch{Version: wire.Version, Epoch: "E", Changes: changes})
-			_, err := d.ExecContext(
-				ctx,
-				`INSERT INTO changes (seq, outdates, committed_at, body) VALUES (?, TRUE, 0, ?)`,
-				seq,
-				string(body),
-			)
+			_, err := d.ExecContext(ctx,
+				`INSERT INTO changes (seq, outdates, committed_at, body) VALUES (?, TRUE, 0, ?)`, seq, string(body))
 			require.NoError(t, err)
 			changes = nil
 		}

@@ -35,13 +35,9 @@ func (tx *Tx) RequireFeatures(features ...string) error {
 		}
 		if len(tooOld) > 0 {
 			field, _, _ := strings.Cut(feature, ".")
-			p := problem.New(
-				http.StatusConflict,
-				"edge_too_old",
-				"%s needs a newer release on these edges: %s; upgrade or remove them first",
-				feature,
-				strings.Join(tooOld, ", "),
-			)
+			p := problem.New(http.StatusConflict, "edge_too_old",
+				"%s needs a newer release on these edges: %s; upgrade or remove them first", feature,
+				strings.Join(tooOld, ", "))
 			p.Field = field
 			return p
 		}

@@ -73,12 +73,8 @@ func (reg *Registry) silentEdge(ctx context.Context, id string) (Edge, error) {
 	case i < 0:
 		return Edge{}, problem.New(http.StatusNotFound, "edge_not_found", "no registered edge has this id")
 	case edges[i].Live:
-		return Edge{}, problem.New(
-			http.StatusConflict,
-			"edge_live",
-			"the edge %s is running and would join again; stop it first",
-			edges[i].Name,
-		)
+		return Edge{}, problem.New(http.StatusConflict, "edge_live",
+			"the edge %s is running and would join again; stop it first", edges[i].Name)
 	default:
 		return edges[i], nil
 	}

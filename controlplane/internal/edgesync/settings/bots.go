@@ -59,13 +59,8 @@ func (s *Store) SetBots(
 
 func parseNetworks(given []string) ([]netip.Prefix, error) {
 	if len(given) > maxBotNetworks {
-		return nil, problem.Invalid(
-			"networks",
-			"too_many_bots",
-			"the list has %d networks; the limit is %d",
-			len(given),
-			maxBotNetworks,
-		)
+		return nil, problem.Invalid("networks", "too_many_bots",
+			"the list has %d networks; the limit is %d", len(given), maxBotNetworks)
 	}
 	networks, err := visitor.ParseNetworks(given)
 	if err != nil {
@@ -76,13 +71,8 @@ func parseNetworks(given []string) ([]netip.Prefix, error) {
 
 func parseAgents(given []string) (agents []string, _ error) {
 	if len(given) > maxBotAgents {
-		return nil, problem.Invalid(
-			"agents",
-			"too_many_bots",
-			"the list has %d user agents; the limit is %d",
-			len(given),
-			maxBotAgents,
-		)
+		return nil, problem.Invalid("agents", "too_many_bots",
+			"the list has %d user agents; the limit is %d", len(given), maxBotAgents)
 	}
 	for _, text := range given {
 		text = strings.TrimSpace(text)
@@ -91,14 +81,9 @@ func parseAgents(given []string) (agents []string, _ error) {
 		}
 		length := utf8.RuneCountInString(text)
 		if length < minAgentLength || length > maxAgentLength || strings.ContainsFunc(text, unicode.IsControl) {
-			return nil, problem.Invalid(
-				"agents",
-				"agent_invalid",
-				"%.40q is not one line of %d to %d characters; give a telling part of the user agent",
-				text,
-				minAgentLength,
-				maxAgentLength,
-			)
+			return nil, problem.Invalid("agents", "agent_invalid",
+				"%.40q is not one line of %d to %d characters; give a telling part of the user agent", text,
+				minAgentLength, maxAgentLength)
 		}
 		agents = append(agents, text)
 	}

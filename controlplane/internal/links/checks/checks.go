@@ -46,12 +46,8 @@ func (c *Checker) allow(ctx context.Context, actor accounts.Actor) error {
 	if wait == 0 {
 		return nil
 	}
-	return problem.TooManyRequests(
-		wait,
-		"rate_limited",
-		"a key or a user may make %d checks a minute; wait a moment",
-		perMinute,
-	)
+	return problem.TooManyRequests(wait, "rate_limited",
+		"a key or a user may make %d checks a minute; wait a moment", perMinute)
 }
 
 // URL checks a destination that need not be a link's.

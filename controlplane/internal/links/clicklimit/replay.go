@@ -103,8 +103,13 @@ func (s *Server) ReplayJob(stream *clicks.Stream) jobs.Job {
 
 // markAllUsedUp marks the links that a replay has used up. If it fails, each link is marked at its next visit.
 func (s *Server) markAllUsedUp(ctx context.Context) error {
-	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT l.id FROM allowances a`+s.db.Then()+`links l
-		ON l.id = a.link_id WHERE l.max_clicks BETWEEN 1 AND a.spent AND NOT l.used_up AND l.deleted_seq = 0`)
+	ids, err := sqlscan.Select(
+		ctx,
+		s.db,
+		sqlscan.One[int64],
+		`SELECT l.id FROM allowances a`+s.db.OrderedJoin()+`links l
+		ON l.id = a.link_id WHERE l.max_clicks BETWEEN 1 AND a.spent AND NOT l.used_up AND l.deleted_seq = 0`,
+	)
 	if err != nil {
 		return fmt.Errorf("find the links that are used up: %w", err)
 	}

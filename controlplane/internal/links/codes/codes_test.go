@@ -123,7 +123,7 @@ func TestSnowflakesNeverRepeatWhateverTheClocksDo(t *testing.T) {
 
 	a := worker(0)
 	b := worker(0)
-	own := draw(a, 5000) // more than a millisecond holds
+	own := draw(a, 5000) // That is more codes than one millisecond has.
 	draw(b, 10)
 	assert.NotEqual(t, a.worker, b.worker)
 	now = now.Add(-time.Hour)

@@ -18,7 +18,7 @@ type permutation struct {
 
 func newPermutation(secret string, f format) permutation {
 	key := sha256.Sum256([]byte(secret))
-	prf, _ := aes.NewCipher(key[:]) // the key has a valid size
+	prf, _ := aes.NewCipher(key[:]) // The key has a valid size.
 	return permutation{f, prf}
 }
 

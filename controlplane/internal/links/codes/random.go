@@ -79,7 +79,7 @@ func (f format) random(length int) string {
 	code := make([]byte, 0, length)
 	bytes := make([]byte, 2*length)
 	for len(code) < length {
-		_, _ = rand.Read(bytes) // it never fails
+		_, _ = rand.Read(bytes) // Read never fails.
 		for _, b := range bytes {
 			// Rejection sampling keeps all characters equally likely.
 			i := int(b % 64)

@@ -45,15 +45,9 @@ func (s *Store) SetDefault(ctx context.Context, d link.Domain, provisional bool)
 		if !exists {
 			target = c.all.Default()
 		}
-		_, err := c.ExecContext(
-			ctx,
+		_, err := c.ExecContext(ctx,
 			`UPDATE domains SET scheme = ?, host = ?, port = ?, is_default = TRUE, provisional = ? WHERE id = ?`,
-			d.Scheme,
-			d.Host,
-			d.Port,
-			provisional,
-			target.ID,
-		)
+			d.Scheme, d.Host, d.Port, provisional, target.ID)
 		return err
 	})
 	return err

@@ -116,12 +116,8 @@ func (d Domain) redactedFor(actor accounts.Actor) Domain {
 func find(ctx context.Context, q sqlscan.Querier, among link.Domains, name string) (Domain, error) {
 	d, err := among.ByName(name)
 	if err != nil {
-		return Domain{}, problem.New(
-			http.StatusNotFound,
-			"domain_unknown",
-			"%.100q is not one of the short domains",
-			name,
-		)
+		return Domain{}, problem.New(http.StatusNotFound, "domain_unknown",
+			"%.100q is not one of the short domains", name)
 	}
 	return readDomain(ctx, q, d)
 }

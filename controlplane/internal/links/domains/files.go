@@ -40,13 +40,9 @@ func (s *Store) PutFile(
 ) (Domain, receipts.Receipt, error) {
 	return s.edit(ctx, actor, domain, func(ctx context.Context, c domainTx, d *Domain) error {
 		if !link.IsSiteFileName(name) {
-			return problem.Invalid(
-				"name",
-				"file_name_invalid",
+			return problem.Invalid("name", "file_name_invalid",
 				"a file is %s, %s, or has a name of letters, digits, - and _ that ends in .txt, .html or .xml",
-				link.AppleFile,
-				link.AndroidFile,
-			)
+				link.AppleFile, link.AndroidFile)
 		}
 		if name == link.AppleFile || name == link.AndroidFile {
 			text = strings.TrimPrefix(text, "\ufeff") // Phones do not expect a byte order mark.
@@ -70,13 +66,8 @@ func (s *Store) PutFile(
 			size += len(text)
 		}
 		if len(d.Site.Files) > maxFiles || size > maxSiteBytes {
-			return problem.Invalid(
-				"content",
-				"too_many_files",
-				"a domain has at most %d files, of %d KiB together",
-				maxFiles,
-				maxSiteBytes>>10,
-			)
+			return problem.Invalid("content", "too_many_files",
+				"a domain has at most %d files, of %d KiB together", maxFiles, maxSiteBytes>>10)
 		}
 		return nil
 	})

@@ -114,13 +114,9 @@ func (d *Config) Apply(ctx context.Context, tx *changelog.Tx, f *Fields) error {
 // copy.
 func (d Config) CheckRemovable(ctx context.Context, tx *changelog.Tx) error {
 	hasCopies := func(format string, args ...any) error {
-		return problem.WithField("cdn", problem.New(
-			http.StatusConflict,
-			"cdn_has_copies",
-			"the CDN of %s may still hold answers, and could not be purged any more; %s",
-			d.Host,
-			problem.Textf(format, args...),
-		))
+		return problem.WithField("cdn", problem.New(http.StatusConflict, "cdn_has_copies",
+			"the CDN of %s may still hold answers, and could not be purged any more; %s", d.Host,
+			problem.Textf(format, args...)))
 	}
 	if d.CDN.TTLSeconds > 0 {
 		return hasCopies("turn its caching off first")

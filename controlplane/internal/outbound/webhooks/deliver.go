@@ -75,7 +75,7 @@ func (s *Store) attempt(ctx context.Context, h hook) (retry.Result, error) {
 		return drained, nil
 	}
 	format := formats[h.Format]
-	clauses := s.db.Using("deliveries_by_due") +
+	clauses := s.db.UseIndex("deliveries_by_due") +
 		` WHERE webhook_id = ? AND due_at BETWEEN 1 AND ? ORDER BY due_at, event_id LIMIT ?`
 	due, err := readDeliveries(ctx, s.db, clauses, h.ID, time.Now().UnixMilli(), format.maxEvents)
 	if quarantine.IsPoison(err) {

@@ -70,7 +70,7 @@ type Link struct {
 	// A link's behaviour is shown as it is stored, except for the two fields below, which shadow their namesakes.
 	link.Behaviour
 	Status int `json:"redirect_status"`
-	// Password is always empty, and keeps the hash out of the response and the schema.
+	// Password is always empty. It keeps the stored field out of the schema.
 	Password string `json:"password,omitempty" hidden:"true"`
 }
 
@@ -87,7 +87,7 @@ func showLink(l links.Link) Link {
 		Tags:           orEmpty(l.Tags),
 		State:          l.State(time.Now()),
 		DisabledReason: l.DisabledReason,
-		Behaviour:      l.Behaviour,
+		Behaviour:      l.WithoutSecrets().Behaviour,
 		Status:         cmp.Or(l.Status, http.StatusFound),
 		HasPassword:    l.Password != "",
 		Creator:        l.CreatorName,

@@ -27,14 +27,14 @@ func auditPage(log auditLog) handler {
 	return func(r *request) error {
 		query := r.reader(r.query)
 		q := audit.Query{
-			Subject:    query.text("subject"),
-			Action:     query.text("action"),
-			Actor:      query.text("actor"),
-			Words:      query.text("q"),
-			ActionName: func(action string) string { return r.name("action", action) },
-			OfDesk:     log == moderationLog,
-			Cursor:     query.Get("after"),
-			Limit:      pageSize,
+			Subject:        query.text("subject"),
+			Action:         query.text("action"),
+			Actor:          query.text("actor"),
+			Words:          query.text("q"),
+			ActionName:     func(action string) string { return r.name("action", action) },
+			ModerationOnly: log == moderationLog,
+			Cursor:         query.Get("after"),
+			Limit:          pageSize,
 		}
 		entries, next, err := r.Accounts.Audit(r.ctx, r.actor, q, log != workspaceLog)
 		if err != nil {

@@ -131,12 +131,8 @@ func (r *request) refuseNameInUse(isInUse func(name string) (bool, error)) (err 
 	if err != nil || !inUse {
 		return err
 	}
-	p := problem.New(
-		http.StatusConflict,
-		"name_in_use",
-		"there is one named %.60q already; choose another name, or tick the box to replace it",
-		name,
-	)
+	p := problem.New(http.StatusConflict, "name_in_use",
+		"there is one named %.60q already; choose another name, or tick the box to replace it", name)
 	p.Field = "name"
 	return p
 }
