@@ -76,15 +76,15 @@ func newTargetResolver(ctx context.Context, q sqlscan.Querier, j *bulk.Job) (*ta
 // resolve returns a row's targets, without duplicates.
 func (tr *targetResolver) resolve(r sheet.Row) ([]target, error) {
 	var targets []target
-	places, err := tr.job.Layout.Addresses(r)
-	for _, place := range places {
-		d, err := tr.domain(cmp.Or(tr.job.Domain, place.Domain))
+	addresses, err := tr.job.Layout.Addresses(r)
+	for _, address := range addresses {
+		d, err := tr.domain(cmp.Or(tr.job.Domain, address.Domain))
 		if err != nil {
 			return nil, err
 		}
-		isDuplicate := func(t target) bool { return t.domain.Host == d.Host && t.code == place.Code }
+		isDuplicate := func(t target) bool { return t.domain.Host == d.Host && t.code == address.Code }
 		if !slices.ContainsFunc(targets, isDuplicate) {
-			targets = append(targets, target{domain: d, code: place.Code})
+			targets = append(targets, target{domain: d, code: address.Code})
 		}
 	}
 	return targets, err
