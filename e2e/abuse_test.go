@@ -39,7 +39,7 @@ func (sys *system) post(e *edge, path, form string, headers ...string) testbed.R
 
 func TestAConfirmedTakedownHoldsInEveryTierThroughACrash(t *testing.T) {
 	sys := newSystem(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	links := sys.createMany(4000)
 	hot := links[3999]
 	cached := links[3998]

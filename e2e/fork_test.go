@@ -36,7 +36,7 @@ func TestWritesHoldAfterTheDatabaseHasLostCommits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			sys := newSystemWithoutEdges(t)
-			sys.killsProcesses = true
+			sys.disruptsProcesses = true
 			e := sys.startEdge("edge")
 			redis := sys.redis()
 			links := sys.createMany(5)
@@ -107,7 +107,7 @@ func TestNoLinkIsMissingWhileADumpIsLoaded(t *testing.T) {
 
 func checkDumpLoad(t *testing.T, dropsLinksFirst bool) {
 	sys := newSystemWithoutEdges(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	links := sys.createMany(30)
 	e := sys.startEdge("edge", "--redis=", "--max-misses=0")
 	sys.makeHot(links[20])
@@ -166,7 +166,7 @@ func checkDumpLoad(t *testing.T, dropsLinksFirst bool) {
 
 func TestAnEdgeAnswers503ForARestrictionThatItDoesNotKnow(t *testing.T) {
 	sys := newSystemWithoutEdges(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	l := sys.create("https://example.com/secret")
 	redis := sys.redis()
 	sys.awaitInRedis(redis, l)

@@ -77,7 +77,7 @@ func TestBotsSpendNothingAndAnUnreachableCountIsA503(t *testing.T) {
 
 func TestNoCrashLetsMoreThroughThanTheLimit(t *testing.T) {
 	sys := newSystem(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	const limit = 1500
 	l := sys.write("POST", "", fields{"url": secret, "max_clicks": limit})
 	var through, refused atomic.Int64

@@ -26,7 +26,7 @@ func (sys *system) expectUnavailable(e *edge, code string) {
 
 func TestAnEdgeOutlivesItsOrigin(t *testing.T) {
 	sys := newSystem(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	links := sys.createMany(6)
 	hot := links[0]
 	spam := links[1]
@@ -77,7 +77,7 @@ func TestAnEdgeOutlivesItsOrigin(t *testing.T) {
 
 func TestNginxOutlivesItsAgentAndIsAdopted(t *testing.T) {
 	sys := newSystem(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	e := sys.edges[0]
 	l := sys.create("https://example.com/hot")
 	cold := sys.create("https://example.com/cold")
@@ -116,7 +116,7 @@ func TestNginxOutlivesItsAgentAndIsAdopted(t *testing.T) {
 
 func TestAnEdgeThatIsStaleForTooLongStopsServing(t *testing.T) {
 	sys := newSystem(t, "--max-stale=5s")
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	l := sys.create("https://example.com/")
 	sys.makeHot(l)
 	cutOff := sys.edges[0]

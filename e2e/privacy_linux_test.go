@@ -17,7 +17,7 @@ import (
 
 func TestNginxIsNotRootAndItsErrorLogNamesNoVisitor(t *testing.T) {
 	sys := newSystemWithoutEdges(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	const earlier = `2026/01/01 00:00:00 [error] 7#7: *1 an earlier error, client: 81.2.69.142, ` +
 		`server: _, request: "GET /a?private HTTP/1.1"`
 	errorLog := writeFile(t, earlier+"\n", sys.Dir, "edge-1", "nginx", "error.log")

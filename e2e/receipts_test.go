@@ -85,7 +85,7 @@ func TestAFrozenEdgeIsNamedUntilItCatchesUp(t *testing.T) {
 
 func TestAnEdgeWhoseNginxHangsDoesNotAcknowledge(t *testing.T) {
 	sys := newSystem(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	l := sys.create("https://example.com/old")
 	sys.makeHot(l)
 

@@ -73,7 +73,7 @@ func (sys *system) startVisitorLoad(links []testbed.Link) *visitorLoad {
 
 func TestEveryRedirectIsCountedOnceThroughCrashes(t *testing.T) {
 	sys := newSystem(t, "--spool-mb=64", "--hot-links=10")
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	second, err := sys.StartControl(t.Context(), "control-2", testbed.FreeAddr(), "--domain=sho.rt")
 	require.NoError(t, err)
 	links := sys.createMany(41)
@@ -187,7 +187,7 @@ func TestAFullSpoolDropsItsOldestClicksAndCountsThem(t *testing.T) {
 
 func TestRedirectsGoOnWhenTheLogCannotBeWritten(t *testing.T) {
 	sys := newSystemWithoutEdges(t)
-	sys.killsProcesses = true
+	sys.disruptsProcesses = true
 	l := sys.create("https://example.com/" + strings.Repeat("x", 1000))
 	for _, nginx := range []bool{true, false} {
 		// No file may grow past 64 KiB, and writes past that fail as on a full disk.

@@ -64,8 +64,8 @@ type system struct {
 	*testbed.Stack
 	control *testbed.Control
 	edges   []*edge
-	// killsProcesses is set by a test that kills processes. nginx may then log errors, except from Lua.
-	killsProcesses bool
+	// disruptsProcesses is set by a test that kills or freezes processes. nginx may then log errors, except from Lua.
+	disruptsProcesses bool
 }
 
 func newSystem(t *testing.T, edgeFlags ...string) *system {
@@ -132,7 +132,7 @@ func (sys *system) checkNginxLogs() {
 			if strings.Contains(line, `stat() "./cache/`) {
 				continue
 			}
-			if !sys.killsProcesses || strings.Contains(line, "lua") {
+			if !sys.disruptsProcesses || strings.Contains(line, "lua") {
 				sys.Errorf("nginx of %s complains: %s", e.Name, line)
 				break
 			}

@@ -221,6 +221,7 @@ func TestVarnishHoldsNothingPersonalOrAboutToEndAndItsClicksCountOnce(t *testing
 func TestVarnishIsPurgedAgainOnceALaggingEdgeHasTheChange(t *testing.T) {
 	// The long probe window imitates a CDN that is slow to give up on an edge.
 	v := newVarnish(t, ".window = 3", ".window = 60")
+	v.disruptsProcesses = true
 	l := v.create("https://example.com/spam")
 	laggingEdge := v.edges[1]
 	v.eventually("its nginx holds the link", func() bool {
