@@ -32,8 +32,7 @@ const (
 	// timeLimit ends a run that has gone wrong.
 	timeLimit = 5 * time.Hour
 	// defaultScenarios run when --only is not given. Together with the set-up they must take under 15 minutes.
-	// Half of their time goes to blast, which creates and visits a million links.
-	defaultScenarios = "redirects,disables,creates,blast,limits"
+	defaultScenarios = "redirects,disables,creates,limits"
 	// allScenarios is the value of --only that selects every scenario.
 	allScenarios = "all"
 )

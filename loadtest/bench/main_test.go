@@ -25,7 +25,7 @@ func selectedBy(t *testing.T, args ...string) (names []string, _ error) {
 func TestOnlyTheShortScenariosRunByDefault(t *testing.T) {
 	names, err := selectedBy(t)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"redirects", "disables", "creates", "blast", "limits"}, names)
+	assert.Equal(t, []string{"redirects", "disables", "creates", "limits"}, names)
 }
 
 func TestNamedScenariosRunInTheirFixedOrder(t *testing.T) {
