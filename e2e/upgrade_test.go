@@ -170,6 +170,11 @@ func TestUpgradeOfServeOnSQLite(t *testing.T) {
 
 		install(server, bin)
 		sys.start(server)
+		// The edge starts beside the migration. Until its next poll it has no keys, which protected links need.
+		sys.eventually("the edge has read the migrated database", func() bool {
+			answer := sys.answer(sys.edges[0], linkVisit{host: "sho.rt", path: "live-members?q=1", agent: iPhone})
+			return strings.HasPrefix(answer, "302 ")
+		})
 		data.checkReads(sys)
 		data.checkAnswers(sys)
 		data.checkRepeats(sys)
