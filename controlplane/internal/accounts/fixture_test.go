@@ -5,18 +5,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -32,10 +28,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	ctx := t.Context()
 	log := slog.New(slog.DiscardHandler)
-	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, log)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, d.Close()) })
-	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
+	d := dbtest.Open(t, 2)
 	changes, err := changelog.Open(ctx, d, nil, nil, log)
 	require.NoError(t, err)
 	store, err := Open(ctx, d, changes, nil, func(context.Context, Actor) error { return nil })

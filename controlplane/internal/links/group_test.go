@@ -5,18 +5,15 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
-	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/patch"
@@ -71,11 +68,8 @@ type fixture struct {
 func newFixture(t *testing.T) fixture {
 	ctx := t.Context()
 	logger := slog.New(slog.DiscardHandler)
-	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, logger)
-	require.NoError(t, err)
-	t.Cleanup(func() { d.Close() })
-	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
-	_, err = d.ExecContext(ctx, `INSERT INTO domains (id, scheme, host, port, is_default, provisional, workspace_id,
+	d := dbtest.Open(t, 2)
+	_, err := d.ExecContext(ctx, `INSERT INTO domains (id, scheme, host, port, is_default, provisional, workspace_id,
 			code_strategy, code_length, code_alphabet, site_seq, cdn)
 		VALUES (1, 'https', 'sho.example', 0, TRUE, FALSE, 0, 'random', 7, 'base62', 0, '')`)
 	require.NoError(t, err)

@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"testing"
 	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite" // The fixture's database is a SQLite file.
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
@@ -23,11 +21,11 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/patch"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -66,7 +64,7 @@ func Run(t *testing.T, test func(*Fixture)) {
 func newFixture(t *testing.T, limiter *ratelimit.Limiter) *Fixture {
 	ctx := t.Context()
 	log := slog.New(slog.DiscardHandler)
-	d := openDatabase(t, log)
+	d := openDatabase(t)
 	changes, err := changelog.Open(ctx, d, nil, changelog.BeginEpoch, log)
 	require.NoError(t, err)
 
@@ -88,13 +86,10 @@ func newFixture(t *testing.T, limiter *ratelimit.Limiter) *Fixture {
 	return f
 }
 
-func openDatabase(t *testing.T, log *slog.Logger) *db.DB {
+func openDatabase(t *testing.T) *db.DB {
 	ctx := t.Context()
-	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 4, log)
-	require.NoError(t, err)
-	t.Cleanup(func() { d.Close() })
-	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
-	_, err = d.ExecContext(ctx, `INSERT INTO workspaces (id, name, handle, time_zone)
+	d := dbtest.Open(t, 4)
+	_, err := d.ExecContext(ctx, `INSERT INTO workspaces (id, name, handle, time_zone)
 		VALUES (1, 'Default', 'default', 'UTC'), (2, 'Other', 'other', 'UTC')`)
 	require.NoError(t, err)
 	_, err = d.ExecContext(ctx, `INSERT INTO domains (id, scheme, host, port, is_default, provisional, workspace_id,

@@ -3,18 +3,15 @@ package analyticstest
 
 import (
 	"fmt"
-	"log/slog"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite" // This registers the SQLite driver.
 
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/backend"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -34,11 +31,7 @@ type DB struct {
 // NewDB returns a database that is closed at the end of the test.
 func NewDB(t *testing.T) DB {
 	t.Helper()
-	source := backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "edgelink.db")}
-	database, err := db.Connect(t.Context(), source, 4, slog.New(slog.DiscardHandler))
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = database.Close() })
-	require.NoError(t, database.Migrate(t.Context(), db.NewestVersion()))
+	database := dbtest.Open(t, 4)
 	d := DB{DB: database, t: t}
 	d.MustExec(`INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, 'E', 0, 0)`)
 	d.MustExec(`INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Test', 'test', 'UTC')`, Workspace)

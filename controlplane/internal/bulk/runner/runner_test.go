@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,13 +14,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
-	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
@@ -43,10 +40,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	ctx := t.Context()
 	log := slog.New(slog.DiscardHandler)
-	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, log)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, d.Close()) })
-	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
+	d := dbtest.Open(t, 2)
 	changes, err := changelog.Open(ctx, d, nil, nil, log)
 	require.NoError(t, err)
 	accountStore, err := accounts.Open(ctx, d, changes, nil, func(context.Context, accounts.Actor) error { return nil })

@@ -4,16 +4,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/backend"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -24,11 +22,8 @@ import (
 func TestASnapshotThatLagsIsToppedUpFromTheLog(t *testing.T) {
 	ctx := t.Context()
 	log := slog.New(slog.DiscardHandler)
-	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, log)
-	require.NoError(t, err)
-	defer d.Close()
-	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
-	_, err = d.ExecContext(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, 'E', 0, 0)`)
+	d := dbtest.Open(t, 2)
+	_, err := d.ExecContext(ctx, `INSERT INTO change_head (id, epoch, seq, pruned) VALUES (1, 'E', 0, 0)`)
 	require.NoError(t, err)
 
 	first, err := build(ctx, d, origin.Head{Position: wire.Position{Epoch: "E"}}, 2*minLag)

@@ -3,7 +3,6 @@ package receipts
 import (
 	"context"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -11,12 +10,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
-	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -43,10 +41,7 @@ func withEdges(t *testing.T, edges []string, test func(*fixture)) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		log := slog.New(slog.DiscardHandler)
-		d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 4, log)
-		require.NoError(t, err)
-		defer d.Close()
-		require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
+		d := dbtest.Open(t, 4)
 		changes, err := changelog.Open(ctx, d, nil, changelog.BeginEpoch, log)
 		require.NoError(t, err)
 

@@ -4,28 +4,22 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
-	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
-	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
 func TestOnceALaterFeatureIsUsedNoEdgeOfTheFirstReleaseServes(t *testing.T) {
 	ctx := t.Context()
 	logger := slog.New(slog.DiscardHandler)
-	d, err := db.Connect(ctx, backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}, 2, logger)
-	require.NoError(t, err)
-	defer d.Close()
-	require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
+	d := dbtest.Open(t, 2)
 	changes, err := changelog.Open(ctx, d, nil, nil, logger)
 	require.NoError(t, err)
 	reg := &Registry{db: d, changes: changes, log: logger}

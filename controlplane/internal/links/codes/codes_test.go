@@ -1,19 +1,16 @@
 package codes
 
 import (
-	"log/slog"
 	"math/big"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/internal/backend"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -21,18 +18,7 @@ func style(alphabet string, length int) format {
 	return formatOf(link.CodeStyle{Alphabet: alphabet, Length: length})
 }
 
-func openDB(t *testing.T) *db.DB {
-	d, err := db.Connect(
-		t.Context(),
-		backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")},
-		16,
-		slog.Default(),
-	)
-	require.NoError(t, err)
-	require.NoError(t, d.Migrate(t.Context(), db.NewestVersion()))
-	t.Cleanup(func() { _ = d.Close() })
-	return d
-}
+func openDB(t *testing.T) *db.DB { return dbtest.Open(t, 16) }
 
 func TestShuffleIsAPermutationOfEvenAndOddLengths(t *testing.T) {
 	for alphabet := range alphabets {

@@ -1,22 +1,18 @@
 package webhooks
 
 import (
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	_ "modernc.org/sqlite"
 
-	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/db/dbtest"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/retry"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
-	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
@@ -32,16 +28,12 @@ func (failingReceiver) RoundTrip(*http.Request) (*http.Response, error) {
 func TestAFailingDeliveryFollowsTheDocumentedScheduleAndIsThenGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := t.Context()
-		config := backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}
-		d, err := db.Connect(ctx, config, 2, slog.New(slog.DiscardHandler))
-		require.NoError(t, err)
-		defer d.Close()
-		require.NoError(t, d.Migrate(ctx, db.NewestVersion()))
+		d := dbtest.Open(t, 2)
 
 		h := hook{Webhook: Webhook{ID: 1, Format: standard}, URL: "https://hook.test", SigningKey: outbound.NewSecret()}
 		const insert = `INSERT INTO deliveries (webhook_id, event_id, made_at, due_at, attempts, failure, event)
 			VALUES (1, 'e', 1, 1, 0, '', ?)`
-		_, err = d.ExecContext(ctx, insert, string(plainjson.Encode(Event{ID: "e"})))
+		_, err := d.ExecContext(ctx, insert, string(plainjson.Encode(Event{ID: "e"})))
 		require.NoError(t, err)
 		s := New(d, nil, nil, &http.Client{Transport: failingReceiver{}})
 		attempt := func(want retry.Status) Delivery {
