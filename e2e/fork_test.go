@@ -134,13 +134,15 @@ func checkDumpLoad(t *testing.T, dropsLinksFirst bool) {
 		"--compact",
 		"--add-drop-table",
 		"--skip-extended-insert",
+		// The control plane keeps running, and may add a row to a table that the dump has created and not yet filled.
+		"--replace",
 	).Output()
 	require.NoError(t, err)
 
 	sys.create("https://example.com/after-the-dump")
 
 	// The load pauses after ten links.
-	const insert = "INSERT INTO `links` "
+	const insert = "REPLACE INTO `links` "
 	parts := strings.SplitN(string(dump), insert, 12)
 	require.Len(t, parts, 12)
 	if dropsLinksFirst {
