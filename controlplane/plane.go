@@ -159,7 +159,7 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 		Registry: p.Registry,
 		Codes:    p.codes,
 		Enforcer: p.Enforcer,
-		Schemes:  p.cfg.AllowSchemes,
+		Schemes:  func(context.Context) ([]string, error) { return p.cfg.AllowSchemes, nil },
 	})
 	p.addJobs(p.Links.Jobs(p.cfg.ExpiredRetention)...)
 	p.addWorkers(p.Links.Run)

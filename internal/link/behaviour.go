@@ -18,6 +18,8 @@ type Behaviour struct {
 	FallbackURL   string    `json:"fallback_url,omitempty"`
 	UTM           UTM       `json:"utm,omitzero"`
 	ForwardQuery  bool      `json:"forward_query,omitempty"`
+	ForwardPath   bool      `json:"forward_path,omitempty"`
+	Preview       Preview   `json:"preview,omitzero"`
 	MaxClicks     int64     `json:"max_clicks,omitempty"`
 	Rules         []Rule    `json:"rules,omitempty"`
 	Split         []Variant `json:"split,omitempty"`
@@ -41,6 +43,9 @@ func (b *Behaviour) Destinations(url string) []string {
 	}
 	for _, r := range b.Rules {
 		all = append(all, r.URL)
+		if r.FallbackURL != "" {
+			all = append(all, r.FallbackURL)
+		}
 	}
 	for _, v := range b.Split {
 		all = append(all, v.URL)

@@ -100,3 +100,6 @@ func CandidateCodes(urlPath string) []string {
 	slices.Reverse(codes[exact:])
 	return codes
 }
+
+// FoldCode returns the form that all codes share which differ only in case.
+func FoldCode(code string) string { return strings.ToLower(strings.ToUpper(code)) }

@@ -25,6 +25,8 @@ type Domain struct {
 	// SiteSeq is the sequence number of the last change to the domain's [Site], or zero if it has no site.
 	SiteSeq int64 `json:"site,omitempty"`
 	CDN     CDN   `json:"cdn,omitzero"`
+	// IgnoreCaseSeq is the sequence number of the change that made the domain ignore the case of codes, or zero.
+	IgnoreCaseSeq int64 `json:"ignore_case,omitempty"`
 
 	// Workspace is zero for a shared domain. Workspace and Codes are not sent to edges, which do not need them.
 	Workspace int64     `json:"-"`

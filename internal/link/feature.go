@@ -10,8 +10,19 @@ import (
 // Each edge lists the features that it knows in its heartbeat, and the control plane refuses a link that uses
 // any other. Both lists are derived from the type by reflection, so a new field needs no entry here.
 
+// These features are not fields of a behaviour.
+const (
+	FeatureAliases    = "aliases"
+	FeatureIgnoreCase = "ignore_case"
+	// FeatureSitePages covers a domain's brand, language and robots.txt, and the path in its not-found URL.
+	FeatureSitePages = "site_pages"
+)
+
 // KnownFeatures returns all features that this program knows.
-func KnownFeatures() []string { return featuresOfType("", reflect.TypeFor[Behaviour]()) }
+func KnownFeatures() []string {
+	fields := featuresOfType("", reflect.TypeFor[Behaviour]())
+	return append(fields, FeatureAliases, FeatureIgnoreCase, FeatureSitePages)
+}
 
 // Features returns the features that the behaviour uses.
 func (b *Behaviour) Features() []string {

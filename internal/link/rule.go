@@ -13,20 +13,21 @@ import (
 
 // A Rule sends the visitors who meet all its conditions to its own destination.
 type Rule struct {
-	Device   Choices            `json:"device,omitempty"`
-	OS       Choices            `json:"os,omitempty"`
-	Browser  Choices            `json:"browser,omitempty"`
-	App      Choices            `json:"app,omitempty" doc:"The app in whose in-app browser the link is opened. The values any and none match every app and no app."`
-	Country  Choices            `json:"country,omitempty" doc:"ISO country codes, such as CN."`
-	Region   Choices            `json:"region,omitempty" doc:"Region names, spelled as in the statistics."`
-	Language Choices            `json:"language,omitempty" doc:"Language tags, such as de or zh-TW, which are compared with the visitor's preferred language."`
-	Query    map[string]Choices `json:"query,omitempty" doc:"Query parameters of the short link, each with the values that match, or * for any value."`
-	From     time.Time          `json:"from,omitzero"`
-	Until    time.Time          `json:"until,omitzero"`
-	Days     Choices            `json:"days,omitempty" doc:"Days of the week: mon, tue, wed, thu, fri, sat or sun."`
-	Hours    string             `json:"hours,omitempty" doc:"A range of the time of day, such as 09:00-18:00. It may run past midnight."`
-	TimeZone string             `json:"time_zone,omitempty" doc:"The time zone of days and hours. The default is the workspace's time zone when the rule is saved."`
-	URL      string             `json:"url" required:"false"`
+	Device      Choices            `json:"device,omitempty"`
+	OS          Choices            `json:"os,omitempty"`
+	Browser     Choices            `json:"browser,omitempty"`
+	App         Choices            `json:"app,omitempty" doc:"The app in whose in-app browser the link is opened. The values any and none match every app and no app."`
+	Country     Choices            `json:"country,omitempty" doc:"ISO country codes, such as CN."`
+	Region      Choices            `json:"region,omitempty" doc:"Region names, spelled as in the statistics."`
+	Language    Choices            `json:"language,omitempty" doc:"Language tags, such as de or zh-TW, which are compared with the visitor's preferred language."`
+	Query       map[string]Choices `json:"query,omitempty" doc:"Query parameters of the short link, each with the values that match, or * for any value."`
+	From        time.Time          `json:"from,omitzero"`
+	Until       time.Time          `json:"until,omitzero"`
+	Days        Choices            `json:"days,omitempty" doc:"Days of the week: mon, tue, wed, thu, fri, sat or sun."`
+	Hours       string             `json:"hours,omitempty" doc:"A range of the time of day, such as 09:00-18:00. It may run past midnight."`
+	TimeZone    string             `json:"time_zone,omitempty" doc:"The time zone of days and hours. The default is the workspace's time zone when the rule is saved."`
+	URL         string             `json:"url" required:"false"`
+	FallbackURL string             `json:"fallback_url,omitempty" doc:"The store or web page for visitors who lack the app that url opens."`
 }
 
 // Choices is a condition that is met by any of its values. In JSON it is a list of strings, or a single string.

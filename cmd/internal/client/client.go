@@ -24,12 +24,14 @@ import (
 type Commands struct {
 	Shorten shorten     `cmd:"" group:"Links" help:"Make a short link, and print it."`
 	List    listLinks   `cmd:"" group:"Links" help:"Find links."`
-	Tags    listTags    `cmd:"" group:"Links" help:"List the workspace's tags."`
+	Tags    tags        `cmd:"" group:"Links" help:"List, rename, merge and delete the workspace's tags."`
 	Show    showLink    `cmd:"" group:"Links" help:"Show a link."`
 	Edit    editLink    `cmd:"" group:"Links" help:"Change a link."`
 	Disable disableLink `cmd:"" group:"Links" help:"Stop a link on every edge."`
 	Enable  enableLink  `cmd:"" group:"Links" help:"Let a disabled link work again."`
 	Delete  deleteLink  `cmd:"" group:"Links" help:"Delete a link."`
+	Erase   erase       `cmd:"" group:"Links" help:"Delete a link for good, and remove its destinations and texts from everywhere."`
+	Preview preview     `cmd:"" group:"Links" help:"Upload or fetch the card that chat apps show for a link."`
 	History history     `cmd:"" group:"Links" help:"Show who changed a link, and how."`
 	Undo    undoEdit    `cmd:"" group:"Links" help:"Undo an edit of a link."`
 	Explain explain     `cmd:"" group:"Links" help:"Show where a visitor would be redirected, and why."`
@@ -59,6 +61,7 @@ type Commands struct {
 	Members    members     `cmd:"" group:"Admin" help:"List a workspace's members, and grant or remove roles."`
 	Keys       keys        `cmd:"" group:"Admin" help:"List, make and revoke API keys."`
 	Domains    domains     `cmd:"" group:"Admin" help:"List, add, edit and remove short domains, and their files."`
+	Settings   settings    `cmd:"" group:"Admin" help:"Show and change the allowed URL schemes and CORS origins."`
 	Webhooks   webhooks    `cmd:"" group:"Admin" help:"Send events to other systems and to chats."`
 	Edges      edges       `cmd:"" group:"Admin" help:"List the edges, or remove one."`
 	CDN        cdn         `cmd:"" group:"Admin" name:"cdn" help:"Put a domain behind a CDN, and count the clicks in its logs."`

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -134,18 +133,6 @@ func (c *listLinks) Run(ctx context.Context) error {
 		tablePrinter("links", "id", "short_url", "state", "clicks", "url")(page)
 	}
 	return nil
-}
-
-type listTags struct{ apiClient }
-
-func (c *listTags) Run(ctx context.Context) error {
-	return c.callAndPrint(ctx, get("/tags", nil), func(answer object) {
-		var names []string
-		_ = json.Unmarshal(answer["tags"], &names) // The server sends a list of strings.
-		for _, name := range names {
-			fmt.Println(name)
-		}
-	})
 }
 
 type history struct {

@@ -27,12 +27,16 @@ type Fields struct {
 	FallbackURL   patch.Field[string]         `json:"fallback_url" required:"false" doc:"Where the link leads once it is expired or used up."`
 	Status        patch.Field[int]            `json:"redirect_status" required:"false" doc:"The HTTP status of the redirect: 301, 302, 307 or 308."`
 	ForwardQuery  patch.Field[bool]           `json:"forward_query" required:"false" doc:"Add the visitor's query string to the destination."`
+	ForwardPath   patch.Field[bool]           `json:"forward_path" required:"false" doc:"Answer for the paths below the code too, and add them to the destination's path."`
+	Preview       patch.Field[link.Preview]   `json:"preview" required:"false" doc:"The card that chat apps show for the link."`
 	MaxClicks     patch.Field[int64]          `json:"max_clicks" required:"false" doc:"How many people the link redirects before it is used up."`
 	Rules         patch.Field[[]link.Rule]    `json:"rules" required:"false" doc:"The first rule that a visitor meets chooses the destination."`
 	Split         patch.Field[[]link.Variant] `json:"split" required:"false" doc:"Weighted destinations that replace url for the visitors who meet no rule."`
 	OpenInBrowser patch.Field[bool]           `json:"open_in_browser" required:"false" doc:"Ask visitors in an app, such as WeChat, to use their browser."`
 	Password      patch.Field[string]         `json:"password" required:"false" secret:"true"`
 	MembersOnly   patch.Field[bool]           `json:"members_only" required:"false" doc:"Redirect only the workspace's members, once they have signed in."`
+	ExternalID    patch.Field[string]         `json:"external_id" required:"false" maxChars:"255" doc:"The link's id in another system. It is unique in the workspace."`
+	Metadata      patch.Field[Metadata]       `json:"metadata" required:"false" doc:"A JSON object of at most 4 KiB, for other programs. Webhooks include it."`
 }
 
 // A Field gives access to one of [Fields], and to its stored value in a [Spec].

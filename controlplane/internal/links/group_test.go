@@ -77,7 +77,18 @@ func newFixture(t *testing.T) fixture {
 	require.NoError(t, err)
 	changes, err := changelog.Open(ctx, d, nil, nil, logger)
 	require.NoError(t, err)
-	return fixture{t: t, store: New(Config{DB: d, Changes: changes, Enforcer: fakePolicy{}}), domain: domains[0]}
+	return fixture{
+		t: t,
+		store: New(
+			Config{
+				DB:       d,
+				Changes:  changes,
+				Enforcer: fakePolicy{},
+				Schemes:  func(context.Context) ([]string, error) { return nil, nil },
+			},
+		),
+		domain: domains[0],
+	}
 }
 
 func (f fixture) request(actor accounts.Actor, ops ...Op) *request {

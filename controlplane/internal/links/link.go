@@ -25,8 +25,10 @@ type Spec struct {
 	Tags      []string  `json:"tags,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	link.Behaviour
-	Disabled       bool   `json:"disabled,omitempty"`
-	DisabledReason string `json:"disabled_reason,omitempty"`
+	ExternalID     string   `json:"external_id,omitempty"`
+	Metadata       Metadata `json:"metadata,omitempty"`
+	Disabled       bool     `json:"disabled,omitempty"`
+	DisabledReason string   `json:"disabled_reason,omitempty"`
 }
 
 // A Link is all that the control plane knows about a short link.
@@ -37,6 +39,8 @@ type Link struct {
 	Code      string
 	// Custom is true if the owner chose the code.
 	Custom bool
+	// Aliases are the link's other addresses, the oldest first. A deleted link has those that it was deleted with.
+	Aliases []Alias
 	Spec
 	CreatedAt, UpdatedAt time.Time
 	// Creator is the id of a user, or of an API key that acts for no user. Key is the API key that was used, if any.
@@ -71,6 +75,9 @@ func (l Link) State(now time.Time) link.State {
 
 // Deleted reports whether the link is deleted. Its row is kept for the abuse desk.
 func (l Link) Deleted() bool { return l.deletedSeq != 0 }
+
+// Erased reports whether the link is deleted, and its destinations and texts are gone for good.
+func (l Link) Erased() bool { return l.Deleted() && l.URL == "" }
 
 // ShortURL returns the link's address.
 func (l Link) ShortURL() string { return l.Domain.ShortURL(l.Code) }

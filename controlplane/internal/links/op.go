@@ -32,6 +32,10 @@ type Op struct {
 	// moderator's disable is the desk's. An enable with Abuse set to false does not lift the desk's disable.
 	Abuse  *bool `json:",omitempty"`
 	Delete bool
+	// Restore brings a deleted link back, with its aliases.
+	Restore bool
+	// AddAliases may also be set for a new link.
+	AddAliases, RemoveAliases []Address
 	// RecomputeHold reads the link's hold again from its abuse cases.
 	RecomputeHold bool
 

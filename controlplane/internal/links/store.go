@@ -1,6 +1,7 @@
 package links
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
@@ -20,7 +21,7 @@ type Store struct {
 	registry     *registry.Registry
 	codes        *codes.Generator
 	enforcer     Enforcer
-	schemes      []string
+	schemes      func(context.Context) ([]string, error)
 	// domains holds the domains as the last commit read them. Codes are generated from it outside the log's lock.
 	domains atomic.Pointer[link.Domains]
 
@@ -30,7 +31,7 @@ type Store struct {
 	stopped      chan struct{}
 }
 
-// A Config has the dependencies of a [Store]. All but Schemes are required.
+// A Config has the dependencies of a [Store]. All are required.
 type Config struct {
 	DB       *db.DB
 	Changes  *changelog.Log
@@ -38,8 +39,8 @@ type Config struct {
 	Registry *registry.Registry
 	Codes    *codes.Generator
 	Enforcer Enforcer
-	// Schemes are allowed in destinations besides http and https.
-	Schemes []string
+	// Schemes returns the schemes that are allowed in destinations besides http and https.
+	Schemes func(context.Context) ([]string, error)
 }
 
 // New returns a store, which accepts writes while [Store.Run] runs.

@@ -47,7 +47,8 @@ type fieldDestination struct {
 
 // A validator checks the ops of one write.
 type validator struct {
-	schemes []string
+	// schemes returns the schemes that are allowed besides http and https.
+	schemes func() ([]string, error)
 	// zone returns the name of the workspace's time zone.
 	zone func() (string, error)
 	// hashes caches the hash of each password.
@@ -66,6 +67,7 @@ func (v *validator) validate(op Op) (validatedOp, error) {
 		(*validatedOp).parseTimes,
 		(*validatedOp).checkStatusAndLimits,
 		v.validateRules,
+		v.validatePreview,
 		v.validateSplit,
 		v.validatePassword,
 	}
@@ -120,7 +122,15 @@ func (v *validator) validatePassword(c *validatedOp) (err error) {
 
 // parseDestination normalises a URL in place, and notes it for the checks that need the lock.
 func (v *validator) parseDestination(c *validatedOp, field string, url *string) error {
-	d, err := link.ParseDestination(*url, v.schemes)
+	d, err := link.ParseDestination(*url, nil)
+	// Nearly all destinations are web addresses, and their writes need not read the allowed schemes.
+	if err != nil {
+		schemes, readErr := v.schemes()
+		if readErr != nil {
+			return readErr
+		}
+		d, err = link.ParseDestination(*url, schemes)
+	}
 	*url = d.URL
 	c.destinations = append(c.destinations, fieldDestination{Destination: d, field: field})
 	return problem.WithField(field, err)
@@ -223,6 +233,11 @@ func (v *validator) validateRules(c *validatedOp) error {
 		}
 		if err := v.parseDestination(c, field+".url", &r.URL); err != nil {
 			return err
+		}
+		if r.FallbackURL != "" {
+			if err := v.parseDestination(c, field+".fallback_url", &r.FallbackURL); err != nil {
+				return err
+			}
 		}
 		c.Rules.Value = append(c.Rules.Value, r)
 	}

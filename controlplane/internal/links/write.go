@@ -193,7 +193,8 @@ func (s *Store) validate(ctx context.Context, actor accounts.Actor, ops []Op) []
 		zone, err := accounts.Zone(ctx, s.db, actor.Workspace)
 		return zone.String(), err
 	}
-	v := validator{schemes: s.schemes, zone: sync.OnceValues(readZone), hashes: map[string]string{}}
+	readSchemes := func() ([]string, error) { return s.schemes(ctx) }
+	v := validator{schemes: sync.OnceValues(readSchemes), zone: sync.OnceValues(readZone), hashes: map[string]string{}}
 	tasks := make([]*task, len(ops))
 	for i, op := range ops {
 		t := new(task)

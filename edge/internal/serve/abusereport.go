@@ -101,7 +101,7 @@ func (x *exchange) submitAbuseReport(form *page.ReportForm) int {
 	if err != nil || len(reply.Data) == 0 {
 		return x.askToResend(form)
 	}
-	return reportSentPage.Send(x.w, x.r, http.StatusOK)
+	return x.sendPage(reportSentPage, http.StatusOK)
 }
 
 // askToResend shows the form again, still filled in, after a report could not be stored.
@@ -134,7 +134,7 @@ func (x *exchange) findReportedLink(text string) error {
 
 func (x *exchange) sendReportForm(p page.Page, form *page.ReportForm, status int) int {
 	p.ReportForm = form
-	return p.Send(x.w, x.r, status)
+	return x.sendPage(p, status)
 }
 
 // reportURL returns the address of the abuse report form, with the link in x.rec filled in.

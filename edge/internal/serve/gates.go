@@ -67,7 +67,7 @@ func (x *exchange) warningPage() page.Page {
 func (x *exchange) sendGatePage(p page.Page, form *page.Form, status int) int {
 	x.logLink()
 	p.Form = form
-	return p.Send(x.w, x.r, status)
+	return x.sendPage(p, status)
 }
 
 // servePasswordGate asks for the link's password, or verifies the one that was posted.

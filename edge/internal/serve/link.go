@@ -80,6 +80,7 @@ func (x *exchange) visitor() visitor.Visitor {
 
 // sendAnswer sends an answer, and has it logged under the link's name.
 func (x *exchange) sendAnswer(a link.Answer) int {
+	a = x.forwardPath(a)
 	x.logLink()
 	switch {
 	case a.Status == http.StatusRequestURITooLong:
@@ -110,7 +111,7 @@ func (x *exchange) sendInactive(a link.Answer) int {
 	if a.Status == http.StatusServiceUnavailable {
 		return x.sendUnavailable()
 	}
-	return inactivePages[a.State].Send(x.w, x.r, a.Status)
+	return x.sendPage(inactivePages[a.State], a.Status)
 }
 
 // offerToCache lets proxy_cache hold the answer if the record came from memory, which means that the link has been
@@ -139,7 +140,7 @@ func (x *exchange) servePreview() int {
 	shown := previewPage
 	switch {
 	case a.PerVisitor && x.rec.Moderation == link.ModerationWarn:
-		return x.warningPage().Send(x.w, x.r, http.StatusOK)
+		return x.sendPage(x.warningPage(), http.StatusOK)
 	case a.PerVisitor && x.rec.IsProtected():
 		shown = protectedPreviewPage
 	case a.PerVisitor:
@@ -157,8 +158,5 @@ func (x *exchange) servePreview() int {
 	shown.Address = a.Location
 	shown.ContinueURL = x.shortURL()
 	shown.ReportURL = x.reportURL()
-	return shown.Send(x.w, x.r, http.StatusOK)
+	return x.sendPage(shown, http.StatusOK)
 }
-
-// shortURL returns the link's own address, with the query that the visitor brought.
-func (x *exchange) shortURL() string { return x.domain.ShortURLWithQuery(x.rec.Code, x.r.URL.RawQuery) }

@@ -1,6 +1,8 @@
 package serve
 
 import (
+	"net/http"
+
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/page"
 )
@@ -142,3 +144,11 @@ var (
 
 // Unavailable returns the 503 page by language, for nginx to send by itself.
 func Unavailable() map[string][]byte { return unavailablePage }
+
+// sendPage sends one of the visitor pages.
+func (x *exchange) sendPage(p interface {
+	Send(http.ResponseWriter, *http.Request, int) int
+}, status int,
+) int {
+	return p.Send(x.w, x.r, status)
+}

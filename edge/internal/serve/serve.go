@@ -57,9 +57,11 @@ type exchange struct {
 
 	domain link.Domain
 	rec    link.Record
-	tier   resolve.Tier
-	now    time.Time
-	visit  spool.Visit
+	// restOfPath is what follows the link's code in the path, as the visitor sent it, if the link forwards paths.
+	restOfPath string
+	tier       resolve.Tier
+	now        time.Time
+	visit      spool.Visit
 	// posted is true if the request is a form submission from one of the link's gate pages.
 	posted bool
 }
@@ -102,6 +104,8 @@ func (x *exchange) route() int {
 	case path == reportPath:
 		return x.serveAbuseReport()
 	case !x.isGetOrHead(): // Only a link can accept another method.
+	case strings.HasPrefix(path, link.PreviewImagePath):
+		return x.servePreviewImage()
 	case path == "/robots.txt": // The crawlers that make link previews obey this file.
 		return sendText(x.w, http.StatusOK, "User-agent: *\nAllow: /\n")
 	case path == "/favicon.ico":
@@ -112,7 +116,7 @@ func (x *exchange) route() int {
 	wait := x.Misses.Wait(x.clientRoute)
 	if wait > 0 && !x.isForHotLink() {
 		page.SetRetryAfter(x.w, wait)
-		return tooManyMissesPage.Send(x.w, x.r, http.StatusTooManyRequests)
+		return x.sendPage(tooManyMissesPage, http.StatusTooManyRequests)
 	}
 	if err := x.findLink(x.r.Context()); err != nil {
 		return x.sendUnavailable()

@@ -30,5 +30,5 @@ func (x *exchange) serveSite() int {
 	if site.RedirectsTo(site.NotFoundURL) && !link.IsReserved(strings.TrimPrefix(path, "/")) {
 		return x.redirect(http.StatusFound, site.NotFoundURL)
 	}
-	return inactivePages[link.Deleted].Send(x.w, x.r, http.StatusNotFound)
+	return x.sendPage(inactivePages[link.Deleted], http.StatusNotFound)
 }

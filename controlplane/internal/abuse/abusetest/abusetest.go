@@ -73,7 +73,15 @@ func newFixture(t *testing.T, limiter *ratelimit.Limiter) *Fixture {
 	f.Receipts = receipts.NewIssuer(changes, registry.New(d, changes, nil, nil, log), noCDN)
 	f.Enforcer, err = policy.Open(ctx, d, changes, limiter, scanners.NewQueue(d, nil))
 	require.NoError(t, err)
-	f.Links = links.New(links.Config{DB: d, Changes: changes, Receipts: f.Receipts, Enforcer: f.Enforcer})
+	f.Links = links.New(
+		links.Config{
+			DB:       d,
+			Changes:  changes,
+			Receipts: f.Receipts,
+			Enforcer: f.Enforcer,
+			Schemes:  func(context.Context) ([]string, error) { return nil, nil },
+		},
+	)
 	f.Cases = cases.NewStore(d, changes, f.Receipts, f.Links)
 	parties := abuse.NewPartyFinder(d, f.Links)
 	f.Editor = policy.NewEditor(d, f.Enforcer, parties)

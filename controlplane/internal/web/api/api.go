@@ -79,6 +79,10 @@ func (a *API) addOperations(engine *gin.Engine) {
 	tagged := func(tag string) router { return router{API: humaAPI, api: a, tag: tag} }
 	a.linkRoutes(tagged("Links"))
 	a.checkRoutes(tagged("Links"))
+	a.previewRoutes(tagged("Links"))
+	a.qrRoutes(tagged("Links"))
+	a.tagRoutes(tagged("Links"))
+	a.erasureRoutes(tagged("Erasure"))
 	a.bulkRoutes(tagged("Import and export"))
 	a.historyRoutes(tagged("History"))
 	a.statsRoutes(tagged("Statistics"))

@@ -18,7 +18,7 @@ import (
 )
 
 func (a *API) bulkRoutes(r router) {
-	op := r.post("start-import", "/imports", "Import links from an uploaded file").slow()
+	op := r.post("start-import", "/imports", "Import links from an uploaded file").needs(accounts.WriteLinks).slow()
 	op.DefaultStatus = http.StatusAccepted
 	uploadRoute(op, a.startImport)
 	a.jobRoutes(r, bulk.Import, "/imports", "import")
@@ -38,9 +38,13 @@ func (a *API) bulkRoutes(r router) {
 	op = r.get("export-qr-codes", "/qr.zip", "Export the QR codes of up to 100,000 links")
 	download(op, a.exportQRCodes, "application/zip")
 
-	op = r.post("preview-bulk-edit", "/bulk-edits/preview", "Count the links that a bulk edit would change").slow()
+	op = r.post("preview-bulk-edit", "/bulk-edits/preview", "Count the links that a bulk edit would change").
+		needs(accounts.WriteLinks | accounts.Moderate).
+		slow()
 	route(op, a.previewEdit)
-	op = r.post("start-bulk-edit", "/bulk-edits", "Edit all links that match a filter").slow()
+	op = r.post("start-bulk-edit", "/bulk-edits", "Edit all links that match a filter").
+		needs(accounts.WriteLinks | accounts.Moderate).
+		slow()
 	op.DefaultStatus = http.StatusAccepted
 	route(op, a.startEdit)
 	a.jobRoutes(r, bulk.BulkEdit, "/bulk-edits", "bulk edit")

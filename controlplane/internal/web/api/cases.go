@@ -13,9 +13,13 @@ import (
 )
 
 func (a *API) caseRoutes(r router) {
-	op := r.post("take-down", "/takedowns", "Take down all links of a host, a creator, a key or a workspace").slow()
+	op := r.post("take-down", "/takedowns", "Take down all links of a host, a creator, a key or a workspace").
+		needs(accounts.Moderate).
+		slow()
 	route(op, a.takeDown)
-	op = r.post("preview-takedown", "/takedowns/preview", "Preview the links that a takedown would stop").slow()
+	op = r.post("preview-takedown", "/takedowns/preview", "Preview the links that a takedown would stop").
+		needs(accounts.Moderate).
+		slow()
 	route(op, a.previewTakedown)
 	route(r.get("list-cases", "/cases", "List the review queue, or all cases"), a.listCases)
 	route(r.get("get-case", "/cases/{id}", "Read a case and its current receipt"), a.getCase)
@@ -28,7 +32,8 @@ func (a *API) caseRoutes(r router) {
 		{action: "undo", summary: "Undo the last decision on a case"},
 	}
 	for _, d := range decisions {
-		route(r.post(d.action+"-case", "/cases/{id}/"+d.action, d.summary).slow(), a.decideCase(d.action))
+		decide := r.post(d.action+"-case", "/cases/{id}/"+d.action, d.summary)
+		route(decide.needs(accounts.Moderate).slow(), a.decideCase(d.action))
 	}
 	route(r.get("look-up", "/lookup", "Find links in all workspaces, including deleted and edited ones"), a.lookUp)
 }

@@ -8,7 +8,11 @@ import (
 )
 
 func (a *API) checkRoutes(r router) {
-	route(r.post("check-url", "/checks", "Check whether a destination URL works"), a.checkURL)
+	route(
+		r.post("check-url", "/checks", "Check whether a destination URL works").
+			needs(accounts.WriteLinks|accounts.Moderate),
+		a.checkURL,
+	)
 	op := r.post("check-link", "/links/{id}/check", "Check a link's destinations, and flag it if one is broken")
 	route(op.slow(), a.checkLink)
 }

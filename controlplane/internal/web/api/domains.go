@@ -18,12 +18,13 @@ func (a *API) domainRoutes(r router) {
 		file   = domain + "/files/{name}"
 	)
 	route(r.get("list-domains", "/domains", "List the short domains"), a.listDomains)
-	route(r.create("add-domain", "/domains", "Add a short domain"), a.addDomain)
+	route(r.create("add-domain", "/domains", "Add a short domain").needs(accounts.Administer), a.addDomain)
 	route(r.get("get-domain", domain, "Read a short domain"), a.getDomain)
-	route(r.patch("edit-domain", domain, "Edit a short domain"), a.editDomain)
+	route(r.patch("edit-domain", domain, "Edit a short domain").needs(accounts.ManageWorkspace), a.editDomain)
 	route(r.delete("remove-domain", domain, "Remove a short domain that has no links"), a.removeDomain)
 	route(r.get("get-file", file, "Read a file that a domain serves"), a.getFile)
-	route(r.put("put-file", file, "Serve an app association or verification file on a domain").largeBody(), a.putFile)
+	put := r.put("put-file", file, "Serve an app association or verification file on a domain")
+	route(put.needs(accounts.ManageWorkspace).largeBody(), a.putFile)
 	route(r.delete("remove-file", file, "Stop serving a file on a domain"), a.removeFile)
 }
 

@@ -16,7 +16,7 @@ func (a *API) edgeRoutes(r router) {
 	route(r.get("inspect-link", "/tiers", "Show what each storage tier holds for a short URL"), a.inspect)
 	route(r.get("get-receipt", "/receipts/{seq}", "Read the receipt of an earlier write"), a.getReceipt)
 	route(r.get("get-bots", "/bots", "Read the custom bot list"), a.getBots)
-	route(r.put("set-bots", "/bots", "Replace the custom bot list").largeBody(), a.setBots)
+	route(r.put("set-bots", "/bots", "Replace the custom bot list").needs(accounts.Administer).largeBody(), a.setBots)
 }
 
 // EdgeList lists the registered edges.

@@ -10,7 +10,11 @@ import (
 
 func (a *API) historyRoutes(r router) {
 	route(r.get("get-link-history", "/links/{id}/history", "Read a link's change history"), a.linkHistory)
-	route(r.post("undo-link-edit", "/links/{id}/undo", "Undo an edit of a link"), a.undo)
+	route(
+		r.post("undo-link-edit", "/links/{id}/undo", "Undo an edit of a link").
+			needs(accounts.WriteLinks|accounts.Moderate),
+		a.undo,
+	)
 	route(r.get("read-audit-log", "/audit", "Read the audit log"), a.readAudit)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 	"github.com/gin-gonic/gin"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/internal/params"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -22,9 +23,12 @@ const jsonType = "application/json"
 
 // checkInput returns the middleware that runs after authentication and before huma decodes the request. It checks the
 // caller's permissions, then the parameters, and only then reads and validates a JSON body.
-func (r router) checkInput(maxBytes int64) func(huma.Context, func(huma.Context)) {
+func (r router) checkInput(
+	authorize func(accounts.Actor) error,
+	maxBytes int64,
+) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
-		if err := r.checkRequest(ctx, maxBytes); err != nil {
+		if err := r.checkRequest(ctx, authorize, maxBytes); err != nil {
 			abort(humagin.Unwrap(ctx), r.api.toProblem(ctx.Context(), err))
 			return
 		}
@@ -32,15 +36,14 @@ func (r router) checkInput(maxBytes int64) func(huma.Context, func(huma.Context)
 	}
 }
 
-func (r router) checkRequest(ctx huma.Context, maxBytes int64) error {
+func (r router) checkRequest(ctx huma.Context, authorize func(accounts.Actor) error, maxBytes int64) error {
 	op := ctx.Operation()
 	c := humagin.Unwrap(ctx)
 	if op.RequestBody != nil {
-		check, listed := bodyPermissions[op.OperationID]
-		if !listed {
-			return fmt.Errorf("the operation %s has a body, and no entry in bodyPermissions", op.OperationID)
+		if authorize == nil {
+			return fmt.Errorf("the operation %s has a body, and does not say who may send it", op.OperationID)
 		}
-		if err := check(actorFrom(ctx.Context())); err != nil {
+		if err := authorize(actorFrom(ctx.Context())); err != nil {
 			return err
 		}
 	}

@@ -3,14 +3,12 @@ package api
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/links/qr"
 	"github.com/edgelink/edgelink/internal/patch"
 )
 
@@ -18,23 +16,26 @@ import (
 const createLinkID = "create-link"
 
 func (a *API) linkRoutes(r router) {
-	create := r.create(createLinkID, "/links", "Create a link, or reuse an existing one")
+	create := r.create(createLinkID, "/links", "Create a link, or reuse an existing one").needs(accounts.WriteLinks)
 	create.Responses["200"] = &huma.Response{
 		Description: "The request set reuse, and an existing link matches it.",
 		Content:     map[string]*huma.MediaType{jsonType: {Schema: schemaRef[WrittenLink](r)}},
 	}
 	register(create, a.createLink, newCreateResponse)
-	route(r.post("create-links", "/links/batch", "Create up to 1,000 links").largeBody(), a.createLinks)
+	route(
+		r.post("create-links", "/links/batch", "Create up to 1,000 links").needs(accounts.WriteLinks).largeBody(),
+		a.createLinks,
+	)
 	route(r.get("list-links", "/links", "List or search links"), a.listLinks)
-	route(r.get("list-tags", "/tags", "List the workspace's tags"), a.listTags)
 	route(r.get("get-link", "/links/{id}", "Read a link"), a.getLink)
-	route(r.patch("edit-link", "/links/{id}", "Edit a link"), a.editLink)
+	route(r.patch("edit-link", "/links/{id}", "Edit a link").needs(accounts.WriteLinks|accounts.Moderate), a.editLink)
 	route(r.delete("delete-link", "/links/{id}", "Delete a link"), a.deleteLink)
-	route(r.post("disable-link", "/links/{id}/disable", "Disable a link"), a.disableLink)
+	route(
+		r.post("disable-link", "/links/{id}/disable", "Disable a link").needs(accounts.WriteLinks|accounts.Moderate),
+		a.disableLink,
+	)
 	route(r.post("enable-link", "/links/{id}/enable", "Enable a link"), a.enableLink)
 	route(r.get("explain-link", "/links/{id}/explain", "Explain where a link sends a visitor"), a.explainLink)
-	stream(r.get("get-qr-png", "/links/{id}/qr.png", "Get a link's QR code as PNG"), "image/png", a.drawQR(qr.PNG))
-	stream(r.get("get-qr-svg", "/links/{id}/qr.svg", "Get a link's QR code as SVG"), "image/svg+xml", a.drawQR(qr.SVG))
 }
 
 // LinkPath names a link in a route.
@@ -137,16 +138,6 @@ func (a *API) listLinks(ctx context.Context, actor accounts.Actor, in *listReque
 	return LinkPage{Links: mapSlice(found, showLink), Next: orNull(next)}, err
 }
 
-// TagList lists a workspace's tags.
-type TagList struct {
-	Tags []string `json:"tags" nullable:"false" doc:"Up to 10,000 tags, sorted by their bytes."`
-}
-
-func (a *API) listTags(ctx context.Context, actor accounts.Actor, _ *struct{}) (TagList, error) {
-	tags, err := a.Links.AllTags(ctx, actor)
-	return TagList{Tags: orEmpty(tags)}, err
-}
-
 type explainRequest struct {
 	LinkPath
 	links.Visit
@@ -154,30 +145,4 @@ type explainRequest struct {
 
 func (a *API) explainLink(ctx context.Context, actor accounts.Actor, in *explainRequest) (links.Explanation, error) {
 	return a.Links.Explain(ctx, actor, in.id(), in.Visit)
-}
-
-// QRSize is the width of a QR code.
-type QRSize struct {
-	Size int `query:"size" default:"512" minimum:"64" maximum:"2048" doc:"The width of the QR code in pixels, rounded down to whole modules."`
-}
-
-type qrRequest struct {
-	LinkPath
-	QRSize
-	Query string `query:"query" maxLength:"1000" doc:"A query string that is appended to the short URL in the QR code." example:"channel=poster"`
-}
-
-func (a *API) drawQR(format qr.Format) handler[qrRequest, streamBody] {
-	return func(ctx context.Context, actor accounts.Actor, in *qrRequest) (streamBody, error) {
-		l, err := a.Links.Get(ctx, actor, in.id())
-		if err != nil {
-			return nil, err
-		}
-		shortURL := l.Domain.ShortURLWithQuery(l.Code, strings.TrimPrefix(in.Query, "?"))
-		image, err := qr.Draw(shortURL, format, in.Size)
-		return func(_ context.Context, w *streamWriter) error {
-			_, err := w.Write(image)
-			return err
-		}, err
-	}
 }

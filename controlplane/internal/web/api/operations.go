@@ -23,7 +23,7 @@ const readyTimeout = 2 * time.Second
 
 func (a *API) operationRoutes(r router) {
 	route(r.get("doctor", "/doctor", "Check the installation, and report what to fix"), a.doctor)
-	op := r.post("send-cdn-log", "/cdn/logs", "Count the clicks in a CDN's log").slow()
+	op := r.post("send-cdn-log", "/cdn/logs", "Count the clicks in a CDN's log").needs(accounts.SendLogs).slow()
 	op.Description = "The body is JSON lines, optionally compressed with gzip. " +
 		"Each line has the fields of Cloudflare's Logpush, or the fields that the manual lists. " +
 		"A line that is sent twice is counted once."

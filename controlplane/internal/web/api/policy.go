@@ -11,20 +11,35 @@ import (
 
 func (a *API) policyRoutes(r router) {
 	route(r.get("get-policy", "/policy", "Read the abuse policy"), a.getPolicy)
-	route(r.patch("edit-policy", "/policy", "Edit the abuse policy").largeBody(), a.editPolicy)
+	route(
+		r.patch("edit-policy", "/policy", "Edit the abuse policy").needs(accounts.Administer).largeBody(),
+		a.editPolicy,
+	)
 	route(r.get("list-entries", "/lists/{list}", "Read the block list or the allow list"), a.listEntries)
-	op := r.post("add-entries", "/lists/{list}/add", "Add patterns to the block or allow list").largeBody()
+	op := r.post("add-entries", "/lists/{list}/add", "Add patterns to the block or allow list").
+		needs(accounts.Moderate).
+		largeBody()
 	route(op, editList(a.PolicyEditor.AddToList))
-	op = r.post("remove-entries", "/lists/{list}/remove", "Remove patterns from the block or allow list").largeBody()
+	op = r.post("remove-entries", "/lists/{list}/remove", "Remove patterns from the block or allow list").
+		needs(accounts.Moderate).
+		largeBody()
 	route(op, editList(a.PolicyEditor.RemoveFromList))
 	op = r.get("list-standings", "/standings", "List the standings: trust, exemptions, rates and quotas")
 	route(op, a.listStandings)
-	op = r.patch("edit-standing", "/standings", "Set the standing of a workspace, a creator, a key or a link")
+	op = r.patch("edit-standing", "/standings", "Set the standing of a workspace, a creator, a key or a link").
+		needs(accounts.Moderate)
 	route(op, a.editStanding)
 
 	route(r.get("list-feeds", "/feeds", "List the threat feeds"), a.listFeeds)
-	route(r.put("subscribe-feed", "/feeds/{name}", "Subscribe to a threat feed at a URL").slow(), a.subscribeFeed)
-	op = r.put("upload-feed", "/feeds/{name}/file", "Add or update a threat feed from an uploaded file").slow()
+	route(
+		r.put("subscribe-feed", "/feeds/{name}", "Subscribe to a threat feed at a URL").
+			needs(accounts.Administer).
+			slow(),
+		a.subscribeFeed,
+	)
+	op = r.put("upload-feed", "/feeds/{name}/file", "Add or update a threat feed from an uploaded file").
+		needs(accounts.Administer).
+		slow()
 	uploadRoute(op, a.uploadFeed)
 	route(r.post("refresh-feed", "/feeds/{name}/refresh", "Fetch a threat feed now").slow(), a.refreshFeed)
 	op = r.post("approve-feed", "/feeds/{name}/approve", "Approve a threat feed's pending update")

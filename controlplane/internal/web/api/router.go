@@ -20,6 +20,9 @@ type router struct {
 type operation struct {
 	huma.Operation
 	router router
+	// authorize runs before the body is read, so it must pass for every caller who could succeed. The services still
+	// make the exact checks, which may depend on the body. Each operation with a body needs it.
+	authorize func(accounts.Actor) error
 }
 
 func (r router) newOperation(method, id, path, summary string) operation {
@@ -61,6 +64,17 @@ func (r router) create(id, path, summary string) operation {
 	return op
 }
 
+// authorizedBy sets the check that a caller must pass before the body is read.
+func (op operation) authorizedBy(check func(accounts.Actor) error) operation {
+	op.authorize = check
+	return op
+}
+
+// needs lets the body be read only for a caller with any of the scopes.
+func (op operation) needs(scopes accounts.Scopes) operation {
+	return op.authorizedBy(func(actor accounts.Actor) error { return actor.Need(scopes) })
+}
+
 // largeBody raises the operation's limit on a JSON body to [maxBatchBytes].
 func (op operation) largeBody() operation {
 	op.MaxBodyBytes = maxBatchBytes
@@ -92,7 +106,7 @@ func route[In, Body any](op operation, handle handler[In, Body]) {
 // respond converts the handler's result to huma's output type.
 func register[In, Out, Response any](op operation, handle handler[In, Out], respond func(Out) *Response) {
 	r := op.router
-	op.Middlewares = huma.Middlewares{r.checkInput(max(op.MaxBodyBytes, maxBodyBytes))}
+	op.Middlewares = huma.Middlewares{r.checkInput(op.authorize, max(op.MaxBodyBytes, maxBodyBytes))}
 	// checkInput limits and validates the body, so huma does neither.
 	op.MaxBodyBytes = -1
 	op.SkipValidateBody = true

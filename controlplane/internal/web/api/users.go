@@ -11,16 +11,20 @@ import (
 )
 
 func (a *API) userRoutes(r router) {
-	signIn := r.create("sign-in", "/sessions", "Sign in, and get a token that works like an API key")
+	signIn := r.create("sign-in", "/sessions", "Sign in, and get a token that works like an API key").
+		authorizedBy(func(accounts.Actor) error { return nil })
 	signIn.Security = []map[string][]string{{}} // Signing in needs no key.
 	route(signIn, a.signIn)
 	route(r.get("list-sessions", "/sessions", "List your sessions, or a user's"), a.listSessions)
 	route(r.delete("revoke-session", "/sessions/{id}", `End a session; the id "current" signs you out`), a.endSession)
 	route(r.get("get-me", "/me", "Read your identity and scopes"), a.me)
-	route(r.put("change-password", "/me/password", "Change your password"), a.changePassword)
+	route(
+		r.put("change-password", "/me/password", "Change your password").authorizedBy(accounts.Actor.NeedSession),
+		a.changePassword,
+	)
 	route(r.get("list-users", "/users", "List all users"), a.listUsers)
-	route(r.create("add-user", "/users", "Add a user"), a.addUser)
-	route(r.patch("edit-user", "/users/{user}", "Edit or disable a user"), a.editUser)
+	route(r.create("add-user", "/users", "Add a user").needs(accounts.Administer), a.addUser)
+	route(r.patch("edit-user", "/users/{user}", "Edit or disable a user").needs(accounts.Administer), a.editUser)
 }
 
 // ClientInfo holds the address and the user agent of a request's client.

@@ -10,8 +10,11 @@ import (
 
 func (a *API) webhookRoutes(r router) {
 	route(r.get("list-webhooks", "/webhooks", "List the webhooks"), a.listWebhooks)
-	route(r.create("add-webhook", "/webhooks", "Add a webhook"), a.addWebhook)
-	route(r.patch("edit-webhook", "/webhooks/{id}", "Edit, disable or enable a webhook"), a.editWebhook)
+	route(r.create("add-webhook", "/webhooks", "Add a webhook").needs(accounts.ManageWorkspace), a.addWebhook)
+	route(
+		r.patch("edit-webhook", "/webhooks/{id}", "Edit, disable or enable a webhook").needs(accounts.ManageWorkspace),
+		a.editWebhook,
+	)
 	route(r.delete("remove-webhook", "/webhooks/{id}", "Remove a webhook"), a.removeWebhook)
 	route(r.post("test-webhook", "/webhooks/{id}/test", "Send a test event to a webhook"), a.testWebhook)
 	route(r.get("list-deliveries", "/webhooks/{id}/deliveries", "List a webhook's newest deliveries"), a.listDeliveries)

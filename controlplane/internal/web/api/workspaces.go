@@ -9,18 +9,36 @@ import (
 
 func (a *API) workspaceRoutes(r router) {
 	route(r.get("list-workspaces", "/workspaces", "List the workspaces that you can work in"), a.listWorkspaces)
-	route(r.create("add-workspace", "/workspaces", "Add a workspace"), a.addWorkspace)
+	route(r.create("add-workspace", "/workspaces", "Add a workspace").needs(accounts.Administer), a.addWorkspace)
 	route(r.get("get-workspace", "/workspace", "Read the workspace"), a.getWorkspace)
-	route(r.patch("edit-workspace", "/workspace", "Set the workspace's time zone or name"), a.editWorkspace)
-	route(r.create("add-demo", "/demo", "Add a workspace with sample links and clicks"), a.addDemo)
+	route(
+		r.patch("edit-workspace", "/workspace", "Set the workspace's time zone or name").
+			needs(accounts.ManageWorkspace),
+		a.editWorkspace,
+	)
+	route(
+		r.create("add-demo", "/demo", "Add a workspace with sample links and clicks").needs(accounts.Administer),
+		a.addDemo,
+	)
 	route(r.get("list-members", "/members", "List the workspace's members"), a.listMembers)
-	route(r.put("set-member", "/members/{user}", "Give a user a role in the workspace"), a.setMember)
+	route(
+		r.put("set-member", "/members/{user}", "Give a user a role in the workspace").needs(accounts.ManageWorkspace),
+		a.setMember,
+	)
 	route(r.delete("remove-member", "/members/{user}", "Remove a user from the workspace"), a.removeMember)
 	route(r.get("list-invitations", "/invitations", "List the open invitations"), a.listInvitations)
-	route(r.create("invite", "/invitations", "Create an invitation, whose link is shown only once"), a.invite)
+	route(
+		r.create("invite", "/invitations", "Create an invitation, whose link is shown only once").
+			needs(accounts.ManageWorkspace),
+		a.invite,
+	)
 	route(r.delete("revoke-invitation", "/invitations/{id}", "Revoke an invitation"), a.revokeInvitation)
 	route(r.get("list-keys", "/keys", "List API keys"), a.listKeys)
-	route(r.create("add-key", "/keys", "Create an API key, whose secret is shown only once"), a.addKey)
+	route(
+		r.create("add-key", "/keys", "Create an API key, whose secret is shown only once").
+			authorizedBy(accounts.Actor.NeedKeyManagement),
+		a.addKey,
+	)
 	route(r.delete("revoke-key", "/keys/{id}", "Revoke an API key"), a.revokeKey)
 }
 

@@ -138,3 +138,12 @@ func (r *request) editInBulk() error {
 	}
 	return r.redirectInWorkspace("%s", buildURL(fmt.Sprint("/bulk/", job.ID), r.listSearch()))
 }
+
+func (r router) addBulkPages() {
+	r.workspace("/bulk", (*request).bulkPage, writeOrModerate, actions{
+		"edit": longRunning((*request).editInBulk),
+	}, "id", "tag")
+	r.workspace("/bulk/{id}", jobPage(bulk.BulkEdit), writeOrModerate, actions{
+		"cancel": cancelJob(bulk.BulkEdit),
+	}, "tag")
+}

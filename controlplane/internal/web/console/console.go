@@ -59,7 +59,12 @@ func (c *Console) Handler(api http.Handler) http.Handler {
 	routes := router{console: c, mux: http.NewServeMux()}
 	routes.addPublicPages()
 	routes.addLinkPages()
+	routes.addBulkPages()
+	routes.addTagPages()
+	routes.addErasurePages()
 	routes.addAbusePages()
+	routes.addDomainPages()
+	routes.addInstallationPages()
 	routes.addSettingsPages()
 	routes.mux.Handle("GET /w/{workspace}/api/{path...}", apiProxy(api))
 	routes.mux.Handle("GET "+assetsPath+"{name}", c.assets)

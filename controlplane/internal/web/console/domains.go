@@ -113,3 +113,16 @@ func (r *request) removeFile() error {
 	_, receipt, err := r.Domains.RemoveFile(r.ctx, r.actor, r.http.PathValue("domain"), r.query.Get("name"))
 	return r.finishWithReceipt("removed", receipt, err)
 }
+
+func (r router) addDomainPages() {
+	r.workspace("/settings/domains", (*request).domainsPage, accounts.Administer, actions{
+		"add": (*request).addDomain,
+	})
+	r.workspace("/settings/domains/{domain}", (*request).domainPage, accounts.ManageWorkspace, actions{
+		"cdn":         (*request).saveCDN,
+		"save":        (*request).saveDomain,
+		"remove":      (*request).removeDomain,
+		"put-file":    (*request).putFile,
+		"remove-file": (*request).removeFile,
+	})
+}

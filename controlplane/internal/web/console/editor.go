@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
 	"github.com/edgelink/edgelink/internal/link"
@@ -241,4 +242,10 @@ func (r *request) checkDestination() error {
 		r.form.Set("checked.url", r.form.Get("url"))
 	}
 	return nil
+}
+
+func (r router) addEditorPages(linkActions actions) {
+	// Reading is enough to post the editor, so that a viewer can use its Try button.
+	editActions := linkActions.with("save", (*request).saveLink)
+	r.workspace("/links/{id}/edit", (*request).editPage, accounts.ReadLinks, editActions, editorRepeatable...)
 }

@@ -77,9 +77,9 @@ func (r router) addPublicPages() {
 	r.public("/shorten/captcha/{file}", (*request).serveCaptcha, nil)
 }
 
-func (r router) addLinkPages() {
-	const writeOrModerate = accounts.WriteLinks | accounts.Moderate
+const writeOrModerate = accounts.WriteLinks | accounts.Moderate
 
+func (r router) addLinkPages() {
 	r.workspace("/{$}", redirectToLinks, accounts.ReadLinks, nil)
 	r.workspace("/links", (*request).linksPage, accounts.WriteLinks, actions{
 		"create": (*request).createLink,
@@ -93,18 +93,11 @@ func (r router) addLinkPages() {
 	}
 	r.workspace("/links/{id}", (*request).statsPage, writeOrModerate, linkActions)
 	r.workspace("/links/{id}/live", (*request).livePage, writeOrModerate, linkActions)
-	// Reading is enough to post the editor, so that a viewer can use its Try button.
-	editActions := linkActions.with("save", (*request).saveLink)
-	r.workspace("/links/{id}/edit", (*request).editPage, accounts.ReadLinks, editActions, editorRepeatable...)
+	r.addEditorPages(linkActions)
+	r.addQRPages(linkActions)
 	historyActions := linkActions.with("undo", (*request).undoEdit)
 	r.workspace("/links/{id}/history", (*request).historyPage, writeOrModerate, historyActions)
 	r.workspace("/receipts/{id}", (*request).receiptPage, accounts.ReadLinks, nil)
-	r.workspace("/bulk", (*request).bulkPage, writeOrModerate, actions{
-		"edit": longRunning((*request).editInBulk),
-	}, "id", "tag")
-	r.workspace("/bulk/{id}", jobPage(bulk.BulkEdit), writeOrModerate, actions{
-		"cancel": cancelJob(bulk.BulkEdit),
-	}, "tag")
 	r.workspace("/stats", (*request).statsPage, accounts.ReadLinks, nil, "tag")
 	r.workspace("/live", (*request).livePage, accounts.ReadLinks, nil, "tag")
 	r.workspace("/imports", (*request).importsPage, accounts.WriteLinks, actions{
@@ -167,16 +160,6 @@ func (r router) addSettingsPages() {
 		"add":    (*request).addKey,
 		"revoke": (*request).revokeKey,
 	}, "scopes")
-	r.workspace("/settings/domains", (*request).domainsPage, accounts.Administer, actions{
-		"add": (*request).addDomain,
-	})
-	r.workspace("/settings/domains/{domain}", (*request).domainPage, accounts.ManageWorkspace, actions{
-		"cdn":         (*request).saveCDN,
-		"save":        (*request).saveDomain,
-		"remove":      (*request).removeDomain,
-		"put-file":    (*request).putFile,
-		"remove-file": (*request).removeFile,
-	})
 	r.workspace("/settings/webhooks", (*request).webhooksPage, accounts.ManageWorkspace, actions{
 		"add": (*request).addWebhook,
 	}, "events")

@@ -34,3 +34,5 @@ func (f *frame) URLReplacingTag(old, replacement string) string {
 	}
 	return f.CurrentURL("tag", tags, "after", "")
 }
+
+func (r router) addTagPages() {}

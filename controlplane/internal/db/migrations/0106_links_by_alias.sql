@@ -1,0 +1,1 @@
+CREATE INDEX links_by_alias ON links (alias_of);

@@ -1,0 +1,3 @@
+package links
+
+func (v *validator) validatePreview(*validatedOp) error { return nil }

@@ -1,0 +1,3 @@
+package serve
+
+func (x *exchange) servePreviewImage() int { return x.serveSite() }
