@@ -3,6 +3,7 @@ package edge
 import (
 	"github.com/edgelink/edgelink/edge/internal/direct"
 	"github.com/edgelink/edgelink/edge/internal/follow"
+	"github.com/edgelink/edgelink/edge/internal/imagecache"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/ship"
 	"github.com/edgelink/edgelink/internal/backend"
@@ -53,6 +54,7 @@ type origins struct {
 		resolve.Origin
 		follow.Origin
 		ship.Origin
+		imagecache.Origin
 	}
 	// replica and cache are nil unless they are configured.
 	replica resolve.Origin

@@ -9,6 +9,7 @@ GRANT SELECT ON edgelink.edge_settings TO edge;
 GRANT SELECT ON edgelink.edges TO edge;
 GRANT SELECT ON edgelink.filter_parts TO edge;
 GRANT SELECT ON edgelink.filters TO edge;
+GRANT SELECT ON edgelink.images TO edge;
 GRANT SELECT ON edgelink.links TO edge;
 GRANT SELECT ON edgelink.sites TO edge;
 GRANT SELECT ON edgelink.top_links TO edge;

@@ -1,0 +1,1 @@
+CREATE INDEX image_uses_by_image ON image_uses (image_id, in_use);
