@@ -36,8 +36,8 @@ type Domain struct {
 // A CodeStyle says how a domain's codes are generated.
 type CodeStyle struct {
 	Strategy string `json:"strategy,omitempty" doc:"How codes are generated: sequence, hash, random or snowflake."`
-	Length   int    `json:"length,omitempty" doc:"The minimum number of characters. The default depends on the strategy."`
-	Alphabet string `json:"alphabet,omitempty" doc:"The characters of codes: base62, or readable, which has no 0, O, o, 1, I or l."`
+	Length   int    `json:"length,omitempty" doc:"The minimum number of characters. The default depends on the strategy and the alphabet."`
+	Alphabet string `json:"alphabet,omitempty" doc:"The characters of codes: base62; readable, which has no 0, O, o, 1, I or l; or one of lower, upper, readable-lower and readable-upper, which have one case."`
 }
 
 const maxHostBytes = 253

@@ -6,19 +6,16 @@
 package codes
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"math/bits"
-	"strings"
 	"sync/atomic"
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/bloom"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // A Request describes a link that needs a code.
@@ -26,22 +23,18 @@ type Request struct {
 	Domain    link.Domain
 	Workspace int64
 	URL       string
-	// Unguessable asks for a random code of at least [unguessableLength] characters,
-	// whatever the domain's strategy is.
+	// Unguessable asks for a random code of at least 58 bits, whatever the domain's strategy is.
 	Unguessable bool
 	// Collisions is how many codes that were proposed for this link were already in use.
 	Collisions int
 }
-
-// unguessableLength gives 58 bits in the smaller alphabet.
-const unguessableLength = 10
 
 // style returns the style of the requested code. It always has the domain's alphabet.
 func (req Request) style() link.CodeStyle {
 	style := req.Domain.Codes
 	if req.Unguessable {
 		style.Strategy = "random"
-		style.Length = max(style.Length, unguessableLength)
+		style.Length = max(style.Length, lengthIn(style.Alphabet, unguessableLength))
 	}
 	return style
 }
@@ -53,38 +46,6 @@ type strategy interface {
 
 // triesPerLength is how often hash and random try before they add a character.
 const triesPerLength = 4
-
-// lengths holds the range and the default of each strategy's code length.
-var lengths = map[string]struct{ shortest, usual, longest int }{
-	"sequence":  {4, 6, 10},
-	"hash":      {4, 6, 16},
-	"random":    {6, 12, 32},
-	"snowflake": {11, 11, 16},
-}
-
-// Both alphabets are in byte order, so that codes of one length sort like their numbers.
-var alphabets = map[string]string{
-	"base62":   "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz",
-	"readable": "23456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnpqrstuvwxyz",
-}
-
-// NormalizeStyle fills in a style's defaults, and validates it.
-func NormalizeStyle(s link.CodeStyle) (link.CodeStyle, error) {
-	s.Strategy = cmp.Or(strings.ToLower(s.Strategy), "sequence")
-	s.Alphabet = cmp.Or(strings.ToLower(s.Alphabet), "base62")
-	length, known := lengths[s.Strategy]
-	s.Length = cmp.Or(s.Length, length.usual)
-	switch {
-	case !known:
-		return s, problem.Invalid("codes", "codes_invalid", "the strategy is sequence, hash, random or snowflake")
-	case alphabets[s.Alphabet] == "":
-		return s, problem.Invalid("codes", "codes_invalid", "the alphabet is base62 or readable")
-	case s.Length < length.shortest || s.Length > length.longest:
-		return s, problem.Invalid("codes", "codes_invalid",
-			"%s codes have %d to %d characters", s.Strategy, length.shortest, length.longest)
-	}
-	return s, nil
-}
 
 // A format is the alphabet and the length of codes. Its name is the key of its counter and its pool.
 type format struct {

@@ -56,6 +56,9 @@ func (d Domain) logged() map[string]any {
 	if d.Workspace != 0 {
 		fields["workspace_id"] = fmt.Sprint(d.Workspace)
 	}
+	if d.IgnoreCaseSeq != 0 {
+		fields["ignore_case"] = true
+	}
 	if d.CDN.Provider != "" {
 		fields["cdn"] = d.cdnConfig().ForAudit()
 	}
@@ -120,6 +123,25 @@ func find(ctx context.Context, q sqlscan.Querier, among link.Domains, name strin
 			"%.100q is not one of the short domains", name)
 	}
 	return readDomain(ctx, q, d)
+}
+
+// findEditable returns a domain that the actor may edit. A workspace's admins may edit its own domains, and the
+// installation's admins any domain.
+func findEditable(
+	ctx context.Context,
+	q sqlscan.Querier,
+	all link.Domains,
+	actor accounts.Actor,
+	name string,
+) (Domain, error) {
+	if err := actor.Need(accounts.ManageWorkspace); err != nil {
+		return Domain{}, err
+	}
+	d, err := find(ctx, q, visibleTo(all, actor), name)
+	if err != nil || d.Workspace == actor.Workspace {
+		return d, err
+	}
+	return d, actor.Need(accounts.Administer)
 }
 
 // readDomain adds the site and the CDN settings to a domain.

@@ -1,7 +1,6 @@
 package domains
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
@@ -21,6 +20,7 @@ const maxDomains = 1000
 type Fields struct {
 	Workspace   patch.Field[string]         `json:"workspace" required:"false" doc:"The id or name of the one workspace that may use the domain, or null for all."`
 	Codes       patch.Field[link.CodeStyle] `json:"codes" required:"false" doc:"How new codes are generated. Settings that are left out stay as they are, but a new strategy brings its own length."`
+	IgnoreCase  patch.Field[bool]           `json:"ignore_case" required:"false" doc:"When no link has the exact code, let the one link answer whose code differs only in case."`
 	RootURL     patch.Field[string]         `json:"root_url" required:"false" doc:"Where the bare domain leads."`
 	NotFoundURL patch.Field[string]         `json:"not_found_url" required:"false" doc:"Where unknown codes lead, in place of a 404."`
 	CDN         patch.Field[cdn.Fields]     `json:"cdn" required:"false" doc:"The CDN in front of the domain, or null for none."`
@@ -73,11 +73,15 @@ func (s *Store) Edit(
 	name string,
 	f Fields,
 ) (Domain, receipts.Receipt, error) {
+	if f.IgnoreCase.Value {
+		if err := s.prepareToIgnoreCase(ctx, actor, name); err != nil {
+			return Domain{}, receipts.Receipt{}, err
+		}
+	}
 	return s.edit(ctx, actor, name, f.applyTo)
 }
 
-// edit applies a change to a domain. A workspace's admins may change its own domains, and the installation's admins any
-// domain.
+// edit applies a change to a domain that the actor may edit.
 func (s *Store) edit(
 	ctx context.Context,
 	actor accounts.Actor,
@@ -88,14 +92,9 @@ func (s *Store) edit(
 		return Domain{}, receipts.Receipt{}, err
 	}
 	syncPoint, err := s.commit(ctx, actor, func(ctx context.Context, c domainTx) error {
-		before, err := find(ctx, c, visibleTo(c.all, actor), name)
+		before, err := findEditable(ctx, c, c.all, actor, name)
 		if err != nil {
 			return err
-		}
-		if before.Workspace != actor.Workspace {
-			if err := actor.Need(accounts.Administer); err != nil {
-				return err
-			}
 		}
 		d = before.clone()
 		if err := change(ctx, c, &d); err != nil {
@@ -118,8 +117,13 @@ func (f Fields) applyTo(ctx context.Context, c domainTx, d *Domain) (err error) 
 		}
 	}
 	if f.Codes.Given {
-		d.Codes, err = codes.NormalizeStyle(mergeStyle(d.Codes, f.Codes.Value))
+		d.Codes, err = codes.NormalizeStyle(codes.MergeStyle(d.Codes, f.Codes.Value))
 		if err != nil {
+			return err
+		}
+	}
+	if f.IgnoreCase.Given {
+		if err := c.setIgnoreCase(d, f.IgnoreCase.Value); err != nil {
 			return err
 		}
 	}
@@ -132,19 +136,6 @@ func (f Fields) applyTo(ctx context.Context, c domainTx, d *Domain) (err error) 
 		return err
 	}
 	return c.setURL(ctx, "not_found_url", f.NotFoundURL, &d.Site.NotFoundURL)
-}
-
-// mergeStyle fills in what a given code style leaves out. An empty style resets all settings, and another strategy
-// resets the length.
-func mergeStyle(current, given link.CodeStyle) link.CodeStyle {
-	if given != (link.CodeStyle{}) {
-		given.Strategy = cmp.Or(given.Strategy, current.Strategy)
-		given.Alphabet = cmp.Or(given.Alphabet, current.Alphabet)
-	}
-	if given.Strategy == current.Strategy {
-		given.Length = cmp.Or(given.Length, current.Length)
-	}
-	return given
 }
 
 // setURL validates and sets a root or not-found URL.

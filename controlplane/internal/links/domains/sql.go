@@ -11,9 +11,12 @@ import (
 	"github.com/edgelink/edgelink/internal/plainjson"
 )
 
-// hasLinks reports whether a domain has links outside one workspace.
+// hasLinks reports whether a domain has links outside one workspace. An alias belongs to the workspace of its link.
 func (c domainTx) hasLinks(ctx context.Context, domain, exceptWorkspace int64) (used bool, err error) {
-	const query = `SELECT EXISTS (SELECT 1 FROM links WHERE domain_id = ? AND deleted_seq = 0 AND workspace_id <> ?)`
+	const query = `SELECT EXISTS (
+		SELECT 1 FROM links address LEFT JOIN links aliased ON aliased.id = address.alias_of
+		WHERE address.domain_id = ? AND address.deleted_seq = 0
+			AND COALESCE(aliased.workspace_id, address.workspace_id) <> ?)`
 	err = c.QueryRowContext(ctx, query, domain, exceptWorkspace).Scan(&used)
 	return used, err
 }
@@ -46,10 +49,11 @@ func (s *Store) update(ctx context.Context, c domainTx, before, d Domain) error 
 			return err
 		}
 	}
-	const update = `UPDATE domains SET workspace_id = ?, code_strategy = ?, code_length = ?, code_alphabet = ?, cdn = ?
+	const update = `UPDATE domains
+		SET workspace_id = ?, code_strategy = ?, code_length = ?, code_alphabet = ?, cdn = ?, ignore_case_seq = ?
 		WHERE id = ?`
-	_, err := c.ExecContext(ctx, update,
-		d.Workspace, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet, string(plainjson.Encode(d.CDN)), d.ID)
+	_, err := c.ExecContext(ctx, update, d.Workspace, d.Codes.Strategy, d.Codes.Length, d.Codes.Alphabet,
+		string(plainjson.Encode(d.CDN)), d.IgnoreCaseSeq, d.ID)
 	return err
 }
 

@@ -20,7 +20,8 @@ func (a *API) domainRoutes(r router) {
 	route(r.get("list-domains", "/domains", "List the short domains"), a.listDomains)
 	route(r.create("add-domain", "/domains", "Add a short domain").needs(accounts.Administer), a.addDomain)
 	route(r.get("get-domain", domain, "Read a short domain"), a.getDomain)
-	route(r.patch("edit-domain", domain, "Edit a short domain").needs(accounts.ManageWorkspace), a.editDomain)
+	// An edit that turns ignore_case on reads all of the domain's codes.
+	route(r.patch("edit-domain", domain, "Edit a short domain").needs(accounts.ManageWorkspace).slow(), a.editDomain)
 	route(r.delete("remove-domain", domain, "Remove a short domain that has no links"), a.removeDomain)
 	route(r.get("get-file", file, "Read a file that a domain serves"), a.getFile)
 	put := r.put("put-file", file, "Serve an app association or verification file on a domain")
@@ -35,6 +36,7 @@ type Domain struct {
 	Default     bool           `json:"default"`
 	Workspace   int64          `json:"workspace_id,string,omitempty" doc:"The workspace that owns the domain. It is omitted for a shared domain."`
 	Codes       link.CodeStyle `json:"codes"`
+	IgnoreCase  bool           `json:"ignore_case" doc:"Whether a link also answers for its code in another case."`
 	RootURL     string         `json:"root_url,omitempty"`
 	NotFoundURL string         `json:"not_found_url,omitempty"`
 	Stopped     []string       `json:"stopped,omitempty" doc:"The domain's root and not-found URLs that a takedown has stopped."`
@@ -76,6 +78,7 @@ func showDomain(d domains.Domain) Domain {
 		Default:     d.Default,
 		Workspace:   d.Workspace,
 		Codes:       d.Codes,
+		IgnoreCase:  d.IgnoreCaseSeq != 0,
 		RootURL:     d.Site.RootURL,
 		NotFoundURL: d.Site.NotFoundURL,
 		Stopped:     d.Site.BlockedURLs,
