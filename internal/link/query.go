@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"github.com/edgelink/edgelink/internal/visitor"
 )
 
 // MaxQueryBytes is the length limit of a query that is forwarded, once encoded.
@@ -36,7 +38,7 @@ func parameterName(pair string) string {
 }
 
 // forwardQuery appends a visitor's query parameters to a destination, except those whose names the destination
-// already has. All parameters keep their bytes and their order.
+// already has, and except the marker of a QR code. All parameters keep their bytes and their order.
 func forwardQuery(destination, query string) string {
 	base, pairs, fragment := splitQuery(destination)
 	stored := make(map[string]bool, len(pairs))
@@ -45,7 +47,7 @@ func forwardQuery(destination, query string) string {
 	}
 	own := len(pairs)
 	for pair := range strings.SplitSeq(query, "&") {
-		if pair != "" && !stored[parameterName(pair)] {
+		if pair != "" && !visitor.IsScanMarker(pair) && !stored[parameterName(pair)] {
 			pairs = append(pairs, pair)
 		}
 	}

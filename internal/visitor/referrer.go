@@ -1,7 +1,6 @@
 package visitor
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 )
@@ -22,10 +21,4 @@ func ReferrerHost(header string) string {
 		return ""
 	}
 	return strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), "www.")
-}
-
-// Channel returns the marketing channel in a short link's query: its utm_source, or else its channel parameter.
-func Channel(query string) string {
-	values, _ := url.ParseQuery(query) // A malformed pair does not affect the others.
-	return cmp.Or(strings.TrimSpace(values.Get("utm_source")), strings.TrimSpace(values.Get("channel")))
 }
