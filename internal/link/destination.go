@@ -80,7 +80,7 @@ func parseDestination(raw string, schemes []string) (Destination, error) {
 		return Destination{}, problem.Invalid("url", "url_scheme", "a link can never lead to a %s: URL", scheme)
 	default:
 		return Destination{}, problem.Invalid("url", "url_scheme",
-			"the scheme %.40s: is not allowed; whoever runs the server can allow it", scheme)
+			"the scheme %.64s: is not allowed; an admin can allow it in the installation's settings", scheme)
 	}
 
 	u, err := parser.Parse(raw)
@@ -127,7 +127,13 @@ func parseError(cause error) error {
 // IsUnsafeScheme reports whether URLs of the scheme can run code or read from the visitor's machine.
 // No setting can allow such a scheme.
 func IsUnsafeScheme(scheme string) bool {
-	return slices.Contains([]string{"javascript", "vbscript", "data", "blob", "file", "filesystem"}, scheme)
+	switch scheme {
+	case "javascript", "livescript", "vbscript", "data", "blob", "file", "filesystem":
+		return true
+	case "jar", "mhtml", "view-source": // These wrap another URL, which may have any scheme.
+		return true
+	}
+	return false
 }
 
 func urlTooLongError(n int) error {

@@ -46,6 +46,7 @@ var table = []entry{
 	{code: "domain_unknown", cause: `choose one of your domains for the import$`, text: "name it with --domain"},
 	{code: "domain_unknown", cause: `choose another for the import$`, text: "name it with --domain"},
 	{code: "encoding_wrong", cause: `is not UTF-8 text`, text: "add --encoding gb18030, or name another encoding"},
+	{code: "entry_fixed", text: "start the server without it in --allow-scheme"},
 	{code: "filter_missing", text: "add --all to edit every link"},
 	{
 		code:  "password_invalid",
@@ -55,8 +56,8 @@ var table = []entry{
 	{code: "sheet_unknown", text: "name one with --sheet"},
 	{
 		code:  "url_scheme",
-		cause: `whoever runs the server can allow it$`,
-		text:  "start the server with --allow-scheme",
+		cause: `the scheme ([a-z0-9+.-]+): is not allowed; `,
+		text:  `run "edgelink settings allow --scheme $1", or start the server with --allow-scheme`,
 	},
 }
 

@@ -61,8 +61,8 @@ func TestAnErrorGetsTheAdviceForItsCodeAndCause(t *testing.T) {
 		{"filter_missing", "any wording", "--all"},
 		{"password_invalid", "if its password columns are not used", "--column password= --column has_password="},
 		{"sheet_unknown", "any wording", "--sheet"},
-		{"url_scheme", "whoever runs the server can allow it", "--allow-scheme"},
-		{"", "whoever runs the server can allow it", "--allow-scheme"},
+		{"url_scheme", "the scheme myapp: is not allowed; an admin can allow it", "settings allow --scheme myapp"},
+		{"", "the scheme myapp: is not allowed; an admin can allow it", "--allow-scheme"},
 	} {
 		want := "^" + regexp.QuoteMeta(c.detail) + ` \(.*` + c.want + `.*\)$`
 		assert.Regexp(t, want, Append(c.code, c.detail))
@@ -77,7 +77,7 @@ func TestAnotherCauseOrCodeGetsNoAdvice(t *testing.T) {
 		"domain_unknown":   `"a.cn" is not one of the short domains`,
 		"password_invalid": "the new password is empty",
 		"url_scheme":       "a link can never lead to a javascript: URL",
-		"title_invalid":    "whoever runs the server can allow it",
+		"title_invalid":    "the scheme myapp: is not allowed; an admin can allow it",
 		"":                 "the key is revoked",
 	} {
 		assert.Equal(t, detail, Append(code, detail))

@@ -7,7 +7,8 @@ import (
 )
 
 func TestAFailedJobsErrorHasAdvice(t *testing.T) {
-	const cause = "the scheme myapp: is not allowed; whoever runs the server can allow it"
+	const cause = "the scheme myapp: is not allowed; an admin can allow it in the installation's settings"
 	err := job{State: "failed", Error: cause}.err("link")
-	assert.EqualError(t, err, "the job has stopped: "+cause+" (start the server with --allow-scheme)")
+	const advice = ` (run "edgelink settings allow --scheme myapp", or start the server with --allow-scheme)`
+	assert.EqualError(t, err, "the job has stopped: "+cause+advice)
 }
