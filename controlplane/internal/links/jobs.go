@@ -19,6 +19,7 @@ func (s *Store) Jobs(retention time.Duration) []jobs.Job {
 	all := []jobs.Job{
 		{Name: "file links by state", Every: time.Second, Do: jobs.Until(s.updateStates)},
 		{Name: "index all destinations", Every: time.Hour, Do: jobs.Until(s.reindex)},
+		{Name: "index links by URL and time", Every: time.Hour, Do: jobs.Until(s.backfillLookups)},
 		{
 			Name:  "forget idempotency keys",
 			Every: time.Minute,

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -22,14 +23,14 @@ const (
 	MostClickedFirst Order = "clicks"
 )
 
-// A cursor is a link's position in a list, for keyset pagination.
-type cursor struct{ clicks, created, id int64 }
+// A cursor is a link's position in a list, for keyset pagination. Its key is the value of [query.sortKey].
+type cursor struct{ clicks, key, id int64 }
 
-var firstPage = cursor{clicks: math.MaxInt64, created: math.MaxInt64, id: math.MaxInt64}
+var firstPage = cursor{clicks: math.MaxInt64, key: math.MaxInt64, id: math.MaxInt64}
 
 func parseCursor(text string, order Order) (cursor, error) {
 	c := firstPage
-	_, err := fmt.Sscanf(text, string(order)+"-%d-%d-%d", &c.clicks, &c.created, &c.id)
+	_, err := fmt.Sscanf(text, string(order)+"-%d-%d-%d", &c.clicks, &c.key, &c.id)
 	if err != nil && text != "" {
 		return c, problem.Invalid("cursor", "cursor_invalid",
 			"the cursor is not the next of an earlier page in this order")
@@ -58,30 +59,94 @@ func (s *Store) List(
 	if err != nil {
 		return nil, "", err
 	}
-	found, err := s.findPage(ctx, q, order, at, limit+1)
+	if order != MostClickedFirst {
+		q.sortByRecency()
+	}
+	found, err := s.findMatching(ctx, actor, q, order, at, limit+1)
 	if err != nil {
 		return nil, "", fmt.Errorf("list links: %w", err)
 	}
 	if len(found) > limit {
 		last := found[limit-1]
 		found = found[:limit]
-		next = fmt.Sprintf("%s-%d-%d-%d", order, last.clicks, last.created, last.id)
+		next = fmt.Sprintf("%s-%d-%d-%d", order, last.clicks, last.key, last.id)
 	}
+	page, err = s.readFound(ctx, actor, q, idsOf(found))
+	return page, next, err
+}
+
+// sortByRecency sorts a query for deleted or updated links by the time of that change. A query by ids keeps its driver,
+// because it finds few links.
+func (q *query) sortByRecency() {
+	if q.recency == (ordering{}) {
+		return
+	}
+	q.key = q.recency.key
+	if q.driver != byID {
+		q.driver = q.recency.driver
+	}
+}
+
+// sortKey returns the SQL expression whose value a cursor holds.
+func (q *query) sortKey() string { return cmp.Or(q.key, "l.created_at") }
+
+func idsOf(found []cursor) []int64 {
 	ids := make([]int64, len(found))
 	for i, c := range found {
 		ids[i] = c.id
 	}
-	page, err = s.GetInOrder(ctx, actor, ids)
-	return page, next, err
+	return ids
+}
+
+// readFound reads the links that a query has found. It leaves out those that have been deleted or restored since.
+func (s *Store) readFound(ctx context.Context, actor accounts.Actor, q *query, ids []int64) ([]Link, error) {
+	found, err := s.GetEvenIfDeleted(ctx, actor, ids)
+	return slices.DeleteFunc(found, func(l Link) bool { return l.Deleted() != q.deleted }), err
+}
+
+// findMatching is [Store.findPage] for a query that may have a residual test.
+func (s *Store) findMatching(
+	ctx context.Context, actor accounts.Actor, q *query, order Order, at cursor, n int,
+) (matching []cursor, _ error) {
+	if q.residual == nil {
+		return s.findPage(ctx, *q, order, at, n)
+	}
+	for {
+		candidates, err := s.findPage(ctx, *q, order, at, MaxBatch)
+		if err != nil {
+			return nil, err
+		}
+		passed, err := s.applyResidual(ctx, actor, q, candidates)
+		if err != nil {
+			return nil, err
+		}
+		matching = append(matching, passed...)
+		if len(matching) >= n || len(candidates) < MaxBatch {
+			return matching[:min(len(matching), n)], nil
+		}
+		at = candidates[len(candidates)-1]
+	}
+}
+
+// applyResidual returns the candidates that pass the query's residual test.
+func (s *Store) applyResidual(
+	ctx context.Context, actor accounts.Actor, q *query, candidates []cursor,
+) ([]cursor, error) {
+	if q.residual == nil {
+		return candidates, nil
+	}
+	found, err := s.readable(ctx, actor, idsOf(candidates))
+	fails := func(c cursor) bool { return !q.residual(found[c.id]) }
+	return slices.DeleteFunc(slices.Clone(candidates), fails), err
 }
 
 // findPage returns the positions of the n links after a cursor. In the order by clicks, links that were never clicked
 // have no total, and follow the others by age.
-func (s *Store) findPage(ctx context.Context, q *query, order Order, at cursor, n int) (found []cursor, err error) {
+func (s *Store) findPage(ctx context.Context, q query, order Order, at cursor, n int) (found []cursor, err error) {
 	if order == MostClickedFirst {
 		if at.clicks > 0 {
 			var complete bool
-			found, complete, err = s.mostClicked(ctx, q, at, n)
+			found, complete, err = s.mostClicked(ctx, &q, at, n)
 			if err != nil || complete || len(found) == n {
 				return found, err
 			}
@@ -89,7 +154,7 @@ func (s *Store) findPage(ctx context.Context, q *query, order Order, at cursor, 
 		}
 		q.where("", "NOT EXISTS (SELECT 1 FROM link_totals c WHERE c.link_id = l.id AND c.clicks > 0)")
 	}
-	newest, err := s.pageByTime(ctx, q, backwards, at, n-len(found))
+	newest, err := s.pageByTime(ctx, &q, backwards, at, n-len(found))
 	return append(found, newest...), err
 }
 
@@ -162,24 +227,32 @@ func (s *Store) fromDriver(q *query) (tables, id string) {
 		tables = "links l" + s.db.UsePrimaryKey()
 	} else if q.drivenByIndexTable() {
 		id = q.driver + ".link_id"
-		index := s.db.UsePrimaryKey()
-		// Without this hint, MariaDB reads each page from the start of the tag.
-		if q.driver == byTag.table {
-			index = s.db.UseIndex("link_tags_by_tag")
-		}
-		tables = q.driver + index + s.db.OrderedJoin() + "links l" + s.db.UsePrimaryKey() + " ON l.id = " + id
+		tables = q.driver + s.indexHint(q) + s.db.OrderedJoin() + "links l" + s.db.UsePrimaryKey() + " ON l.id = " + id
 	}
 	return tables + q.joins(s.db.OrderedJoin(), q.driver), id
+}
+
+// indexHint returns the hint for the index table that drives a query. Without it, MariaDB reads each page from the
+// start of the index's range.
+func (s *Store) indexHint(q *query) string {
+	switch {
+	case q.driver == byTag.table:
+		return s.db.UseIndex("link_tags_by_tag")
+	case q.key == writtenAtColumn:
+		return s.db.UseIndex("link_lookups_by_write")
+	case q.driver == byLookup.table:
+		return s.db.UseIndex("link_lookups_by_url")
+	}
+	return s.db.UsePrimaryKey()
 }
 
 // pageByTime returns the positions of the n links that follow a cursor in the order of the query's driver.
 func (s *Store) pageByTime(ctx context.Context, q *query, d direction, at cursor, n int) ([]cursor, error) {
 	tables, id := s.fromDriver(q)
-	if q.driver == byAge {
-		const format = `l.created_at %[1]s= ? AND (l.created_at %[1]s ? OR l.id %[1]s ?)
-			ORDER BY l.created_at %[2]s, l.id %[2]s LIMIT ?`
-		rest := fmt.Sprintf(format, d.comparison, d.order)
-		return s.selectCursors(ctx, "0", tables, q, rest, at.created, at.created, at.id, n)
+	if q.driver == byAge || q.key != "" {
+		const format = `%[1]s %[3]s= ? AND (%[1]s %[3]s ? OR %[2]s %[3]s ?) ORDER BY %[1]s %[4]s, %[2]s %[4]s LIMIT ?`
+		rest := fmt.Sprintf(format, q.sortKey(), id, d.comparison, d.order)
+		return s.selectCursors(ctx, "0", tables, q, rest, at.key, at.key, at.id, n)
 	}
 	rest := fmt.Sprintf("%s %s ? ORDER BY %[1]s %[3]s LIMIT ?", id, d.comparison, d.order)
 	return s.selectCursors(ctx, "0", tables, q, rest, at.id, n)
@@ -193,8 +266,8 @@ func (s *Store) selectCursors(
 	rest string,
 	args ...any,
 ) ([]cursor, error) {
-	columns := func(c *cursor) []any { return []any{&c.clicks, &c.created, &c.id} }
+	columns := func(c *cursor) []any { return []any{&c.clicks, &c.key, &c.id} }
 	conditions := strings.Join(q.conditions, " AND ")
-	sql := "SELECT " + clicks + ", l.created_at, l.id FROM " + tables + " WHERE " + conditions + " AND " + rest
+	sql := "SELECT " + clicks + ", " + q.sortKey() + ", l.id FROM " + tables + " WHERE " + conditions + " AND " + rest
 	return sqlscan.Select(ctx, s.db, columns, sql, slices.Concat(q.args, args)...)
 }

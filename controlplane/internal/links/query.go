@@ -11,7 +11,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/rollup"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -21,12 +20,24 @@ const maxSearchWords = 10
 type query struct {
 	// driver is the table or index that the join starts from. Each one yields the newest link first, so that a page
 	// is found without reading the rest.
-	driver     string
+	driver string
+	// key is the SQL expression that the links are sorted by before their ids. It is empty for the driver's own order.
+	key string
+	// recency, if set, is the order in which a list shows the newest first.
+	recency ordering
+	// deleted is true if the query selects only deleted links.
+	deleted bool
+	// residual, if set, tests what the SQL cannot, on each link that the SQL has found.
+	residual func(Link) bool
+
 	workspace  int64
 	joined     []index
 	conditions []string
 	args       []any
 }
+
+// An ordering is a sort key, with the driver that yields links in the key's order.
+type ordering struct{ driver, key string }
 
 // where adds a condition. The first condition that names a driver decides where the join starts.
 func (q *query) where(driver, condition string, args ...any) {
@@ -39,25 +50,35 @@ func (q *query) where(driver, condition string, args ...any) {
 
 // join adds a condition on an index table.
 func (q *query) join(x index, condition string, args ...any) {
-	q.joined = append(q.joined, x)
+	if !slices.ContainsFunc(q.joined, func(other index) bool { return other.table == x.table }) {
+		q.joined = append(q.joined, x)
+	}
 	args = append([]any{q.workspace}, args...)
 	q.where(x.table, x.table+".workspace_id = ? AND "+condition, args...)
 }
 
 // query translates a filter into SQL. It adds the most selective conditions first, so that one of them drives the join.
 func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*query, error) {
-	q := &query{workspace: actor.Workspace}
+	q := &query{workspace: actor.Workspace, deleted: f.SelectsDeleted()}
 	if err := q.whereIDs(f.IDs); err != nil {
 		return nil, err
 	}
 	if err := s.whereAddress(ctx, q, actor, f); err != nil {
 		return nil, err
 	}
+	if err := s.whereExternalID(ctx, q, f.ExternalID); err != nil {
+		return nil, err
+	}
+	if err := s.whereURL(ctx, q, f); err != nil {
+		return nil, err
+	}
 	state := link.State(strings.ToLower(f.State))
-	if state != "" {
+	if q.deleted {
+		q.whereDeleted(f)
+	} else if state != "" {
 		if !slices.Contains(filterStates, state) {
 			return nil, problem.Invalid("state", "state_unknown",
-				"the state must be active, scheduled, expired, used_up, disabled, in_review or blocked")
+				"the state must be active, scheduled, expired, used_up, disabled, in_review, blocked or deleted")
 		}
 		if _, err := s.updateStates(ctx); err != nil {
 			return nil, err
@@ -72,12 +93,8 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 	if err := q.whereTags(f.Tags); err != nil {
 		return nil, err
 	}
-	if f.Host != "" {
-		host, err := f.hostKey()
-		if err != nil {
-			return nil, err
-		}
-		q.join(byHost, "link_hosts.host = ?", host)
+	if err := q.whereHost(f); err != nil {
+		return nil, err
 	}
 	if f.Creator != "" {
 		creator, err := accounts.FindCreator(ctx, s.db, f.Creator)
@@ -95,8 +112,32 @@ func (s *Store) query(ctx context.Context, actor accounts.Actor, f Filter) (*que
 	if state == link.Active {
 		q.whereState(state, time.Now())
 	}
-	q.where(byAge, "l.deleted_seq = 0")
-	return q, nil
+	if !q.deleted {
+		q.where(byAge, "l.deleted_seq = 0")
+	}
+	return q, s.whereUpdated(ctx, q, f.UpdatedFrom)
+}
+
+// whereDeleted selects the deleted links that are not erased. They have no rows in link_hosts and link_texts, so a
+// search among them reads the links themselves.
+func (q *query) whereDeleted(f Filter) {
+	q.where("links_by_state", "l.state = ? AND l.deleted_seq > 0 AND l.url <> ''", string(link.Deleted))
+	q.recency = ordering{driver: byAge, key: "l.deleted_seq"}
+	if f.Host != "" || f.Text != "" {
+		q.residual = f.matchesHostAndText
+	}
+}
+
+func (q *query) whereHost(f Filter) error {
+	if f.Host == "" {
+		return nil
+	}
+	host, err := f.hostKey()
+	if err != nil || q.deleted {
+		return err
+	}
+	q.join(byHost, "link_hosts.host = ?", host)
+	return nil
 }
 
 // These drivers are indexes of the links table.
@@ -116,6 +157,9 @@ func (q *query) whereWords(text string) error {
 	}
 	if len(words) > maxSearchWords {
 		return problem.Invalid("q", "search_too_long", "a search has at most %d words", maxSearchWords)
+	}
+	if q.deleted {
+		return nil
 	}
 	var conditions []string
 	var args []any
@@ -140,45 +184,16 @@ func (q *query) whereIDs(text string) error {
 				"ids is up to %d ids of links, with commas between them", db.MaxIn)
 		}
 	}
-	list, args := db.In(ids)
-	q.where(byID, "l.id IN "+list, args...)
+	q.whereIn(ids)
 	return nil
 }
 
-func (s *Store) whereAddress(ctx context.Context, q *query, actor accounts.Actor, f Filter) error {
-	domains, err := origin.ReadDomains(ctx, s.db)
-	if err != nil {
-		return err
+func (q *query) whereIn(ids []int64) {
+	if len(ids) == 0 {
+		ids = []int64{0} // SQL has no empty list, and no link has this id.
 	}
-	if f.ShortURL == "" || !actor.Can(accounts.Moderate) {
-		domains = domains.ForWorkspace(actor.Workspace)
-		q.where("", "l.workspace_id = ?", actor.Workspace)
-	}
-	if f.ShortURL != "" {
-		key, err := domains.ParseShortURL(f.ShortURL)
-		if err != nil {
-			return err
-		}
-		q.where("links_by_code", "l.domain_id = ? AND l.code = ?", key.Domain, key.Code)
-	}
-	if f.Domain != "" {
-		d, err := domains.ByName(f.Domain)
-		if err != nil {
-			return err
-		}
-		domains = link.Domains{d}
-		q.where("", "l.domain_id = ?", d.ID)
-	}
-	if f.Code != "" {
-		// Naming the domains lets the unique key find the code.
-		var ids []int64
-		for _, d := range domains {
-			ids = append(ids, d.ID)
-		}
-		list, args := db.In(ids)
-		q.where("links_by_code", "l.domain_id IN "+list+" AND l.code = ?", append(args, f.Code)...)
-	}
-	return nil
+	list, args := db.In(ids)
+	q.where(byID, "l.id IN "+list, args...)
 }
 
 func (s *Store) whereCreated(ctx context.Context, q *query, actor accounts.Actor, f Filter) (err error) {

@@ -30,18 +30,18 @@ func (s Selection) IDs(ctx context.Context) iter.Seq2[[]int64, error] {
 	return func(yield func([]int64, error) bool) {
 		for at := (cursor{}); ; {
 			found, err := s.store.pageByTime(ctx, s.query, forwards, at, MaxBatch)
+			var passed []cursor
+			if err == nil {
+				passed, err = s.store.applyResidual(ctx, s.actor, s.query, found)
+			}
 			if err != nil {
 				yield(nil, fmt.Errorf("select links: %w", err))
 				return
 			}
-			ids := make([]int64, len(found))
-			for i, c := range found {
-				ids[i] = c.id
-				at = c
-			}
-			if len(ids) == 0 || !yield(ids, nil) || len(ids) < MaxBatch {
+			if len(passed) > 0 && !yield(idsOf(passed), nil) || len(found) < MaxBatch {
 				return
 			}
+			at = found[len(found)-1]
 		}
 	}
 }
@@ -52,7 +52,7 @@ func (s Selection) Links(ctx context.Context) iter.Seq2[Link, error] {
 		for ids, err := range s.IDs(ctx) {
 			var page []Link
 			if err == nil {
-				page, err = s.store.GetInOrder(ctx, s.actor, ids)
+				page, err = s.store.readFound(ctx, s.actor, s.query, ids)
 			}
 			if err != nil {
 				yield(Link{}, err)
@@ -66,3 +66,12 @@ func (s Selection) Links(ctx context.Context) iter.Seq2[Link, error] {
 		}
 	}
 }
+
+// GetEvenIfDeleted is like [Store.GetInOrder], but includes the deleted links that the actor may read.
+func (s *Store) GetEvenIfDeleted(ctx context.Context, actor accounts.Actor, ids []int64) ([]Link, error) {
+	found, err := s.readable(ctx, actor, ids)
+	return inOrder(found, ids), err
+}
+
+// DeletedBy reports whether the link is deleted, and was so by the change with the given sequence number.
+func (l Link) DeletedBy(seq int64) bool { return l.Deleted() && l.deletedSeq <= seq }

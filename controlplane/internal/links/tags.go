@@ -3,11 +3,13 @@ package links
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
@@ -32,6 +34,50 @@ func (s *Store) AllTags(ctx context.Context, actor accounts.Actor) ([]string, er
 		return nil, fmt.Errorf("list the tags: %w", err)
 	}
 	return tags, nil
+}
+
+// A TagCount says how many links have a tag.
+type TagCount struct {
+	Tag          string `json:"tag"`
+	Links        int    `json:"links" doc:"The number of links with the tag, without the deleted ones."`
+	DeletedLinks int    `json:"deleted_links" doc:"The number of deleted links with the tag that are not erased."`
+}
+
+// CountTags returns a count for each of the tags, in their order.
+func (s *Store) CountTags(ctx context.Context, actor accounts.Actor, tags []string) ([]TagCount, error) {
+	if err := actor.Need(accounts.ReadLinks); err != nil || len(tags) == 0 {
+		return nil, err
+	}
+	// The totals come from an index alone, so that only the deleted links are read.
+	selectTotals := `SELECT tag, COUNT(*), 0 FROM link_tags` + s.db.UseIndex("link_tags_by_tag") + `
+		WHERE tag IN %s AND workspace_id = ? GROUP BY tag`
+	selectDeleted := `SELECT t.tag, -COUNT(*), COUNT(NULLIF(l.url, '')) FROM links l` + s.db.UseIndex(byAge) +
+		s.db.OrderedJoin() + `link_tags t ON t.link_id = l.id
+		WHERE l.workspace_id = ? AND l.deleted_seq > 0 GROUP BY t.tag`
+	columns := func(c *TagCount) []any { return []any{&c.Tag, &c.Links, &c.DeletedLinks} }
+	var totals, corrections []TagCount
+	err := s.db.Snapshot(ctx, func(tx *sql.Tx) (err error) {
+		totals, err = db.SelectIn(ctx, tx, columns, selectTotals, tags, actor.Workspace)
+		if err != nil {
+			return err
+		}
+		corrections, err = sqlscan.Select(ctx, tx, columns, selectDeleted, actor.Workspace)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("count the tags: %w", err)
+	}
+	sums := map[string]TagCount{}
+	for _, c := range slices.Concat(totals, corrections) {
+		c.Links += sums[c.Tag].Links
+		sums[c.Tag] = c
+	}
+	counts := make([]TagCount, len(tags))
+	for i, tag := range tags {
+		counts[i] = sums[tag]
+		counts[i].Tag = tag
+	}
+	return counts, nil
 }
 
 // HasTag reports whether any link of the actor's workspace has a tag.
