@@ -38,8 +38,14 @@ type Answer struct {
 	PerVisitor bool
 	Status     int
 	// Target is the chosen destination. Location is Target with the visitor's forwarded query.
-	// Both are empty if the answer is a page.
+	// Both are empty if the answer is a gate, or the page of a link that is not active.
 	Target, Location string
+	// Fallback is set if Location opens an app. It is the web page for a visitor who lacks that app.
+	Fallback string
+	// takesIntent is true if the visitor's browser can be sent to the app by [Answer.IntentURL].
+	takesIntent bool
+	// Preview is true if the visitor is a chat app's bot, and gets the link's preview in place of the redirect.
+	Preview bool
 	// MaxAge is how many seconds a browser may cache the answer.
 	MaxAge int
 	// CDNHeaders is set by [CDN.AllowCaching] if a CDN may cache the answer.
@@ -153,32 +159,61 @@ func (r Record) AnswerFor(v *visitor.Visitor, now time.Time, passed Gate) Answer
 		a.MaxAge = 0
 		return a
 	}
-	a.Gate = b.requiredGate(v)
-	if a.Gate != "" && a.Gate != passed {
+	_, hasPreview := r.PublicPreview(now)
+	// The gate for in-app browsers must not stop a preview bot, whose user agent may name its app.
+	a.Preview = hasPreview && passed == "" && visitor.IsPreviewBot(v.UserAgent)
+	if gate := b.requiredGate(v); gate != "" && gate != passed && !a.Preview {
+		a.Gate = gate
 		a.Status = http.StatusOK
 		return a
 	}
-	a.Gate = ""
 	a.ConsumesClick = b.MaxClicks > 0
+	return r.withDestination(a, v, now)
+}
+
+// withDestination completes the answer for a visitor who has passed all gates.
+func (r Record) withDestination(a Answer, v *visitor.Visitor, now time.Time) Answer {
+	b := r.behaviour()
+	query := ""
+	if b.ForwardQuery {
+		query = escapeQuery(v.Query)
+	}
+	if len(query) > MaxQueryBytes {
+		return Answer{State: a.State, PerVisitor: true, Status: http.StatusRequestURITooLong}
+	}
 	target := r.URL
+	fallback := ""
 	a.Rule = b.firstMatchingRule(v, now)
 	if a.Rule > 0 {
 		target = b.Rules[a.Rule-1].URL
+		fallback = b.Rules[a.Rule-1].FallbackURL
 	} else {
 		a.Variant = b.chooseVariant(r.ID, v)
 	}
 	if a.Variant > 0 {
 		target = b.Split[a.Variant-1].URL
 	}
+	// A bot has no app.
+	if fallback != "" && (v.Bot != "" || a.Preview) {
+		target = fallback
+		fallback = ""
+	}
 	a.setRedirect(cmp.Or(b.Status, http.StatusFound), b.UTM.AddTo(target))
-	if b.ForwardQuery && v.Query != "" {
-		query := escapeQuery(v.Query)
-		if len(query) > MaxQueryBytes {
-			return Answer{State: a.State, PerVisitor: true, Status: http.StatusRequestURITooLong}
-		}
-		a.Location = forwardQuery(a.Target, query)
+	a.Location = withQuery(a.Target, query)
+	if fallback != "" {
+		a.setAppFallback(withQuery(b.UTM.AddTo(fallback), query), v)
+	}
+	if a.Preview {
+		a.Status = http.StatusOK
 	}
 	return a
+}
+
+func withQuery(destination, query string) string {
+	if query == "" {
+		return destination
+	}
+	return forwardQuery(destination, query)
 }
 
 // IsProtected reports whether a password, a membership or a click limit restricts who may see the destination.

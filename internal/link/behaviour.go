@@ -35,8 +35,14 @@ var plainBehaviour Behaviour
 // IsPlain reports whether the link does nothing but a 302.
 func (b Behaviour) IsPlain() bool { return reflect.ValueOf(&b).Elem().IsZero() }
 
-// Destinations returns the link's main URL, followed by its fallback, rule and split URLs.
+// Destinations returns all addresses that a link points people to: its redirect targets, and then the URLs in its
+// preview. Abuse control treats them alike.
 func (b *Behaviour) Destinations(url string) []string {
+	return append(b.RedirectTargets(url), b.Preview.URLs()...)
+}
+
+// RedirectTargets returns the link's main URL, followed by its fallback, rule and split URLs.
+func (b *Behaviour) RedirectTargets(url string) []string {
 	all := []string{url}
 	if b.FallbackURL != "" {
 		all = append(all, b.FallbackURL)
@@ -55,7 +61,8 @@ func (b *Behaviour) Destinations(url string) []string {
 
 // variesByVisitor reports whether two visitors may get different answers.
 func (b *Behaviour) variesByVisitor() bool {
-	return b.isProtected() || b.ForwardQuery || b.OpenInBrowser || len(b.Rules)+len(b.Split) > 0
+	hasPreview := b.Preview != Preview{}
+	return b.isProtected() || b.ForwardQuery || b.OpenInBrowser || hasPreview || len(b.Rules)+len(b.Split) > 0
 }
 
 // isProtected reports whether a password, a membership or a click limit restricts who may see the destination.

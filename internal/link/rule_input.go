@@ -77,7 +77,7 @@ func (r Rule) Canonical(zone string) (Rule, error) {
 	if err != nil {
 		return r, err
 	}
-	if reflect.DeepEqual(r, Rule{URL: r.URL}) {
+	if reflect.DeepEqual(r, Rule{URL: r.URL, FallbackURL: r.FallbackURL}) {
 		return r, invalidRule("it has no condition; the link's own url is for everyone else")
 	}
 	return r, nil

@@ -18,13 +18,28 @@ const (
 	botListed   = "listed"
 )
 
+// previewBots holds the substrings that mark a bot which makes the card of a shared link. iMessage names Facebook's and
+// Twitter's bots, Signal names WhatsApp's, and the bots of Teams, Skype and Snapchat have "preview" in their names.
+var previewBots = []string{
+	"whatsapp/", "facebookexternal", "facebot", "slackbot", "slack-imgproxy", "twitterbot", "telegrambot", "discordbot",
+	"linkedinbot", "pinterestbot", "preview", "embedly", "iframely", "vkshare", "kakaotalk-scrap", "mastodon/",
+	"cardyb", "google-pagerenderer", "googlemessages", "/web/snippet", "dingtalkbot", "mpcrawler",
+	"wechatshareextension", "redditbot", "mattermost-bot", "matrix-org/synapse", "groupmebot", "unfurl",
+}
+
+// nonCardBots have one of the substrings of previewBots, but work for a search engine or check a link's safety.
+var nonCardBots = []string{"bingpreview", "google web preview", "dingtalkbot-security"}
+
+// IsPreviewBot reports whether a user agent is that of a bot which makes a card from a page's Open Graph tags.
+func IsPreviewBot(agent string) bool {
+	agent = strings.ToLower(agent[:min(len(agent), MaxUserAgentBytes)])
+	return containsAny(agent, previewBots) && !containsAny(agent, nonCardBots)
+}
+
 // knownBots holds the substrings that mark a bot anywhere in a user agent, even that of an app's WebView.
 // Bots that are not named here are recognised by [classifyByForm].
 var knownBots = []signature{
-	newSignature(botPreview, "whatsapp/", "facebookexternal", "facebot", "slackbot", "slack-imgproxy", "twitterbot",
-		"telegrambot", "discordbot", "linkedinbot", "pinterestbot", "preview", "embedly", "iframely", "vkshare",
-		"kakaotalk-scrap", "mastodon/", "cardyb", "google-pagerenderer", "googlemessages", "/web/snippet",
-		"dingtalkbot", "mpcrawler"),
+	newSignature(botPreview, previewBots...),
 	newSignature(botScanner,
 		"barracuda", "proofpoint", "mimecast", "safelinks", "ironport", "ciscosecure", "trendmicro", "trend micro",
 		"symantec", "forcepoint", "fortiguard", "sophos", "zscaler", "virustotal", "urlscan", "google-safety",

@@ -38,7 +38,8 @@ func OfDomain(id int64) Holder { return Holder(fmt.Sprint("domain ", id)) }
 
 // Require refuses an image that the workspace does not have, or that has expired.
 func Require(ctx context.Context, q sqlscan.Querier, workspace int64, id imagefile.ID) error {
-	const query = `SELECT COUNT(*) FROM images WHERE id = ? AND workspace_id = ? AND (kept_until > ? OR ` + isInUse + `)`
+	const query = `SELECT COUNT(*) FROM images
+		WHERE id = ? AND workspace_id = ? AND (kept_until > ? OR ` + isInUse + `)`
 	var found int
 	if err := q.QueryRowContext(ctx, query, string(id), workspace, time.Now().UnixMilli()).Scan(&found); err != nil {
 		return fmt.Errorf("look for an image: %w", err)
@@ -58,17 +59,40 @@ func SetUses(ctx context.Context, d *db.DB, tx *sql.Tx, holder Holder, ids ...im
 	if err != nil {
 		return fmt.Errorf("read the uses of images: %w", err)
 	}
-	var rows [][]any
+	var uses []Use
 	for _, id := range slices.Concat(earlier, ids) {
-		if id == "" {
+		uses = append(uses, Use{Holder: holder, Image: id, Ended: !slices.Contains(ids, id)})
+	}
+	return SaveUses(ctx, d, tx, uses)
+}
+
+// A Use is the beginning or the end of a holder's use of an image.
+type Use struct {
+	Holder Holder
+	Image  imagefile.ID
+	Ended  bool
+}
+
+// SaveUses is [SetUses] for any number of holders, whose earlier images the caller knows.
+func SaveUses(ctx context.Context, d *db.DB, tx *sql.Tx, uses []Use) error {
+	var rows [][]any
+	var ended []string
+	for _, use := range uses {
+		if use.Image == "" {
 			continue
 		}
-		keptUntil := time.Now().Add(keepReplaced).UnixMilli()
-		_, err := tx.ExecContext(ctx, `UPDATE images SET kept_until = ? WHERE id = ?`, keptUntil, string(id))
-		if err != nil {
-			return fmt.Errorf("keep an image: %w", err)
+		rows = append(rows, []any{string(use.Holder), string(use.Image), !use.Ended})
+		if use.Ended {
+			ended = append(ended, string(use.Image))
 		}
-		rows = append(rows, []any{string(holder), string(id), slices.Contains(ids, id)})
+	}
+	keptUntil := time.Now().Add(keepReplaced).UnixMilli()
+	for some := range slices.Chunk(ended, db.MaxIn) {
+		list, args := db.In(some)
+		args = slices.Insert(args, 0, any(keptUntil))
+		if _, err := tx.ExecContext(ctx, `UPDATE images SET kept_until = ? WHERE id IN `+list, args...); err != nil {
+			return fmt.Errorf("keep replaced images: %w", err)
+		}
 	}
 	return d.Upsert(ctx, tx, "image_uses (holder, image_id, in_use)", rows, "in_use = new.in_use")
 }

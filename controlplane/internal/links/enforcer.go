@@ -48,10 +48,18 @@ func (g *group) enforce(ctx context.Context, actor accounts.Actor, before Link, 
 			return err
 		}
 	}
-	hold, err := g.check.Admit(ctx, actor, &before, l)
-	l.Hold = max(l.Hold, hold)
+	err := g.admit(ctx, actor, &before, l)
 	if problem.Code(err) == "" {
 		g.failure = err
 	}
+	return err
+}
+
+func (g *group) admit(ctx context.Context, actor accounts.Actor, before, l *Link) error {
+	if err := g.checkPreviewImage(ctx, before, l); err != nil {
+		return err
+	}
+	hold, err := g.check.Admit(ctx, actor, before, l)
+	l.Hold = max(l.Hold, hold)
 	return err
 }

@@ -87,6 +87,8 @@ func (x *exchange) sendAnswer(a link.Answer) int {
 		return sendURITooLong(x.w)
 	case a.Location == "":
 		return x.sendInactive(a)
+	case a.Preview:
+		return x.sendCard(a)
 	case x.posted: // After a 307 or 308, the browser would post the password to the destination.
 		a.Status = http.StatusSeeOther
 	case a.MaxAge > 0 || a.CDNHeaders != nil:

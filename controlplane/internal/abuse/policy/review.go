@@ -31,6 +31,10 @@ func (c *commitCheck) reviewFindings(
 		return nil, problem.New(http.StatusConflict, "link_in_review",
 			"the link waits for approval, and gets no other destination until then; delete it and make another")
 	}
+	if before.Hold == link.ModerationReview && hasNewPreview(before, after) {
+		return nil, problem.New(http.StatusConflict, "link_in_review",
+			"the link waits for approval, and gets no other preview until then")
+	}
 	var findings []cases.Finding
 	add := func(kind cases.Kind, url, reason string) {
 		findings = append(findings, cases.Finding{
@@ -59,6 +63,11 @@ func (c *commitCheck) reviewFindings(
 		}
 	}
 	return findings, nil
+}
+
+// hasNewPreview reports whether a write gives a link a preview that it did not have. Removing a preview adds nothing.
+func hasNewPreview(before, after *links.Link) bool {
+	return after.Preview != before.Preview && after.Preview != link.Preview{}
 }
 
 func (c *commitCheck) isEstablished(ctx context.Context, host string) (bool, error) {
@@ -90,6 +99,11 @@ func (r *Rules) findKeyword(before, after *links.Link, newURLs []string) (keywor
 	}
 	if after.Title != before.Title {
 		if keyword := r.keywordIn(after.Title); keyword != "" {
+			return keyword, after.URL
+		}
+	}
+	if p := after.Preview; p.Title != before.Preview.Title || p.Description != before.Preview.Description {
+		if keyword := r.keywordIn(p.Title + " " + p.Description); keyword != "" {
 			return keyword, after.URL
 		}
 	}

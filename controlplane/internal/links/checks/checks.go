@@ -81,7 +81,7 @@ func (c *Checker) check(
 	open opener,
 ) ([]Check, error) {
 	var urls []string
-	for _, url := range l.Destinations() {
+	for _, url := range l.RedirectTargets(l.URL) {
 		if link.HostOf(url) != "" && !slices.Contains(urls, url) {
 			urls = append(urls, url)
 		}

@@ -4,25 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"strings"
 	"time"
-	"unicode"
-
-	"github.com/edgelink/edgelink/internal/problem"
-
-	"golang.org/x/net/html"
-	"golang.org/x/net/html/charset"
 
 	"github.com/edgelink/edgelink/controlplane/internal/outbound"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 const (
 	timeout      = 10 * time.Second
 	maxHops      = 10
 	maxPageBytes = 512 << 10
+	// maxTitleLength is in characters.
+	maxTitleLength = 200
 )
 
 // A Check is the result of requesting a destination.
@@ -41,12 +37,21 @@ type Hop struct {
 	Status int    `json:"status"`
 }
 
-// open requests a URL and follows its redirects. A site that only refuses robots does not count as broken.
+// open requests a URL, and reads the title of its page.
 func (c *Checker) open(ctx context.Context, url string) Check {
+	title := ""
+	r := c.request(ctx, url, func(res *http.Response) { title = readTags(res, titleElement)[titleElement] })
+	r.Title = truncate(title, maxTitleLength)
+	return r
+}
+
+// request follows a URL's redirects, and passes the last response to read. A site that only refuses robots does not
+// count as broken.
+func (c *Checker) request(ctx context.Context, url string, read func(*http.Response)) Check {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	r := Check{URL: url}
-	err := c.follow(ctx, &r)
+	err := c.follow(ctx, &r, read)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		r.Broken = true
@@ -61,7 +66,7 @@ func (c *Checker) open(ctx context.Context, url string) Check {
 	return r
 }
 
-func (c *Checker) follow(ctx context.Context, r *Check) error {
+func (c *Checker) follow(ctx context.Context, r *Check, read func(*http.Response)) error {
 	client := outbound.WithoutRedirects(c.Client)
 	client.Jar, _ = cookiejar.New(nil) // New never fails.
 	for url := r.URL; len(r.Chain) < maxHops; {
@@ -78,32 +83,11 @@ func (c *Checker) follow(ctx context.Context, r *Check) error {
 		r.Chain[len(r.Chain)-1].Status = res.StatusCode
 		next, err := res.Location()
 		if err != nil || res.StatusCode/100 != 3 {
-			r.Title = titleOf(res)
+			read(res)
 			return res.Body.Close()
 		}
 		url = next.String()
 		_ = res.Body.Close()
 	}
 	return problem.Errorf("it still redirects after %d requests", maxHops)
-}
-
-func titleOf(res *http.Response) string {
-	kind := res.Header.Get("Content-Type")
-	if !strings.Contains(strings.ToLower(kind), "html") {
-		return ""
-	}
-	text, err := charset.NewReader(io.LimitReader(res.Body, maxPageBytes), kind)
-	if err != nil {
-		return ""
-	}
-	for page := html.NewTokenizer(text); page.Next() != html.ErrorToken; {
-		if t := page.Token(); t.Type == html.StartTagToken && t.Data == "title" && page.Next() == html.TextToken {
-			words := strings.FieldsFunc(
-				page.Token().Data,
-				func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) },
-			)
-			return fmt.Sprintf("%.200s", strings.Join(words, " "))
-		}
-	}
-	return ""
 }
