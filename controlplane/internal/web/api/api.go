@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -58,7 +59,11 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	gin.SetMode(gin.ReleaseMode)
 	engine := gin.New()
 	engine.HandleMethodNotAllowed = true
-	engine.Use(a.observeRequest, gin.CustomRecoveryWithWriter(nil, a.handlePanic), setCommonHeaders, a.resolveClient)
+	// Routes match the escaped path, so that a parameter can contain a slash.
+	engine.UseEscapedPath = true
+	engine.UnescapePathValues = false
+	engine.Use(a.observeRequest, gin.CustomRecoveryWithWriter(nil, a.handlePanic))
+	engine.Use(setCommonHeaders, a.resolveClient, unescapeParameters)
 	engine.NoRoute(consoleOrNotFound(console(engine)))
 	engine.NoMethod(methodNotAllowed)
 	engine.GET("/healthz", func(c *gin.Context) { c.JSON(http.StatusOK, gin.H{"status": "ok"}) })
@@ -112,6 +117,13 @@ func (a *API) resolveClient(c *gin.Context) {
 	forwarded := strings.Join(c.Request.Header.Values(a.ClientHeader), ",")
 	trace := a.Proxies.Resolve(visitor.Route{Peer: c.Request.RemoteAddr, Forwarded: forwarded})
 	c.Request = c.Request.WithContext(visitor.WithClient(c.Request.Context(), trace.Client))
+}
+
+// unescapeParameters decodes the parameters in a route's path. gin would read a plus sign as a space.
+func unescapeParameters(c *gin.Context) {
+	for i, p := range c.Params {
+		c.Params[i].Value, _ = url.PathUnescape(p.Value) // An escaped path always decodes.
+	}
 }
 
 // consoleOrNotFound handles the requests that match no route. Those outside /api go to the console.
