@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/edgelink/edgelink/edge/internal/barepercent"
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
@@ -58,7 +59,7 @@ func (f *frontend) open(ctx context.Context, cfg Config, dir *dataFolder) (err e
 		return fmt.Errorf("open the public port: %w", err)
 	}
 	f.addr = plain.Addr().String()
-	f.listeners = []net.Listener{plain}
+	f.listeners = []net.Listener{barepercent.Listener(plain)}
 	if f.certificates != nil {
 		secure, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.TLSListen)
 		if err != nil {

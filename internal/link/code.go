@@ -2,7 +2,6 @@ package link
 
 import (
 	"path"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,9 +11,6 @@ import (
 
 // MaxCodeBytes is the length limit of a code in UTF-8.
 const MaxCodeBytes = 255
-
-// maxCandidates limits the lookups that one request can cause, not counting other spellings of its whole path.
-const maxCandidates = 4
 
 // ValidateCode returns an error if code cannot be a link's code. It never repairs a code,
 // because the owner must get exactly the code that they asked for and may already have printed.
@@ -65,41 +61,11 @@ func endsCode(r rune) bool {
 	}
 }
 
-// CandidateCodes returns the codes that a request for the decoded path may mean, best first.
-//
-// Messaging apps often include the text that follows a link in the link. The exact code and its other
-// spellings come first, followed by the prefixes that remain when such text is cut off.
-func CandidateCodes(urlPath string) []string {
-	text := path.Clean("/" + urlPath)[1:]
-	if i := strings.IndexFunc(text, endsCode); i >= 0 {
-		text = text[:i]
-	}
-	var codes []string
-	add := func(code string) {
-		code = strings.TrimRight(code, "./")
-		if code != "" && len(code) <= MaxCodeBytes && ValidateCode(code) == nil && !slices.Contains(codes, code) {
-			codes = append(codes, code)
-		}
-	}
-	add(text)
-	if len(text) <= 2*MaxCodeBytes {
-		for _, spelling := range otherSpellings(text) {
-			add(spelling)
-		}
-	}
-
-	// Chinese text follows a link without a space, so cut wherever ASCII gives way to other characters.
-	// Only the earliest cuts are kept, because trailing text has many such points and a code has few.
-	exact := len(codes)
-	limit := maxCandidates + max(0, exact-1)
-	for i := 1; i < min(len(text), MaxCodeBytes+1) && len(codes) < limit; i++ {
-		if text[i-1] < utf8.RuneSelf && text[i] >= utf8.RuneSelf && text[i-1] != '/' {
-			add(text[:i])
-		}
-	}
-	slices.Reverse(codes[exact:])
-	return codes
-}
-
 // FoldCode returns the form that all codes share which differ only in case.
 func FoldCode(code string) string { return strings.ToLower(strings.ToUpper(code)) }
+
+// Folded returns the key with its code folded by [FoldCode].
+func (k Key) Folded() Key { return Key{Domain: k.Domain, Code: FoldCode(k.Code)} }
+
+// IgnoresCase reports whether a code that no link has is answered by the one link that has it in another case.
+func (d Domain) IgnoresCase() bool { return d.IgnoreCaseSeq != 0 }

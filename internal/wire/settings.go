@@ -24,7 +24,7 @@ type Settings struct {
 }
 
 // GatePath is the control plane's path at which a link's visitors sign in. The link's id follows it.
-// The parameter "q" carries the query of the visitor's original request.
+// The parameter "q" carries the query of the visitor's original request, and "p" the path that the link forwards.
 const GatePath = "/go/"
 
 // passTTL is how long a pass is valid. It allows for a slow phone and for clock skew.

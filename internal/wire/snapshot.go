@@ -8,12 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/bits-and-blooms/bloom/v3"
+
+	"github.com/edgelink/edgelink/internal/link"
 )
 
 // A Snapshot is a Bloom filter with the key of every link that existed at one
 // position of the change log. It may also have the keys of later links.
+//
+// It also has the [FoldedEntry] of each link on a domain that has ignored case since Seq or earlier, unless the link's
+// code is folded already.
 //
 // Its encoding is the magic line, Seq (big-endian), one byte with the length of Epoch, Epoch,
 // the filter in the library's own format, and the SHA-256 of all those bytes.
@@ -28,13 +34,34 @@ const (
 	maxHashes     = 64
 )
 
-// Apply adds the changes that follow Seq, and returns about how many keys were new.
-func (s *Snapshot) Apply(changes []Change) (added int64) {
-	for _, c := range changes {
-		if c.Link != nil && c.Link.Exists() && !s.Filter.TestOrAddString(c.Link.Key.String()) {
-			added++
+// FoldedEntry returns the filter's entry for the links that have a folded key in another case. It is no link's key.
+func FoldedEntry(folded link.Key) string { return "~" + folded.String() }
+
+// FilterEntries yields the filter's entries for a link's key.
+func FilterEntries(key link.Key, domains link.Domains) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if !yield(key.String()) {
+			return
 		}
+		if d, _ := domains.ByID(key.Domain); d.IgnoresCase() && key.Folded() != key {
+			yield(FoldedEntry(key.Folded()))
+		}
+	}
+}
+
+// Apply adds the changes that follow Seq, and returns about how many entries were new. The domains must be no older
+// than the changes.
+func (s *Snapshot) Apply(changes []Change, domains link.Domains) (added int64) {
+	for _, c := range changes {
 		s.Seq = c.Seq
+		if c.Link == nil || !c.Link.Exists() {
+			continue
+		}
+		for entry := range FilterEntries(c.Link.Key, domains) {
+			if !s.Filter.TestOrAddString(entry) {
+				added++
+			}
+		}
 	}
 	return added
 }

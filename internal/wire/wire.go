@@ -44,6 +44,8 @@ const (
 	SettingsChanged Kind = "settings.changed"
 	// BansChanged carries the whole new list of bans.
 	BansChanged Kind = "bans.changed"
+	// PrefixRulesChanged is empty. It says that the [link.PrefixRules] in the database have changed.
+	PrefixRulesChanged Kind = "prefix_rules.changed"
 	// Deferred is an empty change. It provides a receipt for work that later changes will carry out.
 	Deferred Kind = "deferred"
 )

@@ -15,7 +15,8 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// The queries in this file go across all workspaces. Their callers must authorise the actor.
+// The queries in this file go across all workspaces. Their callers must authorise the actor. An alias's row
+// has no workspace and no entry in link_hosts, so a query that starts from either finds only links.
 
 // A Ref identifies a link and its workspace.
 type Ref struct{ ID, Workspace int64 }
@@ -151,42 +152,11 @@ func IsEstablishedHost(ctx context.Context, q sqlscan.Querier, host string) (kno
 
 // IDsAfter returns the ids of the links that follow the given id, the oldest first.
 func (s *Store) IDsAfter(ctx context.Context, id int64, limit int) ([]int64, error) {
-	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64],
-		`SELECT id FROM links`+s.db.UsePrimaryKey()+` WHERE id > ? AND deleted_seq = 0 ORDER BY id LIMIT ?`, id, limit)
+	query := `SELECT id FROM links` + s.db.UsePrimaryKey() +
+		` WHERE id > ? AND deleted_seq = 0 AND alias_of = 0 ORDER BY id LIMIT ?`
+	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], query, id, limit)
 	if err != nil {
 		return nil, fmt.Errorf("go through the links: %w", err)
-	}
-	return ids, nil
-}
-
-// IDsByShortURL returns the ids of the links that have or had a short URL, the newest first.
-func (s *Store) IDsByShortURL(ctx context.Context, shortURL string) ([]int64, error) {
-	domains, err := origin.ReadDomains(ctx, s.db)
-	if err != nil {
-		return nil, err
-	}
-	shortURL = link.Refang(shortURL)
-	key, unknown := domains.ParseShortURL(shortURL)
-	if unknown == nil {
-		return s.idsByKey(ctx, key)
-	}
-	// A short domain with "www." before it may be a website, so it counts only where it names a link.
-	key, err = domains.ParseShortURL(strings.Replace(shortURL, "www.", "", 1))
-	if err != nil {
-		return nil, unknown
-	}
-	ids, err := s.idsByKey(ctx, key)
-	if err == nil && len(ids) == 0 {
-		return nil, unknown
-	}
-	return ids, err
-}
-
-func (s *Store) idsByKey(ctx context.Context, key link.Key) ([]int64, error) {
-	ids, err := sqlscan.Select(ctx, s.db, sqlscan.One[int64], `SELECT id FROM links`+s.db.UseIndex("links_by_code")+`
-		WHERE domain_id = ? AND code = ? ORDER BY id DESC`, key.Domain, key.Code)
-	if err != nil {
-		return nil, fmt.Errorf("look up a short URL: %w", err)
 	}
 	return ids, nil
 }

@@ -23,22 +23,25 @@ type Visit struct {
 	Country   string `query:"country"`
 	Region    string `query:"region"`
 	Language  string `query:"language" doc:"The visitor's languages, as in an Accept-Language header."`
+	Path      string `query:"path" doc:"What follows the code in the short URL, such as /install. The link must forward paths."`
 	Query     string `query:"query" doc:"The query string of the short URL."`
 	Time      string `query:"time" doc:"The time of the visit, in RFC 3339. The default is now."`
 }
 
 // An Explanation says where a visit would lead, and why.
 type Explanation struct {
-	State     link.State  `json:"state"`
-	Gate      link.Gate   `json:"gate,omitempty" doc:"The page that comes first: warning, open_in_browser, password, members_only or confirm. The other fields describe the answer after that page."`
-	Status    int         `json:"status"`
-	URL       string      `json:"url,omitempty"`
-	Reason    string      `json:"reason"`
-	Rule      int         `json:"rule,omitempty" doc:"The rule that was met, counted from 1."`
-	Variant   int         `json:"variant,omitempty" doc:"The destination of the split, counted from 1."`
-	Unmet     []string    `json:"unmet" nullable:"false" doc:"For each rule that was skipped, the first condition that was not met."`
-	Unlocated bool        `json:"unlocated,omitempty" doc:"The visit's country or region was left out, because no edge could tell it."`
-	Visitor   SeenVisitor `json:"visitor"`
+	State       link.State  `json:"state"`
+	Gate        link.Gate   `json:"gate,omitempty" doc:"The page that comes first: warning, open_in_browser, password, members_only or confirm. The other fields describe the answer after that page."`
+	Status      int         `json:"status"`
+	URL         string      `json:"url,omitempty"`
+	FallbackURL string      `json:"fallback_url,omitempty" doc:"Where the visitor goes if the app at url does not open."`
+	Preview     bool        `json:"preview,omitempty" doc:"The visitor is a chat app's bot, and gets the link's preview in place of the redirect."`
+	Reason      string      `json:"reason"`
+	Rule        int         `json:"rule,omitempty" doc:"The rule that was met, counted from 1."`
+	Variant     int         `json:"variant,omitempty" doc:"The destination of the split, counted from 1."`
+	Unmet       []string    `json:"unmet" nullable:"false" doc:"For each rule that was skipped, the first condition that was not met."`
+	Unlocated   bool        `json:"unlocated,omitempty" doc:"The visit's country or region was left out, because no edge could tell it."`
+	Visitor     SeenVisitor `json:"visitor"`
 }
 
 // A SeenVisitor is how an edge would classify a visit.
@@ -109,6 +112,17 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 	if l.banned {
 		l.Hold = link.ModerationBlock
 	}
+	path, err := visit.forwardedPath(l)
+	if err != nil {
+		return Explanation{}, err
+	}
+	if path != "" {
+		rules, err := origin.ReadPrefixRules(ctx, s.db)
+		if err != nil {
+			return Explanation{}, err
+		}
+		l.Hold = rules.Apply(l.Record(), path, v.Query).Moderation
+	}
 	unlocated := s.dropUnknownLocation(v, l.Domain)
 	gate := l.Record().AnswerFor(v, now, "").Gate
 	a := l.Record().AnswerFor(v, now, gate)
@@ -116,15 +130,17 @@ func (s *Store) explain(ctx context.Context, l Link, visit Visit) (Explanation, 
 		a = l.Record().AnswerFor(v, now, a.Gate)
 	}
 	e := Explanation{
-		State:     a.State,
-		Gate:      gate,
-		Status:    a.Status,
-		URL:       a.Location,
-		Reason:    reason(l, a),
-		Rule:      a.Rule,
-		Variant:   a.Variant,
-		Unmet:     []string{},
-		Unlocated: unlocated,
+		State:       a.State,
+		Gate:        gate,
+		Status:      a.Status,
+		URL:         a.WithPath(path).Location,
+		FallbackURL: link.Answer{Location: a.Fallback}.WithPath(path).Location,
+		Preview:     a.Preview,
+		Reason:      reason(l, a),
+		Rule:        a.Rule,
+		Variant:     a.Variant,
+		Unmet:       []string{},
+		Unlocated:   unlocated,
 		Visitor: SeenVisitor{
 			Device:   v.Device,
 			OS:       v.OS,
@@ -189,6 +205,22 @@ func (visit Visit) parse(bots *visitor.BotDetector) (v *visitor.Visitor, now tim
 	return v, now, err
 }
 
+// forwardedPath returns the visit's path as an edge would forward it, or an error if the link would not answer for it.
+func (visit Visit) forwardedPath(l Link) (string, error) {
+	path := "/" + strings.TrimPrefix(visit.Path, "/")
+	switch {
+	case path == "/":
+		return "", nil
+	case !l.ForwardPath:
+		return "", problem.Invalid("path", "path_not_forwarded",
+			"the link does not forward paths; turn forward_path on, or leave the path out")
+	case !link.IsSafePath(path):
+		return "", problem.Invalid("path", "path_invalid",
+			"the path is not forwarded, because it is too long or could lead out of the destination")
+	}
+	return path, nil
+}
+
 func reason(l Link, a link.Answer) string {
 	state := "the link is " + strings.ReplaceAll(string(a.State), "_", " ")
 	switch {
@@ -198,6 +230,15 @@ func reason(l Link, a link.Answer) string {
 		return state
 	case a.Location == "":
 		return "the query is too long to forward"
+	case a.Preview:
+		return "the visitor is a chat app's bot, and gets the link's preview"
+	case a.Fallback != "":
+		return fmt.Sprintf(
+			"rule %d is the first that the visitor meets; it opens the app, or else its fallback",
+			a.Rule,
+		)
+	case a.Rule > 0 && l.Rules[a.Rule-1].FallbackURL != "":
+		return fmt.Sprintf("rule %d is the first that the visitor meets; a bot gets its fallback, not the app", a.Rule)
 	case a.Rule > 0:
 		return fmt.Sprintf("rule %d is the first that the visitor meets", a.Rule)
 	case a.Variant > 0:

@@ -73,6 +73,16 @@ func (o *Origin) ReadLinks(ctx context.Context, keys []link.Key) (origin.LinkSet
 	return origin.ReadLinks(ctx, o.db, keys)
 }
 
+// ReadFoldedCodes calls [origin.ReadFoldedCodes].
+func (o *Origin) ReadFoldedCodes(ctx context.Context, keys []link.Key) (origin.FoldedCodes, error) {
+	return origin.ReadFoldedCodes(ctx, o.db, keys)
+}
+
+// ReadPrefixRules calls [origin.ReadPrefixRules].
+func (o *Origin) ReadPrefixRules(ctx context.Context) (link.PrefixRules, error) {
+	return origin.ReadPrefixRules(ctx, o.db)
+}
+
 // ReadTopLinks calls [origin.ReadTopLinks].
 func (o *Origin) ReadTopLinks(
 	ctx context.Context,

@@ -19,6 +19,8 @@ const (
 // A loadedFilter is a downloaded snapshot of the Bloom filter that waits to be installed.
 type loadedFilter struct {
 	*wire.Snapshot
+	// storedSeq is the snapshot's sequence number as it was stored, before it caught up.
+	storedSeq int64
 	// since is the resolver's mark from before the download.
 	since     resolve.Mark
 	installed chan error
@@ -64,7 +66,7 @@ func (f *Follower) loadFilter(ctx context.Context, mark resolve.Mark, held int64
 	if err != nil {
 		return 0, err
 	}
-	l := loadedFilter{Snapshot: &snapshot, since: mark, installed: make(chan error, 1)}
+	l := loadedFilter{Snapshot: &snapshot, storedSeq: snapshot.Seq, since: mark, installed: make(chan error, 1)}
 	// The snapshot catches up here first, so that the follower's goroutine only has to add the changes that are
 	// committed in the meantime.
 	if err := f.advanceFilter(ctx, l); err != nil {
@@ -83,7 +85,7 @@ func (f *Follower) installFilter(ctx context.Context, l loadedFilter) error {
 	if err := f.advanceFilter(ctx, l); err != nil {
 		return err
 	}
-	f.cfg.Resolver.SetFilter(l.Filter)
+	f.cfg.Resolver.SetFilter(l.Filter, l.storedSeq)
 	return nil
 }
 
@@ -100,7 +102,7 @@ func (f *Follower) advanceFilter(ctx context.Context, l loadedFilter) error {
 		if err != nil {
 			return err
 		}
-		l.Apply(page)
+		l.Apply(page, f.cfg.Resolver.Domains())
 	}
 	return nil
 }

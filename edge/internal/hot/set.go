@@ -135,7 +135,8 @@ func deltaFor(changes []wire.Change) (change delta, changed []link.Record) {
 			change.Bans = nonNilBans(c.Bans)
 		case wire.LinkChanged:
 			changed = append(changed, *c.Link)
-		case wire.LinkAdded, wire.SettingsChanged, wire.Deferred: // These invalidate nothing that a copy holds.
+		case wire.LinkAdded, wire.SettingsChanged, wire.PrefixRulesChanged, wire.Deferred:
+			// These invalidate nothing that a copy holds.
 		}
 	}
 	return change, changed

@@ -46,6 +46,8 @@ func (r *Resolver) Apply(batch wire.Batch) (repinned []link.Key, _ error) {
 				v.bans.Store(&c.Bans)
 			case wire.SettingsChanged:
 				r.SetSettings(*c.Settings)
+			case wire.PrefixRulesChanged:
+				v.prefixRulesSeq.Store(c.Seq)
 			case wire.Deferred:
 			}
 		}
@@ -89,9 +91,11 @@ func (r *Resolver) Unchanged(key link.Key, since Mark) bool {
 	return r.SameView(since) && since.view.changed.of(key) <= since.Seq
 }
 
-// SetFilter installs a Bloom filter that holds every key up to the last change applied. It must not run
-// concurrently with [Resolver.Apply].
-func (r *Resolver) SetFilter(bits *bloom.BloomFilter) { r.view.Load().filter.replace(bits) }
+// SetFilter installs a Bloom filter that holds every key up to the last change applied. snapshotSeq is the sequence
+// number of the stored snapshot that it began as. SetFilter must not run concurrently with [Resolver.Apply].
+func (r *Resolver) SetFilter(bits *bloom.BloomFilter, snapshotSeq int64) {
+	r.view.Load().filter.replace(bits, snapshotSeq)
+}
 
 // RaiseWatermarks records changes that the view may not have applied itself. They may come in any order.
 func (m Mark) RaiseWatermarks(changes []wire.Change) {

@@ -36,8 +36,9 @@ func newBreaker(backend string, log *slog.Logger) *gobreaker.CircuitBreaker[stru
 type database struct {
 	origin  Origin
 	breaker *gobreaker.CircuitBreaker[struct{}]
-	// batcher groups keys by domain.
-	batcher *batcher[int64, origin.LinkSet]
+	// The batchers group keys by domain.
+	batcher       *batcher[int64, origin.LinkSet]
+	foldedBatcher *batcher[int64, origin.FoldedCodes]
 
 	lookups, queries atomic.Int64
 }
@@ -45,6 +46,8 @@ type database struct {
 func newDatabase(name string, source Origin, cfg Config) *database {
 	d := &database{origin: source, breaker: newBreaker(name, cfg.Log)}
 	d.batcher = newBatcher(cfg.MaxQueries, d.readLinks)
+	d.foldedBatcher = newBatcher(cfg.MaxQueries, d.readFoldedCodes)
+	d.foldedBatcher.slots = d.batcher.slots // One limit covers both kinds of query.
 	return d
 }
 
@@ -62,6 +65,17 @@ func (d *database) readLinks(_ int64, keys []link.Key) (links origin.LinkSet, er
 		return err
 	})
 	return links, err
+}
+
+// readFoldedCodes is [database.readLinks] for folded keys.
+func (d *database) readFoldedCodes(_ int64, keys []link.Key) (codes origin.FoldedCodes, err error) {
+	err = d.withBreaker(context.Background(), func(ctx context.Context) (err error) {
+		d.queries.Add(1)
+		d.lookups.Add(int64(len(keys)))
+		codes, err = d.origin.ReadFoldedCodes(ctx, keys)
+		return err
+	})
+	return codes, err
 }
 
 func (d *database) readSite(ctx context.Context, domain int64) (*link.Site, error) {

@@ -78,8 +78,8 @@ func TestAPinnedLinkIsBlockedAtEveryMomentOfABansEnd(t *testing.T) {
 	applying.Go(func() { f.apply(last) })
 	for done := false; !done; {
 		done = f.Mark().Position == last.End()
-		found, _, err := f.Find(promo.Domain, []string{promo.Code})
+		found, err := f.Find(link.Domain{ID: promo.Domain}, promo.Code)
 		require.NoError(t, err)
-		require.Equal(t, link.ModerationBlock, found.Moderation)
+		require.Equal(t, link.ModerationBlock, found.Record.Moderation)
 	}
 }

@@ -12,6 +12,10 @@ type Origin interface {
 	// ReadLinks reads one or more keys of one domain, together with the head of the change log at which all the
 	// records were true. It fails if it cannot tell whether a link exists.
 	ReadLinks(ctx context.Context, keys []link.Key) (origin.LinkSet, error)
+	// ReadFoldedCodes is like ReadLinks, but says which code answers for each folded key.
+	ReadFoldedCodes(ctx context.Context, keys []link.Key) (origin.FoldedCodes, error)
+	// ReadPrefixRules returns the rules that forwarded paths are checked against.
+	ReadPrefixRules(ctx context.Context) (link.PrefixRules, error)
 	// ReadSite returns what a domain serves besides links.
 	ReadSite(ctx context.Context, domain int64) (link.Site, error)
 }

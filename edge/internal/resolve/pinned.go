@@ -69,3 +69,15 @@ func (r *Resolver) PinnedCount() int {
 	defer p.mu.RUnlock()
 	return len(p.records)
 }
+
+// keysWhere returns the keys of the records that meet a condition.
+func (p *pinned) keysWhere(meets func(link.Record) bool) (keys []link.Key) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	for key, rec := range p.records {
+		if meets(rec) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/loop"
+	"github.com/edgelink/edgelink/internal/retrylog"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -80,33 +82,20 @@ func New(cfg Config) *Resolver {
 	return r
 }
 
-// Run writes records back to Redis and preloads sites until ctx ends.
+// Run writes records back to Redis, and preloads what the edge needs in an outage, until ctx ends.
 func (r *Resolver) Run(ctx context.Context) {
-	var redis sync.WaitGroup
+	var workers sync.WaitGroup
 	if r.redis != nil {
-		redis.Go(func() { r.redis.writeFills(ctx) })
+		workers.Go(func() { r.redis.writeFills(ctx) })
 	}
-	r.preloadSites(ctx)
-	redis.Wait()
+	workers.Go(func() { r.preloadSites(ctx) })
+	retries := retrylog.New(r.cfg.Log, "read the rules for forwarded paths")
+	loop.Every(ctx, time.Second, func(ctx context.Context) {
+		r.preloadFolded()
+		retries.Record(ctx, r.preloadPrefixRules())
+	})
+	workers.Wait()
 	r.view.Load().close()
-}
-
-// Find returns the record of the first code that has a link, with the bans applied. It stops with an error at a
-// code that it cannot rule out, because the link of a later code might be the wrong answer.
-func (r *Resolver) Find(domain int64, codes []string) (rec link.Record, tier Tier, err error) {
-	// A cached "no such link" is only as recent as the changes that had been applied when the edge was last
-	// current, so Current is read before any tier.
-	current := r.Current()
-	v := r.view.Load()
-	// A ban is lifted only after its links have been blocked, so the bans are read before the links.
-	bans := *v.bans.Load()
-	for _, code := range codes {
-		rec, tier, err = r.lookup(v, link.Key{Domain: domain, Code: code}, current)
-		if err != nil || rec.Exists() {
-			break
-		}
-	}
-	return bans.Apply(rec), tier, err
 }
 
 // Lookup returns the record of key as it is stored, which may say that there is no
@@ -220,7 +209,12 @@ func (r *Resolver) Bans() link.Bans { return *r.view.Load().bans.Load() }
 
 // SetCurrent records that every change up to a head that was read at the given
 // time has been applied.
-func (r *Resolver) SetCurrent(at time.Time) { r.currentAt.Store(&at) }
+func (r *Resolver) SetCurrent(at time.Time) {
+	if time.Since(at) < currentFor {
+		r.view.Load().wasCurrent.Store(true)
+	}
+	r.currentAt.Store(&at)
+}
 
 // Resume is [Resolver.SetCurrent] for a time that was saved before a restart. It never makes the edge
 // current, because the edge may have acknowledged new links after it last saved its state.

@@ -2,7 +2,7 @@ package resolve
 
 import (
 	"context"
-	"strconv"
+	"fmt"
 	"time"
 
 	"github.com/edgelink/edgelink/internal/link"
@@ -25,7 +25,7 @@ func (r *Resolver) Site(ctx context.Context, d link.Domain) (*link.Site, error) 
 	if held, ok := v.sites.Load(d.ID); ok && held.(cachedSite).version >= d.SiteSeq {
 		return held.(cachedSite).site, nil
 	}
-	shared, err, _ := v.flights.Do("site "+strconv.FormatInt(d.SiteSeq, 10), func() (any, error) {
+	shared, err, _ := v.flights.Do(fmt.Sprint("site ", d.ID, " ", d.SiteSeq), func() (any, error) {
 		site, err := r.db.readSite(context.WithoutCancel(ctx), d.ID)
 		if err == nil {
 			v.sites.Store(d.ID, cachedSite{d.SiteSeq, site})

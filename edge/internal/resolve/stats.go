@@ -40,7 +40,7 @@ func (r *Resolver) Stats() Stats {
 		RedisLookups:    r.counts.redis.Load(),
 		DatabaseLookups: r.db.lookups.Load(),
 		DatabaseQueries: r.db.queries.Load(),
-		Refused:         r.db.batcher.refused.Load(),
+		Refused:         r.db.batcher.refused.Load() + r.db.foldedBatcher.refused.Load(),
 		FillsDropped:    r.counts.fillsDropped.Load(),
 	}
 }

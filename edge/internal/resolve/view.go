@@ -37,17 +37,27 @@ type view struct {
 	settings atomic.Pointer[Settings]
 	// sites maps a domain's id to its cachedSite.
 	sites sync.Map
+	// prefixRulesSeq is the last change to the prefix rules that the view has applied.
+	prefixRulesSeq   atomic.Int64
+	prefixRules      atomic.Pointer[cachedPrefixRules]
+	needsPrefixRules atomic.Bool
+	// wasCurrent is false while the view may lack changes that the edge acknowledged before a restart.
+	wasCurrent atomic.Bool
 
-	// Changes update these four in place, so an entry is correct for as long as it is present.
+	// Changes update these five in place, so an entry is correct for as long as it is present.
 	pinned pinned
 	links  cache.Of[link.Key, link.Record]
 	absent cache.Of[link.Key, struct{}]
 	filter filter
+	// folded maps a folded key to a code of the only link that has it in any case, or to "".
+	folded cache.Of[link.Key, string]
 
 	// addedOrChanged has the watermarks of all changes to links. It guards answers of "no such link".
 	addedOrChanged *watermarks
 	// changed leaves out new links, so that no number of them makes the records in Redis look outdated.
 	changed *watermarks
+	// foldChanged has the watermarks of all changes to links, by their folded keys.
+	foldChanged *watermarks
 	// horizon is the newest change that the watermarks may have missed. It is math.MaxInt64 until they are loaded.
 	horizon atomic.Int64
 
@@ -67,6 +77,8 @@ func newView(state State, memoryBytes int64) *view {
 			MaximumSize:      absentKeys,
 			ExpiryCalculator: otter.ExpiryWriting[link.Key, struct{}](absentFor),
 		}),
+		folded:         otter.Must(&otter.Options[link.Key, string]{MaximumSize: foldedKeys}),
+		foldChanged:    newWatermarks(1 << 16),
 		addedOrChanged: newWatermarks(1 << 16),
 		changed:        newWatermarks(WatermarkSlots),
 	}
@@ -92,6 +104,7 @@ func weigh(_ link.Key, r link.Record) uint32 {
 func (v *view) close() {
 	v.links.StopAllGoroutines()
 	v.absent.StopAllGoroutines()
+	v.folded.StopAllGoroutines()
 }
 
 // readsSecondaries reports whether the view can validate a record from Redis or a replica.
@@ -121,8 +134,9 @@ func (v *view) cacheRecord(r link.Record) {
 // applyLink brings the Bloom filter, the watermarks and the caches up to date with a link's new record.
 func (v *view) applyLink(r link.Record, added bool) {
 	if r.Exists() {
-		v.filter.add(r.Key.String())
+		v.filter.add(r.Key, *v.domains.Load())
 	}
+	v.invalidateFolded(r)
 	if !added {
 		v.changed.raise(r.Key, r.Seq)
 		// Unlike ComputeIfPresent, Compute locks a key that is not there yet.

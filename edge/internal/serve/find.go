@@ -3,9 +3,9 @@ package serve
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
+	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -18,16 +18,27 @@ func (x *exchange) findLink(ctx context.Context) error {
 	if x.Resolver.Serving() && x.hasSiteFile(ctx) {
 		return nil
 	}
-	return x.lookup(x.domain, x.r.URL.Path)
+	match, err := x.find(x.domain, x.r.URL.Path)
+	x.rec = match.Record
+	x.tier = match.Tier
+	if err != nil || !x.rec.ForwardsPath() {
+		return err
+	}
+	return x.takeRestOfPath(match.Candidate)
 }
 
-// lookup sets x.rec and x.tier from the first of the path's candidate codes that has a link.
-func (x *exchange) lookup(domain link.Domain, path string) (err error) {
-	if !x.Resolver.Serving() {
-		return errStale
-	}
-	x.rec, x.tier, err = x.Resolver.Find(domain.ID, link.CandidateCodes(path))
+// lookup sets x.rec to the link that answers for a decoded path other than the request's own.
+func (x *exchange) lookup(domain link.Domain, path string) error {
+	match, err := x.find(domain, path)
+	x.rec = match.Record
 	return err
+}
+
+func (x *exchange) find(domain link.Domain, path string) (resolve.Match, error) {
+	if !x.Resolver.Serving() {
+		return resolve.Match{}, errStale
+	}
+	return x.Resolver.Find(domain, path)
 }
 
 // hasSiteFile reports whether the domain serves a site file, such as apple-app-site-association, at the request's path.
@@ -43,8 +54,5 @@ func (x *exchange) hasSiteFile(ctx context.Context) bool {
 	return found
 }
 
-// isForHotLink reports whether any of the path's candidate codes is in the hot set.
-func (x *exchange) isForHotLink() bool {
-	isHot := func(code string) bool { return x.Hot.Has(link.Key{Domain: x.domain.ID, Code: code}) }
-	return slices.ContainsFunc(link.CandidateCodes(x.r.URL.Path), isHot)
-}
+// isForHotLink reports whether a link in the hot set answers for one of the path's candidate codes.
+func (x *exchange) isForHotLink() bool { return x.Resolver.MayFindPinned(x.domain, x.r.URL.Path) }

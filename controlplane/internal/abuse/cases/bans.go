@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/edgelink/edgelink/controlplane/internal/abuse"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
 	"github.com/edgelink/edgelink/internal/link"
@@ -40,6 +41,15 @@ func (tx Tx) setBan(ctx context.Context, c *Record, wanted bool) (published bool
 		tx.Log.AppendBans(after)
 	}
 	return published, nil
+}
+
+// savePrefixRule has the edges apply a takedown to forwarded paths. Unlike the ban, the rule lasts as long as the effect.
+func (tx Tx) savePrefixRule(ctx context.Context, c *Record) error {
+	rule := abuse.PrefixRule{IsTakedown: true, ID: c.ID, Pattern: c.Ban.Pattern, Effect: c.Effect}
+	if c.Effect == link.ModerationNone {
+		return rule.Delete(ctx, tx.Log)
+	}
+	return rule.Save(ctx, tx.Log)
 }
 
 // syncStoppedDomains stops the domains' root and not-found redirects that any takedown blocks, and restores the rest.

@@ -128,6 +128,9 @@ func (tx Tx) publishDecisions(ctx context.Context, c *Record) error {
 		}
 	}
 	if c.Ban != nil && !c.Settled {
+		if err := tx.savePrefixRule(ctx, c); err != nil {
+			return err
+		}
 		published, err := tx.setBan(ctx, c, c.Effect == link.ModerationBlock)
 		if err != nil {
 			return err

@@ -95,7 +95,10 @@ func (ed *Editor) saveEntry(
 ) (audit.Change, error) {
 	row := []any{db.Digest(e.Pattern), string(plainjson.Encode(e))}
 	err := ed.db.Upsert(ctx, tx.Tx, "list_entries (digest, body)", [][]any{row}, "body = new.body")
-	return audit.Change{Action: "list.add", Before: before, After: e}, err
+	if err != nil {
+		return audit.Change{}, err
+	}
+	return audit.Change{Action: "list.add", Before: before, After: e}, e.prefixRule().Save(ctx, tx)
 }
 
 func deleteEntry(ctx context.Context, tx *changelog.Tx, before *ListEntry, e ListEntry) (audit.Change, error) {
@@ -104,7 +107,20 @@ func deleteEntry(ctx context.Context, tx *changelog.Tx, before *ListEntry, e Lis
 			"%.200s is not on the %s list; nothing was changed", e.Pattern, e.List)
 	}
 	_, err := tx.ExecContext(ctx, `DELETE FROM list_entries WHERE digest = ?`, db.Digest(e.Pattern))
-	return audit.Change{Action: "list.remove", Before: before, After: map[string]string{"reason": e.Reason}}, err
+	if err != nil {
+		return audit.Change{}, err
+	}
+	change := audit.Change{Action: "list.remove", Before: before, After: map[string]string{"reason": e.Reason}}
+	return change, e.prefixRule().Delete(ctx, tx)
+}
+
+// prefixRule returns the entry as edges apply it to forwarded paths.
+func (e ListEntry) prefixRule() abuse.PrefixRule {
+	rule := abuse.PrefixRule{ID: db.Digest(e.Pattern), Pattern: e.Pattern}
+	if e.List == blockList {
+		rule.Effect = link.ModerationBlock
+	}
+	return rule
 }
 
 func (ed *Editor) editList(

@@ -13,6 +13,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -31,7 +32,11 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 		if err != nil {
 			return err
 		}
-		capacity, err := rebuildCapacity(ctx, d, last, head)
+		domains, err := origin.ReadDomains(ctx, d)
+		if err != nil {
+			return err
+		}
+		capacity, err := rebuildCapacity(ctx, d, last, head, domains)
 		if err != nil {
 			return err
 		}
@@ -40,7 +45,7 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 		case capacity > 0:
 			next, err = build(ctx, d, head, capacity)
 		case last.needsTopUp(head, time.Now()):
-			next, err = topUp(ctx, d, last, head)
+			next, err = topUp(ctx, d, last, head, domains)
 		default:
 			return nil
 		}
@@ -58,15 +63,30 @@ func Job(d *db.DB, log *slog.Logger) jobs.Job {
 }
 
 // rebuildCapacity returns the capacity of the filter to build from scratch, or zero if no rebuild is needed.
-func rebuildCapacity(ctx context.Context, d *db.DB, last snapshot, head origin.Head) (int64, error) {
-	if last.canCatchUpTo(head) {
+func rebuildCapacity(
+	ctx context.Context,
+	d *db.DB,
+	last snapshot,
+	head origin.Head,
+	domains link.Domains,
+) (int64, error) {
+	// Edges take a snapshot to have the folded entries of each domain that ignored case at its sequence number. So no
+	// snapshot may be topped up past the change that made a domain do so.
+	lacksFoldedEntries := func(d link.Domain) bool { return last.seq < d.IgnoreCaseSeq && d.IgnoreCaseSeq <= head.Seq }
+	if last.canCatchUpTo(head) && !slices.ContainsFunc(domains, lacksFoldedEntries) {
+		if slices.ContainsFunc(domains, link.Domain.IgnoresCase) {
+			last.links += head.Seq - last.seq // Each change may have added a folded entry as well.
+		}
 		return last.nextCapacity(head, time.Now()), nil
 	}
-	var links int64
-	if err := d.QueryRowContext(ctx, `SELECT COUNT(*) FROM links WHERE deleted_seq = 0`).Scan(&links); err != nil {
+	const query = `SELECT (SELECT COUNT(*) FROM links WHERE deleted_seq = 0) + (
+		SELECT COUNT(*) FROM domains d JOIN links l ON l.domain_id = d.id
+		WHERE d.ignore_case_seq <> 0 AND l.folded_code > '' AND l.deleted_seq = 0)`
+	var entries int64
+	if err := d.QueryRowContext(ctx, query).Scan(&entries); err != nil {
 		return 0, fmt.Errorf("count the links: %w", err)
 	}
-	return capacityFor(links, headroom), nil
+	return capacityFor(entries, headroom), nil
 }
 
 // Fill returns an upper bound on how full the newest filter is, as a fraction of its capacity. It returns zero

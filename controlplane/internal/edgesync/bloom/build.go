@@ -10,6 +10,7 @@ import (
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/sqlscan"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 const (
@@ -35,6 +36,11 @@ func build(ctx context.Context, q sqlscan.Querier, head origin.Head, capacity in
 	if err := origin.CheckComplete(ctx, q); err != nil {
 		return draft{}, err
 	}
+	// The domains are read after the head, so they include each one that has ignored case since then or earlier.
+	domains, err := origin.ReadDomains(ctx, q)
+	if err != nil {
+		return draft{}, err
+	}
 	for after := int64(0); ; {
 		page, err := sqlscan.Select(ctx, q, func(r *link.Record) []any { return []any{&r.ID, &r.Domain, &r.Code} },
 			`SELECT id, domain_id, code FROM links WHERE id > ? AND id <= ? AND deleted_seq = 0 ORDER BY id LIMIT ?`,
@@ -43,10 +49,12 @@ func build(ctx context.Context, q sqlscan.Querier, head origin.Head, capacity in
 			return draft{}, fmt.Errorf("read the links: %w", err)
 		}
 		for _, r := range page {
-			filter.AddString(r.Key.String())
+			for entry := range wire.FilterEntries(r.Key, domains) {
+				filter.AddString(entry)
+				s.links++
+			}
 			after = r.ID
 		}
-		s.links += int64(len(page))
 		if len(page) < scanStep {
 			return draft{s, filter}, origin.CheckComplete(ctx, q)
 		}
@@ -54,7 +62,7 @@ func build(ctx context.Context, q sqlscan.Querier, head origin.Head, capacity in
 }
 
 // topUp applies the change log to a snapshot, up to the head. That spares a starting edge from reading those changes.
-func topUp(ctx context.Context, q sqlscan.Querier, s snapshot, head origin.Head) (draft, error) {
+func topUp(ctx context.Context, q sqlscan.Querier, s snapshot, head origin.Head, domains link.Domains) (draft, error) {
 	stored, err := origin.ReadFilter(ctx, q, s.generation)
 	if err != nil {
 		return draft{}, err
@@ -64,7 +72,7 @@ func topUp(ctx context.Context, q sqlscan.Querier, s snapshot, head origin.Head)
 		if err != nil {
 			return draft{}, err
 		}
-		s.links += stored.Apply(page)
+		s.links += stored.Apply(page, domains)
 	}
 	s.seq = stored.Seq
 	return draft{s, stored.Filter}, nil

@@ -23,7 +23,8 @@ const (
 )
 
 // A snapshot is a row of the table filters. Its generation is the microsecond in
-// which it was stored, and builtAt the millisecond in which the links were last read.
+// which it was stored, and builtAt the millisecond in which the links were last read. A link with a folded entry counts
+// twice in links.
 type snapshot struct {
 	epoch                                     string
 	generation, seq, links, capacity, builtAt int64

@@ -136,7 +136,7 @@ func (at *cursor) apply(c wire.Change, targets map[int64]target, purges map[int6
 				add(t, "", false)
 			}
 		}
-	case wire.LinkAdded, wire.SettingsChanged, wire.Deferred:
+	case wire.LinkAdded, wire.SettingsChanged, wire.PrefixRulesChanged, wire.Deferred:
 	}
 }
 

@@ -91,7 +91,7 @@ func (t target) isAffectedBy(c wire.Change) bool {
 		return t.TTLReducedSeq == c.Seq
 	case wire.BansChanged, wire.Deferred:
 		return true
-	case wire.SettingsChanged:
+	case wire.SettingsChanged, wire.PrefixRulesChanged:
 	}
 	return false
 }
