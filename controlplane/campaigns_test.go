@@ -262,7 +262,7 @@ func TestBadSettingsOfALinkAreRefusedByField(t *testing.T) {
 	assert.Equal(
 		t,
 		"file_name_invalid",
-		p.problemCode("PUT", "/domains/sho.rt/files/robots.txt", fields{"content": ""}),
+		p.problemCode("PUT", "/domains/sho.rt/files/robots.exe", fields{"content": ""}),
 	)
 	assert.Equal(
 		t,

@@ -183,7 +183,7 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 		assert.NotEqual(t, l.ID, third.ID)
 	})
 
-	step("pages say what is wrong in both languages, and nothing more", func(t *testing.T) {
+	step("pages say what is wrong in the visitor's language, and nothing more", func(t *testing.T) {
 		gone := sys.write("POST", "", fields{"url": "https://example.com/secret", "expires_at": "2020-01-01T00:00:00Z"})
 		off := sys.write("POST", "/"+sys.create("https://example.com/secret").ID+"/disable", fields{"reason": "secret"})
 		for code, words := range map[string][2]string{
@@ -192,7 +192,8 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 			for _, e := range sys.edges {
 				for i, language := range []string{"en-GB,en;q=0.9", "zh-CN,zh;q=0.9"} {
 					r := sys.visit(e, code, "Accept-Language", language)
-					assert.Regexp(t, "(?s)<h1>[^<]*"+words[i]+".*"+words[1-i], r.Body)
+					assert.Regexp(t, "(?s)<h1>[^<]*"+words[i], r.Body)
+					assert.NotContains(t, r.Body, words[1-i])
 					assert.NotContains(t, r.Body, "secret")
 					assert.Equal(t, "text/html; charset=utf-8", r.Header.Get("Content-Type"))
 				}

@@ -13,6 +13,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/imagecache"
 	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/serve"
@@ -39,6 +40,7 @@ type agent struct {
 	front       frontend
 	resolver    *resolve.Resolver
 	hot         *hot.Set
+	images      *imagecache.Cache
 	follower    *follow.Follower
 	shipper     *ship.Shipper
 	tiers       *tiers.Monitor
@@ -116,6 +118,7 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	handler := &serve.Handler{
 		Resolver:     a.resolver,
 		Hot:          a.hot,
+		Images:       a.images,
 		Visitors:     a.visitors,
 		Passwords:    password.NewVerifier(a.limiter),
 		Limiter:      a.limiter,

@@ -12,6 +12,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/imagecache"
 	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/serve"
@@ -60,7 +61,9 @@ func Run(ctx context.Context, cfg Config) error {
 		limiter:     ratelimit.New(conns.Redis),
 		misses:      misses.New(cfg.MaxMisses, proxies),
 		visitors:    serve.NewVisitors(proxies, cfg.headers(), geoDB, cfg.Nginx),
+		images:      imagecache.New(source.primary, cfg.Log),
 	}
+	defer a.images.Close()
 	a.spool, err = spool.Open(spool.Config{
 		Dir:      dir.path(spoolFolder),
 		MaxBytes: cfg.SpoolBytes,

@@ -1,45 +1,87 @@
-// Package page renders the small pages that visitors of links see. Each page is in both English and Chinese, with
-// the visitor's language first, because a phone's language setting often says little about its owner.
+// Package page renders the small pages that visitors of links see. A [Page] is the content, and a [Theme] shows it with
+// a domain's brand, in the visitor's language. The texts are in languages/, with one file for each language.
 package page
 
 import (
-	"bytes"
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
-	"fmt"
 	"html/template"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 )
 
-//go:embed page.html
-var source string
+// A Kind names a page's title and message in the catalogs.
+type Kind string
 
-var (
-	layout = template.Must(template.New("page").Parse(source))
-	// scriptHash is the hash of the layout's only script.
-	scriptHash = sha256.Sum256([]byte("document.forms[0].submit()"))
-	// policy is the Content-Security-Policy. It has no form-action, because browsers would also apply
-	// that to the redirect that follows a form's submission.
-	policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; " +
-		"script-src 'sha256-" + base64.StdEncoding.EncodeToString(scriptHash[:]) + "'"
+// These pages are shown in place of a redirect. Their texts name neither a link nor a destination.
+const (
+	NotFound Kind = "not_found"
+	// NotFoundInAnyCase is for a domain that ignores the case of codes.
+	NotFoundInAnyCase Kind = "not_found_in_any_case"
+	Disabled          Kind = "disabled"
+	Blocked           Kind = "blocked"
+	InReview          Kind = "in_review"
+	Expired           Kind = "expired"
+	UsedUp            Kind = "used_up"
+	Scheduled         Kind = "scheduled"
+	Unavailable       Kind = "unavailable"
+	TooManyMisses     Kind = "too_many_misses"
 )
 
-// Text is a page's text in one language.
-type Text struct{ Title, Message string }
+// These pages come before a redirect.
+const (
+	OpenInBrowser Kind = "open_in_browser"
+	OpenApp       Kind = "open_app"
+	Password      Kind = "password"
+	WrongPassword Kind = "wrong_password"
+	RateLimited   Kind = "rate_limited"
+	Confirm       Kind = "confirm"
+	Warning       Kind = "warning"
+)
 
-// A Page is the content of a page. Only EN and ZH are required.
+// These pages say where a link leads.
+const (
+	Destination        Kind = "destination"
+	OwnDestination     Kind = "own_destination"
+	PrivateDestination Kind = "private_destination"
+)
+
+// These pages belong to the abuse report form.
+const (
+	Report            Kind = "report"
+	ReportUnknownLink Kind = "report_unknown_link"
+	ReportTooLong     Kind = "report_too_long"
+	ReportNotSent     Kind = "report_not_sent"
+	ReportSent        Kind = "report_sent"
+)
+
+// These pages belong to the sign-in for members-only links.
+const (
+	SignIn        Kind = "sign_in"
+	SignInFailed  Kind = "sign_in_failed"
+	NotAMember    Kind = "not_a_member"
+	SignedIn      Kind = "signed_in"
+	SignInExpired Kind = "sign_in_expired"
+	InternalError Kind = "internal_error"
+)
+
+// A Page is the content of a page. Only its kind is required.
 type Page struct {
-	EN, ZH Text
+	Kind Kind
 	// Address is shown as text, and ContinueURL is the target of a "Continue" button.
 	Address, ContinueURL string
 	Form                 *Form
+	App                  *AppLink
 	ReportForm           *ReportForm
 	// ReportURL is where the link can be reported.
 	ReportURL string
+}
+
+// isAlert reports whether the page warns the visitor of the link.
+func (p Page) isAlert() bool { return p.Kind == Warning || p.Kind == Blocked }
+
+// isFromAbuseDesk reports whether the page speaks for the abuse desk, and so perhaps against the domain's owner.
+func (p Page) isFromAbuseDesk() bool {
+	return p.isAlert() || p.Kind == InReview || p.Kind == ReportSent || p.ReportForm != nil
 }
 
 // A Form is posted to its action or, without one, to the page's own address.
@@ -55,115 +97,20 @@ type Form struct {
 	Pass string
 }
 
-// Rendered holds a page's HTML for each first language, "en" and "zh".
-type Rendered map[string][]byte
+// An AppLink makes a page open an app, or else go to a store or a web page.
+// Both URLs must be stored destinations, because the page links to them whatever their schemes are.
+type AppLink struct{ URL, FallbackURL string }
 
-// Render renders the page ahead of time, for a page that is sent often.
-func (p Page) Render() Rendered { return Rendered{"en": p.render("en"), "zh": p.render("zh")} }
+// Href returns the app's URL in the form that the template accepts with any scheme.
+func (a AppLink) Href() template.URL { return template.URL(a.URL) }
 
-// A translation holds a page's text and the layout's labels in one language.
-type translation struct {
-	Text
-	Lang, Continue, Email, Password, Anyway, Report, Link, Why, Details, Contact, Send, SingleSignOn string
-}
+// FallbackHref is like [AppLink.Href], for the fallback. A store may have a scheme of its own.
+func (a AppLink) FallbackHref() template.URL { return template.URL(a.FallbackURL) }
 
-func english(text Text) translation {
-	return translation{
-		Text:         text,
-		Lang:         "en",
-		Continue:     "Continue",
-		Email:        "Email",
-		Password:     "Password",
-		Anyway:       "Continue anyway",
-		Report:       "Report this link",
-		Link:         "The short link",
-		Why:          "What is wrong with it?",
-		Details:      "Details (optional)",
-		Contact:      "Your email address (optional)",
-		Send:         "Send the report",
-		SingleSignOn: "Use single sign-on",
-	}
-}
-
-func chinese(text Text) translation {
-	return translation{
-		Text:         text,
-		Lang:         "zh-Hans",
-		Continue:     "继续",
-		Email:        "邮箱",
-		Password:     "密码",
-		Anyway:       "仍要继续",
-		Report:       "举报此链接",
-		Link:         "短链接",
-		Why:          "举报原因",
-		Details:      "详细说明（选填）",
-		Contact:      "您的邮箱（选填）",
-		Send:         "提交举报",
-		SingleSignOn: "使用单点登录",
-	}
-}
-
-func (p Page) render(language string) []byte {
-	first := english(p.EN)
-	second := chinese(p.ZH)
-	if language == "zh" {
-		first = chinese(p.ZH)
-		second = english(p.EN)
-	}
-	var html bytes.Buffer
-	err := layout.Execute(&html, struct {
-		Page
-		First, Second translation
-	}{p, first, second})
-	if err != nil {
-		panic(fmt.Sprintf("page: %v", err)) // Only a bug in the layout can cause this.
-	}
-	return html.Bytes()
-}
-
-// Send answers with the page, and returns the status.
-func (p Page) Send(w http.ResponseWriter, r *http.Request, status int) int {
-	w.Header().Set("Content-Security-Policy", policy)
-	return send(w, status, p.render(languageOf(r)))
-}
-
-// Send answers with the page, and returns the status.
-func (p Rendered) Send(w http.ResponseWriter, r *http.Request, status int) int {
-	return send(w, status, p[languageOf(r)])
-}
+// TooManyAttempts returns the page for a visitor who has sent a form too often.
+func TooManyAttempts() Page { return Page{Kind: RateLimited} }
 
 // SetRetryAfter tells a client how long to wait.
 func SetRetryAfter(w http.ResponseWriter, wait time.Duration) {
 	w.Header().Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
-}
-
-func languageOf(r *http.Request) string {
-	if strings.HasPrefix(strings.ToLower(r.Header.Get("Accept-Language")), "zh") {
-		return "zh"
-	}
-	return "en"
-}
-
-func send(w http.ResponseWriter, status int, html []byte) int {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Length", strconv.Itoa(len(html)))
-	w.WriteHeader(status)
-	_, _ = w.Write(html) // It is not an error if the visitor has left.
-	return status
-}
-
-// New returns a page with a title and advice in English, and then in Chinese.
-func New(title, advice, zhTitle, zhAdvice string) Page {
-	return Page{EN: Text{title, advice}, ZH: Text{zhTitle, zhAdvice}}
-}
-
-// Unavailable returns the page for a link that cannot be looked up at the moment.
-func Unavailable() Page {
-	return New("Please try again in a moment", "We can’t open this link right now. The trouble is on our side.",
-		"请稍后再试", "服务暂时不可用，目前无法打开此链接。")
-}
-
-// TooManyAttempts returns the page for a visitor who has guessed a password too often.
-func TooManyAttempts() Page {
-	return New("Too many attempts", "Wait a minute, and then try again.", "尝试次数过多", "请等待一分钟后再试。")
 }

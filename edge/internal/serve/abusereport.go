@@ -31,7 +31,7 @@ const (
 // serveAbuseReport serves the abuse report form, with which anybody can complain about a link.
 func (x *exchange) serveAbuseReport() int {
 	if x.isGetOrHead() {
-		return x.sendReportForm(reportPage, &page.ReportForm{Link: x.r.URL.Query().Get("link")}, http.StatusOK)
+		return x.sendReportForm(page.Report, &page.ReportForm{Link: x.r.URL.Query().Get("link")}, http.StatusOK)
 	}
 	if x.r.Method != http.MethodPost {
 		return x.sendMethodNotAllowed(true)
@@ -48,15 +48,14 @@ func (x *exchange) serveAbuseReport() int {
 		Details:  field("details"),
 		Contact:  field("contact"),
 	}
-	isChosenCategory := func(c page.ReportCategory) bool { return c.Name == form.Category }
 	switch {
 	case x.r.Header.Get("Sec-Fetch-Site") == "cross-site": // Another site must not make its visitors file reports.
-		return x.sendReportForm(reportPage, form, http.StatusForbidden)
+		return x.sendReportForm(page.Report, form, http.StatusForbidden)
 	case err != nil || isTooLong(form):
-		return x.sendReportForm(reportTooLongPage, form, http.StatusRequestEntityTooLarge)
+		return x.sendReportForm(page.ReportTooLong, form, http.StatusRequestEntityTooLarge)
 	case params.ValidateForm(x.r) != nil:
 		return sendText(x.w, http.StatusBadRequest, repeatedField)
-	case !slices.ContainsFunc(page.ReportCategories(), isChosenCategory): // An unknown category is kept as text.
+	case !slices.Contains(page.ReportCategories(), form.Category): // An unknown category is kept as text.
 		form.Details = strings.TrimSpace(form.Category[:min(len(form.Category), 40)] + "\n" + form.Details)
 		form.Category = "other"
 	}
@@ -83,12 +82,12 @@ func (x *exchange) submitAbuseReport(form *page.ReportForm) int {
 	}
 	if _, wait := x.Limiter.TakeAll(ctx, 1, buckets...); wait > 0 {
 		page.SetRetryAfter(x.w, wait)
-		return x.sendReportForm(page.TooManyAttempts(), form, http.StatusTooManyRequests)
+		return x.sendReportForm(page.RateLimited, form, http.StatusTooManyRequests)
 	}
 	settings := x.Resolver.Settings()
 	err := x.findReportedLink(form.Link)
 	if err == nil && !x.rec.Exists() {
-		return x.sendReportForm(reportUnknownLinkPage, form, http.StatusUnprocessableEntity)
+		return x.sendReportForm(page.ReportUnknownLink, form, http.StatusUnprocessableEntity)
 	}
 	if err != nil || settings == nil {
 		return x.askToResend(form)
@@ -101,13 +100,13 @@ func (x *exchange) submitAbuseReport(form *page.ReportForm) int {
 	if err != nil || len(reply.Data) == 0 {
 		return x.askToResend(form)
 	}
-	return x.sendPage(reportSentPage, http.StatusOK)
+	return x.sendPage(page.Page{Kind: page.ReportSent}, http.StatusOK)
 }
 
 // askToResend shows the form again, still filled in, after a report could not be stored.
 func (x *exchange) askToResend(form *page.ReportForm) int {
 	page.SetRetryAfter(x.w, time.Minute)
-	return x.sendReportForm(reportNotSentPage, form, http.StatusServiceUnavailable)
+	return x.sendReportForm(page.ReportNotSent, form, http.StatusServiceUnavailable)
 }
 
 // findReportedLink sets x.rec to the reported link. The text is a code, a short URL, or a message that contains one.
@@ -132,9 +131,8 @@ func (x *exchange) findReportedLink(text string) error {
 	return x.lookup(domain, text)
 }
 
-func (x *exchange) sendReportForm(p page.Page, form *page.ReportForm, status int) int {
-	p.ReportForm = form
-	return x.sendPage(p, status)
+func (x *exchange) sendReportForm(kind page.Kind, form *page.ReportForm, status int) int {
+	return x.sendPage(page.Page{Kind: kind, ReportForm: form}, status)
 }
 
 // reportURL returns the address of the abuse report form, with the link in x.rec filled in.

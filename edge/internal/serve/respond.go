@@ -16,7 +16,7 @@ func (x *exchange) redirect(status int, location string) int {
 
 func (x *exchange) sendUnavailable() int {
 	page.SetRetryAfter(x.w, 2*time.Second)
-	return x.sendPage(unavailablePage, http.StatusServiceUnavailable)
+	return x.sendPage(page.Page{Kind: page.Unavailable}, http.StatusServiceUnavailable)
 }
 
 func (x *exchange) sendMethodNotAllowed(takesPost bool) int {

@@ -8,12 +8,14 @@ package serve
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/imagecache"
 	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
@@ -31,6 +33,7 @@ const maxPathBytes = 2048
 type Handler struct {
 	Resolver    *resolve.Resolver
 	Hot         *hot.Set
+	Images      *imagecache.Cache
 	Visitors    *Visitors
 	Passwords   *password.Verifier
 	Limiter     *ratelimit.Limiter
@@ -42,9 +45,12 @@ type Handler struct {
 	Spool *spool.Spool
 	// CanCache reports whether proxy_cache may be offered an answer. It is used only behind nginx.
 	CanCache func() bool
-	// CountClick is called for each redirect that nginx will log as a click. It is used only behind nginx.
+	// CountClick is called for each response that nginx will log as a click. It is used only behind nginx.
 	CountClick   func()
 	DebugHeaders bool
+
+	// themes maps the id of a domain to its [cachedTheme]. The plain theme has the id zero.
+	themes sync.Map
 }
 
 func (h *Handler) behindNginx() bool { return h.Spool == nil }
@@ -64,6 +70,8 @@ type exchange struct {
 	visit      spool.Visit
 	// posted is true if the request is a form submission from one of the link's gate pages.
 	posted bool
+	// siteErr is why the domain's site could not be read.
+	siteErr error
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -86,12 +94,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.visit.Time = time.Now()
 		x.visit.Took = time.Since(start)
 		h.Spool.Write(x.visit)
-	} else if x.visit.Link != "" && isRedirect(status) {
+	} else if x.visit.Link != "" && x.visit.Target != "" {
 		h.CountClick()
 	}
 }
-
-func isRedirect(status int) bool { return status >= 300 && status < 310 }
 
 // route sends the response: a fixed path's, a link's, or the domain's own if no link has the path.
 func (x *exchange) route() int {
@@ -106,17 +112,18 @@ func (x *exchange) route() int {
 	case !x.isGetOrHead(): // Only a link can accept another method.
 	case strings.HasPrefix(path, link.PreviewImagePath):
 		return x.servePreviewImage()
-	case path == "/robots.txt": // The crawlers that make link previews obey this file.
-		return sendText(x.w, http.StatusOK, "User-agent: *\nAllow: /\n")
+	case strings.HasPrefix(path, link.BrandImagePath):
+		return x.serveBrandImage()
+	case path == "/"+link.RobotsFile:
+		return x.serveRobots()
 	case path == "/favicon.ico":
-		x.w.WriteHeader(http.StatusNoContent)
-		return http.StatusNoContent
+		return x.serveFavicon()
 	}
 	// A client that is throttled for guessing codes can still open hot links, as it can through Lua.
 	wait := x.Misses.Wait(x.clientRoute)
 	if wait > 0 && !x.isForHotLink() {
 		page.SetRetryAfter(x.w, wait)
-		return x.sendPage(tooManyMissesPage, http.StatusTooManyRequests)
+		return x.sendPage(page.Page{Kind: page.TooManyMisses}, http.StatusTooManyRequests)
 	}
 	if err := x.findLink(x.r.Context()); err != nil {
 		return x.sendUnavailable()
@@ -129,7 +136,7 @@ func (x *exchange) route() int {
 	switch {
 	case !x.rec.Exists():
 		return x.serveSite()
-	case x.isGetOrHead() && strings.HasSuffix(x.r.URL.Path, "+"):
+	case x.isGetOrHead() && x.restOfPath == "" && strings.HasSuffix(x.r.URL.Path, "+"):
 		return x.servePreview()
 	}
 	return x.serveLink()

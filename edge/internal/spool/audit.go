@@ -76,9 +76,9 @@ func (a *audit) countServed(second int64) {
 
 // countLogged counts a log line that names a link, if it is a complete line for a redirect not served by proxy_cache.
 func (a *audit) countLogged(line []byte) {
-	status, _, tier := Outcome(line)
+	_, _, tier := Outcome(line)
 	millis := parseDigits(fieldOf(line, fieldTime))
-	if status/10 == 30 && string(tier) != "cache" && millis >= 0 && bytes.HasSuffix(line, []byte{'\n'}) {
+	if isClick(fieldOf(line, fieldStatus), fieldOf(line, Target)) && string(tier) != "cache" && millis >= 0 && bytes.HasSuffix(line, []byte{'\n'}) {
 		a.logged.add(millis / 1000)
 	}
 }

@@ -167,9 +167,14 @@ func (l *Line) Route() visitor.Route {
 	}
 }
 
-// IsClick reports whether a link redirected the visitor.
+// IsClick reports whether a link sent the visitor on: with a redirect, or with a page that stands in for one.
 func (l *Line) IsClick() bool {
-	return len(l.Field[Link]) > 0 && bytes.HasPrefix(l.Field[fieldStatus], []byte("30"))
+	return len(l.Field[Link]) > 0 && isClick(l.Field[fieldStatus], l.Field[Target])
+}
+
+// isClick is [Line.IsClick] for the fields of a line that names a link. A gate's page has no target.
+func isClick(status, target []byte) bool {
+	return bytes.HasPrefix(status, []byte("30")) || string(status) == "200" && len(target) > 0
 }
 
 // NoTarget is the [Target] of a request for a code that no link has.

@@ -44,6 +44,11 @@ func (s *Store) PutFile(
 				"a file is %s, %s, or has a name of letters, digits, - and _ that ends in .txt, .html or .xml",
 				link.AppleFile, link.AndroidFile)
 		}
+		if name == link.RobotsFile {
+			if err := c.RequireFeatures(link.FeatureSitePages); err != nil {
+				return err
+			}
+		}
 		if name == link.AppleFile || name == link.AndroidFile {
 			text = strings.TrimPrefix(text, "\ufeff") // Phones do not expect a byte order mark.
 			if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {

@@ -28,23 +28,6 @@ const (
 	timeout      = 15 * time.Second
 )
 
-var (
-	signInPage = page.New(
-		"Sign in to open this link",
-		"It is only for the members of its workspace.",
-		"登录后打开此链接",
-		"此链接仅限所属工作区的成员访问。",
-	)
-	wrongPasswordPage = page.New("That didn’t work", "The email address or the password is wrong.", "登录失败", "邮箱或密码错误。")
-	deniedPage        = page.New(
-		"You can’t open this link",
-		"It is only for the members of its workspace. You can sign in as someone else.",
-		"您无权打开此链接",
-		"此链接仅限所属工作区的成员访问。您可以换一个账号登录。",
-	)
-	signedInPage = page.New("You are signed in", "Taking you to the link.", "已登录", "正在前往链接。")
-)
-
 // A Gate serves the sign-in page at [wire.GatePath].
 type Gate struct {
 	Accounts *accounts.Store
@@ -70,7 +53,7 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	shown := signedInPage
+	shown := page.Page{Kind: page.SignedIn}
 	status := http.StatusOK
 	token, err := g.sessionToken(ctx, w, r)
 	if err == nil {
@@ -84,7 +67,22 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		shown, status = errorPage(problem.FromError(r.Context(), g.Log, err))
 	}
-	shown.Send(w, r, status)
+	g.theme(ctx, r).Send(w, r, shown, status)
+}
+
+// theme returns the theme of the domain that the edge has named in the query, or of the default domain. It does not
+// depend on the link, of which a visitor who is not signed in must learn nothing. In an outage, the theme is plain.
+func (g *Gate) theme(ctx context.Context, r *http.Request) *page.Theme {
+	domains, err := origin.ReadDomains(ctx, g.DB)
+	if err != nil {
+		return page.PlainTheme()
+	}
+	d := domains.ForHostHeader(r.URL.Query().Get("domain"))
+	site, err := origin.ReadSite(ctx, g.DB, d.ID)
+	if err != nil {
+		return page.PlainTheme()
+	}
+	return page.EdgeTheme(&site, d.Scheme+"://"+d.Name())
 }
 
 func (g *Gate) signInForm(r *http.Request) *page.Form {
@@ -98,11 +96,9 @@ func (g *Gate) signInForm(r *http.Request) *page.Form {
 // errorPage returns the page and the status for an internal error.
 func errorPage(p *problem.Problem) (page.Page, int) {
 	if p.Status == http.StatusServiceUnavailable {
-		return page.Unavailable(), p.Status
+		return page.Page{Kind: page.Unavailable}, p.Status
 	}
-	advice := "The server’s log has the cause under the id " + p.ID + "."
-	zhAdvice := "服务器日志中记录了原因，编号为 " + p.ID + "。"
-	return page.New("Something went wrong", advice, "出错了", zhAdvice), p.Status
+	return page.Page{Kind: page.InternalError, Address: p.ID}, p.Status
 }
 
 // refusalPage returns the page and the status for a visitor who is not let through.
@@ -112,11 +108,11 @@ func refusalPage(w http.ResponseWriter, p *problem.Problem) (page.Page, int) {
 		page.SetRetryAfter(w, p.RetryAfter)
 		return page.TooManyAttempts(), p.Status
 	case p.Code == "sign_in_failed":
-		return wrongPasswordPage, http.StatusForbidden
+		return page.Page{Kind: page.SignInFailed}, http.StatusForbidden
 	case p.Status == http.StatusUnauthorized:
-		return signInPage, http.StatusOK
+		return page.Page{Kind: page.SignIn}, http.StatusOK
 	}
-	return deniedPage, http.StatusForbidden // A link that does not exist gets the same page.
+	return page.Page{Kind: page.NotAMember}, http.StatusForbidden // A link that does not exist gets the same page.
 }
 
 // sessionToken signs the visitor in if the request posts the form. Otherwise it returns the token in the session
