@@ -24,6 +24,10 @@ const RecordColumns = `COALESCE(l.id, 0), COALESCE(l.url, ''), COALESCE(l.expire
 	COALESCE(l.disabled, 0), COALESCE(l.used_up, 0), COALESCE(l.hold, 0),
 	COALESCE(l.workspace_id, 0), COALESCE(l.creator, 0), COALESCE(NULLIF(l.key_id, l.creator), 0), l.behaviour`
 
+// JoinLinkOfAddress joins "links a", a row that holds an address, to the link that has that address, as "links l". The
+// row is the link's own, or that of one of its aliases.
+const JoinLinkOfAddress = ` JOIN links l ON l.id = COALESCE(NULLIF(a.alias_of, 0), a.id) `
+
 // RecordFields returns the scan destinations for [RecordColumns]: all fields of a record except Key and Seq.
 func RecordFields(r *link.Record) []any {
 	return []any{
@@ -41,7 +45,7 @@ func RecordFields(r *link.Record) []any {
 }
 
 // LinksComplete is an SQL condition on "change_head h" that is true when the links table has all its rows.
-// Loading a dump fills change_head first, and then links in id order. The newest link, whose id is in
+// Loading a dump fills change_head first, and then links in id order. The newest link or alias, whose id is in
 // change_head, is therefore the last row to arrive.
 const LinksComplete = `(h.newest_link = 0 OR EXISTS (SELECT 1 FROM links newest WHERE newest.id = h.newest_link))`
 
@@ -96,10 +100,10 @@ func ReadLinks(ctx context.Context, q sqlscan.Querier, keys []link.Key) (LinkSet
 		return nil
 	}
 	err := sqlscan.Each(ctx, q, columns, collect,
-		`SELECT h.epoch, h.seq, h.batch_id, `+LinksComplete+`, COALESCE(l.code, ''), `+RecordColumns+`
-		FROM change_head h LEFT JOIN links l
-			ON l.domain_id = ? AND l.code IN (?`+strings.Repeat(", ?", len(keys)-1)+`) AND l.deleted_seq = 0
-		WHERE h.id = 1`, args...)
+		`SELECT h.epoch, h.seq, h.batch_id, `+LinksComplete+`, COALESCE(a.code, ''), `+RecordColumns+`
+		FROM change_head h LEFT JOIN links a
+			ON a.domain_id = ? AND a.code IN (?`+strings.Repeat(", ?", len(keys)-1)+`) AND a.deleted_seq = 0
+		LEFT`+JoinLinkOfAddress+`WHERE h.id = 1`, args...)
 	if err != nil {
 		return LinkSet{}, fmt.Errorf("read links: %w", err)
 	}

@@ -16,6 +16,7 @@ type Problem struct {
 	Code   string `json:"code" doc:"A stable identifier of the cause, for programs." example:"code_taken"`
 	Detail string `json:"detail" doc:"A description of the cause, for people."`
 	Field  string `json:"field,omitempty" doc:"The name of the input that is at fault, if there is exactly one."`
+	LinkID int64  `json:"link_id,string,omitempty" doc:"For a code or an external_id that is taken, the link that has it, if that link is in the caller's workspace."`
 	ID     string `json:"error_id,omitempty" doc:"For a 500 or a 503, the id under which the server's log has the cause."`
 	// RetryAfter is how long to wait before trying again, if that is known.
 	RetryAfter time.Duration `json:"-"`

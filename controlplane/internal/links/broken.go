@@ -17,7 +17,7 @@ func (s *Store) SetBroken(ctx context.Context, who audit.Who, checked Link, reas
 		return nil
 	}
 	_, err := audit.Commit(ctx, s.changes, who, func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		found, err := readByID(ctx, tx, link.Domains{checked.Domain}, []int64{checked.ID})
+		found, err := s.readByID(ctx, tx, link.Domains{checked.Domain}, []int64{checked.ID})
 		if err != nil {
 			return err
 		}
@@ -29,7 +29,10 @@ func (s *Store) SetBroken(ctx context.Context, who audit.Who, checked Link, reas
 			entry.Workspace = l.Workspace
 			entry.Action = "check.fail"
 			entry.Subject = fmt.Sprint("check/", l.ID)
-			entry.After = map[string]string{"short_url": l.ShortURL(), "url": l.URL, "reason": reason}
+			entry.After = struct {
+				Summary
+				Reason string `json:"reason"`
+			}{Summary: l.Summary(), Reason: reason}
 			if reason == "" {
 				entry.Action = "check.pass"
 			}

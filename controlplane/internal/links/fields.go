@@ -130,6 +130,15 @@ func (fields *Fields) copyTo(spec *Spec) {
 	}
 }
 
+// fillFrom takes the fields that are not given from others.
+func (fields *Fields) fillFrom(others *Fields) {
+	for _, f := range allFields {
+		if !f.input(fields).IsGiven() && f.input(others).IsGiven() {
+			f.input(fields).SetAny(f.input(others).Any())
+		}
+	}
+}
+
 // checkLengths refuses a text that is longer than its maxChars tag allows.
 func (fields *Fields) checkLengths() error {
 	for _, f := range allFields {

@@ -33,25 +33,22 @@ func (s *Store) GetInOrder(ctx context.Context, actor accounts.Actor, ids []int6
 	return inOrder(found, ids), err
 }
 
-// GetByKeys returns the links of the actor's own workspace that have the keys.
+// GetByKeys returns the links of the actor's own workspace that have the keys, also as aliases.
 func (s *Store) GetByKeys(ctx context.Context, actor accounts.Actor, keys []link.Key) (map[link.Key]Link, error) {
-	codes := map[int64][]string{}
-	for _, key := range keys {
-		codes[key.Domain] = append(codes[key.Domain], key.Code)
-	}
-	states, err := s.readKeyStates(ctx, s.db, codes)
+	states, err := s.readKeyStates(ctx, s.db, keys)
 	if err != nil {
 		return nil, err
 	}
 	var ids []int64
 	for _, state := range states {
-		ids = append(ids, state.id)
+		ids = append(ids, state.ID)
 	}
 	found, err := s.GetMany(ctx, actor, ids)
 	own := map[link.Key]Link{}
-	for _, l := range found {
-		if l.Workspace == actor.Workspace {
-			own[l.key()] = l
+	for key, state := range states {
+		l := found[state.ID]
+		if l.Workspace == actor.Workspace && l.hasAddress(key) {
+			own[key] = l
 		}
 	}
 	return own, err
@@ -66,15 +63,24 @@ func (s *Store) readable(ctx context.Context, actor accounts.Actor, ids []int64)
 	if err != nil {
 		return nil, err
 	}
-	found, err := readByID(ctx, s.db, domains, ids)
+	found, err := s.readByID(ctx, s.db, domains, ids)
 	maps.DeleteFunc(found, func(_ int64, l Link) bool { return !actor.In(l.Workspace).Can(accounts.ReadLinks) })
 	return found, err
+}
+
+// GetDeleted returns a deleted link that the actor may read.
+func (s *Store) GetDeleted(ctx context.Context, actor accounts.Actor, id int64) (Link, error) {
+	found, err := s.readable(ctx, actor, []int64{id})
+	if err != nil || found[id].Deleted() {
+		return found[id], err
+	}
+	return Link{}, NotFound()
 }
 
 // WorkspaceOf returns the workspace of a link that the actor may read.
 func WorkspaceOf(ctx context.Context, q sqlscan.Querier, actor accounts.Actor, id int64) (int64, error) {
 	found, err := sqlscan.Select(ctx, q, sqlscan.One[int64],
-		`SELECT workspace_id FROM links WHERE id = ? AND deleted_seq = 0`, id)
+		`SELECT workspace_id FROM links WHERE id = ? AND deleted_seq = 0 AND alias_of = 0`, id)
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("read a link: %w", err)

@@ -4,46 +4,17 @@ import (
 	"context"
 	"time"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 )
-
-// A keyUse says what has become of a domain and code so far. Where several links have had the key, the greatest value
-// counts.
-type keyUse int
-
-const (
-	unused keyUse = iota
-	// A custom code is freed when its link is deleted.
-	freed
-	// A generated code is retired when its link is deleted, and is never given out again.
-	retired
-	taken
-)
-
-func useOf(l Link) keyUse {
-	switch {
-	case l.deletedSeq == 0:
-		return taken
-	case l.Custom:
-		return freed
-	default:
-		return retired
-	}
-}
-
-// A keyState is the use of a key, and the id of the link that has it.
-type keyState struct {
-	use keyUse
-	id  int64
-}
 
 // A group is the state of one group commit. Its transaction holds the change log's lock, so what the group has read
 // stays true: it decides op by op in memory, and then saves everything at once.
 type group struct {
+	store   *Store
 	tx      *changelog.Tx
 	check   CommitCheck
 	domains link.Domains
@@ -51,6 +22,10 @@ type group struct {
 	moderation map[int64]link.ModerationState
 	links      map[int64]Link
 	keys       map[link.Key]keyState
+	// foldedKeys holds, for the domains that ignore case, the keys in lower case that are used in any case.
+	foldedKeys map[link.Key]bool
+	// externalIDs holds the id of the live link that has each external_id.
+	externalIDs map[externalKey]int64
 	// duplicates maps the digest of a new link to the id of an equal link that a create may reuse.
 	duplicates map[int64]int64
 	sites      map[int64]link.Site
@@ -59,83 +34,12 @@ type group struct {
 
 	created []Link
 	// edited holds each edited link as it was before the commit.
-	edited  map[int64]Link
+	edited map[int64]Link
+	// aliases holds the rows of the aliases that are new or changed, by their ids.
+	aliases map[int64]aliasRow
 	entries []audit.Change
 	// failure is an internal error of the enforcer, which aborts the commit.
 	failure error
-}
-
-// readGroup drafts the new links, and reads all that the requests need, in a few queries for any number of ops.
-func (s *Store) readGroup(
-	ctx context.Context,
-	tx *changelog.Tx,
-	domains link.Domains,
-	requests ...*request,
-) (g *group, err error) {
-	g = &group{tx: tx, domains: domains, edited: map[int64]Link{}, sites: map[int64]link.Site{}}
-	if g.check, err = s.enforcer.BeginCommit(ctx, tx); err != nil {
-		return nil, err
-	}
-	var (
-		ids, recomputeIDs, digests []int64
-		reusedKeys                 []link.Key
-		codes                      = map[int64][]string{}
-	)
-	for _, r := range requests {
-		usable := g.domains.ForWorkspace(r.actor.Workspace)
-		for _, t := range r.tasks {
-			if t.RecomputeHold {
-				recomputeIDs = append(recomputeIDs, t.ID)
-			}
-			if t.ID != 0 {
-				ids = append(ids, t.ID)
-				continue
-			}
-			t.draft.Link, t.draft.Err = g.draft(r.actor, usable, t)
-			if t.draft.Err != nil {
-				continue
-			}
-			l := t.draft.Link
-			codes[l.Domain.ID] = append(codes[l.Domain.ID], l.Code)
-			if t.Reuse {
-				digests = append(digests, l.digest())
-				reusedKeys = append(reusedKeys, l.key())
-			}
-			if err := g.readSite(ctx, l); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if g.keys, err = s.readKeyStates(ctx, tx, codes); err != nil {
-		return nil, err
-	}
-	if g.duplicates, err = s.readDuplicates(ctx, tx, digests); err != nil {
-		return nil, err
-	}
-	for _, id := range g.duplicates {
-		ids = append(ids, id)
-	}
-	for _, key := range reusedKeys {
-		ids = append(ids, g.keys[key].id)
-	}
-	if g.links, err = readByID(ctx, tx, g.domains, ids); err != nil {
-		return nil, err
-	}
-	if g.moderation, err = g.check.ModerationStates(ctx, recomputeIDs); err != nil {
-		return nil, err
-	}
-	g.responses, err = readResponses(ctx, tx, requests)
-	return g, err
-}
-
-// readSite reads the files of a new link's domain, if one of them could have the link's code as its name.
-func (g *group) readSite(ctx context.Context, l Link) (err error) {
-	_, alreadyRead := g.sites[l.Domain.ID]
-	if alreadyRead || l.Domain.SiteSeq == 0 || !link.IsSiteFileName(l.Code) {
-		return nil
-	}
-	g.sites[l.Domain.ID], err = origin.ReadSite(ctx, g.tx, l.Domain.ID)
-	return err
 }
 
 // decide works out the results of a request in memory. A request that needs other codes is left for a later commit.
@@ -155,9 +59,7 @@ func (g *group) decide(ctx context.Context, r *request) error {
 		if t.ID == 0 {
 			t.result = g.create(ctx, r.actor, t)
 		} else {
-			seqBefore := g.tx.NextSeq()
-			t.result.Link, t.result.Err = g.edit(ctx, r.actor, t)
-			t.result.Changed = g.tx.NextSeq() > seqBefore
+			t.result = g.edit(ctx, r.actor, t)
 		}
 		if g.failure != nil {
 			return g.failure
@@ -169,6 +71,18 @@ func (g *group) decide(ctx context.Context, r *request) error {
 	}
 	g.rememberResponse(r)
 	return nil
+}
+
+// admit makes the last checks of a link that is created, restored or edited. For the first two, before is zero.
+func (g *group) admit(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
+	// An upsert that has lost a race must learn of the external_id, although its code is taken as well.
+	if err := g.checkExternalID(*l); err != nil {
+		return err
+	}
+	if err := g.checkAddresses(actor, before, *l); err != nil {
+		return err
+	}
+	return g.enforce(ctx, actor, before, l)
 }
 
 // checkInput returns the task's validation error, or an error for a destination that the domains do not allow.

@@ -5,14 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 // checkCodes marks the creates whose generated code cannot be used.
@@ -33,13 +30,27 @@ func (g *group) checkCodes(r *request) {
 			_, reused := g.findDuplicate(t, l)
 			if generated && !reused {
 				domainChanged := t.codeDomain.ID != l.Domain.ID || t.codeDomain.Codes != l.Domain.Codes
-				t.codeTaken = claimed[l.key()] || g.keys[l.key()].use != unused
+				t.codeTaken = claimed[l.ownAddress().claim()] || g.isUsed(l.ownAddress())
 				t.needsCode = t.codeTaken || domainChanged
 			}
-			claimed[l.key()] = true
+			for _, a := range l.addresses() {
+				claimed[a.claim()] = true
+			}
 		}
 	}
 }
+
+// claim returns the key that an address keeps generated codes from having. On a domain that ignores case, a generated
+// code in another case would stop the older link from answering to a typed address.
+func (a Alias) claim() link.Key {
+	if a.Domain.IgnoreCaseSeq != 0 {
+		return foldKey(a.key())
+	}
+	return a.key()
+}
+
+// isUsed reports whether any link has or had an address that a generated code would clash with.
+func (g *group) isUsed(a Alias) bool { return g.keys[a.key()].use != unused || g.foldedKeys[a.claim()] }
 
 // draft returns the link that a create asks for.
 func (g *group) draft(actor accounts.Actor, usable link.Domains, t *task) (Link, error) {
@@ -69,7 +80,10 @@ func (g *group) draft(actor accounts.Actor, usable link.Domains, t *task) (Link,
 		Locked:      t.Past.Locked && spec.Disabled && actor.Can(accounts.Moderate),
 	}
 	l.usedUp = l.exhausted()
-	return l, g.checkDestinations(&l.Spec)
+	if err := g.checkDestinations(&l.Spec); err != nil {
+		return Link{}, err
+	}
+	return g.editAliases(l, &t.Op)
 }
 
 // findDuplicate returns the live link that a create with [Op.Reuse] gets in place of a new one.
@@ -79,12 +93,13 @@ func (g *group) findDuplicate(t *task, l Link) (Link, bool) {
 	}
 	id := g.duplicates[l.digest()]
 	if t.custom {
-		id = g.keys[l.key()].id
+		id = g.keys[l.key()].ID
 	}
 	duplicate, found := g.links[id]
 	state := duplicate.State(g.tx.Now)
 	isLive := state == link.Active || state == link.Scheduled || state == link.InReview
-	return duplicate, found && isLive && bytes.Equal(duplicate.identity(), l.identity())
+	lacksAlias := slices.ContainsFunc(l.Aliases, func(a Alias) bool { return !duplicate.hasAddress(a.key()) })
+	return duplicate, found && isLive && !lacksAlias && bytes.Equal(duplicate.identity(), l.identity())
 }
 
 // create adds a drafted link to the group and to the change log. The link's id is the sequence number of that change.
@@ -96,29 +111,17 @@ func (g *group) create(ctx context.Context, actor accounts.Actor, t *task) Resul
 	if duplicate, found := g.findDuplicate(t, l); found {
 		return Result{Link: duplicate, Reused: true}
 	}
-	kind := wire.LinkAdded
-	_, isFile := g.sites[l.Domain.ID].Files[l.Code]
-	switch {
-	case isFile:
-		return codeTaken("%s serves a file named %q", l.Domain.Name(), l.Code)
-	case g.keys[l.key()].use == freed:
-		kind = wire.LinkChanged
-	case g.keys[l.key()].use == retired:
-		return codeTaken("the code %q was generated for a link that is deleted, and is never given out again", l.Code)
-	case g.keys[l.key()].use == taken:
-		return codeTaken("the code %q is taken on %s", l.Code, l.Domain.Name())
-	}
 	l.ID = g.tx.NextSeq()
-	if err := g.enforce(ctx, actor, Link{}, &l); err != nil {
+	if err := g.admit(ctx, actor, Link{}, &l); err != nil {
 		return Result{Err: err}
 	}
-	g.keys[l.key()] = keyState{use: taken, id: l.ID}
+	l = g.logLink(Link{}, l)
+	g.moveExternalID(Link{}, l)
 	g.links[l.ID] = l
 	g.created = append(g.created, l)
 	if t.Reuse {
 		g.duplicates[l.digest()] = l.ID
 	}
-	g.tx.AppendLink(kind, l.Record())
 	return Result{Link: l}
 }
 
@@ -131,7 +134,7 @@ func (g *group) auditCreated(actor accounts.Actor, created []Link) {
 		entry.Action = createAction
 		entry.Subject = subjectOf(created[0].ID)
 		entry.After = created[0].logged()
-	case n > 1: // The ids of these links are consecutive.
+	case n > 1: // The ids of these links are consecutive, except where an alias has taken one.
 		entry.Action = "links.create"
 		entry.Subject = "links"
 		entry.After = map[string]any{
@@ -146,10 +149,4 @@ func (g *group) auditCreated(actor accounts.Actor, created []Link) {
 // without returns the values that are not among others.
 func without(values, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return slices.Contains(others, v) })
-}
-
-func codeTaken(format string, args ...any) Result {
-	p := problem.New(http.StatusConflict, "code_taken", format, args...)
-	p.Field = "code"
-	return Result{Err: p}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
-	"github.com/edgelink/edgelink/internal/wire"
 )
 
 var errLinkStopped = problem.New(
@@ -20,38 +19,49 @@ var errLinkStopped = problem.New(
 )
 
 // edit applies an op to a link, and adds the change to the group and to the change log.
-func (g *group) edit(ctx context.Context, actor accounts.Actor, t *task) (Link, error) {
+func (g *group) edit(ctx context.Context, actor accounts.Actor, t *task) Result {
 	before, found := g.links[t.ID]
 	actor = actor.In(before.Workspace)
-	if !found || before.Deleted() || !actor.Can(accounts.ReadLinks) {
-		return Link{}, NotFound()
+	// A link that this commit creates has no row yet, and nobody has been told its id.
+	isNew := len(g.created) > 0 && t.ID >= g.created[0].ID
+	if !found || isNew || before.Deleted() && !t.Restore || !actor.Can(accounts.ReadLinks) {
+		return Result{Err: NotFound()}
+	}
+	if before.Deleted() {
+		return g.restore(ctx, actor, t, before)
 	}
 	if t.SelectedBy != nil && !t.SelectedBy.stillMatches(before, g.tx.Now) {
-		return before, nil
+		return Result{Link: before}
 	}
-	if err := authorizeEdit(actor, &t.Op, before); err != nil {
-		return Link{}, err
-	}
-	if err := g.checkInput(t); err != nil {
-		return Link{}, err
-	}
-	if err := t.checkPreconditions(before); err != nil {
-		return Link{}, err
+	if err := g.checkEdit(actor, t, before); err != nil {
+		return Result{Err: err}
 	}
 	if !t.expiredBefore.IsZero() && before.State(t.expiredBefore) != link.Expired {
-		return before, nil
+		return Result{Link: before}
 	}
 	after, err := g.applyEdit(ctx, actor, t, before)
 	if err != nil {
-		return Link{}, err
+		return Result{Err: err}
 	}
-	if !reflect.DeepEqual(after, before) {
-		g.recordEdit(actor, t, before, after)
+	if reflect.DeepEqual(after, before) {
+		return Result{Link: before}
 	}
-	return after, nil
+	return Result{Link: g.recordEdit(actor, t, before, after), Changed: true}
 }
 
-func (g *group) recordEdit(actor accounts.Actor, t *task, before, after Link) {
+// checkEdit makes the checks of an op that come before it is applied.
+func (g *group) checkEdit(actor accounts.Actor, t *task, before Link) error {
+	if err := authorizeEdit(actor, &t.Op, before); err != nil {
+		return err
+	}
+	if err := g.checkInput(t); err != nil {
+		return err
+	}
+	return t.checkPreconditions(before)
+}
+
+// recordEdit adds an edit to the change log, the audit log and the group. It returns the link as it will be stored.
+func (g *group) recordEdit(actor accounts.Actor, t *task, before, after Link) Link {
 	entry := audit.Change{
 		Who:       actor.Who,
 		Workspace: after.Workspace,
@@ -60,20 +70,24 @@ func (g *group) recordEdit(actor accounts.Actor, t *task, before, after Link) {
 		Before:    before.logged(),
 		After:     after.logged(),
 	}
-	if t.Delete {
+	if after.Deleted() {
 		entry.After = nil
-		g.keys[after.key()] = keyState{use: useOf(after)}
+	}
+	if before.Deleted() {
+		entry.Action = "link.restore"
+		entry.Before = nil
 	}
 	// A change of the hold is audited with its abuse case.
 	if !t.RecomputeHold {
 		g.entries = append(g.entries, entry)
 	}
+	after = g.logLink(before, after)
+	g.moveExternalID(before, after)
 	g.links[after.ID] = after
 	if _, editedEarlier := g.edited[after.ID]; !editedEarlier {
 		g.edited[after.ID] = before
 	}
-	changedTags := slices.Concat(without(after.Tags, before.Tags), without(before.Tags, after.Tags))
-	g.tx.AppendLink(wire.LinkChanged, after.Record(), changedTags...)
+	return after
 }
 
 // authorizeEdit checks an op against the actor's rights in the link's workspace. A moderator needs no right there to
@@ -104,30 +118,42 @@ func (op *Op) checkPreconditions(l Link) error {
 	if err := op.checkUndo(l); err != nil {
 		return err
 	}
-	if op.Expects != nil && !reflect.DeepEqual(*op.Expects, l.Spec) {
+	switch {
+	case op.Expects != nil && !reflect.DeepEqual(*op.Expects, l.Spec):
 		return ErrChanged
+	case op.keepsExternalID && op.ExternalID.Value != l.ExternalID:
+		return ErrChanged
+	case op.IfMatch != "" && !l.matchesETag(op.IfMatch):
+		return errETagDiffers
 	}
 	return nil
 }
 
-// applyEdit returns the link as the op leaves it.
-func (g *group) applyEdit(ctx context.Context, actor accounts.Actor, t *task, before Link) (Link, error) {
-	spec, err := t.applyTo(before.Spec)
-	if err != nil {
+// applyFields returns the link with the fields and the addresses that the op sets.
+func (g *group) applyFields(actor accounts.Actor, t *task, before Link) (l Link, err error) {
+	l = before
+	if l.Spec, err = t.applyTo(before.Spec); err != nil {
 		return Link{}, err
 	}
-	l := before
-	l.Spec = spec
 	if t.Disabled.Given {
 		l.Locked = l.Disabled && t.locks(actor, before)
+	}
+	l.usedUp = l.exhausted()
+	return g.readdress(l, &t.Op)
+}
+
+// applyEdit returns the link as the op leaves it.
+func (g *group) applyEdit(ctx context.Context, actor accounts.Actor, t *task, before Link) (Link, error) {
+	l, err := g.applyFields(actor, t, before)
+	if err != nil {
+		return Link{}, err
 	}
 	if t.RecomputeHold {
 		l.Hold = g.moderation[l.ID]
 	}
-	l.usedUp = l.exhausted()
 	if t.Delete {
 		l.deletedSeq = g.tx.NextSeq()
-	} else if reflect.DeepEqual(l.Spec, before.Spec) {
+	} else if reflect.DeepEqual(l.Spec, before.Spec) && slices.Equal(l.addresses(), before.addresses()) {
 		return l, nil
 	}
 	l.UpdatedAt = g.now()
@@ -135,15 +161,14 @@ func (g *group) applyEdit(ctx context.Context, actor accounts.Actor, t *task, be
 		l.Broken = ""
 	}
 	// A link can always be disabled or deleted, even if its destination is no longer allowed.
-	if !t.onlyStops() {
-		if err := g.checkDestinations(&l.Spec); err != nil {
-			return Link{}, err
+	switch {
+	case t.Delete:
+		err = g.enforce(ctx, actor, before, &l)
+	case !t.onlyStops():
+		err = g.checkDestinations(&l.Spec)
+		if err == nil {
+			err = g.admit(ctx, actor, before, &l)
 		}
 	}
-	if t.Delete || !t.onlyStops() {
-		if err := g.enforce(ctx, actor, before, &l); err != nil {
-			return Link{}, err
-		}
-	}
-	return l, nil
+	return l, err
 }

@@ -22,12 +22,15 @@ func subjectOf(id int64) string { return "link/" + strconv.FormatInt(id, 10) }
 
 // A loggedLink is a link as the audit log stores it.
 type loggedLink struct {
-	ShortURL string `json:"short_url"`
+	ShortURL string   `json:"short_url"`
+	Aliases  []string `json:"aliases,omitempty"`
 	Spec
 	Locked bool `json:"locked,omitempty"`
 }
 
-func (l Link) logged() loggedLink { return loggedLink{l.ShortURL(), l.Spec, l.Locked} }
+func (l Link) logged() loggedLink {
+	return loggedLink{ShortURL: l.ShortURL(), Aliases: ShortURLs(l.Aliases), Spec: l.Spec, Locked: l.Locked}
+}
 
 func (l Link) values() (values audit.Values) {
 	_ = json.Unmarshal(plainjson.Encode(l.logged()), &values) // The encoding of a struct is always an object.
@@ -95,7 +98,7 @@ func (s *Store) Undo(ctx context.Context, actor accounts.Actor, id, entry int64)
 	e := page[0]
 	if entry != 0 && e.ID != entry || e.Before == nil || e.After == nil {
 		return Result{}, receipts.Receipt{}, problem.New(http.StatusConflict, "nothing_to_undo",
-			"the link has no such edit; its making and its deletion cannot be undone")
+			"the link has no such edit; to bring back a deleted link, restore it")
 	}
 	op, err := undoOp(id, &e)
 	if err != nil {
@@ -115,8 +118,11 @@ func undoOp(id int64, e *audit.Entry) (Op, error) {
 	if err := json.Unmarshal(plainjson.Encode(earlier), &op.Fields); err != nil {
 		return Op{}, err
 	}
-	var before loggedLink
+	var before, after loggedLink
 	if err := json.Unmarshal(plainjson.Encode(e.Before), &before); err != nil {
+		return Op{}, err
+	}
+	if err := json.Unmarshal(plainjson.Encode(e.After), &after); err != nil {
 		return Op{}, err
 	}
 	if changed["disabled"] || changed["disabled_reason"] || changed["locked"] {
@@ -124,7 +130,37 @@ func undoOp(id int64, e *audit.Entry) (Op, error) {
 		op.Reason = before.DisabledReason
 		op.unlock = !before.Locked
 	}
-	return op, nil
+	return op, op.revertAddresses(before, after)
+}
+
+// revertAddresses makes the op undo a change of a link's addresses. Undoing a rename is a rename too, so the address
+// that it gives up stays as an alias.
+func (op *Op) revertAddresses(before, after loggedLink) (err error) {
+	if before.ShortURL != after.ShortURL {
+		own, err := addressOf(before.ShortURL)
+		if err != nil {
+			return err
+		}
+		op.Domain = own.Domain
+		op.Code = own.Code
+	}
+	op.AddAliases, err = addressesOf(without(before.Aliases, after.Aliases))
+	if err != nil {
+		return err
+	}
+	op.RemoveAliases, err = addressesOf(without(after.Aliases, append(before.Aliases, before.ShortURL)))
+	return err
+}
+
+func addressesOf(shortURLs []string) (addresses []Address, _ error) {
+	for _, shortURL := range shortURLs {
+		a, err := addressOf(shortURL)
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, a)
+	}
+	return addresses, nil
 }
 
 // checkUndo refuses an undo that would also revert a later edit.

@@ -92,7 +92,7 @@ func (g *group) replay(ctx context.Context, r *request) (replayed bool, _ error)
 	for i, stored := range o.results {
 		ids[i] = stored.Link
 	}
-	links, err := readByID(ctx, g.tx, g.domains, ids)
+	links, err := g.store.readByID(ctx, g.tx, g.domains, ids)
 	for i, stored := range o.results {
 		l, inGroup := g.links[stored.Link]
 		if !inGroup {

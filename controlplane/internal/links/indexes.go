@@ -106,7 +106,10 @@ func (l Link) words() []string {
 	if l.deletedSeq != 0 {
 		return nil
 	}
-	parts := slices.Concat([]string{l.Code, l.Title, l.Notes, l.UTM.Campaign}, l.Tags)
+	parts := slices.Concat([]string{l.Code, l.Title, l.Notes, l.UTM.Campaign, l.ExternalID}, l.Tags)
+	for _, a := range l.Aliases {
+		parts = append(parts, "/"+a.Code)
+	}
 	for _, destination := range l.Destinations() {
 		parts = append(parts, link.Unescape(destination))
 		if strings.Contains(destination, "xn--") {

@@ -73,7 +73,7 @@ func (l Link) State(now time.Time) link.State {
 	return l.Record().State(now)
 }
 
-// Deleted reports whether the link is deleted. Its row is kept for the abuse desk.
+// Deleted reports whether the link is deleted. Its row is kept for the abuse desk, and so that it can be restored.
 func (l Link) Deleted() bool { return l.deletedSeq != 0 }
 
 // Erased reports whether the link is deleted, and its destinations and texts are gone for good.
@@ -88,6 +88,19 @@ func (l Link) Stopped() bool { return l.Locked || l.banned || l.Hold == link.Mod
 func (l Link) key() link.Key { return link.Key{Domain: l.Domain.ID, Code: l.Code} }
 
 func (l Link) exhausted() bool { return l.MaxClicks > 0 && l.Spent >= l.MaxClicks }
+
+// A Summary identifies a link in an event that is not about an edit of it.
+type Summary struct {
+	ShortURL   string   `json:"short_url"`
+	URL        string   `json:"url"`
+	ExternalID string   `json:"external_id,omitempty"`
+	Metadata   Metadata `json:"metadata,omitempty"`
+}
+
+// Summary returns the link's summary.
+func (l Link) Summary() Summary {
+	return Summary{ShortURL: l.ShortURL(), URL: l.URL, ExternalID: l.ExternalID, Metadata: l.Metadata}
+}
 
 // Record returns the part of the link that edges need.
 func (l Link) Record() link.Record {
@@ -123,6 +136,9 @@ func (s *Spec) fieldOf(url string) string {
 	}
 	if i := slices.IndexFunc(s.Rules, func(r link.Rule) bool { return r.URL == url }); i >= 0 {
 		return fmt.Sprintf("rules[%d].url", i)
+	}
+	if i := slices.IndexFunc(s.Rules, func(r link.Rule) bool { return r.FallbackURL == url }); i >= 0 {
+		return fmt.Sprintf("rules[%d].fallback_url", i)
 	}
 	if i := slices.IndexFunc(s.Split, func(v link.Variant) bool { return v.URL == url }); i >= 0 {
 		return fmt.Sprintf("split[%d].url", i)

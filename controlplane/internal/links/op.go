@@ -19,7 +19,8 @@ const maxBehaviourBytes = 64 << 10
 type Op struct {
 	// ID is the link to change, or zero to create one.
 	ID int64
-	// Domain and Code are the address of a new link. They default to the default domain and a generated code.
+	// Domain and Code are the link's address. For a new link, they default to the default domain and a generated code.
+	// In an edit they default to the link's own, and the old address becomes an alias.
 	Domain, Code string
 	// Reuse returns a live link with the same fields, if there is one, in place of a new link.
 	Reuse bool
@@ -32,9 +33,9 @@ type Op struct {
 	// moderator's disable is the desk's. An enable with Abuse set to false does not lift the desk's disable.
 	Abuse  *bool `json:",omitempty"`
 	Delete bool
-	// Restore brings a deleted link back, with its aliases.
+	// Restore brings a deleted link back, with its aliases. For a link that is not deleted, the op is an ordinary edit.
 	Restore bool
-	// AddAliases may also be set for a new link.
+	// AddAliases may also be set for a new link. An address that the link has already is skipped.
 	AddAliases, RemoveAliases []Address
 	// RecomputeHold reads the link's hold again from its abuse cases.
 	RecomputeHold bool
@@ -47,11 +48,15 @@ type Op struct {
 	Past ImportedState
 	// Expects, if set, is a precondition: the link must still have exactly this spec.
 	Expects *Spec
+	// IfMatch, if set, is a precondition in the form of an If-Match header. See [Link.ETag].
+	IfMatch string
 	// SelectedBy, if set, is the filter that chose the link. A link that no longer matches it is left as it is.
 	SelectedBy *Filter `json:"-"`
 
 	// undoes, if set, is the audit entry that the op reverts. The link must still have the entry's new values.
 	undoes *audit.Entry
+	// keepsExternalID is a precondition of an edit: the link must have the op's external_id already.
+	keepsExternalID bool
 	// unlock is true if a link that stays disabled goes back under its owner's control.
 	unlock bool
 	// expiredBefore, if set, limits the op to a link that had expired by that time.
@@ -74,7 +79,14 @@ var ErrChanged error = problem.New(http.StatusConflict, "link_changed", "the lin
 
 // onlyTogglesDisabled reports whether the op does no more than disable or enable a link, which a moderator may do in
 // any workspace.
-func (op *Op) onlyTogglesDisabled() bool { return op.ID != 0 && !op.Delete && !op.anyGiven() }
+func (op *Op) onlyTogglesDisabled() bool {
+	return op.ID != 0 && !op.Delete && !op.Restore && !op.changesAddresses() && !op.anyGiven()
+}
+
+// changesAddresses reports whether an edit names an address or an alias.
+func (op *Op) changesAddresses() bool {
+	return !op.Delete && (op.Domain != "" || op.Code != "" || len(op.AddAliases)+len(op.RemoveAliases) > 0)
+}
 
 // locks reports whether only the abuse desk can change the link after the op has disabled it.
 func (op *Op) locks(actor accounts.Actor, before Link) bool {
@@ -104,9 +116,8 @@ func (op *Op) action() string {
 
 // applyTo returns s with the fields that the op sets, or an error if the resulting fields conflict.
 func (c *validatedOp) applyTo(s Spec) (Spec, error) {
-	if c.URL.Given && c.URL.Value != s.URL && len(s.Split) > 0 && !c.Split.Given && c.undoes == nil {
-		return s, problem.Invalid("url", "split_invalid",
-			"the link's split takes the place of its url; change or remove the split as well")
+	if err := c.checkSplit(s); err != nil {
+		return s, err
 	}
 	c.copyTo(&s)
 	c.startsAt.ApplyTo(&s.StartsAt)
@@ -120,6 +131,15 @@ func (c *validatedOp) applyTo(s Spec) (Spec, error) {
 		s.Status = 0
 	}
 	return s, s.check()
+}
+
+// checkSplit refuses a new url for a link whose split would keep all visitors from reaching it.
+func (op *Op) checkSplit(s Spec) error {
+	if op.URL.Given && op.URL.Value != s.URL && len(s.Split) > 0 && !op.Split.Given && op.undoes == nil {
+		return problem.Invalid("url", "split_invalid",
+			"the link's split takes the place of its url; change or remove the split as well")
+	}
+	return nil
 }
 
 func (s *Spec) check() error {

@@ -16,13 +16,15 @@ const selectLinks = `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom,
 		l.url, l.title, l.notes, l.expires_at, l.behaviour, l.disabled, l.disabled_reason,
 		l.updated_at, l.deleted_seq, l.used_up, COALESCE(u.email, k.name, '` + accounts.AnonymousName + `'),
 		COALESCE(c.clicks, 0), COALESCE(c.bots, 0), COALESCE(a.spent, 0),
-		COALESCE(c.earlier, 0), COALESCE(c.first_click, 0), l.locked, l.hold, COALESCE(b.reason, '')
+		COALESCE(c.earlier, 0), COALESCE(c.first_click, 0), l.locked, l.hold, COALESCE(b.reason, ''),
+		COALESCE(x.external_id, ''), x.metadata
 	FROM links l
 		LEFT JOIN users u ON u.id = l.creator
 		LEFT JOIN api_keys k ON k.id = l.creator
 		LEFT JOIN link_totals c ON c.link_id = l.id
 		LEFT JOIN allowances a ON a.link_id = l.id
-		LEFT JOIN broken_links b ON b.link_id = l.id`
+		LEFT JOIN broken_links b ON b.link_id = l.id
+		LEFT JOIN link_external_data x ON x.link_id = l.id`
 
 func linkColumns(l *Link) []any {
 	return []any{
@@ -32,11 +34,17 @@ func linkColumns(l *Link) []any {
 		sqlscan.Time(&l.UpdatedAt), &l.deletedSeq, &l.usedUp, &l.CreatorName,
 		&l.Clicks, &l.Bots, &l.Spent,
 		&l.EarlierClicks, sqlscan.Time(&l.FirstClick), &l.Locked, (*int8)(&l.Hold), &l.Broken,
+		&l.ExternalID, sqlscan.JSON(&l.Metadata),
 	}
 }
 
-// readByID returns links, deleted or not, with their domains and tags.
-func readByID(ctx context.Context, q sqlscan.Querier, domains link.Domains, ids []int64) (map[int64]Link, error) {
+// readByID returns links, deleted or not, with their domains, aliases and tags.
+func (s *Store) readByID(
+	ctx context.Context,
+	q sqlscan.Querier,
+	domains link.Domains,
+	ids []int64,
+) (map[int64]Link, error) {
 	if len(ids) == 0 {
 		return map[int64]Link{}, nil
 	}
@@ -45,7 +53,7 @@ func readByID(ctx context.Context, q sqlscan.Querier, domains link.Domains, ids 
 	if err != nil {
 		return nil, err
 	}
-	found, err := db.SelectIn(ctx, q, linkColumns, selectLinks+` WHERE l.id IN %s`, ids)
+	found, err := db.SelectIn(ctx, q, linkColumns, selectLinks+` WHERE l.id IN %s AND NOT l.alias_of`, ids)
 	if err != nil {
 		return nil, fmt.Errorf("read links: %w", err)
 	}
@@ -53,9 +61,14 @@ func readByID(ctx context.Context, q sqlscan.Querier, domains link.Domains, ids 
 	if err != nil {
 		return nil, err
 	}
+	aliases, err := s.readAliases(ctx, q, domains, found)
+	if err != nil {
+		return nil, err
+	}
 	byID := make(map[int64]Link, len(found))
 	for _, l := range found {
-		l.Domain, _ = domains.ByID(l.Domain.ID)
+		l.Domain = domainByID(domains, l.Domain.ID)
+		l.Aliases = aliases[l.ID]
 		l.Tags = tags[l.ID]
 		l.banned = len(bans) > 0 && bans.Match(l.Record())
 		byID[l.ID] = l
@@ -79,30 +92,6 @@ func ReadTags(ctx context.Context, q sqlscan.Querier, ids []int64) (map[int64][]
 		tags[r.link] = append(tags[r.link], r.tag)
 	}
 	return tags, nil
-}
-
-// readKeyStates returns the state of each code that a link has or had. The codes are given by domain id.
-func (s *Store) readKeyStates(
-	ctx context.Context,
-	q sqlscan.Querier,
-	codes map[int64][]string,
-) (map[link.Key]keyState, error) {
-	columns := func(l *Link) []any { return []any{&l.ID, &l.Domain.ID, &l.Code, &l.Custom, &l.deletedSeq} }
-	query := `SELECT id, domain_id, code, custom, deleted_seq FROM links` + s.db.UseIndex("links_by_code") +
-		` WHERE code IN %s AND domain_id = ?`
-	states := map[link.Key]keyState{}
-	for domain, wanted := range codes {
-		found, err := db.SelectIn(ctx, q, columns, query, wanted, domain)
-		if err != nil {
-			return nil, fmt.Errorf("check codes: %w", err)
-		}
-		for _, l := range found {
-			if useOf(l) > states[l.key()].use {
-				states[l.key()] = keyState{use: useOf(l), id: l.ID}
-			}
-		}
-	}
-	return states, nil
 }
 
 // readDuplicates returns the id of the oldest link with each digest. Digests that no link has are left out.

@@ -61,7 +61,7 @@ func (s *Store) updateWords(ctx context.Context, tx *sql.Tx, ids []int64) error 
 	if err != nil {
 		return err
 	}
-	found, err := readByID(ctx, tx, domains, ids)
+	found, err := s.readByID(ctx, tx, domains, ids)
 	if err != nil {
 		return err
 	}

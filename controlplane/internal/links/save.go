@@ -2,6 +2,7 @@ package links
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -15,12 +16,18 @@ import (
 const (
 	linksTable = `links (id, workspace_id, domain_id, code, custom, created_at, creator, key_id,
 		url, title, notes, expires_at, behaviour, disabled, disabled_reason, updated_at, deleted_seq,
-		locked, hold, max_clicks, used_up, state, due_at, digest)`
+		locked, hold, max_clicks, used_up, state, due_at, digest, folded_code)`
 	updatedColumns = `url = new.url, title = new.title, notes = new.notes, expires_at = new.expires_at,
 		behaviour = new.behaviour, disabled = new.disabled, disabled_reason = new.disabled_reason,
 		updated_at = new.updated_at, deleted_seq = new.deleted_seq, locked = new.locked, hold = new.hold,
 		max_clicks = new.max_clicks, used_up = new.used_up, state = new.state, due_at = new.due_at,
-		digest = new.digest`
+		digest = new.digest, domain_id = new.domain_id, code = new.code, custom = new.custom,
+		folded_code = new.folded_code`
+	// The row of an alias belongs to no workspace and has no state, so that no list or job takes it for a link.
+	aliasesTable = `links (id, alias_of, domain_id, code, folded_code, custom, created_at, deleted_seq,
+		url, title, notes, behaviour, disabled_reason, state,
+		workspace_id, creator, key_id, expires_at, disabled, updated_at,
+		locked, hold, max_clicks, used_up, due_at, digest)`
 )
 
 // save writes what a group has decided, in a few statements for any number of links.
@@ -30,11 +37,10 @@ func (s *Store) save(ctx context.Context, g *group) error {
 		before = append(before, g.edited[id])
 		after = append(after, g.links[id])
 	}
-	// Edits come first: a deletion may have freed the code of a new link.
-	if err := s.db.Upsert(ctx, g.tx.Tx, linksTable, g.rows(after), updatedColumns); err != nil {
+	if err := s.saveRows(ctx, g, before, after); err != nil {
 		return err
 	}
-	if err := db.Insert(ctx, g.tx.Tx, linksTable, g.rows(g.created)); err != nil {
+	if err := g.saveExternalData(ctx, before, after); err != nil {
 		return err
 	}
 	var started [][]any
@@ -61,6 +67,65 @@ func (s *Store) save(ctx context.Context, g *group) error {
 		return err
 	}
 	return g.check.Save(ctx)
+}
+
+// saveRows writes the table of links. New links come last, because an edit may have freed their codes.
+func (s *Store) saveRows(ctx context.Context, g *group, before, after []Link) error {
+	if err := g.vacateKeys(ctx, before, after); err != nil {
+		return err
+	}
+	if err := s.db.Upsert(ctx, g.tx.Tx, linksTable, g.rows(after), updatedColumns); err != nil {
+		return err
+	}
+	if err := s.db.Upsert(ctx, g.tx.Tx, aliasesTable, g.aliasRows(), "deleted_seq = new.deleted_seq"); err != nil {
+		return err
+	}
+	return db.Insert(ctx, g.tx.Tx, linksTable, g.rows(g.created))
+}
+
+// vacateKeys moves the rows whose keys change out of each other's way in the unique index. Otherwise an upsert could
+// meet a row that has not yet given up the key, and MySQL would update that row instead.
+func (g *group) vacateKeys(ctx context.Context, before, after []Link) error {
+	moving := slices.Collect(maps.Keys(g.aliases))
+	onlyDeletes := len(moving) == 0
+	for i, l := range after {
+		if l.key() != before[i].key() || l.deletedSeq != before[i].deletedSeq {
+			moving = append(moving, l.ID)
+			onlyDeletes = onlyDeletes && l.Deleted()
+		}
+	}
+	if onlyDeletes {
+		return nil
+	}
+	for some := range slices.Chunk(moving, db.MaxIn) {
+		list, args := db.In(some)
+		if _, err := g.tx.ExecContext(
+			ctx,
+			`UPDATE links SET deleted_seq = -id WHERE id IN `+list,
+			args...); err != nil {
+			return fmt.Errorf("vacate the codes of links: %w", err)
+		}
+	}
+	return nil
+}
+
+// aliasRows returns the values of the changed aliases in the order of aliasesTable.
+func (g *group) aliasRows() (rows [][]any) {
+	unusedColumns := slices.Concat(slices.Repeat([]any{""}, 6), slices.Repeat([]any{0}, 12))
+	for _, id := range slices.Sorted(maps.Keys(g.aliases)) {
+		a := g.aliases[id]
+		row := []any{id, a.link, a.Domain.ID, a.Code, storedFold(a.Code), a.Custom, a.since.UnixMilli(), a.deletedSeq}
+		rows = append(rows, append(row, unusedColumns...))
+	}
+	return rows
+}
+
+// storedFold returns the column folded_code, which is empty for a code that is in lower case already.
+func storedFold(code string) string {
+	if folded := link.FoldCode(code); folded != code {
+		return folded
+	}
+	return ""
 }
 
 // rows returns the values of links in the order of linksTable.
@@ -103,6 +168,7 @@ func (g *group) rows(links []Link) [][]any {
 			string(state),
 			dueAt(state, l),
 			digest,
+			storedFold(l.Code),
 		}
 	}
 	return rows

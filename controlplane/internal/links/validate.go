@@ -37,6 +37,8 @@ type validatedOp struct {
 	custom              bool
 	startsAt, expiresAt patch.Field[time.Time]
 	destinations        []fieldDestination
+	// schemes is set for a restore, which checks the link's stored destinations against them.
+	schemes []string
 }
 
 // A fieldDestination is a parsed destination with the name of the field that it came from.
@@ -61,15 +63,19 @@ func (v *validator) validate(op Op) (validatedOp, error) {
 	checks := []func(*validatedOp) error{
 		v.validateURL,
 		(*validatedOp).checkCode,
+		(*validatedOp).checkAliases,
 		v.validateFallback,
 		(*validatedOp).checkTexts,
 		(*validatedOp).cleanTags,
+		(*validatedOp).cleanExternalID,
+		(*validatedOp).cleanMetadata,
 		(*validatedOp).parseTimes,
 		(*validatedOp).checkStatusAndLimits,
 		v.validateRules,
 		v.validatePreview,
 		v.validateSplit,
 		v.validatePassword,
+		v.prepareRestore,
 	}
 	for _, check := range checks {
 		if err := check(&c); err != nil {
@@ -105,6 +111,13 @@ func (v *validator) validateFallback(c *validatedOp) error {
 		return nil
 	}
 	return v.parseDestination(c, "fallback_url", &c.FallbackURL.Value)
+}
+
+func (v *validator) prepareRestore(c *validatedOp) (err error) {
+	if c.Restore {
+		c.schemes, err = v.schemes()
+	}
+	return err
 }
 
 // validatePassword replaces a password with its hash. Space around a password is not part of it.

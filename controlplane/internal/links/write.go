@@ -34,9 +34,13 @@ type Result struct {
 	Link Link
 	// Reused is true if a create has found its link instead of making it.
 	Reused bool
-	// Changed is true if an edit has made a difference.
+	// Created is true if an upsert has made its link.
+	Created bool
+	// Changed is true if an edit or a restore has made a difference.
 	Changed bool
-	Err     error
+	// LostAliases are the old addresses of a restored link that were not available any more.
+	LostAliases []Alias
+	Err         error
 }
 
 // A task is an op together with its state during a commit.

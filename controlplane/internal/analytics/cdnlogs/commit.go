@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -124,7 +123,7 @@ func (h hit) visit(rec link.Record) *clickpack.Visit {
 	}
 }
 
-// A keyOwner is a link that has a key, or had it before it was deleted.
+// A keyOwner is a link that has or had a key, as its own address or as an alias.
 type keyOwner struct {
 	link.Record
 	createdAt time.Time
@@ -139,15 +138,14 @@ func readKeyOwners(ctx context.Context, q sqlscan.Querier, hits []hit) (map[link
 	fields := func(o *keyOwner) []any {
 		return append([]any{&o.Domain, &o.Code, sqlscan.Time(&o.createdAt)}, origin.RecordFields(&o.Record)...)
 	}
-	const query = `SELECT l.domain_id, l.code, l.created_at, ` + origin.RecordColumns + `
-		FROM links l WHERE l.code IN %s AND l.domain_id = ?`
+	const query = `SELECT a.domain_id, a.code, a.created_at, ` + origin.RecordColumns + `
+		FROM links a` + origin.JoinLinkOfAddress + `WHERE a.code IN %s AND a.domain_id = ? ORDER BY a.created_at, a.id`
 	owners := map[link.Key][]keyOwner{}
 	for domain, domainCodes := range codes {
 		found, err := db.SelectIn(ctx, q, fields, query, domainCodes, domain)
 		if err != nil {
 			return nil, fmt.Errorf("look up the links of a log: %w", err)
 		}
-		slices.SortFunc(found, func(a, b keyOwner) int { return cmp.Compare(a.ID, b.ID) })
 		for _, o := range found {
 			owners[o.Key] = append(owners[o.Key], o)
 		}

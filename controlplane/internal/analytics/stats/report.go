@@ -121,8 +121,8 @@ func (s *snapshot) lacksCDNLogs(ctx context.Context) (bool, error) {
 	query := `SELECT id FROM domains WHERE workspace_id IN (0, ?) AND ? IN (0, id)`
 	args := []any{s.scope.Workspace, s.scope.Domain}
 	if s.scope.Link != 0 {
-		query = `SELECT domain_id FROM links WHERE id = ?`
-		args = []any{s.scope.Link}
+		query = `SELECT domain_id FROM links WHERE id = ? UNION SELECT domain_id FROM links WHERE alias_of = ?`
+		args = []any{s.scope.Link, s.scope.Link}
 	}
 	domains, err := sqlscan.Select(ctx, s.tx, sqlscan.One[int64], query, args...)
 	if err != nil {

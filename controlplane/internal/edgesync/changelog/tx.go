@@ -28,7 +28,7 @@ type Tx struct {
 
 	db   *db.DB
 	head origin.Head
-	// newestLink is the id of the last link that was created.
+	// newestLink is the id of the newest row in the table of links, which may be an alias.
 	newestLink int64
 	// edges is the list of registered edges. No edge can join before the commit.
 	edges            []Edge
@@ -74,6 +74,9 @@ func (tx *Tx) AppendLink(kind wire.Kind, r link.Record, retagged ...string) {
 	tx.newestLink = max(tx.newestLink, r.ID)
 	tx.append(wire.Change{Kind: kind, Link: &r, Retagged: retagged})
 }
+
+// NoteAlias records the id of an alias's row, by which readers can tell whether the table of links is complete.
+func (tx *Tx) NoteAlias(id int64) { tx.newestLink = max(tx.newestLink, id) }
 
 // AppendDomains logs the new list of domains.
 func (tx *Tx) AppendDomains(ds link.Domains) {

@@ -3,6 +3,7 @@ package webhooks
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -75,16 +76,13 @@ func (s *Store) QueueMilestones(ctx context.Context, tx *sql.Tx, added linktotal
 }
 
 func milestoneOf(l links.Link, clicks int64) Event {
+	data := audit.Values{"id": plainjson.Encode(fmt.Sprint(l.ID)), "clicks": plainjson.Encode(clicks)}
+	_ = json.Unmarshal(plainjson.Encode(l.Summary()), &data) // The encoding of a struct is always an object.
 	return Event{
 		ID:        fmt.Sprintf("evt_%d_%d", l.ID, clicks),
 		Type:      milestoneEvent,
 		Time:      time.Now().UTC().Truncate(time.Millisecond),
 		Workspace: l.Workspace,
-		Data: audit.Values{
-			"id":        plainjson.Encode(fmt.Sprint(l.ID)),
-			"short_url": plainjson.Encode(l.ShortURL()),
-			"url":       plainjson.Encode(l.URL),
-			"clicks":    plainjson.Encode(clicks),
-		},
+		Data:      data,
 	}
 }

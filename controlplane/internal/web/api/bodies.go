@@ -18,17 +18,41 @@ import (
 // itself instead of failing its whole batch.
 type NewLink struct {
 	links.Fields
-	Code   string `json:"code,omitempty" nullable:"true" doc:"The custom short code. If it is omitted, a code is generated."`
-	Domain string `json:"domain,omitempty" nullable:"true" doc:"The link's short domain. If it is omitted, the default domain is used."`
-	Reuse  bool   `json:"reuse,omitempty" nullable:"true" doc:"If true, and the workspace has a live link with the same domain and fields, that link is returned and none is created."`
+	Code    string          `json:"code,omitempty" nullable:"true" doc:"The custom short code. If it is omitted, a code is generated."`
+	Domain  string          `json:"domain,omitempty" nullable:"true" doc:"The link's short domain. If it is omitted, the default domain is used."`
+	Aliases []links.Address `json:"aliases,omitempty" doc:"Up to 20 other addresses of the link."`
+	Reuse   bool            `json:"reuse,omitempty" nullable:"true" doc:"If true, and the workspace has a live link with the same domain and fields, that link is returned and none is created."`
 }
 
 func (n *NewLink) op() links.Op {
-	return links.Op{Domain: n.Domain, Code: n.Code, Reuse: n.Reuse, Fields: n.Fields}
+	return links.Op{Domain: n.Domain, Code: n.Code, AddAliases: n.Aliases, Reuse: n.Reuse, Fields: n.Fields}
 }
 
 // LinkEdit is the request body that edits a link.
-type LinkEdit struct{ links.Fields }
+type LinkEdit struct {
+	links.Fields
+	Code   string `json:"code,omitempty" minLength:"1" doc:"The link's code. If it changes, the old address goes on working as an alias."`
+	Domain string `json:"domain,omitempty" minLength:"1" doc:"The link's short domain. If it changes, the old address goes on working as an alias."`
+}
+
+// op returns the edit of a link. A body that is left out changes nothing.
+func (e *LinkEdit) op(id int64) links.Op {
+	if e == nil {
+		return links.Op{ID: id}
+	}
+	return links.Op{ID: id, Domain: e.Domain, Code: e.Code, Fields: e.Fields}
+}
+
+// Alias is another address of a link.
+type Alias struct {
+	Domain   string `json:"domain"`
+	Code     string `json:"code"`
+	ShortURL string `json:"short_url"`
+}
+
+func showAlias(a links.Alias) Alias {
+	return Alias{Domain: a.Domain.Name(), Code: a.Code, ShortURL: a.ShortURL()}
+}
 
 // stringOrList replaces [link.Choices] and [links.Tags] in the schema, because both accept a string or a list of
 // strings.
@@ -46,10 +70,14 @@ type Link struct {
 	Domain         string               `json:"domain"`
 	Code           string               `json:"code"`
 	ShortURL       string               `json:"short_url"`
+	Aliases        []Alias              `json:"aliases,omitempty" doc:"The link's other addresses."`
 	URL            string               `json:"url"`
 	Title          string               `json:"title"`
 	Notes          string               `json:"notes,omitempty"`
 	Tags           []string             `json:"tags" nullable:"false"`
+	ExternalID     string               `json:"external_id,omitempty"`
+	Metadata       links.Metadata       `json:"metadata,omitempty"`
+	ETag           string               `json:"etag" doc:"The value for an If-Match header. It changes with each edit, and not with clicks."`
 	State          link.State           `json:"state" enum:"active,scheduled,expired,used_up,disabled,in_review,blocked,deleted"`
 	DisabledReason string               `json:"disabled_reason,omitempty"`
 	Locked         bool                 `json:"locked,omitempty" doc:"True if a moderator has disabled the link, so that its owner cannot enable it."`
@@ -66,6 +94,7 @@ type Link struct {
 	FirstClickAt   time.Time            `json:"first_click_at,omitzero" doc:"The time of the first click by a person."`
 	Bots           int64                `json:"bots" doc:"The total number of redirects of bots."`
 	Reused         bool                 `json:"reused,omitempty" doc:"True if the request returned an existing link instead of creating one."`
+	LostAliases    []Alias              `json:"lost_aliases,omitempty" doc:"After a restore, the link's old addresses that were not available any more."`
 
 	// A link's behaviour is shown as it is stored, except for the two fields below, which shadow their namesakes.
 	link.Behaviour
@@ -81,6 +110,10 @@ func showLink(l links.Link) Link {
 		Domain:         l.Domain.Name(),
 		Code:           l.Code,
 		ShortURL:       l.ShortURL(),
+		Aliases:        mapSlice(l.Aliases, showAlias),
+		ExternalID:     l.ExternalID,
+		Metadata:       l.Metadata,
+		ETag:           l.ETag(),
 		URL:            l.URL,
 		Title:          l.Title,
 		Notes:          l.Notes,
@@ -113,6 +146,7 @@ func showLink(l links.Link) Link {
 func showResult(r links.Result) Link {
 	shown := showLink(r.Link)
 	shown.Reused = r.Reused
+	shown.LostAliases = mapSlice(r.LostAliases, showAlias)
 	return shown
 }
 
@@ -120,10 +154,12 @@ func showResult(r links.Result) Link {
 type WrittenLink struct {
 	Link
 	Receipt receipts.Receipt `json:"receipt"`
+	// created is true if an upsert has made the link.
+	created bool
 }
 
 func showWrittenLink(r links.Result, receipt receipts.Receipt, err error) (WrittenLink, error) {
-	return WrittenLink{Link: showResult(r), Receipt: receipt}, err
+	return WrittenLink{Link: showResult(r), Receipt: receipt, created: r.Created}, err
 }
 
 // LinkPage is a page of a list of links.
