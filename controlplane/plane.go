@@ -34,6 +34,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/rediscopy"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
+	"github.com/edgelink/edgelink/controlplane/internal/images"
+	"github.com/edgelink/edgelink/controlplane/internal/installation"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
@@ -151,6 +153,9 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 		p.addJobs(p.codes.PoolJob())
 	}
 
+	p.Installation = installation.New(p.db, p.changes, p.cfg.AllowSchemes)
+	p.Images = images.New(p.db, p.limiter)
+	p.addJobs(p.Images.Job())
 	p.Domains = domains.New(p.db, p.changes, p.Receipts, p.Enforcer.CheckDomainURL)
 	p.Links = links.New(links.Config{
 		DB:       p.db,
@@ -159,7 +164,7 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 		Registry: p.Registry,
 		Codes:    p.codes,
 		Enforcer: p.Enforcer,
-		Schemes:  func(context.Context) ([]string, error) { return p.cfg.AllowSchemes, nil },
+		Schemes:  p.Installation.Schemes,
 	})
 	p.addJobs(p.Links.Jobs(p.cfg.ExpiredRetention)...)
 	p.addWorkers(p.Links.Run)

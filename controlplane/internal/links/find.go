@@ -68,15 +68,6 @@ func (s *Store) readable(ctx context.Context, actor accounts.Actor, ids []int64)
 	return found, err
 }
 
-// GetDeleted returns a deleted link that the actor may read.
-func (s *Store) GetDeleted(ctx context.Context, actor accounts.Actor, id int64) (Link, error) {
-	found, err := s.readable(ctx, actor, []int64{id})
-	if err != nil || found[id].Deleted() {
-		return found[id], err
-	}
-	return Link{}, NotFound()
-}
-
 // WorkspaceOf returns the workspace of a link that the actor may read.
 func WorkspaceOf(ctx context.Context, q sqlscan.Querier, actor accounts.Actor, id int64) (int64, error) {
 	found, err := sqlscan.Select(ctx, q, sqlscan.One[int64],

@@ -57,6 +57,9 @@ func (s *Store) save(ctx context.Context, g *group) error {
 			return err
 		}
 	}
+	if err := s.saveLookups(ctx, g.tx, after, g.created); err != nil {
+		return err
+	}
 	if err := s.savePastDestinations(ctx, g.tx, before, after); err != nil {
 		return err
 	}

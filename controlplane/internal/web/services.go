@@ -17,6 +17,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
+	"github.com/edgelink/edgelink/controlplane/internal/images"
+	"github.com/edgelink/edgelink/controlplane/internal/installation"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
@@ -26,10 +28,12 @@ import (
 
 // Services are the parts of a control plane that the API and the console call. Each part authorises its own callers.
 type Services struct {
-	Accounts *accounts.Store
-	Links    *links.Store
-	Domains  *domains.Store
-	Checker  *checks.Checker
+	Installation *installation.Store
+	Accounts     *accounts.Store
+	Links        *links.Store
+	Domains      *domains.Store
+	Checker      *checks.Checker
+	Images       *images.Store
 
 	BulkJobs   *bulk.Store
 	Importer   *imports.Importer
