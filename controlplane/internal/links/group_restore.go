@@ -51,7 +51,7 @@ func (g *group) restore(ctx context.Context, actor accounts.Actor, t *task, befo
 
 // checkStoredDestinations repeats the checks that destinations got when they were given.
 func (g *group) checkStoredDestinations(s *Spec, schemes []string) error {
-	for _, url := range s.Destinations() {
+	for _, url := range s.RedirectTargets(s.URL) {
 		destination, err := link.ParseDestination(url, schemes)
 		if err == nil {
 			err = g.domains.ValidateDestination(destination)

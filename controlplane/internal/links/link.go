@@ -143,7 +143,10 @@ func (s *Spec) fieldOf(url string) string {
 	if i := slices.IndexFunc(s.Split, func(v link.Variant) bool { return v.URL == url }); i >= 0 {
 		return fmt.Sprintf("split[%d].url", i)
 	}
-	return "fallback_url"
+	if url == s.FallbackURL {
+		return "fallback_url"
+	}
+	return "preview"
 }
 
 // NotFound returns the error for a link that does not exist, or that the actor may not read.

@@ -155,7 +155,7 @@ func (s *Spec) check() error {
 	case s.UTM == link.UTM{}:
 		return nil
 	}
-	for _, url := range s.Destinations() {
+	for _, url := range s.RedirectTargets(s.URL) {
 		if n := len(s.UTM.AddTo(url)); n > link.MaxURLBytes {
 			return problem.Invalid("utm", "url_too_long",
 				"a destination has %d bytes with the UTM fields; the limit is %d", n, link.MaxURLBytes)

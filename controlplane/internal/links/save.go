@@ -60,6 +60,9 @@ func (s *Store) save(ctx context.Context, g *group) error {
 	if err := s.saveLookups(ctx, g.tx, after, g.created); err != nil {
 		return err
 	}
+	if err := s.saveImageUses(ctx, g.tx.Tx, before, after, g.created); err != nil {
+		return err
+	}
 	if err := s.savePastDestinations(ctx, g.tx, before, after); err != nil {
 		return err
 	}

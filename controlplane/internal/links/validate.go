@@ -72,6 +72,7 @@ func (v *validator) validate(op Op) (validatedOp, error) {
 		(*validatedOp).parseTimes,
 		(*validatedOp).checkStatusAndLimits,
 		v.validateRules,
+		(*validatedOp).checkAppLinks,
 		v.validatePreview,
 		v.validateSplit,
 		v.validatePassword,
