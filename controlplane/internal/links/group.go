@@ -73,8 +73,8 @@ func (g *group) decide(ctx context.Context, r *request) error {
 	return nil
 }
 
-// admit makes the last checks of a link that is created, restored or edited. For the first two, before is zero.
-func (g *group) admit(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
+// accept makes the last checks of a link that is created, restored or edited. For the first two, before is zero.
+func (g *group) accept(ctx context.Context, actor accounts.Actor, before Link, l *Link) error {
 	// An upsert that has lost a race must learn of the external_id, although its code is taken as well.
 	if err := g.checkExternalID(*l); err != nil {
 		return err

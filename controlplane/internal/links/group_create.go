@@ -112,7 +112,7 @@ func (g *group) create(ctx context.Context, actor accounts.Actor, t *task) Resul
 		return Result{Link: duplicate, Reused: true}
 	}
 	l.ID = g.tx.NextSeq()
-	if err := g.admit(ctx, actor, Link{}, &l); err != nil {
+	if err := g.accept(ctx, actor, Link{}, &l); err != nil {
 		return Result{Err: err}
 	}
 	l = g.logLink(Link{}, l)

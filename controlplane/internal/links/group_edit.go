@@ -167,7 +167,7 @@ func (g *group) applyEdit(ctx context.Context, actor accounts.Actor, t *task, be
 	case !t.onlyStops():
 		err = g.checkDestinations(&l.Spec)
 		if err == nil {
-			err = g.admit(ctx, actor, before, &l)
+			err = g.accept(ctx, actor, before, &l)
 		}
 	}
 	return l, err

@@ -43,7 +43,7 @@ func (g *group) restore(ctx context.Context, actor accounts.Actor, t *task, befo
 	if err := g.checkStoredDestinations(&l.Spec, t.schemes); err != nil {
 		return Result{Err: err}
 	}
-	if err := g.admit(ctx, actor, Link{}, &l); err != nil {
+	if err := g.accept(ctx, actor, Link{}, &l); err != nil {
 		return Result{Err: err}
 	}
 	return Result{Link: g.recordEdit(actor, t, before, l), Changed: true, LostAliases: lost}
