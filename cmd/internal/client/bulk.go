@@ -12,6 +12,8 @@ import (
 )
 
 type bulk struct {
+	Edit    bulkEdit    `cmd:"" help:"Set or clear any fields of the links."`
+	Move    bulkMove    `cmd:"" help:"Move the links to another short domain. Their old addresses stay as aliases."`
 	Tag     bulkTag     `cmd:"" help:"Add tags to the links."`
 	Untag   bulkUntag   `cmd:"" help:"Remove tags from the links."`
 	Expire  bulkExpire  `cmd:"" help:"Set when the links expire."`
@@ -19,6 +21,8 @@ type bulk struct {
 	Disable bulkDisable `cmd:"" help:"Disable the links."`
 	Enable  bulkEnable  `cmd:"" help:"Enable the links again."`
 	Delete  bulkDelete  `cmd:"" help:"Delete the links."`
+	Restore bulkRestore `cmd:"" help:"Bring back the deleted links that match."`
+	Undo    bulkUndo    `cmd:"" help:"Bring back the links of a bulk delete."`
 	List    listEdits   `cmd:"" help:"List the newest bulk edits."`
 	Cancel  cancelEdit  `cmd:"" help:"Stop a bulk edit. Links that it has already changed stay changed."`
 }
@@ -62,19 +66,30 @@ func (c *bulkFlags) edit(ctx context.Context, edit fields) error {
 		return usageErrorf("nothing was changed; --yes goes ahead")
 	}
 	edit["expect"] = preview.Links
-	j, err := c.callJob(ctx, post("/bulk-edits", edit))
+	return c.runBulkEdit(ctx, post("/bulk-edits", edit))
+}
+
+// runBulkEdit sends a request that starts a bulk edit, waits for the job, and prints its outcome.
+func (s apiClient) runBulkEdit(ctx context.Context, r request) error {
+	j, err := s.callJob(ctx, r)
 	if err != nil {
 		return err
 	}
-	j, err = c.waitForJob(ctx, "bulk-edits", j)
+	j, err = s.waitForJob(ctx, "bulk-edits", j)
 	if err != nil {
 		return err
 	}
-	if c.JSON {
+	if s.JSON {
 		fmt.Printf("%s\n", j.raw)
-	} else {
-		printProblems(os.Stderr, j.Problems, j.Failed)
-		fmt.Println(j.counts("link"))
+		return j.err("link")
+	}
+	printProblems(os.Stderr, j.Problems, j.Failed)
+	if j.TagAction != "" {
+		fmt.Println(escapeControls(j.Name))
+	}
+	fmt.Println(j.counts("link"))
+	if j.Edit.Delete && j.Updated > 0 {
+		fmt.Fprintln(os.Stderr, "To bring them back: edgelink bulk undo", j.ID)
 	}
 	return j.err("link")
 }
@@ -104,6 +119,32 @@ func printSamples(answer json.RawMessage) {
 		tablePrinter("samples", "short_url", "state", "created_at", "expires_at", "clicks", "tags", "title", "url")(o)
 	}
 }
+
+// bulkEdit has the flags of a link's fields with a prefix, because the filter has flags of the same names.
+type bulkEdit struct {
+	SetURL *string   `name:"set-url" placeholder:"URL" help:"The new destination."`
+	Fields linkFlags `embed:"" prefix:"set-"`
+	bulkFlags
+}
+
+func (c *bulkEdit) Run(ctx context.Context) error {
+	values, err := c.Fields.body(nil)
+	if err != nil {
+		return err
+	}
+	setIfGiven(values, "url", c.SetURL)
+	if len(values) == 0 {
+		return usageErrorf("say what to change, as with --set-title or --set-utm-campaign")
+	}
+	return c.edit(ctx, fields{"set": values})
+}
+
+type bulkMove struct {
+	Target string `arg:"" name:"host" help:"The short domain to move the links to."`
+	bulkFlags
+}
+
+func (c *bulkMove) Run(ctx context.Context) error { return c.edit(ctx, fields{"domain": c.Target}) }
 
 type bulkTag struct {
 	Tags []string `arg:""`
@@ -155,6 +196,19 @@ func (c *bulkEnable) Run(ctx context.Context) error { return c.edit(ctx, fields{
 type bulkDelete struct{ bulkFlags }
 
 func (c *bulkDelete) Run(ctx context.Context) error { return c.edit(ctx, fields{"delete": true}) }
+
+type bulkRestore struct{ bulkFlags }
+
+func (c *bulkRestore) Run(ctx context.Context) error { return c.edit(ctx, fields{"restore": true}) }
+
+type bulkUndo struct {
+	ID string `arg:"" help:"The id of the bulk delete, as in bulk list."`
+	apiClient
+}
+
+func (c *bulkUndo) Run(ctx context.Context) error {
+	return c.runBulkEdit(ctx, post(apiPath("bulk-edits", c.ID, "undo"), nil))
+}
 
 type listEdits struct{ jobListFlags }
 

@@ -12,17 +12,20 @@ import (
 
 // linkFilter holds the flags that select links.
 type linkFilter struct {
-	Code    string   `group:"Filter" help:"Only links with this code."`
-	Domain  string   `group:"Filter" placeholder:"HOST" help:"Only links on this short domain."`
-	Host    string   `group:"Filter" help:"Only links that lead to this host."`
-	Tag     []string `group:"Filter" sep:"none" help:"Only links with this tag. Repeat the flag to require several tags."`
-	State   string   `group:"Filter" help:"Only links in this state: active, scheduled, expired, used_up, disabled, in_review or blocked."`
-	Broken  bool     `group:"Filter" help:"Only links with a destination that failed its last check."`
-	Creator string   `group:"Filter" placeholder:"WHO" help:"Only links created by this user (an email address) or this key (an id)."`
-	From    string   `group:"Filter" placeholder:"DATE" help:"Only links created on this day or later."`
-	To      string   `group:"Filter" placeholder:"DATE" help:"Only links created on this day or earlier."`
-	Search  string   `group:"Filter" placeholder:"WORDS" help:"Only links with these words in their code, url, title, notes or tags."`
-	IDs     string   `group:"Filter" name:"ids" placeholder:"ID,..." help:"Only links with these ids."`
+	Code        string   `group:"Filter" help:"Only links with this code, or with an alias that has it."`
+	ExternalID  string   `group:"Filter" name:"external-id" placeholder:"ID" help:"Only the link with this id in another system."`
+	URL         string   `group:"Filter" help:"Only links with exactly this destination."`
+	Domain      string   `group:"Filter" placeholder:"HOST" help:"Only links on this short domain."`
+	Host        string   `group:"Filter" help:"Only links that lead to this host."`
+	Tag         []string `group:"Filter" sep:"none" help:"Only links with this tag. Repeat the flag to require several tags."`
+	State       string   `group:"Filter" help:"Only links in this state: active, scheduled, expired, used_up, disabled, in_review, blocked or deleted."`
+	Broken      bool     `group:"Filter" help:"Only links with a destination that failed its last check."`
+	Creator     string   `group:"Filter" placeholder:"WHO" help:"Only links created by this user (an email address) or this key (an id)."`
+	From        string   `group:"Filter" placeholder:"DATE" help:"Only links created on this day or later."`
+	To          string   `group:"Filter" placeholder:"DATE" help:"Only links created on this day or earlier."`
+	UpdatedFrom string   `group:"Filter" placeholder:"WHEN" help:"Only links created or changed since this date or RFC 3339 time."`
+	Search      string   `group:"Filter" placeholder:"WORDS" help:"Only links with these words in their code, url, title, notes or tags."`
+	IDs         string   `group:"Filter" name:"ids" placeholder:"ID,..." help:"Only links with these ids."`
 }
 
 // request returns a GET request for path, with the filter as its query.
@@ -65,6 +68,9 @@ func (f linkFilter) query() map[string]string {
 		"creator":      f.Creator,
 		"created_from": f.From,
 		"created_to":   f.To,
+		"updated_from": f.UpdatedFrom,
+		"url":          f.URL,
+		"external_id":  f.ExternalID,
 		"ids":          f.IDs,
 	}
 }

@@ -28,13 +28,15 @@ type job struct {
 
 	ID, Name, State, Error                           string
 	Total, Done, Created, Updated, Unchanged, Failed int
-	Dead                                             int
+	Dead, Warned                                     int
 	New                                              bool
 	DryRun                                           bool     `json:"dry_run"`
 	AddedDomains                                     []string `json:"added_domains"`
 	Repeats                                          string
 	Layout                                           layout
-	Problems                                         []object
+	TagAction                                        string `json:"tag_action"`
+	Edit                                             struct{ Delete bool }
+	Problems, Warnings                               []object
 	Receipt                                          receipt
 }
 

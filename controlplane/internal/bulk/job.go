@@ -86,6 +86,7 @@ func TruncateName(name string) string {
 // step's transaction may be retried.
 func (j Job) Clone() *Job {
 	j.Problems = slices.Clip(j.Problems)
+	j.Warnings = slices.Clip(j.Warnings)
 	j.Samples = slices.Clip(j.Samples)
 	return &j
 }

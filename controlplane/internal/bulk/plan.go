@@ -8,10 +8,12 @@ import (
 
 // A Plan is what a job is to do. It is stored as JSON when the job starts, and never changes afterwards.
 type Plan struct {
-	Creator audit.Who `json:"creator"`
-	Total   int       `json:"total" doc:"The number of rows of an import, or of links of a bulk edit."`
-	Parts   int       `json:"parts" doc:"The number of commits that the job takes."`
-	Edit    *Edit     `json:"edit,omitempty"`
+	Creator   audit.Who `json:"creator"`
+	Total     int       `json:"total" doc:"The number of rows of an import, or of links of a bulk edit."`
+	Parts     int       `json:"parts" doc:"The number of commits that the job takes."`
+	Edit      *Edit     `json:"edit,omitempty"`
+	TagAction TagAction `json:"tag_action,omitempty" enum:"rename,merge,delete" doc:"Set if the job replaces the edit's remove_tags with its add_tags on all links, deleted ones included."`
+	Undoes    int64     `json:"undoes,string,omitempty" doc:"The id of the bulk delete whose links the job restores."`
 
 	// The remaining fields are only set for an import.
 
@@ -21,6 +23,16 @@ type Plan struct {
 	AddedDomains []string        `json:"added_domains,omitempty"`
 	Repeats      int64           `json:"repeats,string,omitempty" doc:"The id of the earlier import that this one repeats. A row that is equal to an earlier row gets that row's links."`
 }
+
+// A TagAction is what a job does to tags as a whole.
+type TagAction string
+
+// A rename to a tag that exists is a merge.
+const (
+	RenameTag  TagAction = "rename"
+	MergeTags  TagAction = "merge"
+	DeleteTags TagAction = "delete"
+)
 
 // Settings are the options of an import, which apply to all its rows.
 type Settings struct {
@@ -38,6 +50,8 @@ type Edit struct {
 	Filter links.Filter `json:"filter,omitzero"`
 	All    bool         `json:"all,omitempty" doc:"Select all the workspace's links. An edit without a filter needs this."`
 
+	Set        FieldValues  `json:"set,omitempty" doc:"The fields to set. Null clears a field. Of utm, preview and metadata, only the given members change. A job shows a password as (hidden)."`
+	Domain     string       `json:"domain,omitempty" doc:"Move the links to this short domain. Each keeps its code, and its old address as an alias."`
 	AddTags    []string     `json:"add_tags,omitempty"`
 	RemoveTags []string     `json:"remove_tags,omitempty"`
 	ExpiresAt  string       `json:"expires_at,omitempty" doc:"The new expiry: a date, a time, a duration such as 30d, or never."`
@@ -46,6 +60,7 @@ type Edit struct {
 	Reason     string       `json:"reason,omitempty" maxLength:"500" doc:"The reason for disabling the links."`
 	Abuse      *bool        `json:"abuse,omitempty" doc:"When links are disabled, this means the same as for a single link. When links are enabled, false skips the links that are stopped as abuse."`
 	Delete     bool         `json:"delete,omitempty"`
+	Restore    bool         `json:"restore,omitempty" doc:"Bring deleted links back. The filter then selects among the deleted links."`
 }
 
 // A Replacement replaces a prefix of destination URLs.

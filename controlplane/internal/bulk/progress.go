@@ -23,8 +23,10 @@ type Progress struct {
 	Unchanged int `json:"unchanged" doc:"The number of rows or links that needed no change."`
 	Failed    int `json:"failed"`
 	Dead      int `json:"dead,omitempty" doc:"The number of imported rows with a link that is expired, used up or disabled. These rows are in the other counts too."`
+	Warned    int `json:"warned,omitempty" doc:"The number of warnings. Each names something that an imported link has lost."`
 
 	Problems   []RowProblem `json:"problems,omitempty" doc:"The first 100 problems."`
+	Warnings   []RowProblem `json:"warnings,omitempty" doc:"The first 100 warnings."`
 	Samples    []Sample     `json:"samples,omitempty" doc:"The first links, as the job has left them."`
 	Error      string       `json:"error,omitempty" doc:"Why the job as a whole has failed."`
 	Seq        int64        `json:"seq,omitempty" doc:"The sequence number of the job's receipt."`
@@ -76,5 +78,13 @@ func (p *Progress) AddFailure(cause RowProblem) {
 	p.Failed++
 	if len(p.Problems) < maxProblems {
 		p.Problems = append(p.Problems, cause)
+	}
+}
+
+// AddWarning counts a warning about a row that was imported, and keeps it if it is among the first.
+func (p *Progress) AddWarning(cause RowProblem) {
+	p.Warned++
+	if len(p.Warnings) < maxProblems {
+		p.Warnings = append(p.Warnings, cause)
 	}
 }

@@ -1,6 +1,7 @@
 package edits
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/patch"
 	"github.com/edgelink/edgelink/internal/problem"
 )
@@ -21,7 +23,8 @@ func normalize(e *bulk.Edit, actor accounts.Actor, zone *time.Location) error {
 	var addTagsErr, removeTagsErr error
 	e.AddTags, addTagsErr = links.CleanTags(e.AddTags)
 	e.RemoveTags, removeTagsErr = links.CleanTags(e.RemoveTags)
-	needsWriteLinks := len(e.AddTags)+len(e.RemoveTags) > 0 || e.ExpiresAt != "" || e.Replace != nil || e.Delete
+	needsWriteLinks := len(e.AddTags)+len(e.RemoveTags) > 0 || e.ExpiresAt != "" || e.Replace != nil ||
+		len(e.Set) > 0 || e.Domain != "" || e.Delete || e.Restore
 	if needsWriteLinks {
 		if err := actor.Need(accounts.WriteLinks); err != nil {
 			return err
@@ -50,7 +53,24 @@ func normalize(e *bulk.Edit, actor accounts.Actor, zone *time.Location) error {
 			return err
 		}
 	}
+	var err error
+	e.Set, err = normalizeValues(e.Set)
+	if err != nil {
+		return err
+	}
+	if err := checkConflicts(e); err != nil {
+		return err
+	}
+	return normalizeSelection(e)
+}
+
+// normalizeSelection checks that an edit's changes go together and suit the links that its filter selects. It makes a
+// restore select deleted links.
+func normalizeSelection(e *bulk.Edit) error {
 	changes := len(describeChanges(e))
+	if e.Restore && changes > 1 {
+		return problem.Invalid("restore", "edit_invalid", "restore the links first, and then change them")
+	}
 	if changes == 0 || e.Delete && changes > 1 {
 		return problem.Invalid("", "edit_invalid", "say what to change, or else to delete")
 	}
@@ -58,12 +78,28 @@ func normalize(e *bulk.Edit, actor accounts.Actor, zone *time.Location) error {
 		return problem.Invalid("filter", "filter_missing",
 			"there is no filter, and the edit does not ask for all links of the workspace")
 	}
+	if e.Restore && e.Filter.State == "" {
+		e.Filter.State = string(link.Deleted)
+	}
+	if e.Restore != e.Filter.SelectsDeleted() {
+		return problem.Invalid("filter.state", "edit_invalid",
+			"deleted links can only be restored, and only deleted links can be")
+	}
 	return nil
 }
 
 // describeChanges returns a few words for each change that an edit makes.
 func describeChanges(e *bulk.Edit) []string {
 	var changes []string
+	if len(e.Set) > 0 {
+		changes = append(changes, "set "+strings.Join(slices.Sorted(maps.Keys(e.Set)), ", "))
+	}
+	if e.Domain != "" {
+		changes = append(changes, "move to "+e.Domain)
+	}
+	if e.Restore {
+		changes = append(changes, "restore")
+	}
 	if len(e.AddTags) > 0 {
 		changes = append(changes, "tag "+strings.Join(e.AddTags, ", "))
 	}
@@ -89,23 +125,41 @@ func describeChanges(e *bulk.Edit) []string {
 	return changes
 }
 
-func buildOps(e *bulk.Edit, selected []links.Link) []links.Op {
+func buildOps(e *bulk.Edit, passwordHash string, selected []links.Link) ([]links.Op, error) {
 	var ops []links.Op
 	for _, l := range selected {
-		ops = append(ops, buildOp(e, l))
+		op, err := buildOp(e, l)
+		if err != nil {
+			return nil, err
+		}
+		if passwordHash != "" {
+			op.Password = patch.Set(passwordHash)
+			op.Hashed = true
+		}
+		ops = append(ops, op)
 	}
-	return ops
+	return ops, nil
 }
 
-// buildOp returns the operation that applies an edit to one link. The new tags and URLs are derived from the link as
-// it was read, so the operation expects the link to be unchanged at the commit.
-func buildOp(e *bulk.Edit, l links.Link) links.Op {
-	op := links.Op{ID: l.ID, Delete: e.Delete, Expects: &l.Spec, SelectedBy: &e.Filter}
+// buildOp returns the operation that applies an edit to one link. The new values are derived from the link as it was
+// read, so the operation expects the link to be unchanged at the commit.
+func buildOp(e *bulk.Edit, l links.Link) (op links.Op, err error) {
+	op = links.Op{
+		ID:         l.ID,
+		Domain:     e.Domain,
+		Delete:     e.Delete,
+		Restore:    e.Restore,
+		Expects:    &l.Spec,
+		SelectedBy: &e.Filter,
+	}
+	if len(e.Set) > 0 {
+		op.Fields, err = fieldsFor(e.Set, &l.Spec)
+		if err != nil {
+			return op, err
+		}
+	}
 	if len(e.AddTags)+len(e.RemoveTags) > 0 {
-		kept := slices.DeleteFunc(slices.Clone(l.Tags), func(tag string) bool {
-			return slices.Contains(e.RemoveTags, tag) || slices.Contains(e.AddTags, tag)
-		})
-		op.Tags = patch.Set(append(kept, e.AddTags...))
+		op.Tags = patch.Set(retag(e, l.Tags))
 	}
 	if e.ExpiresAt != "" {
 		op.ExpiresAt = patch.Set(strings.TrimPrefix(e.ExpiresAt, never))
@@ -124,10 +178,19 @@ func buildOp(e *bulk.Edit, l links.Link) links.Op {
 		op.Split = patch.Set(slices.Clone(l.Split))
 		for i, rule := range l.Rules {
 			op.Rules.Value[i].URL = replacePrefix(r, rule.URL)
+			op.Rules.Value[i].FallbackURL = replacePrefix(r, rule.FallbackURL)
 		}
 		for i, v := range l.Split {
 			op.Split.Value[i].URL = replacePrefix(r, v.URL)
 		}
 	}
-	return op
+	return op, nil
+}
+
+// retag returns a link's tags as an edit leaves them.
+func retag(e *bulk.Edit, tags []string) []string {
+	kept := slices.DeleteFunc(slices.Clone(tags), func(tag string) bool {
+		return slices.Contains(e.RemoveTags, tag) || slices.Contains(e.AddTags, tag)
+	})
+	return append(kept, e.AddTags...)
 }

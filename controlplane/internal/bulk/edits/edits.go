@@ -1,13 +1,12 @@
 // Package edits applies one change to all the links that pass a filter. It previews the change, stores the ids of the
-// selected links as a job, and takes the job's steps.
+// selected links as a job, and takes the job's steps. Such jobs also rename, merge and delete tags, and undo a bulk
+// delete.
 package edits
 
 import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
 	"iter"
 	"net/http"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
-	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -51,7 +49,7 @@ type Preview struct {
 
 // Preview counts the links that an edit selects, and makes a dry run on the first of them.
 func (ed *Editor) Preview(ctx context.Context, actor accounts.Actor, e bulk.Edit) (Preview, error) {
-	j, err := ed.newJob(ctx, actor, e)
+	j, err := ed.prepare(ctx, actor, e)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -72,11 +70,16 @@ func (ed *Editor) Preview(ctx context.Context, actor accounts.Actor, e bulk.Edit
 	if err != nil {
 		return Preview{}, err
 	}
-	before, err := ed.links.GetInOrder(ctx, actor, sampleIDs)
+	samples, err := ed.links.GetEvenIfDeleted(ctx, actor, sampleIDs)
 	if err != nil {
 		return Preview{}, err
 	}
-	results, err := ed.links.DryRun(ctx, actor, allDomains, buildOps(j.Edit, before))
+	before := editable(j.Edit, samples)
+	ops, err := buildOps(j.Edit, j.passwordHash, before)
+	if err != nil {
+		return Preview{}, err
+	}
+	results, err := ed.links.DryRun(ctx, actor, allDomains, ops)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -87,18 +90,45 @@ func (ed *Editor) Preview(ctx context.Context, actor accounts.Actor, e bulk.Edit
 // Start starts a job for the links that pass the edit's filter now. If expectedCount is not nil, the edit is refused
 // unless it selects exactly that many links.
 func (ed *Editor) Start(ctx context.Context, actor accounts.Actor, e bulk.Edit, expectedCount *int) (bulk.Job, error) {
-	j, err := ed.newJob(ctx, actor, e)
+	d, err := ed.prepare(ctx, actor, e)
 	if err != nil {
 		return bulk.Job{}, err
 	}
-	selected, err := ed.selectIDs(ctx, actor, j.Edit)
+	selected, err := ed.selectIDs(ctx, actor, d.Edit)
 	if err != nil {
 		return bulk.Job{}, err
 	}
+	return ed.start(ctx, d, selected, expectedCount)
+}
+
+// A draft is a job that is not stored yet.
+type draft struct {
+	bulk.Job
+	// passwordHash is the hash of the password that the edit sets, if any.
+	passwordHash string
+}
+
+func newDraft(actor accounts.Actor, name string, e *bulk.Edit) draft {
+	return draft{Job: bulk.Job{
+		Kind:      bulk.BulkEdit,
+		Workspace: actor.Workspace,
+		Name:      bulk.TruncateName(name),
+		Plan:      bulk.Plan{Creator: actor.Who, Edit: e},
+	}}
+}
+
+// start stores a job with the ids of its links, and lets it run.
+func (ed *Editor) start(ctx context.Context, d draft, selected idBatches, expectedCount *int) (bulk.Job, error) {
+	j := d.Job
 	if err := ed.jobs.Create(ctx, &j); err != nil {
 		return bulk.Job{}, err
 	}
 	defer ed.jobs.DiscardUnstarted(ctx, &j)
+	if d.passwordHash != "" {
+		if err := passwordPart.Put(ctx, ed.db, j.ID, 0, d.passwordHash); err != nil {
+			return bulk.Job{}, err
+		}
+	}
 	for ids, err := range selected {
 		if err != nil {
 			return bulk.Job{}, err
@@ -109,7 +139,7 @@ func (ed *Editor) Start(ctx context.Context, actor accounts.Actor, e bulk.Edit, 
 		j.Parts++
 		j.Total += len(ids)
 	}
-	err = ed.jobs.Start(ctx, &j, retention, func(context.Context, *sql.Tx) error {
+	err := ed.jobs.Start(ctx, &j, retention, func(context.Context, *sql.Tx) error {
 		if expectedCount != nil && *expectedCount != j.Total {
 			return problem.New(http.StatusConflict, "count_changed",
 				"the filter selects %d links now, and not %d; nothing was changed", j.Total, *expectedCount)
@@ -119,24 +149,38 @@ func (ed *Editor) Start(ctx context.Context, actor accounts.Actor, e bulk.Edit, 
 	return j, err
 }
 
-// newJob authorises and normalises an edit, and returns a job for it that is not stored yet.
-func (ed *Editor) newJob(ctx context.Context, actor accounts.Actor, e bulk.Edit) (bulk.Job, error) {
+// prepare authorises, normalises and validates an edit.
+func (ed *Editor) prepare(ctx context.Context, actor accounts.Actor, e bulk.Edit) (draft, error) {
 	if err := bulk.BulkEdit.Authorize(actor); err != nil {
-		return bulk.Job{}, err
+		return draft{}, err
 	}
 	zone, err := accounts.Zone(ctx, ed.db, actor.Workspace)
 	if err != nil {
-		return bulk.Job{}, err
+		return draft{}, err
 	}
 	if err := normalize(&e, actor, zone); err != nil {
-		return bulk.Job{}, err
+		return draft{}, err
 	}
-	return bulk.Job{
-		Kind:      bulk.BulkEdit,
-		Workspace: actor.Workspace,
-		Name:      bulk.TruncateName(strings.Join(describeChanges(&e), "; ")),
-		Plan:      bulk.Plan{Creator: actor.Who, Edit: &e},
-	}, nil
+	if err := ed.resolveDomain(ctx, actor, &e); err != nil {
+		return draft{}, err
+	}
+	d := newDraft(actor, strings.Join(describeChanges(&e), "; "), &e)
+	d.passwordHash, err = ed.validateValues(ctx, actor, &e)
+	return d, err
+}
+
+// resolveDomain refuses a move to a domain that the workspace cannot use, and spells the domain as it is stored.
+func (ed *Editor) resolveDomain(ctx context.Context, actor accounts.Actor, e *bulk.Edit) error {
+	if e.Domain == "" {
+		return nil
+	}
+	all, err := origin.ReadDomains(ctx, ed.db)
+	if err != nil {
+		return err
+	}
+	domain, err := all.ForWorkspace(actor.Workspace).ByName(e.Domain)
+	e.Domain = domain.Name()
+	return err
 }
 
 // idBatches yields link ids, at most [links.MaxBatch] at a time. An error is the last item.
@@ -181,46 +225,5 @@ func idsWithPrefix(ctx context.Context, selection links.Selection, r *bulk.Repla
 		if len(ids) > 0 {
 			yield(ids, nil)
 		}
-	}
-}
-
-// Step edits the links of a job's next part, and records the job's progress in the same commit. If one of the links
-// has changed since the step read it, the step fails with [bulk.ErrStale] and is repeated.
-func (ed *Editor) Step(ctx context.Context, actor accounts.Actor, j bulk.Job) error {
-	ids, err := idParts.Get(ctx, ed.db, j.ID, j.Step)
-	if err != nil {
-		return err
-	}
-	before, err := ed.links.GetInOrder(ctx, actor, ids)
-	if err != nil {
-		return err
-	}
-	record := func(ctx context.Context, tx *changelog.Tx, results []links.Result) error {
-		if slices.ContainsFunc(results, func(r links.Result) bool { return errors.Is(r.Err, links.ErrChanged) }) {
-			return fmt.Errorf("a link was edited meanwhile: %w", bulk.ErrStale)
-		}
-		next := j.Clone()
-		countResults(&next.Progress, before, results)
-		next.Unchanged += len(ids) - len(before) // These links have been deleted since the job started.
-		next.Seq = tx.NextSeq() - 1
-		return bulk.SaveStep(ctx, tx.Tx, next)
-	}
-	return ed.links.WriteStep(ctx, actor, buildOps(j.Edit, before), record)
-}
-
-// countResults adds the result for each link to a job's progress.
-func countResults(p *bulk.Progress, before []links.Link, results []links.Result) {
-	for i, r := range results {
-		if r.Err != nil {
-			shortURL := before[i].Domain.ShortURL(before[i].Code)
-			p.AddFailure(bulk.RowProblem{ShortURL: shortURL, Code: bulk.ProblemCode(r.Err), Detail: r.Err.Error()})
-			continue
-		}
-		if r.Changed {
-			p.Updated++
-		} else {
-			p.Unchanged++
-		}
-		p.AddSample(r.Link)
 	}
 }

@@ -47,6 +47,9 @@ func (a *API) bulkRoutes(r router) {
 		slow()
 	op.DefaultStatus = http.StatusAccepted
 	route(op, a.startEdit)
+	op = r.post("undo-bulk-edit", "/bulk-edits/{id}/undo", "Restore the links of a bulk delete").slow()
+	op.DefaultStatus = http.StatusAccepted
+	route(op, a.undoBulkDelete)
 	a.jobRoutes(r, bulk.BulkEdit, "/bulk-edits", "bulk edit")
 }
 
@@ -148,4 +151,8 @@ type BulkEdit struct {
 
 func (a *API) startEdit(ctx context.Context, actor accounts.Actor, in *struct{ Body BulkEdit }) (bulk.Job, error) {
 	return a.BulkEditor.Start(ctx, actor, in.Body.Edit, in.Body.Expect)
+}
+
+func (a *API) undoBulkDelete(ctx context.Context, actor accounts.Actor, in *IDPath) (bulk.Job, error) {
+	return a.BulkEditor.Undo(ctx, actor, db.ParseID(in.ID))
 }
