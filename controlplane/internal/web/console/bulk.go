@@ -10,6 +10,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -20,6 +21,9 @@ type bulkEditData struct {
 	Filter url.Values
 	// Selection has the parameters of the form's URL: the ids or the filter, the action, and the list's search.
 	Selection []any
+	// Inputs are the fields that the action "set" offers, and Domains the targets of the action "move".
+	Inputs  []bulkInput
+	Domains []choice
 }
 
 // listSearch returns the search and the sort order of the list from which a bulk edit was started.
@@ -32,8 +36,13 @@ func (f *frame) ListURL() string { return buildURL(f.Base+"/links", f.req.listSe
 
 // BulkActions returns what the user can do with the links that they tick.
 func (f *frame) BulkActions() []choice {
-	offered := []string{"tag", "expire", "replace", "disable", "stop", "enable", "delete", "export"}
-	if !f.Can.Write {
+	offered := []string{"tag", "set", "expire", "replace", "move", "disable", "stop", "enable", "delete", "export"}
+	switch deleted := f.req.tickedFilter().SelectsDeleted(); {
+	case deleted && f.Can.Write:
+		offered = []string{"restore", "export"}
+	case deleted:
+		offered = []string{"export"}
+	case !f.Can.Write:
 		offered = []string{"stop", "enable", "export"}
 	}
 	if !f.Can.Moderate {
@@ -50,6 +59,15 @@ func (r *request) selectedIDs() string {
 	return strings.Join(r.query["id"], ",")
 }
 
+// tickedFilter returns the filter for the ticked links, which are deleted ones if the list shows those.
+func (r *request) tickedFilter() links.Filter {
+	filter := links.Filter{IDs: r.selectedIDs(), State: r.query.Get("state")}
+	if !filter.SelectsDeleted() {
+		filter.State = ""
+	}
+	return filter
+}
+
 func (r *request) bulkPage() (err error) {
 	page := bulkEditData{Selection: []any{"action", r.query.Get("action"), "id", r.selectedIDs()}}
 	for name, values := range r.listSearch() {
@@ -62,17 +80,37 @@ func (r *request) bulkPage() (err error) {
 	case r.selectedIDs() == "":
 		return problem.Invalid("", "nothing_chosen", "no link is ticked")
 	default:
-		filter := links.Filter{IDs: r.selectedIDs()}
-		page.Chosen, _, err = r.Links.List(r.ctx, r.actor, filter, links.NewestFirst, "", links.MaxBatch)
+		page.Chosen, _, err = r.Links.List(r.ctx, r.actor, r.tickedFilter(), links.NewestFirst, "", links.MaxBatch)
 		if err != nil {
 			return err
 		}
 	}
-	if r.query.Get("action") == "export" {
-		query := withPairs(page.Filter, []any{"ids", r.selectedIDs()})
+	switch r.query.Get("action") {
+	case "set":
+		page.Inputs = bulkInputs()
+	case "move":
+		if page.Domains, err = r.moveTargets(); err != nil {
+			return err
+		}
+	case "export":
+		query := page.Filter
+		if ticked := r.tickedFilter(); ticked.IDs != "" {
+			query = withPairs(nil, []any{"ids", ticked.IDs, "state", ticked.State})
+		}
 		return r.redirectInWorkspace("%s", downloadURL("/links.csv", query, r.exportName(page.Filter)...))
 	}
 	return r.render("bulk", page)
+}
+
+// moveTargets returns the domains that the workspace's links can have.
+func (r *request) moveTargets() (targets []choice, _ error) {
+	all, err := r.Domains.List(r.ctx, r.actor)
+	for _, d := range all {
+		if d.AvailableTo(r.actor.Workspace) {
+			targets = append(targets, choice{Value: d.Name(), Label: link.Readable(d.Name())})
+		}
+	}
+	return targets, err
 }
 
 // Form returns the form that applies the edit to the selection.
@@ -80,7 +118,7 @@ func (b bulkEditData) Form(w view) *form { return w.Form("edit", b.Selection...)
 
 func (r *request) readBulkEdit() (e bulk.Edit, err error) {
 	e.All = r.query.Has("all")
-	e.Filter.IDs = r.selectedIDs()
+	e.Filter = r.tickedFilter()
 	if e.All {
 		if e.Filter, err = bind[links.Filter](pick(r.query, filterNames...)); err != nil {
 			return e, err
@@ -91,9 +129,14 @@ func (r *request) readBulkEdit() (e bulk.Edit, err error) {
 	case "tag":
 		e.AddTags = form.list("tags")
 		e.RemoveTags = form.list("remove_tags")
+	case "set":
+		e.Set = form.fieldValues()
+	case "move":
+		e.Domain = form.text("domain")
+	case "restore":
+		e.Restore = true
 	case "expire":
 		e.ExpiresAt = cmp.Or(form.rfc3339("expires_at"), "never")
-		err = form.err
 	case "replace":
 		e.Replace = &bulk.Replacement{From: form.text("replace.from"), To: form.text("replace.to")}
 	case "disable", "stop":
@@ -108,8 +151,8 @@ func (r *request) readBulkEdit() (e bulk.Edit, err error) {
 	case "delete":
 		e.Delete = true
 	}
-	if err != nil {
-		return e, err
+	if form.err != nil {
+		return e, form.err
 	}
 	return e, validateSchema(e)
 }
@@ -132,7 +175,15 @@ func (r *request) editInBulk() error {
 	if e.All {
 		expect = new(r.reader(r.form).number("expect"))
 	}
-	job, err := r.BulkEditor.Start(r.ctx, r.actor, e, expect)
+	return r.showBulkEdit(r.BulkEditor.Start(r.ctx, r.actor, e, expect))
+}
+
+func (r *request) undoBulkDelete() error {
+	return r.showBulkEdit(r.BulkEditor.Undo(r.ctx, r.actor, r.pathID()))
+}
+
+// showBulkEdit redirects to the page of a job, unless the job could not be started.
+func (r *request) showBulkEdit(job bulk.Job, err error) error {
 	if err != nil {
 		return err
 	}
@@ -145,5 +196,6 @@ func (r router) addBulkPages() {
 	}, "id", "tag")
 	r.workspace("/bulk/{id}", jobPage(bulk.BulkEdit), writeOrModerate, actions{
 		"cancel": cancelJob(bulk.BulkEdit),
+		"undo":   longRunning((*request).undoBulkDelete),
 	}, "tag")
 }

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,6 +54,16 @@ func (f *frame) DescribeBulkEdit(e *bulk.Edit) string {
 	add := func(action string, details ...string) {
 		parts = append(parts, strings.TrimSuffix(action+": "+strings.Join(details, ", "), ": "))
 	}
+	if len(e.Set) > 0 {
+		var names []string
+		for _, name := range slices.Sorted(maps.Keys(e.Set)) {
+			names = append(names, f.req.name("field", name))
+		}
+		add(f.req.name("bulk", "set"), names...)
+	}
+	if e.Domain != "" {
+		add(f.req.name("bulk", "move"), displayURL(e.Domain))
+	}
 	if len(e.AddTags) > 0 {
 		add(f.req.t("Tags to add"), e.AddTags...)
 	}
@@ -70,6 +82,8 @@ func (f *frame) DescribeBulkEdit(e *bulk.Edit) string {
 	switch {
 	case e.Delete:
 		add(f.req.name("bulk", "delete"))
+	case e.Restore:
+		add(f.req.name("bulk", "restore"))
 	case e.Disabled == nil:
 	case !*e.Disabled:
 		add(f.req.name("bulk", "enable"))

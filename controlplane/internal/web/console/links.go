@@ -21,7 +21,10 @@ const (
 )
 
 // filterNames are the query parameters that filter the list of links.
-var filterNames = []string{"q", "tag", "state", "domain", "host", "creator", "created_from", "created_to", "broken"}
+var filterNames = []string{
+	"q", "tag", "state", "domain", "host", "url", "external_id", "creator",
+	"created_from", "created_to", "updated_from", "broken",
+}
 
 // pick returns the values of the given names, without the empty values that a form sends.
 func pick(values url.Values, names ...string) url.Values {
@@ -42,6 +45,8 @@ type linkList struct {
 	Rows    []linkRow
 	Next    string
 	Filter  url.Values
+	// Deleted is true if the list shows deleted links.
+	Deleted bool
 	// UnknownTag is set if the filter has a tag that no link has.
 	UnknownTag *unknownTag
 	// exportName is the parts of the name of an exported file.
@@ -60,7 +65,11 @@ type linkRow struct {
 // Export returns the URL that downloads all links that match the filter.
 func (l linkList) Export(file string) string {
 	if l.ShortURL != "" {
-		return downloadURL("/"+file, url.Values{"short_url": {l.ShortURL}}, l.exportName...)
+		query := url.Values{"short_url": {l.ShortURL}}
+		if l.Deleted {
+			query["state"] = l.Filter["state"]
+		}
+		return downloadURL("/"+file, query, l.exportName...)
 	}
 	return downloadURL("/"+file, l.Filter, l.exportName...)
 }
@@ -119,6 +128,7 @@ func (r *request) loadRows(page *linkList) error {
 	if err != nil {
 		return err
 	}
+	page.Deleted = filter.SelectsDeleted()
 	order := links.NewestFirst
 	if r.query.Get("sort") == string(links.MostClickedFirst) {
 		order = links.MostClickedFirst
@@ -139,7 +149,11 @@ func (r *request) loadRows(page *linkList) error {
 // for as words.
 func (r *request) searchLinks(page *linkList, filter links.Filter, order links.Order) ([]links.Link, string, error) {
 	if strings.Index(filter.Text, "/") > 0 {
-		found, _, err := r.Links.List(r.ctx, r.actor, links.Filter{ShortURL: filter.Text}, order, "", 1)
+		byAddress := links.Filter{ShortURL: filter.Text}
+		if page.Deleted {
+			byAddress.State = filter.State
+		}
+		found, _, err := r.Links.List(r.ctx, r.actor, byAddress, order, "", pageSize)
 		if len(found) > 0 || err != nil && problem.Code(err) == "" {
 			page.ShortURL = filter.Text
 			return found, "", err

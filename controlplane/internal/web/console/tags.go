@@ -1,5 +1,13 @@
 package console
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
+)
+
 // suggestedTags is how many similar tags are suggested for a tag that no link has.
 const suggestedTags = 8
 
@@ -35,4 +43,42 @@ func (f *frame) URLReplacingTag(old, replacement string) string {
 	return f.CurrentURL("tag", tags, "after", "")
 }
 
-func (r router) addTagPages() {}
+// tagsPage lists one page of the tags that contain the search text. Its cursor is the last tag of the page before.
+func (r *request) tagsPage() error {
+	tags, err := r.Links.AllTags(r.ctx, r.actor)
+	if err != nil {
+		return err
+	}
+	search := strings.ToLower(strings.TrimSpace(r.query.Get("q")))
+	tags = slices.DeleteFunc(tags, func(tag string) bool {
+		return tag <= r.query.Get("after") || !strings.Contains(strings.ToLower(tag), search)
+	})
+	var page struct {
+		Tags []links.TagCount
+		Next string
+	}
+	if len(tags) > pageSize {
+		tags = tags[:pageSize]
+		page.Next = tags[pageSize-1]
+	}
+	page.Tags, err = r.Links.CountTags(r.ctx, r.actor, tags)
+	if err != nil {
+		return err
+	}
+	return r.render("tags", page)
+}
+
+func (r *request) renameTag() error {
+	return r.showBulkEdit(r.BulkEditor.MergeTags(r.ctx, r.actor, r.query["tag"], r.form.Get("to")))
+}
+
+func (r *request) deleteTag() error {
+	return r.showBulkEdit(r.BulkEditor.DeleteTags(r.ctx, r.actor, r.query["tag"]))
+}
+
+func (r router) addTagPages() {
+	r.workspace("/tags", (*request).tagsPage, accounts.WriteLinks, actions{
+		"rename": longRunning((*request).renameTag),
+		"delete": longRunning((*request).deleteTag),
+	})
+}
