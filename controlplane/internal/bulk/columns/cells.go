@@ -2,6 +2,7 @@ package columns
 
 import (
 	"encoding/json"
+	"errors"
 	"math"
 	"regexp"
 	"slices"
@@ -50,7 +51,11 @@ func jsonSetter[T any](in func(*Entry) *patch.Field[T]) setter {
 		reader := json.NewDecoder(strings.NewReader(c.text))
 		reader.DisallowUnknownFields()
 		in(e).Given = true
-		if err := reader.Decode(&in(e).Value); err != nil {
+		err := reader.Decode(&in(e).Value)
+		if err == nil && strings.TrimSpace(c.text[reader.InputOffset():]) != "" {
+			err = errors.New("more text follows the value")
+		}
+		if err != nil {
 			return problem.Errorf("JSON as the API takes it (%.200w)", err)
 		}
 		return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// MaxPlaces is the most links that one row can make: its own, and its aliases.
+// MaxPlaces is the most links that one row can make: its own, and the copies that its column alias asks for.
 const MaxPlaces = 20
 
 // An Entry is what a row says about its link, except for the domain and the code.
@@ -22,6 +22,8 @@ type Entry struct {
 	// These are the link's statistics from before the import.
 	Clicks, Bots int64
 	FirstClick   time.Time
+	// HadWarning is true if a moderator had put a warning page before the link.
+	HadWarning bool
 
 	needsPassword, expired, spentGiven bool
 }
@@ -110,15 +112,14 @@ func (l *Layout) Entry(r sheet.Row, zone *time.Location) (e Entry, _ error) {
 // A Address is the domain and the code that a row asks for. Either may be empty.
 type Address struct{ Domain, Code string }
 
-// Addresses returns the address of a row's link, followed by those of its aliases. A short URL is what
+// Addresses returns the address of a row's link, followed by those of its copies. A short URL is what
 // was published, so it takes precedence over the code and domain columns.
 func (l *Layout) Addresses(r sheet.Row) (addresses []Address, _ error) {
 	named := Address{l.text(r, domainField), strings.Trim(l.text(r, codeField), "/")}
 	if l.Source == shlink && named.Domain == "DEFAULT" {
 		named.Domain = ""
 	}
-	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }
-	shortURLs := strings.FieldsFunc(l.text(r, aliasField), isSeparator)
+	shortURLs := strings.FieldsFunc(l.text(r, aliasField), separatesURLs)
 	short := l.text(r, shortURLField)
 	if short != "" && !(cell{text: short}).isPlaceholder() {
 		shortURLs = append([]string{short}, shortURLs...)

@@ -45,12 +45,13 @@ const (
 	urlField      = "url"
 	shortURLField = "short_url"
 	aliasField    = "alias"
+	aliasesField  = "aliases"
 	codeField     = "code"
 	domainField   = "domain"
 )
 
-// fields is in the order of an export's columns.
-var fields = slices.Concat(leadingFields, derivedFields(), trailingFields)
+// fields is in the order of an export's columns. A new column goes to the end, so that the others keep their positions.
+var fields = withScalarFields(slices.Concat(leadingFields, trailingFields))
 
 // leadingFields holds the fields that have synonyms, traits or a format of their own. The fields of a link's address
 // have no set, because the layout reads them together.
@@ -221,8 +222,11 @@ var leadingFields = []field{
 	},
 }
 
-// trailingFields ends an export.
+// trailingFields follows leadingFields. An entry with only a name is the position of a scalar field of a link.
 var trailingFields = []field{
+	{name: "forward_query"},
+	{name: "open_in_browser"},
+	{name: "members_only"},
 	{
 		name: "has_password",
 		get:  func(l *links.Link) any { return orNil(l.Password != "") },
@@ -248,27 +252,54 @@ var trailingFields = []field{
 		get:    func(l *links.Link) any { return orNil(!l.Custom) },
 		set:    boolSetter(func(e *Entry, yes bool) { e.Past.Generated = yes }),
 	},
+	{name: aliasesField, synonyms: "别名", get: func(l *links.Link) any { return aliasesOf(l) }},
+	{
+		name: "metadata",
+		get:  func(l *links.Link) any { return mapOrNil(l.Metadata) },
+		set:  jsonSetter(func(e *Entry) *patch.Field[links.Metadata] { return &e.Metadata }),
+	},
+	{
+		name:   "preview",
+		traits: onlyInJSON | needsCodes,
+		get:    func(l *links.Link) any { return orNil(l.Preview) },
+		set:    jsonSetter(func(e *Entry) *patch.Field[link.Preview] { return &e.Preview }),
+	},
+	previewField("title", func(p *link.Preview) *string { return &p.Title }),
+	previewField("description", func(p *link.Preview) *string { return &p.Description }),
+	previewField("image", func(p *link.Preview) *string { return &p.Image }),
+	{
+		name:   "had_warning",
+		traits: needsCodes,
+		get:    func(l *links.Link) any { return orNil(l.Hold == link.ModerationWarn) },
+		set:    boolSetter(func(e *Entry, yes bool) { e.HadWarning = yes }),
+	},
 }
 
-// derivedFields returns a column for each scalar field of a link that is not among leadingFields.
-func derivedFields() (derived []field) {
+// withScalarFields adds a column for each scalar field of a link that has none with a format of its own.
+func withScalarFields(listed []field) []field {
 	for _, f := range links.ScalarFields() {
-		if slices.ContainsFunc(leadingFields, func(listed field) bool { return listed.name == f.Name }) {
-			continue
+		column := field{name: f.Name, get: scalarGetter(f), set: scalarSetter(f)}
+		i := slices.IndexFunc(listed, func(other field) bool { return other.name == f.Name })
+		if i < 0 {
+			listed = append(listed, column)
+		} else if listed[i].get == nil {
+			listed[i] = column
 		}
-		get := func(l *links.Link) any {
-			value := reflect.ValueOf(f.Get(&l.Spec))
-			switch {
-			case value.IsZero():
-				return nil
-			case value.CanInt():
-				return value.Int()
-			}
-			return value.Interface()
-		}
-		derived = append(derived, field{name: f.Name, get: get, set: scalarSetter(f)})
 	}
-	return derived
+	return listed
+}
+
+func scalarGetter(f links.Field) func(*links.Link) any {
+	return func(l *links.Link) any {
+		value := reflect.ValueOf(f.Get(&l.Spec))
+		switch {
+		case value.IsZero():
+			return nil
+		case value.CanInt():
+			return value.Int()
+		}
+		return value.Interface()
+	}
 }
 
 func scalarSetter(f links.Field) setter {
@@ -298,6 +329,20 @@ func utmField(name string, part func(*link.UTM) *string) field {
 	}
 }
 
+func previewField(name string, part func(*link.Preview) *string) field {
+	return field{
+		name:     "preview_" + name,
+		synonyms: "og" + name,
+		traits:   onlyInTables,
+		get:      func(l *links.Link) any { return *part(&l.Preview) },
+		set: func(e *Entry, c cell) error {
+			e.Preview.Given = true
+			*part(&e.Preview.Value) = c.text
+			return nil
+		},
+	}
+}
+
 var fieldNamed = func() map[string]*field {
 	named := map[string]*field{}
 	for i := range fields {
@@ -316,6 +361,13 @@ func orNil[T comparable](value T) any {
 		return nil
 	}
 	return value
+}
+
+func mapOrNil(m links.Metadata) any {
+	if len(m) == 0 {
+		return nil
+	}
+	return m
 }
 
 func listOrNil[T any](list []T) any {

@@ -97,30 +97,34 @@ func (s *stager) add(ctx context.Context, r sheet.Row) error {
 	}
 	s.job.Layout.See(r)
 	var (
-		o       outcome
-		targets []target
+		o                outcome
+		targets, aliases []target
 	)
 	if s.job.Layout.IsData(r) {
 		s.job.Total++
 		targets, _ = s.targets.resolve(r) // The row's step reports the error.
-		o = s.initialOutcome(r, targets)
+		if len(targets) > 0 {
+			aliases, _ = s.targets.resolveAliases(r, targets[0])
+		}
+		o = s.initialOutcome(r, targets, aliases)
 	}
+	addresses := len(targets) + len(aliases)
 	tooLarge := len(s.rows) > 0 && s.bytes+size > partBytes
-	if tooLarge || s.links+len(targets) > links.MaxBatch || len(s.rows) == maxPartRows {
+	if tooLarge || s.links+addresses > links.MaxBatch || len(s.rows) == maxPartRows {
 		if err := s.flush(ctx); err != nil {
 			return err
 		}
 	}
 	s.rows = append(s.rows, r)
 	s.outcomes = append(s.outcomes, o)
-	s.links += len(targets)
+	s.links += addresses
 	s.bytes += size
 	return nil
 }
 
 // initialOutcome returns the links that a row had in an earlier import. It refuses a row that repeats the code of an
 // earlier line, because the row would share or overwrite that line's link.
-func (s *stager) initialOutcome(r sheet.Row, targets []target) outcome {
+func (s *stager) initialOutcome(r sheet.Row, targets, aliases []target) outcome {
 	var o outcome
 	// Every index is asked, so that equal rows advance in all indexes alike. The preferred index is last, and wins.
 	for _, index := range slices.Backward(s.earlier) {
@@ -128,7 +132,7 @@ func (s *stager) initialOutcome(r sheet.Row, targets []target) outcome {
 			o.Links = earlierLinks
 		}
 	}
-	for _, t := range targets {
+	for _, t := range slices.Concat(targets, aliases) {
 		if t.code == "" {
 			continue
 		}

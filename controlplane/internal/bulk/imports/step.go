@@ -34,6 +34,10 @@ type rowRequest struct {
 	storedRow
 	entry   columns.Entry
 	targets []linkRequest
+	// aliases belong to the link of the first target.
+	aliases []target
+	// missingImage is the uploaded preview image that the row names, if the workspace does not have it.
+	missingImage string
 }
 
 // A linkRequest is what a row asks for at one target. It ends with an existing link, an operation or an error.
@@ -59,6 +63,9 @@ func (im *Importer) Step(ctx context.Context, actor accounts.Actor, j bulk.Job) 
 	}
 	b, err := newBatch(j, rows, resolver)
 	if err != nil {
+		return err
+	}
+	if err := b.dropMissingImages(ctx, im.links, actor); err != nil {
 		return err
 	}
 	if err := b.planOps(ctx, im.links, actor); err != nil {
@@ -104,12 +111,41 @@ func newBatch(j bulk.Job, rows []storedRow, resolver *targetResolver) (*batch, e
 			continue
 		}
 		targets, err := resolver.resolve(row.Row)
-		row.addProblem(err)
+		if err == nil {
+			row.aliases, err = resolver.resolveAliases(row.Row, targets[0])
+		}
+		for _, alias := range row.aliases {
+			if err == nil {
+				err = alias.checkDomain()
+			}
+		}
+		if err != nil {
+			row.addProblem(err)
+			continue
+		}
 		for _, t := range targets {
 			row.targets = append(row.targets, linkRequest{target: t, opIndex: noOp, err: t.checkDomain()})
 		}
 	}
 	return b, nil
+}
+
+// dropMissingImages takes the uploaded images that the workspace does not have out of the rows' previews. A file holds
+// only an upload's id, and a link without its image is better than no link.
+func (b *batch) dropMissingImages(ctx context.Context, store *links.Store, actor accounts.Actor) error {
+	var named []string
+	for _, row := range b.rows {
+		named = append(named, row.entry.Preview.Value.Image)
+	}
+	missing, err := store.MissingPreviewImages(ctx, actor, named)
+	for i := range b.rows {
+		row := &b.rows[i]
+		if preview := &row.entry.Preview.Value; slices.Contains(missing, preview.Image) {
+			row.missingImage = preview.Image
+			preview.Image = ""
+		}
+	}
+	return err
 }
 
 // planOps adds an operation for each requested link that does not exist yet, or that is to be overwritten.
@@ -144,7 +180,7 @@ func (b *batch) planOps(ctx context.Context, store *links.Store, actor accounts.
 			b.chooseExisting(request, &row.entry, earlier, byKey[request.key()])
 			if request.err == nil && (request.existing.ID == 0 || b.job.Overwrite) {
 				request.opIndex = len(b.ops)
-				b.ops = append(b.ops, b.buildOp(row.entry.Op, request))
+				b.ops = append(b.ops, b.buildOp(row.opFor(i), request))
 			}
 		}
 	}
@@ -191,8 +227,29 @@ func leadsTo(l links.Link, url string) bool {
 	return err == nil && destination.URL == l.URL
 }
 
-// buildOp completes a row's operation. It adds the import's settings, and keeps those UTM parameters and tags of an
-// existing link that the row does not give.
+// opFor returns what a row asks of the link at one of its targets. Only the first link gets the values that no two
+// links can share.
+func (row *rowRequest) opFor(index int) links.Op {
+	op := row.entry.Op
+	if index > 0 {
+		op.ExternalID = patch.Field[string]{}
+		return op
+	}
+	existing := row.targets[0].existing
+	has := []target{{domain: existing.Domain, code: existing.Code}}
+	for _, alias := range existing.Aliases {
+		has = append(has, target{domain: alias.Domain, code: alias.Code})
+	}
+	for _, alias := range row.aliases {
+		if !slices.ContainsFunc(has, alias.equals) {
+			op.AddAliases = append(op.AddAliases, links.Address{Domain: alias.domain.Name(), Code: alias.code})
+		}
+	}
+	return op
+}
+
+// buildOp completes a row's operation. It adds the import's settings, and keeps those UTM parameters, parts of the
+// preview and tags of an existing link that the row does not give.
 func (b *batch) buildOp(op links.Op, request *linkRequest) links.Op {
 	op.ID = request.existing.ID
 	if op.ID == 0 {
@@ -212,6 +269,10 @@ func (b *batch) buildOp(op links.Op, request *linkRequest) links.Op {
 		Term:     cmp.Or(given.Term, had.Term),
 		Content:  cmp.Or(given.Content, had.Content),
 	}
+	preview := &op.Preview.Value
+	preview.Title = cmp.Or(preview.Title, request.existing.Preview.Title)
+	preview.Description = cmp.Or(preview.Description, request.existing.Preview.Description)
+	preview.Image = cmp.Or(preview.Image, request.existing.Preview.Image)
 	if !op.Tags.Given {
 		op.Tags.Value = request.existing.Tags
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/columns"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
@@ -73,6 +74,9 @@ func (s *stepSummary) addRow(row rowRequest, results []links.Result) outcome {
 			dead = true
 		}
 		s.job.AddSample(l)
+		if request.opIndex != noOp {
+			s.warnOfLosses(row, l)
+		}
 		if !s.job.DryRun || !isNew {
 			key := link.Key{Domain: l.Domain.ID, Code: l.Code}
 			o.Links = append(o.Links, rowLink{ID: l.ID, Target: i, Key: key})
@@ -92,6 +96,27 @@ func (s *stepSummary) addRow(row rowRequest, results []links.Result) outcome {
 		s.job.Unchanged++
 	}
 	return o
+}
+
+// warnOfLosses reports what a row asks for that its link has not got.
+func (s *stepSummary) warnOfLosses(row rowRequest, l links.Link) {
+	warning := bulk.RowProblem{Line: row.Line}
+	if l.Code != "" { // A dry run generates no code.
+		warning.ShortURL = l.ShortURL()
+	}
+	if row.missingImage != "" {
+		warning.Code = "preview_image_missing"
+		warning.Detail = problem.Textf(
+			"the uploaded preview image %s is not in this workspace, so the row was imported without it",
+			row.missingImage)
+		s.job.AddWarning(warning)
+	}
+	if row.entry.HadWarning && l.Hold == link.ModerationNone {
+		warning.Code = "warning_page_lost"
+		warning.Detail = problem.Textf(
+			"the link had a warning page, which an import cannot bring along; a moderator can warn of it again")
+		s.job.AddWarning(warning)
+	}
 }
 
 // importedTotal returns the clicks that a row had before it was imported.

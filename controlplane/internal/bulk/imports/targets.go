@@ -30,6 +30,10 @@ type target struct {
 
 func (t target) key() link.Key { return link.Key{Domain: t.domain.ID, Code: t.code} }
 
+func (t target) equals(other target) bool {
+	return t.domain.Host == other.domain.Host && t.code == other.code
+}
+
 // checkDomain refuses a target whose domain is not available to the workspace.
 func (t target) checkDomain() error {
 	if t.domain.ID != 0 {
@@ -82,12 +86,32 @@ func (tr *targetResolver) resolve(r sheet.Row) ([]target, error) {
 		if err != nil {
 			return nil, err
 		}
-		isDuplicate := func(t target) bool { return t.domain.Host == d.Host && t.code == address.Code }
-		if !slices.ContainsFunc(targets, isDuplicate) {
-			targets = append(targets, target{domain: d, code: address.Code})
+		t := target{domain: d, code: address.Code}
+		if !slices.ContainsFunc(targets, t.equals) {
+			targets = append(targets, t)
 		}
 	}
 	return targets, err
+}
+
+// resolveAliases returns the aliases of a row's link, whose own address is main. It leaves out duplicates, which arise
+// when the import moves all addresses to one domain.
+func (tr *targetResolver) resolveAliases(r sheet.Row, main target) ([]target, error) {
+	addresses, err := tr.job.Layout.Aliases(r)
+	all := []target{main}
+	for _, address := range addresses {
+		alias := target{domain: main.domain, code: address.Code}
+		if address.Domain != "" {
+			alias.domain, err = tr.domain(cmp.Or(tr.job.Domain, address.Domain))
+			if err != nil {
+				return nil, err
+			}
+		}
+		if !slices.ContainsFunc(all, alias.equals) {
+			all = append(all, alias)
+		}
+	}
+	return all[1:], err
 }
 
 // domain is parseDomain with a cache.
