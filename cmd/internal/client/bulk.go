@@ -84,6 +84,7 @@ func (s apiClient) runBulkEdit(ctx context.Context, r request) error {
 		return j.err("link")
 	}
 	printProblems(os.Stderr, j.Problems, j.Failed)
+	j.printWarnings()
 	if j.TagAction != "" {
 		fmt.Println(escapeControls(j.Name))
 	}

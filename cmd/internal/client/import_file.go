@@ -160,10 +160,7 @@ func (j job) printLayout(w io.Writer) {
 
 func (j job) printSummary(w *os.File) {
 	printProblems(os.Stderr, j.Problems, j.Failed)
-	if j.Warned > 0 {
-		fmt.Fprintln(os.Stderr, plural(j.Warned, "warning")+":")
-		printProblems(os.Stderr, j.Warnings, j.Warned)
-	}
+	j.printWarnings()
 	if j.Dead > 0 {
 		_, _ = fmt.Fprintf(w, "Rows whose link is expired, used up or disabled: %d\n", j.Dead)
 	}

@@ -125,6 +125,13 @@ func printProblems(w io.Writer, problems []object, total int) {
 	}
 }
 
+func (j job) printWarnings() {
+	if j.Warned > 0 {
+		fmt.Fprintln(os.Stderr, plural(j.Warned, "warning")+":")
+		printProblems(os.Stderr, j.Warnings, j.Warned)
+	}
+}
+
 // failure returns why the job as a whole has failed, with advice. It is empty for any other job.
 func (j job) failure() string { return advice.Append("", escapeControls(j.Error)) }
 

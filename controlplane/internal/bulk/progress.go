@@ -23,7 +23,7 @@ type Progress struct {
 	Unchanged int `json:"unchanged" doc:"The number of rows or links that needed no change."`
 	Failed    int `json:"failed"`
 	Dead      int `json:"dead,omitempty" doc:"The number of imported rows with a link that is expired, used up or disabled. These rows are in the other counts too."`
-	Warned    int `json:"warned,omitempty" doc:"The number of warnings. Each names something that an imported link has lost."`
+	Warned    int `json:"warned,omitempty" doc:"The number of warnings. Each names something that an imported or restored link has lost."`
 
 	Problems   []RowProblem `json:"problems,omitempty" doc:"The first 100 problems."`
 	Warnings   []RowProblem `json:"warnings,omitempty" doc:"The first 100 warnings."`
@@ -33,7 +33,7 @@ type Progress struct {
 	FinishedAt time.Time    `json:"finished_at,omitzero"`
 }
 
-// A RowProblem says why a row of an import, or a link of a bulk edit, has failed.
+// A RowProblem says why a row of an import, or a link of a bulk edit, has failed or got a warning.
 type RowProblem struct {
 	Line     int    `json:"line,omitempty"`
 	ShortURL string `json:"short_url,omitempty"`
@@ -81,7 +81,7 @@ func (p *Progress) AddFailure(cause RowProblem) {
 	}
 }
 
-// AddWarning counts a warning about a row that was imported, and keeps it if it is among the first.
+// AddWarning counts a warning about a row or a link that has not failed, and keeps it if it is among the first.
 func (p *Progress) AddWarning(cause RowProblem) {
 	p.Warned++
 	if len(p.Warnings) < maxProblems {

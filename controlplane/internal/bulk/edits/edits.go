@@ -212,7 +212,7 @@ func idsWithPrefix(ctx context.Context, selection links.Selection, r *bulk.Repla
 				yield(nil, err)
 				return
 			}
-			if slices.ContainsFunc(l.Destinations(), changes) {
+			if slices.ContainsFunc(l.RedirectTargets(l.URL), changes) {
 				ids = append(ids, l.ID)
 			}
 			if len(ids) == links.MaxBatch {

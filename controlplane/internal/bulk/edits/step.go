@@ -10,6 +10,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 var errEditedMeanwhile = fmt.Errorf("a link was edited meanwhile: %w", bulk.ErrStale)
@@ -86,6 +87,10 @@ func countResults(p *bulk.Progress, before []links.Link, results []links.Result)
 			p.Updated++
 		} else {
 			p.Unchanged++
+		}
+		for _, alias := range r.LostAliases {
+			detail := problem.Textf("the link is back without its alias %s, which is not available any more", alias.ShortURL())
+			p.AddWarning(bulk.RowProblem{ShortURL: r.Link.ShortURL(), Code: "alias_lost", Detail: detail})
 		}
 		p.AddSample(r.Link)
 	}
