@@ -184,5 +184,5 @@ func TestTheConsoleSetsFieldsAndRestoresLinks(t *testing.T) {
 func (b *tab) awaitJob() {
 	b.p.Helper()
 	b.requireOK()
-	b.p.eventually(func() bool { return b.open(b.address.Path).text("#job .badge.done") != "" })
+	b.p.eventually(func() bool { return b.open(b.address).text("#job .badge.done") != "" })
 }

@@ -50,7 +50,11 @@ func TestLinksAreFoundByURLExternalIDAndAlias(t *testing.T) {
 		const page = "https://bücher.example/文档?q=a"
 		p.link("POST", "", fields{"code": "a", "url": page, "external_id": "crm/1", "tags": []string{"x"}})
 		p.link("POST", "", fields{"code": "upper", "url": "https://bücher.example/文档?q=A"})
-		p.link("POST", "", fields{"code": "b", "url": page, "aliases": []fields{{"code": "c", "domain": "two.example"}}})
+		p.link(
+			"POST",
+			"",
+			fields{"code": "b", "url": page, "aliases": []fields{{"code": "c", "domain": "two.example"}}},
+		)
 		p.link("POST", "", fields{"code": "d", "url": page})
 		moved := p.link("POST", "", fields{"code": "moved", "url": page})
 		p.link("PATCH", "/"+moved.ID, fields{"url": anyURL})
@@ -138,16 +142,16 @@ func TestDeletedLinksAreFoundByTheOtherFilters(t *testing.T) {
 		}
 		p.execSQL(`UPDATE links SET url = '' WHERE id = ?`, made[3].ID)
 		for query, want := range map[string]string{
-			"":                       "b a c",
-			"sort=clicks":            "c b a",
-			"tag=x":                  "a c",
-			"host=www.a.example":     "a c",
-			"q=sale+SPRING":          "b",
-			"q=%E6%96%87%E6%A1%A3":   "a",
-			"url=a.example/c":        "c",
-			"external_id=1":          "a",
-			"code=bee":               "b",
-			"short_url=sho.rt/c":     "c",
+			"":                        "b a c",
+			"sort=clicks":             "c b a",
+			"tag=x":                   "a c",
+			"host=www.a.example":      "a c",
+			"q=sale+SPRING":           "b",
+			"q=%E6%96%87%E6%A1%A3":    "a",
+			"url=a.example/c":         "c",
+			"external_id=1":           "a",
+			"code=bee":                "b",
+			"short_url=sho.rt/c":      "c",
 			"created_from=2020-01-01": "b a c",
 		} {
 			assert.Equal(t, want, p.codesFound("state=deleted&"+query), query)

@@ -89,7 +89,10 @@ func countResults(p *bulk.Progress, before []links.Link, results []links.Result)
 			p.Unchanged++
 		}
 		for _, alias := range r.LostAliases {
-			detail := problem.Textf("the link is back without its alias %s, which is not available any more", alias.ShortURL())
+			detail := problem.Textf(
+				"the link is back without its alias %s, which is not available any more",
+				alias.ShortURL(),
+			)
 			p.AddWarning(bulk.RowProblem{ShortURL: r.Link.ShortURL(), Code: "alias_lost", Detail: detail})
 		}
 		p.AddSample(r.Link)

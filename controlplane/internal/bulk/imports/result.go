@@ -96,6 +96,9 @@ func (r *resultWriter) write(ctx context.Context, w io.Writer) error {
 		if err != nil {
 			return err
 		}
+		if original.size == 0 { // An erasure has removed the workbook, so the result is made of the stored rows.
+			return extension.Write(sheet.NewWriter(w, r.shape))
+		}
 		return extension.WriteWorkbook(w, original, original.size, layout.Sheet)
 	case format == sheet.JSONL && layout.Format == format:
 		return extension.WriteObjects(w, r.shape)

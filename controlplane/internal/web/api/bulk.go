@@ -14,7 +14,6 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/sheet"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
-	"github.com/edgelink/edgelink/controlplane/internal/links/qr"
 )
 
 func (a *API) bulkRoutes(r router) {
@@ -35,8 +34,6 @@ func (a *API) bulkRoutes(r router) {
 		op = r.get("export-links-"+extension, "/links."+extension, "Export links as "+strings.ToUpper(extension))
 		download(op, a.exportLinks(format), format.MediaType())
 	}
-	op = r.get("export-qr-codes", "/qr.zip", "Export the QR codes of up to 100,000 links")
-	download(op, a.exportQRCodes, "application/zip")
 
 	op = r.post("preview-bulk-edit", "/bulk-edits/preview", "Count the links that a bulk edit would change").
 		needs(accounts.WriteLinks | accounts.Moderate).
@@ -125,16 +122,6 @@ func (a *API) exportLinks(format sheet.Format) handler[links.Filter, bulk.File] 
 	return func(ctx context.Context, actor accounts.Actor, in *links.Filter) (bulk.File, error) {
 		return a.Exporter.Links(ctx, actor, *in, format)
 	}
-}
-
-type qrCodesRequest struct {
-	links.Filter
-	Format string `query:"format" default:"png" enum:"png,svg"`
-	QRSize
-}
-
-func (a *API) exportQRCodes(ctx context.Context, actor accounts.Actor, in *qrCodesRequest) (bulk.File, error) {
-	return a.Exporter.QRCodes(ctx, actor, in.Filter, qr.Format(in.Format), in.Size)
 }
 
 type previewEditRequest struct{ Body bulk.Edit }
