@@ -21,6 +21,8 @@ type Settings struct {
 	AdminURLConfigured bool `json:"admin_url_named,omitempty"`
 	// PassKey signs passes. A pass is the short-lived token with which a signed-in visitor returns to an edge.
 	PassKey string `json:"pass_key"`
+	// ErasedSeq is the change that announced the last erasure. An edge then replaces the files that may hold its text.
+	ErasedSeq int64 `json:"erased_seq,omitempty"`
 }
 
 // GatePath is the control plane's path at which a link's visitors sign in. The link's id follows it.
