@@ -54,7 +54,7 @@ func newFixture(t *testing.T) *fixture {
 		`CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 0 seq, 0 batch_id, 0 newest_link;
 		CREATE TABLE links (
 			id, domain_id, code, url, expires_at, disabled, deleted_seq, used_up, behaviour, hold,
-			workspace_id, creator, key_id
+			workspace_id, creator, key_id, alias_of
 		)`,
 	)
 	require.NoError(t, err)
@@ -76,7 +76,7 @@ func (f *fixture) commit(kind wire.Kind, url string) wire.Batch {
 	f.seq++
 	_, err := f.db.ExecContext(f.Context(),
 		`UPDATE change_head SET seq = ?1, batch_id = ?1, newest_link = 1;
-		DELETE FROM links; INSERT INTO links VALUES (1, 1, 'promo', ?2, 0, 0, 0, 0, '', 0, 1, 1, 1)`, f.seq, url)
+		DELETE FROM links; INSERT INTO links VALUES (1, 1, 'promo', ?2, 0, 0, 0, 0, '', 0, 1, 1, 1, 0)`, f.seq, url)
 	require.NoError(f, err)
 	change := wire.Change{Seq: f.seq, Kind: kind, Link: &link.Record{Key: promo, Seq: f.seq, ID: 1, URL: url}}
 	return wire.Batch{Epoch: "E", ID: f.seq, Parent: f.seq - 1, Changes: []wire.Change{change}}

@@ -80,7 +80,7 @@ var (
 const schema = `
 	CREATE TABLE change_head AS SELECT 1 id, 'E' epoch, 1 seq, 0 batch_id, 0 pruned, 0 newest_link;
 	CREATE TABLE links (
-		id INTEGER PRIMARY KEY, code, url, domain_id, deleted_seq DEFAULT 0,
+		id INTEGER PRIMARY KEY, code, url, domain_id, deleted_seq DEFAULT 0, alias_of DEFAULT 0,
 		expires_at, disabled, used_up, behaviour, hold, workspace_id, creator, key_id
 	);
 	INSERT INTO links (id, domain_id, code, url)
