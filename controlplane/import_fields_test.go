@@ -13,7 +13,7 @@ func TestAliasesPreviewsAndExternalDataSurviveAnExport(t *testing.T) {
 	t.Parallel()
 	from := startOn(t, newSQLite(t))
 	schemes := fields{"allowed_schemes": []string{"myapp"}}
-	from.call("PATCH", "/installation", schemes)
+	from.call("PATCH", "/settings", schemes)
 	from.call("POST", "/domains", fields{"domain": "kürz.example"})
 	from.link("POST", "", fields{
 		"url":          anyURL,
@@ -31,7 +31,7 @@ func TestAliasesPreviewsAndExternalDataSurviveAnExport(t *testing.T) {
 	bySecond := []string{"created_at", "updated_at"}
 	for _, format := range []string{"csv", "xlsx", "jsonl"} {
 		to := startOn(t, newSQLite(t))
-		to.call("PATCH", "/installation", schemes)
+		to.call("PATCH", "/settings", schemes)
 		file := from.getText("/links." + format)
 		assert.Equal(t, "done: 2 created, 0 updated, 0 unchanged, failed []", to.runImport("", file).counts(), format)
 		assert.Equal(t, from.linkSettings(bySecond...), to.linkSettings(bySecond...), format)
