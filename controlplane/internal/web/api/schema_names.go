@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/cdnlogs"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/imports"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -19,6 +20,7 @@ var publishedSchemaNames = map[reflect.Type]string{
 	reflect.TypeFor[RetryCount]():           "Retried",
 	reflect.TypeFor[cdnlogs.LineCounts]():   "Tally",
 	reflect.TypeFor[imports.ClickSummary](): "Reach",
+	reflect.TypeFor[link.Preview]():         "LinkPreview",
 	reflect.TypeFor[wire.TierCounts]():      "Answers",
 }
 
