@@ -29,18 +29,20 @@ func (w *writer) takeDown(ctx context.Context) {
 	}
 	out, span := w.call(ctx, "POST", "/takedowns", testbed.Fields{"host": w.host, "reason": "spam"})
 	for _, l := range w.links {
-		write := history.Write{
-			Span:      span,
-			ShortLink: l.shortLink,
-			Answer:    history.Gone,
-			Link:      l.id,
-			Ban:       out.Receipt.Seq,
-		}
-		lost := w.lost.overlaps(l.written)
-		if l.id != 0 && !l.deleted && !lost { // Otherwise the link may not be there.
+		write := history.Write{Span: span, Answer: history.Gone, Link: l.id, Ban: out.Receipt.Seq}
+		shortLinks := l.shortLinks()
+		switch {
+		case l.undecided || w.lost.overlaps(l.written):
+			// The link, or an address of its last write, may or may not be there. The ban holds either way.
+			if l.removedAlias != "" {
+				shortLinks = append(shortLinks, l.removedAlias)
+			}
+		case l.deleted:
+			continue
+		default:
 			write.Seq = out.Receipt.Seq
 		}
-		if !l.deleted || l.undecided || lost {
+		for _, write.ShortLink = range shortLinks {
 			w.recordWrite(write)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,8 +28,10 @@ type writer struct {
 // An ownLink is a short link as its writer knows it.
 type ownLink struct {
 	shortLink, target string
+	// aliases are the link's other short links. removedAlias is the one that its last write has removed, if any.
+	aliases           []string
+	removedAlias      string
 	id                int64
-	custom            bool
 	disabled, deleted bool
 	// undecided is true if a write to the link got no response, or if the link has a click limit or an expiry. The
 	// writer cannot know such a link's state, and does not change it again.
@@ -64,7 +65,7 @@ func (w *writer) step(ctx context.Context) {
 	case roll < 7:
 		w.create(ctx, w.randomTimes())
 	case roll < 15:
-		w.create(ctx, linkOptions{code: fmt.Sprint("own-", w.targets.Add(1))})
+		w.create(ctx, linkOptions{code: w.newCode()})
 	case roll < 35 || len(w.links) == 0:
 		w.create(ctx, linkOptions{})
 	default:
@@ -73,6 +74,11 @@ func (w *writer) step(ctx context.Context) {
 }
 
 func (w *writer) newTarget() string { return fmt.Sprintf("https://%s/%d", w.host, w.targets.Add(1)) }
+
+// customPrefix begins each custom code. No generated code has a hyphen.
+const customPrefix = "own-"
+
+func (w *writer) newCode() string { return fmt.Sprint(customPrefix, w.targets.Add(1)) }
 
 // call sends a write to a random control plane. The result has no receipt if the write's outcome is unknown.
 func (w *writer) call(ctx context.Context, method, path string, in testbed.Fields) (out testbed.Link, _ history.Span) {
@@ -99,8 +105,8 @@ func (w *writer) randomTimes() linkOptions {
 }
 
 func (w *writer) create(ctx context.Context, options linkOptions) {
-	l := &ownLink{target: w.newTarget(), custom: options.code != ""}
-	write := history.Write{Answer: l.target, Creates: true, Generated: !l.custom, Limit: options.limit}
+	l := &ownLink{target: w.newTarget()}
+	write := history.Write{Answer: l.target, Creates: true, Generated: options.code == "", Limit: options.limit}
 	in := testbed.Fields{"url": l.target + padding, "domain": w.domain, "code": options.code}
 	if options.limit > 0 {
 		in["max_clicks"] = options.limit
@@ -132,41 +138,4 @@ func (w *writer) create(ctx context.Context, options linkOptions) {
 	if options.limit > 0 { // Visitors will use up the limit, so 410 is a valid answer too.
 		w.recordWrite(history.Write{Span: span, ShortLink: l.shortLink, Answer: history.Gone, Link: l.id})
 	}
-}
-
-// change enables, disables, deletes or edits a link. If the link is deleted, change reuses its custom code.
-func (w *writer) change(ctx context.Context, l *ownLink) {
-	method := "POST"
-	path := fmt.Sprint("/links/", l.id)
-	in := testbed.Fields{}
-	answer := l.target
-	roll := w.rng.IntN(10)
-	switch {
-	case l.undecided || w.lost.overlaps(l.written) || l.deleted && !l.custom:
-		return
-	case l.deleted:
-		w.links = slices.DeleteFunc(w.links, func(other *ownLink) bool { return other == l })
-		w.create(ctx, linkOptions{code: strings.TrimPrefix(l.shortLink, w.domain+"/")})
-		return
-	case l.disabled:
-		path += "/enable"
-		l.disabled = false
-	case roll < 3:
-		path += "/disable"
-		answer = history.Gone
-		l.disabled = true
-	case roll < 5:
-		method = "DELETE"
-		answer = history.Missing
-		l.deleted = true
-	default:
-		l.target = w.newTarget()
-		method = "PATCH"
-		answer = l.target
-		in["url"] = l.target + padding
-	}
-	out, span := w.call(ctx, method, path, in)
-	l.undecided = out.Receipt.Seq == 0
-	l.written = span
-	w.recordWrite(history.Write{Span: span, ShortLink: l.shortLink, Answer: answer, Seq: out.Receipt.Seq, Link: l.id})
 }

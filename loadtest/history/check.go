@@ -38,7 +38,7 @@ var Promises = []Promise{
 	HotLinksServed,
 }
 
-// knownAfter is the age from which no edge may answer 404 for a link, whether or not its create is confirmed.
+// knownAfter is the age from which no edge may answer 404 for a link, whether or not its write is confirmed.
 const knownAfter = 3 * time.Second
 
 // A Verdict is the result of checking a history.
@@ -119,7 +119,7 @@ func allows(writes []Write, visit Visit, confirmed int64) (ok bool, last Write) 
 			return false, w
 		}
 		explains := w.explains(visit.Answer) && w.Start <= visit.End
-		known := visit.Answer == Missing && w.Creates && w.End+knownAfter < visit.Start
+		known := visit.Answer == Missing && w.begins() && w.End+knownAfter < visit.Start
 		switch {
 		case w.Seq == 0:
 			undecided = undecided || explains

@@ -46,6 +46,12 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 	}
 
 	deletion := Write{Span: at(10), ShortLink: "a", Answer: Missing, Seq: 2}
+	restore := Write{Span: at(12), ShortLink: "a", Answer: old, Seq: 4, Link: 1, Attaches: true}
+	alias := Write{Span: at(5), ShortLink: "b", Answer: old, Seq: 2, Link: 1, Attaches: true}
+	disabledAlias := Write{Span: at(10), ShortLink: "b", Answer: Gone, Seq: 3, Link: 1}
+	viaAlias := func(second float64, answer string) Visit {
+		return Visit{Span: at(second), Edge: "edge", ShortLink: "b", Answer: answer}
+	}
 	secondOwner := Write{Span: at(10), ShortLink: "a", Seq: 2, Link: 2, Creates: true, Generated: true}
 
 	for name, c := range map[string]struct {
@@ -80,6 +86,23 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 		"404 for a deleted link":          {[]any{deletion, visit(10, Missing)}, 0, ""},
 		"a write that the database lacks": {[]any{edit, final}, 1, NoLinkLost},
 		"a code with a second owner":      {[]any{secondOwner}, 0, NoCodeTwice},
+		"404 for a link that was just restored": {
+			[]any{deletion, confirmed, restore, visit(14, Missing)}, 0, "",
+		},
+		"404 for a link restored 3 s ago": {
+			[]any{deletion, confirmed, restore, visit(16, Missing)}, 0, NoFalse404,
+		},
+		"two clicks of one attempt after a restore": {
+			[]any{deletion, restore, broken}, 2, NoClickDoubled,
+		},
+		"404 for an older alias": {[]any{alias, viaAlias(9, Missing)}, 0, NoFalse404},
+		"an alias that outlives a disable": {
+			[]any{alias, disabledAlias, confirmed, viaAlias(12, old)}, 1, NoOldAnswer,
+		},
+		"clicks on both addresses": {[]any{alias, visit(6, old), viaAlias(6, old)}, 2, ""},
+		"a click on an alias that is not counted": {
+			[]any{alias, visit(6, old), viaAlias(6, old)}, 1, NoClickLost,
+		},
 		"a third redirect": {
 			[]any{visit(5, old), visit(6, old), visit(7, old)},
 			3,

@@ -49,9 +49,12 @@ func countVisits(h *History, writes map[string][]Write) map[int64]visitCounts {
 			return f.Loses != nil && f.Target == visit.Edge && f.Loses.Overlaps(visit.Span)
 		}
 		redirected := strings.Contains(visit.Answer, "://")
+		// A restore can give a link the same short link again, and an attempt is still only one.
+		var owners []int64
 		for _, w := range writes[visit.ShortLink] {
 			t := counts[w.Link]
-			if w.Creates {
+			if w.begins() && !slices.Contains(owners, w.Link) {
+				owners = append(owners, w.Link)
 				t.unanswered += visit.Unanswered
 			}
 			if redirected && w.Answer == visit.Answer {

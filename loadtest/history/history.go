@@ -37,11 +37,16 @@ type Write struct {
 	Link int64
 	// Creates is true for a create, and Generated is true if the server chose that link's code.
 	Creates, Generated bool
+	// Attaches is true if a rename, an alias or a restore gives the short link to a link that exists already.
+	Attaches bool
 	// Limit is a created link's click limit, or zero.
 	Limit int
 	// StartsAt and ExpiresAt are zero for a link without them.
 	StartsAt, ExpiresAt time.Duration
 }
+
+// begins reports whether the short link is its link's from this write on.
+func (w Write) begins() bool { return w.Creates || w.Attaches }
 
 // A Confirmation is a receipt with the status "confirmed". It covers every change up to its sequence number.
 type Confirmation struct {

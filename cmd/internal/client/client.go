@@ -22,23 +22,26 @@ import (
 // Commands is the kong grammar of the client commands. Only the flags of [apiClient] read environment variables, so
 // that a server's setting such as EDGELINK_DOMAIN cannot act as a link filter.
 type Commands struct {
-	Shorten shorten     `cmd:"" group:"Links" help:"Make a short link, and print it."`
-	List    listLinks   `cmd:"" group:"Links" help:"Find links."`
-	Tags    tags        `cmd:"" group:"Links" help:"List, rename, merge and delete the workspace's tags."`
-	Show    showLink    `cmd:"" group:"Links" help:"Show a link."`
-	Edit    editLink    `cmd:"" group:"Links" help:"Change a link."`
-	Disable disableLink `cmd:"" group:"Links" help:"Stop a link on every edge."`
-	Enable  enableLink  `cmd:"" group:"Links" help:"Let a disabled link work again."`
-	Delete  deleteLink  `cmd:"" group:"Links" help:"Delete a link."`
-	Erase   erase       `cmd:"" group:"Links" help:"Delete a link for good, and remove its destinations and texts from everywhere."`
-	Preview preview     `cmd:"" group:"Links" help:"Upload or fetch the card that chat apps show for a link."`
-	History history     `cmd:"" group:"Links" help:"Show who changed a link, and how."`
-	Undo    undoEdit    `cmd:"" group:"Links" help:"Undo an edit of a link."`
-	Explain explain     `cmd:"" group:"Links" help:"Show where a visitor would be redirected, and why."`
-	QR      qr          `cmd:"" group:"Links" name:"qr" help:"Draw a link's QR code."`
-	Stats   stats       `cmd:"" group:"Links" help:"Show the statistics of a link, a tag, a domain or everything."`
-	Clicks  clicks      `cmd:"" group:"Links" help:"Export or follow the individual clicks that the server still holds."`
-	Check   checkLink   `cmd:"" group:"Links" help:"Request a link's destinations, and report whether they work."`
+	Shorten   shorten       `cmd:"" group:"Links" help:"Make a short link, and print it."`
+	List      listLinks     `cmd:"" group:"Links" help:"Find links."`
+	Tags      tags          `cmd:"" group:"Links" help:"List, rename, merge and delete the workspace's tags."`
+	Show      showLink      `cmd:"" group:"Links" help:"Show a link."`
+	Edit      editLink      `cmd:"" group:"Links" help:"Change a link. If its code or domain changes, the old address stays as an alias."`
+	Aliases   aliases       `cmd:"" group:"Links" help:"List, add and remove a link's other addresses."`
+	Duplicate duplicateLink `cmd:"" group:"Links" help:"Make a new link with the settings of another, and print it."`
+	Disable   disableLink   `cmd:"" group:"Links" help:"Stop a link on every edge."`
+	Enable    enableLink    `cmd:"" group:"Links" help:"Let a disabled link work again."`
+	Delete    deleteLink    `cmd:"" group:"Links" help:"Delete a link."`
+	Undelete  restoreLink   `cmd:"" group:"Links" help:"Restore a deleted link, with its code and clicks."`
+	Erase     erase         `cmd:"" group:"Links" help:"Delete a link for good, and remove its destinations and texts from everywhere."`
+	Preview   preview       `cmd:"" group:"Links" help:"Upload or fetch the card that chat apps show for a link."`
+	History   history       `cmd:"" group:"Links" help:"Show who changed a link, and how."`
+	Undo      undoEdit      `cmd:"" group:"Links" help:"Undo an edit of a link."`
+	Explain   explain       `cmd:"" group:"Links" help:"Show where a visitor would be redirected, and why."`
+	QR        qr            `cmd:"" group:"Links" name:"qr" help:"Draw a link's QR code."`
+	Stats     stats         `cmd:"" group:"Links" help:"Show the statistics of a link, a tag, a domain or everything."`
+	Clicks    clicks        `cmd:"" group:"Links" help:"Export or follow the individual clicks that the server still holds."`
+	Check     checkLink     `cmd:"" group:"Links" help:"Request a link's destinations, and report whether they work."`
 
 	Import  importFile `cmd:"" group:"Many links" help:"Make a link for each row of a sheet, or migrate from another shortener."`
 	Imports imports    `cmd:"" group:"Many links" help:"List imports, and download an imported sheet with its clicks."`
@@ -92,6 +95,7 @@ type request struct {
 	body           any
 	file           *upload
 	idempotencyKey string
+	ifMatch        string
 }
 
 // unknownSize is the size of an upload whose length is not known in advance.
@@ -170,6 +174,9 @@ func (s apiClient) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(s.Key))
 	req.Header.Set("Edgelink-Workspace", s.Workspace)
 	req.Header.Set("Idempotency-Key", r.idempotencyKey)
+	if r.ifMatch != "" {
+		req.Header.Set("If-Match", r.ifMatch)
+	}
 	// Redirects are not followed, because a URL that points at the visitors' port by mistake could redirect anywhere.
 	res, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"reflect"
 	"slices"
 	"strconv"
@@ -11,64 +10,7 @@ import (
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/plainjson"
-	"github.com/edgelink/edgelink/internal/problem"
 )
-
-// linkID returns the id of the link that a short URL, a code or an id refers to. An ambiguous reference is an error.
-func (s apiClient) linkID(ctx context.Context, ref string) (string, error) {
-	ref = strings.TrimSpace(ref)
-	if ref == "" {
-		return "", usageErrorf("name a link")
-	}
-	found, err := s.linksBy(ctx, "code", ref)
-	host, _, hasPath := strings.Cut(ref, "/")
-	looksLikeURL := hasPath && (strings.ContainsAny(host, ".:") || host == "localhost")
-	if err == nil && len(found) == 0 && looksLikeURL {
-		found, err = s.linksBy(ctx, "short_url", ref)
-	}
-	if err != nil {
-		return "", err
-	}
-	_, err = strconv.ParseUint(ref, 10, 64)
-	isNumber := err == nil
-	switch {
-	case len(found) == 0 && isNumber:
-		return ref, nil
-	case len(found) == 0:
-		return "", s.problemError(problem.New(http.StatusNotFound, "link_not_found", "there is no link %q", ref))
-	case len(found) > 1 || isNumber && found[0].text("id") != ref:
-		return "", usageErrorf("%q could mean more than one link; give the whole short URL, such as %s", ref,
-			found[0].text("short_url"))
-	}
-	return found[0].text("id"), nil
-}
-
-func (s apiClient) linksBy(ctx context.Context, filter, value string) ([]object, error) {
-	var page object
-	err := s.call(ctx, get("/links", map[string]string{filter: value}), &page)
-	return page.list("links"), err
-}
-
-// linkArg is the argument of a command that acts on one link.
-type linkArg struct {
-	Link string `arg:"" help:"A short URL, a code, or an id."`
-	apiClient
-}
-
-func (c linkArg) path(ctx context.Context) (string, error) {
-	id, err := c.linkID(ctx, c.Link)
-	return apiPath("links", id), err
-}
-
-// callOnLink is [apiClient.callAndPrint] for a request whose path is relative to the link's path.
-func (c linkArg) callOnLink(ctx context.Context, r request, printText func(object)) error {
-	path, err := c.path(ctx)
-	if err != nil {
-		return err
-	}
-	r.path = path + r.path
-	return c.callAndPrint(ctx, r, printText)
-}
 
 var linkDetails = detailsPrinter(linkDetailNames(reflect.TypeFor[link.Behaviour]())...)
 
@@ -76,9 +18,33 @@ var linkDetails = detailsPrinter(linkDetailNames(reflect.TypeFor[link.Behaviour]
 // behaviour struct that is not named here comes after the other settings, so a new field needs no edit.
 func linkDetailNames(behaviour reflect.Type) []string {
 	names := []string{
-		"short_url", "url", "id", "state", "disabled_reason", "locked", "hold", "broken", "title", "notes", "tags",
-		"utm", "starts_at", "expires_at", "fallback_url", "redirect_status", "forward_query", "max_clicks",
-		"clicks_left", "rules", "split", "open_in_browser", "has_password", "members_only",
+		"short_url",
+		"aliases",
+		"url",
+		"id",
+		"external_id",
+		"state",
+		"disabled_reason",
+		"locked",
+		"hold",
+		"broken",
+		"title",
+		"notes",
+		"tags",
+		"metadata",
+		"utm",
+		"starts_at",
+		"expires_at",
+		"fallback_url",
+		"redirect_status",
+		"forward_query",
+		"max_clicks",
+		"clicks_left",
+		"rules",
+		"split",
+		"open_in_browser",
+		"has_password",
+		"members_only",
 	}
 	for field := range behaviour.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -87,7 +53,8 @@ func linkDetailNames(behaviour reflect.Type) []string {
 		}
 	}
 	return append(names,
-		"clicks", "earlier_clicks", "first_click_at", "bots", "creator", "created_at", "updated_at", "receipt.status")
+		"clicks", "earlier_clicks", "first_click_at", "bots", "creator", "created_at", "updated_at", "etag",
+		"receipt.status")
 }
 
 type showLink struct{ linkArg }
@@ -151,6 +118,7 @@ type explain struct {
 	Region    string `placeholder:"NAME" help:"The visitor's region, as Guangdong."`
 	Language  string `placeholder:"TAGS" help:"The visitor's Accept-Language header."`
 	Query     string `placeholder:"TEXT" help:"The query string of the short URL."`
+	Path      string `placeholder:"PATH" help:"What follows the code in the short URL, as /install."`
 	Time      string `placeholder:"WHEN" help:"The time of the visit, in RFC 3339."`
 	linkArg
 }
@@ -163,6 +131,7 @@ func (c *explain) Run(ctx context.Context) error {
 		"region":     c.Region,
 		"language":   c.Language,
 		"query":      c.Query,
+		"path":       c.Path,
 		"time":       c.Time,
-	}), detailsPrinter("url", "status", "reason", "gate", "unmet", "unlocated", "visitor"))
+	}), detailsPrinter("url", "fallback_url", "preview", "status", "reason", "gate", "unmet", "unlocated", "visitor"))
 }

@@ -26,6 +26,8 @@ func TestALinksBodyHasExactlyTheGivenFlags(t *testing.T) {
 		"--open-in-browser":               `{"open_in_browser": true}`,
 		"--members-only":                  `{"members_only": true}`,
 		"--starts= --expires= --rules=":   `{"starts_at": "", "expires_at": "", "rules": null}`,
+		"--preview-description=b":         `{"preview": {"title": "a", "description": "b"}}`,
+		`--metadata={"n":1}`:              `{"metadata": {"n": 1}}`,
 		"--split=3=a.cn":                  `{"split": [{"url": "a.cn", "weight": 3}]}`,
 		"--utm-source= --utm-medium=a":    `{"utm": {"source": "", "medium": "a"}}`,
 		"--utm-campaign=a --utm-term=b":   `{"utm": {"source": "sms", "campaign": "a", "term": "b"}}`,
@@ -34,7 +36,7 @@ func TestALinksBodyHasExactlyTheGivenFlags(t *testing.T) {
 		var flags linkFlags
 		_, err := kong.Must(&flags).Parse(strings.Fields(args))
 		require.NoError(t, err, args)
-		body, err := flags.body(object{"source": []byte(`"sms"`)})
+		body, err := flags.body(object{"utm": []byte(`{"source": "sms"}`), "preview": []byte(`{"title": "a"}`)})
 		require.NoError(t, err, args)
 		assert.JSONEq(t, want, string(plainjson.Encode(body)), args)
 	}

@@ -25,6 +25,7 @@ type linkFlags struct {
 	Fallback      *string  `field:"fallback_url" placeholder:"URL" help:"Where the link redirects to once it is expired or used up."`
 	Status        *int     `field:"redirect_status" placeholder:"CODE" help:"The redirect's HTTP status: 301, 302, 307 or 308."`
 	ForwardQuery  *bool    `field:"forward_query" negatable:"" help:"Add the visitor's query to the destination."`
+	ForwardPath   *bool    `field:"forward_path" negatable:"" help:"Answer for the paths below the code too, and add them to the destination's path."`
 	MaxClicks     *int64   `field:"max_clicks" xor:"limit" placeholder:"N" help:"The click limit: how many visitors may be redirected."`
 	NoLimit       bool     `xor:"limit" help:"Remove the click limit."`
 	Rules         *string  `placeholder:"JSON" help:"The routing rules as a JSON list, or @FILE to read them from a file."`
@@ -32,7 +33,16 @@ type linkFlags struct {
 	OpenInBrowser *bool    `field:"open_in_browser" negatable:"" help:"Ask visitors in an app, such as WeChat, to use their browser."`
 	Password      *bool    `negatable:"" help:"Protect the link with a password, which is asked for or read from standard input."`
 	MembersOnly   *bool    `field:"members_only" negatable:"" help:"Let only the workspace's members open the link."`
+	Metadata      *string  `placeholder:"JSON" help:"A JSON object for other programs, or @FILE to read it from a file."`
 	utmFlags
+	previewFlags
+}
+
+// previewFlags holds a flag for each field of a link's preview object.
+type previewFlags struct {
+	PreviewTitle       *string `field:"title" placeholder:"TEXT" help:"The title of the card that chat apps show."`
+	PreviewDescription *string `field:"description" placeholder:"TEXT" help:"The description on that card."`
+	PreviewImage       *string `field:"image" placeholder:"URL" help:"The image on that card. To upload a file, use the preview command."`
 }
 
 // utmFlags holds a flag for each field of a link's utm object.
@@ -47,9 +57,8 @@ type utmFlags struct {
 // splitPattern matches a value of --split: an optional weight, and a URL.
 var splitPattern = regexp.MustCompile(`^(?:(\d{1,9})=)?(?s)(.*)$`)
 
-// body returns the request body for the flags that were given. The API replaces the UTM fields as a whole, so the given
-// UTM flags are merged into utm, the link's current values.
-func (f linkFlags) body(utm object) (body fields, err error) {
+// body returns the request body for the flags that were given. current is the link that they change, if any.
+func (f linkFlags) body(current object) (body fields, err error) {
 	body = taggedFields(f)
 	if f.NoLimit {
 		body["max_clicks"] = nil
@@ -65,15 +74,8 @@ func (f linkFlags) body(utm object) (body fields, err error) {
 		}
 		body["split"] = split
 	}
-	given := taggedFields(f.utmFlags)
-	if len(given) > 0 {
-		all := fields{}
-		for name, value := range utm {
-			all[name] = value
-		}
-		maps.Copy(all, given)
-		body["utm"] = all
-	}
+	setMerged(body, "utm", current, taggedFields(f.utmFlags))
+	setMerged(body, "preview", current, taggedFields(f.previewFlags))
 	if f.Password != nil {
 		body["password"] = nil
 		if *f.Password {
@@ -86,15 +88,32 @@ func (f linkFlags) body(utm object) (body fields, err error) {
 	if err := setJSON(body, "rules", f.Rules); err != nil {
 		return nil, err
 	}
-	return body, nil
+	return body, setJSON(body, "metadata", f.Metadata)
+}
+
+// setMerged sets a field that is an object, if any of its parts is given. The API replaces such an object as a whole,
+// so the other parts are taken from the current link.
+func setMerged(body fields, name string, current object, given fields) {
+	if len(given) == 0 {
+		return
+	}
+	all := fields{}
+	for part, value := range current.object(name) {
+		all[part] = value
+	}
+	maps.Copy(all, given)
+	body[name] = all
 }
 
 type shorten struct {
-	URL            string `arg:"" help:"Where the link leads."`
-	Code           string `help:"A custom code."`
-	Domain         string `placeholder:"HOST" help:"A short domain other than the default."`
-	Reuse          bool   `help:"Return an existing live link with the same URL and settings, if there is one."`
-	IdempotencyKey string `placeholder:"TEXT" help:"A unique text that makes the command safe to repeat: a repeat returns the same link."`
+	URL            string   `arg:"" help:"Where the link leads."`
+	Code           string   `help:"A custom code."`
+	Domain         string   `placeholder:"HOST" help:"A short domain other than the default."`
+	Alias          []string `sep:"none" placeholder:"CODE" help:"Another code for the link. The flag may be repeated."`
+	ExternalID     string   `name:"external-id" placeholder:"ID" help:"The link's id in another system. It is unique in the workspace."`
+	Upsert         bool     `help:"If a link has the --external-id already, change that link instead of making one."`
+	Reuse          bool     `help:"Return an existing live link with the same URL and settings, if there is one."`
+	IdempotencyKey string   `placeholder:"TEXT" help:"A unique text that makes the command safe to repeat: a repeat returns the same link."`
 	linkFlags
 	apiClient
 }
@@ -109,47 +128,141 @@ func (c *shorten) Run(ctx context.Context) error {
 			)
 		}
 	}
-	body, err := c.body(nil)
+	r, err := c.request()
 	if err != nil {
 		return err
 	}
-	maps.Copy(body, fields{"url": c.URL, "code": c.Code, "domain": c.Domain, "reuse": c.Reuse})
-	return c.callAndPrint(
-		ctx,
-		request{method: http.MethodPost, path: "/links", body: body, idempotencyKey: c.IdempotencyKey},
-		func(l object) {
-			linePrinter("short_url")(l)
-			if l.text("state") == "in_review" {
-				fmt.Fprintln(os.Stderr, "It will redirect once a moderator has approved it.")
-			}
-		},
-	)
+	return c.callAndPrint(ctx, r, printNewLink)
+}
+
+func (c *shorten) request() (request, error) {
+	body, err := c.body(nil)
+	if err != nil {
+		return request{}, err
+	}
+	body["url"] = c.URL
+	setIfNotEmpty(body, "code", c.Code)
+	setIfNotEmpty(body, "domain", c.Domain)
+	if c.Upsert {
+		if c.ExternalID == "" || c.Reuse || c.IdempotencyKey != "" || c.Alias != nil {
+			return request{}, usageErrorf(
+				"--upsert needs --external-id, and takes no --reuse, --idempotency-key or --alias",
+			)
+		}
+		return put(apiPath("links", "external", c.ExternalID), body), nil
+	}
+	setIfNotEmpty(body, "external_id", c.ExternalID)
+	body["reuse"] = c.Reuse
+	if c.Alias != nil {
+		body["aliases"] = aliasBodies(c.Alias)
+	}
+	return request{method: http.MethodPost, path: "/links", body: body, idempotencyKey: c.IdempotencyKey}, nil
+}
+
+func aliasBodies(codes []string) (aliases []fields) {
+	for _, code := range codes {
+		aliases = append(aliases, fields{"code": code})
+	}
+	return aliases
+}
+
+func setIfNotEmpty(body fields, name, value string) {
+	if value != "" {
+		body[name] = value
+	}
+}
+
+func printNewLink(l object) {
+	linePrinter("short_url")(l)
+	if l.text("state") == "in_review" {
+		fmt.Fprintln(os.Stderr, "It will redirect once a moderator has approved it.")
+	}
+}
+
+// editFlags holds the flags of the commands that change a link, or start from one.
+type editFlags struct {
+	URL        *string `field:"url" help:"The new destination."`
+	Code       *string `field:"code" help:"The new code."`
+	Domain     *string `field:"domain" placeholder:"HOST" help:"The new short domain."`
+	ExternalID *string `field:"external_id" name:"external-id" placeholder:"ID" help:"The link's id in another system."`
+	linkFlags
+}
+
+func (f editFlags) body(current object) (fields, error) {
+	body, err := f.linkFlags.body(current)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(body, taggedFields(f))
+	return body, nil
 }
 
 type editLink struct {
-	URL *string `help:"The new destination."`
-	linkFlags
+	IfMatch string `placeholder:"ETAG" help:"Change the link only if it still has this etag, which the show command prints."`
+	editFlags
 	linkArg
 }
 
 func (c *editLink) Run(ctx context.Context) error {
-	path, err := c.path(ctx)
+	path, current, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
-	var before object
-	if err := c.call(ctx, get(path, nil), &before); err != nil {
-		return err
-	}
-	body, err := c.body(before.object("utm"))
+	body, err := c.body(current)
 	if err != nil {
 		return err
 	}
-	setIfGiven(body, "url", c.URL)
 	if len(body) == 0 {
 		return usageErrorf("say what to change, as with --url or --title")
 	}
-	return c.callAndPrint(ctx, patch(path, body), linkDetails)
+	r := patch(path, body)
+	r.ifMatch = c.IfMatch
+	return c.callAndPrint(ctx, r, linkDetails)
+}
+
+type duplicateLink struct {
+	editFlags
+	linkArg
+}
+
+func (c *duplicateLink) Run(ctx context.Context) error {
+	path, original, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	body, err := c.body(original)
+	if err != nil {
+		return err
+	}
+	return c.callAndPrint(ctx, post(path+"/duplicate", body), printNewLink)
+}
+
+type restoreLink struct {
+	URL        *string `field:"url" help:"A new destination, if the old one is no longer allowed."`
+	Code       *string `field:"code" help:"A new code, if the old one has been taken."`
+	Domain     *string `field:"domain" placeholder:"HOST" help:"A new short domain, if the old one has been removed."`
+	ExternalID *string `field:"external_id" name:"external-id" placeholder:"ID" help:"A new external id, or an empty one, if the old one has been taken."`
+	Expires    *string `placeholder:"WHEN" help:"A new expiry, or an empty one for none."`
+	linkArg
+}
+
+func (c *restoreLink) Run(ctx context.Context) error {
+	id, err := c.deletedLinkID(ctx, c.Link)
+	if err != nil {
+		return err
+	}
+	body := taggedFields(*c)
+	setTime(body, "expires_at", c.Expires)
+	return c.callAndPrint(ctx, post(apiPath("links", id, "restore"), body), func(l object) {
+		linkStatusLine(l)
+		for _, alias := range l.list("lost_aliases") {
+			fmt.Fprintf(
+				os.Stderr,
+				"%s is no longer available, and does not lead to this link.\n",
+				alias.text("short_url"),
+			)
+		}
+	})
 }
 
 var linkStatusLine = linePrinter("short_url", "state", "receipt.status")

@@ -118,6 +118,11 @@ func (g *group) editAliases(l Link, op *Op) (Link, error) {
 // restored, before is zero.
 func (g *group) checkAddresses(actor accounts.Actor, before, after Link) error {
 	for _, a := range after.addresses() {
+		if after.ForwardPath {
+			if err := link.ValidateForwardingCode(a.Code); err != nil {
+				return err
+			}
+		}
 		if before.hasAddress(a.key()) {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
@@ -22,7 +23,8 @@ func (r *request) isRemovedResource(err error) bool {
 func (r *request) gonePage() error {
 	var page struct {
 		List string
-		// Deletion is the audit entry of a link's deletion. It is nil for other resources.
+		// Link is a deleted link, and Deletion the newest entry of its history. Deletion is nil for other resources.
+		Link     links.Link
 		Deletion *audit.Entry
 	}
 	page.List = path.Dir((&frame{req: r}).Path())
@@ -35,6 +37,10 @@ func (r *request) gonePage() error {
 			return err
 		}
 		page.Deletion = &last[0]
+		page.Link, err = r.linkEvenIfDeleted()
+		if err != nil {
+			return err
+		}
 	}
 	r.problem = nil
 	return r.render("gone", page)

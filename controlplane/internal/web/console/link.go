@@ -89,6 +89,15 @@ func (r *request) deleteLink() error {
 	return r.redirectInWorkspace("/links")
 }
 
+func (r *request) duplicateLink() error {
+	result, receipt, err := r.Links.Duplicate(r.ctx, r.actor, "", r.pathID(), links.Op{})
+	if err != nil {
+		return err
+	}
+	r.setNotice("duplicated", receipt)
+	return r.redirectInWorkspace("/links/%d/edit", result.Link.ID)
+}
+
 func (r *request) historyPage() error {
 	l, err := r.link()
 	if err != nil {

@@ -86,15 +86,24 @@ func (r router) addLinkPages() {
 		"demo":   (*request).fillDemo,
 	}, slices.Concat(editorRepeatable, params.Repeatable{"tag"})...)
 	linkActions := actions{
-		"disable": disableLink(false),
-		"stop":    disableLink(true),
-		"enable":  (*request).enableLink,
-		"delete":  (*request).deleteLink,
+		"disable":   disableLink(false),
+		"stop":      disableLink(true),
+		"enable":    (*request).enableLink,
+		"delete":    (*request).deleteLink,
+		"duplicate": (*request).duplicateLink,
 	}
 	r.workspace("/links/{id}", (*request).statsPage, writeOrModerate, linkActions)
 	r.workspace("/links/{id}/live", (*request).livePage, writeOrModerate, linkActions)
 	r.addEditorPages(linkActions)
 	r.addQRPages(linkActions)
+	addressActions := linkActions.
+		with("rename", (*request).renameLink).
+		with("add-alias", (*request).addAlias).
+		with("remove-alias", (*request).removeAlias)
+	r.workspace("/links/{id}/addresses", (*request).addressesPage, writeOrModerate, addressActions)
+	r.workspace("/links/{id}/restore", (*request).restorePage, accounts.WriteLinks, actions{
+		"restore": (*request).restoreLink,
+	})
 	historyActions := linkActions.with("undo", (*request).undoEdit)
 	r.workspace("/links/{id}/history", (*request).historyPage, writeOrModerate, historyActions)
 	r.workspace("/receipts/{id}", (*request).receiptPage, accounts.ReadLinks, nil)
