@@ -11,5 +11,6 @@ GRANT SELECT ON edgelink.filter_parts TO edge;
 GRANT SELECT ON edgelink.filters TO edge;
 GRANT SELECT ON edgelink.images TO edge;
 GRANT SELECT ON edgelink.links TO edge;
+GRANT SELECT ON edgelink.prefix_rules TO edge;
 GRANT SELECT ON edgelink.sites TO edge;
 GRANT SELECT ON edgelink.top_links TO edge;

@@ -7,7 +7,9 @@ import (
 	"image/jpeg"
 	"image/png"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 
 	"golang.org/x/image/webp"
 
@@ -44,17 +46,43 @@ var (
 		"the image is damaged, or is of a kind that cannot be read, such as an animated WebP")
 )
 
+// Read reads an uploaded file, and refuses it as soon as it exceeds [MaxBytes].
+func Read(file io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	switch {
+	case problem.Code(err) != "":
+		return nil, err
+	case err != nil:
+		return nil, problem.New(http.StatusBadRequest, "request_invalid", "the body did not arrive whole: %v", err)
+	case len(data) > MaxBytes:
+		return nil, ErrTooLarge
+	}
+	return data, nil
+}
+
+// ContentTypes returns the media types that an image can have.
+func ContentTypes() []string { return slices.Sorted(maps.Keys(formats)) }
+
+// ContentType returns the media type that a file's first bytes show. It refuses a file of any other type.
+func ContentType(data []byte) (string, error) {
+	contentType := http.DetectContentType(data)
+	if _, accepted := formats[contentType]; !accepted {
+		return "", errFormat
+	}
+	return contentType, nil
+}
+
 // Decode checks a file against the limits, and returns its picture and its media type. The picture of an animated GIF
 // is its first frame.
 func Decode(data []byte) (_ image.Image, contentType string, _ error) {
 	if len(data) > MaxBytes {
 		return nil, "", ErrTooLarge
 	}
-	contentType = http.DetectContentType(data)
-	f, accepted := formats[contentType]
-	if !accepted {
-		return nil, "", errFormat
+	contentType, err := ContentType(data)
+	if err != nil {
+		return nil, "", err
 	}
+	f := formats[contentType]
 	size, err := f.decodeConfig(bytes.NewReader(data))
 	if err != nil || min(size.Width, size.Height) < 1 {
 		return nil, "", errDamaged

@@ -31,6 +31,9 @@ const (
 	keepUnused = 24 * time.Hour
 )
 
+// UploadScopes are the scopes of which an upload needs one.
+const UploadScopes = accounts.WriteLinks | accounts.ManageWorkspace | accounts.Administer
+
 var errNotFound = problem.New(http.StatusNotFound, "not_found", "there is no such image")
 
 // A Store holds the uploaded images.
@@ -71,7 +74,7 @@ func (s *Store) Upload(ctx context.Context, actor accounts.Actor, data []byte) (
 }
 
 func (s *Store) allow(ctx context.Context, actor accounts.Actor) error {
-	if err := actor.Need(accounts.WriteLinks | accounts.ManageWorkspace | accounts.Administer); err != nil {
+	if err := actor.Need(UploadScopes); err != nil {
 		return err
 	}
 	if actor.IsAnonymous() {

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -58,7 +59,8 @@ func (x *exchange) warningPage() page.Page {
 	shown.ReportURL = x.reportURL()
 	if !x.rec.IsProtected() {
 		v := x.visitor()
-		shown.Address = link.HostOf(x.rec.AnswerFor(&v, x.now, link.GateInApp).Target)
+		a := x.rec.AnswerFor(&v, x.now, link.GateInApp)
+		shown.Address = link.HostOf(cmp.Or(a.Fallback, a.Target))
 	}
 	return shown
 }
@@ -102,10 +104,7 @@ func (x *exchange) serveMembersGate() int {
 	case settings == nil:
 		return x.sendUnavailable()
 	case !x.hasSubmittedForm():
-		query := ""
-		if x.r.URL.RawQuery != "" {
-			query = "?q=" + url.QueryEscape(x.r.URL.RawQuery)
-		}
+		query := x.withDomain(x.signInQuery())
 		if len(query) > 3*link.MaxQueryBytes {
 			return sendURITooLong(x.w)
 		}
@@ -116,4 +115,16 @@ func (x *exchange) serveMembersGate() int {
 		return x.sendGatePage(shown, nil, http.StatusForbidden)
 	}
 	return gatePassed
+}
+
+// withDomain adds the short domain to the sign-in page's query, so that the page can show the domain's brand.
+func (x *exchange) withDomain(query string) string {
+	if x.domain.Default {
+		return query
+	}
+	separator := "&"
+	if query == "" {
+		separator = "?"
+	}
+	return query + separator + "domain=" + url.QueryEscape(x.domain.Host)
 }

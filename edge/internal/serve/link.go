@@ -89,6 +89,8 @@ func (x *exchange) sendAnswer(a link.Answer) int {
 		return x.sendInactive(a)
 	case a.Preview:
 		return x.sendCard(a)
+	case a.Fallback != "":
+		return x.sendAppLink(a)
 	case x.posted: // After a 307 or 308, the browser would post the password to the destination.
 		a.Status = http.StatusSeeOther
 	case a.MaxAge > 0 || a.CDNHeaders != nil:
@@ -157,7 +159,7 @@ func (x *exchange) servePreview() int {
 	case a.Location == "":
 		return x.sendInactive(a)
 	}
-	shown.Address = a.Location
+	shown.Address = x.forwardPath(a).Location
 	shown.ContinueURL = x.shortURL()
 	shown.ReportURL = x.reportURL()
 	return x.sendPage(shown, http.StatusOK)

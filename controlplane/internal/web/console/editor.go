@@ -1,6 +1,8 @@
 package console
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"net/url"
 	"reflect"
@@ -12,6 +14,8 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/patch"
+	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // An editor holds the data of the form that creates or edits a link.
@@ -78,6 +82,13 @@ func (r *request) linkValues(l links.Link) url.Values {
 		"utm_content":  l.UTM.Content,
 		"starts_at":    r.timeValue(l.StartsAt),
 		"expires_at":   r.timeValue(l.ExpiresAt),
+
+		"preview.title":       l.Preview.Title,
+		"preview.description": l.Preview.Description,
+		"preview.image":       l.Preview.Image,
+	}
+	if len(l.Metadata) > 0 {
+		stored["metadata"] = string(plainjson.Encode(l.Metadata))
 	}
 	for _, f := range links.ScalarFields() {
 		stored[f.Name] = f.Get(&l.Spec)
@@ -125,7 +136,29 @@ func (r *formReader) linkFields() links.Fields {
 	fields.StartsAt = patch.Set(r.rfc3339("starts_at"))
 	fields.ExpiresAt = patch.Set(r.rfc3339("expires_at"))
 	fields.Rules = patch.Set(r.rules())
+	fields.Preview = patch.Set(previewIn(r.Values))
+	fields.ExternalID = patch.Set(r.text("external_id"))
+	fields.Metadata = patch.Set(r.metadata())
 	return fields
+}
+
+// metadata parses a link's metadata. Its spacing is dropped, so that spacing alone is no change.
+func (r *formReader) metadata() (metadata links.Metadata) {
+	text := r.text("metadata")
+	if text == "" {
+		return nil
+	}
+	var compact bytes.Buffer
+	err := json.Compact(&compact, []byte(text))
+	if err == nil {
+		err = json.Unmarshal(compact.Bytes(), &metadata)
+	}
+	if err != nil {
+		r.fail(
+			problem.Invalid("metadata", "metadata_invalid", `write the metadata as a JSON object, like {"order": 42}`),
+		)
+	}
+	return metadata
 }
 
 // linkOp returns the write that the form asks for. The write has only the fields that the user has changed, so it keeps
@@ -199,11 +232,19 @@ func isInputOf(field, input string) bool {
 // the form, as Check, Try and the row buttons do.
 func (r *request) submitEditor(id int64) (*links.Op, error) {
 	r.dropOutdatedTitle()
-	button := r.form.Get("step")
-	if button == "check" {
-		return nil, r.checkDestination()
+	if err := r.uploadPreviewImage(); err != nil {
+		return nil, err
 	}
-	if button != "" && button != "try" {
+	button := r.form.Get("step")
+	switch button {
+	case "", "try":
+	case "check":
+		return nil, r.checkDestination()
+	case "fill":
+		return nil, r.fillPreview()
+	case "upload":
+		return nil, r.needFile()
+	default:
 		applyRowButton(r.form, button)
 		return nil, nil
 	}
@@ -248,4 +289,5 @@ func (r router) addEditorPages(linkActions actions) {
 	// Reading is enough to post the editor, so that a viewer can use its Try button.
 	editActions := linkActions.with("save", (*request).saveLink)
 	r.workspace("/links/{id}/edit", (*request).editPage, accounts.ReadLinks, editActions, editorRepeatable...)
+	r.workspace("/preview-image", (*request).servePreviewImage, accounts.ReadLinks, nil)
 }

@@ -69,6 +69,9 @@ func (r *request) addRuleValues(values url.Values, rules []link.Rule, split []li
 			slices.SortFunc(values[row+"."+c.Name], func(a, b string) int { return position(a) - position(b) })
 		}
 		values.Set(row+".url", rule.URL)
+		if rule.FallbackURL != "" {
+			values.Set(row+".fallback_url", rule.FallbackURL)
+		}
 	}
 	for _, variant := range split {
 		row := addRow(values, "split")
@@ -113,20 +116,21 @@ func (r *formReader) rules() (rules []link.Rule) {
 	for _, row := range r.Values["rules"] {
 		prefix := row + "."
 		rule := link.Rule{
-			Device:   r.Values[prefix+"device"],
-			OS:       r.Values[prefix+"os"],
-			Browser:  r.Values[prefix+"browser"],
-			App:      r.Values[prefix+"app"],
-			Days:     r.Values[prefix+"days"],
-			Country:  r.list(prefix + "country"),
-			Region:   r.list(prefix + "region"),
-			Language: r.list(prefix + "language"),
-			Query:    r.parameters(prefix + "query"),
-			From:     r.time(prefix + "from"),
-			Until:    r.time(prefix + "until"),
-			Hours:    r.text(prefix + "hours"),
-			TimeZone: r.text(prefix + "time_zone"),
-			URL:      r.Get(prefix + "url"),
+			Device:      r.Values[prefix+"device"],
+			OS:          r.Values[prefix+"os"],
+			Browser:     r.Values[prefix+"browser"],
+			App:         r.Values[prefix+"app"],
+			Days:        r.Values[prefix+"days"],
+			Country:     r.list(prefix + "country"),
+			Region:      r.list(prefix + "region"),
+			Language:    r.list(prefix + "language"),
+			Query:       r.parameters(prefix + "query"),
+			From:        r.time(prefix + "from"),
+			Until:       r.time(prefix + "until"),
+			Hours:       r.text(prefix + "hours"),
+			TimeZone:    r.text(prefix + "time_zone"),
+			URL:         r.Get(prefix + "url"),
+			FallbackURL: r.text(prefix + "fallback_url"),
 		}
 		// An empty condition is refused, because dropping it would make the rule match more visitors than the user
 		// intends.
@@ -196,6 +200,11 @@ func (r *request) locateProblem(err error) error {
 	if p.Field == "url" && len(split) > 0 {
 		located := *p
 		located.Field = split[0] + ".url"
+		return &located
+	}
+	if strings.HasPrefix(p.Field, "preview.") {
+		located := *p
+		located.Detail = strings.TrimPrefix(p.Detail, p.Field+": ")
 		return &located
 	}
 	match := rowField.FindStringSubmatch(p.Field)

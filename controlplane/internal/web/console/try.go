@@ -58,6 +58,7 @@ func (r *request) tryLink(op links.Op) error {
 		Country:   form.text("try.country"),
 		Region:    form.text("try.region"),
 		Language:  form.text("try.language"),
+		Path:      form.text("try.path"),
 		Query:     form.text("try.query"),
 		Address:   form.text("ip"),
 		Time:      form.rfc3339("try.time"),

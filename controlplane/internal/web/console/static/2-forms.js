@@ -21,8 +21,8 @@ function focusFirstError(within) {
 function bodyOf(form, button) {
   const data = new FormData(form, button);
   const file = data.get("file");
-  if (!file) return new URLSearchParams(data);
   data.delete("file");
+  if (!file?.name) return new URLSearchParams(data);
   data.append("file", file);
   return data;
 }
@@ -32,7 +32,7 @@ const stateOf = (field) => (field.type === "checkbox" ? field.checked : field.va
 
 /**
  * Copies into the response's form what the server lacks: the chosen file, the passwords that it never sends back,
- * and what was typed after the form was sent.
+ * and what was typed after the form was sent. A file whose input has data-sent-once is not copied.
  * @param {Map<HTMLInputElement, string | boolean>} sent has the state of each field when the form was sent.
  * @param {HTMLFormElement} fresh
  * @returns {HTMLInputElement[]} the fields of the response's form that were given newer text.
@@ -45,7 +45,7 @@ function carryOver(sent, fresh) {
       return name === field.name && (field.type !== "checkbox" || value === field.value);
     };
     const same = [...fresh.elements].find(isSame);
-    if (!same || field.type === "hidden") continue;
+    if (!same || field.type === "hidden" || "sentOnce" in field.dataset) continue;
     if (field.type === "file") {
       same.files = field.files;
     } else if (field.type === "password") {

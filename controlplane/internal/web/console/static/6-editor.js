@@ -29,9 +29,21 @@ function showShares(form) {
   });
 }
 
-document.addEventListener("input", ({ target: { form, name } }) => {
+/**
+ * Shows a typed text in the preview's card.
+ * @param {HTMLFormElement} form
+ * @param {string} name
+ * @param {string} text
+ */
+function showInCard(form, name, text) {
+  const shown = form.querySelector(`[data-shows="${name}"]`);
+  if (shown) shown.textContent = text;
+}
+
+document.addEventListener("input", ({ target: { form, name, value } }) => {
   if (!form?.matches("#editor")) return;
   if (name === "url") clearCheck(form);
   if (name.endsWith(".weight")) showShares(form);
+  if (name.startsWith("preview.")) showInCard(form, name, value);
   document.getElementById("tried")?.remove();
 });
