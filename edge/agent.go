@@ -137,6 +137,10 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	serveCtx, stopServers := context.WithCancel(context.WithoutCancel(ctx))
 	servers, serveCtx := errgroup.WithContext(serveCtx)
 	servers.Go(func() error { return a.front.serve(serveCtx, handler) })
+	servers.Go(func() error {
+		handler.MissedCodes.Run(serveCtx, a.backends.NATS, a.cfg.Log)
+		return nil
+	})
 	if admin != nil {
 		scrape := metrics.Handler(a.backends.Backends, a.collectMetrics)
 		status := serve.AdminHandler(a.dir.id, a.cfg.Name, a.readiness, a.spool, a.shipper.Stats, scrape)

@@ -19,8 +19,6 @@ type Site struct {
 
 	// BlockedURLs lists those of the site's [Site.URLs] that a takedown has blocked.
 	BlockedURLs []string `json:"stopped,omitempty"`
-	// BlockedPrefixes lists the takedowns by prefix on the host of NotFoundURL, in sorted order, if FallThrough is set.
-	BlockedPrefixes []Pattern `json:"stopped_prefixes,omitempty"`
 	// OwnerBlocked is true while a takedown blocks the workspace that owns the domain.
 	OwnerBlocked bool `json:"owner_stopped,omitempty"`
 

@@ -13,8 +13,8 @@ import (
 //go:embed languages
 var catalogFiles embed.FS
 
-// defaultLanguage is for a domain that has chosen none.
-const defaultLanguage = "en"
+// DefaultLanguage is for a domain that has chosen none.
+const DefaultLanguage = "en"
 
 // maxAcceptLanguageBytes bounds the part of an Accept-Language header that is parsed.
 const maxAcceptLanguageBytes = 256

@@ -82,7 +82,7 @@ func NewTheme(site *link.Site, imageOrigin string, imageURL func(imagefile.ID) s
 			Palette:    paletteOf(shown.Color),
 			HasColor:   shown.Color != "",
 		},
-		language: defaultLanguage,
+		language: DefaultLanguage,
 		policy:   basePolicy + strings.TrimSpace("; img-src 'self' data: "+imageOrigin),
 	}
 	if catalogs()[site.Language] != nil {

@@ -6,6 +6,8 @@ const EdgeInbox = "_EDGE"
 
 // The NATS permissions that an edge needs, besides permission to reply to requests.
 var (
-	EdgePublishSubjects   = []string{HeartbeatsSubject, ClicksSubject, ClickGrantSubject, AbuseReportsSubject}
+	EdgePublishSubjects = []string{
+		HeartbeatsSubject, ClicksSubject, ClickGrantSubject, AbuseReportsSubject, MissedCodesSubject,
+	}
 	EdgeSubscribeSubjects = []string{ChangesSubject, InspectSubject, EdgeInbox + ".>"}
 )

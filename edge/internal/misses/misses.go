@@ -4,6 +4,7 @@
 package misses
 
 import (
+	"hash/maphash"
 	"net/netip"
 	"strings"
 	"sync"
@@ -27,6 +28,7 @@ const (
 type Throttle struct {
 	limit   int
 	proxies visitor.Proxies
+	repeats *repeats
 
 	// counts has the addresses that have missed since the window began.
 	counts      map[netip.Prefix]*count
@@ -44,6 +46,7 @@ func New(limit int, proxies visitor.Proxies) *Throttle {
 	return &Throttle{
 		limit:     limit,
 		proxies:   proxies,
+		repeats:   &repeats{seed: maphash.MakeSeed()},
 		counts:    map[netip.Prefix]*count{},
 		throttled: map[netip.Prefix]time.Time{},
 	}

@@ -119,7 +119,9 @@ func (x *exchange) findReportedLink(text string) error {
 		if err != nil {
 			continue
 		}
-		u, err := url.Parse(candidate.URL)
+		address, _, _ := strings.Cut(candidate.URL, "#")
+		address, _, _ = strings.Cut(address, "?")
+		u, err := url.Parse(link.EscapePath(address)) // The text after a link may have a bare "%".
 		if err != nil {
 			continue
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/imagecache"
+	"github.com/edgelink/edgelink/edge/internal/missedcodes"
 	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
@@ -31,13 +32,15 @@ const maxPathBytes = 2048
 
 // Handler serves the public port.
 type Handler struct {
-	Resolver    *resolve.Resolver
-	Hot         *hot.Set
-	Images      *imagecache.Cache
-	Visitors    *Visitors
-	Passwords   *password.Verifier
-	Limiter     *ratelimit.Limiter
-	Misses      *misses.Throttle
+	Resolver  *resolve.Resolver
+	Hot       *hot.Set
+	Images    *imagecache.Cache
+	Visitors  *Visitors
+	Passwords *password.Verifier
+	Limiter   *ratelimit.Limiter
+	Misses    *misses.Throttle
+	// MissedCodes is filled by the handler. Its owner reports the counts.
+	MissedCodes missedcodes.Counter
 	ClickLimits *clicklimit.Client
 	NATS        *nats.Conn
 	Readiness   *Readiness

@@ -4,10 +4,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/imagefile"
 	"github.com/edgelink/edgelink/internal/link"
-	"github.com/edgelink/edgelink/internal/page"
 )
 
 // defaultRobots allows everything, because the crawlers that make link previews obey robots.txt.
@@ -41,18 +39,7 @@ func (x *exchange) serveSite() int {
 	if path == "/" && site.RedirectsTo(site.RootURL) {
 		return x.redirect(http.StatusFound, site.RootURL)
 	}
-	x.logTarget(spool.NoTarget)
-	if site.RedirectsTo(site.NotFoundURL) && !link.IsReserved(strings.TrimPrefix(path, "/")) {
-		return x.redirect(http.StatusFound, site.NotFoundURL)
-	}
-	return x.sendNotFound()
-}
-
-func (x *exchange) sendNotFound() int {
-	if x.domain.IgnoreCaseSeq != 0 {
-		return x.sendPage(page.Page{Kind: page.NotFoundInAnyCase}, http.StatusNotFound)
-	}
-	return x.sendPage(page.Page{Kind: page.NotFound}, http.StatusNotFound)
+	return x.serveMiss(site)
 }
 
 func (x *exchange) sendFile(contentType, text string) int {

@@ -10,8 +10,8 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-// CheckDomainURL checks a domain's root or not-found URL. Such a URL redirects as a link does, but it cannot wait in a
-// case. So a URL for which a link would need approval is refused.
+// CheckDomainURL checks a domain's root, not-found or support URL. Such a URL leads visitors on as a link does, but it
+// cannot wait in a case. So a URL for which a link would need approval is refused.
 func (e *Enforcer) CheckDomainURL(ctx context.Context, tx *changelog.Tx, actor accounts.Actor, url string) error {
 	c, err := e.newCommitCheck(ctx, tx)
 	if err != nil {

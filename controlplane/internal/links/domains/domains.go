@@ -1,5 +1,5 @@
 // Package domains owns the short domains: whose each is, how its codes are made,
-// and what it serves besides links.
+// what it serves besides links, and which of its codes visitors miss.
 package domains
 
 import (
@@ -33,7 +33,7 @@ type Store struct {
 // A DestinationCheck returns an error if the abuse policy does not allow a destination.
 type DestinationCheck func(_ context.Context, _ *changelog.Tx, _ accounts.Actor, url string) error
 
-// New returns a store that checks root and not-found URLs with check.
+// New returns a store that checks root, not-found and support URLs with check.
 func New(d *db.DB, log *changelog.Log, issuer *receipts.Issuer, check DestinationCheck) *Store {
 	return &Store{db: d, log: log, receipts: issuer, checkDestination: check}
 }
@@ -56,8 +56,17 @@ func (d Domain) logged() map[string]any {
 	if d.Workspace != 0 {
 		fields["workspace_id"] = fmt.Sprint(d.Workspace)
 	}
-	if d.IgnoreCaseSeq != 0 {
+	if d.IgnoresCase() {
 		fields["ignore_case"] = true
+	}
+	if d.Site.FallThrough {
+		fields["fall_through"] = true
+	}
+	if d.Site.Brand != (link.Brand{}) {
+		fields["brand"] = d.Site.Brand
+	}
+	if d.Site.Language != "" {
+		fields["language"] = d.Site.Language
 	}
 	if d.CDN.Provider != "" {
 		fields["cdn"] = d.cdnConfig().ForAudit()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/controlplane/internal/images"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/internal/link"
@@ -23,6 +24,9 @@ type Fields struct {
 	IgnoreCase  patch.Field[bool]           `json:"ignore_case" required:"false" doc:"When no link has the exact code, let the one link answer whose code differs only in case."`
 	RootURL     patch.Field[string]         `json:"root_url" required:"false" doc:"Where the bare domain leads."`
 	NotFoundURL patch.Field[string]         `json:"not_found_url" required:"false" doc:"Where unknown codes lead, in place of a 404."`
+	FallThrough patch.Field[bool]           `json:"fall_through" required:"false" doc:"Add the visitor's path and query to not_found_url, so that an old server can answer for unknown codes."`
+	Brand       patch.Field[BrandFields]    `json:"brand" required:"false" doc:"How the domain's visitor pages look, or null for no brand."`
+	Language    patch.Field[string]         `json:"language" required:"false" doc:"The language of the pages for visitors whose own they lack: en, zh, es, fr, de, pt or ja. The default is en."`
 	CDN         patch.Field[cdn.Fields]     `json:"cdn" required:"false" doc:"The CDN in front of the domain, or null for none."`
 }
 
@@ -73,7 +77,7 @@ func (s *Store) Edit(
 	name string,
 	f Fields,
 ) (Domain, receipts.Receipt, error) {
-	if f.IgnoreCase.Value {
+	if f.IgnoreCase.Given && f.IgnoreCase.Value {
 		if err := s.prepareToIgnoreCase(ctx, actor, name); err != nil {
 			return Domain{}, receipts.Receipt{}, err
 		}
@@ -135,13 +139,16 @@ func (f Fields) applyTo(ctx context.Context, c domainTx, d *Domain) (err error) 
 	if err := c.setURL(ctx, "root_url", f.RootURL, &d.Site.RootURL); err != nil {
 		return err
 	}
-	return c.setURL(ctx, "not_found_url", f.NotFoundURL, &d.Site.NotFoundURL)
+	if err := c.setURL(ctx, "not_found_url", f.NotFoundURL, &d.Site.NotFoundURL); err != nil {
+		return err
+	}
+	return f.applyPages(ctx, c, &d.Site)
 }
 
-// setURL validates and sets a root or not-found URL.
+// setURL validates and sets a root, not-found or support URL.
 func (c domainTx) setURL(ctx context.Context, field string, given patch.Field[string], url *string) error {
 	given.ApplyTo(url)
-	if given.Value == "" {
+	if !given.Given || given.Value == "" {
 		return nil
 	}
 	destination, err := link.ParseDestination(given.Value, nil)
@@ -201,7 +208,10 @@ func (s *Store) Remove(ctx context.Context, actor accounts.Actor, name string) (
 			return err
 		}
 		c.audit("domain.remove", &d, nil)
-		for _, table := range []string{"sites", "cachings"} {
+		if err := images.SetUses(ctx, s.db, c.Tx.Tx, images.OfDomain(d.ID)); err != nil {
+			return err
+		}
+		for _, table := range []string{"sites", "cachings", "missed_codes"} {
 			if _, err := c.ExecContext(ctx, `DELETE FROM `+table+` WHERE domain_id = ?`, d.ID); err != nil {
 				return err
 			}

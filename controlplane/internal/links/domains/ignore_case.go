@@ -22,7 +22,7 @@ func (c domainTx) setIgnoreCase(d *Domain, ignore bool) error {
 		d.IgnoreCaseSeq = 0
 		return nil
 	}
-	if d.IgnoreCaseSeq != 0 {
+	if d.IgnoresCase() {
 		return nil
 	}
 	d.IgnoreCaseSeq = c.NextSeq()
@@ -37,7 +37,7 @@ func (s *Store) prepareToIgnoreCase(ctx context.Context, actor accounts.Actor, n
 		return err
 	}
 	d, err := findEditable(ctx, s.db, all, actor, name)
-	if err != nil || d.IgnoreCaseSeq != 0 {
+	if err != nil || d.IgnoresCase() {
 		return err
 	}
 	query := `SELECT code FROM links` + s.db.UseIndex("links_by_code") + `

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/images"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -38,6 +39,18 @@ func (c domainTx) insert(ctx context.Context, d link.Domain, provisional bool) (
 
 // update saves a domain, and its site and CDN settings if they have changed.
 func (s *Store) update(ctx context.Context, c domainTx, before, d Domain) error {
+	// The next owner must not learn what the visitors of the previous one have asked for, nor inherit its takedown.
+	if before.Workspace != d.Workspace {
+		d.Site.OwnerBlocked = false
+		if _, err := c.ExecContext(ctx, `DELETE FROM missed_codes WHERE domain_id = ?`, d.ID); err != nil {
+			return err
+		}
+	}
+	if before.Site.Brand != d.Site.Brand {
+		if err := images.SetUses(ctx, s.db, c.Tx.Tx, images.OfDomain(d.ID), imagesOf(d.Site.Brand)...); err != nil {
+			return err
+		}
+	}
 	if !reflect.DeepEqual(before.Site, d.Site) {
 		if _, err := saveSite(ctx, s.db, c.Tx, d); err != nil {
 			return err

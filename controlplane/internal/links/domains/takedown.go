@@ -11,7 +11,8 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-// ApplyBans makes the edges withhold exactly those root and not-found URLs that one of the bans covers.
+// ApplyBans makes the edges withhold exactly those root, not-found and support URLs that one of the bans covers, and
+// the brands of the workspaces that are banned.
 func ApplyBans(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Bans) error {
 	all, err := origin.ReadDomains(ctx, tx)
 	if err != nil {
@@ -24,10 +25,12 @@ func ApplyBans(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Ba
 			return err
 		}
 		banned := d.bannedURLs(bans)
-		if slices.Equal(banned, d.Site.BlockedURLs) {
+		ownerBlocked := d.Workspace != 0 && slices.Contains(bans, link.Ban{Owner: link.Owner{Workspace: d.Workspace}})
+		if slices.Equal(banned, d.Site.BlockedURLs) && ownerBlocked == d.Site.OwnerBlocked {
 			continue
 		}
 		d.Site.BlockedURLs = banned
+		d.Site.OwnerBlocked = ownerBlocked
 		changed = true
 		all[i].SiteSeq, err = saveSite(ctx, store, tx, d)
 		if err != nil {
@@ -40,7 +43,7 @@ func ApplyBans(ctx context.Context, store *db.DB, tx *changelog.Tx, bans link.Ba
 	return nil
 }
 
-// FindBanned returns the names of the domains whose root or not-found URL a ban covers.
+// FindBanned returns the names of the domains whose root, not-found or support URL a ban covers.
 func FindBanned(ctx context.Context, q sqlscan.Querier, ban link.Ban) (names []string, _ error) {
 	all, err := origin.ReadDomains(ctx, q)
 	for _, bare := range all {
@@ -56,7 +59,7 @@ func FindBanned(ctx context.Context, q sqlscan.Querier, ban link.Ban) (names []s
 }
 
 func (d Domain) bannedURLs(bans link.Bans) (urls []string) {
-	for _, url := range []string{d.Site.RootURL, d.Site.NotFoundURL} {
+	for _, url := range d.Site.URLs() {
 		if url != "" && bans.Match(link.Record{ID: d.ID, URL: url, Owner: link.Owner{Workspace: d.Workspace}}) {
 			urls = append(urls, url)
 		}

@@ -16,6 +16,7 @@ func (a *API) domainRoutes(r router) {
 	const (
 		domain = "/domains/{domain}"
 		file   = domain + "/files/{name}"
+		missed = domain + "/missed-codes"
 	)
 	route(r.get("list-domains", "/domains", "List the short domains"), a.listDomains)
 	route(r.create("add-domain", "/domains", "Add a short domain").needs(accounts.Administer), a.addDomain)
@@ -24,9 +25,11 @@ func (a *API) domainRoutes(r router) {
 	route(r.patch("edit-domain", domain, "Edit a short domain").needs(accounts.ManageWorkspace).slow(), a.editDomain)
 	route(r.delete("remove-domain", domain, "Remove a short domain that has no links"), a.removeDomain)
 	route(r.get("get-file", file, "Read a file that a domain serves"), a.getFile)
-	put := r.put("put-file", file, "Serve an app association or verification file on a domain")
+	put := r.put("put-file", file, "Serve robots.txt, an app association or a verification file on a domain")
 	route(put.needs(accounts.ManageWorkspace).largeBody(), a.putFile)
 	route(r.delete("remove-file", file, "Stop serving a file on a domain"), a.removeFile)
+	route(r.get("list-missed-codes", missed, "List the unknown codes that people ask for most"), a.listMissedCodes)
+	route(r.delete("dismiss-missed-code", missed, "Take a code off the list of missed codes"), a.dismissMissedCode)
 }
 
 // Domain is a short domain as the API shows it.
@@ -39,7 +42,10 @@ type Domain struct {
 	IgnoreCase  bool           `json:"ignore_case" doc:"Whether a link also answers for its code in another case."`
 	RootURL     string         `json:"root_url,omitempty"`
 	NotFoundURL string         `json:"not_found_url,omitempty"`
-	Stopped     []string       `json:"stopped,omitempty" doc:"The domain's root and not-found URLs that a takedown has stopped."`
+	FallThrough bool           `json:"fall_through" doc:"Whether the visitor's path and query are added to not_found_url."`
+	Brand       link.Brand     `json:"brand,omitzero"`
+	Language    string         `json:"language,omitempty" doc:"The language of the pages for visitors whose own they lack. It is omitted for the default, English."`
+	Stopped     []string       `json:"stopped,omitempty" doc:"The domain's root, not-found and support URLs that a takedown has stopped."`
 	Files       []string       `json:"files" nullable:"false"`
 	CDN         *CDN           `json:"cdn,omitempty"`
 }
@@ -78,9 +84,12 @@ func showDomain(d domains.Domain) Domain {
 		Default:     d.Default,
 		Workspace:   d.Workspace,
 		Codes:       d.Codes,
-		IgnoreCase:  d.IgnoreCaseSeq != 0,
+		IgnoreCase:  d.IgnoresCase(),
 		RootURL:     d.Site.RootURL,
 		NotFoundURL: d.Site.NotFoundURL,
+		FallThrough: d.Site.FallThrough,
+		Brand:       d.Site.Brand,
+		Language:    d.Site.Language,
 		Stopped:     d.Site.BlockedURLs,
 		Files:       orEmpty(slices.Sorted(maps.Keys(d.Site.Files))),
 		CDN:         showCDN(d),
@@ -184,4 +193,30 @@ func (a *API) putFile(ctx context.Context, actor accounts.Actor, in *putFileRequ
 
 func (a *API) removeFile(ctx context.Context, actor accounts.Actor, in *FilePath) (WrittenDomain, error) {
 	return showWrittenDomain(a.Domains.RemoveFile(ctx, actor, in.Domain, in.Name))
+}
+
+// MissedCodeList lists a domain's missed codes, the most missed first.
+type MissedCodeList struct {
+	MissedCodes []domains.MissedCode `json:"missed_codes" nullable:"false"`
+}
+
+func (a *API) listMissedCodes(ctx context.Context, actor accounts.Actor, in *DomainPath) (MissedCodeList, error) {
+	missed, err := a.Domains.MissedCodes(ctx, actor, in.Domain)
+	return MissedCodeList{MissedCodes: orEmpty(missed)}, err
+}
+
+type dismissMissedCodeRequest struct {
+	DomainPath
+	Code string `query:"code" required:"true" doc:"The code, as the list has it."`
+}
+
+func (a *API) dismissMissedCode(
+	ctx context.Context,
+	actor accounts.Actor,
+	in *dismissMissedCodeRequest,
+) (MissedCodeList, error) {
+	if err := a.Domains.DismissMissedCode(ctx, actor, in.Domain, in.Code); err != nil {
+		return MissedCodeList{}, err
+	}
+	return a.listMissedCodes(ctx, actor, &in.DomainPath)
 }

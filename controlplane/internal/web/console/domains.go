@@ -33,6 +33,8 @@ func (r *request) domainValues(d domains.Domain) url.Values {
 	values := valuesOf(map[string]any{
 		"root_url":      d.Site.RootURL,
 		"not_found_url": d.Site.NotFoundURL,
+		"fall_through":  d.Site.FallThrough,
+		"ignore_case":   d.IgnoresCase(),
 		"workspace":     d.Workspace,
 		"strategy":      d.Codes.Strategy,
 		"length":        d.Codes.Length,
@@ -74,12 +76,18 @@ func (r *request) saveDomain() error {
 		Length:   form.number("length"),
 		Alphabet: form.Get("alphabet"),
 	}
+	// A length that the user has left alone follows the strategy and the alphabet.
+	if !edited["length"] {
+		style.Length = 0
+	}
 	if form.err != nil {
 		return form.err
 	}
 	_, receipt, err := r.Domains.Edit(r.ctx, r.actor, r.http.PathValue("domain"), domains.Fields{
 		RootURL:     ifEdited(edited, "root_url", form.text("root_url")),
 		NotFoundURL: ifEdited(edited, "not_found_url", form.text("not_found_url")),
+		FallThrough: ifEdited(edited, "fall_through", form.Has("fall_through")),
+		IgnoreCase:  ifEdited(edited, "ignore_case", form.Has("ignore_case")),
 		Workspace:   ifEdited(edited, "workspace", form.Get("workspace")),
 		Codes:       patch.Set(style),
 	})
@@ -120,9 +128,19 @@ func (r router) addDomainPages() {
 	})
 	r.workspace("/settings/domains/{domain}", (*request).domainPage, accounts.ManageWorkspace, actions{
 		"cdn":         (*request).saveCDN,
-		"save":        (*request).saveDomain,
+		"save":        longRunning((*request).saveDomain),
 		"remove":      (*request).removeDomain,
 		"put-file":    (*request).putFile,
 		"remove-file": (*request).removeFile,
+	})
+	r.workspace("/settings/domains/{domain}/pages", (*request).brandPage, accounts.ManageWorkspace, actions{
+		"brand":        (*request).saveBrand,
+		"upload-image": (*request).uploadBrandImage,
+		"remove-image": (*request).removeBrandImage,
+	})
+	r.workspace("/settings/domains/{domain}/sample", (*request).samplePage, accounts.ReadLinks, nil)
+	r.workspace("/settings/domains/{domain}/missed", (*request).missedCodesPage, accounts.WriteLinks, actions{
+		"create":  (*request).createMissedLink,
+		"dismiss": (*request).dismissMissedCode,
 	})
 }

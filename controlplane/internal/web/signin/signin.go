@@ -152,7 +152,7 @@ func (g *Gate) passForm(ctx context.Context, token string, r *http.Request) (*pa
 	}
 	settings, err := origin.ReadSettings(ctx, g.DB)
 	return &page.Form{
-		Action: l.Domain.ShortURLWithQuery(l.Code, r.URL.Query().Get("q")),
+		Action: l.Domain.ShortURLWithPath(l.Code, r.URL.Query().Get("p"), r.URL.Query().Get("q")),
 		Pass:   settings.IssuePass(l.ID, time.Now()),
 	}, err
 }
