@@ -41,6 +41,9 @@ type ShippingStats struct {
 	Dropped         int64 `json:"clicks_dropped" doc:"Clicks lost to a full spool or disk since the agent started."`
 	UnreadableLines int64 `json:"log_lines_unreadable" doc:"Lines of the access log that were skipped since the agent started."`
 
+	// ErasedSeq is nil for an edge of a release without erasures.
+	ErasedSeq *int64 `json:"erased_seq,omitempty" doc:"The receipt of the last erasure whose text the edge has removed from its files."`
+
 	DiskFull       bool   `json:"disk_full" doc:"Whether the edge cannot write its access log, so that clicks are being lost."`
 	UntrustedProxy string `json:"unnamed_proxy,omitempty" doc:"The address of a proxy that has forwarded requests in the last hour, but is missing from the edge's --trusted-proxy."`
 }

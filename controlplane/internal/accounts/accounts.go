@@ -53,7 +53,7 @@ func Open(
 	ctx context.Context, d *db.DB, changes *changelog.Log, passwords *password.Verifier, check KeyCreationCheck,
 ) (*Store, error) {
 	const insert = `INSERT INTO workspaces (id, name, handle, time_zone) VALUES (?, 'Default', 'default', 'UTC')`
-	if _, err := d.InsertIgnore(ctx, insert, defaultWorkspace); err != nil {
+	if _, err := d.InsertIgnore(ctx, insert, DefaultWorkspace); err != nil {
 		return nil, fmt.Errorf("create the default workspace: %w", err)
 	}
 	return &Store{

@@ -29,7 +29,7 @@ type Actor struct {
 // SystemActor returns an actor with all scopes, for work that a control plane does by itself. The audit log shows the
 // name.
 func SystemActor(name string) Actor {
-	return Actor{Who: audit.Who{Name: name}, Workspace: defaultWorkspace, Scopes: allScopes}
+	return Actor{Who: audit.Who{Name: name}, Workspace: DefaultWorkspace, Scopes: allScopes}
 }
 
 // Anonymous returns the actor for a visitor without a key, who may only create links.

@@ -134,7 +134,7 @@ func (s *Store) narrowToRoles(ctx context.Context, a Actor) (Actor, error) {
 	a.Scopes &= installationRoles[userRole] | memberRoles[memberRole]
 	a.Workspace = cmp.Or(a.Workspace, firstJoined)
 	if a.Workspace == 0 && a.Can(Moderate) {
-		a.Workspace = defaultWorkspace
+		a.Workspace = DefaultWorkspace
 	}
 	return a, nil
 }

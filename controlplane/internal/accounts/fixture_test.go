@@ -58,7 +58,7 @@ func (f *fixture) addUser(installationRole, memberRole string) testUser {
 	require.NoError(f.t, err)
 	user := testUser{User: u, token: session.Token}
 	if memberRole != "" {
-		f.setRole(user, defaultWorkspace, memberRole)
+		f.setRole(user, DefaultWorkspace, memberRole)
 	}
 	return user
 }

@@ -191,7 +191,7 @@ func (s *Store) SetAdminKey(ctx context.Context, secret string, replace bool) (c
 		entry.Action = "key.create"
 		entry.Subject = fmt.Sprint("key/", k.ID)
 		entry.After = k
-		row := []any{k.ID, defaultWorkspace, 0, k.Name, digest(secret), int(allScopes), tx.Now.UnixMilli(), 0, 0}
+		row := []any{k.ID, DefaultWorkspace, 0, k.Name, digest(secret), int(allScopes), tx.Now.UnixMilli(), 0, 0}
 		return s.db.Upsert(ctx, tx.Tx, keysTable,
 			[][]any{row}, "digest = new.digest, created_at = new.created_at, revoked_at = 0")
 	})

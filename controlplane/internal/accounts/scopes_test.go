@@ -111,7 +111,7 @@ func TestAKeyIsNarrowedByItsOwnersCurrentRole(t *testing.T) {
 		{"viewer", asViewer, "links:read"},
 		{"admin", asWorkspaceAdmin, "links:read links:write"},
 	} {
-		f.setRole(u, defaultWorkspace, c.role)
+		f.setRole(u, DefaultWorkspace, c.role)
 		assert.Equal(t, c.wide, f.access(wide.Secret, ""), c)
 		assert.Equal(t, c.narrow, f.access(narrow.Secret, ""), c)
 	}
@@ -122,7 +122,7 @@ func TestAKeyIsNarrowedByItsOwnersCurrentRole(t *testing.T) {
 	assert.Equal(t, asWorkspaceAdmin, f.access(wide.Secret, ""))
 
 	require.NoError(t, errorOf(f.RemoveMember(t.Context(), f.root, u.Email)))
-	f.setRole(u, defaultWorkspace, "admin")
+	f.setRole(u, DefaultWorkspace, "admin")
 	assert.Equal(t, "key_invalid", f.access(wide.Secret, ""), "a member who returns does not get their keys back")
 }
 
@@ -144,7 +144,7 @@ func TestWhoMayManageAccounts(t *testing.T) {
 		"workspace-admin": f.actor(f.addUser("user", "admin").token),
 		"moderator":       f.actor(f.addUser("moderator", "").token),
 		"admin":           f.actor(f.addUser("admin", "").token),
-		"anonymous":       Anonymous(defaultWorkspace),
+		"anonymous":       Anonymous(DefaultWorkspace),
 	}
 	other := f.addUser("user", "viewer").Email
 	readAudit := func(a Actor, installation bool) error {
@@ -241,8 +241,8 @@ func TestBackgroundWorkOutlivesASessionButNotAKey(t *testing.T) {
 	require.NoError(t, errorOf(f.EndSession(ctx, session, "", "current")))
 
 	assert.Equal(t, "key_invalid", f.access(u.token, ""))
-	assert.Equal(t, "key_invalid", outcome(errorOf(f.Reauthorize(ctx, key.Who, defaultWorkspace))))
-	resumed, err := f.Reauthorize(ctx, session.Who, defaultWorkspace)
+	assert.Equal(t, "key_invalid", outcome(errorOf(f.Reauthorize(ctx, key.Who, DefaultWorkspace))))
+	resumed, err := f.Reauthorize(ctx, session.Who, DefaultWorkspace)
 	require.NoError(t, err)
 	assert.Equal(t, editorScopes, resumed.Scopes)
 }
@@ -269,7 +269,7 @@ func TestAnInvitationIsValidOnlyWhileItsInviterIsAnAdmin(t *testing.T) {
 	require.NoError(t, err)
 	find := func() string { return outcome(errorOf(f.FindInvitation(t.Context(), invitation.Token))) }
 	assert.Equal(t, "ok", find())
-	f.setRole(inviter, defaultWorkspace, "editor")
+	f.setRole(inviter, DefaultWorkspace, "editor")
 	assert.Equal(t, "invitation_not_found", find())
 	require.NoError(t, errorOf(f.RemoveMember(t.Context(), f.root, inviter.Email)))
 	assert.Equal(t, "invitation_not_found", find())

@@ -78,7 +78,7 @@ func (s *Store) SetUp(ctx context.Context, token, zone string, in SignIn) (Sessi
 		}
 		zoneEntry := audit.Change{Who: entry.Who}
 		fields := WorkspaceFields{TimeZone: zone}
-		if _, err := editWorkspace(ctx, tx, &zoneEntry, defaultWorkspace, fields); err != nil {
+		if _, err := editWorkspace(ctx, tx, &zoneEntry, DefaultWorkspace, fields); err != nil {
 			return err
 		}
 		if err := insertUser(ctx, tx, entry.Who, &u); err != nil {
@@ -87,7 +87,7 @@ func (s *Store) SetUp(ctx context.Context, token, zone string, in SignIn) (Sessi
 		if err := audit.Record(ctx, tx, zoneEntry); err != nil {
 			return err
 		}
-		_, err := s.putMember(ctx, tx, entry, defaultWorkspace, u.Email, "admin")
+		_, err := s.putMember(ctx, tx, entry, DefaultWorkspace, u.Email, "admin")
 		return err
 	})
 	if err != nil {

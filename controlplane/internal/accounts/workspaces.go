@@ -16,7 +16,8 @@ import (
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
-const defaultWorkspace = 1
+// DefaultWorkspace is the id of the workspace that the first start creates. It always exists.
+const DefaultWorkspace = 1
 
 // A Workspace owns links.
 type Workspace struct {
@@ -37,8 +38,10 @@ func workspaceNotFound() error {
 }
 
 func readWorkspaces(ctx context.Context, q sqlscan.Querier, clauses string, args ...any) ([]Workspace, error) {
+	// An erased workspace has no name.
+	const query = `SELECT id, name, time_zone FROM (SELECT * FROM workspaces WHERE name <> '') workspaces `
 	all, err := sqlscan.Select(ctx, q, func(w *Workspace) []any { return []any{&w.ID, &w.Name, &w.TimeZone} },
-		`SELECT id, name, time_zone FROM workspaces `+clauses, args...)
+		query+clauses, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read workspaces: %w", err)
 	}

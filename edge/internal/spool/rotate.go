@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/edgelink/edgelink/internal/loop"
 )
 
 const (
@@ -30,15 +33,35 @@ func (s *Spool) rotate(reopen func()) error {
 	files := s.Files()
 	size := old.size.Load()
 	aged := size > 0 && len(files) == 1 && time.Since(s.rotated) > maxFileAge
-	if size < s.rotateBytes() && !aged && slices.Contains(files, old) {
+	if size < s.rotateBytes() && !aged && !s.rotationWanted.Load() && slices.Contains(files, old) {
 		return nil
 	}
 	if err := s.startFile(newFile(s.cfg.Dir, old.Log, old.Base/Span+1)); err != nil {
 		return err
 	}
+	s.rotationWanted.Store(false)
 	old.rotatedAt = time.Now()
 	reopen()
 	return nil
+}
+
+// Drain starts a new file, and waits until the present files have been shipped and deleted. It returns false if ctx
+// ends first.
+func (s *Spool) Drain(ctx context.Context) bool {
+	present := s.Files()
+	isPresent := func(f *File) bool { return slices.Contains(present, f) }
+	for {
+		files := s.Files()
+		if !slices.ContainsFunc(files, isPresent) {
+			return true
+		}
+		if isPresent(files[len(files)-1]) {
+			s.rotationWanted.Store(true)
+		}
+		if !loop.Sleep(ctx, pollEvery) {
+			return false
+		}
+	}
 }
 
 // startFile creates a file, points the [Current] symlink at it, and switches the agent's own writer to it.

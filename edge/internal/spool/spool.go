@@ -58,6 +58,8 @@ type Spool struct {
 
 	lines, dropped atomic.Int64
 	diskFull       atomic.Bool
+	// rotationWanted makes the next poll start a new file.
+	rotationWanted atomic.Bool
 }
 
 // Open adopts the files that earlier agents left, and starts a new log.

@@ -23,6 +23,9 @@ import (
 // maxInsertBytes is the size past which an insert is sent.
 const maxInsertBytes = 16 << 20
 
+// clickHouseConsumer is the name of the consumer that feeds ClickHouse.
+const clickHouseConsumer = "clickhouse"
+
 // ClickHouse copies every click to the table "clicks" of a ClickHouse server.
 type ClickHouse struct {
 	// address has no credentials, because it appears in errors.
@@ -57,11 +60,12 @@ func NewClickHouse(address string, owners *OwnerCache, d *db.DB) (*ClickHouse, e
 // works best with few large ones.
 func (h *ClickHouse) Consumer() Consumer {
 	return Consumer{
-		Name:     "clickhouse",
-		Task:     "copy clicks to ClickHouse",
-		MinPause: time.Second,
-		DB:       h.db,
-		Handle:   h.insert,
+		Name:       clickHouseConsumer,
+		Task:       "copy clicks to ClickHouse",
+		MinPause:   time.Second,
+		DB:         h.db,
+		Handle:     h.insert,
+		Idempotent: true,
 	}
 }
 
@@ -83,6 +87,10 @@ func (h *ClickHouse) insert(ctx context.Context, deliveries []Delivery) error {
 		h.tableReady = true
 	}
 	domains, err := origin.ReadDomains(ctx, h.db)
+	if err != nil {
+		return err
+	}
+	deliveries, err = h.owners.Redact(ctx, h.db, deliveries...)
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,11 @@ type Consumer struct {
 	// Handle is retried with the same batches until it succeeds. After an error for which [quarantine.IsPoison] is
 	// true, it is called with fewer batches, or none, to find the batch at fault.
 	Handle func(context.Context, []Delivery) error
+	// Idempotent is true if Handle ignores a click that it has seen. Only such a consumer gets the copies with which an
+	// erasure replaces batches.
+	Idempotent bool
+	// Redact, if set, makes the consumer replace each handled batch that has erased text. One consumer sets it.
+	Redact RedactFunc
 }
 
 // Consume runs a consumer until ctx ends.

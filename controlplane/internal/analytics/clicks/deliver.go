@@ -31,6 +31,8 @@ var ErrUpgradeNeeded error = problem.New(http.StatusServiceUnavailable, "upgrade
 type message struct {
 	Delivery
 	source jetstream.Msg
+	// isCopy is true for the redacted copy of an earlier message.
+	isCopy bool
 	// err is why the message cannot be decoded or handled.
 	err error
 	// deferred is true if the message is to stay in the stream, and be redelivered later.
@@ -44,11 +46,15 @@ func (s *Stream) deliver(ctx context.Context, c Consumer, fetched []jetstream.Ms
 	for i, msg := range fetched {
 		batch, err := wire.DecodeClicks(msg.Data())
 		messages[i] = &message{Delivery: Delivery{ClickBatch: batch, Data: msg.Data()}, source: msg, err: err}
+		messages[i].isCopy = msg.Headers().Get(replacesHeader) != ""
 	}
 	for {
 		err := c.handle(ctx, messages)
 		if err == nil {
 			err = c.quarantineFailed(ctx, messages)
+		}
+		if err == nil && c.Redact != nil {
+			err = s.replaceErased(ctx, c.Redact, messages)
 		}
 		retries.Record(ctx, err)
 		if err == nil {
@@ -74,7 +80,7 @@ func (s *Stream) deliver(ctx context.Context, c Consumer, fetched []jetstream.Ms
 func (c Consumer) handle(ctx context.Context, messages []*message) error {
 	var readable []*message
 	for _, m := range messages {
-		if m.err == nil {
+		if m.err == nil && (c.Idempotent || !m.isCopy) {
 			readable = append(readable, m)
 		}
 	}

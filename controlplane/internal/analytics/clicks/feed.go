@@ -181,6 +181,11 @@ func (r *Reader) Next(ctx context.Context) (Page, error) {
 		r.filter = r.feed.owners.NewFilter(r.feed.db, r.scope)
 		r.refreshed = time.Now()
 	}
+	redacted, err := r.feed.owners.Redact(ctx, r.feed.db, Delivery{ClickBatch: batch})
+	if err != nil {
+		return Page{}, err
+	}
+	batch = redacted[0].ClickBatch
 	matches, err := r.filter.Match(ctx, batch)
 	matches = slices.DeleteFunc(matches, func(i int) bool {
 		return batch.Clicks[i].Time < r.since || batch.Clicks[i].Time >= r.until
@@ -199,6 +204,8 @@ func (r *Reader) receive(ctx context.Context) ([]byte, error) {
 			return nil, errors.New("clicks come faster than the client reads them")
 		case err != nil:
 			return nil, err
+		case msg.Header.Get(replacesHeader) != "": // The clicks of a redacted copy are not new.
+			return nil, nil
 		default:
 			return msg.Data, nil
 		}

@@ -85,18 +85,21 @@ func (s *Stream) State(ctx context.Context) (StreamState, error) {
 }
 
 // AwaitCounted waits until the aggregator of this epoch has handled all the batches that the stream holds now.
-func (s *Stream) AwaitCounted(ctx context.Context) error {
+func (s *Stream) AwaitCounted(ctx context.Context) error { return s.awaitHandled(ctx, AggregatorName) }
+
+// awaitHandled waits until a consumer of this epoch has handled all the batches that the stream holds now.
+func (s *Stream) awaitHandled(ctx context.Context, name string) error {
 	stream, err := s.js.Stream(ctx, streamName)
 	if err != nil {
 		return fmt.Errorf("find the stream of clicks: %w", err)
 	}
 	last := stream.CachedInfo().State.LastSeq
 	for ok := true; ok; ok = loop.Sleep(ctx, 100*time.Millisecond) {
-		aggregator, err := stream.Consumer(ctx, AggregatorName)
+		consumer, err := stream.Consumer(ctx, name)
 		if err != nil {
-			return fmt.Errorf("find the consumer that counts clicks: %w", err)
+			return fmt.Errorf("find the consumer %s: %w", name, err)
 		}
-		info := aggregator.CachedInfo()
+		info := consumer.CachedInfo()
 		idle := info.NumPending == 0 && info.NumAckPending == 0
 		if info.Config.Description == s.cfg.Epoch() && (idle || info.AckFloor.Stream >= last) {
 			return nil

@@ -44,7 +44,14 @@ func New(d *db.DB, owners *clicks.OwnerCache, staged *staging.Store, onCounted T
 
 // Consumer returns the consumer that feeds the aggregator from the click stream.
 func (a *Aggregator) Consumer() clicks.Consumer {
-	return clicks.Consumer{Name: clicks.AggregatorName, Task: "count clicks", DB: a.db, Handle: a.Count}
+	return clicks.Consumer{
+		Name:       clicks.AggregatorName,
+		Task:       "count clicks",
+		DB:         a.db,
+		Handle:     a.Count,
+		Idempotent: true,
+		Redact:     a.owners.RedactFunc(a.db),
+	}
 }
 
 // A resolvedDelivery is a delivery with the workspace of each of its links.
@@ -103,19 +110,23 @@ func (a *Aggregator) apply(ctx context.Context, tx *sql.Tx, group []resolvedDeli
 	if err != nil {
 		return nil, err
 	}
+	erased, err := clicks.ReadErased(ctx, tx, batchesOf(group)...)
+	if err != nil {
+		return nil, err
+	}
 	now := time.Now()
 	var unseen []clicks.Delivery
 	added := linktotals.Totals{}
 	for _, d := range group {
 		log := logs[d.LogID]
-		applied, batch := log.Applied.AddBatch(d.ClickBatch)
+		applied, batch := log.Applied.AddBatch(erased.Redact(d.ClickBatch, d.workspaces))
 		logs[d.LogID] = origin.ClickLog{Applied: applied, Probe: max(log.Probe, d.Probe)}
 		if len(batch.Clicks) == 0 {
 			continue
 		}
 		added.AddBatch(batch, d.workspaces)
 		data := d.Data
-		if batch != d.ClickBatch { // A part of the batch has been applied before.
+		if batch != d.ClickBatch { // A part of the batch has been applied before, or is erased.
 			data = batch.Encode()
 		}
 		unseen = append(unseen, clicks.Delivery{ClickBatch: batch, Data: data})
@@ -139,6 +150,14 @@ func (a *Aggregator) apply(ctx context.Context, tx *sql.Tx, group []resolvedDeli
 		return nil, err
 	}
 	return batches, a.onCounted(ctx, tx, added)
+}
+
+func batchesOf(group []resolvedDelivery) []*wire.ClickBatch {
+	batches := make([]*wire.ClickBatch, len(group))
+	for i, d := range group {
+		batches[i] = d.ClickBatch
+	}
+	return batches
 }
 
 // lockLogs locks and reads the click logs of a group. It locks them in the order of their ids, so that aggregators

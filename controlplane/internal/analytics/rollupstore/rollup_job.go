@@ -117,6 +117,11 @@ func (s *Store) writePass(ctx context.Context, tx *sql.Tx, p *pass) error {
 	if err != nil {
 		return err
 	}
+	erased, err := p.readErased(ctx, tx)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(p.links, func(_ int64, l *linkClicks) bool { return erased.Workspaces[l.workspace] })
 	locator := s.newLocator(tx)
 	groupBuffer := newBuffer(p.interner)
 	heats := map[int64]float64{}
@@ -135,6 +140,9 @@ func (s *Store) writePass(ctx context.Context, tx *sql.Tx, p *pass) error {
 			}
 			groups := l.groupKeys(id, tags[id], recounts)
 			for period, r := range byPeriod {
+				if erased.Links[id] {
+					r.ForgetTargets()
+				}
 				key := rowKey{scope: keyOfLink(l.workspace, id), period: period}
 				linkBuffer.rollups[key] = r
 				linkIDs[key] = id

@@ -1,0 +1,1 @@
+CREATE INDEX erasures_by_end ON erasures (finished_at);
