@@ -165,7 +165,7 @@ func TestTheConsoleSetsFieldsAndRestoresLinks(t *testing.T) {
 	ana := p.newUserTab("ana@example.com", "user", "editor")
 
 	form := "/w/1/bulk?action=set&id=" + l.ID
-	assert.Equal(t, "metadata", ana.open(form).submit("edit", "metadata", "{").invalidField())
+	assert.Equal(t, "json.metadata", ana.open(form).submit("edit", "json.metadata", "{").invalidField())
 	assert.Equal(t, "notes", ana.open(form).submit("edit", "notes", "x", "clear.notes", "true").invalidField())
 	ana.open(form).submit("edit", "utm_campaign", "春", "clear.notes", "true", "forward_query", "true").requireOK()
 	ana.awaitJob()

@@ -13,7 +13,7 @@ import (
 // linkSettings returns the workspace's links, without the named fields and those that an installation assigns.
 func (p *plane) linkSettings(without ...string) (all []any) {
 	for _, l := range p.call("GET", "/links", nil)["links"].([]any) {
-		for _, name := range append(without, "id", "workspace_id", "earlier_clicks") {
+		for _, name := range append(without, "id", "etag", "workspace_id", "earlier_clicks") {
 			delete(l.(fields), name)
 		}
 		all = append(all, l)

@@ -33,6 +33,15 @@ type bulkInput struct {
 	field, member string
 }
 
+// Input returns the input's name in the form. JSON has a prefix, because the names rules and split belong to the rows
+// of the link editor, and are checked as such in every form.
+func (in bulkInput) Input() string {
+	if in.Kind == jsonInput {
+		return "json." + in.Name
+	}
+	return in.Name
+}
+
 // Clear returns the name of the check box that clears the value.
 func (in bulkInput) Clear() string { return "clear." + in.Name }
 
@@ -73,13 +82,13 @@ func (r *formReader) fieldValues() bulk.FieldValues {
 	values := bulk.FieldValues{}
 	objects := map[string]map[string]any{}
 	for _, in := range bulkInputs() {
-		typed := r.text(in.Name) != ""
+		typed := r.text(in.Input()) != ""
 		cleared := r.Has(in.Clear())
 		if !typed && !cleared {
 			continue
 		}
 		if typed && cleared {
-			r.fail(problem.Invalid(in.Name, "edit_invalid", "either type a value, or clear the field"))
+			r.fail(problem.Invalid(in.Input(), "edit_invalid", "either type a value, or clear the field"))
 		}
 		var value any
 		if typed {
@@ -98,7 +107,7 @@ func (r *formReader) fieldValues() bulk.FieldValues {
 }
 
 func (r *formReader) inputValue(in bulkInput) any {
-	text := r.text(in.Name)
+	text := r.text(in.Input())
 	switch in.Kind {
 	case numberInput:
 		return r.number(in.Name)
@@ -112,7 +121,7 @@ func (r *formReader) inputValue(in bulkInput) any {
 		if json.Valid([]byte(text)) {
 			return json.RawMessage(text)
 		}
-		r.fail(problem.Invalid(in.Name, "edit_invalid", "the text is not JSON"))
+		r.fail(problem.Invalid(in.Input(), "edit_invalid", "the text is not JSON"))
 	}
 	return text
 }
