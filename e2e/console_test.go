@@ -173,6 +173,7 @@ func TestASheetIsImportedAndEveryPageLooksRightInTheBrowser(t *testing.T) {
 		"full",
 		"/links/"+split,
 		"/links/"+split+"/edit",
+		"/links/"+split+"/addresses",
 		"/stats?range=24h",
 		"/stats?tag=product&range=all",
 		"/abuse?q="+split,

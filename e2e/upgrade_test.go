@@ -179,6 +179,7 @@ func TestUpgradeOfServeOnSQLite(t *testing.T) {
 		data.checkAnswers(sys)
 		data.checkRepeats(sys)
 		sys.inLive().awaitClicks(uncounted, 25)
+		sys.checkRestoreOfDeleted()
 		for _, name := range []string{file, file + "-wal", file + "-shm"} {
 			info, err := os.Stat(name)
 			require.NoError(u, err)
