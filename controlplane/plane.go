@@ -42,6 +42,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links/clicklimit"
 	"github.com/edgelink/edgelink/controlplane/internal/links/codes"
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/links/qr"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
 	"github.com/edgelink/edgelink/controlplane/internal/web"
@@ -156,6 +157,7 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	p.Installation = installation.New(p.db, p.changes, p.cfg.AllowSchemes)
 	p.Images = images.New(p.db, p.limiter)
 	p.addJobs(p.Images.Job())
+	p.QR = qr.New(p.db, p.Images)
 	p.Domains = domains.New(p.db, p.changes, p.Receipts, p.Enforcer.CheckDomainURL)
 	p.Links = links.New(links.Config{
 		DB:       p.db,
