@@ -207,7 +207,8 @@ func TestADuplicateHasTheSettingsAndNotTheIdentity(t *testing.T) {
 
 	copied := p.call("POST", path+"/duplicate", nil)
 	assert.Equal(t, []any{"active", nil, nil}, []any{copied["state"], copied["aliases"], copied["external_id"]})
-	for _, name := range strings.Fields("url title tags metadata has_password max_clicks redirect_status expires_at rules") {
+	const settings = "url title tags metadata has_password max_clicks redirect_status expires_at rules"
+	for name := range strings.FieldsSeq(settings) {
 		assert.Equal(t, original[name], copied[name], name)
 	}
 	edited := p.call("POST", path+"/duplicate", fields{"code": "c", "title": "Summer", "password": nil})

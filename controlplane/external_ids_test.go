@@ -87,7 +87,8 @@ func TestMetadataComesBackAsItWasSentAndInWebhooks(t *testing.T) {
 		p = p.allowingLoopback()
 		receiver := newWebhookReceiver(t)
 		p.call("POST", "/webhooks", fields{"url": receiver.URL, "events": []string{"link.*"}})
-		const body = `{"url": "https://example.com/", "metadata": {"n": 9007199254740993, "of": {"z": [1, null], "a": "订"}}}`
+		const body = `{"url": "https://example.com/",
+			"metadata": {"n": 9007199254740993, "of": {"z": [1, null], "a": "订"}}}`
 		const stored = `"metadata":{"n":9007199254740993,"of":{"z":[1,null],"a":"订"}}`
 		made := p.sendJSON("PUT", "/links/external/7", body)
 		assert.Contains(t, made.Body, stored)

@@ -22,6 +22,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/checks"
 	"github.com/edgelink/edgelink/controlplane/internal/links/domains"
+	"github.com/edgelink/edgelink/controlplane/internal/links/qr"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/cdn"
 	"github.com/edgelink/edgelink/controlplane/internal/outbound/webhooks"
 )
@@ -34,6 +35,7 @@ type Services struct {
 	Domains      *domains.Store
 	Checker      *checks.Checker
 	Images       *images.Store
+	QR           *qr.Service
 
 	BulkJobs   *bulk.Store
 	Importer   *imports.Importer

@@ -60,6 +60,10 @@ func (v *validator) value(s *huma.Schema) error {
 	if s.Ref != "" {
 		s = v.registry.SchemaFromRef(s.Ref)
 	}
+	// A value of any type, as in a link's metadata, is kept as text, so it costs no more than its bytes.
+	if s.Type == "" && len(s.OneOf) == 0 {
+		return v.decoder.SkipValue()
+	}
 	switch v.decoder.PeekKind() {
 	case '{':
 		return v.object(alternative(s, huma.TypeObject))
