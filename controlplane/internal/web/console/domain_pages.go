@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"io"
 	"net/url"
 	"slices"
 
@@ -89,8 +88,7 @@ func (r *request) uploadBrandImage() error {
 	if err := r.needFile(); err != nil {
 		return err
 	}
-	// The store refuses a file that has the one byte too many.
-	data, err := io.ReadAll(io.LimitReader(r.file, images.MaxBytes+1))
+	data, err := images.Read(r.file)
 	if err != nil {
 		return err
 	}
