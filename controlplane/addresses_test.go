@@ -188,8 +188,7 @@ func TestARestoreIsScreenedLikeACreate(t *testing.T) {
 		sales.call("POST", blocked, fields{"url": anyURL})
 		sales.call("POST", homeless, fields{"domain": "sho.rt"})
 
-		workspace := sales.call("GET", strings.TrimSuffix(blocked, "/restore"), nil)["workspace_id"]
-		p.call("PATCH", fmt.Sprint("/standings/workspace/", workspace), fields{"quota": fields{"links": 2}})
+		p.call("PATCH", "/standings", fields{"workspace": "Sales", "max_links": 2})
 		assert.Equal(t, "quota_exceeded", sales.problemCode("POST", plain, nil))
 	})
 }

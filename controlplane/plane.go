@@ -158,7 +158,15 @@ func (p *plane) openLinks(ctx context.Context) (err error) {
 	p.Images = images.New(p.db, p.limiter)
 	p.addJobs(p.Images.Job())
 	p.QR = qr.New(p.db, p.Images)
+
 	p.Domains = domains.New(p.db, p.changes, p.Receipts, p.Enforcer.CheckDomainURL)
+	storeMisses, err := p.Domains.SubscribeToMisses(p.nats, p.cfg.Log)
+	if err != nil {
+		return err
+	}
+	p.addWorkers(storeMisses)
+	p.addJobs(p.Domains.ExpireMissesJob())
+
 	p.Links = links.New(links.Config{
 		DB:       p.db,
 		Changes:  p.changes,
