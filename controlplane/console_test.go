@@ -151,6 +151,7 @@ func TestTheEditorChangesWhatWasTypedAndNothingElse(t *testing.T) {
 		rule["region"] = []any{"Bretagne"}
 		rule["os"] = []any{"iOS", "Android"}
 		want["updated_at"] = got["updated_at"]
+		want["etag"] = got["etag"]
 		assert.Equal(t, want, got)
 
 		ana.submit("save", "max_clicks", "", "expires_at", "2041-07-01T12:00", "no_password", "true", "tags", "").

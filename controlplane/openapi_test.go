@@ -15,7 +15,7 @@ import (
 func TestEveryRouteThatReadsAnswersAsItsDocumentSays(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))
-	reusable := fields{"url": anyURL, "code": "a", "reuse": true}
+	reusable := fields{"url": anyURL, "code": "a", "external_id": "7", "reuse": true}
 	made := p.link("POST", "", reusable)
 	require.True(t, p.link("POST", "", reusable).Reused)
 	p.call("PUT", "/domains/sho.rt/files/a.txt", fields{"content": "a"})
@@ -28,6 +28,8 @@ func TestEveryRouteThatReadsAnswersAsItsDocumentSays(t *testing.T) {
 		"/bulk-edits/{id}", "/bulk-edits/"+p.bulkEdit(fields{"all": true, "add_tags": []string{"a"}}).ID,
 		"/cases/{id}", "/cases/"+takedown["id"].(string),
 		"/webhooks/{id}", "/webhooks/"+webhook["id"].(string),
+		"/images/{id}", "/images/"+strings.TrimPrefix(p.postImage(blankPNG(t, 10)), "upload:"),
+		"{external_id}", "7",
 		"{domain}", "sho.rt", "{name}", "a.txt", "{list}", "block", "{seq}", made.ID,
 		"/lookup", "/lookup?q=sho.rt/a", "/tiers", "/tiers?short_url=sho.rt/a",
 	)

@@ -34,6 +34,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/rediscopy"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
+	"github.com/edgelink/edgelink/controlplane/internal/erasure"
 	"github.com/edgelink/edgelink/controlplane/internal/images"
 	"github.com/edgelink/edgelink/controlplane/internal/installation"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
@@ -74,6 +75,7 @@ type plane struct {
 	clickLimits *clicklimit.Server
 	stream      *clicks.Stream
 	clickFeed   *clicks.Feed
+	clickStores erasure.ClickStores
 	cdnLogs     *cdnlogs.Importer
 
 	// jobs run on one control plane at a time, and workers run on every control plane.
@@ -95,6 +97,7 @@ func (p *plane) open(ctx context.Context) error {
 		p.openAnalytics,
 		p.openAbuse,
 		p.openBulk,
+		p.openErasure,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -222,6 +225,7 @@ func (p *plane) openAnalytics(ctx context.Context) (err error) {
 		return err
 	}
 	p.addJobs(rollups.Jobs()...)
+	p.clickStores = erasure.ClickStores{Owners: owners, Stream: p.stream, Staged: staged, Rollups: rollups}
 	p.Stats = stats.New(p.db, p.Links, owners, staged, retention)
 
 	if p.cfg.ClickHouse != "" {
@@ -230,6 +234,7 @@ func (p *plane) openAnalytics(ctx context.Context) (err error) {
 			return err
 		}
 		p.consumeClicks(sink.Consumer())
+		p.clickStores.ClickHouse = sink
 	}
 
 	p.cdnLogs = &cdnlogs.Importer{DB: p.db, Aggregator: aggregator, Stream: p.stream}
@@ -262,6 +267,23 @@ func (p *plane) openAbuse(context.Context) error {
 		return err
 	}
 	p.addWorkers(storeReports)
+	return nil
+}
+
+func (p *plane) openErasure(context.Context) error {
+	p.Erasures = erasure.New(erasure.Config{
+		DB:       p.db,
+		Changes:  p.changes,
+		Receipts: p.Receipts,
+		Registry: p.Registry,
+		Accounts: p.Accounts,
+		Links:    p.Links,
+		Domains:  p.Domains,
+		Webhooks: p.Webhooks,
+		Clicks:   p.clickStores,
+		Redis:    p.redis,
+	})
+	p.addJobs(p.Erasures.Jobs()...)
 	return nil
 }
 

@@ -6,15 +6,20 @@ import (
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/db"
+	"github.com/edgelink/edgelink/controlplane/internal/erasure/redact"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
 
+// creatorName names a link's creator. A creator who is neither a user nor a key has been erased.
+const creatorName = `COALESCE(u.email, k.name,
+	CASE WHEN l.creator = 0 THEN '` + accounts.AnonymousName + `' ELSE '` + redact.Placeholder + `' END)`
+
 // selectLinks reads the columns that [linkColumns] scans.
 const selectLinks = `SELECT l.id, l.workspace_id, l.domain_id, l.code, l.custom, l.created_at, l.creator, l.key_id,
 		l.url, l.title, l.notes, l.expires_at, l.behaviour, l.disabled, l.disabled_reason,
-		l.updated_at, l.deleted_seq, l.used_up, COALESCE(u.email, k.name, '` + accounts.AnonymousName + `'),
+		l.updated_at, l.deleted_seq, l.used_up, ` + creatorName + `,
 		COALESCE(c.clicks, 0), COALESCE(c.bots, 0), COALESCE(a.spent, 0),
 		COALESCE(c.earlier, 0), COALESCE(c.first_click, 0), l.locked, l.hold, COALESCE(b.reason, ''),
 		COALESCE(x.external_id, ''), x.metadata

@@ -17,6 +17,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
+	"github.com/edgelink/edgelink/controlplane/internal/erasure"
 	"github.com/edgelink/edgelink/controlplane/internal/images"
 	"github.com/edgelink/edgelink/controlplane/internal/installation"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
@@ -55,6 +56,8 @@ type Services struct {
 	Moderation   *takedown.Moderation
 	FeedManager  *feeds.Manager
 	AbuseReports *reports.Inbox
+
+	Erasures *erasure.Store
 
 	Webhooks *webhooks.Store
 	Purger   *cdn.Purger
