@@ -26,7 +26,7 @@ const maxImages = 100_000
 // QRCodes returns a ZIP archive with an image for each link that passes a filter. The archive's file links.csv says
 // which image belongs to which link.
 func (e *Exporter) QRCodes(
-	ctx context.Context, actor accounts.Actor, filter links.Filter, format qr.Format, size int,
+	ctx context.Context, actor accounts.Actor, filter links.Filter, drawer *qr.Drawer,
 ) (bulk.File, error) {
 	selection, err := e.links.Select(ctx, actor, filter)
 	if err != nil {
@@ -43,12 +43,31 @@ func (e *Exporter) QRCodes(
 				"an archive has at most %d QR codes; narrow the filter", maxImages)
 		}
 	}
-	write := func(ctx context.Context, w io.Writer) error { return writeArchive(ctx, w, selection, format, size) }
+	if err := checkLogos(ctx, selection, drawer); err != nil {
+		return bulk.File{}, err
+	}
+	write := func(ctx context.Context, w io.Writer) error { return writeArchive(ctx, w, selection, drawer) }
 	return e.downloads.Admit(actor, bulk.File{Name: "qr-codes.zip", MediaType: "application/zip", Write: write})
 }
 
+// checkLogos finds a domain without the logo that the design needs, while the download can still be refused.
+func checkLogos(ctx context.Context, selection links.Selection, drawer *qr.Drawer) error {
+	if !drawer.UsesDomainLogos() {
+		return nil
+	}
+	for l, err := range selection.Links(ctx) {
+		if err != nil {
+			return err
+		}
+		if err := drawer.CheckDomain(ctx, l.Domain); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // writeArchive streams the images. It collects the index in a temporary file, and adds the index last.
-func writeArchive(ctx context.Context, w io.Writer, selection links.Selection, format qr.Format, size int) error {
+func writeArchive(ctx context.Context, w io.Writer, selection links.Selection, drawer *qr.Drawer) error {
 	archive := zip.NewWriter(w)
 	indexFile, err := tempfile.Create()
 	if err != nil {
@@ -61,16 +80,16 @@ func writeArchive(ctx context.Context, w io.Writer, selection links.Selection, f
 		if err != nil {
 			return err
 		}
-		name := imageName(l, format)
-		shortURL := l.Domain.ShortURL(l.Code)
-		image, err := qr.Draw(shortURL, format, size)
+		name := imageName(l, drawer.Format())
+		address := qr.Address{Domain: l.Domain, Code: l.Code}
+		image, err := drawer.Draw(ctx, address, "")
 		if err != nil {
 			return err
 		}
 		if err := addFile(archive, name, bytes.NewReader(image)); err != nil {
 			return err
 		}
-		_ = index.Row(name, shortURL, l.Title)
+		_ = index.Row(name, address.ShortURL(), l.Title)
 	}
 	if err := index.Close(); err != nil {
 		return err

@@ -130,3 +130,14 @@ func TestACodeWithoutOptionsIsThatOfTheFirstRelease(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLongestURLWithALogoIsThatOfTheManual(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for level, longest := range map[goqr.Ecc]int{goqr.Medium: 1722, goqr.Quartile: 1228, goqr.High: 958} {
+		d := design{format: SVG, level: level}
+		_, err := d.draw(randomURL(random, longest), randomLogo(random))
+		require.NoError(t, err)
+		_, err = d.draw(randomURL(random, longest+1), randomLogo(random))
+		assert.ErrorContains(t, err, "too many for this QR code")
+	}
+}

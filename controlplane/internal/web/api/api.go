@@ -73,7 +73,7 @@ func (a *API) Handler(console func(api http.Handler) http.Handler) http.Handler 
 	engine.Match([]string{http.MethodGet, http.MethodHead, http.MethodPost}, wire.GatePath+":id", gin.WrapH(a.Gate))
 	engine.GET(prefix+"/docs/*file", gin.WrapH(v5emb.New("Edgelink API", prefix+"/openapi.json", prefix+"/docs/")))
 	a.addOperations(engine)
-	return engine
+	return a.withCORS(engine)
 }
 
 // addOperations adds the routes that the OpenAPI document describes.
@@ -89,6 +89,7 @@ func (a *API) addOperations(engine *gin.Engine) {
 	a.tagRoutes(tagged("Links"))
 	a.erasureRoutes(tagged("Erasure"))
 	a.bulkRoutes(tagged("Import and export"))
+	a.qrArchiveRoutes(tagged("Import and export"))
 	a.historyRoutes(tagged("History"))
 	a.statsRoutes(tagged("Statistics"))
 	a.clickRoutes(tagged("Statistics"))
@@ -99,6 +100,7 @@ func (a *API) addOperations(engine *gin.Engine) {
 	a.policyRoutes(tagged("Policy, lists and feeds"))
 	a.webhookRoutes(tagged("Webhooks"))
 	a.edgeRoutes(tagged("Edges"))
+	a.installationRoutes(tagged("Operations"))
 	a.operationRoutes(tagged("Operations"))
 	describeBreakdowns(cfg.Components.Schemas)
 	describeQuotedNumbers(cfg.Components.Schemas)

@@ -2,9 +2,10 @@ package api
 
 import (
 	"context"
-	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/bulk"
+	"github.com/edgelink/edgelink/controlplane/internal/links"
 	"github.com/edgelink/edgelink/controlplane/internal/links/qr"
 )
 
@@ -13,15 +14,16 @@ func (a *API) qrRoutes(r router) {
 	stream(r.get("get-qr-svg", "/links/{id}/qr.svg", "Get a link's QR code as SVG"), "image/svg+xml", a.drawQR(qr.SVG))
 }
 
-// QRSize is the width of a QR code.
-type QRSize struct {
-	Size int `query:"size" default:"512" minimum:"64" maximum:"2048" doc:"The width of the QR code in pixels, rounded down to whole modules."`
+func (a *API) qrArchiveRoutes(r router) {
+	op := r.get("export-qr-codes", "/qr.zip", "Export the QR codes of up to 100,000 links")
+	download(op, a.exportQRArchive, "application/zip")
 }
 
 type qrRequest struct {
 	LinkPath
-	QRSize
-	Query string `query:"query" maxLength:"1000" doc:"A query string that is appended to the short URL in the QR code." example:"channel=poster"`
+	qr.Options
+	Address string `query:"address" maxLength:"2000" doc:"The short URL or the code of one of the link's aliases, to use in place of the link's own address."`
+	Query   string `query:"query" maxLength:"1000" doc:"A query string that is appended to the short URL in the QR code." example:"channel=poster"`
 }
 
 func (a *API) drawQR(format qr.Format) handler[qrRequest, streamBody] {
@@ -30,11 +32,32 @@ func (a *API) drawQR(format qr.Format) handler[qrRequest, streamBody] {
 		if err != nil {
 			return nil, err
 		}
-		shortURL := l.Domain.ShortURLWithQuery(l.Code, strings.TrimPrefix(in.Query, "?"))
-		image, err := qr.Draw(shortURL, format, in.Size)
+		address, err := qr.ChooseAddress(l, in.Address)
+		if err != nil {
+			return nil, err
+		}
+		drawer, err := a.QR.Drawer(ctx, actor, format, in.Options)
+		if err != nil {
+			return nil, err
+		}
+		image, err := drawer.Draw(ctx, address, in.Query)
 		return func(_ context.Context, w *streamWriter) error {
 			_, err := w.Write(image)
 			return err
 		}, err
 	}
+}
+
+type qrArchiveRequest struct {
+	links.Filter
+	Format string `query:"format" default:"png" enum:"png,svg"`
+	qr.Options
+}
+
+func (a *API) exportQRArchive(ctx context.Context, actor accounts.Actor, in *qrArchiveRequest) (bulk.File, error) {
+	drawer, err := a.QR.Drawer(ctx, actor, qr.Format(in.Format), in.Options)
+	if err != nil {
+		return bulk.File{}, err
+	}
+	return a.Exporter.QRCodes(ctx, actor, in.Filter, drawer)
 }
