@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// maxCuts limits the codes that are tried by cutting off the text that follows a link.
-const maxCuts = 3
+// maxCandidates limits the candidates of one path, not counting its prefixes.
+const maxCandidates = 4
 
 // A Candidate is a code that a request's path may mean.
 type Candidate struct {
@@ -37,7 +37,8 @@ func Candidates(urlPath string) iter.Seq[Candidate] {
 		if len(whole) > 0 && !yield(Candidate{Spellings: whole}) {
 			return
 		}
-		shorter := append(cutsOf(text), prefixesOf(text)...)
+		maxCuts := maxCandidates - min(len(whole), 1)
+		shorter := append(cutsOf(text, maxCuts), prefixesOf(text)...)
 		slices.SortStableFunc(shorter, func(a, b Candidate) int { return len(b.Spellings[0]) - len(a.Spellings[0]) })
 		for _, c := range shorter {
 			if !yield(c) {
@@ -80,7 +81,7 @@ func isValidCode(code string) bool {
 
 // cutsOf cuts a text wherever ASCII gives way to other characters, because Chinese text follows a link without a space.
 // Only the earliest cuts are kept, because trailing text has many such points and a code has few.
-func cutsOf(text string) (cuts []Candidate) {
+func cutsOf(text string, maxCuts int) (cuts []Candidate) {
 	previous := ""
 	for i := 1; i < min(len(text), MaxCodeBytes+1) && len(cuts) < maxCuts; i++ {
 		if text[i-1] >= utf8.RuneSelf || text[i] < utf8.RuneSelf || text[i-1] == '/' {

@@ -21,7 +21,7 @@ func FuzzAPathMeansAFewGoodCodesThatItBeginsWith(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, urlPath string) {
 		codes := CandidateCodes(urlPath)
-		require.LessOrEqual(t, len(codes), len(otherSpellings("é"))+1+maxCuts)
+		require.LessOrEqual(t, len(codes), len(otherSpellings("é"))+maxCandidates)
 		for _, code := range codes {
 			require.NoError(t, ValidateCode(code))
 			require.True(t, strings.HasPrefix(withoutSpelling(path.Clean("/"+urlPath)), "/"+withoutSpelling(code)))
