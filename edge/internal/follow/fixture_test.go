@@ -41,9 +41,9 @@ const schema = `
 	CREATE TABLE edges AS SELECT 'edge' id;
 	CREATE TABLE edge_settings AS SELECT 1 id, '{}' body;
 	CREATE TABLE domains AS SELECT 1 id, 'https' scheme, 'sho.rt' host, 443 port, 1 is_default, 0 site_seq,
-		0 workspace_id, '' code_strategy, 0 code_length, '' code_alphabet, '' cdn;
+		0 workspace_id, '' code_strategy, 0 code_length, '' code_alphabet, '' cdn, 0 ignore_case_seq;
 	CREATE TABLE links (
-		id INTEGER PRIMARY KEY, code UNIQUE, url, domain_id DEFAULT 1, deleted_seq DEFAULT 0,
+		id INTEGER PRIMARY KEY, code UNIQUE, url, domain_id DEFAULT 1, deleted_seq DEFAULT 0, alias_of DEFAULT 0,
 		expires_at, disabled, used_up, behaviour, hold, workspace_id, creator, key_id
 	);
 	CREATE TABLE top_links (link_id, heat);

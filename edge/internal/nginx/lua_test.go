@@ -311,7 +311,8 @@ func TestWithoutTheAgentHotLinksWorkAndOthersGetA503(t *testing.T) {
 	require.NoError(t, f.agent.Close())
 
 	assert.Equal(t, target, f.get("sho.rt/promo").location)
-	for language, page := range map[string]string{"de": "unavailable", "zh-CN": "不可用"} {
+	pages := map[string]string{"it": "unavailable", "zh;q=0, it": "unavailable", "it, ZH-CN": "不可用"}
+	for language, page := range pages {
 		res := f.get("sho.rt/cold?token=private", "Accept-Language", language)
 		assert.Equal(t, http.StatusServiceUnavailable, res.status)
 		assert.Equal(t, page, res.body)
