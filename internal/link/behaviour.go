@@ -59,6 +59,9 @@ func (b *Behaviour) RedirectTargets(url string) []string {
 	return all
 }
 
+// RedirectTargets is [Behaviour.RedirectTargets] for the record's link.
+func (r Record) RedirectTargets() []string { return r.behaviour().RedirectTargets(r.URL) }
+
 // variesByVisitor reports whether two visitors may get different answers.
 func (b *Behaviour) variesByVisitor() bool {
 	hasPreview := b.Preview != Preview{}
