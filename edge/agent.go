@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
+	"github.com/edgelink/edgelink/edge/internal/erase"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/imagecache"
@@ -43,6 +44,7 @@ type agent struct {
 	images      *imagecache.Cache
 	follower    *follow.Follower
 	shipper     *ship.Shipper
+	eraser      *erase.Eraser
 	tiers       *tiers.Monitor
 	readiness   *serve.Readiness
 	// countClick is nil without nginx.
@@ -74,6 +76,7 @@ func (a *agent) run(ctx context.Context) error {
 	workers.Go(func() { a.follower.Run(workCtx) })
 	workers.Go(func() { a.spool.Run(workCtx, a.countLogLine, a.front.reopenLog) })
 	workers.Go(func() { a.shipper.Run(workCtx) })
+	workers.Go(func() { a.eraser.Run(workCtx) })
 	workers.Go(func() { a.clickLimits.Run(workCtx) })
 	workers.Go(func() { a.front.watchCertificates(workCtx) })
 	err := a.serve(ctx, admin)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
+	"github.com/edgelink/edgelink/edge/internal/erase"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/hot"
@@ -116,6 +117,13 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := a.tiers.Listen(nc); err != nil {
 		return err
 	}
+	a.eraser = &erase.Eraser{
+		Resolver: a.resolver,
+		Hot:      a.hot,
+		Spool:    a.spool,
+		NginxDir: dir.path(nginxFolder),
+		Log:      cfg.Log,
+	}
 	a.follower, err = follow.New(follow.Config{
 		ID:               dir.id,
 		Name:             cfg.Name,
@@ -126,7 +134,7 @@ func Run(ctx context.Context, cfg Config) error {
 		Resolver:         a.resolver,
 		Hot:              a.hot,
 		MaxDBConnections: cfg.MySQLConnections,
-		ShippingStats:    a.shipper.Stats,
+		ShippingStats:    a.eraser.Report(a.shipper.Stats),
 		TierCounts:       a.tiers.Counts,
 		Log:              cfg.Log,
 	})
