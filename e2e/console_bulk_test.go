@@ -20,7 +20,7 @@ func TestTagsAndDeletedLinksAreManagedInTheBrowser(t *testing.T) {
 	b.open(list)
 	b.click("=This page")
 	b.checkPage("bulk-actions")
-	b.follow("=Edit fields")
+	b.follow("=Edit")
 	b.checkPage("bulk-fields")
 	b.fill("title", "Spring sale")
 	b.follow("#apply")

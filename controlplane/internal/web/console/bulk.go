@@ -21,7 +21,7 @@ type bulkEditData struct {
 	Filter url.Values
 	// Selection has the parameters of the form's URL: the ids or the filter, the action, and the list's search.
 	Selection []any
-	// Inputs are the fields that the action "set" offers, and Domains the targets of the action "move".
+	// Inputs are the fields that the action "set" offers, and Domains the domains that it can move links to.
 	Inputs  []bulkInput
 	Domains []choice
 }
@@ -36,7 +36,7 @@ func (f *frame) ListURL() string { return buildURL(f.Base+"/links", f.req.listSe
 
 // BulkActions returns what the user can do with the links that they tick.
 func (f *frame) BulkActions() []choice {
-	offered := []string{"tag", "set", "expire", "replace", "move", "disable", "stop", "enable", "delete", "export"}
+	offered := []string{"tag", "set", "expire", "replace", "disable", "stop", "enable", "delete", "export"}
 	switch deleted := f.req.tickedFilter().SelectsDeleted(); {
 	case deleted && f.Can.Write:
 		offered = []string{"restore", "export"}
@@ -88,7 +88,6 @@ func (r *request) bulkPage() (err error) {
 	switch r.query.Get("action") {
 	case "set":
 		page.Inputs = bulkInputs()
-	case "move":
 		if page.Domains, err = r.moveTargets(); err != nil {
 			return err
 		}
@@ -102,8 +101,9 @@ func (r *request) bulkPage() (err error) {
 	return r.render("bulk", page)
 }
 
-// moveTargets returns the domains that the workspace's links can have.
-func (r *request) moveTargets() (targets []choice, _ error) {
+// moveTargets returns the domains that the workspace's links can have, after the choice to move none.
+func (r *request) moveTargets() ([]choice, error) {
+	targets := r.choices("switch", "")
 	all, err := r.Domains.List(r.ctx, r.actor)
 	for _, d := range all {
 		if d.AvailableTo(r.actor.Workspace) {
@@ -131,7 +131,6 @@ func (r *request) readBulkEdit() (e bulk.Edit, err error) {
 		e.RemoveTags = form.list("remove_tags")
 	case "set":
 		e.Set = form.fieldValues()
-	case "move":
 		e.Domain = form.text("domain")
 	case "restore":
 		e.Restore = true
