@@ -48,9 +48,10 @@ func (c *revokeSession) Run(ctx context.Context) error {
 }
 
 type workspaces struct {
-	List listWorkspaces `cmd:"" default:"withargs" help:"List the workspaces that you can work in."`
-	Add  addWorkspace   `cmd:"" help:"Add a workspace."`
-	Edit editWorkspace  `cmd:"" help:"Change the workspace that you work in."`
+	List  listWorkspaces `cmd:"" default:"withargs" help:"List the workspaces that you can work in."`
+	Add   addWorkspace   `cmd:"" help:"Add a workspace."`
+	Edit  editWorkspace  `cmd:"" help:"Change the workspace that you work in."`
+	Erase eraseWorkspace `cmd:"" aliases:"delete,remove" help:"Delete a workspace for good, with all that it owns."`
 }
 
 var workspaceDetails = detailsPrinter("id", "name", "time_zone")
@@ -82,9 +83,10 @@ func (c *editWorkspace) Run(ctx context.Context) error {
 }
 
 type users struct {
-	List listUsers `cmd:"" default:"withargs" help:"List all users."`
-	Add  addUser   `cmd:"" help:"Add a user, whose password is asked for or read from standard input."`
-	Edit editUser  `cmd:"" help:"Change or disable a user."`
+	List  listUsers `cmd:"" default:"withargs" help:"List all users."`
+	Add   addUser   `cmd:"" help:"Add a user, whose password is asked for or read from standard input."`
+	Edit  editUser  `cmd:"" help:"Change or disable a user."`
+	Erase eraseUser `cmd:"" aliases:"delete,remove" help:"Delete a user for good, and remove their address and name from everywhere."`
 }
 
 var userDetails = detailsPrinter("id", "email", "name", "role", "disabled")
