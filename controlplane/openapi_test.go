@@ -1,6 +1,7 @@
 package controlplane_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -22,6 +23,7 @@ func TestEveryRouteThatReadsAnswersAsItsDocumentSays(t *testing.T) {
 	p.call("POST", "/users", fields{"email": "ana@example.com", "password": anyPassword, "role": "admin"})
 	takedown := p.call("POST", "/takedowns", fields{"host": "bad.example", "reason": "spam"})
 	webhook := p.call("POST", "/webhooks", fields{"url": "https://hooks.example/", "disabled": true})
+	erasure := p.call("POST", "/links/"+p.create(anyURL).ID+"/erase", nil)
 	addresses := strings.NewReplacer(
 		"/links/{id}", "/links/"+made.ID,
 		"/imports/{id}", "/imports/"+p.runImport("", anyURL).ID,
@@ -29,6 +31,7 @@ func TestEveryRouteThatReadsAnswersAsItsDocumentSays(t *testing.T) {
 		"/cases/{id}", "/cases/"+takedown["id"].(string),
 		"/webhooks/{id}", "/webhooks/"+webhook["id"].(string),
 		"/images/{id}", "/images/"+strings.TrimPrefix(p.postImage(blankPNG(t, 10)), "upload:"),
+		"/erasures/{id}", fmt.Sprint("/erasures/", erasure["id"]),
 		"{external_id}", "7",
 		"{domain}", "sho.rt", "{name}", "a.txt", "{list}", "block", "{seq}", made.ID,
 		"/lookup", "/lookup?q=sho.rt/a", "/tiers", "/tiers?short_url=sho.rt/a",

@@ -68,6 +68,7 @@ type Commands struct {
 	Webhooks   webhooks    `cmd:"" group:"Admin" help:"Send events to other systems and to chats."`
 	Edges      edges       `cmd:"" group:"Admin" help:"List the edges, or remove one."`
 	CDN        cdn         `cmd:"" group:"Admin" name:"cdn" help:"Put a domain behind a CDN, and count the clicks in its logs."`
+	Erasures   erasures    `cmd:"" group:"Admin" help:"List erasures, or follow one until it is done."`
 	Receipt    showReceipt `cmd:"" group:"Admin" help:"Show whether a change has reached the edges and the CDN."`
 	Doctor     doctor      `cmd:"" group:"Admin" help:"Check the installation, and say what to fix."`
 	Audit      audit       `cmd:"" group:"Admin" help:"Show who changed what."`
