@@ -123,10 +123,10 @@ func TestScansInACDNsLogAreCountedInTheirChannel(t *testing.T) {
 	p := startOn(t, newSQLite(t))
 	l := p.link("POST", "", fields{"url": anyURL, "code": "a"})
 	p.useCDN("cloudflare", 0)
-	var log string
+	var log strings.Builder
 	for _, query := range []string{"qr", "qr=", "fbclid=1&qr", "qr=1", "qr&channel=poster"} {
-		log += logpushLine(query, "/a?"+query, "hit", 302, time.Now())
+		log.WriteString(logpushLine(query, "/a?"+query, "hit", 302, time.Now()))
 	}
-	p.sendLog(log)
+	p.sendLog(log.String())
 	assert.Equal(t, map[string]int64{"qr": 3, "none": 1, "poster": 1}, p.stats("/links/"+l.ID+"/stats").By("channel"))
 }
