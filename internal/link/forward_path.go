@@ -74,8 +74,12 @@ func IsSafePath(rawPath string) bool {
 	if decoded != Unescape(decoded) || strings.HasPrefix(decoded, "//") {
 		return false
 	}
-	isOnlyDots := func(segment string) bool { return strings.Contains(segment, ".") && strings.Trim(segment, ". ") == "" }
 	return !slices.ContainsFunc(segmentsOf(decoded), isOnlyDots)
+}
+
+// isOnlyDots ignores spaces, which Windows trims from a file's name.
+func isOnlyDots(segment string) bool {
+	return strings.Contains(segment, ".") && strings.Trim(segment, ". ") == ""
 }
 
 // lenientSpellings replaces what some servers read as a slash or a dot: a backslash, and overlong forms of UTF-8.

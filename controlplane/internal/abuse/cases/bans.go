@@ -43,7 +43,8 @@ func (tx Tx) setBan(ctx context.Context, c *Record, wanted bool) (published bool
 	return published, nil
 }
 
-// savePrefixRule has the edges apply a takedown to forwarded paths. Unlike the ban, the rule lasts as long as the effect.
+// savePrefixRule has the edges apply a takedown to forwarded paths. Unlike the ban, the rule is not lifted once the
+// case is settled.
 func (tx Tx) savePrefixRule(ctx context.Context, c *Record) error {
 	rule := abuse.PrefixRule{IsTakedown: true, ID: c.ID, Pattern: c.Ban.Pattern, Effect: c.Effect}
 	if c.Effect == link.ModerationNone {
