@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	neturl "net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -227,6 +228,10 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		member := p.signIn("secret@example.com")
 		l := member.withKey(member.Key, "Idempotency-Key", "k").
 			link("POST", "", fields{"url": "https://secret.test/", "code": "secret", "tags": []string{"secret"}})
+		member.link("PATCH", "/"+l.ID, fields{"external_id": "secret"})
+		image := strings.TrimPrefix(member.postImage(blankPNG(t, 10)), "upload:")
+		erasure := member.call("POST", "/links/"+member.create(anyURL).ID+"/erase", nil)["id"].(string)
+		p.eventually(func() bool { return member.call("GET", "/erasures/"+erasure, nil)["state"] == "done" })
 		member.link("PATCH", "/"+l.ID, fields{"title": "secret"})
 		key := victim.call("POST", "/keys", fields{"name": "secret"})["id"].(string)
 		session := member.call("GET", "/sessions", nil)["sessions"].([]any)[0].(fields)["id"].(string)
@@ -282,6 +287,11 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 			"cases":              takedown,
 			"invitations":        invitation,
 			"list":               "block",
+			"external_id":        "secret",
+			"url":                "https://secret.test/",
+			"workspace":          "secret-team",
+			"images":             image,
+			"erasures":           erasure,
 		}
 		nobodys := maps.Clone(theirs)
 		for name, value := range nobodys {
@@ -299,11 +309,19 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 			"webhooks":    "999",
 			"cases":       "999",
 			"invitations": "999",
+			"images":      strings.Repeat("9", len(image)),
+			"erasures":    "999",
 		})
 		bodies := map[string]string{
 			"create-link":       `{"url": "https://example.com/", "domain": "DOMAIN"}`,
 			"create-links":      `{"links": [{"url": "https://example.com/", "domain": "DOMAIN"}]}`,
 			"edit-link":         `{"title": "x"}`,
+			"add-alias":         `{"code": "x"}`,
+			"upsert-link":       `{"title": "x"}`,
+			"fetch-preview":     `{"url": ""}`,
+			"rename-tag":        `{"tag": "TAG", "to": "x"}`,
+			"merge-tags":        `{"tags": ["TAG"], "to": "x"}`,
+			"delete-tags":       `{"tags": ["TAG"]}`,
 			"put-file":          `{"content": "x"}`,
 			"add-domain":        `{"domain": "DOMAIN"}`,
 			"add-workspace":     `{"name": "secret-team"}`,
@@ -323,10 +341,14 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 			"sign-in":           `{"email": "", "password": ""}`,
 			"change-password":   `{"current_password": "", "password": ""}`,
 		}
+		type parameter struct {
+			Name, In string
+			Required bool
+		}
 		var doc struct {
 			Paths map[string]map[string]struct {
 				OperationID string
-				Parameters  []struct{ Name, In string }
+				Parameters  []parameter
 				RequestBody json.RawMessage
 			}
 		}
@@ -335,7 +357,7 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 		calls := 0
 		for path, methods := range doc.Paths {
 			for method, op := range methods {
-				for _, also := range append(op.Parameters, struct{ Name, In string }{}) {
+				for _, also := range append(op.Parameters, parameter{}) {
 					if also.Name != "" && (also.In == "path" || theirs[also.Name] == "") {
 						continue
 					}
@@ -347,20 +369,25 @@ func TestOneWorkspaceLearnsNothingOfAnotherByAnyRoute(t *testing.T) {
 						require.NotContains(t, url, "{")
 						headers := []string{"Authorization", "Bearer " + spy.Key}
 						body := ""
+						query := neturl.Values{}
 						switch also.In {
 						case "query":
-							url += "?" + also.Name + "=" + names[also.Name]
+							query.Set(also.Name, names[also.Name])
 						case "header":
 							headers = append(headers, also.Name, names[also.Name])
 						}
 						if op.OperationID == "look-up" && also.Name != "q" {
-							url += "?q=" + names["link"]
+							query.Set("q", names["link"])
 						}
-						if op.OperationID == "inspect-link" && also.Name != "short_url" {
-							url += "?short_url=" + names["short_url"]
+						for _, parameter := range op.Parameters {
+							if parameter.Required && parameter.In == "query" && !query.Has(parameter.Name) {
+								query.Set(parameter.Name, names[parameter.Name])
+							}
 						}
+						url += "?" + query.Encode()
 						if op.RequestBody != nil {
-							body = strings.ReplaceAll(cmp.Or(bodies[op.OperationID], "{}"), "DOMAIN", names["domain"])
+							fill := strings.NewReplacer("DOMAIN", names["domain"], "TAG", names["tag"])
+							body = fill.Replace(cmp.Or(bodies[op.OperationID], "{}"))
 						}
 						if op.OperationID == "watch-clicks" && (also.Name == "" || also.Name == "tag") {
 							// The live feed never ends, so it is tested separately below.

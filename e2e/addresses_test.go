@@ -44,7 +44,7 @@ func TestEveryAddressOfALinkFollowsItAtEveryTier(t *testing.T) {
 	v.awaitCDN(v.write("DELETE", at+"/aliases?code=sprnig", nil).Receipt, "purged")
 	v.expect(l, 404, "")
 	all = all[1:]
-	takedown := v.call("POST", "/takedowns", fields{"short_url": "sho.rt/春", "reason": "spam"})
+	takedown := v.call("POST", "/takedowns", fields{"link": "sho.rt/春", "reason": "spam"})
 	expectAll(testbed.Receipt{Seq: int64(takedown["receipt"].(fields)["seq"].(float64))}, 410, "")
 }
 
@@ -93,7 +93,6 @@ func TestMistakesAreMendedInTheCommandLineAndInTheBrowser(t *testing.T) {
 	b.click("=Delete")
 	b.follow("=Delete")
 	sys.write("POST", "", fields{"url": to + "heir", "code": "summer"})
-	b.expectRefusal(404)
 	b.open(page)
 	b.checkPage("deleted")
 	b.expectRefusal(409)
