@@ -100,11 +100,11 @@ func TestPreviewsAndAppLinksBehindNginx(t *testing.T) {
 	assert.Contains(t, opener.Body, `href="shop://item/7"`)
 	assert.Contains(t, opener.Body, `href="`+store+`"`)
 	intent := "intent://item/7#Intent;scheme=shop;S.browser_fallback_url=" + url.QueryEscape(store) + ";end"
-	sys.expect(path, 302, intent, "User-Agent", chromeOnAndroid)
+	assert.Equal(t, intent, sys.visit(e, path, "User-Agent", chromeOnAndroid).Location())
 	sys.expect(path, 410, "", "User-Agent", iPhone)
 	sys.write("PATCH", "/"+app.ID, fields{"max_clicks": nil, "preview": fields{"title": "Shop"}})
-	sys.expect(path, 302, store, "User-Agent", "curl/8.5.0")
-	sys.expect(path, 200, "", "User-Agent", whatsAppBot)
+	assert.Equal(t, store, sys.visit(e, path, "User-Agent", "curl/8.5.0").Location())
+	assert.Equal(t, "Shop", openGraph(t, sys.visit(e, path, "User-Agent", whatsAppBot))["og:title"])
 	counted := sys.awaitClicks(app, 4)
 	assert.EqualValues(t, 2, counted.Clicks)
 }

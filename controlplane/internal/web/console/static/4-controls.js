@@ -51,8 +51,9 @@ document.addEventListener("change", ({ target }) => {
   if (target.form?.matches("#list") && !target.checked) {
     for (const box of target.form.querySelectorAll("[data-ticks]")) box.checked = false;
   }
-  if (target.files?.length && presses) {
-    target.form.querySelector("[data-file-name]").textContent = target.files[0].name;
+  const fileName = target.form?.querySelector("[data-file-name]");
+  if (target.files?.length && fileName) {
+    fileName.textContent = target.files[0].name;
     // The choices were made for the previous file, so they are reset.
     for (const choice of target.form.querySelectorAll("select[data-presses]")) choice.value = "";
   }
