@@ -104,7 +104,8 @@ func TestEveryPartOfAPageRendersInEveryLanguage(t *testing.T) {
 		},
 		"link to the report form": {Page{ReportURL: "/-/report"}, "report", []string{`href="/-/report"`}},
 		"report form": {
-			Page{ReportForm: &ReportForm{Link: "sho.rt/a", Category: "spam", Details: "Daily.", Contact: "ana"}}, "send",
+			Page{ReportForm: &ReportForm{Link: "sho.rt/a", Category: "spam", Details: "Daily.", Contact: "ana"}},
+			"send",
 			[]string{`value="sho.rt/a"`, ">Daily.</textarea>", `value="ana"`, `value="spam" selected>`},
 		},
 	} {
