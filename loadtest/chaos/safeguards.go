@@ -37,6 +37,14 @@ var safeguards = map[string]safeguard{
 		},
 		{"edge/internal/resolve/view.go", "return r, r.Seq < v.changed.of(r.Key)", "return r, false"},
 	}},
+	"all-addresses": {keeps: history.NoOldAnswer, edits: []edit{
+		// An edit logs its link's record only under the addresses that are new.
+		{
+			"controlplane/internal/links/group_addresses.go",
+			"g.logAddress(before, after, a)\n",
+			"if a.id == 0 {\ng.logAddress(before, after, a)\n}\n",
+		},
+	}},
 	"revisions": {keeps: history.NoOldAnswer, edits: []edit{
 		{"lua/edgelink/redirect.lua", "    local_cache = {}\n", ""},
 	}},
@@ -69,7 +77,7 @@ var safeguards = map[string]safeguard{
 	},
 	"used-codes": {keeps: history.NoCodeTwice, edits: []edit{
 		{"controlplane/internal/links/codes/sequence.go", "start+segmentSize, name)", "start, name)"},
-		{"controlplane/internal/links/group.go", "return retired", "return unused"},
+		{"controlplane/internal/links/keys.go", "return retired", "return unused"},
 	}},
 	"strict-spending": {keeps: history.NoLimitPassed, edits: []edit{
 		{"edge/internal/clicklimit/client.go", "return req.granted, err", "return req.granted || err != nil, nil"},
@@ -77,8 +85,8 @@ var safeguards = map[string]safeguard{
 	"applied-ranges": {keeps: history.NoClickDoubled, edits: []edit{
 		{
 			"controlplane/internal/analytics/ingest/ingest.go",
-			"applied, batch := log.Applied.AddBatch(d.ClickBatch)",
-			"applied, _ := log.Applied.AddBatch(d.ClickBatch)\nbatch := d.ClickBatch",
+			"applied, batch := log.Applied.AddBatch(erased.Redact(d.ClickBatch, d.workspaces))",
+			"batch := erased.Redact(d.ClickBatch, d.workspaces)\napplied, _ := log.Applied.AddBatch(batch)",
 		},
 	}},
 	"resending": {keeps: history.NoClickLost, against: "wipe", edits: []edit{
