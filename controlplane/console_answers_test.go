@@ -101,7 +101,7 @@ func TestAnUnknownTagIsNamedWithThoseLikeIt(t *testing.T) {
 			assert.Empty(t, ana.text("#clicks"))
 			assert.Equal(t, "/w/1"+page+"?tag=messy", ana.follow("#unknown-tag a").address)
 		}
-		assert.JSONEq(t, `{"tags":["later","messy"]}`, p.getText("/tags"))
+		assert.JSONEq(t, `{"tags":["later","messy"]}`, p.getText("/tags?counts=false"))
 	})
 }
 
