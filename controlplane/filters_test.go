@@ -98,7 +98,7 @@ func TestAPollByUpdatedFromMissesNoChange(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		p.awaitLookups()
 		paths := map[string]string{}
-		for _, code := range strings.Fields("same old aliased disabled restored blocked deleted") {
+		for code := range strings.FieldsSeq("same old aliased disabled restored blocked deleted") {
 			paths[code] = "/" + p.link("POST", "", fields{"code": code, "url": code + ".example"}).ID
 		}
 		p.link("DELETE", paths["restored"], nil)

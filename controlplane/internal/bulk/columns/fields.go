@@ -252,7 +252,7 @@ var trailingFields = []field{
 		get:    func(l *links.Link) any { return orNil(!l.Custom) },
 		set:    boolSetter(func(e *Entry, yes bool) { e.Past.Generated = yes }),
 	},
-	{name: aliasesField, synonyms: "别名", get: func(l *links.Link) any { return aliasesOf(l) }},
+	{name: aliasesField, synonyms: "别名", get: aliasesOf},
 	{
 		name: "metadata",
 		get:  func(l *links.Link) any { return mapOrNil(l.Metadata) },
