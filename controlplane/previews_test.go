@@ -109,7 +109,7 @@ func TestAPreviewIsScreenedLikeADestination(t *testing.T) {
 	desk := p.newUserTab("ana@example.com", "admin", "")
 	assert.Contains(t, desk.open("/w/1/abuse?q="+l.ID).text(".dossier .preview-card"), "Best Casino")
 	_, newest := p.openCases()
-	assert.Contains(t, desk.open("/w/1/abuse/cases/"+newest).text("#concerned .preview-card"), "Best Casino")
+	assert.Contains(t, desk.open("/w/1/abuse"+newest).text("#concerned .preview-card"), "Best Casino")
 }
 
 // newShop starts a site whose page has Open Graph tags in GBK.
