@@ -55,7 +55,6 @@ func TestAnErasureInTheConsoleLeavesNothingInTheDataFolder(t *testing.T) {
 }
 
 func TestAnErasureWaitsForAnEdgeThatIsBehindAndClearsEveryTier(t *testing.T) {
-	t.Parallel()
 	sys := newSystem(t)
 	sys.disruptsProcesses = true
 	l := sys.create("https://example.com/" + erasedWord)

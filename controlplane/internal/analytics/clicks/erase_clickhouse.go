@@ -21,7 +21,7 @@ func (h *ClickHouse) EraseWorkspace(ctx context.Context, stream *Stream, workspa
 // mutate changes the rows that meet a condition, which the change must make false. ClickHouse does that in the
 // background, so the result is [redact.ErrNotYet] until no such row is left.
 func (h *ClickHouse) mutate(ctx context.Context, stream *Stream, change, where string) error {
-	if err := stream.awaitHandled(ctx, clickHouseConsumer); err != nil {
+	if err := stream.awaitBriefly(ctx, clickHouseConsumer); err != nil {
 		return err
 	}
 	if err := h.prepareTable(ctx); err != nil {

@@ -33,7 +33,7 @@ func (c *OwnerCache) RedactFunc(q sqlscan.Querier) RedactFunc {
 // Redact replaces each message since a time that has erased text. It waits for the aggregator first, so that no batch
 // with such text is still on its way to the database.
 func (s *Stream) Redact(ctx context.Context, since time.Time, redact RedactFunc) error {
-	if err := s.AwaitCounted(ctx); err != nil {
+	if err := s.awaitBriefly(ctx, AggregatorName); err != nil {
 		return err
 	}
 	stream, err := s.js.Stream(ctx, streamName)
@@ -52,6 +52,16 @@ func (s *Stream) Redact(ctx context.Context, since time.Time, redact RedactFunc)
 		err = s.redactMessage(ctx, msg, redact)
 	}
 	return err
+}
+
+// awaitBriefly waits for a consumer to catch up, but not for long, so that one that is stuck holds up no other erasure.
+func (s *Stream) awaitBriefly(ctx context.Context, consumer string) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	if err := s.awaitHandled(ctx, consumer); err != nil {
+		return fmt.Errorf("wait for the consumer %s to catch up: %w", consumer, err)
+	}
+	return nil
 }
 
 // nextMessage returns the first message from a sequence number on, or nil if there is none.
