@@ -41,6 +41,7 @@ func TestAnErasureInTheConsoleLeavesNothingInTheDataFolder(t *testing.T) {
 
 	b.open(api.URL + "/w/1/links/" + l.ID + "/erase")
 	b.checkPage("erase")
+	b.expectRefusal(422)
 	b.click("#erase-now")
 	b.awaitText("main", "Tick the box")
 	b.click("[name=confirm]")

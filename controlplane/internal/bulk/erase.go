@@ -20,7 +20,8 @@ func jobRows(where string, args []any, columns ...string) redact.Rows {
 // AwaitEarlier returns [redact.ErrNotYet] while a job of a workspace that began before a time has not ended. Such a
 // job may still copy erased text into its progress, and it needs its plan and its rows as they are.
 func AwaitEarlier(ctx context.Context, q sqlscan.Querier, workspace int64, before time.Time) error {
-	const query = `SELECT EXISTS (SELECT 1 FROM bulk_jobs WHERE workspace_id = ? AND state IN (?, ?) AND created_at <= ?)`
+	const query = `SELECT EXISTS (SELECT 1 FROM bulk_jobs
+		WHERE workspace_id = ? AND state IN (?, ?) AND created_at <= ?)`
 	var busy bool
 	err := q.QueryRowContext(ctx, query, workspace, stateStoring, StateRunning, before.UnixMilli()).Scan(&busy)
 	if err == nil && busy {

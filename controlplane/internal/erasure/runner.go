@@ -116,7 +116,7 @@ func (s *Store) compact(ctx context.Context) error {
 	if err != nil || len(waiting) == 0 {
 		return err
 	}
-	// The jobs' lease cannot be renewed during the rewrite. If its loss ended the rewrite, a large one would never finish.
+	// The jobs' lease cannot be renewed during the rewrite, so a long rewrite must outlive the lease.
 	uninterrupted := context.WithoutCancel(ctx)
 	if err := s.cfg.DB.Compact(uninterrupted); err != nil {
 		loop.Sleep(ctx, time.Minute) // Each attempt holds up the writers.

@@ -24,8 +24,7 @@ import (
 
 const (
 	pollEvery = 100 * time.Millisecond
-	// maxCacheWait is far longer than nginx keeps an unused response. A file that outlasts it is one that nginx has lost
-	// track of.
+	// maxCacheWait is far longer than nginx keeps an unused response. nginx has lost track of an older file.
 	maxCacheWait = time.Minute
 )
 

@@ -70,7 +70,8 @@ func hasEvidence(
 		return err == nil, err
 	}
 	query := `SELECT EXISTS (SELECT 1 FROM links l WHERE ` + owned + ` AND l.url <> '' AND (l.locked OR
-		EXISTS (SELECT 1 FROM case_links m JOIN cases c ON c.id = m.case_id WHERE m.link_id = l.id AND ` + inForce + `)))`
+		EXISTS (SELECT 1 FROM case_links m JOIN cases c ON c.id = m.case_id
+			WHERE m.link_id = l.id AND ` + inForce + `)))`
 	err = q.QueryRowContext(ctx, query, owner).Scan(&found)
 	return found, err
 }

@@ -29,7 +29,7 @@ func (a *API) erasureRoutes(r router) {
 
 	eraseWorkspace := r.post("erase-workspace", "/workspaces/{workspace}/erase", "Erase a workspace").
 		needs(accounts.Administer)
-	eraseWorkspace.Description = "This deletes the workspace with all that it owns. Its members' accounts stay. " + follow
+	eraseWorkspace.Description = "This deletes the workspace with all that it owns. Its members stay users. " + follow
 	route(eraseWorkspace, a.eraseWorkspace)
 
 	route(r.get("list-erasures", "/erasures", "List erasures"), a.listErasures)
