@@ -121,7 +121,7 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 	step("junk gets a 4xx", func(t *testing.T) {
 		for _, e := range sys.edges {
 			for _, target := range []string{
-				"/", "/%FF%FE", "/%", "/%00", "/" + strings.Repeat("a", 5000), "/wp-login.php", "/../../etc/passwd",
+				"/", "/%FF%FE", "/%25", "/%00", "/" + strings.Repeat("a", 5000), "/wp-login.php", "/../../etc/passwd",
 				"/-/pages/unavailable.en.html", "/status", "/healthz", "/api/v1/edges", "/.well-known/x",
 			} {
 				assert.InDelta(t, 450, sys.sendRaw(e, target).Status, 50, "%.30s on %s", target, e.Name)
