@@ -230,7 +230,8 @@ func TestTheComposeFileStartsTheRealPrograms(t *testing.T) {
 		t.Context(),
 		"mysql",
 		h.addr("mysql", "3306"),
-		h.secret("secrets-mysql/edgelink.sql"),
+		// An upgrade runs the file a second time.
+		strings.Repeat(h.secret("secrets-mysql/edgelink.sql")+"\n", 2),
 		h.localizeArgs("mysql", h.services["mysql"].Command[1:])...)
 	require.NoError(t, err)
 	require.NoError(t, h.healthCheck("mysql")(t.Context()))

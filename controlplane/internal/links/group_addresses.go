@@ -71,12 +71,12 @@ func (l Link) renamed(target Alias) Link {
 	if target.key() == l.key() {
 		return l
 	}
-	aliases := slices.Clone(l.Aliases)
+	l.Aliases = slices.Clone(l.Aliases)
 	if i := l.aliasIndex(target.key()); i >= 0 {
-		target = aliases[i]
-		aliases = slices.Delete(aliases, i, i+1)
+		target = l.Aliases[i]
+		l.Aliases = slices.Delete(l.Aliases, i, i+1)
 	}
-	l.Aliases = append(aliases, l.ownAddress())
+	l.Aliases = append(l.Aliases, l.ownAddress())
 	l.Domain = target.Domain
 	l.Code = target.Code
 	l.Custom = target.Custom
