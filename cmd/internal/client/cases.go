@@ -56,7 +56,7 @@ func printTakedownPreview(o object) {
 	}
 	fmt.Printf("%s: %s in %s\n", o.text("subject"), o.count("links", "link"), o.count("workspaces", "workspace"))
 	if domains := o.text("domains"); domains != "" {
-		fmt.Println("Also the root or not-found URL of:", domains)
+		fmt.Println("Also the root, not-found or support URL of:", domains)
 	}
 }
 
