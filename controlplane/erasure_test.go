@@ -103,7 +103,7 @@ func TestAnErasedLinksTextIsInNoTableAndItsCountsStay(t *testing.T) {
 			"utm":          fields{"content": erasedWord},
 			"rules":        []fields{{"os": "ios", "url": "https://example.com/ios/" + erasedWord}},
 			"fallback_url": "https://example.com/late/" + erasedWord,
-			"preview":      fields{"title": "For " + erasedWord},
+			"preview":      fields{"title": "For " + erasedWord, "image": p.postImage(blankPNG(t, 10))},
 			"external_id":  "crm-" + erasedWord,
 			"metadata":     fields{"customer": erasedWord},
 			"code":         "renamed",
@@ -137,6 +137,7 @@ func TestAnErasedLinksTextIsInNoTableAndItsCountsStay(t *testing.T) {
 
 		assert.Equal(t, "confirmed", e["receipt"].(fields)["status"])
 		assert.Empty(t, p.placesWith(erasedWord))
+		assert.Zero(t, p.queryInt(`SELECT COUNT(*) FROM images`))
 		assert.Equal(t, e["id"], p.call("POST", "/links/"+id+"/erase", nil)["id"], "a repeat finds the same erasure")
 		assert.NotEmpty(t, p.problemCode("POST", "/links/"+id+"/restore", nil))
 		assert.EqualValues(t, 105, p.stats("/stats?tag=sms&last=365d").Clicks)

@@ -53,6 +53,20 @@ func TestAnErasureInTheConsoleLeavesNothingInTheDataFolder(t *testing.T) {
 	stats, err := api.Stats(t.Context(), "/stats")
 	require.NoError(t, err)
 	assert.EqualValues(t, 5, stats.Clicks)
+
+	var sales struct{ ID string }
+	require.NoError(t, api.Call(t.Context(), "POST", "/api/v1/workspaces", fields{"name": "Sales"}, &sales))
+	b.open(api.URL + "/w/" + sales.ID + "/settings")
+	b.follow("=Erase…")
+	b.click("[name=confirm]")
+	b.follow("#erase-now")
+	b.awaitText("h1", "Erasure of a workspace")
+	b.open(api.URL + "/w/1/account")
+	b.follow("=Erase…")
+	b.click("[name=confirm]")
+	b.expectRefusal(409)
+	b.click("#erase-now")
+	b.awaitText("main", "is the only admin")
 }
 
 func TestAnErasureWaitsForAnEdgeThatIsBehindAndClearsEveryTier(t *testing.T) {

@@ -53,13 +53,15 @@ func (ed *Editor) Rewrite(ctx context.Context, rows Rows, edit func(values [][]b
 	return Repeat(ctx, func(ctx context.Context) (more bool, _ error) {
 		var done int
 		err := ed.Changes.WithLock(ctx, func(ctx context.Context, tx *changelog.Tx) error {
-			for done = 0; done < min(len(keys), maxRowsPerTx); done++ {
+			done = 0
+			for _, key := range keys[:min(len(keys), maxRowsPerTx)] {
 				if done > 0 && time.Since(tx.Now) > maxTxTime {
 					break
 				}
-				if err := ed.rewriteRow(ctx, tx.Tx, rows, keys[done], edit); err != nil {
+				if err := ed.rewriteRow(ctx, tx.Tx, rows, key, edit); err != nil {
 					return fmt.Errorf("rewrite %s: %w", rows.Table, err)
 				}
+				done++
 			}
 			return nil
 		})
