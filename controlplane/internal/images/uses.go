@@ -97,8 +97,8 @@ func SaveUses(ctx context.Context, d *db.DB, tx *sql.Tx, uses []Use) error {
 	return d.Upsert(ctx, tx, "image_uses (holder, image_id, in_use)", rows, "in_use = new.in_use")
 }
 
-// Erase deletes the images that a holder uses or has used, except those that another holder uses now. The
-// transaction must hold the change log's lock.
+// Erase deletes the images that a holder uses or has used, except those that another holder uses or has used. That
+// holder may need its image as evidence, or for an undo. The transaction must hold the change log's lock.
 func Erase(ctx context.Context, tx *sql.Tx, holder Holder) error {
 	const everUsed = `SELECT image_id FROM image_uses WHERE holder = ?`
 	ids, err := sqlscan.Select(ctx, tx, sqlscan.One[string], everUsed, string(holder))
@@ -108,7 +108,14 @@ func Erase(ctx context.Context, tx *sql.Tx, holder Holder) error {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM image_uses WHERE holder = ?`, string(holder)); err != nil {
 		return fmt.Errorf("delete the uses of images: %w", err)
 	}
-	return deleteUnused(ctx, tx, ids)
+	const hasNoHolder = ` AND NOT EXISTS (SELECT 1 FROM image_uses u WHERE u.image_id = images.id)`
+	for some := range slices.Chunk(ids, db.MaxIn) {
+		list, args := db.In(some)
+		if _, err := tx.ExecContext(ctx, `DELETE FROM images WHERE id IN `+list+hasNoHolder, args...); err != nil {
+			return fmt.Errorf("delete images: %w", err)
+		}
+	}
+	return nil
 }
 
 // EraseWorkspace deletes a workspace's images, except those that are still in use, such as the logo of a shared
