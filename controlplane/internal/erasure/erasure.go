@@ -65,6 +65,8 @@ type Erasure struct {
 	seq int64
 	// since is a time before which the subject had no clicks.
 	since time.Time
+	// clicksPosition is how far the erasure has read the stream of clicks.
+	clicksPosition uint64
 }
 
 // A Config has the dependencies of a [Store].
@@ -105,12 +107,12 @@ func New(cfg Config) *Store {
 }
 
 func read(ctx context.Context, q sqlscan.Querier, clauses string, args ...any) ([]Erasure, error) {
-	const query = `SELECT id, kind, subject_id, workspace_id, seq, clicks_since, step, failure, created_at,
-		finished_at FROM erasures `
+	const query = `SELECT id, kind, subject_id, workspace_id, seq, clicks_since, clicks_position, step, failure,
+		created_at, finished_at FROM erasures `
 	columns := func(e *Erasure) []any {
 		return []any{
-			&e.ID, &e.Kind, &e.Subject, &e.workspace, &e.seq, sqlscan.Time(&e.since), &e.Step, &e.Error,
-			sqlscan.Time(&e.CreatedAt), sqlscan.Time(&e.FinishedAt),
+			&e.ID, &e.Kind, &e.Subject, &e.workspace, &e.seq, sqlscan.Time(&e.since), &e.clicksPosition, &e.Step,
+			&e.Error, sqlscan.Time(&e.CreatedAt), sqlscan.Time(&e.FinishedAt),
 		}
 	}
 	found, err := sqlscan.Select(ctx, q, columns, query+clauses, args...)

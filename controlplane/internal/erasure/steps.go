@@ -122,19 +122,6 @@ func (s *Store) eraseChanges(ctx context.Context, e Erasure) error {
 	}
 }
 
-// eraseClicks redacts the batches of clicks that wait in the stream, in staging or in the quarantine.
-func (s *Store) eraseClicks(ctx context.Context, e Erasure) error {
-	stores := s.cfg.Clicks
-	redactBatches := stores.Owners.RedactFunc(s.cfg.DB)
-	if err := stores.Stream.Redact(ctx, e.since, redactBatches); err != nil {
-		return err
-	}
-	if err := stores.Staged.Redact(ctx, stores.Owners); err != nil {
-		return err
-	}
-	return s.redactQuarantinedClicks(ctx, redactBatches)
-}
-
 func (s *Store) eraseClickHouse(ctx context.Context, e Erasure) error {
 	stores := s.cfg.Clicks
 	switch {

@@ -30,28 +30,73 @@ func (c *OwnerCache) RedactFunc(q sqlscan.Querier) RedactFunc {
 	}
 }
 
-// Redact replaces each message since a time that has erased text. It waits for the aggregator first, so that no batch
-// with such text is still on its way to the database.
-func (s *Stream) Redact(ctx context.Context, since time.Time, redact RedactFunc) error {
-	if err := s.awaitBriefly(ctx, AggregatorName); err != nil {
-		return err
-	}
-	stream, err := s.js.Stream(ctx, streamName)
-	if err != nil {
-		return fmt.Errorf("find the stream of clicks: %w", err)
-	}
-	last := stream.CachedInfo().State.LastSeq
-	seq, err := firstSeqSince(ctx, stream, since.Add(-maxClockSkew))
-	for ; err == nil && seq <= last; seq++ {
-		var msg *jetstream.RawStreamMsg
-		msg, err = nextMessage(ctx, stream, seq)
-		if msg == nil {
-			break
+// A call of [Stream.Redact] ends after this many messages or this much time, so that other erasures get their turn.
+const (
+	maxMessagesPerScan = 1000
+	maxScanTime        = 2 * time.Second
+)
+
+// A Scan is one erasure's pass over the stream.
+type Scan struct {
+	// Since is a time before which the erasure's subject had no clicks.
+	Since time.Time
+	// Position is the sequence number of the last message that is done, or zero at the start.
+	Position uint64
+	// Matches reports whether a batch has text of the subject. Only such a batch is given to Redact.
+	Matches func(context.Context, *wire.ClickBatch) (bool, error)
+	Redact  RedactFunc
+}
+
+// Redact replaces the next messages that have erased text, and reports whether more remain to be read. It advances the
+// scan's position, also if it fails. A scan begins by waiting for the aggregator, so that no batch with such text is
+// still on its way to the database.
+func (s *Stream) Redact(ctx context.Context, scan *Scan) (more bool, _ error) {
+	if scan.Position == 0 {
+		if err := s.awaitBriefly(ctx, AggregatorName); err != nil {
+			return false, err
 		}
-		seq = msg.Sequence
-		err = s.redactMessage(ctx, msg, redact)
 	}
-	return err
+	consumer, err := s.js.OrderedConsumer(ctx, streamName, scan.consumerConfig())
+	if err != nil {
+		return false, fmt.Errorf("read the stream of clicks: %w", err)
+	}
+	if consumer.CachedInfo().NumPending == 0 {
+		return false, nil
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(16))
+	if err != nil {
+		return false, fmt.Errorf("read the stream of clicks: %w", err)
+	}
+	defer messages.Stop()
+	start := time.Now()
+	for n := 0; n < maxMessagesPerScan && time.Since(start) < maxScanTime; n++ {
+		msg, meta, err := nextStored(ctx, messages)
+		if err != nil {
+			return false, fmt.Errorf("read the stream of clicks: %w", err)
+		}
+		if err := s.redactMessage(ctx, scan, meta.Sequence.Stream, msg.Data()); err != nil {
+			return false, err
+		}
+		scan.Position = meta.Sequence.Stream
+		if meta.NumPending == 0 {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// consumerConfig describes a consumer of the messages that the scan has yet to read.
+func (scan *Scan) consumerConfig() jetstream.OrderedConsumerConfig {
+	cfg := jetstream.OrderedConsumerConfig{MaxResetAttempts: 3, InactiveThreshold: 5 * time.Second}
+	switch {
+	case scan.Position > 0:
+		cfg.DeliverPolicy = jetstream.DeliverByStartSequencePolicy
+		cfg.OptStartSeq = scan.Position + 1
+	case !scan.Since.IsZero():
+		cfg.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		cfg.OptStartTime = new(scan.Since.Add(-maxClockSkew))
+	}
+	return cfg
 }
 
 // awaitBriefly waits for a consumer to catch up, but not for long, so that one that is stuck holds up no other erasure.
@@ -64,47 +109,26 @@ func (s *Stream) awaitBriefly(ctx context.Context, consumer string) error {
 	return nil
 }
 
-// nextMessage returns the first message from a sequence number on, or nil if there is none.
-func nextMessage(ctx context.Context, stream jetstream.Stream, seq uint64) (*jetstream.RawStreamMsg, error) {
-	msg, err := stream.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(wire.ClicksSubject))
-	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, fmt.Errorf("read the stream of clicks: %w", err)
-	}
-	return msg, nil
-}
-
-// firstSeqSince finds by bisection the sequence number before which all messages are older than a time.
-func firstSeqSince(ctx context.Context, stream jetstream.Stream, since time.Time) (uint64, error) {
-	state := stream.CachedInfo().State
-	low := max(state.FirstSeq, 1)
-	for high := state.LastSeq + 1; low < high; {
-		middle := low + (high-low)/2
-		msg, err := nextMessage(ctx, stream, middle)
-		if err != nil {
-			return 0, err
+func (s *Stream) redactMessage(ctx context.Context, scan *Scan, seq uint64, data []byte) error {
+	batch, err := wire.DecodeClicks(data)
+	if errors.Is(err, packed.ErrDamaged) {
+		// The aggregator must have put a copy into the quarantine before the message is deleted.
+		if err := s.awaitBriefly(ctx, AggregatorName); err != nil {
+			return err
 		}
-		if msg != nil && msg.Time.Before(since) {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return low, nil
-}
-
-func (s *Stream) redactMessage(ctx context.Context, msg *jetstream.RawStreamMsg, redact RedactFunc) error {
-	batch, err := wire.DecodeClicks(msg.Data)
-	if errors.Is(err, packed.ErrDamaged) { // The aggregator has put a copy into the quarantine.
-		return s.deleteMessage(ctx, msg.Sequence)
+		return s.deleteMessage(ctx, seq)
 	}
 	if err != nil {
 		return err
 	}
-	redacted, err := redact(ctx, Delivery{ClickBatch: batch})
+	if matches, err := scan.Matches(ctx, batch); err != nil || !matches {
+		return err
+	}
+	redacted, err := scan.Redact(ctx, Delivery{ClickBatch: batch})
 	if err != nil || redacted[0].ClickBatch == batch {
 		return err
 	}
-	return s.replace(ctx, msg.Sequence, redacted[0].Data)
+	return s.replace(ctx, seq, redacted[0].Data)
 }
 
 // replace publishes the redacted copy of a message before it deletes the original, so that no click is lost.

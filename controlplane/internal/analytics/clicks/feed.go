@@ -69,7 +69,8 @@ type Reader struct {
 	// seen has the ranges that have been returned, by the id of their log.
 	seen map[string]wire.Ranges
 
-	// past ends with the message at lastPastSeq. past and future are each nil if they have no more messages.
+	// past has the messages up to lastPastSeq, and the redacted copies after it. past and future are each nil if they
+	// have no more messages.
 	past        jetstream.MessagesContext
 	lastPastSeq uint64
 	future      *nats.Subscription
@@ -193,7 +194,7 @@ func (r *Reader) Next(ctx context.Context) (Page, error) {
 	return Page{batch: batch, matches: matches, domains: r.domains}, err
 }
 
-// receive returns the next encoded batch, or nil if none has arrived for a moment.
+// receive returns the next encoded batch, or nil if none has arrived for a moment or a message was skipped.
 func (r *Reader) receive(ctx context.Context) ([]byte, error) {
 	if r.past == nil {
 		msg, err := r.future.NextMsg(idleAfter)
@@ -210,16 +211,29 @@ func (r *Reader) receive(ctx context.Context) ([]byte, error) {
 			return msg.Data, nil
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	msg, err := r.past.Next(jetstream.NextContext(ctx))
+	msg, meta, err := nextStored(ctx, r.past)
 	if err != nil {
 		return nil, err
 	}
-	meta, err := msg.Metadata()
-	if err == nil && (meta.Sequence.Stream >= r.lastPastSeq || meta.NumPending == 0) {
+	// The past is read to the stream's end, because an erasure may have moved an unread batch there.
+	if meta.NumPending == 0 {
 		r.past.Stop()
 		r.past = nil
 	}
-	return msg.Data(), err
+	if meta.Sequence.Stream > r.lastPastSeq && msg.Headers().Get(replacesHeader) == "" {
+		return nil, nil
+	}
+	return msg.Data(), nil
+}
+
+// nextStored returns the next message of a consumer that is known to have one pending.
+func nextStored(ctx context.Context, from jetstream.MessagesContext) (jetstream.Msg, *jetstream.MsgMetadata, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	msg, err := from.Next(jetstream.NextContext(ctx))
+	if err != nil {
+		return nil, nil, err
+	}
+	meta, err := msg.Metadata()
+	return msg, meta, err
 }
