@@ -90,7 +90,15 @@ func TestAnErasureWaitsForAnEdgeThatIsBehindAndClearsEveryTier(t *testing.T) {
 	assert.Contains(t, stderr, "nothing was erased")
 	var e struct{ ID string }
 	require.NoError(t, json.Unmarshal([]byte(sh.run("erase", l.ShortURL, "--yes", "--wait=0", "--json")), &e))
-	sys.eventually("only the edge is missing", func() bool { return strings.Contains(sh.run("erasures"), "edges") })
+	db, err := sys.MySQL.Open("edgelink")
+	require.NoError(t, err)
+	defer db.Close()
+	sys.eventually("only the edge is missing", func() bool {
+		var step string
+		require.NoError(t, db.QueryRowContext(t.Context(), `SELECT step FROM erasures`).Scan(&step))
+		return step == "edges"
+	})
+	assert.Contains(t, sh.run("erasures"), "edges")
 	sys.start(behind.Process)
 	assert.Contains(t, sh.run("erasures", e.ID, "--wait=90s"), "done")
 
@@ -102,9 +110,6 @@ func TestAnErasureWaitsForAnEdgeThatIsBehindAndClearsEveryTier(t *testing.T) {
 	_, record = sys.inRedis(redis, l.Code)
 	assert.NotContains(t, record, erasedWord)
 	assert.Zero(t, redis.Exists(t.Context(), oldKey).Val())
-	db, err := sys.MySQL.Open("edgelink")
-	require.NoError(t, err)
-	defer db.Close()
 	tables, err := testbed.SearchTables(t.Context(), db, erasedWord)
 	require.NoError(t, err)
 	assert.Empty(t, tables)
