@@ -86,9 +86,9 @@ func redactProgress(o redact.Object, texts redact.Texts) {
 	redact.Fields(texts.Has, "title")(o)
 }
 
-// ErasePerson removes a user's address from the plans of jobs.
+// ErasePerson removes a user's name from the plans of the user's jobs. The rest of a plan is its workspace's text.
 func ErasePerson(ctx context.Context, ed *redact.Editor, p redact.Person) error {
-	return p.RedactColumn(ctx, ed, jobRows("", nil, "plan"))
+	return ed.RewriteObjects(ctx, jobRows(`INSTR(plan, ?) > 0`, []any{p.Email}, "plan"), p.RedactActor)
 }
 
 // EraseWorkspace removes all jobs of a workspace. It returns [redact.ErrNotYet] until [Store.RemoveExpired] has deleted

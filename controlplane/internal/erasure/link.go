@@ -44,16 +44,18 @@ func (s *Store) eraseLinkFromJobs(ctx context.Context, e Erasure, texts redact.T
 }
 
 // eraseLinkFromQueues removes the link's text from what is stored for others to read: cases, responses, deliveries
-// and the quarantine.
+// and the quarantine. A link's owner chooses its texts, so they are matched loosely only within its workspace.
+// Elsewhere, only the link's whole destinations are replaced.
 func (s *Store) eraseLinkFromQueues(ctx context.Context, e Erasure, texts redact.Texts) error {
-	if err := cases.EraseLinks(ctx, s.editor, []int64{e.Subject}, texts.MentionedIn); err != nil {
+	err := cases.EraseLinks(ctx, s.editor, []int64{e.Subject}, texts.WithoutDestinations, s.cfg.Webhooks.EraseCase)
+	if err != nil {
 		return err
 	}
-	if err := links.EraseResponses(ctx, s.editor, texts.MentionedIn); err != nil {
+	if err := links.EraseResponses(ctx, s.editor, e.workspace, texts.MentionedIn); err != nil {
 		return err
 	}
 	if err := s.cfg.Webhooks.EraseLink(ctx, s.editor, e.workspace, e.Subject, texts); err != nil {
 		return err
 	}
-	return s.eraseFromQuarantine(ctx, texts)
+	return s.eraseFromQuarantine(ctx, texts.WithoutDestinations)
 }

@@ -4,15 +4,17 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/klauspost/compress/s2"
+
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/clicks"
 	"github.com/edgelink/edgelink/controlplane/internal/erasure/redact"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// eraseFromQuarantine empties the reasons and the copies in the quarantine that have one of the texts. The items
-// stay, so reports still know that they lack them.
-func (s *Store) eraseFromQuarantine(ctx context.Context, texts redact.Texts) error {
+// eraseFromQuarantine passes the reasons and the damaged items in the quarantine through clean. A damaged item may be
+// any workspace's, so clean must replace no more than the erased text.
+func (s *Store) eraseFromQuarantine(ctx context.Context, clean func(string) string) error {
 	rows := redact.Rows{
 		Table:   "quarantine",
 		Key:     []string{"queue", "item"},
@@ -20,13 +22,30 @@ func (s *Store) eraseFromQuarantine(ctx context.Context, texts redact.Texts) err
 		Where:   `TRUE`,
 	}
 	return s.editor.Rewrite(ctx, rows, func(values [][]byte) {
-		if texts.MentionedIn(string(values[0])) {
-			values[0] = []byte(redact.Placeholder)
-		}
-		if texts.FoundIn(values[1]) {
-			values[1] = nil
-		}
+		values[0] = []byte(clean(string(values[0])))
+		values[1] = cleanItem(values[1], clean)
 	})
+}
+
+// maxUnpackedBytes bounds the size of a compressed item that is searched.
+const maxUnpackedBytes = 64 << 20
+
+// cleanItem passes data of an unknown format through clean. It looks inside S2 compression.
+func cleanItem(data []byte, clean func(string) string) []byte {
+	if _, err := wire.DecodeClicks(data); err == nil { // A readable batch of clicks is redacted by its links' ids.
+		return data
+	}
+	if size, err := s2.DecodedLen(data); err != nil || size > maxUnpackedBytes {
+		return []byte(clean(string(data)))
+	}
+	unpacked, err := s2.Decode(nil, data)
+	if err != nil {
+		return []byte(clean(string(data)))
+	}
+	if cleaned := clean(string(unpacked)); cleaned != string(unpacked) {
+		return s2.Encode(nil, []byte(cleaned))
+	}
+	return data
 }
 
 // redactQuarantinedClicks rewrites those batches of clicks in the quarantine that can be decoded.

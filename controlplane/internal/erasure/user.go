@@ -32,5 +32,5 @@ func (s *Store) erasePerson(ctx context.Context, e Erasure) error {
 			return err
 		}
 	}
-	return s.eraseFromQuarantine(ctx, redact.NewTexts(texts))
+	return s.eraseFromQuarantine(ctx, p.Without)
 }

@@ -2,8 +2,8 @@ package erasure
 
 import (
 	"context"
+	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/abuse/cases"
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -11,6 +11,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/bulk"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
+	"github.com/edgelink/edgelink/controlplane/internal/erasure/redact"
 	"github.com/edgelink/edgelink/controlplane/internal/images"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
 )
@@ -53,12 +54,13 @@ func (s *Store) announce(ctx context.Context, e Erasure) error {
 
 func (s *Store) eraseWorkspaceLinks(ctx context.Context, e Erasure) error {
 	// Without the texts of a million links at hand, any URL in a case of theirs is taken to be one of them.
-	hasURL := func(text string) bool { return strings.Contains(text, "://") }
+	anyURL := regexp.MustCompile(`\S*://\S*`)
+	withoutURLs := func(text string) string { return anyURL.ReplaceAllString(text, redact.Placeholder) }
 	err := s.cfg.Links.EachDeleted(ctx, e.Subject, func(ctx context.Context, ids []int64) error {
 		if err := s.cfg.Links.Purge(ctx, ids); err != nil {
 			return err
 		}
-		return cases.EraseLinks(ctx, s.editor, ids, hasURL)
+		return cases.EraseLinks(ctx, s.editor, ids, withoutURLs, s.cfg.Webhooks.EraseCase)
 	})
 	if err != nil {
 		return err

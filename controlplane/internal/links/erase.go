@@ -67,7 +67,12 @@ func (s *Store) GetErasable(ctx context.Context, actor accounts.Actor, id int64)
 
 // Erase deletes a link if it is live, and empties its row and its indexes, in one commit. The row keeps the link's
 // addresses, so a generated code stays retired. [EraseHistory] must follow.
+//
+// Unlike a deletion, an erasure counts against the actor's rate limits, because it makes every edge rewrite its files.
 func (s *Store) Erase(ctx context.Context, actor accounts.Actor, l Link, hook EraseHook) error {
+	if err := s.enforcer.AllowRate(ctx, actor, 1); err != nil {
+		return err
+	}
 	if l.Deleted() {
 		_, err := s.changes.Commit(ctx, func(ctx context.Context, tx *changelog.Tx) error {
 			return eraseDeleted(ctx, tx, l, hook)
@@ -189,15 +194,45 @@ func EraseHistory(ctx context.Context, ed *redact.Editor, workspace, id int64) e
 	return audit.RewriteValues(ctx, ed, ErasedValues, inHistory, historyArgs(workspace, id)...)
 }
 
-// EraseResponses replaces the matching error messages in the responses that are stored for idempotency keys. Those
-// messages are the only text that a stored response has.
-func EraseResponses(ctx context.Context, ed *redact.Editor, matches func(string) bool) error {
-	return ed.RewriteObjects(ctx, responsesWithProblems, redact.Fields(matches, "detail"))
+// EraseResponses replaces the matching error messages in the responses that are stored for a workspace's idempotency
+// keys. Those messages are the only text that a stored response has.
+func EraseResponses(ctx context.Context, ed *redact.Editor, workspace int64, matches func(string) bool) error {
+	names, err := responsesWithProblems(ctx, ed.DB, workspace)
+	if err != nil {
+		return err
+	}
+	rows := redact.Rows{Table: "idempotent_writes", Key: []string{"name"}, Columns: []string{"results"}}
+	for some := range slices.Chunk(names, db.MaxIn) {
+		list, args := db.In(some)
+		rows.Where = `name IN ` + list
+		rows.Args = args
+		if err := ed.RewriteObjects(ctx, rows, redact.Fields(matches, "detail")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-var responsesWithProblems = redact.Rows{
-	Table:   "idempotent_writes",
-	Key:     []string{"name"},
-	Columns: []string{"results"},
-	Where:   `INSTR(results, '"problem"') > 0`,
+// responsesWithProblems returns the names of the stored responses that have both an error message and a link of a
+// workspace. A response without a link is never stored.
+func responsesWithProblems(ctx context.Context, q sqlscan.Querier, workspace int64) (names []string, _ error) {
+	columns := func(r *storedResponse) []any { return []any{&r.name, sqlscan.JSON(&r.results)} }
+	const query = `SELECT name, results FROM idempotent_writes WHERE INSTR(results, '"problem"') > 0`
+	namesByLink := map[int64][]string{}
+	collect := func(r storedResponse) error {
+		// All links of a response are in one workspace, so the first is enough.
+		if i := slices.IndexFunc(r.results, func(r storedResult) bool { return r.Link != 0 }); i >= 0 {
+			namesByLink[r.results[i].Link] = append(namesByLink[r.results[i].Link], r.name)
+		}
+		return nil
+	}
+	if err := sqlscan.Each(ctx, q, columns, collect, query); err != nil {
+		return nil, fmt.Errorf("read the stored responses: %w", err)
+	}
+	ids, err := db.SelectIn(ctx, q, sqlscan.One[int64], `SELECT id FROM links WHERE id IN %s AND workspace_id = ?`,
+		slices.Collect(maps.Keys(namesByLink)), workspace)
+	for _, id := range ids {
+		names = append(names, namesByLink[id]...)
+	}
+	return names, err
 }

@@ -3,7 +3,6 @@ package links
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
@@ -68,26 +67,12 @@ func (s *Store) Purge(ctx context.Context, ids []int64) error {
 
 // EraseWorkspaceResponses deletes the stored responses that have both an error message and a link of a workspace.
 func EraseWorkspaceResponses(ctx context.Context, ed *redact.Editor, workspace int64) error {
-	columns := func(r *storedResponse) []any { return []any{&r.name, sqlscan.JSON(&r.results)} }
-	query := `SELECT name, results FROM idempotent_writes WHERE ` + responsesWithProblems.Where
-	namesByLink := map[int64][]string{}
-	collect := func(r storedResponse) error {
-		// All links of a response are in one workspace, so the first is enough.
-		if i := slices.IndexFunc(r.results, func(r storedResult) bool { return r.Link != 0 }); i >= 0 {
-			namesByLink[r.results[i].Link] = append(namesByLink[r.results[i].Link], r.name)
-		}
-		return nil
-	}
-	if err := sqlscan.Each(ctx, ed.DB, columns, collect, query); err != nil {
-		return fmt.Errorf("read the stored responses: %w", err)
-	}
-	ids, err := db.SelectIn(ctx, ed.DB, sqlscan.One[int64], `SELECT id FROM links WHERE id IN %s AND workspace_id = ?`,
-		slices.Collect(maps.Keys(namesByLink)), workspace)
+	names, err := responsesWithProblems(ctx, ed.DB, workspace)
 	if err != nil {
 		return err
 	}
-	for _, id := range ids {
-		list, args := db.In(namesByLink[id])
+	for some := range slices.Chunk(names, db.MaxIn) {
+		list, args := db.In(some)
 		if err := ed.Delete(ctx, "idempotent_writes", `name IN `+list, args...); err != nil {
 			return err
 		}

@@ -86,10 +86,16 @@ func readBansInForce(ctx context.Context, q sqlscan.Querier) (bans link.Bans, _ 
 	return bans, err
 }
 
-// EraseLinks removes the text of erased links from their cases, and from those cases' reports and audit entries. A
-// case that is only about erased links loses all its text. Any other case loses the texts that match. The pattern of
-// a takedown or a feed always stays, because it is a rule and not a link's text.
-func EraseLinks(ctx context.Context, ed *redact.Editor, linkIDs []int64, matches func(string) bool) error {
+// A CopyEraser applies an edit to the copies of a case's text that another package has stored.
+type CopyEraser func(ctx context.Context, ed *redact.Editor, caseID int64, edit func(redact.Object)) error
+
+// EraseLinks removes the text of erased links from their cases, and from those cases' reports, audit entries and
+// copies. A case that is only about erased links loses all its text. In any other case, the reasons and the reports
+// are passed through clean. The pattern of a takedown or a feed always stays, because it is a rule and not a link's
+// text.
+func EraseLinks(
+	ctx context.Context, ed *redact.Editor, linkIDs []int64, clean func(string) string, eraseCopies CopyEraser,
+) error {
 	type linkCase struct {
 		id            int64
 		kind          Kind
@@ -104,16 +110,19 @@ func EraseLinks(ctx context.Context, ed *redact.Editor, linkIDs []int64, matches
 		return fmt.Errorf("find the cases of links: %w", err)
 	}
 	for _, c := range found {
-		edit := redact.Fields(matches, "reason")
-		matchesReport := matches
+		edit := redact.EditField("reason", clean)
+		cleanReport := clean
 		if !c.hasOtherLinks && c.kind != KindTakedown && c.kind != KindFeed {
 			edit = redact.Fields(redact.Always, "reason", "subject")
-			matchesReport = redact.Always
+			cleanReport = func(string) string { return redact.Placeholder }
 		}
 		if err := redactCase(ctx, ed, c.id, edit); err != nil {
 			return err
 		}
-		if err := redactReports(ctx, ed, c.id, matchesReport); err != nil {
+		if err := redactReports(ctx, ed, c.id, cleanReport); err != nil {
+			return err
+		}
+		if err := eraseCopies(ctx, ed, c.id, edit); err != nil {
 			return err
 		}
 	}
@@ -138,7 +147,7 @@ func redactCase(ctx context.Context, ed *redact.Editor, id int64, edit func(reda
 	)
 }
 
-func redactReports(ctx context.Context, ed *redact.Editor, caseID int64, matches func(string) bool) error {
+func redactReports(ctx context.Context, ed *redact.Editor, caseID int64, clean func(string) string) error {
 	rows := redact.Rows{
 		Table:   "reports",
 		Key:     []string{"case_id", "reporter"},
@@ -146,11 +155,7 @@ func redactReports(ctx context.Context, ed *redact.Editor, caseID int64, matches
 		Where:   `case_id = ? AND details <> ''`,
 		Args:    []any{caseID},
 	}
-	return ed.Rewrite(ctx, rows, func(values [][]byte) {
-		if matches(string(values[0])) {
-			values[0] = []byte(redact.Placeholder)
-		}
-	})
+	return ed.Rewrite(ctx, rows, func(values [][]byte) { values[0] = []byte(clean(string(values[0]))) })
 }
 
 // ErasePerson removes a user's address from the cases that the user has decided, or that are about the user.

@@ -66,5 +66,14 @@ func Fields(matches func(text string) bool, names ...string) func(Object) {
 	}
 }
 
+// EditField returns an edit for [Objects] that passes a text field through a function.
+func EditField(name string, edit func(string) string) func(Object) {
+	return func(o Object) {
+		if text, isText := o[name].(string); isText {
+			o[name] = edit(text)
+		}
+	}
+}
+
 // Always matches every text.
 func Always(string) bool { return true }

@@ -33,3 +33,11 @@ func TestAPersonsAddressIsReplacedButNotALongerOne(t *testing.T) {
 	document := `{"actor":{"name":"Ana","user_id":"7"},"big":9007199254740993,"other":{"name":"Bo","user_id":"8"}}`
 	assert.Equal(t, strings.Replace(document, "Ana", Placeholder, 1), string(Objects([]byte(document), p.Redact)))
 }
+
+func TestOnlyAWholeDestinationIsReplacedInOthersTexts(t *testing.T) {
+	const url = "https://example.org/a"
+	texts := NewTexts([]string{url, "phishing", "https:", "https://"})
+	const others = "phishing at https://example.org/ab, https://example.org/a.html, https://x.example/?u=" + url
+	assert.Equal(t, others+` and "[erased]".`, texts.WithoutDestinations(others+` and "`+url+`".`))
+	assert.Equal(t, "\x00"+packText(Placeholder)+"b", texts.WithoutDestinations("\x00"+packText(url)+"b"))
+}

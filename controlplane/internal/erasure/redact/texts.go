@@ -1,12 +1,12 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/klauspost/compress/s2"
-
 	"github.com/edgelink/edgelink/internal/link"
+	"github.com/edgelink/edgelink/internal/packed"
 )
 
 const (
@@ -18,7 +18,11 @@ const (
 
 // Texts are all the values that an erased link has ever had. They find the link's text in places that do not name the
 // link, such as an error message, or the row of an import that has failed.
-type Texts struct{ folded []string }
+type Texts struct {
+	folded []string
+	// destinations are those of the values that are URLs, as they were written.
+	destinations []string
+}
 
 // NewTexts returns the set of the given values.
 func NewTexts(values []string) Texts {
@@ -27,8 +31,12 @@ func NewTexts(values []string) Texts {
 		folded[i] = fold(value)
 	}
 	slices.Sort(folded)
-	return Texts{folded: slices.Compact(folded)}
+	destinations := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !isURL(value) })
+	return Texts{folded: slices.Compact(folded), destinations: destinations}
 }
+
+// isURL matches a text that has a scheme, and more than slashes after it.
+var isURL = regexp.MustCompile(`^[a-z][a-z\d+.-]*:/*[^\s/]\S*$`).MatchString
 
 func fold(text string) string { return strings.ToLower(link.Unescape(strings.TrimSpace(text))) }
 
@@ -51,6 +59,7 @@ func (t Texts) HasDestination(text string) bool {
 }
 
 // MentionedIn reports whether a text quotes one of the values, is a part of one, or names a part of one of the URLs.
+// The link's owner can make it match any text, so use it only on the data of the link's workspace.
 func (t Texts) MentionedIn(text string) bool {
 	text = fold(text)
 	parts := slices.DeleteFunc(strings.Fields(text), func(word string) bool { return !strings.Contains(word, "://") })
@@ -67,14 +76,45 @@ func (t Texts) MentionedIn(text string) bool {
 	return false
 }
 
-// FoundIn reports whether data of an unknown format holds one of the values. It looks inside S2 compression.
-func (t Texts) FoundIn(data []byte) bool {
-	const maxDecodedBytes = 64 << 20
-	if size, err := s2.DecodedLen(data); err == nil && size <= maxDecodedBytes {
-		decoded, err := s2.Decode(nil, data)
-		if err == nil && t.MentionedIn(string(decoded)) {
-			return true
-		}
+// WithoutDestinations returns a text, or packed data, in which each of the link's URLs is replaced where it stands
+// whole. A longer URL that contains one stays, and so does everything else.
+func (t Texts) WithoutDestinations(text string) string {
+	for _, destination := range t.destinations {
+		text = replaceWhole(text, destination)
 	}
-	return t.MentionedIn(string(data))
+	return text
+}
+
+var (
+	// urlGoesOn matches the start of a text that continues a URL. Punctuation does so only if more of the URL follows.
+	urlGoesOn = regexp.MustCompile(`^[.,;:!?')]*[\pL\pN/#&=%+~_@$*(-]`)
+	// urlBegan matches the last byte of a text after which a URL is only a part of another.
+	urlBegan = regexp.MustCompile(`[\w/=?&#+-]`)
+)
+
+func replaceWhole(text, destination string) string {
+	// In packed data, a text follows its length, and any byte may come next. Text has no zero bytes.
+	if strings.Contains(text, "\x00") {
+		text = strings.ReplaceAll(text, packText(destination), packText(Placeholder))
+	}
+	var result strings.Builder
+	for {
+		before, after, found := strings.Cut(text, destination)
+		result.WriteString(before)
+		if !found {
+			return result.String()
+		}
+		if urlBegan.MatchString(before[max(len(before)-1, 0):]) || urlGoesOn.MatchString(after) {
+			result.WriteString(destination)
+		} else {
+			result.WriteString(Placeholder)
+		}
+		text = after
+	}
+}
+
+func packText(text string) string {
+	var w packed.Writer
+	w.Text(text)
+	return string(w)
 }

@@ -35,19 +35,33 @@ func deliveryRows(where string, args ...any) redact.Rows {
 	return redact.Rows{Table: "deliveries", Key: key, Columns: []string{"event"}, Where: where, Args: args}
 }
 
-// EraseLink removes an erased link's text from the deliveries, both pending and finished. The audit log must have been
-// redacted first.
+// These SQL conditions select events by their type.
+const (
+	isAboutLink = `INSTR(event, '"type":"link.') > 0`
+	isAboutCase = `INSTR(event, '"type":"case.') > 0`
+)
+
+// idField and workspaceField return a field as an encoded event has it.
+func idField(id int64) string        { return fmt.Sprintf(`"id":"%d"`, id) }
+func workspaceField(id int64) string { return fmt.Sprintf(`"workspace_id":"%d"`, id) }
+
+// EraseLink removes an erased link's text from the deliveries of its workspace's events, whether they are pending,
+// finished or quarantined. The audit log must have been redacted first.
 func (s *Store) EraseLink(ctx context.Context, ed *redact.Editor, workspace, id int64, texts redact.Texts) error {
 	if err := s.awaitQueued(ctx); err != nil {
 		return err
 	}
-	const (
-		inScope     = `webhook_id IN (SELECT id FROM webhooks WHERE workspace_id IN (0, ?))`
-		isAboutLink = `INSTR(event, '"type":"link.') > 0`
-	)
+	const where = `webhook_id IN (SELECT id FROM webhooks WHERE workspace_id IN (0, ?)) AND INSTR(event, ?) > 0
+		AND (NOT ` + isAboutLink + ` OR INSTR(event, ?) > 0)`
+	rows := deliveryRows(where, workspace, workspaceField(workspace), idField(id))
 	linkID := strconv.FormatInt(id, 10)
-	rows := deliveryRows(inScope+` AND (NOT `+isAboutLink+` OR INSTR(event, ?) > 0)`, workspace, `"id":"`+linkID+`"`)
-	return ed.Rewrite(ctx, rows, func(values [][]byte) { values[0] = redactEvent(values[0], linkID, texts) })
+	err := ed.Rewrite(ctx, rows, func(values [][]byte) { values[0] = redactEvent(values[0], linkID, texts) })
+	if err != nil {
+		return err
+	}
+	const emptyDamaged = `UPDATE quarantine SET data = '' WHERE queue = ? AND INSTR(data, ?) > 0 AND INSTR(data, ?) > 0`
+	_, err = s.db.ExecContext(ctx, emptyDamaged, badDeliveries.Name, workspaceField(workspace), idField(id))
+	return err
 }
 
 func redactEvent(encoded []byte, linkID string, texts redact.Texts) []byte {
@@ -67,12 +81,25 @@ func redactEvent(encoded []byte, linkID string, texts redact.Texts) []byte {
 	return plainjson.Encode(e)
 }
 
-// ErasePerson removes a user's address from the deliveries. The audit log must have been redacted first.
+// EraseCase edits the deliveries of a case's events. The audit log must have been redacted first.
+func (s *Store) EraseCase(ctx context.Context, ed *redact.Editor, id int64, edit func(redact.Object)) error {
+	if err := s.awaitQueued(ctx); err != nil {
+		return err
+	}
+	return ed.RewriteObjects(ctx, deliveryRows(isAboutCase+` AND INSTR(event, ?) > 0`, idField(id)), edit)
+}
+
+// ErasePerson removes a user's address from the deliveries. An address in a link's own fields is that link's text, and
+// stays. The audit log must have been redacted first.
 func (s *Store) ErasePerson(ctx context.Context, ed *redact.Editor, p redact.Person) error {
 	if err := s.awaitQueued(ctx); err != nil {
 		return err
 	}
-	return p.RedactColumn(ctx, ed, deliveryRows(""))
+	const hasAddress = `INSTR(event, ?) > 0 AND `
+	if err := ed.RewriteObjects(ctx, deliveryRows(hasAddress+isAboutLink, p.Email), p.RedactActor); err != nil {
+		return err
+	}
+	return ed.RewriteObjects(ctx, deliveryRows(hasAddress+`NOT `+isAboutLink, p.Email), p.Redact)
 }
 
 // EraseWorkspace deletes a workspace's webhooks, and the deliveries of its events to any webhook. The workspace's
@@ -85,5 +112,5 @@ func (s *Store) EraseWorkspace(ctx context.Context, ed *redact.Editor, workspace
 		return err
 	}
 	const where = `webhook_id NOT IN (SELECT id FROM webhooks) OR INSTR(event, ?) > 0`
-	return ed.Delete(ctx, "deliveries", where, fmt.Sprintf(`"workspace_id":"%d"`, workspace))
+	return ed.Delete(ctx, "deliveries", where, workspaceField(workspace))
 }
