@@ -30,12 +30,14 @@ func TestALinksTextsEraseNothingOfOtherWorkspacesOrOfTheAbuseDesk(t *testing.T) 
 		team := p.newWorkspace("Sales")
 		other := p.link("POST", "", fields{"url": "https://other.example/page", "code": "taken"})
 		batch := fields{"links": []fields{{"url": anyURL}, {"url": anyURL, "code": "taken"}}}
-		p.withKey(p.Key, "Idempotency-Key", "1").call("POST", "/links/batch", batch)
+		results := p.withKey(p.Key, "Idempotency-Key", "1").call("POST", "/links/batch", batch)["results"].([]any)
+		othersError := results[1].(fields)["detail"].(string)
+		require.EqualValues(t, 1, p.countRowsWith("idempotent_writes", "results", `"detail"`))
 		l := team.link("POST", "", fields{
 			"url":          erasedURL,
 			"title":        "phishing",
 			"notes":        ".example",
-			"metadata":     fields{"a": "https:", "b": "sho.rt/taken", "c": "https://other.example/p"},
+			"metadata":     fields{"a": "https:", "b": othersError, "c": "https://other.example/p"},
 			"fallback_url": other.URL,
 		})
 		p.takeDown(fields{"host": "spam.example", "reason": "phishing"})

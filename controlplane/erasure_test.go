@@ -28,9 +28,9 @@ const erasedWord = "zebulon"
 const erasedURL = "https://" + erasedWord + ".example/orders?name=" + erasedWord
 
 // erase starts the erasure of what a path names, and waits until it is done.
-func (p *plane) erase(path string, body any) fields {
+func (p *plane) erase(path string) fields {
 	p.Helper()
-	return p.awaitErasure(p.call("POST", path+"/erase", body))
+	return p.awaitErasure(p.call("POST", path+"/erase", nil))
 }
 
 func (p *plane) awaitErasure(e fields) fields {
@@ -133,7 +133,7 @@ func TestAnErasedLinksTextIsInNoTableAndItsCountsStay(t *testing.T) {
 		})
 		heardBefore := len(receiver.await(p, "link.enabled"))
 
-		e := p.erase("/links/"+id, nil)
+		e := p.erase("/links/"+id)
 
 		assert.Equal(t, "confirmed", e["receipt"].(fields)["status"])
 		assert.Empty(t, p.placesWith(erasedWord))
@@ -164,7 +164,7 @@ func TestAnErasureLeavesOtherLinksTheirTextAndAGeneratedCodeRetired(t *testing.T
 		links := p.call("GET", "/links", nil)["links"].([]any)
 		second, first := links[0].(fields), links[1].(fields)
 		p.call("DELETE", fmt.Sprint("/links/", first["id"]), nil)
-		p.erase(fmt.Sprint("/links/", first["id"]), nil)
+		p.erase(fmt.Sprint("/links/", first["id"]))
 
 		assert.Equal(t, erasedURL, p.link("GET", fmt.Sprint("/", second["id"]), nil).URL)
 		assert.Regexp(t, `\[erased\],\[erased\],.*\n`+regexp.QuoteMeta(erasedURL)+",second", p.importResult(j, ""))
@@ -237,7 +237,7 @@ func TestOnlyAnAdminWhoSaysSoErasesEvidence(t *testing.T) {
 		)
 
 		p.call("POST", "/cases/"+takedown+"/undo", fields{"reason": "a mistake"})
-		ana.erase("/links/"+deleted.ID, nil)
+		ana.erase("/links/"+deleted.ID)
 		ana.awaitErasure(e)
 		assert.Empty(t, p.placesWith("spam.example/"))
 	})
@@ -308,7 +308,7 @@ func TestAnErasedWorkspaceLeavesNothingButRetiredCodes(t *testing.T) {
 		assert.Equal(t, "workspace_in_use", p.problemCode("POST", path+"/erase", nil))
 		p.call("PATCH", "/policy", fields{"public_workspace": ""})
 
-		p.erase(path, nil)
+		p.erase(path)
 
 		assert.Empty(t, p.placesWith(erasedWord))
 		assert.Equal(t, "key_invalid", team.problemCode("GET", "/me", nil))
@@ -344,7 +344,7 @@ func TestAnErasureReachesClickHouse(t *testing.T) {
 	s.awaitConsumer("clickhouse")
 
 	ofWorkspace := p.call("POST", "/workspaces/Sales/erase", nil)
-	p.erase("/links/"+l.ID, nil)
+	p.erase("/links/"+l.ID)
 	p.awaitErasure(ofWorkspace)
 
 	rows, err := clickHouse.Query(t.Context(), `SELECT count(), max(length(target)) FROM clicks FINAL`)

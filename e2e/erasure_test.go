@@ -16,9 +16,9 @@ import (
 // erasedWord is in every text that a test erases, and in no other text.
 const erasedWord = "zebulon"
 
-func filesWith(t *testing.T, dir, text string) []string {
+func filesWithErasedWord(t *testing.T, dir string) []string {
 	t.Helper()
-	found, err := testbed.SearchFiles(dir, text)
+	found, err := testbed.SearchFiles(dir, erasedWord)
 	require.NoError(t, err)
 	return found
 }
@@ -35,7 +35,7 @@ func TestAnErasureInTheConsoleLeavesNothingInTheDataFolder(t *testing.T) {
 		require.NoError(t, err)
 	}
 	data := filepath.Join(bed.Dir, "my data?")
-	require.NotEmpty(t, filesWith(t, data, erasedWord))
+	require.NotEmpty(t, filesWithErasedWord(t, data))
 	b := newBrowser(t)
 	b.setUp(server)
 
@@ -49,7 +49,7 @@ func TestAnErasureInTheConsoleLeavesNothingInTheDataFolder(t *testing.T) {
 	b.awaitText("#erasure", "Everything was removed")
 	b.checkPage("erasure")
 
-	assert.Empty(t, filesWith(t, data, erasedWord))
+	assert.Empty(t, filesWithErasedWord(t, data))
 	stats, err := api.Stats(t.Context(), "/stats")
 	require.NoError(t, err)
 	assert.EqualValues(t, 5, stats.Clicks)
@@ -81,7 +81,7 @@ func TestAnErasureWaitsForAnEdgeThatIsBehindAndClearsEveryTier(t *testing.T) {
 	oldKey := "el:OLDEPOCH:" + strings.SplitN(key, ":", 3)[2]
 	require.NoError(t, redis.Set(t.Context(), oldKey, record, 0).Err())
 	behind := sys.edges[1]
-	require.NotEmpty(t, filesWith(t, behind.Data, erasedWord))
+	require.NotEmpty(t, filesWithErasedWord(t, behind.Data))
 	behind.Stop()
 	sys.send("PATCH", "/"+l.ID, fields{"url": "https://example.com/new/" + erasedWord})
 	sh := sys.shell()
@@ -103,7 +103,7 @@ func TestAnErasureWaitsForAnEdgeThatIsBehindAndClearsEveryTier(t *testing.T) {
 	assert.Contains(t, sh.run("erasures", e.ID, "--wait=90s"), "done")
 
 	for _, edge := range sys.edges {
-		assert.Empty(t, filesWith(t, edge.Data, erasedWord))
+		assert.Empty(t, filesWithErasedWord(t, edge.Data))
 	}
 	sys.expect(l.Code, 404, "")
 	sys.expect(kept.Code, 302, kept.URL)
