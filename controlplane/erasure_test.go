@@ -133,7 +133,7 @@ func TestAnErasedLinksTextIsInNoTableAndItsCountsStay(t *testing.T) {
 		})
 		heardBefore := len(receiver.await(p, "link.enabled"))
 
-		e := p.erase("/links/"+id)
+		e := p.erase("/links/" + id)
 
 		assert.Equal(t, "confirmed", e["receipt"].(fields)["status"])
 		assert.Empty(t, p.placesWith(erasedWord))
@@ -237,7 +237,7 @@ func TestOnlyAnAdminWhoSaysSoErasesEvidence(t *testing.T) {
 		)
 
 		p.call("POST", "/cases/"+takedown+"/undo", fields{"reason": "a mistake"})
-		ana.erase("/links/"+deleted.ID)
+		ana.erase("/links/" + deleted.ID)
 		ana.awaitErasure(e)
 		assert.Empty(t, p.placesWith("spam.example/"))
 	})
@@ -344,7 +344,7 @@ func TestAnErasureReachesClickHouse(t *testing.T) {
 	s.awaitConsumer("clickhouse")
 
 	ofWorkspace := p.call("POST", "/workspaces/Sales/erase", nil)
-	p.erase("/links/"+l.ID)
+	p.erase("/links/" + l.ID)
 	p.awaitErasure(ofWorkspace)
 
 	rows, err := clickHouse.Query(t.Context(), `SELECT count(), max(length(target)) FROM clicks FINAL`)
