@@ -76,6 +76,38 @@ func TestAnAliasIsNoLinkOfItsOwn(t *testing.T) {
 	})
 }
 
+func TestACDNsHitsCountForTheLinkThatHadTheAddress(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		older := p.link("POST", "", fields{"url": anyURL, "code": "old"})
+		newer := p.link("POST", "", fields{"url": anyURL, "code": "promo"})
+		hit := func(ray string) string { return logpushLine(ray, "/promo", "hit", 302, time.Now().UnixNano()) }
+		before := hit("1")
+		beforeAt := time.Now()
+		p.eventually(func() bool { return time.Since(beforeAt) > 2*time.Millisecond })
+		p.link("DELETE", "/"+newer.ID, nil)
+		p.link("PATCH", "/"+older.ID, fields{"code": "promo"})
+
+		assert.Equal(t, "3 0 0 0 0", p.sendLog(before+hit("2")+hit("3")))
+		assert.EqualValues(t, 2, p.link("GET", "/"+older.ID, nil).Clicks)
+		assert.EqualValues(t, 1, p.link("POST", "/"+newer.ID+"/restore", fields{"code": "other"}).Clicks)
+	})
+}
+
+func TestNeitherAnAliasNorARestoreGetsRoundAReview(t *testing.T) {
+	t.Parallel()
+	p := startOn(t, newSQLite(t))
+	p.setPolicy(fields{"keywords": []string{"paypal"}})
+	sales := p.newWorkspace("Sales")
+	path := "/links/" + sales.link("POST", "", fields{"url": anyURL}).ID
+	assert.Equal(t, "in_review", sales.call("POST", path+"/aliases", fields{"code": "paypal-login"})["state"])
+
+	sales.call("DELETE", path, nil)
+	for _, swap := range []fields{{"url": anyURL + "swapped"}, {"preview": fields{"title": "Swapped"}}} {
+		assert.Equal(t, "link_in_review", sales.problemCode("POST", path+"/restore", swap))
+	}
+	assert.Equal(t, "in_review", sales.call("POST", path+"/restore", nil)["state"])
+}
+
 func TestALinksAliasesAreBounded(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))

@@ -63,6 +63,16 @@ func (l Link) aliasIndex(key link.Key) int {
 	return slices.IndexFunc(l.Aliases, func(a Alias) bool { return a.key() == key })
 }
 
+// CustomCodes returns the codes that people have chosen for the link and its aliases.
+func (l Link) CustomCodes() (codes []string) {
+	for _, a := range l.addresses() {
+		if a.Custom {
+			codes = append(codes, a.Code)
+		}
+	}
+	return codes
+}
+
 // ShortURLs returns the addresses of aliases.
 func ShortURLs(aliases []Alias) (urls []string) {
 	for _, a := range aliases {

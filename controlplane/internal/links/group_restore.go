@@ -10,7 +10,11 @@ import (
 	"github.com/edgelink/edgelink/internal/problem"
 )
 
-var errLinkErased = problem.New(http.StatusGone, "link_erased", "the link has been erased, and cannot be restored")
+var (
+	errLinkErased      = problem.New(http.StatusGone, "link_erased", "the link has been erased, and cannot be restored")
+	errRestoreInReview = problem.New(http.StatusConflict, "link_in_review",
+		"the link waits for approval, and comes back only with the destinations and the preview that it had")
+)
 
 // restore brings a deleted link back, with the op's edits. The link is screened as a new one is, because the policy,
 // the domains and the cases may all have changed since its deletion.
@@ -27,6 +31,11 @@ func (g *group) restore(ctx context.Context, actor accounts.Actor, t *task, befo
 	l, err := g.applyFields(actor, t, l)
 	if err != nil {
 		return Result{Err: err}
+	}
+	// The link is still in its review case, whose approval must not cover what the moderator has not seen.
+	showsMore := len(without(l.Destinations(), before.Destinations())) > 0 || l.Preview != before.Preview
+	if l.Hold == link.ModerationReview && showsMore && !actor.Can(accounts.Moderate) {
+		return Result{Err: errRestoreInReview}
 	}
 	l.deletedSeq = 0
 	l.UpdatedAt = g.now()

@@ -24,10 +24,10 @@ const (
 		digest = new.digest, domain_id = new.domain_id, code = new.code, custom = new.custom,
 		folded_code = new.folded_code`
 	// The row of an alias belongs to no workspace and has no state, so that no list or job takes it for a link.
-	aliasesTable = `links (id, alias_of, domain_id, code, folded_code, custom, created_at, deleted_seq,
+	aliasesTable = `links (id, alias_of, domain_id, code, folded_code, custom, created_at, updated_at, deleted_seq,
 		url, title, notes, behaviour, disabled_reason, state,
-		workspace_id, creator, key_id, expires_at, disabled, updated_at,
-		locked, hold, max_clicks, used_up, due_at, digest)`
+		workspace_id, creator, key_id, expires_at, disabled, locked, hold, max_clicks, used_up, due_at, digest)`
+	updatedAliasColumns = `updated_at = new.updated_at, deleted_seq = new.deleted_seq`
 )
 
 // save writes what a group has decided, in a few statements for any number of links.
@@ -83,7 +83,7 @@ func (s *Store) saveRows(ctx context.Context, g *group, before, after []Link) er
 	if err := s.db.Upsert(ctx, g.tx.Tx, linksTable, g.rows(after), updatedColumns); err != nil {
 		return err
 	}
-	if err := s.db.Upsert(ctx, g.tx.Tx, aliasesTable, g.aliasRows(), "deleted_seq = new.deleted_seq"); err != nil {
+	if err := s.db.Upsert(ctx, g.tx.Tx, aliasesTable, g.aliasRows(), updatedAliasColumns); err != nil {
 		return err
 	}
 	return db.Insert(ctx, g.tx.Tx, linksTable, g.rows(g.created))
@@ -117,11 +117,12 @@ func (g *group) vacateKeys(ctx context.Context, before, after []Link) error {
 
 // aliasRows returns the values of the changed aliases in the order of aliasesTable.
 func (g *group) aliasRows() (rows [][]any) {
-	unusedColumns := slices.Concat(slices.Repeat([]any{""}, 6), slices.Repeat([]any{0}, 12))
+	unusedColumns := slices.Concat(slices.Repeat([]any{""}, 6), slices.Repeat([]any{0}, 11))
 	for _, id := range slices.Sorted(maps.Keys(g.aliases)) {
 		a := g.aliases[id]
-		row := []any{id, a.link, a.Domain.ID, a.Code, storedFold(a.Code), a.Custom, a.since.UnixMilli(), a.deletedSeq}
-		rows = append(rows, append(row, unusedColumns...))
+		address := []any{id, a.link, a.Domain.ID, a.Code, storedFold(a.Code), a.Custom}
+		lifetime := []any{a.since.UnixMilli(), g.now().UnixMilli(), a.deletedSeq}
+		rows = append(rows, slices.Concat(address, lifetime, unusedColumns))
 	}
 	return rows
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/idna"
@@ -107,8 +108,11 @@ func (r *Rules) findKeyword(before, after *links.Link, newURLs []string) (keywor
 			return keyword, after.URL
 		}
 	}
-	if after.Custom && after.Code != before.Code {
-		if keyword := r.keywordIn(after.Code); keyword != "" {
+	for _, code := range after.CustomCodes() {
+		if slices.Contains(before.CustomCodes(), code) {
+			continue
+		}
+		if keyword := r.keywordIn(code); keyword != "" {
 			return keyword, after.URL
 		}
 	}

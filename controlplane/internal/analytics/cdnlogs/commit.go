@@ -126,20 +126,23 @@ func (h hit) visit(rec link.Record) *clickpack.Visit {
 // A keyOwner is a link that has or had a key, as its own address or as an alias.
 type keyOwner struct {
 	link.Record
-	createdAt time.Time
+	// createdAt may be before the link got the key. For an owner that has given the key up, updatedAt is when it did.
+	createdAt, updatedAt time.Time
 }
 
-// readKeyOwners returns the owners of each of the hits' keys, oldest first.
+// readKeyOwners returns the owners of each of the hits' keys, in the order in which they have had them.
 func readKeyOwners(ctx context.Context, q sqlscan.Querier, hits []hit) (map[link.Key][]keyOwner, error) {
 	codes := map[int64][]string{}
 	for _, h := range hits {
 		codes[h.key.Domain] = append(codes[h.key.Domain], h.key.Code)
 	}
 	fields := func(o *keyOwner) []any {
-		return append([]any{&o.Domain, &o.Code, sqlscan.Time(&o.createdAt)}, origin.RecordFields(&o.Record)...)
+		address := []any{&o.Domain, &o.Code, sqlscan.Time(&o.createdAt), sqlscan.Time(&o.updatedAt)}
+		return append(address, origin.RecordFields(&o.Record)...)
 	}
-	const query = `SELECT a.domain_id, a.code, a.created_at, ` + origin.RecordColumns + `
-		FROM links a` + origin.JoinLinkOfAddress + `WHERE a.code IN %s AND a.domain_id = ? ORDER BY a.created_at, a.id`
+	const query = `SELECT a.domain_id, a.code, a.created_at, a.updated_at, ` + origin.RecordColumns + `
+		FROM links a` + origin.JoinLinkOfAddress + `WHERE a.code IN %s AND a.domain_id = ?
+		ORDER BY a.deleted_seq = 0, a.deleted_seq`
 	owners := map[link.Key][]keyOwner{}
 	for domain, domainCodes := range codes {
 		found, err := db.SelectIn(ctx, q, fields, query, domainCodes, domain)
@@ -153,10 +156,11 @@ func readKeyOwners(ctx context.Context, q sqlscan.Querier, hits []hit) (map[link
 	return owners, nil
 }
 
-// ownerAt returns the last owner that was created by a time, or the first owner if all were created later.
+// ownerAt returns the last owner that could have had the key at a time: it existed, and the owner before it had given
+// the key up. If there is none, it returns the first owner.
 func ownerAt(owners []keyOwner, at time.Time) (rec link.Record) {
 	for i, o := range owners {
-		if i == 0 || !o.createdAt.After(at) {
+		if i == 0 || !o.createdAt.After(at) && !owners[i-1].updatedAt.After(at) {
 			rec = o.Record
 		}
 	}

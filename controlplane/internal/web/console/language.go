@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
-	"io/fs"
 	"net/http"
 	"strings"
 	"time"
@@ -44,7 +43,7 @@ func newLanguages(a assets) languages {
 
 func newLanguage(code string, tag tags.Tag, names *display.Dictionary, a assets) *language {
 	l := &language{code: code, Tag: tag, regions: names.Regions(), translations: loadTranslations(code)}
-	l.words = readCatalog(code)
+	must(l, json.Unmarshal(must(files.ReadFile("languages/"+code+".json")), &l.words))
 	sentences := catalog.NewBuilder()
 	for english, translated := range l.words {
 		if tag == tags.English && strings.HasPrefix(english, "%d") {
@@ -95,12 +94,4 @@ func (l *language) country(code string) string {
 // format formats a time with one of the "layout." entries of the language's file.
 func (l *language) format(t time.Time, layout string) string {
 	return t.Format(l.words["layout."+layout])
-}
-
-// readCatalog merges languages/NAME.json with each languages/NAME.SUBJECT.json.
-func readCatalog(name string) (entries map[string]string) {
-	for _, path := range must(fs.Glob(files, "languages/"+name+".*json")) {
-		must(path, json.Unmarshal(must(files.ReadFile(path)), &entries))
-	}
-	return entries
 }

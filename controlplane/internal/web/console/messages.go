@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strconv"
@@ -33,7 +34,10 @@ var (
 	placeholder = regexp.MustCompile(`\{(~?)(\d)}`)
 )
 
-func readMessages(code string) map[string]string { return readCatalog("messages." + code) }
+func readMessages(code string) (messages map[string]string) {
+	must(code, json.Unmarshal(must(files.ReadFile("languages/messages."+code+".json")), &messages))
+	return messages
+}
 
 // loadTranslations compiles a language's entries when the first message is shown.
 func loadTranslations(code string) func() []translation {
