@@ -108,6 +108,60 @@ func TestNeitherAnAliasNorARestoreGetsRoundAReview(t *testing.T) {
 	assert.Equal(t, "in_review", sales.call("POST", path+"/restore", nil)["state"])
 }
 
+func TestANewCodeTakesNoVisitsFromAnotherWorkspaceOrAStoppedLink(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		p.call("PATCH", "/domains/sho.rt", fields{"ignore_case": true})
+		sales := p.newWorkspace("Sales")
+		other := p.newWorkspace("Other")
+		create := func(who *plane, code string) string {
+			return who.problemCode("POST", "/links", fields{"url": anyURL, "code": code})
+		}
+		sales.link("POST", "", fields{"url": anyURL, "code": "Docs", "forward_path": true})
+		sales.link("POST", "", fields{"url": anyURL, "code": "plain"})
+		for _, code := range []string{"docs", "DOCS", "Docs/install", "docs/a/b"} {
+			assert.Equal(t, "code_taken", create(other, code), code)
+			assert.Empty(t, create(sales, code), code)
+		}
+		assert.Empty(t, create(other, "plain/below"))
+
+		phish := sales.link("POST", "", fields{"url": anyURL, "code": "Phish", "forward_path": true})
+		p.call("POST", "/takedowns", fields{"link": phish.ID, "reason": "spam", "warn": true})
+		assert.Equal(t, "code_taken", create(sales, "phish"))
+		assert.Equal(t, "code_taken", create(sales, "Phish/login"))
+		assert.Equal(t, "link_stopped", sales.problemCode("POST", "/links/"+phish.ID+"/duplicate", nil))
+
+		p.call("PATCH", "/domains/sho.rt", fields{"codes": fields{"strategy": "random", "alphabet": "upper"}})
+		generated := sales.link("POST", "", fields{"url": anyURL})
+		sales.link("DELETE", "/"+generated.ID, nil)
+		assert.Equal(t, "code_taken", create(p, strings.ToLower(generated.Code)))
+		sales.link("POST", "/"+generated.ID+"/restore", nil)
+	})
+}
+
+func TestADomainsStatisticsHaveTheClicksOnItsAddresses(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, p *plane) {
+		p.call("POST", "/domains", fields{"domain": "go.example"})
+		l := p.link(
+			"POST",
+			"",
+			fields{"url": anyURL, "code": "a", "aliases": []fields{{"domain": "go.example", "code": "a"}}},
+		)
+		alias := l
+		alias.Domain = "go.example"
+		s := p.newClickSender()
+		s.click(l, time.Now(), 1, labels{})
+		s.click(alias, time.Now(), 3, labels{})
+		s.flush()
+		p.eventually(func() bool { return p.queryInt(`SELECT COUNT(*) FROM parked_clicks`) == 0 })
+
+		for domain, want := range map[string]int64{"sho.rt": 1, "go.example": 3} {
+			assert.Equal(t, want, p.stats("/stats?domain="+domain).Clicks, domain)
+			assert.Equal(t, want, p.rankedLinks("top?domain=" + domain)[0].Clicks, domain)
+		}
+		assert.EqualValues(t, 4, p.stats("/links/"+l.ID+"/stats").Clicks)
+	})
+}
+
 func TestALinksAliasesAreBounded(t *testing.T) {
 	t.Parallel()
 	p := startOn(t, newSQLite(t))

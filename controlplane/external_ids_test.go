@@ -66,6 +66,10 @@ func TestAnExternalIDIsUniqueInItsWorkspace(t *testing.T) {
 		read := p.call("GET", path, nil)
 		assert.Equal(t, []any{made["id"], anyURL, "Order"}, []any{read["id"], read["url"], read["title"]})
 
+		assert.Equal(t, 412, p.sendJSON("PUT", path, `{"title": "Again"}`, "If-None-Match", "*").Status)
+		p.runImport("overwrite=true", "url,external_id\nhttps://example.com/imported,"+id)
+		assert.Equal(t, "https://example.com/imported", p.call("GET", path, nil)["url"])
+
 		again := fields{"url": anyURL, "external_id": id}
 		refused := p.refusal("POST", "/links", again)
 		assert.Equal(t, []any{"external_id_taken", made["id"]}, []any{refused.Code, fmt.Sprint(refused.LinkID)})

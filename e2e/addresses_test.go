@@ -64,7 +64,12 @@ func TestMistakesAreMendedInTheCommandLineAndInTheBrowser(t *testing.T) {
 	sys.expect("sale", 302, to, "User-Agent", iPhone)
 	sys.expect("spring", 410, "", "User-Agent", iPhone)
 	sys.awaitClicks(limited, 2*len(sys.edges))
-	assert.NotContains(t, sh.run("aliases", "remove", "spring", "sale"), "/sale")
+	assert.Equal(
+		t,
+		sh.run("qr", "spring", "--format=svg", "--address=sale"),
+		sh.run("qr", "sho.rt/sale", "--format=svg"),
+	)
+	assert.NotContains(t, sh.run("aliases", "remove", "spring", "sho.rt/sale"), "/sale")
 	assert.Contains(t, sh.run("aliases", "spring"), "/sprnig")
 	sys.expect(path.Base(sh.run("duplicate", "spring", "--no-limit")), 302, to)
 

@@ -65,7 +65,7 @@ type Labels = [wire.NumDimensions]string
 // Add adds a click, which takes up one byte of the log.
 func (l *Log) Add(id int64, key link.Key, at time.Time, visitor uint64, labels *Labels) {
 	b := &l.batch
-	if n := len(b.Links); n == 0 || b.Links[n-1].ID != id {
+	if n := len(b.Links); n == 0 || b.Links[n-1].ID != id || b.Links[n-1].Key != key {
 		b.Links = append(b.Links, wire.ClickedLink{ID: id, Key: key, Target: "https://example.com/"})
 	}
 	c := wire.Click{Offset: b.To, Time: at.UnixMilli(), Visitor: visitorHash(visitor), Link: uint16(len(b.Links) - 1)}

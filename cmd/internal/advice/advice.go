@@ -56,7 +56,7 @@ var table = []entry{
 	{code: "sheet_unknown", text: "name one with --sheet"},
 	{
 		code:  "url_scheme",
-		cause: `the scheme ([a-z0-9+.-]+): is not allowed; `,
+		cause: `the scheme ([A-Za-z0-9+.-]+): is not allowed; `,
 		text:  `run "edgelink settings allow --scheme $1", or start the server with --allow-scheme`,
 	},
 }

@@ -89,7 +89,7 @@ func (s apiClient) runBulkEdit(ctx context.Context, r request) error {
 		fmt.Println(escapeControls(j.Name))
 	}
 	fmt.Println(j.counts("link"))
-	if j.Edit.Delete && j.Updated > 0 {
+	if j.Edit.Delete && j.Updated > 0 && term.IsTerminal(int(os.Stderr.Fd())) {
 		fmt.Fprintln(os.Stderr, "To bring them back: edgelink bulk undo", j.ID)
 	}
 	return j.err("link")

@@ -73,7 +73,7 @@ func (c *qr) Run(ctx context.Context) error {
 		return usageErrorf("give the query in the link's name or with --query, and not both")
 	}
 	c.Link = name
-	path, err := c.path(ctx)
+	path, l, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,8 @@ func (c *qr) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	parameters["address"] = c.Address
+	// If the link was named by an alias, the QR code holds that alias.
+	parameters["address"] = cmp.Or(c.Address, aliasNamed(l, name).text("short_url"))
 	parameters["query"] = cmp.Or(query, c.Query)
 	body, err := c.open(ctx, get(path+"/qr."+format, parameters))
 	if err != nil {

@@ -5,10 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/problem"
 )
 
 // Duplicate creates a link with the settings of another, in that link's workspace and on its domain. What the op sets
@@ -24,8 +27,10 @@ func (s *Store) Duplicate(
 	if err != nil {
 		return Result{}, receipts.Receipt{}, err
 	}
-	if original.Stopped() {
-		return Result{}, receipts.Receipt{}, errLinkStopped
+	// A copy would not be in the original's cases.
+	if original.Stopped() || original.Hold != link.ModerationNone {
+		return Result{}, receipts.Receipt{}, problem.New(http.StatusForbidden, "link_stopped",
+			"a link that the abuse desk has stopped, warns of or reviews cannot be duplicated")
 	}
 	if err := op.checkSplit(original.Spec); err != nil {
 		return Result{}, receipts.Receipt{}, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -167,6 +168,24 @@ func (s *Store) GetByExternalID(ctx context.Context, actor accounts.Actor, exter
 	return s.Get(ctx, actor, id)
 }
 
+// GetByExternalIDs returns the links in the actor's workspace that have the external ids, by those ids.
+func (s *Store) GetByExternalIDs(ctx context.Context, actor accounts.Actor, ids []string) (map[string]Link, error) {
+	keys := make([]externalKey, len(ids))
+	for i, id := range ids {
+		keys[i] = externalKey{workspace: actor.Workspace, id: strings.TrimSpace(id)}
+	}
+	owners, err := readExternalIDs(ctx, s.db, keys)
+	if err != nil || len(owners) == 0 {
+		return nil, err
+	}
+	found, err := s.GetMany(ctx, actor, slices.Collect(maps.Values(owners)))
+	byExternalID := map[string]Link{}
+	for _, l := range found {
+		byExternalID[l.ExternalID] = l
+	}
+	return byExternalID, err
+}
+
 // Upsert applies an op to the link that has an external_id, or creates that link. It is optimistic: the commit refuses
 // the op if the link has appeared or gone since the look-up, and the upsert then starts again.
 func (s *Store) Upsert(
@@ -190,6 +209,12 @@ func (s *Store) Upsert(
 		}
 		if op.ID == 0 && op.IfMatch != "" {
 			return Result{}, receipts.Receipt{}, errETagDiffers
+		}
+		if op.ID != 0 && op.IfAbsent {
+			p := problem.New(http.StatusPreconditionFailed, "precondition_failed",
+				"the link %d has the external_id %.100q", op.ID, externalID)
+			p.LinkID = op.ID
+			return Result{}, receipts.Receipt{}, p
 		}
 		result, receipt, err := s.WriteOne(ctx, actor, "", op)
 		lostRace := errors.Is(err, ErrChanged) || problem.Code(err) == externalIDTaken ||

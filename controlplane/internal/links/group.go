@@ -22,8 +22,8 @@ type group struct {
 	moderation map[int64]link.ModerationState
 	links      map[int64]Link
 	keys       map[link.Key]keyState
-	// foldedKeys holds, for the domains that ignore case, the keys in lower case that are used in any case.
-	foldedKeys map[link.Key]bool
+	// overlaps holds the addresses whose visits a new code could take, by their claims.
+	overlaps map[link.Key][]overlap
 	// externalIDs holds the id of the live link that has each external_id.
 	externalIDs map[externalKey]int64
 	// duplicates maps the digest of a new link to the id of an equal link that a create may reuse.

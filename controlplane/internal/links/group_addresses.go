@@ -174,9 +174,7 @@ func (g *group) logAddress(before, after Link, a Alias, changedTags ...string) {
 		state.use = useAfterDeletion(a)
 	}
 	g.keys[a.key()] = state
-	if a.Domain.IgnoreCaseSeq != 0 {
-		g.foldedKeys[foldKey(a.key())] = true
-	}
+	g.noteOverlap(after, a)
 	g.tx.AppendLink(kind, after.recordAt(a.key()), changedTags...)
 }
 

@@ -40,17 +40,11 @@ func (g *group) checkCodes(r *request) {
 	}
 }
 
-// claim returns the key that an address keeps generated codes from having. On a domain that ignores case, a generated
-// code in another case would stop the older link from answering to a typed address.
-func (a Alias) claim() link.Key {
-	if a.Domain.IgnoreCaseSeq != 0 {
-		return foldKey(a.key())
-	}
-	return a.key()
+// isUsed reports whether any link has or had an address that a generated code would clash with. On a domain that
+// ignores case, a generated code in another case would stop the older link from answering to a typed address.
+func (g *group) isUsed(a Alias) bool {
+	return g.keys[a.key()].use != unused || len(g.overlaps[a.claim()]) > 0
 }
-
-// isUsed reports whether any link has or had an address that a generated code would clash with.
-func (g *group) isUsed(a Alias) bool { return g.keys[a.key()].use != unused || g.foldedKeys[a.claim()] }
 
 // draft returns the link that a create asks for.
 func (g *group) draft(actor accounts.Actor, usable link.Domains, t *task) (Link, error) {

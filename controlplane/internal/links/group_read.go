@@ -14,8 +14,6 @@ import (
 type readSet struct {
 	addresses   []Alias
 	externalIDs []externalKey
-	// foldedKeys are the generated keys, in lower case, on the domains that ignore case.
-	foldedKeys []link.Key
 	// holds are the links whose moderation states are needed.
 	holds []int64
 	// reusedDigests and reusedKeys identify the links that creates may reuse.
@@ -89,9 +87,6 @@ func (set *readSet) addCreate(t *task) {
 	l := t.draft.Link
 	set.addresses = append(append(set.addresses, l.ownAddress()), l.Aliases...)
 	set.externalIDs = append(set.externalIDs, l.externalKey())
-	if t.wantsGeneratedCode() && l.Domain.IgnoreCaseSeq != 0 {
-		set.foldedKeys = append(set.foldedKeys, foldKey(l.key()))
-	}
 	if t.Reuse {
 		set.reusedDigests = append(set.reusedDigests, l.digest())
 		set.reusedKeys = append(set.reusedKeys, l.key())
@@ -126,7 +121,7 @@ func (s *Store) readAddresses(ctx context.Context, g *group, set *readSet) (err 
 	if g.keys, err = s.readKeyStates(ctx, g.tx, keys); err != nil {
 		return err
 	}
-	g.foldedKeys, err = s.readFoldedKeys(ctx, g.tx, set.foldedKeys)
+	g.overlaps, err = s.readOverlaps(ctx, g.tx, set.addresses)
 	return err
 }
 

@@ -76,32 +76,6 @@ func (s *Store) readKeyStates(ctx context.Context, q sqlscan.Querier, keys []lin
 	return states, nil
 }
 
-func foldKey(key link.Key) link.Key {
-	return link.Key{Domain: key.Domain, Code: link.FoldCode(key.Code)}
-}
-
-// readFoldedKeys takes keys in lower case, and returns those that a link has or had in any case.
-func (s *Store) readFoldedKeys(ctx context.Context, q sqlscan.Querier, keys []link.Key) (map[link.Key]bool, error) {
-	queries := []string{
-		`SELECT code FROM links` + s.db.UseIndex("links_by_code") + ` WHERE code IN %s AND domain_id = ?`,
-		`SELECT folded_code FROM links` + s.db.UseIndex("links_by_folded_code") +
-			` WHERE folded_code IN %s AND domain_id = ?`,
-	}
-	used := map[link.Key]bool{}
-	for domain, codes := range codesByDomain(keys) {
-		for _, query := range queries {
-			found, err := db.SelectIn(ctx, q, sqlscan.One[string], query, codes, domain)
-			if err != nil {
-				return nil, fmt.Errorf("check codes in other cases: %w", err)
-			}
-			for _, code := range found {
-				used[link.Key{Domain: domain, Code: code}] = true
-			}
-		}
-	}
-	return used, nil
-}
-
 func codesByDomain(keys []link.Key) map[int64][]string {
 	codes := map[int64][]string{}
 	for _, key := range keys {
@@ -123,8 +97,10 @@ func (g *group) checkAvailable(actor accounts.Actor, id int64, a Alias) error {
 			"the link's domain has been removed, or given to another workspace; choose another domain")
 	case isFile:
 		return codeTaken("%s serves a file named %q", a.Domain.Name(), a.Code)
-	case state.use < retired || state.ID == id:
+	case state.use == retired && state.ID == id:
 		return nil
+	case state.use < retired || state.ID == id:
+		return g.checkOverlaps(actor, id, a)
 	case state.use == retired:
 		return codeTaken("the code %q was generated for another link, and is never given out again", a.Code)
 	case state.Workspace == actor.Workspace && actor.Can(accounts.ReadLinks):

@@ -50,6 +50,8 @@ type Op struct {
 	Expects *Spec
 	// IfMatch, if set, is a precondition in the form of an If-Match header. See [Link.ETag].
 	IfMatch string
+	// IfAbsent makes an upsert fail rather than edit a link that exists.
+	IfAbsent bool
 	// SelectedBy, if set, is the filter that chose the link. A link that no longer matches it is left as it is.
 	SelectedBy *Filter `json:"-"`
 

@@ -123,6 +123,17 @@ func (r *Rollup) AttributeToLink(id, clicks int64) {
 	}
 }
 
+// LinkClicks returns the clicks that the rollup has attributed to each link that it has kept.
+func (r *Rollup) LinkClicks() map[int64]int64 {
+	clicks := map[int64]int64{}
+	for _, s := range r.Shares(link, math.MaxInt) {
+		if id, err := strconv.ParseInt(s.Value, 10, 64); err == nil {
+			clicks[id] = s.Count
+		}
+	}
+	return clicks
+}
+
 // TopLinks returns the ids of the links that the rollup has kept, those with the most clicks first.
 func (r *Rollup) TopLinks() (ids []int64) {
 	for _, s := range r.Shares(link, math.MaxInt) {

@@ -67,3 +67,21 @@ func (s *Store) flush(ctx context.Context, tx *sql.Tx, buffer rollupBuffer) erro
 	return s.db.Upsert(ctx, tx, "tallies (shelf, starts, ends, grain, workspace_id, series, details)", rows,
 		"series = new.series, details = new.details")
 }
+
+// adopt adds a rollup that its caller no longer needs, without copying it if it is the first for its key.
+func (b rollupBuffer) adopt(key rowKey, r *rollup.Rollup) {
+	if earlier := b.rollups[key]; earlier != nil {
+		earlier.Merge(r)
+		return
+	}
+	b.rollups[key] = r
+}
+
+// addLink adds a link's rollup for a period to each of the scopes that count the link.
+func (b rollupBuffer) addLink(scopes []scopeKey, period rollup.Period, id int64, r *rollup.Rollup) {
+	for _, scope := range scopes {
+		sum := b.at(rowKey{scope: scope, period: period})
+		sum.Merge(r)
+		sum.AttributeToLink(id, r.Series.Total().Clicks)
+	}
+}

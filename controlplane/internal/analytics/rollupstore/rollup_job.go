@@ -13,6 +13,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/jobs/quarantine"
 	"github.com/edgelink/edgelink/controlplane/internal/links"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 const (
@@ -31,10 +32,11 @@ type pass struct {
 	batches  []staging.Batch
 	// prepared has each of the batches, prepared for the interner.
 	prepared []*rollup.Batch
-	links    map[int64]*linkClicks
+	// links has the clicks of each link. A link with aliases has an element for each domain on which it was visited.
+	links map[int64][]*linkClicks
 }
 
-// linkClicks is the clicks of one link in a pass.
+// linkClicks is the clicks of one link on one domain in a pass.
 type linkClicks struct {
 	workspace, domain int64
 	refs              []clickRef
@@ -84,7 +86,7 @@ func (s *Store) rollUp(ctx context.Context, batches []staging.Batch) error {
 
 // newPass groups the clicks of batches by link. It leaves out the clicks of links that the database does not have.
 func (s *Store) newPass(ctx context.Context, batches []staging.Batch) (*pass, error) {
-	p := &pass{interner: rollup.NewInterner(), batches: batches, links: map[int64]*linkClicks{}}
+	p := &pass{interner: rollup.NewInterner(), batches: batches, links: map[int64][]*linkClicks{}}
 	for batchIndex, batch := range batches {
 		workspaces, err := s.owners.Workspaces(ctx, s.db, batch.Links)
 		if err != nil {
@@ -92,13 +94,9 @@ func (s *Store) newPass(ctx context.Context, batches []staging.Batch) (*pass, er
 		}
 		byLinkIndex := make([]*linkClicks, len(batch.Links))
 		for i, l := range batch.Links {
-			if workspaces[i] == 0 {
-				continue
+			if workspaces[i] != 0 {
+				byLinkIndex[i] = p.clicksOf(l, workspaces[i])
 			}
-			if p.links[l.ID] == nil {
-				p.links[l.ID] = &linkClicks{workspace: workspaces[i], domain: l.Key.Domain}
-			}
-			byLinkIndex[i] = p.links[l.ID]
 		}
 		for i := range batch.Clicks {
 			if l := byLinkIndex[batch.Clicks[i].Link]; l != nil {
@@ -108,6 +106,18 @@ func (s *Store) newPass(ctx context.Context, batches []staging.Batch) (*pass, er
 		p.prepared = append(p.prepared, p.interner.Prepare(batch.ClickBatch))
 	}
 	return p, nil
+}
+
+// clicksOf returns the entry for a link's clicks on the domain that was visited, which it adds if there is none.
+func (p *pass) clicksOf(l wire.ClickedLink, workspace int64) *linkClicks {
+	for _, entry := range p.links[l.ID] {
+		if entry.domain == l.Key.Domain {
+			return entry
+		}
+	}
+	entry := &linkClicks{workspace: workspace, domain: l.Key.Domain}
+	p.links[l.ID] = append(p.links[l.ID], entry)
+	return entry
 }
 
 // writePass adds the clicks of a pass to the stored rollups. It flushes the links' own rollups chunk by chunk, and
@@ -121,7 +131,7 @@ func (s *Store) writePass(ctx context.Context, tx *sql.Tx, p *pass) error {
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(p.links, func(_ int64, l *linkClicks) bool { return erased.Workspaces[l.workspace] })
+	maps.DeleteFunc(p.links, func(_ int64, l []*linkClicks) bool { return erased.Workspaces[l[0].workspace] })
 	locator := s.newLocator(tx)
 	groupBuffer := newBuffer(p.interner)
 	heats := map[int64]float64{}
@@ -133,23 +143,20 @@ func (s *Store) writePass(ctx context.Context, tx *sql.Tx, p *pass) error {
 		linkBuffer := newBuffer(p.interner)
 		linkIDs := map[rowKey]int64{}
 		for _, id := range ids {
-			l := p.links[id]
-			byPeriod, err := p.rollUpLink(ctx, l, locator)
-			if err != nil {
-				return err
-			}
-			groups := l.groupKeys(id, tags[id], recounts)
-			for period, r := range byPeriod {
-				if erased.Links[id] {
-					r.ForgetTargets()
+			for _, l := range p.links[id] {
+				byPeriod, err := p.rollUpLink(ctx, l, locator)
+				if err != nil {
+					return err
 				}
-				key := rowKey{scope: keyOfLink(l.workspace, id), period: period}
-				linkBuffer.rollups[key] = r
-				linkIDs[key] = id
-				for _, group := range groups {
-					sum := groupBuffer.at(rowKey{scope: group, period: period})
-					sum.Merge(r)
-					sum.AttributeToLink(id, r.Series.Total().Clicks)
+				groups := l.groupKeys(id, tags[id], recounts)
+				for period, r := range byPeriod {
+					if erased.Links[id] {
+						r.ForgetTargets()
+					}
+					groupBuffer.addLink(groups, period, id, r)
+					key := rowKey{scope: keyOfLink(l.workspace, id), period: period}
+					linkBuffer.adopt(key, r)
+					linkIDs[key] = id
 				}
 			}
 		}

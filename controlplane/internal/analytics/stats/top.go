@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -56,6 +57,9 @@ func (s *snapshot) topCandidates(ctx context.Context, sum *rollup.Rollup, limit 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.limitToDomain(ctx, counts, sum); err != nil {
+		return nil, err
+	}
 	var candidates []RankedLink
 	for id, bySpan := range counts {
 		if bySpan[0] > 0 {
@@ -63,6 +67,25 @@ func (s *snapshot) topCandidates(ctx context.Context, sum *rollup.Rollup, limit 
 		}
 	}
 	return candidates, nil
+}
+
+// limitToDomain corrects the counts of the links that have had addresses outside the scope's domain. Their own rollups
+// include the clicks on those, so they get the counts that the domain's rollups have kept.
+func (s *snapshot) limitToDomain(ctx context.Context, counts map[int64][]int64, sum *rollup.Rollup) error {
+	if s.scope.Domain == 0 {
+		return nil
+	}
+	query := `SELECT DISTINCT l.id FROM links a` + s.db.UseIndex("links_by_alias") + ` JOIN links l ON l.id = a.alias_of
+		WHERE a.alias_of IN %s AND a.domain_id <> l.domain_id`
+	ids, err := db.SelectIn(ctx, s.tx, sqlscan.One[int64], query, slices.Collect(maps.Keys(counts)))
+	if err != nil {
+		return fmt.Errorf("read aliases: %w", err)
+	}
+	onDomain := sum.LinkClicks()
+	for _, id := range ids {
+		counts[id] = []int64{onDomain[id]}
+	}
+	return nil
 }
 
 // Rising returns the links whose recent clicks are furthest above their earlier rate.

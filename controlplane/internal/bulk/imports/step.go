@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/analytics/linktotals"
@@ -151,11 +152,13 @@ func (b *batch) dropMissingImages(ctx context.Context, store *links.Store, actor
 // planOps adds an operation for each requested link that does not exist yet, or that is to be overwritten.
 func (b *batch) planOps(ctx context.Context, store *links.Store, actor accounts.Actor) error {
 	var (
-		earlierIDs []int64
-		keys       []link.Key
+		earlierIDs  []int64
+		keys        []link.Key
+		externalIDs []string
 	)
 	for _, row := range b.rows {
 		earlierIDs = append(earlierIDs, linkIDs(row.outcome)...)
+		externalIDs = append(externalIDs, row.entry.ExternalID.Value)
 		for _, request := range row.targets {
 			if request.code != "" && request.err == nil {
 				keys = append(keys, request.key())
@@ -170,10 +173,19 @@ func (b *batch) planOps(ctx context.Context, store *links.Store, actor accounts.
 	if err != nil {
 		return err
 	}
+	byExternalID, err := store.GetByExternalIDs(ctx, actor, externalIDs)
+	if err != nil {
+		return err
+	}
 	for _, row := range b.rows {
 		for i := range row.targets {
 			request := &row.targets[i]
 			var earlier links.Link
+			// A row's external_id names its link as an earlier import would, if the row may edit or keep that link.
+			named := byExternalID[strings.TrimSpace(row.entry.ExternalID.Value)]
+			if i == 0 && (b.job.Overwrite || leadsTo(named, row.entry.URL.Value)) {
+				earlier = named
+			}
 			if at := slices.IndexFunc(row.Links, func(l rowLink) bool { return l.Target == i }); at >= 0 {
 				earlier = byID[row.Links[at].ID]
 			}

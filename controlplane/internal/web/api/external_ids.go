@@ -29,12 +29,14 @@ func (a *API) getLinkByExternalID(ctx context.Context, actor accounts.Actor, in 
 type upsertRequest struct {
 	ExternalIDPath
 	Conditional
-	Body LinkEdit
+	IfNoneMatch string `header:"If-None-Match" enum:"*" doc:"With *, a link that exists is not edited, and the request is refused with 412."`
+	Body        LinkEdit
 }
 
 func (a *API) upsertLink(ctx context.Context, actor accounts.Actor, in *upsertRequest) (WrittenLink, error) {
 	op := in.Body.op(0)
 	op.IfMatch = in.IfMatch
+	op.IfAbsent = in.IfNoneMatch != ""
 	return showWrittenLink(a.Links.Upsert(ctx, actor, in.ExternalID, op))
 }
 
