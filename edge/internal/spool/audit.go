@@ -74,11 +74,12 @@ func (a *audit) countServed(second int64) {
 	a.served.add(second)
 }
 
-// countLogged counts a log line that names a link, if it is a complete line for a redirect not served by proxy_cache.
+// countLogged counts a log line that names a link, if it is a complete line for a click not served by proxy_cache.
 func (a *audit) countLogged(line []byte) {
 	_, _, tier := Outcome(line)
 	millis := parseDigits(fieldOf(line, fieldTime))
-	if isClick(fieldOf(line, fieldStatus), fieldOf(line, Target)) && string(tier) != "cache" && millis >= 0 && bytes.HasSuffix(line, []byte{'\n'}) {
+	isComplete := millis >= 0 && bytes.HasSuffix(line, []byte{'\n'})
+	if isComplete && string(tier) != "cache" && isClick(fieldOf(line, fieldStatus), fieldOf(line, Target)) {
 		a.logged.add(millis / 1000)
 	}
 }
