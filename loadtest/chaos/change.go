@@ -40,9 +40,9 @@ func (w *writer) change(ctx context.Context, l *ownLink) {
 	if l.undecided || w.lost.overlaps(l.written) {
 		return
 	}
-	if l.deleted && strings.HasPrefix(l.shortLink, w.domain+"/"+customPrefix) && w.rng.IntN(2) == 0 {
-		w.links = slices.DeleteFunc(w.links, func(other *ownLink) bool { return other == l })
-		w.create(ctx, linkOptions{code: strings.TrimPrefix(l.shortLink, w.domain+"/")})
+	restores := w.editsAddresses && w.rng.IntN(2) == 0
+	if l.deleted && !restores {
+		w.reuseCode(ctx, l)
 		return
 	}
 	l.removedAlias = ""
@@ -63,6 +63,15 @@ func (w *writer) change(ctx context.Context, l *ownLink) {
 	}
 }
 
+// reuseCode gives a deleted link's code to a new link, if it is a custom code on the writer's domain.
+func (w *writer) reuseCode(ctx context.Context, l *ownLink) {
+	code := strings.TrimPrefix(l.shortLink, w.domain+"/")
+	if strings.HasPrefix(code, customPrefix) {
+		w.links = slices.DeleteFunc(w.links, func(other *ownLink) bool { return other == l })
+		w.create(ctx, linkOptions{code: code})
+	}
+}
+
 // chooseEdit returns a random edit, and changes the link as that edit will.
 func (w *writer) chooseEdit(l *ownLink) linkEdit {
 	roll := w.rng.IntN(14)
@@ -79,7 +88,7 @@ func (w *writer) chooseEdit(l *ownLink) linkEdit {
 	case roll < 5:
 		l.deleted = true
 		return linkEdit{method: "DELETE"}
-	case roll < 9:
+	case roll < 9 && w.editsAddresses:
 		return w.chooseAddressEdit(l)
 	}
 	l.target = w.newTarget()

@@ -120,7 +120,7 @@ func (s settings) record(ctx context.Context, dir, bin string, h *history.Histor
 	if err := r.start(ctx, safeguards[s.Without].mysql); err != nil {
 		return err
 	}
-	l := &workload{cluster: r, seed: s.Seed}
+	l := &workload{cluster: r, seed: s.Seed, editsAddresses: s.Commit == ""}
 	if err := l.warm(ctx); err != nil {
 		return err
 	}
