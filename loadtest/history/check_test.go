@@ -103,6 +103,12 @@ func TestTheCheckerTellsWhatIsAllowedFromWhatIsNot(t *testing.T) {
 		"a click on an alias that is not counted": {
 			[]any{alias, visit(6, old), viaAlias(6, old)}, 1, NoClickLost,
 		},
+		"a click on an alias that the database has lost": {
+			[]any{alias, Rewind(at(5)), visit(6, old), viaAlias(6, old)}, 1, "",
+		},
+		"a click on the own address of a link whose alias is lost": {
+			[]any{alias, Rewind(at(5)), visit(6, old), viaAlias(6, old)}, 0, NoClickLost,
+		},
 		"a third redirect": {
 			[]any{visit(5, old), visit(6, old), visit(7, old)},
 			3,

@@ -51,16 +51,19 @@ func countVisits(h *History, writes map[string][]Write) map[int64]visitCounts {
 		redirected := strings.Contains(visit.Answer, "://")
 		// A restore can give a link the same short link again, and an attempt is still only one.
 		var owners []int64
+		// An address that the database has lost takes its clicks with it, as a lost link does.
+		lostAddress := map[int64]bool{}
 		for _, w := range writes[visit.ShortLink] {
 			t := counts[w.Link]
 			if w.begins() && !slices.Contains(owners, w.Link) {
 				owners = append(owners, w.Link)
 				t.unanswered += visit.Unanswered
+				lostAddress[w.Link] = h.rewound(w.Span)
 			}
 			if redirected && w.Answer == visit.Answer {
 				t.redirects++
 				redirected = false
-				if slices.ContainsFunc(h.Faults, excuses) {
+				if lostAddress[w.Link] || slices.ContainsFunc(h.Faults, excuses) {
 					t.excusable++
 				}
 				if h.rewound(visit.Span) {
