@@ -85,8 +85,12 @@ func (w *writer) call(ctx context.Context, method, path string, in testbed.Field
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	c := w.controls[w.rng.IntN(len(w.controls))]
+	var body any // A nil map would be sent as null, where no body is meant.
+	if in != nil {
+		body = in
+	}
 	start := w.now()
-	err := c.Call(ctx, method, "/api/v1"+path, in, &out)
+	err := c.Call(ctx, method, "/api/v1"+path, body, &out)
 	if refusal, ok := errors.AsType[*problem.Problem](err); ok && refusal.Status != http.StatusServiceUnavailable {
 		text := fmt.Sprintf("at %s, %s refused %s %s with %d: %v", w.now(), c.Name, method, path, refusal.Status, err)
 		w.history.Add(history.Refusal(text))
