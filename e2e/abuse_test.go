@@ -113,7 +113,11 @@ func TestVisitorsReportAndGuessersAreThrottled(t *testing.T) {
 	hot := links[1]
 	cold := links[20]
 	guesses := 0
-	sys.makeHot(hot)
+	hotBefore := sys.status(e).HotLinks
+	sys.eventually("the link is in the hot set", func() bool {
+		sys.expect(hot.Code, 302, hot.URL)
+		return sys.status(e).HotLinks > hotBefore
+	})
 	sys.eventually("the guesser is throttled", func() bool {
 		guesses++
 		return sys.visit(e, fmt.Sprint("guess", guesses), from("81.2.70.1")...).Status == 429

@@ -260,7 +260,7 @@ func TestTheDeskStopsAHostInTwoClicksAndSeesEachEdgeConfirmInTheBrowser(t *testi
 	wantRows := []string{
 		"Origin\tDatabase\tCurrent\t" + spam.URL,
 		"edge-1\tnginx, Lua\tCurrent\t" + spam.URL,
-		"edge-2\tSaved hot set\tCurrent",
+		"edge-2\tLink store\tCurrent",
 	}
 	for _, row := range wantRows {
 		assert.Contains(t, b.text("#tiers"), row)

@@ -109,7 +109,7 @@ func checkDumpLoad(t *testing.T, dropsLinksFirst bool) {
 	sys := newSystemWithoutEdges(t)
 	sys.disruptsProcesses = true
 	links := sys.createMany(30)
-	e := sys.startEdge("edge", "--redis=", "--max-misses=0")
+	e := sys.startEdge("edge", "--redis=", "--max-misses=0", hotSetOnly)
 	sys.makeHot(links[20])
 	client := func(program string, args ...string) *exec.Cmd {
 		login := []string{
@@ -177,7 +177,8 @@ func TestAnEdgeAnswers503ForARestrictionThatItDoesNotKnow(t *testing.T) {
 	key, _ := sys.inRedis(redis, l.Code)
 	require.NoError(t, redis.Del(t.Context(), key).Err())
 	sys.start(sys.control.Process)
-	e := sys.startEdge("edge")
+	e := sys.startEdge("edge", hotSetOnly)
+	sys.startEdge("stores-all")
 
 	sys.eventually("the link is in the hot set", func() bool {
 		sys.expect(l.Code, 503, "")

@@ -58,7 +58,7 @@ type checkedTraffic struct {
 }
 
 // smallTiers makes the caches so small that, with long URLs, every tier answers for some links.
-var smallTiers = []string{"--max-misses=0", "--hot-links=30", "--memory-mb=1"}
+var smallTiers = []string{"--max-misses=0", "--hot-links=30", "--memory-mb=1", hotSetOnly}
 
 func newCheckedTraffic(sys *system) *checkedTraffic {
 	tr := &checkedTraffic{system: sys, pause: 5 * time.Millisecond, tiers: map[string]int{}}

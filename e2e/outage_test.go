@@ -24,8 +24,8 @@ func (sys *system) expectUnavailable(e *edge, code string) {
 	assert.Contains(sys, r.Body, "try again")
 }
 
-func TestAnEdgeOutlivesItsOrigin(t *testing.T) {
-	sys := newSystem(t)
+func TestAnEdgeThatStoresOnlyItsHotSetOutlivesItsOrigin(t *testing.T) {
+	sys := newSystem(t, hotSetOnly)
 	sys.disruptsProcesses = true
 	links := sys.createMany(6)
 	hot := links[0]
@@ -76,7 +76,7 @@ func TestAnEdgeOutlivesItsOrigin(t *testing.T) {
 }
 
 func TestNginxOutlivesItsAgentAndIsAdopted(t *testing.T) {
-	sys := newSystem(t)
+	sys := newSystem(t, hotSetOnly)
 	sys.disruptsProcesses = true
 	e := sys.edges[0]
 	l := sys.create("https://example.com/hot")
@@ -178,12 +178,12 @@ func TestAnEdgeThatCannotFollowTheLogResets(t *testing.T) {
 	sys.expect("same", 302, "https://example.com/second")
 }
 
-func TestADiskThatTakesNoWritesCostsTheSavedSetAndNoPromise(t *testing.T) {
+func TestADiskThatTakesNoWritesCostsTheStoreAndNoPromise(t *testing.T) {
 	sys := newSystem(t)
 	e := sys.edges[0]
 	l := sys.create("https://example.com/")
 	sys.makeHot(l)
-	saved := filepath.Join(e.Data, "hot-set")
+	saved := e.StorePath("state")
 	require.FileExists(t, saved)
 
 	// The agent may not grow any file, as on a full disk.
@@ -198,24 +198,8 @@ func TestADiskThatTakesNoWritesCostsTheSavedSetAndNoPromise(t *testing.T) {
 	assert.NoFileExists(t, saved)
 }
 
-func TestADamagedHotSetIsNotServed(t *testing.T) {
-	sys := newSystem(t)
-	e := sys.edges[0]
-	l := sys.create("https://example.com/good")
-	sys.makeHot(l)
-	e.Stop()
-	saved := filepath.Join(e.Data, "hot-set")
-	text, err := os.ReadFile(saved)
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(saved, []byte(strings.ReplaceAll(string(text), "/good", "/evil")), 0o600))
-
-	sys.start(e.Process)
-	sys.expect(l.Code, 302, l.URL)
-	assert.Contains(t, e.Log(), "is damaged")
-}
-
 func TestStoppingFinishesTheRequestsUnderWay(t *testing.T) {
-	sys := newSystem(t, "--redis=")
+	sys := newSystem(t, hotSetOnly, "--redis=")
 	e := sys.edges[0]
 	links := sys.createMany(8)
 

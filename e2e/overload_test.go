@@ -25,7 +25,7 @@ type firstVisitRun struct {
 // newFirstVisitRun starts a system with unvisited links. The tests overload its edge by freezing the agent, which to
 // nginx is the same as an agent that gets no CPU.
 func newFirstVisitRun(t *testing.T) *firstVisitRun {
-	sys := newSystem(t, "--nginx-workers=1", "--max-misses=0")
+	sys := newSystem(t, "--nginx-workers=1", "--max-misses=0", hotSetOnly)
 	return &firstVisitRun{system: sys, edge: sys.edges[0], cold: sys.createMany(1000)}
 }
 

@@ -70,7 +70,7 @@ func TestServeNeedsNothingElseAndPrintsACommandThatWorks(t *testing.T) {
 	eventually(t, "the metrics have both sides", func() bool {
 		r, err := testbed.Send(t.Context(), "GET", api.URL+"/metrics", nil, "Authorization", "Bearer "+key)
 		return err == nil &&
-			regexp.MustCompile(`(?s)edgelink_edge_live.*edgelink_requests_total\{status="302",tier="db"\} 1`).
+			regexp.MustCompile(`(?s)edgelink_edge_live.*edgelink_requests_total\{status="302",tier="hot"\} 1`).
 				MatchString(r.Body)
 	})
 }

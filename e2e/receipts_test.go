@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -144,7 +143,7 @@ func TestAStoppedEdgeStaysRegisteredUnlessItIsEphemeralOrRemoved(t *testing.T) {
 
 	passing.Stop()
 	assert.Len(t, sys.registeredEdges(), 2)
-	assert.NoFileExists(t, filepath.Join(passing.Data, "hot-set"))
+	assert.NoFileExists(t, passing.StorePath("links"))
 
 	remove := func() error {
 		return sys.control.Call(t.Context(), "DELETE", "/api/v1/edges/"+sys.registeredEdges()[1].ID, nil, nil)

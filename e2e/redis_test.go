@@ -11,7 +11,7 @@ import (
 )
 
 func TestRedisComingBackWithOldValuesMisleadsNoEdge(t *testing.T) {
-	sys := newSystem(t)
+	sys := newSystem(t, hotSetOnly)
 	client := sys.redis()
 	links := sys.createMany(5)
 	edited := links[0]
@@ -42,7 +42,7 @@ func TestRedisComingBackWithOldValuesMisleadsNoEdge(t *testing.T) {
 		require.Contains(t, value, links[0].URL)
 	}
 	goBack()
-	sys.startEdge("joins-now")
+	sys.startEdge("joins-now", hotSetOnly)
 	for _, e := range sys.edges {
 		goBack()
 		assert.Equal(t, edited.URL, sys.visit(e, edited.Code).Location(), e.Name)
@@ -58,7 +58,7 @@ func TestRedisComingBackWithOldValuesMisleadsNoEdge(t *testing.T) {
 }
 
 func TestRedisEntriesLastAWeekAndAreRenewedByUse(t *testing.T) {
-	sys := newSystem(t)
+	sys := newSystem(t, hotSetOnly)
 	client := sys.redis()
 	links := sys.createMany(20)
 	sys.awaitInRedis(client, links[19])
@@ -86,7 +86,7 @@ func TestRedisEntriesLastAWeekAndAreRenewedByUse(t *testing.T) {
 }
 
 func TestWritesSucceedWhileRedisIsDownAndRedisCatchesUp(t *testing.T) {
-	sys := newSystem(t)
+	sys := newSystem(t, hotSetOnly)
 	sys.Redis.Stop()
 	links := sys.createMany(2500)
 	edited := sys.write("PATCH", "/"+links[0].ID, fields{"url": "https://example.com/new"})
@@ -98,7 +98,7 @@ func TestWritesSucceedWhileRedisIsDownAndRedisCatchesUp(t *testing.T) {
 }
 
 func TestAHungRedisIsLeftAlone(t *testing.T) {
-	sys := newSystem(t)
+	sys := newSystem(t, hotSetOnly)
 	e := sys.edges[0]
 	links := sys.createMany(600)
 	sys.Redis.Freeze()

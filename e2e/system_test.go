@@ -27,6 +27,9 @@ type (
 	edge   = testbed.Edge
 )
 
+// hotSetOnly is for an edge whose link store must not hide the tiers behind it.
+const hotSetOnly = "--store-mb=0"
+
 var bin string
 
 func TestMain(m *testing.M) {
@@ -114,9 +117,9 @@ func (sys *system) startEdge(name string, flags ...string) *edge {
 }
 
 func (sys *system) awaitTiers(e *edge) {
-	sys.eventually(e.Name+" has its filter and watermarks", func() bool {
+	sys.eventually(e.Name+" has its filter, watermarks and links", func() bool {
 		s := sys.status(e)
-		return s.Current && s.FilterBytes > 0 && (s.UsesRedis || slices.Contains(e.Command, "--redis="))
+		return s.Current && s.Store != "loading" && s.FilterBytes > 0 && (s.UsesRedis || slices.Contains(e.Command, "--redis="))
 	})
 }
 

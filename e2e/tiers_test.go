@@ -66,7 +66,7 @@ func TestAScanOfUnknownCodesStopsAtTheFilter(t *testing.T) {
 }
 
 func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
-	sys := newSystem(t, "--max-misses=0")
+	sys := newSystem(t, hotSetOnly, "--max-misses=0")
 	e := sys.edges[0]
 	assert.InDelta(t, 1.2*10_000, sys.status(e).FilterBytes, 100)
 
@@ -89,7 +89,7 @@ func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
 }
 
 func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
-	sys := newSystem(t, "--redis=", "--mysql-connections=8")
+	sys := newSystem(t, hotSetOnly, "--redis=", "--mysql-connections=8")
 	e := sys.edges[0]
 	links := sys.createMany(50)
 
@@ -105,7 +105,7 @@ func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
 }
 
 func TestAHungDatabaseGetsFewLookupsAndHotLinksGoOn(t *testing.T) {
-	sys := newSystem(t, "--redis=", "--mysql-connections=8")
+	sys := newSystem(t, hotSetOnly, "--redis=", "--mysql-connections=8")
 	e := sys.edges[0]
 	links := sys.createMany(301)
 	sys.makeHot(links[300])
@@ -121,7 +121,7 @@ func TestAHungDatabaseGetsFewLookupsAndHotLinksGoOn(t *testing.T) {
 }
 
 func TestTheHotSetFollowsTheTraffic(t *testing.T) {
-	sys := newSystem(t, "--hot-links=50")
+	sys := newSystem(t, hotSetOnly, "--hot-links=50")
 	links := sys.createMany(2100)
 	yesterday := links[:50]
 	today := links[50:100]
@@ -151,7 +151,7 @@ func TestTheHotSetFollowsTheTraffic(t *testing.T) {
 }
 
 func TestALookUpShowsWhatEachTierHoldsAndBringsNothingIn(t *testing.T) {
-	sys := newMixedSystem(t)
+	sys := newMixedSystem(t, hotSetOnly)
 	l := sys.create("https://example.com/a")
 	client := sys.redis()
 	holders := func(status string) (names []string) {

@@ -139,7 +139,7 @@ func TestBackendsAreReachedOverTLSWithSecretsFromFilesAndFewRights(t *testing.T)
 		sys.MySQL,
 		regexp.MustCompile(`(?m)^GRANT.*`).FindAllString(readFile(t, "../deploy/mysql/edge-grants.sql"), -1)...)
 	sys.call("PUT", "/domains/sho.rt/files/assetlinks.json", fields{"content": "[]"})
-	e := sys.startEdge("edge", "--mysql="+edgeDSN)
+	e := sys.startEdge("edge", "--mysql="+edgeDSN, hotSetOnly)
 
 	sys.awaitRedis()
 	limited := sys.write("POST", "", fields{"url": secret, "max_clicks": 1})

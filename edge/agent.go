@@ -85,7 +85,7 @@ func (a *agent) run(ctx context.Context) error {
 	return a.shutDown(detached, err)
 }
 
-// shutDown ships the last clicks and saves the hot set. An ephemeral edge deletes its hot set instead and, if
+// shutDown ships the last clicks and commits the link store. An ephemeral edge deletes its store instead and, if
 // nothing has failed, leaves the registry. The returned error includes serveErr.
 func (a *agent) shutDown(ctx context.Context, serveErr error) error {
 	keepState := !a.cfg.Ephemeral

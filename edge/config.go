@@ -16,11 +16,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/edge/internal/store"
 )
 
 // Config is the settings of an edge.
 type Config struct {
-	// Data is the edge's own folder, which holds its identity, its hot set, its
+	// Data is the edge's own folder, which holds its identity, its link store, its
 	// access log and nginx's files.
 	Data string
 	// Name identifies the edge in receipts. The default is the host's name and the
@@ -81,6 +82,8 @@ type Config struct {
 	MaxStale time.Duration
 	// HotLinks is the size of the hot set. The default is 10,000.
 	HotLinks int
+	// StoreBytes bounds the link store. The default is 1 GiB. A negative number keeps only the hot set on the disk.
+	StoreBytes int64
 	// MemoryBytes bounds the agent's cache of links. The default is 16 MiB.
 	MemoryBytes int64
 	// SpoolBytes bounds the access log. The default is 1 GiB.
@@ -119,6 +122,7 @@ func (c *Config) setDefaults() {
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1:8080")
 	c.MaxStale = cmp.Or(c.MaxStale, 24*time.Hour)
 	c.HotLinks = cmp.Or(c.HotLinks, 10_000)
+	c.StoreBytes = cmp.Or(c.StoreBytes, 1<<30)
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, 16<<20)
 	c.SpoolBytes = cmp.Or(c.SpoolBytes, 1<<30)
 	c.MySQLConnections = cmp.Or(c.MySQLConnections, 20)
@@ -137,6 +141,8 @@ func (c *Config) validate() error {
 		return errors.New("the time that an edge may be stale must be at least a second")
 	case c.HotLinks < 0 || c.HotLinks > 1_000_000:
 		return errors.New("the hot set holds between 1 and 1,000,000 links")
+	case c.StoreBytes > store.MaxBytes:
+		return fmt.Errorf("the link store holds at most %d MiB", store.MaxBytes>>20)
 	case c.MemoryBytes < 0 || c.SpoolBytes < 0 || c.Drain < 0 || c.NginxWorkers < 0:
 		return errors.New("sizes and counts cannot be negative")
 	case c.MySQLConnections < 4:

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/datadir"
 )
 
@@ -45,6 +46,9 @@ func openDataFolder(dir string) (*dataFolder, error) {
 	if err := f.loadID(); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
+	if err := f.removeHotSetFile(); err != nil {
+		return nil, errors.Join(err, f.close())
+	}
 	return f, nil
 }
 
@@ -56,7 +60,7 @@ func (f *dataFolder) loadID() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		// No receipt covers links that were saved under a former id, so they must not be served.
 		f.id = strings.ToLower(rand.Text())
-		if err := os.RemoveAll(f.hotSetPath()); err != nil {
+		if err := store.Discard(f.path(storeFolder)); err != nil {
 			return err
 		}
 		return renameio.WriteFile(f.path("id"), []byte(f.id+"\n"), 0o600, renameio.WithTempDir(f.dir))
@@ -77,7 +81,18 @@ func (f *dataFolder) defaultName() string {
 	return fmt.Sprintf("%s-%.6s", cmp.Or(host, "edge"), f.id)
 }
 
-func (f *dataFolder) hotSetPath() string { return f.path("hot-set") }
+// removeHotSetFile deletes the file in which the first release saved its hot set. If that release has run here since
+// the link store was written, the store lacks changes that the edge has acknowledged, so it is deleted first.
+func (f *dataFolder) removeHotSetFile() error {
+	path := f.path("hot-set")
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := store.Discard(f.path(storeFolder)); err != nil {
+		return err
+	}
+	return os.Remove(path)
+}
 
 // deleteID makes the next start from this folder register as a new edge.
 func (f *dataFolder) deleteID() error { return os.Remove(f.path("id")) }

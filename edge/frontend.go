@@ -25,6 +25,7 @@ import (
 const (
 	spoolFolder = "spool"
 	nginxFolder = "nginx"
+	storeFolder = "store"
 )
 
 // A frontend is how visitors reach the agent: through nginx, or directly on the agent's own listeners.
@@ -84,10 +85,11 @@ func (f *frontend) openNginx(ctx context.Context, cfg Config, dir *dataFolder) e
 		ListenTLS:     secure,
 		Workers:       cfg.NginxWorkers,
 		User:          cfg.NginxUser,
-		HotLinks:      cfg.HotLinks,
 		DebugHeaders:  cfg.DebugHeaders,
 		LoggedHeaders: headers[:],
 		AccessLog:     filepath.Join("..", spoolFolder, spool.Current),
+		StoreDir:      filepath.Join("..", storeFolder),
+		ClientHeader:  cfg.ClientHeader,
 		Unavailable:   serve.Unavailable(),
 		Log:           cfg.Log,
 	})

@@ -6,7 +6,6 @@ package edge
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/erase"
@@ -19,6 +18,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/ship"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/edge/internal/tiers"
 	"github.com/edgelink/edgelink/internal/metrics"
 	"github.com/edgelink/edgelink/internal/ratelimit"
@@ -82,7 +82,10 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.Nginx {
 		a.countClick = a.spool.AuditNginx(a.front.nginx.HotClicks)
 	}
+	links, saved := store.Open(store.Config{Dir: dir.path(storeFolder), MaxBytes: max(0, cfg.StoreBytes), Log: cfg.Log})
+	defer links.Close()
 	a.resolver = resolve.New(resolve.Config{
+		Store:       links,
 		Primary:     source.primary,
 		Replica:     source.replica,
 		Redis:       source.cache,
@@ -92,12 +95,13 @@ func Run(ctx context.Context, cfg Config) error {
 		Log:         cfg.Log,
 	})
 	a.hot = hot.Open(hot.Config{
-		Path:      dir.hotSetPath(),
-		Size:      cfg.HotLinks,
-		Resolver:  a.resolver,
-		Dict:      a.front.dict,
-		SaveEvery: min(10*time.Second, cfg.MaxStale/10),
-		Log:       cfg.Log,
+		Size:     cfg.HotLinks,
+		Resolver: a.resolver,
+		Dict:     a.front.dict,
+		Store:    links,
+		Saved:    saved,
+		Misses:   a.misses,
+		Log:      cfg.Log,
 	})
 	a.readiness = serve.NewReadiness(a.resolver, a.hot)
 	a.shipper, err = ship.New(ship.Config{

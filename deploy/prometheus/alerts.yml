@@ -129,7 +129,7 @@ groups:
           summary: "{{ $labels.instance }} gives no metrics, so no other alert can speak for it."
           runbook: |
             See that the program runs, and that Prometheus sends its --metrics-token.
-            An nginx without its agent serves hot links only, and hears of no change.
+            An nginx without its agent serves only plain links, and hears of no change.
 
       - alert: EdgelinkEdgeBehind
         expr: edgelink_change_lag_seconds > 30

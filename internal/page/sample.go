@@ -23,6 +23,5 @@ func (t *Theme) SendSample(w http.ResponseWriter, p Page, language string) {
 	if catalogs()[language] == nil {
 		language = t.language
 	}
-	w.Header().Set("Content-Security-Policy", t.policy+"; frame-ancestors 'self'; sandbox")
-	t.write(w, p, language, http.StatusOK)
+	t.response(p, language, "frame-ancestors 'self'; sandbox").write(w, http.StatusOK)
 }

@@ -100,22 +100,40 @@ func EdgeTheme(site *link.Site, origin string) *Theme {
 	return NewTheme(site, origin, func(id imagefile.ID) string { return origin + link.BrandImagePath + string(id) })
 }
 
-// Send answers with a page in the visitor's language, and returns the status.
+// A Response is a page in one language, with the values of its headers.
+type Response struct {
+	SecurityPolicy, Language string
+	HTML                     []byte
+}
+
+// Prepare returns the response that [Theme.Send] sends. Of the request, it depends only on the Accept-Language header.
+func (t *Theme) Prepare(r *http.Request, p Page) Response {
+	return t.response(p, negotiate(r.Header.Get("Accept-Language"), t.language), "frame-ancestors 'none'")
+}
+
+// Send answers with a page in the visitor's language, and returns the status. nginx.conf sends the same headers for a
+// page that Lua replays.
 func (t *Theme) Send(w http.ResponseWriter, r *http.Request, p Page, status int) int {
-	language := negotiate(r.Header.Get("Accept-Language"), t.language)
-	w.Header().Set("Content-Security-Policy", t.policy+"; frame-ancestors 'none'")
 	w.Header().Add("Vary", "Accept-Language")
-	t.write(w, p, language, status)
+	t.Prepare(r, p).write(w, status)
 	return status
 }
 
-func (t *Theme) write(w http.ResponseWriter, p Page, language string, status int) {
-	html := t.Render(p, language)
+func (t *Theme) response(p Page, language, framePolicy string) Response {
+	return Response{
+		SecurityPolicy: t.policy + "; " + framePolicy,
+		Language:       catalogs()[language].Tag,
+		HTML:           t.Render(p, language),
+	}
+}
+
+func (res Response) write(w http.ResponseWriter, status int) {
+	w.Header().Set("Content-Security-Policy", res.SecurityPolicy)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Language", catalogs()[language].Tag)
-	w.Header().Set("Content-Length", strconv.Itoa(len(html)))
+	w.Header().Set("Content-Language", res.Language)
+	w.Header().Set("Content-Length", strconv.Itoa(len(res.HTML)))
 	w.WriteHeader(status)
-	_, _ = w.Write(html) // It is not an error if the visitor has left.
+	_, _ = w.Write(res.HTML) // It is not an error if the visitor has left.
 }
 
 // Render returns a page's HTML in one of the [Languages]. The caller must not change it.

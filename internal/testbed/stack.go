@@ -150,6 +150,9 @@ type EdgeStatus struct {
 	Current      bool   `json:"current"`
 	Acked        int64  `json:"acked"`
 	HotLinks     int    `json:"hot_links"`
+	Store        string `json:"store"`
+	StoreLinks   int    `json:"store_links"`
+	StoreBytes   int64  `json:"store_bytes"`
 	MemoryLinks  int    `json:"memory_links"`
 	FilterBytes  int    `json:"filter_bytes"`
 	UsesRedis    bool   `json:"uses_redis"`

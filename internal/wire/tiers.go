@@ -7,13 +7,16 @@ type TierCounts struct {
 	Hot      int64 `json:"hot"`
 	Cache    int64 `json:"cache"`
 	Memory   int64 `json:"memory"`
+	Store    int64 `json:"store"`
 	Bloom    int64 `json:"bloom"`
 	Redis    int64 `json:"redis"`
 	Database int64 `json:"db"`
 }
 
 // Total returns the sum over all tiers.
-func (a TierCounts) Total() int64 { return a.Hot + a.Cache + a.Memory + a.Bloom + a.Redis + a.Database }
+func (a TierCounts) Total() int64 {
+	return a.Hot + a.Cache + a.Memory + a.Store + a.Bloom + a.Redis + a.Database
+}
 
 // Sub returns the increase since the earlier counts b.
 func (a TierCounts) Sub(b TierCounts) TierCounts {
@@ -21,6 +24,7 @@ func (a TierCounts) Sub(b TierCounts) TierCounts {
 		Hot:      a.Hot - b.Hot,
 		Cache:    a.Cache - b.Cache,
 		Memory:   a.Memory - b.Memory,
+		Store:    a.Store - b.Store,
 		Bloom:    a.Bloom - b.Bloom,
 		Redis:    a.Redis - b.Redis,
 		Database: a.Database - b.Database,
@@ -38,8 +42,8 @@ type TierContents struct {
 	// LuaTarget and CacheTarget are the destinations that nginx would serve by itself, from Lua and from proxy_cache.
 	LuaTarget   string `json:"lua,omitempty"`
 	CacheTarget string `json:"cache,omitempty"`
-	// HotSet is the record in the hot set, and Memory is the record in the agent's cache.
-	HotSet           *link.Record `json:"saved,omitempty"`
+	// Stored is the record in the link store, and Memory is the record in the agent's cache.
+	Stored           *link.Record `json:"saved,omitempty"`
 	Memory           *link.Record `json:"memory,omitempty"`
 	ExcludedByFilter bool         `json:"excluded,omitempty"`
 	Error            string       `json:"error,omitempty"`

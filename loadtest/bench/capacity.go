@@ -76,7 +76,7 @@ func (b *bench) capacity(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return cost("A link's first click, from Redis", visit(cold, coldVisits), cold)
+	return cost("A link's first click", visit(cold, coldVisits), cold)
 }
 
 // tableSizesQuery returns the bytes of the permanent tables, and those of the change log. It leaves out staged clicks

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A design is one way to serve a redirect, either Edgelink or a baseline, with its measurements from each round.
@@ -66,7 +68,7 @@ func (b *bench) newEdgelinkDesign(turn time.Duration) *design {
 	}
 }
 
-// measureInTurns gives each design one turn a round, prints the figures, and adds them to the chart.
+// measureInTurns gives each design one turn a round, and prints the figures.
 func (b *bench) measureInTurns(ctx context.Context, title string, rounds int, designs ...*design) error {
 	for range rounds {
 		for _, d := range designs {
@@ -75,8 +77,22 @@ func (b *bench) measureInTurns(ctx context.Context, title string, rounds int, de
 			}
 		}
 	}
+	return b.printComparison(title, designs)
+}
+
+// takeTurnsAtOnce gives all designs a turn at the same time.
+func (b *bench) takeTurnsAtOnce(ctx context.Context, designs []*design) error {
+	var turns errgroup.Group
+	for _, d := range designs {
+		turns.Go(func() error { return b.takeTurn(ctx, d) })
+	}
+	return turns.Wait()
+}
+
+// printComparison prints the designs' figures, and adds them to the chart.
+func (b *bench) printComparison(title string, designs []*design) error {
 	b.comparisons = append(b.comparisons, comparison{title, designs})
-	fmt.Printf("\n%s: means of %d rounds\n", title, rounds)
+	fmt.Printf("\n%s: means of %d rounds\n", title, len(designs[0].p99))
 	fmt.Printf("  %-10s %12s %10s %14s\n", "", "requests/s", "p99", "CPU/request")
 	for _, d := range designs {
 		fmt.Printf("  %-10s %12.0f %7.2f ms %11.1f µs ", d.name, mean(d.perSecond), mean(d.p99)/1000, mean(d.cpu()))

@@ -13,8 +13,7 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// disables times how long a disable takes to be confirmed, and a cold link to become hot, while wrk loads both edges
-// as hard as it can.
+// disables times how long a disable takes to be confirmed while wrk loads both edges as hard as it can.
 func (b *bench) disables(ctx context.Context) error {
 	for _, e := range b.edges {
 		if err := b.warm(ctx, e); err != nil {
@@ -24,21 +23,13 @@ func (b *bench) disables(ctx context.Context) error {
 	stop := b.loadEdges(ctx, b.zipf)
 	time.Sleep(time.Second)
 	took, disableErr := b.disableMany(ctx)
-	promotions, promoteErr := sample(20, func(int) (time.Duration, error) { return b.timePromotion(ctx) })
 	load, loadErr := stop()
-	if err := errors.Join(disableErr, promoteErr, loadErr); err != nil {
+	if err := errors.Join(disableErr, loadErr); err != nil {
 		return err
 	}
 
 	fmt.Printf("\nTwo edges\n")
 	printDisables(load, took)
-	slowest := slices.Max(promotions)
-	printFigure(
-		fmt.Sprintf("first visit to hot, %d links", len(promotions)),
-		fmt.Sprintf("median %s, slowest %s", formatMillis(quantile(promotions, .5)), formatMillis(slowest)),
-		"2 s",
-		slowest < 2*time.Second,
-	)
 	return nil
 }
 
@@ -109,21 +100,4 @@ func (b *bench) disable(ctx context.Context, l testbed.Link) (time.Duration, err
 	}
 	_, err = b.control.Link(ctx, http.MethodPost, "/"+l.ID+"/enable", nil)
 	return took, err
-}
-
-// timePromotion visits a new link up to 100 times a second, on an edge whose hot set is full, and returns how long the
-// link takes to enter the hot set.
-func (b *bench) timePromotion(ctx context.Context) (time.Duration, error) {
-	l, err := b.createLink(ctx, testbed.Fields{"url": destination(0)})
-	if err != nil {
-		return 0, err
-	}
-	start := time.Now()
-	for tick := time.Tick(10 * time.Millisecond); time.Since(start) < 20*time.Second; <-tick {
-		r, err := b.edges[1].Visit(ctx, l.Code)
-		if err != nil || r.Tier() == "hot" {
-			return time.Since(start), err
-		}
-	}
-	return 0, errors.New("a viral link did not become hot")
 }

@@ -11,11 +11,13 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
+const noStore = "--store-mb=0"
+
 // addEdge starts an edge that is configured as in production, and waits until it is ready.
 func (b *bench) addEdge(ctx context.Context, flags ...string) error {
 	name := fmt.Sprint("edge-", len(b.Processes))
 	common := []string{"--nginx-workers=1", "--trusted-proxy=127.0.0.1", "--geoip=" + b.geoDBPath()}
-	e, err := b.StartEdge(ctx, name, testbed.FreeAddr(), append(common, flags...)...)
+	e, err := b.StartEdge(ctx, name, testbed.FreeAddr(), slices.Concat(common, b.edgeFlags, flags)...)
 	if err != nil {
 		return err
 	}
@@ -53,6 +55,26 @@ func (b *bench) awaitReady(ctx context.Context, e *testbed.Edge) error {
 		if err == nil || !loop.Sleep(ctx, 20*time.Millisecond) {
 			return err
 		}
+	}
+}
+
+// awaitStatus waits until an edge's status page meets a condition.
+func awaitStatus(ctx context.Context, e *testbed.Edge, meets func(testbed.EdgeStatus) bool) error {
+	for {
+		status, err := e.Status(ctx)
+		if err != nil || meets(status) {
+			return err
+		}
+		loop.Sleep(ctx, 100*time.Millisecond)
+	}
+}
+
+// withoutStore makes a scenario measure the tiers behind the link store, on edges that store only their hot set.
+func withoutStore(run func(*bench, context.Context) error) func(*bench, context.Context) error {
+	return func(b *bench, ctx context.Context) error {
+		return withFlag(ctx, b.edges[0].Process, noStore, func() error {
+			return withFlag(ctx, b.edges[1].Process, noStore, func() error { return run(b, ctx) })
+		})
 	}
 }
 

@@ -8,14 +8,15 @@ import (
 	"time"
 )
 
-// growth starts two new stacks, one with ten times as many links as the other, and compares them in turns.
+// growth starts two new stacks, one with ten times as many links as the other, and compares them in turns. Their
+// edges store only the hot set, so that first clicks reach Redis and the database.
 func (b *bench) growth(ctx context.Context) error {
 	var (
 		stacks                    [2]*bench
 		hot, cached, stored, made [2]*design
 	)
 	for i, links := range []int{b.Links, 10 * b.Links} {
-		s := &bench{settings: b.settings, profiles: b.profiles}
+		s := &bench{settings: b.settings, profiles: b.profiles, edgeFlags: []string{noStore}}
 		s.Links = links
 		defer s.close()
 		if err := s.start(ctx, b.Bin); err != nil {

@@ -55,7 +55,7 @@ type scenario struct {
 // scenarios lists the scenarios in the order in which they run. They share one stack.
 var scenarios = []scenario{
 	{"redirects", (*bench).redirects},
-	{"viral", (*bench).viral},
+	{"viral", withoutStore((*bench).viral)},
 	{"clicks", (*bench).clicks},
 	{"disables", (*bench).disables},
 	{"fleet", (*bench).fleet},
@@ -64,7 +64,9 @@ var scenarios = []scenario{
 	{"imports", (*bench).imports},
 	{"scale", (*bench).scale},
 	{"scan", (*bench).scan},
-	{"blast", (*bench).blast},
+	{"store", (*bench).store},
+	{"replays", (*bench).replays},
+	{"blast", withoutStore((*bench).blast)},
 	{"rules", (*bench).rules},
 	{"limits", (*bench).limits},
 	{"search", (*bench).search},
@@ -99,9 +101,11 @@ type bench struct {
 	*testbed.Stack
 	control *testbed.Control
 	// The first edge is configured as in production. The second names the answering cache tier in a header.
-	edges    []*testbed.Edge
-	db       *sql.DB
-	profiles []profile
+	edges []*testbed.Edge
+	// edgeFlags are given to every edge.
+	edgeFlags []string
+	db        *sql.DB
+	profiles  []profile
 	// links holds the hot links.
 	links []testbed.Link
 	// coldLinks holds the large set of cold links. It is nil until a scenario needs it.

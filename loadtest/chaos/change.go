@@ -40,7 +40,7 @@ func (w *writer) change(ctx context.Context, l *ownLink) {
 	if l.undecided || w.lost.overlaps(l.written) {
 		return
 	}
-	restores := w.editsAddresses && w.rng.IntN(2) == 0
+	restores := !w.isEarlierCommit && w.rng.IntN(2) == 0
 	if l.deleted && !restores {
 		w.reuseCode(ctx, l)
 		return
@@ -88,7 +88,7 @@ func (w *writer) chooseEdit(l *ownLink) linkEdit {
 	case roll < 5:
 		l.deleted = true
 		return linkEdit{method: "DELETE"}
-	case roll < 9 && w.editsAddresses:
+	case roll < 9 && !w.isEarlierCommit:
 		return w.chooseAddressEdit(l)
 	}
 	l.target = w.newTarget()

@@ -28,6 +28,8 @@ type cluster struct {
 	history  *history.History
 	began    time.Time
 	lost     lostSpans
+	// isEarlierCommit is true if the programs may lack the link store, renames and restores.
+	isEarlierCommit bool
 }
 
 // A proxy carries the connections from one program to one backend.
@@ -45,6 +47,10 @@ var edgeFlags = []string{
 	"--memory-mb=1",
 	"--spool-mb=256",
 }
+
+// storeMB has each edge's --store-mb. The first store overflows during a run, the second has only the hot set, and the
+// third has every link.
+var storeMB = []int{1, 0, 64}
 
 func (r *cluster) now() time.Duration { return time.Since(r.began) }
 
@@ -71,7 +77,11 @@ func (r *cluster) start(ctx context.Context, mysqlFlags []string) (err error) {
 		}
 	}
 	for i, name := range []string{"edge-1", "edge-2", "plain"} {
-		e, err := r.AddEdge(name, testbed.FreeAddr(), append(edgeFlags, fmt.Sprint("--nginx=", i < 2))...)
+		flags := append(slices.Clone(edgeFlags), fmt.Sprint("--nginx=", i < 2))
+		if !r.isEarlierCommit {
+			flags = append(flags, fmt.Sprint("--store-mb=", storeMB[i]))
+		}
+		e, err := r.AddEdge(name, testbed.FreeAddr(), flags...)
 		if err != nil {
 			return err
 		}

@@ -59,7 +59,11 @@ func (r *cluster) faults(ctx context.Context, rng *rand.Rand) (all [][]fault) {
 	all[redis] = append(all[redis], r.redisFaults(ctx)...)
 	all[nats] = append(all[nats], r.wipeFault(ctx))
 	for _, e := range r.edges {
-		all = append(all, append(edgeFaults(ctx, e), r.networkFaults(ctx, e.Process, rng)...))
+		faults := append(edgeFaults(ctx, e), r.networkFaults(ctx, e.Process, rng)...)
+		if !r.isEarlierCommit {
+			faults = append(faults, storeFaults(ctx, e, rng.Uint64())...)
+		}
+		all = append(all, faults)
 	}
 	return all
 }

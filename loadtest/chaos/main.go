@@ -115,12 +115,12 @@ func (s settings) record(ctx context.Context, dir, bin string, h *history.Histor
 	if err != nil {
 		return err
 	}
-	r := &cluster{Stack: &testbed.Stack{Bed: bed}, history: h, began: time.Now()}
+	r := &cluster{Stack: &testbed.Stack{Bed: bed}, history: h, began: time.Now(), isEarlierCommit: s.Commit != ""}
 	defer r.close()
 	if err := r.start(ctx, safeguards[s.Without].mysql); err != nil {
 		return err
 	}
-	l := &workload{cluster: r, seed: s.Seed, editsAddresses: s.Commit == ""}
+	l := &workload{cluster: r, seed: s.Seed}
 	if err := l.warm(ctx); err != nil {
 		return err
 	}

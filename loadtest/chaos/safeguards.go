@@ -45,8 +45,11 @@ var safeguards = map[string]safeguard{
 			"if a.id == 0 {\ng.logAddress(before, after, a)\n}\n",
 		},
 	}},
-	"revisions": {keeps: history.NoOldAnswer, edits: []edit{
-		{"lua/edgelink/redirect.lua", "    local_cache = {}\n", ""},
+	"store-changes": {keeps: history.NoOldAnswer, edits: []edit{
+		{"edge/internal/resolve/changes.go", "r.storeLink(v, *c.Link)\n\t\t\t\tr.cfg", "r.cfg"},
+	}},
+	"ban-tags": {keeps: history.NoOldAnswer, edits: []edit{
+		{"lua/edgelink/redirect.lua", "not entry or bans.may_match(entry) or", "not entry or"},
 	}},
 	"silent-edges": {keeps: history.NoOldAnswer, edits: []edit{
 		{"controlplane/internal/edgesync/receipts/receipts.go", "r.Status = Partial", "r.Status = Confirmed"},
@@ -65,7 +68,7 @@ var safeguards = map[string]safeguard{
 		},
 	}},
 	"expiry": {keeps: history.OnTime, edits: []edit{
-		{"edge/internal/nginx/dict.go", "until = millis(a.Until)", `until = ""`},
+		{"edge/internal/store/entry.go", "if !r.until.IsZero() {", "if false {"},
 	}},
 	"currency": {keeps: history.NoFalse404, against: "isolate", edits: []edit{
 		{"edge/internal/resolve/resolve.go", "time.Since(r.CurrentAt()) < currentFor", "true"},

@@ -38,8 +38,6 @@ var domains = []string{"sequence.example", "random.example", "snowflake.example"
 type workload struct {
 	*cluster
 	seed uint64
-	// editsAddresses is true if the writers also rename and restore links, which an earlier commit may not support.
-	editsAddresses bool
 	// targets is a counter that makes each destination, host and custom code unique.
 	targets atomic.Int64
 	// newestSeq is the highest sequence number in a writer's receipt.

@@ -1,8 +1,5 @@
 -- Maps a request's host to its domain. If the domain is behind a CDN, this module also checks the CDN's origin secret,
 -- and records what the CDN says about the visitor.
-local store = require("edgelink.store")
-
-local state = store.state
 local var = ngx.var
 
 local domains = {}
@@ -14,15 +11,13 @@ local domains = {}
 ---@field secret_digests string The digests of the domain's origin secrets, or empty if it requires none.
 ---@field verified_secret string? The last secret that was right, which need not be hashed again.
 
--- This worker's cache of the domains is valid for one generation.
 ---@type table<string, Domain>
 local by_host = {}
----@type number?
-local cached_generation = nil
 
-local function load_domains()
+--- Replaces this worker's copy of the domains.
+---@param list string
+function domains.load(list)
     by_host = {}
-    local list = state:get("domains") --[[@as string]]
     for host, id, cdn in string.gmatch(list, "(%S+)=(%d+)(%S*)") do
         local client, country, digests = string.match(cdn, "^,([%w_]+),([%w_]*),(.*)$")
         by_host[host] = { id = id, client_variable = client, country_variable = country, secret_digests = digests }
@@ -61,28 +56,16 @@ local function check_cdn(domain)
     return true
 end
 
---- Finds the request's domain, as link.Domains.ForHostHeader does. It returns nil if the agent must answer, because
---- shared memory is empty or stale, or because the request lacks the origin secret.
+--- Finds the request's domain, as link.Domains.ForHostHeader does. It returns nil if the agent must answer, because the
+--- request lacks the origin secret.
 ---@return string? domain_id
----@return number? generation
----@return integer? revision
 function domains.find()
-    local generation, revision = state:get("generation")
-    ---@cast generation number?
-    ---@cast revision integer?
-    if not generation then
-        return nil, nil
-    end
-    if generation ~= cached_generation then
-        load_domains()
-        cached_generation = generation
-    end
     local host = var.host
     local domain = by_host[host] or (string.sub(host, 1, 4) == "www." and by_host[string.sub(host, 5)]) or by_host["*"]
     if domain.client_variable and not check_cdn(domain) then
-        return nil, nil
+        return nil
     end
-    return domain.id, generation, revision
+    return domain.id
 end
 
 --- Reports whether the request's host is exactly a domain's, and is neither its "www." form nor an unknown host.

@@ -1,10 +1,10 @@
--- Sheds load when the edge has run out of CPU. A worker then refuses first visits, which are the requests for keys that
--- it has not seen recently, because they cost the most.
+-- Sheds load when the edge has run out of CPU. A worker then refuses some of the visits that Lua cannot answer, because
+-- they cost the most.
 --
--- While first visits arrive, the worker sends probes to the agent. A probe waits in the same queues as they do, in
--- nginx and in the agent. It waits for no backend, so a distant database does not count as overload.
+-- While such visits arrive, the worker sends probes to the agent. A probe waits in the same queues as they do, in nginx
+-- and in the agent. It waits for no backend, so a distant database does not count as overload.
 --
--- First visits are refused while a probe has been in flight for longer than the allowed delay. That delay starts at one
+-- Visits are refused while a probe has been in flight for longer than the allowed delay. That delay starts at one
 -- second, so a short burst is served in full. Once probes have been slow for a second, or visits have been refused,
 -- each slow probe halves the allowed delay, which drains the queue.
 local now = ngx.now
@@ -16,10 +16,10 @@ local MAX_ALLOWED_DELAY = 1
 -- The result of a probe this old says nothing about the present. If the probe is still in flight, it counts as lost.
 local PROBE_EXPIRY = 10
 
--- A probe is sent after this many first visits, and at least as many more are admitted while it is in flight.
+-- A probe is sent after this many visits, and at least as many more are admitted while it is in flight.
 local VISITS_PER_PROBE = 32
 
--- visits counts the first visits since the last probe returned.
+-- visits counts the visits since the last probe returned.
 ---@type integer
 local visits = 0
 ---@type number
@@ -76,7 +76,7 @@ local function start_probe()
     visits = started and VISITS_PER_PROBE or 0
 end
 
---- Counts a first visit, and reports whether it may go to the agent.
+--- Counts a visit that Lua cannot answer, and reports whether it may go to the agent.
 ---@return boolean admitted
 function overload.admit()
     visits = visits + 1

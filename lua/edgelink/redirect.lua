@@ -1,42 +1,36 @@
--- Runs for each visitor's request. This module has no logic about links: it replays the redirects that the agent has
--- put in shared memory, and leaves every other request to proxy_cache and the agent. nginx/nginx.conf first calls
--- redirect.target() and then, if no redirect was found, redirect.cache_key().
+-- Runs for each visitor's request. This module has no logic about links: it replays the answers that the agent has put
+-- in the link store, and leaves every other request to proxy_cache and the agent. nginx/nginx.conf first calls
+-- redirect.target() and then, if Lua has no answer, redirect.cache_key().
 --
 -- This is the hot path. LuaJIT cannot compile a function that ends in a tail call to a built-in, such as
 -- "return sub(...)", and the path costs twice as much when it is interpreted.
+local bans = require("edgelink.bans")
 local clicks = require("edgelink.clicks")
 local domains = require("edgelink.domains")
 local overload = require("edgelink.overload")
+local remembered = require("edgelink.remembered")
+local shared = require("edgelink.shared")
+local state = require("edgelink.state")
 local store = require("edgelink.store")
+local throttled = require("edgelink.throttled")
 
 local count_click = clicks.add
-local find_domain = domains.find
-local links = store.links
 local var = ngx.var
 local get_method = ngx.req.get_method
-local now = ngx.now
+local find = string.find
 local sub = string.sub
 
-local METADATA_UNIT = store.METADATA_UNIT
-local ASK_AGENT = store.ASK_AGENT
-local CDN_MARK = store.CDN_MARK
+-- These are the kinds of entry, as edge/internal/store/replay.go describes them.
+local VIA_CACHE, PLAIN_REDIRECT, CUSTOM_REDIRECT, GONE_PAGE, CHOICE_BY_USER_AGENT = 0, 2, 3, 4, 5
+-- In $custom_status, ASK_AGENT marks a request that bypasses proxy_cache.
+local ASK_AGENT = "ask"
+local CDN_MARK = "+"
+local NO_STORE = "private, no-store"
 
 -- This direct-mapped table has the checksums of the keys that this worker has recently passed to the agent.
 local SEEN_SLOTS = 65536
 ---@type table<integer, integer>
 local seen = {}
-
----@class CachedRedirect
----@field name string The link's name in the access log.
----@field target string
----@field expires_at number Unix seconds.
-
--- This worker's local cache of plain 302s is valid for one revision of shared memory. A request reads the revision
--- before it reads an entry, so a cached redirect is never older than the revision that it is cached under.
----@type table<string, CachedRedirect>
-local local_cache = {}
----@type integer?
-local cached_revision = nil
 
 local redirect = {}
 
@@ -58,21 +52,13 @@ local function is_canonical_url()
     return requested_path == canonical_path
 end
 
---- Sets the nginx variables for an entry that has response metadata. nginx.conf sends the redirect from them.
----@param entry string
----@param lengths integer the entry's flags
-local function set_response_variables(entry, lengths)
-    local name_end, metadata_end = store.offsets(lengths)
-    var.link = sub(entry, 1, name_end)
-    local status = sub(entry, name_end + 1, name_end + 3)
+--- Has nginx.conf send a redirect that is not a plain 302.
+---@param status string
+---@param target string
+---@param cache_headers string the values of link.CacheHeaders, joined by "|"
+local function send_custom_redirect(status, target, cache_headers)
     var.custom_status = status
-    if status ~= ASK_AGENT then
-        count_click()
-    end
-    local cache_headers = sub(entry, name_end + 4, metadata_end)
-    if sub(cache_headers, 1, 1) == CDN_MARK then
-        cache_headers = is_canonical_url() and sub(cache_headers, 2) or "private, no-store"
-    end
+    var.custom_target = target
     local i = 0
     for value in string.gmatch(cache_headers .. "|", "([^|]*)|") do
         if value ~= "" then
@@ -80,51 +66,109 @@ local function set_response_variables(entry, lengths)
         end
         i = i + 1
     end
-    var.custom_target = sub(entry, metadata_end + 1)
 end
 
---- Looks the request up in the hot set, and sets $link for the access log. A plain 302 is returned as its target. Any
---- other redirect is left in $custom_status, $custom_target and $cache_header_N.
+local function replay_custom_redirect()
+    local metadata = store.metadata()
+    local cache_headers = sub(metadata, 4)
+    if sub(cache_headers, 1, 1) == CDN_MARK then
+        cache_headers = is_canonical_url() and sub(cache_headers, 2) or NO_STORE
+    end
+    var.link = store.name()
+    count_click()
+    send_custom_redirect(sub(metadata, 1, 3), store.target(), cache_headers)
+end
+
+---@param domain string
+local function replay_gone_page(domain)
+    local page = remembered.get(domain .. store.metadata(), var.http_accept_language or "") --[[@as Page?]]
+    if not page then
+        var.custom_status = ASK_AGENT
+        return
+    end
+    var.link = store.name()
+    var.custom_status = "410"
+    var.page_policy = page.policy
+    var.page_language = page.language
+    var.page_html = page.html
+end
+
+--- Returns one line of a text whose lines all end in a line break.
+---@param lines string
+---@param index integer It begins at 0.
+---@return string
+local function line_at(lines, index)
+    local from = 1
+    for _ = 1, index do
+        from = find(lines, "\n", from, true) + 1
+    end
+    local line = sub(lines, from, find(lines, "\n", from, true) - 1)
+    return line
+end
+
+---@return string target empty unless the request gets a plain 302
+local function replay_choice()
+    local metadata = store.metadata()
+    local rule = remembered.get(sub(metadata, 4), var.http_user_agent or "") --[[@as integer?]]
+    if not rule then
+        var.custom_status = ASK_AGENT
+        return ""
+    end
+    local target = line_at(store.target(), rule)
+    local status = sub(metadata, 1, 3)
+    var.link = store.name()
+    count_click()
+    if status == "302" then
+        return target
+    end
+    send_custom_redirect(status, target, NO_STORE)
+    return ""
+end
+
+--- Looks the request up in the link store, and sets $link for the access log. A plain 302 is returned as its target.
+--- Any other answer is left in $custom_status and the variables that go with it.
 ---@return string target empty unless the request gets a plain 302
 function redirect.target()
     local method = get_method()
     if method ~= "GET" and method ~= "HEAD" then
         return ""
     end
-    local domain, _, revision = find_domain()
+    local domain = state.refresh() and domains.find()
     if not domain then
         return ""
     end
-    if revision ~= cached_revision then
-        local_cache = {}
-        cached_revision = revision
+    local entry = store.find(domain .. var.uri)
+    if not entry or bans.may_match(entry) or (entry.hot == 0 and throttled.may_apply()) then
+        return ""
     end
-    local key = domain .. var.uri
-    local cached = local_cache[key]
-    if cached and now() < cached.expires_at then
-        var.link = cached.name
+    local kind = entry.kind
+    if kind == PLAIN_REDIRECT then
+        var.link = store.name()
         count_click()
-        return cached.target
+        return store.target()
+    elseif kind == CHOICE_BY_USER_AGENT then
+        return replay_choice()
+    elseif kind == CUSTOM_REDIRECT then
+        replay_custom_redirect()
+    elseif kind == GONE_PAGE then
+        replay_gone_page(domain)
+    elseif kind ~= VIA_CACHE then
+        var.custom_status = ASK_AGENT
     end
-    local entry, lengths = links:get(key)
-    if not entry then
-        return ""
+    return ""
+end
+
+--- Returns the target that Lua would send all of a key's visitors to, or "" if there is none.
+---@param key string
+---@return number? generation nil while nginx must not answer by itself
+---@return string target
+function redirect.peek(key)
+    local generation = state.refresh()
+    local entry = store.find(key)
+    if entry and not bans.may_match(entry) and (entry.kind == PLAIN_REDIRECT or entry.kind == CUSTOM_REDIRECT) then
+        return generation, store.target()
     end
-    ---@cast entry string
-    ---@cast lengths integer
-    if lengths >= METADATA_UNIT then
-        set_response_variables(entry, lengths)
-        return ""
-    end
-    cached = {
-        name = sub(entry, 1, lengths),
-        target = sub(entry, lengths + 1),
-        expires_at = now() + (links:ttl(key) or 0),
-    }
-    local_cache[key] = cached
-    var.link = cached.name
-    count_click()
-    return cached.target
+    return generation, ""
 end
 
 --- Records a key as seen, and reports whether this worker had not seen it recently. A first visit skips proxy_cache,
@@ -144,22 +188,21 @@ end
 --- it sets $cache to "off".
 ---@return string cache_key "refused" if the request is shed because of overload
 function redirect.cache_key()
-    if var.custom_status == ASK_AGENT then
-        var.cache = "off"
-        return ""
-    end
-    local domain, generation = find_domain()
+    local generation = state.refresh()
+    local domain = generation and domains.find()
     if not (domain and generation) then
         return "none" -- Nothing is ever stored under this key, because the agent caches only if $domain is set.
     end
+    if not overload.admit() then
+        return "refused"
+    end
     var.domain = domain
     local key = domain .. var.uri
-    local first_visit = mark_seen(key)
-    if first_visit then
+    if var.custom_status == ASK_AGENT or mark_seen(key) then
         var.cache = "off"
-        return overload.admit() and "" or "refused"
+        return ""
     end
-    return store.cache_key(generation, key)
+    return shared.cache_key(generation, key)
 end
 
 return redirect

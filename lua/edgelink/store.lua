@@ -1,79 +1,244 @@
--- Describes the layout of shared memory. The agent writes it through control.lua, and visitors' requests read it.
+-- Reads the link store, whose files the agent writes. edge/internal/store describes their format.
+--
+-- The agent changes the files in place while workers read them, without a lock. So a worker copies an entry, and then
+-- verifies the copy's checksum and key. A torn read, an outdated index or damage can only cause a miss, whatever the
+-- processor's memory ordering.
+local bit = require("bit")
+local ffi = require("ffi")
+require("resty.core.hash") -- It declares ngx_http_lua_ffi_crc32_long.
+
+ffi.cdef([[
+    void *mmap(void *address, size_t length, int protection, int flags, int file, long offset);
+    int munmap(void *address, size_t length);
+    int fileno(void *stream);
+
+    typedef struct { uint32_t hash, cell; } edgelink_slot;
+    typedef struct {
+        uint32_t checksum, size;
+        double expires_at;
+        uint16_t replay_size, name_size, metadata_size;
+        uint8_t kind, hot, key_offset, tag_count;
+        uint16_t tags[255];
+    } edgelink_entry;
+]])
+
+local C = ffi.C
+local band, bxor, rshift, tobit = bit.band, bit.bxor, bit.rshift, bit.tobit
+local crc32_short = ngx.crc32_short
+local now = ngx.now
+
+local PROT_READ, MAP_SHARED = 1, 1
+local SLOT_BYTES, CELL_BYTES = 8, 32
+local CHECKSUM_BYTES, REPLAY_SIZE_AT, TAGS_AT = 4, 16, 26
+local MAX_REPLAY_BYTES = 16384
+-- The links file is mapped with this much room to grow, beyond twice its size.
+local SPARE_BYTES = 64 * 2 ^ 20
+-- This bound ends the search in a damaged index that has no empty slot.
+local MAX_PROBES = 1024
+
+--- The fixed fields of an entry.
+---@class Entry
+---@field checksum integer
+---@field expires_at number Unix seconds, or zero for never.
+---@field name_size integer
+---@field metadata_size integer
+---@field replay_size integer
+---@field kind integer
+---@field hot integer
+---@field key_offset integer
+---@field tag_count integer
+---@field tags integer[] It begins at index 0.
+
+---@class Mapping
+---@field file file*
+---@field address any A C pointer to bytes.
+---@field size integer How much of the file is known to exist. Reading past its end would crash the worker.
+---@field length integer How much is mapped.
+
+-- The last entry that was found is copied here.
+---@type any
+local buffer = ffi.new("uint8_t[?]", MAX_REPLAY_BYTES)
+local entry = ffi.cast("edgelink_entry *", buffer) --[[@as Entry]]
+
+local folder = ""
+local open_layout = ""
+---@type Mapping?, Mapping?
+local links, index = nil, nil
+---@type any
+local slots = nil
+local salt, multiplier, shift, slot_mask = 0, 0, 0, 0
+
 local store = {}
 
--- The dictionary `links` holds the hot set. Its keys are "domain id/code". An entry is three strings, concatenated:
---
---   1. The link's name in the access log.
---   2. The response metadata, which is one of these:
---      * empty, for a plain 302;
---      * a status, then CDN_MARK if a CDN may cache the response, then the values of link.CacheHeaders joined by "|";
---      * ASK_AGENT.
---   3. The target of the redirect.
---
--- An entry expires when the link's answer does. Its flags hold the lengths of the first two strings.
-store.links = ngx.shared.links
-
--- This metadata marks a link whose answer depends on the visitor. Its requests bypass proxy_cache and go to the agent.
--- It takes the place of a status, so it must be three characters long.
-store.ASK_AGENT = "ask"
-store.CDN_MARK = "+"
-
--- An entry's flags are the length of its name, plus METADATA_UNIT times the length of its metadata. So the flags of a
--- plain 302 are less than METADATA_UNIT.
-store.METADATA_UNIT = 1024
-
---- Returns the flags of an entry.
 ---@param name string
----@param metadata string
----@return integer
-function store.pack_lengths(name, metadata)
-    return #name + store.METADATA_UNIT * #metadata
+---@param length fun(size: integer): integer
+---@return Mapping?
+local function map_file(name, length)
+    local file = io.open(folder .. "/" .. name, "rb")
+    if not file then
+        return nil
+    end
+    local size = file:seek("end") or 0
+    local address = C.mmap(nil, length(size), PROT_READ, MAP_SHARED, C.fileno(file), 0)
+    if ffi.cast("intptr_t", address) == -1 then
+        file:close()
+        return nil
+    end
+    return { file = file, address = ffi.cast("const uint8_t *", address), size = size, length = length(size) }
 end
 
---- Returns the offsets at which an entry's name and metadata end.
----@param lengths integer the entry's flags
----@return integer name_end
----@return integer metadata_end
-function store.offsets(lengths)
-    local name_end = lengths % store.METADATA_UNIT
-    local metadata_length = (lengths - name_end) / store.METADATA_UNIT --[[@as integer]]
-    return name_end, name_end + metadata_length
+---@param mapping Mapping?
+local function unmap(mapping)
+    if mapping then
+        C.munmap(ffi.cast("void *", mapping.address), mapping.length)
+        mapping.file:close()
+    end
 end
 
--- The dictionary `watermarks` maps a bucket to the sequence number of the last change to any link in that bucket.
-store.watermarks = ngx.shared.watermarks
+--- Maps the files anew. If one cannot be mapped, the store has no entries.
+local function map_files()
+    unmap(links)
+    unmap(index)
+    links, index, slots = nil, nil, nil
+    if open_layout == "" then
+        return
+    end
+    local index_size = (slot_mask + 1) * SLOT_BYTES
+    links = map_file("links", function(size)
+        return 2 * size + SPARE_BYTES
+    end)
+    index = map_file("index", function()
+        return index_size
+    end)
+    if links and index and index.size >= index_size then
+        slots = ffi.cast("const edgelink_slot *", index.address)
+    end
+end
 
--- The dictionary `state` has these keys:
---
---   generation   A random number that is part of every proxy_cache key, and changes whenever the domains do. nginx
---                answers by itself only while it is present. It is absent until the agent has filled shared memory,
---                and expires when the edge has been stale for too long. Its flags are the revision at the end of the
---                last update.
---   revision     The number of changes to `links`.
---   domains      "host=id" pairs, separated by spaces. The host "*" is the default domain. Behind a CDN, the id is
---                followed by ",client variable,country variable,secret digests".
---   request_seq  The number of the agent's last update request.
-store.state = ngx.shared.state
+--- Sets the path of the store's folder.
+---@param path string
+function store.set_folder(path)
+    folder = path
+end
 
--- Links share a fixed number of watermarks, so there is always room and no watermark is ever evicted. The price is
--- that a change also invalidates the proxy_cache entries of the other links in its bucket.
-local BUCKETS = 16384
+--- Opens the files that a layout describes, unless they are open already.
+---@param layout string the numbers of store.Layout, or empty if the store must not be read
+function store.open(layout)
+    if layout == open_layout and slots then
+        return
+    end
+    open_layout = layout
+    local salt_text, multiplier_text, shift_text = string.match(layout, "^%d+ (%d+) (%d+) (%d+)$")
+    if salt_text then
+        salt = tobit(tonumber(salt_text) --[[@as integer]])
+        multiplier = tonumber(multiplier_text) --[[@as integer]]
+        shift = tonumber(shift_text) --[[@as integer]]
+        slot_mask = rshift(-1, shift)
+    end
+    map_files()
+end
 
---- Returns the key in `watermarks` for a link's key.
+--- Reports whether the links file has grown to a size, and maps more of it if that is needed.
+---@param mapping Mapping
+---@param size integer
+---@return boolean
+local function has_grown_to(mapping, size)
+    mapping.size = mapping.file:seek("end") or 0
+    if mapping.size > mapping.length then
+        map_files()
+        return false
+    end
+    return size <= mapping.size
+end
+
+--- Returns the offset of the first entry whose key has the same hash, or zero.
 ---@param key string
 ---@return integer
-function store.bucket(key)
-    return ngx.crc32_short(key) % BUCKETS
+local function find_offset(key)
+    local hash = crc32_short(key) * multiplier % 2 ^ 32
+    local position = rshift(tobit(hash), shift)
+    for _ = 1, MAX_PROBES do
+        local slot = slots[position]
+        if slot.hash == hash or slot.cell == 0 then
+            return slot.cell * CELL_BYTES
+        end
+        position = band(position + 1, slot_mask)
+    end
+    return 0
 end
 
---- Returns a link's key in proxy_cache. That cache cannot be purged without a race, so a change moves the link to a
---- new key. A slow response from before the change is stored under the old key, which no request reads any more.
----@param generation number
----@param key string
+--- Copies an entry to the buffer, and reports whether the copy is intact.
+---@param mapping Mapping
+---@param offset integer
+---@return boolean
+local function copy_entry(mapping, offset)
+    if offset + CELL_BYTES > mapping.size and not has_grown_to(mapping, offset + CELL_BYTES) then
+        return false
+    end
+    local source = mapping.address + offset
+    local size = source[REPLAY_SIZE_AT] + 256 * source[REPLAY_SIZE_AT + 1]
+    if size < TAGS_AT or size > MAX_REPLAY_BYTES then
+        return false
+    end
+    if offset + size > mapping.size and not has_grown_to(mapping, offset + size) then
+        return false
+    end
+    ffi.copy(buffer, source, size)
+    local crc = C.ngx_http_lua_ffi_crc32_long(buffer + CHECKSUM_BYTES, size - CHECKSUM_BYTES)
+    return bxor(tobit(crc), salt) == tobit(entry.checksum)
+end
+
+---@param from integer
+---@param to integer
 ---@return string
-function store.cache_key(generation, key)
-    local watermark = store.watermarks:get(store.bucket(key)) or 0
-    return generation .. " " .. watermark .. " " .. key
+local function text(from, to)
+    local copy = ffi.string(buffer + from, to - from) -- A tail call would keep LuaJIT from compiling this function.
+    return copy
+end
+
+---@return integer
+local function name_at()
+    return TAGS_AT + 2 * entry.tag_count
+end
+
+--- Returns the entry of a key, unless the store has none or its answer has expired. The entry, and the functions that
+--- return its texts, are valid until the next call.
+---@param key string
+---@return Entry?
+function store.find(key)
+    if not (links and slots) then
+        return nil
+    end
+    local offset = find_offset(key)
+    if offset == 0 or not copy_entry(links, offset) then
+        return nil
+    end
+    local name = name_at()
+    if text(name + entry.key_offset, name + entry.name_size) ~= key then
+        return nil
+    end
+    if entry.expires_at ~= 0 and now() >= entry.expires_at then
+        return nil
+    end
+    return entry
+end
+
+--- Returns the link's name in the access log.
+---@return string
+function store.name()
+    local from = name_at()
+    return text(from, from + entry.name_size)
+end
+
+---@return string
+function store.metadata()
+    local from = name_at() + entry.name_size
+    return text(from, from + entry.metadata_size)
+end
+
+---@return string
+function store.target()
+    return text(name_at() + entry.name_size + entry.metadata_size, entry.replay_size)
 end
 
 return store

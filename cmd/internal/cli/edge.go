@@ -20,6 +20,7 @@ type Edge struct {
 	NginxUser    string        `placeholder:"NAME" help:"The account that nginx's workers run as, if this program runs as root. The default is nobody."`
 	MaxStale     time.Duration `default:"24h" help:"How long the edge keeps serving while it cannot reach its origin."`
 	HotLinks     int           `default:"10000" help:"The maximum number of links in the hot set. Their total size is limited to 1 KiB times this number, or 4 MiB if that is more."`
+	StoreMB      uint32        `name:"store-mb" default:"1024" help:"The size limit of the link store on the edge's disk, in MiB. If not all links fit, it keeps the newest and the hot set. 0 keeps only the hot set."`
 	MemoryMB     int64         `name:"memory-mb" default:"16" help:"The size of the agent's link cache, in MiB."`
 	SpoolMB      int64         `name:"spool-mb" default:"1024" help:"The size limit of the spool (the access log), in MiB. Above the limit, the oldest clicks are dropped."`
 	MaxMisses    int           `default:"300" help:"How many unknown codes an IP address may request in a minute, if it requests little else. 0 means no limit."`
@@ -48,6 +49,7 @@ func (e Edge) Config(log *slog.Logger) edge.Config {
 		NginxUser:      e.NginxUser,
 		MaxStale:       e.MaxStale,
 		HotLinks:       e.HotLinks,
+		StoreBytes:     cmp.Or(int64(e.StoreMB)<<20, -1),
 		MemoryBytes:    e.MemoryMB << 20,
 		SpoolBytes:     e.SpoolMB << 20,
 		TrustedProxies: e.TrustedProxy,

@@ -73,6 +73,11 @@ func (o *Origin) ReadLinks(ctx context.Context, keys []link.Key) (origin.LinkSet
 	return origin.ReadLinks(ctx, o.db, keys)
 }
 
+// ReadLinkPage calls [origin.ReadLinkPage].
+func (o *Origin) ReadLinkPage(ctx context.Context, before int64, limit int) (origin.LinkPage, error) {
+	return origin.ReadLinkPage(ctx, o.db, before, limit)
+}
+
 // ReadFoldedCodes calls [origin.ReadFoldedCodes].
 func (o *Origin) ReadFoldedCodes(ctx context.Context, keys []link.Key) (origin.FoldedCodes, error) {
 	return origin.ReadFoldedCodes(ctx, o.db, keys)

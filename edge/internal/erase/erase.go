@@ -1,6 +1,6 @@
-// Package erase removes erased text from an edge's files. The deletion of a link takes it out of the edge's memory,
-// but its destinations stay in the journal of the hot set, in the access log and in nginx's proxy_cache. So after each
-// erasure the edge replaces all three, and then says so in its heartbeats. It never learns what the text was.
+// Package erase removes erased text from an edge's files. The deletion of a link takes it out of the edge's memory
+// and its link store, but its destinations stay in the access log and in nginx's proxy_cache. So after each erasure the
+// edge replaces both, and then says so in its heartbeats. It never learns what the text was.
 package erase
 
 import (
@@ -59,7 +59,7 @@ func (e *Eraser) Run(ctx context.Context) {
 			return
 		}
 		syncedAt := time.Now()
-		if !e.Hot.Compact(ctx) || !e.Spool.Drain(ctx) {
+		if !e.Spool.Drain(ctx) {
 			return
 		}
 		err := e.awaitCache(ctx, syncedAt)

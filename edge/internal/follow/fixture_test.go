@@ -22,10 +22,13 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/direct"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/plainjson"
+	"github.com/edgelink/edgelink/internal/visitor"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -60,6 +63,8 @@ type fixture struct {
 	nats *nats.Conn
 	// replica is nil unless the test has called addStalledReplica.
 	replica resolve.Origin
+	// storeBytes is zero unless the test wants the edge to store links that are not hot.
+	storeBytes int64
 	// resolver is set by start.
 	resolver *resolve.Resolver
 
@@ -106,7 +111,9 @@ func connectNATS(t *testing.T) *nats.Conn {
 // start starts the follower, and waits for its first polls and downloads.
 func (f *fixture) start() {
 	log := slog.New(slog.DiscardHandler)
+	links, _ := store.Open(store.Config{Dir: f.t.TempDir(), MaxBytes: f.storeBytes, Log: log})
 	f.resolver = resolve.New(resolve.Config{
+		Store:       links,
 		Primary:     direct.New(f.db),
 		Replica:     f.replica,
 		MemoryBytes: 1 << 20,
@@ -114,7 +121,8 @@ func (f *fixture) start() {
 		MaxStale:    maxStale,
 		Log:         log,
 	})
-	set := hot.Open(hot.Config{Path: filepath.Join(f.t.TempDir(), "hot"), Size: 10, Resolver: f.resolver, Log: log})
+	throttle := misses.New(-1, visitor.Proxies{})
+	set := hot.Open(hot.Config{Misses: throttle, Size: 10, Store: links, Resolver: f.resolver, Log: log})
 	follower, err := follow.New(follow.Config{
 		ID:            "edge",
 		Origin:        direct.New(f.db),

@@ -90,6 +90,7 @@ func (f *Follower) Run(ctx context.Context) {
 	workers.Go(func() { f.pollHead(ctx) })
 	workers.Go(func() { f.sendHeartbeats(ctx) })
 	workers.Go(func() { f.loadFilters(ctx) })
+	workers.Go(func() { f.loadStore(ctx) })
 	if f.cfg.Resolver.HasSecondaries() {
 		workers.Go(func() { f.loadWatermarks(ctx) })
 	}

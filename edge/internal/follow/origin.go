@@ -46,6 +46,8 @@ type StateReader interface {
 	ReadSettings(ctx context.Context) (wire.Settings, error)
 	// ReadLinks reads one or more keys of one domain, together with the head at which all the records were true.
 	ReadLinks(ctx context.Context, keys []link.Key) (origin.LinkSet, error)
+	// ReadLinkPage returns the next part of the listing of all addresses, whose row ids are below before.
+	ReadLinkPage(ctx context.Context, before int64, limit int) (origin.LinkPage, error)
 	// ReadTopLinks returns the most visited links, the most visited first, and the head at which they were true.
 	// It returns no links if the database is in another epoch.
 	ReadTopLinks(ctx context.Context, epoch string, maxLinks, maxBytes int) ([]link.Record, wire.Position, error)

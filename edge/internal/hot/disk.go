@@ -2,72 +2,61 @@ package hot
 
 import (
 	"context"
-	"time"
 
-	"github.com/edgelink/edgelink/internal/retrylog"
+	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/store"
+	"github.com/edgelink/edgelink/internal/origin"
 )
 
-// diskCopy tracks the state of the set's journal file.
-type diskCopy struct {
-	journal
-	// stale is true if the file lacks a change to the set's records, domains or bans.
-	stale bool
-	// failedAt is when the last write failed, and zero if it succeeded.
-	failedAt time.Time
-	// currentAt is the resolver's CurrentAt as it was last written to the file.
-	currentAt time.Time
-	failures  *retrylog.Logger
-}
-
-// syncDisk writes a delta to the journal, and reports whether a restart can no longer restore the state from before the
-// delta. If the disk rejects writes, the file is kept for as long as it is accurate, and is then deleted.
-func (s *Set) syncDisk(ctx context.Context, change delta) bool {
-	d := &s.disk
+// commit makes the store durable at the resolver's position.
+func (s *Set) commit(ctx context.Context) {
 	at := s.cfg.Resolver.Mark()
-	currentAt := s.cfg.Resolver.CurrentAt()
 	if at.Epoch == "" {
-		return true
-	}
-	d.stale = d.stale || !change.empty()
-	idle := d.file != nil && !d.stale && currentAt.Sub(d.currentAt).Abs() < s.cfg.SaveEvery
-	if !idle && time.Since(d.failedAt) >= s.cfg.SaveEvery {
-		write := d.append
-		if d.file == nil || d.needsCompaction() {
-			change = s.snapshot()
-			write = d.rewrite
-		}
-		change.Position = at.Position
-		change.Lost = at.Lost()
-		change.CurrentAt = currentAt
-		d.recordWrite(ctx, write(change), currentAt)
-	}
-	if d.stale && d.remove() == nil {
-		d.stale = false
-	}
-	return !d.stale
-}
-
-func (d *diskCopy) recordWrite(ctx context.Context, err error, currentAt time.Time) {
-	d.failures.Record(ctx, err)
-	if err != nil {
-		d.failedAt = time.Now()
-		d.close() // The last line may be truncated, so nothing can be appended to it.
 		return
 	}
-	d.failedAt = time.Time{}
-	d.currentAt = currentAt
-	d.stale = false
+	checkpoint := store.Checkpoint{Position: at.Position, Lost: at.Lost(), CurrentAt: s.cfg.Resolver.CurrentAt()}
+	s.storeFailures.Record(ctx, s.cfg.Store.Commit(checkpoint))
 }
 
-// Close saves the set a last time or, if keep is false, deletes its file.
+// maintainStore repairs the store's files, renews the answers that have changed with time, and commits.
+func (s *Set) maintainStore(ctx context.Context) {
+	renewed, err := s.cfg.Store.Repair()
+	if err != nil {
+		s.storeFailures.Record(ctx, err)
+	}
+	if renewed {
+		s.cfg.Resolver.Refill()
+	}
+	s.cfg.Store.ScrubIndex()
+	s.cfg.Resolver.RenewAnswers()
+	s.commit(ctx)
+}
+
+// NextPage calls [store.Store.NextPage].
+func (s *Set) NextPage() (before int64) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	return s.cfg.Store.NextPage()
+}
+
+// Load calls [resolve.Resolver.Load]. It syncs the page without holding the lock, so that a takedown need not wait
+// for that.
+func (s *Set) Load(ctx context.Context, since resolve.Mark, before int64, page origin.LinkPage) error {
+	defer s.cfg.Store.Flush()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	err := s.cfg.Resolver.Load(since, before, page)
+	s.sync(ctx, nil) // The index may have grown.
+	return err
+}
+
+// Close commits the store a last time or, if keep is false, deletes its files.
 func (s *Set) Close(ctx context.Context, keep bool) error {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	if !keep {
-		return s.disk.remove()
+		return s.cfg.Store.Delete()
 	}
-	s.disk.currentAt = time.Time{}
-	s.syncDisk(ctx, delta{})
-	s.disk.close()
+	s.commit(ctx)
 	return nil
 }

@@ -18,14 +18,14 @@ const (
 	// its lock.
 	maxPromotions     = 2000
 	maxPromotionBytes = 1 << 20
-	// reconcileEvery is how often the copies are checked when nothing changes.
+	// reconcileEvery is how often the store and nginx are checked when nothing changes.
 	reconcileEvery = 250 * time.Millisecond
 )
 
 // Count records a visit to the link with the given key.
 func (s *Set) Count(key []byte) { s.ranking.count(key) }
 
-// Run promotes the most visited links into the set, and keeps the copies in sync, until ctx ends.
+// Run promotes the most visited links into the set, and keeps the store and nginx in sync, until ctx ends.
 func (s *Set) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { loop.Every(ctx, reconcileEvery, s.Reconcile) })
@@ -33,11 +33,13 @@ func (s *Set) Run(ctx context.Context) {
 	loops.Wait()
 }
 
-// Reconcile repairs any copy that is out of sync, and renews nginx's deadline.
+// Reconcile repairs and commits the store, brings nginx back in sync if it is not, and renews nginx's deadline.
 func (s *Set) Reconcile(ctx context.Context) {
+	s.cfg.Store.Flush()
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
-	s.updateCopies(ctx, delta{}, nil)
+	s.maintainStore(ctx)
+	s.sync(ctx, nil)
 }
 
 // promote carries out the promotions that the ranking plans. One that is skipped, because time ran out or the lookup
@@ -93,8 +95,8 @@ func (s *Set) admit(ctx context.Context, candidates []candidate, mark resolve.Ma
 		}
 		change.Put = append(change.Put, c.Record)
 	}
-	change = s.changeMembers(change)
-	if !change.empty() {
-		s.updateCopies(ctx, change, nil)
+	if len(change.Put) > 0 {
+		s.changeMembers(change)
+		s.sync(ctx, nil) // The index may have grown.
 	}
 }

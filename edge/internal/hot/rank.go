@@ -157,7 +157,7 @@ func (r *ranking) setMember(key string, bytes int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.entries[key]
-	if e == nil { // A link from the journal or from the origin's top links starts with enough visits to be a member.
+	if e == nil { // A link from the store or from the origin's top links starts with enough visits to be a member.
 		e = &entry{key: key, score: minVisits * r.weight, visits: minVisits}
 		r.entries[key] = e
 	}

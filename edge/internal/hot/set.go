@@ -1,9 +1,8 @@
-// Package hot owns the hot set: the most visited links, which nginx answers from shared memory and which the edge
-// still serves after a restart without its origin. It ranks links, and keeps two copies of the set in sync: one in
-// nginx and one in a journal on disk.
+// Package hot owns the hot set: the most visited links, which stay in the agent's memory, are never evicted from the
+// link store, and may be cached by a CDN. It ranks links by their visits.
 //
 // The resolver holds the edge's state, including the set's records. Every write of that state passes through a [Set],
-// and an edge acknowledges a change only when both copies have it.
+// and an edge acknowledges a change only when the link store has made it durable and nginx has been told of it.
 package hot
 
 import (
@@ -14,8 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/retrylog"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -29,16 +30,16 @@ const (
 
 // Config is the settings of a set.
 type Config struct {
-	// Path is the file that the set is saved in.
-	Path     string
 	Size     int
 	Resolver *resolve.Resolver
+	// Store is the resolver's link store. Saved is what was found in it, and may be nil.
+	Store *store.Store
+	Saved *store.Saved
 	// Dict is nil on an edge without nginx.
 	Dict *nginx.Dict
-	// SaveEvery is how often the resolver's CurrentAt is saved if nothing else changes, and how long the set waits
-	// after a failed write.
-	SaveEvery time.Duration
-	Log       *slog.Logger
+	// Misses plans throttles, which the set enforces once nginx knows of them.
+	Misses *misses.Throttle
+	Log    *slog.Logger
 }
 
 // Set is the hot set.
@@ -47,34 +48,42 @@ type Set struct {
 	ranking *ranking
 	synced  atomic.Pointer[wire.Position]
 
-	// writeMu is held while the resolver's state and its copies change, and guards the
-	// fields below. Visitors never wait for it.
-	writeMu sync.Mutex
-	disk    diskCopy
-	lua     luaCopy
+	// writeMu is held while the resolver's state, the store and nginx's state change, and guards the fields below.
+	// Visitors never wait for it.
+	writeMu       sync.Mutex
+	storeFailures *retrylog.Logger
+	lua           luaState
 }
 
-// Open restores the resolver's state from the saved set, if there is one.
-func Open(cfg Config) *Set {
-	s := &Set{cfg: cfg, ranking: newRanking(cfg.Size, max(minBytes, cfg.Size*bytesPerLink), time.Now())}
-	s.disk = diskCopy{journal: journal{path: cfg.Path}, failures: retrylog.New(cfg.Log, "save the hot set")}
-	s.lua = luaCopy{
-		changesAt: map[link.Key]time.Time{},
-		banned:    map[link.Key]struct{}{},
-		failures:  retrylog.New(cfg.Log, "update nginx's shared memory"),
-	}
-	s.synced.Store(new(wire.Position))
+// A delta is a change to the set's members.
+type delta struct {
+	Drop []link.Key
+	Put  []link.Record
+}
 
-	deltas, err := readJournal(cfg.Path)
-	if err != nil {
-		cfg.Log.Warn("starting without the saved hot set", "file", cfg.Path, "error", err)
+// Open restores the resolver's state from the link store, if one was saved.
+func Open(cfg Config) *Set {
+	s := &Set{
+		cfg:           cfg,
+		ranking:       newRanking(cfg.Size, max(minBytes, cfg.Size*bytesPerLink), time.Now()),
+		storeFailures: retrylog.New(cfg.Log, "save the link store"),
+		lua: luaState{
+			indexFailures: retrylog.New(cfg.Log, "write the link store's index for nginx"),
+			failures:      retrylog.New(cfg.Log, "update nginx's shared memory"),
+		},
 	}
-	if len(deltas) > 0 {
-		saved := replay(deltas)
-		savedLinks := len(saved.Pinned)
-		s.replace(saved)
-		s.disk.stale = s.Len() < savedLinks
-		cfg.Resolver.Resume(deltas[len(deltas)-1].CurrentAt)
+	s.cfg.Saved = nil // The resolver keeps what is still needed.
+	s.synced.Store(new(wire.Position))
+	if saved := cfg.Saved; saved != nil {
+		s.replace(resolve.State{
+			Position: saved.Position,
+			Lost:     saved.Lost,
+			Domains:  saved.Domains,
+			Bans:     saved.Bans,
+			Pinned:   saved.Hot,
+		})
+		cfg.Resolver.Mark().Observe(saved.StateAt)
+		cfg.Resolver.Resume(saved.CurrentAt)
 	}
 	return s
 }
@@ -91,11 +100,11 @@ func (s *Set) Len() int { return s.cfg.Resolver.PinnedCount() }
 // Capacity returns the limits on the number of links in the set, and on the sum of their [link.Record.Size].
 func (s *Set) Capacity() (links, bytes int) { return s.ranking.maxMembers, s.ranking.maxBytes }
 
-// Synced returns the position in the change log that both copies have reached. The edge may acknowledge it.
+// Synced returns the position in the change log that the store and nginx have reached. The edge may acknowledge it.
 func (s *Set) Synced() wire.Position { return *s.synced.Load() }
 
-// Apply gives the next batches to the resolver, and then to the copies. In the opposite order, nginx could ask the
-// agent for a link's new answer before the agent had it.
+// Apply gives the next batches to the resolver, and then tells nginx. In the opposite order, nginx could ask the agent
+// for a link's new answer before the agent had it.
 func (s *Set) Apply(ctx context.Context, batches ...wire.Batch) (err error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
@@ -113,7 +122,7 @@ func (s *Set) Apply(ctx context.Context, batches ...wire.Batch) (err error) {
 		}
 	}
 
-	change, changed := deltaFor(changes)
+	var change delta
 	for key := range repinned {
 		if rec, pinned := s.cfg.Resolver.Pinned(key); pinned {
 			change.Put = append(change.Put, rec)
@@ -121,54 +130,37 @@ func (s *Set) Apply(ctx context.Context, batches ...wire.Batch) (err error) {
 			change.Drop = append(change.Drop, key)
 		}
 	}
-	s.updateCopies(ctx, s.changeMembers(change), changed)
+	s.changeMembers(change)
+	s.sync(ctx, changes)
 	return err
 }
 
-// deltaFor returns a delta with the last domains and bans among the changes, and the records of the changed links.
-func deltaFor(changes []wire.Change) (change delta, changed []link.Record) {
-	for _, c := range changes {
-		switch c.Kind {
-		case wire.DomainsChanged:
-			change.Domains = c.Domains
-		case wire.BansChanged:
-			change.Bans = nonNilBans(c.Bans)
-		case wire.LinkChanged:
-			changed = append(changed, *c.Link)
-		case wire.LinkAdded, wire.SettingsChanged, wire.PrefixRulesChanged, wire.Deferred:
-			// These invalidate nothing that a copy holds.
-		}
-	}
-	return change, changed
-}
-
-// Reset replaces the resolver's state, and the copies.
+// Reset replaces the resolver's state, and empties the store.
 func (s *Set) Reset(ctx context.Context, state resolve.State) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
+	s.storeFailures.Record(ctx, s.cfg.Store.Clear())
 	s.replace(state)
-	s.disk.close()
-	s.disk.stale = true
+	s.cfg.Resolver.Refill()
 	s.lua.inSync = false
-	s.updateCopies(ctx, delta{}, nil)
+	s.commit(ctx)
+	s.sync(ctx, nil)
 }
 
 // replace gives the resolver a new state, with as many of its records as fit in the set.
 func (s *Set) replace(state resolve.State) {
-	var change delta
+	change := delta{Put: state.Pinned}
 	for _, rec := range s.cfg.Resolver.AllPinned() {
 		change.Drop = append(change.Drop, rec.Key)
 	}
-	change.Put = state.Pinned
-	state.Pinned = s.applyToRanking(change).Put
 	s.cfg.Resolver.Reset(state)
+	s.changeMembers(change)
 }
 
-// changeMembers applies a delta to the set's members, and returns the delta with any evictions that it caused.
-func (s *Set) changeMembers(change delta) delta {
+// changeMembers applies a delta to the set's members, along with any evictions that it causes.
+func (s *Set) changeMembers(change delta) {
 	change = s.applyToRanking(change)
 	s.cfg.Resolver.Repin(change.Drop, change.Put)
-	return change
 }
 
 // applyToRanking applies a delta to the ranking. If the set is then too large, the returned delta also drops the
@@ -192,19 +184,16 @@ func (s *Set) applyToRanking(change delta) delta {
 	return change
 }
 
-// updateCopies writes a delta, which the resolver already has, to nginx and to the disk in parallel. It also
-// invalidates the changed links in proxy_cache. A copy that fails is replaced in full by a later call.
-func (s *Set) updateCopies(ctx context.Context, change delta, changed []link.Record) {
+// sync makes the changes that the resolver has applied durable and tells nginx of them, in parallel. Then the edge may
+// acknowledge them. If either step fails, a later call repeats it.
+func (s *Set) sync(ctx context.Context, changes []wire.Change) {
+	layout := s.publishStore(ctx)
 	inLua := make(chan bool)
-	go func() { inLua <- s.syncLua(ctx, change, changed) }()
-	onDisk := s.syncDisk(ctx, change)
-	if <-inLua && onDisk {
+	go func() { inLua <- s.syncLua(ctx, layout, changes) }()
+	if !s.cfg.Store.Settled() {
+		s.commit(ctx)
+	}
+	if <-inLua && s.cfg.Store.Settled() {
 		s.synced.Store(new(s.cfg.Resolver.Mark().Position))
 	}
-}
-
-// snapshot returns the delta that builds a copy from nothing.
-func (s *Set) snapshot() delta {
-	r := s.cfg.Resolver
-	return delta{Domains: r.Domains(), Bans: nonNilBans(r.Bans()), Put: r.AllPinned()}
 }

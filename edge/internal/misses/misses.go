@@ -5,6 +5,7 @@ package misses
 
 import (
 	"hash/maphash"
+	"maps"
 	"net/netip"
 	"strings"
 	"sync"
@@ -24,7 +25,7 @@ const (
 )
 
 // A Throttle limits each address's misses in a fixed window. Count must be called from one goroutine, and
-// Wait may be called from any.
+// the other methods may be called from any.
 type Throttle struct {
 	limit   int
 	proxies visitor.Proxies
@@ -37,6 +38,8 @@ type Throttle struct {
 
 	mu        sync.RWMutex
 	throttled map[netip.Prefix]time.Time
+	// planned has the throttles that [Throttle.TakePlanned] has not returned yet.
+	planned map[netip.Prefix]time.Time
 }
 
 type count struct{ hits, misses int }
@@ -49,6 +52,7 @@ func New(limit int, proxies visitor.Proxies) *Throttle {
 		repeats:   &repeats{seed: maphash.MakeSeed()},
 		counts:    map[netip.Prefix]*count{},
 		throttled: map[netip.Prefix]time.Time{},
+		planned:   map[netip.Prefix]time.Time{},
 	}
 }
 
@@ -79,7 +83,7 @@ func (t *Throttle) Count(text []byte, hit bool) {
 		if c.misses >= t.limit && c.misses > missesPerHit*c.hits {
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			t.throttled[network] = now.Add(Window)
+			t.planned[network] = now.Add(Window)
 		}
 	}
 }
@@ -103,6 +107,23 @@ func (t *Throttle) subscriber(r visitor.Route) (_ netip.Prefix, known bool) {
 	resolved := t.proxies.Resolve(r)
 	hidden := resolved.Client.SharesLimits || !resolved.Trusted && strings.HasPrefix(r.CDNInfo, "0")
 	return visitor.SubscriberNetwork(resolved.Client.Address), resolved.Client.Address.IsValid() && !hidden
+}
+
+// TakePlanned returns the throttles that [Throttle.Count] has called for since the last call, and when each ends. They
+// take effect with [Throttle.Enforce], so that nginx can be told of them first.
+func (t *Throttle) TakePlanned() map[netip.Prefix]time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	taken := t.planned
+	t.planned = map[netip.Prefix]time.Time{}
+	return taken
+}
+
+// Enforce begins or extends some throttles.
+func (t *Throttle) Enforce(throttles map[netip.Prefix]time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.Copy(t.throttled, throttles)
 }
 
 // Wait returns how much longer a visitor is throttled, or zero. It calls route only if somebody is throttled.

@@ -12,15 +12,18 @@ import (
 	"strconv"
 )
 
-// inheritedLogDir is the path of the access log's folder, which nginx inherits from the agent as descriptor 4.
-const inheritedLogDir = "/proc/self/fd/4"
+// nginx inherits the folders of the access log and of the link store from the agent, as these descriptors.
+const (
+	logDirDescriptor   = 4
+	storeDirDescriptor = 5
+)
 
 // An account is the user and the group that the workers run as when the agent is root. A nil account means that they
 // run as the agent's own user.
 //
 // The account cannot enter the edge's data folder, and need not be able to enter its parents. The workers reach
-// nginx's folder as their working directory, and the access log's folder through an inherited descriptor. Inside those
-// two folders, their group gets only the permissions that they need.
+// nginx's folder as their working directory, and the folders of the access log and the link store through inherited
+// descriptors. Inside those folders, their group gets only the permissions that they need.
 type account struct {
 	User, Group string
 	gid         int
@@ -64,7 +67,15 @@ func (a *account) accessLogPath(path string) string {
 	if a == nil {
 		return path
 	}
-	return filepath.Join(inheritedLogDir, filepath.Base(path))
+	return fmt.Sprintf("/proc/self/fd/%d/%s", logDirDescriptor, filepath.Base(path))
+}
+
+// storePath is like accessLogPath, for the link store's folder.
+func (a *account) storePath(dir string) string {
+	if a == nil {
+		return dir
+	}
+	return fmt.Sprint("/proc/self/fd/", storeDirDescriptor)
 }
 
 // allow gives the agent and the workers a permission on the paths, and removes all permissions from everybody else.

@@ -23,10 +23,6 @@ import (
 	conf "github.com/edgelink/edgelink/nginx"
 )
 
-// linkKB is the shared memory reserved for each hot link, which is enough for the longest code and URL. Memory pages
-// that are never used cost nothing.
-const linkKB = 13
-
 // Config is the operator's settings for nginx.
 type Config struct {
 	// Dir is nginx's own folder. Only the agent and the workers may be able to enter it, because the sockets in it
@@ -40,10 +36,11 @@ type Config struct {
 	Listen, ListenTLS *net.TCPAddr
 	// Workers is the number of worker processes. Zero means one for each core.
 	Workers      int
-	HotLinks     int
 	DebugHeaders bool
-	// AccessLog is relative to Dir.
-	AccessLog string
+	// AccessLog and StoreDir, the link store's folder, are relative to Dir.
+	AccessLog, StoreDir string
+	// ClientHeader is the header in which proxies name the visitor.
+	ClientHeader string
 	// LoggedHeaders are the request headers that each line of the access log includes. An empty name leaves its field
 	// empty.
 	LoggedHeaders []string
@@ -126,7 +123,8 @@ func (c Config) render(ctx context.Context, account *account) (files, error) {
 		"Listen":           listenArgs(c.Listen),
 		"ListenTLS":        listenArgs(c.ListenTLS),
 		"CacheHeaders":     link.CacheHeaderNames,
-		"LinksKB":          1024 + linkKB*c.HotLinks,
+		"StoreDir":         account.storePath(c.StoreDir),
+		"ClientVariable":   headerVariable(c.ClientHeader),
 		"DebugHeaders":     c.DebugHeaders,
 		"CustomStatuses":   []int{302, 301, 307, 308},
 		"Checks":           []string{"/-/health", "/-/ready"},

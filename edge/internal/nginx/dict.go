@@ -4,15 +4,18 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -30,32 +33,15 @@ type Update struct{ commands []string }
 
 func (u *Update) add(fields ...string) { u.commands = append(u.commands, strings.Join(fields, "\t")) }
 
-// Put makes Lua answer a key's visitors with a redirect, and log it under the link's name.
-func (u *Update) Put(key link.Key, name string, a link.Answer) {
-	until := ""
-	if !a.Until.IsZero() {
-		until = millis(a.Until)
+// Throttle makes Lua answer a network's visitors only for hot links until the given time. The network is an IPv4
+// address or an IPv6 /64.
+func (u *Update) Throttle(network netip.Prefix, until time.Time) {
+	name := network.Addr().String()
+	if network.Addr().Is6() {
+		name = hex.EncodeToString(network.Addr().AsSlice()[:8])
 	}
-	u.add("put", key.String(), name, responseMetadata(a), a.Location, until)
+	u.add("throttle", name, millis(until))
 }
-
-// responseMetadata encodes an answer's status and cache headers in the format that lua/edgelink/store.lua describes.
-func responseMetadata(a link.Answer) string {
-	headers := a.CacheHeaders()
-	switch {
-	case a.CDNHeaders != nil:
-		return strconv.Itoa(a.Status) + "+" + strings.Join(headers[:], "|")
-	case a.Status != http.StatusFound:
-		return strconv.Itoa(a.Status) + strings.Join(headers[:], "|")
-	}
-	return ""
-}
-
-// Pass makes Lua send a key's visitors straight to the agent, bypassing proxy_cache.
-func (u *Update) Pass(key link.Key) { u.add("put", key.String(), "", "ask", "", "") }
-
-// Drop removes a key from shared memory, which leaves its visitors to proxy_cache and the agent.
-func (u *Update) Drop(key link.Key) { u.add("drop", key.String()) }
 
 // Invalidate makes a key's entry in proxy_cache unreachable. seq is the sequence number of the change to its link.
 func (u *Update) Invalidate(key link.Key, seq int64) {
@@ -70,7 +56,9 @@ func millis(t time.Time) string { return strconv.FormatInt(t.UnixMilli(), 10) }
 // A Dict writes nginx's shared dictionaries through the control socket. It is not safe for concurrent use.
 type Dict struct {
 	client *http.Client
-	// generation is a random part of every proxy_cache key. A new one also makes the workers reload the domains.
+	// shareStore lets the workers read the link store's files.
+	shareStore func() error
+	// generation is a random part of every proxy_cache key. A new one also makes the workers reload the state.
 	generation string
 	// requestSeq is the number of the last request. Lua applies a request only if it has the next number.
 	requestSeq int64
@@ -78,19 +66,29 @@ type Dict struct {
 
 // Dict returns a writer for the shared memory of this nginx. The writer keeps working after nginx restarts.
 func (p *Process) Dict() *Dict {
-	return &Dict{client: &http.Client{Timeout: pushTimeout, Transport: &http.Transport{DialContext: p.dialControl}}}
+	return &Dict{
+		client:     &http.Client{Timeout: pushTimeout, Transport: &http.Transport{DialContext: p.dialControl}},
+		shareStore: p.shareStore,
+	}
 }
 
-// Replace empties Lua's links and invalidates all of proxy_cache, and then loads the given domains and update. Until
-// it has finished, nginx passes every request to the agent.
-func (d *Dict) Replace(ctx context.Context, domains link.Domains, u Update, deadline time.Time) error {
-	hosts := fmt.Appendf(nil, "*=%s", encodeDomain(domains.Default()))
-	for _, domain := range domains {
-		hosts = fmt.Appendf(hosts, " %s=%s", domain.Host, encodeDomain(domain))
+// State is what Lua needs in order to answer from the link store.
+type State struct {
+	Layout  store.Layout
+	Domains link.Domains
+	Bans    link.Bans
+}
+
+// Replace gives Lua a new state and invalidates all of proxy_cache, and then calls [Dict.Push]. nginx goes on answering
+// meanwhile.
+func (d *Dict) Replace(ctx context.Context, state State, u Update, deadline time.Time) error {
+	if state.Layout != (store.Layout{}) {
+		if err := d.shareStore(); err != nil {
+			return err
+		}
 	}
 	var start Update
-	start.add("clear")
-	start.add("domains", string(hosts))
+	start.add("state", encodeLayout(state.Layout), encodeDomains(state.Domains), encodeBans(state.Bans))
 	err := d.send(ctx, start.commands)
 	if errors.Is(err, ErrOutOfSync) { // The refusal has told send which request number nginx expects.
 		err = d.send(ctx, start.commands)
@@ -98,8 +96,37 @@ func (d *Dict) Replace(ctx context.Context, domains link.Domains, u Update, dead
 	if err != nil {
 		return err
 	}
-	d.InvalidateAll()
+	d.generation = strconv.FormatInt(rand.Int64N(1<<46), 10) // Lua prints numbers of up to 14 digits exactly.
 	return d.Push(ctx, u, deadline)
+}
+
+// encodeLayout returns a layout as lua/edgelink/store.lua reads it.
+func encodeLayout(l store.Layout) string {
+	if l == (store.Layout{}) {
+		return ""
+	}
+	return fmt.Sprint(l.Version, l.Salt, l.Multiplier, l.Shift)
+}
+
+// encodeBans returns the bans' tags as lua/edgelink/bans.lua reads them.
+func encodeBans(bans link.Bans) string {
+	tags := make([]string, len(bans))
+	for i, ban := range bans {
+		tag, ok := ban.Tag()
+		if !ok {
+			return "*"
+		}
+		tags[i] = strconv.Itoa(int(tag))
+	}
+	return strings.Join(tags, " ")
+}
+
+func encodeDomains(domains link.Domains) string {
+	hosts := fmt.Appendf(nil, "*=%s", encodeDomain(domains.Default()))
+	for _, domain := range domains {
+		hosts = fmt.Appendf(hosts, " %s=%s", domain.Host, encodeDomain(domain))
+	}
+	return string(hosts)
 }
 
 // encodeDomain returns a domain as lua/edgelink/domains.lua reads it.
@@ -112,11 +139,6 @@ func encodeDomain(d link.Domain) string {
 	clientVariable := headerVariable(cmp.Or(profile.ClientHeader, "None"))
 	countryVariable := headerVariable(profile.CountryHeader)
 	return strings.Join([]string{id, clientVariable, countryVariable, d.CDN.SecretDigests}, ",")
-}
-
-// InvalidateAll makes every entry in proxy_cache unreachable, from the next push on.
-func (d *Dict) InvalidateAll() {
-	d.generation = strconv.FormatInt(rand.Int64N(1<<46), 10) // Lua prints numbers of up to 14 digits exactly.
 }
 
 // Push applies an update, and lets nginx answer by itself until the deadline. After an error, the contents of shared

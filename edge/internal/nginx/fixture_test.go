@@ -20,6 +20,7 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
@@ -57,6 +58,7 @@ type fixture struct {
 	cfg     nginx.Config
 	process *nginx.Process
 	dict    *nginx.Dict
+	store   *store.Store
 	client  *http.Client
 
 	agent *http.Server
@@ -64,13 +66,15 @@ type fixture struct {
 	agentRequest atomic.Pointer[http.Request]
 	// offerCaching makes the agent offer its responses to proxy_cache.
 	offerCaching atomic.Bool
+	// offerAnswer, if set, is what the agent gives Lua to remember.
+	offerAnswer atomic.Pointer[string]
 	// probes is locked to make the agent hold the probes of overload.lua.
 	probes sync.RWMutex
 	// allowedError is part of the only lines that nginx's error log may have. If it is empty, any line fails the test.
 	allowedError string
 }
 
-// newFixture starts nginx, with the domains and no links in shared memory.
+// newFixture starts nginx, with the domains and an empty link store.
 func newFixture(t *testing.T) *fixture {
 	f := prepareFixture(t, nil)
 	f.start()
@@ -91,6 +95,8 @@ func prepareFixture(t *testing.T, listenTLS *net.TCPAddr) *fixture {
 		Workers:       1,
 		DebugHeaders:  true,
 		AccessLog:     "../spool/access.log",
+		StoreDir:      "../store",
+		ClientHeader:  "X-Forwarded-For",
 		LoggedHeaders: []string{"X-Forwarded-For", "X-Country", "", ""},
 		Unavailable:   map[string][]byte{"en": []byte("unavailable"), "zh": []byte("不可用")},
 		Log:           slog.New(slog.DiscardHandler),
@@ -99,6 +105,9 @@ func prepareFixture(t *testing.T, listenTLS *net.TCPAddr) *fixture {
 		Transport:     &http.Transport{},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+	f.store, _ = store.Open(store.Config{Dir: filepath.Join(dir, "store"), MaxBytes: 1 << 30, Log: f.cfg.Log})
+	t.Cleanup(f.store.Close)
+	require.NoError(t, f.store.Clear())
 	var err error
 	f.process, err = nginx.Prepare(t.Context(), f.cfg)
 	require.NoError(t, err)
@@ -144,6 +153,9 @@ func (f *fixture) serveAgent(w http.ResponseWriter, r *http.Request) {
 	if f.offerCaching.Load() && r.Header.Get("X-Edgelink-Domain") != "" {
 		w.Header().Set("X-Accel-Expires", fmt.Sprint("@", inAnHour().Unix()))
 	}
+	if answer := f.offerAnswer.Load(); answer != nil && r.Header.Get("X-Edgelink-Remember") != "" {
+		w.Header().Set("X-Edgelink-Remember", *answer)
+	}
 	w.Header().Set("X-Edgelink-Tier", fromAgent)
 	w.Header().Set("X-Edgelink-Link", "9:1"+r.URL.Path)
 	w.Header().Set("Location", agentTarget)
@@ -152,13 +164,20 @@ func (f *fixture) serveAgent(w http.ResponseWriter, r *http.Request) {
 
 func inAnHour() time.Time { return time.Now().Add(time.Hour) }
 
-func redirectTo(location string) link.Answer {
-	return link.Answer{Status: http.StatusFound, Location: location}
+// linkTo returns a link with the ID 7.
+func linkTo(key link.Key, url string) link.Record { return link.Record{Key: key, ID: 7, URL: url} }
+
+func with(rec link.Record, b link.Behaviour) link.Record {
+	rec.Behaviour = &link.StrictBehaviour{Behaviour: b}
+	return rec
 }
 
-// replace empties shared memory, and loads the given domains.
-func (f *fixture) replace(domains link.Domains) {
-	require.NoError(f.t, f.dict.Replace(f.t.Context(), domains, nginx.Update{}, inAnHour()))
+// replace gives nginx the store's layout, the domains and the bans.
+func (f *fixture) replace(domains link.Domains, bans ...link.Ban) {
+	layout, err := f.store.Publish()
+	require.NoError(f.t, err)
+	state := nginx.State{Layout: layout, Domains: domains, Bans: bans}
+	require.NoError(f.t, f.dict.Replace(f.t.Context(), state, nginx.Update{}, inAnHour()))
 }
 
 // push sends the update that build makes.
@@ -168,10 +187,8 @@ func (f *fixture) push(build func(*nginx.Update)) {
 	require.NoError(f.t, f.dict.Push(f.t.Context(), u, inAnHour()))
 }
 
-// put adds a link with the ID 7 to the hot set.
-func (f *fixture) put(key link.Key, a link.Answer) {
-	f.push(func(u *nginx.Update) { u.Put(key, "7:"+key.String(), a) })
-}
+// put stores a link that is not hot. nginx is not told.
+func (f *fixture) put(key link.Key, url string) { f.store.Put(linkTo(key, url)) }
 
 type response struct {
 	status               int

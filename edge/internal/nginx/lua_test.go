@@ -22,11 +22,13 @@ import (
 	"github.com/edgelink/edgelink/internal/visitor"
 )
 
-func TestLuaAnswersOnlyReadsOfAHotLinksExactCode(t *testing.T) {
+var moved = link.Behaviour{Status: http.StatusMovedPermanently}
+
+func TestLuaAnswersOnlyReadsOfAStoredLinksExactCode(t *testing.T) {
 	f := newFixture(t)
-	f.put(promo, redirectTo(target))
-	f.put(link.Key{Domain: 1, Code: "春节"}, redirectTo(target+"/spring"))
-	f.put(link.Key{Domain: 2, Code: "promo"}, redirectTo(target+"/other"))
+	f.put(promo, target)
+	f.put(link.Key{Domain: 1, Code: "春节"}, target+"/spring")
+	f.put(link.Key{Domain: 2, Code: "promo"}, target+"/other")
 
 	for _, c := range []struct{ method, address, want string }{
 		{"GET", "sho.rt/promo", target},
@@ -47,18 +49,18 @@ func TestLuaAnswersOnlyReadsOfAHotLinksExactCode(t *testing.T) {
 	}
 }
 
-func TestAHotRedirectHasItsStatusAndCacheHeaders(t *testing.T) {
+func TestAStoredRedirectHasItsStatusAndCacheHeaders(t *testing.T) {
 	f := newFixture(t)
 	for _, c := range []struct {
-		status, maxAge int
-		cacheControl   string
+		status       int
+		cacheControl string
 	}{
-		{http.StatusFound, 0, "private, no-store"},
-		{http.StatusMovedPermanently, 90, "private, max-age=90"},
-		{http.StatusTemporaryRedirect, 0, "private, no-store"},
-		{http.StatusPermanentRedirect, 90, "private, max-age=90"},
+		{http.StatusFound, "private, no-store"},
+		{http.StatusMovedPermanently, "private, max-age=90"},
+		{http.StatusTemporaryRedirect, "private, no-store"},
+		{http.StatusPermanentRedirect, "private, max-age=90"},
 	} {
-		f.put(promo, link.Answer{Status: c.status, Location: target, MaxAge: c.maxAge})
+		f.store.Put(with(linkTo(promo, target), link.Behaviour{Status: c.status}))
 		res := f.get("sho.rt/promo")
 		assert.Equal(t, c.status, res.status)
 		assert.Equal(t, target, res.location)
@@ -66,35 +68,13 @@ func TestAHotRedirectHasItsStatusAndCacheHeaders(t *testing.T) {
 	}
 }
 
-func TestAnUpdateReplacesWhatAWorkerHasCached(t *testing.T) {
-	f := newFixture(t)
-	expired := redirectTo(target)
-	expired.Until = time.Now().Add(-time.Second)
-	for _, c := range []struct {
-		name   string
-		update func()
-		want   string
-	}{
-		{"a new target", func() { f.put(promo, redirectTo(target+"/new")) }, target + "/new"},
-		{"a takedown", func() { f.push(func(u *nginx.Update) { u.Drop(promo) }) }, agentTarget},
-		{"a new password", func() { f.push(func(u *nginx.Update) { u.Pass(promo) }) }, agentTarget},
-		{"an expiry in the past", func() { f.put(promo, expired) }, agentTarget},
-		{"a reset", func() { f.replace(domains) }, agentTarget},
-	} {
-		f.put(promo, redirectTo(target))
-		require.Equal(t, target, f.get("sho.rt/promo").location)
-		c.update()
-		assert.Equal(t, c.want, f.get("sho.rt/promo").location, c.name)
-	}
-}
-
 func TestAWorkerLearnsOfNewDomains(t *testing.T) {
 	f := newFixture(t)
-	f.put(promo, redirectTo(target))
+	f.put(promo, target)
 	require.Equal(t, target, f.get("new.example/promo").location, "an unknown host gets the default domain")
 
 	f.replace(link.Domains{domains[0], {ID: 4, Host: "new.example"}})
-	f.put(promo, redirectTo(target))
+	f.put(promo, target)
 	assert.Equal(t, agentTarget, f.get("new.example/promo").location)
 }
 
@@ -112,17 +92,17 @@ func requireLuaStopsAt(f *fixture, deadline time.Time) {
 	require.Greater(f.t, time.Now(), deadline.Add(-clockSlack), "Lua stopped before the deadline")
 }
 
-func TestAHotLinkExpiresWithoutAnUpdate(t *testing.T) {
+func TestAStoredLinkExpiresWithoutAnUpdate(t *testing.T) {
 	f := newFixture(t)
-	a := redirectTo(target)
-	a.Until = time.Now().Add(time.Second)
-	f.put(promo, a)
-	requireLuaStopsAt(f, a.Until)
+	rec := linkTo(promo, target)
+	rec.ExpiresAt = time.Now().Add(time.Second).UnixMilli()
+	f.store.Put(rec)
+	requireLuaStopsAt(f, time.UnixMilli(rec.ExpiresAt))
 }
 
 func TestAStaleEdgePassesEveryRequestToTheAgent(t *testing.T) {
 	f := newFixture(t)
-	f.put(promo, redirectTo(target))
+	f.put(promo, target)
 	f.cache("sho.rt/warm")
 
 	deadline := time.Now().Add(time.Second)
@@ -143,30 +123,12 @@ func TestARestartedNginxRefusesUpdatesUntilItIsRefilled(t *testing.T) {
 	f.process.Stop()
 	f.start()
 
-	var u nginx.Update
-	u.Put(promo, "7:1/promo", redirectTo(target))
-	require.ErrorIs(t, f.dict.Push(t.Context(), u, inAnHour()), nginx.ErrOutOfSync)
+	f.put(promo, target)
+	require.ErrorIs(t, f.dict.Push(t.Context(), nginx.Update{}, inAnHour()), nginx.ErrOutOfSync)
 	assert.Equal(t, fromAgent, f.get("sho.rt/promo").tier)
 
-	require.NoError(t, f.dict.Replace(t.Context(), domains, u, inAnHour()))
+	f.replace(domains)
 	assert.Equal(t, fromLua, f.get("sho.rt/promo").tier)
-}
-
-func TestALinkThatDoesNotFitEvictsNothingAndLeavesNoStaleEntry(t *testing.T) {
-	f := newFixture(t)
-	f.put(promo, redirectTo(target))
-	large := redirectTo(target + strings.Repeat("x", 8000))
-	f.push(func(u *nginx.Update) {
-		for i := range 200 { // Together, these links are larger than the megabyte of shared memory.
-			u.Put(link.Key{Domain: 1, Code: fmt.Sprint(i)}, "8:1/large", large)
-		}
-	})
-	assert.Equal(t, fromLua, f.get("sho.rt/promo").tier)
-	assert.Equal(t, fromLua, f.get("sho.rt/0").tier)
-	assert.Equal(t, fromAgent, f.get("sho.rt/199").tier)
-
-	f.put(promo, large)
-	assert.Equal(t, agentTarget, f.get("sho.rt/promo").location)
 }
 
 func TestTheAgentGetsNginxsOwnHeadersAndVisitorsGetNoneOfTheAgents(t *testing.T) {
@@ -199,17 +161,16 @@ func TestProxyCacheAnswersUntilTheLinkChanges(t *testing.T) {
 	assert.Equal(t, fromCache, f.get("sho.rt/promo").tier)
 	assert.Equal(t, fromCache, f.get("sho.rt/unchanged").tier)
 
-	f.push(func(u *nginx.Update) { u.Pass(promo) })
+	f.store.Put(with(linkTo(promo, target), link.Behaviour{Password: "hash"}))
 	assert.Equal(t, fromAgent, f.get("sho.rt/promo").tier, "a per-visitor link bypasses the cache")
 
-	f.dict.InvalidateAll()
-	f.push(func(*nginx.Update) {})
+	f.replace(domains)
 	assert.Equal(t, fromAgent, f.get("sho.rt/unchanged").tier)
 }
 
 func TestPeekShowsWhatEachTierHolds(t *testing.T) {
 	f := newFixture(t)
-	f.put(promo, link.Answer{Status: http.StatusMovedPermanently, Location: target})
+	f.store.Put(with(linkTo(promo, target), moved))
 	f.cache("sho.rt/warm")
 	for code, want := range map[string][2]string{"promo": {target, ""}, "warm": {"", agentTarget}, "cold": {}} {
 		inLua, inCache, err := f.process.Peek(t.Context(), link.Key{Domain: 1, Code: code})
@@ -221,7 +182,7 @@ func TestPeekShowsWhatEachTierHolds(t *testing.T) {
 func TestBehindACDNLuaNeedsTheSecretAndSharesOnlyTheCanonicalURL(t *testing.T) {
 	f := newFixture(t)
 	key := link.Key{Domain: 3, Code: "promo"}
-	f.put(key, cdn.AllowCaching(key, redirectTo(target), time.Now()))
+	f.store.PutHot(linkTo(key, target), cdn)
 	tags := key.CacheTag() + "," + link.DomainCacheTag(3)
 
 	for _, c := range []struct{ address, secret, tier, tags string }{
@@ -241,8 +202,8 @@ func TestBehindACDNLuaNeedsTheSecretAndSharesOnlyTheCanonicalURL(t *testing.T) {
 
 func TestTheAccessLogHasALineForEachVisit(t *testing.T) {
 	f := newFixture(t)
-	f.put(promo, redirectTo(target))
-	f.put(link.Key{Domain: 3, Code: "promo"}, link.Answer{Status: http.StatusMovedPermanently, Location: target})
+	f.put(promo, target)
+	f.store.Put(with(linkTo(link.Key{Domain: 3, Code: "promo"}, target), moved))
 
 	f.get("sho.rt/-/health") // A health check is not logged.
 	f.get("sho.rt/promo?a=b",
@@ -282,9 +243,9 @@ func TestTheAccessLogHasALineForEachVisit(t *testing.T) {
 
 func TestLuaCountsOnlyItsOwnRedirects(t *testing.T) {
 	f := newFixture(t)
-	f.put(promo, redirectTo(target))
-	f.put(link.Key{Domain: 1, Code: "moved"}, link.Answer{Status: http.StatusMovedPermanently, Location: target})
-	f.push(func(u *nginx.Update) { u.Pass(link.Key{Domain: 1, Code: "secret"}) })
+	f.put(promo, target)
+	f.store.Put(with(linkTo(link.Key{Domain: 1, Code: "moved"}, target), moved))
+	f.store.Put(with(linkTo(link.Key{Domain: 1, Code: "secret"}, target), link.Behaviour{Password: "hash"}))
 
 	first := time.Now().Unix() - 1
 	for _, code := range []string{"secret", "cold", "promo", "promo", "moved"} {
@@ -304,10 +265,10 @@ func TestLuaCountsOnlyItsOwnRedirects(t *testing.T) {
 	assert.EqualValues(t, 3, total)
 }
 
-func TestWithoutTheAgentHotLinksWorkAndOthersGetA503(t *testing.T) {
+func TestWithoutTheAgentStoredLinksWorkAndOthersGetA503(t *testing.T) {
 	f := newFixture(t)
 	f.allowedError = "connect() to unix:agent.sock failed"
-	f.put(promo, redirectTo(target))
+	f.put(promo, target)
 	require.NoError(t, f.agent.Close())
 
 	assert.Equal(t, target, f.get("sho.rt/promo").location)
@@ -323,9 +284,9 @@ func TestWithoutTheAgentHotLinksWorkAndOthersGetA503(t *testing.T) {
 	assert.NotContains(t, f.errorLog(), "private")
 }
 
-func TestOnlyFirstVisitsAreShedWhileAProbeIsOverdue(t *testing.T) {
+func TestOnlyVisitsForTheAgentAreShedWhileAProbeIsOverdue(t *testing.T) {
 	f := newFixture(t)
-	f.put(promo, redirectTo(target))
+	f.put(promo, target)
 	f.get("sho.rt/seen")
 	visits := 0
 	firstVisit := func() response {
@@ -340,7 +301,7 @@ func TestOnlyFirstVisitsAreShedWhileAProbeIsOverdue(t *testing.T) {
 	f.waitFor("a refusal", func() bool { return firstVisit().status == http.StatusServiceUnavailable })
 	assert.Greater(t, time.Since(start), time.Second, "a short burst is served in full")
 	assert.Equal(t, fromLua, f.get("sho.rt/promo").tier)
-	assert.Equal(t, fromAgent, f.get("sho.rt/seen").tier)
+	assert.Equal(t, http.StatusServiceUnavailable, f.get("sho.rt/seen").status, "a repeated visit is shed too")
 
 	releaseProbes()
 	f.waitFor("first visits to be admitted again", func() bool { return firstVisit().tier == fromAgent })

@@ -28,8 +28,8 @@ const (
 	replaceTimeout = time.Second
 )
 
-// A Process supervises the nginx of one folder. nginx runs in its own process group, and keeps serving hot links if
-// the agent is killed.
+// A Process supervises the nginx of one folder. nginx runs in its own process group, and keeps serving stored links
+// if the agent is killed.
 //
 // Every process of that nginx inherits a lock on the file "running". While the lock is held, the number in the file
 // is the ID of their process group, and cannot have been reused. That is how an agent knows which nginx it may adopt
@@ -96,7 +96,7 @@ func (p *Process) Start(ctx context.Context) error {
 	if err := p.findLeftover(); err != nil {
 		return err
 	}
-	if p.healthy() && p.files.matchDir(p.cfg.Dir) {
+	if p.healthy() && !p.hasLostStore() && p.files.matchDir(p.cfg.Dir) {
 		p.cfg.Log.Info("adopted the running nginx", "pid", p.pid.Load())
 		p.adoptedAt = time.Now().Unix()
 		p.Reopen()
@@ -149,11 +149,16 @@ func (p *Process) Run(ctx context.Context) {
 		if err == nil && info.Size() > maxErrorLogBytes {
 			failures.Record(ctx, os.Truncate(p.path("error.log"), 0))
 		}
-		if !p.healthy() {
+		switch {
+		case !p.healthy():
 			p.cfg.Log.Warn("nginx has died; starting it again")
-			p.stop(replaceTimeout) // Workers outlive their master, and would keep answering.
-			failures.Record(ctx, p.launch(ctx))
+		case p.hasLostStore():
+			p.cfg.Log.Warn("the link store's folder has been deleted; starting nginx again")
+		default:
+			continue
 		}
+		p.stop(replaceTimeout) // Workers outlive their master, and would keep answering.
+		failures.Record(ctx, p.launch(ctx))
 	}
 }
 
@@ -261,7 +266,12 @@ func (p *Process) spawn() error {
 			return err
 		}
 		defer logDir.Close()
-		cmd.ExtraFiles = append(cmd.ExtraFiles, logDir) // The second extra file is descriptor 4: inheritedLogDir.
+		storeDir, err := p.openStoreDir()
+		if err != nil {
+			return err
+		}
+		defer storeDir.Close()
+		cmd.ExtraFiles = append(cmd.ExtraFiles, logDir, storeDir) // These become logDirDescriptor and storeDirDescriptor.
 	}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGELINK_") })
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -19,7 +19,8 @@ type State struct {
 	Lost wire.Position
 }
 
-// Reset discards all state, and continues from the given one.
+// Reset discards all state in memory, and continues from the given one. The link store must be empty, or correct for
+// the state's position. The pinned records reach it with the next [Resolver.Repin].
 func (r *Resolver) Reset(state State) {
 	r.view.Swap(newView(state, r.cfg.MemoryBytes)).close()
 }
@@ -35,15 +36,19 @@ func (r *Resolver) Apply(batch wire.Batch) (repinned []link.Key, _ error) {
 			switch c.Kind {
 			case wire.LinkAdded:
 				v.applyLink(*c.Link, true)
+				r.storeLink(v, *c.Link)
 			case wire.LinkChanged:
 				v.applyLink(*c.Link, false)
 				if v.pinned.update(*c.Link) {
 					repinned = append(repinned, c.Link.Key)
 				}
+				r.storeLink(v, *c.Link)
+				r.cfg.Store.Unsettle()
 			case wire.DomainsChanged:
-				v.domains.Store(&c.Domains)
+				r.setDomains(v, c.Domains)
 			case wire.BansChanged:
 				v.bans.Store(&c.Bans)
+				r.storeState(v)
 			case wire.SettingsChanged:
 				r.SetSettings(*c.Settings)
 			case wire.PrefixRulesChanged:

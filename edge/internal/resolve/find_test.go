@@ -91,6 +91,7 @@ type findFixture struct {
 func newFindFixture(t *testing.T, replica Origin) *findFixture {
 	f := &findFixture{T: t, primary: newFaultyOrigin(t), seq: 1}
 	f.Resolver = New(Config{
+		Store:       emptyStore(t),
 		Primary:     f.primary,
 		Replica:     replica,
 		MemoryBytes: 1 << 20,

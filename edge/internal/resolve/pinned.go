@@ -38,17 +38,29 @@ func (p *pinned) update(rec link.Record) bool {
 }
 
 // Repin unpins some keys, and then pins some records. The caller must have checked each record with
-// [Resolver.UnchangedSince]. Repin must not run concurrently with [Resolver.Apply].
+// [Resolver.Unchanged]. Repin must not run concurrently with [Resolver.Apply].
 func (r *Resolver) Repin(drop []link.Key, put []link.Record) {
-	p := &r.view.Load().pinned
+	v := r.view.Load()
+	unpinned := v.pinned.change(drop, put)
+	for _, rec := range slices.Concat(unpinned, put) {
+		r.storeLink(v, rec)
+	}
+}
+
+// change removes some keys and adds some records. It returns the records that it has removed.
+func (p *pinned) change(drop []link.Key, put []link.Record) (unpinned []link.Record) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, key := range drop {
-		delete(p.records, key)
+		if rec, ok := p.records[key]; ok {
+			unpinned = append(unpinned, rec)
+			delete(p.records, key)
+		}
 	}
 	for _, rec := range put {
 		p.records[rec.Key] = rec
 	}
+	return unpinned
 }
 
 // Pinned returns a link's record if it is pinned.
@@ -68,6 +80,19 @@ func (r *Resolver) PinnedCount() int {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	return len(p.records)
+}
+
+// sample returns up to n records. They differ between calls, because a map's iteration begins at a random place.
+func (p *pinned) sample(n int) (records []link.Record) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	for _, rec := range p.records {
+		if len(records) == n {
+			break
+		}
+		records = append(records, rec)
+	}
+	return records
 }
 
 // keysWhere returns the keys of the records that meet a condition.

@@ -1,7 +1,7 @@
 // Package resolve owns an edge's state: its position in the change log, the domains, the bans and the link
-// records. It looks up a key in the tiers behind nginx: memory, the Bloom filter, Redis and the database.
-// It never returns a record that is older than a change it has applied, and it never reports a link as missing
-// when it cannot tell.
+// records. It looks up a key in the tiers behind nginx: memory, the link store, the Bloom filter, Redis and the
+// database. It never returns a record that is older than a change it has applied, and it never reports a link
+// as missing when it cannot tell.
 //
 // Redis and a database replica are the secondary tiers. They may lag behind the edge, so a record from either
 // is checked against a watermark, the sequence number of the last change to its key.
@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/retrylog"
@@ -31,6 +32,7 @@ type Tier string
 // The tiers, in the order in which a look-up tries them.
 const (
 	Memory   Tier = "memory"
+	Store    Tier = "store"
 	Bloom    Tier = "bloom"
 	Redis    Tier = "redis"
 	Database Tier = "db"
@@ -40,6 +42,8 @@ var errOtherEpoch = errors.New("the database has been replaced")
 
 // Config is the settings of a resolver.
 type Config struct {
+	// Store has the links on the edge's disk. The resolver keeps it up to date, and its owner commits it.
+	Store *store.Store
 	// Primary is the primary database.
 	Primary Origin
 	// Replica, if set, is asked before Primary.
@@ -111,6 +115,9 @@ func (r *Resolver) lookup(v *view, key link.Key, current bool) (link.Record, Tie
 	}
 	if rec, ok := v.links.GetIfPresent(key); ok {
 		return rec, Memory, nil
+	}
+	if rec, ok := r.cfg.Store.Get(key); ok {
+		return rec, Store, nil
 	}
 	name := key.String()
 	if current {
@@ -200,6 +207,9 @@ func (r *Resolver) Peek(key link.Key) (rec link.Record, held, excluded bool) {
 	entry, held := v.links.GetEntryQuietly(key)
 	return entry.Value, held, v.filter.excludes(key.String())
 }
+
+// Stored returns a link's record if the link store has it.
+func (r *Resolver) Stored(key link.Key) (link.Record, bool) { return r.cfg.Store.Get(key) }
 
 // Domains returns the short domains.
 func (r *Resolver) Domains() link.Domains { return *r.view.Load().domains.Load() }

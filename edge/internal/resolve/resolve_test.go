@@ -13,6 +13,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/edgelink/edgelink/edge/internal/direct"
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -44,6 +45,12 @@ type fixture struct {
 	seq int64
 }
 
+// emptyStore returns a link store that has no file, so that look-ups reach the other tiers.
+func emptyStore(t *testing.T) *store.Store {
+	links, _ := store.Open(store.Config{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)})
+	return links
+}
+
 func newFixture(t *testing.T) *fixture {
 	log := slog.New(slog.DiscardHandler)
 	db, err := backend.DatabaseConfig{SQLite: filepath.Join(t.TempDir(), "db")}.Open(4, log)
@@ -60,6 +67,7 @@ func newFixture(t *testing.T) *fixture {
 	require.NoError(t, err)
 	f := &fixture{T: t, db: slowDB{db, make(chan chan struct{}, 1)}}
 	f.Resolver = New(Config{
+		Store:       emptyStore(t),
 		Primary:     direct.New(f.db),
 		MemoryBytes: 1 << 20,
 		MaxQueries:  4,

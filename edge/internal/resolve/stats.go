@@ -5,6 +5,7 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/metrics"
 )
 
@@ -14,6 +15,7 @@ type counts struct {
 
 // Stats describes a resolver. The counters run from its creation.
 type Stats struct {
+	store.Stats
 	MemoryLinks int  `json:"memory_links"`
 	FilterBytes int  `json:"filter_bytes"`
 	UsesRedis   bool `json:"uses_redis"`
@@ -33,6 +35,7 @@ type Stats struct {
 func (r *Resolver) Stats() Stats {
 	v := r.view.Load()
 	return Stats{
+		Stats:           r.cfg.Store.Stats(),
 		MemoryLinks:     v.links.EstimatedSize(),
 		FilterBytes:     v.filter.bytes(),
 		UsesRedis:       r.redis != nil && v.readsSecondaries(),
@@ -59,6 +62,9 @@ func (r *Resolver) CollectMetrics(s metrics.Scrape) {
 	}
 	metrics.Counter(s, "lookups_refused", "Look-ups that were shed because the primary was busy.", stats.Refused)
 	metrics.Gauge(s, "memory_links", "Links in the agent's cache.", stats.MemoryLinks)
+	metrics.Gauge(s, "store_links", "Links in the link store.", stats.Links)
+	metrics.Gauge(s, "store_bytes", "The size of the link store's files.", stats.Bytes)
+	metrics.BoolGauge(s, "store_complete", "Whether the link store has every link.", stats.Fill == store.Complete)
 	metrics.Gauge(s, "filter_bytes", "The size of the Bloom filter.", stats.FilterBytes)
 }
 

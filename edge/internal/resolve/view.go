@@ -61,6 +61,10 @@ type view struct {
 	// horizon is the newest change that the watermarks may have missed. It is math.MaxInt64 until they are loaded.
 	horizon atomic.Int64
 
+	// answerChangesAt has the pinned links whose stored answers will change with time, and when each will. Only the
+	// goroutine that applies changes uses it.
+	answerChangesAt map[link.Key]time.Time
+
 	flights singleflight.Group
 }
 
@@ -81,6 +85,8 @@ func newView(state State, memoryBytes int64) *view {
 		foldChanged:    newWatermarks(1 << 16),
 		addedOrChanged: newWatermarks(1 << 16),
 		changed:        newWatermarks(WatermarkSlots),
+
+		answerChangesAt: map[link.Key]time.Time{},
 	}
 	for _, rec := range state.Pinned {
 		v.pinned.records[rec.Key] = rec

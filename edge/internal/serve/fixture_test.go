@@ -31,6 +31,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/serve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -108,6 +109,7 @@ type fixture struct {
 	t        *testing.T
 	origin   *testOrigin
 	proxies  visitor.Proxies
+	store    *store.Store
 	spoolDir string
 	peer     string
 	// clicks counts the calls of CountClick.
@@ -142,18 +144,20 @@ func newFixture(t *testing.T) *fixture {
 	f.Spool, err = spool.Open(spool.Config{Dir: f.spoolDir, MaxBytes: 1 << 20, Log: log})
 	require.NoError(t, err)
 	t.Cleanup(f.Spool.Close)
+	f.store, _ = store.Open(store.Config{Dir: filepath.Join(dir, "store"), Log: log})
 	f.Resolver = resolve.New(resolve.Config{
+		Store:       f.store,
 		Primary:     f.origin,
 		MemoryBytes: 1 << 20,
 		MaxQueries:  2,
 		MaxStale:    maxStale,
 		Log:         log,
 	})
-	f.Hot = hot.Open(hot.Config{Path: filepath.Join(dir, "hot-set"), Size: 10, Resolver: f.Resolver, Log: log})
+	f.Misses = misses.New(maxMisses, f.proxies)
+	f.Hot = hot.Open(hot.Config{Misses: f.Misses, Size: 10, Store: f.store, Resolver: f.Resolver, Log: log})
 	t.Cleanup(func() { assert.NoError(t, f.Hot.Close(context.WithoutCancel(t.Context()), false)) })
 	f.Visitors = f.newVisitors(false)
 	f.Passwords = password.NewVerifier(f.Limiter)
-	f.Misses = misses.New(maxMisses, f.proxies)
 	f.ClickLimits = clicklimit.New(f.NATS, log)
 	f.Readiness = serve.NewReadiness(f.Resolver, f.Hot)
 	f.setHotSet()

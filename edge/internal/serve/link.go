@@ -106,6 +106,7 @@ func (x *exchange) sendAnswer(a link.Answer) int {
 	}
 	if x.behindNginx() {
 		x.offerToCache(a)
+		x.offerRule(a)
 	}
 	return x.redirect(a.Status, a.Location)
 }
@@ -114,6 +115,9 @@ func (x *exchange) sendAnswer(a link.Answer) int {
 func (x *exchange) sendInactive(a link.Answer) int {
 	if a.Status == http.StatusServiceUnavailable {
 		return x.sendUnavailable()
+	}
+	if a.Status == http.StatusGone {
+		x.offerGonePage(a.State)
 	}
 	return x.sendPage(inactivePages[a.State], a.Status)
 }

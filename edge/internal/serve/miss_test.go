@@ -38,6 +38,7 @@ func (siteOrigin) ReadPrefixRules(context.Context) (link.PrefixRules, error) {
 func (f *fixture) useSite(s *link.Site, records ...link.Record) {
 	synctest.Wait() // The fixture starts its own resolver first.
 	f.Resolver = resolve.New(resolve.Config{
+		Store:       f.store,
 		Primary:     siteOrigin{Origin: f.origin, site: s},
 		MemoryBytes: 1 << 20,
 		MaxQueries:  2,

@@ -17,10 +17,11 @@ const (
 	fromLua = iota
 	fromCache
 	fromMemory
+	fromStore
 	fromBloom
 	fromRedis
 	fromDatabase
-	// refused is nginx's 503 for a first visit, under overload.
+	// refused is nginx's 503 under overload.
 	refused
 	// none is for the other answers that involved no look-up.
 	none
@@ -31,6 +32,7 @@ var names = [...]string{
 	fromLua:      "hot",
 	fromCache:    "cache",
 	fromMemory:   string(resolve.Memory),
+	fromStore:    string(resolve.Store),
 	fromBloom:    string(resolve.Bloom),
 	fromRedis:    string(resolve.Redis),
 	fromDatabase: string(resolve.Database),
@@ -81,6 +83,7 @@ func (m *Monitor) Counts() wire.TierCounts {
 		Hot:      m.counts[fromLua].total(),
 		Cache:    m.counts[fromCache].total(),
 		Memory:   m.counts[fromMemory].total(),
+		Store:    m.counts[fromStore].total(),
 		Bloom:    m.counts[fromBloom].total(),
 		Redis:    m.counts[fromRedis].total(),
 		Database: m.counts[fromDatabase].total(),

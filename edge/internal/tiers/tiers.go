@@ -51,8 +51,8 @@ func (m *Monitor) inspect(ctx context.Context, key link.Key) wire.TierContents {
 	if held {
 		h.Memory = new(bans.Apply(rec))
 	}
-	if rec, saved := m.Resolver.Pinned(key); saved {
-		h.HotSet = new(bans.Apply(rec))
+	if rec, saved := m.Resolver.Stored(key); saved {
+		h.Stored = new(bans.Apply(rec))
 	}
 	if h.HasNginx {
 		var err error

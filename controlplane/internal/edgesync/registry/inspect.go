@@ -29,7 +29,7 @@ type Inspection struct {
 // A Copy is what one tier holds.
 type Copy struct {
 	Edge   string     `json:"edge,omitempty"`
-	Tier   string     `json:"tier" enum:"db,redis,hot,cache,saved,memory,bloom,edge" doc:"The tier saved is the hot set that outlives a restart. The tier edge stands for all tiers of an edge that did not answer."`
+	Tier   string     `json:"tier" enum:"db,redis,hot,cache,saved,memory,bloom,edge" doc:"The tier hot is what Lua answers, and saved is the edge's link store. The tier edge stands for all tiers of an edge that did not answer."`
 	Status string     `json:"status" enum:"held,outdated,absent,unknown" doc:"No edge serves an outdated copy once it has applied the change."`
 	State  link.State `json:"state,omitempty"`
 	URL    string     `json:"url,omitempty"`
@@ -154,7 +154,7 @@ func (ref reference) ofEdge(h wire.TierContents) (copies []Copy) {
 	if h.ExcludedByFilter {
 		filter.Status = absent
 	}
-	return append(copies, ref.ofRecord("saved", h.HotSet), ref.ofRecord("memory", h.Memory), filter)
+	return append(copies, ref.ofRecord("saved", h.Stored), ref.ofRecord("memory", h.Memory), filter)
 }
 
 func (ref reference) ofRecord(tier string, stored *link.Record) Copy {

@@ -24,6 +24,7 @@ func tiersOf(a wire.TierCounts) []tier {
 		{Name: "hot", Count: a.Hot},
 		{Name: "cache", Count: a.Cache},
 		{Name: "memory", Count: a.Memory},
+		{Name: "store", Count: a.Store},
 		{Name: "bloom", Count: a.Bloom},
 		{Name: "redis", Count: a.Redis},
 		{Name: "db", Count: a.Database},
