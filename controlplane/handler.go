@@ -5,12 +5,14 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/gateway"
 	"github.com/edgelink/edgelink/controlplane/internal/health"
 	"github.com/edgelink/edgelink/controlplane/internal/web/api"
 	"github.com/edgelink/edgelink/controlplane/internal/web/captcha"
 	"github.com/edgelink/edgelink/controlplane/internal/web/console"
 	"github.com/edgelink/edgelink/controlplane/internal/web/signin"
 	"github.com/edgelink/edgelink/controlplane/internal/web/sso"
+	"github.com/edgelink/edgelink/internal/gatewayapi"
 )
 
 // newHandler returns the handler of the admin port. Event streams end when ctx does.
@@ -33,7 +35,27 @@ func (p *plane) newHandler(ctx context.Context) (http.Handler, error) {
 		ServerContext: ctx,
 		Log:           p.cfg.Log,
 	}
-	return p.refuseOnNewerSchema(routes.Handler(pages.Handler)), nil
+	handler, err := p.withGateway(ctx, routes.Handler(pages.Handler))
+	return p.refuseOnNewerSchema(handler), err
+}
+
+// withGateway serves the joined edges under their prefix, and leaves all other paths to next.
+func (p *plane) withGateway(ctx context.Context, next http.Handler) (http.Handler, error) {
+	edges, err := gateway.Open(ctx, gateway.Config{
+		DB:      p.db,
+		Changes: p.changes,
+		Edges:   p.JoinTokens,
+		NATS:    p.nats,
+		Limiter: p.limiter,
+		Log:     p.cfg.Log,
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, gatewayapi.Prefix) {
+			edges.ServeHTTP(w, r)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	}), err
 }
 
 func (p *plane) newConsole(ctx context.Context) (*console.Console, error) {

@@ -30,6 +30,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/db"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/bloom"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/jointokens"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/rediscopy"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
@@ -128,6 +129,7 @@ func (p *plane) openEdgeSync(ctx context.Context) (err error) {
 	}
 	p.addJobs(p.Registry.Job())
 	p.addWorkers(p.Registry.Run)
+	p.JoinTokens = jointokens.New(p.db, p.changes, p.limiter, p.url)
 
 	p.Purger = cdn.New(p.db, p.Registry, p.limiter, p.outbound, p.cfg.Log)
 	p.addJobs(p.Purger.Jobs()...)

@@ -42,7 +42,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	p.limiter = ratelimit.New(p.redis)
+	p.limiter = ratelimit.New(ratelimit.InRedis(p.redis))
 	p.outbound = outbound.NewGuard(cfg.networks).Client()
 	defer p.outbound.CloseIdleConnections()
 

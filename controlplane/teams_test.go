@@ -95,6 +95,7 @@ func TestEachRoleAndScopeAllowsWhatItSaysAndNoMore(t *testing.T) {
 				{"members", "GET", "/members", nil},
 				{"audit", "GET", "/audit", nil},
 				{"edges", "GET", "/edges", nil},
+				{"tokens", "POST", "/edge-tokens", fields{"name": "a"}},
 				{"users", "GET", "/users", nil},
 				{"bots", "PUT", "/bots", fields{}},
 				{"shared", "PATCH", "/domains/sho.rt", fields{}},
@@ -137,7 +138,7 @@ func TestEachRoleAndScopeAllowsWhatItSaysAndNoMore(t *testing.T) {
 		assert.Empty(t, allowed(ana))
 		assert.Equal(t, "key_invalid", hers.problemCode("GET", link, nil))
 		p.call("PATCH", "/users/ana@example.com", fields{"role": "admin"})
-		assert.Equal(t, editor+" members audit edges users bots shared", allowed(ana))
+		assert.Equal(t, editor+" members audit edges tokens users bots shared", allowed(ana))
 
 		// The admin of the default workspace is no admin of the installation.
 		assert.Equal(t, "key_not_found", p.withNewKey("workspace:admin").problemCode("DELETE", "/keys/1", nil))

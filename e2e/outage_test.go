@@ -199,7 +199,7 @@ func TestADiskThatTakesNoWritesCostsTheStoreAndNoPromise(t *testing.T) {
 }
 
 func TestStoppingFinishesTheRequestsUnderWay(t *testing.T) {
-	sys := newSystem(t, hotSetOnly, "--redis=")
+	sys := newDirectSystem(t, hotSetOnly, "--redis=")
 	e := sys.edges[0]
 	links := sys.createMany(8)
 

@@ -11,7 +11,7 @@ import (
 )
 
 func TestRedisComingBackWithOldValuesMisleadsNoEdge(t *testing.T) {
-	sys := newSystem(t, hotSetOnly)
+	sys := newDirectSystem(t, hotSetOnly)
 	client := sys.redis()
 	links := sys.createMany(5)
 	edited := links[0]
@@ -58,7 +58,7 @@ func TestRedisComingBackWithOldValuesMisleadsNoEdge(t *testing.T) {
 }
 
 func TestRedisEntriesLastAWeekAndAreRenewedByUse(t *testing.T) {
-	sys := newSystem(t, hotSetOnly)
+	sys := newDirectSystem(t, hotSetOnly)
 	client := sys.redis()
 	links := sys.createMany(20)
 	sys.awaitInRedis(client, links[19])
@@ -86,7 +86,7 @@ func TestRedisEntriesLastAWeekAndAreRenewedByUse(t *testing.T) {
 }
 
 func TestWritesSucceedWhileRedisIsDownAndRedisCatchesUp(t *testing.T) {
-	sys := newSystem(t, hotSetOnly)
+	sys := newDirectSystem(t, hotSetOnly)
 	sys.Redis.Stop()
 	links := sys.createMany(2500)
 	edited := sys.write("PATCH", "/"+links[0].ID, fields{"url": "https://example.com/new"})
@@ -98,7 +98,7 @@ func TestWritesSucceedWhileRedisIsDownAndRedisCatchesUp(t *testing.T) {
 }
 
 func TestAHungRedisIsLeftAlone(t *testing.T) {
-	sys := newSystem(t, hotSetOnly)
+	sys := newDirectSystem(t, hotSetOnly)
 	e := sys.edges[0]
 	links := sys.createMany(600)
 	sys.Redis.Freeze()

@@ -71,7 +71,16 @@ type system struct {
 	disruptsProcesses bool
 }
 
+// newSystem starts a system with one edge of each kind, so that a test holds both to the same promises.
 func newSystem(t *testing.T, edgeFlags ...string) *system {
+	sys := newSystemWithoutEdges(t)
+	sys.startJoinedEdge("edge-1", edgeFlags...)
+	sys.startEdge("edge-2", edgeFlags...)
+	return sys
+}
+
+// newDirectSystem starts a system whose edges both have their own connections to MySQL, Redis and NATS.
+func newDirectSystem(t *testing.T, edgeFlags ...string) *system {
 	sys := newSystemWithoutEdges(t)
 	sys.startEdge("edge-1", edgeFlags...)
 	sys.startEdge("edge-2", edgeFlags...)
@@ -105,21 +114,42 @@ func newCustomSystem(t *testing.T, prepare func(*testbed.Stack) error) *system {
 
 // startEdge starts an edge and waits until all its tiers work.
 func (sys *system) startEdge(name string, flags ...string) *edge {
-	e, err := sys.StartEdge(
-		sys.Context(),
-		name,
-		testbed.FreeAddr(),
-		append([]string{"--debug-headers", "--nginx-workers=2"}, flags...)...)
-	require.NoError(sys, err)
-	sys.edges = append(sys.edges, e)
-	sys.awaitTiers(e)
+	e := sys.addEdge(name, flags...)
+	sys.startAdded(e)
 	return e
 }
 
+// startJoinedEdge is like startEdge, for an edge that reaches nothing but the control plane.
+func (sys *system) startJoinedEdge(name string, flags ...string) *edge {
+	e := sys.addEdge(name, flags...)
+	e.Join(sys.newJoinToken(), sys.control.URL)
+	sys.startAdded(e)
+	return e
+}
+
+func (sys *system) newJoinToken() string {
+	token, err := sys.control.NewJoinToken(sys.Context())
+	require.NoError(sys, err)
+	return token
+}
+
+func (sys *system) addEdge(name string, flags ...string) *edge {
+	e, err := sys.AddEdge(name, testbed.FreeAddr(), append([]string{"--debug-headers", "--nginx-workers=2"}, flags...)...)
+	require.NoError(sys, err)
+	return e
+}
+
+func (sys *system) startAdded(e *edge) {
+	require.NoError(sys, e.Start(sys.Context()))
+	sys.edges = append(sys.edges, e)
+	sys.awaitTiers(e)
+}
+
 func (sys *system) awaitTiers(e *edge) {
+	hasRedis := !e.Joined && !slices.Contains(e.Command, "--redis=")
 	sys.eventually(e.Name+" has its filter, watermarks and links", func() bool {
 		s := sys.status(e)
-		return s.Current && s.Store != "loading" && s.FilterBytes > 0 && (s.UsesRedis || slices.Contains(e.Command, "--redis="))
+		return s.Current && s.Store != "loading" && s.FilterBytes > 0 && (s.UsesRedis || !hasRedis)
 	})
 }
 

@@ -89,7 +89,7 @@ func TestFilterGrowsWithoutARestartAndLosesNoLink(t *testing.T) {
 }
 
 func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
-	sys := newSystem(t, hotSetOnly, "--redis=", "--mysql-connections=8")
+	sys := newDirectSystem(t, hotSetOnly, "--redis=", "--mysql-connections=8")
 	e := sys.edges[0]
 	links := sys.createMany(50)
 
@@ -105,7 +105,7 @@ func TestConcurrentMissesBecomeOneLookup(t *testing.T) {
 }
 
 func TestAHungDatabaseGetsFewLookupsAndHotLinksGoOn(t *testing.T) {
-	sys := newSystem(t, hotSetOnly, "--redis=", "--mysql-connections=8")
+	sys := newDirectSystem(t, hotSetOnly, "--redis=", "--mysql-connections=8")
 	e := sys.edges[0]
 	links := sys.createMany(301)
 	sys.makeHot(links[300])

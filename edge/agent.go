@@ -79,9 +79,18 @@ func (a *agent) run(ctx context.Context) error {
 	workers.Go(func() { a.eraser.Run(workCtx) })
 	workers.Go(func() { a.clickLimits.Run(workCtx) })
 	workers.Go(func() { a.front.watchCertificates(workCtx) })
-	err := a.serve(ctx, admin)
+	running, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+	if gateway := a.backends.gateway; gateway != nil {
+		workers.Go(func() { gateway.Run(workCtx) })
+		workers.Go(func() { a.watchRefusals(workCtx, refuse) })
+	}
+	err := a.serve(running, admin)
 	stop()
 	workers.Wait()
+	if refusal := context.Cause(running); isRefusal(refusal) {
+		return errors.Join(refusal, err, a.wipe(detached))
+	}
 	return a.shutDown(detached, err)
 }
 
@@ -127,7 +136,8 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 		Limiter:      a.limiter,
 		Misses:       a.misses,
 		ClickLimits:  a.clickLimits,
-		NATS:         a.backends.NATS,
+		Bus:          a.backends.bus,
+		RoundTrip:    a.backends.roundTrip,
 		Readiness:    a.readiness,
 		DebugHeaders: a.cfg.DebugHeaders,
 	}
@@ -141,7 +151,7 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	servers, serveCtx := errgroup.WithContext(serveCtx)
 	servers.Go(func() error { return a.front.serve(serveCtx, handler) })
 	servers.Go(func() error {
-		handler.MissedCodes.Run(serveCtx, a.backends.NATS, a.cfg.Log)
+		handler.MissedCodes.Run(serveCtx, a.backends.bus, a.cfg.Log)
 		return nil
 	})
 	if admin != nil {
@@ -155,7 +165,9 @@ func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	defer unregister()
 	a.awaitServing(running)
 	<-running.Done()
-	a.drain(serveCtx)
+	if !isRefusal(context.Cause(ctx)) {
+		a.drain(serveCtx)
+	}
 	stopServers()
 	return servers.Wait()
 }
@@ -171,7 +183,10 @@ func (a *agent) drain(ctx context.Context) {
 
 // awaitServing waits until the edge first serves links, and then calls [Config.Ready]. It gives up when ctx ends.
 func (a *agent) awaitServing(ctx context.Context) {
-	const warning = "answering 503 until the database is reached and a control plane has registered this edge over NATS"
+	warning := "answering 503 until the database is reached and a control plane has registered this edge over NATS"
+	if a.cfg.Join != "" {
+		warning = "answering 503 until a control plane is reached and has registered this edge"
+	}
 	slow := time.After(3 * time.Second)
 	for !a.resolver.Serving() {
 		select {

@@ -1,14 +1,18 @@
 package edge
 
 import (
+	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/direct"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/imagecache"
+	"github.com/edgelink/edgelink/edge/internal/joined"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/roundtrip"
 	"github.com/edgelink/edgelink/edge/internal/ship"
 	"github.com/edgelink/edgelink/internal/backend"
 	"github.com/edgelink/edgelink/internal/metrics"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
@@ -16,11 +20,73 @@ import (
 // the follower and the shipper. At most half of a small pool is reserved.
 const reservedConns = 5
 
-// backends is an edge's connections. Each can be opened while its server is down.
-type backends struct{ metrics.Backends }
+// backends is an edge's connections: either to MySQL, Redis and NATS, or to a gateway. Each can be opened while its
+// server is down.
+type backends struct {
+	metrics.Backends
+	gateway *joined.Client
+
+	// The remaining fields are the connections as the interfaces that the edge's packages declare.
+	primary interface {
+		resolve.Origin
+		follow.Origin
+		ship.Origin
+		imagecache.Origin
+	}
+	bus bus.Bus
+	// These are nil on an edge that has no use for them.
+	replica       resolve.Origin
+	cache         resolve.SharedCache
+	invalidations follow.InvalidationReader
+	rateLimits    ratelimit.Shared
+	roundTrip     *roundtrip.Estimator
+}
 
 // open opens the connections. The caller must call close, also after an error.
-func (b *backends) open(cfg Config) (err error) {
+func (b *backends) open(cfg Config, dir *dataFolder) error {
+	if cfg.Join != "" {
+		return b.openGateway(cfg, dir.credential)
+	}
+	if err := b.connect(cfg); err != nil {
+		return err
+	}
+	primary := direct.New(b.Primary)
+	b.primary = primary
+	b.invalidations = primary
+	b.rateLimits = ratelimit.InRedis(b.Redis)
+	if b.Replica != nil {
+		b.replica = direct.New(b.Replica)
+	}
+	if b.Redis != nil {
+		b.cache = origin.NewLinkCache(b.Redis)
+	}
+	var err error
+	b.bus, err = bus.NewNATS(b.NATS)
+	return err
+}
+
+func (b *backends) openGateway(cfg Config, credential string) error {
+	addresses, err := joined.ParseAddresses(cfg.Join)
+	if err != nil {
+		return err
+	}
+	b.gateway = joined.New(joined.Config{
+		Addresses:  addresses,
+		Token:      cfg.JoinToken,
+		Credential: credential,
+		Name:       cfg.Name,
+		TLS:        cfg.BackendTLS,
+		Log:        cfg.Log,
+	})
+	b.primary = b.gateway
+	b.bus = b.gateway
+	b.rateLimits = b.gateway
+	b.roundTrip = &b.gateway.RoundTrip
+	return nil
+}
+
+// connect opens the connections to MySQL, Redis and NATS.
+func (b *backends) connect(cfg Config) (err error) {
 	primary := backend.DatabaseConfig{MySQL: cfg.MySQL, SQLite: cfg.SQLite, TLS: cfg.BackendTLS}
 	b.Primary, err = primary.Open(cfg.MySQLConnections, cfg.Log)
 	if err != nil {
@@ -48,32 +114,18 @@ func (b *backends) open(cfg Config) (err error) {
 	return err
 }
 
-// origins is the edge's origin, as the interfaces that the edge's packages declare.
-type origins struct {
-	primary interface {
-		resolve.Origin
-		follow.Origin
-		ship.Origin
-		imagecache.Origin
+// maxDBConnections returns the most connections that the edge itself opens to the database.
+func (b *backends) maxDBConnections() int {
+	if b.Primary == nil {
+		return 0
 	}
-	// replica and cache are nil unless they are configured.
-	replica resolve.Origin
-	cache   resolve.SharedCache
-}
-
-// directOrigins returns origins that read the database and Redis over these connections.
-func (b *backends) directOrigins() origins {
-	o := origins{primary: direct.New(b.Primary)}
-	if b.Replica != nil {
-		o.replica = direct.New(b.Replica)
-	}
-	if b.Redis != nil {
-		o.cache = origin.NewLinkCache(b.Redis)
-	}
-	return o
+	return b.Primary.Stats().MaxOpenConnections
 }
 
 func (b *backends) close() {
+	if b.gateway != nil {
+		b.gateway.Close()
+	}
 	b.NATS.Close()
 	if b.Redis != nil {
 		_ = b.Redis.Close() // Nothing is left to write.

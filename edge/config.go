@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/edgelink/edgelink/edge/internal/joined"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/edge/internal/store"
 )
@@ -45,6 +46,12 @@ type Config struct {
 	// the registry.
 	Ephemeral bool
 
+	// Join is the address of a control plane, or several with commas between them. The edge then needs only HTTPS to that
+	// address, and MySQL, Redis and NATS must be empty.
+	Join string
+	// JoinToken admits a new edge. An edge that has joined before does not need it.
+	JoinToken string
+
 	// MySQL is the DSN of the database. A read-only account will do.
 	MySQL string
 	// MySQLReplica is the DSN of a replica that serves the look-ups, and may be empty.
@@ -62,7 +69,7 @@ type Config struct {
 	NATS string
 	// NATSCredentials is the path of a .creds file, and may be empty.
 	NATSCredentials string
-	// BackendTLS has the certificates for reaching MySQL, Redis and NATS over TLS.
+	// BackendTLS has the certificates for reaching MySQL, Redis and NATS over TLS, or Join.
 	// Without it, the system's certificate authorities are trusted.
 	BackendTLS *tls.Config
 	// NATSServer is a server in this process, to use in place of NATS.
@@ -152,12 +159,29 @@ func (c *Config) validate() error {
 	case c.CountryHeader+c.RegionHeader+c.CityHeader != "" && len(c.TrustedProxies) == 0:
 		return errors.New("headers with a visitor's place are believed only from trusted proxies, and none is set")
 	}
+	if err := c.validateOrigin(); err != nil {
+		return err
+	}
 	for _, name := range c.headers() {
 		if !headerName.MatchString(name) {
 			return fmt.Errorf("%.60q is not the name of a header; write it like CF-IPCountry", name)
 		}
 	}
 	return nil
+}
+
+// validateOrigin checks that the edge has one way to reach its origin.
+func (c *Config) validateOrigin() error {
+	switch {
+	case c.Join == "" && c.JoinToken != "":
+		return errors.New("a join token needs the address of a control plane to join")
+	case c.Join == "":
+		return nil
+	case c.MySQL+c.MySQLReplica+c.SQLite+c.Redis+c.NATS+c.NATSCredentials != "" || c.NATSServer != nil:
+		return errors.New("an edge that joins a control plane uses no MySQL, Redis or NATS of its own; leave those out")
+	}
+	_, err := joined.ParseAddresses(c.Join)
+	return err
 }
 
 // headerName is strict, because the names are written into nginx's configuration.

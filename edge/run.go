@@ -26,6 +26,7 @@ import (
 )
 
 // Run serves until ctx ends, and then finishes the requests in flight. It starts even if all its backends are down.
+// It returns [ErrRevoked] if the edge has joined with a token and is then revoked.
 func Run(ctx context.Context, cfg Config) error {
 	cfg.setDefaults()
 	if err := cfg.validate(); err != nil {
@@ -35,7 +36,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	dir, err := openDataFolder(cfg.Data)
+	dir, err := openDataFolder(cfg)
 	if err != nil {
 		return err
 	}
@@ -48,21 +49,19 @@ func Run(ctx context.Context, cfg Config) error {
 	cfg.Name = cmp.Or(cfg.Name, dir.defaultName())
 	var conns backends
 	defer conns.close()
-	if err := conns.open(cfg); err != nil {
+	if err := conns.open(cfg, dir); err != nil {
 		return err
 	}
-	source := conns.directOrigins()
-	nc := conns.NATS
 
 	a := &agent{
 		cfg:         cfg,
 		dir:         dir,
 		backends:    conns,
-		clickLimits: clicklimit.New(nc, cfg.Log),
-		limiter:     ratelimit.New(conns.Redis),
+		clickLimits: clicklimit.New(conns.bus, conns.roundTrip, cfg.Log),
+		limiter:     ratelimit.New(conns.rateLimits),
 		misses:      misses.New(cfg.MaxMisses, proxies),
 		visitors:    serve.NewVisitors(proxies, cfg.headers(), geoDB, cfg.Nginx),
-		images:      imagecache.New(source.primary, cfg.Log),
+		images:      imagecache.New(conns.primary, conns.roundTrip, cfg.Log),
 	}
 	defer a.images.Close()
 	a.spool, err = spool.Open(spool.Config{
@@ -86,9 +85,10 @@ func Run(ctx context.Context, cfg Config) error {
 	defer links.Close()
 	a.resolver = resolve.New(resolve.Config{
 		Store:       links,
-		Primary:     source.primary,
-		Replica:     source.replica,
-		Redis:       source.cache,
+		Primary:     conns.primary,
+		Replica:     conns.replica,
+		Redis:       conns.cache,
+		RoundTrip:   conns.roundTrip,
 		MaxQueries:  cfg.MySQLConnections - min(reservedConns, cfg.MySQLConnections/2),
 		MemoryBytes: cfg.MemoryBytes,
 		MaxStale:    cfg.MaxStale,
@@ -104,21 +104,19 @@ func Run(ctx context.Context, cfg Config) error {
 		Log:      cfg.Log,
 	})
 	a.readiness = serve.NewReadiness(a.resolver, a.hot)
-	a.shipper, err = ship.New(ship.Config{
-		Name:     cfg.Name,
-		Spool:    a.spool,
-		Resolver: a.resolver,
-		Proxies:  proxies,
-		GeoDB:    geoDB,
-		Origin:   source.primary,
-		NATS:     nc,
-		Log:      cfg.Log,
+	a.shipper = ship.New(ship.Config{
+		Name:      cfg.Name,
+		Spool:     a.spool,
+		Resolver:  a.resolver,
+		Proxies:   proxies,
+		GeoDB:     geoDB,
+		Origin:    conns.primary,
+		Bus:       conns.bus,
+		RoundTrip: conns.roundTrip,
+		Log:       cfg.Log,
 	})
-	if err != nil {
-		return err
-	}
 	a.tiers = &tiers.Monitor{Edge: dir.id, Resolver: a.resolver, Nginx: a.front.nginx, Log: cfg.Log}
-	if err := a.tiers.Listen(nc); err != nil {
+	if err := a.tiers.Listen(conns.bus); err != nil {
 		return err
 	}
 	a.eraser = &erase.Eraser{
@@ -132,12 +130,14 @@ func Run(ctx context.Context, cfg Config) error {
 		ID:               dir.id,
 		Name:             cfg.Name,
 		MaxStale:         cfg.MaxStale,
-		Origin:           source.primary,
-		NATS:             nc,
+		Origin:           conns.primary,
+		Invalidations:    conns.invalidations,
+		Bus:              conns.bus,
+		RoundTrip:        conns.roundTrip,
 		HasGeoDB:         cfg.GeoIP != "",
 		Resolver:         a.resolver,
 		Hot:              a.hot,
-		MaxDBConnections: cfg.MySQLConnections,
+		MaxDBConnections: conns.maxDBConnections(),
 		ShippingStats:    a.eraser.Report(a.shipper.Stats),
 		TierCounts:       a.tiers.Counts,
 		Log:              cfg.Log,

@@ -3,9 +3,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/edgelink/edgelink/cmd/internal/cli"
@@ -14,9 +16,11 @@ import (
 
 type command struct {
 	Data         string        `default:"edgelink-edge-data" placeholder:"DIR" help:"The edge's data folder (${default})."`
-	MySQL        string        `name:"mysql" required:"" placeholder:"DSN" help:"The MySQL database, as user:password@tcp(host:3306)/edgelink. A read-only account is enough."`
+	Join         string        `placeholder:"URL" help:"The control plane to join over HTTPS, in place of --mysql, --redis and --nats. Separate several with commas."`
+	JoinToken    string        `placeholder:"SECRET" help:"The token from 'edgelink edges token', which a new edge needs for --join."`
+	MySQL        string        `name:"mysql" placeholder:"DSN" help:"The MySQL database, as user:password@tcp(host:3306)/edgelink. A read-only account is enough."`
 	Redis        string        `placeholder:"URL" help:"The Redis server that edges share as a cache, as redis://host:6379."`
-	NATS         string        `name:"nats" required:"" placeholder:"URL" help:"The NATS server, as nats://user:password@host:4222. Separate several servers with commas."`
+	NATS         string        `name:"nats" placeholder:"URL" help:"The NATS server, as nats://user:password@host:4222. Separate several servers with commas."`
 	AdminListen  string        `placeholder:"ADDR" help:"Address for /metrics, /status, /healthz and /readyz. By default they are not served."`
 	MetricsToken string        `placeholder:"SECRET" help:"The bearer token for /metrics and /status. Without a token, both refuse every request."`
 	Ephemeral    bool          `help:"At shutdown, wait until all clicks are counted, delete the saved links, and unregister the edge."`
@@ -35,6 +39,9 @@ func main() {
 }
 
 func (c *command) Run(ctx context.Context, log *slog.Logger) error {
+	if c.Join == "" && (c.MySQL == "" || c.NATS == "") {
+		return errors.New("an edge needs either --join, or both --mysql and --nats")
+	}
 	backendTLS, err := c.LoadTLS()
 	if err != nil {
 		return err
@@ -49,6 +56,8 @@ func (c *command) Run(ctx context.Context, log *slog.Logger) error {
 	cfg.AdminListen = c.AdminListen
 	cfg.Ephemeral = c.Ephemeral
 	cfg.Drain = c.Drain
+	cfg.Join = c.Join
+	cfg.JoinToken = strings.TrimSpace(c.JoinToken)
 	cfg.MySQL = c.MySQL
 	cfg.Redis = c.Redis
 	cfg.NATS = c.NATS

@@ -30,8 +30,8 @@ func ParseReference(text string) (ID, bool) {
 
 // A File is a PNG, JPEG, GIF or WebP image, as it was uploaded.
 type File struct {
-	ContentType string
-	Data        []byte
+	ContentType string `json:"content_type"`
+	Data        []byte `json:"data"`
 }
 
 // Send writes the image as a response, with headers that keep a browser from taking it for anything else. The caller

@@ -11,9 +11,9 @@ import (
 // would punish its owner for any one page of a shared host. So each forwarded path is checked against these rules.
 type PrefixRules struct {
 	// Takedowns has the effect of each prefix that is taken down.
-	Takedowns map[Pattern]ModerationState
+	Takedowns map[Pattern]ModerationState `json:"takedowns"`
 	// Listed has [ModerationBlock] for a prefix on the block list, and [ModerationNone] for one on the allow list.
-	Listed map[Pattern]ModerationState
+	Listed map[Pattern]ModerationState `json:"listed"`
 }
 
 // Apply returns a link's record as it is for a visit with the given rest of the path and query. As with a takedown of

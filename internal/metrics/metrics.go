@@ -121,7 +121,9 @@ func (p *programCollector) Collect(out chan<- prometheus.Metric) {
 	s := Scrape{out}
 	Gauge(s, "build_info", "Always 1, with the release.", 1, "version", release.Version())
 	Counter(s, "clock_steps_back", "Times that the clock was found set back.", p.clock.stepsBack(time.Now()))
-	BoolGauge(s, "nats_connected", "Whether there is a connection to NATS.", p.NATS.IsConnected())
+	if p.NATS != nil {
+		BoolGauge(s, "nats_connected", "Whether there is a connection to NATS.", p.NATS.IsConnected())
+	}
 	p.emitPools(s, "")
 	p.read(ctx, s)
 }

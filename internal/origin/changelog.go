@@ -23,7 +23,7 @@ const errUnknownColumn = 1054
 // to and including Seq.
 type Head struct {
 	wire.Position
-	Pruned int64
+	Pruned int64 `json:"pruned"`
 }
 
 // HasLost reports whether the head alone shows that the log has lost a position.
@@ -91,8 +91,13 @@ func ReadBatches(ctx context.Context, q sqlscan.Querier, after int64) ([]wire.Ba
 // must not be empty or reach past the head.
 func ReadChanges(ctx context.Context, q sqlscan.Querier, after, upTo int64) ([]wire.Change, error) {
 	batches, err := ReadBatches(ctx, q, after)
+	return ChangesBetween(batches, after, upTo), err
+}
+
+// ChangesBetween returns the batches' changes in (after, upTo].
+func ChangesBetween(batches []wire.Batch, after, upTo int64) []wire.Change {
 	outside := func(c wire.Change) bool { return c.Seq <= after || c.Seq > upTo }
-	return slices.DeleteFunc(changesOf(batches), outside), err
+	return slices.DeleteFunc(changesOf(batches), outside)
 }
 
 // ReadCommit returns all changes of the batch that contains seq, or none if the log no longer has that batch.

@@ -11,9 +11,9 @@ import (
 
 // A ClickLog records which byte ranges of an access log have been counted.
 type ClickLog struct {
-	Applied wire.Ranges
+	Applied wire.Ranges `json:"applied"`
 	// Probe is the highest [wire.ClickBatch.Probe] that the aggregator has received.
-	Probe int64
+	Probe int64 `json:"probe"`
 }
 
 // ReadClickLog returns the state of an access log. An unknown log has the zero state.

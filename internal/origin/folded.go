@@ -13,10 +13,10 @@ import (
 
 // FoldedCodes is the result of looking up some folded keys at one position of the change log.
 type FoldedCodes struct {
-	Head wire.Position
+	Head wire.Position `json:"head"`
 	// Codes maps a folded code to a code of the only link that has it in any case. A folded code is left out if no link
 	// has it, or if several do.
-	Codes map[string]string
+	Codes map[string]string `json:"codes"`
 }
 
 // ReadFoldedCodes looks up some keys of one domain without regard to case. Each key must be a [link.Key.Folded]. The

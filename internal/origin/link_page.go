@@ -11,23 +11,26 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
+// linksPerPage is small, because a takedown may have to wait while an edge stores one page.
+const linksPerPage = 1000
+
 // A LinkPage is a part of the listing of all addresses, the newest first. Its records were correct at its head.
 type LinkPage struct {
-	Head wire.Position
+	Head wire.Position `json:"head"`
 	// Rows is empty at the end of the listing.
-	Rows []LinkRow
+	Rows []LinkRow `json:"rows"`
 }
 
 // A LinkRow is the address of a link or of an alias. If the address has been deleted, its record does not exist.
 type LinkRow struct {
 	// RowID orders the listing.
-	RowID  int64
-	Record link.Record
+	RowID  int64       `json:"n"`
+	Record link.Record `json:"r"`
 }
 
-// ReadLinkPage returns up to limit rows whose ids are below before. Deleted rows count towards the limit, so that a
+// ReadLinkPage returns the page of rows whose ids are below before. Deleted rows count towards its size, so that a
 // page costs the same however many links have been deleted.
-func ReadLinkPage(ctx context.Context, q sqlscan.Querier, before int64, limit int) (LinkPage, error) {
+func ReadLinkPage(ctx context.Context, q sqlscan.Querier, before int64) (LinkPage, error) {
 	const query = `
 		SELECT h.epoch, h.seq, h.batch_id, ` + LinksComplete + `,
 			COALESCE(a.id, 0), COALESCE(a.domain_id, 0), COALESCE(a.code, ''), ` + RecordColumns + `
@@ -49,7 +52,7 @@ func ReadLinkPage(ctx context.Context, q sqlscan.Querier, before int64, limit in
 		}
 		return nil
 	}
-	if err := sqlscan.Each(ctx, q, columns, collect, query, before, limit); err != nil {
+	if err := sqlscan.Each(ctx, q, columns, collect, query, before, linksPerPage); err != nil {
 		return LinkPage{}, fmt.Errorf("read a page of links: %w", err)
 	}
 	if !complete {

@@ -68,13 +68,14 @@ func CheckComplete(ctx context.Context, q sqlscan.Querier) error {
 
 // A LinkSet is the result of looking up some keys at one position of the change log.
 type LinkSet struct {
-	Head  wire.Position
-	links map[string]link.Record
+	Head wire.Position `json:"head"`
+	// Found maps a code to its link. Use [LinkSet.Record] for a complete record.
+	Found map[string]link.Record `json:"found"`
 }
 
 // Record returns the record for one of the keys that were looked up. If no link has the key, its ID is zero.
 func (r LinkSet) Record(key link.Key) link.Record {
-	rec := r.links[key.Code]
+	rec := r.Found[key.Code]
 	rec.Key = key
 	rec.Seq = r.Head.Seq
 	return rec
@@ -83,7 +84,7 @@ func (r LinkSet) Record(key link.Key) link.Record {
 // ReadLinks reads some keys of one domain. One statement reads both the links and
 // the head of the log, so each record was correct at that head.
 func ReadLinks(ctx context.Context, q sqlscan.Querier, keys []link.Key) (LinkSet, error) {
-	read := LinkSet{links: make(map[string]link.Record, len(keys))}
+	read := LinkSet{Found: make(map[string]link.Record, len(keys))}
 	args := []any{keys[0].Domain}
 	for _, key := range keys {
 		args = append(args, key.Code)
@@ -96,7 +97,7 @@ func ReadLinks(ctx context.Context, q sqlscan.Querier, keys []link.Key) (LinkSet
 		return append(fields, RecordFields(r)...)
 	}
 	collect := func(r link.Record) error {
-		read.links[r.Code] = r
+		read.Found[r.Code] = r
 		return nil
 	}
 	err := sqlscan.Each(ctx, q, columns, collect,

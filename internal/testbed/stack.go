@@ -72,6 +72,8 @@ type Edge struct {
 	AdminURL string
 	// Token is the bearer token for the edge's status page and metrics.
 	Token string
+	// Joined is set by [Edge.Join].
+	Joined bool
 }
 
 // AddEdge returns an edge, not yet started, that serves visitors on addr.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -83,6 +84,19 @@ func (c *Click) IsBot() bool { return c.Dimensions[Bot] != 0 }
 
 // Value returns the value of a dimension for one of the batch's clicks.
 func (b *ClickBatch) Value(c *Click, d Dimension) string { return b.Strings[c.Dimensions[d]] }
+
+// SetEdge attributes all clicks to the named edge, and reports whether that has changed any.
+func (b *ClickBatch) SetEdge(name string) (changed bool) {
+	if !slices.ContainsFunc(b.Clicks, func(c Click) bool { return b.Value(&c, Edge) != name }) {
+		return false
+	}
+	// The table can be full only in a batch that no edge would build. Its last value is then given up.
+	b.Strings = append(b.Strings[:min(len(b.Strings), math.MaxUint16)], name)
+	for i := range b.Clicks {
+		b.Clicks[i].Dimensions[Edge] = uint16(len(b.Strings) - 1)
+	}
+	return true
+}
 
 const (
 	// clicksVersion must be raised for any change of the format except a new dimension. In every version, a batch is

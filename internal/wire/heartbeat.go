@@ -9,6 +9,13 @@ const HeartbeatInterval = 500 * time.Millisecond
 type Heartbeat struct {
 	Edge string `json:"edge"`
 	Name string `json:"name"`
+	// Run is random, and changes when the agent starts. Number counts the heartbeats of a run, because they may overtake
+	// one another on their way from a joined edge. The first release sends neither.
+	Run    int64 `json:"run,omitempty"`
+	Number int64 `json:"number,omitempty"`
+	// Joined is set by the gateway. RoundTrip is the time for which such an edge waits for the gateway's responses.
+	Joined    bool          `json:"joined,omitempty"`
+	RoundTrip time.Duration `json:"round_trip,omitempty"`
 	// Version is the highest format [Version] that the edge can read, and Release is its software's release.
 	Version int    `json:"v"`
 	Release string `json:"software"`
@@ -33,6 +40,11 @@ type Heartbeat struct {
 	Shipping ShippingStats `json:"clicks"`
 	// TierCounts counts the answers since the agent started.
 	TierCounts TierCounts `json:"answers"`
+}
+
+// Precedes reports whether the same agent has sent the heartbeat before another.
+func (h Heartbeat) Precedes(other Heartbeat) bool {
+	return h.Run == other.Run && h.Number < other.Number
 }
 
 // ShippingStats describes the delivery of an edge's clicks. The counts begin when the edge's agent starts.

@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/edgelink/edgelink/internal/link"
+import (
+	"regexp"
+
+	"github.com/edgelink/edgelink/internal/link"
+)
 
 // TierCounts counts an edge's answers by the tier that supplied them.
 type TierCounts struct {
@@ -34,6 +38,14 @@ func (a TierCounts) Sub(b TierCounts) TierCounts {
 // InspectSubject carries a [link.Key] from a control plane to all edges. Each replies
 // with its [TierContents].
 const InspectSubject = "edgelink.v1.inspect"
+
+// InspectInboxSuffix ends the subject on which a control plane awaits the replies on [InspectSubject].
+const InspectInboxSuffix = ".inspect"
+
+var inspectInbox = regexp.MustCompile(`^_INBOX\.\w{1,64}` + regexp.QuoteMeta(InspectInboxSuffix) + `$`)
+
+// IsInspectInbox reports whether a subject can be for nothing but replies on [InspectSubject].
+func IsInspectInbox(subject string) bool { return inspectInbox.MatchString(subject) }
 
 // TierContents describes what each tier of an edge holds for one key.
 type TierContents struct {

@@ -13,11 +13,14 @@ import (
 
 const noStore = "--store-mb=0"
 
+func (b *bench) productionFlags() []string {
+	return []string{"--nginx-workers=1", "--trusted-proxy=127.0.0.1", "--geoip=" + b.geoDBPath()}
+}
+
 // addEdge starts an edge that is configured as in production, and waits until it is ready.
 func (b *bench) addEdge(ctx context.Context, flags ...string) error {
 	name := fmt.Sprint("edge-", len(b.Processes))
-	common := []string{"--nginx-workers=1", "--trusted-proxy=127.0.0.1", "--geoip=" + b.geoDBPath()}
-	e, err := b.StartEdge(ctx, name, testbed.FreeAddr(), slices.Concat(common, b.edgeFlags, flags)...)
+	e, err := b.StartEdge(ctx, name, testbed.FreeAddr(), slices.Concat(b.productionFlags(), b.edgeFlags, flags)...)
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,7 @@ var scenarios = []scenario{
 	{"scale", (*bench).scale},
 	{"scan", (*bench).scan},
 	{"store", (*bench).store},
+	{"distant", (*bench).distant},
 	{"replays", (*bench).replays},
 	{"blast", withoutStore((*bench).blast)},
 	{"rules", (*bench).rules},

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/Shopify/toxiproxy/v2"
-	"github.com/rs/zerolog"
 
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/testbed"
@@ -93,19 +92,59 @@ func (r *cluster) start(ctx context.Context, mysqlFlags []string) (err error) {
 			return err
 		}
 	}
-	return nil
+	if r.isEarlierCommit {
+		return nil
+	}
+	return r.startJoinedEdge(ctx)
+}
+
+// startJoinedEdge starts a distant edge that reaches nothing but the two control planes.
+func (r *cluster) startJoinedEdge(ctx context.Context) error {
+	const roundTrip, jitter = 200 * time.Millisecond, 20 * time.Millisecond
+	e, err := r.AddEdge("joined", testbed.FreeAddr(), edgeFlags...)
+	if err != nil {
+		return err
+	}
+	r.edges = append(r.edges, e)
+	if err := mountDisk(e.Data); err != nil {
+		return fmt.Errorf("give %s a disk: %w", e.Name, err)
+	}
+	var urls []string
+	for _, control := range r.controls {
+		c, err := r.addProxy(e.Name, control.Name, strings.TrimPrefix(control.URL, "http://"))
+		if err != nil {
+			return err
+		}
+		if err := testbed.AddDistance(c.Proxy, roundTrip, jitter); err != nil {
+			return err
+		}
+		urls = append(urls, "http://"+c.Listen)
+	}
+	token, err := r.controls[0].NewJoinToken(ctx)
+	if err != nil {
+		return err
+	}
+	e.Join(token, urls...)
+	return e.Start(ctx)
+}
+
+func (r *cluster) addProxy(from, to, addr string) (proxy, error) {
+	started, err := testbed.StartProxy(to, addr)
+	c := proxy{started, from, to}
+	if err == nil {
+		r.proxies = append(r.proxies, c)
+	}
+	return c, err
 }
 
 // startBehindProxies starts a program with the addresses of new proxies in place of the backends' addresses.
 func (r *cluster) startBehindProxies(ctx context.Context, p *testbed.Process) error {
-	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	backends := map[string]string{r.MySQL.Name: r.MySQL.Addr, r.Redis.Name: r.Redis.Addr, r.NATS.Name: r.NATS.Addr}
 	for backend, addr := range backends {
-		c := proxy{toxiproxy.NewProxy(server, backend, testbed.FreeAddr(), addr), p.Name, backend}
-		if err := c.Start(); err != nil {
+		c, err := r.addProxy(p.Name, backend, addr)
+		if err != nil {
 			return err
 		}
-		r.proxies = append(r.proxies, c)
 		for i := range p.Env {
 			p.Env[i] = strings.ReplaceAll(p.Env[i], addr, c.Listen)
 		}

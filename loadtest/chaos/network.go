@@ -1,14 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
 
-	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
@@ -59,9 +57,7 @@ func injectToxic(ctx context.Context, component string, proxies []proxy, t toxic
 	}
 	return func() (func() error, error) {
 		return repair, each(func(c proxy, name, direction string) error {
-			toxic := testbed.Fields{"name": name, "type": t.kind, "stream": direction, "attributes": t.attributes}
-			_, err := c.Toxics.AddToxicJson(bytes.NewReader(plainjson.Encode(toxic)))
-			return err
+			return testbed.AddToxic(c.Proxy, name, t.kind, direction, t.attributes)
 		})
 	}
 }

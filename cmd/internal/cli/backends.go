@@ -19,8 +19,8 @@ type Backends struct {
 
 // BackendTLS holds the flags for TLS connections to MySQL, Redis and NATS.
 type BackendTLS struct {
-	BackendCA   string `name:"backend-ca" placeholder:"FILE" help:"A PEM file of the certificate authorities to trust for MySQL, Redis and NATS. By default the system's are trusted."`
-	BackendCert string `placeholder:"FILE" help:"A client certificate for MySQL, Redis and NATS."`
+	BackendCA   string `name:"backend-ca" placeholder:"FILE" help:"A PEM file of the certificate authorities to trust for MySQL, Redis, NATS and --join. By default the system's are trusted."`
+	BackendCert string `placeholder:"FILE" help:"A client certificate for MySQL, Redis, NATS and --join."`
 	BackendKey  string `placeholder:"FILE" help:"The private key of --backend-cert."`
 }
 

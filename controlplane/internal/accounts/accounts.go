@@ -122,7 +122,8 @@ func digest(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func cleanName(name string) (string, error) {
+// CleanName returns a name without the spaces around it, or a problem if it is no valid name.
+func CleanName(name string) (string, error) {
 	name = strings.TrimSpace(name)
 	if name == "" || utf8.RuneCountInString(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl) {
 		return "", problem.Invalid("name", "name_invalid", "a name is one line of 1 to %d characters", maxNameLength)

@@ -87,7 +87,7 @@ func (s *Store) userForNewIdentity(ctx context.Context, tx *changelog.Tx, a Iden
 			"%.100q has no account here; ask for an invitation to that address, and open its link", email)
 	}
 	u := User{ID: NewID(), Email: email, Role: "user", emailVerified: a.Verified || a.Invitation.emailVerified}
-	u.Name, _ = cleanName(a.Name) // An invalid name is left empty.
+	u.Name, _ = CleanName(a.Name) // An invalid name is left empty.
 	memberEntry := audit.Change{Who: u.actor().Who}
 	if err := insertUser(ctx, tx, memberEntry.Who, &u); err != nil {
 		return User{}, err

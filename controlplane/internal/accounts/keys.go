@@ -112,7 +112,7 @@ const keysTable = "api_keys (id, workspace_id, user_id, name, digest, scopes, cr
 // newKey validates the fields, and limits the key to what the actor may do.
 func newKey(actor Actor, f KeyFields) (k Key, err error) {
 	k.ID = NewID()
-	k.Name, err = cleanName(f.Name)
+	k.Name, err = CleanName(f.Name)
 	if err != nil {
 		return Key{}, err
 	}

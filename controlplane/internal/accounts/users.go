@@ -217,7 +217,7 @@ func (f UserFields) applyTo(u User, hash string) (_ User, err error) {
 		u.Disabled = *f.Disabled
 	}
 	if f.Name != "" {
-		u.Name, err = cleanName(f.Name)
+		u.Name, err = CleanName(f.Name)
 	}
 	return u, err
 }

@@ -155,7 +155,7 @@ func (f WorkspaceFields) applyTo(ctx context.Context, q sqlscan.Querier, w Works
 	if _, err := link.ParseZone(w.TimeZone); err != nil {
 		return Workspace{}, err
 	}
-	w.Name, err = cleanName(cmp.Or(f.Name, w.Name))
+	w.Name, err = CleanName(cmp.Or(f.Name, w.Name))
 	if err != nil {
 		return Workspace{}, err
 	}

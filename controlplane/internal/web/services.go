@@ -14,6 +14,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/edits"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/exports"
 	"github.com/edgelink/edgelink/controlplane/internal/bulk/imports"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/jointokens"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/receipts"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/settings"
@@ -43,9 +44,10 @@ type Services struct {
 	Exporter   *exports.Exporter
 	BulkEditor *edits.Editor
 
-	Registry *registry.Registry
-	Receipts *receipts.Issuer
-	Settings *settings.Store
+	Registry   *registry.Registry
+	JoinTokens *jointokens.Store
+	Receipts   *receipts.Issuer
+	Settings   *settings.Store
 
 	Stats *stats.Reporter
 	Demo  *demo.Filler

@@ -1,5 +1,5 @@
 // Package clicklimit is the edge's client for links with a click limit. An edge reserves no clicks in advance.
-// It asks a control plane for the clicks that its waiting visitors need, batched into one NATS request.
+// It asks a control plane for the clicks that its waiting visitors need, batched into one request.
 package clicklimit
 
 import (
@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/edgelink/edgelink/edge/internal/bus"
+	"github.com/edgelink/edgelink/edge/internal/roundtrip"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/retrylog"
@@ -24,9 +24,10 @@ var errBusy = errors.New("too many visitors are waiting for a click")
 
 // A Client takes clicks from the control planes. [Client.Run] must be running until the last Spend has returned.
 type Client struct {
-	nats    *nats.Conn
-	log     *slog.Logger
-	waiting chan *request
+	bus       bus.Bus
+	roundTrip *roundtrip.Estimator
+	log       *slog.Logger
+	waiting   chan *request
 }
 
 type request struct {
@@ -35,9 +36,9 @@ type request struct {
 	done    chan error
 }
 
-// New returns a Client that sends its requests over nc.
-func New(nc *nats.Conn, log *slog.Logger) *Client {
-	return &Client{nats: nc, log: log, waiting: make(chan *request, maxWaiting)}
+// New returns a Client that sends its requests over a bus. roundTrip may be nil.
+func New(b bus.Bus, roundTrip *roundtrip.Estimator, log *slog.Logger) *Client {
+	return &Client{bus: b, roundTrip: roundTrip, log: log, waiting: make(chan *request, maxWaiting)}
 }
 
 // Spend uses up one of a link's clicks, and reports whether one was left. After an error the click may have been
@@ -72,14 +73,14 @@ func (c *Client) requestGrants(ctx context.Context, batch []*request) error {
 	for _, req := range batch {
 		wanted[req.link]++
 	}
-	ctx, cancel := context.WithTimeout(ctx, wire.ClickGrantTimeout)
+	ctx, cancel := c.roundTrip.WithTimeout(ctx, wire.ClickGrantTimeout)
 	defer cancel()
-	reply, err := c.nats.RequestWithContext(ctx, wire.ClickGrantSubject, plainjson.Encode(wanted))
+	reply, err := c.bus.Request(ctx, wire.ClickGrantSubject, plainjson.Encode(wanted))
 	if err != nil {
 		return fmt.Errorf("ask a control plane: %w", err)
 	}
 	var granted wire.ClickGrant
-	if err := json.Unmarshal(reply.Data, &granted); err != nil {
+	if err := json.Unmarshal(reply, &granted); err != nil {
 		return errors.New("the control plane could not read the click count")
 	}
 	for _, req := range batch {

@@ -73,9 +73,10 @@ func (o *Origin) ReadLinks(ctx context.Context, keys []link.Key) (origin.LinkSet
 	return origin.ReadLinks(ctx, o.db, keys)
 }
 
-// ReadLinkPage calls [origin.ReadLinkPage].
-func (o *Origin) ReadLinkPage(ctx context.Context, before int64, limit int) (origin.LinkPage, error) {
-	return origin.ReadLinkPage(ctx, o.db, before, limit)
+// ReadLinkPages calls [origin.ReadLinkPage] once.
+func (o *Origin) ReadLinkPages(ctx context.Context, before int64) ([]origin.LinkPage, error) {
+	page, err := origin.ReadLinkPage(ctx, o.db, before)
+	return []origin.LinkPage{page}, err
 }
 
 // ReadFoldedCodes calls [origin.ReadFoldedCodes].

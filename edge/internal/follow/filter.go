@@ -96,7 +96,7 @@ func (f *Follower) advanceFilter(ctx context.Context, l loadedFilter) error {
 		return errors.New("the snapshot is of another database")
 	}
 	for l.Seq < at.Seq {
-		query, cancel := context.WithTimeout(ctx, queryTimeout)
+		query, cancel := f.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
 		page, err := f.cfg.Origin.ReadChanges(query, l.Seq, at.Seq)
 		cancel()
 		if err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
+	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/direct"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/hot"
@@ -123,10 +124,13 @@ func (f *fixture) start() {
 	})
 	throttle := misses.New(-1, visitor.Proxies{})
 	set := hot.Open(hot.Config{Misses: throttle, Size: 10, Store: links, Resolver: f.resolver, Log: log})
+	messages, err := bus.NewNATS(f.nats)
+	require.NoError(f.t, err)
 	follower, err := follow.New(follow.Config{
 		ID:            "edge",
 		Origin:        direct.New(f.db),
-		NATS:          f.nats,
+		Invalidations: direct.New(f.db),
+		Bus:           messages,
 		Resolver:      f.resolver,
 		Hot:           set,
 		ShippingStats: func() wire.ShippingStats { return wire.ShippingStats{} },

@@ -1,6 +1,6 @@
 // Package follow applies the change log to an edge, and sends the heartbeats that tell the control planes the
-// edge's position. The log in the database is the source of truth. NATS only delivers it sooner: the next poll
-// of the log's head finds whatever NATS has lost.
+// edge's position. The log in the database is the source of truth. The bus only delivers it sooner: the next poll
+// of the log's head finds whatever the bus has lost.
 //
 // A gap is filled from the database. When the log does not continue from the edge's position, because of a new
 // epoch, pruning or a fork, the edge resets: it discards its state and continues from the head.
@@ -11,14 +11,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/roundtrip"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/release"
 	"github.com/edgelink/edgelink/internal/retrylog"
@@ -28,7 +29,7 @@ import (
 const (
 	// queryTimeout bounds one read of the origin.
 	queryTimeout = 2 * time.Second
-	// maxInbox is how many NATS messages may wait. Any more are dropped, which leaves a gap.
+	// maxInbox is how many messages may wait. Any more are dropped, which leaves a gap.
 	maxInbox = 64
 )
 
@@ -39,9 +40,13 @@ type Config struct {
 	// MaxStale is how long the edge serves without its origin.
 	MaxStale time.Duration
 	Origin   Origin
-	NATS     *nats.Conn
-	Resolver *resolve.Resolver
-	Hot      *hot.Set
+	// Invalidations is needed only if the resolver has secondary tiers.
+	Invalidations InvalidationReader
+	Bus           bus.Bus
+	// RoundTrip may be nil.
+	RoundTrip *roundtrip.Estimator
+	Resolver  *resolve.Resolver
+	Hot       *hot.Set
 	// MaxDBConnections is the most connections that the edge opens to the database.
 	MaxDBConnections int
 	// HasGeoDB is true if the edge has a geolocation database.
@@ -53,34 +58,45 @@ type Config struct {
 }
 
 // A Follower applies changes in order, on one goroutine. Other goroutines do the polling and the downloads, so
-// that a hung database does not delay the changes that NATS delivers.
+// that a hung database does not delay the changes that the bus delivers.
 type Follower struct {
 	cfg      Config
 	release  string
 	features []string
-	inbox    chan *nats.Msg
+	inbox    chan []byte
 	polls    chan poll
 	filters  chan loadedFilter
 	// joining is true while the database says that this edge is not in the registry.
 	joining      atomic.Bool
 	heartbeatDue chan struct{}
+	// run and heartbeats number the heartbeats.
+	run, heartbeats int64
 }
 
-// New returns a follower that is subscribed to the changes on NATS.
+// New returns a follower that is subscribed to the changes.
 func New(cfg Config) (*Follower, error) {
 	f := &Follower{
 		cfg:          cfg,
+		run:          rand.Int64(),
 		release:      release.Version(),
 		features:     link.KnownFeatures(),
-		inbox:        make(chan *nats.Msg, maxInbox),
+		inbox:        make(chan []byte, maxInbox),
 		polls:        make(chan poll),
 		filters:      make(chan loadedFilter),
 		heartbeatDue: make(chan struct{}, 1),
 	}
-	if _, err := cfg.NATS.ChanSubscribe(wire.ChangesSubject, f.inbox); err != nil {
+	if err := cfg.Bus.Subscribe(wire.ChangesSubject, f.enqueue); err != nil {
 		return nil, fmt.Errorf("listen for changes: %w", err)
 	}
 	return f, nil
+}
+
+func (f *Follower) enqueue(message []byte) (reply []byte) {
+	select {
+	case f.inbox <- message:
+	default:
+	}
+	return nil
 }
 
 // Run follows the log until ctx ends.
@@ -113,10 +129,10 @@ func (f *Follower) Run(ctx context.Context) {
 	}
 }
 
-// applyMessage applies a batch from NATS, after filling any gap before it from the database. It leaves a fork for
+// applyMessage applies a batch from the bus, after filling any gap before it from the database. It leaves a fork for
 // the next poll to resolve, because the message itself may be from a lost commit.
-func (f *Follower) applyMessage(ctx context.Context, msg *nats.Msg) error {
-	batch, err := wire.DecodeBatch(msg.Data)
+func (f *Follower) applyMessage(ctx context.Context, message []byte) error {
+	batch, err := wire.DecodeBatch(message)
 	if err != nil {
 		return err
 	}
@@ -178,7 +194,7 @@ func (f *Follower) loadSettings(ctx context.Context) error {
 	if f.cfg.Resolver.Settings() != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := f.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	settings, err := f.cfg.Origin.ReadSettings(ctx)
 	if err != nil {
@@ -191,7 +207,7 @@ func (f *Follower) loadSettings(ctx context.Context) error {
 // catchUp applies batches from the database until the edge has reached a sequence number.
 func (f *Follower) catchUp(ctx context.Context, upTo int64) error {
 	for f.cfg.Resolver.Mark().Seq < upTo {
-		query, cancel := context.WithTimeout(ctx, queryTimeout)
+		query, cancel := f.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
 		batches, err := f.cfg.Origin.ReadBatches(query, f.cfg.Resolver.Mark().Seq)
 		cancel()
 		if err != nil {

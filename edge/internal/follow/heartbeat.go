@@ -29,14 +29,18 @@ func (f *Follower) sendHeartbeats(ctx context.Context) {
 		case <-tick:
 		case <-f.heartbeatDue:
 		}
-		if err := f.cfg.NATS.Publish(wire.HeartbeatsSubject, plainjson.Encode(f.heartbeat())); err != nil {
+		if err := f.cfg.Bus.Publish(wire.HeartbeatsSubject, plainjson.Encode(f.heartbeat())); err != nil {
 			f.cfg.Log.Debug("a heartbeat was not sent", "error", err)
 		}
 	}
 }
 
 func (f *Follower) heartbeat() wire.Heartbeat {
+	f.heartbeats++
 	return wire.Heartbeat{
+		Run:              f.run,
+		Number:           f.heartbeats,
+		RoundTrip:        f.cfg.RoundTrip.Get(),
 		Edge:             f.cfg.ID,
 		Name:             f.cfg.Name,
 		MaxStale:         f.cfg.MaxStale,
@@ -57,12 +61,12 @@ func (f *Follower) heartbeat() wire.Heartbeat {
 // Leave removes the edge from the registry. The edge must have stopped serving, and [Follower.Run] must have
 // returned.
 func (f *Follower) Leave(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	ctx, cancel := f.cfg.RoundTrip.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
 	last := f.heartbeat()
 	last.Join = false
 	last.Leave = true
-	if _, err := f.cfg.NATS.RequestWithContext(ctx, wire.HeartbeatsSubject, plainjson.Encode(last)); err != nil {
+	if _, err := f.cfg.Bus.Request(ctx, wire.HeartbeatsSubject, plainjson.Encode(last)); err != nil {
 		return fmt.Errorf("leave the registry of edges: %w", err)
 	}
 	return nil

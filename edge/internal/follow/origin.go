@@ -29,6 +29,10 @@ type LogReader interface {
 	// ReadChanges returns the first page of the changes in (after, upTo]. The range must not be empty or reach
 	// past the head.
 	ReadChanges(ctx context.Context, after, upTo int64) ([]wire.Change, error)
+}
+
+// An InvalidationReader reads the changes that may have outdated the records in Redis or a replica.
+type InvalidationReader interface {
 	// ReadInvalidationsBefore returns the last page of changes before a sequence number, oldest first. It may
 	// leave out changes that are not [wire.LinkChanged]. The page is empty at the start of the log.
 	ReadInvalidationsBefore(ctx context.Context, before int64) ([]wire.Change, error)
@@ -46,8 +50,8 @@ type StateReader interface {
 	ReadSettings(ctx context.Context) (wire.Settings, error)
 	// ReadLinks reads one or more keys of one domain, together with the head at which all the records were true.
 	ReadLinks(ctx context.Context, keys []link.Key) (origin.LinkSet, error)
-	// ReadLinkPage returns the next part of the listing of all addresses, whose row ids are below before.
-	ReadLinkPage(ctx context.Context, before int64, limit int) (origin.LinkPage, error)
+	// ReadLinkPages returns one or more consecutive pages of all addresses, whose row ids are below before.
+	ReadLinkPages(ctx context.Context, before int64) ([]origin.LinkPage, error)
 	// ReadTopLinks returns the most visited links, the most visited first, and the head at which they were true.
 	// It returns no links if the database is in another epoch.
 	ReadTopLinks(ctx context.Context, epoch string, maxLinks, maxBytes int) ([]link.Record, wire.Position, error)

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// pollEvery is the interval between polls, and so the delay of a change while NATS is down.
+	// pollEvery is the interval between polls, and so the delay of a change while the bus is down.
 	pollEvery = 500 * time.Millisecond
 	// startupInterval replaces the usual intervals while the edge is waiting to start.
 	startupInterval = 50 * time.Millisecond
@@ -44,7 +44,7 @@ func (f *Follower) pollHead(ctx context.Context) {
 		f.joining.Store(!p.registered)
 		if !p.registered {
 			f.requestHeartbeat()
-			if f.cfg.NATS.IsConnected() {
+			if f.cfg.Bus.IsConnected() {
 				wait = startupInterval
 			}
 		}
@@ -56,7 +56,7 @@ func (f *Follower) pollHead(ctx context.Context) {
 }
 
 func (f *Follower) poll(ctx context.Context) (p poll, err error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := f.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	p.at = time.Now()
 	p.before = f.cfg.Resolver.Mark()

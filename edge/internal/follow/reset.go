@@ -18,7 +18,7 @@ const rereadChunk = 500
 // reset discards the edge's state, and continues from the head. If a position was lost, heartbeats carry it until
 // a control plane has begun a new epoch.
 func (f *Follower) reset(ctx context.Context, head origin.Head, lost wire.Position) (err error) {
-	query, cancel := context.WithTimeout(ctx, queryTimeout)
+	query, cancel := f.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	// While a dump is being loaded, the edge goes on serving what it holds.
 	if err := f.cfg.Origin.CheckComplete(query); err != nil {

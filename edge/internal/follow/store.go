@@ -8,11 +8,7 @@ import (
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
-const (
-	// linksPerPage is small, because a takedown may have to wait while one page is stored.
-	linksPerPage = 1000
-	pageTimeout  = 30 * time.Second
-)
+const pagesTimeout = time.Minute
 
 // loadStore fills the link store with the links that were created before the edge began to follow the log. The edge
 // serves meanwhile, and the load continues where it was after a failure or a restart.
@@ -28,7 +24,7 @@ func (f *Follower) loadStore(ctx context.Context) {
 		if before == 0 {
 			continue
 		}
-		err := f.loadPage(ctx, before)
+		err := f.loadPages(ctx, before)
 		retries.Record(ctx, err)
 		if err == nil {
 			wait = 0
@@ -36,13 +32,20 @@ func (f *Follower) loadStore(ctx context.Context) {
 	}
 }
 
-func (f *Follower) loadPage(ctx context.Context, before int64) error {
+func (f *Follower) loadPages(ctx context.Context, before int64) error {
 	mark := f.cfg.Resolver.Mark()
-	query, cancel := context.WithTimeout(ctx, pageTimeout)
+	query, cancel := context.WithTimeout(ctx, pagesTimeout)
 	defer cancel()
-	page, err := f.cfg.Origin.ReadLinkPage(query, before, linksPerPage)
+	pages, err := f.cfg.Origin.ReadLinkPages(query, before)
 	if err != nil {
 		return err
 	}
-	return f.cfg.Hot.Load(ctx, mark, before, page)
+	// Once the store has stopped within a page, it ignores the pages that follow.
+	for _, page := range pages {
+		if err := f.cfg.Hot.Load(ctx, mark, before, page); err != nil || len(page.Rows) == 0 {
+			return err
+		}
+		before = page.Rows[len(page.Rows)-1].RowID
+	}
+	return nil
 }

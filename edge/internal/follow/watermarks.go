@@ -43,7 +43,7 @@ func (f *Follower) raiseWatermarks(ctx context.Context, mark resolve.Mark) error
 	before := int64(math.MaxInt64)
 	read := 0
 	for {
-		page, err := f.cfg.Origin.ReadInvalidationsBefore(ctx, before)
+		page, err := f.cfg.Invalidations.ReadInvalidationsBefore(ctx, before)
 		if err != nil {
 			return err
 		}

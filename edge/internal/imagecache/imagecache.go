@@ -10,6 +10,7 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/edgelink/edgelink/edge/internal/roundtrip"
 	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/imagefile"
 	"github.com/edgelink/edgelink/internal/retrylog"
@@ -32,17 +33,19 @@ type Origin interface {
 // A Cache is safe for concurrent use. It shares no circuit breaker with the look-ups of links, so those go on when
 // images cannot be read, as when the edge's database account lacks the grant for them.
 type Cache struct {
-	origin Origin
-	files  cache.Of[imagefile.ID, imagefile.File]
+	origin    Origin
+	roundTrip *roundtrip.Estimator
+	files     cache.Of[imagefile.ID, imagefile.File]
 	// reading admits one read at a time, so that images take at most one database connection. It also guards failures.
 	reading  *semaphore.Weighted
 	failures *retrylog.Logger
 }
 
-// New returns an empty cache. The caller must call [Cache.Close].
-func New(origin Origin, log *slog.Logger) *Cache {
+// New returns an empty cache. roundTrip may be nil. The caller must call [Cache.Close].
+func New(origin Origin, roundTrip *roundtrip.Estimator, log *slog.Logger) *Cache {
 	return &Cache{
-		origin: origin,
+		origin:    origin,
+		roundTrip: roundTrip,
 		files: otter.Must(&otter.Options[imagefile.ID, imagefile.File]{
 			MaximumWeight:    maxBytes,
 			Weigher:          func(_ imagefile.ID, f imagefile.File) uint32 { return uint32(len(f.Data)) },
@@ -61,7 +64,7 @@ func (c *Cache) Get(ctx context.Context, id imagefile.ID) (imagefile.File, error
 }
 
 func (c *Cache) read(ctx context.Context, id imagefile.ID) (imagefile.File, error) {
-	limited, cancel := context.WithTimeout(ctx, readTimeout)
+	limited, cancel := c.roundTrip.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if err := c.reading.Acquire(limited, 1); err != nil {
 		return imagefile.File{}, err

@@ -20,7 +20,7 @@ func (o *fakeOrigin) ReadImage(ctx context.Context, id imagefile.ID) (imagefile.
 
 func TestAnImageOutlastsAnOutageAndAFailureIsNotKept(t *testing.T) {
 	origin := &fakeOrigin{err: errors.New("SELECT command denied")}
-	c := New(origin, slog.New(slog.DiscardHandler))
+	c := New(origin, nil, slog.New(slog.DiscardHandler))
 	defer c.Close()
 	_, err := c.Get(t.Context(), "a")
 	require.Error(t, err)

@@ -11,8 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/plainjson"
@@ -79,11 +78,11 @@ func (c *Counter) Take() (codes []wire.MissedCode) {
 }
 
 // Run reports the counts until ctx ends. Those that cannot be sent are dropped: a broken link is soon missed again.
-func (c *Counter) Run(ctx context.Context, nc *nats.Conn, log *slog.Logger) {
+func (c *Counter) Run(ctx context.Context, b bus.Bus, log *slog.Logger) {
 	failures := retrylog.New(log, "report missed codes")
 	loop.Every(ctx, reportEvery, func(ctx context.Context) {
-		if codes := c.Take(); len(codes) > 0 && nc.IsConnected() {
-			err := nc.Publish(wire.MissedCodesSubject, plainjson.Encode(wire.MissedCodes{Codes: codes}))
+		if codes := c.Take(); len(codes) > 0 && b.IsConnected() {
+			err := b.Publish(wire.MissedCodesSubject, plainjson.Encode(wire.MissedCodes{Codes: codes}))
 			failures.Record(ctx, err)
 		}
 	})

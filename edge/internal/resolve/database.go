@@ -8,6 +8,7 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
+	"github.com/edgelink/edgelink/edge/internal/roundtrip"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/wire"
@@ -34,8 +35,9 @@ func newBreaker(backend string, log *slog.Logger) *gobreaker.CircuitBreaker[stru
 // database is the primary or a replica as a tier. A batcher limits the edge's load on the database, and a timeout
 // and a circuit breaker keep a failing database from stalling the edge.
 type database struct {
-	origin  Origin
-	breaker *gobreaker.CircuitBreaker[struct{}]
+	origin    Origin
+	roundTrip *roundtrip.Estimator
+	breaker   *gobreaker.CircuitBreaker[struct{}]
 	// The batchers group keys by domain.
 	batcher       *batcher[int64, origin.LinkSet]
 	foldedBatcher *batcher[int64, origin.FoldedCodes]
@@ -44,7 +46,7 @@ type database struct {
 }
 
 func newDatabase(name string, source Origin, cfg Config) *database {
-	d := &database{origin: source, breaker: newBreaker(name, cfg.Log)}
+	d := &database{origin: source, roundTrip: cfg.RoundTrip, breaker: newBreaker(name, cfg.Log)}
 	d.batcher = newBatcher(cfg.MaxQueries, d.readLinks)
 	d.foldedBatcher = newBatcher(cfg.MaxQueries, d.readFoldedCodes)
 	d.foldedBatcher.slots = d.batcher.slots // One limit covers both kinds of query.
@@ -90,7 +92,7 @@ func (d *database) readSite(ctx context.Context, domain int64) (*link.Site, erro
 // withBreaker runs a query under the circuit breaker and the timeout.
 func (d *database) withBreaker(ctx context.Context, query func(context.Context) error) error {
 	_, err := d.breaker.Execute(func() (struct{}, error) {
-		ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
+		ctx, cancel := d.roundTrip.WithTimeout(ctx, databaseTimeout)
 		defer cancel()
 		return struct{}{}, query(ctx)
 	})

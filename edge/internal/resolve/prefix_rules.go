@@ -37,7 +37,7 @@ func (r *Resolver) fetchPrefixRules(v *view) (link.PrefixRules, error) {
 	version := v.prefixRulesSeq.Load()
 	shared, err, _ := v.flights.Do("prefix rules "+strconv.FormatInt(version, 10), func() (any, error) {
 		v.needsPrefixRules.Store(true)
-		ctx, cancel := context.WithTimeout(context.Background(), prefixRulesTimeout)
+		ctx, cancel := r.cfg.RoundTrip.WithTimeout(context.Background(), prefixRulesTimeout)
 		defer cancel()
 		rules, err := r.cfg.Primary.ReadPrefixRules(ctx)
 		if err == nil {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/roundtrip"
 	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
@@ -50,6 +51,8 @@ type Config struct {
 	Replica Origin
 	// Redis, if set, is asked before either database.
 	Redis SharedCache
+	// RoundTrip is the distance to Primary, and may be nil.
+	RoundTrip *roundtrip.Estimator
 	// MemoryBytes bounds the cache of links.
 	MemoryBytes int64
 	// MaxQueries bounds the concurrent queries for links in the database.

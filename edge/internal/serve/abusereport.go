@@ -70,7 +70,7 @@ func isTooLong(form *page.ReportForm) bool {
 // submitAbuseReport rate-limits an abuse report, finds its link and sends it to a control plane. The visitor is
 // thanked only after the control plane has stored the report.
 func (x *exchange) submitAbuseReport(form *page.ReportForm) int {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(x.r.Context()), reportTimeout)
+	ctx, cancel := x.RoundTrip.WithTimeout(context.WithoutCancel(x.r.Context()), reportTimeout)
 	defer cancel()
 	from := x.client()
 	network := visitor.Mask(from.Address)
@@ -96,8 +96,8 @@ func (x *exchange) submitAbuseReport(form *page.ReportForm) int {
 		Link: x.rec.ID, Category: form.Category, Details: form.Details, Contact: form.Contact,
 		Reporter: settings.ReporterID(from.ID()), Network: network,
 	}
-	reply, err := x.NATS.RequestWithContext(ctx, wire.AbuseReportsSubject, plainjson.Encode(report))
-	if err != nil || len(reply.Data) == 0 {
+	reply, err := x.Bus.Request(ctx, wire.AbuseReportsSubject, plainjson.Encode(report))
+	if err != nil || len(reply) == 0 {
 		return x.askToResend(form)
 	}
 	return x.sendPage(page.Page{Kind: page.ReportSent}, http.StatusOK)

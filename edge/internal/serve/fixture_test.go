@@ -23,6 +23,7 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
+	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/direct"
 	"github.com/edgelink/edgelink/edge/internal/geo"
@@ -110,6 +111,7 @@ type fixture struct {
 	origin   *testOrigin
 	proxies  visitor.Proxies
 	store    *store.Store
+	NATS     *nats.Conn
 	spoolDir string
 	peer     string
 	// clicks counts the calls of CountClick.
@@ -133,7 +135,7 @@ func newFixture(t *testing.T) *fixture {
 	require.NoError(t, err)
 
 	f := &fixture{
-		Handler:  &serve.Handler{NATS: connectNATS(t), Limiter: ratelimit.New(nil)},
+		Handler:  &serve.Handler{Limiter: ratelimit.New(nil)},
 		t:        t,
 		origin:   &testOrigin{Origin: direct.New(db)},
 		spoolDir: filepath.Join(dir, "spool"),
@@ -158,7 +160,10 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(func() { assert.NoError(t, f.Hot.Close(context.WithoutCancel(t.Context()), false)) })
 	f.Visitors = f.newVisitors(false)
 	f.Passwords = password.NewVerifier(f.Limiter)
-	f.ClickLimits = clicklimit.New(f.NATS, log)
+	f.NATS = connectNATS(t)
+	f.Bus, err = bus.NewNATS(f.NATS)
+	require.NoError(t, err)
+	f.ClickLimits = clicklimit.New(f.Bus, nil, log)
 	f.Readiness = serve.NewReadiness(f.Resolver, f.Hot)
 	f.setHotSet()
 

@@ -11,14 +11,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/imagecache"
 	"github.com/edgelink/edgelink/edge/internal/missedcodes"
 	"github.com/edgelink/edgelink/edge/internal/misses"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/roundtrip"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/page"
@@ -42,8 +42,10 @@ type Handler struct {
 	// MissedCodes is filled by the handler. Its owner reports the counts.
 	MissedCodes missedcodes.Counter
 	ClickLimits *clicklimit.Client
-	NATS        *nats.Conn
-	Readiness   *Readiness
+	Bus         bus.Bus
+	// RoundTrip may be nil.
+	RoundTrip *roundtrip.Estimator
+	Readiness *Readiness
 	// Spool is nil behind nginx, which writes the access log itself.
 	Spool *spool.Spool
 	// CanCache reports whether proxy_cache may be offered an answer. It is used only behind nginx.

@@ -94,7 +94,7 @@ func (s *Shipper) updateBacklog(segments []*segmentState) {
 
 // checkCounted reads from the database how much of each segment is counted, and deletes the fully counted files.
 func (s *Shipper) checkCounted(ctx context.Context, segments []*segmentState) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := s.cfg.RoundTrip.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if err := s.refreshVisitorKey(ctx); err != nil {
 		return err

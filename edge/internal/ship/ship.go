@@ -14,11 +14,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
+	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/roundtrip"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/retrylog"
@@ -32,6 +31,8 @@ const (
 	checkEvery = 500 * time.Millisecond
 	// callTimeout bounds one message or one query.
 	callTimeout = 2 * time.Second
+	// timePerKiB lets a large batch pass a link of half a megabit a second.
+	timePerKiB = 16 * time.Millisecond
 	// stopTimeout bounds Drain. Together with nginx's stop timeout, it fits in the 30 s that supervisors allow.
 	stopTimeout = 15 * time.Second
 	// geoRefreshEvery is how often the GeoIP file is checked for changes.
@@ -40,6 +41,8 @@ const (
 
 // errNoSettings is not logged as a shipping failure, because the change log follower already logs its cause.
 var errNoSettings = errors.New("the edge has not reached the database since its start")
+
+var errDisconnected = errors.New("the edge has no connection over which to send clicks")
 
 // An Origin is where a shipper learns which clicks have been counted.
 type Origin interface {
@@ -58,14 +61,15 @@ type Config struct {
 	Proxies  visitor.Proxies
 	GeoDB    *geo.DB
 	Origin   Origin
-	NATS     *nats.Conn
-	Log      *slog.Logger
+	Bus      bus.Bus
+	// RoundTrip may be nil.
+	RoundTrip *roundtrip.Estimator
+	Log       *slog.Logger
 }
 
 // A Shipper ships one spool. Only [Shipper.Stats] may be called concurrently with its other methods.
 type Shipper struct {
 	cfg    Config
-	stream jetstream.JetStream
 	packer *packer
 	buf    []byte
 
@@ -82,14 +86,12 @@ type Shipper struct {
 }
 
 // New returns a shipper.
-func New(cfg Config) (*Shipper, error) {
-	stream, err := jetstream.New(cfg.NATS)
+func New(cfg Config) *Shipper {
 	return &Shipper{
 		cfg:    cfg,
-		stream: stream,
 		packer: newPacker(cfg.Name, cfg.Proxies, cfg.GeoDB),
 		buf:    make([]byte, spool.BufferBytes),
-	}, err
+	}
 }
 
 // Stats returns the current shipping counters and warnings.
@@ -163,8 +165,8 @@ func (s *Shipper) step(ctx context.Context) (done bool, err error) {
 	if settings == nil {
 		return false, errNoSettings
 	}
-	if !s.cfg.NATS.IsConnected() {
-		return false, nats.ErrDisconnected
+	if !s.cfg.Bus.IsConnected() {
+		return false, errDisconnected
 	}
 	// Sending continues while the database is unreachable, provided that the visitor key has been read before.
 	checkErr := s.checkCounted(ctx, segments)
@@ -232,9 +234,10 @@ func (s *Shipper) send(ctx context.Context, seg *segmentState, bots *visitor.Bot
 }
 
 func (s *Shipper) publish(ctx context.Context, batch *wire.ClickBatch) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	data := batch.Encode()
+	ctx, cancel := s.cfg.RoundTrip.WithTimeout(ctx, callTimeout+timePerKiB*time.Duration(len(data)>>10))
 	defer cancel()
-	if _, err := s.stream.Publish(ctx, wire.ClicksSubject, batch.Encode()); err != nil {
+	if err := s.cfg.Bus.Append(ctx, wire.ClicksSubject, data); err != nil {
 		return fmt.Errorf("send clicks to JetStream: %w", err)
 	}
 	return nil

@@ -7,8 +7,7 @@ import (
 	"encoding/json"
 	"log/slog"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/nginx"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
@@ -28,19 +27,16 @@ type Monitor struct {
 	counts [len(names)]counts
 }
 
-// Listen answers requests on [wire.InspectSubject] until the connection is closed.
-func (m *Monitor) Listen(nc *nats.Conn) error {
-	_, err := nc.Subscribe(wire.InspectSubject, func(msg *nats.Msg) {
+// Listen answers the requests on [wire.InspectSubject].
+func (m *Monitor) Listen(b bus.Bus) error {
+	return b.Subscribe(wire.InspectSubject, func(request []byte) (reply []byte) {
 		var key link.Key
-		err := json.Unmarshal(msg.Data, &key)
-		if err == nil {
-			err = msg.Respond(plainjson.Encode(m.inspect(context.Background(), key)))
+		if err := json.Unmarshal(request, &key); err != nil {
+			m.Log.Warn("a request to inspect a link's tiers cannot be read", "error", err)
+			return nil
 		}
-		if err != nil {
-			m.Log.Warn("a request to inspect a link's tiers was not answered", "error", err)
-		}
+		return plainjson.Encode(m.inspect(context.Background(), key))
 	})
-	return err
 }
 
 // inspect returns what each tier holds for a key.

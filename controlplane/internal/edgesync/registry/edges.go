@@ -28,6 +28,8 @@ type Edge struct {
 	Software    string `json:"software,omitempty" doc:"The release that the edge runs."`
 	WireVersion int    `json:"wire_version,omitempty" doc:"The highest version of the change format that the edge can read."`
 	Connections int    `json:"mysql_connections,omitempty" doc:"The most connections that the edge opens to the database."`
+	Joined      bool   `json:"joined,omitempty" doc:"Whether the edge has joined over HTTPS, with a token."`
+	RoundTrip   int64  `json:"round_trip_ms,omitempty" doc:"For a joined edge, the smoothed time of a request to a control plane."`
 	ClockOffset int64  `json:"clock_offset_ms,omitempty" doc:"How far the edge's clock is ahead of this control plane's, less the time that a heartbeat takes to arrive."`
 }
 
@@ -55,6 +57,8 @@ func (reg *Registry) Edges(ctx context.Context) ([]Edge, error) {
 			e.Software = s.Release
 			e.WireVersion = s.Version
 			e.Connections = s.MaxDBConnections
+			e.Joined = s.Joined
+			e.RoundTrip = s.RoundTrip.Milliseconds()
 			e.ClockOffset = s.Time.Sub(s.seenAt).Milliseconds()
 		}
 		edges[i] = e

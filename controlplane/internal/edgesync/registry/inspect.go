@@ -111,7 +111,7 @@ func (reg *Registry) inspectEdges(
 ) (map[string]wire.TierContents, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	replies, err := reg.nats.SubscribeSync(reg.nats.NewInbox())
+	replies, err := reg.nats.SubscribeSync(reg.nats.NewInbox() + wire.InspectInboxSuffix)
 	if err != nil {
 		return nil, err
 	}

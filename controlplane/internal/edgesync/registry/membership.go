@@ -77,6 +77,9 @@ func (reg *Registry) join(ctx context.Context, r membershipRequest) error {
 		if err != nil || registered {
 			return err
 		}
+		if err := refuseRevoked(ctx, tx, r.Heartbeat); err != nil {
+			return err
+		}
 		if err := changelog.RefuseUnsafeEdge(ctx, tx, r.Features); err != nil {
 			return err
 		}
@@ -85,6 +88,19 @@ func (reg *Registry) join(ctx context.Context, r membershipRequest) error {
 			r.Edge, r.Name, r.MaxStale.Milliseconds(), tx.Now.UnixMilli(), strings.Join(r.Features, " "))
 		return err
 	})
+}
+
+// refuseRevoked keeps out a joined edge that has been revoked, or has left, while its heartbeat was on the way.
+func refuseRevoked(ctx context.Context, tx *changelog.Tx, h wire.Heartbeat) error {
+	if !h.Joined {
+		return nil
+	}
+	const query = `SELECT EXISTS (SELECT 1 FROM joined_edges WHERE id = ? AND revoked_at = 0)`
+	var admitted bool
+	if err := tx.QueryRowContext(ctx, query, h.Edge).Scan(&admitted); err != nil || admitted {
+		return err
+	}
+	return errors.New("the edge has been revoked")
 }
 
 // leave deregisters an edge, and replies to the edge if it waits for that.

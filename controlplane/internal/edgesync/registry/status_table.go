@@ -25,6 +25,9 @@ type statusTable struct {
 func (t *statusTable) record(h wire.Heartbeat, verified bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if h.Precedes(t.latest[h.Edge].Heartbeat) {
+		return
+	}
 	next := t.latest[h.Edge].withHeartbeat(h)
 	if verified {
 		next.ack = h.Position

@@ -13,6 +13,7 @@ import (
 func (a *API) edgeRoutes(r router) {
 	route(r.get("list-edges", "/edges", "List the registered edges"), a.listEdges)
 	route(r.delete("remove-edge", "/edges/{id}", "Remove a stopped edge, and list the remaining edges"), a.removeEdge)
+	a.edgeTokenRoutes(r)
 	route(r.get("inspect-link", "/tiers", "Show what each storage tier holds for a short URL"), a.inspect)
 	route(r.get("get-receipt", "/receipts/{seq}", "Read the receipt of an earlier write"), a.getReceipt)
 	route(r.get("get-bots", "/bots", "Read the custom bot list"), a.getBots)

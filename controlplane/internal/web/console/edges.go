@@ -2,7 +2,10 @@ package console
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/edgelink/edgelink/controlplane/internal/accounts"
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/jointokens"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/registry"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -43,6 +46,7 @@ func tiersOf(a wire.TierCounts) []tier {
 func (r *request) edgesPage() error {
 	var page struct {
 		Edges      []edgeRow
+		Tokens     []jointokens.EdgeToken
 		Inspection registry.Inspection
 		// UntrustedProxy is a proxy that has recently forwarded requests to this control plane without being trusted.
 		UntrustedProxy string
@@ -54,6 +58,13 @@ func (r *request) edgesPage() error {
 	}
 	for _, e := range all {
 		page.Edges = append(page.Edges, edgeRow{Edge: e, Tiers: tiersOf(e.Answers)})
+	}
+	if r.actor.Can(accounts.Administer) {
+		page.Tokens, err = r.JoinTokens.List(r.ctx, r.actor)
+		if err != nil {
+			return err
+		}
+		slices.Reverse(page.Tokens)
 	}
 	if shortURL := r.reader(r.query).text("short_url"); shortURL != "" {
 		page.Inspection, err = r.Registry.Inspect(r.ctx, r.actor, shortURL)
@@ -67,4 +78,27 @@ func (r *request) edgesPage() error {
 func (r *request) removeEdge() error {
 	err := r.Registry.RemoveEdge(r.ctx, r.actor, r.query.Get("edge"))
 	return r.finish("removed", err)
+}
+
+func (r *request) addEdgeToken() error {
+	form := r.reader(r.form)
+	fields := jointokens.EdgeTokenFields{Name: form.Get("name"), ExpiresAt: form.rfc3339("expires_at")}
+	if form.err != nil {
+		return form.err
+	}
+	token, err := r.JoinTokens.Create(r.ctx, r.actor, fields)
+	if err != nil {
+		return err
+	}
+	return r.showSecret(secret{Kind: "join", Text: token.Command})
+}
+
+func (r *request) revokeEdgeToken() error {
+	_, err := r.JoinTokens.Revoke(r.ctx, r.actor, r.query.Get("id"))
+	return r.finish("revoked", err)
+}
+
+func (r *request) revokeEdge() error {
+	_, err := r.JoinTokens.RevokeEdge(r.ctx, r.actor, r.query.Get("edge"))
+	return r.finish("revoked", err)
 }

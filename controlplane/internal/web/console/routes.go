@@ -150,7 +150,10 @@ func (r router) addAbusePages() {
 	})
 	r.workspace("/abuse/audit", auditPage(moderationLog), accounts.ReadLinks, nil)
 	r.workspace("/edges", (*request).edgesPage, accounts.Administer, actions{
-		"remove": (*request).removeEdge,
+		"remove":       (*request).removeEdge,
+		"add":          (*request).addEdgeToken,
+		"revoke":       (*request).revokeEdge,
+		"revoke-token": (*request).revokeEdgeToken,
 	})
 }
 
