@@ -69,7 +69,7 @@ func (c gatewayClient) refusal(path string, in any) string {
 
 func (c gatewayClient) heartbeat(h wire.Heartbeat) {
 	h.MaxStale = time.Hour
-	h.Features = link.KnownFeatures()
+	h.Features = []string{strings.Repeat("unknown", 2000)} // The gateway must not believe this.
 	assert.Empty(c, c.refusal(gatewayapi.MessagesPath+wire.HeartbeatsSubject, h))
 }
 
@@ -88,7 +88,11 @@ func TestOnlyAValidTokenLetsAnEdgeJoin(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, p *plane) {
 		created := p.call("POST", "/edge-tokens", fields{"name": "group"})
 		token := created["token"].(string)
-		assert.Equal(t, "EDGELINK_JOIN_TOKEN="+token+" edgelink-edge --join https://admin.example --nginx", created["command"])
+		assert.Equal(
+			t,
+			"EDGELINK_JOIN_TOKEN="+token+" edgelink-edge --join https://admin.example --nginx",
+			created["command"],
+		)
 		join := func(c gatewayClient, token string) string {
 			return c.refusal(gatewayapi.Join.Path(), gatewayapi.JoinRequest{Token: token, Name: "edge"})
 		}
@@ -121,7 +125,7 @@ func TestAJoinedEdgeSpeaksOnlyForItself(t *testing.T) {
 		c := p.joinedClient("other")
 		assert.Equal(t, "other-"+c.id()[:8], p.edgeNames()[c.id()])
 
-		l := p.create(anyURL)
+		l := p.link("POST", "", fields{"url": anyURL, "forward_path": true})
 		head := p.head()
 		c.heartbeat(wire.Heartbeat{Edge: "other", Name: "other", Position: head})
 		assert.Never(t, func() bool { return p.confirmed(l.Receipt.Seq) }, 300*time.Millisecond, 50*time.Millisecond)
@@ -135,11 +139,13 @@ func TestAJoinedEdgeSpeaksOnlyForItself(t *testing.T) {
 		assert.Equal(t, head.Epoch, p.head().Epoch, "no epoch begins on its word")
 		assert.False(t, p.confirmed(next.Receipt.Seq))
 
-		for subject, want := range map[string]string{wire.ChangesSubject: "request_invalid", wire.MissedCodesSubject: ""} {
-			assert.Equal(t, want, c.refusal(gatewayapi.MessagesPath+subject, fields{}), subject)
-		}
+		assert.Equal(t, "request_invalid", c.refusal(gatewayapi.MessagesPath+wire.ChangesSubject, fields{}))
 		ofControlPlane := &wire.ClickBatch{LogID: "demo-1", Probe: 1}
-		assert.Equal(t, "request_invalid", c.refusal(gatewayapi.MessagesPath+wire.ClicksSubject, ofControlPlane.Encode()))
+		assert.Equal(
+			t,
+			"request_invalid",
+			c.refusal(gatewayapi.MessagesPath+wire.ClicksSubject, ofControlPlane.Encode()),
+		)
 		signIns := gatewayapi.TokenRequest{N: -1, Buckets: []ratelimit.Bucket{{Name: "sign-in all a", PerMinute: 1}}}
 		assert.Equal(t, "request_invalid", c.refusal(gatewayapi.TakeTokens.Path(), signIns))
 		toChanges := gatewayapi.InspectReply{ReplyTo: wire.ChangesSubject, Contents: []byte("{}")}
@@ -177,7 +183,10 @@ func TestJoinedEdgesShareTheirRateLimits(t *testing.T) {
 	var waits []bool
 	for _, name := range []string{"first", "second"} {
 		var reply gatewayapi.TokenReply
-		require.NoError(t, json.Unmarshal([]byte(p.joinedClient(name).post(gatewayapi.TakeTokens.Path(), request).Body), &reply))
+		require.NoError(
+			t,
+			json.Unmarshal([]byte(p.joinedClient(name).post(gatewayapi.TakeTokens.Path(), request).Body), &reply),
+		)
 		waits = append(waits, reply.Wait > 0)
 	}
 	assert.Equal(t, []bool{false, true}, waits)

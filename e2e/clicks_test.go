@@ -168,7 +168,7 @@ func TestVisitorsAreCountedForWhoTheyAre(t *testing.T) {
 }
 
 func TestEveryTierCountsAgainstTheLinkThatAnswered(t *testing.T) {
-	sys := newSystem(t, hotSetOnly, "--hot-links=1")
+	sys := newDirectSystem(t, hotSetOnly, "--hot-links=1")
 	e := sys.edges[0]
 	client := sys.redis()
 	first := sys.write("POST", "", fields{"url": "https://example.com/first", "code": "promo"})

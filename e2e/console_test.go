@@ -267,6 +267,22 @@ func TestTheDeskStopsAHostInTwoClicksAndSeesEachEdgeConfirmInTheBrowser(t *testi
 	}
 	b.checkPage("tiers")
 
+	b.fill("name", "Singapore")
+	b.enter()
+	command := strings.Fields(b.text("#secret code"))
+	require.Equal(t, []string{"edgelink-edge", "--join", sys.control.URL, "--nginx"}, command[1:])
+	b.checkPage("join-token")
+	far := sys.addEdge("far")
+	far.Join(strings.TrimPrefix(command[0], "EDGELINK_JOIN_TOKEN="), command[3])
+	sys.startAdded(far)
+	b.follow("=Edges")
+	assert.Contains(t, b.text("#tokens"), "Joined with Singapore")
+	b.checkPage("joined-edges")
+	b.click("=Revoke the edge")
+	b.follow(":popover-open button:not([type=button])")
+	assert.Equal(t, 1, far.ExitCode())
+	sys.edges = sys.edges[:2]
+
 	b.follow("=Abuse desk")
 	b.checkPage("queue")
 	b.follow("=sho.rt/" + spam.Code)

@@ -19,13 +19,16 @@ import (
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
-// startNginxProxy publishes only the gateway's prefix, over HTTPS, with nginx's defaults for everything else. It returns
-// the proxy's URL, and the file of the authority that has issued its certificate.
+// startNginxProxy publishes only the gateway's prefix, over HTTPS, with nginx's defaults for everything else. It
+// returns the proxy's URL, and the file of the authority that has issued its certificate.
 func startNginxProxy(t *testing.T, bed *testbed.Bed, upstream string) (address, authorityFile string) {
 	dir := t.TempDir()
 	authority, err := testbed.NewAuthority(dir)
 	require.NoError(t, err)
-	require.NoError(t, authority.Issue(filepath.Join(dir, "site.crt"), filepath.Join(dir, "site.key"), "proxy", "localhost"))
+	require.NoError(
+		t,
+		authority.Issue(filepath.Join(dir, "site.crt"), filepath.Join(dir, "site.key"), "proxy", "localhost"),
+	)
 	addr := testbed.FreeAddr()
 	conf := fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
 		http {
@@ -64,19 +67,23 @@ func TestAnEdgeJoinsASingleServerThroughAnOrdinaryProxy(t *testing.T) {
 	limited := sys.write("POST", "", fields{"url": "https://example.com/once", "max_clicks": 1})
 
 	address, authority := startNginxProxy(t, bed, control.URL)
-	token := strings.TrimSpace(sys.shell().run("edges", "token", "Singapore"))
+	out, advice, code := sys.shell().try("edges", "token", "Singapore")
+	require.Zero(t, code, advice)
+	token := strings.TrimSpace(out)
+	assert.Contains(t, advice, "EDGELINK_JOIN_TOKEN="+token+" edgelink-edge --join ")
 	e := sys.addEdge("far", "--backend-ca="+authority)
 	e.Join(token, address)
 	sys.startAdded(e)
 
 	assert.Equal(t, map[string]int{"hot": 100}, sys.visitEach(e, links[:100]))
-	assert.Equal(t, 302, sys.visit(e, limited.Code).Status)
-	assert.Equal(t, 410, sys.visit(e, limited.Code).Status)
+	for _, want := range []int{302, 410} {
+		assert.Equal(t, want, sys.visit(e, limited.Code, "User-Agent", testbed.Phone).Status)
+	}
 	assert.Equal(t, 404, sys.visit(e, "nosuch").Status)
 	sys.write("POST", "/"+links[0].ID+"/disable", nil)
 	assert.Equal(t, 410, sys.visit(e, links[0].Code).Status)
 	sys.eventually("the click is counted", func() bool {
-		return sys.call("GET", "/links/"+links[1].ID, nil)["clicks"] == 1.0
+		return sys.call("GET", "/links/"+limited.ID, nil)["clicks"] == 1.0
 	})
 	assert.Contains(t, fmt.Sprint(sys.call("GET", "/tiers?short_url="+links[1].ShortURL, nil)), "edge:far")
 	assert.NotContains(t, e.Log(), "receive changes", "the proxy passes the stream on")
@@ -197,6 +204,22 @@ func TestARevokedEdgeStopsWipesItsStoreAndStaysOut(t *testing.T) {
 	assert.Contains(t, late.Log(), "the join token has been revoked")
 }
 
+func TestAnEdgeThatItsControlPlaneHasForgottenStopsServingUntilItJoinsAgain(t *testing.T) {
+	sys := newSystemWithoutEdges(t)
+	e := sys.startJoinedEdge("edge")
+	l := sys.create("https://example.com/")
+
+	// This is the state after a backup from before the token has been restored.
+	sys.exec(sys.MySQL, `DELETE FROM edge_tokens`, `DELETE FROM joined_edges`, `DELETE FROM edges`)
+	sys.eventually("the edge stops serving", func() bool { return sys.visit(e, l.Code).Status == 503 })
+	sys.write("POST", "/"+l.ID+"/disable", nil)
+
+	e.Stop()
+	e.Join(sys.newJoinToken(), sys.control.URL)
+	sys.start(e.Process)
+	sys.expect(l.Code, 410, "")
+}
+
 func TestAJoinThatCannotWorkIsRefusedAtOnce(t *testing.T) {
 	t.Parallel()
 	for cause, args := range map[string][]string{
@@ -206,7 +229,10 @@ func TestAJoinThatCannotWorkIsRefusedAtOnce(t *testing.T) {
 		"leave those out":    {"--join=https://localhost:1", "--join-token=a", "--redis=redis://localhost:1"},
 		"either --join":      nil,
 	} {
-		command := exec.CommandContext(t.Context(), filepath.Join(bin, "edgelink-edge"), append(args, "--data", t.TempDir())...)
+		command := exec.CommandContext(
+			t.Context(),
+			filepath.Join(bin, "edgelink-edge"),
+			append(args, "--data", t.TempDir())...)
 		command.Env = testbed.Environ()
 		out, err := command.CombinedOutput()
 		assert.Error(t, err)

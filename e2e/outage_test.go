@@ -25,7 +25,7 @@ func (sys *system) expectUnavailable(e *edge, code string) {
 }
 
 func TestAnEdgeThatStoresOnlyItsHotSetOutlivesItsOrigin(t *testing.T) {
-	sys := newSystem(t, hotSetOnly)
+	sys := newDirectSystem(t, hotSetOnly)
 	sys.disruptsProcesses = true
 	links := sys.createMany(6)
 	hot := links[0]
@@ -115,7 +115,7 @@ func TestNginxOutlivesItsAgentAndIsAdopted(t *testing.T) {
 }
 
 func TestAnEdgeThatIsStaleForTooLongStopsServing(t *testing.T) {
-	sys := newSystem(t, "--max-stale=5s")
+	sys := newDirectSystem(t, "--max-stale=5s")
 	sys.disruptsProcesses = true
 	l := sys.create("https://example.com/")
 	sys.makeHot(l)
@@ -140,7 +140,7 @@ func TestAnEdgeThatIsStaleForTooLongStopsServing(t *testing.T) {
 }
 
 func TestAnEdgeThatCannotFollowTheLogResets(t *testing.T) {
-	sys := newSystem(t)
+	sys := newDirectSystem(t)
 	l := sys.create("https://example.com/old")
 	sys.makeHot(l)
 	db, err := sys.MySQL.Open("edgelink")

@@ -60,15 +60,10 @@ func TestAnOverloadedEdgeRefusesFirstVisitsAndServesTheRest(t *testing.T) {
 	})
 	assert.Equal(t, "hot", sys.visit(e, hot.Code).Tier())
 	again := *sys.refused.Load()
-	retried := make(chan testbed.Reply, 1)
-	go func() {
-		r, _ := e.Visit(sys.Context(), again.Code)
-		retried <- r
-	}()
 	e.Thaw()
 
 	require.NoError(t, sys.visitors.Wait(), "those who were let in are redirected")
-	assert.Equal(t, again.URL, (<-retried).Location(), "and so is one who tries again")
+	sys.awaitAnswer(e, again.Code, 302, again.URL)
 	sys.eventually("the refusals are counted", func() bool {
 		return sys.metric(e.AdminURL, `requests_total{status="503",tier="refused"}`) > 0
 	})

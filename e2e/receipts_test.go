@@ -203,7 +203,7 @@ func TestANewEdgeServesNothingUntilItIsRegistered(t *testing.T) {
 }
 
 func TestControlPlanesShareOneLogAndTakeOverEachOthersJobs(t *testing.T) {
-	sys := newSystem(t)
+	sys := newDirectSystem(t)
 	second, err := sys.StartControl(t.Context(), "control-2", testbed.FreeAddr(), "--domain=sho.rt")
 	require.NoError(t, err)
 

@@ -6,7 +6,9 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -94,7 +96,8 @@ func TestADamagedStoreIsRebuiltWhileTheEdgeServes(t *testing.T) {
 			defer sys.start(e.Process)
 			data, err := os.ReadFile(e.StorePath("links"))
 			require.NoError(t, err)
-			return os.WriteFile(e.StorePath("links"), bytes.ReplaceAll(data, []byte("example"), []byte("evilcom")), 0o600)
+			data = bytes.ReplaceAll(data, []byte("example"), []byte("evilcom"))
+			return os.WriteFile(e.StorePath("links"), data, 0o600)
 		}},
 		{"a deleted folder, under an nginx that is adopted", func() error {
 			e.Kill()
@@ -119,6 +122,22 @@ func TestADamagedStoreIsRebuiltWhileTheEdgeServes(t *testing.T) {
 	}
 }
 
+func TestLuaAnswersForLinksThatHaveStartedSinceTheyWereStored(t *testing.T) {
+	sys := newSystemWithoutEdges(t)
+	e := sys.startEdge("edge-1")
+	l := sys.write("POST", "", fields{"url": "https://example.com/", "starts_at": time.Now().Add(time.Second)})
+	// The look-up of the tiers is no visit, so the link does not become hot.
+	sys.eventually("Lua has the redirect", func() bool {
+		return slices.ContainsFunc(
+			sys.call("GET", "/tiers?short_url="+l.ShortURL, nil)["tiers"].([]any),
+			func(c any) bool {
+				return c.(fields)["tier"] == "hot" && c.(fields)["status"] == "held"
+			},
+		)
+	})
+	assert.Equal(t, "hot", sys.visit(e, l.Code).Tier())
+}
+
 func TestAStoreIsDiscardedIfTheFirstReleaseHasRunSince(t *testing.T) {
 	sys := newSystemWithoutEdges(t)
 	sys.disruptsProcesses = true
@@ -140,14 +159,18 @@ func TestLuaReplaysExactlyWhatTheAgentAnswersForStoppedLinksAndRules(t *testing.
 	withNginx := sys.startEdge("edge-1", "--nginx-workers=1")
 	plain := sys.startEdge("edge-2", "--nginx=false")
 	const android = "Mozilla/5.0 (Linux; Android 14; SM-S911B) AppleWebKit/537.36 Chrome/120.0.0.0 Mobile Safari/537.36"
-	const iPhone = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_1 like Mac OS X) AppleWebKit/605.1.15 Version/17.1 Safari/604.1"
-	rules := []fields{{"os": "iOS", "url": "https://apps.example/a"}, {"os": "Android", "url": "https://play.example/a"}}
+	const iPhone = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_1 like Mac OS X) Version/17.1 Safari/604.1"
+	rules := []fields{
+		{"os": "iOS", "url": "https://apps.example/a"},
+		{"os": "Android", "url": "https://play.example/a"},
+	}
 	app := sys.write("POST", "", fields{"url": "https://example.com/", "rules": rules, "utm": fields{"source": "sms"}})
 	disabled := sys.create("https://example.com/disabled")
 	sys.write("POST", "/"+disabled.ID+"/disable", nil)
 	spam := sys.create("https://evil.example/")
 	sys.call("POST", "/takedowns", fields{"host": "evil.example", "reason": "spam"})
 
+	compared := []string{"Location", "Cache-Control", "Content-Language", "Content-Security-Policy", "Vary"}
 	compare := func() {
 		for _, code := range []string{app.Code, disabled.Code, spam.Code} {
 			for userAgent, language := range map[string]string{android: "zh-CN", iPhone: "de", "curl/8": "it"} {
@@ -156,7 +179,7 @@ func TestLuaReplaysExactlyWhatTheAgentAnswersForStoppedLinksAndRules(t *testing.
 				sys.eventually("Lua answers", func() bool {
 					got := sys.visit(withNginx, code, headers...)
 					require.Equal(t, want.Status, got.Status)
-					for _, name := range []string{"Location", "Cache-Control", "Content-Language", "Content-Security-Policy", "Vary"} {
+					for _, name := range compared {
 						require.Equal(t, want.Header.Values(name), got.Header.Values(name), name)
 					}
 					if want.Status == 410 {

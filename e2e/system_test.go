@@ -134,7 +134,10 @@ func (sys *system) newJoinToken() string {
 }
 
 func (sys *system) addEdge(name string, flags ...string) *edge {
-	e, err := sys.AddEdge(name, testbed.FreeAddr(), append([]string{"--debug-headers", "--nginx-workers=2"}, flags...)...)
+	e, err := sys.AddEdge(
+		name,
+		testbed.FreeAddr(),
+		append([]string{"--debug-headers", "--nginx-workers=2"}, flags...)...)
 	require.NoError(sys, err)
 	return e
 }

@@ -220,7 +220,7 @@ func TestVisitorsGetTheSameWithAndWithoutNginx(t *testing.T) {
 }
 
 func TestALinkExpiresByTheClockAtEveryTier(t *testing.T) {
-	sys := newSystem(t, hotSetOnly, "--hot-links=1")
+	sys := newDirectSystem(t, hotSetOnly, "--hot-links=1")
 	hot := sys.create("https://example.com/hot")
 	warm := sys.create("https://example.com/warm")
 	sys.makeHot(hot)

@@ -46,8 +46,8 @@ type Config struct {
 	// the registry.
 	Ephemeral bool
 
-	// Join is the address of a control plane, or several with commas between them. The edge then needs only HTTPS to that
-	// address, and MySQL, Redis and NATS must be empty.
+	// Join is the address of a control plane, or several with commas between them. The edge then needs only HTTPS to
+	// that address, and MySQL, Redis and NATS must be empty.
 	Join string
 	// JoinToken admits a new edge. An edge that has joined before does not need it.
 	JoinToken string

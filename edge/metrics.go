@@ -18,8 +18,18 @@ func (a *agent) collectMetrics(_ context.Context, s metrics.Scrape) {
 		metrics.Gauge(s, "change_lag_seconds", help, time.Since(at).Seconds())
 	}
 	if gateway := a.backends.gateway; gateway != nil {
-		metrics.BoolGauge(s, "gateway_connected", "Whether the last heartbeat has reached a control plane.", gateway.IsConnected())
-		metrics.Gauge(s, "gateway_round_trip_seconds", "The smoothed time of a heartbeat.", gateway.RoundTrip.Get().Seconds())
+		metrics.BoolGauge(
+			s,
+			"gateway_connected",
+			"Whether the last heartbeat has reached a control plane.",
+			gateway.IsConnected(),
+		)
+		metrics.Gauge(
+			s,
+			"gateway_round_trip_seconds",
+			"The smoothed time of a heartbeat.",
+			gateway.RoundTrip.Get().Seconds(),
+		)
 	}
 	shipping := a.shipper.Stats()
 	metrics.Gauge(s, "click_backlog_bytes", "How much of the access log is not yet counted.", shipping.BacklogBytes)

@@ -22,7 +22,7 @@ var (
 func isRefusal(err error) bool { return errors.Is(err, ErrRevoked) || errors.Is(err, ErrJoinRefused) }
 
 // watchRefusals stops the edge when it has been revoked, or when it has no links and cannot join. An edge that has
-// links goes on serving them, because a control plane may have forgotten it only while a backup is being restored.
+// links keeps them and answers 503, because a later restore may make the control planes know it again.
 func (a *agent) watchRefusals(ctx context.Context, stop context.CancelCauseFunc) {
 	for {
 		select {

@@ -9,8 +9,8 @@ const HeartbeatInterval = 500 * time.Millisecond
 type Heartbeat struct {
 	Edge string `json:"edge"`
 	Name string `json:"name"`
-	// Run is random, and changes when the agent starts. Number counts the heartbeats of a run, because they may overtake
-	// one another on their way from a joined edge. The first release sends neither.
+	// Run is random, and changes when the agent starts. Number counts the heartbeats of a run, because they may
+	// overtake one another on their way from a joined edge. The first release sends neither.
 	Run    int64 `json:"run,omitempty"`
 	Number int64 `json:"number,omitempty"`
 	// Joined is set by the gateway. RoundTrip is the time for which such an edge waits for the gateway's responses.

@@ -25,6 +25,9 @@ const (
 // A ClickGrant maps the ids of links with a click limit to the numbers of clicks that are requested or granted.
 type ClickGrant map[int64]int64
 
+// MaxClickGrant is the most clicks that an edge requests at once.
+const MaxClickGrant = 16_384
+
 // ClickGrantTimeout is how long an edge waits for a reply on [ClickGrantSubject].
 const ClickGrantTimeout = 2 * time.Second
 

@@ -17,6 +17,7 @@ const (
 	firstRelease = "7f81e04"
 	// replayTurn is so short that a turn visits fewer links than a round has.
 	replayTurn = 6 * time.Second
+	warmUpTurn = 15 * time.Second
 )
 
 // A replayLoad is a kind of visit that Lua answers from the link store.
@@ -26,6 +27,8 @@ type replayLoad struct {
 	target float64
 	// visits returns the codes that a round requests, in order.
 	visits func(round int) []string
+	// hot has the links that the edges must have in their hot sets before the measurement, if any.
+	hot []testbed.Link
 	// once is true if no code may be requested twice, and gone if every response must be a 410.
 	once, gone bool
 }
@@ -44,9 +47,6 @@ func (b *bench) replays(ctx context.Context) error {
 	defer b.dropEdges()
 	released, err := b.addReleasedEdge(ctx)
 	if err != nil {
-		return err
-	}
-	if err := errors.Join(b.warm(ctx, b.edges[0]), b.warm(ctx, released)); err != nil {
 		return err
 	}
 	for _, load := range loads {
@@ -91,13 +91,18 @@ func (b *bench) replayLoads(ctx context.Context) ([]replayLoad, error) {
 		return func(int) []string { return zipfVisits(links) }
 	}
 	return []replayLoad{
-		{title: "Plain hot links", target: 0.54, visits: always(b.links)},
+		{title: "Plain hot links", target: 0.54, visits: always(b.links), hot: b.links},
 		{title: fmt.Sprintf("%d links, each clicked once", len(cold)), target: 0.4, visits: coldRound, once: true},
 		{title: "A hot set that churns", target: 0.5, visits: func(round int) []string {
 			return coldRound(round)[:min(hotLinks, len(cold)/b.Rounds)]
 		}},
-		{title: "Hot links that have been taken down", target: 0.5, visits: always(stopped), gone: true},
-		{title: "Hot links with a rule for iOS and one for Android", target: 0.4, visits: always(withRules)},
+		{title: "Hot links that have been taken down", target: 0.5, visits: always(stopped), hot: stopped, gone: true},
+		{
+			title:  "Hot links with a rule for iOS and one for Android",
+			target: 0.4,
+			visits: always(withRules),
+			hot:    withRules,
+		},
 	}, nil
 }
 
@@ -131,6 +136,9 @@ func (b *bench) newEdgeDesign(name string, e *testbed.Edge) *design {
 
 // measureReplays compares the designs on one load. The first design is the ceiling.
 func (b *bench) measureReplays(ctx context.Context, load replayLoad, designs []*design) error {
+	if err := b.warmWith(ctx, load.hot, designs[1:]); err != nil {
+		return err
+	}
 	for round := range b.Rounds {
 		if _, err := b.awaitCounted(ctx); err != nil {
 			return err
@@ -159,6 +167,20 @@ func (b *bench) measureReplays(ctx context.Context, load replayLoad, designs []*
 	printRatio("of the ceiling by CPU", designs[0].cpu(), designs[1].cpu(), load.target)
 	printRatio("of the first release by CPU", designs[2].cpu(), designs[1].cpu(), 1)
 	return nil
+}
+
+// warmWith visits some links evenly on each design, for long enough that they replace the earlier hot set.
+func (b *bench) warmWith(ctx context.Context, links []testbed.Link, designs []*design) error {
+	if links == nil {
+		return nil
+	}
+	visits, err := b.writeVisits("warm", codesOf(links))
+	for _, d := range designs {
+		if err == nil {
+			_, err = b.wrk(ctx, d.url, visits, connections, warmUpTurn)
+		}
+	}
+	return err
 }
 
 // check fails if a turn did not measure what the load is meant to.

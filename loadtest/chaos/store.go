@@ -37,7 +37,14 @@ func storeFaults(ctx context.Context, e *testbed.Edge, seed uint64) []fault {
 	return []fault{
 		{kind: "damage store", target: e.Process, inject: inject(damage)},
 		// An nginx worker crashes when it reads beyond the end of a file that it has mapped.
-		{kind: "cut store", target: e.Process, halts: true, losesClicks: true, losesUntilRepair: true, inject: inject(truncate)},
+		{
+			kind:             "cut store",
+			target:           e.Process,
+			halts:            true,
+			losesClicks:      true,
+			losesUntilRepair: true,
+			inject:           inject(truncate),
+		},
 		// nginx is restarted if its workers need the folder's descriptor.
 		{kind: "delete store", target: e.Process, halts: true, inject: inject(remove)},
 		// Without its origin, the edge could not serve the links that it has lost.
@@ -47,7 +54,7 @@ func storeFaults(ctx context.Context, e *testbed.Edge, seed uint64) []fault {
 
 // awaitStore gives an edge time to notice damage, and waits until it has loaded its store again.
 func awaitStore(ctx context.Context, e *testbed.Edge) error {
-	loop.Sleep(ctx, time.Second)
+	loop.Sleep(ctx, 2*time.Second)
 	return await(ctx, e.Name+" has repaired its store", func(ctx context.Context) error {
 		status, err := e.Status(ctx)
 		if err == nil && status.Store != "complete" && status.Store != "full" {

@@ -17,9 +17,6 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// maxWaiting is how many visitors may wait for a click. Any more are refused at once.
-const maxWaiting = 16_384
-
 var errBusy = errors.New("too many visitors are waiting for a click")
 
 // A Client takes clicks from the control planes. [Client.Run] must be running until the last Spend has returned.
@@ -27,7 +24,8 @@ type Client struct {
 	bus       bus.Bus
 	roundTrip *roundtrip.Estimator
 	log       *slog.Logger
-	waiting   chan *request
+	// waiting bounds how many visitors may wait for a click. Any more are refused at once.
+	waiting chan *request
 }
 
 type request struct {
@@ -38,7 +36,7 @@ type request struct {
 
 // New returns a Client that sends its requests over a bus. roundTrip may be nil.
 func New(b bus.Bus, roundTrip *roundtrip.Estimator, log *slog.Logger) *Client {
-	return &Client{bus: b, roundTrip: roundTrip, log: log, waiting: make(chan *request, maxWaiting)}
+	return &Client{bus: b, roundTrip: roundTrip, log: log, waiting: make(chan *request, wire.MaxClickGrant)}
 }
 
 // Spend uses up one of a link's clicks, and reports whether one was left. After an error the click may have been

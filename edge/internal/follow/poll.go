@@ -75,7 +75,7 @@ func (f *Follower) poll(ctx context.Context) (p poll, err error) {
 // happens when the edge had only been reading from a server that was behind.
 func (f *Follower) recheckLost(ctx context.Context, p poll) error {
 	claimed := p.before.Lost()
-	if claimed.Epoch != p.head.Epoch {
+	if !p.registered || claimed.Epoch != p.head.Epoch {
 		return nil
 	}
 	lost, err := f.cfg.Origin.IsPositionLost(ctx, p.head, claimed)

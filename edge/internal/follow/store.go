@@ -40,7 +40,6 @@ func (f *Follower) loadPages(ctx context.Context, before int64) error {
 	if err != nil {
 		return err
 	}
-	// Once the store has stopped within a page, it ignores the pages that follow.
 	for _, page := range pages {
 		if err := f.cfg.Hot.Load(ctx, mark, before, page); err != nil || len(page.Rows) == 0 {
 			return err

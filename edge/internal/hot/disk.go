@@ -2,6 +2,7 @@ package hot
 
 import (
 	"context"
+	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/store"
@@ -29,6 +30,7 @@ func (s *Set) maintainStore(ctx context.Context) {
 	}
 	s.cfg.Store.ScrubIndex()
 	s.cfg.Resolver.RenewAnswers()
+	s.cfg.Store.RenewAnswers(time.Now())
 	s.commit(ctx)
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/loop"
 )
@@ -18,6 +19,8 @@ const (
 	// its lock.
 	maxPromotions     = 2000
 	maxPromotionBytes = 1 << 20
+	// If the store has every link, a promotion makes no visit faster. So fewer are made, and churn costs less.
+	maxPromotionsIfStored = 200
 	// reconcileEvery is how often the store and nginx are checked when nothing changes.
 	reconcileEvery = 250 * time.Millisecond
 )
@@ -45,12 +48,16 @@ func (s *Set) Reconcile(ctx context.Context) {
 // promote carries out the promotions that the ranking plans. One that is skipped, because time ran out or the lookup
 // failed, is planned again after the link's next visit.
 func (s *Set) promote(ctx context.Context) {
+	limit := maxPromotions
+	if s.cfg.Store.Stats().Fill == store.Complete {
+		limit = maxPromotionsIfStored
+	}
 	var candidates []candidate
 	bytes := 0
 	start := time.Now()
 	mark := s.cfg.Resolver.Mark()
 	for _, p := range s.ranking.plan(start) {
-		if len(candidates) == maxPromotions || bytes > maxPromotionBytes || time.Since(start) > promoteEvery {
+		if len(candidates) == limit || bytes > maxPromotionBytes || time.Since(start) > promoteEvery {
 			break
 		}
 		key, ok := link.ParseKey(p.in)

@@ -132,7 +132,10 @@ func TestALinkThatIsDeletedWhileItsPageIsOnTheWayStaysOut(t *testing.T) {
 	s, _ := newSet(t)
 	mark := s.cfg.Resolver.Mark()
 	other := link.Record{Key: link.Key{Domain: 1, Code: "other"}, Seq: 1, ID: 2, URL: spam.URL}
-	page := origin.LinkPage{Head: position(1), Rows: []origin.LinkRow{{RowID: 2, Record: other}, {RowID: 1, Record: spam}}}
+	page := origin.LinkPage{
+		Head: position(1),
+		Rows: []origin.LinkRow{{RowID: 2, Record: other}, {RowID: 1, Record: spam}},
+	}
 	before := s.NextPage()
 	applyChange(t, s, link.Record{Key: spam.Key, Seq: 2})
 

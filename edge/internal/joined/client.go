@@ -201,7 +201,10 @@ func (c *Client) send(ctx context.Context, path string, bulk bool, body []byte) 
 	p, isProblem := errors.AsType[*problem.Problem](err)
 	switch {
 	case !isProblem || p.Status >= http.StatusInternalServerError:
-		c.current.CompareAndSwap(used, used+1)
+		// A slow download, or a caller that has given up, says nothing about the control plane.
+		if !bulk && !errors.Is(ctx.Err(), context.Canceled) {
+			c.current.CompareAndSwap(used, used+1)
+		}
 	case p.Code == gatewayapi.EdgeRevoked || p.Code == gatewayapi.TokenRefused:
 		select {
 		case c.refusals <- p:

@@ -71,10 +71,7 @@ func (c *Client) readEvents(ctx context.Context, handle func(gatewayapi.Event)) 
 	defer res.Body.Close()
 
 	// A large event may take long to arrive, so every read counts as a sign of life.
-	lines := bufio.NewScanner(readFunc(func(p []byte) (int, error) {
-		watchdog.Reset(c.RoundTrip.Timeout(maxSilence))
-		return res.Body.Read(p)
-	}))
+	lines := bufio.NewScanner(watchedReader{res.Body, func() { watchdog.Reset(c.RoundTrip.Timeout(maxSilence)) }})
 	lines.Buffer(nil, maxEventBytes)
 	for lines.Scan() {
 		data, isData := bytes.CutPrefix(lines.Bytes(), []byte("data: "))
@@ -93,9 +90,15 @@ func (c *Client) readEvents(ctx context.Context, handle func(gatewayapi.Event)) 
 	return io.ErrUnexpectedEOF
 }
 
-type readFunc func([]byte) (int, error)
+type watchedReader struct {
+	io.Reader
+	beforeRead func()
+}
 
-func (f readFunc) Read(p []byte) (int, error) { return f(p) }
+func (r watchedReader) Read(p []byte) (int, error) {
+	r.beforeRead()
+	return r.Reader.Read(p)
+}
 
 // dispatch hands an event to its subscriber. One that needs a reply is queued, so that it delays no change.
 func (c *Client) dispatch(event gatewayapi.Event, requests chan<- gatewayapi.Event) {

@@ -35,6 +35,8 @@ func (c *Client) Run(ctx context.Context) {
 	}
 	workers.Go(func() { c.receive(ctx) })
 	workers.Wait()
+	// No heartbeat will show any more that the connection is back, and the edge's last clicks must still be tried.
+	c.connected.Store(true)
 }
 
 // Publish implements [bus.Bus].

@@ -11,6 +11,7 @@ import (
 	"github.com/edgelink/edgelink/internal/imagefile"
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/origin"
+	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/wire"
 )
@@ -23,6 +24,10 @@ const rateLimitTimeout = 500 * time.Millisecond
 // ReadHead calls [gatewayapi.ReadHead]. The gateway knows the edge by its credential.
 func (c *Client) ReadHead(ctx context.Context, _ string) (head origin.Head, registered bool, _ error) {
 	reply, err := call(ctx, c, gatewayapi.ReadHead, gatewayapi.None{})
+	// An edge that has been forgotten, as after a restore, and cannot join again is not registered, and must not serve.
+	if problem.Code(err) == gatewayapi.TokenRefused {
+		return origin.Head{}, false, nil
+	}
 	return reply.Head, reply.Registered, err
 }
 

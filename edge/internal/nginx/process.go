@@ -271,7 +271,11 @@ func (p *Process) spawn() error {
 			return err
 		}
 		defer storeDir.Close()
-		cmd.ExtraFiles = append(cmd.ExtraFiles, logDir, storeDir) // These become logDirDescriptor and storeDirDescriptor.
+		cmd.ExtraFiles = append(
+			cmd.ExtraFiles,
+			logDir,
+			storeDir,
+		) // These become logDirDescriptor and storeDirDescriptor.
 	}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "EDGELINK_") })
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -116,25 +116,36 @@ func (s *Store) commit(c Checkpoint) error {
 	}
 	if s.state.outdated || !s.state.mayExist {
 		h.StateVersion++
+		// Without a state file, the edge may have acknowledged changes beyond the old header. A new state file must not
+		// make that header valid again.
+		if !s.state.mayExist {
+			if err := s.writeHeader(h, true); err != nil {
+				return err
+			}
+		}
 		if err := s.writeState(h); err != nil {
 			return err
 		}
 	}
-	sector := make([]byte, headerBytes)
-	copy(sector, encodeLine(h))
-	if _, err := s.table.file.WriteAt(sector, 0); err != nil {
-		return err
-	}
-	// If links have only been added, losing this header just makes a restart drop them and read them from the log again.
-	if !s.unsettled {
-		return nil
-	}
-	if err := s.table.file.Sync(); err != nil {
-		s.dropTable()
+	// If links have only been added, losing this header just makes a restart drop them and fetch them again.
+	if err := s.writeHeader(h, s.unsettled); err != nil {
 		return err
 	}
 	s.unsettled = false
 	return nil
+}
+
+func (s *Store) writeHeader(h header, durably bool) error {
+	sector := make([]byte, headerBytes)
+	copy(sector, encodeLine(h))
+	if _, err := s.table.file.WriteAt(sector, 0); err != nil || !durably {
+		return err
+	}
+	err := s.table.file.Sync()
+	if err != nil {
+		s.dropTable()
+	}
+	return err
 }
 
 // Flush syncs what has been written so far, so that the next [Store.Commit] is quick. It does not block changes.

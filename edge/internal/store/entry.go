@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/packed"
@@ -159,6 +160,15 @@ func (e entry) recordAt() int   { return int(le.Uint16(e[replaySizeAt:])) }
 func (e entry) key() []byte { return e[e.nameAt()+int(e[keyOffsetAt]) : e.metadataAt()] }
 
 func (e entry) isHot() bool { return e[hotAt] != 0 }
+
+// until returns when the replay ends, or zero.
+func (e entry) until() time.Time {
+	seconds := math.Float64frombits(le.Uint64(e[untilAt:]))
+	if seconds == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(math.Round(seconds * 1000)))
+}
 
 func (e entry) seq() int64 { return packed.NewReader(e[e.recordAt():]).Int() }
 

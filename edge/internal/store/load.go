@@ -76,31 +76,33 @@ func (s *Store) diskHasRoomAgain() bool {
 	return s.progress.DiskWasFull && datadir.HasRoom(s.cfg.Dir, 2*minFreeBytes, 0)
 }
 
-// Load adds the links of the page that [Store.NextPage] asked for. mayBeOutdated reports whether a link may have
-// changed since the page was read. The pass stops before such a link, and so reads it again.
+// Load adds the links of the page below a row id. mayBeOutdated reports whether a link may have changed since the page
+// was read. Such a link is left out, and the pass does not advance beyond it, so that it is read again.
 func (s *Store) Load(before int64, rows []origin.LinkRow, mayBeOutdated func(link.Record) bool) {
-	if s.table == nil || s.progress.Before != before {
-		return
+	advances := s.progress.Before == before
+	if len(rows) == 0 && advances {
+		s.continueAt(0)
 	}
-	next := before
 	for _, row := range rows {
 		_, stored := s.Get(row.Record.Key)
-		if !stored && row.Record.Exists() {
-			if mayBeOutdated(row.Record) {
-				break
+		switch {
+		case stored || !row.Record.Exists():
+		case mayBeOutdated(row.Record):
+			advances = false
+		case !s.change(func() error { return s.put(row.Record, false, link.CDN{}) }):
+			if advances { // The remaining links are older, and so have no room either.
+				s.continueAt(0)
 			}
-			added := s.change(func() error { return s.put(row.Record, false, link.CDN{}) })
-			if !added { // The remaining links are older, and so have no room either.
-				next = 0
-				break
-			}
+			return
 		}
-		next = row.RowID
+		if advances {
+			s.continueAt(row.RowID)
+		}
 	}
-	if len(rows) == 0 {
-		next = 0
-	}
+}
+
+func (s *Store) continueAt(before int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.progress.Before = next
+	s.progress.Before = before
 }

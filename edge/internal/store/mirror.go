@@ -7,7 +7,7 @@ import (
 )
 
 // scrubBytes is how much of the mirror one check compares with the index.
-const scrubBytes = 256 << 10
+const scrubBytes = 64 << 10
 
 // A mirror is the file from which Lua reads the index. It is only a hint, and the agent never depends on it: Lua
 // verifies the entry that a slot points to, so a torn, outdated or damaged slot only sends a visit to the agent.

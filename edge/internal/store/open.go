@@ -123,6 +123,7 @@ func (t *table) scan(maxSeq int64) (hot []link.Record, _ error) {
 		switch {
 		case e != nil && e.seq() <= maxSeq:
 			err = t.adopt(at, e)
+			t.sweep.note(e.until())
 			if e.isHot() {
 				hotKeys = append(hotKeys, slices.Clone(e.key()))
 			}

@@ -99,8 +99,8 @@ func (s *space) findHole(n cell) (cell, bool) {
 	}
 	for range maxHoleTries {
 		from := max(s.cursor, firstCell)
-		clear, found := s.used.NextClear(uint(from))
-		at := cell(clear)
+		unused, found := s.used.NextClear(uint(from))
+		at := cell(unused)
 		if !found {
 			at = max(from, cell(s.used.Len()))
 		}

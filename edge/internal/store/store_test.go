@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -60,7 +61,10 @@ func (f *fixture) create(n int) []link.Record {
 		f.seq++
 		id := int64(len(f.links) + 1)
 		key := link.Key{Domain: 1, Code: fmt.Sprint("c", id)}
-		f.links = append(f.links, link.Record{Key: key, ID: id, Seq: f.seq, URL: fmt.Sprint("https://example.com/", id)})
+		f.links = append(
+			f.links,
+			link.Record{Key: key, ID: id, Seq: f.seq, URL: fmt.Sprint("https://example.com/", id)},
+		)
 	}
 	return f.links[len(f.links)-n:]
 }
@@ -143,7 +147,11 @@ func TestTheFormatChangesOnlyWithItsVersion(t *testing.T) {
 	rec := link.Record{Key: link.Key{Domain: 1, Code: "a"}, Seq: 2, ID: 3, URL: "https://www.a.example.com/"}
 	rec.Owner = link.Owner{Workspace: 4, Creator: 5, APIKey: 6}
 	e := encodeEntry(7, rec, true, prepareReplay(rec, link.CDN{}, time.Now()))
-	assert.Equal(t, "1 90b6c08bd7699b404e53e83e6e9ea9b6af7cc8fa79671d2eec56b66a", fmt.Sprintf("%d %x", formatVersion, sha256.Sum224(e)))
+	assert.Equal(
+		t,
+		"1 90b6c08bd7699b404e53e83e6e9ea9b6af7cc8fa79671d2eec56b66a",
+		fmt.Sprintf("%d %x", formatVersion, sha256.Sum224(e)),
+	)
 }
 
 func TestRandomChangesAndRestartsNeverBringBackAnOldRecord(t *testing.T) {
@@ -367,6 +375,48 @@ func TestAStoreThatCannotOverwriteAnEntryIsGoneForGood(t *testing.T) {
 	assert.True(t, f.Settled())
 	f.restart()
 	assert.Nil(t, f.saved)
+}
+
+func TestAnswersThatHaveEndedAreRenewedStepByStep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, 1<<30)
+		links := f.create(3 * maxRenewals)
+		for i := range links {
+			links[i].ExpiresAt = time.Now().Add(time.Duration(1+i%2) * time.Hour).UnixMilli()
+			f.Put(links[i])
+		}
+		f.checkpoint()
+		f.restart()
+		for _, want := range []int{len(links) / 2, len(links)} {
+			time.Sleep(time.Hour + time.Second)
+			for range 5 {
+				f.RenewAnswers(time.Now())
+			}
+			gone := 0
+			for _, rec := range links {
+				if replayKind(f.table.get([]byte(rec.Key.String()))[kindAt]) == gonePage {
+					gone++
+				}
+			}
+			assert.Equal(t, want, gone)
+		}
+	})
+}
+
+func TestANewStateFileDoesNotReviveAHeaderFromBeforeAcknowledgedChanges(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.create(1)
+	f.load()
+	require.NoError(t, f.removeState()) // This is what a failed commit does.
+	f.edit(0, "")
+	require.True(t, f.Settled())
+
+	// The commit is interrupted at the state file, which a folder keeps from being written.
+	require.NoError(t, os.Mkdir(f.path(stateFileName), 0o700))
+	require.Error(t, f.Commit(Checkpoint{Position: wire.Position{Epoch: "E", Seq: f.seq}}))
+	var h header
+	require.NoError(t, decodeLine(f.file(LinksFile), &h))
+	assert.Equal(t, f.seq, h.Position.Seq)
 }
 
 func TestADamagedIndexIsWrittenAgain(t *testing.T) {

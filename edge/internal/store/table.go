@@ -21,6 +21,7 @@ type table struct {
 	salt  salt
 	index *index
 	space space
+	sweep sweep
 
 	// unsynced is true if the file has changed since the last commit. syncFailed is true if a write may have been lost.
 	unsynced, syncFailed atomic.Bool
@@ -89,6 +90,7 @@ func (t *table) locate(key []byte) (location, error) {
 func (t *table) write(at cell, e entry) error {
 	padded := make([]byte, cellsFor(len(e)).offset())
 	copy(padded, e)
+	t.sweep.note(entry(padded).until())
 	t.unsynced.Store(true)
 	_, err := t.file.WriteAt(padded, at.offset())
 	return err

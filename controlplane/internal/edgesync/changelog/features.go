@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/edgelink/edgelink/controlplane/internal/jobs"
+	"github.com/edgelink/edgelink/internal/link"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/sqlscan"
 )
@@ -19,6 +20,19 @@ var firstReleaseFeatures = strings.Fields(`redirect_status starts_at fallback_ur
 	utm utm.source utm.medium utm.campaign utm.term utm.content
 	rules rules.device rules.os rules.browser rules.app rules.country rules.region rules.language rules.query
 	rules.from rules.until rules.days rules.hours rules.time_zone rules.url`)
+
+// joinedFeatures lists the further features that every edge has that can join over HTTPS.
+var joinedFeatures = strings.Fields(`aliases ignore_case site_pages forward_path rules.fallback_url
+	preview preview.title preview.description preview.image`)
+
+// FeaturesOfJoinedEdge returns what a joined edge's claim is believed to mean. So the edge can neither block the writes
+// that use a feature which it must have, nor fill the registry with names that nobody knows.
+func FeaturesOfJoinedEdge(claimed []string) []string {
+	return slices.DeleteFunc(link.KnownFeatures(), func(feature string) bool {
+		return !slices.Contains(firstReleaseFeatures, feature) && !slices.Contains(joinedFeatures, feature) &&
+			!slices.Contains(claimed, feature)
+	})
+}
 
 // laterFeatureUsed is set once a write has used a feature that the first release lacks.
 const laterFeatureUsed jobs.Checkpoint[bool] = "a later feature is in use"

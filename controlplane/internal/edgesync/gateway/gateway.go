@@ -1,8 +1,8 @@
 // Package gateway serves the edges that have joined over HTTPS. It reads the database and speaks to NATS and Redis for
 // them, so that they need no credentials of those. Package gatewayapi defines the protocol.
 //
-// A joined edge is trusted with links, and with nothing else. Whatever it sends is checked, and is given its own id and
-// name before any other part sees it.
+// A joined edge is trusted with links and their visitors' requests. Its heartbeats, clicks and replies are given its
+// own id and name before any other part sees them.
 package gateway
 
 import (
@@ -27,23 +27,19 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/jointokens"
 	"github.com/edgelink/edgelink/internal/cache"
 	"github.com/edgelink/edgelink/internal/gatewayapi"
-	"github.com/edgelink/edgelink/internal/httpserver"
 	"github.com/edgelink/edgelink/internal/plainjson"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 )
 
 const (
-	// An edge's identity is read again after identityTTL. With the stream's keep-alive, that cuts a revoked edge off
-	// within a second on every control plane.
-	identityTTL   = 250 * time.Millisecond
 	maxIdentities = 10_000
-	// maxBulkReads keeps edges that load their stores from taking all connections to the database.
-	maxBulkReads = 2
+	// These keep edges that load their stores, and requests with unknown credentials, from taking all connections to
+	// the database.
+	maxBulkReads     = 2
+	maxStrangerReads = 2
 	// callTimeout bounds the work for a request whose edge has not given up sooner.
 	callTimeout = time.Minute
-	// minCredentialBytes refuses a credential that could be guessed from the edge's id.
-	minCredentialBytes = 26
 )
 
 // Config is what a gateway needs.
@@ -58,12 +54,13 @@ type Config struct {
 
 // A Gateway is the handler of the paths under [gatewayapi.Prefix].
 type Gateway struct {
-	cfg        Config
-	mux        *http.ServeMux
-	stream     jetstream.JetStream
-	identities cache.Of[string, jointokens.JoinedEdge]
-	bulkReads  *semaphore.Weighted
-	events     broadcaster
+	cfg           Config
+	mux           *http.ServeMux
+	stream        jetstream.JetStream
+	identities    cache.Of[string, identity]
+	strangerReads *semaphore.Weighted
+	bulkReads     *semaphore.Weighted
+	events        broadcaster
 	// Every edge repeats its requests during an outage, so only some failures are logged.
 	failureLog rate.Sometimes
 }
@@ -75,16 +72,14 @@ func Open(ctx context.Context, cfg Config) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{
-		cfg:    cfg,
-		mux:    http.NewServeMux(),
-		stream: stream,
-		identities: otter.Must(&otter.Options[string, jointokens.JoinedEdge]{
-			MaximumSize:      maxIdentities,
-			ExpiryCalculator: otter.ExpiryWriting[string, jointokens.JoinedEdge](identityTTL),
-		}),
-		bulkReads:  semaphore.NewWeighted(maxBulkReads),
-		events:     broadcaster{done: ctx.Done(), queues: map[*eventQueue]struct{}{}},
-		failureLog: rate.Sometimes{Interval: 10 * time.Second},
+		cfg:           cfg,
+		mux:           http.NewServeMux(),
+		stream:        stream,
+		identities:    otter.Must(&otter.Options[string, identity]{MaximumSize: maxIdentities}),
+		strangerReads: semaphore.NewWeighted(maxStrangerReads),
+		bulkReads:     semaphore.NewWeighted(maxBulkReads),
+		events:        broadcaster{done: ctx.Done(), queues: map[*eventQueue]struct{}{}},
+		failureLog:    rate.Sometimes{Interval: 10 * time.Second},
 	}
 	context.AfterFunc(ctx, func() { g.identities.StopAllGoroutines() })
 	g.route(gatewayapi.Join.Path(), g.join)
@@ -120,60 +115,15 @@ func (g *Gateway) withProblems(h handler) http.Handler {
 		p, expected := errors.AsType[*problem.Problem](err)
 		if !expected {
 			g.failureLog.Do(func() { g.cfg.Log.Warn("an edge's request failed", "path", r.Pattern, "error", err) })
-			p = problem.New(http.StatusServiceUnavailable, "unavailable", "a backend failed; the control plane's log has the cause")
+			p = problem.New(
+				http.StatusServiceUnavailable,
+				"unavailable",
+				"a backend failed; the control plane's log has the cause",
+			)
 		}
 		w.Header().Set("Content-Type", "application/problem+json")
 		w.WriteHeader(p.Status)
 		_, _ = w.Write(plainjson.Encode(p)) // It fails only if the edge has left.
-	})
-}
-
-// edgeID returns the id that belongs to a request's credential.
-func edgeID(r *http.Request) (string, error) {
-	credential := httpserver.BearerToken(r)
-	if len(credential) < minCredentialBytes {
-		return "", problem.New(http.StatusUnauthorized, "credential_missing", "the request has no edge's credential")
-	}
-	return gatewayapi.EdgeID(credential), nil
-}
-
-// forEdge admits only the edges that have joined.
-func (g *Gateway) forEdge(h edgeHandler) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		id, err := edgeID(r)
-		if err != nil {
-			return err
-		}
-		edge, err := g.authenticate(r.Context(), id)
-		if err != nil {
-			return err
-		}
-		return h(w, r, edge)
-	}
-}
-
-func (g *Gateway) authenticate(ctx context.Context, id string) (jointokens.JoinedEdge, error) {
-	if edge, cached := g.identities.GetIfPresent(id); cached {
-		return edge, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	edge, err := g.cfg.Edges.Authenticate(ctx, id)
-	if err == nil {
-		g.identities.Set(id, edge)
-	}
-	return edge, err
-}
-
-func (g *Gateway) join(w http.ResponseWriter, r *http.Request) error {
-	id, err := edgeID(r)
-	if err != nil {
-		return err
-	}
-	return respondJSON(w, r, func(ctx context.Context, in gatewayapi.JoinRequest) (gatewayapi.JoinReply, error) {
-		edge, err := g.cfg.Edges.Join(ctx, id, in.Token, in.Name)
-		g.identities.Invalidate(id)
-		return gatewayapi.JoinReply{Name: edge.Name}, err
 	})
 }
 
@@ -184,15 +134,7 @@ func serveCall[In, Out any](
 	answer func(context.Context, jointokens.JoinedEdge, In) (Out, error),
 ) {
 	h := g.forEdge(func(w http.ResponseWriter, r *http.Request, edge jointokens.JoinedEdge) error {
-		return respondJSON(w, r, func(ctx context.Context, in In) (out Out, _ error) {
-			if call.Bulk {
-				if err := g.bulkReads.Acquire(ctx, 1); err != nil {
-					return out, err
-				}
-				defer g.bulkReads.Release(1)
-			}
-			return answer(ctx, edge, in)
-		})
+		return respondJSON(w, r, func(ctx context.Context, in In) (Out, error) { return answer(ctx, edge, in) })
 	})
 	g.mux.Handle("POST "+call.Path(), gzhttp.GzipHandler(g.withProblems(h)))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/jointokens"
 	"github.com/edgelink/edgelink/internal/gatewayapi"
 	"github.com/edgelink/edgelink/internal/origin"
@@ -16,9 +17,11 @@ import (
 )
 
 const (
-	// maxBuckets and maxRate are far above what an edge asks for.
-	maxBuckets = 8
-	maxRate    = 100_000
+	// These limits are far above what an edge sends.
+	maxHeartbeatBytes = 16 << 10
+	reportsPerMinute  = 600
+	maxBuckets        = 8
+	maxRate           = 100_000
 )
 
 // edgeBuckets has the beginnings of the names of the rate limits that edges count. No control plane uses these, so an
@@ -41,8 +44,10 @@ func (g *Gateway) relayMessage(w http.ResponseWriter, r *http.Request, edge join
 		err = g.relayClicks(ctx, edge, data)
 	case wire.MissedCodesSubject:
 		err = g.cfg.NATS.Publish(subject, data)
-	case wire.ClickGrantSubject, wire.AbuseReportsSubject:
-		reply, err = g.request(ctx, subject, data)
+	case wire.ClickGrantSubject:
+		reply, err = g.relayClickGrant(ctx, data)
+	case wire.AbuseReportsSubject:
+		reply, err = g.relayAbuseReport(ctx, edge, data)
 	default:
 		err = invalid("an edge may not publish to %.60q", subject)
 	}
@@ -62,7 +67,26 @@ func (g *Gateway) request(ctx context.Context, subject string, data []byte) ([]b
 	return reply.Data, nil
 }
 
+func (g *Gateway) relayClickGrant(ctx context.Context, data []byte) ([]byte, error) {
+	var wanted wire.ClickGrant
+	if err := json.Unmarshal(data, &wanted); err != nil || len(wanted) > wire.MaxClickGrant {
+		return nil, invalid("it must ask for the clicks of at most %d links", wire.MaxClickGrant)
+	}
+	return g.request(ctx, wire.ClickGrantSubject, data)
+}
+
+func (g *Gateway) relayAbuseReport(ctx context.Context, edge jointokens.JoinedEdge, data []byte) ([]byte, error) {
+	bucket := ratelimit.Bucket{Name: "reports through " + edge.ID, PerMinute: reportsPerMinute}
+	if _, wait := g.cfg.Limiter.TakeAll(ctx, 1, bucket); wait > 0 {
+		return nil, nil // The edge takes an empty reply as "not stored", and asks its visitor to try again later.
+	}
+	return g.request(ctx, wire.AbuseReportsSubject, data)
+}
+
 func (g *Gateway) relayHeartbeat(ctx context.Context, edge jointokens.JoinedEdge, data []byte) error {
+	if len(data) > maxHeartbeatBytes {
+		return invalid("a heartbeat has at most %d bytes", maxHeartbeatBytes)
+	}
 	var h wire.Heartbeat
 	if err := json.Unmarshal(data, &h); err != nil {
 		return invalid("its heartbeat cannot be read: %v", err)
@@ -70,6 +94,7 @@ func (g *Gateway) relayHeartbeat(ctx context.Context, edge jointokens.JoinedEdge
 	h.Edge = edge.ID
 	h.Name = edge.Name
 	h.Joined = true
+	h.Features = changelog.FeaturesOfJoinedEdge(h.Features)
 	// A position that the log lacks would begin a new epoch, which makes every edge discard its links. A joined edge is
 	// not trusted with that. It finds a fork by itself, and its acknowledgements count again after its reset.
 	h.Lost = wire.Position{}

@@ -45,7 +45,7 @@ func (g *Gateway) addReads() {
 	serveRead(g, gatewayapi.ReadPrefixRules, withoutInput(origin.ReadPrefixRules))
 	serveRead(g, gatewayapi.ReadImage, origin.ReadImage)
 	serveRead(g, gatewayapi.ReadTopLinks, readTopLinks)
-	serveRead(g, gatewayapi.ReadLinkPages, readLinkPages)
+	serveRead(g, gatewayapi.ReadLinkPages, g.readLinkPages)
 }
 
 type read[In, Out any] = func(context.Context, sqlscan.Querier, In) (Out, error)
@@ -117,7 +117,15 @@ func readTopLinks(
 	return gatewayapi.TopLinksReply{Links: links, Head: head}, err
 }
 
-func readLinkPages(ctx context.Context, q sqlscan.Querier, before int64) (pages []origin.LinkPage, _ error) {
+func (g *Gateway) readLinkPages(
+	ctx context.Context,
+	q sqlscan.Querier,
+	before int64,
+) (pages []origin.LinkPage, _ error) {
+	if err := g.bulkReads.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer g.bulkReads.Release(1)
 	for size := 0; len(pages) < maxPages && size < maxLinkBytes; {
 		page, err := origin.ReadLinkPage(ctx, q, before)
 		if err != nil {
@@ -152,6 +160,8 @@ func (g *Gateway) sendFilter(w http.ResponseWriter, r *http.Request, _ jointoken
 
 // readFilter reads a whole snapshot before any of it is sent, so that a slow edge holds no connection to the database.
 func (g *Gateway) readFilter(ctx context.Context, generation int64) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	if err := g.bulkReads.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}

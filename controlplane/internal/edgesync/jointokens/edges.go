@@ -13,6 +13,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
 	"github.com/edgelink/edgelink/internal/gatewayapi"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
 	"github.com/edgelink/edgelink/internal/ratelimit"
 	"github.com/edgelink/edgelink/internal/sqlscan"
@@ -120,6 +121,10 @@ func admit(ctx context.Context, q sqlscan.Querier, id, token string) (_ JoinedEd
 	if problem.Code(err) != gatewayapi.EdgeUnknown {
 		return e, false, err
 	}
+	// While a dump is being loaded, the edge may only seem to be unknown.
+	if err := origin.CheckComplete(ctx, q); err != nil {
+		return JoinedEdge{}, false, err
+	}
 	found, err := readTokens(ctx, q, `WHERE digest = ?`, digest(token))
 	refuse := func(reason string) error {
 		return problem.New(http.StatusForbidden, gatewayapi.TokenRefused, "%s", reason)
@@ -172,7 +177,11 @@ func (s *Store) RevokeEdge(ctx context.Context, actor accounts.Actor, id string)
 			return err
 		}
 		if len(found) == 0 {
-			return problem.New(http.StatusNotFound, "edge_not_found", "no edge that has joined with a token has this id")
+			return problem.New(
+				http.StatusNotFound,
+				"edge_not_found",
+				"no edge that has joined with a token has this id",
+			)
 		}
 		e = found[0]
 		e.RevokedAt = cmp.Or(e.RevokedAt, tx.Now.UTC())
