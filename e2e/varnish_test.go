@@ -224,8 +224,9 @@ func TestVarnishIsPurgedAgainOnceALaggingEdgeHasTheChange(t *testing.T) {
 	v.disruptsProcesses = true
 	l := v.create("https://example.com/spam")
 	laggingEdge := v.edges[1]
-	v.eventually("its nginx holds the link", func() bool {
-		return v.visit(laggingEdge, l.Code, "X-Edgelink-Secret", originSecret).Tier() == "hot"
+	v.eventually("its nginx lets Varnish cache the link", func() bool {
+		r := v.visit(laggingEdge, l.Code, "Host", "sho.rt", "X-Edgelink-Secret", originSecret)
+		return r.Tier() == "hot" && r.Header.Get("Surrogate-Key") != ""
 	})
 	v.awaitCached(l)
 
