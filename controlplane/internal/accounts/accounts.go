@@ -116,8 +116,8 @@ func NewID() int64 {
 	return 1e14 + int64(binary.BigEndian.Uint64(b[:])%9e14)
 }
 
-// digest returns the only form in which a key or a token is stored. These secrets are random, so a fast hash is safe.
-func digest(secret string) string {
+// Digest returns the only form in which a key or a token is stored. These secrets are random, so a fast hash is safe.
+func Digest(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }

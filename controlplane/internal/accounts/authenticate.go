@@ -35,7 +35,7 @@ const (
 // Authenticate returns the actor for an API key or a session's token. The workspace is an id or a name. If it is
 // empty, the actor is in the key's own workspace, or in the first workspace that the user joined.
 func (s *Store) Authenticate(ctx context.Context, token, workspace string) (a Actor, err error) {
-	key := actorCacheKey{digest: digest(token), workspace: workspace, generation: s.generation.Load()}
+	key := actorCacheKey{digest: Digest(token), workspace: workspace, generation: s.generation.Load()}
 	a, cached := s.actors.GetIfPresent(key)
 	if !cached {
 		query := selectByKey

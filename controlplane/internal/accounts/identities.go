@@ -18,7 +18,7 @@ type Identity struct {
 	Verified bool
 }
 
-func (id Identity) digest() string { return digest(id.Issuer + " " + id.Subject) }
+func (id Identity) digest() string { return Digest(id.Issuer + " " + id.Subject) }
 
 // An IdentitySignIn is an attempt to get a session through single sign-on.
 type IdentitySignIn struct {

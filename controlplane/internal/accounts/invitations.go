@@ -119,7 +119,7 @@ func (s *Store) Invite(ctx context.Context, actor Actor, email, role string) (i 
 		_, err = tx.ExecContext(ctx,
 			`INSERT INTO invitations (id, workspace_id, email, role, inviter, digest, expires_at)
 			VALUES (?, ?, ?, ?, ?, ?, ?)`,
-			i.ID, i.workspace, i.Email, i.Role, string(plainjson.Encode(i.Inviter)), digest(token),
+			i.ID, i.workspace, i.Email, i.Role, string(plainjson.Encode(i.Inviter)), Digest(token),
 			i.ExpiresAt.UnixMilli())
 		return err
 	})
@@ -165,7 +165,7 @@ type InvitationDetails struct {
 // FindInvitation returns the invitation with a token. An invitation is valid only while its inviter may still manage
 // the workspace.
 func (s *Store) FindInvitation(ctx context.Context, token string) (InvitationDetails, error) {
-	invitation, err := findInvitation(ctx, s.db, `digest = ?`, digest(token))
+	invitation, err := findInvitation(ctx, s.db, `digest = ?`, Digest(token))
 	if err != nil {
 		return InvitationDetails{}, err
 	}

@@ -99,7 +99,7 @@ func (s *Store) AddKey(ctx context.Context, actor Actor, f KeyFields) (Key, erro
 		entry.Subject = fmt.Sprint("key/", k.ID)
 		entry.After = k
 		_, err := tx.ExecContext(ctx, `INSERT INTO `+keysTable+` VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)`,
-			k.ID, actor.Workspace, actor.User, k.Name, digest(secret), int(k.scopes), k.CreatedAt.UnixMilli(),
+			k.ID, actor.Workspace, actor.User, k.Name, Digest(secret), int(k.scopes), k.CreatedAt.UnixMilli(),
 			sqlscan.Millis(k.ExpiresAt))
 		return err
 	})
@@ -183,7 +183,7 @@ func (s *Store) SetAdminKey(ctx context.Context, secret string, replace bool) (c
 		if err != nil {
 			return err
 		}
-		changed = len(stored) == 0 || (replace && stored[0] != digest(secret))
+		changed = len(stored) == 0 || (replace && stored[0] != Digest(secret))
 		if !changed {
 			return nil
 		}
@@ -191,7 +191,7 @@ func (s *Store) SetAdminKey(ctx context.Context, secret string, replace bool) (c
 		entry.Action = "key.create"
 		entry.Subject = fmt.Sprint("key/", k.ID)
 		entry.After = k
-		row := []any{k.ID, DefaultWorkspace, 0, k.Name, digest(secret), int(allScopes), tx.Now.UnixMilli(), 0, 0}
+		row := []any{k.ID, DefaultWorkspace, 0, k.Name, Digest(secret), int(allScopes), tx.Now.UnixMilli(), 0, 0}
 		return s.db.Upsert(ctx, tx.Tx, keysTable,
 			[][]any{row}, "digest = new.digest, created_at = new.created_at, revoked_at = 0")
 	})

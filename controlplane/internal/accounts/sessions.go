@@ -81,7 +81,7 @@ func (s *Store) startSession(ctx context.Context, u User, userAgent string) (Ses
 		}
 		_, err = tx.ExecContext(ctx,
 			`INSERT INTO sessions (id, user_id, digest, client, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)`,
-			session.ID, u.ID, digest(token), session.Client, session.CreatedAt.UnixMilli(),
+			session.ID, u.ID, Digest(token), session.Client, session.CreatedAt.UnixMilli(),
 			session.ExpiresAt.UnixMilli())
 		return err
 	})

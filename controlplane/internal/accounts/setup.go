@@ -30,7 +30,7 @@ func (s *Store) NewSetupToken(ctx context.Context) (token string, _ error) {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO setup_tokens (digest, expires_at) VALUES (?, ?)`,
-			digest(token), now.Add(SetupTokenTTL).UnixMilli())
+			Digest(token), now.Add(SetupTokenTTL).UnixMilli())
 		return err
 	})
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *Store) CheckSetup(ctx context.Context, token string) error {
 func checkSetup(ctx context.Context, q sqlscan.Querier, token string) error {
 	found, err := sqlscan.Select(ctx, q, sqlscan.One[int],
 		`SELECT 1 FROM setup_tokens WHERE digest = ? AND expires_at > ? AND NOT EXISTS (SELECT 1 FROM users)`,
-		digest(token), time.Now().UnixMilli())
+		Digest(token), time.Now().UnixMilli())
 	if err != nil || len(found) > 0 {
 		return err
 	}

@@ -125,7 +125,7 @@ func admit(ctx context.Context, q sqlscan.Querier, id, token string) (_ JoinedEd
 	if err := origin.CheckComplete(ctx, q); err != nil {
 		return JoinedEdge{}, false, err
 	}
-	found, err := readTokens(ctx, q, `WHERE digest = ?`, digest(token))
+	found, err := readTokens(ctx, q, `WHERE digest = ?`, accounts.Digest(token))
 	refuse := func(reason string) error {
 		return problem.New(http.StatusForbidden, gatewayapi.TokenRefused, "%s", reason)
 	}

@@ -6,8 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"net/http"
 	"slices"
@@ -57,12 +55,6 @@ type EdgeTokenFields struct {
 	ExpiresAt string `json:"expires_at,omitempty" nullable:"true" doc:"Until when edges may join with the token, as an RFC 3339 time. The edges that have joined by then stay."`
 }
 
-// digest returns the only form in which a token is stored. A token is random, so a fast hash is safe.
-func digest(token string) string {
-	sum := sha256.Sum256([]byte(token))
-	return hex.EncodeToString(sum[:])
-}
-
 // Create makes a token.
 func (s *Store) Create(ctx context.Context, actor accounts.Actor, f EdgeTokenFields) (t EdgeToken, err error) {
 	if err := actor.Need(accounts.Administer); err != nil {
@@ -89,7 +81,7 @@ func (s *Store) Create(ctx context.Context, actor accounts.Actor, f EdgeTokenFie
 		const insert = `INSERT INTO edge_tokens (id, name, digest, created_at, expires_at, revoked_at)
 			VALUES (?, ?, ?, ?, ?, 0)`
 		_, err := tx.ExecContext(ctx, insert,
-			t.ID, t.Name, digest(secret), t.CreatedAt.UnixMilli(), sqlscan.Millis(t.ExpiresAt))
+			t.ID, t.Name, accounts.Digest(secret), t.CreatedAt.UnixMilli(), sqlscan.Millis(t.ExpiresAt))
 		return err
 	}
 	if _, err := audit.Commit(ctx, s.changes, actor.Who, write); err != nil {
