@@ -128,7 +128,7 @@ func TestAJoinedEdgeSpeaksOnlyForItself(t *testing.T) {
 		l := p.link("POST", "", fields{"url": anyURL, "forward_path": true})
 		head := p.head()
 		c.heartbeat(wire.Heartbeat{Edge: "other", Name: "other", Position: head})
-		assert.Never(t, func() bool { return p.confirmed(l.Receipt.Seq) }, 300*time.Millisecond, 50*time.Millisecond)
+		p.consistently(func() bool { return !p.confirmed(l.Receipt.Seq) })
 		other.acknowledge(head)
 		p.eventually(func() bool { return p.confirmed(l.Receipt.Seq) })
 
@@ -235,5 +235,5 @@ func TestAHeartbeatThatWasOvertakenIsIgnored(t *testing.T) {
 	c.heartbeat(wire.Heartbeat{Run: 1, Number: 2, Position: p.head()})
 	p.eventually(func() bool { return p.confirmed(l.Receipt.Seq) })
 	c.heartbeat(wire.Heartbeat{Run: 1, Number: 1, Position: before})
-	assert.Never(t, func() bool { return !p.confirmed(l.Receipt.Seq) }, 300*time.Millisecond, 50*time.Millisecond)
+	p.consistently(func() bool { return p.confirmed(l.Receipt.Seq) })
 }

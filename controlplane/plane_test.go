@@ -205,3 +205,12 @@ func (p *plane) eventually(holds func() bool) {
 	p.Helper()
 	require.Eventually(p, holds, time.Minute, 10*time.Millisecond)
 }
+
+// consistently checks a condition several times. Unlike assert.Never, it leaves no check running when it returns.
+func (p *plane) consistently(holds func() bool) {
+	p.Helper()
+	for range 6 {
+		time.Sleep(50 * time.Millisecond)
+		require.True(p, holds())
+	}
+}
