@@ -130,6 +130,7 @@ func (p *plane) openEdgeSync(ctx context.Context) (err error) {
 	p.addJobs(p.Registry.Job())
 	p.addWorkers(p.Registry.Run)
 	p.JoinTokens = jointokens.New(p.db, p.changes, p.limiter, p.url)
+	p.addJobs(p.JoinTokens.Job())
 
 	p.Purger = cdn.New(p.db, p.Registry, p.limiter, p.outbound, p.cfg.Log)
 	p.addJobs(p.Purger.Jobs()...)

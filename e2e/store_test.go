@@ -64,6 +64,25 @@ func TestEveryLinkIsServedOnItsFirstVisitWithoutTheOriginAndAfterARestart(t *tes
 	sys.visitEach(withNginx, links[:100])
 }
 
+func TestALinkThatForwardsPathsIsServedWithoutTheOriginAndAfterARestart(t *testing.T) {
+	sys := newSystemWithoutEdges(t)
+	sys.disruptsProcesses = true
+	sys.createForwarding("docs", fields{"url": "https://example.com/docs"})
+	e := sys.startJoinedEdge("edge-1")
+	sys.eventually("the edge has saved the prefix rules", func() bool {
+		_, err := os.Stat(filepath.Join(e.Data, "store", "prefix-rules"))
+		return err == nil
+	})
+	sys.write("DELETE", "/"+sys.create("https://example.com/").ID, nil) // This commits the store.
+
+	e.Kill()
+	sys.stopOrigin()
+	sys.start(e.Process)
+	assert.Equal(t, "https://example.com/docs", sys.visit(e, "docs").Location())
+	// The edge may have acknowledged a link with this code just before it was killed.
+	sys.expectUnavailable(e, "docs/install")
+}
+
 func TestAStoreThatIsTooSmallHasTheNewestAndTheMostVisitedLinks(t *testing.T) {
 	sys := newSystemWithoutEdges(t)
 	links := sys.createMany(10_000)

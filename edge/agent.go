@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
+	"github.com/edgelink/edgelink/edge/internal/edgestate"
 	"github.com/edgelink/edgelink/edge/internal/erase"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/hot"
@@ -40,7 +41,8 @@ type agent struct {
 	spool       *spool.Spool
 	front       frontend
 	resolver    *resolve.Resolver
-	hot         *hot.Set
+	ranking     *hot.Ranking
+	writer      *edgestate.Writer
 	images      *imagecache.Cache
 	follower    *follow.Follower
 	shipper     *ship.Shipper
@@ -65,14 +67,14 @@ func (a *agent) run(ctx context.Context) error {
 	if err := a.front.start(ctx); err != nil {
 		return err
 	}
-	a.hot.Reconcile(ctx)
+	a.writer.Reconcile(ctx)
 
 	// The workers outlive ctx, because the edge must follow the log for as long as it answers anyone.
 	detached := context.WithoutCancel(ctx)
 	workCtx, stop := context.WithCancel(detached)
 	var workers sync.WaitGroup
 	workers.Go(func() { a.resolver.Run(workCtx) })
-	workers.Go(func() { a.hot.Run(workCtx) })
+	workers.Go(func() { a.writer.Run(workCtx) })
 	workers.Go(func() { a.follower.Run(workCtx) })
 	workers.Go(func() { a.spool.Run(workCtx, a.countLogLine, a.front.reopenLog) })
 	workers.Go(func() { a.shipper.Run(workCtx) })
@@ -103,8 +105,8 @@ func (a *agent) shutDown(ctx context.Context, serveErr error) error {
 	if err := errors.Join(spoolErr, shipErr); err != nil {
 		a.cfg.Log.Warn("clicks stay in the spool until this edge starts again", "error", err)
 	}
-	hotErr := a.hot.Close(ctx, keepState)
-	err := errors.Join(serveErr, hotErr)
+	storeErr := a.writer.Close(ctx, keepState)
+	err := errors.Join(serveErr, storeErr)
 	if err != nil || keepState {
 		return err
 	}
@@ -121,7 +123,7 @@ func (a *agent) countLogLine(line, key []byte) {
 	a.tiers.Count(line, len(key) > 0)
 	a.misses.Count(line, len(key) > 0)
 	if len(key) > 0 {
-		a.hot.Count(key)
+		a.ranking.Count(key)
 	}
 }
 
@@ -129,7 +131,6 @@ func (a *agent) countLogLine(line, key []byte) {
 func (a *agent) serve(ctx context.Context, admin net.Listener) error {
 	handler := &serve.Handler{
 		Resolver:     a.resolver,
-		Hot:          a.hot,
 		Images:       a.images,
 		Visitors:     a.visitors,
 		Passwords:    password.NewVerifier(a.limiter),

@@ -75,6 +75,7 @@ func (b *backends) openGateway(cfg Config, credential string) error {
 		Token:      cfg.JoinToken,
 		Credential: credential,
 		Name:       cfg.Name,
+		Ephemeral:  cfg.Ephemeral,
 		TLS:        cfg.BackendTLS,
 		Log:        cfg.Log,
 	})

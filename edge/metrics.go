@@ -12,7 +12,7 @@ func (a *agent) collectMetrics(_ context.Context, s metrics.Scrape) {
 	a.tiers.CollectMetrics(s)
 	a.resolver.CollectMetrics(s)
 	metrics.BoolGauge(s, "ready", "Whether /-/ready answers 200.", a.readiness.Check() == nil)
-	metrics.Gauge(s, "hot_links", "Links in the hot set.", a.hot.Len())
+	metrics.Gauge(s, "hot_links", "Links in the hot set.", a.resolver.PinnedCount())
 	if at := a.resolver.CurrentAt(); !at.IsZero() {
 		const help = "The age of the last head of the change log that the edge has reached."
 		metrics.Gauge(s, "change_lag_seconds", help, time.Since(at).Seconds())

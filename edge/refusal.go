@@ -41,7 +41,7 @@ func (a *agent) watchRefusals(ctx context.Context, stop context.CancelCauseFunc)
 // wipe deletes the links of an edge that has stopped. The spool stays, so that its clicks are counted if the edge joins
 // again. The credential stays too, or a supervisor's restart would let a revoked edge join anew with its token.
 func (a *agent) wipe(ctx context.Context) error {
-	storeErr := a.hot.Close(ctx, false)
+	storeErr := a.writer.Close(ctx, false)
 	cacheErr := os.RemoveAll(filepath.Join(a.dir.path(nginxFolder), "cache"))
 	return errors.Join(storeErr, cacheErr, a.spool.Finish())
 }

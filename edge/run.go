@@ -6,8 +6,10 @@ package edge
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
+	"github.com/edgelink/edgelink/edge/internal/edgestate"
 	"github.com/edgelink/edgelink/edge/internal/erase"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/geo"
@@ -94,8 +96,9 @@ func Run(ctx context.Context, cfg Config) error {
 		MaxStale:    cfg.MaxStale,
 		Log:         cfg.Log,
 	})
-	a.hot = hot.Open(hot.Config{
-		Size:     cfg.HotLinks,
+	a.ranking = hot.NewRanking(cfg.HotLinks, time.Now())
+	a.writer = edgestate.Open(edgestate.Config{
+		Ranking:  a.ranking,
 		Resolver: a.resolver,
 		Dict:     a.front.dict,
 		Store:    links,
@@ -103,7 +106,7 @@ func Run(ctx context.Context, cfg Config) error {
 		Misses:   a.misses,
 		Log:      cfg.Log,
 	})
-	a.readiness = serve.NewReadiness(a.resolver, a.hot)
+	a.readiness = serve.NewReadiness(a.resolver, a.writer)
 	a.shipper = ship.New(ship.Config{
 		Name:      cfg.Name,
 		Spool:     a.spool,
@@ -121,7 +124,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	a.eraser = &erase.Eraser{
 		Resolver: a.resolver,
-		Hot:      a.hot,
+		Writer:   a.writer,
 		Spool:    a.spool,
 		NginxDir: dir.path(nginxFolder),
 		Log:      cfg.Log,
@@ -136,7 +139,8 @@ func Run(ctx context.Context, cfg Config) error {
 		RoundTrip:        conns.roundTrip,
 		HasGeoDB:         cfg.GeoIP != "",
 		Resolver:         a.resolver,
-		Hot:              a.hot,
+		Writer:           a.writer,
+		Ranking:          a.ranking,
 		MaxDBConnections: conns.maxDBConnections(),
 		ShippingStats:    a.eraser.Report(a.shipper.Stats),
 		TierCounts:       a.tiers.Counts,

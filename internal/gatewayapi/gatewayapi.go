@@ -28,9 +28,9 @@ const (
 	EventsPath = Prefix + "v1/events"
 	// MessagesPath is followed by a NATS subject. The bodies are the message and its reply.
 	MessagesPath = Prefix + "v1/messages/"
-	// FilterPath is followed by the generation of a [wire.Snapshot]. The response has its size in SizeHeader, because a
-	// proxy may remove Content-Length.
-	FilterPath = Prefix + "v1/filters/"
+	// FilterPath takes a [FilterRequest], and responds with the rest of an encoded [wire.Snapshot]. SizeHeader has the
+	// size of the whole, because a proxy may remove Content-Length.
+	FilterPath = Prefix + "v1/filter"
 	SizeHeader = "X-Edgelink-Size"
 )
 
@@ -105,6 +105,15 @@ var (
 type JoinRequest struct {
 	Token string `json:"token"`
 	Name  string `json:"name"`
+	// Ephemeral is true for an edge whose identity may be deleted once it has been away for long.
+	Ephemeral bool `json:"ephemeral,omitempty"`
+}
+
+// A FilterRequest is the body of a request for [FilterPath].
+type FilterRequest struct {
+	Generation int64 `json:"generation"`
+	// Offset is how many bytes the edge has from an earlier attempt.
+	Offset int `json:"offset"`
 }
 
 // A JoinReply has the edge's name, which differs from the requested one if another edge has that.

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/edgestate"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/spool"
 	"github.com/edgelink/edgelink/internal/loop"
@@ -31,7 +31,7 @@ const (
 // An Eraser follows the erasures that the control planes announce.
 type Eraser struct {
 	Resolver *resolve.Resolver
-	Hot      *hot.Set
+	Writer   *edgestate.Writer
 	Spool    *spool.Spool
 	// NginxDir is nginx's folder, which need not exist.
 	NginxDir string
@@ -55,7 +55,7 @@ func (e *Eraser) Run(ctx context.Context) {
 	failures := retrylog.New(e.Log, "remove erased links from proxy_cache")
 	loop.Every(ctx, pollEvery, func(ctx context.Context) {
 		settings := e.Resolver.Settings()
-		if settings == nil || settings.ErasedSeq == e.erasedSeq.Load() || e.Hot.Synced().Seq < settings.ErasedSeq {
+		if settings == nil || settings.ErasedSeq == e.erasedSeq.Load() || e.Writer.Synced().Seq < settings.ErasedSeq {
 			return
 		}
 		syncedAt := time.Now()

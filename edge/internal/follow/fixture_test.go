@@ -21,6 +21,7 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/direct"
+	"github.com/edgelink/edgelink/edge/internal/edgestate"
 	"github.com/edgelink/edgelink/edge/internal/follow"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/misses"
@@ -123,7 +124,10 @@ func (f *fixture) start() {
 		Log:         log,
 	})
 	throttle := misses.New(-1, visitor.Proxies{})
-	set := hot.Open(hot.Config{Misses: throttle, Size: 10, Store: links, Resolver: f.resolver, Log: log})
+	ranking := hot.NewRanking(10, time.Now())
+	writer := edgestate.Open(
+		edgestate.Config{Misses: throttle, Ranking: ranking, Store: links, Resolver: f.resolver, Log: log},
+	)
 	messages, err := bus.NewNATS(f.nats)
 	require.NoError(f.t, err)
 	follower, err := follow.New(follow.Config{
@@ -132,7 +136,8 @@ func (f *fixture) start() {
 		Invalidations: direct.New(f.db),
 		Bus:           messages,
 		Resolver:      f.resolver,
-		Hot:           set,
+		Writer:        writer,
+		Ranking:       ranking,
 		ShippingStats: func() wire.ShippingStats { return wire.ShippingStats{} },
 		TierCounts:    func() wire.TierCounts { return wire.TierCounts{} },
 		Log:           log,
@@ -144,7 +149,7 @@ func (f *fixture) start() {
 	running.Go(func() { follower.Run(f.t.Context()) })
 	f.t.Cleanup(func() {
 		running.Wait()
-		assert.NoError(f.t, set.Close(context.WithoutCancel(f.t.Context()), false))
+		assert.NoError(f.t, writer.Close(context.WithoutCancel(f.t.Context()), false))
 	})
 	f.wait(pollInterval)
 }

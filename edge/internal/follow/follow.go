@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/bus"
+	"github.com/edgelink/edgelink/edge/internal/edgestate"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/roundtrip"
@@ -46,7 +47,8 @@ type Config struct {
 	// RoundTrip may be nil.
 	RoundTrip *roundtrip.Estimator
 	Resolver  *resolve.Resolver
-	Hot       *hot.Set
+	Writer    *edgestate.Writer
+	Ranking   *hot.Ranking
 	// MaxDBConnections is the most connections that the edge opens to the database.
 	MaxDBConnections int
 	// HasGeoDB is true if the edge has a geolocation database.
@@ -155,7 +157,7 @@ func (f *Follower) applyPoll(ctx context.Context, p poll) error {
 	}
 	if !p.registered { // Receipts do not wait for an unregistered edge, so it must not serve.
 		f.cfg.Resolver.SetCurrent(time.Time{})
-		f.cfg.Hot.Reconcile(ctx)
+		f.cfg.Writer.Reconcile(ctx)
 		return nil
 	}
 	if err := f.moveTo(ctx, p); err != nil {
@@ -165,7 +167,7 @@ func (f *Follower) applyPoll(ctx context.Context, p poll) error {
 	serving := f.cfg.Resolver.Serving()
 	f.cfg.Resolver.SetCurrent(p.at)
 	if !serving {
-		f.cfg.Hot.Reconcile(ctx)
+		f.cfg.Writer.Reconcile(ctx)
 	}
 	return err
 }
@@ -224,5 +226,5 @@ func (f *Follower) catchUp(ctx context.Context, upTo int64) error {
 // the disk, however many commits it has missed.
 func (f *Follower) apply(ctx context.Context, batches ...wire.Batch) error {
 	defer f.requestHeartbeat()
-	return f.cfg.Hot.Apply(ctx, batches...)
+	return f.cfg.Writer.Apply(ctx, batches...)
 }

@@ -50,7 +50,7 @@ func (f *Follower) heartbeat() wire.Heartbeat {
 		Time:             time.Now(),
 		Features:         f.features,
 		HasGeoDB:         &f.cfg.HasGeoDB,
-		Position:         f.cfg.Hot.Synced(),
+		Position:         f.cfg.Writer.Synced(),
 		Lost:             f.cfg.Resolver.Mark().Lost(),
 		Join:             f.joining.Load(),
 		Shipping:         f.cfg.ShippingStats(),

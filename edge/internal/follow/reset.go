@@ -26,7 +26,7 @@ func (f *Follower) reset(ctx context.Context, head origin.Head, lost wire.Positi
 	}
 	// Domains, bans and links may be read at a later position than the head. Replaying the changes in between
 	// leads to the same state.
-	state := resolve.State{Position: head.Position, Lost: lost}
+	state := resolve.State{Position: head.Position, Lost: lost, PrefixRulesSeq: head.Seq}
 	state.Domains, err = f.cfg.Origin.ReadDomains(query)
 	if err != nil {
 		return err
@@ -41,13 +41,13 @@ func (f *Follower) reset(ctx context.Context, head origin.Head, lost wire.Positi
 	if f.cfg.Resolver.Mark().Epoch != "" {
 		f.cfg.Log.Warn("the change log does not continue from this edge's position, discarding the edge's state")
 	}
-	hot := hotLinks{origin: f.cfg.Origin, epoch: head.Epoch, records: map[link.Key]link.Record{}}
-	if err := hot.read(query, f.cfg); err != nil {
+	hot := hotLinks{cfg: f.cfg, epoch: head.Epoch, records: map[link.Key]link.Record{}}
+	if err := hot.read(ctx); err != nil {
 		f.cfg.Log.Warn("starting with an incomplete hot set", "error", err)
 	}
 	state.Pinned = slices.Collect(maps.Values(hot.records))
 
-	f.cfg.Hot.Reset(ctx, state)
+	f.cfg.Writer.Reset(ctx, state)
 	for _, readAt := range hot.heads {
 		f.cfg.Resolver.Mark().Observe(readAt)
 	}
@@ -57,7 +57,7 @@ func (f *Follower) reset(ctx context.Context, head origin.Head, lost wire.Positi
 
 // hotLinks collects the records of the hot set for a reset.
 type hotLinks struct {
-	origin  StateReader
+	cfg     Config
 	epoch   string
 	records map[link.Key]link.Record
 	// heads is the positions at which the records were read.
@@ -65,9 +65,9 @@ type hotLinks struct {
 }
 
 // read rereads the links that are in the hot set, so that they stay in it, and fills it up with the top links.
-func (h *hotLinks) read(ctx context.Context, cfg Config) error {
+func (h *hotLinks) read(ctx context.Context) error {
 	byDomain := map[int64][]link.Key{}
-	for _, rec := range cfg.Resolver.AllPinned() {
+	for _, rec := range h.cfg.Resolver.AllPinned() {
 		byDomain[rec.Domain] = append(byDomain[rec.Domain], rec.Key)
 	}
 	for _, keys := range byDomain {
@@ -78,8 +78,10 @@ func (h *hotLinks) read(ctx context.Context, cfg Config) error {
 		}
 	}
 
-	maxLinks, maxBytes := cfg.Hot.Capacity()
-	top, head, err := h.origin.ReadTopLinks(ctx, h.epoch, maxLinks, maxBytes)
+	ctx, cancel := h.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	maxLinks, maxBytes := h.cfg.Ranking.Capacity()
+	top, head, err := h.cfg.Origin.ReadTopLinks(ctx, h.epoch, maxLinks, maxBytes)
 	h.heads = append(h.heads, head)
 	for _, rec := range top {
 		if len(h.records) < maxLinks {
@@ -90,7 +92,9 @@ func (h *hotLinks) read(ctx context.Context, cfg Config) error {
 }
 
 func (h *hotLinks) reread(ctx context.Context, keys []link.Key) error {
-	links, err := h.origin.ReadLinks(ctx, keys)
+	ctx, cancel := h.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	links, err := h.cfg.Origin.ReadLinks(ctx, keys)
 	if err != nil || links.Head.Epoch != h.epoch {
 		return err
 	}

@@ -20,7 +20,7 @@ func (f *Follower) loadStore(ctx context.Context) {
 			continue
 		}
 		wait = pollEvery
-		before := f.cfg.Hot.NextPage()
+		before := f.cfg.Writer.NextPage()
 		if before == 0 {
 			continue
 		}
@@ -41,7 +41,7 @@ func (f *Follower) loadPages(ctx context.Context, before int64) error {
 		return err
 	}
 	for _, page := range pages {
-		if err := f.cfg.Hot.Load(ctx, mark, before, page); err != nil || len(page.Rows) == 0 {
+		if err := f.cfg.Writer.Load(ctx, mark, before, page); err != nil || len(page.Rows) == 0 {
 			return err
 		}
 		before = page.Rows[len(page.Rows)-1].RowID

@@ -42,6 +42,7 @@ type Config struct {
 	// Token is needed only until the edge has joined. From then on its Credential identifies it.
 	Token, Credential string
 	Name              string
+	Ephemeral         bool
 	// TLS may be nil.
 	TLS *tls.Config
 	Log *slog.Logger
@@ -55,6 +56,8 @@ type Client struct {
 	// current counts the moves. It selects one of the addresses.
 	current atomic.Int64
 	joins   singleflight.Group
+	// brokenDownload is nil unless the last download of a filter has failed.
+	brokenDownload atomic.Pointer[filterDownload]
 
 	// RoundTrip is measured with the messages that the client publishes.
 	RoundTrip roundtrip.Estimator
@@ -160,7 +163,8 @@ func (c *Client) join(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), joinTimeout)
 		defer cancel()
 		start := time.Now()
-		reply, err := call(ctx, c, gatewayapi.Join, gatewayapi.JoinRequest{Token: c.cfg.Token, Name: c.cfg.Name})
+		request := gatewayapi.JoinRequest{Token: c.cfg.Token, Name: c.cfg.Name, Ephemeral: c.cfg.Ephemeral}
+		reply, err := call(ctx, c, gatewayapi.Join, request)
 		if err != nil {
 			return nil, err
 		}

@@ -3,8 +3,6 @@ package joined
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/edgelink/edgelink/internal/gatewayapi"
@@ -121,20 +119,6 @@ func (c *Client) ReadTopLinks(
 // ReadNewestFilterGeneration calls [gatewayapi.ReadNewestFilterGeneration].
 func (c *Client) ReadNewestFilterGeneration(ctx context.Context) (int64, error) {
 	return call(ctx, c, gatewayapi.ReadNewestFilterGeneration, gatewayapi.None{})
-}
-
-// ReadFilter downloads a snapshot from [gatewayapi.FilterPath].
-func (c *Client) ReadFilter(ctx context.Context, generation int64) (wire.Snapshot, error) {
-	res, err := c.post(ctx, fmt.Sprint(gatewayapi.FilterPath, generation), true, nil)
-	if err != nil {
-		return wire.Snapshot{}, err
-	}
-	defer res.Body.Close()
-	size, err := strconv.ParseInt(res.Header.Get(gatewayapi.SizeHeader), 10, 64)
-	if err != nil {
-		return wire.Snapshot{}, fmt.Errorf("read the filter's size: %w", err)
-	}
-	return wire.ReadSnapshot(res.Body, size)
 }
 
 // ReadVisitorKey calls [gatewayapi.ReadVisitorKey].

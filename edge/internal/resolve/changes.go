@@ -13,6 +13,8 @@ type State struct {
 	wire.Position
 	Domains link.Domains
 	Bans    link.Bans
+	// PrefixRulesSeq is the sequence number after which the prefix rules have not changed.
+	PrefixRulesSeq int64
 	// Pinned is the records of the hot set. Each is no older than the position.
 	Pinned []link.Record
 	// Lost is a position that the edge has seen and the database has lost, if there is one.
@@ -43,16 +45,17 @@ func (r *Resolver) Apply(batch wire.Batch) (repinned []link.Key, _ error) {
 					repinned = append(repinned, c.Link.Key)
 				}
 				r.storeLink(v, *c.Link)
-				r.cfg.Store.Unsettle()
+				r.cfg.Store.RequireCommit()
 			case wire.DomainsChanged:
 				r.setDomains(v, c.Domains)
 			case wire.BansChanged:
 				v.bans.Store(&c.Bans)
-				r.storeState(v)
+				r.StoreState()
 			case wire.SettingsChanged:
 				r.SetSettings(*c.Settings)
 			case wire.PrefixRulesChanged:
 				v.prefixRulesSeq.Store(c.Seq)
+				r.StoreState()
 			case wire.Deferred:
 			}
 		}

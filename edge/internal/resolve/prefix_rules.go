@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/link"
 )
 
@@ -20,6 +21,8 @@ type cachedPrefixRules struct {
 	version int64
 	readAt  time.Time
 	rules   link.PrefixRules
+	// saved is true once the store has the rules. Only the goroutine that preloads them uses it.
+	saved bool
 }
 
 // PrefixRules returns the rules that forwarded paths are checked against. They are too many for the change log, which
@@ -49,16 +52,40 @@ func (r *Resolver) fetchPrefixRules(v *view) (link.PrefixRules, error) {
 	return rules, err
 }
 
-// preloadPrefixRules keeps the rules cached for an outage, once a visit has needed them or a pinned link may.
+// noteForwarding has the rules preloaded if a link forwards paths.
+func (v *view) noteForwarding(rec link.Record) {
+	if rec.ForwardsPath() {
+		v.needsPrefixRules.Store(true)
+	}
+}
+
+// preloadPrefixRules keeps the rules in memory and in the store for an outage, once a visit has needed them or a stored
+// link may.
 func (r *Resolver) preloadPrefixRules() error {
 	v := r.view.Load()
+	if !v.needsPrefixRules.Load() {
+		return nil
+	}
 	held := v.prefixRules.Load()
-	if held != nil && held.version >= v.prefixRulesSeq.Load() && time.Since(held.readAt) < refreshPrefixRulesAfter {
+	if held == nil || held.version < v.prefixRulesSeq.Load() || time.Since(held.readAt) > refreshPrefixRulesAfter {
+		if _, err := r.fetchPrefixRules(v); err != nil {
+			return err
+		}
+		held = v.prefixRules.Load()
+	}
+	if held.saved {
 		return nil
 	}
-	if !v.needsPrefixRules.Load() && len(v.pinned.keysWhere(link.Record.ForwardsPath)) == 0 {
-		return nil
-	}
-	_, err := r.fetchPrefixRules(v)
+	err := r.cfg.Store.SavePrefixRules(store.PrefixRules{Epoch: v.epoch, Seq: held.version, PrefixRules: held.rules})
+	held.saved = err == nil
 	return err
+}
+
+// RestorePrefixRules takes the rules that an earlier run has saved, unless they have changed since.
+func (r *Resolver) RestorePrefixRules(saved store.PrefixRules) {
+	v := r.view.Load()
+	v.needsPrefixRules.Store(true)
+	if saved.Epoch == v.epoch && saved.Seq == v.prefixRulesSeq.Load() {
+		v.prefixRules.Store(&cachedPrefixRules{version: saved.Seq, rules: saved.PrefixRules})
+	}
 }

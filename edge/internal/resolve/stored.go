@@ -18,6 +18,7 @@ var errUncheckedPage = errors.New("the page of links was read at a position that
 
 // storeLink gives the store a link's newest record.
 func (r *Resolver) storeLink(v *view, rec link.Record) {
+	v.noteForwarding(rec)
 	delete(v.answerChangesAt, rec.Key)
 	pinned, isHot := v.pinned.get(rec.Key)
 	if !isHot {
@@ -30,8 +31,14 @@ func (r *Resolver) storeLink(v *view, rec link.Record) {
 	}
 }
 
-func (r *Resolver) storeState(v *view) {
-	r.cfg.Store.SetState(store.State{Domains: *v.domains.Load(), Bans: *v.bans.Load()})
+// StoreState gives the store the domains, the bans and the version of the prefix rules.
+func (r *Resolver) StoreState() {
+	v := r.view.Load()
+	r.cfg.Store.SetState(store.State{
+		Domains:        *v.domains.Load(),
+		Bans:           *v.bans.Load(),
+		PrefixRulesSeq: v.prefixRulesSeq.Load(),
+	})
 }
 
 // setDomains replaces the domains, and renews the stored answers that depend on a CDN's settings.
@@ -49,13 +56,13 @@ func (r *Resolver) setDomains(v *view, domains link.Domains) {
 			r.storeLink(v, rec)
 		}
 	}
-	r.storeState(v)
+	r.StoreState()
 }
 
 // Refill gives a store that has begun anew the domains, the bans and the pinned links.
 func (r *Resolver) Refill() {
 	v := r.view.Load()
-	r.storeState(v)
+	r.StoreState()
 	for _, rec := range r.AllPinned() {
 		r.storeLink(v, rec)
 	}
@@ -88,6 +95,9 @@ func (r *Resolver) Load(since Mark, before int64, page origin.LinkPage) error {
 		return errOtherEpoch
 	case page.Head.Seq < since.Seq || !v.history.observe(page.Head):
 		return errUncheckedPage
+	}
+	for _, row := range page.Rows {
+		v.noteForwarding(row.Record)
 	}
 	r.cfg.Store.Load(before, page.Rows, func(rec link.Record) bool { return rec.Seq < v.changed.of(rec.Key) })
 	return nil

@@ -37,7 +37,7 @@ type view struct {
 	settings atomic.Pointer[Settings]
 	// sites maps a domain's id to its cachedSite.
 	sites sync.Map
-	// prefixRulesSeq is the last change to the prefix rules that the view has applied.
+	// prefixRulesSeq is the sequence number after which the prefix rules have not changed.
 	prefixRulesSeq   atomic.Int64
 	prefixRules      atomic.Pointer[cachedPrefixRules]
 	needsPrefixRules atomic.Bool
@@ -95,6 +95,7 @@ func newView(state State, memoryBytes int64) *view {
 	v.history.lost.Store(new(state.Lost))
 	v.domains.Store(new(state.Domains))
 	v.bans.Store(new(state.Bans))
+	v.prefixRulesSeq.Store(state.PrefixRulesSeq)
 	v.horizon.Store(math.MaxInt64)
 	return v
 }

@@ -19,7 +19,6 @@ func AdminHandler(
 	metrics http.Handler,
 ) http.Handler {
 	resolver := r.resolver
-	set := r.hot
 	type lookups = resolve.Stats
 	type lines = spool.Stats
 	type status struct {
@@ -46,8 +45,8 @@ func AdminHandler(
 			Serving:       resolver.Serving(),
 			Current:       resolver.Current(),
 			CurrentAt:     resolver.CurrentAt().UTC(),
-			Acked:         set.Synced().Seq,
-			HotLinks:      set.Len(),
+			Acked:         r.writer.Synced().Seq,
+			HotLinks:      resolver.PinnedCount(),
 			lookups:       resolver.Stats(),
 			lines:         log.Stats(),
 			ShippingStats: shipping(),

@@ -26,6 +26,7 @@ import (
 	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
 	"github.com/edgelink/edgelink/edge/internal/direct"
+	"github.com/edgelink/edgelink/edge/internal/edgestate"
 	"github.com/edgelink/edgelink/edge/internal/geo"
 	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/misses"
@@ -116,6 +117,7 @@ type fixture struct {
 	peer     string
 	// clicks counts the calls of CountClick.
 	clicks int
+	Writer *edgestate.Writer
 }
 
 // run runs a subtest on an edge without nginx, which is current and has an empty hot set.
@@ -156,15 +158,23 @@ func newFixture(t *testing.T) *fixture {
 		Log:         log,
 	})
 	f.Misses = misses.New(maxMisses, f.proxies)
-	f.Hot = hot.Open(hot.Config{Misses: f.Misses, Size: 10, Store: f.store, Resolver: f.Resolver, Log: log})
-	t.Cleanup(func() { assert.NoError(t, f.Hot.Close(context.WithoutCancel(t.Context()), false)) })
+	f.Writer = edgestate.Open(
+		edgestate.Config{
+			Misses:   f.Misses,
+			Ranking:  hot.NewRanking(10, time.Now()),
+			Store:    f.store,
+			Resolver: f.Resolver,
+			Log:      log,
+		},
+	)
+	t.Cleanup(func() { assert.NoError(t, f.Writer.Close(context.WithoutCancel(t.Context()), false)) })
 	f.Visitors = f.newVisitors(false)
 	f.Passwords = password.NewVerifier(f.Limiter)
 	f.NATS = connectNATS(t)
 	f.Bus, err = bus.NewNATS(f.NATS)
 	require.NoError(t, err)
 	f.ClickLimits = clicklimit.New(f.Bus, nil, log)
-	f.Readiness = serve.NewReadiness(f.Resolver, f.Hot)
+	f.Readiness = serve.NewReadiness(f.Resolver, f.Writer)
 	f.setHotSet()
 
 	var loops sync.WaitGroup
@@ -202,7 +212,7 @@ func (f *fixture) putBehindNginx() {
 
 // setHotSet resets the edge to the given hot set, and makes it current.
 func (f *fixture) setHotSet(records ...link.Record) {
-	f.Hot.Reset(f.t.Context(), resolve.State{
+	f.Writer.Reset(f.t.Context(), resolve.State{
 		Position: wire.Position{Epoch: "E", Seq: 1},
 		Domains:  domains,
 		Pinned:   records,

@@ -15,8 +15,8 @@ import (
 
 // forgetSettings leaves the edge as it is after a restart without its origin: with its hot set, but no settings.
 func forgetSettings(f *fixture) {
-	state := resolve.State{Position: f.Hot.Synced(), Domains: domains, Pinned: f.Resolver.AllPinned()}
-	f.Hot.Reset(f.t.Context(), state)
+	state := resolve.State{Position: f.Writer.Synced(), Domains: domains, Pinned: f.Resolver.AllPinned()}
+	f.Writer.Reset(f.t.Context(), state)
 }
 
 func TestThePasswordGate(t *testing.T) {

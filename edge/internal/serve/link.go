@@ -58,7 +58,8 @@ func (x *exchange) allowCDNCaching(a link.Answer) link.Answer {
 	if x.domain.CDN.TTLSeconds == 0 || x.behindNginx() || !x.isGetOrHead() {
 		return a
 	}
-	if !x.Hot.Has(x.rec.Key) || !x.isCanonicalURL() {
+	_, isHot := x.Resolver.Pinned(x.rec.Key)
+	if !isHot || !x.isCanonicalURL() {
 		return a
 	}
 	return x.domain.CDN.AllowCaching(x.rec.Key, a, x.now)

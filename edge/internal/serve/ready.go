@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edgelink/edgelink/edge/internal/hot"
+	"github.com/edgelink/edgelink/edge/internal/edgestate"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/page"
 )
@@ -30,14 +30,14 @@ var (
 // Readiness tells a load balancer whether to send visitors to this edge.
 type Readiness struct {
 	resolver       *resolve.Resolver
-	hot            *hot.Set
+	writer         *edgestate.Writer
 	started        time.Time
 	warm, draining atomic.Bool
 }
 
 // NewReadiness returns the readiness of an edge that is starting.
-func NewReadiness(resolver *resolve.Resolver, set *hot.Set) *Readiness {
-	return &Readiness{resolver: resolver, hot: set, started: time.Now()}
+func NewReadiness(resolver *resolve.Resolver, writer *edgestate.Writer) *Readiness {
+	return &Readiness{resolver: resolver, writer: writer, started: time.Now()}
 }
 
 // Drain makes the edge unready permanently.
@@ -52,7 +52,7 @@ func (r *Readiness) Check() error {
 	case !r.resolver.Serving():
 		return errOriginLost
 	case r.warm.Load():
-	case r.hot.Synced().Epoch == "":
+	case r.writer.Synced().Epoch == "":
 		return errLoadingHotSet
 	case !r.resolver.CachesReady() && uptime < maxWarmUp && (r.resolver.Current() || uptime < maxWarmUpOffline):
 		return errWarmingUp

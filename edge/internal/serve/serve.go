@@ -13,7 +13,6 @@ import (
 
 	"github.com/edgelink/edgelink/edge/internal/bus"
 	"github.com/edgelink/edgelink/edge/internal/clicklimit"
-	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/imagecache"
 	"github.com/edgelink/edgelink/edge/internal/missedcodes"
 	"github.com/edgelink/edgelink/edge/internal/misses"
@@ -33,7 +32,6 @@ const maxPathBytes = 2048
 // Handler serves the public port.
 type Handler struct {
 	Resolver  *resolve.Resolver
-	Hot       *hot.Set
 	Images    *imagecache.Cache
 	Visitors  *Visitors
 	Passwords *password.Verifier

@@ -325,7 +325,7 @@ func TestAClientThatGuessesCodesIsThrottled(t *testing.T) {
 		for line := range bytes.Lines(f.accessLog()) {
 			f.Misses.Count(line, false)
 		}
-		f.Hot.Reconcile(t.Context())
+		f.Writer.Reconcile(t.Context())
 
 		res := f.get("sho.rt/cold")
 		assert.Equal(t, http.StatusTooManyRequests, res.Code)

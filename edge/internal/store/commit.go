@@ -51,6 +51,8 @@ type header struct {
 type State struct {
 	Domains link.Domains `json:"domains"`
 	Bans    link.Bans    `json:"bans"`
+	// PrefixRulesSeq is the sequence number after which the prefix rules have not changed.
+	PrefixRulesSeq int64 `json:"prefix_rules_seq,omitempty"`
 }
 
 // savedState is the contents of the state file.
@@ -72,26 +74,26 @@ type stateFile struct {
 	mayExist, outdated bool
 }
 
-// SetState replaces the domains and the bans.
+// SetState replaces the state.
 func (s *Store) SetState(state State) {
 	s.state.State = state
 	s.state.outdated = true
-	s.Unsettle()
+	s.RequireCommit()
 }
 
-// Unsettle notes that the log has changed or deleted a link. The store's position must then become durable even if the
+// RequireCommit notes that the log has changed or deleted a link. The store's position must then become durable even if the
 // store lacks that link, or a restart could replay an older change to it.
-func (s *Store) Unsettle() { s.unsettled = true }
+func (s *Store) RequireCommit() { s.needsCommit = true }
 
-// Settled reports whether no restart can bring back what has been changed or removed. Links that have only been added
+// Durable reports whether no restart can bring back what has been changed or removed. Links that have only been added
 // may still be lost, which is harmless.
-func (s *Store) Settled() bool { return !s.unsettled || !s.state.mayExist }
+func (s *Store) Durable() bool { return !s.needsCommit || !s.state.mayExist }
 
-// Commit makes the store's contents durable, as of a checkpoint. If it cannot, it settles the store all the same by
-// deleting the state file, which works even on a full disk.
+// Commit makes the store's contents durable, as of a checkpoint. If it cannot, it makes a restart discard the store, by
+// deleting the state file. That works even on a full disk.
 func (s *Store) Commit(c Checkpoint) error {
 	err := s.commit(c)
-	if err != nil && !s.Settled() {
+	if err != nil && !s.Durable() {
 		return errors.Join(err, s.removeState())
 	}
 	return err
@@ -128,10 +130,10 @@ func (s *Store) commit(c Checkpoint) error {
 		}
 	}
 	// If links have only been added, losing this header just makes a restart drop them and fetch them again.
-	if err := s.writeHeader(h, s.unsettled); err != nil {
+	if err := s.writeHeader(h, s.needsCommit); err != nil {
 		return err
 	}
-	s.unsettled = false
+	s.needsCommit = false
 	return nil
 }
 
@@ -164,7 +166,7 @@ func (s *Store) writeState(h header) error {
 	line := encodeLine(savedState{Salt: h.Salt, Version: h.StateVersion, Position: h.Position, State: s.state.State})
 	s.state.mayExist = true
 	s.state.outdated = true
-	s.Unsettle()
+	s.RequireCommit()
 	if err := renameio.WriteFile(s.path(stateFileName), line, 0o600, renameio.WithTempDir(s.cfg.Dir)); err != nil {
 		return err
 	}

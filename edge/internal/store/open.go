@@ -22,6 +22,8 @@ type Saved struct {
 	StateAt wire.Position
 	// Hot has the records of the hot set.
 	Hot []link.Record
+	// PrefixRules is nil if none were saved. They may be outdated.
+	PrefixRules *PrefixRules
 }
 
 // Open opens the store in a folder. If nothing usable was saved there, the result is nil and the store is empty.
@@ -79,7 +81,13 @@ func (s *Store) restore() (*Saved, error) {
 	if s.table.index.count < h.Links || h.MaxBytes != s.cfg.MaxBytes {
 		s.progress = newPass()
 	}
-	return &Saved{Checkpoint: h.Checkpoint, State: state.State, StateAt: state.Position, Hot: hot}, nil
+	return &Saved{
+		Checkpoint:  h.Checkpoint,
+		State:       state.State,
+		StateAt:     state.Position,
+		Hot:         hot,
+		PrefixRules: s.readPrefixRules(),
+	}, nil
 }
 
 // readHeader returns the header of the links file, if that file belongs to the state file.
@@ -247,7 +255,11 @@ func (s *Store) Delete() error {
 			return err
 		}
 	}
-	return errors.Join(removeFile(s.path(LinksFile)), removeFile(s.path(IndexFile)))
+	return errors.Join(
+		removeFile(s.path(LinksFile)),
+		removeFile(s.path(IndexFile)),
+		removeFile(s.path(prefixRulesFileName)),
+	)
 }
 
 // dropTableLocked stops using the table. The caller must hold s.mu.

@@ -5,11 +5,12 @@
 // checksum of its own copy of an entry. So a reader needs no lock and no memory ordering, and a race, a crash or damage
 // can only make it miss.
 //
-// The folder has three files:
+// The folder has these files:
 //
-//	links  a header with the position in the change log, and then the entries
-//	index  Lua's copy of the hash table from keys to entries
-//	state  the domains and the bans
+//	links         a header with the position in the change log, and then the entries
+//	index         Lua's copy of the hash table from keys to entries
+//	state         the domains and the bans
+//	prefix-rules  the rules for forwarded paths, if the edge needs them
 package store
 
 import (
@@ -63,8 +64,8 @@ type Store struct {
 	diskCheckAt cell
 	state       stateFile
 	layout      Layout
-	// unsettled is true if a restart could undo a change that the edge must not acknowledge before it is durable.
-	unsettled bool
+	// needsCommit is true if a restart could undo a change that the edge must not acknowledge before it is durable.
+	needsCommit bool
 }
 
 // Get returns a link's record, if the store has it.

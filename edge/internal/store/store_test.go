@@ -52,7 +52,7 @@ func (f *fixture) restart() {
 
 func (f *fixture) checkpoint() {
 	require.NoError(f.t, f.Commit(Checkpoint{Position: wire.Position{Epoch: "E", Seq: f.seq}}))
-	require.True(f.t, f.Settled())
+	require.True(f.t, f.Durable())
 }
 
 // create adds links to the origin alone.
@@ -79,7 +79,7 @@ func (f *fixture) edit(i int, url string) {
 	}
 	f.links[i] = rec
 	f.Put(rec)
-	f.Unsettle()
+	f.RequireCommit()
 }
 
 // loadPage loads up to 100 links, and reports whether the store had asked for any.
@@ -366,13 +366,13 @@ func TestAStoreThatCannotOverwriteAnEntryIsGoneForGood(t *testing.T) {
 	f.load()
 	require.NoError(t, f.table.file.Close()) // The next write fails.
 	f.edit(0, "")
-	require.False(t, f.Settled())
+	require.False(t, f.Durable())
 	layout, err := f.Publish()
 	require.NoError(t, err)
 	assert.Zero(t, layout)
 
 	require.Error(t, f.Commit(Checkpoint{}))
-	assert.True(t, f.Settled())
+	assert.True(t, f.Durable())
 	f.restart()
 	assert.Nil(t, f.saved)
 }
@@ -409,7 +409,7 @@ func TestANewStateFileDoesNotReviveAHeaderFromBeforeAcknowledgedChanges(t *testi
 	f.load()
 	require.NoError(t, f.removeState()) // This is what a failed commit does.
 	f.edit(0, "")
-	require.True(t, f.Settled())
+	require.True(t, f.Durable())
 
 	// The commit is interrupted at the state file, which a folder keeps from being written.
 	require.NoError(t, os.Mkdir(f.path(stateFileName), 0o700))

@@ -85,7 +85,7 @@ func Open(ctx context.Context, cfg Config) (*Gateway, error) {
 	g.route(gatewayapi.Join.Path(), g.join)
 	g.route(gatewayapi.EventsPath, g.forEdge(g.streamEvents))
 	g.route(gatewayapi.MessagesPath+"{subject}", g.forEdge(g.relayMessage))
-	g.route(gatewayapi.FilterPath+"{generation}", g.forEdge(g.sendFilter))
+	g.route(gatewayapi.FilterPath, g.forEdge(g.sendFilter))
 	serveCall(g, gatewayapi.TakeTokens, g.takeTokens)
 	serveCall(g, gatewayapi.ReplyToInspect, g.replyToInspect)
 	g.addReads()
@@ -144,13 +144,9 @@ func respondJSON[In, Out any](
 	r *http.Request,
 	answer func(context.Context, In) (Out, error),
 ) error {
-	body, err := readBody(r)
-	if err != nil {
-		return err
-	}
 	var in In
-	if err := json.Unmarshal(body, &in); err != nil {
-		return invalid("its JSON cannot be read: %v", err)
+	if err := readJSON(r, &in); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 	defer cancel()
@@ -160,6 +156,17 @@ func respondJSON[In, Out any](
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = w.Write(plainjson.Encode(out)) // It fails only if the edge has left.
+	return nil
+}
+
+func readJSON(r *http.Request, in any) error {
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, in); err != nil {
+		return invalid("its JSON cannot be read: %v", err)
+	}
 	return nil
 }
 

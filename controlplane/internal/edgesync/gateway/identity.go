@@ -83,7 +83,7 @@ func (g *Gateway) join(w http.ResponseWriter, r *http.Request) error {
 			return gatewayapi.JoinReply{}, err
 		}
 		defer g.strangerReads.Release(1)
-		edge, err := g.cfg.Edges.Join(ctx, id, in.Token, in.Name)
+		edge, err := g.cfg.Edges.Join(ctx, id, in)
 		if err == nil {
 			g.identities.Set(id, identity{JoinedEdge: edge}) // It is read again at its first use.
 		}

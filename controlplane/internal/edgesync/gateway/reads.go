@@ -144,17 +144,18 @@ func (g *Gateway) readLinkPages(
 }
 
 func (g *Gateway) sendFilter(w http.ResponseWriter, r *http.Request, _ jointokens.JoinedEdge) error {
-	generation, err := strconv.ParseInt(r.PathValue("generation"), 10, 64)
-	if err != nil {
-		return invalid("a filter's generation is a number")
+	var in gatewayapi.FilterRequest
+	if err := readJSON(r, &in); err != nil {
+		return err
 	}
-	data, err := g.readFilter(r.Context(), generation)
+	data, err := g.readFilter(r.Context(), in.Generation)
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set(gatewayapi.SizeHeader, strconv.Itoa(len(data)))
-	_, _ = w.Write(data) // It fails only if the edge has left.
+	offset := min(max(in.Offset, 0), len(data))
+	_, _ = w.Write(data[offset:]) // It fails only if the edge has left.
 	return nil
 }
 

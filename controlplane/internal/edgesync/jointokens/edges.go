@@ -12,6 +12,7 @@ import (
 	"github.com/edgelink/edgelink/controlplane/internal/accounts"
 	"github.com/edgelink/edgelink/controlplane/internal/audit"
 	"github.com/edgelink/edgelink/controlplane/internal/edgesync/changelog"
+	"github.com/edgelink/edgelink/controlplane/internal/jobs"
 	"github.com/edgelink/edgelink/internal/gatewayapi"
 	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/problem"
@@ -25,6 +26,8 @@ const (
 	maxNameBytes   = 255
 	// suffixBytes is how much of its id is added to an edge's name if another edge has that name.
 	suffixBytes = 8
+	// forgetAfter is how long an ephemeral edge may be away and keep its identity.
+	forgetAfter = 7 * 24 * time.Hour
 )
 
 var (
@@ -73,12 +76,13 @@ func authenticate(ctx context.Context, q sqlscan.Querier, id string) (JoinedEdge
 }
 
 // Join admits the edge with an id, or renames it if it has been admitted before. Only a new edge needs the token.
-func (s *Store) Join(ctx context.Context, id, token, name string) (e JoinedEdge, _ error) {
+func (s *Store) Join(ctx context.Context, id string, r gatewayapi.JoinRequest) (e JoinedEdge, _ error) {
+	name := r.Name
 	if name == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
 		return e, problem.Invalid("name", "name_invalid", "an edge's name is one line of 1 to %d bytes", maxNameBytes)
 	}
 	// The request is checked before the log's lock is taken, so that a stranger cannot delay writes.
-	e, _, err := admit(ctx, s.db, id, token)
+	e, _, err := admit(ctx, s.db, id, r.Token)
 	if err != nil || e.Name == name {
 		return e, err
 	}
@@ -87,7 +91,7 @@ func (s *Store) Join(ctx context.Context, id, token, name string) (e JoinedEdge,
 		return e, problem.TooManyRequests(wait, "rate_limited", "too many edges are joining with this token")
 	}
 	write := func(ctx context.Context, tx *changelog.Tx, entry *audit.Change) error {
-		before, isNew, err := admit(ctx, tx, id, token)
+		before, isNew, err := admit(ctx, tx, id, r.Token)
 		if err != nil {
 			return err
 		}
@@ -107,8 +111,13 @@ func (s *Store) Join(ctx context.Context, id, token, name string) (e JoinedEdge,
 		e.JoinedAt = tx.Now.UTC()
 		entry.Action = "edge.join"
 		entry.After = e
-		const insert = `INSERT INTO joined_edges (id, token_id, name, joined_at, revoked_at) VALUES (?, ?, ?, ?, 0)`
-		_, err = tx.ExecContext(ctx, insert, id, e.tokenID, e.Name, e.JoinedAt.UnixMilli())
+		var forgetAt time.Time
+		if r.Ephemeral {
+			forgetAt = tx.Now.Add(forgetAfter)
+		}
+		const insert = `INSERT INTO joined_edges (id, token_id, name, joined_at, revoked_at, forget_at)
+			VALUES (?, ?, ?, ?, 0, ?)`
+		_, err = tx.ExecContext(ctx, insert, id, e.tokenID, e.Name, e.JoinedAt.UnixMilli(), sqlscan.Millis(forgetAt))
 		return err
 	}
 	_, err = audit.Commit(ctx, s.changes, audit.Who{Name: "gateway"}, write)
@@ -164,6 +173,20 @@ func (s *Store) Forget(ctx context.Context, id string) error {
 		_, err := tx.ExecContext(ctx, `DELETE FROM joined_edges WHERE id = ? AND revoked_at = 0`, id)
 		return err
 	})
+}
+
+// Job returns the job that deletes the identities of ephemeral edges that have vanished without leaving.
+func (s *Store) Job() jobs.Job {
+	return jobs.Job{Name: "forget vanished edges", Every: time.Hour, Do: func(ctx context.Context) error {
+		now := time.Now()
+		const renew = `UPDATE joined_edges SET forget_at = ? WHERE forget_at <> 0 AND id IN (SELECT id FROM edges)`
+		if _, err := s.db.ExecContext(ctx, renew, now.Add(forgetAfter).UnixMilli()); err != nil {
+			return err
+		}
+		const forget = `DELETE FROM joined_edges WHERE forget_at BETWEEN 1 AND ? AND revoked_at = 0`
+		_, err := s.db.ExecContext(ctx, forget, now.UnixMilli())
+		return err
+	}}
 }
 
 // RevokeEdge shuts a joined edge out for good, and removes it from the registry so that receipts no longer wait for it.

@@ -1,4 +1,4 @@
-package hot
+package edgestate
 
 import (
 	"context"
@@ -25,53 +25,50 @@ const (
 	reconcileEvery = 250 * time.Millisecond
 )
 
-// Count records a visit to the link with the given key.
-func (s *Set) Count(key []byte) { s.ranking.count(key) }
-
-// Run promotes the most visited links into the set, and keeps the store and nginx in sync, until ctx ends.
-func (s *Set) Run(ctx context.Context) {
+// Run promotes the most visited links into the hot set, and keeps the store and nginx in sync, until ctx ends.
+func (w *Writer) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	loops.Go(func() { loop.Every(ctx, reconcileEvery, s.Reconcile) })
-	loops.Go(func() { loop.Every(ctx, promoteEvery, s.promote) })
+	loops.Go(func() { loop.Every(ctx, reconcileEvery, w.Reconcile) })
+	loops.Go(func() { loop.Every(ctx, promoteEvery, w.promote) })
 	loops.Wait()
 }
 
 // Reconcile repairs and commits the store, brings nginx back in sync if it is not, and renews nginx's deadline.
-func (s *Set) Reconcile(ctx context.Context) {
-	s.cfg.Store.Flush()
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	s.maintainStore(ctx)
-	s.sync(ctx, nil)
+func (w *Writer) Reconcile(ctx context.Context) {
+	w.cfg.Store.Flush()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.maintainStore(ctx)
+	w.sync(ctx, nil)
 }
 
 // promote carries out the promotions that the ranking plans. One that is skipped, because time ran out or the lookup
 // failed, is planned again after the link's next visit.
-func (s *Set) promote(ctx context.Context) {
+func (w *Writer) promote(ctx context.Context) {
 	limit := maxPromotions
-	if s.cfg.Store.Stats().Fill == store.Complete {
+	if w.cfg.Store.Stats().Fill == store.Complete {
 		limit = maxPromotionsIfStored
 	}
 	var candidates []candidate
 	bytes := 0
 	start := time.Now()
-	mark := s.cfg.Resolver.Mark()
-	for _, p := range s.ranking.plan(start) {
+	mark := w.cfg.Resolver.Mark()
+	for _, p := range w.cfg.Ranking.Plan(start) {
 		if len(candidates) == limit || bytes > maxPromotionBytes || time.Since(start) > promoteEvery {
 			break
 		}
-		key, ok := link.ParseKey(p.in)
+		key, ok := link.ParseKey(p.In)
 		if !ok {
 			continue
 		}
-		rec, _, err := s.cfg.Resolver.Lookup(key)
+		rec, _, err := w.cfg.Resolver.Lookup(key)
 		if err != nil || !rec.Exists() {
 			continue
 		}
-		candidates = append(candidates, candidate{Record: rec, replaces: p.out})
+		candidates = append(candidates, candidate{Record: rec, replaces: p.Out})
 		bytes += rec.Size()
 	}
-	s.admit(ctx, candidates, mark)
+	w.admit(ctx, candidates, mark)
 }
 
 // A candidate is a link that is about to enter the set.
@@ -82,15 +79,15 @@ type candidate struct {
 }
 
 // admit adds links to the set. Their records must have been looked up after the mark was taken.
-func (s *Set) admit(ctx context.Context, candidates []candidate, mark resolve.Mark) {
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
+func (w *Writer) admit(ctx context.Context, candidates []candidate, mark resolve.Mark) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	var change delta
-	at := s.cfg.Resolver.Mark()
+	at := w.cfg.Resolver.Mark()
 	for _, c := range candidates {
 		// A change since the lookup was applied while the link was not a member, so this record may be stale. Any
 		// later change finds the link in the set, and updates it there.
-		if !s.cfg.Resolver.Unchanged(c.Key, mark) {
+		if !w.cfg.Resolver.Unchanged(c.Key, mark) {
 			continue
 		}
 		// The saved position must cover the saved records, or a fork could go unnoticed after a restart.
@@ -103,7 +100,7 @@ func (s *Set) admit(ctx context.Context, candidates []candidate, mark resolve.Ma
 		change.Put = append(change.Put, c.Record)
 	}
 	if len(change.Put) > 0 {
-		s.changeMembers(change)
-		s.sync(ctx, nil) // The index may have grown.
+		w.changeMembers(change)
+		w.sync(ctx, nil) // The index may have grown.
 	}
 }

@@ -1,3 +1,5 @@
+// Package hot decides which links form the hot set: the most visited ones, which stay in the agent's memory, are never
+// evicted from the link store, and may be cached by a CDN.
 package hot
 
 import (
@@ -19,10 +21,13 @@ const (
 	margin = 1.5
 	// minTracked is the smallest limit on how many non-members are scored.
 	minTracked = 20_000
+	// The set's byte budget is bytesPerLink for each link that it may hold, and at least minBytes.
+	bytesPerLink = 1 << 10
+	minBytes     = 4 << 20
 )
 
-// A ranking scores keys by an exponentially decaying count of their visits, and decides which belong in the set.
-type ranking struct {
+// A Ranking scores keys by an exponentially decaying count of their visits, and decides which belong in the set.
+type Ranking struct {
 	maxMembers, maxBytes int
 
 	mu      sync.Mutex
@@ -32,7 +37,7 @@ type ranking struct {
 	bytes int
 	// challengers are the non-members that have at least minVisits, and were visited since the last plan.
 	challengers []*entry
-	// newcomers have become members since the last [ranking.evictExcess].
+	// newcomers have become members since the last [Ranking.EvictExcess].
 	newcomers []*entry
 	// weight is what a visit adds to a score. It grows with time (forward decay), which is equivalent to shrinking
 	// every score.
@@ -47,17 +52,23 @@ type entry struct {
 	member, challenging bool
 	// bytes is the size of a member's record.
 	bytes int
-	// established is true for a member that has been through [ranking.evictExcess].
+	// established is true for a member that has been through [Ranking.EvictExcess].
 	established bool
 }
 
 func byScore(a, b *entry) int { return cmp.Compare(a.score, b.score) }
 
-func newRanking(maxMembers, maxBytes int, now time.Time) *ranking {
-	return &ranking{maxMembers: maxMembers, maxBytes: maxBytes, entries: map[string]*entry{}, weight: 1, weightAt: now}
+// NewRanking returns an empty ranking for a set of the given size.
+func NewRanking(maxMembers int, now time.Time) *Ranking {
+	maxBytes := max(minBytes, maxMembers*bytesPerLink)
+	return &Ranking{maxMembers: maxMembers, maxBytes: maxBytes, entries: map[string]*entry{}, weight: 1, weightAt: now}
 }
 
-func (r *ranking) count(key []byte) {
+// Capacity returns the limits on the number of links in the set, and on the sum of their sizes.
+func (r *Ranking) Capacity() (links, bytes int) { return r.maxMembers, r.maxBytes }
+
+// Count records a visit to the link with the given key.
+func (r *Ranking) Count(key []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.entries[string(key)]
@@ -77,7 +88,7 @@ func (r *ranking) count(key []byte) {
 }
 
 // pruneNonMembers drops the lower-scoring half of the non-members.
-func (r *ranking) pruneNonMembers() {
+func (r *Ranking) pruneNonMembers() {
 	others := r.sortedByScore(false)
 	for _, e := range others[:len(others)/2] {
 		delete(r.entries, e.key)
@@ -85,7 +96,7 @@ func (r *ranking) pruneNonMembers() {
 }
 
 // sortedByScore returns either the members or the non-members, by ascending score.
-func (r *ranking) sortedByScore(members bool) []*entry {
+func (r *Ranking) sortedByScore(members bool) []*entry {
 	var found []*entry
 	for _, e := range r.entries {
 		if e.member == members {
@@ -96,12 +107,12 @@ func (r *ranking) sortedByScore(members bool) []*entry {
 	return found
 }
 
-// A promotion brings the key in into the set. If the set is full, it evicts the key out.
-type promotion struct{ in, out string }
+// A Promotion brings the key In into the set. If the set is full, it evicts the key Out.
+type Promotion struct{ In, Out string }
 
-// plan returns the promotions that the visits since the last plan call for, highest score first. They take effect
-// only through setMember.
-func (r *ranking) plan(now time.Time) []promotion {
+// Plan returns the promotions that the visits since the last plan call for, highest score first. They take effect
+// only through SetMember.
+func (r *Ranking) Plan(now time.Time) []Promotion {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.decay(now)
@@ -114,16 +125,16 @@ func (r *ranking) plan(now time.Time) []promotion {
 	if len(challengers) > room {
 		weakest = r.sortedByScore(true)
 	}
-	var promotions []promotion
+	var promotions []Promotion
 	for _, e := range slices.Backward(challengers) {
 		e.challenging = false
 		switch {
 		case e.member:
 		case room > 0:
 			room--
-			promotions = append(promotions, promotion{in: e.key})
+			promotions = append(promotions, Promotion{In: e.key})
 		case len(weakest) > 0 && e.score > margin*weakest[0].score:
-			promotions = append(promotions, promotion{in: e.key, out: weakest[0].key})
+			promotions = append(promotions, Promotion{In: e.key, Out: weakest[0].key})
 			weakest = weakest[1:]
 		}
 	}
@@ -131,7 +142,7 @@ func (r *ranking) plan(now time.Time) []promotion {
 }
 
 // room returns how many more members fit, if they are of the present members' average size.
-func (r *ranking) room() int {
+func (r *Ranking) room() int {
 	room := r.maxMembers - r.members
 	if r.bytes == 0 {
 		return room
@@ -140,7 +151,7 @@ func (r *ranking) room() int {
 }
 
 // decay advances the weight to the given time, and rescales all scores when the weight has grown large.
-func (r *ranking) decay(now time.Time) {
+func (r *Ranking) decay(now time.Time) {
 	const maxDoublings = 64 // This is far below the point at which a float64 overflows.
 	r.weight *= math.Exp2(min(maxDoublings, float64(now.Sub(r.weightAt))/float64(halfLife)))
 	r.weightAt = now
@@ -152,8 +163,8 @@ func (r *ranking) decay(now time.Time) {
 	}
 }
 
-// setMember makes a key a member, or notes the new size of its record.
-func (r *ranking) setMember(key string, bytes int) {
+// SetMember makes a key a member, or notes the new size of its record.
+func (r *Ranking) SetMember(key string, bytes int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.entries[key]
@@ -170,7 +181,8 @@ func (r *ranking) setMember(key string, bytes int) {
 	e.bytes = bytes
 }
 
-func (r *ranking) removeMember(key string) {
+// RemoveMember takes a key out of the set, if it is a member.
+func (r *Ranking) RemoveMember(key string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e := r.entries[key]; e != nil && e.member {
@@ -178,7 +190,7 @@ func (r *ranking) removeMember(key string) {
 	}
 }
 
-func (r *ranking) demote(e *entry) {
+func (r *Ranking) demote(e *entry) {
 	r.members--
 	r.bytes -= e.bytes
 	e.member = false
@@ -186,9 +198,9 @@ func (r *ranking) demote(e *entry) {
 	e.bytes = 0
 }
 
-// evictExcess removes the weakest members until the rest fit, and returns their keys.
+// EvictExcess removes the weakest members until the rest fit, and returns their keys.
 // A newcomer stays only if it outscores an established member by the margin.
-func (r *ranking) evictExcess() (evicted []string) {
+func (r *Ranking) EvictExcess() (evicted []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.overflows() {
@@ -209,7 +221,7 @@ func (r *ranking) evictExcess() (evicted []string) {
 	return evicted
 }
 
-func (r *ranking) overflows() bool { return r.members > r.maxMembers || r.bytes > r.maxBytes }
+func (r *Ranking) overflows() bool { return r.members > r.maxMembers || r.bytes > r.maxBytes }
 
 // effectiveScore returns a member's score, with the margin added if the member is established.
 func (e *entry) effectiveScore() float64 {

@@ -11,31 +11,31 @@ import (
 
 // traffic drives a ranking on a clock of its own.
 type traffic struct {
-	*ranking
+	*Ranking
 	now time.Time
 }
 
 func newTraffic(size int) *traffic {
 	now := time.Unix(0, 0)
-	return &traffic{newRanking(size, minBytes, now), now}
+	return &traffic{NewRanking(size, now), now}
 }
 
 // visit gives each of n links with the prefix some visits.
 func (tr *traffic) visit(prefix string, n, visits int) {
 	for i := range n * visits {
-		tr.count(fmt.Append(nil, prefix, i%n))
+		tr.Count(fmt.Append(nil, prefix, i%n))
 	}
 }
 
 // tick makes the planned moves, and returns how many there were.
 func (tr *traffic) tick() int {
-	tr.now = tr.now.Add(promoteEvery)
-	promotions := tr.plan(tr.now)
+	tr.now = tr.now.Add(250 * time.Millisecond)
+	promotions := tr.Plan(tr.now)
 	for _, m := range promotions {
-		if m.out != "" {
-			tr.removeMember(m.out)
+		if m.Out != "" {
+			tr.RemoveMember(m.Out)
 		}
-		tr.setMember(m.in, 100)
+		tr.SetMember(m.In, 100)
 	}
 	return len(promotions)
 }

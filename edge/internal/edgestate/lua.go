@@ -1,4 +1,4 @@
-package hot
+package edgestate
 
 import (
 	"context"
@@ -22,25 +22,25 @@ type luaState struct {
 }
 
 // publishStore makes the store readable for Lua, and returns its layout.
-func (s *Set) publishStore(ctx context.Context) store.Layout {
-	if s.cfg.Dict == nil {
+func (w *Writer) publishStore(ctx context.Context) store.Layout {
+	if w.cfg.Dict == nil {
 		return store.Layout{}
 	}
-	layout, err := s.cfg.Store.Publish()
-	s.lua.indexFailures.Record(ctx, err)
+	layout, err := w.cfg.Store.Publish()
+	w.lua.indexFailures.Record(ctx, err)
 	return layout
 }
 
 // syncLua tells nginx of changes, and reports whether nginx is in sync afterwards. Lua reads the links themselves from
 // the store, so a changed link only has to be invalidated in proxy_cache.
-func (s *Set) syncLua(ctx context.Context, layout store.Layout, changes []wire.Change) bool {
-	throttles := s.cfg.Misses.TakePlanned()
-	defer s.cfg.Misses.Enforce(throttles)
-	if s.cfg.Dict == nil {
+func (w *Writer) syncLua(ctx context.Context, layout store.Layout, changes []wire.Change) bool {
+	throttles := w.cfg.Misses.TakePlanned()
+	defer w.cfg.Misses.Enforce(throttles)
+	if w.cfg.Dict == nil {
 		return true
 	}
-	deadline := s.cfg.Resolver.Deadline()
-	incremental := s.lua.inSync && layout == s.lua.layout
+	deadline := w.cfg.Resolver.Deadline()
+	incremental := w.lua.inSync && layout == w.lua.layout
 	var u nginx.Update
 	for _, c := range changes {
 		switch c.Kind {
@@ -57,21 +57,21 @@ func (s *Set) syncLua(ctx context.Context, layout store.Layout, changes []wire.C
 	}
 	var err error
 	if incremental {
-		if u.Empty() && !s.lua.needsRenewal(deadline) {
+		if u.Empty() && !w.lua.needsRenewal(deadline) {
 			return true
 		}
-		err = s.cfg.Dict.Push(ctx, u, deadline)
+		err = w.cfg.Dict.Push(ctx, u, deadline)
 	}
 	if !incremental || errors.Is(err, nginx.ErrOutOfSync) {
-		state := nginx.State{Layout: layout, Domains: s.cfg.Resolver.Domains(), Bans: s.cfg.Resolver.Bans()}
-		err = s.cfg.Dict.Replace(ctx, state, u, deadline)
+		state := nginx.State{Layout: layout, Domains: w.cfg.Resolver.Domains(), Bans: w.cfg.Resolver.Bans()}
+		err = w.cfg.Dict.Replace(ctx, state, u, deadline)
 	}
-	s.lua.inSync = err == nil
-	s.lua.layout = layout
-	s.lua.pushedAt = time.Now()
-	s.lua.deadline = deadline
-	s.lua.failures.Record(ctx, err)
-	return s.lua.inSync
+	w.lua.inSync = err == nil
+	w.lua.layout = layout
+	w.lua.pushedAt = time.Now()
+	w.lua.deadline = deadline
+	w.lua.failures.Record(ctx, err)
+	return w.lua.inSync
 }
 
 // needsRenewal reports whether an empty update is worth sending. Such an update renews nginx's deadline and detects a
