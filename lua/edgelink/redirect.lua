@@ -1,23 +1,25 @@
 -- Runs for each visitor's request. This module has no logic about links: it replays the answers that the agent has put
 -- in the link store, and leaves every other request to proxy_cache and the agent. nginx/nginx.conf first calls
--- redirect.target() and then, if Lua has no answer, redirect.cache_key().
+-- redirect.replay() and then, if Lua has no answer, redirect.cache_key().
 --
 -- This is the hot path. LuaJIT cannot compile a function that ends in a tail call to a built-in, such as
 -- "return sub(...)", and the path costs twice as much when it is interpreted.
 local bans = require("edgelink.bans")
 local clicks = require("edgelink.clicks")
 local domains = require("edgelink.domains")
+local ffi = require("ffi")
 local overload = require("edgelink.overload")
 local remembered = require("edgelink.remembered")
 local shared = require("edgelink.shared")
 local state = require("edgelink.state")
 local store = require("edgelink.store")
 local throttled = require("edgelink.throttled")
+local variables = require("edgelink.variables")
 
 local count_click = clicks.add
 local var = ngx.var
 local get_method = ngx.req.get_method
-local find = string.find
+local set_variable = variables.set
 local sub = string.sub
 
 -- These are the kinds of entry, as edge/internal/store/replay.go describes them.
@@ -52,13 +54,20 @@ local function is_canonical_url()
     return requested_path == canonical_path
 end
 
+--- Sets a redirect's $target, and its $link for the access log.
+---@param target any C bytes
+---@param size integer
+local function set_redirect(target, size)
+    set_variable("target", target, size)
+    set_variable("link", store.name())
+    count_click()
+end
+
 --- Has nginx.conf send a redirect that is not a plain 302.
 ---@param status string
----@param target string
 ---@param cache_headers string the values of link.CacheHeaders, joined by "|"
-local function send_custom_redirect(status, target, cache_headers)
+local function send_custom_redirect(status, cache_headers)
     var.custom_status = status
-    var.custom_target = target
     local i = 0
     for value in string.gmatch(cache_headers .. "|", "([^|]*)|") do
         if value ~= "" then
@@ -74,9 +83,8 @@ local function replay_custom_redirect()
     if sub(cache_headers, 1, 1) == CDN_MARK then
         cache_headers = is_canonical_url() and sub(cache_headers, 2) or NO_STORE
     end
-    var.link = store.name()
-    count_click()
-    send_custom_redirect(sub(metadata, 1, 3), store.target(), cache_headers)
+    set_redirect(store.target())
+    send_custom_redirect(sub(metadata, 1, 3), cache_headers)
 end
 
 ---@param domain string
@@ -86,27 +94,14 @@ local function replay_gone_page(domain)
         var.custom_status = ASK_AGENT
         return
     end
-    var.link = store.name()
+    set_variable("link", store.name())
     var.custom_status = "410"
     var.page_policy = page.policy
     var.page_language = page.language
     var.page_html = page.html
 end
 
---- Returns one line of a text whose lines all end in a line break.
----@param lines string
----@param index integer It begins at 0.
----@return string
-local function line_at(lines, index)
-    local from = 1
-    for _ = 1, index do
-        from = find(lines, "\n", from, true) + 1
-    end
-    local line = sub(lines, from, find(lines, "\n", from, true) - 1)
-    return line
-end
-
----@return string target empty unless the request gets a plain 302
+---@return string is_plain_redirect
 local function replay_choice()
     local metadata = store.metadata()
     local rule = remembered.get(sub(metadata, 4), var.http_user_agent or "") --[[@as integer?]]
@@ -114,21 +109,19 @@ local function replay_choice()
         var.custom_status = ASK_AGENT
         return ""
     end
-    local target = line_at(store.target(), rule)
+    set_redirect(store.target_line(rule))
     local status = sub(metadata, 1, 3)
-    var.link = store.name()
-    count_click()
     if status == "302" then
-        return target
+        return "1"
     end
-    send_custom_redirect(status, target, NO_STORE)
+    send_custom_redirect(status, NO_STORE)
     return ""
 end
 
---- Looks the request up in the link store, and sets $link for the access log. A plain 302 is returned as its target.
---- Any other answer is left in $custom_status and the variables that go with it.
----@return string target empty unless the request gets a plain 302
-function redirect.target()
+--- Looks the request up in the link store, and leaves the answer in nginx's variables. Any answer but a plain 302
+--- has a $custom_status.
+---@return string is_plain_redirect "1" if the request gets a plain 302, and otherwise empty
+function redirect.replay()
     local method = get_method()
     if method ~= "GET" and method ~= "HEAD" then
         return ""
@@ -137,15 +130,14 @@ function redirect.target()
     if not domain then
         return ""
     end
-    local entry = store.find(domain .. var.uri)
+    local entry = store.find(domain, variables.get("uri"))
     if not entry or bans.may_match(entry) or (entry.hot == 0 and throttled.may_apply()) then
         return ""
     end
     local kind = entry.kind
     if kind == PLAIN_REDIRECT then
-        var.link = store.name()
-        count_click()
-        return store.target()
+        set_redirect(store.target())
+        return "1"
     elseif kind == CHOICE_BY_USER_AGENT then
         return replay_choice()
     elseif kind == CUSTOM_REDIRECT then
@@ -164,9 +156,9 @@ end
 ---@return string target
 function redirect.peek(key)
     local generation = state.refresh()
-    local entry = store.find(key)
+    local entry = store.find("", key, #key)
     if entry and not bans.may_match(entry) and (entry.kind == PLAIN_REDIRECT or entry.kind == CUSTOM_REDIRECT) then
-        return generation, store.target()
+        return generation, ffi.string(store.target())
     end
     return generation, ""
 end

@@ -11,6 +11,8 @@ ffi.cdef([[
     void *mmap(void *address, size_t length, int protection, int flags, int file, long offset);
     int munmap(void *address, size_t length);
     int fileno(void *stream);
+    int memcmp(const void *a, const void *b, size_t size);
+    const uint8_t *memchr(const void *bytes, int byte, size_t size);
 
     typedef struct { uint32_t hash, cell; } edgelink_slot;
     typedef struct {
@@ -24,13 +26,16 @@ ffi.cdef([[
 
 local C = ffi.C
 local band, bxor, rshift, tobit = bit.band, bit.bxor, bit.rshift, bit.tobit
-local crc32_short = ngx.crc32_short
+local crc32 = C.ngx_http_lua_ffi_crc32_long
 local now = ngx.now
 
 local PROT_READ, MAP_SHARED = 1, 1
 local SLOT_BYTES, CELL_BYTES = 8, 32
 local CHECKSUM_BYTES, REPLAY_SIZE_AT, TAGS_AT = 4, 16, 26
 local MAX_REPLAY_BYTES = 16384
+-- No link has a longer key.
+local MAX_KEY_BYTES = 4096
+local LINE_FEED = 10
 -- The links file is mapped with this much room to grow, beyond twice its size.
 local SPARE_BYTES = 64 * 2 ^ 20
 -- This bound ends the search in a damaged index that has no empty slot.
@@ -59,6 +64,9 @@ local MAX_PROBES = 1024
 ---@type any
 local buffer = ffi.new("uint8_t[?]", MAX_REPLAY_BYTES)
 local entry = ffi.cast("edgelink_entry *", buffer) --[[@as Entry]]
+
+---@type any
+local key = ffi.new("uint8_t[?]", MAX_KEY_BYTES)
 
 local folder = ""
 local open_layout = ""
@@ -151,11 +159,11 @@ local function has_grown_to(mapping, size)
     return size <= mapping.size
 end
 
---- Returns the offset of the first entry whose key has the same hash, or zero.
----@param key string
+--- Returns the offset of the first entry whose key has the same hash as `key`, or zero.
+---@param key_size integer
 ---@return integer
-local function find_offset(key)
-    local hash = crc32_short(key) * multiplier % 2 ^ 32
+local function find_offset(key_size)
+    local hash = crc32(key, key_size) * multiplier % 2 ^ 32
     local position = rshift(tobit(hash), shift)
     for _ = 1, MAX_PROBES do
         local slot = slots[position]
@@ -184,16 +192,8 @@ local function copy_entry(mapping, offset)
         return false
     end
     ffi.copy(buffer, source, size)
-    local crc = C.ngx_http_lua_ffi_crc32_long(buffer + CHECKSUM_BYTES, size - CHECKSUM_BYTES)
+    local crc = crc32(buffer + CHECKSUM_BYTES, size - CHECKSUM_BYTES)
     return bxor(tobit(crc), salt) == tobit(entry.checksum)
-end
-
----@param from integer
----@param to integer
----@return string
-local function text(from, to)
-    local copy = ffi.string(buffer + from, to - from) -- A tail call would keep LuaJIT from compiling this function.
-    return copy
 end
 
 ---@return integer
@@ -201,20 +201,25 @@ local function name_at()
     return TAGS_AT + 2 * entry.tag_count
 end
 
---- Returns the entry of a key, unless the store has none or its answer has expired. The entry, and the functions that
---- return its texts, are valid until the next call.
----@param key string
+--- Returns the entry of a link, unless the store has none or its answer has expired. The entry, and the bytes that the
+--- functions below return, are valid until the next call.
+---@param domain string the domain's id
+---@param path any a string or C bytes, which begin with a slash
+---@param path_size integer
 ---@return Entry?
-function store.find(key)
-    if not (links and slots) then
+function store.find(domain, path, path_size)
+    local key_size = #domain + path_size
+    if not (links and slots) or key_size > MAX_KEY_BYTES then
         return nil
     end
-    local offset = find_offset(key)
+    ffi.copy(key, domain, #domain)
+    ffi.copy(key + #domain, path, path_size)
+    local offset = find_offset(key_size)
     if offset == 0 or not copy_entry(links, offset) then
         return nil
     end
-    local name = name_at()
-    if text(name + entry.key_offset, name + entry.name_size) ~= key then
+    local stored_key = buffer + name_at() + entry.key_offset
+    if entry.name_size - entry.key_offset ~= key_size or C.memcmp(stored_key, key, key_size) ~= 0 then
         return nil
     end
     if entry.expires_at ~= 0 and now() >= entry.expires_at then
@@ -224,21 +229,40 @@ function store.find(key)
 end
 
 --- Returns the link's name in the access log.
----@return string
+---@return any bytes
+---@return integer size
 function store.name()
-    local from = name_at()
-    return text(from, from + entry.name_size)
+    return buffer + name_at(), entry.name_size
 end
 
 ---@return string
 function store.metadata()
-    local from = name_at() + entry.name_size
-    return text(from, from + entry.metadata_size)
+    local metadata = ffi.string(buffer + name_at() + entry.name_size, entry.metadata_size)
+    return metadata -- A tail call would keep LuaJIT from compiling this function.
 end
 
----@return string
+---@return any bytes
+---@return integer size
 function store.target()
-    return text(name_at() + entry.name_size + entry.metadata_size, entry.replay_size)
+    local from = name_at() + entry.name_size + entry.metadata_size
+    return buffer + from, entry.replay_size - from
+end
+
+--- Returns one line of a target whose lines all end in a line break.
+---@param number integer It begins at 0.
+---@return any bytes
+---@return integer size
+function store.target_line(number)
+    local line = store.target()
+    local target_end = buffer + entry.replay_size
+    local line_end = C.memchr(line, LINE_FEED, target_end - line)
+    for _ = 1, number do
+        assert(line_end ~= nil, "the target has too few lines")
+        line = line_end + 1
+        line_end = C.memchr(line, LINE_FEED, target_end - line)
+    end
+    assert(line_end ~= nil, "the target has too few lines")
+    return line, line_end - line
 end
 
 return store
