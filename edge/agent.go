@@ -117,13 +117,12 @@ func (a *agent) shutDown(ctx context.Context, serveErr error) error {
 	return a.dir.deleteID()
 }
 
-// countLogLine passes a line of the access log to the components that count requests. The key is empty unless
-// the line names a link.
-func (a *agent) countLogLine(line, key []byte) {
-	a.tiers.Count(line, len(key) > 0)
-	a.misses.Count(line, len(key) > 0)
-	if len(key) > 0 {
-		a.ranking.Count(key)
+// countLogLine passes a line of the access log to the components that count requests.
+func (a *agent) countLogLine(line []byte, o spool.Outcome) {
+	a.tiers.Count(o)
+	a.misses.Count(line, len(o.Key) > 0)
+	if len(o.Key) > 0 {
+		a.ranking.Count(o.Key)
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 	maxPromotions     = 2000
 	maxPromotionBytes = 1 << 20
 	// If the store has every link, a promotion makes no visit faster. So fewer are made, and churn costs less.
-	maxPromotionsIfStored = 200
+	maxPromotionsIfStored = 64
 	// reconcileEvery is how often the store and nginx are checked when nothing changes.
 	reconcileEvery = 250 * time.Millisecond
 )
@@ -53,8 +53,8 @@ func (w *Writer) promote(ctx context.Context) {
 	bytes := 0
 	start := time.Now()
 	mark := w.cfg.Resolver.Mark()
-	for _, p := range w.cfg.Ranking.Plan(start) {
-		if len(candidates) == limit || bytes > maxPromotionBytes || time.Since(start) > promoteEvery {
+	for _, p := range w.cfg.Ranking.Plan(start, limit) {
+		if bytes > maxPromotionBytes || time.Since(start) > promoteEvery {
 			break
 		}
 		key, ok := link.ParseKey(p.In)

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	pollEvery = 100 * time.Millisecond
+	pollEvery = 500 * time.Millisecond
 	// maxCacheWait is far longer than nginx keeps an unused response. nginx has lost track of an older file.
 	maxCacheWait = time.Minute
 )

@@ -4,6 +4,7 @@ package hot
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -21,6 +22,8 @@ const (
 	margin = 1.5
 	// minTracked is the smallest limit on how many non-members are scored.
 	minTracked = 20_000
+	// pruneSample is how many scores estimate the median of the non-members.
+	pruneSample = 101
 	// The set's byte budget is bytesPerLink for each link that it may hold, and at least minBytes.
 	bytesPerLink = 1 << 10
 	minBytes     = 4 << 20
@@ -32,7 +35,7 @@ type Ranking struct {
 
 	mu      sync.Mutex
 	entries map[string]*entry
-	members int
+	members []*entry
 	// bytes is the sum of the members' sizes.
 	bytes int
 	// challengers are the non-members that have at least minVisits, and were visited since the last plan.
@@ -50,6 +53,8 @@ type entry struct {
 	score               float64
 	visits              int
 	member, challenging bool
+	// position is the index of a member in [Ranking.members].
+	position int
 	// bytes is the size of a member's record.
 	bytes int
 	// established is true for a member that has been through [Ranking.EvictExcess].
@@ -73,7 +78,7 @@ func (r *Ranking) Count(key []byte) {
 	defer r.mu.Unlock()
 	e := r.entries[string(key)]
 	if e == nil {
-		if len(r.entries)-r.members >= max(minTracked, 2*r.maxMembers) {
+		if len(r.entries)-len(r.members) >= max(minTracked, 2*r.maxMembers) {
 			r.pruneNonMembers()
 		}
 		e = &entry{key: string(key)}
@@ -87,49 +92,60 @@ func (r *Ranking) Count(key []byte) {
 	}
 }
 
-// pruneNonMembers drops the lower-scoring half of the non-members.
+// pruneNonMembers drops the non-members whose scores are at most the median.
 func (r *Ranking) pruneNonMembers() {
-	others := r.sortedByScore(false)
-	for _, e := range others[:len(others)/2] {
-		delete(r.entries, e.key)
-	}
-}
-
-// sortedByScore returns either the members or the non-members, by ascending score.
-func (r *Ranking) sortedByScore(members bool) []*entry {
-	var found []*entry
-	for _, e := range r.entries {
-		if e.member == members {
-			found = append(found, e)
+	var sample []float64
+	for _, e := range r.entries { // A map's order is random.
+		if !e.member {
+			sample = append(sample, e.score)
+		}
+		if len(sample) == pruneSample {
+			break
 		}
 	}
-	slices.SortFunc(found, byScore)
-	return found
+	slices.Sort(sample)
+	median := sample[len(sample)/2]
+	maps.DeleteFunc(r.entries, func(_ string, e *entry) bool { return !e.member && e.score <= median })
+}
+
+// firstInOrder returns the first n entries in an order. n must be positive, and small enough to beat a full sort.
+func firstInOrder(entries []*entry, n int, compare func(a, b *entry) int) []*entry {
+	first := make([]*entry, 0, min(n, len(entries))+1)
+	for _, e := range entries {
+		if len(first) == n && compare(e, first[n-1]) >= 0 {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(first, e, compare)
+		first = slices.Insert(first, at, e)
+		first = first[:min(n, len(first))]
+	}
+	return first
 }
 
 // A Promotion brings the key In into the set. If the set is full, it evicts the key Out.
 type Promotion struct{ In, Out string }
 
-// Plan returns the promotions that the visits since the last plan call for, highest score first. They take effect
-// only through SetMember.
-func (r *Ranking) Plan(now time.Time) []Promotion {
+// Plan returns up to limit promotions that the visits since the last plan call for, highest score first. They take
+// effect only through [Ranking.SetMember].
+func (r *Ranking) Plan(now time.Time, limit int) []Promotion {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.decay(now)
-	challengers := r.challengers
+	for _, e := range r.challengers {
+		e.challenging = false
+	}
+	challengers := slices.DeleteFunc(r.challengers, func(e *entry) bool { return e.member })
 	r.challengers = nil
-	slices.SortFunc(challengers, byScore)
+	strongest := firstInOrder(challengers, limit, func(a, b *entry) int { return byScore(b, a) })
 
 	room := r.room()
 	var weakest []*entry
-	if len(challengers) > room {
-		weakest = r.sortedByScore(true)
+	if len(strongest) > room {
+		weakest = firstInOrder(r.members, len(strongest)-room, byScore)
 	}
 	var promotions []Promotion
-	for _, e := range slices.Backward(challengers) {
-		e.challenging = false
+	for _, e := range strongest {
 		switch {
-		case e.member:
 		case room > 0:
 			room--
 			promotions = append(promotions, Promotion{In: e.key})
@@ -143,11 +159,11 @@ func (r *Ranking) Plan(now time.Time) []Promotion {
 
 // room returns how many more members fit, if they are of the present members' average size.
 func (r *Ranking) room() int {
-	room := r.maxMembers - r.members
+	room := r.maxMembers - len(r.members)
 	if r.bytes == 0 {
 		return room
 	}
-	return min(room, max(0, r.maxBytes-r.bytes)*r.members/r.bytes)
+	return min(room, max(0, r.maxBytes-r.bytes)*len(r.members)/r.bytes)
 }
 
 // decay advances the weight to the given time, and rescales all scores when the weight has grown large.
@@ -174,7 +190,8 @@ func (r *Ranking) SetMember(key string, bytes int) {
 	}
 	if !e.member {
 		e.member = true
-		r.members++
+		e.position = len(r.members)
+		r.members = append(r.members, e)
 		r.newcomers = append(r.newcomers, e)
 	}
 	r.bytes += bytes - e.bytes
@@ -191,7 +208,10 @@ func (r *Ranking) RemoveMember(key string) {
 }
 
 func (r *Ranking) demote(e *entry) {
-	r.members--
+	last := r.members[len(r.members)-1]
+	last.position = e.position
+	r.members[e.position] = last
+	r.members = r.members[:len(r.members)-1]
 	r.bytes -= e.bytes
 	e.member = false
 	e.established = false
@@ -204,11 +224,8 @@ func (r *Ranking) EvictExcess() (evicted []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.overflows() {
-		members := r.sortedByScore(true)
-		slices.SortStableFunc(
-			members,
-			func(a, b *entry) int { return cmp.Compare(a.effectiveScore(), b.effectiveScore()) },
-		)
+		members := slices.Clone(r.members)
+		slices.SortFunc(members, func(a, b *entry) int { return cmp.Compare(a.effectiveScore(), b.effectiveScore()) })
 		for ; r.overflows(); members = members[1:] {
 			r.demote(members[0])
 			evicted = append(evicted, members[0].key)
@@ -221,7 +238,7 @@ func (r *Ranking) EvictExcess() (evicted []string) {
 	return evicted
 }
 
-func (r *Ranking) overflows() bool { return r.members > r.maxMembers || r.bytes > r.maxBytes }
+func (r *Ranking) overflows() bool { return len(r.members) > r.maxMembers || r.bytes > r.maxBytes }
 
 // effectiveScore returns a member's score, with the margin added if the member is established.
 func (e *entry) effectiveScore() float64 {

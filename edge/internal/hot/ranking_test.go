@@ -30,7 +30,7 @@ func (tr *traffic) visit(prefix string, n, visits int) {
 // tick makes the planned moves, and returns how many there were.
 func (tr *traffic) tick() int {
 	tr.now = tr.now.Add(250 * time.Millisecond)
-	promotions := tr.Plan(tr.now)
+	promotions := tr.Plan(tr.now, 2000)
 	for _, m := range promotions {
 		if m.Out != "" {
 			tr.RemoveMember(m.Out)
@@ -48,7 +48,7 @@ func TestAViralLinkEntersAFullSetInTheMiddleOfABlast(t *testing.T) {
 		tr.visit("steady", 1000, 1)
 		tr.tick()
 	}
-	require.Equal(t, 1000, tr.members)
+	require.Len(t, tr.members, 1000)
 
 	for round := range 4 { // The four rounds take one second.
 		tr.visit("steady", 1000, 1)
@@ -57,7 +57,7 @@ func TestAViralLinkEntersAFullSetInTheMiddleOfABlast(t *testing.T) {
 		tr.tick()
 	}
 	assert.True(t, tr.has("viral0"))
-	assert.Equal(t, 1000, tr.members)
+	assert.Len(t, tr.members, 1000)
 	assert.LessOrEqual(t, len(tr.entries), 1000+minTracked)
 }
 
@@ -92,4 +92,17 @@ func TestRankingSurvivesALongSleep(t *testing.T) {
 	tr.visit("after", 1, minVisits)
 	tr.tick()
 	assert.True(t, tr.has("after0"))
+}
+
+func TestALimitedPlanSwapsTheStrongestChallengersForTheWeakestMembers(t *testing.T) {
+	tr := newTraffic(10)
+	for i := range 10 {
+		tr.visit(fmt.Sprint("member", i, "-"), 1, minVisits+i*7%10)
+	}
+	tr.tick()
+	for i := range 10 {
+		tr.visit(fmt.Sprint("new", i, "-"), 1, 100+i*3%10)
+	}
+	want := []Promotion{{In: "new3-0", Out: "member0-0"}, {In: "new6-0", Out: "member3-0"}}
+	assert.Equal(t, want, tr.Plan(tr.now, 2))
 }

@@ -12,7 +12,7 @@ import (
 // The methods in this file write the link store. None of them may run concurrently with [Resolver.Apply].
 
 // pinnedPerRenewal is how many pinned links [Resolver.RenewAnswers] checks.
-const pinnedPerRenewal = 64
+const pinnedPerRenewal = 8
 
 var errUncheckedPage = errors.New("the page of links was read at a position that the edge cannot check")
 

@@ -1,7 +1,6 @@
 package spool
 
 import (
-	"bytes"
 	"context"
 	"sync"
 	"time"
@@ -74,13 +73,10 @@ func (a *audit) countServed(second int64) {
 	a.served.add(second)
 }
 
-// countLogged counts a log line that names a link, if it is a complete line for a click not served by proxy_cache.
-func (a *audit) countLogged(line []byte) {
-	_, _, tier := Outcome(line)
-	millis := parseDigits(fieldOf(line, fieldTime))
-	isComplete := millis >= 0 && bytes.HasSuffix(line, []byte{'\n'})
-	if isComplete && string(tier) != "cache" && isClick(fieldOf(line, fieldStatus), fieldOf(line, Target)) {
-		a.logged.add(millis / 1000)
+// countLogged counts a log line, if it is a complete line for a click that proxy_cache has not served.
+func (a *audit) countLogged(o Outcome) {
+	if o.isClick && o.time >= 0 && string(o.Tier) != "cache" {
+		a.logged.add(o.time / 1000)
 	}
 }
 

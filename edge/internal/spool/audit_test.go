@@ -26,7 +26,7 @@ func TestOnlyClicksThatAreMissingWhileTheDiskIsFullCountAsLost(t *testing.T) {
 		}
 		for _, tier := range loggedTiers {
 			line := strings.NewReplacer("1700000000", fmt.Sprint(now), "redis", tier).Replace(version1Line)
-			a.countLogged([]byte(line))
+			a.countLogged(readOutcome([]byte(line)))
 		}
 		lost += a.countLost(t.Context(), now, diskFull)
 		now++

@@ -12,12 +12,11 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-func FuzzTheQuickReadersAgreeWithParse(f *testing.F) {
+func FuzzAnOutcomeAgreesWithParse(f *testing.F) {
 	f.Add([]byte("1\t1700000000.000\t302\t7:1/a\thttps://example.com/\tGET\t10.0.0.1\ta=1\t\t" +
 		"say \\\"hi\\\"\t\t\t\t\t\t\t0.012\tredis\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		key := linkKey(text)
-		status, millis, tier := Outcome(text)
+		o := readOutcome(text)
 		var l Line
 		if !l.Parse(text) {
 			return
@@ -31,7 +30,7 @@ func FuzzTheQuickReadersAgreeWithParse(f *testing.F) {
 				parseDigits(l.Field[fieldTook]),
 				string(l.Field[fieldTier]),
 			},
-			[]any{string(key), int64(status), int64(millis), string(tier)},
+			[]any{string(o.Key), int64(o.Status), int64(o.Millis), string(o.Tier)},
 		)
 		for _, field := range l.Field {
 			require.True(t, utf8.ValidString(Text(field)))

@@ -182,33 +182,3 @@ const NoTarget = "-"
 
 // IsMiss reports whether the request was for a code that no link has.
 func (l *Line) IsMiss() bool { return string(l.Field[Target]) == NoTarget }
-
-// linkKey returns the key of the link that matched, or an empty key if none did.
-// Ranking the hot set needs only this field, and reading it is much faster than [Line.Parse].
-func linkKey(text []byte) (key []byte) {
-	_, key, _ = bytes.Cut(fieldOf(text, Link), []byte{':'})
-	return key
-}
-
-// Outcome returns a request's status, duration and cache tier, much faster than [Line.Parse]. The tier is empty for
-// responses that Lua served itself. The line is not validated: a damaged one usually yields an invalid status.
-func Outcome(text []byte) (status, millis int, tier []byte) {
-	text = bytes.TrimSuffix(text, []byte{'\n'})
-	for range declaredFields(text) - (fieldTier + 1) { // Later versions have added these fields.
-		text = text[:max(0, bytes.LastIndexByte(text, '\t'))]
-	}
-	last := bytes.LastIndexByte(text, '\t')
-	if last < 0 {
-		return 0, 0, nil
-	}
-	took := text[bytes.LastIndexByte(text[:last], '\t')+1 : last]
-	return int(parseDigits(fieldOf(text, fieldStatus))), int(parseDigits(took)), text[last+1:]
-}
-
-// fieldOf returns the field at index, without scanning the rest of the line.
-func fieldOf(text []byte, index int) (field []byte) {
-	for range index + 1 {
-		field, text, _ = bytes.Cut(text, []byte{'\t'})
-	}
-	return field
-}

@@ -108,10 +108,9 @@ func (s *Spool) Remove(f *File) error {
 	return nil
 }
 
-// Run tails, rotates and trims the files until ctx ends. It calls count with each new line and the key of the line's
-// link, if it has one. Both slices are valid only during the call. After a rotation Run calls reopen, which must
-// switch any other writer to the new file.
-func (s *Spool) Run(ctx context.Context, count func(line, key []byte), reopen func()) {
+// Run tails, rotates and trims the files until ctx ends. It calls count with each new line and its outcome. Both are
+// valid only during the call. After a rotation Run calls reopen, which must switch any other writer to the new file.
+func (s *Spool) Run(ctx context.Context, count func(line []byte, o Outcome), reopen func()) {
 	retries := retrylog.New(s.cfg.Log, "read and rotate the access log")
 	disk := retrylog.New(s.cfg.Log, "write the access log (clicks are lost while this fails)")
 	loop.Every(ctx, pollEvery, func(ctx context.Context) {
@@ -135,7 +134,7 @@ func (s *Spool) Finish() (err error) {
 func (s *Spool) Close() { s.writer.switchTo(nil) }
 
 // poll is one iteration of [Spool.Run].
-func (s *Spool) poll(count func(line, key []byte), reopen func()) (err error) {
+func (s *Spool) poll(count func(line []byte, o Outcome), reopen func()) (err error) {
 	s.writer.flush()
 	for _, f := range s.Files() {
 		if !f.Finished() {
@@ -146,7 +145,7 @@ func (s *Spool) poll(count func(line, key []byte), reopen func()) (err error) {
 }
 
 // tail passes the lines that were appended to a file since the last call to count.
-func (s *Spool) tail(f *File, count func(line, key []byte)) (err error) {
+func (s *Spool) tail(f *File, count func(line []byte, o Outcome)) (err error) {
 	if f == s.current {
 		err = f.updateSize()
 	} else {
@@ -161,10 +160,10 @@ func (s *Spool) tail(f *File, count func(line, key []byte)) (err error) {
 	}
 	var lines int64
 	f.tailed, err = f.Read(f.tailed, s.buf, func(_ int64, line []byte) bool {
-		key := linkKey(line)
-		count(line, key)
-		if s.audit != nil && len(key) > 0 {
-			s.audit.countLogged(line)
+		o := readOutcome(line)
+		count(line, o)
+		if s.audit != nil {
+			s.audit.countLogged(o)
 		}
 		lines++
 		return true

@@ -41,7 +41,10 @@ func (b *fixture) writeAndPoll(f *os.File, text string) (keys []string) {
 		_, err := f.WriteString(text)
 		require.NoError(b, err)
 	}
-	require.NoError(b, b.poll(func(_, key []byte) { keys = append(keys, string(key)) }, func() { b.reopened++ }))
+	require.NoError(
+		b,
+		b.poll(func(_ []byte, o Outcome) { keys = append(keys, string(o.Key)) }, func() { b.reopened++ }),
+	)
 	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
 }
 

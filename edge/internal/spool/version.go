@@ -35,10 +35,23 @@ func splitFields(text []byte, known [][]byte) bool {
 	if bytes.Count(text, []byte{'\t'})+1 != declaredFields(text) {
 		return false
 	}
-	for i := range known {
-		known[i], text, _ = bytes.Cut(text, []byte{'\t'})
-	}
+	cutFields(text, known)
 	return true
+}
+
+// cutFields stores the first fields of a line. Those that the line lacks are left empty.
+func cutFields(text []byte, fields [][]byte) {
+	for i := range fields {
+		end := 0
+		if len(text) > 0 && text[0] != '\t' { // Half of all fields are empty, and need no search.
+			end = bytes.IndexByte(text, '\t')
+		}
+		if end < 0 {
+			end = len(text)
+		}
+		fields[i] = text[:end]
+		text = text[min(end+1, len(text)):]
+	}
 }
 
 // fragmentLength returns how many bytes at the start of a line belong to an earlier line that a full disk truncated.

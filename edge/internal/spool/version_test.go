@@ -24,8 +24,8 @@ func TestLinesOfOlderAndNewerWritersAreRead(t *testing.T) {
 		for i := 1; i < len(want); i++ {
 			assert.Equal(t, want[i], string(l.Field[i]))
 		}
-		status, millis, tier := Outcome([]byte(text))
-		assert.Equal(t, []any{302, 12, "redis"}, []any{status, millis, string(tier)})
+		o := readOutcome([]byte(text))
+		assert.Equal(t, []any{302, 12, "redis"}, []any{o.Status, o.Millis, string(o.Tier)})
 	}
 
 	later := make([][]byte, fieldCount+1)

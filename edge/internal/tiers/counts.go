@@ -54,26 +54,25 @@ func (c *counts) total() (n int64) {
 	return n
 }
 
-// Count counts a line of the access log. hasKey says whether the line names a link.
-func (m *Monitor) Count(line []byte, hasKey bool) {
-	status, millis, tier := spool.Outcome(line)
+// Count counts a line of the access log.
+func (m *Monitor) Count(o spool.Outcome) {
 	i := fromLua
-	if len(tier) > 0 || !hasKey {
-		i = slices.Index(names[:], string(tier))
+	if len(o.Tier) > 0 || len(o.Key) == 0 {
+		i = slices.Index(names[:], string(o.Tier))
 		if i < 0 {
 			i = none
 		}
 	}
 	c := &m.counts[i]
-	if status < 100 || status >= len(c.byStatus) {
+	if o.Status < 100 || o.Status >= len(c.byStatus) {
 		return
 	}
 	bucket := 0
-	if millis > 0 {
-		c.millis.Add(int64(millis))
-		bucket, _ = slices.BinarySearch(metrics.DurationBuckets[:], float64(millis)/1000)
+	if o.Millis > 0 {
+		c.millis.Add(int64(o.Millis))
+		bucket, _ = slices.BinarySearch(metrics.DurationBuckets[:], float64(o.Millis)/1000)
 	}
-	c.byStatus[status].Add(1)
+	c.byStatus[o.Status].Add(1)
 	c.byTime[bucket].Add(1)
 }
 
