@@ -36,7 +36,8 @@ docs: build
 # It needs gcc. It is left out of SQLite and bcrypt, which it makes many times slower. A package that
 # uses generics cannot be left out: others would share its copy of them, and report false races.
 UNWATCHED := modernc.org/sqlite/lib golang.org/x/crypto/blowfish
-WATCH := GORACE=atexit_sleep_ms=0 GOFLAGS='$(shell go env GOFLAGS) $(foreach p,$(UNWATCHED),-gcflags=$(p)=-race=false)'
+UNWATCH := -gcflags=modernc.org/libc=-d=checkptr=0 $(foreach p,$(UNWATCHED),-gcflags=$(p)=-race=false)
+WATCH := GORACE=atexit_sleep_ms=0 GOFLAGS='$(shell go env GOFLAGS) $(UNWATCH)'
 WATCH_PROGRAMS := $(if $(filter 1,$(RACE)),$(WATCH) EDGELINK_TEST_RACE=1)
 test: test-servers
 	$(if $(RACE),$(WATCH)) $(TEST) $(if $(RACE),-race) $$(go list ./... | grep -v '/e2e$$')

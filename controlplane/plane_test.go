@@ -45,7 +45,7 @@ func runWithServers(m *testing.M) error {
 		return err
 	}
 	defer bed.Close()
-	if mysql, err = bed.StartMySQL(context.Background()); err != nil {
+	if mysql, err = bed.StartQuickMySQL(context.Background()); err != nil {
 		return err
 	}
 	m.Run()

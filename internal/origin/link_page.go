@@ -21,6 +21,14 @@ type LinkPage struct {
 	Rows []LinkRow `json:"rows"`
 }
 
+// Next returns the row id below which the listing continues, or zero at its end.
+func (p LinkPage) Next() (before int64) {
+	if len(p.Rows) == 0 {
+		return 0
+	}
+	return p.Rows[len(p.Rows)-1].RowID
+}
+
 // A LinkRow is the address of a link or of an alias. If the address has been deleted, its record does not exist.
 type LinkRow struct {
 	// RowID orders the listing.

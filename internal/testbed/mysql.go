@@ -23,6 +23,17 @@ func (b *Bed) StartMySQL(ctx context.Context) (*MySQL, error) {
 	return b.StartMySQLWith(ctx, "mysql", FreeAddr(), "")
 }
 
+// StartQuickMySQL is like [Bed.StartMySQL], but the server creates tables much faster, and does not survive a crash.
+func (b *Bed) StartQuickMySQL(ctx context.Context) (*MySQL, error) {
+	return b.StartMySQLWith(ctx, "mysql", FreeAddr(), "",
+		"--innodb-flush-log-at-trx-commit=0",
+		"--innodb-file-per-table=OFF",
+		"--skip-innodb-doublewrite",
+		"--skip-log-bin",
+		"--performance-schema=OFF",
+	)
+}
+
 // StartMySQLWith is like [Bed.StartMySQL], but takes a process name, an address, extra flags, and SQL statements
 // (one per line) that the server runs at each start.
 func (b *Bed) StartMySQLWith(ctx context.Context, name, addr, statements string, flags ...string) (*MySQL, error) {

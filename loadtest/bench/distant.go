@@ -11,6 +11,7 @@ import (
 
 	"github.com/Shopify/toxiproxy/v2"
 
+	"github.com/edgelink/edgelink/internal/loop"
 	"github.com/edgelink/edgelink/internal/testbed"
 )
 
@@ -79,9 +80,10 @@ func (b *bench) joinEdge(ctx context.Context, proxy *toxiproxy.Proxy) (*testbed.
 	return e, e.Start(ctx)
 }
 
-// disableWhileLoading times one disable after another, until an edge has loaded its store.
+// disableWhileLoading times up to twenty disables a second, until an edge has loaded its store.
 func (b *bench) disableWhileLoading(ctx context.Context, e *testbed.Edge) (times []time.Duration, _ error) {
 	for i := 0; ; i++ {
+		loop.Sleep(ctx, 50*time.Millisecond)
 		took, err := b.disable(ctx, b.links[i%hotLinks])
 		if err != nil {
 			return nil, err

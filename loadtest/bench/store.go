@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/edgelink/edgelink/internal/testbed"
 )
 
 // store times how long a new edge takes to load all links and to open them again, and measures what they cost it.
@@ -21,7 +19,8 @@ func (b *bench) store(ctx context.Context) error {
 	}
 	e := b.edges[len(b.edges)-1]
 	ready := time.Since(start)
-	if err := awaitStatus(ctx, e, func(s testbed.EdgeStatus) bool { return s.Store != "loading" }); err != nil {
+	whileLoading, err := b.disableWhileLoading(ctx, e)
+	if err != nil {
 		return err
 	}
 	loaded := time.Since(start)
@@ -32,9 +31,16 @@ func (b *bench) store(ctx context.Context) error {
 	}
 	fmt.Printf("\nA new edge, whose store is %s with %d links\n", status.Store, status.StoreLinks)
 	fmt.Printf("  it serves after %s, and has loaded its store after %.1f s\n", formatMillis(ready), loaded.Seconds())
+	fmt.Printf("  %d disables meanwhile: %s\n", len(whileLoading), formatLatencies(whileLoading))
 	perLink := float64(status.StoreBytes) / float64(status.StoreLinks)
 	printFigure("disk for a link", fmt.Sprintf("%.0f bytes", perLink), "under 250", perLink < 250)
 	printFigure("the agent's peak resident memory", fmt.Sprintf("%.0f MB", memory), "under 150 MB", memory < 150)
+
+	disables, err := sample(200, func(i int) (time.Duration, error) { return b.disable(ctx, b.links[i]) })
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  %d disables afterwards: %s\n", len(disables), formatLatencies(disables))
 
 	e.Kill()
 	start = time.Now()

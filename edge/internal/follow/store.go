@@ -2,9 +2,12 @@ package follow
 
 import (
 	"context"
+	"sync"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/loop"
+	"github.com/edgelink/edgelink/internal/origin"
 	"github.com/edgelink/edgelink/internal/retrylog"
 )
 
@@ -32,19 +35,59 @@ func (f *Follower) loadStore(ctx context.Context) {
 	}
 }
 
+// A pageRead is the outcome of one request for the links below a row id.
+type pageRead struct {
+	before int64
+	// since is the resolver's mark from before the request.
+	since resolve.Mark
+	pages []origin.LinkPage
+	err   error
+}
+
+// loadPages stores the links below a row id, for as long as the store asks for consecutive pages. The next request is
+// already on its way while a response is being stored, which hides a distant edge's round trip.
 func (f *Follower) loadPages(ctx context.Context, before int64) error {
-	mark := f.cfg.Resolver.Mark()
-	query, cancel := context.WithTimeout(ctx, pagesTimeout)
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	pages, err := f.cfg.Origin.ReadLinkPages(query, before)
-	if err != nil {
-		return err
-	}
-	for _, page := range pages {
-		if err := f.cfg.Writer.Load(ctx, mark, before, page); err != nil || len(page.Rows) == 0 {
-			return err
+	reads := make(chan pageRead)
+	reader.Go(func() { f.readPages(ctx, before, reads) })
+
+	for read := range reads {
+		if read.err != nil {
+			return read.err
 		}
-		before = page.Rows[len(page.Rows)-1].RowID
+		if !f.cfg.Resolver.Current() || f.cfg.Writer.NextPage() != read.before {
+			return nil
+		}
+		before = read.before
+		for _, page := range read.pages {
+			if err := f.cfg.Writer.Load(ctx, read.since, before, page); err != nil {
+				return err
+			}
+			before = page.Next()
+		}
 	}
 	return nil
+}
+
+// readPages requests the links below a row id until there are no more, a request fails or ctx ends.
+func (f *Follower) readPages(ctx context.Context, before int64, reads chan<- pageRead) {
+	defer close(reads)
+	for before != 0 {
+		read := pageRead{before: before, since: f.cfg.Resolver.Mark()}
+		query, cancel := context.WithTimeout(ctx, pagesTimeout)
+		read.pages, read.err = f.cfg.Origin.ReadLinkPages(query, before)
+		cancel()
+		select {
+		case reads <- read:
+		case <-ctx.Done():
+			return
+		}
+		if read.err != nil || len(read.pages) == 0 {
+			return
+		}
+		before = read.pages[len(read.pages)-1].Next()
+	}
 }

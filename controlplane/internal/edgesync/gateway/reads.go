@@ -137,8 +137,8 @@ func (g *Gateway) readLinkPages(
 		}
 		for _, row := range page.Rows {
 			size += row.Record.Size()
-			before = row.RowID
 		}
+		before = page.Next()
 	}
 	return pages, nil
 }
