@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edgelink/edgelink/edge/internal/hot"
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/edge/internal/store"
 	"github.com/edgelink/edgelink/internal/link"
@@ -20,7 +21,8 @@ const (
 	maxPromotions     = 2000
 	maxPromotionBytes = 1 << 20
 	// If the store has every link, a promotion makes no visit faster. So fewer are made, and churn costs less.
-	maxPromotionsIfStored = 64
+	maxPromotionsIfStored = 256
+	maxSwapsIfStored      = 64
 	// reconcileEvery is how often the store and nginx are checked when nothing changes.
 	reconcileEvery = 250 * time.Millisecond
 )
@@ -45,15 +47,15 @@ func (w *Writer) Reconcile(ctx context.Context) {
 // promote carries out the promotions that the ranking plans. One that is skipped, because time ran out or the lookup
 // failed, is planned again after the link's next visit.
 func (w *Writer) promote(ctx context.Context) {
-	limit := maxPromotions
+	limits := hot.Limits{Promotions: maxPromotions, Swaps: maxPromotions}
 	if w.cfg.Store.Stats().Fill == store.Complete {
-		limit = maxPromotionsIfStored
+		limits = hot.Limits{Promotions: maxPromotionsIfStored, Swaps: maxSwapsIfStored}
 	}
 	var candidates []candidate
 	bytes := 0
 	start := time.Now()
 	mark := w.cfg.Resolver.Mark()
-	for _, p := range w.cfg.Ranking.Plan(start, limit) {
+	for _, p := range w.cfg.Ranking.Plan(start, limits) {
 		if bytes > maxPromotionBytes || time.Since(start) > promoteEvery {
 			break
 		}

@@ -125,9 +125,16 @@ func firstInOrder(entries []*entry, n int, compare func(a, b *entry) int) []*ent
 // A Promotion brings the key In into the set. If the set is full, it evicts the key Out.
 type Promotion struct{ In, Out string }
 
-// Plan returns up to limit promotions that the visits since the last plan call for, highest score first. They take
-// effect only through [Ranking.SetMember].
-func (r *Ranking) Plan(now time.Time, limit int) []Promotion {
+// Limits bounds the promotions of one plan. Both numbers must be positive.
+type Limits struct {
+	Promotions int
+	// Swaps is how many of the promotions may evict a member.
+	Swaps int
+}
+
+// Plan returns the promotions that the visits since the last plan call for, highest score first. They take effect only
+// through [Ranking.SetMember].
+func (r *Ranking) Plan(now time.Time, limits Limits) []Promotion {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.decay(now)
@@ -136,9 +143,10 @@ func (r *Ranking) Plan(now time.Time, limit int) []Promotion {
 	}
 	challengers := slices.DeleteFunc(r.challengers, func(e *entry) bool { return e.member })
 	r.challengers = nil
-	strongest := firstInOrder(challengers, limit, func(a, b *entry) int { return byScore(b, a) })
 
 	room := r.room()
+	limit := min(limits.Promotions, room+limits.Swaps)
+	strongest := firstInOrder(challengers, limit, func(a, b *entry) int { return byScore(b, a) })
 	var weakest []*entry
 	if len(strongest) > room {
 		weakest = firstInOrder(r.members, len(strongest)-room, byScore)

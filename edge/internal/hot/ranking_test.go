@@ -30,7 +30,7 @@ func (tr *traffic) visit(prefix string, n, visits int) {
 // tick makes the planned moves, and returns how many there were.
 func (tr *traffic) tick() int {
 	tr.now = tr.now.Add(250 * time.Millisecond)
-	promotions := tr.Plan(tr.now, 2000)
+	promotions := tr.Plan(tr.now, Limits{Promotions: 2000, Swaps: 2000})
 	for _, m := range promotions {
 		if m.Out != "" {
 			tr.RemoveMember(m.Out)
@@ -104,5 +104,5 @@ func TestALimitedPlanSwapsTheStrongestChallengersForTheWeakestMembers(t *testing
 		tr.visit(fmt.Sprint("new", i, "-"), 1, 100+i*3%10)
 	}
 	want := []Promotion{{In: "new3-0", Out: "member0-0"}, {In: "new6-0", Out: "member3-0"}}
-	assert.Equal(t, want, tr.Plan(tr.now, 2))
+	assert.Equal(t, want, tr.Plan(tr.now, Limits{Promotions: 5, Swaps: 2}))
 }
