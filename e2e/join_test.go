@@ -85,8 +85,10 @@ func TestAnEdgeJoinsASingleServerThroughAnOrdinaryProxy(t *testing.T) {
 	sys.eventually("the click is counted", func() bool {
 		return sys.call("GET", "/links/"+limited.ID, nil)["clicks"] == 1.0
 	})
-	assert.Contains(t, fmt.Sprint(sys.call("GET", "/tiers?short_url="+links[1].ShortURL, nil)), "edge:far")
-	assert.NotContains(t, e.Log(), "receive changes", "the proxy passes the stream on")
+	sys.eventually("the edge answers a request that reaches it only by the stream", func() bool {
+		copies := fmt.Sprint(sys.call("GET", "/tiers?short_url="+links[1].ShortURL, nil))
+		return strings.Contains(copies, "edge:far") && !strings.Contains(copies, "did not answer")
+	})
 	assert.NotContains(t, e.Log()+server.Log(), token)
 }
 

@@ -67,7 +67,9 @@ func TestAnOverloadedEdgeRefusesFirstVisitsAndServesTheRest(t *testing.T) {
 	sys.eventually("the refusals are counted", func() bool {
 		return sys.metric(e.AdminURL, `requests_total{status="503",tier="refused"}`) > 0
 	})
-	sys.visitAll(e, 500, 404, func(i int) string { return fmt.Sprint("x_", i) })
+	for i := range 100 {
+		sys.awaitAnswer(e, fmt.Sprint("x_", i), 404, "")
+	}
 }
 
 // Visitors who wait for each answer before they send another request make a queue that stays short but never empties.

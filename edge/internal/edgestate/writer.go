@@ -74,9 +74,7 @@ func Open(cfg Config) *Writer {
 			PrefixRulesSeq: saved.PrefixRulesSeq,
 			Pinned:         saved.Hot,
 		})
-		if saved.PrefixRules != nil {
-			cfg.Resolver.RestorePrefixRules(*saved.PrefixRules)
-		}
+		cfg.Resolver.RestorePrefixRules(saved)
 		cfg.Resolver.Mark().Observe(saved.StateAt)
 		cfg.Resolver.Resume(saved.CurrentAt)
 	}

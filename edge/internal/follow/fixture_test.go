@@ -67,6 +67,8 @@ type fixture struct {
 	replica resolve.Origin
 	// storeBytes is zero unless the test wants the edge to store links that are not hot.
 	storeBytes int64
+	// roundTrip delays the edge's polls and its requests for pages of links.
+	roundTrip time.Duration
 	// resolver is set by start.
 	resolver *resolve.Resolver
 
@@ -132,7 +134,7 @@ func (f *fixture) start() {
 	require.NoError(f.t, err)
 	follower, err := follow.New(follow.Config{
 		ID:            "edge",
-		Origin:        direct.New(f.db),
+		Origin:        distantOrigin{direct.New(f.db), f.roundTrip},
 		Invalidations: direct.New(f.db),
 		Bus:           messages,
 		Resolver:      f.resolver,

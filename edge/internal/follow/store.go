@@ -37,7 +37,6 @@ func (f *Follower) loadStore(ctx context.Context) {
 
 // A pageRead is the outcome of one request for the links below a row id.
 type pageRead struct {
-	before int64
 	// since is the resolver's mark from before the request.
 	since resolve.Mark
 	pages []origin.LinkPage
@@ -58,15 +57,14 @@ func (f *Follower) loadPages(ctx context.Context, before int64) error {
 		if read.err != nil {
 			return read.err
 		}
-		if !f.cfg.Resolver.Current() || f.cfg.Writer.NextPage() != read.before {
-			return nil
-		}
-		before = read.before
 		for _, page := range read.pages {
 			if err := f.cfg.Writer.Load(ctx, read.since, before, page); err != nil {
 				return err
 			}
 			before = page.Next()
+		}
+		if f.cfg.Writer.NextPage() != before || !f.cfg.Resolver.Current() {
+			return nil
 		}
 	}
 	return nil
@@ -76,7 +74,7 @@ func (f *Follower) loadPages(ctx context.Context, before int64) error {
 func (f *Follower) readPages(ctx context.Context, before int64, reads chan<- pageRead) {
 	defer close(reads)
 	for before != 0 {
-		read := pageRead{before: before, since: f.cfg.Resolver.Mark()}
+		read := pageRead{since: f.cfg.Resolver.Mark()}
 		query, cancel := context.WithTimeout(ctx, pagesTimeout)
 		read.pages, read.err = f.cfg.Origin.ReadLinkPages(query, before)
 		cancel()

@@ -21,8 +21,6 @@ type cachedPrefixRules struct {
 	version int64
 	readAt  time.Time
 	rules   link.PrefixRules
-	// saved is true once the store has the rules. Only the goroutine that preloads them uses it.
-	saved bool
 }
 
 // PrefixRules returns the rules that forwarded paths are checked against. They are too many for the change log, which
@@ -73,19 +71,22 @@ func (r *Resolver) preloadPrefixRules() error {
 		}
 		held = v.prefixRules.Load()
 	}
-	if held.saved {
+	if v.savedPrefixRules.Swap(held) == held {
 		return nil
 	}
 	err := r.cfg.Store.SavePrefixRules(store.PrefixRules{Epoch: v.epoch, Seq: held.version, PrefixRules: held.rules})
-	held.saved = err == nil
+	if err != nil {
+		v.savedPrefixRules.Store(nil)
+	}
 	return err
 }
 
 // RestorePrefixRules takes the rules that an earlier run has saved, unless they have changed since.
-func (r *Resolver) RestorePrefixRules(saved store.PrefixRules) {
+func (r *Resolver) RestorePrefixRules(saved *store.Saved) {
 	v := r.view.Load()
-	v.needsPrefixRules.Store(true)
-	if saved.Epoch == v.epoch && saved.Seq == v.prefixRulesSeq.Load() {
-		v.prefixRules.Store(&cachedPrefixRules{version: saved.Seq, rules: saved.PrefixRules})
+	v.needsPrefixRules.Store(saved.ForwardsPaths || saved.PrefixRules != nil)
+	rules := saved.PrefixRules
+	if rules != nil && rules.Epoch == v.epoch && rules.Seq == v.prefixRulesSeq.Load() {
+		v.prefixRules.Store(&cachedPrefixRules{version: rules.Seq, rules: rules.PrefixRules})
 	}
 }

@@ -12,7 +12,7 @@ import (
 // The methods in this file write the link store. None of them may run concurrently with [Resolver.Apply].
 
 // pinnedPerRenewal is how many pinned links [Resolver.RenewAnswers] checks.
-const pinnedPerRenewal = 8
+const pinnedPerRenewal = 32
 
 var errUncheckedPage = errors.New("the page of links was read at a position that the edge cannot check")
 
@@ -59,9 +59,10 @@ func (r *Resolver) setDomains(v *view, domains link.Domains) {
 	r.StoreState()
 }
 
-// Refill gives a store that has begun anew the domains, the bans and the pinned links.
+// Refill gives a store that has begun anew the state and the pinned links, and has the prefix rules saved again.
 func (r *Resolver) Refill() {
 	v := r.view.Load()
+	v.savedPrefixRules.Store(nil)
 	r.StoreState()
 	for _, rec := range r.AllPinned() {
 		r.storeLink(v, rec)

@@ -41,6 +41,8 @@ type view struct {
 	prefixRulesSeq   atomic.Int64
 	prefixRules      atomic.Pointer[cachedPrefixRules]
 	needsPrefixRules atomic.Bool
+	// savedPrefixRules is the rules that the link store has, or nil.
+	savedPrefixRules atomic.Pointer[cachedPrefixRules]
 	// wasCurrent is false while the view may lack changes that the edge acknowledged before a restart.
 	wasCurrent atomic.Bool
 

@@ -81,8 +81,8 @@ func (s *Store) SetState(state State) {
 	s.RequireCommit()
 }
 
-// RequireCommit notes that the log has changed or deleted a link. The store's position must then become durable
-// even if the store lacks that link, or a restart could replay an older change to it.
+// RequireCommit notes a change that no restart may undo. That includes a change to a link that the store lacks, or a
+// restart could replay an older change to it.
 func (s *Store) RequireCommit() { s.needsCommit = true }
 
 // Durable reports whether no restart can bring back what has been changed or removed. Links that have only been added

@@ -48,6 +48,8 @@ const (
 	flagUsedUp
 	// flagURLIsTarget saves the space of a second copy of the URL.
 	flagURLIsTarget
+	// flagForwardsPath repeats a part of the behaviour, so that a scan need not decode that.
+	flagForwardsPath
 )
 
 var le = binary.LittleEndian
@@ -102,6 +104,9 @@ func appendRecord(w packed.Writer, rec link.Record, target string) []byte {
 	}
 	if rec.UsedUp {
 		flags |= flagUsedUp
+	}
+	if rec.ForwardsPath() {
+		flags |= flagForwardsPath
 	}
 	if rec.URL == target {
 		flags |= flagURLIsTarget
@@ -171,6 +176,12 @@ func (e entry) until() time.Time {
 }
 
 func (e entry) seq() int64 { return packed.NewReader(e[e.recordAt():]).Int() }
+
+func (e entry) forwardsPath() bool {
+	r := packed.NewReader(e[e.recordAt():])
+	r.Int() // The sequence number precedes the flags.
+	return r.Int()&flagForwardsPath != 0
+}
 
 func (e entry) linkID() int64 {
 	id, _, _ := link.ParseLogName(string(e[e.nameAt():e.metadataAt()]))

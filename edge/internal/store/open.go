@@ -22,6 +22,8 @@ type Saved struct {
 	StateAt wire.Position
 	// Hot has the records of the hot set.
 	Hot []link.Record
+	// ForwardsPaths is true if any of the links does.
+	ForwardsPaths bool
 	// PrefixRules is nil if none were saved. They may be outdated.
 	PrefixRules *PrefixRules
 }
@@ -72,8 +74,9 @@ func (s *Store) restore() (*Saved, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	s.table = &table{file: file, salt: h.Salt, index: x, space: space{end: firstCell}}
-	hot, err := s.table.scan(h.Position.Seq)
-	if err != nil {
+	saved := &Saved{Checkpoint: h.Checkpoint, State: state.State, StateAt: state.Position}
+	saved.PrefixRules = s.readPrefixRules()
+	if err := s.table.scan(saved); err != nil {
 		return nil, err
 	}
 	s.state = stateFile{State: state.State, version: state.Version, info: info, mayExist: true}
@@ -81,13 +84,7 @@ func (s *Store) restore() (*Saved, error) {
 	if s.table.index.count < h.Links || h.MaxBytes != s.cfg.MaxBytes {
 		s.progress = newPass()
 	}
-	return &Saved{
-		Checkpoint:  h.Checkpoint,
-		State:       state.State,
-		StateAt:     state.Position,
-		Hot:         hot,
-		PrefixRules: s.readPrefixRules(),
-	}, nil
+	return saved, nil
 }
 
 // readHeader returns the header of the links file, if that file belongs to the state file.
@@ -113,15 +110,16 @@ func (s *Store) readHeader(file *os.File, state savedState) (h header, _ error) 
 	return h, nil
 }
 
-// scan builds the index and the map of free space from the file, and returns the hot links. It erases whatever is not
-// an entry, and the entries after maxSeq, because they may come from commits that the database has since lost.
-func (t *table) scan(maxSeq int64) (hot []link.Record, _ error) {
+// scan builds the index and the map of free space from the file, and fills in what saved says about the links. It
+// erases whatever is not an entry, and the entries after the saved position, because they may come from commits that
+// the database has since lost.
+func (t *table) scan(saved *Saved) error {
 	reader := bufio.NewReaderSize(io.NewSectionReader(t.file, firstCell.offset(), 2*MaxBytes), 2*maxEntryBytes)
 	var hotKeys [][]byte
 	for at := firstCell; ; {
 		e, data, err := peekCells(reader, t.salt)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if len(data) == 0 {
 			break
@@ -129,9 +127,10 @@ func (t *table) scan(maxSeq int64) (hot []link.Record, _ error) {
 		n := cellsFor(len(data))
 		t.space.extend(at + n)
 		switch {
-		case e != nil && e.seq() <= maxSeq:
+		case e != nil && e.seq() <= saved.Position.Seq:
 			err = t.adopt(at, e)
 			t.sweep.note(e.until())
+			saved.ForwardsPaths = saved.ForwardsPaths || e.forwardsPath()
 			if e.isHot() {
 				hotKeys = append(hotKeys, slices.Clone(e.key()))
 			}
@@ -139,7 +138,7 @@ func (t *table) scan(maxSeq int64) (hot []link.Record, _ error) {
 			err = t.write(at, make(entry, len(data)))
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if len(data) < cellBytes { // The file ended within this cell.
 			break
@@ -151,14 +150,14 @@ func (t *table) scan(maxSeq int64) (hot []link.Record, _ error) {
 		if e := t.get(key); e != nil {
 			rec, err := e.record()
 			if err != nil {
-				return nil, err
+				return err
 			}
-			hot = append(hot, rec)
+			saved.Hot = append(saved.Hot, rec)
 		}
 	}
 	// The last agent may have been killed before it synced what it had removed.
 	t.unsynced.Store(true)
-	return hot, t.sync()
+	return t.sync()
 }
 
 // peekCells returns the next entry and its cells. If no entry begins here, it returns nil and one cell, which is short

@@ -19,7 +19,7 @@ type PrefixRules struct {
 	link.PrefixRules
 }
 
-// SavePrefixRules replaces the saved rules. It may be called from any goroutine.
+// SavePrefixRules replaces the saved rules.
 func (s *Store) SavePrefixRules(rules PrefixRules) error {
 	return renameio.WriteFile(s.path(prefixRulesFileName), encodeLine(rules), 0o600, renameio.WithTempDir(s.cfg.Dir))
 }

@@ -9,7 +9,7 @@
 //
 //	links         a header with the position in the change log, and then the entries
 //	index         Lua's copy of the hash table from keys to entries
-//	state         the domains and the bans
+//	state         the domains, the bans and the version of the prefix rules
 //	prefix-rules  the rules for forwarded paths, if the edge needs them
 package store
 
@@ -46,8 +46,8 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// A Store holds links by key. [Store.Get], [Store.Stats] and [Store.Flush] may be called from any goroutine, and the
-// other methods from one goroutine at a time.
+// A Store holds links by key. [Store.Get], [Store.Stats], [Store.Flush] and [Store.SavePrefixRules] may be called from
+// any goroutine, and the other methods from one goroutine at a time.
 //
 // A store that cannot use its disk holds nothing, and begins again when it can.
 type Store struct {

@@ -438,3 +438,16 @@ func TestADamagedIndexIsWrittenAgain(t *testing.T) {
 	assert.NotEqual(t, first, second)
 	assert.Equal(t, want, f.file(IndexFile))
 }
+
+func TestARestartKnowsWhetherALinkForwardsPaths(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	links := f.create(2)
+	links[1].Behaviour = new(link.StrictBehaviour)
+	links[1].Behaviour.ForwardPath = true
+	for _, rec := range links {
+		f.Put(rec)
+		f.checkpoint()
+		f.restart()
+		assert.Equal(t, rec.ForwardsPath(), f.saved.ForwardsPaths)
+	}
+}

@@ -43,13 +43,18 @@ type JoinedEdge struct {
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 
 	tokenID int64
+	// forgetAt is zero unless the edge is ephemeral.
+	forgetAt time.Time
 }
 
 func readEdges(ctx context.Context, q sqlscan.Querier, clauses string, args ...any) ([]JoinedEdge, error) {
 	columns := func(e *JoinedEdge) []any {
-		return []any{&e.ID, &e.Name, &e.tokenID, sqlscan.Time(&e.JoinedAt), sqlscan.Time(&e.RevokedAt)}
+		return []any{
+			&e.ID, &e.Name, &e.tokenID,
+			sqlscan.Time(&e.JoinedAt), sqlscan.Time(&e.RevokedAt), sqlscan.Time(&e.forgetAt),
+		}
 	}
-	const query = `SELECT id, name, token_id, joined_at, revoked_at FROM joined_edges `
+	const query = `SELECT id, name, token_id, joined_at, revoked_at, forget_at FROM joined_edges `
 	edges, err := sqlscan.Select(ctx, q, columns, query+clauses, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read the joined edges: %w", err)
@@ -83,6 +88,9 @@ func (s *Store) Join(ctx context.Context, id string, r gatewayapi.JoinRequest) (
 	}
 	// The request is checked before the log's lock is taken, so that a stranger cannot delay writes.
 	e, _, err := admit(ctx, s.db, id, r.Token)
+	if err == nil && !r.Ephemeral && !e.forgetAt.IsZero() {
+		_, err = s.db.ExecContext(ctx, `UPDATE joined_edges SET forget_at = 0 WHERE id = ?`, id)
+	}
 	if err != nil || e.Name == name {
 		return e, err
 	}

@@ -26,10 +26,15 @@ func TestOnlyAnEphemeralEdgeThatHasBeenAwayForLongIsForgotten(t *testing.T) {
 	require.NoError(t, err)
 	s := New(d, changes, ratelimit.New(nil), "")
 	exec(`INSERT INTO edge_tokens VALUES (1, 'group', ?, 1, 0, 0)`, accounts.Digest("token"))
-	for _, name := range []string{"lasting", "recent", "registered", "revoked", "vanished"} {
-		_, err := s.Join(ctx, name, gatewayapi.JoinRequest{Token: "token", Name: name, Ephemeral: name != "lasting"})
+	join := func(name string, ephemeral bool) {
+		_, err := s.Join(ctx, name, gatewayapi.JoinRequest{Token: "token", Name: name, Ephemeral: ephemeral})
 		require.NoError(t, err)
 	}
+	for _, name := range []string{"converted", "recent", "registered", "revoked", "vanished"} {
+		join(name, true)
+	}
+	join("converted", false)
+	join("lasting", false)
 	exec(`UPDATE joined_edges SET forget_at = 1 WHERE forget_at <> 0 AND name <> 'recent'`)
 	exec(`UPDATE joined_edges SET revoked_at = 1 WHERE name = 'revoked'`)
 	exec(`INSERT INTO edges (id, name, max_stale, acked_epoch, acked, seen_at, features)
@@ -42,5 +47,5 @@ func TestOnlyAnEphemeralEdgeThatHasBeenAwayForLongIsForgotten(t *testing.T) {
 	for _, e := range edges {
 		names = append(names, e.Name)
 	}
-	assert.Equal(t, []string{"lasting", "recent", "registered", "revoked"}, names)
+	assert.Equal(t, []string{"converted", "lasting", "recent", "registered", "revoked"}, names)
 }
