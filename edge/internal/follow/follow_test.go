@@ -250,3 +250,16 @@ func TestAReplicaIsNotTrustedForALinkThatChangedBeforeTheEdgeStarted(t *testing.
 		assert.Equal(t, "v2", f.url("promo"))
 	})
 }
+
+func TestAnEdgeThatIsMissingFromAHalfLoadedDumpServesUntilTheDumpIsLoaded(t *testing.T) {
+	runFollowing(t, func(t *testing.T, f *fixture, _ wire.Batch) {
+		f.exec(`UPDATE change_head SET newest_link = 99`)
+		f.exec(`DELETE FROM edges`)
+		f.wait(pollInterval)
+		assert.True(t, f.resolver.Serving())
+
+		f.exec(`UPDATE change_head SET newest_link = 0`)
+		f.wait(pollInterval)
+		assert.False(t, f.resolver.Serving())
+	})
+}

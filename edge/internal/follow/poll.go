@@ -65,6 +65,12 @@ func (f *Follower) poll(ctx context.Context) (p poll, err error) {
 	if err != nil {
 		return poll{}, err
 	}
+	// While a dump is being loaded, the edge may only seem to be unregistered, and nothing can be written.
+	if !p.registered && p.head.Epoch != "" && f.cfg.Resolver.Serving() {
+		if err := f.cfg.Origin.CheckComplete(ctx); err != nil {
+			return poll{}, err
+		}
+	}
 	if i := slices.IndexFunc(seen, p.head.HasLost); i >= 0 {
 		p.lost = seen[i]
 	}
