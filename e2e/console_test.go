@@ -277,6 +277,7 @@ func TestTheDeskStopsAHostInTwoClicksAndSeesEachEdgeConfirmInTheBrowser(t *testi
 	sys.startAdded(far)
 	b.follow("=Edges")
 	assert.Contains(t, b.text("#tokens"), "Joined with Singapore")
+	assert.Contains(t, b.text(".edge .store"), "all")
 	b.checkPage("joined-edges")
 	b.click("=Revoke the edge")
 	b.follow(":popover-open button:not([type=button])")

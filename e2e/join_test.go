@@ -89,6 +89,10 @@ func TestAnEdgeJoinsASingleServerThroughAnOrdinaryProxy(t *testing.T) {
 		copies := fmt.Sprint(sys.call("GET", "/tiers?short_url="+links[1].ShortURL, nil))
 		return strings.Contains(copies, "edge:far") && !strings.Contains(copies, "did not answer")
 	})
+	sys.eventually("the list of edges shows the store", func() bool {
+		out, _, _ := sys.shell().try("edges")
+		return strings.Contains(out, "complete")
+	})
 	assert.NotContains(t, e.Log()+server.Log(), token)
 }
 

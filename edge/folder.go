@@ -92,7 +92,7 @@ func (f *dataFolder) loadCredential(hasToken bool) (err error) {
 	case err != nil || f.credential != "":
 		return err
 	case !hasToken:
-		return errors.New("an edge needs a join token for its first start")
+		return errors.New("an edge needs a join token for its first start; give it as EDGELINK_JOIN_TOKEN")
 	}
 	f.credential = strings.ToLower(rand.Text())
 	return f.writeLine(credentialFile, f.credential)

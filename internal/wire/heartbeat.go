@@ -40,6 +40,15 @@ type Heartbeat struct {
 	Shipping ShippingStats `json:"clicks"`
 	// TierCounts counts the answers since the agent started.
 	TierCounts TierCounts `json:"answers"`
+	// Store is the zero value for the first release, which has no link store.
+	Store StoreStats `json:"store,omitzero"`
+}
+
+// StoreStats describes an edge's link store.
+type StoreStats struct {
+	State string `json:"state" enum:"loading,complete,full,unavailable" doc:"A full store lacks the links that do not fit. An unavailable one cannot use its disk."`
+	Links int    `json:"links"`
+	Bytes int64  `json:"bytes"`
 }
 
 // Precedes reports whether the same agent has sent the heartbeat before another.

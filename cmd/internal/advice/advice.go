@@ -45,6 +45,8 @@ var table = []entry{
 	},
 	{code: "domain_unknown", cause: `choose one of your domains for the import$`, text: "name it with --domain"},
 	{code: "domain_unknown", cause: `choose another for the import$`, text: "name it with --domain"},
+	{code: "edge_not_found", cause: `with a token has this id$`, text: `"edgelink edges tokens" lists the ids`},
+	{code: "edge_token_not_found", text: `"edgelink edges tokens" lists the ids`},
 	{code: "encoding_wrong", cause: `is not UTF-8 text`, text: "add --encoding gb18030, or name another encoding"},
 	{code: "entry_fixed", text: "start the server without it in --allow-scheme"},
 	{code: "filter_missing", text: "add --all to edit every link"},

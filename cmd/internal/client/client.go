@@ -66,7 +66,7 @@ type Commands struct {
 	Domains    domains     `cmd:"" group:"Admin" help:"List, add, edit and remove short domains, and their files."`
 	Settings   settings    `cmd:"" group:"Admin" help:"Show and change the allowed URL schemes and CORS origins."`
 	Webhooks   webhooks    `cmd:"" group:"Admin" help:"Send events to other systems and to chats."`
-	Edges      edges       `cmd:"" group:"Admin" help:"List the edges, or remove one."`
+	Edges      edges       `cmd:"" group:"Admin" help:"List, add and remove edges."`
 	CDN        cdn         `cmd:"" group:"Admin" name:"cdn" help:"Put a domain behind a CDN, and count the clicks in its logs."`
 	Erasures   erasures    `cmd:"" group:"Admin" help:"List erasures, or follow one until it is done."`
 	Receipt    showReceipt `cmd:"" group:"Admin" help:"Show whether a change has reached the edges and the CDN."`

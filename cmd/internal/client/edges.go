@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 )
 
 type edges struct {
@@ -15,7 +16,7 @@ type edges struct {
 	RevokeToken revokeEdgeToken `cmd:"" help:"Let no more edges join with a token."`
 }
 
-var edgeTable = tablePrinter("edges", "name", "live", "lag", "click_backlog_bytes", "last_seen", "id")
+var edgeTable = tablePrinter("edges", "name", "live", "lag", "click_backlog_bytes", "last_seen", "id", "store.state")
 
 type listEdges struct{ apiClient }
 
@@ -44,6 +45,10 @@ func (c *addEdgeToken) Run(ctx context.Context) error {
 	return c.callAndPrint(ctx, post("/edge-tokens", body), func(answer object) {
 		fmt.Println(answer.text("token"))
 		fmt.Fprintln(os.Stderr, "On each new edge, run:", answer.text("command"))
+		fmt.Fprintln(os.Stderr, "Add --listen :80 to open the edge to visitors.")
+		if !strings.Contains(answer.text("command"), " https://") {
+			fmt.Fprintln(os.Stderr, "For an edge on another machine, give the server an --admin-url with https.")
+		}
 	})
 }
 

@@ -37,6 +37,7 @@ func (f *Follower) sendHeartbeats(ctx context.Context) {
 
 func (f *Follower) heartbeat() wire.Heartbeat {
 	f.heartbeats++
+	stats := f.cfg.Resolver.Stats()
 	return wire.Heartbeat{
 		Run:              f.run,
 		Number:           f.heartbeats,
@@ -55,6 +56,7 @@ func (f *Follower) heartbeat() wire.Heartbeat {
 		Join:             f.joining.Load(),
 		Shipping:         f.cfg.ShippingStats(),
 		TierCounts:       f.cfg.TierCounts(),
+		Store: wire.StoreStats{State: string(stats.Fill), Links: stats.Links, Bytes: stats.Bytes},
 	}
 }
 

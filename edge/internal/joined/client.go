@@ -224,8 +224,8 @@ func readProblem(res *http.Response) error {
 	var p problem.Problem
 	err := json.NewDecoder(io.LimitReader(res.Body, maxProblemBytes)).Decode(&p)
 	if err != nil || p.Code == "" {
-		return fmt.Errorf("%s has answered %s; it must pass %s on to a control plane",
-			res.Request.URL.Host, res.Status, gatewayapi.Prefix)
+		return fmt.Errorf("%s has answered %s; join the address without a path, and have any proxy pass %s on",
+			res.Request.URL, res.Status, gatewayapi.Prefix)
 	}
-	return fmt.Errorf("the control plane has answered: %w", &p)
+	return fmt.Errorf("%s has answered: %w", res.Request.URL, &p)
 }

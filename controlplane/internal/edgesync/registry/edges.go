@@ -31,6 +31,8 @@ type Edge struct {
 	Joined      bool   `json:"joined,omitempty" doc:"Whether the edge has joined over HTTPS, with a token."`
 	RoundTrip   int64  `json:"round_trip_ms,omitempty" doc:"For a joined edge, the smoothed time of a request to a control plane."`
 	ClockOffset int64  `json:"clock_offset_ms,omitempty" doc:"How far the edge's clock is ahead of this control plane's, less the time that a heartbeat takes to arrive."`
+
+	Store wire.StoreStats `json:"store,omitzero" doc:"The edge's link store."`
 }
 
 // Edges returns the registered edges, ordered by name.
@@ -58,6 +60,7 @@ func (reg *Registry) Edges(ctx context.Context) ([]Edge, error) {
 			e.WireVersion = s.Version
 			e.Connections = s.MaxDBConnections
 			e.Joined = s.Joined
+			e.Store = s.Store
 			e.RoundTrip = s.RoundTrip.Milliseconds()
 			e.ClockOffset = s.Time.Sub(s.seenAt).Milliseconds()
 		}
