@@ -67,7 +67,7 @@ type fixture struct {
 	replica resolve.Origin
 	// storeBytes is zero unless the test wants the edge to store links that are not hot.
 	storeBytes int64
-	// roundTrip delays the edge's polls and its requests for pages of links.
+	// roundTrip delays the edge's polls, and the follower's reads of links.
 	roundTrip time.Duration
 	// resolver is set by start.
 	resolver *resolve.Resolver

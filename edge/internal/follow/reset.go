@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/edgelink/edgelink/edge/internal/resolve"
 	"github.com/edgelink/edgelink/internal/link"
@@ -12,8 +13,12 @@ import (
 	"github.com/edgelink/edgelink/internal/wire"
 )
 
-// rereadChunk is how many links of the hot set one query reads.
-const rereadChunk = 500
+const (
+	// rereadChunk is how many links of the hot set one query reads.
+	rereadChunk = 500
+	// rereadTimeout is long, because a reset cannot succeed without those links, which may be large.
+	rereadTimeout = 10 * time.Second
+)
 
 // reset discards the edge's state, and continues from the head. If a position was lost, heartbeats carry it until
 // a control plane has begun a new epoch.
@@ -38,11 +43,15 @@ func (f *Follower) reset(ctx context.Context, head origin.Head, lost wire.Positi
 	if err != nil {
 		return err
 	}
+	hot := hotLinks{cfg: f.cfg, epoch: head.Epoch, records: map[link.Key]link.Record{}}
+	// Without its hot links the edge could not outlive an outage, so it keeps its old state until it has them.
+	if err := hot.rereadMembers(ctx); err != nil {
+		return err
+	}
 	if f.cfg.Resolver.Mark().Epoch != "" {
 		f.cfg.Log.Warn("the change log does not continue from this edge's position, discarding the edge's state")
 	}
-	hot := hotLinks{cfg: f.cfg, epoch: head.Epoch, records: map[link.Key]link.Record{}}
-	if err := hot.read(ctx); err != nil {
+	if err := hot.addTopLinks(ctx); err != nil {
 		f.cfg.Log.Warn("starting with an incomplete hot set", "error", err)
 	}
 	state.Pinned = slices.Collect(maps.Values(hot.records))
@@ -64,8 +73,8 @@ type hotLinks struct {
 	heads []wire.Position
 }
 
-// read rereads the links that are in the hot set, so that they stay in it, and fills it up with the top links.
-func (h *hotLinks) read(ctx context.Context) error {
+// rereadMembers reads the links that are in the hot set, so that they stay in it.
+func (h *hotLinks) rereadMembers(ctx context.Context) error {
 	byDomain := map[int64][]link.Key{}
 	for _, rec := range h.cfg.Resolver.AllPinned() {
 		byDomain[rec.Domain] = append(byDomain[rec.Domain], rec.Key)
@@ -77,7 +86,11 @@ func (h *hotLinks) read(ctx context.Context) error {
 			}
 		}
 	}
+	return nil
+}
 
+// addTopLinks fills the set up with the origin's most visited links.
+func (h *hotLinks) addTopLinks(ctx context.Context) error {
 	ctx, cancel := h.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	maxLinks, maxBytes := h.cfg.Ranking.Capacity()
@@ -92,11 +105,14 @@ func (h *hotLinks) read(ctx context.Context) error {
 }
 
 func (h *hotLinks) reread(ctx context.Context, keys []link.Key) error {
-	ctx, cancel := h.cfg.RoundTrip.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := h.cfg.RoundTrip.WithTimeout(ctx, rereadTimeout)
 	defer cancel()
 	links, err := h.cfg.Origin.ReadLinks(ctx, keys)
-	if err != nil || links.Head.Epoch != h.epoch {
+	if err != nil {
 		return err
+	}
+	if links.Head.Epoch != h.epoch {
+		return errors.New("a new epoch has begun during the reset")
 	}
 	h.heads = append(h.heads, links.Head)
 	for _, key := range keys {
