@@ -188,8 +188,15 @@ func (l *workload) recordFinalState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// If the last fault has lost commits, links with a click limit get 503 until their clicks have been counted again.
+	recoveredBy := time.Now().Add(recoveryTimeout)
 	for _, shortLink := range slices.Compact(slices.Sorted(slices.Values(l.written))) {
 		v := l.visit(ctx, witness, shortLink)
+		for v.Answer == "503" && time.Now().Before(recoveredBy) {
+			l.history.Add(v)
+			loop.Sleep(ctx, time.Second)
+			v = l.visit(ctx, witness, shortLink)
+		}
 		v.Final = true
 		l.history.Add(v)
 	}
