@@ -6,6 +6,8 @@ import (
 	"iter"
 	"math/bits"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -14,6 +16,8 @@ const (
 	minSlots  = 1 << 12
 	// maxIndexBytesPerLink is what a link costs just after the index has doubled.
 	maxIndexBytesPerLink = 22
+	// releaseBytes is a multiple of every page size.
+	releaseBytes = 1 << 20
 )
 
 // An index is a hash table from keys to cells, with linear probing. It is built whenever the store is opened.
@@ -112,7 +116,8 @@ func (x *index) remove(hash uint32, at cell) {
 	x.count--
 }
 
-// grown returns a copy of the index that has room for one more entry. The copy has no mirror.
+// grown returns a copy of the index that has room for one more entry. The copy has no mirror. This index gives
+// its memory back while it is copied, so that the two are never resident in full, and can then only be freed.
 func (x *index) grown(s salt) (*index, error) {
 	larger, err := newIndex(s, x.count+1)
 	if err != nil {
@@ -121,6 +126,9 @@ func (x *index) grown(s salt) (*index, error) {
 	for slot := range x.size() {
 		if hash, at := x.get(slot); at != 0 {
 			larger.insert(hash, at)
+		}
+		if copied := (slot + 1) * slotBytes; copied%releaseBytes == 0 {
+			_ = unix.Madvise(x.slots[copied-releaseBytes:copied], unix.MADV_DONTNEED) // A failure only costs memory.
 		}
 	}
 	return larger, nil
