@@ -56,7 +56,7 @@ func (f *Follower) heartbeat() wire.Heartbeat {
 		Join:             f.joining.Load(),
 		Shipping:         f.cfg.ShippingStats(),
 		TierCounts:       f.cfg.TierCounts(),
-		Store: wire.StoreStats{State: string(stats.Fill), Links: stats.Links, Bytes: stats.Bytes},
+		Store:            wire.StoreStats{State: string(stats.Fill), Links: stats.Links, Bytes: stats.Bytes},
 	}
 }
 
