@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/edgelink/edgelink/internal/testbed"
+	"github.com/edgelink/edgelink/internal/wire"
 )
 
 func (sys *system) spoolSize(e *edge) (files int, bytes int64) {
@@ -178,7 +179,7 @@ func TestAFullSpoolDropsItsOldestClicksAndCountsThem(t *testing.T) {
 	assert.Greater(t, dropped, int64(rounds*visits/3))
 	sys.awaitClicks(early, rounds*visits-int(dropped))
 	sys.eventually("the API has the figure too", func() bool {
-		var list struct{ Edges []testbed.EdgeStatus }
+		var list struct{ Edges []wire.ShippingStats }
 		require.NoError(t, sys.control.Call(t.Context(), "GET", "/api/v1/edges", nil, &list))
 		return list.Edges[0].Dropped == dropped
 	})
